@@ -1,0 +1,73 @@
+//! The body of `POST /v1/messages`. It sets no sampling option, since each is now a 400.
+
+use cas_sdk::{Error, provider::*};
+use serde_json::{Value, json};
+
+/// The API needs a limit, and thinking counts against it. Every current model allows this one.
+const DEFAULT_OUTPUT_TOKENS: u32 = 32_000;
+
+pub fn body(request: &Request) -> Result<Value, Error> {
+    let mut body = json!({
+        "model": request.model,
+        "max_tokens": request.max_output_tokens.unwrap_or(DEFAULT_OUTPUT_TOKENS),
+        "stream": true,
+    });
+    if !request.system.is_empty() {
+        body["system"] = request.system.as_str().into();
+    }
+    if thinks_adaptively(&request.model) {
+        // Without a summary the stream is silent for as long as the model thinks.
+        body["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
+    }
+    for message in &request.messages {
+        let mut content = Vec::new();
+        for part in &message.parts {
+            content.extend(block(part, request.replays_reasoning())?);
+        }
+        // Tool results must come first in their message.
+        content.sort_by_key(|block| block["type"] != "tool_result");
+        push(&mut body["messages"], json!({ "role": message.role.name(), "content": content }));
+    }
+    for tool in &request.tools {
+        let definition = json!({
+            "name": tool.name,
+            "description": tool.description,
+            "input_schema": parse::<Value>(&tool.schema)?,
+        });
+        push(&mut body["tools"], definition);
+    }
+    Ok(body)
+}
+
+fn block(part: &Part, replay: bool) -> Result<Option<Value>, Error> {
+    Ok(Some(match part {
+        Part::Text(text) if !text.trim().is_empty() => json!({ "type": "text", "text": text }),
+        Part::Image(image) => json!({
+            "type": "image",
+            "source": { "type": "base64", "media_type": image.media_type, "data": image.base64() },
+        }),
+        // The block goes back exactly as it came, or its signature fails.
+        Part::Reasoning(Reasoning { opaque: Some(block), .. }) if replay => parse(block)?,
+        Part::ToolCall(call) => json!({
+            "type": "tool_use",
+            "id": call.id,
+            "name": call.name,
+            "input": parse::<Value>(&call.arguments)?,
+        }),
+        Part::ToolResult(result) => json!({
+            "type": "tool_result",
+            "tool_use_id": result.call_id,
+            "content": result.content,
+            "is_error": result.is_error,
+        }),
+        _ => return Ok(None),
+    }))
+}
+
+/// True of `claude-FAMILY-N...` from generation 5 on. Haiku is not documented to.
+fn thinks_adaptively(model: &str) -> bool {
+    let mut words = model.split('-');
+    words.next() == Some("claude")
+        && words.next().is_some_and(|family| family != "haiku")
+        && words.next().and_then(|number| number.parse::<u8>().ok()).is_some_and(|n| n >= 5)
+}

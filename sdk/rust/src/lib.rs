@@ -1,0 +1,93 @@
+//! Write cas plugins in Rust.
+//!
+//! Build a `cdylib` for `wasm32-wasip2`, implement the `Guest` trait of each role that the plugin
+//! fills, and call [`export!`] for each. The plugins under `plugins/` are the examples.
+
+pub mod http;
+pub mod provider;
+
+pub use types::{Error, ErrorKind, Extension, Extras};
+#[doc(hidden)]
+pub use wit_bindgen::rt;
+
+/// Types that every role shares.
+pub mod types {
+    mod bindings {
+        wit_bindgen::generate!({
+            path: "../../wit",
+            inline: "package cas:sdk; world shared { import cas:types/types@0.1.0; }",
+            world: "cas:sdk/shared",
+            generate_all,
+            generate_unused_types: true,
+            additional_derives: [PartialEq],
+        });
+    }
+    pub use bindings::cas::types::types::*;
+}
+
+/// The intent role: read a message and propose what to do.
+pub mod intent {
+    #[doc(hidden)]
+    #[allow(unsafe_code, reason = "generated bindings to the component ABI")]
+    pub mod bindings {
+        wit_bindgen::generate!({
+            path: "../../wit",
+            world: "cas:intent/intent-plugin",
+            with: { "cas:types/types@0.1.0": crate::types },
+            additional_derives: [PartialEq],
+            runtime_path: "::cas_sdk::rt",
+            pub_export_macro: true,
+            export_macro_name: "export_intent",
+            default_bindings_module: "cas_sdk::intent::bindings",
+        });
+    }
+    #[doc(hidden)]
+    pub use bindings::export_intent as export;
+    pub use bindings::exports::cas::intent::intent::{Guest, Outline, Proposal, Target};
+}
+
+/// The runner role: recognise a language and plan how to run it.
+pub mod runner {
+    #[doc(hidden)]
+    #[allow(unsafe_code, reason = "generated bindings to the component ABI")]
+    pub mod bindings {
+        wit_bindgen::generate!({
+            path: "../../wit",
+            world: "cas:runner/runner-plugin",
+            with: { "cas:types/types@0.1.0": crate::types },
+            runtime_path: "::cas_sdk::rt",
+            pub_export_macro: true,
+            export_macro_name: "export_runner",
+            default_bindings_module: "cas_sdk::runner::bindings",
+        });
+    }
+    #[doc(hidden)]
+    pub use bindings::export_runner as export;
+    pub use bindings::exports::cas::runner::runner::{Guest, Language, Launch, Source};
+}
+
+/// Exports a type that implements a role's `Guest` trait: `export!(provider, MyProvider)`.
+///
+/// On other targets than WebAssembly it only checks the type, so unit tests build natively.
+#[macro_export]
+macro_rules! export {
+    ($role:ident, $guest:ident) => {
+        #[cfg(target_family = "wasm")]
+        $crate::$role::export!($guest);
+
+        #[cfg(not(target_family = "wasm"))]
+        const _: () = {
+            const fn fills_the_role<T: $crate::$role::Guest>() {}
+            fills_the_role::<$guest>();
+        };
+    };
+}
+
+// The generated code names its runtime by this path, here and in the plugins that export it.
+extern crate self as cas_sdk;
+
+impl Error {
+    pub fn new(kind: ErrorKind, code: &str, message: impl Into<String>) -> Self {
+        Self { kind, code: code.to_owned(), message: message.into() }
+    }
+}
