@@ -1,0 +1,68 @@
+//! A failure as the user gets to see it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ErrorKind {
+    /// The work failed: a provider, a contract, the disk.
+    Failed,
+    /// Bad usage or configuration.
+    Usage,
+    /// A signature, a grant or an approval is missing.
+    Refused,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Error {
+    pub kind: ErrorKind,
+    /// A stable word for programs. For a broken contract it is the rule's name.
+    pub code: String,
+    pub message: String,
+    /// What to do next.
+    pub hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, code: &str, message: impl fmt::Display) -> Self {
+        Self { kind, code: code.to_owned(), message: message.to_string(), hint: None }
+    }
+
+    pub fn failed(code: &str, message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Failed, code, message)
+    }
+
+    pub fn usage(code: &str, message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Usage, code, message)
+    }
+
+    pub fn refused(code: &str, message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Refused, code, message)
+    }
+
+    pub fn cancelled() -> Self {
+        Self::new(ErrorKind::Cancelled, "cancelled", "cancelled")
+    }
+
+    /// Adds advice, after any that is there.
+    #[must_use]
+    pub fn hint(mut self, hint: impl fmt::Display) -> Self {
+        self.hint = Some(match self.hint {
+            Some(earlier) => format!("{earlier}\n{hint}"),
+            None => hint.to_string(),
+        });
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(f, "\n{hint}"))
+    }
+}
+
+impl std::error::Error for Error {}

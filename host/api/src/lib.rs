@@ -1,0 +1,25 @@
+//! Requests and events: all that a front end may know of the engine.
+//!
+//! A front end sends [`Request`]s and reads [`Event`]s. Every request ends in exactly one
+//! [`Update::Done`] or [`Update::Failed`]. Everything here is plain data, so that the same
+//! conversation can cross a socket.
+
+mod client;
+mod error;
+mod event;
+mod model;
+mod request;
+mod text;
+
+pub use client::{Client, Requests};
+pub use error::{Error, ErrorKind};
+pub use event::{Event, Outcome, Progress, Question, Stream, Update, Usage, Workspace};
+pub use model::{
+    Author, Draft, DraftId, Ending, Exchange, Kind, Message, Role, Route, RunReport, SessionId,
+    SessionInfo, Tab, TabId, VersionInfo,
+};
+pub use request::{Action, Prompt, Request, RequestId, Selection, SessionChoice, TabAction};
+pub use text::{CleanText, Cleaner, is_unsafe};
+
+/// The most text that a tab, a message or an attachment may hold.
+pub const MAX_TEXT_BYTES: usize = 16 << 20;

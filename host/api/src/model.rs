@@ -1,0 +1,210 @@
+//! The things that requests and events speak of.
+
+use std::{fmt, path::PathBuf, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::RequestId;
+
+macro_rules! id {
+    ($name:ident) => {
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub struct $name(pub String);
+
+        impl $name {
+            /// Random, so that making one needs no lock on the store.
+            pub fn random() -> Self {
+                Self(std::iter::repeat_with(|| fastrand::digit(36)).take(10).collect())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+id!(SessionId);
+id!(TabId);
+
+/// The id of the request that made the draft.
+pub type DraftId = RequestId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Document,
+    List,
+    Code,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::Document, Self::List, Self::Code];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Document => "document",
+            Self::List => "list",
+            Self::Code => "code",
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Kind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        (Self::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(text)))
+            .ok_or_else(|| format!("`{text}` is not document, list or code"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", tag = "author", content = "name")]
+pub enum Author {
+    User,
+    Model(String),
+    Plugin(String),
+}
+
+impl fmt::Display for Author {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::User => f.write_str("user"),
+            Self::Model(name) => write!(f, "model {name}"),
+            Self::Plugin(name) => write!(f, "plugin {name}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tab {
+    pub id: TabId,
+    pub title: String,
+    pub kind: Kind,
+    pub version: u64,
+    pub active: bool,
+    pub open: bool,
+    pub session: SessionId,
+    pub language: Option<String>,
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct VersionInfo {
+    pub version: u64,
+    #[serde(flatten)]
+    pub author: Author,
+    /// Seconds since 1970.
+    pub time: u64,
+    pub note: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SessionInfo {
+    pub id: SessionId,
+    pub directory: PathBuf,
+    /// Seconds since 1970.
+    pub updated: u64,
+    pub tabs: Vec<String>,
+}
+
+/// Text that is not a version of its tab yet: it is streaming, or it broke a rule.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Draft {
+    pub id: DraftId,
+    /// The tab that it would change or become.
+    pub tab: TabId,
+    pub title: String,
+    pub kind: Kind,
+    pub text: String,
+    /// Why it was not applied. Absent while it streams, and after a crash.
+    pub problem: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    User,
+    Reasoning,
+    Assistant,
+    /// A reply that did not reach its end.
+    Unfinished,
+    /// What a run printed.
+    Output,
+    /// What the workbench did.
+    Report,
+    Notice,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub role: Role,
+    pub text: String,
+}
+
+/// A message of the user's and all that came of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Exchange {
+    /// Its place in the session. A later exchange with the same number replaces this one.
+    pub number: u64,
+    pub request: RequestId,
+    pub messages: Vec<Message>,
+}
+
+/// What a message would do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Route {
+    pub intent: String,
+    pub kind: Option<Kind>,
+    /// The titles of the open tabs that it would act on.
+    pub targets: Vec<String>,
+    /// The plugin that proposed it.
+    pub plugin: Option<String>,
+    /// The title of the tab that it would create.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// Why it would fail.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Exit(i32),
+    Signal(i32),
+    TimedOut,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunReport {
+    pub language: String,
+    pub millis: u64,
+    pub ending: Ending,
+    /// The scratch directory, if the run left files in it.
+    pub files: Option<PathBuf>,
+}
+
+impl fmt::Display for RunReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ran {} ({}ms, ", self.language, self.millis)?;
+        match self.ending {
+            Ending::Exit(code) => write!(f, "exit {code})"),
+            Ending::Signal(signal) => write!(f, "killed by signal {signal})"),
+            Ending::TimedOut => write!(f, "timed out); CAS_RUN_TIMEOUT sets the limit"),
+            Ending::Cancelled => write!(f, "cancelled)"),
+        }?;
+        self.files.iter().try_for_each(|dir| write!(f, "\nits files are in {}", dir.display()))
+    }
+}

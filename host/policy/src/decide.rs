@@ -1,0 +1,87 @@
+//! The decision itself. It reads nothing and records nothing.
+
+use std::fmt;
+
+use cas_signing::Capabilities;
+use url::Origin;
+
+pub struct Layer {
+    /// For the message that names who refused.
+    pub name: &'static str,
+    pub rights: Capabilities,
+}
+
+pub enum Effect<'a> {
+    /// `endpoint` is the provider address that the user configured for this call.
+    Http { origin: &'a Origin, endpoint: Option<&'a Origin> },
+    /// Whichever of `programs` is installed. The network is the user's to give, not the plugin's.
+    Run { programs: &'a [String], network: bool },
+}
+
+impl fmt::Display for Effect<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Http { origin, .. } => write!(f, "connect to {}", origin.ascii_serialization()),
+            Self::Run { programs, network } => {
+                write!(f, "run {}", programs.join(" or "))?;
+                f.write_str(if *network { " with the network" } else { "" })
+            }
+        }
+    }
+}
+
+/// Fails with the first layer that does not allow the effect.
+pub fn decide<'l>(layers: &'l [Layer], effect: &Effect) -> Result<(), &'l Layer> {
+    let allows = |rights: &Capabilities| match *effect {
+        Effect::Http { origin, endpoint } => {
+            (rights.endpoint && endpoint == Some(origin))
+                || rights.http.iter().any(|allowed| allowed.origin() == *origin)
+        }
+        Effect::Run { programs, .. } => programs.iter().all(|p| rights.run.programs.contains(p)),
+    };
+    layers.iter().find(|layer| !allows(&layer.rights)).map_or(Ok(()), Err)
+}
+
+#[cfg(test)]
+mod tests {
+    use url::Url;
+
+    use super::*;
+
+    fn layer(name: &'static str, http: &[&str], endpoint: bool) -> Layer {
+        let http = http.iter().map(|url| url.parse().unwrap()).collect();
+        Layer { name, rights: Capabilities { http, endpoint, ..Capabilities::default() } }
+    }
+
+    #[test]
+    fn an_origin_must_match_in_every_layer_by_scheme_host_and_port() {
+        let layers = [
+            layer("manifest", &["https://a.example", "https://b.example"], true),
+            layer("grant", &["https://a.example"], true),
+        ];
+        let endpoint = Url::parse("http://127.0.0.1:11434").unwrap().origin();
+        for (url, refuser) in [
+            ("https://A.example:443/path", None),
+            ("http://127.0.0.1:11434/api", None),
+            ("https://b.example", Some("grant")),
+            ("http://a.example", Some("manifest")),
+            ("https://a.example:444", Some("manifest")),
+            ("https://a.example@c.example", Some("manifest")),
+            ("http://127.0.0.1:11435", Some("manifest")),
+        ] {
+            let origin = &Url::parse(url).unwrap().origin();
+            let decision = decide(&layers, &Effect::Http { origin, endpoint: Some(&endpoint) });
+            assert_eq!(decision.err().map(|layer| layer.name), refuser, "{url}");
+        }
+    }
+
+    #[test]
+    fn no_right_is_there_by_default() {
+        let nothing = [layer("manifest", &[], false)];
+        let origin = &Url::parse("https://a.example").unwrap().origin();
+        assert!(decide(&nothing, &Effect::Http { origin, endpoint: Some(origin) }).is_err());
+        assert!(
+            decide(&nothing, &Effect::Run { programs: &["sh".into()], network: false }).is_err()
+        );
+    }
+}

@@ -1,0 +1,18 @@
+//! What the engine asks of plugins, of the sandbox and of the user's settings.
+//!
+//! These traits keep wasmtime, HTTP and the operating system out of the engine. Dropping a call's
+//! future cancels the call.
+
+mod intent;
+mod provider;
+mod run;
+
+pub use intent::{Intents, Outline, Proposal, Target};
+pub use provider::{
+    Finish, Image, Message, Model, ModelChoice, ModelRequest, Part, Profile, Provider, Reasoning,
+    Speaker, StopReason, StreamEvent, Tool, ToolCall, ToolResult,
+};
+pub use run::{Confinement, Finished, Language, Launch, Runners, Sandbox, Source};
+
+/// Where a call streams to.
+pub type Sink<T> = tokio::sync::mpsc::UnboundedSender<T>;

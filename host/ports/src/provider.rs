@@ -1,0 +1,158 @@
+//! The provider role. `wit/deps/provider` documents the fields.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use cas_api::{Error, Kind, Usage};
+
+use crate::Sink;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    pub media_type: String,
+    pub data: Vec<u8>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reasoning {
+    /// The provider that made it. No other gets to see it.
+    pub provider: String,
+    pub text: String,
+    pub opaque: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub name: String,
+    pub content: String,
+    pub is_error: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Part {
+    Text(String),
+    Image(Image),
+    Reasoning(Reasoning),
+    ToolCall(ToolCall),
+    ToolResult(ToolResult),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Speaker {
+    User,
+    Assistant,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Message {
+    pub speaker: Speaker,
+    pub parts: Vec<Part>,
+}
+
+impl Message {
+    pub fn text(speaker: Speaker, text: impl Into<String>) -> Self {
+        Self { speaker, parts: vec![Part::Text(text.into())] }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    pub schema: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ModelRequest {
+    pub model: String,
+    pub system: String,
+    pub messages: Vec<Message>,
+    pub tools: Vec<Tool>,
+    pub max_output_tokens: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum StreamEvent {
+    Text(String),
+    Reasoning(String),
+    TextWasReasoning,
+    Retry { cause: String, delay: Duration },
+    Progress { status: String, done: u64, total: u64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopReason {
+    End,
+    ToolCalls,
+    Length,
+    Refusal,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finish {
+    pub reason: StopReason,
+    pub detail: String,
+    pub usage: Option<Usage>,
+    pub reasoning: Vec<Reasoning>,
+    pub tool_calls: Vec<ToolCall>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    pub id: String,
+    pub context: Option<u32>,
+    pub abilities: Vec<String>,
+}
+
+/// What is known of a provider without loading it.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub name: String,
+    /// How to get it working.
+    pub setup: String,
+    pub can_pull: bool,
+    /// The window that the user asked for, in tokens.
+    pub context: Option<u32>,
+}
+
+/// One provider at one address.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    fn profile(&self) -> &Profile;
+
+    /// Loads the plugin ahead of its first call.
+    async fn prepare(&self) -> Result<(), Error>;
+
+    async fn generate(
+        &self,
+        request: ModelRequest,
+        sink: Sink<StreamEvent>,
+    ) -> Result<Finish, Error>;
+
+    async fn models(&self) -> Result<Vec<Model>, Error>;
+
+    async fn describe(&self, model: &str) -> Result<Model, Error>;
+
+    async fn health(&self) -> Result<String, Error>;
+
+    async fn pull(&self, model: &str, sink: Sink<StreamEvent>) -> Result<(), Error>;
+}
+
+/// Which model does which work.
+pub trait ModelChoice: Send + Sync {
+    /// The model for a kind of tab, or for chat.
+    fn model(&self, kind: Option<Kind>) -> Option<String>;
+
+    /// Remembers the user's choice for one kind of tab, or for all that has no model of its own.
+    /// It may write to disk.
+    fn choose(&self, kind: Option<Kind>, model: &str) -> Result<(), Error>;
+}

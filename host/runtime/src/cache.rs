@@ -1,0 +1,71 @@
+//! Compiled code on disk, by package digest and engine configuration.
+//!
+//! An entry is machine code followed by a checksum. The checksum finds damage. Against forgery
+//! the cache relies on its place, which no plugin and no run can write to.
+
+use std::{
+    fs,
+    hash::{DefaultHasher, Hash, Hasher},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use cas_signing::VerifiedPackage;
+use wasmtime::{Engine, component::Component};
+
+/// A plugin's other entries stay this long, in case an older build is still in use.
+const GRACE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+pub struct Entry<'a> {
+    engine: &'a Engine,
+    directory: PathBuf,
+    name: String,
+}
+
+impl<'a> Entry<'a> {
+    pub fn new(cache: &Path, engine: &'a Engine, package: &VerifiedPackage) -> Self {
+        let mut configuration = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut configuration);
+        let name = format!("{}-{:016x}.cwasm", package.digest(), configuration.finish());
+        Self { engine, directory: cache.join(package.manifest().name.as_str()), name }
+    }
+
+    /// `None` if the entry is missing or damaged.
+    pub fn load(&self) -> Option<Component> {
+        let bytes = fs::read(self.directory.join(&self.name)).ok()?;
+        let (code, checksum) = bytes.split_last_chunk()?;
+        if *checksum != self.checksum(code) {
+            return None;
+        }
+        // SAFETY: these are the bytes that `store` got from wasmtime for this package and engine.
+        // They were checked in memory, so a later change to the file cannot reach them.
+        #[allow(unsafe_code)]
+        unsafe { Component::deserialize(self.engine, code) }.ok()
+    }
+
+    /// Needs no fsync: an entry that a crash tears fails its checksum.
+    pub fn store(&self, component: &Component) -> io::Result<()> {
+        let code = component.serialize().map_err(io::Error::other)?;
+        fs::create_dir_all(&self.directory)?;
+        for old in fs::read_dir(&self.directory)?.flatten() {
+            let age = old.metadata().and_then(|about| about.modified()).map(|at| at.elapsed());
+            if matches!(age, Ok(Ok(age)) if age > GRACE) {
+                let _ = fs::remove_file(old.path());
+            }
+        }
+        let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
+        file.write_all(&code)?;
+        file.write_all(&self.checksum(&code))?;
+        file.persist(self.directory.join(&self.name))?;
+        Ok(())
+    }
+
+    /// Covers the name too, so that one package's code never passes for another's.
+    fn checksum(&self, code: &[u8]) -> [u8; 4] {
+        let mut hasher = crc32fast::Hasher::new();
+        hasher.update(self.name.as_bytes());
+        hasher.update(code);
+        hasher.finalize().to_le_bytes()
+    }
+}

@@ -1,0 +1,107 @@
+//! `wasi:http`, sent by the host: every hop passes the gate, and only the host handles secrets.
+
+mod body;
+mod clients;
+mod secret;
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use cas_policy::Effect;
+pub use clients::Clients;
+use http::{Method, StatusCode, header};
+use http_body_util::{BodyExt, Limited};
+pub use secret::Secret;
+use url::Url;
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+
+use crate::state::Call;
+
+const MAX_REQUEST_BYTES: usize = 64 << 20;
+const MAX_REDIRECTS: usize = 5;
+
+/// A provider address that the user configured, and the secret that is bound to its origin.
+pub struct Endpoint {
+    pub url: Url,
+    pub secret: Option<Secret>,
+}
+
+type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
+
+impl WasiHttpHooks for Call {
+    /// The client sets it, for each hop.
+    fn set_host_header(&mut self) -> bool {
+        false
+    }
+
+    fn send_request(
+        &mut self,
+        request: http::Request<WasiBody>,
+        _: Option<RequestOptions>,
+        _: Io,
+    ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Io), Error>> + Send> {
+        let call = self.clone();
+        // Decided here and not in the task, so that a denial is on record before the guest goes on.
+        let url = Url::parse(&request.uri().to_string()).map_err(|_| Error::HttpRequestUriInvalid);
+        let url = url.and_then(|url| self.admit(url));
+        Box::new(async move {
+            let response = call.exchange(url?, request).await?;
+            Ok((response, Box::new(async { Ok(()) }) as Io))
+        })
+    }
+}
+
+impl Call {
+    fn admit(&self, url: Url) -> Result<Url, Error> {
+        let endpoint = self.scope.endpoint.as_ref().map(|endpoint| endpoint.url.origin());
+        let effect = Effect::Http { origin: &url.origin(), endpoint: endpoint.as_ref() };
+        if self.allows(&effect) { Ok(url) } else { Err(Error::HttpRequestDenied) }
+    }
+
+    async fn exchange(
+        &self,
+        mut url: Url,
+        request: http::Request<WasiBody>,
+    ) -> Result<http::Response<WasiBody>, Error> {
+        let (mut head, body) = request.into_parts();
+        // A server answers TRACE with the request, secret and all.
+        if matches!(head.method, Method::TRACE | Method::CONNECT) {
+            return Err(Error::HttpRequestMethodInvalid);
+        }
+        // Held whole, so that it has a length and a redirect can send it again.
+        let body = Limited::new(body, MAX_REQUEST_BYTES).collect().await;
+        let mut body = body.map_err(|_| Error::HttpRequestBodySize(None))?.to_bytes();
+
+        for _ in 0..=MAX_REDIRECTS {
+            let endpoint = self.scope.endpoint.as_ref().filter(|e| e.url.origin() == url.origin());
+            let secret = endpoint.and_then(|endpoint| endpoint.secret.as_ref());
+            let mut hop = reqwest::Request::new(head.method.clone(), url.clone());
+            *hop.headers_mut() = head.headers.clone();
+            *hop.body_mut() = Some(body.clone()).filter(|body| !body.is_empty()).map(Into::into);
+            if let Some(secret) = secret {
+                secret.add_to(hop.headers_mut());
+            }
+            let response = self.clients.send(hop).await?;
+            self.pulse.beat(Duration::ZERO);
+
+            let Some(next) = redirect(&response) else {
+                return Ok(body::for_guest(response.into(), secret, self.pulse.clone()));
+            };
+            if response.status() == StatusCode::SEE_OTHER {
+                (head.method, body) = (Method::GET, Bytes::new());
+                head.headers.remove(header::CONTENT_LENGTH);
+            }
+            if next.origin() != url.origin() {
+                head.headers.remove(header::AUTHORIZATION);
+                head.headers.remove(header::COOKIE);
+            }
+            url = self.admit(next)?;
+        }
+        Err(Error::InternalError(Some(format!("more than {MAX_REDIRECTS} redirects"))))
+    }
+}
+
+fn redirect(response: &reqwest::Response) -> Option<Url> {
+    let location = response.headers().get(header::LOCATION)?.to_str().ok()?;
+    response.url().join(location).ok().filter(|_| response.status().is_redirection())
+}

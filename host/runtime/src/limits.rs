@@ -1,0 +1,183 @@
+//! How much time and memory a call may take.
+
+use std::{
+    future::poll_fn,
+    pin::pin,
+    sync::{
+        Arc, Mutex, PoisonError, Weak,
+        atomic::{AtomicUsize, Ordering},
+    },
+    task::Poll,
+    thread::{self, Thread},
+    time::Duration,
+};
+
+use tokio::time::{Instant, sleep_until};
+
+/// A running guest yields this often.
+const TICK: Duration = Duration::from_millis(10);
+/// A longer slice means that the process was stopped, which is not the guest's doing.
+const LONGEST_SLICE: Duration = Duration::from_millis(250);
+const TABLE_ELEMENT_BYTES: usize = size_of::<usize>();
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The time that one call may spend computing. Waiting is free.
+    pub cpu: Duration,
+    /// How long a call may go without a sign of life.
+    pub silence: Duration,
+    /// Over all of an instance's memories and tables.
+    pub memory_bytes: usize,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Exceeded {
+    #[error("it used more than {} s of CPU time", .0.as_secs_f32())]
+    Cpu(Duration),
+    #[error("timed out after {} s of silence", .0.as_secs_f32())]
+    Silence(Duration),
+    #[error("it needs more than {} MiB of memory", .0 >> 20)]
+    Memory(usize),
+    #[error("it sent more than {} MiB of output", .0 >> 20)]
+    Output(usize),
+}
+
+/// When a call last gave a sign of life.
+#[derive(Clone)]
+pub struct Pulse(Arc<Mutex<Instant>>);
+
+impl Default for Pulse {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(Instant::now())))
+    }
+}
+
+impl Pulse {
+    /// Silence counts from `grace` after now.
+    pub fn beat(&self, grace: Duration) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now() + grace;
+    }
+
+    fn last(&self) -> Instant {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Drives a call until it ends or passes a time limit.
+///
+/// The guest runs only while its future is polled, and yields on every tick, so the time spent in
+/// `poll` is its CPU time.
+pub async fn supervise<T>(
+    limits: Limits,
+    pulse: Pulse,
+    call: impl Future<Output = wasmtime::Result<T>>,
+) -> wasmtime::Result<T> {
+    let (mut call, mut used) = (pin!(call), Duration::ZERO);
+    let metered = poll_fn(|context| {
+        let start = Instant::now();
+        let polled = call.as_mut().poll(context);
+        used += start.elapsed().min(LONGEST_SLICE);
+        match polled {
+            Poll::Pending if used > limits.cpu => {
+                Poll::Ready(Err(Exceeded::Cpu(limits.cpu).into()))
+            }
+            polled => polled,
+        }
+    });
+    let silent = async {
+        while Instant::now() < pulse.last() + limits.silence {
+            sleep_until(pulse.last() + limits.silence).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        outcome = metered => outcome,
+        () = silent => Err(Exceeded::Silence(limits.silence).into()),
+    }
+}
+
+/// Advances the engine's epoch while a call is going on, and sleeps otherwise.
+pub struct Ticker {
+    calls: Arc<AtomicUsize>,
+    thread: Thread,
+}
+
+/// Keeps the ticker going.
+pub struct Ticking<'a>(&'a AtomicUsize);
+
+impl Ticker {
+    pub fn start(engine: &wasmtime::Engine) -> std::io::Result<Self> {
+        let calls = Arc::new(AtomicUsize::new(0));
+        let (engine, watched) = (engine.clone(), Arc::downgrade(&calls));
+        let tick = move || {
+            let calls =
+                |watched: &Weak<AtomicUsize>| Some(watched.upgrade()?.load(Ordering::SeqCst));
+            while let Some(calls) = calls(&watched) {
+                if calls == 0 {
+                    thread::park();
+                }
+                thread::sleep(TICK);
+                engine.increment_epoch();
+            }
+        };
+        let thread = thread::Builder::new().name("epoch".into()).spawn(tick)?.thread().clone();
+        Ok(Self { calls, thread })
+    }
+
+    pub fn hold(&self) -> Ticking<'_> {
+        self.calls.fetch_add(1, Ordering::SeqCst);
+        self.thread.unpark();
+        Ticking(&self.calls)
+    }
+}
+
+impl Drop for Ticker {
+    fn drop(&mut self) {
+        self.calls = Arc::default();
+        self.thread.unpark();
+    }
+}
+
+impl Drop for Ticking<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+/// One budget for all of an instance's memories and tables.
+pub struct MemoryBudget {
+    limit: usize,
+    used: usize,
+}
+
+impl MemoryBudget {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, used: 0 }
+    }
+
+    /// Traps, so that the user learns the cause and not how the guest's allocator gave up.
+    fn take(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        self.used = self.used.saturating_add(bytes);
+        if self.used > self.limit { Err(Exceeded::Memory(self.limit).into()) } else { Ok(true) }
+    }
+}
+
+impl wasmtime::ResourceLimiter for MemoryBudget {
+    fn memory_growing(
+        &mut self,
+        now: usize,
+        wanted: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.take(wanted - now)
+    }
+
+    fn table_growing(
+        &mut self,
+        now: usize,
+        wanted: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.take((wanted - now).saturating_mul(TABLE_ELEMENT_BYTES))
+    }
+}

@@ -1,0 +1,29 @@
+//! Each role's exports behind the engine's trait for it.
+
+/// Calls one export of a role's interface on a plugin. The arguments are moved into the call.
+macro_rules! invoke {
+    ($plugin:expr, $scope:expr, $interface:ident.$function:ident($($argument:expr),*)) => {
+        $plugin.call($scope, move |store, instance, pre| {
+            Box::pin(async move {
+                let guest = $interface::GuestIndices::new(pre)?.load(&mut *store, &instance)?;
+                guest.$function(store, $($argument),*).await
+            })
+        })
+    };
+}
+
+mod intent;
+mod provider;
+mod runner;
+
+use cas_api::Error;
+pub use provider::ProviderPlugin;
+
+use crate::{bindings::cas::types::types, state::State};
+
+impl types::Host for State {}
+
+/// Whatever kind a guest gives its error, the work failed: only the host refuses.
+fn guest_error(speaker: &str, error: &types::Error) -> Error {
+    Error::failed(&error.code, format!("{speaker}: {}", error.message))
+}

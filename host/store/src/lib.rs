@@ -1,0 +1,187 @@
+//! Sessions, exchanges, drafts and every version of every tab, in one redb file that any number
+//! of processes share.
+//!
+//! Every call blocks, and a write waits for other writers and for the disk. Keep transactions
+//! short, and keep them off the thread that draws.
+
+mod delta;
+mod read;
+mod records;
+mod tables;
+mod write;
+
+use std::{
+    fs::OpenOptions,
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+pub use read::Read;
+pub use records::{Binding, Draft, Exchange, Message, ReasoningBlock, Session, Tab, Version, now};
+use redb::{ConcurrencyMode, Database, DatabaseError, ReadableDatabase, backends::InMemoryBackend};
+use tables::META;
+pub use write::Writer;
+
+/// Goes up when a build could no longer read what an earlier one wrote, and comes with a
+/// migration. A new table, or a new field with a default, needs neither.
+pub const FORMAT: u64 = 1;
+const FORMAT_KEY: &str = "format";
+const CACHE_BYTES: usize = 32 << 20;
+/// How long to wait for a program that holds the whole file, such as a repair tool.
+const OPEN_PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error(transparent)]
+    Database(#[from] redb::Error),
+    #[error("a record cannot be read: {0}")]
+    Record(#[from] serde_json::Error),
+    #[error("version {1} of tab {0} is missing or damaged")]
+    Version(cas_api::TabId, u64),
+    #[error("it has format {0}, and this cas reads format {FORMAT}; update cas")]
+    Newer(u64),
+    #[error("it is another program's database")]
+    Foreign,
+}
+
+impl From<StoreError> for cas_api::Error {
+    fn from(error: StoreError) -> Self {
+        Self::failed("store", format!("the store failed: {error}"))
+    }
+}
+
+/// redb has an error type for each operation, and each converts to its general one.
+fn db(error: impl Into<redb::Error>) -> StoreError {
+    StoreError::Database(error.into())
+}
+
+pub struct Store {
+    database: Database,
+    stamped: bool,
+}
+
+impl Store {
+    /// Opens the file, or creates it so that only its owner can read it. Commits nothing.
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options.append(true).create(true).open(path).map_err(db)?;
+
+        let mut builder = Database::builder();
+        builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(CACHE_BYTES);
+        let start = Instant::now();
+        loop {
+            match builder.create(path) {
+                Err(DatabaseError::DatabaseAlreadyOpen) if start.elapsed() < OPEN_PATIENCE => {
+                    thread::sleep(Duration::from_millis(25));
+                }
+                opened => return Self::checked(opened.map_err(db)?),
+            }
+        }
+    }
+
+    pub fn in_memory() -> Result<Self, StoreError> {
+        Self::checked(Database::builder().create_with_backend(InMemoryBackend::new()).map_err(db)?)
+    }
+
+    fn checked(database: Database) -> Result<Self, StoreError> {
+        let snapshot = database.begin_read().map_err(db)?;
+        let stamped = match META.get(&snapshot, FORMAT_KEY, 0)? {
+            Some(FORMAT) => true,
+            Some(other) => return Err(StoreError::Newer(other)),
+            None if snapshot.list_tables().map_err(db)?.next().is_none() => false,
+            None => return Err(StoreError::Foreign),
+        };
+        Ok(Self { database, stamped })
+    }
+
+    /// Runs `work` on a consistent snapshot. It never waits for a writer.
+    pub fn read<T, E: From<StoreError>>(
+        &self,
+        work: impl FnOnce(&Read) -> Result<T, E>,
+    ) -> Result<T, E> {
+        work(&Read(&self.database.begin_read().map_err(db)?))
+    }
+
+    /// Runs `work` in one transaction, which is on disk when this returns `Ok` and has changed
+    /// nothing otherwise.
+    pub fn write<T, E: From<StoreError>>(
+        &self,
+        work: impl FnOnce(&Writer) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let transaction = self.database.begin_write().map_err(db)?;
+        if !self.stamped && META.get(&transaction, FORMAT_KEY, 0)?.is_none() {
+            META.put(&transaction, FORMAT_KEY, 0, &FORMAT)?;
+        }
+        let value = work(&Writer::new(&transaction))?;
+        transaction.commit().map_err(db)?;
+        Ok(value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cas_api::{Author, Kind, SessionId};
+
+    use super::*;
+
+    fn version() -> Version {
+        Version::new(Author::User, "test")
+    }
+
+    #[test]
+    fn every_version_reads_back_after_reopening_and_small_edits_stay_small() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("cas.redb");
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut lines: Vec<_> = (0..2000).map(|n| format!("line {n} 好 of the text\r\n")).collect();
+        let mut tab = Tab::new(SessionId::random(), "Notes", Kind::Document);
+        let mut texts = Vec::new();
+        let edit = |writer: &Writer| {
+            for round in 0..300 {
+                let at = random.usize(..lines.len());
+                match round % 3 {
+                    0 => lines.insert(at, format!("new {round}")),
+                    1 => drop(lines.remove(at)),
+                    _ => lines.swap(at, 0),
+                }
+                texts.push(lines.concat());
+                writer.add_version(&mut tab, &version(), &texts[round])?;
+            }
+            Ok::<_, StoreError>(())
+        };
+        Store::open(&path).unwrap().write(edit).unwrap();
+
+        let store = Store::open(&path).unwrap();
+        for (at, text) in texts.iter().enumerate().step_by(7) {
+            assert_eq!(&store.read(|read| read.content(&tab.id, at as u64 + 1)).unwrap(), text);
+        }
+        let whole: usize = texts.iter().map(String::len).sum();
+        assert!(path.metadata().unwrap().len() < whole as u64 / 5);
+    }
+
+    #[test]
+    fn a_failed_transaction_changes_nothing() {
+        let store = Store::in_memory().unwrap();
+        let mut tab = Tab::new(SessionId::random(), "Notes", Kind::Document);
+        let result = store.write(|writer| {
+            writer.add_version(&mut tab, &version(), "text")?;
+            Err::<(), _>(StoreError::Foreign)
+        });
+        assert!(result.is_err());
+        assert_eq!(store.read(|read| read.tab(&tab.id)).unwrap(), None);
+    }
+
+    #[test]
+    fn a_newer_or_foreign_database_is_refused() {
+        for (key, refusal) in [(FORMAT_KEY, "format 2"), ("other", "another program")] {
+            let database = Database::builder().create_with_backend(InMemoryBackend::new()).unwrap();
+            let transaction = database.begin_write().unwrap();
+            META.put(&transaction, key, 0, &2).unwrap();
+            transaction.commit().unwrap();
+            assert!(Store::checked(database).err().unwrap().to_string().contains(refusal));
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Queries.
+
+use cas_api::{SessionId, TabId};
+
+use crate::{
+    Draft, Exchange, Session, StoreError, Tab, Version,
+    delta::Body,
+    tables::{
+        BODIES, DRAFTS, EXCHANGES, LATEST, Rows, SESSION_LIST, SESSION_TABS, SESSIONS, TABS,
+        VERSIONS,
+    },
+};
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+pub struct Read<'t>(pub(crate) &'t dyn Rows);
+
+impl Read<'_> {
+    pub fn session(&self, id: &SessionId) -> Result<Option<Session>> {
+        SESSIONS.get(self.0, &id.0, 0)
+    }
+
+    pub fn latest_session(&self, directory: &str) -> Result<Option<SessionId>> {
+        LATEST.get(self.0, directory, 0)
+    }
+
+    /// Oldest first.
+    pub fn sessions(&self) -> Result<Vec<Session>> {
+        let ids = SESSION_LIST.all(self.0, "")?;
+        ids.iter().filter_map(|(_, id)| self.session(id).transpose()).collect()
+    }
+
+    pub fn exchange(&self, session: &SessionId, number: u64) -> Result<Option<Exchange>> {
+        EXCHANGES.get(self.0, &session.0, number)
+    }
+
+    /// In order, the exchanges after number `after`, going back no further than the one at which
+    /// `enough` says so. It sees them newest first.
+    pub fn exchanges(
+        &self,
+        session: &SessionId,
+        after: u64,
+        enough: impl FnMut(&Exchange) -> bool,
+    ) -> Result<Vec<(u64, Exchange)>> {
+        EXCHANGES.back_until(self.0, &session.0, after + 1..=u64::MAX, enough)
+    }
+
+    /// Oldest first.
+    pub fn drafts(&self, session: &SessionId) -> Result<Vec<Draft>> {
+        let mut drafts: Vec<_> =
+            DRAFTS.all(self.0, &session.0)?.into_iter().map(|(_, draft)| draft).collect();
+        drafts.sort_by_key(|draft| draft.time);
+        Ok(drafts)
+    }
+
+    pub fn tab(&self, id: &TabId) -> Result<Option<Tab>> {
+        TABS.get(self.0, &id.0, 0)
+    }
+
+    /// Open and closed, oldest first.
+    pub fn tabs(&self, session: &SessionId) -> Result<Vec<Tab>> {
+        let ids = SESSION_TABS.all(self.0, &session.0)?;
+        ids.iter().filter_map(|(_, id)| self.tab(id).transpose()).collect()
+    }
+
+    pub fn version(&self, tab: &TabId, number: u64) -> Result<Version> {
+        let version = VERSIONS.get(self.0, &tab.0, number)?;
+        version.ok_or_else(|| StoreError::Version(tab.clone(), number))
+    }
+
+    pub fn versions(&self, tab: &TabId) -> Result<Vec<(u64, Version)>> {
+        VERSIONS.all(self.0, &tab.0)
+    }
+
+    pub fn content(&self, tab: &TabId, number: u64) -> Result<String> {
+        Ok(self.content_and_depth(tab, number)?.0)
+    }
+
+    pub(crate) fn content_and_depth(&self, tab: &TabId, number: u64) -> Result<(String, u32)> {
+        let is_snapshot = |body: &Body| matches!(body, Body::Snapshot(_));
+        let chain = BODIES.back_until(self.0, &tab.0, 0..=number, is_snapshot)?;
+        let reaches = chain.last().is_some_and(|(last, _)| *last == number);
+        Body::replay(chain.into_iter().map(|(_, body)| body))
+            .filter(|_| reaches)
+            .ok_or_else(|| StoreError::Version(tab.clone(), number))
+    }
+}

@@ -1,0 +1,120 @@
+//! The stored records. Their JSON form is the store's format: see [`FORMAT`](crate::FORMAT).
+
+use std::{path::PathBuf, time::SystemTime};
+
+use cas_api::{Author, DraftId, Kind, RequestId, Role, SessionId, TabId};
+use serde::{Deserialize, Serialize};
+
+/// Seconds since 1970.
+pub fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs())
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub id: SessionId,
+    /// For display and for finding the latest session, so a lossy form of the path will do.
+    pub directory: String,
+    pub updated: u64,
+    /// Goes up with every change, so that a watcher needs to read only this record.
+    pub revision: u64,
+    pub active: Option<TabId>,
+    /// The tab that an undo would reopen, because nothing was done since it was closed.
+    pub just_closed: Option<TabId>,
+}
+
+impl Session {
+    pub fn new(id: SessionId, directory: String) -> Self {
+        Self { id, directory, updated: now(), revision: 0, active: None, just_closed: None }
+    }
+}
+
+/// A message of the user's and all that came of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Exchange {
+    pub request: RequestId,
+    pub time: u64,
+    /// False while it is going on, and after a crash.
+    pub ended: bool,
+    pub attachment: Option<String>,
+    pub messages: Vec<Message>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub role: Role,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reasoning: Vec<ReasoningBlock>,
+}
+
+impl Message {
+    pub fn new(role: Role, text: impl Into<String>) -> Self {
+        Self { role, text: text.into(), reasoning: Vec::new() }
+    }
+}
+
+/// Reasoning in the form that its provider wants back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReasoningBlock {
+    pub provider: String,
+    pub text: String,
+    pub opaque: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tab {
+    pub id: TabId,
+    pub session: SessionId,
+    pub title: String,
+    pub kind: Kind,
+    pub language: Option<String>,
+    /// The newest version, which is the current one. Zero until the tab is stored.
+    pub version: u64,
+    pub open: bool,
+    pub file: Option<Binding>,
+}
+
+impl Tab {
+    pub fn new(session: SessionId, title: &str, kind: Kind) -> Self {
+        let (id, title) = (TabId::random(), title.to_owned());
+        Self { id, session, title, kind, language: None, version: 0, open: true, file: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    pub path: PathBuf,
+    /// The version that the file held when cas last read or wrote it.
+    pub version: u64,
+}
+
+/// Undo and redo add versions too. `undo` and `redo` link the two stacks through the history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Version {
+    #[serde(flatten)]
+    pub author: Author,
+    pub time: u64,
+    pub note: String,
+    /// The version that an undo would restore.
+    pub undo: Option<u64>,
+    /// The version that a redo would restore.
+    pub redo: Option<u64>,
+}
+
+impl Version {
+    pub fn new(author: Author, note: &str) -> Self {
+        Self { author, time: now(), note: note.to_owned(), undo: None, redo: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Draft {
+    pub id: DraftId,
+    /// The tab as it was when the draft began. Its version is the draft's base.
+    pub tab: Tab,
+    pub author: Author,
+    pub time: u64,
+    pub text: String,
+    pub problem: Option<String>,
+}

@@ -1,0 +1,107 @@
+//! Changes. There is no way to alter a version, and only `delete_tab` removes any.
+
+use std::ops::Deref;
+
+use cas_api::{DraftId, SessionId};
+use redb::WriteTransaction;
+
+use crate::{
+    Draft, Exchange, Read, Session, StoreError, Tab, Version,
+    delta::Body,
+    now,
+    tables::{
+        ALL, BODIES, DRAFTS, EXCHANGES, LATEST, SESSION_LIST, SESSION_TABS, SESSIONS, TABS,
+        VERSIONS,
+    },
+};
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+/// A write transaction. It reads its own changes.
+pub struct Writer<'t> {
+    transaction: &'t WriteTransaction,
+    read: Read<'t>,
+}
+
+impl<'t> Deref for Writer<'t> {
+    type Target = Read<'t>;
+
+    fn deref(&self) -> &Read<'t> {
+        &self.read
+    }
+}
+
+impl<'t> Writer<'t> {
+    pub(crate) fn new(transaction: &'t WriteTransaction) -> Self {
+        Self { transaction, read: Read(transaction) }
+    }
+
+    /// Stores the session as its next revision.
+    pub fn put_session(&self, session: &mut Session) -> Result<()> {
+        if session.revision == 0 {
+            SESSION_LIST.append(self.transaction, "", &session.id)?;
+        }
+        session.revision += 1;
+        session.updated = now();
+        SESSIONS.put(self.transaction, &session.id.0, 0, session)
+    }
+
+    pub fn make_latest(&self, session: &Session) -> Result<()> {
+        LATEST.put(self.transaction, &session.directory, 0, &session.id)
+    }
+
+    /// Replaces exchange `number`, or adds one. Returns its number.
+    pub fn put_exchange(
+        &self,
+        session: &SessionId,
+        number: Option<u64>,
+        exchange: &Exchange,
+    ) -> Result<u64> {
+        match number {
+            Some(n) => EXCHANGES.put(self.transaction, &session.0, n, exchange).map(|()| n),
+            None => EXCHANGES.append(self.transaction, &session.0, exchange),
+        }
+    }
+
+    pub fn put_draft(&self, draft: &Draft) -> Result<()> {
+        DRAFTS.put(self.transaction, &draft.tab.session.0, draft.id.0, draft)
+    }
+
+    pub fn remove_draft(&self, session: &SessionId, id: DraftId) -> Result<()> {
+        DRAFTS.remove(self.transaction, &session.0, id.0..=id.0)
+    }
+
+    /// Stores changes to a tab other than to its text.
+    pub fn put_tab(&self, tab: &Tab) -> Result<()> {
+        TABS.put(self.transaction, &tab.id.0, 0, tab)
+    }
+
+    /// Adds the tab's next version, or its first. `tab` must have been read in this transaction.
+    pub fn add_version(&self, tab: &mut Tab, version: &Version, text: &str) -> Result<()> {
+        let body = if tab.version == 0 {
+            SESSION_TABS.append(self.transaction, &tab.session.0, &tab.id)?;
+            Body::Snapshot(text.to_owned())
+        } else {
+            let (old, depth) = self.content_and_depth(&tab.id, tab.version)?;
+            Body::after(&old, depth, text)
+        };
+        tab.version = VERSIONS.append(self.transaction, &tab.id.0, version)?;
+        BODIES.put(self.transaction, &tab.id.0, tab.version, &body)?;
+        self.put_tab(tab)
+    }
+
+    /// Destroys a tab with its versions and its drafts.
+    pub fn delete_tab(&self, tab: &Tab) -> Result<()> {
+        let (id, session) = (&tab.id.0, &tab.session.0);
+        let listed = SESSION_TABS.all(self.transaction, session)?;
+        for (number, _) in listed.iter().filter(|(_, id)| *id == tab.id) {
+            SESSION_TABS.remove(self.transaction, session, *number..=*number)?;
+        }
+        for draft in self.drafts(&tab.session)?.iter().filter(|draft| draft.tab.id == tab.id) {
+            self.remove_draft(&tab.session, draft.id)?;
+        }
+        VERSIONS.remove(self.transaction, id, ALL)?;
+        BODIES.remove(self.transaction, id, ALL)?;
+        TABS.remove(self.transaction, id, ALL)
+    }
+}
