@@ -1,0 +1,161 @@
+//! The helper's side of a run. It is three processes:
+//!
+//! ```text
+//! supervisor   waits for the warden or for the host to hang up, then kills all that is left
+//! └ warden     is process 1 of the new namespaces, builds their root, and reports the ending
+//!   └ program  confines itself and calls exec
+//! ```
+
+#[cfg(target_os = "linux")]
+mod filter;
+#[cfg(target_os = "linux")]
+mod landlock;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+mod root;
+
+use std::{
+    fmt::Display,
+    fs::File,
+    io::{self, BufRead, Write},
+    os::{fd::AsFd, unix::process::CommandExt},
+    process::{Command, Stdio},
+};
+
+use cas_api::Ending;
+use rustix::{
+    event::{PollFd, PollFlags, poll},
+    io::retry_on_intr,
+    process::{self, Pid, Resource, Rlimit, Signal, WaitOptions},
+};
+
+use crate::{Backend, Spec, process::Report, seatbelt};
+
+const MAX_FILE_BYTES: u64 = 4 << 30;
+
+/// Serves the run that arrives on stdin, then exits.
+pub fn serve() -> ! {
+    let Ok(socket) = io::stdin().as_fd().try_clone_to_owned().map(File::from) else {
+        std::process::exit(2)
+    };
+    finish(&socket, supervise(&socket))
+}
+
+fn supervise(socket: &File) -> io::Result<()> {
+    // Out of the terminal's reach: it is the host that decides what Ctrl+C means.
+    process::setsid()?;
+    let mut line = String::new();
+    io::BufReader::new(socket).read_line(&mut line)?;
+    let (backend, spec): (Backend, Spec) = serde_json::from_str(&line)?;
+    #[cfg(target_os = "linux")]
+    linux::prepare(backend, &spec)?;
+
+    let (warden_gone, held_by_warden) = io::pipe()?;
+    let warden = fork(socket, || watch(socket, backend, &spec))?;
+    drop(held_by_warden);
+    let mut either = [PollFd::new(socket, PollFlags::IN), PollFd::new(&warden_gone, PollFlags::IN)];
+    let waited = retry_on_intr(|| poll(&mut either, None));
+
+    let _ = process::kill_process(warden, Signal::KILL);
+    let _ = process::kill_process_group(warden, Signal::KILL);
+    loop {
+        #[cfg(target_os = "linux")]
+        linux::kill_children();
+        if retry_on_intr(|| process::wait(WaitOptions::empty())).is_err() {
+            return Ok(waited.map(drop)?);
+        }
+    }
+}
+
+fn watch(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
+    process::setsid()?;
+    #[cfg(target_os = "linux")]
+    linux::settle(backend, spec)?;
+    let program = fork(socket, || start(socket, backend, spec))?;
+    loop {
+        if let Some((pid, status)) = retry_on_intr(|| process::wait(WaitOptions::empty()))?
+            && pid == program
+        {
+            let signal = Ending::Signal(status.terminating_signal().unwrap_or(0));
+            send(socket, &Report::Ended(status.exit_status().map_or(signal, Ending::Exit)));
+            return Ok(());
+        }
+    }
+}
+
+fn start(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
+    std::env::set_current_dir(&spec.directory).during("entering the working directory")?;
+    limit(Resource::Core, 0)?;
+    limit(Resource::Fsize, MAX_FILE_BYTES)?;
+    let (command, enforced) = match backend {
+        #[cfg(target_os = "linux")]
+        Backend::Namespaces | Backend::Landlock => {
+            (spec.command.clone(), linux::confine(backend, spec)?)
+        }
+        Backend::Seatbelt if spec.command.is_empty() => (Vec::new(), try_seatbelt(spec)?),
+        Backend::Seatbelt => (seatbelt::command(spec), Report::Failed("no command".into())),
+        _ => (spec.command.clone(), Report::Failed("no command".into())),
+    };
+    let Some((program, args)) = command.split_first() else {
+        send(socket, &enforced);
+        return Ok(());
+    };
+    Err(Command::new(program).args(args).env_clear().envs(&spec.env).stdin(Stdio::null()).exec())
+        .during(program)
+}
+
+fn try_seatbelt(spec: &Spec) -> io::Result<Report> {
+    let command = seatbelt::command(spec);
+    let tried = Command::new(&command[0]).args(&command[1..]).arg("/usr/bin/true").output()?;
+    if !tried.status.success() {
+        return Err(io::Error::other(format!(
+            "Seatbelt: {}",
+            String::from_utf8_lossy(&tried.stderr)
+        )));
+    }
+    let gap = "a process that starts its own session stays confined, and outlives the timeout";
+    Ok(Report::Enforced { by: "Seatbelt".into(), gaps: vec![gap.into()] })
+}
+
+/// Lowers a limit, and never raises it.
+fn limit(resource: Resource, to: u64) -> io::Result<()> {
+    let to = Some(process::getrlimit(resource).current.map_or(to, |now| now.min(to)));
+    Ok(process::setrlimit(resource, Rlimit { current: to, maximum: to })?)
+}
+
+/// Runs `child` in a new process.
+#[allow(unsafe_code)]
+fn fork(socket: &File, child: impl FnOnce() -> io::Result<()>) -> io::Result<Pid> {
+    // SAFETY: the helper never starts a thread, so the child may do all that its parent may.
+    match unsafe { libc::fork() } {
+        0 => finish(socket, child()),
+        -1 => Err(io::Error::last_os_error()),
+        pid => Pid::from_raw(pid).ok_or_else(|| io::Error::other("fork gave no process id")),
+    }
+}
+
+fn finish(socket: &File, result: io::Result<()>) -> ! {
+    if let Err(cause) = &result {
+        send(socket, &Report::Failed(cause.to_string()));
+    }
+    std::process::exit(result.is_err().into())
+}
+
+/// The host may have hung up, and then it needs no report.
+fn send(mut socket: &File, report: &Report) {
+    if let Ok(line) = serde_json::to_string(report) {
+        let _ = socket.write_all(format!("{line}\n").as_bytes());
+    }
+}
+
+/// Names the step that failed, which an error number alone does not.
+trait During<T> {
+    fn during(self, step: impl Display) -> io::Result<T>;
+}
+
+impl<T, E: Display> During<T> for Result<T, E> {
+    fn during(self, step: impl Display) -> io::Result<T> {
+        self.map_err(|cause| io::Error::other(format!("{step}: {cause}")))
+    }
+}

@@ -1,0 +1,142 @@
+//! The seccomp filters: system calls that paths and namespaces do not cover.
+
+use std::collections::BTreeMap;
+
+use libc::c_long;
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule, sock_filter,
+};
+
+const NEVER: &[c_long] = &[
+    libc::SYS_ptrace,
+    libc::SYS_process_vm_readv,
+    libc::SYS_process_vm_writev,
+    libc::SYS_pidfd_getfd,
+    libc::SYS_unshare,
+    libc::SYS_setns,
+    libc::SYS_mount,
+    libc::SYS_open_by_handle_at,
+    libc::SYS_bpf,
+    libc::SYS_perf_event_open,
+    libc::SYS_userfaultfd,
+    libc::SYS_syslog,
+    // The user's kernel keyrings.
+    libc::SYS_keyctl,
+    libc::SYS_add_key,
+    libc::SYS_request_key,
+    // It can open a socket without the system call.
+    libc::SYS_io_uring_setup,
+];
+
+/// These reach the user's files and processes past Landlock, unless namespaces are in the way.
+const ONLY_ISOLATED: &[c_long] = &[
+    libc::SYS_fchmod,
+    libc::SYS_fchmodat,
+    452, // fchmodat2
+    libc::SYS_fchown,
+    libc::SYS_fchownat,
+    libc::SYS_utimensat,
+    libc::SYS_setxattr,
+    libc::SYS_lsetxattr,
+    libc::SYS_fsetxattr,
+    libc::SYS_removexattr,
+    libc::SYS_lremovexattr,
+    libc::SYS_fremovexattr,
+    463, // setxattrat
+    466, // removexattrat
+    469, // file_setattr
+    libc::SYS_inotify_add_watch,
+    libc::SYS_shmget,
+    libc::SYS_shmat,
+    libc::SYS_shmctl,
+    libc::SYS_msgget,
+    libc::SYS_msgsnd,
+    libc::SYS_msgrcv,
+    libc::SYS_msgctl,
+    libc::SYS_semget,
+    libc::SYS_semop,
+    libc::SYS_semtimedop,
+    libc::SYS_semctl,
+    libc::SYS_mq_open,
+    libc::SYS_mq_unlink,
+];
+#[cfg(target_arch = "x86_64")]
+const ONLY_ISOLATED_LEGACY: &[c_long] = &[
+    libc::SYS_chmod,
+    libc::SYS_chown,
+    libc::SYS_lchown,
+    libc::SYS_utime,
+    libc::SYS_utimes,
+    libc::SYS_futimesat,
+];
+#[cfg(not(target_arch = "x86_64"))]
+const ONLY_ISOLATED_LEGACY: &[c_long] = &[];
+
+const X32_CALLS_FROM: u32 = 0x4000_0000;
+const SOCKET_TYPE_BITS: u64 = 0xf;
+
+/// `sockets_guarded` says that Landlock keeps Unix sockets from reaching outside the run.
+pub fn apply(
+    isolated: bool,
+    network: bool,
+    sockets_guarded: bool,
+) -> Result<(), seccompiler::Error> {
+    let argument = |index, test, value: libc::c_int| {
+        SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value as u64)
+    };
+    let mut denied: BTreeMap<_, _> = NEVER.iter().map(|&call| (call, Vec::new())).collect();
+    if !isolated {
+        denied.extend(
+            ONLY_ISOLATED.iter().chain(ONLY_ISOLATED_LEGACY).map(|&call| (call, Vec::new())),
+        );
+    }
+
+    let new_user = SeccompCmpOp::MaskedEq(libc::CLONE_NEWUSER as u64);
+    let nests = SeccompRule::new(vec![argument(0, new_user, libc::CLONE_NEWUSER)?])?;
+    denied.insert(libc::SYS_clone, vec![nests]);
+
+    let mut families = Vec::new();
+    if network || isolated {
+        families.extend([libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK]);
+    }
+    if sockets_guarded {
+        families.push(libc::AF_UNIX);
+    } else {
+        // Half of a datagram pair can still send to any socket by name. Raw means datagram here.
+        let of_type = |kind| {
+            SeccompRule::new(vec![argument(1, SeccompCmpOp::MaskedEq(SOCKET_TYPE_BITS), kind)?])
+        };
+        denied.insert(
+            libc::SYS_socketpair,
+            vec![of_type(libc::SOCK_DGRAM)?, of_type(libc::SOCK_RAW)?],
+        );
+    }
+    let others = families.iter().map(|&family| argument(0, SeccompCmpOp::Ne, family));
+    let others = others.collect::<Result<Vec<_>, _>>()?;
+    let rules = if others.is_empty() { Vec::new() } else { vec![SeccompRule::new(others)?] };
+    denied.insert(libc::SYS_socket, rules);
+
+    let refuse = SeccompAction::Errno(libc::EPERM as u32);
+    let filter = SeccompFilter::new(
+        denied,
+        SeccompAction::Allow,
+        refuse,
+        std::env::consts::ARCH.try_into()?,
+    )?;
+    seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?;
+    seccompiler::apply_filter(&unknown_calls())
+}
+
+/// Answers "no such call" to two ways around the filter above: the x32 numbers of all calls, and
+/// `clone3`, whose flags a filter cannot read. The C library then falls back on `clone`.
+fn unknown_calls() -> BpfProgram {
+    let step = |code: u32, jt, jf, k| sock_filter { code: code as u16, jt, jf, k };
+    vec![
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, 2, 0, X32_CALLS_FROM),
+        step(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, 1, 0, libc::SYS_clone3 as u32),
+        step(libc::BPF_RET | libc::BPF_K, 0, 0, libc::SECCOMP_RET_ALLOW),
+        step(libc::BPF_RET | libc::BPF_K, 0, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
+    ]
+}

@@ -1,0 +1,82 @@
+//! Path rules that the kernel checks on every open, with or without namespaces.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use landlock::{
+    ABI, Access as _, AccessFs, LandlockStatus, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope,
+    path_beneath_rules,
+};
+
+use super::During;
+use crate::{Access, Rules};
+
+/// Before this version of Landlock any file could be truncated.
+const GUARDS_CONTENT: i32 = 3;
+pub const GUARDS_SIGNALS: i32 = 6;
+pub const GUARDS_SOCKETS: i32 = 9;
+const WANTED: ABI = ABI::V9;
+
+/// The host's /proc also lists the user's other processes.
+const HARMLESS_PROC: &[&str] = &["/proc/self", "/proc/cpuinfo", "/proc/meminfo", "/proc/stat"];
+
+/// Returns the version of Landlock that is in force, or 0. When `isolated`, the mounts already
+/// enforce the rules, and this is a second line of defence.
+pub fn restrict(rules: &Rules, isolated: bool) -> io::Result<i32> {
+    let (mut readable, mut writable): (Vec<PathBuf>, Vec<PathBuf>) = if isolated {
+        (vec!["/proc".into()], vec!["/dev/shm".into()])
+    } else {
+        (HARMLESS_PROC.iter().map(PathBuf::from).collect(), Vec::new())
+    };
+    // Landlock cannot take back, further down, what it allows.
+    let narrowed: Vec<_> = rules.changes().filter(|(_, access, around)| access < around).collect();
+    for (path, access, _) in rules.changes() {
+        let mut holes = narrowed.iter().map(|(hole, ..)| *hole).filter(|_| !isolated);
+        match access {
+            Access::Hidden => {}
+            Access::Read => around_holes(path, &holes.collect::<Vec<_>>(), &mut readable),
+            Access::Write => match holes.find(|hole| hole.starts_with(path)) {
+                None => writable.push(path.to_owned()),
+                Some(hole) => {
+                    let (hole, path) = (hole.display(), path.display());
+                    let cause = format!("protecting {hole} inside {path} needs user namespaces");
+                    return Err(io::Error::other(cause));
+                }
+            },
+        }
+    }
+
+    let restrict = || {
+        Ruleset::default()
+            .handle_access(AccessFs::from_all(WANTED))?
+            .scope(Scope::from_all(WANTED))?
+            .create()?
+            .add_rules(path_beneath_rules(&readable, AccessFs::from_read(WANTED)))?
+            .add_rules(path_beneath_rules(&writable, AccessFs::from_all(WANTED)))?
+            .restrict_self()
+    };
+    let version = match restrict().during("Landlock")?.landlock {
+        LandlockStatus::Available { effective_abi, .. } => effective_abi as i32,
+        _ => 0,
+    };
+    if !isolated && version < GUARDS_CONTENT {
+        return Err(io::Error::other("Landlock: it is switched off, or Linux is older than 6.2"));
+    }
+    Ok(version)
+}
+
+/// Covers `path`, except for the holes, with as few subtrees as it takes.
+fn around_holes(path: &Path, holes: &[&Path], covered: &mut Vec<PathBuf>) {
+    if !holes.iter().any(|hole| hole.starts_with(path)) {
+        covered.push(path.to_owned());
+    } else if !holes.contains(&path) {
+        for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+            // A rule for a link would apply to wherever it leads.
+            if !entry.path().is_symlink() {
+                around_holes(&entry.path(), holes, covered);
+            }
+        }
+    }
+}

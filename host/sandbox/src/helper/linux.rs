@@ -1,0 +1,113 @@
+//! The steps of a run on Linux, in the order in which they happen.
+
+use std::{fs, io, net::UdpSocket, os::fd::AsRawFd};
+
+use rustix::{
+    process::{self, Pid, Resource, Signal},
+    thread::{self, CapabilitySet, CapabilitySets, UnshareFlags},
+};
+
+use super::{During, filter, landlock, limit, root};
+use crate::{Backend, Spec, process::Report};
+
+const MAX_PROCESSES: u64 = 2048;
+
+/// In the supervisor, before it forks.
+#[allow(unsafe_code)]
+pub fn prepare(backend: Backend, spec: &Spec) -> io::Result<()> {
+    // Orphans come to the supervisor, so not even `setsid` lets one get away.
+    process::set_child_subreaper(Some(process::getpid()))?;
+    // Descriptors that cas inherited from its shell must not reach the program.
+    // SAFETY: with this flag the call closes nothing; it only marks descriptors.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
+    if backend != Backend::Namespaces {
+        return Ok(());
+    }
+    let (uid, gid) = (process::geteuid().as_raw(), process::getegid().as_raw());
+    let mut namespaces = UnshareFlags::NEWUSER
+        | UnshareFlags::NEWNS
+        | UnshareFlags::NEWPID
+        | UnshareFlags::NEWIPC
+        | UnshareFlags::NEWUTS;
+    namespaces.set(UnshareFlags::NEWNET, !spec.network);
+    // SAFETY: the hazard is unsharing the descriptor table, which these flags do not do.
+    unsafe { thread::unshare_unsafe(namespaces) }.during("namespaces")?;
+    fs::write("/proc/self/setgroups", "deny")
+        .and_then(|()| fs::write("/proc/self/uid_map", format!("{uid} {uid} 1")))
+        .and_then(|()| fs::write("/proc/self/gid_map", format!("{gid} {gid} 1")))
+        .during("user namespace")
+}
+
+/// In the warden, before it forks.
+pub fn settle(backend: Backend, spec: &Spec) -> io::Result<()> {
+    process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    if backend == Backend::Namespaces {
+        root::enter(&spec.rules)?;
+        // In its own user namespace this counts the run's processes and no others.
+        limit(Resource::Nproc, MAX_PROCESSES)?;
+        if !spec.network {
+            raise_loopback().during("loopback")?;
+        }
+    }
+    Ok(())
+}
+
+/// In the program's process, just before exec. Returns what is now enforced.
+pub fn confine(backend: Backend, spec: &Spec) -> io::Result<Report> {
+    let isolated = backend == Backend::Namespaces;
+    let abi = landlock::restrict(&spec.rules, isolated)?;
+    // With no_new_privs, exec gives not even root a capability back.
+    thread::set_no_new_privs(true)?;
+    let none = CapabilitySet::empty();
+    thread::set_capabilities(
+        None,
+        CapabilitySets { effective: none, permitted: none, inheritable: none },
+    )?;
+    filter::apply(isolated, spec.network, abi >= landlock::GUARDS_SOCKETS).during("seccomp")?;
+
+    let mut gaps = Vec::new();
+    if !isolated {
+        gaps.push("without namespaces, a run can tell whether a path exists".to_owned());
+        gaps.push("without namespaces, a run may not change any file's mode or times".to_owned());
+        if abi < landlock::GUARDS_SIGNALS {
+            gaps.push("a run can send signals to your other processes".to_owned());
+        }
+    }
+    let by = match (isolated, abi) {
+        (true, 0) => "namespaces and seccomp",
+        (true, _) => "namespaces, Landlock and seccomp",
+        (false, _) => "Landlock and seccomp",
+    };
+    Ok(Report::Enforced { by: by.into(), gaps })
+}
+
+/// In the supervisor, until it has no children left.
+pub fn kill_children() {
+    let supervisor = process::getpid().to_string();
+    let child = |entry: fs::DirEntry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
+        // The name before the last parenthesis is the process's to choose, bytes and all.
+        let fields = stat.rsplit(|&byte| byte == b')').next()?;
+        (str::from_utf8(fields).ok()?.split_whitespace().nth(1)? == supervisor).then_some(pid)
+    };
+    for pid in fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child) {
+        let _ = process::kill_process_group(pid, Signal::KILL);
+        let _ = process::kill_process(pid, Signal::KILL);
+    }
+}
+
+/// Lets a run talk to itself. This loopback is its own and leads nowhere else.
+#[allow(unsafe_code)]
+fn raise_loopback() -> io::Result<()> {
+    let socket = UdpSocket::bind("0.0.0.0:0")?;
+    let mut ifr_name = [0; libc::IFNAMSIZ];
+    ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
+    let ifr_ifru = libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as libc::c_short };
+    let request = libc::ifreq { ifr_name, ifr_ifru };
+    // SAFETY: this request reads one `ifreq`, and `request` lives until it returns.
+    match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}

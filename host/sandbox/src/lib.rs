@@ -1,0 +1,228 @@
+//! Runs a program confined by the operating system.
+//!
+//! The host describes a run in a [`Spec`] and starts its own executable again as a helper, which
+//! confines the program and outlives every process of it. A new process is needed because only one
+//! with a single thread can enter a user namespace.
+
+#[cfg(unix)]
+mod helper;
+mod output;
+mod process;
+mod rules;
+mod seatbelt;
+mod toolchain;
+
+use std::{
+    collections::BTreeMap,
+    env, fs, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use cas_api::{Error, Stream};
+use cas_ports::{Confinement, Finished, Launch, Sandbox, Sink};
+#[cfg(unix)]
+pub use helper::serve;
+pub use rules::{Access, Rules};
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+/// An executable whose first argument is this must call [`serve`] before it starts any thread.
+pub const HELPER_ARGUMENT: &str = "--sandbox-helper";
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+const HARMLESS_ENV: &[&str] = &["LANG", "LC_ALL", "LC_CTYPE", "TZ", "SystemRoot"];
+const NETWORK_ENV: &[&str] = &["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
+
+/// One run, completely. Nothing else reaches the program.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Spec {
+    /// The program and its arguments. With none, the helper only tries the confinement out.
+    pub command: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub directory: PathBuf,
+    pub rules: Rules,
+    pub network: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Backend {
+    /// Namespaces and seccomp, with Landlock where the kernel has it.
+    Namespaces,
+    /// Landlock and seccomp alone.
+    Landlock,
+    Seatbelt,
+    Unconfined,
+}
+
+pub struct Options {
+    /// This program's executable.
+    pub helper: PathBuf,
+    /// The user's home directory.
+    pub home: PathBuf,
+    /// Paths that no run may see, whatever its plugin asks for.
+    pub protected: Vec<PathBuf>,
+    /// Holds what runners keep between runs. With `None` they keep nothing.
+    pub cache: Option<PathBuf>,
+    pub timeout: Duration,
+}
+
+pub struct OsSandbox {
+    options: Options,
+    probed: OnceCell<(Backend, Confinement)>,
+}
+
+#[async_trait]
+impl Sandbox for OsSandbox {
+    async fn confinement(&self) -> Confinement {
+        self.probe().await.1.clone()
+    }
+
+    async fn run(
+        &self,
+        launch: Launch,
+        unconfined: bool,
+        output: Sink<(Stream, String)>,
+        cancel: CancellationToken,
+    ) -> Result<Finished, Error> {
+        let scratch = tempfile::Builder::new().prefix("cas-run-").tempdir().map_err(set_up)?;
+        let spec = self.spec(&launch, scratch.path())?;
+        let mut finished = self.execute(spec.clone(), unconfined, output, cancel).await?;
+        let mut entries = fs::read_dir(&spec.directory).into_iter().flatten().flatten();
+        if entries.any(|entry| entry.file_name() != *launch.file) {
+            let _kept = scratch.keep();
+            finished.files = Some(spec.directory);
+        }
+        Ok(finished)
+    }
+}
+
+impl OsSandbox {
+    pub fn new(options: Options) -> Self {
+        Self { options, probed: OnceCell::new() }
+    }
+
+    /// Runs `spec` with the best confinement there is, and fails if that cannot enforce its rules.
+    pub async fn execute(
+        &self,
+        spec: Spec,
+        unconfined: bool,
+        output: Sink<(Stream, String)>,
+        cancel: CancellationToken,
+    ) -> Result<Finished, Error> {
+        let (backend, confinement) = self.probe().await;
+        if let (Confinement::Unavailable { why }, false) = (confinement, unconfined) {
+            return Err(Error::refused("no-sandbox", format!("there is no sandbox: {why}")));
+        }
+        let Options { helper, timeout, .. } = &self.options;
+        let run = process::run(helper, *backend, spec, *timeout, output, cancel);
+        run.await.map(|(finished, _)| finished).map_err(set_up)
+    }
+
+    /// Tries each backend for real, since kernels and security modules refuse at different steps.
+    async fn probe(&self) -> &(Backend, Confinement) {
+        let probe = async || {
+            let (backends, mut refusals): (&[_], _) = match env::consts::OS {
+                "linux" => (&[Backend::Namespaces, Backend::Landlock], Vec::new()),
+                "macos" => (&[Backend::Seatbelt], Vec::new()),
+                other => (&[], vec![format!("cas has none for {other}")]),
+            };
+            for &backend in backends {
+                let spec = Spec {
+                    command: Vec::new(),
+                    env: BTreeMap::new(),
+                    directory: "/".into(),
+                    rules: Rules::system(false),
+                    network: false,
+                };
+                let (sink, cancel) = (tokio::sync::mpsc::unbounded_channel().0, Default::default());
+                match process::run(&self.options.helper, backend, spec, PROBE_TIMEOUT, sink, cancel)
+                    .await
+                {
+                    Ok((_, Some(enforced))) => return (backend, enforced),
+                    Ok(_) => refusals.push("the trial run did not finish".into()),
+                    Err(refusal) => refusals.push(refusal.to_string()),
+                }
+            }
+            (Backend::Unconfined, Confinement::Unavailable { why: refusals.join("; ") })
+        };
+        self.probed.get_or_init(probe).await
+    }
+
+    fn spec(&self, launch: &Launch, scratch: &Path) -> Result<Spec, Error> {
+        let Options { home, protected, cache, .. } = &self.options;
+        let program = toolchain::find(launch)?;
+        let [work, own_home, tmp] = ["work", "home", "tmp"].map(|name| scratch.join(name));
+        let cache = cache.as_ref().map_or(scratch.join("cache"), |all| all.join(&launch.cache));
+        // A run must not be able to plant code in a cache that its language does not even use.
+        let values = || launch.args.iter().chain(launch.env.iter().map(|(_, value)| value));
+        let used_cache = values().any(|value| value.contains("{cache}")).then_some(&cache);
+
+        let mut rules = Rules::system(launch.network);
+        for path in toolchain::readable(launch, home) {
+            rules.add(&path, Access::Read);
+        }
+        protected.iter().for_each(|path| rules.protect(path));
+        rules.add(home, Access::Hidden);
+        for directory in [&work, &own_home, &tmp].into_iter().chain(used_cache) {
+            fs::create_dir_all(directory).map_err(set_up)?;
+            rules.add(directory, Access::Write);
+        }
+        // An editor's BOM or CRLF would break a shebang, and any shell script.
+        let source = launch.content.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        fs::write(work.join(&launch.file), source).map_err(set_up)?;
+
+        let expand = |value: &String| {
+            value
+                .replace("{home}", &home.to_string_lossy())
+                .replace("{cache}", &cache.to_string_lossy())
+        };
+        let mut env = environment(launch, &rules, &own_home, &tmp);
+        env.extend(launch.env.iter().map(|(name, value)| (name.clone(), expand(value))));
+        let mut command = vec![program.to_string_lossy().into_owned()];
+        command.extend(launch.args.iter().map(expand));
+        Ok(Spec { command, env, directory: work, rules, network: launch.network })
+    }
+}
+
+/// Built from nothing, so that it holds no secret, and so that no tool waits for a person.
+fn environment(
+    launch: &Launch,
+    rules: &Rules,
+    home: &Path,
+    tmp: &Path,
+) -> BTreeMap<String, String> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths(env::split_paths(&path).filter(|entry| rules.allows(entry)));
+    let fixed = [
+        ("PATH", &*path.unwrap_or_default().to_string_lossy()),
+        ("HOME", &*home.to_string_lossy()),
+        ("TMPDIR", &*tmp.to_string_lossy()),
+        ("LANG", "C.UTF-8"),
+        ("TERM", "dumb"),
+        ("NO_COLOR", "1"),
+        ("EDITOR", "true"),
+        ("VISUAL", "true"),
+        ("GIT_EDITOR", "true"),
+        ("PAGER", "cat"),
+        ("GIT_PAGER", "cat"),
+        ("GIT_TERMINAL_PROMPT", "0"),
+    ]
+    .map(|(name, value)| (name.to_owned(), value.to_owned()));
+    let inherits = |name: &str, value: &str| {
+        // A proxy's address may hold a password.
+        let is_proxy = NETWORK_ENV.contains(&&*name.to_ascii_lowercase()) && !value.contains('@');
+        HARMLESS_ENV.contains(&name)
+            || launch.inherit_env.iter().any(|inherited| inherited == name)
+            || (launch.network && is_proxy)
+    };
+    let inherited = env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .filter(|(name, value)| inherits(name, value));
+    fixed.into_iter().chain(inherited).collect()
+}
+
+fn set_up(cause: io::Error) -> Error {
+    Error::failed("sandbox", format!("the run could not be started: {cause}"))
+}

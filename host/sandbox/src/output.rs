@@ -1,0 +1,90 @@
+//! Reads what a run prints: the head live, then only a rolling tail.
+
+use cas_api::Stream;
+use cas_ports::Sink;
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+const HEAD_BYTES: usize = 256 << 10;
+const TAIL_BYTES: usize = 32 << 10;
+
+pub struct Capped {
+    stream: Stream,
+    sink: Sink<(Stream, String)>,
+    /// Read and not sent: part of a character while in the head, and later the tail.
+    held: Vec<u8>,
+    sent: usize,
+    dropped: u64,
+}
+
+impl Capped {
+    pub fn new(stream: Stream, sink: Sink<(Stream, String)>) -> Self {
+        Self { stream, sink, held: Vec::new(), sent: 0, dropped: 0 }
+    }
+
+    /// Reads to the end, so that the program never blocks on a full pipe.
+    pub async fn read(&mut self, pipe: Option<impl AsyncRead + Unpin>) {
+        let Some(mut pipe) = pipe else { return };
+        let mut buffer = vec![0; 64 << 10];
+        while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
+            self.push(&buffer[..length]);
+        }
+    }
+
+    fn push(&mut self, bytes: &[u8]) {
+        self.held.extend(bytes);
+        let head = &self.held[..self.held.len().min(HEAD_BYTES - self.sent)];
+        let torn = head.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        let whole = head.len() - torn;
+        self.send(String::from_utf8_lossy(&head[..whole]).into_owned());
+        self.held.drain(..whole);
+        self.sent += whole;
+
+        let excess = self.held.len().saturating_sub(TAIL_BYTES);
+        if excess > 0 {
+            self.held.drain(..excess);
+            self.dropped += excess as u64;
+            self.sent = HEAD_BYTES;
+        }
+    }
+
+    pub fn finish(self) {
+        let tail = String::from_utf8_lossy(&self.held);
+        self.send(match self.dropped {
+            0 => tail.into_owned(),
+            dropped => {
+                let tail = tail.trim_start_matches('\u{fffd}');
+                format!("\n[output truncated: {dropped} bytes left out]\n{tail}")
+            }
+        });
+    }
+
+    fn send(&self, text: String) {
+        if !text.is_empty() {
+            let _ = self.sink.send((self.stream, text));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn through(text: &str, piece: usize) -> String {
+        let (sink, mut received) = tokio::sync::mpsc::unbounded_channel();
+        let mut capped = Capped::new(Stream::Stdout, sink);
+        text.as_bytes().chunks(piece).for_each(|bytes| capped.push(bytes));
+        capped.finish();
+        std::iter::from_fn(|| received.try_recv().ok()).map(|(_, text)| text).collect()
+    }
+
+    #[test]
+    fn characters_survive_any_cut() {
+        assert_eq!(through("a好b🙂", 1), "a好b🙂");
+        let just_fits = "好".repeat((HEAD_BYTES + TAIL_BYTES / 2) / 3);
+        assert_eq!(through(&just_fits, 1000), just_fits);
+        let flood = through(&format!("{}end", "好".repeat(HEAD_BYTES)), 1000);
+        assert!(
+            flood.contains("truncated") && flood.ends_with("好end") && !flood.contains('\u{fffd}')
+        );
+    }
+}

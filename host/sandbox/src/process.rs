@@ -1,0 +1,146 @@
+//! The host's side of a run: start it, read it, and end it.
+
+use std::{
+    io,
+    path::Path,
+    pin::pin,
+    process::Stdio,
+    time::{Duration, Instant},
+};
+
+use cas_api::{Ending, Stream};
+use cas_ports::{Confinement, Finished, Sink};
+use serde::{Deserialize, Serialize};
+use tokio::process::{Child, Command};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Backend, Spec, output::Capped};
+
+/// Where a process can outlive its run, it may hold the pipes open for good.
+const DRAIN_TIME: Duration = Duration::from_secs(1);
+
+/// The helper's answer. Its first one counts.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Report {
+    Ended(Ending),
+    Failed(String),
+    /// The trial run worked.
+    Enforced {
+        by: String,
+        gaps: Vec<String>,
+    },
+}
+
+/// The second value is set by a trial run.
+pub(crate) async fn run(
+    helper: &Path,
+    backend: Backend,
+    spec: Spec,
+    timeout: Duration,
+    sink: Sink<(Stream, String)>,
+    cancel: CancellationToken,
+) -> io::Result<(Finished, Option<Confinement>)> {
+    let start = Instant::now();
+    let (mut child, mut control) = Control::start(helper, backend, spec).await?;
+    let mut out = Capped::new(Stream::Stdout, sink.clone());
+    let mut err = Capped::new(Stream::Stderr, sink);
+    let outcome = {
+        let pipes = (child.stdout.take(), child.stderr.take());
+        let mut reading = pin!(async { tokio::join!(out.read(pipes.0), err.read(pipes.1)) });
+        let mut ending = pin!(async {
+            let report = tokio::select! {
+                report = control.report(&mut child) => report,
+                () = tokio::time::sleep(timeout) => Ok(Report::Ended(Ending::TimedOut)),
+                () = cancel.cancelled() => Ok(Report::Ended(Ending::Cancelled)),
+            };
+            let elapsed = start.elapsed();
+            control.stop(&mut child).await;
+            report.map(|report| (report, elapsed))
+        });
+        tokio::select! {
+            _ = &mut reading => ending.await,
+            outcome = &mut ending => {
+                let _ = tokio::time::timeout(DRAIN_TIME, reading).await;
+                outcome
+            }
+        }
+    };
+    out.finish();
+    err.finish();
+    let (report, elapsed) = outcome?;
+    let finished = |ending| Finished { ending, elapsed, files: None };
+    match report {
+        Report::Ended(ending) => Ok((finished(ending), None)),
+        Report::Failed(cause) => Err(io::Error::other(cause)),
+        Report::Enforced { by, gaps } => {
+            Ok((finished(Ending::Exit(0)), Some(Confinement::Enforced { by, gaps })))
+        }
+    }
+}
+
+fn piped(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+/// A socket that is the helper's stdin. The helper ends the run when it closes, as it also does
+/// when the host is killed.
+#[cfg(unix)]
+struct Control(tokio::io::BufReader<tokio::net::UnixStream>);
+
+#[cfg(unix)]
+impl Control {
+    async fn start(helper: &Path, backend: Backend, spec: Spec) -> io::Result<(Child, Self)> {
+        use tokio::io::AsyncWriteExt;
+
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        let theirs = std::os::fd::OwnedFd::from(theirs);
+        let child = piped(helper).arg(crate::HELPER_ARGUMENT).stdin(theirs).spawn()?;
+        ours.set_nonblocking(true)?;
+        let mut socket = tokio::net::UnixStream::from_std(ours)?;
+        socket
+            .write_all(format!("{}\n", serde_json::to_string(&(backend, spec))?).as_bytes())
+            .await?;
+        Ok((child, Self(tokio::io::BufReader::new(socket))))
+    }
+
+    async fn report(&mut self, _: &mut Child) -> io::Result<Report> {
+        let mut line = String::new();
+        match tokio::io::AsyncBufReadExt::read_line(&mut self.0, &mut line).await? {
+            0 => Err(io::Error::other("the process that watches it was killed")),
+            _ => Ok(serde_json::from_str(&line)?),
+        }
+    }
+
+    async fn stop(self, child: &mut Child) {
+        drop(self);
+        let _ = child.wait().await;
+    }
+}
+
+/// There is no helper here, and no confinement.
+#[cfg(not(unix))]
+struct Control;
+
+#[cfg(not(unix))]
+impl Control {
+    async fn start(_: &Path, _: Backend, spec: Spec) -> io::Result<(Child, Self)> {
+        let (program, args) = spec.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let mut command = piped(program);
+        command.args(args).envs(spec.env).current_dir(spec.directory).stdin(Stdio::null());
+        Ok((command.kill_on_drop(true).spawn()?, Self))
+    }
+
+    async fn report(&mut self, child: &mut Child) -> io::Result<Report> {
+        Ok(Report::Ended(Ending::Exit(child.wait().await?.code().unwrap_or(-1))))
+    }
+
+    async fn stop(self, child: &mut Child) {
+        if let Some(id) = child.id() {
+            let _ =
+                Command::new("taskkill").args(["/F", "/T", "/PID", &id.to_string()]).output().await;
+        }
+        let _ = child.kill().await;
+    }
+}

@@ -1,0 +1,129 @@
+//! Which paths a run may see. The rule with the longest path decides, and the default is hidden.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+const SYSTEM: &[&str] = &[
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/usr",
+    "/etc",
+    "/sys/devices/system/cpu",
+    "/nix/store",
+    "/snap",
+    "/opt/homebrew",
+    "/home/linuxbrew/.linuxbrew",
+    "/System",
+    "/Library/Frameworks",
+    "/Library/Developer",
+    "/Applications/Xcode.app",
+    "/var/select",
+    "/var/db/timezone",
+];
+/// Inside the system directories, but where people put their own things.
+const PERSONAL: &[&str] =
+    &["/etc/environment", "/usr/src", "/usr/local/src", "/System/Volumes/Data"];
+const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+/// Deep enough for `/etc/ssh/*_key` and `/etc/ssl/private`.
+const PRIVATE_SCAN_DEPTH: usize = 2;
+
+/// From least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Access {
+    Hidden,
+    Read,
+    Write,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Rules {
+    /// By real path, so a directory comes before what is in it.
+    paths: BTreeMap<PathBuf, Access>,
+    /// The symbolic links on the way to those paths, which a new root has to have as well.
+    pub(crate) links: BTreeMap<PathBuf, PathBuf>,
+}
+
+impl Rules {
+    /// What every program needs in order to start.
+    pub fn system(network: bool) -> Self {
+        let mut rules = Self::default();
+        SYSTEM.iter().for_each(|path| rules.add(path.as_ref(), Access::Read));
+        PERSONAL.iter().for_each(|path| rules.add(path.as_ref(), Access::Hidden));
+        DEVICES.iter().for_each(|path| rules.add(path.as_ref(), Access::Write));
+        if network {
+            // Often a link into /run.
+            rules.add("/etc/resolv.conf".as_ref(), Access::Read);
+        }
+        rules.hide_private("/etc".as_ref(), PRIVATE_SCAN_DEPTH);
+        rules
+    }
+
+    /// A path that does not exist is skipped. Of two rules for one path the stricter stays.
+    pub fn add(&mut self, path: &Path, access: Access) {
+        let Ok(real) = path.canonicalize() else { return };
+        let entry = self.paths.entry(real).or_insert(access);
+        *entry = access.min(*entry);
+        if access != Access::Hidden {
+            self.note_links(path);
+        }
+    }
+
+    /// Hides `path`, and takes back whatever was allowed beneath it.
+    pub fn protect(&mut self, path: &Path) {
+        if let Ok(real) = path.canonicalize() {
+            self.paths.retain(|allowed, _| !allowed.starts_with(&real));
+            self.paths.insert(real, Access::Hidden);
+        }
+    }
+
+    pub(crate) fn allows(&self, path: &Path) -> bool {
+        path.is_absolute() && path.canonicalize().is_ok_and(|real| self.at(&real) != Access::Hidden)
+    }
+
+    /// The rules that differ from what surrounds them, with that, outermost first.
+    pub(crate) fn changes(&self) -> impl Iterator<Item = (&Path, Access, Access)> {
+        let around = |path: &Path| path.parent().map_or(Access::Hidden, |parent| self.at(parent));
+        (self.paths.iter().map(move |(path, access)| (path.as_path(), *access, around(path))))
+            .filter(|(_, access, around)| access != around)
+    }
+
+    fn at(&self, real: &Path) -> Access {
+        real.ancestors().find_map(|path| self.paths.get(path)).copied().unwrap_or(Access::Hidden)
+    }
+
+    /// `path` resolves, so this ends.
+    fn note_links(&mut self, path: &Path) {
+        for step in path.ancestors() {
+            if let (Ok(target), Some(parent), Some(name)) =
+                (step.read_link(), step.parent(), step.file_name())
+                && let Ok(parent) = parent.canonicalize()
+                && self.links.insert(parent.join(name), target.clone()).is_none()
+            {
+                self.note_links(&parent.join(target));
+            }
+        }
+    }
+
+    /// Hides what not everybody may read, which matters when cas runs as root.
+    fn hide_private(&mut self, directory: &Path, depth: usize) {
+        for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+            let Ok(about) = entry.metadata() else { continue };
+            #[cfg(unix)]
+            if std::os::unix::fs::MetadataExt::mode(&about) & 0o004 == 0 {
+                self.add(&entry.path(), Access::Hidden);
+                continue;
+            }
+            if about.is_dir() && depth > 1 {
+                self.hide_private(&entry.path(), depth - 1);
+            }
+        }
+    }
+}

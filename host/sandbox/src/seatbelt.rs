@@ -1,0 +1,64 @@
+//! The command line that confines a run on macOS.
+
+use std::fmt::Write;
+
+use crate::{Access, Spec};
+
+const BASE: &str = r#"(version 1)
+(deny default)
+(allow process-fork process-exec sysctl-read file-read-metadata ipc-posix-sem)
+(allow signal process-info* (target same-sandbox))
+(allow file-read* (literal "/"))
+(allow file-read* file-write-data (subpath "/dev/fd"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+"#;
+const NETWORK: &str = r#"(allow system-socket)
+(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow network-inbound network-bind (local ip))
+(allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd"))
+"#;
+
+/// Paths go in as parameters, so that no character of theirs is read as part of the profile. In a
+/// profile the last rule that matches wins, and ours come outermost first.
+#[cfg_attr(not(unix), allow(dead_code))]
+pub fn command(spec: &Spec) -> Vec<String> {
+    let mut profile = format!("{BASE}{}", if spec.network { NETWORK } else { "" });
+    let mut command = vec!["/usr/bin/sandbox-exec".to_owned()];
+    for (number, (path, access, _)) in spec.rules.changes().enumerate() {
+        command.extend(["-D".into(), format!("P{number}={}", path.display())]);
+        let verdict = |needed| if access >= needed { "allow" } else { "deny" };
+        for (operations, needed) in
+            [("file-read-data file-read-xattr", Access::Read), ("file-write*", Access::Write)]
+        {
+            let filter = format!("(subpath (param \"P{number}\"))");
+            let _ = writeln!(profile, "({} {operations} {filter})", verdict(needed));
+        }
+    }
+    command.extend(["-p".into(), profile]);
+    command.extend(spec.command.iter().cloned());
+    command
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Rules;
+
+    #[test]
+    fn an_inner_rule_comes_later_and_paths_stay_out_of_the_profile() {
+        let folder = tempfile::tempdir().unwrap();
+        let inner = folder.path().join("a\") (allow default");
+        std::fs::create_dir(&inner).unwrap();
+        let mut rules = Rules::default();
+        rules.add(&inner, Access::Hidden);
+        rules.add(folder.path(), Access::Write);
+        let (env, directory) = Default::default();
+        let command = command(&Spec { command: vec![], env, directory, rules, network: false });
+
+        assert!(command[4].starts_with("P1=") && command[4].ends_with("(allow default"));
+        let profile = &command[6];
+        let allowed = profile.find("(allow file-write* (subpath (param \"P0\")))").unwrap();
+        assert!(allowed < profile.find("(deny file-write* (subpath (param \"P1\")))").unwrap());
+        assert!(!profile.contains("allow default") && !profile.contains("network"));
+    }
+}
