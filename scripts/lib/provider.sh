@@ -9,28 +9,17 @@ fallback_model=cas-smollm2
 # Holds the name of the model that an earlier start set up, and so stands for the user's consent.
 accepted=$cache/local-model
 
-# configured KEY: a string from the top level of config.toml.
-configured() {
-  sed -n -e '/^ *\[/q' -e "s/^ *$1 *= *[\"']\([^\"']*\).*/\1/p" \
-    "${CAS_HOME:-$HOME/.cas}/config.toml" 2>/dev/null || true
-}
+usual_address=http://127.0.0.1:11434
+# What cas is set to use.
+provider='' address=''
 
-provider_is_ollama() {
-  local name=${CAS_PROVIDER:-$(configured provider)}
-  [[ ${name:-ollama} == [Oo][Ll][Ll][Aa][Mm][Aa] ]]
+model_is_chosen() {
+  [[ -n $(compgen -v CAS_MODEL) ]] || grep -qs '^ *model' "${CAS_HOME:-$HOME/.cas}/config.toml"
 }
-
-chosen_address() {
-  local url=${CAS_BASE_URL:-${OLLAMA_BASE_URL:-${OLLAMA_HOST:-$(configured 'base[-_]url')}}}
-  url=${url%/}
-  echo "${url%/v1}"
-}
-
-model_is_chosen() { [[ -n $(compgen -v CAS_MODEL)$(configured model) ]]; }
 
 # Whether an earlier yes still holds. It never outranks a provider that the user names.
 accepted_before() {
-  [[ -s $accepted ]] && provider_is_ollama && [[ -z $(chosen_address) ]] && installed ollama
+  [[ -s $accepted && $provider == ollama && $address == "$usual_address" ]] && installed ollama
 }
 
 offer_local_model() {
@@ -76,12 +65,11 @@ use_local_model() {
 # The provider answers. cas offers missing models itself, so only a yes already given counts here.
 fill_in_models() {
   local consent=false
-  provider_is_ollama || return 0
+  [[ $provider == ollama ]] || return 0
   if [[ -n ${assume_yes:-} ]]; then consent=true; else accepted_before || return 0; fi
   "$1" doctor --only models >/dev/null 2>&1 && return
   need_ollama
-  ollama_url=$(chosen_address)
-  ollama_url=${ollama_url:-http://127.0.0.1:11434}
+  ollama_url=${address%/v1}
   use_local_model "$1" "$consent"
 }
 
@@ -94,7 +82,7 @@ replace_provider() {
     consent=true
   fi
   need_ollama
-  ollama_url=http://127.0.0.1:11434
+  ollama_url=$usual_address
   # shellcheck disable=SC2119 # The user's own models directory is the right one here.
   ollama_answers || ollama_start
   use_local_model "$1" "$consent"
@@ -105,6 +93,7 @@ replace_provider() {
 # need_provider CAS
 need_provider() {
   local report status=0
+  read -r _ provider address _ < <("$1" --providers 2>/dev/null | grep '^\*') || true
   report=$("$1" doctor --only provider 2>&1) || status=$?
   case $status in
     0) fill_in_models "$1" ;;

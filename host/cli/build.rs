@@ -1,0 +1,90 @@
+//! Builds, packs and signs every plugin under `plugins/`, for the binary to carry.
+
+use std::{
+    env,
+    error::Error,
+    fmt::Write,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use cas_signing::SigningKey;
+
+const TARGET: &str = "wasm32-wasip2";
+const KEY_VARIABLE: &str = "CAS_RELEASE_KEY";
+
+fn main() {
+    for input in ["plugins", "sdk/rust", "wit", "Cargo.toml", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed=../../{input}");
+    }
+    println!("cargo::rerun-if-env-changed={KEY_VARIABLE}");
+    if let Err(error) = bundle() {
+        println!("cargo::error={error}");
+    }
+}
+
+fn bundle() -> Result<(), Box<dyn Error>> {
+    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    check_target()?;
+    // The outer build holds the lock on its own directory. All its profiles share this one.
+    let target_root = out.ancestors().find(|directory| directory.join("CACHEDIR.TAG").exists());
+    let guests = target_root.unwrap_or(&out).join("guests");
+    build_guests(&root, &guests)?;
+    // The tests build their own guests beside these.
+    println!("cargo::rustc-env=CAS_GUEST_DIR={}", guests.display());
+
+    // Without a release key, this one lives only as long as this script runs.
+    let key = match env::var(KEY_VARIABLE) {
+        Ok(text) => text.parse().map_err(|error| format!("{KEY_VARIABLE}: {error}"))?,
+        Err(_) => SigningKey::generate()?,
+    };
+    let mut folders: Vec<_> =
+        fs::read_dir(root.join("plugins"))?.flatten().map(|e| e.path()).collect();
+    folders.retain(|folder| folder.is_dir());
+    folders.sort();
+    let mut packages = String::new();
+    for folder in folders {
+        let name = folder.file_name().unwrap_or_default().display();
+        let component = fs::read(guests.join(format!("{TARGET}/guest/cas_plugin_{name}.wasm")))?;
+        let packed =
+            cas_signing::pack(&component, &fs::read_to_string(folder.join("plugin.toml"))?);
+        let packed =
+            packed.map_err(|error| format!("plugins/{name}: {error}").replace('\n', " "))?;
+        fs::write(out.join(format!("{name}.wasm")), cas_signing::sign(&packed, &key)?)?;
+        write!(packages, "include_bytes!(concat!(env!(\"OUT_DIR\"), \"/{name}.wasm\")),")?;
+    }
+    let public = key.public();
+    let source =
+        format!("const KEY: &str = \"{public}\";\nstatic PACKAGES: &[&[u8]] = &[{packages}];\n");
+    Ok(fs::write(out.join("bundled.rs"), source)?)
+}
+
+fn check_target() -> Result<(), Box<dyn Error>> {
+    let mut rustc = Command::new(env::var("RUSTC")?);
+    let library = rustc.args(["--print", "target-libdir", "--target", TARGET]).output()?.stdout;
+    if Path::new(String::from_utf8(library)?.trim()).is_dir() {
+        return Ok(());
+    }
+    let toolchain = env::var("RUSTUP_TOOLCHAIN").map(|name| format!(" --toolchain {name}"));
+    let command = format!("rustup target add {TARGET}{}", toolchain.unwrap_or_default());
+    Err(format!("the plugins need Rust's WebAssembly target. Add it with: {command}").into())
+}
+
+fn build_guests(root: &Path, directory: &Path) -> Result<(), Box<dyn Error>> {
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo.current_dir(root).args(["build", "--locked", "--profile", "guest", "--target", TARGET]);
+    cargo.args(["--package", "cas-plugin-*"]).arg("--target-dir").arg(directory);
+    // These are meant for the host's code. The key is for this script alone.
+    for variable in [
+        "CARGO_ENCODED_RUSTFLAGS",
+        "RUSTFLAGS",
+        "RUSTC_WORKSPACE_WRAPPER",
+        "CARGO_BUILD_BUILD_DIR",
+        KEY_VARIABLE,
+    ] {
+        cargo.env_remove(variable);
+    }
+    cargo.status()?.success().then_some(()).ok_or_else(|| "the plugins did not build".into())
+}

@@ -1,0 +1,138 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use cas_api::{Kind, SessionChoice, SessionId};
+use clap::{Parser, Subcommand, ValueEnum};
+
+/// A terminal AI workbench: ask in plain words, then edit, run, undo and keep the result.
+#[derive(Parser)]
+#[command(
+    name = "cas",
+    version,
+    after_help = "With no command, cas opens the workbench. F1 there lists the keys."
+)]
+pub struct Args {
+    /// Send one message and print the result. Piped input is attached as context
+    #[arg(short, long, value_name = "MESSAGE", allow_hyphen_values = true)]
+    pub print: Option<String>,
+    /// With -p: let the model see the session's earlier chat
+    #[arg(short, long = "continue")]
+    pub continued: bool,
+    /// List the model providers
+    #[arg(long, conflicts_with = "print")]
+    pub providers: bool,
+    /// Print JSON; with -p, one event to a line
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Use this session, and not this directory's latest
+    #[arg(long, global = true, value_name = "ID", conflicts_with = "new")]
+    pub session: Option<String>,
+    /// Start a new session
+    #[arg(long, global = true)]
+    pub new: bool,
+    /// Store nothing of this session
+    #[arg(long, global = true, conflicts_with = "db")]
+    pub memory: bool,
+    /// Use this store in place of $CAS_HOME/cas.redb
+    #[arg(long, global = true, value_name = "PATH")]
+    pub db: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show what a message would do, and do nothing
+    Route { message: String },
+    /// Work with tabs
+    #[command(subcommand)]
+    Ws(Ws),
+    /// List the sessions
+    Sessions,
+    /// List, enable and disable plugins
+    #[command(subcommand)]
+    Plugin(PluginCommand),
+    /// Check the set-up, and say how to mend it
+    Doctor {
+        /// Run one check
+        #[arg(long, value_name = "CHECK")]
+        only: Option<Check>,
+    },
+}
+
+/// NAME is a tab's id or title.
+#[derive(Subcommand)]
+pub enum Ws {
+    /// List the open tabs
+    List {
+        /// Closed tabs and those of other sessions too
+        #[arg(long)]
+        all: bool,
+    },
+    /// Print a tab's exact content
+    Cat {
+        name: String,
+        /// An earlier version
+        #[arg(long, value_name = "N")]
+        version: Option<u64>,
+    },
+    /// Make stdin a tab's new version, or a new tab
+    Put {
+        title: String,
+        /// document, list or code; by default it follows from the title and the text
+        #[arg(long)]
+        kind: Option<Kind>,
+    },
+    /// Open a file as a tab, or take in the file's changes
+    Open { file: PathBuf },
+    /// Write a tab to its file, or to FILE
+    Save {
+        name: String,
+        file: Option<PathBuf>,
+        /// Overwrite text that the tab has not seen
+        #[arg(long)]
+        force: bool,
+    },
+    /// List a tab's versions
+    History { name: String },
+    /// Show a tab's last change, or the change between two versions
+    Diff { name: String, from: Option<u64>, to: Option<u64> },
+    /// Take back a tab's last change
+    Undo { name: String },
+    /// Take back an undo
+    Redo { name: String },
+    /// Delete a tab and all its versions, for good
+    Rm { name: String },
+}
+
+#[derive(Subcommand)]
+pub enum PluginCommand {
+    /// List the plugins
+    List,
+    /// Turn a plugin on, from the next start
+    Enable { name: String },
+    /// Turn a plugin off, from the next start
+    Disable { name: String },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Check {
+    Provider,
+    Models,
+    Sandbox,
+    Plugins,
+    Policy,
+    Store,
+}
+
+impl Args {
+    pub fn session_choice(&self) -> SessionChoice {
+        match &self.session {
+            Some(id) => SessionChoice::Id(SessionId(id.clone())),
+            None if self.new => SessionChoice::New,
+            None => SessionChoice::Latest,
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! `cas doctor`: tries each part for real, and says how to mend what fails.
+
+use std::{fs::OpenOptions, process::ExitCode, sync::Arc, time::Duration};
+
+use cas_api::{CleanText, Error, ErrorKind, Kind};
+use cas_ports::{Confinement, ModelChoice, Provider, Sandbox};
+use cas_runtime::Runtime;
+use clap::ValueEnum;
+use serde_json::json;
+
+use crate::{
+    args::Check,
+    console,
+    wiring::{Setup, open_store},
+};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitCode, Error> {
+    let runtime = setup.runtime(|progress| console::progress(&progress))?;
+    let provider = setup.provider(&runtime);
+    let (mut status, mut objects) = (0, Vec::new());
+    for &check in
+        Check::value_variants().iter().filter(|&&check| only.is_none_or(|only| only == check))
+    {
+        let finding = match check {
+            Check::Provider => check_provider(setup, &provider).await,
+            Check::Models => check_models(setup, &provider).await,
+            Check::Sandbox => check_sandbox(setup).await,
+            Check::Plugins => check_plugins(setup, &runtime).await,
+            Check::Policy => check_policy(setup),
+            Check::Store => check_store(setup),
+        };
+        let (detail, fix) = match &finding {
+            Ok(detail) => (detail, None),
+            Err(error) => {
+                let misconfigured = error.kind == ErrorKind::Usage && error.code == "config";
+                status = status.max(if misconfigured { 2 } else { 1 });
+                (&error.message, error.hint.as_ref())
+            }
+        };
+        let object = json!({ "check": check, "ok": finding.is_ok(), "detail": detail, "fix": fix });
+        if !json {
+            let text =
+                [detail].into_iter().chain(fix).flat_map(|text| text.lines()).collect::<Vec<_>>();
+            let (verdict, name) =
+                (if finding.is_ok() { "ok" } else { "FAIL" }, object["check"].as_str());
+            let line = format!(
+                "{verdict:<5}{:<10}{}\n",
+                name.unwrap_or_default(),
+                text.join("\n               ")
+            );
+            console::print(&CleanText::stripped(&line))?;
+        }
+        objects.push(object);
+    }
+    if json {
+        console::print_json(&objects)?;
+    }
+    Ok(status.into())
+}
+
+type Finding = Result<String, Error>;
+type Selected = Result<Arc<dyn Provider>, Error>;
+
+async fn patiently<T>(
+    provider: &dyn Provider,
+    call: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    provider.prepare().await?;
+    tokio::time::timeout(PATIENCE, call).await.unwrap_or_else(|_| {
+        let profile = provider.profile();
+        Err(Error::failed("timeout", format!("{} does not answer", profile.name))
+            .hint(&profile.setup))
+    })
+}
+
+async fn check_provider(setup: &Setup, provider: &Selected) -> Finding {
+    let provider = provider.as_deref().map_err(Error::clone)?;
+    let health = patiently(provider, provider.health()).await?;
+    Ok(format!("{} at {}: {health}", provider.profile().name, setup.selected()?.1.url()?))
+}
+
+async fn check_models(setup: &Setup, provider: &Selected) -> Finding {
+    let needs_provider =
+        || Error::failed("provider", "not checked").hint("Mend the provider first.");
+    let provider = provider.as_deref().map_err(|_| needs_provider())?;
+    let choice = setup.selected()?.1.models(None);
+    let mut models: Vec<_> =
+        [None].into_iter().chain(Kind::ALL.map(Some)).map(|kind| choice.model(kind)).collect();
+    models.sort();
+    models.dedup();
+    let (mut found, mut missing) = (Vec::new(), Vec::new());
+    for model in models {
+        let model = model
+            .ok_or_else(|| Error::failed("no-model", "no model is set").hint("Set CAS_MODEL."))?;
+        match patiently(provider, provider.describe(&model)).await {
+            Ok(about) => found.push(
+                about.context.map_or(model.clone(), |n| format!("{model} ({n} tokens of context)")),
+            ),
+            Err(error) if error.code == "model-not-found" => missing.push(model),
+            Err(error) if matches!(&*error.code, "unreachable" | "unauthorised") => {
+                return Err(needs_provider());
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    if missing.is_empty() {
+        return Ok(found.join(", "));
+    }
+    let mut error =
+        Error::failed("model-not-found", format!("not available: {}", missing.join(", ")));
+    for model in missing.iter().filter(|_| provider.profile().can_pull) {
+        error = error.hint(format!("Download it with: cas -p '/pull {model}'"));
+    }
+    Err(error.hint("`cas -p /model` lists the models that CAS_MODEL can name."))
+}
+
+async fn check_sandbox(setup: &Setup) -> Finding {
+    match setup.sandbox()?.confinement().await {
+        Confinement::Enforced { by, gaps } => {
+            Ok([by].into_iter().chain(gaps).collect::<Vec<_>>().join("\n"))
+        }
+        Confinement::Unavailable { why } => Err(Error::failed("no-sandbox", why).hint(
+            "cas will ask before each run. On Linux, allow user namespaces or enable Landlock.",
+        )),
+    }
+}
+
+async fn check_plugins(setup: &Setup, runtime: &Arc<Runtime>) -> Finding {
+    let (enabled, disabled): (Vec<_>, Vec<_>) =
+        setup.bundles.iter().partition(|b| setup.is_enabled(b));
+    for bundle in &enabled {
+        bundle.plugin(runtime).load().await.map_err(|error| error.hint("Install cas again."))?;
+    }
+    let disabled = disabled.iter().map(|bundle| format!("; {} is disabled", bundle.manifest.name));
+    Ok(format!("{} verified and compiled{}", enabled.len(), disabled.collect::<String>()))
+}
+
+fn check_policy(setup: &Setup) -> Finding {
+    let rights = "each plugin has what its manifest asks for";
+    let Some(log) = setup.audit_file() else { return Ok(format!("{rights}; nothing is logged")) };
+    match OpenOptions::new().append(true).open(&log) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
+            Err(Error::failed("audit", format!("cannot write {}: {cause}", log.display()))
+                .hint("Check its owner and mode."))
+        }
+        _ => Ok(format!("{rights}; decisions go to {}", log.display())),
+    }
+}
+
+/// Reads every tab's current text, which follows its whole chain of deltas.
+fn check_store(setup: &Setup) -> Finding {
+    let (sessions, tabs) = open_store(setup.store.as_deref())?.read(|read| {
+        let (sessions, mut tabs) = (read.sessions()?, 0);
+        for session in &sessions {
+            for tab in read.tabs(&session.id)? {
+                read.content(&tab.id, tab.version)?;
+                tabs += 1;
+            }
+        }
+        Ok::<_, Error>((sessions.len(), tabs))
+    })?;
+    let place = setup.store.as_ref().map_or("in memory".into(), |path| path.display().to_string());
+    Ok(format!("{place}: format {}, {sessions} sessions, {tabs} tabs", cas_store::FORMAT))
+}

@@ -1,0 +1,203 @@
+//! `cas -p`: one message, with no TUI.
+
+use std::{
+    io::{self, IsTerminal},
+    pin::pin,
+    process::ExitCode,
+};
+
+use cas_api::{
+    Action, CleanText, Cleaner, Client, Ending, Error, Outcome, Progress, Prompt, Question, Stream,
+    Update,
+};
+use tokio::task::JoinHandle;
+
+use super::{directory, engine_gone};
+use crate::{args::Args, console, wiring::Setup};
+
+pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Error> {
+    let Client { requests, mut events } = setup.start_engine()?;
+    requests.send(Action::Open {
+        directory: directory()?,
+        session: args.session_choice(),
+        watch: false,
+    });
+    let piped = !io::stdin().is_terminal();
+    let attachment =
+        piped.then(|| cas_engine::read_text(io::stdin(), "the piped input")).transpose()?;
+    let id = requests.send(Action::Send(Prompt {
+        text,
+        attachment: attachment.filter(|text| !text.trim().is_empty()),
+        history: args.continued,
+        selected: None,
+        attended: !piped && io::stderr().is_terminal() && !args.json,
+    }));
+
+    let mut printer = Printer { live: io::stdout().is_terminal(), ..Printer::default() };
+    let (mut requests, mut interrupted) = (Some(requests), pin!(interruption()));
+    let (mut result, mut output, mut answer) = (Err(engine_gone()), Ok(()), None);
+    // Letting go of the requests cancels the turn. The events end when all is stored.
+    loop {
+        tokio::select! {
+            event = events.recv() => {
+                let Some(event) = event else { break };
+                if output.is_ok() {
+                    output = if args.json { console::print_json(&event) } else { printer.show(&event.update) };
+                }
+                match event.update {
+                    Update::Question(question) => answer = Some(tokio::task::spawn_blocking(move || ask(&question))),
+                    Update::Done(outcome) if event.request == Some(id) => (result, requests) = (Ok(outcome), None),
+                    Update::Failed(error) if event.request == Some(id) => (result, requests) = (Err(error), None),
+                    _ if output.is_err() => requests = None,
+                    _ => {}
+                }
+            }
+            Some(action) = answered(&mut answer) => drop(requests.as_ref().map(|requests| requests.send(action))),
+            () = &mut interrupted, if requests.is_some() => requests = None,
+        }
+    }
+    output?;
+    match result? {
+        Outcome::Ran(report) if report.ending == Ending::Cancelled => Err(Error::cancelled()),
+        Outcome::Ran(report) if report.ending != Ending::Exit(0) => Ok(ExitCode::FAILURE),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+/// A terminal gets the reply as it comes. A pipe gets it once it is known to be whole, since what
+/// has streamed may yet turn out to be reasoning, or to be cut off.
+#[derive(Default)]
+struct Printer {
+    live: bool,
+    /// The title of the tab that is being written.
+    draft: Option<String>,
+    text: String,
+    stdout: Cleaner,
+    stderr: Cleaner,
+    mid_line: bool,
+}
+
+impl Printer {
+    fn show(&mut self, update: &Update) -> Result<(), Error> {
+        match update {
+            Update::Draft(draft) => self.draft = Some(draft.title.clone()),
+            Update::Text { text } => return self.more(text),
+            Update::Replace { text } => {
+                self.text.clear();
+                self.end_line()?;
+                return self.more(text);
+            }
+            Update::Reasoning { .. } if !self.mid_line => status("thinking".into()),
+            Update::Output { stream: Stream::Stdout, text } => return self.stream(text),
+            Update::Output { stream: Stream::Stderr, text } => {
+                console::note_part(&self.stderr.push(text))
+            }
+            Update::Progress(progress) => console::progress(progress),
+            Update::Notice { text } => {
+                self.end_line()?;
+                console::note(text);
+            }
+            Update::Done(outcome) => return self.done(outcome),
+            Update::Failed(_) if self.live && self.draft.is_none() => return self.end_line(),
+            Update::Failed(_) if !self.text.trim().is_empty() => {
+                console::note(&format!("[incomplete or rejected reply]\n{}\n", self.text));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn more(&mut self, text: &str) -> Result<(), Error> {
+        self.text += text;
+        match &self.draft {
+            Some(title) => status(format!("writing \"{title}\": {} bytes", self.text.len())),
+            None if self.live => self.stream(text)?,
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn done(&mut self, outcome: &Outcome) -> Result<(), Error> {
+        let whole = |text: CleanText| {
+            console::print(&text)?;
+            console::print(&CleanText::visible(if text.is_empty() || text.ends_with('\n') {
+                ""
+            } else {
+                "\n"
+            }))
+        };
+        self.end_line()?;
+        match outcome {
+            Outcome::Reply { .. } if self.live => {}
+            Outcome::Reply { text } | Outcome::Text { text } => whole(CleanText::stripped(text))?,
+            Outcome::Tab { content, report, .. } => {
+                whole(CleanText::visible(content))?;
+                console::note(report);
+            }
+            Outcome::Report { report } => console::note(report),
+            Outcome::Ran(report) => console::note(&report.to_string()),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn stream(&mut self, text: &str) -> Result<(), Error> {
+        let clean = self.stdout.push(text);
+        if !clean.is_empty() {
+            self.mid_line = !clean.ends_with('\n');
+        }
+        console::print(&clean)
+    }
+
+    /// Only on a terminal: a pipe gets a run's output with nothing added.
+    fn end_line(&mut self) -> Result<(), Error> {
+        if self.mid_line && self.live { self.stream("\n") } else { Ok(()) }
+    }
+}
+
+fn status(label: String) {
+    console::progress(&Progress { label, done: 0, total: 0, finished: false });
+}
+
+fn ask(question: &Question) -> Action {
+    console::note(&question.text);
+    for (at, option) in question.options.iter().enumerate() {
+        console::note(&format!("  {}  {option}", at + 1));
+    }
+    console::note_part(&CleanText::visible(if question.options.is_empty() {
+        "[y/N] "
+    } else {
+        "Number: "
+    }));
+    let mut line = String::new();
+    let _ = io::stdin().read_line(&mut line);
+    let choice = match line.trim().to_lowercase().as_str() {
+        word if question.options.is_empty() => matches!(word, "y" | "yes").then_some(0),
+        number => number.parse::<usize>().ok().and_then(|number| number.checked_sub(1)),
+    };
+    Action::Answer { question: question.id, choice }
+}
+
+async fn answered(asking: &mut Option<JoinHandle<Action>>) -> Option<Action> {
+    let action = asking.as_mut()?.await.ok();
+    *asking = None;
+    action
+}
+
+#[cfg(unix)]
+async fn interruption() {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    match (signal(SignalKind::interrupt()), signal(SignalKind::terminate())) {
+        (Ok(mut interrupt), Ok(mut terminate)) => tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        },
+        _ => std::future::pending().await,
+    }
+}
+
+#[cfg(not(unix))]
+async fn interruption() {
+    let _ = tokio::signal::ctrl_c().await;
+}

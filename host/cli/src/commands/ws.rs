@@ -1,0 +1,85 @@
+//! `cas ws`, and the printing of what it, `cas route` and `cas sessions` get back.
+
+use std::io::{self, IsTerminal};
+
+use cas_api::{Action, Error, Outcome, Route, TabAction};
+
+use crate::{args::Ws, console, wiring::absolute};
+
+pub fn action(command: Ws) -> Result<Action, Error> {
+    let (name, action) = match command {
+        Ws::List { all } => return Ok(Action::ListTabs { all }),
+        Ws::Open { file } => return Ok(Action::OpenFile(absolute(&file)?)),
+        Ws::Put { title, kind } => {
+            if io::stdin().is_terminal() {
+                console::note("Type the text, then Ctrl+D.");
+            }
+            return Ok(Action::Put {
+                title,
+                kind,
+                text: cas_engine::read_text(io::stdin(), "the input")?,
+            });
+        }
+        Ws::Cat { name, version } => (name, TabAction::Read { version }),
+        Ws::Save { name, file, force } => {
+            (name, TabAction::SaveFile { file: file.as_deref().map(absolute).transpose()?, force })
+        }
+        Ws::History { name } => (name, TabAction::History),
+        Ws::Diff { name, from, to } => (name, TabAction::Diff { from, to }),
+        Ws::Undo { name } => (name, TabAction::Undo),
+        Ws::Redo { name } => (name, TabAction::Redo),
+        Ws::Rm { name } => (name, TabAction::Delete),
+    };
+    Ok(Action::Tab { name, action })
+}
+
+pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
+    match &outcome {
+        Outcome::Tabs { tabs } if json => console::print_json(tabs),
+        Outcome::History { versions } if json => console::print_json(versions),
+        Outcome::Sessions { sessions } if json => console::print_json(sessions),
+        Outcome::Route(route) if json => console::print_json(route),
+        _ if json => console::print_json(&outcome),
+        Outcome::Tabs { tabs } => console::print_table(tabs.iter().map(|tab| {
+            let mark = if tab.active { "*" } else { " " };
+            let title =
+                if tab.open { tab.title.clone() } else { format!("{} (closed)", tab.title) };
+            [format!("{mark} {}", tab.id), tab.kind.to_string(), format!("v{}", tab.version), title]
+        })),
+        Outcome::History { versions } => {
+            console::print_table(versions.iter().map(|v| {
+                [v.version.to_string(), time(v.time), v.author.to_string(), v.note.clone()]
+            }))
+        }
+        Outcome::Sessions { sessions } => console::print_table((sessions.iter()).map(|s| {
+            [
+                s.id.to_string(),
+                time(s.updated),
+                s.directory.display().to_string(),
+                s.tabs.join(", "),
+            ]
+        })),
+        Outcome::Route(route) => console::print_table([[describe(route)]]),
+        Outcome::Tab { content, report, .. } if report.is_empty() => console::print_exact(content),
+        Outcome::Text { text } | Outcome::Reply { text } => console::print_exact(text),
+        Outcome::Tab { report, .. } | Outcome::Report { report } => {
+            console::note(report);
+            Ok(())
+        }
+        Outcome::Nothing | Outcome::Ran(_) => Ok(()),
+    }
+}
+
+fn describe(route: &Route) -> String {
+    let mut words = vec![route.intent.clone()];
+    words.extend(route.kind.map(|kind| kind.to_string()));
+    words.extend(route.title.iter().chain(&route.targets).map(|title| format!("\"{title}\"")));
+    words.extend(route.plugin.iter().map(|plugin| format!("(from {plugin})")));
+    words.extend(route.problem.iter().map(|problem| format!("would fail: {problem}")));
+    words.join(" ")
+}
+
+fn time(seconds: u64) -> String {
+    let time = jiff::Timestamp::from_second(seconds as i64).unwrap_or_default();
+    time.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}

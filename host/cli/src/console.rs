@@ -1,0 +1,87 @@
+//! Results go to stdout and everything else to stderr, cleaned of control sequences on the way.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use cas_api::{CleanText, Error, Progress, is_unsafe};
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+/// The code of the error that a write to a closed pipe gives.
+pub const CLOSED_PIPE: &str = "closed-pipe";
+
+pub fn print(text: &CleanText) -> Result<(), Error> {
+    write(text)
+}
+
+/// Byte for byte, unless a terminal is reading.
+pub fn print_exact(text: &str) -> Result<(), Error> {
+    if io::stdout().is_terminal() { print(&CleanText::visible(text)) } else { write(text) }
+}
+
+/// One line. JSON allows some control characters unescaped, and this escapes them too.
+pub fn print_json(value: &impl Serialize) -> Result<(), Error> {
+    let json = serde_json::to_string(value).map_err(|cause| Error::failed("json", cause))?;
+    let mut line = String::with_capacity(json.len() + 1);
+    for c in json.chars() {
+        if is_unsafe(c) { line += &format!("\\u{:04x}", u32::from(c)) } else { line.push(c) }
+    }
+    write(&(line + "\n"))
+}
+
+pub fn print_table<const N: usize>(
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Result<(), Error> {
+    let rows: Vec<_> = rows
+        .into_iter()
+        .map(|row| row.map(|cell| CleanText::visible(&cell.replace('\n', " "))))
+        .collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0));
+    let line = |row: &[CleanText; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell}{}  ", " ".repeat(width - cell.width())));
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    write(&rows.iter().map(line).collect::<String>())
+}
+
+/// A line for the user.
+pub fn note(text: &str) {
+    erase_progress();
+    note_part(&CleanText::stripped(&format!("{}\n", text.trim_end())));
+}
+
+pub fn note_part(text: &CleanText) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Rewrites one line on a terminal. Anywhere else it says nothing, as a log has no use for it.
+pub fn progress(progress: &Progress) {
+    erase_progress();
+    if !progress.finished && io::stderr().is_terminal() {
+        let _ = write!(io::stderr(), "{} {}", CleanText::stripped(&progress.label), progress.bar());
+        PROGRESS_SHOWN.store(true, Ordering::Relaxed);
+    }
+}
+
+static PROGRESS_SHOWN: AtomicBool = AtomicBool::new(false);
+
+fn erase_progress() {
+    if PROGRESS_SHOWN.swap(false, Ordering::Relaxed) {
+        let _ = io::stderr().write_all(b"\r\x1b[K");
+    }
+}
+
+fn write(text: &str) -> Result<(), Error> {
+    erase_progress();
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(|cause| {
+        let code = if cause.kind() == io::ErrorKind::BrokenPipe { CLOSED_PIPE } else { "stdout" };
+        Error::failed(code, format!("cannot write the result: {cause}"))
+    })
+}

@@ -1,0 +1,52 @@
+//! The `cas` binary: the only place where the parts are wired together.
+
+mod address;
+mod args;
+mod bundled;
+mod commands;
+mod config;
+mod console;
+mod providers;
+mod wiring;
+
+use std::process::ExitCode;
+
+pub use bundled::Bundle;
+use cas_api::{Error, ErrorKind};
+use clap::Parser;
+
+pub fn main() -> ExitCode {
+    #[cfg(unix)]
+    if std::env::args_os().nth(1).is_some_and(|first| first == cas_sandbox::HELPER_ARGUMENT) {
+        cas_sandbox::serve();
+    }
+    match run(args::Args::parse()) {
+        Ok(status) => status,
+        // The reader has what it wanted.
+        Err(error) if error.code == console::CLOSED_PIPE => ExitCode::SUCCESS,
+        Err(error) => {
+            console::note(&format!("cas: {error}"));
+            status_of(&error)
+        }
+    }
+}
+
+fn run(args: args::Args) -> Result<ExitCode, Error> {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let runtime = runtime
+        .map_err(|cause| Error::failed("runtime", format!("cannot start threads: {cause}")))?;
+    let status = runtime.block_on(commands::run(args));
+    // The engine has stored everything by now. A plugin that is still compiling is not worth a wait.
+    runtime.shutdown_background();
+    status
+}
+
+fn status_of(error: &Error) -> ExitCode {
+    ExitCode::from(match error.kind {
+        ErrorKind::Failed => 1,
+        ErrorKind::Usage => 2,
+        ErrorKind::Refused => 3,
+        ErrorKind::Cancelled => 130,
+    })
+}

@@ -1,0 +1,149 @@
+//! The settings of one provider: its manifest's defaults under the user's own.
+
+use std::{
+    num::NonZeroU32,
+    path::PathBuf,
+    sync::{Mutex, PoisonError},
+};
+
+use cas_api::{Error, Kind};
+use cas_ports::{ModelChoice, Profile};
+use cas_runtime::{Endpoint, Secret};
+use cas_signing::{Models, ProviderEntry};
+use url::Url;
+
+use crate::{
+    address,
+    config::{self, Config, ProviderConfig, variable},
+};
+
+pub struct Settings {
+    pub entry: ProviderEntry,
+    /// The `CAS_` variables speak of the selected provider and no other.
+    pub selected: bool,
+    pub config: ProviderConfig,
+}
+
+impl Settings {
+    pub fn url(&self) -> Result<Url, Error> {
+        let name = &self.entry.name;
+        let variables = self.selected.then_some("CAS_BASE_URL").into_iter();
+        let mut variables = variables.chain(self.entry.endpoint_env.iter().map(String::as_str));
+        let given = (variables.find_map(|name| Some((name, variable(name)?)))).or(self
+            .config
+            .base_url
+            .clone()
+            .map(|text| ("base-url in config.toml", text)));
+        match given {
+            Some((source, text)) => address::parse(&text, &self.entry).map_err(|why| {
+                Error::usage("config", format!("{source} is not an address: {why}"))
+            }),
+            None => self
+                .entry
+                .endpoint
+                .clone()
+                .ok_or_else(|| self.not_set_up(format!("{name} has no address"))),
+        }
+    }
+
+    pub fn endpoint(&self) -> Result<Endpoint, Error> {
+        let url = self.url()?;
+        let Some(binding) = &self.entry.secret else { return Ok(Endpoint { url, secret: None }) };
+        let secret = match variable(&binding.env) {
+            None if binding.optional => None,
+            None => return Err(self.not_set_up(format!("{} is not set", binding.env))),
+            Some(key) => {
+                Some(Secret::new(&binding.header, &binding.prefix, &key).ok_or_else(|| {
+                    Error::usage(
+                        "config",
+                        format!("{} has a character that cannot be part of a key", binding.env),
+                    )
+                })?)
+            }
+        };
+        Ok(Endpoint { url, secret })
+    }
+
+    pub fn profile(&self) -> Result<Profile, Error> {
+        let parse = |text: String| {
+            let why = format!("CAS_CONTEXT is `{text}`, and must be a number of tokens above 0");
+            text.parse::<NonZeroU32>().map_err(|_| Error::usage("config", why))
+        };
+        let context = variable("CAS_CONTEXT").map(parse).transpose()?.or(self.config.context);
+        let ProviderEntry { name, setup, pull, .. } = self.entry.clone();
+        Ok(Profile { name, setup, can_pull: pull, context: context.map(u32::from) })
+    }
+
+    /// `file` is where the user's choices are remembered, if anywhere.
+    pub fn models(&self, file: Option<PathBuf>) -> ModelLayers {
+        let set = |suffix: &str| variable(&format!("CAS_MODEL{suffix}")).filter(|_| self.selected);
+        let environment = Models {
+            default: set(""),
+            chat: set("_CHAT"),
+            document: set("_DOCUMENT"),
+            list: set("_LIST"),
+            code: set("_CODE"),
+        };
+        let own = self.config.clone();
+        let configured = Models {
+            default: own.model,
+            chat: own.model_chat,
+            document: own.model_document,
+            list: own.model_list,
+            code: own.model_code,
+        };
+        let layers = Mutex::new([environment, configured, self.entry.models.clone()]);
+        ModelLayers { provider: self.entry.name.clone(), file, layers }
+    }
+
+    fn not_set_up(&self, why: String) -> Error {
+        Error::usage("not-set-up", why).hint(&self.entry.setup)
+    }
+}
+
+pub struct ModelLayers {
+    provider: String,
+    file: Option<PathBuf>,
+    /// The environment, the file and the manifest. In each, a kind's own model outranks the default.
+    layers: Mutex<[Models; 3]>,
+}
+
+fn slot(models: &mut Models, kind: Option<Kind>) -> &mut Option<String> {
+    match kind {
+        None => &mut models.chat,
+        Some(Kind::Document) => &mut models.document,
+        Some(Kind::List) => &mut models.list,
+        Some(Kind::Code) => &mut models.code,
+    }
+}
+
+impl ModelChoice for ModelLayers {
+    fn model(&self, kind: Option<Kind>) -> Option<String> {
+        let mut layers = self.layers.lock().unwrap_or_else(PoisonError::into_inner);
+        layers.iter_mut().find_map(|layer| slot(layer, kind).clone().or(layer.default.clone()))
+    }
+
+    fn choose(&self, kind: Option<Kind>, model: &str) -> Result<(), Error> {
+        if let Some(file) = &self.file {
+            Config::edit(file, |document| {
+                let own = config::table(
+                    config::table(document.as_item_mut(), "providers"),
+                    &self.provider,
+                );
+                own[&kind.map_or("model".into(), |kind| format!("model-{kind}"))] =
+                    toml_edit::value(model);
+                if kind.is_none() && own.get("model-chat").is_some() {
+                    own["model-chat"] = toml_edit::value(model);
+                }
+            })?;
+        }
+        // A choice made just now outranks the environment, for as long as this process runs.
+        let [environment, configured, _] =
+            &mut *self.layers.lock().unwrap_or_else(PoisonError::into_inner);
+        *slot(environment, kind) = Some(model.to_owned());
+        if kind.is_none() {
+            (environment.default, configured.default) = (None, Some(model.to_owned()));
+        }
+        Ok(())
+    }
+}

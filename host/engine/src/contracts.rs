@@ -1,0 +1,197 @@
+//! The named rules around every workspace operation.
+//!
+//! The desk writes only an [`Approved`] text, and this module alone makes one. A model's or a
+//! plugin's text has to pass the postconditions. The user's own is whatever they say it is.
+
+mod elision;
+
+use std::fmt::Display;
+
+use cas_api::{Author, Error, Kind, MAX_TEXT_BYTES, is_unsafe};
+use cas_ports::{Finish, StopReason};
+use cas_store::Tab;
+
+use crate::{Patterns, extract, phrases::any_of};
+
+pub const MAX_TITLE_CHARS: usize = 200;
+/// A longer reply that starts with an apology goes on to do the work.
+const LONGEST_REFUSAL: usize = 600;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    TabExists,
+    OneTarget,
+    TabIsOpen,
+    NotADraft,
+    IsCode,
+    HasRunner,
+    HasEarlierVersion,
+    HasLaterVersion,
+    FileUnchanged,
+
+    ValidTitle,
+    WithinSize,
+    IsText,
+    CurrentBase,
+
+    ReplyComplete,
+    NotRefused,
+    NotEmpty,
+    HasListItem,
+    CodeOnly,
+    OneBlock,
+    NoElision,
+}
+
+impl Rule {
+    pub fn broken(self, why: impl Display) -> Error {
+        const PRE: &str = "precondition";
+        const ALWAYS: &str = "invariant";
+        const POST: &str = "postcondition";
+        let (stage, name) = match self {
+            Self::TabExists => (PRE, "tab-exists"),
+            Self::OneTarget => (PRE, "one-target"),
+            Self::TabIsOpen => (PRE, "tab-is-open"),
+            Self::NotADraft => (PRE, "not-a-draft"),
+            Self::IsCode => (PRE, "is-code"),
+            Self::HasRunner => (PRE, "has-runner"),
+            Self::HasEarlierVersion => (PRE, "has-earlier-version"),
+            Self::HasLaterVersion => (PRE, "has-later-version"),
+            Self::FileUnchanged => (PRE, "file-unchanged"),
+            Self::ValidTitle => (ALWAYS, "valid-title"),
+            Self::WithinSize => (ALWAYS, "within-size"),
+            Self::IsText => (ALWAYS, "is-text"),
+            Self::CurrentBase => (ALWAYS, "current-base"),
+            Self::ReplyComplete => (POST, "reply-complete"),
+            Self::NotRefused => (POST, "not-refused"),
+            Self::NotEmpty => (POST, "not-empty"),
+            Self::HasListItem => (POST, "has-list-item"),
+            Self::CodeOnly => (POST, "code-only"),
+            Self::OneBlock => (POST, "one-block"),
+            Self::NoElision => (POST, "no-elision"),
+        };
+        Error::failed(name, format!("{why} ({stage} `{name}`)"))
+    }
+
+    pub fn require(self, holds: bool, why: impl Display) -> Result<(), Error> {
+        if holds { Ok(()) } else { Err(self.broken(why)) }
+    }
+}
+
+/// A text that may become a version.
+#[derive(Clone)]
+pub struct Approved {
+    text: String,
+    author: Author,
+}
+
+impl Approved {
+    /// What the user wrote, or chose to keep.
+    pub fn by_user(text: String) -> Result<Self, Error> {
+        check_text(&text, "the text")?;
+        Ok(Self { text, author: Author::User })
+    }
+
+    /// Checks what a model made of a tab, given the text that it started from. Returns the
+    /// language of its code too.
+    pub fn reply(
+        reply: &str,
+        finish: &Finish,
+        author: Author,
+        tab: &Tab,
+        base: Option<&str>,
+        patterns: &Patterns,
+    ) -> Result<(Self, Option<String>), Error> {
+        check_finish(finish)?;
+        check_text(reply, "the reply")?;
+        let reply = reply.replace("\r\n", "\n");
+        if reply.len() <= LONGEST_REFUSAL {
+            let refuses = any_of(&patterns.refusal)?;
+            let refused = refuses(reply.trim()) && !base.is_some_and(|base| refuses(base.trim()));
+            Rule::NotRefused
+                .require(!refused, format_args!("the model declined: {}", reply.trim()))?;
+        }
+        Rule::NotEmpty.require(!reply.trim().is_empty(), "the reply is empty")?;
+        let (text, language) = match tab.kind {
+            Kind::Code => extract::code(&reply, tab.language.as_deref(), base)?,
+            Kind::Document | Kind::List => (extract::prose(&reply, base)?, None),
+        };
+        Rule::NotEmpty.require(!text.trim().is_empty(), "the reply is empty")?;
+        if tab.kind == Kind::List {
+            Rule::HasListItem
+                .require(text.lines().any(is_list_item), "the reply has no list item")?;
+        }
+        let text = match base {
+            Some(base) => {
+                if let Some(line) = elision::find(base, &text, any_of(&patterns.elision)?) {
+                    let why = format!("the reply puts \"{line}\" in place of existing text");
+                    return Err(Rule::NoElision.broken(why));
+                }
+                extract::styled_like(base, &text)
+            }
+            None => text,
+        };
+        Ok((Self { text, author }, language))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn author(&self) -> &Author {
+        &self.author
+    }
+}
+
+/// Whether a reply ended normally. It holds for chat too.
+pub fn check_finish(finish: &Finish) -> Result<(), Error> {
+    let (rule, what) = match finish.reason {
+        StopReason::End => return Ok(()),
+        StopReason::Length => (Rule::ReplyComplete, "the reply hit its token limit"),
+        StopReason::Refusal => (Rule::NotRefused, "the model refused"),
+        StopReason::ToolCalls => (Rule::ReplyComplete, "the model called a tool, and has none"),
+        StopReason::Other => (Rule::ReplyComplete, "the reply stopped early"),
+    };
+    Err(rule.broken(format_args!("{what}: {}", finish.detail)))
+}
+
+pub fn check_size(bytes: usize, what: impl Display) -> Result<(), Error> {
+    let why = format_args!("{what} is larger than the limit of {} MiB", MAX_TEXT_BYTES >> 20);
+    Rule::WithinSize.require(bytes <= MAX_TEXT_BYTES, why)
+}
+
+pub fn check_text(text: &str, what: impl Display) -> Result<(), Error> {
+    check_size(text.len(), &what)?;
+    Rule::IsText.require(!text.contains('\0'), format_args!("{what} is binary: it has a NUL byte"))
+}
+
+pub fn check_title(title: &str) -> Result<(), Error> {
+    let fits = !title.trim().is_empty() && title.chars().count() <= MAX_TITLE_CHARS;
+    let plain = !title.contains(|c: char| is_unsafe(c) || c.is_control());
+    let why =
+        format_args!("a title is 1 to {MAX_TITLE_CHARS} characters of plain text on one line");
+    Rule::ValidTitle.require(fits && plain, why)
+}
+
+pub fn check_open(tab: &Tab) -> Result<(), Error> {
+    (Rule::TabIsOpen.require(tab.open, format_args!("\"{}\" is closed", tab.title)))
+        .map_err(|error| error.hint("/reopen brings it back."))
+}
+
+pub fn check_runnable(tab: &Tab) -> Result<(), Error> {
+    let why = format_args!("\"{}\" is a {}, and only code runs", tab.title, tab.kind);
+    Rule::IsCode.require(tab.kind == Kind::Code, why)
+}
+
+pub fn is_list_item(line: &str) -> bool {
+    let line = line.trim_start_matches('\u{feff}').trim_start();
+    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let item = if after_number.len() < line.len() {
+        after_number.strip_prefix(['.', ')', '、'])
+    } else {
+        line.strip_prefix(['-', '*', '+', '•']).or(line.strip_prefix("[ ]"))
+    };
+    item.is_some_and(|item| {
+        !item.starts_with(|c: char| c.is_ascii_graphic()) && item.contains(char::is_alphanumeric)
+    })
+}

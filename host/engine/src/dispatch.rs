@@ -1,0 +1,117 @@
+//! Sorts requests into three lanes, so that none waits for a slower kind:
+//! cancels and answers at once, tab actions in order, and turns one after another.
+
+use std::{sync::Arc, time::Duration};
+
+use cas_api::{Action, Error, Outcome, Request, RequestId};
+use cas_store::Store;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Events, Parts, actions, blocking, bug,
+    session::Session,
+    turn::{self, Turn, Windows},
+};
+
+/// How often a watched session is checked for another process's changes.
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
+
+pub async fn serve(
+    parts: Parts,
+    open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
+    mut inbox: UnboundedReceiver<Request>,
+    events: Events,
+) {
+    let (ordered, queue) = unbounded_channel();
+    let lane = tokio::spawn(in_order(Arc::new(parts), open_store, queue, events.clone()));
+    let mut cancel = CancellationToken::new();
+    while let Some(request) = inbox.recv().await {
+        match request.action {
+            Action::Cancel => std::mem::take(&mut cancel).cancel(),
+            Action::Answer { question, choice } => events.answer(question, choice),
+            _ => {
+                let _ = ordered.send((request, cancel.clone()));
+                continue;
+            }
+        }
+        events.of(request.id).end(Ok(Outcome::Nothing));
+    }
+    cancel.cancel();
+    drop(ordered);
+    let _ = lane.await;
+    events.close();
+}
+
+async fn in_order(
+    parts: Arc<Parts>,
+    open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
+    mut queue: UnboundedReceiver<(Request, CancellationToken)>,
+    events: Events,
+) {
+    let store = blocking(open_store).await.map(Arc::new);
+    let (turns, waiting) = unbounded_channel();
+    let lane = tokio::spawn(one_turn_at_a_time(waiting));
+    let mut session = Err(Error::usage("no-session", "no session is open"));
+    let windows = Arc::new(Windows::default());
+    loop {
+        let (Request { id, action }, cancel) =
+            match tokio::time::timeout(WATCH_INTERVAL, queue.recv()).await {
+                Ok(Some(next)) => next,
+                Ok(None) => break,
+                Err(_) => {
+                    if let Ok(session) = &session {
+                        Session::publish(session).await;
+                    }
+                    continue;
+                }
+            };
+        let reply = events.of(id);
+        match (action, session.clone()) {
+            (Action::Open { directory, session: choice, watch }, previous) => {
+                previous.iter().for_each(Session::stop_watching);
+                let watcher = watch.then(|| events.clone());
+                session = Session::open(store.clone(), &directory, choice, watcher).await;
+                reply.end(session.clone().map(|_| Outcome::Nothing));
+            }
+            (_, Err(error)) => reply.end(Err(error)),
+            (Action::Prepare, _) => {
+                let parts = parts.clone();
+                tokio::spawn(async move { reply.end(turn::prepare(&parts, &reply).await) });
+            }
+            (Action::Send(prompt), Ok(session)) => {
+                let turn = Turn::new(
+                    id,
+                    prompt,
+                    parts.clone(),
+                    windows.clone(),
+                    session,
+                    reply.clone(),
+                    cancel,
+                );
+                let _ = turns.send((reply, turn));
+            }
+            (action, Ok(session)) => reply.end(perform(&parts, session, id, action).await),
+        }
+    }
+    drop(turns);
+    let _ = lane.await;
+}
+
+async fn perform(
+    parts: &Arc<Parts>,
+    session: Session,
+    id: RequestId,
+    action: Action,
+) -> Result<Outcome, Error> {
+    let parts = parts.clone();
+    let work = async move { actions::perform(&parts, &session, id, action).await };
+    tokio::spawn(work).await.map_err(bug)?
+}
+
+/// Each turn is a task of its own, so that a panic fails that turn and no more.
+async fn one_turn_at_a_time(mut waiting: UnboundedReceiver<(Events, Turn)>) {
+    while let Some((reply, turn)) = waiting.recv().await {
+        reply.end(tokio::spawn(turn.take()).await.unwrap_or_else(|panic| Err(bug(panic))));
+    }
+}

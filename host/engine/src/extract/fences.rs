@@ -1,0 +1,105 @@
+//! Finds the fenced blocks in a reply. A Markdown parser would end a block at a fence inside a
+//! string or a here-document, and would miss the fences that models put on a line of prose.
+
+#[derive(Clone)]
+pub struct Fence {
+    mark: char,
+    length: usize,
+    indent: usize,
+    pub tag: Option<String>,
+}
+
+pub struct Block {
+    pub tag: Option<String>,
+    pub text: String,
+}
+
+impl Fence {
+    pub fn read(line: &str) -> Option<Self> {
+        let body = line.trim_start_matches([' ', '\t']);
+        let mark = body.chars().next().filter(|c| matches!(c, '`' | '~'))?;
+        let info = body.trim_start_matches(mark);
+        let (length, indent) = (body.len() - info.len(), line.len() - body.len());
+        let tag = info.trim().split([' ', ':', ',', '{']).next().filter(|tag| !tag.is_empty());
+        (length >= 3 && !info.contains(mark)).then(|| Self {
+            mark,
+            length,
+            indent,
+            tag: tag.map(str::to_lowercase),
+        })
+    }
+
+    /// A fence on a line of its own, or one that ends a line such as "Here it is: ```python".
+    pub fn opening(line: &str) -> Option<Self> {
+        Self::read(line).or_else(|| {
+            let (before, fence) = line.split_at(line.find("```")?);
+            Self::read(fence)
+                .filter(|_| before.trim_end().ends_with(':') && super::is_sentence(before))
+        })
+    }
+
+    pub fn closes(&self, opening: &Self) -> bool {
+        self.tag.is_none()
+            && self.mark == opening.mark
+            && self.length >= opening.length
+            && self.indent < opening.indent + 4
+    }
+}
+
+pub fn blocks(reply: &str) -> Vec<Block> {
+    let lines: Vec<_> = reply.lines().collect();
+    let (mut found, mut at) = (Vec::new(), 0);
+    while at < lines.len() {
+        let Some(opening) = Fence::opening(lines[at]) else {
+            at += literal_lines(&lines[at..]);
+            continue;
+        };
+        let start = at + 1;
+        at = start;
+        while at < lines.len()
+            && !Fence::read(lines[at]).is_some_and(|fence| fence.closes(&opening))
+        {
+            at += literal_lines(&lines[at..]);
+        }
+        let mut body = lines[start..at].to_vec();
+        // With no closing line, the fence may be stuck to the end of the code.
+        if at == lines.len()
+            && let Some(last) = body.iter().rposition(|line| line.ends_with("```"))
+            && Fence::read(body[last]).is_none()
+        {
+            body[last] = body[last].trim_end_matches('`');
+            body.truncate(last + 1);
+        }
+        let outdent = |line| outdent(line, opening.indent);
+        let text = body.into_iter().map(outdent).collect::<Vec<_>>().join("\n");
+        found.push(Block { tag: opening.tag, text });
+        at += 1;
+    }
+    found
+}
+
+fn outdent(line: &str, indent: usize) -> &str {
+    &line[indent.min(line.len() - line.trim_start_matches([' ', '\t']).len())..]
+}
+
+/// How many lines belong with the first one: more than one if it opens a literal that closes later.
+fn literal_lines(lines: &[&str]) -> usize {
+    // Past this, looking for the end of each literal would take quadratic time.
+    const LONGEST_LITERAL: usize = 2000;
+    let (first, mut rest) = (lines[0], lines[1..].iter().take(LONGEST_LITERAL));
+    let is_odd = |line: &str, quotes: &str| line.matches(quotes).count() % 2 == 1;
+    let closing =
+        if let Some(quotes) = ["\"\"\"", "'''"].iter().find(|quotes| is_odd(first, quotes)) {
+            rest.position(|line| is_odd(line, quotes))
+        } else if let Some((_, after)) = first.split_once("<<") {
+            let word = after.trim_start_matches(['-', '~', ' ', '\'', '"']);
+            let word =
+                word.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+            word.starts_with(char::is_uppercase)
+                .then(|| rest.position(|line| line.trim() == word))
+                .flatten()
+        } else {
+            None
+        };
+    closing.map_or(1, |later| later + 2)
+}

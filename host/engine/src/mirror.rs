@@ -1,0 +1,69 @@
+//! Keeps a watching client's picture of a session true, whoever changes the store.
+
+use std::collections::HashMap;
+
+use cas_api::{self as api, Error, TabId, Update, Workspace};
+use cas_store::{self as store, Read};
+
+use crate::{Events, desk};
+
+/// How far back the chat is shown when a session opens.
+const EXCHANGES_SHOWN: usize = 200;
+
+/// What the client has been told.
+pub struct Mirror {
+    events: Events,
+    revision: Option<u64>,
+    versions: HashMap<TabId, u64>,
+    last_exchange: u64,
+    /// Exchanges that may yet be replaced.
+    going_on: Vec<u64>,
+}
+
+impl Mirror {
+    pub fn new(events: Events) -> Self {
+        let (versions, going_on) = Default::default();
+        Self { events, revision: None, versions, last_exchange: 0, going_on }
+    }
+
+    pub fn update(&mut self, read: &Read, session: &store::Session) -> Result<(), Error> {
+        if self.revision == Some(session.revision) {
+            return Ok(());
+        }
+        let tabs = desk::open_tabs(read, session)?;
+        let mut contents = Vec::new();
+        for tab in tabs.iter().filter(|tab| self.versions.get(&tab.id) != Some(&tab.version)) {
+            contents.push((tab.id.clone(), read.content(&tab.id, tab.version)?));
+        }
+        let drafts = read.drafts(&session.id)?.into_iter().map(desk::draft_view).collect();
+
+        let mut exchanges = Vec::new();
+        for &number in &self.going_on {
+            exchanges.extend(read.exchange(&session.id, number)?.map(|found| (number, found)));
+        }
+        let mut count = 0;
+        exchanges.extend(read.exchanges(&session.id, self.last_exchange, |_| {
+            count += 1;
+            count == EXCHANGES_SHOWN
+        })?);
+
+        self.revision = Some(session.revision);
+        self.versions = tabs.iter().map(|tab| (tab.id.clone(), tab.version)).collect();
+        let tabs = tabs.into_iter().map(|tab| desk::view(tab, session)).collect();
+        let workspace = Workspace { session: session.id.clone(), tabs, contents, drafts };
+        self.events.send(Update::Workspace(workspace));
+        self.going_on.clear();
+        for (number, exchange) in exchanges {
+            self.last_exchange = self.last_exchange.max(number);
+            self.going_on.extend(Some(number).filter(|_| !exchange.ended));
+            let messages = exchange.messages.into_iter();
+            let messages = messages.map(|m| api::Message { role: m.role, text: m.text }).collect();
+            self.events.send(Update::Exchange(api::Exchange {
+                number,
+                request: exchange.request,
+                messages,
+            }));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+//! A client's session, and its way to the store from async code.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    path::Path,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use cas_api::{Error, SessionChoice, SessionId};
+use cas_ports::Source;
+use cas_store::{self as store, Read, Store};
+
+use crate::{Events, blocking, desk::Desk, mirror::Mirror};
+
+/// A session is stored with its first change, so that looking costs no write.
+#[derive(Clone)]
+pub struct Session {
+    store: Arc<Store>,
+    blank: store::Session,
+    /// Whether a change makes this its directory's latest session.
+    in_use: bool,
+    mirror: Arc<Mutex<Option<Mirror>>>,
+}
+
+impl Session {
+    pub async fn open(
+        store: Result<Arc<Store>, Error>,
+        directory: &Path,
+        choice: SessionChoice,
+        watcher: Option<Events>,
+    ) -> Result<Self, Error> {
+        let (store, directory) = (store?, directory.to_string_lossy().into_owned());
+        let open = move || {
+            let id = store.read(|read| choose(read, &directory, choice))?;
+            let mirror = Arc::new(Mutex::new(watcher.map(Mirror::new)));
+            let session =
+                Self { store, blank: store::Session::new(id, directory), in_use: true, mirror };
+            session.update_mirror()?;
+            Ok(session)
+        };
+        blocking(open).await
+    }
+
+    pub fn id(&self) -> &SessionId {
+        &self.blank.id
+    }
+
+    /// This session or, for a tab that was named by its id, another.
+    pub fn or_other(&self, id: &SessionId) -> Self {
+        if id == self.id() {
+            return self.clone();
+        }
+        let blank = store::Session { id: id.clone(), ..self.blank.clone() };
+        Self { store: self.store.clone(), blank, in_use: false, mirror: Arc::default() }
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Read, &store::Session) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let this = self.clone();
+        blocking(move || this.store.read(|read| work(read, &this.record(read)?))).await
+    }
+
+    /// A tab's text, with all that a runner may go by.
+    pub async fn source(&self, tab: store::Tab) -> Result<Source, Error> {
+        let file = tab.file.as_ref().and_then(|file| file.path.file_name());
+        let name = file.map_or(tab.title, |name| name.to_string_lossy().into_owned());
+        let content = self.read(move |read, _| Ok(read.content(&tab.id, tab.version)?)).await?;
+        Ok(Source { content, tag: tab.language, name })
+    }
+
+    /// One transaction. It waits for other processes' for as long as they take.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Desk) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let this = self.clone();
+        blocking(move || {
+            let value = this.store.write(|writer| {
+                let mut desk = Desk { store: writer, session: this.record(writer)? };
+                let value = work(&mut desk)?;
+                writer.put_session(&mut desk.session)?;
+                if this.in_use {
+                    writer.make_latest(&desk.session)?;
+                }
+                Ok::<_, Error>(value)
+            })?;
+            // The change is stored whatever becomes of this, and the next look tries again.
+            let _ = this.update_mirror();
+            Ok(value)
+        })
+        .await
+    }
+
+    /// Tells a watching client what other processes have changed.
+    pub async fn publish(&self) {
+        let this = self.clone();
+        let _ = blocking(move || this.update_mirror()).await;
+    }
+
+    pub fn stop_watching(&self) {
+        *self.mirror.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+
+    fn update_mirror(&self) -> Result<(), Error> {
+        // The snapshot is taken under the lock, so that an older one never follows a newer.
+        match &mut *self.mirror.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(mirror) => self.store.read(|read| mirror.update(read, &self.record(read)?)),
+            None => Ok(()),
+        }
+    }
+
+    fn record(&self, read: &Read) -> Result<store::Session, Error> {
+        Ok(read.session(self.id())?.unwrap_or_else(|| self.blank.clone()))
+    }
+}
+
+fn choose(read: &Read, directory: &str, choice: SessionChoice) -> Result<SessionId, Error> {
+    match choice {
+        SessionChoice::New => Ok(SessionId::random()),
+        SessionChoice::Id(id) if read.session(&id)?.is_some() => Ok(id),
+        SessionChoice::Id(id) => {
+            Err(Error::usage("no-session", format!("there is no session {id}"))
+                .hint("`cas sessions` lists them."))
+        }
+        SessionChoice::Latest => Ok(read.latest_session(directory)?.unwrap_or_else(|| {
+            // Processes that start together in a new directory must arrive at the same session.
+            let mut hasher = DefaultHasher::new();
+            directory.hash(&mut hasher);
+            SessionId(format!("{:012x}", hasher.finish() >> 16))
+        })),
+    }
+}

@@ -1,0 +1,221 @@
+//! One question to the model: choose it, fit the brief, and relay the stream.
+
+use std::{
+    collections::HashMap,
+    pin::pin,
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use cas_api::{Error, Kind, Role, Update};
+use cas_ports::{Finish, ModelRequest, Provider, StreamEvent};
+use cas_store::Draft;
+use tokio::time::{Instant, interval_at};
+
+use super::{
+    Record, Turn,
+    brief::{Brief, Cuts},
+};
+use crate::extract::{Preview, salvage};
+
+pub const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
+/// Low for English, and about right for code and for Chinese.
+const BYTES_PER_TOKEN: usize = 3;
+/// A brief this small is sent without asking for the window first.
+const SMALL_BRIEF_BYTES: usize = 6000;
+const ASSUMED_WINDOW: u32 = 128_000;
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// What has been learnt about each model's window, in bytes of text.
+#[derive(Default)]
+pub struct Windows {
+    bytes: Mutex<HashMap<String, usize>>,
+    told_about_history: AtomicBool,
+}
+
+impl Windows {
+    fn known(&self) -> MutexGuard<'_, HashMap<String, usize>> {
+        self.bytes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A reply as far as it has come.
+#[derive(Default)]
+pub struct Reply {
+    pub model: String,
+    pub text: String,
+    pub reasoning: String,
+    /// Set if the reply is for a tab.
+    pub draft: Option<Draft>,
+    preview: Preview,
+}
+
+impl Reply {
+    pub fn for_draft(draft: Draft) -> Self {
+        Self { draft: Some(draft), ..Self::default() }
+    }
+
+    /// Puts what there is where the user can find it, marked as unfinished.
+    pub(super) fn leave_in(&self, record: &mut Record) {
+        record.add(Role::Reasoning, &self.reasoning);
+        match &self.draft {
+            None => record.add(Role::Unfinished, &self.text),
+            Some(draft) => {
+                let (author, text) = (
+                    cas_api::Author::Model(self.model.clone()),
+                    salvage(&self.text, draft.tab.kind),
+                );
+                record.draft = Some(Draft { author, text, ..draft.clone() })
+                    .filter(|d| !d.text.trim().is_empty());
+            }
+        }
+    }
+
+    fn kind(&self) -> Option<Kind> {
+        self.draft.as_ref().map(|draft| draft.tab.kind)
+    }
+}
+
+impl Turn {
+    pub(super) async fn ask(&mut self, brief: &Brief, reply: &mut Reply) -> Result<Finish, Error> {
+        let parts = self.parts.clone();
+        let provider = parts.provider.as_deref().map_err(Error::clone)?;
+        reply.model = match parts.models.model(reply.kind()) {
+            Some(model) => model,
+            None => self.find_model(provider, reply.kind(), None).await?,
+        };
+        let (mut may_switch, mut ceiling) = (true, usize::MAX);
+        loop {
+            let model = reply.model.clone();
+            self.events.send(Update::Model {
+                provider: provider.profile().name.clone(),
+                model: model.clone(),
+            });
+            let window = self
+                .until_cancelled(async { Ok(self.window(provider, &model, brief).await) })
+                .await?;
+            let budget = window.saturating_sub(brief.reply_size().max(window / 4)).min(ceiling);
+            let (request, size, cuts) = brief.fit(&parts.phrases.prompts, &model, budget);
+            let error = match self.stream(provider, request, reply).await {
+                Ok(finish) => {
+                    self.settle(&finish, &model, size, ceiling < usize::MAX);
+                    self.own_up(&cuts, brief);
+                    return Ok(finish);
+                }
+                Err(error) if !reply.text.is_empty() => return Err(error),
+                Err(error) => error,
+            };
+            match error.code.as_str() {
+                "model-not-found" if std::mem::take(&mut may_switch) => {
+                    reply.model =
+                        self.find_model(provider, reply.kind(), Some((model, error))).await?;
+                }
+                // Counting bytes is only an estimate; the provider's word is final.
+                "context-overflow"
+                    if brief.fit(&parts.phrases.prompts, &model, size / 2).1 < size =>
+                {
+                    ceiling = size / 2;
+                }
+                "context-overflow" => {
+                    return Err(error
+                        .hint("Nothing was cut to make it fit. Send less, or raise CAS_CONTEXT."));
+                }
+                _ => return Err(error),
+            }
+        }
+    }
+
+    async fn window(&self, provider: &dyn Provider, model: &str, brief: &Brief) -> usize {
+        if let Some(&bytes) = self.windows.known().get(model) {
+            return bytes;
+        }
+        let asked_for = provider.profile().context;
+        if brief.size() <= SMALL_BRIEF_BYTES {
+            return asked_for.unwrap_or(ASSUMED_WINDOW) as usize * BYTES_PER_TOKEN;
+        }
+        // Many servers cannot say, and the request itself will report any real trouble.
+        let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
+        let described = described.ok().and_then(Result::ok).and_then(|model| model.context);
+        let tokens = described.into_iter().chain(asked_for).min().unwrap_or(ASSUMED_WINDOW);
+        *self.windows.known().entry(model.to_owned()).or_insert(tokens as usize * BYTES_PER_TOKEN)
+    }
+
+    fn settle(&self, finish: &Finish, model: &str, size: usize, overflowed: bool) {
+        finish.usage.iter().for_each(|usage| self.events.send(Update::Usage(*usage)));
+        if overflowed {
+            self.windows.known().insert(model.to_owned(), size.max(SMALL_BRIEF_BYTES / 2) * 4 / 3);
+        }
+    }
+
+    /// Nothing is cut in silence. A long chat is told once, since it is so from then on.
+    fn own_up(&mut self, cuts: &Cuts, brief: &Brief) {
+        if let Some(shown) = brief.tab.as_ref().filter(|_| cuts.tab) {
+            let title = &shown.tab.title;
+            self.notice(format!(
+                "\"{title}\" does not fit the context window; the model saw its start and end."
+            ));
+        }
+        if cuts.history && !self.windows.told_about_history.swap(true, Ordering::Relaxed) {
+            self.notice(
+                "The chat has outgrown the context window; the model sees only its latest part."
+                    .into(),
+            );
+        }
+    }
+
+    async fn stream(
+        &mut self,
+        provider: &dyn Provider,
+        request: ModelRequest,
+        reply: &mut Reply,
+    ) -> Result<Finish, Error> {
+        let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
+        let mut generation = pin!(provider.generate(request, sink));
+        let mut ticks = interval_at(Instant::now() + CHECKPOINT_INTERVAL, CHECKPOINT_INTERVAL);
+        let cancel = self.cancel.clone();
+        let result = loop {
+            tokio::select! {
+                biased;
+                () = cancel.cancelled() => break Err(Error::cancelled()),
+                _ = ticks.tick() => self.checkpoint(|record| reply.leave_in(record)),
+                Some(event) = stream.recv() => self.relay(event, reply),
+                result = &mut generation => break result,
+            }
+        };
+        while let Ok(event) = stream.try_recv() {
+            self.relay(event, reply);
+        }
+        result
+    }
+
+    fn relay(&self, event: StreamEvent, reply: &mut Reply) {
+        let update = match event {
+            StreamEvent::Text(text) => {
+                reply.text += &text;
+                if reply.kind() == Some(Kind::Code) {
+                    reply.preview.push(&text)
+                } else {
+                    Some(Update::Text { text })
+                }
+            }
+            StreamEvent::Reasoning(text) => {
+                reply.reasoning += &text;
+                Some(Update::Reasoning { text })
+            }
+            StreamEvent::TextWasReasoning => {
+                let text = std::mem::take(&mut reply.text);
+                reply.preview = Preview::default();
+                self.events.send(Update::Replace { text: String::new() });
+                return self.relay(StreamEvent::Reasoning(text), reply);
+            }
+            StreamEvent::Retry { cause, delay } => Some(Update::Notice {
+                text: format!("{cause}; trying again in {:.1} s", delay.as_secs_f32()),
+            }),
+            StreamEvent::Progress { .. } => None,
+        };
+        update.into_iter().for_each(|update| self.events.send(update));
+    }
+}

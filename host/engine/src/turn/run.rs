@@ -1,0 +1,86 @@
+//! A turn that runs a tab: a runner plans, the user gives what is theirs to give, and the sandbox
+//! carries it out.
+
+use std::pin::pin;
+
+use cas_api::{Error, Outcome, Role, RunReport, Update};
+use cas_ports::{Confinement, Launch};
+use cas_store::Tab;
+use tokio::time::{Instant, interval_at};
+
+use super::{Turn, ask::CHECKPOINT_INTERVAL};
+use crate::{contracts::Rule, router::Network};
+
+impl Turn {
+    pub(super) async fn run(&mut self, tab: Tab, network: Network) -> Result<Outcome, Error> {
+        let (parts, title) = (self.parts.clone(), tab.title.clone());
+        (Rule::HasRunner.require(!parts.runners.is_empty(), "no runner plugin is enabled"))
+            .map_err(|error| error.hint("`cas plugin list` shows the plugins."))?;
+        if network == Network::Proposed {
+            let refusal =
+                Error::refused("not-approved", "the network was not approved, so nothing ran");
+            let question = format!("Run \"{title}\" with network access?");
+            self.confirm(question, refusal.hint("/run --net gives it without a question.")).await?;
+        }
+        let unconfined = match parts.sandbox.confinement().await {
+            Confinement::Enforced { .. } => false,
+            Confinement::Unavailable { why } => {
+                let refusal = Error::refused(
+                    "no-sandbox",
+                    format!("there is no sandbox ({why}), so nothing ran"),
+                );
+                let question = format!(
+                    "There is no sandbox here ({why}). Run \"{title}\" with full access to your files and the network?"
+                );
+                self.confirm(
+                    question,
+                    refusal.hint("In a terminal, cas asks before each such run."),
+                )
+                .await?;
+                true
+            }
+        };
+        let launch = self.until_cancelled(self.plan_run(tab, network != Network::Off)).await?;
+        let language = launch.language.clone();
+
+        let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
+        let mut running = pin!(parts.sandbox.run(launch, unconfined, sink, self.cancel.clone()));
+        let mut ticks = interval_at(Instant::now() + CHECKPOINT_INTERVAL, CHECKPOINT_INTERVAL);
+        let (mut output, mut finished) = (String::new(), None);
+        // The stream ends with the run, which holds its only sender.
+        loop {
+            tokio::select! {
+                result = &mut running, if finished.is_none() => finished = Some(result),
+                _ = ticks.tick() => self.checkpoint(|record| record.add(Role::Output, &output)),
+                next = stream.recv() => {
+                    let Some((stream, text)) = next else { break };
+                    output += &text;
+                    self.events.send(Update::Output { stream, text });
+                }
+            }
+        }
+        self.record.add(Role::Output, output);
+        let finished = match finished {
+            Some(finished) => finished,
+            None => running.await,
+        }?;
+        let millis = finished.elapsed.as_millis() as u64;
+        let report = RunReport { language, millis, ending: finished.ending, files: finished.files };
+        self.finish(|_| Ok(Outcome::Ran(report))).await
+    }
+
+    async fn plan_run(&self, tab: Tab, network: bool) -> Result<Launch, Error> {
+        let source = self.session.source(tab).await?;
+        for runner in &self.parts.runners {
+            if let Some(launch) = runner.plan(&source, network).await? {
+                return Ok(launch);
+            }
+        }
+        Err(match self.parts.recognise(&source).await? {
+            Some(language) => Rule::HasRunner.broken(format!("no plugin runs {}", language.name)),
+            None => (Rule::HasRunner
+                .broken(format!("the language of \"{}\" is unclear", source.name)))
+            .hint("Start it with a #! line."),
+        })
+    }
+}
