@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Deref};
 
-use anstream::adapter::StripStr;
+use anstream::adapter::StripBytes;
 
 /// Text with no control character except line feed and tab.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -48,19 +48,20 @@ impl fmt::Display for CleanText {
 
 /// [`CleanText::stripped`] for a stream, in which a sequence may be split between pieces.
 #[derive(Default)]
-pub struct Cleaner(StripStr);
+pub struct Cleaner(StripBytes);
 
 impl Cleaner {
     pub fn push(&mut self, text: &str) -> CleanText {
         let mut clean = String::with_capacity(text.len());
         for piece in text.split_inclusive('\n') {
             let line = piece.strip_suffix('\n');
-            let kept = self.0.strip_next(line.unwrap_or(piece)).flat_map(str::chars);
+            let kept = self.0.strip_next(line.unwrap_or(piece).as_bytes());
+            let kept = kept.flat_map(<[u8]>::utf8_chunks).flat_map(|chunk| chunk.valid().chars());
             clean.extend(kept.filter(|&c| !is_unsafe(c)));
             // A sequence that is never closed must not swallow the lines after it.
             if line.is_some() {
                 clean.push('\n');
-                self.0 = StripStr::new();
+                self.0 = StripBytes::new();
             }
         }
         CleanText(clean)

@@ -133,10 +133,10 @@ impl App {
                 self.panes.begin_draft(draft, self.editor.is_none());
             }
             (Update::Text { text }, Some(turn)) if turn.drafting => {
-                drop(self.panes.stream(turn.id, &text, false))
+                self.panes.stream(turn.id, &text, false);
             }
             (Update::Replace { text }, Some(turn)) if turn.drafting => {
-                drop(self.panes.stream(turn.id, &text, true))
+                self.panes.stream(turn.id, &text, true);
             }
             (Update::Text { text }, Some(turn)) => {
                 self.chat.stream(turn.id, Role::Assistant, &text)
@@ -198,7 +198,7 @@ impl App {
             // The screen has the only copy.
             (Err(error), _) if error.code == "store" => {}
             (_, written) if turn.drafting => self.panes.end_draft(turn.id, written),
-            (_, Some(written)) if self.editor.is_none() => drop(self.panes.select(&written)),
+            (_, Some(written)) if self.editor.is_none() => _ = self.panes.select(&written),
             _ => {}
         }
         // What was queued may count on what has just failed.
@@ -222,7 +222,7 @@ impl App {
                 self.status = Some(report);
                 match editor {
                     Some(editor) => editor.on_saved(tab, &content),
-                    None => drop(self.panes.select(&Selection::Tab(tab.id))),
+                    None => _ = self.panes.select(&Selection::Tab(tab.id)),
                 }
             }
             (Ok(Outcome::Report { report }), _) => self.chat.note(Role::Report, &report),

@@ -46,7 +46,7 @@ impl Composer {
         match key.code {
             KeyCode::Enter => self.area.insert_newline(),
             KeyCode::Char('j') if control => self.area.insert_newline(),
-            KeyCode::Char('u') if control => drop(self.area.delete_line_by_head()),
+            KeyCode::Char('u') if control => _ = self.area.delete_line_by_head(),
             KeyCode::Up | KeyCode::Down => {
                 let before = self.area.screen_cursor().row;
                 self.area.input(key);
@@ -54,7 +54,7 @@ impl Composer {
                     self.recall(key.code == KeyCode::Up);
                 }
             }
-            _ => drop(self.area.input(key)),
+            _ => _ = self.area.input(key),
         }
     }
 

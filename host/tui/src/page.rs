@@ -5,7 +5,7 @@ use std::{borrow::Cow, ops::Range};
 
 use cas_api::CleanText;
 use ratatui::{buffer::Buffer, layout::Rect, style::Style};
-use textwrap::{Options, WordSplitter};
+use textwrap::{Options, WordSeparator, WordSplitter};
 
 /// A longer line is shown in pieces, which bounds the work of wrapping it.
 const LONGEST_LINE: usize = 4096;
@@ -132,8 +132,14 @@ impl Page {
     }
 
     fn rows(&self, line: usize) -> Vec<Cow<'_, str>> {
-        let options =
-            Options::new(self.area.width.max(2).into()).word_splitter(WordSplitter::NoHyphenation);
-        textwrap::wrap(&self.lines[line].text, options)
+        wrap(&self.lines[line].text, self.area.width)
     }
+}
+
+/// Breaks at spaces, which keeps paths and addresses whole, unless the text may be in a script
+/// that has none.
+pub fn wrap(text: &str, width: u16) -> Vec<Cow<'_, str>> {
+    let separator = if text.is_ascii() { WordSeparator::AsciiSpace } else { WordSeparator::new() };
+    let options = Options::new(width.max(2).into()).word_separator(separator);
+    textwrap::wrap(text, options.word_splitter(WordSplitter::NoHyphenation))
 }

@@ -130,10 +130,9 @@ impl Panes {
         }
     }
 
-    /// Returns whether there is such a draft.
-    pub fn stream(&mut self, id: DraftId, text: &str, replace: bool) -> bool {
+    pub fn stream(&mut self, id: DraftId, text: &str, replace: bool) {
         let pane = self.all.iter_mut().find(|pane| pane.selection() == Selection::Draft(id));
-        pane.map(|pane| show(&mut pane.page, text, replace)).is_some()
+        pane.into_iter().for_each(|pane| show(&mut pane.page, text, replace));
     }
 
     /// Takes a streaming draft away. If it was selected, `instead` is.

@@ -14,6 +14,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::{
     app::{App, Focus},
     editor::CARET,
+    page::wrap,
     panes::{Panes, Source},
 };
 
@@ -90,10 +91,9 @@ fn border(focused: bool) -> Block<'static> {
 
 fn draw_chat(frame: &mut Frame, app: &mut App, area: Rect) {
     let focused = app.focus == Focus::Chat;
-    let width = usize::from(area.width.saturating_sub(4).max(1));
+    let width = area.width.saturating_sub(4);
     let typed = app.composer.area.lines().iter().take(MOST_COMPOSER_ROWS);
-    let rows =
-        typed.map(|line| textwrap::wrap(&line[..line.floor_char_boundary(4096)], width).len());
+    let rows = typed.map(|line| wrap(&line[..line.floor_char_boundary(4096)], width).len());
     let question = app.question.as_ref().map(|(question, at)| question_text(question, *at, width));
     let heights = [
         Constraint::Fill(1),
@@ -119,10 +119,9 @@ fn draw_chat(frame: &mut Frame, app: &mut App, area: Rect) {
     draw_text_area(frame, &app.composer.area, inner, focused && !app.help);
 }
 
-fn question_text(question: &Question, highlighted: usize, width: usize) -> Text<'static> {
+fn question_text(question: &Question, highlighted: usize, width: u16) -> Text<'static> {
     let asked = CleanText::visible(&question.text);
-    let mut text: Text =
-        textwrap::wrap(&asked, width).into_iter().map(|row| row.into_owned()).collect();
+    let mut text: Text = wrap(&asked, width).into_iter().map(|row| row.into_owned()).collect();
     if question.options.is_empty() {
         text.push_line("y yes   n no".bold());
     }
@@ -159,7 +158,7 @@ fn draw_workspace(frame: &mut Frame, app: &mut App, area: Rect) {
     {
         let problem =
             CleanText::stripped(draft.problem.as_deref().unwrap_or("this draft is unfinished"));
-        let rows = textwrap::wrap(&problem, usize::from(inner.width.max(1)));
+        let rows = wrap(&problem, inner.width);
         let banner: Text = rows.into_iter().take(3).collect();
         let [top, rest] =
             Layout::vertical([Constraint::Length(banner.height() as u16 + 1), Constraint::Fill(1)])

@@ -52,7 +52,9 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
                     _ => {}
                 }
             }
-            Some(action) = answered(&mut answer) => drop(requests.as_ref().map(|requests| requests.send(action))),
+            Some(action) = answered(&mut answer) => {
+                requests.as_ref().map(|requests| requests.send(action));
+            }
             () = &mut interrupted, if requests.is_some() => requests = None,
         }
     }

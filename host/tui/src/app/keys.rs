@@ -99,10 +99,10 @@ impl App {
             (KeyCode::Char(']') | KeyCode::Right, ..) => self.switch(1),
             (KeyCode::Char('e'), ..) => self.edit(),
             (KeyCode::Char('K'), _, Some(draft)) => {
-                drop(self.requests.send(Action::KeepDraft(draft)))
+                self.requests.send(Action::KeepDraft(draft));
             }
             (KeyCode::Char('D'), _, Some(draft)) => {
-                drop(self.requests.send(Action::DiscardDraft(draft)))
+                self.requests.send(Action::DiscardDraft(draft));
             }
             (KeyCode::Char('/'), ..) => self.search = Search { query: String::new(), typing: true },
             (KeyCode::Char(key @ ('n' | 'N')), ..) => self.find(key == 'n'),
@@ -113,7 +113,7 @@ impl App {
     fn on_selected_tab(&mut self, action: TabAction) {
         match self.panes.selected_tab() {
             Some((tab, _)) => {
-                drop(self.requests.send(Action::Tab { name: tab.id.0.clone(), action }))
+                self.requests.send(Action::Tab { name: tab.id.0.clone(), action });
             }
             None => self.explain_no_tab(),
         }
@@ -152,7 +152,7 @@ impl App {
             KeyCode::Char(c) if !key.modifiers.contains(KeyModifiers::CONTROL) => {
                 self.search.query.push(c)
             }
-            KeyCode::Backspace => drop(self.search.query.pop()),
+            KeyCode::Backspace => _ = self.search.query.pop(),
             code => {
                 self.search.typing = false;
                 self.panes.page().into_iter().for_each(Page::forget_found);

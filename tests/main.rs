@@ -1,0 +1,23 @@
+//! End-to-end tests, through the real binary and real components. One test binary, since each
+//! would link wasmtime again. `scripts/test` sets up the programs and the model that they need.
+
+#![allow(clippy::unwrap_used, reason = "the helpers of a test may panic as well")]
+
+mod harness;
+
+mod chat;
+mod configuration;
+mod contracts;
+mod network;
+mod ollama;
+mod real_model;
+mod routing;
+mod runners;
+mod runtime;
+#[cfg(target_os = "linux")]
+mod sandbox;
+mod store;
+mod streams;
+mod tools;
+mod tui;
+mod workspaces;

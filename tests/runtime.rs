@@ -1,0 +1,220 @@
+//! Loading, limits and the gate, with a plugin that misbehaves.
+
+use std::{fs, path::Path, process::Command, sync::LazyLock, time::Duration};
+
+use cas_api::{Error, ErrorKind};
+use cas_ports::{ModelRequest, Runners, Source};
+use cas_runtime::{Limits, Plugin, ProviderPlugin, Secret};
+use cas_signing::{Capabilities, Manifest, SigningKey, Trust};
+
+use crate::harness::{
+    Cas, Reply, Server,
+    components::{LIMITS, connect, generate, runtime},
+};
+
+const HEAD: &str = "name = 'test/rogue'\nversion = '1.0.0'\ndescription = 'Misbehaves'\n";
+const ROLES: &str =
+    "roles = ['provider', 'runner']\nproviders = [{ name = 'rogue', setup = '' }]\n";
+const KEY: &str = "a-long-secret-key";
+
+static COMPONENT: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--locked", "--quiet", "--profile", "guest", "--target", "wasm32-wasip2"]);
+    cargo.args(["--package", "cas-guest-rogue", "--target-dir", env!("CAS_GUEST_DIR")]);
+    assert!(cargo.env_remove("RUSTFLAGS").status().unwrap().success());
+    fs::read(Path::new(env!("CAS_GUEST_DIR")).join("wasm32-wasip2/guest/cas_guest_rogue.wasm"))
+        .unwrap()
+});
+
+struct Rogue {
+    bytes: Vec<u8>,
+    manifest: Manifest,
+    granted: Capabilities,
+    trust: Trust,
+    limits: Limits,
+}
+
+impl Rogue {
+    fn with_manifest(rest: &str) -> Self {
+        let (text, key) = (format!("{HEAD}{rest}"), SigningKey::generate().unwrap());
+        let bytes =
+            cas_signing::sign(&cas_signing::pack(&COMPONENT, &text).unwrap(), &key).unwrap();
+        let (manifest, trust): (Manifest, _) =
+            (text.parse().unwrap(), Trust::default().with("test", key.public()));
+        Self { bytes, granted: manifest.capabilities.clone(), manifest, trust, limits: LIMITS }
+    }
+
+    fn new() -> Self {
+        Self::with_manifest(&format!(
+            "{ROLES}capabilities = {{ endpoint = true, run.programs = ['sh'] }}"
+        ))
+    }
+
+    fn plugin(self) -> Plugin {
+        Plugin::new(
+            &runtime(self.trust, self.limits),
+            self.bytes.into(),
+            self.manifest,
+            self.granted,
+        )
+    }
+
+    fn at(self, endpoint: &str) -> ProviderPlugin {
+        connect(self.plugin(), "rogue", endpoint, Secret::new("x-key", "", KEY))
+    }
+
+    fn provider(self) -> ProviderPlugin {
+        self.at("http://127.0.0.1:1")
+    }
+}
+
+async fn order(rogue: &ProviderPlugin, order: &str) -> Result<String, Error> {
+    Ok(generate(rogue, ModelRequest { model: order.into(), ..ModelRequest::default() })
+        .await?
+        .detail)
+}
+
+#[tokio::test]
+async fn a_package_loads_only_as_its_publisher_signed_and_declared_it() {
+    let mut altered = Rogue::new();
+    altered.bytes[1000] ^= 1;
+    let listed_with_more = Rogue { manifest: Rogue::with_manifest(ROLES).manifest, ..Rogue::new() };
+    for (rogue, cause) in [
+        (altered, "changed after it was signed"),
+        (
+            Rogue { trust: Rogue::new().trust, ..Rogue::new() },
+            "not signed by a key that is trusted",
+        ),
+        (listed_with_more, "not the one that it was installed with"),
+        (Rogue::with_manifest("roles = ['runner']"), "which its manifest does not declare"),
+    ] {
+        let error = rogue.plugin().load().await.unwrap_err();
+        assert!(error.kind == ErrorKind::Refused && error.message.contains(cause), "{error}");
+    }
+    Rogue::new().plugin().load().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_plugin_starts_with_nothing() {
+    let server = Server::saying(&["Hi"]);
+    let seen = order(
+        &Rogue::new().at(&server.url),
+        &format!("look {}", server.url.trim_start_matches("http://")),
+    )
+    .await;
+    assert_eq!(seen.unwrap(), "env 0 files false sockets false");
+}
+
+#[tokio::test]
+async fn a_trap_or_a_passed_limit_costs_that_call_only() {
+    let limits = Limits { cpu: Duration::from_secs(3), silence: Duration::from_secs(20), ..LIMITS };
+    let rogue = Rogue { limits, ..Rogue::new() }.provider();
+    assert_eq!(order(&rogue, "allocate 32").await.unwrap(), "32");
+    for (misdeed, cause) in [
+        ("trap", "crashed"),
+        ("spin", "3 s of CPU"),
+        ("allocate 100", "64 MiB of memory"),
+        ("flood", "16 MiB of output"),
+    ] {
+        let error = order(&rogue, misdeed).await.unwrap_err();
+        assert!(error.message.contains("test/rogue") && error.message.contains(cause), "{error}");
+        assert_eq!(order(&rogue, "count").await.unwrap(), "1", "a fresh instance");
+        assert_eq!(order(&rogue, "count").await.unwrap(), "2", "which is then reused");
+    }
+}
+
+#[tokio::test]
+async fn the_deadlines_count_cpu_and_silence_and_not_total_time() {
+    let limits = Limits { cpu: Duration::from_secs(1), silence: Duration::from_secs(2), ..LIMITS };
+    let rogue = Rogue { limits, ..Rogue::new() }.provider();
+    assert_eq!(order(&rogue, "drip 150").await.unwrap(), "dripped");
+    assert_eq!(order(&rogue, "sleep").await.unwrap_err().code, "timeout");
+}
+
+#[tokio::test]
+async fn a_spinning_call_holds_up_no_other_even_on_one_thread() {
+    let rogue = Rogue::new().provider();
+    assert_eq!(order(&rogue, "count").await.unwrap(), "1");
+    tokio::select! {
+        biased;
+        spun = order(&rogue, "spin") => panic!("{spun:?}"),
+        counted = order(&rogue, "count") => assert_eq!(counted.unwrap(), "1", "an instance of its own"),
+    }
+}
+
+#[tokio::test]
+async fn a_denial_fails_the_call_although_the_guest_hides_it() {
+    let server = Server::new(|_| Reply::body("page"));
+    let fetch = format!("fetch {}", server.url);
+    let ungranted = Rogue { granted: Capabilities::default(), ..Rogue::new() };
+    for (rogue, refuser) in
+        [(Rogue::new().provider(), "its manifest"), (ungranted.at(&server.url), "its grant")]
+    {
+        let error = order(&rogue, &fetch).await.unwrap_err();
+        assert!(error.kind == ErrorKind::Refused && error.message.contains(refuser), "{error}");
+    }
+    assert!(server.requests().is_empty());
+    assert_eq!(order(&Rogue::new().at(&server.url), &fetch).await.unwrap(), "page");
+}
+
+#[tokio::test]
+async fn a_secret_goes_to_its_own_origin_only_and_never_to_the_guest() {
+    let echo = |request: &crate::harness::server::Request| {
+        Reply::body(format!("{:?}", request.headers.get("x-key")))
+    };
+    let other = Server::new(echo);
+    let away = other.url.clone();
+    let own = Server::new(move |request| match &*request.path {
+        "/away" => Reply::status(302, "").header("location", &away),
+        _ => echo(request),
+    });
+    let rights = format!("{ROLES}capabilities = {{ endpoint = true, http = ['{}'] }}", other.url);
+    let rogue = Rogue::with_manifest(&rights).at(&own.url);
+    assert_eq!(
+        order(&rogue, &format!("fetch {}", own.url)).await.unwrap(),
+        format!("Some(\"{}\")", "*".repeat(KEY.len()))
+    );
+    assert_eq!(own.requests()[0].headers["x-key"], KEY);
+    for url in [other.url.clone(), format!("{}/away", own.url)] {
+        assert_eq!(order(&rogue, &format!("fetch {url}")).await.unwrap(), "None");
+    }
+}
+
+#[tokio::test]
+async fn a_plan_may_name_only_the_manifest_s_programs_and_a_plain_file() {
+    let runner = Rogue::new().plugin();
+    let plan = async |program: &str, file: &str| {
+        runner.plan(&Source { content: program.into(), tag: None, name: file.into() }, false).await
+    };
+    assert_eq!(plan("sh", "main.sh").await.unwrap().unwrap().programs, ["sh"]);
+    for (program, file) in [("curl", "main.sh"), ("sh", "../main.sh"), ("sh", "/tmp/main.sh")] {
+        assert_eq!(plan(program, file).await.unwrap_err().kind, ErrorKind::Refused);
+    }
+}
+
+#[test]
+fn plugins_are_compiled_when_needed_and_a_damaged_cache_entry_is_rebuilt() {
+    let cas = Cas::new();
+    let cache = cas.path("home/.cas/cache/compiled");
+    fs::remove_file(&cache).unwrap();
+    cas.run(&["ws", "list"]).ok();
+    assert!(!cache.exists());
+
+    let compiles = || {
+        !cas.run(&["-p", "close it", "--json"]).says("no tab is open").events("progress").is_empty()
+    };
+    assert!(compiles() && !compiles());
+    assert_eq!(
+        fs::read_dir(cache.join("cas")).unwrap().count(),
+        1,
+        "only the plugin that was needed"
+    );
+    let entry = fs::read_dir(cache.join("cas/intents")).unwrap().next().unwrap().unwrap().path();
+    let whole = fs::read(&entry).unwrap();
+    let mut flipped = whole.clone();
+    flipped[whole.len() / 3] ^= 0xff;
+    for damaged in [&flipped[..], &whole[..whole.len() / 2], &[]] {
+        fs::write(&entry, damaged).unwrap();
+        assert!(compiles() && !compiles());
+    }
+}

@@ -1,0 +1,233 @@
+//! The TUI, under tmux.
+
+use rustix::process::Signal;
+
+use crate::harness::{Cas, Reply, Server, eventually, server::Gate, tmux::Tmux, wire};
+
+fn has_colour(tmux: &Tmux) -> bool {
+    let screen = tmux.control(&["capture-pane", "-p", "-e"]);
+    (30..=38).any(|code| screen.contains(&format!("\x1b[{code}")))
+}
+
+fn numbered(count: usize) -> String {
+    (1..=count).map(|n| format!("line {n}.\n")).collect()
+}
+
+#[test]
+fn code_streams_into_a_tab_is_edited_runs_and_is_there_after_a_restart() {
+    let gate = Gate::default();
+    let reply = Reply::body(wire::text("Sure:\n```python\nlimit = 3\n")).hold(&gate);
+    let cas = Cas::with(&Server::replying([
+        reply.then(wire::completion("print(limit * 111)\n```\nEnjoy!"))
+    ]));
+    let tmux = Tmux::start(&cas);
+    tmux.send("create a python script that multiplies").wait("Python Script…").wait("limit = 3");
+    assert!(!tmux.screen().contains("```") && cas.tabs().is_empty());
+    gate.open();
+    tmux.wait("version 1")
+        .press("Tab e")
+        .wait("editing")
+        .press("End BSpace 7 Escape")
+        .wait("version 2");
+    tmux.press("Tab").send("run it").wait("│ 777 ").wait("ran python (").press("C-c").ended(0);
+    drop(tmux);
+
+    let tmux = Tmux::start(&cas);
+    tmux.wait("limit = 7").wait("> create a python script").wait("│ 777 ");
+    tmux.press("Tab C-z").wait("limit = 3").press("C-y").wait("limit = 7");
+    tmux.press("C-e").wait("exported").press("C-e");
+    eventually("a second export", || cas.path("home/cas-exports/python-script-2.py").exists());
+    assert_eq!(cas.read("home/cas-exports/python-script.py"), "limit = 7\nprint(limit * 111)\n");
+}
+
+#[test]
+fn typing_scrolling_and_switching_stay_live_while_a_reply_streams() {
+    let gate = Gate::default();
+    let first = Reply::body(wire::text(&format!("{}so far", "talk\n".repeat(60)))).hold(&gate);
+    let server = Server::replying([
+        first.then(wire::completion(" and the end")),
+        Reply::body(wire::completion("Second reply")),
+    ]);
+    let cas = Cas::with(&server);
+    cas.put("Short", "document", "the other tab");
+    cas.put("Long", "document", &numbered(200));
+    let tmux = Tmux::start(&cas);
+    tmux.send("hello there").wait("so far").wait_gone("> hello there");
+    tmux.press("PPage PPage").wait("> hello there").press("NPage NPage NPage").wait("so far");
+    tmux.press("Tab NPage").wait("line 40.").press("/").send("LINE 150").wait("line 150.");
+    tmux.press("[").wait("the other tab").press("Tab").send("next message").wait("1 queued");
+    gate.open();
+    tmux.wait("so far and the end").wait("Second reply");
+    assert!(server.last_ask().to_string().contains("the other tab"), "chat sees the selected tab");
+}
+
+#[test]
+fn escape_cancels_never_quits_and_leaves_a_draft_that_can_be_kept() {
+    let server =
+        Server::replying([Reply::body(wire::text("- tent\n- sto")).hold(&Gate::default())]);
+    let cas = Cas::with(&server);
+    cas.put("Packing", "list", "- boots\n");
+    let tmux = Tmux::start(&cas);
+    tmux.send("add more").wait("- sto").press("Escape").wait("Packing (draft)");
+    eventually("the hang-up", || server.hang_ups() == 1);
+    assert_eq!(cas.cat("Packing"), "- boots\n");
+    tmux.send("close it").wait("not-a-draft").press("Tab K").wait("version 2").press("Escape");
+    assert_eq!(cas.cat("Packing"), "- tent\n- sto");
+    tmux.press("F1").wait("Keys").press("Space").wait_gone("Keys").press("C-c").ended(0);
+}
+
+#[test]
+fn ctrl_c_stops_a_run_before_it_quits() {
+    let cas = Cas::new().set("CAS_RUN_TIMEOUT", "170");
+    cas.put("Slow", "code", "echo $((6 * 7)); sleep 170");
+    Tmux::start(&cas)
+        .send("run it")
+        .wait("│ 42 ")
+        .press("C-c")
+        .wait("cancelled)")
+        .wait("Enter send")
+        .press("C-c")
+        .ended(0);
+}
+
+#[test]
+fn the_editor_keeps_the_bytes_that_it_was_not_asked_to_change() {
+    let cas = Cas::new();
+    cas.put("Text", "document", "\u{feff}\tone\r\n好 \x1b[2Jtwo");
+    let tmux = Tmux::start(&cas);
+    tmux.wait("␛[2Jtwo")
+        .press("Tab e End Enter")
+        .type_text("new")
+        .press("C-s x C-s y C-s C-z")
+        .wait("newx ");
+    tmux.press("Escape").wait_gone("editing");
+    eventually("the save", || cas.cat("Text") == "\u{feff}\tone\r\n\tnewx\r\n好 \x1b[2Jtwo");
+    assert!(!tmux.screen().contains("(draft)"), "quick saves do not clash with each other");
+}
+
+#[test]
+fn typing_is_merged_with_another_process_s_change_or_kept_as_a_draft() {
+    let cas = Cas::new();
+    cas.put("Text", "document", "a\nb\nc\n");
+    let tmux = Tmux::start(&cas);
+    tmux.wait("version 1").press("Tab e 1").wait("unsaved");
+    cas.put("Text", "document", "a\nb\nC\n");
+    tmux.press("Escape").wait("· version 3");
+    assert_eq!(cas.cat("Text"), "1a\nb\nC\n");
+
+    tmux.press("e 2").wait("unsaved");
+    cas.put("Text", "document", "theirs\nb\nC\n");
+    tmux.press("Escape").wait("Text (draft)").wait("21a");
+    assert_eq!(cas.cat("Text"), "theirs\nb\nC\n");
+
+    tmux.press("D").wait_gone("(draft)").press("e 3").wait("unsaved");
+    cas.run(&["ws", "rm", "Text"]).ok();
+    tmux.press("Escape").wait("Text (recovered)");
+    assert_eq!(cas.cat("Text (recovered)"), "3theirs\nb\nC\n");
+}
+
+#[test]
+fn a_paste_is_one_message_and_the_cursor_follows_the_caret() {
+    let server = Server::saying(&["Got it"]);
+    let cas = Cas::with(&server);
+    let tmux = Tmux::start(&cas);
+    tmux.type_text("好好a").wait("好好a");
+    assert_eq!(tmux.variable("#{cursor_x},#{cursor_y},#{cursor_flag}"), "7,27,1");
+    tmux.press("C-u C-j M-Enter");
+    tmux.control(&["set-buffer", "one\ntwo\nthree"]);
+    tmux.control(&["paste-buffer", "-p"]);
+    tmux.wait("three").press("Enter").wait("Got it");
+    assert_eq!(server.asks().len(), 1);
+    assert_eq!(server.last_ask()["messages"][1]["content"], "one\ntwo\nthree");
+    tmux.press("Up").until("the recalled message", |screen| screen.matches("three").count() == 2);
+}
+
+#[test]
+fn a_signal_restores_the_terminal_and_saves_the_typing() {
+    for (signal, status) in [(Signal::TERM, 143), (Signal::INT, 130), (Signal::HUP, 129)] {
+        let cas = Cas::new();
+        cas.put("Text", "document", "text");
+        let tmux = Tmux::start(&cas);
+        tmux.wait("version 1").press("Tab e").type_text("new ").wait("new text").signal(signal);
+        tmux.ended(status);
+        assert_eq!(cas.cat("Text"), "new text");
+    }
+}
+
+#[test]
+fn closing_the_terminal_saves_the_typing() {
+    let cas = Cas::new();
+    cas.put("Text", "document", "text");
+    Tmux::start(&cas).wait("version 1").press("Tab e").type_text("new ").wait("new text");
+    eventually("the save", || cas.cat("Text") == "new text");
+}
+
+#[test]
+fn suspension_gives_the_terminal_back_until_it_is_over() {
+    let cas = Cas::new();
+    let tmux = Tmux::start(&cas);
+    tmux.signal(Signal::TSTP);
+    eventually("the main screen", || tmux.variable("#{alternate_on}") == "0");
+    eventually("the workbench", || {
+        tmux.signal(Signal::CONT);
+        tmux.screen().contains("Chat")
+    });
+    tmux.press("C-c").ended(0);
+}
+
+/// The test starts itself again under tmux, and that copy panics.
+#[test]
+fn a_panic_restores_the_terminal_and_stays_readable() {
+    if std::env::var_os("CAS_TEST_PANIC").is_some() {
+        // Leaked, so that it is the panic hook that has to do the restoring.
+        std::mem::forget(cas_tui::terminal::Screen::enter().unwrap());
+        panic!("on purpose");
+    }
+    let (cas, this) = (Cas::new().set("CAS_TEST_PANIC", "1"), std::env::current_exe().unwrap());
+    Tmux::running(&cas, &format!("{this:?} --nocapture a_panic_restores"))
+        .wait("on purpose")
+        .ended(101);
+}
+
+#[test]
+fn with_no_provider_the_workbench_opens_and_says_how_to_get_one() {
+    let cas = Cas::new();
+    assert!(has_colour(Tmux::start(&cas).wait("ollama.com/download").wait("cas --providers")));
+    let cas = cas.set("CAS_PROVIDER", "groq");
+    Tmux::start(&cas).wait("GROQ_API_KEY is not set").send("/help").wait("/retry");
+    cas.run(&[]).exits(2).says("needs a terminal");
+}
+
+#[test]
+fn a_new_session_starts_empty_and_the_old_one_stays() {
+    let cas = Cas::with(&Server::saying(&["- tent"]));
+    cas.put("Old", "document", "old text");
+    let tmux = Tmux::start(&cas);
+    tmux.wait("old text")
+        .press("C-n")
+        .wait_gone("old text")
+        .send("make a packing list")
+        .wait("version 1");
+    assert_eq!(cas.titles(), ["Packing List"]);
+    assert_eq!(cas.run(&["sessions", "--json"]).ok().json()[0]["tabs"][0], "Old");
+}
+
+#[test]
+fn any_size_of_terminal_is_survived_and_no_color_is_honoured() {
+    let cas = Cas::new().set("NO_COLOR", "1");
+    cas.put(
+        "一个很长很长很长的标题",
+        "document",
+        &format!("{}\n{}", "好🙂".repeat(3000), numbered(50)),
+    );
+    let tmux = Tmux::start(&cas);
+    tmux.wait("version 1").wait("error:");
+    assert!(!has_colour(&tmux));
+    for keys in ["Tab", "e", "F1"] {
+        tmux.press(keys);
+        for (columns, rows) in [("1", "1"), ("5", "3"), ("61", "2"), ("20", "50"), ("110", "30")] {
+            tmux.control(&["resize-window", "-x", columns, "-y", rows]);
+        }
+    }
+    tmux.press("Space").wait("editing").press("Escape").wait_gone("editing").press("C-c").ended(0);
+}
