@@ -28,6 +28,27 @@ fn chat_sees_the_active_tab_and_piped_input_but_earlier_chat_only_on_request() {
 }
 
 #[test]
+fn a_new_tab_is_written_from_the_one_that_the_request_speaks_of_and_from_no_other() {
+    let server = Server::saying(&["- Text"]);
+    for (request, sent) in [
+        ("write a summary of the proposal", Some("ZEBRA")),
+        ("/doc an email about the project proposal", Some("ZEBRA")),
+        ("make a checklist from this", Some("OKAPI")),
+        ("write a readme for the script", Some("OKAPI")),
+        ("make a packing list for the alps", None),
+    ] {
+        let cas = Cas::with(&server);
+        cas.put("Project Proposal", "document", "ZEBRA");
+        cas.put("Tool", "code", "print('OKAPI')");
+        cas.say(request).ok().says("created");
+        let asked = server.last_ask().to_string();
+        let found: Vec<_> =
+            ["ZEBRA", "OKAPI"].into_iter().filter(|word| asked.contains(word)).collect();
+        assert_eq!(found, Vec::from_iter(sent), "{request}");
+    }
+}
+
+#[test]
 fn chat_knows_what_a_run_printed() {
     let server = Server::saying(&["Because"]);
     let cas = Cas::with(&server);

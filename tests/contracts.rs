@@ -63,6 +63,14 @@ fn a_reply_that_breaks_a_postcondition_names_it_and_changes_nothing() {
         ("document", PLAN, " \n", "not-empty"),
         ("document", PLAN, "<think>I never finish", "not-empty"),
         ("document", PLAN, "I'm sorry, but I can't help with that.", "not-refused"),
+        ("document", PLAN, "I apologize, but I'm not able to make that change.", "not-refused"),
+        ("document", PLAN, "As an AI language model, I cannot do that.", "not-refused"),
+        ("document", PLAN, "Which section would you like me to fix?", "not-refused"),
+        ("document", PLAN, "The document looks correct. No changes are needed.", "not-refused"),
+        ("document", PLAN, "## Timeline\n\nJune.", "whole-text"),
+        ("list", "- milk\n- eggs\n- rice\n", "- tea", "whole-text"),
+        ("list", "- milk\n- eggs\n- rice\n", "- milk\n- ...\n- tea", "no-elision"),
+        ("code", CODE, "import os\n# keep total as is\nprint(total([]))", "no-elision"),
         ("document", PLAN, "a\0b", "is-text"),
         (
             "code",
@@ -98,18 +106,41 @@ fn honest_edits_are_not_taken_for_placeholders_or_refusals() {
             CODE.replace("    return result", "    rest = [*others]\n    return result, rest"),
         ),
         ("code", &with_note, with_note.replace("= 0", "= 1")),
-        ("code", CODE, "print(0)\n".into()),
         (
             "document",
             PLAN,
             PLAN.replace("We ship in May.", "We ship in June, and the rest of the team rests."),
         ),
-        ("document", PLAN, "I'm sorry, but I can't come on Friday.\n".into()),
+        ("document", "No.\n", "I'm sorry, but I can't come on Friday.\n".into()),
     ] {
         let cas = Cas::with(&Server::saying(&[&after]));
         cas.put("Tab", kind, before);
         cas.say("/edit change it").ok().prints(&after);
     }
+}
+
+#[test]
+fn an_edit_may_leave_much_less_when_that_was_asked_for() {
+    let cas = Cas::with(&Server::saying(&["We ship in May."]));
+    cas.put("Plan", "document", PLAN);
+    cas.say("make it much shorter").ok().prints("We ship in May.\n");
+}
+
+#[test]
+fn keeping_a_draft_merges_later_changes_and_replaces_them_only_on_a_second_try() {
+    let cut = wire::text(&PLAN.replace("May", "June")) + &wire::finish("length");
+    let cas = Cas::with(&Server::replying([Reply::body(cut)]));
+    let draft_then_put = |text: &str| {
+        cas.put("Plan", "document", PLAN);
+        cas.say("change the month").exits(1);
+        cas.put("Plan", "document", text);
+    };
+    draft_then_put(&format!("{PLAN}Mine.\n"));
+    cas.say("/keep").ok().prints(&format!("{}Mine.\n", PLAN.replace("May", "June")));
+    draft_then_put(&PLAN.replace("May", "July"));
+    cas.say("/keep").exits(1).says("`current-base`");
+    assert_eq!(cas.cat("Plan"), PLAN.replace("May", "July"));
+    cas.say("/keep").ok().prints(&PLAN.replace("May", "June"));
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod harness;
 mod chat;
 mod configuration;
 mod contracts;
+mod extraction;
 mod network;
 mod ollama;
 mod real_model;

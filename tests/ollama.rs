@@ -71,6 +71,15 @@ fn a_v1_address_still_gets_the_native_api_and_the_real_window_is_shown() {
 }
 
 #[test]
+fn a_finished_reply_does_not_depend_on_the_window_being_reported() {
+    let server = Server::new(|request| match &*request.path {
+        "/api/chat" => Reply::body(wire::reply("ollama", "", "Done", End::Normal)),
+        _ => Reply::body("").stall(),
+    });
+    Cas::using("ollama", &server.url).set("CAS_TIMEOUT", "30").say("hello").ok().prints("Done\n");
+}
+
+#[test]
 fn what_passes_the_window_is_cut_here_and_announced_and_the_question_stays() {
     let server = with_defaults(4096);
     let cas = Cas::using("ollama", &server.url);
@@ -163,7 +172,7 @@ fn the_first_run_can_pull_with_a_progress_bar_and_then_goes_on() {
     let gate = Gate::default();
     let cas = Cas::using("ollama", &ollama(&[], 8192, gate.clone()).url);
     let tmux = Tmux::start(&cas);
-    tmux.send("hello").wait("1  download qwen3.5:9b").press("1").wait("[##########----------] 50%");
+    tmux.send("hello").wait("1  download qwen3.5:9b").send("1").wait("[##########----------] 50%");
     gate.open();
     tmux.wait("- qwen3.5:9b answers");
 }

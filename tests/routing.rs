@@ -43,8 +43,9 @@ fn run_and_close_take_the_named_tab_else_the_selected_one() {
     cas.say("close it").ok();
     assert_eq!(cas.titles(), ["Todo List", "Python Script"]);
     cas.say("undo that").ok().says("reopened \"Greeter\"");
+    cas.say("/rename Welcomer").ok();
     cas.say("/reopen proposal").ok().prints("# Proposal\n");
-    cas.say("run the script").exits(1).says("\"Python Script\" or \"Greeter\"");
+    cas.say("run the script").exits(1).says("\"Python Script\" or \"Welcomer\"");
 }
 
 #[test]

@@ -12,7 +12,7 @@ pub const HELLOS: [(&str, &str); 6] = [
     ("bash", "echo héllo"),
     ("python", "print('héllo')"),
     ("javascript", "console.log('héllo')"),
-    ("ruby", "puts 'héllo' if __FILE__ == $0"),
+    ("ruby", "puts DATA.read if __FILE__ == $0\n__END__\nhéllo"),
     ("go", "package main\n\nimport \"fmt\"\n\nfunc main() { fmt.Println(\"héllo\") }"),
     ("powershell", "Write-Output 'héllo'"),
 ];
@@ -124,6 +124,7 @@ fn files_that_a_run_writes_are_kept_and_named() {
     let directory =
         std::path::Path::new(ran.stderr.split_once("its files are in ").unwrap().1.trim());
     assert_eq!(fs::read_to_string(directory.join("table.csv")).unwrap(), "1,2\n");
+    assert_eq!(directory.parent().unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o700);
     fs::remove_dir_all(directory.parent().unwrap()).unwrap();
 }
 

@@ -217,4 +217,6 @@ fn plugins_are_compiled_when_needed_and_a_damaged_cache_entry_is_rebuilt() {
         fs::write(&entry, damaged).unwrap();
         assert!(compiles() && !compiles());
     }
+    fs::set_permissions(&entry, std::os::unix::fs::PermissionsExt::from_mode(0o666)).unwrap();
+    assert!(compiles() && !compiles(), "code that anybody could have written is not loaded");
 }

@@ -23,9 +23,17 @@ const NO_LANDLOCK: &[libc::c_long] = &[libc::SYS_landlock_create_ruleset];
 const NEITHER: &[libc::c_long] = &[libc::SYS_unshare, libc::SYS_landlock_create_ruleset];
 
 fn with_each_backend(test: impl Fn() + Sync) {
-    test();
-    denying(NO_NAMESPACES, &test);
-    denying(NO_LANDLOCK, &test);
+    for (denied, backend) in [
+        (&[][..], "namespaces, Landlock and seccomp"),
+        (NO_NAMESPACES, "Landlock and seccomp"),
+        (NO_LANDLOCK, "namespaces and seccomp"),
+    ] {
+        denying(denied, || {
+            let report = Cas::new().run(&["doctor", "--only", "sandbox", "--json"]).ok().json();
+            assert_eq!(report[0]["detail"].as_str().unwrap().lines().next(), Some(backend));
+            test();
+        });
+    }
 }
 
 /// A script that prints the name of each attempt that works.
@@ -136,6 +144,10 @@ fn only_a_run_that_is_given_the_network_has_it_and_none_has_host_sockets() {
         udp.set_nonblocking(true).unwrap();
 
         cas.execute(&(attempts(&list) + &datagram)).ok().prints("");
+        cas.execute(&format!("import socket\nsocket.create_connection(('127.0.0.1', {tcp_port}))"))
+            .exits(1)
+            .says("/run --net");
+        cas.put("Script", "code", &(attempts(&list) + &datagram));
         cas.say("run it with network").exits(3).prints("").says("/run --net");
         assert!(udp.recv(&mut [0]).is_err());
         cas.say("/run --net").ok().prints("tcp\n");
@@ -155,8 +167,12 @@ fn asking_for_the_network_in_words_needs_a_yes() {
         &format!("#!/bin/bash\n: </dev/tcp/127.0.0.1/{port} && echo $((6 * 7))"),
     );
     let tmux = Tmux::start(&cas);
-    tmux.send("run it with network").wait("with network access?").press("n").wait("not approved");
-    tmux.send("run it with network").wait("y yes").press("y").wait("exit 0)").wait("│ 42 ");
+    tmux.send("run it with network")
+        .wait("with network access?")
+        .type_text("you sure?")
+        .wait("you sure?");
+    tmux.press("C-u").wait("with network access?").send("n").wait("not approved");
+    tmux.send("run it with network").wait("Type y").send("y").wait("exit 0)").wait("│ 42 ");
 }
 
 #[test]
@@ -165,9 +181,9 @@ fn no_process_outlives_its_run_however_that_ends() {
         let cas = Cas::new();
         let marker = cas.path("marker").display().to_string();
         let start = format!(
-            "#!/bin/bash\nfor how in setsid nohup; do ($how bash -c 'exec -a {marker} sleep 170' &); done\n"
+            "#!/bin/bash\nfor how in setsid nohup; do ($how bash -c \": > $how; exec -a {marker} sleep 170\" &); done\n"
         );
-        cas.execute(&format!("{start}sleep 0.3")).ok();
+        cas.execute(&format!("{start}until [ $(ls | wc -l) = 3 ]; do sleep 0.05; done")).ok();
         assert!(!is_running(&marker));
 
         cas.put("Script", "code", &format!("{start}trap '' TERM; sleep 170"));
@@ -184,16 +200,24 @@ fn no_process_outlives_its_run_however_that_ends() {
 }
 
 #[test]
-fn a_run_cannot_signal_the_user_s_processes() {
+fn a_run_cannot_signal_or_limit_the_user_s_processes() {
     with_each_backend(|| {
         let mut bystander = Command::new("sleep").arg("170").spawn().unwrap();
-        let cas = Cas::new();
-        let ran = cas.execute(&format!("#!/bin/bash\nkill -0 {}", bystander.id()));
+        let (cas, pid) = (Cas::new(), bystander.id());
+        let list = [
+            ("signal", format!("os.kill({pid}, 0)")),
+            (
+                "limit",
+                format!("import resource; resource.prlimit({pid}, resource.RLIMIT_CORE, (0, 0))"),
+            ),
+            ("priority", format!("os.setpriority(os.PRIO_PROCESS, {pid}, 19)")),
+        ];
         let admitted =
             cas.run(&["doctor", "--only", "sandbox"]).stdout.contains("can send signals");
+        cas.execute(&attempts(&list)).ok().prints(if admitted { "signal\n" } else { "" });
+        assert_all_work_unconfined(&cas, &list);
         bystander.kill().unwrap();
         bystander.wait().unwrap();
-        ran.exits(if admitted { 0 } else { 1 });
     });
 }
 
@@ -223,8 +247,8 @@ fn with_no_sandbox_nothing_runs_unless_the_user_says_yes_each_time() {
         assert!(!proof.exists());
 
         let tmux = Tmux::start(&cas);
-        tmux.send("run it").wait("y yes").press("y").wait("exit 0)");
-        tmux.send("run it").wait("y yes").press("Escape").wait("cancelled");
+        tmux.send("run it").wait("Type y").send("y").wait("exit 0)");
+        tmux.send("run it").wait("Type y").press("Escape").wait("cancelled");
         assert_eq!(cas.read("project/proof"), "ran\n");
     });
 }

@@ -1,7 +1,7 @@
 //! Tool calls, images and replayed reasoning, through the real provider components.
 
 use cas_ports::{
-    Finish, Image, Message, ModelRequest, Part, Speaker, StopReason, Tool, ToolResult,
+    Finish, Image, Message, ModelRequest, Part, Speaker, StopReason, Tool, ToolCall, ToolResult,
 };
 use serde_json::{Value, json};
 
@@ -32,9 +32,7 @@ async fn first_turn(provider: &str, stream: &str) -> Finish {
 /// The request that answers the calls of `finish`, as `provider` sends it.
 async fn second_turn(provider: &str, finish: &Finish) -> Value {
     let server = Server::replying([Reply::body(wire::reply(provider, "", "Done", End::Normal))]);
-    let thoughts = finish.reasoning.iter().cloned().map(Part::Reasoning);
-    let calls = finish.tool_calls.iter().cloned();
-    let results = calls.clone().map(|call| {
+    let results = tool_calls(finish).cloned().map(|call| {
         Part::ToolResult(ToolResult {
             call_id: call.id,
             name: call.name,
@@ -43,18 +41,22 @@ async fn second_turn(provider: &str, finish: &Finish) -> Value {
         })
     });
     let messages = vec![
-        Message {
-            speaker: Speaker::Assistant,
-            parts: thoughts.chain(calls.map(Part::ToolCall)).collect(),
-        },
+        Message { speaker: Speaker::Assistant, parts: finish.parts.clone() },
         Message { speaker: Speaker::User, parts: results.collect() },
     ];
     generate(&bundled(provider, &server.url), request(messages)).await.unwrap();
     server.last_ask()
 }
 
+fn tool_calls(finish: &Finish) -> impl Iterator<Item = &ToolCall> {
+    finish
+        .parts
+        .iter()
+        .filter_map(|part| if let Part::ToolCall(call) = part { Some(call) } else { None })
+}
+
 fn calls(finish: &Finish) -> Vec<(&str, &str)> {
-    finish.tool_calls.iter().map(|call| (&*call.id, &*call.arguments)).collect()
+    tool_calls(finish).map(|call| (&*call.id, &*call.arguments)).collect()
 }
 
 #[tokio::test]
@@ -89,7 +91,7 @@ async fn interleaved_calls_without_ids_get_unique_ones_that_their_results_use() 
     let [(first, "{\"path\":\"a\"}"), (second, "{}")] = calls(&finish)[..] else {
         panic!("{finish:?}")
     };
-    assert!(!first.is_empty() && first != second && first != later.tool_calls[0].id);
+    assert!(!first.is_empty() && first != second && first != calls(&later)[0].0);
     let messages = &second_turn("groq", &finish).await["messages"];
     assert_eq!(messages[1]["tool_calls"][0]["id"], first);
     assert_eq!(
@@ -133,7 +135,7 @@ async fn reasoning_content_goes_back_to_deepseek_and_to_nobody_else() {
     }
     let own = first_turn("groq", &stream).await;
     assert!(!second_turn("groq", &own).await.to_string().contains("reasoning"));
-    finish.reasoning.clear();
+    finish.parts.remove(0);
     assert_eq!(second_turn("deepseek", &finish).await["messages"][1]["reasoning_content"], "");
 }
 
@@ -157,8 +159,9 @@ async fn signed_thinking_goes_back_to_anthropic_unchanged_and_in_order() {
     let redacted = json!({ "type": "redacted_thinking", "data": "opaque" });
     let blocks = [
         (json!({ "type": "thinking", "thinking": "" }), &signature[..]),
-        (redacted.clone(), &[]),
         (json!({ "type": "tool_use", "id": "a", "name": "read", "input": {} }), &[]),
+        (json!({ "type": "text", "text": "And another." }), &[]),
+        (redacted.clone(), &[]),
         (json!({ "type": "tool_use", "id": "b", "name": "read", "input": {} }), &[]),
     ];
     let sent = second_turn(
@@ -169,7 +172,7 @@ async fn signed_thinking_goes_back_to_anthropic_unchanged_and_in_order() {
     let thinking = json!({ "type": "thinking", "thinking": "", "signature": "sig" });
     assert_eq!(
         sent["messages"][1]["content"],
-        json!([thinking, redacted, blocks[2].0, blocks[3].0])
+        json!([thinking, blocks[1].0, blocks[2].0, redacted, blocks[4].0])
     );
     assert_eq!(sent["messages"][2]["content"][1]["tool_use_id"], "b");
     assert_eq!(sent["tools"][0]["input_schema"]["type"], "object");
@@ -218,7 +221,7 @@ async fn ollama_s_calls_carry_objects_and_its_results_the_tool_s_name() {
         (&messages[1]["thinking"], &messages[1]["tool_calls"][0]["function"]),
         (&json!("Read it."), &function)
     );
-    let id = &finish.tool_calls[0].id;
+    let id = calls(&finish)[0].0;
     assert_eq!(
         messages[2],
         json!({ "role": "tool", "content": "text", "tool_name": "read", "tool_call_id": id })

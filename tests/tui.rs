@@ -117,13 +117,26 @@ fn typing_is_merged_with_another_process_s_change_or_kept_as_a_draft() {
 
     tmux.press("e 2").wait("unsaved");
     cas.put("Text", "document", "theirs\nb\nC\n");
-    tmux.press("Escape").wait("Text (draft)").wait("21a");
+    tmux.press("C-s").wait("Text (draft)").wait("editing").type_text("Dear").wait("2Dear1a");
+    tmux.press("Escape").wait("not applied").wait("2Dear1a");
     assert_eq!(cas.cat("Text"), "theirs\nb\nC\n");
 
-    tmux.press("D").wait_gone("(draft)").press("e 3").wait("unsaved");
+    tmux.press("D").wait("D again").press("D").wait("· version 4").press("e 3").wait("unsaved");
     cas.run(&["ws", "rm", "Text"]).ok();
     tmux.press("Escape").wait("Text (recovered)");
     assert_eq!(cas.cat("Text (recovered)"), "3theirs\nb\nC\n");
+}
+
+#[test]
+fn a_message_never_lands_in_the_tab_and_ctrl_c_does_not_lose_it() {
+    let cas = Cas::new();
+    cas.put("Text", "document", "text");
+    let tmux = Tmux::start(&cas);
+    tmux.wait("version 1").press("Tab").type_text("make it better").wait("│ make it better");
+    tmux.press("C-c").wait_gone("make it better").press("Up").wait("make it better").press("C-u");
+    // The bytes of Esc and Tab in one write.
+    tmux.press("Tab e").wait("editing").press("M-Tab").type_text("see it").wait("│ see it");
+    assert_eq!(cas.cat("Text"), "text");
 }
 
 #[test]

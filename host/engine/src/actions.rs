@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cas_api::{
-    Action, Author, Error, Kind, Outcome, RequestId, SessionInfo, TabAction, VersionInfo,
+    Action, Author, DraftId, Error, Kind, Outcome, RequestId, SessionInfo, TabAction, VersionInfo,
 };
 use cas_ports::Source;
 use cas_store::{self as store, Draft, Read, Tab};
@@ -33,7 +33,9 @@ pub async fn perform(
         Action::ListTabs { all } => session.read(move |read, own| list_tabs(read, own, all)).await,
         Action::Put { title, kind, text } => put(parts, session, title, kind, text).await,
         Action::OpenFile(path) => files::open(parts, session, path).await,
-        Action::KeepDraft(id) => session.write(move |desk| desk.keep_draft(id)).await,
+        Action::KeepDraft(id) => {
+            allow_override(session, id, session.write(move |desk| desk.keep_draft(id)).await).await
+        }
         Action::DiscardDraft(id) => session.write(move |desk| desk.discard_draft(id)).await,
         Action::Tab { name, action } => {
             let tab = session.read(move |read, own| desk::find(read, own, &name)).await?;
@@ -78,15 +80,31 @@ async fn on_tab(
     }
 }
 
+/// If keeping a draft was refused over a clash, a second try goes through.
+pub async fn allow_override(
+    session: &Session,
+    draft: DraftId,
+    kept: Result<Outcome, Error>,
+) -> Result<Outcome, Error> {
+    match kept {
+        Err(error) if error.code == Rule::CurrentBase.name() => {
+            session.write(move |desk| desk.rebase_draft(draft)).await?;
+            Err(error.hint("/keep once more replaces those changes; /undo would bring them back."))
+        }
+        kept => kept,
+    }
+}
+
 /// Typing that cannot be merged becomes a draft, so that the refusal loses none of it.
 async fn save(session: &Session, id: RequestId, base: Tab, text: String) -> Result<Outcome, Error> {
     let new = Approved::by_user(text)?;
     let write = move |desk: &mut desk::Desk| match desk.write(&base, &new, "edited") {
-        Err(error) if error.code == "current-base" => {
+        Err(error) if error.code == Rule::CurrentBase.name() => {
             let (text, problem) = (new.text().to_owned(), Some(error.message.clone()));
             let draft =
                 Draft { id, tab: base, author: Author::User, time: store::now(), text, problem };
             desk.store.put_draft(&draft)?;
+            desk.rebase_draft(id)?;
             Ok(Err(error.hint("Your text is a draft now: /keep makes it the current version.")))
         }
         result => result.map(Ok),

@@ -11,11 +11,17 @@ use cas_api::{Author, Error, Kind, MAX_TEXT_BYTES, is_unsafe};
 use cas_ports::{Finish, StopReason};
 use cas_store::Tab;
 
-use crate::{Patterns, extract, phrases::any_of};
+use crate::{
+    Patterns,
+    extract::{self, Block, filled_lines},
+    phrases::Matchers,
+};
 
 pub const MAX_TITLE_CHARS: usize = 200;
 /// A longer reply that starts with an apology goes on to do the work.
-const LONGEST_REFUSAL: usize = 600;
+const LONGEST_REFUSAL: usize = 2000;
+/// Of a shorter text, any change is most of it.
+const FEWEST_GUARDED_LINES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
@@ -41,14 +47,25 @@ pub enum Rule {
     CodeOnly,
     OneBlock,
     NoElision,
+    WholeText,
 }
 
 impl Rule {
+    /// The code of its error.
+    pub fn name(self) -> &'static str {
+        self.stage_and_name().1
+    }
+
     pub fn broken(self, why: impl Display) -> Error {
+        let (stage, name) = self.stage_and_name();
+        Error::failed(name, format!("{why} ({stage} `{name}`)"))
+    }
+
+    fn stage_and_name(self) -> (&'static str, &'static str) {
         const PRE: &str = "precondition";
         const ALWAYS: &str = "invariant";
         const POST: &str = "postcondition";
-        let (stage, name) = match self {
+        match self {
             Self::TabExists => (PRE, "tab-exists"),
             Self::OneTarget => (PRE, "one-target"),
             Self::TabIsOpen => (PRE, "tab-is-open"),
@@ -69,13 +86,21 @@ impl Rule {
             Self::CodeOnly => (POST, "code-only"),
             Self::OneBlock => (POST, "one-block"),
             Self::NoElision => (POST, "no-elision"),
-        };
-        Error::failed(name, format!("{why} ({stage} `{name}`)"))
+            Self::WholeText => (POST, "whole-text"),
+        }
     }
 
     pub fn require(self, holds: bool, why: impl Display) -> Result<(), Error> {
         if holds { Ok(()) } else { Err(self.broken(why)) }
     }
+}
+
+/// What a model was asked to do to a tab.
+pub struct Job<'a> {
+    pub request: &'a str,
+    pub tab: &'a Tab,
+    /// The text that it started from, if the tab is not new.
+    pub base: Option<&'a str>,
 }
 
 /// A text that may become a version.
@@ -92,41 +117,38 @@ impl Approved {
         Ok(Self { text, author: Author::User })
     }
 
-    /// Checks what a model made of a tab, given the text that it started from. Returns the
-    /// language of its code too.
+    /// Checks a model's reply, whose fenced blocks are `blocks`. Returns the language of its code too.
     pub fn reply(
         reply: &str,
+        blocks: &[Block],
         finish: &Finish,
         author: Author,
-        tab: &Tab,
-        base: Option<&str>,
+        job: &Job,
         patterns: &Patterns,
     ) -> Result<(Self, Option<String>), Error> {
         check_finish(finish)?;
         check_text(reply, "the reply")?;
-        let reply = reply.replace("\r\n", "\n");
-        if reply.len() <= LONGEST_REFUSAL {
-            let refuses = any_of(&patterns.refusal)?;
-            let refused = refuses(reply.trim()) && !base.is_some_and(|base| refuses(base.trim()));
-            Rule::NotRefused
-                .require(!refused, format_args!("the model declined: {}", reply.trim()))?;
-        }
-        Rule::NotEmpty.require(!reply.trim().is_empty(), "the reply is empty")?;
-        let (text, language) = match tab.kind {
-            Kind::Code => extract::code(&reply, tab.language.as_deref(), base)?,
-            Kind::Document | Kind::List => (extract::prose(&reply, base)?, None),
+        let (matchers, said) = (patterns.matchers(), reply.trim());
+        let declines =
+            |text: &str| text.len() <= LONGEST_REFUSAL && matchers.refusal.is_match(text.trim());
+        let declined = blocks.is_empty() && declines(said) && !job.base.is_some_and(declines);
+        let first_line = said.lines().next().unwrap_or_default();
+        Rule::NotRefused
+            .require(!declined, format_args!("the model did not do it: {first_line}"))?;
+        Rule::NotEmpty.require(!said.is_empty(), "the reply is empty")?;
+
+        let (text, language) = match job.tab.kind {
+            Kind::Code => extract::code(reply, blocks, job, &matchers)?,
+            Kind::Document | Kind::List => (extract::prose(reply, job, &matchers)?, None),
         };
         Rule::NotEmpty.require(!text.trim().is_empty(), "the reply is empty")?;
-        if tab.kind == Kind::List {
+        if job.tab.kind == Kind::List {
             Rule::HasListItem
                 .require(text.lines().any(is_list_item), "the reply has no list item")?;
         }
-        let text = match base {
+        let text = match job.base {
             Some(base) => {
-                if let Some(line) = elision::find(base, &text, any_of(&patterns.elision)?) {
-                    let why = format!("the reply puts \"{line}\" in place of existing text");
-                    return Err(Rule::NoElision.broken(why));
-                }
+                check_nothing_is_lost(base, &text, job.request, &matchers)?;
                 extract::styled_like(base, &text)
             }
             None => text,
@@ -141,6 +163,28 @@ impl Approved {
     pub fn author(&self) -> &Author {
         &self.author
     }
+}
+
+/// Models often answer an edit with only the part that they changed, or with a remark.
+fn check_nothing_is_lost(
+    base: &str,
+    text: &str,
+    request: &str,
+    matchers: &Matchers,
+) -> Result<(), Error> {
+    if let Some(line) = elision::find(base, text, |line| matchers.elision.is_match(line)) {
+        return Err(
+            Rule::NoElision.broken(format!("the reply puts \"{line}\" in place of existing text"))
+        );
+    }
+    let (before, after) = (filled_lines(base).count(), filled_lines(text).count());
+    let shrank =
+        before >= FEWEST_GUARDED_LINES && after * 2 < before && text.len() * 2 < base.len();
+    let asked = || matchers.shrink.is_match(request.lines().next().unwrap_or_default());
+    let why = format_args!(
+        "the reply would leave {after} of {before} lines, and you did not ask for less"
+    );
+    Rule::WholeText.require(!shrank || asked(), why)
 }
 
 /// Whether a reply ended normally. It holds for chat too.
@@ -184,12 +228,13 @@ pub fn check_runnable(tab: &Tab) -> Result<(), Error> {
 }
 
 pub fn is_list_item(line: &str) -> bool {
-    let line = line.trim_start_matches('\u{feff}').trim_start();
+    let line = line.trim_start_matches('\u{feff}').trim_start().trim_start_matches("**");
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
     let item = if after_number.len() < line.len() {
         after_number.strip_prefix(['.', ')', '、'])
     } else {
-        line.strip_prefix(['-', '*', '+', '•']).or(line.strip_prefix("[ ]"))
+        line.strip_prefix(['-', '*', '+', '•', '–', '☐', '☑', '□', '✓'])
+            .or(line.strip_prefix("[ ]"))
     };
     item.is_some_and(|item| {
         !item.starts_with(|c: char| c.is_ascii_graphic()) && item.contains(char::is_alphanumeric)

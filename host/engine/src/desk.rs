@@ -98,10 +98,33 @@ impl Desk<'_> {
         Ok(Outcome::Report { report: format!("deleted \"{}\" and its history", tab.title) })
     }
 
-    /// The user has seen the draft and wants it, so it goes over whatever the tab holds by now.
+    pub fn rename(&mut self, id: &TabId, title: &str) -> Result<Outcome, Error> {
+        let mut tab = self.tab(id)?;
+        contracts::check_title(title)?;
+        tab.title =
+            if same_title(&tab.title, title) { title.to_owned() } else { self.free_title(title)? };
+        self.store.put_tab(&tab)?;
+        Ok(Outcome::Report { report: format!("renamed the tab to \"{}\"", tab.title) })
+    }
+
+    /// The user has been told that the draft clashes with its tab, so keeping it replaces that.
+    pub fn rebase_draft(&self, id: DraftId) -> Result<(), Error> {
+        for mut draft in
+            self.store.drafts(&self.session.id)?.into_iter().filter(|draft| draft.id == id)
+        {
+            draft.tab.version = self.tab(&draft.tab.id)?.version;
+            self.store.put_draft(&draft)?;
+        }
+        Ok(())
+    }
+
+    /// It is a write like any other: what came after the draft's base is merged in.
     pub fn keep_draft(&mut self, id: DraftId) -> Result<Outcome, Error> {
         let draft = self.take_draft(id)?;
-        let tab = self.store.tab(&draft.tab.id)?.unwrap_or(Tab { version: 0, ..draft.tab });
+        let tab = match self.store.tab(&draft.tab.id)? {
+            Some(_) => draft.tab,
+            None => Tab { version: 0, file: None, ..draft.tab },
+        };
         self.write(
             &tab,
             &Approved::by_user(draft.text)?,

@@ -70,8 +70,8 @@ async fn in_order(
         match (action, session.clone()) {
             (Action::Open { directory, session: choice, watch }, previous) => {
                 previous.iter().for_each(Session::stop_watching);
-                let watcher = watch.then(|| events.clone());
-                session = Session::open(store.clone(), &directory, choice, watcher).await;
+                session =
+                    Session::open(store.clone(), &directory, choice, events.clone(), watch).await;
                 reply.end(session.clone().map(|_| Outcome::Nothing));
             }
             (_, Err(error)) => reply.end(Err(error)),

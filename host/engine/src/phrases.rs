@@ -1,6 +1,8 @@
 //! Wording that the engine uses and does not know: it all comes from the configuration.
 
-use regex::RegexBuilder;
+use std::cell::OnceCell;
+
+use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 pub struct Phrases {
@@ -23,21 +25,52 @@ pub struct Prompts {
     pub gap: String,
 }
 
-/// Regular expressions, matched in any letter case.
+/// Regular expressions, matched in any letter case. The default configuration explains each.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Patterns {
-    /// A line that stands in for text which was left out.
-    pub elision: Vec<String>,
-    /// The start of a reply that declines.
-    pub refusal: Vec<String>,
+    elision: Vec<String>,
+    refusal: Vec<String>,
+    lead_in: Vec<String>,
+    sign_off: Vec<String>,
+    usage: Vec<String>,
+    shrink: Vec<String>,
+    blocked: Vec<String>,
 }
 
-/// Compiled when a reply needs checking, never at start-up.
-pub(crate) fn any_of(patterns: &[String]) -> Result<impl Fn(&str) -> bool, cas_api::Error> {
-    let regex = RegexBuilder::new(&patterns.join("|")).case_insensitive(true).build();
-    let regex = regex.map_err(|cause| cas_api::Error::failed("pattern", cause))?;
-    Ok(move |text: &str| regex.is_match(text))
+/// Each pattern is compiled when it is first needed, and never at start-up.
+pub(crate) struct Matchers<'a> {
+    pub elision: Matcher<'a>,
+    pub refusal: Matcher<'a>,
+    pub lead_in: Matcher<'a>,
+    pub sign_off: Matcher<'a>,
+    pub usage: Matcher<'a>,
+    pub shrink: Matcher<'a>,
+    pub blocked: Matcher<'a>,
+}
+
+pub(crate) struct Matcher<'a>(&'a [String], OnceCell<Regex>);
+
+impl Patterns {
+    pub(crate) fn matchers(&self) -> Matchers<'_> {
+        let of = |patterns| Matcher(patterns, OnceCell::new());
+        Matchers {
+            elision: of(&self.elision),
+            refusal: of(&self.refusal),
+            lead_in: of(&self.lead_in),
+            sign_off: of(&self.sign_off),
+            usage: of(&self.usage),
+            shrink: of(&self.shrink),
+            blocked: of(&self.blocked),
+        }
+    }
+}
+
+impl Matcher<'_> {
+    pub fn is_match(&self, text: &str) -> bool {
+        let build = || RegexBuilder::new(&self.0.join("|")).case_insensitive(true).build();
+        self.1.get_or_init(|| build().expect("the patterns are part of the binary")).is_match(text)
+    }
 }
 
 /// Replaces each `{name}` in one pass, so that braces in the values stay as they are.

@@ -10,7 +10,12 @@ use cas_store::Tab;
 pub use slash::help;
 use target::Scene;
 
-use crate::{Parts, contracts, desk::Step, session::Session};
+use crate::{
+    Parts,
+    contracts::{self, Rule},
+    desk::Step,
+    session::Session,
+};
 
 /// The actions that a plugin may propose, best first.
 const PRIORITY: &[&str] = &["close", "run", "undo", "redo", "edit", "create", "chat"];
@@ -22,9 +27,11 @@ pub enum Plan {
         text: String,
         tab: Option<Tab>,
     },
+    /// `about` is an open tab that the request speaks of.
     Create {
         request: String,
         outline: Outline,
+        about: Option<Tab>,
     },
     Edit {
         request: String,
@@ -36,6 +43,7 @@ pub enum Plan {
     },
     Close(Tab),
     Reopen(Tab),
+    Rename(Tab, String),
     Step(Tab, Step),
     Keep(DraftId),
     Discard(DraftId),
@@ -83,7 +91,7 @@ pub async fn route(
     proposals.sort_by_key(|(rank, ..)| *rank);
     for (rank, plugin, proposal) in proposals {
         match accept(&scene, text, &proposal) {
-            Some(Err(error)) if proposal.tentative && error.code == "tab-exists" => {}
+            Some(Err(error)) if proposal.tentative && error.code == Rule::TabExists.name() => {}
             Some(plan) => return Ok(describe(PRIORITY[rank], Some(plugin), plan)),
             None => {}
         }
@@ -102,7 +110,12 @@ fn accept(scene: &Scene, text: &str, proposal: &Proposal) -> Option<Result<Plan,
         "undo" => undo(scene, target),
         "redo" => scene.resolve(target).map(|tab| Plan::Step(tab, Step::Redo)),
         "edit" => scene.resolve_loosely(target).map(|tab| Plan::Edit { request, tab }),
-        "create" => Ok(create(request, proposal.outline.clone()?)),
+        "create" => {
+            let about = scene
+                .mentioned(target)
+                .or(scene.selected().filter(|_| proposal.about_selected).cloned());
+            Ok(create(request, proposal.outline.clone()?, about))
+        }
         _ => Ok(chat(scene, text)),
     })
 }
@@ -126,14 +139,14 @@ fn undo(scene: &Scene, target: &Target) -> Result<Plan, Error> {
 }
 
 /// A plugin's title is only a suggestion. If it will not do, the request's first words serve.
-fn create(request: String, mut outline: Outline) -> Plan {
+fn create(request: String, mut outline: Outline, about: Option<Tab>) -> Plan {
     if contracts::check_title(&outline.title).is_err() {
         let words = request.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         let title: String =
             words.take(TITLE_WORDS).collect::<Vec<_>>().join(" ").chars().take(40).collect();
         outline.title = if title.is_empty() { outline.kind.to_string() } else { title };
     }
-    Plan::Create { request, outline }
+    Plan::Create { request, outline, about }
 }
 
 fn describe(

@@ -3,14 +3,19 @@
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
     path::Path,
+    pin::pin,
     sync::{Arc, Mutex, PoisonError},
+    time::Duration,
 };
 
-use cas_api::{Error, SessionChoice, SessionId};
+use cas_api::{Error, Progress, SessionChoice, SessionId, Update};
 use cas_ports::Source;
 use cas_store::{self as store, Read, Store};
 
 use crate::{Events, blocking, desk::Desk, mirror::Mirror};
+
+/// A write that takes longer is explained to the user.
+const QUIET_WAIT: Duration = Duration::from_secs(2);
 
 /// A session is stored with its first change, so that looking costs no write.
 #[derive(Clone)]
@@ -19,6 +24,7 @@ pub struct Session {
     blank: store::Session,
     /// Whether a change makes this its directory's latest session.
     in_use: bool,
+    events: Events,
     mirror: Arc<Mutex<Option<Mirror>>>,
 }
 
@@ -27,14 +33,20 @@ impl Session {
         store: Result<Arc<Store>, Error>,
         directory: &Path,
         choice: SessionChoice,
-        watcher: Option<Events>,
+        events: Events,
+        watch: bool,
     ) -> Result<Self, Error> {
         let (store, directory) = (store?, directory.to_string_lossy().into_owned());
         let open = move || {
             let id = store.read(|read| choose(read, &directory, choice))?;
-            let mirror = Arc::new(Mutex::new(watcher.map(Mirror::new)));
-            let session =
-                Self { store, blank: store::Session::new(id, directory), in_use: true, mirror };
+            let mirror = Arc::new(Mutex::new(watch.then(|| Mirror::new(events.clone()))));
+            let session = Self {
+                store,
+                blank: store::Session::new(id, directory),
+                in_use: true,
+                events,
+                mirror,
+            };
             session.update_mirror()?;
             Ok(session)
         };
@@ -51,7 +63,7 @@ impl Session {
             return self.clone();
         }
         let blank = store::Session { id: id.clone(), ..self.blank.clone() };
-        Self { store: self.store.clone(), blank, in_use: false, mirror: Arc::default() }
+        Self { blank, in_use: false, mirror: Arc::default(), ..self.clone() }
     }
 
     pub async fn read<T: Send + 'static>(
@@ -76,7 +88,7 @@ impl Session {
         work: impl FnOnce(&mut Desk) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let this = self.clone();
-        blocking(move || {
+        let mut writing = pin!(blocking(move || {
             let value = this.store.write(|writer| {
                 let mut desk = Desk { store: writer, session: this.record(writer)? };
                 let value = work(&mut desk)?;
@@ -89,8 +101,18 @@ impl Session {
             // The change is stored whatever becomes of this, and the next look tries again.
             let _ = this.update_mirror();
             Ok(value)
-        })
-        .await
+        }));
+        if let Ok(result) = tokio::time::timeout(QUIET_WAIT, &mut writing).await {
+            return result;
+        }
+        let report = |finished| {
+            let label = "waiting for another process to finish with the store".into();
+            self.events.send(Update::Progress(Progress { label, done: 0, total: 0, finished }));
+        };
+        report(false);
+        let result = writing.await;
+        report(true);
+        result
     }
 
     /// Tells a watching client what other processes have changed.

@@ -10,14 +10,15 @@ mod run;
 use std::sync::{Arc, OnceLock};
 
 pub use ask::Windows;
-use cas_api::{Error, Outcome, Prompt, RequestId, Role, Update};
+use cas_api::{Error, ErrorKind, Outcome, Prompt, RequestId, Role, Update};
 use cas_store::{self as store, Draft, Exchange, Message};
 pub use models::prepare;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Events, Parts, contracts,
+    Events, Parts, actions,
+    contracts::{self, Rule},
     desk::Desk,
     router::{self, Plan},
     session::Session,
@@ -103,13 +104,17 @@ impl Turn {
         }
         match plan {
             Plan::Chat { text, tab } => self.chat(text, tab).await,
-            Plan::Create { request, outline } => self.create(request, outline).await,
+            Plan::Create { request, outline, about } => self.create(request, outline, about).await,
             Plan::Edit { request, tab } => self.edit(request, tab).await,
             Plan::Run { tab, network } => self.run(tab, network).await,
             Plan::Close(tab) => self.finish(move |desk| desk.close(&tab.id)).await,
             Plan::Reopen(tab) => self.finish(move |desk| desk.reopen(&tab.id)).await,
             Plan::Step(tab, step) => self.finish(move |desk| desk.step(&tab.id, step)).await,
-            Plan::Keep(draft) => self.finish(move |desk| desk.keep_draft(draft)).await,
+            Plan::Rename(tab, title) => self.finish(move |desk| desk.rename(&tab.id, &title)).await,
+            Plan::Keep(draft) => {
+                let kept = self.finish(move |desk| desk.keep_draft(draft)).await;
+                actions::allow_override(&self.session, draft, kept).await
+            }
             Plan::Discard(draft) => self.finish(move |desk| desk.discard_draft(draft)).await,
             Plan::Model { kind, name } => self.model_command(kind, name).await,
             Plan::Pull(name) => self.pull_command(name).await,
@@ -170,9 +175,15 @@ impl Turn {
         if record.exchange.messages.is_empty() {
             return error;
         }
-        record.add(Role::Error, error.to_string());
-        match self.session.write(move |desk| record.store(desk)).await {
-            Ok(_) => error,
+        let role = if error.kind == ErrorKind::Cancelled { Role::Notice } else { Role::Error };
+        record.add(role, error.to_string());
+        let clashed = error.code == Rule::CurrentBase.name();
+        let store = move |desk: &mut Desk| {
+            record.store(desk)?;
+            if clashed { desk.rebase_draft(record.exchange.request) } else { Ok(()) }
+        };
+        match self.session.write(store).await {
+            Ok(()) => error,
             Err(unsaved) if unsaved.code == error.code => unsaved,
             Err(unsaved) => error.hint(unsaved),
         }
@@ -192,6 +203,8 @@ impl Turn {
             return;
         }
         let (mut record, session) = (self.record.clone(), self.session.clone());
+        // It can be large, and the user still has it.
+        record.exchange.attachment = None;
         add_progress(&mut record);
         self.saving = Some(tokio::spawn(async move {
             let number = record.number.clone();

@@ -24,6 +24,7 @@ pub struct Proposal {
     pub outline: Option<Outline>,
     pub tentative: bool,
     pub network: bool,
+    pub about_selected: bool,
 }
 
 /// One intent plugin.

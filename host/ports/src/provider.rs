@@ -26,6 +26,7 @@ pub struct ToolCall {
     pub id: String,
     pub name: String,
     pub arguments: String,
+    pub extras: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -102,8 +103,15 @@ pub struct Finish {
     pub reason: StopReason,
     pub detail: String,
     pub usage: Option<Usage>,
-    pub reasoning: Vec<Reasoning>,
-    pub tool_calls: Vec<ToolCall>,
+    pub parts: Vec<Part>,
+}
+
+impl Finish {
+    pub fn reasoning(&self) -> impl Iterator<Item = &Reasoning> {
+        self.parts
+            .iter()
+            .filter_map(|part| if let Part::Reasoning(block) = part { Some(block) } else { None })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

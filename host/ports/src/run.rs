@@ -25,9 +25,8 @@ pub struct Language {
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub language: String,
-    /// A plain file name for `content`.
-    pub file: String,
-    pub content: String,
+    /// The source and its support files, as plain file name and text.
+    pub files: Vec<(String, String)>,
     pub programs: Vec<String>,
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,

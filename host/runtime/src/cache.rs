@@ -6,7 +6,7 @@
 use std::{
     fs,
     hash::{DefaultHasher, Hash, Hasher},
-    io::{self, Write},
+    io::{self, Read, Write},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -31,9 +31,19 @@ impl<'a> Entry<'a> {
         Self { engine, directory: cache.join(package.manifest().name.as_str()), name }
     }
 
-    /// `None` if the entry is missing or damaged.
+    /// `None` if the entry is missing or damaged, or if another user could have written it.
     pub fn load(&self) -> Option<Component> {
-        let bytes = fs::read(self.directory.join(&self.name)).ok()?;
+        let mut file = fs::File::open(self.directory.join(&self.name)).ok()?;
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::MetadataExt;
+            let about = file.metadata().ok()?;
+            if about.uid() != rustix::process::geteuid().as_raw() || about.mode() & 0o022 != 0 {
+                return None;
+            }
+        }
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).ok()?;
         let (code, checksum) = bytes.split_last_chunk()?;
         if *checksum != self.checksum(code) {
             return None;

@@ -23,7 +23,11 @@ use crate::{bindings::cas::types::types, state::State};
 
 impl types::Host for State {}
 
-/// Whatever kind a guest gives its error, the work failed: only the host refuses.
+const HEEDED_CODES: [&str; 4] =
+    ["context-overflow", "model-not-found", "unreachable", "unauthorised"];
+
+/// A guest's error can never pass for one of the host's: the work failed, and its code is marked.
 fn guest_error(speaker: &str, error: &types::Error) -> Error {
-    Error::failed(&error.code, format!("{speaker}: {}", error.message))
+    let mark = if HEEDED_CODES.contains(&&*error.code) { "" } else { "plugin:" };
+    Error::failed(&format!("{mark}{}", error.code), format!("{speaker}: {}", error.message))
 }

@@ -86,11 +86,14 @@ impl Sandbox for OsSandbox {
         output: Sink<(Stream, String)>,
         cancel: CancellationToken,
     ) -> Result<Finished, Error> {
-        let scratch = tempfile::Builder::new().prefix("cas-run-").tempdir().map_err(set_up)?;
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let scratch = builder.prefix("cas-run-").tempdir().map_err(set_up)?;
         let spec = self.spec(&launch, scratch.path())?;
         let mut finished = self.execute(spec.clone(), unconfined, output, cancel).await?;
         let mut entries = fs::read_dir(&spec.directory).into_iter().flatten().flatten();
-        if entries.any(|entry| entry.file_name() != *launch.file) {
+        if entries.any(|entry| launch.files.iter().all(|(name, _)| entry.file_name() != **name)) {
             let _kept = scratch.keep();
             finished.files = Some(spec.directory);
         }
@@ -169,9 +172,11 @@ impl OsSandbox {
             fs::create_dir_all(directory).map_err(set_up)?;
             rules.add(directory, Access::Write);
         }
-        // An editor's BOM or CRLF would break a shebang, and any shell script.
-        let source = launch.content.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        fs::write(work.join(&launch.file), source).map_err(set_up)?;
+        for (name, text) in &launch.files {
+            // An editor's BOM or CRLF would break a shebang, and any shell script.
+            let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            fs::write(work.join(name), text).map_err(set_up)?;
+        }
 
         let expand = |value: &String| {
             value

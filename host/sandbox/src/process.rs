@@ -19,6 +19,9 @@ use crate::{Backend, Spec, output::Capped};
 /// Where a process can outlive its run, it may hold the pipes open for good.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
 
+/// A process that is stuck in the kernel cannot be killed, and must not hang cas.
+const STOP_TIME: Duration = Duration::from_secs(10);
+
 /// The helper's answer. Its first one counts.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Report {
@@ -54,7 +57,7 @@ pub(crate) async fn run(
                 () = cancel.cancelled() => Ok(Report::Ended(Ending::Cancelled)),
             };
             let elapsed = start.elapsed();
-            control.stop(&mut child).await;
+            let _ = tokio::time::timeout(STOP_TIME, control.stop(&mut child)).await;
             report.map(|report| (report, elapsed))
         });
         tokio::select! {

@@ -12,19 +12,23 @@ mod write;
 
 use std::{
     fs::OpenOptions,
-    path::Path,
+    path::{Path, PathBuf},
+    sync::OnceLock,
     thread,
     time::{Duration, Instant},
 };
 
 pub use read::Read;
 pub use records::{Binding, Draft, Exchange, Message, ReasoningBlock, Session, Tab, Version, now};
-use redb::{ConcurrencyMode, Database, DatabaseError, ReadableDatabase, backends::InMemoryBackend};
+use redb::{
+    Builder, ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadTransaction,
+    ReadableDatabase, backends::InMemoryBackend,
+};
 use tables::META;
 pub use write::Writer;
 
-/// Goes up when a build could no longer read what an earlier one wrote, and comes with a
-/// migration. A new table, or a new field with a default, needs neither.
+/// Goes up, with a migration, whenever a record changes: an older process that shares the file
+/// would drop a new field when it rewrites the record. A new table needs neither.
 pub const FORMAT: u64 = 1;
 const FORMAT_KEY: &str = "format";
 const CACHE_BYTES: usize = 32 << 20;
@@ -56,45 +60,26 @@ fn db(error: impl Into<redb::Error>) -> StoreError {
     StoreError::Database(error.into())
 }
 
+/// Opening a file for writing takes the write lock and closing it commits, so that is put off until
+/// there is something to write.
 pub struct Store {
-    database: Database,
-    stamped: bool,
+    path: PathBuf,
+    reader: Option<ReadOnlyDatabase>,
+    writer: OnceLock<Database>,
 }
 
 impl Store {
-    /// Opens the file, or creates it so that only its owner can read it. Commits nothing.
+    /// Opens the file, or creates it so that only its owner can read it. It waits for a writer only
+    /// if the file is new or needs recovery.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        options.append(true).create(true).open(path).map_err(db)?;
-
-        let mut builder = Database::builder();
-        builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(CACHE_BYTES);
-        let start = Instant::now();
-        loop {
-            match builder.create(path) {
-                Err(DatabaseError::DatabaseAlreadyOpen) if start.elapsed() < OPEN_PATIENCE => {
-                    thread::sleep(Duration::from_millis(25));
-                }
-                opened => return Self::checked(opened.map_err(db)?),
-            }
-        }
+        let reader = patiently(|builder| builder.open_read_only(path)).ok();
+        Self { path: path.to_owned(), reader, writer: OnceLock::new() }.checked()
     }
 
     pub fn in_memory() -> Result<Self, StoreError> {
-        Self::checked(Database::builder().create_with_backend(InMemoryBackend::new()).map_err(db)?)
-    }
-
-    fn checked(database: Database) -> Result<Self, StoreError> {
-        let snapshot = database.begin_read().map_err(db)?;
-        let stamped = match META.get(&snapshot, FORMAT_KEY, 0)? {
-            Some(FORMAT) => true,
-            Some(other) => return Err(StoreError::Newer(other)),
-            None if snapshot.list_tables().map_err(db)?.next().is_none() => false,
-            None => return Err(StoreError::Foreign),
-        };
-        Ok(Self { database, stamped })
+        let database =
+            Database::builder().create_with_backend(InMemoryBackend::new()).map_err(db)?;
+        Ok(Self { path: PathBuf::new(), reader: None, writer: database.into() })
     }
 
     /// Runs `work` on a consistent snapshot. It never waits for a writer.
@@ -102,7 +87,7 @@ impl Store {
         &self,
         work: impl FnOnce(&Read) -> Result<T, E>,
     ) -> Result<T, E> {
-        work(&Read(&self.database.begin_read().map_err(db)?))
+        work(&Read(&self.snapshot()?))
     }
 
     /// Runs `work` in one transaction, which is on disk when this returns `Ok` and has changed
@@ -111,13 +96,60 @@ impl Store {
         &self,
         work: impl FnOnce(&Writer) -> Result<T, E>,
     ) -> Result<T, E> {
-        let transaction = self.database.begin_write().map_err(db)?;
-        if !self.stamped && META.get(&transaction, FORMAT_KEY, 0)?.is_none() {
-            META.put(&transaction, FORMAT_KEY, 0, &FORMAT)?;
+        let transaction = self.writer()?.begin_write().map_err(db)?;
+        // Checked each time, because a newer cas may have migrated the file while this one ran.
+        match META.get(&transaction, FORMAT_KEY, 0)? {
+            Some(FORMAT) => {}
+            Some(other) => return Err(StoreError::Newer(other).into()),
+            None => META.put(&transaction, FORMAT_KEY, 0, &FORMAT)?,
         }
         let value = work(&Writer::new(&transaction))?;
         transaction.commit().map_err(db)?;
         Ok(value)
+    }
+
+    fn checked(self) -> Result<Self, StoreError> {
+        let snapshot = self.snapshot()?;
+        match META.get(&snapshot, FORMAT_KEY, 0)? {
+            Some(FORMAT) => Ok(self),
+            Some(other) => Err(StoreError::Newer(other)),
+            None if snapshot.list_tables().map_err(db)?.next().is_none() => Ok(self),
+            None => Err(StoreError::Foreign),
+        }
+    }
+
+    fn snapshot(&self) -> Result<ReadTransaction, StoreError> {
+        match &self.reader {
+            Some(reader) if self.writer.get().is_none() => reader.begin_read(),
+            _ => self.writer()?.begin_read(),
+        }
+        .map_err(db)
+    }
+
+    fn writer(&self) -> Result<&Database, StoreError> {
+        if let Some(database) = self.writer.get() {
+            return Ok(database);
+        }
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options.append(true).create(true).open(&self.path).map_err(db)?;
+        let database = patiently(|builder| builder.create(&self.path))?;
+        Ok(self.writer.get_or_init(|| database))
+    }
+}
+
+fn patiently<T>(open: impl Fn(&Builder) -> Result<T, DatabaseError>) -> Result<T, StoreError> {
+    let mut builder = Database::builder();
+    builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(CACHE_BYTES);
+    let start = Instant::now();
+    loop {
+        match open(&builder) {
+            Err(DatabaseError::DatabaseAlreadyOpen) if start.elapsed() < OPEN_PATIENCE => {
+                thread::sleep(Duration::from_millis(25));
+            }
+            opened => return opened.map_err(db),
+        }
     }
 }
 
@@ -177,11 +209,11 @@ mod tests {
     #[test]
     fn a_newer_or_foreign_database_is_refused() {
         for (key, refusal) in [(FORMAT_KEY, "format 2"), ("other", "another program")] {
-            let database = Database::builder().create_with_backend(InMemoryBackend::new()).unwrap();
-            let transaction = database.begin_write().unwrap();
+            let store = Store::in_memory().unwrap();
+            let transaction = store.writer().unwrap().begin_write().unwrap();
             META.put(&transaction, key, 0, &2).unwrap();
             transaction.commit().unwrap();
-            assert!(Store::checked(database).err().unwrap().to_string().contains(refusal));
+            assert!(store.checked().err().unwrap().to_string().contains(refusal));
         }
     }
 }

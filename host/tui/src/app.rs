@@ -51,6 +51,8 @@ pub struct App {
     pub usage: Option<Usage>,
     /// A few words in the status bar, until the next key.
     pub status: Option<String>,
+    /// `D` was pressed once.
+    discarding: bool,
     pub help: bool,
     pub repaint: bool,
     pub quitting: bool,
@@ -77,6 +79,7 @@ impl App {
             model: String::new(),
             usage: None,
             status: None,
+            discarding: false,
             help: false,
             repaint: false,
             quitting: false,
@@ -184,7 +187,10 @@ impl App {
     fn end_turn(&mut self, result: Result<Outcome, Error>) {
         let Some(turn) = self.turn.take() else { return };
         self.question = None;
-        let has_error = |stored: &Exchange| stored.messages.iter().any(|m| m.role == Role::Error);
+        let has_error = |stored: &Exchange| {
+            let last = stored.messages.last().map(|message| &message.text);
+            result.as_ref().err().map(Error::to_string).as_ref() == last
+        };
         match (turn.stored, &result) {
             (Some(stored), _) if result.is_ok() || has_error(&stored) => self.chat.settle(&stored),
             (_, Err(error)) => self.chat.message(turn.id, Role::Error, &error.to_string()),
@@ -232,7 +238,9 @@ impl App {
             }
             (Err(error), Some(editor)) => {
                 editor.on_refused(error.code == "current-base");
-                request.map(|id| self.panes.select(&Selection::Draft(id)));
+                if let Some(id) = request.filter(|_| !editor.visible) {
+                    self.panes.select(&Selection::Draft(id));
+                }
                 self.chat.note(Role::Error, &error.to_string());
             }
             (Err(error), None) if error.kind == ErrorKind::Cancelled => {}

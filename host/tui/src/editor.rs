@@ -42,6 +42,12 @@ pub struct Editor {
 }
 
 impl Editor {
+    /// The text area counts screen rows in 16 bits, and past that it would edit out of sight.
+    pub fn can_hold(text: &str) -> bool {
+        const NARROWEST_ROW: usize = 20;
+        text.lines().map(|line| line.len() / NARROWEST_ROW + 1).sum::<usize>() <= 60_000
+    }
+
     pub fn new(tab: &Tab, text: &str, line: usize) -> Self {
         // In a text with mixed line ends, each CR stays where it is, as part of its line.
         let all_crlf =
@@ -142,13 +148,15 @@ impl Editor {
         }
     }
 
+    /// The user stays in the editor, or comes back to it if the text is nowhere else.
     pub fn on_refused(&mut self, kept_as_draft: bool) {
-        (self.in_flight, self.visible) = (None, !kept_as_draft);
-        self.save_wanted = kept_as_draft;
+        self.in_flight = None;
         if !kept_as_draft {
             // No text has a NUL, so the next save is sent whatever it holds.
-            (self.saved, self.touched) = ("\0".into(), true);
+            (self.saved, self.visible, self.save_wanted) = ("\0".into(), true, false);
         }
+        // Nor may a newer version take the place of what is on show.
+        self.touched = self.visible;
     }
 
     /// Takes in a newer version if there is no typing that it would replace.

@@ -45,7 +45,7 @@ Tabs       [ ]          switch          e       edit
            Ctrl+E       export to ~/cas-exports
            Up Down PgUp PgDn Home End   scroll
            /            search          n N     next, previous
-           K            keep a draft    D       discard it
+           K            keep a draft    D D     discard it
 Editor     Ctrl+S       save            Esc     save and leave
            Ctrl+Z       undo            Ctrl+Y  redo
            Shift+arrow  select          Ctrl+C X V  copy, cut, paste";
@@ -123,7 +123,7 @@ fn question_text(question: &Question, highlighted: usize, width: u16) -> Text<'s
     let asked = CleanText::visible(&question.text);
     let mut text: Text = wrap(&asked, width).into_iter().map(|row| row.into_owned()).collect();
     if question.options.is_empty() {
-        text.push_line("y yes   n no".bold());
+        text.push_line("Type y or n, then Enter".bold());
     }
     for (at, option) in question.options.iter().enumerate() {
         let line = Line::from(format!("{}  {}", at + 1, CleanText::visible(option)));
@@ -202,7 +202,7 @@ fn draw_status(frame: &mut Frame, app: &App, area: Rect) {
         (Some(job), ..) => format!("{} {}", job.label, job.bar()),
         (_, Some(status), _) => status.clone(),
         _ if app.is_editing() => "Ctrl+S save · Esc save and leave".into(),
-        _ if app.question.is_some() => "waiting for your answer · Esc cancels".into(),
+        _ if app.question.is_some() => "Enter answers · Esc cancels".into(),
         (_, _, Some(turn)) if turn.intent == "run" => "running · Esc cancels".into(),
         (_, _, Some(_)) => "working · Esc cancels".into(),
         _ if app.focus == Focus::Chat => "Enter send · Tab tabs · F1 help".into(),

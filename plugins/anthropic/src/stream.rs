@@ -45,6 +45,7 @@ impl Decoder for Events {
             cache_read,
             cache_write,
             context: None,
+            extras: Vec::new(),
         });
     }
 }
@@ -81,7 +82,7 @@ impl Events {
         let (block, arguments) = (self.block.take(), std::mem::take(&mut self.arguments));
         match text(&block["type"]) {
             "tool_use" => reply.tool_call(text(&block["id"]), text(&block["name"]), &arguments),
-            "thinking" | "redacted_thinking" => reply.blocks.push(Reasoning {
+            "thinking" | "redacted_thinking" => reply.block(Reasoning {
                 text: text(&block["thinking"]).to_owned(),
                 opaque: Some(block.to_string()),
             }),

@@ -5,15 +5,16 @@ use cas_sdk::intent::Proposal;
 
 use crate::{
     proposal, selected_tab,
-    sentence::{Clause, Word, after, after_any},
+    sentence::{Clause, Word, after, after_any, noun_phrase},
     vocabulary::{DEFINITE, PRONOUNS, generic_kind},
 };
 
-const FILLER: &str = "please pls now again thanks current active selected one file";
-const FILLER_PHRASES: &[&str] = &["for me", "once more", "one more time", "right now", "thank you"];
+const FILLER: &str = "please pls now again thanks current active selected file";
+const FILLER_PHRASES: &[&str] =
+    &["this one", "that one", "for me", "once more", "one more time", "right now", "thank you"];
 const HISTORY_FILLER: &str = "last latest previous change changes edit edits version to in on of \
     back what you just did";
-const TAB_NOUNS: &str = "tab workspace";
+pub const TAB_NOUNS: &str = "tab workspace";
 const NETWORK: &str = "network networking internet net";
 
 pub fn propose(clause: &Clause, before: &[Clause], later: &[Clause]) -> Option<Proposal> {
@@ -27,6 +28,8 @@ pub fn propose(clause: &Clause, before: &[Clause], later: &[Clause]) -> Option<P
     for earlier in before.iter().filter(|earlier| !earlier.is_courtesy()) {
         match earlier.words.windows(2).position(|w| w[0].is("done finished") && w[1].is("with")) {
             Some(at) => read_object(&earlier.words[at + 2..], &mut proposal),
+            // "explain these: run, close, undo"
+            None if object.is_empty() => return None,
             None if action == "close" && object.iter().all(|word| word.is(PRONOUNS)) => {
                 return None;
             }
@@ -49,6 +52,11 @@ fn verb<'w, 'a>(words: &'w [Word<'a>]) -> Option<(&'static str, &'w [Word<'a>])>
         ("undo", &["take that back", "change it back", "go back to the previous version"]),
         ("undo", &["restore the previous version"]),
     ];
+    // Closing is the way to be rid of a tab that can be taken back.
+    let is_a_tab = |object: &&[Word]| object.last().is_some_and(|noun| noun.is(TAB_NOUNS));
+    if let Some(object) = after_any(words, &["delete", "remove"]).filter(is_a_tab) {
+        return Some(("close", object)).filter(|_| noun_phrase(object).1.is_empty());
+    }
     VERBS.iter().find_map(|(action, phrases)| Some((*action, after_any(words, phrases)?)))
 }
 

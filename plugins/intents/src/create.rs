@@ -3,9 +3,10 @@
 use cas_sdk::intent::{Outline, Proposal};
 
 use crate::{
+    edit::add_hints,
     proposal, selected_tab,
     sentence::{Clause, Word, after_any, noun_phrase},
-    vocabulary::{DEFINITE, PRONOUNS, kind_of, language},
+    vocabulary::{ACCOUNTS, ADJECTIVES, DEFINITE, NOT_SOFTWARE, PRONOUNS, kind_of, language},
 };
 
 /// Whatever one writes is a document, unless it is known to be something else.
@@ -15,9 +16,7 @@ const CODING: &[&str] = &["implement", "code up"];
 const MAKING: &[&str] = &["create", "make", "generate", "build", "prepare", "put together"];
 const WANTING: &[&str] = &["i need", "i want", "i'd like", "i would like", "give me", "new"];
 
-const ARTICLES: &str = "a an some another";
-const PADDING: &str = "new short small simple quick brief little basic tiny nice good detailed \
-    long please";
+const ARTICLES: &str = "a an some another two three four five";
 const MINOR_WORDS: &str = "a an the of on for about to in and or";
 const TITLE_WORDS: usize = 5;
 
@@ -30,12 +29,33 @@ pub fn propose(clause: &Clause) -> Option<Proposal> {
     }
     let (phrase, rest) = noun_phrase(object);
     let code = find_language(phrase, rest).map(|_| "code");
+    let is_text = phrase.iter().any(|word| word.is(NOT_SOFTWARE)) && code.is_none()
+        || phrase.last().is_some_and(|head| head.is(ACCOUNTS) && !wanting)
+        || rest.get(1).is_some_and(|word| word.is("conduct ethics"));
+    let file = given_title(rest).and_then(|name| {
+        let (_, extension) = name.rsplit_once('.')?;
+        Some(if matches!(extension, "md" | "txt") { "document" } else { "code" })
+    });
     let kind = (phrase.last().and_then(|head| kind_of(&head.lower)))
+        .or(file)
+        .map(|kind| if is_text && kind == "code" { "document" } else { kind })
+        .or(Some("document").filter(|_| is_text && !wanting))
         .or(code.filter(|_| !wanting || first.is(ARTICLES)))
         .or_else(|| phrase.iter().rev().find_map(|w| kind_of(&w.lower)).filter(|_| !wanting))
         .or(fallback.filter(|_| first.is(ARTICLES) || first.is("about")))?;
-    let outline = Some(outline(kind, phrase, rest));
-    Some(Proposal { outline, tentative: false, ..proposal("create", selected_tab()) })
+    let mut proposal = Proposal { tentative: false, ..proposal("create", selected_tab()) };
+    proposal.outline = Some(outline(kind, phrase, rest));
+    // "a summary of the proposal", "a test for this function"
+    if let [link, source @ ..] =
+        rest.get(usize::from(after_any(rest, &["based on"]).is_some())..)?
+        && link.is("of for from about on using")
+    {
+        add_hints(source, &mut proposal.target);
+        if source.first().is_some_and(|word| word.is(PRONOUNS)) {
+            proposal.extras.push(("about-selected".into(), "true".into()));
+        }
+    }
+    Some(proposal)
 }
 
 /// For `/doc`, `/list` and `/code`, whose request may lack a verb.
@@ -56,7 +76,12 @@ fn verb<'w, 'a>(words: &'w [Word<'a>]) -> Option<(Option<&'static str>, bool, &'
 
 /// A language before the noun, as in "a Go program", or after "in".
 fn find_language(phrase: &[Word], rest: &[Word]) -> Option<(&'static str, &'static str)> {
-    let modifiers = &phrase[..phrase.len().saturating_sub(1)];
+    // As the last word it is the language only in "some python".
+    let modifiers = if phrase.first().is_some_and(|word| word.is("some")) {
+        phrase
+    } else {
+        &phrase[..phrase.len().saturating_sub(1)]
+    };
     let after_in = rest.windows(2).filter(|pair| pair[0].is("in using")).map(|pair| &pair[1]);
     modifiers.iter().chain(after_in).find_map(|word| language(&word.lower))
 }
@@ -64,12 +89,17 @@ fn find_language(phrase: &[Word], rest: &[Word]) -> Option<(&'static str, &'stat
 fn outline(kind: &str, phrase: &[Word], rest: &[Word]) -> Outline {
     let named = find_language(phrase, rest).filter(|_| kind == "code");
     let title = given_title(rest).unwrap_or_else(|| {
-        let is_padding = |word: &&Word| word.is(ARTICLES) || word.is(DEFINITE) || word.is(PADDING);
+        let is_padding = |word: &&Word| {
+            word.is(ARTICLES) || word.is(DEFINITE) || word.is(ADJECTIVES) || word.is("please")
+        };
         let mut words: Vec<_> = phrase.iter().filter(|word| !is_padding(word)).collect();
         words.drain(..words.len().saturating_sub(TITLE_WORDS));
         let shouted = phrase.iter().chain(rest).all(|w| !w.typed.contains(char::is_lowercase));
         // One word alone says too little.
         match (words.len(), named) {
+            (1, Some((_, name))) if language(&words[0].lower).is_some() => {
+                return format!("{name} Code");
+            }
             (1, Some((_, name))) => return format!("{name} {}", title_case(&words, shouted)),
             (1, None) => words.extend(topic(rest)),
             (0, _) => words.extend(topic(rest).iter().skip(1)),
@@ -83,10 +113,16 @@ fn outline(kind: &str, phrase: &[Word], rest: &[Word]) -> Outline {
 /// "on why bookshops close", if it is short enough for a title.
 fn topic<'w, 'a>(rest: &'w [Word<'a>]) -> &'w [Word<'a>] {
     match rest {
-        [lead, words @ ..] if lead.is("on about of for") => match noun_phrase(words).0.len() {
-            length @ 1..TITLE_WORDS => &rest[..=length],
-            _ => &[],
-        },
+        [_, object, ..] if object.is(PRONOUNS) => &[],
+        [lead, words @ ..]
+            if lead.is("on about of for")
+                || (lead.is("to") && words.first().is_some_and(|w| w.is(DEFINITE))) =>
+        {
+            match noun_phrase(words).0.len() {
+                length @ 1..TITLE_WORDS => &rest[..=length],
+                _ => &[],
+            }
+        }
         _ => &[],
     }
 }

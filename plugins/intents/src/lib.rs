@@ -19,7 +19,15 @@ impl Guest for Intents {
     fn propose(message: String) -> Vec<Proposal> {
         let clauses = sentence::clauses(&message);
         for (at, clause) in clauses.iter().enumerate() {
+            // "why does it fail? fix it" is the one request that may follow a question.
+            let then_fix =
+                |next: &sentence::Clause| sentence::after(&next.words, "fix it").is_some();
             if clause.asks_or_supposes() {
+                if clause.words.first().is_some_and(|word| word.is("why"))
+                    && clauses.get(at + 1).is_some_and(then_fix)
+                {
+                    continue;
+                }
                 break;
             }
             let (before, after) = (&clauses[..at], &clauses[at + 1..]);

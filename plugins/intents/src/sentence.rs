@@ -1,6 +1,6 @@
 //! Cuts a message into clauses and takes the politeness off each.
 
-use crate::vocabulary::{BOUNDARIES, COURTESY, DEFINITE, among};
+use crate::vocabulary::{ADJECTIVES, BOUNDARIES, COURTESY, DEFINITE, among};
 
 /// An instruction is short. Whatever follows it is material, however long.
 const INSTRUCTION_CHARS: usize = 600;
@@ -35,6 +35,8 @@ pub struct Clause<'a> {
     pub words: Vec<Word<'a>>,
     /// Led by "I need to" or the like.
     pub wish: bool,
+    /// Ended by a colon: what it speaks of follows.
+    pub introduces: bool,
     question: bool,
 }
 
@@ -74,7 +76,10 @@ pub fn clauses(message: &str) -> Vec<Clause<'_>> {
             words.push(Word { lower: typed.to_ascii_lowercase().replace('’', "'"), typed });
         }
         quoted ^= token.matches(['"', '“', '”', '`']).count() % 2 == 1;
-        if mark.is_empty() || quoted {
+        // "a short, friendly email"
+        let lists_adjectives =
+            mark == "," && words.len() > 2 && words.last().is_some_and(|w| w.is(ADJECTIVES));
+        if mark.is_empty() || quoted || lists_adjectives {
             continue;
         }
         clauses.push(Clause::new(&std::mem::take(&mut words), mark.contains('?')));
@@ -83,6 +88,7 @@ pub fn clauses(message: &str) -> Vec<Clause<'_>> {
             clauses[sentence_start..].iter_mut().for_each(|clause| clause.question = true);
         }
         if mark.contains(':') {
+            clauses.last_mut().into_iter().for_each(|clause| clause.introduces = true);
             return clauses;
         }
         if mark != "," {
@@ -110,7 +116,7 @@ impl<'a> Clause<'a> {
             } else if words.first().is_some_and(|word| word.is(OPENERS)) {
                 &words[1..]
             } else {
-                return Self { words: words.to_vec(), wish, question };
+                return Self { words: words.to_vec(), wish, introduces: false, question };
             };
         }
     }

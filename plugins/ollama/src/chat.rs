@@ -95,7 +95,7 @@ impl Decoder for Lines {
 
     fn end(self, reply: &mut Reply) {
         if !self.thinking.is_empty() {
-            reply.blocks.push(Reasoning { text: self.thinking, opaque: None });
+            reply.leading_block(Reasoning { text: self.thinking, opaque: None });
         }
     }
 }

@@ -2,6 +2,8 @@
 
 mod chat;
 
+use std::time::Duration;
+
 use cas_sdk::{Error, ErrorKind, http, provider::*};
 use serde_json::{Value, json};
 
@@ -77,7 +79,8 @@ fn window(connection: &Connection) -> u32 {
 
 /// Only for display, so a failure here must not cost the user a finished reply.
 fn loaded_window(connection: &Connection, model: &str) -> Option<u32> {
-    let body = http::Request::get(url(connection, "ps")).send().ok()?.text().ok()?;
+    let request = http::Request::get(url(connection, "ps")).within(Duration::from_secs(1));
+    let body = request.send().ok()?.text().ok()?;
     let running: Value = parse(&body).ok()?;
     let untagged = |name: &str| name.trim_end_matches(":latest").to_ascii_lowercase();
     let is_ours = |loaded: &&Value| untagged(text(&loaded["name"])) == untagged(model);

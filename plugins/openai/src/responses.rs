@@ -129,7 +129,7 @@ fn finished_item(item: &Value, reply: &mut Reply) {
         "function_call" => {
             reply.tool_call(text(&item["call_id"]), text(&item["name"]), text(&item["arguments"]));
         }
-        "reasoning" => reply.blocks.push(Reasoning {
+        "reasoning" => reply.block(Reasoning {
             text: items(&item["summary"]).iter().map(|part| text(&part["text"])).collect(),
             // With nothing stored, an item that has only its id is a 404.
             opaque: item["encrypted_content"].is_string().then(|| item.to_string()),

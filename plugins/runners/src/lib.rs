@@ -35,8 +35,7 @@ const RECIPES: &[Recipe] = &[
         language: "ruby",
         file: "main.rb",
         programs: &["ruby"],
-        // Ruby buffers a piped stdout and has no flag against it.
-        args: &["-E", "UTF-8", "-e", "$stdout.sync = true; load($0 = ARGV.shift)"],
+        args: &["-E", "UTF-8", "-r", "./unbuffered.rb"],
         env: &[],
     },
     Recipe {
@@ -60,6 +59,9 @@ const RECIPES: &[Recipe] = &[
     },
 ];
 
+/// Ruby buffers a piped stdout and has no flag against it.
+const RUBY_PRELUDE: (&str, &str) = ("unbuffered.rb", "$stdout.sync = true\n");
+
 impl Guest for Runners {
     fn recognise(source: Source) -> Option<Language> {
         let name = recognise::language(&source)?;
@@ -82,7 +84,9 @@ impl Guest for Runners {
         Ok(recipe.map(|recipe| {
             let is_module = recipe.language == "javascript" && content::is_module(&source.content);
             let file = if is_module { "main.mjs" } else { recipe.file };
+            let prelude = Some(RUBY_PRELUDE).filter(|_| recipe.language == "ruby");
             Launch {
+                support: prelude.iter().map(|&(name, text)| (name.into(), text.into())).collect(),
                 language: recipe.language.into(),
                 file: file.into(),
                 programs: recipe.programs.iter().map(|&name| name.into()).collect(),

@@ -16,7 +16,7 @@ const RUNNABLE: &[(&str, &str)] = &[
 const OTHER_CODE: &str = "c h cc cpp hpp cs css html java json kt lua php pl rs scala sql swift \
     toml ts tsx jsx xml yaml yml zig zsh";
 /// Tags and extensions that say nothing about a language.
-const PLAIN: &str = "text txt plaintext code md markdown";
+const PLAIN: &str = "text txt plaintext plain code md markdown output console";
 
 pub fn language(source: &Source) -> Option<String> {
     let listed = |name: &str, list: &str| list.split_whitespace().any(|entry| entry == name);

@@ -3,7 +3,10 @@
 //! The host sends each request. It checks the origin, adds secrets, follows redirects and applies
 //! the user's proxy and certificates.
 
+use std::time::Duration;
+
 use wasip2::{
+    clocks::monotonic_clock::subscribe_duration,
     http::{
         outgoing_handler,
         types::{
@@ -11,6 +14,7 @@ use wasip2::{
             OutgoingRequest, Scheme, http_error_code,
         },
     },
+    io::poll::{Pollable, poll},
     io::streams::{InputStream, OutputStream, StreamError},
 };
 
@@ -24,6 +28,7 @@ pub struct Request {
     url: String,
     headers: Vec<(String, Vec<u8>)>,
     body: Option<Vec<u8>>,
+    limit: Option<Duration>,
 }
 
 /// Fields drop in order, and a child resource must go before its parent.
@@ -31,11 +36,12 @@ pub struct Response {
     stream: InputStream,
     _body: IncomingBody,
     head: IncomingResponse,
+    deadline: Option<Pollable>,
 }
 
 impl Request {
     pub fn get(url: impl Into<String>) -> Self {
-        Self { url: url.into(), headers: Vec::new(), body: None }
+        Self { url: url.into(), headers: Vec::new(), body: None, limit: None }
     }
 
     pub fn post_json(url: impl Into<String>, body: &serde_json::Value) -> Self {
@@ -46,6 +52,12 @@ impl Request {
     pub fn header(mut self, name: &str, value: &str) -> Self {
         self.headers.push((name.to_owned(), value.into()));
         self
+    }
+
+    /// Gives up after this long in all. Without it, only the host's limit on silence applies, and
+    /// that ends the whole call.
+    pub fn within(self, limit: Duration) -> Self {
+        Self { limit: Some(limit), ..self }
     }
 
     /// Returns once the response's headers have come, whatever its status.
@@ -61,10 +73,11 @@ impl Request {
         }
         let _ = OutgoingBody::finish(body, None);
 
-        pending.subscribe().block();
+        let deadline = self.limit.map(|limit| subscribe_duration(limit.as_nanos() as u64));
+        wait(&pending.subscribe(), deadline.as_ref())?;
         let head = pending.get().and_then(Result::ok).ok_or_else(lost)?.map_err(transport)?;
         let body = head.consume().map_err(|()| lost())?;
-        Ok(Response { stream: body.stream().map_err(|()| lost())?, _body: body, head })
+        Ok(Response { stream: body.stream().map_err(|()| lost())?, _body: body, head, deadline })
     }
 
     fn outgoing(&self) -> Option<OutgoingRequest> {
@@ -94,6 +107,9 @@ impl Response {
 
     /// The next bytes of the body, or `None` at its end.
     pub fn chunk(&mut self) -> Result<Option<Vec<u8>>, Error> {
+        if self.deadline.is_some() {
+            wait(&self.stream.subscribe(), self.deadline.as_ref())?;
+        }
         match self.stream.blocking_read(READ_BYTES) {
             Ok(bytes) => Ok(Some(bytes)),
             Err(StreamError::Closed) => Ok(None),
@@ -115,6 +131,13 @@ impl Response {
         }
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
+}
+
+fn wait(ready: &Pollable, deadline: Option<&Pollable>) -> Result<(), Error> {
+    let awaited: Vec<_> = [ready].into_iter().chain(deadline).collect();
+    let late =
+        || Error::new(ErrorKind::Unavailable, "timeout", "the server did not answer in time");
+    poll(&awaited).contains(&0).then_some(()).ok_or_else(late)
 }
 
 fn write_all(stream: &OutputStream, mut bytes: &[u8]) -> Result<(), StreamError> {

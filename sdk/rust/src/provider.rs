@@ -97,6 +97,6 @@ impl Usage {
     /// Usage with no cache counts, from a service's JSON.
     pub fn new(input: &Value, output: &Value) -> Self {
         let (input, output) = (count(input).unwrap_or(0), count(output).unwrap_or(0));
-        Self { input, output, cache_read: 0, cache_write: 0, context: None }
+        Self { input, output, cache_read: 0, cache_write: 0, context: None, extras: Vec::new() }
     }
 }

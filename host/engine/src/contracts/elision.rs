@@ -4,6 +4,8 @@ use std::{collections::HashSet, time::Duration};
 
 use similar::{DiffTag, TextDiff};
 
+use crate::extract::filled_lines;
+
 const DIFF_TIME: Duration = Duration::from_secs(1);
 const LONGEST_PLACEHOLDER: usize = 200;
 const ELLIPSES: [&str; 2] = ["...", "…"];
@@ -11,7 +13,7 @@ const ASIDE_MARKS: &[&str] = &["#", "//", "/*", "<!--", "<#", "--", ";", "[", "(
 
 /// The first new line that reads like a placeholder and stands where text has gone missing.
 pub fn find(base: &str, text: &str, says_so: impl Fn(&str) -> bool) -> Option<String> {
-    let lines = |text| str::lines(text).map(str::trim).filter(|line| !line.is_empty()).collect();
+    let lines = |text| filled_lines(text).collect();
     let (old, new): (Vec<_>, Vec<_>) = (lines(base), lines(text));
     let known: HashSet<_> = old.iter().collect();
     let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new);
@@ -22,20 +24,16 @@ pub fn find(base: &str, text: &str, says_so: impl Fn(&str) -> bool) -> Option<St
         let added = changes().flat_map(|op| &new[op.new_range()]);
         let is_placeholder = |line: &&&str| {
             let dots = ELLIPSES.iter().any(|dots| line.contains(dots));
-            let unmarked = line.trim_start_matches(['-', ' ']);
-            let aside = dots
-                || ASIDE_MARKS.iter().any(|mark| {
-                    unmarked.contains(&format!(" {mark}"))
-                        || unmarked.starts_with(mark)
-                        || line.starts_with(mark)
-                });
+            let starts_an_aside =
+                |word: &str| ASIDE_MARKS.iter().any(|mark| word.starts_with(mark));
+            let aside = dots || line.split(' ').any(starts_an_aside);
             let bare_dots = dots && !line.contains(char::is_alphanumeric);
-            // Plain prose, or dots alone, are suspect only where much more went than came.
-            let shrank = removed > 3 * line.len().max(10);
+            // Plain prose is suspect only where much more went than came.
+            let suspect = || says_so(line) && (aside || removed > 3 * line.len());
             removed > 0
                 && line.len() <= LONGEST_PLACEHOLDER
                 && !known.contains(*line)
-                && ((says_so(line) && (aside || shrank)) || (bare_dots && shrank))
+                && ((bare_dots && removed > line.len()) || suspect())
         };
         added.into_iter().find(is_placeholder).map(|line| (*line).to_owned())
     })

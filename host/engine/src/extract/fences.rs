@@ -1,6 +1,10 @@
 //! Finds the fenced blocks in a reply. A Markdown parser would end a block at a fence inside a
 //! string or a here-document, and would miss the fences that models put on a line of prose.
 
+/// Block comments and here-strings.
+const SPANS: [(&str, &str); 5] =
+    [("/*", "*/"), ("<#", "#>"), ("=begin", "=end"), ("@\"", "\"@"), ("@'", "'@")];
+
 #[derive(Clone)]
 pub struct Fence {
     mark: char,
@@ -11,7 +15,11 @@ pub struct Fence {
 
 pub struct Block {
     pub tag: Option<String>,
+    /// What a runner makes of its tag and text. The caller fills this in.
+    pub language: Option<String>,
     pub text: String,
+    /// False if a fence inside it leaves its end in doubt.
+    pub balanced: bool,
 }
 
 impl Fence {
@@ -56,11 +64,20 @@ pub fn blocks(reply: &str) -> Vec<Block> {
         };
         let start = at + 1;
         at = start;
-        while at < lines.len()
-            && !Fence::read(lines[at]).is_some_and(|fence| fence.closes(&opening))
-        {
+        // A tagged fence inside opens a block of its own, which the next bare one closes.
+        let (mut depth, mut nested) = (0, false);
+        while at < lines.len() {
+            match Fence::read(lines[at]) {
+                Some(fence) if fence.closes(&opening) && depth == 0 => break,
+                Some(fence) if fence.closes(&opening) => depth -= 1,
+                Some(fence) if (Fence { tag: None, ..fence }).closes(&opening) => {
+                    (depth, nested) = (depth + 1, true);
+                }
+                _ => {}
+            }
             at += literal_lines(&lines[at..]);
         }
+        let balanced = at < lines.len() || !nested;
         let mut body = lines[start..at].to_vec();
         // With no closing line, the fence may be stuck to the end of the code.
         if at == lines.len()
@@ -72,7 +89,7 @@ pub fn blocks(reply: &str) -> Vec<Block> {
         }
         let outdent = |line| outdent(line, opening.indent);
         let text = body.into_iter().map(outdent).collect::<Vec<_>>().join("\n");
-        found.push(Block { tag: opening.tag, text });
+        found.push(Block { tag: opening.tag, language: None, text, balanced });
         at += 1;
     }
     found
@@ -88,9 +105,16 @@ fn literal_lines(lines: &[&str]) -> usize {
     const LONGEST_LITERAL: usize = 2000;
     let (first, mut rest) = (lines[0], lines[1..].iter().take(LONGEST_LITERAL));
     let is_odd = |line: &str, quotes: &str| line.matches(quotes).count() % 2 == 1;
+    let opens = |open: &str, close: &str| {
+        let line = first.trim();
+        (line.starts_with(open) || open.starts_with('@') && line.ends_with(open))
+            && !line.contains(close)
+    };
     let closing =
         if let Some(quotes) = ["\"\"\"", "'''"].iter().find(|quotes| is_odd(first, quotes)) {
             rest.position(|line| is_odd(line, quotes))
+        } else if let Some((_, close)) = SPANS.iter().find(|(open, close)| opens(open, close)) {
+            rest.position(|line| line.contains(close))
         } else if let Some((_, after)) = first.split_once("<<") {
             let word = after.trim_start_matches(['-', '~', ' ', '\'', '"']);
             let word =

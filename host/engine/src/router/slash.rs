@@ -31,6 +31,7 @@ const COMMANDS: &[Command] = &[
     command("run", "run", "[--net] [TAB]", "run code in the sandbox"),
     command("close", "close", "[TAB]", "close a tab and keep its history"),
     command("reopen", "command", "[TAB]", "bring a closed tab back"),
+    command("rename", "command", "TITLE", "retitle the selected tab"),
     command("undo", "undo", "[TAB]", "take back the last change"),
     command("redo", "redo", "[TAB]", "take back an undo"),
     command("chat", "chat", "MESSAGE", "only talk"),
@@ -85,10 +86,10 @@ pub async fn plan(
         if word.eq_ignore_ascii_case("doc") { Some(Kind::Document) } else { word.parse().ok() };
     match command.name {
         _ if command.arguments.is_empty() && !rest.is_empty() => Err(usage()),
-        "create" => new_tab(parts, kind.ok_or_else(usage)?, needed(after_word)?).await,
-        "doc" => new_tab(parts, Kind::Document, needed(rest)?).await,
-        "list" => new_tab(parts, Kind::List, needed(rest)?).await,
-        "code" => new_tab(parts, Kind::Code, needed(rest)?).await,
+        "create" => new_tab(parts, scene, kind.ok_or_else(usage)?, needed(after_word)?).await,
+        "doc" => new_tab(parts, scene, Kind::Document, needed(rest)?).await,
+        "list" => new_tab(parts, scene, Kind::List, needed(rest)?).await,
+        "code" => new_tab(parts, scene, Kind::Code, needed(rest)?).await,
         "edit" => {
             match rest.split_once(':').and_then(|(name, rest)| Some((scene.exactly(name)?, rest))) {
                 Some((tab, request)) => Ok(Plan::Edit { request: needed(request.trim())?, tab }),
@@ -109,6 +110,7 @@ pub async fn plan(
             run(scene.named(&name.join(" ")), network)
         }
         "close" => scene.named(rest).map(Plan::Close),
+        "rename" => Ok(Plan::Rename(scene.named("")?, needed(rest)?)),
         "reopen" => scene.closed(rest).map(Plan::Reopen),
         "undo" if rest.is_empty() => undo(scene, &Target::default()),
         "undo" => scene.named(rest).map(|tab| Plan::Step(tab, Step::Undo)),
@@ -123,7 +125,7 @@ pub async fn plan(
     }
 }
 
-async fn new_tab(parts: &Parts, kind: Kind, request: String) -> Result<Plan, Error> {
+async fn new_tab(parts: &Parts, scene: &Scene, kind: Kind, request: String) -> Result<Plan, Error> {
     let mut outline = Outline { kind, title: String::new(), language: None };
     for plugin in &parts.intents {
         if let Some(named) = plugin.name_tab(kind, &request).await? {
@@ -131,7 +133,8 @@ async fn new_tab(parts: &Parts, kind: Kind, request: String) -> Result<Plan, Err
             break;
         }
     }
-    Ok(create(request, outline))
+    let about = scene.titled_in(&request);
+    Ok(create(request, outline, about))
 }
 
 fn first_word(text: &str) -> (&str, &str) {

@@ -18,7 +18,8 @@ pub struct Scene {
     just_closed: Option<TabId>,
     /// The draft that the user is looking at.
     shown_draft: Option<DraftId>,
-    newest_draft: Option<DraftId>,
+    /// Each draft and its tab, oldest first.
+    drafts: Vec<(DraftId, TabId)>,
 }
 
 impl Scene {
@@ -38,7 +39,7 @@ impl Scene {
             },
             just_closed: session.just_closed.clone(),
             shown_draft: shown.map(|draft| draft.id),
-            newest_draft: drafts.last().map(|draft| draft.id),
+            drafts: drafts.iter().map(|draft| (draft.id, draft.tab.id.clone())).collect(),
         })
     }
 
@@ -50,10 +51,29 @@ impl Scene {
         self.tabs.iter().find(|tab| !tab.open && self.just_closed.as_ref() == Some(&tab.id))
     }
 
+    /// The one on show, else the newest that is for the selected tab or for a new one, else the newest.
     pub fn draft(&self) -> Result<DraftId, Error> {
-        self.shown_draft
-            .or(self.newest_draft)
-            .ok_or_else(|| Rule::TabExists.broken("there is no draft"))
+        let is_near = |tab: &TabId| {
+            self.selected.as_ref() == Some(tab) || self.tabs.iter().all(|t| t.id != *tab)
+        };
+        let best = self.drafts.iter().max_by_key(|(_, tab)| is_near(tab)).map(|(draft, _)| *draft);
+        self.shown_draft.or(best).ok_or_else(|| Rule::TabExists.broken("there is no draft"))
+    }
+
+    /// The tab that the hints or the kind point at, with no falling back on the selected one.
+    pub fn mentioned(&self, target: &Target) -> Option<Tab> {
+        let is_named = |tab: &Tab| {
+            target.kind == Some(tab.kind) || target.hints.iter().any(|hint| matches(tab, hint))
+        };
+        self.best(target).ok().filter(is_named)
+    }
+
+    /// The tab whose whole title is in `text`.
+    pub fn titled_in(&self, text: &str) -> Option<Tab> {
+        let text = format!(" {} ", words(text).join(" "));
+        let titled =
+            self.open().filter(|tab| text.contains(&format!(" {} ", words(&tab.title).join(" "))));
+        titled.max_by_key(|tab| tab.title.len()).cloned()
     }
 
     pub fn exactly(&self, name: &str) -> Option<Tab> {

@@ -191,7 +191,7 @@ impl Turn {
         result
     }
 
-    fn relay(&self, event: StreamEvent, reply: &mut Reply) {
+    fn relay(&mut self, event: StreamEvent, reply: &mut Reply) {
         let update = match event {
             StreamEvent::Text(text) => {
                 reply.text += &text;
@@ -208,6 +208,10 @@ impl Turn {
             StreamEvent::TextWasReasoning => {
                 let text = std::mem::take(&mut reply.text);
                 reply.preview = Preview::default();
+                let bytes = text.len();
+                self.notice(format!(
+                    "A closing think tag made the first {bytes} bytes of the reply reasoning."
+                ));
                 self.events.send(Update::Replace { text: String::new() });
                 return self.relay(StreamEvent::Reasoning(text), reply);
             }

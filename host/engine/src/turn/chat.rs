@@ -21,7 +21,7 @@ impl Turn {
             if reply.text.is_empty() { error } else { error.hint("/retry asks again.") }
         })?;
 
-        let blocks = finish.reasoning.into_iter();
+        let blocks = finish.reasoning().cloned();
         let blocks =
             blocks.map(|b| ReasoningBlock { provider: b.provider, text: b.text, opaque: b.opaque });
         self.record.add(Role::Reasoning, reply.reasoning);

@@ -2,36 +2,48 @@
 //! ends normally and passes the postconditions.
 
 use cas_api::{Author, Error, ErrorKind, Kind, Outcome, Update};
-use cas_ports::Outline;
+use cas_ports::{Finish, Outline, Source};
 use cas_store::{self as store, Draft, Tab};
 
 use super::{Turn, ask::Reply};
 use crate::{
     blocking,
-    contracts::{Approved, Rule},
-    desk,
+    contracts::{Approved, Job, Rule},
+    desk, extract,
 };
 
 /// The request is a version's note, as far as this.
 const NOTE_CHARS: usize = 200;
+/// A reply with more is no single program, whatever their languages are.
+const MOST_BLOCKS: usize = 50;
 
 impl Turn {
+    /// `about` is an open tab that the request speaks of.
     pub(super) async fn create(
         &mut self,
         request: String,
         outline: Outline,
+        about: Option<Tab>,
     ) -> Result<Outcome, Error> {
         let tab = Tab::new(self.session.id().clone(), &outline.title, outline.kind);
-        self.write_tab(request, Tab { language: outline.language, ..tab }).await
+        self.write_tab(request, Tab { language: outline.language, ..tab }, about).await
     }
 
-    pub(super) async fn edit(&mut self, request: String, tab: Tab) -> Result<Outcome, Error> {
-        self.write_tab(request, tab).await
+    pub(super) async fn edit(&mut self, request: String, mut tab: Tab) -> Result<Outcome, Error> {
+        if tab.kind == Kind::Code {
+            let source = self.session.source(tab.clone()).await?;
+            tab.language = self.language_of(&source).await.or(tab.language);
+        }
+        self.write_tab(request, tab.clone(), Some(tab)).await
     }
 
-    async fn write_tab(&mut self, request: String, mut tab: Tab) -> Result<Outcome, Error> {
-        let (parts, editing) = (self.parts.clone(), tab.version > 0);
-        let prompts = &parts.phrases.prompts;
+    async fn write_tab(
+        &mut self,
+        request: String,
+        mut tab: Tab,
+        shown: Option<Tab>,
+    ) -> Result<Outcome, Error> {
+        let (prompts, editing) = (&self.parts.phrases.prompts, tab.version > 0);
         let form = match tab.kind {
             Kind::Document => &prompts.document,
             Kind::List => &prompts.list,
@@ -39,7 +51,7 @@ impl Turn {
         };
         let system = if editing { format!("{form}\n\n{}", prompts.edit) } else { form.clone() };
         let brief =
-            self.brief(system, &request, editing.then(|| (tab.clone(), true)), false).await?;
+            self.brief(system, &request, shown.map(|shown| (shown, editing)), false).await?;
 
         let (id, time) = (self.record.exchange.request, store::now());
         let draft = Draft {
@@ -62,25 +74,56 @@ impl Turn {
             _ => error,
         })?;
 
-        let (base, checked) = (brief.tab.map(|shown| shown.text), tab.clone());
-        let (new, language) = blocking(move || {
-            let author = Author::Model(reply.model);
-            Approved::reply(
-                &reply.text,
-                &finish,
-                author,
-                &checked,
-                base.as_deref(),
-                &parts.phrases.patterns,
-            )
-        })
-        .await?;
+        let note: String =
+            request.lines().next().unwrap_or_default().chars().take(NOTE_CHARS).collect();
+        let base = brief.tab.filter(|shown| shown.editing).map(|shown| shown.text);
+        let (new, language) = self.check(reply, finish, request, tab.clone(), base).await?;
         if let Some(draft) = &mut self.record.draft {
             new.text().clone_into(&mut draft.text);
         }
         tab.language = language.or(tab.language);
-        let note: String =
-            request.lines().next().unwrap_or_default().chars().take(NOTE_CHARS).collect();
         self.finish(move |desk| desk.write(&tab, &new, &note)).await
+    }
+
+    async fn check(
+        &self,
+        reply: Reply,
+        finish: Finish,
+        request: String,
+        tab: Tab,
+        base: Option<String>,
+    ) -> Result<(Approved, Option<String>), Error> {
+        let (text, parts) = (reply.text.replace("\r\n", "\n"), self.parts.clone());
+        let mut blocks = extract::blocks(&text);
+        if tab.kind == Kind::Code {
+            Rule::OneBlock
+                .require(blocks.len() <= MOST_BLOCKS, "the reply has too many code blocks")?;
+            for block in &mut blocks {
+                let source = Source {
+                    content: block.text.clone(),
+                    tag: block.tag.clone(),
+                    name: String::new(),
+                };
+                let tag = block.tag.clone().filter(|_| parts.runners.is_empty());
+                block.language = self.language_of(&source).await.or(tag);
+            }
+        }
+        blocking(move || {
+            let job = Job { request: &request, tab: &tab, base: base.as_deref() };
+            Approved::reply(
+                &text,
+                &blocks,
+                &finish,
+                Author::Model(reply.model),
+                &job,
+                &parts.phrases.patterns,
+            )
+        })
+        .await
+    }
+
+    /// Writing code does not depend on being able to run it, so a runner's failure is no answer.
+    async fn language_of(&self, source: &Source) -> Option<String> {
+        self.parts.recognise(source).await.ok().flatten().map(|language| language.name)
     }
 }

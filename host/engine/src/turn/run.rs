@@ -3,7 +3,7 @@
 
 use std::pin::pin;
 
-use cas_api::{Error, Outcome, Role, RunReport, Update};
+use cas_api::{Ending, Error, Outcome, Role, RunReport, Update};
 use cas_ports::{Confinement, Launch};
 use cas_store::Tab;
 use tokio::time::{Instant, interval_at};
@@ -42,6 +42,9 @@ impl Turn {
         };
         let launch = self.until_cancelled(self.plan_run(tab, network != Network::Off)).await?;
         let language = launch.language.clone();
+        if self.prompt.attachment.is_some() {
+            self.notice("A run takes no input, so what was piped in is not used.".into());
+        }
 
         let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
         let mut running = pin!(parts.sandbox.run(launch, unconfined, sink, self.cancel.clone()));
@@ -59,11 +62,18 @@ impl Turn {
                 }
             }
         }
-        self.record.add(Role::Output, output);
+        self.record.add(Role::Output, &output);
         let finished = match finished {
             Some(finished) => finished,
             None => running.await,
         }?;
+        let failed = finished.ending != Ending::Exit(0);
+        if failed && !unconfined && parts.phrases.patterns.matchers().blocked.is_match(&output) {
+            self.notice(
+                "A run writes only to its own directory, and has the network only with /run --net."
+                    .into(),
+            );
+        }
         let millis = finished.elapsed.as_millis() as u64;
         let report = RunReport { language, millis, ending: finished.ending, files: finished.files };
         self.finish(|_| Ok(Outcome::Ran(report))).await

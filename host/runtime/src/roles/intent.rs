@@ -29,12 +29,15 @@ impl Intents for Plugin {
 
 fn proposal(guest: intent::Proposal) -> Proposal {
     let intent::Target { required, hints, kind } = guest.target;
+    let flag =
+        |wanted: &str| guest.extras.iter().any(|(name, value)| name == wanted && value == "true");
     Proposal {
         action: guest.action,
         target: Target { required, hints, kind: kind.and_then(|kind| kind.parse().ok()) },
         outline: guest.outline.and_then(outline),
         tentative: guest.tentative,
-        network: guest.extras.iter().any(|(name, value)| name == "network" && value == "true"),
+        network: flag("network"),
+        about_selected: flag("about-selected"),
     }
 }
 

@@ -64,6 +64,7 @@ impl ProviderPlugin {
                 Speaker::Assistant => wit::Role::Assistant,
             },
             parts: parts.into_iter().filter_map(|part| self.part(part)).collect(),
+            extras: Vec::new(),
         };
         let tools = request.tools.into_iter();
         wit::Request {
@@ -71,7 +72,12 @@ impl ProviderPlugin {
             system: request.system,
             messages: request.messages.into_iter().map(message).collect(),
             tools: tools
-                .map(|t| wit::Tool { name: t.name, description: t.description, schema: t.schema })
+                .map(|t| wit::Tool {
+                    name: t.name,
+                    description: t.description,
+                    schema: t.schema,
+                    extras: Vec::new(),
+                })
                 .collect(),
             max_output_tokens: request.max_output_tokens,
             extras: Vec::new(),
@@ -88,14 +94,15 @@ impl ProviderPlugin {
             Part::Reasoning(Reasoning { text, opaque, .. }) => {
                 wit::Part::Reasoning(wit::Reasoning { text, opaque })
             }
-            Part::ToolCall(ToolCall { id, name, arguments }) => {
-                wit::Part::ToolCall(wit::ToolCall { id, name, arguments })
+            Part::ToolCall(ToolCall { id, name, arguments, extras }) => {
+                wit::Part::ToolCall(wit::ToolCall { id, name, arguments, extras })
             }
             Part::ToolResult(result) => wit::Part::ToolResult(wit::ToolResult {
                 call_id: result.call_id,
                 name: result.name,
                 content: result.content,
                 is_error: result.is_error,
+                extras: Vec::new(),
             }),
         })
     }
@@ -108,27 +115,31 @@ impl ProviderPlugin {
             wit::StopReason::Refusal => StopReason::Refusal,
             wit::StopReason::Other => StopReason::Other,
         };
-        let usage = |wit::Usage { input, output, cache_read, cache_write, context }| Usage {
+        let usage = |wit::Usage { input, output, cache_read, cache_write, context, .. }| Usage {
             input,
             output,
             cache_read,
             cache_write,
             context,
         };
-        let block = |wit::Reasoning { text, opaque }| Reasoning {
-            provider: self.profile.name.clone(),
-            text,
-            opaque,
+        let part = |part| match part {
+            wit::Part::Text(text) => Some(Part::Text(text)),
+            wit::Part::Reasoning(wit::Reasoning { text, opaque }) => {
+                Some(Part::Reasoning(Reasoning {
+                    provider: self.profile.name.clone(),
+                    text,
+                    opaque,
+                }))
+            }
+            wit::Part::ToolCall(wit::ToolCall { id, name, arguments, extras })
+                if reason == StopReason::ToolCalls =>
+            {
+                Some(Part::ToolCall(ToolCall { id, name, arguments, extras }))
+            }
+            _ => None,
         };
-        let call = |wit::ToolCall { id, name, arguments }| ToolCall { id, name, arguments };
-        let calls = finish.tool_calls.into_iter().filter(|_| reason == StopReason::ToolCalls);
-        Finish {
-            reason,
-            detail: finish.detail,
-            usage: finish.usage.map(usage),
-            reasoning: finish.reasoning.into_iter().map(block).collect(),
-            tool_calls: calls.map(call).collect(),
-        }
+        let parts = finish.parts.into_iter().filter_map(part).collect();
+        Finish { reason, detail: finish.detail, usage: finish.usage.map(usage), parts }
     }
 }
 

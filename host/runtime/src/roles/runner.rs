@@ -24,12 +24,12 @@ impl Runners for Plugin {
         let Some(plan) = planned.map_err(|error| guest_error(name, &error))? else {
             return Ok(None);
         };
-        if plan.file.is_empty()
-            || plan.file.starts_with('.')
-            || plan.file.contains(['/', '\\', ':'])
-        {
-            let message =
-                format!("{name} may not write `{}`, which is no plain file name", plan.file);
+        let files = [vec![(plan.file, source.content.clone())], plan.support].concat();
+        let is_plain = |file: &str| {
+            !file.is_empty() && !file.starts_with('.') && !file.contains(['/', '\\', ':'])
+        };
+        if let Some((file, _)) = files.iter().find(|(file, _)| !is_plain(file)) {
+            let message = format!("{name} may not write `{file}`, which is no plain file name");
             return Err(Error::refused("denied", message));
         }
         let gate = self.loaded().await?.gate.clone();
@@ -38,8 +38,7 @@ impl Runners for Plugin {
         let rights = gate.run_rights();
         Ok(Some(Launch {
             language: plan.language,
-            file: plan.file,
-            content: source.content.clone(),
+            files,
             programs: plan.programs,
             args: plan.args,
             env: plan.env,

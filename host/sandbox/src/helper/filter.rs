@@ -47,6 +47,7 @@ const ONLY_ISOLATED: &[c_long] = &[
     466, // removexattrat
     469, // file_setattr
     libc::SYS_inotify_add_watch,
+    libc::SYS_ioprio_set,
     libc::SYS_shmget,
     libc::SYS_shmat,
     libc::SYS_shmctl,
@@ -73,6 +74,14 @@ const ONLY_ISOLATED_LEGACY: &[c_long] = &[
 #[cfg(not(target_arch = "x86_64"))]
 const ONLY_ISOLATED_LEGACY: &[c_long] = &[];
 
+const ONLY_ON_ITSELF: [c_long; 5] = [
+    libc::SYS_prlimit64,
+    libc::SYS_sched_setaffinity,
+    libc::SYS_sched_setattr,
+    libc::SYS_sched_setparam,
+    libc::SYS_sched_setscheduler,
+];
+
 const X32_CALLS_FROM: u32 = 0x4000_0000;
 const SOCKET_TYPE_BITS: u64 = 0xf;
 
@@ -90,6 +99,21 @@ pub fn apply(
         denied.extend(
             ONLY_ISOLATED.iter().chain(ONLY_ISOLATED_LEGACY).map(|&call| (call, Vec::new())),
         );
+    }
+
+    if !isolated {
+        // Limits and priorities, of any process but the caller, whose id here is 0.
+        let on_others = |index| {
+            Ok::<_, seccompiler::Error>(SeccompRule::new(vec![argument(
+                index,
+                SeccompCmpOp::Ne,
+                0,
+            )?])?)
+        };
+        for call in ONLY_ON_ITSELF {
+            denied.insert(call, vec![on_others(0)?]);
+        }
+        denied.insert(libc::SYS_setpriority, vec![on_others(0)?, on_others(1)?]);
     }
 
     let new_user = SeccompCmpOp::MaskedEq(libc::CLONE_NEWUSER as u64);

@@ -31,8 +31,16 @@ impl App {
     fn on_key(&mut self, key: KeyEvent) {
         self.status = None;
         let control = key.modifiers.contains(KeyModifiers::CONTROL);
-        if std::mem::take(&mut self.help) {
+        self.discarding &= key.code == KeyCode::Char('D');
+        if std::mem::take(&mut self.help)
+            && matches!(key.code, KeyCode::Esc | KeyCode::F(1) | KeyCode::Char(' '))
+        {
             return;
+        }
+        // Esc and Tab that arrive together, as they may over a network, read as Alt+Tab.
+        if key.code == KeyCode::Tab && key.modifiers == KeyModifiers::ALT {
+            self.on_key(KeyCode::Esc.into());
+            return self.on_key(KeyCode::Tab.into());
         }
         if let Some(editor) = self.editor.as_mut().filter(|editor| editor.visible) {
             match key.code {
@@ -47,8 +55,13 @@ impl App {
             return;
         }
         match key.code {
-            KeyCode::Char('c') if control && self.turn.is_none() => self.quitting = true,
-            KeyCode::Char('c') if control => self.cancel(),
+            KeyCode::Char('c') if control && self.turn.is_some() => self.cancel(),
+            KeyCode::Char('c') if control && self.composer.area.is_empty() => self.quitting = true,
+            KeyCode::Char('c') if control => {
+                let typed = self.composer.take();
+                self.composer.remember(&typed);
+                self.status = Some("Up brings the text back; Ctrl+C again quits".into());
+            }
             KeyCode::Char('n') if control => self.new_session(),
             KeyCode::Char('l') if control => self.repaint = true,
             KeyCode::Esc => self.cancel(),
@@ -57,7 +70,7 @@ impl App {
                 self.focus = if self.focus == Focus::Chat { Focus::Workspace } else { Focus::Chat };
             }
             _ if self.focus == Focus::Chat => self.chat_key(key),
-            _ => self.workspace_key(key.code, control),
+            _ => self.workspace_key(key, control),
         }
     }
 
@@ -83,7 +96,8 @@ impl App {
         }
     }
 
-    fn workspace_key(&mut self, code: KeyCode, control: bool) {
+    fn workspace_key(&mut self, key: KeyEvent, control: bool) {
+        let code = key.code;
         let draft = self.panes.selected().and_then(|pane| match &pane.source {
             Source::Draft { draft, streaming: false } => Some(draft.id),
             _ => None,
@@ -101,11 +115,22 @@ impl App {
             (KeyCode::Char('K'), _, Some(draft)) => {
                 self.requests.send(Action::KeepDraft(draft));
             }
+            (KeyCode::Char('D'), _, Some(_)) if !std::mem::replace(&mut self.discarding, true) => {
+                self.status = Some("D again deletes this draft for good".into());
+            }
             (KeyCode::Char('D'), _, Some(draft)) => {
+                self.discarding = false;
                 self.requests.send(Action::DiscardDraft(draft));
             }
             (KeyCode::Char('/'), ..) => self.search = Search { query: String::new(), typing: true },
-            (KeyCode::Char(key @ ('n' | 'N')), ..) => self.find(key == 'n'),
+            (KeyCode::Char(key @ ('n' | 'N')), ..) if !self.search.query.is_empty() => {
+                self.find(key == 'n')
+            }
+            // The user has begun a message, and its first `e` must not open the editor.
+            (KeyCode::Char(letter), ..) if letter.is_alphanumeric() => {
+                self.focus = Focus::Chat;
+                self.composer.on_key(key);
+            }
             _ => self.panes.page().into_iter().for_each(|page| scroll(page, code)),
         }
     }
@@ -132,6 +157,10 @@ impl App {
             // Its last save is still on the way, so it has the newest text.
             (Some((tab, _)), Some(editor)) if editor.tab.id == tab.id => editor.visible = true,
             (Some(_), Some(_)) => self.status = Some("Still saving the last edit".into()),
+            (Some((_, text)), None) if !Editor::can_hold(text) => {
+                self.status =
+                    Some("Too long for the editor: use `cas ws save` and `cas ws open`".into());
+            }
             (Some((tab, text)), None) => self.editor = Some(Editor::new(tab, text, line)),
             (None, _) => self.explain_no_tab(),
         }
@@ -172,29 +201,29 @@ impl App {
         }
     }
 
-    /// Returns whether the key was for the question. In the middle of typing a message it never
-    /// is, so that no letter of the message approves anything.
+    /// Returns whether the key was for the question. An answer is typed and sent like a message, so
+    /// that no letter of another message approves anything.
     fn answer_key(&mut self, key: KeyEvent) -> bool {
         let Some((question, at)) = &mut self.question else { return false };
-        let (options, plain) =
-            (question.options.len(), (key.modifiers - KeyModifiers::SHIFT).is_empty());
-        let choice = match key.code {
-            _ if !plain || !self.composer.area.is_empty() => return false,
-            KeyCode::Char('y' | 'Y') if options == 0 => Some(0),
-            KeyCode::Char('n' | 'N') if options == 0 => None,
-            KeyCode::Enter if options > 0 => Some(*at),
-            KeyCode::Char(digit)
-                if let Some(n) = digit.to_digit(10)
-                    && (1..=options).contains(&(n as usize)) =>
+        let (options, typed) = (question.options.len(), self.composer.text().trim().to_lowercase());
+        let choice = match (key.code, typed.as_str()) {
+            _ if !key.modifiers.is_empty() => return false,
+            (KeyCode::Enter, "y" | "yes") if options == 0 => Some(0),
+            (KeyCode::Enter, "n" | "no") => None,
+            (KeyCode::Enter, "") if options > 0 => Some(*at),
+            (KeyCode::Enter, number)
+                if let Ok(n @ 1..) = number.parse::<usize>()
+                    && n <= options =>
             {
-                Some(n as usize - 1)
+                Some(n - 1)
             }
-            KeyCode::Up | KeyCode::Down if options > 0 => {
+            (KeyCode::Up | KeyCode::Down, "") if options > 0 => {
                 *at = (*at + if key.code == KeyCode::Up { options - 1 } else { 1 }) % options;
                 return true;
             }
             _ => return false,
         };
+        self.composer.take();
         self.requests.send(Action::Answer { question: question.id, choice });
         self.question = None;
         true

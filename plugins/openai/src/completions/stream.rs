@@ -95,7 +95,7 @@ impl Decoder for Chunks {
         }
         if !self.reasoning.is_empty() || self.details.is_some() {
             let opaque = self.details.map(|details| Value::Array(details).to_string());
-            reply.blocks.push(Reasoning { text: self.reasoning, opaque });
+            reply.leading_block(Reasoning { text: self.reasoning, opaque });
         }
     }
 }

@@ -41,7 +41,8 @@ pub fn service_error(status: Option<u16>, body: &str) -> Error {
     let words = format!("{labels} {message}").to_ascii_lowercase();
     let number = status.or_else(|| detail["code"].as_u64()?.try_into().ok());
     let (kind, code) = match number {
-        Some(401..=403) => (ErrorKind::Denied, "unauthorised"),
+        Some(401 | 403) => (ErrorKind::Denied, "unauthorised"),
+        Some(402) => (ErrorKind::Denied, "quota"),
         _ if labels.contains("insufficient_quota") => (ErrorKind::Denied, "quota"),
         _ if OVERFLOW.iter().any(|phrase| words.contains(phrase)) => {
             (ErrorKind::Invalid, "context-overflow")

@@ -8,9 +8,7 @@ use crate::{Error, ErrorKind};
 
 pub struct Reply {
     pub usage: Option<Usage>,
-    /// Complete reasoning blocks, for the host to store and return.
-    pub blocks: Vec<Reasoning>,
-    calls: Vec<ToolCall>,
+    parts: Vec<Part>,
     stop: Option<(StopReason, String)>,
     tags: ThinkTags,
     pending: Vec<Event>,
@@ -24,15 +22,7 @@ impl Reply {
         if parts.any(|part| matches!(part, Part::Text(text) if text.contains(think::CLOSE))) {
             tags.expect_no_lone_close();
         }
-        Self {
-            usage: None,
-            blocks: Vec::new(),
-            calls: Vec::new(),
-            stop: None,
-            tags,
-            pending: Vec::new(),
-            shown: false,
-        }
+        Self { usage: None, parts: Vec::new(), stop: None, tags, pending: Vec::new(), shown: false }
     }
 
     /// More of the answer. A think-tag section in it becomes reasoning.
@@ -48,15 +38,28 @@ impl Reply {
         }
     }
 
+    /// A complete block of reasoning, for the host to store and return.
+    pub fn block(&mut self, block: Reasoning) {
+        self.flush();
+        self.parts.push(Part::Reasoning(block));
+    }
+
+    /// Reasoning that is complete only at the end, and that came before all else.
+    pub fn leading_block(&mut self, block: Reasoning) {
+        self.parts.insert(0, Part::Reasoning(block));
+    }
+
     /// A whole call. One without an id, or with one already used, gets a new id.
     pub fn tool_call(&mut self, id: &str, name: &str, arguments: &str) {
-        let id = if id.is_empty() || self.calls.iter().any(|call| call.id == id) {
+        let id = if id.is_empty() || calls(&self.parts).any(|call| call.id == id) {
             format!("call_{:016x}", wasip2::random::random::get_random_u64())
         } else {
             id.to_owned()
         };
         let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
-        self.calls.push(ToolCall { id, name: name.to_owned(), arguments: arguments.to_owned() });
+        let (name, arguments) = (name.to_owned(), arguments.to_owned());
+        self.flush();
+        self.parts.push(Part::ToolCall(ToolCall { id, name, arguments, extras: Vec::new() }));
     }
 
     /// Records that the service said why the reply ended.
@@ -65,6 +68,16 @@ impl Reply {
     }
 
     pub(super) fn flush(&mut self) {
+        for event in &self.pending {
+            match (event, self.parts.last_mut()) {
+                (Event::Text(more), Some(Part::Text(text))) => text.push_str(more),
+                (Event::Text(text), _) => self.parts.push(Part::Text(text.clone())),
+                (Event::TextWasReasoning, _) => {
+                    self.parts.retain(|part| !matches!(part, Part::Text(_)))
+                }
+                _ => {}
+            }
+        }
         if !self.pending.is_empty() {
             self.shown = true;
             emit(&std::mem::take(&mut self.pending));
@@ -87,25 +100,22 @@ impl Reply {
             let is_object = |json: &str| {
                 serde_json::from_str::<serde_json::Value>(json).is_ok_and(|value| value.is_object())
             };
-            reason = match self.calls.iter().find(|call| !is_object(&call.arguments)) {
+            reason = match calls(&self.parts).find(|call| !is_object(&call.arguments)) {
                 Some(call) => {
                     detail = format!("the arguments for `{}` are not a JSON object", call.name);
                     StopReason::Other
                 }
-                None if self.calls.is_empty() => StopReason::End,
+                None if calls(&self.parts).next().is_none() => StopReason::End,
                 None => StopReason::ToolCalls,
             };
         }
         if reason != StopReason::ToolCalls {
-            self.calls.clear();
+            self.parts.retain(|part| !matches!(part, Part::ToolCall(_)));
         }
-        Ok(Finish {
-            reason,
-            detail,
-            usage: self.usage,
-            reasoning: self.blocks,
-            tool_calls: self.calls,
-            extras: Vec::new(),
-        })
+        Ok(Finish { reason, detail, usage: self.usage, parts: self.parts, extras: Vec::new() })
     }
+}
+
+fn calls(parts: &[Part]) -> impl Iterator<Item = &ToolCall> {
+    parts.iter().filter_map(|part| if let Part::ToolCall(call) = part { Some(call) } else { None })
 }

@@ -4,13 +4,21 @@ use super::Event;
 
 const OPEN: &str = "<think>";
 pub(super) const CLOSE: &str = "</think>";
+/// The pairs that can open a reply. Only the first one's closing tag ever comes alone.
+const PAIRS: [(&str, &str); 4] = [
+    (OPEN, CLOSE),
+    ("<thinking>", "</thinking>"),
+    ("<reasoning>", "</reasoning>"),
+    ("[THINK]", "[/THINK]"),
+];
 
 #[derive(Default)]
 enum Phase {
     /// Only white space so far, or what may become an opening tag.
     #[default]
     Start,
-    Thinking,
+    /// Until this tag.
+    Thinking(&'static str),
     /// Just after the closing tag, where blank lines are dropped.
     Gap,
     Answer,
@@ -41,7 +49,7 @@ impl ThinkTags {
     pub(super) fn end(&mut self, out: &mut Vec<Event>) {
         let rest = std::mem::take(&mut self.held);
         match self.phase {
-            Phase::Thinking => add_reasoning(out, &rest),
+            Phase::Thinking(_) => add_reasoning(out, &rest),
             _ => add_text(out, &rest),
         }
     }
@@ -51,17 +59,19 @@ impl ThinkTags {
         match self.phase {
             Phase::Start => {
                 let start = self.held.trim_start();
-                if let Some(rest) = start.strip_prefix(OPEN) {
-                    (self.held, self.phase) = (rest.to_owned(), Phase::Thinking);
-                } else if OPEN.starts_with(start) {
+                if let Some((open, close)) = PAIRS.iter().find(|(open, _)| start.starts_with(open))
+                {
+                    (self.held, self.phase) =
+                        (start[open.len()..].to_owned(), Phase::Thinking(close));
+                } else if PAIRS.iter().any(|(open, _)| open.starts_with(start)) {
                     return false;
                 } else {
                     self.phase = Phase::Answer;
                 }
                 true
             }
-            Phase::Thinking => {
-                let (before, closed) = self.take_until_close();
+            Phase::Thinking(close) => {
+                let (before, closed) = self.take_until(close);
                 add_reasoning(out, &before);
                 if closed {
                     self.leave_reasoning();
@@ -82,7 +92,7 @@ impl ThinkTags {
                 false
             }
             Phase::Answer => {
-                let (before, closed) = self.take_until_close();
+                let (before, closed) = self.take_until(CLOSE);
                 add_text(out, &before);
                 self.lead_in.push_str(&before);
                 if closed && quotes_a_tag(&self.lead_in) {
@@ -102,13 +112,14 @@ impl ThinkTags {
     }
 
     /// Takes the text before the closing tag, and the tag; else all that cannot begin one.
-    fn take_until_close(&mut self) -> (String, bool) {
-        if let Some((before, after)) = self.held.split_once(CLOSE) {
+    fn take_until(&mut self, close: &str) -> (String, bool) {
+        if let Some((before, after)) = self.held.split_once(close) {
             let before = before.to_owned();
             self.held = after.to_owned();
             return (before, true);
         }
-        let partial = self.held.rfind('<').filter(|&at| CLOSE.starts_with(&self.held[at..]));
+        let partial =
+            self.held.rfind(&close[..1]).filter(|&at| close.starts_with(&self.held[at..]));
         let rest = self.held.split_off(partial.unwrap_or(self.held.len()));
         (std::mem::replace(&mut self.held, rest), false)
     }
@@ -121,6 +132,7 @@ fn quotes_a_tag(text: &str) -> bool {
     let inside = |text: &str, quote: &str| text.matches(quote).count() % 2 == 1;
     text.contains(OPEN)
         || fences % 2 == 1
+        || (line.trim().is_empty() && (line.len() > 1 || line == "\t"))
         || inside(text, "\"\"\"")
         || (fences == 0 && inside(line, "`"))
         || inside(line, "\"")
@@ -173,6 +185,7 @@ mod tests {
     #[test]
     fn a_leading_section_is_reasoning() {
         check("\n<think>a < b 好</think>\n\n  indented", "a < b 好", "  indented");
+        check("[THINK]a[b][/THINK]c", "a[b]", "c");
         check("<think>never closed </thi", "never closed </thi", "");
     }
 
@@ -193,6 +206,7 @@ mod tests {
             "The tag </think> ends it",
             "Wrap it: <think>so</think>.",
             "<thing> and a <",
+            "Close with:\n\n    </think>\n\nThe end.",
         ] {
             check(text, "", text);
         }

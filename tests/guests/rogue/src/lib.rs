@@ -55,9 +55,9 @@ fn unsupported<T>() -> Result<T, Error> {
 impl Guest for Rogue {
     fn generate(_: Connection, request: Request) -> Result<Finish, Error> {
         let (order, object) = request.model.split_once(' ').unwrap_or((&request.model, ""));
-        let (usage, reasoning, tool_calls, extras) = Default::default();
+        let (usage, parts, extras) = Default::default();
         let detail = obey(order, object);
-        Ok(Finish { reason: StopReason::End, detail, usage, reasoning, tool_calls, extras })
+        Ok(Finish { reason: StopReason::End, detail, usage, parts, extras })
     }
 
     fn models(_: Connection) -> Result<Vec<Model>, Error> {
@@ -83,8 +83,8 @@ impl runner::Guest for Rogue {
     }
 
     fn plan(source: runner::Source) -> Result<Option<runner::Launch>, Error> {
-        let (args, env, extras) = Default::default();
+        let (support, args, env, extras) = Default::default();
         let (language, file, programs) = ("rogue".into(), source.name, vec![source.content]);
-        Ok(Some(runner::Launch { language, file, programs, args, env, extras }))
+        Ok(Some(runner::Launch { language, file, support, programs, args, env, extras }))
     }
 }
