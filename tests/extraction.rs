@@ -31,6 +31,7 @@ fn code_comes_out_of_its_fence_and_its_chatter() {
         fence("python", SCRIPT) + "This line does it:\n" + &fence("python", "print(n)\n"),
         format!("Sure!\nHere is the script:\n\n{SCRIPT}\nThis prints `x = 1`."),
         format!("{SCRIPT}\n**Explanation:**\n- It counts\n- It prints"),
+        format!("{SCRIPT}\nExplanation:\n1. It counts."),
         format!("<thinking>Count.</thinking>\n{SCRIPT}"),
     ] {
         create("write a python script", &reply).ok().prints(SCRIPT);

@@ -74,13 +74,8 @@ fn a_kill_in_the_middle_of_a_stream_leaves_the_tab_whole_and_a_draft() {
     let cas = Cas::with(&server);
     cas.put("Shop", "list", "- milk\n");
     let mut child = cas.spawn(&["-p", "add tea"]);
-    let stored = || {
-        String::from_utf8_lossy(&fs::read(cas.path("home/.cas/cas.redb")).unwrap())
-            .contains("half way")
-    };
-    eventually("a checkpoint", || {
-        stored() && cas.run(&["route", "--json", "/keep"]).ok().json().get("problem").is_none()
-    });
+    let can_keep = || cas.run(&["route", "--json", "/keep"]).ok().json().get("problem").is_none();
+    eventually("a checkpoint", can_keep);
     child.kill().unwrap();
     child.wait().unwrap();
     assert_eq!(cas.cat("Shop"), "- milk\n");

@@ -28,6 +28,7 @@ type Canvas = Terminal<CrosstermBackend<BufWriter<Stdout>>>;
 pub struct Screen(ManuallyDrop<Canvas>);
 
 pub(crate) enum Signal {
+    #[cfg_attr(not(unix), allow(dead_code))]
     Suspend,
     End(i32),
 }

@@ -101,10 +101,21 @@ fn join(best: &Block, candidates: &[&Block], editing: bool) -> Result<String, Er
 /// Bare code, less the sentences before it and the explanation after it.
 fn unfenced(reply: &str, known: &Known) -> Result<String, Error> {
     let is_remark = |line: &str| (is_sentence(line) || line.starts_with("**")) && !known.has(line);
-    let is_prose = |line: &&&str| line.trim().is_empty() || is_remark(line) || is_list_item(line);
+    let is_label = |line: &str| {
+        let word = line.strip_suffix(':').filter(|word| word.chars().all(char::is_alphabetic));
+        word.is_some_and(|word| word.starts_with(char::is_uppercase)) && !known.has(line)
+    };
+    let is_prose = |line: &&&str| {
+        line.trim().is_empty() || is_remark(line) || is_label(line) || is_list_item(line)
+    };
     let lines: Vec<_> = reply.lines().collect();
     let tail = lines.len() - lines.iter().rev().take_while(is_prose).count();
-    let end = (tail..lines.len()).find(|&at| is_remark(lines[at])).unwrap_or(lines.len());
+    // "Explanation:" is one too if sentences follow it; with plain items it may be YAML.
+    let heads_sentences =
+        |at: usize| is_label(lines[at]) && lines[at + 1..].iter().any(|line| line.ends_with('.'));
+    let end = (tail..lines.len())
+        .find(|&at| is_remark(lines[at]) || heads_sentences(at))
+        .unwrap_or(lines.len());
     let lead_in = lines[..end].iter().take_while(|line| line.trim().is_empty() || is_remark(line));
     let code = &lines[lead_in.count()..end];
     Rule::CodeOnly.require(!code.is_empty(), "the reply has words and no code")?;
