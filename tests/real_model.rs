@@ -6,6 +6,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::harness::{Cas, tmux::Tmux};
 
 const REQUEST: &str = "create a python script that prints the first ten primes";
+/// It ends the program, since the model's part may never end, and would bury this output.
+const OWN_LINE: &str = "print('mine', 6 * 7); raise SystemExit";
 
 /// One at a time: the server has one small model and little CPU.
 fn real(provider: &str) -> (Cas, MutexGuard<'static, ()>) {
@@ -26,20 +28,21 @@ fn the_main_job_in_a_real_terminal() {
 
     tmux.press("Tab Home e")
         .wait("editing")
-        .type_text("print('mine', 6 * 7)")
+        .type_text(OWN_LINE)
         .press("Enter Escape")
         .wait("· version 2");
     tmux.press("Tab")
         .send("run it")
         .wait("ran python (")
+        .wait("exit 0)")
         .wait("mine 42")
         .wait("Enter send")
         .press("C-c")
         .ended(0);
     drop(tmux);
 
-    Tmux::start(&cas).wait("print('mine', 6 * 7)").wait("> create a python script").wait("mine 42");
-    assert_eq!(cas.cat("Python Script"), format!("print('mine', 6 * 7)\n{written}"));
+    Tmux::start(&cas).wait(OWN_LINE).wait("> create a python script").wait("mine 42");
+    assert_eq!(cas.cat("Python Script"), format!("{OWN_LINE}\n{written}"));
 }
 
 #[test]
