@@ -1,0 +1,50 @@
+// The host's interfaces as the engine presents them. An absent option is `null`, and a function
+// that fails throws an `Error` whose `payload` is the WIT error.
+
+declare module "cas:exec/exec@0.1.0" {
+  export function run(job: {
+    program: string;
+    args: string[];
+    input: string | null;
+    directory: string | null;
+    extras: [string, string][];
+  }): { status: number; stdout: string; stderr: string };
+}
+
+declare module "cas:files/files@0.1.0" {
+  export function read(path: string): Uint8Array;
+  export function entries(path: string): { name: string; kind: string; size: bigint }[];
+}
+
+declare module "cas:model/model@0.1.0" {
+  export function ask(question: {
+    prompt: string;
+    system: string | null;
+    maxTokens: number | null;
+    extras: [string, string][];
+  }): { text: string; tokens: number };
+}
+
+declare module "cas:provider/events@0.1.0" {
+  export function emit(events: { tag: string; val?: unknown }[]): void;
+}
+
+declare module "cas:state/state@0.1.0" {
+  export function get(key: string): string | null;
+  export function set(key: string, value: string): void;
+  export function remove(key: string): void;
+  export function keys(): string[];
+}
+
+declare module "cas:ui/ui@0.1.0" {
+  export function progress(label: string, done: bigint, total: bigint): void;
+  export function confirm(question: string): boolean;
+  export function choose(question: string, options: string[]): number | null;
+}
+
+declare module "cas:workspaces/workspaces@0.1.0" {
+  export function tabs(): { id: string; title: string; kind: string; active: boolean }[];
+  export function read(id: string): string;
+  export function create(title: string, kind: string, content: string): string;
+  export function update(id: string, content: string): void;
+}

@@ -1,0 +1,3 @@
+module cas-plugin
+
+go 1.21

@@ -1,0 +1,88 @@
+import type { Handler } from "cas-sdk";
+import * as exec from "cas-sdk/exec";
+import * as files from "cas-sdk/files";
+import * as http from "cas-sdk/http";
+import * as model from "cas-sdk/model";
+import * as state from "cas-sdk/state";
+import * as ui from "cas-sdk/ui";
+import * as workspaces from "cas-sdk/workspaces";
+
+import { caught } from "./caught";
+
+const PAGE = "https://api.test/page";
+
+export const capabilities: Record<string, Handler> = {
+  tabs: () => workspaces.tabs().map((tab) => `${tab.title}:${tab.kind}:${tab.active}`).join(),
+  active: () => `${workspaces.active()?.title}`,
+  create() {
+    const id = workspaces.create("Größe", "list", "- 一");
+    workspaces.update(id, `${workspaces.read(id)}\n- 😀`);
+  },
+  "update-and-throw"() {
+    workspaces.update(workspaces.tabs()[0].id, "changed");
+    throw new Error("gave up");
+  },
+  "missing-tab": () => workspaces.read("none"),
+  "missing-tab-caught": () => caught(() => workspaces.read("none")),
+
+  ask() {
+    const { text, tokens } = model.ask("héllo", { system: "be brief", maxTokens: 20 });
+    return `${text} (${tokens})`;
+  },
+  "ask-plainly": ({ args }) => model.ask(args.join(" ")).text,
+  "over-budget": () => model.ask("word ".repeat(1000)).text,
+  "bad-limit": () => model.ask("x", { maxTokens: -1 }).text,
+
+  set: ({ args: [key, value = ""] }) => state.set(key, value),
+  remove: ({ args: [key] }) => state.remove(key),
+  get: ({ args }) => `${state.keys().join()} ${args.map((key) => `[${state.get(key)}]`).join("")}`,
+  quota: () => caught(() => state.set("key", "x".repeat(200))),
+  "bad-value": () => state.set("key", 1 as never),
+
+  bytes: ({ args: [path] }) => files.read(path).join(),
+  read: ({ args: [path] }) => files.readText(path),
+  "read-caught": ({ args: [path] }) => caught(() => files.read(path)),
+  entries() {
+    const [file, folder] = files.entries("docs");
+    return `${file.name} ${file.kind} ${file.size + 1}, ${folder.name} ${folder.kind}`;
+  },
+
+  exec({ args: [program, ...args] }) {
+    const { status, stdout, stderr } = exec.run(program, args, { input: "in", directory: "docs" });
+    return `${status}|${stdout}|${stderr}`;
+  },
+  "exec-plainly": () => exec.run("git").stdout,
+
+  progress() {
+    ui.progress("starting");
+    ui.progress("copying", 2 ** 40, 2 ** 41);
+    return "done";
+  },
+  confirm: () => `${ui.confirm("Sure?")}`,
+  choose: () => `${ui.choose("Which?", ["red", "grün"])}`,
+  "no-options": () => caught(() => ui.choose("Which?", [])),
+
+  fetch({ args }) {
+    const response = http.request(args.join(" "));
+    return `${response.status} ${response.ok} ${response.header("x-none")} ${response.text()}`;
+  },
+  "fetch-caught": ({ args: [url] }) => caught(() => http.request(url)),
+  json: () => JSON.stringify(http.request(PAGE, { json: { a: 1 }, timeoutMs: 60_000 }).json()),
+  upload() {
+    const options = { method: "put", headers: { "X-Name": "a" }, body: new Uint8Array(3 << 20) };
+    return http.request(PAGE, options).bytes().join();
+  },
+  lines: () => JSON.stringify([...http.request(PAGE).lines()]),
+  chunks: () => [...http.request(PAGE).chunks()].map((chunk) => chunk.join()).join(),
+  "bad-header": () => caught(() => http.request(PAGE, { headers: { "a b": "c" } })),
+  "read-twice"() {
+    const response = http.request(PAGE);
+    return response.text() + response.text();
+  },
+  "close-many"() {
+    for (let count = 0; count < 400; count++) http.request(PAGE).close();
+    using last = http.request(PAGE);
+    return `${last.status}`;
+  },
+  "abandon-many": () => `${Array.from({ length: 200 }, () => http.request(PAGE).status).length}`,
+};

@@ -1,0 +1,12 @@
+import { PluginError } from "cas-sdk";
+
+/** The kind and the code of the `PluginError` that `action` throws. */
+export function caught(action: () => unknown): string {
+  try {
+    action();
+  } catch (error) {
+    if (error instanceof PluginError) return `${error.kind}/${error.code}`;
+    throw error;
+  }
+  return "no error";
+}
