@@ -1,0 +1,60 @@
+"""The command role, filled by the functions that have `@command`."""
+
+import inspect
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from wit_world.exports import command as wit
+
+from ._failures import PROJECT
+from .commands import Handler, Invocation, Items, Table, handlers
+from .errors import Error
+
+
+class Command:
+    def __init__(self) -> None:
+        manifest = tomllib.loads(Path(PROJECT, "plugin.toml").read_text("utf-8-sig"))
+        listed = {entry["name"] for entry in manifest.get("commands", [])}
+        faults = [
+            f'plugin.toml lists the command "{name}", and no function has @command("{name}")'
+            for name in sorted(listed - handlers.keys())
+        ] + [
+            f'@command("{name}") needs a [[commands]] entry of that name in plugin.toml'
+            for name in sorted(handlers.keys() - listed)
+        ]
+        if faults:
+            raise Error("\n".join(faults))
+
+    def run(self, call: wit.Invocation) -> list[wit.Block]:
+        handler = handlers[call.command]
+        reply = handler(
+            Invocation(call.command, call.text, call.args, call.input, dict(call.extras))
+        )
+        if reply is None:
+            return []
+        blocks = reply if isinstance(reply, Sequence) and not isinstance(reply, str) else [reply]
+        return [_to_wit(block, handler) for block in blocks]
+
+
+def _to_wit(block: object, handler: Handler) -> wit.Block:
+    match block:
+        case str():
+            return wit.Block_Markdown(block)
+        case Table(columns, rows):
+            return wit.Block_Table(wit.Table(_texts(columns), [_texts(row) for row in rows]))
+        case Items(items):
+            return wit.Block_Items(_texts(items))
+    cause = f"a reply is made of str, Table and Items, not {type(block).__name__}"
+    raise Error(f"{_place(handler)}TypeError: {cause}", code="exception")
+
+
+def _texts(values: Iterable[object]) -> list[str]:
+    # A string is iterable, but nobody wants a cell for each letter.
+    return [values] if isinstance(values, str) else [str(value) for value in values]
+
+
+def _place(handler: Handler) -> str:
+    """It has returned, so no traceback leads to it."""
+    code = getattr(inspect.unwrap(handler), "__code__", None)
+    return f"{code.co_filename.removeprefix(PROJECT)}:{code.co_firstlineno}: " if code else ""

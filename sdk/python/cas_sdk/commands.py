@@ -1,0 +1,65 @@
+"""Defining commands, and what they take and return."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias, TypeVar
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """One use of a command."""
+
+    command: str
+    """The command's name as `plugin.toml` has it."""
+    text: str = ""
+    """The rest of the message."""
+    args: list[str] = field(default_factory=list)
+    """`text`, split at white space."""
+    input: str | None = None
+    """What was piped into `cas -p`."""
+    extras: dict[str, str] = field(default_factory=dict)
+    """Further settings. Ignore the names that you do not know."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table that the host lays out. Each cell is shown as `str` gives it."""
+
+    columns: Iterable[str]
+    rows: Iterable[Iterable[object]]
+
+
+@dataclass(frozen=True)
+class Items:
+    """A list with bullets. Each item is shown as `str` gives it."""
+
+    items: Iterable[object]
+
+
+Block: TypeAlias = str | Table | Items
+"""One piece of a reply. A string is Markdown."""
+
+Reply: TypeAlias = Block | Sequence[Block] | None
+
+Handler: TypeAlias = Callable[[Invocation], Reply]
+_H = TypeVar("_H", bound=Handler)
+
+handlers: dict[str, Handler] = {}
+
+
+def command(name: str) -> Callable[[_H], _H]:
+    """Makes a function answer the command that `plugin.toml` lists under this name.
+
+    Its changes to tabs and to state are stored together if it returns, and not at all if it raises.
+    A global variable may outlive a call, but is not sure to.
+    """
+    if not isinstance(name, str):
+        raise TypeError('@command needs the name from plugin.toml: @command("name")')
+
+    def register(handler: _H) -> _H:
+        if name in handlers:
+            raise ValueError(f"the command {name!r} has two functions")
+        handlers[name] = handler
+        return handler
+
+    return register
