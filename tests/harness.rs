@@ -1,7 +1,9 @@
 //! What the tests share.
 
 pub mod components;
+pub mod plugins;
 pub mod server;
+pub mod tls;
 pub mod tmux;
 pub mod wire;
 
@@ -21,10 +23,10 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_cas");
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(180);
 
-/// Shared by the tests, so that each plugin is compiled once.
+/// Shared by the tests, so that each bundled plugin is compiled once.
 pub fn compiled_cache() -> PathBuf {
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled");
-    fs::create_dir_all(&cache).unwrap();
+    fs::create_dir_all(cache.join("cas")).unwrap();
     cache
 }
 
@@ -46,10 +48,11 @@ pub struct Cas {
 impl Cas {
     pub fn new() -> Self {
         let mut cas = Self { root: tempfile::tempdir().unwrap(), env: BTreeMap::new() };
-        for directory in ["home/.cas/cache", "project", "tmp"] {
+        for directory in ["home/.cas/cache/compiled", "project", "tmp"] {
             fs::create_dir_all(cas.path(directory)).unwrap();
         }
-        std::os::unix::fs::symlink(compiled_cache(), cas.path("home/.cas/cache/compiled")).unwrap();
+        let bundled = cas.path("home/.cas/cache/compiled/cas");
+        std::os::unix::fs::symlink(compiled_cache().join("cas"), bundled).unwrap();
         for (name, value) in [
             ("HOME", cas.path("home").display().to_string()),
             ("TMPDIR", cas.path("tmp").display().to_string()),

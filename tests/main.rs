@@ -11,6 +11,7 @@ mod contracts;
 mod extraction;
 mod network;
 mod ollama;
+mod plugins;
 mod real_model;
 mod routing;
 mod runners;

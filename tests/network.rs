@@ -1,10 +1,6 @@
 //! Keys, redirects, proxies and certificates.
 
-use std::sync::Arc;
-
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
-
-use crate::harness::{Cas, Reply, Server, wire};
+use crate::harness::{Cas, Reply, Server, tls::Tls, wire};
 
 #[test]
 fn a_compatible_server_gets_only_its_own_key() {
@@ -62,27 +58,12 @@ fn a_proxy_is_used_except_for_this_machine() {
 
 #[test]
 fn a_private_ca_is_trusted_from_the_system_store_or_a_file_and_its_lack_is_named() {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(rcgen::DnType::CommonName, "Test CA");
-    let ca = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-    let key = KeyPair::generate().unwrap();
-    let leaf =
-        CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &ca).unwrap();
-    let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let tls = rustls::ServerConfig::builder_with_provider(crypto)
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth();
-    let tls =
-        tls.with_single_cert(vec![leaf.der().clone()], key.serialize_der().try_into().unwrap());
-    let server =
-        Server::start(Some(Arc::new(tls.unwrap())), |_| Reply::body(wire::completion("Secure")));
+    let Tls { ca_pem, server, .. } = Tls::new();
+    let server = Server::start(Some(server), |_| Reply::body(wire::completion("Secure")));
 
     let cas = Cas::with(&server);
     cas.say("hello").exits(1).says("UnknownIssuer").says("CAS_CA_FILE");
-    let saved_on_windows =
-        cas.write("ca.pem", format!("\u{feff}{}", ca.pem().replace('\n', "\r\n")));
+    let saved_on_windows = cas.write("ca.pem", format!("\u{feff}{}", ca_pem.replace('\n', "\r\n")));
     Cas::with(&server)
         .set("CAS_CA_FILE", saved_on_windows.to_str().unwrap())
         .say("hello")
@@ -90,7 +71,7 @@ fn a_private_ca_is_trusted_from_the_system_store_or_a_file_and_its_lack_is_named
         .prints("Secure\n");
     Cas::with(&server).set("CAS_CA_FILE", "missing.pem").say("hello").exits(1).says("missing.pem");
     if cfg!(target_os = "linux") {
-        let store = cas.write("store.pem", ca.pem());
+        let store = cas.write("store.pem", ca_pem);
         cas.set("SSL_CERT_FILE", store.to_str().unwrap()).say("hello").ok().prints("Secure\n");
     }
 }

@@ -1,15 +1,16 @@
 //! Loading, limits and the gate, with a plugin that misbehaves.
 
-use std::{fs, path::Path, process::Command, sync::LazyLock, time::Duration};
+use std::{fs, time::Duration};
 
 use cas_api::{Error, ErrorKind};
 use cas_ports::{ModelRequest, Runners, Source};
 use cas_runtime::{Limits, Plugin, ProviderPlugin, Secret};
-use cas_signing::{Capabilities, Manifest, SigningKey, Trust};
+use cas_signing::{Algorithm, Manifest, Rights, SigningKey, Trust};
 
 use crate::harness::{
     Cas, Reply, Server,
-    components::{LIMITS, connect, generate, runtime},
+    components::{LIMITS, connect, generate, plugin},
+    plugins::guest,
 };
 
 const HEAD: &str = "name = 'test/rogue'\nversion = '1.0.0'\ndescription = 'Misbehaves'\n";
@@ -17,46 +18,31 @@ const ROLES: &str =
     "roles = ['provider', 'runner']\nproviders = [{ name = 'rogue', setup = '' }]\n";
 const KEY: &str = "a-long-secret-key";
 
-static COMPONENT: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--locked", "--quiet", "--profile", "guest", "--target", "wasm32-wasip2"]);
-    cargo.args(["--package", "cas-guest-rogue", "--target-dir", env!("CAS_GUEST_DIR")]);
-    assert!(cargo.env_remove("RUSTFLAGS").status().unwrap().success());
-    fs::read(Path::new(env!("CAS_GUEST_DIR")).join("wasm32-wasip2/guest/cas_guest_rogue.wasm"))
-        .unwrap()
-});
-
 struct Rogue {
     bytes: Vec<u8>,
     manifest: Manifest,
-    granted: Capabilities,
+    granted: Rights,
     trust: Trust,
     limits: Limits,
 }
 
 impl Rogue {
     fn with_manifest(rest: &str) -> Self {
-        let (text, key) = (format!("{HEAD}{rest}"), SigningKey::generate().unwrap());
+        let (text, key) =
+            (format!("{HEAD}{rest}"), SigningKey::generate(Algorithm::Ed25519).unwrap());
         let bytes =
-            cas_signing::sign(&cas_signing::pack(&COMPONENT, &text).unwrap(), &key).unwrap();
+            cas_signing::sign(&cas_signing::pack(&guest("rogue"), &text).unwrap(), &key).unwrap();
         let (manifest, trust): (Manifest, _) =
             (text.parse().unwrap(), Trust::default().with("test", key.public()));
-        Self { bytes, granted: manifest.capabilities.clone(), manifest, trust, limits: LIMITS }
+        Self { bytes, granted: manifest.rights(), manifest, trust, limits: LIMITS }
     }
 
     fn new() -> Self {
-        Self::with_manifest(&format!(
-            "{ROLES}capabilities = {{ endpoint = true, run.programs = ['sh'] }}"
-        ))
+        Self::with_manifest(&format!("{ROLES}capabilities = {{ endpoint = true, exec = ['sh'] }}"))
     }
 
     fn plugin(self) -> Plugin {
-        Plugin::new(
-            &runtime(self.trust, self.limits),
-            self.bytes.into(),
-            self.manifest,
-            self.granted,
-        )
+        plugin(self.bytes, self.manifest, self.trust, self.granted, self.limits)
     }
 
     fn at(self, endpoint: &str) -> ProviderPlugin {
@@ -85,7 +71,7 @@ async fn a_package_loads_only_as_its_publisher_signed_and_declared_it() {
             Rogue { trust: Rogue::new().trust, ..Rogue::new() },
             "not signed by a key that is trusted",
         ),
-        (listed_with_more, "not the one that it was installed with"),
+        (listed_with_more, "not the package that was installed"),
         (Rogue::with_manifest("roles = ['runner']"), "which its manifest does not declare"),
     ] {
         let error = rogue.plugin().load().await.unwrap_err();
@@ -146,7 +132,7 @@ async fn a_spinning_call_holds_up_no_other_even_on_one_thread() {
 async fn a_denial_fails_the_call_although_the_guest_hides_it() {
     let server = Server::new(|_| Reply::body("page"));
     let fetch = format!("fetch {}", server.url);
-    let ungranted = Rogue { granted: Capabilities::default(), ..Rogue::new() };
+    let ungranted = Rogue { granted: Rights::default(), ..Rogue::new() };
     for (rogue, refuser) in
         [(Rogue::new().provider(), "its manifest"), (ungranted.at(&server.url), "its grant")]
     {
@@ -196,7 +182,7 @@ async fn a_plan_may_name_only_the_manifest_s_programs_and_a_plain_file() {
 fn plugins_are_compiled_when_needed_and_a_damaged_cache_entry_is_rebuilt() {
     let cas = Cas::new();
     let cache = cas.path("home/.cas/cache/compiled");
-    fs::remove_file(&cache).unwrap();
+    fs::remove_dir_all(&cache).unwrap();
     cas.run(&["ws", "list"]).ok();
     assert!(!cache.exists());
 

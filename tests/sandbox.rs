@@ -262,13 +262,7 @@ fn paths_inside_a_writable_one_can_be_hidden_or_read_only_or_the_run_is_refused(
     rules.add(cas.write("project/keys/id", "key\n").parent().unwrap(), Access::Hidden);
     let script = "echo new > file; echo lost > config; rm -f config; cat file config keys/id";
     let command = ["/bin/sh", "-c", script].map(String::from).to_vec();
-    let spec = Spec {
-        command,
-        env: Default::default(),
-        directory: cas.path("project"),
-        rules,
-        network: false,
-    };
+    let spec = Spec::new(command, cas.path("project"), rules);
     let attempt = || {
         let (home, protected) = (cas.path("home"), Vec::new());
         let sandbox = OsSandbox::new(Options {

@@ -1,4 +1,5 @@
-//! Builds, packs and signs every plugin under `plugins/`, for the binary to carry.
+//! Builds, packs and signs every plugin under `plugins/`, for the binary to carry, and lists the
+//! sources that `cas plugin new` hands out.
 
 use std::{
     env,
@@ -6,7 +7,7 @@ use std::{
     fmt::Write,
     fs,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
 };
 
 use cas_signing::SigningKey;
@@ -15,7 +16,7 @@ const TARGET: &str = "wasm32-wasip2";
 const KEY_VARIABLE: &str = "CAS_RELEASE_KEY";
 
 fn main() {
-    for input in ["plugins", "sdk/rust", "wit", "Cargo.toml", "Cargo.lock"] {
+    for input in ["plugins", "sdk", "wit", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed=../../{input}");
     }
     println!("cargo::rerun-if-env-changed={KEY_VARIABLE}");
@@ -31,14 +32,15 @@ fn bundle() -> Result<(), Box<dyn Error>> {
     // The outer build holds the lock on its own directory. All its profiles share this one.
     let target_root = out.ancestors().find(|directory| directory.join("CACHEDIR.TAG").exists());
     let guests = target_root.unwrap_or(&out).join("guests");
-    build_guests(&root, &guests)?;
+    let wasi = build_guests(&root, &guests)?;
+    fs::write(out.join("sources.rs"), sources(&root, &wasi)?)?;
     // The tests build their own guests beside these.
     println!("cargo::rustc-env=CAS_GUEST_DIR={}", guests.display());
 
     // Without a release key, this one lives only as long as this script runs.
     let key = match env::var(KEY_VARIABLE) {
         Ok(text) => text.parse().map_err(|error| format!("{KEY_VARIABLE}: {error}"))?,
-        Err(_) => SigningKey::generate()?,
+        Err(_) => SigningKey::generate(Default::default())?,
     };
     let mut folders: Vec<_> =
         fs::read_dir(root.join("plugins"))?.flatten().map(|e| e.path()).collect();
@@ -72,7 +74,8 @@ fn check_target() -> Result<(), Box<dyn Error>> {
     Err(format!("the plugins need Rust's WebAssembly target. Add it with: {command}").into())
 }
 
-fn build_guests(root: &Path, directory: &Path) -> Result<(), Box<dyn Error>> {
+/// Returns the directory with the WIT of the WASI that they were built against.
+fn build_guests(root: &Path, directory: &Path) -> Result<PathBuf, Box<dyn Error>> {
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(root).args(["build", "--locked", "--profile", "guest", "--target", TARGET]);
     cargo.args(["--package", "cas-plugin-*"]).arg("--target-dir").arg(directory);
@@ -86,5 +89,40 @@ fn build_guests(root: &Path, directory: &Path) -> Result<(), Box<dyn Error>> {
     ] {
         cargo.env_remove(variable);
     }
-    cargo.status()?.success().then_some(()).ok_or_else(|| "the plugins did not build".into())
+    let built =
+        cargo.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit()).output()?;
+    if !built.status.success() {
+        return Err("the plugins did not build".into());
+    }
+    let messages =
+        serde_json::Deserializer::from_slice(&built.stdout).into_iter::<serde_json::Value>();
+    let wasi = messages.flatten().find(|message| message["target"]["name"] == "wasip2");
+    let manifest = wasi.as_ref().and_then(|message| message["manifest_path"].as_str());
+    Ok(Path::new(manifest.ok_or("cargo did not say where wasip2 is")?).with_file_name("wit/deps"))
+}
+
+/// A Rust array of each file's path and text.
+fn sources(root: &Path, wasi: &Path) -> Result<String, Box<dyn Error>> {
+    let mut waiting = vec![
+        ("sdk".to_owned(), root.join("sdk")),
+        ("wit/deps".to_owned(), root.join("wit/deps")),
+        ("wit/deps".to_owned(), wasi.to_owned()),
+    ];
+    let mut lines = Vec::new();
+    while let Some((name, path)) = waiting.pop() {
+        if !path.is_dir() {
+            lines.push(format!("({name:?}, include_str!({:?})),\n", path.display().to_string()));
+            continue;
+        }
+        for entry in fs::read_dir(path)? {
+            let (path, file) = entry.map(|entry| (entry.path(), entry.file_name()))?;
+            let file = file.to_string_lossy();
+            let litter = matches!(&*file, "node_modules" | "__pycache__" | "target" | "build")
+                || (file.starts_with('.') && file != ".gitignore")
+                || (name == "sdk" && !path.is_dir());
+            waiting.extend((!litter).then(|| (format!("{name}/{file}"), path)));
+        }
+    }
+    lines.sort();
+    Ok(format!("&[{}]", lines.concat()))
 }

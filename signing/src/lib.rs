@@ -6,12 +6,20 @@
 mod keys;
 mod manifest;
 mod package;
+mod rights;
+mod statement;
 mod trust;
 
-pub use keys::{KeyError, PublicKey, SigningKey};
+pub use keys::{Algorithm, KeyError, PublicKey, SigningKey};
 pub use manifest::{
-    Capabilities, Manifest, ManifestError, Models, PluginName, ProviderEntry, Role, RunRights,
-    SecretBinding,
+    Build, Capabilities, CommandEntry, MAX_MANIFEST_BYTES, Manifest, ManifestError, Models,
+    PluginName, ProviderEntry, Role, RunRights, ScriptEngine, SecretBinding, TabAccess,
+    check_command_name, check_publisher,
 };
-pub use package::{Digest, MAX_PACKAGE_BYTES, PackageError, pack, peek_manifest, sign};
-pub use trust::{Trust, VerifiedPackage, VerifyError};
+pub use package::{
+    Digest, Inspection, Interfaces, MAX_PACKAGE_BYTES, PackageError, inspect, pack, peek_manifest,
+    sign,
+};
+pub use rights::{Right, Rights};
+pub use statement::{Change, StatementError, Statements};
+pub use trust::{Publisher, Trust, VerifiedPackage, VerifyError};

@@ -1,11 +1,15 @@
 //! `plugin.toml`: what a plugin is and which rights it asks for.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, num::NonZeroU64, path::Path, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+pub const MAX_MANIFEST_BYTES: usize = 64 << 10;
 const SCHEMA: u32 = 1;
+const MAX_STATE_BYTES: u64 = 16 << 20;
+const MAX_LINE_CHARS: usize = 300;
+const MAX_COMMAND_CHARS: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ManifestError {
@@ -17,31 +21,77 @@ pub enum ManifestError {
     Rule(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Manifest {
+    #[serde(skip_serializing_if = "is_default")]
     schema: Option<u32>,
     pub name: PluginName,
     pub version: semver::Version,
     pub description: String,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub roles: Vec<Role>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub commands: Vec<CommandEntry>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub providers: Vec<ProviderEntry>,
-    #[serde(default)]
+    #[serde(skip_serializing_if = "is_default")]
+    pub scripts: Option<ScriptEngine>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub capabilities: Capabilities,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub build: Build,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// `[[commands]]` and `[[providers]]` imply their roles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
+    Command,
     Intent,
     Provider,
     Runner,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CommandEntry {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+}
+
+/// The plugin makes commands of the user's loose scripts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ScriptEngine {
+    pub extension: String,
+    /// The fence tag of the scripts' language.
+    pub language: String,
+    /// Tells a model that writes in that language what a script looks like.
+    #[serde(default)]
+    pub guide: String,
+}
+
+/// For the author's tools. Nothing of it is used where the plugin is installed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Build {
+    /// A line for the shell.
+    pub command: Option<String>,
+    pub env: BTreeMap<String, String>,
+    /// The module or component that the command leaves.
+    pub output: Option<String>,
+    /// A WIT file to write first, with the world that matches this manifest.
+    pub world: Option<String>,
+}
+
 /// One value of `CAS_PROVIDER`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ProviderEntry {
     pub name: String,
@@ -64,10 +114,12 @@ pub struct ProviderEntry {
 }
 
 /// Where the host finds a secret, and the header that it puts it in.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct SecretBinding {
     pub env: String,
+    /// The only origin that gets it. A provider's key has none, and goes to its endpoint.
+    pub origin: Option<Url>,
     pub header: String,
     #[serde(default)]
     pub prefix: String,
@@ -76,7 +128,7 @@ pub struct SecretBinding {
 }
 
 /// Model names, overall and by the kind of work.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Models {
     pub default: Option<String>,
@@ -86,21 +138,46 @@ pub struct Models {
     pub chat: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Capabilities {
+    #[serde(skip_serializing_if = "is_default")]
+    pub workspaces: Option<TabAccess>,
+    /// The most tokens that one run of a command may spend.
+    #[serde(skip_serializing_if = "is_default")]
+    pub model: Option<NonZeroU64>,
+    /// The most bytes of private state.
+    #[serde(skip_serializing_if = "is_default")]
+    pub state: Option<NonZeroU64>,
     /// Fixed origins.
+    #[serde(skip_serializing_if = "is_default")]
     pub http: Vec<Url>,
     /// The origin of the provider address that the user configured.
+    #[serde(skip_serializing_if = "is_default")]
     pub endpoint: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub secrets: Vec<SecretBinding>,
+    /// Folders to read: absolute, under `~`, or under the directory that cas runs in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub files: Vec<String>,
+    /// Programs to run in the sandbox, by name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exec: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub run: RunRights,
 }
 
-/// What the launch plans of a runner may use.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TabAccess {
+    Read,
+    Write,
+}
+
+/// What the programs under `exec` need in order to start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct RunRights {
-    pub programs: Vec<String>,
     /// Directories that a run may read. Each may start with `~` or `$VARIABLE`.
     pub toolchains: Vec<String>,
     /// Finds the toolchain around a program wherever it is installed: if a directory above the
@@ -118,45 +195,152 @@ impl FromStr for Manifest {
         struct Header {
             schema: Option<u32>,
         }
+        if text.len() > MAX_MANIFEST_BYTES {
+            let limit = MAX_MANIFEST_BYTES >> 10;
+            return Err(ManifestError::Rule(format!("it is larger than the limit of {limit} KiB")));
+        }
         let check_schema = |schema: Option<u32>| match schema {
             None | Some(SCHEMA) => Ok(()),
             Some(other) => Err(ManifestError::Schema(other)),
         };
-        let manifest: Self = toml::from_str(text).or_else(|error| {
+        let mut manifest: Self = toml::from_str(text).or_else(|error| {
             // A newer schema explains an unknown key better than the key does.
             check_schema(toml::from_str::<Header>(text)?.schema)?;
             Err(ManifestError::Syntax(error))
         })?;
         check_schema(manifest.schema)?;
         manifest.check().map_err(ManifestError::Rule)?;
+        manifest.roles.extend((!manifest.commands.is_empty()).then_some(Role::Command));
+        manifest.roles.extend((!manifest.providers.is_empty()).then_some(Role::Provider));
+        manifest.roles.sort();
+        manifest.roles.dedup();
         Ok(manifest)
+    }
+}
+
+impl FromStr for Capabilities {
+    type Err = ManifestError;
+
+    fn from_str(text: &str) -> Result<Self, ManifestError> {
+        let capabilities: Self = toml::from_str(text)?;
+        capabilities.check().map_err(ManifestError::Rule)?;
+        Ok(capabilities)
     }
 }
 
 impl Manifest {
     fn check(&self) -> Result<(), String> {
-        if self.roles.contains(&Role::Provider) == self.providers.is_empty() {
-            return Err("the role `provider` and a [[providers]] entry need each other".into());
+        for (role, entries, key) in [
+            (Role::Command, self.commands.len(), "commands"),
+            (Role::Provider, self.providers.len(), "providers"),
+        ] {
+            if self.roles.contains(&role) && entries == 0 {
+                return Err(format!("one of its roles needs a [[{key}]] entry"));
+            }
         }
-        if let Some(entry) = self.providers.iter().find(|entry| !is_word(&entry.name)) {
-            return Err(format!("the provider name `{}` {WORD_RULE}", entry.name));
+        let entries = self.roles.len() + self.commands.len() + self.providers.len();
+        if entries == 0 && self.scripts.is_none() {
+            return Err("it has no [[commands]] and no other role, so it would do nothing".into());
         }
-        for url in &self.capabilities.http {
+        check_line(&self.description)?;
+        let mut names = Vec::new();
+        for CommandEntry { name, description } in &self.commands {
+            check_command_name(name)?;
+            check_line(description)?;
+            if names.contains(&name.to_lowercase()) {
+                return Err(format!("it lists the command `{name}` twice"));
+            }
+            names.push(name.to_lowercase());
+        }
+        for entry in &self.providers {
+            check_word(&entry.name, "the provider name")?;
+            entry.endpoint_env.iter().try_for_each(|name| check_variable(name))?;
+            if let Some(binding) = &entry.secret {
+                check_variable(&binding.env)?;
+                if binding.origin.is_some() {
+                    return Err(
+                        "a provider's secret goes to its endpoint, and has no origin".into()
+                    );
+                }
+            }
+        }
+        if let Some(engine) = &self.scripts {
+            check_word(&engine.extension, "the extension")?;
+        }
+        self.capabilities.check()
+    }
+}
+
+impl Capabilities {
+    fn check(&self) -> Result<(), String> {
+        for url in &self.http {
             let bare = url.as_str().trim_end_matches('/') == url.origin().ascii_serialization();
-            if !bare || !matches!(url.scheme(), "http" | "https") {
+            if !bare || !matches!(url.scheme(), "http" | "https") || url.as_str().contains('*') {
                 return Err(format!("`{url}` is not an origin such as https://api.example.com"));
             }
         }
-        let run = &self.capabilities.run;
-        if let Some(program) = run.programs.iter().find(|name| name.contains(['/', '\\'])) {
+        for SecretBinding { env, origin, .. } in &self.secrets {
+            check_variable(env)?;
+            if !origin.as_ref().is_some_and(|origin| self.http.contains(origin)) {
+                return Err(format!("the secret {env} needs an `origin` that is listed in `http`"));
+            }
+        }
+        if self.state.is_some_and(|bytes| bytes.get() > MAX_STATE_BYTES) {
+            return Err(format!("`state` is at most {MAX_STATE_BYTES} bytes"));
+        }
+        if let Some(program) = self.exec.iter().find(|name| name.contains(['/', '\\'])) {
             return Err(format!("the program `{program}` must be a name, not a path"));
         }
-        let leaves = |entry: &&String| entry.starts_with('/') || entry.contains("..");
-        match run.installs.values().flatten().find(leaves) {
-            Some(entry) => Err(format!("`{entry}` leads out of its installation")),
+        let RunRights { toolchains, installs, env } = &self.run;
+        env.iter().try_for_each(|name| check_variable(name))?;
+        let inside =
+            || installs.iter().flat_map(|(marker, entries)| entries.iter().chain([marker]));
+        // The user has to be able to tell from the words what they grant.
+        for text in self.files.iter().chain(&self.exec).chain(toolchains).chain(inside()) {
+            check_line(text)?;
+            if text.trim().is_empty() || text.split(['/', '\\']).any(|step| step == "..") {
+                return Err(format!("`{text}` is empty, or leads out through `..`"));
+            }
+        }
+        match inside().find(|entry| Path::new(entry).has_root() || entry.contains([',', '='])) {
+            Some(entry) => Err(format!("`{entry}` is not a path inside an installation")),
             None => Ok(()),
         }
     }
+}
+
+/// A message that starts with the name runs the command.
+pub fn check_command_name(name: &str) -> Result<(), String> {
+    let fits = (1..=MAX_COMMAND_CHARS).contains(&name.chars().count()) && name.trim() == name;
+    if fits && !name.contains(['/', ':']) && !name.contains(char::is_control) {
+        return Ok(());
+    }
+    Err(format!(
+        "the command name {name:?} must be 1 to {MAX_COMMAND_CHARS} characters, without `/` or `:`"
+    ))
+}
+
+pub fn check_publisher(name: &str) -> Result<(), String> {
+    check_word(name, "the publisher")
+}
+
+fn check_word(text: &str, what: &str) -> Result<(), String> {
+    is_word(text).then_some(()).ok_or_else(|| format!("{what} `{text}` {WORD_RULE}"))
+}
+
+fn check_variable(name: &str) -> Result<(), String> {
+    let plain = name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+    (plain && !name.is_empty())
+        .then_some(())
+        .ok_or_else(|| format!("{name:?} is no variable's name"))
+}
+
+/// Such text is shown when the user decides on the plugin, so it must not be able to add lines.
+fn check_line(text: &str) -> Result<(), String> {
+    let start: String = text.chars().take(40).collect();
+    (text.chars().count() <= MAX_LINE_CHARS && !text.contains(char::is_control))
+        .then_some(())
+        .ok_or_else(|| format!("{start:?} must be one line of at most {MAX_LINE_CHARS} characters"))
 }
 
 const WORD_RULE: &str = "must be 1 to 64 lower-case letters, digits or hyphens";
@@ -167,13 +351,18 @@ fn is_word(text: &str) -> bool {
 }
 
 /// `publisher/plugin`. Both halves are safe as file names.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct PluginName(String);
 
 impl PluginName {
     pub fn publisher(&self) -> &str {
         self.0.split_once('/').map_or("", |(publisher, _)| publisher)
+    }
+
+    /// The half after the slash.
+    pub fn short(&self) -> &str {
+        self.0.split_once('/').map_or("", |(_, plugin)| plugin)
     }
 
     pub fn as_str(&self) -> &str {
@@ -202,7 +391,8 @@ impl fmt::Display for PluginName {
 mod tests {
     use super::*;
 
-    const HEAD: &str = "name = \"acme/shout\"\nversion = \"1.0.0\"\ndescription = \"Shouts\"\n";
+    const HEAD: &str = "name = \"acme/shout\"\nversion = \"1.0.0\"\ndescription = \"Shouts\"\n\
+                        commands = [{ name = 'shout' }]\n";
 
     #[test]
     fn a_bom_and_crlf_change_nothing() {
@@ -215,11 +405,18 @@ mod tests {
         for (text, cause) in [
             (format!("{HEAD}colour = 1"), "unknown field `colour`"),
             (format!("schema = 2\n{HEAD}colour = 1"), "schema 2"),
-            (format!("{HEAD}roles = ['provider']"), "need each other"),
+            (format!("{HEAD}roles = ['provider']"), "needs a [[providers]]"),
             (HEAD.replace("acme/shout", "../shout"), "publisher/plugin"),
+            (HEAD.replace("Shouts", "Shouts\\nIt may: nothing"), "one line"),
+            (HEAD.replace("}]", "}, { name = 'SHOUT' }]"), "twice"),
+            (HEAD.replace("'shout'", "'a/b'"), "command name"),
+            (HEAD.replace("{ name = 'shout' }", ""), "do nothing"),
+            (format!("{HEAD}#{}", "x".repeat(MAX_MANIFEST_BYTES)), "64 KiB"),
             (format!("{HEAD}capabilities.http = ['https://a.example/x']"), "not an origin"),
-            (format!("{HEAD}capabilities.run.programs = ['/bin/sh']"), "not a path"),
+            (format!("{HEAD}capabilities.exec = ['/bin/sh']"), "not a path"),
+            (format!("{HEAD}capabilities.files = ['~/notes/../.ssh']"), "leads out"),
             (format!("{HEAD}capabilities.run.installs.bin = ['../..']"), "leads out"),
+            (format!("{HEAD}capabilities.secrets = [{{ env = 'A', header = 'a' }}]"), "origin"),
         ] {
             let error = text.parse::<Manifest>().unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");

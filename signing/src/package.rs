@@ -1,13 +1,16 @@
 //! The sections of a package, its digest and its signatures.
 
-use std::{fmt, ops::Range};
+use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use wasm_encoder::{ComponentSection, CustomSection};
-use wasmparser::{BinaryReader, BinaryReaderError, Parser};
+use wasmparser::{
+    BinaryReader, BinaryReaderError, ComponentExportSectionReader, ComponentImportSectionReader,
+    Parser,
+};
 
-use crate::{Manifest, ManifestError, PublicKey, SigningKey};
+use crate::{Manifest, ManifestError, PublicKey, SigningKey, keys::Signature};
 
 pub const MAX_PACKAGE_BYTES: usize = 128 << 20;
 
@@ -15,7 +18,11 @@ const MANIFEST_SECTION: &str = "cas.manifest";
 const SIGNATURE_SECTION: &str = "cas.signatures";
 const HEADER_BYTES: usize = 8;
 const CUSTOM_SECTION_ID: u8 = 0;
+const IMPORT_SECTION_ID: u8 = 10;
+const EXPORT_SECTION_ID: u8 = 11;
 const FORMAT: u32 = 1;
+const MAX_SIGNATURES: usize = 64;
+const MAX_SIGNATURE_BYTES: usize = 256 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PackageError {
@@ -27,7 +34,13 @@ pub enum PackageError {
     Damaged(#[from] BinaryReaderError),
     #[error("the file has more than one `{0}` section")]
     Duplicate(&'static str),
-    #[error("the file has no manifest")]
+    #[error("the file was changed after it was signed: something follows its signatures")]
+    AfterSignatures,
+    #[error("the file has more than {MAX_SIGNATURES} signatures, or {} KiB of them", MAX_SIGNATURE_BYTES >> 10)]
+    TooManySignatures,
+    #[error("the file has a manifest already; pack the component that it was made from")]
+    Packed,
+    #[error("the file has no manifest; `cas plugin pack` adds one")]
     NoManifest,
     #[error("the manifest is not UTF-8: {0}")]
     Encoding(#[from] std::str::Utf8Error),
@@ -40,7 +53,8 @@ pub enum PackageError {
 }
 
 /// A package's identity: SHA-256 of every byte outside its signature section.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Digest([u8; 32]);
 
 impl Digest {
@@ -56,96 +70,144 @@ impl fmt::Display for Digest {
     }
 }
 
+impl FromStr for Digest {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        (hex::FromHex::from_hex(text.trim_start_matches("sha256:")).map(Self))
+            .map_err(|_| format!("`{text}` is not a digest of 64 hexadecimal digits"))
+    }
+}
+
+impl TryFrom<String> for Digest {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Digest> for String {
+    fn from(digest: Digest) -> Self {
+        digest.to_string()
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct SignatureList {
     format: u32,
     signatures: Vec<Signature>,
 }
 
-/// The key is kept as text, so that a signature of an unknown algorithm is only skipped.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Signature {
-    key: String,
-    signature: String,
+/// The names that a component imports and exports.
+#[derive(Clone, Debug, Default)]
+pub struct Interfaces {
+    pub imports: Vec<String>,
+    pub exports: Vec<String>,
 }
 
-impl Signature {
-    pub(crate) fn claims(&self, key: &PublicKey) -> bool {
-        self.key == key.to_string()
-    }
-
-    pub(crate) fn holds(&self, key: &PublicKey, digest: &Digest) -> bool {
-        hex::decode(&self.signature).is_ok_and(|bytes| key.accepts(&digest.statement(), &bytes))
-    }
+/// What a package says of itself. It proves nothing until a signer is known to be trusted.
+#[derive(Debug)]
+pub struct Inspection {
+    pub manifest: Manifest,
+    pub digest: Digest,
+    pub interfaces: Interfaces,
+    /// The keys whose signatures hold, in the order in which they signed.
+    pub signers: Vec<PublicKey>,
+    /// How many other signatures there are, of other content or of an unknown algorithm.
+    pub void: usize,
 }
 
 /// A component with its two cas sections located.
-pub(crate) struct Sections<'a> {
-    bytes: &'a [u8],
+struct Sections<'a> {
+    /// All that comes before the signature section, which is the last.
+    signed: &'a [u8],
     manifest: Option<&'a [u8]>,
-    signatures: Option<(Range<usize>, &'a [u8])>,
+    signatures: Option<&'a [u8]>,
+    links: Vec<(u8, BinaryReader<'a>)>,
 }
 
 impl<'a> Sections<'a> {
-    pub(crate) fn read(bytes: &'a [u8]) -> Result<Self, PackageError> {
+    fn read(bytes: &'a [u8]) -> Result<Self, PackageError> {
         if bytes.len() > MAX_PACKAGE_BYTES {
             return Err(PackageError::TooLarge);
         }
         if !Parser::is_component(bytes) {
             return Err(PackageError::NotAComponent);
         }
-        let mut found = Self { bytes, manifest: None, signatures: None };
-        let mut reader = BinaryReader::new(bytes, 0);
+        let mut found = Self { signed: bytes, manifest: None, signatures: None, links: Vec::new() };
+        let (mut reader, mut followed) = (BinaryReader::new(bytes, 0), false);
         reader.read_bytes(HEADER_BYTES)?;
         while !reader.eof() {
+            followed |= found.signatures.is_some();
             let start = reader.current_position();
             let id = reader.read_u8()?;
             let mut section = reader.read_reader()?;
             if id != CUSTOM_SECTION_ID {
+                let links = matches!(id, IMPORT_SECTION_ID | EXPORT_SECTION_ID);
+                found.links.extend(links.then_some((id, section)));
                 continue;
             }
             let name = section.read_string()?;
             let data = section.read_bytes(section.bytes_remaining())?;
-            let whole = start..reader.current_position();
             if name == MANIFEST_SECTION && found.manifest.replace(data).is_some() {
                 return Err(PackageError::Duplicate(MANIFEST_SECTION));
             }
-            if name == SIGNATURE_SECTION && found.signatures.replace((whole, data)).is_some() {
-                return Err(PackageError::Duplicate(SIGNATURE_SECTION));
+            if name == SIGNATURE_SECTION {
+                if found.signatures.replace(data).is_some() {
+                    return Err(PackageError::Duplicate(SIGNATURE_SECTION));
+                }
+                found.signed = &bytes[..start];
             }
         }
-        Ok(found)
+        if followed { Err(PackageError::AfterSignatures) } else { Ok(found) }
     }
 
-    pub(crate) fn manifest(&self) -> Result<Manifest, PackageError> {
+    fn manifest(&self) -> Result<Manifest, PackageError> {
         Ok(str::from_utf8(self.manifest.ok_or(PackageError::NoManifest)?)?.parse()?)
     }
 
-    pub(crate) fn signatures(&self) -> Result<Vec<Signature>, PackageError> {
-        let Some((_, data)) = &self.signatures else { return Ok(Vec::new()) };
+    fn signatures(&self) -> Result<Vec<Signature>, PackageError> {
+        let Some(data) = self.signatures else { return Ok(Vec::new()) };
+        if data.len() > MAX_SIGNATURE_BYTES {
+            return Err(PackageError::TooManySignatures);
+        }
         match serde_json::from_slice(data)? {
+            SignatureList { format: FORMAT, signatures } if signatures.len() > MAX_SIGNATURES => {
+                Err(PackageError::TooManySignatures)
+            }
             SignatureList { format: FORMAT, signatures } => Ok(signatures),
             SignatureList { format, .. } => Err(PackageError::Format(format)),
         }
     }
 
-    pub(crate) fn digest(&self) -> Digest {
-        let [before, after] = self.signed_bytes();
-        Digest(Sha256::new().chain_update(before).chain_update(after).finalize().into())
+    fn interfaces(&self) -> Result<Interfaces, PackageError> {
+        let mut found = Interfaces::default();
+        for (id, section) in self.links.iter().cloned() {
+            if id == IMPORT_SECTION_ID {
+                for import in ComponentImportSectionReader::new(section)? {
+                    found.imports.push(import?.name.name.to_owned());
+                }
+            } else {
+                for export in ComponentExportSectionReader::new(section)? {
+                    found.exports.push(export?.name.name.to_owned());
+                }
+            }
+        }
+        Ok(found)
     }
 
-    fn signed_bytes(&self) -> [&'a [u8]; 2] {
-        match &self.signatures {
-            Some((whole, _)) => [&self.bytes[..whole.start], &self.bytes[whole.end..]],
-            None => [self.bytes, &[]],
-        }
+    fn digest(&self) -> Digest {
+        Digest(Sha256::digest(self.signed).into())
     }
 
     /// The component without its signatures, and with one more section.
-    fn extended(&self, name: &str, data: &[u8]) -> Vec<u8> {
-        let mut bytes = self.signed_bytes().concat();
+    fn extended(&self, name: &str, data: &[u8]) -> Result<Vec<u8>, PackageError> {
+        let mut bytes = self.signed.to_vec();
         CustomSection { name: name.into(), data: data.into() }.append_to_component(&mut bytes);
-        bytes
+        // What is made here must be readable, within every limit.
+        Sections::read(&bytes)?.signatures()?;
+        Ok(bytes)
     }
 }
 
@@ -154,23 +216,33 @@ pub fn pack(component: &[u8], manifest: &str) -> Result<Vec<u8>, PackageError> {
     manifest.parse::<Manifest>()?;
     let sections = Sections::read(component)?;
     if sections.manifest.is_some() {
-        return Err(PackageError::Duplicate(MANIFEST_SECTION));
+        return Err(PackageError::Packed);
     }
-    Ok(sections.extended(MANIFEST_SECTION, manifest.as_bytes()))
+    sections.extended(MANIFEST_SECTION, manifest.as_bytes())
 }
 
-/// Adds a signature. Those of other keys stay, and so does the digest.
+/// Adds a signature. Those of other keys stay in their order, and the digest stays too.
 pub fn sign(package: &[u8], key: &SigningKey) -> Result<Vec<u8>, PackageError> {
     let sections = Sections::read(package)?;
     sections.manifest()?;
-    let mut signatures = sections.signatures()?;
-    signatures.retain(|signature| !signature.claims(&key.public()));
-    signatures.push(Signature {
-        key: key.public().to_string(),
-        signature: hex::encode(key.sign(&sections.digest().statement())),
-    });
+    let (mut signatures, new) = (sections.signatures()?, key.sign(&sections.digest().statement()));
+    match signatures.iter_mut().find(|old| old.key() == new.key()) {
+        Some(old) => *old = new,
+        None => signatures.push(new),
+    }
     let list = serde_json::to_vec(&SignatureList { format: FORMAT, signatures })?;
-    Ok(sections.extended(SIGNATURE_SECTION, &list))
+    sections.extended(SIGNATURE_SECTION, &list)
+}
+
+pub fn inspect(package: &[u8]) -> Result<Inspection, PackageError> {
+    let sections = Sections::read(package)?;
+    let (manifest, signatures) = (sections.manifest()?, sections.signatures()?);
+    let (digest, interfaces) = (sections.digest(), sections.interfaces()?);
+    let signers: Vec<_> = signatures
+        .iter()
+        .filter_map(|signature| signature.signer_of(&digest.statement()))
+        .collect();
+    Ok(Inspection { manifest, digest, interfaces, void: signatures.len() - signers.len(), signers })
 }
 
 /// The manifest as the package states it. Nothing is verified, so it proves nothing.

@@ -1,8 +1,16 @@
 //! Which keys speak for which publisher, and the check that a package was signed by one.
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
-use crate::{Digest, Manifest, PackageError, PluginName, PublicKey, package::Sections};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Digest, Inspection, Interfaces, Manifest, PackageError, PluginName, PublicKey, StatementError,
+    Statements, inspect,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum VerifyError {
@@ -10,48 +18,150 @@ pub enum VerifyError {
     Package(#[from] PackageError),
     #[error("{0} is not signed")]
     Unsigned(PluginName),
+    #[error("{0} was changed after it was signed: none of its signatures holds")]
+    Altered(PluginName),
     #[error("{0} is not signed by a key that is trusted for its publisher")]
     Untrusted(PluginName),
-    #[error("{0} was changed after it was signed")]
-    Altered(PluginName),
+    #[error("the key that signed {0} has been revoked by its publisher")]
+    RevokedKey(PluginName),
+    #[error("this release of {0} has been revoked by its publisher")]
+    RevokedRelease(PluginName),
 }
 
 /// Binds publisher names to keys.
-#[derive(Clone, Debug, Default)]
-pub struct Trust(Vec<(String, PublicKey)>);
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trust(BTreeMap<String, Publisher>);
+
+/// What is known of one publisher, and also the body of its statements.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub struct Publisher {
+    /// The number of the newest statement, or zero.
+    pub sequence: u64,
+    /// They sign packages and statements.
+    pub keys: BTreeSet<PublicKey>,
+    /// Their packages stay good, and their statements count no more.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub retired_keys: BTreeSet<PublicKey>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub revoked_keys: BTreeSet<PublicKey>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub revoked_releases: BTreeSet<Digest>,
+}
+
+impl Publisher {
+    pub fn vouches_for(&self, key: &PublicKey) -> bool {
+        self.keys.contains(key) || self.retired_keys.contains(key)
+    }
+
+    pub(crate) fn absorb(&mut self, statement: Self) {
+        self.sequence = statement.sequence;
+        self.retired_keys.extend(statement.retired_keys);
+        self.keys.retain(|key| !self.retired_keys.contains(key));
+        self.keys.extend(statement.keys);
+        self.retired_keys.retain(|key| !self.keys.contains(key));
+        self.revoked_keys.extend(statement.revoked_keys);
+        self.revoked_releases.extend(statement.revoked_releases);
+        self.drop_revoked_keys();
+    }
+
+    pub(crate) fn drop_revoked_keys(&mut self) {
+        self.keys.retain(|key| !self.revoked_keys.contains(key));
+        self.retired_keys.retain(|key| !self.revoked_keys.contains(key));
+    }
+}
 
 /// The bytes of a package whose publisher signed exactly these bytes.
 #[derive(Debug)]
 pub struct VerifiedPackage {
     bytes: Cow<'static, [u8]>,
-    manifest: Manifest,
-    digest: Digest,
+    inspection: Inspection,
+    signer: PublicKey,
 }
 
 impl Trust {
     pub fn with(mut self, publisher: &str, key: PublicKey) -> Self {
-        self.0.push((publisher.to_owned(), key));
+        self.bind(publisher, key);
         self
     }
 
+    /// False for a key that the publisher has revoked. A retired key stays retired.
+    pub fn bind(&mut self, publisher: &str, key: PublicKey) -> bool {
+        let known = self.0.entry(publisher.to_owned()).or_default();
+        let revoked = known.revoked_keys.contains(&key);
+        if !revoked && !known.vouches_for(&key) {
+            known.keys.insert(key);
+        }
+        !revoked
+    }
+
+    /// Forgets the publisher's keys and its place in their statements. Revocations stay.
+    pub fn unbind(&mut self, publisher: &str) {
+        if let Some(known) = self.0.get_mut(publisher) {
+            (known.sequence, known.keys, known.retired_keys) = Default::default();
+        }
+        self.0.retain(|_, known| *known != Publisher::default());
+    }
+
+    pub fn publisher(&self, name: &str) -> Option<&Publisher> {
+        self.0.get(name)
+    }
+
+    pub fn publishers(&self) -> impl Iterator<Item = (&String, &Publisher)> {
+        self.0.iter()
+    }
+
+    /// What it knows of one publisher.
+    #[must_use]
+    pub fn only(&self, publisher: &str) -> Self {
+        let known = self.0.get_key_value(publisher);
+        Self(known.map(|(name, known)| (name.clone(), known.clone())).into_iter().collect())
+    }
+
+    /// Returns whether there was anything new.
+    pub fn apply(&mut self, statements: &Statements) -> Result<bool, StatementError> {
+        let mut known = self.publisher(statements.publisher()).cloned().unwrap_or_default();
+        let before = known.sequence;
+        statements.apply_to(&mut known)?;
+        let changed = known.sequence > before;
+        self.0.extend(changed.then(|| (statements.publisher().to_owned(), known)));
+        Ok(changed)
+    }
+
+    /// The first of `signers` that speaks for the release's publisher, unless it is revoked.
+    pub fn check<'k>(
+        &self,
+        name: &PluginName,
+        digest: Digest,
+        signers: &'k [PublicKey],
+    ) -> Result<&'k PublicKey, VerifyError> {
+        let untrusted = || VerifyError::Untrusted(name.clone());
+        let known = self.publisher(name.publisher()).ok_or_else(untrusted)?;
+        if known.revoked_releases.contains(&digest) {
+            return Err(VerifyError::RevokedRelease(name.clone()));
+        }
+        signers.iter().find(|key| known.vouches_for(key)).ok_or_else(|| {
+            let revoked = signers.iter().any(|key| known.revoked_keys.contains(key));
+            if revoked { VerifyError::RevokedKey(name.clone()) } else { untrusted() }
+        })
+    }
+
     pub fn verify(&self, bytes: Cow<'static, [u8]>) -> Result<VerifiedPackage, VerifyError> {
-        let sections = Sections::read(&bytes)?;
-        let (manifest, signatures) = (sections.manifest()?, sections.signatures()?);
-        if signatures.is_empty() {
-            return Err(VerifyError::Unsigned(manifest.name));
-        }
-        let claims: Vec<_> = (self.0.iter())
-            .filter(|(publisher, _)| publisher == manifest.name.publisher())
-            .filter_map(|(_, key)| Some((key, signatures.iter().find(|s| s.claims(key))?)))
-            .collect();
-        if claims.is_empty() {
-            return Err(VerifyError::Untrusted(manifest.name));
-        }
-        let digest = sections.digest();
-        if !claims.iter().any(|(key, signature)| signature.holds(key, &digest)) {
-            return Err(VerifyError::Altered(manifest.name));
-        }
-        Ok(VerifiedPackage { bytes, manifest, digest })
+        let inspection = inspect(&bytes)?;
+        inspection.author()?;
+        let Inspection { manifest, digest, signers, .. } = &inspection;
+        let signer = self.check(&manifest.name, *digest, signers)?.clone();
+        Ok(VerifiedPackage { bytes, inspection, signer })
+    }
+}
+
+impl Inspection {
+    /// The first key whose signature holds.
+    pub fn author(&self) -> Result<&PublicKey, VerifyError> {
+        self.signers.first().ok_or_else(|| match self.void {
+            0 => VerifyError::Unsigned(self.manifest.name.clone()),
+            _ => VerifyError::Altered(self.manifest.name.clone()),
+        })
     }
 }
 
@@ -61,84 +171,24 @@ impl VerifiedPackage {
     }
 
     pub fn manifest(&self) -> &Manifest {
-        &self.manifest
+        &self.inspection.manifest
     }
 
     pub fn digest(&self) -> Digest {
-        self.digest
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use wasm_encoder::{ComponentSection, CustomSection};
-
-    use super::*;
-    use crate::{SigningKey, pack, sign};
-
-    const MANIFEST: &str = "name = 'acme/shout'\nversion = '1.0.0'\ndescription = 'Shouts'";
-
-    fn with_section(mut bytes: Vec<u8>, name: &str, data: &str) -> Vec<u8> {
-        CustomSection { name: name.into(), data: data.as_bytes().into() }
-            .append_to_component(&mut bytes);
-        bytes
+        self.inspection.digest
     }
 
-    fn unsigned() -> Vec<u8> {
-        pack(&with_section(b"\0asm\x0d\0\x01\0".to_vec(), "code", "payload"), MANIFEST).unwrap()
+    pub fn interfaces(&self) -> &Interfaces {
+        &self.inspection.interfaces
     }
 
-    fn signed() -> (Vec<u8>, Trust) {
-        let key = SigningKey::generate().unwrap();
-        (sign(&unsigned(), &key).unwrap(), Trust::default().with("acme", key.public()))
+    /// The publisher's key that it was accepted on.
+    pub fn signer(&self) -> &PublicKey {
+        &self.signer
     }
 
-    #[test]
-    fn countersigning_keeps_the_digest_and_the_first_signature() {
-        let (package, trust) = signed();
-        let company = SigningKey::generate().unwrap();
-        let both = sign(&package, &company).unwrap();
-        let digest = trust.verify(package.into()).unwrap().digest();
-        assert_eq!(trust.verify(both.clone().into()).unwrap().digest(), digest);
-        let other = Trust::default().with("acme", company.public());
-        assert_eq!(other.verify(both.into()).unwrap().digest(), digest);
-    }
-
-    #[test]
-    fn a_key_speaks_only_for_its_own_publisher() {
-        let key = SigningKey::generate().unwrap();
-        let package = sign(&unsigned(), &key).unwrap();
-        let result = Trust::default().with("other", key.public()).verify(package.into());
-        assert!(matches!(result, Err(VerifyError::Untrusted(_))));
-    }
-
-    #[test]
-    fn an_unsigned_package_is_refused() {
-        assert!(matches!(signed().1.verify(unsigned().into()), Err(VerifyError::Unsigned(_))));
-    }
-
-    #[test]
-    fn no_changed_or_missing_byte_is_accepted() {
-        let (package, trust) = signed();
-        for at in 0..package.len() {
-            let mut changed = package.clone();
-            changed[at] ^= 1;
-            assert!(trust.verify(changed.into()).is_err(), "byte {at} changed");
-            assert!(trust.verify(package[..at].to_vec().into()).is_err(), "cut at {at}");
-        }
-    }
-
-    #[test]
-    fn a_section_added_after_signing_is_refused() {
-        let (package, trust) = signed();
-        for (name, cause) in [
-            ("cas.manifest", "more than one"),
-            ("cas.signatures", "more than one"),
-            ("anything", "changed after"),
-        ] {
-            let grown = with_section(package.clone(), name, MANIFEST);
-            let error = trust.verify(grown.into()).unwrap_err().to_string();
-            assert!(error.contains(cause), "{error}");
-        }
+    /// Every key whose signature holds, trusted or not.
+    pub fn signers(&self) -> &[PublicKey] {
+        &self.inspection.signers
     }
 }

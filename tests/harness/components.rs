@@ -2,19 +2,37 @@
 
 use std::{sync::Arc, time::Duration};
 
-use cas::Bundle;
 use cas_api::Error;
 use cas_policy::Audit;
 use cas_ports::{Finish, ModelRequest, Profile, Provider};
-use cas_runtime::{Endpoint, Limits, Options, Plugin, ProviderPlugin, Runtime, Secret};
-use cas_signing::Trust;
+use cas_runtime::{
+    Code, Endpoint, Layer, Limits, Location, Options, Places, Plugin, ProviderPlugin, Runtime,
+    Secret, Terms,
+};
+use cas_signing::{Manifest, Rights, Trust};
 
 pub const LIMITS: Limits =
     Limits { cpu: Duration::from_secs(60), silence: super::PATIENCE, memory_bytes: 64 << 20 };
 
-pub fn runtime(trust: Trust, limits: Limits) -> Arc<Runtime> {
-    let (audit, cache) = (Arc::new(Audit(None)), super::compiled_cache());
-    Runtime::new(Options { trust, audit, cache, limits, ca_file: None, progress: Box::new(drop) })
+pub fn plugin(
+    bytes: Vec<u8>,
+    manifest: Manifest,
+    trust: Trust,
+    granted: Rights,
+    limits: Limits,
+) -> Plugin {
+    let runtime = Runtime::new(Options {
+        audit: Arc::new(Audit(None)),
+        cache: super::compiled_cache(),
+        limits,
+        places: Places { home: "/nowhere".into(), protected: Vec::new() },
+        ca_file: None,
+        responder: None,
+        progress: Box::new(drop),
+    });
+    let (name, limits) = (manifest.name.to_string(), vec![Layer::new("its grant", granted)]);
+    let code = Code::new(&runtime, Location::Memory(bytes.into()), manifest, trust);
+    Plugin::new(code, Terms { name, limits, ..Terms::default() })
 }
 
 pub fn connect(plugin: Plugin, name: &str, url: &str, secret: Option<Secret>) -> ProviderPlugin {
@@ -24,9 +42,16 @@ pub fn connect(plugin: Plugin, name: &str, url: &str, secret: Option<Secret>) ->
 }
 
 pub fn bundled(name: &str, url: &str) -> ProviderPlugin {
-    let has_it = |bundle: &Bundle| bundle.manifest.providers.iter().any(|entry| entry.name == name);
-    let bundle = Bundle::all().unwrap().into_iter().find(has_it).unwrap();
-    connect(bundle.plugin(&runtime(Bundle::trust().unwrap(), LIMITS)), name, url, None)
+    let mut bundles = cas::bundles().unwrap().into_iter();
+    let bundle =
+        bundles.find(|it| it.manifest.providers.iter().any(|entry| entry.name == name)).unwrap();
+    let (trust, granted) = (cas::bundled_trust().unwrap(), bundle.manifest.rights());
+    connect(
+        plugin(bundle.bytes.into(), (*bundle.manifest).clone(), trust, granted, LIMITS),
+        name,
+        url,
+        None,
+    )
 }
 
 pub async fn generate(provider: &ProviderPlugin, request: ModelRequest) -> Result<Finish, Error> {

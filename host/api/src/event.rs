@@ -139,6 +139,12 @@ pub enum Outcome {
         content: String,
         report: String,
     },
+    /// A plugin command's answer, and the tabs that it wrote.
+    Command {
+        text: String,
+        tabs: Vec<Tab>,
+        report: String,
+    },
     Ran(RunReport),
     Route(Route),
     Sessions {

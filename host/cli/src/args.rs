@@ -1,5 +1,7 @@
 //! The command line.
 
+pub mod plugin;
+
 use std::path::PathBuf;
 
 use cas_api::{Kind, SessionChoice, SessionId};
@@ -50,9 +52,9 @@ pub enum Command {
     Ws(Ws),
     /// List the sessions
     Sessions,
-    /// List, enable and disable plugins
+    /// Install, manage, write and publish plugins
     #[command(subcommand)]
-    Plugin(PluginCommand),
+    Plugin(plugin::PluginCommand),
     /// Check the set-up, and say how to mend it
     Doctor {
         /// Run one check
@@ -104,16 +106,6 @@ pub enum Ws {
     Redo { name: String },
     /// Delete a tab and all its versions, for good
     Rm { name: String },
-}
-
-#[derive(Subcommand)]
-pub enum PluginCommand {
-    /// List the plugins
-    List,
-    /// Turn a plugin on, from the next start
-    Enable { name: String },
-    /// Turn a plugin off, from the next start
-    Disable { name: String },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum, serde::Serialize)]

@@ -1,41 +1,24 @@
 //! The plugins that the binary carries. They take the same path as any other: a signature check
 //! against a trusted key, a grant, and the gate.
 
-use std::sync::Arc;
-
 use cas_api::Error;
-use cas_runtime::{Plugin, Runtime};
-use cas_signing::{Manifest, Trust};
+use cas_library::{BUNDLED_PUBLISHER, Bundle};
+use cas_signing::Trust;
 
 include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
-const PUBLISHER: &str = "cas";
-
-pub struct Bundle {
-    pub manifest: Manifest,
-    pub bytes: &'static [u8],
+/// Reads the manifests and nothing else of the packages.
+pub fn bundles() -> Result<Vec<Bundle>, Error> {
+    let read = |&bytes: &&'static [u8]| {
+        let manifest = cas_signing::peek_manifest(bytes).map_err(damaged)?.into();
+        Ok(Bundle { manifest, bytes })
+    };
+    PACKAGES.iter().map(read).collect()
 }
 
-impl Bundle {
-    /// Reads the manifests and nothing else of the packages.
-    pub fn all() -> Result<Vec<Self>, Error> {
-        let read = |&bytes: &&'static [u8]| {
-            let manifest = cas_signing::peek_manifest(bytes).map_err(damaged)?;
-            Ok(Self { manifest, bytes })
-        };
-        PACKAGES.iter().map(read).collect()
-    }
-
-    /// Trusts the key that this build signed with.
-    pub fn trust() -> Result<Trust, Error> {
-        Ok(Trust::default().with(PUBLISHER, KEY.parse().map_err(damaged)?))
-    }
-
-    /// Installing cas is the consent to what its own plugins ask for.
-    pub fn plugin(&self, runtime: &Arc<Runtime>) -> Plugin {
-        let granted = self.manifest.capabilities.clone();
-        Plugin::new(runtime, self.bytes.into(), self.manifest.clone(), granted)
-    }
+/// Trusts the key that this build signed with.
+pub fn bundled_trust() -> Result<Trust, Error> {
+    Ok(Trust::default().with(BUNDLED_PUBLISHER, KEY.to_owned().try_into().map_err(damaged)?))
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {

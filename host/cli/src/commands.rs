@@ -1,8 +1,9 @@
 //! One module for each command.
 
 mod doctor;
-mod listings;
 mod oneshot;
+mod plugin;
+mod providers;
 mod ws;
 
 use std::{
@@ -28,10 +29,12 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
             return Err(Error::usage("usage", "-p takes one message; put it in quotes"));
         }
         (None, Some(message)) => return oneshot::run(setup, &args, message).await,
-        (None, None) if args.providers => listings::providers(&setup, json)?,
+        (None, None) if args.providers => providers::list(&setup, json)?,
         (None, None) => return workbench(setup, session),
         (Some(Command::Doctor { only }), _) => return doctor::run(&setup, only, json).await,
-        (Some(Command::Plugin(command)), _) => listings::plugin(&setup, command, json)?,
+        (Some(Command::Plugin(command)), _) => {
+            return plugin::run(setup, command, session, json).await;
+        }
         (Some(Command::Sessions), _) => {
             ws::show(request(setup, session, Action::ListSessions).await?, json)?
         }
@@ -72,6 +75,7 @@ async fn request(setup: Setup, session: SessionChoice, action: Action) -> Result
     while let Some(event) = events.recv().await {
         match event.update {
             Update::Progress(progress) => console::progress(&progress),
+            Update::Notice { text } => console::note(&text),
             Update::Done(outcome) if event.request == Some(id) => result = Ok(outcome),
             Update::Failed(error) => result = Err(error),
             _ => {}

@@ -56,6 +56,18 @@ pub fn note(text: &str) {
     note_part(&CleanText::stripped(&format!("{}\n", text.trim_end())));
 }
 
+/// Asks on the terminal, and takes anything but a yes for a no. `None` if there is no terminal.
+pub fn confirm(question: &str) -> Option<bool> {
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return None;
+    }
+    erase_progress();
+    note_part(&CleanText::visible(&format!("{question} [y/N] ")));
+    let mut line = String::new();
+    let _ = io::stdin().read_line(&mut line);
+    Some(matches!(&*line.trim().to_lowercase(), "y" | "yes"))
+}
+
 pub fn note_part(text: &CleanText) {
     let _ = io::stderr().write_all(text.as_bytes());
 }

@@ -7,13 +7,15 @@ mod commands;
 mod config;
 mod console;
 mod providers;
+mod switches;
 mod wiring;
 
 use std::process::ExitCode;
 
-pub use bundled::Bundle;
+pub use bundled::{bundled_trust, bundles};
 use cas_api::{Error, ErrorKind};
 use clap::Parser;
+pub use wiring::Setup;
 
 pub fn main() -> ExitCode {
     #[cfg(unix)]
@@ -26,7 +28,7 @@ pub fn main() -> ExitCode {
         Err(error) if error.code == console::CLOSED_PIPE => ExitCode::SUCCESS,
         Err(error) => {
             console::note(&format!("cas: {error}"));
-            status_of(&error)
+            status_of(&error).into()
         }
     }
 }
@@ -42,11 +44,11 @@ fn run(args: args::Args) -> Result<ExitCode, Error> {
     status
 }
 
-fn status_of(error: &Error) -> ExitCode {
-    ExitCode::from(match error.kind {
+fn status_of(error: &Error) -> u8 {
+    match error.kind {
         ErrorKind::Failed => 1,
         ErrorKind::Usage => 2,
         ErrorKind::Refused => 3,
         ErrorKind::Cancelled => 130,
-    })
+    }
 }

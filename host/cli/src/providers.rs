@@ -9,7 +9,7 @@ use std::{
 use cas_api::{Error, Kind};
 use cas_ports::{ModelChoice, Profile};
 use cas_runtime::{Endpoint, Secret};
-use cas_signing::{Models, ProviderEntry};
+use cas_signing::{Models, ProviderEntry, Right, Rights};
 use url::Url;
 
 use crate::{
@@ -22,13 +22,19 @@ pub struct Settings {
     /// The `CAS_` variables speak of the selected provider and no other.
     pub selected: bool,
     pub config: ProviderConfig,
+    /// The plugin that has the provider, and what that is granted.
+    pub plugin: String,
+    pub granted: Rights,
 }
 
 impl Settings {
     pub fn url(&self) -> Result<Url, Error> {
         let name = &self.entry.name;
         let variables = self.selected.then_some("CAS_BASE_URL").into_iter();
-        let mut variables = variables.chain(self.entry.endpoint_env.iter().map(String::as_str));
+        // The plugin gets to see the address, and so whatever is in its variables.
+        let granted = |name: &&String| self.granted.allows(&Right::Variable((*name).clone()));
+        let own = self.entry.endpoint_env.iter().filter(granted);
+        let mut variables = variables.chain(own.map(String::as_str));
         let given = (variables.find_map(|name| Some((name, variable(name)?)))).or(self
             .config
             .base_url
@@ -47,9 +53,13 @@ impl Settings {
     }
 
     pub fn endpoint(&self) -> Result<Endpoint, Error> {
+        self.require(&Right::provider(&self.entry))?;
         let url = self.url()?;
         let Some(binding) = &self.entry.secret else { return Ok(Endpoint { url, secret: None }) };
+        let bound = self.require(&Right::secret(binding, Some(&self.entry)));
         let secret = match variable(&binding.env) {
+            _ if bound.is_err() && binding.optional => None,
+            _ if bound.is_err() => return bound.map(|()| Endpoint { url, secret: None }),
             None if binding.optional => None,
             None => return Err(self.not_set_up(format!("{} is not set", binding.env))),
             Some(key) => {
@@ -94,6 +104,16 @@ impl Settings {
         };
         let layers = Mutex::new([environment, configured, self.entry.models.clone()]);
         ModelLayers { provider: self.entry.name.clone(), file, layers }
+    }
+
+    fn require(&self, right: &Right) -> Result<(), Error> {
+        if self.granted.allows(right) {
+            return Ok(());
+        }
+        let (plugin, right) = (&self.plugin, right.to_string());
+        let short = right.split('@').next().unwrap_or_default();
+        Err(Error::refused("denied", format!("{plugin} has not been granted {short}"))
+            .hint(format!("`cas plugin grant {plugin} {short}` gives it.")))
     }
 
     fn not_set_up(&self, why: String) -> Error {

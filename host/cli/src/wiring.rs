@@ -1,30 +1,60 @@
 //! Puts the engine together from the configuration, the plugins, the sandbox and the store.
 
+mod selection;
+
 use std::{
     env, fs, io,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex, OnceLock, PoisonError},
     time::Duration,
 };
 
-use cas_api::{Client, Error, Progress, Update};
-use cas_engine::{Parts, Phrases};
+use cas_api::{Client, Error, Update};
+use cas_engine::{Events, Parts, Phrases, Supply};
+use cas_library::{Library, Shelf, Watcher};
 use cas_policy::Audit;
-use cas_ports::{Intents, Provider, Runners};
-use cas_runtime::{Limits, Plugin, ProviderPlugin, Runtime};
+use cas_ports::{Intents, ModelChoice, Provider, Runners};
+use cas_runtime::{Limits, Places, Runtime};
 use cas_sandbox::OsSandbox;
-use cas_signing::Role;
+use cas_signing::Right;
 use cas_store::Store;
 
 use crate::{
     args::Args,
-    bundled::Bundle,
+    bundled,
     config::{self, Config, Defaults, variable},
-    providers::Settings,
+    console,
+    switches::ConfigFile,
 };
 
+const AUDIT_FILE: &str = "audit.jsonl";
 const PLUGIN_CPU: Duration = Duration::from_secs(10);
 const PLUGIN_MEMORY_BYTES: usize = 512 << 20;
+
+/// Notices and progress go to the console until the engine has started, and then to its client.
+#[derive(Clone, Default)]
+pub struct Reporter(Arc<OnceLock<Events>>);
+
+impl Reporter {
+    pub fn send(&self, update: Update) {
+        match (self.0.get(), update) {
+            (Some(events), update) => events.send(update),
+            (None, Update::Progress(progress)) => console::progress(&progress),
+            (None, Update::Notice { text }) => console::note(&text),
+            (None, _) => {}
+        }
+    }
+}
+
+/// The provider, or why there is none, and which of its models does which work.
+pub type Model = (Result<Arc<dyn Provider>, Error>, Arc<dyn ModelChoice>);
+
+/// What an author's tests change, so that they touch nothing of the user's.
+pub struct Pretence {
+    pub cache: PathBuf,
+    pub responder: cas_runtime::Responder,
+    pub variable: fn(&str) -> Option<String>,
+}
 
 /// All that is known before anything is opened or loaded.
 pub struct Setup {
@@ -33,8 +63,11 @@ pub struct Setup {
     /// `None` for `--memory`.
     pub store: Option<PathBuf>,
     pub config: Config,
-    pub bundles: Vec<Bundle>,
-    defaults: Defaults,
+    pub library: Arc<Library>,
+    pub reporter: Reporter,
+    watcher: Mutex<Watcher>,
+    default_provider: String,
+    phrases: Arc<Phrases>,
 }
 
 impl Setup {
@@ -56,17 +89,53 @@ impl Setup {
         {
             return Err(config::bad(&cas_home, cause).hint("CAS_HOME names another place."));
         }
-        let config = Config::load(&cas_home.join("config.toml"))?;
-        let setup = Self {
+        Self::at(user_home, cas_home, store, None)
+    }
+
+    pub fn at(
+        user_home: PathBuf,
+        cas_home: PathBuf,
+        store: Option<PathBuf>,
+        pretence: Option<Pretence>,
+    ) -> Result<Self, Error> {
+        let (file, reporter) = (cas_home.join("config.toml"), Reporter::default());
+        let (config, to_user, also) = (Config::load(&file)?, reporter.clone(), reporter.clone());
+        let protected = [cas_home.clone()].into_iter().chain(store.clone()).collect();
+        let runtime = Runtime::new(cas_runtime::Options {
+            audit: Arc::new(Audit(store.as_ref().map(|_| cas_home.join(AUDIT_FILE)))),
+            cache: pretence.as_ref().map_or(cas_home.join("cache/compiled"), |it| it.cache.clone()),
+            limits: Limits {
+                cpu: PLUGIN_CPU,
+                silence: config.timeout()?,
+                memory_bytes: PLUGIN_MEMORY_BYTES,
+            },
+            places: Places { home: user_home.clone(), protected },
+            ca_file: config.ca_file(&cas_home),
+            responder: pretence.as_ref().map(|it| it.responder.clone()),
+            progress: Box::new(move |progress| also.send(Update::Progress(progress))),
+        });
+        let library = Library::new(cas_library::Options {
+            home: cas_home.clone(),
+            bundles: bundled::bundles()?,
+            bundled_trust: bundled::bundled_trust()?,
+            runtime,
+            switches: Box::new(ConfigFile(file)),
+            is_built_in: cas_engine::is_built_in,
+            variable: pretence.map_or(variable, |it| it.variable),
+            report: Arc::new(move |update| to_user.send(update)),
+        });
+        let Defaults { provider, prompts, patterns } = Defaults::load()?;
+        Ok(Self {
             user_home,
             cas_home,
             store,
             config,
-            bundles: Bundle::all()?,
-            defaults: Defaults::load()?,
-        };
-        setup.check_names()?;
-        Ok(setup)
+            watcher: Mutex::new(Watcher::new(library.clone())),
+            library,
+            reporter,
+            default_provider: provider,
+            phrases: Arc::new(Phrases { prompts, patterns }),
+        })
     }
 
     pub fn config_file(&self) -> PathBuf {
@@ -74,94 +143,14 @@ impl Setup {
     }
 
     pub fn audit_file(&self) -> Option<PathBuf> {
-        self.store.as_ref().map(|_| self.cas_home.join("audit.jsonl"))
+        self.store.as_ref().map(|_| self.cas_home.join(AUDIT_FILE))
     }
 
-    pub fn bundle(&self, name: &str) -> Result<&Bundle, Error> {
-        let found =
-            self.bundles.iter().find(|b| b.manifest.name.as_str().eq_ignore_ascii_case(name));
-        found.ok_or_else(|| {
-            let known: Vec<_> =
-                self.bundles.iter().map(|bundle| bundle.manifest.name.as_str()).collect();
-            Error::usage(
-                "config",
-                format!("there is no plugin `{name}`; there are {}", known.join(", ")),
-            )
-        })
-    }
-
-    pub fn is_enabled(&self, bundle: &Bundle) -> bool {
-        !self
-            .config
-            .plugins
-            .disabled
-            .iter()
-            .any(|name| name.eq_ignore_ascii_case(bundle.manifest.name.as_str()))
-    }
-
-    /// Every provider, with the plugin that has it.
-    pub fn providers(&self) -> impl Iterator<Item = (&Bundle, Settings)> {
-        let selected = self.selected_name();
-        let entries = self
-            .bundles
-            .iter()
-            .flat_map(|b| b.manifest.providers.iter().map(move |entry| (b, entry)));
-        entries.map(move |(bundle, entry)| {
-            let own = self
-                .config
-                .providers
-                .iter()
-                .find(|(name, _)| name.eq_ignore_ascii_case(&entry.name));
-            let config = own.map(|(_, config)| config.clone()).unwrap_or_default();
-            (
-                bundle,
-                Settings {
-                    entry: entry.clone(),
-                    selected: selected.eq_ignore_ascii_case(&entry.name),
-                    config,
-                },
-            )
-        })
-    }
-
-    pub fn selected(&self) -> Result<(&Bundle, Settings), Error> {
-        self.provider_named(&self.selected_name())
-    }
-
-    pub fn check_enabled(&self, bundle: &Bundle) -> Result<(), Error> {
-        let name = &bundle.manifest.name;
-        let disabled = Error::usage("not-set-up", format!("the plugin {name} is disabled"));
-        self.is_enabled(bundle)
-            .then_some(())
-            .ok_or(disabled.hint(format!("`cas plugin enable {name}` turns it on.")))
-    }
-
-    pub fn runtime(
-        &self,
-        progress: impl Fn(Progress) + Send + Sync + 'static,
-    ) -> Result<Arc<Runtime>, Error> {
-        Ok(Runtime::new(cas_runtime::Options {
-            trust: Bundle::trust()?,
-            audit: Arc::new(Audit(self.audit_file())),
-            cache: self.cas_home.join("cache/compiled"),
-            limits: Limits {
-                cpu: PLUGIN_CPU,
-                silence: self.config.timeout()?,
-                memory_bytes: PLUGIN_MEMORY_BYTES,
-            },
-            ca_file: self.config.ca_file(&self.cas_home),
-            progress: Box::new(progress),
-        }))
-    }
-
-    pub fn provider(&self, runtime: &Arc<Runtime>) -> Result<Arc<dyn Provider>, Error> {
-        let (bundle, settings) = self.selected()?;
-        self.check_enabled(bundle)?;
-        Ok(Arc::new(ProviderPlugin::new(
-            bundle.plugin(runtime),
-            settings.profile()?,
-            settings.endpoint()?,
-        )))
+    /// The plugins as they are now.
+    pub fn shelf(&self) -> Result<Arc<Shelf>, Error> {
+        let shelf = self.watcher.lock().unwrap_or_else(PoisonError::into_inner).current()?;
+        self.check_names(&selection::manifests(&shelf))?;
+        Ok(shelf)
     }
 
     pub fn sandbox(&self) -> Result<OsSandbox, Error> {
@@ -176,7 +165,7 @@ impl Setup {
                 Error::failed("sandbox", format!("cannot find cas itself: {cause}"))
             })?,
             home: self.user_home.clone(),
-            protected: [self.cas_home.clone()].into_iter().chain(self.store.clone()).collect(),
+            protected: self.library.runtime().options().places.protected.clone(),
             cache: self.store.as_ref().map(|_| self.cas_home.join("cache/runs")),
             timeout: self.config.run_timeout()?,
         }))
@@ -184,65 +173,61 @@ impl Setup {
 
     /// Loads no plugin and opens no store: the engine does both when it needs them.
     pub fn start_engine(self) -> Result<Client, Error> {
-        let path = self.store.clone();
-        let parts = |events: cas_engine::Events| {
-            let runtime = self.runtime(move |progress| events.send(Update::Progress(progress)))?;
-            let with_role = |role| {
-                let fills = move |bundle: &&Bundle| bundle.manifest.roles.contains(&role);
-                self.bundles
-                    .iter()
-                    .filter(fills)
-                    .filter(|b| self.is_enabled(b))
-                    .map(|b| b.plugin(&runtime))
+        self.check_early()?;
+        let (sandbox, mut known) = (Arc::new(self.sandbox()?), None);
+        let model = move |setup: &Self, shelf: &Shelf| -> Result<Model, Error> {
+            // What the user chooses with /model outlasts a change of plugins.
+            let choice: &Arc<_> = match &known {
+                Some(choice) => choice,
+                None => {
+                    let remembered = setup.store.as_ref().map(|_| setup.config_file());
+                    known.insert(Arc::new(setup.selected(shelf)?.1.models(remembered)))
+                }
             };
-            let remembered = self.store.as_ref().map(|_| self.config_file());
-            Ok(Parts {
-                intents: with_role(Role::Intent)
-                    .map(|p: Plugin| Arc::new(p) as Arc<dyn Intents>)
-                    .collect(),
-                runners: with_role(Role::Runner)
-                    .map(|p: Plugin| Arc::new(p) as Arc<dyn Runners>)
-                    .collect(),
-                provider: self.provider(&runtime),
-                models: Arc::new(self.selected()?.1.models(remembered)),
-                sandbox: Arc::new(self.sandbox()?),
-                phrases: Phrases {
-                    prompts: self.defaults.prompts,
-                    patterns: self.defaults.patterns,
-                },
-            })
+            Ok((setup.provider(shelf), choice.clone()))
         };
-        cas_engine::start(parts, move || open_store(path.as_deref()))
+        Ok(self.start_engine_with(sandbox, model))
     }
 
-    fn selected_name(&self) -> String {
-        variable("CAS_PROVIDER")
-            .or(self.config.provider.clone())
-            .unwrap_or(self.defaults.provider.clone())
-    }
-
-    fn provider_named(&self, name: &str) -> Result<(&Bundle, Settings), Error> {
-        self.providers()
-            .find(|(_, settings)| settings.entry.name.eq_ignore_ascii_case(name))
-            .ok_or_else(|| {
-                let known: Vec<_> =
-                    self.providers().map(|(_, settings)| settings.entry.name).collect();
-                Error::usage(
-                    "config",
-                    format!("there is no provider `{name}`; there are {}", known.join(", ")),
-                )
-            })
-    }
-
-    /// A misspelt name would otherwise leave a plugin on, or a setting without effect.
-    fn check_names(&self) -> Result<(), Error> {
-        let plugins = self.config.plugins.disabled.iter().map(|name| self.bundle(name).map(drop));
-        let providers =
-            self.config.providers.keys().map(|name| self.provider_named(name).map(drop));
-        plugins
-            .chain(providers)
-            .collect::<Result<(), _>>()
-            .map_err(|error| config::bad(&self.config_file(), error))
+    pub fn start_engine_with(
+        self,
+        sandbox: Arc<dyn cas_ports::Sandbox>,
+        mut model: impl FnMut(&Self, &Shelf) -> Result<Model, Error> + Send + 'static,
+    ) -> Client {
+        let (path, reporter) = (self.store.clone(), self.reporter.clone());
+        let mut last: Option<(Arc<Shelf>, Arc<Parts>)> = None;
+        let supply: Supply = Box::new(move || {
+            let shelf = self.shelf()?;
+            if let Some((_, parts)) = last.as_ref().filter(|(old, _)| Arc::ptr_eq(old, &shelf)) {
+                return Ok(parts.clone());
+            }
+            let with = |right: Right| {
+                let serving = shelf.packages().iter().filter(|entry| entry.serves(&right));
+                serving
+                    .map(|entry| shelf.plugin(entry).map(Arc::new))
+                    .collect::<Result<Vec<_>, _>>()
+            };
+            let (provider, models) = model(&self, &shelf)?;
+            let parts = Arc::new(Parts {
+                intents: with(Right::Intent)?
+                    .into_iter()
+                    .map(|it| it as Arc<dyn Intents>)
+                    .collect(),
+                runners: with(Right::Runner)?
+                    .into_iter()
+                    .map(|it| it as Arc<dyn Runners>)
+                    .collect(),
+                provider,
+                models,
+                sandbox: sandbox.clone(),
+                catalog: shelf.clone(),
+                phrases: self.phrases.clone(),
+            });
+            Ok(last.insert((shelf, parts)).1.clone())
+        });
+        let (client, events) = cas_engine::start(supply, move || open_store(path.as_deref()));
+        let _ = reporter.0.set(events);
+        client
     }
 }
 

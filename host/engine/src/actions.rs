@@ -1,52 +1,48 @@
 //! The requests that need no model and end quickly.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use cas_api::{
     Action, Author, DraftId, Error, Kind, Outcome, RequestId, SessionInfo, TabAction, VersionInfo,
 };
-use cas_ports::Source;
+use cas_ports::{Runners, Source};
 use cas_store::{self as store, Draft, Read, Tab};
 use similar::TextDiff;
 
 use crate::{
-    Parts,
     contracts::{self, Approved, Rule},
     desk::{self, Step},
-    files, router,
+    files,
     session::Session,
 };
 
 const DIFF_TIME: Duration = Duration::from_secs(5);
 
 pub async fn perform(
-    parts: &Parts,
+    runners: &[Arc<dyn Runners>],
     session: &Session,
     request: RequestId,
     action: Action,
 ) -> Result<Outcome, Error> {
     match action {
-        Action::Route(text) => {
-            Ok(Outcome::Route(router::route(parts, session, &text, None).await?.0))
-        }
         Action::ListSessions => session.read(|read, _| list_sessions(read)).await,
         Action::ListTabs { all } => session.read(move |read, own| list_tabs(read, own, all)).await,
-        Action::Put { title, kind, text } => put(parts, session, title, kind, text).await,
-        Action::OpenFile(path) => files::open(parts, session, path).await,
+        Action::Put { title, kind, text } => put(runners, session, title, kind, text).await,
+        Action::OpenFile(path) => files::open(runners, session, path).await,
         Action::KeepDraft(id) => {
             allow_override(session, id, session.write(move |desk| desk.keep_draft(id)).await).await
         }
         Action::DiscardDraft(id) => session.write(move |desk| desk.discard_draft(id)).await,
         Action::Tab { name, action } => {
             let tab = session.read(move |read, own| desk::find(read, own, &name)).await?;
-            on_tab(parts, &session.or_other(&tab.session), request, tab, action).await
+            on_tab(runners, &session.or_other(&tab.session), request, tab, action).await
         }
         other => Err(Error::usage("request", format!("{other:?} is out of place here"))),
     }
 }
 
 async fn on_tab(
-    parts: &Parts,
+    runners: &[Arc<dyn Runners>],
     session: &Session,
     request: RequestId,
     tab: Tab,
@@ -64,7 +60,7 @@ async fn on_tab(
             save(session, request, Tab { version, ..tab }, text).await
         }
         TabAction::SaveFile { file, force } => files::save(session, tab, file, force).await,
-        TabAction::Export { directory } => files::export(parts, session, tab, directory).await,
+        TabAction::Export { directory } => files::export(runners, session, tab, directory).await,
         TabAction::Read { version } => {
             let version = existing(&tab, version.unwrap_or(tab.version))?;
             let read = move |read: &Read, own: &store::Session| {
@@ -113,7 +109,7 @@ async fn save(session: &Session, id: RequestId, base: Tab, text: String) -> Resu
 }
 
 async fn put(
-    parts: &Parts,
+    runners: &[Arc<dyn Runners>],
     session: &Session,
     title: String,
     kind: Option<Kind>,
@@ -129,7 +125,7 @@ async fn put(
     let needs_kind =
         kind.is_none() && session.read(move |r, own| named(r, own, &name)).await?.is_none();
     let guessed =
-        if needs_kind { guess_kind(parts, &title, new.text()).await? } else { Kind::Document };
+        if needs_kind { guess_kind(runners, &title, new.text()).await? } else { Kind::Document };
     let write = move |desk: &mut desk::Desk| {
         let tab = named(desk.store, &desk.session, &title)?;
         let tab = tab.unwrap_or_else(|| Tab::new(desk.session.id.clone(), &title, guessed));
@@ -139,9 +135,13 @@ async fn put(
 }
 
 /// Code if a runner recognises it, a list if it has only items and headings, else a document.
-pub async fn guess_kind(parts: &Parts, name: &str, text: &str) -> Result<Kind, Error> {
+pub async fn guess_kind(
+    runners: &[Arc<dyn Runners>],
+    name: &str,
+    text: &str,
+) -> Result<Kind, Error> {
     let source = Source { content: text.to_owned(), tag: None, name: name.to_owned() };
-    if parts.recognise(&source).await?.is_some() {
+    if crate::recognise(runners, &source).await?.is_some() {
         return Ok(Kind::Code);
     }
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);

@@ -156,6 +156,22 @@ impl Approved {
         Ok((Self { text, author }, language))
     }
 
+    /// Checks what a plugin writes in place of `base`, which may well have come from a model. Only
+    /// the plugin knows how much the user meant to go, so a shorter text is no fault.
+    pub fn by_plugin(
+        text: String,
+        plugin: &str,
+        base: Option<&str>,
+        patterns: &Patterns,
+    ) -> Result<Self, Error> {
+        check_text(&text, "the text")?;
+        Rule::NotEmpty.require(!text.trim().is_empty(), "the text is empty")?;
+        if let Some(base) = base {
+            check_no_elision(base, &text, |line| patterns.matchers().elision.is_match(line))?;
+        }
+        Ok(Self { text, author: Author::Plugin(plugin.to_owned()) })
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -172,11 +188,7 @@ fn check_nothing_is_lost(
     request: &str,
     matchers: &Matchers,
 ) -> Result<(), Error> {
-    if let Some(line) = elision::find(base, text, |line| matchers.elision.is_match(line)) {
-        return Err(
-            Rule::NoElision.broken(format!("the reply puts \"{line}\" in place of existing text"))
-        );
-    }
+    check_no_elision(base, text, |line| matchers.elision.is_match(line))?;
     let (before, after) = (filled_lines(base).count(), filled_lines(text).count());
     let shrank =
         before >= FEWEST_GUARDED_LINES && after * 2 < before && text.len() * 2 < base.len();
@@ -185,6 +197,12 @@ fn check_nothing_is_lost(
         "the reply would leave {after} of {before} lines, and you did not ask for less"
     );
     Rule::WholeText.require(!shrank || asked(), why)
+}
+
+fn check_no_elision(base: &str, text: &str, matches: impl Fn(&str) -> bool) -> Result<(), Error> {
+    elision::find(base, text, matches).map_or(Ok(()), |line| {
+        Err(Rule::NoElision.broken(format!("the reply puts \"{line}\" in place of existing text")))
+    })
 }
 
 /// Whether a reply ended normally. It holds for chat too.

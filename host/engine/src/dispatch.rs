@@ -9,22 +9,22 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Events, Parts, actions, blocking, bug,
+    Events, Parts, Supply, actions, blocking, bug, router,
     session::Session,
     turn::{self, Turn, Windows},
 };
 
-/// How often a watched session is checked for another process's changes.
+/// How often a watched session, and the plugins, are checked for another process's changes.
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 pub async fn serve(
-    parts: Parts,
+    supply: Supply,
     open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
     mut inbox: UnboundedReceiver<Request>,
     events: Events,
 ) {
     let (ordered, queue) = unbounded_channel();
-    let lane = tokio::spawn(in_order(Arc::new(parts), open_store, queue, events.clone()));
+    let lane = tokio::spawn(in_order(supply, open_store, queue, events.clone()));
     let mut cancel = CancellationToken::new();
     while let Some(request) = inbox.recv().await {
         match request.action {
@@ -44,7 +44,7 @@ pub async fn serve(
 }
 
 async fn in_order(
-    parts: Arc<Parts>,
+    mut supply: Supply,
     open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
     mut queue: UnboundedReceiver<(Request, CancellationToken)>,
     events: Events,
@@ -63,6 +63,10 @@ async fn in_order(
                     if let Ok(session) = &session {
                         Session::publish(session).await;
                     }
+                    // A script that was saved with a fault says so now, not at the next message.
+                    if let Ok(parts) = supply() {
+                        tokio::spawn(async move { parts.catalog.commands().await.len() });
+                    }
                     continue;
                 }
             };
@@ -76,22 +80,19 @@ async fn in_order(
             }
             (_, Err(error)) => reply.end(Err(error)),
             (Action::Prepare, _) => {
-                let parts = parts.clone();
-                tokio::spawn(async move { reply.end(turn::prepare(&parts, &reply).await) });
+                let parts = supply();
+                let prepare = async move |reply: &Events| turn::prepare(&*parts?, reply).await;
+                tokio::spawn(async move { reply.end(prepare(&reply).await) });
             }
-            (Action::Send(prompt), Ok(session)) => {
-                let turn = Turn::new(
-                    id,
-                    prompt,
-                    parts.clone(),
-                    windows.clone(),
-                    session,
-                    reply.clone(),
-                    cancel,
-                );
-                let _ = turns.send((reply, turn));
-            }
-            (action, Ok(session)) => reply.end(perform(&parts, session, id, action).await),
+            (Action::Send(prompt), Ok(session)) => match supply() {
+                Ok(parts) => {
+                    let (windows, events) = (windows.clone(), reply.clone());
+                    let turn = Turn::new(id, prompt, parts, windows, session, events, cancel);
+                    let _ = turns.send((reply, turn));
+                }
+                Err(error) => reply.end(Err(error)),
+            },
+            (action, Ok(session)) => reply.end(perform(supply(), session, id, action).await),
         }
     }
     drop(turns);
@@ -99,13 +100,20 @@ async fn in_order(
 }
 
 async fn perform(
-    parts: &Arc<Parts>,
+    parts: Result<Arc<Parts>, Error>,
     session: Session,
     id: RequestId,
     action: Action,
 ) -> Result<Outcome, Error> {
-    let parts = parts.clone();
-    let work = async move { actions::perform(&parts, &session, id, action).await };
+    let work = async move {
+        if let Action::Route(text) = action {
+            let routed = router::route(&*parts?, &session, &text, None, &mut Vec::new()).await;
+            return Ok(Outcome::Route(routed?.0));
+        }
+        // The user's tabs stay in reach whatever is wrong with the plugins.
+        let runners = parts.as_ref().map_or(&[][..], |parts| &parts.runners);
+        actions::perform(runners, &session, id, action).await
+    };
     tokio::spawn(work).await.map_err(bug)?
 }
 

@@ -5,13 +5,14 @@ use std::{
     fs::{self, File},
     io::{self, Read as _, Write},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use cas_api::{Error, Kind, MAX_TEXT_BYTES, Outcome};
+use cas_ports::Runners;
 use cas_store::{Binding, Tab};
 
 use crate::{
-    Parts,
     actions::guess_kind,
     blocking,
     contracts::{self, Approved, Rule},
@@ -34,14 +35,18 @@ pub fn read_text(source: impl io::Read, what: impl Display) -> Result<String, Er
 }
 
 /// Binds a new tab to the file, or brings the file's changes into the tab that is bound to it.
-pub async fn open(parts: &Parts, session: &Session, path: PathBuf) -> Result<Outcome, Error> {
+pub async fn open(
+    runners: &[Arc<dyn Runners>],
+    session: &Session,
+    path: PathBuf,
+) -> Result<Outcome, Error> {
     let (path, text) = blocking(move || {
         let path = path.canonicalize().map_err(failed("open", &path))?;
         read_file(&path).map(|text| (path, text))
     })
     .await?;
     let title = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let kind = guess_kind(parts, &title, &text).await?;
+    let kind = guess_kind(runners, &title, &text).await?;
     session.write(move |desk| take_in(desk, path, &title, kind, text)).await
 }
 
@@ -121,7 +126,7 @@ pub async fn save(
 }
 
 pub async fn export(
-    parts: &Parts,
+    runners: &[Arc<dyn Runners>],
     session: &Session,
     tab: Tab,
     directory: PathBuf,
@@ -129,9 +134,9 @@ pub async fn export(
     let (title, kind) = (tab.title.clone(), tab.kind);
     let source = session.source(tab).await?;
     let extension = match kind {
-        Kind::Code => {
-            parts.recognise(&source).await?.map_or("txt".into(), |language| language.extension)
-        }
+        Kind::Code => crate::recognise(runners, &source)
+            .await?
+            .map_or("txt".into(), |language| language.extension),
         Kind::Document | Kind::List => "md".into(),
     };
     let stem = file_name(title.strip_suffix(&format!(".{extension}")).unwrap_or(&title));

@@ -19,11 +19,12 @@ mod turn;
 use std::sync::Arc;
 
 use cas_api::{Client, Error, Requests};
-use cas_ports::{Intents, Language, ModelChoice, Provider, Runners, Sandbox, Source};
+use cas_ports::{Catalog, Intents, Language, ModelChoice, Provider, Runners, Sandbox, Source};
 use cas_store::Store;
 pub use events::Events;
 pub use files::read_text;
 pub use phrases::{Patterns, Phrases, Prompts};
+pub use router::is_built_in;
 use tokio::sync::mpsc;
 
 /// Everything that the engine works with.
@@ -34,31 +35,40 @@ pub struct Parts {
     pub models: Arc<dyn ModelChoice>,
     pub runners: Vec<Arc<dyn Runners>>,
     pub sandbox: Arc<dyn Sandbox>,
-    pub phrases: Phrases,
+    pub catalog: Arc<dyn Catalog>,
+    pub phrases: Arc<Phrases>,
 }
 
-impl Parts {
-    /// What the first runner that knows the source says it is.
-    async fn recognise(&self, source: &Source) -> Result<Option<Language>, Error> {
-        for runner in &self.runners {
-            if let Some(language) = runner.recognise(source).await? {
-                return Ok(Some(language));
-            }
+/// Gives the parts as they are now, and the same ones for as long as no plugin changes. It is asked
+/// before each request, so it must be quick.
+pub type Supply = Box<dyn FnMut() -> Result<Arc<Parts>, Error> + Send>;
+
+/// What the first runner that knows the source says it is. It fails only if all of them do.
+async fn recognise(
+    runners: &[Arc<dyn Runners>],
+    source: &Source,
+) -> Result<Option<Language>, Error> {
+    let mut outcome = None;
+    for runner in runners {
+        match runner.recognise(source).await {
+            Ok(Some(language)) => return Ok(Some(language)),
+            Ok(None) => outcome = Some(Ok(None)),
+            Err(error) => _ = outcome.get_or_insert(Err(error)),
         }
-        Ok(None)
     }
+    outcome.unwrap_or(Ok(None))
 }
 
-/// Returns at once; the engine runs on the current tokio runtime. `parts` gets the event stream,
-/// for progress that belongs to no request. `open_store` runs where it may block.
+/// Returns at once; the engine runs on the current tokio runtime. The [`Events`] are for news that
+/// belongs to no request. `open_store` runs where it may block.
 pub fn start(
-    parts: impl FnOnce(Events) -> Result<Parts, Error>,
+    supply: Supply,
     open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
-) -> Result<Client, Error> {
+) -> (Client, Events) {
     let (requests, inbox) = mpsc::unbounded_channel();
     let (events, outbox) = Events::new();
-    tokio::spawn(dispatch::serve(parts(events.clone())?, open_store, inbox, events));
-    Ok(Client { requests: Requests::new(requests), events: outbox })
+    tokio::spawn(dispatch::serve(supply, open_store, inbox, events.clone()));
+    (Client { requests: Requests::new(requests), events: outbox }, events)
 }
 
 /// Runs blocking work off the async threads.

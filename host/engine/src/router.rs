@@ -1,13 +1,14 @@
-//! Decides what a message does: a slash command, else the best proposal of the intent plugins,
-//! else chat. It never calls a model and changes nothing.
+//! Decides what a message does: a slash command, else a plugin's command, else the best proposal of
+//! the intent plugins, else chat. It never calls a model and changes nothing.
 
+mod command;
 mod slash;
 mod target;
 
-use cas_api::{DraftId, Error, Kind, Route, Selection};
-use cas_ports::{Outline, Proposal, Target};
+use cas_api::{DraftId, Error, Kind, Route, Selection, TabId};
+use cas_ports::{Listed, Order, Outline, Proposal, Target};
 use cas_store::Tab;
-pub use slash::help;
+pub use slash::{help, is_built_in};
 use target::Scene;
 
 use crate::{
@@ -54,6 +55,15 @@ pub enum Plan {
     },
     Pull(Option<String>),
     Help,
+    /// `tabs` are the open ones, and `text` is the rest of the message.
+    Command {
+        listed: Listed,
+        text: String,
+        tabs: Vec<Tab>,
+        selected: Option<TabId>,
+    },
+    Manage(Order),
+    Install(Tab),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,12 +74,14 @@ pub enum Network {
     Given,
 }
 
-/// The route is there even when the plan is not, as for "run it" with no tab open.
+/// The route is there even when the plan is not, as for "run it" with no tab open. `troubles`
+/// gets the failures of plugins that were passed over.
 pub async fn route(
     parts: &Parts,
     session: &Session,
     text: &str,
     selected: Option<Selection>,
+    troubles: &mut Vec<Error>,
 ) -> Result<(Route, Result<Plan, Error>), Error> {
     contracts::check_size(text.len(), "the message")?;
     let text = text.trim_start_matches('\u{feff}').trim();
@@ -77,16 +89,29 @@ pub async fn route(
         return Err(Error::usage("empty", "the message is empty"));
     }
     let scene = session.read(|read, own| Scene::read(read, own, selected)).await?;
-    if let Some((command, rest)) = slash::parse(text)? {
+    if let Some((command, rest)) = slash::parse(text) {
         return Ok(describe(command.intent, None, slash::plan(parts, &scene, command, rest).await));
     }
+    let commands = parts.catalog.commands().await;
+    if let Some((listed, rest)) = command::find(commands, text) {
+        let (tabs, selected) = (scene.open().cloned().collect(), scene.selected());
+        let selected = selected.map(|tab| tab.id.clone());
+        let plan = Plan::Command { listed: listed.clone(), text: rest.to_owned(), tabs, selected };
+        return Ok(describe("command", Some(&listed.plugin), Ok(plan)));
+    }
+    slash::refuse_unknown(text, commands)?;
 
     let mut proposals = Vec::new();
     for plugin in &parts.intents {
-        for proposal in plugin.propose(text).await? {
+        let proposed = plugin.propose(text).await.map_err(|error| troubles.push(error));
+        for proposal in proposed.unwrap_or_default() {
             let rank = PRIORITY.iter().position(|action| *action == proposal.action);
             proposals.extend(rank.map(|rank| (rank, plugin.plugin(), proposal)));
         }
+    }
+    // With nobody left to read the message, "close it" must not pass for chat.
+    if !troubles.is_empty() && troubles.len() == parts.intents.len() {
+        return Err(troubles.remove(0));
     }
     proposals.sort_by_key(|(rank, ..)| *rank);
     for (rank, plugin, proposal) in proposals {
@@ -170,6 +195,7 @@ fn describe(
             Plan::Edit { tab, .. }
             | Plan::Run { tab, .. }
             | Plan::Close(tab)
+            | Plan::Install(tab)
             | Plan::Reopen(tab)
             | Plan::Step(tab, _),
         ) => {

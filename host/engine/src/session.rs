@@ -57,6 +57,11 @@ impl Session {
         &self.blank.id
     }
 
+    /// Where the client is, which need not be where the session began.
+    pub fn directory(&self) -> &Path {
+        self.blank.directory.as_ref()
+    }
+
     /// This session or, for a tab that was named by its id, another.
     pub fn or_other(&self, id: &SessionId) -> Self {
         if id == self.id() {

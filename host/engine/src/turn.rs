@@ -3,7 +3,9 @@
 mod ask;
 mod brief;
 mod chat;
+mod command;
 mod draft;
+mod manage;
 mod models;
 mod run;
 
@@ -118,15 +120,27 @@ impl Turn {
             Plan::Discard(draft) => self.finish(move |desk| desk.discard_draft(draft)).await,
             Plan::Model { kind, name } => self.model_command(kind, name).await,
             Plan::Pull(name) => self.pull_command(name).await,
-            Plan::Help => self.finish(|_| Ok(Outcome::Text { text: router::help() })).await,
+            Plan::Command { listed, text, tabs, selected } => {
+                self.command(listed, text, tabs, selected).await
+            }
+            Plan::Manage(order) => self.manage(order).await,
+            Plan::Install(tab) => self.install(tab).await,
+            Plan::Help => {
+                let text = router::help(self.parts.catalog.commands().await);
+                self.finish(|_| Ok(Outcome::Text { text })).await
+            }
             Plan::Retry => Err(Error::usage("command", "there is no message to send again")),
         }
     }
 
-    async fn plan(&self) -> Result<Plan, Error> {
-        let Prompt { text, selected, .. } = &self.prompt;
-        let routing = router::route(&self.parts, &self.session, text, selected.clone());
+    async fn plan(&mut self) -> Result<Plan, Error> {
+        let (Prompt { text, selected, .. }, mut troubles) = (&self.prompt, Vec::new());
+        let routing =
+            router::route(&self.parts, &self.session, text, selected.clone(), &mut troubles);
         let (route, plan) = self.until_cancelled(routing).await?;
+        for trouble in troubles {
+            self.notice(format!("{trouble}\nThe message was routed without that plugin."));
+        }
         self.events.send(Update::Routed(route));
         plan
     }
@@ -155,6 +169,10 @@ impl Turn {
             match &outcome {
                 Outcome::Tab { report, .. } | Outcome::Report { report } => {
                     record.add(Role::Report, report)
+                }
+                Outcome::Command { text, report, .. } => {
+                    record.add(Role::Output, text);
+                    record.add(Role::Report, report);
                 }
                 Outcome::Ran(report) => record.add(Role::Report, report.to_string()),
                 Outcome::Text { text } => record.add(Role::Notice, text),

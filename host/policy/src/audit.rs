@@ -2,8 +2,6 @@
 
 use std::{fs::OpenOptions, io::Write, path::PathBuf};
 
-use cas_signing::PluginName;
-
 use crate::Effect;
 
 const FORMAT: u32 = 1;
@@ -13,7 +11,7 @@ pub struct Audit(pub Option<PathBuf>);
 
 impl Audit {
     /// A log that cannot be written does not stop the user's work.
-    pub(crate) fn record(&self, plugin: &PluginName, effect: &Effect, refuser: Option<&str>) {
+    pub(crate) fn record(&self, plugin: &str, effect: &Effect, refuser: Option<&str>) {
         let Some(path) = &self.0 else { return };
         let line = serde_json::json!({
             "format": FORMAT,

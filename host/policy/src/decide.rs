@@ -1,21 +1,42 @@
 //! The decision itself. It reads nothing and records nothing.
 
-use std::fmt;
+use std::{fmt, path::Path};
 
-use cas_signing::Capabilities;
+use cas_signing::{Right, Rights};
 use url::Origin;
 
+#[derive(Clone, Debug, PartialEq)]
 pub struct Layer {
     /// For the message that names who refused.
-    pub name: &'static str,
-    pub rights: Capabilities,
+    pub name: String,
+    pub rights: Rights,
+    /// How the layer can be widened.
+    pub remedy: Option<String>,
+}
+
+impl Layer {
+    pub fn new(name: &str, rights: Rights) -> Self {
+        Self { name: name.to_owned(), rights, remedy: None }
+    }
 }
 
 pub enum Effect<'a> {
     /// `endpoint` is the provider address that the user configured for this call.
-    Http { origin: &'a Origin, endpoint: Option<&'a Origin> },
+    Http {
+        origin: &'a Origin,
+        endpoint: Option<&'a Origin>,
+    },
     /// Whichever of `programs` is installed. The network is the user's to give, not the plugin's.
-    Run { programs: &'a [String], network: bool },
+    Run {
+        programs: &'a [String],
+        network: bool,
+    },
+    /// `folders` are those of the manifest that hold the real `path`.
+    Read {
+        path: &'a Path,
+        folders: &'a [String],
+    },
+    Use(&'a Right),
 }
 
 impl fmt::Display for Effect<'_> {
@@ -26,31 +47,44 @@ impl fmt::Display for Effect<'_> {
                 write!(f, "run {}", programs.join(" or "))?;
                 f.write_str(if *network { " with the network" } else { "" })
             }
+            Self::Read { path, .. } => write!(f, "read {}", path.display()),
+            Self::Use(Right::ReadTabs) => f.write_str("read tabs"),
+            Self::Use(Right::WriteTabs) => f.write_str("change tabs"),
+            Self::Use(Right::Model(tokens)) => write!(f, "spend {tokens} tokens on the model"),
+            Self::Use(Right::State(_)) => f.write_str("keep state"),
+            Self::Use(right) => write!(f, "use {right}"),
         }
     }
 }
 
 /// Fails with the first layer that does not allow the effect.
 pub fn decide<'l>(layers: &'l [Layer], effect: &Effect) -> Result<(), &'l Layer> {
-    let allows = |rights: &Capabilities| match *effect {
+    let allows = |rights: &Rights| match *effect {
         Effect::Http { origin, endpoint } => {
-            (rights.endpoint && endpoint == Some(origin))
-                || rights.http.iter().any(|allowed| allowed.origin() == *origin)
+            (endpoint == Some(origin) && rights.allows(&Right::Endpoint))
+                || rights.allows(&Right::Http(origin.ascii_serialization()))
         }
-        Effect::Run { programs, .. } => programs.iter().all(|p| rights.run.programs.contains(p)),
+        Effect::Run { programs, .. } => {
+            programs.iter().all(|program| rights.allows(&Right::Exec(program.clone())))
+        }
+        Effect::Read { folders, .. } => {
+            folders.iter().any(|folder| rights.allows(&Right::Files(folder.clone())))
+        }
+        Effect::Use(right) => rights.allows(right),
     };
     layers.iter().find(|layer| !allows(&layer.rights)).map_or(Ok(()), Err)
 }
 
 #[cfg(test)]
 mod tests {
+    use cas_signing::Capabilities;
     use url::Url;
 
     use super::*;
 
     fn layer(name: &'static str, http: &[&str], endpoint: bool) -> Layer {
         let http = http.iter().map(|url| url.parse().unwrap()).collect();
-        Layer { name, rights: Capabilities { http, endpoint, ..Capabilities::default() } }
+        Layer::new(name, Capabilities { http, endpoint, ..Capabilities::default() }.rights())
     }
 
     #[test]
@@ -71,7 +105,7 @@ mod tests {
         ] {
             let origin = &Url::parse(url).unwrap().origin();
             let decision = decide(&layers, &Effect::Http { origin, endpoint: Some(&endpoint) });
-            assert_eq!(decision.err().map(|layer| layer.name), refuser, "{url}");
+            assert_eq!(decision.err().map(|layer| &*layer.name), refuser, "{url}");
         }
     }
 

@@ -9,51 +9,50 @@ mod decide;
 use std::sync::Arc;
 
 pub use audit::Audit;
-use cas_signing::{Capabilities, PluginName, RunRights, VerifiedPackage};
+use cas_signing::Rights;
 pub use decide::{Effect, Layer, decide};
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{plugin} may not {effect}: {layer} does not allow it")]
 pub struct Denial {
-    plugin: PluginName,
+    plugin: String,
     effect: String,
-    layer: &'static str,
+    layer: String,
+    /// What would get past that layer.
+    pub remedy: Option<String>,
 }
 
 pub struct Gate {
-    plugin: PluginName,
-    layers: [Layer; 2],
+    plugin: String,
+    layers: Vec<Layer>,
+    effective: Rights,
     audit: Arc<Audit>,
 }
 
 impl Gate {
-    pub fn new(package: &VerifiedPackage, granted: Capabilities, audit: Arc<Audit>) -> Self {
-        let manifest = package.manifest();
-        let layers = [
-            Layer { name: "its manifest", rights: manifest.capabilities.clone() },
-            Layer { name: "its grant", rights: granted },
-        ];
-        Self { plugin: manifest.name.clone(), layers, audit }
+    pub fn new(plugin: &str, request: Layer, limits: Vec<Layer>, audit: Arc<Audit>) -> Self {
+        let effective = limits
+            .iter()
+            .fold(request.rights.clone(), |rights, layer| rights.within(&layer.rights));
+        let layers = [request].into_iter().chain(limits).collect();
+        Self { plugin: plugin.to_owned(), layers, effective, audit }
     }
 
     pub fn check(&self, effect: &Effect) -> Result<(), Denial> {
-        let refuser = decide(&self.layers, effect).err().map(|layer| layer.name);
-        self.audit.record(&self.plugin, effect, refuser);
+        let refuser = decide(&self.layers, effect).err();
+        self.audit.record(&self.plugin, effect, refuser.map(|layer| &*layer.name));
         refuser.map_or(Ok(()), |layer| {
-            Err(Denial { plugin: self.plugin.clone(), effect: effect.to_string(), layer })
+            Err(Denial {
+                plugin: self.plugin.clone(),
+                effect: effect.to_string(),
+                layer: layer.name.clone(),
+                remedy: layer.remedy.clone(),
+            })
         })
     }
 
-    /// The paths and variables that every layer lets a run have.
-    pub fn run_rights(&self) -> RunRights {
-        let [first, others @ ..] = &self.layers;
-        let mut rights = first.rights.run.clone();
-        for Layer { rights: Capabilities { run, .. }, .. } in others {
-            rights.programs.retain(|name| run.programs.contains(name));
-            rights.toolchains.retain(|path| run.toolchains.contains(path));
-            rights.env.retain(|name| run.env.contains(name));
-            rights.installs.retain(|marker, entries| run.installs.get(marker) == Some(entries));
-        }
-        rights
+    /// What every layer allows.
+    pub fn rights(&self) -> &Rights {
+        &self.effective
     }
 }

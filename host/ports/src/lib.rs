@@ -3,10 +3,16 @@
 //! These traits keep wasmtime, HTTP and the operating system out of the engine. Dropping a call's
 //! future cancels the call.
 
+mod catalog;
+mod command;
 mod intent;
 mod provider;
 mod run;
 
+pub use catalog::{Catalog, Change, Listed, Order};
+pub use command::{
+    Answer, Block, Command, Invocation, ModelAnswer, ModelQuestion, Need, OpenTab, Printed,
+};
 pub use intent::{Intents, Outline, Proposal, Target};
 pub use provider::{
     Finish, Image, Message, Model, ModelChoice, ModelRequest, Part, Profile, Provider, Reasoning,

@@ -38,6 +38,12 @@ pub struct Launch {
     /// Names the directory behind `{cache}`. Each plugin has its own.
     pub cache: PathBuf,
     pub network: bool,
+    pub input: Option<String>,
+    /// Where to run, in place of a scratch directory. One of `toolchains` must hold it.
+    pub directory: Option<PathBuf>,
+    /// Whether it is a command's job and not a runner's plan: its arguments have no placeholders,
+    /// its files are not kept, and more of its output is.
+    pub for_program: bool,
 }
 
 /// One runner plugin.
@@ -64,6 +70,8 @@ pub struct Finished {
     pub elapsed: Duration,
     /// The scratch directory, if the run left files in it.
     pub files: Option<PathBuf>,
+    /// Whether part of the output was left out.
+    pub truncated: bool,
 }
 
 #[async_trait]

@@ -5,6 +5,6 @@
 wasmtime::component::bindgen!({
     path: "../../wit",
     world: "all-roles",
-    imports: { default: trappable },
+    imports: { "cas:provider/events": trappable, "cas:ui/ui.progress": trappable, default: async },
     exports: { default: async },
 });

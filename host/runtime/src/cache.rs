@@ -8,14 +8,49 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
     io::{self, Read, Write},
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use cas_signing::VerifiedPackage;
-use wasmtime::{Engine, component::Component};
+use wasmtime::{Engine, Module, component::Component};
 
-/// A plugin's other entries stay this long, in case an older build is still in use.
-const GRACE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// How many of a plugin's other entries stay, for a rollback or an older cas that is still in use.
+const KEPT: usize = 3;
+
+/// A component or a core module.
+pub trait Compiled: Sized {
+    fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Self>;
+
+    fn code(&self) -> wasmtime::Result<Vec<u8>>;
+
+    fn restore(checked: Checked) -> wasmtime::Result<Self>;
+}
+
+/// The bytes that [`Compiled::code`] gave for this package and engine. They were checked in memory,
+/// so a later change to the file cannot reach them.
+pub struct Checked<'a>(&'a Engine, &'a [u8]);
+
+macro_rules! compiled {
+    ($type:ty) => {
+        impl Compiled for $type {
+            fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Self> {
+                Self::from_binary(engine, wasm)
+            }
+
+            fn code(&self) -> wasmtime::Result<Vec<u8>> {
+                self.serialize()
+            }
+
+            #[allow(unsafe_code)]
+            fn restore(Checked(engine, code): Checked) -> wasmtime::Result<Self> {
+                // SAFETY: only `Entry::load` makes a `Checked`.
+                unsafe { Self::deserialize(engine, code) }
+            }
+        }
+    };
+}
+
+compiled!(Component);
+compiled!(Module);
 
 pub struct Entry<'a> {
     engine: &'a Engine,
@@ -32,7 +67,7 @@ impl<'a> Entry<'a> {
     }
 
     /// `None` if the entry is missing or damaged, or if another user could have written it.
-    pub fn load(&self) -> Option<Component> {
+    pub fn load<T: Compiled>(&self) -> Option<T> {
         let mut file = fs::File::open(self.directory.join(&self.name)).ok()?;
         #[cfg(unix)]
         {
@@ -48,21 +83,17 @@ impl<'a> Entry<'a> {
         if *checksum != self.checksum(code) {
             return None;
         }
-        // SAFETY: these are the bytes that `store` got from wasmtime for this package and engine.
-        // They were checked in memory, so a later change to the file cannot reach them.
-        #[allow(unsafe_code)]
-        unsafe { Component::deserialize(self.engine, code) }.ok()
+        T::restore(Checked(self.engine, code)).ok()
     }
 
     /// Needs no fsync: an entry that a crash tears fails its checksum.
-    pub fn store(&self, component: &Component) -> io::Result<()> {
-        let code = component.serialize().map_err(io::Error::other)?;
+    pub fn store(&self, compiled: &impl Compiled) -> io::Result<()> {
+        let code = compiled.code().map_err(io::Error::other)?;
         fs::create_dir_all(&self.directory)?;
-        for old in fs::read_dir(&self.directory)?.flatten() {
-            let age = old.metadata().and_then(|about| about.modified()).map(|at| at.elapsed());
-            if matches!(age, Ok(Ok(age)) if age > GRACE) {
-                let _ = fs::remove_file(old.path());
-            }
+        let mut others: Vec<_> = fs::read_dir(&self.directory)?.flatten().collect();
+        others.sort_by_cached_key(|old| old.metadata().and_then(|about| about.modified()).ok());
+        for old in others.iter().rev().skip(KEPT) {
+            let _ = fs::remove_file(old.path());
         }
         let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
         file.write_all(&code)?;

@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use cas_policy::Effect;
-pub use clients::Clients;
+use cas_signing::Right;
+pub use clients::{Clients, Responder, extra_roots, is_loopback};
 use http::{Method, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 pub use secret::Secret;
-use url::Url;
+use url::{Origin, Url};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use crate::state::Call;
@@ -24,6 +25,15 @@ const MAX_REDIRECTS: usize = 5;
 pub struct Endpoint {
     pub url: Url,
     pub secret: Option<Secret>,
+}
+
+/// A secret that a manifest wants sent to one of its fixed origins.
+pub struct BoundSecret {
+    pub origin: Origin,
+    pub right: Right,
+    pub optional: bool,
+    /// Or why there is none.
+    pub secret: Result<Secret, String>,
 }
 
 type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
@@ -55,7 +65,21 @@ impl Call {
     fn admit(&self, url: Url) -> Result<Url, Error> {
         let endpoint = self.scope.endpoint.as_ref().map(|endpoint| endpoint.url.origin());
         let effect = Effect::Http { origin: &url.origin(), endpoint: endpoint.as_ref() };
-        if self.allows(&effect) { Ok(url) } else { Err(Error::HttpRequestDenied) }
+        self.pass(&effect).map(|()| url).map_err(|_| Error::HttpRequestDenied)
+    }
+
+    fn secret_for(&self, origin: &Origin) -> Result<Option<&Secret>, Error> {
+        if let Some(endpoint) = self.scope.endpoint.as_ref().filter(|e| e.url.origin() == *origin) {
+            return Ok(endpoint.secret.as_ref());
+        }
+        let Some(bound) = self.secrets.iter().find(|bound| bound.origin == *origin) else {
+            return Ok(None);
+        };
+        if bound.optional && !(self.gate.rights().allows(&bound.right) && bound.secret.is_ok()) {
+            return Ok(None);
+        }
+        self.pass(&Effect::Use(&bound.right)).map_err(|_| Error::HttpRequestDenied)?;
+        bound.secret.as_ref().map(Some).map_err(|why| Error::InternalError(Some(why.clone())))
     }
 
     async fn exchange(
@@ -73,15 +97,14 @@ impl Call {
         let mut body = body.map_err(|_| Error::HttpRequestBodySize(None))?.to_bytes();
 
         for _ in 0..=MAX_REDIRECTS {
-            let endpoint = self.scope.endpoint.as_ref().filter(|e| e.url.origin() == url.origin());
-            let secret = endpoint.and_then(|endpoint| endpoint.secret.as_ref());
+            let secret = self.secret_for(&url.origin())?;
             let mut hop = reqwest::Request::new(head.method.clone(), url.clone());
             *hop.headers_mut() = head.headers.clone();
             *hop.body_mut() = Some(body.clone()).filter(|body| !body.is_empty()).map(Into::into);
             if let Some(secret) = secret {
                 secret.add_to(hop.headers_mut());
             }
-            let response = self.clients.send(hop).await?;
+            let response = self.code.runtime().clients.send(hop).await?;
             self.pulse.beat(Duration::ZERO);
 
             let Some(next) = redirect(&response) else {

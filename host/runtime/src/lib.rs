@@ -1,42 +1,55 @@
 //! Loads, limits and calls plugins.
 //!
-//! Nothing happens until a plugin's first call. Then it is verified, compiled or read from the
-//! cache, and checked against its manifest. A plugin gets standard WASI with nothing granted, and
-//! HTTP through the gate.
+//! Nothing happens until a plugin's first call. Then it is verified, checked against its manifest,
+//! and compiled or read from the cache. A plugin gets standard WASI with nothing granted, and HTTP
+//! and the `cas:*` capabilities through the gate.
 
 mod bindings;
 mod cache;
+mod capabilities;
+mod code;
 mod http;
-mod imports;
+pub mod interfaces;
 mod limits;
 mod plugin;
+mod preview1;
 mod roles;
 mod state;
+mod stdio;
 
 use std::{
     path::PathBuf,
     sync::{Arc, OnceLock},
 };
 
+pub use capabilities::Places;
 use cas_api::Progress;
 use cas_policy::Audit;
-use cas_signing::Trust;
-pub use http::{Endpoint, Secret};
+pub use cas_policy::Layer;
+pub use code::{Code, Location};
+pub use http::{BoundSecret, Endpoint, Responder, Secret, extra_roots, is_loopback};
 pub use limits::Limits;
-pub use plugin::Plugin;
-pub use roles::ProviderPlugin;
+pub use plugin::{Plugin, Script, Terms};
+pub use roles::{Declaration, ProviderPlugin};
+pub use stdio::Listener;
 use wasmtime::component::{HasSelf, Linker};
 
 use crate::{limits::Ticker, state::State};
 
+/// With wasmtime's default, an interpreter in a guest recurses only some hundred calls deep.
+const STACK_BYTES: usize = 4 << 20;
+const HOST_STACK_BYTES: usize = 2 << 20;
+
 pub struct Options {
-    pub trust: Trust,
     pub audit: Arc<Audit>,
     /// The directory for compiled code.
     pub cache: PathBuf,
     pub limits: Limits,
+    pub places: Places,
     /// Certificates to trust besides the system's.
     pub ca_file: Option<PathBuf>,
+    /// Stands in for the network, in an author's tests.
+    pub responder: Option<Responder>,
     /// Told when compilation starts and ends.
     pub progress: Box<dyn Fn(Progress) + Send + Sync>,
 }
@@ -56,8 +69,13 @@ struct Wasm {
 
 impl Runtime {
     pub fn new(options: Options) -> Arc<Self> {
-        let clients = Arc::new(http::Clients::new(options.ca_file.clone()));
+        let clients =
+            Arc::new(http::Clients::new(options.ca_file.clone(), options.responder.clone()));
         Arc::new(Self { options, clients, wasm: OnceLock::new() })
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
     }
 
     fn wasm(&self) -> Result<&Wasm, cas_api::Error> {
@@ -70,7 +88,10 @@ impl Runtime {
 
 impl Wasm {
     fn new() -> wasmtime::Result<Self> {
-        let engine = wasmtime::Engine::new(wasmtime::Config::new().epoch_interruption(true))?;
+        let mut config = wasmtime::Config::new();
+        config.epoch_interruption(true).max_wasm_stack(STACK_BYTES);
+        let engine =
+            wasmtime::Engine::new(config.async_stack_size(STACK_BYTES + HOST_STACK_BYTES))?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;

@@ -18,6 +18,8 @@ use tokio::time::{Instant, sleep_until};
 const TICK: Duration = Duration::from_millis(10);
 /// A longer slice means that the process was stopped, which is not the guest's doing.
 const LONGEST_SLICE: Duration = Duration::from_millis(250);
+/// Handles live in the host's memory, outside the guest's budget.
+pub const MAX_HANDLES: usize = 1024;
 const TABLE_ELEMENT_BYTES: usize = size_of::<usize>();
 
 #[derive(Clone, Copy, Debug)]
@@ -142,6 +144,22 @@ impl Drop for Ticking<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::SeqCst);
     }
+}
+
+/// A store whose guest yields on every tick and stays within its `budget`.
+pub fn limited_store<T>(
+    engine: &wasmtime::Engine,
+    data: T,
+    budget: fn(&mut T) -> &mut MemoryBudget,
+) -> wasmtime::Store<T> {
+    let mut store = wasmtime::Store::new(engine, data);
+    store.limiter(move |data| budget(data));
+    store.epoch_deadline_callback(|_| {
+        // Tokio's own yield lets timers and cancellation be heard while a guest spins.
+        Ok(wasmtime::UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+    });
+    store.set_epoch_deadline(1);
+    store
 }
 
 /// One budget for all of an instance's memories and tables.

@@ -1,194 +1,191 @@
-//! One plugin: from bytes to a finished call.
+//! Code with a name and rights: from a request to a finished call.
 
 use std::{
-    borrow::Cow,
     pin::Pin,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
 };
 
-use cas_api::{Error, Progress};
-use cas_policy::Gate;
-use cas_signing::{Capabilities, Manifest, VerifiedPackage};
+use cas_api::Error;
+use cas_policy::{Gate, Layer};
+use cas_signing::Manifest;
 use wasmtime::{
     Store, Trap,
-    component::{Component, Instance, InstancePre},
+    component::{Instance, InstancePre},
 };
+use wasmtime_wasi::WasiCtxBuilder;
 
 use crate::{
-    Runtime, Wasm, cache, imports,
-    limits::{Exceeded, Pulse, supervise},
+    BoundSecret, Code, Limits, Listener,
+    code::Loaded,
+    limits::{Exceeded, limited_store, supervise},
+    roles::load_script,
     state::{Call, Scope, State},
+    stdio::Log,
 };
 
 pub(crate) type Work<'a, T> = Pin<Box<dyn Future<Output = wasmtime::Result<T>> + Send + 'a>>;
 
-/// A cheap handle. Clones share the loaded code.
+/// On what terms some code runs.
+#[derive(Default)]
+pub struct Terms {
+    /// For messages, the audit log, and the versions and the state that it writes.
+    pub name: String,
+    /// What must allow an effect, besides the manifest.
+    pub limits: Vec<Layer>,
+    pub secrets: Vec<BoundSecret>,
+    /// For an engine: the script that each of its instances loads first.
+    pub script: Option<Script>,
+    /// Gets each line that it logs.
+    pub listener: Option<Listener>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Script {
+    pub file: String,
+    pub source: Arc<[u8]>,
+}
+
+/// A cheap handle. Clones share an idle instance.
 #[derive(Clone)]
 pub struct Plugin(Arc<Inner>);
 
 struct Inner {
-    runtime: Arc<Runtime>,
-    bytes: Cow<'static, [u8]>,
-    manifest: Manifest,
-    granted: Capabilities,
-    loaded: OnceLock<Result<Arc<Loaded>, Error>>,
-    /// An instance whose last call went well. A concurrent call makes its own.
+    code: Code,
+    name: String,
+    gate: Arc<Gate>,
+    secrets: Arc<[BoundSecret]>,
+    script: Option<Script>,
+    listener: Option<Listener>,
+    /// An instance whose last call returned. A concurrent call makes its own.
     idle: Mutex<Option<(Store<State>, Instance)>>,
 }
 
-pub(crate) struct Loaded {
-    pre: InstancePre<State>,
-    pub gate: Arc<Gate>,
-}
-
 impl Plugin {
-    /// Does no work. `manifest` is what the plugin is listed under, and must be the package's own.
-    pub fn new(
-        runtime: &Arc<Runtime>,
-        bytes: Cow<'static, [u8]>,
-        manifest: Manifest,
-        granted: Capabilities,
-    ) -> Self {
-        let (runtime, loaded, idle) = (runtime.clone(), OnceLock::new(), Mutex::default());
-        Self(Arc::new(Inner { runtime, bytes, manifest, granted, loaded, idle }))
+    pub fn new(code: Code, terms: Terms) -> Self {
+        let Terms { name, limits, secrets, script, listener } = terms;
+        let manifest = match script {
+            Some(_) => format!("the manifest of {}", code.manifest().name),
+            None => "its manifest".into(),
+        };
+        let request = Layer::new(&manifest, code.manifest().rights());
+        let gate = Gate::new(&name, request, limits, code.runtime().options.audit.clone()).into();
+        let (secrets, idle) = (secrets.into(), Mutex::default());
+        Self(Arc::new(Inner { code, name, gate, secrets, script, listener, idle }))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
     }
 
     pub fn manifest(&self) -> &Manifest {
-        &self.0.manifest
+        self.0.code.manifest()
     }
 
-    /// Verifies and compiles the plugin, unless that is done.
+    pub fn code(&self) -> &Code {
+        &self.0.code
+    }
+
     pub async fn load(&self) -> Result<(), Error> {
-        self.loaded().await.map(drop)
+        self.0.code.load().await
     }
 
-    pub(crate) async fn loaded(&self) -> Result<Arc<Loaded>, Error> {
-        if let Some(loaded) = self.0.loaded.get() {
-            return loaded.clone();
-        }
-        let inner = self.0.clone();
-        let load = move || inner.loaded.get_or_init(|| inner.load().map(Arc::new)).clone();
-        tokio::task::spawn_blocking(load).await.map_err(|panic| self.0.unloadable(panic))?
+    pub(crate) fn gate(&self) -> &Gate {
+        &self.0.gate
+    }
+
+    pub(crate) fn begin(&self, scope: Scope) -> Call {
+        Call::new(self.0.code.clone(), self.0.gate.clone(), self.0.secrets.clone(), scope)
     }
 
     /// Runs `work` on an instance of its own, within the limits. Dropping the future discards the
-    /// instance, as does any failure.
+    /// instance, as does any trap. With `program`, the instance is a new one in that environment.
     pub(crate) async fn call<T: Send>(
         &self,
         scope: Scope,
+        program: Option<WasiCtxBuilder>,
         work: impl for<'a> FnOnce(&'a mut Store<State>, Instance, &'a InstancePre<State>) -> Work<'a, T>
         + Send,
     ) -> Result<T, Error> {
-        let Inner { runtime, idle, .. } = &*self.0;
-        let (loaded, wasm, limits) =
-            (self.loaded().await?, runtime.wasm()?, runtime.options.limits);
-        let call = Call {
-            gate: loaded.gate.clone(),
-            clients: runtime.clients.clone(),
-            scope,
-            pulse: Pulse::default(),
-            denial: Arc::default(),
-            emitted_bytes: 0,
+        let Inner { code, idle, script, .. } = &*self.0;
+        let (loaded, reuses) = (code.loaded().await?, program.is_none());
+        let Loaded::Component { pre, .. } = &*loaded else {
+            return Err(Error::failed("plugin", format!("{} is only a program", self.name())));
         };
-        let (pulse, denial) = (call.pulse.clone(), call.denial.clone());
-        let reusable = idle.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let _ticking = wasm.ticker.hold();
-        let outcome = supervise(limits, pulse, async {
+        let call = self.begin(scope);
+        let reusable = idle.lock().unwrap_or_else(PoisonError::into_inner).take_if(|_| reuses);
+        let log =
+            reusable.as_ref().map_or_else(|| self.log(), |(store, _)| store.data().log.clone());
+        let running = async {
             let (mut store, instance) = match reusable {
-                Some((mut store, instance)) => {
-                    store.data_mut().call = call;
-                    (store, instance)
+                Some(warm) => warm,
+                None => {
+                    let mut unlent = call.clone();
+                    unlent.scope = Scope::default();
+                    let memory_bytes = code.runtime().options.limits.memory_bytes;
+                    let state = State::new(program, log.clone(), memory_bytes, unlent);
+                    instantiate(pre, state, script.as_ref()).await?
                 }
-                None => instantiate(&loaded.pre, State::new(limits.memory_bytes, call)).await?,
             };
+            store.data_mut().call = call.clone();
             store.set_epoch_deadline(1);
-            let value = work(&mut store, instance, &loaded.pre).await?;
+            let value = work(&mut store, instance, pre).await?;
             store.data_mut().call.scope = Scope::default();
             Ok((value, (store, instance)))
-        })
-        .await;
-
-        if let Some(denial) = denial.get() {
-            return Err(Error::refused("denied", denial));
+        };
+        let (value, instance) = self.watch(&call, &log, running).await?;
+        if reuses {
+            *idle.lock().unwrap_or_else(PoisonError::into_inner) = Some(instance);
         }
-        let (value, instance) = outcome.map_err(|error| self.stopped(&error))?;
-        *idle.lock().unwrap_or_else(PoisonError::into_inner) = Some(instance);
-        Ok(value)
+        call.unless_denied(|| Ok(value))
     }
 
-    fn stopped(&self, error: &wasmtime::Error) -> Error {
-        let name = &self.0.manifest.name;
-        match (error.downcast_ref::<Exceeded>(), error.downcast_ref::<Trap>()) {
+    pub(crate) fn log(&self) -> Log {
+        Log::new(self.0.listener.clone())
+    }
+
+    /// Holds a running guest to the limits on time, and explains why it stopped if it did.
+    pub(crate) async fn watch<T>(
+        &self,
+        call: &Call,
+        log: &Log,
+        running: impl Future<Output = wasmtime::Result<T>>,
+    ) -> Result<T, Error> {
+        let runtime = self.0.code.runtime();
+        let limits = runtime.options.limits;
+        let limits = Limits { cpu: call.scope.cpu.unwrap_or(limits.cpu).min(limits.cpu), ..limits };
+        let _ticking = runtime.wasm()?.ticker.hold();
+        let outcome = supervise(limits, call.pulse.clone(), running).await;
+        let last_words = log.finish();
+        let denial = || call.denial.get().cloned();
+        outcome.map_err(|error| denial().unwrap_or_else(|| self.stopped(&error, last_words)))
+    }
+
+    fn stopped(&self, error: &wasmtime::Error, last_words: Option<String>) -> Error {
+        let name = self.name();
+        let error = match (error.downcast_ref::<Exceeded>(), error.downcast_ref::<Trap>()) {
             (Some(silence @ Exceeded::Silence(_)), _) => {
-                Error::failed("timeout", format!("{name} {silence}"))
-                    .hint("CAS_TIMEOUT sets the limit, in seconds.")
+                return Error::failed("timeout", format!("{name} {silence}"))
+                    .hint("CAS_TIMEOUT sets the limit, in seconds.");
             }
-            (Some(limit), _) => Error::failed("limit", format!("{name} was stopped: {limit}")),
+            (Some(limit), _) => {
+                return Error::failed("limit", format!("{name} was stopped: {limit}"));
+            }
             (_, Some(trap)) => Error::failed("trap", format!("{name} crashed: {trap}")),
             _ => Error::failed("plugin", format!("{name} failed: {}", error.root_cause())),
-        }
+        };
+        last_words.into_iter().fold(error, |error, words| error.hint(format!("It logged: {words}")))
     }
 }
 
 async fn instantiate(
     pre: &InstancePre<State>,
     state: State,
+    script: Option<&Script>,
 ) -> wasmtime::Result<(Store<State>, Instance)> {
-    let mut store = Store::new(pre.engine(), state);
-    store.limiter(|state| &mut state.memory);
-    store.epoch_deadline_callback(|_| {
-        // Tokio's own yield lets timers and cancellation be heard while a guest spins.
-        Ok(wasmtime::UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
-    });
-    store.set_epoch_deadline(1);
+    let mut store = limited_store(pre.engine(), state, |state| &mut state.memory);
     let instance = pre.instantiate_async(&mut store).await?;
+    if let Some(script) = script {
+        load_script(&mut store, instance, pre, script).await?;
+    }
     Ok((store, instance))
-}
-
-impl Inner {
-    fn load(&self) -> Result<Loaded, Error> {
-        let options = &self.runtime.options;
-        let package = (options.trust.verify(self.bytes.clone()))
-            .map_err(|error| Error::refused("signature", error))?;
-        if *package.manifest() != self.manifest {
-            return Err(self.refused("its manifest is not the one that it was installed with"));
-        }
-        let wasm = self.runtime.wasm()?;
-        let component = self.component(wasm, &package)?;
-        let shape = component.component_type();
-        imports::check(&self.manifest, shape.imports(&wasm.engine).map(|(name, _)| name))
-            .map_err(|cause| self.refused(&cause))?;
-        let pre =
-            wasm.linker.instantiate_pre(&component).map_err(|error| self.unloadable(error))?;
-        let gate = Arc::new(Gate::new(&package, self.granted.clone(), options.audit.clone()));
-        Ok(Loaded { pre, gate })
-    }
-
-    fn component(&self, wasm: &Wasm, package: &VerifiedPackage) -> Result<Component, Error> {
-        let options = &self.runtime.options;
-        let entry = cache::Entry::new(&options.cache, &wasm.engine, package);
-        if let Some(component) = entry.load() {
-            return Ok(component);
-        }
-        let label = format!("compiling {}", self.manifest.name);
-        let report = |finished| {
-            (options.progress)(Progress { label: label.clone(), done: 0, total: 0, finished });
-        };
-        report(false);
-        let compiled = Component::from_binary(&wasm.engine, package.bytes());
-        if let Ok(component) = &compiled {
-            // Without a cache the next start is slower, and nothing worse.
-            let _ = entry.store(component);
-        }
-        report(true);
-        compiled.map_err(|error| self.unloadable(error))
-    }
-
-    fn refused(&self, cause: &str) -> Error {
-        Error::refused("manifest", format!("{} is refused: {cause}", self.manifest.name))
-    }
-
-    fn unloadable(&self, cause: impl std::fmt::Display) -> Error {
-        Error::failed("plugin", format!("{} cannot be loaded: {cause:#}", self.manifest.name))
-    }
 }

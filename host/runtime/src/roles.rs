@@ -3,7 +3,7 @@
 /// Calls one export of a role's interface on a plugin. The arguments are moved into the call.
 macro_rules! invoke {
     ($plugin:expr, $scope:expr, $interface:ident.$function:ident($($argument:expr),*)) => {
-        $plugin.call($scope, move |store, instance, pre| {
+        $plugin.call($scope, None, move |store, instance, pre| {
             Box::pin(async move {
                 let guest = $interface::GuestIndices::new(pre)?.load(&mut *store, &instance)?;
                 guest.$function(store, $($argument),*).await
@@ -12,22 +12,35 @@ macro_rules! invoke {
     };
 }
 
+mod command;
 mod intent;
+mod program;
 mod provider;
 mod runner;
+mod script;
 
 use cas_api::Error;
 pub use provider::ProviderPlugin;
+pub use script::Declaration;
+pub(crate) use script::load_script;
 
 use crate::{bindings::cas::types::types, state::State};
 
 impl types::Host for State {}
 
+/// A command's reply stays in the chat. Anything longer belongs in a tab.
+const MAX_REPLY_BYTES: usize = 4 << 20;
+const MAX_MESSAGE_BYTES: usize = 16 << 10;
 const HEEDED_CODES: [&str; 4] =
     ["context-overflow", "model-not-found", "unreachable", "unauthorised"];
 
 /// A guest's error can never pass for one of the host's: the work failed, and its code is marked.
 fn guest_error(speaker: &str, error: &types::Error) -> Error {
     let mark = if HEEDED_CODES.contains(&&*error.code) { "" } else { "plugin:" };
-    Error::failed(&format!("{mark}{}", error.code), format!("{speaker}: {}", error.message))
+    let [code, message] = [&error.code, &error.message]
+        .map(|text| &text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)]);
+    // A script's errors start with its file and line already.
+    let named = message.strip_prefix(speaker).is_some_and(|rest| rest.starts_with(':'));
+    let message = if named { message.to_owned() } else { format!("{speaker}: {message}") };
+    Error::failed(&format!("{mark}{code}"), message)
 }

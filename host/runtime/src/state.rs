@@ -1,26 +1,30 @@
 //! What the host keeps for one instance, and for the call that it is serving.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
+use cas_api::{Error, MAX_TEXT_BYTES};
 use cas_policy::{Denial, Effect, Gate};
-use cas_ports::{Sink, StreamEvent};
+use cas_ports::{Need, Sink, StreamEvent};
 use wasmtime::component::ResourceTable;
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::{
-    Endpoint,
-    http::Clients,
-    limits::{MemoryBudget, Pulse},
+    BoundSecret, Code, Endpoint,
+    capabilities::Usage,
+    limits::{Exceeded, MAX_HANDLES, MemoryBudget, Pulse},
+    stdio::Log,
 };
-
-/// Handles live in the host's memory, outside the guest's budget.
-const MAX_HANDLES: usize = 1024;
 
 pub struct State {
     wasi: WasiCtx,
     http: WasiHttpCtx,
     table: ResourceTable,
+    pub log: Log,
     pub memory: MemoryBudget,
     pub call: Call,
 }
@@ -28,13 +32,15 @@ pub struct State {
 /// One call's rights and record. Requests in flight hold a clone.
 #[derive(Clone)]
 pub struct Call {
+    pub code: Code,
     pub gate: Arc<Gate>,
-    pub clients: Arc<Clients>,
+    pub secrets: Arc<[BoundSecret]>,
     pub scope: Scope,
     pub pulse: Pulse,
     /// The first denial. It fails the call, whatever the guest makes of it.
-    pub denial: Arc<OnceLock<Denial>>,
-    pub emitted_bytes: usize,
+    pub denial: Arc<OnceLock<Error>>,
+    pub usage: Usage,
+    emitted_bytes: usize,
 }
 
 /// What the caller lends to one call.
@@ -42,24 +48,60 @@ pub struct Call {
 pub struct Scope {
     pub endpoint: Option<Arc<Endpoint>>,
     pub sink: Option<Sink<StreamEvent>>,
+    /// A command's way to the engine.
+    pub needs: Option<Sink<Need>>,
+    /// Where a command's relative paths start.
+    pub directory: PathBuf,
+    /// Less CPU time than usual.
+    pub cpu: Option<Duration>,
 }
 
 impl Call {
-    pub fn allows(&self, effect: &Effect) -> bool {
-        let denial = self.gate.check(effect).err();
-        denial.map(|denial| self.denial.set(denial)).is_none()
+    pub fn new(code: Code, gate: Arc<Gate>, secrets: Arc<[BoundSecret]>, scope: Scope) -> Self {
+        let (pulse, denial, usage) = Default::default();
+        Self { code, gate, secrets, scope, pulse, denial, usage, emitted_bytes: 0 }
+    }
+
+    pub fn pass(&self, effect: &Effect) -> Result<(), Error> {
+        self.unless_denied(|| self.gate.check(effect).map_err(refusal))
+    }
+
+    /// After one denial nothing more goes through, since the call is going to fail.
+    pub fn unless_denied<T>(&self, check: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        match self.denial.get() {
+            Some(denial) => Err(denial.clone()),
+            None => check().map_err(|denial| self.denial.get_or_init(|| denial).clone()),
+        }
+    }
+
+    /// Counts what the guest streams to the user.
+    pub fn emit(&mut self, bytes: usize) -> Result<(), Exceeded> {
+        self.emitted_bytes += bytes;
+        (self.emitted_bytes <= MAX_TEXT_BYTES).then_some(()).ok_or(Exceeded::Output(MAX_TEXT_BYTES))
     }
 }
 
+pub fn refusal(denial: Denial) -> Error {
+    Error { hint: denial.remedy.clone(), ..Error::refused("denied", denial) }
+}
+
+pub fn confine<'w>(wasi: &'w mut WasiCtxBuilder, log: &Log) -> &'w mut WasiCtxBuilder {
+    wasi.stderr(log.pipe()).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false)
+}
+
 impl State {
-    /// No files, environment, arguments, stdio or sockets.
-    pub fn new(memory_bytes: usize, call: Call) -> Self {
-        let mut wasi = WasiCtx::builder();
-        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+    /// No files, environment, arguments, input or sockets, but for what a `program` is given.
+    pub fn new(program: Option<WasiCtxBuilder>, log: Log, memory_bytes: usize, call: Call) -> Self {
+        let mut wasi = program.unwrap_or_else(|| {
+            let mut wasi = WasiCtx::builder();
+            wasi.stdout(log.pipe());
+            wasi
+        });
+        confine(&mut wasi, &log);
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         let memory = MemoryBudget::new(memory_bytes);
-        Self { wasi: wasi.build(), http: WasiHttpCtx::new(), table, memory, call }
+        Self { wasi: wasi.build(), http: WasiHttpCtx::new(), table, log, memory, call }
     }
 }
 

@@ -20,7 +20,7 @@ use std::{
     fs::File,
     io::{self, BufRead, Write},
     os::{fd::AsFd, unix::process::CommandExt},
-    process::{Command, Stdio},
+    process::Command,
 };
 
 use cas_api::Ending;
@@ -101,7 +101,8 @@ fn start(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
         send(socket, &enforced);
         return Ok(());
     };
-    Err(Command::new(program).args(args).env_clear().envs(&spec.env).stdin(Stdio::null()).exec())
+    let stdin = spec.stdin().during("opening its input")?;
+    Err(Command::new(program).args(args).env_clear().envs(&spec.env).stdin(stdin).exec())
         .during(program)
 }
 

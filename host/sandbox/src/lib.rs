@@ -16,6 +16,7 @@ use std::{
     collections::BTreeMap,
     env, fs, io,
     path::{Path, PathBuf},
+    process::Stdio,
     time::Duration,
 };
 
@@ -44,6 +45,22 @@ pub struct Spec {
     pub directory: PathBuf,
     pub rules: Rules,
     pub network: bool,
+    /// A file for its standard input, which the rules must let it read.
+    pub input: Option<PathBuf>,
+    /// How much of each stream is passed on whole. Of the rest, only the end is.
+    pub output_bytes: usize,
+}
+
+impl Spec {
+    /// With no input, no network and an empty environment.
+    pub fn new(command: Vec<String>, directory: PathBuf, rules: Rules) -> Self {
+        let (env, output_bytes) = (BTreeMap::new(), output::HEAD_BYTES);
+        Self { command, env, directory, rules, network: false, input: None, output_bytes }
+    }
+
+    fn stdin(&self) -> io::Result<Stdio> {
+        self.input.as_ref().map_or(Ok(Stdio::null()), |file| fs::File::open(file).map(Stdio::from))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,7 +110,9 @@ impl Sandbox for OsSandbox {
         let spec = self.spec(&launch, scratch.path())?;
         let mut finished = self.execute(spec.clone(), unconfined, output, cancel).await?;
         let mut entries = fs::read_dir(&spec.directory).into_iter().flatten().flatten();
-        if entries.any(|entry| launch.files.iter().all(|(name, _)| entry.file_name() != **name)) {
+        let is_new =
+            |entry: fs::DirEntry| launch.files.iter().all(|(n, _)| entry.file_name() != **n);
+        if !launch.for_program && entries.any(is_new) {
             let _kept = scratch.keep();
             finished.files = Some(spec.directory);
         }
@@ -132,13 +151,7 @@ impl OsSandbox {
                 other => (&[], vec![format!("cas has none for {other}")]),
             };
             for &backend in backends {
-                let spec = Spec {
-                    command: Vec::new(),
-                    env: BTreeMap::new(),
-                    directory: "/".into(),
-                    rules: Rules::system(false),
-                    network: false,
-                };
+                let spec = Spec::new(Vec::new(), "/".into(), Rules::system(false));
                 let (sink, cancel) = (tokio::sync::mpsc::unbounded_channel().0, Default::default());
                 match process::run(&self.options.helper, backend, spec, PROBE_TIMEOUT, sink, cancel)
                     .await
@@ -160,7 +173,8 @@ impl OsSandbox {
         let cache = cache.as_ref().map_or(scratch.join("cache"), |all| all.join(&launch.cache));
         // A run must not be able to plant code in a cache that its language does not even use.
         let values = || launch.args.iter().chain(launch.env.iter().map(|(_, value)| value));
-        let used_cache = values().any(|value| value.contains("{cache}")).then_some(&cache);
+        let used_cache = (!launch.for_program && values().any(|value| value.contains("{cache}")))
+            .then_some(&cache);
 
         let mut rules = Rules::system(launch.network);
         for path in toolchain::readable(launch, home) {
@@ -186,8 +200,21 @@ impl OsSandbox {
         let mut env = environment(launch, &rules, &own_home, &tmp);
         env.extend(launch.env.iter().map(|(name, value)| (name.clone(), expand(value))));
         let mut command = vec![program.to_string_lossy().into_owned()];
-        command.extend(launch.args.iter().map(expand));
-        Ok(Spec { command, env, directory: work, rules, network: launch.network })
+        let literal = |arg: &String| if launch.for_program { arg.clone() } else { expand(arg) };
+        command.extend(launch.args.iter().map(literal));
+        if let Some(hidden) = launch.directory.as_ref().filter(|place| !rules.allows(place)) {
+            let why = format!("the sandbox does not show {} to a program", hidden.display());
+            return Err(Error::refused("denied", why));
+        }
+        let mut spec = Spec::new(command, launch.directory.clone().unwrap_or(work), rules);
+        (spec.env, spec.network) = (env, launch.network);
+        if launch.for_program {
+            spec.output_bytes = output::PROGRAM_HEAD_BYTES;
+        }
+        if let Some(input) = &launch.input {
+            fs::write(spec.input.insert(tmp.join("input")), input).map_err(set_up)?;
+        }
+        Ok(spec)
     }
 }
 

@@ -4,7 +4,8 @@ use cas_api::Stream;
 use cas_ports::Sink;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-const HEAD_BYTES: usize = 256 << 10;
+pub const HEAD_BYTES: usize = 256 << 10;
+pub const PROGRAM_HEAD_BYTES: usize = 8 << 20;
 const TAIL_BYTES: usize = 32 << 10;
 
 pub struct Capped {
@@ -12,13 +13,14 @@ pub struct Capped {
     sink: Sink<(Stream, String)>,
     /// Read and not sent: part of a character while in the head, and later the tail.
     held: Vec<u8>,
+    head_bytes: usize,
     sent: usize,
     dropped: u64,
 }
 
 impl Capped {
-    pub fn new(stream: Stream, sink: Sink<(Stream, String)>) -> Self {
-        Self { stream, sink, held: Vec::new(), sent: 0, dropped: 0 }
+    pub fn new(stream: Stream, head_bytes: usize, sink: Sink<(Stream, String)>) -> Self {
+        Self { stream, sink, held: Vec::new(), head_bytes, sent: 0, dropped: 0 }
     }
 
     /// Reads to the end, so that the program never blocks on a full pipe.
@@ -32,7 +34,7 @@ impl Capped {
 
     fn push(&mut self, bytes: &[u8]) {
         self.held.extend(bytes);
-        let head = &self.held[..self.held.len().min(HEAD_BYTES - self.sent)];
+        let head = &self.held[..self.held.len().min(self.head_bytes - self.sent)];
         let torn = head.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
         let whole = head.len() - torn;
         self.send(String::from_utf8_lossy(&head[..whole]).into_owned());
@@ -43,11 +45,12 @@ impl Capped {
         if excess > 0 {
             self.held.drain(..excess);
             self.dropped += excess as u64;
-            self.sent = HEAD_BYTES;
+            self.sent = self.head_bytes;
         }
     }
 
-    pub fn finish(self) {
+    /// Returns whether anything was left out.
+    pub fn finish(self) -> bool {
         let tail = String::from_utf8_lossy(&self.held);
         self.send(match self.dropped {
             0 => tail.into_owned(),
@@ -56,6 +59,7 @@ impl Capped {
                 format!("\n[output truncated: {dropped} bytes left out]\n{tail}")
             }
         });
+        self.dropped > 0
     }
 
     fn send(&self, text: String) {
@@ -71,7 +75,7 @@ mod tests {
 
     fn through(text: &str, piece: usize) -> String {
         let (sink, mut received) = tokio::sync::mpsc::unbounded_channel();
-        let mut capped = Capped::new(Stream::Stdout, sink);
+        let mut capped = Capped::new(Stream::Stdout, HEAD_BYTES, sink);
         text.as_bytes().chunks(piece).for_each(|bytes| capped.push(bytes));
         capped.finish();
         std::iter::from_fn(|| received.try_recv().ok()).map(|(_, text)| text).collect()

@@ -43,10 +43,10 @@ pub(crate) async fn run(
     sink: Sink<(Stream, String)>,
     cancel: CancellationToken,
 ) -> io::Result<(Finished, Option<Confinement>)> {
-    let start = Instant::now();
+    let (start, head_bytes) = (Instant::now(), spec.output_bytes);
     let (mut child, mut control) = Control::start(helper, backend, spec).await?;
-    let mut out = Capped::new(Stream::Stdout, sink.clone());
-    let mut err = Capped::new(Stream::Stderr, sink);
+    let mut out = Capped::new(Stream::Stdout, head_bytes, sink.clone());
+    let mut err = Capped::new(Stream::Stderr, head_bytes, sink);
     let outcome = {
         let pipes = (child.stdout.take(), child.stderr.take());
         let mut reading = pin!(async { tokio::join!(out.read(pipes.0), err.read(pipes.1)) });
@@ -68,10 +68,9 @@ pub(crate) async fn run(
             }
         }
     };
-    out.finish();
-    err.finish();
+    let truncated = out.finish() | err.finish();
     let (report, elapsed) = outcome?;
-    let finished = |ending| Finished { ending, elapsed, files: None };
+    let finished = |ending| Finished { ending, elapsed, files: None, truncated };
     match report {
         Report::Ended(ending) => Ok((finished(ending), None)),
         Report::Failed(cause) => Err(io::Error::other(cause)),
@@ -131,7 +130,7 @@ impl Control {
     async fn start(_: &Path, _: Backend, spec: Spec) -> io::Result<(Child, Self)> {
         let (program, args) = spec.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut command = piped(program);
-        command.args(args).envs(spec.env).current_dir(spec.directory).stdin(Stdio::null());
+        command.args(args).stdin(spec.stdin()?).envs(spec.env).current_dir(spec.directory);
         Ok((command.kill_on_drop(true).spawn()?, Self))
     }
 

@@ -52,8 +52,8 @@ mod tests {
         let mut rules = Rules::default();
         rules.add(&inner, Access::Hidden);
         rules.add(folder.path(), Access::Write);
-        let (env, directory) = Default::default();
-        let command = command(&Spec { command: vec![], env, directory, rules, network: false });
+        let directory = Default::default();
+        let command = command(&Spec::new(vec![], directory, rules));
 
         assert!(command[4].starts_with("P1=") && command[4].ends_with("(allow default"));
         let profile = &command[6];

@@ -19,7 +19,9 @@ use std::{
 };
 
 pub use read::Read;
-pub use records::{Binding, Draft, Exchange, Message, ReasoningBlock, Session, Tab, Version, now};
+pub use records::{
+    Binding, Draft, Exchange, Message, PluginState, ReasoningBlock, Session, Tab, Version, now,
+};
 use redb::{
     Builder, ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadTransaction,
     ReadableDatabase, backends::InMemoryBackend,

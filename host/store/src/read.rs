@@ -3,10 +3,10 @@
 use cas_api::{SessionId, TabId};
 
 use crate::{
-    Draft, Exchange, Session, StoreError, Tab, Version,
+    Draft, Exchange, PluginState, Session, StoreError, Tab, Version,
     delta::Body,
     tables::{
-        BODIES, DRAFTS, EXCHANGES, LATEST, Rows, SESSION_LIST, SESSION_TABS, SESSIONS, TABS,
+        BODIES, DRAFTS, EXCHANGES, LATEST, Rows, SESSION_LIST, SESSION_TABS, SESSIONS, STATE, TABS,
         VERSIONS,
     },
 };
@@ -74,6 +74,10 @@ impl Read<'_> {
 
     pub fn content(&self, tab: &TabId, number: u64) -> Result<String> {
         Ok(self.content_and_depth(tab, number)?.0)
+    }
+
+    pub fn state(&self, plugin: &str) -> Result<PluginState> {
+        Ok(STATE.get(self.0, plugin, 0)?.unwrap_or_default())
     }
 
     pub(crate) fn content_and_depth(&self, tab: &TabId, number: u64) -> Result<(String, u32)> {

@@ -1,9 +1,11 @@
 //! The stored records. Their JSON form is the store's format: see [`FORMAT`](crate::FORMAT).
 
-use std::{path::PathBuf, time::SystemTime};
+use std::{collections::BTreeMap, path::PathBuf, time::SystemTime};
 
 use cas_api::{Author, DraftId, Kind, RequestId, Role, SessionId, TabId};
 use serde::{Deserialize, Serialize};
+
+pub type PluginState = BTreeMap<String, String>;
 
 /// Seconds since 1970.
 pub fn now() -> u64 {

@@ -7,7 +7,7 @@ use cas_api::{SessionId, TabId};
 use redb::{ReadTransaction, ReadableTable, TableDefinition, TableError, WriteTransaction};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Draft, Exchange, Session, StoreError, Tab, Version, db, delta::Body};
+use crate::{Draft, Exchange, PluginState, Session, StoreError, Tab, Version, db, delta::Body};
 
 pub const META: Table<u64> = Table::new("cas.meta");
 /// Every session, in order of creation, under the owner `""`.
@@ -23,6 +23,8 @@ pub const TABS: Table<Tab> = Table::new("tabs");
 /// By tab. Apart from the bodies, so that listing a history reads no text.
 pub const VERSIONS: Table<Version> = Table::new("versions");
 pub const BODIES: Table<Body> = Table::new("bodies");
+/// By plugin: all of its private state.
+pub const STATE: Table<PluginState> = Table::new("plugin-state");
 
 pub const ALL: RangeInclusive<u64> = 0..=u64::MAX;
 

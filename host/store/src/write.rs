@@ -6,11 +6,11 @@ use cas_api::{DraftId, SessionId};
 use redb::WriteTransaction;
 
 use crate::{
-    Draft, Exchange, Read, Session, StoreError, Tab, Version,
+    Draft, Exchange, PluginState, Read, Session, StoreError, Tab, Version,
     delta::Body,
     now,
     tables::{
-        ALL, BODIES, DRAFTS, EXCHANGES, LATEST, SESSION_LIST, SESSION_TABS, SESSIONS, TABS,
+        ALL, BODIES, DRAFTS, EXCHANGES, LATEST, SESSION_LIST, SESSION_TABS, SESSIONS, STATE, TABS,
         VERSIONS,
     },
 };
@@ -88,6 +88,10 @@ impl<'t> Writer<'t> {
         tab.version = VERSIONS.append(self.transaction, &tab.id.0, version)?;
         BODIES.put(self.transaction, &tab.id.0, tab.version, &body)?;
         self.put_tab(tab)
+    }
+
+    pub fn put_state(&self, plugin: &str, state: &PluginState) -> Result<()> {
+        STATE.put(self.transaction, plugin, 0, state)
     }
 
     /// Destroys a tab with its versions and its drafts.

@@ -198,6 +198,7 @@ impl App {
         }
         let written = match &result {
             Ok(Outcome::Tab { tab, .. }) => Some(Selection::Tab(tab.id.clone())),
+            Ok(Outcome::Command { tabs, .. }) => tabs.last().map(|t| Selection::Tab(t.id.clone())),
             _ => None,
         };
         match (&result, written) {

@@ -82,8 +82,11 @@ fn find_language(phrase: &[Word], rest: &[Word]) -> Option<(&'static str, &'stat
     } else {
         &phrase[..phrase.len().saturating_sub(1)]
     };
+    // "a cas command" is a script for the bundled engine.
+    let is_command = |pair: &[Word]| pair[0].is("cas") && pair[1].is("command commands plugin");
+    let script = language("lua").filter(|_| phrase.windows(2).any(is_command));
     let after_in = rest.windows(2).filter(|pair| pair[0].is("in using")).map(|pair| &pair[1]);
-    modifiers.iter().chain(after_in).find_map(|word| language(&word.lower))
+    modifiers.iter().chain(after_in).find_map(|word| language(&word.lower)).or(script)
 }
 
 fn outline(kind: &str, phrase: &[Word], rest: &[Word]) -> Outline {

@@ -25,6 +25,7 @@ const MAX_BODY_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Request {
+    method: String,
     url: String,
     headers: Vec<(String, Vec<u8>)>,
     body: Option<Vec<u8>>,
@@ -40,13 +41,21 @@ pub struct Response {
 }
 
 impl Request {
+    pub fn new(method: &str, url: impl Into<String>) -> Self {
+        let method = method.to_ascii_uppercase();
+        Self { method, url: url.into(), headers: Vec::new(), body: None, limit: None }
+    }
+
     pub fn get(url: impl Into<String>) -> Self {
-        Self { url: url.into(), headers: Vec::new(), body: None, limit: None }
+        Self::new("GET", url)
     }
 
     pub fn post_json(url: impl Into<String>, body: &serde_json::Value) -> Self {
-        let request = Self { body: Some(body.to_string().into_bytes()), ..Self::get(url) };
-        request.header("content-type", "application/json")
+        Self::new("POST", url).body(body.to_string()).header("content-type", "application/json")
+    }
+
+    pub fn body(self, body: impl Into<Vec<u8>>) -> Self {
+        Self { body: Some(body.into()), ..self }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -86,12 +95,13 @@ impl Request {
             ("https", rest) => (Scheme::Https, rest),
             _ => return None,
         };
-        let (authority, path) = rest.find('/').map_or((rest, "/"), |at| rest.split_at(at));
+        let (authority, path) = rest.find(['/', '?']).map_or((rest, "/"), |at| rest.split_at(at));
         let request = OutgoingRequest::new(Fields::from_list(&self.headers).ok()?);
-        request.set_method(if self.body.is_some() { &Method::Post } else { &Method::Get }).ok()?;
+        request.set_method(&Method::Other(self.method.clone())).ok()?;
         request.set_scheme(Some(&scheme)).ok()?;
         request.set_authority(Some(authority)).ok()?;
-        request.set_path_with_query(Some(path)).ok()?;
+        let slash = if path.starts_with('/') { "" } else { "/" };
+        request.set_path_with_query(Some(&format!("{slash}{path}"))).ok()?;
         Some(request)
     }
 }

@@ -1,10 +1,35 @@
 //! Write cas plugins in Rust.
 //!
 //! Build a `cdylib` for `wasm32-wasip2`, implement the `Guest` trait of each role that the plugin
-//! fills, and call [`export!`] for each. The plugins under `plugins/` are the examples.
+//! fills, and call [`export!`] for each. A capability's module may be used only if `plugin.toml`
+//! asks for that capability. What a plugin prints goes to its log.
 
+/// Generates the bindings of one imported interface. Each world needs a name of its own.
+macro_rules! capability {
+    ($world:tt, $wit:tt) => {
+        #[allow(unsafe_code, reason = "generated bindings to the component ABI")]
+        mod bindings {
+            wit_bindgen::generate!({
+                path: "../../wit",
+                inline: $wit,
+                world: $world,
+                with: { "cas:types/types@0.1.0": crate::types },
+                generate_all,
+                additional_derives: [PartialEq],
+            });
+        }
+    };
+}
+
+pub mod command;
+pub mod exec;
+pub mod files;
 pub mod http;
+pub mod model;
 pub mod provider;
+pub mod state;
+pub mod ui;
+pub mod workspaces;
 
 pub use types::{Error, ErrorKind, Extension, Extras};
 #[doc(hidden)]
@@ -44,6 +69,26 @@ pub mod intent {
     #[doc(hidden)]
     pub use bindings::export_intent as export;
     pub use bindings::exports::cas::intent::intent::{Guest, Outline, Proposal, Target};
+}
+
+/// The role of an engine for the user's loose scripts. It fills the command role too.
+pub mod script {
+    #[doc(hidden)]
+    #[allow(unsafe_code, reason = "generated bindings to the component ABI")]
+    pub mod bindings {
+        wit_bindgen::generate!({
+            path: "../../wit",
+            world: "cas:command/script-plugin",
+            with: { "cas:types/types@0.1.0": crate::types },
+            runtime_path: "::cas_sdk::rt",
+            pub_export_macro: true,
+            export_macro_name: "export_script",
+            default_bindings_module: "cas_sdk::script::bindings",
+        });
+    }
+    #[doc(hidden)]
+    pub use bindings::export_script as export;
+    pub use bindings::exports::cas::command::script::{Declaration, Entry, Guest};
 }
 
 /// The runner role: recognise a language and plan how to run it.
@@ -89,5 +134,14 @@ extern crate self as cas_sdk;
 impl Error {
     pub fn new(kind: ErrorKind, code: &str, message: impl Into<String>) -> Self {
         Self { kind, code: code.to_owned(), message: message.into() }
+    }
+
+    /// The user has asked for something that cannot be done.
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, "invalid", message)
+    }
+
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Failed, "failed", message)
     }
 }

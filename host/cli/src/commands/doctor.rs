@@ -3,8 +3,8 @@
 use std::{fs::OpenOptions, process::ExitCode, sync::Arc, time::Duration};
 
 use cas_api::{CleanText, Error, ErrorKind, Kind};
+use cas_library::{Shelf, Status};
 use cas_ports::{Confinement, ModelChoice, Provider, Sandbox};
-use cas_runtime::Runtime;
 use clap::ValueEnum;
 use serde_json::json;
 
@@ -17,8 +17,8 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(20);
 
 pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitCode, Error> {
-    let runtime = setup.runtime(|progress| console::progress(&progress))?;
-    let provider = setup.provider(&runtime);
+    let shelf = setup.shelf()?;
+    let provider = setup.provider(&shelf);
     let (mut status, mut objects) = (0, Vec::new());
     for &check in
         Check::value_variants().iter().filter(|&&check| only.is_none_or(|only| only == check))
@@ -27,7 +27,7 @@ pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitC
             Check::Provider => check_provider(setup, &provider).await,
             Check::Models => check_models(setup, &provider).await,
             Check::Sandbox => check_sandbox(setup).await,
-            Check::Plugins => check_plugins(setup, &runtime).await,
+            Check::Plugins => check_plugins(&shelf).await,
             Check::Policy => check_policy(setup),
             Check::Store => check_store(setup),
         };
@@ -78,14 +78,18 @@ async fn patiently<T>(
 async fn check_provider(setup: &Setup, provider: &Selected) -> Finding {
     let provider = provider.as_deref().map_err(Error::clone)?;
     let health = patiently(provider, provider.health()).await?;
-    Ok(format!("{} at {}: {health}", provider.profile().name, setup.selected()?.1.url()?))
+    Ok(format!(
+        "{} at {}: {health}",
+        provider.profile().name,
+        setup.selected(&*setup.shelf()?)?.1.url()?
+    ))
 }
 
 async fn check_models(setup: &Setup, provider: &Selected) -> Finding {
     let needs_provider =
         || Error::failed("provider", "not checked").hint("Mend the provider first.");
     let provider = provider.as_deref().map_err(|_| needs_provider())?;
-    let choice = setup.selected()?.1.models(None);
+    let choice = setup.selected(&*setup.shelf()?)?.1.models(None);
     let mut models: Vec<_> =
         [None].into_iter().chain(Kind::ALL.map(Some)).map(|kind| choice.model(kind)).collect();
     models.sort();
@@ -127,18 +131,29 @@ async fn check_sandbox(setup: &Setup) -> Finding {
     }
 }
 
-async fn check_plugins(setup: &Setup, runtime: &Arc<Runtime>) -> Finding {
-    let (enabled, disabled): (Vec<_>, Vec<_>) =
-        setup.bundles.iter().partition(|b| setup.is_enabled(b));
-    for bundle in &enabled {
-        bundle.plugin(runtime).load().await.map_err(|error| error.hint("Install cas again."))?;
+async fn check_plugins(shelf: &Shelf) -> Finding {
+    let mut problems: Vec<_> = shelf.problems().await.into_iter().map(|(_, why)| why).collect();
+    let (mut loaded, mut disabled) = (0, String::new());
+    for entry in shelf.entries().await {
+        match &entry.status {
+            Status::Disabled => disabled += &format!("; {} is disabled", entry.name),
+            Status::Enabled => match shelf.plugin(entry)?.load().await {
+                Ok(()) => loaded += 1,
+                Err(error) if entry.is_bundled() => return Err(error.hint("Install cas again.")),
+                Err(error) => problems.push(error.to_string()),
+            },
+            _ => {}
+        }
     }
-    let disabled = disabled.iter().map(|bundle| format!("; {} is disabled", bundle.manifest.name));
-    Ok(format!("{} verified and compiled{}", enabled.len(), disabled.collect::<String>()))
+    if !problems.is_empty() {
+        let error = Error::failed("plugin", problems.join("\n"));
+        return Err(error.hint("`cas plugin info NAME` says more; `disable` and `remove` end it."));
+    }
+    Ok(format!("{loaded} verified and compiled{disabled}"))
 }
 
 fn check_policy(setup: &Setup) -> Finding {
-    let rights = "each plugin has what its manifest asks for";
+    let rights = "each plugin has what its manifest asks for and you have granted";
     let Some(log) = setup.audit_file() else { return Ok(format!("{rights}; nothing is logged")) };
     match OpenOptions::new().append(true).open(&log) {
         Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {

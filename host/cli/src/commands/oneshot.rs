@@ -136,6 +136,12 @@ impl Printer {
                 whole(CleanText::visible(content))?;
                 console::note(report);
             }
+            Outcome::Command { text, report, .. } => {
+                if !self.live || self.text.is_empty() {
+                    whole(CleanText::stripped(text))?;
+                }
+                report.lines().for_each(console::note);
+            }
             Outcome::Report { report } => console::note(report),
             Outcome::Ran(report) => console::note(&report.to_string()),
             _ => {}
@@ -187,7 +193,7 @@ async fn answered(asking: &mut Option<JoinHandle<Action>>) -> Option<Action> {
 }
 
 #[cfg(unix)]
-async fn interruption() {
+pub async fn interruption() {
     use tokio::signal::unix::{SignalKind, signal};
 
     match (signal(SignalKind::interrupt()), signal(SignalKind::terminate())) {
@@ -200,6 +206,6 @@ async fn interruption() {
 }
 
 #[cfg(not(unix))]
-async fn interruption() {
+pub async fn interruption() {
     let _ = tokio::signal::ctrl_c().await;
 }

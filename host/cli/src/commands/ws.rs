@@ -66,7 +66,7 @@ pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
             console::note(report);
             Ok(())
         }
-        Outcome::Nothing | Outcome::Ran(_) => Ok(()),
+        Outcome::Nothing | Outcome::Ran(_) | Outcome::Command { .. } => Ok(()),
     }
 }
 

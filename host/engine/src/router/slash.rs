@@ -1,7 +1,7 @@
 //! Slash commands. They are exact, and work with every plugin disabled.
 
 use cas_api::{Error, Kind};
-use cas_ports::{Outline, Target};
+use cas_ports::{Listed, Order, Outline, Target};
 
 use super::{Network, Plan, Scene, chat, create, run, undo};
 use crate::{Parts, desk::Step};
@@ -40,35 +40,52 @@ const COMMANDS: &[Command] = &[
     command("retry", "command", "", "send the last message again"),
     command("model", "command", "[KIND] [NAME]", "list the models, or choose one"),
     command("pull", "command", "[NAME]", "download a model"),
+    command("install", "command", "[TAB]", "make a live command of a script"),
+    command("plugins", "command", "[VERB] [NAME]", "list, explain, enable, disable, grant, revoke"),
     command("help", "command", "", "this list"),
 ];
 
-pub fn help() -> String {
-    let line =
-        |c: &Command| format!("{:<21} {}\n", format!("/{} {}", c.name, c.arguments), c.summary);
-    COMMANDS.iter().map(line).collect()
+pub fn help(plugins: &[Listed]) -> String {
+    let own = COMMANDS.iter().map(|c| (format!("/{} {}", c.name, c.arguments), c.summary));
+    let others =
+        plugins.iter().map(|listed| (super::command::spelling(listed), &*listed.description));
+    own.chain(others).map(|(usage, summary)| format!("{usage:<22} {summary}\n")).collect()
 }
 
-/// The command and its arguments. A path such as `/etc/hosts` is no command.
-pub fn parse(text: &str) -> Result<Option<(&'static Command, &str)>, Error> {
+fn named(name: &str) -> Option<&'static Command> {
+    let name = if name.eq_ignore_ascii_case("document") { "doc" } else { name };
+    COMMANDS.iter().find(|command| command.name.eq_ignore_ascii_case(name))
+}
+
+/// Whether a plugin's command of this name would clash with one of cas's own.
+pub fn is_built_in(name: &str) -> bool {
+    named(first_word(name).0).is_some()
+}
+
+/// The command and its arguments.
+pub fn parse(text: &str) -> Option<(&'static Command, &str)> {
     let (word, rest) = first_word(text);
-    let is_name = |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic());
-    let Some(name) = word.strip_prefix('/').filter(is_name).map(str::to_ascii_lowercase) else {
-        return Ok(None);
+    Some((named(word.strip_prefix('/')?)?, rest))
+}
+
+/// A mistyped command must not go to the model. A path such as `/etc/hosts` is no command.
+pub fn refuse_unknown(text: &str, plugins: &[Listed]) -> Result<(), Error> {
+    let word = first_word(text).0;
+    let is_name = |name: &&str| {
+        let name = name.rsplit_once(':').map_or(*name, |(_, name)| name);
+        name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
     };
-    let name = if name == "document" { "doc" } else { &name };
-    let distance =
-        |command: &&Command| strsim::damerau_levenshtein(command.name, &name[..name.len().min(20)]);
-    match COMMANDS.iter().min_by_key(distance) {
-        Some(command) if command.name == name => Ok(Some((command, rest))),
-        nearest => {
-            let error = Error::usage("command", format!("there is no command {word}"));
-            Err(match nearest.filter(|command| distance(command) <= 2) {
-                Some(command) => error.hint(format!("Did you mean /{}?", command.name)),
-                None => error.hint("/help lists the commands; /chat sends a message as it is."),
-            })
-        }
-    }
+    let Some(typed) = word.strip_prefix('/').filter(is_name) else { return Ok(()) };
+    let typed: String = typed.to_lowercase().chars().take(200).collect();
+    let own = COMMANDS.iter().map(|command| (command.name, format!("/{}", command.name)));
+    let others = plugins.iter().map(|listed| (&*listed.name, super::command::spelling(listed)));
+    let distance = |(name, spelling)| (strsim::damerau_levenshtein(name, &typed), spelling);
+    let error = Error::usage("command", format!("there is no command {word}"));
+    Err(match own.chain(others).map(distance).min_by_key(|(distance, _)| *distance) {
+        Some((..=2, spelling)) => error.hint(format!("Did you mean {spelling}?")),
+        _ => error.hint("/help lists the commands; /chat sends a message as it is."),
+    })
 }
 
 pub async fn plan(
@@ -121,14 +138,36 @@ pub async fn plan(
         "retry" => Ok(Plan::Retry),
         "model" => Ok(Plan::Model { kind, name: needed(kind.map_or(rest, |_| after_word)).ok() }),
         "pull" => Ok(Plan::Pull(needed(rest).ok())),
+        "install" => scene.named(rest).map(Plan::Install),
+        "plugins" => order(rest).map(Plan::Manage).ok_or_else(|| usage().hint(ORDERS)),
         _ => Ok(Plan::Help),
     }
+}
+
+const ORDERS: &str = "/plugins NAME explains one. The verbs are enable, disable, grant and revoke; \
+                      the last two take rights after the name.";
+
+fn order(text: &str) -> Option<Order> {
+    let words: Vec<_> = text.split_whitespace().map(str::to_owned).collect();
+    let Some((verb, rest)) = words.split_first() else { return Some(Order::List) };
+    Some(match (&*verb.to_lowercase(), rest) {
+        ("list", []) => Order::List,
+        ("enable" | "disable" | "grant" | "revoke" | "explain" | "info", []) => return None,
+        (_, []) => Order::Explain(verb.clone()),
+        ("explain" | "info", [name]) => Order::Explain(name.clone()),
+        ("enable", [name]) => Order::Enable(name.clone()),
+        ("disable", [name]) => Order::Disable(name.clone()),
+        ("grant", [name, rights @ ..]) => Order::Grant(name.clone(), rights.to_vec()),
+        ("revoke", [name, rights @ ..]) => Order::Revoke(name.clone(), rights.to_vec()),
+        _ => return None,
+    })
 }
 
 async fn new_tab(parts: &Parts, scene: &Scene, kind: Kind, request: String) -> Result<Plan, Error> {
     let mut outline = Outline { kind, title: String::new(), language: None };
     for plugin in &parts.intents {
-        if let Some(named) = plugin.name_tab(kind, &request).await? {
+        // A title is not worth a failure: the request's first words serve.
+        if let Ok(Some(named)) = plugin.name_tab(kind, &request).await {
             outline = Outline { kind, ..named };
             break;
         }

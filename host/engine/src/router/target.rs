@@ -145,7 +145,7 @@ impl Scene {
         }
     }
 
-    fn open(&self) -> impl Iterator<Item = &Tab> {
+    pub fn open(&self) -> impl Iterator<Item = &Tab> {
         self.tabs.iter().filter(|tab| tab.open)
     }
 

@@ -49,7 +49,9 @@ impl Turn {
             Kind::List => &prompts.list,
             Kind::Code => &prompts.code,
         };
-        let system = if editing { format!("{form}\n\n{}", prompts.edit) } else { form.clone() };
+        let guide = tab.language.as_ref().and_then(|language| self.parts.catalog.guide(language));
+        let pieces = [Some(form.as_str()), guide, editing.then_some(&prompts.edit)];
+        let system = pieces.into_iter().flatten().collect::<Vec<_>>().join("\n\n");
         let brief =
             self.brief(system, &request, shown.map(|shown| (shown, editing)), false).await?;
 
@@ -82,6 +84,11 @@ impl Turn {
             new.text().clone_into(&mut draft.text);
         }
         tab.language = language.or(tab.language);
+        let is_script =
+            tab.language.as_ref().is_some_and(|l| self.parts.catalog.guide(l).is_some());
+        if is_script && !editing {
+            self.notice("If this is a cas command, /install makes it live.".into());
+        }
         self.finish(move |desk| desk.write(&tab, &new, &note)).await
     }
 
@@ -124,6 +131,10 @@ impl Turn {
 
     /// Writing code does not depend on being able to run it, so a runner's failure is no answer.
     async fn language_of(&self, source: &Source) -> Option<String> {
-        self.parts.recognise(source).await.ok().flatten().map(|language| language.name)
+        crate::recognise(&self.parts.runners, source)
+            .await
+            .ok()
+            .flatten()
+            .map(|language| language.name)
     }
 }

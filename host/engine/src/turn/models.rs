@@ -21,12 +21,16 @@ pub async fn prepare(parts: &Parts, events: &Events) -> Result<Outcome, Error> {
         let model = parts.models.model(None).unwrap_or_default();
         events.send(Update::Model { provider: provider.profile().name.clone(), model });
     }
+    let tell = |loaded: Result<(), Error>| {
+        loaded.unwrap_or_else(|error| events.send(Update::Notice { text: error.to_string() }));
+    };
     for plugin in &parts.intents {
-        plugin.prepare().await?;
+        tell(plugin.prepare().await);
     }
+    parts.catalog.commands().await;
     let checked = check(parts, events).await.map_err(|error| error.hint(OTHER_PROVIDERS));
     for plugin in &parts.runners {
-        plugin.prepare().await?;
+        tell(plugin.prepare().await);
     }
     checked.map(|()| Outcome::Nothing)
 }

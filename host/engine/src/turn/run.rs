@@ -22,24 +22,7 @@ impl Turn {
             let question = format!("Run \"{title}\" with network access?");
             self.confirm(question, refusal.hint("/run --net gives it without a question.")).await?;
         }
-        let unconfined = match parts.sandbox.confinement().await {
-            Confinement::Enforced { .. } => false,
-            Confinement::Unavailable { why } => {
-                let refusal = Error::refused(
-                    "no-sandbox",
-                    format!("there is no sandbox ({why}), so nothing ran"),
-                );
-                let question = format!(
-                    "There is no sandbox here ({why}). Run \"{title}\" with full access to your files and the network?"
-                );
-                self.confirm(
-                    question,
-                    refusal.hint("In a terminal, cas asks before each such run."),
-                )
-                .await?;
-                true
-            }
-        };
+        let unconfined = self.unconfined(&format!("\"{title}\"")).await?;
         let launch = self.until_cancelled(self.plan_run(tab, network != Network::Off)).await?;
         let language = launch.language.clone();
         if self.prompt.attachment.is_some() {
@@ -79,6 +62,20 @@ impl Turn {
         self.finish(|_| Ok(Outcome::Ran(report))).await
     }
 
+    /// Whether `what` has to run with no sandbox, which the user has then agreed to.
+    pub(super) async fn unconfined(&self, what: &str) -> Result<bool, Error> {
+        let Confinement::Unavailable { why } = self.parts.sandbox.confinement().await else {
+            return Ok(false);
+        };
+        let refusal =
+            Error::refused("no-sandbox", format!("there is no sandbox ({why}), so nothing ran"));
+        let question = format!(
+            "There is no sandbox here ({why}). Run {what} with full access to your files and the network?"
+        );
+        let refusal = refusal.hint("In a terminal, cas asks before each such run.");
+        self.confirm(question, refusal).await.map(|()| true)
+    }
+
     async fn plan_run(&self, tab: Tab, network: bool) -> Result<Launch, Error> {
         let source = self.session.source(tab).await?;
         for runner in &self.parts.runners {
@@ -86,7 +83,7 @@ impl Turn {
                 return Ok(launch);
             }
         }
-        Err(match self.parts.recognise(&source).await? {
+        Err(match crate::recognise(&self.parts.runners, &source).await? {
             Some(language) => Rule::HasRunner.broken(format!("no plugin runs {}", language.name)),
             None => (Rule::HasRunner
                 .broken(format!("the language of \"{}\" is unclear", source.name)))

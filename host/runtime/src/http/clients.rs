@@ -1,7 +1,7 @@
 //! The HTTP clients: proxies, certificates and connection pools, all set up on first use.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -18,7 +18,11 @@ use wasmtime_wasi_http::Error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
+/// Gives a status and a body for a method, a URL and a body, or nothing if no server is to answer.
+pub type Responder = Arc<dyn Fn(&str, &Url, &[u8]) -> Option<(u16, String)> + Send + Sync>;
+
 pub struct Clients {
+    responder: Option<Responder>,
     verifier: Arc<LazyVerifier>,
     proxied: OnceLock<Result<reqwest::Client, String>>,
     /// For this machine, which a proxy would take to mean its own.
@@ -26,16 +30,28 @@ pub struct Clients {
 }
 
 impl Clients {
-    pub fn new(ca_file: Option<PathBuf>) -> Self {
+    pub fn new(ca_file: Option<PathBuf>, responder: Option<Responder>) -> Self {
         let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let verifier = Arc::new(LazyVerifier { ca_file, crypto, inner: OnceLock::new() });
-        Self { verifier, proxied: OnceLock::new(), direct: OnceLock::new() }
+        Self { responder, verifier, proxied: OnceLock::new(), direct: OnceLock::new() }
     }
 
     pub(super) async fn send(&self, request: reqwest::Request) -> Result<reqwest::Response, Error> {
         let origin = request.url().origin().ascii_serialization();
         let unreachable =
             |cause: &str| Error::InternalError(Some(format!("cannot reach {origin}: {cause}")));
+        if let Some(responder) = &self.responder {
+            let (method, url) = (request.method().as_str(), request.url());
+            let sent = request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default();
+            let unexpected = format!(
+                "no `http` of the case fits {method} {url} {}",
+                String::from_utf8_lossy(sent)
+            );
+            let (status, body) =
+                responder(method, url, sent).ok_or_else(|| unreachable(unexpected.trim_end()))?;
+            let response = http::Response::builder().status(status).body(body);
+            return response.map(Into::into).map_err(|error| unreachable(&error.to_string()));
+        }
         let direct = is_loopback(request.url());
         let client = if direct { &self.direct } else { &self.proxied };
         let client = client.get_or_init(|| self.build(direct).map_err(|error| root_cause(&*error)));
@@ -65,7 +81,7 @@ impl Clients {
     }
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -90,21 +106,23 @@ struct LazyVerifier {
 
 impl LazyVerifier {
     fn get(&self) -> Result<&Verifier, rustls::Error> {
-        let load = || Verifier::new_with_extra_roots(self.extra_roots()?, self.crypto.clone());
+        let load = || {
+            let roots = extra_roots(self.ca_file.as_deref()).map_err(rustls::Error::General)?;
+            Verifier::new_with_extra_roots(roots, self.crypto.clone())
+        };
         self.inner.get_or_init(load).as_ref().map_err(Clone::clone)
     }
+}
 
-    fn extra_roots(&self) -> Result<Vec<CertificateDer<'static>>, rustls::Error> {
-        let Some(path) = &self.ca_file else { return Ok(Vec::new()) };
-        let bad = |cause: &dyn std::fmt::Display| {
-            rustls::Error::General(format!("the CA file {}: {cause}", path.display()))
-        };
-        let text = std::fs::read_to_string(path).map_err(|error| bad(&error))?;
-        let roots = CertificateDer::pem_slice_iter(text.trim_start_matches('\u{feff}').as_bytes());
-        match roots.collect::<Result<Vec<_>, _>>().map_err(|error| bad(&error))? {
-            roots if roots.is_empty() => Err(bad(&"it holds no PEM certificate")),
-            roots => Ok(roots),
-        }
+/// The certificates in the user's CA file.
+pub fn extra_roots(ca_file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, String> {
+    let Some(path) = ca_file else { return Ok(Vec::new()) };
+    let bad = |cause: &dyn std::fmt::Display| format!("the CA file {}: {cause}", path.display());
+    let text = std::fs::read_to_string(path).map_err(|error| bad(&error))?;
+    let roots = CertificateDer::pem_slice_iter(text.trim_start_matches('\u{feff}').as_bytes());
+    match roots.collect::<Result<Vec<_>, _>>().map_err(|error| bad(&error))? {
+        roots if roots.is_empty() => Err(bad(&"it holds no PEM certificate")),
+        roots => Ok(roots),
     }
 }
 

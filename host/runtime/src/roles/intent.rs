@@ -7,7 +7,7 @@ use crate::{Plugin, bindings::exports::cas::intent::intent, state::Scope};
 #[async_trait]
 impl Intents for Plugin {
     fn plugin(&self) -> &str {
-        self.manifest().name.as_str()
+        self.name()
     }
 
     async fn prepare(&self) -> Result<(), Error> {

@@ -1,7 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use cas_api::{Error, MAX_TEXT_BYTES, Usage};
+use cas_api::{Error, Usage};
 use cas_ports::{
     Finish, Message, Model, ModelRequest, Part, Profile, Provider, Reasoning, Sink, Speaker,
     StopReason, StreamEvent, ToolCall,
@@ -17,7 +17,6 @@ use crate::{
         },
         exports::cas::provider::provider,
     },
-    limits::Exceeded,
     state::{Scope, State},
 };
 
@@ -43,7 +42,7 @@ impl ProviderPlugin {
             context: self.profile.context,
             extras: Vec::new(),
         };
-        (Scope { endpoint: Some(self.endpoint.clone()), sink }, connection)
+        (Scope { endpoint: Some(self.endpoint.clone()), sink, ..Scope::default() }, connection)
     }
 
     fn error(&self, error: &types::Error) -> Error {
@@ -212,10 +211,7 @@ impl events::Host for State {
                 wit::Event::Extension(_) => continue,
             };
             // An empty event costs the host something too.
-            call.emitted_bytes += bytes.max(1);
-            if call.emitted_bytes > MAX_TEXT_BYTES {
-                return Err(Exceeded::Output(MAX_TEXT_BYTES).into());
-            }
+            call.emit(bytes.max(1))?;
             call.pulse.beat(match event {
                 StreamEvent::Retry { delay, .. } => delay.min(LONGEST_GRACE),
                 _ => Duration::ZERO,

@@ -1,10 +1,9 @@
 use async_trait::async_trait;
 use cas_api::Error;
-use cas_policy::Effect;
 use cas_ports::{Language, Launch, Runners, Source};
 
 use super::guest_error;
-use crate::{Plugin, bindings::exports::cas::runner::runner, state::Scope};
+use crate::{Plugin, bindings::exports::cas::runner::runner, capabilities::launch, state::Scope};
 
 #[async_trait]
 impl Runners for Plugin {
@@ -19,7 +18,7 @@ impl Runners for Plugin {
     }
 
     async fn plan(&self, source: &Source, network: bool) -> Result<Option<Launch>, Error> {
-        let (name, offered) = (self.manifest().name.as_str(), for_guest(source));
+        let (name, offered) = (self.name(), for_guest(source));
         let planned = invoke!(self, Scope::default(), runner.call_plan(&offered)).await?;
         let Some(plan) = planned.map_err(|error| guest_error(name, &error))? else {
             return Ok(None);
@@ -32,22 +31,14 @@ impl Runners for Plugin {
             let message = format!("{name} may not write `{file}`, which is no plain file name");
             return Err(Error::refused("denied", message));
         }
-        let gate = self.loaded().await?.gate.clone();
-        gate.check(&Effect::Run { programs: &plan.programs, network })
-            .map_err(|denial| Error::refused("denied", denial))?;
-        let rights = gate.run_rights();
+        let launch = launch(self.gate(), self.manifest(), plan.programs, network)?;
         Ok(Some(Launch {
             language: plan.language,
             files,
-            programs: plan.programs,
             args: plan.args,
             env: plan.env,
-            companions: rights.programs,
-            inherit_env: rights.env,
-            toolchains: rights.toolchains,
-            installs: rights.installs,
             cache: name.into(),
-            network,
+            ..launch
         }))
     }
 }

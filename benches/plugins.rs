@@ -1,0 +1,148 @@
+//! What a warm command costs, and what installed plugins add to start-up. Each figure is a median,
+//! and what is compared is measured in turns, in one run.
+
+#![allow(clippy::unwrap_used, reason = "a benchmark may panic")]
+
+#[allow(dead_code, unused_imports, reason = "shared with the tests, which use the rest")]
+#[path = "../tests"]
+mod shared {
+    pub mod harness;
+}
+
+use std::{
+    fs::File,
+    io::{Read, Write},
+    os::fd::FromRawFd,
+    ptr::null_mut,
+    time::{Duration, Instant},
+};
+
+use cas_api::{Action, Client, Prompt, SessionChoice, Update};
+use shared::harness::{
+    self, BINARY, Cas,
+    plugins::{PROBE, guest, manifest, program},
+};
+
+const CALLS: usize = 1000;
+const STARTS: usize = 300;
+const PLUGINS: usize = 100;
+
+fn median(mut times: Vec<Duration>) -> f64 {
+    times.sort();
+    times[times.len() / 2].as_secs_f64() * 1000.0
+}
+
+/// From the request until the reply reaches the client, and until the exchange is on disk.
+async fn send(client: &mut Client, message: &str) -> (Duration, Duration) {
+    let (start, mut answered) = (Instant::now(), None);
+    let id =
+        client.requests.send(Action::Send(Prompt { text: message.into(), ..Prompt::default() }));
+    loop {
+        let event = client.events.recv().await.unwrap();
+        match event.update {
+            Update::Text { .. } => answered = Some(start.elapsed()),
+            Update::Done(_) if event.request == Some(id) => {
+                return (answered.unwrap_or(start.elapsed()), start.elapsed());
+            }
+            Update::Failed(error) => panic!("{error}"),
+            _ => {}
+        }
+    }
+}
+
+async fn warm_commands() {
+    let cas = Cas::new().having("probe", &guest("probe"), PROBE);
+    cas.script("wc.lua", include_str!("../plugins/lua/examples/wc.lua"));
+    cas.put("Notes", "document", &"A line of some ordinary length, as notes have.\n".repeat(20));
+    let home = cas.path("home/.cas");
+    let setup = cas::Setup::at(cas.path("home"), home.clone(), Some(home.join("cas.redb")), None);
+    let mut client = setup.unwrap().start_engine().unwrap();
+    let (directory, session) = (cas.path("project"), SessionChoice::Latest);
+    client.requests.send(Action::Open { directory, session, watch: true });
+
+    let messages = [
+        ("/help, with no plugin", "/help"),
+        ("Rust, reading a tab", "probe read"),
+        ("Lua, wc", "wc"),
+    ];
+    let mut times = [const { Vec::new() }; 3];
+    for _ in 0..CALLS {
+        for ((_, message), times) in messages.iter().zip(&mut times) {
+            times.push(send(&mut client, message).await);
+        }
+    }
+    let medians = times.map(<(Vec<_>, Vec<_>)>::from_iter).map(|(a, b)| (median(a), median(b)));
+    for ((name, _), (answered, stored)) in messages.iter().zip(medians) {
+        let ratio = stored / medians[0].1;
+        println!(
+            "{name:<24} answered {answered:.3} ms, stored {stored:.3} ms ({ratio:.2} times /help)"
+        );
+    }
+}
+
+/// From starting the TUI until it shows a key that was typed at once.
+fn key_echo(cas: &Cas) -> Duration {
+    let (mut ours, mut theirs) = (0, 0);
+    let mut size = libc::winsize { ws_row: 30, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 };
+    #[allow(unsafe_code)]
+    // SAFETY: the pointers are valid or null, and each new descriptor gets one owner.
+    let (mut terminal, theirs) = unsafe {
+        assert_eq!(libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), &raw mut size), 0);
+        (File::from_raw_fd(ours), File::from_raw_fd(theirs))
+    };
+    let mut command = cas.command(BINARY);
+    command.stdin(theirs.try_clone().unwrap()).stdout(theirs);
+    let start = Instant::now();
+    let mut child = command.spawn().unwrap();
+    let mut screen = Vec::new();
+    let mut wait_for = |terminal: &mut File, text: &str| {
+        while !String::from_utf8_lossy(&screen).contains(text) {
+            let mut piece = [0; 4096];
+            let length = terminal.read(&mut piece).unwrap();
+            screen.extend(&piece[..length]);
+        }
+    };
+    // Until the first frame the terminal would echo the key itself.
+    wait_for(&mut terminal, "Chat");
+    terminal.write_all("§".as_bytes()).unwrap();
+    wait_for(&mut terminal, "§");
+    let elapsed = start.elapsed();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    elapsed
+}
+
+fn start_up() {
+    let server = harness::Server::saying(&["Hi"]);
+    let [bare, full] = [Cas::with(&server), Cas::with(&server)];
+    for number in 0..PLUGINS {
+        let (publisher, command) = (format!("maker{}", number / 2), format!("tool{number}"));
+        let rest = format!(
+            "commands = [{{ name = '{command}', description = 'Does something of some use' }}]\n\
+             capabilities = {{ workspaces = 'read', http = ['https://api.{publisher}.example'] }}"
+        );
+        let text = manifest(&format!("{publisher}/{command}"), "1.0.0", &rest);
+        full.package("it.wasm", &program(&command, ""), &text, &publisher);
+        full.plugin(&format!("trust {publisher} {publisher}.key.pub")).ok();
+        full.plugin("install it.wasm --yes").ok();
+    }
+    let one_shot = |cas: &Cas| {
+        let start = Instant::now();
+        cas.say("hello").ok();
+        start.elapsed()
+    };
+    for (name, measure) in
+        [("cas -p", &one_shot as &dyn Fn(&Cas) -> Duration), ("key echo", &key_echo)]
+    {
+        let (none, many) = (0..STARTS).map(|_| (measure(&bare), measure(&full))).collect();
+        let (none, many) = (median(none), median(many));
+        let added = (many / none - 1.0) * 100.0;
+        println!("{name:<24} {none:.2} ms, with {PLUGINS} plugins {many:.2} ms ({added:+.1}%)");
+    }
+}
+
+fn main() {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    runtime.unwrap().block_on(warm_commands());
+    start_up();
+}

@@ -1,0 +1,87 @@
+//! `cas plugin`.
+
+mod cases;
+mod dev;
+mod fakes;
+mod keys;
+mod manage;
+mod new;
+mod project;
+
+use std::process::ExitCode;
+
+use cas_api::{CleanText, Error, SessionChoice};
+use cas_library::Person;
+
+use crate::{args::plugin::PluginCommand, console, wiring::Setup};
+
+/// The user at the terminal, if there is one.
+struct Terminal;
+
+impl Person for Terminal {
+    fn tell(&self, text: &str) {
+        console::note(&CleanText::visible(text));
+    }
+
+    fn confirm(&self, question: &str) -> Option<bool> {
+        console::confirm(question)
+    }
+}
+
+pub async fn run(
+    setup: Setup,
+    command: PluginCommand,
+    session: SessionChoice,
+    json: bool,
+) -> Result<ExitCode, Error> {
+    use PluginCommand::*;
+
+    let (library, shelf) = (&setup.library, || setup.shelf());
+    let report = match command {
+        List => return done(manage::list(&*shelf()?, json).await),
+        Info { name } => return done(manage::info(&*shelf()?, &name, json).await),
+        Update { name, consent } => return manage::update(&setup, name, consent.into()).await,
+        Trust { publisher: Some(publisher), key: Some(key) } => {
+            library.trust(&publisher, keys::public(&key)?)?
+        }
+        Trust { .. } => return done(keys::publishers(&*shelf()?, json)),
+        Verify { file } => return done(keys::verify(&*shelf()?, &file, json)),
+        Test { dir } => return cases::run(&setup, &dir, json).await,
+        Dev { dir, yes, no_tui } => return dev::run(setup, &dir, yes, no_tui, session).await,
+
+        Install { lock: Some(file), consent, .. } => {
+            shelf()?.install_lock(&file, &consent.into(), &Terminal).await?
+        }
+        Install { source, replace, consent, .. } => {
+            let wishes = cas_library::Wishes { replace, ..consent.into() };
+            manage::install(&*shelf()?, &source.unwrap_or_default(), &wishes).await?
+        }
+        Rollback { name } => {
+            let shelf = shelf()?;
+            shelf.rollback(shelf.find(&name).await?).await?
+        }
+        Remove { name, purge } => manage::remove(&setup, &name, purge).await?,
+        // Typing the command is the answer to its question.
+        Enable { name } => (shelf()?.switch(&name, true).await?.apply)()?,
+        Disable { name } => (shelf()?.switch(&name, false).await?.apply)()?,
+        Grant { name, rights } => (shelf()?.grant(&name, &rights).await?.apply)()?,
+        Revoke { name, rights } => (shelf()?.revoke(&name, &rights).await?.apply)()?,
+        Lock { file } => shelf()?.write_lock(&file)?,
+        Untrust { publisher } => library.distrust(&publisher)?,
+        New { name, lang } => new::create(&name, lang)?,
+        Build { dir, key } => project::build(&dir, key.as_deref()).await?,
+        Pack { input, manifest, out } => project::pack_file(&input, &manifest, &out)?,
+        Keygen { out, algorithm } => keys::generate(&out, algorithm)?,
+        Sign { file, key } => keys::sign(&file, &key)?,
+        Publish { file, destination, force } => {
+            keys::publish(library, &file, &destination, force).await?
+        }
+        Statement(statement) => keys::statement(library, statement).await?,
+    };
+    Terminal.tell(&report);
+    done(if json { console::print_json(&serde_json::json!({ "report": report })) } else { Ok(()) })
+}
+
+fn done(result: Result<(), Error>) -> Result<ExitCode, Error> {
+    result.map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,136 @@
+//! `cas plugin dev`: builds a project whenever it changes, and offers the result to every cas of
+//! this user's for as long as it runs.
+
+use std::{
+    fs,
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::{Duration, SystemTime},
+};
+
+use cas_api::{Error, Progress, SessionChoice, Update};
+use cas_library::{Development, Person};
+
+use super::{Terminal, project::Project};
+use crate::{
+    commands::{oneshot::interruption, workbench},
+    wiring::{Reporter, Setup, absolute},
+};
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(250);
+
+/// The terminal belongs to the workbench by now, so nobody can be asked.
+struct Onlooker(Reporter);
+
+impl Person for Onlooker {
+    fn tell(&self, text: &str) {
+        self.0.send(Update::Notice { text: text.to_owned() });
+    }
+
+    fn confirm(&self, _: &str) -> Option<bool> {
+        None
+    }
+}
+
+pub async fn run(
+    setup: Setup,
+    directory: &Path,
+    yes: bool,
+    no_tui: bool,
+    session: SessionChoice,
+) -> Result<ExitCode, Error> {
+    let with_tui = !no_tui && io::stdin().is_terminal() && io::stdout().is_terminal();
+    let (directory, mut development) = (absolute(directory)?, setup.library.develop()?);
+    let project = Project::open(&directory)?;
+    let mut sources = Sources::default();
+    sources.changed(&directory);
+    let name = development.offer(&project.build(false).await?, &directory, yes, &Terminal).await?;
+
+    let onlooker = Onlooker(setup.reporter.clone());
+    let watching = tokio::spawn(async move {
+        // By then the workbench is there to show it.
+        tokio::time::sleep(LOOK_INTERVAL).await;
+        onlooker
+            .tell(&format!("{name} is live; saving a file in {} rebuilds it", directory.display()));
+        loop {
+            if sources.changed(&directory) {
+                let rebuilt = rebuild(&mut development, &directory, yes, with_tui, &onlooker).await;
+                onlooker.tell(
+                    &rebuilt.unwrap_or_else(|error| {
+                        format!("{error}\nThe last good build stays live.")
+                    }),
+                );
+            }
+            tokio::time::sleep(LOOK_INTERVAL).await;
+        }
+    });
+    let status = if with_tui {
+        workbench(setup, session)
+    } else {
+        interruption().await;
+        Ok(ExitCode::SUCCESS)
+    };
+    watching.abort();
+    let _ = watching.await;
+    status
+}
+
+async fn rebuild(
+    development: &mut Development,
+    directory: &Path,
+    yes: bool,
+    quiet: bool,
+    onlooker: &Onlooker,
+) -> Result<String, Error> {
+    let project = Project::open(directory)?;
+    let report = |finished| {
+        let label = format!("building {}", project.manifest.name);
+        let progress = quiet.then_some(Progress { label, done: 0, total: 0, finished });
+        progress.into_iter().for_each(|progress| onlooker.0.send(Update::Progress(progress)));
+    };
+    report(false);
+    let package = project.build(quiet).await;
+    report(true);
+    Ok(format!("rebuilt {}", development.offer(&package?, directory, yes, onlooker).await?))
+}
+
+/// The files that a build depends on: all that git would not ignore or, with no build command, the
+/// manifest and the finished module.
+#[derive(Default)]
+struct Sources {
+    stamps: Vec<(PathBuf, Option<(u64, SystemTime)>)>,
+    checksum: u32,
+}
+
+impl Sources {
+    fn changed(&mut self, directory: &Path) -> bool {
+        let mut files = match Project::open(directory) {
+            Ok(project) if project.manifest.build.command.is_none() => vec![project.output()],
+            _ => {
+                let walk =
+                    ignore::WalkBuilder::new(directory).require_git(false).parents(false).build();
+                let files = walk.flatten().map(ignore::DirEntry::into_path);
+                files
+                    .filter(|path| path.is_file() && path.extension().is_none_or(|it| it != "wasm"))
+                    .collect()
+            }
+        };
+        files.push(directory.join("plugin.toml"));
+        files.sort();
+        let stamp =
+            |path: &Path| fs::metadata(path).and_then(|it| Ok((it.len(), it.modified()?))).ok();
+        let stamps: Vec<_> = files.into_iter().map(|path| (path.clone(), stamp(&path))).collect();
+        if stamps == self.stamps {
+            return false;
+        }
+        // A build that writes the same lock file each time must not start the next build.
+        let mut hasher = crc32fast::Hasher::new();
+        for (path, _) in &stamps {
+            hasher.update(path.as_os_str().as_encoded_bytes());
+            hasher.update(&fs::read(path).unwrap_or_default());
+        }
+        let before = std::mem::replace(self, Self { stamps, checksum: hasher.finalize() });
+        before.checksum != self.checksum
+    }
+}

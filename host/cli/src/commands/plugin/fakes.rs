@@ -1,0 +1,133 @@
+//! The model and the programs of one test case.
+
+use std::{
+    collections::VecDeque,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use cas_api::{Ending, Error, Kind, Stream};
+use cas_ports::{
+    Confinement, Finish, Finished, Launch, Model, ModelChoice, ModelRequest, Profile, Provider,
+    Sandbox, Sink, StopReason, StreamEvent,
+};
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+const MODEL: &str = "test";
+
+/// What a program is to have done.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Program {
+    program: String,
+    /// If given, they must be the ones that it is run with.
+    args: Option<Vec<String>>,
+    #[serde(default)]
+    status: i32,
+    #[serde(default)]
+    stdout: String,
+    #[serde(default)]
+    stderr: String,
+}
+
+/// Each reply and each program is used once, in order.
+pub struct Fakes {
+    profile: Profile,
+    replies: Mutex<VecDeque<String>>,
+    programs: Mutex<Vec<Program>>,
+}
+
+impl Fakes {
+    pub fn new(replies: Vec<String>, programs: Vec<Program>) -> Self {
+        let profile =
+            Profile { name: MODEL.into(), setup: String::new(), can_pull: false, context: None };
+        Self { profile, replies: Mutex::new(replies.into()), programs: Mutex::new(programs) }
+    }
+}
+
+fn undeclared(what: impl std::fmt::Display) -> Error {
+    Error::failed("case", format!("the case does not declare {what}"))
+}
+
+#[async_trait]
+impl Provider for Fakes {
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    async fn prepare(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    async fn generate(&self, _: ModelRequest, sink: Sink<StreamEvent>) -> Result<Finish, Error> {
+        let reply = self.replies.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
+        let _ = sink
+            .send(StreamEvent::Text(reply.ok_or_else(|| undeclared("a `model` reply for this"))?));
+        Ok(Finish {
+            reason: StopReason::End,
+            detail: String::new(),
+            usage: None,
+            parts: Vec::new(),
+        })
+    }
+
+    async fn models(&self) -> Result<Vec<Model>, Error> {
+        Ok(vec![self.describe(MODEL).await?])
+    }
+
+    async fn describe(&self, id: &str) -> Result<Model, Error> {
+        Ok(Model { id: id.into(), context: None, abilities: Vec::new() })
+    }
+
+    async fn health(&self) -> Result<String, Error> {
+        Ok(MODEL.into())
+    }
+
+    async fn pull(&self, _: &str, _: Sink<StreamEvent>) -> Result<(), Error> {
+        Err(undeclared("a download"))
+    }
+}
+
+impl ModelChoice for Fakes {
+    fn model(&self, _: Option<Kind>) -> Option<String> {
+        Some(MODEL.into())
+    }
+
+    fn choose(&self, _: Option<Kind>, _: &str) -> Result<(), Error> {
+        Err(undeclared("another model"))
+    }
+}
+
+#[async_trait]
+impl Sandbox for Fakes {
+    async fn confinement(&self) -> Confinement {
+        Confinement::Enforced { by: "running nothing".into(), gaps: Vec::new() }
+    }
+
+    async fn run(
+        &self,
+        launch: Launch,
+        _: bool,
+        output: Sink<(Stream, String)>,
+        _: CancellationToken,
+    ) -> Result<Finished, Error> {
+        let mut programs = self.programs.lock().unwrap_or_else(PoisonError::into_inner);
+        let fits = |it: &Program| {
+            launch.programs.contains(&it.program)
+                && it.args.as_ref().is_none_or(|args| *args == launch.args)
+        };
+        let missing =
+            || undeclared(format!("`exec` for {} {:?}", launch.programs.join(" or "), launch.args));
+        let at = programs.iter().position(fits).ok_or_else(missing)?;
+        let Program { status, stdout, stderr, .. } = programs.remove(at);
+        let _ = (output.send((Stream::Stdout, stdout)), output.send((Stream::Stderr, stderr)));
+        Ok(Finished {
+            ending: Ending::Exit(status),
+            elapsed: Duration::ZERO,
+            files: None,
+            truncated: false,
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! Keys, signatures and statements.
+
+use std::{fmt::Display, path::Path, str::FromStr};
+
+use cas_api::{CleanText, Error};
+use cas_library::{Library, Shelf, Source, read_bytes, read_text, write_new, write_over};
+use cas_signing::{
+    Algorithm, Change, MAX_PACKAGE_BYTES, PublicKey, SigningKey, Statements, inspect,
+};
+use serde_json::json;
+
+use crate::{
+    args::plugin::{Issuer, Statement},
+    console,
+};
+
+const MAX_TEXT_BYTES: usize = 4 << 20;
+
+fn parse<T: FromStr<Err: Display>>(path: &Path) -> Result<T, Error> {
+    let parsed = read_text(path, MAX_TEXT_BYTES)?.parse();
+    parsed.map_err(|why| Error::usage("file", format!("{}: {why}", path.display())))
+}
+
+pub fn public(path: &Path) -> Result<PublicKey, Error> {
+    parse(path)
+}
+
+pub fn private(path: &Path) -> Result<SigningKey, Error> {
+    parse(path)
+}
+
+fn refused<E: Display>(path: &Path) -> impl Fn(E) -> Error {
+    move |why| Error::refused("package", format!("{}: {why}", path.display()))
+}
+
+pub fn generate(out: &Path, algorithm: Algorithm) -> Result<String, Error> {
+    let public_file = out.with_added_extension("pub");
+    if let Some(taken) = [out, &public_file].iter().find(|path| path.symlink_metadata().is_ok()) {
+        let why = format!("{} is there already, and a key is never overwritten", taken.display());
+        return Err(Error::usage("key", why));
+    }
+    let failed = |why| Error::failed("key", why);
+    let key = SigningKey::generate(algorithm).map_err(failed)?;
+    write_new(out, key.to_pem().map_err(failed)?.as_bytes(), 0o600)?;
+    write_new(&public_file, key.public().to_pem().map_err(failed)?.as_bytes(), 0o644)?;
+    Ok(format!(
+        "wrote {}, to keep secret, and {}, to hand out\nfingerprint {}",
+        out.display(),
+        public_file.display(),
+        key.public().fingerprint()
+    ))
+}
+
+pub fn sign(file: &Path, key: &Path) -> Result<String, Error> {
+    let (key, package) = (private(key)?, read_bytes(file, MAX_PACKAGE_BYTES)?);
+    let found = inspect(&package).map_err(refused(file))?;
+    // A countersignature would vouch for what the author did not write.
+    if found.void > 0 {
+        found.author().map_err(refused(file))?;
+    }
+    write_over(file, &cas_signing::sign(&package, &key).map_err(refused(file))?)?;
+    let (manifest, fingerprint) = (found.manifest, key.public().fingerprint());
+    Ok(format!("signed {} {} with key {fingerprint}", manifest.name, manifest.version))
+}
+
+pub fn verify(shelf: &Shelf, file: &Path, json: bool) -> Result<(), Error> {
+    let found = inspect(&read_bytes(file, MAX_PACKAGE_BYTES)?).map_err(refused(file))?;
+    let (manifest, digest) = (&found.manifest, found.digest);
+    let trusted =
+        found.author().and_then(|_| shelf.trust().check(&manifest.name, digest, &found.signers));
+    let verdict = (trusted.map_err(|why| Error::refused("signature", why)))
+        .and_then(|_| cas_runtime::interfaces::check(manifest, &found.interfaces));
+    let (lines, objects): (Vec<_>, Vec<_>) =
+        cas_library::signatures(shelf.trust(), &found.signers).into_iter().unzip();
+    if json {
+        console::print_json(&json!({
+            "name": manifest.name,
+            "version": manifest.version,
+            "digest": digest,
+            "requested": manifest.rights(),
+            "signatures": objects,
+            "void_signatures": found.void,
+            "trusted": verdict.is_ok(),
+        }))?;
+    } else {
+        let mut text = format!("{} {}\ndigest {digest}\n", manifest.name, manifest.version);
+        text.extend(lines.iter().map(|line| format!("signed with {line}\n")));
+        text.extend(
+            (found.void > 0).then(|| format!("signatures that do not hold: {}\n", found.void)),
+        );
+        console::print(&CleanText::visible(&text))?;
+    }
+    verdict
+}
+
+pub fn publishers(shelf: &Shelf, json: bool) -> Result<(), Error> {
+    let (mut rows, mut objects) = (Vec::new(), Vec::new());
+    for (name, known) in shelf.trust().publishers() {
+        for (standing, keys) in [
+            ("current", &known.keys),
+            ("retired", &known.retired_keys),
+            ("revoked", &known.revoked_keys),
+        ] {
+            for key in keys {
+                let (algorithm, fingerprint) = (key.algorithm().name(), key.fingerprint());
+                objects.push(json!({
+                    "publisher": name,
+                    "standing": standing,
+                    "key": key,
+                    "fingerprint": fingerprint,
+                    "sequence": known.sequence,
+                }));
+                rows.push([name.clone(), standing.into(), algorithm.into(), fingerprint]);
+            }
+        }
+    }
+    if json { console::print_json(&objects) } else { console::print_table(rows) }
+}
+
+pub async fn publish(
+    library: &Library,
+    file: &Path,
+    to: &str,
+    force: bool,
+) -> Result<String, Error> {
+    let place = match (Source::parse(to)?, file.extension().is_some_and(|it| it == "json")) {
+        (to, true) => to.publish_statements(library, &parse(file)?).await?,
+        (to, false) => to.publish(library, read_bytes(file, MAX_PACKAGE_BYTES)?, force).await?,
+    };
+    Ok(format!("published {place}"))
+}
+
+pub async fn statement(library: &Library, statement: Statement) -> Result<String, Error> {
+    match statement {
+        Statement::Rotate { to, by } => issue(by, Change::Rotate(&private(&to)?)),
+        Statement::RevokeKey { revoked, by } => issue(by, Change::RevokeKey(public(&revoked)?)),
+        Statement::RevokeRelease { release, by } => {
+            let file = Path::new(&release);
+            let of_file = |_| {
+                Ok(inspect(&read_bytes(file, MAX_PACKAGE_BYTES)?).map_err(refused(file))?.digest)
+            };
+            issue(by, Change::RevokeRelease(release.parse().or_else::<Error, _>(of_file)?))
+        }
+        Statement::Apply { source } => {
+            let missing =
+                || Error::usage("statement", format!("there are no statements at {source}"));
+            let statements =
+                Source::parse(&source)?.statements(library).await?.ok_or_else(missing)?;
+            let (publisher, sequence) = (statements.publisher(), statements.sequence());
+            let known = format!("statement {sequence} of {publisher} is in force already");
+            Ok(library.apply(&statements)?.unwrap_or(known))
+        }
+    }
+}
+
+fn issue(Issuer { publisher, key, file }: Issuer, change: Change) -> Result<String, Error> {
+    let failed = |why| Error::usage("statement", why);
+    let blank = Statements::new(&publisher).map_err(failed)?;
+    let file = file.unwrap_or(format!("{publisher}.statements.json").into());
+    let mut statements = if file.exists() { parse(&file)? } else { blank };
+    if statements.publisher() != publisher {
+        let why = format!("{} has the statements of {}", file.display(), statements.publisher());
+        return Err(Error::usage("statement", why));
+    }
+    statements.add(change, &private(&key)?).map_err(failed)?;
+    write_over(&file, statements.to_string().as_bytes())?;
+    Ok(format!(
+        "wrote statement {} to {}\nPut it beside your packages, or push it with `cas plugin publish`. \
+         Keep it: the next one is added to it.",
+        statements.sequence(),
+        file.display()
+    ))
+}

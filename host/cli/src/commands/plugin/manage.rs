@@ -1,0 +1,103 @@
+//! The commands of somebody who uses plugins.
+
+use std::process::ExitCode;
+
+use cas_api::{CleanText, Error, MAX_TEXT_BYTES};
+use cas_library::{Origin, Person, Shelf, Source, Wishes};
+use cas_ports::Change;
+
+use super::Terminal;
+use crate::{
+    args::plugin::Consent,
+    console,
+    wiring::{Setup, open_store},
+};
+
+impl From<Consent> for Wishes {
+    fn from(Consent { yes, allow_downgrade, allow_key_change }: Consent) -> Self {
+        Self { yes, allow_downgrade, allow_key_change, replace: None }
+    }
+}
+
+pub async fn list(shelf: &Shelf, json: bool) -> Result<(), Error> {
+    let entries = shelf.entries().await;
+    if json {
+        console::print_json(&entries.map(|entry| shelf.json(entry)).collect::<Vec<_>>())?;
+    } else {
+        console::print_table(entries.map(|entry| {
+            [entry.name.clone(), entry.version(), entry.status.name().into(), entry.description()]
+        }))?;
+    }
+    shelf.problems().await.iter().for_each(|(_, problem)| Terminal.tell(problem));
+    Ok(())
+}
+
+pub async fn info(shelf: &Shelf, name: &str, json: bool) -> Result<(), Error> {
+    let entry = shelf.find(name).await?;
+    if json {
+        return console::print_json(&shelf.json(entry));
+    }
+    console::print(&CleanText::visible(&(shelf.explain(entry) + "\n")))
+}
+
+pub async fn install(shelf: &Shelf, source: &str, wishes: &Wishes) -> Result<String, Error> {
+    let source = Source::parse(source)?;
+    let script = match &source {
+        Source::Path(path) if path.is_dir() => {
+            let error = Error::usage("source", format!("{} is a directory", path.display()));
+            return Err(error.hint("`cas plugin build --key KEY` makes a package of a project."));
+        }
+        Source::Path(path) => shelf.engine_for(path).map(|engine| (path, engine)),
+        _ => None,
+    };
+    let Some((path, engine)) = script else {
+        return shelf.install(source, wishes, &Terminal).await;
+    };
+    let file = path.file_name().map(|name| name.to_string_lossy().into_owned());
+    let text = cas_library::read_bytes(path, MAX_TEXT_BYTES)?;
+    let Change { question, apply } = shelf.adopt_script(engine, file, text).await?;
+    question.iter().for_each(|question| Terminal.tell(question));
+    if !wishes.yes && Terminal.confirm("Allow this?") != Some(true) {
+        let refusal = Error::refused("not-approved", "it was not approved; nothing changed");
+        return Err(refusal.hint("--yes grants these rights."));
+    }
+    apply()
+}
+
+/// One plugin's failure does not hold up the others.
+pub async fn update(
+    setup: &Setup,
+    name: Option<String>,
+    wishes: Wishes,
+) -> Result<ExitCode, Error> {
+    let shelf = setup.shelf()?;
+    let installed = shelf.packages().iter().filter(|it| matches!(it.origin, Origin::Installed(_)));
+    let names =
+        name.map_or_else(|| installed.map(|entry| entry.name.clone()).collect(), |it| vec![it]);
+    if names.is_empty() {
+        Terminal.tell("no plugin is installed");
+    }
+    let mut status = 0;
+    for name in names {
+        let shelf = setup.shelf()?;
+        match shelf.update(shelf.find(&name).await?, &wishes, &Terminal).await {
+            Ok(report) => Terminal.tell(&report),
+            Err(error) => {
+                Terminal.tell(&format!("cas: {error}"));
+                status = status.max(crate::status_of(&error));
+            }
+        }
+    }
+    Ok(status.into())
+}
+
+pub async fn remove(setup: &Setup, name: &str, purge: bool) -> Result<String, Error> {
+    let shelf = setup.shelf()?;
+    let entry = shelf.find(name).await?;
+    let report = shelf.remove(entry)?;
+    if purge {
+        let store = open_store(setup.store.as_deref())?;
+        store.write(|writer| writer.put_state(&entry.name, &Default::default()))?;
+    }
+    Ok(report)
+}

@@ -1,0 +1,64 @@
+//! `cas plugin new`: a template, with the WIT and the SDK that it needs.
+
+use std::{fs, path::Path};
+
+use cas_api::Error;
+use cas_signing::PluginName;
+use clap::ValueEnum;
+
+use super::project::Project;
+use crate::args::plugin::Language;
+
+/// Each file's path in the repository, and its text.
+static SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
+
+const DEFAULT_PUBLISHER: &str = "local";
+
+pub fn create(name: &str, language: Language) -> Result<String, Error> {
+    let whole =
+        if name.contains('/') { name.to_owned() } else { format!("{DEFAULT_PUBLISHER}/{name}") };
+    let name = PluginName::try_from(whole).map_err(|why| Error::usage("name", why))?;
+    let (short, directory) = (name.short(), Path::new(name.short()));
+    if name.publisher() == cas_library::BUNDLED_PUBLISHER || cas_engine::is_built_in(short) {
+        return Err(Error::usage(
+            "name",
+            format!("cas has a publisher or a command like {name} itself"),
+        ));
+    }
+    if fs::read_dir(directory).map_or(directory.exists(), |mut entries| entries.next().is_some()) {
+        return Err(Error::usage("name", format!("{short} is there already, and is not empty")));
+    }
+
+    let language = language.to_possible_value().unwrap_or_default().get_name().to_owned();
+    let (template, sdk) = (format!("sdk/templates/{language}/"), format!("sdk/{language}/"));
+    let has_sdk = SOURCES.iter().any(|(path, _)| path.starts_with(&sdk));
+    for (path, text) in SOURCES {
+        let (path, text) = match path.strip_prefix(&template) {
+            Some(path) => (path.to_owned(), fill(text, &name)),
+            None if path.starts_with(&sdk) || (has_sdk && path.starts_with("wit/")) => {
+                (format!("vendor/{path}"), (*text).to_owned())
+            }
+            None => continue,
+        };
+        write(&directory.join(path), &text)?;
+    }
+    if has_sdk {
+        let world = cas_runtime::interfaces::world(&Project::open(directory)?.manifest);
+        write(&directory.join("vendor/wit/world.wit"), &world)?;
+    }
+    Ok(format!("created {name} in {short}/\nNext: cd {short} && cas plugin test"))
+}
+
+/// One pass, so that a name like the placeholders is not replaced in its turn.
+fn fill(template: &str, name: &PluginName) -> String {
+    let pieces =
+        template.split("my-plugin").map(|piece| piece.replace("my-name", name.publisher()));
+    pieces.collect::<Vec<_>>().join(name.short())
+}
+
+fn write(path: &Path, text: &str) -> Result<(), Error> {
+    let written =
+        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
+    written
+        .map_err(|cause| Error::failed("file", format!("cannot write {}: {cause}", path.display())))
+}

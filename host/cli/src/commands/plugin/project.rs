@@ -1,0 +1,131 @@
+//! An author's directory: building it, and packing what comes out.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use cas_api::Error;
+use cas_library::{read_bytes, read_text, write_over};
+use cas_signing::{MAX_MANIFEST_BYTES, MAX_PACKAGE_BYTES, Manifest};
+use tokio::process::Command;
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME as PREVIEW_1,
+    WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER as COMMAND_ADAPTER,
+    WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER as REACTOR_ADAPTER,
+};
+use wasmparser::{Parser, Payload};
+
+use super::keys;
+
+const DEFAULT_OUTPUT: &str = "plugin.wasm";
+/// How much of a failed build's output is shown, where it is not shown as it comes.
+const SHOWN_BYTES: usize = 4000;
+
+pub struct Project {
+    pub directory: PathBuf,
+    pub manifest: Manifest,
+    text: String,
+}
+
+impl Project {
+    pub fn open(directory: &Path) -> Result<Self, Error> {
+        let (manifest, text) = read_manifest(&directory.join("plugin.toml"))?;
+        Ok(Self { directory: directory.to_owned(), manifest, text })
+    }
+
+    pub fn output(&self) -> PathBuf {
+        self.directory.join(self.manifest.build.output.as_deref().unwrap_or(DEFAULT_OUTPUT))
+    }
+
+    /// Returns the unsigned package. With `quiet`, the tools' output is only in the error.
+    pub async fn build(&self, quiet: bool) -> Result<Vec<u8>, Error> {
+        let build = &self.manifest.build;
+        if let Some(file) = build.world.as_ref().map(|file| self.directory.join(file)) {
+            let world = cas_runtime::interfaces::world(&self.manifest);
+            if fs::read_to_string(&file).ok().as_ref() != Some(&world) {
+                write_over(&file, world.as_bytes())?;
+            }
+        }
+        if let Some(line) = &build.command {
+            self.output().parent().into_iter().for_each(|folder| drop(fs::create_dir_all(folder)));
+            self.run(line, quiet).await?;
+        }
+        pack(&self.output(), &self.text)
+    }
+
+    async fn run(&self, line: &str, quiet: bool) -> Result<(), Error> {
+        let [shell, flag] = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
+        let mut command = Command::new(shell);
+        // An editor's CRLF inside a TOML string would end up in the shell's words.
+        command.args([flag, &line.replace("\r\n", "\n")]).current_dir(&self.directory);
+        command.envs(&self.manifest.build.env).stdin(Stdio::null()).kill_on_drop(true);
+        let stream = || if quiet { Stdio::piped() } else { io::stderr().into() };
+        let failed = |why: String| Error::failed("build", format!("the build failed: {why}"));
+        let ran =
+            async { command.stdout(stream()).stderr(stream()).spawn()?.wait_with_output().await };
+        let output = ran.await.map_err(|cause| failed(cause.to_string()))?;
+        if output.status.success() {
+            return Ok(());
+        }
+        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        let said = &said[said.ceil_char_boundary(said.len().saturating_sub(SHOWN_BYTES))..];
+        Err(failed(format!("{}\n{said}", output.status).trim_end().into()))
+    }
+}
+
+pub async fn build(directory: &Path, key: Option<&Path>) -> Result<String, Error> {
+    let (project, key) = (Project::open(directory)?, key.map(keys::private).transpose()?);
+    let out = directory.join(format!("{}.wasm", project.manifest.name.short()));
+    if out == project.output() {
+        let why = format!("the package would overwrite {}", out.display());
+        return Err(Error::usage("manifest", why).hint("Give `build.output` another name."));
+    }
+    let mut package = project.build(false).await?;
+    if let Some(key) = &key {
+        package = cas_signing::sign(&package, key).map_err(|why| Error::refused("package", why))?;
+    }
+    write_over(&out, &package)?;
+    let state = if key.is_some() { "signed" } else { "not signed yet" };
+    Ok(format!("wrote {} ({} KiB, {state})", out.display(), package.len().div_ceil(1024)))
+}
+
+pub fn pack_file(input: &Path, manifest: &Path, out: &Path) -> Result<String, Error> {
+    let (manifest, text) = read_manifest(manifest)?;
+    write_over(out, &pack(input, &text)?)?;
+    Ok(format!("packed {} {} into {}", manifest.name, manifest.version, out.display()))
+}
+
+fn read_manifest(path: &Path) -> Result<(Manifest, String), Error> {
+    let text = read_text(path, MAX_MANIFEST_BYTES)?;
+    // So that a checkout with other line endings gives the same digest.
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let bad = |why| Error::usage("manifest", format!("{}: {why}", path.display()).trim_end());
+    Ok((text.parse().map_err(bad)?, text))
+}
+
+fn pack(input: &Path, manifest: &str) -> Result<Vec<u8>, Error> {
+    let refused = |why: String| Error::refused("package", format!("{}: {why}", input.display()));
+    let mut bytes = read_bytes(input, MAX_PACKAGE_BYTES)?;
+    if Parser::is_core_wasm(&bytes) {
+        bytes = adapt(&bytes)
+            .map_err(|why| refused(format!("it is no WASI preview 1 module: {why}")))?;
+    }
+    let package = cas_signing::pack(&bytes, manifest).map_err(|why| refused(why.to_string()))?;
+    let found = cas_signing::inspect(&package).map_err(|why| refused(why.to_string()))?;
+    cas_runtime::interfaces::check(&found.manifest, &found.interfaces).map(|()| package)
+}
+
+/// Makes a component of a preview 1 module: a program if it has `_start`, and otherwise whatever
+/// its embedded WIT says.
+fn adapt(module: &[u8]) -> Result<Vec<u8>, String> {
+    let is_program = Parser::new(0).parse_all(module).map_while(Result::ok).any(|payload| {
+        let Payload::ExportSection(exports) = payload else { return false };
+        exports.into_iter().map_while(Result::ok).any(|export| export.name == "_start")
+    });
+    let adapter = if is_program { COMMAND_ADAPTER } else { REACTOR_ADAPTER };
+    let encoder = wit_component::ComponentEncoder::default().validate(true).module(module);
+    let encoded = encoder.and_then(|encoder| encoder.adapter(PREVIEW_1, adapter)?.encode());
+    encoded.map_err(|why| format!("{why:#}"))
+}

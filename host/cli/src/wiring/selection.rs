@@ -1,0 +1,115 @@
+//! Which plugin's provider the configuration means, and whether its names mean anything.
+
+use std::sync::Arc;
+
+use cas_api::Error;
+use cas_library::{BUNDLED_PUBLISHER, Entry, Shelf};
+use cas_ports::Provider;
+use cas_runtime::ProviderPlugin;
+use cas_signing::{Manifest, Right};
+
+use super::Setup;
+use crate::{
+    config::{self, variable},
+    providers::Settings,
+};
+
+impl Setup {
+    /// Every provider, with the plugin that has it. Of several with one name, the first that is in
+    /// use is the one that the name means.
+    pub fn providers<'s>(&self, shelf: &'s Shelf) -> Vec<(&'s Entry, Settings)> {
+        let mut all = Vec::new();
+        for plugin in shelf.packages() {
+            for entry in plugin.manifest().iter().flat_map(|manifest| &manifest.providers) {
+                let mut configs = self.config.providers.iter();
+                let own = configs.find(|(name, _)| name.eq_ignore_ascii_case(&entry.name));
+                let settings = Settings {
+                    entry: entry.clone(),
+                    selected: false,
+                    config: own.map(|(_, config)| config.clone()).unwrap_or_default(),
+                    plugin: plugin.name.clone(),
+                    granted: plugin.granted.clone(),
+                };
+                all.push((plugin, settings));
+            }
+        }
+        let name = self.selected_name();
+        let named = all.iter_mut().filter(|(_, it)| it.entry.name.eq_ignore_ascii_case(&name));
+        if let Some((_, it)) =
+            named.min_by_key(|(plugin, it)| !plugin.serves(&Right::provider(&it.entry)))
+        {
+            it.selected = true;
+        }
+        all
+    }
+
+    pub fn selected<'s>(&self, shelf: &'s Shelf) -> Result<(&'s Entry, Settings), Error> {
+        let selected = self.providers(shelf).into_iter().find(|(_, settings)| settings.selected);
+        selected.ok_or_else(|| {
+            Error::usage("config", no_provider(&manifests(shelf), &self.selected_name()))
+        })
+    }
+
+    pub fn provider(&self, shelf: &Shelf) -> Result<Arc<dyn Provider>, Error> {
+        let (entry, settings) = self.selected(shelf)?;
+        let plugin = shelf.plugin(entry)?;
+        Ok(Arc::new(ProviderPlugin::new(plugin, settings.profile()?, settings.endpoint()?)))
+    }
+
+    /// A mistake in the configuration stops cas before it draws. Where the bundled plugins account
+    /// for every provider's name, the first frame need not wait for the index.
+    pub(super) fn check_early(&self) -> Result<(), Error> {
+        let bundled: Vec<_> = self.library.bundles().iter().map(|it| &*it.manifest).collect();
+        let is_bundled =
+            |name: &String| provider_names(&bundled).any(|it| it.eq_ignore_ascii_case(name));
+        if self.config.providers.keys().chain([&self.selected_name()]).all(is_bundled) {
+            self.check_names(&bundled)?;
+        } else {
+            self.selected(&*self.shelf()?)?;
+        }
+        Ok(())
+    }
+
+    fn selected_name(&self) -> String {
+        let configured = self.config.provider.clone();
+        variable("CAS_PROVIDER").or(configured).unwrap_or(self.default_provider.clone())
+    }
+
+    /// A misspelt name would otherwise leave a plugin on, or a setting without effect. One that may
+    /// be that of a plugin which is not installed just now is let be.
+    pub(super) fn check_names(&self, manifests: &[&Manifest]) -> Result<(), Error> {
+        let bad = |why| Err(config::bad(&self.config_file(), why));
+        for name in &self.config.plugins.disabled {
+            let foreign = match name.split_once('/') {
+                Some((publisher, _)) => !publisher.eq_ignore_ascii_case(BUNDLED_PUBLISHER),
+                None => name.contains('.'),
+            };
+            let known = || manifests.iter().map(|manifest| manifest.name.as_str());
+            let bare = name.trim_end_matches("@dev");
+            if !foreign && !known().any(|known| known.eq_ignore_ascii_case(bare)) {
+                let known = known().collect::<Vec<_>>().join(", ");
+                return bad(format!("there is no plugin `{name}`; there are {known}"));
+            }
+        }
+        for name in self.config.providers.keys() {
+            let distance = |known| strsim::damerau_levenshtein(known, &name.to_lowercase());
+            if matches!(provider_names(manifests).map(distance).min(), Some(1..=2)) {
+                return bad(no_provider(manifests, name));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn manifests(shelf: &Shelf) -> Vec<&Manifest> {
+    shelf.packages().iter().filter_map(Entry::manifest).collect()
+}
+
+fn provider_names<'m>(manifests: &[&'m Manifest]) -> impl Iterator<Item = &'m str> {
+    manifests.iter().flat_map(|manifest| &manifest.providers).map(|entry| &*entry.name)
+}
+
+fn no_provider(manifests: &[&Manifest], name: &str) -> String {
+    let known: Vec<_> = provider_names(manifests).collect();
+    format!("there is no provider `{name}`; there are {}", known.join(", "))
+}

@@ -1,0 +1,197 @@
+//! What a command has done to tabs and to its state. None of it is stored until the command has
+//! ended well, and then all of it is, in one transaction.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
+
+use cas_api::{self as api, Error, Kind, MAX_TEXT_BYTES, Outcome, RequestId, TabId};
+use cas_ports::OpenTab;
+use cas_store::{self as store, Draft, PluginState, Tab};
+
+use crate::{
+    Phrases,
+    contracts::{self, Approved, Rule},
+    desk::Desk,
+    session::Session,
+};
+
+const MAX_WRITTEN_TABS: usize = 100;
+const MAX_WRITTEN_BYTES: usize = 4 * MAX_TEXT_BYTES;
+
+pub struct Changes {
+    plugin: String,
+    session: Session,
+    phrases: Arc<Phrases>,
+    /// As they were when the command began, with the new text of those that it has written.
+    tabs: Vec<(Tab, Option<Approved>)>,
+    selected: Option<TabId>,
+    /// Read at first use.
+    state: Option<PluginState>,
+    state_bytes: u64,
+    /// For each key that was written, what it held before.
+    overwritten: BTreeMap<String, Option<String>>,
+}
+
+fn size(key: &str, value: Option<&String>) -> u64 {
+    value.map_or(0, |value| (key.len() + value.len()) as u64)
+}
+
+impl Changes {
+    pub fn new(
+        plugin: &str,
+        session: Session,
+        phrases: Arc<Phrases>,
+        tabs: Vec<Tab>,
+        selected: Option<TabId>,
+    ) -> Self {
+        let (plugin, tabs) = (plugin.to_owned(), tabs.into_iter().map(|tab| (tab, None)).collect());
+        let (state, state_bytes, overwritten) = Default::default();
+        Self { plugin, session, phrases, tabs, selected, state, state_bytes, overwritten }
+    }
+
+    pub fn plugin(&self) -> &str {
+        &self.plugin
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.overwritten.is_empty() && self.tabs.iter().all(|(_, new)| new.is_none())
+    }
+
+    pub fn tabs(&self) -> Vec<OpenTab> {
+        let view = |(tab, _): &(Tab, _)| OpenTab {
+            id: tab.id.clone(),
+            title: tab.title.clone(),
+            kind: tab.kind,
+            active: self.selected.as_ref() == Some(&tab.id),
+        };
+        self.tabs.iter().map(view).collect()
+    }
+
+    pub async fn read(&self, id: &TabId) -> Result<String, Error> {
+        match &self.tabs[self.position(id)?] {
+            (_, Some(new)) => Ok(new.text().to_owned()),
+            (Tab { id, version, .. }, None) => {
+                let (id, version) = (id.clone(), *version);
+                self.session.read(move |read, _| Ok(read.content(&id, version)?)).await
+            }
+        }
+    }
+
+    pub fn create(&mut self, title: &str, kind: Kind, text: String) -> Result<TabId, Error> {
+        contracts::check_title(title)?;
+        let tab = Tab::new(self.session.id().clone(), title, kind);
+        let (new, id) = (self.approve(&tab.id, text, None)?, tab.id.clone());
+        self.tabs.push((tab, Some(new)));
+        Ok(id)
+    }
+
+    pub async fn update(&mut self, id: &TabId, text: String) -> Result<(), Error> {
+        let (at, base) = (self.position(id)?, self.read(id).await?);
+        self.tabs[at].1 = Some(self.approve(id, text, Some(&base))?);
+        Ok(())
+    }
+
+    pub async fn state(&mut self) -> Result<&mut PluginState, Error> {
+        if self.state.is_none() {
+            let plugin = self.plugin.clone();
+            let state = self.session.read(move |read, _| Ok(read.state(&plugin)?)).await?;
+            self.state_bytes = state.iter().map(|(key, value)| size(key, Some(value))).sum();
+            self.state = Some(state);
+        }
+        Ok(self.state.get_or_insert_default())
+    }
+
+    /// Shrinking always works, so that a plugin whose quota was lowered can get under it.
+    pub async fn set(
+        &mut self,
+        key: String,
+        value: Option<String>,
+        quota: u64,
+    ) -> Result<(), Error> {
+        let old = self.state().await?.get(&key).cloned();
+        let bytes = self.state_bytes - size(&key, old.as_ref()) + size(&key, value.as_ref());
+        if bytes > quota.max(self.state_bytes) {
+            let why = format!("its state would take {bytes} bytes, and its quota is {quota}");
+            return Err(Error::failed("quota", why));
+        }
+        self.state_bytes = bytes;
+        // A key that is back as it was is forgotten, so this grows no more than the state does.
+        if *self.overwritten.entry(key.clone()).or_insert(old) == value {
+            self.overwritten.remove(&key);
+        }
+        put(self.state().await?, key, value);
+        Ok(())
+    }
+
+    /// Returns the tabs that were written, and the report on them. A text that clashes with the
+    /// user's is left in `clash`, to become a draft.
+    pub fn store(
+        self,
+        desk: &mut Desk,
+        note: &str,
+        request: RequestId,
+        clash: &OnceLock<Draft>,
+    ) -> Result<(Vec<api::Tab>, String), Error> {
+        self.store_state(desk)?;
+        let (mut written, mut reports) = (Vec::new(), Vec::new());
+        for (base, new) in self.tabs {
+            let Some(new) = new else { continue };
+            let keep = |error: &Error| {
+                if error.code == Rule::CurrentBase.name() {
+                    let (author, text) = (new.author().clone(), new.text().to_owned());
+                    let (tab, time) = (base.clone(), store::now());
+                    let _ =
+                        clash.set(Draft { id: request, tab, author, time, text, problem: None });
+                }
+            };
+            if let Outcome::Tab { tab, report, .. } =
+                desk.write(&base, &new, note).inspect_err(keep)?
+            {
+                written.push(tab);
+                reports.push(report);
+            }
+        }
+        Ok((written, reports.join("\n")))
+    }
+
+    fn store_state(&self, desk: &Desk) -> Result<(), Error> {
+        let Some(own) = self.state.as_ref().filter(|_| !self.overwritten.is_empty()) else {
+            return Ok(());
+        };
+        let mut state = desk.store.state(&self.plugin)?;
+        for (key, before) in &self.overwritten {
+            if state.get(key) != before.as_ref() {
+                let why = format!("another run of {} has changed its state meanwhile", self.plugin);
+                return Err(Error::failed("state-changed", why).hint("/retry runs it again."));
+            }
+            put(&mut state, key.clone(), own.get(key).cloned());
+        }
+        Ok(desk.store.put_state(&self.plugin, &state)?)
+    }
+
+    fn approve(&self, id: &TabId, text: String, base: Option<&str>) -> Result<Approved, Error> {
+        let others = self.tabs.iter().filter(|(tab, _)| tab.id != *id);
+        let sizes: Vec<_> =
+            others.filter_map(|(_, new)| Some(new.as_ref()?.text().len())).collect();
+        let fits = sizes.len() < MAX_WRITTEN_TABS
+            && sizes.iter().sum::<usize>() + text.len() <= MAX_WRITTEN_BYTES;
+        let mib = MAX_WRITTEN_BYTES >> 20;
+        let why = format_args!("one command writes at most {MAX_WRITTEN_TABS} tabs and {mib} MiB");
+        Rule::WithinSize.require(fits, why)?;
+        Approved::by_plugin(text, &self.plugin, base, &self.phrases.patterns)
+    }
+
+    fn position(&self, id: &TabId) -> Result<usize, Error> {
+        (self.tabs.iter().position(|(tab, _)| tab.id == *id))
+            .ok_or_else(|| Rule::TabExists.broken("no open tab has that id"))
+    }
+}
+
+fn put(state: &mut PluginState, key: String, value: Option<String>) {
+    match value {
+        Some(value) => state.insert(key, value),
+        None => state.remove(&key),
+    };
+}

@@ -1,0 +1,149 @@
+//! Rights in plain words, and the questions about them.
+
+use cas_api::Error;
+use cas_signing::{Right, Rights};
+
+/// Whoever runs the command.
+pub trait Person: Sync {
+    fn tell(&self, text: &str);
+
+    /// `None` if there is nobody to ask.
+    fn confirm(&self, question: &str) -> Option<bool>;
+}
+
+/// What a plugin with this right can do.
+pub fn words(right: &Right) -> String {
+    let or = |origins: &str| origins.replace(',', " or ");
+    match right {
+        Right::Command(name) => {
+            format!("answer /{name}, and every message that starts with \"{name}\"")
+        }
+        Right::Intent => "read every message that you type, and propose what to do with it".into(),
+        Right::Runner => "read your code tabs, and say how to run them".into(),
+        Right::Provider(provider) => {
+            let (name, origins) = provider.split_once('@').unwrap_or((provider, ""));
+            let at =
+                if origins.is_empty() { String::new() } else { format!(" at {}", or(origins)) };
+            format!(
+                "be the model provider \"{name}\"{at}; if you choose it, it sees all that goes to the model"
+            )
+        }
+        Right::Scripts(extension) => format!("run your .{extension} scripts, with their rights"),
+        Right::ReadTabs => "read your open tabs".into(),
+        Right::WriteTabs => "create and change tabs, which you can undo".into(),
+        Right::Model(tokens) => {
+            format!("use your model, for up to {tokens} tokens each time it runs")
+        }
+        Right::State(bytes) => format!("keep up to {bytes} bytes of its own between runs"),
+        Right::Http(origin) if origin.starts_with("http:") => {
+            format!("connect to {origin}, unencrypted")
+        }
+        Right::Http(origin) => format!("connect to {origin}"),
+        Right::Endpoint => "connect to its provider's address, or to the one that you set".into(),
+        Right::Files(folder) => format!("read every file in {}", place(folder)),
+        Right::Exec(program) => format!("run {program}, in the sandbox"),
+        Right::Toolchain(path) => format!("let its programs read every file in {path}"),
+        Right::Installation(rule) => {
+            let (marker, entries) = rule.split_once('=').unwrap_or((rule, ""));
+            format!("let its programs read {entries} in any folder above them that has {marker}")
+        }
+        Right::Variable(name) => format!("see the value of your variable {name}"),
+        Right::Secret(binding) => match binding.split_once('@').unwrap_or((binding, "")) {
+            (name, "") => format!("have your secret {name} sent to the address that you set"),
+            (name, origins) => format!("have your secret {name} sent to {}", or(origins)),
+        },
+    }
+}
+
+fn place(folder: &str) -> String {
+    match folder.trim_end_matches(['/', '.']) {
+        "" if folder.starts_with('/') => "the whole file system".into(),
+        "" => "whichever folder you start cas in".into(),
+        "~" => "your home folder".into(),
+        _ if folder.starts_with(['/', '~']) => folder.into(),
+        _ => format!("{folder}, under whichever folder you start cas in"),
+    }
+}
+
+/// A line for each of `rights`, and a warning for each dangerous pair in `all` that has one of them.
+pub fn describe(rights: &Rights, all: &Rights) -> Vec<String> {
+    let lines = rights.iter().map(|right| format!("  - {}", words(right)));
+    lines.chain(warnings(rights, all)).collect()
+}
+
+pub fn warnings(new: &Rights, all: &Rights) -> Vec<String> {
+    let origins: Vec<_> = (all.iter())
+        .filter_map(|right| if let Right::Http(origin) = right { Some(&**origin) } else { None })
+        .collect();
+    let (new_origin, origins) =
+        (new.iter().any(|it| matches!(it, Right::Http(_))), origins.join(", "));
+    let danger = |right: &Right| {
+        let what = match right {
+            Right::ReadTabs => "your tabs",
+            Right::Intent => "every message that you type",
+            Right::Runner => "your code",
+            Right::Provider(_) => "all that goes to the model",
+            Right::Scripts(_) => "your scripts",
+            Right::Files(_) | Right::Toolchain(_) | Right::Installation(_) => "those files",
+            Right::Variable(_) => "those variables",
+            Right::WriteTabs => {
+                return Some(format!(
+                    "Warning: it can put text and code from {origins} into your tabs."
+                ));
+            }
+            Right::Model(_) => {
+                return Some(format!("Warning: it can use your model on behalf of {origins}."));
+            }
+            _ => return None,
+        };
+        Some(format!("Warning: it can send {what} to {origins}."))
+    };
+    let paired =
+        all.iter().filter(|right| !origins.is_empty() && (new_origin || new.allows(right)));
+    let mut lines: Vec<_> = paired.filter_map(danger).collect();
+    lines.dedup();
+    lines
+}
+
+pub fn explicit_hints(name: &str, rights: &Rights) -> Vec<String> {
+    let hint = |right: &Right| {
+        let text = right.to_string();
+        let short = text.split('@').next().unwrap_or(&text);
+        format!("It also wants to {}. `cas plugin grant {name} {short}` allows that.", words(right))
+    };
+    rights.iter().filter(|right| right.is_explicit()).map(hint).collect()
+}
+
+/// Asks for `more`, and returns the part of it that is granted. `yes` answers for everything but
+/// secrets and variables, each of which is a question of its own.
+pub fn obtain(
+    name: &str,
+    more: &Rights,
+    all: &Rights,
+    yes: bool,
+    person: &dyn Person,
+) -> Result<Rights, Error> {
+    let mut granted: Rights = more.iter().filter(|right| !right.is_explicit()).cloned().collect();
+    if !granted.is_empty() {
+        let also = if more.iter().count() < all.iter().count() { "also " } else { "" };
+        person.tell(&format!("{name} {also}asks to:\n{}", describe(&granted, all).join("\n")));
+        // With no other right, a command has nothing to give away.
+        let harmless = all.iter().all(|right| matches!(right, Right::Command(_)));
+        let refusal =
+            || Error::refused("not-approved", format!("{name} was not approved; nothing changed"));
+        match if yes || harmless { Some(true) } else { person.confirm("Allow this?") } {
+            Some(true) => {}
+            Some(false) => return Err(refusal()),
+            None => return Err(refusal().hint("--yes grants these rights.")),
+        }
+    }
+    for right in more.iter().filter(|right| right.is_explicit()) {
+        let question = format!("It also wants to {}. Allow that too?", words(right));
+        if !yes && person.confirm(&question) == Some(true) {
+            granted.insert(right.clone());
+        } else {
+            person.tell(&explicit_hints(name, &Rights::from_iter([right.clone()])).concat());
+        }
+    }
+    Ok(granted)
+}

@@ -1,0 +1,124 @@
+//! A plugin that its author is working on. It is signed with a key that never leaves this machine,
+//! runs under a name of its own, and counts only while the process that offers it lives.
+
+use std::{
+    fs::{self, File, TryLockError},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use cas_api::Error;
+use cas_runtime::{Code, Location};
+use cas_signing::{Algorithm, PluginName, Right, Rights, SigningKey, Trust};
+
+use crate::{Library, Person, consent, disk, index::Release, install::refused};
+
+const MAX_KEY_BYTES: usize = 64 << 10;
+
+/// It shares no grant and no state with an installed plugin of the same name.
+pub(crate) fn dev_name(name: &PluginName) -> String {
+    format!("{name}@dev")
+}
+
+pub struct Development {
+    library: Arc<Library>,
+    key: SigningKey,
+    /// The lock on the file is the sign of life.
+    held: Option<(PluginName, File)>,
+}
+
+impl Library {
+    fn development_lock(&self, name: &PluginName) -> PathBuf {
+        self.directory().join(format!("development/{}+{}", name.publisher(), name.short()))
+    }
+
+    pub(crate) fn is_in_development(&self, name: &PluginName) -> bool {
+        let file = File::open(self.development_lock(name));
+        file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub fn develop(self: &Arc<Self>) -> Result<Development, Error> {
+        let path = self.directory().join("development/key.pem");
+        if !path.exists() {
+            let pem = SigningKey::generate(Algorithm::default()).and_then(|key| key.to_pem());
+            let written = disk::write_new(&path, pem.map_err(refused)?.as_bytes(), 0o600);
+            written.or_else(|error| if path.exists() { Ok(()) } else { Err(error) })?;
+        }
+        let key = disk::read_text(&path, MAX_KEY_BYTES)?.parse();
+        let key = key.map_err(|why| Error::usage("key", format!("{}: {why}", path.display())))?;
+        Ok(Development { library: self.clone(), key, held: None })
+    }
+}
+
+impl Development {
+    /// Signs and compiles an unsigned package, and puts it in place of the one before. Returns the
+    /// name that it runs under. Rights that `person` does not give are left out, and it runs without.
+    pub async fn offer(
+        &mut self,
+        package: &[u8],
+        folder: &Path,
+        yes: bool,
+        person: &dyn Person,
+    ) -> Result<String, Error> {
+        let library = self.library.clone();
+        let signed = cas_signing::sign(package, &self.key).map_err(refused)?;
+        let manifest = cas_signing::peek_manifest(&signed).map_err(refused)?;
+        let (plugin, name) = (manifest.name.clone(), dev_name(&manifest.name));
+        let trust = Trust::default().with(plugin.publisher(), self.key.public());
+        let verified = trust.verify(signed.clone().into()).map_err(refused)?;
+
+        let (shelf, requested) = (library.shelf()?, manifest.rights());
+        let more = match shelf.index.development.get(&plugin) {
+            Some(last) => requested.beyond(&last.manifest.rights()),
+            None => requested.clone(),
+        };
+        let more = more.beyond(&shelf.index.granted(&name, Rights::default()));
+        let (yielded, clashes) = shelf.clashes(&[&name, plugin.as_str()], &more).await;
+        clashes.iter().for_each(|clash| person.tell(clash));
+        let more = more.beyond(&yielded);
+        let names: Rights =
+            more.iter().filter(|it| matches!(it, Right::Command(_))).cloned().collect();
+        let mut given = consent::obtain(&name, &more.beyond(&names), &requested, yes, person);
+        given.as_mut().map(|given| given.extend(names.iter().cloned())).unwrap_or_else(|_| {
+            person.tell(&format!("It runs without these until you say: /plugins grant {name}"));
+        });
+
+        Code::new(library.runtime(), Location::Memory(signed.into()), manifest, trust)
+            .load()
+            .await?;
+        let last = self.hold(&plugin)?;
+        let release = Release::new(&verified, folder.display().to_string(), None);
+        library.edit(|index| {
+            disk::write_over(&library.package_file(release.digest), verified.bytes())?;
+            index.development.insert(plugin.clone(), release.into());
+            given.unwrap_or(names).iter().for_each(|right| index.grant(&name).give(right.clone()));
+            Ok(())
+        })?;
+        drop(last);
+        Ok(name)
+    }
+
+    /// Returns the hold on the name before, if the plugin has been renamed.
+    fn hold(&mut self, name: &PluginName) -> Result<Option<(PluginName, File)>, Error> {
+        if self.held.as_ref().is_some_and(|(held, _)| held == name) {
+            return Ok(None);
+        }
+        if self.library.is_in_development(name) {
+            return Err(Error::failed("dev", format!("another `cas plugin dev` has {name}")));
+        }
+        // A release that a killed process left behind must not come back to life.
+        self.library.edit(|_| Ok(()))?;
+        let path = self.library.development_lock(name);
+        let file = fs::File::create(&path).and_then(|file| file.lock().map(|()| file));
+        Ok(self.held.replace((name.clone(), file.map_err(disk::unwritable(&path))?)))
+    }
+}
+
+impl Drop for Development {
+    fn drop(&mut self) {
+        // With the lock gone, any edit sweeps the package away.
+        if self.held.take().is_some() {
+            let _ = self.library.edit(|_| Ok(()));
+        }
+    }
+}

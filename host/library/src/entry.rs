@@ -1,0 +1,105 @@
+//! One plugin or script, as the user has it.
+
+use std::sync::Arc;
+
+use cas_runtime::Script;
+use cas_signing::{CommandEntry, Manifest, Right, Rights, Role};
+
+use crate::index::Release;
+
+#[derive(Clone)]
+pub struct Entry {
+    /// `publisher/plugin`, that with `@dev`, or a script's file name.
+    pub name: String,
+    pub origin: Origin,
+    pub requested: Rights,
+    /// Never more than was requested.
+    pub granted: Rights,
+    pub status: Status,
+}
+
+#[derive(Clone)]
+pub enum Origin {
+    Bundled(Arc<Manifest>, &'static [u8]),
+    Installed(Arc<Release>),
+    Development(Arc<Release>),
+    Script { script: Script, engine: String, commands: Vec<CommandEntry> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Status {
+    Enabled,
+    Disabled,
+    /// A development version stands in for it.
+    Shadowed,
+    /// Its key or this release is not trusted any more.
+    Revoked(String),
+    /// A script that does not load.
+    Broken(String),
+}
+
+impl Status {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Enabled => "enabled",
+            Self::Disabled => "disabled",
+            Self::Shadowed => "shadowed",
+            Self::Revoked(_) => "revoked",
+            Self::Broken(_) => "broken",
+        }
+    }
+
+    pub fn problem(&self) -> Option<&str> {
+        match self {
+            Self::Revoked(why) | Self::Broken(why) => Some(why),
+            _ => None,
+        }
+    }
+}
+
+impl Entry {
+    /// A script has none.
+    pub fn manifest(&self) -> Option<&Manifest> {
+        match &self.origin {
+            Origin::Bundled(manifest, _) => Some(manifest),
+            Origin::Installed(release) | Origin::Development(release) => Some(&release.manifest),
+            Origin::Script { .. } => None,
+        }
+    }
+
+    pub(crate) fn release(&self) -> Option<&Release> {
+        match &self.origin {
+            Origin::Installed(release) | Origin::Development(release) => Some(release),
+            _ => None,
+        }
+    }
+
+    pub fn commands(&self) -> &[CommandEntry] {
+        match &self.origin {
+            Origin::Script { commands, .. } => commands,
+            _ => self.manifest().map_or(&[], |manifest| &manifest.commands),
+        }
+    }
+
+    pub fn roles(&self) -> &[Role] {
+        self.manifest().map_or(&[Role::Command], |manifest| &manifest.roles)
+    }
+
+    pub fn is_bundled(&self) -> bool {
+        matches!(self.origin, Origin::Bundled(..))
+    }
+
+    /// Whether the user is its author, and so wants to hear of its reloads and its log.
+    pub(crate) fn is_own(&self) -> bool {
+        matches!(self.origin, Origin::Development(_) | Origin::Script { .. })
+    }
+
+    pub fn is_enabled(&self) -> bool {
+        self.status == Status::Enabled
+    }
+
+    /// Whether it is in use, and has this right.
+    pub fn serves(&self, right: &Right) -> bool {
+        self.is_enabled() && self.granted.allows(right)
+    }
+}

@@ -1,0 +1,172 @@
+//! The one file that says what is installed, trusted and granted. Packages lie beside it under their
+//! digests, so replacing it is what makes an install happen.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs, io,
+    path::PathBuf,
+    sync::Arc,
+};
+
+use cas_api::Error;
+use cas_signing::{Digest, Manifest, PluginName, PublicKey, Right, Rights, Trust, VerifiedPackage};
+use serde::{Deserialize, Serialize};
+
+use crate::{Library, disk};
+
+const FORMAT: u32 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Index {
+    format: u32,
+    pub publishers: Trust,
+    pub plugins: BTreeMap<PluginName, Installed>,
+    /// Each counts only while its `cas plugin dev` runs.
+    pub development: BTreeMap<PluginName, Arc<Release>>,
+    /// By the name that a plugin or a script runs under.
+    pub grants: BTreeMap<String, Grant>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Installed {
+    pub current: Arc<Release>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous: Option<Arc<Release>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    pub manifest: Manifest,
+    pub digest: Digest,
+    /// The key that it was accepted on comes first.
+    pub signers: Vec<PublicKey>,
+    /// Where an update comes from.
+    pub source: String,
+    /// Where these very bytes came from, if that can be said more exactly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pinned: Option<String>,
+}
+
+impl Release {
+    pub fn new(package: &VerifiedPackage, source: String, pinned: Option<String>) -> Self {
+        let mut signers = package.signers().to_vec();
+        signers.sort_by_key(|key| key != package.signer());
+        Self {
+            manifest: package.manifest().clone(),
+            digest: package.digest(),
+            signers,
+            source,
+            pinned,
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Grant {
+    granted: Rights,
+    /// Taken from what a bundled plugin or a script has without asking.
+    #[serde(skip_serializing_if = "Rights::is_empty")]
+    revoked: Rights,
+}
+
+impl Grant {
+    pub fn give(&mut self, right: Right) {
+        self.revoked.remove(&right);
+        self.granted.insert(right);
+    }
+
+    pub fn take(&mut self, right: Right) {
+        self.granted.remove(&right);
+        self.revoked.insert(right);
+    }
+}
+
+impl Index {
+    pub fn grant(&mut self, name: &str) -> &mut Grant {
+        self.grants.entry(name.to_owned()).or_default()
+    }
+
+    /// `implied` is what it has unless the user has said otherwise.
+    pub fn granted(&self, name: &str, mut implied: Rights) -> Rights {
+        if let Some(Grant { granted, revoked }) = self.grants.get(name) {
+            revoked.iter().for_each(|right| implied.remove(right));
+            implied.extend(granted.iter().cloned());
+        }
+        implied
+    }
+}
+
+impl Library {
+    pub(crate) fn index_file(&self) -> PathBuf {
+        self.directory().join("index.json")
+    }
+
+    pub(crate) fn package_file(&self, digest: Digest) -> PathBuf {
+        self.directory().join(format!("packages/{digest}.wasm"))
+    }
+
+    /// An index that cannot be read is an error: it may hold revocations.
+    pub(crate) fn index(&self) -> Result<Index, Error> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let path = self.index_file();
+        let bad = |why: String| Error::usage("index", format!("{}: {why}", path.display()));
+        let text = match fs::read_to_string(&path) {
+            Err(missing) if missing.kind() == io::ErrorKind::NotFound => {
+                return Ok(Index::default());
+            }
+            read => read.map_err(|cause| bad(cause.to_string()))?,
+        };
+        let parsed = serde_json::from_str::<Index>(&text);
+        let header = |_| serde_json::from_str::<Header>(&text).map_or(FORMAT, |head| head.format);
+        match parsed.as_ref().map_or_else(header, |index| index.format) {
+            FORMAT => parsed.map_err(|cause| {
+                bad(format!("it is damaged: {cause}"))
+                    .hint("Restore it, or move it away and install your plugins again.")
+            }),
+            other => {
+                Err(bad(format!("it has format {other}, and this cas reads {FORMAT}; update cas")))
+            }
+        }
+    }
+
+    /// One process at a time. If `change` fails, nothing has changed.
+    pub(crate) fn edit<T>(
+        &self,
+        change: impl FnOnce(&mut Index) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let path = self.directory().join("lock");
+        let lock = fs::create_dir_all(self.directory()).and_then(|()| fs::File::create(&path));
+        let lock =
+            lock.and_then(|file| file.lock().map(|()| file)).map_err(disk::unwritable(&path))?;
+        let mut index = Index { format: FORMAT, ..self.index()? };
+        index.development.retain(|name, _| self.is_in_development(name));
+        let value = change(&mut index)?;
+        let bytes = serde_json::to_vec(&index).map_err(|cause| Error::failed("bug", cause))?;
+        disk::write_over(&self.index_file(), &bytes)?;
+        self.sweep(&index);
+        drop(lock);
+        Ok(value)
+    }
+
+    /// Removes the packages that the index does not name, such as those of a killed install.
+    fn sweep(&self, index: &Index) {
+        let installed = (index.plugins.values())
+            .flat_map(|plugin| [&plugin.current].into_iter().chain(&plugin.previous));
+        let named: BTreeSet<_> = (installed.chain(index.development.values()))
+            .map(|release| self.package_file(release.digest))
+            .collect();
+        for file in fs::read_dir(self.directory().join("packages")).into_iter().flatten().flatten()
+        {
+            if !named.contains(&file.path()) {
+                let _ = fs::remove_file(file.path());
+            }
+        }
+    }
+}

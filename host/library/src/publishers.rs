@@ -1,0 +1,73 @@
+//! Trusting publishers, and taking in their statements.
+
+use cas_api::Error;
+use cas_signing::{PublicKey, StatementError, Statements, check_publisher};
+
+use crate::{
+    BUNDLED_PUBLISHER, Library, Person, Shelf, Source, install::refused, report::key_line,
+};
+
+impl Library {
+    pub fn trust(&self, publisher: &str, key: PublicKey) -> Result<String, Error> {
+        check_publisher(publisher).map_err(|why| Error::usage("publisher", why))?;
+        if publisher == BUNDLED_PUBLISHER {
+            return Err(refused(format!("`{publisher}` is only for the bundled plugins")));
+        }
+        let line = key_line(&key);
+        self.edit(|index| match index.publishers.bind(publisher, key) {
+            true => Ok(format!("trusted for {publisher}: {line}")),
+            false => Err(refused(format!("{publisher} has revoked this key"))),
+        })
+    }
+
+    pub fn distrust(&self, publisher: &str) -> Result<String, Error> {
+        self.edit(|index| {
+            let unknown = || Error::usage("publisher", format!("`{publisher}` is not trusted"));
+            index.publishers.publisher(publisher).ok_or_else(unknown)?;
+            index.publishers.unbind(publisher);
+            Ok(format!("no key is trusted for {publisher} now, and its plugins do not run"))
+        })
+    }
+
+    /// Says what has stopped because of them. `None` if they held nothing new.
+    pub fn apply(&self, statements: &Statements) -> Result<Option<String>, Error> {
+        if !self.index()?.publishers.apply(statements).map_err(refused)? {
+            return Ok(None);
+        }
+        self.edit(|index| {
+            index.publishers.apply(statements).map_err(refused)?;
+            let publisher = statements.publisher();
+            let sequence = index.publishers.publisher(publisher).map_or(0, |known| known.sequence);
+            let own = index.plugins.iter().filter(|(name, _)| name.publisher() == publisher);
+            let stopped = own.filter_map(|(_, installed)| index.vouch(&installed.current).err());
+            let stopped: String = stopped.map(|why| format!("\nstopped: {why}")).collect();
+            Ok(Some(format!("statement {sequence} of {publisher} is in force{stopped}")))
+        })
+    }
+}
+
+impl Shelf {
+    /// Fetches the statements that lie beside a package, and applies them if their publisher is
+    /// known. They are public and need not be there, so trouble with them stops nothing.
+    pub(crate) async fn hear(
+        &self,
+        source: &Source,
+        publisher: &str,
+        person: &dyn Person,
+    ) -> Result<Option<Statements>, Error> {
+        let ignored = |why: String| {
+            person.tell(&format!("The statements of {publisher} were not used: {why}"))
+        };
+        let found = source.statements_of(publisher).statements(&self.library).await;
+        let found = found.map_err(|error| ignored(error.message)).ok().flatten();
+        let Some(statements) = found.filter(|it| it.publisher() == publisher) else {
+            return Ok(None);
+        };
+        match self.library.index()?.publishers.apply(&statements) {
+            Ok(_) => self.library.apply(&statements)?.iter().for_each(|report| person.tell(report)),
+            Err(StatementError::Untrusted(..)) if self.trust().publisher(publisher).is_none() => {}
+            Err(error) => ignored(error.to_string()),
+        }
+        Ok(Some(statements))
+    }
+}

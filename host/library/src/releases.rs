@@ -1,0 +1,98 @@
+//! What happens to a plugin once it is installed: update, rollback and removal.
+
+use std::fs;
+
+use cas_api::Error;
+use cas_runtime::{Code, Location};
+use cas_signing::Rights;
+
+use crate::{Entry, Origin, Person, Shelf, Source, Wishes, disk, index::Installed, scripts};
+
+impl Shelf {
+    fn installed(&self, entry: &Entry) -> Result<&Installed, Error> {
+        let why = match &entry.origin {
+            Origin::Installed(release) => return Ok(&self.index.plugins[&release.manifest.name]),
+            Origin::Bundled(..) => "is part of cas; `cas plugin disable` turns it off",
+            Origin::Development(_) => "lasts until its `cas plugin dev` ends",
+            Origin::Script { .. } => "is a script, and has no releases",
+        };
+        Err(Error::usage("plugin", format!("{} {why}", entry.name)))
+    }
+
+    /// Takes in the publisher's statements first, so a revocation counts even if the rest fails.
+    pub async fn update(
+        &self,
+        entry: &Entry,
+        wishes: &Wishes,
+        person: &dyn Person,
+    ) -> Result<String, Error> {
+        let current = &self.installed(entry)?.current;
+        let (name, source) = (&current.manifest.name, Source::parse(&current.source)?.newest());
+        let statements = self.hear(&source, name.publisher(), person).await?;
+        let mut candidate = self.candidate(source).await?;
+        let (found, mut index) = (&candidate.found, self.library.index()?);
+        if found.manifest.name != *name {
+            let why = format!("{} now holds {}, not {name}", candidate.source, found.manifest.name);
+            return Err(Error::refused("package", why));
+        }
+        if found.digest == current.digest && index.vouch(current).is_ok() {
+            return Ok(format!("{name} {} is up to date", current.manifest.version));
+        }
+        candidate.statements = statements;
+        self.commit(vec![self.accept(candidate, &mut index.publishers, wishes, person).await?])
+    }
+
+    /// Swaps the current release with the one before it. It needs no network.
+    pub async fn rollback(&self, entry: &Entry) -> Result<String, Error> {
+        let (Installed { current, previous }, library) = (self.installed(entry)?, &self.library);
+        let name = &current.manifest.name;
+        let none = || Error::failed("rollback", format!("{name} has no earlier release"));
+        let previous = previous.as_ref().ok_or_else(none)?;
+        let file = Location::File(library.package_file(previous.digest), previous.digest);
+        let trust = self.trust().only(name.publisher());
+        self.index.vouch(previous).map_err(|error| Error {
+            message: format!("cannot go back to {}: {}", previous.manifest.version, error.message),
+            ..error
+        })?;
+        Code::new(library.runtime(), file, previous.manifest.clone(), trust).load().await?;
+
+        // Another plugin may have taken a name that only the earlier release has.
+        let held =
+            previous.manifest.rights().within(&self.index.granted(&entry.name, Rights::default()));
+        let (yielded, clashes) = self.clashes(&[&entry.name], &held.beyond(&entry.granted)).await;
+        library.edit(|index| {
+            index.vouch(previous)?;
+            let installed =
+                index.plugins.get_mut(name).filter(|it| it.current.digest == current.digest);
+            let changed = || Error::failed("index", format!("{name} was changed meanwhile"));
+            *installed.ok_or_else(changed)? =
+                Installed { current: previous.clone(), previous: Some(current.clone()) };
+            yielded.iter().for_each(|right| index.grant(&entry.name).take(right.clone()));
+            let (from, to) = (&current.manifest.version, &previous.manifest.version);
+            Ok([vec![format!("rolled {name} back from {from} to {to}")], clashes]
+                .concat()
+                .join("\n"))
+        })
+    }
+
+    /// Its grant goes with it. The publisher stays trusted.
+    pub fn remove(&self, entry: &Entry) -> Result<String, Error> {
+        let (library, name) = (&self.library, &entry.name);
+        let report = library.edit(|index| {
+            index.grants.remove(name);
+            let Origin::Script { .. } = &entry.origin else {
+                index.plugins.remove(&self.installed(entry)?.current.manifest.name);
+                let _ = fs::remove_dir_all(library.runtime().options().cache.join(name));
+                return Ok(format!("removed {name}"));
+            };
+            let path = library.scripts_directory().join(name);
+            let kept = scripts::keep(&path, &fs::read(&path).map_err(disk::unwritable(&path))?)?;
+            fs::remove_file(&path).map_err(disk::unwritable(&path))?;
+            Ok(format!("removed {name}; its text is now {}", kept.display()))
+        })?;
+        if self.is_disabled(name) {
+            library.options.switches.set(name, true)?;
+        }
+        Ok(report)
+    }
+}

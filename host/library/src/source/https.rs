@@ -1,0 +1,41 @@
+//! A file on a web server.
+
+use cas_api::Error;
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, StatusCode};
+use url::Url;
+
+use super::{
+    CONNECT_TIMEOUT, READ_TIMEOUT, USER_AGENT, download, proxy, root_cause, roots, unreachable,
+};
+use crate::Library;
+
+pub fn client(library: &Library) -> Result<ClientBuilder, Error> {
+    let bad = |cause: reqwest::Error| Error::usage("config", root_cause(&cause));
+    let roots = roots(library)?.into_iter().map(|der| Certificate::from_der(&der));
+    let mut builder = Client::builder()
+        .tls_certs_merge(roots.collect::<Result<Vec<_>, _>>().map_err(bad)?)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .read_timeout(READ_TIMEOUT)
+        .user_agent(USER_AGENT);
+    if let (Some(address), except) = proxy(library, "https") {
+        builder = builder
+            .proxy(Proxy::https(address).map_err(bad)?.no_proxy(NoProxy::from_string(&except)));
+    }
+    Ok(builder)
+}
+
+/// The body, or the status that the server gave instead. No redirect leads off HTTPS.
+pub async fn get(
+    library: &Library,
+    url: &Url,
+    limit: usize,
+) -> Result<Result<Vec<u8>, StatusCode>, Error> {
+    let failed = |cause: reqwest::Error| unreachable(url, &root_cause(&cause));
+    let client = client(library)?.https_only(true).build().map_err(failed)?;
+    let response = client.get(url.clone()).send().await.map_err(failed)?;
+    if !response.status().is_success() {
+        return Ok(Err(response.status()));
+    }
+    let total = response.content_length().unwrap_or(0);
+    download(library, url, (total, limit), response.bytes_stream()).await.map(Ok)
+}

@@ -1,0 +1,346 @@
+//! A repository in an OCI registry, in the CNCF layout for Wasm artifacts. Each release is tagged
+//! with its version, and the publisher's statements with `statements`.
+
+use std::{collections::BTreeMap, fmt};
+
+use cas_api::{Error, Progress, Update};
+use cas_signing::{MAX_PACKAGE_BYTES, Statements};
+use docker_credential::{CredentialRetrievalError, DockerCredential};
+use oci_client::{
+    Client, Reference,
+    client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol, Config, ImageLayer},
+    errors::{OciDistributionError, OciErrorCode},
+    manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest},
+    secrets::RegistryAuth,
+};
+use semver::Version;
+use serde_json::json;
+
+use super::{
+    CONNECT_TIMEOUT, Fetched, MAX_STATEMENT_BYTES, READ_TIMEOUT, USER_AGENT, download, https,
+    proxy, root_cause, roots, unreachable,
+};
+use crate::{Library, install::refused};
+
+const WASM_CONFIG: &str = "application/vnd.wasm.config.v0+json";
+const WASM_LAYER: &str = "application/wasm";
+const STATEMENTS_CONFIG: &str = "application/vnd.cas.statements.config.v1+json";
+const STATEMENTS_LAYER: &str = "application/vnd.cas.statements.v1+json";
+const STATEMENTS_TAG: &str = "statements";
+/// The package's own digest, which countersigning does not change.
+const DIGEST_NOTE: &str = "cas.digest";
+const TAGS_PER_PAGE: usize = 100;
+const MOST_TAG_PAGES: usize = 100;
+
+#[derive(Clone)]
+pub struct Location {
+    reference: Reference,
+    /// False if the user gave no tag and no digest, and so means the newest release.
+    exact: bool,
+}
+
+impl Location {
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        let bad = |why: String| {
+            Error::usage("source", format!("oci://{text} is not REGISTRY/REPOSITORY[:TAG]: {why}"))
+        };
+        let (host, path) = text.split_once('/').ok_or_else(|| bad("it has no `/`".into()))?;
+        // Otherwise the name would silently be looked up at Docker Hub.
+        if !host.contains(['.', ':']) && host != "localhost" {
+            return Err(bad(format!("`{host}` is no host name")));
+        }
+        let reference = text.parse().map_err(|why| bad(format!("{why}")))?;
+        Ok(Self { reference, exact: path.contains([':', '@']) })
+    }
+
+    pub fn without_version(self) -> Self {
+        let versioned =
+            self.reference.digest().is_none() && self.reference.tag().and_then(version).is_some();
+        Self { exact: self.exact && !versioned, ..self }
+    }
+
+    fn tagged(&self, tag: &str) -> Reference {
+        let reference = &self.reference;
+        Reference::with_tag(reference.registry().into(), reference.repository().into(), tag.into())
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.exact {
+            true => write!(f, "oci://{}", self.reference.whole()),
+            false => {
+                write!(f, "oci://{}/{}", self.reference.registry(), self.reference.repository())
+            }
+        }
+    }
+}
+
+/// A tag cannot have a `+`, so `_` stands for it.
+fn version(tag: &str) -> Option<Version> {
+    tag.trim_start_matches('v').replace('_', "+").parse().ok()
+}
+
+pub struct Registry<'a> {
+    library: &'a Library,
+    location: &'a Location,
+    client: Client,
+    auth: RegistryAuth,
+}
+
+impl<'a> Registry<'a> {
+    pub async fn at(library: &'a Library, location: &'a Location) -> Result<Self, Error> {
+        let host = location.reference.resolve_registry();
+        let plain = speaks_plain_http(library, host).await?.then(|| host.to_owned());
+        let root = |data| Certificate { encoding: CertificateEncoding::Der, data };
+        let ((https_proxy, no_proxy), (http_proxy, _)) =
+            (proxy(library, "https"), proxy(library, "http"));
+        let config = ClientConfig {
+            protocol: ClientProtocol::HttpsExcept(plain.into_iter().collect()),
+            extra_root_certificates: roots(library)?.into_iter().map(root).collect(),
+            connect_timeout: Some(CONNECT_TIMEOUT),
+            read_timeout: Some(READ_TIMEOUT),
+            user_agent: USER_AGENT,
+            https_proxy,
+            http_proxy,
+            no_proxy: Some(no_proxy),
+            ..ClientConfig::default()
+        };
+        let client =
+            Client::try_from(config).map_err(|why| unreachable(location, &root_cause(&why)))?;
+        Ok(Self { library, location, client, auth: credentials(location.reference.registry())? })
+    }
+
+    pub async fn package(&self) -> Result<Fetched, Error> {
+        let reference = match self.location.exact {
+            true => self.location.reference.clone(),
+            false => self.location.tagged(&self.newest_tag().await?),
+        };
+        let missing = || Error::failed("download", format!("there is no oci://{reference}"));
+        let (manifest, digest) = self.manifest(&reference).await?.ok_or_else(missing)?;
+        let bytes = self.layer(&reference, &manifest, WASM_LAYER, MAX_PACKAGE_BYTES).await?;
+        Ok(Fetched {
+            bytes,
+            pinned: Some(format!("oci://{}", reference.clone_with_digest(digest))),
+        })
+    }
+
+    pub async fn statements(&self) -> Result<Option<Vec<u8>>, Error> {
+        let reference = self.location.tagged(STATEMENTS_TAG);
+        let Some((manifest, _)) = self.manifest(&reference).await? else { return Ok(None) };
+        self.layer(&reference, &manifest, STATEMENTS_LAYER, MAX_STATEMENT_BYTES).await.map(Some)
+    }
+
+    pub async fn push_package(&self, package: Vec<u8>, force: bool) -> Result<String, Error> {
+        let found = cas_signing::inspect(&package).map_err(refused)?;
+        found.author().map_err(refused)?;
+        cas_runtime::interfaces::check(&found.manifest, &found.interfaces)?;
+        let (manifest, digest) = (&found.manifest, found.digest.to_string());
+        let own_tag = manifest.version.to_string().replace('+', "_");
+        let tag = self.location.reference.tag().filter(|_| self.location.exact).unwrap_or(&own_tag);
+        if tag == STATEMENTS_TAG || version(tag).is_some_and(|tagged| tagged != manifest.version) {
+            let why = format!("{} {} cannot have the tag {tag}", manifest.name, manifest.version);
+            return Err(Error::usage("source", why));
+        }
+        let reference = self.location.tagged(tag);
+        let there = self.manifest(&reference).await?.filter(|_| version(tag).is_some() && !force);
+        if there.is_some_and(|(there, _)| {
+            there.annotations.unwrap_or_default().get(DIGEST_NOTE) != Some(&digest)
+        }) {
+            let why = format!("oci://{reference} is published already, with other content");
+            return Err(Error::refused("published", why)
+                .hint("Raise the version, or replace it with --force."));
+        }
+        let layer = ImageLayer::new(package, WASM_LAYER.into(), None);
+        let config = json!({
+            "created": jiff::Timestamp::now().to_string(),
+            "author": manifest.name.publisher(),
+            "architecture": "wasm",
+            "os": "wasip2",
+            "layerDigests": [layer.sha256_digest()],
+            "component": { "imports": found.interfaces.imports, "exports": found.interfaces.exports },
+        });
+        let notes = [
+            ("org.opencontainers.image.title", manifest.name.to_string()),
+            ("org.opencontainers.image.version", manifest.version.to_string()),
+            ("org.opencontainers.image.description", manifest.description.clone()),
+            (DIGEST_NOTE, digest),
+        ];
+        let notes = notes.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        self.push(
+            &reference,
+            layer,
+            Config::new(config.to_string(), WASM_CONFIG.into(), None),
+            notes,
+        )
+        .await
+    }
+
+    pub async fn push_statements(&self, statements: &Statements) -> Result<String, Error> {
+        let there = self.statements().await?;
+        let there =
+            there.and_then(|bytes| String::from_utf8_lossy(&bytes).parse::<Statements>().ok());
+        if let Some(there) = there.filter(|there| there.sequence() > statements.sequence()) {
+            let (new, old) = (there.sequence(), statements.sequence());
+            return Err(refused(format!("statement {new} is published, and these end at {old}")));
+        }
+        let layer = ImageLayer::new(statements.to_string(), STATEMENTS_LAYER.into(), None);
+        let config = Config::new("{}", STATEMENTS_CONFIG.into(), None);
+        self.push(&self.location.tagged(STATEMENTS_TAG), layer, config, BTreeMap::new()).await
+    }
+
+    async fn push(
+        &self,
+        reference: &Reference,
+        layer: ImageLayer,
+        config: Config,
+        notes: BTreeMap<String, String>,
+    ) -> Result<String, Error> {
+        let (layers, place) = ([layer], format!("oci://{reference}"));
+        let mut manifest = OciImageManifest::build(&layers, &config, Some(notes));
+        manifest.media_type = Some(OCI_IMAGE_MEDIA_TYPE.into());
+        let report = |finished| {
+            let label = format!("uploading {place}");
+            (self.library.options.report)(Update::Progress(Progress {
+                label,
+                done: 0,
+                total: 0,
+                finished,
+            }));
+        };
+        report(false);
+        let pushed = self.client.push(reference, &layers, config, &self.auth, Some(manifest)).await;
+        report(true);
+        pushed.map(|_| place).map_err(|error| self.failed(&error))
+    }
+
+    /// The highest version that is no pre-release, else the highest, else `latest`.
+    async fn newest_tag(&self) -> Result<String, Error> {
+        let mut tags: Vec<String> = Vec::new();
+        for _ in 0..MOST_TAG_PAGES {
+            let (reference, last) = (&self.location.reference, tags.last().map(String::as_str));
+            let page =
+                match self.client.list_tags(reference, &self.auth, Some(TAGS_PER_PAGE), last).await
+                {
+                    Err(error) if is_missing(&error) => break,
+                    page => page.map_err(|error| self.failed(&error))?.tags,
+                };
+            // Some registries know no pages, and send the whole list each time.
+            let done = page.len() != TAGS_PER_PAGE || page.last() == tags.last();
+            tags.extend(page);
+            if done {
+                break;
+            }
+        }
+        let versions = tags.into_iter().filter_map(|tag| Some((version(&tag)?, tag)));
+        let newest = versions.max_by_key(|(version, _)| (version.pre.is_empty(), version.clone()));
+        Ok(newest.map_or("latest".into(), |(_, tag)| tag))
+    }
+
+    async fn manifest(
+        &self,
+        reference: &Reference,
+    ) -> Result<Option<(OciImageManifest, String)>, Error> {
+        match self.client.pull_image_manifest(reference, &self.auth).await {
+            Err(error) if is_missing(&error) => Ok(None),
+            found => found.map(Some).map_err(|error| self.failed(&error)),
+        }
+    }
+
+    async fn layer(
+        &self,
+        reference: &Reference,
+        manifest: &OciImageManifest,
+        media_type: &str,
+        limit: usize,
+    ) -> Result<Vec<u8>, Error> {
+        let place = format!("oci://{reference}");
+        let layer = match &manifest.layers[..] {
+            [layer] if layer.media_type == media_type => layer,
+            _ => {
+                return Err(Error::refused(
+                    "package",
+                    format!("{place} is not one {media_type} layer"),
+                ));
+            }
+        };
+        // By digest alone: a descriptor can also name other hosts to fetch it from.
+        let pieces = self.client.pull_blob_stream(reference, layer.digest.as_str()).await;
+        let pieces = pieces.map_err(|error| self.failed(&error))?;
+        download(self.library, &place, (layer.size.max(0) as u64, limit), pieces).await
+    }
+
+    fn failed(&self, error: &OciDistributionError) -> Error {
+        let denied =
+            |code: &OciErrorCode| matches!(code, OciErrorCode::Unauthorized | OciErrorCode::Denied);
+        let registry = self.location.reference.registry();
+        match error {
+            OciDistributionError::RegistryError { envelope, .. }
+                if !envelope.errors.iter().any(|e| denied(&e.code)) =>
+            {
+                unreachable(self.location, &envelope.to_string())
+            }
+            OciDistributionError::RegistryError { .. }
+            | OciDistributionError::UnauthorizedError { .. }
+            | OciDistributionError::AuthenticationFailure(_)
+            | OciDistributionError::ServerError { code: 401 | 403, .. } => Error::failed(
+                "unauthorised",
+                format!("{registry} does not let you in to {}", self.location),
+            )
+            .hint(format!("cas uses Docker's credentials: docker login {registry}")),
+            other => unreachable(self.location, &root_cause(other)),
+        }
+    }
+}
+
+fn is_missing(error: &OciDistributionError) -> bool {
+    let unknown = |code: &OciErrorCode| {
+        matches!(
+            code,
+            OciErrorCode::ManifestUnknown | OciErrorCode::NameUnknown | OciErrorCode::NotFound
+        )
+    };
+    match error {
+        OciDistributionError::RegistryError { envelope, .. } => {
+            envelope.errors.iter().any(|e| unknown(&e.code))
+        }
+        other => matches!(
+            other,
+            OciDistributionError::ImageManifestNotFoundError(_)
+                | OciDistributionError::ServerError { code: 404, .. }
+        ),
+    }
+}
+
+/// As with Docker, only a registry on this machine may go without TLS.
+async fn speaks_plain_http(library: &Library, host: &str) -> Result<bool, Error> {
+    let Ok(url) = url::Url::parse(&format!("http://{host}/v2/")) else { return Ok(false) };
+    if !cas_runtime::is_loopback(&url) {
+        return Ok(false);
+    }
+    let client =
+        https::client(library)?.no_proxy().redirect(reqwest::redirect::Policy::none()).build();
+    let answer = async { client?.get(url).send().await }.await;
+    // That is how a TLS server answers plain HTTP, if it does at all.
+    Ok(answer.is_ok_and(|answer| answer.status() != reqwest::StatusCode::BAD_REQUEST))
+}
+
+fn credentials(registry: &str) -> Result<RegistryAuth, Error> {
+    let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
+    match docker_credential::get_credential(server) {
+        Ok(DockerCredential::UsernamePassword(user, password)) => {
+            Ok(RegistryAuth::Basic(user, password))
+        }
+        Ok(DockerCredential::IdentityToken(_)) => Err(Error::usage(
+            "credentials",
+            format!("Docker has only an identity token for {registry}"),
+        )
+        .hint("Log in with a user name and a password or an access token.")),
+        Err(CredentialRetrievalError::CredentialDecodingError) => Err(Error::usage(
+            "credentials",
+            format!("Docker's credentials for {registry} are damaged"),
+        )),
+        // A helper fails for a registry that it does not know, and public ones need no login.
+        Err(_) => Ok(RegistryAuth::Anonymous),
+    }
+}

@@ -1,0 +1,94 @@
+//! The command role. `wit/deps/command` and the capabilities beside it document the fields.
+
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use cas_api::{Error, Kind, Progress, TabId};
+
+use crate::{Launch, Sink};
+
+pub struct Invocation {
+    pub command: String,
+    pub text: String,
+    pub input: Option<String>,
+    /// Where relative paths start.
+    pub directory: PathBuf,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Block {
+    Markdown(String),
+    Table { columns: Vec<String>, rows: Vec<Vec<String>> },
+    Items(Vec<String>),
+}
+
+#[derive(Clone, Debug)]
+pub struct OpenTab {
+    pub id: TabId,
+    pub title: String,
+    pub kind: Kind,
+    pub active: bool,
+}
+
+pub struct ModelQuestion {
+    pub system: String,
+    pub prompt: String,
+    pub max_tokens: u32,
+}
+
+/// What was spent counts even if there is no text to show for it.
+pub struct ModelAnswer {
+    pub text: Result<String, Error>,
+    /// If the provider tells.
+    pub tokens: Option<u64>,
+    pub streamed_bytes: usize,
+}
+
+pub struct Printed {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub type Answer<T> = tokio::sync::oneshot::Sender<Result<T, Error>>;
+
+/// What a running command wants of the engine. It has passed the gate.
+pub enum Need {
+    Tabs(Answer<Vec<OpenTab>>),
+    Read(TabId, Answer<String>),
+    Create {
+        title: String,
+        kind: Kind,
+        text: String,
+        answer: Answer<TabId>,
+    },
+    Update {
+        tab: TabId,
+        text: String,
+        answer: Answer<()>,
+    },
+    Get(String, Answer<Option<String>>),
+    /// No value removes the key.
+    Set {
+        key: String,
+        value: Option<String>,
+        quota: u64,
+        answer: Answer<()>,
+    },
+    Keys(Answer<Vec<String>>),
+    Model(ModelQuestion, Answer<ModelAnswer>),
+    Exec(Box<Launch>, Answer<Printed>),
+    /// With no options it is a yes or no, and choice 0 is yes.
+    Question {
+        text: String,
+        options: Vec<String>,
+        answer: Answer<Option<usize>>,
+    },
+    Progress(Progress),
+}
+
+/// One plugin or script that has commands.
+#[async_trait]
+pub trait Command: Send + Sync {
+    async fn run(&self, invocation: Invocation, needs: Sink<Need>) -> Result<Vec<Block>, Error>;
+}

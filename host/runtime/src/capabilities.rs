@@ -1,0 +1,71 @@
+//! What a command may ask of the host: one module for each capability. Each passes the gate, and
+//! then does the work or hands it to the engine.
+
+mod exec;
+mod files;
+mod model;
+mod state;
+mod ui;
+mod workspaces;
+
+use std::time::Duration;
+
+use cas_api::{Error, ErrorKind};
+use cas_policy::Effect;
+use cas_ports::{Answer, Need};
+use cas_signing::{Right, Rights};
+pub use exec::launch;
+pub use files::Places;
+
+use crate::{bindings::cas::types::types, state::Call};
+
+type Reply<T> = Result<T, types::Error>;
+
+/// What one call has done with its capabilities.
+#[derive(Clone, Default)]
+pub struct Usage {
+    /// The rights that it has used, which are logged once and not at each use.
+    used: Rights,
+    tokens: u64,
+    progress: Option<ui::Shown>,
+    /// The host's latest error. If the guest passes it on, the user gets it with its advice.
+    pub last_error: Option<Error>,
+}
+
+impl Call {
+    fn use_right(&mut self, right: Right) -> Result<(), Error> {
+        self.in_command()?;
+        if !self.usage.used.allows(&right) {
+            self.pass(&Effect::Use(&right))?;
+            self.usage.used.insert(right);
+        }
+        Ok(())
+    }
+
+    fn in_command(&self) -> Result<&cas_ports::Sink<Need>, Error> {
+        let outside = || Error::usage("no-command", "this works only while a command runs");
+        self.scope.needs.as_ref().ok_or_else(outside)
+    }
+
+    /// Waiting for the engine, and so for the user or the model, is not silence.
+    async fn need<T>(&self, need: impl FnOnce(Answer<T>) -> Need) -> Result<T, Error> {
+        let (answer, answered) = tokio::sync::oneshot::channel();
+        self.unless_denied(|| Ok(()))?;
+        let _ = self.in_command()?.send(need(answer));
+        let result = answered.await.unwrap_or_else(|_| Err(Error::cancelled()));
+        self.pulse.beat(Duration::ZERO);
+        result
+    }
+
+    fn reply<T>(&mut self, result: Result<T, Error>) -> Reply<T> {
+        result.map_err(|error| {
+            let kind = match error.kind {
+                ErrorKind::Refused => types::ErrorKind::Denied,
+                ErrorKind::Usage => types::ErrorKind::Invalid,
+                ErrorKind::Failed | ErrorKind::Cancelled => types::ErrorKind::Failed,
+            };
+            let Error { code, message, .. } = self.usage.last_error.insert(error).clone();
+            types::Error { kind, code, message }
+        })
+    }
+}

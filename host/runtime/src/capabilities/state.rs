@@ -1,0 +1,43 @@
+use cas_api::Error;
+use cas_ports::{Answer, Need};
+use cas_signing::Right;
+
+use super::Reply;
+use crate::{
+    bindings::cas::state::state::Host,
+    state::{Call, State},
+};
+
+const ANY_STATE: Right = Right::State(1);
+
+impl Call {
+    /// `need` gets the quota.
+    async fn with_state<T>(&mut self, need: impl FnOnce(u64, Answer<T>) -> Need) -> Reply<T> {
+        let result: Result<T, Error> = async {
+            self.use_right(ANY_STATE)?;
+            let quota = self.gate.rights().like(&ANY_STATE).and_then(Right::amount).unwrap_or(0);
+            self.need(|answer| need(quota, answer)).await
+        }
+        .await;
+        self.reply(result)
+    }
+}
+
+impl Host for State {
+    async fn get(&mut self, key: String) -> Reply<Option<String>> {
+        self.call.with_state(|_, answer| Need::Get(key, answer)).await
+    }
+
+    async fn set(&mut self, key: String, value: String) -> Reply<()> {
+        let value = Some(value);
+        self.call.with_state(|quota, answer| Need::Set { key, value, quota, answer }).await
+    }
+
+    async fn remove(&mut self, key: String) -> Reply<()> {
+        self.call.with_state(|quota, answer| Need::Set { key, value: None, quota, answer }).await
+    }
+
+    async fn keys(&mut self) -> Reply<Vec<String>> {
+        self.call.with_state(|_, answer| Need::Keys(answer)).await
+    }
+}

@@ -1,0 +1,155 @@
+//! One package: from bytes to verified machine code.
+
+use std::{
+    borrow::Cow,
+    fs,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use cas_api::{Error, Progress};
+use cas_signing::{Digest, Manifest, Role, Trust, VerifiedPackage};
+use wasmtime::component::{Component, InstancePre};
+
+use crate::{
+    Runtime, Wasm,
+    cache::{self, Compiled},
+    interfaces, preview1,
+    state::State,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Location {
+    Memory(Cow<'static, [u8]>),
+    /// The file must have this digest.
+    File(PathBuf, Digest),
+}
+
+/// A cheap handle. Clones share the loaded code.
+#[derive(Clone)]
+pub struct Code(Arc<Inner>);
+
+struct Inner {
+    runtime: Arc<Runtime>,
+    location: Location,
+    manifest: Manifest,
+    trust: Trust,
+    loaded: OnceLock<Result<Arc<Loaded>, Error>>,
+}
+
+pub(crate) enum Loaded {
+    /// `is_program` if its commands are answered by running it.
+    Component {
+        pre: InstancePre<State>,
+        is_program: bool,
+    },
+    Preview1(wasmtime::InstancePre<preview1::State>),
+}
+
+impl Code {
+    /// Does no work. `manifest` is what the package is listed under, and must be its own.
+    pub fn new(
+        runtime: &Arc<Runtime>,
+        location: Location,
+        manifest: Manifest,
+        trust: Trust,
+    ) -> Self {
+        let (runtime, loaded) = (runtime.clone(), OnceLock::new());
+        Self(Arc::new(Inner { runtime, location, manifest, trust, loaded }))
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.0.manifest
+    }
+
+    /// Verifies and compiles the package, unless that is done.
+    pub async fn load(&self) -> Result<(), Error> {
+        self.loaded().await.map(drop)
+    }
+
+    pub(crate) fn runtime(&self) -> &Arc<Runtime> {
+        &self.0.runtime
+    }
+
+    pub(crate) async fn loaded(&self) -> Result<Arc<Loaded>, Error> {
+        if let Some(loaded) = self.0.loaded.get() {
+            return loaded.clone();
+        }
+        let inner = self.0.clone();
+        let load = move || inner.loaded.get_or_init(|| inner.load().map(Arc::new)).clone();
+        tokio::task::spawn_blocking(load).await.map_err(|panic| self.0.unloadable(panic))?
+    }
+}
+
+impl Inner {
+    fn load(&self) -> Result<Loaded, Error> {
+        let package = self.verify().map_err(|error| match self.location {
+            Location::File(..) => error.hint("Installing it again mends a damaged copy."),
+            Location::Memory(_) => error,
+        })?;
+        interfaces::check(&self.manifest, package.interfaces())?;
+        let (wasm, is_program) =
+            (self.runtime.wasm()?, interfaces::is_program(package.interfaces()));
+        let only_commands = is_program && self.manifest.roles == [Role::Command];
+        let loaded = match only_commands.then(|| preview1::program_in(package.bytes())).flatten() {
+            Some(module) => self
+                .compiled(wasm, &package, module)
+                .and_then(|module| preview1::link(&module).map(Loaded::Preview1)),
+            None => {
+                self.compiled(wasm, &package, package.bytes()).and_then(|component: Component| {
+                    Ok(Loaded::Component {
+                        pre: wasm.linker.instantiate_pre(&component)?,
+                        is_program,
+                    })
+                })
+            }
+        };
+        loaded.map_err(|error| self.unloadable(error))
+    }
+
+    fn verify(&self) -> Result<VerifiedPackage, Error> {
+        let (bytes, digest) = match &self.location {
+            Location::Memory(bytes) => (bytes.clone(), None),
+            Location::File(path, digest) => {
+                (fs::read(path).map_err(|cause| self.unloadable(cause))?.into(), Some(*digest))
+            }
+        };
+        let package =
+            self.trust.verify(bytes).map_err(|error| Error::refused("signature", error))?;
+        if *package.manifest() != self.manifest || digest.is_some_and(|d| d != package.digest()) {
+            let why = format!("{} is not the package that was installed", self.manifest.name);
+            return Err(Error::refused("manifest", why));
+        }
+        Ok(package)
+    }
+
+    /// `bytes` are the package, or part of it.
+    fn compiled<T: Compiled>(
+        &self,
+        wasm: &Wasm,
+        package: &VerifiedPackage,
+        bytes: &[u8],
+    ) -> wasmtime::Result<T> {
+        let options = &self.runtime.options;
+        let entry = cache::Entry::new(&options.cache, &wasm.engine, package);
+        if let Some(cached) = entry.load() {
+            return Ok(cached);
+        }
+        let label = format!("compiling {}", self.manifest.name);
+        let report = |finished| {
+            (options.progress)(Progress { label: label.clone(), done: 0, total: 0, finished });
+        };
+        report(false);
+        let compiled = T::compile(&wasm.engine, bytes);
+        if let Ok(code) = &compiled {
+            // Without a cache the next start is slower, and nothing worse.
+            let _ = entry.store(code);
+        }
+        report(true);
+        compiled
+    }
+
+    fn unloadable(&self, cause: impl std::fmt::Display) -> Error {
+        Error::refused("plugin", format!("{} cannot be loaded: {cause:#}", self.manifest.name))
+    }
+}

@@ -1,0 +1,51 @@
+use std::time::Duration;
+
+use cas_api::Error;
+use cas_policy::Layer;
+use cas_signing::{CommandEntry, Rights};
+use wasmtime::{
+    Store,
+    component::{Instance, InstancePre},
+};
+
+use crate::{
+    Code, Plugin, Script, Terms,
+    bindings::exports::cas::command::script,
+    state::{Scope, State},
+};
+
+/// Messages wait while scripts load, so one that loops is stopped sooner than a command.
+const LOAD_CPU: Duration = Duration::from_secs(3);
+
+/// What a script says of itself.
+pub struct Declaration {
+    pub commands: Vec<CommandEntry>,
+    /// As TOML.
+    pub capabilities: String,
+}
+
+impl Code {
+    /// Has this engine run a script's top level, with no rights.
+    pub async fn declare(&self, Script { file, source }: Script) -> Result<Declaration, Error> {
+        let limits = vec![Layer::new("a script that is loading", Rights::default())];
+        let plugin =
+            Plugin::new(self.clone(), Terms { name: file.clone(), limits, ..Terms::default() });
+        let scope = Scope { cpu: Some(LOAD_CPU), ..Scope::default() };
+        let declared = invoke!(plugin, scope, script.call_load(&file, &source)).await?;
+        let script::Declaration { commands, capabilities, .. } =
+            declared.map_err(|error| Error::failed("script", error.message))?;
+        let entry = |script::Entry { name, description, .. }| CommandEntry { name, description };
+        Ok(Declaration { commands: commands.into_iter().map(entry).collect(), capabilities })
+    }
+}
+
+pub(crate) async fn load_script(
+    store: &mut Store<State>,
+    instance: Instance,
+    pre: &InstancePre<State>,
+    script: &Script,
+) -> wasmtime::Result<()> {
+    let guest = script::GuestIndices::new(pre)?.load(&mut *store, &instance)?;
+    let declared = guest.call_load(store, &script.file, &script.source).await?;
+    declared.map(drop).map_err(|error| wasmtime::Error::msg(error.message))
+}

@@ -1,0 +1,138 @@
+//! Where a guest's standard output and error go. Never to the host's own.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use cas_api::MAX_TEXT_BYTES;
+use wasmtime_wasi::{
+    cli::{IsTerminal, StdoutStream},
+    p2::{OutputStream, Pollable, StreamError},
+};
+
+use crate::limits::Exceeded;
+
+const WRITE_BYTES: usize = 64 << 10;
+/// How much of a call's log a listener gets.
+const HEARD_BYTES: usize = 64 << 10;
+/// How much of its start, and of its end, goes into the error of a call that failed. Some languages
+/// print the cause before the stack, and others after.
+const KEPT_BYTES: usize = 800;
+
+pub type Listener = Arc<dyn Fn(&str) + Send + Sync>;
+
+type Reader = dyn Fn(&[u8]) -> Result<(), Exceeded> + Send + Sync;
+
+/// A stream that hands each write to a function, which may stop the guest.
+#[derive(Clone)]
+pub struct Pipe(Arc<Reader>);
+
+impl Pipe {
+    pub fn new(reader: impl Fn(&[u8]) -> Result<(), Exceeded> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(reader))
+    }
+}
+
+impl IsTerminal for Pipe {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Pipe {
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+
+    /// Only WASI 0.3 uses it, which is not linked.
+    fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
+        Box::new(tokio::io::sink())
+    }
+}
+
+impl OutputStream for Pipe {
+    fn write(&mut self, bytes: Bytes) -> Result<(), StreamError> {
+        (self.0)(&bytes).map_err(|limit| StreamError::Trap(limit.into()))
+    }
+
+    fn flush(&mut self) -> Result<(), StreamError> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> Result<usize, StreamError> {
+        Ok(WRITE_BYTES)
+    }
+}
+
+#[async_trait::async_trait]
+impl Pollable for Pipe {
+    async fn ready(&mut self) {}
+}
+
+/// An instance's log. Only its start and its end are kept.
+#[derive(Clone)]
+pub struct Log {
+    listener: Option<Listener>,
+    written: Arc<Mutex<Written>>,
+}
+
+#[derive(Default)]
+struct Written {
+    bytes: usize,
+    first: Vec<u8>,
+    last: Vec<u8>,
+    /// The start of a line that the listener has not had yet.
+    unheard: Vec<u8>,
+}
+
+impl Log {
+    pub fn new(listener: Option<Listener>) -> Self {
+        Self { listener, written: Arc::default() }
+    }
+
+    pub fn pipe(&self) -> Pipe {
+        let log = self.clone();
+        Pipe::new(move |bytes| log.write(bytes))
+    }
+
+    pub fn last_words(&self) -> Option<String> {
+        let Written { bytes, first, last, .. } = &*self.lock();
+        let gap: &[u8] = if *bytes > first.len() + last.len() { b"\n[...]\n" } else { b"" };
+        let words = String::from_utf8_lossy(&[first, gap, last].concat()).trim().to_owned();
+        Some(words).filter(|words| !words.is_empty())
+    }
+
+    /// Ends a call. Returns its last words, unless a listener has had them.
+    pub fn finish(&self) -> Option<String> {
+        let words = self.last_words();
+        let Written { bytes, unheard, .. } = std::mem::take(&mut *self.lock());
+        self.tell(&unheard);
+        words.filter(|_| self.listener.is_none() || bytes > HEARD_BYTES)
+    }
+
+    fn write(&self, bytes: &[u8]) -> Result<(), Exceeded> {
+        let written = &mut *self.lock();
+        if self.listener.is_some() {
+            let room = HEARD_BYTES.saturating_sub(written.bytes);
+            written.unheard.extend(&bytes[..bytes.len().min(room)]);
+            if let Some(end) = memchr::memrchr(b'\n', &written.unheard) {
+                self.tell(written.unheard.drain(..=end).as_slice());
+            }
+        }
+        let (first, rest) = bytes.split_at(bytes.len().min(KEPT_BYTES - written.first.len()));
+        written.first.extend(first);
+        written.last.extend(rest);
+        written.last.drain(..written.last.len().saturating_sub(KEPT_BYTES));
+        written.bytes += bytes.len();
+        (written.bytes <= MAX_TEXT_BYTES).then_some(()).ok_or(Exceeded::Output(MAX_TEXT_BYTES))
+    }
+
+    fn tell(&self, lines: &[u8]) {
+        if let Some(listener) = &self.listener {
+            String::from_utf8_lossy(lines).lines().for_each(|line| listener(line));
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Written> {
+        self.written.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

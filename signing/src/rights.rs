@@ -1,0 +1,254 @@
+//! What a manifest asks for, as single rights that a user can grant and revoke.
+
+use std::{collections::BTreeSet, fmt, mem::discriminant, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Capabilities, Manifest, ProviderEntry, Role, SecretBinding, TabAccess};
+
+/// Its text form is `KIND` or `KIND:OBJECT`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Right {
+    /// Gets the messages that start with this name.
+    Command(String),
+    Intent,
+    Runner,
+    /// `NAME@ORIGINS`: an update that moves a provider's default address asks again.
+    Provider(String),
+    /// Runs the loose scripts with this extension.
+    Scripts(String),
+    ReadTabs,
+    WriteTabs,
+    /// Tokens for one run of a command.
+    Model(u64),
+    /// Bytes.
+    State(u64),
+    Http(String),
+    Endpoint,
+    Files(String),
+    Exec(String),
+    Toolchain(String),
+    /// `MARKER=ENTRY,ENTRY`
+    Installation(String),
+    /// The plugin, or a program that it starts, gets to see this variable.
+    Variable(String),
+    /// `VARIABLE@ORIGIN`: the host sends the variable's value there.
+    Secret(String),
+}
+
+impl Right {
+    /// Whether it hands over something that may be a secret, which takes a decision of its own.
+    pub fn is_explicit(&self) -> bool {
+        matches!(self, Self::Variable(_) | Self::Secret(_))
+    }
+
+    /// The same right, whatever its amount.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self == other || (self.amount().is_some() && discriminant(self) == discriminant(other))
+    }
+
+    pub fn amount(&self) -> Option<u64> {
+        match self {
+            Self::Model(amount) | Self::State(amount) => Some(*amount),
+            _ => None,
+        }
+    }
+
+    pub fn command(name: &str) -> Self {
+        Self::Command(name.to_lowercase())
+    }
+
+    pub fn installation(marker: &str, entries: &[String]) -> Self {
+        Self::Installation(format!("{marker}={}", entries.join(",")))
+    }
+
+    pub fn provider(entry: &ProviderEntry) -> Self {
+        Self::Provider(format!("{}@{}", entry.name, origins(entry)))
+    }
+
+    /// For a provider's key, `provider` is its entry.
+    pub fn secret(binding: &SecretBinding, provider: Option<&ProviderEntry>) -> Self {
+        let own = binding.origin.as_ref().map(|url| url.origin().ascii_serialization());
+        Self::Secret(format!(
+            "{}@{}",
+            binding.env,
+            own.or(provider.map(origins)).unwrap_or_default()
+        ))
+    }
+}
+
+fn origins(entry: &ProviderEntry) -> String {
+    let urls = entry.endpoint.iter().chain(entry.endpoint_aliases.values());
+    let origins: BTreeSet<_> = urls.map(|url| url.origin().ascii_serialization()).collect();
+    Vec::from_iter(origins).join(",")
+}
+
+impl fmt::Display for Right {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Command(name) => write!(f, "command:{name}"),
+            Self::Intent => f.write_str("intent"),
+            Self::Runner => f.write_str("runner"),
+            Self::Provider(provider) => write!(f, "provider:{provider}"),
+            Self::Scripts(extension) => write!(f, "scripts:{extension}"),
+            Self::ReadTabs => f.write_str("workspaces:read"),
+            Self::WriteTabs => f.write_str("workspaces:write"),
+            Self::Model(tokens) => write!(f, "model:{tokens}"),
+            Self::State(bytes) => write!(f, "state:{bytes}"),
+            Self::Http(origin) => write!(f, "http:{origin}"),
+            Self::Endpoint => f.write_str("endpoint"),
+            Self::Files(folder) => write!(f, "files:{folder}"),
+            Self::Exec(program) => write!(f, "exec:{program}"),
+            Self::Toolchain(path) => write!(f, "toolchain:{path}"),
+            Self::Installation(rule) => write!(f, "installation:{rule}"),
+            Self::Variable(name) => write!(f, "variable:{name}"),
+            Self::Secret(binding) => write!(f, "secret:{binding}"),
+        }
+    }
+}
+
+impl FromStr for Right {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let unknown = || format!("`{text}` is not a right");
+        let (kind, object) = text.split_once(':').unwrap_or((text, ""));
+        let amount = || object.parse().map_err(|_| unknown());
+        Ok(match (kind, object) {
+            ("intent", "") => Self::Intent,
+            ("runner", "") => Self::Runner,
+            ("endpoint", "") => Self::Endpoint,
+            ("workspaces", "read") => Self::ReadTabs,
+            ("workspaces", "write") => Self::WriteTabs,
+            (_, "") => return Err(unknown()),
+            ("model", _) => Self::Model(amount()?),
+            ("state", _) => Self::State(amount()?),
+            ("command", name) => Self::command(name),
+            ("provider", provider) => Self::Provider(provider.into()),
+            ("scripts", extension) => Self::Scripts(extension.into()),
+            ("http", origin) => Self::Http(origin.into()),
+            ("files", folder) => Self::Files(folder.into()),
+            ("exec", program) => Self::Exec(program.into()),
+            ("toolchain", path) => Self::Toolchain(path.into()),
+            ("installation", rule) => Self::Installation(rule.into()),
+            ("variable", name) => Self::Variable(name.into()),
+            ("secret", binding) => Self::Secret(binding.into()),
+            _ => return Err(unknown()),
+        })
+    }
+}
+
+impl TryFrom<String> for Right {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Right> for String {
+    fn from(right: Right) -> Self {
+        right.to_string()
+    }
+}
+
+/// It has at most one amount of each kind.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rights(BTreeSet<Right>);
+
+impl Rights {
+    /// A larger amount allows a smaller one.
+    pub fn allows(&self, right: &Right) -> bool {
+        self.like(right).is_some_and(|held| held.amount() >= right.amount())
+    }
+
+    pub fn like(&self, right: &Right) -> Option<&Right> {
+        match right.amount() {
+            None => self.0.get(right),
+            Some(_) => self.0.iter().find(|held| held.is_like(right)),
+        }
+    }
+
+    pub fn insert(&mut self, right: Right) {
+        self.remove(&right);
+        self.0.insert(right);
+    }
+
+    pub fn remove(&mut self, right: &Right) {
+        if let Some(held) = self.like(right).cloned() {
+            self.0.remove(&held);
+        }
+    }
+
+    /// What both allow.
+    #[must_use]
+    pub fn within(&self, other: &Self) -> Self {
+        self.iter().filter_map(|right| Some(right.min(other.like(right)?).clone())).collect()
+    }
+
+    /// What `other` does not allow.
+    #[must_use]
+    pub fn beyond(&self, other: &Self) -> Self {
+        self.iter().filter(|right| !other.allows(right)).cloned().collect()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Right> {
+        self.0.iter()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Extend<Right> for Rights {
+    fn extend<T: IntoIterator<Item = Right>>(&mut self, rights: T) {
+        rights.into_iter().for_each(|right| self.insert(right));
+    }
+}
+
+impl FromIterator<Right> for Rights {
+    fn from_iter<T: IntoIterator<Item = Right>>(rights: T) -> Self {
+        let mut all = Self::default();
+        all.extend(rights);
+        all
+    }
+}
+
+impl Capabilities {
+    pub fn rights(&self) -> Rights {
+        let mut rights = Rights::default();
+        rights.extend(self.workspaces.map(|_| Right::ReadTabs));
+        rights.extend((self.workspaces == Some(TabAccess::Write)).then_some(Right::WriteTabs));
+        rights.extend(self.model.map(|tokens| Right::Model(tokens.get())));
+        rights.extend(self.state.map(|bytes| Right::State(bytes.get())));
+        rights.extend(self.http.iter().map(|url| Right::Http(url.origin().ascii_serialization())));
+        rights.extend(self.endpoint.then_some(Right::Endpoint));
+        rights.extend(self.files.iter().cloned().map(Right::Files));
+        rights.extend(self.exec.iter().cloned().map(Right::Exec));
+        rights.extend(self.secrets.iter().map(|binding| Right::secret(binding, None)));
+        rights.extend(self.run.toolchains.iter().cloned().map(Right::Toolchain));
+        rights.extend(self.run.env.iter().cloned().map(Right::Variable));
+        let installs = self.run.installs.iter();
+        rights.extend(installs.map(|(marker, entries)| Right::installation(marker, entries)));
+        rights
+    }
+}
+
+impl Manifest {
+    /// Its roles count too: each lets the plugin see something of the user's.
+    pub fn rights(&self) -> Rights {
+        let mut rights = self.capabilities.rights();
+        rights.extend(self.commands.iter().map(|command| Right::command(&command.name)));
+        rights.extend(self.roles.contains(&Role::Intent).then_some(Right::Intent));
+        rights.extend(self.roles.contains(&Role::Runner).then_some(Right::Runner));
+        rights.extend(self.scripts.iter().map(|engine| Right::Scripts(engine.extension.clone())));
+        for entry in &self.providers {
+            rights.insert(Right::provider(entry));
+            rights.extend(entry.endpoint_env.iter().cloned().map(Right::Variable));
+            rights.extend(entry.secret.iter().map(|binding| Right::secret(binding, Some(entry))));
+        }
+        rights
+    }
+}

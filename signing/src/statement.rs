@@ -1,0 +1,152 @@
+//! What a publisher says about its keys and releases.
+//!
+//! Each statement has the whole state and a higher number than the one before, and is signed by a
+//! key that was current before it. A file keeps them all, so that a user who has trusted an early
+//! key can follow it to today's.
+
+use std::{collections::BTreeSet, fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, PublicKey, Publisher, SigningKey, check_publisher, keys::Signature};
+
+const FORMAT: u32 = 1;
+const MAX_BYTES: usize = 4 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StatementError {
+    #[error("the statements are larger than the limit of {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("the statements cannot be read: {0}")]
+    Syntax(#[from] serde_json::Error),
+    #[error("the statements have format {0}, and this cas reads format {FORMAT}; update cas")]
+    Format(u32),
+    #[error("{0}")]
+    Publisher(String),
+    #[error("the key is not one of {0}'s current keys")]
+    NotCurrent(String),
+    #[error("statement {1} is not signed by a current key that is trusted for {0}")]
+    Untrusted(String, u64),
+    #[error("statement {1} of {0} is older than statement {2}, which is in force")]
+    Older(String, u64, u64),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Statements {
+    format: u32,
+    publisher: String,
+    statements: Vec<Signed>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Signed {
+    statement: Publisher,
+    signatures: Vec<Signature>,
+}
+
+pub enum Change<'k> {
+    /// This key takes over from the one that signs, whose releases stay good.
+    Rotate(&'k SigningKey),
+    RevokeKey(PublicKey),
+    RevokeRelease(Digest),
+}
+
+impl Statements {
+    pub fn new(publisher: &str) -> Result<Self, StatementError> {
+        check_publisher(publisher).map_err(StatementError::Publisher)?;
+        Ok(Self { format: FORMAT, publisher: publisher.to_owned(), statements: Vec::new() })
+    }
+
+    pub fn publisher(&self) -> &str {
+        &self.publisher
+    }
+
+    /// The number of the newest.
+    pub fn sequence(&self) -> u64 {
+        self.statements.iter().map(|signed| signed.statement.sequence).max().unwrap_or(0)
+    }
+
+    pub fn add(&mut self, change: Change, key: &SigningKey) -> Result<(), StatementError> {
+        let first = || Publisher { keys: BTreeSet::from([key.public()]), ..Publisher::default() };
+        let mut next = self.statements.last().map_or_else(first, |last| last.statement.clone());
+        if !next.keys.contains(&key.public()) {
+            return Err(StatementError::NotCurrent(self.publisher.clone()));
+        }
+        next.sequence = self.sequence().saturating_add(1);
+        let mut signers = vec![key];
+        match change {
+            Change::Rotate(new) => {
+                next.retired_keys.extend(next.keys.take(&key.public()));
+                next.retired_keys.remove(&new.public());
+                next.keys.insert(new.public());
+                // For those who have only ever trusted the new one.
+                signers.push(new);
+            }
+            Change::RevokeKey(revoked) => _ = next.revoked_keys.insert(revoked),
+            Change::RevokeRelease(digest) => _ = next.revoked_releases.insert(digest),
+        }
+        next.drop_revoked_keys();
+        let message = self.message(&next)?;
+        let signatures = signers.iter().map(|key| key.sign(&message)).collect();
+        self.statements.push(Signed { statement: next, signatures });
+        Ok(())
+    }
+
+    /// Follows the statements that are newer than what `known` has. Nothing that was revoked comes
+    /// back. It fails only if it has changed nothing.
+    pub(crate) fn apply_to(&self, known: &mut Publisher) -> Result<(), StatementError> {
+        let (before, newest) = (known.sequence, self.sequence());
+        for Signed { statement, signatures } in &self.statements {
+            let message = self.message(statement)?;
+            let is_current = |signature: &Signature| {
+                signature.key().is_some_and(|key| known.keys.contains(&key))
+                    && signature.signer_of(&message).is_some()
+            };
+            if statement.sequence > known.sequence && signatures.iter().any(is_current) {
+                known.absorb(statement.clone());
+            }
+        }
+        match self.publisher.clone() {
+            publisher if newest < before => Err(StatementError::Older(publisher, newest, before)),
+            publisher if known.sequence == before && newest > before => {
+                Err(StatementError::Untrusted(publisher, newest))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The signed form is rebuilt from the values, so reformatting the file does no harm.
+    fn message(&self, statement: &Publisher) -> Result<Vec<u8>, StatementError> {
+        let head = format!("cas statement 1\0{}\0", self.publisher);
+        Ok([head.into_bytes(), serde_json::to_vec(statement)?].concat())
+    }
+}
+
+impl FromStr for Statements {
+    type Err = StatementError;
+
+    fn from_str(text: &str) -> Result<Self, StatementError> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        if text.len() > MAX_BYTES {
+            return Err(StatementError::TooLarge);
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        let statements: Self = match serde_json::from_str(text)? {
+            Header { format: FORMAT } => serde_json::from_str(text)?,
+            Header { format } => return Err(StatementError::Format(format)),
+        };
+        check_publisher(&statements.publisher).map_err(StatementError::Publisher)?;
+        Ok(statements)
+    }
+}
+
+impl fmt::Display for Statements {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", serde_json::to_string_pretty(self).map_err(|_| fmt::Error)?)
+    }
+}

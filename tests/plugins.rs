@@ -1,0 +1,14 @@
+//! Third-party plugins and scripts, from the author's first command to the user's last.
+
+mod authoring;
+mod bad_input;
+mod capabilities;
+mod compatibility;
+mod install;
+mod lua;
+mod openssl;
+mod programs;
+mod roles;
+mod sources;
+mod trust;
+mod tutorials;

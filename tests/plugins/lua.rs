@@ -1,0 +1,189 @@
+//! Lua scripts.
+
+use std::fs;
+
+use crate::harness::{Cas, Server, tmux::Tmux};
+
+const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../plugins/lua/examples");
+
+fn command(name: &str, body: &str) -> String {
+    format!("cas.command('{name}', 'For a test', function(args)\n{body}\nend)\n")
+}
+
+#[test]
+fn the_examples_work() {
+    let cas = Cas::new();
+    for name in ["standup", "wc", "toc", "todos"] {
+        let path = format!("{EXAMPLES}/{name}.lua");
+        cas.run(&["plugin", "install", &path]).exits(3).says("read your open tabs");
+        cas.run(&["plugin", "install", &path, "--yes"]).ok();
+    }
+    cas.say("wc").ok().prints("No tab is open.\n");
+    cas.put("Tasks", "list", "\u{feff}- [x] ship\r\n- [ ] rest\r\n");
+    cas.put("Plan", "document", "\u{feff}# 计划\n```sh\n# TODO no heading\n```\n## C# ##\nend");
+    cas.say("wc").ok().prints("Plan: 6 lines, 12 words, 45 characters\n");
+    assert_eq!(cas.say("WC all").ok().stdout.lines().count(), 2);
+    cas.say("toc.").ok().prints("- 计划\n  - C#\n");
+    cas.say("/todos").ok().prints("- Tasks:2: rest\n- Plan:3: TODO no heading\n2 to do.\n");
+    cas.say("todos REST").ok().prints("- Tasks:2: rest\n1 to do.\n");
+    cas.say("standup").ok().prints("## Done\n- ship (Tasks)\n\n## Next\n- rest (Tasks)\n");
+}
+
+#[test]
+fn a_script_has_lua_5_1_and_exactly_the_documented_api() {
+    let cas = Cas::new();
+    let keys = "local function keys(t) local all = {} for k in pairs(t) do all[#all + 1] = k end \
+                table.sort(all) return table.concat(all, ' ') end\n";
+    cas.script(
+        "eval.lua",
+        format!(
+            "{keys}_G.keys = keys\n{}",
+            command("eval", "cas.reply(tostring(assert(loadstring('return ' .. args))()))")
+        ),
+    );
+    cas.put("First", "list", "- a");
+    cas.put("Second", "code", "x");
+    for (expression, value) in [
+        ("_VERSION", "Lua 5.1"),
+        ("keys(cas)", "active ask command create reply update workspaces"),
+        ("keys(cas.active())", "content id title type"),
+        (
+            "cas.workspaces()[1].title .. cas.workspaces()[1].type .. cas.active().content",
+            "Firstlistx",
+        ),
+        ("io or os or require or package or debug or dofile or loadfile", "nil"),
+        ("('%5.2f|%q'):format(math.pi, 'a')", " 3.14|\"a\""),
+        ("coroutine.wrap(function(n) coroutine.yield(n % 5) end)(7)", "2"),
+        (
+            "select(2, pcall(setmetatable({}, { __call = function() return #cas.workspaces() end })))",
+            "2",
+        ),
+        ("collectgarbage() or ''", "0"),
+    ] {
+        cas.say(&format!("eval {expression}")).ok().prints(&format!("{value}\n"));
+    }
+    cas.say("eval (function() local function f() return 1 + f() end return f() end)()")
+        .exits(1)
+        .says("stack overflow");
+    cas.say("eval cas.reply({})").exits(1).says("must be a string");
+}
+
+#[test]
+fn a_script_that_does_not_load_is_reported_with_its_line_and_harms_no_other() {
+    let cas = Cas::new();
+    let saved = command("good", "cas.reply('fine ' .. args)").replace('\n', "\r\n");
+    cas.script("Good One.LUA", format!("\u{feff}-- cas: just a remark\r\n{saved}"));
+    cas.script("a-syntax.lua", "\n\nx = = 1");
+    cas.script("b-runtime.lua", format!("{}error('no')", command("half", "")));
+    cas.script("c-loop.lua", "while true do end");
+    cas.script("d-rights.lua", "\n-- cas: workspace = 'write'");
+    cas.script("e-wide.lua", "x=1".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    cas.script(".hidden.lua", "x = = 1");
+    let ran = cas.say("good day").ok().prints("fine day\n");
+    let ran =
+        ran.says("a-syntax.lua:3: ").says("b-runtime.lua:4: no").says("c-loop.lua was stopped");
+    assert!(!ran.says("line 2").says("e-wide.lua:1: it has a NUL byte").stderr.contains("hidden"));
+    cas.say("/half").exits(2).says("no command");
+    cas.run(&["doctor", "--only", "plugins"]).exits(1);
+
+    cas.plugin("disable cas/lua").ok();
+    cas.say("/good").exits(2).says("no command");
+}
+
+#[test]
+fn a_script_writes_and_asks_only_if_it_declares_that_and_is_granted_it() {
+    let server = Server::saying(&["Shorter"]);
+    let cas = Cas::with(&server);
+    cas.put("Notes", "document", "Long");
+    let body = "local tab = cas.active()\npcall(function() cas.update(tab.id, cas.ask(tab.content)) end)\n\
+                cas.create('Old', 'document', tab.content)";
+    cas.script("brief.lua", command("brief", body));
+    cas.say("brief").exits(3).says("its declaration does not allow it");
+    cas.script(
+        "brief.lua",
+        format!("-- cas: workspaces = 'write'\n--CAS: Model = 500\n{}", command("brief", body)),
+    );
+    cas.say("brief").exits(3).says("cas plugin grant brief.lua");
+    assert!(server.asks().is_empty());
+
+    cas.plugin("grant brief.lua").ok();
+    cas.say("brief").ok();
+    assert_eq!((cas.cat("Notes"), cas.cat("Old")), ("Shorter".into(), "Long".into()));
+    assert_eq!(cas.run(&["ws", "history", "Notes", "--json"]).json()[1]["name"], "brief.lua");
+    cas.script("other.lua", command("other", "cas.create('New', 'list', '- a')"));
+    cas.say("other").exits(3);
+
+    cas.plugin("remove brief").ok();
+    assert!(cas.read("home/.cas/plugins/old/1-brief.lua").contains("cas.ask"));
+}
+
+#[test]
+fn scripts_keep_their_own_globals_and_reload_on_save() {
+    let cas = Cas::new();
+    let counter = |name: &str, label: &str| {
+        command(
+            name,
+            &format!("n = (n or 0) + 1\nassert(args == '', args)\ncas.reply('{label} ' .. n)"),
+        )
+    };
+    cas.script("a.lua", counter("aa", "a is at"));
+    cas.script("b.lua", counter("bb", "b is at"));
+    let tmux = Tmux::start(&cas);
+    tmux.send("aa")
+        .wait("a is at 1")
+        .send("aa oops")
+        .wait("a.lua:3: oops")
+        .send("aa")
+        .wait("a is at 3");
+    tmux.send("bb").wait("b is at 1");
+
+    cas.script("b.lua", "\nbroken(");
+    tmux.wait("b.lua:2:");
+    cas.script("b.lua", counter("bb", "new b at"));
+    tmux.wait("reloaded b.lua").send("bb").wait("new b at 1").send("aa").wait("a is at 4");
+}
+
+#[test]
+fn a_command_that_the_model_writes_is_live_after_one_confirmation() {
+    let script = |label: &str| {
+        let body = format!(
+            "cas.reply('{label}: ' .. select(2, cas.workspaces()[1].content:gsub('TODO', '')))"
+        );
+        command("count", &body)
+    };
+    let replies = ["found", "total"].map(|label| format!("```lua\n{}```", script(label)));
+    let server = Server::saying(&[&replies[0], &replies[1]]);
+    let cas = Cas::with(&server);
+    cas.put("Notes", "document", "TODO one, TODO two");
+    let tmux = Tmux::start(&cas);
+    tmux.send("write a cas command that counts TODOs").wait("/install makes it");
+    assert!(server.last_ask()["messages"][0]["content"].as_str().unwrap().contains("cas.reply("));
+    tmux.send("/install")
+        .wait("Install the script count.lua?")
+        .wait("read your open tabs")
+        .send("n");
+    tmux.wait("not approved");
+    assert!(!cas.path("home/.cas/plugins/count.lua").exists());
+    tmux.send("/install")
+        .wait("Type y or n")
+        .send("y")
+        .wait("installed ")
+        .send("count")
+        .wait("found: 2");
+
+    tmux.send("/edit say total").wait("version 2");
+    tmux.send("/install")
+        .wait("Replace the script count.lua?")
+        .send("y")
+        .wait("the earlier script");
+    tmux.send("count").wait("total: 2");
+    assert_eq!(
+        fs::read_to_string(cas.path("home/.cas/plugins/old/1-count.lua")).unwrap(),
+        script("found")
+    );
+
+    cas.put("Other", "code", "#!/usr/bin/env python3\nprint(1)");
+    cas.say("/install").exits(2).says("is python, not lua");
+    cas.put("../x.lua", "code", "print(");
+    cas.say("/install").exits(1).says("script.lua:1:");
+}

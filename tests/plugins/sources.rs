@@ -1,0 +1,180 @@
+//! HTTPS, and a real `docker-registry`.
+
+use std::{
+    fs,
+    net::{TcpListener, TcpStream},
+    process::{Child, Stdio},
+};
+
+use serde_json::{Value, json};
+
+use crate::harness::{BINARY, Cas, Ran, Reply, Server, eventually, tls::Tls, tmux::Tmux};
+
+/// `ada` and `correct horse`, hashed with bcrypt and in Docker's base64.
+const HTPASSWD: &str = "ada:$2y$05$EMlhCIgQDLa9k3fhOmO5cORTlUgdlk89CWTZd3ok97MYfG9x6qJwS";
+const AUTH: &str = "YWRhOmNvcnJlY3QgaG9yc2U=";
+
+struct Registry {
+    process: Child,
+    host: String,
+}
+
+impl Registry {
+    fn start(cas: &Cas, mut config: Value) -> Self {
+        let host = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        config["version"] = json!("0.1");
+        config["storage"] = json!({ "filesystem": { "rootdirectory": cas.path("registry") } });
+        config["http"]["addr"] = json!(host);
+        let file = cas.write("registry.yml", config.to_string());
+        let mut command = cas.command("docker-registry");
+        let process = command.arg("serve").arg(file).stdout(Stdio::null()).stderr(Stdio::null());
+        let registry = Self { process: process.spawn().unwrap(), host };
+        eventually("the registry", || TcpStream::connect(&registry.host).is_ok());
+        registry
+    }
+}
+
+impl Drop for Registry {
+    fn drop(&mut self) {
+        let _ = (self.process.kill(), self.process.wait());
+    }
+}
+
+#[test]
+fn a_registry_serves_releases_updates_statements_and_locked_digests() {
+    let cas = Cas::new().trusting("acme").set("HTTP_PROXY", "http://127.0.0.1:1");
+    let registry = Registry::start(&cas, json!({}));
+    let repository = format!("oci://{}/acme/hello", registry.host);
+    let publish = |version: &str, flag: &str| {
+        cas.hello("hello.wasm", version, if flag.is_empty() { "" } else { "state = 1" }, "acme");
+        cas.plugin(&format!("publish hello.wasm {repository}{flag}"))
+    };
+    cas.plugin(&format!("install {repository}")).exits(1).says("there is no oci://");
+    publish("1.9.0", "").ok().says("hello:1.9.0");
+    cas.plugin(&format!("install {repository}:1.9.0")).ok();
+    cas.plugin("lock").ok();
+
+    let get = |path: &str| {
+        let mut curl = cas.command("curl");
+        curl.args([
+            "--noproxy",
+            "*",
+            "-sf",
+            "-H",
+            "Accept: application/vnd.oci.image.manifest.v1+json",
+        ]);
+        Ran::from(
+            curl.arg(format!("http://{}/v2/acme/hello/{path}", registry.host)).spawn().unwrap(),
+        )
+        .ok()
+        .json()
+    };
+    let manifest = get("manifests/1.9.0");
+    assert_eq!(manifest["config"]["mediaType"], "application/vnd.wasm.config.v0+json");
+    assert_eq!(manifest["layers"][0]["mediaType"], "application/wasm");
+    let config = get(&format!("blobs/{}", manifest["config"]["digest"].as_str().unwrap()));
+    assert_eq!(
+        (&config["os"], &config["layerDigests"][0]),
+        (&json!("wasip2"), &manifest["layers"][0]["digest"])
+    );
+
+    publish("1.9.0", " --json").exits(3).says("published already");
+    publish("1.9.0", " --force").ok();
+    publish("2.0.0-beta", "").ok();
+    publish("1.10.0", "").ok();
+    cas.plugin("update").ok();
+    cas.say("hello").ok().prints("1.10.0\n");
+
+    cas.plugin("statement revoke-release hello.wasm --publisher acme --key acme.key --file s.json")
+        .ok();
+    cas.plugin(&format!("publish s.json {repository}")).ok();
+    cas.plugin("update").exits(3).says("stopped: this release");
+    cas.plugin("install --lock").ok();
+    assert_eq!(cas.plugin("info hello --json").json()["requested"], json!(["command:hello"]));
+
+    cas.hello("hello.wasm", "1.11.0", "", "acme");
+    cas.plugin("pack in.wasm --out bare.wasm").ok();
+    cas.plugin(&format!("publish bare.wasm {repository}")).exits(3).says("not signed");
+    cas.plugin(&format!("publish hello.wasm {repository}")).ok();
+    cas.plugin("update").ok();
+    drop(registry);
+    cas.plugin("update").exits(1).says("cannot reach");
+    cas.plugin("rollback hello").ok();
+    cas.say("hello").ok().prints("1.9.0\n");
+}
+
+#[test]
+fn a_private_registry_takes_docker_s_credentials_over_tls() {
+    let (cas, tls) = (Cas::new().trusting("acme"), Tls::new());
+    let config = json!({
+        "auth": { "htpasswd": { "realm": "test", "path": cas.write("htpasswd", HTPASSWD) } },
+        "http": { "tls": {
+            "certificate": cas.write("cert.pem", &tls.certificate_pem),
+            "key": cas.write("key.pem", &tls.key_pem),
+        } },
+    });
+    let registry = Registry::start(&cas, config);
+    let (host, ca) = (&registry.host, cas.write("ca.pem", &tls.ca_pem));
+    let [publish, install] =
+        ["publish hello.wasm", "install"].map(|verb| format!("{verb} oci://{host}/hello"));
+    cas.hello("hello.wasm", "1.0.0", "", "acme");
+    cas.plugin(&publish).exits(1).says("CAS_CA_FILE");
+    let cas = cas.set("CAS_CA_FILE", ca.to_str().unwrap());
+    cas.plugin(&publish).exits(1).says(&format!("docker login {host}"));
+    cas.write(
+        "home/.docker/config.json",
+        json!({ "auths": { host: { "auth": AUTH } } }).to_string(),
+    );
+    cas.plugin(&publish).ok();
+
+    cas.write(
+        "home/.docker/config.json",
+        json!({ "auths": { host: { "auth": "YTpi" } } }).to_string(),
+    );
+    cas.plugin(&install).exits(1).says("docker login");
+    let answer = json!({ "Username": "ada", "Secret": "correct horse" });
+    let helper = cas
+        .write("bin/docker-credential-test", format!("#!/bin/sh\ncat >/dev/null; echo '{answer}'"));
+    fs::set_permissions(helper, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    cas.write("home/.docker/config.json", json!({ "credsStore": "test" }).to_string());
+    let path = format!("{}:{}", cas.path("bin").display(), cas.env["PATH"]);
+    let cas = cas.set("PATH", &path);
+    cas.plugin(&install).ok();
+    cas.say("hello").ok().prints("1.0.0\n");
+}
+
+#[test]
+fn a_web_server_serves_a_package_with_progress_and_never_leads_off_https() {
+    let (cas, tls, plain) = (Cas::new().trusting("acme"), Tls::new(), Server::saying(&[""]));
+    cas.hello("hello.wasm", "1.0.0", "", "acme");
+    let (folder, away, gate) =
+        (cas.path("project"), plain.url.clone(), crate::harness::server::Gate::default());
+    let held = gate.clone();
+    let server = Server::start(Some(tls.server), move |request| match &*request.path {
+        "/latest" => Reply::status(302, "").header("location", "/hello.wasm"),
+        "/away" => Reply::status(302, "").header("location", &away),
+        "/cut" => Reply::body("\0asm").abort(),
+        "/slow" => Reply::body("").hold(&held),
+        "/huge" => (0..129).fold(Reply::body(""), |reply, _| reply.then(vec![0; 1 << 20])),
+        path => fs::read(folder.join(&path[1..]))
+            .map_or(Reply::status(404, ""), |it| Reply::body("").then(it)),
+    });
+    let ca = cas.write("ca.pem", &tls.ca_pem);
+    let cas = cas.set("CAS_CA_FILE", ca.to_str().unwrap());
+    let install = |path: &str| cas.plugin(&format!("install {}/{path}", server.url));
+    install("none").exits(1).says("404");
+    install("cut").exits(1).says("failed");
+    install("huge").exits(3).says("limit of 128 MiB");
+    install("away").exits(1);
+    assert!(plain.requests().is_empty());
+    let tmux = Tmux::running(&cas, &format!("'{BINARY}' plugin install {}/slow", server.url));
+    tmux.wait("downloading https://");
+    gate.open();
+    tmux.ended(3);
+
+    install("latest").ok();
+    cas.key("new").plugin("statement rotate new.key --publisher acme --key acme.key").ok();
+    cas.hello("hello.wasm", "2.0.0", "", "new");
+    cas.plugin("update").ok();
+    cas.say("hello").ok().prints("2.0.0\n");
+}
