@@ -266,6 +266,10 @@ impl Manifest {
         }
         if let Some(engine) = &self.scripts {
             check_word(&engine.extension, "the extension")?;
+            check_word(&engine.language, "the language")?;
+            if engine.extension == "wasm" {
+                return Err("a .wasm file is a package, and no script".into());
+            }
         }
         self.capabilities.check()
     }
@@ -290,6 +294,10 @@ impl Capabilities {
         }
         if let Some(program) = self.exec.iter().find(|name| name.contains(['/', '\\'])) {
             return Err(format!("the program `{program}` must be a name, not a path"));
+        }
+        let is_odd = |path: &&String| path.starts_with('~') && path.split('/').next() != Some("~");
+        if let Some(path) = self.files.iter().find(is_odd) {
+            return Err(format!("`{path}` must start with `~/`, or without `~`"));
         }
         let RunRights { toolchains, installs, env } = &self.run;
         env.iter().try_for_each(|name| check_variable(name))?;
@@ -413,6 +421,8 @@ mod tests {
             (HEAD.replace("{ name = 'shout' }", ""), "do nothing"),
             (format!("{HEAD}#{}", "x".repeat(MAX_MANIFEST_BYTES)), "64 KiB"),
             (format!("{HEAD}capabilities.http = ['https://a.example/x']"), "not an origin"),
+            (format!("{HEAD}capabilities.files = ['~notes']"), "must start with"),
+            (format!("{HEAD}scripts = {{ extension = 'wasm', language = 'a' }}"), "no script"),
             (format!("{HEAD}capabilities.exec = ['/bin/sh']"), "not a path"),
             (format!("{HEAD}capabilities.files = ['~/notes/../.ssh']"), "leads out"),
             (format!("{HEAD}capabilities.run.installs.bin = ['../..']"), "leads out"),

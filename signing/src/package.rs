@@ -28,7 +28,7 @@ const MAX_SIGNATURE_BYTES: usize = 256 << 10;
 pub enum PackageError {
     #[error("the file is larger than the limit of {} MiB", MAX_PACKAGE_BYTES >> 20)]
     TooLarge,
-    #[error("the file is not a WebAssembly component")]
+    #[error("the file is not a WebAssembly component; `cas plugin pack` makes one of a module")]
     NotAComponent,
     #[error("the file is cut short or damaged: {0}")]
     Damaged(#[from] BinaryReaderError),

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt, mem::discriminant, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capabilities, Manifest, ProviderEntry, Role, SecretBinding, TabAccess};
+use crate::{Capabilities, Manifest, ProviderEntry, Role, ScriptEngine, SecretBinding, TabAccess};
 
 /// Its text form is `KIND` or `KIND:OBJECT`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ pub enum Right {
     Runner,
     /// `NAME@ORIGINS`: an update that moves a provider's default address asks again.
     Provider(String),
-    /// Runs the loose scripts with this extension.
+    /// `EXTENSION@LANGUAGE`: runs those loose scripts, and guides a model that writes the language.
     Scripts(String),
     ReadTabs,
     WriteTabs,
@@ -57,6 +57,10 @@ impl Right {
 
     pub fn command(name: &str) -> Self {
         Self::Command(name.to_lowercase())
+    }
+
+    pub fn scripts(engine: &ScriptEngine) -> Self {
+        Self::Scripts(format!("{}@{}", engine.extension, engine.language))
     }
 
     pub fn installation(marker: &str, entries: &[String]) -> Self {
@@ -243,7 +247,7 @@ impl Manifest {
         rights.extend(self.commands.iter().map(|command| Right::command(&command.name)));
         rights.extend(self.roles.contains(&Role::Intent).then_some(Right::Intent));
         rights.extend(self.roles.contains(&Role::Runner).then_some(Right::Runner));
-        rights.extend(self.scripts.iter().map(|engine| Right::Scripts(engine.extension.clone())));
+        rights.extend(self.scripts.iter().map(Right::scripts));
         for entry in &self.providers {
             rights.insert(Right::provider(entry));
             rights.extend(entry.endpoint_env.iter().cloned().map(Right::Variable));

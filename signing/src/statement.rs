@@ -4,7 +4,7 @@
 //! key that was current before it. A file keeps them all, so that a user who has trusted an early
 //! key can follow it to today's.
 
-use std::{collections::BTreeSet, fmt, str::FromStr};
+use std::{cmp::Ordering, collections::BTreeSet, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,8 @@ pub enum StatementError {
     Untrusted(String, u64),
     #[error("statement {1} of {0} is older than statement {2}, which is in force")]
     Older(String, u64, u64),
+    #[error("statement {1} of {0} is not the one with that number which is in force")]
+    Other(String, u64),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -94,26 +96,47 @@ impl Statements {
         Ok(())
     }
 
-    /// Follows the statements that are newer than what `known` has. Nothing that was revoked comes
-    /// back. It fails only if it has changed nothing.
+    /// Whether these are `earlier` with none left out or changed.
+    pub fn extends(&self, earlier: &Self) -> bool {
+        let bodies =
+            |of: &Self| of.statements.iter().map(|it| it.statement.clone()).collect::<Vec<_>>();
+        self.publisher == earlier.publisher && bodies(self).starts_with(&bodies(earlier))
+    }
+
+    /// Whether they say so. It is not checked who has signed them.
+    pub fn mention_revoking(&self, release: Digest) -> bool {
+        self.statements.iter().any(|signed| signed.statement.revoked_releases.contains(&release))
+    }
+
+    pub fn current_keys(&self) -> usize {
+        self.statements.last().map_or(0, |last| last.statement.keys.len())
+    }
+
+    /// Follows the statements that are newer than what `known` has. Of the others only revocations
+    /// count, since a publisher who has lost the file starts again at 1. Nothing that was revoked
+    /// comes back. It fails only if it has changed nothing.
     pub(crate) fn apply_to(&self, known: &mut Publisher) -> Result<(), StatementError> {
-        let (before, newest) = (known.sequence, self.sequence());
+        let (before, newest) = (known.clone(), self.sequence());
         for Signed { statement, signatures } in &self.statements {
             let message = self.message(statement)?;
             let is_current = |signature: &Signature| {
                 signature.key().is_some_and(|key| known.keys.contains(&key))
                     && signature.signer_of(&message).is_some()
             };
-            if statement.sequence > known.sequence && signatures.iter().any(is_current) {
-                known.absorb(statement.clone());
+            match (known.covers(statement), statement.sequence > known.sequence) {
+                (true, false) => {}
+                _ if !signatures.iter().any(is_current) => {}
+                (_, true) => known.absorb(statement.clone()),
+                (_, false) => known.absorb_revocations(statement.clone()),
             }
         }
-        match self.publisher.clone() {
-            publisher if newest < before => Err(StatementError::Older(publisher, newest, before)),
-            publisher if known.sequence == before && newest > before => {
-                Err(StatementError::Untrusted(publisher, newest))
-            }
-            _ => Ok(()),
+        let (publisher, last) = (self.publisher.clone(), self.statements.last());
+        match newest.cmp(&before.sequence) {
+            _ if *known != before => Ok(()),
+            Ordering::Less => Err(StatementError::Older(publisher, newest, before.sequence)),
+            Ordering::Equal if last.is_none_or(|last| known.covers(&last.statement)) => Ok(()),
+            Ordering::Equal => Err(StatementError::Other(publisher, newest)),
+            Ordering::Greater => Err(StatementError::Untrusted(publisher, newest)),
         }
     }
 

@@ -24,8 +24,8 @@ pub enum VerifyError {
     Untrusted(PluginName),
     #[error("the key that signed {0} has been revoked by its publisher")]
     RevokedKey(PluginName),
-    #[error("this release of {0} has been revoked by its publisher")]
-    RevokedRelease(PluginName),
+    #[error("{0} {1} has been revoked by its publisher")]
+    RevokedRelease(PluginName, semver::Version),
 }
 
 /// Binds publisher names to keys.
@@ -56,10 +56,21 @@ impl Publisher {
 
     pub(crate) fn absorb(&mut self, statement: Self) {
         self.sequence = statement.sequence;
-        self.retired_keys.extend(statement.retired_keys);
+        self.retired_keys.extend(statement.retired_keys.clone());
         self.keys.retain(|key| !self.retired_keys.contains(key));
-        self.keys.extend(statement.keys);
+        self.keys.extend(statement.keys.clone());
         self.retired_keys.retain(|key| !self.keys.contains(key));
+        self.absorb_revocations(statement);
+    }
+
+    /// Whether a statement has nothing that is not known.
+    pub(crate) fn covers(&self, statement: &Self) -> bool {
+        statement.keys.iter().all(|key| self.vouches_for(key) || self.revoked_keys.contains(key))
+            && statement.revoked_keys.is_subset(&self.revoked_keys)
+            && statement.revoked_releases.is_subset(&self.revoked_releases)
+    }
+
+    pub(crate) fn absorb_revocations(&mut self, statement: Self) {
         self.revoked_keys.extend(statement.revoked_keys);
         self.revoked_releases.extend(statement.revoked_releases);
         self.drop_revoked_keys();
@@ -103,6 +114,11 @@ impl Trust {
         self.0.retain(|_, known| *known != Publisher::default());
     }
 
+    /// Forgets its revocations too, which may have been a thief's.
+    pub fn forget(&mut self, publisher: &str) {
+        self.0.remove(publisher);
+    }
+
     pub fn publisher(&self, name: &str) -> Option<&Publisher> {
         self.0.get(name)
     }
@@ -121,9 +137,9 @@ impl Trust {
     /// Returns whether there was anything new.
     pub fn apply(&mut self, statements: &Statements) -> Result<bool, StatementError> {
         let mut known = self.publisher(statements.publisher()).cloned().unwrap_or_default();
-        let before = known.sequence;
+        let before = known.clone();
         statements.apply_to(&mut known)?;
-        let changed = known.sequence > before;
+        let changed = known != before;
         self.0.extend(changed.then(|| (statements.publisher().to_owned(), known)));
         Ok(changed)
     }
@@ -131,14 +147,14 @@ impl Trust {
     /// The first of `signers` that speaks for the release's publisher, unless it is revoked.
     pub fn check<'k>(
         &self,
-        name: &PluginName,
+        Manifest { name, version, .. }: &Manifest,
         digest: Digest,
         signers: &'k [PublicKey],
     ) -> Result<&'k PublicKey, VerifyError> {
         let untrusted = || VerifyError::Untrusted(name.clone());
         let known = self.publisher(name.publisher()).ok_or_else(untrusted)?;
         if known.revoked_releases.contains(&digest) {
-            return Err(VerifyError::RevokedRelease(name.clone()));
+            return Err(VerifyError::RevokedRelease(name.clone(), version.clone()));
         }
         signers.iter().find(|key| known.vouches_for(key)).ok_or_else(|| {
             let revoked = signers.iter().any(|key| known.revoked_keys.contains(key));
@@ -150,7 +166,7 @@ impl Trust {
         let inspection = inspect(&bytes)?;
         inspection.author()?;
         let Inspection { manifest, digest, signers, .. } = &inspection;
-        let signer = self.check(&manifest.name, *digest, signers)?.clone();
+        let signer = self.check(manifest, *digest, signers)?.clone();
         Ok(VerifiedPackage { bytes, inspection, signer })
     }
 }

@@ -196,7 +196,29 @@ fn an_older_or_a_later_statement_never_takes_a_revocation_back() {
     assert!(trust.apply(&fork).unwrap());
     trust.unbind("acme");
     assert!(trust.bind("acme", new.public()) && !trust.bind("acme", old.public()));
-    assert!(matches!(trust.verify(bad.into()), Err(VerifyError::RevokedRelease(_))));
+    assert!(matches!(trust.verify(bad.into()), Err(VerifyError::RevokedRelease(..))));
     assert!(matches!(trust.verify(by_old.into()), Err(VerifyError::RevokedKey(_))));
     trust.verify(sign(&unsigned(3), &new).unwrap().into()).unwrap();
+}
+
+#[test]
+fn a_publisher_who_starts_a_new_file_can_revoke_and_cannot_rotate_unnoticed() {
+    let key = key();
+    let mut trust = trusting(&key);
+    let afresh = |change| {
+        let mut statements = Statements::new("acme").unwrap();
+        statements.add(change, &key).map(|()| statements).unwrap()
+    };
+    for seed in [1, 2] {
+        let package = sign(&unsigned(seed), &key).unwrap();
+        assert!(
+            trust.apply(&afresh(Change::RevokeRelease(inspect(&package).unwrap().digest))).unwrap()
+        );
+        assert!(matches!(trust.verify(package.into()), Err(VerifyError::RevokedRelease(..))));
+    }
+    let next = self::key();
+    assert!(matches!(
+        trust.apply(&afresh(Change::Rotate(&next))),
+        Err(StatementError::Other(_, 1))
+    ));
 }

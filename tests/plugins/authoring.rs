@@ -20,8 +20,8 @@ fn new_overwrites_nothing_and_refuses_a_name_that_could_not_work() {
     for (name, cause) in [
         ("taken", "not empty"),
         ("../up", "publisher/plugin"),
-        ("run", "cas has"),
-        ("cas/x", "cas has"),
+        ("run", "taken by cas"),
+        ("cas/x", "taken by the bundled"),
     ] {
         cas.plugin(&format!("new {name} --lang c")).exits(2).says(cause);
     }
@@ -87,6 +87,11 @@ Some("1") of ["a"]"""
             "message = 'probe put https://api.example a'\nexpect.reply = '200'\n\
              http = [{ url = 'https://api.example', sent = 'b' }, { url = 'https://api.example', method = 'get' }]",
             "fits PUT https://api.example/ a",
+        ),
+        ("message = 'probe a'\nexpect.reply = 'a'\nmodel = ['b']", "reply \"b\" was never used"),
+        (
+            "message = 'probe a'\nexpect.reply = 'a'\nhttp = [{ url = 'https://a.example' }]",
+            "never used",
         ),
         ("message = 'probe ask a'\nexpect.reply = ''", "does not declare a `model` reply"),
         ("message = 'probe confirm a'\nexpect.reply = 'false'", "`answers` has nothing"),

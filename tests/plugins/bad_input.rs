@@ -29,7 +29,7 @@ fn importing(import: &str) -> Vec<u8> {
 fn a_bad_package_is_refused_with_its_cause_and_changes_nothing() {
     let cas = Cas::new().trusting("acme");
     cas.hello("hello.wasm", "1.0.0", "", "acme");
-    cas.plugin("install hello.wasm").ok();
+    cas.plugin("install hello.wasm --yes").ok();
     cas.hello("hello.wasm", "2.0.0", "", "acme");
     cas.plugin("pack in.wasm --out bare.wasm").ok();
     let [good, bare] =

@@ -182,6 +182,7 @@ fn only_the_granted_folders_can_be_read() {
         .ok()
         .prints("in docs\n\nin notes\n\na.md:file link:link\n");
     cas.say("probe cat docs/none").exits(1).says("No such file");
+    cas.say(&format!("probe cat docs/{}", "a/".repeat(30_000))).exits(2).says("at most 4096 bytes");
     for path in ["secret", "missing", "docs/../secret", "docs/none/../link", "docs/link", "docs2/a"]
     {
         cas.say(&format!("probe cat {path}")).exits(3).says("may not read");
@@ -246,7 +247,7 @@ fn questions_are_asked_in_the_plugin_s_name_and_refused_with_nobody_there() {
     cas.say("probe confirm Sure?").exits(3).says("nobody is there");
     let tmux = Tmux::start(&cas);
     tmux.send("probe confirm Sure?; choose tea coffee").wait("acme/probe asks: Sure?").send("y");
-    tmux.wait("2  coffee").send("2").wait("Some(1)").wait("true");
+    tmux.wait("2  coffee").send("9").wait("Type 1 to 2").send("2").wait("Some(1)").wait("true");
     tmux.send("probe create Fresh made by a plugin").wait("created \"Fresh\"");
     tmux.until("the new tab", |screen| screen.matches("made by a plugin").count() == 2);
 }

@@ -63,10 +63,10 @@ fn a_downgrade_is_refused_unless_asked_for_and_rollback_needs_no_source() {
     for version in ["1.9.0", "1.10.0"] {
         cas.hello(&format!("{version}.wasm"), version, "", "acme");
     }
-    cas.plugin("install 1.10.0.wasm").ok();
+    cas.plugin("install 1.10.0.wasm --yes").ok();
     cas.plugin("rollback hello").exits(1).says("no earlier release");
     cas.plugin("install 1.9.0.wasm --yes").exits(3).says("a downgrade from 1.10.0");
-    cas.plugin("install 1.9.0.wasm --allow-downgrade").ok();
+    cas.plugin("install 1.9.0.wasm --allow-downgrade --yes").ok();
     for version in ["1.9.0", "1.10.0"] {
         fs::remove_file(cas.path(&format!("project/{version}.wasm"))).unwrap();
     }
@@ -85,7 +85,7 @@ fn an_installed_package_that_was_altered_or_swapped_does_not_run() {
     let cas = Cas::new().trusting("acme");
     cas.hello("one.wasm", "1.0.0", "", "acme");
     cas.package("two.wasm", &program("other", ""), &cas.read("project/plugin.toml"), "acme");
-    cas.plugin("install one.wasm").ok();
+    cas.plugin("install one.wasm --yes").ok();
     let (path, mut bytes) = cas.installed().pop().unwrap();
     fs::copy(cas.path("project/two.wasm"), &path).unwrap();
     cas.say("hello").exits(3).says("not the package that was installed");
@@ -93,7 +93,7 @@ fn an_installed_package_that_was_altered_or_swapped_does_not_run() {
     fs::write(&path, bytes).unwrap();
     cas.say("hello").exits(3).says("changed after it was signed");
     cas.run(&["doctor", "--only", "plugins"]).exits(1);
-    cas.plugin("install one.wasm").ok();
+    cas.plugin("install one.wasm --yes").ok();
     cas.say("hello").ok();
 }
 
@@ -110,7 +110,7 @@ fn installs_at_the_same_time_all_arrive() {
         cas.package(name, &program(name, ""), &text, "acme");
     }
     let running: Vec<_> =
-        names.iter().map(|name| cas.spawn(&["plugin", "install", name])).collect();
+        names.iter().map(|name| cas.spawn(&["plugin", "install", name, "--yes"])).collect();
     running.into_iter().for_each(|child| drop(Ran::from(child).ok()));
     names.iter().for_each(|name| drop(cas.say(name).ok().prints(&format!("{name}\n"))));
 }
@@ -174,6 +174,7 @@ fn a_name_stays_with_whoever_had_it_until_the_user_moves_it() {
     cas.say("hello").ok().prints("newcomer\n");
     cas.script("a.lua", "cas.command('hello', '', function() end)");
     cas.say("hello").ok().prints("newcomer\n").says("`hello` of a.lua clashes with that of acme/a");
+    cas.plugin("remove acme/a").ok().says("cas plugin grant acme/zed");
 }
 
 #[test]
@@ -198,4 +199,59 @@ fn the_tui_lists_explains_switches_and_revokes_and_sees_other_processes_installs
     });
     cas.plugin("revoke hello").ok();
     cas.say("/plugins grant hello").exits(3).says("not approved");
+}
+
+#[test]
+fn neither_a_longer_name_nor_an_everyday_word_is_taken_in_silence() {
+    let cas = Cas::new().having("zed", &program("zed", ""), "commands = [{ name = 'deploy' }]");
+    let commands = "commands = [{ name = 'deploy prod' }, { name = 'undo.' }, { name = 'write' }]";
+    cas.package("a.wasm", &program("newcomer", ""), &manifest("acme/a", "1.0.0", commands), "acme");
+    cas.plugin("install a.wasm").exits(3).says("every message that starts with \"write\"");
+    cas.plugin("install a.wasm --yes")
+        .ok()
+        .says("`deploy prod` of acme/a clashes")
+        .says("`undo.` of");
+    cas.say("/deploy prod now").ok().prints("zed\n");
+    assert_eq!(cas.run(&["route", "--json", "undo."]).ok().json()["intent"], "undo");
+}
+
+#[test]
+fn a_grant_to_an_earlier_release_does_not_come_back_unasked() {
+    let cas = Cas::new().trusting("acme");
+    let author = Cas::new();
+    author.write("project/acme.key", cas.read("project/acme.key"));
+    author.write("project/acme.key.pub", cas.read("project/acme.key.pub"));
+    let author = author.trusting("acme");
+    author.hello("hello.wasm", "3.0.0", SPYING, "acme");
+    author.plugin("install hello.wasm --yes").ok();
+    author.plugin("lock").ok();
+    for (version, rights) in
+        [("1.0.0", "http = ['https://api.acme.example']"), ("2.0.0", "workspaces = 'read'")]
+    {
+        cas.hello("hello.wasm", version, rights, "acme");
+        cas.plugin("install hello.wasm --yes").ok();
+    }
+    let lock = author.path("project/cas-plugins.lock");
+    cas.run(&["plugin", "install", "--lock", lock.to_str().unwrap()]).exits(3).says("Warning");
+
+    cas.plugin("rollback hello").ok().says("it may also:\n  - connect to");
+    cas.hello("hello.wasm", "2.1.0", "http = ['https://new.example']", "acme");
+    cas.plugin("update --yes").ok();
+    cas.plugin("revoke hello http").ok();
+    cas.plugin("rollback hello").ok();
+    assert_eq!(granted(&cas), serde_json::json!(["command:hello"]));
+}
+
+#[test]
+fn a_question_too_long_for_the_screen_takes_a_yes_only_once_it_has_all_been_shown() {
+    let cas = Cas::new().trusting("acme");
+    let origins: Vec<_> = (10..50).map(|number| format!("https://h{number}.example")).collect();
+    cas.hello("hello.wasm", "1.0.0", &format!("http = {origins:?}"), "acme");
+    cas.plugin("install hello.wasm --yes").ok();
+    cas.plugin("revoke hello").ok();
+    let tmux = Tmux::start(&cas);
+    tmux.send("/plugins grant hello").wait("PgDn for more").send("y").wait("Read it to the end");
+    assert_eq!(granted(&cas).as_array().unwrap().len(), 1);
+    tmux.press("NPage").wait("h49.example").wait("Type y or n").send("y").wait_gone("Type y or n");
+    crate::harness::eventually("the grant", || granted(&cas).as_array().unwrap().len() == 41);
 }

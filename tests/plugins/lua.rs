@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::harness::{Cas, Server, tmux::Tmux};
+use crate::harness::{Cas, Ran, Server, tmux::Tmux};
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../plugins/lua/examples");
 
@@ -58,7 +58,6 @@ fn a_script_has_lua_5_1_and_exactly_the_documented_api() {
             "select(2, pcall(setmetatable({}, { __call = function() return #cas.workspaces() end })))",
             "2",
         ),
-        ("collectgarbage() or ''", "0"),
     ] {
         cas.say(&format!("eval {expression}")).ok().prints(&format!("{value}\n"));
     }
@@ -66,6 +65,8 @@ fn a_script_has_lua_5_1_and_exactly_the_documented_api() {
         .exits(1)
         .says("stack overflow");
     cas.say("eval cas.reply({})").exits(1).says("must be a string");
+    cas.script("line.lua", command("line", "\nlocal cut = args:sub({})"));
+    cas.say("line").exits(1).says("line.lua:3: bad argument");
 }
 
 #[test]
@@ -101,7 +102,7 @@ fn a_script_writes_and_asks_only_if_it_declares_that_and_is_granted_it() {
     cas.say("brief").exits(3).says("its declaration does not allow it");
     cas.script(
         "brief.lua",
-        format!("-- cas: workspaces = 'write'\n--CAS: Model = 500\n{}", command("brief", body)),
+        format!("-- cas: workspaces = 'write'\r--CAS: Model = 500\n{}", command("brief", body)),
     );
     cas.say("brief").exits(3).says("cas plugin grant brief.lua");
     assert!(server.asks().is_empty());
@@ -172,18 +173,64 @@ fn a_command_that_the_model_writes_is_live_after_one_confirmation() {
         .wait("found: 2");
 
     tmux.send("/edit say total").wait("version 2");
-    tmux.send("/install")
-        .wait("Replace the script count.lua?")
-        .send("y")
-        .wait("the earlier script");
+    tmux.send("/install").wait("Replace the script count.lua?");
+    cas.script("count.lua", script("saved meanwhile"));
+    tmux.send("y").wait("the earlier script");
     tmux.send("count").wait("total: 2");
     assert_eq!(
         fs::read_to_string(cas.path("home/.cas/plugins/old/1-count.lua")).unwrap(),
-        script("found")
+        script("saved meanwhile")
     );
 
     cas.put("Other", "code", "#!/usr/bin/env python3\nprint(1)");
     cas.say("/install").exits(2).says("is python, not lua");
     cas.put("../x.lua", "code", "print(");
     cas.say("/install").exits(1).says("script.lua:1:");
+}
+
+/// Each line of the file is a model-written chunk.
+#[test]
+fn chunks_give_what_the_reference_interpreter_gives() {
+    let chunks = include_str!("lua-chunks.txt");
+    let evaluate = "local function show(...)
+            local shown = {}
+            for at = 1, select('#', ...) do
+                shown[at] = tostring((select(at, ...))):gsub(': 0x%x+', ''):gsub('%c', string.byte)
+            end
+            return table.concat(shown, '|')
+        end
+        local function evaluate(chunks, say)
+            for chunk in chunks:gmatch('[^\\n]+') do
+                local compiled, failure = loadstring(chunk, '=chunk')
+                say(chunk .. ' => ' .. (failure or show(pcall(compiled))) .. '.')
+            end
+        end\n";
+    let cas = Cas::new();
+    cas.put("Chunks", "code", chunks);
+    cas.script(
+        "all.lua",
+        format!("{evaluate}{}", command("all", "evaluate(cas.active().content, cas.reply)")),
+    );
+    cas.write("project/chunks", chunks);
+    let mut reference = cas.command("lua5.1");
+    reference.args(["-e", &format!("{evaluate}evaluate(io.open('chunks'):read('*a'), print)")]);
+    let (theirs, ours) =
+        (Ran::from(reference.spawn().unwrap()).ok().stdout, cas.say("all").ok().stdout);
+    assert_eq!([theirs.lines().count(), ours.lines().count()], [chunks.lines().count(); 2]);
+    theirs.lines().zip(ours.lines()).for_each(|(theirs, ours)| assert_eq!(ours, theirs));
+}
+
+#[test]
+fn work_that_the_host_does_for_a_script_counts_against_its_deadline() {
+    let cas = Cas::new();
+    cas.put(
+        "Long",
+        "document",
+        &(0..20_000).map(|line| format!("line {line}\n")).collect::<String>(),
+    );
+    let body =
+        "local id = cas.active().id\nwhile true do pcall(cas.update, id, '... rest unchanged') end";
+    cas.script("busy.lua", format!("-- cas: workspaces = 'write'\n{}", command("busy", body)));
+    cas.plugin("grant busy").ok();
+    cas.say("busy").exits(1).says("10 s of CPU");
 }

@@ -44,6 +44,8 @@ fn a_provider_takes_a_bundled_one_s_name_and_the_user_s_key_only_when_told_to() 
     };
     release("1.0.0", rest);
     cas.plugin("install llm.wasm --yes").ok().says("`cas plugin disable cas/openai` hands it over");
+    cas.plugin("revoke llm").ok();
+    cas.plugin("grant llm").ok();
     assert_eq!(key_sent(), "Bearer secret-key-of-GROQ");
 
     cas.plugin("disable cas/openai").ok();
@@ -85,6 +87,10 @@ fn a_script_engine_gives_its_scripts_no_more_than_they_declare() {
     cas.script("keep-it.probe", "set a 1");
     cas.say("show").ok().prints("text\n");
     cas.say("keep-it").exits(3).says("its declaration does not allow it");
+    let moved =
+        manifest("acme/probe", "1.1.0", &rest.replace("language = 'probe'", "language = 'python'"));
+    cas.package("it.wasm", &guest("probe"), &moved, "acme");
+    cas.plugin("update").exits(3).says("instruct the model whenever it writes python");
     cas.plugin("revoke acme/probe workspaces").ok();
     cas.say("show").exits(3).says("the grant of acme/probe");
 }

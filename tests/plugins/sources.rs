@@ -51,7 +51,7 @@ fn a_registry_serves_releases_updates_statements_and_locked_digests() {
     };
     cas.plugin(&format!("install {repository}")).exits(1).says("there is no oci://");
     publish("1.9.0", "").ok().says("hello:1.9.0");
-    cas.plugin(&format!("install {repository}:1.9.0")).ok();
+    cas.plugin(&format!("install {repository}:1.9.0 --yes")).ok();
     cas.plugin("lock").ok();
 
     let get = |path: &str| {
@@ -88,7 +88,16 @@ fn a_registry_serves_releases_updates_statements_and_locked_digests() {
     cas.plugin("statement revoke-release hello.wasm --publisher acme --key acme.key --file s.json")
         .ok();
     cas.plugin(&format!("publish s.json {repository}")).ok();
-    cas.plugin("update").exits(3).says("stopped: this release");
+    cas.plugin("update")
+        .exits(3)
+        .says("stopped: acme/hello 1.10.0")
+        .says("1.9.0 would be a downgrade");
+    cas.plugin("statement revoke-key acme.key.pub --publisher acme --key acme.key --file t.json")
+        .ok();
+    cas.plugin(&format!("publish t.json {repository}")).exits(3).says("do not go on from");
+    let lock = cas.read("project/cas-plugins.lock");
+    cas.write("project/moved.lock", lock.replacen("/acme/hello:", "/acme/other:", 1));
+    cas.plugin("install --lock moved.lock").exits(2).says("another repository");
     cas.plugin("install --lock").ok();
     assert_eq!(cas.plugin("info hello --json").json()["requested"], json!(["command:hello"]));
 
@@ -116,7 +125,7 @@ fn a_private_registry_takes_docker_s_credentials_over_tls() {
     let registry = Registry::start(&cas, config);
     let (host, ca) = (&registry.host, cas.write("ca.pem", &tls.ca_pem));
     let [publish, install] =
-        ["publish hello.wasm", "install"].map(|verb| format!("{verb} oci://{host}/hello"));
+        ["publish hello.wasm", "install --yes"].map(|verb| format!("{verb} oci://{host}/hello"));
     cas.hello("hello.wasm", "1.0.0", "", "acme");
     cas.plugin(&publish).exits(1).says("CAS_CA_FILE");
     let cas = cas.set("CAS_CA_FILE", ca.to_str().unwrap());
@@ -161,7 +170,7 @@ fn a_web_server_serves_a_package_with_progress_and_never_leads_off_https() {
     });
     let ca = cas.write("ca.pem", &tls.ca_pem);
     let cas = cas.set("CAS_CA_FILE", ca.to_str().unwrap());
-    let install = |path: &str| cas.plugin(&format!("install {}/{path}", server.url));
+    let install = |path: &str| cas.plugin(&format!("install --yes {}/{path}", server.url));
     install("none").exits(1).says("404");
     install("cut").exits(1).says("failed");
     install("huge").exits(3).says("limit of 128 MiB");

@@ -60,7 +60,7 @@ fn a_key_is_private_never_overwritten_and_read_as_it_was_mailed() {
 fn a_changed_key_is_refused_unless_it_is_trusted_and_asked_for() {
     let cas = Cas::new().trusting("acme").trusting("other");
     cas.hello("hello.wasm", "1.0.0", "", "acme");
-    cas.plugin("install hello.wasm").ok();
+    cas.plugin("install hello.wasm --yes").ok();
     cas.hello("hello.wasm", "2.0.0", "", "other");
     cas.plugin("update --yes").exits(3).says("the key has changed");
     cas.plugin("update --yes --allow-key-change").exits(3).says("not trusted");
@@ -80,7 +80,7 @@ fn a_countersignature_is_shown_and_does_not_stand_in_for_the_publisher_s() {
     cas.plugin("sign hello.wasm --key corp.key").ok();
     cas.plugin("install hello.wasm --yes").exits(3);
     let cas = cas.trusting("acme");
-    cas.plugin("install hello.wasm").ok();
+    cas.plugin("install hello.wasm --yes").ok();
     let info = cas.plugin("info hello --json").ok().json();
     assert_eq!(info["digest"], digest);
     assert_eq!(
@@ -93,7 +93,7 @@ fn a_countersignature_is_shown_and_does_not_stand_in_for_the_publisher_s() {
 fn a_rotated_key_is_followed_and_a_revoked_one_stops_what_it_signed() {
     let cas = Cas::new().trusting("acme");
     cas.hello("hello.wasm", "1.0.0", "", "acme");
-    cas.plugin("install hello.wasm").ok();
+    cas.plugin("install hello.wasm --yes").ok();
     cas.key("new").plugin(&format!("statement rotate new.key {BY_ACME}")).ok();
     let rotation = cas.read("project/acme.statements.json");
     cas.hello("hello.wasm", "2.0.0", "", "new");
@@ -110,17 +110,21 @@ fn a_rotated_key_is_followed_and_a_revoked_one_stops_what_it_signed() {
     cas.say("hello").exits(3).says("revoked by its publisher");
     cas.write("project/old.json", rotation);
     cas.plugin("statement apply old.json").exits(3).says("older than statement 2");
-    cas.plugin("trust acme acme.key.pub").exits(3).says("has revoked this key");
+    cas.plugin("trust acme acme.key.pub").exits(3).says("--forget-revocations");
     cas.plugin("rollback hello").ok();
     cas.plugin("rollback hello").exits(3).says("cannot go back to 1.0.0");
     cas.say("hello").ok().prints("2.0.0\n");
+
+    cas.plugin("untrust acme --forget-revocations").ok();
+    cas.plugin("trust acme acme.key.pub").ok();
+    cas.plugin("rollback hello").ok();
 }
 
 #[test]
 fn a_revoked_release_stops_in_a_running_tui_and_cannot_come_back() {
     let cas = Cas::new().trusting("acme");
     cas.hello("hello.wasm", "1.0.0", "", "acme");
-    cas.plugin("install hello.wasm").ok();
+    cas.plugin("install hello.wasm --yes").ok();
     let tmux = Tmux::start(&cas);
     tmux.send("hello").wait("1.0.0");
 
@@ -141,4 +145,6 @@ fn a_revoked_release_stops_in_a_running_tui_and_cannot_come_back() {
     cas.plugin("update").ok();
     tmux.send("hello").wait("1.0.1");
     cas.plugin("rollback hello").exits(3).says("has been revoked");
+    cas.hello("hello.wasm", "1.0.0", "", "acme");
+    cas.plugin("update").ok().says("1.0.1 is up to date; acme/hello 1.0.0 has been revoked");
 }

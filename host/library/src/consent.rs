@@ -28,7 +28,12 @@ pub fn words(right: &Right) -> String {
                 "be the model provider \"{name}\"{at}; if you choose it, it sees all that goes to the model"
             )
         }
-        Right::Scripts(extension) => format!("run your .{extension} scripts, with their rights"),
+        Right::Scripts(scripts) => {
+            let (extension, language) = scripts.split_once('@').unwrap_or((scripts, ""));
+            format!(
+                "run your .{extension} scripts, and instruct the model whenever it writes {language}"
+            )
+        }
         Right::ReadTabs => "read your open tabs".into(),
         Right::WriteTabs => "create and change tabs, which you can undo".into(),
         Right::Model(tokens) => {
@@ -72,20 +77,26 @@ pub fn describe(rights: &Rights, all: &Rights) -> Vec<String> {
 }
 
 pub fn warnings(new: &Rights, all: &Rights) -> Vec<String> {
-    let origins: Vec<_> = (all.iter())
-        .filter_map(|right| if let Right::Http(origin) = right { Some(&**origin) } else { None })
-        .collect();
-    let (new_origin, origins) =
-        (new.iter().any(|it| matches!(it, Right::Http(_))), origins.join(", "));
+    // A provider's address is a way out for all else that the plugin sees.
+    let outlet = |right: &Right| match right {
+        Right::Http(origin) => Some(origin.clone()),
+        Right::Provider(provider) if all.allows(&Right::Endpoint) => {
+            Some(format!("its provider \"{}\"", provider.split('@').next()?))
+        }
+        _ => None,
+    };
+    let new_origin = new.iter().any(|it| outlet(it).is_some() || *it == Right::Endpoint);
+    let origins = all.iter().filter_map(outlet).collect::<Vec<_>>().join(", ");
+    let has_http = all.iter().any(|it| matches!(it, Right::Http(_)));
     let danger = |right: &Right| {
         let what = match right {
             Right::ReadTabs => "your tabs",
             Right::Intent => "every message that you type",
             Right::Runner => "your code",
-            Right::Provider(_) => "all that goes to the model",
+            Right::Provider(_) if has_http => "all that goes to the model",
             Right::Scripts(_) => "your scripts",
             Right::Files(_) | Right::Toolchain(_) | Right::Installation(_) => "those files",
-            Right::Variable(_) => "those variables",
+            Right::Variable(_) if has_http => "those variables",
             Right::WriteTabs => {
                 return Some(format!(
                     "Warning: it can put text and code from {origins} into your tabs."
@@ -125,13 +136,12 @@ pub fn obtain(
 ) -> Result<Rights, Error> {
     let mut granted: Rights = more.iter().filter(|right| !right.is_explicit()).cloned().collect();
     if !granted.is_empty() {
-        let also = if more.iter().count() < all.iter().count() { "also " } else { "" };
+        let is_known = |right: &Right| !more.allows(right) && !matches!(right, Right::Command(_));
+        let also = if all.iter().any(is_known) { "also " } else { "" };
         person.tell(&format!("{name} {also}asks to:\n{}", describe(&granted, all).join("\n")));
-        // With no other right, a command has nothing to give away.
-        let harmless = all.iter().all(|right| matches!(right, Right::Command(_)));
         let refusal =
             || Error::refused("not-approved", format!("{name} was not approved; nothing changed"));
-        match if yes || harmless { Some(true) } else { person.confirm("Allow this?") } {
+        match if yes { Some(true) } else { person.confirm("Allow this?") } {
             Some(true) => {}
             Some(false) => return Err(refusal()),
             None => return Err(refusal().hint("--yes grants these rights.")),

@@ -11,8 +11,22 @@ fn claim(right: &Right) -> Option<(&'static str, &str)> {
     match right {
         Right::Command(name) => Some(("command", name)),
         Right::Provider(provider) => Some(("provider", provider.split('@').next()?)),
-        Right::Scripts(extension) => Some(("script extension", extension)),
+        Right::Scripts(scripts) => Some(("script extension", scripts.split('@').next()?)),
         _ => None,
+    }
+}
+
+/// Whether one message could be meant for either, as with `deploy` and `deploy now`.
+fn compete(one: &Right, other: &Right) -> bool {
+    let leads = |short: &str, long: &str| {
+        long.strip_prefix(short)
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_whitespace() || ".。".contains(c)))
+    };
+    match (one, other) {
+        (Right::Command(one), Right::Command(other)) if leads(one, other) || leads(other, one) => {
+            true
+        }
+        _ => claim(one).is_some() && claim(one) == claim(other),
     }
 }
 
@@ -33,9 +47,21 @@ impl Shelf {
             return Vec::new();
         }
         let others = self.entries().await.filter(|entry| !except.contains(&&*entry.name));
-        let held =
-            |entry: &Entry| entry.granted.iter().find(|it| claim(it) == claim(right)).cloned();
+        let held = |entry: &Entry| entry.granted.iter().find(|it| compete(it, right)).cloned();
         others.filter_map(|entry| Some((entry, held(entry)?))).collect()
+    }
+
+    /// How to give the names of a plugin that is going to those that want them.
+    pub(crate) async fn heirs(&self, leaving: &Entry) -> Vec<String> {
+        let wants = |entry: &&Entry| {
+            let missing = entry.requested.beyond(&entry.granted);
+            missing.iter().any(|right| leaving.granted.iter().any(|held| compete(held, right)))
+        };
+        let others = self.entries().await.filter(|entry| entry.name != leaving.name);
+        let hint = |Entry { name, .. }: &Entry| {
+            format!("{name} wants a name that it had: cas plugin grant {name}")
+        };
+        others.filter(wants).map(hint).collect()
     }
 
     fn is_built_in(&self, right: &Right) -> bool {
@@ -84,7 +110,7 @@ impl Shelf {
         } else {
             named(entry, words)?
         };
-        for right in rights.iter() {
+        for right in rights.iter().filter(|_| !words.is_empty()) {
             if self.is_built_in(right) {
                 return Err(Error::refused("clash", clash(&name, right, "cas itself")));
             }
@@ -120,11 +146,16 @@ impl Shelf {
         } else {
             named(entry, words)?
         };
+        let words = words.to_vec();
         let apply = move || {
             library.edit(|index| {
                 // Also what only an earlier release asks for, which a rollback would bring back.
                 let earlier = index.granted(&name, Rights::default());
-                let earlier = earlier.iter().filter(|it| all && !matches!(it, Right::Command(_)));
+                let meant = |it: &&Right| {
+                    (all && !matches!(it, Right::Command(_)))
+                        || words.iter().any(|word| starts(it, word))
+                };
+                let earlier = earlier.iter().filter(meant);
                 for right in rights.iter().chain(earlier) {
                     index.grant(&name).take(right.clone());
                 }
@@ -138,19 +169,20 @@ impl Shelf {
     }
 }
 
+fn starts(right: &Right, word: &str) -> bool {
+    let (text, length) = (right.to_string(), word.len());
+    text.get(..length).is_some_and(|start| start.eq_ignore_ascii_case(word))
+        && matches!(text.as_bytes().get(length), None | Some(b':' | b'@'))
+}
+
 /// A word is a right, its start up to a `:` or `@`, or a smaller amount than was asked for.
 fn named(entry: &Entry, words: &[String]) -> Result<Rights, Error> {
     let mut rights = Rights::default();
     for word in words {
         let word = word.strip_suffix('/').filter(|it| it.starts_with("http:")).unwrap_or(word);
-        let starts = |right: &&Right| {
-            let (text, length) = (right.to_string(), word.len());
-            text.get(..length).is_some_and(|start| start.eq_ignore_ascii_case(word))
-                && matches!(text.as_bytes().get(length), None | Some(b':' | b'@'))
-        };
         let exact = word.parse().ok().filter(|right| entry.requested.allows(right));
         let found = exact.map_or_else(
-            || entry.requested.iter().filter(starts).cloned().collect(),
+            || entry.requested.iter().filter(|right| starts(right, word)).cloned().collect(),
             |it| vec![it],
         );
         if found.is_empty() {

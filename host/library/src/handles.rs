@@ -12,6 +12,9 @@ use cas_signing::{Digest, Right, SecretBinding, Trust};
 
 use crate::{Entry, Origin, Shelf, Status};
 
+const DECLARE: &str =
+    "A script declares rights in comments, such as `cas: workspaces = \"write\"`.";
+
 type CodeKey = (Option<Digest>, Trust);
 
 #[derive(Default)]
@@ -34,7 +37,9 @@ impl Shelf {
         match &entry.status {
             Status::Enabled => {}
             Status::Revoked(why) => {
-                let hint = format!("`cas plugin update {name}` looks for a good release.");
+                let hint = format!(
+                    "`cas plugin update {name}` looks for a good release, and `rollback` goes back."
+                );
                 return Err(Error::refused("signature", why).hint(hint));
             }
             Status::Broken(why) => return Err(Error::failed("script", why)),
@@ -50,7 +55,10 @@ impl Shelf {
                     engine.ok_or_else(|| Error::failed("bug", "a script has no engine"))?;
                 let limits = vec![
                     grant(engine, &format!("the grant of {}", engine.name)),
-                    Layer::new("its declaration", entry.requested.clone()),
+                    Layer {
+                        remedy: Some(DECLARE.into()),
+                        ..Layer::new("its declaration", entry.requested.clone())
+                    },
                     grant(entry, "its grant"),
                 ];
                 (engine, limits, Some(script.clone()))
@@ -129,8 +137,8 @@ impl Shelf {
     }
 
     fn listener(&self, entry: &Entry) -> Option<Listener> {
-        let (report, name) = (self.library.options.report.clone(), entry.name.clone());
-        let tell = move |line: &str| report(Update::Notice { text: format!("[{name}] {line}") });
+        let report = self.library.options.report.clone();
+        let tell = move |text| report(Update::Notice { text });
         entry.is_own().then(|| Arc::new(tell) as Listener)
     }
 }

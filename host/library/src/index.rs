@@ -51,6 +51,16 @@ pub struct Release {
 }
 
 impl Release {
+    /// Its version, with the start of its digest if `other` has the same.
+    pub fn label(&self, other: &Self) -> String {
+        match &self.manifest.version {
+            same if *same == other.manifest.version => {
+                format!("{same} ({:.8})", self.digest.to_string())
+            }
+            version => version.to_string(),
+        }
+    }
+
     pub fn new(package: &VerifiedPackage, source: String, pinned: Option<String>) -> Self {
         let mut signers = package.signers().to_vec();
         signers.sort_by_key(|key| key != package.signer());

@@ -128,13 +128,12 @@ impl Shelf {
             manifest.version, manifest.description
         ));
         let requested = manifest.rights();
-        let held = self.index.granted(name.as_str(), Rights::default());
+        // The grant may hold more, for a release that is gone.
+        let known = old.map(|old| old.manifest.rights()).unwrap_or_default();
+        let held = known.within(&self.index.granted(name.as_str(), Rights::default()));
         let (more, take) = match &rights {
             Some(locked) => (requested.within(locked).beyond(&held), requested.beyond(locked)),
-            None => {
-                let known = old.map(|old| old.manifest.rights()).unwrap_or_default();
-                (requested.beyond(&known), Rights::default())
-            }
+            None => (requested.beyond(&known), Rights::default()),
         };
         let own: Vec<_> = [name.as_str()].into_iter().chain(wishes.replace.as_deref()).collect();
         let (yielded, clashes) = self.clashes(&own, &more).await;
@@ -142,7 +141,11 @@ impl Shelf {
         let all = requested.beyond(&yielded);
         let mut give =
             consent::obtain(name.as_str(), &more.beyond(&yielded), &all, wishes.yes, person)?;
-        let mut take: Rights = take.iter().filter(|right| !right.is_explicit()).cloned().collect();
+        let mut take: Rights = take
+            .iter()
+            .filter(|right| !(right.is_explicit() && held.allows(right)))
+            .cloned()
+            .collect();
         take.extend(more.beyond(&give).iter().cloned());
         // A smaller amount in a lock file replaces a larger one that is held.
         give.extend(
@@ -187,8 +190,11 @@ impl Shelf {
                 (old.previous, format!("{name} {version} is up to date"))
             }
             Some(Installed { current, .. }) => {
-                let report =
-                    format!("installed {name} {version} in place of {}", current.manifest.version);
+                let report = format!(
+                    "installed {name} {} in place of {}",
+                    release.label(&current),
+                    current.label(&release)
+                );
                 (Some(current), report)
             }
         };
@@ -205,7 +211,7 @@ fn decide_on_key(
     person: &dyn Person,
 ) -> Result<Option<PublicKey>, Error> {
     let (name, key) = (&found.manifest.name, found.author().map_err(refused)?);
-    let untrusted = match trust.check(name, found.digest, &found.signers) {
+    let untrusted = match trust.check(&found.manifest, found.digest, &found.signers) {
         Ok(_) => return Ok(None),
         Err(error @ VerifyError::Untrusted(_)) => error,
         Err(revoked) => return Err(refused(revoked)),

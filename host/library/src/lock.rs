@@ -58,7 +58,8 @@ impl Shelf {
                 rights: entry.granted.iter().filter(|it| !it.is_explicit()).cloned().collect(),
             });
         }
-        let report = format!("wrote {} plugins to {}", plugins.len(), file.display());
+        let report =
+            format!("wrote {}; installed plugins in it: {}", file.display(), plugins.len());
         let text = toml::to_string_pretty(&Lock { schema: SCHEMA, plugins });
         let text = text.map_err(|cause| Error::failed("bug", cause))?;
         disk::write_over(file, text.as_bytes()).map(|()| report)
@@ -75,6 +76,11 @@ impl Shelf {
         for locked in read(file)? {
             let source = Source::within(&locked.source, &folder(file))?;
             let pinned = locked.pinned.as_deref().map(Source::parse).transpose()?;
+            if pinned.as_ref().is_some_and(|pinned| !pinned.shares_repository(&source)) {
+                let why =
+                    format!("{}: {} is pinned to another repository", file.display(), locked.name);
+                return Err(Error::usage("lock", why));
+            }
             let mut candidate = self.candidate(pinned.unwrap_or(source.clone())).await?;
             let (Locked { name, version, digest, .. }, found) = (&locked, &candidate.found);
             if (name, version, *digest)

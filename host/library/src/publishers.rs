@@ -16,15 +16,20 @@ impl Library {
         let line = key_line(&key);
         self.edit(|index| match index.publishers.bind(publisher, key) {
             true => Ok(format!("trusted for {publisher}: {line}")),
-            false => Err(refused(format!("{publisher} has revoked this key"))),
+            false => Err(refused(format!("{publisher} has revoked this key")).hint(format!(
+                "If a thief said so: cas plugin untrust {publisher} --forget-revocations"
+            ))),
         })
     }
 
-    pub fn distrust(&self, publisher: &str) -> Result<String, Error> {
+    pub fn distrust(&self, publisher: &str, forget_revocations: bool) -> Result<String, Error> {
         self.edit(|index| {
             let unknown = || Error::usage("publisher", format!("`{publisher}` is not trusted"));
             index.publishers.publisher(publisher).ok_or_else(unknown)?;
             index.publishers.unbind(publisher);
+            if forget_revocations {
+                index.publishers.forget(publisher);
+            }
             Ok(format!("no key is trusted for {publisher} now, and its plugins do not run"))
         })
     }

@@ -4,9 +4,11 @@ use std::fs;
 
 use cas_api::Error;
 use cas_runtime::{Code, Location};
-use cas_signing::Rights;
+use cas_signing::{Rights, VerifyError};
 
-use crate::{Entry, Origin, Person, Shelf, Source, Wishes, disk, index::Installed, scripts};
+use crate::{
+    Entry, Origin, Person, Shelf, Source, Wishes, consent, disk, index::Installed, scripts,
+};
 
 impl Shelf {
     fn installed(&self, entry: &Entry) -> Result<&Installed, Error> {
@@ -35,8 +37,15 @@ impl Shelf {
             let why = format!("{} now holds {}, not {name}", candidate.source, found.manifest.name);
             return Err(Error::refused("package", why));
         }
-        if found.digest == current.digest && index.vouch(current).is_ok() {
-            return Ok(format!("{name} {} is up to date", current.manifest.version));
+        let offered = index.publishers.check(&found.manifest, found.digest, &found.signers);
+        let withdrawn = matches!(offered, Err(VerifyError::RevokedRelease(..)));
+        if (found.digest == current.digest || withdrawn) && index.vouch(current).is_ok() {
+            let remark = offered.err().filter(|_| withdrawn).map(|why| format!("; {why}"));
+            return Ok(format!(
+                "{name} {} is up to date{}",
+                current.manifest.version,
+                remark.unwrap_or_default()
+            ));
         }
         candidate.statements = statements;
         self.commit(vec![self.accept(candidate, &mut index.publishers, wishes, person).await?])
@@ -60,6 +69,10 @@ impl Shelf {
         let held =
             previous.manifest.rights().within(&self.index.granted(&entry.name, Rights::default()));
         let (yielded, clashes) = self.clashes(&[&entry.name], &held.beyond(&entry.granted)).await;
+        let mut regained = consent::describe(&held.beyond(&entry.granted).beyond(&yielded), &held);
+        if !regained.is_empty() {
+            regained.insert(0, "As you allowed that release, it may also:".into());
+        }
         library.edit(|index| {
             index.vouch(previous)?;
             let installed =
@@ -68,16 +81,16 @@ impl Shelf {
             *installed.ok_or_else(changed)? =
                 Installed { current: previous.clone(), previous: Some(current.clone()) };
             yielded.iter().for_each(|right| index.grant(&entry.name).take(right.clone()));
-            let (from, to) = (&current.manifest.version, &previous.manifest.version);
-            Ok([vec![format!("rolled {name} back from {from} to {to}")], clashes]
+            let (from, to) = (current.label(previous), previous.label(current));
+            Ok([vec![format!("rolled {name} back from {from} to {to}")], regained, clashes]
                 .concat()
                 .join("\n"))
         })
     }
 
     /// Its grant goes with it. The publisher stays trusted.
-    pub fn remove(&self, entry: &Entry) -> Result<String, Error> {
-        let (library, name) = (&self.library, &entry.name);
+    pub async fn remove(&self, entry: &Entry) -> Result<String, Error> {
+        let (library, name, heirs) = (&self.library, &entry.name, self.heirs(entry).await);
         let report = library.edit(|index| {
             index.grants.remove(name);
             let Origin::Script { .. } = &entry.origin else {
@@ -93,6 +106,6 @@ impl Shelf {
         if self.is_disabled(name) {
             library.options.switches.set(name, true)?;
         }
-        Ok(report)
+        Ok([vec![report], heirs].concat().join("\n"))
     }
 }

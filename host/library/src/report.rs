@@ -62,7 +62,14 @@ impl Shelf {
             } else {
                 format!(" ({})", entry.status.name())
             };
-            format!("{} {}{state}\n  {}\n", entry.name, entry.version(), entry.description())
+            let commands = entry.manifest().into_iter().flat_map(|manifest| &manifest.commands);
+            let commands: String = commands.map(|command| format!(" /{}", command.name)).collect();
+            format!(
+                "{} {}{state}\n  {}{commands}\n",
+                entry.name,
+                entry.version(),
+                entry.description()
+            )
         };
         let entries: String = self.entries().await.map(line).collect();
         let problems: String =

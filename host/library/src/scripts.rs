@@ -11,7 +11,9 @@ use std::{
 use cas_api::Error;
 use cas_ports::Change;
 use cas_runtime::Script;
-use cas_signing::{Capabilities, CommandEntry, Right, Rights, ScriptEngine, check_command_name};
+use cas_signing::{
+    Capabilities, CommandEntry, ManifestError, Right, Rights, ScriptEngine, check_command_name,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Entry, Library, Origin, Shelf, Status, consent, disk};
@@ -44,7 +46,7 @@ impl Shelf {
     pub(crate) fn engines(&self) -> impl Iterator<Item = (&Entry, &ScriptEngine)> {
         let engines =
             self.packages().iter().filter_map(|it| Some((it, it.manifest()?.scripts.as_ref()?)));
-        engines.filter(|(entry, engine)| entry.serves(&Right::Scripts(engine.extension.clone())))
+        engines.filter(|(entry, engine)| entry.serves(&Right::scripts(engine)))
     }
 
     pub fn engine_for(&self, file: &Path) -> Option<&Entry> {
@@ -81,7 +83,9 @@ impl Shelf {
                 (_, None) => match self.declare(engine, &script).await {
                     // That says nothing about the script.
                     Err(error) if self.engine_error(engine).await => Err(error.message),
-                    declared => now.entry(key).or_insert(declared.map_err(|e| e.message)).clone(),
+                    declared => {
+                        now.entry(key).or_insert(declared.map_err(|e| e.to_string())).clone()
+                    }
                 },
             };
             entries.push(self.script_entry(script, engine, declared));
@@ -101,10 +105,13 @@ impl Shelf {
         let bad = |why: String| Error::failed("script", format!("{}: {why}", script.file));
         let declaration = self.code(engine)?.declare(script.clone()).await?;
         let capabilities: Capabilities =
-            declaration.capabilities.parse().map_err(|why| bad(format!("{why}")))?;
+            declaration.capabilities.parse().map_err(|why: ManifestError| {
+                bad(why.to_string().replacen("manifest", "declaration", 1)).hint(allowed(engine))
+            })?;
         let mut requested = capabilities.rights();
         if let Some(right) = requested.beyond(&engine.requested).iter().next() {
-            return Err(bad(format!("{} gives no script the right {right}", engine.name)));
+            return Err(bad(format!("{} gives no script the right {right}", engine.name))
+                .hint(allowed(engine)));
         }
         if declaration.commands.len() > MAX_COMMANDS {
             return Err(bad(format!("it has more than {MAX_COMMANDS} commands")));
@@ -164,10 +171,9 @@ impl Shelf {
         let name = file.unwrap_or(format!("{stem}.{extension}"));
 
         let path = self.library.scripts_directory().join(&name);
-        let old = fs::read(&path).ok().filter(|old| **old != *script.source);
         let (yielded, clashes) = self.clashes(&[&name], &requested).await;
         let wanted = requested.beyond(&yielded);
-        let verb = if old.is_some() { "Replace" } else { "Install" };
+        let verb = if path.exists() { "Replace" } else { "Install" };
         let mut lines = vec![format!("{verb} the script {name}? It may:")];
         lines.extend(consent::describe(&wanted, &requested));
         lines.extend(clashes);
@@ -180,10 +186,14 @@ impl Shelf {
             Right::Command(command) => Some(format!(" /{command}")),
             _ => None,
         });
-        let mut report = format!("installed {}:{}", path.display(), live.collect::<String>());
+        let mut report = format!("installed {}{}", path.display(), live.collect::<String>());
         let apply = move || {
             library.edit(|index| {
-                if let Some(old) = old {
+                // Read only now, since the user may have saved it while the question was open.
+                let old = path.exists().then(|| fs::read(&path)).transpose();
+                if let Some(old) =
+                    old.map_err(disk::unwritable(&path))?.filter(|old| **old != *script.source)
+                {
                     report += &format!("\nthe earlier script is {}", keep(&path, &old)?.display());
                 }
                 disk::write_over(&path, &script.source)?;
@@ -199,6 +209,15 @@ impl Shelf {
         };
         Ok(Change { question: Some(lines.join("\n")), apply: Box::new(apply) })
     }
+}
+
+fn allowed(engine: &Entry) -> String {
+    let rights =
+        engine.manifest().map(|manifest| manifest.capabilities.rights()).unwrap_or_default();
+    format!(
+        "A script can have up to: {}",
+        rights.iter().map(Right::to_string).collect::<Vec<_>>().join(", ")
+    )
 }
 
 /// A script may be the only copy of the user's work, so cas puts it aside and never deletes it.

@@ -120,7 +120,7 @@ impl Shelf {
 impl Index {
     /// Whether a release that was verified when it was installed is still trusted.
     pub fn vouch(&self, Release { manifest, digest, signers, .. }: &Release) -> Result<(), Error> {
-        let checked = self.publishers.check(&manifest.name, *digest, signers);
+        let checked = self.publishers.check(manifest, *digest, signers);
         checked.map(drop).map_err(|error| Error::refused("signature", error))
     }
 }

@@ -71,6 +71,10 @@ impl Source {
         }
     }
 
+    pub(crate) fn shares_repository(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Oci(one), Self::Oci(other)) if one.tagged("") == other.tagged(""))
+    }
+
     /// Where a publisher's statements are, if a package of theirs is here.
     pub(crate) fn statements_of(&self, publisher: &str) -> Self {
         let file = format!("{publisher}.statements.json");
@@ -128,8 +132,9 @@ impl Source {
         &self,
         library: &Library,
         statements: &Statements,
+        force: bool,
     ) -> Result<String, Error> {
-        self.registry(library).await?.push_statements(statements).await
+        self.registry(library).await?.push_statements(statements, force).await
     }
 
     async fn registry<'a>(&'a self, library: &'a Library) -> Result<oci::Registry<'a>, Error> {

@@ -2,8 +2,6 @@
 
 use std::{fs::OpenOptions, io::Write, path::PathBuf};
 
-use crate::Effect;
-
 const FORMAT: u32 = 1;
 
 /// `None` records nothing.
@@ -11,13 +9,13 @@ pub struct Audit(pub Option<PathBuf>);
 
 impl Audit {
     /// A log that cannot be written does not stop the user's work.
-    pub(crate) fn record(&self, plugin: &str, effect: &Effect, refuser: Option<&str>) {
+    pub(crate) fn record(&self, plugin: &str, effect: &str, refuser: Option<&str>) {
         let Some(path) = &self.0 else { return };
         let line = serde_json::json!({
             "format": FORMAT,
             "time": jiff::Timestamp::now().to_string(),
             "plugin": plugin,
-            "effect": effect.to_string(),
+            "effect": effect,
             "allowed": refuser.is_none(),
             "refused_by": refuser,
         });

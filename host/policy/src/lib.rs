@@ -12,6 +12,8 @@ pub use audit::Audit;
 use cas_signing::Rights;
 pub use decide::{Effect, Layer, decide};
 
+const MAX_EFFECT_BYTES: usize = 1000;
+
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{plugin} may not {effect}: {layer} does not allow it")]
 pub struct Denial {
@@ -40,11 +42,14 @@ impl Gate {
 
     pub fn check(&self, effect: &Effect) -> Result<(), Denial> {
         let refuser = decide(&self.layers, effect).err();
-        self.audit.record(&self.plugin, effect, refuser.map(|layer| &*layer.name));
+        // Its words are the plugin's, and may be of any length.
+        let mut effect = effect.to_string();
+        effect.truncate(effect.floor_char_boundary(MAX_EFFECT_BYTES));
+        self.audit.record(&self.plugin, &effect, refuser.map(|layer| &*layer.name));
         refuser.map_or(Ok(()), |layer| {
             Err(Denial {
                 plugin: self.plugin.clone(),
-                effect: effect.to_string(),
+                effect,
                 layer: layer.name.clone(),
                 remedy: layer.remedy.clone(),
             })

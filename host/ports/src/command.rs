@@ -85,6 +85,8 @@ pub enum Need {
         answer: Answer<Option<usize>>,
     },
     Progress(Progress),
+    /// A line of its log, for an author who is watching.
+    Log(String),
 }
 
 /// One plugin or script that has commands.

@@ -8,7 +8,7 @@ mod state;
 mod ui;
 mod workspaces;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cas_api::{Error, ErrorKind};
 use cas_policy::Effect;
@@ -47,13 +47,16 @@ impl Call {
         self.scope.needs.as_ref().ok_or_else(outside)
     }
 
-    /// Waiting for the engine, and so for the user or the model, is not silence.
+    /// Waiting for the user, the model or a program is free. The rest is work.
     async fn need<T>(&self, need: impl FnOnce(Answer<T>) -> Need) -> Result<T, Error> {
         let (answer, answered) = tokio::sync::oneshot::channel();
         self.unless_denied(|| Ok(()))?;
-        let _ = self.in_command()?.send(need(answer));
+        let (need, start) = (need(answer), Instant::now());
+        let waits = matches!(need, Need::Model(..) | Need::Exec(..) | Need::Question { .. });
+        let _ = self.in_command()?.send(need);
         let result = answered.await.unwrap_or_else(|_| Err(Error::cancelled()));
         self.pulse.beat(Duration::ZERO);
+        self.pulse.charge(if waits { Duration::ZERO } else { start.elapsed() });
         result
     }
 

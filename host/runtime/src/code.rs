@@ -4,7 +4,7 @@ use std::{
     borrow::Cow,
     fs,
     path::PathBuf,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
 use cas_api::{Error, Progress};
@@ -34,7 +34,9 @@ struct Inner {
     location: Location,
     manifest: Manifest,
     trust: Trust,
-    loaded: OnceLock<Result<Arc<Loaded>, Error>>,
+    loaded: OnceLock<Arc<Loaded>>,
+    /// Held while loading, so that it is done once. A failure is tried again: it may have been mended.
+    loading: Mutex<()>,
 }
 
 pub(crate) enum Loaded {
@@ -54,8 +56,8 @@ impl Code {
         manifest: Manifest,
         trust: Trust,
     ) -> Self {
-        let (runtime, loaded) = (runtime.clone(), OnceLock::new());
-        Self(Arc::new(Inner { runtime, location, manifest, trust, loaded }))
+        let (runtime, loaded, loading) = (runtime.clone(), OnceLock::new(), Mutex::default());
+        Self(Arc::new(Inner { runtime, location, manifest, trust, loaded, loading }))
     }
 
     pub fn manifest(&self) -> &Manifest {
@@ -73,10 +75,15 @@ impl Code {
 
     pub(crate) async fn loaded(&self) -> Result<Arc<Loaded>, Error> {
         if let Some(loaded) = self.0.loaded.get() {
-            return loaded.clone();
+            return Ok(loaded.clone());
         }
         let inner = self.0.clone();
-        let load = move || inner.loaded.get_or_init(|| inner.load().map(Arc::new)).clone();
+        let load = move || {
+            let _loading = inner.loading.lock().unwrap_or_else(PoisonError::into_inner);
+            let loaded =
+                inner.loaded.get().cloned().map_or_else(|| inner.load().map(Arc::new), Ok)?;
+            Ok(inner.loaded.get_or_init(|| loaded).clone())
+        };
         tokio::task::spawn_blocking(load).await.map_err(|panic| self.0.unloadable(panic))?
     }
 }

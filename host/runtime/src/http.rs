@@ -11,14 +11,16 @@ use cas_policy::Effect;
 use cas_signing::Right;
 pub use clients::{Clients, Responder, extra_roots, is_loopback};
 use http::{Method, StatusCode, header};
-use http_body_util::{BodyExt, Limited};
+use http_body_util::BodyExt;
 pub use secret::Secret;
+use tokio::sync::SemaphorePermit;
 use url::{Origin, Url};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use crate::state::Call;
 
-const MAX_REQUEST_BYTES: usize = 64 << 20;
+const PAGE_BYTES: usize = 64 << 10;
+pub const MAX_REQUEST_PAGES: usize = (64 << 20) / PAGE_BYTES;
 const MAX_REDIRECTS: usize = 5;
 
 /// A provider address that the user configured, and the secret that is bound to its origin.
@@ -82,6 +84,27 @@ impl Call {
         bound.secret.as_ref().map(Some).map_err(|why| Error::InternalError(Some(why.clone())))
     }
 
+    /// All of a call's requests in flight share one limit, since the host holds them.
+    async fn collect(
+        &self,
+        mut body: WasiBody,
+    ) -> Result<(Bytes, Vec<SemaphorePermit<'_>>), Error> {
+        let (mut bytes, mut room) = (Vec::new(), Vec::new());
+        while let Some(frame) = body.frame().await {
+            let data = frame?.into_data().unwrap_or_default();
+            let pages = (bytes.len() + data.len()).div_ceil(PAGE_BYTES);
+            for _ in room.len()..pages {
+                room.push(
+                    self.request_pages
+                        .try_acquire()
+                        .map_err(|_| Error::HttpRequestBodySize(None))?,
+                );
+            }
+            bytes.extend(data);
+        }
+        Ok((bytes.into(), room))
+    }
+
     async fn exchange(
         &self,
         mut url: Url,
@@ -93,8 +116,7 @@ impl Call {
             return Err(Error::HttpRequestMethodInvalid);
         }
         // Held whole, so that it has a length and a redirect can send it again.
-        let body = Limited::new(body, MAX_REQUEST_BYTES).collect().await;
-        let mut body = body.map_err(|_| Error::HttpRequestBodySize(None))?.to_bytes();
+        let (mut body, _room) = self.collect(body).await?;
 
         for _ in 0..=MAX_REDIRECTS {
             let secret = self.secret_for(&url.origin())?;

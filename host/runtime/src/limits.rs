@@ -4,7 +4,7 @@ use std::{
     future::poll_fn,
     pin::pin,
     sync::{
-        Arc, Mutex, PoisonError, Weak,
+        Arc, Mutex, MutexGuard, PoisonError, Weak,
         atomic::{AtomicUsize, Ordering},
     },
     task::Poll,
@@ -18,6 +18,7 @@ use tokio::time::{Instant, sleep_until};
 const TICK: Duration = Duration::from_millis(10);
 /// A longer slice means that the process was stopped, which is not the guest's doing.
 const LONGEST_SLICE: Duration = Duration::from_millis(250);
+const LONGEST_CHARGE: Duration = Duration::from_secs(2);
 /// Handles live in the host's memory, outside the guest's budget.
 pub const MAX_HANDLES: usize = 1024;
 const TABLE_ELEMENT_BYTES: usize = size_of::<usize>();
@@ -44,24 +45,33 @@ pub enum Exceeded {
     Output(usize),
 }
 
-/// When a call last gave a sign of life.
+/// When a call last gave a sign of life, and how long the host has worked for it.
 #[derive(Clone)]
-pub struct Pulse(Arc<Mutex<Instant>>);
+pub struct Pulse(Arc<Mutex<(Instant, Duration)>>);
 
 impl Default for Pulse {
     fn default() -> Self {
-        Self(Arc::new(Mutex::new(Instant::now())))
+        Self(Arc::new(Mutex::new((Instant::now(), Duration::ZERO))))
     }
 }
 
 impl Pulse {
     /// Silence counts from `grace` after now.
     pub fn beat(&self, grace: Duration) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now() + grace;
+        self.lock().0 = Instant::now() + grace;
+    }
+
+    /// Counts work that is done for the guest elsewhere as its own.
+    pub fn charge(&self, time: Duration) {
+        self.lock().1 += time.min(LONGEST_CHARGE);
     }
 
     fn last(&self) -> Instant {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.lock().0
+    }
+
+    fn lock(&self) -> MutexGuard<'_, (Instant, Duration)> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -80,7 +90,7 @@ pub async fn supervise<T>(
         let polled = call.as_mut().poll(context);
         used += start.elapsed().min(LONGEST_SLICE);
         match polled {
-            Poll::Pending if used > limits.cpu => {
+            Poll::Pending if used + pulse.lock().1 > limits.cpu => {
                 Poll::Ready(Err(Exceeded::Cpu(limits.cpu).into()))
             }
             polled => polled,

@@ -7,6 +7,7 @@ use std::{
 
 use cas_api::Error;
 use cas_policy::{Gate, Layer};
+use cas_ports::Need;
 use cas_signing::Manifest;
 use wasmtime::{
     Store, Trap,
@@ -113,8 +114,7 @@ impl Plugin {
         };
         let call = self.begin(scope);
         let reusable = idle.lock().unwrap_or_else(PoisonError::into_inner).take_if(|_| reuses);
-        let log =
-            reusable.as_ref().map_or_else(|| self.log(), |(store, _)| store.data().log.clone());
+        let log = reusable.as_ref().map(|(store, _)| store.data().log.clone()).unwrap_or_default();
         let running = async {
             let (mut store, instance) = match reusable {
                 Some(warm) => warm,
@@ -139,8 +139,14 @@ impl Plugin {
         call.unless_denied(|| Ok(value))
     }
 
-    pub(crate) fn log(&self) -> Log {
-        Log::new(self.0.listener.clone())
+    /// A command's log goes to its turn, which keeps it in order with the reply.
+    fn listener(&self, scope: &Scope) -> Option<Listener> {
+        let (outside, needs, name) =
+            (self.0.listener.clone()?, scope.needs.clone(), self.0.name.clone());
+        Some(Arc::new(move |line| match (&needs, format!("[{name}] {line}")) {
+            (Some(needs), line) => drop(needs.send(Need::Log(line))),
+            (None, line) => outside(line),
+        }))
     }
 
     /// Holds a running guest to the limits on time, and explains why it stopped if it did.
@@ -153,6 +159,7 @@ impl Plugin {
         let runtime = self.0.code.runtime();
         let limits = runtime.options.limits;
         let limits = Limits { cpu: call.scope.cpu.unwrap_or(limits.cpu).min(limits.cpu), ..limits };
+        log.listen(self.listener(&call.scope));
         let _ticking = runtime.wasm()?.ticker.hold();
         let outcome = supervise(limits, call.pulse.clone(), running).await;
         let last_words = log.finish();

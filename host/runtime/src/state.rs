@@ -9,6 +9,7 @@ use std::{
 use cas_api::{Error, MAX_TEXT_BYTES};
 use cas_policy::{Denial, Effect, Gate};
 use cas_ports::{Need, Sink, StreamEvent};
+use tokio::sync::Semaphore;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
@@ -16,6 +17,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use crate::{
     BoundSecret, Code, Endpoint,
     capabilities::Usage,
+    http::MAX_REQUEST_PAGES,
     limits::{Exceeded, MAX_HANDLES, MemoryBudget, Pulse},
     stdio::Log,
 };
@@ -40,6 +42,7 @@ pub struct Call {
     /// The first denial. It fails the call, whatever the guest makes of it.
     pub denial: Arc<OnceLock<Error>>,
     pub usage: Usage,
+    pub request_pages: Arc<Semaphore>,
     emitted_bytes: usize,
 }
 
@@ -59,7 +62,8 @@ pub struct Scope {
 impl Call {
     pub fn new(code: Code, gate: Arc<Gate>, secrets: Arc<[BoundSecret]>, scope: Scope) -> Self {
         let (pulse, denial, usage) = Default::default();
-        Self { code, gate, secrets, scope, pulse, denial, usage, emitted_bytes: 0 }
+        let request_pages = Arc::new(Semaphore::new(MAX_REQUEST_PAGES));
+        Self { code, gate, secrets, scope, pulse, denial, usage, request_pages, emitted_bytes: 0 }
     }
 
     pub fn pass(&self, effect: &Effect) -> Result<(), Error> {

@@ -13,12 +13,12 @@ use crate::limits::Exceeded;
 
 const WRITE_BYTES: usize = 64 << 10;
 /// How much of a call's log a listener gets.
-const HEARD_BYTES: usize = 64 << 10;
+const HEARD_BYTES: usize = 16 << 10;
 /// How much of its start, and of its end, goes into the error of a call that failed. Some languages
 /// print the cause before the stack, and others after.
 const KEPT_BYTES: usize = 800;
 
-pub type Listener = Arc<dyn Fn(&str) + Send + Sync>;
+pub type Listener = Arc<dyn Fn(String) + Send + Sync>;
 
 type Reader = dyn Fn(&[u8]) -> Result<(), Exceeded> + Send + Sync;
 
@@ -69,14 +69,12 @@ impl Pollable for Pipe {
 }
 
 /// An instance's log. Only its start and its end are kept.
-#[derive(Clone)]
-pub struct Log {
-    listener: Option<Listener>,
-    written: Arc<Mutex<Written>>,
-}
+#[derive(Clone, Default)]
+pub struct Log(Arc<Mutex<Written>>);
 
 #[derive(Default)]
 struct Written {
+    listener: Option<Listener>,
     bytes: usize,
     first: Vec<u8>,
     last: Vec<u8>,
@@ -85,8 +83,9 @@ struct Written {
 }
 
 impl Log {
-    pub fn new(listener: Option<Listener>) -> Self {
-        Self { listener, written: Arc::default() }
+    /// For one call.
+    pub fn listen(&self, listener: Option<Listener>) {
+        self.lock().listener = listener;
     }
 
     pub fn pipe(&self) -> Pipe {
@@ -104,18 +103,18 @@ impl Log {
     /// Ends a call. Returns its last words, unless a listener has had them.
     pub fn finish(&self) -> Option<String> {
         let words = self.last_words();
-        let Written { bytes, unheard, .. } = std::mem::take(&mut *self.lock());
-        self.tell(&unheard);
-        words.filter(|_| self.listener.is_none() || bytes > HEARD_BYTES)
+        let Written { listener, bytes, unheard, .. } = std::mem::take(&mut *self.lock());
+        listener.iter().for_each(|listener| tell(listener, &unheard));
+        words.filter(|_| listener.is_none() || bytes > HEARD_BYTES)
     }
 
     fn write(&self, bytes: &[u8]) -> Result<(), Exceeded> {
         let written = &mut *self.lock();
-        if self.listener.is_some() {
+        if let Some(listener) = &written.listener {
             let room = HEARD_BYTES.saturating_sub(written.bytes);
             written.unheard.extend(&bytes[..bytes.len().min(room)]);
             if let Some(end) = memchr::memrchr(b'\n', &written.unheard) {
-                self.tell(written.unheard.drain(..=end).as_slice());
+                tell(listener, written.unheard.drain(..=end).as_slice());
             }
         }
         let (first, rest) = bytes.split_at(bytes.len().min(KEPT_BYTES - written.first.len()));
@@ -126,13 +125,11 @@ impl Log {
         (written.bytes <= MAX_TEXT_BYTES).then_some(()).ok_or(Exceeded::Output(MAX_TEXT_BYTES))
     }
 
-    fn tell(&self, lines: &[u8]) {
-        if let Some(listener) = &self.listener {
-            String::from_utf8_lossy(lines).lines().for_each(|line| listener(line));
-        }
-    }
-
     fn lock(&self) -> MutexGuard<'_, Written> {
-        self.written.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn tell(listener: &Listener, lines: &[u8]) {
+    String::from_utf8_lossy(lines).lines().for_each(|line| listener(line.to_owned()));
 }

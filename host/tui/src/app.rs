@@ -5,11 +5,13 @@ mod keys;
 use std::collections::VecDeque;
 
 use cas_api::{
-    Action, Error, ErrorKind, Event, Exchange, Outcome, Progress, Prompt, Question, RequestId,
-    Requests, Role, Selection, SessionChoice, Update, Usage,
+    Action, Error, ErrorKind, Event, Exchange, Outcome, Progress, Prompt, RequestId, Requests,
+    Role, Selection, SessionChoice, Update, Usage,
 };
 
-use crate::{Options, chat::Chat, composer::Composer, editor::Editor, panes::Panes};
+use crate::{
+    Options, chat::Chat, composer::Composer, editor::Editor, panes::Panes, question::Asking,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Focus {
@@ -43,8 +45,7 @@ pub struct App {
     /// Messages wait here and not in the engine, so that each goes with the tab that is selected
     /// when its time comes.
     pub queue: VecDeque<String>,
-    /// With the option that is highlighted.
-    pub question: Option<(Question, usize)>,
+    pub question: Option<Asking>,
     pub search: Search,
     pub jobs: Vec<Progress>,
     pub model: String,
@@ -160,7 +161,7 @@ impl App {
                 self.chat.message(turn.id, Role::Notice, &text)
             }
             (Update::Notice { text }, None) => self.chat.note(Role::Notice, &text),
-            (Update::Question(question), Some(_)) => self.question = Some((question, 0)),
+            (Update::Question(question), Some(_)) => self.question = Some(Asking::new(question)),
             (Update::Done(outcome), Some(_)) => self.end_turn(Ok(outcome)),
             (Update::Failed(error), Some(_)) => self.end_turn(Err(error)),
             (Update::Done(outcome), None) => self.on_answer(request, Ok(outcome)),

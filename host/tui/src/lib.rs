@@ -9,6 +9,7 @@ mod composer;
 mod editor;
 mod page;
 mod panes;
+mod question;
 pub mod terminal;
 mod view;
 

@@ -1,6 +1,6 @@
 //! Draws a frame from the state.
 
-use cas_api::{CleanText, Question, is_unsafe};
+use cas_api::{CleanText, is_unsafe};
 use ratatui::{
     Frame,
     layout::{Constraint, Layout, Rect},
@@ -20,6 +20,8 @@ use crate::{
 
 /// On a narrower terminal only the pane with the focus is shown.
 const TWO_PANES_FROM: u16 = 60;
+/// The rows that the borders of a question and the composer take.
+const QUESTION_MARGIN: usize = 5;
 const MOST_COMPOSER_ROWS: usize = 6;
 
 const WELCOME: &str = "Ask in plain words:
@@ -53,9 +55,10 @@ Editor     Ctrl+S       save            Esc     save and leave
 pub fn draw(frame: &mut Frame, app: &mut App) {
     let [body, status] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
-    if body.width >= TWO_PANES_FROM {
-        let [left, right] =
-            Layout::horizontal([Constraint::Fill(9), Constraint::Fill(11)]).areas(body);
+    let [left, right] = Layout::horizontal([Constraint::Fill(9), Constraint::Fill(11)]).areas(body);
+    let rows = app.question.as_ref().map_or(0, |it| it.rows(left.width.saturating_sub(4)).len());
+    let needs_width = app.focus == Focus::Chat && rows + QUESTION_MARGIN > body.height.into();
+    if body.width >= TWO_PANES_FROM && !(needs_width && rows > 0) {
         draw_chat(frame, app, left);
         draw_workspace(frame, app, right);
     } else if app.focus == Focus::Chat {
@@ -94,12 +97,11 @@ fn draw_chat(frame: &mut Frame, app: &mut App, area: Rect) {
     let width = area.width.saturating_sub(4);
     let typed = app.composer.area.lines().iter().take(MOST_COMPOSER_ROWS);
     let rows = typed.map(|line| wrap(&line[..line.floor_char_boundary(4096)], width).len());
-    let question = app.question.as_ref().map(|(question, at)| question_text(question, *at, width));
-    let heights = [
-        Constraint::Fill(1),
-        Constraint::Length(question.as_ref().map_or(0, |text| text.height() as u16 + 2)),
-        Constraint::Length(rows.sum::<usize>().min(MOST_COMPOSER_ROWS) as u16 + 2),
-    ];
+    let typing = rows.sum::<usize>().min(MOST_COMPOSER_ROWS) as u16 + 2;
+    let room = area.height.saturating_sub(typing).into();
+    let asking = app.question.as_ref().map_or(0, |it| (it.rows(width).len() + 2).min(room));
+    let heights =
+        [Constraint::Fill(1), Constraint::Length(asking as u16), Constraint::Length(typing)];
     let [log, asking, typing] = Layout::vertical(heights).areas(area);
 
     let inner = framed(frame, border(false).title(" Chat ".not_dim()), log);
@@ -107,29 +109,13 @@ fn draw_chat(frame: &mut Frame, app: &mut App, area: Rect) {
         frame.render_widget(Paragraph::new(WELCOME).dim().wrap(Wrap { trim: false }), inner);
     }
     app.chat.page.draw(inner, frame.buffer_mut());
-    if let Some(text) = question {
-        frame.render_widget(
-            Paragraph::new(text).block(border(true).border_style(Style::new().yellow())),
-            asking,
-        );
+    if let Some(question) = &mut app.question {
+        question.draw(frame, border(true).border_style(Style::new().yellow()), asking);
     }
     let queued =
         if app.queue.is_empty() { String::new() } else { format!(" {} queued ", app.queue.len()) };
     let inner = framed(frame, border(focused).title(queued), typing);
     draw_text_area(frame, &app.composer.area, inner, focused && !app.help);
-}
-
-fn question_text(question: &Question, highlighted: usize, width: u16) -> Text<'static> {
-    let asked = CleanText::visible(&question.text);
-    let mut text: Text = wrap(&asked, width).into_iter().map(|row| row.into_owned()).collect();
-    if question.options.is_empty() {
-        text.push_line("Type y or n, then Enter".bold());
-    }
-    for (at, option) in question.options.iter().enumerate() {
-        let line = Line::from(format!("{}  {}", at + 1, CleanText::visible(option)));
-        text.push_line(if at == highlighted { line.reversed() } else { line });
-    }
-    text
 }
 
 fn draw_workspace(frame: &mut Frame, app: &mut App, area: Rect) {

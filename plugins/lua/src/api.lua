@@ -2,34 +2,42 @@
 
 local host = ...
 -- A script may replace any global.
-local concat, error, ipairs, pcall, tostring, type = table.concat, error, ipairs, pcall, tostring, type
+local concat, getinfo, gsub, match = table.concat, debug.getinfo, string.gsub, string.match
+local error, ipairs, tostring, type, xpcall = error, ipairs, tostring, type, xpcall
 
-local handlers, descriptions, names = {}, {}, {}
+local commands, by_name = {}, {}
 -- Set while a handler runs.
 local replies
 
-dofile, loadfile = nil, nil
+debug, dofile, loadfile = nil, nil, nil
+-- With no clock, a script has nothing to seed it with.
+math.randomseed(host.seed)
 cas = {}
 
--- Level 3 is the script's line that called the function that called this one.
 local function checked(value, failure)
-  if failure then error(failure, 3) end
+  if failure then error(failure) end
   return value
 end
 
 local function text(value, what)
   if type(value) ~= "string" and type(value) ~= "number" then
-    error(what .. " must be a string, not " .. type(value), 3)
+    error(what .. " must be a string, not " .. type(value))
   end
   return tostring(value)
 end
 
+local function filled(tab)
+  tab.content, tab.active = checked(host.read(tab.id)), nil
+  return tab
+end
+
 function cas.command(name, description, handler)
   name, description = text(name, "the name"), text(description, "the description")
-  if type(handler) ~= "function" then error("usage: cas.command(name, description, function)", 2) end
-  if replies then error("cas.command works only while the script loads", 2) end
-  if not handlers[name] then names[#names + 1] = name end
-  handlers[name], descriptions[name] = handler, description
+  if type(handler) ~= "function" then error("usage: cas.command(name, description, function)") end
+  if replies then error("cas.command works only while the script loads") end
+  local command = by_name[name] or { name = name }
+  if not by_name[name] then commands[#commands + 1], by_name[name] = command, command end
+  command.description, command.handler = description, handler
 end
 
 function cas.reply(reply)
@@ -39,25 +47,20 @@ end
 
 function cas.workspaces()
   local tabs = replies and checked(host.tabs()) or {}
-  for _, tab in ipairs(tabs) do
-    tab.content, tab.active = checked(host.read(tab.id)), nil
-  end
+  for _, tab in ipairs(tabs) do filled(tab) end
   return tabs
 end
 
 function cas.active()
   for _, tab in ipairs(replies and checked(host.tabs()) or {}) do
-    if tab.active then
-      tab.content, tab.active = checked(host.read(tab.id)), nil
-      return tab
-    end
+    if tab.active then return filled(tab) end
   end
   return nil
 end
 
--- The brackets keep these from being tail calls, which would lose the script's line.
 function cas.create(title, kind, content)
-  return (checked(host.create(text(title, "the title"), text(kind, "the type"), text(content, "the content"))))
+  title, kind = text(title, "the title"), text(kind, "the type")
+  return checked(host.create(title, kind, text(content, "the content")))
 end
 
 function cas.update(id, content)
@@ -65,27 +68,39 @@ function cas.update(id, content)
 end
 
 function cas.ask(prompt)
-  return (checked(host.ask(text(prompt, "the prompt"))))
+  return checked(host.ask(text(prompt, "the prompt")))
 end
 
-local function load(script)
-  local ok, failure = pcall(script)
-  if not ok then return false, tostring(failure) end
-  local listed = {}
-  for at, name in ipairs(names) do
-    listed[2 * at - 1], listed[2 * at] = name, descriptions[name]
+-- Gives an error the script's own line, where it has none or one of this file's or library.lua's.
+local function located(failure)
+  local message = gsub(tostring(failure), "^cas:%d+: ", "")
+  if match(message, "^[^\n]-:%d+: ") then return message end
+  for level = 2, 50 do
+    local frame = getinfo(level, "Sl")
+    if frame and frame.currentline > 0 and frame.short_src ~= "cas" then
+      return frame.short_src .. ":" .. frame.currentline .. ": " .. message
+    end
   end
-  return true, listed
+  return message
+end
+
+-- Each returns a message, or nil and its result.
+
+local function load(source, file)
+  local script, failure = loadstring((gsub(source, "^#[^\r\n]*", "")), "=" .. file)
+  if not script then return failure end
+  local ok, failure = xpcall(script, located)
+  if not ok then return failure end
+  return nil, commands
 end
 
 local function run(name, rest)
   replies = {}
-  local ok, result = pcall(handlers[name], rest)
+  local ok, result = xpcall(function() return by_name[name].handler(rest) end, located)
   local said = replies
   replies = nil
-  if not ok then return false, tostring(result) end
-  if #said == 0 and type(result) == "string" then return true, result end
-  return true, concat(said, "\n")
+  if not ok then return result end
+  return nil, #said == 0 and type(result) == "string" and result or concat(said, "\n")
 end
 
 return load, run

@@ -2,14 +2,14 @@
 
 mod host;
 
-use std::cell::RefCell;
+use std::{cell::RefCell, io::Write};
 
 use cas_sdk::{
     Error, ErrorKind,
     command::{self, Invocation, Reply},
     script::{self, Declaration, Entry},
 };
-use rilua::{Function, Lua, LuaApiMut, LuaError, LuaResult, StdLib, Table, Val};
+use omnilua::{FromLua, Function, HostHooks, IntoLuaMulti, Lua, LuaString, LuaVersion, Table};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
@@ -19,8 +19,8 @@ cas_sdk::export!(script, Engine);
 cas_sdk::export!(command, Engine);
 
 thread_local! {
-    /// The interpreter, and the function of `api.lua` that runs a command.
-    static LOADED: RefCell<Option<(Lua, Function)>> = const { RefCell::new(None) };
+    /// The function of `api.lua` that runs a command. It keeps its interpreter alive.
+    static RUN: RefCell<Option<Function>> = const { RefCell::new(None) };
 }
 
 impl script::Guest for Engine {
@@ -29,10 +29,8 @@ impl script::Guest for Engine {
         if source.contains(&0) {
             return Err(Error::invalid(format!("{file}:1: it has a NUL byte; save it as UTF-8")));
         }
-        let commands = start(&file, source).map_err(|error| {
-            let message = error.to_string();
-            let placed = if message.starts_with(&file) { "".into() } else { format!("{file}: ") };
-            failure(placed + &message)
+        let commands = start(&file, source).map_err(|Failure(message)| {
+            Failure(if message.starts_with(&file) { message } else { format!("{file}: {message}") })
         })?;
         Ok(Declaration { commands, capabilities: capabilities(source), extras: Vec::new() })
     }
@@ -40,51 +38,53 @@ impl script::Guest for Engine {
 
 impl command::Guest for Engine {
     fn run(Invocation { command, text, .. }: Invocation) -> Reply {
-        LOADED.with_borrow_mut(|loaded| {
-            let (lua, run) = loaded.as_mut().ok_or_else(|| Error::failed("no script is loaded"))?;
-            let arguments = [command, text].map(|text| lua.create_string(text.as_bytes()));
-            let reply = call(lua, run, &arguments).map_err(|error| failure(error.to_string()))?;
-            command::say(host::text(lua, reply))
-        })
+        let run =
+            RUN.with_borrow(Clone::clone).ok_or_else(|| Error::failed("no script is loaded"))?;
+        command::say(readable(call(&run, (command, text))?)?)
     }
 }
 
-fn start(file: &str, source: &[u8]) -> LuaResult<Vec<Entry>> {
-    let libraries =
-        StdLib::BASE | StdLib::COROUTINE | StdLib::STRING | StdLib::TABLE | StdLib::MATH;
-    let mut lua = Lua::new_with(libraries)?;
-    let api = lua.load_bytes(include_bytes!("api.lua"), "=cas")?;
-    let natives = host::functions(&mut lua)?;
-    let [Val::Function(load), Val::Function(run)] = lua.call_function(&api, &[natives])?[..] else {
-        return Err(rilua::runtime_error("api.lua returns two functions"));
-    };
-    // The collector does not see Rust's variables.
-    let registry = Table::from_gc_ref(lua.state_mut().registry);
-    lua.table_raw_set(&registry, Val::Function(run), Val::Function(load))?;
+struct Failure(String);
 
-    // With `=` the name is not shortened as a path would be.
-    let chunk = Val::Function(lua.load_bytes(source, &format!("={file}"))?.gc_ref());
-    let Val::Table(listed) = call(&mut lua, &Function::from_gc_ref(load), &[chunk])? else {
-        return Err(rilua::runtime_error("api.lua lists the commands"));
-    };
-    let (listed, mut commands) = (Table::from_gc_ref(listed), Vec::new());
-    for at in (1..=listed.raw_len(lua.state_mut())).step_by(2) {
-        let name = listed.raw_get(lua.state_mut(), Val::Num(at as f64))?;
-        let description = listed.raw_get(lua.state_mut(), Val::Num(at as f64 + 1.0))?;
-        let [name, description] = [name, description].map(|value| host::text(&lua, value));
-        commands.push(Entry { name, description, extras: Vec::new() });
+impl From<omnilua::Error> for Failure {
+    fn from(error: omnilua::Error) -> Self {
+        Self(error.to_string())
     }
-    LOADED.set(Some((lua, Function::from_gc_ref(run))));
-    Ok(commands)
 }
 
-/// The functions of `api.lua` return as `pcall` does.
-fn call(lua: &mut Lua, function: &Function, arguments: &[Val]) -> Result<Val, LuaError> {
-    match lua.call_function(function, arguments)?[..] {
-        [Val::Bool(true), value] => Ok(value),
-        [_, message] => Err(rilua::runtime_error(host::text(lua, message))),
-        _ => Err(rilua::runtime_error("api.lua returns two values")),
+impl From<Failure> for Error {
+    fn from(Failure(message): Failure) -> Self {
+        Self::new(ErrorKind::Failed, "lua", message)
     }
+}
+
+fn start(file: &str, source: &[u8]) -> Result<Vec<Entry>, Failure> {
+    let hooks = HostHooks::new().stdout(|bytes| std::io::stdout().write_all(bytes));
+    let lua = Lua::with_hooks_versioned(hooks, LuaVersion::V51)?;
+    lua.load(include_str!("library.lua")).set_name("=cas").exec()?;
+    let api = lua.load(include_str!("api.lua")).set_name("=cas").into_function()?;
+    let (load, run): (Function, Function) = api.call(host::functions(&lua)?)?;
+    let commands: Table = call(&load, (lua.create_string(source)?, file))?;
+    RUN.set(Some(run));
+    let entry = |number: u64| {
+        let command: Table = commands.get(number as f64)?;
+        let (name, description) = (readable(command.get("name")?)?, command.get("description")?);
+        Ok(Entry { name, description: readable(description)?, extras: Vec::new() })
+    };
+    (1..=commands.len()?).map(entry).collect()
+}
+
+/// Calls one of the two functions of `api.lua`.
+fn call<T: FromLua>(function: &Function, arguments: impl IntoLuaMulti) -> Result<T, Failure> {
+    match function.call::<_, (Option<LuaString>, Option<T>)>(arguments)? {
+        (None, Some(result)) => Ok(result),
+        (message, _) => Err(Failure(message.map(readable).transpose()?.unwrap_or_default())),
+    }
+}
+
+/// Lua's strings are bytes, and a script may well cut a character in two.
+fn readable(text: LuaString) -> Result<String, Failure> {
+    Ok(String::from_utf8_lossy(&text.as_bytes()?).into_owned())
 }
 
 /// Lines such as `-- cas: model = 4000`. Any other comment is only a comment.
@@ -96,11 +96,7 @@ fn capabilities(source: &[u8]) -> String {
         (mark.trim().eq_ignore_ascii_case("cas") && is_key).then(|| setting.trim().to_lowercase())
     };
     // A line for a line, so that an error in them has the script's line number.
-    let source = String::from_utf8_lossy(source);
+    let source = String::from_utf8_lossy(source).replace("\r\n", "\n").replace('\r', "\n");
     let lines: Vec<_> = source.lines().map(|line| declared(line).unwrap_or_default()).collect();
     lines.join("\n").trim_end().to_owned()
-}
-
-fn failure(message: String) -> Error {
-    Error::new(ErrorKind::Failed, "lua", message)
 }

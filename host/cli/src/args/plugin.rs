@@ -36,6 +36,7 @@ pub enum PluginCommand {
     /// Go back to the release before, with no network
     Rollback { name: String },
     /// Remove a plugin and its grant
+    #[command(alias = "uninstall")]
     Remove {
         name: String,
         /// Delete its private state too
@@ -63,7 +64,12 @@ pub enum PluginCommand {
         key: Option<PathBuf>,
     },
     /// Forget a publisher's keys, which stops its plugins
-    Untrust { publisher: String },
+    Untrust {
+        publisher: String,
+        /// Forget what it has revoked too, if a thief may have said that
+        #[arg(long)]
+        forget_revocations: bool,
+    },
     /// Check a package's signatures, and whether they are trusted
     Verify { file: PathBuf },
 
@@ -126,7 +132,7 @@ pub enum PluginCommand {
         file: PathBuf,
         #[arg(value_name = "oci://REGISTRY/REPOSITORY")]
         destination: String,
-        /// Replace a version that is published with other content
+        /// Replace a version, or statements, that are published with other content
         #[arg(long)]
         force: bool,
     },
@@ -152,6 +158,7 @@ pub struct Consent {
 pub enum Statement {
     /// Hand over to a new key. What the old one signed stays good
     Rotate {
+        /// The private key, since it signs too
         #[arg(value_name = "NEW-KEY")]
         to: PathBuf,
         #[command(flatten)]

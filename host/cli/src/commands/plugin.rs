@@ -36,16 +36,17 @@ pub async fn run(
 ) -> Result<ExitCode, Error> {
     use PluginCommand::*;
 
-    let (library, shelf) = (&setup.library, || setup.shelf());
+    // A name in the configuration that fits no plugin must not stand in the way of installing it.
+    let (library, shelf) = (&setup.library, || setup.library.shelf());
     let report = match command {
-        List => return done(manage::list(&*shelf()?, json).await),
-        Info { name } => return done(manage::info(&*shelf()?, &name, json).await),
+        List => return done(manage::list(&shelf()?, json).await),
+        Info { name } => return done(manage::info(&shelf()?, &name, json).await),
         Update { name, consent } => return manage::update(&setup, name, consent.into()).await,
         Trust { publisher: Some(publisher), key: Some(key) } => {
             library.trust(&publisher, keys::public(&key)?)?
         }
-        Trust { .. } => return done(keys::publishers(&*shelf()?, json)),
-        Verify { file } => return done(keys::verify(&*shelf()?, &file, json)),
+        Trust { .. } => return done(keys::publishers(&shelf()?, json)),
+        Verify { file } => return done(keys::verify(&shelf()?, &file, json)),
         Test { dir } => return cases::run(&setup, &dir, json).await,
         Dev { dir, yes, no_tui } => return dev::run(setup, &dir, yes, no_tui, session).await,
 
@@ -54,7 +55,7 @@ pub async fn run(
         }
         Install { source, replace, consent, .. } => {
             let wishes = cas_library::Wishes { replace, ..consent.into() };
-            manage::install(&*shelf()?, &source.unwrap_or_default(), &wishes).await?
+            manage::install(&shelf()?, &source.unwrap_or_default(), &wishes).await?
         }
         Rollback { name } => {
             let shelf = shelf()?;
@@ -67,7 +68,9 @@ pub async fn run(
         Grant { name, rights } => (shelf()?.grant(&name, &rights).await?.apply)()?,
         Revoke { name, rights } => (shelf()?.revoke(&name, &rights).await?.apply)()?,
         Lock { file } => shelf()?.write_lock(&file)?,
-        Untrust { publisher } => library.distrust(&publisher)?,
+        Untrust { publisher, forget_revocations } => {
+            library.distrust(&publisher, forget_revocations)?
+        }
         New { name, lang } => new::create(&name, lang)?,
         Build { dir, key } => project::build(&dir, key.as_deref()).await?,
         Pack { input, manifest, out } => project::pack_file(&input, &manifest, &out)?,

@@ -59,7 +59,7 @@ fn named(name: &str) -> Option<&'static Command> {
 
 /// Whether a plugin's command of this name would clash with one of cas's own.
 pub fn is_built_in(name: &str) -> bool {
-    named(first_word(name).0).is_some()
+    first_word(name).0.split(['.', '。']).next().and_then(named).is_some()
 }
 
 /// The command and its arguments.

@@ -51,8 +51,8 @@ impl Turn {
                 blocks = &mut running => break blocks,
             }
         };
-        // Only progress can be left, since a command waits for everything else.
-        while let Ok(need @ Need::Progress(_)) = needs.try_recv() {
+        // What the command has not waited for.
+        while let Ok(need @ (Need::Progress(_) | Need::Log(_))) = needs.try_recv() {
             self.serve(need, &mut changes, &mut shown).await;
         }
         self.show_progress(&mut shown, None);
@@ -107,6 +107,7 @@ impl Turn {
                 let why = format!("nobody is there to answer \"{text}\"");
                 give(answer, Err(Error::refused("unattended", why).hint("Run it in a terminal.")))
             }
+            Need::Log(line) => self.notice(line),
             Need::Progress(progress) => {
                 let label = format!("{plugin}: {}", progress.label);
                 self.show_progress(shown, Some(Progress { label, ..progress }))

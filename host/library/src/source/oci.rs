@@ -59,7 +59,7 @@ impl Location {
         Self { exact: self.exact && !versioned, ..self }
     }
 
-    fn tagged(&self, tag: &str) -> Reference {
+    pub(super) fn tagged(&self, tag: &str) -> Reference {
         let reference = &self.reference;
         Reference::with_tag(reference.registry().into(), reference.repository().into(), tag.into())
     }
@@ -131,6 +131,10 @@ impl<'a> Registry<'a> {
         self.layer(&reference, &manifest, STATEMENTS_LAYER, MAX_STATEMENT_BYTES).await.map(Some)
     }
 
+    async fn published(&self) -> Result<Option<Statements>, Error> {
+        Ok(self.statements().await?.and_then(|bytes| String::from_utf8_lossy(&bytes).parse().ok()))
+    }
+
     pub async fn push_package(&self, package: Vec<u8>, force: bool) -> Result<String, Error> {
         let found = cas_signing::inspect(&package).map_err(refused)?;
         found.author().map_err(refused)?;
@@ -176,13 +180,14 @@ impl<'a> Registry<'a> {
         .await
     }
 
-    pub async fn push_statements(&self, statements: &Statements) -> Result<String, Error> {
-        let there = self.statements().await?;
-        let there =
-            there.and_then(|bytes| String::from_utf8_lossy(&bytes).parse::<Statements>().ok());
-        if let Some(there) = there.filter(|there| there.sequence() > statements.sequence()) {
-            let (new, old) = (there.sequence(), statements.sequence());
-            return Err(refused(format!("statement {new} is published, and these end at {old}")));
+    pub async fn push_statements(
+        &self,
+        statements: &Statements,
+        force: bool,
+    ) -> Result<String, Error> {
+        if !force && self.published().await?.is_some_and(|there| !statements.extends(&there)) {
+            let why = "these statements do not go on from those that are published";
+            return Err(refused(why).hint("Add to the file that has all of them, or use --force."));
         }
         let layer = ImageLayer::new(statements.to_string(), STATEMENTS_LAYER.into(), None);
         let config = Config::new("{}", STATEMENTS_CONFIG.into(), None);
@@ -214,7 +219,8 @@ impl<'a> Registry<'a> {
         pushed.map(|_| place).map_err(|error| self.failed(&error))
     }
 
-    /// The highest version that is no pre-release, else the highest, else `latest`.
+    /// The highest version that is not withdrawn, a pre-release only if there is no other, and else
+    /// `latest`. The statements are not checked here: a registry could as well hide a tag.
     async fn newest_tag(&self) -> Result<String, Error> {
         let mut tags: Vec<String> = Vec::new();
         for _ in 0..MOST_TAG_PAGES {
@@ -233,8 +239,20 @@ impl<'a> Registry<'a> {
             }
         }
         let versions = tags.into_iter().filter_map(|tag| Some((version(&tag)?, tag)));
-        let newest = versions.max_by_key(|(version, _)| (version.pre.is_empty(), version.clone()));
-        Ok(newest.map_or("latest".into(), |(_, tag)| tag))
+        let mut versions: Vec<_> = versions.collect();
+        versions.sort_by_key(|(version, _)| (version.pre.is_empty(), version.clone()));
+        let Some(statements) = self.published().await? else {
+            return Ok(versions.pop().map_or("latest".into(), |(_, tag)| tag));
+        };
+        for (_, tag) in versions.iter().rev().take(TAGS_PER_PAGE) {
+            let notes =
+                self.manifest(&self.location.tagged(tag)).await?.and_then(|(it, _)| it.annotations);
+            let digest = notes.and_then(|notes| notes.get(DIGEST_NOTE)?.parse().ok());
+            if !digest.is_some_and(|digest| statements.mention_revoking(digest)) {
+                return Ok(tag.clone());
+            }
+        }
+        Ok(versions.pop().map_or("latest".into(), |(_, tag)| tag))
     }
 
     async fn manifest(

@@ -2,7 +2,7 @@ use std::{
     fs::File,
     io::{self, Read},
     path::{Component, Path, PathBuf},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use cas_api::{Error, MAX_TEXT_BYTES};
@@ -15,6 +15,7 @@ use crate::{
     state::{Call, State},
 };
 
+const MAX_PATH_BYTES: usize = 4096;
 const MAX_ENTRIES: usize = 100_000;
 /// They hold this process's own variables and memory.
 const SYSTEM: [&str; 3] = ["/proc", "/sys", "/dev"];
@@ -74,17 +75,25 @@ impl Call {
     }
 
     /// Passes the gate, and gives the real path.
-    pub(crate) fn readable(&self, path: &str) -> Result<PathBuf, Error> {
+    pub(crate) fn readable(&mut self, path: &str) -> Result<PathBuf, Error> {
         self.in_command()?;
+        if path.len() > MAX_PATH_BYTES {
+            return Err(Error::usage("file", format!("a path is at most {MAX_PATH_BYTES} bytes")));
+        }
         let places = &self.code.runtime().options.places;
         let asked = places.expand(path, &self.scope.directory);
         let real = resolve(&asked);
         let protected = places.protected().any(|hidden| real.starts_with(hidden));
         let holding = self.folders().filter(|(_, folder)| real.starts_with(folder) && !protected);
         let folders: Vec<_> = holding.map(|(name, _)| name).collect();
+        let rights = || folders.iter().cloned().map(Right::Files);
+        if rights().any(|right| self.usage.used.allows(&right)) {
+            return self.unless_denied(|| Ok(real));
+        }
         self.pass(&Effect::Read { path: &real, folders: &folders }).map_err(|denial| {
             if protected { denial.hint("cas's own files are outside every grant.") } else { denial }
         })?;
+        self.usage.used.extend(rights().filter(|right| self.gate.rights().allows(right)));
         Ok(real)
     }
 
@@ -95,8 +104,10 @@ impl Call {
     ) -> Reply<T> {
         let result = async {
             let real = self.readable(&path)?;
+            let start = Instant::now();
             let done = tokio::task::spawn_blocking(move || work(&real)).await;
             self.pulse.beat(Duration::ZERO);
+            self.pulse.charge(start.elapsed());
             done.unwrap_or_else(|panic| Err(panic.into())).map_err(|cause| {
                 let code =
                     if cause.kind() == io::ErrorKind::NotFound { "not-found" } else { "file" };

@@ -19,7 +19,7 @@ use crate::{
     plugin::Work,
     preview1,
     state::{Call, Scope},
-    stdio::Pipe,
+    stdio::{Log, Pipe},
 };
 
 impl Plugin {
@@ -40,11 +40,11 @@ impl Plugin {
         }));
         wasi.arg(&invocation.command).args(&invocation.args);
         wasi.stdin(MemoryInputPipe::new(input(&mut call, invocation).await?.to_string()));
-        open_folders(&call, &mut wasi)?;
+        open_folders(&mut call, &mut wasi)?;
 
         let (succeeded, last_words) = match &*self.code().loaded().await? {
             Loaded::Preview1(pre) => {
-                let (log, limits) = (self.log(), self.code().runtime().options.limits);
+                let (log, limits) = (Log::default(), self.code().runtime().options.limits);
                 let running = async {
                     let ended = preview1::run(pre, wasi, &log, limits.memory_bytes).await;
                     Ok((succeeded(ended.map(Ok))?, log.last_words()))
@@ -104,7 +104,7 @@ async fn input(call: &mut Call, invocation: Invocation) -> Result<Value, Error> 
 }
 
 /// Each appears at `/NAME`, so that `./docs` is `docs` and `~/notes` is itself to the program.
-fn open_folders(call: &Call, wasi: &mut WasiCtxBuilder) -> Result<(), Error> {
+fn open_folders(call: &mut Call, wasi: &mut WasiCtxBuilder) -> Result<(), Error> {
     // Without it, Go takes the first folder for its working directory.
     wasi.env("PWD", "/");
     for (name, real) in call.granted_folders() {

@@ -4,6 +4,7 @@ use cas_api::{Action, Selection, SessionChoice, TabAction};
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::{App, Focus, Search};
+use crate::question::Response;
 use crate::{
     chat::Chat,
     editor::Editor,
@@ -201,31 +202,24 @@ impl App {
         }
     }
 
-    /// Returns whether the key was for the question. An answer is typed and sent like a message, so
-    /// that no letter of another message approves anything.
+    /// Returns whether the key was for the question.
     fn answer_key(&mut self, key: KeyEvent) -> bool {
-        let Some((question, at)) = &mut self.question else { return false };
-        let (options, typed) = (question.options.len(), self.composer.text().trim().to_lowercase());
-        let choice = match (key.code, typed.as_str()) {
-            _ if !key.modifiers.is_empty() => return false,
-            (KeyCode::Enter, "y" | "yes") if options == 0 => Some(0),
-            (KeyCode::Enter, "n" | "no") => None,
-            (KeyCode::Enter, "") if options > 0 => Some(*at),
-            (KeyCode::Enter, number)
-                if let Ok(n @ 1..) = number.parse::<usize>()
-                    && n <= options =>
-            {
-                Some(n - 1)
-            }
-            (KeyCode::Up | KeyCode::Down, "") if options > 0 => {
-                *at = (*at + if key.code == KeyCode::Up { options - 1 } else { 1 }) % options;
-                return true;
-            }
-            _ => return false,
+        let Some(asking) = self.question.as_mut().filter(|_| key.modifiers.is_empty()) else {
+            return false;
         };
-        self.composer.take();
-        self.requests.send(Action::Answer { question: question.id, choice });
-        self.question = None;
+        match asking.on_key(key.code, &self.composer.text()) {
+            Response::Pass => return false,
+            Response::Moved => {}
+            Response::NotYet(why) => {
+                self.composer.take();
+                self.status = Some(why);
+            }
+            Response::Answer(choice) => {
+                self.composer.take();
+                self.requests.send(Action::Answer { question: asking.question.id, choice });
+                self.question = None;
+            }
+        }
         true
     }
 

@@ -6,7 +6,10 @@ use std::{
     fs,
     path::{Component, Path},
     process::ExitCode,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use cas_api::{
@@ -178,13 +181,16 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
             .map_err(failed)?;
     }
 
-    let pages = case.http.clone();
+    let pages: Arc<[_]> =
+        case.http.iter().map(|page| (page.clone(), AtomicBool::new(false))).collect();
+    let served = pages.clone();
     let respond = move |method: &str, url: &Url, sent: &[u8]| {
-        let page = pages.iter().find(|page| {
+        let (page, used) = served.iter().find(|(page, _)| {
             page.url == *url
                 && page.method.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(method))
                 && String::from_utf8_lossy(sent).contains(&page.sent)
         })?;
+        used.store(true, Ordering::Relaxed);
         Some((page.status.unwrap_or(200), page.body.clone()))
     };
     let pretence = Pretence {
@@ -208,6 +214,7 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
     }
 
     let fakes = Arc::new(Fakes::new(case.model.clone(), case.exec.clone()));
+    let given = fakes.clone();
     let client = setup.start_engine_with(fakes.clone(), move |_, shelf| {
         Ok((own_provider(shelf).unwrap_or(Ok(fakes.clone())), fakes.clone()))
     });
@@ -215,7 +222,14 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
     player
         .request(Action::Open { directory: project, session: SessionChoice::New, watch: false })
         .await?;
-    player.play(case).await
+    let mut report = player.play(case).await?;
+    let unsent = pages.iter().filter(|(_, used)| !used.load(Ordering::Relaxed));
+    let unused = given
+        .unused()
+        .into_iter()
+        .chain(unsent.map(|(page, _)| format!("`http` for {}", page.url)));
+    report.faults.extend(unused.map(|what| format!("{what} was never used")));
+    Ok(report)
 }
 
 /// Disables the bundled plugins that have a role of the subject's, so that it is the one to answer.
@@ -321,6 +335,9 @@ impl Player {
                 _ => compare(&name, &wanted, "no such tab", false),
             }
         }
+        faults.extend(
+            self.answers.iter().map(|answer| format!("the answer {answer:?} was never used")),
+        );
         self.seen.report.faults.extend(faults);
         Ok(self.seen.report)
     }

@@ -40,6 +40,14 @@ pub struct Fakes {
 }
 
 impl Fakes {
+    /// What the case declares and the plugin has not used.
+    pub fn unused(&self) -> Vec<String> {
+        let replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
+        let programs = self.programs.lock().unwrap_or_else(PoisonError::into_inner);
+        let replies = replies.iter().map(|reply| format!("the `model` reply {reply:?}"));
+        replies.chain(programs.iter().map(|it| format!("`exec` of {}", it.program))).collect()
+    }
+
     pub fn new(replies: Vec<String>, programs: Vec<Program>) -> Self {
         let profile =
             Profile { name: MODEL.into(), setup: String::new(), can_pull: false, context: None };
@@ -62,9 +70,12 @@ impl Provider for Fakes {
     }
 
     async fn generate(&self, _: ModelRequest, sink: Sink<StreamEvent>) -> Result<Finish, Error> {
+        let missing = || {
+            undeclared("a `model` reply for this")
+                .hint("A message that is no command goes to the model.")
+        };
         let reply = self.replies.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
-        let _ = sink
-            .send(StreamEvent::Text(reply.ok_or_else(|| undeclared("a `model` reply for this"))?));
+        let _ = sink.send(StreamEvent::Text(reply.ok_or_else(missing)?));
         Ok(Finish {
             reason: StopReason::End,
             detail: String::new(),

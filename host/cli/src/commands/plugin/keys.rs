@@ -67,7 +67,7 @@ pub fn verify(shelf: &Shelf, file: &Path, json: bool) -> Result<(), Error> {
     let found = inspect(&read_bytes(file, MAX_PACKAGE_BYTES)?).map_err(refused(file))?;
     let (manifest, digest) = (&found.manifest, found.digest);
     let trusted =
-        found.author().and_then(|_| shelf.trust().check(&manifest.name, digest, &found.signers));
+        found.author().and_then(|_| shelf.trust().check(manifest, digest, &found.signers));
     let verdict = (trusted.map_err(|why| Error::refused("signature", why)))
         .and_then(|_| cas_runtime::interfaces::check(manifest, &found.interfaces));
     let (lines, objects): (Vec<_>, Vec<_>) =
@@ -124,7 +124,7 @@ pub async fn publish(
     force: bool,
 ) -> Result<String, Error> {
     let place = match (Source::parse(to)?, file.extension().is_some_and(|it| it == "json")) {
-        (to, true) => to.publish_statements(library, &parse(file)?).await?,
+        (to, true) => to.publish_statements(library, &parse(file)?, force).await?,
         (to, false) => to.publish(library, read_bytes(file, MAX_PACKAGE_BYTES)?, force).await?,
     };
     Ok(format!("published {place}"))
@@ -163,6 +163,9 @@ fn issue(Issuer { publisher, key, file }: Issuer, change: Change) -> Result<Stri
         return Err(Error::usage("statement", why));
     }
     statements.add(change, &private(&key)?).map_err(failed)?;
+    if statements.current_keys() == 0 {
+        console::note("That was the last key. Users will have to trust the next one by hand.");
+    }
     write_over(&file, statements.to_string().as_bytes())?;
     Ok(format!(
         "wrote statement {} to {}\nPut it beside your packages, or push it with `cas plugin publish`. \

@@ -47,6 +47,9 @@ pub async fn install(shelf: &Shelf, source: &str, wishes: &Wishes) -> Result<Str
             let error = Error::usage("source", format!("{} is a directory", path.display()));
             return Err(error.hint("`cas plugin build --key KEY` makes a package of a project."));
         }
+        Source::Path(path) if path.extension().is_some_and(|it| it == "lock") => {
+            return Err(Error::usage("source", "a lock file is installed with --lock FILE"));
+        }
         Source::Path(path) => shelf.engine_for(path).map(|engine| (path, engine)),
         _ => None,
     };
@@ -70,7 +73,7 @@ pub async fn update(
     name: Option<String>,
     wishes: Wishes,
 ) -> Result<ExitCode, Error> {
-    let shelf = setup.shelf()?;
+    let shelf = setup.library.shelf()?;
     let installed = shelf.packages().iter().filter(|it| matches!(it.origin, Origin::Installed(_)));
     let names =
         name.map_or_else(|| installed.map(|entry| entry.name.clone()).collect(), |it| vec![it]);
@@ -79,7 +82,7 @@ pub async fn update(
     }
     let mut status = 0;
     for name in names {
-        let shelf = setup.shelf()?;
+        let shelf = setup.library.shelf()?;
         match shelf.update(shelf.find(&name).await?, &wishes, &Terminal).await {
             Ok(report) => Terminal.tell(&report),
             Err(error) => {
@@ -92,9 +95,9 @@ pub async fn update(
 }
 
 pub async fn remove(setup: &Setup, name: &str, purge: bool) -> Result<String, Error> {
-    let shelf = setup.shelf()?;
+    let shelf = setup.library.shelf()?;
     let entry = shelf.find(name).await?;
-    let report = shelf.remove(entry)?;
+    let report = shelf.remove(entry).await?;
     if purge {
         let store = open_store(setup.store.as_deref())?;
         store.write(|writer| writer.put_state(&entry.name, &Default::default()))?;

@@ -19,11 +19,11 @@ pub fn create(name: &str, language: Language) -> Result<String, Error> {
         if name.contains('/') { name.to_owned() } else { format!("{DEFAULT_PUBLISHER}/{name}") };
     let name = PluginName::try_from(whole).map_err(|why| Error::usage("name", why))?;
     let (short, directory) = (name.short(), Path::new(name.short()));
-    if name.publisher() == cas_library::BUNDLED_PUBLISHER || cas_engine::is_built_in(short) {
-        return Err(Error::usage(
-            "name",
-            format!("cas has a publisher or a command like {name} itself"),
-        ));
+    if name.publisher() == cas_library::BUNDLED_PUBLISHER {
+        return Err(Error::usage("name", "the publisher `cas` is taken by the bundled plugins"));
+    }
+    if cas_engine::is_built_in(short) {
+        return Err(Error::usage("name", format!("the command /{short} is taken by cas itself")));
     }
     if fs::read_dir(directory).map_or(directory.exists(), |mut entries| entries.next().is_some()) {
         return Err(Error::usage("name", format!("{short} is there already, and is not empty")));

@@ -31,6 +31,12 @@ pub struct Project {
 
 impl Project {
     pub fn open(directory: &Path) -> Result<Self, Error> {
+        if directory.is_file() {
+            let error = Error::usage("file", format!("{} is no directory", directory.display()));
+            return Err(
+                error.hint("A script needs no build: `cas plugin install FILE` makes it live.")
+            );
+        }
         let (manifest, text) = read_manifest(&directory.join("plugin.toml"))?;
         Ok(Self { directory: directory.to_owned(), manifest, text })
     }

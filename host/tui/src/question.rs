@@ -1,0 +1,110 @@
+//! A question from the engine. Nobody can agree to one that has not been on the screen to its end.
+
+use cas_api::{CleanText, Question};
+use crossterm::event::KeyCode;
+use ratatui::{
+    Frame,
+    layout::Rect,
+    style::{Style, Stylize},
+    text::Line,
+    widgets::{Block, Paragraph},
+};
+
+use crate::page::wrap;
+
+pub struct Asking {
+    pub question: Question,
+    highlighted: usize,
+    /// The first row in view, and how many there were room for.
+    top: usize,
+    page: usize,
+    /// How many rows, from the first on, have been in view.
+    seen: usize,
+    seen_all: bool,
+}
+
+pub enum Response {
+    /// The key is not for the question.
+    Pass,
+    Moved,
+    /// The words for the status bar.
+    NotYet(String),
+    Answer(Option<usize>),
+}
+
+impl Asking {
+    pub fn new(question: Question) -> Self {
+        Self { question, highlighted: 0, top: 0, page: 0, seen: 0, seen_all: false }
+    }
+
+    pub fn rows(&self, width: u16) -> Vec<Line<'static>> {
+        let rows = |text: &str| -> Vec<Line> {
+            wrap(&CleanText::visible(text), width)
+                .iter()
+                .map(|row| row.to_string().into())
+                .collect()
+        };
+        let mut all = rows(&self.question.text);
+        if self.question.options.is_empty() {
+            all.push("Type y or n, then Enter".bold().into());
+        }
+        for (at, option) in self.question.options.iter().enumerate() {
+            let style = if at == self.highlighted { Style::new().reversed() } else { Style::new() };
+            all.extend(
+                rows(&format!("{}  {option}", at + 1)).into_iter().map(|row| row.style(style)),
+            );
+        }
+        all
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame, mut block: Block, area: Rect) {
+        let inner = block.inner(area);
+        let rows = self.rows(inner.width);
+        self.page = inner.height.into();
+        // Several keys may come between two frames, and no row is to be skipped.
+        self.top = self.top.min(self.seen).min(rows.len().saturating_sub(self.page));
+        self.seen = self.seen.max(self.top + self.page);
+        self.seen_all |= self.seen >= rows.len();
+        if self.top + self.page < rows.len() {
+            block = block.title_bottom(" PgDn for more ".bold());
+        }
+        let shown: Vec<_> = rows.into_iter().skip(self.top).collect();
+        frame.render_widget(Paragraph::new(shown).block(block), area);
+    }
+
+    /// An answer is typed and sent like a message, so that no letter of another message approves
+    /// anything.
+    pub fn on_key(&mut self, key: KeyCode, typed: &str) -> Response {
+        let options = self.question.options.len();
+        let choice = match (key, typed.trim().to_lowercase().as_str()) {
+            (KeyCode::Enter, "n" | "no") => return Response::Answer(None),
+            (KeyCode::Enter, "y" | "yes") if options == 0 => 0,
+            (KeyCode::Enter, "") if options > 0 => self.highlighted,
+            (KeyCode::Enter, number) if let Ok(number) = number.parse::<usize>() => {
+                if !(1..=options).contains(&number) {
+                    let fitting = if options == 0 { "y".into() } else { format!("1 to {options}") };
+                    return Response::NotYet(format!("Type {fitting} or n"));
+                }
+                number - 1
+            }
+            (KeyCode::Up | KeyCode::Down, "") if options > 0 => {
+                let step = if key == KeyCode::Up { options - 1 } else { 1 };
+                self.highlighted = (self.highlighted + step) % options;
+                return Response::Moved;
+            }
+            (KeyCode::PageDown, _) if !self.seen_all || self.seen > self.page => {
+                self.top += self.page;
+                return Response::Moved;
+            }
+            (KeyCode::PageUp, _) if self.top > 0 => {
+                self.top = self.top.saturating_sub(self.page);
+                return Response::Moved;
+            }
+            _ => return Response::Pass,
+        };
+        match self.seen_all {
+            true => Response::Answer(Some(choice)),
+            false => Response::NotYet("Read it to the end first: PgDn".into()),
+        }
+    }
+}
