@@ -49,7 +49,9 @@ async fn in_order(
     mut queue: UnboundedReceiver<(Request, CancellationToken)>,
     events: Events,
 ) {
-    let store = blocking(open_store).await.map(Arc::new);
+    // Reading the plugins' index and opening the store take about as long, so they overlap.
+    let (store, _) = tokio::join!(blocking(open_store), async { supply() });
+    let store = store.map(Arc::new);
     let (turns, waiting) = unbounded_channel();
     let lane = tokio::spawn(one_turn_at_a_time(waiting));
     let mut session = Err(Error::usage("no-session", "no session is open"));
