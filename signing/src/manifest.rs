@@ -1,15 +1,16 @@
 //! `plugin.toml`: what a plugin is and which rights it asks for.
 
-use std::{collections::BTreeMap, fmt, num::NonZeroU64, path::Path, str::FromStr};
+mod checks;
 
+use std::{collections::BTreeMap, fmt, num::NonZeroU64, str::FromStr};
+
+use checks::{WORD_RULE, is_word};
+pub use checks::{check_command_name, check_publisher};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub const MAX_MANIFEST_BYTES: usize = 64 << 10;
 const SCHEMA: u32 = 1;
-const MAX_STATE_BYTES: u64 = 16 << 20;
-const MAX_LINE_CHARS: usize = 300;
-const MAX_COMMAND_CHARS: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ManifestError {
@@ -226,136 +227,6 @@ impl FromStr for Capabilities {
         capabilities.check().map_err(ManifestError::Rule)?;
         Ok(capabilities)
     }
-}
-
-impl Manifest {
-    fn check(&self) -> Result<(), String> {
-        for (role, entries, key) in [
-            (Role::Command, self.commands.len(), "commands"),
-            (Role::Provider, self.providers.len(), "providers"),
-        ] {
-            if self.roles.contains(&role) && entries == 0 {
-                return Err(format!("one of its roles needs a [[{key}]] entry"));
-            }
-        }
-        let entries = self.roles.len() + self.commands.len() + self.providers.len();
-        if entries == 0 && self.scripts.is_none() {
-            return Err("it has no [[commands]] and no other role, so it would do nothing".into());
-        }
-        check_line(&self.description)?;
-        let mut names = Vec::new();
-        for CommandEntry { name, description } in &self.commands {
-            check_command_name(name)?;
-            check_line(description)?;
-            if names.contains(&name.to_lowercase()) {
-                return Err(format!("it lists the command `{name}` twice"));
-            }
-            names.push(name.to_lowercase());
-        }
-        for entry in &self.providers {
-            check_word(&entry.name, "the provider name")?;
-            entry.endpoint_env.iter().try_for_each(|name| check_variable(name))?;
-            if let Some(binding) = &entry.secret {
-                check_variable(&binding.env)?;
-                if binding.origin.is_some() {
-                    return Err(
-                        "a provider's secret goes to its endpoint, and has no origin".into()
-                    );
-                }
-            }
-        }
-        if let Some(engine) = &self.scripts {
-            check_word(&engine.extension, "the extension")?;
-            check_word(&engine.language, "the language")?;
-            if engine.extension == "wasm" {
-                return Err("a .wasm file is a package, and no script".into());
-            }
-        }
-        self.capabilities.check()
-    }
-}
-
-impl Capabilities {
-    fn check(&self) -> Result<(), String> {
-        for url in &self.http {
-            let bare = url.as_str().trim_end_matches('/') == url.origin().ascii_serialization();
-            if !bare || !matches!(url.scheme(), "http" | "https") || url.as_str().contains('*') {
-                return Err(format!("`{url}` is not an origin such as https://api.example.com"));
-            }
-        }
-        for SecretBinding { env, origin, .. } in &self.secrets {
-            check_variable(env)?;
-            if !origin.as_ref().is_some_and(|origin| self.http.contains(origin)) {
-                return Err(format!("the secret {env} needs an `origin` that is listed in `http`"));
-            }
-        }
-        if self.state.is_some_and(|bytes| bytes.get() > MAX_STATE_BYTES) {
-            return Err(format!("`state` is at most {MAX_STATE_BYTES} bytes"));
-        }
-        if let Some(program) = self.exec.iter().find(|name| name.contains(['/', '\\'])) {
-            return Err(format!("the program `{program}` must be a name, not a path"));
-        }
-        let is_odd = |path: &&String| path.starts_with('~') && path.split('/').next() != Some("~");
-        if let Some(path) = self.files.iter().find(is_odd) {
-            return Err(format!("`{path}` must start with `~/`, or without `~`"));
-        }
-        let RunRights { toolchains, installs, env } = &self.run;
-        env.iter().try_for_each(|name| check_variable(name))?;
-        let inside =
-            || installs.iter().flat_map(|(marker, entries)| entries.iter().chain([marker]));
-        // The user has to be able to tell from the words what they grant.
-        for text in self.files.iter().chain(&self.exec).chain(toolchains).chain(inside()) {
-            check_line(text)?;
-            if text.trim().is_empty() || text.split(['/', '\\']).any(|step| step == "..") {
-                return Err(format!("`{text}` is empty, or leads out through `..`"));
-            }
-        }
-        match inside().find(|entry| Path::new(entry).has_root() || entry.contains([',', '='])) {
-            Some(entry) => Err(format!("`{entry}` is not a path inside an installation")),
-            None => Ok(()),
-        }
-    }
-}
-
-/// A message that starts with the name runs the command.
-pub fn check_command_name(name: &str) -> Result<(), String> {
-    let fits = (1..=MAX_COMMAND_CHARS).contains(&name.chars().count()) && name.trim() == name;
-    if fits && !name.contains(['/', ':']) && !name.contains(char::is_control) {
-        return Ok(());
-    }
-    Err(format!(
-        "the command name {name:?} must be 1 to {MAX_COMMAND_CHARS} characters, without `/` or `:`"
-    ))
-}
-
-pub fn check_publisher(name: &str) -> Result<(), String> {
-    check_word(name, "the publisher")
-}
-
-fn check_word(text: &str, what: &str) -> Result<(), String> {
-    is_word(text).then_some(()).ok_or_else(|| format!("{what} `{text}` {WORD_RULE}"))
-}
-
-fn check_variable(name: &str) -> Result<(), String> {
-    let plain = name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
-    (plain && !name.is_empty())
-        .then_some(())
-        .ok_or_else(|| format!("{name:?} is no variable's name"))
-}
-
-/// Such text is shown when the user decides on the plugin, so it must not be able to add lines.
-fn check_line(text: &str) -> Result<(), String> {
-    let start: String = text.chars().take(40).collect();
-    (text.chars().count() <= MAX_LINE_CHARS && !text.contains(char::is_control))
-        .then_some(())
-        .ok_or_else(|| format!("{start:?} must be one line of at most {MAX_LINE_CHARS} characters"))
-}
-
-const WORD_RULE: &str = "must be 1 to 64 lower-case letters, digits or hyphens";
-
-fn is_word(text: &str) -> bool {
-    (1..=64).contains(&text.len())
-        && text.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
 }
 
 /// `publisher/plugin`. Both halves are safe as file names.

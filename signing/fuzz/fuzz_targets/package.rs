@@ -10,7 +10,8 @@ static KEY: LazyLock<SigningKey> =
     LazyLock::new(|| SigningKey::generate(Algorithm::Ed25519).expect("random bytes"));
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Some(statements) = str::from_utf8(bytes).ok().and_then(|s| s.parse::<Statements>().ok()) {
+    if let Some(statements) = str::from_utf8(bytes).ok().and_then(|s| s.parse::<Statements>().ok())
+    {
         let mut trust = Trust::default().with(statements.publisher(), KEY.public());
         assert!(!trust.apply(&statements).unwrap_or(false), "the key has signed no statement");
     }

@@ -2,7 +2,6 @@
 
 mod cases;
 mod dev;
-mod fakes;
 mod keys;
 mod manage;
 mod new;

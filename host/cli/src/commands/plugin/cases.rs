@@ -1,8 +1,11 @@
 //! `cas plugin test`. Each case runs in the real engine, behind the real gate, in a home of its own.
 //! The model, the network, programs and the user are the case's.
 
+mod fakes;
+mod file;
+mod player;
+
 use std::{
-    collections::{BTreeMap, VecDeque},
     fs,
     path::{Component, Path},
     process::ExitCode,
@@ -12,83 +15,21 @@ use std::{
     },
 };
 
-use cas_api::{
-    Action, CleanText, Client, Error, Kind, Outcome, Prompt, Question, SessionChoice, Stream,
-    TabAction, Update,
-};
-use cas_library::{Origin, Person, Shelf, read_bytes, read_text};
+use cas_api::{CleanText, Error};
+use cas_library::{Origin, Person, Shelf, read_bytes};
 use cas_ports::{Profile, Provider};
 use cas_runtime::{Endpoint, ProviderPlugin};
-use serde::Deserialize;
+use fakes::Fakes;
+use file::{Case, MAX_CASES_BYTES, read};
+use player::Report;
 use serde_json::json;
 use url::Url;
 
-use super::{
-    fakes::{Fakes, Program},
-    project::Project,
-};
+use super::project::Project;
 use crate::{
-    commands::engine_gone,
     console,
     wiring::{Pretence, Setup},
 };
-
-const MAX_CASES_BYTES: usize = 16 << 20;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Cases {
-    case: Vec<Case>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-struct Case {
-    name: String,
-    /// Messages that go first, and must succeed.
-    before: Vec<String>,
-    message: String,
-    input: Option<String>,
-    tabs: Vec<Tab>,
-    files: BTreeMap<String, String>,
-    model: Vec<String>,
-    answers: VecDeque<String>,
-    http: Vec<Page>,
-    exec: Vec<Program>,
-    expect: Expected,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Tab {
-    title: String,
-    kind: Option<Kind>,
-    content: String,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Page {
-    url: Url,
-    method: Option<String>,
-    /// Part of the request's body.
-    #[serde(default)]
-    sent: String,
-    status: Option<u16>,
-    #[serde(default)]
-    body: String,
-}
-
-#[derive(Default, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-struct Expected {
-    reply: Option<String>,
-    contains: Option<String>,
-    error: Option<String>,
-    intent: Option<String>,
-    log: Option<String>,
-    tabs: BTreeMap<String, String>,
-}
 
 enum Subject {
     Package(Vec<u8>),
@@ -134,29 +75,6 @@ pub async fn run(setup: &Setup, path: &Path, json: bool) -> Result<ExitCode, Err
     let passed = results.iter().filter(|result| result["ok"] == true).count();
     console::note(&format!("{passed} of {total} passed"));
     Ok(if passed == total { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-fn read(path: &Path) -> Result<Vec<Case>, Error> {
-    let bad =
-        |why: String| Error::usage("cases", format!("{}: {}", path.display(), why.trim_end()));
-    let text = read_text(path, MAX_CASES_BYTES)?.replace("\r\n", "\n");
-    let cases = toml::from_str::<Cases>(&text).map_err(|why| bad(why.to_string()))?.case;
-    match cases
-        .iter()
-        .position(|case| case.message.is_empty() || case.expect == Expected::default())
-    {
-        Some(at) => {
-            Err(bad(format!("case {} needs a `message` and something to `expect`", at + 1)))
-        }
-        None if cases.is_empty() => Err(bad("it has no [[case]]".into())),
-        None => Ok(cases),
-    }
-}
-
-#[derive(Default)]
-struct Report {
-    faults: Vec<String>,
-    log: Vec<String>,
 }
 
 async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report, Error> {
@@ -218,11 +136,7 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
     let client = setup.start_engine_with(fakes.clone(), move |_, shelf| {
         Ok((own_provider(shelf).unwrap_or(Ok(fakes.clone())), fakes.clone()))
     });
-    let mut player = Player { client, answers: case.answers.clone(), seen: Seen::default() };
-    player
-        .request(Action::Open { directory: project, session: SessionChoice::New, watch: false })
-        .await?;
-    let mut report = player.play(case).await?;
+    let mut report = player::play(client, project, case).await?;
     let unsent = pages.iter().filter(|(_, used)| !used.load(Ordering::Relaxed));
     let unused = given
         .unused()
@@ -256,126 +170,4 @@ fn own_provider(shelf: &Shelf) -> Option<Result<Arc<dyn Provider>, Error>> {
             .plugin(plugin)
             .map(|plugin| Arc::new(ProviderPlugin::new(plugin, profile, endpoint)) as _),
     )
-}
-
-struct Player {
-    client: Client,
-    answers: VecDeque<String>,
-    seen: Seen,
-}
-
-#[derive(Default)]
-struct Seen {
-    report: Report,
-    intent: String,
-    output: String,
-}
-
-impl Player {
-    async fn play(mut self, case: Case) -> Result<Report, Error> {
-        for Tab { title, kind, content } in case.tabs {
-            let kind = kind.or(Some(Kind::Document));
-            self.request(Action::Put { title, kind, text: content }).await?;
-        }
-        let send = |text, attachment| {
-            Action::Send(Prompt { text, attachment, attended: true, ..Prompt::default() })
-        };
-        for message in case.before {
-            if let Err(error) = self.request(send(message.clone(), None)).await {
-                self.seen.report.faults.push(format!("\"{message}\" failed: {error}"));
-            }
-        }
-        self.seen.output.clear();
-        let reply =
-            self.request(send(case.message, case.input)).await.map(|outcome| match outcome {
-                Outcome::Command { text, .. }
-                | Outcome::Reply { text }
-                | Outcome::Text { text } => text,
-                Outcome::Tab { content, .. } => content,
-                Outcome::Report { report } => report,
-                _ => self.seen.output.clone(),
-            });
-
-        let (expect, mut faults) = (case.expect, Vec::new());
-        let mut compare = |what: &str, wanted: &str, got: &str, holds: bool| {
-            faults
-                .extend((!holds).then(|| format!("expected {what} {wanted:?}\n     got {got:?}")));
-        };
-        match (&reply, &expect.error) {
-            (Err(error), Some(words)) => {
-                // As it will read once the plugin is installed.
-                let error = error.to_string().replacen("@dev", "", 1);
-                compare("an error with", words, &error, error.contains(words))
-            }
-            (Ok(reply), Some(words)) => compare("an error with", words, reply, false),
-            (Err(error), None) => self.seen.report.faults.push(error.to_string()),
-            (Ok(_), None) => {}
-        }
-        if let Some(reply) = reply.as_ref().ok().map(|reply| reply.trim_end()) {
-            expect
-                .reply
-                .iter()
-                .for_each(|it| compare("the reply", it, reply, it.trim_end() == reply));
-            expect
-                .contains
-                .iter()
-                .for_each(|it| compare("a reply with", it, reply, reply.contains(it)));
-        }
-        let intent = self.seen.intent.clone();
-        expect.intent.iter().for_each(|it| compare("the intent", it, &intent, *it == intent));
-        let log = self.seen.report.log.join("\n");
-        expect.log.iter().for_each(|it| compare("a log with", it, &log, log.contains(it)));
-        for (name, wanted) in expect.tabs {
-            let read =
-                Action::Tab { name: name.clone(), action: TabAction::Read { version: None } };
-            match self.request(read).await {
-                Ok(Outcome::Tab { content, .. }) => {
-                    compare(&name, &wanted, &content, wanted == content)
-                }
-                _ => compare(&name, &wanted, "no such tab", false),
-            }
-        }
-        faults.extend(
-            self.answers.iter().map(|answer| format!("the answer {answer:?} was never used")),
-        );
-        self.seen.report.faults.extend(faults);
-        Ok(self.seen.report)
-    }
-
-    async fn request(&mut self, action: Action) -> Result<Outcome, Error> {
-        let id = self.client.requests.send(action);
-        while let Some(event) = self.client.events.recv().await {
-            match event.update {
-                Update::Done(outcome) if event.request == Some(id) => return Ok(outcome),
-                Update::Failed(error) if event.request == Some(id) => return Err(error),
-                Update::Routed(route) => self.seen.intent = route.intent,
-                Update::Output { stream: Stream::Stdout, text } => self.seen.output += &text,
-                Update::Notice { text } => self.seen.report.log.push(text),
-                Update::Question(question) => {
-                    let choice = self.answer(&question);
-                    self.client.requests.send(Action::Answer { question: question.id, choice });
-                }
-                _ => {}
-            }
-        }
-        Err(engine_gone())
-    }
-
-    /// `yes`, `no`, or the text of an option.
-    fn answer(&mut self, Question { text, options, .. }: &Question) -> Option<usize> {
-        let answer = self.answers.pop_front().unwrap_or_default();
-        let chosen = options.iter().position(|option| *option == answer);
-        match (chosen, &*answer.to_lowercase()) {
-            (Some(at), _) => Some(at),
-            (None, "yes") if options.is_empty() => Some(0),
-            (None, "no") => None,
-            _ => {
-                self.seen
-                    .report
-                    .faults
-                    .push(format!("`answers` has nothing that fits: {text} {options:?}"));
-                None
-            }
-        }
-    }
 }
