@@ -147,7 +147,8 @@ impl<'a> Registry<'a> {
             return Err(Error::usage("source", why));
         }
         let reference = self.location.tagged(tag);
-        let there = self.manifest(&reference).await?.filter(|_| version(tag).is_some() && !force);
+        let there = before_push(self.manifest(&reference).await)?
+            .filter(|_| version(tag).is_some() && !force);
         if there.is_some_and(|(there, _)| {
             there.annotations.unwrap_or_default().get(DIGEST_NOTE) != Some(&digest)
         }) {
@@ -185,7 +186,9 @@ impl<'a> Registry<'a> {
         statements: &Statements,
         force: bool,
     ) -> Result<String, Error> {
-        if !force && self.published().await?.is_some_and(|there| !statements.extends(&there)) {
+        if !force
+            && before_push(self.published().await)?.is_some_and(|there| !statements.extends(&there))
+        {
             let why = "these statements do not go on from those that are published";
             return Err(refused(why).hint("Add to the file that has all of them, or use --force."));
         }
@@ -309,6 +312,12 @@ impl<'a> Registry<'a> {
             other => unreachable(self.location, &root_cause(other)),
         }
     }
+}
+
+/// A registry may refuse a look at a repository that is not there yet. If the credentials are at
+/// fault, the push says so.
+fn before_push<T>(found: Result<Option<T>, Error>) -> Result<Option<T>, Error> {
+    found.or_else(|error| if error.code == "unauthorised" { Ok(None) } else { Err(error) })
 }
 
 fn is_missing(error: &OciDistributionError) -> bool {
