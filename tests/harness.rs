@@ -2,6 +2,7 @@
 
 pub mod components;
 pub mod plugins;
+pub mod policy;
 pub mod server;
 pub mod tls;
 pub mod tmux;
@@ -112,7 +113,7 @@ impl Cas {
     }
 
     pub fn spawn(&self, args: &[&str]) -> Child {
-        self.command(BINARY).args(args).spawn().unwrap()
+        self.binary().args(args).spawn().unwrap()
     }
 
     pub fn run(&self, args: &[&str]) -> Ran {
@@ -120,7 +121,7 @@ impl Cas {
     }
 
     pub fn pipe(&self, args: &[&str], input: impl AsRef<[u8]>) -> Ran {
-        let mut child = self.command(BINARY).args(args).stdin(Stdio::piped()).spawn().unwrap();
+        let mut child = self.binary().args(args).stdin(Stdio::piped()).spawn().unwrap();
         // A refusal may come before all of it is read.
         let _ = child.stdin.take().unwrap().write_all(input.as_ref());
         Ran::from(child)

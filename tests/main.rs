@@ -12,6 +12,8 @@ mod extraction;
 mod network;
 mod ollama;
 mod plugins;
+#[cfg(target_os = "linux")]
+mod policy;
 mod real_model;
 mod routing;
 mod runners;

@@ -1,21 +1,25 @@
 //! Loading, limits and the gate, with a plugin that misbehaves.
 
-use std::{fs, time::Duration};
+use std::{
+    fs,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use cas_api::{Error, ErrorKind};
 use cas_ports::{ModelRequest, Runners, Source};
-use cas_runtime::{Limits, Plugin, ProviderPlugin, Secret};
-use cas_signing::{Algorithm, Manifest, Rights, SigningKey, Trust};
+use cas_runtime::{BoundSecret, Limits, Options, Plugin, ProviderPlugin, Resolver};
+use cas_signing::{Algorithm, Manifest, Right, Rights, SigningKey, Trust};
 
 use crate::harness::{
     Cas, Reply, Server,
-    components::{LIMITS, connect, generate, plugin},
+    components::{LIMITS, connect, generate, options, plugin},
     plugins::guest,
 };
 
 const HEAD: &str = "name = 'test/rogue'\nversion = '1.0.0'\ndescription = 'Misbehaves'\n";
-const ROLES: &str =
-    "roles = ['provider', 'runner']\nproviders = [{ name = 'rogue', setup = '' }]\n";
+const ROLES: &str = "roles = ['provider', 'runner']
+providers = [{ name = 'rogue', setup = '', secret = { env = 'KEY', header = 'x-key' } }]\n";
 const KEY: &str = "a-long-secret-key";
 
 struct Rogue {
@@ -24,6 +28,7 @@ struct Rogue {
     granted: Rights,
     trust: Trust,
     limits: Limits,
+    resolver: Option<Resolver>,
 }
 
 impl Rogue {
@@ -34,7 +39,7 @@ impl Rogue {
             cas_signing::sign(&cas_signing::pack(&guest("rogue"), &text).unwrap(), &key).unwrap();
         let (manifest, trust): (Manifest, _) =
             (text.parse().unwrap(), Trust::default().with("test", key.public()));
-        Self { bytes, granted: manifest.rights(), manifest, trust, limits: LIMITS }
+        Self { bytes, granted: manifest.rights(), manifest, trust, limits: LIMITS, resolver: None }
     }
 
     fn new() -> Self {
@@ -42,11 +47,15 @@ impl Rogue {
     }
 
     fn plugin(self) -> Plugin {
-        plugin(self.bytes, self.manifest, self.trust, self.granted, self.limits)
+        let options = Options { limits: self.limits, resolver: self.resolver, ..options() };
+        plugin(self.bytes, self.manifest, self.trust, self.granted, options)
     }
 
     fn at(self, endpoint: &str) -> ProviderPlugin {
-        connect(self.plugin(), "rogue", endpoint, Secret::new("x-key", "", KEY))
+        let binding = self.manifest.providers[0].secret.as_ref().unwrap();
+        let (right, url) = (Right::secret(binding, None), endpoint.parse().unwrap());
+        let secret = BoundSecret::new(binding, right, &url, Ok(KEY.into()));
+        connect(self.plugin(), "rogue", endpoint, Some(secret))
     }
 
     fn provider(self) -> ProviderPlugin {
@@ -82,13 +91,49 @@ async fn a_package_loads_only_as_its_publisher_signed_and_declared_it() {
 
 #[tokio::test]
 async fn a_plugin_starts_with_nothing() {
-    let server = Server::saying(&["Hi"]);
-    let seen = order(
-        &Rogue::new().at(&server.url),
-        &format!("look {}", server.url.trim_start_matches("http://")),
-    )
-    .await;
-    assert_eq!(seen.unwrap(), "env 0 files false sockets false");
+    assert_eq!(order(&Rogue::new().provider(), "look").await.unwrap(), "env 0 files false");
+}
+
+/// It gives each answer once, in order.
+fn resolver(answers: &[&str]) -> Option<Resolver> {
+    let parse = |answer: &&str| answer.split(' ').map(|it| it.parse().unwrap()).collect::<Vec<_>>();
+    let answers = Mutex::new(answers.iter().map(parse).collect::<Vec<_>>().into_iter());
+    Some(Arc::new(move |_| Ok(answers.lock().unwrap().next().expect("a further look-up"))))
+}
+
+#[tokio::test]
+async fn a_public_name_leads_to_this_machine_only_if_that_is_granted() {
+    let server = Server::new(|_| Reply::body("page"));
+    let origin = server.url.replace("127.0.0.1", "api.acme.example");
+    let wildcard = origin.replace("api.", "*.");
+    let rogue = |answers: &[&str]| Rogue {
+        resolver: resolver(answers),
+        ..Rogue::with_manifest(&format!("{ROLES}capabilities.http = ['{wildcard}']"))
+    };
+    let fetch = format!("fetch {origin}");
+    for address in ["127.0.0.1", "::ffff:127.0.0.1", "::1 127.0.0.1", "0.0.0.0"] {
+        let error = order(&rogue(&[address]).provider(), &fetch).await.unwrap_err();
+        assert!(error.message.contains(&format!("{origin} at a private address")), "{error}");
+    }
+    assert!(server.requests().is_empty());
+
+    // Nothing listens on the second address, and a third look-up would panic.
+    let mut granted = rogue(&["127.0.0.1", "127.0.0.2"]);
+    granted.granted.insert(Right::Private(wildcard.clone()));
+    let granted = granted.provider();
+    assert_eq!(order(&granted, &fetch).await.unwrap(), "page");
+    assert_eq!(order(&granted, &fetch).await.unwrap(), "");
+    assert_eq!(server.requests().len(), 1, "each connection goes where its own look-up said");
+
+    let chosen = Rogue { resolver: resolver(&["127.0.0.1"]), ..Rogue::new() }.at(&origin);
+    assert_eq!(order(&chosen, &fetch).await.unwrap(), "page");
+}
+
+#[tokio::test]
+async fn a_name_that_is_not_allowed_is_not_even_looked_up() {
+    let rogue = Rogue { resolver: resolver(&[]), ..Rogue::new() }.provider();
+    let error = order(&rogue, "fetch https://stolen-text.evil.example").await.unwrap_err();
+    assert!(error.message.contains("its manifest does not allow it"), "{error}");
 }
 
 #[tokio::test]

@@ -55,11 +55,14 @@ fn bundle() -> Result<(), Box<dyn Error>> {
         let packed =
             packed.map_err(|error| format!("plugins/{name}: {error}").replace('\n', " "))?;
         fs::write(out.join(format!("{name}.wasm")), cas_signing::sign(&packed, &key)?)?;
-        write!(packages, "include_bytes!(concat!(env!(\"OUT_DIR\"), \"/{name}.wasm\")),")?;
+        let digest = cas_signing::inspect(&packed)?.digest;
+        let bytes = format!("include_bytes!(concat!(env!(\"OUT_DIR\"), \"/{name}.wasm\"))");
+        write!(packages, "(\"{digest}\", {bytes}),")?;
     }
     let public = key.public();
-    let source =
-        format!("const KEY: &str = \"{public}\";\nstatic PACKAGES: &[&[u8]] = &[{packages}];\n");
+    let source = format!(
+        "const KEY: &str = \"{public}\";\nstatic PACKAGES: &[(&str, &[u8])] = &[{packages}];\n"
+    );
     Ok(fs::write(out.join("bundled.rs"), source)?)
 }
 

@@ -5,6 +5,7 @@
 
 mod keys;
 mod manifest;
+pub mod origins;
 mod package;
 mod rights;
 mod statement;
@@ -14,7 +15,7 @@ pub use keys::{Algorithm, KeyError, PublicKey, SigningKey};
 pub use manifest::{
     Build, Capabilities, CommandEntry, MAX_MANIFEST_BYTES, Manifest, ManifestError, Models,
     PluginName, ProviderEntry, Role, RunRights, ScriptEngine, SecretBinding, TabAccess,
-    check_command_name, check_publisher,
+    check_command_name, check_publisher, check_variable,
 };
 pub use package::{
     Digest, Inspection, Interfaces, MAX_PACKAGE_BYTES, PackageError, inspect, pack, peek_manifest,

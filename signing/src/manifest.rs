@@ -5,7 +5,7 @@ mod checks;
 use std::{collections::BTreeMap, fmt, num::NonZeroU64, str::FromStr};
 
 use checks::{WORD_RULE, is_word};
-pub use checks::{check_command_name, check_publisher};
+pub use checks::{check_command_name, check_publisher, check_variable};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -150,7 +150,7 @@ pub struct Capabilities {
     /// The most bytes of private state.
     #[serde(skip_serializing_if = "is_default")]
     pub state: Option<NonZeroU64>,
-    /// Fixed origins.
+    /// Fixed origins. `https://*.example.com` stands for those of its subdomains.
     #[serde(skip_serializing_if = "is_default")]
     pub http: Vec<Url>,
     /// The origin of the provider address that the user configured.
@@ -161,6 +161,9 @@ pub struct Capabilities {
     /// Folders to read: absolute, under `~`, or under the directory that cas runs in.
     #[serde(skip_serializing_if = "is_default")]
     pub files: Vec<String>,
+    /// Folders to write files in, named as for `files`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub write: Vec<String>,
     /// Programs to run in the sandbox, by name.
     #[serde(skip_serializing_if = "is_default")]
     pub exec: Vec<String>,
@@ -292,6 +295,9 @@ mod tests {
             (HEAD.replace("{ name = 'shout' }", ""), "do nothing"),
             (format!("{HEAD}#{}", "x".repeat(MAX_MANIFEST_BYTES)), "64 KiB"),
             (format!("{HEAD}capabilities.http = ['https://a.example/x']"), "not an origin"),
+            (format!("{HEAD}capabilities.http = ['https://*.com']"), "too wide"),
+            (format!("{HEAD}capabilities.http = ['https://a*.b.example']"), "only be the first"),
+            (format!("{HEAD}capabilities.write = ['out/../..']"), "leads out"),
             (format!("{HEAD}capabilities.files = ['~notes']"), "must start with"),
             (format!("{HEAD}scripts = {{ extension = 'wasm', language = 'a' }}"), "no script"),
             (format!("{HEAD}capabilities.exec = ['/bin/sh']"), "not a path"),

@@ -4,7 +4,9 @@ use std::{collections::BTreeSet, fmt, mem::discriminant, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capabilities, Manifest, ProviderEntry, Role, ScriptEngine, SecretBinding, TabAccess};
+use crate::{
+    Capabilities, Manifest, ProviderEntry, Role, ScriptEngine, SecretBinding, TabAccess, origins,
+};
 
 /// Its text form is `KIND` or `KIND:OBJECT`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,9 +26,13 @@ pub enum Right {
     Model(u64),
     /// Bytes.
     State(u64),
+    /// An origin, perhaps with a wildcard for its subdomains.
     Http(String),
+    /// That origin's name may lead to a private address. No manifest asks for it.
+    Private(String),
     Endpoint,
     Files(String),
+    Write(String),
     Exec(String),
     Toolchain(String),
     /// `MARKER=ENTRY,ENTRY`
@@ -38,9 +44,43 @@ pub enum Right {
 }
 
 impl Right {
-    /// Whether it hands over something that may be a secret, which takes a decision of its own.
+    /// What each text form starts with.
+    pub const KINDS: [&str; 18] = [
+        "command",
+        "intent",
+        "runner",
+        "provider",
+        "scripts",
+        "workspaces",
+        "model",
+        "state",
+        "http",
+        "private",
+        "endpoint",
+        "files",
+        "write",
+        "exec",
+        "toolchain",
+        "installation",
+        "variable",
+        "secret",
+    ];
+
+    /// Whether it takes a decision of its own, as all does that may hand over a secret or reach
+    /// into the user's own network.
     pub fn is_explicit(&self) -> bool {
-        matches!(self, Self::Variable(_) | Self::Secret(_))
+        matches!(self, Self::Variable(_) | Self::Secret(_) | Self::Private(_))
+    }
+
+    /// Whether `word` is its text form, or that up to a `:` or `@`.
+    pub fn answers_to(&self, word: &str) -> bool {
+        let (text, length) = (self.to_string(), word.len());
+        let is_port = word.contains("://") && matches!(self, Self::Http(_) | Self::Private(_));
+        text.get(..length).is_some_and(|start| start.eq_ignore_ascii_case(word))
+            && match text.as_bytes().get(length) {
+                Some(b':') => !is_port,
+                next => matches!(next, None | Some(b'@')),
+            }
     }
 
     /// The same right, whatever its amount.
@@ -68,7 +108,7 @@ impl Right {
     }
 
     pub fn provider(entry: &ProviderEntry) -> Self {
-        Self::Provider(format!("{}@{}", entry.name, origins(entry)))
+        Self::Provider(format!("{}@{}", entry.name, addresses(entry)))
     }
 
     /// For a provider's key, `provider` is its entry.
@@ -77,12 +117,12 @@ impl Right {
         Self::Secret(format!(
             "{}@{}",
             binding.env,
-            own.or(provider.map(origins)).unwrap_or_default()
+            own.or(provider.map(addresses)).unwrap_or_default()
         ))
     }
 }
 
-fn origins(entry: &ProviderEntry) -> String {
+fn addresses(entry: &ProviderEntry) -> String {
     let urls = entry.endpoint.iter().chain(entry.endpoint_aliases.values());
     let origins: BTreeSet<_> = urls.map(|url| url.origin().ascii_serialization()).collect();
     Vec::from_iter(origins).join(",")
@@ -101,7 +141,9 @@ impl fmt::Display for Right {
             Self::Model(tokens) => write!(f, "model:{tokens}"),
             Self::State(bytes) => write!(f, "state:{bytes}"),
             Self::Http(origin) => write!(f, "http:{origin}"),
+            Self::Private(origin) => write!(f, "private:{origin}"),
             Self::Endpoint => f.write_str("endpoint"),
+            Self::Write(folder) => write!(f, "write:{folder}"),
             Self::Files(folder) => write!(f, "files:{folder}"),
             Self::Exec(program) => write!(f, "exec:{program}"),
             Self::Toolchain(path) => write!(f, "toolchain:{path}"),
@@ -132,6 +174,8 @@ impl FromStr for Right {
             ("provider", provider) => Self::Provider(provider.into()),
             ("scripts", extension) => Self::Scripts(extension.into()),
             ("http", origin) => Self::Http(origin.into()),
+            ("private", origin) => Self::Private(origin.into()),
+            ("write", folder) => Self::Write(folder.into()),
             ("files", folder) => Self::Files(folder.into()),
             ("exec", program) => Self::Exec(program.into()),
             ("toolchain", path) => Self::Toolchain(path.into()),
@@ -197,6 +241,29 @@ impl Rights {
         self.iter().filter(|right| !other.allows(right)).cloned().collect()
     }
 
+    /// All that can be granted to a plugin which asks for these.
+    #[must_use]
+    pub fn grantable(&self) -> Self {
+        let origins = self.iter().flat_map(|right| match right {
+            Right::Http(origin) => vec![&**origin],
+            Right::Provider(provider) => provider.split(['@', ',']).skip(1).collect(),
+            _ => Vec::new(),
+        });
+        let named = origins.filter(|origin| origins::has_public_name(origin));
+        let mut all = self.clone();
+        all.extend(named.map(|origin| Right::Private(origin.into())));
+        all
+    }
+
+    /// Those that `word` means: a right, its start up to a `:` or `@`, or a smaller amount.
+    pub fn named(&self, word: &str) -> Vec<Right> {
+        let word = word.strip_suffix('/').filter(|it| it.contains("://")).unwrap_or(word);
+        match word.parse().ok().filter(|right| self.allows(right)) {
+            Some(exact) => vec![exact],
+            None => self.iter().filter(|right| right.answers_to(word)).cloned().collect(),
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Right> {
         self.0.iter()
     }
@@ -230,6 +297,7 @@ impl Capabilities {
         rights.extend(self.http.iter().map(|url| Right::Http(url.origin().ascii_serialization())));
         rights.extend(self.endpoint.then_some(Right::Endpoint));
         rights.extend(self.files.iter().cloned().map(Right::Files));
+        rights.extend(self.write.iter().cloned().map(Right::Write));
         rights.extend(self.exec.iter().cloned().map(Right::Exec));
         rights.extend(self.secrets.iter().map(|binding| Right::secret(binding, None)));
         rights.extend(self.run.toolchains.iter().cloned().map(Right::Toolchain));

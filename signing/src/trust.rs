@@ -144,6 +144,25 @@ impl Trust {
         Ok(changed)
     }
 
+    /// As [`Self::apply`], with `lent` keys counting for the publisher too. They are not kept.
+    pub fn apply_with(
+        &mut self,
+        statements: &Statements,
+        lent: &[PublicKey],
+    ) -> Result<bool, StatementError> {
+        let (name, mut all) = (statements.publisher(), self.only(statements.publisher()));
+        let before = self.publisher(name).cloned().unwrap_or_default();
+        lent.iter().for_each(|key| _ = all.bind(name, key.clone()));
+        all.apply(statements)?;
+        let mut known = all.0.remove(name).unwrap_or_default();
+        for keys in [&mut known.keys, &mut known.retired_keys] {
+            keys.retain(|key| before.vouches_for(key) || !lent.contains(key));
+        }
+        let changed = known != before;
+        self.0.extend(changed.then(|| (name.to_owned(), known)));
+        Ok(changed)
+    }
+
     /// The first of `signers` that speaks for the release's publisher, unless it is revoked.
     pub fn check<'k>(
         &self,

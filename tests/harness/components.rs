@@ -3,42 +3,66 @@
 use std::{sync::Arc, time::Duration};
 
 use cas_api::Error;
-use cas_policy::Audit;
+use cas_policy::{Guard, Layer, Logging, Package, Provenance, Rule, Sources, Subject};
 use cas_ports::{Finish, ModelRequest, Profile, Provider};
 use cas_runtime::{
-    Code, Endpoint, Layer, Limits, Location, Options, Places, Plugin, ProviderPlugin, Runtime,
-    Secret, Terms,
+    BoundSecret, Code, Endpoint, Limits, Location, Options, Places, Plugin, ProviderPlugin,
+    Runtime, Terms,
 };
 use cas_signing::{Manifest, Rights, Trust};
 
 pub const LIMITS: Limits =
     Limits { cpu: Duration::from_secs(60), silence: super::PATIENCE, memory_bytes: 64 << 20 };
 
+/// With no policy and no log.
+pub fn options() -> Options {
+    let logging = Logging { folder: "/nowhere".into(), always: false, warn: Arc::new(drop) };
+    Options {
+        guard: Guard::new(Sources::default(), logging),
+        cache: super::compiled_cache(),
+        limits: LIMITS,
+        places: Places {
+            home: "/nowhere".into(),
+            protected: Vec::new(),
+            replaced: "/nowhere".into(),
+        },
+        ca_file: None,
+        responder: None,
+        resolver: None,
+        progress: Box::new(drop),
+    }
+}
+
 pub fn plugin(
     bytes: Vec<u8>,
     manifest: Manifest,
     trust: Trust,
     granted: Rights,
-    limits: Limits,
+    options: Options,
 ) -> Plugin {
-    let runtime = Runtime::new(Options {
-        audit: Arc::new(Audit(None)),
-        cache: super::compiled_cache(),
-        limits,
-        places: Places { home: "/nowhere".into(), protected: Vec::new() },
-        ca_file: None,
-        responder: None,
-        progress: Box::new(drop),
-    });
-    let (name, limits) = (manifest.name.to_string(), vec![Layer::new("its grant", granted)]);
-    let code = Code::new(&runtime, Location::Memory(bytes.into()), manifest, trust);
-    Plugin::new(code, Terms { name, limits, ..Terms::default() })
+    let package = Package {
+        name: manifest.name.clone(),
+        version: manifest.version.clone(),
+        digest: cas_signing::inspect(&bytes).unwrap().digest,
+        signers: Vec::new(),
+        trusted: Vec::new(),
+        provenance: Provenance::Unknown,
+    };
+    let limits = vec![Layer { rule: Rule::new("its grant", "this test"), rights: granted }];
+    let code = Code::new(&Runtime::new(options), Location::Memory(bytes.into()), manifest, trust);
+    Plugin::new(code, Terms::new(Subject::Package(package.into()), limits))
 }
 
-pub fn connect(plugin: Plugin, name: &str, url: &str, secret: Option<Secret>) -> ProviderPlugin {
+pub fn connect(
+    plugin: Plugin,
+    name: &str,
+    url: &str,
+    secret: Option<BoundSecret>,
+) -> ProviderPlugin {
     let profile =
         Profile { name: name.into(), setup: String::new(), can_pull: false, context: None };
-    ProviderPlugin::new(plugin, profile, Endpoint { url: url.parse().unwrap(), secret })
+    let endpoint = Endpoint { url: url.parse().unwrap(), is_chosen: true, secret };
+    ProviderPlugin::new(plugin, profile, Ok(endpoint))
 }
 
 pub fn bundled(name: &str, url: &str) -> ProviderPlugin {
@@ -47,7 +71,7 @@ pub fn bundled(name: &str, url: &str) -> ProviderPlugin {
         bundles.find(|it| it.manifest.providers.iter().any(|entry| entry.name == name)).unwrap();
     let (trust, granted) = (cas::bundled_trust().unwrap(), bundle.manifest.rights());
     connect(
-        plugin(bundle.bytes.into(), (*bundle.manifest).clone(), trust, granted, LIMITS),
+        plugin(bundle.bytes.into(), (*bundle.manifest).clone(), trust, granted, options()),
         name,
         url,
         None,

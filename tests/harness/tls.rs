@@ -18,8 +18,10 @@ impl Tls {
         params.distinguished_name.push(rcgen::DnType::CommonName, "Test CA");
         let ca = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
         let key = KeyPair::generate().unwrap();
-        let leaf =
-            CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &ca).unwrap();
+        let leaf = CertificateParams::new(["127.0.0.1".into(), "llm.corp.example".into()])
+            .unwrap()
+            .signed_by(&key, &ca)
+            .unwrap();
         let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let server = rustls::ServerConfig::builder_with_provider(crypto)
             .with_safe_default_protocol_versions()

@@ -1,5 +1,6 @@
 //! The command line.
 
+pub mod admin;
 pub mod plugin;
 
 use std::path::PathBuf;
@@ -55,6 +56,14 @@ pub enum Command {
     /// Install, manage, write and publish plugins
     #[command(subcommand)]
     Plugin(plugin::PluginCommand),
+    /// Check the policy files, and see what they leave a plugin
+    #[command(subcommand)]
+    Policy(admin::PolicyCommand),
+    /// Show or verify the audit log
+    Audit(admin::Audit),
+    /// Store API keys in the keychain or a private file
+    #[command(subcommand)]
+    Secret(admin::SecretCommand),
     /// Check the set-up, and say how to mend it
     Doctor {
         /// Run one check

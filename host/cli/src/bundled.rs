@@ -1,6 +1,8 @@
 //! The plugins that the binary carries. They take the same path as any other: a signature check
 //! against a trusted key, a grant, and the gate.
 
+use std::sync::Arc;
+
 use cas_api::Error;
 use cas_library::{BUNDLED_PUBLISHER, Bundle};
 use cas_signing::Trust;
@@ -8,10 +10,10 @@ use cas_signing::Trust;
 include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 /// Reads the manifests and nothing else of the packages.
-pub fn bundles() -> Result<Vec<Bundle>, Error> {
-    let read = |&bytes: &&'static [u8]| {
+pub fn bundles() -> Result<Vec<Arc<Bundle>>, Error> {
+    let read = |&(digest, bytes): &(&str, &'static [u8])| {
         let manifest = cas_signing::peek_manifest(bytes).map_err(damaged)?.into();
-        Ok(Bundle { manifest, bytes })
+        Ok(Arc::new(Bundle { manifest, digest: digest.parse().map_err(damaged)?, bytes }))
     };
     PACKAGES.iter().map(read).collect()
 }

@@ -1,9 +1,12 @@
 //! One module for each command.
 
+mod audit;
 mod doctor;
 mod oneshot;
 mod plugin;
+mod policy;
 mod providers;
+mod secret;
 mod ws;
 
 use std::{
@@ -35,6 +38,9 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
         (Some(Command::Plugin(command)), _) => {
             return plugin::run(setup, command, session, json).await;
         }
+        (Some(Command::Policy(command)), _) => policy::run(&setup, command, json).await?,
+        (Some(Command::Audit(command)), _) => return audit::run(&setup, command, json),
+        (Some(Command::Secret(command)), _) => secret::run(&setup, command, json)?,
         (Some(Command::Sessions), _) => {
             ws::show(request(setup, session, Action::ListSessions).await?, json)?
         }
@@ -50,6 +56,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
 
 fn workbench(setup: Setup, session: SessionChoice) -> Result<ExitCode, Error> {
     let exports = setup.user_home.join("cas-exports");
+    setup.library.guard().policy()?;
     let client = setup.start_engine()?;
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return Err(Error::usage("usage", "the workbench needs a terminal")

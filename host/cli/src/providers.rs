@@ -7,8 +7,10 @@ use std::{
 };
 
 use cas_api::{Error, Kind};
+use cas_library::{Entry, Shelf};
+use cas_policy::{Denial, Effect};
 use cas_ports::{ModelChoice, Profile};
-use cas_runtime::{Endpoint, Secret};
+use cas_runtime::{BoundSecret, Endpoint};
 use cas_signing::{Models, ProviderEntry, Right, Rights};
 use url::Url;
 
@@ -22,56 +24,74 @@ pub struct Settings {
     /// The `CAS_` variables speak of the selected provider and no other.
     pub selected: bool,
     pub config: ProviderConfig,
-    /// The plugin that has the provider, and what that is granted.
-    pub plugin: String,
+    /// What the plugin that has the provider is granted.
     pub granted: Rights,
 }
 
 impl Settings {
     pub fn url(&self) -> Result<Url, Error> {
-        let name = &self.entry.name;
+        match self.given_address() {
+            Some((source, text)) => address::parse(&text, &self.entry).map_err(|why| {
+                Error::usage("config", format!("{source} is not an address: {why}"))
+            }),
+            None => (self.entry.endpoint.clone())
+                .ok_or_else(|| self.not_set_up(format!("{} has no address", self.entry.name))),
+        }
+    }
+
+    /// Where the user has set one, and what to.
+    fn given_address(&self) -> Option<(&str, String)> {
         let variables = self.selected.then_some("CAS_BASE_URL").into_iter();
         // The plugin gets to see the address, and so whatever is in its variables.
         let granted = |name: &&String| self.granted.allows(&Right::Variable((*name).clone()));
         let own = self.entry.endpoint_env.iter().filter(granted);
         let mut variables = variables.chain(own.map(String::as_str));
-        let given = (variables.find_map(|name| Some((name, variable(name)?)))).or(self
-            .config
-            .base_url
-            .clone()
-            .map(|text| ("base-url in config.toml", text)));
-        match given {
-            Some((source, text)) => address::parse(&text, &self.entry).map_err(|why| {
-                Error::usage("config", format!("{source} is not an address: {why}"))
-            }),
-            None => self
-                .entry
-                .endpoint
-                .clone()
-                .ok_or_else(|| self.not_set_up(format!("{name} has no address"))),
-        }
+        let configured = self.config.base_url.clone().map(|text| ("base-url in config.toml", text));
+        variables.find_map(|name| Some((name, variable(name)?))).or(configured)
     }
 
-    pub fn endpoint(&self) -> Result<Endpoint, Error> {
-        self.require(&Right::provider(&self.entry))?;
-        let url = self.url()?;
-        let Some(binding) = &self.entry.secret else { return Ok(Endpoint { url, secret: None }) };
-        let bound = self.require(&Right::secret(binding, Some(&self.entry)));
-        let secret = match variable(&binding.env) {
-            _ if bound.is_err() && binding.optional => None,
-            _ if bound.is_err() => return bound.map(|()| Endpoint { url, secret: None }),
-            None if binding.optional => None,
-            None => return Err(self.not_set_up(format!("{} is not set", binding.env))),
-            Some(key) => {
-                Some(Secret::new(&binding.header, &binding.prefix, &key).ok_or_else(|| {
-                    Error::usage(
-                        "config",
-                        format!("{} has a character that cannot be part of a key", binding.env),
-                    )
-                })?)
-            }
+    /// What is known to be refused before any request, and before a key is looked for.
+    pub fn denial(&self, shelf: &Shelf, plugin: &Entry) -> Option<Denial> {
+        let (policy, subject) = (shelf.policy(), shelf.subject(plugin).ok()?);
+        let origin = self.url().map(|url| url.origin().ascii_serialization());
+        let http = origin.as_deref().ok().map(|origin| Effect::Http { origin, is_endpoint: true });
+        let refusal = |effect: Effect| {
+            let rule = policy.check(&subject, &effect).err()?;
+            Some(Denial::new(&plugin.name, effect, effect.right(), rule))
         };
-        Ok(Endpoint { url, secret })
+        let mut effects = [Effect::Provider(&self.entry.name)].into_iter().chain(http);
+        let key = self.entry.secret.iter().filter(|binding| !binding.optional);
+        let key = key.map(|binding| Right::secret(binding, Some(&self.entry)));
+        let mut needed = [Right::provider(&self.entry)].into_iter().chain(key);
+        let ungranted = needed.find(|right| !self.granted.allows(right)).map(|right| {
+            let short = right.to_string().split('@').next().unwrap_or_default().to_owned();
+            let remedy = format!("`cas plugin grant {} {short}` gives it.", plugin.name);
+            let rule = shelf.grant_layer(plugin, "its grant").rule.remedy(remedy);
+            Denial::new(&plugin.name, format!("use {short}"), right, rule)
+        });
+        policy.admit(&subject).err().or_else(|| effects.find_map(refusal)).or(ungranted)
+    }
+
+    pub fn endpoint(&self, shelf: &Shelf) -> Result<Endpoint, Error> {
+        let (url, given) = (self.url()?, self.given_address());
+        // An alias leads wherever the manifest says.
+        let is_chosen =
+            given.is_some() && !self.entry.endpoint_aliases.values().any(|it| *it == url);
+        let Some(binding) = &self.entry.secret else {
+            return Ok(Endpoint { url, is_chosen, secret: None });
+        };
+        let (right, name) = (Right::secret(binding, Some(&self.entry)), &binding.env);
+        let value = self.granted.allows(&right).then(|| shelf.library().secrets().get(name));
+        let value = value.transpose()?.flatten();
+        let secret = match value.map(|value| BoundSecret::new(binding, right, &url, Ok(value))) {
+            None if !binding.optional => {
+                let unset = self.not_set_up(format!("{name} is not set"));
+                return Err(unset.hint(format!("`cas secret set {name}` stores it.")));
+            }
+            Some(BoundSecret { secret: Err(why), .. }) => return Err(Error::usage("config", why)),
+            secret => secret,
+        };
+        Ok(Endpoint { url, is_chosen, secret })
     }
 
     pub fn profile(&self) -> Result<Profile, Error> {
@@ -104,16 +124,6 @@ impl Settings {
         };
         let layers = Mutex::new([environment, configured, self.entry.models.clone()]);
         ModelLayers { provider: self.entry.name.clone(), file, layers }
-    }
-
-    fn require(&self, right: &Right) -> Result<(), Error> {
-        if self.granted.allows(right) {
-            return Ok(());
-        }
-        let (plugin, right) = (&self.plugin, right.to_string());
-        let short = right.split('@').next().unwrap_or_default();
-        Err(Error::refused("denied", format!("{plugin} has not been granted {short}"))
-            .hint(format!("`cas plugin grant {plugin} {short}` gives it.")))
     }
 
     fn not_set_up(&self, why: String) -> Error {

@@ -1,5 +1,6 @@
 //! Puts the engine together from the configuration, the plugins, the sandbox and the store.
 
+mod disk;
 mod selection;
 
 use std::{
@@ -12,7 +13,7 @@ use std::{
 use cas_api::{Client, Error, Update};
 use cas_engine::{Events, Parts, Phrases, Supply};
 use cas_library::{Library, Shelf, Watcher};
-use cas_policy::Audit;
+use cas_policy::{Guard, Logging, Sources};
 use cas_ports::{Intents, ModelChoice, Provider, Runners};
 use cas_runtime::{Limits, Places, Runtime};
 use cas_sandbox::OsSandbox;
@@ -27,7 +28,6 @@ use crate::{
     switches::ConfigFile,
 };
 
-const AUDIT_FILE: &str = "audit.jsonl";
 const PLUGIN_CPU: Duration = Duration::from_secs(10);
 const PLUGIN_MEMORY_BYTES: usize = 512 << 20;
 
@@ -51,7 +51,8 @@ pub type Model = (Result<Arc<dyn Provider>, Error>, Arc<dyn ModelChoice>);
 
 /// What an author's tests change, so that they touch nothing of the user's.
 pub struct Pretence {
-    pub cache: PathBuf,
+    /// Its policy, its cache and the protection of its files hold all the same.
+    pub user: Arc<Runtime>,
     pub responder: cas_runtime::Responder,
     pub variable: fn(&str) -> Option<String>,
 }
@@ -100,18 +101,30 @@ impl Setup {
     ) -> Result<Self, Error> {
         let (file, reporter) = (cas_home.join("config.toml"), Reporter::default());
         let (config, to_user, also) = (Config::load(&file)?, reporter.clone(), reporter.clone());
-        let protected = [cas_home.clone()].into_iter().chain(store.clone()).collect();
+        let mut protected: Vec<_> = [cas_home.clone()].into_iter().chain(store.clone()).collect();
+        let (guard, cache, replaced) = match pretence.as_ref().map(|it| it.user.options()) {
+            Some(user) => {
+                protected.extend(user.places.protected.iter().cloned());
+                (user.guard.quiet(), user.cache.clone(), user.places.replaced.clone())
+            }
+            None => (
+                guard(&user_home, &cas_home, store.is_some(), reporter.clone())?,
+                cas_home.join("cache/compiled"),
+                cas_home.join("replaced"),
+            ),
+        };
         let runtime = Runtime::new(cas_runtime::Options {
-            audit: Arc::new(Audit(store.as_ref().map(|_| cas_home.join(AUDIT_FILE)))),
-            cache: pretence.as_ref().map_or(cas_home.join("cache/compiled"), |it| it.cache.clone()),
+            guard,
+            cache,
             limits: Limits {
                 cpu: PLUGIN_CPU,
                 silence: config.timeout()?,
                 memory_bytes: PLUGIN_MEMORY_BYTES,
             },
-            places: Places { home: user_home.clone(), protected },
+            places: Places { home: user_home.clone(), protected, replaced },
             ca_file: config.ca_file(&cas_home),
             responder: pretence.as_ref().map(|it| it.responder.clone()),
+            resolver: None,
             progress: Box::new(move |progress| also.send(Update::Progress(progress))),
         });
         let library = Library::new(cas_library::Options {
@@ -140,10 +153,6 @@ impl Setup {
 
     pub fn config_file(&self) -> PathBuf {
         self.cas_home.join("config.toml")
-    }
-
-    pub fn audit_file(&self) -> Option<PathBuf> {
-        self.store.as_ref().map(|_| self.cas_home.join(AUDIT_FILE))
     }
 
     /// The plugins as they are now.
@@ -195,6 +204,7 @@ impl Setup {
         mut model: impl FnMut(&Self, &Shelf) -> Result<Model, Error> + Send + 'static,
     ) -> Client {
         let (path, reporter) = (self.store.clone(), self.reporter.clone());
+        let disk = Arc::new(disk::GatedDisk::new(self.library.guard().clone()));
         let mut last: Option<(Arc<Shelf>, Arc<Parts>)> = None;
         let supply: Supply = Box::new(move || {
             let shelf = self.shelf()?;
@@ -225,10 +235,25 @@ impl Setup {
             });
             Ok(last.insert((shelf, parts)).1.clone())
         });
-        let (client, events) = cas_engine::start(supply, move || open_store(path.as_deref()));
+        let (client, events) = cas_engine::start(supply, disk, move || open_store(path.as_deref()));
         let _ = reporter.0.set(events);
         client
     }
+}
+
+fn guard(
+    user_home: &Path,
+    cas_home: &Path,
+    always: bool,
+    to: Reporter,
+) -> Result<Arc<Guard>, Error> {
+    let own = env::var_os("CAS_POLICY").filter(|path| !path.is_empty());
+    // A value from a file with CRLF ends in CR.
+    let own =
+        own.map(|path| absolute(path.to_str().map_or(path.as_ref(), |it| it.trim_end().as_ref())));
+    let warn = Arc::new(move |text| to.send(Update::Notice { text }));
+    let logging = Logging { folder: cas_home.to_owned(), always, warn };
+    Ok(Guard::new(Sources::new(own.transpose()?, user_home.to_owned()), logging))
 }
 
 pub fn open_store(path: Option<&Path>) -> Result<Store, Error> {

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use cas_api::{
     Action, Author, DraftId, Error, Kind, Outcome, RequestId, SessionInfo, TabAction, VersionInfo,
 };
-use cas_ports::{Runners, Source};
+use cas_ports::{Disk, Runners, Source};
 use cas_store::{self as store, Draft, Read, Tab};
 use similar::TextDiff;
 
@@ -20,6 +20,7 @@ const DIFF_TIME: Duration = Duration::from_secs(5);
 
 pub async fn perform(
     runners: &[Arc<dyn Runners>],
+    disk: Arc<dyn Disk>,
     session: &Session,
     request: RequestId,
     action: Action,
@@ -28,14 +29,14 @@ pub async fn perform(
         Action::ListSessions => session.read(|read, _| list_sessions(read)).await,
         Action::ListTabs { all } => session.read(move |read, own| list_tabs(read, own, all)).await,
         Action::Put { title, kind, text } => put(runners, session, title, kind, text).await,
-        Action::OpenFile(path) => files::open(runners, session, path).await,
+        Action::OpenFile(path) => files::open(runners, disk, session, path).await,
         Action::KeepDraft(id) => {
             allow_override(session, id, session.write(move |desk| desk.keep_draft(id)).await).await
         }
         Action::DiscardDraft(id) => session.write(move |desk| desk.discard_draft(id)).await,
         Action::Tab { name, action } => {
             let tab = session.read(move |read, own| desk::find(read, own, &name)).await?;
-            on_tab(runners, &session.or_other(&tab.session), request, tab, action).await
+            on_tab(runners, disk, &session.or_other(&tab.session), request, tab, action).await
         }
         other => Err(Error::usage("request", format!("{other:?} is out of place here"))),
     }
@@ -43,6 +44,7 @@ pub async fn perform(
 
 async fn on_tab(
     runners: &[Arc<dyn Runners>],
+    disk: Arc<dyn Disk>,
     session: &Session,
     request: RequestId,
     tab: Tab,
@@ -59,8 +61,10 @@ async fn on_tab(
             let version = existing(&tab, base)?;
             save(session, request, Tab { version, ..tab }, text).await
         }
-        TabAction::SaveFile { file, force } => files::save(session, tab, file, force).await,
-        TabAction::Export { directory } => files::export(runners, session, tab, directory).await,
+        TabAction::SaveFile { file, force } => files::save(disk, session, tab, file, force).await,
+        TabAction::Export { directory } => {
+            files::export(runners, disk, session, tab, directory).await
+        }
         TabAction::Read { version } => {
             let version = existing(&tab, version.unwrap_or(tab.version))?;
             let read = move |read: &Read, own: &store::Session| {

@@ -4,6 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use cas_api::{Action, Error, Outcome, Request, RequestId};
+use cas_ports::Disk;
 use cas_store::Store;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio_util::sync::CancellationToken;
@@ -19,12 +20,13 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 pub async fn serve(
     supply: Supply,
+    disk: Arc<dyn Disk>,
     open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
     mut inbox: UnboundedReceiver<Request>,
     events: Events,
 ) {
     let (ordered, queue) = unbounded_channel();
-    let lane = tokio::spawn(in_order(supply, open_store, queue, events.clone()));
+    let lane = tokio::spawn(in_order(supply, disk, open_store, queue, events.clone()));
     let mut cancel = CancellationToken::new();
     while let Some(request) = inbox.recv().await {
         match request.action {
@@ -45,6 +47,7 @@ pub async fn serve(
 
 async fn in_order(
     mut supply: Supply,
+    disk: Arc<dyn Disk>,
     open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
     mut queue: UnboundedReceiver<(Request, CancellationToken)>,
     events: Events,
@@ -94,7 +97,9 @@ async fn in_order(
                 }
                 Err(error) => reply.end(Err(error)),
             },
-            (action, Ok(session)) => reply.end(perform(supply(), session, id, action).await),
+            (action, Ok(session)) => {
+                reply.end(perform(supply(), disk.clone(), session, id, action).await)
+            }
         }
     }
     drop(turns);
@@ -103,6 +108,7 @@ async fn in_order(
 
 async fn perform(
     parts: Result<Arc<Parts>, Error>,
+    disk: Arc<dyn Disk>,
     session: Session,
     id: RequestId,
     action: Action,
@@ -114,7 +120,7 @@ async fn perform(
         }
         // The user's tabs stay in reach whatever is wrong with the plugins.
         let runners = parts.as_ref().map_or(&[][..], |parts| &parts.runners);
-        actions::perform(runners, &session, id, action).await
+        actions::perform(runners, disk, &session, id, action).await
     };
     tokio::spawn(work).await.map_err(bug)?
 }

@@ -2,14 +2,14 @@
 
 use std::{
     fmt::Display,
-    fs::{self, File},
-    io::{self, Read as _, Write},
+    fs::File,
+    io::{self, Read as _},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use cas_api::{Error, Kind, MAX_TEXT_BYTES, Outcome};
-use cas_ports::Runners;
+use cas_ports::{Disk, Runners};
 use cas_store::{Binding, Tab};
 
 use crate::{
@@ -37,12 +37,14 @@ pub fn read_text(source: impl io::Read, what: impl Display) -> Result<String, Er
 /// Binds a new tab to the file, or brings the file's changes into the tab that is bound to it.
 pub async fn open(
     runners: &[Arc<dyn Runners>],
+    disk: Arc<dyn Disk>,
     session: &Session,
     path: PathBuf,
 ) -> Result<Outcome, Error> {
     let (path, text) = blocking(move || {
-        let path = path.canonicalize().map_err(failed("open", &path))?;
-        read_file(&path).map(|text| (path, text))
+        let (path, file) = disk.open(&path)?;
+        require_regular(file.metadata().is_ok_and(|about| about.is_file()), &path)?;
+        read_text(file, path.display()).map(|text| (path, text))
     })
     .await?;
     let title = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -84,6 +86,7 @@ fn take_in(
 }
 
 pub async fn save(
+    disk: Arc<dyn Disk>,
     session: &Session,
     tab: Tab,
     file: Option<PathBuf>,
@@ -109,7 +112,7 @@ pub async fn save(
                         e.hint("`cas ws open FILE` takes it in; --force overwrites it.")
                     })?;
             }
-            replace(&path, &text).and_then(|()| path.canonicalize()).map_err(failed("write", &path))
+            disk.replace(&path, &text)
         })
         .await?;
     let report = format!("saved \"{title}\" to {}", path.display());
@@ -127,6 +130,7 @@ pub async fn save(
 
 pub async fn export(
     runners: &[Arc<dyn Runners>],
+    disk: Arc<dyn Disk>,
     session: &Session,
     tab: Tab,
     directory: PathBuf,
@@ -141,8 +145,8 @@ pub async fn export(
     };
     let stem = file_name(title.strip_suffix(&format!(".{extension}")).unwrap_or(&title));
     blocking(move || {
-        let written = write_new(&directory, &stem, &file_name(&extension), &source.content);
-        let path = written.map_err(failed("write to", &directory))?;
+        let path =
+            write_new(&*disk, &directory.join(stem), &file_name(&extension), &source.content)?;
         Ok(Outcome::Report { report: format!("exported \"{title}\" to {}", path.display()) })
     })
     .await
@@ -156,45 +160,25 @@ fn file_name(text: &str) -> String {
     if words.is_empty() { "tab".into() } else { words.join("-").to_lowercase() }
 }
 
-fn write_new(directory: &Path, stem: &str, extension: &str, text: &str) -> io::Result<PathBuf> {
-    fs::create_dir_all(directory)?;
-    let (mut path, mut number) = (directory.join(format!("{stem}.{extension}")), 1);
+fn write_new(disk: &dyn Disk, stem: &Path, extension: &str, text: &str) -> Result<PathBuf, Error> {
+    let (mut path, mut number) = (stem.with_extension(extension), 1);
     loop {
-        match File::create_new(&path) {
-            Err(taken) if taken.kind() == io::ErrorKind::AlreadyExists => number += 1,
-            file => return file?.write_all(text.as_bytes()).map(|()| path),
+        if let Some(written) = disk.create(&path, text)? {
+            return Ok(written);
         }
-        path = directory.join(format!("{stem}-{number}.{extension}"));
+        number += 1;
+        path = format!("{}-{number}.{extension}", stem.display()).into();
     }
 }
 
+/// Only to compare with: its text goes nowhere.
 fn read_file(path: &Path) -> Result<String, Error> {
     // Opening a pipe or a device could wait for ever.
-    Rule::IsText
-        .require(path.is_file(), format_args!("{} is not a regular file", path.display()))?;
-    read_text(File::open(path).map_err(failed("open", path))?, path.display())
+    require_regular(path.is_file(), path)?;
+    let failed = |cause| Error::failed("file", format!("cannot open {}: {cause}", path.display()));
+    read_text(File::open(path).map_err(failed)?, path.display())
 }
 
-/// The file has its old text or its new one at every moment, and keeps its permissions.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let permissions = match fs::metadata(path) {
-        Ok(about) if !about.is_file() => return Err(io::Error::other("it is not a regular file")),
-        Ok(about) if about.permissions().readonly() => {
-            return Err(io::Error::other("it is read-only"));
-        }
-        about => about.ok().map(|about| about.permissions()),
-    };
-    // `create_new` gives a new file the user's usual permissions.
-    let directory = path.parent().unwrap_or(Path::new("."));
-    let mut file = tempfile::Builder::new().make_in(directory, |path| File::create_new(path))?;
-    permissions.map_or(Ok(()), |permissions| file.as_file().set_permissions(permissions))?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
-}
-
-fn failed(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error + use<> {
-    let what = format!("cannot {verb} {}", path.display());
-    move |cause| Error::failed("file", format!("{what}: {cause}"))
+fn require_regular(is_regular: bool, path: &Path) -> Result<(), Error> {
+    Rule::IsText.require(is_regular, format_args!("{} is not a regular file", path.display()))
 }

@@ -19,7 +19,9 @@ mod turn;
 use std::sync::Arc;
 
 use cas_api::{Client, Error, Requests};
-use cas_ports::{Catalog, Intents, Language, ModelChoice, Provider, Runners, Sandbox, Source};
+use cas_ports::{
+    Catalog, Disk, Intents, Language, ModelChoice, Provider, Runners, Sandbox, Source,
+};
 use cas_store::Store;
 pub use events::Events;
 pub use files::read_text;
@@ -63,11 +65,12 @@ async fn recognise(
 /// belongs to no request. `open_store` runs where it may block.
 pub fn start(
     supply: Supply,
+    disk: Arc<dyn Disk>,
     open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
 ) -> (Client, Events) {
     let (requests, inbox) = mpsc::unbounded_channel();
     let (events, outbox) = Events::new();
-    tokio::spawn(dispatch::serve(supply, open_store, inbox, events.clone()));
+    tokio::spawn(dispatch::serve(supply, disk, open_store, inbox, events.clone()));
     (Client { requests: Requests::new(requests), events: outbox }, events)
 }
 

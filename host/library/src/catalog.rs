@@ -11,7 +11,7 @@ use cas_api::Error;
 use cas_ports::{Catalog, Change, Command, Listed, Order, Source};
 use cas_signing::Right;
 
-use crate::{Entry, Shelf, Status};
+use crate::{Entry, Origin, Shelf, Status};
 
 impl Shelf {
     /// What the user should know of and mend, by the name of the plugin or script.
@@ -26,8 +26,10 @@ impl Shelf {
     async fn list_commands(&self) -> (Vec<Listed>, Vec<(&str, String)>) {
         let (mut listed, mut clashes) = (Vec::new(), Vec::new());
         let mut holders: BTreeMap<Right, &str> = BTreeMap::new();
-        // A revoked plugin keeps its names, so that they do not go to the model as chat.
-        let counts = |entry: &&Entry| matches!(entry.status, Status::Enabled | Status::Revoked(_));
+        // One that may not run keeps its names, so that they do not go to the model as chat.
+        let counts = |entry: &&Entry| {
+            matches!(entry.status, Status::Enabled | Status::Revoked(_) | Status::Forbidden(_))
+        };
         for entry in self.entries().await.filter(counts).filter(|it| !it.commands().is_empty()) {
             for command in entry.commands() {
                 let (name, right) = (command.name.clone(), Right::command(&command.name));
@@ -48,6 +50,11 @@ impl Shelf {
             }
         }
         (listed, clashes)
+    }
+
+    /// Its denial is logged.
+    fn check_admitted(&self, entry: &Entry) -> Result<(), Error> {
+        if entry.is_forbidden() { self.plugin(entry)?.gate().bounds().map(drop) } else { Ok(()) }
     }
 
     async fn install_tab(&self, Source { content, tag, name }: Source) -> Result<Change, Error> {
@@ -76,14 +83,18 @@ impl Catalog for Shelf {
             let (listed, clashes) = self.list_commands().await;
             // Making the handle is what says that one has been reloaded.
             self.entries().await.filter(|it| it.is_own()).for_each(|it| drop(self.plugin(it)));
-            let broken = self.scripts().await.iter().filter_map(|entry| entry.status.problem());
-            let problems: BTreeSet<_> = clashes
-                .into_iter()
-                .map(|(_, clash)| clash)
-                .chain(broken.map(str::to_owned))
-                .collect();
+            // With these a message goes elsewhere, and nothing else would say why.
+            let is_missed = |entry: &&Entry| {
+                let is_script = matches!(entry.origin, Origin::Script { .. });
+                is_script || (entry.is_forbidden() && entry.granted.allows(&Right::Intent))
+            };
+            let missed = self.entries().await.filter(is_missed);
+            let mut problems: BTreeSet<_> = clashes.into_iter().map(|(_, clash)| clash).collect();
+            problems.extend(missed.clone().filter_map(|it| Some(it.status.problem()?.to_owned())));
             let mut told = self.library.told.lock().unwrap_or_else(PoisonError::into_inner);
             problems.difference(&told).for_each(|problem| self.library.notice(problem.clone()));
+            let is_news = |it: &&Entry| it.status.problem().is_some_and(|why| !told.contains(why));
+            missed.filter(is_news).for_each(|entry| drop(self.check_admitted(entry)));
             *told = problems;
             listed
         };
@@ -97,7 +108,12 @@ impl Catalog for Shelf {
     fn guide(&self, language: &str) -> Option<&str> {
         let found =
             self.engines().find(|(_, engine)| engine.language.eq_ignore_ascii_case(language));
-        found.map(|(_, engine)| &*engine.guide)
+        found.filter(|(entry, _)| entry.is_enabled()).map(|(_, engine)| &*engine.guide)
+    }
+
+    fn check_runners(&self) -> Result<(), Error> {
+        let mut runners = self.packages().iter().filter(|it| it.granted.allows(&Right::Runner));
+        runners.try_for_each(|entry| self.check_admitted(entry))
     }
 
     async fn prepare(&self, order: Order) -> Result<Change, Error> {

@@ -44,6 +44,8 @@ pub fn words(right: &Right) -> String {
             format!("connect to {origin}, unencrypted")
         }
         Right::Http(origin) => format!("connect to {origin}"),
+        Right::Private(origin) => format!("reach {origin} inside your own network or machine"),
+        Right::Write(folder) => format!("create and replace files in {}", place(folder)),
         Right::Endpoint => "connect to its provider's address, or to the one that you set".into(),
         Right::Files(folder) => format!("read every file in {}", place(folder)),
         Right::Exec(program) => format!("run {program}, in the sandbox"),
@@ -102,6 +104,11 @@ pub fn warnings(new: &Rights, all: &Rights) -> Vec<String> {
                     "Warning: it can put text and code from {origins} into your tabs."
                 ));
             }
+            Right::Write(_) => {
+                return Some(format!(
+                    "Warning: it can put text and code from {origins} into those files."
+                ));
+            }
             Right::Model(_) => {
                 return Some(format!("Warning: it can use your model on behalf of {origins}."));
             }
@@ -125,35 +132,54 @@ pub fn explicit_hints(name: &str, rights: &Rights) -> Vec<String> {
     rights.iter().filter(|right| right.is_explicit()).map(hint).collect()
 }
 
-/// Asks for `more`, and returns the part of it that is granted. `yes` answers for everything but
-/// secrets and variables, each of which is a question of its own.
-pub fn obtain(
-    name: &str,
-    more: &Rights,
-    all: &Rights,
-    yes: bool,
-    person: &dyn Person,
-) -> Result<Rights, Error> {
-    let mut granted: Rights = more.iter().filter(|right| !right.is_explicit()).cloned().collect();
-    if !granted.is_empty() {
-        let is_known = |right: &Right| !more.allows(right) && !matches!(right, Right::Command(_));
-        let also = if all.iter().any(is_known) { "also " } else { "" };
-        person.tell(&format!("{name} {also}asks to:\n{}", describe(&granted, all).join("\n")));
-        let refusal =
-            || Error::refused("not-approved", format!("{name} was not approved; nothing changed"));
-        match if yes { Some(true) } else { person.confirm("Allow this?") } {
-            Some(true) => {}
-            Some(false) => return Err(refusal()),
-            None => return Err(refusal().hint("--yes grants these rights.")),
+pub struct Consent<'a> {
+    pub name: &'a str,
+    /// All that it would have.
+    pub all: &'a Rights,
+    /// Answers for everything but secrets and variables, each of which is a question of its own.
+    pub yes: bool,
+    /// What a policy has granted it.
+    pub advance: Option<&'a Rights>,
+}
+
+impl Consent<'_> {
+    /// Asks for `more`, and returns the part of it that the user grants.
+    pub fn obtain(&self, more: &Rights, person: &dyn Person) -> Result<Rights, Error> {
+        let Self { name, all, yes, advance } = *self;
+        let settled = advance.map(|advance| more.within(advance)).unwrap_or_default();
+        if !settled.is_empty() {
+            person
+                .tell(&format!("The policy lets {name}:\n{}", describe(&settled, all).join("\n")));
         }
-    }
-    for right in more.iter().filter(|right| right.is_explicit()) {
-        let question = format!("It also wants to {}. Allow that too?", words(right));
-        if !yes && person.confirm(&question) == Some(true) {
-            granted.insert(right.clone());
-        } else {
-            person.tell(&explicit_hints(name, &Rights::from_iter([right.clone()])).concat());
+        let more = more.beyond(&settled);
+        let mut granted: Rights =
+            more.iter().filter(|right| !right.is_explicit()).cloned().collect();
+        if !granted.is_empty() {
+            let is_known =
+                |right: &Right| !more.allows(right) && !matches!(right, Right::Command(_));
+            let also = if all.iter().any(is_known) { "also " } else { "" };
+            person.tell(&format!("{name} {also}asks to:\n{}", describe(&granted, all).join("\n")));
+            let refusal = || {
+                Error::refused("not-approved", format!("{name} was not approved; nothing changed"))
+            };
+            match if yes { Some(true) } else { person.confirm("Allow this?") } {
+                Some(true) => {}
+                _ if advance.is_some() => {
+                    person.tell("It has only what the policy gives it.");
+                    granted = Rights::default();
+                }
+                Some(false) => return Err(refusal()),
+                None => return Err(refusal().hint("--yes grants these rights.")),
+            }
         }
+        for right in more.iter().filter(|right| right.is_explicit()) {
+            let question = format!("It also wants to {}. Allow that too?", words(right));
+            if !yes && person.confirm(&question) == Some(true) {
+                granted.insert(right.clone());
+            } else {
+                person.tell(&explicit_hints(name, &Rights::from_iter([right.clone()])).concat());
+            }
+        }
+        Ok(granted)
     }
-    Ok(granted)
 }

@@ -11,7 +11,7 @@ use cas_api::Error;
 use cas_runtime::{Code, Location};
 use cas_signing::{Algorithm, PluginName, Right, Rights, SigningKey, Trust};
 
-use crate::{Library, Person, consent, disk, index::Release, install::refused};
+use crate::{Library, Person, consent::Consent, disk, index::Release, install::refused};
 
 const MAX_KEY_BYTES: usize = 64 << 10;
 
@@ -51,6 +51,10 @@ impl Library {
 }
 
 impl Development {
+    pub fn library(&self) -> &Arc<Library> {
+        &self.library
+    }
+
     /// Signs and compiles an unsigned package, and puts it in place of the one before. Returns the
     /// name that it runs under. Rights that `person` does not give are left out, and it runs without.
     pub async fn offer(
@@ -68,6 +72,8 @@ impl Development {
         let verified = trust.verify(signed.clone().into()).map_err(refused)?;
 
         let (shelf, requested) = (library.shelf()?, manifest.rights());
+        let release = Release::new(&verified, folder.display().to_string(), None);
+        shelf.admit(release.package(None))?;
         let more = match shelf.index.development.get(&plugin) {
             Some(last) => requested.beyond(&last.manifest.rights()),
             None => requested.clone(),
@@ -78,7 +84,8 @@ impl Development {
         let more = more.beyond(&yielded);
         let names: Rights =
             more.iter().filter(|it| matches!(it, Right::Command(_))).cloned().collect();
-        let mut given = consent::obtain(&name, &more.beyond(&names), &requested, yes, person);
+        let mut given = Consent { name: &name, all: &requested, yes, advance: None }
+            .obtain(&more.beyond(&names), person);
         given.as_mut().map(|given| given.extend(names.iter().cloned())).unwrap_or_else(|_| {
             person.tell(&format!("It runs without these until you say: /plugins grant {name}"));
         });
@@ -87,7 +94,6 @@ impl Development {
             .load()
             .await?;
         let last = self.hold(&plugin)?;
-        let release = Release::new(&verified, folder.display().to_string(), None);
         library.edit(|index| {
             disk::write_over(&library.package_file(release.digest), verified.bytes())?;
             index.development.insert(plugin.clone(), release.into());

@@ -47,9 +47,18 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String, Error> {
 
 /// Replaces the file, which keeps its mode. A link to it stays a link.
 pub fn write_over(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    replace(path, bytes, 0o666)
+}
+
+/// As [`write_over`], for a file that nobody else may read at any moment.
+pub fn write_private(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    replace(path, bytes, 0o600)
+}
+
+fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error> {
     let write = || {
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let file = beside(&real, bytes, 0o666)?;
+        let file = beside(&real, bytes, mode)?;
         if let Ok(old) = fs::metadata(&real) {
             file.as_file().set_permissions(old.permissions())?;
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cas_runtime::Script;
 use cas_signing::{CommandEntry, Manifest, Right, Rights, Role};
 
-use crate::index::Release;
+use crate::{Bundle, index::Release};
 
 #[derive(Clone)]
 pub struct Entry {
@@ -13,14 +13,14 @@ pub struct Entry {
     pub name: String,
     pub origin: Origin,
     pub requested: Rights,
-    /// Never more than was requested.
+    /// Never more than was requested, but for `private:` on an origin that was.
     pub granted: Rights,
     pub status: Status,
 }
 
 #[derive(Clone)]
 pub enum Origin {
-    Bundled(Arc<Manifest>, &'static [u8]),
+    Bundled(Arc<Bundle>),
     Installed(Arc<Release>),
     Development(Arc<Release>),
     Script { script: Script, engine: String, commands: Vec<CommandEntry> },
@@ -32,6 +32,8 @@ pub enum Status {
     Disabled,
     /// A development version stands in for it.
     Shadowed,
+    /// The policy does not let it run.
+    Forbidden(String),
     /// Its key or this release is not trusted any more.
     Revoked(String),
     /// A script that does not load.
@@ -44,6 +46,7 @@ impl Status {
             Self::Enabled => "enabled",
             Self::Disabled => "disabled",
             Self::Shadowed => "shadowed",
+            Self::Forbidden(_) => "forbidden",
             Self::Revoked(_) => "revoked",
             Self::Broken(_) => "broken",
         }
@@ -51,7 +54,7 @@ impl Status {
 
     pub fn problem(&self) -> Option<&str> {
         match self {
-            Self::Revoked(why) | Self::Broken(why) => Some(why),
+            Self::Forbidden(why) | Self::Revoked(why) | Self::Broken(why) => Some(why),
             _ => None,
         }
     }
@@ -61,7 +64,7 @@ impl Entry {
     /// A script has none.
     pub fn manifest(&self) -> Option<&Manifest> {
         match &self.origin {
-            Origin::Bundled(manifest, _) => Some(manifest),
+            Origin::Bundled(bundle) => Some(&bundle.manifest),
             Origin::Installed(release) | Origin::Development(release) => Some(&release.manifest),
             Origin::Script { .. } => None,
         }
@@ -96,6 +99,10 @@ impl Entry {
 
     pub fn is_enabled(&self) -> bool {
         self.status == Status::Enabled
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self.status, Status::Forbidden(_))
     }
 
     /// Whether it is in use, and has this right.

@@ -91,7 +91,7 @@ impl Shelf {
     pub async fn switch(&self, name: &str, enabled: bool) -> Result<Change, Error> {
         let (library, name) = (self.library.clone(), self.find(name).await?.name.clone());
         let apply = move || {
-            library.options.switches.set(&name, enabled)?;
+            library.switch(&name, enabled)?;
             Ok(format!("{} {name}", if enabled { "enabled" } else { "disabled" }))
         };
         Ok(Change { question: None, apply: Box::new(apply) })
@@ -110,7 +110,10 @@ impl Shelf {
         } else {
             named(entry, words)?
         };
+        let subject = self.subject(entry)?;
+        lines.extend(self.withheld(&subject, &rights));
         for right in rights.iter().filter(|_| !words.is_empty()) {
+            self.check_grantable(&subject, right)?;
             if self.is_built_in(right) {
                 return Err(Error::refused("clash", clash(&name, right, "cas itself")));
             }
@@ -142,7 +145,13 @@ impl Shelf {
         let (library, name) = (self.library.clone(), entry.name.clone());
         let all = words.is_empty();
         let rights = if all {
-            entry.requested.iter().filter(|it| !matches!(it, Right::Command(_))).cloned().collect()
+            entry
+                .requested
+                .iter()
+                .chain(entry.granted.iter())
+                .filter(|it| !matches!(it, Right::Command(_)))
+                .cloned()
+                .collect()
         } else {
             named(entry, words)?
         };
@@ -153,7 +162,7 @@ impl Shelf {
                 let earlier = index.granted(&name, Rights::default());
                 let meant = |it: &&Right| {
                     (all && !matches!(it, Right::Command(_)))
-                        || words.iter().any(|word| starts(it, word))
+                        || words.iter().any(|word| it.answers_to(word))
                 };
                 let earlier = earlier.iter().filter(meant);
                 for right in rights.iter().chain(earlier) {
@@ -169,22 +178,11 @@ impl Shelf {
     }
 }
 
-fn starts(right: &Right, word: &str) -> bool {
-    let (text, length) = (right.to_string(), word.len());
-    text.get(..length).is_some_and(|start| start.eq_ignore_ascii_case(word))
-        && matches!(text.as_bytes().get(length), None | Some(b':' | b'@'))
-}
-
 /// A word is a right, its start up to a `:` or `@`, or a smaller amount than was asked for.
 fn named(entry: &Entry, words: &[String]) -> Result<Rights, Error> {
     let mut rights = Rights::default();
     for word in words {
-        let word = word.strip_suffix('/').filter(|it| it.starts_with("http:")).unwrap_or(word);
-        let exact = word.parse().ok().filter(|right| entry.requested.allows(right));
-        let found = exact.map_or_else(
-            || entry.requested.iter().filter(|right| starts(right, word)).cloned().collect(),
-            |it| vec![it],
-        );
+        let found = entry.requested.grantable().named(word);
         if found.is_empty() {
             let asked: Vec<_> = entry.requested.iter().map(Right::to_string).collect();
             let error = Error::usage("right", format!("{} does not ask for `{word}`", entry.name));

@@ -7,15 +7,17 @@ use std::{
 };
 
 use cas_api::{Error, Update};
-use cas_runtime::{BoundSecret, Code, Layer, Listener, Location, Plugin, Script, Secret, Terms};
-use cas_signing::{Digest, Right, SecretBinding, Trust};
+use cas_policy::{Layer, Rule, Subject};
+use cas_runtime::{BoundSecret, Code, Listener, Location, Plugin, Script, Terms};
+use cas_signing::{Right, SecretBinding, Trust};
 
-use crate::{Entry, Origin, Shelf, Status};
+use crate::{Entry, Origin, Shelf, Status, disk};
 
 const DECLARE: &str =
     "A script declares rights in comments, such as `cas: workspaces = \"write\"`.";
 
-type CodeKey = (Option<Digest>, Trust);
+/// A bundled plugin has no location of its own.
+type CodeKey = (Option<Location>, Trust);
 
 #[derive(Default)]
 pub struct Handles {
@@ -26,16 +28,20 @@ pub struct Handles {
 #[derive(PartialEq)]
 struct PluginKey {
     code: CodeKey,
+    subject: Subject,
     limits: Vec<Layer>,
+    /// Of the stored secrets, if it has any.
+    secrets: disk::Stamp,
     script: Option<Script>,
 }
 
 impl Shelf {
-    /// Does no work. It fails for an entry that is not enabled.
+    /// Does no work. It fails for an entry that is not enabled, but for a forbidden one: its gate
+    /// refuses each call, and logs that.
     pub fn plugin(&self, entry: &Entry) -> Result<Plugin, Error> {
         let name = &entry.name;
         match &entry.status {
-            Status::Enabled => {}
+            Status::Enabled | Status::Forbidden(_) => {}
             Status::Revoked(why) => {
                 let hint = format!(
                     "`cas plugin update {name}` looks for a good release, and `rollback` goes back."
@@ -50,23 +56,23 @@ impl Shelf {
         }
         let (package, limits, script) = match &entry.origin {
             Origin::Script { script, engine, .. } => {
-                let engine = self.packages().iter().find(|package| package.name == *engine);
-                let engine =
-                    engine.ok_or_else(|| Error::failed("bug", "a script has no engine"))?;
+                let engine = self.engine_named(engine)?;
+                let file = self.library.scripts_directory().join(name);
+                let declaration = Rule::new("its declaration", file.display()).remedy(DECLARE);
                 let limits = vec![
-                    grant(engine, &format!("the grant of {}", engine.name)),
-                    Layer {
-                        remedy: Some(DECLARE.into()),
-                        ..Layer::new("its declaration", entry.requested.clone())
-                    },
-                    grant(entry, "its grant"),
+                    self.grant_layer(engine, &format!("the grant of {}", engine.name)),
+                    Layer { rule: declaration, rights: entry.requested.clone() },
+                    self.grant_layer(entry, "its grant"),
                 ];
                 (engine, limits, Some(script.clone()))
             }
-            _ => (entry, vec![grant(entry, "its grant")], None),
+            _ => (entry, vec![self.grant_layer(entry, "its grant")], None),
         };
         let (code_key, code) = self.keyed_code(package)?;
-        let key = PluginKey { code: code_key, limits, script };
+        let bindings = &code.manifest().capabilities.secrets;
+        let secrets = bindings.first().and_then(|_| disk::stamp(&self.library.secrets.file));
+        let key =
+            PluginKey { code: code_key, subject: self.subject(entry)?, limits, secrets, script };
         let mut plugins =
             self.library.handles.plugins.lock().unwrap_or_else(PoisonError::into_inner);
         match plugins.get(name) {
@@ -76,11 +82,10 @@ impl Shelf {
             }
             _ => {}
         }
-        let bindings = code.manifest().capabilities.secrets.iter();
         let terms = Terms {
-            name: name.clone(),
+            subject: key.subject.clone(),
             limits: key.limits.clone(),
-            secrets: bindings.filter_map(|binding| self.secret(binding)).collect(),
+            secrets: bindings.iter().filter_map(|binding| self.secret(entry, binding)).collect(),
             script: key.script.clone(),
             listener: self.listener(entry),
         };
@@ -95,27 +100,25 @@ impl Shelf {
 
     fn keyed_code(&self, entry: &Entry) -> Result<(CodeKey, Code), Error> {
         let library = &self.library;
-        let file = |digest| Location::File(library.package_file(digest), digest);
         let (manifest, location, trust) = match &entry.origin {
-            Origin::Bundled(manifest, bytes) => (
-                &**manifest,
-                Location::Memory((*bytes).into()),
-                library.options.bundled_trust.clone(),
-            ),
+            Origin::Bundled(bundle) => {
+                let trust = library.options.bundled_trust.clone();
+                (&*bundle.manifest, Location::Memory(bundle.bytes.into()), trust)
+            }
             Origin::Installed(release) => {
                 let trust = self.trust().only(release.manifest.name.publisher());
-                (&release.manifest, file(release.digest), trust)
+                (&release.manifest, library.location(release), trust)
             }
             // The development key counts for this one entry, and for nothing that is installed.
             Origin::Development(release) => {
                 let (publisher, keys) = (release.manifest.name.publisher(), release.signers.iter());
                 let trust =
                     keys.fold(Trust::default(), |all, key| all.with(publisher, key.clone()));
-                (&release.manifest, file(release.digest), trust)
+                (&release.manifest, library.location(release), trust)
             }
             Origin::Script { .. } => return Err(Error::failed("bug", "a script is no package")),
         };
-        let key = (entry.release().map(|release| release.digest), trust);
+        let key = (entry.release().map(|_| location.clone()), trust);
         let mut all = library.handles.code.lock().unwrap_or_else(PoisonError::into_inner);
         if all.get(&entry.name).is_none_or(|(known, _)| *known != key) {
             let code = Code::new(library.runtime(), location, manifest.clone(), key.1.clone());
@@ -124,16 +127,24 @@ impl Shelf {
         Ok(all[&entry.name].clone())
     }
 
-    fn secret(&self, binding: &SecretBinding) -> Option<BoundSecret> {
-        let SecretBinding { env, header, prefix, optional, .. } = binding;
-        let value = (self.library.options.variable)(env).ok_or(format!("{env} is not set"));
-        let unfit = || format!("{env} has a character that cannot be part of a key");
-        Some(BoundSecret {
-            origin: binding.origin.as_ref()?.origin(),
-            right: Right::secret(binding, None),
-            optional: *optional,
-            secret: value.and_then(|value| Secret::new(header, prefix, &value).ok_or_else(unfit)),
-        })
+    fn secret(&self, entry: &Entry, binding: &SecretBinding) -> Option<BoundSecret> {
+        let (right, name) = (Right::secret(binding, None), &binding.env);
+        // Reading a keychain may ask the user to unlock it.
+        let value = match entry.serves(&right).then(|| self.library.secrets.get(name)) {
+            Some(Ok(Some(value))) => Ok(value),
+            Some(Err(error)) => Err(error.to_string()),
+            _ => Err(format!("{name} is not set")),
+        };
+        Some(BoundSecret::new(binding, right, binding.origin.as_ref()?, value))
+    }
+
+    pub fn grant_layer(&self, entry: &Entry, name: &str) -> Layer {
+        let remedy = format!(
+            "`cas plugin info {0}` lists its rights, and `cas plugin grant {0} [RIGHT]` gives them.",
+            entry.name
+        );
+        let rule = Rule::new(name, self.library.index_file().display()).remedy(remedy);
+        Layer { rule, rights: entry.granted.clone() }
     }
 
     fn listener(&self, entry: &Entry) -> Option<Listener> {
@@ -141,12 +152,4 @@ impl Shelf {
         let tell = move |text| report(Update::Notice { text });
         entry.is_own().then(|| Arc::new(tell) as Listener)
     }
-}
-
-fn grant(entry: &Entry, name: &str) -> Layer {
-    let remedy = format!(
-        "`cas plugin info {0}` lists its rights, and `cas plugin grant {0} [RIGHT]` gives them.",
-        entry.name
-    );
-    Layer { remedy: Some(remedy), ..Layer::new(name, entry.granted.clone()) }
 }

@@ -4,19 +4,24 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs, io,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
 use cas_api::Error;
-use cas_signing::{Digest, Manifest, PluginName, PublicKey, Right, Rights, Trust, VerifiedPackage};
+use cas_policy::{Package, Policy, Provenance, disk::resolve};
+use cas_runtime::Location;
+use cas_signing::{
+    Digest, Inspection, Manifest, PluginName, PublicKey, Right, Rights, StatementError, Statements,
+    Trust, VerifiedPackage,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Library, disk};
 
 const FORMAT: u32 = 1;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Index {
     format: u32,
@@ -61,6 +66,35 @@ impl Release {
         }
     }
 
+    /// Whether one that was verified when it was installed is still trusted.
+    pub fn vouch(&self, trust: &Trust) -> Result<(), Error> {
+        let checked = trust.check(&self.manifest, self.digest, &self.signers);
+        checked.map(drop).map_err(|error| Error::refused("signature", error))
+    }
+
+    /// For the policy. With no `trust` it is a development version, which is its key's alone.
+    pub fn package(&self, trust: Option<&Trust>) -> Package {
+        let Self { manifest: Manifest { name, version, .. }, digest, signers, .. } = self;
+        let mut trusted = signers.clone();
+        if let Some(trust) = trust {
+            let publisher = trust.publisher(name.publisher());
+            trusted.retain(|key| publisher.is_some_and(|it| it.vouches_for(key)));
+        }
+        let source = real_source(&self.source);
+        let provenance = match trust {
+            Some(_) => Provenance::Installed { source },
+            None => Provenance::Development { source },
+        };
+        let (name, version, signers) = (name.clone(), version.clone(), signers.clone());
+        Package { name, version, digest: *digest, signers, trusted, provenance }
+    }
+
+    /// One that has not been verified, to ask the policy about.
+    pub fn found(found: &Inspection, source: String) -> Self {
+        let (manifest, signers) = (found.manifest.clone(), found.signers.clone());
+        Self { manifest, digest: found.digest, signers, source, pinned: None }
+    }
+
     pub fn new(package: &VerifiedPackage, source: String, pinned: Option<String>) -> Self {
         let mut signers = package.signers().to_vec();
         signers.sort_by_key(|key| key != package.signer());
@@ -74,13 +108,21 @@ impl Release {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
+/// A path with its links followed, and an address as it is.
+pub fn real_source(source: &str) -> String {
+    match Path::new(source) {
+        path if path.is_absolute() => resolve(path).display().to_string(),
+        _ => source.to_owned(),
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Grant {
-    granted: Rights,
-    /// Taken from what a bundled plugin or a script has without asking.
+    pub granted: Rights,
+    /// Taken from what it has without asking: as a bundled plugin, a script, or by a policy.
     #[serde(skip_serializing_if = "Rights::is_empty")]
-    revoked: Rights,
+    pub revoked: Rights,
 }
 
 impl Grant {
@@ -96,6 +138,21 @@ impl Grant {
 }
 
 impl Index {
+    /// The user's, and the keys that the policy trusts for them.
+    pub fn trust(&self, policy: &Policy) -> Trust {
+        policy.keys().fold(self.publishers.clone(), |all, (name, key)| all.with(name, key.clone()))
+    }
+
+    /// Returns whether they held anything new.
+    pub fn hear(
+        &mut self,
+        statements: &Statements,
+        policy: &Policy,
+    ) -> Result<bool, StatementError> {
+        let own = policy.keys().filter(|(name, _)| *name == statements.publisher());
+        self.publishers.apply_with(statements, &Vec::from_iter(own.map(|(_, key)| key.clone())))
+    }
+
     pub fn grant(&mut self, name: &str) -> &mut Grant {
         self.grants.entry(name.to_owned()).or_default()
     }
@@ -117,6 +174,10 @@ impl Library {
 
     pub(crate) fn package_file(&self, digest: Digest) -> PathBuf {
         self.directory().join(format!("packages/{digest}.wasm"))
+    }
+
+    pub(crate) fn location(&self, release: &Release) -> Location {
+        Location::File(self.package_file(release.digest), release.digest, release.signers.clone())
     }
 
     /// An index that cannot be read is an error: it may hold revocations.
@@ -157,7 +218,9 @@ impl Library {
             lock.and_then(|file| file.lock().map(|()| file)).map_err(disk::unwritable(&path))?;
         let mut index = Index { format: FORMAT, ..self.index()? };
         index.development.retain(|name, _| self.is_in_development(name));
+        let before = index.clone();
         let value = change(&mut index)?;
+        self.record_edit(&before, &index).inspect_err(|_| self.sweep(&before))?;
         let bytes = serde_json::to_vec(&index).map_err(|cause| Error::failed("bug", cause))?;
         disk::write_over(&self.index_file(), &bytes)?;
         self.sweep(&index);

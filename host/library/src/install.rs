@@ -2,13 +2,16 @@
 //! write of the index installs all of a batch.
 
 use cas_api::Error;
+use cas_policy::Subject;
 use cas_runtime::{Code, Location, interfaces};
 use cas_signing::{
     Digest, Inspection, PublicKey, Rights, Statements, Trust, VerifiedPackage, VerifyError,
 };
 
 use crate::{
-    BUNDLED_PUBLISHER, Person, Shelf, Source, consent, disk,
+    BUNDLED_PUBLISHER, Person, Shelf, Source,
+    consent::Consent,
+    disk,
     index::{Index, Installed, Release},
     source::Fetched,
 };
@@ -43,6 +46,8 @@ pub(crate) struct Accepted {
     statements: Option<Statements>,
     give: Rights,
     take: Rights,
+    /// Not given this time, whatever an earlier release had. A policy may still give them.
+    lapse: Rights,
 }
 
 pub(crate) fn refused(error: impl std::fmt::Display) -> Error {
@@ -65,11 +70,11 @@ impl Shelf {
         let replaced = replaced.filter(|replaced| replaced != name.as_str());
         candidate.statements = self.hear(&candidate.source, name.publisher(), person).await?;
         let wishes = Wishes { replace: replaced.clone(), ..wishes.clone() };
-        let mut trust = self.library.index()?.publishers;
+        let mut trust = self.library.index()?.trust(&self.policy);
         let mut report =
             self.commit(vec![self.accept(candidate, &mut trust, &wishes, person).await?])?;
         if let Some(replaced) = replaced {
-            self.library.options.switches.set(&replaced, false)?;
+            self.library.switch(&replaced, false)?;
             report += &format!("\ndisabled {replaced}");
         }
         if self.is_disabled(name.as_str()) {
@@ -108,6 +113,13 @@ impl Shelf {
         person: &dyn Person,
     ) -> Result<Accepted, Error> {
         let name = found.manifest.name.clone();
+        let mut package = Release::found(&found, source.to_string()).package(Some(trust));
+        if package.trusted.is_empty() {
+            // The key that the user would be asked about.
+            package.trusted.extend(found.signers.first().cloned());
+        }
+        self.admit(package.clone())?;
+        let subject = Subject::Package(package.into());
         let new_key = decide_on_key(trust, &found, wishes, person)?;
         if let Some(key) = &new_key {
             trust.bind(name.publisher(), key.clone());
@@ -118,7 +130,10 @@ impl Shelf {
         let release = Release::new(&package, source.to_string(), fetched.pinned);
         let old = self.index.plugins.get(&name).map(|installed| &installed.current);
         if let Some(old) = old {
-            check_succession(trust, old, &release, wishes)?;
+            // An administrator who lists the new key has made that decision.
+            let is_lent = self.policy.keys().any(|it| it == (name.publisher(), package.signer()));
+            let allow_key_change = wishes.allow_key_change || is_lent;
+            check_succession(trust, old, &release, &Wishes { allow_key_change, ..wishes.clone() })?;
         }
 
         let manifest = package.manifest();
@@ -139,14 +154,18 @@ impl Shelf {
         let (yielded, clashes) = self.clashes(&own, &more).await;
         clashes.iter().for_each(|clash| person.tell(clash));
         let all = requested.beyond(&yielded);
-        let mut give =
-            consent::obtain(name.as_str(), &more.beyond(&yielded), &all, wishes.yes, person)?;
+        self.withheld(&subject, &all).iter().for_each(|line| person.tell(line));
+        let advance = self.policy.grant(name.as_str(), &requested);
+        let consent =
+            Consent { name: name.as_str(), all: &all, yes: wishes.yes, advance: advance.as_ref() };
+        let mut give = consent.obtain(&more.beyond(&yielded), person)?;
         let mut take: Rights = take
             .iter()
             .filter(|right| !(right.is_explicit() && held.allows(right)))
             .cloned()
             .collect();
-        take.extend(more.beyond(&give).iter().cloned());
+        take.extend(yielded.iter().cloned());
+        let lapse = more.beyond(&give);
         // A smaller amount in a lock file replaces a larger one that is held.
         give.extend(
             rights.iter().flat_map(|locked| locked.iter()).filter(|it| held.allows(it)).cloned(),
@@ -156,7 +175,7 @@ impl Shelf {
         let trusted = trust.only(name.publisher());
         Code::new(self.library.runtime(), bytes, manifest.clone(), trusted).load().await?;
         let after = old.map(|old| old.digest);
-        Ok(Accepted { package, release, after, new_key, statements, give, take })
+        Ok(Accepted { package, release, after, new_key, statements, give, take, lapse })
     }
 
     pub(crate) fn commit(&self, batch: Vec<Accepted>) -> Result<String, Error> {
@@ -167,7 +186,7 @@ impl Shelf {
     }
 
     fn put(&self, index: &mut Index, accepted: Accepted) -> Result<String, Error> {
-        let Accepted { package, release, after, new_key, statements, give, take } = accepted;
+        let Accepted { package, release, after, new_key, statements, give, take, lapse } = accepted;
         let (name, version) = (release.manifest.name.clone(), release.manifest.version.clone());
         let old = index.plugins.remove(&name);
         if old.as_ref().map(|old| old.current.digest) != after {
@@ -176,18 +195,22 @@ impl Shelf {
         }
         if let Some(key) = new_key {
             index.publishers.bind(name.publisher(), key);
-            statements.iter().for_each(|statements| drop(index.publishers.apply(statements)));
+            statements.iter().for_each(|statements| drop(index.hear(statements, &self.policy)));
         }
-        index.vouch(&release)?;
+        let trust = index.trust(&*self.library.guard().policy()?);
+        release.vouch(&trust)?;
         disk::write_over(&self.library.package_file(release.digest), package.bytes())?;
 
         let grant = index.grant(name.as_str());
+        lapse.iter().for_each(|right| grant.granted.remove(right));
         take.iter().for_each(|right| grant.take(right.clone()));
         give.iter().for_each(|right| grant.give(right.clone()));
         let (previous, report) = match old {
             None => (None, format!("installed {name} {version}")),
             Some(old) if old.current.digest == release.digest => {
-                (old.previous, format!("{name} {version} is up to date"))
+                let is_same = release.signers.iter().all(|key| old.current.signers.contains(key));
+                let state = if is_same { "is up to date" } else { "has a new signature" };
+                (old.previous, format!("{name} {version} {state}"))
             }
             Some(Installed { current, .. }) => {
                 let report = format!(

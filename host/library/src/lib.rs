@@ -4,6 +4,7 @@
 //! from an index, so that making one opens no package.
 
 mod catalog;
+mod ceilings;
 mod consent;
 mod development;
 mod disk;
@@ -12,11 +13,13 @@ mod grants;
 mod handles;
 mod index;
 mod install;
+mod journal;
 mod lock;
 mod publishers;
 mod releases;
 mod report;
 mod scripts;
+mod secrets;
 mod shelf;
 mod source;
 
@@ -27,14 +30,17 @@ use std::{
 };
 
 use cas_api::{Error, Update};
+use cas_policy::{Guard, audit::Event};
 use cas_runtime::Runtime;
-use cas_signing::{Manifest, Trust};
+use cas_signing::{Digest, Manifest, Trust};
+pub use ceilings::Row;
 pub use consent::Person;
 pub use development::Development;
 pub use disk::{read_bytes, read_text, write_new, write_over};
 pub use entry::{Entry, Origin, Status};
 pub use install::Wishes;
 pub use report::signatures;
+pub use secrets::{Secrets, Vault};
 pub use shelf::{Shelf, Watcher};
 pub use source::Source;
 
@@ -43,6 +49,7 @@ pub const BUNDLED_PUBLISHER: &str = "cas";
 
 pub struct Bundle {
     pub manifest: Arc<Manifest>,
+    pub digest: Digest,
     pub bytes: &'static [u8],
 }
 
@@ -57,14 +64,14 @@ pub trait Switches: Send + Sync {
 
 pub struct Options {
     pub home: PathBuf,
-    pub bundles: Vec<Bundle>,
+    pub bundles: Vec<Arc<Bundle>>,
     /// The key that the bundled plugins were signed with.
     pub bundled_trust: Trust,
     pub runtime: Arc<Runtime>,
     pub switches: Box<dyn Switches>,
     /// Whether a command's name is one of cas's own.
     pub is_built_in: fn(&str) -> bool,
-    /// Reads a secret from the environment.
+    /// Reads the environment.
     pub variable: fn(&str) -> Option<String>,
     /// Gets notices and progress.
     pub report: Arc<dyn Fn(Update) + Send + Sync>,
@@ -73,20 +80,40 @@ pub struct Options {
 pub struct Library {
     options: Options,
     handles: handles::Handles,
+    secrets: Secrets,
     /// The problems that the user has been told of.
     told: Mutex<BTreeSet<String>>,
 }
 
 impl Library {
     pub fn new(options: Options) -> Arc<Self> {
-        Arc::new(Self { options, handles: Default::default(), told: Mutex::default() })
+        let secrets = Secrets::new(options.home.join("secrets.toml"), options.variable);
+        Arc::new(Self { options, secrets, handles: Default::default(), told: Mutex::default() })
     }
 
     pub fn runtime(&self) -> &Arc<Runtime> {
         &self.options.runtime
     }
 
-    pub fn bundles(&self) -> &[Bundle] {
+    pub fn guard(&self) -> &Arc<Guard> {
+        &self.options.runtime.options().guard
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    /// Comes before the action, which must not happen if this fails.
+    pub fn record(&self, plugin: &str, event: Event) -> Result<(), Error> {
+        self.guard().record(&*self.guard().policy()?, plugin, event)
+    }
+
+    fn switch(&self, name: &str, enabled: bool) -> Result<(), Error> {
+        self.record(name, if enabled { Event::Enable } else { Event::Disable })?;
+        self.options.switches.set(name, enabled)
+    }
+
+    pub fn bundles(&self) -> &[Arc<Bundle>] {
         &self.options.bundles
     }
 

@@ -100,7 +100,7 @@ impl Shelf {
         }
         // Naming the versions is asking for them.
         let wishes = Wishes { allow_downgrade: true, ..wishes.clone() };
-        let (mut trust, mut batch) = (self.library.index()?.publishers, Vec::new());
+        let (mut trust, mut batch) = (self.library.index()?.trust(&self.policy), Vec::new());
         for candidate in candidates {
             batch.push(self.accept(candidate, &mut trust, &wishes, person).await?);
         }

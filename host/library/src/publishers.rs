@@ -13,7 +13,8 @@ impl Library {
         if publisher == BUNDLED_PUBLISHER {
             return Err(refused(format!("`{publisher}` is only for the bundled plugins")));
         }
-        let line = key_line(&key);
+        let (line, policy) = (key_line(&key), self.guard().policy()?);
+        policy.admit_key(publisher, &key).map_err(|denial| self.guard().deny(&policy, denial))?;
         self.edit(|index| match index.publishers.bind(publisher, key) {
             true => Ok(format!("trusted for {publisher}: {line}")),
             false => Err(refused(format!("{publisher} has revoked this key")).hint(format!(
@@ -23,28 +24,37 @@ impl Library {
     }
 
     pub fn distrust(&self, publisher: &str, forget_revocations: bool) -> Result<String, Error> {
+        let is_lent = self.guard().policy()?.keys().any(|(name, _)| name == publisher);
+        let still = format!("the policy trusts `{publisher}`; `cas plugin disable` stops a plugin");
         self.edit(|index| {
-            let unknown = || Error::usage("publisher", format!("`{publisher}` is not trusted"));
+            let why = if is_lent { still.clone() } else { format!("`{publisher}` is not trusted") };
+            let unknown = || Error::usage("publisher", why);
             index.publishers.publisher(publisher).ok_or_else(unknown)?;
             index.publishers.unbind(publisher);
             if forget_revocations {
                 index.publishers.forget(publisher);
             }
-            Ok(format!("no key is trusted for {publisher} now, and its plugins do not run"))
+            Ok(match is_lent {
+                true => format!("your own keys for it are forgotten, but {still}"),
+                false => {
+                    format!("no key is trusted for {publisher} now, and its plugins do not run")
+                }
+            })
         })
     }
 
     /// Says what has stopped because of them. `None` if they held nothing new.
     pub fn apply(&self, statements: &Statements) -> Result<Option<String>, Error> {
-        if !self.index()?.publishers.apply(statements).map_err(refused)? {
+        let policy = self.guard().policy()?;
+        if !self.index()?.hear(statements, &policy).map_err(refused)? {
             return Ok(None);
         }
         self.edit(|index| {
-            index.publishers.apply(statements).map_err(refused)?;
-            let publisher = statements.publisher();
+            index.hear(statements, &policy).map_err(refused)?;
+            let (publisher, trust) = (statements.publisher(), index.trust(&policy));
             let sequence = index.publishers.publisher(publisher).map_or(0, |known| known.sequence);
             let own = index.plugins.iter().filter(|(name, _)| name.publisher() == publisher);
-            let stopped = own.filter_map(|(_, installed)| index.vouch(&installed.current).err());
+            let stopped = own.filter_map(|(_, installed)| installed.current.vouch(&trust).err());
             let stopped: String = stopped.map(|why| format!("\nstopped: {why}")).collect();
             Ok(Some(format!("statement {sequence} of {publisher} is in force{stopped}")))
         })
@@ -68,7 +78,7 @@ impl Shelf {
         let Some(statements) = found.filter(|it| it.publisher() == publisher) else {
             return Ok(None);
         };
-        match self.library.index()?.publishers.apply(&statements) {
+        match self.library.index()?.hear(&statements, &self.policy) {
             Ok(_) => self.library.apply(&statements)?.iter().for_each(|report| person.tell(report)),
             Err(StatementError::Untrusted(..)) if self.trust().publisher(publisher).is_none() => {}
             Err(error) => ignored(error.to_string()),

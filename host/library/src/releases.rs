@@ -3,7 +3,8 @@
 use std::fs;
 
 use cas_api::Error;
-use cas_runtime::{Code, Location};
+use cas_policy::audit::Event;
+use cas_runtime::Code;
 use cas_signing::{Rights, VerifyError};
 
 use crate::{
@@ -32,14 +33,18 @@ impl Shelf {
         let (name, source) = (&current.manifest.name, Source::parse(&current.source)?.newest());
         let statements = self.hear(&source, name.publisher(), person).await?;
         let mut candidate = self.candidate(source).await?;
-        let (found, mut index) = (&candidate.found, self.library.index()?);
+        let (found, mut trust) = (&candidate.found, self.library.index()?.trust(&self.policy));
         if found.manifest.name != *name {
             let why = format!("{} now holds {}, not {name}", candidate.source, found.manifest.name);
             return Err(Error::refused("package", why));
         }
-        let offered = index.publishers.check(&found.manifest, found.digest, &found.signers);
+        let offered = trust.check(&found.manifest, found.digest, &found.signers);
         let withdrawn = matches!(offered, Err(VerifyError::RevokedRelease(..)));
-        if (found.digest == current.digest || withdrawn) && index.vouch(current).is_ok() {
+        // A countersignature is news, although the digest stays.
+        let is_known = found.digest == current.digest
+            && found.signers.iter().all(|key| current.signers.contains(key));
+        if (is_known || withdrawn) && current.vouch(&trust).is_ok() {
+            self.admit(current.package(Some(&trust)))?;
             let remark = offered.err().filter(|_| withdrawn).map(|why| format!("; {why}"));
             return Ok(format!(
                 "{name} {} is up to date{}",
@@ -48,7 +53,7 @@ impl Shelf {
             ));
         }
         candidate.statements = statements;
-        self.commit(vec![self.accept(candidate, &mut index.publishers, wishes, person).await?])
+        self.commit(vec![self.accept(candidate, &mut trust, wishes, person).await?])
     }
 
     /// Swaps the current release with the one before it. It needs no network.
@@ -57,9 +62,9 @@ impl Shelf {
         let name = &current.manifest.name;
         let none = || Error::failed("rollback", format!("{name} has no earlier release"));
         let previous = previous.as_ref().ok_or_else(none)?;
-        let file = Location::File(library.package_file(previous.digest), previous.digest);
-        let trust = self.trust().only(name.publisher());
-        self.index.vouch(previous).map_err(|error| Error {
+        let (file, trust) = (library.location(previous), self.trust().only(name.publisher()));
+        self.admit(previous.package(Some(&trust)))?;
+        previous.vouch(&trust).map_err(|error| Error {
             message: format!("cannot go back to {}: {}", previous.manifest.version, error.message),
             ..error
         })?;
@@ -74,7 +79,7 @@ impl Shelf {
             regained.insert(0, "As you allowed that release, it may also:".into());
         }
         library.edit(|index| {
-            index.vouch(previous)?;
+            previous.vouch(&index.trust(&self.policy))?;
             let installed =
                 index.plugins.get_mut(name).filter(|it| it.current.digest == current.digest);
             let changed = || Error::failed("index", format!("{name} was changed meanwhile"));
@@ -98,13 +103,14 @@ impl Shelf {
                 let _ = fs::remove_dir_all(library.runtime().options().cache.join(name));
                 return Ok(format!("removed {name}"));
             };
+            library.record(name, Event::Remove)?;
             let path = library.scripts_directory().join(name);
             let kept = scripts::keep(&path, &fs::read(&path).map_err(disk::unwritable(&path))?)?;
             fs::remove_file(&path).map_err(disk::unwritable(&path))?;
             Ok(format!("removed {name}; its text is now {}", kept.display()))
         })?;
         if self.is_disabled(name) {
-            library.options.switches.set(name, true)?;
+            library.switch(name, true)?;
         }
         Ok([vec![report], heirs].concat().join("\n"))
     }

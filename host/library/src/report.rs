@@ -106,6 +106,7 @@ impl Shelf {
             lines.extend((!rights.is_empty()).then(|| heading.to_owned()));
             lines.extend(rights.iter().map(right));
         }
+        lines.extend(self.subject(entry).iter().flat_map(|it| self.withheld(it, &entry.granted)));
         lines.extend(consent::warnings(&entry.granted, &entry.granted));
         lines.retain(|line| !line.is_empty());
         lines.join("\n")

@@ -8,7 +8,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cas_api::Error;
+use cas_api::{Error, ErrorKind};
+use cas_policy::audit::Event;
 use cas_ports::Change;
 use cas_runtime::Script;
 use cas_signing::{
@@ -42,11 +43,14 @@ impl Library {
 }
 
 impl Shelf {
-    /// The enabled engines, best first.
+    /// The enabled engines, best first. After them come the forbidden, whose scripts then say so.
     pub(crate) fn engines(&self) -> impl Iterator<Item = (&Entry, &ScriptEngine)> {
         let engines =
             self.packages().iter().filter_map(|it| Some((it, it.manifest()?.scripts.as_ref()?)));
-        engines.filter(|(entry, engine)| entry.serves(&Right::scripts(engine)))
+        let engines =
+            engines.filter(|(entry, engine)| entry.granted.allows(&Right::scripts(engine)));
+        let forbidden = engines.clone().filter(|(entry, _)| entry.is_forbidden());
+        engines.filter(|(entry, _)| entry.is_enabled()).chain(forbidden)
     }
 
     pub fn engine_for(&self, file: &Path) -> Option<&Entry> {
@@ -76,19 +80,31 @@ impl Shelf {
             let source = disk::read_bytes(path, MAX_SCRIPT_BYTES);
             let script = Script { file, source: source.as_deref().unwrap_or_default().into() };
             let key = fingerprint(path, &script, engine);
+            let subject = self.script_subject(&script.file, engine).ok();
+            let denial = subject.and_then(|subject| self.policy.admit(&subject).err());
             let declared = match (source, before.get(&key)) {
                 (Err(error), _) => Err(error.message),
                 (_, Some(known)) => now.entry(key).or_insert(known.clone()).clone(),
                 (_, None) if self.is_disabled(&script.file) => Err(String::new()),
+                // It may not even be loaded, so its name has to stand for its commands.
+                (_, None) if denial.is_some() => Ok(guess(path)),
                 (_, None) => match self.declare(engine, &script).await {
                     // That says nothing about the script.
-                    Err(error) if self.engine_error(engine).await => Err(error.message),
+                    Err(error)
+                        if error.kind != ErrorKind::Failed || self.engine_error(engine).await =>
+                    {
+                        Err(error.message)
+                    }
                     declared => {
                         now.entry(key).or_insert(declared.map_err(|e| e.to_string())).clone()
                     }
                 },
             };
-            entries.push(self.script_entry(script, engine, declared));
+            let mut entry = self.script_entry(script, engine, declared);
+            if let Some(denial) = denial.filter(|_| entry.status != Status::Disabled) {
+                entry.status = Status::Forbidden(denial.to_string());
+            }
+            entries.push(entry);
         }
         if !now.keys().eq(before.keys()) {
             // Without it the scripts are run again, and nothing worse.
@@ -103,7 +119,8 @@ impl Shelf {
 
     async fn declare(&self, engine: &Entry, script: &Script) -> Result<Declared, Error> {
         let bad = |why: String| Error::failed("script", format!("{}: {why}", script.file));
-        let declaration = self.code(engine)?.declare(script.clone()).await?;
+        let subject = self.script_subject(&script.file, engine)?;
+        let declaration = self.code(engine)?.declare(subject, script.clone()).await?;
         let capabilities: Capabilities =
             declaration.capabilities.parse().map_err(|why: ManifestError| {
                 bad(why.to_string().replacen("manifest", "declaration", 1)).hint(allowed(engine))
@@ -176,6 +193,7 @@ impl Shelf {
         let verb = if path.exists() { "Replace" } else { "Install" };
         let mut lines = vec![format!("{verb} the script {name}? It may:")];
         lines.extend(consent::describe(&wanted, &requested));
+        lines.extend(self.withheld(&self.script_subject(&name, engine)?, &wanted));
         lines.extend(clashes);
         lines.extend(
             self.is_disabled(&name).then(|| format!("{name} is disabled; this enables it.")),
@@ -189,6 +207,8 @@ impl Shelf {
         let mut report = format!("installed {}{}", path.display(), live.collect::<String>());
         let apply = move || {
             library.edit(|index| {
+                let source = &path.display().to_string();
+                library.record(&name, Event::Install { version: None, digest: None, source })?;
                 // Read only now, since the user may have saved it while the question was open.
                 let old = path.exists().then(|| fs::read(&path)).transpose();
                 if let Some(old) =
@@ -203,12 +223,18 @@ impl Shelf {
                 Ok(())
             })?;
             if disabled {
-                library.options.switches.set(&name, true)?;
+                library.switch(&name, true)?;
             }
             Ok(report)
         };
         Ok(Change { question: Some(lines.join("\n")), apply: Box::new(apply) })
     }
+}
+
+fn guess(path: &Path) -> Declared {
+    let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let requested = Rights::from_iter([Right::command(&name)]);
+    Declared { commands: vec![CommandEntry { name, description: String::new() }], requested }
 }
 
 fn allowed(engine: &Entry) -> String {
@@ -232,7 +258,7 @@ pub(crate) fn keep(path: &Path, source: &[u8]) -> Result<PathBuf, Error> {
 fn fingerprint(path: &Path, script: &Script, engine: &Entry) -> u64 {
     let mut hasher = DefaultHasher::new();
     let code = match &engine.origin {
-        Origin::Bundled(manifest, bytes) => format!("{} {}", manifest.version, bytes.len()),
+        Origin::Bundled(bundle) => bundle.digest.to_string(),
         _ => engine.release().map(|release| release.digest.to_string()).unwrap_or_default(),
     };
     (&script.file, &script.source, disk::stamp(path), code).hash(&mut hasher);

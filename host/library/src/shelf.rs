@@ -1,14 +1,15 @@
 //! The library at one moment.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use cas_api::Error;
+use cas_policy::{Package, Policy, Provenance, Subject};
 use cas_ports::Listed;
-use cas_signing::{PluginName, Rights, Trust};
+use cas_signing::{Inspection, PluginName, Right, Rights, Trust};
 use tokio::sync::OnceCell;
 
 use crate::{
-    Entry, Library, Origin, Status,
+    BUNDLED_PUBLISHER, Entry, Library, Origin, Status,
     development::dev_name,
     disk::{Stamp, stamp},
     index::{Index, Release},
@@ -17,6 +18,9 @@ use crate::{
 pub struct Shelf {
     pub(crate) library: Arc<Library>,
     pub(crate) index: Index,
+    pub(crate) policy: Arc<Policy>,
+    /// With the policy's keys, if it has any.
+    trust: Option<Trust>,
     pub(crate) disabled: Vec<String>,
     /// In the order in which they get a name that several want: bundled, in development, installed.
     packages: Vec<Entry>,
@@ -25,20 +29,24 @@ pub struct Shelf {
 }
 
 impl Library {
-    /// Reads the index and the configuration, and nothing else.
+    /// Reads the policy, the index and the configuration, and nothing else.
     pub fn shelf(self: &Arc<Self>) -> Result<Shelf, Error> {
+        let policy = self.guard().policy()?;
         let (mut index, disabled) = (self.index()?, self.options.switches.disabled()?);
         index.development.retain(|name, _| self.is_in_development(name));
-        let (scripts, commands) = Default::default();
-        let library = self.clone();
-        let mut shelf = Shelf { library, index, disabled, packages: Vec::new(), scripts, commands };
+        let trust = policy.keys().next().map(|_| index.trust(&policy));
+        let (library, (packages, scripts, commands)) = (self.clone(), Default::default());
+        let mut shelf =
+            Shelf { library, index, policy, trust, disabled, packages, scripts, commands };
 
-        let bundles = self.options.bundles.iter();
-        let origins = (bundles
-            .map(|bundle| Origin::Bundled(bundle.manifest.clone(), bundle.bytes)))
-        .chain(shelf.index.development.values().cloned().map(Origin::Development))
-        .chain(shelf.index.plugins.values().map(|it| Origin::Installed(it.current.clone())));
+        let origins = (self.options.bundles.iter().cloned().map(Origin::Bundled))
+            .chain(shelf.index.development.values().cloned().map(Origin::Development))
+            .chain(shelf.index.plugins.values().map(|it| Origin::Installed(it.current.clone())));
         shelf.packages = origins.filter_map(|origin| shelf.entry(origin)).collect();
+        for name in shelf.secret_names() {
+            let variable = Right::Variable(name);
+            shelf.packages.iter_mut().for_each(|entry| entry.granted.remove(&variable));
+        }
         Ok(shelf)
     }
 }
@@ -49,7 +57,72 @@ impl Shelf {
     }
 
     pub fn trust(&self) -> &Trust {
-        &self.index.publishers
+        self.trust.as_ref().unwrap_or(&self.index.publishers)
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The variables that are bound to a plugin as secrets. No plugin and no program gets to see one.
+    pub fn secret_names(&self) -> BTreeSet<String> {
+        let name = |right: &Right| match right {
+            Right::Secret(binding) => Some(binding.split('@').next()?.to_owned()),
+            _ => None,
+        };
+        self.packages.iter().flat_map(|entry| entry.granted.iter()).filter_map(name).collect()
+    }
+
+    pub fn subject(&self, entry: &Entry) -> Result<Subject, Error> {
+        match &entry.origin {
+            Origin::Script { script, engine, .. } => {
+                self.script_subject(&script.file, self.engine_named(engine)?)
+            }
+            origin => Ok(Subject::Package(self.package(origin)?.into())),
+        }
+    }
+
+    pub(crate) fn script_subject(&self, file: &str, engine: &Entry) -> Result<Subject, Error> {
+        Ok(Subject::Script { file: file.to_owned(), engine: self.package(&engine.origin)?.into() })
+    }
+
+    pub(crate) fn engine_named(&self, name: &str) -> Result<&Entry, Error> {
+        let engine = self.packages.iter().find(|package| package.name == name);
+        engine.ok_or_else(|| Error::failed("bug", "a script has no engine"))
+    }
+
+    /// Fails with a denial, which is logged.
+    pub(crate) fn admit(&self, package: Package) -> Result<(), Error> {
+        let admitted = self.policy.admit(&Subject::Package(package.into()));
+        admitted.map_err(|denial| self.library.guard().deny(&self.policy, denial))
+    }
+
+    /// What the policy would say of a package, wherever that came from. Nothing is logged.
+    pub fn check_package(&self, found: &Inspection) -> Result<(), Error> {
+        let package = Release::found(found, String::new()).package(Some(self.trust()));
+        Ok(self.policy.admit(&Subject::Package(
+            Package { provenance: Provenance::Unknown, ..package }.into(),
+        ))?)
+    }
+
+    fn package(&self, origin: &Origin) -> Result<Package, Error> {
+        Ok(match origin {
+            Origin::Bundled(bundle) => {
+                let publisher = self.library.options.bundled_trust.publisher(BUNDLED_PUBLISHER);
+                let signers: Vec<_> = publisher.iter().flat_map(|it| &it.keys).cloned().collect();
+                Package {
+                    name: bundle.manifest.name.clone(),
+                    version: bundle.manifest.version.clone(),
+                    digest: bundle.digest,
+                    trusted: signers.clone(),
+                    signers,
+                    provenance: Provenance::Bundled,
+                }
+            }
+            Origin::Installed(release) => release.package(Some(self.trust())),
+            Origin::Development(release) => release.package(None),
+            Origin::Script { .. } => return Err(Error::failed("bug", "a script is no package")),
+        })
     }
 
     /// Everything but the scripts, which have to be run to be known.
@@ -91,37 +164,41 @@ impl Shelf {
 
     fn entry(&self, origin: Origin) -> Option<Entry> {
         let (manifest, name) = match &origin {
-            Origin::Bundled(manifest, _) => (&**manifest, manifest.name.to_string()),
+            Origin::Bundled(bundle) => (&*bundle.manifest, bundle.manifest.name.to_string()),
             Origin::Installed(release) => (&release.manifest, release.manifest.name.to_string()),
             Origin::Development(release) => (&release.manifest, dev_name(&release.manifest.name)),
             Origin::Script { .. } => return None,
         };
         let requested = manifest.rights();
-        // Installing cas is the consent to what its own plugins ask for.
-        let bundled = matches!(origin, Origin::Bundled(..));
-        let implied = if bundled { requested.clone() } else { Rights::default() };
-        let granted = requested.within(&self.index.granted(&name, implied));
-        let distrust = match &origin {
-            Origin::Installed(release) => self.index.vouch(release).err(),
-            _ => None,
+        let (implied, distrust) = match &origin {
+            // Installing cas is the consent to what its own plugins ask for.
+            Origin::Bundled(_) => {
+                let mut implied = self.policy.grant(&name, &requested).unwrap_or_default();
+                implied.extend(requested.iter().cloned());
+                (implied, None)
+            }
+            Origin::Installed(release) => {
+                let implied = self.policy.grant(&name, &requested).unwrap_or_default();
+                (implied, release.vouch(self.trust()).err())
+            }
+            _ => (Rights::default(), None),
         };
+        let held = self.index.granted(&name, implied);
+        let has_private = held.iter().any(|right| matches!(right, Right::Private(_)));
+        let granted =
+            if has_private { requested.grantable().within(&held) } else { requested.within(&held) };
+        let package = self.policy.id().and_then(|_| self.package(&origin).ok());
+        let denial = package.and_then(|it| self.policy.admit(&Subject::Package(it.into())).err());
         let shadowed = self.index.development.contains_key(&manifest.name)
             && !matches!(origin, Origin::Development(_));
-        let status = match distrust {
+        let status = match (denial, distrust) {
             _ if shadowed => Status::Shadowed,
             _ if self.is_disabled(&name) => Status::Disabled,
-            Some(error) => Status::Revoked(error.message),
-            None => Status::Enabled,
+            (Some(denial), _) => Status::Forbidden(denial.to_string()),
+            (_, Some(error)) => Status::Revoked(error.message),
+            _ => Status::Enabled,
         };
         Some(Entry { name, origin, requested, granted, status })
-    }
-}
-
-impl Index {
-    /// Whether a release that was verified when it was installed is still trusted.
-    pub fn vouch(&self, Release { manifest, digest, signers, .. }: &Release) -> Result<(), Error> {
-        let checked = self.publishers.check(manifest, *digest, signers);
-        checked.map(drop).map_err(|error| Error::refused("signature", error))
     }
 }
 
@@ -140,12 +217,18 @@ impl Watcher {
     pub fn current(&mut self) -> Result<Arc<Shelf>, Error> {
         let library = &self.library;
         // Taken before the reading, so that a change in between is seen the next time.
-        let files = [library.index_file(), library.options.switches.file()].into_iter();
+        let files =
+            [library.index_file(), library.options.switches.file(), library.secrets.file.clone()]
+                .into_iter();
         let files = files.chain(library.script_files());
         let stamps: Vec<_> = files.map(|path| (stamp(&path), path)).collect();
         let alive = |name: &PluginName| library.is_in_development(name);
-        let same =
-            |shelf: &Arc<Shelf>| self.stamps == stamps && shelf.index.development.keys().all(alive);
+        let policy = library.guard().policy()?;
+        let same = |shelf: &Arc<Shelf>| {
+            self.stamps == stamps
+                && Arc::ptr_eq(&shelf.policy, &policy)
+                && shelf.index.development.keys().all(alive)
+        };
         let shelf =
             self.last.take().filter(same).map_or_else(|| library.shelf().map(Arc::new), Ok)?;
         self.stamps = stamps;

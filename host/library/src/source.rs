@@ -10,11 +10,12 @@ use std::{
 };
 
 use cas_api::{Error, Progress, Update};
+use cas_policy::{Guard, audit::Event};
 use cas_signing::{MAX_PACKAGE_BYTES, Statements};
 use futures_util::{Stream, StreamExt};
 use url::Url;
 
-use crate::{Library, disk};
+use crate::{Library, disk, index::real_source};
 
 const MAX_STATEMENT_BYTES: usize = 4 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -85,7 +86,14 @@ impl Source {
         }
     }
 
+    fn admit(&self, library: &Library) -> Result<(), Error> {
+        let policy = library.guard().policy()?;
+        let admitted = policy.admit_source(&real_source(&self.to_string()));
+        admitted.map_err(|denial| library.guard().deny(&policy, denial))
+    }
+
     pub(crate) async fn fetch(&self, library: &Library) -> Result<Fetched, Error> {
+        self.admit(library)?;
         let (bytes, pinned) = match self {
             Self::Path(path) => (disk::read_bytes(path, MAX_PACKAGE_BYTES)?, None),
             Self::Https(url) => {
@@ -101,6 +109,10 @@ impl Source {
 
     /// `None` if there are none here.
     pub async fn statements(&self, library: &Library) -> Result<Option<Statements>, Error> {
+        // A revocation in a file is welcome from anywhere.
+        if !matches!(self, Self::Path(_)) {
+            self.admit(library)?;
+        }
         let bytes = match self {
             Self::Path(path) if !path.exists() => None,
             Self::Path(path) => Some(disk::read_bytes(path, MAX_STATEMENT_BYTES)?),
@@ -142,6 +154,7 @@ impl Source {
             return Err(Error::usage("source", "publish pushes to oci://REGISTRY/REPOSITORY")
                 .hint("For https://, put the signed file on any web server."));
         };
+        self.admit(library)?;
         oci::Registry::at(library, location).await
     }
 }
@@ -154,6 +167,13 @@ impl fmt::Display for Source {
             Self::Oci(location) => location.fmt(f),
         }
     }
+}
+
+/// Logs a request that cas makes for itself.
+fn record(guard: &Guard, method: &str, origin: &str, bytes: usize) -> Result<(), Error> {
+    let (secret, proxy, contents) = Default::default();
+    let event = Event::Request { origin, method, bytes, secret, proxy, contents };
+    guard.record(&*guard.policy()?, "cas", event)
 }
 
 fn unreachable(what: &dyn fmt::Display, why: &str) -> Error {

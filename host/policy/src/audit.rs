@@ -1,29 +1,92 @@
-//! One JSON line for each decision of the gate. It never holds a prompt, a body or a secret.
+//! The audit log: JSON lines, each of which names the hash of the one before.
+//!
+//! Beside the log lies its head, with the number and hash of the last line. It shows when lines are
+//! cut from the end, and its lock puts the processes that write in order.
 
-use std::{fs::OpenOptions, io::Write, path::PathBuf};
+mod event;
+mod line;
+mod read;
+mod write;
 
-const FORMAT: u32 = 1;
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
 
-/// `None` records nothing.
-pub struct Audit(pub Option<PathBuf>);
+pub(crate) use event::Entry;
+pub use event::Event;
+pub use read::{Fault, Line, Verified};
 
-impl Audit {
-    /// A log that cannot be written does not stop the user's work.
-    pub(crate) fn record(&self, plugin: &str, effect: &str, refuser: Option<&str>) {
-        let Some(path) = &self.0 else { return };
-        let line = serde_json::json!({
-            "format": FORMAT,
-            "time": jiff::Timestamp::now().to_string(),
-            "plugin": plugin,
-            "effect": effect,
-            "allowed": refuser.is_none(),
-            "refused_by": refuser,
-        });
-        // One write to a file opened for appending keeps the lines of several processes apart.
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let file = options.append(true).create(true).open(path);
-        let _ = file.and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()));
+const FILE: &str = "audit.jsonl";
+const HEAD: &str = "audit.head";
+/// A process that was stopped while it held the lock must not hang the others.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Log {
+    folder: PathBuf,
+    /// Whether it is in a place that all users share, from which a group may collect it.
+    is_collected: bool,
+}
+
+impl Log {
+    pub fn at(folder: PathBuf) -> Self {
+        Self { folder, is_collected: false }
+    }
+
+    /// This user's, in a folder that has one for each.
+    pub(crate) fn under(shared: &Path) -> Self {
+        Self { folder: shared.join(user()), is_collected: true }
+    }
+
+    pub fn file(&self) -> PathBuf {
+        self.folder.join(FILE)
+    }
+
+    /// A full file is named after its last line's number. Oldest first.
+    fn full_files(&self) -> io::Result<Vec<(u64, PathBuf)>> {
+        let number = |path: &Path| {
+            path.file_name()?.to_str()?.strip_prefix(FILE)?.strip_prefix('.')?.parse().ok()
+        };
+        let paths = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.path());
+        let mut files: Vec<_> = paths.filter_map(|path| Some((number(&path)?, path))).collect();
+        files.sort();
+        Ok(files)
+    }
+}
+
+/// By number where accounts have one, since no variable can change that.
+fn user() -> String {
+    #[cfg(unix)]
+    return rustix::process::geteuid().as_raw().to_string();
+    #[cfg(not(unix))]
+    std::env::var("USERNAME").unwrap_or_default().replace(|c: char| !c.is_alphanumeric(), "_")
+}
+
+struct Locked(File);
+
+impl Locked {
+    fn wait(file: File, try_lock: fn(&File) -> Result<(), TryLockError>) -> io::Result<Self> {
+        let start = Instant::now();
+        loop {
+            match try_lock(&file) {
+                Ok(()) => return Ok(Self(file)),
+                Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_PATIENCE => {
+                    std::thread::sleep(Duration::from_micros(200));
+                }
+                Err(TryLockError::WouldBlock) => {
+                    return Err(io::Error::other("another process keeps it locked"));
+                }
+                Err(TryLockError::Error(cause)) => return Err(cause),
+            }
+        }
+    }
+}
+
+impl Drop for Locked {
+    /// Closing is not enough: a child that is just being started has a copy of the descriptor.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
     }
 }

@@ -1,63 +1,30 @@
-//! The one gate that every effect of a plugin passes.
+//! What may run and what it may do, and the record of what did.
 //!
-//! A plugin may do what every [`Layer`] allows: its manifest and the user's grant. [`decide`] is a
-//! pure function of those layers, and [`Gate`] adds the record of what it decided.
+//! A [`Policy`] is the administrator's files at one moment, and a [`Layer`] is a manifest or a
+//! grant. [`decide`] and [`Policy::admit`] are pure functions of them. A [`Gate`] applies both to one
+//! plugin with the policy as it is now, and writes to the audit log through the [`Guard`].
 
-mod audit;
-mod decide;
+mod admission;
+pub mod audit;
+mod ceiling;
+mod denial;
+pub mod disk;
+mod effect;
+mod file;
+mod gate;
+mod guard;
+mod layer;
+mod policy;
+mod remarks;
+mod sources;
 
-use std::sync::Arc;
-
-pub use audit::Audit;
-use cas_signing::Rights;
-pub use decide::{Effect, Layer, decide};
-
-const MAX_EFFECT_BYTES: usize = 1000;
-
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{plugin} may not {effect}: {layer} does not allow it")]
-pub struct Denial {
-    plugin: String,
-    effect: String,
-    layer: String,
-    /// What would get past that layer.
-    pub remedy: Option<String>,
-}
-
-pub struct Gate {
-    plugin: String,
-    layers: Vec<Layer>,
-    effective: Rights,
-    audit: Arc<Audit>,
-}
-
-impl Gate {
-    pub fn new(plugin: &str, request: Layer, limits: Vec<Layer>, audit: Arc<Audit>) -> Self {
-        let effective = limits
-            .iter()
-            .fold(request.rights.clone(), |rights, layer| rights.within(&layer.rights));
-        let layers = [request].into_iter().chain(limits).collect();
-        Self { plugin: plugin.to_owned(), layers, effective, audit }
-    }
-
-    pub fn check(&self, effect: &Effect) -> Result<(), Denial> {
-        let refuser = decide(&self.layers, effect).err();
-        // Its words are the plugin's, and may be of any length.
-        let mut effect = effect.to_string();
-        effect.truncate(effect.floor_char_boundary(MAX_EFFECT_BYTES));
-        self.audit.record(&self.plugin, &effect, refuser.map(|layer| &*layer.name));
-        refuser.map_or(Ok(()), |layer| {
-            Err(Denial {
-                plugin: self.plugin.clone(),
-                effect,
-                layer: layer.name.clone(),
-                remedy: layer.remedy.clone(),
-            })
-        })
-    }
-
-    /// What every layer allows.
-    pub fn rights(&self) -> &Rights {
-        &self.effective
-    }
-}
+pub use admission::{Package, Provenance, Subject};
+pub use ceiling::{Cap, Limit, Reach};
+pub use denial::{Denial, Rule};
+pub use effect::Effect;
+pub use file::{File, Standing};
+pub use gate::{Bounds, Gate};
+pub use guard::{Guard, Logging};
+pub use layer::{Layer, decide};
+pub use policy::Policy;
+pub use sources::Sources;

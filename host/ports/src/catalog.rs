@@ -47,5 +47,8 @@ pub trait Catalog: Send + Sync {
     /// What a model needs to know to write a command in this language, if scripts can be in it.
     fn guide(&self, language: &str) -> Option<&str>;
 
+    /// Fails if the policy forbids a runner that would otherwise be asked.
+    fn check_runners(&self) -> Result<(), Error>;
+
     async fn prepare(&self, order: Order) -> Result<Change, Error>;
 }

@@ -85,6 +85,8 @@ pub enum Need {
         answer: Answer<Option<usize>>,
     },
     Progress(Progress),
+    /// What the user must learn even if the command then fails.
+    Notice(String),
     /// A line of its log, for an author who is watching.
     Log(String),
 }

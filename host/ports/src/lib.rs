@@ -5,6 +5,7 @@
 
 mod catalog;
 mod command;
+mod disk;
 mod intent;
 mod provider;
 mod run;
@@ -13,12 +14,14 @@ pub use catalog::{Catalog, Change, Listed, Order};
 pub use command::{
     Answer, Block, Command, Invocation, ModelAnswer, ModelQuestion, Need, OpenTab, Printed,
 };
+pub use disk::Disk;
 pub use intent::{Intents, Outline, Proposal, Target};
 pub use provider::{
-    Finish, Image, Message, Model, ModelChoice, ModelRequest, Part, Profile, Provider, Reasoning,
-    Speaker, StopReason, StreamEvent, Tool, ToolCall, ToolResult,
+    BYTES_PER_TOKEN, Finish, Image, MOST_BYTES_PER_TOKEN, Message, Model, ModelChoice,
+    ModelRequest, Part, Profile, Provider, Reasoning, Speaker, StopReason, StreamEvent, Tool,
+    ToolCall, ToolResult,
 };
-pub use run::{Confinement, Finished, Language, Launch, Runners, Sandbox, Source};
+pub use run::{Confinement, Finished, Language, Launch, Permit, Runners, Sandbox, Source};
 
 /// Where a call streams to.
 pub type Sink<T> = tokio::sync::mpsc::UnboundedSender<T>;

@@ -7,6 +7,12 @@ use cas_api::{Error, Kind, Usage};
 
 use crate::Sink;
 
+/// For a prompt before it is sent, and for a provider that does not count. It is low for English,
+/// and about right for code and for Chinese.
+pub const BYTES_PER_TOKEN: usize = 3;
+/// No tokeniser averages more. It ends the reply of a server that ignores the limit it was given.
+pub const MOST_BYTES_PER_TOKEN: usize = 12;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Image {
     pub media_type: String,
@@ -80,6 +86,20 @@ pub struct ModelRequest {
     pub max_output_tokens: Option<u32>,
 }
 
+impl ModelRequest {
+    pub fn text_bytes(&self) -> usize {
+        let size = |part: &Part| match part {
+            Part::Text(text) | Part::Reasoning(Reasoning { text, .. }) => text.len(),
+            Part::ToolCall(call) => call.arguments.len(),
+            Part::ToolResult(result) => result.content.len(),
+            Part::Image(_) => 0,
+        };
+        let parts = self.messages.iter().flat_map(|message| &message.parts).map(size);
+        let tools = self.tools.iter().map(|tool| tool.description.len() + tool.schema.len());
+        self.system.len() + parts.chain(tools).sum::<usize>()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum StreamEvent {
     Text(String),
@@ -136,6 +156,16 @@ pub struct Profile {
 #[async_trait]
 pub trait Provider: Send + Sync {
     fn profile(&self) -> &Profile;
+
+    /// Fails if the policy does not let this model be used.
+    fn check_model(&self, _model: &str) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The most bytes of text that the policy lets one request hold.
+    fn most_input(&self) -> Option<usize> {
+        None
+    }
 
     /// Loads the plugin ahead of its first call.
     async fn prepare(&self) -> Result<(), Error>;

@@ -1,6 +1,12 @@
 //! The runner role, and the sandbox that carries out its plans.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use cas_api::{Ending, Error, Stream};
@@ -22,11 +28,13 @@ pub struct Language {
 }
 
 /// A runner's plan after the gate has passed it, with the rights that go with it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Launch {
+    pub permit: Arc<dyn Permit>,
     pub language: String,
     /// The source and its support files, as plain file name and text.
     pub files: Vec<(String, String)>,
+    /// The first that is installed runs. Each is a name to find on PATH, or an absolute path.
     pub programs: Vec<String>,
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
@@ -35,15 +43,40 @@ pub struct Launch {
     pub inherit_env: Vec<String>,
     pub toolchains: Vec<String>,
     pub installs: BTreeMap<String, Vec<String>>,
+    /// Real paths to show as well. One that has become a link is left out.
+    pub folders: Vec<PathBuf>,
+    /// Paths to hide, wherever they are.
+    pub hidden: Vec<PathBuf>,
+    /// A limit that the user's own can lower, and not raise.
+    pub timeout: Option<Duration>,
+    /// For each process.
+    pub memory_bytes: Option<u64>,
     /// Names the directory behind `{cache}`. Each plugin has its own.
     pub cache: PathBuf,
     pub network: bool,
     pub input: Option<String>,
-    /// Where to run, in place of a scratch directory. One of `toolchains` must hold it.
+    /// Where to run, in place of a scratch directory. One of `folders` must hold it.
     pub directory: Option<PathBuf>,
     /// Whether it is a command's job and not a runner's plan: its arguments have no placeholders,
     /// its files are not kept, and more of its output is.
     pub for_program: bool,
+}
+
+/// The gate's part in one run, for what is known only once the sandbox sets it up.
+pub trait Permit: fmt::Debug + Send + Sync {
+    /// Fails if not even the user may let it run with no sandbox.
+    fn check_unconfined(&self) -> Result<(), Error>;
+
+    /// The parts of a real path that the run may be shown.
+    fn readable(&self, real: &Path) -> Vec<PathBuf>;
+
+    fn check_readable(&self, real: &Path) -> Result<(), Error>;
+
+    /// Decides once more, and logs the run. Nothing may start if it fails.
+    fn start(&self, command: &[String], confined: bool) -> Result<(), Error>;
+
+    /// Logs the ending. It fails if a policy's limit brought that about.
+    fn end(&self, finished: &Finished) -> Result<(), Error>;
 }
 
 /// One runner plugin.

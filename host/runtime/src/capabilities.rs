@@ -11,7 +11,7 @@ mod workspaces;
 use std::time::{Duration, Instant};
 
 use cas_api::{Error, ErrorKind};
-use cas_policy::Effect;
+use cas_policy::{Effect, audit::Event};
 use cas_ports::{Answer, Need};
 use cas_signing::{Right, Rights};
 pub use exec::launch;
@@ -27,6 +27,7 @@ pub struct Usage {
     /// The rights that it has used, which are logged once and not at each use.
     used: Rights,
     tokens: u64,
+    written: files::Written,
     progress: Option<ui::Shown>,
     /// The host's latest error. If the guest passes it on, the user gets it with its advice.
     pub last_error: Option<Error>,
@@ -35,8 +36,13 @@ pub struct Usage {
 impl Call {
     fn use_right(&mut self, right: Right) -> Result<(), Error> {
         self.in_command()?;
+        self.check(&Effect::Use(&right))?;
+        self.log_use(right)
+    }
+
+    fn log_use(&mut self, right: Right) -> Result<(), Error> {
         if !self.usage.used.allows(&right) {
-            self.pass(&Effect::Use(&right))?;
+            self.at_gate(|bounds| bounds.record(Event::Use { right: &right.to_string() }))?;
             self.usage.used.insert(right);
         }
         Ok(())
@@ -57,7 +63,18 @@ impl Call {
         let result = answered.await.unwrap_or_else(|_| Err(Error::cancelled()));
         self.pulse.beat(Duration::ZERO);
         self.pulse.charge(if waits { Duration::ZERO } else { start.elapsed() });
-        result
+        self.heed(result)
+    }
+
+    /// The gate has a say in what the engine does too, as with a model or a run, and the guest
+    /// cannot hide that denial either.
+    fn heed<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+        match result {
+            Err(denial) if matches!(&*denial.code, "denied" | "audit" | "policy") => {
+                self.unless_denied(|| Err(denial))
+            }
+            result => result,
+        }
     }
 
     fn reply<T>(&mut self, result: Result<T, Error>) -> Reply<T> {

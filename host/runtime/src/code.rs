@@ -8,7 +8,7 @@ use std::{
 };
 
 use cas_api::{Error, Progress};
-use cas_signing::{Digest, Manifest, Role, Trust, VerifiedPackage};
+use cas_signing::{Digest, Manifest, PublicKey, Role, Trust, VerifiedPackage};
 use wasmtime::component::{Component, InstancePre};
 
 use crate::{
@@ -21,8 +21,8 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum Location {
     Memory(Cow<'static, [u8]>),
-    /// The file must have this digest.
-    File(PathBuf, Digest),
+    /// The file must have this digest, and signatures by all of these keys.
+    File(PathBuf, Digest, Vec<PublicKey>),
 }
 
 /// A cheap handle. Clones share the loaded code.
@@ -67,6 +67,14 @@ impl Code {
     /// Verifies and compiles the package, unless that is done.
     pub async fn load(&self) -> Result<(), Error> {
         self.loaded().await.map(drop)
+    }
+
+    /// Where its manifest is.
+    pub(crate) fn place(&self) -> String {
+        match &self.0.location {
+            Location::File(path, ..) => path.display().to_string(),
+            Location::Memory(_) => format!("the package {}", self.0.manifest.name),
+        }
     }
 
     pub(crate) fn runtime(&self) -> &Arc<Runtime> {
@@ -115,15 +123,23 @@ impl Inner {
     }
 
     fn verify(&self) -> Result<VerifiedPackage, Error> {
-        let (bytes, digest) = match &self.location {
-            Location::Memory(bytes) => (bytes.clone(), None),
-            Location::File(path, digest) => {
-                (fs::read(path).map_err(|cause| self.unloadable(cause))?.into(), Some(*digest))
+        let bytes = match &self.location {
+            Location::Memory(bytes) => bytes.clone(),
+            Location::File(path, ..) => {
+                fs::read(path).map_err(|cause| self.unloadable(cause))?.into()
             }
         };
         let package =
             self.trust.verify(bytes).map_err(|error| Error::refused("signature", error))?;
-        if *package.manifest() != self.manifest || digest.is_some_and(|d| d != package.digest()) {
+        // The policy went by the index, which the user can edit.
+        let is_as_listed = match &self.location {
+            Location::Memory(_) => true,
+            Location::File(_, digest, signers) => {
+                *digest == package.digest()
+                    && signers.iter().all(|it| package.signers().contains(it))
+            }
+        };
+        if *package.manifest() != self.manifest || !is_as_listed {
             let why = format!("{} is not the package that was installed", self.manifest.name);
             return Err(Error::refused("manifest", why));
         }

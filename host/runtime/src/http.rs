@@ -1,20 +1,25 @@
 //! `wasi:http`, sent by the host: every hop passes the gate, and only the host handles secrets.
 
+mod address;
 mod body;
 mod clients;
 mod secret;
+mod tls;
 
 use std::time::Duration;
 
+pub use address::{Resolver, is_loopback};
 use bytes::Bytes;
-use cas_policy::Effect;
-use cas_signing::Right;
-pub use clients::{Clients, Responder, extra_roots, is_loopback};
+use cas_policy::{Bounds, Effect, Rule, audit::Event};
+use cas_signing::origins::has_public_name;
+pub use clients::{Clients, Responder};
+use clients::{Route, Unsent};
 use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
-pub use secret::Secret;
+pub use secret::{BoundSecret, Secret};
+pub use tls::extra_roots;
 use tokio::sync::SemaphorePermit;
-use url::{Origin, Url};
+use url::Url;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use crate::state::Call;
@@ -22,20 +27,16 @@ use crate::state::Call;
 const PAGE_BYTES: usize = 64 << 10;
 pub const MAX_REQUEST_PAGES: usize = (64 << 20) / PAGE_BYTES;
 const MAX_REDIRECTS: usize = 5;
+const MAX_METHOD_BYTES: usize = 16;
+/// How much of a request's body is logged, where the policy has contents logged.
+const LOGGED_BODY_BYTES: usize = 1 << 20;
 
-/// A provider address that the user configured, and the secret that is bound to its origin.
+/// A provider's address, and the secret that is bound to its origin.
 pub struct Endpoint {
     pub url: Url,
-    pub secret: Option<Secret>,
-}
-
-/// A secret that a manifest wants sent to one of its fixed origins.
-pub struct BoundSecret {
-    pub origin: Origin,
-    pub right: Right,
-    pub optional: bool,
-    /// Or why there is none.
-    pub secret: Result<Secret, String>,
+    /// Whether the user set it. Otherwise it is the manifest's.
+    pub is_chosen: bool,
+    pub secret: Option<BoundSecret>,
 }
 
 type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
@@ -55,7 +56,9 @@ impl WasiHttpHooks for Call {
         let call = self.clone();
         // Decided here and not in the task, so that a denial is on record before the guest goes on.
         let url = Url::parse(&request.uri().to_string()).map_err(|_| Error::HttpRequestUriInvalid);
-        let url = url.and_then(|url| self.admit(url));
+        let url = url.and_then(|url| {
+            self.at_gate(|bounds| self.check_origin(bounds, &url)).map(|()| url).map_err(denied)
+        });
         Box::new(async move {
             let response = call.exchange(url?, request).await?;
             Ok((response, Box::new(async { Ok(()) }) as Io))
@@ -64,24 +67,67 @@ impl WasiHttpHooks for Call {
 }
 
 impl Call {
-    fn admit(&self, url: Url) -> Result<Url, Error> {
-        let endpoint = self.scope.endpoint.as_ref().map(|endpoint| endpoint.url.origin());
-        let effect = Effect::Http { origin: &url.origin(), endpoint: endpoint.as_ref() };
-        self.pass(&effect).map(|()| url).map_err(|_| Error::HttpRequestDenied)
+    fn endpoint_at(&self, url: &Url) -> Option<&Endpoint> {
+        self.scope.endpoint.as_deref().filter(|endpoint| endpoint.url.origin() == url.origin())
     }
 
-    fn secret_for(&self, origin: &Origin) -> Result<Option<&Secret>, Error> {
-        if let Some(endpoint) = self.scope.endpoint.as_ref().filter(|e| e.url.origin() == *origin) {
-            return Ok(endpoint.secret.as_ref());
-        }
-        let Some(bound) = self.secrets.iter().find(|bound| bound.origin == *origin) else {
-            return Ok(None);
+    fn check_origin(&self, bounds: &Bounds, url: &Url) -> Result<(), cas_api::Error> {
+        let origin = &url.origin().ascii_serialization();
+        bounds.check(&Effect::Http { origin, is_endpoint: self.endpoint_at(url).is_some() })
+    }
+
+    fn private<'o>(&self, url: &Url, origin: &'o str) -> Effect<'o> {
+        Effect::Private { origin, is_chosen: self.endpoint_at(url).is_some_and(|it| it.is_chosen) }
+    }
+
+    /// Passes the gate with all that there is to one request, and logs it unless its secret is
+    /// missing.
+    fn admit(
+        &self,
+        bounds: &Bounds,
+        (method, url, body): (&Method, &Url, &[u8]),
+    ) -> Result<(Route, Option<&BoundSecret>), cas_api::Error> {
+        self.check_origin(bounds, url)?;
+        let origin = &url.origin().ascii_serialization();
+        let proxy = self.code.runtime().clients.proxy_for(url);
+        let route = match &proxy {
+            Some(proxy) => bounds.check(&Effect::Proxy(proxy)).map(|()| Route::Proxy)?,
+            None if has_public_name(origin) && !bounds.allows(&self.private(url, origin)) => {
+                Route::Public
+            }
+            None => Route::Anywhere,
         };
-        if bound.optional && !(self.gate.rights().allows(&bound.right) && bound.secret.is_ok()) {
-            return Ok(None);
+        let provider_s = self.endpoint_at(url).and_then(|endpoint| endpoint.secret.as_ref());
+        let bound = provider_s.or(self.secrets.iter().find(|it| it.origin == url.origin()));
+        let is_due = |bound: &&BoundSecret| {
+            !bound.optional || (bound.secret.is_ok() && bounds.allows(&bound.effect(origin)))
+        };
+        let bound = bound.filter(is_due);
+        bound.map(|bound| bounds.check(&bound.effect(origin))).transpose()?;
+        if bound.is_none_or(|bound| bound.secret.is_ok()) {
+            let logged = &body[..body.len().min(LOGGED_BODY_BYTES)];
+            let text = bounds.policy.audits_contents().then(|| String::from_utf8_lossy(logged));
+            bounds.record(Event::Request {
+                origin,
+                method: method.as_str().get(..MAX_METHOD_BYTES).unwrap_or(method.as_str()),
+                bytes: body.len(),
+                secret: bound.map(|bound| &*bound.name),
+                proxy: proxy.as_deref(),
+                contents: text.as_deref().map(|text| [&url[url::Position::BeforePath..], text]),
+            })?;
         }
-        self.pass(&Effect::Use(&bound.right)).map_err(|_| Error::HttpRequestDenied)?;
-        bound.secret.as_ref().map(Some).map_err(|why| Error::InternalError(Some(why.clone())))
+        Ok((route, bound))
+    }
+
+    /// For a response that would carry the secret past the mask.
+    fn refuse_echo(&self, bound: &BoundSecret, how: &str) -> Error {
+        let (origin, name) = (bound.origin.ascii_serialization(), &bound.name);
+        let _ = self.at_gate::<()>(|bounds| {
+            let rule = Rule::built_in("the protection of secrets");
+            let deed = format!("get an answer from {origin} that {how} {name}");
+            Err(bounds.deny(deed, bound.effect(&origin).right(), rule))
+        });
+        Error::HttpRequestDenied
     }
 
     /// All of a call's requests in flight share one limit, since the host holds them.
@@ -111,25 +157,56 @@ impl Call {
         request: http::Request<WasiBody>,
     ) -> Result<http::Response<WasiBody>, Error> {
         let (mut head, body) = request.into_parts();
-        // A server answers TRACE with the request, secret and all.
-        if matches!(head.method, Method::TRACE | Method::CONNECT) {
-            return Err(Error::HttpRequestMethodInvalid);
+        // A server answers TRACE with the request, secret and all. CONNECT leads anywhere.
+        let method = head.method.as_str();
+        if let Some(method) =
+            ["TRACE", "TRACK", "CONNECT"].iter().find(|it| it.eq_ignore_ascii_case(method))
+        {
+            let rule = Rule::built_in("the list of HTTP methods");
+            let deny = |bounds: &Bounds| {
+                bounds.deny(format!("send {method}"), format!("method:{method}"), rule)
+            };
+            return self.at_gate(|bounds| Err(deny(bounds))).map_err(denied);
         }
         // Held whole, so that it has a length and a redirect can send it again.
         let (mut body, _room) = self.collect(body).await?;
 
         for _ in 0..=MAX_REDIRECTS {
-            let secret = self.secret_for(&url.origin())?;
+            let admitted = self.at_gate(|bounds| self.admit(bounds, (&head.method, &url, &body)));
+            let (route, bound) = admitted.map_err(denied)?;
+            let secret = bound.map(|bound| bound.secret.as_ref()).transpose();
+            let secret = secret.map_err(|why| Error::InternalError(Some(why.clone())))?;
             let mut hop = reqwest::Request::new(head.method.clone(), url.clone());
             *hop.headers_mut() = head.headers.clone();
             *hop.body_mut() = Some(body.clone()).filter(|body| !body.is_empty()).map(Into::into);
-            if let Some(secret) = secret {
-                secret.add_to(hop.headers_mut());
-            }
-            let response = self.code.runtime().clients.send(hop).await?;
+            secret.iter().for_each(|secret| secret.add_to(hop.headers_mut()));
+            let response = match self.code.runtime().clients.send(hop, route).await {
+                Ok(response) => response,
+                Err(Unsent::Failed(error)) => return Err(error),
+                Err(Unsent::Private(address)) => {
+                    let origin = url.origin().ascii_serialization();
+                    let led = |denial: cas_api::Error| {
+                        denial.hint(format!("Its name leads to {address}."))
+                    };
+                    let _ = self
+                        .at_gate(|bounds| bounds.check(&self.private(&url, &origin)).map_err(led));
+                    return Err(Error::HttpRequestDenied);
+                }
+            };
             self.pulse.beat(Duration::ZERO);
 
-            let Some(next) = redirect(&response) else {
+            let next = redirect(&response);
+            if let Some((bound, secret)) = bound.zip(secret) {
+                if next.as_ref().is_some_and(|next| secret.is_in_address(next)) {
+                    return Err(self.refuse_echo(bound, "redirects to an address with"));
+                } else if next.is_none() && body::is_compressed(response.headers()) {
+                    return Err(self.refuse_echo(bound, "is compressed, and so may hide"));
+                }
+            }
+            let Some(next) = next else {
+                // A short key for a model is a placeholder, and may well be a word of its reply.
+                let is_reply = self.endpoint_at(&url).is_some() && response.status().is_success();
+                let secret = secret.filter(|secret| !(is_reply && secret.is_short()));
                 return Ok(body::for_guest(response.into(), secret, self.pulse.clone()));
             };
             if response.status() == StatusCode::SEE_OTHER {
@@ -140,10 +217,15 @@ impl Call {
                 head.headers.remove(header::AUTHORIZATION);
                 head.headers.remove(header::COOKIE);
             }
-            url = self.admit(next)?;
+            url = next;
         }
         Err(Error::InternalError(Some(format!("more than {MAX_REDIRECTS} redirects"))))
     }
+}
+
+/// The call has the denial on record, and will fail with it.
+fn denied(_: cas_api::Error) -> Error {
+    Error::HttpRequestDenied
 }
 
 fn redirect(response: &reqwest::Response) -> Option<Url> {

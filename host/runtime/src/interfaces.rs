@@ -22,7 +22,9 @@ const IMPORTS: &[Declared] = &[
     ("cas:workspaces/workspaces", "`workspaces`", |m| m.capabilities.workspaces.is_some()),
     ("cas:model/model", "`model`", |m| m.capabilities.model.is_some()),
     ("cas:state/state", "`state`", |m| m.capabilities.state.is_some()),
-    ("cas:files/files", "`files`", |m| !m.capabilities.files.is_empty()),
+    ("cas:files/files", "`files` or `write`", |m| {
+        !(m.capabilities.files.is_empty() && m.capabilities.write.is_empty())
+    }),
     ("cas:exec/exec", "`exec`", |m| !m.capabilities.exec.is_empty()),
 ];
 const EXPORTS: &[Declared] = &[

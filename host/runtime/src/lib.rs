@@ -14,6 +14,7 @@ mod limits;
 mod plugin;
 mod preview1;
 mod roles;
+mod sockets;
 mod state;
 mod stdio;
 
@@ -24,10 +25,9 @@ use std::{
 
 pub use capabilities::Places;
 use cas_api::Progress;
-use cas_policy::Audit;
-pub use cas_policy::Layer;
+use cas_policy::Guard;
 pub use code::{Code, Location};
-pub use http::{BoundSecret, Endpoint, Responder, Secret, extra_roots, is_loopback};
+pub use http::{BoundSecret, Endpoint, Resolver, Responder, Secret, extra_roots, is_loopback};
 pub use limits::Limits;
 pub use plugin::{Plugin, Script, Terms};
 pub use roles::{Declaration, ProviderPlugin};
@@ -41,7 +41,7 @@ const STACK_BYTES: usize = 4 << 20;
 const HOST_STACK_BYTES: usize = 2 << 20;
 
 pub struct Options {
-    pub audit: Arc<Audit>,
+    pub guard: Arc<Guard>,
     /// The directory for compiled code.
     pub cache: PathBuf,
     pub limits: Limits,
@@ -50,6 +50,8 @@ pub struct Options {
     pub ca_file: Option<PathBuf>,
     /// Stands in for the network, in an author's tests.
     pub responder: Option<Responder>,
+    /// Stands in for the system's.
+    pub resolver: Option<Resolver>,
     /// Told when compilation starts and ends.
     pub progress: Box<dyn Fn(Progress) + Send + Sync>,
 }
@@ -69,8 +71,7 @@ struct Wasm {
 
 impl Runtime {
     pub fn new(options: Options) -> Arc<Self> {
-        let clients =
-            Arc::new(http::Clients::new(options.ca_file.clone(), options.responder.clone()));
+        let clients = Arc::new(http::Clients::new(&options));
         Arc::new(Self { options, clients, wasm: OnceLock::new() })
     }
 
@@ -94,6 +95,7 @@ impl Wasm {
             wasmtime::Engine::new(config.async_stack_size(STACK_BYTES + HOST_STACK_BYTES))?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        sockets::report_attempts(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
         bindings::AllRoles::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
         Ok(Self { ticker: Ticker::start(&engine)?, engine, linker })

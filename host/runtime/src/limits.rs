@@ -12,6 +12,8 @@ use std::{
     time::Duration,
 };
 
+use cas_api::Error;
+use cas_policy::{Bounds, Limit, Rule};
 use tokio::time::{Instant, sleep_until};
 
 /// A running guest yields this often.
@@ -33,6 +35,19 @@ pub struct Limits {
     pub memory_bytes: usize,
 }
 
+impl Limits {
+    /// A policy can lower a limit, and not raise it.
+    pub(crate) fn within(self, bounds: &Bounds) -> Self {
+        let cap = |limit| bounds.cap(limit).map_or(u64::MAX, |cap| cap.amount);
+        let bytes = usize::try_from(cap(Limit::MemoryMib).saturating_mul(1 << 20));
+        Self {
+            cpu: self.cpu.min(Duration::from_secs(cap(Limit::CpuSeconds))),
+            memory_bytes: self.memory_bytes.min(bytes.unwrap_or(usize::MAX)),
+            ..self
+        }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Exceeded {
     #[error("it used more than {} s of CPU time", .0.as_secs_f32())]
@@ -43,6 +58,23 @@ pub enum Exceeded {
     Memory(usize),
     #[error("it sent more than {} MiB of output", .0 >> 20)]
     Output(usize),
+}
+
+impl Exceeded {
+    /// Logs it as a denial. Returns that if the limit was a policy's.
+    pub(crate) fn report(&self, bounds: &Bounds) -> Option<Error> {
+        let (limit, amount, unit) = match *self {
+            Self::Cpu(time) => (Some(Limit::CpuSeconds), time.as_secs(), "s of CPU time"),
+            Self::Memory(bytes) => (Some(Limit::MemoryMib), bytes as u64 >> 20, "MiB of memory"),
+            Self::Output(bytes) => (None, bytes as u64 >> 20, "MiB of output"),
+            Self::Silence(time) => (None, time.as_secs(), "s of silence"),
+        };
+        let cap = limit.and_then(|limit| bounds.cap(limit)).filter(|cap| cap.amount == amount);
+        let rule = cap.as_ref().map_or(Rule::built_in("its limit"), |cap| cap.rule.clone());
+        let right = format!("{}:{amount}", limit.map_or("limit", Limit::key));
+        let denial = bounds.deny(format!("go past {amount} {unit}"), right, rule);
+        cap.map(|_| denial)
+    }
 }
 
 /// When a call last gave a sign of life, and how long the host has worked for it.
@@ -181,6 +213,12 @@ pub struct MemoryBudget {
 impl MemoryBudget {
     pub fn new(limit: usize) -> Self {
         Self { limit, used: 0 }
+    }
+
+    /// False if it is past that limit already.
+    pub fn set_limit(&mut self, limit: usize) -> bool {
+        self.limit = limit;
+        self.used <= limit
     }
 
     /// Traps, so that the user learns the cause and not how the guest's allocator gave up.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cas_api::Error;
-use cas_policy::{Gate, Layer};
+use cas_policy::{Gate, Layer, Rule, Subject};
 use cas_ports::Need;
 use cas_signing::Manifest;
 use wasmtime::{
@@ -16,7 +16,7 @@ use wasmtime::{
 use wasmtime_wasi::WasiCtxBuilder;
 
 use crate::{
-    BoundSecret, Code, Limits, Listener,
+    BoundSecret, Code, Listener,
     code::Loaded,
     limits::{Exceeded, limited_store, supervise},
     roles::load_script,
@@ -27,10 +27,9 @@ use crate::{
 pub(crate) type Work<'a, T> = Pin<Box<dyn Future<Output = wasmtime::Result<T>> + Send + 'a>>;
 
 /// On what terms some code runs.
-#[derive(Default)]
 pub struct Terms {
-    /// For messages, the audit log, and the versions and the state that it writes.
-    pub name: String,
+    /// Its name is also that of the versions and the state that it writes.
+    pub subject: Subject,
     /// What must allow an effect, besides the manifest.
     pub limits: Vec<Layer>,
     pub secrets: Vec<BoundSecret>,
@@ -38,6 +37,12 @@ pub struct Terms {
     pub script: Option<Script>,
     /// Gets each line that it logs.
     pub listener: Option<Listener>,
+}
+
+impl Terms {
+    pub fn new(subject: Subject, limits: Vec<Layer>) -> Self {
+        Self { subject, limits, secrets: Vec::new(), script: None, listener: None }
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -52,7 +57,6 @@ pub struct Plugin(Arc<Inner>);
 
 struct Inner {
     code: Code,
-    name: String,
     gate: Arc<Gate>,
     secrets: Arc<[BoundSecret]>,
     script: Option<Script>,
@@ -63,19 +67,21 @@ struct Inner {
 
 impl Plugin {
     pub fn new(code: Code, terms: Terms) -> Self {
-        let Terms { name, limits, secrets, script, listener } = terms;
+        let Terms { subject, limits, secrets, script, listener } = terms;
         let manifest = match script {
             Some(_) => format!("the manifest of {}", code.manifest().name),
             None => "its manifest".into(),
         };
-        let request = Layer::new(&manifest, code.manifest().rights());
-        let gate = Gate::new(&name, request, limits, code.runtime().options.audit.clone()).into();
+        let rule = Rule::new(&manifest, code.place());
+        let request = Layer { rule, rights: code.manifest().rights().grantable() };
+        let layers = [request].into_iter().chain(limits).collect();
+        let gate = Gate::new(code.runtime().options.guard.clone(), subject, layers).into();
         let (secrets, idle) = (secrets.into(), Mutex::default());
-        Self(Arc::new(Inner { code, name, gate, secrets, script, listener, idle }))
+        Self(Arc::new(Inner { code, gate, secrets, script, listener, idle }))
     }
 
     pub fn name(&self) -> &str {
-        &self.0.name
+        self.0.gate.name()
     }
 
     pub fn manifest(&self) -> &Manifest {
@@ -87,14 +93,15 @@ impl Plugin {
     }
 
     pub async fn load(&self) -> Result<(), Error> {
+        self.0.gate.bounds()?;
         self.0.code.load().await
     }
 
-    pub(crate) fn gate(&self) -> &Gate {
+    pub fn gate(&self) -> &Arc<Gate> {
         &self.0.gate
     }
 
-    pub(crate) fn begin(&self, scope: Scope) -> Call {
+    pub(crate) fn begin(&self, scope: Scope) -> Result<Call, Error> {
         Call::new(self.0.code.clone(), self.0.gate.clone(), self.0.secrets.clone(), scope)
     }
 
@@ -108,12 +115,13 @@ impl Plugin {
         + Send,
     ) -> Result<T, Error> {
         let Inner { code, idle, script, .. } = &*self.0;
+        let call = self.begin(scope)?;
         let (loaded, reuses) = (code.loaded().await?, program.is_none());
         let Loaded::Component { pre, .. } = &*loaded else {
             return Err(Error::failed("plugin", format!("{} is only a program", self.name())));
         };
-        let call = self.begin(scope);
-        let reusable = idle.lock().unwrap_or_else(PoisonError::into_inner).take_if(|_| reuses);
+        let mut reusable = idle.lock().unwrap_or_else(PoisonError::into_inner).take_if(|_| reuses);
+        reusable.take_if(|(store, _)| !store.data_mut().memory.set_limit(call.limits.memory_bytes));
         let log = reusable.as_ref().map(|(store, _)| store.data().log.clone()).unwrap_or_default();
         let running = async {
             let (mut store, instance) = match reusable {
@@ -121,8 +129,7 @@ impl Plugin {
                 None => {
                     let mut unlent = call.clone();
                     unlent.scope = Scope::default();
-                    let memory_bytes = code.runtime().options.limits.memory_bytes;
-                    let state = State::new(program, log.clone(), memory_bytes, unlent);
+                    let state = State::new(program, log.clone(), unlent);
                     instantiate(pre, state, script.as_ref()).await?
                 }
             };
@@ -142,7 +149,7 @@ impl Plugin {
     /// A command's log goes to its turn, which keeps it in order with the reply.
     fn listener(&self, scope: &Scope) -> Option<Listener> {
         let (outside, needs, name) =
-            (self.0.listener.clone()?, scope.needs.clone(), self.0.name.clone());
+            (self.0.listener.clone()?, scope.needs.clone(), self.name().to_owned());
         Some(Arc::new(move |line| match (&needs, format!("[{name}] {line}")) {
             (Some(needs), line) => drop(needs.send(Need::Log(line))),
             (None, line) => outside(line),
@@ -156,20 +163,22 @@ impl Plugin {
         log: &Log,
         running: impl Future<Output = wasmtime::Result<T>>,
     ) -> Result<T, Error> {
-        let runtime = self.0.code.runtime();
-        let limits = runtime.options.limits;
-        let limits = Limits { cpu: call.scope.cpu.unwrap_or(limits.cpu).min(limits.cpu), ..limits };
         log.listen(self.listener(&call.scope));
-        let _ticking = runtime.wasm()?.ticker.hold();
-        let outcome = supervise(limits, call.pulse.clone(), running).await;
+        let _ticking = self.0.code.runtime().wasm()?.ticker.hold();
+        let outcome = supervise(call.limits, call.pulse.clone(), running).await;
         let last_words = log.finish();
         let denial = || call.denial.get().cloned();
         outcome.map_err(|error| denial().unwrap_or_else(|| self.stopped(&error, last_words)))
     }
 
     fn stopped(&self, error: &wasmtime::Error, last_words: Option<String>) -> Error {
-        let name = self.name();
-        let error = match (error.downcast_ref::<Exceeded>(), error.downcast_ref::<Trap>()) {
+        let (name, exceeded) = (self.name(), error.downcast_ref::<Exceeded>());
+        let report =
+            |limit: &Exceeded| self.0.gate.bounds().map_or_else(Some, |it| limit.report(&it));
+        if let Some(denial) = exceeded.and_then(report) {
+            return denial;
+        }
+        let error = match (exceeded, error.downcast_ref::<Trap>()) {
             (Some(silence @ Exceeded::Silence(_)), _) => {
                 return Error::failed("timeout", format!("{name} {silence}"))
                     .hint("CAS_TIMEOUT sets the limit, in seconds.");

@@ -7,7 +7,7 @@ use std::{
 };
 
 use cas_api::{Error, MAX_TEXT_BYTES};
-use cas_policy::{Denial, Effect, Gate};
+use cas_policy::{Bounds, Cap, Effect, Gate};
 use cas_ports::{Need, Sink, StreamEvent};
 use tokio::sync::Semaphore;
 use wasmtime::component::ResourceTable;
@@ -15,7 +15,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::{
-    BoundSecret, Code, Endpoint,
+    BoundSecret, Code, Endpoint, Limits,
     capabilities::Usage,
     http::MAX_REQUEST_PAGES,
     limits::{Exceeded, MAX_HANDLES, MemoryBudget, Pulse},
@@ -38,12 +38,13 @@ pub struct Call {
     pub gate: Arc<Gate>,
     pub secrets: Arc<[BoundSecret]>,
     pub scope: Scope,
+    pub limits: Limits,
     pub pulse: Pulse,
     /// The first denial. It fails the call, whatever the guest makes of it.
     pub denial: Arc<OnceLock<Error>>,
     pub usage: Usage,
     pub request_pages: Arc<Semaphore>,
-    emitted_bytes: usize,
+    pub emitted_bytes: usize,
 }
 
 /// What the caller lends to one call.
@@ -57,17 +58,43 @@ pub struct Scope {
     pub directory: PathBuf,
     /// Less CPU time than usual.
     pub cpu: Option<Duration>,
+    /// The policy's limit on a model's answer.
+    pub output: Option<Cap>,
 }
 
 impl Call {
-    pub fn new(code: Code, gate: Arc<Gate>, secrets: Arc<[BoundSecret]>, scope: Scope) -> Self {
-        let (pulse, denial, usage) = Default::default();
+    /// Fails if the policy does not let the plugin run.
+    pub fn new(
+        code: Code,
+        gate: Arc<Gate>,
+        secrets: Arc<[BoundSecret]>,
+        scope: Scope,
+    ) -> Result<Self, Error> {
+        let mut limits = code.runtime().options.limits.within(&gate.bounds()?);
+        limits.cpu = scope.cpu.map_or(limits.cpu, |less| less.min(limits.cpu));
+        let (pulse, denial, usage, emitted_bytes) = Default::default();
         let request_pages = Arc::new(Semaphore::new(MAX_REQUEST_PAGES));
-        Self { code, gate, secrets, scope, pulse, denial, usage, request_pages, emitted_bytes: 0 }
+        Ok(Self {
+            code,
+            gate,
+            secrets,
+            scope,
+            limits,
+            pulse,
+            denial,
+            usage,
+            request_pages,
+            emitted_bytes,
+        })
     }
 
-    pub fn pass(&self, effect: &Effect) -> Result<(), Error> {
-        self.unless_denied(|| self.gate.check(effect).map_err(refusal))
+    pub fn check(&self, effect: &Effect) -> Result<(), Error> {
+        self.at_gate(|bounds| bounds.check(effect))
+    }
+
+    /// Asks the gate, under the policy as it is now. Any failure there is the call's denial.
+    pub fn at_gate<T>(&self, ask: impl FnOnce(&Bounds) -> Result<T, Error>) -> Result<T, Error> {
+        self.unless_denied(|| ask(&self.gate.bounds()?))
     }
 
     /// After one denial nothing more goes through, since the call is going to fail.
@@ -85,17 +112,13 @@ impl Call {
     }
 }
 
-pub fn refusal(denial: Denial) -> Error {
-    Error { hint: denial.remedy.clone(), ..Error::refused("denied", denial) }
-}
-
 pub fn confine<'w>(wasi: &'w mut WasiCtxBuilder, log: &Log) -> &'w mut WasiCtxBuilder {
     wasi.stderr(log.pipe()).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false)
 }
 
 impl State {
     /// No files, environment, arguments, input or sockets, but for what a `program` is given.
-    pub fn new(program: Option<WasiCtxBuilder>, log: Log, memory_bytes: usize, call: Call) -> Self {
+    pub fn new(program: Option<WasiCtxBuilder>, log: Log, call: Call) -> Self {
         let mut wasi = program.unwrap_or_else(|| {
             let mut wasi = WasiCtx::builder();
             wasi.stdout(log.pipe());
@@ -104,7 +127,7 @@ impl State {
         confine(&mut wasi, &log);
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
-        let memory = MemoryBudget::new(memory_bytes);
+        let memory = MemoryBudget::new(call.limits.memory_bytes);
         Self { wasi: wasi.build(), http: WasiHttpCtx::new(), table, log, memory, call }
     }
 }

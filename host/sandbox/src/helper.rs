@@ -88,6 +88,8 @@ fn start(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
     std::env::set_current_dir(&spec.directory).during("entering the working directory")?;
     limit(Resource::Core, 0)?;
     limit(Resource::Fsize, MAX_FILE_BYTES)?;
+    // Not the address space, most of which Go and V8 reserve and never use.
+    spec.memory_bytes.map_or(Ok(()), |bytes| limit(Resource::Data, bytes))?;
     let (command, enforced) = match backend {
         #[cfg(target_os = "linux")]
         Backend::Namespaces | Backend::Landlock => {

@@ -49,13 +49,28 @@ pub struct Spec {
     pub input: Option<PathBuf>,
     /// How much of each stream is passed on whole. Of the rest, only the end is.
     pub output_bytes: usize,
+    /// For each process.
+    pub memory_bytes: Option<u64>,
+    /// In place of the usual limit, if it is shorter.
+    pub timeout: Option<Duration>,
 }
 
 impl Spec {
     /// With no input, no network and an empty environment.
     pub fn new(command: Vec<String>, directory: PathBuf, rules: Rules) -> Self {
         let (env, output_bytes) = (BTreeMap::new(), output::HEAD_BYTES);
-        Self { command, env, directory, rules, network: false, input: None, output_bytes }
+        let (input, memory_bytes, timeout) = Default::default();
+        Self {
+            command,
+            env,
+            directory,
+            rules,
+            network: false,
+            input,
+            output_bytes,
+            memory_bytes,
+            timeout,
+        }
     }
 
     fn stdin(&self) -> io::Result<Stdio> {
@@ -108,6 +123,7 @@ impl Sandbox for OsSandbox {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let scratch = builder.prefix("cas-run-").tempdir().map_err(set_up)?;
         let spec = self.spec(&launch, scratch.path())?;
+        launch.permit.start(&spec.command, self.probe().await.0 != Backend::Unconfined)?;
         let mut finished = self.execute(spec.clone(), unconfined, output, cancel).await?;
         let mut entries = fs::read_dir(&spec.directory).into_iter().flatten().flatten();
         let is_new =
@@ -116,6 +132,10 @@ impl Sandbox for OsSandbox {
             let _kept = scratch.keep();
             finished.files = Some(spec.directory);
         }
+        launch.permit.end(&finished).map_err(|error| match &finished.files {
+            Some(files) => error.hint(format!("Its files are in {}", files.display())),
+            None => error,
+        })?;
         Ok(finished)
     }
 }
@@ -138,7 +158,8 @@ impl OsSandbox {
             return Err(Error::refused("no-sandbox", format!("there is no sandbox: {why}")));
         }
         let Options { helper, timeout, .. } = &self.options;
-        let run = process::run(helper, *backend, spec, *timeout, output, cancel);
+        let timeout = spec.timeout.map_or(*timeout, |own| own.min(*timeout));
+        let run = process::run(helper, *backend, spec, timeout, output, cancel);
         run.await.map(|(finished, _)| finished).map_err(set_up)
     }
 
@@ -178,9 +199,17 @@ impl OsSandbox {
 
         let mut rules = Rules::system(launch.network);
         for path in toolchain::readable(launch, home) {
-            rules.add(&path, Access::Read);
+            rules.add_parts(&path, Access::Read, |real| launch.permit.readable(real));
         }
-        protected.iter().for_each(|path| rules.protect(path));
+        for folder in &launch.folders {
+            rules.add_parts(folder, Access::Read, |real| {
+                Vec::from_iter((real == folder).then(|| real.into()))
+            });
+        }
+        if let (false, Ok(real)) = (rules.allows(&program), program.canonicalize()) {
+            launch.permit.check_readable(&real)?;
+        }
+        protected.iter().chain(&launch.hidden).for_each(|path| rules.protect(path));
         rules.add(home, Access::Hidden);
         for directory in [&work, &own_home, &tmp].into_iter().chain(used_cache) {
             fs::create_dir_all(directory).map_err(set_up)?;
@@ -208,6 +237,7 @@ impl OsSandbox {
         }
         let mut spec = Spec::new(command, launch.directory.clone().unwrap_or(work), rules);
         (spec.env, spec.network) = (env, launch.network);
+        (spec.memory_bytes, spec.timeout) = (launch.memory_bytes, launch.timeout);
         if launch.for_program {
             spec.output_bytes = output::PROGRAM_HEAD_BYTES;
         }

@@ -68,11 +68,26 @@ impl Rules {
 
     /// A path that does not exist is skipped. Of two rules for one path the stricter stays.
     pub fn add(&mut self, path: &Path, access: Access) {
+        self.add_parts(path, access, |real| vec![real.to_owned()]);
+    }
+
+    /// Adds what `parts` leaves of the real path. On Linux, one that becomes a link after this is
+    /// not followed.
+    pub fn add_parts(
+        &mut self,
+        path: &Path,
+        access: Access,
+        parts: impl Fn(&Path) -> Vec<PathBuf>,
+    ) {
         let Ok(real) = path.canonicalize() else { return };
-        let entry = self.paths.entry(real).or_insert(access);
-        *entry = access.min(*entry);
-        if access != Access::Hidden {
+        let mut parts = parts(&real);
+        parts.retain(|part| *part == real || part.canonicalize().is_ok_and(|again| again == *part));
+        if access != Access::Hidden && !parts.is_empty() {
             self.note_links(path);
+        }
+        for part in parts {
+            let entry = self.paths.entry(part).or_insert(access);
+            *entry = access.min(*entry);
         }
     }
 

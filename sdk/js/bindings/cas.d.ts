@@ -14,6 +14,7 @@ declare module "cas:exec/exec@0.1.0" {
 declare module "cas:files/files@0.1.0" {
   export function read(path: string): Uint8Array;
   export function entries(path: string): { name: string; kind: string; size: bigint }[];
+  export function write(path: string, content: Uint8Array): void;
 }
 
 declare module "cas:model/model@0.1.0" {

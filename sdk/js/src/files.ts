@@ -1,6 +1,6 @@
 /**
- * Reads the folders under `files = [...]`. A path is absolute, starts with `~`, or is relative to
- * the directory that cas runs in.
+ * Reads the folders under `files = [...]`, and writes in those under `write = [...]`. A path is
+ * absolute, starts with `~`, or is relative to the directory that cas runs in.
  */
 
 import * as host from "cas:files/files@0.1.0";
@@ -29,4 +29,13 @@ export function readText(path: string): string {
 export function entries(path: string): Entry[] {
   const found = imported(() => host.entries(text(path, "a path")));
   return found.map(({ name, kind, size }) => ({ name, kind, size: Number(size) }));
+}
+
+/** Creates or replaces a file, and makes the folders above it. A string is written as UTF-8. */
+export function write(path: string, content: string | Uint8Array): void {
+  const bytes =
+    content instanceof Uint8Array ? content : new TextEncoder().encode(text(content, "a file"));
+  imported(() => {
+    host.write(text(path, "a path"), bytes);
+  });
 }

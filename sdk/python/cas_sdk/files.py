@@ -1,4 +1,4 @@
-"""The granted folders, read-only. Needs `files = [...]`.
+"""The granted folders. Reading needs `files = [...]`, and writing `write = [...]`.
 
 A path is absolute, starts with `~`, or is relative to the directory that cas runs in.
 """
@@ -33,3 +33,13 @@ def read_text(path: str | PathLike[str], encoding: str = "utf-8", errors: str = 
 def entries(path: str | PathLike[str]) -> list[Entry]:
     """What a folder holds, sorted by name."""
     return [Entry(it.name, it.kind, it.size) for it in call(_wit.entries, fspath(path))]
+
+
+def write_bytes(path: str | PathLike[str], content: bytes) -> None:
+    """Creates or replaces a file, and makes the folders above it."""
+    call(_wit.write, fspath(path), content)
+
+
+def write_text(path: str | PathLike[str], text: str, encoding: str = "utf-8") -> None:
+    """`write_bytes`, encoded."""
+    write_bytes(path, text.encode(encoding))

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
+use url::Url;
+
 use super::{Capabilities, CommandEntry, Manifest, Role, RunRights, SecretBinding};
+use crate::origins;
 
 const MAX_STATE_BYTES: u64 = 16 << 20;
 const MAX_LINE_CHARS: usize = 300;
@@ -34,6 +37,10 @@ impl Manifest {
         }
         for entry in &self.providers {
             check_word(&entry.name, "the provider name")?;
+            let mut addresses = entry.endpoint.iter().chain(entry.endpoint_aliases.values());
+            if let Some(url) = addresses.find(|url| url.authority().contains(['*', ',', '@'])) {
+                return Err(format!("`{url}` is not one provider's address"));
+            }
             entry.endpoint_env.iter().try_for_each(|name| check_variable(name))?;
             if let Some(binding) = &entry.secret {
                 check_variable(&binding.env)?;
@@ -58,15 +65,19 @@ impl Manifest {
 impl Capabilities {
     pub(super) fn check(&self) -> Result<(), String> {
         for url in &self.http {
-            let bare = url.as_str().trim_end_matches('/') == url.origin().ascii_serialization();
-            if !bare || !matches!(url.scheme(), "http" | "https") || url.as_str().contains('*') {
-                return Err(format!("`{url}` is not an origin such as https://api.example.com"));
+            let origin = origins::pattern(url.as_str(), origins::WEB)?;
+            if origin.split_once('*').is_some_and(|(_, rest)| rest.matches('.').count() < 2) {
+                return Err(format!("`{origin}` is too wide: a `*` needs a domain after it"));
             }
         }
         for SecretBinding { env, origin, .. } in &self.secrets {
             check_variable(env)?;
-            if !origin.as_ref().is_some_and(|origin| self.http.contains(origin)) {
-                return Err(format!("the secret {env} needs an `origin` that is listed in `http`"));
+            let listed =
+                |origin: &Url| self.http.contains(origin) && !origin.as_str().contains('*');
+            if !origin.as_ref().is_some_and(listed) {
+                return Err(format!(
+                    "the secret {env} needs an `origin` that is listed in `http`, with no `*`"
+                ));
             }
         }
         if self.state.is_some_and(|bytes| bytes.get() > MAX_STATE_BYTES) {
@@ -76,7 +87,8 @@ impl Capabilities {
             return Err(format!("the program `{program}` must be a name, not a path"));
         }
         let is_odd = |path: &&String| path.starts_with('~') && path.split('/').next() != Some("~");
-        if let Some(path) = self.files.iter().find(is_odd) {
+        let folders = || self.files.iter().chain(&self.write);
+        if let Some(path) = folders().find(is_odd) {
             return Err(format!("`{path}` must start with `~/`, or without `~`"));
         }
         let RunRights { toolchains, installs, env } = &self.run;
@@ -84,7 +96,7 @@ impl Capabilities {
         let inside =
             || installs.iter().flat_map(|(marker, entries)| entries.iter().chain([marker]));
         // The user has to be able to tell from the words what they grant.
-        for text in self.files.iter().chain(&self.exec).chain(toolchains).chain(inside()) {
+        for text in folders().chain(&self.exec).chain(toolchains).chain(inside()) {
             check_line(text)?;
             if text.trim().is_empty() || text.split(['/', '\\']).any(|step| step == "..") {
                 return Err(format!("`{text}` is empty, or leads out through `..`"));
@@ -116,7 +128,7 @@ fn check_word(text: &str, what: &str) -> Result<(), String> {
     is_word(text).then_some(()).ok_or_else(|| format!("{what} `{text}` {WORD_RULE}"))
 }
 
-fn check_variable(name: &str) -> Result<(), String> {
+pub fn check_variable(name: &str) -> Result<(), String> {
     let plain = name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
     (plain && !name.is_empty())
         .then_some(())

@@ -84,6 +84,8 @@ def remember(_: Invocation) -> Reply:
 def gather(_: Invocation) -> Reply:
     assert files.entries("notes") == [files.Entry("a.txt", "file", 3)]
     assert files.read_bytes("notes/a.txt") == "é!".encode()
+    files.write_text(Path("notes", "new", "c.txt"), "é")
+    assert files.read_bytes("notes/new/c.txt") == "é".encode()
     assert exec.run("cat") == exec.Output(0, "", "")
     return Items(
         [

@@ -1,9 +1,10 @@
 //! `cas doctor`: tries each part for real, and says how to mend what fails.
 
-use std::{fs::OpenOptions, process::ExitCode, sync::Arc, time::Duration};
+use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use cas_api::{CleanText, Error, ErrorKind, Kind};
 use cas_library::{Shelf, Status};
+use cas_policy::{Effect, Subject};
 use cas_ports::{Confinement, ModelChoice, Provider, Sandbox};
 use clap::ValueEnum;
 use serde_json::json;
@@ -17,8 +18,14 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(20);
 
 pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitCode, Error> {
-    let shelf = setup.shelf()?;
-    let provider = setup.provider(&shelf);
+    // A broken policy is a finding, and any other fault of the set-up stops the checks.
+    let shelf = match setup.shelf() {
+        Err(error) if error.code != "policy" => return Err(error),
+        shelf => {
+            shelf.map_err(|_| Error::failed("policy", "not checked").hint("Mend the policy first."))
+        }
+    };
+    let provider = shelf.clone().and_then(|shelf| setup.provider(&shelf));
     let (mut status, mut objects) = (0, Vec::new());
     for &check in
         Check::value_variants().iter().filter(|&&check| only.is_none_or(|only| only == check))
@@ -27,14 +34,15 @@ pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitC
             Check::Provider => check_provider(setup, &provider).await,
             Check::Models => check_models(setup, &provider).await,
             Check::Sandbox => check_sandbox(setup).await,
-            Check::Plugins => check_plugins(&shelf).await,
+            Check::Plugins => async { check_plugins(&*shelf.clone()?).await }.await,
             Check::Policy => check_policy(setup),
             Check::Store => check_store(setup),
         };
         let (detail, fix) = match &finding {
             Ok(detail) => (detail, None),
             Err(error) => {
-                let misconfigured = error.kind == ErrorKind::Usage && error.code == "config";
+                let misconfigured =
+                    error.kind == ErrorKind::Usage && matches!(&*error.code, "config" | "policy");
                 status = status.max(if misconfigured { 2 } else { 1 });
                 (&error.message, error.hint.as_ref())
             }
@@ -98,6 +106,7 @@ async fn check_models(setup: &Setup, provider: &Selected) -> Finding {
     for model in models {
         let model = model
             .ok_or_else(|| Error::failed("no-model", "no model is set").hint("Set CAS_MODEL."))?;
+        provider.check_model(&model)?;
         match patiently(provider, provider.describe(&model)).await {
             Ok(about) => found.push(
                 about.context.map_or(model.clone(), |n| format!("{model} ({n} tokens of context)")),
@@ -125,18 +134,31 @@ async fn check_sandbox(setup: &Setup) -> Finding {
         Confinement::Enforced { by, gaps } => {
             Ok([by].into_iter().chain(gaps).collect::<Vec<_>>().join("\n"))
         }
-        Confinement::Unavailable { why } => Err(Error::failed("no-sandbox", why).hint(
-            "cas will ask before each run. On Linux, allow user namespaces or enable Landlock.",
-        )),
+        Confinement::Unavailable { why } => {
+            let policy = setup.library.guard().policy()?;
+            let outcome = match policy.check(&Subject::Host, &Effect::Unconfined) {
+                Ok(()) => "cas will ask before each run".into(),
+                Err(rule) => format!("Nothing will run, because of {rule}"),
+            };
+            let advice = format!("{outcome}. On Linux, allow user namespaces or enable Landlock.");
+            Err(Error::failed("no-sandbox", why).hint(advice))
+        }
     }
 }
 
 async fn check_plugins(shelf: &Shelf) -> Finding {
-    let mut problems: Vec<_> = shelf.problems().await.into_iter().map(|(_, why)| why).collect();
+    let is_forbidden = |name: &str| {
+        shelf.packages().iter().any(|it| it.name == name && it.is_bundled() && it.is_forbidden())
+    };
+    // The user cannot mend it if the administrator has no use for a bundled plugin.
+    let problems = shelf.problems().await.into_iter().filter(|(name, _)| !is_forbidden(name));
+    let mut problems: Vec<_> = problems.map(|(_, why)| why).collect();
     let (mut loaded, mut disabled) = (0, String::new());
     for entry in shelf.entries().await {
         match &entry.status {
-            Status::Disabled => disabled += &format!("; {} is disabled", entry.name),
+            Status::Disabled | Status::Forbidden(_) => {
+                disabled += &format!("; {} is {}", entry.name, entry.status.name())
+            }
             Status::Enabled => match shelf.plugin(entry)?.load().await {
                 Ok(()) => loaded += 1,
                 Err(error) if entry.is_bundled() => return Err(error.hint("Install cas again.")),
@@ -153,15 +175,19 @@ async fn check_plugins(shelf: &Shelf) -> Finding {
 }
 
 fn check_policy(setup: &Setup) -> Finding {
-    let rights = "each plugin has what its manifest asks for and you have granted";
-    let Some(log) = setup.audit_file() else { return Ok(format!("{rights}; nothing is logged")) };
-    match OpenOptions::new().append(true).open(&log) {
-        Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => {
-            Err(Error::failed("audit", format!("cannot write {}: {cause}", log.display()))
-                .hint("Check its owner and mode."))
-        }
-        _ => Ok(format!("{rights}; decisions go to {}", log.display())),
+    let guard = setup.library.guard();
+    let policy = guard.policy()?;
+    let files: Vec<_> = policy.files().iter().map(|file| file.path.display().to_string()).collect();
+    let files = if files.is_empty() { "there is no policy file".into() } else { files.join(", ") };
+    if !guard.is_logging(&policy) {
+        return Ok(format!("{files}; nothing is logged"));
     }
+    let log = guard.log(&policy);
+    log.try_out().map_err(|cause| {
+        Error::failed("audit", format!("cannot write {}: {cause}", log.file().display()))
+            .hint("Check its owner and mode.")
+    })?;
+    Ok(format!("{files}; the audit log is {}", log.file().display()))
 }
 
 /// Reads every tab's current text, which follows its whole chain of deltas.

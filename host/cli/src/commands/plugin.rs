@@ -71,7 +71,7 @@ pub async fn run(
             library.distrust(&publisher, forget_revocations)?
         }
         New { name, lang } => new::create(&name, lang)?,
-        Build { dir, key } => project::build(&dir, key.as_deref()).await?,
+        Build { dir, key } => project::build(library, &dir, key.as_deref()).await?,
         Pack { input, manifest, out } => project::pack_file(&input, &manifest, &out)?,
         Keygen { out, algorithm } => keys::generate(&out, algorithm)?,
         Sign { file, key } => keys::sign(&file, &key)?,

@@ -11,8 +11,9 @@ pub fn list(setup: &Setup, json: bool) -> Result<(), Error> {
     let (mut objects, mut rows) = (Vec::new(), Vec::new());
     for (entry, settings) in setup.providers(&shelf) {
         let address = settings.url().ok().map(|url| url.as_str().trim_end_matches('/').to_owned());
-        let problem =
-            shelf.plugin(entry).and_then(|_| settings.endpoint()).err().map(|e| e.message);
+        let problem = (settings.denial(&shelf, entry).map(Error::from))
+            .or_else(|| shelf.plugin(entry).and_then(|_| settings.endpoint(&shelf)).err())
+            .map(|error| error.message);
         let models = settings.models(None);
         let (chat, code) = (models.model(None), models.model(Some(Kind::Code)));
         objects.push(json!({

@@ -27,7 +27,6 @@ impl Setup {
                     entry: entry.clone(),
                     selected: false,
                     config: own.map(|(_, config)| config.clone()).unwrap_or_default(),
-                    plugin: plugin.name.clone(),
                     granted: plugin.granted.clone(),
                 };
                 all.push((plugin, settings));
@@ -52,8 +51,12 @@ impl Setup {
 
     pub fn provider(&self, shelf: &Shelf) -> Result<Arc<dyn Provider>, Error> {
         let (entry, settings) = self.selected(shelf)?;
-        let plugin = shelf.plugin(entry)?;
-        Ok(Arc::new(ProviderPlugin::new(plugin, settings.profile()?, settings.endpoint()?)))
+        let (plugin, profile) = (shelf.plugin(entry)?, settings.profile()?);
+        let endpoint = match settings.denial(shelf, entry) {
+            Some(denial) => Err(denial),
+            None => Ok(settings.endpoint(shelf)?),
+        };
+        Ok(Arc::new(ProviderPlugin::new(plugin, profile, endpoint)))
     }
 
     /// A mistake in the configuration stops cas before it draws. Where the bundled plugins account

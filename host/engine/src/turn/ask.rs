@@ -11,7 +11,7 @@ use std::{
 };
 
 use cas_api::{Error, Kind, Role, Update};
-use cas_ports::{Finish, ModelRequest, Provider, StreamEvent};
+use cas_ports::{BYTES_PER_TOKEN, Finish, ModelRequest, Provider, StreamEvent};
 use cas_store::Draft;
 use tokio::time::{Instant, interval_at};
 
@@ -22,8 +22,6 @@ use super::{
 use crate::extract::{Preview, salvage};
 
 pub const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
-/// Low for English, and about right for code and for Chinese.
-const BYTES_PER_TOKEN: usize = 3;
 /// A brief this small is sent without asking for the window first.
 const SMALL_BRIEF_BYTES: usize = 6000;
 const ASSUMED_WINDOW: u32 = 128_000;
@@ -98,6 +96,8 @@ impl Turn {
                 .until_cancelled(async { Ok(self.window(provider, &model, brief).await) })
                 .await?;
             let budget = window.saturating_sub(brief.reply_size().max(window / 4)).min(ceiling);
+            // A tenth is left for the words around a tab.
+            let budget = provider.most_input().map_or(budget, |most| budget.min(most / 10 * 9));
             let (request, size, cuts) = brief.fit(&parts.phrases.prompts, &model, budget);
             let error = match self.stream(provider, request, reply).await {
                 Ok(finish) => {

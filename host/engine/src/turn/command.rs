@@ -10,8 +10,8 @@ use std::{
 
 use cas_api::{Ending, Error, Outcome, Progress, Stream, TabId, Update};
 use cas_ports::{
-    Answer, Invocation, Launch, Listed, Message, ModelAnswer, ModelQuestion, ModelRequest, Need,
-    Printed, Speaker, StreamEvent,
+    Answer, Invocation, Launch, Listed, MOST_BYTES_PER_TOKEN, Message, ModelAnswer, ModelQuestion,
+    ModelRequest, Need, Printed, Speaker, StreamEvent,
 };
 use cas_store::Tab;
 use changes::Changes;
@@ -19,9 +19,6 @@ use tokio::sync::mpsc::unbounded_channel;
 
 use super::Turn;
 use crate::contracts::check_finish;
-
-/// No tokeniser averages more. It ends the reply of a server that ignores the limit it was given.
-const MOST_BYTES_PER_TOKEN: usize = 12;
 
 impl Turn {
     pub(super) async fn command(
@@ -52,7 +49,8 @@ impl Turn {
             }
         };
         // What the command has not waited for.
-        while let Ok(need @ (Need::Progress(_) | Need::Log(_))) = needs.try_recv() {
+        while let Ok(need @ (Need::Progress(_) | Need::Notice(_) | Need::Log(_))) = needs.try_recv()
+        {
             self.serve(need, &mut changes, &mut shown).await;
         }
         self.show_progress(&mut shown, None);
@@ -107,7 +105,7 @@ impl Turn {
                 let why = format!("nobody is there to answer \"{text}\"");
                 give(answer, Err(Error::refused("unattended", why).hint("Run it in a terminal.")))
             }
-            Need::Log(line) => self.notice(line),
+            Need::Notice(line) | Need::Log(line) => self.notice(line),
             Need::Progress(progress) => {
                 let label = format!("{plugin}: {}", progress.label);
                 self.show_progress(shown, Some(Progress { label, ..progress }))
@@ -178,7 +176,7 @@ impl Turn {
     async fn exec(&self, plugin: &str, launch: Launch) -> Result<Printed, Error> {
         let program = launch.language.clone();
         let what = format!("{program} {:?} for {plugin}", launch.args);
-        let unconfined = self.unconfined(&what).await?;
+        let unconfined = self.unconfined(&launch, &what).await?;
         let (sink, mut stream) = unbounded_channel();
         let finished =
             self.parts.sandbox.run(launch, unconfined, sink, self.cancel.clone()).await?;

@@ -169,6 +169,7 @@ impl Turn {
         let provider = self.parts.provider.clone()?;
         let outcome = match name {
             Some(model) => {
+                provider.check_model(&model)?;
                 self.remember(kind, &model).await?;
                 let report =
                     format!("the {} model is now {model}", kind.map_or("default", Kind::name));

@@ -14,16 +14,15 @@ use crate::{contracts::Rule, router::Network};
 impl Turn {
     pub(super) async fn run(&mut self, tab: Tab, network: Network) -> Result<Outcome, Error> {
         let (parts, title) = (self.parts.clone(), tab.title.clone());
-        (Rule::HasRunner.require(!parts.runners.is_empty(), "no runner plugin is enabled"))
-            .map_err(|error| error.hint("`cas plugin list` shows the plugins."))?;
+        // Planned first, so that the user is not asked for what the policy forbids.
+        let launch = self.until_cancelled(self.plan_run(tab, network != Network::Off)).await?;
         if network == Network::Proposed {
             let refusal =
                 Error::refused("not-approved", "the network was not approved, so nothing ran");
             let question = format!("Run \"{title}\" with network access?");
             self.confirm(question, refusal.hint("/run --net gives it without a question.")).await?;
         }
-        let unconfined = self.unconfined(&format!("\"{title}\"")).await?;
-        let launch = self.until_cancelled(self.plan_run(tab, network != Network::Off)).await?;
+        let unconfined = self.unconfined(&launch, &format!("\"{title}\"")).await?;
         let language = launch.language.clone();
         if self.prompt.attachment.is_some() {
             self.notice("A run takes no input, so what was piped in is not used.".into());
@@ -63,10 +62,12 @@ impl Turn {
     }
 
     /// Whether `what` has to run with no sandbox, which the user has then agreed to.
-    pub(super) async fn unconfined(&self, what: &str) -> Result<bool, Error> {
+    pub(super) async fn unconfined(&self, launch: &Launch, what: &str) -> Result<bool, Error> {
         let Confinement::Unavailable { why } = self.parts.sandbox.confinement().await else {
             return Ok(false);
         };
+        let none = |error: Error| error.hint(format!("There is no sandbox here: {why}"));
+        launch.permit.check_unconfined().map_err(none)?;
         let refusal =
             Error::refused("no-sandbox", format!("there is no sandbox ({why}), so nothing ran"));
         let question = format!(
@@ -83,6 +84,9 @@ impl Turn {
                 return Ok(launch);
             }
         }
+        self.parts.catalog.check_runners()?;
+        (Rule::HasRunner.require(!self.parts.runners.is_empty(), "no runner plugin is enabled"))
+            .map_err(|error| error.hint("`cas plugin list` shows the plugins."))?;
         Err(match crate::recognise(&self.parts.runners, &source).await? {
             Some(language) => Rule::HasRunner.broken(format!("no plugin runs {}", language.name)),
             None => (Rule::HasRunner

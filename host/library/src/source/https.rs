@@ -1,11 +1,12 @@
 //! A file on a web server.
 
 use cas_api::Error;
-use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, StatusCode};
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, StatusCode, redirect};
 use url::Url;
 
 use super::{
-    CONNECT_TIMEOUT, READ_TIMEOUT, USER_AGENT, download, proxy, root_cause, roots, unreachable,
+    CONNECT_TIMEOUT, READ_TIMEOUT, USER_AGENT, download, proxy, record, root_cause, roots,
+    unreachable,
 };
 use crate::Library;
 
@@ -31,7 +32,14 @@ pub async fn get(
     limit: usize,
 ) -> Result<Result<Vec<u8>, StatusCode>, Error> {
     let failed = |cause: reqwest::Error| unreachable(url, &root_cause(&cause));
-    let client = client(library)?.https_only(true).build().map_err(failed)?;
+    let guard = library.guard().clone();
+    let log = move |url: &Url| record(&guard, "GET", &url.origin().ascii_serialization(), 0);
+    log(url)?;
+    let redirects = redirect::Policy::custom(move |hop| match log(hop.url()) {
+        Ok(()) => redirect::Policy::default().redirect(hop),
+        Err(error) => hop.error(error),
+    });
+    let client = client(library)?.https_only(true).redirect(redirects).build().map_err(failed)?;
     let response = client.get(url.clone()).send().await.map_err(failed)?;
     if !response.status().is_success() {
         return Ok(Err(response.status()));

@@ -18,7 +18,7 @@ use serde_json::json;
 
 use super::{
     CONNECT_TIMEOUT, Fetched, MAX_STATEMENT_BYTES, READ_TIMEOUT, USER_AGENT, download, https,
-    proxy, root_cause, roots, unreachable,
+    proxy, record, root_cause, roots, unreachable,
 };
 use crate::{Library, install::refused};
 
@@ -91,6 +91,7 @@ pub struct Registry<'a> {
 impl<'a> Registry<'a> {
     pub async fn at(library: &'a Library, location: &'a Location) -> Result<Self, Error> {
         let host = location.reference.resolve_registry();
+        record(library.guard(), "GET", &format!("oci://{host}"), 0)?;
         let plain = speaks_plain_http(library, host).await?.then(|| host.to_owned());
         let root = |data| Certificate { encoding: CertificateEncoding::Der, data };
         let ((https_proxy, no_proxy), (http_proxy, _)) =
@@ -204,6 +205,8 @@ impl<'a> Registry<'a> {
         config: Config,
         notes: BTreeMap<String, String>,
     ) -> Result<String, Error> {
+        let origin = format!("oci://{}", reference.resolve_registry());
+        record(self.library.guard(), "PUT", &origin, layer.data.len())?;
         let (layers, place) = ([layer], format!("oci://{reference}"));
         let mut manifest = OciImageManifest::build(&layers, &config, Some(notes));
         manifest.media_type = Some(OCI_IMAGE_MEDIA_TYPE.into());

@@ -1,51 +1,157 @@
-use cas_api::Error;
-use cas_policy::{Effect, Gate};
-use cas_ports::{Launch, Need, Printed};
-use cas_signing::{Capabilities, Manifest, Right};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use cas_api::{Ending, Error};
+use cas_policy::{Cap, Effect, Gate, Limit, Policy, Rule, audit::Event};
+use cas_ports::{Finished, Launch, Need, Permit, Printed};
+use cas_signing::{Manifest, Right};
 
 use super::Reply;
 use crate::{
     bindings::cas::exec::exec::{Host, Job, Output},
-    state::{Call, State, refusal},
+    state::{Call, State},
 };
 
-/// Passes the gate, and gives a launch with those of the manifest's rights that are granted.
+/// Passes the gate, and gives a launch with those of the manifest's rights that are allowed. Of
+/// `names`, whichever is allowed and installed will run.
 pub fn launch(
-    gate: &Gate,
+    gate: &Arc<Gate>,
     manifest: &Manifest,
-    programs: Vec<String>,
+    names: Vec<String>,
     network: bool,
 ) -> Result<Launch, Error> {
-    gate.check(&Effect::Run { programs: &programs, network }).map_err(refusal)?;
-    let Capabilities { exec, run, .. } = &manifest.capabilities;
-    let granted = |names: &[String], right: fn(String) -> Right| {
-        names.iter().filter(|&name| gate.rights().allows(&right(name.clone()))).cloned().collect()
+    let (bounds, own) = (gate.bounds()?, &manifest.capabilities);
+    let runnable = |names: &[String]| -> Vec<String> {
+        let allowed = names.iter().filter(|name| bounds.allows(&Effect::Run(name)));
+        let files = allowed.flat_map(|name| bounds.policy.runnable(bounds.subject(), name).parts);
+        files.map(|file| file.to_string_lossy().into_owned()).collect()
     };
-    let mut installs = run.installs.clone();
-    installs.retain(|marker, entries| gate.rights().allows(&Right::installation(marker, entries)));
+    let programs = runnable(&names);
+    if programs.is_empty() {
+        let first = names.first().map_or("", |name| name);
+        let effect = Effect::Run(first);
+        bounds.check(&effect)?;
+        // Two ceilings allow the name as different files.
+        let rule = bounds.policy.runnable(bounds.subject(), first).rule;
+        return Err(bounds.deny(effect, effect.right(), rule.unwrap_or(Rule::built_in("exec"))));
+    }
+    network.then(|| bounds.check(&Effect::Network)).transpose()?;
+
+    let allows = |right: Right| bounds.allows(&Effect::Use(&right));
+    let granted = |names: &[String], right: fn(String) -> Right| {
+        names.iter().filter(|&name| allows(right(name.clone()))).cloned().collect()
+    };
+    let mut installs = own.run.installs.clone();
+    installs.retain(|marker, entries| allows(Right::installation(marker, entries)));
+    let (time, policy) = (bounds.cap(Limit::RunSeconds), bounds.policy.clone());
+    let (language, files, args, env, folders, cache, input, directory) = Default::default();
     Ok(Launch {
         programs,
-        companions: granted(exec, Right::Exec),
-        inherit_env: granted(&run.env, Right::Variable),
-        toolchains: granted(&run.toolchains, Right::Toolchain),
+        companions: runnable(&own.exec),
+        inherit_env: granted(&own.run.env, Right::Variable),
+        toolchains: granted(&own.run.toolchains, Right::Toolchain),
         installs,
+        hidden: Vec::from_iter(policy.audit_folder().map(Path::to_owned)),
+        timeout: time.as_ref().map(|cap| Duration::from_secs(cap.amount)),
+        memory_bytes: bounds.cap(Limit::RunMemoryMib).map(|cap| cap.amount.saturating_mul(1 << 20)),
         network,
-        ..Launch::default()
+        permit: Arc::new(RunPermit { gate: gate.clone(), policy, names, network, time }),
+        for_program: false,
+        language,
+        files,
+        args,
+        env,
+        folders,
+        cache,
+        input,
+        directory,
     })
+}
+
+struct RunPermit {
+    gate: Arc<Gate>,
+    /// The one that the launch was made under.
+    policy: Arc<Policy>,
+    names: Vec<String>,
+    network: bool,
+    time: Option<Cap>,
+}
+
+impl fmt::Debug for RunPermit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.gate.name())
+    }
+}
+
+impl Permit for RunPermit {
+    fn check_unconfined(&self) -> Result<(), Error> {
+        self.gate.bounds()?.check(&Effect::Unconfined)
+    }
+
+    fn readable(&self, real: &Path) -> Vec<PathBuf> {
+        self.policy.readable(self.gate.subject(), real).parts
+    }
+
+    fn check_readable(&self, path: &Path) -> Result<(), Error> {
+        let (bounds, effect) = (self.gate.bounds()?, Effect::Read { path, folders: &[] });
+        let checked = bounds.policy.check(bounds.subject(), &effect);
+        checked.map_err(|rule| bounds.deny(effect, effect.right(), rule))
+    }
+
+    fn start(&self, command: &[String], confined: bool) -> Result<(), Error> {
+        let bounds = self.gate.bounds()?;
+        let program = command.first().map_or("", |program| program);
+        // The user may have been asked a question, for any length of time.
+        if bounds.policy.id() != self.policy.id() {
+            let rule = Rule::built_in("a change of policy").remedy("Try again.");
+            let names = self.names.join(" or ");
+            return Err(bounds.deny(
+                format!("run {names} as planned"),
+                format!("exec:{names}"),
+                rule,
+            ));
+        }
+        (!confined).then(|| bounds.check(&Effect::Unconfined)).transpose()?;
+        let contents = command.get(1..).filter(|_| bounds.policy.audits_contents());
+        bounds.record(Event::Run { program, network: self.network, sandbox: confined, contents })
+    }
+
+    fn end(&self, &Finished { ending, elapsed, .. }: &Finished) -> Result<(), Error> {
+        // What has happened is not undone by hiding its result.
+        let Ok(bounds) = self.gate.bounds() else { return Ok(()) };
+        let _ = bounds.record(Event::Ran { ending, millis: elapsed.as_millis() as u64 });
+        match self.time.clone().filter(|cap| elapsed.as_secs() >= cap.amount) {
+            Some(Cap { amount, rule }) if ending == Ending::TimedOut => {
+                let right = format!("{}:{amount}", Limit::RunSeconds.key());
+                Err(bounds.deny(format!("run code for more than {amount} s"), right, rule))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Call {
     async fn exec(&mut self, job: Job) -> Result<Printed, Error> {
         self.in_command()?;
         let Job { program, args, input, directory, .. } = job;
-        let programs = vec![program.clone()];
-        let mut launch =
-            self.unless_denied(|| launch(&self.gate, self.code.manifest(), programs, false))?;
-        let directory = directory.map(|path| self.readable(&path)).transpose()?;
-        let folders = self.granted_folders().into_iter();
-        launch.toolchains.extend(folders.map(|(_, real)| real.to_string_lossy().into_owned()));
+        let names = vec![program.clone()];
         let launch =
-            Launch { language: program, args, input, directory, for_program: true, ..launch };
+            self.unless_denied(|| launch(&self.gate, self.code.manifest(), names, false))?;
+        let directory = directory.map(|path| self.readable(&path)).transpose()?;
+        let folders = self.open_folders()?.into_iter().map(|(_, real)| real).collect();
+        let launch = Launch {
+            language: program,
+            args,
+            input,
+            directory,
+            folders,
+            for_program: true,
+            ..launch
+        };
         self.need(|answer| Need::Exec(Box::new(launch), answer)).await
     }
 }

@@ -1,6 +1,6 @@
 use cas_api::Error;
 use cas_policy::Effect;
-use cas_ports::{ModelQuestion, Need};
+use cas_ports::{BYTES_PER_TOKEN, ModelQuestion, Need};
 use cas_signing::Right;
 
 use super::Reply;
@@ -9,8 +9,6 @@ use crate::{
     state::{Call, State},
 };
 
-/// For a prompt before it is sent, and for a provider that does not count.
-const BYTES_PER_TOKEN: usize = 3;
 /// A request with less room than this for its answer would only be cut short.
 const SHORTEST_ANSWER: u64 = 16;
 /// Some services refuse a limit that is above their model's own.
@@ -27,8 +25,9 @@ impl Call {
         let system = system.unwrap_or_default();
         let asking = estimate(system.len() + prompt.len());
         let least = Right::Model(self.usage.tokens + asking + SHORTEST_ANSWER);
-        self.pass(&Effect::Use(&least))?;
-        let budget = self.gate.rights().like(&least).and_then(Right::amount).unwrap_or(0);
+        let budget = self
+            .at_gate(|bounds| bounds.check(&Effect::Use(&least)).map(|()| bounds.amount(&least)))?;
+        self.log_use(Right::Model(budget))?;
         let left = u32::try_from(budget - self.usage.tokens - asking).unwrap_or(u32::MAX);
         let max_tokens = max_tokens.unwrap_or(USUAL_ANSWER).clamp(1, left);
 
@@ -37,7 +36,7 @@ impl Call {
         let tokens = answer.tokens.unwrap_or(asking + estimate(answer.streamed_bytes)).max(1);
         self.usage.tokens += tokens;
         let tokens = u32::try_from(tokens).unwrap_or(u32::MAX);
-        Ok(Answer { text: answer.text?, tokens, extras: Vec::new() })
+        Ok(Answer { text: self.heed(answer.text)?, tokens, extras: Vec::new() })
     }
 }
 

@@ -15,7 +15,7 @@ impl Call {
     async fn with_state<T>(&mut self, need: impl FnOnce(u64, Answer<T>) -> Need) -> Reply<T> {
         let result: Result<T, Error> = async {
             self.use_right(ANY_STATE)?;
-            let quota = self.gate.rights().like(&ANY_STATE).and_then(Right::amount).unwrap_or(0);
+            let quota = self.at_gate(|bounds| Ok(bounds.amount(&ANY_STATE)))?;
             self.need(|answer| need(quota, answer)).await
         }
         .await;

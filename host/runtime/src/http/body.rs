@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::HeaderValue;
+use http::{HeaderMap, HeaderValue, header};
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use wasmtime_wasi_http::{Error, WasiBody};
@@ -15,18 +15,29 @@ use wasmtime_wasi_http::{Error, WasiBody};
 use super::secret::{Mask, Secret};
 use crate::limits::Pulse;
 
+pub(super) fn is_compressed(headers: &HeaderMap) -> bool {
+    let mut codings = [header::CONTENT_ENCODING, header::TRANSFER_ENCODING]
+        .into_iter()
+        .flat_map(|name| headers.get_all(name));
+    codings
+        .any(|it| !matches!(&*it.as_bytes().to_ascii_lowercase(), b"" | b"identity" | b"chunked"))
+}
+
 /// Masks the secret, and counts every byte, keep-alives included, as a sign of life.
 pub(super) fn for_guest(
     mut response: http::Response<reqwest::Body>,
     secret: Option<&Secret>,
     pulse: Pulse,
 ) -> http::Response<WasiBody> {
-    let mask = secret.and_then(Secret::mask);
-    for value in response.headers_mut().values_mut() {
-        if mask.as_ref().is_some_and(|mask| mask.finds(value.as_bytes())) {
+    if let Some(secret) = secret {
+        let headers = response.headers_mut();
+        let names = headers.keys().filter(|name| secret.is_in(name.as_ref())).cloned();
+        names.collect::<Vec<_>>().into_iter().for_each(|name| _ = headers.remove(name));
+        for value in headers.values_mut().filter(|value| secret.is_in(value.as_bytes())) {
             *value = HeaderValue::from_static("*");
         }
     }
+    let mask = secret.map(Secret::mask);
     response.map(|inner| Watched { inner: Some(inner), mask, pulse }.boxed_unsync())
 }
 

@@ -1,60 +1,154 @@
-//! A secret, and the mask that hides it if a server sends it back.
+//! A secret, and the mask that hides it if its server sends it back.
 
+use std::sync::Arc;
+
+use base64::{
+    Engine,
+    prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD},
+};
 use bytes::Bytes;
+use cas_policy::Effect;
+use cas_signing::{Right, SecretBinding};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
+use memchr::memmem::Finder;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use url::{Origin, Url};
 
-/// A shorter key is a placeholder such as "none", and masking that would garble replies.
-const SHORTEST_MASKED: usize = 12;
+/// A shorter text is too likely to turn up by chance.
+const SHORTEST_FORM: usize = 12;
+const SHORTEST_MASKED: usize = 4;
+
+/// A secret that a manifest wants sent to one origin.
+pub struct BoundSecret {
+    pub name: String,
+    pub origin: Origin,
+    pub right: Right,
+    pub optional: bool,
+    /// Or why there is none.
+    pub secret: Result<Secret, String>,
+}
+
+impl BoundSecret {
+    pub fn new(
+        binding: &SecretBinding,
+        right: Right,
+        to: &Url,
+        value: Result<String, String>,
+    ) -> Self {
+        let SecretBinding { env, header, prefix, optional, .. } = binding;
+        let unfit = || format!("{env} has a character that cannot be part of a key");
+        let secret = value.and_then(|value| Secret::new(header, prefix, &value).ok_or_else(unfit));
+        Self { name: env.clone(), origin: to.origin(), right, optional: *optional, secret }
+    }
+
+    pub(super) fn effect<'a>(&'a self, origin: &'a str) -> Effect<'a> {
+        Effect::Secret { right: &self.right, name: &self.name, origin }
+    }
+}
 
 /// It has no `Debug` and no accessor: its only way out is into a request.
 pub struct Secret {
     header: HeaderName,
     value: HeaderValue,
-    bytes: Bytes,
+    is_short: bool,
+    forms: Arc<[Finder<'static>]>,
 }
 
 impl Secret {
     /// `None` if the header or the secret has a character that HTTP cannot carry.
-    pub fn new(header: &str, prefix: &str, secret: &str) -> Option<Self> {
+    fn new(header: &str, prefix: &str, secret: &str) -> Option<Self> {
         let mut value = HeaderValue::from_str(&format!("{prefix}{secret}")).ok()?;
         value.set_sensitive(true);
-        let bytes = Bytes::copy_from_slice(secret.as_bytes());
-        Some(Self { header: header.parse().ok()?, value, bytes }).filter(|_| secret.is_ascii())
+        let forms = forms(secret).into_iter().map(|form| Finder::new(&form).into_owned()).collect();
+        let is_short = secret.len() < SHORTEST_FORM;
+        Some(Self { header: header.parse().ok()?, value, is_short, forms })
+            .filter(|_| secret.is_ascii())
     }
 
     pub(super) fn add_to(&self, headers: &mut HeaderMap) {
+        // The mask cannot see into a compressed response, nor know a secret by a slice of it.
+        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        headers.remove(header::RANGE);
         headers.insert(&self.header, self.value.clone());
-        // The mask cannot see into a compressed response.
-        headers.remove(header::ACCEPT_ENCODING);
     }
 
-    pub(super) fn mask(&self) -> Option<Mask> {
-        let mask = Mask { secret: self.bytes.clone(), held: Vec::new() };
-        Some(mask).filter(|_| self.bytes.len() >= SHORTEST_MASKED)
+    pub(super) fn is_short(&self) -> bool {
+        self.is_short
+    }
+
+    pub(super) fn is_in(&self, bytes: &[u8]) -> bool {
+        self.forms.iter().any(|form| form.find(bytes).is_some())
+    }
+
+    /// A short one may be part of any host's name, so there it counts in the rest alone.
+    pub(super) fn is_in_address(&self, url: &Url) -> bool {
+        let text = if self.is_short { &url[url::Position::BeforePath..] } else { url.as_str() };
+        self.is_in(text.as_bytes()) || self.is_in(&Vec::from_iter(percent_decode_str(text)))
+    }
+
+    pub(super) fn mask(&self) -> Mask {
+        Mask { forms: self.forms.clone(), held: Vec::new() }
     }
 }
 
+/// The ways in which servers write a text that they send back.
+fn forms(secret: &str) -> Vec<String> {
+    let json = serde_json::Value::from(secret).to_string();
+    let json = &json[1..json.len() - 1];
+    let escaped = |prefix: &str, special: &str| -> String {
+        let escape = |c: char| {
+            if special.contains(c) { format!("{prefix}{:02X}", c as u8) } else { c.into() }
+        };
+        secret.chars().map(escape).collect()
+    };
+    let mut forms = vec![
+        secret.to_lowercase(),
+        secret.to_uppercase(),
+        hex::encode(secret),
+        hex::encode_upper(secret),
+        json.into(),
+        json.replace('/', "\\/"),
+        escaped("\\u00", "+<>&'"),
+        url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
+        utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string(),
+        escaped("%", "+=:@ "),
+    ];
+    // Inside a longer text it starts at any of three offsets, and shares the digits at its ends.
+    for (offset, shared) in [(0, 0), (1, 2), (2, 3)] {
+        let shifted = [&[0; 2][..offset], secret.as_bytes()].concat();
+        let own = shared..shifted.len() * 4 / 3;
+        for alphabet in [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD] {
+            forms.extend(alphabet.encode(&shifted).get(own.clone()).map(str::to_owned));
+        }
+    }
+    forms.retain(|form| form.len() >= SHORTEST_FORM);
+    forms.extend((secret.len() >= SHORTEST_MASKED).then(|| secret.to_owned()));
+    forms.sort();
+    forms.dedup();
+    forms
+}
+
 pub(super) struct Mask {
-    secret: Bytes,
-    /// The end of the stream so far, if the secret starts like that.
+    forms: Arc<[Finder<'static>]>,
+    /// The end of the stream so far, which may be the start of a form.
     held: Vec<u8>,
 }
 
 impl Mask {
-    pub fn finds(&self, bytes: &[u8]) -> bool {
-        memchr::memmem::find(bytes, &self.secret).is_some()
-    }
-
-    /// Replaces the secret with as many asterisks, also where it spans pieces.
+    /// Replaces each form with as many asterisks, also where it spans pieces.
     pub fn push(&mut self, piece: &[u8]) -> Bytes {
         let mut bytes = std::mem::take(&mut self.held);
         bytes.extend(piece);
-        let found: Vec<_> = memchr::memmem::find_iter(&bytes, &self.secret).collect();
-        for at in found {
-            bytes[at..at + self.secret.len()].fill(b'*');
+        for form in &*self.forms {
+            for at in form.find_iter(&bytes).collect::<Vec<_>>() {
+                bytes[at..at + form.needle().len()].fill(b'*');
+            }
         }
-        let overlap = (1..self.secret.len()).rev().find(|&n| bytes.ends_with(&self.secret[..n]));
-        self.held = bytes.split_off(bytes.len() - overlap.unwrap_or(0));
+        // What is held must not depend on whether it fits the secret, or a guest could have its
+        // guesses echoed and learn it byte by byte. No form has a line feed.
+        let longest = self.forms.iter().map(|form| form.needle().len()).max().unwrap_or(0);
+        let line = bytes.iter().rev().take(longest).take_while(|&&byte| byte != b'\n').count();
+        self.held = bytes.split_off(bytes.len() - line);
         bytes.into()
     }
 
@@ -65,17 +159,50 @@ impl Mask {
 
 #[cfg(test)]
 mod tests {
+    use base64::prelude::BASE64_STANDARD;
+
     use super::*;
+
+    const KEY: &str = "sk-Sk/0123+456789";
+
+    fn through(text: &str, size: usize) -> String {
+        let mut mask = Secret::new("x-key", "", KEY).unwrap().mask();
+        let mut seen: Vec<u8> = text.as_bytes().chunks(size).flat_map(|it| mask.push(it)).collect();
+        seen.extend(mask.rest());
+        String::from_utf8(seen).unwrap()
+    }
 
     #[test]
     fn a_secret_is_masked_wherever_the_stream_is_cut() {
-        let secret = Secret::new("x-key", "", "sk-sk-0123456789").unwrap();
-        let text = b"bad key sk-sk-sk-0123456789, try sk-";
+        let text = format!("bad key sk-{KEY},\ntry sk-");
         for size in 1..=text.len() {
-            let mut mask = secret.mask().unwrap();
-            let mut seen: Vec<u8> = text.chunks(size).flat_map(|piece| mask.push(piece)).collect();
-            seen.extend(mask.rest());
-            assert_eq!(seen, b"bad key sk-****************, try sk-");
+            assert_eq!(through(&text, size), "bad key sk-*****************,\ntry sk-");
         }
+    }
+
+    #[test]
+    fn a_secret_is_masked_in_the_usual_encodings() {
+        let within = |before: &str| BASE64_STANDARD.encode(format!("{before}{KEY} and more"));
+        for text in [
+            "sk-Sk%2F0123%2B456789".into(),
+            "sk-Sk\\/0123+456789".into(),
+            "sk-Sk/0123\\u002B456789".into(),
+            KEY.to_uppercase(),
+            hex::encode(KEY),
+            within(""),
+            within("a"),
+            within("Bearer: "),
+        ] {
+            assert!(through(&text, 5).contains(&"*".repeat(KEY.len())), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_held_back_says_nothing_of_the_secret() {
+        let shown =
+            |text: &str| Secret::new("x-key", "", KEY).unwrap().mask().push(text.as_bytes()).len();
+        let padding = "x".repeat(100);
+        assert_eq!(shown(&format!("{padding}sk-S")), shown(&format!("{padding}zzzz")));
+        assert_eq!(shown("data: sk-S\n\n"), 12);
     }
 }

@@ -1,5 +1,6 @@
 use async_trait::async_trait;
 use cas_api::Error;
+use cas_policy::audit::Event;
 use cas_ports::{Block, Command, Invocation, Need, Sink};
 
 use super::{MAX_REPLY_BYTES, guest_error};
@@ -12,6 +13,7 @@ use crate::{
 impl Command for Plugin {
     async fn run(&self, invocation: Invocation, needs: Sink<Need>) -> Result<Vec<Block>, Error> {
         let Invocation { command, text, input, directory } = invocation;
+        self.gate().bounds()?.record(Event::Command { command: &command })?;
         let args = text.split_whitespace().map(str::to_owned).collect();
         let invocation = command::Invocation { command, text, args, input, extras: Vec::new() };
         let scope = Scope { needs: Some(needs), directory, ..Scope::default() };

@@ -1,8 +1,12 @@
 //! A plain WASI program as a command: words in argv, JSON on stdin, and the reply on stdout.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    path::Path,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use cas_api::Error;
+use cas_policy::{Effect, Rule};
 use cas_signing::Right;
 use serde_json::{Value, json};
 use wasmtime_wasi::{
@@ -28,7 +32,7 @@ impl Plugin {
         invocation: Invocation,
         scope: Scope,
     ) -> Result<String, Error> {
-        let (mut wasi, mut call) = (WasiCtxBuilder::new(), self.begin(scope.clone()));
+        let (mut wasi, mut call) = (WasiCtxBuilder::new(), self.begin(scope.clone())?);
         let stdout = Arc::new(Mutex::new(Vec::new()));
         let written = stdout.clone();
         wasi.stdout(Pipe::new(move |bytes| {
@@ -44,9 +48,9 @@ impl Plugin {
 
         let (succeeded, last_words) = match &*self.code().loaded().await? {
             Loaded::Preview1(pre) => {
-                let (log, limits) = (Log::default(), self.code().runtime().options.limits);
+                let log = Log::default();
                 let running = async {
-                    let ended = preview1::run(pre, wasi, &log, limits.memory_bytes).await;
+                    let ended = preview1::run(pre, wasi, &log, call.limits.memory_bytes).await;
                     Ok((succeeded(ended.map(Ok))?, log.last_words()))
                 };
                 self.watch(&call, &log, running).await?
@@ -81,7 +85,7 @@ fn succeeded(ended: wasmtime::Result<Result<(), ()>>) -> wasmtime::Result<bool> 
 /// Without the right there are no tabs in it, which is no denial: the program has not asked.
 async fn input(call: &mut Call, invocation: Invocation) -> Result<Value, Error> {
     let (mut active, mut workspaces) = (Value::Null, Vec::new());
-    if call.gate.rights().allows(&Right::ReadTabs) {
+    if call.gate.bounds()?.allows(&Effect::Use(&Right::ReadTabs)) {
         for tab in call.tabs().await? {
             let content = call.read_tab(tab.id.clone()).await?;
             let object =
@@ -107,20 +111,34 @@ async fn input(call: &mut Call, invocation: Invocation) -> Result<Value, Error> 
 fn open_folders(call: &mut Call, wasi: &mut WasiCtxBuilder) -> Result<(), Error> {
     // Without it, Go takes the first folder for its working directory.
     wasi.env("PWD", "/");
-    for (name, real) in call.granted_folders() {
-        call.readable(&name)?;
+    for (name, real) in call.open_folders()? {
+        let name = name.to_string_lossy();
         // WASI has no way to hide a path beneath an open directory.
-        let places = &call.code.runtime().options.places;
-        if let Some(hidden) = places.protected().find(|hidden| hidden.starts_with(&real)) {
+        call.at_gate(|bounds| {
+            let protected = call.code.runtime().options.places.protected(&bounds.policy);
+            let Some(hidden) = protected.iter().find(|it| it.starts_with(&real)) else {
+                return Ok(());
+            };
             let (folder, hidden) = (real.display(), hidden.display());
-            let why = format!("a plain program cannot be given {folder}, which holds {hidden}");
-            return Err(Error::refused("denied", why).hint("Start cas in a folder further down."));
-        }
+            let rule = Rule::built_in("the protection of cas's own files");
+            let deed = format!("be given {folder}, which holds {hidden}, as a plain program");
+            let rule = rule.remedy("Start cas in a folder further down.");
+            Err(bounds.deny(deed, format!("files:{folder}"), rule))
+        })?;
         let steps = name.split('/').filter(|step| !matches!(*step, "" | "."));
         let guest = format!("/{}", steps.collect::<Vec<_>>().join("/"));
-        wasi.preopened_dir(&real, guest, FsPerms::ReadOnly).map_err(|cause| {
+        preopen(wasi, &real, &guest).map_err(|cause| {
             Error::failed("file", format!("cannot open {}: {cause}", real.display()))
         })?;
     }
     Ok(())
+}
+
+/// wasmtime opens a directory by its path, so it is given that of a descriptor.
+fn preopen(wasi: &mut WasiCtxBuilder, real: &Path, guest: &str) -> wasmtime::Result<()> {
+    #[cfg(unix)]
+    let open = cas_policy::disk::open(real)?;
+    #[cfg(unix)]
+    let real = format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&open));
+    wasi.preopened_dir(real, guest, FsPerms::ReadOnly).map(drop)
 }

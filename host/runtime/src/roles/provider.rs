@@ -2,9 +2,10 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use cas_api::{Error, Usage};
+use cas_policy::{Bounds, Cap, Denial, Effect, Limit, audit::Event};
 use cas_ports::{
-    Finish, Message, Model, ModelRequest, Part, Profile, Provider, Reasoning, Sink, Speaker,
-    StopReason, StreamEvent, ToolCall,
+    BYTES_PER_TOKEN, Finish, MOST_BYTES_PER_TOKEN, Message, Model, ModelRequest, Part, Profile,
+    Provider, Reasoning, Sink, Speaker, StopReason, StreamEvent, ToolCall,
 };
 
 use super::guest_error;
@@ -27,22 +28,48 @@ const LONGEST_GRACE: Duration = Duration::from_secs(60);
 pub struct ProviderPlugin {
     plugin: Plugin,
     profile: Profile,
-    endpoint: Arc<Endpoint>,
+    endpoint: Result<Arc<Endpoint>, Denial>,
 }
 
 impl ProviderPlugin {
-    pub fn new(plugin: Plugin, profile: Profile, endpoint: Endpoint) -> Self {
-        Self { plugin, profile, endpoint: Arc::new(endpoint) }
+    /// With a denial, each use of it is refused and logged.
+    pub fn new(plugin: Plugin, profile: Profile, endpoint: Result<Endpoint, Denial>) -> Self {
+        Self { plugin, profile, endpoint: endpoint.map(Arc::new) }
     }
 
-    fn begin(&self, sink: Option<Sink<StreamEvent>>) -> (Scope, wit::Connection) {
+    fn bounds(&self) -> Result<Bounds<'_>, Error> {
+        let bounds = self.plugin.gate().bounds()?;
+        bounds.check(&Effect::Provider(&self.profile.name))?;
+        self.endpoint(&bounds).map(|_| bounds)
+    }
+
+    fn endpoint(&self, bounds: &Bounds) -> Result<Arc<Endpoint>, Error> {
+        self.endpoint.clone().map_err(|it| bounds.deny(it.deed, it.right, *it.rule))
+    }
+
+    /// Passes the gate. Returns the policy's limit on the answer, if that is the one in force.
+    fn admit(&self, request: &mut ModelRequest) -> Result<Option<Cap>, Error> {
+        let (bounds, model) = (self.bounds()?, &request.model);
+        bounds.check(&Effect::Model(model))?;
+        let tokens = request.text_bytes().div_ceil(BYTES_PER_TOKEN) as u64;
+        bounds
+            .pass(&Effect::Prompt(tokens), Event::Model { provider: &self.profile.name, model })?;
+        let Some(cap) = bounds.cap(Limit::OutputTokens) else { return Ok(None) };
+        let most = u32::try_from(cap.amount).unwrap_or(u32::MAX);
+        let asked = request.max_output_tokens.get_or_insert(most);
+        *asked = most.min(*asked);
+        Ok((*asked == most).then_some(cap))
+    }
+
+    fn begin(&self, sink: Option<Sink<StreamEvent>>) -> Result<(Scope, wit::Connection), Error> {
+        let endpoint = self.endpoint(&self.bounds()?)?;
         let connection = wit::Connection {
             provider: self.profile.name.clone(),
-            endpoint: self.endpoint.url.as_str().trim_end_matches('/').to_owned(),
+            endpoint: endpoint.url.as_str().trim_end_matches('/').to_owned(),
             context: self.profile.context,
             extras: Vec::new(),
         };
-        (Scope { endpoint: Some(self.endpoint.clone()), sink, ..Scope::default() }, connection)
+        Ok((Scope { endpoint: Some(endpoint), sink, ..Scope::default() }, connection))
     }
 
     fn error(&self, error: &types::Error) -> Error {
@@ -142,6 +169,11 @@ impl ProviderPlugin {
     }
 }
 
+fn too_long(bounds: &Bounds, Cap { amount, rule }: Cap) -> Error {
+    let right = format!("{}:{amount}", Limit::OutputTokens.key());
+    bounds.deny(format!("answer with more than {amount} tokens"), right, rule)
+}
+
 fn model(model: wit::Model) -> Model {
     Model { id: model.id, context: model.context, abilities: model.abilities }
 }
@@ -152,40 +184,67 @@ impl Provider for ProviderPlugin {
         &self.profile
     }
 
+    fn check_model(&self, model: &str) -> Result<(), Error> {
+        self.bounds()?.check(&Effect::Model(model))
+    }
+
+    fn most_input(&self) -> Option<usize> {
+        let gate = self.plugin.gate();
+        let policy = self.plugin.code().runtime().options.guard.policy().ok()?;
+        let tokens = usize::try_from(policy.cap(gate.subject(), Limit::InputTokens)?.amount);
+        Some(tokens.ok()?.saturating_mul(BYTES_PER_TOKEN))
+    }
+
     async fn prepare(&self) -> Result<(), Error> {
+        self.bounds()?;
         self.plugin.load().await
     }
 
     async fn generate(
         &self,
-        request: ModelRequest,
+        mut request: ModelRequest,
         sink: Sink<StreamEvent>,
     ) -> Result<Finish, Error> {
-        let ((scope, connection), request) = (self.begin(Some(sink)), self.request(request));
+        let output = self.admit(&mut request)?;
+        let ((scope, connection), request) = (self.begin(Some(sink))?, self.request(request));
+        let scope = Scope { output: output.clone(), ..scope };
         let finish = invoke!(self.plugin, scope, provider.call_generate(&connection, &request));
-        Ok(self.finish(finish.await?.map_err(|error| self.error(&error))?))
+        let finish = self.finish(finish.await?.map_err(|error| self.error(&error))?);
+        // A reply may also have been cut by the model's own window.
+        let is_reached =
+            |cap: &Cap| finish.usage.is_none_or(|it| u64::from(it.output) >= cap.amount);
+        match output.filter(|cap| finish.reason == StopReason::Length && is_reached(cap)) {
+            Some(cap) => Err(too_long(&self.bounds()?, cap)),
+            None => Ok(finish),
+        }
     }
 
     async fn models(&self) -> Result<Vec<Model>, Error> {
-        let (scope, connection) = self.begin(None);
+        let (scope, connection) = self.begin(None)?;
         let models = invoke!(self.plugin, scope, provider.call_models(&connection)).await?;
-        Ok(models.map_err(|error| self.error(&error))?.into_iter().map(model).collect())
+        let (models, bounds) = (models.map_err(|error| self.error(&error))?, self.bounds()?);
+        Ok(models
+            .into_iter()
+            .filter(|it| bounds.allows(&Effect::Model(&it.id)))
+            .map(model)
+            .collect())
     }
 
     async fn describe(&self, id: &str) -> Result<Model, Error> {
-        let ((scope, connection), id) = (self.begin(None), id.to_owned());
+        let ((scope, connection), id) = (self.begin(None)?, id.to_owned());
         let described = invoke!(self.plugin, scope, provider.call_describe(&connection, &id));
         described.await?.map(model).map_err(|error| self.error(&error))
     }
 
     async fn health(&self) -> Result<String, Error> {
-        let (scope, connection) = self.begin(None);
+        let (scope, connection) = self.begin(None)?;
         let health = invoke!(self.plugin, scope, provider.call_health(&connection));
         health.await?.map_err(|error| self.error(&error))
     }
 
     async fn pull(&self, id: &str, sink: Sink<StreamEvent>) -> Result<(), Error> {
-        let ((scope, connection), id) = (self.begin(Some(sink)), id.to_owned());
+        self.check_model(id)?;
+        let ((scope, connection), id) = (self.begin(Some(sink))?, id.to_owned());
         let pulled = invoke!(self.plugin, scope, provider.call_pull(&connection, &id));
         pulled.await?.map_err(|error| self.error(&error))
     }
@@ -212,6 +271,10 @@ impl events::Host for State {
             };
             // An empty event costs the host something too.
             call.emit(bytes.max(1))?;
+            let tokens = (call.emitted_bytes / MOST_BYTES_PER_TOKEN) as u64;
+            if let Some(cap) = call.scope.output.as_ref().filter(|cap| tokens > cap.amount) {
+                call.at_gate::<()>(|bounds| Err(too_long(bounds, cap.clone())))?;
+            }
             call.pulse.beat(match event {
                 StreamEvent::Retry { delay, .. } => delay.min(LONGEST_GRACE),
                 _ => Duration::ZERO,

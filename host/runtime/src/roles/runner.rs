@@ -1,5 +1,6 @@
 use async_trait::async_trait;
 use cas_api::Error;
+use cas_policy::Rule;
 use cas_ports::{Language, Launch, Runners, Source};
 
 use super::guest_error;
@@ -28,8 +29,12 @@ impl Runners for Plugin {
             !file.is_empty() && !file.starts_with('.') && !file.contains(['/', '\\', ':'])
         };
         if let Some((file, _)) = files.iter().find(|(file, _)| !is_plain(file)) {
-            let message = format!("{name} may not write `{file}`, which is no plain file name");
-            return Err(Error::refused("denied", message));
+            let rule = Rule::built_in("the rule that a run's files have plain names");
+            return Err(self.gate().bounds()?.deny(
+                format!("write `{file}`"),
+                format!("write:{file}"),
+                rule,
+            ));
         }
         let launch = launch(self.gate(), self.manifest(), plan.programs, network)?;
         Ok(Some(Launch {

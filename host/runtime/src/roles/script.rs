@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use cas_api::Error;
-use cas_policy::Layer;
+use cas_policy::{Layer, Rule, Subject};
 use cas_signing::{CommandEntry, Rights};
 use wasmtime::{
     Store,
@@ -26,10 +26,11 @@ pub struct Declaration {
 
 impl Code {
     /// Has this engine run a script's top level, with no rights.
-    pub async fn declare(&self, Script { file, source }: Script) -> Result<Declaration, Error> {
-        let limits = vec![Layer::new("a script that is loading", Rights::default())];
-        let plugin =
-            Plugin::new(self.clone(), Terms { name: file.clone(), limits, ..Terms::default() });
+    pub async fn declare(&self, subject: Subject, script: Script) -> Result<Declaration, Error> {
+        let Script { file, source } = script;
+        let rule = Rule::built_in("a script that is loading");
+        let limits = vec![Layer { rule, rights: Rights::default() }];
+        let plugin = Plugin::new(self.clone(), Terms::new(subject, limits));
         let scope = Scope { cpu: Some(LOAD_CPU), ..Scope::default() };
         let declared = invoke!(plugin, scope, script.call_load(&file, &source)).await?;
         let script::Declaration { commands, capabilities, .. } =

@@ -10,7 +10,7 @@ use landlock::{
     path_beneath_rules,
 };
 
-use super::During;
+use super::{During, linux::pin};
 use crate::{Access, Rules};
 
 /// Before this version of Landlock any file could be truncated.
@@ -25,11 +25,9 @@ const HARMLESS_PROC: &[&str] = &["/proc/self", "/proc/cpuinfo", "/proc/meminfo",
 /// Returns the version of Landlock that is in force, or 0. When `isolated`, the mounts already
 /// enforce the rules, and this is a second line of defence.
 pub fn restrict(rules: &Rules, isolated: bool) -> io::Result<i32> {
-    let (mut readable, mut writable): (Vec<PathBuf>, Vec<PathBuf>) = if isolated {
-        (vec!["/proc".into()], vec!["/dev/shm".into()])
-    } else {
-        (HARMLESS_PROC.iter().map(PathBuf::from).collect(), Vec::new())
-    };
+    let (own_readable, own_writable): (&[_], &[_]) =
+        if isolated { (&["/proc"], &["/dev/shm"]) } else { (HARMLESS_PROC, &[]) };
+    let (mut readable, mut writable) = (Vec::new(), Vec::new());
     // Landlock cannot take back, further down, what it allows.
     let narrowed: Vec<_> = rules.changes().filter(|(_, access, around)| access < around).collect();
     for (path, access, _) in rules.changes() {
@@ -49,13 +47,19 @@ pub fn restrict(rules: &Rules, isolated: bool) -> io::Result<i32> {
     }
 
     let restrict = || {
-        Ruleset::default()
-            .handle_access(AccessFs::from_all(WANTED))?
+        let (read, all) = (AccessFs::from_read(WANTED), AccessFs::from_all(WANTED));
+        let mut ruleset = Ruleset::default()
+            .handle_access(all)?
             .scope(Scope::from_all(WANTED))?
             .create()?
-            .add_rules(path_beneath_rules(&readable, AccessFs::from_read(WANTED)))?
-            .add_rules(path_beneath_rules(&writable, AccessFs::from_all(WANTED)))?
-            .restrict_self()
+            .add_rules(path_beneath_rules(own_readable, read))?
+            .add_rules(path_beneath_rules(own_writable, all))?;
+        for (paths, access) in [(&readable, read), (&writable, all)] {
+            for (_open, pinned) in paths.iter().filter_map(|path| pin(path).ok()) {
+                ruleset = ruleset.add_rules(path_beneath_rules([pinned], access))?;
+            }
+        }
+        ruleset.restrict_self()
     };
     let version = match restrict().during("Landlock")?.landlock {
         LandlockStatus::Available { effective_abi, .. } => effective_abi as i32,

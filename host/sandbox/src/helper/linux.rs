@@ -1,8 +1,14 @@
 //! The steps of a run on Linux, in the order in which they happen.
 
-use std::{fs, io, net::UdpSocket, os::fd::AsRawFd};
+use std::{
+    fs, io,
+    net::UdpSocket,
+    os::fd::{AsRawFd, OwnedFd},
+    path::{Path, PathBuf},
+};
 
 use rustix::{
+    fs::{CWD, Mode, OFlags, ResolveFlags, openat2},
     process::{self, Pid, Resource, Signal},
     thread::{self, CapabilitySet, CapabilitySets, UnshareFlags},
 };
@@ -79,6 +85,15 @@ pub fn confine(backend: Backend, spec: &Spec) -> io::Result<Report> {
         (false, _) => "Landlock and seccomp",
     };
     Ok(Report::Enforced { by: by.into(), gaps })
+}
+
+/// Opens a real path, and fails if any step of it has become a link since the host checked it.
+/// Returns the descriptor too, for as long as which the path under `/proc` means that very file.
+pub fn pin(path: &Path) -> io::Result<(OwnedFd, PathBuf)> {
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    let pinned = openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+    let path = format!("/proc/self/fd/{}", pinned.as_raw_fd());
+    Ok((pinned, path.into()))
 }
 
 /// In the supervisor, until it has no children left.

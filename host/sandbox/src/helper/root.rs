@@ -13,7 +13,7 @@ use rustix::{
     process::pivot_root,
 };
 
-use super::During;
+use super::{During, linux::pin};
 use crate::{Access, Rules};
 
 /// Any directory will do: the first pivot takes the mount off it again.
@@ -86,13 +86,15 @@ fn tmpfs(target: &Path) -> io::Result<()> {
 }
 
 fn bind(source: &Path, target: &Path, read_only: bool) -> io::Result<()> {
-    if source.is_dir() {
+    let (_open, pinned) = pin(source)?;
+    let pinned = under("/old", &pinned);
+    if pinned.is_dir() {
         fs::create_dir_all(target)?;
     } else if !target.exists() {
         target.parent().map_or(Ok(()), fs::create_dir_all)?;
         File::create(target)?;
     }
-    mount::mount_bind_recursive(source, target)?;
+    mount::mount_bind_recursive(pinned, target)?;
     // A device takes writes on a read-only mount too, but its owner and mode are then safe.
     if read_only || source.starts_with("/old/dev") { make_read_only(target, true) } else { Ok(()) }
 }

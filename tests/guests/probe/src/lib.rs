@@ -1,7 +1,12 @@
 //! A plugin that does whatever a test tells it to. As a command it takes orders that are separated
 //! by `;`. It is an intent and a script engine too.
 
-use std::{cell::RefCell, hint::black_box};
+use std::{
+    cell::RefCell,
+    hint::black_box,
+    net::{TcpStream, ToSocketAddrs, UdpSocket},
+    time::Instant,
+};
 
 use cas_sdk::{
     Error,
@@ -44,6 +49,30 @@ fn obey(order: &str, invocation: &Invocation) -> Result<Block, Error> {
         "ask" => model::ask(&model::Question::new(rest))?.text,
         "fetch" => http::Request::get(rest).send()?.text()?,
         "put" => http::Request::new("put", first).body(second).send()?.status().to_string(),
+        "send" => http::Request::new(first, second).send()?.text()?,
+        "upload" => {
+            let body = vec![b'x'; second.parse().unwrap_or(0)];
+            http::Request::new("put", first).body(body).send()?.text()?
+        }
+        "fetch-with" => {
+            let (name, value) = second.split_once(' ').unwrap_or_default();
+            http::Request::get(first).header(name, value).send()?.text()?
+        }
+        "header" => format!("{:?}", http::Request::get(first).send()?.header(second)),
+        "tcp" => TcpStream::connect(rest).is_ok().to_string(),
+        "udp" => {
+            UdpSocket::bind("127.0.0.1:0").and_then(|it| it.send_to(b"x", rest)).is_ok().to_string()
+        }
+        "lookup" => (rest, 80).to_socket_addrs().is_ok().to_string(),
+        "save" => files::write(first, second.as_bytes()).map(done)?,
+        "hoard" => {
+            black_box(vec![1u8; rest.parse::<usize>().unwrap_or(0) << 20].leak()).len().to_string()
+        }
+        "burn" => {
+            let start = Instant::now();
+            while start.elapsed().as_millis() < rest.parse().unwrap_or(0) {}
+            "burnt".into()
+        }
         "set" => state::set(first, second).map(done)?,
         "unset" => state::remove(rest).map(done)?,
         "get" => format!("{:?} of {:?}", state::get(rest)?, state::keys()?),
@@ -63,6 +92,7 @@ fn obey(order: &str, invocation: &Invocation) -> Result<Block, Error> {
         }
         "confirm" => ui::confirm(rest)?.to_string(),
         "choose" => format!("{:?}", ui::choose("Which?", &[first.into(), second.into()])?),
+        "try" => return Ok(obey(rest, invocation).unwrap_or(Block::Markdown("all is well".into()))),
         "hide" => obey(rest, invocation).map_or("hidden", |_| "done").into(),
         "log" => {
             eprintln!("{rest}");

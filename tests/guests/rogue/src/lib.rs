@@ -39,12 +39,8 @@ fn obey(order: &str, object: &str) -> String {
         }
         // The error is swallowed on purpose.
         "fetch" => http::Request::get(object).send().and_then(|r| r.text()).unwrap_or_default(),
-        _ => format!(
-            "env {} files {} sockets {}",
-            std::env::vars().count(),
-            std::fs::read_dir("/").is_ok(),
-            std::net::TcpStream::connect(object).is_ok(),
-        ),
+        "say" => "word ".repeat(object.parse().unwrap_or(0)),
+        _ => format!("env {} files {}", std::env::vars().count(), std::fs::read_dir("/").is_ok()),
     }
 }
 
@@ -57,6 +53,7 @@ impl Guest for Rogue {
         let (order, object) = request.model.split_once(' ').unwrap_or((&request.model, ""));
         let (usage, parts, extras) = Default::default();
         let detail = obey(order, object);
+        emit(&[Event::Text(detail.clone())]);
         Ok(Finish { reason: StopReason::End, detail, usage, parts, extras })
     }
 

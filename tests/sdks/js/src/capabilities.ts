@@ -42,6 +42,11 @@ export const capabilities: Record<string, Handler> = {
   bytes: ({ args: [path] }) => files.read(path).join(),
   read: ({ args: [path] }) => files.readText(path),
   "read-caught": ({ args: [path] }) => caught(() => files.read(path)),
+  write() {
+    files.write("docs/text", "é");
+    files.write("docs/bytes", new Uint8Array([0, 1, 255]).subarray(1));
+    return `${files.read("docs/text").join()} ${files.read("docs/bytes").join()}`;
+  },
   entries() {
     const [file, folder] = files.entries("docs");
     return `${file.name} ${file.kind} ${file.size + 1}, ${folder.name} ${folder.kind}`;

@@ -54,7 +54,10 @@ pub async fn run(setup: &Setup, path: &Path, json: bool) -> Result<ExitCode, Err
         (read(&path.with_extension("cases.toml"))?, Subject::Script(name, source))
     } else {
         let project = Project::open(path)?;
-        (read(&path.join("cases.toml"))?, Subject::Package(project.build(false).await?))
+        (
+            read(&path.join("cases.toml"))?,
+            Subject::Package(project.build(&setup.library, false).await?),
+        )
     };
     let (total, mut results) = (cases.len(), Vec::new());
     for case in cases {
@@ -112,7 +115,7 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
         Some((page.status.unwrap_or(200), page.body.clone()))
     };
     let pretence = Pretence {
-        cache: user.library.runtime().options().cache.clone(),
+        user: user.library.runtime().clone(),
         responder: Arc::new(respond),
         variable: |_| Some("a-secret-for-tests".into()),
     };
@@ -164,10 +167,10 @@ fn own_provider(shelf: &Shelf) -> Option<Result<Arc<dyn Provider>, Error>> {
     let url = entry.endpoint.clone().or(Url::parse("https://provider.test").ok())?;
     let profile =
         Profile { name: entry.name.clone(), setup: String::new(), can_pull: false, context: None };
-    let endpoint = Endpoint { url, secret: None };
+    let endpoint = Endpoint { url, is_chosen: true, secret: None };
     Some(
         shelf
             .plugin(plugin)
-            .map(|plugin| Arc::new(ProviderPlugin::new(plugin, profile, endpoint)) as _),
+            .map(|plugin| Arc::new(ProviderPlugin::new(plugin, profile, Ok(endpoint))) as _),
     )
 }

@@ -45,7 +45,9 @@ pub async fn run(
     let project = Project::open(&directory)?;
     let mut sources = Sources::default();
     sources.changed(&directory);
-    let name = development.offer(&project.build(false).await?, &directory, yes, &Terminal).await?;
+    let name = development
+        .offer(&project.build(&setup.library, false).await?, &directory, yes, &Terminal)
+        .await?;
 
     let onlooker = Onlooker(setup.reporter.clone());
     let watching = tokio::spawn(async move {
@@ -90,7 +92,7 @@ async fn rebuild(
         progress.into_iter().for_each(|progress| onlooker.0.send(Update::Progress(progress)));
     };
     report(false);
-    let package = project.build(quiet).await;
+    let package = project.build(development.library(), quiet).await;
     report(true);
     Ok(format!("rebuilt {}", development.offer(&package?, directory, yes, onlooker).await?))
 }

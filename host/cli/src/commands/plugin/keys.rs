@@ -70,6 +70,7 @@ pub fn verify(shelf: &Shelf, file: &Path, json: bool) -> Result<(), Error> {
         found.author().and_then(|_| shelf.trust().check(manifest, digest, &found.signers));
     let verdict = (trusted.map_err(|why| Error::refused("signature", why)))
         .and_then(|_| cas_runtime::interfaces::check(manifest, &found.interfaces));
+    let verdict = shelf.check_package(&found).and(verdict);
     let (lines, objects): (Vec<_>, Vec<_>) =
         cas_library::signatures(shelf.trust(), &found.signers).into_iter().unzip();
     if json {

@@ -4,10 +4,12 @@ use std::{
     fs, io,
     path::{Path, PathBuf},
     process::Stdio,
+    sync::Arc,
 };
 
 use cas_api::Error;
-use cas_library::{read_bytes, read_text, write_over};
+use cas_library::{Library, read_bytes, read_text, write_over};
+use cas_policy::{Effect, Gate, Subject, audit::Event};
 use cas_signing::{MAX_MANIFEST_BYTES, MAX_PACKAGE_BYTES, Manifest};
 use tokio::process::Command;
 use wasi_preview1_component_adapter_provider::{
@@ -46,7 +48,7 @@ impl Project {
     }
 
     /// Returns the unsigned package. With `quiet`, the tools' output is only in the error.
-    pub async fn build(&self, quiet: bool) -> Result<Vec<u8>, Error> {
+    pub async fn build(&self, library: &Arc<Library>, quiet: bool) -> Result<Vec<u8>, Error> {
         let build = &self.manifest.build;
         if let Some(file) = build.world.as_ref().map(|file| self.directory.join(file)) {
             let world = cas_runtime::interfaces::world(&self.manifest);
@@ -56,14 +58,22 @@ impl Project {
         }
         if let Some(line) = &build.command {
             self.output().parent().into_iter().for_each(|folder| drop(fs::create_dir_all(folder)));
-            self.run(line, quiet).await?;
+            self.run(library, line, quiet).await?;
         }
         pack(&self.output(), &self.text)
     }
 
-    async fn run(&self, line: &str, quiet: bool) -> Result<(), Error> {
+    async fn run(&self, library: &Arc<Library>, line: &str, quiet: bool) -> Result<(), Error> {
         let [shell, flag] = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
+        let gate = Gate::new(library.guard().clone(), Subject::Host, Vec::new());
+        let (bounds, words) = (gate.bounds()?, [line.to_owned()]);
+        let contents = bounds.policy.audits_contents().then_some(&words[..]);
+        bounds.pass(
+            &Effect::Build,
+            Event::Run { program: shell, network: true, sandbox: false, contents },
+        )?;
         let mut command = Command::new(shell);
+        library.shelf()?.secret_names().iter().for_each(|name| _ = command.env_remove(name));
         // An editor's CRLF inside a TOML string would end up in the shell's words.
         command.args([flag, &line.replace("\r\n", "\n")]).current_dir(&self.directory);
         command.envs(&self.manifest.build.env).stdin(Stdio::null()).kill_on_drop(true);
@@ -81,14 +91,18 @@ impl Project {
     }
 }
 
-pub async fn build(directory: &Path, key: Option<&Path>) -> Result<String, Error> {
+pub async fn build(
+    library: &Arc<Library>,
+    directory: &Path,
+    key: Option<&Path>,
+) -> Result<String, Error> {
     let (project, key) = (Project::open(directory)?, key.map(keys::private).transpose()?);
     let out = directory.join(format!("{}.wasm", project.manifest.name.short()));
     if out == project.output() {
         let why = format!("the package would overwrite {}", out.display());
         return Err(Error::usage("manifest", why).hint("Give `build.output` another name."));
     }
-    let mut package = project.build(false).await?;
+    let mut package = project.build(library, false).await?;
     if let Some(key) = &key {
         package = cas_signing::sign(&package, key).map_err(|why| Error::refused("package", why))?;
     }

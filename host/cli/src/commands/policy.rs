@@ -1,0 +1,135 @@
+//! `cas policy`.
+
+use std::path::Path;
+
+use cas_api::{CleanText, Error};
+use cas_library::{Row, Shelf};
+use cas_policy::{Effect, File, Limit, Rule, Standing, Subject};
+use cas_signing::Right;
+use serde_json::json;
+
+use crate::{args::admin::PolicyCommand, console, wiring::Setup};
+
+pub async fn run(setup: &Setup, command: PolicyCommand, json: bool) -> Result<(), Error> {
+    match command {
+        PolicyCommand::Check { file } => check(setup, file.as_deref(), json),
+        PolicyCommand::Explain { plugin } => explain(setup, &plugin, json).await,
+    }
+}
+
+fn check(setup: &Setup, draft: Option<&Path>, json: bool) -> Result<(), Error> {
+    let guard = setup.library.guard();
+    if let Some(path) = draft {
+        return report(&[guard.sources().draft(path)?], None, json);
+    }
+    let policy = guard.policy()?;
+    report(policy.files(), policy.id(), json)
+}
+
+fn report(files: &[File], id: Option<&str>, json: bool) -> Result<(), Error> {
+    if json {
+        let object = |file: &File| {
+            let system = file.standing == Standing::System;
+            json!({ "file": file.path.to_string_lossy(), "system": system, "remarks": file.remarks() })
+        };
+        return console::print_json(
+            &json!({ "id": id, "files": Vec::from_iter(files.iter().map(object)) }),
+        );
+    }
+    let mut text = String::from(if files.is_empty() { "there is no policy file\n" } else { "" });
+    for file in files {
+        text += &format!("ok  {}\n", file.path.display());
+        text.extend(file.remarks().iter().map(|remark| format!("    note: {remark}\n")));
+    }
+    text.extend(id.map(|id| format!("the audit log calls this policy {id}\n")));
+    console::print(&CleanText::visible(&text))
+}
+
+async fn explain(setup: &Setup, name: &str, json: bool) -> Result<(), Error> {
+    let shelf = setup.library.shelf()?;
+    let entry = shelf.find(name).await?;
+    let providers = setup.providers(&shelf).into_iter().filter(|(it, _)| it.name == entry.name);
+    let address = |(_, it): (_, crate::providers::Settings)| {
+        Some((it.entry.name.clone(), it.url().ok()?.origin().ascii_serialization()))
+    };
+    let rows = shelf.rows(entry, &providers.filter_map(address).collect::<Vec<_>>())?;
+    let limits = limits(&shelf, &shelf.subject(entry)?, entry.requested.iter());
+    if json {
+        let limits = limits
+            .iter()
+            .map(|(key, value, rule)| json!({ "limit": key, "value": value, "by": rule }));
+        return console::print_json(&json!({
+            "plugin": entry.name,
+            "status": entry.status.name(),
+            "problem": entry.status.problem(),
+            "rights": rows,
+            "limits": limits.collect::<Vec<_>>(),
+        }));
+    }
+
+    let state = entry.status.problem().unwrap_or(entry.status.name());
+    console::print(&CleanText::visible(&format!(
+        "{} {}: {state}\n\n",
+        entry.name,
+        entry.version()
+    )))?;
+    // A rule is too long for a cell, so each gets a number.
+    let mut rules: Vec<&Rule> = Vec::new();
+    for left in rows.iter().filter_map(|row| row.ceiling.as_ref()) {
+        rules.extend((!rules.contains(&&left.rule)).then_some(&left.rule));
+    }
+    let head = ["right", "requested", "granted", "ceiling", "effective"].map(String::from);
+    console::print_table([head].into_iter().chain(rows.iter().map(|row| cells(row, &rules))))?;
+    let mut notes: String =
+        rules.iter().zip(1..).map(|(rule, at)| format!("[{at}] {rule}\n")).collect();
+    notes.extend(limits.iter().map(|(key, value, rule)| format!("{key}: {value}, by {rule}\n")));
+    let gap = if notes.is_empty() { "" } else { "\n" };
+    console::print(&CleanText::visible(&format!("{gap}{notes}")))
+}
+
+fn cells(row: &Row, rules: &[&Rule]) -> [String; 5] {
+    let extent = |parts: &[String]| match parts {
+        [] => "no".to_owned(),
+        [whole] if *whole == row.right => "yes".into(),
+        _ => Vec::from_iter(parts.iter().map(|it| it.split_once(':').map_or(&**it, |it| it.1)))
+            .join(" "),
+    };
+    let ceiling = row.ceiling.as_ref().map_or("yes".into(), |left| {
+        let number = rules.iter().position(|rule| **rule == left.rule).unwrap_or(0) + 1;
+        let extent = if left.leaves.is_empty() { "no" } else { "part" };
+        format!("{extent} [{number}]")
+    });
+    let requested = if row.requested { "yes" } else { "no" };
+    let granted = extent(&Vec::from_iter(row.granted.iter().map(Right::to_string)));
+    [row.right.clone(), requested.into(), granted, ceiling, extent(&row.effective)]
+}
+
+/// Those that are no right of the plugin's and still bear on it: key, value and rule.
+fn limits<'r>(
+    shelf: &Shelf,
+    subject: &Subject,
+    requested: impl Iterator<Item = &'r Right>,
+) -> Vec<(&'static str, serde_json::Value, Rule)> {
+    let (mut runs, mut provides, policy) = (false, false, shelf.policy());
+    for right in requested {
+        runs |= matches!(right, Right::Exec(_));
+        provides |= matches!(right, Right::Provider(_));
+    }
+    let bears = |limit: &Limit| match limit {
+        Limit::MemoryMib | Limit::CpuSeconds => true,
+        Limit::RunSeconds | Limit::RunMemoryMib => runs,
+        Limit::InputTokens | Limit::OutputTokens => provides,
+        Limit::Tokens | Limit::StateBytes => false,
+    };
+    let cap = |limit: Limit| {
+        policy.cap(subject, limit).map(|cap| (limit.key(), cap.amount.into(), cap.rule))
+    };
+    let mut limits: Vec<_> = Limit::ALL.into_iter().filter(bears).filter_map(cap).collect();
+    for (key, effect) in [("run-network", Effect::Network), ("unconfined", Effect::Unconfined)] {
+        let rule = policy.check(subject, &effect).err().filter(|_| runs);
+        limits.extend(rule.map(|rule| (key, false.into(), rule)));
+    }
+    let models = policy.models().filter(|_| provides);
+    limits.extend(models.map(|(names, rule)| ("models", names.into(), rule)));
+    limits
+}

@@ -1,0 +1,50 @@
+//! `cas secret`.
+
+use std::io::{self, IsTerminal};
+
+use cas_api::Error;
+use cas_library::Vault;
+use serde_json::json;
+
+use crate::{args::admin::SecretCommand, console, wiring::Setup};
+
+pub fn run(setup: &Setup, command: SecretCommand, json: bool) -> Result<(), Error> {
+    let report = match command {
+        SecretCommand::List => return list(setup, json),
+        SecretCommand::Rm { name } => setup.library.remove_secret(&name)?,
+        SecretCommand::Set { misplaced: Some(_), .. } => {
+            let why =
+                "a secret on the command line stays in your shell's history; nothing was stored";
+            return Err(
+                Error::usage("usage", why).hint("`cas secret set NAME` reads it from stdin.")
+            );
+        }
+        SecretCommand::Set { name, file, keychain, .. } => {
+            let vault = file.then_some(Vault::File).or(keychain.then_some(Vault::Keychain));
+            setup.library.set_secret(&name, &read()?, vault)?
+        }
+    };
+    console::note(&report);
+    if json { console::print_json(&json!({ "report": report })) } else { Ok(()) }
+}
+
+fn read() -> Result<String, Error> {
+    if !io::stdin().is_terminal() {
+        return cas_engine::read_text(io::stdin(), "the secret");
+    }
+    rpassword::prompt_password("The secret (it is not shown): ")
+        .map_err(|cause| Error::failed("secret", format!("cannot read the secret: {cause}")))
+}
+
+fn list(setup: &Setup, json: bool) -> Result<(), Error> {
+    let secrets = setup.library.secrets().list(setup.library.shelf()?.secret_names())?;
+    let objects: Vec<_> =
+        secrets.iter().map(|(name, from)| json!({ "name": name, "from": from })).collect();
+    if json {
+        return console::print_json(&objects);
+    }
+    let cell = |value: &serde_json::Value| value.as_str().unwrap_or("not set").to_owned();
+    console::print_table(
+        objects.iter().map(|object| [cell(&object["name"]), cell(&object["from"])]),
+    )
+}

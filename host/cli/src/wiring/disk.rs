@@ -1,0 +1,65 @@
+//! The files that the user opens, saves and exports, under the policy's overall ceilings.
+
+use std::{
+    ffi::OsStr,
+    fs::File,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use cas_api::Error;
+use cas_policy::{
+    Effect, Gate, Guard, Subject,
+    audit::Event,
+    disk::{self, Folder, resolve},
+};
+use cas_ports::Disk;
+
+pub struct GatedDisk(Gate);
+
+impl GatedDisk {
+    pub fn new(guard: Arc<Guard>) -> Self {
+        Self(Gate::new(guard, Subject::Host, Vec::new()))
+    }
+
+    fn write(
+        &self,
+        path: &Path,
+        bytes: usize,
+        make_folders: bool,
+        write: impl FnOnce(Folder, &OsStr) -> io::Result<()>,
+    ) -> Result<PathBuf, Error> {
+        let path = resolve(path);
+        let effect = Effect::Write { path: &path, folders: &[] };
+        self.0.bounds()?.pass(&effect, Event::Write { path: &path, bytes })?;
+        let place = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::IsADirectory.into());
+        let written =
+            place.and_then(|(parent, name)| write(Folder::open(parent, make_folders)?, name));
+        written.map_err(|cause| failed("write", &path, cause)).map(|()| path)
+    }
+}
+
+impl Disk for GatedDisk {
+    fn open(&self, path: &Path) -> Result<(PathBuf, File), Error> {
+        let path = resolve(path);
+        self.0.bounds()?.check(&Effect::Read { path: &path, folders: &[] })?;
+        disk::open(&path).map_err(|cause| failed("open", &path, cause)).map(|file| (path, file))
+    }
+
+    fn replace(&self, path: &Path, text: &str) -> Result<PathBuf, Error> {
+        self.write(path, text.len(), false, |folder, name| folder.replace(name, text.as_bytes()))
+    }
+
+    fn create(&self, path: &Path, text: &str) -> Result<Option<PathBuf>, Error> {
+        if path.symlink_metadata().is_ok() {
+            return Ok(None);
+        }
+        let create = |folder: Folder, name: &OsStr| folder.create(name)?.write_all(text.as_bytes());
+        self.write(path, text.len(), true, create).map(Some)
+    }
+}
+
+fn failed(verb: &str, path: &Path, cause: io::Error) -> Error {
+    Error::failed("file", format!("cannot {verb} {}: {cause}", path.display()))
+}

@@ -1,0 +1,219 @@
+//! Which code may run at all.
+
+use std::cell::LazyCell;
+
+use cas_signing::{Digest, PluginName, PublicKey};
+use semver::Version;
+
+use crate::{
+    Denial, File, Policy, Rule,
+    file::{KeyId, Publisher, value},
+};
+
+/// On whose behalf something is done.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Subject {
+    /// cas itself, at the user's word.
+    Host,
+    Package(Box<Package>),
+    Script {
+        file: String,
+        engine: Box<Package>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Package {
+    pub name: PluginName,
+    pub version: Version,
+    pub digest: Digest,
+    /// Every key whose signature holds.
+    pub signers: Vec<PublicKey>,
+    /// Those of them that it is accepted on.
+    pub trusted: Vec<PublicKey>,
+    pub provenance: Provenance,
+}
+
+/// A source that is a path is a real one.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Provenance {
+    Bundled,
+    Installed {
+        source: String,
+    },
+    Development {
+        source: String,
+    },
+    /// A file that is only being looked at.
+    Unknown,
+}
+
+impl Package {
+    fn label(&self) -> String {
+        let dev = matches!(self.provenance, Provenance::Development { .. });
+        format!("{}{}", self.name, if dev { "@dev" } else { "" })
+    }
+}
+
+impl Subject {
+    /// For messages and the log.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Host => "cas".into(),
+            Self::Package(package) => package.label(),
+            Self::Script { file, .. } => file.clone(),
+        }
+    }
+
+    /// Those that a ceiling can apply to it by.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        let names = match self {
+            Self::Host => [None, None],
+            Self::Package(package) => [Some(package.name.as_str()), None],
+            Self::Script { file, engine } => [Some(&**file), Some(engine.name.as_str())],
+        };
+        names.into_iter().flatten()
+    }
+}
+
+/// What may not be done, and by which rule.
+type Refusal = (String, Rule);
+
+impl Policy {
+    pub fn admit(&self, subject: &Subject) -> Result<(), Denial> {
+        match subject {
+            Subject::Host => Ok(()),
+            Subject::Package(package) => self.admit_package(package),
+            Subject::Script { file, engine } => {
+                self.admit_script(file).and_then(|()| self.admit_package(engine))
+            }
+        }
+    }
+
+    pub fn admit_script(&self, name: &str) -> Result<(), Denial> {
+        let admit = |file: &File| {
+            let key = &file.body.plugins.loose_scripts;
+            file.require("plugins.loose-scripts", key, |&allowed| allowed)?;
+            // A script has no signature, so it would be the way around that rule.
+            file.require("trust.countersigners", &file.body.trust.countersigners, |_| key.is_some())
+        };
+        (self.files().iter().try_for_each(admit))
+            .map_err(|rule| Denial::new(name, "run as a loose script", "loose-scripts", rule))
+    }
+
+    /// Whether packages may be fetched from `source`, or pushed to it.
+    pub fn admit_source(&self, source: &str) -> Result<(), Denial> {
+        (self.files().iter().try_for_each(|file| file.admit_source(source))).map_err(|rule| {
+            Denial::new("cas", format!("use {source}"), format!("registry:{source}"), rule)
+        })
+    }
+
+    /// Whether it would be of any use for the user to trust this key.
+    pub fn admit_key(&self, publisher: &str, key: &PublicKey) -> Result<(), Denial> {
+        let print = key.fingerprint();
+        let admit = |file: &File| {
+            let revoked = &file.body.trust.revoked_keys;
+            file.require("trust.revoked-keys", revoked, |ids| !ids.iter().any(|id| id.0 == print))?;
+            file.admit_signers(publisher, &[key])
+        };
+        self.files().iter().try_for_each(admit).map_err(|rule| {
+            let deed = format!("trust the key {print} for {publisher}");
+            Denial::new("cas", deed, format!("trust:{publisher}"), rule)
+        })
+    }
+
+    fn admit_package(&self, package: &Package) -> Result<(), Denial> {
+        let admit = || {
+            let signers = self.unrevoked(package)?;
+            self.files().iter().try_for_each(|file| file.admit(package, &signers))
+        };
+        admit().map_err(|(deed, rule)| {
+            let right = format!("plugin:{}@{}", package.name, package.version);
+            Denial::new(&package.label(), deed, right, rule)
+        })
+    }
+
+    /// The signature of a key that any file revokes counts for nothing.
+    fn unrevoked<'p>(&self, package: &'p Package) -> Result<Vec<&'p PublicKey>, Refusal> {
+        let mut signers: Vec<_> = package.signers.iter().collect();
+        for file in self.files() {
+            let Some(revoked) = &file.body.trust.revoked_keys else { continue };
+            signers.retain(|key| !revoked.get_ref().contains(&KeyId(key.fingerprint())));
+            if !package.trusted.is_empty() && !signers.iter().any(|it| package.trusted.contains(it))
+            {
+                let rule = file.rule("trust.revoked-keys", revoked);
+                return Err(("run on a revoked key".into(), rule));
+            }
+        }
+        Ok(signers)
+    }
+}
+
+impl File {
+    fn admit(&self, package: &Package, signers: &[&PublicKey]) -> Result<(), Refusal> {
+        let (plugins, trust) = (&self.body.plugins, &self.body.trust);
+        let Package { name, version, digest, provenance, .. } = package;
+        let not = |deed: String| move |rule| (deed, rule);
+        let is_bundled = *provenance == Provenance::Bundled;
+        // A development version can take a bundled plugin's name, which then proves nothing.
+        let is_genuine = is_bundled || name.publisher() != "cas" || self.is_for_developers();
+        self.require("plugins.allow", &plugins.allow, |allowed| {
+            is_genuine && allowed.iter().any(|it| it.has(name.as_str(), version))
+        })
+        .map_err(not(format!("run as version {version}")))?;
+        self.require("trust.revoked-digests", &trust.revoked_digests, |all| {
+            all.iter().all(|it| it.0 != *digest)
+        })
+        .map_err(not(format!("run with the digest {digest}")))?;
+
+        if let Provenance::Development { .. } = provenance {
+            self.require("plugins.development", &plugins.development, |&allowed| allowed)
+                .map_err(not("run on a development key".into()))?;
+            if self.is_for_developers() {
+                return Ok(());
+            }
+        }
+        if let Provenance::Installed { source } | Provenance::Development { source } = provenance {
+            self.admit_source(source).map_err(not(format!("come from {source}")))?;
+        }
+        if !is_bundled {
+            self.admit_signers(name.publisher(), signers)
+                .map_err(not("run on a key that the policy does not list".into()))?;
+        }
+
+        let admitted = value(&trust.bundled).into_iter().flatten();
+        if is_bundled && admitted.into_iter().any(|names| names.1.matches(name.as_str())) {
+            return Ok(());
+        }
+        let wanted = value(&trust.countersignatures).map_or(1, |count| count.get());
+        let prints = LazyCell::new(|| {
+            std::collections::BTreeSet::from_iter(signers.iter().map(|key| key.fingerprint()))
+        });
+        self.require("trust.countersigners", &trust.countersigners, |listed| {
+            let counted = prints.iter().filter(|print| listed.iter().any(|id| id.0 == **print));
+            counted.count() as u64 >= wanted
+        })
+        .map_err(not(match wanted {
+            1 => "run without a countersignature".into(),
+            _ => format!("run with fewer than {wanted} countersignatures"),
+        }))
+    }
+
+    fn is_for_developers(&self) -> bool {
+        value(&self.body.plugins.development) == Some(&true)
+    }
+
+    fn admit_source(&self, source: &str) -> Result<(), Rule> {
+        let registries = &self.body.plugins.registries;
+        self.require("plugins.registries", registries, |all| all.iter().any(|it| it.has(source)))
+    }
+
+    fn admit_signers(&self, publisher: &str, signers: &[&PublicKey]) -> Result<(), Rule> {
+        let trust = &self.body.trust;
+        match trust.publishers.get(&Publisher(publisher.to_owned())) {
+            Some(keys) if keys.get_ref().iter().any(|key| signers.contains(&&key.0)) => Ok(()),
+            Some(keys) => Err(self.rule(&format!("trust.publishers.{publisher}"), keys)),
+            None => self.require("trust.user-keys", &trust.user_keys, |&allowed| allowed),
+        }
+    }
+}

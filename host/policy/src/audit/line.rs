@@ -1,0 +1,71 @@
+//! One line and its hash, which is the SHA-256 of all the line's bytes before `,"hash":`.
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{Entry, Event};
+
+const FORMAT: u32 = 1;
+const HASH_KEY: &[u8] = b",\"hash\":\"";
+const HASH_DIGITS: usize = 64;
+
+/// A line's place in the chain. The default is the place before the first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub seq: u64,
+    pub hash: String,
+}
+
+impl Default for Link {
+    fn default() -> Self {
+        Self { seq: 0, hash: "0".repeat(HASH_DIGITS) }
+    }
+}
+
+/// What a line that is whole says of the chain.
+#[derive(Deserialize)]
+pub struct Sealed {
+    pub seq: u64,
+    pub prev: String,
+    pub hash: String,
+    pub dropped: Option<u64>,
+}
+
+/// The line that follows `last`, with its line feed, and its own place.
+pub fn seal(last: &Link, entry: &Entry) -> serde_json::Result<(Vec<u8>, Link)> {
+    #[derive(Serialize)]
+    struct Unsealed<'a> {
+        format: u32,
+        seq: u64,
+        time: String,
+        user: String,
+        pid: u32,
+        #[serde(flatten)]
+        entry: &'a Entry<'a>,
+        allowed: bool,
+        prev: &'a str,
+    }
+    let seq = last.seq.saturating_add(1);
+    let mut line = serde_json::to_vec(&Unsealed {
+        format: FORMAT,
+        seq,
+        time: format!("{:.6}", jiff::Timestamp::now()),
+        user: super::user(),
+        pid: std::process::id(),
+        entry,
+        allowed: !matches!(entry.event, Event::Denial(_)),
+        prev: &last.hash,
+    })?;
+    line.pop();
+    let hash = hex::encode(Sha256::digest(&line));
+    line.extend([HASH_KEY, hash.as_bytes(), b"\"}\n"].concat());
+    Ok((line, Link { seq, hash }))
+}
+
+/// `None` unless `line`, without its line feed, is as it was sealed.
+pub fn check(line: &[u8]) -> Option<Sealed> {
+    let rest = line.strip_suffix(b"\"}")?;
+    let (rest, hash) = rest.split_last_chunk::<HASH_DIGITS>()?;
+    let holds = hex::encode(Sha256::digest(rest.strip_suffix(HASH_KEY)?)).as_bytes() == hash;
+    serde_json::from_slice(line).ok().filter(|_| holds)
+}

@@ -1,0 +1,147 @@
+//! Reading the log while others write it, and checking its chain.
+
+use std::{
+    fmt,
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use super::{
+    HEAD, Locked, Log,
+    line::{self, Link},
+    write::Head,
+};
+
+pub struct Line {
+    pub file: Arc<PathBuf>,
+    pub number: usize,
+    /// Without its line feed.
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Debug, serde::Serialize)]
+pub struct Fault {
+    pub file: PathBuf,
+    pub line: Option<usize>,
+    pub cause: String,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        write!(f, "{}{line}: {}", self.file.display(), self.cause)
+    }
+}
+
+#[derive(Debug, Default, serde::Serialize)]
+pub struct Verified {
+    pub lines: u64,
+    /// The hash of the last line, which vouches for all before it.
+    pub hash: Option<String>,
+    pub faults: Vec<Fault>,
+}
+
+impl Log {
+    /// Oldest first, as they were when this was called.
+    pub fn lines(&self) -> io::Result<impl Iterator<Item = io::Result<Line>> + use<>> {
+        self.snapshot().map(|(_, lines)| lines)
+    }
+
+    fn snapshot(
+        &self,
+    ) -> io::Result<(Option<Head>, impl Iterator<Item = io::Result<Line>> + use<>)> {
+        let lock = found(File::open(self.folder.join(HEAD)))?;
+        let lock = lock.map(|file| Locked::wait(file, File::try_lock_shared)).transpose()?;
+        let full = found(self.full_files())?.into_iter().flatten().map(|(_, path)| path);
+        let mut files = Vec::new();
+        for path in full.chain([self.file()]) {
+            if let Some(about) = found(path.metadata())? {
+                if !about.is_file() {
+                    return Err(io::Error::other(format!("{} is no file", path.display())));
+                }
+                files.push((File::open(&path)?.take(about.len()), Arc::new(path)));
+            }
+        }
+        let lines = files.into_iter().flat_map(|(file, path)| {
+            let numbered = BufReader::new(file).split(b'\n').zip(1..);
+            numbered
+                .map(move |(bytes, number)| Ok(Line { file: path.clone(), number, bytes: bytes? }))
+        });
+        Ok((lock.and_then(|lock| Head::read(&lock.0)), lines))
+    }
+
+    /// `anchor` is a hash that was noted earlier, and must still be in the chain.
+    pub fn verify(&self, anchor: Option<&str>) -> io::Result<Verified> {
+        let ((head, lines), mut result) = (self.snapshot()?, Verified::default());
+        // Unknown after a line that was edited, which says nothing about the next.
+        let (mut last, mut highest) = (None::<Link>, 0);
+        let (mut first, mut dropped, mut is_anchored, mut has_head) = (None, 0, false, false);
+        for line in lines {
+            let Line { file, number, bytes } = line?;
+            let fault = |cause: String| Fault { file: (*file).clone(), line: Some(number), cause };
+            result.lines += 1;
+            let Some(sealed) = line::check(&bytes) else {
+                result.faults.push(fault("this line was edited, or is not the log's own".into()));
+                last = None;
+                continue;
+            };
+            if result.lines == 1 {
+                first = Some((sealed.seq, fault(String::new())));
+            }
+            result.faults.extend(last.and_then(|last| gap(&last, &sealed)).map(fault));
+            dropped = dropped.max(sealed.dropped.unwrap_or(0));
+            is_anchored |= anchor.is_some_and(|anchor| anchor.eq_ignore_ascii_case(&sealed.hash));
+            let link = Link { seq: sealed.seq, hash: sealed.hash };
+            has_head |= head.as_ref().is_some_and(|head| head.last == link);
+            (highest, last) = (highest.max(link.seq), Some(link));
+        }
+
+        if let Some((seq, fault)) = first.filter(|(seq, _)| *seq > dropped + 1) {
+            result
+                .faults
+                .insert(0, Fault { cause: missing(dropped + 1, seq - 1, "before this"), ..fault });
+        }
+        let ending = match head.map(|head| head.last.seq) {
+            None if result.lines > 0 => {
+                Some(format!("{HEAD} is gone, so the end cannot be checked"))
+            }
+            Some(_) if has_head || (last.is_none() && result.lines > 0) => None,
+            Some(seq) if seq > highest => Some(missing(highest + 1, seq, "at the end")),
+            Some(seq) => Some(format!("entry {seq} is not the one that {HEAD} names")),
+            None => None,
+        };
+        let unanchored =
+            anchor.filter(|_| !is_anchored).map(|it| format!("no line has the hash {it}"));
+        let causes = ending.into_iter().chain(unanchored);
+        result.faults.extend(causes.map(|cause| Fault { file: self.file(), line: None, cause }));
+        result.hash = last.map(|last| last.hash);
+        Ok(result)
+    }
+}
+
+fn gap(last: &Link, next: &line::Sealed) -> Option<String> {
+    let (after, seq) = (last.seq, next.seq);
+    match seq.saturating_sub(after) {
+        0 => Some(format!("entry {seq} is out of order: it follows entry {after}")),
+        1 if next.prev == last.hash => None,
+        1 => Some(format!("entry {after} was replaced: this line does not follow from it")),
+        _ => Some(missing(after + 1, seq - 1, "before this")),
+    }
+}
+
+fn missing(from: u64, to: u64, place: &str) -> String {
+    let entries = match from == to {
+        true => format!("entry {from} was"),
+        false => format!("entries {from} to {to} were"),
+    };
+    format!("{entries} removed or moved, {place}")
+}
+
+fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}

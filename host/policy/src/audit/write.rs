@@ -1,0 +1,166 @@
+//! Adding a line, and starting a new file when one is full.
+
+use std::{
+    fs::{self, File, OpenOptions},
+    io::{self, Read, Seek, SeekFrom, Write},
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Entry, Event, FILE, HEAD, Locked, Log,
+    line::{self, Link},
+};
+
+/// The head always has this length, so that one write replaces it.
+const HEAD_BYTES: usize = 160;
+const TAIL_STEP: u64 = 64 << 10;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Head {
+    #[serde(flatten)]
+    pub last: Link,
+    /// The length of the log after that line.
+    bytes: u64,
+}
+
+impl Head {
+    pub(super) fn read(file: &File) -> Option<Self> {
+        let mut bytes = Vec::with_capacity(HEAD_BYTES);
+        file.take(HEAD_BYTES as u64).read_to_end(&mut bytes).ok()?;
+        serde_json::from_slice(&bytes).ok()
+    }
+}
+
+struct Writer {
+    head_file: Locked,
+    head: Head,
+    file: File,
+    is_durable: bool,
+}
+
+impl Log {
+    /// `rotation` is the size of a full file, and how many of those are kept.
+    pub(crate) fn append(
+        &self,
+        entry: &Entry,
+        (full_bytes, kept): (u64, u64),
+        is_durable: bool,
+    ) -> io::Result<()> {
+        let mut writer = self.writer(is_durable)?;
+        let full = self.folder.join(format!("{FILE}.{:010}", writer.head.last.seq));
+        // A log that may only be appended to cannot be renamed, and grows on.
+        if writer.head.bytes >= full_bytes && fs::rename(self.file(), full).is_ok() {
+            (writer.file, writer.head.bytes) = (self.open(FILE, true)?, 0);
+            let mut old = self.full_files()?;
+            old.truncate(old.len().saturating_sub(kept.try_into().unwrap_or(usize::MAX)));
+            let event = Event::Rotate { dropped: old.last().map_or(0, |(last, _)| *last) };
+            writer.add(&Entry { policy: entry.policy, plugin: "cas", event })?;
+            old.iter().for_each(|(_, path)| _ = fs::remove_file(path));
+        }
+        writer.add(entry)
+    }
+
+    /// Whether a line could be added now.
+    pub fn try_out(&self) -> io::Result<()> {
+        self.writer(false).map(drop)
+    }
+
+    fn writer(&self, is_durable: bool) -> io::Result<Writer> {
+        self.make_folder()?;
+        let head_file = Locked::wait(self.open(HEAD, false)?, File::try_lock)?;
+        let (mut head, mut file) =
+            (Head::read(&head_file.0).unwrap_or_default(), self.open(FILE, true)?);
+        let bytes = file.metadata()?.len();
+        if bytes != head.bytes {
+            // A writer died before it wrote the head, or the log was changed. A later line than the
+            // head knows is followed; after an earlier one the gap stays, for all to see.
+            let (last, is_ended) = last_line(&mut file, bytes)?;
+            if let Some(found) = line::check(&last).filter(|found| found.seq > head.last.seq) {
+                head.last = Link { seq: found.seq, hash: found.hash };
+            }
+            file.write_all(if is_ended { b"" } else { b"\n" })?;
+            head.bytes = bytes + u64::from(!is_ended);
+        }
+        Ok(Writer { head_file, head, file, is_durable })
+    }
+
+    fn make_folder(&self) -> io::Result<()> {
+        if self.folder.symlink_metadata().is_err() {
+            let mut builder = fs::DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut builder, self.mode(0o750));
+            builder.recursive(true).create(&self.folder)?;
+        }
+        if !self.is_collected {
+            return Ok(());
+        }
+        let about = self.folder.symlink_metadata()?;
+        require(about.is_dir() && is_own(&about), &self.folder, "is not a folder of this user's")
+    }
+
+    #[cfg(unix)]
+    fn mode(&self, collected: u32) -> u32 {
+        if self.is_collected { collected } else { collected & 0o700 }
+    }
+
+    /// A link to `/dev/null` would take every line and keep none.
+    fn open(&self, name: &str, append: bool) -> io::Result<File> {
+        let (mut options, path) = (OpenOptions::new(), self.folder.join(name));
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::OpenOptionsExt;
+
+            use rustix::fs::OFlags;
+            let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
+            options.mode(self.mode(0o640)).custom_flags(flags);
+        }
+        let opened = options.read(true).write(true).append(append).create(true).open(&path);
+        let file = opened
+            .or_else(|cause| require(!path.is_symlink(), &path, "is a link").and(Err(cause)))?;
+        require(file.metadata()?.is_file(), &path, "is not a regular file").map(|()| file)
+    }
+}
+
+impl Writer {
+    fn add(&mut self, entry: &Entry) -> io::Result<()> {
+        let (line, last) = line::seal(&self.head.last, entry)?;
+        let written = (self.file.write_all(&line))
+            .and_then(|()| if self.is_durable { self.file.sync_data() } else { Ok(()) });
+        // On a full disk, part of the line may be there.
+        written.inspect_err(|_| _ = self.file.set_len(self.head.bytes))?;
+        self.head = Head { last, bytes: self.head.bytes + line.len() as u64 };
+        let head = format!("{:<1$}\n", serde_json::to_string(&self.head)?, HEAD_BYTES - 1);
+        self.head_file.0.rewind()?;
+        self.head_file.0.write_all(head.as_bytes())
+    }
+}
+
+/// The last line without its line feed, and whether it has one.
+fn last_line(file: &mut File, length: u64) -> io::Result<(Vec<u8>, bool)> {
+    let mut wanted = TAIL_STEP;
+    loop {
+        let mut tail = Vec::new();
+        file.seek(SeekFrom::Start(length.saturating_sub(wanted)))?;
+        file.take(wanted).read_to_end(&mut tail)?;
+        let is_ended = tail.is_empty() || tail.pop_if(|byte| *byte == b'\n').is_some();
+        let start = tail.iter().rposition(|&byte| byte == b'\n').map(|at| at + 1);
+        if start.is_some() || wanted >= length {
+            return Ok((tail.split_off(start.unwrap_or(0)), is_ended));
+        }
+        wanted *= 16;
+    }
+}
+
+fn require(holds: bool, path: &Path, otherwise: &str) -> io::Result<()> {
+    holds.then_some(()).ok_or_else(|| io::Error::other(format!("{} {otherwise}", path.display())))
+}
+
+#[cfg_attr(not(unix), allow(unused_variables, reason = "only Unix has owners by number"))]
+fn is_own(about: &fs::Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::uid(about) == rustix::process::geteuid().as_raw();
+    #[cfg(not(unix))]
+    true
+}

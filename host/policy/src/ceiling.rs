@@ -1,0 +1,331 @@
+//! The most that code which runs may do.
+
+use std::{
+    fmt,
+    num::NonZeroU64,
+    path::{Path, PathBuf},
+};
+
+use cas_signing::{Right, origins::covers};
+
+use crate::{
+    Effect, File, Policy, Rule, Subject,
+    file::{Ceiling, Folder, Glob, Key, Origins, Tabs, value},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// For one run of a command.
+    Tokens,
+    StateBytes,
+    MemoryMib,
+    CpuSeconds,
+    RunSeconds,
+    RunMemoryMib,
+    /// For one request to a model, as is the next.
+    InputTokens,
+    OutputTokens,
+}
+
+impl Limit {
+    pub const ALL: [Self; 8] = [
+        Self::Tokens,
+        Self::StateBytes,
+        Self::MemoryMib,
+        Self::CpuSeconds,
+        Self::RunSeconds,
+        Self::RunMemoryMib,
+        Self::InputTokens,
+        Self::OutputTokens,
+    ];
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Tokens => "tokens",
+            Self::StateBytes => "state-bytes",
+            Self::MemoryMib => "memory-mib",
+            Self::CpuSeconds => "cpu-seconds",
+            Self::RunSeconds => "run-seconds",
+            Self::RunMemoryMib => "run-memory-mib",
+            Self::InputTokens => "input-tokens",
+            Self::OutputTokens => "output-tokens",
+        }
+    }
+}
+
+/// The lowest value that any file gives a limit.
+#[derive(Clone, Debug)]
+pub struct Cap {
+    pub amount: u64,
+    pub rule: Rule,
+}
+
+/// How much of something wide, such as a folder, the ceilings leave.
+#[derive(Clone, Debug)]
+pub struct Reach<T> {
+    pub parts: Vec<T>,
+    /// The last rule that took anything away.
+    pub rule: Option<Rule>,
+}
+
+/// `[ceiling]`, or one of the tables under `ceiling.plugins`.
+#[derive(Clone, Copy)]
+struct Table<'p> {
+    file: &'p File,
+    names: Option<&'p str>,
+    keys: &'p Ceiling,
+}
+
+impl<'p> Table<'p> {
+    fn key(self, key: &'p str) -> impl fmt::Display + 'p {
+        fmt::from_fn(move |f| match self.names {
+            Some(names) => write!(f, "ceiling.plugins.\"{names}\".{key}"),
+            None => write!(f, "ceiling.{key}"),
+        })
+    }
+
+    fn any<T>(
+        self,
+        name: &'p str,
+        key: &Key<Vec<T>>,
+        fits: impl Fn(&T) -> bool,
+    ) -> Result<(), Rule> {
+        self.file.require(self.key(name), key, |list| list.iter().any(fits))
+    }
+
+    /// Fails if the key is there at all.
+    fn unset<T>(self, name: &'p str, key: &Key<T>) -> Result<(), Rule> {
+        self.file.require(self.key(name), key, |_| false)
+    }
+
+    fn reaches(self, origin: &str) -> Result<(), Rule> {
+        self.any("http", &self.keys.http, |it| covers(&it.0, origin))
+    }
+
+    fn at_most(self, name: &'p str, key: &Key<u64>, amount: u64) -> Result<(), Rule> {
+        self.file.require(self.key(name), key, |&most| amount <= most)
+    }
+
+    fn tabs(self, access: Tabs) -> Result<(), Rule> {
+        self.file.require(self.key("workspaces"), &self.keys.workspaces, |&most| access <= most)
+    }
+
+    /// A run's network knows no origins, so a limit on those forbids it unless the table says so.
+    fn network(self) -> Result<(), Rule> {
+        match &self.keys.run_network {
+            None => self.unset("http", &self.keys.http),
+            given => self.file.require(self.key("run-network"), given, |&allowed| allowed),
+        }
+    }
+
+    /// Fails if it has a limit that only a sandbox could hold a program to.
+    fn needs_no_sandbox(self) -> Result<(), Rule> {
+        self.network()?;
+        self.unset("read", &self.keys.read)?;
+        self.unset("write", &self.keys.write)
+    }
+
+    fn check(self, effect: &Effect) -> Result<(), Rule> {
+        let (keys, body) = (self.keys, &self.file.body);
+        let sandbox_is_settled = body.sandbox.required.is_some();
+        match *effect {
+            Effect::Http { origin, .. } => self.reaches(origin),
+            Effect::Private { origin, .. } => {
+                self.any("private-http", &keys.private_http, |it| covers(&it.0, origin))
+            }
+            // A proxy sees where a request goes, and all of it unless it is encrypted.
+            Effect::Proxy(origin) if body.network.proxies.is_none() => self.reaches(origin),
+            Effect::Secret { name, origin, .. } => {
+                self.any("secrets", &keys.secrets, |it| it.allows(name, origin))
+            }
+            Effect::Run(program) => self.any("exec", &keys.exec, |it| it.is_named(program)),
+            Effect::Network => self.network(),
+            Effect::Unconfined if !sandbox_is_settled => self.needs_no_sandbox(),
+            Effect::Build if body.plugins.development.is_none() => {
+                self.unset("exec", &keys.exec)?;
+                self.check(&Effect::Unconfined)
+            }
+            Effect::Read { path, .. } => self.any("read", &keys.read, |it| path.starts_with(&it.0)),
+            Effect::Write { path, .. } => {
+                self.any("write", &keys.write, |it| path.starts_with(&it.0))
+            }
+            Effect::Use(Right::ReadTabs) => self.tabs(Tabs::Read),
+            Effect::Use(Right::WriteTabs) => self.tabs(Tabs::Write),
+            Effect::Use(&Right::Model(tokens)) => self.at_most("tokens", &keys.tokens, tokens),
+            Effect::Use(&Right::State(bytes)) => {
+                self.at_most("state-bytes", &keys.state_bytes, bytes)
+            }
+            Effect::Use(Right::Variable(name)) => {
+                self.any("variables", &keys.variables, |it| it.matches(name))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn cap(self, limit: Limit) -> Option<Cap> {
+        let (keys, models) = (self.keys, &self.file.body.models);
+        let name = match limit {
+            Limit::InputTokens | Limit::OutputTokens => format!("models.{}", limit.key()),
+            _ => self.key(limit.key()).to_string(),
+        };
+        let amount = |key: &Key<u64>| {
+            key.as_ref().map(|it| Cap { amount: *it.get_ref(), rule: self.file.rule(&name, it) })
+        };
+        let positive = |key: &Key<NonZeroU64>| {
+            key.as_ref()
+                .map(|it| Cap { amount: it.get_ref().get(), rule: self.file.rule(&name, it) })
+        };
+        match limit {
+            Limit::Tokens => amount(&keys.tokens),
+            Limit::StateBytes => amount(&keys.state_bytes),
+            Limit::MemoryMib => positive(&keys.memory_mib),
+            Limit::CpuSeconds => positive(&keys.cpu_seconds),
+            Limit::RunSeconds => positive(&keys.run_seconds),
+            Limit::RunMemoryMib => positive(&keys.run_memory_mib),
+            Limit::InputTokens => positive(&models.input_tokens),
+            Limit::OutputTokens => positive(&models.output_tokens),
+        }
+    }
+}
+
+impl File {
+    fn tables<'p>(&'p self, subject: &'p Subject) -> impl Iterator<Item = Table<'p>> {
+        let own = self.body.ceiling.plugins.iter().filter_map(move |(names, keys)| {
+            let applies = subject.names().any(|name| names.get_ref().1.matches(name));
+            applies.then_some(Table { file: self, names: Some(&names.get_ref().0), keys })
+        });
+        [Table { file: self, names: None, keys: &self.body.ceiling }].into_iter().chain(own)
+    }
+
+    /// The keys outside `[ceiling]`.
+    fn check(&self, effect: &Effect) -> Result<(), Rule> {
+        let (body, models) = (&self.body, &self.body.models);
+        let named = |key_name: &str, key: &Key<Vec<Glob>>, name: &str| {
+            self.require(key_name, key, |all| all.iter().any(|it| it.matches(name))).map_err(
+                |rule| {
+                    let allowed: Vec<_> =
+                        value(key).into_iter().flatten().map(Glob::to_string).collect();
+                    let others = rule.remedy.clone().unwrap_or_default();
+                    match &allowed[..] {
+                        [] => rule,
+                        _ => rule.remedy(format!("It allows: {}\n{others}", allowed.join(", "))),
+                    }
+                },
+            )
+        };
+        match *effect {
+            Effect::Proxy(origin) => {
+                self.require("network.proxies", &body.network.proxies, |all| {
+                    all.iter().any(|it| covers(&it.0, origin))
+                })
+            }
+            Effect::Build if body.plugins.development.is_some() => {
+                self.require("plugins.development", &body.plugins.development, |&allowed| allowed)
+            }
+            Effect::Unconfined | Effect::Build => {
+                self.require("sandbox.required", &body.sandbox.required, |&required| !required)
+            }
+            Effect::Provider(name) => named("models.providers", &models.providers, name),
+            Effect::Model(name) => named("models.allow", &models.allow, name),
+            Effect::Prompt(tokens) => {
+                self.require("models.input-tokens", &models.input_tokens, |most| {
+                    tokens <= most.get()
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Policy {
+    /// What the ceilings alone say.
+    pub fn check(&self, subject: &Subject, effect: &Effect) -> Result<(), Rule> {
+        self.files().iter().try_for_each(|file| {
+            file.check(effect)?;
+            file.tables(subject).try_for_each(|table| table.check(effect))
+        })
+    }
+
+    pub fn cap(&self, subject: &Subject, limit: Limit) -> Option<Cap> {
+        self.tables(subject).filter_map(|table| table.cap(limit)).min_by_key(|cap| cap.amount)
+    }
+
+    /// The parts of a real path that may be read.
+    pub fn readable(&self, subject: &Subject, path: &Path) -> Reach<PathBuf> {
+        self.folders(subject, path, "read", |keys| &keys.read)
+    }
+
+    pub fn writable(&self, subject: &Subject, path: &Path) -> Reach<PathBuf> {
+        self.folders(subject, path, "write", |keys| &keys.write)
+    }
+
+    /// The parts of a pattern of origins that may be reached.
+    pub fn reachable(&self, subject: &Subject, origins: &str) -> Reach<String> {
+        let inner = |own: &String, Origins(listed): &Origins| match covers(listed, own) {
+            true => Some(own.clone()),
+            false => covers(own, listed).then(|| listed.clone()),
+        };
+        self.narrow(subject, origins.to_owned(), "http", |keys| &keys.http, inner)
+    }
+
+    /// What may be started for a program's name: the name, to be found on PATH, or certain files.
+    pub fn runnable(&self, subject: &Subject, name: &str) -> Reach<PathBuf> {
+        let inner = |own: &PathBuf, listed: &crate::file::Program| match &listed.0 {
+            _ if !listed.is_named(name) => None,
+            file if file.is_absolute() => {
+                Some(file.clone()).filter(|it| own.is_relative() || it == own)
+            }
+            _ => Some(own.clone()),
+        };
+        self.narrow(subject, name.into(), "exec", |keys| &keys.exec, inner)
+    }
+
+    fn folders(
+        &self,
+        subject: &Subject,
+        path: &Path,
+        name: &str,
+        key: fn(&Ceiling) -> &Key<Vec<Folder>>,
+    ) -> Reach<PathBuf> {
+        let inner = |own: &PathBuf, Folder(listed): &Folder| match own.starts_with(listed) {
+            true => Some(own.clone()),
+            false => listed.starts_with(own).then(|| listed.clone()),
+        };
+        self.narrow(subject, path.to_owned(), name, key, inner)
+    }
+
+    /// `inner` gives what a part has in common with one entry of a list.
+    fn narrow<T: Ord, L>(
+        &self,
+        subject: &Subject,
+        whole: T,
+        name: &str,
+        key: fn(&Ceiling) -> &Key<Vec<L>>,
+        inner: impl Fn(&T, &L) -> Option<T>,
+    ) -> Reach<T> {
+        let mut reach = Reach { parts: vec![whole], rule: None };
+        for table in self.tables(subject) {
+            let Some(list) = key(table.keys) else { continue };
+            let mut parts = Vec::new();
+            for own in &reach.parts {
+                let common: Vec<_> =
+                    list.get_ref().iter().filter_map(|it| inner(own, it)).collect();
+                let is_whole = common.contains(own);
+                parts.extend(common.into_iter().filter(|part| !is_whole || part == own));
+            }
+            parts.sort();
+            parts.dedup();
+            if parts != reach.parts {
+                reach = Reach {
+                    parts,
+                    rule: Some(table.file.rule(&table.key(name).to_string(), list)),
+                };
+            }
+        }
+        reach
+    }
+
+    fn tables<'p>(&'p self, subject: &'p Subject) -> impl Iterator<Item = Table<'p>> {
+        self.files().iter().flat_map(move |file| file.tables(subject))
+    }
+}

@@ -1,0 +1,100 @@
+//! All that the gate is asked about.
+
+use std::{fmt, path::Path};
+
+use cas_signing::Right;
+
+/// An origin is in the form that parsing gives, and a path has no link and no `..` left in it.
+#[derive(Clone, Copy, Debug)]
+pub enum Effect<'a> {
+    /// `is_endpoint` if it is that of the provider's address.
+    Http {
+        origin: &'a str,
+        is_endpoint: bool,
+    },
+    /// A public name that leads to a private address. `is_chosen` if the user set it themselves.
+    Private {
+        origin: &'a str,
+        is_chosen: bool,
+    },
+    Proxy(&'a str),
+    /// `right` binds the secret `name`, which is about to be sent to `origin`.
+    Secret {
+        right: &'a Right,
+        name: &'a str,
+        origin: &'a str,
+    },
+    /// A socket, or a name's address, outside `wasi:http`. No right gives it.
+    Socket,
+    Run(&'a str),
+    /// For a run. It is the user's to give, not the plugin's.
+    Network,
+    /// A run where there is no sandbox.
+    Unconfined,
+    /// An author's build command, which runs outside the sandbox.
+    Build,
+    /// `folders` are those of the manifest that hold `path`.
+    Read {
+        path: &'a Path,
+        folders: &'a [String],
+    },
+    Write {
+        path: &'a Path,
+        folders: &'a [String],
+    },
+    Provider(&'a str),
+    Model(&'a str),
+    /// A prompt of about this many tokens.
+    Prompt(u64),
+    Use(&'a Right),
+}
+
+impl Effect<'_> {
+    /// The name of the right that it takes.
+    pub fn right(&self) -> String {
+        match self {
+            Self::Http { origin, .. } => format!("http:{origin}"),
+            Self::Private { origin, .. } => format!("private:{origin}"),
+            Self::Proxy(origin) => format!("proxy:{origin}"),
+            Self::Secret { name, origin, .. } => format!("secret:{name}@{origin}"),
+            Self::Socket => "sockets".into(),
+            Self::Run(program) => format!("exec:{program}"),
+            Self::Network => "run-network".into(),
+            Self::Unconfined => "unconfined".into(),
+            Self::Build => "development".into(),
+            Self::Read { path, .. } => format!("files:{}", path.display()),
+            Self::Write { path, .. } => format!("write:{}", path.display()),
+            Self::Provider(name) => format!("provider:{name}"),
+            Self::Model(name) => format!("model-name:{name}"),
+            Self::Prompt(tokens) => format!("input-tokens:{tokens}"),
+            Self::Use(right) => right.to_string(),
+        }
+    }
+}
+
+/// It follows "may not".
+impl fmt::Display for Effect<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Http { origin, .. } => write!(f, "connect to {origin}"),
+            Self::Private { origin, .. } => write!(f, "connect to {origin} at a private address"),
+            Self::Proxy(origin) => write!(f, "go through the proxy {origin}"),
+            Self::Secret { name, origin, .. } => write!(f, "have {name} sent to {origin}"),
+            Self::Socket => f.write_str("open a socket or look up a name"),
+            Self::Run(program) => write!(f, "run {program}"),
+            Self::Network => f.write_str("run code with the network"),
+            Self::Unconfined => f.write_str("run code with no sandbox"),
+            Self::Build => f.write_str("run a project's build command"),
+            Self::Read { path, .. } => write!(f, "read {}", path.display()),
+            Self::Write { path, .. } => write!(f, "write {}", path.display()),
+            Self::Provider(name) => write!(f, "be the provider {name}"),
+            Self::Model(name) => write!(f, "use the model {name}"),
+            Self::Prompt(tokens) => write!(f, "send a prompt of about {tokens} tokens"),
+            Self::Use(Right::ReadTabs) => f.write_str("read tabs"),
+            Self::Use(Right::WriteTabs) => f.write_str("change tabs"),
+            Self::Use(Right::Model(tokens)) => write!(f, "spend {tokens} tokens on the model"),
+            Self::Use(Right::State(_)) => f.write_str("keep state"),
+            Self::Use(right) => write!(f, "use {right}"),
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! One policy file: its keys, and the line that each is on.
+
+mod values;
+
+use std::{
+    collections::BTreeMap,
+    fmt::Display,
+    num::NonZeroU64,
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use cas_api::Error;
+use serde::Deserialize;
+use toml::Spanned;
+pub(crate) use values::*;
+
+use crate::Rule;
+
+const SCHEMA: i64 = 1;
+
+/// A key that is absent sets no limit.
+pub(crate) type Key<T> = Option<Spanned<T>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// Only an administrator can write it, so it may also trust keys and grant rights.
+    System,
+    /// `CAS_POLICY`. It only narrows.
+    User,
+}
+
+#[derive(Debug)]
+pub struct File {
+    pub path: PathBuf,
+    pub standing: Standing,
+    pub(crate) text: String,
+    pub(crate) body: Body,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Body {
+    schema: i64,
+    contact: Option<String>,
+    pub plugins: Plugins,
+    pub trust: Trust,
+    pub ceiling: Ceiling,
+    pub models: Models,
+    pub network: Network,
+    pub sandbox: Sandbox,
+    pub audit: Audit,
+    pub grants: BTreeMap<Names, Spanned<Vec<GrantWord>>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub(crate) struct Plugins {
+    pub allow: Key<Vec<Releases>>,
+    pub registries: Key<Vec<Registry>>,
+    pub loose_scripts: Key<bool>,
+    pub development: Key<bool>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub(crate) struct Trust {
+    pub publishers: BTreeMap<Publisher, Spanned<Vec<WholeKey>>>,
+    pub user_keys: Key<bool>,
+    pub countersigners: Key<Vec<KeyId>>,
+    pub countersignatures: Key<NonZeroU64>,
+    pub bundled: Key<Vec<Names>>,
+    pub revoked_keys: Key<Vec<KeyId>>,
+    pub revoked_digests: Key<Vec<Release>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub(crate) struct Ceiling {
+    pub http: Key<Vec<Origins>>,
+    pub private_http: Key<Vec<Origins>>,
+    pub read: Key<Vec<Folder>>,
+    pub write: Key<Vec<Folder>>,
+    pub exec: Key<Vec<Program>>,
+    pub run_network: Key<bool>,
+    pub workspaces: Key<Tabs>,
+    pub secrets: Key<Vec<Binding>>,
+    pub variables: Key<Vec<Glob>>,
+    pub tokens: Key<u64>,
+    pub state_bytes: Key<u64>,
+    pub memory_mib: Key<NonZeroU64>,
+    pub cpu_seconds: Key<NonZeroU64>,
+    pub run_seconds: Key<NonZeroU64>,
+    pub run_memory_mib: Key<NonZeroU64>,
+    pub plugins: BTreeMap<Spanned<Names>, Ceiling>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub(crate) struct Models {
+    pub providers: Key<Vec<Glob>>,
+    pub allow: Key<Vec<Glob>>,
+    pub input_tokens: Key<NonZeroU64>,
+    pub output_tokens: Key<NonZeroU64>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Network {
+    pub proxies: Key<Vec<Proxies>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Sandbox {
+    pub required: Key<bool>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub(crate) struct Audit {
+    pub required: Key<bool>,
+    pub folder: Key<Folder>,
+    pub rotate_kib: Key<NonZeroU64>,
+    pub keep: Key<u64>,
+    pub contents: Key<bool>,
+}
+
+impl File {
+    /// `home` gives what `~` stands for.
+    pub fn parse(
+        path: &Path,
+        standing: Standing,
+        text: String,
+        home: &dyn Fn() -> Option<PathBuf>,
+    ) -> Result<Self, Error> {
+        let mut file = Self { path: path.to_owned(), standing, text, body: Body::default() };
+        let body = read(&file.text).and_then(|mut body| {
+            body.check()?;
+            for (span, folder) in body.folders() {
+                folder.anchor(standing, home).map_err(|why| (span, why))?;
+            }
+            Ok(body)
+        });
+        file.body = body.map_err(|(span, why)| broken(path, Some(file.line(span)), why))?;
+        Ok(file)
+    }
+
+    pub(crate) fn rule<T>(&self, name: &str, value: &Spanned<T>) -> Rule {
+        let whom = self.body.contact.as_deref().unwrap_or("your administrator");
+        let remedy = match (self.standing, &self.body.contact) {
+            (Standing::User, None) => "CAS_POLICY names that file.".into(),
+            _ => format!("To have the policy changed, ask {whom}"),
+        };
+        Rule { line: Some(self.line(value.span())), ..Rule::new(name, self.path.display()) }
+            .remedy(remedy)
+    }
+
+    /// Fails with the rule of a key that is set to a value which `allows` does not hold for.
+    pub(crate) fn require<T>(
+        &self,
+        name: impl Display,
+        key: &Key<T>,
+        allows: impl FnOnce(&T) -> bool,
+    ) -> Result<(), Rule> {
+        match key {
+            Some(value) if !allows(value.get_ref()) => Err(self.rule(&name.to_string(), value)),
+            _ => Ok(()),
+        }
+    }
+
+    fn line(&self, span: Range<usize>) -> usize {
+        self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1
+    }
+}
+
+type Fault = (Range<usize>, String);
+
+fn read(text: &str) -> Result<Body, Fault> {
+    #[derive(Deserialize)]
+    struct Header {
+        schema: Key<i64>,
+    }
+    let fault = |error: toml::de::Error| {
+        (
+            error.span().unwrap_or_default(),
+            error.message().replacen("unknown field", "unknown key", 1),
+        )
+    };
+    // A newer schema explains an unknown key better than the key does.
+    match toml::from_str::<Header>(text).map_err(fault)?.schema {
+        Some(schema) if *schema.get_ref() == SCHEMA => toml::from_str(text).map_err(fault),
+        Some(other) => {
+            let advice = if *other.get_ref() > SCHEMA { "; update cas" } else { "" };
+            let why = format!("it has schema {}, and this cas reads {SCHEMA}", other.get_ref());
+            Err((other.span(), why + advice))
+        }
+        None => Err((0..0, format!("it has no `schema = {SCHEMA}` before its first table"))),
+    }
+}
+
+impl Body {
+    /// A key that could have no effect is a mistake, and may hide a hole.
+    fn check(&self) -> Result<(), Fault> {
+        let Trust { countersigners, countersignatures, bundled, .. } = &self.trust;
+        let dependent =
+            [countersignatures.as_ref().map(Spanned::span), bundled.as_ref().map(Spanned::span)];
+        if let (None, Some(span)) = (countersigners, dependent.into_iter().flatten().next()) {
+            return Err((span, "this key needs `countersigners` beside it".into()));
+        }
+        match self.ceiling.plugins.values().find_map(|table| table.plugins.keys().next()) {
+            Some(nested) => Err((nested.span(), "a plugin's ceiling has no `plugins`".into())),
+            None => Ok(()),
+        }
+    }
+
+    fn folders(&mut self) -> Vec<(Range<usize>, &mut Folder)> {
+        let Ceiling { read, write, plugins, .. } = &mut self.ceiling;
+        let own = plugins.values_mut().flat_map(|table| [&mut table.read, &mut table.write]);
+        let mut all = Vec::new();
+        for list in [read, write].into_iter().chain(own).flatten() {
+            let span = list.span();
+            all.extend(list.get_mut().iter_mut().map(|folder| (span.clone(), folder)));
+        }
+        if let Some(list) = &mut self.plugins.registries {
+            let span = list.span();
+            let folders = list.get_mut().iter_mut().filter_map(Registry::folder);
+            all.extend(folders.map(|folder| (span.clone(), folder)));
+        }
+        all.extend(self.audit.folder.as_mut().map(|folder| (folder.span(), folder.get_mut())));
+        all
+    }
+}
+
+/// Its value, if it is set.
+pub(crate) fn value<T>(key: &Key<T>) -> Option<&T> {
+    key.as_ref().map(Spanned::get_ref)
+}
+
+pub(crate) fn broken(path: &Path, line: Option<usize>, cause: impl Display) -> Error {
+    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+    Error::usage("policy", format!("the policy {}{line} cannot be used: {cause}", path.display()))
+}

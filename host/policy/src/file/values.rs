@@ -1,0 +1,316 @@
+//! The kinds of value in a policy. Each is checked as it is read, so that a slip of the pen is an
+//! error and not a rule that matches nothing.
+
+use std::{
+    cmp::Ordering,
+    fmt,
+    marker::PhantomData,
+    path::{Component, Path, PathBuf},
+    str::FromStr,
+};
+
+use cas_signing::{Digest, PublicKey, Right, check_publisher, check_variable, origins};
+use semver::{Version, VersionReq};
+use serde::{Deserialize, Deserializer, de};
+use url::Url;
+use wildmatch::WildMatch;
+
+use super::Standing;
+use crate::disk;
+
+const PROXY_SCHEMES: &[&str] = &["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
+
+/// Defines a value that is written as a string, and how it is read from that string, trimmed.
+macro_rules! written {
+    ($type:ty, |$text:ident| $read:expr) => {
+        impl FromStr for $type {
+            type Err = String;
+
+            fn from_str($text: &str) -> Result<Self, String> {
+                $read
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                from.deserialize_str(Written(PhantomData))
+            }
+        }
+    };
+}
+
+/// An error from inside a visitor gets the place of its own value, and not that of the whole list.
+struct Written<T>(PhantomData<T>);
+
+impl<T: FromStr<Err = String>> de::Visitor<'_> for Written<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        text.trim().parse().map_err(E::custom)
+    }
+}
+
+#[derive(Debug)]
+pub struct Release(pub Digest);
+
+written!(Release, |text| text.to_lowercase().parse().map(Self));
+
+/// `*` stands for any characters. Letter case does not count.
+#[derive(Debug)]
+pub struct Glob(WildMatch);
+
+written!(Glob, |text| {
+    if text.is_empty() || text.contains(|c: char| c.is_whitespace() || c == ',') {
+        return Err(format!("`{text}` is not one name"));
+    }
+    Ok(Self(WildMatch::new_case_insensitive(text)))
+});
+
+impl Glob {
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.matches(name)
+    }
+}
+
+impl fmt::Display for Glob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Plugins or scripts, by name. It is ordered by how it was written.
+#[derive(Debug)]
+pub struct Names(pub String, pub Glob);
+
+written!(Names, |text| {
+    let is_word = |half: &str| check_publisher(&half.replace('*', "x").to_lowercase()).is_ok();
+    match text.split_once('/') {
+        Some((publisher, plugin)) if is_word(publisher) && is_word(plugin) => {}
+        None if text == "*" || text.contains('.') => {}
+        _ => return Err(format!("`{text}` is not PUBLISHER/PLUGIN, such as `acme/*`")),
+    }
+    Ok(Self(text.to_owned(), text.parse()?))
+});
+
+impl Ord for Names {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.cmp(&other.0)
+    }
+}
+
+impl PartialOrd for Names {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Names {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for Names {}
+
+/// `NAMES` or `NAMES@VERSIONS`.
+#[derive(Debug)]
+pub struct Releases(pub Names, Option<VersionReq>);
+
+written!(Releases, |text| {
+    let (names, versions) = text.split_once('@').map_or((text, None), |(a, b)| (a, Some(b.trim())));
+    if names.contains('.') {
+        return Err(format!("`{names}` is no package; `loose-scripts` is the key for scripts"));
+    }
+    let versions = versions.map(|versions| {
+        // To Cargo a bare version also means the later ones, which no administrator would expect.
+        let exactly = if versions.starts_with(|c: char| c.is_ascii_digit()) { "=" } else { "" };
+        format!("{exactly}{versions}").parse().map_err(|why| format!("in `{text}`: {why}"))
+    });
+    Ok(Self(names.trim().parse()?, versions.transpose()?))
+});
+
+impl Releases {
+    pub fn has(&self, name: &str, version: &Version) -> bool {
+        self.0.1.matches(name) && self.1.as_ref().is_none_or(|wanted| wanted.matches(version))
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Publisher(pub String);
+
+written!(Publisher, |text| match text {
+    "cas" => Err("the publisher `cas` is only for the bundled plugins".into()),
+    _ => check_publisher(text).map(|()| Self(text.to_owned())),
+});
+
+#[derive(Debug)]
+pub struct WholeKey(pub PublicKey);
+
+written!(WholeKey, |text| {
+    // The text is not repeated: it may be a private key.
+    let advice = "give the text of KEY.pub, or ALGORITHM:HEX as `cas plugin trust --json` shows it";
+    text.parse().map(Self).map_err(|why| format!("a key: {why}; {advice}"))
+});
+
+/// A key's fingerprint, from that or from the key.
+#[derive(Debug, PartialEq)]
+pub struct KeyId(pub String);
+
+written!(KeyId, |text| match text.to_lowercase() {
+    print if print.starts_with("sha256:") =>
+        Ok(Self(format!("sha256:{}", print.parse::<Digest>()?))),
+    _ => Ok(Self(text.parse::<WholeKey>()?.0.fingerprint())),
+});
+
+#[derive(Debug)]
+pub struct Origins(pub String);
+
+written!(Origins, |text| origins::pattern(text, origins::WEB).map(Self));
+
+#[derive(Debug)]
+pub struct Proxies(pub String);
+
+written!(Proxies, |text| origins::pattern(text, PROXY_SCHEMES).map(Self));
+
+/// `VARIABLE@ORIGINS`, or `VARIABLE` for any origin.
+#[derive(Debug)]
+pub struct Binding(pub String, pub Option<Origins>);
+
+written!(Binding, |text| {
+    let (name, origin) = text.split_once('@').map_or((text, None), |(a, b)| (a, Some(b)));
+    check_variable(name.trim())?;
+    Ok(Self(name.trim().to_owned(), origin.map(str::parse).transpose()?))
+});
+
+impl Binding {
+    pub fn allows(&self, name: &str, origin: &str) -> bool {
+        self.0.eq_ignore_ascii_case(name)
+            && self.1.as_ref().is_none_or(|it| origins::covers(&it.0, origin))
+    }
+}
+
+/// A name, or the one file that is run for its name.
+#[derive(Debug)]
+pub struct Program(pub PathBuf);
+
+written!(Program, |text| {
+    let is_name = !text.is_empty() && !text.contains(['/', '\\', ' ', ',']);
+    if text.contains('*') || !(is_name || Path::new(text).is_absolute()) {
+        return Err(format!("`{text}` is not a program's name or its absolute path"));
+    }
+    Ok(Self(text.into()))
+});
+
+impl Program {
+    pub fn is_named(&self, name: &str) -> bool {
+        let own = self.0.file_name().and_then(|own| own.to_str()).unwrap_or_default();
+        own == name || own.strip_suffix(".exe") == Some(name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tabs {
+    None,
+    Read,
+    Write,
+}
+
+written!(Tabs, |text| match &*text.to_lowercase() {
+    "none" => Ok(Self::None),
+    "read" => Ok(Self::Read),
+    "write" => Ok(Self::Write),
+    _ => Err(format!("`{text}` is not none, read or write")),
+});
+
+/// A folder and all beneath it, or one file.
+#[derive(Debug)]
+pub struct Folder(pub PathBuf);
+
+written!(Folder, |text| {
+    let path = Path::new(text);
+    if !(path.is_absolute() || path.starts_with("~")) {
+        Err(format!("`{text}` must be an absolute path, or start with `~/`"))
+    } else if text.contains(['*', '$']) || path.components().any(|it| it == Component::ParentDir) {
+        Err(format!("`{text}` must be a plain path, with no `*`, `$` or `..`"))
+    } else {
+        Ok(Self(path.into()))
+    }
+});
+
+impl Folder {
+    /// Makes it comparable with real paths.
+    pub(super) fn anchor(
+        &mut self,
+        standing: Standing,
+        home: &dyn Fn() -> Option<PathBuf>,
+    ) -> Result<(), String> {
+        if let Ok(rest) = self.0.strip_prefix("~") {
+            self.0 = home().ok_or("this account has no home for `~` to stand for")?.join(rest);
+        }
+        self.0 = match standing {
+            Standing::System => disk::resolve_for_root(&self.0),
+            Standing::User => disk::resolve(&self.0),
+        };
+        Ok(())
+    }
+}
+
+/// Where packages may come from.
+#[derive(Debug)]
+pub enum Registry {
+    /// It ends with `/`.
+    Address(String),
+    Folder(Folder),
+}
+
+written!(Registry, |text| match address(text) {
+    Some(address) if !address.contains('*') => Ok(Self::Address(address)),
+    _ => text.parse().map(Self::Folder).map_err(|_| {
+        format!(
+            "`{text}` is not oci://HOST[/PATH], https://HOST[/PATH] or a folder's absolute path"
+        )
+    }),
+});
+
+/// With no tag, digest or query, and with a `/` at the end.
+fn address(text: &str) -> Option<String> {
+    let url = Url::parse(text).ok().filter(|url| !url.authority().contains('@'))?;
+    let path = match url.scheme() {
+        "oci" => url.path().split([':', '@']).next()?,
+        // A server may take an escaped slash for a real one, after a `..`.
+        "https" if !["%2f", "%5c"].iter().any(|it| text.to_lowercase().contains(it)) => url.path(),
+        _ => return None,
+    };
+    let host = Some(url.authority().to_lowercase()).filter(|host| !host.is_empty())?;
+    Some(format!("{}://{host}{}/", url.scheme(), path.trim_end_matches('/')))
+}
+
+impl Registry {
+    pub(super) fn folder(&mut self) -> Option<&mut Folder> {
+        if let Self::Folder(folder) = self { Some(folder) } else { None }
+    }
+
+    /// A `source` that is a path must be a real one.
+    pub fn has(&self, source: &str) -> bool {
+        match self {
+            Self::Address(start) => address(source).is_some_and(|it| it.starts_with(start)),
+            Self::Folder(folder) => Path::new(source).starts_with(&folder.0),
+        }
+    }
+}
+
+/// `all`, or what `cas plugin grant` takes.
+#[derive(Debug)]
+pub struct GrantWord(pub String);
+
+written!(GrantWord, |text| {
+    let kind = text.split(':').next().unwrap_or_default().to_lowercase();
+    if text.eq_ignore_ascii_case("all") || Right::KINDS.contains(&&*kind) {
+        return Ok(Self(text.to_owned()));
+    }
+    Err(format!("`{text}` is not `all` or a right; those start with {}", Right::KINDS.join(", ")))
+});

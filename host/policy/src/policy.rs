@@ -1,0 +1,120 @@
+//! All policy files together. Each stands alone: no key in one lifts a limit in another.
+
+use std::path::{Path, PathBuf};
+
+use cas_api::Error;
+use cas_signing::{PublicKey, Right, Rights};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    File, Rule, Standing,
+    file::{self, Key, broken, value},
+};
+
+const ROTATE_KIB: u64 = 16 << 10;
+const KEPT_FILES: u64 = 10;
+
+#[derive(Debug, Default)]
+pub struct Policy {
+    files: Vec<File>,
+    id: Option<String>,
+}
+
+impl Policy {
+    pub fn new(files: Vec<File>) -> Result<Self, Error> {
+        let mut hasher = Sha256::new();
+        files.iter().for_each(|file| hasher.update([file.text.as_bytes(), b"\0"].concat()));
+        let id = (!files.is_empty()).then(|| hex::encode(&hasher.finalize()[..6]));
+        let policy = Self { files, id };
+        for file in policy.system() {
+            let agrees = |folder: &file::Folder| Some(&*folder.0) == policy.audit_folder();
+            file.require("", &file.body.audit.folder, agrees).map_err(|rule| {
+                broken(&file.path, rule.line, "an earlier file names another audit folder")
+            })?;
+        }
+        Ok(policy)
+    }
+
+    pub fn files(&self) -> &[File] {
+        &self.files
+    }
+
+    /// It changes with any byte of any file. With no file there is none.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    fn system(&self) -> impl Iterator<Item = &File> {
+        self.files.iter().filter(|file| file.standing == Standing::System)
+    }
+
+    /// Publishers, and the keys that are trusted for them with no act of the user's.
+    pub fn keys(&self) -> impl Iterator<Item = (&str, &PublicKey)> {
+        let publishers = self.system().flat_map(|file| &file.body.trust.publishers);
+        publishers.flat_map(|(name, keys)| keys.get_ref().iter().map(|key| (&*name.0, &key.0)))
+    }
+
+    /// What an installed plugin has with no act of the user's, if it is listed. Like any grant, it
+    /// holds only within the ceilings.
+    pub fn grant(&self, plugin: &str, requested: &Rights) -> Option<Rights> {
+        let entries = self.system().flat_map(|file| &file.body.grants);
+        let mut lists = entries.filter(|(names, _)| names.1.matches(plugin)).peekable();
+        lists.peek()?;
+        let grantable = requested.grantable();
+        let mut granted: Rights = grantable.named("command").into_iter().collect();
+        for file::GrantWord(word) in lists.flat_map(|(_, words)| words.get_ref()) {
+            let rights: Vec<Right> = if word.eq_ignore_ascii_case("all") {
+                requested.iter().filter(|right| !right.is_explicit()).cloned().collect()
+            } else {
+                grantable.named(word)
+            };
+            granted.extend(Rights::from_iter(rights).beyond(&granted).iter().cloned());
+        }
+        Some(granted)
+    }
+
+    /// Each list that a model's name must be in.
+    pub fn models(&self) -> impl Iterator<Item = (Vec<String>, Rule)> {
+        self.files.iter().filter_map(|file| {
+            let list = file.body.models.allow.as_ref()?;
+            let names = list.get_ref().iter().map(ToString::to_string).collect();
+            Some((names, file.rule("models.allow", list)))
+        })
+    }
+
+    /// The rule by which nothing may happen unless it is logged.
+    pub fn audit_requirement(&self) -> Option<Rule> {
+        let required = |file: &File| {
+            file.require("audit.required", &file.body.audit.required, |&is| !is).err()
+        };
+        self.files.iter().find_map(required)
+    }
+
+    pub fn audit_folder(&self) -> Option<&Path> {
+        self.audit_settings(|audit| &audit.folder).next().map(|folder| &*folder.0)
+    }
+
+    pub fn audits_contents(&self) -> bool {
+        self.audit_settings(|audit| &audit.contents).any(|&is| is)
+    }
+
+    /// The size of a full log file in bytes, and how many full ones are kept.
+    pub(crate) fn rotation(&self) -> (u64, u64) {
+        let kib = self.audit_settings(|audit| &audit.rotate_kib).max().map(|kib| kib.get());
+        let kept = self.audit_settings(|audit| &audit.keep).max().copied();
+        (kib.unwrap_or(ROTATE_KIB).saturating_mul(1024), kept.unwrap_or(KEPT_FILES))
+    }
+
+    fn audit_settings<'p, T: 'p>(
+        &'p self,
+        key: fn(&file::Audit) -> &Key<T>,
+    ) -> impl Iterator<Item = &'p T> {
+        self.system().filter_map(move |file| value(key(&file.body.audit)))
+    }
+
+    /// The files themselves, and where further ones would be found.
+    pub fn places(&self) -> impl Iterator<Item = PathBuf> {
+        let files = self.files.iter().map(|file| file.path.clone());
+        files.chain(crate::sources::SYSTEM.iter().map(PathBuf::from))
+    }
+}

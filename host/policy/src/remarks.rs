@@ -1,0 +1,72 @@
+//! What is valid in a policy, and yet may not do what its author means.
+
+use crate::{
+    File, Standing,
+    file::{Names, Publisher, value},
+};
+
+impl File {
+    pub fn remarks(&self) -> Vec<String> {
+        let (body, mut remarks) = (&self.body, Vec::new());
+        let (plugins, trust, audit) = (&body.plugins, &body.trust, &body.audit);
+        let mut remark =
+            |applies: bool, text: &str| remarks.extend(applies.then(|| text.to_owned()));
+
+        let has_own_keys =
+            value(&trust.user_keys) != Some(&false) && trust.countersigners.is_none();
+        let allowed = value(&plugins.allow).into_iter().flatten().map(|releases| &releases.0);
+        let limited = body.ceiling.plugins.keys().map(|names| names.get_ref());
+        let mut unproven: Vec<_> = (allowed.chain(body.grants.keys()).chain(limited))
+            .filter_map(|Names(names, _)| Some(names.split_once('/')?.0.to_lowercase()))
+            .filter(|name| {
+                name != "cas" && !trust.publishers.contains_key(&Publisher(name.clone()))
+            })
+            .collect();
+        unproven.sort();
+        unproven.dedup();
+        for name in unproven.iter().filter(|_| has_own_keys) {
+            let text = format!(
+                "`trust.publishers` has no key for {name}, so a user can sign any code with that name"
+            );
+            remark(true, &text);
+        }
+        remark(
+            (plugins.allow.is_some() || value(&trust.user_keys) == Some(&false))
+                && plugins.loose_scripts.is_none()
+                && trust.countersigners.is_none(),
+            "loose scripts still run; `plugins.loose-scripts = false` stops them",
+        );
+        remark(
+            value(&plugins.allow).is_some_and(|all| {
+                !all.iter().any(|it| it.0.0 == "*" || it.0.0.to_lowercase().starts_with("cas/"))
+            }),
+            "`plugins.allow` has no bundled plugin (`cas/*`), so none of them runs",
+        );
+        remark(
+            trust.countersigners.is_some() && trust.bundled.is_none(),
+            "`trust.bundled` admits no bundled plugin, so none of them runs",
+        );
+        remark(
+            (body.models.providers.is_some() || body.models.allow.is_some())
+                && body.ceiling.http.is_none(),
+            "with no `ceiling.http`, a user can point an allowed provider at any address",
+        );
+        remark(
+            body.ceiling.http.is_some() && plugins.registries.is_none(),
+            "with no `plugins.registries`, `cas plugin install` and `publish` reach any host",
+        );
+        if self.standing == Standing::User {
+            let moves_log = audit.folder.is_some()
+                || audit.rotate_kib.is_some()
+                || audit.keep.is_some()
+                || audit.contents.is_some();
+            remark(!body.grants.is_empty(), "`grants` counts only in a system file");
+            remark(
+                !trust.publishers.is_empty(),
+                "outside a system file, `trust.publishers` limits the keys and trusts none",
+            );
+            remark(moves_log, "of `audit`, only `required` counts outside a system file");
+        }
+        remarks
+    }
+}

@@ -1,0 +1,19 @@
+//! The user's own files, as far as the policy lets cas reach them.
+
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+};
+
+use cas_api::Error;
+
+/// Each takes an absolute path, follows its links, and gives the real one. They block.
+pub trait Disk: Send + Sync {
+    fn open(&self, path: &Path) -> Result<(PathBuf, File), Error>;
+
+    /// The file has its old text or its new one at every moment, and keeps its mode.
+    fn replace(&self, path: &Path, text: &str) -> Result<PathBuf, Error>;
+
+    /// `None` if the name is taken. It makes the folders above.
+    fn create(&self, path: &Path, text: &str) -> Result<Option<PathBuf>, Error>;
+}

@@ -1,0 +1,24 @@
+//! WASI's sockets link, since languages' runtimes import them, and are always refused.
+
+use cas_policy::Effect;
+use wasmtime::component::Linker;
+use wasmtime_wasi::{
+    p2::bindings::sockets::{ip_name_lookup, tcp_create_socket, udp_create_socket},
+    sockets::{WasiSockets, WasiSocketsCtxView, WasiSocketsView},
+};
+
+use crate::state::State;
+
+/// WASI's own refusal is silent. This makes each attempt a denial as well.
+pub fn report_attempts(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    fn attempt(state: &mut State) -> WasiSocketsCtxView<'_> {
+        let _ = state.call.check(&Effect::Socket);
+        state.sockets()
+    }
+    linker.allow_shadowing(true);
+    tcp_create_socket::add_to_linker::<_, WasiSockets>(linker, attempt)?;
+    udp_create_socket::add_to_linker::<_, WasiSockets>(linker, attempt)?;
+    ip_name_lookup::add_to_linker::<_, WasiSockets>(linker, attempt)?;
+    linker.allow_shadowing(false);
+    Ok(())
+}
