@@ -6,8 +6,8 @@
 use std::{fs, hint::black_box, io::Write, path::Path, sync::Arc, time::Instant};
 
 use cas_policy::{
-    Effect, Gate, Guard, Layer, Logging, Package, Provenance, Rule, Sources, Subject, audit::Event,
-    decide,
+    Effect, Extent, Gate, Guard, Layer, Logging, Package, Provenance, Rule, Sources, Subject,
+    audit::Event, decide,
 };
 use cas_signing::Right;
 
@@ -46,8 +46,11 @@ fn main() {
     let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let (file, folder) = (home.path().join("policy.toml"), home.path().to_owned());
     fs::write(&file, policy("")).unwrap();
-    let logging =
-        Logging { folder: folder.clone(), always: true, warn: Arc::new(|why| panic!("{why}")) };
+    let logging = Logging {
+        folder: folder.clone(),
+        extent: Extent::Everything,
+        warn: Arc::new(|why| panic!("{why}")),
+    };
     let guard = Guard::new(Sources::new(Some(file.clone()), folder), logging);
     let subject = Subject::Package(Box::new(Package {
         name: "acme/sync".to_owned().try_into().unwrap(),

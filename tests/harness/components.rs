@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use cas_api::Error;
-use cas_policy::{Guard, Layer, Logging, Package, Provenance, Rule, Sources, Subject};
+use cas_policy::{Extent, Guard, Layer, Logging, Package, Provenance, Rule, Sources, Subject};
 use cas_ports::{Finish, ModelRequest, Profile, Provider};
 use cas_runtime::{
     BoundSecret, Code, Endpoint, Limits, Location, Options, Places, Plugin, ProviderPlugin,
@@ -16,7 +16,8 @@ pub const LIMITS: Limits =
 
 /// With no policy and no log.
 pub fn options() -> Options {
-    let logging = Logging { folder: "/nowhere".into(), always: false, warn: Arc::new(drop) };
+    let logging =
+        Logging { folder: "/nowhere".into(), extent: Extent::Nothing, warn: Arc::new(drop) };
     Options {
         guard: Guard::new(Sources::default(), logging),
         cache: super::compiled_cache(),

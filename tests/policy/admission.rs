@@ -38,13 +38,13 @@ fn only_allowed_names_and_versions_install_run_or_come_back() {
         cas.plugin("verify 2.wasm").exits(second);
     }
     let before = cas.installed();
-    cas.plugin("install 2.wasm --yes").exits(3).says("may not run as version 1.1.0: plugins.allow");
+    cas.plugin("install 2.wasm --yes").exits(3).says("may not run: plugins.allow");
     assert_eq!(cas.installed(), before);
     assert_eq!(cas.plugin("info hello --json").ok().json()["status"], "forbidden");
 
     cas.system_policy("plugins.allow = ['acme/hello@1.1']");
     cas.plugin("install 2.wasm --yes").ok();
-    cas.plugin("rollback hello").exits(3).says("plugins.allow");
+    cas.plugin("rollback hello").exits(3).says("as version 1.0.0: plugins.allow");
     cas.say("hello").ok().prints("1.1.0\n");
 }
 
@@ -240,9 +240,15 @@ fn a_development_key_is_no_way_around_the_rules_on_code() {
         cas.plugin("test").exits(3).says(rule);
     }
 
+    cas.own_policy("");
+    cas.write("victim.wit", "mine");
+    named("acme/it", "build.world = '../victim.wit'");
+    cas.plugin("build").exits(2).says("in the project");
+    assert_eq!(cas.read("victim.wit"), "mine");
+
     named("acme/it", "build.command = 'touch built'");
     cas.own_policy("ceiling.exec = []");
-    cas.plugin("build").exits(3).says("build command: ceiling.exec");
+    cas.plugin("build").exits(3).says("build a project: ceiling.exec");
     assert!(!cas.path("project/built").exists());
     cas.own_policy("ceiling.exec = []\ntrust.user-keys = false\nplugins.development = true");
     cas.plugin("test").ok();
@@ -275,5 +281,10 @@ fn a_system_file_grants_in_advance_within_its_ceilings_and_for_as_long_as_it_say
     cas.system_policy(&format!("{keys}grants.'acme/*' = ['all']\nceiling.http = []"));
     assert_eq!(effective(), "command:hello workspaces:read");
     cas.system_policy(&keys);
-    assert_eq!(effective(), "");
+    assert_eq!(effective(), "command:hello", "its messages must not start going to the model");
+    let logged = cas.audit("--event grant");
+    assert!(
+        logged.iter().any(|it| it["advance"] == true && it["rights"][1] == "model:500"),
+        "{logged:?}"
+    );
 }

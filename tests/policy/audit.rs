@@ -1,6 +1,9 @@
 //! What the log holds, and that its chain shows each kind of tampering.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{
+    fs,
+    os::unix::fs::{MetadataExt, symlink},
+};
 
 use serde_json::{Value, json};
 
@@ -68,7 +71,7 @@ fn each_kind_of_event_is_logged_without_the_user_s_words() {
     for (filter, count) in [
         ("--plugin probe --event grant,revoke", 2),
         ("--denied", 1),
-        ("--plugin CAS/openai", 2),
+        ("--plugin CAS/*", 2),
         ("--since 1h -n 3", 3),
         ("--until 1h", 0),
         ("--since 2020-01-01 --until 2020-01-01T12:00", 0),
@@ -97,7 +100,7 @@ fn a_system_file_can_have_contents_logged() {
 #[test]
 fn verify_finds_each_edited_removed_or_reordered_line() {
     let cas = Cas::new();
-    verify(&cas).ok();
+    verify(&cas).exits(1).says("there is no log");
     switch(&cas, 5);
     let (whole, head) = (cas.read(LOG), cas.read(HEAD));
     let lines: Vec<_> = whole.lines().collect();
@@ -127,6 +130,13 @@ fn verify_finds_each_edited_removed_or_reordered_line() {
     cas.write(LOG, &whole);
     fs::remove_file(cas.path(HEAD)).unwrap();
     verify(&cas).exits(1).says("audit.head is gone");
+    cas.run(&["audit", "verify", "--from", "../home/.cas", "--anchor", &anchor])
+        .ok()
+        .says("no audit.head");
+    cas.run(&["audit", "verify", "--from", "."]).exits(2).says("holds no audit log");
+    switch(&cas, 1);
+    verify(&cas).exits(1).says("audit.jsonl:6: audit.head was gone");
+    cas.write(LOG, &whole);
     cas.write(HEAD, head);
     cas.run(&["audit", "verify", "--anchor", &anchor]).ok();
 
@@ -154,12 +164,13 @@ fn a_writer_that_died_before_it_wrote_the_head_breaks_nothing() {
 fn many_processes_share_one_chain_across_rotations() {
     let cas = Cas::new();
     cas.system_policy("audit = { rotate-kib = 2, keep = 100 }");
+    switch(&cas, 1);
     std::thread::scope(|scope| {
         (0..8).for_each(|_| drop(scope.spawn(|| switch(&cas, 10))));
         (0..10).for_each(|_| drop(verify(&cas).ok()));
     });
     verify(&cas).ok();
-    assert_eq!(cas.audit("--event enable").len(), 80);
+    assert_eq!(cas.audit("--event enable").len(), 81);
     let full = || {
         let names = fs::read_dir(cas.path("home/.cas")).unwrap().map(|it| it.unwrap().path());
         let mut full: Vec<_> =
@@ -216,6 +227,13 @@ fn a_system_file_puts_the_log_where_no_variable_moves_it_and_no_plugin_reads_it(
     let (shared, log) = (shared.display(), shared.join("logs/0/audit.jsonl"));
     let cas = cas.having("probe", &guest("probe"), &PROBE.replace("docs", &shared.to_string()));
     cas.system_policy(&format!("audit.folder = '{shared}logs'"));
+    assert!(cas.run(&["policy", "check"]).ok().stdout.contains("`audit.folder` is not there"));
+    fs::create_dir(format!("{shared}logs")).unwrap();
+    let (binary, mut shell) = (cas.binary(), cas.command("sh"));
+    shell.args(["-c", "umask 077 && exec \"$@\" plugin enable cas/lua", "-"]);
+    Ran::from(shell.arg(binary.get_program()).args(binary.get_args()).spawn().unwrap()).ok();
+    let modes = [log.parent().unwrap(), &log].map(|path| path.metadata().unwrap().mode() & 0o777);
+    assert_eq!(modes, [0o750, 0o640], "the shipper's group can read it");
     cas.say(&format!("probe cat {}", log.display())).exits(3).says("cas's own files");
     let seen = cas.say(&format!("probe exec sh cat {shared}readme {}", log.display())).ok().stdout;
     assert!(seen.starts_with("1 \"text\""), "{seen}");
@@ -226,4 +244,26 @@ fn a_system_file_puts_the_log_where_no_variable_moves_it_and_no_plugin_reads_it(
     cas.plugin("disable cas/lua --memory").ok();
     assert_eq!(fs::read_to_string(&log).unwrap().lines().count(), count + 2);
     cas.run(&["audit", "verify", "--from", log.parent().unwrap().to_str().unwrap()]).ok();
+}
+
+#[test]
+fn a_refused_package_and_a_lasting_change_are_logged_however_they_come() {
+    let cas = Cas::new();
+    cas.hello("1.wasm", "1.0.0", "", "acme");
+    cas.plugin("install 1.wasm --yes").exits(3);
+    cas.plugin("trust acme acme.key.pub --memory").ok();
+    cas.plugin("install 1.wasm --yes --memory").ok();
+    let (package, mut bytes) = cas.installed().pop().unwrap();
+    bytes[100] ^= 1;
+    fs::write(package, bytes).unwrap();
+    cas.say("hello").exits(3);
+    cas.plugin("untrust acme").ok();
+    cas.say("hello").exits(3);
+    let cas = cas.under("plugins.registries = []");
+    cas.plugin("install https://127.0.0.1:1/a.wasm?token=hunter2").exits(3);
+
+    let events: Vec<_> =
+        cas.audit("").iter().map(|it| it["event"].as_str().unwrap().to_owned()).collect();
+    assert_eq!(events.join(" "), "denial trust install grant command denial trust denial denial");
+    assert!(!cas.read(LOG).contains("hunter2"));
 }

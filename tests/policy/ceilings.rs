@@ -182,3 +182,13 @@ fn a_guest_cannot_name_another_host_or_hold_more_than_the_limit_in_a_request() {
     cas.say(&format!("probe fetch-with {url} x-host a; upload {url} 1000")).ok();
     assert_eq!(cas.audit("--event request")[1]["bytes"], 1000);
 }
+
+#[test]
+fn a_provider_gets_no_address_from_a_variable_above_the_ceiling() {
+    let address = |cas: &Cas| {
+        let all = cas.run(&["--providers", "--json"]).ok().json();
+        all.as_array().unwrap().iter().find(|it| it["name"] == "ollama").unwrap()["address"].clone()
+    };
+    assert_eq!(address(&Cas::new()), "http://127.0.0.1:1");
+    assert_eq!(address(&Cas::new().under("ceiling.variables = []")), "http://127.0.0.1:11434");
+}

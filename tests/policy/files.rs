@@ -43,6 +43,7 @@ fn a_file_that_cannot_be_used_stops_the_work_with_its_line_and_cause() {
         (b"schema = 1\ntrust.revoked-digests = ['abc']", ":2", "64 hexadecimal digits"),
         (b"schema = 1\ntrust.bundled = ['cas/*']", ":2", "needs `countersigners`"),
         (b"schema = 1\ngrants.'acme/a' = ['network']", ":2", "not `all` or a right"),
+        (b"schema = 1\ngrants.'acme/a' = ['workspaces:rw']", ":2", "not a right"),
         (b"schema = 1\n# caf\xe9", ":2", "not UTF-8"),
         (&utf_16, ":1", "not UTF-8"),
         (huge.as_bytes(), "", "limit of 4 MiB"),
@@ -191,11 +192,18 @@ fn a_tightened_policy_holds_within_a_call_from_its_next_request() {
 fn check_points_out_what_is_valid_and_leaves_a_hole() {
     let cas = Cas::new();
     cas.run(&["policy", "check"]).ok().prints("there is no policy file\n");
-    let cas = cas.under("plugins.allow = ['acme/*']\ngrants.'acme/a' = ['all']");
+    let cas = cas.under(
+        "plugins.allow = ['acme/*']\ngrants.'*' = ['all']\nceiling.plugins.'cas/opnai' = {}",
+    );
     let notes = cas.run(&["policy", "check"]).ok().stdout;
-    for words in
-        ["no key for acme", "loose scripts still run", "no bundled plugin", "only in a system file"]
-    {
+    for words in [
+        "no key for acme",
+        "loose scripts still run",
+        "has no bundled plugin",
+        "`cas/opnai`",
+        "grant for `*`",
+        "only in a system file",
+    ] {
         assert!(notes.contains(words), "{notes}");
     }
 }
@@ -234,6 +242,10 @@ fn explain_sets_request_grant_ceiling_and_effect_side_by_side() {
         );
         assert_eq!(found, (granted, rule, effective), "{right}");
     }
+    assert_eq!(
+        cas.run(&["policy", "explain", "it.wasm", "--json"]).ok().json()["limits"],
+        json["limits"]
+    );
     let table = cas.run(&["policy", "explain", "probe"]).ok().stdout;
     let words: Vec<_> =
         table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();

@@ -172,6 +172,7 @@ fn a_secret_is_given_to_no_program_as_a_variable() {
 
     let build = "commands = [{ name = 'a' }]\nbuild.command = 'env > env.txt; false'";
     cas.write("project/plugin.toml", manifest("acme/a", "1.0.0", build));
+    cas.plugin("revoke cas/openai").ok();
     cas.plugin("build").exits(1);
     assert_eq!(
         (cas.read("project/env.txt").contains("COLOUR=blue"), holders(&cas)),

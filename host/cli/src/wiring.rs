@@ -13,7 +13,7 @@ use std::{
 use cas_api::{Client, Error, Update};
 use cas_engine::{Events, Parts, Phrases, Supply};
 use cas_library::{Library, Shelf, Watcher};
-use cas_policy::{Guard, Logging, Sources};
+use cas_policy::{Extent, Guard, Logging, Sources};
 use cas_ports::{Intents, ModelChoice, Provider, Runners};
 use cas_runtime::{Limits, Places, Runtime};
 use cas_sandbox::OsSandbox;
@@ -21,7 +21,7 @@ use cas_signing::Right;
 use cas_store::Store;
 
 use crate::{
-    args::Args,
+    args::{Args, Command},
     bundled,
     config::{self, Config, Defaults, variable},
     console,
@@ -84,9 +84,10 @@ impl Setup {
             Some(path) => Some(absolute(path)?),
             None => Some(cas_home.join("cas.redb")),
         };
+        let only_reads = matches!(args.command, Some(Command::Audit(_) | Command::Policy(_)));
         // With its store elsewhere, cas can do without this directory.
         if let (Err(cause), false) =
-            (make_private(&cas_home, &user_home), args.memory || args.db.is_some())
+            (make_private(&cas_home, &user_home), args.memory || args.db.is_some() || only_reads)
         {
             return Err(config::bad(&cas_home, cause).hint("CAS_HOME names another place."));
         }
@@ -244,7 +245,7 @@ impl Setup {
 fn guard(
     user_home: &Path,
     cas_home: &Path,
-    always: bool,
+    has_store: bool,
     to: Reporter,
 ) -> Result<Arc<Guard>, Error> {
     let own = env::var_os("CAS_POLICY").filter(|path| !path.is_empty());
@@ -252,7 +253,8 @@ fn guard(
     let own =
         own.map(|path| absolute(path.to_str().map_or(path.as_ref(), |it| it.trim_end().as_ref())));
     let warn = Arc::new(move |text| to.send(Update::Notice { text }));
-    let logging = Logging { folder: cas_home.to_owned(), always, warn };
+    let extent = if has_store { Extent::Everything } else { Extent::Changes };
+    let logging = Logging { folder: cas_home.to_owned(), extent, warn };
     Ok(Guard::new(Sources::new(own.transpose()?, user_home.to_owned()), logging))
 }
 

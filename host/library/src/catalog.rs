@@ -102,7 +102,9 @@ impl Catalog for Shelf {
     }
 
     async fn handler(&self, plugin: &str) -> Result<Arc<dyn Command>, Error> {
-        Ok(Arc::new(self.plugin(self.find(plugin).await?)?))
+        let index = self.library.index_file();
+        let log = |error| self.library.guard().refuse_package(plugin, index.display(), error);
+        Ok(Arc::new(self.plugin(self.find(plugin).await?).map_err(log)?))
     }
 
     fn guide(&self, language: &str) -> Option<&str> {

@@ -138,7 +138,12 @@ impl Shelf {
             }
             // Where these lead is known only at a run.
             Right::Toolchain(_) | Right::Installation(_) => {
-                paths("within", policy.readable(subject, Path::new("/")))
+                let mut reach = policy.readable(subject, Path::new("/"));
+                reach
+                    .parts
+                    .iter_mut()
+                    .for_each(|it| *it = format!("if under {}", it.display()).into());
+                paths("toolchain", reach)
             }
             Right::Exec(name) => paths("exec", policy.runnable(subject, name)),
             Right::Model(tokens) => capped(Limit::Tokens, *tokens, "model"),

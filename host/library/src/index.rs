@@ -108,11 +108,11 @@ impl Release {
     }
 }
 
-/// A path with its links followed, and an address as it is.
+/// A path with its links followed, and an address without its query, which may hold a token.
 pub fn real_source(source: &str) -> String {
     match Path::new(source) {
         path if path.is_absolute() => resolve(path).display().to_string(),
-        _ => source.to_owned(),
+        _ => source.split(['?', '#']).next().unwrap_or(source).to_owned(),
     }
 }
 

@@ -2,7 +2,7 @@
 //! write of the index installs all of a batch.
 
 use cas_api::Error;
-use cas_policy::Subject;
+use cas_policy::{Subject, audit::Event};
 use cas_runtime::{Code, Location, interfaces};
 use cas_signing::{
     Digest, Inspection, PublicKey, Rights, Statements, Trust, VerifiedPackage, VerifyError,
@@ -12,7 +12,7 @@ use crate::{
     BUNDLED_PUBLISHER, Person, Shelf, Source,
     consent::Consent,
     disk,
-    index::{Index, Installed, Release},
+    index::{Index, Installed, Release, real_source},
     source::Fetched,
 };
 
@@ -48,6 +48,8 @@ pub(crate) struct Accepted {
     take: Rights,
     /// Not given this time, whatever an earlier release had. A policy may still give them.
     lapse: Rights,
+    /// What a policy gives it.
+    advance: Rights,
 }
 
 pub(crate) fn refused(error: impl std::fmt::Display) -> Error {
@@ -83,7 +85,18 @@ impl Shelf {
         Ok(report)
     }
 
+    fn log_refusal(&self, plugin: &str, source: &Source, mut error: Error) -> Error {
+        let (whole, plain) = (source.to_string(), real_source(&source.to_string()));
+        error.message = error.message.replace(&whole, &plain);
+        self.library.guard().refuse_package(plugin, plain, error)
+    }
+
     pub(crate) async fn candidate(&self, source: Source) -> Result<Candidate, Error> {
+        let read = self.read_candidate(source.clone()).await;
+        read.map_err(|error| self.log_refusal("cas", &source, error))
+    }
+
+    async fn read_candidate(&self, source: Source) -> Result<Candidate, Error> {
         let fetched = source.fetch(&self.library).await?;
         let found = cas_signing::inspect(&fetched.bytes)
             .map_err(|error| Error::refused("package", format!("{source}: {error}")))?;
@@ -106,6 +119,18 @@ impl Shelf {
 
     /// A key that the user accepts is added to `trust`, and to nothing else yet.
     pub(crate) async fn accept(
+        &self,
+        candidate: Candidate,
+        trust: &mut Trust,
+        wishes: &Wishes,
+        person: &dyn Person,
+    ) -> Result<Accepted, Error> {
+        let (name, source) = (candidate.found.manifest.name.clone(), candidate.source.clone());
+        let weighed = self.weigh(candidate, trust, wishes, person).await;
+        weighed.map_err(|error| self.log_refusal(name.as_str(), &source, error))
+    }
+
+    async fn weigh(
         &self,
         Candidate { source, fetched, found, statements, rights }: Candidate,
         trust: &mut Trust,
@@ -165,6 +190,9 @@ impl Shelf {
             .cloned()
             .collect();
         take.extend(yielded.iter().cloned());
+        let advance = advance.unwrap_or_default().beyond(&yielded);
+        // Its names outlast the policy's entry, or its messages would start going to the model.
+        give.extend(advance.within(&more).named("command"));
         let lapse = more.beyond(&give);
         // A smaller amount in a lock file replaces a larger one that is held.
         give.extend(
@@ -175,7 +203,7 @@ impl Shelf {
         let trusted = trust.only(name.publisher());
         Code::new(self.library.runtime(), bytes, manifest.clone(), trusted).load().await?;
         let after = old.map(|old| old.digest);
-        Ok(Accepted { package, release, after, new_key, statements, give, take, lapse })
+        Ok(Accepted { package, release, after, new_key, statements, give, take, lapse, advance })
     }
 
     pub(crate) fn commit(&self, batch: Vec<Accepted>) -> Result<String, Error> {
@@ -186,7 +214,8 @@ impl Shelf {
     }
 
     fn put(&self, index: &mut Index, accepted: Accepted) -> Result<String, Error> {
-        let Accepted { package, release, after, new_key, statements, give, take, lapse } = accepted;
+        let Accepted { package, release, after, new_key, statements, give, take, lapse, advance } =
+            accepted;
         let (name, version) = (release.manifest.name.clone(), release.manifest.version.clone());
         let old = index.plugins.remove(&name);
         if old.as_ref().map(|old| old.current.digest) != after {
@@ -201,6 +230,9 @@ impl Shelf {
         release.vouch(&trust)?;
         disk::write_over(&self.library.package_file(release.digest), package.bytes())?;
 
+        if !advance.is_empty() {
+            self.library.record(name.as_str(), Event::Grant { rights: &advance, advance: true })?;
+        }
         let grant = index.grant(name.as_str());
         lapse.iter().for_each(|right| grant.granted.remove(right));
         take.iter().for_each(|right| grant.take(right.clone()));

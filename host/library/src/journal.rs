@@ -10,7 +10,7 @@ use cas_signing::{PublicKey, Publisher, Rights};
 use crate::{
     Library,
     development::dev_name,
-    index::{Index, Release},
+    index::{Index, Release, real_source},
 };
 
 impl Library {
@@ -46,7 +46,7 @@ impl Library {
             taken.extend(lost.cloned());
             for (rights, event) in [
                 (&taken, Event::Revoke { rights: &taken }),
-                (&given, Event::Grant { rights: &given }),
+                (&given, Event::Grant { rights: &given, advance: false }),
             ] {
                 (!rights.is_empty()).then(|| self.record(name, event)).transpose()?;
             }
@@ -64,7 +64,7 @@ impl Library {
             return Ok(());
         }
         let (version, digest) = (Some(&new.manifest.version), Some(new.digest));
-        self.record(name, Event::Install { version, digest, source: &new.source })
+        self.record(name, Event::Install { version, digest, source: &real_source(&new.source) })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Plugins described for people and for programs.
 
-use cas_signing::{PublicKey, Right, Trust};
+use cas_signing::{PublicKey, Right};
 use serde_json::{Value, json};
 
 use crate::{Entry, Origin, Shelf, consent};
@@ -10,13 +10,15 @@ pub(crate) fn key_line(key: &PublicKey) -> String {
 }
 
 /// A line and an object for each key, with the publishers that it is trusted for.
-pub fn signatures(trust: &Trust, signers: &[PublicKey]) -> Vec<(String, Value)> {
+pub fn signatures(shelf: &Shelf, signers: &[PublicKey]) -> Vec<(String, Value)> {
+    let trust = shelf.trust();
     let describe = |key: &PublicKey| {
         let owners = trust.publishers().filter(|(_, publisher)| publisher.vouches_for(key));
         let owners: Vec<_> = owners.map(|(name, _)| &**name).collect();
         let revoked = trust.publishers().any(|(_, publisher)| publisher.revoked_keys.contains(key));
         let standing = match &owners[..] {
             [] if revoked => "revoked".into(),
+            [] if shelf.policy.is_countersigner(key) => "a countersigner of the policy".into(),
             [] => "not trusted".into(),
             owners => format!("trusted for {}", owners.join(", ")),
         };
@@ -94,7 +96,7 @@ impl Shelf {
                 .extend([format!("from {}", release.source), format!("digest {}", release.digest)]);
         }
         if let Origin::Installed(release) = &entry.origin {
-            let signed = signatures(self.trust(), &release.signers).into_iter();
+            let signed = signatures(self, &release.signers).into_iter();
             lines.extend(signed.map(|(line, _)| format!("signed with {line}")));
         }
         lines.extend(self.previous(entry).map(|version| format!("can roll back to {version}")));
@@ -115,7 +117,7 @@ impl Shelf {
     pub fn json(&self, entry: &Entry) -> Value {
         let release = entry.release();
         let signers = release.map_or(&[][..], |release| &release.signers);
-        let signatures = signatures(self.trust(), signers).into_iter().map(|(_, object)| object);
+        let signatures = signatures(self, signers).into_iter().map(|(_, object)| object);
         json!({
             "name": entry.name,
             "version": entry.manifest().map(|manifest| &manifest.version),

@@ -85,6 +85,12 @@ impl Secrets {
         Ok(names.iter().map(|name| (name.clone(), vault(name))).collect())
     }
 
+    /// Of those that are stored. A file that cannot be read fails where a secret is needed.
+    pub(crate) fn names(&self) -> impl Iterator<Item = String> {
+        let Stored { keychain, values, .. } = self.read().unwrap_or_default();
+        keychain.into_iter().chain(values.into_keys())
+    }
+
     /// Two homes of one user share a keychain, and no secret.
     fn account(&self, name: &str) -> String {
         format!("{name} in {}", self.file.parent().unwrap_or(&self.file).display())

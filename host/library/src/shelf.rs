@@ -1,17 +1,21 @@
 //! The library at one moment.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use cas_api::Error;
 use cas_policy::{Package, Policy, Provenance, Subject};
 use cas_ports::Listed;
-use cas_signing::{Inspection, PluginName, Right, Rights, Trust};
+use cas_signing::{Inspection, MAX_PACKAGE_BYTES, PluginName, Right, Rights, Trust};
 use tokio::sync::OnceCell;
 
 use crate::{
-    BUNDLED_PUBLISHER, Entry, Library, Origin, Status,
+    BUNDLED_PUBLISHER, Entry, Library, Origin, Source, Status,
     development::dev_name,
-    disk::{Stamp, stamp},
+    disk::{Stamp, read_bytes, stamp},
     index::{Index, Release},
 };
 
@@ -64,13 +68,19 @@ impl Shelf {
         &self.policy
     }
 
-    /// The variables that are bound to a plugin as secrets. No plugin and no program gets to see one.
+    /// The variables that hold secrets, which no plugin and no program gets to see. A stranger's
+    /// plugin makes none of them one by merely asking, or it could claim `PATH`.
     pub fn secret_names(&self) -> BTreeSet<String> {
         let name = |right: &Right| match right {
             Right::Secret(binding) => Some(binding.split('@').next()?.to_owned()),
             _ => None,
         };
-        self.packages.iter().flat_map(|entry| entry.granted.iter()).filter_map(name).collect()
+        let held = self
+            .packages
+            .iter()
+            .map(|it| if it.is_bundled() { &it.requested } else { &it.granted });
+        let all = held.chain(self.index.grants.values().map(|grant| &grant.revoked));
+        all.flat_map(Rights::iter).filter_map(name).chain(self.library.secrets.names()).collect()
     }
 
     pub fn subject(&self, entry: &Entry) -> Result<Subject, Error> {
@@ -103,6 +113,18 @@ impl Shelf {
         Ok(self.policy.admit(&Subject::Package(
             Package { provenance: Provenance::Unknown, ..package }.into(),
         ))?)
+    }
+
+    /// A package as it would be if it were installed from here with `--yes`.
+    pub fn preview(&self, file: &Path) -> Result<Entry, Error> {
+        let found = cas_signing::inspect(&read_bytes(file, MAX_PACKAGE_BYTES)?);
+        let found =
+            found.map_err(|why| Error::refused("package", format!("{}: {why}", file.display())))?;
+        let release = Release::found(&found, Source::parse(&file.to_string_lossy())?.to_string());
+        let entry = self.entry(Origin::Installed(release.into()));
+        let mut entry = entry.ok_or_else(|| Error::failed("bug", "a package is no script"))?;
+        entry.granted.extend(entry.requested.iter().filter(|it| !it.is_explicit()).cloned());
+        Ok(entry)
     }
 
     fn package(&self, origin: &Origin) -> Result<Package, Error> {

@@ -160,7 +160,11 @@ impl File {
         self.require("plugins.allow", &plugins.allow, |allowed| {
             is_genuine && allowed.iter().any(|it| it.has(name.as_str(), version))
         })
-        .map_err(not(format!("run as version {version}")))?;
+        .map_err(|rule| {
+            let mut listed = value(&plugins.allow).into_iter().flatten();
+            let has_name = is_genuine && listed.any(|it| it.0.1.matches(name.as_str()));
+            (if has_name { format!("run as version {version}") } else { "run".into() }, rule)
+        })?;
         self.require("trust.revoked-digests", &trust.revoked_digests, |all| {
             all.iter().all(|it| it.0 != *digest)
         })

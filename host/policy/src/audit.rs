@@ -44,6 +44,10 @@ impl Log {
         self.folder.join(FILE)
     }
 
+    pub fn exists(&self) -> bool {
+        [FILE, HEAD].iter().any(|name| self.folder.join(name).exists())
+    }
+
     /// A full file is named after its last line's number. Oldest first.
     fn full_files(&self) -> io::Result<Vec<(u64, PathBuf)>> {
         let number = |path: &Path| {

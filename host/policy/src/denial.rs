@@ -76,6 +76,8 @@ impl Denial {
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { plugin, deed, right, rule } = self;
+        // What cas does for itself it does at the user's word.
+        let plugin = if plugin == "cas" { "you" } else { plugin };
         let (name, place) = (&rule.name, rule.place());
         write!(
             f,

@@ -84,7 +84,7 @@ impl fmt::Display for Effect<'_> {
             Self::Run(program) => write!(f, "run {program}"),
             Self::Network => f.write_str("run code with the network"),
             Self::Unconfined => f.write_str("run code with no sandbox"),
-            Self::Build => f.write_str("run a project's build command"),
+            Self::Build => f.write_str("build a project"),
             Self::Read { path, .. } => write!(f, "read {}", path.display()),
             Self::Write { path, .. } => write!(f, "write {}", path.display()),
             Self::Provider(name) => write!(f, "be the provider {name}"),

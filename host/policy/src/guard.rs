@@ -1,6 +1,7 @@
 //! One process's view of the policy, and its way to the audit log.
 
 use std::{
+    fmt::Display,
     path::PathBuf,
     sync::{Arc, Mutex, Once, PoisonError},
 };
@@ -8,17 +9,25 @@ use std::{
 use cas_api::Error;
 
 use crate::{
-    Denial, Policy, Sources,
+    Denial, Policy, Rule, Sources,
     audit::{Entry, Event, Log},
     sources::Text,
 };
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    Nothing,
+    /// Those to what is installed, trusted, granted and stored, which outlast the process.
+    Changes,
+    Everything,
+}
 
 #[derive(Clone)]
 pub struct Logging {
     /// Where the log is, unless the policy names another place.
     pub folder: PathBuf,
-    /// Without it, there is a log only if the policy requires one or says where it is.
-    pub always: bool,
+    /// A policy that requires a log, or says where it is, has everything logged.
+    pub extent: Extent,
     /// Told once, if a log that is not required cannot be written.
     pub warn: Arc<dyn Fn(String) + Send + Sync>,
 }
@@ -37,7 +46,7 @@ impl Guard {
 
     /// The same policy, for work that is logged only if that asks for it.
     pub fn quiet(&self) -> Arc<Self> {
-        Self::new(self.sources.clone(), Logging { always: false, ..self.logging.clone() })
+        Self::new(self.sources.clone(), Logging { extent: Extent::Nothing, ..self.logging.clone() })
     }
 
     pub fn sources(&self) -> &Sources {
@@ -60,14 +69,16 @@ impl Guard {
     }
 
     pub fn is_logging(&self, policy: &Policy) -> bool {
-        self.logging.always
+        self.logging.extent == Extent::Everything
             || policy.audit_folder().is_some()
             || policy.audit_requirement().is_some()
     }
 
     /// Comes before the action, which must not happen if this fails.
     pub fn record(&self, policy: &Policy, plugin: &str, event: Event) -> Result<(), Error> {
-        if !self.is_logging(policy) {
+        if !(self.is_logging(policy)
+            || (self.logging.extent == Extent::Changes && event.is_change()))
+        {
             return Ok(());
         }
         let requirement = policy.audit_requirement();
@@ -86,6 +97,20 @@ impl Guard {
                 Ok(())
             }
         }
+    }
+
+    /// Records a package that its signatures, its manifest or its version do not let in.
+    pub fn refuse_package(&self, plugin: &str, file: impl Display, error: Error) -> Error {
+        let is_refusal = matches!(&*error.code, "signature" | "manifest" | "package" | "downgrade");
+        if let (true, Ok(policy)) = (is_refusal, self.policy()) {
+            let (deed, right) =
+                (format!("run, since {}", error.message), format!("plugin:{plugin}"));
+            self.deny(
+                &policy,
+                Denial::new(plugin, deed, right, Rule::new("the check of packages", file)),
+            );
+        }
+        error
     }
 
     /// Records a denial, which stands whether or not that works.

@@ -24,7 +24,7 @@ pub use denial::{Denial, Rule};
 pub use effect::Effect;
 pub use file::{File, Standing};
 pub use gate::{Bounds, Gate};
-pub use guard::{Guard, Logging};
+pub use guard::{Extent, Guard, Logging};
 pub use layer::{Layer, decide};
 pub use policy::Policy;
 pub use sources::Sources;

@@ -63,7 +63,7 @@ impl Policy {
         let grantable = requested.grantable();
         let mut granted: Rights = grantable.named("command").into_iter().collect();
         for file::GrantWord(word) in lists.flat_map(|(_, words)| words.get_ref()) {
-            let rights: Vec<Right> = if word.eq_ignore_ascii_case("all") {
+            let rights: Vec<Right> = if word == "all" {
                 requested.iter().filter(|right| !right.is_explicit()).cloned().collect()
             } else {
                 grantable.named(word)
@@ -71,6 +71,12 @@ impl Policy {
             granted.extend(Rights::from_iter(rights).beyond(&granted).iter().cloned());
         }
         Some(granted)
+    }
+
+    pub fn is_countersigner(&self, key: &PublicKey) -> bool {
+        let mut listed =
+            self.files.iter().filter_map(|file| value(&file.body.trust.countersigners)).flatten();
+        listed.any(|id| id.0 == key.fingerprint())
     }
 
     /// Each list that a model's name must be in.

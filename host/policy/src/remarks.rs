@@ -1,12 +1,14 @@
 //! What is valid in a policy, and yet may not do what its author means.
 
+use cas_signing::Manifest;
+
 use crate::{
     File, Standing,
     file::{Names, Publisher, value},
 };
 
 impl File {
-    pub fn remarks(&self) -> Vec<String> {
+    pub fn remarks(&self, bundled: &[&Manifest]) -> Vec<String> {
         let (body, mut remarks) = (&self.body, Vec::new());
         let (plugins, trust, audit) = (&body.plugins, &body.trust, &body.audit);
         let mut remark =
@@ -16,7 +18,22 @@ impl File {
             value(&trust.user_keys) != Some(&false) && trust.countersigners.is_none();
         let allowed = value(&plugins.allow).into_iter().flatten().map(|releases| &releases.0);
         let limited = body.ceiling.plugins.keys().map(|names| names.get_ref());
-        let mut unproven: Vec<_> = (allowed.chain(body.grants.keys()).chain(limited))
+        let named: Vec<_> = allowed.chain(body.grants.keys()).chain(limited).collect();
+        for Names(text, names) in named.iter().filter(|it| it.0.to_lowercase().starts_with("cas/"))
+        {
+            let is_known = bundled.iter().any(|manifest| names.matches(manifest.name.as_str()));
+            remark(!is_known, &format!("no bundled plugin is called `{text}`"));
+        }
+        for name in value(&body.models.providers).into_iter().flatten() {
+            let is_known =
+                bundled.iter().flat_map(|it| &it.providers).any(|it| name.matches(&it.name));
+            remark(!is_known, &format!("no bundled plugin has the provider `{name}`"));
+        }
+        remark(
+            has_own_keys && body.grants.keys().any(|names| names.0 == "*"),
+            "the grant for `*` goes to any code that a user signs",
+        );
+        let mut unproven: Vec<_> = (named.iter())
             .filter_map(|Names(names, _)| Some(names.split_once('/')?.0.to_lowercase()))
             .filter(|name| {
                 name != "cas" && !trust.publishers.contains_key(&Publisher(name.clone()))
@@ -55,6 +72,26 @@ impl File {
             body.ceiling.http.is_some() && plugins.registries.is_none(),
             "with no `plugins.registries`, `cas plugin install` and `publish` reach any host",
         );
+        #[cfg(unix)]
+        if self.standing == Standing::System {
+            use std::{os::unix::fs::MetadataExt, path::Path};
+
+            let lacks =
+                |path: &Path, bits| path.metadata().is_ok_and(|it| it.mode() & bits != bits);
+            let mut above = self
+                .path
+                .ancestors()
+                .skip(1)
+                .filter(|it| it.starts_with(crate::sources::SYSTEM[0]));
+            remark(
+                lacks(&self.path, 0o004) || above.any(|folder| lacks(folder, 0o005)),
+                "ordinary users cannot read it or its folder, so cas stops for them",
+            );
+            remark(
+                value(&audit.folder).is_some_and(|folder| !folder.0.is_dir()),
+                "`audit.folder` is not there, so nothing can be logged",
+            );
+        }
         if self.standing == Standing::User {
             let moves_log = audit.folder.is_some()
                 || audit.rotate_kib.is_some()

@@ -72,6 +72,9 @@ pub trait Permit: fmt::Debug + Send + Sync {
 
     fn check_readable(&self, real: &Path) -> Result<(), Error>;
 
+    /// For a folder that is granted, and that the sandbox hides all the same.
+    fn refuse_folder(&self, real: &Path) -> Error;
+
     /// Decides once more, and logs the run. Nothing may start if it fails.
     fn start(&self, command: &[String], confined: bool) -> Result<(), Error>;
 

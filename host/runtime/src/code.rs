@@ -92,7 +92,17 @@ impl Code {
                 inner.loaded.get().cloned().map_or_else(|| inner.load().map(Arc::new), Ok)?;
             Ok(inner.loaded.get_or_init(|| loaded).clone())
         };
-        tokio::task::spawn_blocking(load).await.map_err(|panic| self.0.unloadable(panic))?
+        let loaded =
+            tokio::task::spawn_blocking(load).await.map_err(|panic| self.0.unloadable(panic))?;
+        loaded.map_err(|error| match &self.0.location {
+            Location::File(..) => self.runtime().options.guard.refuse_package(
+                self.manifest().name.as_str(),
+                self.place(),
+                error,
+            ),
+            // One that is being installed, where the refusal is logged.
+            Location::Memory(_) => error,
+        })
     }
 }
 

@@ -232,8 +232,7 @@ impl OsSandbox {
         let literal = |arg: &String| if launch.for_program { arg.clone() } else { expand(arg) };
         command.extend(launch.args.iter().map(literal));
         if let Some(hidden) = launch.directory.as_ref().filter(|place| !rules.allows(place)) {
-            let why = format!("the sandbox does not show {} to a program", hidden.display());
-            return Err(Error::refused("denied", why));
+            return Err(launch.permit.refuse_folder(hidden));
         }
         let mut spec = Spec::new(command, launch.directory.clone().unwrap_or(work), rules);
         (spec.env, spec.network) = (env, launch.network);

@@ -10,7 +10,10 @@ pub enum PolicyCommand {
     /// Validate the files that are in force, or one that is to become a system file
     Check { file: Option<PathBuf> },
     /// Show what a plugin requests, is granted, is limited to, and can do
-    Explain { plugin: String },
+    Explain {
+        /// Its name, or a .wasm file that is not installed
+        plugin: String,
+    },
 }
 
 #[derive(Args)]
@@ -46,7 +49,7 @@ pub enum AuditCommand {
     Verify {
         /// A hash that an earlier check printed, which must still be in the chain
         #[arg(long, value_name = "HASH")]
-        anchor: Option<String>,
+        anchor: Option<cas_signing::Digest>,
     },
 }
 

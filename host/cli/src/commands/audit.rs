@@ -3,9 +3,11 @@
 use std::{collections::VecDeque, io, process::ExitCode};
 
 use cas_api::{CleanText, Error};
-use cas_policy::audit::{Line, Log};
+use cas_policy::audit::{Fault, Line, Log};
+use cas_signing::Digest;
 use jiff::{Span, Timestamp, Zoned, civil::DateTime, tz::TimeZone};
 use serde_json::{Map, Value};
+use wildmatch::WildMatch;
 
 use crate::{
     args::admin::{Audit, AuditCommand},
@@ -23,14 +25,15 @@ type Record = Map<String, Value>;
 pub fn run(setup: &Setup, args: Audit, json: bool) -> Result<ExitCode, Error> {
     let guard = setup.library.guard();
     let log = match args.from.clone() {
-        Some(folder) if !folder.is_dir() => {
-            return Err(Error::usage("audit", format!("{} is no folder", folder.display())));
+        Some(folder) if !Log::at(folder.clone()).exists() => {
+            return Err(Error::usage("audit", format!("{} holds no audit log", folder.display()))
+                .hint("Under a policy's `audit.folder`, each user has a folder of their own."));
         }
         Some(folder) => Log::at(folder),
         None => guard.log(&*guard.policy()?),
     };
     match &args.command {
-        Some(AuditCommand::Verify { anchor }) => verify(&log, anchor.as_deref(), json),
+        Some(AuditCommand::Verify { anchor }) => verify(&log, *anchor, args.from.is_some(), json),
         None => list(&log, &args, json).map(|()| ExitCode::SUCCESS),
     }
 }
@@ -39,12 +42,37 @@ fn unreadable(log: &Log) -> impl Fn(io::Error) -> Error {
     move |cause| Error::failed("audit", format!("cannot read {}: {cause}", log.file().display()))
 }
 
-fn verify(log: &Log, anchor: Option<&str>, json: bool) -> Result<ExitCode, Error> {
-    let found = log.verify(anchor).map_err(unreadable(log))?;
+/// A shipper copies the lines and not the head.
+fn verify(
+    log: &Log,
+    anchor: Option<Digest>,
+    may_be_copy: bool,
+    json: bool,
+) -> Result<ExitCode, Error> {
+    let anchor = anchor.map(|hash| hash.to_string());
+    let mut found = log.verify(anchor.as_deref()).map_err(unreadable(log))?;
+    let cause = match (found.has_head, found.lines) {
+        (true, _) => None,
+        (_, 0) => Some("there is no log: nothing has been logged, or it was removed"),
+        _ if may_be_copy => {
+            console::note("There is no audit.head, so only --anchor can show a cut at the end.");
+            None
+        }
+        _ => Some("audit.head is gone, so the end cannot be checked"),
+    };
+    found.faults.extend(cause.map(|cause| Fault {
+        file: log.file(),
+        line: None,
+        cause: cause.into(),
+    }));
     if json {
         console::print_json(&found)?;
     } else if found.faults.is_empty() {
-        let last = found.hash.iter().map(|hash| format!("; the last hash is {hash}"));
+        let dropped =
+            (found.dropped > 0).then(|| format!(", after {} that rotation dropped", found.dropped));
+        let last = dropped
+            .into_iter()
+            .chain(found.hash.iter().map(|hash| format!("; the last hash is {hash}")));
         let text = format!("ok: {} lines are unbroken{}\n", found.lines, last.collect::<String>());
         console::print(&CleanText::visible(&text))?;
     }
@@ -55,24 +83,22 @@ fn verify(log: &Log, anchor: Option<&str>, json: bool) -> Result<ExitCode, Error
         found.faults.iter().take(MOST_FAULTS_SHOWN).map(|it| it.to_string()).collect();
     let more = found.faults.len() - lines.len();
     lines.extend((more > 0).then(|| format!("and {more} more, which --json lists")));
-    Err(Error::failed(
-        "audit",
-        format!("the audit log is not as it was written:\n{}", lines.join("\n")),
-    ))
+    Err(Error::failed("audit", format!("the audit log does not verify:\n{}", lines.join("\n"))))
 }
 
 fn list(log: &Log, args: &Audit, json: bool) -> Result<(), Error> {
     let [since, until] =
         [&args.since, &args.until].map(|text| text.as_deref().map(moment).transpose());
     let (since, until) = (since?, until?);
+    let names = args.plugin.as_deref().map(WildMatch::new_case_insensitive);
     let fits = |record: &Record| {
         let (event, plugin) = (text(record, "event"), text(record, "plugin"));
         let time = text(record, "time").parse::<Timestamp>().ok();
-        let is_named = |name: &String| {
+        let is_named = |name: &WildMatch| {
             let short = plugin.trim_end_matches("@dev").rsplit('/').next().unwrap_or_default();
-            name.eq_ignore_ascii_case(plugin) || name.eq_ignore_ascii_case(short)
+            name.matches(plugin) || name.matches(short)
         };
-        args.plugin.as_ref().is_none_or(is_named)
+        names.as_ref().is_none_or(is_named)
             && (args.event.is_empty() || args.event.iter().any(|it| it.eq_ignore_ascii_case(event)))
             && (!args.denied || event == "denial")
             && since.is_none_or(|since| time >= Some(since))
@@ -112,7 +138,7 @@ impl Printer {
             return console::print_json(record);
         }
         let time = text(record, "time").parse::<Timestamp>().unwrap_or_default();
-        let time = time.to_zoned(self.zone.clone()).strftime("%Y-%m-%d %H:%M:%S");
+        let time = time.to_zoned(self.zone.clone()).strftime("%Y-%m-%d %H:%M:%S %Z");
         let (event, plugin) = (text(record, "event"), text(record, "plugin"));
         let line = format!("{time}  {event:<7}  {plugin}  {}", details(record)).replace('\n', " ");
         console::print(&CleanText::visible(&format!("{}\n", line.trim_end())))

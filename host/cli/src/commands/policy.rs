@@ -20,17 +20,18 @@ pub async fn run(setup: &Setup, command: PolicyCommand, json: bool) -> Result<()
 fn check(setup: &Setup, draft: Option<&Path>, json: bool) -> Result<(), Error> {
     let guard = setup.library.guard();
     if let Some(path) = draft {
-        return report(&[guard.sources().draft(path)?], None, json);
+        return report(setup, &[guard.sources().draft(path)?], None, json);
     }
     let policy = guard.policy()?;
-    report(policy.files(), policy.id(), json)
+    report(setup, policy.files(), policy.id(), json)
 }
 
-fn report(files: &[File], id: Option<&str>, json: bool) -> Result<(), Error> {
+fn report(setup: &Setup, files: &[File], id: Option<&str>, json: bool) -> Result<(), Error> {
+    let bundled: Vec<_> = setup.library.bundles().iter().map(|it| &*it.manifest).collect();
     if json {
         let object = |file: &File| {
             let system = file.standing == Standing::System;
-            json!({ "file": file.path.to_string_lossy(), "system": system, "remarks": file.remarks() })
+            json!({ "file": file.path.to_string_lossy(), "system": system, "remarks": file.remarks(&bundled) })
         };
         return console::print_json(
             &json!({ "id": id, "files": Vec::from_iter(files.iter().map(object)) }),
@@ -39,7 +40,7 @@ fn report(files: &[File], id: Option<&str>, json: bool) -> Result<(), Error> {
     let mut text = String::from(if files.is_empty() { "there is no policy file\n" } else { "" });
     for file in files {
         text += &format!("ok  {}\n", file.path.display());
-        text.extend(file.remarks().iter().map(|remark| format!("    note: {remark}\n")));
+        text.extend(file.remarks(&bundled).iter().map(|remark| format!("    note: {remark}\n")));
     }
     text.extend(id.map(|id| format!("the audit log calls this policy {id}\n")));
     console::print(&CleanText::visible(&text))
@@ -47,7 +48,11 @@ fn report(files: &[File], id: Option<&str>, json: bool) -> Result<(), Error> {
 
 async fn explain(setup: &Setup, name: &str, json: bool) -> Result<(), Error> {
     let shelf = setup.library.shelf()?;
-    let entry = shelf.find(name).await?;
+    let offered = name.ends_with(".wasm").then(|| shelf.preview(name.as_ref())).transpose()?;
+    let entry = match &offered {
+        Some(entry) => entry,
+        None => shelf.find(name).await?,
+    };
     let providers = setup.providers(&shelf).into_iter().filter(|(it, _)| it.name == entry.name);
     let address = |(_, it): (_, crate::providers::Settings)| {
         Some((it.entry.name.clone(), it.url().ok()?.origin().ascii_serialization()))
@@ -101,7 +106,13 @@ fn cells(row: &Row, rules: &[&Rule]) -> [String; 5] {
     });
     let requested = if row.requested { "yes" } else { "no" };
     let granted = extent(&Vec::from_iter(row.granted.iter().map(Right::to_string)));
-    [row.right.clone(), requested.into(), granted, ceiling, extent(&row.effective)]
+    [
+        row.right.trim_end_matches('@').into(),
+        requested.into(),
+        granted,
+        ceiling,
+        extent(&row.effective),
+    ]
 }
 
 /// Those that are no right of the plugin's and still bear on it: key, value and rule.
@@ -125,7 +136,9 @@ fn limits<'r>(
         policy.cap(subject, limit).map(|cap| (limit.key(), cap.amount.into(), cap.rule))
     };
     let mut limits: Vec<_> = Limit::ALL.into_iter().filter(bears).filter_map(cap).collect();
-    for (key, effect) in [("run-network", Effect::Network), ("unconfined", Effect::Unconfined)] {
+    for (key, effect) in
+        [("run-network", Effect::Network), ("runs with no sandbox", Effect::Unconfined)]
+    {
         let rule = policy.check(subject, &effect).err().filter(|_| runs);
         limits.extend(rule.map(|rule| (key, false.into(), rule)));
     }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use cas_api::Error;
 use cas_library::{BUNDLED_PUBLISHER, Entry, Shelf};
+use cas_policy::Effect;
 use cas_ports::Provider;
 use cas_runtime::ProviderPlugin;
-use cas_signing::{Manifest, Right};
+use cas_signing::{Manifest, Right, Rights};
 
 use super::Setup;
 use crate::{
@@ -27,7 +28,7 @@ impl Setup {
                     entry: entry.clone(),
                     selected: false,
                     config: own.map(|(_, config)| config.clone()).unwrap_or_default(),
-                    granted: plugin.granted.clone(),
+                    granted: usable(shelf, plugin),
                 };
                 all.push((plugin, settings));
             }
@@ -102,6 +103,18 @@ impl Setup {
         }
         Ok(())
     }
+}
+
+/// Its grant, less the variables that the policy keeps from it.
+fn usable(shelf: &Shelf, plugin: &Entry) -> Rights {
+    let subject = shelf.subject(plugin);
+    let is_kept = |right: &&Right| {
+        !matches!(right, Right::Variable(_))
+            || subject
+                .as_ref()
+                .is_ok_and(|it| shelf.policy().check(it, &Effect::Use(right)).is_ok())
+    };
+    plugin.granted.iter().filter(is_kept).cloned().collect()
 }
 
 pub(super) fn manifests(shelf: &Shelf) -> Vec<&Manifest> {

@@ -23,6 +23,8 @@ pub enum Event<'a> {
     Disable,
     Grant {
         rights: &'a Rights,
+        /// Whether a policy gave them, and not the user.
+        advance: bool,
     },
     Revoke {
         rights: &'a Rights,
@@ -77,6 +79,8 @@ pub enum Event<'a> {
         path: &'a Path,
         bytes: usize,
     },
+    /// The head was gone, so nothing shows whether lines were cut from before this one.
+    HeadLost,
     /// The first line of a new file. The lines up to `dropped` are no longer kept.
     Rotate {
         dropped: u64,
@@ -84,10 +88,41 @@ pub enum Event<'a> {
 }
 
 impl Event<'_> {
-    pub const NAMES: [&'static str; 17] = [
-        "install", "remove", "enable", "disable", "grant", "revoke", "trust", "secret", "denial",
-        "command", "use", "model", "request", "run", "ran", "write", "rotate",
+    pub const NAMES: [&'static str; 18] = [
+        "install",
+        "remove",
+        "enable",
+        "disable",
+        "grant",
+        "revoke",
+        "trust",
+        "secret",
+        "denial",
+        "command",
+        "use",
+        "model",
+        "request",
+        "run",
+        "ran",
+        "write",
+        "head-lost",
+        "rotate",
     ];
+
+    pub(crate) fn is_change(&self) -> bool {
+        use Event::*;
+        matches!(
+            self,
+            Install { .. }
+                | Remove
+                | Enable
+                | Disable
+                | Grant { .. }
+                | Revoke { .. }
+                | Trust { .. }
+                | Secret { .. }
+        )
+    }
 }
 
 fn lossy<S: serde::Serializer>(path: &&Path, to: S) -> Result<S::Ok, S::Error> {

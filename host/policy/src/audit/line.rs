@@ -28,6 +28,7 @@ pub struct Sealed {
     pub seq: u64,
     pub prev: String,
     pub hash: String,
+    pub event: String,
     pub dropped: Option<u64>,
 }
 

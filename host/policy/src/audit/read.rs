@@ -40,6 +40,10 @@ pub struct Verified {
     pub lines: u64,
     /// The hash of the last line, which vouches for all before it.
     pub hash: Option<String>,
+    /// How many earlier lines rotation has dropped.
+    pub dropped: u64,
+    /// Without the head, a cut at the end does not show.
+    pub has_head: bool,
     pub faults: Vec<Fault>,
 }
 
@@ -91,6 +95,8 @@ impl Log {
                 first = Some((sealed.seq, fault(String::new())));
             }
             result.faults.extend(last.and_then(|last| gap(&last, &sealed)).map(fault));
+            let lost = || fault(format!("{HEAD} was gone, so lines may have been cut before this"));
+            result.faults.extend((sealed.event == "head-lost").then(lost));
             dropped = dropped.max(sealed.dropped.unwrap_or(0));
             is_anchored |= anchor.is_some_and(|anchor| anchor.eq_ignore_ascii_case(&sealed.hash));
             let link = Link { seq: sealed.seq, hash: sealed.hash };
@@ -103,17 +109,19 @@ impl Log {
                 .faults
                 .insert(0, Fault { cause: missing(dropped + 1, seq - 1, "before this"), ..fault });
         }
+        (result.dropped, result.has_head) = (dropped, head.is_some());
         let ending = match head.map(|head| head.last.seq) {
-            None if result.lines > 0 => {
-                Some(format!("{HEAD} is gone, so the end cannot be checked"))
-            }
             Some(_) if has_head || (last.is_none() && result.lines > 0) => None,
             Some(seq) if seq > highest => Some(missing(highest + 1, seq, "at the end")),
             Some(seq) => Some(format!("entry {seq} is not the one that {HEAD} names")),
             None => None,
         };
-        let unanchored =
-            anchor.filter(|_| !is_anchored).map(|it| format!("no line has the hash {it}"));
+        let unanchored = anchor.filter(|_| !is_anchored).map(|hash| match dropped {
+            0 => format!("no line has the hash {hash}"),
+            _ => format!(
+                "no line has the hash {hash}, but rotation has dropped entries 1 to {dropped}"
+            ),
+        });
         let causes = ending.into_iter().chain(unanchored);
         result.faults.extend(causes.map(|cause| Fault { file: self.file(), line: None, cause }));
         result.hash = last.map(|last| last.hash);

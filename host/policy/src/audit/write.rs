@@ -38,6 +38,7 @@ struct Writer {
     head: Head,
     file: File,
     is_durable: bool,
+    has_lost_head: bool,
 }
 
 impl Log {
@@ -49,6 +50,9 @@ impl Log {
         is_durable: bool,
     ) -> io::Result<()> {
         let mut writer = self.writer(is_durable)?;
+        if writer.has_lost_head {
+            writer.add(&Entry { policy: entry.policy, plugin: "cas", event: Event::HeadLost })?;
+        }
         let full = self.folder.join(format!("{FILE}.{:010}", writer.head.last.seq));
         // A log that may only be appended to cannot be renamed, and grows on.
         if writer.head.bytes >= full_bytes && fs::rename(self.file(), full).is_ok() {
@@ -70,9 +74,9 @@ impl Log {
     fn writer(&self, is_durable: bool) -> io::Result<Writer> {
         self.make_folder()?;
         let head_file = Locked::wait(self.open(HEAD, false)?, File::try_lock)?;
-        let (mut head, mut file) =
-            (Head::read(&head_file.0).unwrap_or_default(), self.open(FILE, true)?);
+        let (head, mut file) = (Head::read(&head_file.0), self.open(FILE, true)?);
         let bytes = file.metadata()?.len();
+        let (has_lost_head, mut head) = (head.is_none() && bytes > 0, head.unwrap_or_default());
         if bytes != head.bytes {
             // A writer died before it wrote the head, or the log was changed. A later line than the
             // head knows is followed; after an earlier one the gap stays, for all to see.
@@ -83,26 +87,53 @@ impl Log {
             file.write_all(if is_ended { b"" } else { b"\n" })?;
             head.bytes = bytes + u64::from(!is_ended);
         }
-        Ok(Writer { head_file, head, file, is_durable })
+        Ok(Writer { head_file, head, file, is_durable, has_lost_head })
     }
 
     fn make_folder(&self) -> io::Result<()> {
-        if self.folder.symlink_metadata().is_err() {
-            let mut builder = fs::DirBuilder::new();
-            #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut builder, self.mode(0o750));
-            builder.recursive(true).create(&self.folder)?;
-        }
-        if !self.is_collected {
-            return Ok(());
+        let mut builder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(
+            &mut builder,
+            if self.is_collected { 0o750 } else { 0o700 },
+        );
+        // The shared folder is the administrator's to make: this user's would keep the others out.
+        match builder.recursive(!self.is_collected).create(&self.folder) {
+            Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => return Err(cause),
+            _ if !self.is_collected => return Ok(()),
+            _ => {}
         }
         let about = self.folder.symlink_metadata()?;
-        require(about.is_dir() && is_own(&about), &self.folder, "is not a folder of this user's")
+        require(about.is_dir() && is_own(&about), &self.folder, "is not a folder of this user's")?;
+        #[cfg(unix)]
+        if std::os::unix::fs::MetadataExt::mode(&about) & 0o050 != 0o050 {
+            self.make_without_umask()?;
+        }
+        Ok(())
     }
 
+    /// A chmod would clear the bit by which new files get the shipper's group, and the umask is
+    /// every thread's. So a shell makes the folder again, which works only while it is empty.
     #[cfg(unix)]
-    fn mode(&self, collected: u32) -> u32 {
-        if self.is_collected { collected } else { collected & 0o700 }
+    fn make_without_umask(&self) -> io::Result<()> {
+        let mut shell = std::process::Command::new("/bin/sh");
+        shell.args(["-c", "umask 027 && rmdir \"$0\" && mkdir \"$0\""]).arg(&self.folder);
+        let made = shell.env_clear().env("PATH", "/usr/bin:/bin").output()?.status.success();
+        require(made, &self.folder, "is not open to its group")
+    }
+
+    /// A collected log is the group's to read, whatever the user's umask is.
+    #[cfg_attr(not(unix), allow(unused_variables, reason = "only Unix has modes"))]
+    fn let_group(&self, file: &File, about: &fs::Metadata) -> io::Result<()> {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::PermissionsExt;
+            let mode = about.permissions().mode();
+            if self.is_collected && mode & 0o040 == 0 {
+                return file.set_permissions(fs::Permissions::from_mode(mode | 0o040));
+            }
+        }
+        Ok(())
     }
 
     /// A link to `/dev/null` would take every line and keep none.
@@ -114,12 +145,14 @@ impl Log {
 
             use rustix::fs::OFlags;
             let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
-            options.mode(self.mode(0o640)).custom_flags(flags);
+            options.mode(0o600).custom_flags(flags);
         }
         let opened = options.read(true).write(true).append(append).create(true).open(&path);
         let file = opened
             .or_else(|cause| require(!path.is_symlink(), &path, "is a link").and(Err(cause)))?;
-        require(file.metadata()?.is_file(), &path, "is not a regular file").map(|()| file)
+        let about = file.metadata()?;
+        require(about.is_file(), &path, "is not a regular file")?;
+        self.let_group(&file, &about).map(|()| file)
     }
 }
 

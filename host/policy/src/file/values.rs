@@ -152,7 +152,7 @@ pub struct WholeKey(pub PublicKey);
 
 written!(WholeKey, |text| {
     // The text is not repeated: it may be a private key.
-    let advice = "give the text of KEY.pub, or ALGORITHM:HEX as `cas plugin trust --json` shows it";
+    let advice = "give the text of KEY.pub, or ALGORITHM:HEX as `cas plugin keygen` and `verify --json` show it";
     text.parse().map(Self).map_err(|why| format!("a key: {why}; {advice}"))
 });
 
@@ -308,9 +308,19 @@ impl Registry {
 pub struct GrantWord(pub String);
 
 written!(GrantWord, |text| {
-    let kind = text.split(':').next().unwrap_or_default().to_lowercase();
-    if text.eq_ignore_ascii_case("all") || Right::KINDS.contains(&&*kind) {
-        return Ok(Self(text.to_owned()));
+    let (kind, object) = text.split_once(':').unwrap_or((text, ""));
+    match (&*kind.to_lowercase(), object) {
+        (kind, "") if kind == "all" || Right::KINDS.contains(&kind) => Ok(Self(kind.to_owned())),
+        (kind @ ("http" | "private"), _) => {
+            Ok(Self(format!("{kind}:{}", origins::pattern(object, origins::WEB)?)))
+        }
+        ("workspaces", _) => text.to_lowercase().parse::<Right>().map(|it| Self(it.to_string())),
+        (kind, _) if Right::KINDS.contains(&kind) => {
+            format!("{kind}:{object}").parse::<Right>().map(|it| Self(it.to_string()))
+        }
+        _ => Err(format!(
+            "`{text}` is not `all` or a right; those start with {}",
+            Right::KINDS.join(", ")
+        )),
     }
-    Err(format!("`{text}` is not `all` or a right; those start with {}", Right::KINDS.join(", ")))
 });

@@ -102,6 +102,15 @@ impl Permit for RunPermit {
         checked.map_err(|rule| bounds.deny(effect, effect.right(), rule))
     }
 
+    fn refuse_folder(&self, real: &Path) -> Error {
+        let rule = Rule::built_in("the sandbox").remedy(
+            "It shows a folder that is there, unless the grant is of the whole home or above.",
+        );
+        let (deed, right) =
+            (format!("run a program in {}", real.display()), format!("files:{}", real.display()));
+        self.gate.bounds().map_or_else(|error| error, |bounds| bounds.deny(deed, right, rule))
+    }
+
     fn start(&self, command: &[String], confined: bool) -> Result<(), Error> {
         let bounds = self.gate.bounds()?;
         let program = command.first().map_or("", |program| program);

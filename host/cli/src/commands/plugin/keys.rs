@@ -44,9 +44,10 @@ pub fn generate(out: &Path, algorithm: Algorithm) -> Result<String, Error> {
     write_new(out, key.to_pem().map_err(failed)?.as_bytes(), 0o600)?;
     write_new(&public_file, key.public().to_pem().map_err(failed)?.as_bytes(), 0o644)?;
     Ok(format!(
-        "wrote {}, to keep secret, and {}, to hand out\nfingerprint {}",
+        "wrote {}, to keep secret, and {}, to hand out\nfor a policy {}\nfingerprint {}",
         out.display(),
         public_file.display(),
+        key.public(),
         key.public().fingerprint()
     ))
 }
@@ -72,7 +73,7 @@ pub fn verify(shelf: &Shelf, file: &Path, json: bool) -> Result<(), Error> {
         .and_then(|_| cas_runtime::interfaces::check(manifest, &found.interfaces));
     let verdict = shelf.check_package(&found).and(verdict);
     let (lines, objects): (Vec<_>, Vec<_>) =
-        cas_library::signatures(shelf.trust(), &found.signers).into_iter().unzip();
+        cas_library::signatures(shelf, &found.signers).into_iter().unzip();
     if json {
         console::print_json(&json!({
             "name": manifest.name,

@@ -9,7 +9,7 @@ use std::{
 
 use cas_api::Error;
 use cas_library::{Library, read_bytes, read_text, write_over};
-use cas_policy::{Effect, Gate, Subject, audit::Event};
+use cas_policy::{Effect, Gate, Subject, audit::Event, disk::resolve};
 use cas_signing::{MAX_MANIFEST_BYTES, MAX_PACKAGE_BYTES, Manifest};
 use tokio::process::Command;
 use wasi_preview1_component_adapter_provider::{
@@ -20,6 +20,7 @@ use wasi_preview1_component_adapter_provider::{
 use wasmparser::{Parser, Payload};
 
 use super::keys;
+use crate::wiring::absolute;
 
 const DEFAULT_OUTPUT: &str = "plugin.wasm";
 /// How much of a failed build's output is shown, where it is not shown as it comes.
@@ -49,8 +50,17 @@ impl Project {
 
     /// Returns the unsigned package. With `quiet`, the tools' output is only in the error.
     pub async fn build(&self, library: &Arc<Library>, quiet: bool) -> Result<Vec<u8>, Error> {
-        let build = &self.manifest.build;
-        if let Some(file) = build.world.as_ref().map(|file| self.directory.join(file)) {
+        Gate::new(library.guard().clone(), Subject::Host, Vec::new())
+            .bounds()?
+            .check(&Effect::Build)?;
+        let (build, inside) = (&self.manifest.build, resolve(&absolute(&self.directory)?));
+        if let Some(file) = build.world.as_ref().map(|file| resolve(&inside.join(file))) {
+            if !file.starts_with(&inside) || file.extension().is_none_or(|it| it != "wit") {
+                return Err(Error::usage(
+                    "manifest",
+                    "`build.world` must be a .wit file in the project",
+                ));
+            }
             let world = cas_runtime::interfaces::world(&self.manifest);
             if fs::read_to_string(&file).ok().as_ref() != Some(&world) {
                 write_over(&file, world.as_bytes())?;
@@ -65,11 +75,10 @@ impl Project {
 
     async fn run(&self, library: &Arc<Library>, line: &str, quiet: bool) -> Result<(), Error> {
         let [shell, flag] = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
-        let gate = Gate::new(library.guard().clone(), Subject::Host, Vec::new());
-        let (bounds, words) = (gate.bounds()?, [line.to_owned()]);
-        let contents = bounds.policy.audits_contents().then_some(&words[..]);
-        bounds.pass(
-            &Effect::Build,
+        let words = [line.to_owned()];
+        let contents = library.guard().policy()?.audits_contents().then_some(&words[..]);
+        library.record(
+            "cas",
             Event::Run { program: shell, network: true, sandbox: false, contents },
         )?;
         let mut command = Command::new(shell);
