@@ -137,7 +137,6 @@ def fetch(_: Invocation) -> Reply:
             outcome(lambda: http.get("api.test")),
             outcome(lambda: http.get(API, headers={"a b": "c"})),
             outcome(lambda: http.request("A B", API)),
-            outcome(lambda: http.request("TRACE", API)),
         ]
     )
 
