@@ -61,8 +61,14 @@ fn main() {
         provenance: Provenance::Unknown,
     }));
     let rights = [Right::ReadTabs, Right::Files("docs".into()), Right::Http(ORIGIN.into())];
-    let layers =
-        vec![Layer { rule: Rule::built_in("a layer"), rights: rights.into_iter().collect() }; 2];
+    let layers = vec![
+        Layer {
+            rule: Rule::built_in("a layer"),
+            rights: rights.into_iter().collect(),
+            is_grant: true
+        };
+        2
+    ];
     let gate = Gate::new(guard.clone(), subject.clone(), layers.clone());
 
     let mut plain = fs::File::create(home.path().join("plain")).unwrap();

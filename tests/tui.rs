@@ -193,7 +193,7 @@ fn suspension_gives_the_terminal_back_until_it_is_over() {
 fn a_panic_restores_the_terminal_and_stays_readable() {
     if std::env::var_os("CAS_TEST_PANIC").is_some() {
         // Leaked, so that it is the panic hook that has to do the restoring.
-        std::mem::forget(cas_tui::terminal::Screen::enter().unwrap());
+        std::mem::forget(cas_tui::terminal::Screen::enter(true).unwrap());
         panic!("on purpose");
     }
     let (cas, this) = (Cas::new().set("CAS_TEST_PANIC", "1"), std::env::current_exe().unwrap());

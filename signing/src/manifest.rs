@@ -52,6 +52,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
+    Advisor,
     Command,
     Intent,
     Provider,
@@ -64,6 +65,10 @@ pub struct CommandEntry {
     pub name: String,
     #[serde(default)]
     pub description: String,
+    /// With it, a message without a slash runs the command only if the name is followed by one word
+    /// that fits one of these patterns. `""` stands for no word.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bare: Option<Vec<String>>,
 }
 
 /// The plugin makes commands of the user's loose scripts.
@@ -153,6 +158,9 @@ pub struct Capabilities {
     /// Fixed origins. `https://*.example.com` stands for those of its subdomains.
     #[serde(skip_serializing_if = "is_default")]
     pub http: Vec<Url>,
+    /// Any origin that the user agrees to when a command first connects to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub http_ask: bool,
     /// The origin of the provider address that the user configured.
     #[serde(skip_serializing_if = "is_default")]
     pub endpoint: bool,

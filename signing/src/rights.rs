@@ -15,6 +15,7 @@ pub enum Right {
     /// Gets the messages that start with this name.
     Command(String),
     Intent,
+    Advisor,
     Runner,
     /// `NAME@ORIGINS`: an update that moves a provider's default address asks again.
     Provider(String),
@@ -28,6 +29,8 @@ pub enum Right {
     State(u64),
     /// An origin, perhaps with a wildcard for its subdomains.
     Http(String),
+    /// It may ask the user for any origin. A yes for good is an `Http` that no manifest asks for.
+    HttpAsk,
     /// That origin's name may lead to a private address. No manifest asks for it.
     Private(String),
     Endpoint,
@@ -45,9 +48,10 @@ pub enum Right {
 
 impl Right {
     /// What each text form starts with.
-    pub const KINDS: [&str; 18] = [
+    pub const KINDS: [&str; 20] = [
         "command",
         "intent",
+        "advisor",
         "runner",
         "provider",
         "scripts",
@@ -55,6 +59,7 @@ impl Right {
         "model",
         "state",
         "http",
+        "http-ask",
         "private",
         "endpoint",
         "files",
@@ -133,6 +138,8 @@ impl fmt::Display for Right {
         match self {
             Self::Command(name) => write!(f, "command:{name}"),
             Self::Intent => f.write_str("intent"),
+            Self::Advisor => f.write_str("advisor"),
+            Self::HttpAsk => f.write_str("http-ask"),
             Self::Runner => f.write_str("runner"),
             Self::Provider(provider) => write!(f, "provider:{provider}"),
             Self::Scripts(extension) => write!(f, "scripts:{extension}"),
@@ -163,6 +170,8 @@ impl FromStr for Right {
         let amount = || object.parse().map_err(|_| unknown());
         Ok(match (kind, object) {
             ("intent", "") => Self::Intent,
+            ("advisor", "") => Self::Advisor,
+            ("http-ask", "") => Self::HttpAsk,
             ("runner", "") => Self::Runner,
             ("endpoint", "") => Self::Endpoint,
             ("workspaces", "read") => Self::ReadTabs,
@@ -255,9 +264,29 @@ impl Rights {
         all
     }
 
+    /// What a plugin which asks for these may keep of the rights that it has been given.
+    #[must_use]
+    pub fn keeps(&self, given: &Self) -> Self {
+        let has_private = given.iter().any(|right| matches!(right, Right::Private(_)));
+        let mut kept =
+            if has_private { self.grantable().within(given) } else { self.within(given) };
+        if kept.allows(&Right::HttpAsk) {
+            kept.extend(
+                given.iter().filter(|it| matches!(it, Right::Http(_) | Right::Private(_))).cloned(),
+            );
+        }
+        kept
+    }
+
     /// Those that `word` means: a right, its start up to a `:` or `@`, or a smaller amount.
     pub fn named(&self, word: &str) -> Vec<Right> {
         let word = word.strip_suffix('/').filter(|it| it.contains("://")).unwrap_or(word);
+        let asked_for = word.split_once(':').filter(|_| self.allows(&Right::HttpAsk));
+        match asked_for.map(|(kind, origin)| (kind, origins::pattern(origin, origins::WEB))) {
+            Some(("http", Ok(origin))) => return vec![Right::Http(origin)],
+            Some(("private", Ok(origin))) => return vec![Right::Private(origin)],
+            _ => {}
+        }
         match word.parse().ok().filter(|right| self.allows(right)) {
             Some(exact) => vec![exact],
             None => self.iter().filter(|right| right.answers_to(word)).cloned().collect(),
@@ -295,6 +324,7 @@ impl Capabilities {
         rights.extend(self.model.map(|tokens| Right::Model(tokens.get())));
         rights.extend(self.state.map(|bytes| Right::State(bytes.get())));
         rights.extend(self.http.iter().map(|url| Right::Http(url.origin().ascii_serialization())));
+        rights.extend(self.http_ask.then_some(Right::HttpAsk));
         rights.extend(self.endpoint.then_some(Right::Endpoint));
         rights.extend(self.files.iter().cloned().map(Right::Files));
         rights.extend(self.write.iter().cloned().map(Right::Write));
@@ -314,6 +344,7 @@ impl Manifest {
         let mut rights = self.capabilities.rights();
         rights.extend(self.commands.iter().map(|command| Right::command(&command.name)));
         rights.extend(self.roles.contains(&Role::Intent).then_some(Right::Intent));
+        rights.extend(self.roles.contains(&Role::Advisor).then_some(Right::Advisor));
         rights.extend(self.roles.contains(&Role::Runner).then_some(Right::Runner));
         rights.extend(self.scripts.iter().map(Right::scripts));
         for entry in &self.providers {

@@ -49,7 +49,8 @@ pub fn plugin(
         trusted: Vec::new(),
         provenance: Provenance::Unknown,
     };
-    let limits = vec![Layer { rule: Rule::new("its grant", "this test"), rights: granted }];
+    let limits =
+        vec![Layer { rule: Rule::new("its grant", "this test"), rights: granted, is_grant: true }];
     let code = Code::new(&Runtime::new(options), Location::Memory(bytes.into()), manifest, trust);
     Plugin::new(code, Terms::new(Subject::Package(package.into()), limits))
 }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Draft, Error, Exchange, RequestId, Route, RunReport, SessionId, SessionInfo, Tab, TabId,
-    VersionInfo,
+    CommandInfo, Draft, Error, Exchange, Hit, Hunk, Offer, RequestId, Route, RunReport, SessionId,
+    SessionInfo, Tab, TabId, VersionInfo,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,6 +66,7 @@ pub struct Workspace {
     /// The text of each tab that is new or changed since the last such event.
     pub contents: Vec<(TabId, String)>,
     pub drafts: Vec<Draft>,
+    pub offers: Vec<Offer>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -155,5 +156,22 @@ pub enum Outcome {
     },
     History {
         versions: Vec<VersionInfo>,
+    },
+    /// What became of the text between two versions. Version 0 is empty.
+    Changes {
+        from: u64,
+        to: u64,
+        hunks: Vec<Hunk>,
+    },
+    /// Newest first.
+    Hits {
+        hits: Vec<Hit>,
+    },
+    Commands {
+        commands: Vec<CommandInfo>,
+    },
+    /// Of files or models.
+    Names {
+        names: Vec<String>,
     },
 }

@@ -4,21 +4,28 @@
 //! [`Update::Done`] or [`Update::Failed`]. Everything here is plain data, so that the same
 //! conversation can cross a socket.
 
+mod change;
 mod client;
+mod commands;
 mod error;
 mod event;
 mod model;
 mod request;
 mod text;
 
+pub use change::{Change, Hunk, Piece};
 pub use client::{Client, Requests};
+pub use commands::{CommandInfo, FRONT_END_COMMANDS};
 pub use error::{Error, ErrorKind};
 pub use event::{Event, Outcome, Progress, Question, Stream, Update, Usage, Workspace};
 pub use model::{
-    Author, Draft, DraftId, Ending, Exchange, Kind, Message, Role, Route, RunReport, SessionId,
-    SessionInfo, Tab, TabId, VersionInfo,
+    Author, Draft, DraftId, Ending, Exchange, Hit, Kind, Message, Offer, Place, Role, Route,
+    RunReport, SessionId, SessionInfo, Tab, TabId, VersionInfo,
 };
-pub use request::{Action, Prompt, Request, RequestId, Selection, SessionChoice, TabAction};
+pub use request::{
+    Action, Format, Passage, Prompt, Request, RequestId, Selection, SessionChoice, TabAction,
+    Typing,
+};
 pub use text::{CleanText, Cleaner, is_unsafe};
 
 /// The most text that a tab, a message or an attachment may hold.

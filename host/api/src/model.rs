@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::RequestId;
+use crate::{Hunk, RequestId};
 
 macro_rules! id {
     ($name:ident) => {
@@ -73,12 +73,15 @@ pub enum Author {
     User,
     Model(String),
     Plugin(String),
+    /// Whoever wrote the file that the tab is bound to.
+    File,
 }
 
 impl fmt::Display for Author {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::User => f.write_str("user"),
+            Self::File => f.write_str("file"),
             Self::Model(name) => write!(f, "model {name}"),
             Self::Plugin(name) => write!(f, "plugin {name}"),
         }
@@ -96,6 +99,8 @@ pub struct Tab {
     pub session: SessionId,
     pub language: Option<String>,
     pub file: Option<PathBuf>,
+    /// Whether it has changed since it was read from its file or written to it.
+    pub modified: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -111,6 +116,8 @@ pub struct VersionInfo {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SessionInfo {
     pub id: SessionId,
+    /// The user's, or else the start of its first message.
+    pub title: String,
     pub directory: PathBuf,
     /// Seconds since 1970.
     pub updated: u64,
@@ -125,9 +132,56 @@ pub struct Draft {
     pub tab: TabId,
     pub title: String,
     pub kind: Kind,
+    pub language: Option<String>,
     pub text: String,
     /// Why it was not applied. Absent while it streams, and after a crash.
     pub problem: Option<String>,
+}
+
+/// Another's version of lines that the user changed too. It is kept or discarded like a draft.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub id: DraftId,
+    pub tab: TabId,
+    #[serde(flatten)]
+    pub author: Author,
+    /// What keeping it would do to this version of the tab.
+    pub version: u64,
+    pub hunks: Vec<Hunk>,
+}
+
+/// What a search has found.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hit {
+    pub session: SessionId,
+    pub session_title: String,
+    #[serde(flatten)]
+    pub place: Place,
+    pub excerpt: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", tag = "in")]
+pub enum Place {
+    /// `line` counts from 1.
+    Tab {
+        tab: TabId,
+        title: String,
+        open: bool,
+        line: usize,
+    },
+    Chat {
+        request: RequestId,
+    },
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tab { title, line, .. } => write!(f, "{title}:{line}"),
+            Self::Chat { .. } => f.write_str("chat"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -140,6 +194,8 @@ pub enum Role {
     Unfinished,
     /// What a run printed.
     Output,
+    /// A plugin command's answer, in Markdown.
+    Command,
     /// What the workbench did.
     Report,
     Notice,
@@ -162,7 +218,7 @@ pub struct Exchange {
 }
 
 /// What a message would do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Route {
     pub intent: String,
     pub kind: Option<Kind>,
@@ -173,6 +229,12 @@ pub struct Route {
     /// The title of the tab that it would create.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
+    /// The other tabs and the files that it names, which the model would get to see.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<String>,
+    /// The tabs that fit equally well. The user would be asked which is meant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<String>,
     /// Why it would fail.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,

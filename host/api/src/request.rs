@@ -1,6 +1,6 @@
 //! What a front end can ask for.
 
-use std::path::PathBuf;
+use std::{ops::Range, path::PathBuf, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +24,8 @@ pub struct Request {
 }
 
 /// Actions take effect in the order sent, except that `Cancel` and `Answer` overtake the rest and
-/// that only another `Send` waits for a `Send` to end.
+/// that only another `Send` waits for a `Send` to end. Nothing waits for one that only looks
+/// something up: `Route`, `Search`, and the lists of commands, files and models.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
@@ -38,8 +39,8 @@ pub enum Action {
     /// Loads the plugins ahead of need, and reports a provider that is not ready.
     Prepare,
     Send(Prompt),
-    /// What `Send` would do with this text.
-    Route(String),
+    /// What `Send` would do.
+    Route(Prompt),
     /// Stops every `Send` that has not ended.
     Cancel,
     /// `None` declines.
@@ -48,6 +49,15 @@ pub enum Action {
         choice: Option<usize>,
     },
     ListSessions,
+    RenameSession(SessionId, String),
+    /// Destroys its chat, its tabs and all their versions.
+    DeleteSession(SessionId),
+    /// Finds the messages and the lines of tabs, in every session, that have all of these words.
+    Search(String),
+    ListCommands,
+    /// Those under the session's directory that no ignore file excludes.
+    ListFiles,
+    ListModels,
     ListTabs {
         all: bool,
     },
@@ -74,16 +84,28 @@ pub enum TabAction {
     Read {
         version: Option<u64>,
     },
-    /// The user's edit of version `base`.
-    Write {
+    Write(Typing),
+    /// Puts `text` in the place of some bytes of version `base`.
+    Splice {
         base: u64,
+        bytes: Range<usize>,
         text: String,
+        note: String,
     },
+    /// Adds a version with the text of this one.
+    Restore(u64),
+    Close,
+    Reopen,
     Undo,
     Redo,
     History,
     /// By default the last change.
     Diff {
+        from: Option<u64>,
+        to: Option<u64>,
+    },
+    /// The same, word by word.
+    Compare {
         from: Option<u64>,
         to: Option<u64>,
     },
@@ -94,10 +116,43 @@ pub enum TabAction {
         file: Option<PathBuf>,
         force: bool,
     },
-    /// Writes a copy under a name that is not taken.
+    /// Writes a copy under a name that is not taken. With no `format`, code stays as it is.
     Export {
-        directory: PathBuf,
+        directory: Option<PathBuf>,
+        format: Option<Format>,
     },
+}
+
+/// The user's text. What others have written since `base` is merged in, and where they changed the
+/// same lines theirs becomes an offer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Typing {
+    pub base: u64,
+    /// The text of the write before this one, if that was merged and the user typed on before they
+    /// saw the result.
+    pub previous: Option<String>,
+    /// Whether it goes on from the write before it, so that one undo takes back both.
+    pub continues: bool,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Format {
+    Markdown,
+    Html,
+}
+
+impl FromStr for Format {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match &*text.to_lowercase() {
+            "md" | "markdown" => Ok(Self::Markdown),
+            "html" => Ok(Self::Html),
+            _ => Err(format!("`{text}` is not md or html")),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -125,6 +180,18 @@ pub struct Prompt {
     pub history: bool,
     /// `None` means the session's active tab.
     pub selected: Option<Selection>,
+    /// The part of the selected tab that the message is about.
+    pub passage: Option<Passage>,
+    /// Images and text files for the model, besides those that the text names with `@`.
+    pub files: Vec<PathBuf>,
     /// Whether somebody is there to answer a question.
     pub attended: bool,
+}
+
+/// It is found by its text, since the tab may change while the message waits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Passage {
+    pub text: String,
+    /// The byte at which it was last seen.
+    pub near: usize,
 }

@@ -5,7 +5,7 @@ pub mod plugin;
 
 use std::path::PathBuf;
 
-use cas_api::{Kind, SessionChoice, SessionId};
+use cas_api::{Format, Kind, SessionChoice, SessionId};
 use clap::{Parser, Subcommand, ValueEnum};
 
 /// A terminal AI workbench: ask in plain words, then edit, run, undo and keep the result.
@@ -22,6 +22,9 @@ pub struct Args {
     /// With -p: let the model see the session's earlier chat
     #[arg(short, long = "continue")]
     pub continued: bool,
+    /// With -p: send an image or a text file along
+    #[arg(long, value_name = "FILE", requires = "print")]
+    pub attach: Vec<PathBuf>,
     /// List the model providers
     #[arg(long, conflicts_with = "print")]
     pub providers: bool,
@@ -51,8 +54,16 @@ pub enum Command {
     /// Work with tabs
     #[command(subcommand)]
     Ws(Ws),
-    /// List the sessions
-    Sessions,
+    /// List, rename and delete sessions
+    Sessions {
+        #[command(subcommand)]
+        command: Option<Sessions>,
+    },
+    /// Find words in the chats and tabs of every session
+    Search {
+        #[arg(required = true)]
+        words: Vec<String>,
+    },
     /// Install, manage, write and publish plugins
     #[command(subcommand)]
     Plugin(plugin::PluginCommand),
@@ -70,6 +81,16 @@ pub enum Command {
         #[arg(long, value_name = "CHECK")]
         only: Option<Check>,
     },
+}
+
+#[derive(Subcommand)]
+pub enum Sessions {
+    /// List them, which is the default
+    List,
+    /// Give a session a title
+    Rename { id: String, title: String },
+    /// Delete a session with its chat, its tabs and their versions, for good
+    Rm { id: String },
 }
 
 /// NAME is a tab's id or title.
@@ -105,12 +126,24 @@ pub enum Ws {
         #[arg(long)]
         force: bool,
     },
+    /// Write a copy of a tab under a name that is not taken
+    Export {
+        name: String,
+        /// md or html; by default the tab's own
+        #[arg(long)]
+        format: Option<Format>,
+        /// By default ~/cas-exports
+        #[arg(long, value_name = "DIRECTORY")]
+        to: Option<PathBuf>,
+    },
     /// List a tab's versions
     History { name: String },
     /// Show a tab's last change, or the change between two versions
     Diff { name: String, from: Option<u64>, to: Option<u64> },
     /// Take back a tab's last change
     Undo { name: String },
+    /// Make an earlier text the current one again
+    Restore { name: String, version: u64 },
     /// Take back an undo
     Redo { name: String },
     /// Delete a tab and all its versions, for good

@@ -7,19 +7,15 @@ mod plugin;
 mod policy;
 mod providers;
 mod secret;
+mod workbench;
 mod ws;
 
-use std::{
-    io::{self, IsTerminal},
-    path::PathBuf,
-    process::ExitCode,
-};
+use std::{path::PathBuf, process::ExitCode};
 
-use cas_api::{Action, Client, Error, Outcome, SessionChoice, Update};
+use cas_api::{Action, Client, Error, Outcome, Prompt, SessionChoice, Update};
 
 use crate::{
     args::{Args, Command},
-    config::variable,
     console,
     wiring::Setup,
 };
@@ -33,7 +29,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
         }
         (None, Some(message)) => return oneshot::run(setup, &args, message).await,
         (None, None) if args.providers => providers::list(&setup, json)?,
-        (None, None) => return workbench(setup, session),
+        (None, None) => return workbench::run(setup, session),
         (Some(Command::Doctor { only }), _) => return doctor::run(&setup, only, json).await,
         (Some(Command::Plugin(command)), _) => {
             return plugin::run(setup, command, session, json).await;
@@ -41,11 +37,15 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
         (Some(Command::Policy(command)), _) => policy::run(&setup, command, json).await?,
         (Some(Command::Audit(command)), _) => return audit::run(&setup, command, json),
         (Some(Command::Secret(command)), _) => secret::run(&setup, command, json)?,
-        (Some(Command::Sessions), _) => {
-            ws::show(request(setup, session, Action::ListSessions).await?, json)?
+        (Some(Command::Sessions { command }), _) => {
+            ws::show(request(setup, session, ws::on_sessions(command)).await?, json)?
         }
-        (Some(Command::Route { message }), _) => {
-            ws::show(request(setup, session, Action::Route(message)).await?, json)?
+        (Some(Command::Search { words }), _) => {
+            ws::show(request(setup, session, Action::Search(words.join(" "))).await?, json)?
+        }
+        (Some(Command::Route { message: text }), _) => {
+            let action = Action::Route(Prompt { text, ..Prompt::default() });
+            ws::show(request(setup, session, action).await?, json)?
         }
         (Some(Command::Ws(command)), _) => {
             ws::show(request(setup, session, ws::action(command)?).await?, json)?
@@ -54,37 +54,23 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn workbench(setup: Setup, session: SessionChoice) -> Result<ExitCode, Error> {
-    let exports = setup.user_home.join("cas-exports");
-    setup.library.guard().policy()?;
-    let client = setup.start_engine()?;
-    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-        return Err(Error::usage("usage", "the workbench needs a terminal")
-            .hint("`cas -p MESSAGE` works without one."));
-    }
-    let options = cas_tui::Options {
-        directory: directory()?,
-        session,
-        exports,
-        colour: variable("NO_COLOR").is_none(),
-    };
-    let signal = cas_tui::run(client, options)?;
-    Ok(signal.map_or(ExitCode::SUCCESS, |number| ExitCode::from(128 + number as u8)))
-}
-
 /// Starts the engine for one action.
 async fn request(setup: Setup, session: SessionChoice, action: Action) -> Result<Outcome, Error> {
     let Client { requests, mut events } = setup.start_engine()?;
     requests.send(Action::Open { directory: directory()?, session, watch: false });
     let id = requests.send(action);
-    drop(requests);
-    let mut result = Err(engine_gone());
+    // The engine does not wait for a lookup once it has been let go of.
+    let (mut requests, mut result) = (Some(requests), Err(engine_gone()));
     while let Some(event) = events.recv().await {
         match event.update {
             Update::Progress(progress) => console::progress(&progress),
             Update::Notice { text } => console::note(&text),
-            Update::Done(outcome) if event.request == Some(id) => result = Ok(outcome),
-            Update::Failed(error) => result = Err(error),
+            Update::Done(outcome) if event.request == Some(id) => {
+                (result, _) = (Ok(outcome), requests.take())
+            }
+            Update::Failed(error) if event.request == Some(id) => {
+                (result, _) = (Err(error), requests.take())
+            }
             _ => {}
         }
     }

@@ -35,6 +35,15 @@ pub struct Config {
     ca_file: Option<PathBuf>,
     pub providers: BTreeMap<String, ProviderConfig>,
     pub plugins: PluginsConfig,
+    pub ui: UiConfig,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct UiConfig {
+    pub theme: Option<String>,
+    pub vim: bool,
+    pub mouse: Option<bool>,
 }
 
 #[derive(Clone, Default, Deserialize)]

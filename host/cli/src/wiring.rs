@@ -2,6 +2,7 @@
 
 mod disk;
 mod selection;
+mod templates;
 
 use std::{
     env, fs, io,
@@ -11,10 +12,10 @@ use std::{
 };
 
 use cas_api::{Client, Error, Update};
-use cas_engine::{Events, Parts, Phrases, Supply};
+use cas_engine::{Events, Home, Parts, Phrases, Supply};
 use cas_library::{Library, Shelf, Watcher};
 use cas_policy::{Extent, Guard, Logging, Sources};
-use cas_ports::{Intents, ModelChoice, Provider, Runners};
+use cas_ports::{Advisor, Intents, ModelChoice, Provider, Runners};
 use cas_runtime::{Limits, Places, Runtime};
 use cas_sandbox::OsSandbox;
 use cas_signing::Right;
@@ -205,7 +206,14 @@ impl Setup {
         mut model: impl FnMut(&Self, &Shelf) -> Result<Model, Error> + Send + 'static,
     ) -> Client {
         let (path, reporter) = (self.store.clone(), self.reporter.clone());
-        let disk = Arc::new(disk::GatedDisk::new(self.library.guard().clone()));
+        let home = Home {
+            disk: Box::new(disk::GatedDisk::new(
+                self.library.guard().clone(),
+                self.user_home.clone(),
+            )),
+            templates: Box::new(templates::Folder(self.cas_home.join("templates"))),
+            exports: self.user_home.join("cas-exports"),
+        };
         let mut last: Option<(Arc<Shelf>, Arc<Parts>)> = None;
         let supply: Supply = Box::new(move || {
             let shelf = self.shelf()?;
@@ -224,6 +232,10 @@ impl Setup {
                     .into_iter()
                     .map(|it| it as Arc<dyn Intents>)
                     .collect(),
+                advisors: with(Right::Advisor)?
+                    .into_iter()
+                    .map(|it| it as Arc<dyn Advisor>)
+                    .collect(),
                 runners: with(Right::Runner)?
                     .into_iter()
                     .map(|it| it as Arc<dyn Runners>)
@@ -236,7 +248,7 @@ impl Setup {
             });
             Ok(last.insert((shelf, parts)).1.clone())
         });
-        let (client, events) = cas_engine::start(supply, disk, move || open_store(path.as_deref()));
+        let (client, events) = cas_engine::start(supply, home, move || open_store(path.as_deref()));
         let _ = reporter.0.set(events);
         client
     }

@@ -1,42 +1,37 @@
 //! The requests that need no model and end quickly.
 
-use std::{sync::Arc, time::Duration};
+use std::{ops::Range, sync::Arc};
 
-use cas_api::{
-    Action, Author, DraftId, Error, Kind, Outcome, RequestId, SessionInfo, TabAction, VersionInfo,
-};
-use cas_ports::{Disk, Runners, Source};
-use cas_store::{self as store, Draft, Read, Tab};
-use similar::TextDiff;
+use cas_api::{Action, Error, Kind, Outcome, SessionId, TabAction, Typing};
+use cas_ports::{Runners, Source};
+use cas_store::{self as store, Read, Tab};
 
 use crate::{
     contracts::{self, Approved, Rule},
-    desk::{self, Step},
-    files,
-    session::Session,
+    desk::{self, Desk, Manner, Step, existing},
+    export, files, history,
+    session::{self, Session},
 };
-
-const DIFF_TIME: Duration = Duration::from_secs(5);
 
 pub async fn perform(
     runners: &[Arc<dyn Runners>],
-    disk: Arc<dyn Disk>,
     session: &Session,
-    request: RequestId,
     action: Action,
 ) -> Result<Outcome, Error> {
     match action {
-        Action::ListSessions => session.read(|read, _| list_sessions(read)).await,
         Action::ListTabs { all } => session.read(move |read, own| list_tabs(read, own, all)).await,
         Action::Put { title, kind, text } => put(runners, session, title, kind, text).await,
-        Action::OpenFile(path) => files::open(runners, disk, session, path).await,
-        Action::KeepDraft(id) => {
-            allow_override(session, id, session.write(move |desk| desk.keep_draft(id)).await).await
-        }
+        Action::OpenFile(path) => files::open(runners, session, path).await,
+        Action::KeepDraft(id) => session.write(move |desk| desk.keep_draft(id)).await,
         Action::DiscardDraft(id) => session.write(move |desk| desk.discard_draft(id)).await,
+        Action::RenameSession(id, title) => rename_session(session, id, title).await,
+        Action::DeleteSession(id) => {
+            session.delete(id.clone()).await?;
+            Ok(Outcome::Report { report: format!("deleted session {id}, with its chat and tabs") })
+        }
         Action::Tab { name, action } => {
             let tab = session.read(move |read, own| desk::find(read, own, &name)).await?;
-            on_tab(runners, disk, &session.or_other(&tab.session), request, tab, action).await
+            on_tab(runners, &session.or_other(&tab.session), tab, action).await
         }
         other => Err(Error::usage("request", format!("{other:?} is out of place here"))),
     }
@@ -44,9 +39,7 @@ pub async fn perform(
 
 async fn on_tab(
     runners: &[Arc<dyn Runners>],
-    disk: Arc<dyn Disk>,
     session: &Session,
-    request: RequestId,
     tab: Tab,
     action: TabAction,
 ) -> Result<Outcome, Error> {
@@ -56,14 +49,18 @@ async fn on_tab(
         }
         TabAction::Undo => session.write(move |desk| desk.step(&tab.id, Step::Undo)).await,
         TabAction::Redo => session.write(move |desk| desk.step(&tab.id, Step::Redo)).await,
+        TabAction::Close => session.write(move |desk| desk.close(&tab.id)).await,
+        TabAction::Reopen => session.write(move |desk| desk.reopen(&tab.id)).await,
         TabAction::Delete => session.write(move |desk| desk.delete(&tab.id)).await,
-        TabAction::Write { base, text } => {
-            let version = existing(&tab, base)?;
-            save(session, request, Tab { version, ..tab }, text).await
+        TabAction::Restore(version) => session.write(move |it| it.restore(&tab.id, version)).await,
+        TabAction::Write(typing) => session.write(move |desk| write(desk, tab, typing)).await,
+        TabAction::Splice { base, bytes, text, note } => {
+            let base = Tab { version: existing(&tab, base)?, ..tab };
+            session.write(move |desk| splice(desk, base, bytes, &text, &note)).await
         }
-        TabAction::SaveFile { file, force } => files::save(disk, session, tab, file, force).await,
-        TabAction::Export { directory } => {
-            files::export(runners, disk, session, tab, directory).await
+        TabAction::SaveFile { file, force } => files::save(session, tab, file, force).await,
+        TabAction::Export { directory, format } => {
+            export::export(runners, session, tab, directory, format).await
         }
         TabAction::Read { version } => {
             let version = existing(&tab, version.unwrap_or(tab.version))?;
@@ -73,43 +70,52 @@ async fn on_tab(
             };
             session.read(read).await
         }
-        TabAction::History => session.read(move |read, _| history(read, &tab)).await,
+        TabAction::History => session.read(move |read, _| history::list(read, &tab)).await,
         TabAction::Diff { from, to } => {
-            session.read(move |read, _| diff(read, &tab, from, to)).await
+            session.read(move |read, _| history::diff(read, &tab, from, to)).await
+        }
+        TabAction::Compare { from, to } => {
+            session.read(move |read, _| history::compare(read, &tab, from, to)).await
         }
     }
 }
 
-/// If keeping a draft was refused over a clash, a second try goes through.
-pub async fn allow_override(
-    session: &Session,
-    draft: DraftId,
-    kept: Result<Outcome, Error>,
+fn write(desk: &mut Desk, tab: Tab, typing: Typing) -> Result<Outcome, Error> {
+    let Typing { base, previous, continues, text } = typing;
+    let base = Tab { version: existing(&tab, base)?, ..tab };
+    let manner = Manner { note: "typed", ancestor: previous.as_deref(), prevails: true, continues };
+    desk.write_as(&base, &Approved::by_user(text)?, manner)
+}
+
+/// The user has seen only the base, so whatever has been written over those bytes since stays.
+fn splice(
+    desk: &mut Desk,
+    base: Tab,
+    bytes: Range<usize>,
+    new: &str,
+    note: &str,
 ) -> Result<Outcome, Error> {
-    match kept {
-        Err(error) if error.code == Rule::CurrentBase.name() => {
-            session.write(move |desk| desk.rebase_draft(draft)).await?;
-            Err(error.hint("/keep once more replaces those changes; /undo would bring them back."))
-        }
-        kept => kept,
-    }
+    let old = desk.store.content(&base.id, base.version)?;
+    let outside = || Error::usage("request", "those bytes are not in that version");
+    old.get(bytes.clone()).ok_or_else(outside)?;
+    let text = [&old[..bytes.start], new, &old[bytes.end..]].concat();
+    let current = desk.store.content(&base.id, desk.tab(&base.id)?.version)?;
+    let clashes = cas_text::merge(&old, &current, &text).alternative.is_some();
+    Rule::CurrentBase.require(!clashes, "those lines have been changed since")?;
+    desk.write(&base, &Approved::by_user(text)?, note)
 }
 
-/// Typing that cannot be merged becomes a draft, so that the refusal loses none of it.
-async fn save(session: &Session, id: RequestId, base: Tab, text: String) -> Result<Outcome, Error> {
-    let new = Approved::by_user(text)?;
-    let write = move |desk: &mut desk::Desk| match desk.write(&base, &new, "edited") {
-        Err(error) if error.code == Rule::CurrentBase.name() => {
-            let (text, problem) = (new.text().to_owned(), Some(error.message.clone()));
-            let draft =
-                Draft { id, tab: base, author: Author::User, time: store::now(), text, problem };
-            desk.store.put_draft(&draft)?;
-            desk.rebase_draft(id)?;
-            Ok(Err(error.hint("Your text is a draft now: /keep makes it the current version.")))
+async fn rename_session(own: &Session, id: SessionId, title: String) -> Result<Outcome, Error> {
+    contracts::check_title(&title)?;
+    let is_own = id == *own.id();
+    let rename = move |desk: &mut Desk| {
+        if desk.session.revision == 0 && !is_own {
+            return Err(session::no_such(&desk.session.id));
         }
-        result => result.map(Ok),
+        let title = desk.session.title.insert(title.trim().to_owned());
+        Ok(Outcome::Report { report: format!("renamed the session to \"{title}\"") })
     };
-    session.write(write).await?
+    own.or_other(&id).write(rename).await
 }
 
 async fn put(
@@ -130,7 +136,7 @@ async fn put(
         kind.is_none() && session.read(move |r, own| named(r, own, &name)).await?.is_none();
     let guessed =
         if needs_kind { guess_kind(runners, &title, new.text()).await? } else { Kind::Document };
-    let write = move |desk: &mut desk::Desk| {
+    let write = move |desk: &mut Desk| {
         let tab = named(desk.store, &desk.session, &title)?;
         let tab = tab.unwrap_or_else(|| Tab::new(desk.session.id.clone(), &title, guessed));
         desk.write(&Tab { kind: kind.unwrap_or(tab.kind), ..tab }, &new, "put")
@@ -154,21 +160,6 @@ pub async fn guess_kind(
     Ok(if is_list { Kind::List } else { Kind::Document })
 }
 
-fn existing(tab: &Tab, version: u64) -> Result<u64, Error> {
-    let why = format_args!("\"{}\" has versions 1 to {}", tab.title, tab.version);
-    Rule::TabExists.require((1..=tab.version).contains(&version), why).map(|()| version)
-}
-
-fn list_sessions(read: &Read) -> Result<Outcome, Error> {
-    let mut sessions = Vec::new();
-    for session in read.sessions()? {
-        let tabs = desk::open_tabs(read, &session)?.into_iter().map(|tab| tab.title).collect();
-        let store::Session { id, directory, updated, .. } = session;
-        sessions.push(SessionInfo { id, directory: directory.into(), updated, tabs });
-    }
-    Ok(Outcome::Sessions { sessions })
-}
-
 fn list_tabs(read: &Read, own: &store::Session, all: bool) -> Result<Outcome, Error> {
     let sessions = if all { read.sessions()? } else { vec![own.clone()] };
     let mut tabs = Vec::new();
@@ -177,24 +168,4 @@ fn list_tabs(read: &Read, own: &store::Session, all: bool) -> Result<Outcome, Er
         tabs.extend(listed.map(|tab| desk::view(tab, own)));
     }
     Ok(Outcome::Tabs { tabs })
-}
-
-fn history(read: &Read, tab: &Tab) -> Result<Outcome, Error> {
-    let info = |(version, store::Version { author, time, note, .. })| VersionInfo {
-        version,
-        author,
-        time,
-        note,
-    };
-    Ok(Outcome::History { versions: read.versions(&tab.id)?.into_iter().map(info).collect() })
-}
-
-fn diff(read: &Read, tab: &Tab, from: Option<u64>, to: Option<u64>) -> Result<Outcome, Error> {
-    let to = existing(tab, to.unwrap_or(tab.version))?;
-    let from = from.map_or(Ok(to - 1), |from| existing(tab, from))?;
-    let old = if from == 0 { String::new() } else { read.content(&tab.id, from)? };
-    let new = read.content(&tab.id, to)?;
-    let label = |version| format!("{} (version {version})", tab.title);
-    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&old, &new);
-    Ok(Outcome::Text { text: diff.unified_diff().header(&label(from), &label(to)).to_string() })
 }

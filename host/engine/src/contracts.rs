@@ -5,7 +5,7 @@
 
 mod elision;
 
-use std::fmt::Display;
+use std::{fmt::Display, ops::Range};
 
 use cas_api::{Author, Error, Kind, MAX_TEXT_BYTES, is_unsafe};
 use cas_ports::{Finish, StopReason};
@@ -13,13 +13,18 @@ use cas_store::Tab;
 
 use crate::{
     Patterns,
-    extract::{self, Block, filled_lines},
+    extract::{
+        self, Block, filled_lines,
+        patch::{self, Patched},
+    },
     phrases::Matchers,
 };
 
 pub const MAX_TITLE_CHARS: usize = 200;
 /// A longer reply that starts with an apology goes on to do the work.
 const LONGEST_REFUSAL: usize = 2000;
+/// Small models cannot write a patch, and up to here writing it all again costs little.
+const LONGEST_REWRITE: usize = 4000;
 /// Of a shorter text, any change is most of it.
 const FEWEST_GUARDED_LINES: usize = 3;
 
@@ -34,6 +39,8 @@ pub enum Rule {
     HasEarlierVersion,
     HasLaterVersion,
     FileUnchanged,
+    TwoSources,
+    HasPassage,
 
     ValidTitle,
     WithinSize,
@@ -48,6 +55,7 @@ pub enum Rule {
     OneBlock,
     NoElision,
     WholeText,
+    PatchApplies,
 }
 
 impl Rule {
@@ -75,6 +83,8 @@ impl Rule {
             Self::HasEarlierVersion => (PRE, "has-earlier-version"),
             Self::HasLaterVersion => (PRE, "has-later-version"),
             Self::FileUnchanged => (PRE, "file-unchanged"),
+            Self::TwoSources => (PRE, "two-sources"),
+            Self::HasPassage => (PRE, "has-passage"),
             Self::ValidTitle => (ALWAYS, "valid-title"),
             Self::WithinSize => (ALWAYS, "within-size"),
             Self::IsText => (ALWAYS, "is-text"),
@@ -87,6 +97,7 @@ impl Rule {
             Self::OneBlock => (POST, "one-block"),
             Self::NoElision => (POST, "no-elision"),
             Self::WholeText => (POST, "whole-text"),
+            Self::PatchApplies => (POST, "patch-applies"),
         }
     }
 
@@ -99,8 +110,28 @@ impl Rule {
 pub struct Job<'a> {
     pub request: &'a str,
     pub tab: &'a Tab,
-    /// The text that it started from, if the tab is not new.
-    pub base: Option<&'a str>,
+    /// The tab's text, if it is not new.
+    pub text: Option<&'a str>,
+    /// The bytes of it that are to be edited.
+    pub part: Range<usize>,
+}
+
+impl<'a> Job<'a> {
+    /// The text that the reply takes the place of.
+    pub fn base(&self) -> Option<&'a str> {
+        self.text.map(|text| &text[self.part.clone()])
+    }
+
+    /// Whether the model is asked for its changes alone.
+    pub fn wants_patch(&self) -> bool {
+        self.part.len() > LONGEST_REWRITE
+    }
+
+    /// The tab's text with `new` for its part.
+    pub fn around(&self, new: &str) -> String {
+        let text = self.text.unwrap_or_default();
+        [&text[..self.part.start], new, &text[self.part.end..]].concat()
+    }
 }
 
 /// A text that may become a version.
@@ -117,6 +148,10 @@ impl Approved {
         Ok(Self { text, author: Author::User })
     }
 
+    pub fn from_file(text: String) -> Result<Self, Error> {
+        Ok(Self { author: Author::File, ..Self::by_user(text)? })
+    }
+
     /// Checks a model's reply, whose fenced blocks are `blocks`. Returns the language of its code too.
     pub fn reply(
         reply: &str,
@@ -131,28 +166,20 @@ impl Approved {
         let (matchers, said) = (patterns.matchers(), reply.trim());
         let declines =
             |text: &str| text.len() <= LONGEST_REFUSAL && matchers.refusal.is_match(text.trim());
-        let declined = blocks.is_empty() && declines(said) && !job.base.is_some_and(declines);
+        let declined = blocks.is_empty() && declines(said) && !job.base().is_some_and(declines);
         let first_line = said.lines().next().unwrap_or_default();
         Rule::NotRefused
             .require(!declined, format_args!("the model did not do it: {first_line}"))?;
         Rule::NotEmpty.require(!said.is_empty(), "the reply is empty")?;
 
-        let (text, language) = match job.tab.kind {
-            Kind::Code => extract::code(reply, blocks, job, &matchers)?,
-            Kind::Document | Kind::List => (extract::prose(reply, job, &matchers)?, None),
-        };
-        Rule::NotEmpty.require(!text.trim().is_empty(), "the reply is empty")?;
-        if job.tab.kind == Kind::List {
-            Rule::HasListItem
-                .require(text.lines().any(is_list_item), "the reply has no list item")?;
-        }
-        let text = match job.base {
-            Some(base) => {
-                check_nothing_is_lost(base, &text, job.request, &matchers)?;
-                extract::styled_like(base, &text)
+        let (text, language) = match job.base() {
+            Some(base) if patch::is_one(reply, base) => {
+                (patched(base, reply, job, &matchers)?, None)
             }
-            None => text,
+            _ => rewritten(reply, blocks, job, &matchers)?,
         };
+        let text = job.around(&text);
+        check_size(text.len(), "the text")?;
         Ok((Self { text, author }, language))
     }
 
@@ -179,6 +206,46 @@ impl Approved {
     pub fn author(&self) -> &Author {
         &self.author
     }
+}
+
+fn patched(base: &str, reply: &str, job: &Job, matchers: &Matchers) -> Result<String, Error> {
+    let patched = patch::apply(base, reply).map_err(|why| Rule::PatchApplies.broken(why))?;
+    match &patched {
+        Patched::InPlaces(text) => {
+            check_no_elision(base, text, |it| matchers.elision.is_match(it))?
+        }
+        Patched::Wholly(text) => check_nothing_is_lost(base, text, job.request, matchers)?,
+    }
+    let (Patched::InPlaces(text) | Patched::Wholly(text)) = patched;
+    Rule::NotEmpty.require(!job.around(&text).trim().is_empty(), "nothing would be left")?;
+    Ok(text)
+}
+
+fn rewritten(
+    reply: &str,
+    blocks: &[Block],
+    job: &Job,
+    matchers: &Matchers,
+) -> Result<(String, Option<String>), Error> {
+    let is_whole = job.base() == job.text;
+    // In place of a patch, a short reply is a remark or the changed part, whatever was asked for.
+    if let Some(base) = job.base().filter(|_| job.wants_patch()) {
+        let is_all = filled_lines(reply).count() * 10 >= filled_lines(base).count() * 9
+            && reply.len() * 2 >= base.len();
+        Rule::PatchApplies.require(is_all, "the reply has no SEARCH and REPLACE block")?;
+    }
+    let (text, language) = match job.tab.kind {
+        Kind::Code => extract::code(reply, blocks, job, matchers)?,
+        Kind::Document | Kind::List => (extract::prose(reply, job, matchers)?, None),
+    };
+    Rule::NotEmpty.require(!text.trim().is_empty(), "the reply is empty")?;
+    if job.tab.kind == Kind::List && is_whole {
+        Rule::HasListItem.require(text.lines().any(is_list_item), "the reply has no list item")?;
+    }
+    let Some((base, whole)) = job.base().zip(job.text) else { return Ok((text, language)) };
+    check_nothing_is_lost(base, &text, job.request, matchers)?;
+    let text = extract::styled_like(base, &text, cas_text::line_end(whole));
+    Ok((text, language.filter(|_| is_whole)))
 }
 
 /// Models often answer an edit with only the part that they changed, or with a remark.

@@ -1,8 +1,10 @@
 //! The operations on a session's tabs. Each runs inside one transaction and checks its contract.
 
-use cas_api::{self as api, Author, DraftId, Error, Outcome, TabId};
+use std::borrow::Cow;
+
+use cas_api::{self as api, Author, DraftId, Error, Outcome, RequestId, TabId};
 use cas_store::{Draft, Read, Session, Tab, Version, Writer};
-use similar::TextMerge;
+use cas_text::{Merged, merge};
 
 use crate::contracts::{self, Approved, MAX_TITLE_CHARS, Rule};
 
@@ -17,33 +19,82 @@ pub enum Step {
     Redo,
 }
 
+/// How a text is written.
+#[derive(Default)]
+pub struct Manner<'a> {
+    pub note: &'a str,
+    /// What the text was made from, if that is not its base version.
+    pub ancestor: Option<&'a str>,
+    /// Whether its lines stay where others have changed the same ones meanwhile.
+    pub prevails: bool,
+    /// Whether it is more of the user's last typing.
+    pub continues: bool,
+}
+
 impl Desk<'_> {
-    /// Writes `new` to the tab that was read as `base`, or creates the tab if it has no version.
-    /// What others wrote in between is merged in, and a clash is refused.
     pub fn write(&mut self, base: &Tab, new: &Approved, note: &str) -> Result<Outcome, Error> {
+        let prevails = *new.author() == Author::User;
+        self.write_as(base, new, Manner { note, prevails, ..Manner::default() })
+    }
+
+    /// Writes `new` to the tab that was read as `base`, or creates the tab if it has no version.
+    /// What others wrote in between is merged in. The lines that give way become an offer.
+    pub fn write_as(
+        &mut self,
+        base: &Tab,
+        new: &Approved,
+        manner: Manner,
+    ) -> Result<Outcome, Error> {
+        let mut version = Version::new(new.author().clone(), manner.note);
         if base.version == 0 {
             let mut tab = base.clone();
             tab.title = self.free_title(&tab.title)?;
-            self.append(&mut tab, new.author(), note, new.text())?;
+            self.store.add_version(&mut tab, &version, new.text())?;
             return self.show(tab, new.text().to_owned(), "created");
         }
         let mut tab = self.tab(&base.id)?;
+        let head = self.store.version(&tab.id, tab.version)?;
         let current = self.store.content(&tab.id, tab.version)?;
-        let (text, verb) = if tab.version == base.version {
-            (new.text().to_owned(), "updated")
-        } else {
-            let ancestor = self.store.content(&tab.id, base.version)?;
-            (merge(&tab, &ancestor, &current, new.text())?, "merged the change into")
+        let is_stale = tab.version != base.version;
+        let ancestor = match manner.ancestor {
+            Some(text) => Cow::Borrowed(text),
+            None if is_stale => self.store.content(&tab.id, base.version)?.into(),
+            None => Cow::Borrowed(&*current),
+        };
+        let (Merged { text, alternative }, yielder) = match manner.prevails {
+            true => {
+                (merge(&ancestor, new.text(), &current), self.other_author(&tab, base.version)?)
+            }
+            false => (merge(&ancestor, &current, new.text()), new.author().clone()),
         };
         // Closing a tab in one place must not throw away what is being written to it in another.
         self.reopen_quietly(&mut tab)?;
         (tab.kind, tab.language) = (base.kind, base.language.clone());
-        if text == current {
+        let verb = if text == current {
             self.store.put_tab(&tab)?;
-            return self.show(tab, text, "no change to");
-        }
-        self.append(&mut tab, new.author(), note, &text)?;
-        self.show(tab, text, verb)
+            "no change to"
+        } else {
+            version.continues =
+                manner.continues && head.author == Author::User && head.note == manner.note;
+            version.undo = if version.continues { head.undo } else { Some(tab.version) };
+            self.append(&mut tab, &version, &text)?;
+            if is_stale { "merged the change into" } else { "updated" }
+        };
+        let Some(offered) = alternative else { return self.show(tab, text, verb) };
+        let report = format!(
+            "{}\nsome lines were changed twice; the other text, by {yielder}, waits for /keep or /discard",
+            report(&tab, verb)
+        );
+        let offer = Draft::new(RequestId::random(), tab.clone(), yielder, offered);
+        self.store.put_draft(&Draft { is_offer: true, ..offer })?;
+        self.select(&tab.id)?;
+        Ok(Outcome::Tab { tab: view(tab, &self.session), content: text, report })
+    }
+
+    pub fn restore(&mut self, id: &TabId, version: u64) -> Result<Outcome, Error> {
+        let tab = self.tab(id)?;
+        let text = self.store.content(id, existing(&tab, version)?)?;
+        self.write(&tab, &Approved::by_user(text)?, &format!("restored version {version}"))
     }
 
     /// Undo and redo add a version with the earlier text, so they destroy nothing.
@@ -63,7 +114,7 @@ impl Desk<'_> {
             redo: if step == Step::Undo { Some(tab.version) } else { restored.redo },
             ..Version::new(Author::User, &format!("{noun}: as version {target}"))
         };
-        self.store.add_version(&mut tab, &version, &text)?;
+        self.append(&mut tab, &version, &text)?;
         self.show(tab, text, verb)
     }
 
@@ -107,34 +158,23 @@ impl Desk<'_> {
         Ok(Outcome::Report { report: format!("renamed the tab to \"{}\"", tab.title) })
     }
 
-    /// The user has been told that the draft clashes with its tab, so keeping it replaces that.
-    pub fn rebase_draft(&self, id: DraftId) -> Result<(), Error> {
-        for mut draft in
-            self.store.drafts(&self.session.id)?.into_iter().filter(|draft| draft.id == id)
-        {
-            draft.tab.version = self.tab(&draft.tab.id)?.version;
-            self.store.put_draft(&draft)?;
-        }
-        Ok(())
-    }
-
-    /// It is a write like any other: what came after the draft's base is merged in.
+    /// It is merged with what came after its base. If that has changed the same lines, those of the
+    /// draft become an offer, which the user can see before they keep that too.
     pub fn keep_draft(&mut self, id: DraftId) -> Result<Outcome, Error> {
         let draft = self.take_draft(id)?;
-        let tab = match self.store.tab(&draft.tab.id)? {
-            Some(_) => draft.tab,
-            None => Tab { version: 0, file: None, ..draft.tab },
+        let note = format!("kept the text of {}", draft.author);
+        let (tab, text) = match self.store.tab(&draft.tab.id)? {
+            Some(tab) if draft.is_offer => (tab.clone(), with_offer(self.store, &tab, &draft)?.1),
+            Some(_) => (draft.tab, draft.text),
+            None => (Tab { version: 0, file: None, ..draft.tab }, draft.text),
         };
-        self.write(
-            &tab,
-            &Approved::by_user(draft.text)?,
-            &format!("kept a draft by {}", draft.author),
-        )
+        self.write_as(&tab, &Approved::by_user(text)?, Manner { note: &note, ..Manner::default() })
     }
 
     pub fn discard_draft(&mut self, id: DraftId) -> Result<Outcome, Error> {
-        let title = self.take_draft(id)?.tab.title;
-        Ok(Outcome::Report { report: format!("discarded the draft of \"{title}\"") })
+        let Draft { tab, is_offer, .. } = self.take_draft(id)?;
+        let what = if is_offer { "offer for" } else { "draft of" };
+        Ok(Outcome::Report { report: format!("discarded the {what} \"{}\"", tab.title) })
     }
 
     pub fn tab(&self, id: &TabId) -> Result<Tab, Error> {
@@ -147,20 +187,33 @@ impl Desk<'_> {
         draft.ok_or_else(|| Rule::TabExists.broken("the draft is gone"))
     }
 
-    fn append(&self, tab: &mut Tab, author: &Author, note: &str, text: &str) -> Result<(), Error> {
+    /// An offer that has nothing left to add goes with it.
+    fn append(&self, tab: &mut Tab, version: &Version, text: &str) -> Result<(), Error> {
         contracts::check_text(text, "the text")?;
-        let undo = Some(tab.version).filter(|&version| version > 0);
-        Ok(self.store.add_version(
-            tab,
-            &Version { undo, ..Version::new(author.clone(), note) },
-            text,
-        )?)
+        self.store.add_version(tab, version, text)?;
+        for offer in offers(self.store, tab)? {
+            if with_offer(self.store, tab, &offer)?.1 == text {
+                self.store.remove_draft(&tab.session, offer.id)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Who but the user has written the tab last, after version `since`.
+    fn other_author(&self, tab: &Tab, since: u64) -> Result<Author, Error> {
+        for number in (since + 1..=tab.version).rev() {
+            match self.store.version(&tab.id, number)?.author {
+                Author::User => {}
+                other => return Ok(other),
+            }
+        }
+        Ok(Author::User)
     }
 
     /// Makes the tab the active one, and reports on it.
     fn show(&mut self, tab: Tab, content: String, verb: &str) -> Result<Outcome, Error> {
         self.select(&tab.id)?;
-        let report = format!("{verb} \"{}\" ({}, version {})", tab.title, tab.kind, tab.version);
+        let report = report(&tab, verb);
         Ok(Outcome::Tab { tab: view(tab, &self.session), content, report })
     }
 
@@ -196,11 +249,25 @@ impl Desk<'_> {
     }
 }
 
-pub fn merge(tab: &Tab, ancestor: &str, current: &str, new: &str) -> Result<String, Error> {
-    let merged = TextMerge::from_lines(ancestor, current, new);
-    let why = format_args!("the same lines of \"{}\" were changed meanwhile", tab.title);
-    Rule::CurrentBase.require(!merged.is_conflicted(), why)?;
-    Ok(merged.to_string())
+fn report(tab: &Tab, verb: &str) -> String {
+    format!("{verb} \"{}\" ({}, version {})", tab.title, tab.kind, tab.version)
+}
+
+pub fn existing(tab: &Tab, version: u64) -> Result<u64, Error> {
+    let why = format_args!("\"{}\" has versions 1 to {}", tab.title, tab.version);
+    Rule::TabExists.require((1..=tab.version).contains(&version), why).map(|()| version)
+}
+
+pub fn offers(read: &Read, tab: &Tab) -> Result<Vec<Draft>, Error> {
+    let drafts = read.drafts(&tab.session)?.into_iter();
+    Ok(drafts.filter(|draft| draft.is_offer && draft.tab.id == tab.id).collect())
+}
+
+/// The tab's text as it is, and as it would be with the offer.
+fn with_offer(read: &Read, tab: &Tab, offer: &Draft) -> Result<(String, String), Error> {
+    let current = read.content(&tab.id, tab.version)?;
+    let merged = merge(&read.content(&tab.id, offer.tab.version)?, &current, &offer.text);
+    Ok((current, merged.alternative.unwrap_or(merged.text)))
 }
 
 pub fn same_title(one: &str, other: &str) -> bool {
@@ -234,10 +301,25 @@ pub fn view(tab: Tab, session: &Session) -> api::Tab {
         open: tab.open,
         session: tab.session,
         language: tab.language,
+        modified: tab.file.as_ref().is_some_and(|file| file.version != tab.version),
         file: tab.file.map(|binding| binding.path),
     }
 }
 
 pub fn draft_view(Draft { id, tab, text, problem, .. }: Draft) -> api::Draft {
-    api::Draft { id, tab: tab.id, title: tab.title, kind: tab.kind, text, problem }
+    api::Draft {
+        id,
+        tab: tab.id,
+        title: tab.title,
+        kind: tab.kind,
+        language: tab.language,
+        text,
+        problem,
+    }
+}
+
+pub fn offer_view(read: &Read, tab: &Tab, offer: Draft) -> Result<api::Offer, Error> {
+    let (current, offered) = with_offer(read, tab, &offer)?;
+    let (hunks, Draft { id, author, .. }) = (cas_text::hunks(&current, &offered), offer);
+    Ok(api::Offer { id, tab: tab.id.clone(), author, version: tab.version, hunks })
 }

@@ -1,32 +1,34 @@
-//! Sorts requests into three lanes, so that none waits for a slower kind:
-//! cancels and answers at once, tab actions in order, and turns one after another.
+//! Sorts requests into lanes, so that none waits for a slower kind: cancels and answers at once, tab
+//! actions in order, turns one after another, and each lookup by itself.
 
 use std::{sync::Arc, time::Duration};
 
-use cas_api::{Action, Error, Outcome, Request, RequestId};
-use cas_ports::Disk;
+use cas_api::{Action, Error, Outcome, Request};
 use cas_store::Store;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::{
+    sync::mpsc::{UnboundedReceiver, unbounded_channel},
+    time::{Instant, sleep_until},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Events, Parts, Supply, actions, blocking, bug, router,
+    Events, Home, Supply, actions, blocking, bug, files, lookup,
     session::Session,
     turn::{self, Turn, Windows},
 };
 
-/// How often a watched session, and the plugins, are checked for another process's changes.
+/// How often a watched session, its files and the plugins are checked for others' changes.
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 pub async fn serve(
     supply: Supply,
-    disk: Arc<dyn Disk>,
+    home: Arc<Home>,
     open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
     mut inbox: UnboundedReceiver<Request>,
     events: Events,
 ) {
     let (ordered, queue) = unbounded_channel();
-    let lane = tokio::spawn(in_order(supply, disk, open_store, queue, events.clone()));
+    let lane = tokio::spawn(in_order(supply, home, open_store, queue, events.clone()));
     let mut cancel = CancellationToken::new();
     while let Some(request) = inbox.recv().await {
         match request.action {
@@ -47,7 +49,7 @@ pub async fn serve(
 
 async fn in_order(
     mut supply: Supply,
-    disk: Arc<dyn Disk>,
+    home: Arc<Home>,
     open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
     mut queue: UnboundedReceiver<(Request, CancellationToken)>,
     events: Events,
@@ -59,28 +61,33 @@ async fn in_order(
     let lane = tokio::spawn(one_turn_at_a_time(waiting));
     let mut session = Err(Error::usage("no-session", "no session is open"));
     let windows = Arc::new(Windows::default());
+    let mut next_look = Instant::now() + WATCH_INTERVAL;
     loop {
-        let (Request { id, action }, cancel) =
-            match tokio::time::timeout(WATCH_INTERVAL, queue.recv()).await {
-                Ok(Some(next)) => next,
-                Ok(None) => break,
-                Err(_) => {
-                    if let Ok(session) = &session {
-                        Session::publish(session).await;
-                    }
-                    // A script that was saved with a fault says so now, not at the next message.
-                    if let Ok(parts) = supply() {
-                        tokio::spawn(async move { parts.catalog.commands().await.len() });
-                    }
-                    continue;
-                }
-            };
+        let (Request { id, action }, cancel) = tokio::select! {
+            biased;
+            () = sleep_until(next_look) => {
+                look_around(session.as_ref().ok(), &mut supply).await;
+                next_look = Instant::now() + WATCH_INTERVAL;
+                continue;
+            }
+            next = queue.recv() => match next {
+                Some(next) => next,
+                None => break,
+            },
+        };
         let reply = events.of(id);
         match (action, session.clone()) {
             (Action::Open { directory, session: choice, watch }, previous) => {
                 previous.iter().for_each(Session::stop_watching);
-                session =
-                    Session::open(store.clone(), &directory, choice, events.clone(), watch).await;
+                session = Session::open(
+                    store.clone(),
+                    home.clone(),
+                    &directory,
+                    choice,
+                    events.clone(),
+                    watch,
+                )
+                .await;
                 reply.end(session.clone().map(|_| Outcome::Nothing));
             }
             (_, Err(error)) => reply.end(Err(error)),
@@ -97,8 +104,20 @@ async fn in_order(
                 }
                 Err(error) => reply.end(Err(error)),
             },
+            (action, Ok(session)) if lookup::is_one(&action) => {
+                let parts = supply();
+                tokio::spawn(
+                    async move { reply.end(lookup::perform(parts, &session, action).await) },
+                );
+            }
             (action, Ok(session)) => {
-                reply.end(perform(supply(), disk.clone(), session, id, action).await)
+                let parts = supply();
+                let work = async move {
+                    // The user's tabs stay in reach whatever is wrong with the plugins.
+                    let runners = parts.as_ref().map_or(&[][..], |parts| &parts.runners);
+                    actions::perform(runners, &session, action).await
+                };
+                reply.end(tokio::spawn(work).await.unwrap_or_else(|panic| Err(bug(panic))));
             }
         }
     }
@@ -106,23 +125,15 @@ async fn in_order(
     let _ = lane.await;
 }
 
-async fn perform(
-    parts: Result<Arc<Parts>, Error>,
-    disk: Arc<dyn Disk>,
-    session: Session,
-    id: RequestId,
-    action: Action,
-) -> Result<Outcome, Error> {
-    let work = async move {
-        if let Action::Route(text) = action {
-            let routed = router::route(&*parts?, &session, &text, None, &mut Vec::new()).await;
-            return Ok(Outcome::Route(routed?.0));
-        }
-        // The user's tabs stay in reach whatever is wrong with the plugins.
-        let runners = parts.as_ref().map_or(&[][..], |parts| &parts.runners);
-        actions::perform(runners, disk, &session, id, action).await
-    };
-    tokio::spawn(work).await.map_err(bug)?
+async fn look_around(session: Option<&Session>, supply: &mut Supply) {
+    if let Some(session) = session.filter(|session| session.is_watched()) {
+        session.publish().await;
+        files::refresh(session).await;
+    }
+    // A script that was saved with a fault says so now, not at the next message.
+    if let Ok(parts) = supply() {
+        tokio::spawn(async move { parts.catalog.commands().await.len() });
+    }
 }
 
 /// Each turn is a task of its own, so that a panic fails that turn and no more.

@@ -3,6 +3,7 @@
 
 mod code;
 mod fences;
+pub mod patch;
 mod preview;
 mod prose;
 
@@ -68,12 +69,11 @@ pub fn fenced(text: &str, tag: &str) -> String {
     format!("{fence}{tag}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
-/// Gives a model's text the BOM, line ends and ending of the text that it replaces.
-pub fn styled_like(base: &str, text: &str) -> String {
+/// Gives a model's text these line ends, and the BOM and the ending of the text that it replaces.
+pub fn styled_like(base: &str, text: &str, line_end: &str) -> String {
     let bom = if base.starts_with('\u{feff}') { "\u{feff}" } else { "" };
     let body = text.trim_start_matches('\u{feff}').trim_end_matches('\n');
-    let mostly_crlf = base.matches("\r\n").count() * 2 > base.matches('\n').count();
-    let body = if mostly_crlf { body.replace('\n', "\r\n") } else { body.to_owned() };
+    let body = body.replace('\n', line_end);
     let ending = &base[base.trim_end_matches(['\r', '\n']).len()..];
     format!("{bom}{body}{}", if base.is_empty() { "\n" } else { ending })
 }
@@ -90,7 +90,10 @@ mod tests {
 
     #[test]
     fn an_edit_keeps_the_bom_the_line_ends_and_the_ending() {
-        assert_eq!(styled_like("\u{feff}a\r\nb\r\n\r\n", "a\nc\n"), "\u{feff}a\r\nc\r\n\r\n");
-        assert_eq!(styled_like("a\nb", "a\nc\n"), "a\nc");
+        assert_eq!(
+            styled_like("\u{feff}a\r\nb\r\n\r\n", "a\nc\n", "\r\n"),
+            "\u{feff}a\r\nc\r\n\r\n"
+        );
+        assert_eq!(styled_like("a\nb", "a\nc\n", "\n"), "a\nc");
     }
 }

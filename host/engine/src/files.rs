@@ -1,26 +1,33 @@
 //! Tabs and the user's files. A tab holds a file's exact text, BOM and line ends included.
 
 use std::{
+    collections::HashMap,
     fmt::Display,
-    fs::File,
+    fs::{File, Metadata},
     io::{self, Read as _},
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, SystemTime},
 };
 
-use cas_api::{Error, Kind, MAX_TEXT_BYTES, Outcome};
+use cas_api::{Author, Error, MAX_TEXT_BYTES, Outcome, TabId};
 use cas_ports::{Disk, Runners};
-use cas_store::{Binding, Tab};
+use cas_store::{Binding, Read, Tab};
 
 use crate::{
     actions::guess_kind,
     blocking,
     contracts::{self, Approved, Rule},
-    desk::{self, Desk},
+    desk::{self, Desk, Manner},
     session::Session,
 };
 
-const EXPORT_NAME_CHARS: usize = 60;
+const BOM: char = '\u{feff}';
+/// A file that has changed this lately may be half written, and is left for the next look.
+const SETTLING_TIME: Duration = Duration::from_millis(100);
+
+/// The size and time of each tab's file when it was last read.
+pub type Seen = HashMap<TabId, (u64, Option<SystemTime>)>;
 
 /// Reads text for a tab or a prompt, and stops as soon as it is past the limit.
 pub fn read_text(source: impl io::Read, what: impl Display) -> Result<String, Error> {
@@ -28,147 +35,203 @@ pub fn read_text(source: impl io::Read, what: impl Display) -> Result<String, Er
     let read = source.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes);
     read.map_err(|cause| Error::failed("file", format!("cannot read {what}: {cause}")))?;
     contracts::check_size(bytes.len(), &what)?;
-    let text = String::from_utf8(bytes)
-        .map_err(|cause| Rule::IsText.broken(format!("{what} is not UTF-8 text: {cause}")))?;
-    contracts::check_text(&text, what)?;
-    Ok(text)
+    Rule::IsText.require(
+        !bytes.contains(&0),
+        format_args!("{what} is binary, or not UTF-8: it has a NUL byte"),
+    )?;
+    String::from_utf8(bytes)
+        .map_err(|cause| Rule::IsText.broken(format!("{what} is not UTF-8 text: {cause}")))
 }
 
 /// Binds a new tab to the file, or brings the file's changes into the tab that is bound to it.
 pub async fn open(
     runners: &[Arc<dyn Runners>],
-    disk: Arc<dyn Disk>,
     session: &Session,
     path: PathBuf,
 ) -> Result<Outcome, Error> {
-    let (path, text) = blocking(move || {
-        let (path, file) = disk.open(&path)?;
-        require_regular(file.metadata().is_ok_and(|about| about.is_file()), &path)?;
-        read_text(file, path.display()).map(|text| (path, text))
-    })
-    .await?;
+    let (_in_step, home) = (session.files.lock().await, session.home.clone());
+    let (path, text) = blocking(move || read_through(&*home.disk, &path)).await?;
     let title = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let kind = guess_kind(runners, &title, &text).await?;
-    session.write(move |desk| take_in(desk, path, &title, kind, text)).await
+    let open = move |desk: &mut Desk| {
+        let is_bound = |tab: &Tab| tab.file.as_ref().is_some_and(|file| file.path == path);
+        let tab = desk.store.tabs(&desk.session.id)?.into_iter().find(is_bound);
+        let tab = tab.unwrap_or_else(|| Tab::new(desk.session.id.clone(), &title, kind));
+        take_in(desk, &tab, path, text)?.map_or_else(|| desk.reopen(&tab.id), Ok)
+    };
+    session.write(open).await
 }
 
+/// Takes in what others have written to the files of the open tabs.
+pub async fn refresh(session: &Session) {
+    let mut seen = session.files.lock().await;
+    for tab in session.glance(desk::open_tabs).unwrap_or_default() {
+        let Some(about) = tab.file.as_ref().and_then(|file| file.path.metadata().ok()) else {
+            continue;
+        };
+        let stamp = (about.len(), about.modified().ok());
+        if seen.get(&tab.id) == Some(&stamp) {
+            continue;
+        }
+        if is_settling(&about) {
+            tokio::time::sleep(SETTLING_TIME).await;
+            let again = tab.file.as_ref().and_then(|file| file.path.metadata().ok());
+            if again.is_none_or(|about| (about.len(), about.modified().ok()) != stamp) {
+                continue;
+            }
+        }
+        seen.insert(tab.id.clone(), stamp);
+        match catch_up(session, tab.clone()).await {
+            Ok(Some(Outcome::Tab { report, .. })) => {
+                session.notify(format!("its file has changed: {report}"))
+            }
+            Ok(_) => {}
+            Err(error) => {
+                session.notify(format!("\"{}\" no longer follows its file: {error}", tab.title))
+            }
+        }
+    }
+}
+
+fn is_settling(about: &Metadata) -> bool {
+    about.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age < SETTLING_TIME))
+}
+
+/// It writes only if the file has news, and leaves the active tab as it is.
+async fn catch_up(session: &Session, tab: Tab) -> Result<Option<Outcome>, Error> {
+    let Some(Binding { path, version }) = tab.file.clone() else { return Ok(None) };
+    let (home, id) = (session.home.clone(), tab.id.clone());
+    let news = session.read(move |read, _| {
+        let text = read_through(&*home.disk, &path)?.1;
+        Ok((text != read.content(&id, version)?).then_some((path, text)))
+    });
+    let Some((path, text)) = news.await? else { return Ok(None) };
+    let write = move |desk: &mut Desk| {
+        let (before, tab) = (desk.session.clone(), desk.tab(&tab.id)?);
+        let outcome = take_in(desk, &tab, path, text)?;
+        desk.session = before;
+        Ok(outcome)
+    };
+    session.write(write).await
+}
+
+/// `None` if the file is as it was when the two were last in step.
 fn take_in(
     desk: &mut Desk,
+    tab: &Tab,
     path: PathBuf,
-    title: &str,
-    kind: Kind,
     text: String,
-) -> Result<Outcome, Error> {
-    let bound = |tab: Tab| Some((tab.file.clone().filter(|file| file.path == path)?.version, tab));
-    let (tab, merged) = match desk.store.tabs(&desk.session.id)?.into_iter().find_map(bound) {
-        None => (Tab::new(desk.session.id.clone(), title, kind), None),
-        Some((synced, tab)) => {
-            let ancestor = desk.store.content(&tab.id, synced)?;
-            if ancestor == text {
-                return desk.reopen(&tab.id);
-            }
-            let current = desk.store.content(&tab.id, tab.version)?;
-            let merged = desk::merge(&tab, &ancestor, &current, &text).map_err(|error| {
-                error
-                    .hint("`cas ws put` replaces the tab; `cas ws save --force` replaces the file.")
-            })?;
-            (tab, Some(merged).filter(|merged| *merged != text))
-        }
-    };
+) -> Result<Option<Outcome>, Error> {
+    let synced =
+        tab.file.as_ref().map(|file| desk.store.content(&tab.id, file.version)).transpose()?;
+    if synced.as_ref() == Some(&text) {
+        return Ok(None);
+    }
+    let own = synced.as_ref().map(|_| desk.store.content(&tab.id, tab.version)).transpose()?;
     // The file's own text becomes a version first, to be the ancestor of the next merge.
-    let outcome = desk.write(&tab, &Approved::by_user(text)?, "read from the file")?;
-    let mut tab = desk.tab(&tab.id)?;
-    tab.file = Some(Binding { path, version: tab.version });
-    desk.store.put_tab(&tab)?;
-    merged.map_or(Ok(outcome), |text| {
-        desk.write(&tab, &Approved::by_user(text)?, "merged with the file")
-    })
+    let outcome = desk.write(tab, &Approved::from_file(text.clone())?, "read from the file")?;
+    let bound = bind(desk, &tab.id, path, None)?;
+    let Some(own) = own.filter(|own| Some(own) != synced.as_ref() && *own != text) else {
+        return Ok(Some(outcome));
+    };
+    let (note, ancestor) = ("merged with the file", synced.as_deref());
+    let manner = Manner { note, ancestor, prevails: true, continues: false };
+    desk.write_as(&Tab { version: tab.version, ..bound }, &Approved::by_user(own)?, manner)
+        .map(Some)
 }
 
+fn bind(desk: &Desk, id: &TabId, path: PathBuf, version: Option<u64>) -> Result<Tab, Error> {
+    let mut tab = desk.tab(id)?;
+    tab.file = Some(Binding { path, version: version.unwrap_or(tab.version) });
+    desk.store.put_tab(&tab)?;
+    Ok(tab)
+}
+
+/// To another file than the tab's own, a save is only a copy.
 pub async fn save(
-    disk: Arc<dyn Disk>,
     session: &Session,
     tab: Tab,
     file: Option<PathBuf>,
     force: bool,
 ) -> Result<Outcome, Error> {
-    let path = file.or(tab.file.clone().map(|file| file.path)).ok_or_else(|| {
+    let (_in_step, own) = (session.files.lock().await, tab.file.clone().map(|file| file.path));
+    let path = file.or(own.clone()).ok_or_else(|| {
         Error::usage("file", format!("\"{}\" has no file", tab.title))
-            .hint("Name one: cas ws save NAME FILE")
+            .hint("Name one: /save FILE, or cas ws save NAME FILE")
     })?;
-    let (id, version, title) = (tab.id.clone(), tab.version, tab.title.clone());
-    let path = session
-        .read(move |read, _| {
-            // Resolved, so that saving writes through a link and does not replace it.
-            let path = path.canonicalize().unwrap_or(path);
-            let text = read.content(&tab.id, tab.version)?;
-            if path.exists() && !force {
-                let on_disk = read_file(&path)?;
-                let synced = tab.file.filter(|file| file.path == path).map(|file| file.version);
-                let synced = synced.map(|version| read.content(&tab.id, version)).transpose()?;
-                let why = format_args!("{} has text that this tab has not seen", path.display());
-                (Rule::FileUnchanged.require(on_disk == text || Some(on_disk) == synced, why))
-                    .map_err(|e| {
-                        e.hint("`cas ws open FILE` takes it in; --force overwrites it.")
-                    })?;
-            }
-            disk.replace(&path, &text)
-        })
-        .await?;
-    let report = format!("saved \"{title}\" to {}", path.display());
-    let bind = move |desk: &mut Desk| {
-        let mut tab = desk.tab(&id)?;
-        // To another file than its own, a save is only a copy.
-        if tab.file.as_ref().is_none_or(|file| file.path == path) {
-            tab.file = Some(Binding { path, version });
-            desk.store.put_tab(&tab)?;
+    // Resolved, so that saving writes through a link and does not replace it.
+    let path = path.canonicalize().unwrap_or(path);
+    let id = tab.id.clone();
+    if own.as_ref() == Some(&path) && !force {
+        if path.exists() {
+            catch_up(session, tab.clone()).await?;
+        }
+        let id = id.clone();
+        session.write(move |desk| keep_style(desk, &id)).await?;
+    }
+    let home = session.home.clone();
+    let written = session.read(move |read, _| {
+        let tab = read.tab(&id)?.unwrap_or(tab);
+        let text = read.content(&tab.id, tab.version)?;
+        if !force {
+            check_seen(read, &tab, &path, &text)?;
+        }
+        Ok((home.disk.replace(&path, &text)?, tab))
+    });
+    let (path, tab) = written.await?;
+    let report = format!("saved \"{}\" to {}", tab.title, path.display());
+    let finish = move |desk: &mut Desk| {
+        if own.is_none_or(|own| own == path) {
+            bind(desk, &tab.id, path, Some(tab.version))?;
         }
         Ok(Outcome::Report { report })
     };
-    session.write(bind).await
+    session.write(finish).await
 }
 
-pub async fn export(
-    runners: &[Arc<dyn Runners>],
-    disk: Arc<dyn Disk>,
-    session: &Session,
-    tab: Tab,
-    directory: PathBuf,
-) -> Result<Outcome, Error> {
-    let (title, kind) = (tab.title.clone(), tab.kind);
-    let source = session.source(tab).await?;
-    let extension = match kind {
-        Kind::Code => crate::recognise(runners, &source)
-            .await?
-            .map_or("txt".into(), |language| language.extension),
-        Kind::Document | Kind::List => "md".into(),
-    };
-    let stem = file_name(title.strip_suffix(&format!(".{extension}")).unwrap_or(&title));
-    blocking(move || {
-        let path =
-            write_new(&*disk, &directory.join(stem), &file_name(&extension), &source.content)?;
-        Ok(Outcome::Report { report: format!("exported \"{title}\" to {}", path.display()) })
-    })
-    .await
-}
-
-/// Letters and digits, joined by hyphens.
-fn file_name(text: &str) -> String {
-    let text: String = text.chars().take(EXPORT_NAME_CHARS).collect();
-    let words: Vec<_> =
-        text.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).collect();
-    if words.is_empty() { "tab".into() } else { words.join("-").to_lowercase() }
-}
-
-fn write_new(disk: &dyn Disk, stem: &Path, extension: &str, text: &str) -> Result<PathBuf, Error> {
-    let (mut path, mut number) = (stem.with_extension(extension), 1);
-    loop {
-        if let Some(written) = disk.create(&path, text)? {
-            return Ok(written);
-        }
-        number += 1;
-        path = format!("{}-{number}.{extension}", stem.display()).into();
+/// A text that came whole from elsewhere gets the file's BOM and line ends back.
+fn keep_style(desk: &mut Desk, id: &TabId) -> Result<(), Error> {
+    let (before, tab) = (desk.session.clone(), desk.tab(id)?);
+    let Some(file) = &tab.file else { return Ok(()) };
+    let (synced, text) =
+        (desk.store.content(id, file.version)?, desk.store.content(id, tab.version)?);
+    let bom = if synced.starts_with(BOM) && !text.starts_with(BOM) { "\u{feff}" } else { "" };
+    let line_end = if text.contains('\r') { "\n" } else { cas_text::line_end(&synced) };
+    let styled = format!("{bom}{}", text.replace('\n', line_end));
+    if styled != text {
+        desk.write(&tab, &Approved::by_user(styled)?, "given the file's BOM and line ends")?;
+        desk.session = before;
     }
+    Ok(())
+}
+
+/// Fails if writing `text` would destroy any of the file's that the user has not decided on.
+fn check_seen(read: &Read, tab: &Tab, path: &Path, text: &str) -> Result<(), Error> {
+    if !path.exists() {
+        return Ok(());
+    }
+    let on_disk = read_file(path)?;
+    let synced = tab.file.as_ref().filter(|file| file.path == path);
+    let synced = synced.map(|file| read.content(&tab.id, file.version)).transpose()?;
+    let why = format_args!("{} has text that this tab has not seen", path.display());
+    (Rule::FileUnchanged.require(on_disk == text || Some(&on_disk) == synced.as_ref(), why))
+        .map_err(|error| error.hint("Save with --force to overwrite it."))?;
+    let waits = desk::offers(read, tab)?.iter().any(|offer| offer.author == Author::File);
+    let why = format_args!("the same lines were changed in {} and in the tab", path.display());
+    (Rule::FileUnchanged.require(!waits || synced.is_none(), why)).map_err(|error| {
+        error.hint("/keep takes the file's lines and /discard keeps yours. Then save again.")
+    })
+}
+
+pub fn open_regular(disk: &dyn Disk, path: &Path) -> Result<(PathBuf, File), Error> {
+    let (path, file) = disk.open(path)?;
+    require_regular(file.metadata().is_ok_and(|about| about.is_file()), &path)?;
+    Ok((path, file))
+}
+
+fn read_through(disk: &dyn Disk, path: &Path) -> Result<(PathBuf, String), Error> {
+    let (path, file) = open_regular(disk, path)?;
+    read_text(file, path.display()).map(|text| (path, text))
 }
 
 /// Only to compare with: its text goes nowhere.

@@ -8,19 +8,24 @@ mod contracts;
 mod desk;
 mod dispatch;
 mod events;
+mod export;
 mod extract;
 mod files;
+mod history;
+mod lookup;
 mod mirror;
 mod phrases;
 mod router;
 mod session;
+mod templates;
 mod turn;
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use cas_api::{Client, Error, Requests};
 use cas_ports::{
-    Catalog, Disk, Intents, Language, ModelChoice, Provider, Runners, Sandbox, Source,
+    Advisor, Catalog, Disk, Intents, Language, ModelChoice, Provider, Runners, Sandbox, Source,
+    Templates,
 };
 use cas_store::Store;
 pub use events::Events;
@@ -32,6 +37,7 @@ use tokio::sync::mpsc;
 /// Everything that the engine works with.
 pub struct Parts {
     pub intents: Vec<Arc<dyn Intents>>,
+    pub advisors: Vec<Arc<dyn Advisor>>,
     /// Or why there is none, which the user learns when a model is needed.
     pub provider: Result<Arc<dyn Provider>, Error>,
     pub models: Arc<dyn ModelChoice>,
@@ -39,6 +45,14 @@ pub struct Parts {
     pub sandbox: Arc<dyn Sandbox>,
     pub catalog: Arc<dyn Catalog>,
     pub phrases: Arc<Phrases>,
+}
+
+/// What stays in the user's reach whatever is wrong with the plugins.
+pub struct Home {
+    pub disk: Box<dyn Disk>,
+    pub templates: Box<dyn Templates>,
+    /// Where an export goes unless the request names a directory.
+    pub exports: PathBuf,
 }
 
 /// Gives the parts as they are now, and the same ones for as long as no plugin changes. It is asked
@@ -65,12 +79,12 @@ async fn recognise(
 /// belongs to no request. `open_store` runs where it may block.
 pub fn start(
     supply: Supply,
-    disk: Arc<dyn Disk>,
+    home: Home,
     open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
 ) -> (Client, Events) {
     let (requests, inbox) = mpsc::unbounded_channel();
     let (events, outbox) = Events::new();
-    tokio::spawn(dispatch::serve(supply, disk, open_store, inbox, events.clone()));
+    tokio::spawn(dispatch::serve(supply, Arc::new(home), open_store, inbox, events.clone()));
     (Client { requests: Requests::new(requests), events: outbox }, events)
 }
 

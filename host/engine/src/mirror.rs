@@ -30,12 +30,23 @@ impl Mirror {
         if self.revision == Some(session.revision) {
             return Ok(());
         }
+        // The session has been deleted, and what is stored under its id now starts afresh.
+        if self.revision > Some(session.revision) {
+            (self.last_exchange, self.going_on) = (0, Vec::new());
+        }
         let tabs = desk::open_tabs(read, session)?;
         let mut contents = Vec::new();
         for tab in tabs.iter().filter(|tab| self.versions.get(&tab.id) != Some(&tab.version)) {
             contents.push((tab.id.clone(), read.content(&tab.id, tab.version)?));
         }
-        let drafts = read.drafts(&session.id)?.into_iter().map(desk::draft_view).collect();
+        let (mut drafts, mut offers) = (Vec::new(), Vec::new());
+        for draft in read.drafts(&session.id)? {
+            match tabs.iter().find(|tab| tab.id == draft.tab.id) {
+                _ if !draft.is_offer => drafts.push(desk::draft_view(draft)),
+                Some(tab) => offers.push(desk::offer_view(read, tab, draft)?),
+                None => {}
+            }
+        }
 
         let mut exchanges = Vec::new();
         for &number in &self.going_on {
@@ -50,7 +61,7 @@ impl Mirror {
         self.revision = Some(session.revision);
         self.versions = tabs.iter().map(|tab| (tab.id.clone(), tab.version)).collect();
         let tabs = tabs.into_iter().map(|tab| desk::view(tab, session)).collect();
-        let workspace = Workspace { session: session.id.clone(), tabs, contents, drafts };
+        let workspace = Workspace { session: session.id.clone(), tabs, contents, drafts, offers };
         self.events.send(Update::Workspace(workspace));
         self.going_on.clear();
         for (number, exchange) in exchanges {

@@ -2,14 +2,21 @@
 //! the intent plugins, else chat. It never calls a model and changes nothing.
 
 mod command;
+mod mentions;
+mod names;
+mod scene;
 mod slash;
 mod target;
 
-use cas_api::{DraftId, Error, Kind, Route, Selection, TabId};
+use std::path::PathBuf;
+
+use cas_api::{Action, DraftId, Error, Kind, Prompt, Route, TabId};
 use cas_ports::{Listed, Order, Outline, Proposal, Target};
 use cas_store::Tab;
-pub use slash::{help, is_built_in};
-use target::Scene;
+use scene::Scene;
+pub use scene::{Remembered, path};
+pub use slash::{help, is_built_in, is_set_up, menu};
+pub use target::Miss;
 
 use crate::{
     Parts,
@@ -19,29 +26,35 @@ use crate::{
 };
 
 /// The actions that a plugin may propose, best first.
-const PRIORITY: &[&str] = &["close", "run", "undo", "redo", "edit", "create", "chat"];
+const PRIORITY: &[&str] = &["close", "run", "undo", "redo", "combine", "edit", "create", "chat"];
 const TITLE_WORDS: usize = 4;
 
+/// `about` are the tabs that the model gets to see as context.
 pub enum Plan {
-    /// `tab` is the one that the model gets to see.
     Chat {
         text: String,
-        tab: Option<Tab>,
+        about: Vec<Tab>,
     },
-    /// `about` is an open tab that the request speaks of.
     Create {
         request: String,
         outline: Outline,
-        about: Option<Tab>,
+        about: Vec<Tab>,
+    },
+    Combine {
+        request: String,
+        outline: Outline,
+        tabs: Vec<Tab>,
     },
     Edit {
         request: String,
         tab: Tab,
+        about: Vec<Tab>,
     },
-    Run {
-        tab: Tab,
-        network: Network,
-    },
+    Run(Run),
+    /// What a front end could as well have asked for directly.
+    Act(Action),
+    Template(String),
+    Search(String),
     Close(Tab),
     Reopen(Tab),
     Rename(Tab, String),
@@ -74,33 +87,68 @@ pub enum Network {
     Given,
 }
 
-/// The route is there even when the plan is not, as for "run it" with no tab open. `troubles`
-/// gets the failures of plugins that were passed over.
+pub struct Run {
+    pub tab: Tab,
+    pub network: Network,
+    pub arguments: Vec<String>,
+    pub input: Option<String>,
+}
+
+/// The route is there even when the plan is not, as for "run it" with no tab open.
+pub struct Routed {
+    pub route: Route,
+    pub plan: Result<Plan, Miss>,
+    /// Those that the message names with `@`.
+    pub files: Vec<PathBuf>,
+    /// The failures of plugins that were passed over.
+    pub troubles: Vec<Error>,
+}
+
+/// A tie goes to a tab that the user has `chosen`.
 pub async fn route(
     parts: &Parts,
     session: &Session,
-    text: &str,
-    selected: Option<Selection>,
-    troubles: &mut Vec<Error>,
-) -> Result<(Route, Result<Plan, Error>), Error> {
-    contracts::check_size(text.len(), "the message")?;
-    let text = text.trim_start_matches('\u{feff}').trim();
+    prompt: &Prompt,
+    chosen: &[TabId],
+) -> Result<Routed, Error> {
+    contracts::check_size(prompt.text.len(), "the message")?;
+    let text = prompt.text.trim_start_matches('\u{feff}').trim();
     if text.is_empty() {
         return Err(Error::usage("empty", "the message is empty"));
     }
-    let scene = session.read(|read, own| Scene::read(read, own, selected)).await?;
-    if let Some((command, rest)) = slash::parse(text) {
-        return Ok(describe(command.intent, None, slash::plan(parts, &scene, command, rest).await));
-    }
-    let commands = parts.catalog.commands().await;
-    if let Some((listed, rest)) = command::find(commands, text) {
+    let scene = Scene::of(session, prompt.selected.as_ref(), chosen)?;
+    let mut troubles = Vec::new();
+    let (intent, plugin, mut plan) = if let Some((command, rest)) = slash::parse(text) {
+        (command.intent, None, slash::plan(parts, &scene, command, rest).await)
+    } else if let Some((listed, rest)) = command::find(parts.catalog.commands().await, text) {
         let (tabs, selected) = (scene.open().cloned().collect(), scene.selected());
         let selected = selected.map(|tab| tab.id.clone());
         let plan = Plan::Command { listed: listed.clone(), text: rest.to_owned(), tabs, selected };
-        return Ok(describe("command", Some(&listed.plugin), Ok(plan)));
-    }
-    slash::refuse_unknown(text, commands)?;
+        ("command", Some(&*listed.plugin), Ok(plan))
+    } else {
+        slash::refuse_unknown(text, parts.catalog.commands().await)?;
+        let best = by_intent(parts, &scene, text, &mut troubles).await?;
+        let asks = matches!(best.2, Ok(Plan::Chat { .. })) && text.ends_with(['?', '？']);
+        // What is said of a passage is an instruction for it, unless it is plainly a question.
+        if prompt.passage.is_some() && !asks {
+            ("edit", None, edit(&scene, text, &Proposal::default()))
+        } else {
+            best
+        }
+    };
+    let files = plan.as_mut().map_or(Vec::new(), |plan| mentions::follow(&scene, text, plan));
+    let mut route = describe(intent, plugin, &plan);
+    route.context.extend(files.iter().map(|file| file.display().to_string()));
+    Ok(Routed { route, plan, files, troubles })
+}
 
+/// The intent, the plugin that proposed it, and the plan.
+async fn by_intent<'p>(
+    parts: &'p Parts,
+    scene: &Scene<'_>,
+    text: &str,
+    troubles: &mut Vec<Error>,
+) -> Result<(&'static str, Option<&'p str>, Result<Plan, Miss>), Error> {
     let mut proposals = Vec::new();
     for plugin in &parts.intents {
         let proposed = plugin.propose(text).await.map_err(|error| troubles.push(error));
@@ -114,57 +162,104 @@ pub async fn route(
         return Err(troubles.remove(0));
     }
     proposals.sort_by_key(|(rank, ..)| *rank);
+    let is_missing = |error: &Error| {
+        [Rule::TabExists, Rule::TwoSources].iter().any(|it| it.name() == error.code)
+    };
     for (rank, plugin, proposal) in proposals {
-        match accept(&scene, text, &proposal) {
-            Some(Err(error)) if proposal.tentative && error.code == Rule::TabExists.name() => {}
-            Some(plan) => return Ok(describe(PRIORITY[rank], Some(plugin), plan)),
+        match accept(scene, text, &proposal) {
+            Some(Err(Miss::Error(error))) if proposal.tentative && is_missing(&error) => {}
+            Some(plan) => return Ok((PRIORITY[rank], Some(plugin), plan)),
             None => {}
         }
     }
-    Ok(describe("chat", None, Ok(chat(&scene, text))))
+    Ok(("chat", None, Ok(chat(scene, text, &[]))))
 }
 
-fn accept(scene: &Scene, text: &str, proposal: &Proposal) -> Option<Result<Plan, Error>> {
-    let (request, target) = (text.to_owned(), &proposal.target);
+fn accept(scene: &Scene, text: &str, proposal: &Proposal) -> Option<Result<Plan, Miss>> {
+    let Proposal { target, others, outline, .. } = proposal;
     Some(match proposal.action.as_str() {
         "close" => scene.resolve(target).map(Plan::Close),
-        "run" => run(
-            scene.resolve(target),
-            if proposal.network { Network::Proposed } else { Network::Off },
-        ),
+        "run" => scene.resolve(target).and_then(|tab| {
+            let network = if proposal.network { Network::Proposed } else { Network::Off };
+            run(tab, network, proposal.arguments.as_deref(), proposal.input.as_deref())
+        }),
         "undo" => undo(scene, target),
         "redo" => scene.resolve(target).map(|tab| Plan::Step(tab, Step::Redo)),
-        "edit" => scene.resolve_loosely(target).map(|tab| Plan::Edit { request, tab }),
-        "create" => {
-            let about = scene
-                .mentioned(target)
-                .or(scene.selected().filter(|_| proposal.about_selected).cloned());
-            Ok(create(request, proposal.outline.clone()?, about))
+        "combine" => {
+            let tabs = match proposal.all {
+                true => Ok(scene.all(target.kind)),
+                false => others.iter().map(|source| scene.resolve(source)).collect(),
+            };
+            tabs.and_then(|tabs| combine(text, tabs, outline.clone()))
         }
-        _ => Ok(chat(scene, text)),
+        "edit" => edit(scene, text, proposal),
+        "create" => {
+            let mut about = scene.mentioned(others.iter().chain([target]));
+            about.extend(scene.selected().filter(|_| proposal.about_selected).cloned());
+            Ok(create(text.to_owned(), outline.clone()?, about))
+        }
+        _ => Ok(chat(scene, text, others)),
     })
 }
 
-fn chat(scene: &Scene, text: &str) -> Plan {
-    Plan::Chat { text: text.to_owned(), tab: scene.selected().cloned() }
+fn chat(scene: &Scene, text: &str, others: &[Target]) -> Plan {
+    let mut about = scene.mentioned(others);
+    about.extend(scene.selected().cloned());
+    Plan::Chat { text: text.to_owned(), about }
 }
 
-fn run(tab: Result<Tab, Error>, network: Network) -> Result<Plan, Error> {
-    let tab = tab?;
+fn edit(scene: &Scene, text: &str, proposal: &Proposal) -> Result<Plan, Miss> {
+    let (tab, about) =
+        (scene.resolve_loosely(&proposal.target)?, scene.mentioned(&proposal.others));
+    Ok(Plan::Edit { request: text.to_owned(), tab, about })
+}
+
+/// `arguments` are split as a shell would split them, and nothing in them is expanded.
+fn run(
+    tab: Tab,
+    network: Network,
+    arguments: Option<&str>,
+    input: Option<&str>,
+) -> Result<Plan, Miss> {
     contracts::check_runnable(&tab)?;
-    Ok(Plan::Run { tab, network })
+    let unclosed = || Error::usage("command", "a quotation in the arguments is not closed");
+    let arguments = shlex::split(arguments.unwrap_or_default()).ok_or_else(unclosed)?;
+    Ok(Plan::Run(Run { tab, network, arguments, input: input.map(str::to_owned) }))
 }
 
 /// Right after a close, it is the close that a plain undo takes back.
-fn undo(scene: &Scene, target: &Target) -> Result<Plan, Error> {
+fn undo(scene: &Scene, target: &Target) -> Result<Plan, Miss> {
     match scene.just_closed() {
         Some(tab) if *target == Target::default() => Ok(Plan::Reopen(tab.clone())),
         _ => scene.resolve(target).map(|tab| Plan::Step(tab, Step::Undo)),
     }
 }
 
+/// Tabs of one kind make another of that kind, and a mixture makes a document.
+fn combine(request: &str, mut tabs: Vec<Tab>, wanted: Option<Outline>) -> Result<Plan, Miss> {
+    dedup(&mut tabs);
+    Rule::TwoSources.require(tabs.len() >= 2, "it takes two open tabs or more to combine")?;
+    let is_uniform = tabs.iter().all(|tab| tab.kind == tabs[0].kind);
+    let kind = if is_uniform { tabs[0].kind } else { Kind::Document };
+    let mut outline = wanted.unwrap_or(Outline { kind, title: String::new(), language: None });
+    if contracts::check_title(&outline.title).is_err() {
+        let titles: Vec<_> = tabs.iter().take(2).map(|tab| &*tab.title).collect();
+        let title = titles.join(" + ") + if tabs.len() > 2 { " + …" } else { "" };
+        outline.title = title.chars().take(contracts::MAX_TITLE_CHARS).collect();
+    }
+    let language = tabs.iter().find_map(|tab| tab.language.clone());
+    outline.language = outline.language.or(language).filter(|_| outline.kind == Kind::Code);
+    Ok(Plan::Combine { request: request.to_owned(), outline, tabs })
+}
+
+/// Keeps the first of each.
+fn dedup(tabs: &mut Vec<Tab>) {
+    let mut seen = std::collections::HashSet::new();
+    tabs.retain(|tab| seen.insert(tab.id.clone()));
+}
+
 /// A plugin's title is only a suggestion. If it will not do, the request's first words serve.
-fn create(request: String, mut outline: Outline, about: Option<Tab>) -> Plan {
+fn create(request: String, mut outline: Outline, about: Vec<Tab>) -> Plan {
     if contracts::check_title(&outline.title).is_err() {
         let words = request.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         let title: String =
@@ -174,34 +269,34 @@ fn create(request: String, mut outline: Outline, about: Option<Tab>) -> Plan {
     Plan::Create { request, outline, about }
 }
 
-fn describe(
-    intent: &str,
-    plugin: Option<&str>,
-    plan: Result<Plan, Error>,
-) -> (Route, Result<Plan, Error>) {
-    let mut route = Route {
-        intent: intent.to_owned(),
-        kind: None,
-        targets: Vec::new(),
-        plugin: plugin.map(str::to_owned),
-        title: None,
-        problem: plan.as_ref().err().map(|error| error.message.clone()),
-    };
-    match &plan {
-        Ok(Plan::Create { outline, .. }) => {
-            (route.kind, route.title) = (Some(outline.kind), Some(outline.title.clone()));
+fn describe(intent: &str, plugin: Option<&str>, plan: &Result<Plan, Miss>) -> Route {
+    let titles = |tabs: &[Tab]| tabs.iter().map(|tab| tab.title.clone()).collect();
+    let mut route =
+        Route { intent: intent.to_owned(), plugin: plugin.map(str::to_owned), ..Route::default() };
+    let plan = match plan {
+        Ok(plan) => plan,
+        Err(miss) => {
+            route.candidates = if let Miss::Tie(tabs) = miss { titles(tabs) } else { Vec::new() };
+            return Route { problem: Some(Error::from(miss.clone()).message), ..route };
         }
-        Ok(
-            Plan::Edit { tab, .. }
-            | Plan::Run { tab, .. }
-            | Plan::Close(tab)
-            | Plan::Install(tab)
-            | Plan::Reopen(tab)
-            | Plan::Step(tab, _),
-        ) => {
-            (route.kind, route.targets) = (Some(tab.kind), vec![tab.title.clone()]);
+    };
+    if let Plan::Create { outline, .. } | Plan::Combine { outline, .. } = plan {
+        (route.kind, route.title) = (Some(outline.kind), Some(outline.title.clone()));
+    }
+    if let Plan::Chat { about, .. } | Plan::Create { about, .. } | Plan::Edit { about, .. } = plan {
+        route.context = titles(about);
+    }
+    match plan {
+        Plan::Combine { tabs, .. } => route.targets = titles(tabs),
+        Plan::Edit { tab, .. }
+        | Plan::Run(Run { tab, .. })
+        | Plan::Close(tab)
+        | Plan::Install(tab)
+        | Plan::Reopen(tab)
+        | Plan::Step(tab, _) => {
+            (route.kind, route.targets) = (Some(tab.kind), vec![tab.title.clone()])
         }
         _ => {}
     }
-    (route, plan)
+    route
 }

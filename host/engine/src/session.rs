@@ -12,7 +12,7 @@ use cas_api::{Error, Progress, SessionChoice, SessionId, Update};
 use cas_ports::Source;
 use cas_store::{self as store, Read, Store};
 
-use crate::{Events, blocking, desk::Desk, mirror::Mirror};
+use crate::{Events, Home, blocking, desk::Desk, files, mirror::Mirror, router::Remembered};
 
 /// A write that takes longer is explained to the user.
 const QUIET_WAIT: Duration = Duration::from_secs(2);
@@ -20,6 +20,10 @@ const QUIET_WAIT: Duration = Duration::from_secs(2);
 /// A session is stored with its first change, so that looking costs no write.
 #[derive(Clone)]
 pub struct Session {
+    pub home: Arc<Home>,
+    /// Held while a tab and its file are brought into step.
+    pub files: Arc<tokio::sync::Mutex<files::Seen>>,
+    pub remembered: Arc<Remembered>,
     store: Arc<Store>,
     blank: store::Session,
     /// Whether a change makes this its directory's latest session.
@@ -31,6 +35,7 @@ pub struct Session {
 impl Session {
     pub async fn open(
         store: Result<Arc<Store>, Error>,
+        home: Arc<Home>,
         directory: &Path,
         choice: SessionChoice,
         events: Events,
@@ -41,6 +46,9 @@ impl Session {
             let id = store.read(|read| choose(read, &directory, choice))?;
             let mirror = Arc::new(Mutex::new(watch.then(|| Mirror::new(events.clone()))));
             let session = Self {
+                home,
+                files: Arc::default(),
+                remembered: Arc::default(),
                 store,
                 blank: store::Session::new(id, directory),
                 in_use: true,
@@ -68,7 +76,8 @@ impl Session {
             return self.clone();
         }
         let blank = store::Session { id: id.clone(), ..self.blank.clone() };
-        Self { blank, in_use: false, mirror: Arc::default(), ..self.clone() }
+        let (mirror, remembered) = Default::default();
+        Self { blank, in_use: false, mirror, remembered, ..self.clone() }
     }
 
     pub async fn read<T: Send + 'static>(
@@ -76,7 +85,15 @@ impl Session {
         work: impl FnOnce(&Read, &store::Session) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let this = self.clone();
-        blocking(move || this.store.read(|read| work(read, &this.record(read)?))).await
+        blocking(move || this.glance(work)).await
+    }
+
+    /// For a few small records, which take less time to read than another thread takes to wake.
+    pub fn glance<T>(
+        &self,
+        work: impl FnOnce(&Read, &store::Session) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.store.read(|read| work(read, &self.record(read)?))
     }
 
     /// A tab's text, with all that a runner may go by.
@@ -120,6 +137,24 @@ impl Session {
         result
     }
 
+    /// Destroys a session. If it is this one, this goes on as a new and empty one.
+    pub async fn delete(&self, id: SessionId) -> Result<(), Error> {
+        let store = self.store.clone();
+        let delete = move |writer: &store::Writer| {
+            let session = writer.session(&id)?.ok_or_else(|| no_such(&id))?;
+            Ok(writer.delete_session(&session)?)
+        };
+        blocking(move || store.write(delete)).await
+    }
+
+    pub fn notify(&self, text: String) {
+        self.events.send(Update::Notice { text });
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.mirror.lock().unwrap_or_else(PoisonError::into_inner).is_some()
+    }
+
     /// Tells a watching client what other processes have changed.
     pub async fn publish(&self) {
         let this = self.clone();
@@ -143,14 +178,16 @@ impl Session {
     }
 }
 
+pub fn no_such(id: &SessionId) -> Error {
+    Error::usage("no-session", format!("there is no session {id}"))
+        .hint("`cas sessions` lists them.")
+}
+
 fn choose(read: &Read, directory: &str, choice: SessionChoice) -> Result<SessionId, Error> {
     match choice {
         SessionChoice::New => Ok(SessionId::random()),
         SessionChoice::Id(id) if read.session(&id)?.is_some() => Ok(id),
-        SessionChoice::Id(id) => {
-            Err(Error::usage("no-session", format!("there is no session {id}"))
-                .hint("`cas sessions` lists them."))
-        }
+        SessionChoice::Id(id) => Err(no_such(&id)),
         SessionChoice::Latest => Ok(read.latest_session(directory)?.unwrap_or_else(|| {
             // Processes that start together in a new directory must arrive at the same session.
             let mut hasher = DefaultHasher::new();

@@ -1,6 +1,8 @@
 //! One message of the user's, from routing to the transaction that stores all that came of it.
 
+mod advise;
 mod ask;
+mod attach;
 mod brief;
 mod chat;
 mod command;
@@ -9,21 +11,26 @@ mod manage;
 mod models;
 mod run;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 pub use ask::Windows;
 use cas_api::{Error, ErrorKind, Outcome, Prompt, RequestId, Role, Update};
-use cas_store::{self as store, Draft, Exchange, Message};
-pub use models::prepare;
+use cas_store::{self as store, Draft, Exchange, Images, Message};
+pub use models::{installed, prepare};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use self::command::Changes;
 use crate::{
-    Events, Parts, actions,
-    contracts::{self, Rule},
+    Events, Parts, actions, contracts,
     desk::Desk,
-    router::{self, Plan},
+    files, lookup,
+    router::{self, Miss, Plan, Routed},
     session::Session,
+    templates,
 };
 
 pub struct Turn {
@@ -34,6 +41,8 @@ pub struct Turn {
     events: Events,
     cancel: CancellationToken,
     record: Record,
+    /// What the advisors want to remember of this turn.
+    learnt: Vec<Changes>,
     saving: Option<JoinHandle<()>>,
 }
 
@@ -44,6 +53,7 @@ struct Record {
     /// Known once the exchange has been stored.
     number: Arc<OnceLock<u64>>,
     draft: Option<Draft>,
+    images: Images,
 }
 
 impl Record {
@@ -58,6 +68,9 @@ impl Record {
         match &self.draft {
             Some(draft) => desk.store.put_draft(draft)?,
             None => desk.store.remove_draft(&desk.session.id, self.exchange.request)?,
+        }
+        if !self.images.all.is_empty() {
+            desk.store.put_images(&desk.session.id, self.exchange.request, &self.images)?;
         }
         Ok(desk.store.put_exchange(&desk.session.id, self.number.get().copied(), &self.exchange)?)
     }
@@ -78,10 +91,13 @@ impl Turn {
             time: store::now(),
             ended: false,
             attachment: None,
+            passage: prompt.passage.clone(),
             messages: Vec::new(),
         };
-        let record = Record { exchange, number: Arc::default(), draft: None };
-        Self { prompt, parts, windows, session, events, cancel, record, saving: None }
+        let record =
+            Record { exchange, number: Arc::default(), draft: None, images: Images::default() };
+        let (learnt, saving) = Default::default();
+        Self { prompt, parts, windows, session, events, cancel, record, learnt, saving }
     }
 
     pub async fn take(mut self) -> Result<Outcome, Error> {
@@ -99,24 +115,39 @@ impl Turn {
     }
 
     async fn act(&mut self) -> Result<Outcome, Error> {
-        let mut plan = self.plan().await?;
+        files::refresh(&self.session).await;
+        let (mut plan, mut files) = self.plan().await?;
+        files.append(&mut self.prompt.files);
         if let Plan::Retry = plan {
+            // What its files held is in the exchange.
             self.recall().await?;
-            plan = self.plan().await?;
+            plan = self.plan().await?.0;
         }
+        self.attach(files).await?;
         match plan {
-            Plan::Chat { text, tab } => self.chat(text, tab).await,
+            Plan::Chat { text, about } => self.chat(text, about).await,
             Plan::Create { request, outline, about } => self.create(request, outline, about).await,
-            Plan::Edit { request, tab } => self.edit(request, tab).await,
-            Plan::Run { tab, network } => self.run(tab, network).await,
+            Plan::Combine { request, outline, tabs } => self.combine(request, outline, tabs).await,
+            Plan::Edit { request, tab, about } => self.edit(request, tab, about).await,
+            Plan::Run(run) => self.run(run).await,
+            Plan::Act(action) => {
+                let outcome = actions::perform(&self.parts.runners, &self.session, action).await?;
+                self.finish(|_| Ok(outcome)).await
+            }
+            Plan::Template(words) => {
+                let outcome = templates::start(&self.parts.runners, &self.session, words).await?;
+                self.finish(|_| Ok(outcome)).await
+            }
+            Plan::Search(words) => {
+                let text =
+                    self.session.read(move |read, _| lookup::search_text(read, &words)).await?;
+                self.finish(|_| Ok(Outcome::Text { text })).await
+            }
             Plan::Close(tab) => self.finish(move |desk| desk.close(&tab.id)).await,
             Plan::Reopen(tab) => self.finish(move |desk| desk.reopen(&tab.id)).await,
             Plan::Step(tab, step) => self.finish(move |desk| desk.step(&tab.id, step)).await,
             Plan::Rename(tab, title) => self.finish(move |desk| desk.rename(&tab.id, &title)).await,
-            Plan::Keep(draft) => {
-                let kept = self.finish(move |desk| desk.keep_draft(draft)).await;
-                actions::allow_override(&self.session, draft, kept).await
-            }
+            Plan::Keep(draft) => self.finish(move |desk| desk.keep_draft(draft)).await,
             Plan::Discard(draft) => self.finish(move |desk| desk.discard_draft(draft)).await,
             Plan::Model { kind, name } => self.model_command(kind, name).await,
             Plan::Pull(name) => self.pull_command(name).await,
@@ -133,27 +164,45 @@ impl Turn {
         }
     }
 
-    async fn plan(&mut self) -> Result<Plan, Error> {
-        let (Prompt { text, selected, .. }, mut troubles) = (&self.prompt, Vec::new());
-        let routing =
-            router::route(&self.parts, &self.session, text, selected.clone(), &mut troubles);
-        let (route, plan) = self.until_cancelled(routing).await?;
-        for trouble in troubles {
-            self.notice(format!("{trouble}\nThe message was routed without that plugin."));
+    /// With the files that the message names. The user settles each tie between tabs.
+    async fn plan(&mut self) -> Result<(Plan, Vec<PathBuf>), Error> {
+        let mut chosen = Vec::new();
+        loop {
+            let routing = router::route(&self.parts, &self.session, &self.prompt, &chosen);
+            let Routed { route, plan, files, troubles } = self.until_cancelled(routing).await?;
+            for trouble in troubles.into_iter().filter(|_| chosen.is_empty()) {
+                self.notice(format!("{trouble}\nThe message was routed without that plugin."));
+            }
+            self.events.send(Update::Routed(route));
+            let tabs = match plan {
+                Ok(plan) => return Ok((plan, files)),
+                Err(Miss::Tie(tabs)) => tabs,
+                Err(other) => return Err(other.into()),
+            };
+            let titles = tabs.iter().map(|tab| tab.title.clone()).collect();
+            let undecided = Miss::Tie(tabs.clone()).into();
+            let choice = self.choose("Which tab do you mean?".into(), titles, undecided).await?;
+            chosen.push(tabs[choice].id.clone());
         }
-        self.events.send(Update::Routed(route));
-        plan
     }
 
-    /// Puts the session's last message in the place of `/retry`.
+    /// Puts the session's last message in the place of `/retry`. A choice of model does not count.
     async fn recall(&mut self) -> Result<(), Error> {
-        let last = self.session.read(|read, own| Ok(read.exchanges(&own.id, 0, |_| true)?.pop()));
-        if let Some((_, Exchange { mut messages, attachment, .. })) = last.await? {
+        let last = self.session.read(|read, own| {
+            let counts =
+                |it: &Exchange| !it.messages.iter().take(1).any(|m| router::is_set_up(&m.text));
+            let found = read.exchanges(&own.id, 0, counts)?.into_iter().next();
+            let Some((_, last)) = found.filter(|(_, first)| counts(first)) else { return Ok(None) };
+            Ok(Some((read.images(&own.id, last.request)?.unwrap_or_default(), last)))
+        });
+        if let Some((images, Exchange { mut messages, attachment, passage, .. })) = last.await? {
             messages.retain(|message| message.role == Role::User);
             self.prompt.text = messages.iter().map(|message| &*message.text).collect();
-            self.prompt.attachment.clone_from(&attachment);
-            (self.record.exchange.messages, self.record.exchange.attachment) =
-                (messages, attachment);
+            (self.prompt.attachment, self.prompt.passage) = (attachment.clone(), passage.clone());
+            let exchange = &mut self.record.exchange;
+            (exchange.messages, exchange.attachment, exchange.passage) =
+                (messages, attachment, passage);
+            self.record.images = Images { model: None, ..images };
         }
         Ok(())
     }
@@ -164,14 +213,17 @@ impl Turn {
         work: impl FnOnce(&mut Desk) -> Result<Outcome, Error> + Send + 'static,
     ) -> Result<Outcome, Error> {
         let mut record = Record { draft: None, ..self.closing_record().await };
+        let learnt = std::mem::take(&mut self.learnt);
         let commit = move |desk: &mut Desk| {
             let outcome = work(desk)?;
+            // If another process's advisor has learnt something meanwhile, that will do.
+            learnt.iter().for_each(|changes| drop(changes.store_state(desk)));
             match &outcome {
                 Outcome::Tab { report, .. } | Outcome::Report { report } => {
                     record.add(Role::Report, report)
                 }
                 Outcome::Command { text, report, .. } => {
-                    record.add(Role::Output, text);
+                    record.add(Role::Command, text);
                     record.add(Role::Report, report);
                 }
                 Outcome::Ran(report) => record.add(Role::Report, report.to_string()),
@@ -195,12 +247,7 @@ impl Turn {
         }
         let role = if error.kind == ErrorKind::Cancelled { Role::Notice } else { Role::Error };
         record.add(role, error.to_string());
-        let clashed = error.code == Rule::CurrentBase.name();
-        let store = move |desk: &mut Desk| {
-            record.store(desk)?;
-            if clashed { desk.rebase_draft(record.exchange.request) } else { Ok(()) }
-        };
-        match self.session.write(store).await {
+        match self.session.write(move |desk| record.store(desk).map(drop)).await {
             Ok(()) => error,
             Err(unsaved) if unsaved.code == error.code => unsaved,
             Err(unsaved) => error.hint(unsaved),
@@ -221,8 +268,8 @@ impl Turn {
             return;
         }
         let (mut record, session) = (self.record.clone(), self.session.clone());
-        // It can be large, and the user still has it.
-        record.exchange.attachment = None;
+        // They can be large, and the user still has them.
+        (record.exchange.attachment, record.images) = Default::default();
         add_progress(&mut record);
         self.saving = Some(tokio::spawn(async move {
             let number = record.number.clone();

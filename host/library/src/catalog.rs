@@ -46,7 +46,13 @@ impl Shelf {
                     None => holders.insert(right, &entry.name).is_none(),
                 };
                 let description = command.description.clone();
-                listed.push(Listed { plugin: entry.name.clone(), name, description, has_name });
+                listed.push(Listed {
+                    plugin: entry.name.clone(),
+                    name,
+                    description,
+                    has_name,
+                    bare: command.bare.clone(),
+                });
             }
         }
         (listed, clashes)

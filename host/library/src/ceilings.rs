@@ -121,6 +121,13 @@ impl Shelf {
                     rule: rule?,
                 })
             }
+            Right::HttpAsk => {
+                let Reach { parts, rule } = policy.askable(subject);
+                Some(Left {
+                    leaves: parts.iter().map(|it| format!("http:{it}")).collect(),
+                    rule: rule?,
+                })
+            }
             Right::Private(origin) => all_or_none(Effect::Private { origin, is_chosen: false }),
             Right::Provider(provider) => all_or_none(Effect::Provider(provider.split('@').next()?)),
             Right::Secret(binding) => {

@@ -19,6 +19,8 @@ pub fn words(right: &Right) -> String {
             format!("answer /{name}, and every message that starts with \"{name}\"")
         }
         Right::Intent => "read every message that you type, and propose what to do with it".into(),
+        Right::Advisor => "read every message that goes to the model, and add a note to it".into(),
+        Right::HttpAsk => "connect to any site that you agree to when it asks".into(),
         Right::Runner => "read your code tabs, and say how to run them".into(),
         Right::Provider(provider) => {
             let (name, origins) = provider.split_once('@').unwrap_or((provider, ""));
@@ -82,6 +84,7 @@ pub fn warnings(new: &Rights, all: &Rights) -> Vec<String> {
     // A provider's address is a way out for all else that the plugin sees.
     let outlet = |right: &Right| match right {
         Right::Http(origin) => Some(origin.clone()),
+        Right::HttpAsk => Some("the sites that you agree to".into()),
         Right::Provider(provider) if all.allows(&Right::Endpoint) => {
             Some(format!("its provider \"{}\"", provider.split('@').next()?))
         }
@@ -89,11 +92,11 @@ pub fn warnings(new: &Rights, all: &Rights) -> Vec<String> {
     };
     let new_origin = new.iter().any(|it| outlet(it).is_some() || *it == Right::Endpoint);
     let origins = all.iter().filter_map(outlet).collect::<Vec<_>>().join(", ");
-    let has_http = all.iter().any(|it| matches!(it, Right::Http(_)));
+    let has_http = all.iter().any(|it| matches!(it, Right::Http(_) | Right::HttpAsk));
     let danger = |right: &Right| {
         let what = match right {
             Right::ReadTabs => "your tabs",
-            Right::Intent => "every message that you type",
+            Right::Intent | Right::Advisor => "every message that you type",
             Right::Runner => "your code",
             Right::Provider(_) if has_http => "all that goes to the model",
             Right::Scripts(_) => "your scripts",

@@ -13,7 +13,8 @@ pub struct Entry {
     pub name: String,
     pub origin: Origin,
     pub requested: Rights,
-    /// Never more than was requested, but for `private:` on an origin that was.
+    /// Never more than was requested, but for `private:` on an origin that was, and for the
+    /// origins that the user has agreed to under `http-ask`.
     pub granted: Rights,
     pub status: Status,
 }

@@ -61,7 +61,7 @@ impl Shelf {
                 let declaration = Rule::new("its declaration", file.display()).remedy(DECLARE);
                 let limits = vec![
                     self.grant_layer(engine, &format!("the grant of {}", engine.name)),
-                    Layer { rule: declaration, rights: entry.requested.clone() },
+                    Layer { rule: declaration, rights: entry.requested.clone(), is_grant: false },
                     self.grant_layer(entry, "its grant"),
                 ];
                 (engine, limits, Some(script.clone()))
@@ -144,7 +144,7 @@ impl Shelf {
             entry.name
         );
         let rule = Rule::new(name, self.library.index_file().display()).remedy(remedy);
-        Layer { rule, rights: entry.granted.clone() }
+        Layer { rule, rights: entry.granted.clone(), is_grant: true }
     }
 
     fn listener(&self, entry: &Entry) -> Option<Listener> {

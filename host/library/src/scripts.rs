@@ -234,7 +234,10 @@ impl Shelf {
 fn guess(path: &Path) -> Declared {
     let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let requested = Rights::from_iter([Right::command(&name)]);
-    Declared { commands: vec![CommandEntry { name, description: String::new() }], requested }
+    Declared {
+        commands: vec![CommandEntry { name, description: String::new(), bare: None }],
+        requested,
+    }
 }
 
 fn allowed(engine: &Entry) -> String {

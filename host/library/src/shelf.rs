@@ -205,10 +205,7 @@ impl Shelf {
             }
             _ => (Rights::default(), None),
         };
-        let held = self.index.granted(&name, implied);
-        let has_private = held.iter().any(|right| matches!(right, Right::Private(_)));
-        let granted =
-            if has_private { requested.grantable().within(&held) } else { requested.within(&held) };
+        let granted = requested.keeps(&self.index.granted(&name, implied));
         let package = self.policy.id().and_then(|_| self.package(&origin).ok());
         let denial = package.and_then(|it| self.policy.admit(&Subject::Package(it.into())).err());
         let shadowed = self.index.development.contains_key(&manifest.name)

@@ -129,7 +129,7 @@ impl<'p> Table<'p> {
         let (keys, body) = (self.keys, &self.file.body);
         let sandbox_is_settled = body.sandbox.required.is_some();
         match *effect {
-            Effect::Http { origin, .. } => self.reaches(origin),
+            Effect::Http { origin, .. } | Effect::AskFor(origin) => self.reaches(origin),
             Effect::Private { origin, .. } => {
                 self.any("private-http", &keys.private_http, |it| covers(&it.0, origin))
             }
@@ -266,6 +266,16 @@ impl Policy {
             false => covers(own, listed).then(|| listed.clone()),
         };
         self.narrow(subject, origins.to_owned(), "http", |keys| &keys.http, inner)
+    }
+
+    /// The origins that the user may be asked about, if a ceiling limits them.
+    pub fn askable(&self, subject: &Subject) -> Reach<String> {
+        let inner =
+            |own: &String, Origins(listed): &Origins| match own.is_empty() || covers(own, listed) {
+                true => Some(listed.clone()),
+                false => covers(listed, own).then(|| own.clone()),
+            };
+        self.narrow(subject, String::new(), "http", |keys| &keys.http, inner)
     }
 
     /// What may be started for a program's name: the name, to be found on PATH, or certain files.

@@ -12,6 +12,8 @@ pub enum Effect<'a> {
         origin: &'a str,
         is_endpoint: bool,
     },
+    /// An origin that the user has agreed to, or is about to be asked about.
+    AskFor(&'a str),
     /// A public name that leads to a private address. `is_chosen` if the user set it themselves.
     Private {
         origin: &'a str,
@@ -53,7 +55,7 @@ impl Effect<'_> {
     /// The name of the right that it takes.
     pub fn right(&self) -> String {
         match self {
-            Self::Http { origin, .. } => format!("http:{origin}"),
+            Self::Http { origin, .. } | Self::AskFor(origin) => format!("http:{origin}"),
             Self::Private { origin, .. } => format!("private:{origin}"),
             Self::Proxy(origin) => format!("proxy:{origin}"),
             Self::Secret { name, origin, .. } => format!("secret:{name}@{origin}"),
@@ -76,7 +78,7 @@ impl Effect<'_> {
 impl fmt::Display for Effect<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Http { origin, .. } => write!(f, "connect to {origin}"),
+            Self::Http { origin, .. } | Self::AskFor(origin) => write!(f, "connect to {origin}"),
             Self::Private { origin, .. } => write!(f, "connect to {origin} at a private address"),
             Self::Proxy(origin) => write!(f, "go through the proxy {origin}"),
             Self::Secret { name, origin, .. } => write!(f, "have {name} sent to {origin}"),

@@ -9,6 +9,8 @@ use crate::{Effect, Policy, Rule, Subject};
 pub struct Layer {
     pub rule: Rule,
     pub rights: Rights,
+    /// Any other layer only asks for rights, and with `http-ask` it asks for every origin.
+    pub is_grant: bool,
 }
 
 impl Layer {
@@ -20,10 +22,13 @@ impl Layer {
         match *effect {
             Effect::Http { origin, is_endpoint } => {
                 (is_endpoint && rights.allows(&Right::Endpoint))
+                    || (!self.is_grant && rights.allows(&Right::HttpAsk))
                     || rights.iter().any(|it| matches!(it, Right::Http(it) if covers(it, origin)))
             }
+            Effect::AskFor(_) => rights.allows(&Right::HttpAsk),
             Effect::Private { origin, is_chosen } => {
                 is_chosen
+                    || (!self.is_grant && rights.allows(&Right::HttpAsk))
                     || rights
                         .iter()
                         .any(|it| matches!(it, Right::Private(it) if covers(it, origin)))

@@ -23,7 +23,7 @@ const PATTERNS: [&str; 5] = [
 const PATHS: [&str; 4] = ["/nowhere", "/nowhere/a", "/nowhere/a/b", "/nowhere/ab"];
 const NAMES: [&str; 5] = ["*", "acme/*", "acme/one", "cas/*", "*.lua"];
 const SOURCES: [&str; 3] = ["oci://r.example/acme", "https://r.example/p", "/nowhere/a"];
-const RIGHTS: &str = "workspaces:read workspaces:write model:100 state:100 endpoint exec:sh exec:git \
+const RIGHTS: &str = "http-ask workspaces:read workspaces:write model:100 state:100 endpoint exec:sh exec:git \
     files:docs write:out variable:HOME secret:KEY@https://a.example http:https://a.example \
     http:https://*.a.example private:https://a.example";
 
@@ -151,6 +151,7 @@ impl World {
         Layer {
             rule: Rule::built_in("a grant"),
             rights: rights.map(|it| it.parse().unwrap()).collect(),
+            is_grant: self.rng.bool(),
         }
     }
 }
@@ -177,6 +178,7 @@ fn answers(policy: &Policy, subject: &Subject, layers: &[Layer]) -> Vec<(String,
     effects.extend(rights.iter().map(Effect::Use));
     for origin in ORIGINS {
         effects.extend([true, false].map(|is_endpoint| Effect::Http { origin, is_endpoint }));
+        effects.push(Effect::AskFor(origin));
         effects.extend([true, false].map(|is_chosen| Effect::Private { origin, is_chosen }));
         effects.extend([
             Effect::Proxy(origin),

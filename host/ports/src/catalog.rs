@@ -14,6 +14,8 @@ pub struct Listed {
     pub description: String,
     /// Whether the name alone runs it. `/PLUGIN:NAME` always does.
     pub has_name: bool,
+    /// If it is given, the patterns of the one word that may follow the name where no slash leads it.
+    pub bare: Option<Vec<String>>,
 }
 
 pub enum Order {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use cas_api::{Error, Kind, Progress, TabId};
+use cas_api::{Author, Error, Kind, Progress, TabId};
 
 use crate::{Launch, Sink};
 
@@ -28,6 +28,14 @@ pub struct OpenTab {
     pub title: String,
     pub kind: Kind,
     pub active: bool,
+}
+
+/// A change to an open tab.
+pub struct Recent {
+    pub tab: TabId,
+    pub days_ago: u32,
+    pub author: Author,
+    pub note: String,
 }
 
 pub struct ModelQuestion {
@@ -56,6 +64,8 @@ pub type Answer<T> = tokio::sync::oneshot::Sender<Result<T, Error>>;
 pub enum Need {
     Tabs(Answer<Vec<OpenTab>>),
     Read(TabId, Answer<String>),
+    /// As far back as this many days before today.
+    Recent(u32, Answer<Vec<Recent>>),
     Create {
         title: String,
         kind: Kind,
@@ -84,6 +94,8 @@ pub enum Need {
         options: Vec<String>,
         answer: Answer<Option<usize>>,
     },
+    /// The user's consent to connect to this origin. A no is an error.
+    Origin(String, Answer<()>),
     Progress(Progress),
     /// What the user must learn even if the command then fails.
     Notice(String),

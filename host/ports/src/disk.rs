@@ -16,4 +16,10 @@ pub trait Disk: Send + Sync {
 
     /// `None` if the name is taken. It makes the folders above.
     fn create(&self, path: &Path, text: &str) -> Result<Option<PathBuf>, Error>;
+
+    /// Up to `most` of the files under a directory that no ignore file excludes, as relative paths.
+    fn list(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error>;
+
+    /// The user's home directory.
+    fn home(&self) -> &Path;
 }

@@ -17,14 +17,19 @@ pub struct Outline {
     pub language: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Proposal {
     pub action: String,
     pub target: Target,
+    /// The other tabs that the message speaks of.
+    pub others: Vec<Target>,
     pub outline: Option<Outline>,
     pub tentative: bool,
+    pub all: bool,
     pub network: bool,
     pub about_selected: bool,
+    pub arguments: Option<String>,
+    pub input: Option<String>,
 }
 
 /// One intent plugin.

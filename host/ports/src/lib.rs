@@ -3,16 +3,19 @@
 //! These traits keep wasmtime, HTTP and the operating system out of the engine. Dropping a call's
 //! future cancels the call.
 
+mod advisor;
 mod catalog;
 mod command;
 mod disk;
 mod intent;
 mod provider;
 mod run;
+mod templates;
 
+pub use advisor::{Advisor, Occasion};
 pub use catalog::{Catalog, Change, Listed, Order};
 pub use command::{
-    Answer, Block, Command, Invocation, ModelAnswer, ModelQuestion, Need, OpenTab, Printed,
+    Answer, Block, Command, Invocation, ModelAnswer, ModelQuestion, Need, OpenTab, Printed, Recent,
 };
 pub use disk::Disk;
 pub use intent::{Intents, Outline, Proposal, Target};
@@ -22,6 +25,7 @@ pub use provider::{
     ToolCall, ToolResult,
 };
 pub use run::{Confinement, Finished, Language, Launch, Permit, Runners, Sandbox, Source};
+pub use templates::{Template, Templates};
 
 /// Where a call streams to.
 pub type Sink<T> = tokio::sync::mpsc::UnboundedSender<T>;

@@ -37,6 +37,8 @@ pub struct Launch {
     /// The first that is installed runs. Each is a name to find on PATH, or an absolute path.
     pub programs: Vec<String>,
     pub args: Vec<String>,
+    /// They follow `args`, and have no placeholders.
+    pub user_args: Vec<String>,
     pub env: Vec<(String, String)>,
     /// All the programs that the plugin may run. A shell script may well call the others.
     pub companions: Vec<String>,

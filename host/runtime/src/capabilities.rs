@@ -35,7 +35,9 @@ pub struct Usage {
 
 impl Call {
     fn use_right(&mut self, right: Right) -> Result<(), Error> {
-        self.in_command()?;
+        if !(self.scope.is_advice && matches!(right, Right::State(_))) {
+            self.in_command()?;
+        }
         self.check(&Effect::Use(&right))?;
         self.log_use(right)
     }
@@ -50,16 +52,26 @@ impl Call {
 
     fn in_command(&self) -> Result<&cas_ports::Sink<Need>, Error> {
         let outside = || Error::usage("no-command", "this works only while a command runs");
-        self.scope.needs.as_ref().ok_or_else(outside)
+        self.scope.needs.as_ref().filter(|_| !self.scope.is_advice).ok_or_else(outside)
     }
 
     /// Waiting for the user, the model or a program is free. The rest is work.
-    async fn need<T>(&self, need: impl FnOnce(Answer<T>) -> Need) -> Result<T, Error> {
+    pub(crate) async fn need<T>(&self, need: impl FnOnce(Answer<T>) -> Need) -> Result<T, Error> {
         let (answer, answered) = tokio::sync::oneshot::channel();
         self.unless_denied(|| Ok(()))?;
         let (need, start) = (need(answer), Instant::now());
-        let waits = matches!(need, Need::Model(..) | Need::Exec(..) | Need::Question { .. });
-        let _ = self.in_command()?.send(need);
+        let waits = matches!(
+            need,
+            Need::Model(..) | Need::Exec(..) | Need::Question { .. } | Need::Origin(..)
+        );
+        let is_for_state = matches!(need, Need::Get(..) | Need::Set { .. } | Need::Keys(_));
+        let _ = self
+            .scope
+            .needs
+            .as_ref()
+            .filter(|_| is_for_state)
+            .map_or_else(|| self.in_command(), Ok)?
+            .send(need);
         let result = answered.await.unwrap_or_else(|_| Err(Error::cancelled()));
         self.pulse.beat(Duration::ZERO);
         self.pulse.charge(if waits { Duration::ZERO } else { start.elapsed() });

@@ -3,6 +3,7 @@
 mod address;
 mod body;
 mod clients;
+mod consent;
 mod secret;
 mod tls;
 
@@ -27,6 +28,8 @@ use crate::state::Call;
 const PAGE_BYTES: usize = 64 << 10;
 pub const MAX_REQUEST_PAGES: usize = (64 << 20) / PAGE_BYTES;
 const MAX_REDIRECTS: usize = 5;
+/// Tells the guest where the redirects ended.
+const LOCATION: header::HeaderName = header::HeaderName::from_static("cas-location");
 const MAX_METHOD_BYTES: usize = 16;
 /// How much of a request's body is logged, where the policy has contents logged.
 const LOGGED_BODY_BYTES: usize = 1 << 20;
@@ -69,11 +72,6 @@ impl WasiHttpHooks for Call {
 impl Call {
     fn endpoint_at(&self, url: &Url) -> Option<&Endpoint> {
         self.scope.endpoint.as_deref().filter(|endpoint| endpoint.url.origin() == url.origin())
-    }
-
-    fn check_origin(&self, bounds: &Bounds, url: &Url) -> Result<(), cas_api::Error> {
-        let origin = &url.origin().ascii_serialization();
-        bounds.check(&Effect::Http { origin, is_endpoint: self.endpoint_at(url).is_some() })
     }
 
     fn private<'o>(&self, url: &Url, origin: &'o str) -> Effect<'o> {
@@ -171,7 +169,8 @@ impl Call {
         // Held whole, so that it has a length and a redirect can send it again.
         let (mut body, _room) = self.collect(body).await?;
 
-        for _ in 0..=MAX_REDIRECTS {
+        for hops in 0..=MAX_REDIRECTS {
+            self.obtain_consent(&url).await.map_err(denied)?;
             let admitted = self.at_gate(|bounds| self.admit(bounds, (&head.method, &url, &body)));
             let (route, bound) = admitted.map_err(denied)?;
             let secret = bound.map(|bound| bound.secret.as_ref()).transpose();
@@ -207,7 +206,11 @@ impl Call {
                 // A short key for a model is a placeholder, and may well be a word of its reply.
                 let is_reply = self.endpoint_at(&url).is_some() && response.status().is_success();
                 let secret = secret.filter(|secret| !(is_reply && secret.is_short()));
-                return Ok(body::for_guest(response.into(), secret, self.pulse.clone()));
+                let mut response = http::Response::from(response);
+                response.headers_mut().remove(LOCATION);
+                let moved = header::HeaderValue::from_str(url.as_str()).ok().filter(|_| hops > 0);
+                response.headers_mut().extend(moved.map(|url| (LOCATION, url)));
+                return Ok(body::for_guest(response, secret, self.pulse.clone()));
             };
             if response.status() == StatusCode::SEE_OTHER {
                 (head.method, body) = (Method::GET, Bytes::new());

@@ -20,6 +20,7 @@ const IMPORTS: &[Declared] = &[
     ("cas:provider/events", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
     ("cas:ui/ui", "[[commands]]", has_commands),
     ("cas:workspaces/workspaces", "`workspaces`", |m| m.capabilities.workspaces.is_some()),
+    ("cas:workspaces/history", "`workspaces`", |m| m.capabilities.workspaces.is_some()),
     ("cas:model/model", "`model`", |m| m.capabilities.model.is_some()),
     ("cas:state/state", "`state`", |m| m.capabilities.state.is_some()),
     ("cas:files/files", "`files` or `write`", |m| {
@@ -30,6 +31,7 @@ const IMPORTS: &[Declared] = &[
 const EXPORTS: &[Declared] = &[
     (COMMAND, "commands", has_commands),
     ("cas:command/script", "[scripts]", |m| m.scripts.is_some()),
+    ("cas:advisor/advisor", "the role `advisor`", |m| m.roles.contains(&Role::Advisor)),
     ("cas:intent/intent", "the role `intent`", |m| m.roles.contains(&Role::Intent)),
     ("cas:provider/provider", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
     ("cas:runner/runner", "the role `runner`", |m| m.roles.contains(&Role::Runner)),
@@ -108,7 +110,8 @@ pub fn world(manifest: &Manifest) -> String {
         declared.map(|(name, ..)| format!("    {verb} {name}@{API};\n")).collect()
     };
     let mut imports = lines("import", IMPORTS);
-    if manifest.capabilities.endpoint || !manifest.capabilities.http.is_empty() {
+    let asked = &manifest.capabilities;
+    if asked.endpoint || asked.http_ask || !asked.http.is_empty() {
         imports += &format!("    import wasi:http/outgoing-handler@{WASI};\n");
     }
     format!(

@@ -73,7 +73,7 @@ impl Plugin {
             None => "its manifest".into(),
         };
         let rule = Rule::new(&manifest, code.place());
-        let request = Layer { rule, rights: code.manifest().rights().grantable() };
+        let request = Layer { rule, rights: code.manifest().rights().grantable(), is_grant: false };
         let layers = [request].into_iter().chain(limits).collect();
         let gate = Gate::new(code.runtime().options.guard.clone(), subject, layers).into();
         let (secrets, idle) = (secrets.into(), Mutex::default());

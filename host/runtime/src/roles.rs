@@ -12,6 +12,7 @@ macro_rules! invoke {
     };
 }
 
+mod advisor;
 mod command;
 mod intent;
 mod program;

@@ -45,6 +45,8 @@ pub struct Call {
     pub usage: Usage,
     pub request_pages: Arc<Semaphore>,
     pub emitted_bytes: usize,
+    /// The origins that the user has agreed to for this call.
+    pub approved: Arc<tokio::sync::Mutex<Vec<String>>>,
 }
 
 /// What the caller lends to one call.
@@ -54,6 +56,8 @@ pub struct Scope {
     pub sink: Option<Sink<StreamEvent>>,
     /// A command's way to the engine.
     pub needs: Option<Sink<Need>>,
+    /// Whether those are an advisor's, which may be for state alone.
+    pub is_advice: bool,
     /// Where a command's relative paths start.
     pub directory: PathBuf,
     /// Less CPU time than usual.
@@ -72,7 +76,7 @@ impl Call {
     ) -> Result<Self, Error> {
         let mut limits = code.runtime().options.limits.within(&gate.bounds()?);
         limits.cpu = scope.cpu.map_or(limits.cpu, |less| less.min(limits.cpu));
-        let (pulse, denial, usage, emitted_bytes) = Default::default();
+        let (pulse, denial, usage, emitted_bytes, approved) = Default::default();
         let request_pages = Arc::new(Semaphore::new(MAX_REQUEST_PAGES));
         Ok(Self {
             code,
@@ -85,6 +89,7 @@ impl Call {
             usage,
             request_pages,
             emitted_bytes,
+            approved,
         })
     }
 

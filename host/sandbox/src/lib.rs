@@ -231,6 +231,7 @@ impl OsSandbox {
         let mut command = vec![program.to_string_lossy().into_owned()];
         let literal = |arg: &String| if launch.for_program { arg.clone() } else { expand(arg) };
         command.extend(launch.args.iter().map(literal));
+        command.extend(launch.user_args.iter().map(Into::into));
         if let Some(hidden) = launch.directory.as_ref().filter(|place| !rules.allows(place)) {
             return Err(launch.permit.refuse_folder(hidden));
         }

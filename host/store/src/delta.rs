@@ -1,14 +1,9 @@
 //! A version's text, stored whole or as a change to the version before it.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
-use similar::{DiffTag, TextDiff};
 
 /// Bounds the work of reading a version.
 const LONGEST_CHAIN: u32 = 200;
-/// Past this the diff is coarser, and still correct.
-const DIFF_TIME: Duration = Duration::from_millis(100);
 const STEP_OVERHEAD_BYTES: usize = 16;
 
 #[derive(Serialize, Deserialize)]
@@ -36,22 +31,14 @@ impl Body {
         if depth >= LONGEST_CHAIN {
             return Self::Snapshot(new.to_owned());
         }
-        let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new);
-        let (mut steps, mut size, mut old_at, mut new_at) = (Vec::new(), 0, 0, 0);
-        for op in diff.ops() {
-            let old_bytes: usize =
-                op.old_range().filter_map(|n| diff.old_slice(n)).map(str::len).sum();
-            let new_bytes: usize =
-                op.new_range().filter_map(|n| diff.new_slice(n)).map(str::len).sum();
-            if op.tag() == DiffTag::Equal {
-                steps.push(Step::Copy(old_at, old_at + old_bytes));
-            } else if new_bytes > 0 {
-                steps.push(Step::Insert(new[new_at..new_at + new_bytes].to_owned()));
-                size += new_bytes;
-            }
-            size += STEP_OVERHEAD_BYTES;
-            (old_at, new_at) = (old_at + old_bytes, new_at + new_bytes);
+        let (mut steps, mut size, mut done) = (Vec::new(), 0, 0);
+        for edit in cas_text::edits(old, new) {
+            size += edit.new.len() + STEP_OVERHEAD_BYTES;
+            steps
+                .extend([Step::Copy(done, edit.old.start), Step::Insert(new[edit.new].to_owned())]);
+            done = edit.old.end;
         }
+        steps.push(Step::Copy(done, old.len()));
         if size < new.len() / 2 {
             Self::Delta { depth: depth + 1, steps }
         } else {
@@ -60,24 +47,37 @@ impl Body {
     }
 
     /// The text of the last body in a chain that starts with a snapshot; `None` if it is damaged.
-    pub fn replay(chain: impl IntoIterator<Item = Self>) -> Option<(String, u32)> {
-        let mut state = None;
-        for body in chain {
-            state = Some(match body {
-                Self::Snapshot(text) => (text, 0),
-                Self::Delta { depth, steps } => {
-                    let (old, _): (String, _) = state.filter(|(_, before)| before + 1 == depth)?;
-                    let mut text = String::with_capacity(old.len());
-                    for step in &steps {
-                        text += match step {
-                            Step::Copy(start, end) => old.get(*start..*end)?,
-                            Step::Insert(piece) => piece,
-                        };
-                    }
-                    (text, depth)
+    pub fn replay(chain: &[Self]) -> Option<(String, u32)> {
+        let (Self::Snapshot(first), deltas) = chain.split_first()? else { return None };
+        // The text is put together once, at the end. Until then it is slices and where each starts.
+        let (mut slices, mut depth) = (vec![(0, first.as_str())], 0);
+        for delta in deltas {
+            depth += 1;
+            let Self::Delta { depth: own, steps } = delta else { return None };
+            let (mut next, mut length) = (Vec::new(), 0);
+            for step in steps {
+                let texts = match step {
+                    Step::Copy(start, end) => cut(&slices, *start, *end)?,
+                    Step::Insert(text) => vec![text.as_str()],
+                };
+                for text in texts.into_iter().filter(|text| !text.is_empty()) {
+                    next.push((length, text));
+                    length += text.len();
                 }
-            });
+            }
+            slices = (*own == depth).then_some(next)?;
         }
-        state
+        Some((slices.into_iter().map(|(_, text)| text).collect(), depth))
     }
+}
+
+fn cut<'t>(slices: &[(usize, &'t str)], mut start: usize, end: usize) -> Option<Vec<&'t str>> {
+    let first = slices.partition_point(|(at, text)| at + text.len() <= start);
+    let (mut slices, mut texts) = (slices[first..].iter(), Vec::new());
+    while start < end {
+        let (at, text) = slices.next()?;
+        texts.push(text.get(start - at..text.len().min(end - at))?);
+        start = at + text.len();
+    }
+    Some(texts)
 }

@@ -20,7 +20,8 @@ use std::{
 
 pub use read::Read;
 pub use records::{
-    Binding, Draft, Exchange, Message, PluginState, ReasoningBlock, Session, Tab, Version, now,
+    Binding, Draft, Exchange, FailedRun, Images, Message, PluginState, ReasoningBlock, Session,
+    Tab, Version, now,
 };
 use redb::{
     Builder, ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadTransaction,

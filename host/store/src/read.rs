@@ -1,13 +1,13 @@
 //! Queries.
 
-use cas_api::{SessionId, TabId};
+use cas_api::{RequestId, SessionId, TabId};
 
 use crate::{
-    Draft, Exchange, PluginState, Session, StoreError, Tab, Version,
+    Draft, Exchange, FailedRun, Images, PluginState, Session, StoreError, Tab, Version,
     delta::Body,
     tables::{
-        BODIES, DRAFTS, EXCHANGES, LATEST, Rows, SESSION_LIST, SESSION_TABS, SESSIONS, STATE, TABS,
-        VERSIONS,
+        BODIES, DRAFTS, EXCHANGES, FAILED_RUNS, IMAGES, LATEST, Rows, SESSION_LIST, SESSION_TABS,
+        SESSIONS, STATE, TABS, VERSIONS,
     },
 };
 
@@ -76,6 +76,14 @@ impl Read<'_> {
         Ok(self.content_and_depth(tab, number)?.0)
     }
 
+    pub fn images(&self, session: &SessionId, request: RequestId) -> Result<Option<Images>> {
+        IMAGES.get(self.0, &session.0, request.0)
+    }
+
+    pub fn failed_run(&self, tab: &TabId) -> Result<Option<FailedRun>> {
+        FAILED_RUNS.get(self.0, &tab.0, 0)
+    }
+
     pub fn state(&self, plugin: &str) -> Result<PluginState> {
         Ok(STATE.get(self.0, plugin, 0)?.unwrap_or_default())
     }
@@ -84,7 +92,7 @@ impl Read<'_> {
         let is_snapshot = |body: &Body| matches!(body, Body::Snapshot(_));
         let chain = BODIES.back_until(self.0, &tab.0, 0..=number, is_snapshot)?;
         let reaches = chain.last().is_some_and(|(last, _)| *last == number);
-        Body::replay(chain.into_iter().map(|(_, body)| body))
+        Body::replay(&Vec::from_iter(chain.into_iter().map(|(_, body)| body)))
             .filter(|_| reaches)
             .ok_or_else(|| StoreError::Version(tab.clone(), number))
     }

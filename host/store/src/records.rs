@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, time::SystemTime};
 
-use cas_api::{Author, DraftId, Kind, RequestId, Role, SessionId, TabId};
+use cas_api::{Author, DraftId, Kind, Passage, RequestId, Role, SessionId, TabId};
 use serde::{Deserialize, Serialize};
 
 pub type PluginState = BTreeMap<String, String>;
@@ -15,6 +15,8 @@ pub fn now() -> u64 {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     pub id: SessionId,
+    /// The user's name for it.
+    pub title: Option<String>,
     /// For display and for finding the latest session, so a lossy form of the path will do.
     pub directory: String,
     pub updated: u64,
@@ -27,7 +29,8 @@ pub struct Session {
 
 impl Session {
     pub fn new(id: SessionId, directory: String) -> Self {
-        Self { id, directory, updated: now(), revision: 0, active: None, just_closed: None }
+        let (title, revision, active, just_closed) = Default::default();
+        Self { id, title, directory, updated: now(), revision, active, just_closed }
     }
 }
 
@@ -39,7 +42,24 @@ pub struct Exchange {
     /// False while it is going on, and after a crash.
     pub ended: bool,
     pub attachment: Option<String>,
+    pub passage: Option<Passage>,
     pub messages: Vec<Message>,
+}
+
+/// Those of one message. They are apart from it, so that reading a chat reads none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Images {
+    /// The model that took them, if one did.
+    pub model: Option<String>,
+    /// Each one's media type, and its bytes in base64.
+    pub all: Vec<(String, String)>,
+}
+
+/// A tab's last run, if that failed and no model has edited the tab since.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedRun {
+    pub report: String,
+    pub output: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,11 +122,21 @@ pub struct Version {
     pub undo: Option<u64>,
     /// The version that a redo would restore.
     pub redo: Option<u64>,
+    /// Whether it is more of the same typing as the version before. They count as one change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub continues: bool,
 }
 
 impl Version {
     pub fn new(author: Author, note: &str) -> Self {
-        Self { author, time: now(), note: note.to_owned(), undo: None, redo: None }
+        Self {
+            author,
+            time: now(),
+            note: note.to_owned(),
+            undo: None,
+            redo: None,
+            continues: false,
+        }
     }
 }
 
@@ -119,4 +149,13 @@ pub struct Draft {
     pub time: u64,
     pub text: String,
     pub problem: Option<String>,
+    /// Whether it holds the lines that gave way to the user's in a merge.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_offer: bool,
+}
+
+impl Draft {
+    pub fn new(id: DraftId, tab: Tab, author: Author, text: String) -> Self {
+        Self { id, tab, author, time: now(), text, problem: None, is_offer: false }
+    }
 }

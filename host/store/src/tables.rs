@@ -7,7 +7,10 @@ use cas_api::{SessionId, TabId};
 use redb::{ReadTransaction, ReadableTable, TableDefinition, TableError, WriteTransaction};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Draft, Exchange, PluginState, Session, StoreError, Tab, Version, db, delta::Body};
+use crate::{
+    Draft, Exchange, FailedRun, Images, PluginState, Session, StoreError, Tab, Version, db,
+    delta::Body,
+};
 
 pub const META: Table<u64> = Table::new("cas.meta");
 /// Every session, in order of creation, under the owner `""`.
@@ -16,6 +19,8 @@ pub const SESSIONS: Table<Session> = Table::new("sessions");
 /// By directory: the session last written there.
 pub const LATEST: Table<SessionId> = Table::new("latest-session");
 pub const EXCHANGES: Table<Exchange> = Table::new("exchanges");
+/// By session and request.
+pub const IMAGES: Table<Images> = Table::new("images");
 pub const DRAFTS: Table<Draft> = Table::new("drafts");
 /// By session, in order of creation.
 pub const SESSION_TABS: Table<TabId> = Table::new("session-tabs");
@@ -23,6 +28,7 @@ pub const TABS: Table<Tab> = Table::new("tabs");
 /// By tab. Apart from the bodies, so that listing a history reads no text.
 pub const VERSIONS: Table<Version> = Table::new("versions");
 pub const BODIES: Table<Body> = Table::new("bodies");
+pub const FAILED_RUNS: Table<FailedRun> = Table::new("failed-runs");
 /// By plugin: all of its private state.
 pub const STATE: Table<PluginState> = Table::new("plugin-state");
 

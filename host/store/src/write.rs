@@ -1,17 +1,17 @@
-//! Changes. There is no way to alter a version, and only `delete_tab` removes any.
+//! Changes. There is no way to alter a version, and only deleting its tab removes one.
 
 use std::ops::Deref;
 
-use cas_api::{DraftId, SessionId};
+use cas_api::{DraftId, RequestId, SessionId, TabId};
 use redb::WriteTransaction;
 
 use crate::{
-    Draft, Exchange, PluginState, Read, Session, StoreError, Tab, Version,
+    Draft, Exchange, FailedRun, Images, PluginState, Read, Session, StoreError, Tab, Version,
     delta::Body,
     now,
     tables::{
-        ALL, BODIES, DRAFTS, EXCHANGES, LATEST, SESSION_LIST, SESSION_TABS, SESSIONS, STATE, TABS,
-        VERSIONS,
+        ALL, BODIES, DRAFTS, EXCHANGES, FAILED_RUNS, IMAGES, LATEST, SESSION_LIST, SESSION_TABS,
+        SESSIONS, STATE, TABS, VERSIONS,
     },
 };
 
@@ -63,6 +63,22 @@ impl<'t> Writer<'t> {
         }
     }
 
+    pub fn put_images(
+        &self,
+        session: &SessionId,
+        request: RequestId,
+        images: &Images,
+    ) -> Result<()> {
+        IMAGES.put(self.transaction, &session.0, request.0, images)
+    }
+
+    pub fn set_failed_run(&self, tab: &TabId, run: Option<&FailedRun>) -> Result<()> {
+        match run {
+            Some(run) => FAILED_RUNS.put(self.transaction, &tab.0, 0, run),
+            None => FAILED_RUNS.remove(self.transaction, &tab.0, ALL),
+        }
+    }
+
     pub fn put_draft(&self, draft: &Draft) -> Result<()> {
         DRAFTS.put(self.transaction, &draft.tab.session.0, draft.id.0, draft)
     }
@@ -96,7 +112,7 @@ impl<'t> Writer<'t> {
 
     /// Destroys a tab with its versions and its drafts.
     pub fn delete_tab(&self, tab: &Tab) -> Result<()> {
-        let (id, session) = (&tab.id.0, &tab.session.0);
+        let session = &tab.session.0;
         let listed = SESSION_TABS.all(self.transaction, session)?;
         for (number, _) in listed.iter().filter(|(_, id)| *id == tab.id) {
             SESSION_TABS.remove(self.transaction, session, *number..=*number)?;
@@ -104,8 +120,35 @@ impl<'t> Writer<'t> {
         for draft in self.drafts(&tab.session)?.iter().filter(|draft| draft.tab.id == tab.id) {
             self.remove_draft(&tab.session, draft.id)?;
         }
-        VERSIONS.remove(self.transaction, id, ALL)?;
-        BODIES.remove(self.transaction, id, ALL)?;
-        TABS.remove(self.transaction, id, ALL)
+        self.remove_rows_of(&tab.id)
+    }
+
+    /// Destroys a session with all that belongs to it.
+    pub fn delete_session(&self, session: &Session) -> Result<()> {
+        let (transaction, id) = (self.transaction, &session.id);
+        self.tabs(id)?.iter().try_for_each(|tab| self.remove_rows_of(&tab.id))?;
+        SESSION_TABS.remove(transaction, &id.0, ALL)?;
+        DRAFTS.remove(transaction, &id.0, ALL)?;
+        EXCHANGES.remove(transaction, &id.0, ALL)?;
+        IMAGES.remove(transaction, &id.0, ALL)?;
+        SESSIONS.remove(transaction, &id.0, ALL)?;
+        for (number, _) in SESSION_LIST.all(transaction, "")?.iter().filter(|(_, it)| it == id) {
+            SESSION_LIST.remove(transaction, "", *number..=*number)?;
+        }
+        if self.latest_session(&session.directory)?.as_ref() != Some(id) {
+            return Ok(());
+        }
+        let others = self.sessions()?.into_iter().filter(|it| it.directory == session.directory);
+        match others.max_by_key(|other| other.updated) {
+            Some(other) => self.make_latest(&other),
+            None => LATEST.remove(transaction, &session.directory, ALL),
+        }
+    }
+
+    fn remove_rows_of(&self, tab: &TabId) -> Result<()> {
+        VERSIONS.remove(self.transaction, &tab.0, ALL)?;
+        BODIES.remove(self.transaction, &tab.0, ALL)?;
+        FAILED_RUNS.remove(self.transaction, &tab.0, ALL)?;
+        TABS.remove(self.transaction, &tab.0, ALL)
     }
 }

@@ -1,286 +1,347 @@
-//! The state of the screen, and what the engine's events do to it.
+//! The state of the screen, and the order in which its requests go to the engine.
 
+mod answers;
+mod chat_keys;
+mod commands;
+mod editing;
+mod events;
 mod keys;
+mod mouse;
+mod popup;
+mod tab_keys;
 
-use std::collections::VecDeque;
-
-use cas_api::{
-    Action, Error, ErrorKind, Event, Exchange, Outcome, Progress, Prompt, RequestId, Requests,
-    Role, Selection, SessionChoice, Update, Usage,
+use std::{
+    collections::{HashMap, VecDeque},
+    path::PathBuf,
+    time::Instant,
 };
+
+use answers::Awaited;
+use cas_api::{
+    Action, Error, Exchange, Passage, Progress, Prompt, RequestId, Requests, Role, Route,
+    Selection, SessionChoice, SessionId, TabAction, TabId, Usage,
+};
+pub(crate) use editing::{Line, Purpose};
+pub(crate) use mouse::Targets;
+pub(crate) use popup::Popup;
 
 use crate::{
-    Options, chat::Chat, composer::Composer, editor::Editor, panes::Panes, question::Asking,
+    Options, Setting,
+    chat::Chat,
+    composer::{Composer, Sources},
+    editor::Clipboard,
+    field::Field,
+    panes::Panes,
+    question::Asking,
+    search::Search,
+    sheet::Highlighter,
+    theme::Palette,
 };
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Focus {
+/// The route of a longer message is asked for by its start.
+const ROUTED_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Focus {
+    #[default]
     Chat,
     Workspace,
 }
 
+/// What only the owner of the terminal can do.
+pub(crate) enum Chore {
+    Repaint,
+    Copy(String),
+    /// With no tab, it is the message that is being typed.
+    Edit {
+        tab: Option<TabId>,
+        text: String,
+        extension: String,
+    },
+    Remember(Setting),
+}
+
+#[derive(Default)]
+pub(crate) struct Message {
+    pub text: String,
+    files: Vec<PathBuf>,
+    /// Otherwise it goes with the tab that is selected when its time comes.
+    tab: Option<TabId>,
+    passage: Option<Passage>,
+}
+
 /// The message that the engine is working on.
-pub struct Turn {
+pub(crate) struct Turn {
     id: RequestId,
     pub intent: String,
     /// Its latest stored form, to be shown when it ends.
     stored: Option<Exchange>,
-    drafting: bool,
+    pub writing: Writing,
+    /// Whether it was cancelled to make way for the next.
+    is_replaced: bool,
 }
 
 #[derive(Default)]
-pub struct Search {
-    pub query: String,
-    pub typing: bool,
+pub(crate) enum Writing {
+    #[default]
+    Reply,
+    NewTab,
+    /// The tab stays on show and can be edited. The model's text streams below it.
+    Edit(TabId, Box<Field>),
 }
 
-pub struct App {
-    pub options: Options,
+/// All that belongs to one session.
+#[derive(Default)]
+pub(crate) struct Session {
+    pub id: Option<SessionId>,
     pub chat: Chat,
-    pub composer: Composer,
     pub panes: Panes,
-    pub editor: Option<Editor>,
-    pub focus: Focus,
     pub turn: Option<Turn>,
-    /// Messages wait here and not in the engine, so that each goes with the tab that is selected
-    /// when its time comes.
-    pub queue: VecDeque<String>,
+    pub queue: VecDeque<Message>,
     pub question: Option<Asking>,
-    pub search: Search,
-    pub jobs: Vec<Progress>,
-    pub model: String,
     pub usage: Option<Usage>,
+    /// What the last message was taken for, while it can still be sent as something else.
+    pub last_intent: Option<String>,
+    last_files: Vec<PathBuf>,
+}
+
+/// What the user is in the middle of.
+#[derive(Default)]
+pub(crate) struct Desk {
+    pub focus: Focus,
+    pub composer: Composer,
+    pub attachments: Vec<PathBuf>,
+    /// What Enter would do, and the text and selection that this was asked for.
+    pub route: Option<Route>,
+    routed: Option<(String, Option<Selection>)>,
+    sources: Sources,
+    pub popup: Option<Popup>,
+    pub line: Option<Line>,
+    pub search: Option<Search>,
+    clipboard: Clipboard,
     /// A few words in the status bar, until the next key.
     pub status: Option<String>,
-    /// `D` was pressed once.
-    discarding: bool,
-    pub help: bool,
-    pub repaint: bool,
-    pub quitting: bool,
+    /// The key that destroys something if it is pressed again.
+    armed: Option<crossterm::event::KeyCode>,
+    pub targets: Targets,
+}
+
+/// The whole front end but for the terminal: it takes keys and events, and draws.
+pub struct Workbench {
+    pub(crate) options: Options,
+    pub(crate) palette: Palette,
+    pub(crate) highlighter: Highlighter,
+    pub(crate) session: Session,
+    pub(crate) desk: Desk,
+    pub(crate) jobs: Vec<Progress>,
+    pub(crate) model: String,
     requests: Requests,
-    opening: Option<RequestId>,
+    awaited: HashMap<RequestId, Awaited>,
+    /// These wait until the engine has all that was typed before them.
+    deferred: VecDeque<(Action, Awaited)>,
+    chores: Vec<Chore>,
+    is_quitting: bool,
     fatal: Option<Error>,
 }
 
-impl App {
-    pub fn new(requests: Requests, options: Options) -> Self {
-        let session = options.session.clone();
+impl Workbench {
+    /// `wake` is called from another thread when there is more to draw.
+    pub fn new(
+        requests: Requests,
+        options: Options,
+        wake: impl Fn() + Send + Sync + 'static,
+    ) -> Self {
+        let (palette, highlighter) =
+            (Palette::new(options.theme, options.colours), Highlighter::new(wake));
+        let (session, desk, jobs, model, awaited, deferred, chores, is_quitting, fatal) =
+            Default::default();
         let mut app = Self {
             options,
-            chat: Chat::default(),
-            composer: Composer::default(),
-            panes: Panes::default(),
-            editor: None,
-            focus: Focus::Chat,
-            turn: None,
-            queue: VecDeque::new(),
-            question: None,
-            search: Search::default(),
-            jobs: Vec::new(),
-            model: String::new(),
-            usage: None,
-            status: None,
-            discarding: false,
-            help: false,
-            repaint: false,
-            quitting: false,
+            palette,
+            highlighter,
+            session,
+            desk,
+            jobs,
+            model,
             requests,
-            opening: None,
-            fatal: None,
+            awaited,
+            deferred,
+            chores,
+            is_quitting,
+            fatal,
         };
-        app.open(session);
+        app.open(app.options.session.clone(), None);
+        app.advance(Instant::now());
         app.requests.send(Action::Prepare);
         app
     }
 
-    pub fn is_editing(&self) -> bool {
-        self.editor.as_ref().is_some_and(|editor| editor.visible)
+    /// Stores the typing that is due by `now`, and returns when more will be.
+    pub fn on_time(&mut self, now: Instant) -> Option<Instant> {
+        self.preview_route();
+        self.advance(now)
     }
 
-    pub fn is_saving(&self) -> bool {
-        self.editor.as_ref().is_some_and(Editor::is_saving)
+    /// Whether there is typing or a request that the engine has yet to confirm.
+    pub fn is_storing(&self) -> bool {
+        let panes = &self.session.panes.all;
+        panes.iter().any(|it| {
+            it.autosave.is_writing() || (it.has_unstored_typing() && !it.autosave.is_failing)
+        }) || !self.deferred.is_empty()
+            || self.awaited.values().any(|it| matches!(it, Awaited::Rescue(_)))
     }
 
-    pub fn leave_editor(&mut self) {
-        if let Some(editor) = &mut self.editor {
-            editor.visible = false;
-            editor.save();
+    pub(crate) fn is_quitting(&self) -> bool {
+        self.is_quitting
+    }
+
+    pub(crate) fn wind_down(&mut self) {
+        self.is_quitting = true;
+        self.session.panes.all.iter_mut().for_each(|pane| pane.autosave.is_failing = false);
+        self.advance(Instant::now());
+    }
+
+    /// Hangs up on the engine. Typing that could not be stored comes back in the error.
+    pub(crate) fn into_result(self) -> Result<(), Error> {
+        let unstored = self.session.panes.all.iter().filter(|pane| pane.has_unstored_typing());
+        let lost = || Error::failed("store", "your last edit could not be stored; here it is:");
+        let error = unstored.fold(None, |error: Option<Error>, pane| {
+            Some(error.unwrap_or_else(lost).hint(pane.text()))
+        });
+        error.or(self.fatal).map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn take_chores(&mut self) -> Vec<Chore> {
+        std::mem::take(&mut self.chores)
+    }
+
+    pub(crate) fn complain(&mut self, error: &Error) {
+        self.session.chat.note(Role::Error, &error.to_string());
+        // The chat may be out of sight.
+        if self.desk.focus == Focus::Workspace {
+            self.say(error.message.clone());
         }
-        self.advance();
     }
 
-    /// Hangs up on the engine. Typing that could not be saved comes back in the error.
-    pub fn into_result(self) -> Result<(), Error> {
-        match self.editor.filter(|editor| editor.touched) {
-            Some(editor) => {
-                Err(Error::failed("store", "your last edit could not be saved; here it is:")
-                    .hint(editor.text()))
+    fn say(&mut self, words: impl Into<String>) {
+        self.desk.status = Some(words.into());
+    }
+
+    /// For what only looks something up.
+    fn ask(&mut self, action: Action, awaited: Awaited) {
+        self.awaited.insert(self.requests.send(action), awaited);
+    }
+
+    fn after_typing(&mut self, action: Action, awaited: Awaited) {
+        self.deferred.push_back((action, awaited));
+    }
+
+    /// Acts on the selected tab.
+    fn on_tab(&mut self, action: TabAction, awaited: impl FnOnce(TabId) -> Awaited) {
+        match self.session.panes.current().map(|pane| pane.tab().map(|tab| tab.id.clone())) {
+            Some(Some(id)) => {
+                self.after_typing(Action::Tab { name: id.0.clone(), action }, awaited(id))
             }
-            None => self.fatal.map_or(Ok(()), Err),
+            Some(None) => self.say("This is a draft, and no tab yet"),
+            None => self.say("No tab is open"),
         }
     }
 
-    pub fn on_event(&mut self, Event { request, update, .. }: Event) {
-        let turn = self.turn.as_mut().filter(|turn| Some(turn.id) == request);
-        match (update, turn) {
-            (Update::Workspace(workspace), _) => self.panes.update(workspace),
-            (Update::Exchange(exchange), _) => self.on_exchange(exchange),
-            (Update::Model { provider, model }, _) => self.model = format!("{provider} {model}"),
-            (Update::Usage(usage), _) => self.usage = Some(usage),
-            (Update::Progress(progress), _) => {
-                self.jobs.retain(|job| job.label != progress.label);
-                self.jobs.extend(Some(progress).filter(|job| !job.finished));
-            }
-            (Update::Routed(route), Some(turn)) => turn.intent = route.intent,
-            (Update::Draft(draft), Some(turn)) => {
-                turn.drafting = true;
-                self.panes.begin_draft(draft, self.editor.is_none());
-            }
-            (Update::Text { text }, Some(turn)) if turn.drafting => {
-                self.panes.stream(turn.id, &text, false);
-            }
-            (Update::Replace { text }, Some(turn)) if turn.drafting => {
-                self.panes.stream(turn.id, &text, true);
-            }
-            (Update::Text { text }, Some(turn)) => {
-                self.chat.stream(turn.id, Role::Assistant, &text)
-            }
-            (Update::Replace { text }, Some(turn)) => {
-                self.chat.retract(turn.id);
-                if !text.is_empty() {
-                    self.chat.stream(turn.id, Role::Assistant, &text);
+    fn open(&mut self, session: SessionChoice, then_show: Option<cas_api::Place>) {
+        if self.session.turn.is_some()
+            || self.session.panes.all.iter().any(|it| it.autosave.is_failing)
+        {
+            return self.say("Busy: wait, or press Esc first");
+        }
+        let directory = self.options.directory.clone();
+        self.after_typing(
+            Action::Open { directory, session, watch: true },
+            Awaited::Open(then_show),
+        );
+    }
+
+    fn is_opening(&self) -> bool {
+        let mut all = self.awaited.values().chain(self.deferred.iter().map(|(_, awaited)| awaited));
+        all.any(|awaited| matches!(awaited, Awaited::Open(_)))
+    }
+
+    /// Sends whatever can go now: first typing, then what waits for it, then the next message.
+    fn advance(&mut self, now: Instant) -> Option<Instant> {
+        let may_send =
+            self.session.turn.is_none() && !self.session.queue.is_empty() && !self.is_quitting;
+        let is_wanted = may_send || !self.deferred.is_empty() || self.is_quitting;
+        // A write that is sent now is ahead of all that follows. One that is on its way may be
+        // followed by typing that has to wait for its answer.
+        let is_held = self.session.panes.all.iter().any(|pane| pane.autosave.is_writing());
+        let panes = self.session.panes.all.iter_mut();
+        let due = panes.filter_map(|pane| {
+            let at_once = (is_wanted && !is_held) || self.is_quitting || pane.editor.is_none();
+            pane.keep_in_step(now, at_once && !pane.autosave.is_failing, &self.requests)
+        });
+        let due = due.min();
+        while !is_held && let Some((action, awaited)) = self.deferred.pop_front() {
+            if let Awaited::Open(_) = awaited {
+                // What is still to come for the last session must not land in the next.
+                if self.session.panes.all.iter().any(|pane| pane.autosave.is_writing()) {
+                    self.deferred.push_front((action, awaited));
+                    break;
                 }
+                self.session = Session {
+                    queue: std::mem::take(&mut self.session.queue),
+                    ..Session::default()
+                };
             }
-            (Update::Reasoning { text }, Some(turn)) => {
-                self.chat.stream(turn.id, Role::Reasoning, &text)
-            }
-            (Update::Output { text, .. }, Some(turn)) => {
-                self.chat.stream(turn.id, Role::Output, &text)
-            }
-            (Update::Notice { text }, Some(turn)) => {
-                self.chat.message(turn.id, Role::Notice, &text)
-            }
-            (Update::Notice { text }, None) => self.chat.note(Role::Notice, &text),
-            (Update::Question(question), Some(_)) => self.question = Some(Asking::new(question)),
-            (Update::Done(outcome), Some(_)) => self.end_turn(Ok(outcome)),
-            (Update::Failed(error), Some(_)) => self.end_turn(Err(error)),
-            (Update::Done(outcome), None) => self.on_answer(request, Ok(outcome)),
-            (Update::Failed(error), None) => self.on_answer(request, Err(error)),
-            (_, None) => {}
+            self.ask(action, awaited);
         }
-        self.advance();
+        if may_send && !is_held && !self.is_opening() {
+            self.send_next();
+        }
+        due
     }
 
-    fn on_exchange(&mut self, exchange: Exchange) {
-        match &mut self.turn {
-            Some(turn) if turn.id == exchange.request => turn.stored = Some(exchange),
-            _ => {
-                if self.opening.is_some() {
-                    let typed =
-                        exchange.messages.iter().filter(|message| message.role == Role::User);
-                    typed.for_each(|message| self.composer.remember(&message.text));
-                }
-                self.chat.settle(&exchange);
-            }
-        }
-    }
-
-    fn end_turn(&mut self, result: Result<Outcome, Error>) {
-        let Some(turn) = self.turn.take() else { return };
-        self.question = None;
-        let has_error = |stored: &Exchange| {
-            let last = stored.messages.last().map(|message| &message.text);
-            result.as_ref().err().map(Error::to_string).as_ref() == last
-        };
-        match (turn.stored, &result) {
-            (Some(stored), _) if result.is_ok() || has_error(&stored) => self.chat.settle(&stored),
-            (_, Err(error)) => self.chat.message(turn.id, Role::Error, &error.to_string()),
-            (_, Ok(_)) => {}
-        }
-        let written = match &result {
-            Ok(Outcome::Tab { tab, .. }) => Some(Selection::Tab(tab.id.clone())),
-            Ok(Outcome::Command { tabs, .. }) => tabs.last().map(|t| Selection::Tab(t.id.clone())),
-            _ => None,
-        };
-        match (&result, written) {
-            // The screen has the only copy.
-            (Err(error), _) if error.code == "store" => {}
-            (_, written) if turn.drafting => self.panes.end_draft(turn.id, written),
-            (_, Some(written)) if self.editor.is_none() => _ = self.panes.select(&written),
-            _ => {}
-        }
-        // What was queued may count on what has just failed.
-        if result.is_err() && !self.queue.is_empty() {
-            self.queue.clear();
-            self.status = Some("Queued messages were not sent; Up recalls them".into());
-        }
-    }
-
-    /// The end of a request other than a message.
-    fn on_answer(&mut self, request: Option<RequestId>, result: Result<Outcome, Error>) {
-        if self.opening.take_if(|opening| Some(*opening) == request).is_some() {
-            self.fatal = result.err();
-            self.quitting |= self.fatal.is_some();
+    fn send_next(&mut self) {
+        let Some(Message { text, files, tab, passage }) = self.session.queue.pop_front() else {
             return;
-        }
-        let editor =
-            self.editor.as_mut().filter(|editor| request.is_some_and(|id| editor.awaits(id)));
-        match (result, editor) {
-            (Ok(Outcome::Tab { tab, content, report }), editor) => {
-                self.status = Some(report);
-                match editor {
-                    Some(editor) => editor.on_saved(tab, &content),
-                    None => _ = self.panes.select(&Selection::Tab(tab.id)),
-                }
-            }
-            (Ok(Outcome::Report { report }), _) => self.chat.note(Role::Report, &report),
-            (Ok(_), _) => {}
-            (Err(error), Some(editor)) if error.code == "tab-exists" => {
-                editor.save_as_new(&self.requests)
-            }
-            (Err(error), Some(editor)) => {
-                editor.on_refused(error.code == "current-base");
-                if let Some(id) = request.filter(|_| !editor.visible) {
-                    self.panes.select(&Selection::Draft(id));
-                }
-                self.chat.note(Role::Error, &error.to_string());
-            }
-            (Err(error), None) if error.kind == ErrorKind::Cancelled => {}
-            (Err(error), None) if error.code.starts_with("has-") => {
-                self.status = Some(error.message)
-            }
-            (Err(error), None) => self.chat.note(Role::Error, &error.to_string()),
-        }
-    }
-
-    /// Sends whatever can go now: first the editor's text, then the next message.
-    fn advance(&mut self) {
-        if let Some(editor) = &mut self.editor {
-            editor.flush(&self.requests);
-            if let Some((tab, text)) = self.panes.tab(&editor.tab.id) {
-                editor.catch_up(tab, text);
-            }
-        }
-        self.editor.take_if(|editor| !editor.visible && !editor.is_saving());
-        if self.turn.is_some() || self.opening.is_some() || self.is_saving() || self.quitting {
-            return;
-        }
-        let Some(text) = self.queue.pop_front() else { return };
-        let selected = self.panes.selected().map(|pane| pane.selection());
+        };
+        let selected =
+            tab.map(Selection::Tab).or(self.session.panes.current().map(|pane| pane.selection()));
         let prompt = Prompt {
             text: text.clone(),
             attachment: None,
             history: true,
             selected,
+            passage,
+            files,
             attended: true,
         };
         let id = self.requests.send(Action::Send(prompt));
-        self.chat.message(id, Role::User, &text);
-        self.turn = Some(Turn { id, intent: String::new(), stored: None, drafting: false });
+        self.session.chat.message(id, Role::User, &text);
+        self.session.turn = Some(Turn {
+            id,
+            intent: String::new(),
+            stored: None,
+            writing: Writing::Reply,
+            is_replaced: false,
+        });
     }
 
-    fn open(&mut self, session: SessionChoice) {
-        let directory = self.options.directory.clone();
-        self.opening = Some(self.requests.send(Action::Open { directory, session, watch: true }));
+    /// Asks what Enter would do, one question at a time.
+    fn preview_route(&mut self) {
+        if self.desk.composer.is_empty() || self.session.question.is_some() {
+            (self.desk.route, self.desk.routed) = (None, None);
+            return;
+        }
+        if self.awaited.values().any(|awaited| matches!(awaited, Awaited::Route | Awaited::Open(_)))
+        {
+            return;
+        }
+        let now = (
+            self.desk.composer.start(ROUTED_BYTES),
+            self.session.panes.current().map(|pane| pane.selection()),
+        );
+        if self.desk.routed.as_ref() != Some(&now) {
+            let (text, selected) = self.desk.routed.insert(now).clone();
+            self.ask(Action::Route(Prompt { text, selected, ..Prompt::default() }), Awaited::Route);
+        }
     }
 }

@@ -1,12 +1,25 @@
 //! The line that the user types messages in.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use ratatui_textarea::{CursorMove, TextArea};
+mod completion;
 
-use crate::editor::{paste, text_area};
+pub use completion::{Completion, Sources};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use crate::{
+    chat::extent,
+    editor::{Clipboard, typing},
+    field::{Field, unix_lines},
+};
+
+/// A longer paste is folded.
+const MOST_OPEN_LINES: usize = 8;
+const MOST_OPEN_BYTES: usize = 1000;
 
 pub struct Composer {
-    pub area: TextArea<'static>,
+    pub field: Field,
+    pub completion: Option<Completion>,
+    /// Each fold's label, and the text that it stands for.
+    folds: Vec<(String, String)>,
     history: Vec<String>,
     /// The entry on show, and what had been typed before going back.
     recalled: Option<(usize, String)>,
@@ -14,20 +27,53 @@ pub struct Composer {
 
 impl Default for Composer {
     fn default() -> Self {
-        Self { area: text_area(Vec::new()), history: Vec::new(), recalled: None }
+        Self {
+            field: Field::plain(""),
+            completion: None,
+            folds: Vec::new(),
+            history: Vec::new(),
+            recalled: None,
+        }
     }
 }
 
 impl Composer {
+    pub fn is_empty(&self) -> bool {
+        self.field.text().is_empty()
+    }
+
+    /// With each fold opened.
     pub fn text(&self) -> String {
-        self.area.lines().join("\n")
+        self.start(usize::MAX)
+    }
+
+    /// The same, but of the typing and of each fold only the first `bytes`.
+    pub fn start(&self, bytes: usize) -> String {
+        let (typed, mut text) =
+            (self.field.text().slice(0..self.field.text().floor(bytes)), String::new());
+        let mut rest = &typed[..];
+        let next = |rest: &str| {
+            self.folds
+                .iter()
+                .filter_map(|fold| Some((rest.find(&fold.0)?, fold)))
+                .min_by_key(|it| it.0)
+        };
+        while let Some((at, (label, folded))) = next(rest) {
+            text.extend([&rest[..at], &folded[..folded.floor_char_boundary(bytes)]]);
+            rest = &rest[at + label.len()..];
+        }
+        text + rest
     }
 
     pub fn take(&mut self) -> String {
         let text = self.text();
         self.set("");
-        self.recalled = None;
+        (self.folds, self.recalled) = Default::default();
         text
+    }
+
+    pub fn set(&mut self, text: &str) {
+        (self.field, self.completion) = (Field::plain(text), None);
     }
 
     pub fn remember(&mut self, message: &str) {
@@ -36,30 +82,51 @@ impl Composer {
         }
     }
 
-    pub fn paste(&mut self, text: &str) {
-        paste(&mut self.area, text);
+    pub fn last_sent(&self) -> Option<&str> {
+        self.history.last().map(String::as_str)
     }
 
-    /// The text area has the other readline keys.
-    pub fn on_key(&mut self, key: KeyEvent) {
-        let control = key.modifiers.contains(KeyModifiers::CONTROL);
-        match key.code {
-            KeyCode::Enter => self.area.insert_newline(),
-            KeyCode::Char('j') if control => self.area.insert_newline(),
-            KeyCode::Char('u') if control => _ = self.area.delete_line_by_head(),
-            KeyCode::Up | KeyCode::Down => {
-                let before = self.area.screen_cursor().row;
-                self.area.input(key);
-                if self.area.screen_cursor().row == before {
+    pub fn paste(&mut self, text: &str) {
+        let text = unix_lines(text);
+        if text.len() <= MOST_OPEN_BYTES && text.lines().count() <= MOST_OPEN_LINES {
+            self.field.paste(&text);
+        } else {
+            let label = format!("[paste {}: {}]", self.folds.len() + 1, extent(&text));
+            self.field.paste(&label);
+            self.folds.push((label, text));
+        }
+        self.completion = None;
+    }
+
+    /// Returns whether the key was typing, after which there may be something to complete.
+    pub fn on_key(&mut self, key: KeyEvent, clipboard: &mut Clipboard) -> bool {
+        let (cursor, revision) = (self.field.cursor(), self.field.sheet.revision());
+        let ends_here = |label: &&String| {
+            let start = self.field.text().floor(cursor.saturating_sub(label.len()));
+            self.field.text().slice(start..cursor) == **label
+        };
+        let fold = self.folds.iter().map(|(label, _)| label).find(ends_here).map(String::len);
+        match (key.code, key.modifiers, fold) {
+            (KeyCode::Enter, ..) | (KeyCode::Char('j'), KeyModifiers::CONTROL, _) => {
+                self.field.insert("\n")
+            }
+            (KeyCode::Backspace, _, Some(length)) => {
+                self.field.replace(cursor - length..cursor, "")
+            }
+            (KeyCode::Up | KeyCode::Down, KeyModifiers::NONE, _) => {
+                if !self.field.go_by_rows(if key.code == KeyCode::Up { -1 } else { 1 }) {
                     self.recall(key.code == KeyCode::Up);
                 }
+                return false;
             }
-            _ => _ = self.area.input(key),
+            _ => _ = typing::readline_key(key, &mut self.field, clipboard),
         }
+        self.field.sheet.revision() != revision
     }
 
     fn recall(&mut self, older: bool) {
-        let (at, typed) = self.recalled.take().unwrap_or_else(|| (self.history.len(), self.text()));
+        let (at, typed) =
+            self.recalled.take().unwrap_or_else(|| (self.history.len(), self.field.text().whole()));
         let at = if older { at.saturating_sub(1) } else { at + 1 };
         match self.history.get(at).cloned() {
             Some(message) => {
@@ -68,11 +135,5 @@ impl Composer {
             }
             None => self.set(&typed),
         }
-    }
-
-    fn set(&mut self, text: &str) {
-        self.area.clear();
-        self.area.insert_str(text);
-        self.area.move_cursor(CursorMove::End);
     }
 }

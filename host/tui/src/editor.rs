@@ -1,171 +1,179 @@
-//! Editing a tab, and getting the result to the engine one save at a time.
+//! The editor's keys: the usual ones, or Vim's on top of them.
 
-use cas_api::{Action, RequestId, Requests, Tab, TabAction};
+mod checkbox;
+pub mod typing;
+mod vim;
+
+use std::ops::Range;
+
+pub use checkbox::toggle_checkbox;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use ratatui::style::{Modifier, Style};
-use ratatui_textarea::{CursorMove, DataCursor, TextArea, WrapMode};
+use vim::Vim;
 
-/// Marks the caret's cell, so that the view can put the terminal's own cursor there.
-pub const CARET: Modifier = Modifier::RAPID_BLINK;
-const UNDO_STEPS: usize = 10_000;
-const BOM: char = '\u{feff}';
+use crate::field::Field;
 
-pub fn text_area(lines: Vec<String>) -> TextArea<'static> {
-    let mut area = TextArea::new(lines);
-    area.set_wrap_mode(WrapMode::WordOrGlyph);
-    area.set_cursor_style(Style::new().add_modifier(CARET));
-    area.set_cursor_line_style(Style::new());
-    area.set_selection_style(Style::new().reversed());
-    area.set_max_histories(UNDO_STEPS);
-    area
+/// What was cut or copied last.
+#[derive(Default)]
+pub struct Clipboard {
+    pub text: String,
+    /// Whether it is whole lines, which Vim puts between others.
+    is_lines: bool,
 }
 
-/// Terminals send a pasted line break as CR.
-pub fn paste(area: &mut TextArea, text: &str) {
-    area.insert_str(text.replace("\r\n", "\n").replace('\r', "\n"));
+/// What a key asks of the workbench.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Order {
+    Save,
+    Leave,
+    /// The clipboard has new text for the system's too.
+    Copied,
+    Search {
+        forward: bool,
+    },
+    SearchFor(String),
+    /// In the direction of the last search, or against it.
+    Next {
+        onward: bool,
+    },
+    CommandLine,
+    Instruct,
+    Review,
+    External,
+    Say(&'static str),
 }
 
 pub struct Editor {
-    pub area: TextArea<'static>,
-    /// Its version is the one that the text is based on.
-    pub tab: Tab,
-    /// False once the user has left, while the last save is on its way.
-    pub visible: bool,
-    pub touched: bool,
-    bom: bool,
-    line_end: &'static str,
-    /// The text that the engine has or is about to have.
-    saved: String,
-    /// A save must name the version that the one before it made, so it waits for that.
-    in_flight: Option<RequestId>,
-    save_wanted: bool,
+    vim: Option<Vim>,
+    /// Of the field, when the user came in or last saved.
+    pub saved_revision: u64,
+    /// Of the tab, likewise.
+    pub saved_version: u64,
+}
+
+impl Clipboard {
+    pub fn set(&mut self, text: String) {
+        *self = Self { text, is_lines: false };
+    }
 }
 
 impl Editor {
-    /// The text area counts screen rows in 16 bits, and past that it would edit out of sight.
-    pub fn can_hold(text: &str) -> bool {
-        const NARROWEST_ROW: usize = 20;
-        text.lines().map(|line| line.len() / NARROWEST_ROW + 1).sum::<usize>() <= 60_000
+    pub fn new(is_vim: bool, field: &mut Field, version: u64) -> Self {
+        let vim = is_vim.then(|| Vim::new(field));
+        Self { vim, saved_revision: field.sheet.revision(), saved_version: version }
     }
 
-    pub fn new(tab: &Tab, text: &str, line: usize) -> Self {
-        // In a text with mixed line ends, each CR stays where it is, as part of its line.
-        let all_crlf =
-            text.contains('\n') && text.matches("\r\n").count() == text.matches('\n').count();
-        let line_end = if all_crlf { "\r\n" } else { "\n" };
-        let body = text.strip_prefix(BOM);
-        let mut area = text_area(body.unwrap_or(text).split(line_end).map(str::to_owned).collect());
-        area.set_line_number_style(Style::new().dim());
-        area.set_hard_tab_indent(text.contains("\n\t"));
-        area.move_cursor(CursorMove::Jump(line.try_into().unwrap_or(u16::MAX), 0));
-        Self {
-            area,
-            tab: tab.clone(),
-            visible: true,
-            touched: false,
-            bom: body.is_some(),
-            line_end,
-            saved: text.to_owned(),
-            in_flight: None,
-            save_wanted: false,
-        }
+    /// Vim's, with the keys of a command that is not complete.
+    pub fn mode(&self) -> Option<String> {
+        self.vim.as_ref().map(Vim::mode)
     }
 
-    pub fn text(&self) -> String {
-        self.bom.then_some(BOM).into_iter().collect::<String>()
-            + &self.area.lines().join(self.line_end)
+    /// Whether a letter is text, and no command.
+    pub fn takes_text(&self) -> bool {
+        self.vim.as_ref().is_none_or(Vim::is_inserting)
     }
 
-    pub fn on_key(&mut self, key: KeyEvent) {
-        let control = key.modifiers.contains(KeyModifiers::CONTROL);
-        self.touched |= match key.code {
-            KeyCode::Char('z') if control => self.area.undo(),
-            KeyCode::Char('y') if control => self.area.redo(),
-            KeyCode::Char('v') if control => self.area.paste(),
-            KeyCode::Char('u') if control => self.area.delete_line_by_head(),
-            KeyCode::Char('j') if control => self.area.insert_str("\n"),
-            KeyCode::Home | KeyCode::End if control => {
-                self.area.move_cursor(if key.code == KeyCode::Home {
-                    CursorMove::Top
-                } else {
-                    CursorMove::Bottom
-                });
-                self.area.input(KeyEvent::from(key.code))
-            }
-            KeyCode::Enter => {
-                let DataCursor(row, column) = self.area.cursor();
-                let before_caret = self.area.lines()[row].chars().take(column);
-                let indent: String = before_caret.take_while(|c| matches!(c, ' ' | '\t')).collect();
-                self.area.insert_str(format!("\n{indent}"))
-            }
-            _ => self.area.input(key),
+    pub fn selection(&self, field: &Field) -> Option<Range<usize>> {
+        self.vim.as_ref().and_then(|vim| vim.selection(field)).or(field.selection())
+    }
+
+    pub fn deselect(&mut self, field: &mut Field) {
+        field.anchor = None;
+        self.vim.iter_mut().for_each(|vim| vim.deselect(field));
+    }
+
+    pub fn on_key(
+        &mut self,
+        key: KeyEvent,
+        field: &mut Field,
+        clipboard: &mut Clipboard,
+    ) -> Option<Order> {
+        let letter = if let (KeyCode::Char(c), KeyModifiers::CONTROL) = (key.code, key.modifiers) {
+            c
+        } else {
+            ' '
         };
-    }
-
-    pub fn paste(&mut self, text: &str) {
-        paste(&mut self.area, text);
-        self.touched = true;
-    }
-
-    pub fn save(&mut self) {
-        self.save_wanted = true;
-    }
-
-    pub fn is_saving(&self) -> bool {
-        self.save_wanted || self.in_flight.is_some()
-    }
-
-    pub fn awaits(&self, request: RequestId) -> bool {
-        self.in_flight == Some(request)
-    }
-
-    /// Sends the save that is wanted, when it can.
-    pub fn flush(&mut self, requests: &Requests) {
-        if self.in_flight.is_some() || !std::mem::take(&mut self.save_wanted) {
-            return;
-        }
-        let text = self.text();
-        self.touched = false;
-        if text != self.saved {
-            self.saved.clone_from(&text);
-            let action = TabAction::Write { base: self.tab.version, text };
-            self.in_flight =
-                Some(requests.send(Action::Tab { name: self.tab.id.0.clone(), action }));
+        match (letter, &mut self.vim) {
+            ('s', _) => Some(Order::Save),
+            ('k', _) => Some(Order::Instruct),
+            ('g', _) => Some(Order::External),
+            ('o', _) => Some(Order::Review),
+            ('t', _) => (!toggle_checkbox(field, field.cursor()))
+                .then_some(Order::Say("This line is no list item")),
+            (_, Some(vim)) => vim.on_key(key, field, clipboard),
+            _ if key.code == KeyCode::Esc => Some(Order::Leave),
+            _ => {
+                // An undo takes back a word at a time.
+                if matches!(key.code, KeyCode::Char(' ') | KeyCode::Enter)
+                    || field.selection().is_some()
+                {
+                    field.seal();
+                }
+                usual_key(key, field, clipboard)
+            }
         }
     }
+}
 
-    /// The tab is gone, so the text becomes a new one.
-    pub fn save_as_new(&mut self, requests: &Requests) {
-        let (title, kind) = (format!("{} (recovered)", self.tab.title), Some(self.tab.kind));
-        self.in_flight = Some(requests.send(Action::Put { title, kind, text: self.saved.clone() }));
-    }
-
-    /// If the engine merged other changes in, the text here is not that version, and the base stays.
-    pub fn on_saved(&mut self, tab: Tab, content: &str) {
-        self.in_flight = None;
-        if content == self.saved {
-            self.tab = tab;
+/// The keys of a desktop editor. They are those of Vim's insert mode too.
+fn usual_key(key: KeyEvent, field: &mut Field, clipboard: &mut Clipboard) -> Option<Order> {
+    let (line, cursor) = (field.text().line_of(field.cursor()), field.cursor());
+    match (key.code, key.modifiers == KeyModifiers::CONTROL) {
+        (KeyCode::Char('f'), true) => return Some(Order::Search { forward: true }),
+        (KeyCode::Char('d'), true) => return Some(Order::Review),
+        (KeyCode::F(3), _) => return Some(Order::Next { onward: key.modifiers.is_empty() }),
+        (KeyCode::Char('z'), true) => {
+            return (!field.undo(false)).then_some(Order::Say("Nothing to undo"));
         }
-    }
-
-    /// The user stays in the editor, or comes back to it if the text is nowhere else.
-    pub fn on_refused(&mut self, kept_as_draft: bool) {
-        self.in_flight = None;
-        if !kept_as_draft {
-            // No text has a NUL, so the next save is sent whatever it holds.
-            (self.saved, self.visible, self.save_wanted) = ("\0".into(), true, false);
+        (KeyCode::Char('y'), true) => {
+            return (!field.undo(true)).then_some(Order::Say("Nothing to redo"));
         }
-        // Nor may a newer version take the place of what is on show.
-        self.touched = self.visible;
+        (KeyCode::Char('a'), true) => {
+            field.anchor = Some(0);
+            field.go_to(field.text().len());
+        }
+        (KeyCode::Char(letter @ ('c' | 'x')), true) => {
+            let bytes = field
+                .selection()
+                .unwrap_or(field.text().start_of(line)..field.text().start_of(line + 1));
+            clipboard.set(field.text().slice(bytes.clone()).into_owned());
+            if letter == 'x' {
+                field.seal();
+                field.replace(bytes, "");
+            }
+            return Some(Order::Copied);
+        }
+        (KeyCode::Char('v'), true) => {
+            return (!field.paste(&clipboard.text)).then_some(Order::Say(typing::TOO_LONG));
+        }
+        (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => {
+            let indentation = field
+                .text()
+                .slice(field.text().start_of(line)..field.text().indented(line).min(cursor));
+            let text = format!("{}{indentation}", field.line_end());
+            field.insert(&text);
+        }
+        (KeyCode::Tab, _) if field.selection().is_none() => field.insert(field.indent()),
+        (KeyCode::Tab | KeyCode::BackTab, _) => {
+            let bytes = field.selection().unwrap_or(cursor..cursor);
+            let last = field.text().line_of(bytes.end.saturating_sub(1).max(bytes.start));
+            field.seal();
+            shift(field, field.text().line_of(bytes.start)..last + 1, key.code == KeyCode::Tab);
+        }
+        _ => _ = typing::on_key(key, field, clipboard),
     }
+    None
+}
 
-    /// Takes in a newer version if there is no typing that it would replace.
-    pub fn catch_up(&mut self, tab: &Tab, text: &str) {
-        if tab.version > self.tab.version && !self.touched && !self.is_saving() {
-            let DataCursor(row, column) = self.area.cursor();
-            *self = Self { visible: self.visible, ..Self::new(tab, text, row) };
-            let [row, column] = [row, column].map(|n| n.try_into().unwrap_or(u16::MAX));
-            self.area.move_cursor(CursorMove::Jump(row, column));
+/// Indents the lines by one level, or takes one away. Empty ones stay empty.
+fn shift(field: &mut Field, lines: Range<usize>, deeper: bool) {
+    let indent = field.indent();
+    for line in lines {
+        let (start, end) = (field.text().start_of(line), field.text().indented(line));
+        let level = if field.text().char_at(start) == Some('\t') { 1 } else { 4 };
+        match deeper {
+            true if !field.text().line(line).is_empty() => _ = field.splice(start..start, indent),
+            false if start < end => _ = field.splice(start..end.min(start + level), ""),
+            _ => {}
         }
     }
 }

@@ -1,145 +1,259 @@
-//! Scrollable lines. Only those in view are wrapped, so a frame costs the same however many there
-//! are.
+//! A window on some sheets, one below the other. It knows its place by bytes and not by rows, so a
+//! frame costs the same however long they are.
 
-use std::{borrow::Cow, ops::Range};
+use std::{ops::Range, rc::Rc};
 
-use cas_api::CleanText;
-use ratatui::{buffer::Buffer, layout::Rect, style::Style};
-use textwrap::{Options, WordSeparator, WordSplitter};
+use ratatui::{
+    buffer::Buffer,
+    layout::{Position, Rect},
+};
 
-/// A longer line is shown in pieces, which bounds the work of wrapping it.
-const LONGEST_LINE: usize = 4096;
+use crate::{
+    rows::{Row, paint},
+    sheet::{Highlighter, Piece, Sheet, Stretch},
+    text::Splice,
+    theme::{Palette, Tone},
+};
 
-pub struct Line {
-    pub text: String,
-    pub style: Style,
+/// A row: a sheet, where its piece starts, and the row within that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub sheet: usize,
+    pub at: usize,
+    pub row: usize,
 }
 
-/// A row on the screen: a line, and a row within it.
-type Place = (usize, usize);
+/// What drawing takes.
+pub struct Canvas<'c> {
+    pub buffer: &'c mut Buffer,
+    pub palette: &'c Palette,
+    pub highlighter: &'c Highlighter,
+    /// Where the terminal's own cursor goes, which is where an input method opens its window.
+    pub cursor: Option<Position>,
+}
 
-#[derive(Default)]
 pub struct Page {
-    pub lines: Vec<Line>,
     /// `None` follows the end.
     top: Option<Place>,
-    /// As last drawn.
+    /// As last drawn. Its last column is for a space or the cursor at the end of a full row.
     area: Rect,
-    found: Option<usize>,
+    shown: Vec<(Place, Rc<Piece>)>,
+}
+
+impl Place {
+    pub fn start_of(sheet: usize) -> Self {
+        Self { sheet, at: 0, row: 0 }
+    }
 }
 
 impl Page {
     pub fn at_start() -> Self {
-        Self { top: Some((0, 0)), ..Self::default() }
+        Self { top: Some(Place::default()), area: Rect::new(0, 0, 80, 20), shown: Vec::new() }
     }
 
-    /// Adds text at line `at`. If `continues`, it goes on from the line before. Returns how many
-    /// lines there are more.
-    pub fn insert(&mut self, at: usize, text: &CleanText, style: Style, continues: bool) -> usize {
-        let start = at - usize::from(continues && at > 0);
-        let whole: String =
-            self.lines[start..at].iter().map(|line| &*line.text).chain([&**text]).collect();
-        let mut lines = Vec::new();
-        for mut rest in whole.replace('\t', "    ").split('\n') {
-            while rest.len() > LONGEST_LINE {
-                let (piece, more) = rest.split_at(rest.floor_char_boundary(LONGEST_LINE));
-                lines.push(Line { text: piece.to_owned(), style });
-                rest = more;
-            }
-            lines.push(Line { text: rest.to_owned(), style });
-        }
-        let added = lines.len() - (at - start);
-        self.lines.splice(start..at, lines);
-        added
+    pub fn at_end() -> Self {
+        Self { top: None, ..Self::at_start() }
     }
 
-    pub fn remove(&mut self, lines: Range<usize>) {
-        self.lines.drain(lines);
+    pub fn area(&self) -> Rect {
+        self.area
     }
 
-    pub fn height(&self) -> isize {
+    pub fn resize(&mut self, area: Rect) {
+        self.area = area;
+    }
+
+    /// How far PgDn goes.
+    pub fn stride(&self) -> isize {
         self.area.height.max(2) as isize - 1
+    }
+
+    pub fn is_following(&self) -> bool {
+        self.top.is_none()
     }
 
     pub fn follow(&mut self) {
         self.top = None;
     }
 
-    pub fn go_to(&mut self, line: usize) {
-        self.top = Some((line, 0));
+    pub fn go_to(&mut self, place: Place) {
+        self.top = Some(place);
     }
 
-    pub fn first_line_in_view(&self) -> usize {
-        self.place().0
+    /// Keeps the same text in view when its only sheet changes.
+    pub fn note(&mut self, splice: Splice) {
+        self.top.iter_mut().for_each(|top| top.at = splice.moves(top.at));
+    }
+
+    fn piece(&self, sheets: &mut [Sheet], sheet: usize, at: usize) -> Rc<Piece> {
+        sheets[sheet].piece(at, self.area.width.max(3) as usize - 1)
+    }
+
+    /// The nearest place that there is now, and its piece. There must be a sheet.
+    pub fn settle(&self, sheets: &mut [Sheet], place: Place) -> (Place, Rc<Piece>) {
+        let sheet = place.sheet.min(sheets.len() - 1);
+        let piece = self.piece(sheets, sheet, place.at);
+        (
+            Place {
+                sheet,
+                at: piece.bytes.start,
+                row: place.row.min(piece.rows.len().saturating_sub(1)),
+            },
+            piece,
+        )
+    }
+
+    pub fn end(&self, sheets: &mut [Sheet]) -> Place {
+        self.settle(sheets, Place { sheet: usize::MAX, at: usize::MAX, row: usize::MAX }).0
+    }
+
+    /// It stops at the first row and at the last.
+    pub fn step(&self, sheets: &mut [Sheet], from: Place, rows: isize) -> Place {
+        let (mut place, mut piece) = self.settle(sheets, from);
+        for _ in 0..rows.unsigned_abs() {
+            let Place { sheet, at, row } = place;
+            let next = match (rows > 0, piece.next) {
+                (true, _) if row + 1 < piece.rows.len() => Place { row: row + 1, ..place },
+                (true, Some(at)) => Place { sheet, at, row: 0 },
+                (true, None) if sheet + 1 < sheets.len() => Place::start_of(sheet + 1),
+                (false, _) if row > 0 => Place { row: row - 1, ..place },
+                (false, _) if at > 0 => Place { sheet, at: at - 1, row: usize::MAX },
+                (false, _) if sheet > 0 => {
+                    Place { sheet: sheet - 1, at: usize::MAX, row: usize::MAX }
+                }
+                _ => break,
+            };
+            (place, piece) = self.settle(sheets, next);
+        }
+        place
+    }
+
+    /// The top row, with no empty room below the last one.
+    pub fn top(&self, sheets: &mut [Sheet]) -> Place {
+        let below = self.area.height.max(1) as isize - 1;
+        let bottom = match self.top {
+            Some(top) => self.step(sheets, top, below),
+            None => self.end(sheets),
+        };
+        self.step(sheets, bottom, -below)
     }
 
     /// Scrolling down to the end starts following it.
-    pub fn scroll(&mut self, rows: isize) {
-        let top = self.step(self.place(), rows);
-        self.top = (rows < 0 || top < self.last_top()).then_some(top);
-    }
-
-    /// Shows the next line with `query` in it, in any letter case, going round at the end.
-    pub fn find(&mut self, query: &str, forward: bool) -> bool {
-        let (query, count) = (query.to_lowercase(), self.lines.len());
-        let from = self.found.map_or(self.place().0, |line| line + usize::from(forward));
-        let nth = |n| if forward { (from + n) % count } else { (from + count - 1 - n) % count };
-        self.found =
-            (0..count).map(nth).find(|&at| self.lines[at].text.to_lowercase().contains(&query));
-        if let Some(line) = self.found {
-            self.top = Some(self.step((line, 0), -self.height() / 2));
-        }
-        self.found.is_some()
-    }
-
-    pub fn forget_found(&mut self) {
-        self.found = None;
-    }
-
-    pub fn draw(&mut self, area: Rect, buffer: &mut Buffer) {
-        self.area = area;
-        let (first, skip) = self.place();
-        let rows = (first..self.lines.len())
-            .flat_map(|at| self.rows(at).into_iter().map(move |row| (at, row)));
-        for (y, (at, row)) in (area.top()..area.bottom()).zip(rows.skip(skip)) {
-            let style = self.lines[at].style;
-            let style = if self.found == Some(at) { style.reversed() } else { style };
-            buffer.set_stringn(area.x, y, row, area.width.into(), style);
+    pub fn scroll(&mut self, sheets: &mut [Sheet], rows: isize) {
+        if !sheets.is_empty() {
+            let from = self.top(sheets);
+            let top = self.step(sheets, from, rows);
+            let bottom = self.step(sheets, top, self.stride());
+            self.top = (rows < 0 || self.step(sheets, bottom, 1) != bottom).then_some(top);
         }
     }
 
-    fn place(&self) -> Place {
-        let last = self.last_top();
-        self.top.map_or(last, |top| top.min(last))
+    /// Scrolls as little as it takes, or for a place that is far away, to put it in the middle.
+    pub fn reveal(&mut self, sheets: &mut [Sheet], place: Place) {
+        let (top, height) = (self.top(sheets), self.area.height.max(1) as isize);
+        let wanted = top.clamp(self.step(sheets, place, 1 - height), self.settle(sheets, place).0);
+        let is_near =
+            (self.step(sheets, top, -height)..=self.step(sheets, top, height)).contains(&wanted);
+        self.top = Some(if is_near { wanted } else { self.step(sheets, place, -height / 2) });
     }
 
-    /// The top row when the last one is at the bottom.
-    fn last_top(&self) -> Place {
-        self.step((self.lines.len(), 0), -(self.area.height as isize))
-    }
-
-    fn step(&self, (mut line, row): Place, rows: isize) -> Place {
-        let mut row = row as isize + rows;
-        while row < 0 && line > 0 {
-            line -= 1;
-            row += self.rows(line).len() as isize;
+    /// The row and the column of a byte, or of the next one that is shown.
+    pub fn locate(&self, sheets: &mut [Sheet], sheet: usize, at: usize) -> (Place, usize) {
+        let (piece, mut best) = (self.piece(sheets, sheet, at), None);
+        for (row, glyphs) in piece.rows.iter().enumerate() {
+            let mut column = 0;
+            for glyph in glyphs {
+                let found = glyph.at.filter(|&own| own >= at).map(|own| (own, row, column));
+                best = best.into_iter().chain(found).min();
+                column += glyph.width;
+            }
         }
-        while line < self.lines.len() && row >= self.rows(line).len() as isize {
-            row -= self.rows(line).len() as isize;
-            line += 1;
+        let (_, row, column) = best.unwrap_or((0, piece.rows.len().saturating_sub(1), 0));
+        (Place { sheet, at: piece.bytes.start, row }, column)
+    }
+
+    /// The byte that is shown at a column, or the nearest before it.
+    pub fn byte_at(&self, sheets: &mut [Sheet], place: Place, column: usize) -> usize {
+        let (place, piece) = self.settle(sheets, place);
+        let (mut used, mut found) = (0, None);
+        for glyph in piece.rows.get(place.row).into_iter().flatten() {
+            if used > column && found.is_some() {
+                break;
+            }
+            (used, found) = (used + glyph.width, glyph.at.or(found));
         }
-        (line, row.max(0) as usize)
+        sheets[place.sheet].text().floor(found.unwrap_or(place.at))
     }
 
-    fn rows(&self, line: usize) -> Vec<Cow<'_, str>> {
-        wrap(&self.lines[line].text, self.area.width)
+    /// How many rows there are at this width, up to `most`.
+    pub fn rows(&mut self, sheets: &mut [Sheet], width: u16, most: u16) -> u16 {
+        self.area.width = width;
+        let first = (!sheets.is_empty()).then(Place::default);
+        let next = |place: &Place| Some(self.step(sheets, *place, 1)).filter(|next| next != place);
+        std::iter::successors(first, next).take(most.into()).count() as u16
     }
-}
 
-/// Breaks at spaces, which keeps paths and addresses whole, unless the text may be in a script
-/// that has none.
-pub fn wrap(text: &str, width: u16) -> Vec<Cow<'_, str>> {
-    let separator = if text.is_ascii() { WordSeparator::AsciiSpace } else { WordSeparator::new() };
-    let options = Options::new(width.max(2).into()).word_separator(separator);
-    textwrap::wrap(text, options.word_splitter(WordSplitter::NoHyphenation))
+    /// The rows that were drawn last, each with its line of the screen.
+    pub fn shown(&self) -> impl Iterator<Item = (Place, u16)> {
+        self.shown.iter().map(|(place, _)| *place).zip(self.area.y..)
+    }
+
+    /// The bytes of its only sheet that are in view.
+    pub fn lay_out(&mut self, sheets: &mut [Sheet], area: Rect) -> Range<usize> {
+        (self.area, self.shown) = (area, Vec::new());
+        let mut next = (!sheets.is_empty() && !area.is_empty()).then(|| self.top(sheets));
+        while let Some(place) = next.filter(|_| self.shown.len() < area.height.into()) {
+            self.shown.push(self.settle(sheets, place));
+            next = Some(self.step(sheets, place, 1)).filter(|next| *next != place);
+        }
+        let ends = self.shown.first().zip(self.shown.last());
+        ends.map_or(0..0, |((_, first), (_, last))| first.bytes.start..last.bytes.end)
+    }
+
+    pub fn draw(&mut self, sheets: &mut [Sheet], area: Rect, canvas: &mut Canvas) {
+        self.lay_out(sheets, area);
+        self.paint(sheets, canvas, &[]);
+    }
+
+    /// Draws what has been laid out. Each of `overlays` has ranges in order, and lies over those before it.
+    pub fn paint(
+        &self,
+        sheets: &mut [Sheet],
+        canvas: &mut Canvas,
+        overlays: &[(&[Range<usize>], Tone)],
+    ) {
+        for rows in self.shown.chunk_by(|one, other| one.0.sheet == other.0.sheet) {
+            let mut code = Vec::<Stretch>::new();
+            for (_, piece) in rows {
+                match (&piece.code, code.last_mut()) {
+                    (Some((start, _)), Some(last)) if last.start == *start => {
+                        last.bytes.end = piece.bytes.end
+                    }
+                    (Some((start, language)), _) => code.push(Stretch {
+                        start: *start,
+                        bytes: piece.bytes.clone(),
+                        language: language.clone(),
+                    }),
+                    (None, _) => {}
+                }
+            }
+            sheets[rows[0].0.sheet].colour(code, canvas.highlighter);
+        }
+        let (palette, none) = (canvas.palette, Row::new());
+        for ((place, piece), area) in self.shown.iter().zip(self.area.rows()) {
+            paint(canvas.buffer, area, piece.rows.get(place.row).unwrap_or(&none), |glyph| {
+                let Some(at) = glyph.at else { return palette.style(glyph.ink) };
+                let covers = |(ranges, _): &&(&[Range<usize>], Tone)| {
+                    ranges
+                        .get(ranges.partition_point(|it| it.end <= at))
+                        .is_some_and(|it| it.start <= at)
+                };
+                let own = palette.style(sheets[place.sheet].mark_at(at).unwrap_or(glyph.ink));
+                overlays
+                    .iter()
+                    .filter(covers)
+                    .fold(own, |style, (_, tone)| style.patch(palette.style(*tone)))
+            });
+        }
+    }
 }

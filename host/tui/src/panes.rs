@@ -1,158 +1,126 @@
-//! The tabs and drafts on the right, and which of them is selected.
+//! The tabs and drafts, and which of them is selected.
 
 use std::collections::HashMap;
 
-use cas_api::{CleanText, Draft, DraftId, Selection, Tab, TabId, Workspace};
-use ratatui::style::Style;
+use cas_api::{DraftId, Selection, TabId, Workspace};
 
-use crate::page::Page;
+use crate::{
+    page::Page,
+    pane::{About, Cover, Pane},
+    review::Review,
+};
 
 #[derive(Default)]
 pub struct Panes {
     pub all: Vec<Pane>,
-    selected: usize,
-}
-
-pub struct Pane {
-    pub source: Source,
-    pub page: Page,
-}
-
-pub enum Source {
-    Tab { tab: Tab, text: String },
-    Draft { draft: Draft, streaming: bool },
-}
-
-impl Pane {
-    pub fn selection(&self) -> Selection {
-        match &self.source {
-            Source::Tab { tab, .. } => Selection::Tab(tab.id.clone()),
-            Source::Draft { draft, .. } => Selection::Draft(draft.id),
-        }
-    }
-
-    pub fn label(&self) -> CleanText {
-        CleanText::visible(&match &self.source {
-            Source::Tab { tab, .. } => tab.title.clone(),
-            Source::Draft { draft, streaming: true } => format!("{}…", draft.title),
-            Source::Draft { draft, .. } => format!("{} (draft)", draft.title),
-        })
-    }
-
-    fn is_streaming(&self) -> bool {
-        matches!(self.source, Source::Draft { streaming: true, .. })
-    }
-}
-
-/// A tab is read before it is run, so nothing in it is hidden.
-fn show(page: &mut Page, text: &str, replace: bool) {
-    if replace {
-        page.lines.clear();
-    }
-    let text = CleanText::visible(text.trim_start_matches('\u{feff}'));
-    page.insert(page.lines.len(), &text, Style::new(), true);
+    pub selected: usize,
+    /// The session's, as the engine has it.
+    pub active: Option<TabId>,
 }
 
 impl Panes {
-    pub fn selected(&self) -> Option<&Pane> {
+    pub fn current(&self) -> Option<&Pane> {
         self.all.get(self.selected)
     }
 
-    pub fn selected_index(&self) -> usize {
-        self.selected
+    pub fn current_mut(&mut self) -> Option<&mut Pane> {
+        self.all.get_mut(self.selected)
     }
 
-    pub fn page(&mut self) -> Option<&mut Page> {
-        self.all.get_mut(self.selected).map(|pane| &mut pane.page)
+    pub fn find(&mut self, wanted: &Selection) -> Option<&mut Pane> {
+        self.all.iter_mut().find(|pane| pane.selection() == *wanted)
     }
 
-    /// The selected tab and its text, unless a draft is selected.
-    pub fn selected_tab(&self) -> Option<(&Tab, &str)> {
-        self.selected().and_then(as_tab)
+    pub fn of_tab(&mut self, id: &TabId) -> Option<&mut Pane> {
+        self.all.iter_mut().find(|pane| pane.tab().is_some_and(|tab| tab.id == *id))
     }
 
-    pub fn tab(&self, id: &TabId) -> Option<(&Tab, &str)> {
-        self.all.iter().filter_map(as_tab).find(|(tab, _)| tab.id == *id)
+    pub fn is_editing(&self) -> bool {
+        self.current().is_some_and(|pane| pane.editor.is_some())
     }
 
-    pub fn select(&mut self, selection: &Selection) -> bool {
-        let found = self.all.iter().position(|pane| pane.selection() == *selection);
-        found.inspect(|&at| self.selected = at).is_some()
+    /// Nothing takes the editor from under the user's hands.
+    pub fn select(&mut self, wanted: &Selection) -> bool {
+        let found = self.all.iter().position(|pane| pane.selection() == *wanted);
+        found.filter(|_| !self.is_editing()).inspect(|&at| self.selected = at).is_some()
     }
 
-    pub fn cycle(&mut self, step: isize) {
-        self.selected =
-            (self.selected as isize + step).rem_euclid(self.all.len().max(1) as isize) as usize;
-    }
-
-    /// The selection stays where it is, if that is still there.
-    pub fn update(&mut self, workspace: Workspace) {
-        let selection = self.selected().map(Pane::selection);
-        let active = workspace.tabs.iter().position(|tab| tab.active);
-        let mut contents: HashMap<_, _> = workspace.contents.into_iter().collect();
+    /// The selection stays where it is, if that is still there. `live` is the draft of the message
+    /// that is being answered, which streams here ahead of what is stored of it.
+    pub fn update(&mut self, workspace: Workspace, live: Option<DraftId>, has_colour: bool) {
+        let Workspace { tabs, contents, drafts, offers, .. } = workspace;
+        let selection = self.current().map(Pane::selection);
+        let mut contents: HashMap<_, _> = contents.into_iter().collect();
+        let mut offers: HashMap<_, _> =
+            offers.into_iter().map(|offer| (offer.tab.clone(), offer)).collect();
         let mut old = std::mem::take(&mut self.all);
         let mut take = |wanted: Selection| {
-            old.iter().position(|pane| pane.selection() == wanted).map(|at| old.remove(at))
+            old.iter().position(|it| it.selection() == wanted).map(|at| old.remove(at))
         };
-        for tab in workspace.tabs {
-            let (mut page, mut text) = match take(Selection::Tab(tab.id.clone())) {
-                Some(Pane { source: Source::Tab { text, .. }, page }) => (page, text),
-                _ => (Page::at_start(), String::new()),
-            };
-            if let Some(new) = contents.remove(&tab.id) {
-                show(&mut page, &new, true);
-                text = new;
-            }
-            self.all.push(Pane { source: Source::Tab { tab, text }, page });
-        }
-        for draft in workspace.drafts {
-            self.all.push(match take(Selection::Draft(draft.id)) {
-                // What streams here is ahead of what was stored of it.
-                Some(pane) if pane.is_streaming() && draft.problem.is_none() => pane,
-                known => {
-                    let mut page = known.map_or_else(Page::at_start, |pane| pane.page);
-                    show(&mut page, &draft.text, true);
-                    Pane { source: Source::Draft { draft, streaming: false }, page }
+
+        self.active = tabs.iter().find(|tab| tab.active).map(|tab| tab.id.clone());
+        for tab in tabs {
+            let (text, offer) = (contents.remove(&tab.id), offers.remove(&tab.id));
+            let mut pane = match take(Selection::Tab(tab.id.clone())) {
+                Some(mut pane) => {
+                    let is_outdated = |cover: &mut Cover| match cover {
+                        Cover::Review(review) => review.is_outdated_by(tab.version),
+                        _ => false,
+                    };
+                    pane.cover.take_if(is_outdated);
+                    text.into_iter().for_each(|text| pane.autosave.offer(tab.version, text));
+                    pane.about = About::Tab(tab);
+                    pane.choose_form();
+                    pane
                 }
+                None => Pane::new(About::Tab(tab), &text.unwrap_or_default()),
+            };
+            pane.offer =
+                offer.map(|offer| Review::of_offer(offer, pane.offer.as_ref(), has_colour));
+            pane.cover.take_if(|cover| matches!(cover, Cover::Offer) && pane.offer.is_none());
+            self.all.push(pane);
+        }
+        for draft in
+            drafts.into_iter().filter(|draft| Some(draft.id) != live || draft.problem.is_some())
+        {
+            let (known, text) = (take(Selection::Draft(draft.id)), draft.text.clone());
+            let about = About::Draft { draft, is_streaming: false };
+            self.all.push(match known {
+                Some(mut pane) => {
+                    pane.turn_into(&text);
+                    pane.about = about;
+                    pane
+                }
+                None => Pane::new(about, &text),
             });
         }
-        self.all.extend(old.into_iter().filter(Pane::is_streaming));
-        if !selection.is_some_and(|selection| self.select(&selection)) {
-            self.selected = active.unwrap_or(0);
-        }
+        // A tab that is closed or deleted elsewhere stays while there is typing to rescue.
+        let stays = |pane: &Pane| {
+            pane.is_streaming() || pane.editor.is_some() || pane.has_unstored_typing()
+        };
+        self.all.extend(old.into_iter().filter(stays));
+        self.settle_on([selection, None]);
     }
 
-    pub fn begin_draft(&mut self, draft: Draft, select: bool) {
-        self.all
-            .push(Pane { source: Source::Draft { draft, streaming: true }, page: Page::default() });
-        if select {
-            self.selected = self.all.len() - 1;
-        }
+    pub fn begin_draft(&mut self, draft: cas_api::Draft) {
+        let (id, mut pane) = (draft.id, Pane::new(About::Draft { draft, is_streaming: true }, ""));
+        pane.field.page = Page::at_end();
+        self.all.push(pane);
+        self.select(&Selection::Draft(id));
     }
 
-    pub fn stream(&mut self, id: DraftId, text: &str, replace: bool) {
-        let pane = self.all.iter_mut().find(|pane| pane.selection() == Selection::Draft(id));
-        pane.into_iter().for_each(|pane| show(&mut pane.page, text, replace));
+    /// If it was selected, its successor is, or else the active tab.
+    pub fn remove(&mut self, gone: &Selection, successor: Option<Selection>) {
+        let current = self.current().map(Pane::selection).filter(|current| current != gone);
+        self.all.retain(|pane| pane.selection() != *gone);
+        self.settle_on([current, successor]);
     }
 
-    /// Takes a streaming draft away. If it was selected, `instead` is.
-    pub fn end_draft(&mut self, id: DraftId, instead: Option<Selection>) {
-        let ended = Selection::Draft(id);
-        let current = self.selected().map(Pane::selection).filter(|current| *current != ended);
-        self.all.retain(|pane| !(pane.is_streaming() && pane.selection() == ended));
-        if ![current, Some(ended), instead].iter().flatten().any(|wanted| self.select(wanted)) {
-            self.selected = self
-                .all
-                .iter()
-                .position(|p| as_tab(p).is_some_and(|(tab, _)| tab.active))
-                .unwrap_or(0);
-        }
-    }
-}
-
-fn as_tab(pane: &Pane) -> Option<(&Tab, &str)> {
-    match &pane.source {
-        Source::Tab { tab, text } => Some((tab, text)),
-        Source::Draft { .. } => None,
+    fn settle_on(&mut self, wanted: [Option<Selection>; 2]) {
+        let mut wanted =
+            wanted.into_iter().flatten().chain(self.active.clone().map(Selection::Tab));
+        self.selected = wanted
+            .find_map(|it| self.all.iter().position(|pane| pane.selection() == it))
+            .unwrap_or(0);
     }
 }

@@ -1,16 +1,14 @@
 //! A question from the engine. Nobody can agree to one that has not been on the screen to its end.
 
-use cas_api::{CleanText, Question};
+use cas_api::Question;
 use crossterm::event::KeyCode;
-use ratatui::{
-    Frame,
-    layout::Rect,
-    style::{Style, Stylize},
-    text::Line,
-    widgets::{Block, Paragraph},
-};
+use ratatui::layout::Rect;
 
-use crate::page::wrap;
+use crate::{
+    page::Canvas,
+    rows::{Row, label, paint_all, paragraph, wrap},
+    theme::Tone,
+};
 
 pub struct Asking {
     pub question: Question,
@@ -37,39 +35,33 @@ impl Asking {
         Self { question, highlighted: 0, top: 0, page: 0, seen: 0, seen_all: false }
     }
 
-    pub fn rows(&self, width: u16) -> Vec<Line<'static>> {
-        let rows = |text: &str| -> Vec<Line> {
-            wrap(&CleanText::visible(text), width)
-                .iter()
-                .map(|row| row.to_string().into())
-                .collect()
-        };
-        let mut all = rows(&self.question.text);
+    pub fn rows(&self, width: u16) -> Vec<Row> {
+        let mut all = paragraph(&self.question.text, width, Tone::Text);
         if self.question.options.is_empty() {
-            all.push("Type y or n, then Enter".bold().into());
+            all.extend(paragraph("Type y or n, then Enter", width, Tone::Text.bold()));
         }
         for (at, option) in self.question.options.iter().enumerate() {
-            let style = if at == self.highlighted { Style::new().reversed() } else { Style::new() };
-            all.extend(
-                rows(&format!("{}  {option}", at + 1)).into_iter().map(|row| row.style(style)),
-            );
+            let (sign, ink) = if at == self.highlighted {
+                ('›', Tone::Accent.bold())
+            } else {
+                (' ', Tone::Text.into())
+            };
+            let (lead, hang) = (label(&format!("{sign}{}  ", at + 1), ink), label("    ", ink));
+            all.extend(wrap(&label(option, ink), width.into(), &lead, &hang));
         }
         all
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, mut block: Block, area: Rect) {
-        let inner = block.inner(area);
-        let rows = self.rows(inner.width);
-        self.page = inner.height.into();
+    /// Returns whether there is more below.
+    pub fn draw(&mut self, area: Rect, canvas: &mut Canvas) -> bool {
+        let rows = self.rows(area.width.saturating_sub(1));
+        self.page = area.height.into();
         // Several keys may come between two frames, and no row is to be skipped.
         self.top = self.top.min(self.seen).min(rows.len().saturating_sub(self.page));
         self.seen = self.seen.max(self.top + self.page);
         self.seen_all |= self.seen >= rows.len();
-        if self.top + self.page < rows.len() {
-            block = block.title_bottom(" PgDn for more ".bold());
-        }
-        let shown: Vec<_> = rows.into_iter().skip(self.top).collect();
-        frame.render_widget(Paragraph::new(shown).block(block), area);
+        paint_all(canvas.buffer, area, &rows[self.top..], canvas.palette);
+        self.top + self.page < rows.len()
     }
 
     /// An answer is typed and sent like a message, so that no letter of another message approves

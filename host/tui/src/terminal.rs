@@ -11,21 +11,30 @@ use std::{
 };
 
 use crossterm::{
+    clipboard::CopyToClipboard,
     cursor::Show,
-    event::{DisableBracketedPaste, EnableBracketedPaste},
+    event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture},
     execute,
+    style::{Print, ResetColor},
     terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen},
 };
 use ratatui::{Frame, Terminal, backend::CrosstermBackend};
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
+/// Another program has the terminal, and the signals from its keys are for that.
+static LENT: AtomicBool = AtomicBool::new(false);
+/// Only a move with a button down is of use. Any other would wake cas for nothing.
+const NO_MOTION_REPORTS: &str = "\x1b[?1003l\x1b[?1002h";
 /// Panics of other threads, which would otherwise be printed over the screen.
 static HELD_PANICS: Mutex<String> = Mutex::new(String::new());
 
 type Canvas = Terminal<CrosstermBackend<BufWriter<Stdout>>>;
 
 /// The canvas is never dropped: on a terminal that has hung up, its drop would panic.
-pub struct Screen(ManuallyDrop<Canvas>);
+pub struct Screen {
+    canvas: ManuallyDrop<Canvas>,
+    has_mouse: bool,
+}
 
 pub(crate) enum Signal {
     #[cfg_attr(not(unix), allow(dead_code))]
@@ -38,7 +47,7 @@ impl Signal {
 }
 
 impl Screen {
-    pub fn enter() -> io::Result<Self> {
+    pub fn enter(has_mouse: bool) -> io::Result<Self> {
         static HOOK: Once = Once::new();
         HOOK.call_once(|| {
             let (report, drawing) = (std::panic::take_hook(), thread::current().id());
@@ -53,17 +62,17 @@ impl Screen {
             }));
         });
         // Made first, so that a failure half-way through `take` is undone too.
-        let screen = Self(ManuallyDrop::new(canvas()?));
-        take().map(|()| screen)
+        let screen = Self { canvas: ManuallyDrop::new(canvas()?), has_mouse };
+        take(has_mouse).map(|()| screen)
     }
 
     pub(crate) fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> io::Result<()> {
-        self.0.draw(render).map(drop)
+        self.canvas.draw(render).map(drop)
     }
 
     /// Makes the next frame draw every cell.
     pub(crate) fn repaint(&mut self) -> io::Result<()> {
-        *self.0 = canvas()?;
+        *self.canvas = canvas()?;
         execute!(io::stdout(), Clear(ClearType::All))
     }
 
@@ -72,8 +81,23 @@ impl Screen {
         restore();
         #[cfg(unix)]
         signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGTSTP)?;
-        take()?;
+        take(self.has_mouse)?;
         self.repaint()
+    }
+
+    /// Gives the terminal back for as long as `work` takes.
+    pub(crate) fn lend<T>(&mut self, work: impl FnOnce() -> T) -> io::Result<T> {
+        restore();
+        LENT.store(true, Ordering::SeqCst);
+        let value = work();
+        LENT.store(false, Ordering::SeqCst);
+        take(self.has_mouse)?;
+        self.repaint().map(|()| value)
+    }
+
+    /// By OSC 52, so that over SSH it is the clipboard in front of the user.
+    pub(crate) fn copy(&mut self, text: &str) -> io::Result<()> {
+        execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
     }
 }
 
@@ -87,16 +111,24 @@ fn canvas() -> io::Result<Canvas> {
     Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))
 }
 
-fn take() -> io::Result<()> {
+/// It asks for no enhanced key reports: over SSH, a late one would land in the shell.
+fn take(has_mouse: bool) -> io::Result<()> {
     TAKEN.store(true, Ordering::SeqCst);
     terminal::enable_raw_mode()?;
-    execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)
+    execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+    if has_mouse {
+        execute!(io::stdout(), EnableMouseCapture, Print(NO_MOTION_REPORTS))
+    } else {
+        Ok(())
+    }
 }
 
 /// Each step is tried whatever became of the others.
 fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
-        let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, Show);
+        let _ = execute!(io::stdout(), DisableMouseCapture);
+        let _ =
+            execute!(io::stdout(), DisableBracketedPaste, ResetColor, LeaveAlternateScreen, Show);
         // Keys that were meant for cas must not reach the shell.
         #[cfg(unix)]
         let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
@@ -116,7 +148,11 @@ pub(crate) fn on_signal(notify: impl Fn(Signal) + Send + 'static) -> io::Result<
     let mut ending = false;
     let listen = move || {
         for number in signals.forever() {
-            if number == SIGTSTP {
+            if LENT.load(Ordering::SeqCst) && matches!(number, SIGINT | SIGQUIT | SIGTSTP) {
+                // The shell has to see the whole job stop.
+                let _ = (number == SIGTSTP)
+                    .then(|| signal_hook::low_level::emulate_default_handler(number));
+            } else if number == SIGTSTP {
                 notify(Signal::Suspend);
             } else if std::mem::replace(&mut ending, true) && number != SIGHUP {
                 restore();

@@ -1,56 +1,31 @@
 //! Recognises what a message asks for, from the grammar of its first imperative.
 //!
 //! A wrong action costs the user more than a missed one, so whatever is in doubt stays chat.
-//! There is no regex and no table to build: the first call is as quick as the rest.
+//! There is no regex to build: the first call is about as quick as the rest.
 
-mod command;
-mod create;
-mod edit;
-mod sentence;
-mod vocabulary;
+mod chinese;
+mod english;
+mod languages;
+mod message;
+mod names;
 
 use cas_sdk::intent::{Guest, Outline, Proposal, Target};
+use message::Message;
 
 struct Intents;
 
 cas_sdk::export!(intent, Intents);
 
 impl Guest for Intents {
-    fn propose(message: String) -> Vec<Proposal> {
-        let clauses = sentence::clauses(&message);
-        for (at, clause) in clauses.iter().enumerate() {
-            // "why does it fail? fix it" is the one request that may follow a question.
-            let then_fix =
-                |next: &sentence::Clause| sentence::after(&next.words, "fix it").is_some();
-            if clause.asks_or_supposes() {
-                if clause.words.first().is_some_and(|word| word.is("why"))
-                    && clauses.get(at + 1).is_some_and(then_fix)
-                {
-                    continue;
-                }
-                break;
-            }
-            let (before, after) = (&clauses[..at], &clauses[at + 1..]);
-            let proposals: Vec<_> = [
-                command::propose(clause, before, after),
-                edit::propose(clause, before),
-                create::propose(clause),
-            ]
-            .into_iter()
-            .flatten()
-            .collect();
-            if after.iter().any(sentence::Clause::retracts) {
-                break;
-            }
-            if !proposals.is_empty() {
-                return proposals;
-            }
-        }
-        Vec::new()
+    fn propose(text: String) -> Vec<Proposal> {
+        let message = Message::new(&text);
+        if message.is_chinese() { chinese::propose(&message) } else { english::propose(&message) }
     }
 
     fn name_tab(kind: String, request: String) -> Option<Outline> {
-        create::outline_as(&kind, sentence::clauses(&request).first()?)
+        let message = Message::new(&request);
+        let name = if message.is_chinese() { chinese::name_tab } else { english::name_tab };
+        name(&kind, &message)
     }
 }
 
@@ -58,6 +33,6 @@ fn proposal(action: &str, target: Target) -> Proposal {
     Proposal { action: action.into(), target, outline: None, tentative: true, extras: Vec::new() }
 }
 
-fn selected_tab() -> Target {
-    Target { required: Vec::new(), hints: Vec::new(), kind: None }
+fn extra(name: &str, value: impl ToString) -> (String, String) {
+    (name.into(), value.to_string())
 }

@@ -111,6 +111,26 @@ pub mod runner {
     pub use bindings::exports::cas::runner::runner::{Guest, Language, Launch, Source};
 }
 
+/// The advisor role: put a note before what goes to the model.
+pub mod advisor {
+    #[doc(hidden)]
+    #[allow(unsafe_code, reason = "generated bindings to the component ABI")]
+    pub mod bindings {
+        wit_bindgen::generate!({
+            path: "../../wit",
+            world: "cas:advisor/advisor-plugin",
+            with: { "cas:types/types@0.1.0": crate::types },
+            runtime_path: "::cas_sdk::rt",
+            pub_export_macro: true,
+            export_macro_name: "export_advisor",
+            default_bindings_module: "cas_sdk::advisor::bindings",
+        });
+    }
+    #[doc(hidden)]
+    pub use bindings::export_advisor as export;
+    pub use bindings::exports::cas::advisor::advisor::{Guest, Occasion};
+}
+
 /// Exports a type that implements a role's `Guest` trait: `export!(provider, MyProvider)`.
 ///
 /// On other targets than WebAssembly it only checks the type, so unit tests build natively.

@@ -2,10 +2,13 @@
 
 capability!(
     "cas:sdk/uses-workspaces",
-    "package cas:sdk; world uses-workspaces { import cas:workspaces/workspaces@0.1.0; }"
+    "package cas:sdk; world uses-workspaces { import cas:workspaces/workspaces@0.1.0; import cas:workspaces/history@0.1.0; }"
 );
 
-pub use bindings::cas::workspaces::workspaces::{Tab, create, read, tabs, update};
+pub use bindings::cas::workspaces::{
+    history::{Change, recent},
+    workspaces::{Tab, create, read, tabs, update},
+};
 
 use crate::Error;
 

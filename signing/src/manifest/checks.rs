@@ -27,7 +27,7 @@ impl Manifest {
         }
         check_line(&self.description)?;
         let mut names = Vec::new();
-        for CommandEntry { name, description } in &self.commands {
+        for CommandEntry { name, description, .. } in &self.commands {
             check_command_name(name)?;
             check_line(description)?;
             if names.contains(&name.to_lowercase()) {

@@ -30,6 +30,8 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
         attachment: attachment.filter(|text| !text.trim().is_empty()),
         history: args.continued,
         selected: None,
+        passage: None,
+        files: args.attach.clone(),
         attended: !piped && io::stderr().is_terminal() && !args.json,
     }));
 

@@ -1,10 +1,14 @@
-//! `cas ws`, and the printing of what it, `cas route` and `cas sessions` get back.
+//! `cas ws`, and the printing of what it, `cas route`, `cas sessions` and `cas search` get back.
 
 use std::io::{self, IsTerminal};
 
-use cas_api::{Action, Error, Outcome, Route, TabAction};
+use cas_api::{Action, Error, Outcome, Route, SessionId, TabAction};
 
-use crate::{args::Ws, console, wiring::absolute};
+use crate::{
+    args::{Sessions, Ws},
+    console,
+    wiring::absolute,
+};
 
 pub fn action(command: Ws) -> Result<Action, Error> {
     let (name, action) = match command {
@@ -24,6 +28,11 @@ pub fn action(command: Ws) -> Result<Action, Error> {
         Ws::Save { name, file, force } => {
             (name, TabAction::SaveFile { file: file.as_deref().map(absolute).transpose()?, force })
         }
+        Ws::Export { name, format, to } => (
+            name,
+            TabAction::Export { directory: to.as_deref().map(absolute).transpose()?, format },
+        ),
+        Ws::Restore { name, version } => (name, TabAction::Restore(version)),
         Ws::History { name } => (name, TabAction::History),
         Ws::Diff { name, from, to } => (name, TabAction::Diff { from, to }),
         Ws::Undo { name } => (name, TabAction::Undo),
@@ -33,11 +42,20 @@ pub fn action(command: Ws) -> Result<Action, Error> {
     Ok(Action::Tab { name, action })
 }
 
+pub fn on_sessions(command: Option<Sessions>) -> Action {
+    match command {
+        None | Some(Sessions::List) => Action::ListSessions,
+        Some(Sessions::Rename { id, title }) => Action::RenameSession(SessionId(id), title),
+        Some(Sessions::Rm { id }) => Action::DeleteSession(SessionId(id)),
+    }
+}
+
 pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
     match &outcome {
         Outcome::Tabs { tabs } if json => console::print_json(tabs),
         Outcome::History { versions } if json => console::print_json(versions),
         Outcome::Sessions { sessions } if json => console::print_json(sessions),
+        Outcome::Hits { hits } if json => console::print_json(hits),
         Outcome::Route(route) if json => console::print_json(route),
         _ if json => console::print_json(&outcome),
         Outcome::Tabs { tabs } => console::print_table(tabs.iter().map(|tab| {
@@ -55,10 +73,15 @@ pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
             [
                 s.id.to_string(),
                 time(s.updated),
+                s.title.clone(),
                 s.directory.display().to_string(),
                 s.tabs.join(", "),
             ]
         })),
+        Outcome::Hits { hits } => console::print_table(
+            hits.iter()
+                .map(|hit| [hit.session.to_string(), hit.place.to_string(), hit.excerpt.clone()]),
+        ),
         Outcome::Route(route) => console::print_table([[describe(route)]]),
         Outcome::Tab { content, report, .. } if report.is_empty() => console::print_exact(content),
         Outcome::Text { text } | Outcome::Reply { text } => console::print_exact(text),
@@ -66,7 +89,7 @@ pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
             console::note(report);
             Ok(())
         }
-        Outcome::Nothing | Outcome::Ran(_) | Outcome::Command { .. } => Ok(()),
+        _ => Ok(()),
     }
 }
 
@@ -74,6 +97,7 @@ fn describe(route: &Route) -> String {
     let mut words = vec![route.intent.clone()];
     words.extend(route.kind.map(|kind| kind.to_string()));
     words.extend(route.title.iter().chain(&route.targets).map(|title| format!("\"{title}\"")));
+    words.extend(route.context.iter().map(|name| format!("with \"{name}\"")));
     words.extend(route.plugin.iter().map(|plugin| format!("(from {plugin})")));
     words.extend(route.problem.iter().map(|problem| format!("would fail: {problem}")));
     words.join(" ")

@@ -16,11 +16,14 @@ use cas_policy::{
 };
 use cas_ports::Disk;
 
-pub struct GatedDisk(Gate);
+pub struct GatedDisk {
+    gate: Gate,
+    home: PathBuf,
+}
 
 impl GatedDisk {
-    pub fn new(guard: Arc<Guard>) -> Self {
-        Self(Gate::new(guard, Subject::Host, Vec::new()))
+    pub fn new(guard: Arc<Guard>, home: PathBuf) -> Self {
+        Self { gate: Gate::new(guard, Subject::Host, Vec::new()), home }
     }
 
     fn write(
@@ -32,7 +35,7 @@ impl GatedDisk {
     ) -> Result<PathBuf, Error> {
         let path = resolve(path);
         let effect = Effect::Write { path: &path, folders: &[] };
-        self.0.bounds()?.pass(&effect, Event::Write { path: &path, bytes })?;
+        self.gate.bounds()?.pass(&effect, Event::Write { path: &path, bytes })?;
         let place = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::IsADirectory.into());
         let written =
             place.and_then(|(parent, name)| write(Folder::open(parent, make_folders)?, name));
@@ -43,7 +46,7 @@ impl GatedDisk {
 impl Disk for GatedDisk {
     fn open(&self, path: &Path) -> Result<(PathBuf, File), Error> {
         let path = resolve(path);
-        self.0.bounds()?.check(&Effect::Read { path: &path, folders: &[] })?;
+        self.gate.bounds()?.check(&Effect::Read { path: &path, folders: &[] })?;
         disk::open(&path).map_err(|cause| failed("open", &path, cause)).map(|file| (path, file))
     }
 
@@ -57,6 +60,25 @@ impl Disk for GatedDisk {
         }
         let create = |folder: Folder, name: &OsStr| folder.create(name)?.write_all(text.as_bytes());
         self.write(path, text.len(), true, create).map(Some)
+    }
+
+    fn list(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error> {
+        let (directory, bounds) = (resolve(directory), self.gate.bounds()?);
+        let walk = ignore::WalkBuilder::new(&directory).require_git(false).build().flatten();
+        let files =
+            walk.filter(|entry| entry.file_type().is_some_and(|it| it.is_file())).take(most);
+        let name = |entry: ignore::DirEntry| {
+            let may_be_read = bounds.allows(&Effect::Read { path: entry.path(), folders: &[] });
+            Some(entry.path().strip_prefix(&directory).ok()?.to_str()?.to_owned())
+                .filter(|_| may_be_read)
+        };
+        let mut names: Vec<_> = files.filter_map(name).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    fn home(&self) -> &Path {
+        &self.home
     }
 }
 

@@ -18,7 +18,7 @@ pub fn code(
     job: &Job,
     matchers: &Matchers,
 ) -> Result<(String, Option<String>), Error> {
-    let known = Known::of(job.base.unwrap_or_default());
+    let known = Known::of(job.base().unwrap_or_default());
     if blocks.is_empty() {
         return Ok((unfenced(reply, &known)?, None));
     }
@@ -32,11 +32,11 @@ pub fn code(
             && lines.all(|line| matchers.usage.is_match(line) && !known.has(line))
     };
     let mut candidates: Vec<_> = blocks.iter().filter(|block| !is_usage(block)).collect();
-    if candidates.is_empty() && job.base.is_none() {
+    if candidates.is_empty() && job.base().is_none() {
         candidates.extend(blocks);
     }
     let best = choose(&candidates, job)?;
-    let text = join(best, &candidates, job.base.is_some())?;
+    let text = join(best, &candidates, job.base().is_some())?;
 
     let asked_for =
         |name: &str| job.request.split_whitespace().any(|w| w.eq_ignore_ascii_case(name));

@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub fn prose(reply: &str, job: &Job, matchers: &Matchers) -> Result<String, Error> {
-    let known = Known::of(job.base.unwrap_or_default());
+    let known = Known::of(job.base().unwrap_or_default());
     let all: Vec<_> = reply.lines().collect();
     let is_padding = |line: &&&str| line.trim().is_empty();
     let mut lines = &all[all.iter().take_while(is_padding).count()..];

@@ -1,6 +1,7 @@
 //! Finds the plugin command that a message starts with.
 
 use cas_ports::Listed;
+use wildmatch::WildMatch;
 
 /// How a user can always reach it.
 pub fn spelling(listed: &Listed) -> String {
@@ -13,14 +14,25 @@ fn qualified(listed: &Listed) -> String {
 
 /// The command with the longest name that fits, and the rest of the message.
 pub fn find<'c, 't>(commands: &'c [Listed], text: &'t str) -> Option<(&'c Listed, &'t str)> {
-    let text = text.strip_prefix('/').unwrap_or(text);
+    let (has_slash, text) = text.strip_prefix('/').map_or((false, text), |rest| (true, rest));
     let rest = |listed: &'c Listed| {
-        let by_name = after(text, &listed.name).filter(|_| listed.has_name);
+        let is_meant = |rest: &&str| listed.has_name && (has_slash || fits_bare(listed, rest));
+        let by_name = after(text, &listed.name).filter(is_meant);
         let in_full = text.contains(':').then(|| after(text, &qualified(listed))).flatten();
         Some((listed, in_full.or(by_name)?))
     };
     let (listed, rest) = commands.iter().filter_map(rest).min_by_key(|(_, rest)| rest.len())?;
     Some((listed, rest.strip_prefix(['.', '。']).unwrap_or(rest).trim()))
+}
+
+/// A name that is an everyday word must not capture each sentence that starts with it.
+fn fits_bare(listed: &Listed, rest: &str) -> bool {
+    let word = rest.trim().trim_end_matches(['.', '。']);
+    let fits = |pattern: &String| WildMatch::new_case_insensitive(pattern).matches(word);
+    listed
+        .bare
+        .as_ref()
+        .is_none_or(|all| !word.contains(char::is_whitespace) && all.iter().any(fits))
 }
 
 fn after<'t>(text: &'t str, name: &str) -> Option<&'t str> {

@@ -1,9 +1,10 @@
 //! Slash commands. They are exact, and work with every plugin disabled.
 
-use cas_api::{Error, Kind};
-use cas_ports::{Listed, Order, Outline, Target};
+use cas_api::{Action, CommandInfo, Error, FRONT_END_COMMANDS, Kind, TabAction};
+use cas_ports::{Listed, Order, Outline, Proposal, Target};
+use cas_store::Tab;
 
-use super::{Network, Plan, Scene, chat, create, run, undo};
+use super::{Miss, Network, Plan, Scene, chat, combine, create, edit, run, undo};
 use crate::{Parts, desk::Step};
 
 pub struct Command {
@@ -28,28 +29,62 @@ const COMMANDS: &[Command] = &[
     command("list", "create", "REQUEST", "a new list"),
     command("code", "create", "REQUEST", "new code"),
     command("edit", "edit", "[TAB:] REQUEST", "have the model change a tab"),
-    command("run", "run", "[--net] [TAB]", "run code in the sandbox"),
+    command("run", "run", "[--net] [TAB] [-- ARGS]", "run code; further lines are its input"),
+    command("combine", "combine", "[TAB, TAB]", "merge tabs, or all, into a new one"),
+    command("template", "command", "[NAME] [TITLE]", "a new tab from a template"),
+    command("open", "command", "FILE", "open a file as a tab"),
+    command("save", "command", "[--force] [FILE]", "write the selected tab to its file"),
+    command("export", "command", "[md|html] [TAB]", "write a copy to ~/cas-exports"),
     command("close", "close", "[TAB]", "close a tab and keep its history"),
     command("reopen", "command", "[TAB]", "bring a closed tab back"),
     command("rename", "command", "TITLE", "retitle the selected tab"),
     command("undo", "undo", "[TAB]", "take back the last change"),
     command("redo", "redo", "[TAB]", "take back an undo"),
+    command("restore", "command", "VERSION", "bring back an earlier text of the selected tab"),
+    command("search", "command", "WORDS", "search the chats and tabs of every session"),
     command("chat", "chat", "MESSAGE", "only talk"),
-    command("keep", "command", "", "make a draft the current version"),
-    command("discard", "command", "", "delete a draft"),
+    command("keep", "command", "", "apply a draft or an offer"),
+    command("discard", "command", "", "delete a draft or an offer"),
     command("retry", "command", "", "send the last message again"),
     command("model", "command", "[KIND] [NAME]", "list the models, or choose one"),
     command("pull", "command", "[NAME]", "download a model"),
     command("install", "command", "[TAB]", "make a live command of a script"),
     command("plugins", "command", "[VERB] [NAME]", "list, explain, enable, disable, grant, revoke"),
-    command("help", "command", "", "this list"),
+    command("help", "command", "", "list the commands"),
 ];
 
+/// Every command, and an entry for each template.
+pub fn menu(plugins: &[Listed], templates: &[String]) -> Vec<CommandInfo> {
+    let info = |[name, arguments, summary]: [&str; 3]| CommandInfo {
+        name: name.to_owned(),
+        arguments: arguments.to_owned(),
+        summary: summary.to_owned(),
+    };
+    let own = COMMANDS.iter().map(|command| [command.name, command.arguments, command.summary]);
+    let mut menu: Vec<_> = own.chain(FRONT_END_COMMANDS.iter().copied()).map(info).collect();
+    for listed in plugins {
+        menu.push(info([&super::command::spelling(listed)[1..], "", &listed.description]));
+    }
+    for name in templates {
+        menu.push(info([&format!("template {name}"), "[TITLE]", "a new tab from this template"]));
+    }
+    menu
+}
+
 pub fn help(plugins: &[Listed]) -> String {
-    let own = COMMANDS.iter().map(|c| (format!("/{} {}", c.name, c.arguments), c.summary));
-    let others =
-        plugins.iter().map(|listed| (super::command::spelling(listed), &*listed.description));
-    own.chain(others).map(|(usage, summary)| format!("{usage:<22} {summary}\n")).collect()
+    let line = |it: &CommandInfo| {
+        format!("{:<29} {}\n", format!("/{} {}", it.name, it.arguments), it.summary)
+    };
+    menu(plugins, &[]).iter().map(line).collect()
+}
+
+fn is_front_end_s(name: &str) -> bool {
+    FRONT_END_COMMANDS.iter().any(|[own, ..]| own.eq_ignore_ascii_case(name))
+}
+
+/// Whether the message only gets a model ready for another.
+pub fn is_set_up(message: &str) -> bool {
+    parse(message.trim()).is_some_and(|(command, _)| matches!(command.name, "model" | "pull"))
 }
 
 fn named(name: &str) -> Option<&'static Command> {
@@ -59,13 +94,19 @@ fn named(name: &str) -> Option<&'static Command> {
 
 /// Whether a plugin's command of this name would clash with one of cas's own.
 pub fn is_built_in(name: &str) -> bool {
-    first_word(name).0.split(['.', '。']).next().and_then(named).is_some()
+    first_word(name)
+        .0
+        .split(['.', '。'])
+        .next()
+        .is_some_and(|it| named(it).is_some() || is_front_end_s(it))
 }
 
 /// The command and its arguments.
 pub fn parse(text: &str) -> Option<(&'static Command, &str)> {
     let (word, rest) = first_word(text);
-    Some((named(word.strip_prefix('/')?)?, rest))
+    let command = named(word.strip_prefix(['/', '／'])?)?;
+    // For a run it matters whether the rest starts on the same line.
+    Some((command, if command.name == "run" { &text[word.len()..] } else { rest }))
 }
 
 /// A mistyped command must not go to the model. A path such as `/etc/hosts` is no command.
@@ -78,7 +119,14 @@ pub fn refuse_unknown(text: &str, plugins: &[Listed]) -> Result<(), Error> {
     };
     let Some(typed) = word.strip_prefix('/').filter(is_name) else { return Ok(()) };
     let typed: String = typed.to_lowercase().chars().take(200).collect();
-    let own = COMMANDS.iter().map(|command| (command.name, format!("/{}", command.name)));
+    if is_front_end_s(&typed) {
+        return Err(Error::usage("command", format!("{word} works only in the workbench")));
+    }
+    let own = COMMANDS
+        .iter()
+        .map(|command| command.name)
+        .chain(FRONT_END_COMMANDS.iter().map(|it| it[0]));
+    let own = own.map(|name| (name, format!("/{name}")));
     let others = plugins.iter().map(|listed| (&*listed.name, super::command::spelling(listed)));
     let distance = |(name, spelling)| (strsim::damerau_levenshtein(name, &typed), spelling);
     let error = Error::usage("command", format!("there is no command {word}"));
@@ -90,10 +138,10 @@ pub fn refuse_unknown(text: &str, plugins: &[Listed]) -> Result<(), Error> {
 
 pub async fn plan(
     parts: &Parts,
-    scene: &Scene,
+    scene: &Scene<'_>,
     command: &Command,
     rest: &str,
-) -> Result<Plan, Error> {
+) -> Result<Plan, Miss> {
     let usage =
         || Error::usage("command", format!("usage: /{} {}", command.name, command.arguments));
     let needed =
@@ -101,45 +149,81 @@ pub async fn plan(
     let (word, after_word) = first_word(rest);
     let kind =
         if word.eq_ignore_ascii_case("doc") { Some(Kind::Document) } else { word.parse().ok() };
+    let on = |tab: Tab, action| Plan::Act(Action::Tab { name: tab.id.0, action });
     match command.name {
-        _ if command.arguments.is_empty() && !rest.is_empty() => Err(usage()),
-        "create" => new_tab(parts, scene, kind.ok_or_else(usage)?, needed(after_word)?).await,
-        "doc" => new_tab(parts, scene, Kind::Document, needed(rest)?).await,
-        "list" => new_tab(parts, scene, Kind::List, needed(rest)?).await,
-        "code" => new_tab(parts, scene, Kind::Code, needed(rest)?).await,
+        _ if command.arguments.is_empty() && !rest.is_empty() => Err(usage().into()),
+        "create" => new_tab(parts, kind.ok_or_else(usage)?, needed(after_word)?).await,
+        "doc" => new_tab(parts, Kind::Document, needed(rest)?).await,
+        "list" => new_tab(parts, Kind::List, needed(rest)?).await,
+        "code" => new_tab(parts, Kind::Code, needed(rest)?).await,
         "edit" => {
-            match rest.split_once(':').and_then(|(name, rest)| Some((scene.exactly(name)?, rest))) {
-                Some((tab, request)) => Ok(Plan::Edit { request: needed(request.trim())?, tab }),
-                None => Ok(Plan::Edit {
-                    request: needed(rest)?,
-                    tab: scene.resolve_loosely(&Target::default())?,
-                }),
+            match rest
+                .split_once([':', '：'])
+                .and_then(|(name, rest)| Some((scene.exactly(name)?, rest)))
+            {
+                Some((tab, request)) => {
+                    Ok(Plan::Edit { request: needed(request.trim())?, tab, about: Vec::new() })
+                }
+                None => {
+                    let hints = Vec::from_iter(word.starts_with('@').then(|| word.to_owned()));
+                    let target = Target { hints, ..Target::default() };
+                    edit(scene, &needed(rest)?, &Proposal { target, ..Proposal::default() })
+                }
             }
         }
         "run" => {
+            let (line, input) = rest.split_once('\n').map_or((rest, None), |(a, b)| (a, Some(b)));
+            let line = format!(" {} ", line.trim());
+            let (own, arguments) = line.split_once(" -- ").unwrap_or((&line, ""));
             let (flags, name): (Vec<_>, Vec<_>) =
-                rest.split(' ').partition(|word| word.starts_with("--"));
+                own.split_whitespace().partition(|word| word.starts_with("--"));
             let network = match flags[..] {
                 [] => Network::Off,
                 ["--net"] => Network::Given,
-                _ => return Err(usage()),
+                _ => return Err(usage().into()),
             };
-            run(scene.named(&name.join(" ")), network)
+            run(scene.named(&name.join(" "))?, network, Some(arguments), input)
         }
+        "combine" => {
+            let by = |c: char| matches!(c, ',' | '，' | '、' | '@');
+            let names = rest.split(by).filter(|name| !name.trim().is_empty());
+            let tabs: Vec<_> = names.map(|name| scene.named(name)).collect::<Result<_, _>>()?;
+            combine(
+                &parts.phrases.prompts.combine_request,
+                if tabs.is_empty() { scene.all(None) } else { tabs },
+                None,
+            )
+        }
+        "template" => Ok(Plan::Template(rest.to_owned())),
+        "open" => Ok(Plan::Act(Action::OpenFile(scene.path(&needed(rest)?)))),
+        "save" => {
+            let (force, file) = if word == "--force" { (true, after_word) } else { (false, rest) };
+            let file = needed(file).ok().map(|file| scene.path(&file));
+            Ok(on(scene.named("")?, TabAction::SaveFile { file, force }))
+        }
+        "export" => {
+            let format = word.parse().ok();
+            let tab = scene.named(format.map_or(rest, |_| after_word))?;
+            Ok(on(tab, TabAction::Export { directory: None, format }))
+        }
+        "restore" => {
+            Ok(on(scene.named("")?, TabAction::Restore(rest.parse().map_err(|_| usage())?)))
+        }
+        "search" => Ok(Plan::Search(needed(rest)?)),
         "close" => scene.named(rest).map(Plan::Close),
         "rename" => Ok(Plan::Rename(scene.named("")?, needed(rest)?)),
-        "reopen" => scene.closed(rest).map(Plan::Reopen),
+        "reopen" => Ok(Plan::Reopen(scene.closed(rest)?)),
         "undo" if rest.is_empty() => undo(scene, &Target::default()),
         "undo" => scene.named(rest).map(|tab| Plan::Step(tab, Step::Undo)),
         "redo" => scene.named(rest).map(|tab| Plan::Step(tab, Step::Redo)),
-        "chat" => Ok(chat(scene, &needed(rest)?)),
-        "keep" => scene.draft().map(Plan::Keep),
-        "discard" => scene.draft().map(Plan::Discard),
+        "chat" => Ok(chat(scene, &needed(rest)?, &[])),
+        "keep" => Ok(Plan::Keep(scene.draft()?)),
+        "discard" => Ok(Plan::Discard(scene.draft()?)),
         "retry" => Ok(Plan::Retry),
         "model" => Ok(Plan::Model { kind, name: needed(kind.map_or(rest, |_| after_word)).ok() }),
         "pull" => Ok(Plan::Pull(needed(rest).ok())),
         "install" => scene.named(rest).map(Plan::Install),
-        "plugins" => order(rest).map(Plan::Manage).ok_or_else(|| usage().hint(ORDERS)),
+        "plugins" => order(rest).map(Plan::Manage).ok_or_else(|| usage().hint(ORDERS).into()),
         _ => Ok(Plan::Help),
     }
 }
@@ -163,7 +247,7 @@ fn order(text: &str) -> Option<Order> {
     })
 }
 
-async fn new_tab(parts: &Parts, scene: &Scene, kind: Kind, request: String) -> Result<Plan, Error> {
+async fn new_tab(parts: &Parts, kind: Kind, request: String) -> Result<Plan, Miss> {
     let mut outline = Outline { kind, title: String::new(), language: None };
     for plugin in &parts.intents {
         // A title is not worth a failure: the request's first words serve.
@@ -172,8 +256,7 @@ async fn new_tab(parts: &Parts, scene: &Scene, kind: Kind, request: String) -> R
             break;
         }
     }
-    let about = scene.titled_in(&request);
-    Ok(create(request, outline, about))
+    Ok(create(request, outline, Vec::new()))
 }
 
 fn first_word(text: &str) -> (&str, &str) {

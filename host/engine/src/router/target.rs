@@ -2,187 +2,159 @@
 
 use std::cmp::Reverse;
 
-use cas_api::{DraftId, Error, Selection, TabId};
+use cas_api::Error;
 use cas_ports::Target;
-use cas_store::{Read, Session, Tab};
+use cas_store::Tab;
 
-use crate::{contracts::Rule, desk::same_title};
+use super::{
+    Scene,
+    names::{Fit, Title},
+};
+use crate::contracts::Rule;
 
-/// In a shorter word, one wrong letter makes another word.
-const SHORTEST_FUZZY: usize = 6;
+/// More tabs than this that fit a passing mention are not what it meant.
+const MOST_MENTIONED: usize = 3;
 
-/// The session as the router sees it.
-pub struct Scene {
-    tabs: Vec<Tab>,
-    selected: Option<TabId>,
-    just_closed: Option<TabId>,
-    /// The draft that the user is looking at.
-    shown_draft: Option<DraftId>,
-    /// Each draft and its tab, oldest first.
-    drafts: Vec<(DraftId, TabId)>,
+#[derive(Clone)]
+pub enum Miss {
+    /// These fit equally well.
+    Tie(Vec<Tab>),
+    Error(Error),
 }
 
-impl Scene {
-    pub fn read(
-        read: &Read,
-        session: &Session,
-        selection: Option<Selection>,
-    ) -> Result<Self, Error> {
-        let drafts = read.drafts(&session.id)?;
-        let shown = drafts.iter().find(|draft| selection == Some(Selection::Draft(draft.id)));
-        Ok(Self {
-            tabs: read.tabs(&session.id)?,
-            selected: match (&selection, shown) {
-                (Some(Selection::Tab(id)), _) => Some(id.clone()),
-                (_, Some(draft)) => Some(draft.tab.id.clone()),
-                _ => session.active.clone(),
-            },
-            just_closed: session.just_closed.clone(),
-            shown_draft: shown.map(|draft| draft.id),
-            drafts: drafts.iter().map(|draft| (draft.id, draft.tab.id.clone())).collect(),
-        })
+impl From<Error> for Miss {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
     }
+}
 
-    pub fn selected(&self) -> Option<&Tab> {
-        self.open().find(|tab| self.is_selected(tab))
+impl From<Miss> for Error {
+    fn from(miss: Miss) -> Self {
+        match miss {
+            Miss::Error(error) => error,
+            Miss::Tie(tabs) => {
+                let titles: Vec<_> = tabs.iter().map(|tab| format!("\"{}\"", tab.title)).collect();
+                let error =
+                    Rule::OneTarget.broken(format!("that could be {}", titles.join(" or ")));
+                error.hint("Give more of its title.")
+            }
+        }
     }
+}
 
-    pub fn just_closed(&self) -> Option<&Tab> {
-        self.tabs.iter().find(|tab| !tab.open && self.just_closed.as_ref() == Some(&tab.id))
-    }
+/// The fields are in the order of their weight.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    at_names: usize,
+    names: usize,
+    slips: Reverse<usize>,
+    is_of_kind: bool,
+    names_in_title: usize,
+    in_order: bool,
+    spelled_out: bool,
+    /// It counts only where no word of a title was given.
+    is_selected: bool,
+    is_chosen: bool,
+}
 
-    /// The one on show, else the newest that is for the selected tab or for a new one, else the newest.
-    pub fn draft(&self) -> Result<DraftId, Error> {
-        let is_near = |tab: &TabId| {
-            self.selected.as_ref() == Some(tab) || self.tabs.iter().all(|t| t.id != *tab)
+impl Scene<'_> {
+    /// The tabs that some words point at, with no falling back on the selected one.
+    pub fn mentioned<'t>(&self, targets: impl IntoIterator<Item = &'t Target>) -> Vec<Tab> {
+        let named = |target: &Target| {
+            let mut tabs = self.best(target);
+            tabs.retain(|(_, rank)| rank.names > 0 || rank.is_of_kind);
+            Some(tabs).filter(|tabs| tabs.len() <= MOST_MENTIONED)
         };
-        let best = self.drafts.iter().max_by_key(|(_, tab)| is_near(tab)).map(|(draft, _)| *draft);
-        self.shown_draft.or(best).ok_or_else(|| Rule::TabExists.broken("there is no draft"))
+        targets.into_iter().filter_map(named).flatten().map(|(tab, _)| tab.clone()).collect()
     }
 
-    /// The tab that the hints or the kind point at, with no falling back on the selected one.
-    pub fn mentioned(&self, target: &Target) -> Option<Tab> {
-        let is_named = |tab: &Tab| {
-            target.kind == Some(tab.kind) || target.hints.iter().any(|hint| matches(tab, hint))
-        };
-        self.best(target).ok().filter(is_named)
-    }
-
-    /// The tab whose whole title is in `text`.
-    pub fn titled_in(&self, text: &str) -> Option<Tab> {
-        let text = format!(" {} ", words(text).join(" "));
-        let titled =
-            self.open().filter(|tab| text.contains(&format!(" {} ", words(&tab.title).join(" "))));
-        titled.max_by_key(|tab| tab.title.len()).cloned()
-    }
-
-    pub fn exactly(&self, name: &str) -> Option<Tab> {
-        self.open().find(|tab| tab.id.0 == name || same_title(&tab.title, name)).cloned()
-    }
-
-    /// A slash command's argument: a title, some of its words, or nothing for the selected tab.
-    pub fn named(&self, name: &str) -> Result<Tab, Error> {
-        let name = name.trim().trim_matches(['"', '\'']);
+    /// A slash command's argument: a title, some of its words or its start, or nothing for the
+    /// selected tab.
+    pub fn named(&self, name: &str) -> Result<Tab, Miss> {
+        let name = name.trim().trim_start_matches('@').trim_matches(['"', '\'']);
         let required = name.split_whitespace().map(str::to_owned).collect();
-        self.exactly(name)
+        let mut started = self.titled().filter(|(_, title)| title.starts_with(name));
+        let started =
+            started.next().filter(|_| started.next().is_none()).map(|(tab, _)| tab.clone());
+        match self
+            .exactly(name)
             .map_or_else(|| self.resolve(&Target { required, ..Target::default() }), Ok)
-    }
-
-    pub fn closed(&self, name: &str) -> Result<Tab, Error> {
-        let mut closed = self.tabs.iter().rev().filter(|tab| !tab.open);
-        let found = match name {
-            "" => self.just_closed().or(closed.next()),
-            _ => (closed.clone().find(|tab| tab.id.0 == name || same_title(&tab.title, name)))
-                .or(closed.find(|tab| matches(tab, name))),
-        };
-        found.cloned().ok_or_else(|| Rule::TabExists.broken("there is no such closed tab"))
+        {
+            Err(Miss::Error(error)) if error.code == Rule::TabExists.name() => {
+                Ok(started.ok_or(error)?)
+            }
+            found => found,
+        }
     }
 
     /// For acting on a tab as it stands. It never settles for a tab that the words do not fit.
-    pub fn resolve(&self, target: &Target) -> Result<Tab, Error> {
-        let tab = self.best(target);
+    pub fn resolve(&self, target: &Target) -> Result<Tab, Miss> {
+        let tab = self.one(target);
         let means_the_draft =
             *target == Target::default() || tab.as_ref().is_ok_and(|t| self.is_selected(t));
         if self.shown_draft.is_some() && means_the_draft {
             let error = Rule::NotADraft.broken("the selected tab is a draft");
-            return Err(error.hint("/keep or /discard it, or select another tab."));
+            return Err(error.hint("/keep or /discard it, or select another tab.").into());
         }
         tab
     }
 
     /// For edits, where "the list" may as well be one in the selected tab.
-    pub fn resolve_loosely(&self, target: &Target) -> Result<Tab, Error> {
+    pub fn resolve_loosely(&self, target: &Target) -> Result<Tab, Miss> {
         let kind = target.kind.filter(|&kind| self.open().any(|tab| tab.kind == kind));
-        self.best(&Target { kind, ..target.clone() })
+        self.one(&Target { kind, ..target.clone() })
     }
 
-    fn best(&self, target: &Target) -> Result<Tab, Error> {
-        let hits = |tab: &Tab| target.hints.iter().filter(|hint| matches(tab, hint)).count();
-        let of_kind = |tab: &Tab| target.kind == Some(tab.kind);
-        let is_meant = |tab: &&Tab| match &target.required[..] {
-            [] => hits(tab) > 0 || of_kind(tab) || (target.kind.is_none() && self.is_selected(tab)),
-            required => required.iter().all(|word| matches(tab, word)),
-        };
-        // Of the titles that have the words, the shortest is the one that was spelled out.
-        let brevity = |tab: &Tab| Reverse(target.required.first().map(|_| words(&tab.title).len()));
-        let rank = |tab: &Tab| (hits(tab), of_kind(tab), self.is_selected(tab), brevity(tab));
-        let top = self.open().filter(is_meant).map(rank).max();
-        match &self.open().filter(|tab| is_meant(tab) && Some(rank(tab)) == top).collect::<Vec<_>>()
-            [..]
-        {
-            [only] => Ok((*only).clone()),
-            [] => Err(Rule::TabExists.broken(match (&target.required[..], target.kind) {
-                ([], None) => "no tab is open".to_owned(),
-                ([], Some(kind)) => format!("no {kind} tab is open"),
-                (words, _) => format!("no open tab matches \"{}\"", words.join(" ")),
-            })),
-            tied => {
-                let titles: Vec<_> = tied.iter().map(|tab| format!("\"{}\"", tab.title)).collect();
-                Err(Rule::OneTarget
-                    .broken(format!("that could be {}", titles.join(" or ")))
-                    .hint("Name the tab, or select it first."))
+    fn one(&self, target: &Target) -> Result<Tab, Miss> {
+        let word = |name: &String| name.split('|').next().unwrap_or_default().to_owned();
+        match (&self.best(target)[..], &target.required[..], target.kind) {
+            ([(only, _)], ..) => Ok((*only).clone()),
+            ([], [], None) => Err(Rule::TabExists.broken("no tab is open").into()),
+            ([], [], Some(kind)) => {
+                Err(Rule::TabExists.broken(format!("no {kind} tab is open")).into())
             }
+            ([], names, _) => {
+                let words = names.iter().map(word).collect::<Vec<_>>().join(" ");
+                Err(Rule::TabExists.broken(format!("no open tab matches \"{words}\"")).into())
+            }
+            (tied, ..) => Err(Miss::Tie(tied.iter().map(|(tab, _)| (*tab).clone()).collect())),
         }
     }
 
-    pub fn open(&self) -> impl Iterator<Item = &Tab> {
-        self.tabs.iter().filter(|tab| tab.open)
+    fn best(&self, target: &Target) -> Vec<(&Tab, Rank)> {
+        let ranked =
+            self.titled().filter_map(|(tab, title)| Some((tab, self.rank(tab, title, target)?)));
+        let mut ranked: Vec<_> = ranked.collect();
+        let top = ranked.iter().map(|(_, rank)| *rank).max();
+        ranked.retain(|(_, rank)| Some(*rank) == top);
+        ranked
     }
 
-    fn is_selected(&self, tab: &Tab) -> bool {
-        self.selected.as_ref() == Some(&tab.id)
+    /// `None` if the target does not mean this tab at all.
+    fn rank(&self, tab: &Tab, title: &Title, target: &Target) -> Option<Rank> {
+        let fit = |name: &String| match name.strip_prefix('@') {
+            Some(name) if title.starts_with(name) && title.fit(name).is_none() => {
+                Some(Fit { slips: 1, at: Some(0), bytes: 0 })
+            }
+            _ => title.fit(name),
+        };
+        let mut fits: Vec<_> = target.required.iter().map(fit).collect::<Option<_>>()?;
+        fits.extend(target.hints.iter().filter_map(fit));
+        let (is_of_kind, is_selected) = (target.kind == Some(tab.kind), self.is_selected(tab));
+        let places: Vec<_> = fits.iter().filter_map(|fit| fit.at).collect();
+        let at_names = target.hints.iter().filter(|name| name.starts_with('@'));
+        let rank = Rank {
+            at_names: at_names.filter_map(fit).count(),
+            names: fits.len(),
+            slips: Reverse(fits.iter().map(|fit| fit.slips).sum()),
+            is_of_kind,
+            names_in_title: places.len(),
+            in_order: places.is_sorted(),
+            spelled_out: !places.is_empty()
+                && fits.iter().map(|fit| fit.bytes).sum::<usize>() >= title.bytes(),
+            is_selected: is_selected && places.is_empty(),
+            is_chosen: self.chosen.contains(&tab.id),
+        };
+        (!fits.is_empty() || is_of_kind || (target.kind.is_none() && is_selected)).then_some(rank)
     }
-}
-
-/// Whether every word of `text` is in the tab's title or is its language.
-fn matches(tab: &Tab, text: &str) -> bool {
-    let known = words(&format!("{} {}", tab.title, tab.language.as_deref().unwrap_or_default()));
-    let alike = |known: &String, word: &String| {
-        let (shorter, apart) = (known.len().min(word.len()), known.len().abs_diff(word.len()));
-        known == word
-            || (shorter >= 3
-                && apart == 1
-                && (known.starts_with(word) || word.starts_with(known))
-                && !has_digit(known, word))
-            || (shorter >= SHORTEST_FUZZY
-                && apart <= 1
-                && !has_digit(known, word)
-                && strsim::osa_distance(known, word) <= 1)
-    };
-    let wanted = words(text);
-    !wanted.is_empty() && wanted.iter().all(|word| known.iter().any(|known| alike(known, word)))
-}
-
-/// "report2" is no misspelling of "report1".
-fn has_digit(one: &str, other: &str) -> bool {
-    one.chars().chain(other.chars()).any(|c| c.is_ascii_digit())
-}
-
-fn words(text: &str) -> Vec<String> {
-    let joined = text.to_lowercase().replace(['-', '\'', '’'], "");
-    joined
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|w| !w.is_empty())
-        .map(str::to_owned)
-        .collect()
 }

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::{Error, Kind, Role, Update};
+use cas_api::{Author, Error, Kind, Role, Update, Usage};
 use cas_ports::{BYTES_PER_TOKEN, Finish, ModelRequest, Provider, StreamEvent};
 use cas_store::Draft;
 use tokio::time::{Instant, interval_at};
@@ -19,7 +19,10 @@ use super::{
     Record, Turn,
     brief::{Brief, Cuts},
 };
-use crate::extract::{Preview, salvage};
+use crate::{
+    contracts::Job,
+    extract::{Preview, patch, salvage},
+};
 
 pub const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
 /// A brief this small is sent without asking for the window first.
@@ -31,6 +34,8 @@ const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Windows {
     bytes: Mutex<HashMap<String, usize>>,
+    /// As the provider tells it.
+    tokens: Mutex<HashMap<String, u32>>,
     told_about_history: AtomicBool,
 }
 
@@ -48,26 +53,32 @@ pub struct Reply {
     pub reasoning: String,
     /// Set if the reply is for a tab.
     pub draft: Option<Draft>,
+    /// Whether it describes changes to the draft's tab, and so is no text for that.
+    is_patch: bool,
+    /// What stands before and after it in the draft.
+    around: [String; 2],
     preview: Preview,
 }
 
 impl Reply {
-    pub fn for_draft(draft: Draft) -> Self {
-        Self { draft: Some(draft), ..Self::default() }
+    pub fn for_draft(draft: Draft, job: &Job) -> Self {
+        let text = job.text.unwrap_or_default();
+        let around = [&text[..job.part.start], &text[job.part.end..]].map(str::to_owned);
+        Self { draft: Some(draft), is_patch: job.wants_patch(), around, ..Self::default() }
     }
 
     /// Puts what there is where the user can find it, marked as unfinished.
     pub(super) fn leave_in(&self, record: &mut Record) {
         record.add(Role::Reasoning, &self.reasoning);
-        match &self.draft {
+        match self.draft.as_ref().filter(|_| !self.is_patch && !patch::is_one(&self.text, "")) {
             None => record.add(Role::Unfinished, &self.text),
             Some(draft) => {
-                let (author, text) = (
-                    cas_api::Author::Model(self.model.clone()),
-                    salvage(&self.text, draft.tab.kind),
-                );
-                record.draft = Some(Draft { author, text, ..draft.clone() })
-                    .filter(|d| !d.text.trim().is_empty());
+                let ([before, after], own) = (&self.around, salvage(&self.text, draft.tab.kind));
+                let own = if after.is_empty() { &own } else { own.trim_end() };
+                let (author, text) =
+                    (Author::Model(self.model.clone()), [before, own, after].concat());
+                record.draft =
+                    (!own.trim().is_empty()).then(|| Draft { author, text, ..draft.clone() });
             }
         }
     }
@@ -92,17 +103,21 @@ impl Turn {
                 provider: provider.profile().name.clone(),
                 model: model.clone(),
             });
+            if !brief.images.is_empty() {
+                self.until_cancelled(check_sight(provider, &model)).await?;
+            }
             let window = self
                 .until_cancelled(async { Ok(self.window(provider, &model, brief).await) })
                 .await?;
-            let budget = window.saturating_sub(brief.reply_size().max(window / 4)).min(ceiling);
+            let budget = window.saturating_sub(brief.reply_size.max(window / 4)).min(ceiling);
             // A tenth is left for the words around a tab.
             let budget = provider.most_input().map_or(budget, |most| budget.min(most / 10 * 9));
             let (request, size, cuts) = brief.fit(&parts.phrases.prompts, &model, budget);
             let error = match self.stream(provider, request, reply).await {
                 Ok(finish) => {
-                    self.settle(&finish, &model, size, ceiling < usize::MAX);
-                    self.own_up(&cuts, brief);
+                    self.settle(provider, &finish, &model, size, ceiling < usize::MAX);
+                    self.record.images.model = Some(model);
+                    self.own_up(&cuts);
                     return Ok(finish);
                 }
                 Err(error) if !reply.text.is_empty() => return Err(error),
@@ -140,20 +155,32 @@ impl Turn {
         let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
         let described = described.ok().and_then(Result::ok).and_then(|model| model.context);
         let tokens = described.into_iter().chain(asked_for).min().unwrap_or(ASSUMED_WINDOW);
+        let mut told = self.windows.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+        told.extend(described.map(|_| (model.to_owned(), tokens)));
         *self.windows.known().entry(model.to_owned()).or_insert(tokens as usize * BYTES_PER_TOKEN)
     }
 
-    fn settle(&self, finish: &Finish, model: &str, size: usize, overflowed: bool) {
-        finish.usage.iter().for_each(|usage| self.events.send(Update::Usage(*usage)));
+    fn settle(
+        &self,
+        provider: &dyn Provider,
+        finish: &Finish,
+        model: &str,
+        size: usize,
+        overflowed: bool,
+    ) {
+        if let Some(usage) = finish.usage {
+            let told = self.windows.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+            let context = usage.context.or(told.get(model).copied()).or(provider.profile().context);
+            self.events.send(Update::Usage(Usage { context, ..usage }));
+        }
         if overflowed {
             self.windows.known().insert(model.to_owned(), size.max(SMALL_BRIEF_BYTES / 2) * 4 / 3);
         }
     }
 
     /// Nothing is cut in silence. A long chat is told once, since it is so from then on.
-    fn own_up(&mut self, cuts: &Cuts, brief: &Brief) {
-        if let Some(shown) = brief.tab.as_ref().filter(|_| cuts.tab) {
-            let title = &shown.tab.title;
+    fn own_up(&mut self, cuts: &Cuts) {
+        for title in &cuts.tabs {
             self.notice(format!(
                 "\"{title}\" does not fit the context window; the model saw its start and end."
             ));
@@ -195,7 +222,7 @@ impl Turn {
         let update = match event {
             StreamEvent::Text(text) => {
                 reply.text += &text;
-                if reply.kind() == Some(Kind::Code) {
+                if reply.kind() == Some(Kind::Code) && !reply.is_patch {
                     reply.preview.push(&text)
                 } else {
                     Some(Update::Text { text })
@@ -221,5 +248,17 @@ impl Turn {
             StreamEvent::Progress { .. } => None,
         };
         update.into_iter().for_each(|update| self.events.send(update));
+    }
+}
+
+/// Some servers drop an image in silence, and the model then makes one up.
+async fn check_sight(provider: &dyn Provider, model: &str) -> Result<(), Error> {
+    let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
+    match described.ok().and_then(Result::ok).map(|model| model.abilities) {
+        Some(known) if !known.is_empty() && !known.iter().any(|it| it == "vision") => {
+            let error = Error::usage("no-vision", format!("the model {model} takes no images"));
+            Err(error.hint("/model chooses another, and /retry then sends the message again."))
+        }
+        _ => Ok(()),
     }
 }

@@ -1,37 +1,54 @@
 //! What the model is told, and how that is cut down to fit its window.
 
-use cas_api::{Error, Kind, Role};
-use cas_ports::{Message, ModelRequest, Part, Reasoning, Speaker};
-use cas_store::{Exchange, Tab};
+use cas_api::{Error, Kind, Role, SessionId};
+use cas_ports::{Image, Message, ModelRequest, Part, Reasoning, Speaker};
+use cas_store::{Exchange, Read, Tab};
 
-use super::Turn;
+use super::{Turn, attach::decoded};
 use crate::{Prompts, extract::fenced, phrases::fill};
 
 /// No window takes more, and reading more would slow down every turn of a long chat.
 const MOST_HISTORY_BYTES: usize = 1 << 20;
 /// How much of the chat goes with a request for a tab.
 const EXCHANGES_FOR_A_TAB: usize = 4;
+/// How far back a question may be about an image.
+const EXCHANGES_WITH_IMAGES: usize = 10;
 const EARLIER_OUTPUT_BYTES: usize = 2000;
 
+#[derive(Default)]
 pub struct Brief {
     pub system: String,
     /// The user's words and their attachment. These are never cut.
     pub request: String,
-    pub tab: Option<Shown>,
+    pub images: Vec<Image>,
+    pub tabs: Vec<Shown>,
     pub history: Vec<Earlier>,
+    /// The room that the reply needs, beyond the usual.
+    pub reply_size: usize,
+    /// A reply to the request that would not do, and what the model is told about it.
+    pub setback: Option<[String; 2]>,
 }
 
 pub struct Shown {
     pub tab: Tab,
     pub text: String,
-    /// An edit needs all of the text, and room to write it out again.
-    pub editing: bool,
+    pub used_as: Use,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    /// Its middle is left out if it does not fit.
+    Context,
+    /// What is to be edited or combined is never cut.
+    Material,
 }
 
 pub enum Earlier {
     Chat {
         asked: String,
         answer: Message,
+        /// Only the model that took them gets them again. Another might refuse the whole chat.
+        images: Option<(String, Vec<Image>)>,
     },
     /// Something that the workbench did. As a message of the model's, it would be imitated.
     Deed(String),
@@ -41,7 +58,8 @@ pub enum Earlier {
 #[derive(Default)]
 pub struct Cuts {
     pub history: bool,
-    pub tab: bool,
+    /// By title.
+    pub tabs: Vec<String>,
 }
 
 impl Turn {
@@ -49,55 +67,64 @@ impl Turn {
         &self,
         system: String,
         request: &str,
-        tab: Option<(Tab, bool)>,
+        tabs: Vec<(Tab, Use)>,
         is_chat: bool,
     ) -> Result<Brief, Error> {
         let (parts, wants_history) = (self.parts.clone(), self.prompt.history);
         let request = attached(&parts.phrases.prompts, request, self.prompt.attachment.as_deref());
-        if tab.is_none() && !wants_history {
-            return Ok(Brief { system, request, tab: None, history: Vec::new() });
+        let images = decoded(&self.record.images);
+        let mut brief = Brief { system, request, images, ..Brief::default() };
+        if tabs.is_empty() && !wants_history {
+            return Ok(brief);
         }
-        self.session
-            .read(move |read, own| {
-                let text =
-                    tab.as_ref().map(|(tab, _)| read.content(&tab.id, tab.version)).transpose()?;
-                let tab = tab.zip(text).map(|((tab, editing), text)| Shown { tab, text, editing });
-                let (mut count, mut bytes) = (0, 0);
-                let enough = |exchange: &Exchange| {
-                    count += 1;
-                    bytes +=
-                        exchange.messages.iter().map(|message| message.text.len()).sum::<usize>();
-                    bytes > MOST_HISTORY_BYTES || (!is_chat && count == EXCHANGES_FOR_A_TAB)
-                };
-                let stored =
-                    if wants_history { read.exchanges(&own.id, 0, enough)? } else { Vec::new() };
-                let recall = |(_, exchange)| earlier(&parts.phrases.prompts, exchange, is_chat);
-                Ok(Brief {
-                    system,
-                    request,
-                    tab,
-                    history: stored.into_iter().filter_map(recall).collect(),
-                })
-            })
-            .await
+        let fill_in = move |read: &Read, own: &cas_store::Session| {
+            for (tab, used_as) in tabs {
+                brief.tabs.push(Shown { text: read.content(&tab.id, tab.version)?, tab, used_as });
+            }
+            if wants_history {
+                brief.history = history(read, &own.id, &parts.phrases.prompts, is_chat)?;
+            }
+            Ok(brief)
+        };
+        self.session.read(fill_in).await
     }
+}
+
+fn history(
+    read: &Read,
+    session: &SessionId,
+    prompts: &Prompts,
+    is_chat: bool,
+) -> Result<Vec<Earlier>, Error> {
+    let (mut count, mut bytes) = (0, 0);
+    let stored = read.exchanges(session, 0, |exchange| {
+        count += 1;
+        bytes += exchange.messages.iter().map(|message| message.text.len()).sum::<usize>();
+        bytes > MOST_HISTORY_BYTES || (!is_chat && count == EXCHANGES_FOR_A_TAB)
+    })?;
+    let (mut history, recent) = (Vec::new(), stored.len().saturating_sub(EXCHANGES_WITH_IMAGES));
+    for (at, (_, exchange)) in stored.into_iter().enumerate() {
+        let images = if at < recent { None } else { read.images(session, exchange.request)? };
+        let images = images.and_then(|images| Some((images.model.clone()?, decoded(&images))));
+        history.extend(earlier(prompts, exchange, images, is_chat));
+    }
+    Ok(history)
 }
 
 impl Brief {
     /// In bytes, with nothing cut.
     pub fn size(&self) -> usize {
-        self.fixed_size()
-            + self.tab.as_ref().map_or(0, |shown| shown.text.len())
-            + self.history_size()
+        self.fixed_size() + self.size_of(Use::Context) + self.history_size()
     }
 
-    /// The room that the reply needs, beyond the usual.
-    pub fn reply_size(&self) -> usize {
-        self.tab.as_ref().filter(|shown| shown.editing).map_or(0, |shown| shown.text.len())
+    /// Puts `text` in a fence, and that in `template`, before the request.
+    pub fn lead_with(&mut self, template: &str, about: &str, text: &str) {
+        let lead = fill(template, &[("about", about), ("text", &fenced(text, ""))]);
+        self.request = format!("{lead}\n\n{}", self.request);
     }
 
     /// The request, in at most `budget` bytes if cutting can do that, and its size. The oldest
-    /// history goes first, and then the middle of the tab.
+    /// history goes first, and then the middle of the longest tabs.
     pub fn fit(
         &self,
         prompts: &Prompts,
@@ -105,18 +132,18 @@ impl Brief {
         budget: usize,
     ) -> (ModelRequest, usize, Cuts) {
         let (mut size, mut cuts) = (self.fixed_size(), Cuts::default());
-        let tab = self.tab.as_ref().map(|Shown { tab, text, editing }| {
-            let room = budget.saturating_sub(size + self.history_size().min(budget / 4));
-            let room = if *editing { text.len() } else { room.min(text.len()) };
-            (size, cuts.tab) = (size + room, room < text.len());
-            let tag = if tab.kind == Kind::Code {
-                tab.language.as_deref().unwrap_or("")
-            } else {
-                "markdown"
-            };
+        let most = self.share(budget.saturating_sub(size + self.history_size().min(budget / 4)));
+        let mut tabs = Vec::new();
+        for Shown { tab, text, used_as } in &self.tabs {
+            let room = if *used_as == Use::Context { most.min(text.len()) } else { text.len() };
+            size += if *used_as == Use::Context { room } else { 0 };
+            cuts.tabs.extend((room < text.len()).then(|| tab.title.clone()));
+            let language = tab.language.as_deref().unwrap_or("");
+            let tag = if tab.kind == Kind::Code { language } else { "markdown" };
             let text = fenced(&excerpt(text, room, &prompts.gap), tag);
-            fill(&prompts.tab, &[("kind", tab.kind.name()), ("title", &tab.title), ("text", &text)])
-        });
+            let values = [("kind", tab.kind.name()), ("title", &tab.title), ("text", &text)];
+            tabs.push(fill(&prompts.tab, &values));
+        }
         let fits = |earlier: &&Earlier| {
             let fits = size + earlier.size() <= budget;
             size += if fits { earlier.size() } else { 0 };
@@ -129,25 +156,46 @@ impl Brief {
         for earlier in &self.history[self.history.len() - kept..] {
             match earlier {
                 Earlier::Deed(text) => pending.push(text.as_str()),
-                Earlier::Chat { asked, answer } => {
+                Earlier::Chat { asked, answer, images } => {
                     pending.push(asked);
-                    messages.push(Message::text(
-                        Speaker::User,
-                        std::mem::take(&mut pending).join("\n\n"),
-                    ));
+                    let images = images.as_ref().filter(|(taker, _)| taker == model);
+                    messages.push(said(&mut pending, images.map_or(&[], |(_, images)| images)));
                     messages.push(answer.clone());
                 }
             }
         }
-        // The tab goes last and not in the system prompt, so that a cached prefix outlives an edit.
-        pending.extend(tab.as_deref().into_iter().chain([self.request.as_str()]));
-        messages.push(Message::text(Speaker::User, pending.join("\n\n")));
+        // The tabs go last and not in the system prompt, so that a cached prefix outlives an edit.
+        pending.extend(tabs.iter().chain([&self.request]).map(String::as_str));
+        messages.push(said(&mut pending, &self.images));
+        let speakers = [Speaker::Assistant, Speaker::User].into_iter();
+        messages.extend(
+            speakers.zip(self.setback.iter().flatten()).map(|(by, it)| Message::text(by, it)),
+        );
         let (model, system) = (model.to_owned(), self.system.clone());
         (ModelRequest { model, system, messages, ..ModelRequest::default() }, size, cuts)
     }
 
+    /// The most that one tab of context may have of `room`. What a short one leaves goes to the rest.
+    fn share(&self, mut room: usize) -> usize {
+        let context = self.tabs.iter().filter(|shown| shown.used_as == Use::Context);
+        let mut sizes: Vec<_> = context.map(|shown| shown.text.len()).collect();
+        sizes.sort();
+        for (at, size) in sizes.iter().enumerate() {
+            match room / (sizes.len() - at) {
+                even if even < *size => return even,
+                _ => room -= size,
+            }
+        }
+        usize::MAX
+    }
+
+    fn size_of(&self, used_as: Use) -> usize {
+        self.tabs.iter().filter(|it| it.used_as == used_as).map(|it| it.text.len()).sum()
+    }
+
     fn fixed_size(&self) -> usize {
-        self.system.len() + self.request.len()
+        let setback: usize = self.setback.iter().flatten().map(String::len).sum();
+        self.system.len() + self.request.len() + self.size_of(Use::Material) + setback
     }
 
     fn history_size(&self) -> usize {
@@ -161,7 +209,7 @@ impl Earlier {
         const FRAMING_BYTES: usize = 32;
         let text = |part: &Part| if let Part::Text(text) = part { text.len() } else { 0 };
         match self {
-            Self::Chat { asked, answer } => {
+            Self::Chat { asked, answer, .. } => {
                 asked.len() + answer.parts.iter().map(text).sum::<usize>() + FRAMING_BYTES
             }
             Self::Deed(text) => text.len(),
@@ -169,8 +217,19 @@ impl Earlier {
     }
 }
 
+fn said(pieces: &mut Vec<&str>, images: &[Image]) -> Message {
+    let text = Part::Text(std::mem::take(pieces).join("\n\n"));
+    let parts = images.iter().cloned().map(Part::Image).chain([text]).collect();
+    Message { speaker: Speaker::User, parts }
+}
+
 /// A failed exchange is left out, so that half a reply never passes for a whole one.
-fn earlier(prompts: &Prompts, exchange: Exchange, all_deeds: bool) -> Option<Earlier> {
+fn earlier(
+    prompts: &Prompts,
+    exchange: Exchange,
+    images: Option<(String, Vec<Image>)>,
+    all_deeds: bool,
+) -> Option<Earlier> {
     let said = |role| exchange.messages.iter().find(|message| message.role == role);
     let asked = &said(Role::User)?.text;
     if let Some(reply) = said(Role::Assistant) {
@@ -182,11 +241,12 @@ fn earlier(prompts: &Prompts, exchange: Exchange, all_deeds: bool) -> Option<Ear
         let asked = attached(prompts, asked, exchange.attachment.as_deref());
         return Some(Earlier::Chat {
             asked,
+            images,
             answer: Message { speaker: Speaker::Assistant, parts },
         });
     }
     let mut result = said(Role::Report)?.text.clone();
-    match said(Role::Output) {
+    match said(Role::Output).or(said(Role::Command)) {
         Some(output) => {
             result += &format!(
                 "\n{}",
@@ -209,7 +269,7 @@ fn attached(prompts: &Prompts, request: &str, attachment: Option<&str>) -> Strin
 }
 
 /// The start and the end of `text`, about `bytes` long together.
-fn excerpt(text: &str, bytes: usize, gap: &str) -> String {
+pub fn excerpt(text: &str, bytes: usize, gap: &str) -> String {
     if text.len() <= bytes {
         return text.to_owned();
     }

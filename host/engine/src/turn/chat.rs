@@ -3,13 +3,18 @@
 use cas_api::{Error, Outcome, Role};
 use cas_store::{Message, ReasoningBlock, Tab};
 
-use super::{Turn, ask::Reply};
+use super::{Turn, ask::Reply, brief::Use};
 use crate::contracts::{Rule, check_finish};
 
 impl Turn {
-    pub(super) async fn chat(&mut self, text: String, tab: Option<Tab>) -> Result<Outcome, Error> {
+    pub(super) async fn chat(&mut self, text: String, about: Vec<Tab>) -> Result<Outcome, Error> {
         let system = self.parts.phrases.prompts.chat.clone();
-        let brief = self.brief(system, &text, tab.map(|tab| (tab, false)), true).await?;
+        let tabs = about.into_iter().map(|tab| (tab, Use::Context)).collect();
+        let mut brief = self.brief(system, &text, tabs, true).await?;
+        if let Some(passage) = &self.prompt.passage {
+            brief.lead_with(&self.parts.phrases.prompts.excerpt, "", &passage.text);
+        }
+        self.advise(&mut brief, "chat", None, &text).await;
         let mut reply = Reply::default();
         let finished = self.ask(&brief, &mut reply).await.and_then(|finish| {
             check_finish(&finish)?;

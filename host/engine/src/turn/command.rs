@@ -3,22 +3,19 @@
 mod changes;
 mod layout;
 
-use std::{
-    pin::pin,
-    sync::{Arc, OnceLock},
-};
+use std::pin::pin;
 
 use cas_api::{Ending, Error, Outcome, Progress, Stream, TabId, Update};
 use cas_ports::{
     Answer, Invocation, Launch, Listed, MOST_BYTES_PER_TOKEN, Message, ModelAnswer, ModelQuestion,
-    ModelRequest, Need, Printed, Speaker, StreamEvent,
+    ModelRequest, Need, Order, Printed, Speaker, StreamEvent,
 };
 use cas_store::Tab;
-use changes::Changes;
+pub(super) use changes::Changes;
 use tokio::sync::mpsc::unbounded_channel;
 
 use super::Turn;
-use crate::contracts::check_finish;
+use crate::{blocking, contracts::check_finish};
 
 impl Turn {
     pub(super) async fn command(
@@ -60,20 +57,24 @@ impl Turn {
             self.events.send(Update::Text { text: text.clone() });
         }
 
-        let (request, clash) = (self.record.exchange.request, Arc::new(OnceLock::new()));
-        let (note, noted) = (format!("/{}", listed.name), clash.clone());
+        let note = format!("/{}", listed.name);
         let silent = format!("{} had nothing to say", listed.name);
-        let stored = self.finish(move |desk| {
-            let (tabs, mut report) = changes.store(desk, &note, request, &noted)?;
+        self.finish(move |desk| {
+            let (tabs, mut report) = changes.store(desk, &note)?;
             if text.is_empty() && report.is_empty() {
                 report = silent;
             }
             Ok(Outcome::Command { text, tabs, report })
-        });
-        stored.await.inspect_err(|_| self.record.draft = clash.get().cloned())
+        })
+        .await
     }
 
-    async fn serve(&mut self, need: Need, changes: &mut Changes, shown: &mut Option<Progress>) {
+    pub(super) async fn serve(
+        &mut self,
+        need: Need,
+        changes: &mut Changes,
+        shown: &mut Option<Progress>,
+    ) {
         fn give<T>(answer: Answer<T>, result: Result<T, Error>) {
             let _ = answer.send(result);
         }
@@ -81,6 +82,8 @@ impl Turn {
         match need {
             Need::Tabs(answer) => give(answer, Ok(changes.tabs())),
             Need::Read(tab, answer) => give(answer, changes.read(&tab).await),
+            Need::Recent(days, answer) => give(answer, changes.recent(days).await),
+            Need::Origin(origin, answer) => give(answer, self.consent(&plugin, &origin).await),
             Need::Create { title, kind, text, answer } => {
                 give(answer, changes.create(&title, kind, text))
             }
@@ -109,6 +112,23 @@ impl Turn {
             Need::Progress(progress) => {
                 let label = format!("{plugin}: {}", progress.label);
                 self.show_progress(shown, Some(Progress { label, ..progress }))
+            }
+        }
+    }
+
+    async fn consent(&self, plugin: &str, origin: &str) -> Result<(), Error> {
+        let refusal = Error::refused("not-approved", format!("{origin} was not approved"))
+            .hint(format!("`cas plugin grant {plugin} http:{origin}` allows it from now on."));
+        let options = ["no", "yes, this time", "yes, always"].map(str::to_owned).into();
+        match self
+            .choose(format!("Let {plugin} connect to {origin}?"), options, refusal.clone())
+            .await?
+        {
+            0 => Err(refusal),
+            1 => Ok(()),
+            _ => {
+                let order = Order::Grant(plugin.to_owned(), vec![format!("http:{origin}")]);
+                blocking(self.parts.catalog.prepare(order).await?.apply).await.map(drop)
             }
         }
     }

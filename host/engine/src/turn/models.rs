@@ -29,6 +29,9 @@ pub async fn prepare(parts: &Parts, events: &Events) -> Result<Outcome, Error> {
     }
     parts.catalog.commands().await;
     let checked = check(parts, events).await.map_err(|error| error.hint(OTHER_PROVIDERS));
+    for plugin in &parts.advisors {
+        tell(plugin.prepare().await);
+    }
     for plugin in &parts.runners {
         tell(plugin.prepare().await);
     }
@@ -62,7 +65,7 @@ async fn check(parts: &Parts, events: &Events) -> Result<(), Error> {
     }
 }
 
-async fn installed(provider: &dyn Provider) -> Result<Vec<String>, Error> {
+pub async fn installed(provider: &dyn Provider) -> Result<Vec<String>, Error> {
     Ok(provider.models().await?.into_iter().map(|model| model.id).collect())
 }
 

@@ -5,17 +5,26 @@ use std::pin::pin;
 
 use cas_api::{Ending, Error, Outcome, Role, RunReport, Update};
 use cas_ports::{Confinement, Launch};
-use cas_store::Tab;
+use cas_store::{FailedRun, Tab};
 use tokio::time::{Instant, interval_at};
 
-use super::{Turn, ask::CHECKPOINT_INTERVAL};
-use crate::{contracts::Rule, router::Network};
+use super::{Turn, ask::CHECKPOINT_INTERVAL, brief::excerpt};
+use crate::{
+    contracts::Rule,
+    router::{Network, Run},
+};
+
+/// How much of what a failed run printed goes to the model with the next edit.
+const FAILURE_BYTES: usize = 4000;
 
 impl Turn {
-    pub(super) async fn run(&mut self, tab: Tab, network: Network) -> Result<Outcome, Error> {
-        let (parts, title) = (self.parts.clone(), tab.title.clone());
+    pub(super) async fn run(&mut self, run: Run) -> Result<Outcome, Error> {
+        let Run { tab, network, arguments, input } = run;
+        let (parts, title, id) = (self.parts.clone(), tab.title.clone(), tab.id.clone());
         // Planned first, so that the user is not asked for what the policy forbids.
         let launch = self.until_cancelled(self.plan_run(tab, network != Network::Off)).await?;
+        let input = input.map(|typed| typed + "\n").or(self.prompt.attachment.clone());
+        let launch = Launch { user_args: arguments, input, ..launch };
         if network == Network::Proposed {
             let refusal =
                 Error::refused("not-approved", "the network was not approved, so nothing ran");
@@ -24,9 +33,6 @@ impl Turn {
         }
         let unconfined = self.unconfined(&launch, &format!("\"{title}\"")).await?;
         let language = launch.language.clone();
-        if self.prompt.attachment.is_some() {
-            self.notice("A run takes no input, so what was piped in is not used.".into());
-        }
 
         let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
         let mut running = pin!(parts.sandbox.run(launch, unconfined, sink, self.cancel.clone()));
@@ -58,7 +64,19 @@ impl Turn {
         }
         let millis = finished.elapsed.as_millis() as u64;
         let report = RunReport { language, millis, ending: finished.ending, files: finished.files };
-        self.finish(|_| Ok(Outcome::Ran(report))).await
+        let failure = (failed && report.ending != Ending::Cancelled).then(|| FailedRun {
+            report: report.to_string().lines().take(1).collect(),
+            output: excerpt(&output, FAILURE_BYTES, &parts.phrases.prompts.gap),
+        });
+        self.finish(move |desk| {
+            // "Fix it" is then about this tab.
+            if desk.tab(&id).is_ok_and(|tab| tab.open) {
+                failure.iter().try_for_each(|_| desk.select(&id))?;
+                desk.store.set_failed_run(&id, failure.as_ref())?;
+            }
+            Ok(Outcome::Ran(report))
+        })
+        .await
     }
 
     /// Whether `what` has to run with no sandbox, which the user has then agreed to.

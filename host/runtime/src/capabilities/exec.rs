@@ -64,6 +64,7 @@ pub fn launch(
         language,
         files,
         args,
+        user_args: Vec::new(),
         env,
         folders,
         cache,

@@ -47,7 +47,7 @@ impl Host for State {
         }
         call.emit(PROGRESS_BYTES)?;
         call.usage.progress = Some(Shown { label: label.clone(), at: Instant::now() });
-        if let Some(needs) = &call.scope.needs {
+        if let Ok(needs) = call.in_command() {
             let _ = needs.send(Need::Progress(Progress { label, done, total, finished: false }));
         }
         Ok(())

@@ -1,10 +1,13 @@
 use cas_api::{Error, TabId};
-use cas_ports::{Need, OpenTab};
+use cas_ports::{Need, OpenTab, Recent};
 use cas_signing::Right;
 
 use super::Reply;
 use crate::{
-    bindings::cas::workspaces::workspaces::{Host, Tab},
+    bindings::cas::workspaces::{
+        history,
+        workspaces::{Host, Tab},
+    },
     state::{Call, State},
 };
 
@@ -17,6 +20,11 @@ impl Call {
     pub(crate) async fn read_tab(&mut self, id: TabId) -> Result<String, Error> {
         self.use_right(Right::ReadTabs)?;
         self.need(|answer| Need::Read(id, answer)).await
+    }
+
+    async fn recent(&mut self, days: u32) -> Result<Vec<Recent>, Error> {
+        self.use_right(Right::ReadTabs)?;
+        self.need(|answer| Need::Recent(days, answer)).await
     }
 
     async fn create_tab(
@@ -64,5 +72,19 @@ impl Host for State {
     async fn update(&mut self, id: String, content: String) -> Reply<()> {
         let updated = self.call.update_tab(TabId(id), content).await;
         self.call.reply(updated)
+    }
+}
+
+impl history::Host for State {
+    async fn recent(&mut self, days: u32) -> Reply<Vec<history::Change>> {
+        let change = |Recent { tab, days_ago, author, note }| history::Change {
+            tab: tab.0,
+            days_ago,
+            author: author.to_string(),
+            note,
+            extras: Vec::new(),
+        };
+        let recent = self.call.recent(days).await;
+        self.call.reply(recent.map(|recent| recent.into_iter().map(change).collect()))
     }
 }

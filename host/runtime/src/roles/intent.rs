@@ -4,6 +4,9 @@ use cas_ports::{Intents, Outline, Proposal, Target};
 
 use crate::{Plugin, bindings::exports::cas::intent::intent, state::Scope};
 
+/// Each is compared with every title.
+const MOST_NAMES: usize = 100;
+
 #[async_trait]
 impl Intents for Plugin {
     fn plugin(&self) -> &str {
@@ -29,16 +32,39 @@ impl Intents for Plugin {
 
 fn proposal(guest: intent::Proposal) -> Proposal {
     let intent::Target { required, hints, kind } = guest.target;
-    let flag =
-        |wanted: &str| guest.extras.iter().any(|(name, value)| name == wanted && value == "true");
+    let all = |wanted: &'static str| {
+        guest.extras.iter().filter(move |(name, _)| name == wanted).map(|(_, value)| value)
+    };
+    let flag = |wanted| all(wanted).any(|value| value == "true");
+    let few = |names: Vec<String>| names.into_iter().take(MOST_NAMES).collect();
     Proposal {
         action: guest.action,
-        target: Target { required, hints, kind: kind.and_then(|kind| kind.parse().ok()) },
+        target: Target {
+            required: few(required),
+            hints: few(hints),
+            kind: kind.and_then(|kind| kind.parse().ok()),
+        },
         outline: guest.outline.and_then(outline),
+        others: all("tab").take(MOST_NAMES).map(|words| other(words)).collect(),
         tentative: guest.tentative,
+        all: flag("all"),
+        arguments: all("arguments").next().cloned(),
+        input: all("input").next().cloned(),
         network: flag("network"),
         about_selected: flag("about-selected"),
     }
+}
+
+fn other(words: &str) -> Target {
+    let mut target = Target::default();
+    for word in words.split_whitespace().take(MOST_NAMES) {
+        match word.split_at_checked(1) {
+            Some((":", kind)) => target.kind = kind.parse().ok(),
+            Some(("?", hint)) => target.hints.push(hint.to_owned()),
+            _ => target.required.push(word.to_owned()),
+        }
+    }
+    target
 }
 
 fn outline(guest: intent::Outline) -> Option<Outline> {

@@ -29,13 +29,17 @@ impl Code {
     pub async fn declare(&self, subject: Subject, script: Script) -> Result<Declaration, Error> {
         let Script { file, source } = script;
         let rule = Rule::built_in("a script that is loading");
-        let limits = vec![Layer { rule, rights: Rights::default() }];
+        let limits = vec![Layer { rule, rights: Rights::default(), is_grant: true }];
         let plugin = Plugin::new(self.clone(), Terms::new(subject, limits));
         let scope = Scope { cpu: Some(LOAD_CPU), ..Scope::default() };
         let declared = invoke!(plugin, scope, script.call_load(&file, &source)).await?;
         let script::Declaration { commands, capabilities, .. } =
             declared.map_err(|error| Error::failed("script", error.message))?;
-        let entry = |script::Entry { name, description, .. }| CommandEntry { name, description };
+        let entry = |script::Entry { name, description, .. }| CommandEntry {
+            name,
+            description,
+            bare: None,
+        };
         Ok(Declaration { commands: commands.into_iter().map(entry).collect(), capabilities })
     }
 }

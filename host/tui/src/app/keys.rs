@@ -1,254 +1,165 @@
-//! What each key does.
+//! Which part of the screen a key is for, and the keys that work in every part.
 
-use cas_api::{Action, Selection, SessionChoice, TabAction};
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use std::time::Instant;
 
-use super::{App, Focus, Search};
-use crate::question::Response;
-use crate::{
-    chat::Chat,
-    editor::Editor,
-    page::Page,
-    panes::{Panes, Source},
-};
+use cas_api::{Action, SessionChoice};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
-impl App {
-    pub fn on_terminal(&mut self, event: Event) {
-        match event {
-            Event::Key(key) if key.kind != KeyEventKind::Release => self.on_key(key),
-            Event::Paste(text) => match &mut self.editor {
-                Some(editor) if editor.visible => editor.paste(&text),
-                _ if self.search.typing => self.search.query.extend(text.lines().next()),
-                _ => {
-                    self.focus = Focus::Chat;
-                    self.composer.paste(&text);
+use super::{Chore, Focus, Popup, Workbench};
+use crate::{editor::typing::TOO_LONG, input::leading_paste, question::Response};
+
+/// The letter that is pressed with Ctrl.
+pub(super) fn control(key: KeyEvent) -> Option<char> {
+    key.code.as_char().filter(|_| key.modifiers == KeyModifiers::CONTROL)
+}
+
+impl Workbench {
+    /// Takes the events that came together.
+    pub fn on_input(&mut self, mut events: &[Event]) {
+        // How many of the next events are known to start no paste.
+        let mut typed = 0;
+        while let [event, rest @ ..] = events
+            && !self.is_quitting
+        {
+            let is_tab = event.as_key_event().is_some_and(|key| key.code == KeyCode::Tab);
+            let is_command = self
+                .session
+                .panes
+                .current()
+                .and_then(|it| it.editor.as_ref())
+                .is_some_and(|it| !it.takes_text());
+            let is_for_text = self.desk.popup.is_none()
+                && self.desk.line.is_none()
+                && !is_command
+                && (self.session.panes.is_editing() || (self.desk.focus == Focus::Chat && !is_tab));
+            if typed == 0 && is_for_text {
+                match leading_paste(events) {
+                    Ok((text, count)) => {
+                        self.on_paste(&text);
+                        events = &events[count..];
+                        continue;
+                    }
+                    Err(count) => typed = count,
                 }
-            },
-            _ => {}
+            }
+            match event {
+                Event::Key(key) => self.on_key(*key),
+                Event::Paste(text) => self.on_paste(text),
+                Event::Mouse(mouse) => self.on_mouse(*mouse),
+                _ => {}
+            }
+            (events, typed) = (rest, typed.saturating_sub(1));
         }
-        self.advance();
+        self.advance(Instant::now());
     }
 
-    fn on_key(&mut self, key: KeyEvent) {
-        self.status = None;
-        let control = key.modifiers.contains(KeyModifiers::CONTROL);
-        self.discarding &= key.code == KeyCode::Char('D');
-        if std::mem::take(&mut self.help)
-            && matches!(key.code, KeyCode::Esc | KeyCode::F(1) | KeyCode::Char(' '))
-        {
-            return;
+    fn on_paste(&mut self, text: &str) {
+        let first_line = text.lines().next().unwrap_or_default();
+        if let Some(popup) = &mut self.desk.popup {
+            popup.paste(first_line);
+            return self.popup_changed();
         }
+        if let Some(line) = &mut self.desk.line {
+            line.field.paste(first_line);
+            return self.line_changed();
+        }
+        match self.session.panes.current_mut().filter(|pane| pane.editor.is_some()) {
+            Some(pane) if pane.cover.is_some() => {}
+            Some(pane) => {
+                if !pane.field.paste(text) {
+                    self.say(TOO_LONG);
+                }
+            }
+            None => {
+                self.desk.focus = Focus::Chat;
+                self.desk.composer.paste(text);
+            }
+        }
+    }
+
+    pub(super) fn on_key(&mut self, key: KeyEvent) {
+        self.desk.status = None;
+        self.desk.armed.take_if(|armed| *armed != key.code);
         // Esc and Tab that arrive together, as they may over a network, read as Alt+Tab.
         if key.code == KeyCode::Tab && key.modifiers == KeyModifiers::ALT {
             self.on_key(KeyCode::Esc.into());
             return self.on_key(KeyCode::Tab.into());
         }
-        if let Some(editor) = self.editor.as_mut().filter(|editor| editor.visible) {
-            match key.code {
-                KeyCode::Esc => self.leave_editor(),
-                KeyCode::Char('s') if control => editor.save(),
-                KeyCode::F(1) => self.help = true,
-                _ => editor.on_key(key),
+        match (key.code, control(key)) {
+            (_, Some('l')) => self.chores.push(Chore::Repaint),
+            _ if self.desk.popup.is_some() => self.popup_key(key),
+            (KeyCode::F(1), _) => self.desk.popup = Some(Popup::keys()),
+            _ if self.desk.line.is_some() => self.line_key(key),
+            _ if self.desk.focus == Focus::Workspace && self.cover_key(key) => {}
+            _ if self.session.panes.is_editing() => self.editor_key(key),
+            _ if self.answer_key(key) => {}
+            _ if self.desk.focus == Focus::Chat && self.completion_key(key) => {}
+            (KeyCode::Esc, _) | (_, Some('c')) if self.session.turn.is_some() => {
+                _ = self.requests.send(Action::Cancel)
             }
-            return;
-        }
-        if (self.search.typing && self.search_key(key)) || self.answer_key(key) {
-            return;
-        }
-        match key.code {
-            KeyCode::Char('c') if control && self.turn.is_some() => self.cancel(),
-            KeyCode::Char('c') if control && self.composer.area.is_empty() => self.quitting = true,
-            KeyCode::Char('c') if control => {
-                let typed = self.composer.take();
-                self.composer.remember(&typed);
-                self.status = Some("Up brings the text back; Ctrl+C again quits".into());
+            (KeyCode::Esc, _) => {
+                self.desk.search = None;
+                self.session.panes.current_mut().into_iter().for_each(|pane| pane.cover = None);
             }
-            KeyCode::Char('n') if control => self.new_session(),
-            KeyCode::Char('l') if control => self.repaint = true,
-            KeyCode::Esc => self.cancel(),
-            KeyCode::F(1) => self.help = true,
-            KeyCode::Tab | KeyCode::BackTab => {
-                self.focus = if self.focus == Focus::Chat { Focus::Workspace } else { Focus::Chat };
+            (_, Some('c')) if self.desk.composer.is_empty() && self.desk.attachments.is_empty() => {
+                self.is_quitting = true
             }
-            _ if self.focus == Focus::Chat => self.chat_key(key),
-            _ => self.workspace_key(key, control),
-        }
-    }
-
-    fn chat_key(&mut self, key: KeyEvent) {
-        match key.code {
-            KeyCode::Enter if key.modifiers.is_empty() => self.submit(),
-            KeyCode::PageUp | KeyCode::PageDown => scroll(&mut self.chat.page, key.code),
-            _ => self.composer.on_key(key),
-        }
-    }
-
-    fn submit(&mut self) {
-        let text = self.composer.take();
-        match text.trim().to_lowercase().as_str() {
-            "" => {}
-            "/quit" | "/exit" => self.quitting = true,
-            "/new" => self.new_session(),
-            _ => {
-                self.composer.remember(&text);
-                self.queue.push_back(text);
-                self.chat.page.follow();
+            (_, Some('c')) => {
+                let typed = self.desk.composer.take();
+                self.desk.composer.remember(&typed);
+                self.desk.attachments.clear();
+                self.say("Up brings the text back; Ctrl+C again quits");
             }
-        }
-    }
-
-    fn workspace_key(&mut self, key: KeyEvent, control: bool) {
-        let code = key.code;
-        let draft = self.panes.selected().and_then(|pane| match &pane.source {
-            Source::Draft { draft, streaming: false } => Some(draft.id),
-            _ => None,
-        });
-        match (code, control, draft) {
-            (KeyCode::Char('z'), true, _) => self.on_selected_tab(TabAction::Undo),
-            (KeyCode::Char('y'), true, _) => self.on_selected_tab(TabAction::Redo),
-            (KeyCode::Char('e'), true, _) => {
-                self.on_selected_tab(TabAction::Export { directory: self.options.exports.clone() });
+            (_, Some('n')) => self.new_session(),
+            (_, Some('p')) => self.pick_session(),
+            (KeyCode::Tab | KeyCode::BackTab, _) => {
+                self.desk.focus =
+                    if self.desk.focus == Focus::Chat { Focus::Workspace } else { Focus::Chat };
             }
-            (KeyCode::Char(_), true, _) => {}
-            (KeyCode::Char('[') | KeyCode::Left, ..) => self.switch(-1),
-            (KeyCode::Char(']') | KeyCode::Right, ..) => self.switch(1),
-            (KeyCode::Char('e'), ..) => self.edit(),
-            (KeyCode::Char('K'), _, Some(draft)) => {
-                self.requests.send(Action::KeepDraft(draft));
-            }
-            (KeyCode::Char('D'), _, Some(_)) if !std::mem::replace(&mut self.discarding, true) => {
-                self.status = Some("D again deletes this draft for good".into());
-            }
-            (KeyCode::Char('D'), _, Some(draft)) => {
-                self.discarding = false;
-                self.requests.send(Action::DiscardDraft(draft));
-            }
-            (KeyCode::Char('/'), ..) => self.search = Search { query: String::new(), typing: true },
-            (KeyCode::Char(key @ ('n' | 'N')), ..) if !self.search.query.is_empty() => {
-                self.find(key == 'n')
-            }
-            // The user has begun a message, and its first `e` must not open the editor.
-            (KeyCode::Char(letter), ..) if letter.is_alphanumeric() => {
-                self.focus = Focus::Chat;
-                self.composer.on_key(key);
-            }
-            _ => self.panes.page().into_iter().for_each(|page| scroll(page, code)),
-        }
-    }
-
-    fn on_selected_tab(&mut self, action: TabAction) {
-        match self.panes.selected_tab() {
-            Some((tab, _)) => {
-                self.requests.send(Action::Tab { name: tab.id.0.clone(), action });
-            }
-            None => self.explain_no_tab(),
-        }
-    }
-
-    fn switch(&mut self, step: isize) {
-        self.panes.cycle(step);
-        if let Some(Selection::Tab(_)) = self.panes.selected().map(|pane| pane.selection()) {
-            self.on_selected_tab(TabAction::Select);
-        }
-    }
-
-    fn edit(&mut self) {
-        let line = self.panes.page().map_or(0, |page| page.first_line_in_view());
-        match (self.panes.selected_tab(), &mut self.editor) {
-            // Its last save is still on the way, so it has the newest text.
-            (Some((tab, _)), Some(editor)) if editor.tab.id == tab.id => editor.visible = true,
-            (Some(_), Some(_)) => self.status = Some("Still saving the last edit".into()),
-            (Some((_, text)), None) if !Editor::can_hold(text) => {
-                self.status =
-                    Some("Too long for the editor: use `cas ws save` and `cas ws open`".into());
-            }
-            (Some((tab, text)), None) => self.editor = Some(Editor::new(tab, text, line)),
-            (None, _) => self.explain_no_tab(),
-        }
-    }
-
-    fn explain_no_tab(&mut self) {
-        let why = if self.panes.all.is_empty() {
-            "No tab is open"
-        } else {
-            "This is a draft, and no tab yet"
-        };
-        self.status = Some(why.into());
-    }
-
-    /// Returns whether the key was for the search.
-    fn search_key(&mut self, key: KeyEvent) -> bool {
-        match key.code {
-            KeyCode::Char(c) if !key.modifiers.contains(KeyModifiers::CONTROL) => {
-                self.search.query.push(c)
-            }
-            KeyCode::Backspace => _ = self.search.query.pop(),
-            code => {
-                self.search.typing = false;
-                self.panes.page().into_iter().for_each(Page::forget_found);
-                if code == KeyCode::Enter {
-                    self.find(true);
-                }
-                return matches!(code, KeyCode::Enter | KeyCode::Esc);
-            }
-        }
-        true
-    }
-
-    fn find(&mut self, forward: bool) {
-        let query = &self.search.query;
-        if !query.is_empty() && self.panes.page().is_some_and(|page| !page.find(query, forward)) {
-            self.status = Some(format!("Not found: {query}"));
+            _ if self.desk.focus == Focus::Chat => self.chat_key(key),
+            _ => self.tab_key(key),
         }
     }
 
     /// Returns whether the key was for the question.
     fn answer_key(&mut self, key: KeyEvent) -> bool {
-        let Some(asking) = self.question.as_mut().filter(|_| key.modifiers.is_empty()) else {
+        let Some(asking) = self.session.question.as_mut().filter(|_| key.modifiers.is_empty())
+        else {
             return false;
         };
-        match asking.on_key(key.code, &self.composer.text()) {
+        // On a narrow screen it is out of sight from the tabs.
+        if self.desk.focus == Focus::Workspace && !self.desk.targets.shows_chat() {
+            return false;
+        }
+        match asking.on_key(key.code, &self.desk.composer.text()) {
             Response::Pass => return false,
             Response::Moved => {}
             Response::NotYet(why) => {
-                self.composer.take();
-                self.status = Some(why);
+                self.desk.composer.take();
+                self.say(why);
             }
             Response::Answer(choice) => {
-                self.composer.take();
+                self.desk.composer.take();
                 self.requests.send(Action::Answer { question: asking.question.id, choice });
-                self.question = None;
+                self.session.question = None;
             }
         }
         true
     }
 
-    fn cancel(&mut self) {
-        if self.turn.is_some() {
-            self.requests.send(Action::Cancel);
-        }
+    pub(super) fn new_session(&mut self) {
+        self.desk.focus = Focus::Chat;
+        self.say("New session; Ctrl+P lists the others");
+        self.open(SessionChoice::New, None);
     }
 
-    fn new_session(&mut self) {
-        if self.turn.is_some() || self.is_saving() {
-            self.status = Some("Busy: wait, or press Esc first".into());
-            return;
+    /// Returns whether this is the second press in a row. The first only warns.
+    pub(super) fn is_confirmed(&mut self, key: KeyCode, warning: &str) -> bool {
+        let is_second = self.desk.armed.take() == Some(key);
+        if !is_second {
+            self.desk.armed = Some(key);
+            self.say(warning);
         }
-        (self.chat, self.panes, self.usage) = (Chat::default(), Panes::default(), None);
-        self.focus = Focus::Chat;
-        self.status = Some("New session; `cas sessions` lists the others".into());
-        self.open(SessionChoice::New);
-    }
-}
-
-fn scroll(page: &mut Page, code: KeyCode) {
-    match code {
-        KeyCode::Up => page.scroll(-1),
-        KeyCode::Down => page.scroll(1),
-        KeyCode::PageUp => page.scroll(-page.height()),
-        KeyCode::PageDown => page.scroll(page.height()),
-        KeyCode::Home => page.go_to(0),
-        KeyCode::End => page.follow(),
-        _ => {}
+        is_second
     }
 }

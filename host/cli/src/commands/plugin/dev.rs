@@ -68,7 +68,7 @@ pub async fn run(
         }
     });
     let status = if with_tui {
-        workbench(setup, session)
+        workbench::run(setup, session)
     } else {
         interruption().await;
         Ok(ExitCode::SUCCESS)

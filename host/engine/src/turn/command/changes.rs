@@ -1,19 +1,17 @@
 //! What a command has done to tabs and to its state. None of it is stored until the command has
 //! ended well, and then all of it is, in one transaction.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, OnceLock},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
-use cas_api::{self as api, Error, Kind, MAX_TEXT_BYTES, Outcome, RequestId, TabId};
-use cas_ports::OpenTab;
-use cas_store::{self as store, Draft, PluginState, Tab};
+use cas_api::{self as api, Error, Kind, MAX_TEXT_BYTES, Outcome, TabId};
+use cas_ports::{OpenTab, Recent};
+use cas_store::{PluginState, Tab};
 
 use crate::{
     Phrases,
     contracts::{self, Approved, Rule},
     desk::Desk,
+    history,
     session::Session,
 };
 
@@ -79,6 +77,11 @@ impl Changes {
         }
     }
 
+    pub async fn recent(&self, days: u32) -> Result<Vec<Recent>, Error> {
+        let tabs: Vec<_> = self.tabs.iter().map(|(tab, _)| tab.id.clone()).collect();
+        self.session.read(move |read, _| history::recent(read, &tabs, days)).await
+    }
+
     pub fn create(&mut self, title: &str, kind: Kind, text: String) -> Result<TabId, Error> {
         contracts::check_title(title)?;
         let tab = Tab::new(self.session.id().clone(), title, kind);
@@ -125,30 +128,13 @@ impl Changes {
         Ok(())
     }
 
-    /// Returns the tabs that were written, and the report on them. A text that clashes with the
-    /// user's is left in `clash`, to become a draft.
-    pub fn store(
-        self,
-        desk: &mut Desk,
-        note: &str,
-        request: RequestId,
-        clash: &OnceLock<Draft>,
-    ) -> Result<(Vec<api::Tab>, String), Error> {
+    /// Returns the tabs that were written, and the report on them.
+    pub fn store(self, desk: &mut Desk, note: &str) -> Result<(Vec<api::Tab>, String), Error> {
         self.store_state(desk)?;
         let (mut written, mut reports) = (Vec::new(), Vec::new());
         for (base, new) in self.tabs {
             let Some(new) = new else { continue };
-            let keep = |error: &Error| {
-                if error.code == Rule::CurrentBase.name() {
-                    let (author, text) = (new.author().clone(), new.text().to_owned());
-                    let (tab, time) = (base.clone(), store::now());
-                    let _ =
-                        clash.set(Draft { id: request, tab, author, time, text, problem: None });
-                }
-            };
-            if let Outcome::Tab { tab, report, .. } =
-                desk.write(&base, &new, note).inspect_err(keep)?
-            {
+            if let Outcome::Tab { tab, report, .. } = desk.write(&base, &new, note)? {
                 written.push(tab);
                 reports.push(report);
             }
@@ -156,7 +142,7 @@ impl Changes {
         Ok((written, reports.join("\n")))
     }
 
-    fn store_state(&self, desk: &Desk) -> Result<(), Error> {
+    pub fn store_state(&self, desk: &Desk) -> Result<(), Error> {
         let Some(own) = self.state.as_ref().filter(|_| !self.overwritten.is_empty()) else {
             return Ok(());
         };

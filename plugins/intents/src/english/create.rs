@@ -2,32 +2,84 @@
 
 use cas_sdk::intent::{Outline, Proposal};
 
-use crate::{
-    edit::add_hints,
-    proposal, selected_tab,
-    sentence::{Clause, Word, after_any, noun_phrase},
-    vocabulary::{ACCOUNTS, ADJECTIVES, DEFINITE, NOT_SOFTWARE, PRONOUNS, kind_of, language},
+use super::{
+    phrases::mentions,
+    sentence::{Clause, Word, after_any, has_own_verb, noun_phrase},
+    vocabulary::{ACCOUNTS, ADJECTIVES, ARTICLES, DEFINITE, NOT_SOFTWARE, PRONOUNS, kind_of},
 };
+use crate::{extra, languages::language, names::selected_tab, proposal};
 
 /// Whatever one writes is a document, unless it is known to be something else.
-const WRITING: &[&str] = &["write up", "write out", "write", "draft", "compose"];
-const CODING: &[&str] = &["implement", "code up"];
+const WRITING: &[&str] =
+    &["write up", "write out", "write", "draft up", "draft", "compose", "type up", "pen"];
+const CODING: &[&str] = &["implement", "code up", "code", "program", "script up"];
 /// These need a noun that names a tab: "make a sandwich" and "I need a break" are chat.
-const MAKING: &[&str] = &["create", "make", "generate", "build", "prepare", "put together"];
-const WANTING: &[&str] = &["i need", "i want", "i'd like", "i would like", "give me", "new"];
+const MAKING: &[&str] = &[
+    "create",
+    "creat",
+    "make",
+    "generate",
+    "build",
+    "prepare",
+    "put together",
+    "draw up",
+    "whip up",
+    "throw together",
+    "knock together",
+    "knock up",
+    "come up with",
+    "cook up",
+    "hack together",
+    "spin up",
+    "produce",
+    "develop",
+    "design",
+    "compile",
+    "set up",
+    "start",
+    "jot down",
+    "outline",
+    "brainstorm",
+    "scaffold",
+    "bang out",
+    "crank out",
+];
+const WANTING: &[&str] = &[
+    "i need",
+    "i want",
+    "i'd like",
+    "id like",
+    "i would like",
+    "i'd love",
+    "we need",
+    "we want",
+    "need",
+    "gonna need",
+    "i could use",
+    "give me",
+    "gimme",
+    "get me",
+    "new",
+];
 
-const ARTICLES: &str = "a an some another two three four five";
 const MINOR_WORDS: &str = "a an the of on for about to in and or";
 const TITLE_WORDS: usize = 5;
 
-pub fn propose(clause: &Clause) -> Option<Proposal> {
-    let (fallback, wanting, object) = verb(&clause.words)?;
+/// A clause that `stands_alone` can do without a verb: "python script to rename photos".
+pub fn propose(clause: &Clause, stands_alone: bool) -> Option<Proposal> {
+    let verbless =
+        || Some((None, true, &clause.words[..])).filter(|_| stands_alone && is_an_order(clause));
+    let (fallback, wanting, object) = verb(&clause.words).or_else(verbless)?;
     let first = object.first()?;
     let definite = first.is(DEFINITE) || first.is(PRONOUNS);
-    if definite && (wanting || clause.words[0].is("make") || first.is(PRONOUNS)) {
+    let (phrase, rest) = noun_phrase(object);
+    if (definite
+        && (wanting || clause.starts_with("make start compile build") || first.is(PRONOUNS)))
+        || (!first.is(ARTICLES) && has_own_verb(object))
+        || (wanting && phrase.iter().any(|word| word.is("help advice")))
+    {
         return None;
     }
-    let (phrase, rest) = noun_phrase(object);
     let code = find_language(phrase, rest).map(|_| "code");
     let is_text = phrase.iter().any(|word| word.is(NOT_SOFTWARE)) && code.is_none()
         || phrase.last().is_some_and(|head| head.is(ACCOUNTS) && !wanting)
@@ -42,27 +94,57 @@ pub fn propose(clause: &Clause) -> Option<Proposal> {
         .or(Some("document").filter(|_| is_text && !wanting))
         .or(code.filter(|_| !wanting || first.is(ARTICLES)))
         .or_else(|| phrase.iter().rev().find_map(|w| kind_of(&w.lower)).filter(|_| !wanting))
-        .or(fallback.filter(|_| first.is(ARTICLES) || first.is("about")))?;
+        .or(fallback.filter(|_| {
+            first.is(ARTICLES)
+                || first.is("about")
+                || first.lower.starts_with(|c: char| c.is_ascii_digit())
+        }))?;
     let mut proposal = Proposal { tentative: false, ..proposal("create", selected_tab()) };
     proposal.outline = Some(outline(kind, phrase, rest));
     // "a summary of the proposal", "a test for this function"
-    if let [link, source @ ..] =
-        rest.get(usize::from(after_any(rest, &["based on"]).is_some())..)?
-        && link.is("of for from about on using")
+    proposal.extras = mentions(rest);
+    if rest
+        .windows(2)
+        .take(3)
+        .any(|pair| pair[0].is("of for from about on using") && pair[1].is(PRONOUNS))
     {
-        add_hints(source, &mut proposal.target);
-        if source.first().is_some_and(|word| word.is(PRONOUNS)) {
-            proposal.extras.push(("about-selected".into(), "true".into()));
-        }
+        proposal.extras.push(extra("about-selected", true));
     }
     Some(proposal)
 }
 
+/// A noun for a tab with a word before it, and then what it is to be about.
+fn is_an_order(clause: &Clause) -> bool {
+    let (phrase, rest) = noun_phrase(&clause.words);
+    let is_modifier = |word: &Word| {
+        !word.is(DEFINITE) && !word.is("i you we no not nice great good love thanks explain describe review summarize summarise read show")
+    };
+    let goes_on = rest
+        .first()
+        .map_or(clause.introduces, |link| link.is("that to for about which of please pls"));
+    (2..=4).contains(&phrase.len())
+        && phrase.iter().all(is_modifier)
+        && phrase
+            .last()
+            .is_some_and(|head| kind_of(&head.lower).is_some() && !head.lower.ends_with('s'))
+        && (phrase[0].is("a an")
+            || language(&phrase[0].lower).is_some()
+            || phrase.last().is_some_and(|it| it.is("list checklist letter")))
+        && goes_on
+        && !has_own_verb(&clause.words)
+}
+
 /// For `/doc`, `/list` and `/code`, whose request may lack a verb.
-pub fn outline_as(kind: &str, clause: &Clause) -> Option<Outline> {
+pub fn outline_as(kind: &str, clause: &Clause) -> Outline {
     let object = verb(&clause.words).map_or(&clause.words[..], |(_, _, object)| object);
     let (phrase, rest) = noun_phrase(object);
-    Some(outline(kind, phrase, rest))
+    outline(kind, phrase, rest)
+}
+
+/// It has a title only if the words give one.
+pub fn outline_as_named(kind: &str, words: &[Word]) -> Outline {
+    let title = (0..words.len()).find_map(|at| given_title(&words[at..])).unwrap_or_default();
+    Outline { kind: kind.into(), title, language: None }
 }
 
 /// The kind to fall back on, whether the verb only expresses a want, and its object.
@@ -132,7 +214,7 @@ fn topic<'w, 'a>(rest: &'w [Word<'a>]) -> &'w [Word<'a>] {
 
 /// `called primes.py`, `titled "Notes on Rust"`
 fn given_title(rest: &[Word]) -> Option<String> {
-    const QUOTES: [char; 5] = ['"', '“', '”', '\'', '`'];
+    const QUOTES: [char; 3] = ['"', '\'', '`'];
     let words = after_any(rest, &["called", "named", "titled"])?;
     let length = if words.first()?.typed.starts_with(QUOTES) {
         words.iter().position(|word| word.typed.ends_with(QUOTES))? + 1

@@ -1,0 +1,25 @@
+//! Slash commands, as a menu lists them.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommandInfo {
+    /// What follows the slash.
+    pub name: String,
+    pub arguments: String,
+    pub summary: String,
+}
+
+/// The name, arguments and summary of each command that a front end answers itself. No plugin can
+/// have these names.
+pub const FRONT_END_COMMANDS: &[[&str; 3]] = &[
+    ["diff", "", "review the tab's last change"],
+    ["history", "", "see the tab's versions, and restore one"],
+    ["copy", "[reply]", "copy the tab, or the last reply"],
+    ["attach", "FILE", "send an image or a text file with the next message"],
+    ["sessions", "", "open, rename or delete a session"],
+    ["new", "", "start a new session"],
+    ["theme", "[NAME]", "choose the colours"],
+    ["vim", "", "turn the editor's Vim keys on or off"],
+    ["quit", "", "leave"],
+];

@@ -1,0 +1,52 @@
+//! `cas` with no command.
+
+use std::{
+    io::{self, IsTerminal},
+    process::ExitCode,
+};
+
+use cas_api::{Error, SessionChoice};
+use cas_tui::{Colours, Options, Setting, Theme};
+
+use super::directory;
+use crate::{
+    config::{self, Config, variable},
+    wiring::Setup,
+};
+
+pub fn run(setup: Setup, session: SessionChoice) -> Result<ExitCode, Error> {
+    let (file, ui, remembers) =
+        (setup.config_file(), setup.config.ui.clone(), setup.store.is_some());
+    let theme =
+        ui.theme.as_deref().map(Theme::named).transpose().map_err(|why| config::bad(&file, why))?;
+    setup.library.guard().policy()?;
+    let client = setup.start_engine()?;
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        return Err(Error::usage("usage", "the workbench needs a terminal")
+            .hint("`cas -p MESSAGE` works without one."));
+    }
+    let remember = move |setting| {
+        let (key, value) = match setting {
+            _ if !remembers => return Ok(()),
+            Setting::Theme(name) => ("theme", toml_edit::value(name)),
+            Setting::Vim(is_on) => ("vim", toml_edit::value(is_on)),
+        };
+        Config::edit(&file, |document| config::table(document.as_item_mut(), "ui")[key] = value)
+    };
+    let options = Options {
+        directory: directory()?,
+        session,
+        theme: theme.unwrap_or_default(),
+        colours: match variable("COLORTERM").as_deref() {
+            _ if variable("NO_COLOR").is_some() => Colours::None,
+            Some("truecolor" | "24bit") => Colours::All,
+            _ => Colours::Indexed,
+        },
+        vim: ui.vim,
+        mouse: ui.mouse.unwrap_or(true),
+        editor: variable("VISUAL").or(variable("EDITOR")),
+        remember: std::sync::Arc::new(remember),
+    };
+    let signal = cas_tui::run(client, options)?;
+    Ok(signal.map_or(ExitCode::SUCCESS, |number| ExitCode::from(128 + number as u8)))
+}

@@ -1,0 +1,73 @@
+//! The tabs and files that a message names outright: with `@`, or by a whole title.
+
+use std::path::{Component, Path, PathBuf};
+
+use cas_ports::Target;
+use cas_store::Tab;
+
+use super::{Plan, Scene, dedup, names};
+
+/// What comes later is pasted material.
+const READ_BYTES: usize = 2000;
+const MOST_NAMES: usize = 40;
+
+/// Adds the tabs to the plan's context, and returns the files.
+pub fn follow(scene: &Scene, text: &str, plan: &mut Plan) -> Vec<PathBuf> {
+    let (about, own) = match plan {
+        Plan::Chat { about, .. } | Plan::Create { about, .. } => (about, None),
+        Plan::Edit { about, tab, .. } => (about, Some(tab.id.clone())),
+        _ => return Vec::new(),
+    };
+    let text = &text[..text.floor_char_boundary(READ_BYTES)];
+    let (first_line, mut files) = (text.lines().next().unwrap_or_default(), Vec::new());
+    let words = names::words(first_line);
+    let titled = scene.titled().filter(|(_, title)| title.stands_in(&words));
+    let mut named: Vec<_> = titled.map(|(tab, _)| tab.clone()).collect();
+    for (at, name) in at_names(text).take(MOST_NAMES) {
+        // A pasted log must not be able to send `@.env` or `@/etc/passwd` along.
+        let may_be_read = at < first_line.len() || is_in_plain_sight(name);
+        let exact = scene.titled().find(|(_, title)| title.is(name)).map(|(tab, _)| tab.clone());
+        let path = scene.path(name);
+        let is_bound = |tab: &&Tab| {
+            tab.file.as_ref().is_some_and(|it| Some(&it.path) == path.canonicalize().ok().as_ref())
+        };
+        match exact.or_else(|| scene.open().find(is_bound).cloned()) {
+            Some(tab) => named.push(tab),
+            None if may_be_read && path.is_file() => files.push(path),
+            None => {
+                named.extend(scene.mentioned([&Target {
+                    required: vec![format!("@{name}")],
+                    ..Target::default()
+                }]))
+            }
+        }
+    }
+    about.splice(..0, named);
+    about.retain(|tab| Some(&tab.id) != own.as_ref());
+    dedup(about);
+    files.dedup();
+    files
+}
+
+/// Each `@name` or `@"a name"` that starts a word, and where.
+fn at_names(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let ends = |c: char| c.is_whitespace() || "，。、；：！？）".contains(c);
+    let name = move |(at, _): (usize, &str)| {
+        let (before, rest) = (text[..at].chars().next_back(), &text[at + 1..]);
+        let name = match rest.strip_prefix('"') {
+            _ if before.is_some_and(|c| c.is_ascii_alphanumeric() || "._`".contains(c)) => {
+                return None;
+            }
+            Some(quoted) => quoted.split_once('"')?.0,
+            None => rest.split(ends).next()?.trim_end_matches(['.', ',', ';', ':', '!', '?', ')']),
+        };
+        Some((at, name)).filter(|_| !name.is_empty())
+    };
+    text.match_indices('@').filter_map(name)
+}
+
+/// Under the directory, and not hidden.
+fn is_in_plain_sight(name: &str) -> bool {
+    let is_plain = |step| matches!(step, Component::Normal(it) if !it.to_string_lossy().starts_with(['.', '~', '\'', '\\', '@']));
+    Path::new(name).components().all(is_plain) && !name.contains(['\'', '"', '\\'])
+}

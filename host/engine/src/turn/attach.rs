@@ -1,0 +1,82 @@
+//! The files that go with a message: text becomes part of its attachment, and images go as they are.
+
+use std::{io::Read, path::PathBuf};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use cas_api::Error;
+use cas_ports::Image;
+use cas_store::Images;
+
+use super::Turn;
+use crate::{blocking, contracts, files, phrases::fill, router};
+
+const MOST_FILES: usize = 20;
+const MOST_IMAGE_BYTES: usize = 10 << 20;
+
+impl Turn {
+    pub(super) async fn attach(&mut self, paths: Vec<PathBuf>) -> Result<(), Error> {
+        if paths.len() > MOST_FILES {
+            return Err(Error::usage("file", format!("a message has at most {MOST_FILES} files")));
+        }
+        for path in paths {
+            let (home, whole) =
+                (self.session.home.clone(), router::path(&self.session, &path.to_string_lossy()));
+            let name = whole
+                .strip_prefix(self.session.directory())
+                .unwrap_or(&whole)
+                .display()
+                .to_string();
+            let bytes = blocking(move || {
+                let (mut bytes, (path, file)) =
+                    (Vec::new(), files::open_regular(&*home.disk, &whole)?);
+                let read = file.take(cas_api::MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes);
+                let failed = |cause| {
+                    Error::failed("file", format!("cannot read {}: {cause}", path.display()))
+                };
+                read.map(|_| bytes).map_err(failed)
+            });
+            let bytes = bytes.await?;
+            match media_type(&bytes) {
+                Some(_) if bytes.len() > MOST_IMAGE_BYTES => {
+                    let limit = MOST_IMAGE_BYTES >> 20;
+                    return Err(Error::failed(
+                        "file",
+                        format!("{name} is larger than the limit of {limit} MiB for an image"),
+                    ));
+                }
+                Some(known) => {
+                    self.record.images.all.push((known.into(), BASE64_STANDARD.encode(bytes)))
+                }
+                None => {
+                    let text = files::read_text(&bytes[..], &name)?;
+                    let file =
+                        fill(&self.parts.phrases.prompts.file, &[("name", &name), ("text", &text)]);
+                    let all = self.prompt.attachment.get_or_insert_default();
+                    all.extend([if all.is_empty() { "" } else { "\n\n" }, &file]);
+                    contracts::check_size(all.len(), "the attachment")?;
+                    self.record.exchange.attachment = Some(all.clone());
+                }
+            }
+            self.notice(format!("attached {name}"));
+        }
+        Ok(())
+    }
+}
+
+pub fn decoded(images: &Images) -> Vec<Image> {
+    let image = |(media_type, data): &(String, String)| {
+        Some(Image { media_type: media_type.clone(), data: BASE64_STANDARD.decode(data).ok()? })
+    };
+    images.all.iter().filter_map(image).collect()
+}
+
+/// The formats that every provider takes.
+fn media_type(bytes: &[u8]) -> Option<&'static str> {
+    Some(match bytes {
+        [0x89, b'P', b'N', b'G', ..] => "image/png",
+        [0xff, 0xd8, 0xff, ..] => "image/jpeg",
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
+        _ => return None,
+    })
+}

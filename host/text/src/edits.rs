@@ -1,0 +1,121 @@
+//! Where two texts differ.
+
+use std::{ops::Range, time::Duration};
+
+use similar::{DiffTag, TextDiff};
+
+/// Past this a diff is coarser, and still correct.
+pub(crate) const DIFF_TIME: Duration = Duration::from_millis(500);
+
+/// Bytes of the older text, and the bytes of the newer one that take their place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edit {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
+}
+
+impl Edit {
+    /// Without the characters that both sides start and end with.
+    pub(crate) fn narrowed(&self, old: &str, new: &str) -> Self {
+        let (old_part, new_part) = (&old[self.old.clone()], &new[self.new.clone()]);
+        let head = old_part.floor_char_boundary(same(old_part.bytes(), new_part.bytes()));
+        let tail = same(old_part[head..].bytes().rev(), new_part[head..].bytes().rev());
+        let tail = old_part.len() - old_part.ceil_char_boundary(old_part.len() - tail);
+        Self {
+            old: self.old.start + head..self.old.end - tail,
+            new: self.new.start + head..self.new.end - tail,
+        }
+    }
+}
+
+/// In order, each as small as its first and last differing characters allow.
+pub fn edits(old: &str, new: &str) -> Vec<Edit> {
+    line_by_line(old, new).iter().map(|edit| edit.narrowed(old, new)).collect()
+}
+
+/// Each run of changed lines.
+pub(crate) fn runs(old: &str, new: &str) -> Vec<Edit> {
+    // Most changes are small, and the lines around them need not be hashed.
+    let head = same(lines(old), lines(new));
+    let head: usize = lines(old).take(head).map(str::len).sum();
+    let tail = same(lines(&old[head..]).rev(), lines(&new[head..]).rev());
+    let tail: usize = lines(old).rev().take(tail).map(str::len).sum();
+    let [old, new] = [old, new].map(|text| Vec::from_iter(lines(&text[head..text.len() - tail])));
+
+    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new);
+    let bytes = |lines: &[&str]| lines.iter().map(|line| line.len()).sum::<usize>();
+    let (mut runs, mut from) = (Vec::<Edit>::new(), (head, head));
+    for op in diff.ops() {
+        let to = (from.0 + bytes(&old[op.old_range()]), from.1 + bytes(&new[op.new_range()]));
+        match runs.last_mut() {
+            _ if op.tag() == DiffTag::Equal => {}
+            Some(last) if (last.old.end, last.new.end) == from => (last.old.end, last.new.end) = to,
+            _ => runs.push(Edit { old: from.0..to.0, new: from.1..to.1 }),
+        }
+        from = to;
+    }
+    runs
+}
+
+/// The runs, split wherever it is clear which new line stands for which old one.
+pub(crate) fn line_by_line(old: &str, new: &str) -> Vec<Edit> {
+    let mut all = Vec::new();
+    for mut run in runs(old, new) {
+        let (before, after) = (lines(&old[run.old.clone()]), lines(&new[run.new.clone()]));
+        let even = before.clone().count() == after.clone().count();
+        for (one, other) in before.zip(after).take_while(|(a, b)| even || are_alike(a, b)) {
+            let (old, new) = (run.old.start, run.new.start);
+            (run.old.start, run.new.start) = (old + one.len(), new + other.len());
+            all.extend(
+                (one != other).then_some(Edit { old: old..run.old.start, new: new..run.new.start }),
+            );
+        }
+        let mut last = Vec::new();
+        let pairs = lines(&old[run.old.clone()]).rev().zip(lines(&new[run.new.clone()]).rev());
+        for (one, other) in pairs.take_while(|(a, b)| are_alike(a, b)) {
+            let (old, new) = (run.old.end, run.new.end);
+            (run.old.end, run.new.end) = (old - one.len(), new - other.len());
+            last.push(Edit { old: run.old.end..old, new: run.new.end..new });
+        }
+        all.extend(Some(run).filter(|rest| !(rest.old.is_empty() && rest.new.is_empty())));
+        all.extend(last.into_iter().rev());
+    }
+    all
+}
+
+/// Whether more than half of the shorter one is also the other's start and end.
+fn are_alike(one: &str, other: &str) -> bool {
+    let (one, other) = (one.trim(), other.trim());
+    let shared = same(one.bytes(), other.bytes()) + same(one.bytes().rev(), other.bytes().rev());
+    shared * 2 > one.len().min(other.len())
+}
+
+pub(crate) fn lines(text: &str) -> std::str::SplitInclusive<'_, char> {
+    text.split_inclusive('\n')
+}
+
+fn same<T: PartialEq>(one: impl Iterator<Item = T>, other: impl Iterator<Item = T>) -> usize {
+    one.zip(other).take_while(|(a, b)| a == b).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_edits_turn_the_old_text_into_the_new_one() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut text = || -> String {
+            let pieces = ["a", "b", "好", "女", "\n", "\n", "\r\n", "\r", "é"];
+            (0..random.usize(..24)).map(|_| pieces[random.usize(..pieces.len())]).collect()
+        };
+        for _ in 0..5000 {
+            let (old, new) = (text(), text());
+            let mut changed = old.clone();
+            for edit in edits(&old, &new).into_iter().rev() {
+                changed.replace_range(edit.old, &new[edit.new]);
+            }
+            assert_eq!(changed, new, "from {old:?}");
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! The three-way merge. Unlike diff3, it lets changes to neighbouring lines pass each other.
+
+use std::ops::Range;
+
+use crate::{edits::line_by_line, line_end};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Merged {
+    /// Both sides' changes, and ours where they changed the same lines.
+    pub text: String,
+    /// If there are such lines, the same text with theirs in those places.
+    pub alternative: Option<String>,
+}
+
+struct Change<'t> {
+    lines: Range<usize>,
+    text: &'t str,
+    is_ours: bool,
+}
+
+pub fn merge(ancestor: &str, ours: &str, theirs: &str) -> Merged {
+    if ours == ancestor || theirs == ancestor || ours == theirs {
+        let text = if ours == ancestor { theirs } else { ours };
+        return Merged { text: text.to_owned(), alternative: None };
+    }
+    // With an end on the last line too, adding a line after it does not count as changing it.
+    let end = line_end(ancestor);
+    let [ancestor, ours, theirs] = [ancestor, ours, theirs].map(|text| format!("{text}{end}"));
+    let mut changes = Vec::new();
+    for (side, is_ours) in [(&ours, true), (&theirs, false)] {
+        let edits = line_by_line(&ancestor, side).into_iter();
+        changes.extend(edits.map(|edit| Change {
+            lines: edit.old,
+            text: &side[edit.new],
+            is_ours,
+        }));
+    }
+    changes.sort_by_key(|change| (change.lines.start, change.lines.end));
+
+    let (mut text, mut alternative, mut done) = (String::new(), String::new(), 0);
+    let mut rest = &changes[..];
+    while !rest.is_empty() {
+        let (lines, count) = first_knot(rest);
+        let [ours, theirs] = resolve(&ancestor, &lines, &rest[..count]);
+        text.extend([&ancestor[done..lines.start], &ours]);
+        alternative.extend([&ancestor[done..lines.start], &theirs]);
+        (done, rest) = (lines.end, &rest[count..]);
+    }
+    let [text, alternative] = [text, alternative].map(|mut text| {
+        text += &ancestor[done..];
+        text.truncate(text.strip_suffix(end).or(text.strip_suffix('\n')).map_or(0, str::len));
+        text
+    });
+    Merged { alternative: Some(alternative).filter(|other| *other != text), text }
+}
+
+/// The lines of the first changes that overlap, and how many changes those are.
+fn first_knot(changes: &[Change]) -> (Range<usize>, usize) {
+    let mut lines = changes[0].lines.clone();
+    let overlaps = |change: &&Change| {
+        let overlaps = change.lines.start < lines.end || change.lines == lines;
+        lines.end = if overlaps { lines.end.max(change.lines.end) } else { lines.end };
+        overlaps
+    };
+    let count = changes.iter().take_while(overlaps).count();
+    (lines, count)
+}
+
+/// What stands in `lines` if ours prevails, and if theirs does.
+fn resolve(ancestor: &str, lines: &Range<usize>, knot: &[Change]) -> [String; 2] {
+    let [ours, theirs] = [true, false].map(|side| {
+        let (mut text, mut done) = (String::new(), lines.start);
+        for change in knot.iter().filter(|change| change.is_ours == side) {
+            text.extend([&ancestor[done..change.lines.start], change.text]);
+            done = change.lines.end;
+        }
+        text + &ancestor[done..lines.end]
+    });
+    let has = |long: &str, short: &str| long.starts_with(short) && !short.trim().is_empty();
+    let agreed = match &ancestor[lines.clone()] {
+        before if ours == before || ours == theirs => theirs,
+        before if theirs == before => ours,
+        // Both added lines at one place, and there is room for all of them.
+        "" if has(&theirs, &ours) => theirs,
+        "" if has(&ours, &theirs) => ours,
+        "" => ours + &theirs,
+        _ => return [ours, theirs],
+    };
+    [agreed.clone(), agreed]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_changes_to_the_same_lines_clash() {
+        for (ancestor, ours, theirs, text, alternative) in [
+            ("a\nb\nc\n", "A\nb\nc\n", "a\nB\nc\n", "A\nB\nc\n", None),
+            ("a\nb", "a\nb!", "a\nb\nc", "a\nb!\nc", None),
+            ("a\r\nb", "a\r\nb!", "a\r\nb\r\nc", "a\r\nb!\r\nc", None),
+            ("a\n", "a\nmine\n", "a\nyours\n", "a\nmine\nyours\n", None),
+            ("a\n", "a\nb\n", "a\nb\nc\n", "a\nb\nc\n", None),
+            ("a\nb\nc\n", "a\nb!\nc\n", "A\nB\nC\n", "A\nb!\nC\n", Some("A\nB\nC\n")),
+            ("a\nb\nc\n", "a\nb!\nc\n", "a\nc\n", "a\nb!\nc\n", Some("a\nc\n")),
+            ("one\ntwo\n", "one\n2\n", "one.\ntwo.\nx\n", "one.\n2\nx\n", Some("one.\ntwo.\nx\n")),
+        ] {
+            let expected = Merged { text: text.into(), alternative: alternative.map(Into::into) };
+            assert_eq!(merge(ancestor, ours, theirs), expected);
+        }
+    }
+
+    #[test]
+    fn all_that_we_add_is_in_the_text_and_all_that_they_add_is_at_least_offered() {
+        let (mut random, mut clashes) = (fastrand::Rng::with_seed(2), 0);
+        for _ in 0..5000 {
+            let pieces = ["one", "two", " ", "\n", "\n", "\r\n"];
+            let ancestor: String = (0..20).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let [ours, theirs] = ['①'..='③', '甲'..='电'].map(|marks| {
+                let mut text = ancestor.clone();
+                for mark in marks {
+                    let at = text.floor_char_boundary(random.usize(..=text.len()));
+                    let end = text.floor_char_boundary(at + random.usize(..5));
+                    text.replace_range(at..end, &format!("{mark}{}", &"\n"[random.usize(..2)..]));
+                }
+                text
+            });
+            let Merged { text, alternative } = merge(&ancestor, &ours, &theirs);
+            clashes += usize::from(alternative.is_some());
+            for (side, result) in [(&ours, &text), (&theirs, alternative.as_ref().unwrap_or(&text))]
+            {
+                for mark in side.chars().filter(|c| !c.is_ascii()) {
+                    assert_eq!(result.matches(mark).count(), 1, "{ancestor:?} {ours:?} {theirs:?}");
+                }
+            }
+        }
+        assert!((100..4950).contains(&clashes), "{clashes}");
+    }
+}

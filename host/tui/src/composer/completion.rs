@@ -1,0 +1,119 @@
+//! What may finish the word at the cursor: a command after `/`, a tab or a file after `@`.
+
+use std::ops::Range;
+
+use cas_api::CommandInfo;
+
+use crate::{
+    field::Field,
+    picker::{Choice, Picker, fuzzy},
+    theme::THEMES,
+};
+
+const MOST_CHOICES: usize = 100;
+/// A longer line is no command that is being typed.
+const LONGEST_LINE: usize = 2000;
+
+/// What there is to choose from.
+#[derive(Default)]
+pub struct Sources {
+    pub commands: Vec<CommandInfo>,
+    pub files: Vec<String>,
+    pub tabs: Vec<String>,
+}
+
+pub struct Completion {
+    /// Each one's value is the text to put in.
+    pub picker: Picker<String>,
+    bytes: Range<usize>,
+    /// Whether what has been typed is one of them already, so that Enter sends it.
+    pub is_complete: bool,
+}
+
+impl Completion {
+    /// The bytes of the word that could be completed, and its sign: `/`, `@`, or a space for a file
+    /// that a command takes.
+    pub fn word(field: &Field) -> Option<(char, Range<usize>)> {
+        let (cursor, line) = (field.cursor(), field.text().line_at(field.cursor()));
+        let typed = Some(line.start..cursor)
+            .filter(|it| it.len() <= LONGEST_LINE)
+            .map(|it| field.text().slice(it))?;
+        let is_whole = line.start == 0 && cursor == field.text().len();
+        let after_at = typed.rsplit_once('@').filter(|(before, name)| {
+            !before.ends_with(|c: char| c.is_ascii_alphanumeric()) && !name.contains([' ', '"'])
+        });
+        let file = ["/open ", "/attach "].iter().find_map(|command| typed.strip_prefix(command));
+        match (after_at, file) {
+            (Some((_, name)), _) => Some(('@', cursor - name.len() - 1..cursor)),
+            (_, Some(name)) if is_whole => Some((' ', cursor - name.len()..cursor)),
+            _ => (is_whole && typed.starts_with('/')).then_some(('/', 0..cursor)),
+        }
+    }
+
+    pub fn at(field: &Field, sources: &Sources) -> Option<Self> {
+        let (sign, bytes) = Self::word(field)?;
+        let typed = field.text().slice(bytes.clone());
+        let word = typed.strip_prefix(sign).unwrap_or(&typed);
+        let choices =
+            if sign == '/' { commands(word, sources) } else { names(word, sign == '@', sources) };
+        let is_typed = |choice: &Choice<String>| {
+            choice.value.trim_end().eq_ignore_ascii_case(typed.trim_end())
+        };
+        let is_complete =
+            choices.iter().any(is_typed) || (sign == ' ' && std::path::Path::new(word).is_file());
+        (!choices.is_empty()).then(|| Self { picker: Picker::new(choices), bytes, is_complete })
+    }
+
+    pub fn accept(&self, field: &mut Field) {
+        self.picker
+            .chosen()
+            .into_iter()
+            .for_each(|choice| field.replace(self.bytes.clone(), &choice.value));
+    }
+}
+
+/// After a space, only a command's listed arguments are offered.
+fn commands(word: &str, sources: &Sources) -> Vec<Choice<String>> {
+    let theme = |theme: &crate::Theme| CommandInfo {
+        name: format!("theme {}", theme.name),
+        arguments: String::new(),
+        summary: theme.summary().into(),
+    };
+    let (themes, lead) =
+        (THEMES.iter().map(theme).collect::<Vec<_>>(), word.split_once(' ').map(|it| it.0));
+    let all =
+        sources.commands.iter().chain(&themes).filter(|it| match (lead, it.name.split_once(' ')) {
+            (Some(lead), Some((own, _))) => {
+                own.eq_ignore_ascii_case(lead)
+                    && word.matches(' ').count() <= it.name.matches(' ').count()
+            }
+            (lead, listed) => {
+                lead.is_none() && listed.is_none_or(|(own, _)| !matches!(own, "theme" | "template"))
+            }
+        });
+    let all: Vec<_> = all.collect();
+    let choice = |at: usize| {
+        let CommandInfo { name, arguments, summary } = all[at];
+        let space = if arguments.is_empty() { "" } else { " " };
+        Choice::new(format!("/{name}{space}{arguments}"), summary, format!("/{name}{space}"))
+    };
+    let mut choices: Vec<_> =
+        fuzzy(word, all.iter().map(|it| &*it.name)).into_iter().map(choice).collect();
+    // A command's name and a space is a whole message too.
+    choices
+        .retain(|_| !word.ends_with(' ') || lead.is_some_and(|lead| lead.len() + 1 == word.len()));
+    choices
+}
+
+fn names(word: &str, is_mention: bool, sources: &Sources) -> Vec<Choice<String>> {
+    let tabs = if is_mention { &sources.tabs[..] } else { &[] };
+    let choice = |(name, what): (&String, &str)| match (is_mention, name.contains(' ')) {
+        (false, _) => Choice::new(name, "", name.clone()),
+        (true, true) => Choice::new(name, what, format!("@\"{name}\" ")),
+        (true, false) => Choice::new(name, what, format!("@{name} ")),
+    };
+    let best = |all: &'_ [String]| fuzzy(word, all.iter().map(String::as_str));
+    let tabs = best(tabs).into_iter().map(|at| (&tabs[at], "tab"));
+    let files = best(&sources.files).into_iter().map(|at| (&sources.files[at], "file"));
+    tabs.chain(files).take(MOST_CHOICES).map(choice).collect()
+}

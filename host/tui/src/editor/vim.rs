@@ -1,0 +1,293 @@
+//! Vim's modes. A command's keys gather until they parse.
+
+mod grammar;
+mod motions;
+mod objects;
+mod operators;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use grammar::{Command, Find, Parsed, Verb};
+use operators::Span;
+
+use super::{Clipboard, Order, typing::typed, usual_key};
+use crate::{field::Field, motion::Words, text::Text};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Mode {
+    #[default]
+    Normal,
+    Insert,
+    Visual,
+    VisualLines,
+}
+
+#[derive(Default)]
+pub struct Vim {
+    mode: Mode,
+    keys: Vec<char>,
+    last_find: Option<Find>,
+    /// What `.` does: a command, and the keys that were typed in the insert mode that it began.
+    last_change: Option<(Command, Vec<KeyEvent>)>,
+    /// The command that began this insert mode, and the keys since.
+    inserting: Option<(Command, Vec<KeyEvent>)>,
+}
+
+/// Vim knows no line after a final line feed.
+fn last_line(text: &Text) -> usize {
+    let last = text.lines() - 1;
+    last - usize::from(last > 0 && text.line(last).is_empty())
+}
+
+/// Outside insert mode the cursor is on a character, and never after the last.
+fn rest_on_a_character(field: &mut Field) {
+    let (text, goal) = (field.text(), field.goal);
+    let line = text.line(text.line_of(field.cursor()).min(last_line(text)));
+    if field.cursor() >= line.end {
+        field.go_to(text.previous(line.end).max(line.start));
+        field.goal = goal;
+    }
+}
+
+impl Vim {
+    pub fn new(field: &mut Field) -> Self {
+        rest_on_a_character(field);
+        Self::default()
+    }
+
+    pub fn mode(&self) -> String {
+        let name = match self.mode {
+            Mode::Normal => "NORMAL",
+            Mode::Insert => "INSERT",
+            Mode::Visual => "VISUAL",
+            Mode::VisualLines => "VISUAL LINE",
+        };
+        format!("{name} {}", String::from_iter(&self.keys)).trim_end().to_owned()
+    }
+
+    pub fn is_inserting(&self) -> bool {
+        self.mode == Mode::Insert
+    }
+
+    pub fn selection(&self, field: &Field) -> Option<Range<usize>> {
+        self.visual(field).map(|span| span.bytes(field.text()))
+    }
+
+    pub fn deselect(&mut self, field: &mut Field) {
+        if self.mode != Mode::Insert {
+            (self.mode, field.anchor) = (Mode::Normal, None);
+            rest_on_a_character(field);
+        }
+    }
+
+    fn visual(&self, field: &Field) -> Option<Span> {
+        let (text, anchor) = (field.text(), field.anchor?);
+        let (start, last) = (anchor.min(field.cursor()), anchor.max(field.cursor()));
+        match self.mode {
+            Mode::Visual => Some(Span::Bytes(start..text.next(last))),
+            Mode::VisualLines => Some(Span::Lines(text.line_of(start)..text.line_of(last) + 1)),
+            Mode::Normal | Mode::Insert => None,
+        }
+    }
+
+    pub fn on_key(
+        &mut self,
+        key: KeyEvent,
+        field: &mut Field,
+        clipboard: &mut Clipboard,
+    ) -> Option<Order> {
+        // Esc and the key after it, when they arrive together, read as Alt and that key.
+        if key.modifiers - KeyModifiers::SHIFT == KeyModifiers::ALT && key.code.as_char().is_some()
+        {
+            self.escape(field, clipboard);
+            return self.on_key(key.code.into(), field, clipboard);
+        }
+        if key.code == KeyCode::Esc
+            || (key.code, key.modifiers) == (KeyCode::Char('c'), KeyModifiers::CONTROL)
+        {
+            self.escape(field, clipboard);
+            return None;
+        }
+        if self.mode == Mode::Insert {
+            self.inserting.iter_mut().for_each(|(_, keys)| keys.push(key));
+            return usual_key(key, field, clipboard);
+        }
+        // The pointer may have made a selection, and an undo or a paste may have ended one.
+        self.mode = match (self.mode, field.anchor) {
+            (_, None) => Mode::Normal,
+            (Mode::Normal, Some(_)) if field.selection().is_some() => Mode::Visual,
+            (mode, _) => mode,
+        };
+        self.keys.push(letter(key)?);
+        let command = match grammar::parse(&self.keys, self.mode != Mode::Normal) {
+            Parsed::Incomplete => return None,
+            Parsed::Invalid => None,
+            Parsed::Complete(command) => Some(command),
+        };
+        self.keys.clear();
+        self.perform(command?, field, clipboard)
+    }
+
+    fn perform(
+        &mut self,
+        command: Command,
+        field: &mut Field,
+        clipboard: &mut Clipboard,
+    ) -> Option<Order> {
+        let (revision, was_visual) = (field.sheet.revision(), self.mode != Mode::Normal);
+        field.seal();
+        let order = self.carry_out(command, field, clipboard);
+        let is_repeatable = !was_visual && !matches!(command.verb, Verb::Key('u' | '\x12' | '.'));
+        if self.mode == Mode::Insert {
+            self.inserting = is_repeatable.then(|| (command, Vec::new()));
+            return order;
+        }
+        if is_repeatable && field.sheet.revision() != revision {
+            self.last_change = Some((command, Vec::new()));
+        }
+        // In visual mode the end of a line can be selected too.
+        if self.mode == Mode::Normal
+            || field.text().line_of(field.cursor()) > last_line(field.text())
+        {
+            rest_on_a_character(field);
+        }
+        order
+    }
+
+    fn carry_out(
+        &mut self,
+        command: Command,
+        field: &mut Field,
+        clipboard: &mut Clipboard,
+    ) -> Option<Order> {
+        let (count, cursor, visual) =
+            (command.count.unwrap_or(1), field.cursor(), self.visual(field));
+        match (command.verb, visual) {
+            (Verb::Go(motion), _) => motions::go(motion, command.count, field, &mut self.last_find),
+            (Verb::Select(object), _) => {
+                let span = objects::find(object, count, field.text(), cursor)?;
+                self.mode =
+                    if let Span::Lines(_) = span { Mode::VisualLines } else { Mode::Visual };
+                let bytes = span.bytes(field.text());
+                field.anchor = Some(bytes.start);
+                field.go_to(field.text().previous(bytes.end).max(bytes.start));
+            }
+            (Verb::Operate(operator, over), visual) => {
+                let span = match visual {
+                    // A capital takes whole lines.
+                    Some(span) if over == grammar::Over::Lines => Some(span.lines(field.text())),
+                    None => {
+                        operators::span(operator, over, command.count, field, &mut self.last_find)
+                    }
+                    span => span,
+                }?;
+                let times = if self.mode == Mode::Normal { 1 } else { count };
+                (self.mode, field.anchor) =
+                    (if operator == 'c' { Mode::Insert } else { Mode::Normal }, None);
+                operators::apply(operator, span, times, field, clipboard);
+                return (operator == 'y').then_some(Order::Copied);
+            }
+            (Verb::Replace(new), visual) => {
+                (self.mode, field.anchor) = (Mode::Normal, None);
+                operators::overwrite(new, visual, count, field);
+            }
+            (Verb::Key(key @ ('v' | 'V')), _) => {
+                let mode = if key == 'v' { Mode::Visual } else { Mode::VisualLines };
+                field.anchor = (self.mode != mode)
+                    .then(|| field.anchor.filter(|_| self.mode != Mode::Normal).unwrap_or(cursor));
+                self.mode = if self.mode == mode { Mode::Normal } else { mode };
+            }
+            (Verb::Key('o'), Some(_)) => {
+                let other = field.anchor.replace(cursor)?;
+                field.go_to(other);
+            }
+            (Verb::Key(key @ ('p' | 'P' | 'J')), visual) => {
+                (self.mode, field.anchor) = (Mode::Normal, None);
+                match key {
+                    'J' => operators::join(visual, count, field),
+                    _ => return operators::put(key == 'p', visual, count, field, clipboard),
+                }
+            }
+            (Verb::Key(key @ ('i' | 'a' | 'I' | 'A' | 'o' | 'O')), None) => {
+                self.mode = Mode::Insert;
+                operators::begin_insert(key, field);
+            }
+            (Verb::Key('~'), None) => {
+                let end = motions::right(field.text(), cursor, count);
+                operators::apply('~', Span::Bytes(cursor..end), 1, field, clipboard);
+                field.go_to(end);
+            }
+            (Verb::Key(key @ ('u' | '\x12')), None) => {
+                let steps = (0..count).take_while(|_| field.undo(key != 'u')).count();
+                return (steps == 0).then_some(Order::Say("No further change"));
+            }
+            (Verb::Key('.'), None) => {
+                let (last, keys) = self.last_change.clone()?;
+                self.perform(
+                    Command { count: command.count.or(last.count), ..last },
+                    field,
+                    clipboard,
+                );
+                if self.mode == Mode::Insert {
+                    keys.into_iter().for_each(|key| _ = self.on_key(key, field, clipboard));
+                    self.escape(field, clipboard);
+                }
+            }
+            (Verb::Key(key @ ('/' | '?')), _) => {
+                return Some(Order::Search { forward: key == '/' });
+            }
+            (Verb::Key(key @ ('n' | 'N')), _) => return Some(Order::Next { onward: key == 'n' }),
+            (Verb::Key('*'), _) => {
+                let word = Words { text: field.text(), big: false }.around(cursor);
+                return Some(Order::SearchFor(field.text().slice(word).into_owned()));
+            }
+            (Verb::Key(':'), _) => return Some(Order::CommandLine),
+            (Verb::Key('Z'), _) => return Some(Order::Leave),
+            (Verb::Key(_), _) => {}
+        }
+        None
+    }
+
+    fn escape(&mut self, field: &mut Field, clipboard: &mut Clipboard) {
+        if let Some((command, keys)) = self.inserting.take() {
+            // "3ix" types it three times, and "3o" on three lines.
+            let times =
+                if let Verb::Key(_) = command.verb { command.count.unwrap_or(1) } else { 1 };
+            let new_line =
+                matches!(command.verb, Verb::Key('o' | 'O')).then(|| KeyCode::Enter.into());
+            for key in (1..times).flat_map(|_| new_line.iter().chain(&keys)) {
+                usual_key(*key, field, clipboard);
+            }
+            self.last_change = Some((command, keys));
+        }
+        if self.mode == Mode::Insert {
+            let text = field.text();
+            field.go_to(text.previous(field.cursor()).max(text.line_at(field.cursor()).start));
+        }
+        (self.mode, field.anchor, self.keys) = (Mode::Normal, None, Vec::new());
+        rest_on_a_character(field);
+    }
+}
+
+/// A key as Vim spells it, with a control character for Ctrl and a letter.
+fn letter(key: KeyEvent) -> Option<char> {
+    Some(match key.code {
+        KeyCode::Char(c @ 'a'..='z') if key.modifiers == KeyModifiers::CONTROL => {
+            char::from(c as u8 & 0x1f)
+        }
+        KeyCode::Left | KeyCode::Backspace => 'h',
+        KeyCode::Right => 'l',
+        KeyCode::Up => 'k',
+        KeyCode::Down => 'j',
+        KeyCode::Home => '0',
+        KeyCode::End => '$',
+        KeyCode::Delete => 'x',
+        KeyCode::Enter => '\r',
+        KeyCode::PageUp => '\x02',
+        KeyCode::PageDown => '\x06',
+        _ => typed(key)?,
+    })
+}

@@ -1,0 +1,145 @@
+//! `[count] (operator [count] (motion | object | operator) | motion | key)`
+
+/// It bounds the work of one command.
+const HIGHEST_COUNT: usize = 99_999;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Command {
+    pub count: Option<usize>,
+    pub verb: Verb,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Go(Motion),
+    /// `d`, `c`, `y`, `>`, `<`, or `~`, `u` and `U` for letter case.
+    Operate(char, Over),
+    /// In visual mode.
+    Select(Object),
+    Replace(char),
+    Key(char),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Over {
+    Motion(Motion),
+    Object(Object),
+    Lines,
+    Selection,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Motion {
+    Key(char),
+    /// `g` and this.
+    Prefixed(char),
+    Find(Find),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Find {
+    pub wanted: char,
+    pub forward: bool,
+    /// Whether it stops short of it.
+    pub till: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Object {
+    pub kind: char,
+    pub is_inner: bool,
+}
+
+pub enum Parsed<T> {
+    Incomplete,
+    Invalid,
+    Complete(T),
+}
+
+impl<T> Parsed<T> {
+    fn map<U>(self, change: impl FnOnce(T) -> U) -> Parsed<U> {
+        match self {
+            Self::Incomplete => Parsed::Incomplete,
+            Self::Invalid => Parsed::Invalid,
+            Self::Complete(value) => Parsed::Complete(change(value)),
+        }
+    }
+}
+
+pub fn parse(keys: &[char], is_visual: bool) -> Parsed<Command> {
+    let (count, keys) = split_count(keys);
+    let operate = |operator, over| Parsed::Complete(Verb::Operate(operator, over));
+    let along = |operator, key| operate(operator, Over::Motion(Motion::Key(key)));
+    let verb = match (keys, is_visual) {
+        ([] | ['r' | 'Z'], _) | (['i' | 'a'], true) => Parsed::Incomplete,
+        (['r', new], _) => Parsed::Complete(Verb::Replace(*new)),
+        (['Z', 'Z'], _) => Parsed::Complete(Verb::Key('Z')),
+        ([side @ ('i' | 'a'), kind], true) => {
+            Parsed::Complete(Verb::Select(Object { kind: *kind, is_inner: *side == 'i' }))
+        }
+        (['x'], true) => operate('d', Over::Selection),
+        (['s'], true) => operate('c', Over::Selection),
+        (['D' | 'X'], true) => operate('d', Over::Lines),
+        (['C' | 'S'], true) | (['S'], false) => operate('c', Over::Lines),
+        (['Y'], _) => operate('y', Over::Lines),
+        (
+            [operator @ ('d' | 'c' | 'y' | '>' | '<' | '~' | 'u' | 'U')]
+            | ['g', operator @ ('~' | 'u' | 'U')],
+            true,
+        ) => operate(*operator, Over::Selection),
+        (['x'], false) => along('d', 'l'),
+        (['X'], false) => along('d', 'h'),
+        (['s'], false) => along('c', 'l'),
+        (['D'], false) => along('d', '$'),
+        (['C'], false) => along('c', '$'),
+        (
+            [operator @ ('d' | 'c' | 'y' | '>' | '<'), rest @ ..]
+            | ['g', operator @ ('~' | 'u' | 'U'), rest @ ..],
+            false,
+        ) => {
+            let (times, rest) = split_count(rest);
+            let both = count.zip(times).map(|(one, other)| (one * other).min(HIGHEST_COUNT));
+            let command = |over| Command {
+                count: both.or(count).or(times),
+                verb: Verb::Operate(*operator, over),
+            };
+            return match rest {
+                [] | ['i' | 'a'] => Parsed::Incomplete,
+                [same] if same == operator => Parsed::Complete(command(Over::Lines)),
+                [side @ ('i' | 'a'), kind] => Parsed::Complete(command(Over::Object(Object {
+                    kind: *kind,
+                    is_inner: *side == 'i',
+                }))),
+                _ => motion(rest).map(Over::Motion).map(command),
+            };
+        }
+        _ => match (motion(keys), keys) {
+            (Parsed::Invalid, [key]) => Parsed::Complete(Verb::Key(*key)),
+            (motion, _) => motion.map(Verb::Go),
+        },
+    };
+    verb.map(|verb| Command { count, verb })
+}
+
+fn motion(keys: &[char]) -> Parsed<Motion> {
+    match *keys {
+        ['g' | 'f' | 'F' | 't' | 'T'] => Parsed::Incomplete,
+        ['g', key @ ('g' | 'j' | 'k' | 'e')] => Parsed::Complete(Motion::Prefixed(key)),
+        [key @ ('f' | 'F' | 't' | 'T'), wanted] => Parsed::Complete(Motion::Find(Find {
+            wanted,
+            forward: key.is_lowercase(),
+            till: matches!(key, 't' | 'T'),
+        })),
+        [key] if "hjkl wbeWBE0^$G{}%;,+-\r\x02\x04\x06\x15".contains(key) => {
+            Parsed::Complete(Motion::Key(key))
+        }
+        _ => Parsed::Invalid,
+    }
+}
+
+/// A leading 0 is a motion.
+fn split_count(keys: &[char]) -> (Option<usize>, &[char]) {
+    let digits = keys.iter().take_while(|key| key.is_ascii_digit() && keys[0] != '0').count();
+    let count = String::from_iter(&keys[..digits]).parse().unwrap_or(HIGHEST_COUNT);
+    ((digits > 0).then_some(HIGHEST_COUNT.min(count)), &keys[digits..])
+}

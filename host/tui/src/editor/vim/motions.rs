@@ -1,0 +1,213 @@
+//! Where each motion leads.
+
+use super::{
+    grammar::{Find, Motion},
+    last_line,
+    objects::partner,
+};
+use crate::{
+    field::Field,
+    motion::{Class, Words},
+    rows::glyphs,
+    text::Text,
+    theme::Tone,
+};
+
+/// A column further than this into a line is not looked for.
+const FURTHEST_COLUMN_BYTES: usize = 16 << 10;
+
+/// What an operator takes of the way there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Exclusive,
+    Inclusive,
+    Lines,
+}
+
+pub fn go(motion: Motion, count: Option<usize>, field: &mut Field, last_find: &mut Option<Find>) {
+    let (times, stride) = (count.unwrap_or(1) as isize, field.page.stride());
+    let rows = match motion {
+        Motion::Prefixed('j') => times,
+        Motion::Prefixed('k') => -times,
+        Motion::Key('\x06') => stride,
+        Motion::Key('\x02') => -stride,
+        Motion::Key('\x04') => stride / 2,
+        Motion::Key('\x15') => -stride / 2,
+        _ => 0,
+    };
+    if rows != 0 {
+        if let Motion::Key(_) = motion {
+            let (page, sheets) = field.view();
+            page.scroll(sheets, rows);
+        }
+        field.go_by_rows(rows);
+        return;
+    }
+    let goal = match motion {
+        Motion::Key('j' | 'k') => Some(column(field)),
+        Motion::Key('$') => Some(usize::MAX),
+        _ => None,
+    };
+    if let Some((to, _)) = target(motion, count, field, last_find) {
+        field.go_to(to);
+        field.goal = goal;
+    }
+}
+
+fn column(field: &Field) -> usize {
+    let (text, cursor) = (field.text(), field.cursor());
+    let start = text.line_at(cursor).start;
+    let own = || {
+        glyphs(
+            &text.slice(start..cursor.min(text.floor(start + FURTHEST_COLUMN_BYTES))),
+            None,
+            Tone::Text,
+        )
+    };
+    field.goal.unwrap_or_else(|| crate::rows::width(&own()))
+}
+
+fn at_column(text: &Text, line: usize, column: usize) -> usize {
+    let (line, mut used) = (text.line(line), 0);
+    let row = glyphs(
+        &text.slice(line.start..line.end.min(text.floor(line.start + FURTHEST_COLUMN_BYTES))),
+        Some(line.start),
+        Tone::Text,
+    );
+    let covering = row.iter().find(|glyph| {
+        used += glyph.width;
+        used > column
+    });
+    covering.and_then(|glyph| glyph.at).unwrap_or(line.end)
+}
+
+/// Within the line.
+pub fn right(text: &Text, from: usize, count: usize) -> usize {
+    let end = text.line_at(from).end;
+    (0..count).fold(from, |at, _| if at < end { text.next(at) } else { at })
+}
+
+/// `None` if it fails, as `j` does on the last line.
+pub fn target(
+    motion: Motion,
+    count: Option<usize>,
+    field: &Field,
+    last_find: &mut Option<Find>,
+) -> Option<(usize, Reach)> {
+    let (text, from, times) = (field.text(), field.cursor(), count.unwrap_or(1));
+    let (line, last) = (text.line_of(from), last_line(text));
+    let (below, above) = (
+        (line < last).then(|| last.min(line + times)),
+        (line > 0).then(|| line.saturating_sub(times)),
+    );
+    let repeat = |step: &dyn Fn(usize) -> usize| (0..times).fold(from, |at, _| step(at));
+    let words = |key: char| Words { text, big: key.is_uppercase() };
+    let numbered = |otherwise: usize| {
+        (text.indented(count.map_or(otherwise, |it| last.min(it - 1))), Reach::Lines)
+    };
+    Some(match motion {
+        Motion::Key('h') => {
+            (repeat(&|at| text.previous(at).max(text.start_of(line))), Reach::Exclusive)
+        }
+        Motion::Key('l' | ' ') => (right(text, from, times), Reach::Exclusive),
+        Motion::Key('j') | Motion::Prefixed('j') => {
+            (at_column(text, below?, column(field)), Reach::Lines)
+        }
+        Motion::Key('k') | Motion::Prefixed('k') => {
+            (at_column(text, above?, column(field)), Reach::Lines)
+        }
+        Motion::Key('+' | '\r') => (text.indented(below?), Reach::Lines),
+        Motion::Key('-') => (text.indented(above?), Reach::Lines),
+        Motion::Key('G') => numbered(last),
+        Motion::Prefixed('g') => numbered(0),
+        Motion::Key('0') => (text.start_of(line), Reach::Exclusive),
+        Motion::Key('^') => (text.indented(line), Reach::Exclusive),
+        Motion::Key('$') => (text.line(last.min(line + times - 1)).end, Reach::Exclusive),
+        Motion::Key(key @ ('w' | 'W')) => {
+            (repeat(&|at| words(key).next_start(at)).min(text.line(last).end), Reach::Exclusive)
+        }
+        Motion::Key(key @ ('b' | 'B')) => {
+            (repeat(&|at| words(key).previous_start(at)), Reach::Exclusive)
+        }
+        Motion::Key(key @ ('e' | 'E')) => {
+            let end = repeat(&|at| {
+                text.previous(words(key).next_end(text.next(at)).min(text.line(last).end))
+            });
+            (end, Reach::Inclusive)
+        }
+        Motion::Prefixed(_) => {
+            let words = words('e');
+            let back = |at: usize| {
+                let start =
+                    if words.class(at) == Class::Space { at } else { words.around(at).start };
+                let before = words.previous_start(start);
+                text.previous(words.around(before).end).max(before).min(text.previous(start))
+            };
+            (repeat(&back), Reach::Inclusive)
+        }
+        Motion::Key('}') => {
+            let step = |line: usize| {
+                let mut later = (line..=last).skip_while(|&it| text.line(it).is_empty());
+                later.find(|&it| text.line(it).is_empty())
+            };
+            (
+                (0..times)
+                    .try_fold(line, |line, _| step(line))
+                    .map_or(text.line(last).end, |it| text.start_of(it)),
+                Reach::Exclusive,
+            )
+        }
+        Motion::Key('{') => {
+            let step = |line: usize| {
+                (0..=line)
+                    .rev()
+                    .skip_while(|&it| text.line(it).is_empty())
+                    .find(|&it| text.line(it).is_empty())
+            };
+            (
+                text.start_of((0..times).try_fold(line, |line, _| step(line)).unwrap_or(0)),
+                Reach::Exclusive,
+            )
+        }
+        Motion::Key('%') => {
+            let mut rest = text.after(from).take_while(|(_, c)| *c != '\n');
+            (partner(text, rest.find(|(_, c)| "()[]{}".contains(*c))?.0)?, Reach::Inclusive)
+        }
+        Motion::Key(key @ (';' | ',')) => {
+            let last = (*last_find)?;
+            find(text, from, Find { forward: last.forward == (key == ';'), ..last }, times, true)?
+        }
+        Motion::Find(wanted) => find(text, from, *last_find.insert(wanted), times, false)?,
+        Motion::Key(_) => return None,
+    })
+}
+
+/// When a `t` is done `again`, it does not stop before the character that it is next to.
+fn find(
+    text: &Text,
+    from: usize,
+    Find { wanted, forward, till }: Find,
+    times: usize,
+    again: bool,
+) -> Option<(usize, Reach)> {
+    let skipped = usize::from(till && again && times == 1);
+    let nth = |chars: &mut dyn Iterator<Item = (usize, char)>| {
+        chars
+            .take_while(|(_, c)| *c != '\n')
+            .skip(skipped)
+            .filter(|(_, c)| *c == wanted)
+            .nth(times - 1)
+            .map(|(at, _)| at)
+    };
+    Some(match forward {
+        true => (
+            nth(&mut text.after(right(text, from, 1)))
+                .map(|at| if till { text.previous(at) } else { at })?,
+            Reach::Inclusive,
+        ),
+        false => (
+            nth(&mut text.before(from)).map(|at| if till { text.next(at) } else { at })?,
+            Reach::Exclusive,
+        ),
+    })
+}

@@ -1,0 +1,48 @@
+//! Finding a text in a tab. Letter case counts only if the text has both capitals and small letters.
+
+use std::ops::Range;
+
+use regex::{Regex, RegexBuilder};
+
+use crate::text::Text;
+
+pub struct Search {
+    pub query: String,
+    pub forward: bool,
+    pattern: Regex,
+}
+
+impl Search {
+    pub fn new(query: &str, forward: bool) -> Option<Self> {
+        let has_both = query.contains(char::is_uppercase) && query.contains(char::is_lowercase);
+        let pattern =
+            RegexBuilder::new(&regex::escape(query)).case_insensitive(!has_both).build().ok();
+        Some(Self {
+            query: query.to_owned(),
+            forward,
+            pattern: pattern.filter(|_| !query.is_empty())?,
+        })
+    }
+
+    pub fn within(&self, text: &Text, bytes: Range<usize>) -> Vec<Range<usize>> {
+        let part = text.slice(bytes.clone());
+        self.pattern
+            .find_iter(&part)
+            .map(|it| bytes.start + it.start()..bytes.start + it.end())
+            .collect()
+    }
+
+    /// The first that starts at or after `from`, or going back the last before it. It goes round.
+    pub fn next(&self, text: &Text, from: usize, forward: bool) -> Option<Range<usize>> {
+        let whole = text.whole();
+        let all = || self.pattern.find_iter(&whole);
+        let found = match forward {
+            true => self
+                .pattern
+                .find_at(&whole, whole.ceil_char_boundary(from))
+                .or_else(|| all().next()),
+            false => all().take_while(|it| it.start() < from).last().or_else(|| all().last()),
+        };
+        found.map(|it| it.range())
+    }
+}

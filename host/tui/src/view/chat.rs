@@ -1,0 +1,119 @@
+//! The conversation, a question, and the message that is being typed.
+
+use cas_api::{Kind, Route};
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::{Corner, caption, edge, framed};
+use crate::{
+    app::{Desk, Focus, Session},
+    page::Canvas,
+    rows::{label, paint_all, paragraph},
+    theme::{Ink, Tone},
+};
+
+const MOST_COMPOSER_ROWS: u16 = 8;
+const MOST_QUEUED_ROWS: usize = 3;
+const MOST_MENU_ROWS: usize = 8;
+const WIDEST_MENU: u16 = 78;
+
+const WELCOME: [(&str, Tone); 6] = [
+    ("Ask in plain words, English or Chinese:", Tone::Muted),
+    ("create a python script that prints the first ten primes", Tone::Text),
+    ("write a project proposal", Tone::Text),
+    ("帮我做个购物清单", Tone::Text),
+    ("Then edit it, or say \"run it\".", Tone::Muted),
+    ("/ lists the commands, @ your tabs and files, and F1 the keys.", Tone::Muted),
+];
+
+/// A menu may reach over all of `body`.
+pub fn draw(area: Rect, body: Rect, canvas: &mut Canvas, session: &mut Session, desk: &mut Desk) {
+    let (width, (page, sheets)) = (area.width.saturating_sub(3), desk.composer.field.view());
+    let typing = page.rows(sheets, width, MOST_COMPOSER_ROWS.min(area.height / 3).max(1)) + 2;
+    let room = area.height.saturating_sub(typing).into();
+    let asking = session
+        .question
+        .as_ref()
+        .map_or(0, |it| (it.rows(width.saturating_sub(1)).len() + 2).min(room));
+    let heights =
+        [Constraint::Fill(1), Constraint::Length(asking as u16), Constraint::Length(typing)];
+    let [log, asking, typing] = Layout::vertical(heights).areas(area);
+
+    draw_log(log, canvas, session);
+    if let Some(question) = &mut session.question
+        && question.draw(framed(asking, canvas, Tone::Yellow), canvas)
+    {
+        caption(asking, canvas, Corner::BottomLeft, "PgDn for more", Tone::Yellow.bold());
+    }
+    let has_focus = desk.focus == Focus::Chat;
+    desk.composer.field.draw(framed(typing, canvas, edge(has_focus)), canvas, has_focus);
+    if let Some((words, ink)) = desk.route.as_ref().and_then(preview) {
+        caption(typing, canvas, Corner::TopLeft, &words, ink);
+    }
+    let attached: Vec<_> = desk
+        .attachments
+        .iter()
+        .map(|it| format!("+ {}", it.file_name().unwrap_or_default().display()))
+        .collect();
+    caption(typing, canvas, Corner::BottomLeft, &attached.join(" "), Tone::Green);
+
+    if let Some(completion) = desk.composer.completion.as_ref().filter(|_| has_focus) {
+        let height =
+            (completion.picker.len().min(MOST_MENU_ROWS) as u16 + 2).min(typing.y - body.y);
+        let menu = Rect::new(body.x, typing.y - height, body.width.min(WIDEST_MENU), height);
+        let inner = framed(menu, canvas, Tone::Accent);
+        completion.picker.draw(inner, canvas);
+    }
+}
+
+fn draw_log(area: Rect, canvas: &mut Canvas, session: &mut Session) {
+    let inner = framed(area, canvas, Tone::Muted);
+    caption(area, canvas, Corner::TopLeft, "Chat", Tone::Text);
+    if session.chat.is_empty() {
+        let paragraphs =
+            WELCOME.map(|(text, tone)| paragraph(text, inner.width.saturating_sub(1), tone));
+        paint_all(canvas.buffer, inner, &paragraphs.join(&Vec::new()), canvas.palette);
+    }
+    let waiting = session.queue.iter().filter(|_| session.turn.is_some()).take(MOST_QUEUED_ROWS);
+    let line = |text: &str| {
+        label(
+            &format!(
+                "… {}",
+                text.lines().take(1).flat_map(str::chars).take(200).collect::<String>()
+            ),
+            Tone::Muted,
+        )
+    };
+    let waiting: Vec<_> = waiting.map(|message| line(&message.text)).collect();
+    let [said, queued] =
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(waiting.len() as u16)])
+            .areas(inner);
+    session.chat.draw(said, canvas);
+    paint_all(canvas.buffer, queued, &waiting, canvas.palette);
+    let note = match session.queue.len() {
+        _ if waiting.is_empty() && !session.chat.page.is_following() => {
+            "PgDn for the latest".into()
+        }
+        _ if waiting.is_empty() => String::new(),
+        count => format!("{count} queued"),
+    };
+    caption(area, canvas, Corner::BottomRight, &note, Tone::Yellow);
+}
+
+/// What Enter will do, such as "edit · Project Proposal".
+fn preview(route: &Route) -> Option<(String, Ink)> {
+    let Route { intent, kind, targets, title, context, candidates, problem, plugin } = route;
+    let new = |kind: Kind| format!("new {kind} · {}", title.as_deref().unwrap_or_default());
+    let with =
+        if context.is_empty() { String::new() } else { format!(" · with {}", context.join(", ")) };
+    Some(match (&**intent, problem) {
+        ("command", _) if plugin.is_none() => return None,
+        (_, Some(_)) if !candidates.is_empty() => {
+            (format!("{intent} · asks which tab"), Tone::Yellow.into())
+        }
+        (_, Some(problem)) => (format!("{intent} · {problem}"), Tone::Red.into()),
+        ("command", _) => (format!("command · {}", plugin.as_deref()?), Tone::Accent.bold()),
+        ("chat", _) => (format!("chat{with}"), Tone::Muted.into()),
+        ("create", _) => (new((*kind)?) + &with, Tone::Green.bold()),
+        _ => (format!("{intent} · {}{with}", targets.join(", ")), Tone::Yellow.bold()),
+    })
+}

@@ -1,0 +1,61 @@
+//! A box in the middle of the screen.
+
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::{Corner, caption, framed};
+use crate::{
+    app::Popup,
+    page::Canvas,
+    rows::{label, paint_all},
+    theme::Tone,
+};
+
+const WIDEST: u16 = 100;
+const HELP_WIDTH: u16 = 78;
+const MOST_LISTED: usize = 14;
+
+pub fn draw(body: Rect, canvas: &mut Canvas, popup: &mut Popup) {
+    let ((title, keys), if_empty) = (popup.words(), popup.if_empty());
+    let area = match popup {
+        Popup::Help { sheets, page, .. } => {
+            let width = HELP_WIDTH.min(body.width);
+            let rows = page.rows(sheets, width.saturating_sub(3), body.height);
+            body.centered(Constraint::Length(width), Constraint::Length(rows + 2))
+        }
+        Popup::List { picker, .. } => {
+            let rows = picker.as_ref().map_or(1, |it| it.len().clamp(1, MOST_LISTED)) as u16 + 4;
+            let area =
+                body.centered_horizontally(Constraint::Length(WIDEST.min(body.width.max(74) - 8)));
+            // It grows downwards, so that the line that is typed in stays where it is.
+            Rect {
+                y: area.y + area.height / 8,
+                height: rows.min(area.height - area.height / 8),
+                ..area
+            }
+        }
+    };
+    let inner = framed(area, canvas, Tone::Accent);
+    caption(area, canvas, Corner::TopLeft, title, Tone::Accent.bold());
+    caption(area, canvas, Corner::BottomRight, keys, Tone::Muted);
+    canvas.cursor = None;
+    match popup {
+        Popup::Help { sheets, page, .. } => page.draw(sheets, inner, canvas),
+        Popup::List { typed, picker, .. } => {
+            let heights = [Constraint::Length(1), Constraint::Length(1), Constraint::Fill(1)];
+            let [line, rule, list] = Layout::vertical(heights).areas(inner);
+            typed.draw(line, canvas, true);
+            paint_all(
+                canvas.buffer,
+                rule,
+                &[label(&"─".repeat(rule.width.saturating_sub(1).into()), Tone::Muted)],
+                canvas.palette,
+            );
+            match picker {
+                Some(picker) if picker.len() > 0 => picker.draw(list, canvas),
+                _ => {
+                    paint_all(canvas.buffer, list, &[label(if_empty, Tone::Muted)], canvas.palette)
+                }
+            }
+        }
+    }
+}

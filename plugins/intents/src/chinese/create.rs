@@ -1,0 +1,97 @@
+//! Requests for something new, and the titles of their tabs.
+
+use cas_sdk::intent::{Outline, Proposal};
+
+use super::{
+    any,
+    clause::Clause,
+    lexicon::{Class, Token},
+    nouns::mentions,
+};
+use crate::{extra, languages::language, names::selected_tab, proposal};
+
+const TITLE_CHARS: usize = 16;
+
+/// With the verb at `at`.
+pub fn propose(clause: &Clause, at: usize, later: &[Clause]) -> Option<Proposal> {
+    let (before, [verb, after @ ..]) = clause.tokens.split_at(at) else { return None };
+    let skipped = after.iter().take_while(|it| it.among("一下 下 成 出 给我")).count();
+    let object = &after[skipped..];
+    let is_counted = object.first()?.is(Class::CLASSIFIER);
+    let is_led =
+        before.first().is_none_or(|it| it.is(Class::PREPOSITION) || language_of(it).is_some());
+    // "写代码很累" and "写了一个脚本" tell, and do not ask.
+    let is_statement = object[0].among("了 得 的 过 完 好 不")
+        || (!is_counted
+            && (any(object, Class::STATEMENT)
+                || !(clause.is_request || object.last()?.is(Class::NOUN) || !before.is_empty())));
+    let asks_after = !is_counted && later.first().is_some_and(Clause::asks);
+    if !verb.is(Class::CREATE) || !is_led || is_statement || asks_after {
+        return None;
+    }
+    let kind = match head(object).and_then(|at| object[at].kind()) {
+        Some(kind) => kind,
+        None if programming_language(&clause.tokens).is_some() || verb.is(Class::PROGRAM) => "code",
+        None if verb.text.starts_with('列') && is_counted => "list",
+        None if verb.is(Class::WRITE) && (is_counted || clause.is_request) => "document",
+        None => return None,
+    };
+    let mut extras = mentions(before);
+    extras.extend(any(before, Class::POINTER).then(|| extra("about-selected", true)));
+    let outline = Some(outline(kind, &clause.tokens, at + 1 + skipped));
+    Some(Proposal { tentative: false, outline, extras, ..proposal("create", selected_tab()) })
+}
+
+/// A noun phrase ends with its head, but a purpose may follow that: "一个函数返回质数的列表".
+fn head(object: &[Token]) -> Option<usize> {
+    let run_from = |start: usize| {
+        let first = start + object[start..].iter().position(|it| it.is(Class::NOUN))?;
+        Some(first + object[first + 1..].iter().take_while(|it| it.is(Class::NOUN)).count())
+    };
+    let first = run_from(0)?;
+    let is_lead = |it: &Token| {
+        it.is(Class::CLASSIFIER | Class::QUALITY | Class::NOUN)
+            || it.among("的")
+            || language_of(it).is_some()
+    };
+    let has_purpose = object[first].is(Class::CODE)
+        && object[..first].iter().all(is_lead)
+        && object.get(first + 1).is_some_and(|next| !next.among("的"))
+        && !object.last().is_some_and(|last| last.is(Class::DOCUMENT));
+    let after_modifiers = object.iter().rposition(|it| it.among("的")).and_then(run_from);
+    let last = Some(object.len() - 1)
+        .filter(|&at| object[at].is(Class::DOCUMENT) && !object[first].is(Class::LIST));
+    if has_purpose { Some(first) } else { after_modifiers.or(last).or(Some(first)) }
+}
+
+fn language_of(token: &Token) -> Option<(&'static str, &'static str)> {
+    token.text.is_ascii().then(|| language(&token.text.to_ascii_lowercase())).flatten()
+}
+
+fn programming_language(tokens: &[Token]) -> Option<(&'static str, &'static str)> {
+    tokens.iter().take_while(|it| !it.among("关于 介绍")).find_map(language_of)
+}
+
+/// For the object that starts at `start`.
+pub fn outline(kind: &str, tokens: &[Token], start: usize) -> Outline {
+    let (object, named) =
+        (&tokens[start..], programming_language(tokens).filter(|_| kind == "code"));
+    let given = object
+        .windows(2)
+        .find(|it| it[0].among("名为 叫 叫做"))
+        .map(|it| it[1].text.trim_matches('"'));
+    let phrase = &object[..head(object).map_or(object.len(), |at| at + 1)];
+    let phrase = &phrase[phrase.iter().take_while(|it| it.is(Class::CLASSIFIER)).count()..];
+    let words = |tokens: &[Token]| -> String {
+        let kept = tokens.iter().filter(|it| !it.among("关于 有关 的 简单 简短 新的"));
+        kept.map(|it| language_of(it).map_or(it.text.trim_matches('"'), |(_, name)| name)).collect()
+    };
+    let short = &phrase[phrase.iter().rposition(|it| it.among("的")).unwrap_or(0)..];
+    let title =
+        [words(phrase), words(short)].into_iter().find(|it| it.chars().count() <= TITLE_CHARS);
+    let title = given
+        .map(str::to_owned)
+        .or(title)
+        .unwrap_or_else(|| words(short).chars().take(TITLE_CHARS).collect());
+    Outline { kind: kind.into(), title, language: named.map(|(tag, _)| tag.into()) }
+}
