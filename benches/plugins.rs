@@ -9,18 +9,13 @@ mod shared {
     pub mod harness;
 }
 
-use std::{
-    fs::File,
-    io::{Read, Write},
-    os::fd::FromRawFd,
-    ptr::null_mut,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use cas_api::{Action, Client, Prompt, SessionChoice, Update};
+use cas_api::{Action, Client, Prompt, Update};
 use shared::harness::{
-    self, BINARY, Cas,
+    self, Cas,
     plugins::{PROBE, guest, manifest, program},
+    pty::Pty,
 };
 
 const CALLS: usize = 1000;
@@ -54,11 +49,7 @@ async fn warm_commands() {
     let cas = Cas::new().having("probe", &guest("probe"), PROBE);
     cas.script("wc.lua", include_str!("../plugins/lua/examples/wc.lua"));
     cas.put("Notes", "document", &"A line of some ordinary length, as notes have.\n".repeat(20));
-    let home = cas.path("home/.cas");
-    let setup = cas::Setup::at(cas.path("home"), home.clone(), Some(home.join("cas.redb")), None);
-    let mut client = setup.unwrap().start_engine().unwrap();
-    let (directory, session) = (cas.path("project"), SessionChoice::Latest);
-    client.requests.send(Action::Open { directory, session, watch: true });
+    let mut client = cas.opened().await;
 
     let messages = [
         ("/help, with no plugin", "/help"),
@@ -82,33 +73,11 @@ async fn warm_commands() {
 
 /// From starting the TUI until it shows a key that was typed at once.
 fn key_echo(cas: &Cas) -> Duration {
-    let (mut ours, mut theirs) = (0, 0);
-    let mut size = libc::winsize { ws_row: 30, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 };
-    #[allow(unsafe_code)]
-    // SAFETY: the pointers are valid or null, and each new descriptor gets one owner.
-    let (mut terminal, theirs) = unsafe {
-        assert_eq!(libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), &raw mut size), 0);
-        (File::from_raw_fd(ours), File::from_raw_fd(theirs))
-    };
-    let mut command = cas.command(BINARY);
-    command.stdin(theirs.try_clone().unwrap()).stdout(theirs);
     let start = Instant::now();
-    let mut child = command.spawn().unwrap();
-    let mut screen = Vec::new();
-    let mut wait_for = |terminal: &mut File, text: &str| {
-        while !String::from_utf8_lossy(&screen).contains(text) {
-            let mut piece = [0; 4096];
-            let length = terminal.read(&mut piece).unwrap();
-            screen.extend(&piece[..length]);
-        }
-    };
+    let mut terminal = Pty::start(cas, 100, 30);
     // Until the first frame the terminal would echo the key itself.
-    wait_for(&mut terminal, "Chat");
-    terminal.write_all("§".as_bytes()).unwrap();
-    wait_for(&mut terminal, "§");
-    let elapsed = start.elapsed();
-    child.kill().and_then(|()| child.wait()).unwrap();
-    elapsed
+    terminal.wait("Chat").write("§").wait("§");
+    start.elapsed()
 }
 
 fn start_up() {

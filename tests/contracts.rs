@@ -138,7 +138,7 @@ fn keeping_a_draft_merges_later_changes_and_replaces_them_only_on_a_second_try()
     draft_then_put(&format!("{PLAN}Mine.\n"));
     cas.say("/keep").ok().prints(&format!("{}Mine.\n", PLAN.replace("May", "June")));
     draft_then_put(&PLAN.replace("May", "July"));
-    cas.say("/keep").exits(1).says("`current-base`");
+    cas.say("/keep").exits(1).says("changed twice");
     assert_eq!(cas.cat("Plan"), PLAN.replace("May", "July"));
     cas.say("/keep").ok().prints(&PLAN.replace("May", "June"));
 }
@@ -187,9 +187,9 @@ fn a_stale_write_is_merged_with_other_lines() {
 }
 
 #[test]
-fn a_stale_write_to_the_same_line_is_refused_and_kept_as_a_draft() {
+fn a_stale_write_to_the_same_line_gives_way_and_is_offered() {
     let (cas, ran) = edit_during_a_reply(&PLAN.replace("May", "July"));
-    ran.exits(1).says("`current-base`");
+    ran.exits(1).says("changed twice");
     assert_eq!(cas.cat("Plan"), PLAN.replace("May", "July"));
     cas.say("/keep").ok().prints(&PLAN.replace("May", "June"));
 }

@@ -1,8 +1,10 @@
 //! What the tests share.
 
 pub mod components;
+pub mod engine;
 pub mod plugins;
 pub mod policy;
+pub mod pty;
 pub mod server;
 pub mod tls;
 pub mod tmux;
@@ -22,7 +24,7 @@ pub use server::{Reply, Server};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_cas");
 /// Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(180);
+pub const PATIENCE: Duration = Duration::from_secs(25);
 
 /// Shared by the tests, so that each bundled plugin is compiled once.
 pub fn compiled_cache() -> PathBuf {

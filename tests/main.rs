@@ -5,12 +5,17 @@
 
 mod harness;
 
+mod browse;
 mod chat;
+mod conductor;
 mod configuration;
+mod context;
 mod contracts;
 mod extraction;
+mod files;
 mod network;
 mod ollama;
+mod patches;
 mod plugins;
 #[cfg(target_os = "linux")]
 mod policy;
@@ -20,8 +25,11 @@ mod runners;
 mod runtime;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod sessions;
 mod store;
 mod streams;
+mod templates;
+mod together;
 mod tools;
 mod tui;
 mod workspaces;

@@ -174,5 +174,5 @@ fn the_first_run_can_pull_with_a_progress_bar_and_then_goes_on() {
     let tmux = Tmux::start(&cas);
     tmux.send("hello").wait("1  download qwen3.5:9b").send("1").wait("[##########----------] 50%");
     gate.open();
-    tmux.wait("- qwen3.5:9b answers");
+    tmux.wait("• qwen3.5:9b answers");
 }

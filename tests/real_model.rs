@@ -22,7 +22,7 @@ fn real(provider: &str) -> (Cas, MutexGuard<'static, ()>) {
 fn the_main_job_in_a_real_terminal() {
     let (cas, _turn) = real("ollama");
     let tmux = Tmux::start(&cas);
-    tmux.send(REQUEST).wait("Python Script…").wait("python · version 1").wait("/8192 tokens");
+    tmux.send(REQUEST).wait("Python Script…").wait("python · version 1").wait("% of 8.2k");
     let written = cas.cat("Python Script");
     assert!(written.contains("print") && !written.contains("```"), "{written}");
 
@@ -30,7 +30,7 @@ fn the_main_job_in_a_real_terminal() {
         .wait("editing")
         .type_text(OWN_LINE)
         .press("Enter Escape")
-        .wait("· version 2");
+        .wait_gone("editing");
     tmux.press("Tab")
         .send("run it")
         .wait("ran python (")

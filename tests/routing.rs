@@ -1,6 +1,8 @@
 //! What messages do, and to which tab.
 
-use crate::harness::{Cas, Server};
+use cas_api::{Action, Outcome, Prompt};
+
+use crate::harness::{Cas, Server, engine::ask, tmux::Tmux};
 
 fn three_tabs(cas: &Cas) {
     cas.put("Project Proposal", "document", "# Proposal\n");
@@ -28,6 +30,99 @@ fn messages_are_routed_as_labelled_without_a_model_or_a_change() {
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert!(server.requests().is_empty());
     assert_eq!(cas.tabs(), before);
+}
+
+#[tokio::test]
+async fn of_varied_messages_nine_in_ten_are_understood_and_none_does_harm() {
+    let cas = Cas::new();
+    three_tabs(&cas);
+    let (mut client, mut scores, mut harmful) = (cas.opened().await, [(0, 0); 2], Vec::new());
+    for case in include_str!("intents.tsv").lines().filter(|line| !line.starts_with('#')) {
+        let (label, message) = case.split_once('\t').unwrap();
+        let prompt = Prompt { text: message.replace("\\n", "\n"), ..Prompt::default() };
+        let Outcome::Route(route) = ask(&mut client, Action::Route(prompt)).await else {
+            panic!("{case}")
+        };
+        let found = route
+            .kind
+            .filter(|_| route.intent == "create")
+            .map_or(route.intent, |kind| format!("create-{kind}"));
+        let (right, all) =
+            &mut scores[usize::from(message.contains(|c| ('一'..='龥').contains(&c)))];
+        (*right, *all) = (*right + usize::from(found == label), *all + 1);
+        harmful.extend(
+            (found != label && ["run", "close", "edit", "undo"].contains(&&*found)).then_some(case),
+        );
+    }
+    assert_eq!(harmful, [""; 0]);
+    assert!(scores.iter().all(|(right, all)| *all > 500 && right * 10 >= all * 9), "{scores:?}");
+}
+
+#[test]
+fn a_tab_is_found_by_spelling_word_order_kind_and_name_and_a_tie_is_never_guessed() {
+    let cas = Cas::new();
+    let titles = [
+        "Review Plan",
+        "Plan Review",
+        "Budget Report",
+        "Status Report",
+        "Notes",
+        "新能源调研报告",
+        "购物清单",
+    ];
+    titles.iter().for_each(|title| cas.put(title, "document", "text"));
+    cas.put("main.py", "code", "print(1)");
+    cas.put("Status Report", "document", "selected");
+    for (message, found) in [
+        ("close the plan review", "Plan Review"),
+        ("close the review plan", "Review Plan"),
+        ("close the budgte report", "Budget Report"),
+        ("close the ntoes", "Notes"),
+        ("close the note", "Notes"),
+        ("close the votes", ""),
+        ("close the nodes", ""),
+        ("close the report", ""),
+        ("shorten @budget", "Budget Report"),
+        ("add a title to @\"Plan Review\"", "Plan Review"),
+        ("add a docstring to main.py", "main.py"),
+        ("run the script", "main.py"),
+        ("/close bud", "Budget Report"),
+        ("关掉调研报告", "新能源调研报告"),
+        ("给购物清单加上牛奶", "购物清单"),
+        ("close the shopping list", "购物清单"),
+        ("把预算报告关了", "Budget Report"),
+    ] {
+        let route = cas.run(&["route", "--json", message]).ok().json();
+        assert_eq!(route["targets"][0].as_str().unwrap_or_default(), found, "{message}: {route}");
+    }
+    cas.say("close the report").exits(1).says("\"Budget Report\" or \"Status Report\"");
+    let tmux = Tmux::start(&cas);
+    tmux.type_text("close the report")
+        .wait("close · asks which tab")
+        .press("Enter")
+        .wait("Which tab do you mean?");
+    tmux.send("1").wait("closed \"Budget Report\"");
+}
+
+#[test]
+fn a_bundled_command_does_not_capture_a_sentence_that_starts_with_its_name() {
+    let cas = Cas::new();
+    for (message, intent) in [
+        ("today", "command"),
+        ("Today.", "command"),
+        ("today I feel tired", "chat"),
+        ("profile reset", "command"),
+        ("profile this function", "chat"),
+        ("browse example.com", "command"),
+        ("browse the options.", "chat"),
+        ("/browse the options", "command"),
+    ] {
+        assert_eq!(
+            cas.run(&["route", "--json", message]).ok().json()["intent"],
+            intent,
+            "{message}"
+        );
+    }
 }
 
 #[test]
@@ -63,7 +158,7 @@ fn a_bad_slash_command_is_bad_usage() {
     cas.say("/run --nett").exits(2).says("usage: /run");
     cas.say("/create poem about rain").exits(2).says("usage: /create");
     cas.say("  ").exits(2).says("empty");
-    assert!(cas.say("/help").ok().stdout.contains("/run [--net] [TAB]"));
+    assert!(cas.say("/help").ok().stdout.contains("/run [--net] [TAB] [-- ARGS]"));
 }
 
 #[test]

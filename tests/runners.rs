@@ -114,7 +114,7 @@ fn huge_output_on_one_line_keeps_its_head_and_tail() {
 fn nothing_waits_for_a_person() {
     let cas = Cas::new().set("EDITOR", "vi").set("PAGER", "less");
     cas.put("Asks", "code", "#!/bin/bash\nread line || echo eof\n(: </dev/tty) 2>/dev/null || echo no tty\n$GIT_EDITOR x && $EDITOR x && echo $PAGER $GIT_TERMINAL_PROMPT");
-    cas.pipe(&["-p", "/run"], "typed\n").ok().prints("eof\nno tty\ncat 0\n");
+    cas.say("/run").ok().prints("eof\nno tty\ncat 0\n");
 }
 
 #[test]
@@ -167,4 +167,25 @@ fn toolchains_in_the_home_directory_work_and_the_project_around_them_stays_hidde
         .execute("console.log(1)")
         .ok()
         .prints("nvm\n");
+}
+
+#[test]
+fn a_run_takes_arguments_as_they_are_typed_and_input() {
+    let cas = Cas::new();
+    cas.put("Echo", "code", "#!/bin/bash\nprintf '<%s>' \"$@\"; cat");
+    for (message, printed) in [
+        (
+            "/run -- --net 'a b' $HOME {home} *\none\n  two",
+            "<--net><a b><$HOME><{home}><*>one\n  two\n",
+        ),
+        ("/run\necho", "<>echo\n"),
+        ("run it with 3 --fast", "<3><--fast>"),
+        ("Run the script with arguments x \"Y z\" and input 42", "<x><Y z>42\n"),
+        ("run it with this input:\n1\n2", "<>1\n2\n"),
+        ("带参数 1 2 运行", "<1><2>"),
+    ] {
+        cas.say(message).ok().prints(printed);
+    }
+    cas.pipe(&["-p", "run it"], "piped").ok().prints("<>piped");
+    cas.say("/run -- 'open").exits(2).says("not closed");
 }

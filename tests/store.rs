@@ -41,7 +41,7 @@ fn a_held_write_lock_freezes_no_screen_and_loses_no_turn() {
 
     let database = shared(&cas);
     let lock = database.begin_write().unwrap();
-    tmux.send("make a packing list").wait("- tent").type_text("still typing").wait("still typing");
+    tmux.send("make a packing list").wait("• tent").type_text("still typing").wait("still typing");
     let starting = cas.spawn(&["-p", "make a camping list"]);
     assert!(!tmux.screen().contains("created"), "nothing is acknowledged before it is stored");
     assert_eq!(cas.cat("Notes"), "already there", "a reader starts and reads without the lock");

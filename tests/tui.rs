@@ -1,5 +1,10 @@
 //! The TUI, under tmux.
 
+mod editor;
+mod faults;
+mod flows;
+mod screens;
+
 use rustix::process::Signal;
 
 use crate::harness::{Cas, Reply, Server, eventually, server::Gate, tmux::Tmux, wire};
@@ -28,7 +33,7 @@ fn code_streams_into_a_tab_is_edited_runs_and_is_there_after_a_restart() {
         .press("Tab e")
         .wait("editing")
         .press("End BSpace 7 Escape")
-        .wait("version 2");
+        .wait_gone("editing");
     tmux.press("Tab").send("run it").wait("│ 777 ").wait("ran python (").press("C-c").ended(0);
     drop(tmux);
 
@@ -91,43 +96,6 @@ fn ctrl_c_stops_a_run_before_it_quits() {
 }
 
 #[test]
-fn the_editor_keeps_the_bytes_that_it_was_not_asked_to_change() {
-    let cas = Cas::new();
-    cas.put("Text", "document", "\u{feff}\tone\r\n好 \x1b[2Jtwo");
-    let tmux = Tmux::start(&cas);
-    tmux.wait("␛[2Jtwo")
-        .press("Tab e End Enter")
-        .type_text("new")
-        .press("C-s x C-s y C-s C-z")
-        .wait("newx ");
-    tmux.press("Escape").wait_gone("editing");
-    eventually("the save", || cas.cat("Text") == "\u{feff}\tone\r\n\tnewx\r\n好 \x1b[2Jtwo");
-    assert!(!tmux.screen().contains("(draft)"), "quick saves do not clash with each other");
-}
-
-#[test]
-fn typing_is_merged_with_another_process_s_change_or_kept_as_a_draft() {
-    let cas = Cas::new();
-    cas.put("Text", "document", "a\nb\nc\n");
-    let tmux = Tmux::start(&cas);
-    tmux.wait("version 1").press("Tab e 1").wait("unsaved");
-    cas.put("Text", "document", "a\nb\nC\n");
-    tmux.press("Escape").wait("· version 3");
-    assert_eq!(cas.cat("Text"), "1a\nb\nC\n");
-
-    tmux.press("e 2").wait("unsaved");
-    cas.put("Text", "document", "theirs\nb\nC\n");
-    tmux.press("C-s").wait("Text (draft)").wait("editing").type_text("Dear").wait("2Dear1a");
-    tmux.press("Escape").wait("not applied").wait("2Dear1a");
-    assert_eq!(cas.cat("Text"), "theirs\nb\nC\n");
-
-    tmux.press("D").wait("D again").press("D").wait("· version 4").press("e 3").wait("unsaved");
-    cas.run(&["ws", "rm", "Text"]).ok();
-    tmux.press("Escape").wait("Text (recovered)");
-    assert_eq!(cas.cat("Text (recovered)"), "3theirs\nb\nC\n");
-}
-
-#[test]
 fn a_message_never_lands_in_the_tab_and_ctrl_c_does_not_lose_it() {
     let cas = Cas::new();
     cas.put("Text", "document", "text");
@@ -137,22 +105,6 @@ fn a_message_never_lands_in_the_tab_and_ctrl_c_does_not_lose_it() {
     // The bytes of Esc and Tab in one write.
     tmux.press("Tab e").wait("editing").press("M-Tab").type_text("see it").wait("│ see it");
     assert_eq!(cas.cat("Text"), "text");
-}
-
-#[test]
-fn a_paste_is_one_message_and_the_cursor_follows_the_caret() {
-    let server = Server::saying(&["Got it"]);
-    let cas = Cas::with(&server);
-    let tmux = Tmux::start(&cas);
-    tmux.type_text("好好a").wait("好好a");
-    assert_eq!(tmux.variable("#{cursor_x},#{cursor_y},#{cursor_flag}"), "7,27,1");
-    tmux.press("C-u C-j M-Enter");
-    tmux.control(&["set-buffer", "one\ntwo\nthree"]);
-    tmux.control(&["paste-buffer", "-p"]);
-    tmux.wait("three").press("Enter").wait("Got it");
-    assert_eq!(server.asks().len(), 1);
-    assert_eq!(server.last_ask()["messages"][1]["content"], "one\ntwo\nthree");
-    tmux.press("Up").until("the recalled message", |screen| screen.matches("three").count() == 2);
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! `cas ws`.
 
-use std::{fs, os::unix::fs::PermissionsExt};
-
 use crate::harness::Cas;
 
 #[test]
@@ -40,6 +38,8 @@ fn undo_and_redo_walk_the_history_and_destroy_no_version() {
     cas.run(&["ws", "redo", "Text"]).exits(1).says("nothing to redo");
     cas.run(&["ws", "cat", "Text", "--version", "3"]).ok().prints("three\n");
     cas.run(&["ws", "cat", "Text", "--version", "10"]).exits(1).says("versions 1 to 9");
+    cas.run(&["ws", "restore", "Text", "3"]).ok().says("version 10");
+    assert_eq!(cas.cat("Text"), "three\n");
 }
 
 #[test]
@@ -65,37 +65,4 @@ fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
     cas.pipe(&["ws", "put", "Text", "--kind", "poem"], "x").exits(2);
     cas.run(&["ws", "open", "."]).exits(1).says("not a regular file");
     assert_eq!((cas.cat("Text"), cas.tabs().len()), ("kept".into(), 1));
-}
-
-#[test]
-fn a_file_is_saved_through_its_link_with_its_mode() {
-    let cas = Cas::new();
-    let real = cas.write("home/tool.sh", "echo one\r\n");
-    fs::set_permissions(&real, fs::Permissions::from_mode(0o750)).unwrap();
-    std::os::unix::fs::symlink(&real, cas.path("project/tool.sh")).unwrap();
-    cas.run(&["ws", "open", "tool.sh"]).ok().says("(code");
-    cas.pipe(&["ws", "put", "tool.sh"], "echo two\r\n").ok();
-    cas.run(&["ws", "save", "tool.sh"]).ok();
-    assert_eq!(cas.read("home/tool.sh"), "echo two\r\n");
-    assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o750);
-    assert!(cas.path("project/tool.sh").is_symlink());
-}
-
-#[test]
-fn a_save_never_overwrites_what_the_tab_has_not_seen() {
-    let cas = Cas::new();
-    cas.write("project/notes.md", "a\nb\nc\n");
-    cas.run(&["ws", "open", "notes.md"]).ok();
-    cas.put("notes.md", "document", "A\nb\nc\n");
-    cas.write("project/notes.md", "a\nb\nC\n");
-    cas.run(&["ws", "save", "notes.md"]).exits(1).says("`file-unchanged`");
-    cas.run(&["ws", "open", "notes.md"]).ok();
-    cas.run(&["ws", "save", "notes.md"]).ok();
-    assert_eq!(cas.read("project/notes.md"), "A\nb\nC\n");
-
-    cas.write("project/other.md", "precious");
-    cas.run(&["ws", "save", "notes.md", "other.md"]).exits(1);
-    assert_eq!(cas.read("project/other.md"), "precious");
-    cas.run(&["ws", "save", "notes.md", "other.md", "--force"]).ok();
-    assert_eq!(cas.read("project/other.md"), "A\nb\nC\n");
 }

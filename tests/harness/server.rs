@@ -207,6 +207,12 @@ impl Server {
         self.asks().pop().unwrap().body
     }
 
+    /// The text of the last message in the last of those.
+    pub fn last_words(&self) -> String {
+        let ask = self.last_ask();
+        ask["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap().to_owned()
+    }
+
     /// How many clients have left in the middle of a reply.
     pub fn hang_ups(&self) -> usize {
         self.hang_ups.load(Ordering::SeqCst)

@@ -13,6 +13,40 @@ impl<'a> Tmux<'a> {
         tmux
     }
 
+    /// It keeps every byte that cas writes, for `written`.
+    pub fn recording(cas: &'a Cas) -> Self {
+        let script = format!(
+            "tmux pipe-pane 'cat > {}'; exec '{BINARY}'",
+            cas.write("written", "").display()
+        );
+        let tmux =
+            Self::running(cas, &format!("sh '{}'", cas.write("recorded.sh", script).display()));
+        tmux.wait("Chat");
+        tmux
+    }
+
+    pub fn written(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.0.path("written")).unwrap()).into_owned()
+    }
+
+    pub fn resize(&self, columns: u16, rows: u16) -> &Self {
+        self.control(&["resize-window", "-x", &columns.to_string(), "-y", &rows.to_string()]);
+        self
+    }
+
+    /// With `is_marked`, the terminal says that it is a paste.
+    pub fn paste(&self, text: &str, is_marked: bool) -> &Self {
+        self.control(&["load-buffer", self.0.write("pasted", text).to_str().unwrap()]);
+        self.control(&["paste-buffer", if is_marked { "-p" } else { "-d" }]);
+        self
+    }
+
+    /// A report of the mouse at a column and row, from 1. Button 0 is the left one, 32 a drag with it,
+    /// and 64 and 65 the wheel.
+    pub fn mouse(&self, button: u8, column: usize, row: usize) -> &Self {
+        self.type_text(&format!("\x1b[<{button};{column};{row}M"))
+    }
+
     /// Runs a command in a shell that stays, and that notes the terminal's settings before and after.
     pub fn running(cas: &'a Cas, command: &str) -> Self {
         let script = format!(
@@ -100,7 +134,7 @@ impl<'a> Tmux<'a> {
     pub fn ended(&self, status: i32) {
         self.wait(&format!("ended with {status}"));
         assert_eq!(self.0.read("before"), self.0.read("after"));
-        assert_eq!(self.variable("#{alternate_on} #{cursor_flag}"), "0 1");
+        assert_eq!(self.variable("#{alternate_on} #{cursor_flag} #{mouse_any_flag}"), "0 1 0");
     }
 }
 

@@ -44,6 +44,7 @@ fn each_kind_of_event_is_logged_without_the_user_s_words() {
         json!({ "event": "trust", "publisher": "acme", "change": "trusted" }),
         json!({ "event": "install", "plugin": "acme/probe", "version": "1.0.0" }),
         json!({ "event": "grant", "plugin": "acme/probe" }),
+        json!({ "event": "use", "plugin": "cas/conductor" }),
         json!({ "event": "model", "provider": "openai-compatible", "model": "mock" }),
         json!({ "event": "request", "plugin": "cas/openai", "origin": server.url, "bytes": size }),
         json!({ "event": "command", "command": "probe" }),

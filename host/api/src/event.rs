@@ -139,12 +139,15 @@ pub enum Outcome {
         tab: Tab,
         content: String,
         report: String,
+        /// Whether some of the change gave way to another's, and became an offer.
+        clashed: bool,
     },
     /// A plugin command's answer, and the tabs that it wrote.
     Command {
         text: String,
         tabs: Vec<Tab>,
         report: String,
+        clashed: bool,
     },
     Ran(RunReport),
     Route(Route),

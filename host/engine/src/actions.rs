@@ -66,7 +66,8 @@ async fn on_tab(
             let version = existing(&tab, version.unwrap_or(tab.version))?;
             let read = move |read: &Read, own: &store::Session| {
                 let content = read.content(&tab.id, version)?;
-                Ok(Outcome::Tab { tab: desk::view(tab, own), content, report: String::new() })
+                let (tab, report) = (desk::view(tab, own), String::new());
+                Ok(Outcome::Tab { tab, content, report, clashed: false })
             };
             session.read(read).await
         }

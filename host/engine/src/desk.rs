@@ -88,7 +88,7 @@ impl Desk<'_> {
         let offer = Draft::new(RequestId::random(), tab.clone(), yielder, offered);
         self.store.put_draft(&Draft { is_offer: true, ..offer })?;
         self.select(&tab.id)?;
-        Ok(Outcome::Tab { tab: view(tab, &self.session), content: text, report })
+        Ok(Outcome::Tab { tab: view(tab, &self.session), content: text, report, clashed: true })
     }
 
     pub fn restore(&mut self, id: &TabId, version: u64) -> Result<Outcome, Error> {
@@ -214,7 +214,7 @@ impl Desk<'_> {
     fn show(&mut self, tab: Tab, content: String, verb: &str) -> Result<Outcome, Error> {
         self.select(&tab.id)?;
         let report = report(&tab, verb);
-        Ok(Outcome::Tab { tab: view(tab, &self.session), content, report })
+        Ok(Outcome::Tab { tab: view(tab, &self.session), content, report, clashed: false })
     }
 
     fn reopen_quietly(&self, tab: &mut Tab) -> Result<(), Error> {

@@ -201,8 +201,9 @@ impl Loop {
                     let earlier = self.remembering.take();
                     self.remembering = Some(thread::spawn(move || {
                         earlier.map(thread::JoinHandle::join);
-                        let _ =
-                            remember(setting).map_err(|error| inputs.send(Input::Trouble(error)));
+                        if let Err(error) = remember(setting) {
+                            let _ = inputs.send(Input::Trouble(error));
+                        }
                     }));
                 }
             }

@@ -11,7 +11,7 @@ use cas_sdk::intent::{Outline, Proposal};
 use clause::Clause;
 use lexicon::{Class, Token};
 
-use crate::{message::Message, names::selected_tab, proposal};
+use crate::{is_a_guess, message::Message, names::selected_tab, proposal};
 
 pub fn propose(message: &Message) -> Vec<Proposal> {
     let clauses = clause::clauses(message);
@@ -24,6 +24,7 @@ pub fn propose(message: &Message) -> Vec<Proposal> {
 }
 
 fn actions(clauses: &[Clause], message: &Message) -> Vec<Proposal> {
+    let mut proposals = Vec::new();
     for (at, clause) in clauses.iter().enumerate() {
         let (before, after) = (&clauses[..at], &clauses[at + 1..]);
         // "为什么报错？修一下" is the one request that may follow a question.
@@ -43,14 +44,17 @@ fn actions(clauses: &[Clause], message: &Message) -> Vec<Proposal> {
             if clause.tokens.first().is_some_and(|it| it.is(Class::PREPOSITION)) { 4 } else { 1 };
         let loose = verbs.take(most).find_map(|verb| {
             edit::propose(clause, verb, before, after)
+                .filter(|_| !message.ends_in_a_question())
                 .or_else(|| create::propose(clause, verb, after))
         });
-        let proposals = [strict, loose.or_else(|| edit::without_a_verb(clause, before))];
-        if proposals.iter().any(Option::is_some) {
-            return proposals.into_iter().flatten().collect();
+        proposals.extend(
+            strict.into_iter().chain(loose.or_else(|| edit::without_a_verb(clause, before))),
+        );
+        if !proposals.iter().all(is_a_guess) {
+            break;
         }
     }
-    Vec::new()
+    proposals
 }
 
 pub fn name_tab(kind: &str, message: &Message) -> Option<Outline> {

@@ -3,7 +3,7 @@
 /// A language's fence tag and its spelling in a title.
 pub fn language(word: &str) -> Option<(&'static str, &'static str)> {
     Some(match word {
-        "python" | "python3" | "py" => ("python", "Python"),
+        "python" | "python3" | "py" | "pygame" | "flask" | "django" => ("python", "Python"),
         "bash" => ("bash", "Bash"),
         "shell" => ("bash", "Shell"),
         "javascript" | "js" => ("javascript", "JavaScript"),
@@ -20,6 +20,16 @@ pub fn language(word: &str) -> Option<(&'static str, &'static str)> {
         "c#" => ("csharp", "C#"),
         "swift" => ("swift", "Swift"),
         "react" => ("jsx", "React"),
+        "vue" => ("vue", "Vue"),
+        "haskell" => ("haskell", "Haskell"),
+        "scala" => ("scala", "Scala"),
+        "dart" => ("dart", "Dart"),
+        "elixir" => ("elixir", "Elixir"),
+        "matlab" => ("matlab", "MATLAB"),
+        "vba" => ("vba", "VBA"),
+        "bat" => ("bat", "Batch"),
+        "yaml" => ("yaml", "YAML"),
+        "html/css" => ("html", "HTML"),
         "php" => ("php", "PHP"),
         "perl" => ("perl", "Perl"),
         "lua" => ("lua", "Lua"),

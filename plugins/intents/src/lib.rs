@@ -33,6 +33,11 @@ fn proposal(action: &str, target: Target) -> Proposal {
     Proposal { action: action.into(), target, outline: None, tentative: true, extras: Vec::new() }
 }
 
+/// Whether it holds only if some words turn out to name a tab. The next clause may then be the one.
+fn is_a_guess(proposal: &Proposal) -> bool {
+    proposal.tentative && !proposal.target.required.is_empty()
+}
+
 fn extra(name: &str, value: impl ToString) -> (String, String) {
     (name.into(), value.to_string())
 }

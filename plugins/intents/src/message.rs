@@ -47,6 +47,11 @@ impl<'m> Message<'m> {
         Self { instruction, introduces: false, material: "" }
     }
 
+    /// Then its first line is most likely something pasted, which the question is about.
+    pub fn ends_in_a_question(&self) -> bool {
+        self.material.trim_end().ends_with(['?', '？'])
+    }
+
     /// "add 牛奶 to the list" is English, and "run 一下 script" is not.
     pub fn is_chinese(&self) -> bool {
         let is_english = |word: &str| {

@@ -13,6 +13,7 @@ const GLOSSARY: &[&[&str]] = &[
     &["list", "清单", "列表"],
     &["checklist", "清单"],
     &["script", "脚本"],
+    &["python", "py"],
     &["report", "报告"],
     &["plan", "计划", "规划"],
     &["note", "笔记"],

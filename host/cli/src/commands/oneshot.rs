@@ -64,6 +64,9 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
     match result? {
         Outcome::Ran(report) if report.ending == Ending::Cancelled => Err(Error::cancelled()),
         Outcome::Ran(report) if report.ending != Ending::Exit(0) => Ok(ExitCode::FAILURE),
+        Outcome::Tab { clashed: true, .. } | Outcome::Command { clashed: true, .. } => {
+            Ok(ExitCode::FAILURE)
+        }
         _ => Ok(ExitCode::SUCCESS),
     }
 }

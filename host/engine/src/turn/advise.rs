@@ -24,10 +24,6 @@ impl Turn {
         let (parts, kind) = (self.parts.clone(), tab.map(|tab| tab.kind));
         let language = tab.and_then(|tab| tab.language.clone());
         let occasion = Occasion { action, kind, language, message: message.to_owned() };
-        if let (Ok(provider), false) = (parts.provider.clone(), parts.advisors.is_empty()) {
-            // The two load side by side. The request itself will tell of a failure.
-            tokio::spawn(async move { provider.prepare().await });
-        }
         for advisor in &parts.advisors {
             match self.consult(&**advisor, occasion.clone()).await {
                 Ok(Some(note)) => {

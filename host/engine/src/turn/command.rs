@@ -57,16 +57,7 @@ impl Turn {
             self.events.send(Update::Text { text: text.clone() });
         }
 
-        let note = format!("/{}", listed.name);
-        let silent = format!("{} had nothing to say", listed.name);
-        self.finish(move |desk| {
-            let (tabs, mut report) = changes.store(desk, &note)?;
-            if text.is_empty() && report.is_empty() {
-                report = silent;
-            }
-            Ok(Outcome::Command { text, tabs, report })
-        })
-        .await
+        self.finish(move |desk| changes.store(desk, &listed.name, text)).await
     }
 
     pub(super) async fn serve(

@@ -62,6 +62,7 @@ impl Workbench {
             .iter_mut()
             .for_each(|editor| editor.saved_revision = pane.field.sheet.revision());
         pane.autosave.is_failing = false;
+        pane.field.seal();
         let action = if has_file {
             TabAction::SaveFile { file: None, force: false }
         } else {

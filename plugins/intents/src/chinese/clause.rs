@@ -11,8 +11,10 @@ pub struct Clause<'t> {
     pub tokens: Vec<Token<'t>>,
     /// It has 请, 帮我 or 吧, so it is a request whatever its verb's aspect.
     pub is_request: bool,
-    /// Ended by a colon: what it speaks of follows.
-    pub introduces: bool,
+    /// It is the last, and more lines or what a colon introduces follow.
+    pub has_material: bool,
+    /// It starts with 可以.
+    pub is_allowed: bool,
     has_question_mark: bool,
 }
 
@@ -39,15 +41,36 @@ pub fn clauses<'m>(message: &'m Message) -> Vec<Clause<'m>> {
     }
     clauses.push(Clause::new(&text[start..], false));
     clauses.retain(|clause| !clause.tokens.is_empty());
-    clauses.last_mut().into_iter().for_each(|last| last.introduces = message.introduces);
+    clauses
+        .last_mut()
+        .into_iter()
+        .for_each(|last| last.has_material = !message.material.is_empty());
     clauses
 }
 
 impl<'t> Clause<'t> {
     fn new(text: &'t str, mut has_question_mark: bool) -> Self {
         let mut all = tokens(text);
+        // "撤回撤回"
+        all.dedup_by(|next, last| next.text == last.text && next.is(Class::COMMAND));
+        // In "整个提案都不对" it is "the whole", and in "整个爬虫" it is "make one".
+        let whole = all.windows(2).position(|it| it[0].among("整") && it[1].among("个"));
+        if let Some(at) = whole.filter(|&at| {
+            any(
+                &all[at + 2..],
+                Class::VERB | Class::COMMAND | Class::STATEMENT | Class::ALL | Class::NEGATION,
+            )
+        }) {
+            all.splice(at..at + 2, [Token { text: "整个", class: Class::POINTER }]);
+        }
         let is_lead = |token: &&Token| token.is(Class::OPENER | Class::CAN | Class::FAVOUR);
         let mut lead: Vec<_> = all.drain(..all.iter().take_while(is_lead).count()).collect();
+        // "为我的学生写一封信"
+        if all.first().is_some_and(|it| it.among("的"))
+            && lead.last().is_some_and(|it| it.is(Class::FAVOUR))
+        {
+            all[0] = Token { text: "给", class: Class::PREPOSITION };
+        }
         // "给我一份清单" has no other verb.
         if lead.last().is_some_and(|it| it.among("给我 给我们"))
             && all.first().is_some_and(|it| it.is(Class::CLASSIFIER))
@@ -71,7 +94,8 @@ impl<'t> Clause<'t> {
             !asks_kindly && lead.iter().any(|it| it.is(Class::CAN) && !it.among("可以 方便"));
         lead.append(&mut tail);
         let is_request = asks_kindly || lead.iter().any(|it| it.among("吧 呗 先 赶紧 直接"));
-        Self { tokens: all, is_request, introduces: false, has_question_mark }
+        let is_allowed = lead.iter().any(|it| it.among("可以"));
+        Self { tokens: all, is_request, is_allowed, has_material: false, has_question_mark }
     }
 
     /// In "写一篇关于如何学习的文章" the question is only the topic.

@@ -27,16 +27,22 @@ pub fn propose(
     let (verb, after) = (tokens[at], &tokens[at + 1..]);
     let is_request = clause.is_request
         || tokens[0].among("把 将")
-        || tokens[..at].iter().any(|it| it.among("可以"));
+        || tokens[..at].iter().any(|it| it.among("可以 给我"))
+        || (clause.is_allowed && !before.is_empty());
     // "脚本运行了" tells what has happened, and "把提案关了" or "关了提案" what should.
     let is_past = after.iter().any(|it| it.among("了")) && !is_request;
     let takes_object = verb.is(Class::CLOSE) && at == 0 && after.len() > 1 && after[0].among("了");
-    let is_noun = after.first().is_some_and(|it| it.among("的 结果 效果 中"));
+    let is_noun = after.first().is_some_and(|it| it.among("的 结果 效果 中"))
+        || (verb.among("并") && !after.first().is_some_and(|it| it.among("一起 了")));
     if (is_past && !takes_object) || is_noun || !later.iter().all(is_remark) {
         return None;
     }
-    let mut others: Vec<_> =
-        tokens[..at].iter().chain(after).filter(|it| !it.among("了")).copied().collect();
+    let mut others: Vec<_> = tokens[..at]
+        .iter()
+        .chain(after)
+        .filter(|it| !it.among("了 页 那页 出来"))
+        .copied()
+        .collect();
     let mut extras = Vec::new();
     let action = if verb.is(Class::COMBINE) {
         return combine(&tokens[..at], verb, after);
@@ -110,8 +116,9 @@ fn take_given(tokens: &mut Vec<Token>, message: &Message) -> Vec<(String, String
 fn combine(before: &[Token], verb: Token, after: &[Token]) -> Option<Proposal> {
     let is_result = |at: &usize| {
         let is_led = *at == 0 && verb.text.ends_with(['成', '为', '到', '在']);
-        let starts = after[*at].is(Class::CLASSIFIER) || after[*at].among("一起 一块 新 新的 同");
-        after[*at].among("成 为")
+        let starts =
+            after[*at].is(Class::CLASSIFIER) || after[*at].among("一起 一块 一块儿 新 新的 同");
+        after[*at].among("成 为 一起 一块 一块儿 块儿")
             || (starts && (is_led || after[..*at].last().is_some_and(|it| it.among("到 在 进"))))
     };
     let (sources, result) = after.split_at((0..after.len()).find(is_result).unwrap_or(after.len()));
@@ -120,7 +127,7 @@ fn combine(before: &[Token], verb: Token, after: &[Token]) -> Option<Proposal> {
         .iter()
         .chain([&and])
         .chain(sources)
-        .filter(|it| !it.among("了 在"))
+        .filter(|it| !it.among("了 在 块儿"))
         .copied()
         .collect();
     let parts = sources.split(|it| it.is(Class::AND) || it.among("到 进"));

@@ -17,9 +17,32 @@ pub fn propose(clause: &Clause, at: usize, later: &[Clause]) -> Option<Proposal>
     let (before, [verb, after @ ..]) = clause.tokens.split_at(at) else { return None };
     let skipped = after.iter().take_while(|it| it.among("一下 下 成 出 给我")).count();
     let object = &after[skipped..];
+    // "这题用 Java 写一下"
+    if object.is_empty()
+        && verb.is(Class::WRITE)
+        && clause.has_material
+        && programming_language(before).is_some()
+    {
+        let outline = Some(outline("code", &clause.tokens, clause.tokens.len()));
+        return Some(Proposal { tentative: false, outline, ..proposal("create", selected_tab()) });
+    }
     let is_counted = object.first()?.is(Class::CLASSIFIER);
+    let tells = |tokens: &[Token]| {
+        any(tokens, Class::PERSON | Class::STATEMENT | Class::NEGATION | Class::COMMAND)
+            || tokens.iter().any(|it| it.among("了"))
+    };
     let is_led =
-        before.first().is_none_or(|it| it.is(Class::PREPOSITION) || language_of(it).is_some());
+        before.first().is_none_or(|it| it.is(Class::PREPOSITION) || language_of(it).is_some())
+            || (is_counted
+                && !tells(before)
+                && !tells(object)
+                && (verb.text.len() > 3 || verb.is(Class::WRITE) || verb.among("建 列 来 做")));
+    // "购物清单来一份"
+    let start = if object.len() == 1 && is_counted && any(before, Class::NOUN) {
+        0
+    } else {
+        at + 1 + skipped
+    };
     // "写代码很累" and "写了一个脚本" tell, and do not ask.
     let is_statement = object[0].among("了 得 的 过 完 好 不")
         || (!is_counted
@@ -29,7 +52,8 @@ pub fn propose(clause: &Clause, at: usize, later: &[Clause]) -> Option<Proposal>
     if !verb.is(Class::CREATE) || !is_led || is_statement || asks_after {
         return None;
     }
-    let kind = match head(object).and_then(|at| object[at].kind()) {
+    let named = &clause.tokens[start..];
+    let kind = match head(named).and_then(|at| named[at].kind()) {
         Some(kind) => kind,
         None if programming_language(&clause.tokens).is_some() || verb.is(Class::PROGRAM) => "code",
         None if verb.text.starts_with('列') && is_counted => "list",
@@ -38,7 +62,7 @@ pub fn propose(clause: &Clause, at: usize, later: &[Clause]) -> Option<Proposal>
     };
     let mut extras = mentions(before);
     extras.extend(any(before, Class::POINTER).then(|| extra("about-selected", true)));
-    let outline = Some(outline(kind, &clause.tokens, at + 1 + skipped));
+    let outline = Some(outline(kind, &clause.tokens, start));
     Some(Proposal { tentative: false, outline, extras, ..proposal("create", selected_tab()) })
 }
 
@@ -56,11 +80,13 @@ fn head(object: &[Token]) -> Option<usize> {
     };
     let has_purpose = object[first].is(Class::CODE)
         && object[..first].iter().all(is_lead)
-        && object.get(first + 1).is_some_and(|next| !next.among("的"))
-        && !object.last().is_some_and(|last| last.is(Class::DOCUMENT));
+        && object.get(first + 1).is_some_and(|next| !next.among("的") && !next.text.is_ascii())
+        && (any(&object[first..], Class::VERB)
+            || !object.last().is_some_and(|last| last.is(Class::DOCUMENT | Class::LIST)));
     let after_modifiers = object.iter().rposition(|it| it.among("的")).and_then(run_from);
-    let last = Some(object.len() - 1)
-        .filter(|&at| object[at].is(Class::DOCUMENT) && !object[first].is(Class::LIST));
+    let last = Some(object.len() - 1).filter(|&at| {
+        object[at].is(Class::NOUN) && (object[at].is(Class::CODE) || !object[first].is(Class::LIST))
+    });
     if has_purpose { Some(first) } else { after_modifiers.or(last).or(Some(first)) }
 }
 

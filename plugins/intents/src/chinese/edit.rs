@@ -15,7 +15,7 @@ use crate::{
 
 const NAMES_TEXT: Class = Class::NOUN.union(Class::PART);
 /// What may follow a verb of one character, which is otherwise part of some other word.
-const COMPLEMENTS: &str = "上 到 成 为 进 入 掉 得 了 在 回";
+const COMPLEMENTS: &str = "上 到 成 为 进 入 掉 得 了 在 回 好 删";
 
 /// With the verb at `at`.
 pub fn propose(
@@ -42,13 +42,24 @@ pub fn propose(
                     | NAMES_TEXT)
                 || next.text.starts_with(|c: char| c.is_ascii() || "两三几".contains(c))
         };
-        verb.text.chars().count() > 1 || after.first().is_some_and(goes_on) || is_named(before)
+        let is_alone =
+            after.is_empty() && before.is_empty() && (clause.is_request || clause.has_material);
+        verb.text.chars().count() > 1
+            || after.first().is_some_and(goes_on)
+            || is_named(before)
+            || is_alone
     } else if verb.is(Class::CREATE) {
         // "给提案写个结论", "写得正式一点", where "把笔记整理成报告" makes something new.
-        let adds_a_part =
-            after.iter().rev().find(|it| it.is(NAMES_TEXT)).is_some_and(|it| it.is(Class::PART));
+        let adds_a_part = !any(after, Class::NOUN)
+            && any(after, Class::PART)
+            && (is_led || after.last().is_some_and(|it| it.is(Class::PART)));
+        let is_inside = before.first().is_some_and(|it| it.among("在 往 给"))
+            && any(before, Class::GENERIC)
+            && !any(after, Class::NOUN)
+            || (is_led && is_named(before) && before.last().is_some_and(|it| it.among("里 中")));
         verb.is(Class::ALTER)
             && (adds_a_part
+                || is_inside
                 || (points(before)
                     && (next_is("得 的 一下 下") || any(after, Class::QUALITY))
                     && !any(after, Class::NOUN)))
@@ -56,20 +67,27 @@ pub fn propose(
         verb.is(Class::ALTER)
             && (points(before)
                 || points(after)
-                || (next_is("成") && before.is_empty() && !clause.introduces))
+                || (next_is("成 为")
+                    && (before.is_empty() || is_led || verb.among("调 设"))
+                    && !clause.has_material))
     };
     // A topic before the verb is a thing, and never who did it or when.
-    let is_topic = is_named(before) || next_is("成 为 掉 一下 下 到") || verb.text.ends_with('掉');
+    let is_topic = is_named(before)
+        || next_is("成 为 掉 一下 下")
+        || (next_is("到") && is_named(after))
+        || verb.text.ends_with('掉');
     let has_subject =
         any(before, Class::PERSON | Class::NEGATION | Class::STATEMENT | Class::COMMAND)
             || !is_topic;
     let result = after.iter().position(|it| it.among("成 为") || it.is(Class::CLASSIFIER));
     let own = &after[..result.unwrap_or(after.len())];
     let is_comparative = any(after, Class::BRIEFLY) || after.iter().any(|it| it.among("更"));
-    let is_statement = any(own, Class::STATEMENT)
+    // In "已经完成的任务" the word belongs to the noun, and in "让脚本跑完再退出" to what is wanted.
+    let main = &own[own.iter().rposition(|it| it.among("的")).filter(|&at| at > 0).unwrap_or(0)..];
+    let is_statement = (any(main, Class::STATEMENT) && !(verb.among("让") && before.is_empty()))
         || (own.iter().any(|it| it.among("了"))
             && !clause.is_request
-            && !before.first().is_some_and(|it| it.among("把 将")))
+            && !before.iter().any(|it| it.among("把 将 给我")))
         || (next_is("得 的") && !is_comparative);
     let is_elsewhere = any(&clause.tokens, Class::ELSEWHERE) && !is_named(&clause.tokens);
     let removes_a_tab = verb.text.starts_with('删')
@@ -92,9 +110,14 @@ pub fn propose(
 /// "提案再简洁一点"
 pub fn without_a_verb(clause: &Clause, earlier: &[Clause]) -> Option<Proposal> {
     let [topic @ .., quality, degree] = &clause.tokens[..] else { return None };
+    // "最后那段不要了"
+    let is_unwanted = quality.among("不要")
+        && degree.among("了")
+        && topic.last().is_some_and(|it| it.is(Class::PART) || it.among("那段 这段"));
     let is_wish = quality.is(Class::QUALITY) && degree.among("一点 一点儿 点 点儿 一些 些");
     let is_plain = !any(topic, Class::STATEMENT | Class::PERSON | Class::NEGATION);
-    (is_wish && is_plain && any(topic, NAMES_TEXT)).then(|| aim(earlier, topic, quality, &[]))
+    (is_plain && (is_unwanted || (is_wish && any(topic, NAMES_TEXT))))
+        .then(|| aim(earlier, topic, quality, &[]))
 }
 
 fn aim(earlier: &[Clause], before: &[Token], verb: &Token, after: &[Token]) -> Proposal {

@@ -3,7 +3,7 @@
 use cas_sdk::intent::{Outline, Proposal};
 
 use super::{
-    create::outline_as_named,
+    create::{WANTING, outline_as_named},
     phrases::strictly,
     sentence::{Clause, Word, after_any},
     vocabulary::{ARTICLES, DEFINITE, TAB_NOUNS, Words, generic_kind, words},
@@ -16,14 +16,28 @@ use crate::{
 
 const VERBS: &[&str] = &["merge", "combine", "consolidate", "unify", "join", "concatenate"];
 /// These need a "together" or an "into one".
-const LOOSE_VERBS: &str =
-    "put bring roll pull fold stitch mash smash smush blend bundle gather turn lump squash";
-const QUANTIFIERS: &Words =
-    &words("all both every everything two three 2 3 of these those them open up together");
+const LOOSE_VERBS: &str = "put bring roll pull fold stitch mash smash smush blend bundle gather turn lump squash stick glue make";
+const QUANTIFIERS: &Words = &words(
+    "all both every everything two three 2 3 of these those them open up together merged combined",
+);
 
 pub fn propose(clause: &Clause, later: &[Clause]) -> Option<Proposal> {
     let is_loose = clause.starts_with(LOOSE_VERBS);
-    let object = if is_loose { &clause.words[1..] } else { after_any(&clause.words, VERBS)? };
+    // "I'd like them merged"
+    let wanted = after_any(&clause.words, WANTING)
+        .filter(|it| it.iter().any(|word| word.is("merged combined")));
+    // "create one document that combines them"
+    let inner = clause
+        .words
+        .windows(2)
+        .take(6)
+        .position(|it| it[0].is("that") && it[1].is("combines merges"));
+    let wanted = wanted.or(inner
+        .filter(|_| clause.starts_with("create make write"))
+        .map(|at| &clause.words[at + 2..]));
+    let is_loose = is_loose && wanted.is_none();
+    let object =
+        if is_loose { &clause.words[1..] } else { after_any(&clause.words, VERBS).or(wanted)? };
     // The commas of a list of tabs have cut it into clauses.
     let listed = later.iter().take_while(|it| {
         it.starts_with(DEFINITE)
@@ -56,7 +70,8 @@ pub fn propose(clause: &Clause, later: &[Clause]) -> Option<Proposal> {
             let others: Vec<_> = only.iter().filter(|it| plural(it).is_none()).cloned().collect();
             let is_many = sources
                 .iter()
-                .any(|it| it.is("all both everything tabs workspaces") || plural(it).is_some());
+                .any(|it| it.is("all both everything tabs workspaces") || plural(it).is_some())
+                || (sources[0].is("them these") && !result.is_empty());
             (is_many && strictly(&others) == selected_tab()).then_some(())?;
             // "all the documents" are as likely to be all the tabs.
             proposal.target.kind =

@@ -14,7 +14,7 @@ const CHANGES: &Words =
     &words("change changes edit edits version revision step draft was before had did modification");
 const HISTORY_FILLER: &Words = &words(
     "last latest previous prior earlier old older most recent to in on of back what whatever you u \
-     just made one a how way we i state",
+     just made me one a how way we i state",
 );
 const NETWORK: &str = "network networking internet net";
 /// A remark with one of these puts the action off.
@@ -40,23 +40,30 @@ pub fn propose(
     if !message.material.is_empty() && !has_input && (clause.introduces || action != "undo") {
         return None;
     }
-    for earlier in before.iter().rev().filter(|earlier| !earlier.is_courtesy()) {
+    for earlier in before.iter().rev().filter(|earlier| !earlier.is_courtesy() && !earlier.retracts)
+    {
         let words = &earlier.words[..];
-        let noun =
+        let definite =
             (0..words.len()).find_map(|at| definite_at(&words[at..]).filter(|it| !it.0.is_empty()));
-        match noun {
-            // "explain these: run, close, undo"
-            _ if object.is_empty() && (action != "undo" || !is_remark(earlier)) => return None,
-            // "the door is open, close it": an earlier clause may have said what "it" is.
-            Some((phrase, _)) if action == "close" && proposal.target == selected_tab() => {
-                let end = phrase.iter().rposition(|it| kind_of(&it.lower).is_some());
-                read_object(
-                    &phrase[..end.map_or(phrase.len(), |at| at + 1)],
-                    &mut proposal,
-                    message,
-                );
+        let noun = words.iter().rposition(|it| kind_of(&it.lower).is_some());
+        // "the door is open, close it": an earlier clause may have said what "it" is.
+        let subject = match (definite, noun) {
+            (Some((phrase, _)), _) => {
+                &phrase[..phrase
+                    .iter()
+                    .rposition(|it| kind_of(&it.lower).is_some())
+                    .map_or(phrase.len(), |at| at + 1)]
             }
-            _ => {}
+            (None, Some(at)) => &words[at..=at],
+            (None, None) => &[],
+        };
+        // "explain these: run, close, undo"
+        if object.is_empty() && !(action == "undo" && is_remark(earlier)) {
+            return None;
+        }
+        if action == "close" && proposal.target == selected_tab() {
+            (!subject.is_empty() || is_remark(earlier)).then_some(())?;
+            read_object(subject, &mut proposal, message);
         }
     }
     // Only "the budget document" is surely meant for a tab, whether or not there is one.
@@ -79,7 +86,20 @@ fn is_remark(clause: &Clause) -> bool {
 
 fn verb<'w, 'a>(words: &'w [Word<'a>]) -> Option<(&'static str, &'w [Word<'a>])> {
     const VERBS: &[(&str, &[&str])] = &[
-        ("run", &["run", "execute", "exec", "rerun", "re-run", "try running", "test run"]),
+        (
+            "run",
+            &[
+                "run",
+                "execute",
+                "fire it up",
+                "fire it off",
+                "exec",
+                "rerun",
+                "re-run",
+                "try running",
+                "test run",
+            ],
+        ),
         ("close", &["close out of", "close out", "close down", "close"]),
         ("redo", &["redo"]),
         ("undo", &["undo", "revert", "roll back", "rollback", "ctrl+z", "ctrl-z", "ctrl z"]),
@@ -118,8 +138,8 @@ fn verb<'w, 'a>(words: &'w [Word<'a>]) -> Option<(&'static str, &'w [Word<'a>])>
         object.or_else(|| after_any(words, &verbs).filter(is_a_tab))
     };
     let goes_back = || {
-        let moves =
-            first.is("roll take put change switch bring go set") && has(rest, |it| it.is("back"));
+        let moves = first.is("roll take put change switch bring go set get gimme give")
+            && has(rest, |it| it.is("back"));
         let is_plain =
             matches!(rest, [it, _, ..] if it.is(PRONOUNS)) && first.is("roll change put take");
         let restores = first.is("restore reverse cancel discard");
@@ -176,6 +196,7 @@ fn read_object(mut words: &[Word], proposal: &mut Proposal, message: &Message) {
                 return proposal.extras.extend(given);
             }
             None if is_step && (word.is(HISTORY_FILLER) || word.is(CHANGES)) => rest,
+            None if word.lower == proposal.action => rest,
             None => read_strictly(words, &mut proposal.target),
         };
     }

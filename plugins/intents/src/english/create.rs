@@ -12,7 +12,7 @@ use crate::{extra, languages::language, names::selected_tab, proposal};
 /// Whatever one writes is a document, unless it is known to be something else.
 const WRITING: &[&str] =
     &["write up", "write out", "write", "draft up", "draft", "compose", "type up", "pen"];
-const CODING: &[&str] = &["implement", "code up", "code", "program", "script up"];
+const CODING: &[&str] = &["implement", "code up", "code", "program", "script up", "script me"];
 /// These need a noun that names a tab: "make a sandwich" and "I need a break" are chat.
 const MAKING: &[&str] = &[
     "create",
@@ -41,10 +41,15 @@ const MAKING: &[&str] = &[
     "outline",
     "brainstorm",
     "scaffold",
+    "knock out",
+    "do me",
+    "do up",
+    "work up",
+    "sketch out",
     "bang out",
     "crank out",
 ];
-const WANTING: &[&str] = &[
+pub const WANTING: &[&str] = &[
     "i need",
     "i want",
     "i'd like",
@@ -54,6 +59,9 @@ const WANTING: &[&str] = &[
     "we need",
     "we want",
     "need",
+    "looking for",
+    "i'm looking for",
+    "i wanna have",
     "gonna need",
     "i could use",
     "give me",
@@ -69,10 +77,24 @@ const TITLE_WORDS: usize = 5;
 pub fn propose(clause: &Clause, stands_alone: bool) -> Option<Proposal> {
     let verbless =
         || Some((None, true, &clause.words[..])).filter(|_| stands_alone && is_an_order(clause));
-    let (fallback, wanting, object) = verb(&clause.words).or_else(verbless)?;
+    // "turn these notes into a report:" has its material with it.
+    let result = || {
+        let at = clause.words.windows(2).position(|it| it[0].is("into in") && it[1].is("a an"))?;
+        let points_ahead = clause.words.get(1)?.is("this these") && clause.has_material;
+        let is_new = clause.words.get(at + 2)?.is("new separate fresh");
+        ((points_ahead && clause.starts_with("turn make convert"))
+            || (is_new && clause.starts_with("turn put chuck stick move copy")))
+        .then(|| (None, false, &clause.words[at + 1..]))
+    };
+    let (fallback, wanting, object) = result().or_else(|| verb(&clause.words)).or_else(verbless)?;
     let first = object.first()?;
     let definite = first.is(DEFINITE) || first.is(PRONOUNS);
     let (phrase, rest) = noun_phrase(object);
+    // "a function matching this spec"
+    let goes_on =
+        |pair: &[Word]| kind_of(&pair[0].lower).is_some() && pair[1].lower.ends_with("ing");
+    let cut = phrase.windows(2).position(goes_on).filter(|at| at + 2 < phrase.len());
+    let (phrase, rest) = cut.map_or((phrase, rest), |at| object.split_at(at + 1));
     if (definite
         && (wanting || clause.starts_with("make start compile build") || first.is(PRONOUNS)))
         || (!first.is(ARTICLES) && has_own_verb(object))
@@ -82,8 +104,13 @@ pub fn propose(clause: &Clause, stands_alone: bool) -> Option<Proposal> {
     }
     let code = find_language(phrase, rest).map(|_| "code");
     let is_text = phrase.iter().any(|word| word.is(NOT_SOFTWARE)) && code.is_none()
-        || phrase.last().is_some_and(|head| head.is(ACCOUNTS) && !wanting)
-        || rest.get(1).is_some_and(|word| word.is("conduct ethics"));
+        || phrase.last().is_some_and(|head| head.is(ACCOUNTS) && (!wanting || phrase.len() > 2))
+        || rest.get(1).is_some_and(|word| word.is("conduct ethics"))
+        || (rest.first().is_some_and(|it| it.is("for"))
+            && noun_phrase(&rest[1..])
+                .0
+                .last()
+                .is_some_and(|it| it.is("video film podcast movie")));
     let file = given_title(rest).and_then(|name| {
         let (_, extension) = name.rsplit_once('.')?;
         Some(if matches!(extension, "md" | "txt") { "document" } else { "code" })
@@ -91,12 +118,19 @@ pub fn propose(clause: &Clause, stands_alone: bool) -> Option<Proposal> {
     let kind = (phrase.last().and_then(|head| kind_of(&head.lower)))
         .or(file)
         .map(|kind| if is_text && kind == "code" { "document" } else { kind })
-        .or(Some("document").filter(|_| is_text && !wanting))
+        .or(Some("document")
+            .filter(|_| is_text && (!wanting || phrase.iter().any(|it| it.lower.contains("page")))))
         .or(code.filter(|_| !wanting || first.is(ARTICLES)))
-        .or_else(|| phrase.iter().rev().find_map(|w| kind_of(&w.lower)).filter(|_| !wanting))
+        .or_else(|| {
+            phrase
+                .iter()
+                .rev()
+                .find_map(|w| kind_of(&w.lower))
+                .filter(|_| !wanting || phrase.last().is_some_and(|it| it.is("page file")))
+        })
         .or(fallback.filter(|_| {
             first.is(ARTICLES)
-                || first.is("about")
+                || first.is("about something")
                 || first.lower.starts_with(|c: char| c.is_ascii_digit())
         }))?;
     let mut proposal = Proposal { tentative: false, ..proposal("create", selected_tab()) };
@@ -121,13 +155,14 @@ fn is_an_order(clause: &Clause) -> bool {
     };
     let goes_on = rest
         .first()
-        .map_or(clause.introduces, |link| link.is("that to for about which of please pls"));
+        .map_or(clause.introduces, |link| link.is("that to for about which of in please pls"));
     (2..=4).contains(&phrase.len())
         && phrase.iter().all(is_modifier)
         && phrase
             .last()
             .is_some_and(|head| kind_of(&head.lower).is_some() && !head.lower.ends_with('s'))
         && (phrase[0].is("a an")
+            || find_language(phrase, rest).is_some()
             || language(&phrase[0].lower).is_some()
             || phrase.last().is_some_and(|it| it.is("list checklist letter")))
         && goes_on
@@ -152,7 +187,15 @@ fn verb<'w, 'a>(words: &'w [Word<'a>]) -> Option<(Option<&'static str>, bool, &'
     let verbs = [(WRITING, Some("document")), (CODING, Some("code")), (MAKING, None)];
     let (fallback, wanting, rest) = (verbs.into_iter())
         .find_map(|(verbs, fallback)| Some((fallback, false, after_any(words, verbs)?)))
-        .or_else(|| Some((None, true, after_any(words, WANTING)?)))?;
+        .or_else(|| Some((None, true, after_any(words, WANTING)?)))
+        .or_else(|| {
+            Some((
+                None,
+                true,
+                after_any(words, &["do"])
+                    .filter(|it| it.first().is_some_and(|it| it.is("a an")))?,
+            ))
+        })?;
     Some((fallback, wanting, after_any(rest, &["me", "us"]).unwrap_or(rest)))
 }
 

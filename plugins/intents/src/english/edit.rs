@@ -3,6 +3,7 @@
 use cas_sdk::intent::Proposal;
 
 use super::{
+    create::WANTING,
     phrases::{add_hints, definite_at, mentions},
     sentence::{Clause, Word, after_any, has_own_verb, noun_phrase},
     vocabulary::{
@@ -29,10 +30,19 @@ const POINTING_VERBS: &Words = &words(
 const NAMING_VERBS: &Words = &words(
     "cut merge combine bump raise lower soften strengthen group bold highlight number switch copy \
      stick throw toss take strike scratch mention flesh speed tone beef punch break extract tick \
-     prioritize prioritise clear push nuke yeet ditch kill lose slap have give let port debug fill",
+     prioritize prioritise clear push nuke yeet ditch kill lose slap have give let port debug fill loosen tack chuck plonk pop dry spice liven smooth shuffle sprinkle slim shrink pad strip wipe erase toggle jot",
 );
-const ADDING: &str = "add append prepend insert copy move put stick throw toss include mention";
+const ADDING: &str = "add append prepend insert copy move put stick throw toss include mention tack chuck plonk pop slap jot";
 const TICKING: &[&str] = &["check off", "cross off", "cross out", "tick off", "uncheck", "untick"];
+const IDIOMS: &[&str] = &[
+    "add to that",
+    "add insult",
+    "add fuel",
+    "cut to the",
+    "take it easy",
+    "drop it",
+    "wrap it up",
+];
 const POINTERS: &Words = &words("it its everything instead all each every");
 /// Writing one of these adds to a text and does not start one.
 const ADDITIONS: &str =
@@ -52,7 +62,8 @@ pub fn propose(clause: &Clause, before: &[Clause], later: &[Clause]) -> Option<P
     let start = lead.and_then(|_| clause.words.iter().position(|it| it.is(VERBS) || it.is("make")));
     let (lead, words) = clause.words.split_at(start.unwrap_or(0));
     let asks_how = later.first().is_some_and(|next| next.starts_with("how"));
-    if !is_edit(words, clause.introduces) || asks_how {
+    let is_about_text = before.iter().any(|earlier| earlier.words.iter().any(is_text_noun));
+    if !(is_edit(words, clause.introduces, is_about_text) || is_a_wish(words)) || asks_how {
         return None;
     }
     let mut proposal = proposal("edit", selected_tab());
@@ -66,22 +77,57 @@ pub fn propose(clause: &Clause, before: &[Clause], later: &[Clause]) -> Option<P
     Some(proposal)
 }
 
-fn is_edit(words: &[Word], introduces: bool) -> bool {
+/// "I'd like the proposal to be shorter"
+fn is_a_wish(words: &[Word]) -> bool {
+    let wanted = after_any(words, WANTING).and_then(definite_at);
+    wanted.is_some_and(|(phrase, rest)| {
+        let changed =
+            |word: &Word| word.is("shorter longer sorted rewritten translated shortened updated");
+        phrase.iter().any(is_text_noun)
+            && (after_any(
+                rest,
+                &[
+                    "to be",
+                    "to say",
+                    "to include",
+                    "to mention",
+                    "to sound",
+                    "to print",
+                    "to handle",
+                    "to also",
+                ],
+            )
+            .is_some()
+                || phrase.last().is_some_and(changed))
+    })
+}
+
+/// If an earlier clause `is_about_text`, "it" stands for that.
+fn is_edit(words: &[Word], introduces: bool, is_about_text: bool) -> bool {
     let Some((verb, object)) = words.split_first() else { return false };
     let points =
         |word: &Word| word.is(DEFINITE) || word.is(POINTERS) || word.lower.starts_with('@');
     let names_text = || {
         let phrases = (0..object.len()).filter_map(|at| definite_at(&object[at..]));
         phrases.flat_map(|(phrase, _)| phrase).any(is_text_noun)
+            || (is_about_text && object.first().is_some_and(|it| it.is("it them")))
+            || object
+                .windows(2)
+                .any(|it| counts(PARTS, &it[0].lower) && it[1].lower.parse::<u32>().is_ok())
     };
     match object {
         _ if after_any(words, TICKING).is_some() => true,
         [] => verb.is("fix proofread refactor shorten simplify polish"),
         [first, ..] if first.is(NO_OBJECT) => false,
-        _ if has_own_verb(object) || is_not_content(verb, object) => false,
+        _ if has_own_verb(object)
+            || after_any(words, IDIOMS).is_some()
+            || is_not_content(verb, object) =>
+        {
+            false
+        }
         _ if after_any(words, &["get rid of"]).is_some() => true,
         [first, ..] if first.typed.starts_with('"') => {
-            verb.is("replace rename change add remove delete")
+            verb.is("replace rename change add remove delete") || (verb.is(ADDING) && names_text())
         }
         // "add 2 and 2" is arithmetic.
         _ if verb.is("add") && object.iter().all(is_arithmetic) => false,
@@ -92,14 +138,18 @@ fn is_edit(words: &[Word], introduces: bool) -> bool {
             (points(first) && !is_idiom) || (first.is("sure") && names_text())
         }
         [first, ..] if verb.is("write draft") => {
-            first.is(PRONOUNS)
+            (first.is(PRONOUNS) && !object.iter().any(|it| it.is("down off")))
                 || noun_phrase(object).0.last().is_some_and(|noun| noun.is(ADDITIONS))
         }
         [first, ..] if verb.is("have give let") => {
-            first.is(DEFINITE) && object.get(1).is_some_and(is_text_noun) && object.len() > 3
+            first.is("the this each every")
+                && object.get(1).is_some_and(is_text_noun)
+                && object.len() > 3
         }
         [first, ..] if verb.is(NAMING_VERBS) => {
-            !first.is(ARTICLES) && names_text() && !object.iter().any(|it| it.is("look"))
+            (!first.is(ARTICLES) || verb.is(ADDING))
+                && names_text()
+                && !object.iter().any(|it| it.is("look"))
         }
         [_, tail @ ..] if verb.is("check cross") => {
             tail.iter().any(|it| it.is("off")) && names_text()
@@ -107,9 +157,10 @@ fn is_edit(words: &[Word], introduces: bool) -> bool {
         _ if verb.is("mark") && object.iter().any(|it| it.is("as")) => true,
         // In "convert this: 70F" the pronoun points ahead, and not at a tab.
         _ => {
+            let points_ahead = introduces && object[0].is("this these");
+            let is_split = verb.is("split") && object.iter().any(is_text_noun);
             verb.is(POINTING_VERBS)
-                && object.iter().any(points)
-                && !(introduces && object[0].is("this these"))
+                && (names_text() || is_split || (object.iter().any(points) && !points_ahead))
         }
     }
 }
@@ -161,8 +212,9 @@ fn aim(words: &[Word], adds: bool, proposal: &mut Proposal) {
                 add_hints(bare, &mut proposal.target);
             }
         }
-        is_source |= word.is("using based like per with") || (adds && word.is("from of"));
-        let follows_a_link = at.checked_sub(1).is_none_or(|last| words[last].is("in of from on"));
+        is_source |= word.is("using based like per with") || (adds && word.is("from"));
+        let follows_a_link =
+            at.checked_sub(1).is_none_or(|last| words[last].is("in of from on each every"));
         let is_bare = follows_a_link
             && !(adds && at == 0)
             && kind_of(word.lower.trim_end_matches("'s")).is_some();

@@ -7,7 +7,7 @@ use crate::message::Message;
 
 const OPENERS: &Words = &words(
     "please pls plz kindly now just then and also ok okay k so hey hi yo next but alright actually \
-     quickly quick maybe possibly cool great nice yeah yep oops whoops ugh hmm oh aight nah nope \
+     quickly quick maybe ew wait damn omg lol dude bro um uh well right ooh argh possibly cool great nice yeah yep oops whoops ugh hmm oh aight nah nope \
      let's lets",
 );
 const REQUESTS: &[&str] = &[
@@ -19,6 +19,9 @@ const REQUESTS: &[&str] = &[
     "could we",
     "can u",
     "could u",
+    "could ya",
+    "will ya",
+    "would u",
     "can ya",
     "do you mind",
     "mind",
@@ -45,6 +48,16 @@ const LEAD_INS: &[&str] = &[
     "it would be great if you could",
     "when you get a chance",
     "i was wondering if you could",
+    "i guess",
+    "i think we should",
+    "i think you should",
+    "we should",
+    "you should",
+    "u should",
+    "no wait",
+    "oh no",
+    "ew no",
+    "wait no",
     "real quick",
     "let us",
     "never mind",
@@ -92,6 +105,10 @@ pub struct Clause<'a> {
     pub objects: bool,
     /// Ended by a colon: what it speaks of follows.
     pub introduces: bool,
+    /// It is the last, and more lines or what a colon introduces follow.
+    pub has_material: bool,
+    /// "run it. no, wait"
+    pub retracts: bool,
     question: bool,
 }
 
@@ -150,7 +167,7 @@ pub fn clauses<'m>(message: &'m Message) -> Vec<Clause<'m>> {
                 name.lower += &format!(" {}", typed.to_lowercase())
             }
             _ if typed.contains(|c: char| c.is_alphanumeric() || c.is_ascii()) => {
-                words.push(Word { lower: typed.to_ascii_lowercase(), typed })
+                words.push(Word { lower: spelled_out(typed), typed })
             }
             _ => {}
         }
@@ -174,14 +191,32 @@ pub fn clauses<'m>(message: &'m Message) -> Vec<Clause<'m>> {
     if !words.is_empty() {
         clauses.push(Clause::new(words, false));
     }
-    clauses.last_mut().into_iter().for_each(|last| last.introduces = message.introduces);
+    clauses.last_mut().into_iter().for_each(|last| {
+        (last.introduces, last.has_material) = (message.introduces, !message.material.is_empty())
+    });
     clauses
+}
+
+fn spelled_out(typed: &str) -> String {
+    let lower = typed.to_ascii_lowercase();
+    let long = match &*lower {
+        "em" | "'em" => "them",
+        "w" | "w/" => "with",
+        "teh" => "the",
+        "smth" | "sth" => "something",
+        "ur" => "your",
+        _ => return lower,
+    };
+    long.into()
 }
 
 impl<'a> Clause<'a> {
     fn new(mut all: Vec<Word<'a>>, question: bool) -> Self {
+        let taking_back =
+            "no wait don't dont do not never mind nevermind nvm actually yet kidding jk stop just";
+        let retracts = !all.is_empty() && all.iter().all(|word| word.is(taking_back));
         let (mut clause, mut words, mut minds) =
-            (Self { question, ..Self::default() }, &all[..], false);
+            (Self { question, retracts, ..Self::default() }, &all[..], false);
         while let [first, others @ ..] = words {
             words = if let Some(rest) = after_any(words, REQUESTS) {
                 (clause.question, clause.is_request) = (false, true);
@@ -225,19 +260,12 @@ impl<'a> Clause<'a> {
             || (self.words.last().is_some_and(|word| word.is(REPORTING)) && self.words.len() < 6)
     }
 
-    /// "run it. no, wait"
-    pub fn retracts(&self) -> bool {
-        let words =
-            "no wait don't dont do not never mind nevermind nvm actually yet kidding jk stop";
-        !self.words.is_empty() && self.words.iter().all(|word| word.is(words))
-    }
-
     pub fn is_courtesy(&self) -> bool {
         self.words.iter().all(|word| word.is(COURTESY))
     }
 }
 
-/// "wirte" or, where a gerund is due, "writing". Swapping the first letters makes other words.
+/// "wirte", "excute" or, where a gerund is due, "writing". Another first letter makes another word.
 fn is_form_of(verb: &str, typed: &str, is_gerund: bool) -> bool {
     let (verb, word) = (verb.as_bytes(), typed.as_bytes());
     if let Some(stem) = word.strip_suffix(b"ing").filter(|_| is_gerund) {
@@ -246,7 +274,12 @@ fn is_form_of(verb: &str, typed: &str, is_gerund: bool) -> bool {
             || stem.split_last().is_some_and(|it| it.1 == verb);
     }
     let at = verb.iter().zip(word).take_while(|(a, b)| a == b).count();
-    verb.len() == word.len()
-        && (1..verb.len() - 1).contains(&at)
-        && (verb[at], verb[at + 1], &verb[at + 2..]) == (word[at + 1], word[at], &word[at + 2..])
+    match (&verb[at..], &word[at..]) {
+        _ if at == 0 => false,
+        ([a, b, rest @ ..], [c, d, others @ ..]) if (a, b, rest) == (d, c, others) => true,
+        // A letter has gone missing, or has been doubled.
+        ([_, rest @ ..], others) if rest == others => verb.len() >= 6,
+        (rest, [extra, others @ ..]) => rest == others && *extra == word[at - 1],
+        _ => false,
+    }
 }

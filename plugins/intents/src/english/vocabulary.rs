@@ -44,7 +44,7 @@ impl List for &Words {
     }
 }
 
-pub const DEFINITE: &Words = &words("the my our your this that these those teh ur");
+pub const DEFINITE: &Words = &words("the my our your this that these those");
 pub const ARTICLES: &Words = &words("a an some another one two three four five ten");
 pub const PRONOUNS: &Words = &words("it this that them");
 pub const TAB_NOUNS: &Words = &words("tab tabs workspace workspaces");
@@ -66,7 +66,7 @@ pub const BOUNDARIES: &Words = &words(
      because if after before called named titled is are was has should explaining describing \
      showing printing announcing asking comparing covering summarizing summarising outlining \
      listing thanking regarding based like telling saying inviting requesting declining \
-     apologizing apologising pls please plz off up out more less sound look have looks seems anymore",
+     apologizing apologising pls please plz off up out more less sound look have looks seems anymore too",
 );
 
 /// With one of these of its own, a clause is a statement, and its first word was a noun.
@@ -85,7 +85,7 @@ const CODE: &Words = &words(
     "script program programme function snippet code class module app application cli server bot \
      parser regex query algorithm implementation one-liner method utility dockerfile makefile \
      scraper crawler api webpage test game calculator component endpoint decorator hook tool \
-     converter generator oneliner func macro library wrapper middleware",
+     converter generator extension plugin site website clone sketch workflow pipeline timer service solver package struct cronjob shader oneliner func macro library wrapper middleware",
 );
 const LIST: &Words =
     &words("list checklist check-list todo to-do todos to-dos todolist wishlist shortlist");
@@ -95,7 +95,7 @@ const DOCUMENT: &Words = &words(
      specification tutorial speech contract policy outline itinerary recipe manual paper \
      announcement newsletter changelog bio biography pitch roadmap faq invitation haiku template \
      syllabus release toast statement agreement brief one-pager writeup write-up whitepaper \
-     handbook charter runbook prd rfc documentation eulogy abstract study",
+     handbook charter pager offer invoice lesson runbook prd rfc documentation eulogy abstract study",
 );
 /// Asking to be given one of these is chat, but writing one makes a document.
 pub const ACCOUNTS: &Words =
@@ -108,7 +108,7 @@ pub const NOT_SOFTWARE: &Words = &words(
 pub const PARTS: &Words = &words(
     "section intro introduction conclusion heading header title ending paragraph sentence line item \
      task entry bullet point table comment docstring loop variable import timeline budget summary \
-     wording tone typo grammar spelling bug error output step word function method class",
+     wording tone typo print log argument flag headline date deadline name grammar spelling bug error output step word function method class",
 );
 
 /// Whether the noun, or its singular, is listed.

@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use cas_api::{self as api, Error, Kind, MAX_TEXT_BYTES, Outcome, TabId};
+use cas_api::{Error, Kind, MAX_TEXT_BYTES, Outcome, TabId};
 use cas_ports::{OpenTab, Recent};
 use cas_store::{PluginState, Tab};
 
@@ -128,18 +128,23 @@ impl Changes {
         Ok(())
     }
 
-    /// Returns the tabs that were written, and the report on them.
-    pub fn store(self, desk: &mut Desk, note: &str) -> Result<(Vec<api::Tab>, String), Error> {
+    /// `text` is the command's reply.
+    pub fn store(self, desk: &mut Desk, command: &str, text: String) -> Result<Outcome, Error> {
         self.store_state(desk)?;
-        let (mut written, mut reports) = (Vec::new(), Vec::new());
+        let (mut tabs, mut reports, mut any_clashed) = (Vec::new(), Vec::new(), false);
         for (base, new) in self.tabs {
             let Some(new) = new else { continue };
-            if let Outcome::Tab { tab, report, .. } = desk.write(&base, &new, note)? {
-                written.push(tab);
+            let written = desk.write(&base, &new, &format!("/{command}"))?;
+            if let Outcome::Tab { tab, report, clashed, .. } = written {
+                tabs.push(tab);
                 reports.push(report);
+                any_clashed |= clashed;
             }
         }
-        Ok((written, reports.join("\n")))
+        if text.is_empty() && reports.is_empty() {
+            reports.push(format!("{command} had nothing to say"));
+        }
+        Ok(Outcome::Command { text, tabs, report: reports.join("\n"), clashed: any_clashed })
     }
 
     pub fn store_state(&self, desk: &Desk) -> Result<(), Error> {

@@ -121,6 +121,10 @@ pub fn apply(
         'c' if is_lines => {
             field.replace(text.indented(lines.start)..text.line(lines.end - 1).end, "")
         }
+        // The text keeps its final line end.
+        'd' if is_lines && bytes == (0..text.len()) => {
+            field.replace(0..text.line(lines.end - 1).end, "")
+        }
         'd' if lacks_an_end => field.replace(text.previous(bytes.start)..bytes.end, ""),
         'c' | 'd' => field.replace(bytes, ""),
         '>' | '<' => (0..times.min(100)).for_each(|_| shift(field, lines.clone(), operator == '>')),
@@ -149,10 +153,10 @@ pub fn overwrite(new: char, visual: Option<Span>, count: usize, field: &mut Fiel
         return;
     }
     if new.is_control() {
-        return if new == '\r' && visual.is_none() {
-            field.replace(bytes, field.line_end())
-        } else {
-        };
+        if new == '\r' && visual.is_none() {
+            field.replace(bytes, field.line_end());
+        }
+        return;
     }
     let each = |old: &str| if old.ends_with('\n') { old.to_owned() } else { new.to_string() };
     field.replace(bytes.clone(), &old.graphemes(true).map(each).collect::<String>());

@@ -48,8 +48,8 @@ fn ours(text: &str, keys: &str) -> String {
 fn vim_s(keys: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("text"), TEXT).unwrap();
-    // Keys from a script would all be one step to undo.
     let keys = keys.replace('␛', "\x1b").replace('↵', "\r").replace('®', "\x12");
+    // With `t` they count as typed. Otherwise they would all be one step to undo.
     let typed = format!("call feedkeys('{keys}', 'tx')");
     let settings = "set encoding=utf-8 autoindent expandtab shiftwidth=4 nojoinspaces";
     let mut vim = Command::new("vim");
