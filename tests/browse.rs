@@ -35,7 +35,7 @@ fn nothing_is_fetched_without_consent_and_then_the_text_and_links_become_a_tab()
     assert!(site.requests().is_empty());
     assert_eq!(cas.audit("--denied")[0]["right"], format!("http:{}", site.url));
 
-    cas.plugin(&format!("grant cas/web http:{} --yes", site.url)).ok();
+    cas.plugin(&format!("grant cas/web http:{}", site.url)).ok();
     browse("/old").ok();
     let text = cas.cat("Owls [2J at night");
     assert!(
@@ -76,7 +76,7 @@ fn the_workbench_asks_for_each_origin_until_the_answer_is_always() {
 #[test]
 fn a_ceiling_holds_whatever_the_user_has_granted() {
     let (site, cas) = (site(""), Cas::new());
-    cas.plugin(&format!("grant cas/web http:{} --yes", site.url)).ok();
+    cas.plugin(&format!("grant cas/web http:{}", site.url)).ok();
     let policy = cas.own_policy("ceiling.http = ['https://wiki.example']");
     let cas = cas.set("CAS_POLICY", &policy);
     cas.say(&format!("browse {}/birds/owls", site.url)).exits(3).says("ceiling.http");

@@ -94,7 +94,7 @@ fn the_workbench_follows_a_file_and_writes_it_on_a_save() {
     eventually("the save", || cas.read("project/my notes.md").starts_with("1 2 alpha"));
 
     cas.write("project/my notes.md", b"caf\xe9");
-    tmux.wait("not UTF-8").wait("1 2 alpha").press("C-s").wait("error:");
+    tmux.wait("UTF-8 text").wait("1 2 alpha").press("C-s").wait("error:");
     assert_eq!(fs::read(cas.path("project/my notes.md")).unwrap(), b"caf\xe9");
 }
 

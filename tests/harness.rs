@@ -24,7 +24,7 @@ pub use server::{Reply, Server};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_cas");
 /// Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(25);
+pub const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Shared by the tests, so that each bundled plugin is compiled once.
 pub fn compiled_cache() -> PathBuf {

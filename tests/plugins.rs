@@ -2,7 +2,7 @@
 
 mod authoring;
 mod bad_input;
-mod capabilities;
+pub mod capabilities;
 mod compatibility;
 mod install;
 mod lua;

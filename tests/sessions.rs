@@ -60,7 +60,7 @@ fn the_workbench_opens_renames_and_deletes_sessions_and_goes_to_what_a_search_fi
     tmux.press("C-p")
         .wait("Sessions")
         .type_text("other")
-        .wait_gone("tell me of birds  ")
+        .wait("›Other")
         .press("C-r")
         .wait("New title");
     tmux.press("C-u")

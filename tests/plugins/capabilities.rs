@@ -10,7 +10,7 @@ use crate::harness::{
     wire,
 };
 
-fn probing(cas: Cas, more: &str) -> Cas {
+pub fn probing(cas: Cas, more: &str) -> Cas {
     cas.having("probe", &guest("probe"), &format!("{PROBE}{more}"))
 }
 

@@ -72,11 +72,11 @@ fn each_kind_of_event_is_logged_without_the_user_s_words() {
     for (filter, count) in [
         ("--plugin probe --event grant,revoke", 2),
         ("--denied", 1),
-        ("--plugin CAS/*", 2),
+        ("--plugin CAS/*", 3),
         ("--since 1h -n 3", 3),
         ("--until 1h", 0),
         ("--since 2020-01-01 --until 2020-01-01T12:00", 0),
-        (&format!("--since {}", lines[15]["time"].as_str().unwrap()), 2),
+        (&format!("--since {}", lines[16]["time"].as_str().unwrap()), 2),
     ] {
         assert_eq!(cas.audit(filter).len(), count, "{filter}");
     }

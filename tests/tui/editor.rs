@@ -166,7 +166,7 @@ fn vim_s_keys_are_remembered_and_its_commands_save_and_leave() {
 
 #[test]
 fn the_text_goes_to_the_user_s_own_editor_and_back() {
-    let cas = Cas::new().set("EDITOR", "vim -u NONE -i NONE -n");
+    let cas = Cas::new().set("EDITOR", "vim -N -u NONE -i NONE -n");
     cas.put("Poem", "document", "one\r\ntwo");
     let tmux = Tmux::start(&cas);
     tmux.wait("version 1")
@@ -209,8 +209,8 @@ fn a_box_is_ticked_by_key_or_by_click_and_the_wheel_scrolls() {
     tmux.mouse(65, 70, 10).wait_gone("[x] one").mouse(64, 70, 10).wait("[x] one");
     tmux.press("e")
         .wait("editing")
-        .mouse(0, 62, 2)
-        .mouse(32, 65, 2)
+        .mouse(0, 63, 2)
+        .mouse(32, 66, 2)
         .type_text("1")
         .wait("- [x] 1 ");
     tmux.mouse(0, 55, 1).wait("the other tab");

@@ -32,13 +32,7 @@ fn width_borders_stay_where_they_are_whatever_a_terminal_makes_of_an_emoji() {
     eventually("the frame", || tmux.written().contains("end"));
     // What follows a sign of disputed width is put in its place outright, so no error adds up.
     let written = tmux.written();
-    assert!(
-        written
-            .split('\u{fe0f}')
-            .skip(1)
-            .all(|rest| rest.trim_start_matches(' ').starts_with('\x1b')),
-        "{written:?}"
-    );
+    assert!(written.split('\u{fe0f}').skip(1).all(|rest| rest.starts_with('\x1b')), "{written:?}");
     let frames = || tmux.written().matches("Chat").count();
     let before = frames();
     tmux.press("C-l");
@@ -117,10 +111,11 @@ fn escapes_no_foreign_control_byte_reaches_the_terminal() {
             .pause(50)
             .then(wire::completion(&format!("{tail}&#27;[41m done")))
     };
-    let cas = Cas::with(&Server::replying([split("said"), split("- wrote")]));
+    let server = Server::replying([split("said"), split("- wrote")]);
+    let cas = crate::plugins::capabilities::probing(Cas::with(&server), "");
     cas.script(
         "ask.lua",
-        "cas.command('ask', '\\27[41m', function() cas.confirm('ok\\27]52;c;ZXZpbA==\\7\\r?') end)",
+        "cas.command('ask', '\\27[41m', function() cas.reply('told\\27]52;c;ZXZpbA==\\7\\r?') end)",
     );
     cas.write("project/\x1b[41mfile", "");
     cas.put("Loud", "code", "#!/bin/bash\nprintf 'ran\\033[41m\\033[9;9H\\rover'");
@@ -147,9 +142,12 @@ fn escapes_no_foreign_control_byte_reaches_the_terminal() {
     tmux.press("Escape")
         .wait_gone("List:1")
         .send("ask")
-        .wait("Type y or n")
+        .wait("told")
+        .paste(&format!("probe confirm Sure{evil}?"), true)
+        .press("Enter")
+        .wait("asks: Sure")
         .send("n")
-        .wait("nothing to say")
+        .wait("false")
         .press("C-c")
         .ended(0);
     eventually("all of it", || tmux.written().contains("ended with"));

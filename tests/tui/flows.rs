@@ -44,8 +44,7 @@ fn commands_tabs_and_files_are_completed_but_no_ignored_file() {
     tmux.type_text("/tdy")
         .wait("unfinished list items")
         .press("Enter")
-        .wait("│ /today ")
-        .press("C-u");
+        .wait("Nothing is unfinished");
     tmux.type_text("what is @main").wait("src/main.rs").wait("›Main Ideas");
     assert!(!tmux.screen().contains("main.o") && !tmux.screen().contains("main.log"));
     tmux.press("Down Tab").wait("with Main Ideas, ").press("Enter").wait("Read");
@@ -87,11 +86,11 @@ fn a_theme_is_tried_live_and_kept_and_code_has_colours() {
     };
     let (mocha, paper) = ("48;2;30;30;46", "48;2;255;255;255");
     let tmux = Tmux::start(&cas);
-    painted(&tmux, "\x1b[35mimport");
+    painted(&tmux, "\x1b[38;5;5mimport");
     tmux.send("/theme").wait("Themes").press("Down");
     painted(&tmux, mocha);
     tmux.press("Escape").wait_gone("Themes");
-    painted(&tmux, "\x1b[35mimport");
+    painted(&tmux, "\x1b[38;5;5mimport");
     tmux.send("/theme PAPER");
     painted(&tmux, paper);
     tmux.press("C-c").ended(0);

@@ -13,6 +13,7 @@ const MOST_HITS: usize = 200;
 const MOST_HITS_IN_A_TAB: usize = 5;
 const MOST_QUERY_BYTES: usize = 1000;
 const TITLE_CHARS: usize = 60;
+const TITLE_EXCHANGES: u64 = 5;
 /// What an excerpt has before the first word, and in all.
 const LEAD_BYTES: usize = 30;
 const EXCERPT_BYTES: usize = 160;
@@ -63,10 +64,17 @@ fn list_sessions(read: &Read) -> Result<Outcome, Error> {
 }
 
 fn title(read: &Read, session: &store::Session) -> Result<String, Error> {
-    let first = read.exchange(&session.id, 1)?.and_then(|it| it.messages.into_iter().next());
-    let own = session.title.clone().or(first.map(|message| {
-        message.text.trim().lines().take(1).flat_map(str::chars).take(TITLE_CHARS).collect()
-    }));
+    let mut own = session.title.clone();
+    // A slash command says little of what a session is about.
+    for number in 1..=TITLE_EXCHANGES {
+        let Some(exchange) = read.exchange(&session.id, number)?.filter(|_| own.is_none()) else {
+            break;
+        };
+        let first = exchange.messages.first().and_then(|it| it.text.trim().lines().next());
+        own = first
+            .filter(|it| !it.starts_with('/'))
+            .map(|it| it.chars().take(TITLE_CHARS).collect());
+    }
     let by_tab = read.tabs(&session.id)?.into_iter().next().map(|tab| tab.title);
     Ok(own.or(by_tab).unwrap_or("(empty)".into()))
 }

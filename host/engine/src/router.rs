@@ -138,7 +138,10 @@ pub async fn route(
     };
     let files = plan.as_mut().map_or(Vec::new(), |plan| mentions::follow(&scene, text, plan));
     let mut route = describe(intent, plugin, &plan);
-    route.context.extend(files.iter().map(|file| file.display().to_string()));
+    let near = |file: &PathBuf| {
+        file.strip_prefix(session.directory()).unwrap_or(file).display().to_string()
+    };
+    route.context.extend(files.iter().map(near));
     Ok(Routed { route, plan, files, troubles })
 }
 

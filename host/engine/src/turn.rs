@@ -115,13 +115,6 @@ impl Turn {
     }
 
     async fn act(&mut self) -> Result<Outcome, Error> {
-        // They load while the message is routed. Their call will tell of a failure.
-        if !self.prompt.text.starts_with('/') {
-            for advisor in &self.parts.advisors {
-                let advisor = advisor.clone();
-                tokio::spawn(async move { advisor.prepare().await });
-            }
-        }
         files::refresh(&self.session).await;
         let (mut plan, mut files) = self.plan().await?;
         files.append(&mut self.prompt.files);

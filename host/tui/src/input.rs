@@ -13,7 +13,9 @@ use crate::editor::typing::typed;
 /// No hand presses two keys closer together.
 const BURST_GAP: Duration = Duration::from_millis(4);
 /// Once it is plainly a paste, its next part may take this long.
-const PASTE_GAP: Duration = Duration::from_millis(25);
+const PASTE_GAP: Duration = Duration::from_millis(100);
+/// crossterm does not look at all if it is given no time.
+const GLANCE: Duration = Duration::from_micros(50);
 
 /// Hands over the events that came together, and reads no more until `taken` says so: the next
 /// keys may be for another program.
@@ -32,7 +34,7 @@ pub fn read(hand_over: impl Fn(Vec<Event>), taken: &Receiver<()>) -> io::Result<
             }
             let may_go_on = is_quick && batch.last().and_then(letter).is_some_and(is_break);
             let wait = if is_paste { PASTE_GAP } else { BURST_GAP * u32::from(may_go_on) };
-            if !event::poll(wait)? {
+            if !event::poll(wait.max(GLANCE))? {
                 break;
             }
         }

@@ -10,7 +10,7 @@ use blocks::{Blocks, Sort};
 pub use highlight::{Highlighter, Stretch, extension_of};
 
 use crate::{
-    rows::{Row, glyphs, label, width, wrap},
+    rows::{Row, fitted, glyphs, label, width, wrap},
     text::{Splice, Text},
     theme::{Ink, Tone},
 };
@@ -143,7 +143,19 @@ impl Sheet {
                     return Piece { bytes, next, rows, code: None };
                 }
                 (_, Sort::Code(start, language)) => (Ink::default(), Some((start, language))),
-                (_, Sort::Fence) => (Tone::Muted.into(), None),
+                (bytes, Sort::Fence) => {
+                    let line = self.text.slice(bytes.clone());
+                    let language = line.trim().trim_start_matches(['`', '~']).trim();
+                    let name =
+                        if language.is_empty() { String::new() } else { format!(" {language} ") };
+                    let mut rule = fitted(label(&format!("──{name}"), Tone::Muted), self.width);
+                    rule.extend(label(
+                        &"─".repeat(self.width.saturating_sub(width(&rule) + 1)),
+                        Tone::Muted,
+                    ));
+                    let next = self.after(self.text.line_of(bytes.end));
+                    return Piece { bytes, next, rows: vec![rule], code: None };
+                }
                 (_, Sort::Other) => (Ink::default(), None),
             },
         };

@@ -3,6 +3,7 @@
 use std::{
     io::{self, BufWriter, Stdout, Write},
     mem::ManuallyDrop,
+    num::NonZeroU16,
     sync::{
         Mutex, Once, PoisonError,
         atomic::{AtomicBool, Ordering},
@@ -18,7 +19,11 @@ use crossterm::{
     style::{Print, ResetColor},
     terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen},
 };
-use ratatui::{Frame, Terminal, backend::CrosstermBackend};
+use ratatui::{
+    Frame, Terminal,
+    backend::CrosstermBackend,
+    buffer::{Buffer, CellDiffOption, CellWidth},
+};
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
 /// Another program has the terminal, and the signals from its keys are for that.
@@ -67,7 +72,11 @@ impl Screen {
     }
 
     pub(crate) fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> io::Result<()> {
-        self.canvas.draw(render).map(drop)
+        let whole = |frame: &mut Frame| {
+            render(frame);
+            pin_clusters(frame.buffer_mut());
+        };
+        self.canvas.draw(whole).map(drop)
     }
 
     /// Makes the next frame draw every cell.
@@ -104,6 +113,21 @@ impl Screen {
 impl Drop for Screen {
     fn drop(&mut self) {
         restore();
+    }
+}
+
+/// Terminals disagree on the width of an emoji that is made of several characters. Each is drawn
+/// over two blanks, and what follows is put in its place outright, so that no error adds up.
+fn pin_clusters(buffer: &mut Buffer) {
+    let columns = (1..=buffer.area.width).cycle();
+    for (cell, column) in buffer.content.iter_mut().zip(columns) {
+        let is_cluster = cell.symbol().chars().nth(1).is_some();
+        if is_cluster
+            && let Some(width) = NonZeroU16::new(cell.cell_width()).filter(|it| it.get() > 1)
+        {
+            let pinned = format!("  \x1b[{column}G{}", cell.symbol());
+            cell.set_symbol(&pinned).set_diff_option(CellDiffOption::ForcedWidth(width));
+        }
     }
 }
 

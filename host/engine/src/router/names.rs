@@ -48,7 +48,9 @@ impl Title {
             let first = fits.next()?;
             let apart = fits.fold(first, |all, next| {
                 let (all, next) = all.zip(next)?;
-                Some(Fit { slips: all.slips + next.slips, bytes: all.bytes + next.bytes, ..all })
+                let is_out_of_order = next.at.is_some() && next.at < all.at;
+                let slips = all.slips + next.slips + usize::from(is_out_of_order);
+                Some(Fit { slips, bytes: all.bytes + next.bytes, ..all })
             });
             apart.or_else(|| self.fit_word(&words.concat()))
         };

@@ -76,8 +76,13 @@ impl Workbench {
             }
             KeyCode::Enter if completion.is_complete => return false,
             KeyCode::Tab | KeyCode::Enter => {
+                let is_mention = Completion::word(&composer.field).is_some_and(|it| it.0 == '@');
                 completion.accept(&mut composer.field);
                 composer.completion = None;
+                // A choice that leaves nothing more to type ends in no space.
+                if key.code == KeyCode::Enter && !is_mention && !composer.text().ends_with(' ') {
+                    return false;
+                }
                 if Completion::word(&composer.field)
                     .is_some_and(|(sign, bytes)| sign == ' ' && bytes.is_empty())
                 {
