@@ -6,6 +6,7 @@ mod create;
 mod edit;
 mod lexicon;
 mod nouns;
+mod traditional;
 
 use cas_sdk::intent::{Outline, Proposal};
 use clause::Clause;
@@ -31,6 +32,10 @@ fn actions(clauses: &[Clause], message: &Message) -> Vec<Proposal> {
         let then_fix = after
             .first()
             .is_some_and(|next| next.tokens.first().is_some_and(|it| it.text.starts_with('修')));
+        // "领导说太长了，你再改改" gives a reason, and then turns to the listener.
+        if clause.reports() && after.last().is_some_and(|last| last.is_addressed) {
+            continue;
+        }
         if clause.supposes() || (clause.asks() && !then_fix) || after.iter().any(Clause::retracts) {
             break;
         }

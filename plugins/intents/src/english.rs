@@ -49,8 +49,10 @@ fn actions(clauses: &[Clause], message: &Message) -> Vec<Proposal> {
         let edit = edit.filter(|_| {
             !message.ends_in_a_question() || (clause.starts_with("fix") && clause.words.len() > 1)
         });
-        let strict =
-            [command::propose(clause, before, after, message), combine::propose(clause, after)];
+        let strict = [
+            command::propose(clause, before, after, message),
+            combine::propose(clause, before, after),
+        ];
         proposals.extend(strict.into_iter().chain([edit, new]).flatten());
         if !proposals.iter().all(is_a_guess) {
             break;

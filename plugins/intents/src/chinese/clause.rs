@@ -15,6 +15,8 @@ pub struct Clause<'t> {
     pub has_material: bool,
     /// It starts with 可以.
     pub is_allowed: bool,
+    /// It starts with 你 or with a word such as 请.
+    pub is_addressed: bool,
     has_question_mark: bool,
 }
 
@@ -61,7 +63,7 @@ impl<'t> Clause<'t> {
                 Class::VERB | Class::COMMAND | Class::STATEMENT | Class::ALL | Class::NEGATION,
             )
         }) {
-            all.splice(at..at + 2, [Token { text: "整个", class: Class::POINTER }]);
+            all.splice(at..at + 2, [Token::new("整个", Class::POINTER)]);
         }
         let is_lead = |token: &&Token| token.is(Class::OPENER | Class::CAN | Class::FAVOUR);
         let mut lead: Vec<_> = all.drain(..all.iter().take_while(is_lead).count()).collect();
@@ -69,13 +71,13 @@ impl<'t> Clause<'t> {
         if all.first().is_some_and(|it| it.among("的"))
             && lead.last().is_some_and(|it| it.is(Class::FAVOUR))
         {
-            all[0] = Token { text: "给", class: Class::PREPOSITION };
+            all[0] = Token::new("给", Class::PREPOSITION);
         }
         // "给我一份清单" has no other verb.
         if lead.last().is_some_and(|it| it.among("给我 给我们"))
             && all.first().is_some_and(|it| it.is(Class::CLASSIFIER))
         {
-            all.insert(0, Token { text: "", class: Class::MAKE });
+            all.insert(0, Token::new("", Class::MAKE));
         }
         let mut tail = all.split_off(
             all.len() - all.iter().rev().take_while(|it| it.is(Class::PARTICLE)).count(),
@@ -92,10 +94,18 @@ impl<'t> Clause<'t> {
         has_question_mark &= !asks_kindly && !is_tagged;
         has_question_mark |=
             !asks_kindly && lead.iter().any(|it| it.is(Class::CAN) && !it.among("可以 方便"));
+        let is_addressed = lead.iter().any(|it| it.is(Class::FAVOUR) || it.among("你 您"));
         lead.append(&mut tail);
         let is_request = asks_kindly || lead.iter().any(|it| it.among("吧 呗 先 赶紧 直接"));
         let is_allowed = lead.iter().any(|it| it.among("可以"));
-        Self { tokens: all, is_request, is_allowed, has_material: false, has_question_mark }
+        Self {
+            tokens: all,
+            is_request,
+            is_allowed,
+            is_addressed,
+            has_material: false,
+            has_question_mark,
+        }
     }
 
     /// In "写一篇关于如何学习的文章" the question is only the topic.
@@ -119,6 +129,13 @@ impl<'t> Clause<'t> {
         any(&self.tokens[..verb.unwrap_or(self.tokens.len())], Class::CONDITION)
             && !self.tokens[0].is(Class::PREPOSITION)
             || (ends_so && !any(&self.tokens, Class::RETURN | Class::UNDO | Class::PREPOSITION))
+    }
+
+    /// What somebody said or wants, in full.
+    pub fn reports(&self) -> bool {
+        let mut conditions = self.tokens.iter().filter(|it| it.is(Class::CONDITION));
+        let is_whole = self.tokens.last().is_some_and(|last| !last.is(Class::CONDITION));
+        self.supposes() && is_whole && conditions.all(|it| it.among("说 让我 叫我"))
     }
 
     /// "运行一下，等等，先别"

@@ -122,7 +122,7 @@ fn combine(before: &[Token], verb: Token, after: &[Token]) -> Option<Proposal> {
             || (starts && (is_led || after[..*at].last().is_some_and(|it| it.among("到 在 进"))))
     };
     let (sources, result) = after.split_at((0..after.len()).find(is_result).unwrap_or(after.len()));
-    let and = Token { text: "", class: Class::AND };
+    let and = Token::new("", Class::AND);
     let sources: Vec<_> = before
         .iter()
         .chain([&and])

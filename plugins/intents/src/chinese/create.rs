@@ -15,6 +15,17 @@ const TITLE_CHARS: usize = 16;
 /// With the verb at `at`.
 pub fn propose(clause: &Clause, at: usize, later: &[Clause]) -> Option<Proposal> {
     let (before, [verb, after @ ..]) = clause.tokens.split_at(at) else { return None };
+    if let Some(new) = new_place(after) {
+        let (kind, extras) = (after[new].kind()?, mentions(before));
+        let outline = Some(outline(kind, &after[new..], 0));
+        return Some(Proposal {
+            tentative: false,
+            outline,
+            extras,
+            ..proposal("create", selected_tab())
+        })
+        .filter(|_| clause.tokens[0].among("把 将"));
+    }
     let skipped = after.iter().take_while(|it| it.among("一下 下 成 出 给我")).count();
     let object = &after[skipped..];
     // "这题用 Java 写一下"
@@ -56,6 +67,7 @@ pub fn propose(clause: &Clause, at: usize, later: &[Clause]) -> Option<Proposal>
     let kind = match head(named).and_then(|at| named[at].kind()) {
         Some(kind) => kind,
         None if programming_language(&clause.tokens).is_some() || verb.is(Class::PROGRAM) => "code",
+        None if object[0].text.ends_with(['篇', '封', '首']) => "document",
         None if verb.text.starts_with('列') && is_counted => "list",
         None if verb.is(Class::WRITE) && (is_counted || clause.is_request) => "document",
         None => return None,
@@ -64,6 +76,16 @@ pub fn propose(clause: &Clause, at: usize, later: &[Clause]) -> Option<Proposal>
     extras.extend(any(before, Class::POINTER).then(|| extra("about-selected", true)));
     let outline = Some(outline(kind, &clause.tokens, start));
     Some(Proposal { tentative: false, outline, extras, ..proposal("create", selected_tab()) })
+}
+
+/// The noun in "记到一个新清单里", among what follows the verb.
+pub fn new_place(after: &[Token]) -> Option<usize> {
+    let new = after.iter().take(3).position(|it| it.among("新 新的 单独 另"))?;
+    let noun = new
+        + after[new..]
+            .iter()
+            .position(|it| it.is(Class::DOCUMENT | Class::LIST | Class::GENERIC))?;
+    after[0].among("到 进 入 成").then_some(noun)
 }
 
 /// A noun phrase ends with its head, but a purpose may follow that: "一个函数返回质数的列表".
@@ -110,7 +132,8 @@ pub fn outline(kind: &str, tokens: &[Token], start: usize) -> Outline {
     let phrase = &phrase[phrase.iter().take_while(|it| it.is(Class::CLASSIFIER)).count()..];
     let words = |tokens: &[Token]| -> String {
         let kept = tokens.iter().filter(|it| !it.among("关于 有关 的 简单 简短 新的"));
-        kept.map(|it| language_of(it).map_or(it.text.trim_matches('"'), |(_, name)| name)).collect()
+        kept.map(|it| language_of(it).map_or(it.typed.trim_matches('"'), |(_, name)| name))
+            .collect()
     };
     let short = &phrase[phrase.iter().rposition(|it| it.among("的")).unwrap_or(0)..];
     let title =

@@ -61,7 +61,7 @@ pub fn propose(
             && (adds_a_part
                 || is_inside
                 || (points(before)
-                    && (next_is("得 的 一下 下") || any(after, Class::QUALITY))
+                    && (next_is("得 的 一下 下 成") || any(after, Class::QUALITY))
                     && !any(after, Class::NOUN)))
     } else {
         verb.is(Class::ALTER)
@@ -100,6 +100,7 @@ pub fn propose(
         || is_statement
         || is_elsewhere
         || removes_a_tab
+        || super::create::new_place(after).is_some()
         || later.first().is_some_and(Clause::asks)
     {
         return None;

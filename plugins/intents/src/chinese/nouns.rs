@@ -6,7 +6,8 @@ use super::lexicon::{Class, Token};
 use crate::names::{self, name, selected_tab};
 
 fn name_of(token: &Token) -> String {
-    name(token.text.trim_matches('"').to_lowercase().trim_end_matches("事项"))
+    let known = name(token.text.trim_matches('"').to_lowercase().trim_end_matches("事项"));
+    if token.typed == token.text { known } else { format!("{}|{known}", token.typed) }
 }
 
 /// Every token is filler, or has to match a tab.

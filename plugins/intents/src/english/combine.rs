@@ -4,7 +4,7 @@ use cas_sdk::intent::{Outline, Proposal};
 
 use super::{
     create::{WANTING, outline_as_named},
-    phrases::strictly,
+    phrases::{mentions, strictly},
     sentence::{Clause, Word, after_any},
     vocabulary::{ARTICLES, DEFINITE, TAB_NOUNS, Words, generic_kind, words},
 };
@@ -18,10 +18,17 @@ const VERBS: &[&str] = &["merge", "combine", "consolidate", "unify", "join", "co
 /// These need a "together" or an "into one".
 const LOOSE_VERBS: &str = "put bring roll pull fold stitch mash smash smush blend bundle gather turn lump squash stick glue make";
 const QUANTIFIERS: &Words = &words(
-    "all both every everything two three 2 3 of these those them open up together merged combined",
+    "all both every everything two three 2 3 of these those them open up together merged combined that's is are i have",
 );
 
-pub fn propose(clause: &Clause, later: &[Clause]) -> Option<Proposal> {
+pub fn propose(clause: &Clause, before: &[Clause], later: &[Clause]) -> Option<Proposal> {
+    // "I keep switching between the plan and the list, merge them"
+    let earlier: Vec<_> = before.iter().flat_map(|it| mentions(&it.words)).collect();
+    if matches!(after_any(&clause.words, VERBS), Some([them, ..]) if them.is("them"))
+        && earlier.len() > 1
+    {
+        return Some(Proposal { extras: earlier, ..proposal("combine", selected_tab()) });
+    }
     let is_loose = clause.starts_with(LOOSE_VERBS);
     // "I'd like them merged"
     let wanted = after_any(&clause.words, WANTING)
@@ -35,6 +42,10 @@ pub fn propose(clause: &Clause, later: &[Clause]) -> Option<Proposal> {
     let wanted = wanted.or(inner
         .filter(|_| clause.starts_with("create make write"))
         .map(|at| &clause.words[at + 2..]));
+    // "make one document out of the plan and the list"
+    let out_of = after_any(&clause.words, &["make one", "make a single"])
+        .and_then(|it| after_any(it.get(1..)?, &["out of", "from", "of"]));
+    let wanted = wanted.or(out_of);
     let is_loose = is_loose && wanted.is_none();
     let object =
         if is_loose { &clause.words[1..] } else { after_any(&clause.words, VERBS).or(wanted)? };

@@ -14,7 +14,7 @@ const CHANGES: &Words =
     &words("change changes edit edits version revision step draft was before had did modification");
 const HISTORY_FILLER: &Words = &words(
     "last latest previous prior earlier old older most recent to in on of back what whatever you u \
-     just made me one a how way we i state",
+     just made me one a and how way we i state",
 );
 const NETWORK: &str = "network networking internet net";
 /// A remark with one of these puts the action off.
@@ -121,6 +121,9 @@ fn verb<'w, 'a>(words: &'w [Word<'a>]) -> Option<(&'static str, &'w [Word<'a>])>
                 return Some(object).filter(|it| go.is("run") || has(it, names_code));
             }
             _ if first.is("give") => return None,
+            [another, run] if another.is("a another") && run.is("run") => {
+                return Some(&object[2..]);
+            }
             _ => object,
         };
         Some(object).filter(|it| has(it, names_code))
@@ -142,7 +145,7 @@ fn verb<'w, 'a>(words: &'w [Word<'a>]) -> Option<(&'static str, &'w [Word<'a>])>
             && has(rest, |it| it.is("back"));
         let is_plain =
             matches!(rest, [it, _, ..] if it.is(PRONOUNS)) && first.is("roll change put take");
-        let restores = first.is("restore reverse cancel discard");
+        let restores = first.is("restore reverse cancel discard scrap");
         Some(rest).filter(|_| {
             (moves && is_plain) || ((moves || restores) && has(rest, |it| it.is(CHANGES)))
         })
@@ -161,6 +164,8 @@ fn is_about_output(words: &[Word]) -> bool {
         "show me",
         "show the",
         "tell me",
+        "share the",
+        "give me the",
         "see what",
         "see if",
         "see the",

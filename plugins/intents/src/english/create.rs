@@ -64,6 +64,9 @@ pub const WANTING: &[&str] = &[
     "i wanna have",
     "gonna need",
     "i could use",
+    "could use",
+    "i could do with",
+    "could do with",
     "give me",
     "gimme",
     "get me",
@@ -83,7 +86,7 @@ pub fn propose(clause: &Clause, stands_alone: bool) -> Option<Proposal> {
         let points_ahead = clause.words.get(1)?.is("this these") && clause.has_material;
         let is_new = clause.words.get(at + 2)?.is("new separate fresh");
         ((points_ahead && clause.starts_with("turn make convert"))
-            || (is_new && clause.starts_with("turn put chuck stick move copy")))
+            || (is_new && clause.starts_with("turn put chuck stick move copy jot")))
         .then(|| (None, false, &clause.words[at + 1..]))
     };
     let (fallback, wanting, object) = result().or_else(|| verb(&clause.words)).or_else(verbless)?;
@@ -156,12 +159,14 @@ fn is_an_order(clause: &Clause) -> bool {
     let goes_on = rest
         .first()
         .map_or(clause.introduces, |link| link.is("that to for about which of in please pls"));
-    (2..=4).contains(&phrase.len())
+    let is_a_format = matches!(phrase, [only] if only.is("dockerfile makefile regex readme"));
+    (is_a_format || (2..=4).contains(&phrase.len()))
         && phrase.iter().all(is_modifier)
         && phrase
             .last()
             .is_some_and(|head| kind_of(&head.lower).is_some() && !head.lower.ends_with('s'))
         && (phrase[0].is("a an")
+            || (is_a_format && rest.first().is_some_and(|it| it.is("for that to")))
             || find_language(phrase, rest).is_some()
             || language(&phrase[0].lower).is_some()
             || phrase.last().is_some_and(|it| it.is("list checklist letter")))

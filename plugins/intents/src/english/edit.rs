@@ -24,7 +24,7 @@ const VERBS: &Words = &words(
 /// Verbs that mean one only when they point at something: "translate it", not "translate hello".
 const POINTING_VERBS: &Words = &words(
     "translate convert sort set put use move turn drop mark correct format increase decrease reduce \
-     split handle include tidy clean comment indent wrap finish print return",
+     split handle include tidy clean comment indent wrap finish print return patch repair",
 );
 /// Verbs that mean one only when a tab or a part of one is named.
 const NAMING_VERBS: &Words = &words(
@@ -79,6 +79,14 @@ pub fn propose(clause: &Clause, before: &[Clause], later: &[Clause]) -> Option<P
 
 /// "I'd like the proposal to be shorter"
 fn is_a_wish(words: &[Word]) -> bool {
+    // "the proposal needs a section on risks"
+    if let [the, text, needs, lack @ ..] = words
+        && the.is(DEFINITE)
+        && kind_of(&text.lower).is_some()
+        && needs.is("needs")
+    {
+        return noun_phrase(lack).0.last().is_some_and(|part| counts(PARTS, &part.lower));
+    }
     let wanted = after_any(words, WANTING).and_then(definite_at);
     wanted.is_some_and(|(phrase, rest)| {
         let changed =
@@ -98,7 +106,9 @@ fn is_a_wish(words: &[Word]) -> bool {
                 ],
             )
             .is_some()
-                || phrase.last().is_some_and(changed))
+                || phrase.last().is_some_and(changed)
+                || (phrase.last().and_then(|it| generic_kind(&it.lower)) == Some("code")
+                    && matches!(rest, [to, verb, _, ..] if to.is("to") && !verb.is("work run finish"))))
     })
 }
 
@@ -127,7 +137,8 @@ fn is_edit(words: &[Word], introduces: bool, is_about_text: bool) -> bool {
         }
         _ if after_any(words, &["get rid of"]).is_some() => true,
         [first, ..] if first.typed.starts_with('"') => {
-            verb.is("replace rename change add remove delete") || (verb.is(ADDING) && names_text())
+            verb.is("replace rename change swap add remove delete")
+                || (verb.is(ADDING) && names_text())
         }
         // "add 2 and 2" is arithmetic.
         _ if verb.is("add") && object.iter().all(is_arithmetic) => false,

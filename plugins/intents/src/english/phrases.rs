@@ -10,7 +10,7 @@ use crate::names::{self, name, selected_tab};
 
 const FILLER: &Words = &words(
     "please pls plz now again thanks thx ty current currently active selected open file whole \
-     entire quick quickly too already then bro dude lol rn thing damn bloody",
+     entire quick quickly too already then bro dude lol rn thing damn bloody once",
 );
 const FILLER_PHRASES: &[&str] = &[
     "that one more time",

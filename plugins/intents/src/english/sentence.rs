@@ -1,5 +1,6 @@
 //! Cuts an instruction into clauses and takes the politeness off each.
 
+use super::create::WANTING;
 use super::vocabulary::{
     ADJECTIVES, BOUNDARIES, COURTESY, DEFINITE, FINITE, List, SUBORDINATE, Words, words,
 };
@@ -155,6 +156,17 @@ pub fn clauses<'m>(message: &'m Message) -> Vec<Clause<'m>> {
     let (mut clauses, mut words, mut quoted) = (Vec::<Clause>::new(), Vec::<Word>::new(), false);
     let mut sentence_start = 0;
     for token in message.instruction.split_ascii_whitespace() {
+        // "I have paid it so cross it off"
+        let gives_reason =
+            words.len() > 2 && words[0].is("i i've i'm we we've the it it's that that's sent");
+        if gives_reason
+            && !quoted
+            && token == "so"
+            && after_any(&words, WISHES).is_none()
+            && after_any(&words, WANTING).is_none()
+        {
+            clauses.push(Clause::new(std::mem::take(&mut words), false));
+        }
         let is_dash = !quoted
             && matches!(token, "-" | "–" | "—" | "--")
             && !words.iter().any(|it| it.is("with"));

@@ -51,7 +51,7 @@ pub const TAB_NOUNS: &Words = &words("tab tabs workspace workspaces");
 pub const COURTESY: &Words = &words(
     "please pls plz thanks thank you thx ty cheers ok okay k great good nice perfect cool now then \
      yes yeah yep alright right fine looks sure awesome all done much so very oops whoops ugh hmm \
-     oh lol dude bro man mate hello morning sorry lovely excellent",
+     oh lol dude bro man mate hello morning sorry lovely excellent next thing",
 );
 
 /// They say nothing that a title needs.
