@@ -83,7 +83,7 @@ fn echoes(terminal: &mut Pty) -> [f64; 2] {
         // Out of step with the frames of the stream.
         thread::sleep(Duration::from_micros(fastrand::u64(3000..9000)));
         let start = Instant::now();
-        terminal.write(&key.to_string()).wait(&key.to_string());
+        terminal.write(&key.to_string()).read_until(&key.to_string());
         start.elapsed()
     };
     spread(('가'..).take(KEYS).map(echo).collect())
@@ -104,9 +104,11 @@ fn keys() {
         let cas = Cas::with(&server).set("CAS_CONTEXT", "1000000");
         cas.put("Long", "document", &document(10_000));
         let mut terminal = Pty::start(&cas, 160, 50);
-        terminal.wait("version").write(message);
+        terminal.read_until("version");
+        terminal.write(message);
         if !message.is_empty() {
-            terminal.wait("token").write(then);
+            terminal.read_until("token");
+            terminal.write(then);
         }
         let [median, worst] = echoes(&mut terminal).map(|micros| micros / 1000.0);
         let ratio = worst / *yardstick.get_or_insert(worst);
@@ -164,7 +166,8 @@ fn idling() {
     cas.write("project/long.md", document(10_000));
     cas.run(&["ws", "open", "long.md"]).ok();
     let mut terminal = Pty::start(&cas, 160, 50);
-    terminal.wait("version").write("hello\r").wait("Hi");
+    terminal.read_until("version");
+    terminal.write("hello\r").read_until("Hi");
     thread::sleep(Duration::from_secs(3));
     let busy = || -> u64 {
         let threads =

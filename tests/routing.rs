@@ -86,6 +86,7 @@ fn a_tab_is_found_by_spelling_word_order_kind_and_name_and_a_tie_is_never_guesse
         ("add a title to @\"Plan Review\"", "Plan Review"),
         ("add a docstring to main.py", "main.py"),
         ("run the script", "main.py"),
+        ("幫我執行這支程式", "main.py"),
         ("/close bud", "Budget Report"),
         ("关掉调研报告", "新能源调研报告"),
         ("给购物清单加上牛奶", "购物清单"),

@@ -42,11 +42,6 @@ impl Pty {
         self
     }
 
-    pub fn wait(&mut self, text: &str) -> &mut Self {
-        self.read_until(text);
-        self
-    }
-
     /// All that is written up to the end of `text`.
     pub fn read_until(&mut self, text: &str) -> String {
         let mut from = 0;

@@ -168,9 +168,11 @@ impl Sheet {
                 .into_iter()
                 .flatten(),
         );
-        let hang = label(&" ".repeat(width(&self.lead)), ink);
-        let rows =
-            wrap(&line, self.width, if bytes.start == 0 { &self.lead } else { &hang }, &hang);
+        let blank = |columns: usize| label(&" ".repeat(columns), ink);
+        let lead = if bytes.start == 0 { self.lead.clone() } else { blank(width(&self.lead)) };
+        // The rest of an indented line must not look like a line of its own.
+        let indented = line.iter().take_while(|glyph| glyph.is_space()).count();
+        let rows = wrap(&line, self.width, &lead, &blank(width(&lead) + width(&line[..indented])));
         Piece { bytes, next, rows, code }
     }
 

@@ -14,7 +14,7 @@ use crate::{
 const MOST_COMPOSER_ROWS: u16 = 8;
 const MOST_QUEUED_ROWS: usize = 3;
 const MOST_MENU_ROWS: usize = 8;
-const WIDEST_MENU: u16 = 78;
+const WIDEST_MENU: u16 = 80;
 
 const WELCOME: [(&str, Tone); 6] = [
     ("Ask in plain words, English or Chinese:", Tone::Muted),
@@ -46,7 +46,9 @@ pub fn draw(area: Rect, body: Rect, canvas: &mut Canvas, session: &mut Session, 
     }
     let has_focus = desk.focus == Focus::Chat;
     desk.composer.field.draw(framed(typing, canvas, edge(has_focus)), canvas, has_focus);
-    if let Some((words, ink)) = desk.route.as_ref().and_then(preview) {
+    if let Some((words, ink)) =
+        desk.route.as_ref().and_then(preview).filter(|_| desk.composer.field.text().len() > 1)
+    {
         caption(typing, canvas, Corner::TopLeft, &words, ink);
     }
     let attached: Vec<_> = desk

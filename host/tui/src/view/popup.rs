@@ -11,7 +11,7 @@ use crate::{
 };
 
 const WIDEST: u16 = 100;
-const HELP_WIDTH: u16 = 78;
+const HELP_WIDTH: u16 = 80;
 const MOST_LISTED: usize = 14;
 
 pub fn draw(body: Rect, canvas: &mut Canvas, popup: &mut Popup) {

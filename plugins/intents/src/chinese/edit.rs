@@ -50,9 +50,11 @@ pub fn propose(
             || is_alone
     } else if verb.is(Class::CREATE) {
         // "给提案写个结论", "写得正式一点", where "把笔记整理成报告" makes something new.
+        // In "写个解析器处理这种日志" the last word is not what is written.
+        let has_purpose = any(after, Class::VERB | Class::POINTER);
         let adds_a_part = !any(after, Class::NOUN)
             && any(after, Class::PART)
-            && (is_led || after.last().is_some_and(|it| it.is(Class::PART)));
+            && (is_led || (after.last().is_some_and(|it| it.is(Class::PART)) && !has_purpose));
         let is_inside = before.first().is_some_and(|it| it.among("在 往 给"))
             && any(before, Class::GENERIC)
             && !any(after, Class::NOUN)
@@ -149,8 +151,14 @@ fn aim(earlier: &[Clause], before: &[Token], verb: &Token, after: &[Token]) -> P
                 .map(|it| name(&it)),
         );
     }
-    if verb.among("勾 勾掉 划掉 打勾 打钩 标记 标") {
+    if verb.among("勾 勾掉 划掉 打勾 打钩 打个勾 标记 标") {
         proposal.target.kind.get_or_insert("list".into());
+    } else if before
+        .iter()
+        .chain(after)
+        .any(|it| it.among("引言 前言 摘要 结论 段落 章节 一章 那一章"))
+    {
+        proposal.target.kind.get_or_insert("document".into());
     }
     proposal
 }

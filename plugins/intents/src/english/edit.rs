@@ -49,7 +49,7 @@ const ADDITIONS: &str =
     "section intro introduction conclusion heading ending docstring docstrings comments";
 /// After one of these, the first word was a noun or part of an idiom: "change of plans", "move on".
 const NO_OBJECT: &Words =
-    &words("of or and on is was worked works failed me us yourself over along");
+    &words("of or and on is was worked works failed me us yourself over along sort");
 /// Things of the conversation, the workbench or the world, which no tab holds.
 const NOT_CONTENT: &Words = &words(
     "answer explanation reply response topic subject model provider simply mind life day mood \
@@ -63,7 +63,13 @@ pub fn propose(clause: &Clause, before: &[Clause], later: &[Clause]) -> Option<P
     let (lead, words) = clause.words.split_at(start.unwrap_or(0));
     let asks_how = later.first().is_some_and(|next| next.starts_with("how"));
     let is_about_text = before.iter().any(|earlier| earlier.words.iter().any(is_text_noun));
-    if !(is_edit(words, clause.introduces, is_about_text) || is_a_wish(words)) || asks_how {
+    // In "a linked list in C, write it for me" the pronoun stands for what was just described.
+    let is_described = !is_about_text
+        && clause.starts_with("write draft")
+        && words.get(1).is_some_and(|it| it.is(PRONOUNS))
+        && !before.iter().all(Clause::is_courtesy);
+    let is_wanted = is_edit(words, clause.introduces, is_about_text) || is_a_wish(words);
+    if !is_wanted || asks_how || is_described {
         return None;
     }
     let mut proposal = proposal("edit", selected_tab());
@@ -73,7 +79,11 @@ pub fn propose(clause: &Clause, before: &[Clause], later: &[Clause]) -> Option<P
     let is_ticking = after_any(words, TICKING).is_some()
         || (words[0].is("mark")
             && words.iter().any(|it| it.is("done complete completed finished")));
-    proposal.target.kind = proposal.target.kind.or(is_ticking.then(|| "list".into()));
+    let is_prose = (0..words.len())
+        .filter_map(|at| definite_at(&words[at..])?.0.last())
+        .any(|head| head.is("intro introduction conclusion paragraph abstract chapter"));
+    let kind = if is_ticking { Some("list") } else { is_prose.then_some("document") };
+    proposal.target.kind = proposal.target.kind.or(kind.map(Into::into));
     Some(proposal)
 }
 
@@ -223,7 +233,9 @@ fn aim(words: &[Word], adds: bool, proposal: &mut Proposal) {
                 add_hints(bare, &mut proposal.target);
             }
         }
-        is_source |= word.is("using based like per with") || (adds && word.is("from"));
+        is_source |= word.is("using based per with")
+            || (at > 0 && word.is("like"))
+            || (adds && word.is("from"));
         let follows_a_link =
             at.checked_sub(1).is_none_or(|last| words[last].is("in of from on each every"));
         let is_bare = follows_a_link
