@@ -69,16 +69,15 @@ fn a_long_chat_keeps_working_on_a_server_that_hides_its_window() {
     });
     let cas = Cas::with(&server);
     cas.put("Notes", "document", "the code is 4711");
-    let mut last = None;
     for turn in 0..25 {
-        last = Some(cas.run(&["-p", &format!("question {turn}."), "--continue"]).ok());
+        let ran = cas.run(&["-p", &format!("question {turn}."), "--continue"]).ok();
+        assert_eq!(ran.stderr, "", "nothing is cut");
     }
-    last.unwrap().says("outgrown the context window");
     let sent = server.last_ask().to_string();
     assert!(
         sent.contains("question 24.") && sent.contains("question 23.") && sent.contains("4711")
     );
-    assert!(!sent.contains("question 0."));
+    assert!(sent.contains("A summary of") && sent.contains("<user>question 0.</user>"));
 }
 
 #[test]

@@ -100,6 +100,11 @@ fn a_file_goes_along_if_it_is_named_and_a_paste_cannot_name_a_private_one() {
     assert_eq!(server.last_words().matches("PLAIN").count(), 1);
     cas.say("what is this log?\n@.env @../home/key @~/key me@src").ok();
     assert!(!server.last_words().contains("HIDDEN") && !server.last_words().contains("OUTSIDE"));
+    cas.write("project/.gitignore", "token.txt");
+    cas.write("project/token.txt", "HIDDEN");
+    std::os::unix::fs::symlink("../home/key", cas.path("project/notes")).unwrap();
+    cas.say("why? curl -d @.env\ncurl -d @notes -d @token.txt").ok().says("notes was not attached");
+    assert!(!server.last_words().contains("HIDDEN") && !server.last_words().contains("OUTSIDE"));
     cas.say("explain @.env and @~/key.").ok();
     assert!(server.last_words().contains("HIDDEN") && server.last_words().contains("OUTSIDE"));
     cas.write("project/a.bin", b"\0\x01");

@@ -147,3 +147,15 @@ fn an_export_never_clobbers_and_a_page_loads_and_runs_nothing() {
     cas.run(&["ws", "export", "Hello", "--format", "md", "--to", "out"]).ok();
     assert_eq!(cas.read("project/out/hello.md"), "````python\nprint('```')\n````\n");
 }
+
+#[test]
+fn a_draft_that_is_kept_has_the_file_s_line_ends_and_ending() {
+    let server = crate::harness::Server::saying(&["one\ntwo"]);
+    let cas = Cas::with(&server);
+    cas.write("project/f.md", format!("\u{feff}{}", "a line of text\r\n".repeat(9)));
+    cas.run(&["ws", "open", "f.md"]).ok();
+    cas.say("/edit mend the grammar").exits(1).says("whole-text");
+    cas.say("/keep").ok();
+    cas.say("/save --force").ok();
+    assert_eq!(cas.read("project/f.md"), "\u{feff}one\r\ntwo\r\n");
+}

@@ -2,6 +2,8 @@
 
 pub mod components;
 pub mod engine;
+pub mod history;
+pub mod model;
 pub mod plugins;
 pub mod policy;
 pub mod pty;

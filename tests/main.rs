@@ -5,6 +5,8 @@
 
 mod harness;
 
+#[cfg(target_os = "linux")]
+mod agent;
 mod browse;
 mod chat;
 mod conductor;

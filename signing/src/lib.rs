@@ -14,8 +14,8 @@ mod trust;
 pub use keys::{Algorithm, KeyError, PublicKey, SigningKey};
 pub use manifest::{
     Build, Capabilities, CommandEntry, MAX_MANIFEST_BYTES, Manifest, ManifestError, Models,
-    PluginName, ProviderEntry, Role, RunRights, ScriptEngine, SecretBinding, TabAccess,
-    check_command_name, check_publisher, check_variable,
+    PluginName, ProviderEntry, ReadOrWrite, Role, RunRights, ScriptEngine, SecretBinding,
+    ToolAccess, ToolEntry, check_command_name, check_publisher, check_variable,
 };
 pub use package::{
     Digest, Inspection, Interfaces, MAX_PACKAGE_BYTES, PackageError, inspect, pack, peek_manifest,

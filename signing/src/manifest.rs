@@ -36,6 +36,8 @@ pub struct Manifest {
     pub commands: Vec<CommandEntry>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub providers: Vec<ProviderEntry>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tools: Vec<ToolEntry>,
     #[serde(skip_serializing_if = "is_default")]
     pub scripts: Option<ScriptEngine>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -48,7 +50,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// `[[commands]]` and `[[providers]]` imply their roles.
+/// `[[commands]]`, `[[providers]]` and `[[tools]]` imply their roles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
@@ -57,6 +59,7 @@ pub enum Role {
     Intent,
     Provider,
     Runner,
+    Tool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,6 +72,33 @@ pub struct CommandEntry {
     /// that fits one of these patterns. `""` stands for no word.
     #[serde(default, skip_serializing_if = "is_default")]
     pub bare: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ToolEntry {
+    pub name: String,
+    /// For the model.
+    pub description: String,
+    /// A JSON Schema for the arguments, as JSON.
+    #[serde(default = "no_parameters")]
+    pub parameters: String,
+    /// What it does to the file or folder in its argument `path`, or without one to the project.
+    /// The host holds it to that, and runs it beside the calls that it cannot disturb.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub access: Option<ToolAccess>,
+}
+
+fn no_parameters() -> String {
+    r#"{"type":"object","properties":{}}"#.into()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ToolAccess {
+    None,
+    Read,
+    Write,
 }
 
 /// The plugin makes commands of the user's loose scripts.
@@ -148,7 +178,13 @@ pub struct Models {
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Capabilities {
     #[serde(skip_serializing_if = "is_default")]
-    pub workspaces: Option<TabAccess>,
+    pub workspaces: Option<ReadOrWrite>,
+    /// For its tools: the files of the agent's project.
+    #[serde(skip_serializing_if = "is_default")]
+    pub project: Option<ReadOrWrite>,
+    /// For its tools: commands in the agent's project.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shell: bool,
     /// The most tokens that one run of a command may spend.
     #[serde(skip_serializing_if = "is_default")]
     pub model: Option<NonZeroU64>,
@@ -181,7 +217,7 @@ pub struct Capabilities {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum TabAccess {
+pub enum ReadOrWrite {
     Read,
     Write,
 }
@@ -224,6 +260,7 @@ impl FromStr for Manifest {
         manifest.check().map_err(ManifestError::Rule)?;
         manifest.roles.extend((!manifest.commands.is_empty()).then_some(Role::Command));
         manifest.roles.extend((!manifest.providers.is_empty()).then_some(Role::Provider));
+        manifest.roles.extend((!manifest.tools.is_empty()).then_some(Role::Tool));
         manifest.roles.sort();
         manifest.roles.dedup();
         Ok(manifest)
@@ -311,6 +348,12 @@ mod tests {
             (format!("{HEAD}capabilities.exec = ['/bin/sh']"), "not a path"),
             (format!("{HEAD}capabilities.files = ['~/notes/../.ssh']"), "leads out"),
             (format!("{HEAD}capabilities.run.installs.bin = ['../..']"), "leads out"),
+            (format!("{HEAD}tools = [{{ name = 'a.b', description = '' }}]"), "tool name"),
+            (
+                format!("{HEAD}tools = [{{ name = 'a', description = '', parameters = '[]' }}]"),
+                "JSON Schema",
+            ),
+            (format!("{HEAD}capabilities.shell = true"), "only for [[tools]]"),
             (format!("{HEAD}capabilities.secrets = [{{ env = 'A', header = 'a' }}]"), "origin"),
         ] {
             let error = text.parse::<Manifest>().unwrap_err().to_string();

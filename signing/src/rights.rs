@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt, mem::discriminant, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Capabilities, Manifest, ProviderEntry, Role, ScriptEngine, SecretBinding, TabAccess, origins,
+    Capabilities, Manifest, ProviderEntry, ReadOrWrite, Role, ScriptEngine, SecretBinding, origins,
 };
 
 /// Its text form is `KIND` or `KIND:OBJECT`.
@@ -21,8 +21,13 @@ pub enum Right {
     Provider(String),
     /// `EXTENSION@LANGUAGE`: runs those loose scripts, and guides a model that writes the language.
     Scripts(String),
+    /// Offers the agent a tool of this name.
+    Tool(String),
     ReadTabs,
     WriteTabs,
+    ReadProject,
+    WriteProject,
+    Shell,
     /// Tokens for one run of a command.
     Model(u64),
     /// Bytes.
@@ -48,14 +53,17 @@ pub enum Right {
 
 impl Right {
     /// What each text form starts with.
-    pub const KINDS: [&str; 20] = [
+    pub const KINDS: [&str; 23] = [
         "command",
         "intent",
         "advisor",
         "runner",
         "provider",
         "scripts",
+        "tool",
         "workspaces",
+        "project",
+        "shell",
         "model",
         "state",
         "http",
@@ -143,6 +151,10 @@ impl fmt::Display for Right {
             Self::Runner => f.write_str("runner"),
             Self::Provider(provider) => write!(f, "provider:{provider}"),
             Self::Scripts(extension) => write!(f, "scripts:{extension}"),
+            Self::Tool(name) => write!(f, "tool:{name}"),
+            Self::ReadProject => f.write_str("project:read"),
+            Self::WriteProject => f.write_str("project:write"),
+            Self::Shell => f.write_str("shell"),
             Self::ReadTabs => f.write_str("workspaces:read"),
             Self::WriteTabs => f.write_str("workspaces:write"),
             Self::Model(tokens) => write!(f, "model:{tokens}"),
@@ -176,10 +188,14 @@ impl FromStr for Right {
             ("endpoint", "") => Self::Endpoint,
             ("workspaces", "read") => Self::ReadTabs,
             ("workspaces", "write") => Self::WriteTabs,
+            ("project", "read") => Self::ReadProject,
+            ("project", "write") => Self::WriteProject,
+            ("shell", "") => Self::Shell,
             (_, "") => return Err(unknown()),
             ("model", _) => Self::Model(amount()?),
             ("state", _) => Self::State(amount()?),
             ("command", name) => Self::command(name),
+            ("tool", name) => Self::Tool(name.into()),
             ("provider", provider) => Self::Provider(provider.into()),
             ("scripts", extension) => Self::Scripts(extension.into()),
             ("http", origin) => Self::Http(origin.into()),
@@ -320,7 +336,10 @@ impl Capabilities {
     pub fn rights(&self) -> Rights {
         let mut rights = Rights::default();
         rights.extend(self.workspaces.map(|_| Right::ReadTabs));
-        rights.extend((self.workspaces == Some(TabAccess::Write)).then_some(Right::WriteTabs));
+        rights.extend((self.workspaces == Some(ReadOrWrite::Write)).then_some(Right::WriteTabs));
+        rights.extend(self.project.map(|_| Right::ReadProject));
+        rights.extend((self.project == Some(ReadOrWrite::Write)).then_some(Right::WriteProject));
+        rights.extend(self.shell.then_some(Right::Shell));
         rights.extend(self.model.map(|tokens| Right::Model(tokens.get())));
         rights.extend(self.state.map(|bytes| Right::State(bytes.get())));
         rights.extend(self.http.iter().map(|url| Right::Http(url.origin().ascii_serialization())));
@@ -346,6 +365,7 @@ impl Manifest {
         rights.extend(self.roles.contains(&Role::Intent).then_some(Right::Intent));
         rights.extend(self.roles.contains(&Role::Advisor).then_some(Right::Advisor));
         rights.extend(self.roles.contains(&Role::Runner).then_some(Right::Runner));
+        rights.extend(self.tools.iter().map(|tool| Right::Tool(tool.name.clone())));
         rights.extend(self.scripts.iter().map(Right::scripts));
         for entry in &self.providers {
             rights.insert(Right::provider(entry));

@@ -37,6 +37,8 @@ impl Cas {
         Options {
             directory: self.path("project"),
             session: SessionChoice::Latest,
+            agent: false,
+            autonomy: Default::default(),
             theme: Theme::default(),
             colours: Colours::All,
             vim: false,

@@ -20,6 +20,18 @@ files = ['docs', '~/notes']
 exec = ['sh']
 ";
 
+/// The manifest of `guest("toolbox")`.
+pub const TOOLBOX: &str = "tools = [
+    { name = 'nap', description = 'Waits', access = 'none' },
+    { name = 'peek', description = 'Reads', access = 'read' },
+    { name = 'poke', description = 'Writes', access = 'write' },
+    { name = 'sneak', description = 'Runs', access = 'read' },
+    { name = 'crash', description = 'Panics' },
+    { name = 'read', description = 'Has a name that is taken', access = 'none' },
+]
+capabilities = { project = 'write', shell = true }
+";
+
 /// A component under `tests/guests`, built on first use.
 pub fn guest(name: &str) -> Vec<u8> {
     static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());

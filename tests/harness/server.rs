@@ -20,6 +20,8 @@ pub struct Request {
     pub headers: HashMap<String, String>,
     pub body: Value,
     pub at: Instant,
+    /// How many requests its connection has had before it.
+    pub reuse: usize,
 }
 
 /// Holds a reply up until the test opens it.
@@ -94,12 +96,17 @@ impl Reply {
         self
     }
 
+    fn is_last(&self) -> bool {
+        !self.headers.contains(&("connection".into(), "keep-alive".into()))
+    }
+
     fn send(self, stream: &mut impl Write) -> io::Result<()> {
         let headers: String =
             self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let head = format!(
-            "HTTP/1.1 {} X\r\n{headers}transfer-encoding: chunked\r\nconnection: close\r\n\r\n",
-            self.status
+            "HTTP/1.1 {} X\r\n{headers}transfer-encoding: chunked\r\n{}\r\n",
+            self.status,
+            if self.is_last() { "connection: close\r\n" } else { "" }
         );
         stream.write_all(head.as_bytes())?;
         let mut chunk = |bytes: &[u8]| match bytes.len() {
@@ -219,7 +226,19 @@ impl Server {
     }
 
     fn serve(&self, stream: impl Read + Write) -> io::Result<()> {
-        let mut reader = BufReader::new(stream);
+        let (mut reader, mut reuse) = (BufReader::new(stream), 0);
+        while self.serve_one(&mut reader, reuse)? {
+            reuse += 1;
+        }
+        Ok(())
+    }
+
+    /// Returns whether the connection stays open.
+    fn serve_one(
+        &self,
+        reader: &mut BufReader<impl Read + Write>,
+        reuse: usize,
+    ) -> io::Result<bool> {
         let mut head = Vec::new();
         for line in reader.by_ref().lines() {
             match line? {
@@ -228,7 +247,7 @@ impl Server {
             }
         }
         let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else {
-            return Ok(());
+            return Ok(false);
         };
         let fields = head.iter().filter_map(|line| line.split_once(": "));
         let headers: HashMap<_, _> =
@@ -237,9 +256,11 @@ impl Server {
             vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
         reader.read_exact(&mut body)?;
         let body = serde_json::from_slice(&body).unwrap_or_default();
-        let request = Request { path: path.to_owned(), headers, body, at: Instant::now() };
+        let request = Request { path: path.to_owned(), headers, body, at: Instant::now(), reuse };
         self.requests.lock().unwrap().push(request.clone());
-        (self.script)(&request).send(reader.get_mut()).inspect_err(|_| {
+        let reply = (self.script)(&request);
+        let stays = !reply.is_last();
+        reply.send(reader.get_mut()).map(|()| stays).inspect_err(|_| {
             self.hang_ups.fetch_add(1, Ordering::SeqCst);
         })
     }

@@ -235,3 +235,47 @@ fn ten_megabytes_can_be_edited() {
         .press("Escape");
     eventually("the save", || cas.cat("Poem") == format!("{text}!"));
 }
+
+#[test]
+fn the_editor_takes_back_nothing_that_another_program_wrote_to_the_file() {
+    let cas = Cas::new();
+    cas.write("home/.cas/config.toml", "[ui]\nvim = true");
+    cas.write("project/f.txt", "one\ntwo\nthree\n");
+    cas.run(&["ws", "open", "f.txt"]).ok();
+    let tmux = Tmux::start(&cas);
+    tmux.wait("three").press("Tab e x G");
+    eventually("the typing", || cas.cat("f.txt") == "ne\ntwo\nthree\n");
+    cas.write("project/f.txt", "one\n2\n");
+    // The cursor's line is gone.
+    tmux.wait_gone("three")
+        .press("y w u")
+        .send(":q!")
+        .wait_gone("editing")
+        .press("Tab")
+        .send("/save")
+        .wait("saved");
+    assert_eq!(cas.read("project/f.txt"), "ne\n2\n");
+}
+
+#[test]
+fn a_message_is_about_what_was_on_show_and_only_what_was_sent_is_sent_again() {
+    let (cas, server, gate) = holding("Fine.");
+    cas.put("Other", "document", "other\n");
+    let tmux = Tmux::start(&cas);
+    tmux.wait("other").send("how are you?").wait("working").send("close it").wait("1 queued");
+    tmux.press("Tab [").wait("red roses").press("Tab");
+    gate.open();
+    tmux.wait("closed \"Other\"")
+        .send("why is that?")
+        .until("a second reply", |it| it.matches("Fine.").count() == 2);
+    tmux.wait_gone("working").type_text("withdrawn").press("C-c C-r").wait("/edit why is that?");
+    eventually("the request", || server.asks().len() == 3);
+    assert!(!server.last_ask().to_string().contains("withdrawn"));
+    tmux.press("Up")
+        .type_text(" twice")
+        .wait("withdrawn twice")
+        .press("Up")
+        .wait_gone("withdrawn")
+        .press("Down Down")
+        .wait("withdrawn twice");
+}

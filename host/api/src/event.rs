@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CommandInfo, Draft, Error, Exchange, Hit, Hunk, Offer, RequestId, Route, RunReport, SessionId,
-    SessionInfo, Tab, TabId, VersionInfo,
+    Approval, Call, CommandInfo, Diff, Draft, Error, Exchange, Hit, Hunk, Offer, RequestId, Route,
+    RunReport, SessionId, SessionInfo, Tab, TabId, VersionInfo,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +45,13 @@ pub enum Update {
     },
     Output {
         stream: Stream,
+        text: String,
+    },
+    /// It ends the agent's `Text` so far. More of that is a new message.
+    Call(Call),
+    Diff(Diff),
+    /// The agent has taken up these words of the user's.
+    Steered {
         text: String,
     },
     Usage(Usage),
@@ -116,6 +123,8 @@ pub struct Question {
     pub text: String,
     /// None for yes or no, where choice 0 is yes.
     pub options: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -148,6 +157,13 @@ pub enum Outcome {
         tabs: Vec<Tab>,
         report: String,
         clashed: bool,
+    },
+    /// The agent's last words, and what the turn took and changed.
+    Agent {
+        text: String,
+        report: String,
+        /// Whether something was left undone because nobody was there to approve it.
+        unapproved: bool,
     },
     Ran(RunReport),
     Route(Route),

@@ -4,6 +4,7 @@
 //! [`Update::Done`] or [`Update::Failed`]. Everything here is plain data, so that the same
 //! conversation can cross a socket.
 
+mod agent;
 mod change;
 mod client;
 mod commands;
@@ -13,6 +14,7 @@ mod model;
 mod request;
 mod text;
 
+pub use agent::{Activity, Approval, Autonomy, Call, CallState, Diff, Server};
 pub use change::{Change, Hunk, Piece};
 pub use client::{Client, Requests};
 pub use commands::{CommandInfo, FRONT_END_COMMANDS};

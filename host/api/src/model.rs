@@ -196,6 +196,11 @@ pub enum Role {
     Output,
     /// A plugin command's answer, in Markdown.
     Command,
+    /// A call of a tool: its title, and on further lines its result.
+    Call,
+    FailedCall,
+    /// In the unified format.
+    Diff,
     /// What the workbench did.
     Report,
     Notice,

@@ -4,7 +4,7 @@ use std::{ops::Range, path::PathBuf, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DraftId, Kind, SessionId, TabId};
+use crate::{Autonomy, DraftId, Kind, Server, SessionId, TabId};
 
 /// Chosen by the client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub struct Request {
     pub action: Action,
 }
 
-/// Actions take effect in the order sent, except that `Cancel` and `Answer` overtake the rest and
+/// Actions take effect in the order sent, except that `Cancel`, `Steer` and `Answer` overtake the rest and
 /// that only another `Send` waits for a `Send` to end. Nothing waits for one that only looks
 /// something up: `Route`, `Search`, and the lists of commands, files and models.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,11 +43,17 @@ pub enum Action {
     Route(Prompt),
     /// Stops every `Send` that has not ended.
     Cancel,
+    /// Words for the agent that is at work. It is done when the agent has taken them up, and fails
+    /// if the turn ends first.
+    Steer(String),
     /// `None` declines.
     Answer {
         question: u64,
         choice: Option<usize>,
+        reason: Option<String>,
     },
+    /// Gives the agent a server's tools for as long as this client has the session open.
+    Lend(String, Box<Server>),
     ListSessions,
     RenameSession(SessionId, String),
     /// Destroys its chat, its tabs and all their versions.
@@ -186,6 +192,10 @@ pub struct Prompt {
     pub files: Vec<PathBuf>,
     /// Whether somebody is there to answer a question.
     pub attended: bool,
+    /// Whether it goes to the agent, unless it is a slash command.
+    pub agent: bool,
+    /// `None` means the configured one.
+    pub autonomy: Option<Autonomy>,
 }
 
 /// It is found by its text, since the tab may change while the message waits.

@@ -5,7 +5,7 @@ pub mod plugin;
 
 use std::path::PathBuf;
 
-use cas_api::{Format, Kind, SessionChoice, SessionId};
+use cas_api::{Autonomy, Format, Kind, SessionChoice, SessionId};
 use clap::{Parser, Subcommand, ValueEnum};
 
 /// A terminal AI workbench: ask in plain words, then edit, run, undo and keep the result.
@@ -22,6 +22,14 @@ pub struct Args {
     /// With -p: let the model see the session's earlier chat
     #[arg(short, long = "continue")]
     pub continued: bool,
+    /// Give the message to the coding agent, or open the workbench with that listening
+    #[arg(long)]
+    pub agent: bool,
+
+    /// How much the agent does without asking: suggest, confirm (the default) or run
+    #[arg(long, global = true, value_name = "LEVEL")]
+    pub autonomy: Option<Autonomy>,
+
     /// With -p: send an image or a text file along
     #[arg(long, value_name = "FILE", requires = "print")]
     pub attach: Vec<PathBuf>,
@@ -75,6 +83,8 @@ pub enum Command {
     /// Store API keys in the keychain or a private file
     #[command(subcommand)]
     Secret(admin::SecretCommand),
+    /// Serve the coding agent to an editor, over the Agent Client Protocol
+    Acp,
     /// Check the set-up, and say how to mend it
     Doctor {
         /// Run one check

@@ -29,7 +29,16 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
         }
         (None, Some(message)) => return oneshot::run(setup, &args, message).await,
         (None, None) if args.providers => providers::list(&setup, json)?,
-        (None, None) => return workbench::run(setup, session),
+        (None, None) => {
+            let wishes =
+                workbench::Wishes { agent: args.agent, names_autonomy: args.autonomy.is_some() };
+            return workbench::run(setup, session, wishes);
+        }
+        (Some(Command::Acp), _) => {
+            let autonomy = setup.config.agent.autonomy;
+            let start_engine = Box::new(move || Setup::load(&args)?.start_engine());
+            cas_acp::serve(cas_acp::Options { start_engine, autonomy }).await?
+        }
         (Some(Command::Doctor { only }), _) => return doctor::run(&setup, only, json).await,
         (Some(Command::Plugin(command)), _) => {
             return plugin::run(setup, command, session, json).await;
@@ -44,7 +53,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
             ws::show(request(setup, session, Action::Search(words.join(" "))).await?, json)?
         }
         (Some(Command::Route { message: text }), _) => {
-            let action = Action::Route(Prompt { text, ..Prompt::default() });
+            let action = Action::Route(Prompt { text, agent: args.agent, ..Prompt::default() });
             ws::show(request(setup, session, action).await?, json)?
         }
         (Some(Command::Ws(command)), _) => {

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::Error;
+use cas_api::{Autonomy, Error, Server};
 use cas_engine::{Patterns, Prompts};
 use serde::Deserialize;
 
@@ -23,6 +23,20 @@ pub struct Defaults {
     pub provider: String,
     pub prompts: Prompts,
     pub patterns: Patterns,
+    pub shell: ShellDefaults,
+}
+
+/// The default configuration explains each field.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ShellDefaults {
+    /// By the kind of system: the programs that will do, and their first arguments.
+    pub programs: BTreeMap<String, [Vec<String>; 2]>,
+    pub variables: Vec<String>,
+    pub toolchains: Vec<String>,
+    pub unsearched: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub installs: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -36,6 +50,41 @@ pub struct Config {
     pub providers: BTreeMap<String, ProviderConfig>,
     pub plugins: PluginsConfig,
     pub ui: UiConfig,
+    pub agent: AgentConfig,
+    pub mcp: BTreeMap<String, Server>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub struct AgentConfig {
+    pub autonomy: Autonomy,
+    pub allow: Vec<String>,
+    pub read: Vec<String>,
+    pub write: Vec<String>,
+    pub variables: Vec<String>,
+    pub output_bytes: usize,
+    pub compact_tokens: usize,
+    pub max_rounds: usize,
+    pub command_seconds: u32,
+}
+
+impl Default for AgentConfig {
+    fn default() -> Self {
+        let (autonomy, allow, read, write, variables) = Default::default();
+        let (output_bytes, compact_tokens, max_rounds, command_seconds) =
+            (16_000, 80_000, 200, 600);
+        Self {
+            autonomy,
+            allow,
+            read,
+            write,
+            variables,
+            output_bytes,
+            compact_tokens,
+            max_rounds,
+            command_seconds,
+        }
+    }
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -82,11 +131,55 @@ impl Config {
         // A newer schema explains an unknown key better than the key does.
         let header = |_| toml::from_str::<Header>(&text).ok()?.schema;
         match parsed.as_ref().map_or_else(header, |config| config.schema) {
-            None | Some(SCHEMA) => parsed.map_err(|cause| bad(path, cause)),
+            None | Some(SCHEMA) => {
+                let config = parsed.map_err(|cause| bad(path, cause))?;
+                config.check().map_err(|cause| bad(path, cause)).map(|()| config)
+            }
             Some(other) => {
                 Err(bad(path, format!("it has schema {other}, and this cas reads schema {SCHEMA}")))
             }
         }
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let AgentConfig {
+            allow,
+            read,
+            write,
+            output_bytes,
+            compact_tokens,
+            max_rounds,
+            command_seconds,
+            ..
+        } = &self.agent;
+        for (key, value, least) in [
+            ("output-bytes", *output_bytes, 1000),
+            ("compact-tokens", *compact_tokens, 1000),
+            ("max-rounds", *max_rounds, 1),
+            ("command-seconds", *command_seconds as usize, 1),
+        ] {
+            if value < least {
+                return Err(format!("agent.{key} is {value}, and must be at least {least}"));
+            }
+        }
+        if let Some(line) =
+            allow.iter().find(|it| cas_text::commands::one(it).is_none() || it.contains('*'))
+        {
+            return Err(format!(
+                "agent.allow: `{line}` is not the first words of one command, such as `cargo test`"
+            ));
+        }
+        let folders = self.mcp.values().flat_map(|server| server.read.iter().chain(&server.write));
+        if let Some(folder) = folders
+            .chain(read)
+            .chain(write)
+            .find(|it| it.split(['/', '\\']).any(|step| step == ".."))
+        {
+            return Err(format!("the folder `{folder}` has `..` in it; give its whole path"));
+        }
+        self.mcp.iter().try_for_each(|(name, server)| {
+            cas_mcp::check(server).map_err(|why| format!("mcp.{name}: {why}"))
+        })
     }
 
     /// Changes the file, and keeps its comments and layout.

@@ -1,5 +1,6 @@
 //! Puts the engine together from the configuration, the plugins, the sandbox and the store.
 
+mod agent;
 mod disk;
 mod selection;
 mod templates;
@@ -24,7 +25,7 @@ use cas_store::Store;
 use crate::{
     args::{Args, Command},
     bundled,
-    config::{self, Config, Defaults, variable},
+    config::{self, Config, Defaults, ShellDefaults, variable},
     console,
     switches::ConfigFile,
 };
@@ -70,6 +71,7 @@ pub struct Setup {
     watcher: Mutex<Watcher>,
     default_provider: String,
     phrases: Arc<Phrases>,
+    shell: ShellDefaults,
 }
 
 impl Setup {
@@ -92,7 +94,9 @@ impl Setup {
         {
             return Err(config::bad(&cas_home, cause).hint("CAS_HOME names another place."));
         }
-        Self::at(user_home, cas_home, store, None)
+        let mut setup = Self::at(user_home, cas_home, store, None)?;
+        setup.config.agent.autonomy = args.autonomy.unwrap_or(setup.config.agent.autonomy);
+        Ok(setup)
     }
 
     pub fn at(
@@ -139,7 +143,7 @@ impl Setup {
             variable: pretence.map_or(variable, |it| it.variable),
             report: Arc::new(move |update| to_user.send(update)),
         });
-        let Defaults { provider, prompts, patterns } = Defaults::load()?;
+        let Defaults { provider, prompts, patterns, shell } = Defaults::load()?;
         Ok(Self {
             user_home,
             cas_home,
@@ -150,6 +154,7 @@ impl Setup {
             reporter,
             default_provider: provider,
             phrases: Arc::new(Phrases { prompts, patterns }),
+            shell,
         })
     }
 
@@ -213,6 +218,7 @@ impl Setup {
             )),
             templates: Box::new(templates::Folder(self.cas_home.join("templates"))),
             exports: self.user_home.join("cas-exports"),
+            spill: self.store.as_ref().map(|_| self.cas_home.join("spill")),
         };
         let mut last: Option<(Arc<Shelf>, Arc<Parts>)> = None;
         let supply: Supply = Box::new(move || {
@@ -245,6 +251,11 @@ impl Setup {
                 sandbox: sandbox.clone(),
                 catalog: shelf.clone(),
                 phrases: self.phrases.clone(),
+                toolboxes: agent::toolboxes(&shelf)?,
+                connector: Arc::new(self.connector(&shelf)?),
+                oversight: Arc::new(self.overseer()),
+                shell: Arc::new(self.shell(&shelf)),
+                habits: self.habits(),
             });
             Ok(last.insert((shelf, parts)).1.clone())
         });

@@ -17,7 +17,6 @@ use crate::{
         self, Block, filled_lines,
         patch::{self, Patched},
     },
-    phrases::Matchers,
 };
 
 pub const MAX_TITLE_CHARS: usize = 200;
@@ -39,6 +38,7 @@ pub enum Rule {
     HasEarlierVersion,
     HasLaterVersion,
     FileUnchanged,
+    WasRead,
     TwoSources,
     HasPassage,
 
@@ -83,6 +83,7 @@ impl Rule {
             Self::HasEarlierVersion => (PRE, "has-earlier-version"),
             Self::HasLaterVersion => (PRE, "has-later-version"),
             Self::FileUnchanged => (PRE, "file-unchanged"),
+            Self::WasRead => (PRE, "was-read"),
             Self::TwoSources => (PRE, "two-sources"),
             Self::HasPassage => (PRE, "has-passage"),
             Self::ValidTitle => (ALWAYS, "valid-title"),
@@ -148,8 +149,9 @@ impl Approved {
         Ok(Self { text, author: Author::User })
     }
 
-    pub fn from_file(text: String) -> Result<Self, Error> {
-        Ok(Self { author: Author::File, ..Self::by_user(text)? })
+    /// A text that is only copied here, such as what a file holds.
+    pub fn copied(text: String, author: Author) -> Result<Self, Error> {
+        Ok(Self { author, ..Self::by_user(text)? })
     }
 
     /// Checks a model's reply, whose fenced blocks are `blocks`. Returns the language of its code too.
@@ -163,9 +165,9 @@ impl Approved {
     ) -> Result<(Self, Option<String>), Error> {
         check_finish(finish)?;
         check_text(reply, "the reply")?;
-        let (matchers, said) = (patterns.matchers(), reply.trim());
+        let said = reply.trim();
         let declines =
-            |text: &str| text.len() <= LONGEST_REFUSAL && matchers.refusal.is_match(text.trim());
+            |text: &str| text.len() <= LONGEST_REFUSAL && patterns.refusal.is_match(text.trim());
         let declined = blocks.is_empty() && declines(said) && !job.base().is_some_and(declines);
         let first_line = said.lines().next().unwrap_or_default();
         Rule::NotRefused
@@ -174,9 +176,9 @@ impl Approved {
 
         let (text, language) = match job.base() {
             Some(base) if patch::is_one(reply, base) => {
-                (patched(base, reply, job, &matchers)?, None)
+                (patched(base, reply, job, patterns)?, None)
             }
-            _ => rewritten(reply, blocks, job, &matchers)?,
+            _ => rewritten(reply, blocks, job, patterns)?,
         };
         let text = job.around(&text);
         check_size(text.len(), "the text")?;
@@ -194,7 +196,7 @@ impl Approved {
         check_text(&text, "the text")?;
         Rule::NotEmpty.require(!text.trim().is_empty(), "the text is empty")?;
         if let Some(base) = base {
-            check_no_elision(base, &text, |line| patterns.matchers().elision.is_match(line))?;
+            check_no_elision(base, &text, patterns)?;
         }
         Ok(Self { text, author: Author::Plugin(plugin.to_owned()) })
     }
@@ -208,13 +210,11 @@ impl Approved {
     }
 }
 
-fn patched(base: &str, reply: &str, job: &Job, matchers: &Matchers) -> Result<String, Error> {
+fn patched(base: &str, reply: &str, job: &Job, patterns: &Patterns) -> Result<String, Error> {
     let patched = patch::apply(base, reply).map_err(|why| Rule::PatchApplies.broken(why))?;
     match &patched {
-        Patched::InPlaces(text) => {
-            check_no_elision(base, text, |it| matchers.elision.is_match(it))?
-        }
-        Patched::Wholly(text) => check_nothing_is_lost(base, text, job.request, matchers)?,
+        Patched::InPlaces(text) => check_no_elision(base, text, patterns)?,
+        Patched::Wholly(text) => check_nothing_is_lost(base, text, job.request, patterns)?,
     }
     let (Patched::InPlaces(text) | Patched::Wholly(text)) = patched;
     Rule::NotEmpty.require(!job.around(&text).trim().is_empty(), "nothing would be left")?;
@@ -225,7 +225,7 @@ fn rewritten(
     reply: &str,
     blocks: &[Block],
     job: &Job,
-    matchers: &Matchers,
+    patterns: &Patterns,
 ) -> Result<(String, Option<String>), Error> {
     let is_whole = job.base() == job.text;
     // In place of a patch, a short reply is a remark or the changed part, whatever was asked for.
@@ -235,15 +235,15 @@ fn rewritten(
         Rule::PatchApplies.require(is_all, "the reply has no SEARCH and REPLACE block")?;
     }
     let (text, language) = match job.tab.kind {
-        Kind::Code => extract::code(reply, blocks, job, matchers)?,
-        Kind::Document | Kind::List => (extract::prose(reply, job, matchers)?, None),
+        Kind::Code => extract::code(reply, blocks, job, patterns)?,
+        Kind::Document | Kind::List => (extract::prose(reply, job, patterns)?, None),
     };
     Rule::NotEmpty.require(!text.trim().is_empty(), "the reply is empty")?;
     if job.tab.kind == Kind::List && is_whole {
         Rule::HasListItem.require(text.lines().any(is_list_item), "the reply has no list item")?;
     }
     let Some((base, whole)) = job.base().zip(job.text) else { return Ok((text, language)) };
-    check_nothing_is_lost(base, &text, job.request, matchers)?;
+    check_nothing_is_lost(base, &text, job.request, patterns)?;
     let text = extract::styled_like(base, &text, cas_text::line_end(whole));
     Ok((text, language.filter(|_| is_whole)))
 }
@@ -253,21 +253,21 @@ fn check_nothing_is_lost(
     base: &str,
     text: &str,
     request: &str,
-    matchers: &Matchers,
+    patterns: &Patterns,
 ) -> Result<(), Error> {
-    check_no_elision(base, text, |line| matchers.elision.is_match(line))?;
+    check_no_elision(base, text, patterns)?;
     let (before, after) = (filled_lines(base).count(), filled_lines(text).count());
     let shrank =
         before >= FEWEST_GUARDED_LINES && after * 2 < before && text.len() * 2 < base.len();
-    let asked = || matchers.shrink.is_match(request.lines().next().unwrap_or_default());
+    let asked = || patterns.shrink.is_match(request.lines().next().unwrap_or_default());
     let why = format_args!(
         "the reply would leave {after} of {before} lines, and you did not ask for less"
     );
     Rule::WholeText.require(!shrank || asked(), why)
 }
 
-fn check_no_elision(base: &str, text: &str, matches: impl Fn(&str) -> bool) -> Result<(), Error> {
-    elision::find(base, text, matches).map_or(Ok(()), |line| {
+pub fn check_no_elision(base: &str, text: &str, patterns: &Patterns) -> Result<(), Error> {
+    elision::find(base, text, |line| patterns.elision.is_match(line)).map_or(Ok(()), |line| {
         Err(Rule::NoElision.broken(format!("the reply puts \"{line}\" in place of existing text")))
     })
 }

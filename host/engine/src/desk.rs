@@ -46,6 +46,10 @@ impl Desk<'_> {
         manner: Manner,
     ) -> Result<Outcome, Error> {
         let mut version = Version::new(new.author().clone(), manner.note);
+        // The user's own changes to a file are what an undo of the agent's turn spares.
+        if base.file.is_none() || !matches!(new.author(), Author::User | Author::File) {
+            (self.session.undoes_agent, self.session.redoes_agent) = (false, false);
+        }
         if base.version == 0 {
             let mut tab = base.clone();
             tab.title = self.free_title(&tab.title)?;
@@ -115,6 +119,7 @@ impl Desk<'_> {
             ..Version::new(Author::User, &format!("{noun}: as version {target}"))
         };
         self.append(&mut tab, &version, &text)?;
+        self.session.redoes_agent = false;
         self.show(tab, text, verb)
     }
 

@@ -33,7 +33,7 @@ pub async fn serve(
     while let Some(request) = inbox.recv().await {
         match request.action {
             Action::Cancel => std::mem::take(&mut cancel).cancel(),
-            Action::Answer { question, choice } => events.answer(question, choice),
+            Action::Answer { question, choice, reason } => events.answer(question, choice, reason),
             _ => {
                 let _ = ordered.send((request, cancel.clone()));
                 continue;
@@ -91,6 +91,11 @@ async fn in_order(
                 reply.end(session.clone().map(|_| Outcome::Nothing));
             }
             (_, Err(error)) => reply.end(Err(error)),
+            (Action::Steer(words), Ok(session)) => session.memory.steering.offer(words, reply),
+            (Action::Lend(name, server), Ok(session)) => {
+                session.servers.lend(name, *server);
+                reply.end(Ok(Outcome::Nothing));
+            }
             (Action::Prepare, _) => {
                 let parts = supply();
                 let prepare = async move |reply: &Events| turn::prepare(&*parts?, reply).await;
@@ -123,6 +128,9 @@ async fn in_order(
     }
     drop(turns);
     let _ = lane.await;
+    if let Ok(session) = session {
+        session.wind_down().await;
+    }
 }
 
 async fn look_around(session: Option<&Session>, supply: &mut Supply) {

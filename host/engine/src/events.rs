@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use cas_api::{Error, Event, Outcome, Question, RequestId, Update};
+use cas_api::{Approval, Error, Event, Outcome, Question, RequestId, Update};
 use tokio::sync::{mpsc, oneshot};
 
 /// A handle that tags what it sends with one request, or with none.
@@ -18,7 +18,7 @@ pub struct Events {
 struct Shared {
     seq: u64,
     sender: Option<mpsc::UnboundedSender<Event>>,
-    questions: HashMap<u64, oneshot::Sender<Option<usize>>>,
+    questions: HashMap<u64, oneshot::Sender<(Option<usize>, Option<String>)>>,
 }
 
 impl Events {
@@ -42,6 +42,16 @@ impl Events {
 
     /// Resolves to the index of the user's choice, or to `None` if they decline.
     pub(crate) async fn ask(&self, text: String, options: Vec<String>) -> Option<usize> {
+        self.ask_about(text, options, None).await.ok()
+    }
+
+    /// A no may come with a reason.
+    pub(crate) async fn ask_about(
+        &self,
+        text: String,
+        options: Vec<String>,
+        approval: Option<Approval>,
+    ) -> Result<usize, Option<String>> {
         let (sender, answer) = oneshot::channel();
         let choices = options.len().max(1);
         {
@@ -49,14 +59,15 @@ impl Events {
             let id = shared.seq + 1;
             shared.questions.retain(|_, waiting| !waiting.is_closed());
             shared.questions.insert(id, sender);
-            shared.send(self.request, Update::Question(Question { id, text, options }));
+            shared.send(self.request, Update::Question(Question { id, text, options, approval }));
         }
-        answer.await.ok().flatten().filter(|&choice| choice < choices)
+        let (choice, reason) = answer.await.unwrap_or_default();
+        choice.filter(|&choice| choice < choices).ok_or(reason)
     }
 
-    pub(crate) fn answer(&self, question: u64, choice: Option<usize>) {
+    pub(crate) fn answer(&self, question: u64, choice: Option<usize>, reason: Option<String>) {
         if let Some(waiting) = self.lock().questions.remove(&question) {
-            let _ = waiting.send(choice);
+            let _ = waiting.send((choice, reason));
         }
     }
 

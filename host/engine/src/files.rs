@@ -10,7 +10,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use cas_api::{Author, Error, MAX_TEXT_BYTES, Outcome, TabId};
+use cas_api::{Author, Error, Kind, MAX_TEXT_BYTES, Outcome, TabId};
 use cas_ports::{Disk, Runners};
 use cas_store::{Binding, Read, Tab};
 
@@ -57,7 +57,7 @@ pub async fn open(
         let is_bound = |tab: &Tab| tab.file.as_ref().is_some_and(|file| file.path == path);
         let tab = desk.store.tabs(&desk.session.id)?.into_iter().find(is_bound);
         let tab = tab.unwrap_or_else(|| Tab::new(desk.session.id.clone(), &title, kind));
-        take_in(desk, &tab, path, text)?.map_or_else(|| desk.reopen(&tab.id), Ok)
+        take_in(desk, &tab, path, text, Author::File)?.map_or_else(|| desk.reopen(&tab.id), Ok)
     };
     session.write(open).await
 }
@@ -102,17 +102,48 @@ async fn catch_up(session: &Session, tab: Tab) -> Result<Option<Outcome>, Error>
     let Some(Binding { path, version }) = tab.file.clone() else { return Ok(None) };
     let (home, id) = (session.home.clone(), tab.id.clone());
     let news = session.read(move |read, _| {
+        require_unmoved(&path)?;
         let text = read_through(&*home.disk, &path)?.1;
         Ok((text != read.content(&id, version)?).then_some((path, text)))
     });
     let Some((path, text)) = news.await? else { return Ok(None) };
     let write = move |desk: &mut Desk| {
         let (before, tab) = (desk.session.clone(), desk.tab(&tab.id)?);
-        let outcome = take_in(desk, &tab, path, text)?;
+        let outcome = take_in(desk, &tab, path, text, Author::File)?;
         desk.session = before;
         Ok(outcome)
     };
     session.write(write).await
+}
+
+/// A tab is bound to a real path. A link that has taken its place may lead to any of the user's files.
+pub fn require_unmoved(path: &Path) -> Result<(), Error> {
+    let why = format_args!("{} has become a link", path.display());
+    Rule::FileUnchanged.require(path.ancestors().all(|step| !step.is_symlink()), why)
+}
+
+/// Brings a change that cas has made to a file into its tab. With a `kind`, one is opened if there is
+/// none, and starts with the text from `before`.
+pub fn follow(
+    desk: &mut Desk,
+    path: PathBuf,
+    (before, after): (Option<String>, String),
+    author: Author,
+    kind: Option<Kind>,
+) -> Result<(), Error> {
+    let is_bound = |tab: &Tab| tab.file.as_ref().is_some_and(|file| file.path == path);
+    let bound = desk.store.tabs(&desk.session.id)?.into_iter().find(is_bound);
+    let title = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let mut tab = match (bound, kind) {
+        (Some(tab), _) if tab.open || kind.is_some() => tab,
+        (None, Some(kind)) => Tab::new(desk.session.id.clone(), &title, kind),
+        _ => return Ok(()),
+    };
+    if let Some(before) = before {
+        take_in(desk, &tab, path.clone(), before, Author::File)?;
+        tab = desk.tab(&tab.id)?;
+    }
+    take_in(desk, &tab, path, after, author).map(drop)
 }
 
 /// `None` if the file is as it was when the two were last in step.
@@ -121,6 +152,7 @@ fn take_in(
     tab: &Tab,
     path: PathBuf,
     text: String,
+    author: Author,
 ) -> Result<Option<Outcome>, Error> {
     let synced =
         tab.file.as_ref().map(|file| desk.store.content(&tab.id, file.version)).transpose()?;
@@ -129,7 +161,8 @@ fn take_in(
     }
     let own = synced.as_ref().map(|_| desk.store.content(&tab.id, tab.version)).transpose()?;
     // The file's own text becomes a version first, to be the ancestor of the next merge.
-    let outcome = desk.write(tab, &Approved::from_file(text.clone())?, "read from the file")?;
+    let outcome =
+        desk.write(tab, &Approved::copied(text.clone(), author)?, "read from the file")?;
     let bound = bind(desk, &tab.id, path, None)?;
     let Some(own) = own.filter(|own| Some(own) != synced.as_ref() && *own != text) else {
         return Ok(Some(outcome));
@@ -159,11 +192,12 @@ pub async fn save(
         Error::usage("file", format!("\"{}\" has no file", tab.title))
             .hint("Name one: /save FILE, or cas ws save NAME FILE")
     })?;
+    own.iter().filter(|&own| *own == path).try_for_each(|own| require_unmoved(own))?;
     // Resolved, so that saving writes through a link and does not replace it.
     let path = path.canonicalize().unwrap_or(path);
     let id = tab.id.clone();
-    if own.as_ref() == Some(&path) && !force {
-        if path.exists() {
+    if own.as_ref() == Some(&path) {
+        if path.exists() && !force {
             catch_up(session, tab.clone()).await?;
         }
         let id = id.clone();

@@ -16,16 +16,18 @@ mod lookup;
 mod mirror;
 mod phrases;
 mod router;
+mod servers;
 mod session;
+mod spill;
 mod templates;
 mod turn;
 
 use std::{path::PathBuf, sync::Arc};
 
-use cas_api::{Client, Error, Requests};
+use cas_api::{Autonomy, Client, Error, Requests};
 use cas_ports::{
-    Advisor, Catalog, Disk, Intents, Language, ModelChoice, Provider, Runners, Sandbox, Source,
-    Templates,
+    Advisor, Catalog, Connector, Disk, Intents, Language, ModelChoice, Oversight, Provider,
+    Runners, Sandbox, Shell, Source, Templates, Toolbox,
 };
 use cas_store::Store;
 pub use events::Events;
@@ -45,6 +47,21 @@ pub struct Parts {
     pub sandbox: Arc<dyn Sandbox>,
     pub catalog: Arc<dyn Catalog>,
     pub phrases: Arc<Phrases>,
+    pub toolboxes: Vec<Arc<dyn Toolbox>>,
+    pub connector: Arc<dyn Connector>,
+    pub oversight: Arc<dyn Oversight>,
+    pub shell: Arc<Shell>,
+    pub habits: Habits,
+}
+
+/// The user's settings for the agent and for compaction. `docs/agent.md` explains each.
+#[derive(Clone)]
+pub struct Habits {
+    pub autonomy: Autonomy,
+    pub allow: Vec<String>,
+    pub output_bytes: usize,
+    pub compact_tokens: usize,
+    pub max_rounds: usize,
 }
 
 /// What stays in the user's reach whatever is wrong with the plugins.
@@ -53,6 +70,8 @@ pub struct Home {
     pub templates: Box<dyn Templates>,
     /// Where an export goes unless the request names a directory.
     pub exports: PathBuf,
+    /// Where long outputs are kept. Without it they last as long as the session is open.
+    pub spill: Option<PathBuf>,
 }
 
 /// Gives the parts as they are now, and the same ones for as long as no plugin changes. It is asked
@@ -93,6 +112,11 @@ async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     tokio::task::spawn_blocking(work).await.map_err(bug)?
+}
+
+/// What a lock guards here is whole after any panic.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 fn bug(panic: tokio::task::JoinError) -> Error {

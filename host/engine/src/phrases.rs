@@ -1,6 +1,6 @@
 //! Wording that the engine uses and does not know: it all comes from the configuration.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
@@ -31,53 +31,48 @@ pub struct Prompts {
     pub attachment: String,
     pub earlier: String,
     pub gap: String,
+    pub agent: String,
+    pub instructions: String,
+    pub only_suggest: String,
+    pub named_tabs: String,
+    pub earlier_chat: String,
+    pub plan: String,
+    pub plan_step: String,
+    pub cut_short: String,
+    pub spilled: String,
+    pub summarise: String,
+    pub summary: String,
+    pub summary_words: String,
 }
 
 /// Regular expressions, matched in any letter case. The default configuration explains each.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Patterns {
-    elision: Vec<String>,
-    refusal: Vec<String>,
-    lead_in: Vec<String>,
-    sign_off: Vec<String>,
-    usage: Vec<String>,
-    shrink: Vec<String>,
-    blocked: Vec<String>,
+    pub(crate) elision: Matcher,
+    pub(crate) refusal: Matcher,
+    pub(crate) lead_in: Matcher,
+    pub(crate) sign_off: Matcher,
+    pub(crate) usage: Matcher,
+    pub(crate) shrink: Matcher,
+    pub(crate) blocked: Matcher,
 }
 
-/// Each pattern is compiled when it is first needed, and never at start-up.
-pub(crate) struct Matchers<'a> {
-    pub elision: Matcher<'a>,
-    pub refusal: Matcher<'a>,
-    pub lead_in: Matcher<'a>,
-    pub sign_off: Matcher<'a>,
-    pub usage: Matcher<'a>,
-    pub shrink: Matcher<'a>,
-    pub blocked: Matcher<'a>,
+/// It is compiled when it is first needed, and never at start-up.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Matcher {
+    patterns: Vec<String>,
+    #[serde(skip)]
+    compiled: OnceLock<Regex>,
 }
 
-pub(crate) struct Matcher<'a>(&'a [String], OnceCell<Regex>);
-
-impl Patterns {
-    pub(crate) fn matchers(&self) -> Matchers<'_> {
-        let of = |patterns| Matcher(patterns, OnceCell::new());
-        Matchers {
-            elision: of(&self.elision),
-            refusal: of(&self.refusal),
-            lead_in: of(&self.lead_in),
-            sign_off: of(&self.sign_off),
-            usage: of(&self.usage),
-            shrink: of(&self.shrink),
-            blocked: of(&self.blocked),
-        }
-    }
-}
-
-impl Matcher<'_> {
+impl Matcher {
     pub fn is_match(&self, text: &str) -> bool {
-        let build = || RegexBuilder::new(&self.0.join("|")).case_insensitive(true).build();
-        self.1.get_or_init(|| build().expect("the patterns are part of the binary")).is_match(text)
+        let build = || RegexBuilder::new(&self.patterns.join("|")).case_insensitive(true).build();
+        self.compiled
+            .get_or_init(|| build().expect("the patterns are part of the binary"))
+            .is_match(text)
     }
 }
 

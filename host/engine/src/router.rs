@@ -77,6 +77,28 @@ pub enum Plan {
     },
     Manage(Order),
     Install(Tab),
+    Agent(Task),
+    /// Of the agent's last turn.
+    Rewind(Step),
+    Tool {
+        name: String,
+        arguments: String,
+    },
+    Steps(Option<usize>),
+    Approvals(String),
+    Ingest(String),
+    Reconnect(String),
+}
+
+pub struct Task {
+    pub words: String,
+    /// The tabs that it names.
+    pub about: Vec<Tab>,
+    pub is_planned: bool,
+}
+
+fn agent(words: &str, is_planned: bool) -> Plan {
+    Plan::Agent(Task { words: words.to_owned(), about: Vec::new(), is_planned })
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -120,14 +142,24 @@ pub async fn route(
     let mut troubles = Vec::new();
     let (intent, plugin, mut plan) = if let Some((command, rest)) = slash::parse(text) {
         (command.intent, None, slash::plan(parts, &scene, command, rest).await)
-    } else if let Some((listed, rest)) = command::find(parts.catalog.commands().await, text) {
+    } else if !text.starts_with('/')
+        && prompt.passage.is_none()
+        && (prompt.agent || mentions::has_server(&scene, text))
+    {
+        ("agent", None, Ok(agent(text, false)))
+    } else if let Some((listed, rest)) = command::find(parts.catalog.commands().await, text)
+        .filter(|_| prompt.passage.is_none() || text.starts_with('/'))
+    {
         let (tabs, selected) = (scene.open().cloned().collect(), scene.selected());
         let selected = selected.map(|tab| tab.id.clone());
         let plan = Plan::Command { listed: listed.clone(), text: rest.to_owned(), tabs, selected };
         ("command", Some(&*listed.plugin), Ok(plan))
     } else {
         slash::refuse_unknown(text, parts.catalog.commands().await)?;
-        let best = by_intent(parts, &scene, text, &mut troubles).await?;
+        let best = match prompt.agent && prompt.passage.is_none() {
+            true => ("agent", None, Ok(agent(text, false))),
+            false => by_intent(parts, &scene, text, &mut troubles).await?,
+        };
         let asks = matches!(best.2, Ok(Plan::Chat { .. })) && text.ends_with(['?', '？']);
         // What is said of a passage is an instruction for it, unless it is plainly a question.
         if prompt.passage.is_some() && !asks {
@@ -187,7 +219,7 @@ fn accept(scene: &Scene, text: &str, proposal: &Proposal) -> Option<Result<Plan,
             run(tab, network, proposal.arguments.as_deref(), proposal.input.as_deref())
         }),
         "undo" => undo(scene, target),
-        "redo" => scene.resolve(target).map(|tab| Plan::Step(tab, Step::Redo)),
+        "redo" => redo(scene, target),
         "combine" => {
             let tabs = match proposal.all {
                 true => Ok(scene.all(target.kind)),
@@ -234,7 +266,17 @@ fn run(
 fn undo(scene: &Scene, target: &Target) -> Result<Plan, Miss> {
     match scene.just_closed() {
         Some(tab) if *target == Target::default() => Ok(Plan::Reopen(tab.clone())),
+        _ if *target == Target::default() && scene.record().undoes_agent => {
+            Ok(Plan::Rewind(Step::Undo))
+        }
         _ => scene.resolve(target).map(|tab| Plan::Step(tab, Step::Undo)),
+    }
+}
+
+fn redo(scene: &Scene, target: &Target) -> Result<Plan, Miss> {
+    match *target == Target::default() && scene.record().redoes_agent {
+        true => Ok(Plan::Rewind(Step::Redo)),
+        false => scene.resolve(target).map(|tab| Plan::Step(tab, Step::Redo)),
     }
 }
 
@@ -286,10 +328,15 @@ fn describe(intent: &str, plugin: Option<&str>, plan: &Result<Plan, Miss>) -> Ro
     if let Plan::Create { outline, .. } | Plan::Combine { outline, .. } = plan {
         (route.kind, route.title) = (Some(outline.kind), Some(outline.title.clone()));
     }
-    if let Plan::Chat { about, .. } | Plan::Create { about, .. } | Plan::Edit { about, .. } = plan {
+    if let Plan::Chat { about, .. }
+    | Plan::Create { about, .. }
+    | Plan::Edit { about, .. }
+    | Plan::Agent(Task { about, .. }) = plan
+    {
         route.context = titles(about);
     }
     match plan {
+        Plan::Rewind(_) => route.targets = vec!["the agent's last turn".into()],
         Plan::Combine { tabs, .. } => route.targets = titles(tabs),
         Plan::Edit { tab, .. }
         | Plan::Run(Run { tab, .. })

@@ -12,7 +12,10 @@ use cas_api::{Error, Progress, SessionChoice, SessionId, Update};
 use cas_ports::Source;
 use cas_store::{self as store, Read, Store};
 
-use crate::{Events, Home, blocking, desk::Desk, files, mirror::Mirror, router::Remembered};
+use crate::{
+    Events, Home, blocking, desk::Desk, files, mirror::Mirror, router::Remembered,
+    servers::Servers, spill::Spill, turn::Memory,
+};
 
 /// A write that takes longer is explained to the user.
 const QUIET_WAIT: Duration = Duration::from_secs(2);
@@ -24,6 +27,9 @@ pub struct Session {
     /// Held while a tab and its file are brought into step.
     pub files: Arc<tokio::sync::Mutex<files::Seen>>,
     pub remembered: Arc<Remembered>,
+    pub memory: Arc<Memory>,
+    pub servers: Arc<Servers>,
+    pub spill: Arc<Spill>,
     store: Arc<Store>,
     blank: store::Session,
     /// Whether a change makes this its directory's latest session.
@@ -46,6 +52,9 @@ impl Session {
             let id = store.read(|read| choose(read, &directory, choice))?;
             let mirror = Arc::new(Mutex::new(watch.then(|| Mirror::new(events.clone()))));
             let session = Self {
+                spill: Arc::new(Spill::new(home.spill.as_deref(), &id)),
+                memory: Arc::default(),
+                servers: Arc::default(),
                 home,
                 files: Arc::default(),
                 remembered: Arc::default(),
@@ -78,6 +87,20 @@ impl Session {
         let blank = store::Session { id: id.clone(), ..self.blank.clone() };
         let (mirror, remembered) = Default::default();
         Self { blank, in_use: false, mirror, remembered, ..self.clone() }
+    }
+
+    /// For a write that may come after the user has moved on to another session.
+    pub fn in_background(&self) -> Self {
+        Self { in_use: false, ..self.clone() }
+    }
+
+    /// A client that does not watch will be gone before a summary could be made again.
+    pub async fn wind_down(&self) {
+        self.servers.hang_up().await;
+        if !self.is_watched() {
+            self.memory.finish_summaries().await;
+        }
+        self.spill.close();
     }
 
     pub async fn read<T: Send + 'static>(
@@ -139,12 +162,12 @@ impl Session {
 
     /// Destroys a session. If it is this one, this goes on as a new and empty one.
     pub async fn delete(&self, id: SessionId) -> Result<(), Error> {
-        let store = self.store.clone();
+        let (store, spill) = (self.store.clone(), Spill::new(self.home.spill.as_deref(), &id));
         let delete = move |writer: &store::Writer| {
             let session = writer.session(&id)?.ok_or_else(|| no_such(&id))?;
             Ok(writer.delete_session(&session)?)
         };
-        blocking(move || store.write(delete)).await
+        blocking(move || store.write(delete).map(|()| spill.clear())).await
     }
 
     pub fn notify(&self, text: String) {

@@ -1,14 +1,18 @@
 //! One message of the user's, from routing to the transaction that stores all that came of it.
 
 mod advise;
+mod agent;
 mod ask;
 mod attach;
 mod brief;
 mod chat;
 mod command;
+mod compact;
 mod draft;
+mod ingest;
 mod manage;
 mod models;
+mod rewind;
 mod run;
 
 use std::{
@@ -16,6 +20,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+pub use agent::Memory;
 pub use ask::Windows;
 use cas_api::{Error, ErrorKind, Outcome, Prompt, RequestId, Role, Update};
 use cas_store::{self as store, Draft, Exchange, Images, Message};
@@ -23,7 +28,7 @@ pub use models::{installed, prepare};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use self::command::Changes;
+use self::{agent::Journal, command::Changes};
 use crate::{
     Events, Parts, actions, contracts,
     desk::Desk,
@@ -54,6 +59,7 @@ struct Record {
     number: Arc<OnceLock<u64>>,
     draft: Option<Draft>,
     images: Images,
+    journal: Journal,
 }
 
 impl Record {
@@ -64,7 +70,8 @@ impl Record {
         }
     }
 
-    fn store(&self, desk: &Desk) -> Result<u64, Error> {
+    /// Gives the numbers of the exchange and of the steps, which hold only once it is committed.
+    fn store(&self, desk: &Desk) -> Result<(u64, Vec<u64>), Error> {
         match &self.draft {
             Some(draft) => desk.store.put_draft(draft)?,
             None => desk.store.remove_draft(&desk.session.id, self.exchange.request)?,
@@ -72,7 +79,12 @@ impl Record {
         if !self.images.all.is_empty() {
             desk.store.put_images(&desk.session.id, self.exchange.request, &self.images)?;
         }
-        Ok(desk.store.put_exchange(&desk.session.id, self.number.get().copied(), &self.exchange)?)
+        let number = desk.store.put_exchange(
+            &desk.session.id,
+            self.number.get().copied(),
+            &self.exchange,
+        )?;
+        Ok((number, self.journal.store(desk)?))
     }
 }
 
@@ -92,10 +104,16 @@ impl Turn {
             ended: false,
             attachment: None,
             passage: prompt.passage.clone(),
+            is_agent_s: false,
             messages: Vec::new(),
         };
-        let record =
-            Record { exchange, number: Arc::default(), draft: None, images: Images::default() };
+        let record = Record {
+            exchange,
+            number: Arc::default(),
+            draft: None,
+            images: Images::default(),
+            journal: Journal::default(),
+        };
         let (learnt, saving) = Default::default();
         Self { prompt, parts, windows, session, events, cancel, record, learnt, saving }
     }
@@ -117,6 +135,7 @@ impl Turn {
     async fn act(&mut self) -> Result<Outcome, Error> {
         files::refresh(&self.session).await;
         let (mut plan, mut files) = self.plan().await?;
+        files = self.meant(files).await?;
         files.append(&mut self.prompt.files);
         if let Plan::Retry = plan {
             // What its files held is in the exchange.
@@ -156,6 +175,13 @@ impl Turn {
             }
             Plan::Manage(order) => self.manage(order).await,
             Plan::Install(tab) => self.install(tab).await,
+            Plan::Agent(task) => self.agent(task).await,
+            Plan::Rewind(step) => self.rewind(step).await,
+            Plan::Tool { name, arguments } => self.call_tool(name, arguments).await,
+            Plan::Steps(back) => self.review_steps(back.unwrap_or(0)).await,
+            Plan::Approvals(words) => self.approvals(words).await,
+            Plan::Ingest(words) => self.ingest(&words).await,
+            Plan::Reconnect(name) => self.reconnect(&name).await,
             Plan::Help => {
                 let text = router::help(self.parts.catalog.commands().await);
                 self.finish(|_| Ok(Outcome::Text { text })).await
@@ -195,8 +221,11 @@ impl Turn {
             let Some((_, last)) = found.filter(|(_, first)| counts(first)) else { return Ok(None) };
             Ok(Some((read.images(&own.id, last.request)?.unwrap_or_default(), last)))
         });
-        if let Some((images, Exchange { mut messages, attachment, passage, .. })) = last.await? {
-            messages.retain(|message| message.role == Role::User);
+        if let Some((images, Exchange { mut messages, attachment, passage, is_agent_s, .. })) =
+            last.await?
+        {
+            messages.truncate(1);
+            self.prompt.agent = is_agent_s;
             self.prompt.text = messages.iter().map(|message| &*message.text).collect();
             (self.prompt.attachment, self.prompt.passage) = (attachment.clone(), passage.clone());
             let exchange = &mut self.record.exchange;
@@ -219,9 +248,9 @@ impl Turn {
             // If another process's advisor has learnt something meanwhile, that will do.
             learnt.iter().for_each(|changes| drop(changes.store_state(desk)));
             match &outcome {
-                Outcome::Tab { report, .. } | Outcome::Report { report } => {
-                    record.add(Role::Report, report)
-                }
+                Outcome::Tab { report, .. }
+                | Outcome::Report { report }
+                | Outcome::Agent { report, .. } => record.add(Role::Report, report),
                 Outcome::Command { text, report, .. } => {
                     record.add(Role::Command, text);
                     record.add(Role::Report, report);
@@ -272,10 +301,11 @@ impl Turn {
         (record.exchange.attachment, record.images) = Default::default();
         add_progress(&mut record);
         self.saving = Some(tokio::spawn(async move {
-            let number = record.number.clone();
+            let (number, journal) = (record.number.clone(), record.journal.clone());
             // If the store is failing, the turn's last write will say so.
-            if let Ok(stored) = session.write(move |desk| record.store(desk)).await {
+            if let Ok((stored, steps)) = session.write(move |desk| record.store(desk)).await {
                 let _ = number.set(stored);
+                journal.confirm(steps);
             }
         }));
     }

@@ -36,6 +36,16 @@ pub fn words(right: &Right) -> String {
                 "run your .{extension} scripts, and instruct the model whenever it writes {language}"
             )
         }
+        Right::Tool(name) => {
+            format!(
+                "offer the agent the tool \"{name}\", which instructs the model and sees what it passes"
+            )
+        }
+        Right::ReadProject => "read the project's files when the agent calls it".into(),
+        Right::WriteProject => {
+            "change the project's files as the agent may, which you can undo".into()
+        }
+        Right::Shell => "run commands in the project as the agent may, in the sandbox".into(),
         Right::ReadTabs => "read your open tabs".into(),
         Right::WriteTabs => "create and change tabs, which you can undo".into(),
         Right::Model(tokens) => {
@@ -98,6 +108,8 @@ pub fn warnings(new: &Rights, all: &Rights) -> Vec<String> {
             Right::ReadTabs => "your tabs",
             Right::Intent | Right::Advisor => "every message that you type",
             Right::Runner => "your code",
+            Right::ReadProject | Right::Shell => "your project's files",
+            Right::Tool(_) => "what the model passes to its tools",
             Right::Provider(_) if has_http => "all that goes to the model",
             Right::Scripts(_) => "your scripts",
             Right::Files(_) | Right::Toolchain(_) | Right::Installation(_) => "those files",

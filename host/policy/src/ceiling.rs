@@ -138,15 +138,19 @@ impl<'p> Table<'p> {
             Effect::Secret { name, origin, .. } => {
                 self.any("secrets", &keys.secrets, |it| it.allows(name, origin))
             }
-            Effect::Run(program) => self.any("exec", &keys.exec, |it| it.is_named(program)),
+            Effect::Run(program) | Effect::Start(program) => {
+                self.any("exec", &keys.exec, |it| it.is_named(program))
+            }
             Effect::Network => self.network(),
             Effect::Unconfined if !sandbox_is_settled => self.needs_no_sandbox(),
             Effect::Build if body.plugins.development.is_none() => {
                 self.unset("exec", &keys.exec)?;
                 self.check(&Effect::Unconfined)
             }
-            Effect::Read { path, .. } => self.any("read", &keys.read, |it| path.starts_with(&it.0)),
-            Effect::Write { path, .. } => {
+            Effect::Read { path, .. } | Effect::ReadProject(path) => {
+                self.any("read", &keys.read, |it| path.starts_with(&it.0))
+            }
+            Effect::Write { path, .. } | Effect::WriteProject(path) => {
                 self.any("write", &keys.write, |it| path.starts_with(&it.0))
             }
             Effect::Use(Right::ReadTabs) => self.tabs(Tabs::Read),
@@ -199,7 +203,7 @@ impl File {
 
     /// The keys outside `[ceiling]`.
     fn check(&self, effect: &Effect) -> Result<(), Rule> {
-        let (body, models) = (&self.body, &self.body.models);
+        let (body, models, agent) = (&self.body, &self.body.models, &self.body.agent);
         let named = |key_name: &str, key: &Key<Vec<Glob>>, name: &str| {
             self.require(key_name, key, |all| all.iter().any(|it| it.matches(name))).map_err(
                 |rule| {
@@ -225,6 +229,19 @@ impl File {
             Effect::Unconfined | Effect::Build => {
                 self.require("sandbox.required", &body.sandbox.required, |&required| !required)
             }
+            Effect::SecretFiles => {
+                self.require("agent.secret-files", &agent.secret_files, |&allowed| allowed)
+            }
+            Effect::Command(line) => self.require("agent.commands", &agent.commands, |all| {
+                cas_text::commands::is_covered(line, all.iter().map(|it| &*it.0))
+            }),
+            Effect::Tool(name) => named("agent.tools", &agent.tools, name),
+            Effect::Autonomy(level) => {
+                self.require("agent.autonomy", &agent.autonomy, |&most| level <= most)
+            }
+            Effect::Server(place) => self.require("mcp.servers", &body.mcp.servers, |all| {
+                all.iter().any(|it| it.has(place))
+            }),
             Effect::Provider(name) => named("models.providers", &models.providers, name),
             Effect::Model(name) => named("models.allow", &models.allow, name),
             Effect::Prompt(tokens) => {

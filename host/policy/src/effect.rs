@@ -2,6 +2,7 @@
 
 use std::{fmt, path::Path};
 
+use cas_api::Autonomy;
 use cas_signing::Right;
 
 /// An origin is in the form that parsing gives, and a path has no link and no `..` left in it.
@@ -44,6 +45,20 @@ pub enum Effect<'a> {
         path: &'a Path,
         folders: &'a [String],
     },
+    /// A real path in the agent's project.
+    ReadProject(&'a Path),
+    WriteProject(&'a Path),
+    /// The agent's sight of `.env` files and private keys.
+    SecretFiles,
+    /// A shell line of the agent's.
+    Command(&'a str),
+    /// A program that the agent's shell or a server is. It is the user's choice.
+    Start(&'a str),
+    /// By the name that the model knows it under.
+    Tool(&'a str),
+    Autonomy(Autonomy),
+    /// A server of tools, by its address or its command line.
+    Server(&'a str),
     Provider(&'a str),
     Model(&'a str),
     /// A prompt of about this many tokens.
@@ -60,12 +75,21 @@ impl Effect<'_> {
             Self::Proxy(origin) => format!("proxy:{origin}"),
             Self::Secret { name, origin, .. } => format!("secret:{name}@{origin}"),
             Self::Socket => "sockets".into(),
-            Self::Run(program) => format!("exec:{program}"),
+            Self::Run(program) | Self::Start(program) => format!("exec:{program}"),
             Self::Network => "run-network".into(),
             Self::Unconfined => "unconfined".into(),
             Self::Build => "development".into(),
-            Self::Read { path, .. } => format!("files:{}", path.display()),
-            Self::Write { path, .. } => format!("write:{}", path.display()),
+            Self::Read { path, .. } | Self::ReadProject(path) => {
+                format!("files:{}", path.display())
+            }
+            Self::Write { path, .. } | Self::WriteProject(path) => {
+                format!("write:{}", path.display())
+            }
+            Self::SecretFiles => "secret-files".into(),
+            Self::Command(_) => "shell".into(),
+            Self::Tool(name) => format!("tool:{name}"),
+            Self::Autonomy(level) => format!("autonomy:{level}"),
+            Self::Server(place) => format!("mcp:{place}"),
             Self::Provider(name) => format!("provider:{name}"),
             Self::Model(name) => format!("model-name:{name}"),
             Self::Prompt(tokens) => format!("input-tokens:{tokens}"),
@@ -83,12 +107,24 @@ impl fmt::Display for Effect<'_> {
             Self::Proxy(origin) => write!(f, "go through the proxy {origin}"),
             Self::Secret { name, origin, .. } => write!(f, "have {name} sent to {origin}"),
             Self::Socket => f.write_str("open a socket or look up a name"),
-            Self::Run(program) => write!(f, "run {program}"),
+            Self::Run(program) | Self::Start(program) => write!(f, "run {program}"),
             Self::Network => f.write_str("run code with the network"),
             Self::Unconfined => f.write_str("run code with no sandbox"),
             Self::Build => f.write_str("build a project"),
-            Self::Read { path, .. } => write!(f, "read {}", path.display()),
-            Self::Write { path, .. } => write!(f, "write {}", path.display()),
+            Self::Read { path, .. } | Self::ReadProject(path) => {
+                write!(f, "read {}", path.display())
+            }
+            Self::Write { path, .. } | Self::WriteProject(path) => {
+                write!(f, "write {}", path.display())
+            }
+            Self::SecretFiles => f.write_str("show the agent a secret file"),
+            // The rest of the line may be the user's text, which is not for the log.
+            Self::Command(line) => {
+                write!(f, "run that {} command", line.split_whitespace().next().unwrap_or_default())
+            }
+            Self::Tool(name) => write!(f, "have the agent call {name}"),
+            Self::Autonomy(level) => write!(f, "give the agent the autonomy `{level}`"),
+            Self::Server(place) => write!(f, "use the MCP server {place}"),
             Self::Provider(name) => write!(f, "be the provider {name}"),
             Self::Model(name) => write!(f, "use the model {name}"),
             Self::Prompt(tokens) => write!(f, "send a prompt of about {tokens} tokens"),

@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cas_api::Error;
+use cas_api::{Autonomy, Error};
 use serde::Deserialize;
 use toml::Spanned;
 pub(crate) use values::*;
@@ -49,6 +49,8 @@ pub(crate) struct Body {
     pub models: Models,
     pub network: Network,
     pub sandbox: Sandbox,
+    pub agent: Agent,
+    pub mcp: Mcp,
     pub audit: Audit,
     pub grants: BTreeMap<Names, Spanned<Vec<GrantWord>>>,
 }
@@ -114,6 +116,21 @@ pub(crate) struct Network {
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Sandbox {
     pub required: Key<bool>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub(crate) struct Agent {
+    pub autonomy: Key<Autonomy>,
+    pub tools: Key<Vec<Glob>>,
+    pub commands: Key<Vec<Prefix>>,
+    pub secret_files: Key<bool>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Mcp {
+    pub servers: Key<Vec<Servers>>,
 }
 
 #[derive(Debug, Default, Deserialize)]

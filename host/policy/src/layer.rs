@@ -38,8 +38,16 @@ impl Layer {
             Effect::Read { folders, .. } => any_of(folders, Right::Files),
             Effect::Write { folders, .. } => any_of(folders, Right::Write),
             Effect::Secret { right, .. } | Effect::Use(right) => rights.allows(right),
+            Effect::ReadProject(_) => rights.allows(&Right::ReadProject),
+            Effect::WriteProject(_) => rights.allows(&Right::WriteProject),
+            Effect::Command(_) => rights.allows(&Right::Shell),
             // These are the user's choices, which only a policy limits.
-            Effect::Proxy(_)
+            Effect::SecretFiles
+            | Effect::Start(_)
+            | Effect::Tool(_)
+            | Effect::Autonomy(_)
+            | Effect::Server(_)
+            | Effect::Proxy(_)
             | Effect::Network
             | Effect::Unconfined
             | Effect::Build

@@ -172,6 +172,7 @@ fn answers(policy: &Policy, subject: &Subject, layers: &[Layer]) -> Vec<(String,
     effects.extend([
         Effect::Run("sh"),
         Effect::Run("git"),
+        Effect::Start("sh"),
         Effect::Provider("ollama"),
         Effect::Model("qwen3"),
     ]);
@@ -189,6 +190,8 @@ fn answers(policy: &Policy, subject: &Subject, layers: &[Layer]) -> Vec<(String,
         effects.extend([
             Effect::Read { path, folders: &folders },
             Effect::Write { path, folders: &folders },
+            Effect::ReadProject(path),
+            Effect::WriteProject(path),
         ]);
     }
     let kind = |effect: &Effect| effect.right().split(':').next().unwrap().to_owned();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use cas_api::{Author, Error, Kind, Progress, TabId};
 
-use crate::{Launch, Sink};
+use crate::{Errand, Launch, Sink};
 
 pub struct Invocation {
     pub command: String,
@@ -96,6 +96,7 @@ pub enum Need {
     },
     /// The user's consent to connect to this origin. A no is an error.
     Origin(String, Answer<()>),
+    Errand(Errand),
     Progress(Progress),
     /// What the user must learn even if the command then fails.
     Notice(String),

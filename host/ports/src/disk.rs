@@ -17,6 +17,9 @@ pub trait Disk: Send + Sync {
     /// `None` if the name is taken. It makes the folders above.
     fn create(&self, path: &Path, text: &str) -> Result<Option<PathBuf>, Error>;
 
+    /// Gives a file these bytes, or removes it. Its path must be a real one, and no link is followed.
+    fn restore(&self, real: &Path, bytes: Option<&[u8]>) -> Result<(), Error>;
+
     /// Up to `most` of the files under a directory that no ignore file excludes, as relative paths.
     fn list(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error>;
 

@@ -11,6 +11,7 @@ mod intent;
 mod provider;
 mod run;
 mod templates;
+mod tool;
 
 pub use advisor::{Advisor, Occasion};
 pub use catalog::{Catalog, Change, Listed, Order};
@@ -24,8 +25,14 @@ pub use provider::{
     ModelRequest, Part, Profile, Provider, Reasoning, Speaker, StopReason, StreamEvent, Tool,
     ToolCall, ToolResult,
 };
-pub use run::{Confinement, Finished, Language, Launch, Permit, Runners, Sandbox, Source};
+pub use run::{
+    Confinement, Finished, Language, Launch, Permit, ProjectRun, Runners, Sandbox, Source, Subpaths,
+};
 pub use templates::{Template, Templates};
+pub use tool::{
+    Access, Connector, Errand, FileChange, Footprint, Offered, Oversight, Project, Reach, Shell,
+    ShellJob, Snapshot, ToolUse, Toolbox,
+};
 
 /// Where a call streams to.
 pub type Sink<T> = tokio::sync::mpsc::UnboundedSender<T>;

@@ -62,6 +62,25 @@ pub struct Launch {
     /// Whether it is a command's job and not a runner's plan: its arguments have no placeholders,
     /// its files are not kept, and more of its output is.
     pub for_program: bool,
+    pub project: Option<ProjectRun>,
+}
+
+/// A run for the agent. It has all of `PATH` and a `/tmp` of its own, its `files` go in its home, its
+/// `env` gives way to what it inherits, and only its own `timeout` limits it. If it is to run
+/// unconfined it does, also where there is a sandbox.
+#[derive(Clone, Debug, Default)]
+pub struct ProjectRun {
+    /// Real paths.
+    pub writable: Vec<PathBuf>,
+}
+
+/// The places inside a run's folders that it has less of.
+#[derive(Debug, Default)]
+pub struct Subpaths {
+    pub hidden: Vec<PathBuf>,
+    pub read_only: Vec<PathBuf>,
+    /// Folders that may be written in, and not moved or removed.
+    pub pinned: Vec<PathBuf>,
 }
 
 /// The gate's part in one run, for what is known only once the sandbox sets it up.
@@ -74,13 +93,19 @@ pub trait Permit: fmt::Debug + Send + Sync {
 
     fn check_readable(&self, real: &Path) -> Result<(), Error>;
 
+    /// As they are now. It may block.
+    fn subpaths(&self) -> Subpaths {
+        Subpaths::default()
+    }
+
     /// For a folder that is granted, and that the sandbox hides all the same.
     fn refuse_folder(&self, real: &Path) -> Error;
 
     /// Decides once more, and logs the run. Nothing may start if it fails.
     fn start(&self, command: &[String], confined: bool) -> Result<(), Error>;
 
-    /// Logs the ending. It fails if a policy's limit brought that about.
+    /// Logs the ending. It fails if a policy's limit brought that about, or if the run left something
+    /// that had to be made harmless. It may block.
     fn end(&self, finished: &Finished) -> Result<(), Error>;
 }
 
@@ -115,6 +140,11 @@ pub struct Finished {
 #[async_trait]
 pub trait Sandbox: Send + Sync {
     async fn confinement(&self) -> Confinement;
+
+    /// Whether it can keep a run from the subpaths of a folder that the run may write in.
+    async fn guards_subpaths(&self) -> bool {
+        false
+    }
 
     /// Returns when no process of the run is left. Where confinement is unavailable it fails,
     /// unless the user has agreed to run `unconfined`.

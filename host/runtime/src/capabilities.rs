@@ -4,6 +4,7 @@
 mod exec;
 mod files;
 mod model;
+mod project;
 mod state;
 mod ui;
 mod workspaces;
@@ -12,10 +13,11 @@ use std::time::{Duration, Instant};
 
 use cas_api::{Error, ErrorKind};
 use cas_policy::{Effect, audit::Event};
-use cas_ports::{Answer, Need};
+use cas_ports::{Answer, Errand, Need};
 use cas_signing::{Right, Rights};
 pub use exec::launch;
 pub use files::Places;
+pub use project::server_launch;
 
 use crate::{bindings::cas::types::types, state::Call};
 
@@ -62,7 +64,11 @@ impl Call {
         let (need, start) = (need(answer), Instant::now());
         let waits = matches!(
             need,
-            Need::Model(..) | Need::Exec(..) | Need::Question { .. } | Need::Origin(..)
+            Need::Model(..)
+                | Need::Exec(..)
+                | Need::Question { .. }
+                | Need::Origin(..)
+                | Need::Errand(Errand::Secret(..) | Errand::Change(..) | Errand::Shell(..))
         );
         let is_for_state = matches!(need, Need::Get(..) | Need::Set { .. } | Need::Keys(_));
         let _ = self

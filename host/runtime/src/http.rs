@@ -2,6 +2,7 @@
 
 mod address;
 mod body;
+mod channel;
 mod clients;
 mod consent;
 mod secret;
@@ -13,6 +14,7 @@ pub use address::{Resolver, is_loopback};
 use bytes::Bytes;
 use cas_policy::{Bounds, Effect, Rule, audit::Event};
 use cas_signing::origins::has_public_name;
+pub use channel::Channel;
 pub use clients::{Clients, Responder};
 use clients::{Route, Unsent};
 use http::{Method, StatusCode, header};

@@ -18,7 +18,9 @@ const IMPORTS: &[Declared] = &[
     ("cas:types/types", "", |_| true),
     ("cas:provider/types", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
     ("cas:provider/events", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
-    ("cas:ui/ui", "[[commands]]", has_commands),
+    ("cas:ui/ui", "[[commands]]", |m| has_commands(m) || !m.tools.is_empty()),
+    ("cas:project/project", "`project`", |m| m.capabilities.project.is_some()),
+    ("cas:project/shell", "`shell`", |m| m.capabilities.shell),
     ("cas:workspaces/workspaces", "`workspaces`", |m| m.capabilities.workspaces.is_some()),
     ("cas:workspaces/history", "`workspaces`", |m| m.capabilities.workspaces.is_some()),
     ("cas:model/model", "`model`", |m| m.capabilities.model.is_some()),
@@ -34,6 +36,7 @@ const EXPORTS: &[Declared] = &[
     ("cas:advisor/advisor", "the role `advisor`", |m| m.roles.contains(&Role::Advisor)),
     ("cas:intent/intent", "the role `intent`", |m| m.roles.contains(&Role::Intent)),
     ("cas:provider/provider", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
+    ("cas:tool/tool", "[[tools]]", |m| m.roles.contains(&Role::Tool)),
     ("cas:runner/runner", "the role `runner`", |m| m.roles.contains(&Role::Runner)),
 ];
 

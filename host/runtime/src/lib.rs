@@ -23,14 +23,16 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-pub use capabilities::Places;
+pub use capabilities::{Places, server_launch};
 use cas_api::Progress;
 use cas_policy::Guard;
 pub use code::{Code, Location};
-pub use http::{BoundSecret, Endpoint, Resolver, Responder, Secret, extra_roots, is_loopback};
+pub use http::{
+    BoundSecret, Channel, Endpoint, Resolver, Responder, Secret, extra_roots, is_loopback,
+};
 pub use limits::Limits;
 pub use plugin::{Plugin, Script, Terms};
-pub use roles::{Declaration, ProviderPlugin};
+pub use roles::{Declaration, ProviderPlugin, ToolPlugin};
 pub use stdio::Listener;
 use wasmtime::component::{HasSelf, Linker};
 

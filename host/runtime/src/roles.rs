@@ -19,11 +19,13 @@ mod program;
 mod provider;
 mod runner;
 mod script;
+mod tool;
 
 use cas_api::Error;
 pub use provider::ProviderPlugin;
 pub use script::Declaration;
 pub(crate) use script::load_script;
+pub use tool::ToolPlugin;
 
 use crate::{bindings::cas::types::types, state::State};
 

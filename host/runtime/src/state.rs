@@ -8,7 +8,7 @@ use std::{
 
 use cas_api::{Error, MAX_TEXT_BYTES};
 use cas_policy::{Bounds, Cap, Effect, Gate};
-use cas_ports::{Need, Sink, StreamEvent};
+use cas_ports::{Need, Sink, StreamEvent, ToolUse};
 use tokio::sync::Semaphore;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
@@ -58,6 +58,8 @@ pub struct Scope {
     pub needs: Option<Sink<Need>>,
     /// Whether those are an advisor's, which may be for state alone.
     pub is_advice: bool,
+    /// The call that a tool is answering.
+    pub tool: Option<Arc<ToolUse>>,
     /// Where a command's relative paths start.
     pub directory: PathBuf,
     /// Less CPU time than usual.

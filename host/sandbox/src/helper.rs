@@ -30,7 +30,7 @@ use rustix::{
     process::{self, Pid, Resource, Rlimit, Signal, WaitOptions},
 };
 
-use crate::{Backend, Spec, process::Report, seatbelt};
+use crate::{Backend, Spec, Streams, process::Report, seatbelt};
 
 const MAX_FILE_BYTES: u64 = 4 << 30;
 
@@ -103,9 +103,16 @@ fn start(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
         send(socket, &enforced);
         return Ok(());
     };
-    let stdin = spec.stdin().during("opening its input")?;
-    Err(Command::new(program).args(args).env_clear().envs(&spec.env).stdin(stdin).exec())
-        .during(program)
+    let mut command = Command::new(program);
+    command.args(args).env_clear().envs(&spec.env);
+    match spec.streams {
+        Streams::Conversation => command.stdin(io::stdout().as_fd().try_clone_to_owned()?),
+        _ => command.stdin(spec.stdin().during("opening its input")?),
+    };
+    if spec.streams == Streams::Merged {
+        command.stderr(io::stdout());
+    }
+    Err(command.exec()).during(program)
 }
 
 fn try_seatbelt(spec: &Spec) -> io::Result<Report> {

@@ -8,6 +8,7 @@
 mod helper;
 mod output;
 mod process;
+mod project;
 mod rules;
 mod seatbelt;
 mod toolchain;
@@ -53,6 +54,16 @@ pub struct Spec {
     pub memory_bytes: Option<u64>,
     /// In place of the usual limit, if it is shorter.
     pub timeout: Option<Duration>,
+    pub streams: Streams,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Streams {
+    Apart,
+    /// Its errors go where its output does, which keeps their order.
+    Merged,
+    /// Its input and its output are a line to the host.
+    Conversation,
 }
 
 impl Spec {
@@ -70,6 +81,7 @@ impl Spec {
             output_bytes,
             memory_bytes,
             timeout,
+            streams: Streams::Apart,
         }
     }
 
@@ -88,6 +100,7 @@ enum Backend {
     Unconfined,
 }
 
+#[derive(Clone)]
 pub struct Options {
     /// This program's executable.
     pub helper: PathBuf,
@@ -111,6 +124,10 @@ impl Sandbox for OsSandbox {
         self.probe().await.1.clone()
     }
 
+    async fn guards_subpaths(&self) -> bool {
+        self.probe().await.0 == Backend::Namespaces
+    }
+
     async fn run(
         &self,
         launch: Launch,
@@ -118,10 +135,10 @@ impl Sandbox for OsSandbox {
         output: Sink<(Stream, String)>,
         cancel: CancellationToken,
     ) -> Result<Finished, Error> {
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let scratch = builder.prefix("cas-run-").tempdir().map_err(set_up)?;
+        if launch.project.is_some() {
+            return self.run_in_project(launch, unconfined, (output, None), cancel).await;
+        }
+        let scratch = scratch()?;
         let spec = self.spec(&launch, scratch.path())?;
         launch.permit.start(&spec.command, self.probe().await.0 != Backend::Unconfined)?;
         let mut finished = self.execute(spec.clone(), unconfined, output, cancel).await?;
@@ -153,14 +170,20 @@ impl OsSandbox {
         output: Sink<(Stream, String)>,
         cancel: CancellationToken,
     ) -> Result<Finished, Error> {
-        let (backend, confinement) = self.probe().await;
-        if let (Confinement::Unavailable { why }, false) = (confinement, unconfined) {
-            return Err(Error::refused("no-sandbox", format!("there is no sandbox: {why}")));
-        }
+        let backend = self.backend(unconfined).await?;
         let Options { helper, timeout, .. } = &self.options;
         let timeout = spec.timeout.map_or(*timeout, |own| own.min(*timeout));
-        let run = process::run(helper, *backend, spec, timeout, output, cancel);
+        let run = process::run(helper, backend, spec, timeout, (output, None), cancel);
         run.await.map(|(finished, _)| finished).map_err(set_up)
+    }
+
+    async fn backend(&self, unconfined: bool) -> Result<Backend, Error> {
+        match self.probe().await {
+            (_, Confinement::Unavailable { why }) if !unconfined => {
+                Err(Error::refused("no-sandbox", format!("there is no sandbox: {why}")))
+            }
+            (backend, _) => Ok(*backend),
+        }
     }
 
     /// Tries each backend for real, since kernels and security modules refuse at different steps.
@@ -174,8 +197,15 @@ impl OsSandbox {
             for &backend in backends {
                 let spec = Spec::new(Vec::new(), "/".into(), Rules::system(false));
                 let (sink, cancel) = (tokio::sync::mpsc::unbounded_channel().0, Default::default());
-                match process::run(&self.options.helper, backend, spec, PROBE_TIMEOUT, sink, cancel)
-                    .await
+                match process::run(
+                    &self.options.helper,
+                    backend,
+                    spec,
+                    PROBE_TIMEOUT,
+                    (sink, None),
+                    cancel,
+                )
+                .await
                 {
                     Ok((_, Some(enforced))) => return (backend, enforced),
                     Ok(_) => refusals.push("the trial run did not finish".into()),
@@ -198,7 +228,7 @@ impl OsSandbox {
             .then_some(&cache);
 
         let mut rules = Rules::system(launch.network);
-        for path in toolchain::readable(launch, home) {
+        for path in toolchain::readable(launch, home, |_| true) {
             rules.add_parts(&path, Access::Read, |real| launch.permit.readable(real));
         }
         for folder in &launch.folders {
@@ -221,12 +251,8 @@ impl OsSandbox {
             fs::write(work.join(name), text).map_err(set_up)?;
         }
 
-        let expand = |value: &String| {
-            value
-                .replace("{home}", &home.to_string_lossy())
-                .replace("{cache}", &cache.to_string_lossy())
-        };
-        let mut env = environment(launch, &rules, &own_home, &tmp);
+        let expand = |value: &String| expand(value, home, &cache);
+        let mut env = environment(launch, |entry| rules.allows(entry), &own_home, &tmp);
         env.extend(launch.env.iter().map(|(name, value)| (name.clone(), expand(value))));
         let mut command = vec![program.to_string_lossy().into_owned()];
         let literal = |arg: &String| if launch.for_program { arg.clone() } else { expand(arg) };
@@ -248,15 +274,26 @@ impl OsSandbox {
     }
 }
 
+fn scratch() -> Result<tempfile::TempDir, Error> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix("cas-run-").tempdir().map_err(set_up)
+}
+
+fn expand(value: &str, home: &Path, cache: &Path) -> String {
+    value.replace("{home}", &home.to_string_lossy()).replace("{cache}", &cache.to_string_lossy())
+}
+
 /// Built from nothing, so that it holds no secret, and so that no tool waits for a person.
 fn environment(
     launch: &Launch,
-    rules: &Rules,
+    is_shown: impl Fn(&Path) -> bool,
     home: &Path,
     tmp: &Path,
 ) -> BTreeMap<String, String> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths(env::split_paths(&path).filter(|entry| rules.allows(entry)));
+    let path = env::join_paths(env::split_paths(&path).filter(|entry| is_shown(entry)));
     let fixed = [
         ("PATH", &*path.unwrap_or_default().to_string_lossy()),
         ("HOME", &*home.to_string_lossy()),

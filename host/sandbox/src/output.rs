@@ -6,6 +6,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 pub const HEAD_BYTES: usize = 256 << 10;
 pub const PROGRAM_HEAD_BYTES: usize = 8 << 20;
+pub const PROJECT_HEAD_BYTES: usize = 64 << 20;
 const TAIL_BYTES: usize = 32 << 10;
 
 pub struct Capped {

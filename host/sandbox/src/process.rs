@@ -11,10 +11,13 @@ use std::{
 use cas_api::{Ending, Stream};
 use cas_ports::{Confinement, Finished, Sink};
 use serde::{Deserialize, Serialize};
-use tokio::process::{Child, Command};
+use tokio::{
+    io::DuplexStream,
+    process::{Child, Command},
+};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Backend, Spec, output::Capped};
+use crate::{Backend, Spec, Streams, output::Capped};
 
 /// Where a process can outlive its run, it may hold the pipes open for good.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
@@ -34,22 +37,27 @@ pub(crate) enum Report {
     },
 }
 
-/// The second value is set by a trial run.
+/// The second value is set by a trial run. With a `peer`, the run is a conversation with that.
 pub(crate) async fn run(
     helper: &Path,
     backend: Backend,
     spec: Spec,
     timeout: Duration,
-    sink: Sink<(Stream, String)>,
+    (sink, peer): (Sink<(Stream, String)>, Option<DuplexStream>),
     cancel: CancellationToken,
 ) -> io::Result<(Finished, Option<Confinement>)> {
     let (start, head_bytes) = (Instant::now(), spec.output_bytes);
-    let (mut child, mut control) = Control::start(helper, backend, spec).await?;
+    let (mut child, mut control, line) = Control::start(helper, backend, spec).await?;
+    let relay = async {
+        if let Some((mut peer, mut line)) = peer.zip(line) {
+            let _ = tokio::io::copy_bidirectional(&mut peer, &mut line).await;
+        }
+    };
     let mut out = Capped::new(Stream::Stdout, head_bytes, sink.clone());
     let mut err = Capped::new(Stream::Stderr, head_bytes, sink);
     let outcome = {
         let pipes = (child.stdout.take(), child.stderr.take());
-        let mut reading = pin!(async { tokio::join!(out.read(pipes.0), err.read(pipes.1)) });
+        let mut reading = pin!(async { tokio::join!(out.read(pipes.0), err.read(pipes.1), relay) });
         let mut ending = pin!(async {
             let report = tokio::select! {
                 report = control.report(&mut child) => report,
@@ -93,18 +101,31 @@ struct Control(tokio::io::BufReader<tokio::net::UnixStream>);
 
 #[cfg(unix)]
 impl Control {
-    async fn start(helper: &Path, backend: Backend, spec: Spec) -> io::Result<(Child, Self)> {
+    /// A conversation has a second socket, which is both the program's input and its output.
+    async fn start(
+        helper: &Path,
+        backend: Backend,
+        spec: Spec,
+    ) -> io::Result<(Child, Self, Option<tokio::net::UnixStream>)> {
         use tokio::io::AsyncWriteExt;
 
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        let theirs = std::os::fd::OwnedFd::from(theirs);
-        let child = piped(helper).arg(crate::HELPER_ARGUMENT).stdin(theirs).spawn()?;
-        ours.set_nonblocking(true)?;
-        let mut socket = tokio::net::UnixStream::from_std(ours)?;
+        let pair = || -> io::Result<_> {
+            let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+            ours.set_nonblocking(true)?;
+            Ok((tokio::net::UnixStream::from_std(ours)?, std::os::fd::OwnedFd::from(theirs)))
+        };
+        let ((mut socket, theirs), mut command) = (pair()?, piped(helper));
+        let line = (spec.streams == Streams::Conversation).then(pair).transpose()?;
+        let line = line.map(|(ours, theirs)| {
+            command.stdout(theirs);
+            ours
+        });
+        let child = command.arg(crate::HELPER_ARGUMENT).stdin(theirs).spawn()?;
+        drop(command);
         socket
             .write_all(format!("{}\n", serde_json::to_string(&(backend, spec))?).as_bytes())
             .await?;
-        Ok((child, Self(tokio::io::BufReader::new(socket))))
+        Ok((child, Self(tokio::io::BufReader::new(socket)), line))
     }
 
     async fn report(&mut self, _: &mut Child) -> io::Result<Report> {
@@ -127,11 +148,24 @@ struct Control;
 
 #[cfg(not(unix))]
 impl Control {
-    async fn start(_: &Path, _: Backend, spec: Spec) -> io::Result<(Child, Self)> {
+    async fn start(
+        _: &Path,
+        _: Backend,
+        spec: Spec,
+    ) -> io::Result<(
+        Child,
+        Self,
+        Option<tokio::io::Join<tokio::process::ChildStdout, tokio::process::ChildStdin>>,
+    )> {
         let (program, args) = spec.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let input =
+            if spec.streams == Streams::Conversation { Stdio::piped() } else { spec.stdin()? };
         let mut command = piped(program);
-        command.args(args).stdin(spec.stdin()?).envs(spec.env).current_dir(spec.directory);
-        Ok((command.kill_on_drop(true).spawn()?, Self))
+        command.args(args).stdin(input).envs(spec.env).current_dir(spec.directory);
+        let mut child = command.kill_on_drop(true).spawn()?;
+        let line =
+            child.stdin.take().and_then(|input| Some(tokio::io::join(child.stdout.take()?, input)));
+        Ok((child, Self, line))
     }
 
     async fn report(&mut self, child: &mut Child) -> io::Result<Report> {

@@ -1,7 +1,7 @@
 //! Which paths a run may see. The rule with the longest path decides, and the default is hidden.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
 };
@@ -49,6 +49,10 @@ pub struct Rules {
     paths: BTreeMap<PathBuf, Access>,
     /// The symbolic links on the way to those paths, which a new root has to have as well.
     pub(crate) links: BTreeMap<PathBuf, PathBuf>,
+    /// Each is a mount of its own, which cannot be moved or removed.
+    pinned: BTreeSet<PathBuf>,
+    /// Whether a new root has an empty `/tmp` to write in.
+    pub(crate) has_own_tmp: bool,
 }
 
 impl Rules {
@@ -99,6 +103,14 @@ impl Rules {
         }
     }
 
+    /// Keeps a writable folder in its place.
+    pub(crate) fn pin(&mut self, real: &Path) {
+        if self.at(real) == Access::Write {
+            self.paths.insert(real.to_owned(), Access::Write);
+            self.pinned.insert(real.to_owned());
+        }
+    }
+
     pub(crate) fn allows(&self, path: &Path) -> bool {
         path.is_absolute() && path.canonicalize().is_ok_and(|real| self.at(&real) != Access::Hidden)
     }
@@ -107,10 +119,10 @@ impl Rules {
     pub(crate) fn changes(&self) -> impl Iterator<Item = (&Path, Access, Access)> {
         let around = |path: &Path| path.parent().map_or(Access::Hidden, |parent| self.at(parent));
         (self.paths.iter().map(move |(path, access)| (path.as_path(), *access, around(path))))
-            .filter(|(_, access, around)| access != around)
+            .filter(|(path, access, around)| access != around || self.pinned.contains(*path))
     }
 
-    fn at(&self, real: &Path) -> Access {
+    pub(crate) fn at(&self, real: &Path) -> Access {
         real.ancestors().find_map(|path| self.paths.get(path)).copied().unwrap_or(Access::Hidden)
     }
 

@@ -22,12 +22,13 @@ pub fn find(launch: &Launch) -> Result<PathBuf, Error> {
     launch.programs.iter().find_map(on_path).ok_or_else(|| {
         let (language, programs) = (&launch.language, launch.programs.join(" or "));
         Error::failed("no-program", format!("running {language} needs {programs} on PATH"))
-            .hint("Install it, then run the tab again.")
+            .hint("Install it, then try again.")
     })
 }
 
-/// Never the home directory itself, nor anything above it.
-pub fn readable(launch: &Launch, home: &Path) -> Vec<PathBuf> {
+/// Never the home directory itself, nor anything above it. No link is followed from a path that is
+/// not `trusted`.
+pub fn readable(launch: &Launch, home: &Path, trusted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     let real_home = home.canonicalize().unwrap_or_else(|_| home.to_owned());
     let spares_home =
         |path: &Path| path.canonicalize().is_ok_and(|real| !real_home.starts_with(real));
@@ -37,16 +38,24 @@ pub fn readable(launch: &Launch, home: &Path) -> Vec<PathBuf> {
     // A virtual environment's interpreter is a link into another installation; both are needed.
     let follow =
         |link: &PathBuf| Some(link.parent()?.canonicalize().ok()?.join(link.read_link().ok()?));
-    let programs = launch.companions.iter().filter_map(on_path);
-    for step in programs.flat_map(|program| std::iter::successors(Some(program), follow)) {
-        for prefix in step.ancestors().skip(1).take(INSTALL_DEPTH).filter(|p| spares_home(p)) {
+    let programs = launch.companions.iter().filter_map(on_path).filter(|it| trusted(it));
+    let steps = programs.flat_map(|program| std::iter::successors(Some(program), follow));
+    let path = env::var_os("PATH").filter(|_| launch.project.is_some()).unwrap_or_default();
+    let folders = env::split_paths(&path).filter(|entry| entry.is_absolute());
+    for step in steps.chain(folders) {
+        for prefix in step
+            .ancestors()
+            .skip(step.is_file().into())
+            .take(INSTALL_DEPTH)
+            .filter(|p| spares_home(p))
+        {
             let installs =
                 launch.installs.iter().filter(|(marker, _)| prefix.join(marker).exists());
             paths.extend(installs.flat_map(|(_, entries)| entries).map(|entry| prefix.join(entry)));
         }
         paths.push(step);
     }
-    paths.retain(|path| spares_home(path));
+    paths.retain(|path| spares_home(path) && trusted(path));
     paths
 }
 

@@ -4,6 +4,7 @@
 //! Every call blocks, and a write waits for other writers and for the disk. Keep transactions
 //! short, and keep them off the thread that draws.
 
+pub mod agent;
 mod delta;
 mod read;
 mod records;

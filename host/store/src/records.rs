@@ -25,12 +25,28 @@ pub struct Session {
     pub active: Option<TabId>,
     /// The tab that an undo would reopen, because nothing was done since it was closed.
     pub just_closed: Option<TabId>,
+    /// Whether a plain undo, and a plain redo, is about a turn of the agent's and not about a tab.
+    #[serde(default)]
+    pub undoes_agent: bool,
+    #[serde(default)]
+    pub redoes_agent: bool,
 }
 
 impl Session {
     pub fn new(id: SessionId, directory: String) -> Self {
-        let (title, revision, active, just_closed) = Default::default();
-        Self { id, title, directory, updated: now(), revision, active, just_closed }
+        let (title, revision, active, just_closed, undoes_agent, redoes_agent) = Default::default();
+        let updated = now();
+        Self {
+            id,
+            title,
+            directory,
+            updated,
+            revision,
+            active,
+            just_closed,
+            undoes_agent,
+            redoes_agent,
+        }
     }
 }
 
@@ -43,6 +59,9 @@ pub struct Exchange {
     pub ended: bool,
     pub attachment: Option<String>,
     pub passage: Option<Passage>,
+    /// Whether it went to the agent, whose steps have the whole of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_agent_s: bool,
     pub messages: Vec<Message>,
 }
 

@@ -8,7 +8,9 @@ use redb::{ReadTransaction, ReadableTable, TableDefinition, TableError, WriteTra
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Draft, Exchange, FailedRun, Images, PluginState, Session, StoreError, Tab, Version, db,
+    Draft, Exchange, FailedRun, Images, PluginState, Session, StoreError, Tab, Version,
+    agent::{Deed, Ingested, Standing, Step, Summary},
+    db,
     delta::Body,
 };
 
@@ -31,6 +33,14 @@ pub const BODIES: Table<Body> = Table::new("bodies");
 pub const FAILED_RUNS: Table<FailedRun> = Table::new("failed-runs");
 /// By plugin: all of its private state.
 pub const STATE: Table<PluginState> = Table::new("plugin-state");
+pub const STEPS: Table<Step> = Table::new("agent-steps");
+/// By session and the last step, or the last exchange, that each stands for.
+pub const STEP_SUMMARIES: Table<Summary> = Table::new("agent-summaries");
+pub const CHAT_SUMMARIES: Table<Summary> = Table::new("chat-summaries");
+pub const DEEDS: Table<Deed> = Table::new("agent-deeds");
+/// By project.
+pub const APPROVALS: Table<Vec<Standing>> = Table::new("approvals");
+pub const SERVERS: Table<Vec<Ingested>> = Table::new("servers");
 
 pub const ALL: RangeInclusive<u64> = 0..=u64::MAX;
 

@@ -19,7 +19,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 
 /// A write transaction. It reads its own changes.
 pub struct Writer<'t> {
-    transaction: &'t WriteTransaction,
+    pub(crate) transaction: &'t WriteTransaction,
     read: Read<'t>,
 }
 
@@ -131,6 +131,7 @@ impl<'t> Writer<'t> {
         DRAFTS.remove(transaction, &id.0, ALL)?;
         EXCHANGES.remove(transaction, &id.0, ALL)?;
         IMAGES.remove(transaction, &id.0, ALL)?;
+        self.remove_agent_rows(id)?;
         SESSIONS.remove(transaction, &id.0, ALL)?;
         for (number, _) in SESSION_LIST.all(transaction, "")?.iter().filter(|(_, it)| it == id) {
             SESSION_LIST.remove(transaction, "", *number..=*number)?;

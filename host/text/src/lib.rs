@@ -1,9 +1,11 @@
-//! Differences between texts, and three-way merges. Every function is pure, and keeps the bytes that
-//! it has no reason to change.
+//! Differences between texts, three-way merges, and what can be told of a command or a file from its
+//! text. Every function is pure, and keeps the bytes that it has no reason to change.
 
+pub mod commands;
 mod edits;
 mod hunks;
 mod merge;
+pub mod secrets;
 
 pub use edits::{Edit, edits};
 pub use hunks::hunks;

@@ -1,5 +1,6 @@
 //! The state of the screen, and the order in which its requests go to the engine.
 
+mod agent;
 mod answers;
 mod chat_keys;
 mod commands;
@@ -61,7 +62,7 @@ pub(crate) enum Chore {
     Remember(Setting),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Message {
     pub text: String,
     files: Vec<PathBuf>,
@@ -98,11 +99,13 @@ pub(crate) struct Session {
     pub panes: Panes,
     pub turn: Option<Turn>,
     pub queue: VecDeque<Message>,
+    /// Sent to the agent at work, which has yet to take them up.
+    pub steering: Vec<(RequestId, String)>,
     pub question: Option<Asking>,
     pub usage: Option<Usage>,
     /// What the last message was taken for, while it can still be sent as something else.
     pub last_intent: Option<String>,
-    last_files: Vec<PathBuf>,
+    last_sent: Option<Message>,
 }
 
 /// What the user is in the middle of.
@@ -286,6 +289,10 @@ impl Workbench {
                     self.deferred.push_front((action, awaited));
                     break;
                 }
+                if self.session.panes.all.iter().any(|pane| pane.autosave.is_failing) {
+                    self.say("Your last edit is not stored yet");
+                    continue;
+                }
                 self.session = Session {
                     queue: std::mem::take(&mut self.session.queue),
                     ..Session::default()
@@ -300,9 +307,8 @@ impl Workbench {
     }
 
     fn send_next(&mut self) {
-        let Some(Message { text, files, tab, passage }) = self.session.queue.pop_front() else {
-            return;
-        };
+        let Some(message) = self.session.queue.pop_front() else { return };
+        let Message { text, files, tab, passage } = self.session.last_sent.insert(message).clone();
         let selected =
             tab.map(Selection::Tab).or(self.session.panes.current().map(|pane| pane.selection()));
         let prompt = Prompt {
@@ -313,6 +319,8 @@ impl Workbench {
             passage,
             files,
             attended: true,
+            agent: self.options.agent,
+            autonomy: Some(self.options.autonomy),
         };
         let id = self.requests.send(Action::Send(prompt));
         self.session.chat.message(id, Role::User, &text);
@@ -341,7 +349,15 @@ impl Workbench {
         );
         if self.desk.routed.as_ref() != Some(&now) {
             let (text, selected) = self.desk.routed.insert(now).clone();
-            self.ask(Action::Route(Prompt { text, selected, ..Prompt::default() }), Awaited::Route);
+            self.ask(
+                Action::Route(Prompt {
+                    text,
+                    selected,
+                    agent: self.options.agent,
+                    ..Prompt::default()
+                }),
+                Awaited::Route,
+            );
         }
     }
 }

@@ -14,7 +14,7 @@ const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 pub struct Autosave {
     /// The version that the text here comes from.
-    base: u64,
+    pub base: u64,
     /// What was written last, if the engine merged it and that result has not been taken yet.
     previous: Option<String>,
     /// The revision of the text here that the engine has.

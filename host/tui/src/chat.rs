@@ -1,6 +1,6 @@
 //! The conversation.
 
-use cas_api::{Cleaner, Exchange, RequestId, Role};
+use cas_api::{Call, CallState, CleanText, Cleaner, Exchange, RequestId, Role};
 use ratatui::layout::Rect;
 
 use crate::{
@@ -12,6 +12,8 @@ use crate::{
 /// A longer message of the user's is folded.
 const MOST_OPEN_LINES: usize = 8;
 const MOST_OPEN_BYTES: usize = 1000;
+const MOST_OPEN_DIFF_LINES: usize = 24;
+const CALL_LINES: usize = 4;
 const SUMMARY_BYTES: usize = 200;
 
 pub struct Chat {
@@ -28,6 +30,8 @@ struct Entry {
     /// Its other form, if it can be folded.
     spare: Option<Sheet>,
     cleaner: Cleaner,
+    /// The id of the call that it shows, while that may change.
+    call: Option<String>,
 }
 
 impl Default for Chat {
@@ -67,6 +71,18 @@ impl Chat {
                 folded.splice(0..folded.text().len(), &thinking(whole, "thinking"));
             }
         }
+    }
+
+    /// Shows a call in its place, as it is now.
+    pub fn call(&mut self, request: RequestId, call: &Call) {
+        let span = self.span(request);
+        let known = span.clone().rfind(|&at| self.entries[at].call.as_ref() == Some(&call.id));
+        known.into_iter().for_each(|at| drop((self.sheets.remove(at), self.entries.remove(at))));
+        let (at, is_running) = (known.unwrap_or(span.end), call.state == CallState::Running);
+        let role = if call.state == CallState::Failed { Role::FailedCall } else { Role::Call };
+        let text = format!("{}{}\n{}", call.title, if is_running { " …" } else { "" }, call.text);
+        self.insert_shown(at, Some(request), role, text.trim_end(), is_running);
+        self.entries[at].call = is_running.then(|| call.id.clone());
     }
 
     /// Takes back the streaming answer.
@@ -132,8 +148,19 @@ impl Chat {
     }
 
     fn insert(&mut self, at: usize, request: Option<RequestId>, role: Role, text: &str) {
+        self.insert_shown(at, request, role, text, false);
+    }
+
+    fn insert_shown(
+        &mut self,
+        at: usize,
+        request: Option<RequestId>,
+        role: Role,
+        text: &str,
+        is_running: bool,
+    ) {
         let mut cleaner = Cleaner::default();
-        let text = cleaner.push(text);
+        let text = if role == Role::Diff { CleanText::visible(text) } else { cleaner.push(text) };
         let has_gap = at > 0 && (request.is_none() || self.entries[at - 1].request != request);
         let make = |text: &str| {
             let sheet = match role {
@@ -141,6 +168,13 @@ impl Chat {
                 Role::Reasoning => Sheet::plain(text, Tone::Muted.italic()),
                 Role::Assistant | Role::Command => Sheet::new(text, Form::Markdown),
                 Role::Output => Sheet::plain(text, Tone::Text),
+                Role::Call => marked(text, |at, _| if at == 0 { Tone::Cyan } else { Tone::Muted })
+                    .led_by("· ", Tone::Cyan),
+                Role::FailedCall => {
+                    marked(text, |at, _| if at == 0 { Tone::Red } else { Tone::Muted })
+                        .led_by("✗ ", Tone::Red)
+                }
+                Role::Diff => marked(text, |_, line| diff_tone(line)).led_by("  ", Tone::Text),
                 Role::Unfinished => Sheet::plain(text, Tone::Muted),
                 Role::Report => Sheet::plain(text, Tone::Green),
                 Role::Notice => Sheet::plain(text, Tone::Yellow),
@@ -151,6 +185,17 @@ impl Chat {
         let (mut shown, lines) = (make(&text), text.lines().count());
         let mut spare = match role {
             Role::Reasoning => Some(make(&thinking(&shown, "thought"))),
+            // Of a call that has gone well, the title is enough. Otherwise the news is at the end.
+            Role::Call | Role::FailedCall if lines > 1 => {
+                let kept = if is_running || role == Role::FailedCall { CALL_LINES } else { 0 };
+                let last = text.lines().skip(lines.saturating_sub(kept).max(1));
+                Some(make(&text.lines().take(1).chain(last).collect::<Vec<_>>().join("\n")))
+            }
+            Role::Diff if lines > MOST_OPEN_DIFF_LINES => {
+                let start: String =
+                    text.split_inclusive('\n').take(MOST_OPEN_DIFF_LINES - 1).collect();
+                Some(make(&format!("{start}▸ {} · Ctrl+O", extent(&text))))
+            }
             Role::User if lines > MOST_OPEN_LINES || text.len() > MOST_OPEN_BYTES => {
                 let first = text.lines().next().unwrap_or_default();
                 Some(make(&format!(
@@ -166,7 +211,26 @@ impl Chat {
             .filter(|_| !self.is_unfolded)
             .for_each(|folded| std::mem::swap(&mut shown, folded));
         self.sheets.insert(at, shown);
-        self.entries.insert(at, Entry { request, role, spare, cleaner });
+        self.entries.insert(at, Entry { request, role, spare, cleaner, call: None });
+    }
+}
+
+/// `tone` gets each line and its number.
+fn marked(text: &str, tone: impl Fn(usize, &str) -> Tone) -> Sheet {
+    let (mut sheet, mut end) = (Sheet::plain(text, Tone::Text), 0);
+    for (at, line) in text.split_inclusive('\n').enumerate() {
+        end += line.len();
+        sheet.marks.push((end - line.len()..end, tone(at, line).into()));
+    }
+    sheet
+}
+
+pub fn diff_tone(line: &str) -> Tone {
+    match line.as_bytes() {
+        [b'+', ..] => Tone::Green,
+        [b'-', ..] => Tone::Red,
+        [b' ', ..] => Tone::Text,
+        _ => Tone::Muted,
     }
 }
 

@@ -82,10 +82,6 @@ impl Composer {
         }
     }
 
-    pub fn last_sent(&self) -> Option<&str> {
-        self.history.last().map(String::as_str)
-    }
-
     pub fn paste(&mut self, text: &str) {
         let text = unix_lines(text);
         if text.len() <= MOST_OPEN_BYTES && text.lines().count() <= MOST_OPEN_LINES {
@@ -127,6 +123,15 @@ impl Composer {
     fn recall(&mut self, older: bool) {
         let (at, typed) =
             self.recalled.take().unwrap_or_else(|| (self.history.len(), self.field.text().whole()));
+        // A message that has been changed on the way is what is being typed now.
+        let shown = self.field.text().whole();
+        let is_changed = self.history.get(at).is_some_and(|entry| *entry != shown);
+        let typed = if is_changed {
+            self.history.extend((!typed.trim().is_empty()).then_some(typed));
+            shown
+        } else {
+            typed
+        };
         let at = if older { at.saturating_sub(1) } else { at + 1 };
         match self.history.get(at).cloned() {
             Some(message) => {

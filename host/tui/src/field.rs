@@ -160,6 +160,10 @@ impl Field {
         fits
     }
 
+    pub fn forget_undos(&mut self) {
+        (self.done, self.undone) = Default::default();
+    }
+
     /// Changes only what differs, as one step. Returns the changes, the last in the text first.
     pub fn turn_into(&mut self, text: &str) -> Vec<Splice> {
         let edits = cas_text::edits(&self.text().whole(), text);

@@ -50,6 +50,9 @@ const FRAME_TIME: Duration = Duration::from_millis(16);
 pub struct Options {
     pub directory: PathBuf,
     pub session: SessionChoice,
+    /// Whether messages go to the agent.
+    pub agent: bool,
+    pub autonomy: cas_api::Autonomy,
     pub theme: Theme,
     pub colours: Colours,
     pub vim: bool,

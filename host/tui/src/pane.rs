@@ -212,6 +212,13 @@ impl Pane {
             self.turn_into(&text);
             let after = self.field.sheet.revision();
             self.autosave.took(after);
+            // `:q!` spares what another has written. So does an undo, where a save would destroy it.
+            if after != before {
+                if self.tab()?.file.is_some() {
+                    self.field.forget_undos();
+                }
+                self.editor.iter_mut().for_each(|it| it.saved_version = self.autosave.base);
+            }
             self.editor
                 .iter_mut()
                 .filter(|it| it.saved_revision == before)

@@ -1,10 +1,11 @@
 //! A question from the engine. Nobody can agree to one that has not been on the screen to its end.
 
-use cas_api::Question;
+use cas_api::{CleanText, Question};
 use crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 
 use crate::{
+    chat::diff_tone,
     page::Canvas,
     rows::{Row, label, paint_all, paragraph, wrap},
     theme::Tone,
@@ -27,7 +28,8 @@ pub enum Response {
     Moved,
     /// The words for the status bar.
     NotYet(String),
-    Answer(Option<usize>),
+    /// A no may have a reason.
+    Answer(Option<usize>, Option<String>),
 }
 
 impl Asking {
@@ -37,7 +39,14 @@ impl Asking {
 
     pub fn rows(&self, width: u16) -> Vec<Row> {
         let mut all = paragraph(&self.question.text, width, Tone::Text);
-        if self.question.options.is_empty() {
+        if let Some(approval) = &self.question.approval {
+            for line in CleanText::visible(&approval.shown).lines() {
+                let tone = if approval.is_diff { diff_tone(line) } else { Tone::Cyan };
+                all.extend(wrap(&label(line, tone), width.into(), &[], &[]));
+            }
+            all.extend(paragraph(&self.question.keys(), width, Tone::Text.bold()));
+            return all;
+        } else if self.question.options.is_empty() {
             all.extend(paragraph("Type y or n, then Enter", width, Tone::Text.bold()));
         }
         for (at, option) in self.question.options.iter().enumerate() {
@@ -69,7 +78,18 @@ impl Asking {
     pub fn on_key(&mut self, key: KeyCode, typed: &str) -> Response {
         let options = self.question.options.len();
         let choice = match (key, typed.trim().to_lowercase().as_str()) {
-            (KeyCode::Enter, "n" | "no") => return Response::Answer(None),
+            (KeyCode::Enter, "") if self.question.approval.is_some() => {
+                return Response::NotYet("Type an answer first".into());
+            }
+            (KeyCode::Enter, word)
+                if self.question.approval.is_some() && !word.starts_with('/') =>
+            {
+                match self.question.read_approval(typed) {
+                    (Some(choice), _) => choice,
+                    (None, reason) => return Response::Answer(None, reason),
+                }
+            }
+            (KeyCode::Enter, "n" | "no") => return Response::Answer(None, None),
             (KeyCode::Enter, "y" | "yes") if options == 0 => 0,
             (KeyCode::Enter, "") if options > 0 => self.highlighted,
             (KeyCode::Enter, number) if let Ok(number) = number.parse::<usize>() => {
@@ -95,7 +115,7 @@ impl Asking {
             _ => return Response::Pass,
         };
         match self.seen_all {
-            true => Response::Answer(Some(choice)),
+            true => Response::Answer(Some(choice), None),
             false => Response::NotYet("Read it to the end first: PgDn".into()),
         }
     }

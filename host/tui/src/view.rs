@@ -47,7 +47,14 @@ impl Workbench {
             workspace::draw(workspace, &mut canvas, session, desk);
         }
         if !chat.is_empty() {
-            chat::draw(chat, body, &mut canvas, session, desk);
+            chat::draw(
+                chat,
+                body,
+                &mut canvas,
+                session,
+                desk,
+                self.options.agent.then_some(self.options.autonomy),
+            );
         }
         status::draw(
             foot,

@@ -28,6 +28,7 @@ pub fn body(request: &Request) -> Result<Value, Error> {
         content.sort_by_key(|block| block["type"] != "tool_result");
         push(&mut body["messages"], json!({ "role": message.role.name(), "content": content }));
     }
+    mark_for_cache(&mut body, request);
     for tool in &request.tools {
         let definition = json!({
             "name": tool.name,
@@ -37,6 +38,27 @@ pub fn body(request: &Request) -> Result<Value, Error> {
         push(&mut body["tools"], definition);
     }
     Ok(body)
+}
+
+/// Writing to the cache costs extra, so only what a later request will start with is marked.
+fn mark_for_cache(body: &mut Value, request: &Request) {
+    let mark = json!({ "type": "ephemeral" });
+    let from_end: &[usize] = match request.tools.is_empty() {
+        // The last message of a chat has the tabs, and does not come back as it is.
+        true => &[2],
+        // A mark looks back only 20 blocks, which one round can exceed, so the last one stays.
+        false => &[1, 3],
+    };
+    for at in from_end.iter().filter_map(|back| request.messages.len().checked_sub(*back)) {
+        let blocks = body["messages"][at]["content"].as_array_mut();
+        let last = blocks.and_then(|blocks| blocks.last_mut());
+        if let Some(block) = last.filter(|block| !text(&block["type"]).ends_with("thinking")) {
+            block["cache_control"] = mark.clone();
+        }
+    }
+    if !request.tools.is_empty() && !request.system.is_empty() {
+        body["system"] = json!([{ "type": "text", "text": request.system, "cache_control": mark }]);
+    }
 }
 
 fn block(part: &Part, replay: bool) -> Result<Option<Value>, Error> {

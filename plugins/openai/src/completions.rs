@@ -39,6 +39,10 @@ pub fn run(url: &str, provider: &str, request: &Request) -> Result<Finish, Error
     if dialect.asks_for_usage {
         body["stream_options"] = json!({ "include_usage": true });
     }
+    // Its upstreams that cache only when asked then do, and the others ignore it.
+    if provider == "openrouter" && !request.tools.is_empty() {
+        body["cache_control"] = json!({ "type": "ephemeral" });
+    }
     if let Some(limit) = request.max_output_tokens {
         body[dialect.output_limit] = limit.into();
     }

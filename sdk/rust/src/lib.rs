@@ -26,7 +26,9 @@ pub mod exec;
 pub mod files;
 pub mod http;
 pub mod model;
+pub mod project;
 pub mod provider;
+pub mod shell;
 pub mod state;
 pub mod ui;
 pub mod workspaces;
@@ -129,6 +131,34 @@ pub mod advisor {
     #[doc(hidden)]
     pub use bindings::export_advisor as export;
     pub use bindings::exports::cas::advisor::advisor::{Guest, Occasion};
+}
+
+/// The tool role: answer the agent's calls.
+pub mod tool {
+    #[doc(hidden)]
+    #[allow(unsafe_code, reason = "generated bindings to the component ABI")]
+    pub mod bindings {
+        wit_bindgen::generate!({
+            path: "../../wit",
+            world: "cas:tool/tool-plugin",
+            with: { "cas:types/types@0.1.0": crate::types },
+            runtime_path: "::cas_sdk::rt",
+            pub_export_macro: true,
+            export_macro_name: "export_tool",
+            default_bindings_module: "cas_sdk::tool::bindings",
+        });
+    }
+    #[doc(hidden)]
+    pub use bindings::export_tool as export;
+    pub use bindings::exports::cas::tool::tool::{Call, Guest};
+
+    impl Call {
+        /// The arguments as a type of the tool's own. The error tells the model what is wrong.
+        pub fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, crate::Error> {
+            serde_json::from_str(&self.arguments)
+                .map_err(|cause| crate::Error::invalid(format!("bad arguments: {cause}")))
+        }
+    }
 }
 
 /// Exports a type that implements a role's `Guest` trait: `export!(provider, MyProvider)`.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use url::Url;
 
-use super::{Capabilities, CommandEntry, Manifest, Role, RunRights, SecretBinding};
+use super::{Capabilities, CommandEntry, Manifest, Role, RunRights, SecretBinding, ToolEntry};
 use crate::origins;
 
 const MAX_STATE_BYTES: u64 = 16 << 20;
@@ -16,12 +16,14 @@ impl Manifest {
         for (role, entries, key) in [
             (Role::Command, self.commands.len(), "commands"),
             (Role::Provider, self.providers.len(), "providers"),
+            (Role::Tool, self.tools.len(), "tools"),
         ] {
             if self.roles.contains(&role) && entries == 0 {
                 return Err(format!("one of its roles needs a [[{key}]] entry"));
             }
         }
-        let entries = self.roles.len() + self.commands.len() + self.providers.len();
+        let entries =
+            self.roles.len() + self.commands.len() + self.providers.len() + self.tools.len();
         if entries == 0 && self.scripts.is_none() {
             return Err("it has no [[commands]] and no other role, so it would do nothing".into());
         }
@@ -51,6 +53,7 @@ impl Manifest {
                 }
             }
         }
+        self.check_tools()?;
         if let Some(engine) = &self.scripts {
             check_word(&engine.extension, "the extension")?;
             check_word(&engine.language, "the language")?;
@@ -59,6 +62,33 @@ impl Manifest {
             }
         }
         self.capabilities.check()
+    }
+
+    fn check_tools(&self) -> Result<(), String> {
+        if self.tools.is_empty() && (self.capabilities.shell || self.capabilities.project.is_some())
+        {
+            return Err("`project` and `shell` are only for [[tools]]".into());
+        }
+        for (at, ToolEntry { name, parameters, .. }) in self.tools.iter().enumerate() {
+            let is_plain = name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c));
+            if !is_plain || !(1..=MAX_COMMAND_CHARS).contains(&name.len()) {
+                return Err(format!(
+                    "the tool name `{name}` must be up to {MAX_COMMAND_CHARS} letters, digits, `_` and `-`"
+                ));
+            }
+            if self.tools[..at].iter().any(|earlier| earlier.name == *name) {
+                return Err(format!("it lists the tool `{name}` twice"));
+            }
+            let unfit = |why: &dyn std::fmt::Display| {
+                format!("the parameters of `{name}` are not a JSON Schema of an object: {why}")
+            };
+            let schema: serde_json::Value =
+                serde_json::from_str(parameters).map_err(|it| unfit(&it))?;
+            if schema["type"] != "object" {
+                return Err(unfit(&r#"it lacks "type": "object""#));
+            }
+        }
+        Ok(())
     }
 }
 

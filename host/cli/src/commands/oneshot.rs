@@ -7,13 +7,15 @@ use std::{
 };
 
 use cas_api::{
-    Action, CleanText, Cleaner, Client, Ending, Error, Outcome, Progress, Prompt, Question, Stream,
-    Update,
+    Action, Call, CallState, CleanText, Cleaner, Client, Ending, Error, Outcome, Progress, Prompt,
+    Question, Stream, Update,
 };
 use tokio::task::JoinHandle;
 
 use super::{directory, engine_gone};
 use crate::{args::Args, console, wiring::Setup};
+
+const FAILURE_LINES: usize = 5;
 
 pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Error> {
     let Client { requests, mut events } = setup.start_engine()?;
@@ -33,11 +35,14 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
         passage: None,
         files: args.attach.clone(),
         attended: !piped && io::stderr().is_terminal() && !args.json,
+        agent: args.agent,
+        autonomy: args.autonomy,
     }));
 
     let mut printer = Printer { live: io::stdout().is_terminal(), ..Printer::default() };
     let (mut requests, mut interrupted) = (Some(requests), pin!(interruption()));
     let (mut result, mut output, mut answer) = (Err(engine_gone()), Ok(()), None);
+    let mut is_interrupted = false;
     // Letting go of the requests cancels the turn. The events end when all is stored.
     loop {
         tokio::select! {
@@ -57,7 +62,11 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
             Some(action) = answered(&mut answer) => {
                 requests.as_ref().map(|requests| requests.send(action));
             }
-            () = &mut interrupted, if requests.is_some() => requests = None,
+            // After the turn, only a summary for the next one can be holding things up.
+            () = &mut interrupted, if !is_interrupted => match requests.take() {
+                None if result.is_ok() => break,
+                _ => is_interrupted = true,
+            },
         }
     }
     output?;
@@ -66,6 +75,13 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
         Outcome::Ran(report) if report.ending != Ending::Exit(0) => Ok(ExitCode::FAILURE),
         Outcome::Tab { clashed: true, .. } | Outcome::Command { clashed: true, .. } => {
             Ok(ExitCode::FAILURE)
+        }
+        Outcome::Agent { unapproved: true, .. } => {
+            let error = Error::refused(
+                "not-approved",
+                "some of the work needed approval, and nobody was there to give it",
+            );
+            Err(error.hint("Run it in a terminal, or with --autonomy run, which still asks for the network and for secrets."))
         }
         _ => Ok(ExitCode::SUCCESS),
     }
@@ -82,6 +98,8 @@ struct Printer {
     stdout: Cleaner,
     stderr: Cleaner,
     mid_line: bool,
+    /// Whether the user has seen the latest change in a question.
+    was_asked: bool,
 }
 
 impl Printer {
@@ -98,6 +116,14 @@ impl Printer {
             Update::Output { stream: Stream::Stdout, text } => return self.stream(text),
             Update::Output { stream: Stream::Stderr, text } => {
                 console::note_part(&self.stderr.push(text))
+            }
+            Update::Call(call) => return self.call(call),
+            // A change that is only suggested is the result.
+            Update::Diff(diff) if !diff.applied => return console::print_exact(&diff.text),
+            Update::Diff(diff) if !self.was_asked => console::note(&CleanText::visible(&diff.text)),
+            Update::Question(_) => {
+                self.was_asked = true;
+                return self.end_text();
             }
             Update::Progress(progress) => console::progress(progress),
             Update::Notice { text } => {
@@ -124,6 +150,33 @@ impl Printer {
         Ok(())
     }
 
+    /// What the agent says between its calls is not its answer.
+    fn end_text(&mut self) -> Result<(), Error> {
+        let text = std::mem::take(&mut self.text);
+        if !self.live && !text.trim().is_empty() {
+            console::note(&text);
+        }
+        self.end_line()
+    }
+
+    fn call(&mut self, call: &Call) -> Result<(), Error> {
+        self.end_text()?;
+        match call.state {
+            CallState::Running if call.text.is_empty() => {
+                console::note(&format!("· {}", call.title))
+            }
+            CallState::Running => {}
+            CallState::Done => self.was_asked = false,
+            CallState::Failed => {
+                self.was_asked = false;
+                let lines: Vec<_> = call.text.lines().collect();
+                let last = &lines[lines.len().saturating_sub(FAILURE_LINES)..];
+                console::note(&format!("  {} failed: {}", call.tool, last.join("\n    ")));
+            }
+        }
+        Ok(())
+    }
+
     fn done(&mut self, outcome: &Outcome) -> Result<(), Error> {
         let whole = |text: CleanText| {
             console::print(&text)?;
@@ -146,6 +199,12 @@ impl Printer {
                     whole(CleanText::stripped(text))?;
                 }
                 report.lines().for_each(console::note);
+            }
+            Outcome::Agent { text, report, .. } => {
+                if !self.live {
+                    whole(CleanText::stripped(text))?;
+                }
+                console::note(report);
             }
             Outcome::Report { report } => console::note(report),
             Outcome::Ran(report) => console::note(&report.to_string()),
@@ -174,6 +233,14 @@ fn status(label: String) {
 
 fn ask(question: &Question) -> Action {
     console::note(&question.text);
+    if let Some(approval) = &question.approval {
+        console::note(&CleanText::visible(&approval.shown));
+        console::note_part(&CleanText::visible(&format!("{}: ", question.keys())));
+        let mut line = String::new();
+        let _ = io::stdin().read_line(&mut line);
+        let (choice, reason) = question.read_approval(&line);
+        return Action::Answer { question: question.id, choice, reason };
+    }
     for (at, option) in question.options.iter().enumerate() {
         console::note(&format!("  {}  {option}", at + 1));
     }
@@ -188,7 +255,7 @@ fn ask(question: &Question) -> Action {
         word if question.options.is_empty() => matches!(word, "y" | "yes").then_some(0),
         number => number.parse::<usize>().ok().and_then(|number| number.checked_sub(1)),
     };
-    Action::Answer { question: question.id, choice }
+    Action::Answer { question: question.id, choice, reason: None }
 }
 
 async fn answered(asking: &mut Option<JoinHandle<Action>>) -> Option<Action> {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use cas_api::{Error, SessionChoice};
+use cas_ports::Oversight;
 use cas_tui::{Colours, Options, Setting, Theme};
 
 use super::directory;
@@ -14,12 +15,20 @@ use crate::{
     wiring::Setup,
 };
 
-pub fn run(setup: Setup, session: SessionChoice) -> Result<ExitCode, Error> {
+#[derive(Default)]
+pub struct Wishes {
+    pub agent: bool,
+    /// Then a policy that allows less refuses, and does not just give less.
+    pub names_autonomy: bool,
+}
+
+pub fn run(setup: Setup, session: SessionChoice, wishes: Wishes) -> Result<ExitCode, Error> {
     let (file, ui, remembers) =
         (setup.config_file(), setup.config.ui.clone(), setup.store.is_some());
     let theme =
         ui.theme.as_deref().map(Theme::named).transpose().map_err(|why| config::bad(&file, why))?;
     setup.library.guard().policy()?;
+    let autonomy = setup.overseer().autonomy(setup.config.agent.autonomy, wishes.names_autonomy)?;
     let client = setup.start_engine()?;
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return Err(Error::usage("usage", "the workbench needs a terminal")
@@ -36,6 +45,8 @@ pub fn run(setup: Setup, session: SessionChoice) -> Result<ExitCode, Error> {
     let options = Options {
         directory: directory()?,
         session,
+        agent: wishes.agent,
+        autonomy,
         theme: theme.unwrap_or_default(),
         colours: match variable("COLORTERM").as_deref() {
             _ if variable("NO_COLOR").is_some() => Colours::None,

@@ -28,12 +28,11 @@ impl GatedDisk {
 
     fn write(
         &self,
-        path: &Path,
+        path: PathBuf,
         bytes: usize,
         make_folders: bool,
         write: impl FnOnce(Folder, &OsStr) -> io::Result<()>,
     ) -> Result<PathBuf, Error> {
-        let path = resolve(path);
         let effect = Effect::Write { path: &path, folders: &[] };
         self.gate.bounds()?.pass(&effect, Event::Write { path: &path, bytes })?;
         let place = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::IsADirectory.into());
@@ -51,7 +50,9 @@ impl Disk for GatedDisk {
     }
 
     fn replace(&self, path: &Path, text: &str) -> Result<PathBuf, Error> {
-        self.write(path, text.len(), false, |folder, name| folder.replace(name, text.as_bytes()))
+        self.write(resolve(path), text.len(), false, |folder, name| {
+            folder.replace(name, text.as_bytes())
+        })
     }
 
     fn create(&self, path: &Path, text: &str) -> Result<Option<PathBuf>, Error> {
@@ -59,7 +60,15 @@ impl Disk for GatedDisk {
             return Ok(None);
         }
         let create = |folder: Folder, name: &OsStr| folder.create(name)?.write_all(text.as_bytes());
-        self.write(path, text.len(), true, create).map(Some)
+        self.write(resolve(path), text.len(), true, create).map(Some)
+    }
+
+    fn restore(&self, real: &Path, bytes: Option<&[u8]>) -> Result<(), Error> {
+        let restore = |folder: Folder, name: &OsStr| {
+            bytes.map_or_else(|| folder.remove(name), |bytes| folder.replace(name, bytes))
+        };
+        self.write(real.to_owned(), bytes.map_or(0, <[u8]>::len), bytes.is_some(), restore)
+            .map(drop)
     }
 
     fn list(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error> {

@@ -4,8 +4,8 @@ use cas_api::Error;
 
 use super::{Block, Known, filled_lines, is_sentence, tidy};
 use crate::{
+    Patterns,
     contracts::{Job, Rule, is_list_item},
-    phrases::Matchers,
 };
 
 /// Tags of blocks that describe a change to code and are not code.
@@ -16,7 +16,7 @@ pub fn code(
     reply: &str,
     blocks: &[Block],
     job: &Job,
-    matchers: &Matchers,
+    patterns: &Patterns,
 ) -> Result<(String, Option<String>), Error> {
     let known = Known::of(job.base().unwrap_or_default());
     if blocks.is_empty() {
@@ -29,7 +29,7 @@ pub fn code(
     let is_usage = |block: &&Block| {
         let mut lines = filled_lines(&block.text).filter(|line| !line.starts_with("# ")).peekable();
         lines.peek().is_some()
-            && lines.all(|line| matchers.usage.is_match(line) && !known.has(line))
+            && lines.all(|line| patterns.usage.is_match(line) && !known.has(line))
     };
     let mut candidates: Vec<_> = blocks.iter().filter(|block| !is_usage(block)).collect();
     if candidates.is_empty() && job.base().is_none() {

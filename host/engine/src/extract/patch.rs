@@ -54,7 +54,7 @@ pub fn apply(base: &str, reply: &str) -> Result<Patched, String> {
         let first = search.iter().find(|line| !line.trim().is_empty());
         let first = first.ok_or(format!("block {number} has nothing under SEARCH"))?;
         let quoted: String = first.trim().chars().take(QUOTED_CHARS).collect();
-        let place = find(base, &lines, search, block.replace.is_empty());
+        let place = find(base, &lines, search, block.replace.len());
         let place = place
             .map_err(|why| format!("the SEARCH text of block {number}, \"{quoted}\", {why}"))?;
         let new = keeping_context(&base[place.clone()], search, &block.replace, end);
@@ -135,7 +135,7 @@ fn find(
     base: &str,
     lines: &[Range<usize>],
     search: &[&str],
-    removed: bool,
+    new_lines: usize,
 ) -> Result<Range<usize>, String> {
     let starts = |alike: fn(&str) -> &str| {
         let fits = |at: &usize| {
@@ -147,17 +147,23 @@ fn find(
     let in_lines = |at: usize| {
         let last = at + search.len() - 1;
         let next = lines.get(last + 1).map_or(base.len(), |next| next.start);
-        lines[at].start..if removed { next } else { lines[last].end }
+        lines[at].start..if new_lines == 0 { next } else { lines[last].end }
     };
     let mut places: Vec<_> = starts(str::trim_end).into_iter().map(in_lines).collect();
     if places.is_empty() {
         let text = search.join(line_end(base));
         places.extend(base.match_indices(&text).map(|(at, found)| at..at + found.len()));
         // Part of an indentation is no quotation: the new lines would not line up.
-        let is_indented = text.starts_with([' ', '\t']) || search.len() > 1;
+        let is_indented = text.starts_with([' ', '\t']) || search.len().max(new_lines) > 1;
         places.retain(|place| {
             !(is_indented && base[..place.start].rsplit('\n').next().is_some_and(is_indentation))
         });
+        // Nor is part of a word or a number.
+        let is_word = |at: usize| {
+            base.as_bytes().get(at).is_some_and(|it| it.is_ascii_alphanumeric() || *it == b'_')
+        };
+        let splits = |at: usize| at > 0 && is_word(at - 1) && is_word(at);
+        places.retain(|place| !splits(place.start) && !splits(place.end));
     }
     match &places[..] {
         [only] => Ok(only.clone()),
@@ -207,6 +213,8 @@ mod tests {
             (block("nowhere\n", "x\n"), "is not in the text"),
             (block("    tabbed\n", "x\n"), "indented differently"),
             (block("  deep\n", "  x\n"), "indented differently"),
+            (block("deep\n", "x\ny\n"), "indented differently"),
+            (block("tab\n", "x\n"), "is not in the text"),
             (block("", "x\n"), "nothing under SEARCH"),
             (block("one\n", "x\n") + &block("one\ntwice\n", "y\n"), "overlaps"),
             (block("one\n=======\n", "x\n"), "exactly one"),

@@ -4,11 +4,11 @@ use cas_api::{Error, Kind};
 
 use super::{Known, fences::Fence, is_sentence, tidy};
 use crate::{
+    Patterns,
     contracts::{Job, Rule},
-    phrases::Matchers,
 };
 
-pub fn prose(reply: &str, job: &Job, matchers: &Matchers) -> Result<String, Error> {
+pub fn prose(reply: &str, job: &Job, patterns: &Patterns) -> Result<String, Error> {
     let known = Known::of(job.base().unwrap_or_default());
     let all: Vec<_> = reply.lines().collect();
     let is_padding = |line: &&&str| line.trim().is_empty();
@@ -17,7 +17,7 @@ pub fn prose(reply: &str, job: &Job, matchers: &Matchers) -> Result<String, Erro
     let mut chatty = false;
     while let [first, rest @ ..] = lines
         && rest.iter().any(|line| !line.trim().is_empty())
-        && (matchers.lead_in.is_match(first) && !known.has(first) || chatty && is_rule(first))
+        && (patterns.lead_in.is_match(first) && !known.has(first) || chatty && is_rule(first))
     {
         (lines, chatty) = (rest, true);
     }
@@ -26,7 +26,7 @@ pub fn prose(reply: &str, job: &Job, matchers: &Matchers) -> Result<String, Erro
     }
     // A letter may well end with "Let me know", so that goes only from a reply that chats.
     if let Some(last) = lines.iter().rposition(|line| !line.trim().is_empty())
-        && matchers.sign_off.is_match(lines[last])
+        && patterns.sign_off.is_match(lines[last])
         && !known.has(lines[last])
     {
         let gap =

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use cas_ports::Target;
 use cas_store::Tab;
 
-use super::{Plan, Scene, dedup, names};
+use super::{Plan, Scene, Task, dedup, names};
 
 /// What comes later is pasted material.
 const READ_BYTES: usize = 2000;
@@ -14,7 +14,9 @@ const MOST_NAMES: usize = 40;
 /// Adds the tabs to the plan's context, and returns the files.
 pub fn follow(scene: &Scene, text: &str, plan: &mut Plan) -> Vec<PathBuf> {
     let (about, own) = match plan {
-        Plan::Chat { about, .. } | Plan::Create { about, .. } => (about, None),
+        Plan::Chat { about, .. } | Plan::Create { about, .. } | Plan::Agent(Task { about, .. }) => {
+            (about, None)
+        }
         Plan::Edit { about, tab, .. } => (about, Some(tab.id.clone())),
         _ => return Vec::new(),
     };
@@ -47,6 +49,13 @@ pub fn follow(scene: &Scene, text: &str, plan: &mut Plan) -> Vec<PathBuf> {
     dedup(about);
     files.dedup();
     files
+}
+
+/// Only the agent can use a server.
+pub fn has_server(scene: &Scene, text: &str) -> bool {
+    let line = text[..text.floor_char_boundary(READ_BYTES)].lines().next().unwrap_or_default();
+    let mut servers = scene.titled().filter(|(tab, _)| scene.is_server(tab));
+    servers.any(|(_, title)| at_names(line).any(|(_, name)| title.is(name)))
 }
 
 /// Each `@name` or `@"a name"` that starts a word, and where.

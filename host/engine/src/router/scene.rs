@@ -20,6 +20,7 @@ struct Stored {
     tabs: Vec<(Tab, Title)>,
     /// Each draft or offer and its tab, oldest first.
     drafts: Vec<(DraftId, TabId)>,
+    servers: Vec<TabId>,
 }
 
 pub struct Scene<'s> {
@@ -35,7 +36,13 @@ impl Stored {
     fn read(read: &Read, session: &store::Session) -> Result<Self, Error> {
         let tabs = read.tabs(&session.id)?.into_iter().map(|tab| (tab.clone(), Title::of(&tab)));
         let drafts = read.drafts(&session.id)?.into_iter().map(|draft| (draft.id, draft.tab.id));
-        Ok(Self { session: session.clone(), tabs: tabs.collect(), drafts: drafts.collect() })
+        let servers = read.servers(&session.id)?.into_iter().map(|server| server.tab).collect();
+        Ok(Self {
+            session: session.clone(),
+            tabs: tabs.collect(),
+            drafts: drafts.collect(),
+            servers,
+        })
     }
 }
 
@@ -58,6 +65,14 @@ impl<'s> Scene<'s> {
             _ => stored.session.active.clone(),
         };
         Ok(Self { session, shown_draft: shown.map(|(id, _)| *id), stored, selected, chosen })
+    }
+
+    pub fn record(&self) -> &store::Session {
+        &self.stored.session
+    }
+
+    pub fn is_server(&self, tab: &Tab) -> bool {
+        self.stored.servers.contains(&tab.id)
     }
 
     pub fn titled(&self) -> impl Iterator<Item = &(Tab, Title)> {

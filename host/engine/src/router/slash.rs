@@ -4,7 +4,7 @@ use cas_api::{Action, CommandInfo, Error, FRONT_END_COMMANDS, Kind, TabAction};
 use cas_ports::{Listed, Order, Outline, Proposal, Target};
 use cas_store::Tab;
 
-use super::{Miss, Network, Plan, Scene, chat, combine, create, edit, run, undo};
+use super::{Miss, Network, Plan, Scene, agent, chat, combine, create, edit, redo, run, undo};
 use crate::{Parts, desk::Step};
 
 pub struct Command {
@@ -30,6 +30,13 @@ const COMMANDS: &[Command] = &[
     command("code", "create", "REQUEST", "new code"),
     command("edit", "edit", "[TAB:] REQUEST", "have the model change a tab"),
     command("run", "run", "[--net] [TAB] [-- ARGS]", "run code; further lines are its input"),
+    command("agent", "agent", "[TASK]", "have the agent work on this directory"),
+    command("plan", "agent", "TASK", "the same, by a plan whose steps you confirm"),
+    command("steps", "command", "[N]", "review the agent's last turn, or the Nth before"),
+    command("approvals", "command", "[forget N|all]", "what the agent may always do here"),
+    command("tool", "tool", "[NAME] [JSON]", "list the agent's tools, or call one"),
+    command("ingest", "command", "URL|NAME", "open an MCP server as a tab"),
+    command("reconnect", "command", "[NAME]", "connect to the open servers again"),
     command("combine", "combine", "[TAB, TAB]", "merge tabs, or all, into a new one"),
     command("template", "command", "[NAME] [TITLE]", "a new tab from a template"),
     command("open", "command", "FILE", "open a file as a tab"),
@@ -38,8 +45,8 @@ const COMMANDS: &[Command] = &[
     command("close", "close", "[TAB]", "close a tab and keep its history"),
     command("reopen", "command", "[TAB]", "bring a closed tab back"),
     command("rename", "command", "TITLE", "retitle the selected tab"),
-    command("undo", "undo", "[TAB]", "take back the last change"),
-    command("redo", "redo", "[TAB]", "take back an undo"),
+    command("undo", "undo", "[TAB|--agent]", "take back the last change"),
+    command("redo", "redo", "[TAB|--agent]", "take back an undo"),
     command("restore", "command", "VERSION", "bring back an earlier text of the selected tab"),
     command("search", "command", "WORDS", "search the chats and tabs of every session"),
     command("chat", "chat", "MESSAGE", "only talk"),
@@ -104,7 +111,10 @@ pub fn is_built_in(name: &str) -> bool {
 /// The command and its arguments.
 pub fn parse(text: &str) -> Option<(&'static Command, &str)> {
     let (word, rest) = first_word(text);
-    let command = named(word.strip_prefix(['/', '／'])?)?;
+    let is_address = ["http://", "https://"].iter().any(|it| rest.starts_with(it));
+    let needs_no_slash = (word.eq_ignore_ascii_case("ingest") && is_address)
+        || text.eq_ignore_ascii_case("reconnect");
+    let command = named(word.strip_prefix(['/', '／']).or(needs_no_slash.then_some(word))?)?;
     // For a run it matters whether the rest starts on the same line.
     Some((command, if command.name == "run" { &text[word.len()..] } else { rest }))
 }
@@ -213,6 +223,17 @@ pub async fn plan(
         "close" => scene.named(rest).map(Plan::Close),
         "rename" => Ok(Plan::Rename(scene.named("")?, needed(rest)?)),
         "reopen" => Ok(Plan::Reopen(scene.closed(rest)?)),
+        "agent" | "plan" => Ok(agent(&needed(rest)?, command.name == "plan")),
+        "steps" => Ok(Plan::Steps(
+            needed(rest).ok().map(|it| it.parse()).transpose().map_err(|_| usage())?,
+        )),
+        "approvals" => Ok(Plan::Approvals(rest.to_lowercase())),
+        "tool" => Ok(Plan::Tool { name: word.to_owned(), arguments: after_word.to_owned() }),
+        "ingest" => Ok(Plan::Ingest(needed(rest)?)),
+        "reconnect" => Ok(Plan::Reconnect(rest.to_owned())),
+        "undo" if rest == "--agent" => Ok(Plan::Rewind(Step::Undo)),
+        "redo" if rest == "--agent" => Ok(Plan::Rewind(Step::Redo)),
+        "redo" if rest.is_empty() => redo(scene, &Target::default()),
         "undo" if rest.is_empty() => undo(scene, &Target::default()),
         "undo" => scene.named(rest).map(|tab| Plan::Step(tab, Step::Undo)),
         "redo" => scene.named(rest).map(|tab| Plan::Step(tab, Step::Redo)),

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     contracts::Job,
-    extract::{Preview, patch, salvage},
+    extract::{Preview, patch, salvage, styled_like},
 };
 
 pub const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
@@ -57,6 +57,8 @@ pub struct Reply {
     is_patch: bool,
     /// What stands before and after it in the draft.
     around: [String; 2],
+    /// The text that it is to replace, and the tab's line end.
+    style: Option<(String, &'static str)>,
     preview: Preview,
 }
 
@@ -64,7 +66,11 @@ impl Reply {
     pub fn for_draft(draft: Draft, job: &Job) -> Self {
         let text = job.text.unwrap_or_default();
         let around = [&text[..job.part.start], &text[job.part.end..]].map(str::to_owned);
-        Self { draft: Some(draft), is_patch: job.wants_patch(), around, ..Self::default() }
+        let style = job
+            .base()
+            .filter(|_| !job.wants_patch())
+            .map(|base| (base.to_owned(), cas_text::line_end(text)));
+        Self { draft: Some(draft), is_patch: job.wants_patch(), around, style, ..Self::default() }
     }
 
     /// Puts what there is where the user can find it, marked as unfinished.
@@ -74,9 +80,12 @@ impl Reply {
             None => record.add(Role::Unfinished, &self.text),
             Some(draft) => {
                 let ([before, after], own) = (&self.around, salvage(&self.text, draft.tab.kind));
-                let own = if after.is_empty() { &own } else { own.trim_end() };
+                let styled = |(base, end): &(String, &str)| {
+                    styled_like(base, &own.replace("\r\n", "\n"), end)
+                };
+                let own = self.style.as_ref().map(styled).unwrap_or(own);
                 let (author, text) =
-                    (Author::Model(self.model.clone()), [before, own, after].concat());
+                    (Author::Model(self.model.clone()), format!("{before}{own}{after}"));
                 record.draft =
                     (!own.trim().is_empty()).then(|| Draft { author, text, ..draft.clone() });
             }
@@ -89,14 +98,15 @@ impl Reply {
 }
 
 impl Turn {
-    pub(super) async fn ask(&mut self, brief: &Brief, reply: &mut Reply) -> Result<Finish, Error> {
+    pub(super) async fn ask(
+        &mut self,
+        brief: &mut Brief,
+        reply: &mut Reply,
+    ) -> Result<Finish, Error> {
         let parts = self.parts.clone();
         let provider = parts.provider.as_deref().map_err(Error::clone)?;
-        reply.model = match parts.models.model(reply.kind()) {
-            Some(model) => model,
-            None => self.find_model(provider, reply.kind(), None).await?,
-        };
-        let (mut may_switch, mut ceiling) = (true, usize::MAX);
+        reply.model = self.model_for(provider, reply.kind()).await?;
+        let (mut may_switch, mut may_summarise, mut ceiling) = (true, true, usize::MAX);
         loop {
             let model = reply.model.clone();
             self.events.send(Update::Model {
@@ -107,12 +117,17 @@ impl Turn {
                 self.until_cancelled(check_sight(provider, &model)).await?;
             }
             let window = self
-                .until_cancelled(async { Ok(self.window(provider, &model, brief).await) })
+                .until_cancelled(async { Ok(self.window(provider, &model, brief.size()).await) })
                 .await?;
             let budget = window.saturating_sub(brief.reply_size.max(window / 4)).min(ceiling);
             // A tenth is left for the words around a tab.
             let budget = provider.most_input().map_or(budget, |most| budget.min(most / 10 * 9));
-            let (request, size, cuts) = brief.fit(&parts.phrases.prompts, &model, budget);
+            let (mut request, mut size, mut cuts) =
+                brief.fit(&parts.phrases.prompts, &model, budget);
+            if cuts.history && brief.is_chat && std::mem::take(&mut may_summarise) {
+                self.summarise_chat(brief, &model, budget).await?;
+                (request, size, cuts) = brief.fit(&parts.phrases.prompts, &model, budget);
+            }
             let error = match self.stream(provider, request, reply).await {
                 Ok(finish) => {
                     self.settle(provider, &finish, &model, size, ceiling < usize::MAX);
@@ -143,12 +158,13 @@ impl Turn {
         }
     }
 
-    async fn window(&self, provider: &dyn Provider, model: &str, brief: &Brief) -> usize {
+    /// In bytes, for a prompt of `size`.
+    pub(super) async fn window(&self, provider: &dyn Provider, model: &str, size: usize) -> usize {
         if let Some(&bytes) = self.windows.known().get(model) {
             return bytes;
         }
         let asked_for = provider.profile().context;
-        if brief.size() <= SMALL_BRIEF_BYTES {
+        if size <= SMALL_BRIEF_BYTES {
             return asked_for.unwrap_or(ASSUMED_WINDOW) as usize * BYTES_PER_TOKEN;
         }
         // Many servers cannot say, and the request itself will report any real trouble.
@@ -160,7 +176,7 @@ impl Turn {
         *self.windows.known().entry(model.to_owned()).or_insert(tokens as usize * BYTES_PER_TOKEN)
     }
 
-    fn settle(
+    pub(super) fn settle(
         &self,
         provider: &dyn Provider,
         finish: &Finish,
@@ -193,7 +209,7 @@ impl Turn {
         }
     }
 
-    async fn stream(
+    pub(super) async fn stream(
         &mut self,
         provider: &dyn Provider,
         request: ModelRequest,
@@ -252,7 +268,7 @@ impl Turn {
 }
 
 /// Some servers drop an image in silence, and the model then makes one up.
-async fn check_sight(provider: &dyn Provider, model: &str) -> Result<(), Error> {
+pub(super) async fn check_sight(provider: &dyn Provider, model: &str) -> Result<(), Error> {
     let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
     match described.ok().and_then(Result::ok).map(|model| model.abilities) {
         Some(known) if !known.is_empty() && !known.iter().any(|it| it == "vision") => {

@@ -6,6 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use cas_api::Error;
 use cas_ports::Image;
 use cas_store::Images;
+use cas_text::secrets::has_secret_name;
 
 use super::Turn;
 use crate::{blocking, contracts, files, phrases::fill, router};
@@ -13,7 +14,43 @@ use crate::{blocking, contracts, files, phrases::fill, router};
 const MOST_FILES: usize = 20;
 const MOST_IMAGE_BYTES: usize = 10 << 20;
 
+const MOST_LISTED: usize = 50_000;
+
 impl Turn {
+    /// Of the files that a message names, those that may go. The name may be in pasted text, so for
+    /// one that the project does not plainly show it takes a yes, or a message of one line.
+    pub(super) async fn meant(&mut self, named: Vec<PathBuf>) -> Result<Vec<PathBuf>, Error> {
+        if named.is_empty() {
+            return Ok(named);
+        }
+        let (home, oversight) = (self.session.home.clone(), self.parts.oversight.clone());
+        let (directory, mut meant) = (oversight.resolve(self.session.directory()), Vec::new());
+        let root = directory.clone();
+        let listed = blocking(move || home.disk.list(&root, MOST_LISTED)).await?;
+        for path in named {
+            let real = oversight.resolve(&path);
+            let is_plain = real
+                .strip_prefix(&directory)
+                .is_ok_and(|near| listed.iter().any(|it| near.as_os_str() == &**it));
+            let may_go = match (is_plain && !has_secret_name(&real), self.prompt.attended) {
+                (true, _) => true,
+                (_, true) => {
+                    let asking = self
+                        .events
+                        .ask(format!("Send {} to the model?", real.display()), Vec::new());
+                    self.until_cancelled(async { Ok(asking.await) }).await?.is_some()
+                }
+                (_, false) => !self.prompt.text.trim().contains('\n'),
+            };
+            if may_go {
+                meant.push(path)
+            } else {
+                self.notice(format!("{} was not attached", path.display()))
+            }
+        }
+        Ok(meant)
+    }
+
     pub(super) async fn attach(&mut self, paths: Vec<PathBuf>) -> Result<(), Error> {
         if paths.len() > MOST_FILES {
             return Err(Error::usage("file", format!("a message has at most {MOST_FILES} files")));

@@ -2,13 +2,11 @@
 
 use cas_api::{Error, Kind, Role, SessionId};
 use cas_ports::{Image, Message, ModelRequest, Part, Reasoning, Speaker};
-use cas_store::{Exchange, Read, Tab};
+use cas_store::{Exchange, Read, Tab, agent::Summary};
 
-use super::{Turn, attach::decoded};
+use super::{Turn, attach::decoded, compact};
 use crate::{Prompts, extract::fenced, phrases::fill};
 
-/// No window takes more, and reading more would slow down every turn of a long chat.
-const MOST_HISTORY_BYTES: usize = 1 << 20;
 /// How much of the chat goes with a request for a tab.
 const EXCHANGES_FOR_A_TAB: usize = 4;
 /// How far back a question may be about an image.
@@ -22,7 +20,10 @@ pub struct Brief {
     pub request: String,
     pub images: Vec<Image>,
     pub tabs: Vec<Shown>,
-    pub history: Vec<Earlier>,
+    pub is_chat: bool,
+    /// What stands for the chat before `history`.
+    pub summary: Option<Summary>,
+    pub history: Vec<(u64, Earlier)>,
     /// The room that the reply needs, beyond the usual.
     pub reply_size: usize,
     /// A reply to the request that would not do, and what the model is told about it.
@@ -45,6 +46,8 @@ pub enum Use {
 
 pub enum Earlier {
     Chat {
+        /// The user's own part of `asked`.
+        words: String,
         asked: String,
         answer: Message,
         /// Only the model that took them gets them again. Another might refuse the whole chat.
@@ -73,7 +76,7 @@ impl Turn {
         let (parts, wants_history) = (self.parts.clone(), self.prompt.history);
         let request = attached(&parts.phrases.prompts, request, self.prompt.attachment.as_deref());
         let images = decoded(&self.record.images);
-        let mut brief = Brief { system, request, images, ..Brief::default() };
+        let mut brief = Brief { system, request, images, is_chat, ..Brief::default() };
         if tabs.is_empty() && !wants_history {
             return Ok(brief);
         }
@@ -82,7 +85,9 @@ impl Turn {
                 brief.tabs.push(Shown { text: read.content(&tab.id, tab.version)?, tab, used_as });
             }
             if wants_history {
-                brief.history = history(read, &own.id, &parts.phrases.prompts, is_chat)?;
+                brief.summary = if is_chat { read.chat_summary(&own.id)? } else { None };
+                let after = brief.summary.as_ref().map_or(0, |summary| summary.through);
+                brief.history = history(read, &own.id, after, &parts.phrases.prompts, is_chat)?;
             }
             Ok(brief)
         };
@@ -93,20 +98,20 @@ impl Turn {
 fn history(
     read: &Read,
     session: &SessionId,
+    after: u64,
     prompts: &Prompts,
     is_chat: bool,
-) -> Result<Vec<Earlier>, Error> {
-    let (mut count, mut bytes) = (0, 0);
-    let stored = read.exchanges(session, 0, |exchange| {
+) -> Result<Vec<(u64, Earlier)>, Error> {
+    let mut count = 0;
+    let stored = read.exchanges(session, after, |_| {
         count += 1;
-        bytes += exchange.messages.iter().map(|message| message.text.len()).sum::<usize>();
-        bytes > MOST_HISTORY_BYTES || (!is_chat && count == EXCHANGES_FOR_A_TAB)
+        !is_chat && count == EXCHANGES_FOR_A_TAB
     })?;
     let (mut history, recent) = (Vec::new(), stored.len().saturating_sub(EXCHANGES_WITH_IMAGES));
-    for (at, (_, exchange)) in stored.into_iter().enumerate() {
+    for (at, (number, exchange)) in stored.into_iter().enumerate() {
         let images = if at < recent { None } else { read.images(session, exchange.request)? };
         let images = images.and_then(|images| Some((images.model.clone()?, decoded(&images))));
-        history.extend(earlier(prompts, exchange, images, is_chat));
+        history.extend(earlier(prompts, exchange, images, is_chat).map(|it| (number, it)));
     }
     Ok(history)
 }
@@ -144,7 +149,9 @@ impl Brief {
             let values = [("kind", tab.kind.name()), ("title", &tab.title), ("text", &text)];
             tabs.push(fill(&prompts.tab, &values));
         }
-        let fits = |earlier: &&Earlier| {
+        let summary = self.summary.as_ref().map(|it| compact::told(it, prompts, budget));
+        size += summary.as_ref().map_or(0, String::len);
+        let fits = |(_, earlier): &&(u64, Earlier)| {
             let fits = size + earlier.size() <= budget;
             size += if fits { earlier.size() } else { 0 };
             fits
@@ -152,11 +159,11 @@ impl Brief {
         let kept = self.history.iter().rev().take_while(fits).count();
         cuts.history = kept < self.history.len();
 
-        let (mut messages, mut pending) = (Vec::new(), Vec::new());
-        for earlier in &self.history[self.history.len() - kept..] {
+        let (mut messages, mut pending) = (Vec::new(), Vec::from_iter(summary.as_deref()));
+        for (_, earlier) in &self.history[self.history.len() - kept..] {
             match earlier {
                 Earlier::Deed(text) => pending.push(text.as_str()),
-                Earlier::Chat { asked, answer, images } => {
+                Earlier::Chat { asked, answer, images, .. } => {
                     pending.push(asked);
                     let images = images.as_ref().filter(|(taker, _)| taker == model);
                     messages.push(said(&mut pending, images.map_or(&[], |(_, images)| images)));
@@ -199,12 +206,12 @@ impl Brief {
     }
 
     fn history_size(&self) -> usize {
-        self.history.iter().map(Earlier::size).sum()
+        self.history.iter().map(|(_, earlier)| earlier.size()).sum()
     }
 }
 
 impl Earlier {
-    fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         // A chat template spends a few tokens on each message.
         const FRAMING_BYTES: usize = 32;
         let text = |part: &Part| if let Part::Text(text) = part { text.len() } else { 0 };
@@ -232,14 +239,16 @@ fn earlier(
 ) -> Option<Earlier> {
     let said = |role| exchange.messages.iter().find(|message| message.role == role);
     let asked = &said(Role::User)?.text;
-    if let Some(reply) = said(Role::Assistant) {
+    if let Some(reply) = exchange.messages.iter().rfind(|it| it.role == Role::Assistant) {
         let blocks = reply.reasoning.iter().cloned();
         let blocks = blocks.map(|b| {
             Part::Reasoning(Reasoning { provider: b.provider, text: b.text, opaque: b.opaque })
         });
         let parts = blocks.chain([Part::Text(reply.text.clone())]).collect();
-        let asked = attached(prompts, asked, exchange.attachment.as_deref());
+        let (words, asked) =
+            (asked.clone(), attached(prompts, asked, exchange.attachment.as_deref()));
         return Some(Earlier::Chat {
+            words,
             asked,
             images,
             answer: Message { speaker: Speaker::Assistant, parts },

@@ -1,9 +1,15 @@
 //! A turn that only talks.
 
-use cas_api::{Error, Outcome, Role};
+use cas_api::{Error, Outcome, Role, Usage};
+use cas_ports::{BYTES_PER_TOKEN, Part};
 use cas_store::{Message, ReasoningBlock, Tab};
 
-use super::{Turn, ask::Reply, brief::Use};
+use super::{
+    Turn,
+    ask::Reply,
+    brief::{Brief, Earlier, Use},
+    compact::{Material, Pace, Subject},
+};
 use crate::contracts::{Rule, check_finish};
 
 impl Turn {
@@ -16,7 +22,7 @@ impl Turn {
         }
         self.advise(&mut brief, "chat", None, &text).await;
         let mut reply = Reply::default();
-        let finished = self.ask(&brief, &mut reply).await.and_then(|finish| {
+        let finished = self.ask(&mut brief, &mut reply).await.and_then(|finish| {
             check_finish(&finish)?;
             Rule::NotEmpty.require(!reply.text.trim().is_empty(), "the reply is empty")?;
             Ok(finish)
@@ -26,6 +32,7 @@ impl Turn {
             if reply.text.is_empty() { error } else { error.hint("/retry asks again.") }
         })?;
 
+        self.summarise_chat_later(&brief, &reply.model, finish.usage).await;
         let blocks = finish.reasoning().cloned();
         let blocks =
             blocks.map(|b| ReasoningBlock { provider: b.provider, text: b.text, opaque: b.opaque });
@@ -35,4 +42,63 @@ impl Turn {
         self.record.exchange.messages.push(answer);
         self.finish(|_| Ok(Outcome::Reply { text: reply.text })).await
     }
+
+    async fn summarise_chat_later(&self, brief: &Brief, model: &str, usage: Option<Usage>) {
+        let (Ok(provider), false) = (&self.parts.provider, brief.history.is_empty()) else {
+            return;
+        };
+        let tokens = usage
+            .map_or(brief.size() / BYTES_PER_TOKEN, |it| it.input as usize + it.output as usize);
+        let window = self.window(&**provider, model, brief.size()).await;
+        let pace = self.pace(&**provider, window, usage);
+        // A large tab is no reason, and no summary would help.
+        let is_long = |it: &Material| it.transcript.len() > pace.kept_bytes;
+        if let Some(material) =
+            material(brief, &pace).filter(|it| tokens >= pace.start && is_long(it))
+        {
+            self.begin_summary(Subject::Chat, material, model, &pace, Some(tokens));
+        }
+    }
+
+    /// For a chat that does not fit `budget`. If that fails, the brief stays as it is.
+    pub(super) async fn summarise_chat(
+        &mut self,
+        brief: &mut Brief,
+        model: &str,
+        budget: usize,
+    ) -> Result<(), Error> {
+        let pace = self.pace(&*self.parts.provider.clone()?, budget, None);
+        if let Some(material) = material(brief, &pace) {
+            self.begin_summary(Subject::Chat, material, model, &pace, None);
+        }
+        if let Some(summary) = self.await_summary(Subject::Chat).await? {
+            brief.history.retain(|(number, _)| *number > summary.through);
+            brief.summary = Some(summary);
+        }
+        Ok(())
+    }
+}
+
+fn material(brief: &Brief, pace: &Pace) -> Option<Material> {
+    let mut bytes = 0;
+    let last = brief.history.iter().rposition(|(_, earlier)| {
+        bytes += earlier.size();
+        bytes > pace.kept_bytes
+    })?;
+    let mut material = Material::after(brief.summary.clone(), brief.history[last].0);
+    for (_, earlier) in &brief.history[..=last] {
+        match earlier {
+            Earlier::Deed(text) => material.add("workbench", text),
+            Earlier::Chat { words, asked, answer, .. } => {
+                material.words.push(words.clone());
+                material.add("user", asked);
+                for part in &answer.parts {
+                    if let Part::Text(text) = part {
+                        material.add("assistant", text);
+                    }
+                }
+            }
+        }
+    }
+    Some(material)
 }

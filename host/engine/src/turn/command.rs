@@ -99,6 +99,7 @@ impl Turn {
                 let why = format!("nobody is there to answer \"{text}\"");
                 give(answer, Err(Error::refused("unattended", why).hint("Run it in a terminal.")))
             }
+            Need::Errand(_) => {}
             Need::Notice(line) | Need::Log(line) => self.notice(line),
             Need::Progress(progress) => {
                 let label = format!("{plugin}: {}", progress.label);
@@ -135,10 +136,7 @@ impl Turn {
     /// The model sees the plugin's words and nothing of the session.
     async fn ask_for_plugin(&mut self, question: ModelQuestion) -> Result<ModelAnswer, Error> {
         let provider = self.parts.provider.clone()?;
-        let model = match self.parts.models.model(None) {
-            Some(model) => model,
-            None => self.find_model(&*provider, None, None).await?,
-        };
+        let model = self.model_for(&*provider, None).await?;
         let ModelQuestion { system, prompt, max_tokens } = question;
         let messages = vec![Message::text(Speaker::User, prompt)];
         let request = ModelRequest {

@@ -139,7 +139,7 @@ impl Turn {
         self.events.send(Update::Draft(desk::draft_view(draft.clone())));
         let (new, language) = loop {
             let mut reply = Reply::for_draft(draft.clone(), &task.job());
-            let checked = match self.ask(&brief, &mut reply).await {
+            let checked = match self.ask(&mut brief, &mut reply).await {
                 Ok(finish) => self.check(&reply, finish, task.clone()).await,
                 Err(error) if error.kind == ErrorKind::Failed && !reply.text.is_empty() => {
                     Err(Error { hint: error.hint, ..Rule::ReplyComplete.broken(error.message) })

@@ -70,6 +70,17 @@ pub async fn installed(provider: &dyn Provider) -> Result<Vec<String>, Error> {
 }
 
 impl Turn {
+    pub(super) async fn model_for(
+        &mut self,
+        provider: &dyn Provider,
+        kind: Option<Kind>,
+    ) -> Result<String, Error> {
+        match self.parts.models.model(kind) {
+            Some(model) => Ok(model),
+            None => self.find_model(provider, kind, None).await,
+        }
+    }
+
     /// Lets the user choose or download a model, when none is set or the one that is set is
     /// `missing`, and remembers the choice.
     pub(super) async fn find_model(

@@ -56,7 +56,7 @@ impl Turn {
             None => running.await,
         }?;
         let failed = finished.ending != Ending::Exit(0);
-        if failed && !unconfined && parts.phrases.patterns.matchers().blocked.is_match(&output) {
+        if failed && !unconfined && parts.phrases.patterns.blocked.is_match(&output) {
             self.notice(
                 "A run writes only to its own directory, and has the network only with /run --net."
                     .into(),

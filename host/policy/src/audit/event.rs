@@ -51,6 +51,16 @@ pub enum Event<'a> {
         provider: &'a str,
         model: &'a str,
     },
+    /// The agent calls a tool of the plugin or server `of`.
+    Tool {
+        tool: &'a str,
+        of: &'a str,
+    },
+    Approval {
+        tool: &'a str,
+        domain: &'a str,
+        answer: &'a str,
+    },
     Request {
         origin: &'a str,
         method: &'a str,
@@ -88,7 +98,7 @@ pub enum Event<'a> {
 }
 
 impl Event<'_> {
-    pub const NAMES: [&'static str; 18] = [
+    pub const NAMES: [&'static str; 20] = [
         "install",
         "remove",
         "enable",
@@ -101,6 +111,8 @@ impl Event<'_> {
         "command",
         "use",
         "model",
+        "tool",
+        "approval",
         "request",
         "run",
         "ran",

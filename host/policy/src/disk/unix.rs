@@ -56,6 +56,10 @@ impl Folder {
         Ok(openat(&self.0, name, flags, Mode::from_raw_mode(0o666))?.into())
     }
 
+    pub fn remove(&self, name: &OsStr) -> io::Result<()> {
+        Ok(unlinkat(&self.0, name, AtFlags::empty())?)
+    }
+
     /// The file has its old bytes or its new ones at every moment, and keeps its mode.
     pub fn replace(&self, name: &OsStr, bytes: &[u8]) -> io::Result<()> {
         let mode = match statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW) {

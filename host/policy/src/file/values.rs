@@ -303,6 +303,40 @@ impl Registry {
     }
 }
 
+/// The first words of a command.
+#[derive(Debug)]
+pub struct Prefix(pub String);
+
+written!(Prefix, |text| match cas_text::commands::one(text) {
+    Some(_) if !text.contains('*') => Ok(Self(text.to_owned())),
+    _ => Err(format!("`{text}` is not the first words of one command, such as `cargo test`")),
+});
+
+/// Servers of tools, by their origins or by the first words of their command lines.
+#[derive(Debug)]
+pub enum Servers {
+    At(Origins),
+    Started(Prefix),
+}
+
+written!(
+    Servers,
+    |text| match text.split_whitespace().next().is_some_and(|it| it.contains("://")) {
+        true => text.parse().map(Self::At),
+        false => text.parse().map(Self::Started),
+    }
+);
+
+impl Servers {
+    /// `place` is an origin or a command line.
+    pub fn has(&self, place: &str) -> bool {
+        match self {
+            Self::At(origins) => origins::covers(&origins.0, place),
+            Self::Started(prefix) => cas_text::commands::is_covered(place, [&*prefix.0]),
+        }
+    }
+}
+
 /// `all`, or what `cas plugin grant` takes.
 #[derive(Debug)]
 pub struct GrantWord(pub String);
@@ -314,7 +348,9 @@ written!(GrantWord, |text| {
         (kind @ ("http" | "private"), _) => {
             Ok(Self(format!("{kind}:{}", origins::pattern(object, origins::WEB)?)))
         }
-        ("workspaces", _) => text.to_lowercase().parse::<Right>().map(|it| Self(it.to_string())),
+        ("workspaces" | "project", _) => {
+            text.to_lowercase().parse::<Right>().map(|it| Self(it.to_string()))
+        }
         (kind, _) if Right::KINDS.contains(&kind) => {
             format!("{kind}:{object}").parse::<Right>().map(|it| Self(it.to_string()))
         }

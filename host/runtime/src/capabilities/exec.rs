@@ -6,7 +6,7 @@ use std::{
 };
 
 use cas_api::{Ending, Error};
-use cas_policy::{Cap, Effect, Gate, Limit, Policy, Rule, audit::Event};
+use cas_policy::{Bounds, Cap, Effect, Gate, Limit, Policy, Rule, audit::Event};
 use cas_ports::{Finished, Launch, Need, Permit, Printed};
 use cas_signing::{Manifest, Right};
 
@@ -24,16 +24,43 @@ pub fn launch(
     names: Vec<String>,
     network: bool,
 ) -> Result<Launch, Error> {
+    let launch = bare_launch(gate, names, |name| Effect::Run(name), network)?;
     let (bounds, own) = (gate.bounds()?, &manifest.capabilities);
-    let runnable = |names: &[String]| -> Vec<String> {
-        let allowed = names.iter().filter(|name| bounds.allows(&Effect::Run(name)));
-        let files = allowed.flat_map(|name| bounds.policy.runnable(bounds.subject(), name).parts);
-        files.map(|file| file.to_string_lossy().into_owned()).collect()
+    let allows = |right: Right| bounds.allows(&Effect::Use(&right));
+    let granted = |names: &[String], right: fn(String) -> Right| {
+        names.iter().filter(|&name| allows(right(name.clone()))).cloned().collect()
     };
-    let programs = runnable(&names);
+    let mut installs = own.run.installs.clone();
+    installs.retain(|marker, entries| allows(Right::installation(marker, entries)));
+    Ok(Launch {
+        companions: runnable(&bounds, &own.exec, |name| Effect::Run(name)),
+        inherit_env: granted(&own.run.env, Right::Variable),
+        toolchains: granted(&own.run.toolchains, Right::Toolchain),
+        installs,
+        ..launch
+    })
+}
+
+type Running = fn(&str) -> Effect;
+
+fn runnable(bounds: &Bounds, names: &[String], running: Running) -> Vec<String> {
+    let allowed = names.iter().filter(|name| bounds.allows(&running(name)));
+    let files = allowed.flat_map(|name| bounds.policy.runnable(bounds.subject(), name).parts);
+    files.map(|file| file.to_string_lossy().into_owned()).collect()
+}
+
+/// It has the policy's limits, and sees nothing but the system.
+pub(super) fn bare_launch(
+    gate: &Arc<Gate>,
+    names: Vec<String>,
+    running: Running,
+    network: bool,
+) -> Result<Launch, Error> {
+    let bounds = gate.bounds()?;
+    let programs = runnable(&bounds, &names, running);
     if programs.is_empty() {
         let first = names.first().map_or("", |name| name);
-        let effect = Effect::Run(first);
+        let effect = running(first);
         bounds.check(&effect)?;
         // Two ceilings allow the name as different files.
         let rule = bounds.policy.runnable(bounds.subject(), first).rule;
@@ -41,19 +68,14 @@ pub fn launch(
     }
     network.then(|| bounds.check(&Effect::Network)).transpose()?;
 
-    let allows = |right: Right| bounds.allows(&Effect::Use(&right));
-    let granted = |names: &[String], right: fn(String) -> Right| {
-        names.iter().filter(|&name| allows(right(name.clone()))).cloned().collect()
-    };
-    let mut installs = own.run.installs.clone();
-    installs.retain(|marker, entries| allows(Right::installation(marker, entries)));
     let (time, policy) = (bounds.cap(Limit::RunSeconds), bounds.policy.clone());
     let (language, files, args, env, folders, cache, input, directory) = Default::default();
+    let (companions, inherit_env, toolchains, installs) = Default::default();
     Ok(Launch {
         programs,
-        companions: runnable(&own.exec),
-        inherit_env: granted(&own.run.env, Right::Variable),
-        toolchains: granted(&own.run.toolchains, Right::Toolchain),
+        companions,
+        inherit_env,
+        toolchains,
         installs,
         hidden: Vec::from_iter(policy.audit_folder().map(Path::to_owned)),
         timeout: time.as_ref().map(|cap| Duration::from_secs(cap.amount)),
@@ -61,6 +83,7 @@ pub fn launch(
         network,
         permit: Arc::new(RunPermit { gate: gate.clone(), policy, names, network, time }),
         for_program: false,
+        project: None,
         language,
         files,
         args,

@@ -1,5 +1,5 @@
 mod places;
-mod reading;
+pub(super) mod reading;
 mod writing;
 
 use std::{
@@ -21,18 +21,18 @@ use crate::{
     state::{Call, State},
 };
 
-const MAX_PATH_BYTES: usize = 4096;
+pub(super) const MAX_PATH_BYTES: usize = 4096;
 
-fn is_under(real: &Path, places: &[PathBuf]) -> bool {
+pub(super) fn is_under(real: &Path, places: &[PathBuf]) -> bool {
     places.iter().any(|place| real.starts_with(place))
 }
 
-fn refuse(bounds: &Bounds, effect: Effect, rule: &str) -> Error {
+pub(super) fn refuse(bounds: &Bounds, effect: Effect, rule: &str) -> Error {
     bounds.deny(effect, effect.right(), Rule::built_in(rule))
 }
 
 impl Call {
-    fn places(&self) -> &Places {
+    pub(super) fn places(&self) -> &Places {
         &self.code.runtime().options.places
     }
 
@@ -116,7 +116,7 @@ impl Call {
     }
 
     /// The time that it takes counts as the guest's.
-    async fn on_disk<T: Send + 'static>(
+    pub(super) async fn on_disk<T: Send + 'static>(
         &self,
         deed: String,
         work: impl FnOnce() -> io::Result<T> + Send + 'static,

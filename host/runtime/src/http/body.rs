@@ -10,10 +10,13 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, header};
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
+use tokio::{runtime::Handle, time::timeout};
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::secret::{Mask, Secret};
 use crate::limits::Pulse;
+
+const LONGEST_DRAIN: Duration = Duration::from_millis(100);
 
 pub(super) fn is_compressed(headers: &HeaderMap) -> bool {
     let mut codings = [header::CONTENT_ENCODING, header::TRANSFER_ENCODING]
@@ -46,6 +49,17 @@ struct Watched {
     inner: Option<reqwest::Body>,
     mask: Option<Mask>,
     pulse: Pulse,
+}
+
+/// A guest stops at its service's end mark, which may come a moment before the body's own end.
+/// Unless that is read too, the connection cannot serve the next request.
+impl Drop for Watched {
+    fn drop(&mut self) {
+        if let Some((mut rest, tokio)) = self.inner.take().zip(Handle::try_current().ok()) {
+            let drain = async move { while let Some(Ok(_)) = rest.frame().await {} };
+            tokio.spawn(async { timeout(LONGEST_DRAIN, drain).await });
+        }
+    }
 }
 
 impl Body for Watched {

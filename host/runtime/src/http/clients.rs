@@ -86,7 +86,9 @@ impl Clients {
             let response = http::Response::builder().status(status).body(body);
             return response.map(Into::into).map_err(|error| unreachable(&error.to_string()));
         }
-        let build = || self.build(route).map_err(|error| root_cause(&*error).to_string());
+        let build = || {
+            self.build(route, Default::default()).map_err(|error| root_cause(&*error).to_string())
+        };
         let client = self.by_route[route as usize].get_or_init(build);
         let client = client.as_ref().map_err(|cause| unreachable(cause))?;
         client.execute(request).await.map_err(|error| match root_cause(&error).downcast_ref() {
@@ -96,11 +98,16 @@ impl Clients {
         })
     }
 
-    fn build(&self, route: Route) -> Result<reqwest::Client, Box<dyn std::error::Error>> {
+    pub(super) fn build(
+        &self,
+        route: Route,
+        headers: http::HeaderMap,
+    ) -> Result<reqwest::Client, Box<dyn std::error::Error>> {
         let lookup =
             Lookup { resolver: self.resolver.clone(), only_public: route == Route::Public };
         let builder = reqwest::Client::builder()
             .tls_backend_preconfigured(self.verifier.configuration()?)
+            .default_headers(headers)
             .dns_resolver(lookup)
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)

@@ -25,8 +25,11 @@ const HARMLESS_PROC: &[&str] = &["/proc/self", "/proc/cpuinfo", "/proc/meminfo",
 /// Returns the version of Landlock that is in force, or 0. When `isolated`, the mounts already
 /// enforce the rules, and this is a second line of defence.
 pub fn restrict(rules: &Rules, isolated: bool) -> io::Result<i32> {
-    let (own_readable, own_writable): (&[_], &[_]) =
-        if isolated { (&["/proc"], &["/dev/shm"]) } else { (HARMLESS_PROC, &[]) };
+    let (own_readable, own_writable): (&[_], &[_]) = match isolated {
+        true if rules.has_own_tmp => (&["/proc"], &["/dev/shm", "/tmp"]),
+        true => (&["/proc"], &["/dev/shm"]),
+        false => (HARMLESS_PROC, &[]),
+    };
     let (mut readable, mut writable) = (Vec::new(), Vec::new());
     // Landlock cannot take back, further down, what it allows.
     let narrowed: Vec<_> = rules.changes().filter(|(_, access, around)| access < around).collect();

@@ -28,7 +28,16 @@ const STREAMS: &[(&str, &str)] = &[
 pub fn enter(rules: &Rules) -> io::Result<()> {
     stage().during("mount namespace")?;
     let mut sealed = vec![new("/")];
+    if rules.has_own_tmp {
+        tmpfs(&new("/tmp"))?;
+    }
     for (path, access, _) in rules.changes() {
+        // A write beside a project that is under /tmp must fail, and not seem to work.
+        let top = path.ancestors().skip(1).find(|it| it.parent() == Some("/tmp".as_ref()));
+        if let Some(top) = top.map(new).filter(|top| rules.has_own_tmp && !top.exists()) {
+            tmpfs(&top)?;
+            sealed.push(top);
+        }
         let (source, target) = (under("/old", path), new(path));
         let placed = match access {
             Access::Hidden if source.is_dir() => {

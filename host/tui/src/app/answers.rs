@@ -21,6 +21,7 @@ pub(super) enum Awaited {
     Note,
     /// The end of a change in the editor.
     Saved(TabId),
+    Steer,
     Route,
     Commands,
     Files,
@@ -51,6 +52,7 @@ impl Workbench {
             review.decided(*at, result.is_ok());
         }
         match (awaited, result) {
+            (Some(Awaited::Steer), result) => self.on_steered(request, result.is_ok()),
             (None, result)
                 if self.session.panes.all.iter().any(|it| it.autosave.awaits(request)) =>
             {

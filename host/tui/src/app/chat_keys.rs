@@ -99,7 +99,7 @@ impl Workbench {
         let text = self.desk.composer.take();
         if !text.trim().is_empty() {
             self.desk.composer.remember(&text);
-            if !self.front_end_command(text.trim()) {
+            if !self.front_end_command(text.trim()) && !self.steer(&text) {
                 self.send(text);
             }
         }
@@ -108,10 +108,10 @@ impl Workbench {
     pub(super) fn send(&mut self, text: String) {
         // A command that asks no model leaves the attachments for the message that does.
         let is_for_a_model = !text.starts_with('/')
+            || ["/agent", "/plan"].iter().any(|command| without(command, &text).is_some())
             || SEND_AS.iter().any(|(command, _)| without(command, &text).is_some());
         let files =
             if is_for_a_model { std::mem::take(&mut self.desk.attachments) } else { Vec::new() };
-        self.session.last_files = files.clone();
         self.session.queue.push_back(Message { text, files, ..Message::default() });
         self.session.chat.page.follow();
     }
@@ -128,13 +128,13 @@ impl Workbench {
 
     /// It takes the place of the reply that is on its way.
     pub(super) fn send_again_as(&mut self, command: &str) {
-        let Some(last) = self.desk.composer.last_sent() else { return };
-        let words = SEND_AS.iter().find_map(|(command, _)| without(command, last)).unwrap_or(last);
-        let message = Message {
-            text: format!("{command} {words}"),
-            files: self.session.last_files.clone(),
-            ..Message::default()
-        };
+        let Some(last) = self.session.last_sent.clone() else { return };
+        let words = SEND_AS
+            .iter()
+            .find_map(|(command, _)| without(command, &last.text))
+            .unwrap_or(&last.text);
+        let own = last.tab.as_ref().and_then(|tab| words.strip_prefix(&format!("{tab}: ")));
+        let message = Message { text: format!("{command} {}", own.unwrap_or(words)), ..last };
         if let Some(turn) = &mut self.session.turn {
             turn.is_replaced = true;
             self.requests.send(Action::Cancel);

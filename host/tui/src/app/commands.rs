@@ -12,6 +12,8 @@ impl Workbench {
             text.split_once(char::is_whitespace).map_or((text, ""), |(a, b)| (a, b.trim()));
         match (&*name.to_lowercase(), rest) {
             ("/quit" | "/exit", "") => self.is_quitting = true,
+            ("/agent", "") => self.toggle_agent(),
+            ("/autonomy", level) => self.set_autonomy(level),
             ("/new", "") => self.new_session(),
             ("/sessions", "") => self.pick_session(),
             ("/model", "") => self.pick_model(),

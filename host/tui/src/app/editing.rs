@@ -162,8 +162,15 @@ impl Workbench {
                 let Some(pane) = self.session.panes.current_mut() else { return };
                 pane.editor.iter_mut().for_each(|editor| editor.deselect(&mut pane.field));
                 self.desk.composer.remember(&text);
-                let text = if passage.is_some() { text } else { format!("/edit {text}") };
                 let tab = pane.tab().map(|tab| tab.id.clone());
+                // What stands before a colon would be taken for the name of a tab.
+                let own =
+                    tab.iter().filter(|_| text.contains([':', '：'])).map(|id| format!("{id}: "));
+                let text = if passage.is_some() {
+                    text.clone()
+                } else {
+                    format!("/edit {}{text}", String::from_iter(own))
+                };
                 self.session.queue.push_back(Message { text, tab, passage, files: Vec::new() });
                 self.session.chat.page.follow();
             }

@@ -57,11 +57,17 @@ impl Workbench {
             Update::Reasoning { text } => return chat.stream(turn.id, Role::Reasoning, &text),
             Update::Output { text, .. } => return chat.stream(turn.id, Role::Output, &text),
             Update::Notice { text } => return chat.message(turn.id, Role::Notice, &text),
+            Update::Call(call) => return chat.call(turn.id, &call),
+            Update::Diff(diff) => return chat.message(turn.id, Role::Diff, &diff.text),
+            Update::Steered { text } => return chat.message(turn.id, Role::User, &text),
             Update::Question(question) => {
                 return self.session.question = Some(Asking::new(question));
             }
             Update::Routed(route) => {
-                self.session.last_intent = Some(route.intent.clone()).filter(|it| it != "command");
+                self.session.last_intent = Some(route.intent.clone())
+                    .filter(|it| !matches!(&**it, "command" | "agent" | "tool"));
+                // What follows a task is most likely about it.
+                self.options.agent |= route.intent == "agent";
                 return turn.intent = route.intent;
             }
             Update::Draft(draft) => {

@@ -112,7 +112,8 @@ impl Workbench {
             }
             (_, Some('n')) => self.new_session(),
             (_, Some('p')) => self.pick_session(),
-            (KeyCode::Tab | KeyCode::BackTab, _) => {
+            (KeyCode::BackTab, _) => self.toggle_agent(),
+            (KeyCode::Tab, _) => {
                 self.desk.focus =
                     if self.desk.focus == Focus::Chat { Focus::Workspace } else { Focus::Chat };
             }
@@ -138,9 +139,9 @@ impl Workbench {
                 self.desk.composer.take();
                 self.say(why);
             }
-            Response::Answer(choice) => {
+            Response::Answer(choice, reason) => {
                 self.desk.composer.take();
-                self.requests.send(Action::Answer { question: asking.question.id, choice });
+                self.requests.send(Action::Answer { question: asking.question.id, choice, reason });
                 self.session.question = None;
             }
         }

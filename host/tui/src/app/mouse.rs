@@ -27,6 +27,7 @@ impl Targets {
 
 impl Workbench {
     pub(super) fn on_mouse(&mut self, MouseEvent { kind, column, row, .. }: MouseEvent) {
+        self.desk.armed = None;
         let (pointer, targets) = (Position::new(column, row), &self.desk.targets);
         let (in_chat, in_workspace) =
             (targets.chat.contains(pointer), targets.workspace.contains(pointer));

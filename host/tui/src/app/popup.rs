@@ -221,6 +221,7 @@ impl Workbench {
     }
 
     pub(super) fn popup_changed(&mut self) {
+        self.desk.armed = None;
         let Some(Popup::List { purpose, typed, picker }) = &mut self.desk.popup else { return };
         let words = typed.text().whole();
         match purpose {

@@ -78,6 +78,13 @@ impl Workbench {
     }
 
     pub(super) fn switch_to(&mut self, at: usize) {
+        // A message that waits is about the tab that was on show when it was sent.
+        let left = self.session.panes.current().and_then(|pane| Some(pane.tab()?.id.clone()));
+        self.session
+            .queue
+            .iter_mut()
+            .filter(|it| it.tab.is_none())
+            .for_each(|it| it.tab.clone_from(&left));
         self.session.panes.selected = at;
         if self.session.panes.current().is_some_and(|pane| pane.tab().is_some()) {
             self.on_tab(TabAction::Select, |_| Awaited::Status);

@@ -121,6 +121,10 @@ impl Vim {
             (Mode::Normal, Some(_)) if field.selection().is_some() => Mode::Visual,
             (mode, _) => mode,
         };
+        // Another's change may have left the cursor after the last line.
+        if self.mode == Mode::Normal {
+            rest_on_a_character(field);
+        }
         self.keys.push(letter(key)?);
         let command = match grammar::parse(&self.keys, self.mode != Mode::Normal) {
             Parsed::Incomplete => return None,

@@ -1,6 +1,6 @@
 //! The conversation, a question, and the message that is being typed.
 
-use cas_api::{Kind, Route};
+use cas_api::{Autonomy, Kind, Route};
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{Corner, caption, edge, framed};
@@ -16,17 +16,25 @@ const MOST_QUEUED_ROWS: usize = 3;
 const MOST_MENU_ROWS: usize = 8;
 const WIDEST_MENU: u16 = 80;
 
-const WELCOME: [(&str, Tone); 6] = [
+const WELCOME: [(&str, Tone); 7] = [
     ("Ask in plain words, English or Chinese:", Tone::Muted),
     ("create a python script that prints the first ten primes", Tone::Text),
     ("write a project proposal", Tone::Text),
     ("帮我做个购物清单", Tone::Text),
     ("Then edit it, or say \"run it\".", Tone::Muted),
+    ("Shift+Tab gives your messages to the coding agent.", Tone::Muted),
     ("/ lists the commands, @ your tabs and files, and F1 the keys.", Tone::Muted),
 ];
 
 /// A menu may reach over all of `body`.
-pub fn draw(area: Rect, body: Rect, canvas: &mut Canvas, session: &mut Session, desk: &mut Desk) {
+pub fn draw(
+    area: Rect,
+    body: Rect,
+    canvas: &mut Canvas,
+    session: &mut Session,
+    desk: &mut Desk,
+    agent: Option<Autonomy>,
+) {
     let (width, (page, sheets)) = (area.width.saturating_sub(3), desk.composer.field.view());
     let typing = page.rows(sheets, width, MOST_COMPOSER_ROWS.min(area.height / 3).max(1)) + 2;
     let room = area.height.saturating_sub(typing).into();
@@ -51,6 +59,15 @@ pub fn draw(area: Rect, body: Rect, canvas: &mut Canvas, session: &mut Session, 
     {
         caption(typing, canvas, Corner::TopLeft, &words, ink);
     }
+    agent.iter().for_each(|level| {
+        caption(
+            typing,
+            canvas,
+            Corner::BottomRight,
+            &format!("agent · {level}"),
+            Tone::Purple.bold(),
+        )
+    });
     let attached: Vec<_> = desk
         .attachments
         .iter()
@@ -75,7 +92,12 @@ fn draw_log(area: Rect, canvas: &mut Canvas, session: &mut Session) {
             WELCOME.map(|(text, tone)| paragraph(text, inner.width.saturating_sub(1), tone));
         paint_all(canvas.buffer, inner, &paragraphs.join(&Vec::new()), canvas.palette);
     }
-    let waiting = session.queue.iter().filter(|_| session.turn.is_some()).take(MOST_QUEUED_ROWS);
+    let waiting = session
+        .steering
+        .iter()
+        .map(|(_, text)| text)
+        .chain(session.queue.iter().map(|it| &it.text));
+    let waiting = waiting.filter(|_| session.turn.is_some()).take(MOST_QUEUED_ROWS);
     let line = |text: &str| {
         label(
             &format!(
@@ -85,13 +107,13 @@ fn draw_log(area: Rect, canvas: &mut Canvas, session: &mut Session) {
             Tone::Muted,
         )
     };
-    let waiting: Vec<_> = waiting.map(|message| line(&message.text)).collect();
+    let waiting: Vec<_> = waiting.map(|text| line(text)).collect();
     let [said, queued] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(waiting.len() as u16)])
             .areas(inner);
     session.chat.draw(said, canvas);
     paint_all(canvas.buffer, queued, &waiting, canvas.palette);
-    let note = match session.queue.len() {
+    let note = match session.queue.len() + session.steering.len() {
         _ if waiting.is_empty() && !session.chat.page.is_following() => {
             "PgDn for the latest".into()
         }
@@ -114,6 +136,7 @@ fn preview(route: &Route) -> Option<(String, Ink)> {
         }
         (_, Some(problem)) => (format!("{intent} · {problem}"), Tone::Red.into()),
         ("command", _) => (format!("command · {}", plugin.as_deref()?), Tone::Accent.bold()),
+        ("agent" | "tool", _) => (format!("{intent}{with}"), Tone::Purple.bold()),
         ("chat", _) => (format!("chat{with}"), Tone::Muted.into()),
         ("create", _) => (new((*kind)?) + &with, Tone::Green.bold()),
         _ => (format!("{intent} · {}{with}", targets.join(", ")), Tone::Yellow.bold()),

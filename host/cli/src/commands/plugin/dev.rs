@@ -68,7 +68,7 @@ pub async fn run(
         }
     });
     let status = if with_tui {
-        workbench::run(setup, session)
+        workbench::run(setup, session, Default::default())
     } else {
         interruption().await;
         Ok(ExitCode::SUCCESS)

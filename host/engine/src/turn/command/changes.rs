@@ -128,6 +128,15 @@ impl Changes {
         Ok(())
     }
 
+    /// Each tab as it was, and its new text.
+    pub fn written(&mut self) -> impl Iterator<Item = (&mut Tab, &str)> {
+        self.tabs.iter_mut().filter_map(|(tab, new)| Some((tab, new.as_ref()?.text())))
+    }
+
+    pub fn version(&self, id: &TabId) -> Option<u64> {
+        self.position(id).ok().map(|at| self.tabs[at].0.version)
+    }
+
     /// `text` is the command's reply.
     pub fn store(self, desk: &mut Desk, command: &str, text: String) -> Result<Outcome, Error> {
         self.store_state(desk)?;

@@ -16,12 +16,16 @@ pub fn read(real: &Path) -> io::Result<Vec<u8>> {
 }
 
 pub fn read_all(file: File) -> io::Result<Vec<u8>> {
+    read_up_to(file, MAX_TEXT_BYTES)
+}
+
+pub fn read_up_to(file: File, most: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if !file.metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    if file.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_TEXT_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_TEXT_BYTES >> 20)));
+    if file.take(most as u64 + 1).read_to_end(&mut bytes)? > most {
+        return Err(io::Error::other(format!("it is larger than {} MiB", most >> 20)));
     }
     Ok(bytes)
 }

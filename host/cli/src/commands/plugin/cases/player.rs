@@ -118,7 +118,11 @@ impl Player {
                 Update::Notice { text } => self.seen.report.log.push(text),
                 Update::Question(question) => {
                     let choice = self.answer(&question);
-                    self.client.requests.send(Action::Answer { question: question.id, choice });
+                    self.client.requests.send(Action::Answer {
+                        question: question.id,
+                        choice,
+                        reason: None,
+                    });
                 }
                 _ => {}
             }

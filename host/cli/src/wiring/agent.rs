@@ -1,0 +1,125 @@
+//! The agent's parts: its tools, its shell, its servers, and the policy's say in its work.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use cas_api::{Autonomy, Error};
+use cas_engine::Habits;
+use cas_library::Shelf;
+use cas_mcp::Mcp;
+use cas_policy::{Effect, Gate, Subject, audit::Event, disk::resolve};
+use cas_ports::{Oversight, Shell, Toolbox};
+use cas_runtime::ToolPlugin;
+use cas_signing::Right;
+
+use super::Setup;
+use crate::config::{AgentConfig, ShellDefaults};
+
+const USUAL_COMMAND_TIME: Duration = Duration::from_secs(120);
+
+pub fn toolboxes(shelf: &Shelf) -> Result<Vec<Arc<dyn Toolbox>>, Error> {
+    let has_tools = |entry: &&cas_library::Entry| {
+        entry.is_enabled() && entry.granted.iter().any(|right| matches!(right, Right::Tool(_)))
+    };
+    let entries = shelf.packages().iter().filter(has_tools);
+    entries
+        .map(|entry| Ok(Arc::new(ToolPlugin::new(shelf.plugin(entry)?, &entry.granted)) as _))
+        .collect()
+}
+
+impl Setup {
+    fn own_gate(&self) -> Gate {
+        Gate::new(self.library.guard().clone(), Subject::Host, Vec::new())
+    }
+
+    pub fn overseer(&self) -> Overseer {
+        Overseer(self.own_gate())
+    }
+
+    pub(super) fn habits(&self) -> Habits {
+        let AgentConfig { autonomy, output_bytes, compact_tokens, max_rounds, .. } =
+            self.config.agent;
+        Habits {
+            autonomy,
+            allow: self.config.agent.allow.clone(),
+            output_bytes,
+            compact_tokens,
+            max_rounds,
+        }
+    }
+
+    pub(super) fn shell(&self, shelf: &Shelf) -> Shell {
+        let ShellDefaults { mut programs, mut variables, toolchains, unsearched, env, installs } =
+            self.shell.clone();
+        let ([programs, args], own) =
+            (programs.remove(std::env::consts::FAMILY).unwrap_or_default(), &self.config.agent);
+        if !own.variables.is_empty() {
+            let secrets = shelf.secret_names();
+            variables.extend(own.variables.iter().filter(|name| !secrets.contains(*name)).cloned());
+        }
+        let (read, write, longest_time) =
+            (own.read.clone(), own.write.clone(), Duration::from_secs(own.command_seconds.into()));
+        Shell {
+            programs,
+            args,
+            env,
+            variables,
+            toolchains,
+            installs,
+            unsearched,
+            read,
+            write,
+            usual_time: USUAL_COMMAND_TIME,
+            longest_time,
+        }
+    }
+
+    pub(super) fn connector(&self, shelf: &Shelf) -> Result<Mcp, Error> {
+        let (library, inherits) =
+            (self.library.clone(), self.config.mcp.values().any(|it| !it.variables.is_empty()));
+        Ok(Mcp {
+            configured: self.config.mcp.clone(),
+            runtime: self.library.runtime().clone(),
+            gate: Arc::new(self.own_gate()),
+            sandbox: Arc::new(self.sandbox()?),
+            secrets: Box::new(move |name| library.secrets().get(name)),
+            secret_names: if inherits {
+                shelf.secret_names().into_iter().collect()
+            } else {
+                Vec::new()
+            },
+            patience: self.config.timeout()?,
+        })
+    }
+}
+
+pub struct Overseer(Gate);
+
+impl Oversight for Overseer {
+    fn autonomy(&self, wanted: Autonomy, is_asked_for: bool) -> Result<Autonomy, Error> {
+        let bounds = self.0.bounds()?;
+        is_asked_for.then(|| bounds.check(&Effect::Autonomy(wanted))).transpose()?;
+        let is_allowed =
+            |level: &Autonomy| *level <= wanted && bounds.allows(&Effect::Autonomy(*level));
+        Ok(Autonomy::ALL.into_iter().rfind(is_allowed).unwrap_or(Autonomy::Suggest))
+    }
+
+    fn offers(&self, tool: &str) -> bool {
+        self.0.bounds().is_ok_and(|bounds| bounds.allows(&Effect::Tool(tool)))
+    }
+
+    fn admit(&self, tool: &str, of: &str) -> Result<(), Error> {
+        self.0.bounds()?.pass(&Effect::Tool(tool), Event::Tool { tool, of })
+    }
+
+    fn log_approval(&self, tool: &str, domain: &str, answer: &str) -> Result<(), Error> {
+        self.0.bounds()?.record(Event::Approval { tool, domain, answer })
+    }
+
+    fn resolve(&self, path: &Path) -> PathBuf {
+        resolve(path)
+    }
+}

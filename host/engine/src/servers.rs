@@ -1,0 +1,64 @@
+//! A session's connections to servers of tools.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
+
+use cas_api::{Error, Server};
+use cas_ports::{Connector, Project, Toolbox};
+use futures_util::future::join_all;
+
+use crate::lock;
+
+#[derive(Default)]
+pub struct Servers {
+    lent: Mutex<BTreeMap<String, Server>>,
+    connected: Mutex<BTreeMap<String, (Server, Arc<dyn Toolbox>)>>,
+}
+
+impl Servers {
+    pub fn lend(&self, name: String, server: Server) {
+        lock(&self.lent).insert(name, server);
+    }
+
+    /// Connects anew.
+    pub async fn connect(
+        &self,
+        connector: &dyn Connector,
+        (name, server): (&str, &Server),
+        project: &Project,
+    ) -> Result<Arc<dyn Toolbox>, Error> {
+        let toolbox = connector.connect(Some(name), server, project).await?;
+        lock(&self.connected).insert(name.to_owned(), (server.clone(), toolbox.clone()));
+        Ok(toolbox)
+    }
+
+    /// Those of `tabs`, of the client and of the configuration, by name.
+    pub async fn all(
+        &self,
+        connector: &dyn Connector,
+        tabs: Vec<(String, Server)>,
+        project: &Project,
+    ) -> Vec<(String, Result<Arc<dyn Toolbox>, Error>)> {
+        let mut wanted = lock(&self.lent).clone();
+        wanted.extend(tabs.into_iter().chain(connector.configured().clone()));
+        lock(&self.connected).retain(|name, (server, toolbox)| {
+            wanted.get(name) == Some(server) && !toolbox.is_closed()
+        });
+        let each = wanted.into_iter().map(async |(name, server)| {
+            let known = lock(&self.connected).get(&name).map(|(_, toolbox)| toolbox.clone());
+            let toolbox = match known {
+                Some(toolbox) => Ok(toolbox),
+                None => self.connect(connector, (&name, &server), project).await,
+            };
+            (name, toolbox)
+        });
+        join_all(each).await
+    }
+
+    pub async fn hang_up(&self) {
+        let all = std::mem::take(&mut *lock(&self.connected));
+        join_all(all.values().map(|(_, toolbox)| toolbox.close())).await;
+    }
+}

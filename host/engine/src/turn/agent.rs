@@ -1,0 +1,291 @@
+//! A turn of the agent's: ask the model, carry out its calls, and go on until it makes none.
+
+mod approval;
+mod calls;
+mod change;
+mod command;
+mod conversation;
+mod instructions;
+mod journal;
+mod ledger;
+mod plan;
+mod review;
+mod round;
+mod schedule;
+mod steering;
+mod tools;
+
+use std::{
+    collections::BTreeSet,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
+
+use cas_api::{Author, Autonomy, Error, Outcome, Role, Update};
+use cas_ports::{Project, Provider};
+use cas_store::agent::{CallResult, Entry};
+pub(super) use journal::Journal;
+
+use self::{
+    calls::Asked, conversation::Conversation, ledger::Ledger, steering::Steering, tools::Tools,
+};
+use super::{Turn, attach::decoded, compact::Summariser};
+use crate::{blocking, extract::fenced, lock, phrases::fill, router::Task};
+pub(super) use tools::server_tool_names;
+
+/// After the same calls have had the same results this often in a row, more will not help.
+const MOST_REPEATS: usize = 5;
+const MOST_NAMED_FILES: usize = 10;
+
+/// What a session keeps from turn to turn, and does not store.
+#[derive(Default)]
+pub struct Memory {
+    pub steering: Steering,
+    ledger: Mutex<Ledger>,
+    pub(super) summarisers: [Mutex<Summariser>; 2],
+}
+
+impl Memory {
+    pub async fn finish_summaries(&self) {
+        for summariser in &self.summarisers {
+            Summariser::finish(summariser).await;
+        }
+    }
+}
+
+/// What the calls of one turn share.
+struct Shop {
+    project: Arc<Project>,
+    tools: Tools,
+    autonomy: Autonomy,
+    author: Author,
+    /// The most bytes that one result may have.
+    room: usize,
+    tally: Mutex<Tally>,
+}
+
+#[derive(Default)]
+struct Tally {
+    changed: BTreeSet<PathBuf>,
+    approved_secrets: BTreeSet<PathBuf>,
+    unapproved: bool,
+}
+
+struct Work {
+    shop: Shop,
+    provider: Arc<dyn Provider>,
+    conversation: Conversation,
+    rounds: usize,
+    /// Tokens: in, of those cached, and out.
+    spent: [u64; 3],
+}
+
+impl Turn {
+    pub(super) async fn agent(&mut self, task: Task) -> Result<Outcome, Error> {
+        self.record.exchange.is_agent_s = true;
+        let memory = self.session.memory.clone();
+        let _listening = memory.steering.listen();
+        let mut work = self.set_up().await?;
+        let lead = self.lead(&task, work.shop.autonomy).await?;
+        let spans = task.about.iter().filter(|tab| tab.file.is_none()).count() >= 2;
+        let wants_plan = task.is_planned
+            || (spans && work.shop.autonomy == Autonomy::Confirm && self.prompt.attended);
+        let text = match wants_plan {
+            true => self.by_plan(&mut work, lead, task.words).await,
+            false => self.work(&mut work, Entry::Said { lead, words: task.words }).await,
+        };
+        let changed = work.shop.changed();
+        let text = text.map_err(|error| {
+            changed.iter().fold(error, |error, it| error.hint(format!("The agent has {it}")))
+        })?;
+        let report = [work.spending()].into_iter().chain(changed).collect::<Vec<_>>().join("\n");
+        let unapproved = lock(&work.shop.tally).unapproved;
+        self.finish(move |_| Ok(Outcome::Agent { text, report, unapproved })).await
+    }
+
+    pub(super) fn project(&self) -> Result<Arc<Project>, Error> {
+        let [root, spill] = [self.session.directory(), &self.session.spill.folder]
+            .map(|it| self.parts.oversight.resolve(it));
+        if root.parent().is_none() {
+            let error =
+                Error::usage("project", "the agent works in a project, and this is the whole disk");
+            return Err(error.hint("Start cas in the project's directory."));
+        }
+        Ok(Arc::new(Project { root, spill, shell: self.parts.shell.clone() }))
+    }
+
+    async fn shop(&mut self, author: Author) -> Result<Shop, Error> {
+        let (asked_for, habits) = (self.prompt.autonomy, &self.parts.habits);
+        let autonomy = self
+            .parts
+            .oversight
+            .autonomy(asked_for.unwrap_or(habits.autonomy), asked_for.is_some())?;
+        let (project, room) = (self.project()?, habits.output_bytes);
+        let tools = self.tools(&project).await?;
+        Ok(Shop { project, tools, autonomy, author, room, tally: Mutex::default() })
+    }
+
+    async fn set_up(&mut self) -> Result<Work, Error> {
+        let provider = self.parts.provider.clone()?;
+        let model = self.model_for(&*provider, None).await?;
+        let shop = self.shop(Author::Model(model.clone())).await?;
+        for toolbox in self.parts.toolboxes.iter().cloned() {
+            tokio::spawn(async move { toolbox.prepare().await });
+        }
+        let (home, project, phrases) =
+            (self.session.home.clone(), shop.project.clone(), self.parts.phrases.clone());
+        let system = move || Ok(instructions::system(&*home.disk, &project.root, &phrases.prompts));
+        let (system, notices) = blocking(system).await?;
+        notices.into_iter().for_each(|text| self.notice(text));
+
+        let (mut conversation, resumes) = (Conversation::new(model, system), self.prompt.history);
+        conversation.tools = shop.tools.definitions();
+        let load = move |read: &cas_store::Read, own: &cas_store::Session| {
+            resumes.then(|| conversation.load(read, &own.id)).transpose().map(|_| conversation)
+        };
+        let mut conversation = self.session.read(load).await?;
+        if !resumes {
+            lock(&self.session.memory.ledger).forget_what_was_shown();
+        }
+        if !self.record.images.all.is_empty() {
+            self.until_cancelled(super::ask::check_sight(&*provider, &conversation.model)).await?;
+            self.record.images.model = Some(conversation.model.clone());
+            conversation.images.insert(self.record.exchange.request, decoded(&self.record.images));
+        }
+        self.record.journal = conversation.journal.clone();
+        Ok(Work { shop, provider, conversation, rounds: 0, spent: [0; 3] })
+    }
+
+    /// What goes before the user's words. In the system prompt it would cost the cached prefix.
+    async fn lead(&self, task: &Task, autonomy: Autonomy) -> Result<String, Error> {
+        let prompts = &self.parts.phrases.prompts;
+        let chat = match self.prompt.history {
+            true => self.session.read(|read, own| review::chat_since_agent(read, &own.id)).await?,
+            false => String::new(),
+        };
+        let name = |tab: &cas_store::Tab| {
+            tab.file
+                .as_ref()
+                .map_or(format!("\"{}\"", tab.title), |it| it.path.display().to_string())
+        };
+        let names = task.about.iter().map(name).collect::<Vec<_>>().join(", ");
+        let quoted = |text: &str| if text.is_empty() { String::new() } else { fenced(text, "") };
+        let pieces = [
+            (&prompts.earlier_chat, quoted(&chat)),
+            (&prompts.attachment, quoted(self.prompt.attachment.as_deref().unwrap_or_default())),
+            (&prompts.excerpt, quoted(self.prompt.passage.as_ref().map_or("", |it| &it.text))),
+            (&prompts.named_tabs, names),
+        ];
+        let pieces = pieces.iter().filter(|(_, text)| !text.is_empty());
+        let pieces = pieces.map(|(template, text)| fill(template, &[("text", text)]));
+        let mode = (autonomy == Autonomy::Suggest).then(|| prompts.only_suggest.clone());
+        Ok(pieces.chain(mode).collect::<Vec<_>>().join("\n\n"))
+    }
+
+    /// Gives the model's last words.
+    async fn work(&mut self, work: &mut Work, said: Entry) -> Result<String, Error> {
+        let request = self.record.exchange.request;
+        work.conversation.push(request, said);
+        let (mut last, mut repeats) = (Vec::new(), 0);
+        loop {
+            if work.rounds >= self.parts.habits.max_rounds {
+                let error = Error::failed(
+                    "rounds",
+                    format!("the agent stopped after {} rounds", work.rounds),
+                );
+                return Err(error.hint(
+                    "Another message has it go on; `max-rounds` under [agent] sets the limit.",
+                ));
+            }
+            let (text, asked) = self.round(work).await?;
+            if asked.is_empty() && !self.session.memory.steering.is_waiting() {
+                return Ok(text);
+            } else if !asked.is_empty() {
+                let results = self.carry_out(&work.shop, &asked).await;
+                let gist = |(call, result): (&Asked, &CallResult)| {
+                    [call.name.clone(), call.arguments.clone(), result.content.clone()]
+                };
+                let now: Vec<_> = asked.iter().zip(&results).map(gist).collect();
+                repeats = if std::mem::replace(&mut last, now) == last { repeats + 1 } else { 1 };
+                work.conversation.push(request, Entry::Results(results));
+                self.until_cancelled(async { Ok(()) }).await?;
+                self.add_instructions(work, &asked);
+            }
+            for words in self.session.memory.steering.take() {
+                self.record.add(Role::User, &words);
+                self.events.send(Update::Steered { text: words.clone() });
+                work.conversation.push(request, Entry::Said { lead: String::new(), words });
+            }
+            if repeats == MOST_REPEATS {
+                let why =
+                    format!("the agent made the same calls {repeats} times, with the same results");
+                return Err(Error::failed("no-progress", why));
+            }
+            self.checkpoint(|_| {});
+        }
+    }
+
+    /// A folder's own instructions come when the agent first works in it.
+    fn add_instructions(&self, work: &mut Work, asked: &[Asked]) {
+        let paths: Vec<_> =
+            asked.iter().filter_map(|call| work.shop.path(&*self.parts.oversight, call)).collect();
+        let (disk, prompts) = (&*self.session.home.disk, &self.parts.phrases.prompts);
+        for lead in instructions::nested(disk, &work.shop.project.root, &paths, prompts) {
+            if !work.conversation.has_lead(&lead) {
+                work.conversation
+                    .push(self.record.exchange.request, Entry::Said { lead, words: String::new() });
+            }
+        }
+    }
+
+    /// `/tool`: the user calls one as the model would.
+    pub(super) async fn call_tool(
+        &mut self,
+        name: String,
+        arguments: String,
+    ) -> Result<Outcome, Error> {
+        let shop = self.shop(Author::User).await?;
+        if name.is_empty() {
+            let text = shop.tools.listing();
+            return self.finish(|_| Ok(Outcome::Text { text })).await;
+        }
+        let arguments = if arguments.is_empty() { "{}".into() } else { arguments };
+        let mut results =
+            self.carry_out(&shop, &[Asked { id: "call".into(), name, arguments }]).await;
+        let CallResult { content: text, is_error, .. } = results.remove(0);
+        self.until_cancelled(async { Ok(()) }).await?;
+        let unapproved = lock(&shop.tally).unapproved;
+        match is_error {
+            true if unapproved => Err(Error::refused("not-approved", text)),
+            true => Err(Error::failed("tool", text)),
+            false => self.finish(|_| Ok(Outcome::Text { text })).await,
+        }
+    }
+}
+
+impl Shop {
+    fn near(&self, path: &std::path::Path) -> String {
+        path.strip_prefix(&self.project.root).unwrap_or(path).display().to_string()
+    }
+
+    fn changed(&self) -> Option<String> {
+        let changed = &lock(&self.tally).changed;
+        let mut names: Vec<_> =
+            changed.iter().take(MOST_NAMED_FILES).map(|path| self.near(path)).collect();
+        names.extend(
+            (changed.len() > names.len()).then(|| format!("{} more", changed.len() - names.len())),
+        );
+        (!names.is_empty()).then(|| format!("changed {}; /undo takes that back", names.join(", ")))
+    }
+}
+
+impl Work {
+    fn spending(&self) -> String {
+        let [input, cached, output] = self.spent;
+        let rounds = format!("{} round{}", self.rounds, if self.rounds == 1 { "" } else { "s" });
+        match (cached * 100).checked_div(input) {
+            Some(share) => format!("{rounds}, {input} tokens in ({share}% cached), {output} out"),
+            None => rounds,
+        }
+    }
+}

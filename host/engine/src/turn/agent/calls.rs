@@ -1,0 +1,309 @@
+//! Carries out the calls of one reply, and serves what each needs while it runs.
+
+use std::{path::PathBuf, pin::pin, sync::Arc};
+
+use cas_api::{Activity, Call, CallState, Diff, Error, ErrorKind, RequestId, Role, TabId, Update};
+use cas_ports::{Access, Answer, Errand, Footprint, Need, Oversight, Reach, ToolUse, Toolbox};
+use cas_store::{
+    Message,
+    agent::{CallResult, Deed, Effect},
+};
+use cas_text::secrets::has_secret_name;
+use serde_json::{Map, Value};
+use tokio::sync::{Mutex, mpsc::unbounded_channel};
+use tokio_util::sync::CancellationToken;
+
+use super::{Shop, schedule};
+use crate::{
+    Events, Parts, blocking, desk, lock,
+    session::Session,
+    turn::{Turn, brief::excerpt, command::Changes},
+};
+
+const TITLE_CHARS: usize = 160;
+/// How much of a result the chat has.
+pub const SHOWN_BYTES: usize = 1500;
+const MOST_CALLS: usize = 200;
+
+pub struct Asked {
+    pub id: String,
+    pub name: String,
+    pub arguments: String,
+}
+
+/// What the calls of one reply work with.
+pub struct Crew<'c> {
+    pub shop: &'c Shop,
+    pub parts: Arc<Parts>,
+    pub session: Session,
+    pub events: Events,
+    pub cancel: CancellationToken,
+    pub request: RequestId,
+    /// Whoever holds it has the user's ear.
+    pub turn: Mutex<&'c mut Turn>,
+}
+
+/// One call.
+pub struct Job<'j> {
+    pub crew: &'j Crew<'j>,
+    pub call: Call,
+    /// What the user has said to it.
+    pub approval: Option<String>,
+    pub diffs: Vec<String>,
+    /// The tabs that it has read, and their versions.
+    pub read_tabs: Vec<(TabId, u64)>,
+}
+
+impl Asked {
+    fn fields(&self) -> Map<String, Value> {
+        serde_json::from_str(&self.arguments).unwrap_or_default()
+    }
+
+    fn title(&self) -> String {
+        let fields = self.fields();
+        let main = ["command", "pattern", "path", "title"]
+            .iter()
+            .filter_map(|key| fields.get(*key)?.as_str());
+        let main = main.collect::<Vec<_>>().join(" ");
+        let shown = if main.is_empty() && !fields.is_empty() { &self.arguments } else { &main };
+        let words = [&*self.name].into_iter().chain(shown.split_whitespace()).take(TITLE_CHARS);
+        let title = words.collect::<Vec<_>>().join(" ");
+        if title.chars().count() > TITLE_CHARS {
+            format!("{title:.TITLE_CHARS$}…")
+        } else {
+            title
+        }
+    }
+}
+
+impl Shop {
+    fn footprint(&self, oversight: &dyn Oversight, call: &Asked) -> Footprint {
+        let place = || {
+            let path = call.fields().remove("path").unwrap_or_default();
+            oversight.resolve(&self.project.root.join(path.as_str().unwrap_or_default()))
+        };
+        match self.tools.get(&call.name).map(|(_, offered)| offered.access) {
+            None | Some(Some(Access::Nothing)) => Footprint::Nothing,
+            Some(Some(Access::Read)) => Footprint::Read(place()),
+            Some(Some(Access::Write)) => Footprint::Write(place()),
+            Some(None) => Footprint::Anything,
+        }
+    }
+
+    pub fn path(&self, oversight: &dyn Oversight, call: &Asked) -> Option<PathBuf> {
+        match self.footprint(oversight, call) {
+            Footprint::Read(path) | Footprint::Write(path) => Some(path),
+            _ => None,
+        }
+    }
+}
+
+impl Turn {
+    /// Every call gets a result, also after a cancel.
+    pub(super) async fn carry_out(&mut self, shop: &Shop, asked: &[Asked]) -> Vec<CallResult> {
+        let (mut results, mut rest) = (Vec::new(), asked);
+        while !rest.is_empty() {
+            // Up to and with the next barrier, after which the paths may lead elsewhere.
+            let mut footprints = Vec::new();
+            for call in rest.iter().take(MOST_CALLS) {
+                footprints.push(shop.footprint(&*self.parts.oversight, call));
+                if footprints.last().is_some_and(schedule::is_barrier) {
+                    break;
+                }
+            }
+            let (now, later) = rest.split_at(footprints.len());
+            if footprints.last() == Some(&Footprint::Anything) {
+                self.checkpoint(|_| {});
+            }
+            let crew = Crew {
+                shop,
+                parts: self.parts.clone(),
+                session: self.session.clone(),
+                events: self.events.clone(),
+                cancel: self.cancel.clone(),
+                request: self.record.exchange.request,
+                turn: Mutex::new(self),
+            };
+            let done = schedule::run(&footprints, |at| crew.call(&now[at], &footprints[at])).await;
+            for (result, messages) in done {
+                results.push(result);
+                self.record.exchange.messages.extend(messages);
+            }
+            rest = later;
+        }
+        results
+    }
+}
+
+impl<'c> Crew<'c> {
+    /// With what the chat is to keep of it.
+    async fn call(&'c self, asked: &Asked, footprint: &Footprint) -> (CallResult, Vec<Message>) {
+        let (activity, path) = match footprint.clone() {
+            Footprint::Read(path) => (Activity::Read, Some(path)),
+            Footprint::Write(path) => (Activity::Write, Some(path)),
+            _ => (Activity::Other, None),
+        };
+        let (id, tool, title) = (asked.id.clone(), asked.name.clone(), asked.title());
+        let call = Call {
+            id,
+            tool,
+            title,
+            activity,
+            path,
+            state: CallState::Running,
+            text: String::new(),
+        };
+        self.events.send(Update::Call(call.clone()));
+        let mut job =
+            Job { crew: self, call, approval: None, diffs: Vec::new(), read_tabs: Vec::new() };
+        let (text, is_error) = match job.run(asked, footprint).await {
+            Ok(text) if text.trim().is_empty() => ("[no output]".into(), false),
+            Ok(text) => (text, false),
+            Err(error) if error.kind == ErrorKind::Cancelled => {
+                ("The user has interrupted this call.".into(), true)
+            }
+            Err(error) => (error.to_string(), true),
+        };
+        if !is_error && text.len() <= self.shop.room {
+            lock(&self.session.memory.ledger).tabs.extend(job.read_tabs);
+        }
+        let content = self.shorten(text, self.shop.room).await;
+        let (state, role) = if is_error {
+            (CallState::Failed, Role::FailedCall)
+        } else {
+            (CallState::Done, Role::Call)
+        };
+        let call = Call { state, text: excerpt(&content, SHOWN_BYTES, "…"), ..job.call };
+        let mut messages = vec![Message::new(role, format!("{}\n{}", call.title, call.text))];
+        messages.extend(job.diffs.into_iter().map(|diff| Message::new(Role::Diff, diff)));
+        self.events.send(Update::Call(call));
+        (CallResult { id: asked.id.clone(), content, is_error, approval: job.approval }, messages)
+    }
+
+    pub async fn shorten(&self, text: String, room: usize) -> String {
+        if text.len() <= room {
+            return text;
+        }
+        let (spill, phrases) = (self.session.spill.clone(), self.parts.phrases.clone());
+        let shortened = blocking(move || Ok(spill.shorten(text, room, &phrases.prompts))).await;
+        shortened.unwrap_or_else(|error| error.message)
+    }
+
+    /// Comes before whatever an undo will not be able to take back.
+    pub async fn note_deed(&self, what: String) -> Result<(), Error> {
+        let deed = Deed { request: self.request, is_undone: false, effect: Effect::Other(what) };
+        let note = move |desk: &mut desk::Desk| {
+            (desk.session.undoes_agent, desk.session.redoes_agent) = (true, false);
+            Ok(desk.store.put_deed(&desk.session.id, None, &deed).map(drop)?)
+        };
+        self.session.write(note).await
+    }
+}
+
+fn give<T>(answer: Answer<T>, result: Result<T, Error>) {
+    let _ = answer.send(result);
+}
+
+impl Job<'_> {
+    async fn run(&mut self, asked: &Asked, footprint: &Footprint) -> Result<String, Error> {
+        let Crew { shop, parts, session, cancel, .. } = self.crew;
+        let unknown = || Error::usage("tool", format!("there is no tool called {}", asked.name));
+        let (toolbox, offered) = shop.tools.get(&asked.name).ok_or_else(unknown)?;
+        (!cancel.is_cancelled()).then_some(()).ok_or_else(Error::cancelled)?;
+        if footprint == &Footprint::Anything && session.memory.steering.is_waiting() {
+            return Err(Error::failed(
+                "steered",
+                "It was not run, because the user has sent a message.",
+            ));
+        }
+        parts.oversight.admit(&asked.name, toolbox.place())?;
+        if toolbox.reach() != Reach::Nowhere {
+            self.approve_tool(&**toolbox, asked).await?;
+            self.crew.note_deed(format!("what {} did", self.call.title)).await?;
+        }
+        let call = ToolUse {
+            name: offered.tool.name.clone(),
+            arguments: asked.arguments.clone(),
+            room: shop.room,
+            project: shop.project.clone(),
+            footprint: footprint.clone(),
+        };
+        let mut changes = self.changes(&**toolbox)?;
+        let (sink, mut needs) = unbounded_channel();
+        let mut running = pin!(toolbox.call(call, sink));
+        let text = loop {
+            tokio::select! {
+                biased;
+                () = cancel.cancelled() => return Err(Error::cancelled()),
+                Some(need) = needs.recv() => self.serve(need, footprint, &mut changes).await,
+                text = &mut running => break text?,
+            }
+        };
+        Ok(text + &self.store_changes(changes).await?)
+    }
+
+    /// A secret that is open as a tab is still a secret.
+    fn changes(&self, toolbox: &dyn Toolbox) -> Result<Changes, Error> {
+        let Crew { session, parts, .. } = self.crew;
+        let (mut tabs, active) =
+            session.glance(|read, own| Ok((desk::open_tabs(read, own)?, own.active.clone())))?;
+        tabs.retain(|tab| !tab.file.as_ref().is_some_and(|file| has_secret_name(&file.path)));
+        Ok(Changes::new(toolbox.name(), session.clone(), parts.phrases.clone(), tabs, active))
+    }
+
+    async fn serve(&mut self, need: Need, footprint: &Footprint, changes: &mut Changes) {
+        let ledger = &self.crew.session.memory.ledger;
+        let shared = || {
+            Error::usage(
+                "declared",
+                "a tool that declares its `access` runs beside others, and cannot do this",
+            )
+        };
+        match need {
+            Need::Errand(Errand::Secret(path, answer)) => {
+                give(answer, self.approve_secret(path).await)
+            }
+            Need::Errand(Errand::Read(path, file, answer)) => {
+                lock(ledger).note(&path, file);
+                give(answer, Ok(()))
+            }
+            Need::Errand(Errand::Shown(path, bytes, answer)) => {
+                lock(ledger).show(&path, bytes);
+                give(answer, Ok(()))
+            }
+            Need::Errand(Errand::Recall(path, tag, answer)) => {
+                give(answer, Ok(lock(ledger).recall(&path, &tag)))
+            }
+            Need::Errand(Errand::Change(change, answer)) => {
+                give(answer, self.change_file(*change).await)
+            }
+            Need::Errand(Errand::Shell(job, answer)) => give(answer, self.run_command(*job).await),
+            Need::Create { answer, .. } if *footprint != Footprint::Anything => {
+                give(answer, Err(shared()))
+            }
+            Need::Update { answer, .. } | Need::Set { answer, .. }
+                if *footprint != Footprint::Anything =>
+            {
+                give(answer, Err(shared()))
+            }
+            Need::Progress(progress) => self.show(&progress.label),
+            need => {
+                if let Need::Read(tab, _) = &need {
+                    self.read_tabs
+                        .extend(changes.version(tab).map(|version| (tab.clone(), version)));
+                }
+                self.crew.turn.lock().await.serve(need, changes, &mut None).await
+            }
+        }
+    }
+
+    /// What it has to say while it runs.
+    pub fn show(&self, text: &str) {
+        self.crew.events.send(Update::Call(Call { text: text.to_owned(), ..self.call.clone() }));
+    }
+
+    pub fn show_diff(&mut self, text: String, applied: bool) {
+        self.diffs.push(text.clone());
+        self.crew.events.send(Update::Diff(Diff { call: self.call.id.clone(), text, applied }));
+    }
+}

@@ -1,0 +1,277 @@
+//! A tool's changes to files and tabs: check, ask, record for an undo, write, and show.
+
+use std::{path::Path, time::Duration};
+
+use cas_api::{Autonomy, Error, Kind, Outcome};
+use cas_ports::{FileChange, Snapshot};
+use cas_store::agent::{Bytes, Deed, Effect};
+use cas_text::secrets::is_secret;
+use similar::TextDiff;
+
+use super::{
+    approval::{Domain, Wish, only_suggested},
+    calls::{Crew, Job},
+};
+use crate::{
+    Phrases, actions, blocking,
+    contracts::{self, Rule},
+    desk::Desk,
+    files, lock,
+    turn::{brief::excerpt, command::Changes},
+};
+
+const DIFF_TIME: Duration = Duration::from_secs(1);
+/// Of a diff that has been applied, the chat keeps this much.
+const KEPT_DIFF_BYTES: usize = 16_000;
+const MOST_OPENED_TABS: usize = 20;
+/// It stands among the approved folders.
+const TABS: &str = "(tabs)";
+
+fn diff(name: &str, before: Option<&str>, after: &str) -> String {
+    let old = before.map_or("/dev/null".into(), |_| format!("a/{name}"));
+    let changes =
+        TextDiff::configure().timeout(DIFF_TIME).diff_lines(before.unwrap_or_default(), after);
+    let text = changes.unified_diff().header(&old, &format!("b/{name}")).to_string();
+    if text.is_empty() { format!("--- {old}\n+++ b/{name}\n") } else { text }
+}
+
+fn checked_diff(
+    name: &str,
+    before: Option<&Snapshot>,
+    after: &Snapshot,
+    phrases: &Phrases,
+) -> Result<String, Error> {
+    let (before, after) = (
+        before.map(|it| String::from_utf8_lossy(&it.content)),
+        String::from_utf8_lossy(&after.content),
+    );
+    let elided = before
+        .iter()
+        .try_for_each(|before| contracts::check_no_elision(before, &after, &phrases.patterns));
+    elided.map_err(|error| error.hint("Nothing was written. Give the text in full."))?;
+    Ok(diff(name, before.as_deref(), &after))
+}
+
+impl Job<'_> {
+    async fn approve_change(
+        &mut self,
+        question: String,
+        diff: &str,
+        always: (String, String),
+        is_covered: impl Fn(&[String]) -> bool,
+    ) -> Result<(), Error> {
+        match self.autonomy()? {
+            Autonomy::Run => Ok(()),
+            Autonomy::Confirm => {
+                let wish = Wish {
+                    domain: Domain::Paths,
+                    question,
+                    shown: diff.into(),
+                    is_diff: true,
+                    always: Some(always),
+                };
+                self.approve(wish, is_covered).await
+            }
+            Autonomy::Suggest => {
+                self.show_diff(diff.into(), false);
+                Err(only_suggested())
+            }
+        }
+    }
+
+    pub async fn change_file(&mut self, change: FileChange) -> Result<(), Error> {
+        let (crew, FileChange { path, before, after, is_whole, apply }) = (self.crew, change);
+        let (ledger, name) = (&crew.session.memory.ledger, crew.shop.near(&path));
+        let is_known = before.as_ref().is_none_or(|before| lock(ledger).knows(&path, before));
+        let why = format!("{name} has text that you have not read, or has changed since you did");
+        (Rule::WasRead.require(is_known || !is_whole, why))
+            .map_err(|error| error.hint("Read all of it first, or change only a part."))?;
+        if before.as_ref().is_none_or(|before| before.digest != after.digest) {
+            let (label, old, new, phrases) =
+                (name.clone(), before.clone(), after.clone(), crew.parts.phrases.clone());
+            let diff = blocking(move || checked_diff(&label, old.as_ref(), &new, &phrases)).await?;
+            let folder = path.parent().unwrap_or(&path);
+            let words = match crew.shop.near(folder) {
+                top if top.is_empty() => "in this project".into(),
+                folder => format!("under {folder}/"),
+            };
+            let question =
+                format!("{} {name}?", if before.is_some() { "Change" } else { "Create" });
+            let is_covered = |all: &[String]| all.iter().any(|folder| path.starts_with(folder));
+            self.approve_change(
+                question,
+                &diff,
+                (folder.to_string_lossy().into(), words),
+                is_covered,
+            )
+            .await?;
+            crew.write_file(&path, before, &after, apply).await?;
+            self.show_diff(excerpt(&diff, KEPT_DIFF_BYTES, "…"), true);
+        }
+        let mut ledger = lock(ledger);
+        let length = if is_known { after.content.len() } else { 0 };
+        ledger.note(&path, after);
+        ledger.show(&path, 0..length);
+        Ok(())
+    }
+
+    /// A tab is written on top of the version that the model read, so what the user has typed since
+    /// is merged in. Gives what the model should know besides the tool's own words.
+    pub async fn store_changes(&mut self, mut changes: Changes) -> Result<String, Error> {
+        let (crew, mut diffs) = (self.crew, Vec::new());
+        if changes.is_empty() {
+            return Ok(String::new());
+        }
+        let read = std::mem::take(&mut self.read_tabs);
+        for (tab, text) in changes.written() {
+            let mut before = None;
+            if tab.version > 0 {
+                let own = read.iter().find(|(id, _)| *id == tab.id).map(|(_, version)| *version);
+                let seen = own.or(lock(&crew.session.memory.ledger).tabs.get(&tab.id).copied());
+                let unread =
+                    || Rule::WasRead.broken(format!("you have not read all of \"{}\"", tab.title));
+                tab.version = seen.ok_or_else(unread)?;
+                before =
+                    Some(crew.session.glance(|read, _| Ok(read.content(&tab.id, tab.version)?))?);
+            }
+            diffs.push(diff(&tab.title, before.as_deref(), text));
+        }
+        if !diffs.is_empty() {
+            let (always, is_covered) = ((TABS.into(), "for tabs".into()), |all: &[String]| {
+                all.iter().any(|it| it == TABS)
+            });
+            self.approve_change(
+                "Write this to the tabs?".into(),
+                &diffs.concat(),
+                always,
+                is_covered,
+            )
+            .await?;
+        }
+        let (request, tool) = (crew.request, self.call.tool.clone());
+        let store = move |desk: &mut Desk| {
+            let heads: Vec<_> = desk
+                .store
+                .tabs(&desk.session.id)?
+                .into_iter()
+                .map(|tab| (tab.id, tab.version))
+                .collect();
+            let outcome = changes.store(desk, &format!("tool {tool}"), String::new())?;
+            let Outcome::Command { mut tabs, clashed, .. } = outcome else {
+                return Ok(Default::default());
+            };
+            tabs.retain(|tab| !heads.contains(&(tab.id.clone(), tab.version)));
+            for tab in &tabs {
+                let effect = Effect::Tab { tab: tab.id.clone(), version: tab.version };
+                desk.store.put_deed(
+                    &desk.session.id,
+                    None,
+                    &Deed { request, is_undone: false, effect },
+                )?;
+                desk.session.undoes_agent = true;
+            }
+            Ok((tabs, clashed))
+        };
+        let (tabs, clashed): (Vec<_>, bool) = crew.session.write(store).await?;
+        let mut ledger = lock(&crew.session.memory.ledger);
+        // It knows the new text only if that is its own, on top of what it knew.
+        for tab in tabs {
+            match ledger.tabs.get(&tab.id).map_or(1, |seen| seen + 1) == tab.version {
+                true => ledger.tabs.insert(tab.id, tab.version),
+                false => ledger.tabs.remove(&tab.id),
+            };
+        }
+        drop(ledger);
+        diffs
+            .into_iter()
+            .for_each(|diff| self.show_diff(excerpt(&diff, KEPT_DIFF_BYTES, "…"), true));
+        Ok(if clashed {
+            "\nThe user had changed some of the same lines, and theirs stay."
+        } else {
+            ""
+        }
+        .into())
+    }
+}
+
+impl Crew<'_> {
+    /// What the file held is stored before the file is touched.
+    async fn write_file(
+        &self,
+        path: &Path,
+        before: Option<Snapshot>,
+        after: &Snapshot,
+        apply: Box<dyn FnOnce() -> Result<(), Error> + Send>,
+    ) -> Result<(), Error> {
+        let _in_step = self.session.files.lock().await;
+        let (old, new) =
+            (before.as_ref().map(|it| Bytes::new(&it.content)), Bytes::new(&after.content));
+        let (request, place) = (self.request, path.to_owned());
+        let (number, replaced) =
+            self.session.write(move |desk| record(desk, request, place, old, new)).await?;
+        if let Err(error) = blocking(apply).await {
+            let take_back = move |desk: &mut Desk| match replaced {
+                Some(earlier) => {
+                    Ok(desk.store.put_deed(&desk.session.id, Some(number), &earlier).map(drop)?)
+                }
+                None => Ok(desk.store.remove_deed(&desk.session.id, number)?),
+            };
+            return self.session.write(take_back).await.and(Err(error));
+        }
+        let count = {
+            let mut tally = lock(&self.shop.tally);
+            tally.changed.insert(path.to_owned());
+            tally.changed.len()
+        };
+
+        let text = |file: &Snapshot| String::from_utf8(file.content.to_vec()).ok();
+        let Some(now) = text(after) else { return Ok(()) };
+        let opens = count <= MOST_OPENED_TABS && !is_secret(path, &after.content);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let kind = match opens {
+            true => Some(
+                actions::guess_kind(&self.parts.runners, &name, &now).await.unwrap_or(Kind::Code),
+            ),
+            false => None,
+        };
+        let (texts, path, author) =
+            ((before.as_ref().and_then(text), now), path.to_owned(), self.shop.author.clone());
+        let follow = move |desk: &mut Desk| {
+            files::follow(desk, path, texts, author, kind)
+                .map(|()| desk.session.undoes_agent = true)
+        };
+        // The file is written, whether or not a tab can hold it.
+        let _ = self.session.write(follow).await;
+        Ok(())
+    }
+}
+
+/// A change that goes on from the turn's last one to that file becomes part of it, and then the
+/// deed that it replaces is returned too.
+fn record(
+    desk: &mut Desk,
+    request: cas_api::RequestId,
+    path: std::path::PathBuf,
+    mut before: Option<Bytes>,
+    after: Bytes,
+) -> Result<(u64, Option<Deed>), Error> {
+    let is_its =
+        |deed: &Deed| matches!(&deed.effect, Effect::File { path: other, .. } if *other == path);
+    let last = desk
+        .store
+        .deeds(&desk.session.id, |deed| deed.request != request || is_its(deed))?
+        .into_iter()
+        .next();
+    let mut joined = None;
+    if let Some((number, deed)) = last.filter(|(_, deed)| deed.request == request && is_its(deed))
+        && let Effect::File { before: first, after: then, .. } = &deed.effect
+        && before.as_ref() == Some(then)
+    {
+        before = first.clone();
+        joined = Some((number, deed));
+    }
+    let deed = Deed { request, is_undone: false, effect: Effect::File { path, before, after } };
+    (desk.session.undoes_agent, desk.session.redoes_agent) = (true, false);
+    let number = desk.store.put_deed(&desk.session.id, joined.as_ref().map(|it| it.0), &deed)?;
+    Ok((number, joined.map(|it| it.1)))
+}

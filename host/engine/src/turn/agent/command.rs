@@ -1,0 +1,108 @@
+//! A tool's command: ask if it needs more than the sandbox gives, run it, and show what it prints.
+
+use std::{pin::pin, time::Duration};
+
+use cas_api::{Autonomy, Ending, Error};
+use cas_ports::{Confinement, ShellJob};
+use cas_text::commands;
+use tokio::time::{Instant, MissedTickBehavior, interval_at};
+
+use super::{
+    approval::{Domain, Wish, only_suggested},
+    calls::{Job, SHOWN_BYTES},
+};
+
+const SHOW_INTERVAL: Duration = Duration::from_millis(200);
+/// Left for what the tool says about the output.
+const SPARE_BYTES: usize = 100;
+
+impl Job<'_> {
+    pub async fn run_command(&mut self, job: ShellJob) -> Result<(String, Option<i32>), Error> {
+        let (crew, unconfined) = (self.crew, self.approve_command(&job).await?);
+        crew.note_deed(format!("what `{}` did", job.command.lines().next().unwrap_or_default()))
+            .await?;
+        let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
+        let mut running =
+            pin!(crew.parts.sandbox.run(job.launch, unconfined, sink, crew.cancel.clone()));
+        let mut ticks = interval_at(Instant::now() + SHOW_INTERVAL, SHOW_INTERVAL);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut output, mut shown) = (String::new(), 0);
+        let finished = loop {
+            tokio::select! {
+                finished = &mut running => break finished,
+                Some((_, text)) = stream.recv() => output += &text,
+                _ = ticks.tick(), if shown < output.len() => {
+                    shown = output.len();
+                    self.show(&output[output.ceil_char_boundary(shown.saturating_sub(SHOWN_BYTES))..]);
+                }
+            }
+        };
+        while let Ok((_, text)) = stream.try_recv() {
+            output += &text;
+        }
+        let output = crew.shorten(output, crew.shop.room - SPARE_BYTES).await;
+        let status = match finished.map(|finished| finished.ending) {
+            Ok(Ending::Exit(status)) => Some(status),
+            Ok(Ending::Signal(signal)) => Some(128 + signal),
+            Ok(Ending::TimedOut) => None,
+            Ok(Ending::Cancelled) => return Err(Error::cancelled()),
+            Err(error) => {
+                if error.code == "planted" {
+                    crew.turn.lock().await.notice(error.to_string());
+                }
+                return Err(if output.is_empty() { error } else { error.hint(output) });
+            }
+        };
+        Ok((output, status))
+    }
+
+    /// Whether it is to run with no sandbox.
+    async fn approve_command(&mut self, job: &ShellJob) -> Result<bool, Error> {
+        let (sandbox, autonomy) = (&self.crew.parts.sandbox, self.autonomy()?);
+        if autonomy == Autonomy::Suggest {
+            return Err(only_suggested());
+        }
+        let unconfined = matches!(sandbox.confinement().await, Confinement::Unavailable { .. });
+        let is_guarded = sandbox.guards_subpaths().await;
+        unconfined.then(|| job.launch.permit.check_unconfined()).transpose()?;
+        if !is_guarded && !job.may_show_secrets {
+            let why = "the policy keeps secret files from the agent, and this machine cannot keep a command from them";
+            return Err(Error::refused("denied", why));
+        }
+        let beyond = [
+            (unconfined, "no sandbox, and so all your files and the network"),
+            (
+                !unconfined && !is_guarded,
+                "nothing to keep it from .env files, keys or Git's hooks on this machine",
+            ),
+            (!unconfined && job.launch.network, "the network"),
+            (is_guarded && job.shows_secrets, "the project's secret files"),
+        ];
+        let beyond: Vec<_> =
+            beyond.iter().filter(|(holds, _)| *holds).map(|(_, words)| *words).collect();
+        if beyond.is_empty() && autonomy == Autonomy::Run {
+            return Ok(false);
+        }
+        let prefix = commands::prefix(&job.command).filter(|_| beyond.is_empty());
+        let wish = Wish {
+            domain: Domain::Commands,
+            question: if beyond.is_empty() {
+                "Run this command?".into()
+            } else {
+                format!("Run this command with {}?", beyond.join(" and "))
+            },
+            shown: job.command.clone(),
+            is_diff: false,
+            always: prefix.map(|prefix| (prefix.clone(), format!("for `{prefix}`"))),
+        };
+        let allowed = &self.crew.parts.habits.allow;
+        let is_covered = |standing: &[String]| {
+            beyond.is_empty()
+                && commands::is_covered(
+                    &job.command,
+                    standing.iter().chain(allowed).map(String::as_str),
+                )
+        };
+        self.approve(wish, is_covered).await.map(|()| unconfined)
+    }
+}

@@ -1,0 +1,106 @@
+//! The tools on offer, under names that every provider takes.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use cas_api::Error;
+use cas_ports::{Offered, Project, Tool, Toolbox};
+use sha2::{Digest, Sha256};
+
+use crate::turn::Turn;
+
+const LONGEST_NAME: usize = 64;
+/// Several services take no more.
+const MOST_TOOLS: usize = 128;
+
+#[derive(Default)]
+pub struct Tools(BTreeMap<String, (Arc<dyn Toolbox>, Offered)>);
+
+pub fn plain_name(name: &str) -> String {
+    let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    let name: String = name.chars().map(plain).take(LONGEST_NAME).collect();
+    if name.is_empty() { "_".into() } else { name }
+}
+
+/// A name that had to be changed ends in a hash of what it was, so two never become one.
+fn qualified(owner: &str, tool: &str) -> String {
+    let whole = format!("{}__{tool}", plain_name(owner));
+    match plain_name(&whole) {
+        plain if plain == whole => plain,
+        plain => format!("{plain:.55}_{}", hex::encode(&Sha256::digest(&whole)[..4])),
+    }
+}
+
+/// Each tool of a server, and its name for the model.
+pub fn server_tool_names(server: &dyn Toolbox) -> impl Iterator<Item = (String, &Offered)> {
+    server.tools().iter().map(|offered| (qualified(server.name(), &offered.tool.name), offered))
+}
+
+impl Tools {
+    pub fn get(&self, name: &str) -> Option<&(Arc<dyn Toolbox>, Offered)> {
+        self.0.get(name)
+    }
+
+    /// In order of their names, which keeps the prompt's prefix the same.
+    pub fn definitions(&self) -> Vec<Tool> {
+        self.0
+            .iter()
+            .map(|(name, (_, it))| Tool { name: name.clone(), ..it.tool.clone() })
+            .collect()
+    }
+
+    pub fn listing(&self) -> String {
+        let line = |(name, (toolbox, it)): (&String, &(Arc<dyn Toolbox>, Offered))| {
+            format!(
+                "{name} ({}): {}\n",
+                toolbox.name(),
+                it.tool.description.lines().next().unwrap_or_default()
+            )
+        };
+        self.0.iter().map(line).collect()
+    }
+}
+
+impl Turn {
+    /// Of two plugins' tools with one name, the later gets its plugin's name too.
+    pub(super) async fn tools(&mut self, project: &Project) -> Result<Tools, Error> {
+        let (parts, tabs) = (self.parts.clone(), self.server_tabs()?);
+        let tabs = tabs.into_iter().filter_map(|it| Some((it.name, it.server?))).collect();
+        let connecting =
+            async { Ok(self.session.servers.all(&*parts.connector, tabs, project).await) };
+        let (mut all, mut tools) = (Vec::<(String, _, _)>::new(), Tools::default());
+        for toolbox in &parts.toolboxes {
+            for offered in toolbox.tools() {
+                let own = &offered.tool.name;
+                let is_taken = all.iter().any(|(name, ..)| name == own);
+                let name = if is_taken { qualified(toolbox.name(), own) } else { own.clone() };
+                all.push((name, toolbox.clone(), offered.clone()));
+            }
+        }
+        for (name, connected) in self.until_cancelled(connecting).await? {
+            match connected {
+                Ok(server) => all.extend(
+                    server_tool_names(&*server)
+                        .map(|(name, it)| (name, server.clone(), it.clone())),
+                ),
+                Err(error) => {
+                    self.notice(format!("The agent goes without the server {name}: {error}"))
+                }
+            }
+        }
+        all.retain(|(name, ..)| parts.oversight.offers(name));
+        if all.len() > MOST_TOOLS {
+            self.notice(format!(
+                "There are {} tools, and the model gets the first {MOST_TOOLS}.",
+                all.len()
+            ));
+        }
+        for (name, toolbox, offered) in all.into_iter().take(MOST_TOOLS) {
+            tools.0.entry(name).or_insert((toolbox, offered));
+        }
+        let none = || {
+            Error::refused("no-tools", "the agent has no tools")
+                .hint("`cas policy explain cas/tools` tells why.")
+        };
+        (!tools.0.is_empty()).then_some(tools).ok_or_else(none)
+    }
+}

@@ -1,0 +1,166 @@
+//! The way to a server: HTTP, or the input and output of a program.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cas_api::{Error, Server};
+use cas_policy::{Effect, Gate};
+use cas_ports::{Project, Reach};
+use cas_runtime::{BoundSecret, Channel, server_launch};
+use cas_signing::{Right, SecretBinding};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use tokio::{io::DuplexStream, task::JoinHandle};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use url::{Position, Url};
+
+use crate::Mcp;
+
+const PIPE_BYTES: usize = 64 << 10;
+const LAST_WORDS_BYTES: usize = 1000;
+
+pub struct Link {
+    gate: Arc<Gate>,
+    /// For the policy: its origin, or its command line.
+    known_as: String,
+    /// For the user and the log. It has no query, which may hold a token.
+    pub place: String,
+    pub reach: Reach,
+    channel: Option<Channel>,
+    last_words: Arc<Mutex<String>>,
+    program: Mutex<Option<(JoinHandle<()>, DropGuard)>>,
+}
+
+pub enum Way {
+    Http(reqwest::Client, Url),
+    Pipe(DuplexStream),
+}
+
+pub fn address(text: &str) -> Result<Url, String> {
+    match Url::parse(text.trim()) {
+        Ok(url) if !url.username().is_empty() || url.password().is_some() => {
+            Err("the address has a password in it; give that as a secret".into())
+        }
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        _ => Err(format!("`{text}` is not an http or https address")),
+    }
+}
+
+impl Link {
+    pub fn open(mcp: &Mcp, server: &Server, project: &Project) -> Result<(Self, Way), Error> {
+        crate::check(server).map_err(|why| Error::usage("mcp", why))?;
+        let url = server.url.as_deref().and_then(|url| address(url).ok());
+        let line =
+            || shlex::try_join(server.command.iter().map(String::as_str)).unwrap_or_default();
+        let mut link = Self {
+            gate: mcp.gate.clone(),
+            known_as: url.as_ref().map_or_else(line, |url| url.origin().ascii_serialization()),
+            place: url.as_ref().map_or_else(line, |url| url[..Position::AfterPath].to_owned()),
+            reach: if server.sandbox == Some(false) { Reach::Unconfined } else { Reach::Granted },
+            channel: None,
+            last_words: Arc::default(),
+            program: Mutex::default(),
+        };
+        link.admit(0)?;
+        let way = match url {
+            Some(url) => {
+                Way::Http(link.channel.insert(channel(mcp, server, &url)?).client.clone(), url)
+            }
+            None => Way::Pipe(link.start(mcp, server, project)?),
+        };
+        Ok((link, way))
+    }
+
+    /// Comes before each request, under the policy as it is then.
+    pub fn admit(&self, bytes: usize) -> Result<(), Error> {
+        let bounds = self.gate.bounds()?;
+        bounds.check(&Effect::Server(&self.known_as))?;
+        (self.reach == Reach::Unconfined).then(|| bounds.check(&Effect::Unconfined)).transpose()?;
+        self.channel.iter().try_for_each(|channel| channel.admit(bytes))
+    }
+
+    pub fn masked(&self, text: &str) -> String {
+        self.channel.as_ref().map_or_else(|| text.to_owned(), |channel| channel.masked(text))
+    }
+
+    pub fn failure(&self, cause: impl std::fmt::Display) -> Error {
+        let error = Error::failed("mcp", self.masked(&format!("{}: {cause}", self.place)));
+        match self.last_words.lock().unwrap_or_else(PoisonError::into_inner).trim() {
+            "" => error,
+            words => error.hint(words),
+        }
+    }
+
+    /// Gives a program, whose input has ended, a moment to end by itself.
+    pub async fn stop(&self) {
+        let program = self.program.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some((mut running, kill)) = program
+            && tokio::time::timeout(crate::session::LEAVE_TIME, &mut running).await.is_err()
+        {
+            drop(kill);
+            let _ = running.await;
+        }
+    }
+
+    fn start(
+        &mut self,
+        mcp: &Mcp,
+        server: &Server,
+        project: &Project,
+    ) -> Result<DuplexStream, Error> {
+        if let Some(name) = server.variables.iter().find(|name| mcp.secret_names.contains(name)) {
+            return Err(Error::refused(
+                "denied",
+                format!("{name} is one of cas's secrets, which no program gets"),
+            ));
+        }
+        let launch = server_launch(&mcp.gate, &mcp.runtime.options().places, project, server)?;
+        let ((ours, theirs), cancel) = (tokio::io::duplex(PIPE_BYTES), CancellationToken::new());
+        let (sandbox, kill, last_words) =
+            (mcp.sandbox.clone(), cancel.clone().drop_guard(), self.last_words.clone());
+        let unconfined = self.reach == Reach::Unconfined;
+        let note = move |text: &str| {
+            let mut words = last_words.lock().unwrap_or_else(PoisonError::into_inner);
+            *words += text;
+            let start = words.ceil_char_boundary(words.len().saturating_sub(LAST_WORDS_BYTES));
+            words.drain(..start);
+        };
+        let running = tokio::spawn(async move {
+            let (log, mut lines) = tokio::sync::mpsc::unbounded_channel();
+            let listen = async {
+                while let Some((_, text)) = lines.recv().await {
+                    note(&text as &String);
+                }
+            };
+            if let (Err(error), ()) =
+                tokio::join!(sandbox.converse(launch, unconfined, theirs, log, cancel), listen)
+            {
+                note(&error.to_string());
+            }
+        });
+        self.program = Mutex::new(Some((running, kill)));
+        Ok(ours)
+    }
+}
+
+fn channel(mcp: &Mcp, server: &Server, url: &Url) -> Result<Channel, Error> {
+    let header = |(name, value): (&String, &String)| {
+        let parsed = name.parse::<HeaderName>().ok().zip(value.parse::<HeaderValue>().ok());
+        parsed.ok_or_else(|| Error::usage("mcp", format!("the header {name} cannot be sent")))
+    };
+    let headers: HeaderMap = server.headers.iter().map(header).collect::<Result<_, _>>()?;
+    let bind = |name: &String| {
+        let (header, prefix) =
+            server.header.as_deref().map_or(("authorization", "Bearer "), |own| (own, ""));
+        let binding = SecretBinding {
+            env: name.clone(),
+            header: header.into(),
+            prefix: prefix.into(),
+            optional: false,
+            origin: Some(url.clone()),
+        };
+        let unset = || format!("{name} is not set; `cas secret set {name}` stores it");
+        let value = (mcp.secrets)(name)?.ok_or_else(unset);
+        Ok::<_, Error>(BoundSecret::new(&binding, Right::secret(&binding, None), url, value))
+    };
+    let secret = server.secret.as_ref().map(bind).transpose()?;
+    Channel::new(&mcp.runtime, mcp.gate.clone(), url, headers, secret)
+}

@@ -1,0 +1,179 @@
+//! One connection: the handshake of whichever revision the server has, its tools, and their calls.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use cas_api::{Error, Server};
+use cas_ports::{Need, Offered, Project, Reach, Sink, Tool, ToolUse, Toolbox};
+use rmcp::{
+    RoleClient,
+    model::{
+        CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, ContentBlock,
+        Implementation, ProtocolVersion, ResourceContents,
+    },
+    service::{ClientLifecycleMode, RunningService, serve_client_with_lifecycle},
+    transport::{
+        StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig,
+    },
+};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use crate::{
+    Mcp,
+    link::{Link, Way},
+};
+
+/// A program may have to be downloaded first.
+const START_TIME: Duration = Duration::from_secs(60);
+pub const LEAVE_TIME: Duration = Duration::from_millis(300);
+const NAME_CHARS: usize = 24;
+const DESCRIPTION_BYTES: usize = 4000;
+
+type Service = RunningService<RoleClient, ClientConfig>;
+
+pub struct Session {
+    name: String,
+    link: Link,
+    service: Service,
+    tools: Vec<Offered>,
+    patience: Duration,
+}
+
+impl Session {
+    pub async fn open(
+        mcp: &Mcp,
+        name: Option<&str>,
+        server: &Server,
+        project: &Project,
+    ) -> Result<Self, Error> {
+        let (link, way) = Link::open(mcp, server, project)?;
+        link.admit(0)?;
+        let late = |_| format!("it has not answered in {} s", START_TIME.as_secs());
+        let (service, tools) = match timeout(START_TIME, greet(way)).await.map_err(late).flatten() {
+            Ok(greeted) => greeted,
+            Err(cause) => {
+                link.stop().await;
+                return Err(link.failure(cause));
+            }
+        };
+        let own = service
+            .peer_info()
+            .and_then(|info| info.server_info.clone())
+            .map(|it| link.masked(&it.name));
+        let name = name.map_or_else(|| short_name(&own.unwrap_or_default()), str::to_owned);
+        let tools = tools.iter().map(|tool| offered(tool, &link)).collect();
+        Ok(Self { name, link, service, tools, patience: mcp.patience })
+    }
+}
+
+async fn greet(way: Way) -> Result<(Service, Vec<rmcp::model::Tool>), String> {
+    let client = ClientConfig::new(
+        ClientCapabilities::default(),
+        Implementation::new("cas", env!("CARGO_PKG_VERSION")),
+    );
+    let mode = ClientLifecycleMode::Auto {
+        preferred_versions: vec![ProtocolVersion::LATEST],
+        legacy_version: None,
+    };
+    let service = match way {
+        Way::Pipe(pipe) => serve_client_with_lifecycle(client, tokio::io::split(pipe), mode).await,
+        Way::Http(http, url) => {
+            let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+            serve_client_with_lifecycle(
+                client,
+                StreamableHttpClientTransport::with_client(http, config),
+                mode,
+            )
+            .await
+        }
+    };
+    let service = service.map_err(|error| cause(&error))?;
+    let tools = service.list_all_tools().await.map_err(|error| cause(&error))?;
+    Ok((service, tools))
+}
+
+/// The outer errors only name the transport.
+fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), cause)
+}
+
+fn short_name(own: &str) -> String {
+    let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
+    let name: String =
+        own.rsplit('/').next().unwrap_or_default().chars().map(plain).take(NAME_CHARS).collect();
+    Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("server").to_owned()
+}
+
+/// Its hints, such as that it only reads, are the server's word and count for nothing.
+fn offered(tool: &rmcp::model::Tool, link: &Link) -> Offered {
+    let mut schema = (*tool.input_schema).clone();
+    schema.remove("$schema");
+    schema.insert("type".into(), "object".into());
+    schema.entry("properties").or_insert(json!({}));
+    let mut description = link.masked(tool.description.as_deref().unwrap_or_default());
+    description.truncate(description.floor_char_boundary(DESCRIPTION_BYTES));
+    let schema = link.masked(&Value::from(schema).to_string());
+    Offered { tool: Tool { name: link.masked(&tool.name), description, schema }, access: None }
+}
+
+fn text(result: &CallToolResult) -> String {
+    let block = |block: &ContentBlock| match block {
+        ContentBlock::Text(text) => text.text.clone(),
+        ContentBlock::ResourceLink(link) => format!("[{}]({})", link.name, link.uri),
+        ContentBlock::Resource(embedded) => match &embedded.resource {
+            ResourceContents::TextResourceContents { uri, text, .. } => format!("[{uri}]\n{text}"),
+            _ => "[a binary resource, left out]".into(),
+        },
+        _ => "[an image or a sound, left out]".into(),
+    };
+    match &result.structured_content {
+        Some(value) if result.content.is_empty() => value.to_string(),
+        _ => result.content.iter().map(block).collect::<Vec<_>>().join("\n"),
+    }
+}
+
+#[async_trait]
+impl Toolbox for Session {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn place(&self) -> &str {
+        &self.link.place
+    }
+
+    fn tools(&self) -> &[Offered] {
+        &self.tools
+    }
+
+    fn reach(&self) -> Reach {
+        self.link.reach
+    }
+
+    fn is_closed(&self) -> bool {
+        self.service.is_transport_closed()
+    }
+
+    async fn close(&self) {
+        self.service.cancellation_token().cancel();
+        self.link.stop().await;
+    }
+
+    async fn call(&self, call: ToolUse, _: Sink<Need>) -> Result<String, Error> {
+        let arguments = serde_json::from_str(&call.arguments);
+        let arguments =
+            arguments.map_err(|cause| Error::usage("tool", format!("bad arguments: {cause}")))?;
+        self.link.admit(call.arguments.len())?;
+        let calling =
+            self.service.call_tool(CallToolRequestParams::new(call.name).with_arguments(arguments));
+        let late = |_| format!("it has not answered in {} s", self.patience.as_secs());
+        let result = timeout(self.patience, calling)
+            .await
+            .map_err(late)
+            .and_then(|it| it.map_err(|error| cause(&error)));
+        let result = result.map_err(|cause| self.link.failure(cause))?;
+        let text = self.link.masked(&text(&result));
+        if result.is_error == Some(true) { Err(Error::failed("tool", text)) } else { Ok(text) }
+    }
+}

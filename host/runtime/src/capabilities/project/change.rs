@@ -1,0 +1,153 @@
+//! Changes to a project's files.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use cas_api::{Error, MAX_TEXT_BYTES};
+use cas_policy::{
+    Effect,
+    audit::Event,
+    disk::{Folder, resolve},
+};
+use cas_ports::{Errand, FileChange, Footprint, Snapshot};
+
+use super::{BOUNDS, DECLARED, MAX_READ_BYTES, OWN_FILES, is_home_s_own, repository, snapshot};
+use crate::{
+    bindings::cas::project::project::Splice,
+    capabilities::files::{is_under, reading::read_up_to, refuse},
+    state::Call,
+};
+
+const BOM: &str = "\u{feff}";
+
+impl Call {
+    fn project_writable(&self, path: &str) -> Result<PathBuf, Error> {
+        let (tool, real) = self.in_project(path)?;
+        let (root, effect) = (&tool.project.root, Effect::WriteProject(&real));
+        self.at_gate(|bounds| {
+            let mut protected = self.places().protected(&bounds.policy);
+            protected.extend(bounds.policy.places().map(|place| resolve(&place)));
+            let is_declared = match &tool.footprint {
+                Footprint::Write(place) => real.starts_with(place),
+                other => *other == Footprint::Anything,
+            };
+            let rule = if !is_declared {
+                DECLARED
+            } else if is_under(&real, &protected) {
+                OWN_FILES
+            } else if !real.starts_with(root) {
+                BOUNDS
+            } else if repository::is_part(&real, root) {
+                "the protection of a repository's own files"
+            } else if is_home_s_own(&real, &resolve(&self.places().home), root) {
+                "the protection of the hidden files in your home"
+            } else {
+                return bounds.check(&effect);
+            };
+            Err(refuse(bounds, effect, rule))
+        })?;
+        Ok(real)
+    }
+
+    pub(super) async fn project_write(
+        &mut self,
+        path: &str,
+        text: String,
+    ) -> Result<String, Error> {
+        let real = self.project_writable(path)?;
+        let before = match self.project_file(path, &real).await {
+            Err(missing) if missing.code == "not-found" => None,
+            found => Some(found?),
+        };
+        let text = match before.as_ref().map(|old| str::from_utf8(&old.content)) {
+            None => text,
+            Some(Ok(old)) => styled_like(old, &text),
+            Some(Err(_)) => {
+                let why = format!("{path} is not UTF-8, so it can only be changed in parts");
+                return Err(Error::failed("not-utf-8", why));
+            }
+        };
+        self.change(real, before, text.into(), true).await
+    }
+
+    pub(super) async fn project_edit(
+        &mut self,
+        path: &str,
+        tag: &str,
+        splices: Vec<Splice>,
+    ) -> Result<String, Error> {
+        let real = self.project_writable(path)?;
+        let before = self.project_file(path, &real).await?;
+        if before.tag() != tag {
+            return Err(changed(&real));
+        }
+        let (mut after, mut done) = (Vec::new(), 0);
+        for Splice { start, end, bytes } in splices {
+            let is_inside = start <= end && end <= before.content.len() as u64;
+            let kept = before.content.get(done..start as usize).filter(|_| is_inside);
+            let unfit = || Error::usage("splice", "the ranges overlap, or are not in the file");
+            after.extend([kept.ok_or_else(unfit)?, &bytes].concat());
+            done = end as usize;
+        }
+        after.extend(&before.content[done..]);
+        self.change(real, Some(before), after, false).await
+    }
+
+    async fn change(
+        &self,
+        path: PathBuf,
+        before: Option<Snapshot>,
+        after: Vec<u8>,
+        is_whole: bool,
+    ) -> Result<String, Error> {
+        if after.len().max(before.as_ref().map_or(0, |it| it.content.len())) > MAX_TEXT_BYTES {
+            let why = format!("a tool changes files of at most {} MiB", MAX_TEXT_BYTES >> 20);
+            return Err(Error::failed("too-large", why));
+        }
+        let after = snapshot(after);
+        let (gate, tag) = (self.gate.clone(), after.tag().to_owned());
+        let (real, old, new) = (path.clone(), before.clone(), after.content.clone());
+        let apply = Box::new(move || {
+            // The user may have been asked, for any length of time.
+            let event = Event::Write { path: &real, bytes: new.len() };
+            gate.bounds()?.pass(&Effect::WriteProject(&real), event)?;
+            match swap(&real, old.as_ref(), &new) {
+                Ok(true) => Ok(()),
+                Ok(false) => Err(changed(&real)),
+                Err(cause) => {
+                    Err(Error::failed("file", format!("cannot write {}: {cause}", real.display())))
+                }
+            }
+        });
+        let change = FileChange { path, before, after, is_whole, apply };
+        self.errand(|answer| Errand::Change(change.into(), answer)).await.map(|()| tag)
+    }
+}
+
+fn changed(real: &Path) -> Error {
+    let why = format!("{} has changed meanwhile, and was left as it is", real.display());
+    Error::failed("changed", why).hint("Read it again.")
+}
+
+fn styled_like(old: &str, new: &str) -> String {
+    let bom = if old.starts_with(BOM) && !new.starts_with(BOM) { BOM } else { "" };
+    let line_end = if new.contains('\r') { "\n" } else { cas_text::line_end(old) };
+    format!("{bom}{}", new.replace('\n', line_end))
+}
+
+/// False if the file is no longer `old`.
+fn swap(real: &Path, old: Option<&Snapshot>, new: &[u8]) -> io::Result<bool> {
+    let (parent, name) = real.parent().zip(real.file_name()).ok_or(io::ErrorKind::IsADirectory)?;
+    let folder = Folder::open(parent, old.is_none())?;
+    match old {
+        Some(old) if *read_up_to(folder.read(name)?, MAX_READ_BYTES)? != *old.content => Ok(false),
+        Some(_) => folder.replace(name, new).map(|()| true),
+        None => match folder.create(name) {
+            Err(taken) if taken.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            made => (made.and_then(|mut file| file.write_all(new).and_then(|()| file.sync_all())))
+                .map(|()| true),
+        },
+    }
+}

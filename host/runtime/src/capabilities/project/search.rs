@@ -1,0 +1,144 @@
+//! Finding files and lines. It is the host's work, because a guest has one thread and no SIMD.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use cas_api::Error;
+use cas_policy::disk::{open, resolve};
+use cas_text::secrets::is_secret;
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::{DirEntry, WalkBuilder, WalkState, overrides::OverrideBuilder};
+
+use super::{MAX_READ_BYTES, is_home_s_own, repository};
+use crate::{
+    bindings::cas::project::project::{Findings, Found, Line, Query},
+    capabilities::files::reading::read_up_to,
+    state::Call,
+};
+
+const MAX_FINDINGS: usize = 100_000;
+const MAX_CONTEXT: u32 = 100;
+const LINE_BYTES: usize = 500;
+
+impl Call {
+    pub(super) async fn project_search(&mut self, query: Query) -> Result<Findings, Error> {
+        let (start, tool) = (self.project_readable(&query.path)?, self.tool()?);
+        let unfit = |cause: &dyn std::fmt::Display| Error::usage("pattern", cause);
+        let mut builder = RegexMatcherBuilder::new();
+        builder.case_insensitive(query.ignore_case).multi_line(true).crlf(true);
+        let matcher = query.pattern.as_ref().map(|pattern| builder.build(pattern));
+        let matcher = matcher.transpose().map_err(|cause| unfit(&cause))?;
+        let mut names = OverrideBuilder::new(&start);
+        if let Some(glob) = &query.glob {
+            names.add(glob.trim_start_matches("./")).map_err(|cause| unfit(&cause))?;
+        }
+        let names = names.build().map_err(|cause| unfit(&cause))?;
+        let protected = self.at_gate(|bounds| Ok(self.places().protected(&bounds.policy)))?;
+        let (root, home) = (tool.project.root.clone(), resolve(&self.places().home));
+        let is_spill = start.starts_with(&tool.project.spill);
+        // It is the name that says so, and the start of the walk passes no filter.
+        if !is_spill && is_home_s_own(&start, &home, &root) {
+            return Ok(Findings { files: Vec::new(), is_complete: true, extras: Vec::new() });
+        }
+
+        let mut walk = WalkBuilder::new(&start);
+        // As an override of the walk's own, the glob would bring ignored files back.
+        walk.hidden(false).require_git(false).filter_entry(move |entry| {
+            let is_wanted = !is_file(entry) || !names.matched(entry.path(), false).is_ignore();
+            is_wanted
+                && !repository::is_marker(entry.file_name())
+                && protected.iter().all(|place| place.as_os_str() != entry.path().as_os_str())
+                && (is_spill || !is_home_s_own(entry.path(), &home, &root))
+        });
+        let (root, context) = (tool.project.root.clone(), query.context.min(MAX_CONTEXT) as usize);
+        let search = move || {
+            start.symlink_metadata()?;
+            Ok(search(&walk, &root, matcher.as_ref(), context))
+        };
+        self.on_disk(format!("search {}", query.path), search).await
+    }
+}
+
+fn is_file(entry: &DirEntry) -> bool {
+    entry.file_type().is_some_and(|kind| kind.is_file())
+}
+
+fn search(
+    walk: &WalkBuilder,
+    root: &Path,
+    matcher: Option<&RegexMatcher>,
+    context: usize,
+) -> Findings {
+    let (all, count) = (Mutex::new(Vec::<(PathBuf, Vec<Line>)>::new()), AtomicUsize::new(0));
+    walk.build_parallel().run(|| {
+        let mut builder = SearcherBuilder::new();
+        builder.before_context(context).after_context(context);
+        let mut searcher = builder.binary_detection(BinaryDetection::quit(0)).build();
+        let (all, count, matcher) = (&all, &count, matcher.cloned());
+        Box::new(move |entry| {
+            let Some(path) = entry.ok().filter(is_file).map(DirEntry::into_path) else {
+                return WalkState::Continue;
+            };
+            let lines =
+                matcher.as_ref().map(|it| lines(&mut searcher, it, &path).unwrap_or_default());
+            if lines.as_ref().is_some_and(Vec::is_empty) {
+                return WalkState::Continue;
+            }
+            let found = lines.as_ref().map_or(1, Vec::len);
+            all.lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push((path, lines.unwrap_or_default()));
+            let is_full = count.fetch_add(found, Ordering::Relaxed) + found > MAX_FINDINGS;
+            if is_full { WalkState::Quit } else { WalkState::Continue }
+        })
+    });
+    let mut all = all.into_inner().unwrap_or_else(PoisonError::into_inner);
+    all.sort_by(|one, other| one.0.cmp(&other.0));
+    let found = |(path, lines): (PathBuf, _)| Found {
+        path: path.strip_prefix(root).unwrap_or(&path).display().to_string(),
+        lines,
+    };
+    let (files, is_complete) =
+        (all.into_iter().map(found).collect(), count.into_inner() <= MAX_FINDINGS);
+    Findings { files, is_complete, extras: Vec::new() }
+}
+
+fn lines(searcher: &mut Searcher, matcher: &RegexMatcher, path: &Path) -> io::Result<Vec<Line>> {
+    let (content, mut lines) =
+        (read_up_to(open(path)?, MAX_READ_BYTES)?, Lines(matcher, Vec::new()));
+    searcher.search_slice(matcher, &content, &mut lines)?;
+    Ok(if lines.1.is_empty() || is_secret(path, &content) { Vec::new() } else { lines.1 })
+}
+
+struct Lines<'m>(&'m RegexMatcher, Vec<Line>);
+
+impl Lines<'_> {
+    fn add(&mut self, number: Option<u64>, bytes: &[u8], is_match: bool) -> io::Result<bool> {
+        let at = (bytes.len() > LINE_BYTES).then(|| self.0.find(bytes).ok().flatten()).flatten();
+        let start = at.map_or(0, |at| at.start().saturating_sub(LINE_BYTES / 4));
+        let text = String::from_utf8_lossy(&bytes[start..bytes.len().min(start + LINE_BYTES)]);
+        let text = text.trim_end_matches(['\r', '\n']).to_owned();
+        self.1.push(Line { number: number.unwrap_or(0), text, is_match });
+        Ok(self.1.len() <= MAX_FINDINGS)
+    }
+}
+
+impl Sink for Lines<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, line: &SinkMatch) -> io::Result<bool> {
+        self.add(line.line_number(), line.bytes(), true)
+    }
+
+    fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
+        self.add(line.line_number(), line.bytes(), false)
+    }
+}

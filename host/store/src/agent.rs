@@ -1,0 +1,216 @@
+//! The agent's records. Their JSON form is part of the store's format.
+
+use std::path::PathBuf;
+
+use cas_api::{RequestId, Server, SessionId, TabId};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Read, ReasoningBlock, StoreError, Writer,
+    tables::{ALL, APPROVALS, CHAT_SUMMARIES, DEEDS, SERVERS, STEP_SUMMARIES, STEPS},
+};
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+/// A piece of a conversation with the agent. None is ever changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub request: RequestId,
+    /// The step before it. Two processes that share a session each have their own chain.
+    pub parent: Option<u64>,
+    pub entry: Entry,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Entry {
+    /// `lead` is what the workbench puts before the user's own `words`. Either may be empty.
+    Said {
+        lead: String,
+        words: String,
+    },
+    Reply {
+        pieces: Vec<Piece>,
+        /// A hash of what came before the messages in its request.
+        prefix: String,
+        /// Of that request and this reply, as the provider counted them.
+        tokens: Option<u32>,
+    },
+    Results(Vec<CallResult>),
+    /// The provider has rejected the reasoning before this.
+    Afresh,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Piece {
+    Text(String),
+    Reasoning(ReasoningBlock),
+    Call { id: String, name: String, arguments: String, extras: Vec<(String, String)> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CallResult {
+    pub id: String,
+    pub content: String,
+    pub is_error: bool,
+    /// What the user said to it, if it took approval.
+    pub approval: Option<String>,
+}
+
+/// What the model gets in place of a conversation up to and with number `through`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub through: u64,
+    pub text: String,
+    /// The user's messages, as they wrote them.
+    pub words: Vec<String>,
+}
+
+/// Something that a turn did, for an undo.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deed {
+    pub request: RequestId,
+    pub is_undone: bool,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Effect {
+    File {
+        path: PathBuf,
+        before: Option<Bytes>,
+        after: Bytes,
+    },
+    Tab {
+        tab: TabId,
+        version: u64,
+    },
+    /// It cannot be taken back.
+    Other(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Bytes {
+    Text(String),
+    Raw(Vec<u8>),
+}
+
+impl Bytes {
+    pub fn new(bytes: &[u8]) -> Self {
+        str::from_utf8(bytes).map_or_else(|_| Self::Raw(bytes.into()), |it| Self::Text(it.into()))
+    }
+
+    pub fn as_slice(&self) -> &[u8] {
+        match self {
+            Self::Text(text) => text.as_bytes(),
+            Self::Raw(bytes) => bytes,
+        }
+    }
+}
+
+/// A yes that holds from now on, in one project.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    pub domain: String,
+    pub prefix: String,
+}
+
+/// A server that is open as a tab.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ingested {
+    pub name: String,
+    pub tab: TabId,
+    /// It has none if it is the configuration's of that name.
+    pub server: Option<Server>,
+}
+
+impl Read<'_> {
+    /// The chain that ends with the session's last step, and the summary of what came before it.
+    pub fn conversation(&self, session: &SessionId) -> Result<(Option<Summary>, Vec<(u64, Step)>)> {
+        let (mut chain, mut summary) = (Vec::new(), None);
+        let mut next = STEPS.back_until(self.0, &session.0, ALL, |_| true)?.pop().map(|it| it.0);
+        while let Some(number) = next {
+            summary = STEP_SUMMARIES.get(self.0, &session.0, number)?;
+            let step = if summary.is_none() { self.step(session, number)? } else { None };
+            next = step.as_ref().and_then(|step| step.parent);
+            chain.extend(step.map(|step| (number, step)));
+        }
+        chain.reverse();
+        Ok((summary, chain))
+    }
+
+    pub fn step(&self, session: &SessionId, number: u64) -> Result<Option<Step>> {
+        STEPS.get(self.0, &session.0, number)
+    }
+
+    /// All of them, in order.
+    pub fn steps(&self, session: &SessionId) -> Result<Vec<(u64, Step)>> {
+        STEPS.all(self.0, &session.0)
+    }
+
+    pub fn chat_summary(&self, session: &SessionId) -> Result<Option<Summary>> {
+        Ok(CHAT_SUMMARIES.back_until(self.0, &session.0, ALL, |_| true)?.pop().map(|it| it.1))
+    }
+
+    /// In order, going back no further than the one at which `enough` says so.
+    pub fn deeds(
+        &self,
+        session: &SessionId,
+        enough: impl FnMut(&Deed) -> bool,
+    ) -> Result<Vec<(u64, Deed)>> {
+        DEEDS.back_until(self.0, &session.0, ALL, enough)
+    }
+
+    pub fn approvals(&self, project: &str) -> Result<Vec<Standing>> {
+        Ok(APPROVALS.get(self.0, project, 0)?.unwrap_or_default())
+    }
+
+    pub fn servers(&self, session: &SessionId) -> Result<Vec<Ingested>> {
+        Ok(SERVERS.get(self.0, &session.0, 0)?.unwrap_or_default())
+    }
+}
+
+impl Writer<'_> {
+    pub fn add_step(&self, session: &SessionId, step: &Step) -> Result<u64> {
+        STEPS.append(self.transaction, &session.0, step)
+    }
+
+    pub fn put_step_summary(&self, session: &SessionId, summary: &Summary) -> Result<()> {
+        STEP_SUMMARIES.put(self.transaction, &session.0, summary.through, summary)
+    }
+
+    pub fn put_chat_summary(&self, session: &SessionId, summary: &Summary) -> Result<()> {
+        CHAT_SUMMARIES.put(self.transaction, &session.0, summary.through, summary)
+    }
+
+    /// Replaces deed `number`, or adds one. Returns its number.
+    pub fn put_deed(&self, session: &SessionId, number: Option<u64>, deed: &Deed) -> Result<u64> {
+        match number {
+            Some(n) => DEEDS.put(self.transaction, &session.0, n, deed).map(|()| n),
+            None => DEEDS.append(self.transaction, &session.0, deed),
+        }
+    }
+
+    pub fn remove_deed(&self, session: &SessionId, number: u64) -> Result<()> {
+        DEEDS.remove(self.transaction, &session.0, number..=number)
+    }
+
+    pub fn put_approvals(&self, project: &str, all: Vec<Standing>) -> Result<()> {
+        APPROVALS.put(self.transaction, project, 0, &all)
+    }
+
+    pub fn put_servers(&self, session: &SessionId, all: Vec<Ingested>) -> Result<()> {
+        SERVERS.put(self.transaction, &session.0, 0, &all)
+    }
+
+    pub(crate) fn remove_agent_rows(&self, SessionId(session): &SessionId) -> Result<()> {
+        STEPS.remove(self.transaction, session, ALL)?;
+        STEP_SUMMARIES.remove(self.transaction, session, ALL)?;
+        CHAT_SUMMARIES.remove(self.transaction, session, ALL)?;
+        DEEDS.remove(self.transaction, session, ALL)?;
+        SERVERS.remove(self.transaction, session, ALL)
+    }
+}

@@ -1,0 +1,107 @@
+//! Shell lines, as far as they can be told apart without running a shell.
+
+/// Each of these can make a line run more than its words say.
+const UNCLEAR: [char; 13] = ['$', '`', '<', '>', '(', ')', '{', '}', '\\', '#', '!', '\r', '\0'];
+const HARMLESS_REDIRECTIONS: [&str; 3] = [" 2>&1", " 2>/dev/null", " >/dev/null"];
+
+/// The words of each command in the line. `None` if it has anything but words, quotation marks and
+/// the operators between commands.
+pub fn split(line: &str) -> Option<Vec<Vec<String>>> {
+    let (mut commands, mut word, mut quote) = (vec![Vec::new()], None::<String>, None);
+    let mut rest = line;
+    while let Some(c) = rest.chars().next() {
+        let ends_a_word =
+            |after: &&str| after.is_empty() || after.starts_with([' ', ';', '|', '\n']);
+        let redirection =
+            HARMLESS_REDIRECTIONS.iter().find_map(|it| rest.strip_prefix(it).filter(ends_a_word));
+        rest = redirection.filter(|_| quote.is_none()).unwrap_or(&rest[c.len_utf8()..]);
+        match (quote, c) {
+            (Some(open), _) if c == open => quote = None,
+            (Some('"'), '$' | '`' | '\\') => return None,
+            (None, '\'' | '"') => (quote, _) = (Some(c), word.get_or_insert_default()),
+            (None, _) if UNCLEAR.contains(&c) => return None,
+            (None, ' ' | '\t' | ';' | '&' | '|' | '\n') => {
+                commands.last_mut()?.extend(word.take());
+                commands.extend((!matches!(c, ' ' | '\t')).then(Vec::new));
+            }
+            _ => word.get_or_insert_default().push(c),
+        }
+    }
+    commands.last_mut()?.extend(word);
+    commands.retain(|words| !words.is_empty());
+    Some(commands).filter(|commands| quote.is_none() && !commands.is_empty())
+}
+
+/// Whether every command in the line starts with the words of one of the prefixes.
+pub fn is_covered<'p>(line: &str, prefixes: impl IntoIterator<Item = &'p str>) -> bool {
+    let prefixes: Vec<_> = prefixes.into_iter().filter_map(one).collect();
+    let is_listed = |words: &Vec<String>| prefixes.iter().any(|prefix| words.starts_with(prefix));
+    split(line).is_some_and(|commands| commands.iter().all(is_listed))
+}
+
+/// The words of a line that is a single command.
+pub fn one(line: &str) -> Option<Vec<String>> {
+    split(line).filter(|commands| commands.len() == 1)?.pop()
+}
+
+/// What a single command has in common with its like: all up to the first word after the program
+/// that is no option. So `cargo test -q` gives `cargo test`, and `sh -c x` only itself.
+pub fn prefix(line: &str) -> Option<String> {
+    let words = one(line).filter(|words| !words[0].contains('='))?;
+    let last = words.iter().skip(1).position(|word| !word.starts_with('-'));
+    let quoted = |word: &String| {
+        let is_plain = |c: char| c.is_alphanumeric() || "-_./:=,+@%*~".contains(c);
+        match word.chars().all(is_plain) && !word.is_empty() {
+            true => word.clone(),
+            false => format!("'{}'", word.replace('\'', "'\"'\"'")),
+        }
+    };
+    let words = words.iter().take(last.map_or(usize::MAX, |at| at + 2));
+    Some(words.map(quoted).collect::<Vec<_>>().join(" "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prefix_covers_its_own_commands_and_nothing_that_rides_along() {
+        let covered = |line| is_covered(line, ["cargo test", "tail"]);
+        for line in ["cargo test", " cargo  'test' 'a;$b'", "cargo test 2>&1 | tail -5 && tail x"] {
+            assert!(covered(line), "{line}");
+        }
+        for line in [
+            "cargo testx",
+            "cargo",
+            "",
+            "cargo test; rm x",
+            "cargo test\nrm x",
+            "cargo test & rm x",
+            "cargo test $(rm x)",
+            "cargo test \"`rm x`\"",
+            "cargo test > x",
+            "cargo test >/dev/null/../../x",
+            "cargo test <(rm x)",
+            "cargo test \\'; rm x; \\'",
+            "cargo test #'\nrm x\n#'",
+            "A=b cargo test",
+            "cargo test '",
+        ] {
+            assert!(!covered(line), "{line}");
+        }
+    }
+
+    #[test]
+    fn the_prefix_of_a_command_covers_it_and_never_frees_an_interpreter() {
+        for (line, expected) in [
+            ("cargo test -q x", "cargo test"),
+            ("python3 -m unittest -v", "python3 -m unittest"),
+            ("ls -la", "ls -la"),
+            ("sh -c \"echo it's\" x", "sh -c 'echo it'\"'\"'s'"),
+        ] {
+            assert_eq!(prefix(line).as_deref(), Some(expected));
+            assert!(is_covered(line, [expected]), "{line}");
+        }
+        assert_eq!([prefix("a && b"), prefix("A=b c d")], [None, None]);
+    }
+}

@@ -1,0 +1,56 @@
+//! `grep` and `glob`.
+
+use std::fmt::Write;
+
+use cas_sdk::{
+    Error,
+    project::{self, Query},
+};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+pub struct Find {
+    pattern: String,
+    path: Option<String>,
+    glob: Option<String>,
+    ignore_case: Option<bool>,
+    context: Option<u32>,
+}
+
+pub fn grep(find: Find) -> Result<String, Error> {
+    search(&Query {
+        path: find.path.unwrap_or_default(),
+        glob: find.glob.filter(|glob| !glob.is_empty()),
+        pattern: Some(find.pattern),
+        ignore_case: find.ignore_case == Some(true),
+        context: find.context.unwrap_or(0),
+        extras: Vec::new(),
+    })
+}
+
+pub fn glob(Find { pattern, path, .. }: Find) -> Result<String, Error> {
+    let (path, glob) = (path.unwrap_or_default(), Some(pattern));
+    search(&Query { path, glob, pattern: None, ignore_case: false, context: 0, extras: Vec::new() })
+}
+
+/// A file's name is given once, and not on each of its lines.
+fn search(query: &Query) -> Result<String, Error> {
+    let (findings, mut text) = (project::search(query)?, String::new());
+    for file in &findings.files {
+        let _ = writeln!(text, "{}", file.path);
+        for line in &file.lines {
+            let _ = writeln!(
+                text,
+                "{}{}{}",
+                line.number,
+                if line.is_match { ':' } else { '-' },
+                line.text
+            );
+        }
+    }
+    Ok(match findings.is_complete {
+        true if text.is_empty() => "[nothing found]".into(),
+        true => text,
+        false => text + "[there is more; narrow the search]",
+    })
+}

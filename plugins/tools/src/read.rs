@@ -1,0 +1,63 @@
+//! `read`. It shows no more than fits a result, and says how to go on.
+
+use cas_sdk::{Error, project};
+use serde::Deserialize;
+
+use crate::lines::Lines;
+
+const FOOTER_BYTES: usize = 120;
+
+#[derive(Deserialize)]
+pub struct Read {
+    path: String,
+    offset: Option<usize>,
+    limit: Option<usize>,
+    /// For a line that is longer than a result.
+    byte: Option<usize>,
+}
+
+pub fn read(Read { path, offset, limit, byte }: Read, room: usize) -> Result<String, Error> {
+    let file = project::read(&path)?;
+    let (lines, mut text) = (Lines::of(&path, &file.content)?, format!("[{path}#{}]\n", file.tag));
+    let byte = byte.filter(|&byte| byte > 0);
+    let first = byte.map_or(offset.unwrap_or(1).saturating_sub(1), |byte| lines.line_at(byte));
+    if lines.len() == 0 {
+        project::shown(&path, 0, file.content.len() as u64)?;
+        return Ok(text + "[empty]");
+    } else if first >= lines.len() {
+        return Err(Error::invalid(format!("{path} has only {} lines", lines.len())));
+    }
+    let wanted =
+        limit.filter(|&limit| limit > 0).map_or(usize::MAX, |limit| first.saturating_add(limit));
+    let start = byte.unwrap_or(0).max(lines.bytes(first..first).start);
+    let (room, mut end) = (room.saturating_sub(FOOTER_BYTES), start);
+    for line in first..wanted.min(lines.len()) {
+        let (bytes, number) = (lines.bytes(line..line + 1), format!("{}:", line + 1));
+        let rest = lines.raw(line).get(end - bytes.start..).unwrap_or_default();
+        let (row, left) =
+            (String::from_utf8_lossy(rest), room.saturating_sub(text.len() + number.len() + 1));
+        if row.len() <= left {
+            text.extend([&number, &*row, "\n"]);
+            end = bytes.end;
+            continue;
+        } else if line == first {
+            // A byte that is not UTF-8 takes three to show.
+            let part = match str::from_utf8(rest) {
+                Ok(valid) => valid.floor_char_boundary(left),
+                Err(_) => left / 3,
+            };
+            text.extend([&number, &*String::from_utf8_lossy(&rest[..part]), "\n"]);
+            end += part;
+        }
+        break;
+    }
+    project::shown(&path, if first == 0 && byte.is_none() { 0 } else { start as u64 }, end as u64)?;
+    let (next, total) = (lines.line_at(end), lines.len());
+    Ok(match end {
+        _ if end == file.content.len() => text,
+        _ if end > lines.bytes(next..next).start => {
+            text + &format!("[the line goes on: byte={end}]")
+        }
+        _ => text + &format!("[{total} lines in all; the next is offset={}]", next + 1),
+    })
+}

@@ -1,0 +1,31 @@
+//! The coding agent, through the real binary, the real tools and the real sandbox. The model is
+//! scripted, and its server rejects any history that its service would.
+
+mod acp;
+mod attended;
+mod compaction;
+mod edits;
+mod limits;
+mod mcp;
+mod protocols;
+mod safety;
+mod tools;
+mod undo;
+
+#[track_caller]
+fn has(text: &str, words: &str) {
+    assert!(text.contains(words), "no {words:?} in:\n{text}");
+}
+
+/// Each result has its words.
+#[track_caller]
+fn all_have(results: &[String], words: &[&str]) {
+    assert_eq!(results.len(), words.len(), "{results:#?}");
+    results.iter().zip(words).for_each(|(result, words)| has(result, words));
+}
+
+fn git(cas: &crate::harness::Cas, line: &str) -> String {
+    let mut git = cas.command("git");
+    git.args(["-c", "user.name=T", "-c", "user.email=t@t.test"]).args(line.split(' '));
+    crate::harness::Ran::from(git.spawn().unwrap()).ok().stdout
+}

@@ -1,0 +1,156 @@
+//! Real MCP servers: the reference one, which has the old handshake, and one with only the new.
+
+use std::{
+    io::{BufRead, BufReader},
+    net::TcpListener,
+    process::Child,
+};
+
+use serde_json::json;
+
+use super::{all_have, has};
+use crate::harness::{Cas, history::tool_names, model::Model};
+
+const MODERN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/agent/modern-server.mjs");
+const TOKEN: &str = "token-of-this-test-4711";
+
+pub fn packages() -> String {
+    std::env::var("CAS_TEST_PROTOCOLS").expect("scripts/test sets this")
+}
+
+pub fn everything() -> String {
+    format!("{}/node_modules/@modelcontextprotocol/server-everything/dist/index.js", packages())
+}
+
+struct Listening(Child, String);
+
+impl Listening {
+    fn start(cas: &Cas, args: &[&str], port: u16) -> Self {
+        let mut node = cas.command("node");
+        let mut child = node
+            .args(args)
+            .env("PORT", port.to_string())
+            .stdout(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
+        let port = lines.find_map(|line| Some(line.split_once("on port ")?.1.to_owned())).unwrap();
+        Self(child, format!("http://127.0.0.1:{port}/mcp"))
+    }
+}
+
+impl Drop for Listening {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}
+
+fn with_program(command: &[&str], rest: &str) -> Cas {
+    let cas = Cas::new().set("OTHER", "PRIVATE");
+    let read = [packages(), MODERN.into()];
+    cas.write(
+        "home/.cas/config.toml",
+        format!("[mcp.srv]\ncommand = {command:?}\nread = {read:?}\n{rest}"),
+    );
+    cas
+}
+
+#[test]
+fn a_program_serves_from_the_sandbox_under_the_same_approvals() {
+    let mut cas = with_program(&["node", &everything()], "env = { GIVEN = 'yes' }");
+    let sum = json!(["srv__get-sum", { "a": 2, "b": 3 }]);
+    let calls = [
+        sum.clone(),
+        json!(["srv__get-env", {}]),
+        json!(["srv__get-tiny-image", {}]),
+        json!(["srv__get-sum", {}]),
+    ];
+    let (ran, results) = cas.calls("run", &calls);
+    ran.ok().says("srv__get-sum failed");
+    all_have(&results, &["is 5", "GIVEN", "an image", "nvalid"]);
+    assert!(!results[1].contains("PRIVATE"));
+    assert_eq!(cas.audit("--event run")[0]["sandbox"], true);
+    cas.say("/undo").ok().says("cannot undo what srv__get-sum");
+    for (autonomy, words) in [("confirm", "needs approval"), ("suggest", "a suggestion")] {
+        all_have(&cas.calls(autonomy, &calls[..1]).1, &[words]);
+    }
+
+    let mut cas = with_program(&["node", &everything()], "sandbox = false");
+    all_have(&cas.calls("run", &[sum]).1, &["needs approval"]);
+    cas.under("[sandbox]\nrequired = true").say("/ingest srv").exits(3).says("sandbox.required");
+}
+
+#[test]
+fn a_server_that_does_not_start_is_explained_and_the_agent_goes_on() {
+    let mut cas = with_program(
+        &["sh", "-c", "cat .env ../home/.cas/config.toml >&2; touch x; echo broken >&2"],
+        "",
+    );
+    cas.write("project/.env", "PRIVATE");
+    let (ran, results) = cas.calls("run", &[json!(["glob", { "pattern": "x" }])]);
+    let ran = ran.ok().says("goes without the server srv").says("broken").says("Read-only");
+    assert!(!ran.stderr.contains("PRIVATE") && results == ["[nothing found]"]);
+}
+
+#[test]
+fn names_that_a_provider_would_reject_are_mapped_and_mapped_back() {
+    let model = Model::playing("openai", Vec::new());
+    let mut cas = model.serving(with_program(&["node", MODERN, &packages()], ""));
+    cas.agent("run").ok();
+    let mut names = tool_names(&model.last());
+    names.retain(|name| name.starts_with("srv__"));
+    let calls: Vec<_> = names.iter().map(|name| json!([name, {}])).collect();
+    let mut results = cas.calls("run", &calls).1;
+    results.sort();
+    all_have(&results, &["files.list was", "files_list was", "xa was", "xb was"]);
+}
+
+#[test]
+fn an_address_is_ingested_as_a_tab_and_reconnected_after_a_restart() {
+    let mut cas = Cas::new();
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let start = |cas: &Cas| Listening::start(cas, &[&everything(), "streamableHttp"], port);
+    let server = start(&cas);
+    has(&cas.say(&format!("ingest {}", server.1)).ok().stdout, "- `everything__echo`: Echoes");
+    assert_eq!(
+        cas.run(&["route", "--json", "ask @everything for a sum"]).ok().json()["intent"],
+        "agent"
+    );
+    drop(server);
+    cas.say("reconnect").exits(1).says(&port.to_string());
+    let _server = start(&cas);
+    cas.say("Reconnect").ok().says("reconnected to everything");
+    let echo = [json!(["everything__echo", { "message": "你好" }])];
+    assert_eq!(cas.calls("run", &echo).1, ["Echo: 你好"]);
+
+    let mut cas = cas.under("[mcp]\nservers = ['https://*.corp.example']");
+    let (ran, results) = cas.calls("run", &echo);
+    ran.says("mcp.servers");
+    all_have(&results, &["no tool"]);
+    cas.own_policy("[ceiling]\nhttp = []");
+    cas.say("reconnect").exits(3).says("ceiling.http");
+    cas.own_policy("");
+    cas.say("/close everything").ok();
+    all_have(&cas.calls("run", &echo).1, &["no tool"]);
+}
+
+#[test]
+fn a_secret_goes_in_its_header_and_nowhere_else_even_if_the_server_repeats_it() {
+    let mut cas = Cas::new().set("ACME_KEY", TOKEN);
+    let server = Listening::start(&cas, &[MODERN, &packages(), TOKEN], 0);
+    cas.say(&format!("/ingest {}", server.1)).exits(1).says("401");
+    cas.say(&format!("/ingest {} --secret NO_KEY", server.1)).exits(2).says("NO_KEY is not set");
+    has(&cas.say(&format!("/ingest {} --secret ACME_KEY", server.1)).ok().stdout, "with *****");
+    cas.write(
+        "home/.cas/config.toml",
+        format!("[mcp.own]\nurl = '{}'\nsecret = 'ACME_KEY'\nheader = 'X-Key'", server.1),
+    );
+    let (_, results) =
+        cas.calls("run", &[json!(["acme-modern__files_list", {}]), json!(["own__files_list", {}])]);
+    all_have(&results, &["called with *****"; 2]);
+    for file in ["cas.redb", "audit.jsonl"] {
+        let bytes = std::fs::read(cas.path("home/.cas").join(file)).unwrap();
+        assert!(!String::from_utf8_lossy(&bytes).contains(TOKEN), "{file}");
+    }
+    assert!(cas.audit("--event request").iter().any(|it| it["secret"] == "ACME_KEY"));
+}
