@@ -189,3 +189,16 @@ fn a_run_takes_arguments_as_they_are_typed_and_input() {
     cas.pipe(&["-p", "run it"], "piped").ok().prints("<>piped");
     cas.say("/run -- 'open").exits(2).says("not closed");
 }
+
+#[test]
+fn one_stream_does_not_break_into_a_line_of_the_other() {
+    let cas = Cas::new();
+    cas.put(
+        "Script",
+        "code",
+        "#!/bin/bash\nfor i in $(seq 50); do printf 'a '; echo b >&2; sleep 0.005; echo c; done",
+    );
+    let text = cas.run(&["-p", "/run", "--json"]).ok().text_of("output");
+    // A line that has waited long enough goes out as it is.
+    assert!(text.lines().filter(|line| matches!(*line, "a c" | "b")).count() > 30, "{text}");
+}

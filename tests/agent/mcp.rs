@@ -47,7 +47,7 @@ impl Drop for Listening {
 
 fn with_program(command: &[&str], rest: &str) -> Cas {
     let cas = Cas::new().set("OTHER", "PRIVATE");
-    let read = [packages(), MODERN.into()];
+    let read = [packages().into(), std::fs::canonicalize(MODERN).unwrap()];
     cas.write(
         "home/.cas/config.toml",
         format!("[mcp.srv]\ncommand = {command:?}\nread = {read:?}\n{rest}"),
@@ -95,7 +95,8 @@ fn a_server_that_does_not_start_is_explained_and_the_agent_goes_on() {
 #[test]
 fn names_that_a_provider_would_reject_are_mapped_and_mapped_back() {
     let model = Model::playing("openai", Vec::new());
-    let mut cas = model.serving(with_program(&["node", MODERN, &packages()], ""));
+    let script = std::fs::canonicalize(MODERN).unwrap();
+    let mut cas = model.serving(with_program(&["node", script.to_str().unwrap(), &packages()], ""));
     cas.agent("run").ok();
     let mut names = tool_names(&model.last());
     names.retain(|name| name.starts_with("srv__"));

@@ -55,7 +55,7 @@ fn the_user_types_on_while_the_model_edits_and_theirs_is_offered_where_both_did(
         .press("Space")
         .wait_gone("offer")
         .wait("editing");
-    becomes(&cas, &POEM.replace("red", "pink").replace("blue", "mauve"));
+    becomes(&cas, &POEM.replace("red roses", "pink roses of mine!").replace("blue", "mauve"));
     tmux.press("C-z").wait("red roses of mine!");
 }
 

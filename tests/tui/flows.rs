@@ -114,3 +114,20 @@ fn a_model_is_chosen_from_a_list_and_an_image_is_attached() {
     let asked = server.last_ask();
     assert!(asked["model"] == "large" && asked.to_string().contains("data:image/gif"), "{asked}");
 }
+
+#[test]
+fn enter_never_swaps_an_argument_and_what_happens_to_a_file_is_told() {
+    let cas = Cas::new();
+    cas.write("project/old-report.md", "1. **注意：**押金\n");
+    cas.write("home/.cas/config.toml", "[ui]\ntheme = 'nord' # mine\n");
+    let tmux = Tmux::start(&cas);
+    tmux.type_text("/open report.md").wait("old-report.md").press("Enter").wait("cannot open");
+    tmux.type_text("/open old").wait("›old-report.md").press("Enter").wait("1. 注意：押金");
+    tmux.send("/export html").wait("cas-exports");
+    assert!(cas.read("home/cas-exports/old-report.html").contains("<strong>注意：</strong>押金"));
+    std::fs::remove_file(cas.path("project/old-report.md")).unwrap();
+    tmux.wait("is gone").send("/theme dracula");
+    crate::harness::eventually("the theme", || {
+        cas.read("home/.cas/config.toml").contains("\"dracula\" # mine")
+    });
+}

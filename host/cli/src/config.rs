@@ -243,6 +243,14 @@ pub fn table<'a>(parent: &'a mut toml_edit::Item, name: &str) -> &'a mut toml_ed
     })
 }
 
+/// The comment beside the old value stays.
+pub fn set(place: &mut toml_edit::Item, mut new: toml_edit::Item) {
+    if let Some((old, new)) = place.as_value().zip(new.as_value_mut()) {
+        *new.decor_mut() = old.decor().clone();
+    }
+    *place = new;
+}
+
 /// Trimmed, since a value from a file with CRLF ends in CR. An empty one is not set.
 pub fn variable(name: &str) -> Option<String> {
     let value = env::var_os(name)?.to_string_lossy().trim().to_owned();

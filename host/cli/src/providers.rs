@@ -160,8 +160,8 @@ impl ModelChoice for ModelLayers {
                     config::table(document.as_item_mut(), "providers"),
                     &self.provider,
                 );
-                own[&kind.map_or("model".into(), |kind| format!("model-{kind}"))] =
-                    toml_edit::value(model);
+                let key = kind.map_or("model".into(), |kind| format!("model-{kind}"));
+                config::set(&mut own[&key], toml_edit::value(model));
                 if kind.is_none() && own.get("model-chat").is_some() {
                     own["model-chat"] = toml_edit::value(model);
                 }

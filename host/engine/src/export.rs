@@ -8,6 +8,7 @@ use std::{
 use cas_api::{Error, Format, Kind, Outcome};
 use cas_ports::{Disk, Runners};
 use cas_store::Tab;
+use cas_text::emphasis::{disguised, restored};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, html::push_html};
 
 use crate::{blocking, extract::fenced, phrases::fill, session::Session};
@@ -67,9 +68,9 @@ fn page(title: &str, markdown: &str) -> String {
     push_html(&mut heading, [Event::Text(title.into())].into_iter());
     push_html(
         &mut body,
-        Parser::new_ext(markdown.trim_start_matches('\u{feff}'), options).map(harmless),
+        Parser::new_ext(&disguised(markdown.trim_start_matches('\u{feff}')), options).map(harmless),
     );
-    fill(PAGE, &[("title", &heading), ("body", &body)])
+    fill(PAGE, &[("title", &heading), ("body", &restored(&body))])
 }
 
 fn is_plain_address(address: &str) -> bool {

@@ -67,6 +67,12 @@ pub async fn refresh(session: &Session) {
     let mut seen = session.files.lock().await;
     for tab in session.glance(desk::open_tabs).unwrap_or_default() {
         let Some(about) = tab.file.as_ref().and_then(|file| file.path.metadata().ok()) else {
+            if seen.remove(&tab.id).is_some() {
+                session.notify(format!(
+                    "the file of \"{}\" is gone; /save writes it again",
+                    tab.title
+                ));
+            }
             continue;
         };
         let stamp = (about.len(), about.modified().ok());

@@ -3,6 +3,7 @@
 
 pub mod commands;
 mod edits;
+pub mod emphasis;
 mod hunks;
 mod merge;
 pub mod secrets;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{edits::line_by_line, line_end};
+use crate::{Edit, edits::line_by_line, line_end};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Merged {
@@ -84,9 +84,26 @@ fn resolve(ancestor: &str, lines: &Range<usize>, knot: &[Change]) -> [String; 2]
         "" if has(&theirs, &ours) => theirs,
         "" if has(&ours, &theirs) => ours,
         "" => ours + &theirs,
-        _ => return [ours, theirs],
+        before => {
+            let both = side_by_side(before, &ours, &theirs);
+            return [ours, both.unwrap_or(theirs)];
+        }
     };
     [agreed.clone(), agreed]
+}
+
+/// A paragraph is one line. If the two have changed different words of it, theirs need not cost ours.
+fn side_by_side(before: &str, ours: &str, theirs: &str) -> Option<String> {
+    let mut sides = [ours, theirs].map(|side| {
+        let edit = Edit { old: 0..before.len(), new: 0..side.len() }.narrowed(before, side);
+        (edit.old, &side[edit.new])
+    });
+    sides.sort_by_key(|(old, _)| old.start);
+    let [(first, first_text), (second, second_text)] = sides;
+    let between = before.get(first.end..second.start)?;
+    (between.contains(|c: char| !c.is_ascii_alphanumeric())).then(|| {
+        [&before[..first.start], first_text, between, second_text, &before[second.end..]].concat()
+    })
 }
 
 #[cfg(test)]
@@ -102,6 +119,7 @@ mod tests {
             ("a\n", "a\nmine\n", "a\nyours\n", "a\nmine\nyours\n", None),
             ("a\n", "a\nb\n", "a\nb\nc\n", "a\nb\nc\n", None),
             ("a\nb\nc\n", "a\nb!\nc\n", "A\nB\nC\n", "A\nb!\nC\n", Some("A\nB\nC\n")),
+            ("Bad. So.", "Bad. So. Mine.", "Good. So.", "Bad. So. Mine.", Some("Good. So. Mine.")),
             ("a\nb\nc\n", "a\nb!\nc\n", "a\nc\n", "a\nb!\nc\n", Some("a\nc\n")),
             ("one\ntwo\n", "one\n2\n", "one.\ntwo.\nx\n", "one.\n2\nx\n", Some("one.\ntwo.\nx\n")),
         ] {

@@ -99,8 +99,14 @@ impl<T> Picker<T> {
             let Choice { label: name, detail, .. } = &self.choices[self.fitting[at]];
             let column =
                 if detail.is_empty() { widest } else { widest.min(usize::from(area.width) / 2) };
-            [padded(label(name, Tone::Text), column), label(&format!("  {detail}"), Tone::Muted)]
-                .concat()
+            [
+                padded(label(name, Tone::Text), column),
+                label(
+                    &format!("  {detail}"),
+                    if at == self.selected { Tone::Text } else { Tone::Muted },
+                ),
+            ]
+            .concat()
         });
     }
 }

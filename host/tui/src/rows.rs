@@ -11,6 +11,7 @@ use crate::theme::{Ink, Palette, Tone};
 const TAB_STOP: usize = 4;
 /// No row starts with one of these.
 const CLOSING: &str = "，。、；：！？）》」』】”’,.;:!?)";
+const OPENING: &str = "（「『《〈【“‘([";
 
 #[derive(Clone)]
 pub struct Glyph {
@@ -93,7 +94,8 @@ pub fn wrap(line: &[Glyph], most: usize, lead: &[Glyph], hang: &[Glyph]) -> Vec<
         let may_break = |at: &usize| {
             let (last, next) = (&rest[at - 1], &rest[*at]);
             let beside_wide = last.width == 2 || next.width == 2;
-            last.is_space() || (beside_wide && !next.is_space() && !CLOSING.contains(&*next.symbol))
+            let clings = OPENING.contains(&*last.symbol) || CLOSING.contains(&*next.symbol);
+            last.is_space() || (beside_wide && !next.is_space() && !clings)
         };
         let end = match fitting == rest.len() {
             true => fitting,

@@ -40,7 +40,9 @@ pub fn run(setup: Setup, session: SessionChoice, wishes: Wishes) -> Result<ExitC
             Setting::Theme(name) => ("theme", toml_edit::value(name)),
             Setting::Vim(is_on) => ("vim", toml_edit::value(is_on)),
         };
-        Config::edit(&file, |document| config::table(document.as_item_mut(), "ui")[key] = value)
+        Config::edit(&file, |document| {
+            config::set(&mut config::table(document.as_item_mut(), "ui")[key], value)
+        })
     };
     let options = Options {
         directory: directory()?,

@@ -165,7 +165,12 @@ impl Turn {
                 }
                 Err(error) => {
                     reply.leave_in(&mut self.record);
-                    return Err(error);
+                    let is_patch = error.code == Rule::PatchApplies.name();
+                    return Err(if is_patch {
+                        error.hint("The tab is unchanged. /retry asks again.")
+                    } else {
+                        error
+                    });
                 }
             }
         };

@@ -1,9 +1,9 @@
 //! A turn that runs a tab: a runner plans, the user gives what is theirs to give, and the sandbox
 //! carries it out.
 
-use std::pin::pin;
+use std::{pin::pin, time::Duration};
 
-use cas_api::{Ending, Error, Outcome, Role, RunReport, Update};
+use cas_api::{Ending, Error, Outcome, Role, RunReport, Stream, Update};
 use cas_ports::{Confinement, Launch};
 use cas_store::{FailedRun, Tab};
 use tokio::time::{Instant, interval_at};
@@ -16,6 +16,7 @@ use crate::{
 
 /// How much of what a failed run printed goes to the model with the next edit.
 const FAILURE_BYTES: usize = 4000;
+const LINE_WAIT: Duration = Duration::from_millis(100);
 
 impl Turn {
     pub(super) async fn run(&mut self, run: Run) -> Result<Outcome, Error> {
@@ -38,6 +39,9 @@ impl Turn {
         let mut running = pin!(parts.sandbox.run(launch, unconfined, sink, self.cancel.clone()));
         let mut ticks = interval_at(Instant::now() + CHECKPOINT_INTERVAL, CHECKPOINT_INTERVAL);
         let (mut output, mut finished) = (String::new(), None);
+        // Lines wait a moment for their ends, so that one stream does not break into the other's.
+        let (mut begun, mut pauses) =
+            (<[String; 2]>::default(), interval_at(Instant::now() + LINE_WAIT, LINE_WAIT));
         // The stream ends with the run, which holds its only sender.
         loop {
             tokio::select! {
@@ -45,11 +49,17 @@ impl Turn {
                 _ = ticks.tick() => self.checkpoint(|record| record.add(Role::Output, &output)),
                 next = stream.recv() => {
                     let Some((stream, text)) = next else { break };
-                    output += &text;
-                    self.events.send(Update::Output { stream, text });
+                    let begun = &mut begun[stream as usize];
+                    let (lines, rest) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
+                    if !lines.is_empty() {
+                        self.pass_on(stream, std::mem::take(begun) + lines, &mut output);
+                    }
+                    *begun += rest;
                 }
+                _ = pauses.tick() => self.pass_on_rest(&mut begun, &mut output),
             }
         }
+        self.pass_on_rest(&mut begun, &mut output);
         self.record.add(Role::Output, &output);
         let finished = match finished {
             Some(finished) => finished,
@@ -77,6 +87,19 @@ impl Turn {
             Ok(Outcome::Ran(report))
         })
         .await
+    }
+
+    fn pass_on(&self, stream: Stream, text: String, output: &mut String) {
+        if !text.is_empty() {
+            *output += &text;
+            self.events.send(Update::Output { stream, text });
+        }
+    }
+
+    fn pass_on_rest(&self, begun: &mut [String; 2], output: &mut String) {
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            self.pass_on(stream, std::mem::take(&mut begun[stream as usize]), output);
+        }
     }
 
     /// Whether `what` has to run with no sandbox, which the user has then agreed to.

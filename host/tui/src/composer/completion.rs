@@ -59,8 +59,16 @@ impl Completion {
         let is_typed = |choice: &Choice<String>| {
             choice.value.trim_end().eq_ignore_ascii_case(typed.trim_end())
         };
-        let is_complete =
-            choices.iter().any(is_typed) || (sign == ' ' && std::path::Path::new(word).is_file());
+        // An argument is only ever finished by Enter, and never swapped for one that is like it.
+        let is_begun = |choice: &Choice<String>| {
+            let value = choice.value.to_lowercase();
+            let name = value.rsplit('/').next().unwrap_or_default();
+            [&*value, name].iter().any(|it| it.starts_with(&typed.to_lowercase()))
+        };
+        let is_argument = sign == ' ' || (sign == '/' && word.contains(' '));
+        let is_complete = choices.iter().any(is_typed)
+            || (is_argument && !choices.first().is_some_and(is_begun))
+            || (sign == ' ' && std::path::Path::new(word).exists());
         (!choices.is_empty()).then(|| Self { picker: Picker::new(choices), bytes, is_complete })
     }
 

@@ -2,6 +2,7 @@
 
 mod table;
 
+use cas_text::emphasis::{disguised, restored};
 use pulldown_cmark::{Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 use ratatui::style::Modifier;
 use table::Table;
@@ -44,7 +45,13 @@ pub fn rows(source: &str, start: usize, width: usize) -> Vec<Row> {
 
     let margin = Margin { lead: None, hang: label(&" ".repeat(indent), Tone::Text) };
     let mut renderer = Renderer { width, margins: vec![margin], ..Renderer::default() };
-    for (event, bytes) in Parser::new_ext(&own, EXTENSIONS).into_offset_iter() {
+    for (event, bytes) in Parser::new_ext(&disguised(&own), EXTENSIONS).into_offset_iter() {
+        let event = match event {
+            Event::Text(text) => Event::Text(restored(&text).into()),
+            Event::Code(text) => Event::Code(restored(&text).into()),
+            Event::Html(text) => Event::Html(restored(&text).into()),
+            other => other,
+        };
         renderer.take(event, &own[bytes.clone()], place(bytes.start));
     }
     renderer.end_line();

@@ -134,7 +134,9 @@ fn preview(route: &Route) -> Option<(String, Ink)> {
         (_, Some(_)) if !candidates.is_empty() => {
             (format!("{intent} · asks which tab"), Tone::Yellow.into())
         }
-        (_, Some(problem)) => (format!("{intent} · {problem}"), Tone::Red.into()),
+        (_, Some(problem)) => {
+            (format!("{intent} · {}", problem.split(" (precondition").next()?), Tone::Red.into())
+        }
         ("command", _) => (format!("command · {}", plugin.as_deref()?), Tone::Accent.bold()),
         ("agent" | "tool", _) => (format!("{intent}{with}"), Tone::Purple.bold()),
         ("chat", _) => (format!("chat{with}"), Tone::Muted.into()),

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The hints give way to the model, down to this.
-const NARROWEST_HINTS: usize = 28;
+const NARROWEST_HINTS: usize = 33;
 
 pub struct Facts<'f> {
     pub session: &'f Session,

@@ -91,6 +91,22 @@ pub fn propose(
             && !clause.is_request
             && !before.iter().any(|it| it.among("把 将 给我")))
         || (next_is("得 的") && !is_comparative);
+    // In "修改意见我明天给你" and "润色这件事不着急" the verb starts a topic, and more is said of that.
+    let is_comment =
+        |pair: &[Token]| pair[0].is(Class::PERSON | Class::NEGATION) && !pair[1].among("的");
+    let starts_a_topic = before.is_empty()
+        && !clause.is_request
+        && verb.is(Class::EDIT)
+        && !any(main, NAMES_TEXT)
+        && main.windows(2).skip(1).any(is_comment);
+    // "补充一下，我明天请假"
+    let is_aside = verb.among("补充")
+        && before.is_empty()
+        && after.iter().all(|it| it.among("一下 下"))
+        && later
+            .first()
+            .and_then(|next| next.tokens.first())
+            .is_some_and(|it| it.is(Class::PERSON));
     let is_elsewhere = any(&clause.tokens, Class::ELSEWHERE) && !is_named(&clause.tokens);
     let removes_a_tab = verb.text.starts_with('删')
         && clause.tokens.iter().all(|it| {
@@ -100,6 +116,8 @@ pub fn propose(
     if !is_meant
         || (!before.is_empty() && !is_led && has_subject)
         || is_statement
+        || starts_a_topic
+        || is_aside
         || is_elsewhere
         || removes_a_tab
         || super::create::new_place(after).is_some()

@@ -32,6 +32,7 @@ const NAMING_VERBS: &Words = &words(
      stick throw toss take strike scratch mention flesh speed tone beef punch break extract tick \
      prioritize prioritise clear push nuke yeet ditch kill lose slap have give let port debug fill loosen tack chuck plonk pop dry spice liven smooth shuffle sprinkle slim shrink pad strip wipe erase toggle jot",
 );
+const REWORDING: &str = "rewrite rephrase reword proofread polish simplify shorten improve";
 const ADDING: &str = "add append prepend insert copy move put stick throw toss include mention tack chuck plonk pop slap jot";
 const TICKING: &[&str] = &["check off", "cross off", "cross out", "tick off", "uncheck", "untick"];
 const IDIOMS: &[&str] = &[
@@ -152,6 +153,14 @@ fn is_edit(words: &[Word], introduces: bool, is_about_text: bool) -> bool {
         }
         // "add 2 and 2" is arithmetic.
         _ if verb.is("add") && object.iter().all(is_arithmetic) => false,
+        // In "rewrite this sentence: …" the text comes with the message.
+        [first, ..] if introduces && first.is("this these") && verb.is(REWORDING) => false,
+        // "remove stains from a shirt"
+        _ if verb.is("remove delete")
+            && object.windows(2).any(|it| it[0].is("from") && it[1].is("a an")) =>
+        {
+            names_text() || object.iter().any(points)
+        }
         _ if verb.is(VERBS) => true,
         [first, rest @ ..] if verb.is("make") => {
             let is_idiom =

@@ -58,6 +58,12 @@ impl Job<'_> {
         is_covered: impl Fn(&[String]) -> bool,
     ) -> Result<(), Error> {
         let (crew, Wish { domain, question, shown, is_diff, always }) = (self.crew, wish);
+        if is_covered(&self.standing(domain)?) {
+            return Ok(());
+        }
+        // Questions come in the model's order.
+        let _ =
+            crew.ended.subscribe().wait_for(|ended| !ended[..self.number].contains(&false)).await;
         let turn = crew.turn.lock().await;
         if is_covered(&self.standing(domain)?) {
             return Ok(());

@@ -1,6 +1,10 @@
 //! Carries out the calls of one reply, and serves what each needs while it runs.
 
-use std::{path::PathBuf, pin::pin, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    pin::pin,
+    sync::Arc,
+};
 
 use cas_api::{Activity, Call, CallState, Diff, Error, ErrorKind, RequestId, Role, TabId, Update};
 use cas_ports::{Access, Answer, Errand, Footprint, Need, Oversight, Reach, ToolUse, Toolbox};
@@ -10,7 +14,7 @@ use cas_store::{
 };
 use cas_text::secrets::has_secret_name;
 use serde_json::{Map, Value};
-use tokio::sync::{Mutex, mpsc::unbounded_channel};
+use tokio::sync::{Mutex, mpsc::unbounded_channel, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{Shop, schedule};
@@ -41,11 +45,14 @@ pub struct Crew<'c> {
     pub request: RequestId,
     /// Whoever holds it has the user's ear.
     pub turn: Mutex<&'c mut Turn>,
+    /// Which of the calls have ended.
+    pub ended: watch::Sender<Vec<bool>>,
 }
 
 /// One call.
 pub struct Job<'j> {
     pub crew: &'j Crew<'j>,
+    pub number: usize,
     pub call: Call,
     /// What the user has said to it.
     pub approval: Option<String>,
@@ -106,8 +113,14 @@ impl Turn {
             // Up to and with the next barrier, after which the paths may lead elsewhere.
             let mut footprints = Vec::new();
             for call in rest.iter().take(MOST_CALLS) {
-                footprints.push(shop.footprint(&*self.parts.oversight, call));
-                if footprints.last().is_some_and(schedule::is_barrier) {
+                let footprint = shop.footprint(&*self.parts.oversight, call);
+                // A link that leads nowhere yet may lead to what an earlier call makes.
+                let is_loose = matches!(&footprint, Footprint::Read(path) | Footprint::Write(path) if path.ancestors().any(Path::is_symlink));
+                if is_loose && !footprints.is_empty() {
+                    break;
+                }
+                footprints.push(footprint);
+                if is_loose || footprints.last().is_some_and(schedule::is_barrier) {
                     break;
                 }
             }
@@ -123,8 +136,10 @@ impl Turn {
                 cancel: self.cancel.clone(),
                 request: self.record.exchange.request,
                 turn: Mutex::new(self),
+                ended: watch::Sender::new(vec![false; now.len()]),
             };
-            let done = schedule::run(&footprints, |at| crew.call(&now[at], &footprints[at])).await;
+            let done =
+                schedule::run(&footprints, |at| crew.call(at, &now[at], &footprints[at])).await;
             for (result, messages) in done {
                 results.push(result);
                 self.record.exchange.messages.extend(messages);
@@ -137,7 +152,12 @@ impl Turn {
 
 impl<'c> Crew<'c> {
     /// With what the chat is to keep of it.
-    async fn call(&'c self, asked: &Asked, footprint: &Footprint) -> (CallResult, Vec<Message>) {
+    async fn call(
+        &'c self,
+        number: usize,
+        asked: &Asked,
+        footprint: &Footprint,
+    ) -> (CallResult, Vec<Message>) {
         let (activity, path) = match footprint.clone() {
             Footprint::Read(path) => (Activity::Read, Some(path)),
             Footprint::Write(path) => (Activity::Write, Some(path)),
@@ -154,8 +174,14 @@ impl<'c> Crew<'c> {
             text: String::new(),
         };
         self.events.send(Update::Call(call.clone()));
-        let mut job =
-            Job { crew: self, call, approval: None, diffs: Vec::new(), read_tabs: Vec::new() };
+        let mut job = Job {
+            crew: self,
+            number,
+            call,
+            approval: None,
+            diffs: Vec::new(),
+            read_tabs: Vec::new(),
+        };
         let (text, is_error) = match job.run(asked, footprint).await {
             Ok(text) if text.trim().is_empty() => ("[no output]".into(), false),
             Ok(text) => (text, false),
@@ -177,6 +203,7 @@ impl<'c> Crew<'c> {
         let mut messages = vec![Message::new(role, format!("{}\n{}", call.title, call.text))];
         messages.extend(job.diffs.into_iter().map(|diff| Message::new(Role::Diff, diff)));
         self.events.send(Update::Call(call));
+        self.ended.send_modify(|ended| ended[number] = true);
         (CallResult { id: asked.id.clone(), content, is_error, approval: job.approval }, messages)
     }
 

@@ -12,7 +12,7 @@ use std::{
 use cas_api::Error;
 use cas_policy::disk::{open, resolve};
 use cas_text::secrets::is_secret;
-use grep_matcher::Matcher;
+use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use ignore::{DirEntry, WalkBuilder, WalkState, overrides::OverrideBuilder};
@@ -80,7 +80,10 @@ fn search(
     let (all, count) = (Mutex::new(Vec::<(PathBuf, Vec<Line>)>::new()), AtomicUsize::new(0));
     walk.build_parallel().run(|| {
         let mut builder = SearcherBuilder::new();
-        builder.before_context(context).after_context(context);
+        builder
+            .line_terminator(LineTerminator::crlf())
+            .before_context(context)
+            .after_context(context);
         let mut searcher = builder.binary_detection(BinaryDetection::quit(0)).build();
         let (all, count, matcher) = (&all, &count, matcher.cloned());
         Box::new(move |entry| {
