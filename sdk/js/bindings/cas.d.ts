@@ -26,6 +26,39 @@ declare module "cas:model/model@0.1.0" {
   }): { text: string; tokens: number };
 }
 
+declare module "cas:project/project@0.1.0" {
+  export function read(path: string): { content: Uint8Array; tag: string };
+  export function shown(path: string, start: bigint, end: bigint): void;
+  export function recall(path: string, tag: string): Uint8Array | null;
+  export function write(path: string, content: string): string;
+  export function edit(
+    path: string,
+    tag: string,
+    splices: { start: bigint; end: bigint; bytes: Uint8Array }[],
+  ): string;
+  export function search(query: {
+    path: string;
+    glob: string | null;
+    pattern: string | null;
+    ignoreCase: boolean;
+    context: number;
+    extras: [string, string][];
+  }): {
+    files: { path: string; lines: { number: bigint; text: string; isMatch: boolean }[] }[];
+    isComplete: boolean;
+  };
+}
+
+declare module "cas:project/shell@0.1.0" {
+  export function run(job: {
+    command: string;
+    network: boolean;
+    secrets: boolean;
+    seconds: number | null;
+    extras: [string, string][];
+  }): { output: string; status: number | null };
+}
+
 declare module "cas:provider/events@0.1.0" {
   export function emit(events: { tag: string; val?: unknown }[]): void;
 }

@@ -6,7 +6,7 @@
 import * as host from "cas:files/files@0.1.0";
 
 import { imported } from "./internal/boundary";
-import { text } from "./internal/lower";
+import { bytes, text } from "./internal/lower";
 
 export interface Entry {
   name: string;
@@ -33,9 +33,5 @@ export function entries(path: string): Entry[] {
 
 /** Creates or replaces a file, and makes the folders above it. A string is written as UTF-8. */
 export function write(path: string, content: string | Uint8Array): void {
-  const bytes =
-    content instanceof Uint8Array ? content : new TextEncoder().encode(text(content, "a file"));
-  imported(() => {
-    host.write(text(path, "a path"), bytes);
-  });
+  imported(() => host.write(text(path, "a path"), bytes(content, "a file")));
 }

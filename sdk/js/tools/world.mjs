@@ -11,11 +11,13 @@ const IMPORTS = new Map([
   ["cas:exec/exec", capability('exec = ["PROGRAM"]')],
   ["cas:files/files", capability('files = ["FOLDER"]')],
   ["cas:model/model", capability("model = TOKENS")],
+  ["cas:project/project", capability('project = "read"')],
+  ["cas:project/shell", capability("shell = true")],
   ["cas:state/state", capability("state = BYTES")],
   ["cas:workspaces/workspaces", capability('workspaces = "read"')],
   ["wasi:http/outgoing-handler", capability('http = ["https://ORIGIN"]')],
   ["cas:provider/events", "a [[providers]] entry"],
-  ["cas:ui/ui", "a [[commands]] entry"],
+  ["cas:ui/ui", "a [[commands]] or [[tools]] entry"],
 ]);
 
 const EXPORTS = [
@@ -23,6 +25,7 @@ const EXPORTS = [
   ["intent", "cas:intent/intent", '"intent" under `roles`'],
   ["provider", "cas:provider/provider", "a [[providers]] entry"],
   ["runner", "cas:runner/runner", '"runner" under `roles`'],
+  ["tool", "cas:tool/tool", "a [[tools]] entry"],
 ];
 
 /** Throws unless plugin.toml declares all that the bundle imports, and just what it exports. */

@@ -1,11 +1,23 @@
 """Write cas plugins in Python.
 
-Mark functions in `app.py` with `@command`. The modules `workspaces`, `model`, `state`, `files`,
-`exec` and `http` may be imported only if `plugin.toml` asks for that capability; `ui` is for every
-command. What a plugin prints goes to its log.
+Mark functions in `app.py` with `@command` or `@tool`. The modules `workspaces`, `model`, `state`,
+`files`, `exec`, `http`, `project` and `shell` may be imported only if `plugin.toml` asks for that
+capability; `ui` is for every command and tool. What a plugin prints goes to its log.
 """
 
 from .commands import Block, Invocation, Items, Reply, Table, command
 from .errors import Error, ErrorKind
+from .tools import Call, tool
 
-__all__ = ["Block", "Error", "ErrorKind", "Invocation", "Items", "Reply", "Table", "command"]
+__all__ = [
+    "Block",
+    "Call",
+    "Error",
+    "ErrorKind",
+    "Invocation",
+    "Items",
+    "Reply",
+    "Table",
+    "command",
+    "tool",
+]

@@ -1,30 +1,19 @@
 """The command role, filled by the functions that have `@command`."""
 
 import inspect
-import tomllib
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from wit_world.exports import command as wit
 
 from ._failures import PROJECT
+from ._handlers import match_manifest
 from .commands import Handler, Invocation, Items, Table, handlers
 from .errors import Error
 
 
 class Command:
     def __init__(self) -> None:
-        manifest = tomllib.loads(Path(PROJECT, "plugin.toml").read_text("utf-8-sig"))
-        listed = {entry["name"] for entry in manifest.get("commands", [])}
-        faults = [
-            f'plugin.toml lists the command "{name}", and no function has @command("{name}")'
-            for name in sorted(listed - handlers.keys())
-        ] + [
-            f'@command("{name}") needs a [[commands]] entry of that name in plugin.toml'
-            for name in sorted(handlers.keys() - listed)
-        ]
-        if faults:
-            raise Error("\n".join(faults))
+        match_manifest("command", handlers, PROJECT)
 
     def run(self, call: wit.Invocation) -> list[wit.Block]:
         handler = handlers[call.command]

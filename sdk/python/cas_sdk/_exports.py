@@ -12,7 +12,7 @@ from . import _failures, _host, _preload  # noqa: F401
 from ._shapes import check, hints
 from .errors import Error
 
-_ROLES = ("Command", "Intent", "Provider", "Runner", "Script")
+_ROLES = ("Command", "Intent", "Provider", "Runner", "Script", "Tool")
 # The WIT gives these no way to fail, so an exception has to stop the instance.
 _INFALLIBLE = ("propose", "name_tab", "recognise")
 
@@ -40,12 +40,16 @@ def _guard(name: str, method: Callable[..., object], returns: object) -> Callabl
 def _implementation(app: object, role: str) -> Any:
     if hasattr(app, role):
         return getattr(app, role)()
-    if role != "Command":
-        raise Error(f"plugin.toml has the role `{role.lower()}`, and app.py has no class {role}")
-    # Its bindings exist only in a plugin with commands.
-    from ._dispatch import Command
+    # The bindings of each exist only in a plugin with that role.
+    if role == "Command":
+        from ._dispatch import Command
 
-    return Command()
+        return Command()
+    if role == "Tool":
+        from ._dispatch_tools import Tool
+
+        return Tool()
+    raise Error(f"plugin.toml has the role `{role.lower()}`, and app.py has no class {role}")
 
 
 def _export(app: object, role: str) -> type:

@@ -19,6 +19,11 @@ def check(value: Any, hint: Any, name: str) -> None:
     raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}")
 
 
+def u32(value: int) -> int:
+    """Lowers a limit to what a u32 holds. `check` cannot tell that type from a u64."""
+    return min(value, (1 << 32) - 1) if isinstance(value, int) else value
+
+
 def _check_contents(value: Any, hint: Any, name: str) -> None:
     if hint is str:
         # A lone surrogate has no UTF-8.

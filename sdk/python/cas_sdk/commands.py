@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
+from ._handlers import registrar
+
 
 @dataclass(frozen=True)
 class Invocation:
@@ -53,13 +55,4 @@ def command(name: str) -> Callable[[_H], _H]:
     Its changes to tabs and to state are stored together if it returns, and not at all if it raises.
     A global variable may outlive a call, but is not sure to.
     """
-    if not isinstance(name, str):
-        raise TypeError('@command needs the name from plugin.toml: @command("name")')
-
-    def register(handler: _H) -> _H:
-        if name in handlers:
-            raise ValueError(f"the command {name!r} has two functions")
-        handlers[name] = handler
-        return handler
-
-    return register
+    return registrar("command", name, handlers)

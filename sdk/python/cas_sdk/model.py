@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 from ._host import call, needs
+from ._shapes import u32
 
 with needs("`model = TOKENS` under [capabilities]"):
     from wit_world.imports import model as _wit
-
-_MAX_U32 = (1 << 32) - 1
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,6 @@ def ask(prompt: str, *, system: str | None = None, max_tokens: int | None = None
 
     The host lowers `max_tokens` to what is left of the budget.
     """
-    limit = None if max_tokens is None else min(max_tokens, _MAX_U32)
+    limit = None if max_tokens is None else u32(max_tokens)
     answer = call(_wit.ask, _wit.Question(prompt, system, limit, []))
     return Answer(answer.text, answer.tokens)

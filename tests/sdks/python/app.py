@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
+import agent_tools  # noqa: F401
 from cas_sdk import (
     Error,
     Invocation,

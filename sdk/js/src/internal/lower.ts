@@ -13,6 +13,17 @@ export function text(value: unknown, what: string): string {
   return value.toWellFormed();
 }
 
+/** A string counts as UTF-8. */
+export function bytes(value: unknown, what: string): Uint8Array {
+  return value instanceof Uint8Array ? value : new TextEncoder().encode(text(value, what));
+}
+
+/** An absent one is false. */
+export function flag(value: unknown, what: string): boolean {
+  if (value == null || typeof value === "boolean") return value ?? false;
+  throw mismatch(what, "a boolean", value);
+}
+
 export function u32(value: unknown, what: string): number {
   if (typeof value === "number" && value >= 0 && value < 2 ** 32) return Math.floor(value);
   throw mismatch(what, "a number from 0 to 4294967295", value);

@@ -5,6 +5,7 @@ import { engine } from "./engine";
 import { replies } from "./replies";
 
 export { intent, provider, runner } from "./roles";
+export { tool } from "./tools";
 
 const probes = { ...replies, ...capabilities, ...engine };
 

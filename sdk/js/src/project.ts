@@ -1,0 +1,108 @@
+/**
+ * The files of the agent's project, for a tool. Needs `project = "read"`, or `"write"` to change
+ * any. A path is relative to the project, or absolute. The host asks for whatever approval a call
+ * takes, and a no is an error with the code `not-approved`.
+ */
+
+import * as host from "cas:project/project@0.1.0";
+
+import { imported } from "./internal/boundary";
+import { bytes, flag, list, option, text, u32, u64 } from "./internal/lower";
+
+export interface File {
+  content: Uint8Array;
+  /** Names this content. */
+  tag: string;
+}
+
+/** The bytes from `start` up to `end`, and what takes their place. A string counts as UTF-8. */
+export interface Splice {
+  start: number;
+  end: number;
+  content: string | Uint8Array;
+}
+
+export interface Query {
+  /** A folder or a file. By default it is the project. */
+  path?: string;
+  /** For the files' names, as in an ignore file. */
+  glob?: string;
+  /** A regular expression in Rust's syntax. Without one, the files are only listed. */
+  pattern?: string;
+  ignoreCase?: boolean;
+  /** Lines before and after each match. */
+  context?: number;
+}
+
+export interface Line {
+  number: number;
+  /** At most 500 bytes of it, from around the match. */
+  text: string;
+  isMatch: boolean;
+}
+
+export interface Found {
+  path: string;
+  lines: Line[];
+}
+
+export interface Findings {
+  /** In order of their paths. */
+  files: Found[];
+  /** False if there were more than 100,000 lines or files. */
+  isComplete: boolean;
+}
+
+/** A missing file fails with the code `not-found`. */
+export function read(path: string): File {
+  const { content, tag } = imported(() => host.read(text(path, "a path")));
+  return { content, tag };
+}
+
+/** Notes that the result shows the model these bytes of the file that was last read. */
+export function shown(path: string, start: number, end: number): void {
+  imported(() => host.shown(text(path, "a path"), u64(start, "`start`"), u64(end, "`end`")));
+}
+
+/** What the file held when it had this tag, if the host still knows. */
+export function recall(path: string, tag: string): Uint8Array | undefined {
+  return imported(() => host.recall(text(path, "a path"), text(tag, "a tag"))) ?? undefined;
+}
+
+/**
+ * Creates a file, or replaces one that the model has been {@link shown} whole and that has not
+ * changed since. That one keeps its BOM, line ends and mode. Returns the new tag.
+ */
+export function write(path: string, content: string): string {
+  return imported(() => host.write(text(path, "a path"), text(content, "a file")));
+}
+
+/** Replaces ranges of bytes, in rising order, if the file still has `tag`. Returns the new tag. */
+export function edit(path: string, tag: string, splices: Iterable<Splice>): string {
+  const lowered = list(splices, "the splices", ({ start, end, content }) => ({
+    start: u64(start, "`start`"),
+    end: u64(end, "`end`"),
+    bytes: bytes(content, "`content`"),
+  }));
+  return imported(() => host.edit(text(path, "a path"), text(tag, "a tag"), lowered));
+}
+
+/** Passes over links, binary files, secrets and whatever an ignore file excludes. */
+export function search(query: Query = {}): Findings {
+  const lowered = {
+    path: text(query.path ?? ".", "`path`"),
+    glob: option(query.glob, "`glob`", text),
+    pattern: option(query.pattern, "`pattern`", text),
+    ignoreCase: flag(query.ignoreCase, "`ignoreCase`"),
+    context: u32(query.context ?? 0, "`context`"),
+    extras: [],
+  };
+  const { files, isComplete } = imported(() => host.search(lowered));
+  return {
+    files: files.map(({ path, lines }) => ({
+      path,
+      lines: lines.map((line) => ({ ...line, number: Number(line.number) })),
+    })),
+    isComplete,
+  };
+}

@@ -1,0 +1,27 @@
+"""The tool role, filled by the functions that have `@tool`."""
+
+import json
+
+from wit_world.exports import tool as wit
+
+from ._failures import PROJECT
+from ._handlers import match_manifest
+from ._shapes import check
+from .errors import Error
+from .tools import Call, handlers
+
+
+class Tool:
+    def __init__(self) -> None:
+        match_manifest("tool", handlers, PROJECT)
+
+    def run(self, call: wit.Call) -> str:
+        try:
+            args = json.loads(call.arguments)
+        except ValueError as cause:
+            raise Error(f"bad arguments: {cause}", kind="invalid") from None
+        if not isinstance(args, dict):
+            raise Error("bad arguments: they must be a JSON object", kind="invalid")
+        result = handlers[call.name](Call(call.name, args, call.room, dict(call.extras)))
+        check(result, str, f"the result of {call.name}")
+        return result

@@ -1,0 +1,107 @@
+"""The files of the agent's project, for a tool. Needs `project = "read"`, or `"write"`.
+
+A path is relative to the project, or absolute. The host asks for whatever approval a call takes,
+and a no raises `Error` with the code `not-approved`.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike, fspath
+
+from ._host import call, needs
+from ._shapes import u32
+
+with needs('`project = "read"` or `"write"` under [capabilities]'):
+    from wit_world.imports import project as _wit
+
+
+@dataclass(frozen=True)
+class File:
+    content: bytes
+    tag: str
+    """Names this content."""
+
+
+@dataclass(frozen=True)
+class Splice:
+    """The bytes from `start` up to `end`, and what takes their place."""
+
+    start: int
+    end: int
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    text: str
+    """At most 500 bytes of it, from around the match."""
+    is_match: bool
+
+
+@dataclass(frozen=True)
+class Found:
+    path: str
+    lines: list[Line]
+
+
+@dataclass(frozen=True)
+class Findings:
+    files: list[Found]
+    """In order of their paths."""
+    is_complete: bool
+    """False if there were more than 100,000 lines or files."""
+
+
+def read(path: str | PathLike[str]) -> File:
+    """A missing file raises `Error` with the code `not-found`."""
+    file = call(_wit.read, fspath(path))
+    return File(file.content, file.tag)
+
+
+def shown(path: str | PathLike[str], start: int, end: int) -> None:
+    """Notes that the result shows the model these bytes of the file that was last read."""
+    call(_wit.shown, fspath(path), start, end)
+
+
+def recall(path: str | PathLike[str], tag: str) -> bytes | None:
+    """What the file held when it had this tag, if the host still knows."""
+    return call(_wit.recall, fspath(path), tag)
+
+
+def write(path: str | PathLike[str], content: str) -> str:
+    """Creates or replaces a file, and returns the new tag.
+
+    It replaces only one that the model has been `shown` whole and that has not changed since. That
+    one keeps its BOM, line ends and mode.
+    """
+    return call(_wit.write, fspath(path), content)
+
+
+def edit(path: str | PathLike[str], tag: str, splices: Iterable[Splice]) -> str:
+    """Replaces ranges of bytes, in rising order, if the file still has `tag`. Gives the new tag."""
+    changes = [_wit.Splice(it.start, it.end, it.content) for it in splices]
+    return call(_wit.edit, fspath(path), tag, changes)
+
+
+def search(
+    pattern: str | None = None,
+    *,
+    path: str | PathLike[str] = ".",
+    glob: str | None = None,
+    ignore_case: bool = False,
+    context: int = 0,
+) -> Findings:
+    """The lines that fit a regular expression in Rust's syntax. Without one, it lists the files.
+
+    `path` is a folder or a file, `glob` is for the files' names as in an ignore file, and `context`
+    counts lines before and after each match. It passes over links, binary files, secrets and
+    whatever an ignore file excludes.
+    """
+    query = _wit.Query(fspath(path), glob, pattern, ignore_case, u32(context), [])
+    findings = call(_wit.search, query)
+    files = [
+        Found(file.path, [Line(it.number, it.text, it.is_match) for it in file.lines])
+        for file in findings.files
+    ]
+    return Findings(files, findings.is_complete)

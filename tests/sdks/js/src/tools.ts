@@ -1,0 +1,39 @@
+import { PluginError } from "cas-sdk";
+import * as project from "cas-sdk/project";
+import * as shell from "cas-sdk/shell";
+import { defineTools } from "cas-sdk/tool";
+
+import { caught } from "./caught";
+
+const decode = (bytes?: Uint8Array) => bytes && new TextDecoder().decode(bytes);
+
+export const tool = defineTools({
+  echo({ name, args, room, extras }) {
+    if (args.refuse) throw PluginError.invalid("not today");
+    if (args.mute) return undefined as never;
+    return `${name} ${JSON.stringify(args)} ${room > 0} ${extras.length}`;
+  },
+  look: ({ args }) => JSON.stringify(project.search(args)),
+  rewrite({ args }) {
+    const path = String(args.path);
+    const { content, tag } = project.read(path);
+    if (!args.unseen) project.shown(path, 0, content.length);
+    const written = project.write(path, "one two");
+    const edited = project.edit(path, written, [
+      { start: 0, end: 3, content: "é" },
+      { start: 7, end: 7, content: new Uint8Array([0, 33]).subarray(1) },
+    ]);
+    const now = project.read(path);
+    return [
+      decode(now.content),
+      now.tag === edited,
+      decode(project.recall(path, tag)),
+      typeof project.recall(path, "none"),
+      caught(() => project.edit(path, written, [{ start: 0, end: 1, content: "" }])),
+    ].join("|");
+  },
+  sh({ args: { command, ...options } }) {
+    const { output, status } = shell.run(String(command), options);
+    return `${status}|${output}`;
+  },
+});
