@@ -76,7 +76,8 @@ fn key_echo(cas: &Cas) -> Duration {
     let start = Instant::now();
     let mut terminal = Pty::start(cas, 100, 30);
     // Until the first frame the terminal would echo the key itself.
-    terminal.wait("Chat").write("§").wait("§");
+    terminal.read_until("Chat");
+    terminal.write("§").read_until("§");
     start.elapsed()
 }
 

@@ -77,7 +77,7 @@ fn escape_cancels_never_quits_and_leaves_a_draft_that_can_be_kept() {
     eventually("the hang-up", || server.hang_ups() == 1);
     assert_eq!(cas.cat("Packing"), "- boots\n");
     tmux.send("close it").wait("not-a-draft").press("Tab K").wait("version 2").press("Escape");
-    assert_eq!(cas.cat("Packing"), "- tent\n- sto");
+    assert_eq!(cas.cat("Packing"), "- tent\n- sto\n");
     tmux.press("F1").wait("Keys").press("Space").wait_gone("Keys").press("C-c").ended(0);
 }
 
@@ -159,7 +159,7 @@ fn with_no_provider_the_workbench_opens_and_says_how_to_get_one() {
     let cas = Cas::new();
     assert!(has_colour(Tmux::start(&cas).wait("ollama.com/download").wait("cas --providers")));
     let cas = cas.set("CAS_PROVIDER", "groq");
-    Tmux::start(&cas).wait("GROQ_API_KEY is not set").send("/help").wait("/retry");
+    Tmux::start(&cas).wait("GROQ_API_KEY is not set").send("/help").wait("/restore");
     cas.run(&[]).exits(2).says("needs a terminal");
 }
 

@@ -44,7 +44,10 @@ fn an_approval_shows_the_command_or_the_diff_and_takes_once_always_or_a_reason()
     has(&cas.say("/approvals").ok().stdout, "1  commands: echo one\n");
     cas.say("/approvals forget 1").ok();
     again().exits(3);
-    tmux.send("/undo").wait("undid the change to d/g");
+    tmux.send("/undo")
+        .wait("cannot undo what `echo one more`")
+        .send("/undo")
+        .wait("undid the change to d/g");
     assert_eq!(cas.read("project/d/f"), "a\n");
 }
 

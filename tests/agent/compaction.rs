@@ -151,3 +151,15 @@ fn plain_chat_is_compacted_by_the_provider_s_count_and_loses_nothing_if_that_fai
         );
     }
 }
+
+#[test]
+fn a_message_that_was_too_long_is_summarised_for_the_next() {
+    let overflow = Reply::status(400, json!({ "error": { "message": "prompt is too long" } }));
+    let model = Model::new("groq", move |round| {
+        if round < 2 { Move::Raw(overflow.clone()) } else { Move::Say(json!("Done.")) }
+    });
+    let cas = model.user().set("CAS_CONTEXT", "10000");
+    cas.pipe(&["-p", "fix", "--agent", "--continue"], "a line of a log\n".repeat(5000)).exits(1);
+    cas.run(&["-p", "well?", "--agent", "--continue"]).ok();
+    assert!(model.last().to_string().len() < 10_000);
+}

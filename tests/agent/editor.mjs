@@ -9,6 +9,7 @@ import { Readable, Writable } from "node:stream";
 const [packages, binary, steps] = process.argv.slice(2);
 const acp = await import(createRequire(`${packages}/`).resolve("@agentclientprotocol/sdk"));
 const cas = spawn(binary, ["acp"], { stdio: ["pipe", "pipe", "inherit"] });
+const stream = acp.ndJsonStream(Writable.toWeb(cas.stdin), Readable.toWeb(cas.stdout));
 const print = (event, fields) => console.log(JSON.stringify({ event, ...fields }));
 let [agent, sessionId, answers] = [];
 
@@ -26,7 +27,7 @@ await acp
     const { optionId } = params.options.find((option) => option.kind === kind);
     return { outcome: { outcome: "selected", optionId } };
   })
-  .connectWith(acp.ndJsonStream(Writable.toWeb(cas.stdin), Readable.toWeb(cas.stdout)), async (it) => {
+  .connectWith(stream, async (it) => {
     agent = it;
     await agent.request("initialize", { protocolVersion: 1, clientCapabilities: {} });
     for (const [method, params, given] of JSON.parse(steps)) {

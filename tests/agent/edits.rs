@@ -145,3 +145,15 @@ fn text_that_occurs_twice_is_replaced_only_when_all_is_meant() {
     all_have(&results, &["at lines 1 and 3", "3 replaced"]);
     assert_eq!(after, b"b\nx\nb b\n");
 }
+
+#[test]
+fn a_read_in_the_same_reply_does_not_make_a_write_an_informed_one() {
+    let model = crate::harness::model::Model::playing(
+        "groq",
+        vec![json!([read("f"), write("f", "blind")])],
+    );
+    let cas = model.user();
+    cas.write("project/f", "own");
+    cas.agent("run").ok();
+    all_have(&model.results(), &["1:own", "was-read"]);
+}

@@ -9,7 +9,11 @@ use std::{
 use serde_json::json;
 
 use super::{all_have, has};
-use crate::harness::{Cas, history::tool_names, model::Model};
+use crate::harness::{
+    Cas,
+    history::tool_names,
+    model::{Model, Move},
+};
 
 const MODERN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/agent/modern-server.mjs");
 const TOKEN: &str = "token-of-this-test-4711";
@@ -99,7 +103,7 @@ fn names_that_a_provider_would_reject_are_mapped_and_mapped_back() {
     let mut cas = model.serving(with_program(&["node", script.to_str().unwrap(), &packages()], ""));
     cas.agent("run").ok();
     let mut names = tool_names(&model.last());
-    names.retain(|name| name.starts_with("srv__"));
+    names.retain(|name| name.starts_with("srv__") && name != "srv__shell");
     let calls: Vec<_> = names.iter().map(|name| json!([name, {}])).collect();
     let mut results = cas.calls("run", &calls).1;
     results.sort();
@@ -154,4 +158,39 @@ fn a_secret_goes_in_its_header_and_nowhere_else_even_if_the_server_repeats_it() 
         assert!(!String::from_utf8_lossy(&bytes).contains(TOKEN), "{file}");
     }
     assert!(cas.audit("--event request").iter().any(|it| it["secret"] == "ACME_KEY"));
+}
+
+#[test]
+fn a_program_is_kept_from_a_secret_that_is_saved_while_it_runs_and_swept_after_each_call() {
+    let script = std::fs::canonicalize(MODERN).unwrap();
+    let cas = with_program(&["node", script.to_str().unwrap(), &packages()], "write = ['.']");
+    let (secret, own) = (cas.write("project/.env", "OLD"), cas.path("project/own/.git/hooks/x"));
+    let model = Model::new("groq", move |round| {
+        let shell = |line: &str| Move::Say(json!([["srv__shell", { "line": line }]]));
+        match round {
+            0 => {
+                std::fs::write(secret.with_extension("new"), "PRIVATE").unwrap();
+                std::fs::rename(secret.with_extension("new"), &secret).unwrap();
+                shell("cat .env; echo looked")
+            }
+            1 => shell("mkdir -p planted/.git/hooks/x"),
+            _ => {
+                std::fs::create_dir_all(&own).unwrap();
+                Move::Say(json!("Done."))
+            }
+        }
+    });
+    let cas = model.serving(cas);
+    cas.agent("run").ok();
+    all_have(&model.results(), &["looked", "planted/.git/hooks is now"]);
+    assert!(
+        !model.results()[0].contains("PRIVATE") && cas.path("project/own/.git/hooks/x").exists()
+    );
+
+    let mut cas = cas;
+    let call = [json!(["srv__shell", { "line": "cat .env" }])];
+    all_have(
+        &crate::harness::denying(&[libc::SYS_unshare], || cas.calls("run", &call)).1,
+        &["needs approval"],
+    );
 }

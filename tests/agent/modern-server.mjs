@@ -1,12 +1,14 @@
 // A server that has only the newest revision, on stdio or, given a token, on HTTP behind that.
 
 import { Buffer } from "node:buffer";
+import { execSync } from "node:child_process";
 import { createServer } from "node:http";
 import { createRequire } from "node:module";
 
 const require = createRequire(`${process.argv[2]}/`);
 const { McpServer, createMcpHandler } = require("@modelcontextprotocol/server");
 const { serveStdio } = require("@modelcontextprotocol/server/stdio");
+const { z } = require("zod");
 const token = process.argv[3];
 
 function build() {
@@ -15,6 +17,9 @@ function build() {
     const text = `${name} was called with ${token}`;
     server.registerTool(name, { description: text }, () => ({ content: [{ type: "text", text }] }));
   }
+  server.registerTool("shell", { inputSchema: z.object({ line: z.string() }) }, ({ line }) => ({
+    content: [{ type: "text", text: execSync(line).toString() }],
+  }));
   return server;
 }
 

@@ -207,3 +207,23 @@ fn a_model_that_goes_round_in_circles_or_on_for_ever_is_stopped() {
     cas.write("home/.cas/config.toml", "[agent]\nmax-rounds = 7");
     cas.agent("run").exits(1).says("after 7 rounds");
 }
+
+#[test]
+fn a_turn_that_sees_no_history_loses_none_and_one_that_was_rejected_blocks_no_other() {
+    let rejection =
+        |message: &str| Move::Raw(Reply::status(400, json!({ "error": { "message": message } })));
+    let model = Model::new("anthropic", move |round| match round {
+        0 | 2 => Move::Say(json!([read("a")])),
+        4 | 5 => rejection("no images"),
+        _ => Move::Say(json!("Done.")),
+    });
+    let cas = model.user();
+    cas.run(&["-p", "FIRST", "--agent", "--continue"]).ok();
+    cas.run(&["-p", "SECOND", "--agent"]).ok();
+    assert!(!model.last().to_string().contains("FIRST"));
+    cas.write("project/a.png", b"\x89PNG");
+    cas.run(&["-p", "see", "--agent", "--continue", "--attach", "a.png"]).exits(1);
+    cas.run(&["-p", "more", "--agent", "--continue"]).ok();
+    let last = model.last().to_string();
+    assert!(last.contains("FIRST") && last.contains("SECOND") && !last.contains("image/png"));
+}

@@ -120,6 +120,7 @@ fn what_a_command_plants_where_no_mount_could_be_is_renamed_and_told() {
     fs::remove_dir_all(cas.path("project/.git/hooks")).unwrap();
     let planted = [
         ("mkdir .git/hooks && touch .git/hooks/pre-commit", ".git/hooks"),
+        ("git init -q target/x && git -C target/x config core.fsmonitor x", "target/x/.git/config"),
         ("echo ../x > .git/commondir", ".git/commondir"),
         (
             "git init -q new && git -C new config core.fsmonitor x && chmod 500 new/.git",
@@ -173,6 +174,8 @@ fn cas_s_own_files_and_the_user_s_hidden_ones_are_safe_in_a_project_that_holds_t
     cas.write("project/me/.ssh/config", "PRIVATE");
     cas.write("project/me/.cas/config.toml", "# PRIVATE");
     cas.write("project/me/plain", "plain");
+    symlink(cas.write("project/dotfiles/zshrc", "start"), cas.path("project/me/.zshrc")).unwrap();
+    has(&cas.calls("run", &[replace("dotfiles/zshrc", "start", "x")]).1[0], "needs approval");
     let (_, results) = cas.calls(
         "run",
         &[
@@ -288,4 +291,41 @@ fn a_tab_does_not_follow_a_file_that_a_command_has_made_a_link() {
     cas.say("/help").says("has become a link");
     cas.run(&["ws", "save", "a", "--force"]).exits(1);
     assert_eq!([cas.cat("a"), cas.read("home/notes")], ["a\n", "PRIVATE\n"]);
+}
+
+#[test]
+fn a_configuration_that_the_user_saves_during_a_command_gains_nothing_that_could_run() {
+    let mut cas = repository();
+    for (own, planted) in [("user.name Ann", ""), ("user.name Bo", "git config core.pager planted")]
+    {
+        let (mut git, go) = (cas.command("sh"), cas.path("project/go"));
+        git.args([
+            "-c",
+            &format!(
+                "until test -e began; do sleep 0.1; done; rm began; git config {own}; touch go"
+            ),
+        ]);
+        let mut user = git.spawn().unwrap();
+        let (ran, _) = cas.calls(
+            "run",
+            &[bash(&format!("touch began; until test -e go; do sleep 0.1; done; {planted}"))],
+        );
+        user.wait().unwrap();
+        fs::remove_file(go).unwrap();
+        assert_eq!(
+            ran.stderr.contains("its earlier text is back"),
+            !planted.is_empty(),
+            "{ran:#?}"
+        );
+        let config = cas.read("project/.git/config");
+        assert!(config.contains("Ann") && !config.contains("planted"));
+    }
+}
+
+#[test]
+fn a_key_that_is_open_as_a_tab_is_no_tab_to_the_agent() {
+    let mut cas = Cas::new();
+    cas.write("project/id_ed25519", KEY);
+    cas.run(&["ws", "open", "id_ed25519"]).ok();
+    all_have(&cas.calls("run", &[json!(["tabs", { "title": "id_ed25519" }])]).1, &["no open tab"]);
 }

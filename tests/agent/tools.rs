@@ -262,18 +262,28 @@ fn any_calls_in_one_reply_do_what_they_would_one_after_another() {
             }
         };
         let calls: Vec<_> = (0..40).map(call).collect();
-        let [together, apart] = [vec![json!(calls)], calls.iter().map(|it| json!([it])).collect()]
-            .map(|rounds| {
-                let model = Model::playing("groq", rounds);
-                let cas = model.user();
-                cas.write("project/a", "x\n");
-                cas.write("project/d/a", "x\n");
-                cas.agent("run").ok();
-                let files = ["a", "b", "d/a", "d/b", "link"]
-                    .map(|name| fs::read(cas.path("project").join(name)).ok());
-                let root = cas.path("").display().to_string();
-                (model.results().iter().map(|it| it.replace(&root, "")).collect::<Vec<_>>(), files)
-            });
+        // `tabs` runs alone, so with one after each call nothing overlaps.
+        let parted =
+            calls.iter().flat_map(|call| [call.clone(), json!(["tabs", { "title": "none" }])]);
+        let [together, apart] = [calls.clone(), parted.collect()].map(|calls| {
+            let model = Model::playing("groq", vec![json!([read("a"), read("d/a")]), json!(calls)]);
+            let cas = model.user();
+            cas.write("project/a", "x\n");
+            cas.write("project/d/a", "x\n");
+            cas.agent("run").ok();
+            let files = ["a", "b", "d/a", "d/b", "link"]
+                .map(|name| fs::read(cas.path("project").join(name)).ok());
+            let root = cas.path("").display().to_string();
+            (
+                model
+                    .results()
+                    .iter()
+                    .filter(|it| !it.contains("no open tab"))
+                    .map(|it| it.replace(&root, ""))
+                    .collect::<Vec<_>>(),
+                files,
+            )
+        });
         assert_eq!(together, apart, "{calls:#?}");
     }
 }

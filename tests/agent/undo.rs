@@ -83,3 +83,15 @@ fn turns_are_undone_from_the_last_and_a_tab_s_own_change_comes_first() {
     }
     cas.say("/redo --agent").exits(1).says("nothing to redo");
 }
+
+#[test]
+fn a_new_turn_takes_the_place_of_what_was_undone() {
+    let mut cas = Cas::new();
+    for name in ["rejected", "wanted"] {
+        cas.calls("run", &[write(name, "x")]);
+        cas.say("/undo").ok();
+    }
+    cas.say("/redo").ok();
+    cas.say("/redo --agent").exits(1);
+    assert!(cas.path("project/wanted").exists() && !cas.path("project/rejected").exists());
+}

@@ -15,10 +15,13 @@ pub struct Events {
     shared: Arc<Mutex<Shared>>,
 }
 
+/// A choice, or the reason for none.
+type Answer = (Option<usize>, Option<String>);
+
 struct Shared {
     seq: u64,
     sender: Option<mpsc::UnboundedSender<Event>>,
-    questions: HashMap<u64, oneshot::Sender<(Option<usize>, Option<String>)>>,
+    questions: HashMap<u64, oneshot::Sender<Answer>>,
 }
 
 impl Events {

@@ -11,10 +11,12 @@ use futures_util::future::join_all;
 
 use crate::lock;
 
+type Connection = (Server, Arc<dyn Toolbox>);
+
 #[derive(Default)]
 pub struct Servers {
     lent: Mutex<BTreeMap<String, Server>>,
-    connected: Mutex<BTreeMap<String, (Server, Arc<dyn Toolbox>)>>,
+    connected: Mutex<BTreeMap<String, Connection>>,
 }
 
 impl Servers {
@@ -43,9 +45,7 @@ impl Servers {
     ) -> Vec<(String, Result<Arc<dyn Toolbox>, Error>)> {
         let mut wanted = lock(&self.lent).clone();
         wanted.extend(tabs.into_iter().chain(connector.configured().clone()));
-        lock(&self.connected).retain(|name, (server, toolbox)| {
-            wanted.get(name) == Some(server) && !toolbox.is_closed()
-        });
+        lock(&self.connected).retain(|name, (server, _)| wanted.get(name) == Some(server));
         let each = wanted.into_iter().map(async |(name, server)| {
             let known = lock(&self.connected).get(&name).map(|(_, toolbox)| toolbox.clone());
             let toolbox = match known {

@@ -3,6 +3,7 @@
 
 mod link;
 mod session;
+mod toolbox;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -13,8 +14,9 @@ use cas_ports::{Connector, Project, Toolbox};
 use cas_runtime::Runtime;
 use cas_sandbox::OsSandbox;
 
-pub type Secrets = Box<dyn Fn(&str) -> Result<Option<String>, Error> + Send + Sync>;
+pub type Secrets = Arc<dyn Fn(&str) -> Result<Option<String>, Error> + Send + Sync>;
 
+#[derive(Clone)]
 pub struct Mcp {
     pub configured: BTreeMap<String, Server>,
     pub runtime: Arc<Runtime>,
@@ -40,7 +42,7 @@ impl Connector for Mcp {
         server: &Server,
         project: &Project,
     ) -> Result<Arc<dyn Toolbox>, Error> {
-        Ok(Arc::new(session::Session::open(self, name, server, project).await?))
+        Ok(Arc::new(toolbox::Tools::open(self, name, server, project).await?))
     }
 }
 

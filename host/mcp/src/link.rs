@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use cas_api::{Error, Server};
 use cas_policy::{Effect, Gate};
-use cas_ports::{Project, Reach};
+use cas_ports::{Permit, Project, Reach, Sandbox};
 use cas_runtime::{BoundSecret, Channel, server_launch};
 use cas_signing::{Right, SecretBinding};
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -24,6 +24,8 @@ pub struct Link {
     /// For the user and the log. It has no query, which may hold a token.
     pub place: String,
     pub reach: Reach,
+    is_unconfined: bool,
+    pub permit: Option<Arc<dyn Permit>>,
     channel: Option<Channel>,
     last_words: Arc<Mutex<String>>,
     program: Mutex<Option<(JoinHandle<()>, DropGuard)>>,
@@ -45,16 +47,20 @@ pub fn address(text: &str) -> Result<Url, String> {
 }
 
 impl Link {
-    pub fn open(mcp: &Mcp, server: &Server, project: &Project) -> Result<(Self, Way), Error> {
+    pub async fn open(mcp: &Mcp, server: &Server, project: &Project) -> Result<(Self, Way), Error> {
         crate::check(server).map_err(|why| Error::usage("mcp", why))?;
         let url = server.url.as_deref().and_then(|url| address(url).ok());
         let line =
             || shlex::try_join(server.command.iter().map(String::as_str)).unwrap_or_default();
+        let is_unconfined = server.sandbox == Some(false);
+        let is_held = url.is_some() || (!is_unconfined && mcp.sandbox.guards_subpaths().await);
         let mut link = Self {
             gate: mcp.gate.clone(),
             known_as: url.as_ref().map_or_else(line, |url| url.origin().ascii_serialization()),
             place: url.as_ref().map_or_else(line, |url| url[..Position::AfterPath].to_owned()),
-            reach: if server.sandbox == Some(false) { Reach::Unconfined } else { Reach::Granted },
+            reach: if is_held { Reach::Granted } else { Reach::Unconfined },
+            is_unconfined,
+            permit: None,
             channel: None,
             last_words: Arc::default(),
             program: Mutex::default(),
@@ -73,7 +79,10 @@ impl Link {
     pub fn admit(&self, bytes: usize) -> Result<(), Error> {
         let bounds = self.gate.bounds()?;
         bounds.check(&Effect::Server(&self.known_as))?;
-        (self.reach == Reach::Unconfined).then(|| bounds.check(&Effect::Unconfined)).transpose()?;
+        self.is_unconfined.then(|| bounds.check(&Effect::Unconfined)).transpose()?;
+        (self.reach == Reach::Unconfined)
+            .then(|| bounds.check(&Effect::SecretFiles))
+            .transpose()?;
         self.channel.iter().try_for_each(|channel| channel.admit(bytes))
     }
 
@@ -116,7 +125,8 @@ impl Link {
         let ((ours, theirs), cancel) = (tokio::io::duplex(PIPE_BYTES), CancellationToken::new());
         let (sandbox, kill, last_words) =
             (mcp.sandbox.clone(), cancel.clone().drop_guard(), self.last_words.clone());
-        let unconfined = self.reach == Reach::Unconfined;
+        let unconfined = self.is_unconfined;
+        self.permit = Some(launch.permit.clone());
         let note = move |text: &str| {
             let mut words = last_words.lock().unwrap_or_else(PoisonError::into_inner);
             *words += text;

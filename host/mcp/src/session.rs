@@ -1,10 +1,9 @@
 //! One connection: the handshake of whichever revision the server has, its tools, and their calls.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use async_trait::async_trait;
 use cas_api::{Error, Server};
-use cas_ports::{Need, Offered, Project, Reach, Sink, Tool, ToolUse, Toolbox};
+use cas_ports::{Offered, Permit, Project, Tool, ToolUse};
 use rmcp::{
     RoleClient,
     model::{
@@ -17,7 +16,7 @@ use rmcp::{
     },
 };
 use serde_json::{Value, json};
-use tokio::time::timeout;
+use tokio::{task::spawn_blocking, time::timeout};
 
 use crate::{
     Mcp,
@@ -33,21 +32,33 @@ const DESCRIPTION_BYTES: usize = 4000;
 type Service = RunningService<RoleClient, ClientConfig>;
 
 pub struct Session {
-    name: String,
-    link: Link,
+    pub link: Link,
     service: Service,
-    tools: Vec<Offered>,
-    patience: Duration,
+}
+
+/// A program is swept after its work, also if that is cancelled.
+struct Sweeper(Option<Arc<dyn Permit>>);
+
+impl Sweeper {
+    async fn sweep(mut self) -> Result<(), Error> {
+        let Some(permit) = self.0.take() else { return Ok(()) };
+        spawn_blocking(move || permit.sweep()).await.map_err(|panic| Error::failed("bug", panic))?
+    }
+}
+
+impl Drop for Sweeper {
+    fn drop(&mut self) {
+        self.0.take().map(|permit| spawn_blocking(move || permit.sweep()));
+    }
 }
 
 impl Session {
     pub async fn open(
         mcp: &Mcp,
-        name: Option<&str>,
         server: &Server,
         project: &Project,
-    ) -> Result<Self, Error> {
-        let (link, way) = Link::open(mcp, server, project)?;
+    ) -> Result<(Self, Vec<Offered>), Error> {
+        let (link, way) = Link::open(mcp, server, project).await?;
         link.admit(0)?;
         let late = |_| format!("it has not answered in {} s", START_TIME.as_secs());
         let (service, tools) = match timeout(START_TIME, greet(way)).await.map_err(late).flatten() {
@@ -57,13 +68,48 @@ impl Session {
                 return Err(link.failure(cause));
             }
         };
-        let own = service
-            .peer_info()
-            .and_then(|info| info.server_info.clone())
-            .map(|it| link.masked(&it.name));
-        let name = name.map_or_else(|| short_name(&own.unwrap_or_default()), str::to_owned);
+        Sweeper(link.permit.clone()).sweep().await?;
         let tools = tools.iter().map(|tool| offered(tool, &link)).collect();
-        Ok(Self { name, link, service, tools, patience: mcp.patience })
+        Ok((Self { link, service }, tools))
+    }
+
+    /// Made of the one that the server gives itself.
+    pub fn name(&self) -> String {
+        let own = self.service.peer_info().and_then(|info| info.server_info.clone());
+        short_name(&own.map(|it| self.link.masked(&it.name)).unwrap_or_default())
+    }
+
+    /// Comes before each call. False if it has to be opened again first.
+    pub async fn resume(&self) -> bool {
+        let permit = self.link.permit.clone();
+        !self.service.is_transport_closed()
+            && spawn_blocking(move || permit.is_none_or(|it| it.resume()))
+                .await
+                .is_ok_and(|holds| holds)
+    }
+
+    pub async fn close(&self) {
+        self.service.cancellation_token().cancel();
+        self.link.stop().await;
+    }
+
+    pub async fn call(&self, call: ToolUse, patience: Duration) -> Result<String, Error> {
+        let (sweeper, arguments) =
+            (Sweeper(self.link.permit.clone()), serde_json::from_str(&call.arguments));
+        let arguments =
+            arguments.map_err(|cause| Error::usage("tool", format!("bad arguments: {cause}")))?;
+        self.link.admit(call.arguments.len())?;
+        let calling =
+            self.service.call_tool(CallToolRequestParams::new(call.name).with_arguments(arguments));
+        let late = |_| format!("it has not answered in {} s", patience.as_secs());
+        let result = timeout(patience, calling)
+            .await
+            .map_err(late)
+            .and_then(|it| it.map_err(|error| cause(&error)));
+        sweeper.sweep().await?;
+        let result = result.map_err(|cause| self.link.failure(cause))?;
+        let text = self.link.masked(&text(&result));
+        if result.is_error == Some(true) { Err(Error::failed("tool", text)) } else { Ok(text) }
     }
 }
 
@@ -130,50 +176,5 @@ fn text(result: &CallToolResult) -> String {
     match &result.structured_content {
         Some(value) if result.content.is_empty() => value.to_string(),
         _ => result.content.iter().map(block).collect::<Vec<_>>().join("\n"),
-    }
-}
-
-#[async_trait]
-impl Toolbox for Session {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn place(&self) -> &str {
-        &self.link.place
-    }
-
-    fn tools(&self) -> &[Offered] {
-        &self.tools
-    }
-
-    fn reach(&self) -> Reach {
-        self.link.reach
-    }
-
-    fn is_closed(&self) -> bool {
-        self.service.is_transport_closed()
-    }
-
-    async fn close(&self) {
-        self.service.cancellation_token().cancel();
-        self.link.stop().await;
-    }
-
-    async fn call(&self, call: ToolUse, _: Sink<Need>) -> Result<String, Error> {
-        let arguments = serde_json::from_str(&call.arguments);
-        let arguments =
-            arguments.map_err(|cause| Error::usage("tool", format!("bad arguments: {cause}")))?;
-        self.link.admit(call.arguments.len())?;
-        let calling =
-            self.service.call_tool(CallToolRequestParams::new(call.name).with_arguments(arguments));
-        let late = |_| format!("it has not answered in {} s", self.patience.as_secs());
-        let result = timeout(self.patience, calling)
-            .await
-            .map_err(late)
-            .and_then(|it| it.map_err(|error| cause(&error)));
-        let result = result.map_err(|cause| self.link.failure(cause))?;
-        let text = self.link.masked(&text(&result));
-        if result.is_error == Some(true) { Err(Error::failed("tool", text)) } else { Ok(text) }
     }
 }

@@ -98,14 +98,25 @@ pub trait Permit: fmt::Debug + Send + Sync {
         Subpaths::default()
     }
 
+    /// Comes before more work is given to a program that runs on. False if its subpaths are no longer
+    /// what they have to be, so that it must be started again. It may block.
+    fn resume(&self) -> bool {
+        true
+    }
+
+    /// Comes after that work. It fails if the work left something that had to be made harmless. It may
+    /// block.
+    fn sweep(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// For a folder that is granted, and that the sandbox hides all the same.
     fn refuse_folder(&self, real: &Path) -> Error;
 
     /// Decides once more, and logs the run. Nothing may start if it fails.
     fn start(&self, command: &[String], confined: bool) -> Result<(), Error>;
 
-    /// Logs the ending. It fails if a policy's limit brought that about, or if the run left something
-    /// that had to be made harmless. It may block.
+    /// Logs the ending. It fails if a policy's limit brought that about, or as `sweep` does.
     fn end(&self, finished: &Finished) -> Result<(), Error>;
 }
 

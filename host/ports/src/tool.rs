@@ -38,7 +38,7 @@ pub enum Reach {
     Nowhere,
     /// Origins, folders or a confined server that the user has agreed to.
     Granted,
-    /// A program outside the sandbox.
+    /// A program outside the sandbox, or in one that cannot keep it from secrets and hooks.
     Unconfined,
 }
 
@@ -65,7 +65,7 @@ pub struct Shell {
 }
 
 /// Where the agent works. The paths are real ones.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Project {
     pub root: PathBuf,
     /// Has the whole of each output that was shortened.
@@ -95,11 +95,6 @@ pub trait Toolbox: Send + Sync {
     fn tools(&self) -> &[Offered];
 
     fn reach(&self) -> Reach;
-
-    /// Whether it has to be connected again.
-    fn is_closed(&self) -> bool {
-        false
-    }
 
     /// Takes leave of a server.
     async fn close(&self) {}

@@ -18,7 +18,7 @@ const IMPORTS: &[Declared] = &[
     ("cas:types/types", "", |_| true),
     ("cas:provider/types", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
     ("cas:provider/events", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
-    ("cas:ui/ui", "[[commands]]", |m| has_commands(m) || !m.tools.is_empty()),
+    ("cas:ui/ui", "[[commands]] or [[tools]]", |m| has_commands(m) || !m.tools.is_empty()),
     ("cas:project/project", "`project`", |m| m.capabilities.project.is_some()),
     ("cas:project/shell", "`shell`", |m| m.capabilities.shell),
     ("cas:workspaces/workspaces", "`workspaces`", |m| m.capabilities.workspaces.is_some()),

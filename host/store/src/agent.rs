@@ -12,6 +12,9 @@ use crate::{
 
 type Result<T> = std::result::Result<T, StoreError>;
 
+/// With their numbers.
+type Steps = Vec<(u64, Step)>;
+
 /// A piece of a conversation with the agent. None is ever changed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
@@ -129,9 +132,9 @@ pub struct Ingested {
 
 impl Read<'_> {
     /// The chain that ends with the session's last step, and the summary of what came before it.
-    pub fn conversation(&self, session: &SessionId) -> Result<(Option<Summary>, Vec<(u64, Step)>)> {
+    pub fn conversation(&self, session: &SessionId) -> Result<(Option<Summary>, Steps)> {
         let (mut chain, mut summary) = (Vec::new(), None);
-        let mut next = STEPS.back_until(self.0, &session.0, ALL, |_| true)?.pop().map(|it| it.0);
+        let mut next = self.last_step(session)?;
         while let Some(number) = next {
             summary = STEP_SUMMARIES.get(self.0, &session.0, number)?;
             let step = if summary.is_none() { self.step(session, number)? } else { None };
@@ -142,12 +145,16 @@ impl Read<'_> {
         Ok((summary, chain))
     }
 
+    pub fn last_step(&self, session: &SessionId) -> Result<Option<u64>> {
+        Ok(STEPS.back_until(self.0, &session.0, ALL, |_| true)?.pop().map(|it| it.0))
+    }
+
     pub fn step(&self, session: &SessionId, number: u64) -> Result<Option<Step>> {
         STEPS.get(self.0, &session.0, number)
     }
 
     /// All of them, in order.
-    pub fn steps(&self, session: &SessionId) -> Result<Vec<(u64, Step)>> {
+    pub fn steps(&self, session: &SessionId) -> Result<Steps> {
         STEPS.all(self.0, &session.0)
     }
 
@@ -186,11 +193,17 @@ impl Writer<'_> {
         CHAT_SUMMARIES.put(self.transaction, &session.0, summary.through, summary)
     }
 
-    /// Replaces deed `number`, or adds one. Returns its number.
+    /// Replaces deed `number`, or adds one, after which what was undone cannot be redone. Returns its number.
     pub fn put_deed(&self, session: &SessionId, number: Option<u64>, deed: &Deed) -> Result<u64> {
         match number {
             Some(n) => DEEDS.put(self.transaction, &session.0, n, deed).map(|()| n),
-            None => DEEDS.append(self.transaction, &session.0, deed),
+            None => {
+                let last = self.deeds(session, |deed| !deed.is_undone)?;
+                if let Some((first, _)) = last.iter().find(|(_, deed)| deed.is_undone) {
+                    DEEDS.remove(self.transaction, &session.0, *first..=u64::MAX)?;
+                }
+                DEEDS.append(self.transaction, &session.0, deed)
+            }
         }
     }
 

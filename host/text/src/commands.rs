@@ -44,11 +44,26 @@ pub fn one(line: &str) -> Option<Vec<String>> {
     split(line).filter(|commands| commands.len() == 1)?.pop()
 }
 
-/// What a single command has in common with its like: all up to the first word after the program
-/// that is no option. So `cargo test -q` gives `cargo test`, and `sh -c x` only itself.
+/// What a single command has in common with its like: the program and its subcommand or module. Any
+/// other word may be an option's value, before a command of any kind, so then it is the whole line.
 pub fn prefix(line: &str) -> Option<String> {
+    const WRAPPERS: [&str; 10] =
+        ["env", "sudo", "doas", "xargs", "time", "nohup", "nice", "command", "exec", "eval"];
     let words = one(line).filter(|words| !words[0].contains('='))?;
-    let last = words.iter().skip(1).position(|word| !word.starts_with('-'));
+    let is_name = |word: &str| {
+        word.starts_with(char::is_alphabetic)
+            && word.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
+    };
+    let length = match &words[..] {
+        [program, ..] if WRAPPERS.contains(&program.rsplit('/').next()?) => usize::MAX,
+        [_, name, ..] if is_name(name) => 2,
+        [program, flag, name, ..]
+            if program.contains("python") && flag == "-m" && is_name(name) =>
+        {
+            3
+        }
+        _ => usize::MAX,
+    };
     let quoted = |word: &String| {
         let is_plain = |c: char| c.is_alphanumeric() || "-_./:=,+@%*~".contains(c);
         match word.chars().all(is_plain) && !word.is_empty() {
@@ -56,7 +71,7 @@ pub fn prefix(line: &str) -> Option<String> {
             false => format!("'{}'", word.replace('\'', "'\"'\"'")),
         }
     };
-    let words = words.iter().take(last.map_or(usize::MAX, |at| at + 2));
+    let words = words.iter().take(length);
     Some(words.map(quoted).collect::<Vec<_>>().join(" "))
 }
 
@@ -97,7 +112,10 @@ mod tests {
             ("cargo test -q x", "cargo test"),
             ("python3 -m unittest -v", "python3 -m unittest"),
             ("ls -la", "ls -la"),
-            ("sh -c \"echo it's\" x", "sh -c 'echo it'\"'\"'s'"),
+            ("sh -c \"echo it's\" x", "sh -c 'echo it'\"'\"'s' x"),
+            ("timeout 60 cargo test", "timeout 60 cargo test"),
+            ("git -C sub status", "git -C sub status"),
+            ("env bash -c x", "env bash -c x"),
         ] {
             assert_eq!(prefix(line).as_deref(), Some(expected));
             assert!(is_covered(line, [expected]), "{line}");

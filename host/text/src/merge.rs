@@ -84,12 +84,26 @@ fn resolve(ancestor: &str, lines: &Range<usize>, knot: &[Change]) -> [String; 2]
         "" if has(&theirs, &ours) => theirs,
         "" if has(&ours, &theirs) => ours,
         "" => ours + &theirs,
+        before if includes(before, &ours, &theirs) => ours,
         before => {
             let both = side_by_side(before, &ours, &theirs);
             return [ours, both.unwrap_or(theirs)];
         }
     };
     [agreed.clone(), agreed]
+}
+
+/// Whether ours has their change already, with all that lies on one side of it and some of the other.
+fn includes(before: &str, ours: &str, theirs: &str) -> bool {
+    const CONTEXT_BYTES: usize = 4;
+    let Edit { new, .. } =
+        Edit { old: 0..before.len(), new: 0..theirs.len() }.narrowed(before, theirs);
+    let (ours, theirs) = (ours.as_bytes(), theirs.as_bytes());
+    theirs
+        .get(..new.end + CONTEXT_BYTES)
+        .is_some_and(|start| ours.starts_with(start) && !before.as_bytes().starts_with(start))
+        || (new.start.checked_sub(CONTEXT_BYTES).map(|at| &theirs[at..]))
+            .is_some_and(|end| ours.ends_with(end) && !before.as_bytes().ends_with(end))
 }
 
 /// A paragraph is one line. If the two have changed different words of it, theirs need not cost ours.
@@ -119,6 +133,7 @@ mod tests {
             ("a\n", "a\nmine\n", "a\nyours\n", "a\nmine\nyours\n", None),
             ("a\n", "a\nb\n", "a\nb\nc\n", "a\nb\nc\n", None),
             ("a\nb\nc\n", "a\nb!\nc\n", "A\nB\nC\n", "A\nb!\nC\n", Some("A\nB\nC\n")),
+            ("Bad. So.", "Good. So. Mine.", "Good. So.", "Good. So. Mine.", None),
             ("Bad. So.", "Bad. So. Mine.", "Good. So.", "Bad. So. Mine.", Some("Good. So. Mine.")),
             ("a\nb\nc\n", "a\nb!\nc\n", "a\nc\n", "a\nb!\nc\n", Some("a\nc\n")),
             ("one\ntwo\n", "one\n2\n", "one.\ntwo.\nx\n", "one.\n2\nx\n", Some("one.\ntwo.\nx\n")),

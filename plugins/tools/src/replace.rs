@@ -8,7 +8,7 @@ use cas_sdk::{
 };
 use serde::Deserialize;
 
-use crate::lines::{Lines, split};
+use crate::lines::Lines;
 
 const MOST_QUOTED_LINES: usize = 20;
 
@@ -65,7 +65,10 @@ fn splices(wish: &Replace, lines: &Lines) -> Result<(Vec<Splice>, usize), Error>
             done = at + old.len();
         }
         text.extend(&plain[done..starts[touched.end]]);
-        splices.push(lines.splice(touched, &split(&text), !text.ends_with(b"\n")));
+        let new = text
+            .split_inclusive(|&byte| byte == b'\n')
+            .map(|it| it.strip_suffix(b"\n").unwrap_or(it));
+        splices.push(lines.splice(touched, &new.collect::<Vec<_>>(), !text.ends_with(b"\n")));
     }
     lines.check_encoding(&wish.path, &splices).map(|()| (splices, places.len()))
 }
@@ -124,6 +127,7 @@ mod tests {
     fn lines_that_stay_keep_their_own_ends_and_bytes() {
         let got = replaced(b"\xef\xbb\xbfa\r\nb\nc \xe9\r\nd", "a\nb\nc", "x\nb\ny");
         assert_eq!(got, Ok(b"\xef\xbb\xbfx\r\nb\ny \xe9\r\nd".to_vec()));
+        assert_eq!(replaced(b"a\r\nb\r\r\n", "a\n", "x\n"), Ok(b"x\r\nb\r\r\n".to_vec()));
         assert!(replaced(b"caf\xe9 a\n", "a\n", "é\n").is_err());
     }
 }

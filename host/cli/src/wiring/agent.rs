@@ -85,7 +85,7 @@ impl Setup {
             runtime: self.library.runtime().clone(),
             gate: Arc::new(self.own_gate()),
             sandbox: Arc::new(self.sandbox()?),
-            secrets: Box::new(move |name| library.secrets().get(name)),
+            secrets: Arc::new(move |name| library.secrets().get(name)),
             secret_names: if inherits {
                 shelf.secret_names().into_iter().collect()
             } else {

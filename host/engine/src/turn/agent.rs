@@ -129,7 +129,7 @@ impl Turn {
         let provider = self.parts.provider.clone()?;
         let model = self.model_for(&*provider, None).await?;
         let shop = self.shop(Author::Model(model.clone())).await?;
-        for toolbox in self.parts.toolboxes.iter().cloned() {
+        for toolbox in self.parts.toolboxes.clone() {
             tokio::spawn(async move { toolbox.prepare().await });
         }
         let (home, project, phrases) =
@@ -140,16 +140,17 @@ impl Turn {
 
         let (mut conversation, resumes) = (Conversation::new(model, system), self.prompt.history);
         conversation.tools = shop.tools.definitions();
+        let request = self.record.exchange.request;
         let load = move |read: &cas_store::Read, own: &cas_store::Session| {
-            resumes.then(|| conversation.load(read, &own.id)).transpose().map(|_| conversation)
+            match resumes {
+                true => conversation.load(read, &own.id)?,
+                false => conversation.begin_apart(read, &own.id, request)?,
+            }
+            Ok(conversation)
         };
         let mut conversation = self.session.read(load).await?;
-        if !resumes {
-            lock(&self.session.memory.ledger).forget_what_was_shown();
-        }
         if !self.record.images.all.is_empty() {
             self.until_cancelled(super::ask::check_sight(&*provider, &conversation.model)).await?;
-            self.record.images.model = Some(conversation.model.clone());
             conversation.images.insert(self.record.exchange.request, decoded(&self.record.images));
         }
         self.record.journal = conversation.journal.clone();
@@ -208,6 +209,7 @@ impl Turn {
                 let now: Vec<_> = asked.iter().zip(&results).map(gist).collect();
                 repeats = if std::mem::replace(&mut last, now) == last { repeats + 1 } else { 1 };
                 work.conversation.push(request, Entry::Results(results));
+                lock(&self.session.memory.ledger).deliver();
                 self.until_cancelled(async { Ok(()) }).await?;
                 self.add_instructions(work, &asked);
             }
@@ -252,6 +254,7 @@ impl Turn {
         let arguments = if arguments.is_empty() { "{}".into() } else { arguments };
         let mut results =
             self.carry_out(&shop, &[Asked { id: "call".into(), name, arguments }]).await;
+        lock(&self.session.memory.ledger).forget_what_was_shown();
         let CallResult { content: text, is_error, .. } = results.remove(0);
         self.until_cancelled(async { Ok(()) }).await?;
         let unapproved = lock(&shop.tally).unapproved;

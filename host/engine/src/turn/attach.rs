@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use cas_api::Error;
 use cas_ports::Image;
 use cas_store::Images;
-use cas_text::secrets::has_secret_name;
+use cas_text::secrets::{SNIFFED_BYTES, is_secret};
 
 use super::Turn;
 use crate::{blocking, contracts, files, phrases::fill, router};
@@ -32,16 +32,17 @@ impl Turn {
             let is_plain = real
                 .strip_prefix(&directory)
                 .is_ok_and(|near| listed.iter().any(|it| near.as_os_str() == &**it));
-            let may_go = match (is_plain && !has_secret_name(&real), self.prompt.attended) {
-                (true, _) => true,
-                (_, true) => {
-                    let asking = self
-                        .events
-                        .ask(format!("Send {} to the model?", real.display()), Vec::new());
-                    self.until_cancelled(async { Ok(asking.await) }).await?.is_some()
-                }
-                (_, false) => !self.prompt.text.trim().contains('\n'),
-            };
+            let may_go =
+                match (is_plain && !is_secret(&real, &start_of(&real)), self.prompt.attended) {
+                    (true, _) => true,
+                    (_, true) => {
+                        let asking = self
+                            .events
+                            .ask(format!("Send {} to the model?", real.display()), Vec::new());
+                        self.until_cancelled(async { Ok(asking.await) }).await?.is_some()
+                    }
+                    (_, false) => !self.prompt.text.trim().contains('\n'),
+                };
             if may_go {
                 meant.push(path)
             } else {
@@ -98,6 +99,13 @@ impl Turn {
         }
         Ok(())
     }
+}
+
+fn start_of(path: &std::path::Path) -> Vec<u8> {
+    let mut start = Vec::new();
+    let _ = std::fs::File::open(path)
+        .and_then(|it| it.take(SNIFFED_BYTES as u64).read_to_end(&mut start));
+    start
 }
 
 pub fn decoded(images: &Images) -> Vec<Image> {

@@ -129,13 +129,18 @@ impl Turn {
         if is_busy || tokens.is_some_and(|tokens| tokens < slot.retry_at) {
             return;
         }
-        slot.is_wanted_later = self.prompt.history;
+        let is_whole = self.prompt.history;
+        slot.is_wanted_later = is_whole;
         let writer =
             Writer { provider, phrases: self.parts.phrases.clone(), model: model.to_owned() };
         let (session, portion) = (self.session.in_background(), pace.window_bytes / 2);
         slot.job = Some(tokio::spawn(async move {
             let work = async {
                 let summary = writer.summarise(material, portion).await?;
+                // Stored, it would stand for earlier turns that it has not seen.
+                if !is_whole {
+                    return Ok(summary);
+                }
                 session.write(move |desk| store(desk, subject, &summary).map(|()| summary)).await
             };
             let made = work.await;

@@ -47,6 +47,16 @@ fn is_home_s_own(real: &Path, home: &Path, root: &Path) -> bool {
     home.starts_with(root) && first.is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
+/// The same, or where one of those is a link to.
+fn is_or_backs_home_s_own(real: &Path, home: &Path, root: &Path) -> bool {
+    let entries = home.starts_with(root).then(|| home.read_dir().ok()).flatten();
+    let own = entries.into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut targets =
+        own.filter(|it| it.is_symlink() && is_home_s_own(it, home, root)).map(|it| resolve(&it));
+    is_home_s_own(real, home, root)
+        || targets.any(|target| real.starts_with(&target) && !home.starts_with(&target))
+}
+
 impl Call {
     fn tool(&self) -> Result<Arc<ToolUse>, Error> {
         let outside = || Error::usage("no-tool", "this works only while a tool runs");
@@ -94,7 +104,7 @@ impl Call {
         let read = move || read_up_to(open(&place)?, MAX_READ_BYTES).map(snapshot);
         let file = self.on_disk(format!("read {path}"), read).await?;
         let (home, tool) = (resolve(&self.places().home), self.tool()?);
-        let is_hidden = is_home_s_own(real, &home, &tool.project.root)
+        let is_hidden = is_or_backs_home_s_own(real, &home, &tool.project.root)
             && !real.starts_with(&tool.project.spill);
         if is_hidden || has_secret_name(path.as_ref()) || is_secret(real, &file.content) {
             self.check(&Effect::SecretFiles)?;

@@ -144,7 +144,7 @@ impl Job<'_> {
             domain: Domain::Tools,
             question: format!(
                 "Call {key}{}?",
-                if is_confined { "" } else { ", which runs outside the sandbox" }
+                if is_confined { "" } else { ", which the sandbox does not hold" }
             ),
             shown: asked.arguments.clone(),
             is_diff: false,

@@ -12,7 +12,7 @@ use cas_store::{
     Message,
     agent::{CallResult, Deed, Effect},
 };
-use cas_text::secrets::has_secret_name;
+use cas_text::secrets::{is_secret, may_be_key};
 use serde_json::{Map, Value};
 use tokio::sync::{Mutex, mpsc::unbounded_channel, watch};
 use tokio_util::sync::CancellationToken;
@@ -188,10 +188,15 @@ impl<'c> Crew<'c> {
             Err(error) if error.kind == ErrorKind::Cancelled => {
                 ("The user has interrupted this call.".into(), true)
             }
-            Err(error) => (error.to_string(), true),
+            Err(error) => {
+                if error.code == "planted" {
+                    self.turn.lock().await.notice(error.message.clone());
+                }
+                (error.to_string(), true)
+            }
         };
         if !is_error && text.len() <= self.shop.room {
-            lock(&self.session.memory.ledger).tabs.extend(job.read_tabs);
+            lock(&self.session.memory.ledger).tabs_on_the_way.extend(job.read_tabs);
         }
         let content = self.shorten(text, self.shop.room).await;
         let (state, role) = if is_error {
@@ -272,9 +277,15 @@ impl Job<'_> {
     /// A secret that is open as a tab is still a secret.
     fn changes(&self, toolbox: &dyn Toolbox) -> Result<Changes, Error> {
         let Crew { session, parts, .. } = self.crew;
-        let (mut tabs, active) =
-            session.glance(|read, own| Ok((desk::open_tabs(read, own)?, own.active.clone())))?;
-        tabs.retain(|tab| !tab.file.as_ref().is_some_and(|file| has_secret_name(&file.path)));
+        let (tabs, active) = session.glance(|read, own| {
+            let is_secret = |tab: &cas_store::Tab| {
+                let Some(file) = &tab.file else { return false };
+                let text = may_be_key(&file.path).then(|| read.content(&tab.id, tab.version).ok());
+                is_secret(&file.path, text.flatten().unwrap_or_default().as_bytes())
+            };
+            let tabs = desk::open_tabs(read, own)?.into_iter().filter(|tab| !is_secret(tab));
+            Ok((tabs.collect(), own.active.clone()))
+        })?;
         Ok(Changes::new(toolbox.name(), session.clone(), parts.phrases.clone(), tabs, active))
     }
 
@@ -295,7 +306,7 @@ impl Job<'_> {
                 give(answer, Ok(()))
             }
             Need::Errand(Errand::Shown(path, bytes, answer)) => {
-                lock(ledger).show(&path, bytes);
+                lock(ledger).will_show(&path, bytes);
                 give(answer, Ok(()))
             }
             Need::Errand(Errand::Recall(path, tag, answer)) => {

@@ -110,8 +110,8 @@ impl Job<'_> {
         }
         let mut ledger = lock(ledger);
         let length = if is_known { after.content.len() } else { 0 };
-        ledger.note(&path, after);
-        ledger.show(&path, 0..length);
+        ledger.note(&path, after.clone());
+        ledger.show(&path, &after.digest, 0..length);
         Ok(())
     }
 

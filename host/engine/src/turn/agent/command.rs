@@ -46,12 +46,7 @@ impl Job<'_> {
             Ok(Ending::Signal(signal)) => Some(128 + signal),
             Ok(Ending::TimedOut) => None,
             Ok(Ending::Cancelled) => return Err(Error::cancelled()),
-            Err(error) => {
-                if error.code == "planted" {
-                    crew.turn.lock().await.notice(error.to_string());
-                }
-                return Err(if output.is_empty() { error } else { error.hint(output) });
-            }
+            Err(error) => return Err(if output.is_empty() { error } else { error.hint(output) }),
         };
         Ok((output, status))
     }

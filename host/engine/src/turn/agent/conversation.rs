@@ -30,11 +30,30 @@ pub struct Conversation {
     start: usize,
     pub images: HashMap<RequestId, Vec<Image>>,
     pub journal: Journal,
+    /// The request, if the model sees nothing of what came before that.
+    apart: Option<RequestId>,
 }
 
 impl Conversation {
     pub fn new(model: String, system: String) -> Self {
         Self { model, system, ..Self::default() }
+    }
+
+    /// Its steps follow the session's last one, for whoever goes on from here.
+    pub fn begin_apart(
+        &mut self,
+        read: &Read,
+        session: &SessionId,
+        request: RequestId,
+    ) -> Result<(), Error> {
+        (self.journal, self.apart) =
+            (Journal::after(read.last_step(session)?, Vec::new()), Some(request));
+        Ok(())
+    }
+
+    /// It changes whenever the model loses sight of something.
+    pub fn horizon(&self) -> String {
+        format!("{:?} {:?}", self.apart, self.summary.as_ref().map(|it| it.through))
     }
 
     pub fn load(&mut self, read: &Read, session: &SessionId) -> Result<(), Error> {
@@ -74,11 +93,11 @@ impl Conversation {
 
     /// Names all that comes before the steps. Signed reasoning holds only while that stays the same.
     pub fn prefix(&self, summary: &str) -> String {
-        let through = self.summary.as_ref().map_or(0, |it| it.through).to_string();
+        let horizon = self.horizon();
         let tools =
             self.tools.iter().flat_map(|tool| [&*tool.name, &tool.description, &tool.schema]);
         let mut hasher = Sha256::new();
-        for text in [&*self.model, &self.system, summary, &through].into_iter().chain(tools) {
+        for text in [&*self.model, &self.system, summary, &horizon].into_iter().chain(tools) {
             hasher.update(text);
             hasher.update([0]);
         }
@@ -148,7 +167,6 @@ impl Conversation {
         };
         let cut = (self.start + 1..self.steps.len()).rev().find(is_cut)?;
         let covered = || self.steps[self.start..cut].iter().map(|(_, entry)| entry);
-        covered().find(|entry| matches!(entry, Entry::Reply { .. }))?;
         let mut material = Material::after(self.summary.clone(), numbers[cut - 1]);
         for entry in covered() {
             match entry {
@@ -173,7 +191,7 @@ impl Conversation {
         Some(material)
     }
 
-    /// False if it is of another conversation, or no newer than the one in use.
+    /// Unless it is of another conversation, or no newer than the one in use.
     pub fn adopt(&mut self, summary: Summary) -> bool {
         let last = self.journal.numbers().iter().position(|&number| number == summary.through);
         let Some(last) = last.filter(|&last| last >= self.start) else { return false };

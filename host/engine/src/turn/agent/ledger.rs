@@ -18,6 +18,10 @@ pub struct Ledger {
     /// The latest last.
     versions: VecDeque<Version>,
     pub tabs: HashMap<TabId, u64>,
+    /// What results show that the model has yet to get. A write in the same reply was made blind.
+    on_the_way: Vec<(PathBuf, String, Range<usize>)>,
+    pub tabs_on_the_way: Vec<(TabId, u64)>,
+    horizon: String,
 }
 
 struct Version {
@@ -44,11 +48,31 @@ impl Ledger {
     }
 
     /// Of the version that was noted last.
-    pub fn show(&mut self, path: &Path, bytes: Range<usize>) {
-        if let Some(version) = self.versions.iter_mut().rfind(|it| it.path == path) {
+    pub fn will_show(&mut self, path: &Path, bytes: Range<usize>) {
+        let version = self.versions.iter().rfind(|it| it.path == path);
+        self.on_the_way.extend(version.map(|it| (path.into(), it.file.digest.clone(), bytes)));
+    }
+
+    pub fn show(&mut self, path: &Path, digest: &str, bytes: Range<usize>) {
+        if let Some(version) =
+            self.versions.iter_mut().find(|it| it.path == path && it.file.digest == digest)
+        {
             version.shown.push(bytes);
             version.shown.sort_by_key(|range| range.start);
             version.shown.dedup();
+        }
+    }
+
+    pub fn deliver(&mut self) {
+        for (path, digest, bytes) in std::mem::take(&mut self.on_the_way) {
+            self.show(&path, &digest, bytes);
+        }
+        self.tabs.extend(self.tabs_on_the_way.drain(..));
+    }
+
+    pub fn keep_within(&mut self, horizon: String) {
+        if std::mem::replace(&mut self.horizon, horizon) != self.horizon {
+            self.forget_what_was_shown();
         }
     }
 
@@ -69,6 +93,6 @@ impl Ledger {
     /// For when the model no longer has what it was shown.
     pub fn forget_what_was_shown(&mut self) {
         self.versions.iter_mut().for_each(|version| version.shown.clear());
-        self.tabs.clear();
+        (self.tabs, self.on_the_way, self.tabs_on_the_way) = Default::default();
     }
 }

@@ -93,7 +93,7 @@ impl Turn {
                 .map_or(String::new(), |it| compact::told(it, &phrases.prompts, pace.window_bytes))
         };
         let ready = self.ready_summary(Subject::Agent);
-        let mut is_new = ready.is_some_and(|summary| conversation.adopt(summary));
+        let is_new = ready.is_some_and(|summary| conversation.adopt(summary));
         let tokens = conversation.tokens(&told(conversation));
         let must_wait = tokens >= pace.full || (overflowed && !is_new);
         if must_wait {
@@ -113,11 +113,9 @@ impl Turn {
             );
         }
         if must_wait && let Some(summary) = self.await_summary(Subject::Agent).await? {
-            is_new |= conversation.adopt(summary);
+            conversation.adopt(summary);
         }
-        if is_new {
-            lock(&self.session.memory.ledger).forget_what_was_shown();
-        }
+        lock(&self.session.memory.ledger).keep_within(conversation.horizon());
         Ok(told(conversation))
     }
 
@@ -186,6 +184,8 @@ impl Turn {
             finish.usage.filter(|it| it.input > 0).map(|it| it.input.saturating_add(it.output));
         let prefix = conversation.prefix(summary);
         conversation.push(self.record.exchange.request, Entry::Reply { pieces, prefix, tokens });
+        // Images that a model has refused are not sent again.
+        self.record.images.model = Some(conversation.model.clone());
         self.record.add(Role::Reasoning, reply.reasoning);
         self.record.add(Role::Assistant, &reply.text);
         if !asked.is_empty() {

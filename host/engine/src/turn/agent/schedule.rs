@@ -124,7 +124,7 @@ mod tests {
                 at_work.update(|count| count - 1);
                 result
             };
-            assert_eq!(run(&footprints, |at| counted(at)).await, expected, "{footprints:?}");
+            assert_eq!(run(&footprints, &counted).await, expected, "{footprints:?}");
             assert_eq!(mixed, plain, "{footprints:?}");
         }
         assert!(most.get() > 4);

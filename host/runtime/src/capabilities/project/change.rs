@@ -13,7 +13,9 @@ use cas_policy::{
 };
 use cas_ports::{Errand, FileChange, Footprint, Snapshot};
 
-use super::{BOUNDS, DECLARED, MAX_READ_BYTES, OWN_FILES, is_home_s_own, repository, snapshot};
+use super::{
+    BOUNDS, DECLARED, MAX_READ_BYTES, OWN_FILES, is_or_backs_home_s_own, repository, snapshot,
+};
 use crate::{
     bindings::cas::project::project::Splice,
     capabilities::files::{is_under, reading::read_up_to, refuse},
@@ -41,7 +43,7 @@ impl Call {
                 BOUNDS
             } else if repository::is_part(&real, root) {
                 "the protection of a repository's own files"
-            } else if is_home_s_own(&real, &resolve(&self.places().home), root) {
+            } else if is_or_backs_home_s_own(&real, &resolve(&self.places().home), root) {
                 "the protection of the hidden files in your home"
             } else {
                 return bounds.check(&effect);

@@ -11,7 +11,7 @@ use cas_policy::disk::resolve;
 const CONTROLS: [&str; 6] =
     ["hooks", "config", "config.worktree", "commondir", "modules", "worktrees"];
 
-/// All that `git init` and `git clone` write.
+/// What `git init`, `git clone` and a new branch write.
 const PLAIN_SETTINGS: &[(&str, &[&str])] = &[
     (
         "[core]",
@@ -28,9 +28,9 @@ const PLAIN_SETTINGS: &[(&str, &[&str])] = &[
     ("[extensions]", &["objectformat", "refstorage"]),
     ("[user]", &["name", "email"]),
     ("[remote \"", &["url", "fetch"]),
-    ("[branch \"", &["remote", "merge"]),
+    ("[branch \"", &["remote", "merge", "rebase", "vscode-merge-base"]),
 ];
-const LONGEST_PLAIN_CONFIG: u64 = 64 << 10;
+const LONGEST_CONFIG: u64 = 1 << 20;
 
 pub fn is_marker(name: &OsStr) -> bool {
     name.eq_ignore_ascii_case(".git")
@@ -67,31 +67,44 @@ pub fn is_harmless(control: &Path) -> bool {
         Some("hooks") if about.is_dir() => fs::read_dir(control).is_ok_and(|mut hooks| {
             hooks.all(|hook| hook.is_ok_and(|it| it.path().extension() == Some("sample".as_ref())))
         }),
-        Some("config") if about.is_file() && about.len() <= LONGEST_PLAIN_CONFIG => {
-            fs::read_to_string(control).is_ok_and(|text| is_plain(&text))
-        }
-        _ => false,
+        _ => settings(control).is_some_and(|text| adds_nothing("", &text)),
     }
 }
 
-fn is_plain(config: &str) -> bool {
-    let mut keys: &[&str] = &[];
-    config.lines().map(str::trim).filter(|line| !line.is_empty()).all(|line| {
-        if line.contains(|c: char| c == '\\' || c.is_control()) {
-            return false;
-        } else if !line.starts_with('[') {
-            return line.split_once(" = ").is_some_and(|(key, _)| keys.contains(&key));
-        }
-        let section = PLAIN_SETTINGS.iter().find(|(start, _)| line.starts_with(start));
-        keys = section.map_or(&[], |(_, keys)| keys);
-        // A key may follow a section's name on the same line.
-        section.is_some() && line.find(']') == Some(line.len() - 1)
+/// The text, if the control is a configuration.
+pub fn settings(control: &Path) -> Option<String> {
+    let about =
+        control.symlink_metadata().ok().filter(|it| it.is_file() && it.len() <= LONGEST_CONFIG);
+    about.filter(|_| control.ends_with("config")).and_then(|_| fs::read_to_string(control).ok())
+}
+
+/// Whether all that is new in a configuration is plain.
+pub fn adds_nothing(before: &str, now: &str) -> bool {
+    let known: Vec<_> = doubtful(before).collect();
+    doubtful(now).all(|line| known.contains(&line))
+}
+
+/// Each line that is not known to start nothing, with the line of its section.
+fn doubtful(config: &str) -> impl Iterator<Item = (&str, &str)> {
+    let mut section = "";
+    config.lines().map(str::trim).filter(|line| !line.is_empty()).filter_map(move |line| {
+        section = if line.starts_with('[') { line } else { section };
+        let keys = PLAIN_SETTINGS.iter().find(|(start, _)| section.starts_with(start));
+        let is_plain = keys.is_some_and(|(_, keys)| match line.starts_with('[') {
+            // A key may follow a section's name on the same line.
+            true => line.find(']') == Some(line.len() - 1),
+            false => line.split_once(" = ").is_some_and(|(key, _)| keys.contains(&key)),
+        });
+        (!is_plain || line.contains(|c: char| c == '\\' || c.is_control()))
+            .then_some((section, line))
     })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::is_plain;
+    fn is_plain(text: &str) -> bool {
+        super::adds_nothing("[alias]\n\tx = !y", text)
+    }
 
     #[test]
     fn a_configuration_is_plain_only_if_it_can_start_nothing() {
@@ -103,6 +116,7 @@ mod tests {
             "[core] fsmonitor = x [y]",
             "[include]\n\tpath = x",
             "[user]\n\tbare = x",
+            "[pager]\n\tx = !y",
             "[core]\n\tbare = false\rpager = x",
         ] {
             assert!(!is_plain(text), "{text}");

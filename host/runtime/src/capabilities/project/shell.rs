@@ -1,8 +1,9 @@
 //! Programs in the project: the shell, and servers of tools.
 
 use std::{
+    collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
     time::Duration,
 };
 
@@ -73,7 +74,12 @@ fn launch(
     let key =
         Sha256::digest([root.as_os_str().as_encoded_bytes(), b"\0", owner.as_bytes()].concat());
     Ok(Launch {
-        permit: Arc::new(Watch { permit: launch.permit.clone(), grounds, known: OnceLock::new() }),
+        permit: Arc::new(Watch {
+            permit: launch.permit.clone(),
+            grounds,
+            mounted: OnceLock::new(),
+            known: Mutex::default(),
+        }),
         companions: launch.programs.clone(),
         env: shell.env.clone().into_iter().collect(),
         inherit_env: variables,
@@ -117,7 +123,10 @@ pub fn server_launch(
 struct Watch {
     permit: Arc<dyn Permit>,
     grounds: Grounds,
-    known: OnceLock<Known>,
+    /// As it was when the mounts were made.
+    mounted: OnceLock<BTreeMap<PathBuf, Option<u64>>>,
+    /// As it was when the program was last given work, until that is swept.
+    known: Mutex<Option<Known>>,
 }
 
 impl Permit for Watch {
@@ -135,8 +144,36 @@ impl Permit for Watch {
 
     fn subpaths(&self) -> Subpaths {
         let (subpaths, known) = self.grounds.survey();
-        let _ = self.known.set(known);
+        let _ = self.mounted.set(known.guarded.clone());
+        *self.known.lock().unwrap_or_else(PoisonError::into_inner) = Some(known);
         subpaths
+    }
+
+    fn resume(&self) -> bool {
+        let Some(mounted) = self.mounted.get() else { return true };
+        let (_, known) = self.grounds.survey();
+        // It cannot write there, so a repository that has changed is no reason to start it again.
+        let holds = |(path, inode): (&PathBuf, _)| {
+            mounted.get(path) == Some(inode)
+                || !(self.grounds.is_writable || known.secrets.contains(path))
+        };
+        let holds = known.guarded.iter().all(holds);
+        *self.known.lock().unwrap_or_else(PoisonError::into_inner) = holds.then_some(known);
+        holds
+    }
+
+    fn sweep(&self) -> Result<(), Error> {
+        let known = self.known.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let swept =
+            known.filter(|_| self.grounds.is_writable).map(|known| self.grounds.sweep(&known));
+        match swept.filter(|swept| !swept.is_empty()) {
+            Some(swept) => {
+                let what =
+                    "while the program ran, something was made that could act outside the sandbox";
+                Err(Error::refused("planted", format!("{what}: {}", swept.join("; "))))
+            }
+            None => Ok(()),
+        }
     }
 
     fn refuse_folder(&self, real: &Path) -> Error {
@@ -148,22 +185,8 @@ impl Permit for Watch {
     }
 
     fn end(&self, finished: &Finished) -> Result<(), Error> {
-        let swept = self
-            .known
-            .get()
-            .filter(|_| self.grounds.is_writable)
-            .map(|known| self.grounds.sweep(known));
-        self.permit.end(finished)?;
-        match swept.filter(|swept| !swept.is_empty()) {
-            Some(swept) => Err(Error::refused(
-                "planted",
-                format!(
-                    "the command made what could act outside the sandbox: {}",
-                    swept.join("; ")
-                ),
-            )),
-            None => Ok(()),
-        }
+        let ended = self.permit.end(finished);
+        self.sweep().and(ended)
     }
 }
 

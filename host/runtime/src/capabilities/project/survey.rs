@@ -2,9 +2,9 @@
 //! planted there, since a mount cannot guard a path that is not there yet.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashMap, HashSet},
     fs,
-    io::Read,
+    io::{Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -30,8 +30,16 @@ pub struct Grounds {
 /// repository is still known, and so is a configuration that the user has saved meanwhile.
 type Identity = (String, PathBuf, Option<PathBuf>);
 
+/// The project at one moment.
 #[derive(Debug, Default)]
-pub struct Known(HashSet<Identity>);
+pub struct Known {
+    controls: HashSet<Identity>,
+    /// The text of each repository's configuration.
+    settings: HashMap<Identity, String>,
+    /// What has to be a mount, and its inode. A mount goes when its file is replaced from outside.
+    pub guarded: BTreeMap<PathBuf, Option<u64>>,
+    pub secrets: Vec<PathBuf>,
+}
 
 #[derive(Default)]
 struct Found {
@@ -43,15 +51,17 @@ struct Found {
     closed: Vec<PathBuf>,
 }
 
+fn inode(path: &Path) -> Option<u64> {
+    #[cfg(unix)]
+    return path.metadata().map(|it| std::os::unix::fs::MetadataExt::ino(&it)).ok();
+    #[cfg(not(unix))]
+    path.metadata().ok().and(None)
+}
+
 fn identity(path: &Path) -> Identity {
     let folder = path.parent().unwrap_or(path);
-    #[cfg(unix)]
-    let inode =
-        folder.metadata().map(|it| std::os::unix::fs::MetadataExt::ino(&it).to_string()).ok();
-    #[cfg(not(unix))]
-    let inode = None;
-    let name = path.file_name().unwrap_or_default().into();
-    (inode.unwrap_or(folder.display().to_string()), name, path.read_link().ok())
+    let place = inode(folder).map_or(folder.display().to_string(), |inode| inode.to_string());
+    (place, path.file_name().unwrap_or_default().into(), path.read_link().ok())
 }
 
 fn holds_key(path: &Path) -> bool {
@@ -65,8 +75,12 @@ impl Grounds {
     pub fn survey(&self) -> (Subpaths, Known) {
         let Found { mut secrets, stores, personal, closed } = self.walk(self.hides_secrets);
         let mut read_only: Vec<_> = stores.iter().flat_map(|it| repository::controls(it)).collect();
-        let known =
+        let controls =
             read_only.iter().chain(&personal).chain(&closed).map(|it| identity(it)).collect();
+        let settings = read_only
+            .iter()
+            .filter_map(|it| Some((identity(it), repository::settings(it)?)))
+            .collect();
         read_only.extend(self.policies.iter().cloned());
         let above =
             self.policies.iter().flat_map(|path| path.ancestors().skip(1).map(Path::to_owned));
@@ -75,18 +89,32 @@ impl Grounds {
         // A link may lead anywhere. What it leads to is hidden only if it is in the project.
         secrets.extend(personal.into_iter().chain(closed));
         secrets.retain(|path| resolve(path).starts_with(&self.root) && resolve(path) != self.root);
-        (Subpaths { hidden: secrets, read_only, pinned: pinned.collect() }, Known(known))
+        let guarded =
+            secrets.iter().chain(&read_only).map(|path| (path.clone(), inode(path))).collect();
+        let subpaths = Subpaths { hidden: secrets.clone(), read_only, pinned: pinned.collect() };
+        (subpaths, Known { controls, settings, guarded, secrets })
     }
 
     /// Renames what is new and could act outside the sandbox. Says what became of each.
-    pub fn sweep(&self, Known(known): &Known) -> Vec<String> {
+    pub fn sweep(&self, known: &Known) -> Vec<String> {
         let Found { stores, personal, closed, .. } = self.walk(false);
         let controls = stores.iter().flat_map(|store| repository::controls(store));
-        let is_new = |path: &PathBuf| !known.contains(&identity(path));
-        let planted = controls.filter(is_new).filter(|it| !repository::is_harmless(it));
-        let planted: Vec<_> =
-            planted.chain(personal.into_iter().chain(closed).filter(is_new)).collect();
-        planted.iter().map(|path| self.disable(path)).collect()
+        let is_new = |path: &PathBuf| !known.controls.contains(&identity(path));
+        let (new, old): (Vec<_>, Vec<_>) = controls.partition(is_new);
+        let planted = new.into_iter().filter(|it| !repository::is_harmless(it));
+        let planted = planted.chain(personal.into_iter().chain(closed).filter(is_new));
+        let mut swept: Vec<_> = planted.map(|path| self.disable(&path)).collect();
+        for path in old {
+            if let Some(before) = known.settings.get(&identity(&path))
+                && !repository::settings(&path)
+                    .is_some_and(|now| repository::adds_nothing(before, &now))
+            {
+                let (renamed, restored) = (self.disable(&path), fs::File::create_new(&path));
+                let restored = restored.and_then(|mut file| file.write_all(before.as_bytes()));
+                swept.push(renamed + restored.map_or("", |()| ", and its earlier text is back"));
+            }
+        }
+        swept
     }
 
     fn disable(&self, path: &Path) -> String {
@@ -111,8 +139,8 @@ impl Grounds {
     }
 
     fn walk(&self, wants_secrets: bool) -> Found {
-        let (mut found, mut waiting) = (Found::default(), vec![self.root.clone()]);
-        while let Some(folder) = waiting.pop() {
+        let (mut found, mut waiting) = (Found::default(), vec![(self.root.clone(), wants_secrets)]);
+        while let Some((folder, wants_secrets)) = waiting.pop() {
             let Ok(entries) = fs::read_dir(&folder) else {
                 found.closed.push(folder);
                 continue;
@@ -129,7 +157,10 @@ impl Grounds {
                 } else if folder == self.home && is_home_s_own(&path, &self.home, &self.root) {
                     found.personal.push(path);
                 } else if kind.is_dir() {
-                    waiting.extend(self.unsearched.iter().all(|it| name != **it).then_some(path));
+                    waiting.push((
+                        path,
+                        wants_secrets && self.unsearched.iter().all(|it| name != **it),
+                    ));
                 } else if name == "HEAD" && repository::is_store(&folder) {
                     found.stores.push(folder.clone());
                 } else if wants_secrets

@@ -1,0 +1,72 @@
+//! A server as the engine has it. It is started again if it has ended, or if the project has a secret
+//! that its sandbox does not hide.
+
+use async_trait::async_trait;
+use cas_api::{Error, Server};
+use cas_ports::{Need, Offered, Project, Reach, Sink, ToolUse, Toolbox};
+use tokio::sync::Mutex;
+
+use crate::{Mcp, session::Session};
+
+pub struct Tools {
+    mcp: Mcp,
+    server: Server,
+    name: String,
+    place: String,
+    reach: Reach,
+    tools: Vec<Offered>,
+    session: Mutex<Session>,
+}
+
+impl Tools {
+    pub async fn open(
+        mcp: &Mcp,
+        name: Option<&str>,
+        server: &Server,
+        project: &Project,
+    ) -> Result<Self, Error> {
+        let (session, tools) = Session::open(mcp, server, project).await?;
+        Ok(Self {
+            mcp: mcp.clone(),
+            server: server.clone(),
+            name: name.map_or_else(|| session.name(), str::to_owned),
+            place: session.link.place.clone(),
+            reach: session.link.reach,
+            tools,
+            session: Mutex::new(session),
+        })
+    }
+}
+
+#[async_trait]
+impl Toolbox for Tools {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn place(&self) -> &str {
+        &self.place
+    }
+
+    fn tools(&self) -> &[Offered] {
+        &self.tools
+    }
+
+    fn reach(&self) -> Reach {
+        self.reach
+    }
+
+    async fn close(&self) {
+        self.session.lock().await.close().await;
+    }
+
+    async fn call(&self, call: ToolUse, _: Sink<Need>) -> Result<String, Error> {
+        let mut session = self.session.lock().await;
+        if !session.resume().await {
+            session.close().await;
+            *session = Session::open(&self.mcp, &self.server, &call.project).await?.0;
+            session.resume().await;
+        }
+        session.call(call, self.mcp.patience).await
+    }
+}
