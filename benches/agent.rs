@@ -14,7 +14,7 @@ use std::{
 
 use serde_json::{Value, json};
 use shared::harness::{
-    self, Cas, Ran, Reply, Server,
+    Cas, Ran, Reply, Server,
     model::{Model, Move, bash, read},
     plugins::{TOOLBOX, guest},
     server::Request,
