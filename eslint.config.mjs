@@ -5,7 +5,7 @@ import { defineConfig, globalIgnores } from "eslint/config";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  globalIgnores(["**/target/"]),
+  globalIgnores(["**/target/", "web/generated/"]),
   js.configs.recommended,
   typescript.configs.strict,
   typescript.configs.stylistic,

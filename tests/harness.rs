@@ -1,5 +1,7 @@
 //! What the tests share.
 
+pub mod backend;
+pub mod browser;
 pub mod components;
 pub mod engine;
 pub mod history;

@@ -27,6 +27,8 @@ mod runners;
 mod runtime;
 #[cfg(target_os = "linux")]
 mod sandbox;
+#[cfg(target_os = "linux")]
+mod served;
 mod sessions;
 mod store;
 mod streams;

@@ -5,7 +5,8 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use crate::{Action, Event, Request, RequestId};
 
 /// Dropping `requests` cancels what is running. The engine stores what there is and then ends
-/// `events`, so a front end that reads them to the end knows that the user's work is safe.
+/// `events`, so a front end that reads them to the end knows that the user's work is safe. A
+/// backend carries on instead.
 pub struct Client {
     pub requests: Requests,
     pub events: UnboundedReceiver<Event>,
@@ -21,7 +22,11 @@ impl Requests {
     /// Never blocks. If the engine is gone, the end of the events says so.
     pub fn send(&self, action: Action) -> RequestId {
         let id = RequestId::random();
-        let _ = self.0.send(Request { id, action });
+        self.forward(Request { id, action, directory: None });
         id
+    }
+
+    pub fn forward(&self, request: Request) {
+        let _ = self.0.send(request);
     }
 }

@@ -25,6 +25,15 @@ pub enum Update {
     /// An exchange of the watched session, as stored.
     Exchange(Exchange),
 
+    /// What was said of the chat and of the message at work no longer holds, and the session's state
+    /// follows. `is_served` if a backend has the session.
+    Reset {
+        is_served: bool,
+    },
+    /// A backend starts on a message, which may be another client's.
+    Began {
+        text: String,
+    },
     Routed(Route),
     /// The model that is being asked, or that will be.
     Model {
@@ -60,6 +69,10 @@ pub enum Update {
     },
     Progress(Progress),
     Question(Question),
+    /// Some client of a backend has answered it.
+    Answered {
+        question: u64,
+    },
 
     Done(Outcome),
     Failed(Error),

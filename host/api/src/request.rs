@@ -21,6 +21,8 @@ impl RequestId {
 pub struct Request {
     pub id: RequestId,
     pub action: Action,
+    /// Where the client is, if that is not where `Open` said.
+    pub directory: Option<PathBuf>,
 }
 
 /// Actions take effect in the order sent, except that `Cancel`, `Steer` and `Answer` overtake the rest and
@@ -81,6 +83,25 @@ pub enum Action {
     OpenFile(PathBuf),
     KeepDraft(DraftId),
     DiscardDraft(DraftId),
+}
+
+impl Action {
+    pub fn is_lookup(&self) -> bool {
+        use Action::*;
+        matches!(self, Route(_) | Search(_) | ListSessions | ListCommands | ListFiles | ListModels)
+    }
+
+    /// Whether doing it twice is the same as doing it once.
+    pub fn only_reads(&self) -> bool {
+        use TabAction::*;
+        match self {
+            Self::Tab { action, .. } => {
+                matches!(action, Read { .. } | History | Diff { .. } | Compare { .. })
+            }
+            Self::Prepare | Self::ListTabs { .. } => true,
+            other => other.is_lookup(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -167,6 +188,8 @@ pub enum SessionChoice {
     Latest,
     New,
     Id(SessionId),
+    /// It is new if there is none with this id.
+    Named(SessionId),
 }
 
 /// What the user is looking at.

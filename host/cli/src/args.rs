@@ -2,11 +2,12 @@
 
 pub mod admin;
 pub mod plugin;
+pub mod serve;
 
 use std::path::PathBuf;
 
 use cas_api::{Autonomy, Format, Kind, SessionChoice, SessionId};
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum, builder::NonEmptyStringValueParser};
 
 /// A terminal AI workbench: ask in plain words, then edit, run, undo and keep the result.
 #[derive(Parser)]
@@ -40,7 +41,7 @@ pub struct Args {
     #[arg(long, global = true)]
     pub json: bool,
     /// Use this session, and not this directory's latest
-    #[arg(long, global = true, value_name = "ID", conflicts_with = "new")]
+    #[arg(long, global = true, value_name = "ID", conflicts_with = "new", value_parser = NonEmptyStringValueParser::new())]
     pub session: Option<String>,
     /// Start a new session
     #[arg(long, global = true)]
@@ -51,6 +52,9 @@ pub struct Args {
     /// Use this store in place of $CAS_HOME/cas.redb
     #[arg(long, global = true, value_name = "PATH")]
     pub db: Option<PathBuf>,
+    /// Do the work in this process, even if a backend is running
+    #[arg(long, global = true)]
+    pub alone: bool,
     #[command(subcommand)]
     pub command: Option<Command>,
 }
@@ -83,6 +87,15 @@ pub enum Command {
     /// Store API keys in the keychain or a private file
     #[command(subcommand)]
     Secret(admin::SecretCommand),
+    /// Run the backend, which carries on when its clients leave
+    Serve {
+        #[command(subcommand)]
+        command: Option<serve::Control>,
+        #[command(flatten)]
+        listen: serve::Listen,
+    },
+    /// Run the backend with the browser client, and print the link to that
+    Web(serve::Listen),
     /// Serve the coding agent to an editor, over the Agent Client Protocol
     Acp,
     /// Check the set-up, and say how to mend it

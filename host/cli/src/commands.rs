@@ -7,6 +7,7 @@ mod plugin;
 mod policy;
 mod providers;
 mod secret;
+mod serve;
 mod workbench;
 mod ws;
 
@@ -17,10 +18,13 @@ use cas_api::{Action, Client, Error, Outcome, Prompt, SessionChoice, Update};
 use crate::{
     args::{Args, Command},
     console,
-    wiring::Setup,
+    wiring::{self, Setup},
 };
 
 pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
+    if let Some(Command::Serve { command: Some(control), .. }) = args.command {
+        return serve::control(wiring::homes()?.1, control, args.json).await;
+    }
     let setup = Setup::load(&args)?;
     let (session, json) = (args.session_choice(), args.json);
     match (args.command.take(), args.print.take()) {
@@ -32,13 +36,15 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
         (None, None) => {
             let wishes =
                 workbench::Wishes { agent: args.agent, names_autonomy: args.autonomy.is_some() };
-            return workbench::run(setup, session, wishes);
+            return workbench::run(setup, session, wishes).await;
         }
         (Some(Command::Acp), _) => {
             let autonomy = setup.config.agent.autonomy;
             let start_engine = Box::new(move || Setup::load(&args)?.start_engine());
             cas_acp::serve(cas_acp::Options { start_engine, autonomy }).await?
         }
+        (Some(Command::Serve { listen, .. }), _) => serve::run(setup, listen, false, json).await?,
+        (Some(Command::Web(listen)), _) => serve::run(setup, listen, true, json).await?,
         (Some(Command::Doctor { only }), _) => return doctor::run(&setup, only, json).await,
         (Some(Command::Plugin(command)), _) => {
             return plugin::run(setup, command, session, json).await;
@@ -63,9 +69,9 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Starts the engine for one action.
+/// One action, by the backend or by an engine that is started for it.
 async fn request(setup: Setup, session: SessionChoice, action: Action) -> Result<Outcome, Error> {
-    let Client { requests, mut events } = setup.start_engine()?;
+    let Client { requests, mut events } = setup.client().await?;
     requests.send(Action::Open { directory: directory()?, session, watch: false });
     let id = requests.send(action);
     // The engine does not wait for a lookup once it has been let go of.

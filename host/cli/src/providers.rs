@@ -114,16 +114,20 @@ impl Settings {
             list: set("_LIST"),
             code: set("_CODE"),
         };
+        let layers = Mutex::new([environment, self.configured(), self.entry.models.clone()]);
+        let in_file = Mutex::new(Some(self.configured()));
+        ModelLayers { provider: self.entry.name.clone(), file, layers, in_file }
+    }
+
+    fn configured(&self) -> Models {
         let own = self.config.clone();
-        let configured = Models {
+        Models {
             default: own.model,
             chat: own.model_chat,
             document: own.model_document,
             list: own.model_list,
             code: own.model_code,
-        };
-        let layers = Mutex::new([environment, configured, self.entry.models.clone()]);
-        ModelLayers { provider: self.entry.name.clone(), file, layers }
+        }
     }
 
     fn not_set_up(&self, why: String) -> Error {
@@ -136,6 +140,17 @@ pub struct ModelLayers {
     file: Option<PathBuf>,
     /// The environment, the file and the manifest. In each, a kind's own model outranks the default.
     layers: Mutex<[Models; 3]>,
+    /// What the file was last seen to have, unless a choice has been written to it since.
+    in_file: Mutex<Option<Models>>,
+}
+
+impl ModelLayers {
+    /// Whether somebody else has changed the provider or its models.
+    pub fn is_outdated_by(&self, settings: &Settings) -> bool {
+        let mut in_file = self.in_file.lock().unwrap_or_else(PoisonError::into_inner);
+        let before = in_file.replace(settings.configured());
+        self.provider != settings.entry.name || (before.is_some() && before != *in_file)
+    }
 }
 
 fn slot(models: &mut Models, kind: Option<Kind>) -> &mut Option<String> {
@@ -155,6 +170,8 @@ impl ModelChoice for ModelLayers {
 
     fn choose(&self, kind: Option<Kind>, model: &str) -> Result<(), Error> {
         if let Some(file) = &self.file {
+            let mut in_file = self.in_file.lock().unwrap_or_else(PoisonError::into_inner);
+            *in_file = None;
             Config::edit(file, |document| {
                 let own = config::table(
                     config::table(document.as_item_mut(), "providers"),

@@ -1,6 +1,7 @@
 //! Puts the engine together from the configuration, the plugins, the sandbox and the store.
 
 mod agent;
+mod backend;
 mod disk;
 mod selection;
 mod templates;
@@ -12,8 +13,8 @@ use std::{
     time::Duration,
 };
 
-use cas_api::{Client, Error, Update};
-use cas_engine::{Events, Home, Parts, Phrases, Supply};
+use cas_api::{Autonomy, Client, Error, Update};
+use cas_engine::{Home, Parts, Phrases, Supply};
 use cas_library::{Library, Shelf, Watcher};
 use cas_policy::{Extent, Guard, Logging, Sources};
 use cas_ports::{Advisor, Intents, ModelChoice, Provider, Runners};
@@ -27,6 +28,7 @@ use crate::{
     bundled,
     config::{self, Config, Defaults, ShellDefaults, variable},
     console,
+    providers::ModelLayers,
     switches::ConfigFile,
 };
 
@@ -35,12 +37,18 @@ const PLUGIN_MEMORY_BYTES: usize = 512 << 20;
 
 /// Notices and progress go to the console until the engine has started, and then to its client.
 #[derive(Clone, Default)]
-pub struct Reporter(Arc<OnceLock<Events>>);
+pub struct Reporter(Arc<OnceLock<Recipient>>);
+
+type Recipient = Box<dyn Fn(Update) + Send + Sync>;
 
 impl Reporter {
+    fn direct(&self, to: impl Fn(Update) + Send + Sync + 'static) {
+        let _ = self.0.set(Box::new(to));
+    }
+
     pub fn send(&self, update: Update) {
         match (self.0.get(), update) {
-            (Some(events), update) => events.send(update),
+            (Some(recipient), update) => recipient(update),
             (None, Update::Progress(progress)) => console::progress(&progress),
             (None, Update::Notice { text }) => console::note(&text),
             (None, _) => {}
@@ -68,6 +76,10 @@ pub struct Setup {
     pub config: Config,
     pub library: Arc<Library>,
     pub reporter: Reporter,
+    /// Whether it keeps clear of a backend.
+    pub is_alone: bool,
+    /// The command line's, which outranks the file's.
+    autonomy: Option<Autonomy>,
     watcher: Mutex<Watcher>,
     default_provider: String,
     phrases: Arc<Phrases>,
@@ -76,12 +88,7 @@ pub struct Setup {
 
 impl Setup {
     pub fn load(args: &Args) -> Result<Self, Error> {
-        let no_home = || Error::usage("config", "there is no home directory").hint("Set HOME.");
-        let user_home = env::home_dir().ok_or_else(no_home)?;
-        let cas_home = match env::var_os("CAS_HOME").filter(|path| !path.is_empty()) {
-            Some(path) => absolute(path.as_ref())?,
-            None => user_home.join(".cas"),
-        };
+        let (user_home, cas_home) = homes()?;
         let store = match &args.db {
             _ if args.memory => None,
             Some(path) => Some(absolute(path)?),
@@ -96,7 +103,7 @@ impl Setup {
         }
         let mut setup = Self::at(user_home, cas_home, store, None)?;
         setup.config.agent.autonomy = args.autonomy.unwrap_or(setup.config.agent.autonomy);
-        Ok(setup)
+        Ok(Self { is_alone: args.alone, autonomy: args.autonomy, ..setup })
     }
 
     pub fn at(
@@ -152,6 +159,8 @@ impl Setup {
             watcher: Mutex::new(Watcher::new(library.clone())),
             library,
             reporter,
+            is_alone: false,
+            autonomy: None,
             default_provider: provider,
             phrases: Arc::new(Phrases { prompts, patterns }),
             shell,
@@ -190,27 +199,43 @@ impl Setup {
     /// Loads no plugin and opens no store: the engine does both when it needs them.
     pub fn start_engine(self) -> Result<Client, Error> {
         self.check_early()?;
-        let (sandbox, mut known) = (Arc::new(self.sandbox()?), None);
-        let model = move |setup: &Self, shelf: &Shelf| -> Result<Model, Error> {
-            // What the user chooses with /model outlasts a change of plugins.
-            let choice: &Arc<_> = match &known {
-                Some(choice) => choice,
-                None => {
-                    let remembered = setup.store.as_ref().map(|_| setup.config_file());
-                    known.insert(Arc::new(setup.selected(shelf)?.1.models(remembered)))
-                }
-            };
-            Ok((setup.provider(shelf), choice.clone()))
-        };
-        Ok(self.start_engine_with(sandbox, model))
+        let sandbox = Arc::new(self.sandbox()?);
+        Ok(self.start_engine_with(sandbox, Self::models()))
     }
 
     pub fn start_engine_with(
         self,
         sandbox: Arc<dyn cas_ports::Sandbox>,
-        mut model: impl FnMut(&Self, &Shelf) -> Result<Model, Error> + Send + 'static,
+        model: impl FnMut(&Self, &Shelf) -> Result<Model, Error> + Send + 'static,
     ) -> Client {
         let (path, reporter) = (self.store.clone(), self.reporter.clone());
+        let (supply, home) = self.supply(sandbox, model);
+        let (client, events) = cas_engine::start(supply, home, move || open_store(path.as_deref()));
+        reporter.direct(move |update| events.send(update));
+        client
+    }
+
+    /// What the user chooses with /model outlasts a change of plugins.
+    fn models() -> impl FnMut(&Self, &Shelf) -> Result<Model, Error> + Send + 'static {
+        let mut known: Option<Arc<ModelLayers>> = None;
+        move |setup, shelf| {
+            let settings = setup.selected(shelf).map(|(_, settings)| settings);
+            known.take_if(|known| settings.as_ref().is_ok_and(|it| known.is_outdated_by(it)));
+            let choice = match &known {
+                Some(choice) => choice,
+                None => known.insert(
+                    settings?.models(setup.store.as_ref().map(|_| setup.config_file())).into(),
+                ),
+            };
+            Ok((setup.provider(shelf), choice.clone()))
+        }
+    }
+
+    fn supply(
+        mut self,
+        sandbox: Arc<dyn cas_ports::Sandbox>,
+        mut model: impl FnMut(&Self, &Shelf) -> Result<Model, Error> + Send + 'static,
+    ) -> (Supply, Home) {
         let home = Home {
             disk: Box::new(disk::GatedDisk::new(
                 self.library.guard().clone(),
@@ -219,13 +244,21 @@ impl Setup {
             templates: Box::new(templates::Folder(self.cas_home.join("templates"))),
             exports: self.user_home.join("cas-exports"),
             spill: self.store.as_ref().map(|_| self.cas_home.join("spill")),
+            serving: Default::default(),
         };
         let mut last: Option<(Arc<Shelf>, Arc<Parts>)> = None;
+        let mut is_fresh = true;
         let supply: Supply = Box::new(move || {
-            let shelf = self.shelf()?;
+            let shelf = self.watcher.get_mut().unwrap_or_else(PoisonError::into_inner).current()?;
             if let Some((_, parts)) = last.as_ref().filter(|(old, _)| Arc::ptr_eq(old, &shelf)) {
                 return Ok(parts.clone());
             }
+            // A change of the configuration makes a new shelf too.
+            if !std::mem::take(&mut is_fresh) {
+                self.config = Config::load(&self.config_file())?;
+                self.config.agent.autonomy = self.autonomy.unwrap_or(self.config.agent.autonomy);
+            }
+            self.check_names(&selection::manifests(&shelf))?;
             let with = |right: Right| {
                 let serving = shelf.packages().iter().filter(|entry| entry.serves(&right));
                 serving
@@ -259,10 +292,19 @@ impl Setup {
             });
             Ok(last.insert((shelf, parts)).1.clone())
         });
-        let (client, events) = cas_engine::start(supply, home, move || open_store(path.as_deref()));
-        let _ = reporter.0.set(events);
-        client
+        (supply, home)
     }
+}
+
+/// The user's, and that of cas.
+pub fn homes() -> Result<(PathBuf, PathBuf), Error> {
+    let no_home = || Error::usage("config", "there is no home directory").hint("Set HOME.");
+    let user_home = env::home_dir().ok_or_else(no_home)?;
+    let cas_home = match env::var_os("CAS_HOME").filter(|path| !path.is_empty()) {
+        Some(path) => absolute(path.as_ref())?,
+        None => user_home.join(".cas"),
+    };
+    Ok((user_home, cas_home))
 }
 
 fn guard(

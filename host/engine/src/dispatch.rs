@@ -23,7 +23,7 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 pub async fn serve(
     supply: Supply,
     home: Arc<Home>,
-    open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
+    open_store: impl FnOnce() -> Result<Arc<Store>, Error> + Send + 'static,
     mut inbox: UnboundedReceiver<Request>,
     events: Events,
 ) {
@@ -50,20 +50,19 @@ pub async fn serve(
 async fn in_order(
     mut supply: Supply,
     home: Arc<Home>,
-    open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
+    open_store: impl FnOnce() -> Result<Arc<Store>, Error> + Send + 'static,
     mut queue: UnboundedReceiver<(Request, CancellationToken)>,
     events: Events,
 ) {
     // Reading the plugins' index and opening the store take about as long, so they overlap.
     let (store, _) = tokio::join!(blocking(open_store), async { supply() });
-    let store = store.map(Arc::new);
     let (turns, waiting) = unbounded_channel();
     let lane = tokio::spawn(one_turn_at_a_time(waiting));
     let mut session = Err(Error::usage("no-session", "no session is open"));
     let windows = Arc::new(Windows::default());
     let mut next_look = Instant::now() + WATCH_INTERVAL;
     loop {
-        let (Request { id, action }, cancel) = tokio::select! {
+        let (Request { id, action, directory }, cancel) = tokio::select! {
             biased;
             () = sleep_until(next_look) => {
                 look_around(session.as_ref().ok(), &mut supply).await;
@@ -76,7 +75,7 @@ async fn in_order(
             },
         };
         let reply = events.of(id);
-        match (action, session.clone()) {
+        match (action, session.clone().map(|session| session.seen_from(directory))) {
             (Action::Open { directory, session: choice, watch }, previous) => {
                 previous.iter().for_each(Session::stop_watching);
                 session = Session::open(
@@ -109,7 +108,7 @@ async fn in_order(
                 }
                 Err(error) => reply.end(Err(error)),
             },
-            (action, Ok(session)) if lookup::is_one(&action) => {
+            (action, Ok(session)) if action.is_lookup() => {
                 let parts = supply();
                 tokio::spawn(
                     async move { reply.end(lookup::perform(parts, &session, action).await) },

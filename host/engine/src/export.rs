@@ -47,7 +47,7 @@ pub async fn export(
 }
 
 /// It loads nothing and runs nothing: HTML in the text stays text, and an image becomes a link.
-fn page(title: &str, markdown: &str) -> String {
+pub fn page(title: &str, markdown: &str) -> String {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
     let harmless = |event| match event {

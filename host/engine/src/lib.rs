@@ -4,6 +4,7 @@
 //! language. It reaches plugins through `cas_ports` and takes its wording from [`Phrases`].
 
 mod actions;
+mod backend;
 mod contracts;
 mod desk;
 mod dispatch;
@@ -24,6 +25,7 @@ mod turn;
 
 use std::{path::PathBuf, sync::Arc};
 
+pub use backend::{Engines, Serving};
 use cas_api::{Autonomy, Client, Error, Requests};
 use cas_ports::{
     Advisor, Catalog, Connector, Disk, Intents, Language, ModelChoice, Oversight, Provider,
@@ -72,6 +74,7 @@ pub struct Home {
     pub exports: PathBuf,
     /// Where long outputs are kept. Without it they last as long as the session is open.
     pub spill: Option<PathBuf>,
+    pub serving: Serving,
 }
 
 /// Gives the parts as they are now, and the same ones for as long as no plugin changes. It is asked
@@ -101,9 +104,17 @@ pub fn start(
     home: Home,
     open_store: impl FnOnce() -> Result<Store, Error> + Send + 'static,
 ) -> (Client, Events) {
+    launch(supply, Arc::new(home), || open_store().map(Arc::new))
+}
+
+fn launch(
+    supply: Supply,
+    home: Arc<Home>,
+    open_store: impl FnOnce() -> Result<Arc<Store>, Error> + Send + 'static,
+) -> (Client, Events) {
     let (requests, inbox) = mpsc::unbounded_channel();
     let (events, outbox) = Events::new();
-    tokio::spawn(dispatch::serve(supply, Arc::new(home), open_store, inbox, events.clone()));
+    tokio::spawn(dispatch::serve(supply, home, open_store, inbox, events.clone()));
     (Client { requests: Requests::new(requests), events: outbox }, events)
 }
 

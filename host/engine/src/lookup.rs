@@ -18,11 +18,6 @@ const TITLE_EXCHANGES: u64 = 5;
 const LEAD_BYTES: usize = 30;
 const EXCERPT_BYTES: usize = 160;
 
-pub fn is_one(action: &Action) -> bool {
-    use Action::*;
-    matches!(action, Route(_) | Search(_) | ListSessions | ListCommands | ListFiles | ListModels)
-}
-
 pub async fn perform(
     parts: Result<Arc<Parts>, Error>,
     session: &Session,

@@ -13,6 +13,7 @@ const EXCHANGES_SHOWN: usize = 200;
 /// What the client has been told.
 pub struct Mirror {
     events: Events,
+    is_served: bool,
     revision: Option<u64>,
     versions: HashMap<TabId, u64>,
     last_exchange: u64,
@@ -21,9 +22,9 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    pub fn new(events: Events) -> Self {
+    pub fn new(events: Events, is_served: bool) -> Self {
         let (versions, going_on) = Default::default();
-        Self { events, revision: None, versions, last_exchange: 0, going_on }
+        Self { events, is_served, revision: None, versions, last_exchange: 0, going_on }
     }
 
     pub fn update(&mut self, read: &Read, session: &store::Session) -> Result<(), Error> {
@@ -33,6 +34,10 @@ impl Mirror {
         // The session has been deleted, and what is stored under its id now starts afresh.
         if self.revision > Some(session.revision) {
             (self.last_exchange, self.going_on) = (0, Vec::new());
+            // A backend would show the chat to every later client.
+            if self.is_served {
+                self.events.send(Update::Reset { is_served: true });
+            }
         }
         let tabs = desk::open_tabs(read, session)?;
         let mut contents = Vec::new();

@@ -88,6 +88,16 @@ pub enum Plan {
     Approvals(String),
     Ingest(String),
     Reconnect(String),
+    /// For how long, as typed.
+    Share(Tab, String),
+    Shares,
+    Unshare(Links),
+}
+
+pub enum Links {
+    All,
+    Of(TabId),
+    Number(u64),
 }
 
 pub struct Task {

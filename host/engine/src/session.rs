@@ -2,7 +2,7 @@
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
-    path::Path,
+    path::{Path, PathBuf},
     pin::pin,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
@@ -50,7 +50,9 @@ impl Session {
         let (store, directory) = (store?, directory.to_string_lossy().into_owned());
         let open = move || {
             let id = store.read(|read| choose(read, &directory, choice))?;
-            let mirror = Arc::new(Mutex::new(watch.then(|| Mirror::new(events.clone()))));
+            let mirror = Arc::new(Mutex::new(
+                watch.then(|| Mirror::new(events.clone(), home.serving.is_on)),
+            ));
             let session = Self {
                 spill: Arc::new(Spill::new(home.spill.as_deref(), &id)),
                 memory: Arc::default(),
@@ -77,6 +79,13 @@ impl Session {
     /// Where the client is, which need not be where the session began.
     pub fn directory(&self) -> &Path {
         self.blank.directory.as_ref()
+    }
+
+    pub fn seen_from(mut self, directory: Option<PathBuf>) -> Self {
+        if let Some(directory) = directory {
+            self.blank.directory = directory.to_string_lossy().into_owned();
+        }
+        self
     }
 
     /// This session or, for a tab that was named by its id, another.
@@ -206,9 +215,10 @@ pub fn no_such(id: &SessionId) -> Error {
         .hint("`cas sessions` lists them.")
 }
 
-fn choose(read: &Read, directory: &str, choice: SessionChoice) -> Result<SessionId, Error> {
+pub fn choose(read: &Read, directory: &str, choice: SessionChoice) -> Result<SessionId, Error> {
     match choice {
         SessionChoice::New => Ok(SessionId::random()),
+        SessionChoice::Named(id) => Ok(id),
         SessionChoice::Id(id) if read.session(&id)?.is_some() => Ok(id),
         SessionChoice::Id(id) => Err(no_such(&id)),
         SessionChoice::Latest => Ok(read.latest_session(directory)?.unwrap_or_else(|| {

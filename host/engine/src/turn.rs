@@ -14,6 +14,7 @@ mod manage;
 mod models;
 mod rewind;
 mod run;
+mod share;
 
 use std::{
     path::PathBuf,
@@ -25,6 +26,7 @@ pub use ask::Windows;
 use cas_api::{Error, ErrorKind, Outcome, Prompt, RequestId, Role, Update};
 use cas_store::{self as store, Draft, Exchange, Images, Message};
 pub use models::{installed, prepare};
+pub use share::live as live_shares;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -37,6 +39,8 @@ use crate::{
     session::Session,
     templates,
 };
+
+pub const DRAFT_ADVICE: &str = "The text is a draft: /keep, /discard or /retry.";
 
 pub struct Turn {
     prompt: Prompt,
@@ -60,6 +64,7 @@ struct Record {
     draft: Option<Draft>,
     images: Images,
     journal: Journal,
+    is_served: bool,
 }
 
 impl Record {
@@ -84,6 +89,9 @@ impl Record {
             self.number.get().copied(),
             &self.exchange,
         )?;
+        if self.is_served {
+            desk.store.set_served(&desk.session.id, number, !self.exchange.ended)?;
+        }
         Ok((number, self.journal.store(desk)?))
     }
 }
@@ -113,6 +121,7 @@ impl Turn {
             draft: None,
             images: Images::default(),
             journal: Journal::default(),
+            is_served: session.home.serving.is_on,
         };
         let (learnt, saving) = Default::default();
         Self { prompt, parts, windows, session, events, cancel, record, learnt, saving }
@@ -182,6 +191,9 @@ impl Turn {
             Plan::Approvals(words) => self.approvals(words).await,
             Plan::Ingest(words) => self.ingest(&words).await,
             Plan::Reconnect(name) => self.reconnect(&name).await,
+            Plan::Share(tab, time) => self.share(tab, &time).await,
+            Plan::Shares => self.list_shares().await,
+            Plan::Unshare(links) => self.unshare(links).await,
             Plan::Help => {
                 let text = router::help(self.parts.catalog.commands().await);
                 self.finish(|_| Ok(Outcome::Text { text })).await
@@ -269,7 +281,7 @@ impl Turn {
         let mut record = self.closing_record().await;
         if let Some(draft) = &mut record.draft {
             draft.problem = Some(error.message.clone());
-            error = error.hint("The text is a draft: /keep, /discard or /retry.");
+            error = error.hint(DRAFT_ADVICE);
         }
         if record.exchange.messages.is_empty() {
             return error;

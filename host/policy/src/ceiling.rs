@@ -242,6 +242,10 @@ impl File {
             Effect::Server(place) => self.require("mcp.servers", &body.mcp.servers, |all| {
                 all.iter().any(|it| it.has(place))
             }),
+            Effect::Listen(exposure) => {
+                self.require("server.listen", &body.server.listen, |&most| exposure <= most)
+            }
+            Effect::Share => self.require("server.share", &body.server.share, |&allowed| allowed),
             Effect::Provider(name) => named("models.providers", &models.providers, name),
             Effect::Model(name) => named("models.allow", &models.allow, name),
             Effect::Prompt(tokens) => {

@@ -64,6 +64,32 @@ pub enum Effect<'a> {
     /// A prompt of about this many tokens.
     Prompt(u64),
     Use(&'a Right),
+    /// A backend's taking of clients.
+    Listen(Exposure),
+    /// A link to a tab.
+    Share,
+}
+
+/// Who can connect to a backend, from fewest to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exposure {
+    None,
+    Socket,
+    Loopback,
+    Network,
+}
+
+impl Exposure {
+    pub const ALL: [Self; 4] = [Self::None, Self::Socket, Self::Loopback, Self::Network];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Socket => "socket",
+            Self::Loopback => "loopback",
+            Self::Network => "network",
+        }
+    }
 }
 
 impl Effect<'_> {
@@ -94,6 +120,8 @@ impl Effect<'_> {
             Self::Model(name) => format!("model-name:{name}"),
             Self::Prompt(tokens) => format!("input-tokens:{tokens}"),
             Self::Use(right) => right.to_string(),
+            Self::Listen(exposure) => format!("listen:{}", exposure.name()),
+            Self::Share => "share".into(),
         }
     }
 }
@@ -133,6 +161,10 @@ impl fmt::Display for Effect<'_> {
             Self::Use(Right::Model(tokens)) => write!(f, "spend {tokens} tokens on the model"),
             Self::Use(Right::State(_)) => f.write_str("keep state"),
             Self::Use(right) => write!(f, "use {right}"),
+            Self::Listen(Exposure::Network) => f.write_str("serve other machines"),
+            Self::Listen(Exposure::Loopback) => f.write_str("listen on a TCP port"),
+            Self::Listen(_) => f.write_str("run a backend"),
+            Self::Share => f.write_str("share a tab by link"),
         }
     }
 }

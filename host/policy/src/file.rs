@@ -15,7 +15,7 @@ use serde::Deserialize;
 use toml::Spanned;
 pub(crate) use values::*;
 
-use crate::Rule;
+use crate::{Exposure, Rule};
 
 const SCHEMA: i64 = 1;
 
@@ -51,6 +51,7 @@ pub(crate) struct Body {
     pub sandbox: Sandbox,
     pub agent: Agent,
     pub mcp: Mcp,
+    pub server: Server,
     pub audit: Audit,
     pub grants: BTreeMap<Names, Spanned<Vec<GrantWord>>>,
 }
@@ -131,6 +132,13 @@ pub(crate) struct Agent {
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Mcp {
     pub servers: Key<Vec<Servers>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Server {
+    pub listen: Key<Exposure>,
+    pub share: Key<bool>,
 }
 
 #[derive(Debug, Default, Deserialize)]

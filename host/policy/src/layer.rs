@@ -53,6 +53,8 @@ impl Layer {
             | Effect::Build
             | Effect::Provider(_)
             | Effect::Model(_)
+            | Effect::Listen(_)
+            | Effect::Share
             | Effect::Prompt(_) => true,
         }
     }

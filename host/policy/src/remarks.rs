@@ -72,6 +72,10 @@ impl File {
             body.ceiling.http.is_some() && plugins.registries.is_none(),
             "with no `plugins.registries`, `cas plugin install` and `publish` reach any host",
         );
+        remark(
+            body.ceiling.http.is_some() && body.server.listen.is_none(),
+            "with no `server.listen`, a user can serve their tabs to other machines",
+        );
         #[cfg(unix)]
         if self.standing == Standing::System {
             use std::{os::unix::fs::MetadataExt, path::Path};

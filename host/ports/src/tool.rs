@@ -175,6 +175,9 @@ pub trait Oversight: Send + Sync {
 
     fn log_approval(&self, tool: &str, domain: &str, answer: &str) -> Result<(), Error>;
 
+    /// Decides on a link to a tab, and logs it.
+    fn admit_share(&self, tab: &str, expires: u64) -> Result<(), Error>;
+
     /// Follows links and `..`, as the gate does.
     fn resolve(&self, path: &Path) -> PathBuf;
 }

@@ -8,6 +8,7 @@ pub mod agent;
 mod delta;
 mod read;
 mod records;
+mod served;
 mod tables;
 mod write;
 
@@ -28,6 +29,7 @@ use redb::{
     Builder, ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadTransaction,
     ReadableDatabase, backends::InMemoryBackend,
 };
+pub use served::Share;
 use tables::META;
 pub use write::Writer;
 

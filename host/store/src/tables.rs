@@ -12,6 +12,7 @@ use crate::{
     agent::{Deed, Ingested, Standing, Step, Summary},
     db,
     delta::Body,
+    served::Share,
 };
 
 pub const META: Table<u64> = Table::new("cas.meta");
@@ -41,6 +42,11 @@ pub const DEEDS: Table<Deed> = Table::new("agent-deeds");
 /// By project.
 pub const APPROVALS: Table<Vec<Standing>> = Table::new("approvals");
 pub const SERVERS: Table<Vec<Ingested>> = Table::new("servers");
+
+/// Under the owner `""`: the exchanges that a backend has begun and not ended.
+pub const SERVED: Table<(SessionId, u64)> = Table::new("served-exchanges");
+/// In order of creation, under the owner `""`.
+pub const SHARES: Table<Share> = Table::new("shares");
 
 pub const ALL: RangeInclusive<u64> = 0..=u64::MAX;
 

@@ -9,6 +9,7 @@ mod events;
 mod keys;
 mod mouse;
 mod popup;
+mod served;
 mod tab_keys;
 
 use std::{
@@ -82,6 +83,18 @@ pub(crate) struct Turn {
     is_replaced: bool,
 }
 
+impl Turn {
+    fn new(id: RequestId) -> Self {
+        Self {
+            id,
+            intent: String::new(),
+            stored: None,
+            writing: Writing::Reply,
+            is_replaced: false,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) enum Writing {
     #[default]
@@ -138,6 +151,8 @@ pub struct Workbench {
     pub(crate) desk: Desk,
     pub(crate) jobs: Vec<Progress>,
     pub(crate) model: String,
+    /// Whether a backend has the session, and carries on with it after this client has left.
+    pub(crate) is_served: bool,
     requests: Requests,
     awaited: HashMap<RequestId, Awaited>,
     /// These wait until the engine has all that was typed before them.
@@ -166,6 +181,7 @@ impl Workbench {
             desk,
             jobs,
             model,
+            is_served: false,
             requests,
             awaited,
             deferred,
@@ -251,7 +267,7 @@ impl Workbench {
     }
 
     fn open(&mut self, session: SessionChoice, then_show: Option<cas_api::Place>) {
-        if self.session.turn.is_some()
+        if (self.session.turn.is_some() && !self.is_served)
             || self.session.panes.all.iter().any(|it| it.autosave.is_failing)
         {
             return self.say("Busy: wait, or press Esc first");
@@ -324,13 +340,7 @@ impl Workbench {
         };
         let id = self.requests.send(Action::Send(prompt));
         self.session.chat.message(id, Role::User, &text);
-        self.session.turn = Some(Turn {
-            id,
-            intent: String::new(),
-            stored: None,
-            writing: Writing::Reply,
-            is_replaced: false,
-        });
+        self.session.turn = Some(Turn::new(id));
     }
 
     /// Asks what Enter would do, one question at a time.

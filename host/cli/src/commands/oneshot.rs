@@ -18,7 +18,7 @@ use crate::{args::Args, console, wiring::Setup};
 const FAILURE_LINES: usize = 5;
 
 pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Error> {
-    let Client { requests, mut events } = setup.start_engine()?;
+    let Client { requests, mut events } = setup.client().await?;
     requests.send(Action::Open {
         directory: directory()?,
         session: args.session_choice(),
@@ -41,9 +41,10 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
 
     let mut printer = Printer { live: io::stdout().is_terminal(), ..Printer::default() };
     let (mut requests, mut interrupted) = (Some(requests), pin!(interruption()));
-    let (mut result, mut output, mut answer) = (Err(engine_gone()), Ok(()), None);
-    let mut is_interrupted = false;
-    // Letting go of the requests cancels the turn. The events end when all is stored.
+    let (mut result, mut output, mut asked) = (Err(engine_gone()), Ok(()), None);
+    let (mut is_interrupted, mut reading) = (false, None);
+    // Letting go of the requests cancels the turn, unless a backend has it. The events end when all
+    // is stored.
     loop {
         tokio::select! {
             event = events.recv() => {
@@ -52,21 +53,29 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
                     output = if args.json { console::print_json(&event) } else { printer.show(&event.update) };
                 }
                 match event.update {
-                    Update::Question(question) => answer = Some(tokio::task::spawn_blocking(move || ask(&question))),
+                    Update::Question(question) => {
+                        ask(asked.insert(question));
+                        reading.get_or_insert_with(|| tokio::task::spawn_blocking(read_line));
+                    }
+                    Update::Answered { .. } if asked.take().is_some() => console::note("\nAnother client has answered."),
                     Update::Done(outcome) if event.request == Some(id) => (result, requests) = (Ok(outcome), None),
                     Update::Failed(error) if event.request == Some(id) => (result, requests) = (Err(error), None),
                     _ if output.is_err() => requests = None,
                     _ => {}
                 }
             }
-            Some(action) = answered(&mut answer) => {
-                requests.as_ref().map(|requests| requests.send(action));
+            Some(line) = typed(&mut reading) => {
+                requests.as_ref().zip(asked.take()).map(|(requests, it)| requests.send(answer(&it, &line)));
             }
-            // After the turn, only a summary for the next one can be holding things up.
-            () = &mut interrupted, if !is_interrupted => match requests.take() {
-                None if result.is_ok() => break,
-                _ => is_interrupted = true,
-            },
+            is_by_key = &mut interrupted, if !is_interrupted => {
+                is_interrupted = true;
+                match &requests {
+                    Some(requests) if is_by_key => _ = requests.send(Action::Cancel),
+                    // After the turn, only a summary for the next one can be holding things up.
+                    None if result.is_ok() => break,
+                    _ => requests = None,
+                }
+            }
         }
     }
     output?;
@@ -231,53 +240,62 @@ fn status(label: String) {
     console::progress(&Progress { label, done: 0, total: 0, finished: false });
 }
 
-fn ask(question: &Question) -> Action {
+fn ask(question: &Question) {
     console::note(&question.text);
-    if let Some(approval) = &question.approval {
-        console::note(&CleanText::visible(&approval.shown));
-        console::note_part(&CleanText::visible(&format!("{}: ", question.keys())));
-        let mut line = String::new();
-        let _ = io::stdin().read_line(&mut line);
-        let (choice, reason) = question.read_approval(&line);
-        return Action::Answer { question: question.id, choice, reason };
-    }
-    for (at, option) in question.options.iter().enumerate() {
-        console::note(&format!("  {}  {option}", at + 1));
-    }
-    console::note_part(&CleanText::visible(if question.options.is_empty() {
-        "[y/N] "
-    } else {
-        "Number: "
-    }));
+    let prompt = match &question.approval {
+        Some(approval) => {
+            console::note(&CleanText::visible(&approval.shown));
+            format!("{}: ", question.keys())
+        }
+        None if question.options.is_empty() => "[y/N] ".into(),
+        None => {
+            (question.options.iter().zip(1..))
+                .for_each(|(option, at)| console::note(&format!("  {at}  {option}")));
+            "Number: ".into()
+        }
+    };
+    console::note_part(&CleanText::visible(&prompt));
+}
+
+fn answer(question: &Question, line: &str) -> Action {
+    let (choice, reason) = match line.trim().to_lowercase().as_str() {
+        _ if question.approval.is_some() => question.read_approval(line),
+        word if question.options.is_empty() => (matches!(word, "y" | "yes").then_some(0), None),
+        number => (number.parse::<usize>().ok().and_then(|number| number.checked_sub(1)), None),
+    };
+    Action::Answer { question: question.id, choice, reason }
+}
+
+fn read_line() -> String {
     let mut line = String::new();
     let _ = io::stdin().read_line(&mut line);
-    let choice = match line.trim().to_lowercase().as_str() {
-        word if question.options.is_empty() => matches!(word, "y" | "yes").then_some(0),
-        number => number.parse::<usize>().ok().and_then(|number| number.checked_sub(1)),
-    };
-    Action::Answer { question: question.id, choice, reason: None }
+    line
 }
 
-async fn answered(asking: &mut Option<JoinHandle<Action>>) -> Option<Action> {
-    let action = asking.as_mut()?.await.ok();
-    *asking = None;
-    action
+async fn typed(reading: &mut Option<JoinHandle<String>>) -> Option<String> {
+    let line = reading.as_mut()?.await.ok();
+    *reading = None;
+    line
 }
 
+/// Listens from now on, and resolves to whether it was Ctrl+C.
 #[cfg(unix)]
-pub async fn interruption() {
+pub fn interruption() -> impl Future<Output = bool> {
     use tokio::signal::unix::{SignalKind, signal};
 
-    match (signal(SignalKind::interrupt()), signal(SignalKind::terminate())) {
-        (Ok(mut interrupt), Ok(mut terminate)) => tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        },
-        _ => std::future::pending().await,
+    let signals = (signal(SignalKind::interrupt()), signal(SignalKind::terminate()));
+    async {
+        let (Ok(mut interrupt), Ok(mut terminate)) = signals else {
+            return std::future::pending().await;
+        };
+        tokio::select! {
+            _ = interrupt.recv() => true,
+            _ = terminate.recv() => false,
+        }
     }
 }
 
 #[cfg(not(unix))]
-pub async fn interruption() {
-    let _ = tokio::signal::ctrl_c().await;
+pub async fn interruption() -> bool {
+    tokio::signal::ctrl_c().await.is_ok()
 }

@@ -22,14 +22,14 @@ pub struct Wishes {
     pub names_autonomy: bool,
 }
 
-pub fn run(setup: Setup, session: SessionChoice, wishes: Wishes) -> Result<ExitCode, Error> {
+pub async fn run(setup: Setup, session: SessionChoice, wishes: Wishes) -> Result<ExitCode, Error> {
     let (file, ui, remembers) =
         (setup.config_file(), setup.config.ui.clone(), setup.store.is_some());
     let theme =
         ui.theme.as_deref().map(Theme::named).transpose().map_err(|why| config::bad(&file, why))?;
     setup.library.guard().policy()?;
     let autonomy = setup.overseer().autonomy(setup.config.agent.autonomy, wishes.names_autonomy)?;
-    let client = setup.start_engine()?;
+    let client = setup.client().await?;
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return Err(Error::usage("usage", "the workbench needs a terminal")
             .hint("`cas -p MESSAGE` works without one."));

@@ -31,7 +31,7 @@ pub fn toolboxes(shelf: &Shelf) -> Result<Vec<Arc<dyn Toolbox>>, Error> {
 }
 
 impl Setup {
-    fn own_gate(&self) -> Gate {
+    pub fn own_gate(&self) -> Gate {
         Gate::new(self.library.guard().clone(), Subject::Host, Vec::new())
     }
 
@@ -117,6 +117,10 @@ impl Oversight for Overseer {
 
     fn log_approval(&self, tool: &str, domain: &str, answer: &str) -> Result<(), Error> {
         self.0.bounds()?.record(Event::Approval { tool, domain, answer })
+    }
+
+    fn admit_share(&self, tab: &str, expires: u64) -> Result<(), Error> {
+        self.0.bounds()?.pass(&Effect::Share, Event::Share { tab, expires })
     }
 
     fn resolve(&self, path: &Path) -> PathBuf {

@@ -4,7 +4,9 @@ use cas_api::{Action, CommandInfo, Error, FRONT_END_COMMANDS, Kind, TabAction};
 use cas_ports::{Listed, Order, Outline, Proposal, Target};
 use cas_store::Tab;
 
-use super::{Miss, Network, Plan, Scene, agent, chat, combine, create, edit, redo, run, undo};
+use super::{
+    Links, Miss, Network, Plan, Scene, agent, chat, combine, create, edit, redo, run, undo,
+};
 use crate::{Parts, desk::Step};
 
 pub struct Command {
@@ -42,6 +44,7 @@ const COMMANDS: &[Command] = &[
     command("open", "command", "FILE", "open a file as a tab"),
     command("save", "command", "[--force] [FILE]", "write the selected tab to its file"),
     command("export", "command", "[md|html] [TAB]", "write a copy to ~/cas-exports"),
+    command("share", "command", "[TIME|list|revoke]", "a read-only link to the selected tab"),
     command("close", "close", "[TAB]", "close a tab and keep its history"),
     command("reopen", "command", "[TAB]", "bring a closed tab back"),
     command("rename", "command", "TITLE", "retitle the selected tab"),
@@ -216,6 +219,16 @@ pub async fn plan(
             let tab = scene.named(format.map_or(rest, |_| after_word))?;
             Ok(on(tab, TabAction::Export { directory: None, format }))
         }
+        "share" => Ok(match (&*word.to_lowercase(), &*after_word.to_lowercase()) {
+            ("list", "") => Plan::Shares,
+            ("revoke", "") => Plan::Unshare(Links::Of(scene.named("")?.id)),
+            ("revoke", "all") => Plan::Unshare(Links::All),
+            ("revoke", number) => {
+                let usage = || usage().hint("`revoke` takes a link's number, or `all`.");
+                Plan::Unshare(Links::Number(number.parse().map_err(|_| usage())?))
+            }
+            _ => Plan::Share(scene.named("")?, rest.to_owned()),
+        }),
         "restore" => {
             Ok(on(scene.named("")?, TabAction::Restore(rest.parse().map_err(|_| usage())?)))
         }

@@ -89,6 +89,14 @@ pub enum Event<'a> {
         path: &'a Path,
         bytes: usize,
     },
+    Listen {
+        address: &'a str,
+    },
+    /// `expires` is in seconds since 1970.
+    Share {
+        tab: &'a str,
+        expires: u64,
+    },
     /// The head was gone, so nothing shows whether lines were cut from before this one.
     HeadLost,
     /// The first line of a new file. The lines up to `dropped` are no longer kept.
@@ -98,7 +106,7 @@ pub enum Event<'a> {
 }
 
 impl Event<'_> {
-    pub const NAMES: [&'static str; 20] = [
+    pub const NAMES: [&'static str; 22] = [
         "install",
         "remove",
         "enable",
@@ -117,6 +125,8 @@ impl Event<'_> {
         "run",
         "ran",
         "write",
+        "listen",
+        "share",
         "head-lost",
         "rotate",
     ];

@@ -16,7 +16,7 @@ use url::Url;
 use wildmatch::WildMatch;
 
 use super::Standing;
-use crate::disk;
+use crate::{Exposure, disk};
 
 const PROXY_SCHEMES: &[&str] = &["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 
@@ -225,6 +225,9 @@ written!(Tabs, |text| match &*text.to_lowercase() {
     "write" => Ok(Self::Write),
     _ => Err(format!("`{text}` is not none, read or write")),
 });
+
+written!(Exposure, |text| (Self::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(text)))
+    .ok_or_else(|| format!("`{text}` is not none, socket, loopback or network")));
 
 /// A folder and all beneath it, or one file.
 #[derive(Debug)]

@@ -28,6 +28,9 @@ impl Workbench {
                 self.desk.routed = None;
             }
             Update::Exchange(exchange) => self.on_exchange(exchange),
+            Update::Reset { is_served } => self.on_reset(is_served),
+            Update::Began { text } if let Some(id) = request => self.on_began(id, text),
+            Update::Answered { question } => self.on_answered(question),
             Update::Model { provider, model } => self.model = format!("{provider} {model}"),
             Update::Usage(usage) => self.session.usage = Some(usage),
             Update::Progress(progress) => {
@@ -65,7 +68,8 @@ impl Workbench {
             }
             Update::Routed(route) => {
                 self.session.last_intent = Some(route.intent.clone())
-                    .filter(|it| !matches!(&**it, "command" | "agent" | "tool"));
+                    .filter(|it| !matches!(&**it, "command" | "agent" | "tool"))
+                    .filter(|_| self.session.last_sent.is_some());
                 // What follows a task is most likely about it.
                 self.options.agent |= route.intent == "agent";
                 return turn.intent = route.intent;

@@ -19,6 +19,7 @@ pub struct Facts<'f> {
     pub session: &'f Session,
     pub jobs: &'f [Progress],
     pub model: &'f str,
+    pub is_served: bool,
     pub other_intent: Option<(&'static str, &'static str)>,
 }
 
@@ -43,7 +44,8 @@ pub fn draw(area: Rect, canvas: &mut Canvas, facts: &Facts, desk: &mut Desk) {
             true,
         );
     }
-    let usage = facts.session.usage.map(usage).unwrap_or_default();
+    let mut usage = facts.session.usage.map(usage).unwrap_or_default();
+    usage.extend(facts.is_served.then(|| "attached".to_owned()));
     let about = |most: usize| {
         // The provider's name goes first, then the model's, and the figures last.
         let names = [facts.model, facts.model.split_once(' ').map_or("", |it| it.1), ""];
@@ -102,7 +104,7 @@ fn usage(Usage { input, output, cache_read, context, .. }: Usage) -> Vec<String>
 }
 
 /// The most useful first.
-fn hints(Facts { session, other_intent, .. }: &Facts, desk: &Desk) -> Vec<String> {
+fn hints(Facts { session, other_intent, is_served, .. }: &Facts, desk: &Desk) -> Vec<String> {
     let (pane, in_chat) = (session.panes.current(), desk.focus == Focus::Chat);
     let (cover, editor) =
         (pane.and_then(|it| it.cover.as_ref()), pane.and_then(|it| it.editor.as_ref()));
@@ -144,6 +146,7 @@ fn hints(Facts { session, other_intent, .. }: &Facts, desk: &Desk) -> Vec<String
                 if turn.intent == "run" { "running" } else { "working" },
                 "Esc cancels",
                 may_edit,
+                if *is_served { "/quit detaches" } else { "" },
                 &again,
             ]
         }

@@ -68,7 +68,10 @@ pub async fn run(
         }
     });
     let status = if with_tui {
-        workbench::run(setup, session, Default::default())
+        // The builds report to this process's own engine.
+        let mut setup = setup;
+        setup.is_alone = true;
+        workbench::run(setup, session, Default::default()).await
     } else {
         interruption().await;
         Ok(ExitCode::SUCCESS)

@@ -1,0 +1,166 @@
+//! `cas serve` and `cas web`.
+
+use std::{io, path::PathBuf, process::ExitCode, time::UNIX_EPOCH};
+
+use cas_api::Error;
+use cas_policy::{Effect, Exposure};
+use cas_remote::Connection;
+use cas_wire::{VERSION, error_of, local::Folder, pb};
+use serde_json::json;
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+use super::{directory, oneshot::interruption};
+use crate::{
+    args::serve::{Control, Listen},
+    config::variable,
+    console,
+    wiring::{Setup, absolute},
+};
+
+/// `cas web` does what `cas serve` does with a port, and prints the link, which has the token in it.
+pub async fn run(setup: Setup, listen: Listen, is_web: bool, json: bool) -> Result<(), Error> {
+    if !setup.has_usual_store() {
+        let error = Error::usage("usage", "a backend serves the store in CAS_HOME, and no other");
+        return Err(error.hint("Leave out --db and --memory."));
+    }
+    setup.own_gate().bounds()?.check(&Effect::Listen(Exposure::Socket))?;
+    let request = (is_web || listen != Listen::default()).then(|| request(listen)).transpose()?;
+    let folder = Folder::of(&setup.cas_home);
+    let listener = folder.listen().map_err(|cause| {
+        let error = Error::failed(
+            "listen",
+            format!("cannot listen on {}: {cause}", folder.socket().display()),
+        );
+        if cause.kind() == io::ErrorKind::InvalidInput {
+            error.hint("Give CAS_HOME a shorter path.")
+        } else {
+            error
+        }
+    })?;
+    let Some(listener) = listener else {
+        let running = Error::failed("running", "a backend is running already")
+            .hint("`cas serve stop` stops it.");
+        let request = request.filter(|_| is_web).ok_or(running.clone())?;
+        let connection =
+            setup.seeker().find().await.map_err(|it| it.hint(&running))?.ok_or(running)?;
+        let listening =
+            connection.backend().listen(request).await.map_err(|status| error_of(&status))?;
+        console::note("The backend that is running serves it.");
+        return print_link(listening.get_ref(), json);
+    };
+    let log = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false);
+    let log = log
+        .with_current_span(false)
+        .with_span_list(false)
+        .log_internal_errors(false)
+        .with_writer(io::stderr);
+    let only_own = Targets::new().with_target("cas_server", tracing::Level::INFO);
+    tracing_subscriber::registry().with(log).with(only_own).init();
+
+    let interrupted = interruption();
+    let backend = setup.start_backend(directory()?).await?;
+    if let Some(listening) = request.map(|it| backend.listen(it)).transpose()?.filter(|_| is_web) {
+        print_link(&listening, json)?;
+    }
+    backend.run(listener, async { _ = interrupted.await }).await;
+    Ok(())
+}
+
+fn request(
+    Listen { port, token, address, tls_cert, tls_key, url }: Listen,
+) -> Result<pb::ListenRequest, Error> {
+    let path = |path: Option<PathBuf>| {
+        path.map(|it| Ok::<_, Error>(absolute(&it)?.display().to_string())).transpose()
+    };
+    let (port, token) = (port.map(u32::from), token.or(variable("CAS_TOKEN")));
+    Ok(pb::ListenRequest {
+        address,
+        port,
+        token,
+        certificate: path(tls_cert)?,
+        key: path(tls_key)?,
+        url,
+    })
+}
+
+/// The token is in the fragment, which a browser sends to no server.
+fn print_link(pb::Listener { url, token }: &pb::Listener, json: bool) -> Result<(), Error> {
+    let fragment =
+        url::form_urlencoded::Serializer::new(String::new()).append_pair("token", token).finish();
+    let link = format!("{url}/#{fragment}");
+    match json {
+        true => console::print_json(&json!({ "url": url, "token": token, "link": link })),
+        false => console::print_table([[link]]),
+    }
+}
+
+/// It needs no configuration, so that a mistake there cannot keep a backend running.
+pub async fn control(cas_home: PathBuf, control: Control, json: bool) -> Result<ExitCode, Error> {
+    let folder = Folder::of(&cas_home);
+    let Some(connection) = Connection::open(&folder).await? else {
+        console::note("No backend is running.");
+        json.then(|| console::print_json(&json!({ "running": false }))).transpose()?;
+        return Ok(if let Control::Stop = control { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    };
+    let status = connection.status(Default::default()).await?;
+    match control {
+        Control::Status => show(&status, &folder, json)?,
+        Control::Stop => {
+            connection
+                .backend()
+                .stop(pb::StopRequest {})
+                .await
+                .map_err(|status| error_of(&status))?;
+            let _ = tokio::task::spawn_blocking(move || folder.wait_for_the_end()).await;
+            console::note(&match status.messages {
+                0 => "stopped the backend".into(),
+                1 => "stopped the backend, and cancelled 1 message".into(),
+                several => format!("stopped the backend, and cancelled {several} messages"),
+            });
+            json.then(|| console::print_json(&json!({ "running": false }))).transpose()?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show(status: &pb::BackendStatus, folder: &Folder, json: bool) -> Result<(), Error> {
+    let pb::BackendStatus {
+        version,
+        pid,
+        started,
+        url,
+        sessions,
+        clients,
+        messages,
+        questions,
+        ..
+    } = status;
+    if version != VERSION {
+        console::note(&format!(
+            "The backend is cas {version}, and this is cas {VERSION}. Restart it."
+        ));
+    }
+    status
+        .refusal
+        .iter()
+        .for_each(|it| console::note(&format!("It refuses clients: {}", it.message)));
+    let socket = folder.socket().display().to_string();
+    if json {
+        return console::print_json(&json!({
+            "running": true, "version": version, "pid": pid, "started": started, "socket": socket, "url": url,
+            "sessions": sessions, "clients": clients, "messages": messages, "questions": questions,
+        }));
+    }
+    let age = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().saturating_sub(*started);
+    let age = jiff::SignedDuration::from_secs(age as i64);
+    let rows = [
+        ("backend", format!("cas {version}, process {pid}, up {age:#}")),
+        ("socket", socket),
+        ("tcp", url.clone().unwrap_or("off".into())),
+        ("sessions", sessions.to_string()),
+        ("clients", clients.to_string()),
+        ("messages", format!("{messages} at work or waiting")),
+        ("questions", format!("{questions} unanswered")),
+    ];
+    console::print_table(rows.map(|(name, value)| [name.to_owned(), value]))
+}

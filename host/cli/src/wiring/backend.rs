@@ -1,0 +1,115 @@
+//! Being a backend, and deciding whether to be its client.
+
+use std::{
+    collections::HashMap,
+    env,
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use cas_api::{Client, Error, Update};
+use cas_engine::Engines;
+use cas_remote::Seeker;
+use cas_server::Backend;
+use cas_wire::local::Folder;
+use sha2::{Digest, Sha256};
+
+use super::{Setup, absolute, open_store};
+use crate::config::variable;
+
+/// The names of those that the backend's provider takes its address and its key from.
+type ProviderVariables = Arc<Mutex<Vec<String>>>;
+
+impl Setup {
+    pub fn has_usual_store(&self) -> bool {
+        self.store == Some(self.cas_home.join("cas.redb"))
+    }
+
+    pub fn seeker(&self) -> Seeker {
+        let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let variables =
+            names.filter_map(|name| Some((name.clone(), digest(&name, &variable(&name)?))));
+        Seeker { folder: Folder::of(&self.cas_home), variables: variables.collect() }
+    }
+
+    /// The backend, if one is running that would do just what this process would. Otherwise an
+    /// engine of its own, on the same store.
+    pub async fn client(self) -> Result<Client, Error> {
+        // The schema has paths as text.
+        let is_text = env::args_os()
+            .chain(env::current_dir().map(Into::into))
+            .all(|it| it.to_str().is_some());
+        if self.is_alone
+            || !self.has_usual_store()
+            || !is_text
+            || !Folder::of(&self.cas_home).socket().exists()
+        {
+            return self.start_engine();
+        }
+        self.check_early()?;
+        let (seeker, reporter) = (self.seeker(), self.reporter.clone());
+        match seeker.find().await {
+            Ok(Some(connection)) => Ok(seeker.attach(connection, Box::new(|| self.start_engine()))),
+            Ok(None) => self.start_engine(),
+            Err(why) => self.start_engine().inspect(|_| {
+                reporter
+                    .send(Update::Notice { text: format!("Running without the backend: {why}") })
+            }),
+        }
+    }
+
+    pub async fn start_backend(self, directory: PathBuf) -> Result<Arc<Backend>, Error> {
+        self.check_early()?;
+        let (gate, folder, store) =
+            (self.own_gate(), Folder::of(&self.cas_home), open_store(self.store.as_deref())?);
+        let (library, reporter, of_provider) =
+            (self.library.clone(), self.reporter.clone(), ProviderVariables::default());
+        let (mut model, seen) = (Self::models(), of_provider.clone());
+        let sandbox = Arc::new(self.sandbox()?);
+        let (mut supply, home) = self.supply(sandbox, move |setup, shelf| {
+            let entry = setup.selected(shelf)?.1.entry;
+            let names = entry.endpoint_env.into_iter().chain(entry.secret.map(|it| it.env));
+            *seen.lock().unwrap_or_else(PoisonError::into_inner) = names.collect();
+            model(setup, shelf)
+        });
+        supply()?;
+        // A variable that a client has not set is left to the backend.
+        let differing = Box::new(move |theirs: &HashMap<String, Vec<u8>>| {
+            let of_provider = of_provider.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            let own =
+                |name: &str| library.secrets().get(name).ok().flatten().map(|it| digest(name, &it));
+            let differs = |name: &&String| {
+                (steers(name) || of_provider.contains(name))
+                    && own(name).as_ref() != theirs.get(*name)
+            };
+            let mut names: Vec<_> = theirs.keys().filter(differs).cloned().collect();
+            names.sort();
+            names
+        });
+        let engines = Engines::new(supply, home, store);
+        let backend =
+            Backend::new(cas_server::Options { engines, gate, folder, directory, differing })
+                .await?;
+        let weak = Arc::downgrade(&backend);
+        reporter.direct(move |update| {
+            weak.upgrade().into_iter().zip([update]).for_each(|(to, it)| to.announce(it))
+        });
+        Ok(backend)
+    }
+}
+
+/// Whether it says which model does the work, where requests go, or under what policy.
+fn steers(name: &str) -> bool {
+    let upper = name.to_uppercase();
+    (name.starts_with("CAS_") && !matches!(name, "CAS_HOME" | "CAS_TOKEN"))
+        || matches!(&*upper, "HOME" | "HTTP_PROXY" | "HTTPS_PROXY" | "ALL_PROXY")
+}
+
+/// A relative path means another file in another process.
+fn digest(name: &str, value: &str) -> Vec<u8> {
+    let path = matches!(name, "CAS_POLICY" | "CAS_CA_FILE")
+        .then(|| absolute(value.as_ref()).ok())
+        .flatten();
+    Sha256::digest(path.as_ref().map_or(value.as_bytes(), |it| it.as_os_str().as_encoded_bytes()))
+        .to_vec()
+}

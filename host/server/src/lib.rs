@@ -1,0 +1,158 @@
+//! The engine as a service. Each session in use is a room with one engine, and any number of
+//! clients follow its events, over a local socket or TCP.
+
+mod connection;
+mod door;
+mod hub;
+mod journal;
+mod picture;
+mod process;
+mod receipts;
+mod room;
+mod tcp;
+mod web;
+mod workbench;
+
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, SystemTime},
+};
+
+use cas_api::{Error, Update};
+use cas_engine::Engines;
+use cas_policy::{Effect, Exposure, Gate, audit::Event};
+use cas_wire::{
+    local::{Folder, Listener},
+    pb,
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{connection::Peer, door::Door, hub::Hub};
+
+const MOST_LOCAL_CONNECTIONS: usize = 256;
+/// How long clients get to read the last events.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+/// Gets the digests of a client's variables, and names those that the backend cannot stand in for.
+pub type Differing = Box<dyn Fn(&HashMap<String, Vec<u8>>) -> Vec<String> + Send + Sync>;
+
+pub struct Options {
+    pub engines: Engines,
+    pub gate: Gate,
+    pub folder: Folder,
+    /// For a client that names none.
+    pub directory: PathBuf,
+    pub differing: Differing,
+}
+
+pub struct Backend {
+    hub: Hub,
+    gate: Gate,
+    folder: Folder,
+    differing: Differing,
+    started: SystemTime,
+    door: Mutex<Option<Arc<Door>>>,
+    /// From then on no client is taken.
+    stopping: CancellationToken,
+    /// All is stored.
+    stopped: CancellationToken,
+    connections: TaskTracker,
+}
+
+impl Backend {
+    /// The caller has the folder's listener, and so is the only backend.
+    pub async fn new(options: Options) -> Result<Arc<Self>, Error> {
+        let Options { engines, gate, folder, directory, differing } = options;
+        let address = folder.socket().display().to_string();
+        gate.bounds()?
+            .pass(&Effect::Listen(Exposure::Socket), Event::Listen { address: &address })?;
+        let interrupted = engines.mark_interrupted().await?;
+        let (version, pid) = (cas_wire::VERSION, std::process::id());
+        tracing::info!(event = "start", version, pid, socket = address, interrupted);
+        let (hub, started) = (Hub::new(engines, directory), SystemTime::now());
+        let (door, stopping, stopped, connections) = Default::default();
+        Ok(Arc::new(Self {
+            hub,
+            gate,
+            folder,
+            differing,
+            started,
+            door,
+            stopping,
+            stopped,
+            connections,
+        }))
+    }
+
+    /// Opens the TCP listener, unless one that fits the request is open.
+    pub fn listen(self: &Arc<Self>, request: pb::ListenRequest) -> Result<pb::Listener, Error> {
+        let mut door = lock(&self.door);
+        match &*door {
+            Some(open) => open.describe(&request),
+            None => door.insert(tcp::listen(self, &request)?).describe(&Default::default()),
+        }
+    }
+
+    /// Tells every session of something that belongs to none.
+    pub fn announce(&self, update: Update) {
+        if let Update::Notice { text } = &update {
+            tracing::warn!(event = "notice", text);
+        }
+        self.hub.rooms().iter().for_each(|room| room.announce(update.clone()));
+    }
+
+    /// Serves until `stop` or a client says so. It returns when all is stored.
+    pub async fn run(self: Arc<Self>, mut listener: Listener, stop: impl Future<Output = ()>) {
+        let places = Arc::new(tokio::sync::Semaphore::new(MOST_LOCAL_CONNECTIONS));
+        let accept = async {
+            loop {
+                match (listener.accept().await, places.clone().try_acquire_owned()) {
+                    (Ok(stream), Ok(place)) => {
+                        let serving = connection::serve(self.clone(), stream, Peer::Local);
+                        self.connections.spawn(async move { (serving.await, place) });
+                    }
+                    (Ok(_), Err(_)) => connection::refused(&"there are too many connections").await,
+                    (Err(cause), _) => connection::refused(&cause).await,
+                }
+            }
+        };
+        tokio::select! {
+            () = accept => {}
+            () = self.hub.sweep() => {}
+            () = stop => {}
+            () = self.stopping.cancelled() => {}
+        }
+        self.stopping.cancel();
+        self.hub.close().await;
+        self.stopped.cancel();
+        self.connections.close();
+        let _ = tokio::time::timeout(FAREWELL, self.connections.wait()).await;
+        tracing::info!(event = "stop");
+    }
+
+    /// A denial is logged.
+    fn admit(&self, effect: Effect) -> Result<(), Error> {
+        self.gate.bounds()?.check(&effect)
+    }
+
+    fn allows(&self, effect: Effect) -> bool {
+        self.gate.bounds().is_ok_and(|bounds| bounds.allows(&effect))
+    }
+}
+
+/// What a lock guards here is whole after any panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn random_hex() -> Result<String, Error> {
+    let mut bytes = [0; 24];
+    getrandom::fill(&mut bytes).map_err(|cause| Error::failed("random", cause))?;
+    Ok(hex::encode(bytes))
+}
+
+fn stopping() -> Error {
+    Error::failed("stopping", "the backend is stopping")
+}

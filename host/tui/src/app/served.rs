@@ -1,0 +1,34 @@
+//! What only a backend's clients get to hear: of each other, and of a fresh start.
+
+use cas_api::{Exchange, Message, RequestId, Role};
+
+use super::{Turn, Workbench};
+
+impl Workbench {
+    /// The tabs stay, with any typing that is not stored yet.
+    pub(super) fn on_reset(&mut self, is_served: bool) {
+        let session = &mut self.session;
+        (session.chat, session.turn, session.question) = Default::default();
+        session.panes.all.retain(|pane| !pane.is_streaming());
+        (self.is_served, self.jobs) = (is_served, Vec::new());
+    }
+
+    /// A message of this client's that has to wait for it begins in its own time.
+    pub(super) fn on_began(&mut self, request: RequestId, text: String) {
+        if self.session.turn.as_ref().is_none_or(|turn| turn.id != request) {
+            let messages = vec![Message { role: Role::User, text }];
+            self.session.chat.settle(&Exchange { number: 0, request, messages });
+            (self.session.last_sent, self.session.last_intent) = (None, None);
+            self.session.turn = Some(Turn::new(request));
+        }
+    }
+
+    /// A yes that is half typed must not go to the next question.
+    pub(super) fn on_answered(&mut self, question: u64) {
+        if self.session.question.take_if(|asking| asking.question.id == question).is_some() {
+            let typed = self.desk.composer.take();
+            self.desk.composer.remember(&typed);
+            self.say("Another client has answered");
+        }
+    }
+}

@@ -1,0 +1,66 @@
+// The way to the service, and the token that opens it.
+
+import { Code, ConnectError, createClient, decodeBinaryHeader } from "@connectrpc/connect";
+import { createGrpcWebTransport } from "@connectrpc/connect-web";
+
+import { Backend, Workbench } from "../generated/cas_pb";
+
+const TOKEN = "cas-token";
+const script = document.getElementById("app");
+export const nonce = script?.nonce ?? "";
+
+const transport = createGrpcWebTransport({
+  baseUrl: location.origin,
+  interceptors: [
+    (next) => (request) => {
+      request.header.set("authorization", `Bearer ${token() ?? ""}`);
+      request.header.set("cas-version", script?.dataset.version ?? "");
+      return next(request);
+    },
+  ],
+});
+
+export const workbench = createClient(Workbench, transport);
+export const backend = createClient(Backend, transport);
+
+export function token(): string | null {
+  return localStorage.getItem(TOKEN);
+}
+
+/** Takes a token or a whole link, and says whether that could be one. */
+export function keepToken(typed: string): boolean {
+  const fragment = new URLSearchParams(typed.trim().split("/#")[1]);
+  const token = fragment.get("token") ?? typed.trim();
+  const isFit = /^[!-~]+$/.test(token);
+  if (isFit) localStorage.setItem(TOKEN, token);
+  return isFit;
+}
+
+export function forgetToken(): void {
+  localStorage.removeItem(TOKEN);
+}
+
+export function requestId(): bigint {
+  return (crypto.getRandomValues(new BigUint64Array(1))[0] ?? 0n) >> 11n;
+}
+
+export interface Failure {
+  /** The backend's word for the cause. It is absent if the call may never have arrived. */
+  code?: string;
+  text: string;
+}
+
+export function failure(cause: unknown): Failure {
+  const { code, metadata, rawMessage } = ConnectError.from(cause);
+  const [word, hint] = [metadata.get("cas-code"), metadata.get("cas-hint-bin")];
+  if (word != null) {
+    const advice = hint == null ? "" : `\n${new TextDecoder().decode(decodeBinaryHeader(hint))}`;
+    return { code: word, text: rawMessage + advice };
+  }
+  if (code === Code.Unauthenticated) return { code: "token", text: "That token is wrong." };
+  if (code === Code.OutOfRange) return { code: "too-large", text: "The text is too large." };
+  if (code === Code.PermissionDenied || metadata.has("grpc-message")) {
+    return { code: "refused", text: rawMessage };
+  }
+  return { text: "The backend is out of reach." };
+}

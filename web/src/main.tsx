@@ -1,0 +1,28 @@
+import { render } from "preact";
+
+import { Page } from "./page";
+import { drawWith } from "./screen";
+import type { Typing } from "./typing";
+import { App } from "./views/app";
+
+const page = new Page();
+void page.start();
+addEventListener("hashchange", () => void page.start());
+drawWith(() => render(<App page={page} />, document.body));
+
+function unstored(): Typing[] {
+  const panes = [...(page.session?.panes.tabs.values() ?? [])];
+  return panes.map(({ typing }) => typing).filter((typing) => !typing.isStored);
+}
+
+// A phone may end a hidden page without a word.
+document.addEventListener("visibilitychange", () => unstored().forEach((it) => it.keep()));
+addEventListener("pagehide", () => unstored().forEach((it) => it.keep()));
+addEventListener("beforeunload", (event) => {
+  if (unstored().length > 0) event.preventDefault();
+});
+
+// Browsers refuse a worker where they do not trust the certificate, and the page works without.
+if ("serviceWorker" in navigator) {
+  navigator.serviceWorker.register("/worker.js").catch(() => undefined);
+}

@@ -1,0 +1,80 @@
+// The page as a whole: whether it has a token, and which session it shows.
+
+import type { BackendStatus } from "../generated/cas_pb";
+import {
+  type Failure,
+  backend,
+  failure,
+  forgetToken,
+  keepToken,
+  token,
+  workbench,
+} from "./backend";
+import { redraw } from "./screen";
+import { Session } from "./session";
+
+const RETRY_DELAY = 2000;
+
+export class Page {
+  session?: Session;
+  status?: BackendStatus;
+  /** Why there is no session. */
+  trouble?: Failure;
+  showsSessions = false;
+  private retry?: number;
+
+  get needsToken(): boolean {
+    return token() == null || (this.trouble ?? this.session?.trouble)?.code === "token";
+  }
+
+  /** Follows the address. A token in it leaves the address bar before anything else happens. */
+  async start(): Promise<void> {
+    const fragment = new URLSearchParams(location.hash.slice(1));
+    const given = fragment.get("token");
+    if (given != null) {
+      history.replaceState(null, "", "/");
+      keepToken(given);
+    }
+    clearTimeout(this.retry);
+    redraw();
+    if (token() == null) return;
+    try {
+      this.status = await backend.status({});
+      const { sessions } = await workbench.listSessions({});
+      const latest = sessions.toSorted((a, b) => Number(a.updated - b.updated)).at(-1);
+      const named = fragment.get("session") ?? this.session?.context.session;
+      await this.open(named ?? latest?.id ?? "", "");
+      this.trouble = undefined;
+    } catch (cause) {
+      this.trouble = failure(cause);
+      if (this.trouble.code === "no-session") history.replaceState(null, "", "/");
+      if (this.trouble.code !== "token")
+        this.retry = setTimeout(() => void this.start(), RETRY_DELAY);
+    }
+    redraw();
+  }
+
+  /** With no id it is a new session in that directory. */
+  async open(id: string, wanted: string): Promise<void> {
+    if (id !== this.session?.context.session) {
+      await this.session?.panes.finishTyping();
+      const context = { session: id, directory: wanted };
+      const { session, directory } = await workbench.openSession({ context, create: true });
+      this.session?.leave();
+      this.session = new Session({ session, directory });
+      void this.session.call((context) => workbench.prepare({ context }));
+    }
+    history.replaceState(null, "", `/#session=${this.session.context.session}`);
+    this.showsSessions = false;
+    redraw();
+  }
+
+  async openNew(directory = this.session?.context.directory ?? ""): Promise<void> {
+    await this.session?.act(() => this.open("", directory));
+  }
+
+  async signOut(): Promise<void> {
+    await this.session?.act(() => Promise.resolve(forgetToken()));
+    if (token() == null) location.replace("/");
+  }
+}

@@ -1,0 +1,99 @@
+// The tabs and drafts, and which of them is on show.
+
+import type { EditorView } from "@codemirror/view";
+
+import { type Draft, Kind, type Offer, type Tab, type Workspace } from "../generated/cas_pb";
+import { Typing } from "./typing";
+
+export type Mode = "read" | "edit" | "changes" | "history";
+
+export interface Pane {
+  tab: Tab;
+  typing: Typing;
+  mode: Mode;
+  /** The version whose changes are on show. */
+  reviewed?: bigint;
+  offer?: Offer;
+  editor?: EditorView;
+}
+
+/** A tab's id or a draft's. */
+export type Key = string | bigint;
+
+export function usualMode(tab: Tab): Mode {
+  return tab.kind === Kind.CODE ? "edit" : "read";
+}
+
+export class Panes {
+  tabs = new Map<string, Pane>();
+  drafts: Draft[] = [];
+  /** What the message at work is writing. */
+  streaming?: Draft;
+  private wanted?: Key;
+
+  /** `live` is the message at work, whose draft streams here ahead of what is stored of it. */
+  update({ tabs, contents, drafts, offers }: Workspace, live?: bigint): void {
+    const old = this.tabs;
+    this.tabs = new Map(
+      tabs.map((tab) => {
+        const text = contents[tab.id];
+        const pane = old.get(tab.id) ?? {
+          tab,
+          typing: new Typing(tab, tab.version, text ?? ""),
+          mode: usualMode(tab),
+        };
+        if (text !== undefined) pane.typing.offer(tab.version, text);
+        const offer = offers.findLast((offer) => offer.tab === tab.id);
+        return [tab.id, Object.assign(pane, { tab, offer })];
+      }),
+    );
+    for (const [id, pane] of [...old].filter(([id]) => !this.tabs.has(id))) {
+      // One that is closed elsewhere stays while there is typing to store.
+      if (pane.typing.isStored) pane.editor?.destroy();
+      else this.tabs.set(id, pane);
+    }
+    this.drafts = drafts.filter(({ id, problem }) => id !== live || problem !== undefined);
+    // It stays on show when another client turns to another tab.
+    if (!this.streaming) this.wanted = this.selected;
+  }
+
+  /** Those with a place of their own. An edit streams below its tab. */
+  get listedDrafts(): Draft[] {
+    const { streaming, drafts, tabs } = this;
+    const isNew =
+      streaming && !tabs.has(streaming.tab) && !drafts.some((it) => it.id === streaming.id);
+    return isNew ? [...drafts, streaming] : drafts;
+  }
+
+  get keys(): Key[] {
+    return [...this.tabs.keys(), ...this.listedDrafts.map(({ id }) => id)];
+  }
+
+  get selected(): Key | undefined {
+    const { keys, wanted } = this;
+    const active = [...this.tabs.values()].find(({ tab }) => tab.active);
+    return keys.find((key) => key === wanted) ?? active?.tab.id ?? keys[0];
+  }
+
+  get current(): Pane | undefined {
+    const { selected } = this;
+    return typeof selected === "string" ? this.tabs.get(selected) : undefined;
+  }
+
+  get isTyping(): boolean {
+    return [...this.tabs.values()].some(({ editor }) => editor?.hasFocus);
+  }
+
+  /** Nothing takes the editor from under the user's hands. */
+  show(key: Key): void {
+    if (!this.isTyping) this.select(key);
+  }
+
+  select(key: Key): void {
+    this.wanted = key;
+  }
+
+  async finishTyping(): Promise<void> {
+    await Promise.all([...this.tabs.values()].map(({ typing }) => typing.finish()));
+  }
+}

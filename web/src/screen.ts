@@ -1,0 +1,32 @@
+// The state lives outside the components. Whoever changes it asks for the next frame.
+
+let draw: () => void = () => undefined;
+let isDue = false;
+
+export function drawWith(drawing: () => void): void {
+  draw = drawing;
+  draw();
+}
+
+export function redraw(): void {
+  if (isDue) return;
+  isDue = true;
+  requestAnimationFrame(() => {
+    isDue = false;
+    draw();
+  });
+}
+
+/** Shows a symbol for each character that could hide or reorder text which is to be approved. */
+export function visible(text: string): string {
+  return text.replaceAll("\r\n", "\n").replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, (found) => {
+    const code = found.charCodeAt(0);
+    if (found === "\n" || found === "\t") return found;
+    return code < 0x20 ? String.fromCharCode(0x2400 + code) : "\ufffd";
+  });
+}
+
+export function when(seconds: bigint): string {
+  const date = new Date(Number(seconds) * 1000);
+  return date.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}

@@ -1,0 +1,137 @@
+// The frame: the header, the two sides, and what stands in for them until there is a session.
+
+import type { JSX } from "preact";
+import { useEffect, useState } from "preact/hooks";
+
+import { keepToken } from "../backend";
+import type { Page } from "../page";
+import { redraw } from "../screen";
+import type { Session } from "../session";
+import { ChatView } from "./chat";
+import { Composer } from "./composer";
+import { QuestionView } from "./question";
+import { Sessions } from "./sessions";
+import { Tabs } from "./tabs";
+
+export function App({ page }: { page: Page }): JSX.Element {
+  const { session } = page;
+  if (page.needsToken) return <SignIn page={page} />;
+  if (!session)
+    return (
+      <main class="centre" aria-live="polite">
+        {page.trouble?.text ?? "Connecting…"}
+      </main>
+    );
+  return <Workbench key={session.context.session} page={page} session={session} />;
+}
+
+function SignIn({ page }: { page: Page }): JSX.Element {
+  const [isUnfit, setUnfit] = useState(false);
+  const submit = (event: SubmitEvent): void => {
+    event.preventDefault();
+    const isFit = keepToken(String(new FormData(event.target as HTMLFormElement).get("token")));
+    setUnfit(!isFit);
+    if (isFit) void page.start();
+  };
+  const trouble = isUnfit ? "That is no token." : (page.trouble ?? page.session?.trouble)?.text;
+  return (
+    <main class="centre">
+      <form class="sign-in" onSubmit={submit}>
+        <img src="/icon.svg" alt="" width="56" height="56" />
+        <h1>cas</h1>
+        <label for="token">
+          Paste the link that <code>cas web</code> prints, or its token.
+        </label>
+        <input id="token" name="token" type="password" aria-label="Token" required autofocus />
+        <button class="primary">Sign in</button>
+        <p class="error" role="alert">
+          {trouble}
+        </p>
+      </form>
+    </main>
+  );
+}
+
+function Workbench({ page, session }: { page: Page; session: Session }): JSX.Element {
+  const { context, question, side, trouble, panes } = session;
+  const turnTo = (side: Session["side"]): void => {
+    session.side = side;
+    redraw();
+  };
+  const showSessions = (): void => {
+    page.showsSessions = true;
+    redraw();
+  };
+  useEffect(() => {
+    const onKey = (event: KeyboardEvent): void => {
+      const jump = ({ Digit1: "chat", Digit2: "tabs" } as const)[event.code as string];
+      if (jump && event.altKey && event.shiftKey) {
+        turnTo(jump);
+        const target = jump === "chat" ? "#message" : "[role=tab][aria-selected=true]";
+        requestAnimationFrame(() => document.querySelector<HTMLElement>(target)?.focus());
+      } else if (event.key === "k" && (event.ctrlKey || event.metaKey) && !event.defaultPrevented) {
+        showSessions();
+      } else return;
+      event.preventDefault();
+    };
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  }, []);
+  const folder = context.directory.split(/[/\\]/).findLast(Boolean) ?? "/";
+  useEffect(() => void (document.title = `${question ? "(?) " : ""}${folder} · cas`));
+  return (
+    <div class={`app shows-${side}`}>
+      <header>
+        <button
+          class="place"
+          aria-label="Sessions"
+          title="Sessions (Ctrl+K)"
+          onClick={showSessions}
+        >
+          <img src="/icon.svg" alt="" width="22" height="22" />
+          <span>{folder}</span>
+          <span class="muted">▾</span>
+        </button>
+        <span class="facts muted">{facts(session)}</span>
+        <nav class="switch sides" aria-label="Side">
+          <button aria-pressed={side === "chat"} onClick={() => turnTo("chat")}>
+            Chat
+          </button>
+          <button aria-pressed={side === "tabs"} onClick={() => turnTo("tabs")}>
+            Tabs{panes.keys.length > 0 && <span class="muted"> {panes.keys.length}</span>}
+          </button>
+        </nav>
+      </header>
+      {trouble && (
+        <div class="trouble" role="alert">
+          {trouble.text}{" "}
+          {trouble.code === "version" ? (
+            <button onClick={() => location.reload()}>Reload</button>
+          ) : (
+            "Reconnecting…"
+          )}
+        </div>
+      )}
+      <ChatView session={session} />
+      <footer>
+        {question && <QuestionView key={question.id} session={session} question={question} />}
+        <Composer page={page} session={session} />
+      </footer>
+      <Tabs session={session} />
+      <div class="toast" role="status">
+        {session.toast}
+      </div>
+      {page.showsSessions && <Sessions page={page} session={session} />}
+    </div>
+  );
+}
+
+function facts({ model, usage }: Session): string {
+  const parts = model ? [`${model.provider} ${model.model}`] : [];
+  if (usage) {
+    const used = usage.input + usage.output;
+    const share = usage.context && `${Math.floor((100 * used) / usage.context)}% of the context`;
+    parts.push(share || `${used.toLocaleString()} tokens`);
+  }
+  return parts.join(" · ");
+}

@@ -1,0 +1,101 @@
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+
+import { Role } from "../../generated/cas_pb";
+import type { Entry } from "../chat";
+import type { Session } from "../session";
+import { Following, Markdown, UnifiedDiff } from "./parts";
+
+/** What programs print to colour their output. */
+const ESCAPES = new RegExp(`${String.fromCharCode(0x1b)}\\[[0-9;?]*[A-Za-z]`, "g");
+
+export function ChatView({ session }: { session: Session }): JSX.Element {
+  const { chat, waiting, turn, question, jobs, isLoaded } = session;
+  const job = jobs.at(-1);
+  return (
+    <Following class="chat" aria-label="Chat">
+      {isLoaded && chat.blocks.size + waiting.size === 0 && (
+        <div class="welcome muted">
+          <p>Ask in plain words, and the result lands in a tab.</p>
+          <p>
+            “Write a project proposal”, “make a packing list”, or <kbd>/</kbd> for commands.
+          </p>
+        </div>
+      )}
+      <div role="log" aria-busy={turn !== undefined}>
+        {[...chat.blocks].map(([request, entries]) => (
+          <article key={request}>
+            {entries.map((entry) => (
+              <Line {...entry} />
+            ))}
+          </article>
+        ))}
+      </div>
+      {[...waiting.values()].map((text) => (
+        <p class="user waiting">{text}</p>
+      ))}
+      {(job ?? (turn && !question)) && (
+        <p class="working muted">
+          {job?.label ?? (turn?.intent === "run" ? "Running" : "Working")}
+          {job && job.total > 0n && <progress value={Number(job.done)} max={Number(job.total)} />}
+        </p>
+      )}
+    </Following>
+  );
+}
+
+/** Only what has changed is laid out again. */
+function Line({ role, text, call }: Entry): JSX.Element {
+  return useMemo(() => line(role, text.trimEnd(), call !== undefined), [role, text, call]);
+}
+
+function line(role: Role, text: string, isRunning: boolean): JSX.Element {
+  switch (role) {
+    case Role.USER:
+      return <p class="user">{text}</p>;
+    case Role.ASSISTANT:
+    case Role.COMMAND:
+      return <Markdown text={text} />;
+    case Role.REASONING:
+      return (
+        <details class="muted">
+          <summary>Thinking</summary>
+          <p>{text}</p>
+        </details>
+      );
+    case Role.OUTPUT:
+      return <pre>{text.replace(ESCAPES, "")}</pre>;
+    case Role.DIFF:
+      return <UnifiedDiff text={text} />;
+    case Role.CALL:
+    case Role.FAILED_CALL: {
+      const [title, ...result] = text.replace(ESCAPES, "").split("\n");
+      const hasFailed = role === Role.FAILED_CALL;
+      return (
+        <details class={hasFailed ? "call error" : "call"} open={isRunning || hasFailed}>
+          <summary>
+            {title}
+            {isRunning && " …"}
+          </summary>
+          {result.length > 0 && <pre>{result.join("\n")}</pre>}
+        </details>
+      );
+    }
+    case Role.UNFINISHED:
+      return <p class="muted">{text} [incomplete]</p>;
+    default:
+      return <p class={Role[role].toLowerCase()}>{linked(text)}</p>;
+  }
+}
+
+function linked(text: string): (string | JSX.Element)[] {
+  return text.split(/(https?:\/\/\S+\/share\/[0-9a-f]+)/).map((part, at) =>
+    at % 2 === 0 ? (
+      part
+    ) : (
+      <a href={part} target="_blank" rel="noopener noreferrer">
+        {part}
+      </a>
+    ),
+  );
+}

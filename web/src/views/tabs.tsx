@@ -1,0 +1,217 @@
+// The strip of tabs and drafts, and the one that is on show.
+
+import type { JSX } from "preact";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+
+import { type Draft, Kind } from "../../generated/cas_pb";
+import { workbench } from "../backend";
+import { copy } from "../commands";
+import { createEditor } from "../editor";
+import { toggled } from "../markdown";
+import type { Key, Mode, Pane } from "../panes";
+import { redraw } from "../screen";
+import type { Session } from "../session";
+import { Changes, History, OfferView } from "./changes";
+import { Following, Markdown } from "./parts";
+
+const MODES: Record<Mode, string> = {
+  read: "Read",
+  edit: "Edit",
+  changes: "Changes",
+  history: "History",
+};
+
+interface PaneProps {
+  session: Session;
+  pane: Pane;
+}
+
+export function Tabs({ session }: { session: Session }): JSX.Element {
+  const { panes } = session;
+  const { keys, selected, current, listedDrafts } = panes;
+  const draft = listedDrafts.find(({ id }) => id === selected);
+  const select = (key: Key | undefined): void => {
+    if (key !== undefined) panes.select(key);
+    redraw();
+  };
+  const onKeyDown = (event: KeyboardEvent): void => {
+    const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
+    const at = (keys.indexOf(panes.selected ?? "") + (step ?? 0) + keys.length) % keys.length;
+    if (step) document.getElementById(`tab-${keys[at]}`)?.focus();
+  };
+  useEffect(() => {
+    document
+      .getElementById(`tab-${selected}`)
+      ?.scrollIntoView({ inline: "nearest", block: "nearest" });
+  }, [selected, session.side]);
+  const label = (key: Key, title: string, mark: string | false): JSX.Element => (
+    <button
+      key={key}
+      id={`tab-${key}`}
+      role="tab"
+      aria-selected={key === selected}
+      tabIndex={key === selected ? 0 : -1}
+      onFocus={() => select(key)}
+      onClick={() => select(key)}
+    >
+      <span>{title}</span>
+      {mark && <small>{mark}</small>}
+    </button>
+  );
+  return (
+    <main class="tabs">
+      <div role="tablist" aria-label="Tabs" hidden={keys.length === 0} onKeyDown={onKeyDown}>
+        {[...panes.tabs.values()].map(({ tab, offer }) =>
+          label(tab.id, tab.title, offer ? "offer" : tab.modified && "unsaved"),
+        )}
+        {listedDrafts.map((it) =>
+          label(it.id, it.title, it === panes.streaming ? "writing" : "draft"),
+        )}
+      </div>
+      {current && <TabView key={current.tab.id} session={session} pane={current} />}
+      {draft && <DraftView key={draft.id} session={session} draft={draft} />}
+      {keys.length === 0 && <p class="centre muted">Documents, lists and code open here.</p>}
+    </main>
+  );
+}
+
+function TabView({ session, pane }: PaneProps): JSX.Element {
+  const { tab, typing, mode, offer } = pane;
+  const { streaming } = session.panes;
+  const turnTo = (next: Mode): void => {
+    [pane.mode, pane.reviewed] = [next, undefined];
+    redraw();
+    if (next === "edit") requestAnimationFrame(() => pane.editor?.focus());
+    else void session.act(() => Promise.resolve());
+  };
+  const toggle = (line: number): void => {
+    const text = toggled(typing.text, line);
+    typing.type(() => text);
+    typing.onReplaced?.(text);
+  };
+  const modes = (Object.keys(MODES) as Mode[]).filter(
+    (it) => it !== "read" || tab.kind !== Kind.CODE,
+  );
+  return (
+    <div class="pane" role="tabpanel" aria-labelledby={`tab-${tab.id}`}>
+      <div class="row toolbar">
+        <div class="switch" role="group" aria-label="View">
+          {modes.map((it) => (
+            <button aria-pressed={it === mode} onClick={() => turnTo(it)}>
+              {MODES[it]}
+            </button>
+          ))}
+        </div>
+        <span class="state muted">{typing.isStored ? `Version ${tab.version}` : "Storing…"}</span>
+        <Actions session={session} pane={pane} />
+      </div>
+      {typing.trouble !== undefined && (
+        <p class="banner" role="alert">
+          Your edit is not stored yet. {typing.trouble}
+        </p>
+      )}
+      {offer && <OfferView session={session} offer={offer} />}
+      {mode === "read" && (
+        <section class="sheet" aria-label="Text" tabIndex={0}>
+          <Markdown text={typing.text} onToggle={toggle} />
+        </section>
+      )}
+      {mode === "edit" && <Editor session={session} pane={pane} />}
+      {mode === "changes" && <Changes session={session} pane={pane} />}
+      {mode === "history" && <History session={session} pane={pane} />}
+      {streaming?.tab === tab.id && (
+        <Following class="incoming" aria-label="The model’s edit">
+          <p class="working muted">The model is editing. You can type meanwhile.</p>
+          <pre>{streaming.text}</pre>
+        </Following>
+      )}
+    </div>
+  );
+}
+
+function Actions({ session, pane: { tab, typing } }: PaneProps): JSX.Element {
+  type Method = "undoTab" | "redoTab" | "closeTab" | "saveTab";
+  const on = (method: Method) => async (): Promise<void> => {
+    const done = await session.act<{ report: string }>((context) =>
+      workbench[method]({ context, tab: tab.id }),
+    );
+    if (done) session.say(done.report);
+  };
+  const send = (text: string) => (): void => {
+    session.side = "chat";
+    void session.send(text);
+  };
+  const download = (): void => {
+    const href = URL.createObjectURL(new Blob([typing.text], { type: "application/octet-stream" }));
+    const extension = tab.file !== undefined ? "" : tab.kind === Kind.CODE ? ".txt" : ".md";
+    Object.assign(document.createElement("a"), { href, download: tab.title + extension }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  };
+  const shut = (): void => document.getElementById("more")?.hidePopover();
+  return (
+    <>
+      {tab.kind === Kind.CODE && (
+        <button class="primary" onClick={send("/run")}>
+          Run
+        </button>
+      )}
+      <button popovertarget="more" aria-label="More">
+        ⋯
+      </button>
+      <div id="more" popover="auto" onClick={shut}>
+        <button onClick={on("undoTab")}>Undo the last change</button>
+        <button onClick={on("redoTab")}>Redo</button>
+        {tab.file !== undefined && <button onClick={on("saveTab")}>Save to its file</button>}
+        <button onClick={() => void copy(session, typing.text)}>Copy</button>
+        <button onClick={download}>Download</button>
+        <button onClick={send("/share")}>Share a link</button>
+        <button onClick={on("closeTab")}>Close the tab</button>
+      </div>
+    </>
+  );
+}
+
+/** The editor outlasts this, and with it the cursor and what can be undone. */
+function Editor({ session, pane }: PaneProps): JSX.Element {
+  const host = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const save = (): void =>
+      void session.act(async (context) => {
+        const { id: tab, file } = pane.tab;
+        session.say(
+          file === undefined ? "Saved" : (await workbench.saveTab({ context, tab })).report,
+        );
+      });
+    pane.editor ??= createEditor(pane.tab, pane.typing, save);
+    host.current?.append(pane.editor.dom);
+  }, []);
+  return <div class="editor" ref={host} />;
+}
+
+function DraftView({ session, draft }: { session: Session; draft: Draft }): JSX.Element {
+  const { id, kind, text, problem } = draft;
+  const keep = async (): Promise<void> => {
+    const kept = await session.act((context) => workbench.keepDraft({ context, draft: id }));
+    if (kept?.tab) session.panes.select(kept.tab.id);
+  };
+  const discard = (): void => {
+    if (!confirm("Discard this draft for good?")) return;
+    void session.act((context) => workbench.discardDraft({ context, draft: id }));
+  };
+  return (
+    <div class="pane" role="tabpanel" aria-labelledby={`tab-${id}`}>
+      {draft !== session.panes.streaming && (
+        <div class="banner row">
+          <span class="grow">This draft was not applied: {problem ?? "it has not ended"}</span>
+          <button class="primary" onClick={keep}>
+            Keep
+          </button>
+          <button onClick={discard}>Discard</button>
+        </div>
+      )}
+      <Following class="sheet" aria-label="Draft">
+        {kind === Kind.CODE ? <pre>{text}</pre> : <Markdown text={text} />}
+      </Following>
+    </div>
+  );
+}
