@@ -44,7 +44,8 @@ fn an_approval_shows_the_command_or_the_diff_and_takes_once_always_or_a_reason()
     has(&cas.say("/approvals").ok().stdout, "1  commands: echo one\n");
     cas.say("/approvals forget 1").ok();
     again().exits(3);
-    tmux.send("/undo")
+    tmux.wait("error: It needs approval")
+        .send("/undo")
         .wait("cannot undo what `echo one more`")
         .send("/undo")
         .wait("undid the change to d/g");
@@ -85,7 +86,7 @@ fn the_user_steers_between_calls_and_interrupts_within_one() {
     let model = Model::playing(
         "anthropic",
         vec![
-            json!([waits, bash("touch skipped")]),
+            json!([waits, bash("touch skipped"), write("skipped", "too")]),
             json!([write("a", "a"), bash("echo asleep; sleep 600")]),
         ],
     );
@@ -99,8 +100,12 @@ fn the_user_steers_between_calls_and_interrupts_within_one() {
     tmux.wait("> use Rust instead")
         .until("its output", |screen| screen.matches("asleep").count() == 2);
     assert_eq!(history::items(&model.last()).pop(), Some(Item::Said("use Rust instead".into())));
+    tmux.send("/autonomy suggest").wait("keeps its level").wait("agent · run");
     tmux.press("Escape").wait("The agent has changed a").send("go on").wait("Done.");
-    all_have(&model.results(), &["waiting", "was not run", "written", "interrupted"]);
+    all_have(
+        &model.results(),
+        &["waiting", "was not run", "was not run", "written", "asleep\nThe user has interrupted"],
+    );
     assert!(!cas.path("project/skipped").exists());
 }
 

@@ -92,7 +92,12 @@ fn a_server_that_does_not_start_is_explained_and_the_agent_goes_on() {
     );
     cas.write("project/.env", "PRIVATE");
     let (ran, results) = cas.calls("run", &[json!(["glob", { "pattern": "x" }])]);
-    let ran = ran.ok().says("goes without the server srv").says("broken").says("Read-only");
+    let ran = ran
+        .ok()
+        .says("goes without the server srv")
+        .says("broken")
+        .says("Read-only")
+        .says("its `read`");
     assert!(!ran.stderr.contains("PRIVATE") && results == ["[nothing found]"]);
 }
 
@@ -122,7 +127,7 @@ fn an_address_is_ingested_as_a_tab_and_reconnected_after_a_restart() {
         "agent"
     );
     drop(server);
-    cas.say("reconnect").exits(1).says(&port.to_string());
+    cas.say("reconnect").exits(1).says(&format!("{port}/mcp: Connection refused"));
     let _server = start(&cas);
     cas.say("Reconnect").ok().says("reconnected to everything");
     let echo = [json!(["everything__echo", { "message": "你好" }])];
@@ -193,4 +198,32 @@ fn a_program_is_kept_from_a_secret_that_is_saved_while_it_runs_and_swept_after_e
         &crate::harness::denying(&[libc::SYS_unshare], || cas.calls("run", &call)).1,
         &["needs approval"],
     );
+}
+
+#[test]
+fn a_backend_s_servers_follow_the_client_s_directory_and_outlast_their_own_restart() {
+    let cas = with_program(&["sh", "-c", &format!("GIVEN=$PWD exec node {}", everything())], "");
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let start = || Listening::start(&cas, &[&everything(), "streamableHttp"], port);
+    let (_backend, server) = (cas.serve(), start());
+    cas.say(&format!("ingest {}", server.1)).ok();
+    cas.say("/ingest SRV").ok();
+    let session = cas.tabs()[0]["session"].as_str().unwrap().to_owned();
+    let call = |directory: &str, call: &str| {
+        let (mut command, message) = (cas.binary(), format!("/tool {call}"));
+        command.args(["-p", &message, "--autonomy", "run", "--session", &session]);
+        crate::harness::Ran::from(command.current_dir(cas.path(directory)).spawn().unwrap())
+    };
+    cas.write("other/file", "");
+    for directory in ["other", "project"] {
+        has(
+            &call(directory, "srv__get-env").ok().stdout,
+            &format!("GIVEN\": \"{}", cas.path(directory).display()),
+        );
+    }
+    drop(server);
+    let _server = start();
+    let echo = || call("project", r#"everything__echo {"message": "again"}"#);
+    echo().exits(1).says("The next call connects again");
+    echo().ok().prints("Echo: again\n");
 }

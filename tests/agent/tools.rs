@@ -129,12 +129,13 @@ fn a_command_that_takes_too_long_is_ended_with_what_it_printed() {
 fn a_folder_s_own_instructions_come_once_and_a_linked_file_never() {
     let model = Model::playing(
         "groq",
-        vec![json!([read("top")]), json!([read("web/a")]), json!([read("web/b")])],
+        vec![json!([read("top"), read("wide/a")]), json!([read("web/a")]), json!([read("web/b")])],
     );
     let cas = model.user();
-    cas.write("project/web/AGENTS.md", "Use tabs here.");
+    cas.write("project/web/agents.md", "Use tabs here.");
+    cas.write("project/wide/AGENTS.md", "U\0T\0F\0");
     symlink(cas.write("home/diary.md", "PRIVATE"), cas.path("project/AGENTS.md")).unwrap();
-    cas.agent("run").ok().says("goes without");
+    cas.agent("run").ok().says("goes without").says("wide/AGENTS.md: it is not UTF-8");
     let told: Vec<_> = model
         .bodies(true)
         .iter()
@@ -286,4 +287,19 @@ fn any_calls_in_one_reply_do_what_they_would_one_after_another() {
         });
         assert_eq!(together, apart, "{calls:#?}");
     }
+}
+
+#[test]
+fn a_pattern_may_be_absolute_and_a_command_that_trips_over_a_hidden_secret_is_told_why() {
+    let mut cas = Cas::new();
+    cas.write("project/src/a.py", "");
+    cas.write("project/.env", "KEY=1");
+    super::git(&cas, "init -q");
+    let pattern = format!("{}/src/**/*.py", cas.path("project").display());
+    let (_, results) = cas.calls(
+        "run",
+        &[json!(["glob", { "pattern": pattern }]), bash("git add -A"), bash("ls -a")],
+    );
+    all_have(&results, &["src/a.py", "The sandbox hides", ".env"]);
+    assert!(!results[2].contains("hides"));
 }

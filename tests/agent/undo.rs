@@ -13,12 +13,14 @@ fn an_undo_spares_later_changes_and_says_what_it_cannot_take_back() {
     for name in ["plain", "beside", "same", "gone", "linked"] {
         cas.write(&format!("project/{name}"), "a\r\nb\r\nc\r\n");
     }
+    cas.write("project/part", "a\nb\nc\n");
     cas.write("project/latin", b"\xe9\na\n");
     let mut calls = Vec::from(
         ["plain", "beside", "same", "gone", "linked", "latin"].map(|name| replace(name, "a", "A")),
     );
     calls.extend([
         replace("plain", "b", "B"),
+        replace("part", "a\nb\nc", "A\nb\nC"),
         write("d/new", "new"),
         write("grown", "new"),
         bash("touch made"),
@@ -26,6 +28,7 @@ fn an_undo_spares_later_changes_and_says_what_it_cannot_take_back() {
     cas.calls("run", &calls).0.ok();
     cas.write("project/beside", "A\r\nmine\r\nc\r\n");
     cas.write("project/same", "mine\r\nb\r\nc\r\n");
+    cas.write("project/part", "mine\nb\nC\n");
     cas.write("project/grown", "new, and mine");
     ["gone", "linked"]
         .iter()
@@ -34,7 +37,8 @@ fn an_undo_spares_later_changes_and_says_what_it_cannot_take_back() {
 
     let said = [
         "undid the change to plain\n",
-        "undid the change to same, except where it has been changed since",
+        "cannot undo the change to same: it has been changed since",
+        "undid the change to part, except where it has been changed since",
         "cannot undo the change to grown: it has been changed since",
         "cannot undo the change to gone: it has been removed since",
         "cannot undo the change to linked",
@@ -55,6 +59,7 @@ fn an_undo_spares_later_changes_and_says_what_it_cannot_take_back() {
             "A\r\nb\r\nc\r\n"
         ]
     );
+    assert_eq!(cas.read("project/part"), "mine\nb\nc\n");
     assert_eq!(fs::read(cas.path("project/latin")).unwrap(), b"\xe9\na\n");
     assert!(!cas.path("project/d/new").exists() && !cas.titles().contains(&"new".into()));
     assert_eq!(cas.cat("plain"), "a\r\nb\r\nc\r\n");

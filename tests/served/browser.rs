@@ -86,18 +86,24 @@ fn it_reconnects_by_itself_and_typing_outlasts_both_the_backend_and_the_page() {
         .until("caches.match('/app.js').then(Boolean)")
         .until("navigator.serviceWorker.ready.then(Boolean)");
     drop(backend);
-    browser.see("Reconnecting").type_text("offline ").see("Your edit is not stored yet");
+    browser
+        .see("Reconnecting")
+        .type_text("offline ")
+        .see("Your edit is not stored yet")
+        .press("Enter")
+        .type_text("more")
+        .press("Enter");
     cas.put("Notes", "document", "one\n\ntwo, elsewhere\n");
     let backend = cas.web(&["--port", &port]);
     browser.see("two, elsewhere").miss("Reconnecting").miss("not stored");
-    assert_eq!(cas.cat("Notes"), "offline one\n\ntwo, elsewhere\n");
+    assert_eq!(cas.cat("Notes"), "offline \nmore\none\n\ntwo, elsewhere\n");
 
     let url = backend.told("url").to_owned();
     drop(backend);
     browser.type_text("again ").open(&url).see("out of reach");
     let _backend = cas.web(&["--port", &port]);
-    browser.see("offline again one");
-    assert_eq!(cas.cat("Notes"), "offline again one\n\ntwo, elsewhere\n");
+    browser.see("again one");
+    assert_eq!(cas.cat("Notes"), "offline \nmore\nagain one\n\ntwo, elsewhere\n");
 }
 
 #[test]
@@ -122,7 +128,11 @@ fn a_phone_answers_an_agent_that_a_terminal_started() {
         .wait("Another client has answered")
         .press("Enter")
         .wait("Type an answer first");
-    phone.see("+new").click("button", "Allow once").see("changed f");
+    phone
+        .see("+new")
+        .until("!document.querySelector('.question button').disabled")
+        .send("y")
+        .see("changed f");
     has(&model.results()[0], "said no: Use printf");
     assert_eq!(cas.read("project/f"), "new\n");
     for side in ["Tabs 1", "Chat"] {
@@ -180,7 +190,10 @@ fn the_token_leaves_the_address_and_the_app_installs_and_follows_the_dark() {
     browser.click("button", "Sessions").click("button", "Sign out").see("Paste the link");
     browser.open(backend.told("link"));
     assert!(!browser.evaluate("location.href").as_str().unwrap().contains("token"));
-    browser.see("Ask in plain words").open(backend.told("url")).see("Ask in plain words");
+    browser
+        .see("Ask in plain words")
+        .open(&format!("{}/#token=old", backend.told("url")))
+        .see("Ask in plain words");
 
     assert_eq!(browser.step(json!(["installability"]))["installabilityErrors"], json!([]));
     let ground = "getComputedStyle(document.body).backgroundColor";
@@ -239,7 +252,7 @@ fn runs_lists_and_sessions_work_by_keyboard() {
         .click("button", "Delete Renamed")
         .miss("Renamed")
         .press("Escape")
-        .see("Ask in plain words")
+        .see("This session has been deleted")
         .miss("tent");
     browser.was_clean(&backend);
 }

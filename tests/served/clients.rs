@@ -31,6 +31,7 @@ fn it_starts_once_says_what_it_does_and_stops_with_its_work_stored() {
     let cas = Cas::with(&server);
     cas.run(&["serve", "status"]).exits(1).says("No backend is running");
     cas.run(&["serve", "--memory"]).exits(2).says("Leave out --db and --memory");
+    cas.run(&["web", "--autonomy", "run"]).exits(2).says("is for a client");
     let mut backend = cas.serve();
     cas.run(&["serve"]).exits(1).says("running already");
     assert_eq!(
@@ -125,7 +126,7 @@ fn killing_a_client_disturbs_nothing_and_ctrl_c_cancels_only_its_own_message() {
     }
     assert_eq!(Ran::from(killed).status, None);
     Ran::from(interrupted).exits(130).says("cancelled");
-    Ran::from(ended).exits(130).says("the backend carries on");
+    Ran::from(ended).exits(130).says("Waiting for another").says("the backend carries on");
     messages(2);
     gate.open();
     messages(0);
@@ -148,6 +149,7 @@ fn a_client_with_other_settings_runs_by_itself_and_says_why() {
         .set("GROQ_API_KEY", "unused");
     assert_eq!(cas.say("hello").ok().prints("Hi\n").stderr, "");
     cas.run(&["-p", "hello", "--alone"]).exits(1);
+    cas.say("/model other").exits(2).says("CAS_MODEL");
 
     let cas = cas
         .set("CAS_PROVIDER", "openai-compatible")
@@ -157,7 +159,7 @@ fn a_client_with_other_settings_runs_by_itself_and_says_why() {
     assert_eq!(server.last_ask()["model"], "other");
     let cas = cas.set("CAS_MODEL", "mock").under("[ceiling]\nhttp = []");
     cas.say("hello").exits(3).says("this shell's CAS_POLICY");
-    assert_eq!(backend.logged("message-ended"), 1);
+    assert_eq!(backend.logged("message-ended"), 2);
 }
 
 #[test]
@@ -250,7 +252,7 @@ fn after_a_crash_the_work_is_marked_and_its_draft_is_kept() {
 }
 
 #[test]
-fn a_tui_that_loses_its_backend_goes_on_by_itself_and_loses_no_typing() {
+fn a_tui_works_by_itself_while_its_backend_is_away_and_loses_no_typing() {
     let cas = Cas::new();
     let backend = cas.serve();
     cas.put("Notes", "document", "old\n");
@@ -258,8 +260,18 @@ fn a_tui_that_loses_its_backend_goes_on_by_itself_and_loses_no_typing() {
     tmux.wait("attached").wait("old").press("Tab e").type_text("before ");
     eventually("the typing", || cas.cat("Notes") == "before old\n");
     drop(backend);
-    tmux.type_text("during ").wait("goes on by itself").wait_gone("attached").type_text("after ");
+    tmux.type_text("during ")
+        .wait("The backend has gone")
+        .wait_gone("attached")
+        .type_text("after ");
     eventually("the typing", || cas.cat("Notes") == "before during after old\n");
+
+    let backend = cas.serve();
+    tmux.press("Escape").wait("attached").press("e").type_text("back ");
+    eventually("the typing", || cas.cat("Notes").contains("back "));
+    drop(backend);
+    tmux.wait("The backend has gone").type_text("gone ");
+    eventually("the typing", || cas.cat("Notes") == "before during after back gone old\n");
 }
 
 #[test]
@@ -271,6 +283,9 @@ fn a_new_tui_takes_over_an_agent_s_question_and_sees_other_clients_messages() {
     let tmux = Tmux::start(&cas);
     tmux.wait("attached").send("/agent make them").wait("y once").send("/quit").ended(0);
     drop(tmux);
+    cas.say("hello").exits(1).says("waits for the answer to a question");
+    let session = cas.run(&["sessions", "--json"]).json()[0]["id"].clone();
+    cas.run(&["sessions", "rm", session.as_str().unwrap()]).exits(1).says("is at work");
 
     let tmux = Tmux::start(&cas);
     tmux.wait("> /agent make them")
@@ -299,4 +314,35 @@ fn a_reply_of_many_chunks_arrives_whole() {
     let seq =
         |line: &str| line.parse::<serde_json::Value>().unwrap()["seq"].as_u64().unwrap() as usize;
     assert!(ran.stdout.lines().map(seq).eq(1..=ran.stdout.lines().count()));
+}
+
+#[test]
+fn another_client_s_work_leaves_a_half_typed_message_as_it_was() {
+    let model = Model::playing("groq", vec![json!([bash("touch made")])]);
+    let cas = model.user();
+    cas.put("Mine", "document", "text");
+    let _backend = cas.serve();
+    let tmux = Tmux::start(&cas);
+    tmux.wait("attached").wait("Mine").type_text("make it shorter").wait("edit · Mine");
+    cas.say("/doc theirs").ok();
+    tmux.wait("created").type_text(" please").wait("shorter please").wait("edit · Mine");
+
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    runtime.block_on(async { cas.rpc().await.send(1, "/agent go").await.unwrap() });
+    tmux.wait("y once").press("Enter").wait("1 queued").send("y").wait("updated \"Mine\"");
+    assert_eq!(model.results(), ["[no output]"]);
+}
+
+#[test]
+fn a_deleted_session_starts_afresh_and_every_client_hears_of_a_broken_script() {
+    let cas = Cas::with(&Server::saying(&["Hi"]));
+    cas.write("home/.cas/plugins/bad.lua", "this is not Lua");
+    let _backend = cas.serve();
+    for _ in 0..3 {
+        cas.say("hello").ok().prints("Hi\n").says("bad.lua");
+        let session = cas.run(&["sessions", "--json"]).json()[0]["id"].as_str().unwrap().to_owned();
+        cas.run(&["sessions", "rm", &session]).ok();
+        eventually("the end of its clients", || cas.status()["clients"] == 0);
+        cas.run(&["ws", "list", "--session", &session]).exits(2).says("there is no session");
+    }
 }

@@ -232,3 +232,21 @@ fn a_policy_forbids_listeners_and_closes_one_that_is_open() {
     cas.run(&["ws", "list"]).ok().says("Running without the backend: you may not run a backend");
     cas.run(&["serve", "stop"]).ok();
 }
+
+#[test]
+fn a_connection_that_has_logged_in_cannot_guess_for_others() {
+    let cas = Cas::new();
+    let backend = cas.web(&["--token", "right"]);
+    let url = format!("{}/cas.v1.Workbench/ListTabs", backend.told("url"));
+    let headers = ["right".into()].into_iter().chain((0..11).map(|guess| guess.to_string()));
+    let headers: Vec<String> =
+        headers.map(|token| format!("authorization: Bearer {token}")).collect();
+    let each = headers
+        .iter()
+        .flat_map(|it| ["--next", "-si", "-w", "%{num_connects};", "-d", "", "-H", it, &url]);
+    let replies = curl(&cas, &Vec::from_iter(each.skip(1)));
+    assert_eq!(
+        ["HTTP/1.1 401", "HTTP/1.1 429", "1;"].map(|it| replies.matches(it).count()),
+        [10, 1, 1]
+    );
+}

@@ -210,7 +210,8 @@ async fn a_deleted_session_s_chat_is_in_no_snapshot() {
     let mut rpc = cas.rpc().await;
     let mut events = rpc.watch(None).await;
     has(&format!("{:?}", events.snapshot().await), "A secret");
-    cas.run(&["sessions", "rm", &rpc.session]).ok();
+    cas.run(&["sessions", "rm", &rpc.session, "--alone"]).ok();
+    cas.say("/help").ok();
     events.until(|it| matches!(it, Update::Snapshot(_))).await;
     assert!(!format!("{:?}", rpc.watch(None).await.snapshot().await).contains("A secret"));
 }
@@ -245,4 +246,18 @@ async fn bad_requests_are_refused_with_their_cause() {
     };
     has(rpc.client.put_tab(put).await.unwrap_err().message(), "a valid Kind is missing");
     assert!(cas.titles().is_empty());
+}
+
+#[tokio::test]
+async fn two_clients_type_on_one_line_and_both_stay() {
+    let cas = Cas::new();
+    let _backend = cas.serve();
+    let mut rpc = cas.rpc().await;
+    rpc.put("Plan", "the plan.\n".into()).await.unwrap();
+    for text in ["Here is the plan.\n", "the plan. Go!\n"] {
+        let (context, tab, text) = (rpc.context(0), "Plan".into(), text.into());
+        let write = pb::WriteTabRequest { context, tab, base: 1, text, ..Default::default() };
+        assert!(!rpc.client.write_tab(write).await.unwrap().into_inner().clashed);
+    }
+    assert_eq!(cas.cat("Plan"), "Here is the plan. Go!\n");
 }

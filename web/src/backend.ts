@@ -13,7 +13,9 @@ const transport = createGrpcWebTransport({
   baseUrl: location.origin,
   interceptors: [
     (next) => (request) => {
-      request.header.set("authorization", `Bearer ${token() ?? ""}`);
+      if (!request.header.has("authorization")) {
+        request.header.set("authorization", `Bearer ${token() ?? ""}`);
+      }
       request.header.set("cas-version", script?.dataset.version ?? "");
       return next(request);
     },
@@ -27,13 +29,16 @@ export function token(): string | null {
   return localStorage.getItem(TOKEN);
 }
 
-/** Takes a token or a whole link, and says whether that could be one. */
-export function keepToken(typed: string): boolean {
+/** Takes a token or a whole link. One that is refused does not displace one that is kept. */
+export async function offerToken(typed: string): Promise<Failure | undefined> {
   const fragment = new URLSearchParams(typed.trim().split("/#")[1]);
-  const token = fragment.get("token") ?? typed.trim();
-  const isFit = /^[!-~]+$/.test(token);
-  if (isFit) localStorage.setItem(TOKEN, token);
-  return isFit;
+  const offered = fragment.get("token") ?? typed.trim();
+  if (!/^[!-~]+$/.test(offered)) return { code: "token", text: "That is no token." };
+  const headers = { authorization: `Bearer ${offered}` };
+  const refusal = await backend.status({}, { headers }).then(() => undefined, failure);
+  if (!refusal || (token() == null && refusal.code !== "token"))
+    localStorage.setItem(TOKEN, offered);
+  return refusal;
 }
 
 export function forgetToken(): void {

@@ -6,6 +6,7 @@ import type { Mode } from "./panes";
 import type { Session } from "./session";
 
 const ONLY_IN_A_TERMINAL = ["attach", "theme", "vim", "quit"];
+const BARE = ["new", "sessions", "diff", "history"];
 export const LEVELS = [Autonomy.SUGGEST, Autonomy.CONFIRM, Autonomy.RUN];
 
 export function matching(commands: CommandInfo[], typed: string): CommandInfo[] {
@@ -25,7 +26,9 @@ export function runOwn(page: Page, session: Session, typed: string): boolean {
     [pane.mode, pane.reviewed, session.side] = [mode, pane.tab.version, "tabs"];
   };
   const [name, word] = typed.trim().toLowerCase().split(/\s+/);
-  if (name === "/autonomy") {
+  if (name === "/autonomy" && session.turn?.intent === "agent") {
+    session.say("The agent keeps its level while it works; stop it first");
+  } else if (name === "/autonomy") {
     const level = LEVELS.find((level) => Autonomy[level].toLowerCase() === word);
     if (level === undefined) session.say("usage: /autonomy suggest, confirm or run");
     else [session.autonomy, session.isForAgent] = [level, true];
@@ -34,7 +37,12 @@ export function runOwn(page: Page, session: Session, typed: string): boolean {
     const text = word === "reply" ? entries?.at(-1)?.text : pane?.typing.text;
     if (text === undefined) session.say("There is nothing to copy");
     else void copy(session, text);
+  } else if (ONLY_IN_A_TERMINAL.some((other) => name === `/${other}`)) {
+    session.say(`${name} works only in the terminal`);
+  } else if (word !== undefined && BARE.some((own) => name === `/${own}`)) {
+    session.say(`${name} takes no more words`);
   } else if (word !== undefined) return false;
+  else if (name === "/help") session.returned.push("/");
   else if (name === "/agent") session.isForAgent = !session.isForAgent;
   else if (name === "/new") void page.openNew();
   else if (name === "/sessions") page.showsSessions = true;

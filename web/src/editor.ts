@@ -21,6 +21,7 @@ import { Kind, type Tab } from "../generated/cas_pb";
 import { nonce } from "./backend";
 import type { Typing } from "./typing";
 
+const NARROW = 600;
 const BOM = "\ufeff";
 const stream = (parser: language.StreamParser<unknown>) => (): Extension =>
   language.StreamLanguage.define(parser);
@@ -60,7 +61,8 @@ export function createEditor(tab: Tab, typing: Typing, save: () => void): Editor
       EditorState.lineSeparator.of("\n"),
       EditorView.clipboardInputFilter.of((text) => text.replace(/\r\n?/g, "\n")),
       EditorView.contentAttributes.of({ "aria-label": "Editor" }),
-      EditorView.lineWrapping,
+      // On a phone, wrapped code loses its shape.
+      tab.kind === Kind.CODE && innerWidth < NARROW ? [] : EditorView.lineWrapping,
       highlighting(tab),
       highlightSpecialChars(),
       history(),

@@ -20,6 +20,8 @@ export interface Follower {
 export async function follow(follower: Follower, end: AbortSignal): Promise<void> {
   let after: { epoch: bigint; seq: bigint } | undefined;
   let pause = FIRST_PAUSE;
+  // On a slow line one large event can take longer to arrive.
+  let patience = SILENCE;
   while (!end.aborted) {
     const attempt = new AbortController();
     const { signal } = attempt;
@@ -27,7 +29,9 @@ export async function follow(follower: Follower, end: AbortSignal): Promise<void
     // Over HTTP/1.1 all of a browser's pages share six connections.
     const isUnwanted = (): boolean => end.aborted || (document.hidden && !follower.isBusy());
     const look = (): void => {
-      if (isUnwanted() || Date.now() - heard > SILENCE) attempt.abort();
+      const isSilent = Date.now() - heard > patience;
+      if (isSilent) patience *= 2;
+      if (isSilent || isUnwanted()) attempt.abort();
     };
     const looking = setInterval(look, LOOK_INTERVAL);
     end.addEventListener("abort", look, { signal });
@@ -38,6 +42,7 @@ export async function follow(follower: Follower, end: AbortSignal): Promise<void
         [heard, pause] = [Date.now(), FIRST_PAUSE];
         follower.onConnection(undefined);
         if (event.update.case === undefined) continue;
+        patience = SILENCE;
         const epoch = event.update.case === "snapshot" ? event.update.value.epoch : after?.epoch;
         after = { epoch: epoch ?? 0n, seq: event.seq };
         follower.onEvent(event);

@@ -6,7 +6,7 @@ import {
   backend,
   failure,
   forgetToken,
-  keepToken,
+  offerToken,
   token,
   workbench,
 } from "./backend";
@@ -21,10 +21,12 @@ export class Page {
   /** Why there is no session. */
   trouble?: Failure;
   showsSessions = false;
+  private isSigningIn = false;
   private retry?: number;
 
   get needsToken(): boolean {
-    return token() == null || (this.trouble ?? this.session?.trouble)?.code === "token";
+    const isRefused = (this.trouble ?? this.session?.trouble)?.code === "token";
+    return !this.isSigningIn && (token() == null || isRefused);
   }
 
   /** Follows the address. A token in it leaves the address bar before anything else happens. */
@@ -33,7 +35,7 @@ export class Page {
     const given = fragment.get("token");
     if (given != null) {
       history.replaceState(null, "", "/");
-      keepToken(given);
+      return this.signIn(given);
     }
     clearTimeout(this.retry);
     redraw();
@@ -54,14 +56,25 @@ export class Page {
     redraw();
   }
 
+  async signIn(typed: string): Promise<void> {
+    this.isSigningIn = true;
+    this.trouble = await offerToken(typed);
+    await this.start();
+    this.isSigningIn = false;
+    redraw();
+  }
+
   /** With no id it is a new session in that directory. */
   async open(id: string, wanted: string): Promise<void> {
     if (id !== this.session?.context.session) {
       await this.session?.panes.finishTyping();
       const context = { session: id, directory: wanted };
-      const { session, directory } = await workbench.openSession({ context, create: true });
+      const { session, directory, notices } = await workbench.openSession({
+        context,
+        create: true,
+      });
       this.session?.leave();
-      this.session = new Session({ session, directory });
+      this.session = new Session({ session, directory }, notices);
       void this.session.call((context) => workbench.prepare({ context }));
     }
     history.replaceState(null, "", `/#session=${this.session.context.session}`);

@@ -15,6 +15,8 @@ export interface Pane {
   reviewed?: bigint;
   offer?: Offer;
   editor?: EditorView;
+  /** Where the editor was when it was last on show. */
+  scroll?: ReturnType<EditorView["scrollSnapshot"]>;
 }
 
 /** A tab's id or a draft's. */
@@ -82,11 +84,6 @@ export class Panes {
 
   get isTyping(): boolean {
     return [...this.tabs.values()].some(({ editor }) => editor?.hasFocus);
-  }
-
-  /** Nothing takes the editor from under the user's hands. */
-  show(key: Key): void {
-    if (!this.isTyping) this.select(key);
   }
 
   select(key: Key): void {

@@ -39,6 +39,12 @@ export class Session implements Follower {
   usage?: wire.Usage;
   jobs: wire.Progress[] = [];
   isLoaded = false;
+  /** How many messages this page has sent. Each takes the chat to its end. */
+  sent = 0;
+  /** A message to bring into view. */
+  sought?: bigint;
+  /** Whether a message is being typed. Other clients' work must not change what it would do. */
+  isComposing = false;
   trouble?: Failure;
   toast?: string;
   /** Which of the two a narrow screen shows. */
@@ -51,9 +57,13 @@ export class Session implements Follower {
   private readonly end = new AbortController();
   private toastTimer?: number;
   /** A message that may or may not have arrived keeps its id, so that it acts once. */
-  private unconfirmed?: { id: bigint; prompt: Prompt };
+  private unconfirmed?: { id: bigint; prompt: string };
+  private readonly own = new Set<bigint>();
 
-  constructor(readonly context: Context) {
+  constructor(
+    readonly context: Context,
+    private readonly notices: string[],
+  ) {
     void follow(this, this.end.signal);
   }
 
@@ -102,11 +112,18 @@ export class Session implements Follower {
 
   /** Says whether the backend has it. */
   async send(text: string): Promise<boolean> {
-    if (this.unconfirmed?.prompt.text !== text) {
-      this.unconfirmed = { id: requestId(), prompt: this.prompt(text) };
-    }
-    const { id, prompt } = this.unconfirmed;
+    const prompt = this.prompt(text);
+    const whole = JSON.stringify([
+      text,
+      String(this.panes.selected),
+      prompt.agent,
+      prompt.autonomy,
+    ]);
+    if (this.unconfirmed?.prompt !== whole) this.unconfirmed = { id: requestId(), prompt: whole };
+    const { id } = this.unconfirmed;
+    this.own.add(id);
     this.waiting.set(id, text);
+    this.sent++;
     const accepted = await this.act((context) =>
       workbench.send({ context: { ...context, requestId: id }, prompt }),
     );
@@ -181,6 +198,7 @@ export class Session implements Follower {
     [this.chat, this.jobs, this.isLoaded] = [new Chat(), [], true];
     this.turn = this.question = this.panes.streaming = undefined;
     events.forEach((event) => this.onEvent(event));
+    this.notices.splice(0).forEach((text) => this.chat.note(Role.NOTICE, text));
     for (const [id, text] of earlier) {
       if (this.chat.blocks.has(id)) this.waiting.delete(id);
       else if (id !== this.unconfirmed?.id) void this.lookFor(id, text);
@@ -202,7 +220,9 @@ export class Session implements Follower {
 
   private takeBack(request: bigint): void {
     const text = this.waiting.get(request);
-    if (text !== undefined) this.returned.push(text);
+    if (text === undefined) return;
+    this.returned.push(text);
+    this.say("Your message was cancelled before it began.");
     this.waiting.delete(request);
   }
 
@@ -211,11 +231,12 @@ export class Session implements Follower {
     switch (update.case) {
       case "routed":
         turn.intent = update.value.intent;
-        this.isForAgent ||= turn.intent === "agent";
+        this.isForAgent ||= turn.intent === "agent" && this.own.has(turn.id);
         return;
       case "draft":
         panes.streaming = update.value;
-        panes.show(panes.tabs.has(update.value.tab) ? update.value.tab : update.value.id);
+        if (!this.leads(turn.id)) return;
+        panes.select(panes.tabs.has(update.value.tab) ? update.value.tab : update.value.id);
         this.side = "tabs";
         return;
       case "replace":
@@ -254,7 +275,7 @@ export class Session implements Follower {
     else this.chat.stream(turn.id, Role.ASSISTANT, text);
   }
 
-  private finish({ stored, intent }: Turn, outcome: wire.Outcome["of"]): void {
+  private finish({ id, stored, intent }: Turn, outcome: wire.Outcome["of"]): void {
     if (stored) this.chat.settle(stored);
     this.turn = this.question = this.panes.streaming = undefined;
     const written =
@@ -264,7 +285,7 @@ export class Session implements Follower {
           ? outcome.value.tabs.at(-1)
           : undefined;
     const pane = written && this.panes.tabs.get(written.id);
-    if (!pane || this.panes.isTyping) return;
+    if (!pane || !this.leads(id)) return;
     this.panes.select(pane.tab.id);
     const isNews =
       intent === "edit" && outcome.case === "tab" && !outcome.value.report.startsWith("no change");
@@ -279,7 +300,13 @@ export class Session implements Follower {
     if (stored?.messages.at(-1)?.text === text) this.chat.settle(stored);
     else this.chat.add(id, Role.ERROR, text);
     this.turn = this.question = this.panes.streaming = undefined;
-    if (this.panes.drafts.some((draft) => draft.id === id)) this.panes.show(id);
-    else if (kind !== ErrorKind.CANCELLED && !this.panes.isTyping) this.side = "chat";
+    if (!this.leads(id)) return;
+    if (this.panes.drafts.some((draft) => draft.id === id)) this.panes.select(id);
+    else if (kind !== ErrorKind.CANCELLED) this.side = "chat";
+  }
+
+  /** Whether the page turns to what this message does. */
+  private leads(request: bigint): boolean {
+    return !this.panes.isTyping && (this.own.has(request) || !this.isComposing);
   }
 }

@@ -12,6 +12,9 @@ const PAUSE = 300;
 const LONGEST_DELAY = 1000;
 const RETRY_DELAY = 2000;
 const KEPT = "cas-typing:";
+/** The page holds a lock of this name for as long as it lives, and so can store its own typing. */
+const PAGE = KEPT + String(requestId());
+void navigator.locks.request(PAGE, () => new Promise(() => undefined));
 
 interface Owner {
   id: string;
@@ -25,6 +28,14 @@ interface Write {
   previous?: string;
   continues: boolean;
   text: string;
+}
+
+/** A write that may have landed comes first: the later text would be merged with it otherwise. */
+interface Kept {
+  tab: Owner;
+  base: string;
+  previous?: string;
+  texts: string[];
 }
 
 export class Typing {
@@ -48,7 +59,7 @@ export class Typing {
   private timer?: number;
   private waitingSince?: number;
   /** Where the browser keeps typing that the backend lacks. */
-  private readonly key = KEPT + String(requestId());
+  private readonly key = `${PAGE}/${requestId()}`;
 
   constructor(
     private readonly tab: Owner,
@@ -92,9 +103,10 @@ export class Typing {
   /** For `recover`, should the page not live to store it. */
   keep(): void {
     if (this.isStored) return;
-    const { tab, base, previous, text } = this;
+    const { tab, base, previous, text, unconfirmed } = this;
     const { id, title, session } = tab;
-    const kept = { tab: { id, title, session }, base: String(base), previous, text };
+    const texts = unconfirmed && unconfirmed.text !== text ? [unconfirmed.text, text] : [text];
+    const kept: Kept = { tab: { id, title, session }, base: String(base), previous, texts };
     try {
       localStorage.setItem(this.key, JSON.stringify(kept));
     } catch {
@@ -110,7 +122,7 @@ export class Typing {
       const latest = (this.waitingSince ?? Date.now()) + LONGEST_DELAY - Date.now();
       const usual = this.incoming ? 0 : Math.min(PAUSE, latest);
       const delay = this.trouble === undefined ? usual : RETRY_DELAY;
-      if (this.trouble !== undefined) this.keep();
+      if (this.trouble !== undefined || document.hidden) this.keep();
       this.timer = setTimeout(() => void this.write(), delay);
     } else if (this.incoming) {
       const { version, text } = this.incoming;
@@ -174,20 +186,19 @@ async function write(tab: Owner, { requestId, ...typing }: Write): Promise<TabSt
   }
 }
 
-/** Stores what earlier pages could not. */
+/** Stores what pages that have ended could not. */
 export async function recover(): Promise<void> {
   for (const key of Object.keys(localStorage).filter((key) => key.startsWith(KEPT))) {
-    const kept = localStorage.getItem(key);
-    if (kept == null) continue;
-    const { tab, base, previous, text } = JSON.parse(kept) as {
-      tab: Owner;
-      base: string;
-      previous?: string;
-      text: string;
-    };
-    await workbench.openSession({ context: { session: tab.session }, create: true });
-    const typing = { base: BigInt(base), previous, continues: false, text };
-    await write(tab, { requestId: requestId(), ...typing });
-    if (localStorage.getItem(key) === kept) localStorage.removeItem(key);
+    await navigator.locks.request(key.split("/")[0] ?? key, { ifAvailable: true }, async (lock) => {
+      const kept = lock && localStorage.getItem(key);
+      if (kept == null) return;
+      const { tab, base, previous, texts } = JSON.parse(kept) as Kept;
+      await workbench.openSession({ context: { session: tab.session }, create: true });
+      for (const [at, text] of texts.entries()) {
+        const typing = { base: BigInt(base), previous: texts[at - 1] ?? previous, text };
+        await write(tab, { requestId: requestId(), continues: at > 0, ...typing });
+      }
+      localStorage.removeItem(key);
+    });
   }
 }

@@ -116,6 +116,20 @@ impl Question {
         format!("y once · {always}n no, or say why not")
     }
 
+    /// The one option that has this number, from 1, or these words, or this first word.
+    pub fn read_option(&self, typed: &str) -> Option<usize> {
+        let typed = typed.trim().to_lowercase();
+        if let Ok(number) = typed.parse::<usize>() {
+            return number.checked_sub(1).filter(|at| *at < self.options.len());
+        }
+        let is_meant = |at: &usize| {
+            let words = self.options[*at].to_lowercase();
+            words == typed || words.split(' ').next() == Some(&typed)
+        };
+        let mut meant = (0..self.options.len()).filter(is_meant);
+        meant.next().filter(|_| meant.next().is_none())
+    }
+
     /// The choice, or the reason for a no.
     pub fn read_approval(&self, typed: &str) -> (Option<usize>, Option<String>) {
         match &*typed.trim().to_lowercase() {

@@ -25,6 +25,11 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
     if let Some(Command::Serve { command: Some(control), .. }) = args.command {
         return serve::control(wiring::homes()?.1, control, args.json).await;
     }
+    if args.autonomy.is_some()
+        && matches!(args.command, Some(Command::Serve { .. } | Command::Web(_)))
+    {
+        return Err(Error::usage("usage", "--autonomy is for a client, and not for the backend"));
+    }
     let setup = Setup::load(&args)?;
     let (session, json) = (args.session_choice(), args.json);
     match (args.command.take(), args.print.take()) {

@@ -116,7 +116,7 @@ impl Settings {
         };
         let layers = Mutex::new([environment, self.configured(), self.entry.models.clone()]);
         let in_file = Mutex::new(Some(self.configured()));
-        ModelLayers { provider: self.entry.name.clone(), file, layers, in_file }
+        ModelLayers { provider: self.entry.name.clone(), file, layers, in_file, is_served: false }
     }
 
     fn configured(&self) -> Models {
@@ -142,9 +142,14 @@ pub struct ModelLayers {
     layers: Mutex<[Models; 3]>,
     /// What the file was last seen to have, unless a choice has been written to it since.
     in_file: Mutex<Option<Models>>,
+    is_served: bool,
 }
 
 impl ModelLayers {
+    pub fn served(self, is_served: bool) -> Self {
+        Self { is_served, ..self }
+    }
+
     /// Whether somebody else has changed the provider or its models.
     pub fn is_outdated_by(&self, settings: &Settings) -> bool {
         let mut in_file = self.in_file.lock().unwrap_or_else(PoisonError::into_inner);
@@ -169,6 +174,15 @@ impl ModelChoice for ModelLayers {
     }
 
     fn choose(&self, kind: Option<Kind>, model: &str) -> Result<(), Error> {
+        // Its other clients count on the variables that they have in common with it.
+        let mut environment = self.layers.lock().unwrap_or_else(PoisonError::into_inner)[0].clone();
+        if self.is_served
+            && (slot(&mut environment, kind).is_some() || environment.default.is_some())
+        {
+            let error =
+                Error::usage("config", "the backend's model is set by a CAS_MODEL variable");
+            return Err(error.hint("Start it without that, and /model can choose."));
+        }
         if let Some(file) = &self.file {
             let mut in_file = self.in_file.lock().unwrap_or_else(PoisonError::into_inner);
             *in_file = None;
@@ -187,7 +201,7 @@ impl ModelChoice for ModelLayers {
         // A choice made just now outranks the environment, for as long as this process runs.
         let [environment, configured, _] =
             &mut *self.layers.lock().unwrap_or_else(PoisonError::into_inner);
-        *slot(environment, kind) = Some(model.to_owned());
+        *slot(if self.is_served { configured } else { environment }, kind) = Some(model.to_owned());
         if kind.is_none() {
             (environment.default, configured.default) = (None, Some(model.to_owned()));
         }

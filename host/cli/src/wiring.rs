@@ -200,7 +200,7 @@ impl Setup {
     pub fn start_engine(self) -> Result<Client, Error> {
         self.check_early()?;
         let sandbox = Arc::new(self.sandbox()?);
-        Ok(self.start_engine_with(sandbox, Self::models()))
+        Ok(self.start_engine_with(sandbox, Self::models(false)))
     }
 
     pub fn start_engine_with(
@@ -216,7 +216,9 @@ impl Setup {
     }
 
     /// What the user chooses with /model outlasts a change of plugins.
-    fn models() -> impl FnMut(&Self, &Shelf) -> Result<Model, Error> + Send + 'static {
+    fn models(
+        is_served: bool,
+    ) -> impl FnMut(&Self, &Shelf) -> Result<Model, Error> + Send + 'static {
         let mut known: Option<Arc<ModelLayers>> = None;
         move |setup, shelf| {
             let settings = setup.selected(shelf).map(|(_, settings)| settings);
@@ -224,7 +226,10 @@ impl Setup {
             let choice = match &known {
                 Some(choice) => choice,
                 None => known.insert(
-                    settings?.models(setup.store.as_ref().map(|_| setup.config_file())).into(),
+                    settings?
+                        .models(setup.store.as_ref().map(|_| setup.config_file()))
+                        .served(is_served)
+                        .into(),
                 ),
             };
             Ok((setup.provider(shelf), choice.clone()))

@@ -84,7 +84,8 @@ async fn on_tab(
 fn write(desk: &mut Desk, tab: Tab, typing: Typing) -> Result<Outcome, Error> {
     let Typing { base, previous, continues, text } = typing;
     let base = Tab { version: existing(&tab, base)?, ..tab };
-    let manner = Manner { note: "typed", ancestor: previous.as_deref(), prevails: true, continues };
+    let manner =
+        Manner { note: desk::TYPED, ancestor: previous.as_deref(), prevails: true, continues };
     desk.write_as(&base, &Approved::by_user(text)?, manner)
 }
 

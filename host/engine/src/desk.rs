@@ -4,9 +4,12 @@ use std::borrow::Cow;
 
 use cas_api::{self as api, Author, DraftId, Error, Outcome, RequestId, TabId};
 use cas_store::{Draft, Read, Session, Tab, Version, Writer};
-use cas_text::{Merged, merge};
+use cas_text::{Merged, merge, merge_keystrokes};
 
 use crate::contracts::{self, Approved, MAX_TITLE_CHARS, Rule};
+
+/// The note of a version that comes from an editor.
+pub const TYPED: &str = "typed";
 
 pub struct Desk<'t> {
     pub store: &'t Writer<'t>,
@@ -67,7 +70,12 @@ impl Desk<'_> {
         };
         let (Merged { text, alternative }, yielder) = match manner.prevails {
             true => {
-                (merge(&ancestor, new.text(), &current), self.other_author(&tab, base.version)?)
+                let other = self.other_author(&tab, base.version)?;
+                let merged = merge(&ancestor, new.text(), &current);
+                let both_type = other == Author::User && manner.note == TYPED && head.note == TYPED;
+                let finer = (both_type && merged.alternative.is_some())
+                    .then(|| merge_keystrokes(&ancestor, new.text(), &current));
+                (finer.flatten().map_or(merged, |text| Merged { text, alternative: None }), other)
             }
             false => (merge(&ancestor, &current, new.text()), new.author().clone()),
         };

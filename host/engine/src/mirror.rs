@@ -15,6 +15,7 @@ pub struct Mirror {
     events: Events,
     is_served: bool,
     revision: Option<u64>,
+    birth: u64,
     versions: HashMap<TabId, u64>,
     last_exchange: u64,
     /// Exchanges that may yet be replaced.
@@ -24,15 +25,15 @@ pub struct Mirror {
 impl Mirror {
     pub fn new(events: Events, is_served: bool) -> Self {
         let (versions, going_on) = Default::default();
-        Self { events, is_served, revision: None, versions, last_exchange: 0, going_on }
+        Self { events, is_served, revision: None, birth: 0, versions, last_exchange: 0, going_on }
     }
 
     pub fn update(&mut self, read: &Read, session: &store::Session) -> Result<(), Error> {
-        if self.revision == Some(session.revision) {
+        if (self.revision, self.birth) == (Some(session.revision), session.birth) {
             return Ok(());
         }
         // The session has been deleted, and what is stored under its id now starts afresh.
-        if self.revision > Some(session.revision) {
+        if ![0, session.birth].contains(&std::mem::replace(&mut self.birth, session.birth)) {
             (self.last_exchange, self.going_on) = (0, Vec::new());
             // A backend would show the chat to every later client.
             if self.is_served {

@@ -34,6 +34,7 @@ pub struct Prompts {
     pub agent: String,
     pub instructions: String,
     pub only_suggest: String,
+    pub hidden_secret: String,
     pub named_tabs: String,
     pub earlier_chat: String,
     pub plan: String,

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    path::PathBuf,
     sync::{Arc, Mutex},
 };
 
@@ -11,7 +12,8 @@ use futures_util::future::join_all;
 
 use crate::lock;
 
-type Connection = (Server, Arc<dyn Toolbox>);
+/// With the project that it was started in, since a backend's clients may be in several.
+type Connection = (Server, PathBuf, Arc<dyn Toolbox>);
 
 #[derive(Default)]
 pub struct Servers {
@@ -32,7 +34,8 @@ impl Servers {
         project: &Project,
     ) -> Result<Arc<dyn Toolbox>, Error> {
         let toolbox = connector.connect(Some(name), server, project).await?;
-        lock(&self.connected).insert(name.to_owned(), (server.clone(), toolbox.clone()));
+        lock(&self.connected)
+            .insert(name.to_owned(), (server.clone(), project.root.clone(), toolbox.clone()));
         Ok(toolbox)
     }
 
@@ -45,9 +48,11 @@ impl Servers {
     ) -> Vec<(String, Result<Arc<dyn Toolbox>, Error>)> {
         let mut wanted = lock(&self.lent).clone();
         wanted.extend(tabs.into_iter().chain(connector.configured().clone()));
-        lock(&self.connected).retain(|name, (server, _)| wanted.get(name) == Some(server));
+        lock(&self.connected).retain(|name, (server, root, _)| {
+            wanted.get(name) == Some(server) && *root == project.root
+        });
         let each = wanted.into_iter().map(async |(name, server)| {
-            let known = lock(&self.connected).get(&name).map(|(_, toolbox)| toolbox.clone());
+            let known = lock(&self.connected).get(&name).map(|(.., toolbox)| toolbox.clone());
             let toolbox = match known {
                 Some(toolbox) => Ok(toolbox),
                 None => self.connect(connector, (&name, &server), project).await,
@@ -59,6 +64,6 @@ impl Servers {
 
     pub async fn hang_up(&self) {
         let all = std::mem::take(&mut *lock(&self.connected));
-        join_all(all.values().map(|(_, toolbox)| toolbox.close())).await;
+        join_all(all.values().map(|(.., toolbox)| toolbox.close())).await;
     }
 }

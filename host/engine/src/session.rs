@@ -176,7 +176,9 @@ impl Session {
             let session = writer.session(&id)?.ok_or_else(|| no_such(&id))?;
             Ok(writer.delete_session(&session)?)
         };
-        blocking(move || store.write(delete).map(|()| spill.clear())).await
+        blocking(move || store.write(delete).map(|()| spill.clear())).await?;
+        self.publish().await;
+        Ok(())
     }
 
     pub fn notify(&self, text: String) {

@@ -26,7 +26,7 @@ mod source;
 use std::{
     collections::BTreeSet,
     path::PathBuf,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, PoisonError},
 };
 
 use cas_api::{Error, Update};
@@ -111,6 +111,11 @@ impl Library {
     fn switch(&self, name: &str, enabled: bool) -> Result<(), Error> {
         self.record(name, if enabled { Event::Enable } else { Event::Disable })?;
         self.options.switches.set(name, enabled)
+    }
+
+    /// Those that the user has been told of, and that still hold.
+    pub fn problems(&self) -> Vec<String> {
+        self.told.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
     }
 
     pub fn bundles(&self) -> &[Arc<Bundle>] {

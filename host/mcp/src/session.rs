@@ -3,16 +3,19 @@
 use std::{sync::Arc, time::Duration};
 
 use cas_api::{Error, Server};
-use cas_ports::{Offered, Permit, Project, Tool, ToolUse};
+use cas_ports::{Offered, Permit, Project, Reach, Tool, ToolUse};
 use rmcp::{
     RoleClient,
     model::{
         CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, ContentBlock,
         Implementation, ProtocolVersion, ResourceContents,
     },
-    service::{ClientLifecycleMode, RunningService, serve_client_with_lifecycle},
+    service::{
+        ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle,
+    },
     transport::{
-        StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig,
+        StreamableHttpClientTransport,
+        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
 use serde_json::{Value, json};
@@ -34,6 +37,7 @@ type Service = RunningService<RoleClient, ClientConfig>;
 pub struct Session {
     pub link: Link,
     service: Service,
+    has_failed: bool,
 }
 
 /// A program is swept after its work, also if that is cancelled.
@@ -65,12 +69,19 @@ impl Session {
             Ok(greeted) => greeted,
             Err(cause) => {
                 link.stop().await;
-                return Err(link.failure(cause));
+                let is_confined = link.permit.is_some() && link.reach == Reach::Granted;
+                let advice =
+                    "Outside the project it sees only the folders in its `read` in config.toml.";
+                return Err(if is_confined {
+                    link.failure(cause).hint(advice)
+                } else {
+                    link.failure(cause)
+                });
             }
         };
         Sweeper(link.permit.clone()).sweep().await?;
         let tools = tools.iter().map(|tool| offered(tool, &link)).collect();
-        Ok((Self { link, service }, tools))
+        Ok((Self { link, service, has_failed: false }, tools))
     }
 
     /// Made of the one that the server gives itself.
@@ -82,7 +93,8 @@ impl Session {
     /// Comes before each call. False if it has to be opened again first.
     pub async fn resume(&self) -> bool {
         let permit = self.link.permit.clone();
-        !self.service.is_transport_closed()
+        !self.has_failed
+            && !self.service.is_transport_closed()
             && spawn_blocking(move || permit.is_none_or(|it| it.resume()))
                 .await
                 .is_ok_and(|holds| holds)
@@ -93,7 +105,7 @@ impl Session {
         self.link.stop().await;
     }
 
-    pub async fn call(&self, call: ToolUse, patience: Duration) -> Result<String, Error> {
+    pub async fn call(&mut self, call: ToolUse, patience: Duration) -> Result<String, Error> {
         let (sweeper, arguments) =
             (Sweeper(self.link.permit.clone()), serde_json::from_str(&call.arguments));
         let arguments =
@@ -107,7 +119,12 @@ impl Session {
             .map_err(late)
             .and_then(|it| it.map_err(|error| cause(&error)));
         sweeper.sweep().await?;
-        let result = result.map_err(|cause| self.link.failure(cause))?;
+        // A server that has been restarted may refuse the old session in any way.
+        self.has_failed = result.is_err() && self.link.permit.is_none();
+        let result = result.map_err(|cause| match self.has_failed {
+            true => self.link.failure(cause).hint("The next call connects again."),
+            false => self.link.failure(cause),
+        })?;
         let text = self.link.masked(&text(&result));
         if result.is_error == Some(true) { Err(Error::failed("tool", text)) } else { Ok(text) }
     }
@@ -139,9 +156,18 @@ async fn greet(way: Way) -> Result<(Service, Vec<rmcp::model::Tool>), String> {
     Ok((service, tools))
 }
 
-/// The outer errors only name the transport.
+/// The outer errors only name the transport, and some of them do not give their source.
 fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), cause)
+    let inner: Option<&(dyn std::error::Error + 'static)> =
+        match (error.downcast_ref(), error.downcast_ref()) {
+            (Some(ClientInitializeError::TransportError { error, .. }), _) => Some(error),
+            (Some(ClientInitializeError::LegacyFallbackFailed { fallback, .. }), _) => {
+                Some(&**fallback)
+            }
+            (_, Some(StreamableHttpError::<reqwest::Error>::Client(error))) => Some(error),
+            _ => error.source(),
+        };
+    inner.map_or_else(|| error.to_string(), cause)
 }
 
 fn short_name(own: &str) -> String {

@@ -9,6 +9,8 @@ use tonic::{Response, Status};
 
 use crate::Connection;
 
+const WAITING: &str = "Waiting for another client's message to end.";
+
 pub struct Reply {
     /// The events up to this one come before it.
     pub seq: u64,
@@ -32,7 +34,7 @@ pub async fn wait(connection: Connection, context: Option<pb::Context>) -> Reply
 
 macro_rules! call {
     ($($method:ident($request:ident: $($field:ident)*) -> $reply:ident in $outcome:ident [$($action:tt)*])*) => {
-        /// The reply to a `Send` only says that it was accepted. A `Cancel` is of `only` that
+        /// The reply to a `Send` only says that it was accepted, and has a text if it waits. A `Cancel` is of `only` that
         /// message, if one is given.
         pub async fn call(
             connection: Connection,
@@ -48,7 +50,10 @@ macro_rules! call {
                 })*
                 Action::Send(prompt) => {
                     let request = pb::PromptRequest { context, prompt: prompt.to_wire() };
-                    reply(client.send(request).await, nothing)
+                    reply(client.send(request).await, |accepted| match accepted.is_waiting {
+                        true => Some(Of::Text(pb::Text { text: WAITING.into() })),
+                        false => nothing(()),
+                    })
                 }
                 Action::Cancel => {
                     let request = pb::CancelRequest { context, message: only.to_wire() };

@@ -1,11 +1,12 @@
 //! Makes one ordered stream of a session's events and of the replies to this client's calls, and
 //! keeps it going when the connection breaks.
 
+mod alone;
+
 use std::{collections::HashSet, time::Duration};
 
 use cas_api::{
-    Action, Client, Error, ErrorKind, Event, Outcome, Progress, Request, RequestId, SessionChoice,
-    SessionId, Update,
+    Action, Error, ErrorKind, Event, Outcome, Progress, Request, RequestId, SessionChoice, Update,
 };
 use cas_wire::{Wire, error_of, pb};
 use tokio::{
@@ -15,6 +16,7 @@ use tokio::{
 };
 use tonic::Streaming;
 
+use self::alone::Spare;
 use crate::{
     Alone, Connection, Seeker,
     calls::{self, Reply},
@@ -44,6 +46,7 @@ struct Session {
     is_watched: bool,
     cursor: pb::Cursor,
     events: Streaming<pb::Event>,
+    notices: Vec<String>,
 }
 
 struct Called {
@@ -92,13 +95,15 @@ impl Link {
     }
 
     pub async fn run(mut self, mut inbox: UnboundedReceiver<Request>, alone: Alone) {
+        let mut spare = Spare::new(alone);
         loop {
             tokio::select! {
                 Some(Ok(called)) = self.calls.join_next() => self.on_reply(called),
                 event = next(&mut self.session) => match event {
                     Some(event) => self.on_event(event),
                     None if self.resume().await => {}
-                    None => return self.go_on_alone(inbox, alone).await,
+                    None if self.go_on_alone(&mut inbox, &mut spare).await => {}
+                    None => return,
                 },
                 request = inbox.recv(), if !self.is_blocked => match request {
                     Some(request) => self.on_request(request).await,
@@ -130,6 +135,9 @@ impl Link {
                     && let Some(snapshot) = next(&mut self.session).await
                 {
                     self.on_event(snapshot);
+                }
+                for text in self.session.iter_mut().flat_map(|session| session.notices.drain(..)) {
+                    self.outbox.send(None, Update::Notice { text });
                 }
                 self.session.as_ref().map(|_| Outcome::Nothing).map_err(Error::clone)
             }
@@ -170,8 +178,12 @@ impl Link {
     fn on_reply(&mut self, called: Called) {
         self.is_blocked &= matches!(called.purpose, Purpose::Aside | Purpose::Wait);
         // The end of a message that was accepted is among the events.
-        if called.purpose != Purpose::Send || called.reply.result.is_err() {
-            self.held.push(called);
+        match (called.purpose, &called.reply.result) {
+            (Purpose::Send, Ok(Outcome::Text { text })) if self.own.contains(&called.id) => {
+                self.outbox.send(Some(called.id), Update::Notice { text: text.clone() })
+            }
+            (Purpose::Send, Ok(_)) => {}
+            _ => self.held.push(called),
         }
     }
 
@@ -202,7 +214,9 @@ impl Link {
         };
         let is_same_backend =
             std::mem::replace(&mut session.cursor.epoch, snapshot.epoch) == snapshot.epoch;
-        if !session.is_watched {
+        if !session.is_watched && snapshot.is_deletion {
+            return;
+        } else if !session.is_watched {
             // What has been printed cannot be taken back.
             let behind =
                 Error::failed("behind", "some of the output was missed; the backend carries on");
@@ -225,6 +239,9 @@ impl Link {
         };
         if is_wanted || self.session.as_ref().is_ok_and(|session| session.is_watched) {
             self.outbox.send(request, update);
+        } else if matches!(update, Update::Question(_)) && !self.own.is_empty() {
+            let text = "That message has a question; answer it in `cas` or the browser.".into();
+            self.outbox.send(None, Update::Notice { text });
         }
     }
 
@@ -261,46 +278,6 @@ impl Link {
     fn give_up(&mut self, error: Error) {
         self.own.drain().for_each(|id| self.outbox.end(id, Err(error.clone())));
     }
-
-    /// Plain cas needs no backend, so the user's typing still has somewhere to go.
-    async fn go_on_alone(mut self, mut inbox: UnboundedReceiver<Request>, alone: Alone) {
-        while let Some(called) = self.calls.join_next().await {
-            called.into_iter().for_each(|called| self.on_reply(called));
-        }
-        self.release(true);
-        let context =
-            self.session.as_ref().ok().filter(|it| it.is_watched).map(|it| it.context.clone());
-        let Some((context, Ok(Client { requests, mut events }))) = context.map(|it| (it, alone()))
-        else {
-            return self.give_up(interrupted());
-        };
-        self.outbox.send(None, Update::Reset { is_served: false });
-        let session = SessionChoice::Named(SessionId(context.session));
-        let opening = requests.send(Action::Open {
-            directory: context.directory.into(),
-            session,
-            watch: true,
-        });
-        requests.send(Action::Prepare);
-        let mut requests = Some(requests);
-        loop {
-            tokio::select! {
-                event = events.recv() => {
-                    let Some(Event { request, update, .. }) = event else { break };
-                    self.outbox.send(request, update);
-                    if request == Some(opening) {
-                        let text = "The backend has gone, and this cas goes on by itself.".into();
-                        self.outbox.send(None, Update::Notice { text });
-                        self.give_up(interrupted());
-                    }
-                }
-                request = inbox.recv(), if requests.is_some() => match request.zip(requests.as_ref()) {
-                    Some((request, requests)) => requests.forward(request),
-                    None => requests = None,
-                },
-            }
-        }
-    }
 }
 
 fn interrupted() -> Error {
@@ -329,5 +306,11 @@ async fn open(
     let after = seen.or(opened.cursor.filter(|_| !is_watched));
     let request = pb::WatchRequest { context: Some(context.clone()), after, heartbeat: false };
     let events = client.watch(request).await.map_err(failed)?.into_inner();
-    Ok(Session { context, is_watched, cursor: after.unwrap_or_default(), events })
+    Ok(Session {
+        context,
+        is_watched,
+        cursor: after.unwrap_or_default(),
+        events,
+        notices: opened.notices,
+    })
 }

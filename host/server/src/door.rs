@@ -136,8 +136,9 @@ impl Door {
         if !has_logged_in.load(Ordering::Relaxed) && guesses.are_used_up(from, Instant::now()) {
             return Err(Status::resource_exhausted("too many wrong tokens; try again in a minute"));
         }
+        // A proxy's connection is everybody's.
+        has_logged_in.store(is_right, Ordering::Relaxed);
         if is_right {
-            has_logged_in.store(true, Ordering::Relaxed);
             return Ok(());
         }
         if guesses.note(from, given, Instant::now()) {

@@ -64,6 +64,12 @@ impl Hub {
         let is_plain =
             session.len() <= MOST_ID_BYTES && session.bytes().all(|it| it.is_ascii_alphanumeric());
         let choice = match (session.is_empty(), create) {
+            (true, true) if !directory.is_dir() => {
+                return Err(Error::usage(
+                    "path",
+                    format!("there is no directory {}", directory.display()),
+                ));
+            }
             (true, true) => SessionChoice::New,
             (true, false) => SessionChoice::Latest,
             (false, true) if is_plain => SessionChoice::Named(id),

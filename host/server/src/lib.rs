@@ -38,6 +38,9 @@ const FAREWELL: Duration = Duration::from_secs(1);
 /// Gets the digests of a client's variables, and names those that the backend cannot stand in for.
 pub type Differing = Box<dyn Fn(&HashMap<String, Vec<u8>>) -> Vec<String> + Send + Sync>;
 
+/// Gives what was announced of the plugins and still holds, for a client that was not there.
+pub type Problems = Box<dyn Fn() -> Vec<String> + Send + Sync>;
+
 pub struct Options {
     pub engines: Engines,
     pub gate: Gate,
@@ -45,6 +48,7 @@ pub struct Options {
     /// For a client that names none.
     pub directory: PathBuf,
     pub differing: Differing,
+    pub problems: Problems,
 }
 
 pub struct Backend {
@@ -52,6 +56,7 @@ pub struct Backend {
     gate: Gate,
     folder: Folder,
     differing: Differing,
+    problems: Problems,
     started: SystemTime,
     door: Mutex<Option<Arc<Door>>>,
     /// From then on no client is taken.
@@ -64,7 +69,7 @@ pub struct Backend {
 impl Backend {
     /// The caller has the folder's listener, and so is the only backend.
     pub async fn new(options: Options) -> Result<Arc<Self>, Error> {
-        let Options { engines, gate, folder, directory, differing } = options;
+        let Options { engines, gate, folder, directory, differing, problems } = options;
         let address = folder.socket().display().to_string();
         gate.bounds()?
             .pass(&Effect::Listen(Exposure::Socket), Event::Listen { address: &address })?;
@@ -78,6 +83,7 @@ impl Backend {
             gate,
             folder,
             differing,
+            problems,
             started,
             door,
             stopping,

@@ -29,7 +29,7 @@ impl Picture {
 
     pub fn take(&mut self, request: Option<RequestId>, update: &Update) {
         match (update, &mut self.turn) {
-            (Update::Reset { .. }, _) => self.exchanges.clear(),
+            (Update::Reset { .. }, _) => (self.workspace, self.exchanges) = Default::default(),
             (Update::Workspace(new), _) => {
                 let old = self.workspace.take().into_iter().flat_map(|old| old.contents);
                 let mut texts: HashMap<_, _> = old.chain(new.contents.clone()).collect();

@@ -1,5 +1,7 @@
 //! One session's engine, and all that its clients share. Nothing here waits for a client.
 
+mod watcher;
+
 use std::{
     collections::VecDeque,
     path::PathBuf,
@@ -12,19 +14,16 @@ use cas_api::{
     SessionId, Update,
 };
 use cas_wire::{Wire, pb};
-use prost::Message;
 use tokio::sync::watch;
-use tonic::Status;
 
 use crate::{
-    journal::{Journal, Lost, Reader},
+    journal::Journal,
     lock,
     picture::Picture,
     receipts::{self, Receipt, Receipts, Reply},
 };
 
 const MOST_WAITING: usize = 128;
-const HEARTBEAT: Duration = Duration::from_secs(15);
 
 pub struct Room {
     pub id: SessionId,
@@ -138,27 +137,23 @@ impl Room {
         lock(&self.state).publish(None, update);
     }
 
-    /// Returns whether the message is new. `hash` is of what is asked.
-    pub fn send(&self, request: Request, hash: u64) -> Result<bool, Error> {
-        let mut state = lock(&self.state);
+    /// `hash` is of what is asked.
+    pub fn send(&self, request: Request, hash: u64) -> Result<pb::Accepted, Error> {
+        let (mut state, id) = (lock(&self.state), request.id);
         state.requests.as_ref().ok_or_else(crate::stopping)?;
-        if state.receipts.find(request.id).is_none() {
-            // It was sent in an earlier epoch.
-            if state.picture.has_exchange(request.id) {
-                return Ok(false);
-            } else if state.waiting.len() >= MOST_WAITING {
-                return Err(Error::failed(
-                    "busy",
-                    format!("{MOST_WAITING} messages are waiting already"),
-                ));
-            }
-        }
-        let (_, is_new) = state.receipts.issue(request.id, Some(hash))?;
+        let is_known = state.receipts.find(id).is_some();
+        // Or else it was sent in an earlier epoch.
+        let is_new = !is_known && !state.picture.has_exchange(id);
         if is_new {
-            state.waiting.push_back(request);
-            state.begin_next(&self.id);
+            state.require_room_for(&request)?;
         }
-        Ok(is_new)
+        if is_new || is_known {
+            state.receipts.issue(id, Some(hash))?;
+        }
+        state.waiting.extend(is_new.then_some(request));
+        state.begin_next(&self.id);
+        let is_waiting = state.waiting.iter().any(|waiting| waiting.id == id);
+        Ok(pb::Accepted { request_id: id.0, is_repeat: !is_new, is_waiting })
     }
 
     pub fn receipt(&self, id: RequestId) -> Result<Receipt, Error> {
@@ -187,6 +182,12 @@ impl Room {
                 state.cancel(only);
                 state.end(request.id, Ok(Outcome::Nothing));
             }
+            // Its end would bring the session back.
+            Action::DeleteSession(id) if *id == self.id && state.picture.turn().is_some() => {
+                let busy =
+                    Error::failed("busy", "that session is at work; cancel its message first");
+                state.end(request.id, Err(busy));
+            }
             Action::Answer { question, .. } => match state.asked.take_if(|it| it.0 == *question) {
                 Some((public, own)) => {
                     let turn = state.picture.turn();
@@ -203,20 +204,6 @@ impl Room {
             _ => state.forward(request),
         }
         Ok(receipt)
-    }
-
-    pub fn watch(self: Arc<Self>, after: Option<pb::Cursor>, has_heartbeat: bool) -> Watcher {
-        let mut state = lock(&self.state);
-        let after =
-            after.filter(|it| it.epoch == state.epoch && state.journal.has_all_after(it.seq));
-        let seq = after.map_or(state.journal.last(), |cursor| cursor.seq);
-        let first = match after {
-            None => Some(pb::Event { seq, request: None, update: Some(state.snapshot()) }),
-            Some(_) => has_heartbeat.then(pb::Event::default),
-        };
-        let (reader, news) = (state.journal.join(seq), state.news.subscribe());
-        drop(state);
-        Watcher { room: self, reader, news, first, has_heartbeat }
     }
 
     /// Cancels what is going on, and returns when that is stored.
@@ -242,6 +229,13 @@ impl State {
                 let (id, _) = *self.asked.insert((RequestId::random().0, question.id));
                 return self.publish(turn, Update::Question(Question { id, ..question }));
             }
+            reset @ Update::Reset { .. } => {
+                self.publish(None, reset);
+                return self.publish(
+                    None,
+                    Update::Notice { text: "This session has been deleted.".into() },
+                );
+            }
             other => return self.publish(turn, other),
         };
         if let Some(id) = turn {
@@ -252,6 +246,18 @@ impl State {
         }
         request.into_iter().zip([result]).for_each(|(id, result)| self.end(id, result));
         self.begin_next(session);
+    }
+
+    fn require_room_for(&self, message: &Request) -> Result<(), Error> {
+        let is_attended = matches!(&message.action, Action::Send(prompt) if prompt.attended);
+        if self.waiting.len() >= MOST_WAITING {
+            Err(Error::failed("busy", format!("{MOST_WAITING} messages are waiting already")))
+        } else if self.asked.is_some() && !is_attended {
+            let error = Error::failed("busy", "the session waits for the answer to a question");
+            Err(error.hint("Answer it in `cas` or the browser, or use --new or --alone."))
+        } else {
+            Ok(())
+        }
     }
 
     /// The engine gets one message at a time, so that any of the others can be taken back.
@@ -295,65 +301,18 @@ impl State {
     fn publish(&mut self, request: Option<RequestId>, update: Update) {
         self.picture.take(request, &update);
         let update =
-            if let Update::Reset { .. } = update { self.snapshot() } else { update.to_wire() };
+            if let Update::Reset { .. } = update { self.snapshot(true) } else { update.to_wire() };
         self.journal.push(request.to_wire(), update);
         self.news.send_replace(());
     }
 
-    fn snapshot(&self) -> pb::event::Update {
+    fn snapshot(&self, is_deletion: bool) -> pb::event::Update {
         let event = |(request, update): (Option<RequestId>, Update)| pb::Event {
             seq: 0,
             request: request.to_wire(),
             update: Some(update.to_wire()),
         };
         let events = self.picture.events().into_iter().map(event).collect();
-        pb::event::Update::Snapshot(pb::Snapshot { epoch: self.epoch, events })
-    }
-}
-
-pub struct Watcher {
-    room: Arc<Room>,
-    reader: Reader,
-    news: watch::Receiver<()>,
-    first: Option<pb::Event>,
-    has_heartbeat: bool,
-}
-
-impl Watcher {
-    /// Nothing follows an error.
-    pub async fn next(&mut self) -> Result<pb::Event, Status> {
-        if let Some(first) = self.first.take() {
-            return Ok(first);
-        }
-        loop {
-            let next = {
-                let mut state = lock(&self.room.state);
-                self.news.mark_unchanged();
-                (state.journal.next(self.reader), state.is_over)
-            };
-            match next {
-                (Ok(Some(entry)), _) => {
-                    return pb::Event::decode(entry).map_err(|it| Status::internal(it.to_string()));
-                }
-                (Err(Lost), _) => {
-                    tracing::warn!(event = "slow-client", session = self.room.id.0);
-                    return Err(Status::data_loss("this client fell too far behind; watch again"));
-                }
-                (_, true) => return Err(Status::unavailable(crate::stopping().message)),
-                _ if !self.has_heartbeat => _ = self.news.changed().await,
-                _ if tokio::time::timeout(HEARTBEAT, self.news.changed()).await.is_err() => {
-                    return Ok(pb::Event::default());
-                }
-                _ => {}
-            }
-        }
-    }
-}
-
-impl Drop for Watcher {
-    fn drop(&mut self) {
-        let mut state = lock(&self.room.state);
-        state.journal.leave(self.reader);
-        state.last_used = Instant::now();
+        pb::event::Update::Snapshot(pb::Snapshot { epoch: self.epoch, events, is_deletion })
     }
 }

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::{Action, Error, Request, RequestId, TabAction, Typing};
+use cas_api::{Action, Error, Request, RequestId, SessionChoice, TabAction, Typing};
 use cas_wire::{
     SEQ, Wire,
     pb::{self, outcome::Of},
@@ -76,13 +76,28 @@ impl Service {
         hash: u64,
     ) -> Result<Reply, Error> {
         let (room, request) = self.request(context, action).await?;
-        room.act(request, hash, None)?.reply().await
+        // A session's own room has to know of its end at once.
+        let is_meant = |other: &Arc<Room>| matches!(&request.action, Action::DeleteSession(id) if *id == other.id);
+        match self.0.hub.rooms().into_iter().find(is_meant).filter(|other| other.id != room.id) {
+            Some(other) => Ok(Reply { seq: 0, ..other.act(request, hash, None)?.reply().await? }),
+            None => room.act(request, hash, None)?.reply().await,
+        }
     }
 
     async fn on_open(&self, request: pb::OpenSessionRequest) -> Result<pb::OpenedSession, Error> {
-        let room = self.0.hub.room(&request.context.unwrap_or_default(), request.create).await?;
+        let (hub, context) = (&self.0.hub, request.context.unwrap_or_default());
+        let room = hub.room(&context, request.create).await?;
+        // A room outlasts the deletion of its session.
+        if !request.create && !context.session.is_empty() && room.load().clients == 0 {
+            hub.engines.find(&room.directory, SessionChoice::Id(room.id.clone()))?;
+        }
         let (session, directory) = (room.id.0.clone(), room.directory.clone().to_wire());
-        Ok(pb::OpenedSession { session, directory, cursor: Some(room.cursor()) })
+        Ok(pb::OpenedSession {
+            session,
+            directory,
+            cursor: Some(room.cursor()),
+            notices: (self.0.problems)(),
+        })
     }
 
     async fn on_watch(&self, request: pb::WatchRequest) -> Result<BoxStream<pb::Event>, Error> {
@@ -100,7 +115,7 @@ impl Service {
         let (context, hash) = (request.context.take(), hash("send", &request));
         let (room, request) =
             self.request(context, Action::Send(Wire::from_wire(request.prompt)?)).await?;
-        Ok(pb::Accepted { request_id: request.id.0, is_repeat: !room.send(request, hash)? })
+        room.send(request, hash)
     }
 
     async fn on_wait(&self, request: pb::SessionRequest) -> Result<Reply, Error> {

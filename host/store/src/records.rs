@@ -22,6 +22,9 @@ pub struct Session {
     pub updated: u64,
     /// Goes up with every change, so that a watcher needs to read only this record.
     pub revision: u64,
+    /// Tells it from one that had its id and was deleted. Zero until it is stored.
+    #[serde(default)]
+    pub birth: u64,
     pub active: Option<TabId>,
     /// The tab that an undo would reopen, because nothing was done since it was closed.
     pub just_closed: Option<TabId>,
@@ -42,6 +45,7 @@ impl Session {
             directory,
             updated,
             revision,
+            birth: 0,
             active,
             just_closed,
             undoes_agent,

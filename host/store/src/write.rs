@@ -39,6 +39,7 @@ impl<'t> Writer<'t> {
     /// Stores the session as its next revision.
     pub fn put_session(&self, session: &mut Session) -> Result<()> {
         if session.revision == 0 {
+            session.birth = RequestId::random().0;
             SESSION_LIST.append(self.transaction, "", &session.id)?;
         }
         session.revision += 1;

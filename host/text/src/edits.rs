@@ -94,7 +94,10 @@ pub(crate) fn lines(text: &str) -> std::str::SplitInclusive<'_, char> {
     text.split_inclusive('\n')
 }
 
-fn same<T: PartialEq>(one: impl Iterator<Item = T>, other: impl Iterator<Item = T>) -> usize {
+pub(crate) fn same<T: PartialEq>(
+    one: impl Iterator<Item = T>,
+    other: impl Iterator<Item = T>,
+) -> usize {
     one.zip(other).take_while(|(a, b)| a == b).count()
 }
 

@@ -10,7 +10,7 @@ pub mod secrets;
 
 pub use edits::{Edit, edits};
 pub use hunks::hunks;
-pub use merge::{Merged, merge};
+pub use merge::{Merged, merge, merge_keystrokes};
 
 /// What most of the text's lines end with.
 pub fn line_end(text: &str) -> &'static str {

@@ -2,7 +2,11 @@
 
 use std::ops::Range;
 
-use crate::{Edit, edits::line_by_line, line_end};
+use crate::{
+    Edit,
+    edits::{line_by_line, same},
+    line_end,
+};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Merged {
@@ -120,9 +124,46 @@ fn side_by_side(before: &str, ours: &str, theirs: &str) -> Option<String> {
     })
 }
 
+/// For two people who type at once, on one line too. Each side counts as one change, from its first
+/// differing byte to its last, and there must be untouched text between the two.
+pub fn merge_keystrokes(ancestor: &str, ours: &str, theirs: &str) -> Option<String> {
+    // With all the places where it could as well have been made.
+    let reach = |side: &str| {
+        let head = same(ancestor.bytes(), side.bytes());
+        let tail = ancestor.len() - same(ancestor.bytes().rev(), side.bytes().rev());
+        let shift = ancestor.len().saturating_sub(side.len());
+        match head + shift > tail {
+            true => tail.saturating_sub(shift)..ancestor.len().min(head + shift),
+            false => head..tail,
+        }
+    };
+    let mut sides = [(reach(ours), ours), (reach(theirs), theirs)];
+    sides.sort_by_key(|(bytes, _)| bytes.start);
+    let [(early, first), (late, second)] = sides;
+    let between = Some(ancestor.ceil_char_boundary(early.end)).filter(|at| *at < late.start)?;
+    let kept = first.len().checked_sub(ancestor.len() - between)?;
+    Some([first.get(..kept)?, second.get(between..)?].concat())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn keystrokes_merge_only_with_untouched_text_between_them() {
+        for (ancestor, ours, theirs, merged) in [
+            ("the plan.", "so the plan.", "the plan. Go", Some("so the plan. Go")),
+            ("好的计划", "很好的计划", "好的计", Some("很好的计")),
+            ("one two three", "two three", "one two thrice", Some("two thrice")),
+            ("plan", "a plan", "a big plan", None),
+            ("ab", "aab", "abab", None),
+            ("aaa", "aa", "aaaa", None),
+            ("one two", "one 2", "one too", None),
+        ] {
+            assert_eq!(merge_keystrokes(ancestor, ours, theirs).as_deref(), merged, "{ours}");
+            assert_eq!(merge_keystrokes(ancestor, theirs, ours).as_deref(), merged, "{ours}");
+        }
+    }
 
     #[test]
     fn only_changes_to_the_same_lines_clash() {

@@ -119,6 +119,7 @@ pub(crate) struct Session {
     /// What the last message was taken for, while it can still be sent as something else.
     pub last_intent: Option<String>,
     last_sent: Option<Message>,
+    last_request: Option<RequestId>,
 }
 
 /// What the user is in the middle of.
@@ -340,7 +341,7 @@ impl Workbench {
         };
         let id = self.requests.send(Action::Send(prompt));
         self.session.chat.message(id, Role::User, &text);
-        self.session.turn = Some(Turn::new(id));
+        (self.session.turn, self.session.last_request) = (Some(Turn::new(id)), Some(id));
     }
 
     /// Asks what Enter would do, one question at a time.

@@ -21,6 +21,9 @@ pub struct Autosave {
     stored: u64,
     /// A write, with its text and revision.
     in_flight: Option<(RequestId, String, u64)>,
+    /// One that a backend may or may not have stored. It goes again as it was, which changes nothing
+    /// if it has, while a later text from the same base would be merged with it.
+    doubtful: Option<(String, u64)>,
     /// The engine's newest version, until it is taken.
     incoming: Option<(u64, String)>,
     /// The revision that was seen last, when the oldest typing that is not sent began, and when it is due.
@@ -38,6 +41,7 @@ impl Autosave {
             previous,
             stored: revision,
             in_flight,
+            doubtful: None,
             incoming,
             waiting,
             continues,
@@ -90,6 +94,7 @@ impl Autosave {
     }
 
     pub fn write(&mut self, text: String, revision: u64, send: impl FnOnce(Typing) -> RequestId) {
+        let (text, revision) = self.doubtful.take().unwrap_or((text, revision));
         let (base, previous, continues) = (self.base, self.previous.clone(), self.continues);
         let id = send(Typing { base, previous, continues, text: text.clone() });
         (self.in_flight, self.waiting, self.continues) = (Some((id, text, revision)), None, true);
@@ -108,8 +113,10 @@ impl Autosave {
         }
     }
 
-    pub fn refused(&mut self, now: Instant) {
-        let revision = self.in_flight.take().map_or(0, |(.., revision)| revision);
+    pub fn refused(&mut self, now: Instant, is_doubtful: bool) {
+        let (text, revision) =
+            self.in_flight.take().map(|(_, text, at)| (text, at)).unwrap_or_default();
+        self.doubtful = is_doubtful.then_some((text, revision));
         (self.is_failing, self.waiting) = (true, Some((revision, now, now + RETRY_DELAY)));
     }
 }

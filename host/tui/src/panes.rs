@@ -16,6 +16,8 @@ pub struct Panes {
     pub selected: usize,
     /// The session's, as the engine has it.
     pub active: Option<TabId>,
+    /// Whether the selection stays, whatever asks for another.
+    pub is_pinned: bool,
 }
 
 impl Panes {
@@ -42,7 +44,10 @@ impl Panes {
     /// Nothing takes the editor from under the user's hands.
     pub fn select(&mut self, wanted: &Selection) -> bool {
         let found = self.all.iter().position(|pane| pane.selection() == *wanted);
-        found.filter(|_| !self.is_editing()).inspect(|&at| self.selected = at).is_some()
+        found
+            .filter(|_| !self.is_editing() && !self.is_pinned)
+            .inspect(|&at| self.selected = at)
+            .is_some()
     }
 
     /// The selection stays where it is, if that is still there. `live` is the draft of the message

@@ -13,6 +13,8 @@ use crate::{
 
 pub struct Asking {
     pub question: Question,
+    /// Whether the text in the composer was typed for something else.
+    pub is_interrupting: bool,
     highlighted: usize,
     /// The first row in view, and how many there were room for.
     top: usize,
@@ -34,7 +36,15 @@ pub enum Response {
 
 impl Asking {
     pub fn new(question: Question) -> Self {
-        Self { question, highlighted: 0, top: 0, page: 0, seen: 0, seen_all: false }
+        Self {
+            question,
+            is_interrupting: false,
+            highlighted: 0,
+            top: 0,
+            page: 0,
+            seen: 0,
+            seen_all: false,
+        }
     }
 
     pub fn rows(&self, width: u16) -> Vec<Row> {
@@ -92,12 +102,12 @@ impl Asking {
             (KeyCode::Enter, "n" | "no") => return Response::Answer(None, None),
             (KeyCode::Enter, "y" | "yes") if options == 0 => 0,
             (KeyCode::Enter, "") if options > 0 => self.highlighted,
-            (KeyCode::Enter, number) if let Ok(number) = number.parse::<usize>() => {
-                if !(1..=options).contains(&number) {
-                    let fitting = if options == 0 { "y".into() } else { format!("1 to {options}") };
-                    return Response::NotYet(format!("Type {fitting} or n"));
-                }
-                number - 1
+            (KeyCode::Enter, words) if let Some(at) = self.question.read_option(words) => at,
+            (KeyCode::Enter, word)
+                if matches!(word, "y" | "yes") || word.parse::<usize>().is_ok() =>
+            {
+                let fitting = if options == 0 { "y".into() } else { format!("1 to {options}") };
+                return Response::NotYet(format!("Type {fitting} or n"));
             }
             (KeyCode::Up | KeyCode::Down, "") if options > 0 => {
                 let step = if key == KeyCode::Up { options - 1 } else { 1 };

@@ -25,8 +25,9 @@ def look(call: Call) -> str:
 def rewrite(call: Call) -> str:
     path = Path(call.args["path"])
     old = project.read(path)
+    project.shown(path, 0, len(old.content))
     if "unseen" not in call.args:
-        project.shown(path, 0, len(old.content))
+        project.edit(path, old.tag, [project.Splice(0, len(old.content), b"")])
     written = project.write(path, "one two")
     edited = project.edit(path, written, [project.Splice(0, 3, b"1"), project.Splice(7, 7, b"!")])
     assert project.read(path) == project.File(b"1 two!", edited)

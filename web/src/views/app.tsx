@@ -1,9 +1,8 @@
 // The frame: the header, the two sides, and what stands in for them until there is a session.
 
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect } from "preact/hooks";
 
-import { keepToken } from "../backend";
 import type { Page } from "../page";
 import { redraw } from "../screen";
 import type { Session } from "../session";
@@ -26,14 +25,11 @@ export function App({ page }: { page: Page }): JSX.Element {
 }
 
 function SignIn({ page }: { page: Page }): JSX.Element {
-  const [isUnfit, setUnfit] = useState(false);
   const submit = (event: SubmitEvent): void => {
     event.preventDefault();
-    const isFit = keepToken(String(new FormData(event.target as HTMLFormElement).get("token")));
-    setUnfit(!isFit);
-    if (isFit) void page.start();
+    void page.signIn(String(new FormData(event.target as HTMLFormElement).get("token")));
   };
-  const trouble = isUnfit ? "That is no token." : (page.trouble ?? page.session?.trouble)?.text;
+  const trouble = (page.trouble ?? page.session?.trouble)?.text;
   return (
     <main class="centre">
       <form class="sign-in" onSubmit={submit}>

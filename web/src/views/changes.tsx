@@ -7,7 +7,7 @@ import type * as wire from "../../generated/cas_pb";
 import { Change } from "../../generated/cas_pb";
 import { workbench } from "../backend";
 import type { Pane } from "../panes";
-import { visible, when } from "../screen";
+import { redraw, visible, when } from "../screen";
 import type { Context, Session } from "../session";
 
 const MOST_HUNKS = 500;
@@ -101,7 +101,16 @@ export function Changes({ session, pane }: PaneProps): JSX.Element {
   );
   return (
     <section class="sheet" aria-label="Changes" tabIndex={0}>
-      {changes && <p class="muted">What version {String(changes.to)} changed</p>}
+      {changes && (
+        <p class="row muted">
+          <span class="grow">What version {String(changes.to)} changed</span>
+          {pane.tab.version > changes.to + BigInt(rejected.length) && (
+            <button onClick={() => ((pane.reviewed = pane.tab.version), redraw())}>
+              Show the latest
+            </button>
+          )}
+        </p>
+      )}
       {changes && <Hunks hunks={changes.hunks} action={action} />}
     </section>
   );

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useMemo } from "preact/hooks";
+import { useEffect, useMemo } from "preact/hooks";
 
 import { Role } from "../../generated/cas_pb";
 import type { Entry } from "../chat";
@@ -12,8 +12,15 @@ const ESCAPES = new RegExp(`${String.fromCharCode(0x1b)}\\[[0-9;?]*[A-Za-z]`, "g
 export function ChatView({ session }: { session: Session }): JSX.Element {
   const { chat, waiting, turn, question, jobs, isLoaded } = session;
   const job = jobs.at(-1);
+  useEffect(() => {
+    if (session.sought === undefined || !isLoaded) return;
+    const found = document.getElementById(`message-${session.sought}`);
+    session.sought = undefined;
+    if (found) found.scrollIntoView();
+    else session.say("That message is further back than the chat shows");
+  });
   return (
-    <Following class="chat" aria-label="Chat">
+    <Following since={session.sent} class="chat" aria-label="Chat">
       {isLoaded && chat.blocks.size + waiting.size === 0 && (
         <div class="welcome muted">
           <p>Ask in plain words, and the result lands in a tab.</p>
@@ -24,7 +31,7 @@ export function ChatView({ session }: { session: Session }): JSX.Element {
       )}
       <div role="log" aria-busy={turn !== undefined}>
         {[...chat.blocks].map(([request, entries]) => (
-          <article key={request}>
+          <article key={request} id={`message-${request}`}>
             {entries.map((entry) => (
               <Line {...entry} />
             ))}
@@ -84,6 +91,8 @@ function line(role: Role, text: string, isRunning: boolean): JSX.Element {
     case Role.UNFINISHED:
       return <p class="muted">{text} [incomplete]</p>;
     default:
+      // Columns.
+      if (/\S {2,}\S/.test(text)) return <pre class="table">{linked(text)}</pre>;
       return <p class={Role[role].toLowerCase()}>{linked(text)}</p>;
   }
 }

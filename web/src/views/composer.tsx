@@ -9,6 +9,7 @@ import { LEVELS, matching, runOwn } from "../commands";
 import type { Page } from "../page";
 import { redraw } from "../screen";
 import type { Session } from "../session";
+import { answerButton } from "./question";
 
 const ROUTING_DELAY = 120;
 const ROUTED_LENGTH = 16_000;
@@ -23,6 +24,7 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
   const { context, turn, isForAgent } = session;
   const hasKeyboard = matchMedia("(pointer: fine)").matches;
   const menu = matching(commands, text);
+  session.isComposing = text !== "";
 
   const giveBack = (words: string): void => setText((since) => `${words}\n${since}`.trimEnd());
   useEffect(() => session.returned.splice(0).reverse().forEach(giveBack));
@@ -55,7 +57,10 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
 
   const submit = async (words: string): Promise<void> => {
     if (words.trim() === "") return;
+    const button = session.question && answerButton(words);
+    if (button?.disabled) return session.say("Read it to the end first");
     setText("");
+    if (button) return button.click();
     redraw();
     if (runOwn(page, session, words)) return;
     session.side = "chat";
@@ -128,6 +133,7 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
         {isForAgent && (
           <select
             aria-label="Autonomy"
+            disabled={turn?.intent === "agent"}
             value={session.autonomy ?? page.status?.autonomy}
             onChange={(event) => (session.autonomy = Number(event.currentTarget.value))}
           >

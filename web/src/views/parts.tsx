@@ -9,6 +9,7 @@ import { visible } from "../screen";
 /** A longer text is shown as it is, since laying it out would take seconds. */
 const MOST_MARKDOWN = 300_000;
 const MOST_DIFF_LINES = 5000;
+const HEADER = /^(---|\+\+\+) /;
 /** How near the end counts as at it, in pixels. */
 const NEAR = 40;
 
@@ -36,8 +37,10 @@ export function UnifiedDiff({ text }: { text: string }): JSX.Element {
   const rest = lines.splice(MOST_DIFF_LINES).join("\n");
   return (
     <pre class="diff">
-      {lines.map((line) => (
-        <div class={tones[line.charAt(0)] ?? "muted"}>{line || " "}</div>
+      {lines.map((line, at) => (
+        <div class={(at < 2 && HEADER.test(line) ? undefined : tones[line.charAt(0)]) ?? "muted"}>
+          {line || " "}
+        </div>
       ))}
       {rest}
     </pre>
@@ -47,13 +50,17 @@ export function UnifiedDiff({ text }: { text: string }): JSX.Element {
 /** It stays at its end as it grows, unless the user has scrolled away from there. */
 export function Following({
   children,
+  since,
   ...rest
 }: {
   children: ComponentChildren;
+  /** When this changes, it goes to its end again. */
+  since?: number;
   class: string;
   "aria-label": string;
 }): JSX.Element {
   const [host, follows] = [useRef<HTMLElement>(null), useRef(true)];
+  useLayoutEffect(() => void (follows.current = true), [since]);
   useLayoutEffect(() => {
     if (follows.current) host.current?.scrollTo(0, host.current.scrollHeight);
   });

@@ -38,7 +38,9 @@ export function Sessions({ page, session }: { page: Page; session: Session }): J
   const show = async ({ session: id, place }: Hit): Promise<void> => {
     await open(id);
     const shown = page.session;
-    if (place?.of.case !== "tab" || shown?.context.session !== id) return;
+    if (shown?.context.session !== id) return;
+    if (place?.of.case === "chat") [shown.sought, shown.side] = [place.of.value, "chat"];
+    if (place?.of.case !== "tab") return;
     const { tab } = place.of.value;
     await shown.act((context) => workbench.reopenTab({ context, tab }));
     shown.panes.select(tab);

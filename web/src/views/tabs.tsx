@@ -117,7 +117,7 @@ function TabView({ session, pane }: PaneProps): JSX.Element {
         </section>
       )}
       {mode === "edit" && <Editor session={session} pane={pane} />}
-      {mode === "changes" && <Changes session={session} pane={pane} />}
+      {mode === "changes" && <Changes key={pane.reviewed} session={session} pane={pane} />}
       {mode === "history" && <History session={session} pane={pane} />}
       {streaming?.tab === tab.id && (
         <Following class="incoming" aria-label="The model’s edit">
@@ -184,6 +184,8 @@ function Editor({ session, pane }: PaneProps): JSX.Element {
       });
     pane.editor ??= createEditor(pane.tab, pane.typing, save);
     host.current?.append(pane.editor.dom);
+    pane.editor.dispatch({ effects: pane.scroll });
+    return () => void (pane.scroll = pane.editor?.scrollSnapshot());
   }, []);
   return <div class="editor" ref={host} />;
 }

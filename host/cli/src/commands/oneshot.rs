@@ -261,7 +261,7 @@ fn answer(question: &Question, line: &str) -> Action {
     let (choice, reason) = match line.trim().to_lowercase().as_str() {
         _ if question.approval.is_some() => question.read_approval(line),
         word if question.options.is_empty() => (matches!(word, "y" | "yes").then_some(0), None),
-        number => (number.parse::<usize>().ok().and_then(|number| number.checked_sub(1)), None),
+        words => (question.read_option(words), None),
     };
     Action::Answer { question: question.id, choice, reason }
 }

@@ -64,7 +64,7 @@ impl Setup {
             (self.own_gate(), Folder::of(&self.cas_home), open_store(self.store.as_deref())?);
         let (library, reporter, of_provider) =
             (self.library.clone(), self.reporter.clone(), ProviderVariables::default());
-        let (mut model, seen) = (Self::models(), of_provider.clone());
+        let (mut model, seen) = (Self::models(true), of_provider.clone());
         let sandbox = Arc::new(self.sandbox()?);
         let (mut supply, home) = self.supply(sandbox, move |setup, shelf| {
             let entry = setup.selected(shelf)?.1.entry;
@@ -73,6 +73,10 @@ impl Setup {
             model(setup, shelf)
         });
         supply()?;
+        let problems = Box::new({
+            let library = library.clone();
+            move || library.problems()
+        });
         // A variable that a client has not set is left to the backend.
         let differing = Box::new(move |theirs: &HashMap<String, Vec<u8>>| {
             let of_provider = of_provider.lock().unwrap_or_else(PoisonError::into_inner).clone();
@@ -87,9 +91,15 @@ impl Setup {
             names
         });
         let engines = Engines::new(supply, home, store);
-        let backend =
-            Backend::new(cas_server::Options { engines, gate, folder, directory, differing })
-                .await?;
+        let backend = Backend::new(cas_server::Options {
+            engines,
+            gate,
+            folder,
+            directory,
+            differing,
+            problems,
+        })
+        .await?;
         let weak = Arc::downgrade(&backend);
         reporter.direct(move |update| {
             weak.upgrade().into_iter().zip([update]).for_each(|(to, it)| to.announce(it))

@@ -228,14 +228,18 @@ impl Turn {
     }
 
     /// A folder's own instructions come when the agent first works in it.
-    fn add_instructions(&self, work: &mut Work, asked: &[Asked]) {
+    fn add_instructions(&mut self, work: &mut Work, asked: &[Asked]) {
         let paths: Vec<_> =
             asked.iter().filter_map(|call| work.shop.path(&*self.parts.oversight, call)).collect();
         let (disk, prompts) = (&*self.session.home.disk, &self.parts.phrases.prompts);
         for lead in instructions::nested(disk, &work.shop.project.root, &paths, prompts) {
-            if !work.conversation.has_lead(&lead) {
-                work.conversation
-                    .push(self.record.exchange.request, Entry::Said { lead, words: String::new() });
+            let exchange = &self.record.exchange;
+            match lead {
+                Ok(lead) if !work.conversation.has_lead(&lead) => work
+                    .conversation
+                    .push(exchange.request, Entry::Said { lead, words: String::new() }),
+                Err(why) if !exchange.messages.iter().any(|it| it.text == why) => self.notice(why),
+                _ => {}
             }
         }
     }

@@ -78,7 +78,14 @@ impl Turn {
         };
         let name = match &server {
             Some(server) => self.name_for(server).await?,
-            None => words.to_owned(),
+            None => {
+                let mut names = self.parts.connector.configured().keys();
+                let has_it = self.parts.connector.configured().contains_key(words);
+                names
+                    .find(|it| !has_it && it.eq_ignore_ascii_case(words))
+                    .map_or(words, |it| it)
+                    .to_owned()
+            }
         };
         let text = self.listing(&name, server.as_ref()).await?;
         self.finish(move |desk| show(desk, name, server, text)).await

@@ -73,6 +73,9 @@ fn rewind_file(
             _ => return Err(Error::failed("file", "it has been changed since")),
         };
     }
+    if clashed && now == found {
+        return Err(Error::failed("file", "it has been changed since"));
+    }
     (now != found).then(|| disk.restore(path, now.as_deref())).transpose()?;
     Ok((now, clashed))
 }

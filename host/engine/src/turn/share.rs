@@ -23,10 +23,11 @@ impl Turn {
         getrandom::fill(&mut secret).map_err(|cause| Error::failed("random", cause))?;
         let share = Share { secret: hex::encode(secret), tab: tab.id, expires };
         self.finish(move |desk| {
-            for (number, _) in desk.store.shares()?.iter().filter(|(_, it)| it.expires <= now()) {
+            let live: Vec<_> = live(desk.store)?.into_iter().map(|(number, ..)| number).collect();
+            for (number, _) in desk.store.shares()?.iter().filter(|(it, _)| !live.contains(it)) {
                 desk.store.remove_share(*number)?;
             }
-            if desk.store.shares()?.len() >= MOST_LINKS {
+            if live.len() >= MOST_LINKS {
                 let error = Error::usage("share", format!("there are {MOST_LINKS} links already"));
                 return Err(error.hint("`/share revoke all` ends them."));
             }

@@ -16,10 +16,12 @@ impl Workbench {
 
     pub(super) fn set_autonomy(&mut self, word: &str) {
         match if word.is_empty() { Ok(self.options.autonomy) } else { word.parse::<Autonomy>() } {
+            Ok(_) if self.session.turn.as_ref().is_some_and(|turn| turn.intent == "agent") => {
+                self.say("The agent keeps its level while it works; Esc stops it")
+            }
             Ok(level) => {
                 self.options.autonomy = level;
-                let from = if self.session.turn.is_some() { ", from the next turn" } else { "" };
-                self.say(format!("{level}{from}: the agent {}", level.meaning()));
+                self.say(format!("{level}: the agent {}", level.meaning()));
             }
             Err(why) => self.complain(&Error::usage("command", why)),
         }

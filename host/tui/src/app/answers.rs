@@ -95,7 +95,7 @@ impl Workbench {
             Err(error) => error,
         };
         let was_failing = pane.autosave.is_failing;
-        pane.autosave.refused(Instant::now());
+        pane.autosave.refused(Instant::now(), error.code == "backend");
         match pane.tab().cloned() {
             Some(tab) if error.code == "tab-exists" => {
                 let (title, kind) = (format!("{:.180} (recovered)", tab.title), Some(tab.kind));

@@ -12,6 +12,9 @@ use crate::{field::Field, page::Page, question::Asking, sheet::Sheet, theme::Ton
 impl Workbench {
     pub fn on_event(&mut self, Event { request, update, .. }: Event) {
         let is_turn_s = self.session.turn.as_ref().is_some_and(|turn| Some(turn.id) == request);
+        // Another client's message must not change what the one that is being typed would do.
+        self.session.panes.is_pinned =
+            is_turn_s && self.is_others_turn() && !self.desk.composer.is_empty();
         match update {
             Update::Workspace(workspace) => {
                 let live = self.session.turn.as_ref().map(|turn| turn.id);
@@ -45,10 +48,12 @@ impl Workbench {
             Update::Notice { text } => self.session.chat.note(Role::Notice, &text),
             _ => {}
         }
+        self.session.panes.is_pinned = false;
         self.advance(Instant::now());
     }
 
     fn during_turn(&mut self, update: Update) {
+        let is_others = self.is_others_turn();
         let (Some(turn), chat, panes) =
             (&mut self.session.turn, &mut self.session.chat, &mut self.session.panes)
         else {
@@ -64,14 +69,15 @@ impl Workbench {
             Update::Diff(diff) => return chat.message(turn.id, Role::Diff, &diff.text),
             Update::Steered { text } => return chat.message(turn.id, Role::User, &text),
             Update::Question(question) => {
-                return self.session.question = Some(Asking::new(question));
+                let asking = self.session.question.insert(Asking::new(question));
+                return asking.is_interrupting = panes.is_pinned;
             }
             Update::Routed(route) => {
                 self.session.last_intent = Some(route.intent.clone())
                     .filter(|it| !matches!(&**it, "command" | "agent" | "tool"))
-                    .filter(|_| self.session.last_sent.is_some());
+                    .filter(|_| !is_others);
                 // What follows a task is most likely about it.
-                self.options.agent |= route.intent == "agent";
+                self.options.agent |= route.intent == "agent" && !is_others;
                 return turn.intent = route.intent;
             }
             Update::Draft(draft) => {

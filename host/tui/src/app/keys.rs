@@ -128,6 +128,10 @@ impl Workbench {
         else {
             return false;
         };
+        asking.is_interrupting &= !self.desk.composer.is_empty();
+        if asking.is_interrupting && key.code == KeyCode::Enter {
+            return false;
+        }
         // On a narrow screen it is out of sight from the tabs.
         if self.desk.focus == Focus::Workspace && !self.desk.targets.shows_chat() {
             return false;

@@ -18,16 +18,21 @@ impl Workbench {
         if self.session.turn.as_ref().is_none_or(|turn| turn.id != request) {
             let messages = vec![Message { role: Role::User, text }];
             self.session.chat.settle(&Exchange { number: 0, request, messages });
-            (self.session.last_sent, self.session.last_intent) = (None, None);
-            self.session.turn = Some(Turn::new(request));
+            (self.session.turn, self.session.last_intent) = (Some(Turn::new(request)), None);
         }
+    }
+
+    pub(super) fn is_others_turn(&self) -> bool {
+        self.session.turn.as_ref().is_some_and(|turn| Some(turn.id) != self.session.last_request)
     }
 
     /// A yes that is half typed must not go to the next question.
     pub(super) fn on_answered(&mut self, question: u64) {
-        if self.session.question.take_if(|asking| asking.question.id == question).is_some() {
-            let typed = self.desk.composer.take();
-            self.desk.composer.remember(&typed);
+        if let Some(asking) = self.session.question.take_if(|it| it.question.id == question) {
+            if !asking.is_interrupting {
+                let typed = self.desk.composer.take();
+                self.desk.composer.remember(&typed);
+            }
             self.say("Another client has answered");
         }
     }

@@ -104,6 +104,9 @@ pub struct OpenedSession {
     pub directory: ::prost::alloc::string::String,
     #[prost(message, optional, tag = "3")]
     pub cursor: ::core::option::Option<Cursor>,
+    /// What is wrong with the plugins, for the user.
+    #[prost(string, repeated, tag = "4")]
+    pub notices: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct WatchRequest {
@@ -184,6 +187,9 @@ pub struct Accepted {
     pub request_id: u64,
     #[prost(bool, tag = "2")]
     pub is_repeat: bool,
+    /// Whether it has to wait for another message.
+    #[prost(bool, tag = "3")]
+    pub is_waiting: bool,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct CancelRequest {
@@ -431,6 +437,9 @@ pub struct Snapshot {
     /// What would bring a client that knows nothing up to date. They have no numbers.
     #[prost(message, repeated, tag = "2")]
     pub events: ::prost::alloc::vec::Vec<Event>,
+    /// The session has been deleted, and starts afresh. The client has missed nothing.
+    #[prost(bool, tag = "3")]
+    pub is_deletion: bool,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Workspace {
@@ -1788,7 +1797,8 @@ pub mod workbench_client {
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "Watch"));
             self.inner.server_streaming(req, path, codec).await
         }
-        /// Returns once the message is accepted. A session works on one message at a time.
+        /// Returns once the message is accepted. A session works on one message at a time. While a
+        /// question is open, one that is not `attended` fails with the code `busy`.
         pub async fn send(
             &mut self,
             request: impl tonic::IntoRequest<super::PromptRequest>,
@@ -2499,7 +2509,8 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::WatchRequest>,
         ) -> std::result::Result<tonic::Response<Self::WatchStream>, tonic::Status>;
-        /// Returns once the message is accepted. A session works on one message at a time.
+        /// Returns once the message is accepted. A session works on one message at a time. While a
+        /// question is open, one that is not `attended` fails with the code `busy`.
         async fn send(
             &self,
             request: tonic::Request<super::PromptRequest>,

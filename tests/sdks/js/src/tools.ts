@@ -17,7 +17,8 @@ export const tool = defineTools({
   rewrite({ args }) {
     const path = String(args.path);
     const { content, tag } = project.read(path);
-    if (!args.unseen) project.shown(path, 0, content.length);
+    project.shown(path, 0, content.length);
+    if (!args.unseen) project.edit(path, tag, [{ start: 0, end: content.length, content: "" }]);
     const written = project.write(path, "one two");
     const edited = project.edit(path, written, [
       { start: 0, end: 3, content: "é" },

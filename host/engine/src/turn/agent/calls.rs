@@ -57,6 +57,8 @@ pub struct Job<'j> {
     /// What the user has said to it.
     pub approval: Option<String>,
     pub diffs: Vec<String>,
+    /// What it had printed when it was interrupted.
+    pub so_far: String,
     /// The tabs that it has read, and their versions.
     pub read_tabs: Vec<(TabId, u64)>,
 }
@@ -180,13 +182,14 @@ impl<'c> Crew<'c> {
             call,
             approval: None,
             diffs: Vec::new(),
+            so_far: String::new(),
             read_tabs: Vec::new(),
         };
         let (text, is_error) = match job.run(asked, footprint).await {
             Ok(text) if text.trim().is_empty() => ("[no output]".into(), false),
             Ok(text) => (text, false),
             Err(error) if error.kind == ErrorKind::Cancelled => {
-                ("The user has interrupted this call.".into(), true)
+                (format!("{}The user has interrupted this call.", job.so_far), true)
             }
             Err(error) => {
                 if error.code == "planted" {
@@ -242,7 +245,8 @@ impl Job<'_> {
         let unknown = || Error::usage("tool", format!("there is no tool called {}", asked.name));
         let (toolbox, offered) = shop.tools.get(&asked.name).ok_or_else(unknown)?;
         (!cancel.is_cancelled()).then_some(()).ok_or_else(Error::cancelled)?;
-        if footprint == &Footprint::Anything && session.memory.steering.is_waiting() {
+        let has_effect = matches!(footprint, Footprint::Anything | Footprint::Write(_));
+        if has_effect && session.memory.steering.is_waiting() {
             return Err(Error::failed(
                 "steered",
                 "It was not run, because the user has sent a message.",

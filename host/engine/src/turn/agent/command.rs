@@ -1,10 +1,10 @@
 //! A tool's command: ask if it needs more than the sandbox gives, run it, and show what it prints.
 
-use std::{pin::pin, time::Duration};
+use std::{path::Path, pin::pin, time::Duration};
 
 use cas_api::{Autonomy, Ending, Error};
 use cas_ports::{Confinement, ShellJob};
-use cas_text::commands;
+use cas_text::{commands, secrets::has_secret_name};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use super::{
@@ -15,6 +15,14 @@ use super::{
 const SHOW_INTERVAL: Duration = Duration::from_millis(200);
 /// Left for what the tool says about the output.
 const SPARE_BYTES: usize = 100;
+
+/// Programs take the device that stands in for a secret file for a fault of the project's. Only the
+/// end of an output is looked at, which is where they complain.
+fn names_a_secret(root: &Path, output: &str) -> bool {
+    let end = &output[output.ceil_char_boundary(output.len().saturating_sub(SHOWN_BYTES))..];
+    let mut words = end.split(|c: char| c.is_whitespace() || "'\"`:".contains(c));
+    words.any(|word| has_secret_name(word.as_ref()) && root.join(word).is_file())
+}
 
 impl Job<'_> {
     pub async fn run_command(&mut self, job: ShellJob) -> Result<(String, Option<i32>), Error> {
@@ -40,12 +48,21 @@ impl Job<'_> {
         while let Ok((_, text)) = stream.try_recv() {
             output += &text;
         }
+        let has_failed = finished.as_ref().is_ok_and(|it| it.ending != Ending::Exit(0));
+        let is_hiding =
+            has_failed && !job.shows_secrets && crew.parts.sandbox.guards_subpaths().await;
+        if is_hiding && names_a_secret(&crew.shop.project.root, &output) {
+            output += &format!("\n{}", crew.parts.phrases.prompts.hidden_secret);
+        }
         let output = crew.shorten(output, crew.shop.room - SPARE_BYTES).await;
         let status = match finished.map(|finished| finished.ending) {
             Ok(Ending::Exit(status)) => Some(status),
             Ok(Ending::Signal(signal)) => Some(128 + signal),
             Ok(Ending::TimedOut) => None,
-            Ok(Ending::Cancelled) => return Err(Error::cancelled()),
+            Ok(Ending::Cancelled) => {
+                self.so_far = output.lines().flat_map(|line| [line, "\n"]).collect();
+                return Err(Error::cancelled());
+            }
             Err(error) => return Err(if output.is_empty() { error } else { error.hint(output) }),
         };
         Ok((output, status))

@@ -46,8 +46,8 @@ impl Conversation {
         session: &SessionId,
         request: RequestId,
     ) -> Result<(), Error> {
-        (self.journal, self.apart) =
-            (Journal::after(read.last_step(session)?, Vec::new()), Some(request));
+        let last = read.last_step(session)?;
+        (self.journal, self.apart) = (Journal::after(last, Vec::new()), last.map(|_| request));
         Ok(())
     }
 

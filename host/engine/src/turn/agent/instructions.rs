@@ -11,7 +11,6 @@ use cas_text::secrets::is_secret;
 
 use crate::{Prompts, phrases::fill};
 
-const FILE: &str = "AGENTS.md";
 const MOST_BYTES: usize = 32 << 10;
 
 /// With those of the repository's top and of each folder down to the project, and what the user
@@ -21,7 +20,7 @@ pub fn system(disk: &dyn Disk, root: &Path, prompts: &Prompts) -> (String, Vec<S
     let (mut system, mut notices) = (fill(&prompts.agent, &values), Vec::new());
     let top = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(root);
     let folders: Vec<_> = root.ancestors().take_while(|folder| folder.starts_with(top)).collect();
-    for file in folders.iter().rev().map(|folder| folder.join(FILE)).filter(|file| file.exists()) {
+    for file in folders.into_iter().rev().filter_map(find) {
         match read(disk, &file, top, prompts) {
             Ok((text, is_whole)) => {
                 system.extend(["\n\n", &text]);
@@ -33,18 +32,34 @@ pub fn system(disk: &dyn Disk, root: &Path, prompts: &Prompts) -> (String, Vec<S
                     )
                 }));
             }
-            Err(why) => notices.push(format!("The agent goes without {}: {why}", file.display())),
+            Err(why) => notices.push(lacking(&file, &why)),
         }
     }
     (system, notices)
 }
 
-/// Those of the folders between the project and these paths.
-pub fn nested(disk: &dyn Disk, root: &Path, paths: &[PathBuf], prompts: &Prompts) -> Vec<String> {
+/// Those of the folders between the project and these paths, or what the user should know instead.
+pub fn nested(
+    disk: &dyn Disk,
+    root: &Path,
+    paths: &[PathBuf],
+    prompts: &Prompts,
+) -> Vec<Result<String, String>> {
     let folders = paths.iter().flat_map(|path| path.ancestors());
     let folders: BTreeSet<_> = folders.filter(|it| it.starts_with(root) && *it != root).collect();
-    let files = folders.into_iter().map(|folder| folder.join(FILE)).filter(|file| file.exists());
-    files.filter_map(|file| Some(read(disk, &file, root, prompts).ok()?.0)).collect()
+    let text =
+        |file: PathBuf| Ok(read(disk, &file, root, prompts).map_err(|why| lacking(&file, &why))?.0);
+    folders.into_iter().filter_map(find).map(text).collect()
+}
+
+/// Whoever writes it on a system that ignores letter case may not have minded that.
+fn find(folder: &Path) -> Option<PathBuf> {
+    let names = ["AGENTS.md", "Agents.md", "agents.md", "AGENTS.MD"];
+    names.into_iter().map(|name| folder.join(name)).find(|file| file.exists())
+}
+
+fn lacking(file: &Path, why: &str) -> String {
+    format!("The agent goes without {}: {why}", file.display())
 }
 
 fn read(

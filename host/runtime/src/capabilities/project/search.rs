@@ -38,7 +38,11 @@ impl Call {
         let matcher = matcher.transpose().map_err(|cause| unfit(&cause))?;
         let mut names = OverrideBuilder::new(&start);
         if let Some(glob) = &query.glob {
-            names.add(glob.trim_start_matches("./")).map_err(|cause| unfit(&cause))?;
+            let near =
+                glob.strip_prefix(&*start.to_string_lossy()).filter(|it| it.starts_with('/'));
+            names
+                .add(near.unwrap_or(glob).trim_start_matches("./"))
+                .map_err(|cause| unfit(&cause))?;
         }
         let names = names.build().map_err(|cause| unfit(&cause))?;
         let protected = self.at_gate(|bounds| Ok(self.places().protected(&bounds.policy)))?;
