@@ -7,6 +7,7 @@ import { ErrorKind, Role } from "../generated/cas_pb";
 import { type Failure, failure, requestId, workbench } from "./backend";
 import { Chat } from "./chat";
 import { type Follower, follow } from "./feed";
+import { Goals } from "./goals";
 import { Panes, usualMode } from "./panes";
 import { redraw } from "./screen";
 import { recover } from "./typing";
@@ -31,6 +32,7 @@ export interface Context {
 export class Session implements Follower {
   chat = new Chat();
   readonly panes = new Panes();
+  readonly goals = new Goals();
   turn?: Turn;
   question?: wire.Question;
   /** This page's messages, from when they are sent to when they begin. */
@@ -179,6 +181,11 @@ export class Session implements Follower {
       case "usage":
         this.usage = update.value;
         return;
+      case "goals": {
+        const news = this.goals.update(update.value.goals);
+        if (news.length > 0) this.say(news.join("\n"));
+        return;
+      }
       case "progress":
         this.jobs = this.jobs.filter(({ label }) => label !== update.value.label);
         if (!update.value.finished) this.jobs.push(update.value);
@@ -197,6 +204,7 @@ export class Session implements Follower {
     if (this.turn && unfinished !== undefined) earlier.set(this.turn.id, unfinished);
     [this.chat, this.jobs, this.isLoaded] = [new Chat(), [], true];
     this.turn = this.question = this.panes.streaming = undefined;
+    this.goals.all = [];
     events.forEach((event) => this.onEvent(event));
     this.notices.splice(0).forEach((text) => this.chat.note(Role.NOTICE, text));
     for (const [id, text] of earlier) {

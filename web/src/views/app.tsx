@@ -8,6 +8,7 @@ import { redraw } from "../screen";
 import type { Session } from "../session";
 import { ChatView } from "./chat";
 import { Composer } from "./composer";
+import { GoalsButton, GoalsView } from "./goals";
 import { QuestionView } from "./question";
 import { Sessions } from "./sessions";
 import { Tabs } from "./tabs";
@@ -89,6 +90,7 @@ function Workbench({ page, session }: { page: Page; session: Session }): JSX.Ele
           <span class="muted">▾</span>
         </button>
         <span class="facts muted">{facts(session)}</span>
+        <GoalsButton session={session} />
         <nav class="switch sides" aria-label="Side">
           <button aria-pressed={side === "chat"} onClick={() => turnTo("chat")}>
             Chat
@@ -117,6 +119,7 @@ function Workbench({ page, session }: { page: Page; session: Session }): JSX.Ele
       <div class="toast" role="status">
         {session.toast}
       </div>
+      {session.goals.isShown && <GoalsView page={page} session={session} />}
       {page.showsSessions && <Sessions page={page} session={session} />}
     </div>
   );

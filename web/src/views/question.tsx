@@ -10,7 +10,7 @@ import type { Session } from "../session";
 import { UnifiedDiff } from "./parts";
 
 /** A click that was meant for the last question must not answer this one. */
-const SETTLING_TIME = 500;
+export const SETTLING_TIME = 500;
 
 /** The one that these words stand for in the terminal. */
 export function answerButton(words: string): HTMLButtonElement | null {
