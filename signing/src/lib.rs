@@ -13,8 +13,8 @@ mod trust;
 
 pub use keys::{Algorithm, KeyError, PublicKey, SigningKey};
 pub use manifest::{
-    Build, Capabilities, CommandEntry, MAX_MANIFEST_BYTES, Manifest, ManifestError, Models,
-    PluginName, ProviderEntry, ReadOrWrite, Role, RunRights, ScriptEngine, SecretBinding,
+    Build, Capabilities, ChannelEntry, CommandEntry, MAX_MANIFEST_BYTES, Manifest, ManifestError,
+    Models, PluginName, ProviderEntry, ReadOrWrite, Role, RunRights, ScriptEngine, SecretBinding,
     ToolAccess, ToolEntry, check_command_name, check_publisher, check_variable,
 };
 pub use package::{

@@ -38,6 +38,8 @@ pub struct Manifest {
     pub providers: Vec<ProviderEntry>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub tools: Vec<ToolEntry>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub channels: Vec<ChannelEntry>,
     #[serde(skip_serializing_if = "is_default")]
     pub scripts: Option<ScriptEngine>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -50,11 +52,12 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// `[[commands]]`, `[[providers]]` and `[[tools]]` imply their roles.
+/// `[[commands]]`, `[[providers]]`, `[[tools]]` and `[[channels]]` imply their roles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
     Advisor,
+    Channel,
     Command,
     Intent,
     Provider,
@@ -149,14 +152,31 @@ pub struct ProviderEntry {
     pub setup: String,
 }
 
-/// Where the host finds a secret, and the header that it puts it in.
+/// One `[channels.NAME]` of the configuration.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct ChannelEntry {
+    pub name: String,
+    /// The address unless the user gives one.
+    pub endpoint: Url,
+    pub secret: Option<SecretBinding>,
+    /// A longer text is sent in parts.
+    pub message_bytes: usize,
+    /// How to get this channel working.
+    pub setup: String,
+}
+
+/// Where the host finds a secret, and the header or the JSON fields that it puts it in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct SecretBinding {
     pub env: String,
-    /// The only origin that gets it. A provider's key has none, and goes to its endpoint.
+    /// The only origin that gets it. A provider's or a channel's has none, and goes to its endpoint.
     pub origin: Option<Url>,
-    pub header: String,
+    pub header: Option<String>,
+    /// For each path, the member of a request's JSON object that gets it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fields: BTreeMap<String, String>,
     #[serde(default)]
     pub prefix: String,
     #[serde(default)]
@@ -197,9 +217,12 @@ pub struct Capabilities {
     /// Any origin that the user agrees to when a command first connects to it.
     #[serde(skip_serializing_if = "is_default")]
     pub http_ask: bool,
-    /// The origin of the provider address that the user configured.
+    /// The origin of the provider's or the channel's address that the user configured.
     #[serde(skip_serializing_if = "is_default")]
     pub endpoint: bool,
+    /// To the origins that it may send requests to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub websocket: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub secrets: Vec<SecretBinding>,
     /// Folders to read: absolute, under `~`, or under the directory that cas runs in.
@@ -261,6 +284,7 @@ impl FromStr for Manifest {
         manifest.roles.extend((!manifest.commands.is_empty()).then_some(Role::Command));
         manifest.roles.extend((!manifest.providers.is_empty()).then_some(Role::Provider));
         manifest.roles.extend((!manifest.tools.is_empty()).then_some(Role::Tool));
+        manifest.roles.extend((!manifest.channels.is_empty()).then_some(Role::Channel));
         manifest.roles.sort();
         manifest.roles.dedup();
         Ok(manifest)
@@ -321,6 +345,8 @@ mod tests {
     const HEAD: &str = "name = \"acme/shout\"\nversion = \"1.0.0\"\ndescription = \"Shouts\"\n\
                         commands = [{ name = 'shout' }]\n";
 
+    const CHANNEL: &str = "[[channels]]\nname = 'a'\nendpoint = 'https://a.example'\nsetup = ''\n";
+
     #[test]
     fn a_bom_and_crlf_change_nothing() {
         let saved = format!("\u{feff}{}", HEAD.replace('\n', "\r\n\r\n"));
@@ -352,6 +378,15 @@ mod tests {
             (
                 format!("{HEAD}tools = [{{ name = 'a', description = '', parameters = '[]' }}]"),
                 "JSON Schema",
+            ),
+            (format!("{HEAD}roles = ['channel']"), "needs a [[channels]]"),
+            (format!("{HEAD}{CHANNEL}message-bytes = 9"), "at least"),
+            (format!("{HEAD}{CHANNEL}message-bytes = 999\nsecret.env = 'A'"), "`header` or"),
+            (
+                format!(
+                    "{HEAD}{CHANNEL}message-bytes = 999\nsecret = {{ env = 'A', fields.a = 'b' }}"
+                ),
+                "start with `/`",
             ),
             (format!("{HEAD}capabilities.shell = true"), "only for [[tools]]"),
             (format!("{HEAD}capabilities.secrets = [{{ env = 'A', header = 'a' }}]"), "origin"),

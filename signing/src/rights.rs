@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, fmt, mem::discriminant, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Capabilities, Manifest, ProviderEntry, ReadOrWrite, Role, ScriptEngine, SecretBinding, origins,
+    Capabilities, ChannelEntry, Manifest, ProviderEntry, ReadOrWrite, Role, ScriptEngine,
+    SecretBinding, origins,
 };
 
 /// Its text form is `KIND` or `KIND:OBJECT`.
@@ -23,6 +24,8 @@ pub enum Right {
     Scripts(String),
     /// Offers the agent a tool of this name.
     Tool(String),
+    /// `NAME@ORIGIN`, as for a provider.
+    Channel(String),
     ReadTabs,
     WriteTabs,
     ReadProject,
@@ -39,6 +42,7 @@ pub enum Right {
     /// That origin's name may lead to a private address. No manifest asks for it.
     Private(String),
     Endpoint,
+    WebSocket,
     Files(String),
     Write(String),
     Exec(String),
@@ -53,7 +57,7 @@ pub enum Right {
 
 impl Right {
     /// What each text form starts with.
-    pub const KINDS: [&str; 23] = [
+    pub const KINDS: [&str; 25] = [
         "command",
         "intent",
         "advisor",
@@ -61,6 +65,7 @@ impl Right {
         "provider",
         "scripts",
         "tool",
+        "channel",
         "workspaces",
         "project",
         "shell",
@@ -70,6 +75,7 @@ impl Right {
         "http-ask",
         "private",
         "endpoint",
+        "websocket",
         "files",
         "write",
         "exec",
@@ -135,6 +141,17 @@ impl Right {
     }
 }
 
+impl ChannelEntry {
+    pub fn right(&self) -> Right {
+        Right::Channel(format!("{}@{}", self.name, self.endpoint.origin().ascii_serialization()))
+    }
+
+    pub fn secret_right(&self) -> Option<Right> {
+        let origin = self.endpoint.origin().ascii_serialization();
+        Some(Right::Secret(format!("{}@{origin}", self.secret.as_ref()?.env)))
+    }
+}
+
 fn addresses(entry: &ProviderEntry) -> String {
     let urls = entry.endpoint.iter().chain(entry.endpoint_aliases.values());
     let origins: BTreeSet<_> = urls.map(|url| url.origin().ascii_serialization()).collect();
@@ -152,6 +169,8 @@ impl fmt::Display for Right {
             Self::Provider(provider) => write!(f, "provider:{provider}"),
             Self::Scripts(extension) => write!(f, "scripts:{extension}"),
             Self::Tool(name) => write!(f, "tool:{name}"),
+            Self::Channel(channel) => write!(f, "channel:{channel}"),
+            Self::WebSocket => f.write_str("websocket"),
             Self::ReadProject => f.write_str("project:read"),
             Self::WriteProject => f.write_str("project:write"),
             Self::Shell => f.write_str("shell"),
@@ -186,6 +205,7 @@ impl FromStr for Right {
             ("http-ask", "") => Self::HttpAsk,
             ("runner", "") => Self::Runner,
             ("endpoint", "") => Self::Endpoint,
+            ("websocket", "") => Self::WebSocket,
             ("workspaces", "read") => Self::ReadTabs,
             ("workspaces", "write") => Self::WriteTabs,
             ("project", "read") => Self::ReadProject,
@@ -197,6 +217,7 @@ impl FromStr for Right {
             ("command", name) => Self::command(name),
             ("tool", name) => Self::Tool(name.into()),
             ("provider", provider) => Self::Provider(provider.into()),
+            ("channel", channel) => Self::Channel(channel.into()),
             ("scripts", extension) => Self::Scripts(extension.into()),
             ("http", origin) => Self::Http(origin.into()),
             ("private", origin) => Self::Private(origin.into()),
@@ -271,7 +292,9 @@ impl Rights {
     pub fn grantable(&self) -> Self {
         let origins = self.iter().flat_map(|right| match right {
             Right::Http(origin) => vec![&**origin],
-            Right::Provider(provider) => provider.split(['@', ',']).skip(1).collect(),
+            Right::Provider(service) | Right::Channel(service) => {
+                service.split(['@', ',']).skip(1).collect()
+            }
             _ => Vec::new(),
         });
         let named = origins.filter(|origin| origins::has_public_name(origin));
@@ -345,6 +368,7 @@ impl Capabilities {
         rights.extend(self.http.iter().map(|url| Right::Http(url.origin().ascii_serialization())));
         rights.extend(self.http_ask.then_some(Right::HttpAsk));
         rights.extend(self.endpoint.then_some(Right::Endpoint));
+        rights.extend(self.websocket.then_some(Right::WebSocket));
         rights.extend(self.files.iter().cloned().map(Right::Files));
         rights.extend(self.write.iter().cloned().map(Right::Write));
         rights.extend(self.exec.iter().cloned().map(Right::Exec));
@@ -367,6 +391,9 @@ impl Manifest {
         rights.extend(self.roles.contains(&Role::Runner).then_some(Right::Runner));
         rights.extend(self.tools.iter().map(|tool| Right::Tool(tool.name.clone())));
         rights.extend(self.scripts.iter().map(Right::scripts));
+        rights.extend(
+            self.channels.iter().flat_map(|it| it.secret_right().into_iter().chain([it.right()])),
+        );
         for entry in &self.providers {
             rights.insert(Right::provider(entry));
             rights.extend(entry.endpoint_env.iter().cloned().map(Right::Variable));

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Approval, Call, CommandInfo, Diff, Draft, Error, Exchange, Hit, Hunk, Offer, RequestId, Route,
-    RunReport, SessionId, SessionInfo, Tab, TabId, VersionInfo,
+    Approval, Call, CommandInfo, Diff, Draft, Error, Exchange, GoalInfo, Hit, Hunk, Offer,
+    RequestId, Route, RunReport, SessionId, SessionInfo, Tab, TabId, VersionInfo,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,10 @@ pub enum Update {
     Workspace(Workspace),
     /// An exchange of the watched session, as stored.
     Exchange(Exchange),
+    /// For a watching client: every goal that has not ended, or has lately.
+    Goals {
+        goals: Vec<GoalInfo>,
+    },
 
     /// What was said of the chat and of the message at work no longer holds, and the session's state
     /// follows. `is_served` if a backend has the session.
@@ -202,6 +206,10 @@ pub enum Outcome {
     Commands {
         commands: Vec<CommandInfo>,
     },
+    Goals {
+        goals: Vec<GoalInfo>,
+    },
+    Goal(Box<GoalInfo>),
     /// Of files or models.
     Names {
         names: Vec<String>,

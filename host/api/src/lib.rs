@@ -10,6 +10,7 @@ mod client;
 mod commands;
 mod error;
 mod event;
+mod goal;
 mod model;
 mod request;
 mod text;
@@ -20,6 +21,9 @@ pub use client::{Client, Requests};
 pub use commands::{CommandInfo, FRONT_END_COMMANDS};
 pub use error::{Error, ErrorKind};
 pub use event::{Event, Outcome, Progress, Question, Stream, Update, Usage, Workspace};
+pub use goal::{
+    Budget, Checks, GoalAction, GoalId, GoalInfo, GoalStatus, ItemInfo, ItemKind, NewGoal, NewItem,
+};
 pub use model::{
     Author, Draft, DraftId, Ending, Exchange, Hit, Kind, Message, Offer, Place, Role, Route,
     RunReport, SessionId, SessionInfo, Tab, TabId, VersionInfo,

@@ -4,7 +4,7 @@ use std::{ops::Range, path::PathBuf, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Autonomy, DraftId, Kind, Server, SessionId, TabId};
+use crate::{Autonomy, DraftId, GoalAction, Kind, Server, SessionId, TabId};
 
 /// Chosen by the client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -83,6 +83,7 @@ pub enum Action {
     OpenFile(PathBuf),
     KeepDraft(DraftId),
     DiscardDraft(DraftId),
+    Goal(GoalAction),
 }
 
 impl Action {
@@ -97,6 +98,9 @@ impl Action {
         match self {
             Self::Tab { action, .. } => {
                 matches!(action, Read { .. } | History | Diff { .. } | Compare { .. })
+            }
+            Self::Goal(action) => {
+                matches!(action, GoalAction::List { .. } | GoalAction::Show(_) | GoalAction::Log(_))
             }
             Self::Prepare | Self::ListTabs { .. } => true,
             other => other.is_lookup(),

@@ -1,21 +1,22 @@
-//! A provider's address as people write it.
+//! A service's address as people write it.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use cas_signing::ProviderEntry;
 use url::{Host, Url};
 
-/// An address without a scheme borrows the scheme and the port of the provider's usual one.
 pub fn parse(text: &str, entry: &ProviderEntry) -> Result<Url, String> {
     let text = text.trim().trim_matches(['"', '\'']);
     if let Some(url) = entry.endpoint_aliases.get(&text.trim_end_matches('/').to_lowercase()) {
         return Ok(url.clone());
     }
-    let mut url = if text.contains("://") {
-        parse_url(text)?
-    } else {
-        without_scheme(text, entry.endpoint.as_ref())?
-    };
+    beside(text, entry.endpoint.as_ref())
+}
+
+/// An address without a scheme borrows the scheme and the port of the `usual` one.
+pub fn beside(text: &str, usual: Option<&Url>) -> Result<Url, String> {
+    let mut url =
+        if text.contains("://") { parse_url(text)? } else { without_scheme(text, usual)? };
     if !matches!(url.scheme(), "http" | "https") {
         return Err("it must start with http:// or https://".into());
     }

@@ -1,6 +1,7 @@
 //! The command line.
 
 pub mod admin;
+pub mod goal;
 pub mod plugin;
 pub mod serve;
 
@@ -87,6 +88,12 @@ pub enum Command {
     /// Store API keys in the keychain or a private file
     #[command(subcommand)]
     Secret(admin::SecretCommand),
+    /// Hand over work that takes hours, and see how it stands
+    #[command(subcommand)]
+    Goal(goal::GoalCommand),
+    /// Connect chat services to the backend
+    #[command(subcommand)]
+    Channel(serve::ChannelCommand),
     /// Run the backend, which carries on when its clients leave
     Serve {
         #[command(subcommand)]

@@ -1,7 +1,9 @@
 //! One module for each command.
 
 mod audit;
+mod channel;
 mod doctor;
+mod goal;
 mod oneshot;
 mod plugin;
 mod policy;
@@ -48,6 +50,8 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
             let start_engine = Box::new(move || Setup::load(&args)?.start_engine());
             cas_acp::serve(cas_acp::Options { start_engine, autonomy }).await?
         }
+        (Some(Command::Goal(command)), _) => return goal::run(setup, &args, command).await,
+        (Some(Command::Channel(command)), _) => channel::run(&setup, command, json).await?,
         (Some(Command::Serve { listen, .. }), _) => serve::run(setup, listen, false, json).await?,
         (Some(Command::Web(listen)), _) => serve::run(setup, listen, true, json).await?,
         (Some(Command::Doctor { only }), _) => return doctor::run(&setup, only, json).await,

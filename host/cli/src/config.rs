@@ -52,6 +52,18 @@ pub struct Config {
     pub ui: UiConfig,
     pub agent: AgentConfig,
     pub mcp: BTreeMap<String, Server>,
+    pub channels: BTreeMap<String, ChannelConfig>,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct ChannelConfig {
+    pub app_id: String,
+    /// Senders who need not pair.
+    #[serde(default)]
+    pub allow: Vec<String>,
+    pub directory: Option<PathBuf>,
+    pub base_url: Option<String>,
 }
 
 #[derive(Deserialize)]

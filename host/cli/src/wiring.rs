@@ -2,6 +2,7 @@
 
 mod agent;
 mod backend;
+pub mod channels;
 mod disk;
 mod selection;
 mod templates;
@@ -250,6 +251,7 @@ impl Setup {
             exports: self.user_home.join("cas-exports"),
             spill: self.store.as_ref().map(|_| self.cas_home.join("spill")),
             serving: Default::default(),
+            goals: cas_engine::Book::new(self.cas_home.join("workers")),
         };
         let mut last: Option<(Arc<Shelf>, Arc<Parts>)> = None;
         let mut is_fresh = true;

@@ -9,7 +9,7 @@ use cas_api::{Autonomy, Client, Error, Kind, Role, SessionChoice, SessionId};
 use cas_store::{Draft, Message, Read, Store, Writer};
 use subtle::ConstantTimeEq;
 
-use crate::{Home, Supply, blocking, export, extract::fenced, launch, lock, session, turn};
+use crate::{Home, Parts, Supply, blocking, export, extract::fenced, launch, lock, session, turn};
 
 const INTERRUPTED: &str = "interrupted: the backend stopped before this had ended";
 
@@ -21,16 +21,23 @@ pub struct Serving {
     pub(crate) site: OnceLock<String>,
 }
 
+#[derive(Clone)]
 pub struct Engines {
     supply: Arc<Mutex<Supply>>,
-    home: Arc<Home>,
-    store: Arc<Store>,
+    pub(crate) home: Arc<Home>,
+    pub store: Arc<Store>,
 }
 
 impl Engines {
-    pub fn new(supply: Supply, mut home: Home, store: Store) -> Self {
-        home.serving.is_on = true;
+    /// Unless `is_served`, they are only for work on goals.
+    pub fn new(supply: Supply, mut home: Home, store: Store, is_served: bool) -> Self {
+        home.serving.is_on = is_served;
         Self { supply: Arc::new(Mutex::new(supply)), home: Arc::new(home), store: Arc::new(store) }
+    }
+
+    /// As they are now.
+    pub fn parts(&self) -> Result<Arc<Parts>, Error> {
+        lock(&self.supply)()
     }
 
     pub fn start(&self) -> Client {
@@ -53,7 +60,7 @@ impl Engines {
 
     /// That of a message which names none.
     pub fn autonomy(&self) -> Result<Autonomy, Error> {
-        let parts = lock(&self.supply)()?;
+        let parts = self.parts()?;
         parts.oversight.autonomy(parts.habits.autonomy, false)
     }
 

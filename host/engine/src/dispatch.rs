@@ -117,6 +117,14 @@ async fn in_order(
             (action, Ok(session)) => {
                 let parts = supply();
                 let work = async move {
+                    if let Action::Goal(action) = action {
+                        return crate::goals::perform(
+                            parts.as_deref().map_err(Error::clone),
+                            &session,
+                            action,
+                        )
+                        .await;
+                    }
                     // The user's tabs stay in reach whatever is wrong with the plugins.
                     let runners = parts.as_ref().map_or(&[][..], |parts| &parts.runners);
                     actions::perform(runners, &session, action).await

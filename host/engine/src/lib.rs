@@ -12,6 +12,7 @@ mod events;
 mod export;
 mod extract;
 mod files;
+mod goals;
 mod history;
 mod lookup;
 mod mirror;
@@ -34,6 +35,7 @@ use cas_ports::{
 use cas_store::Store;
 pub use events::Events;
 pub use files::read_text;
+pub use goals::{Book, Patience, Teller};
 pub use phrases::{Patterns, Phrases, Prompts};
 pub use router::is_built_in;
 use tokio::sync::mpsc;
@@ -75,6 +77,7 @@ pub struct Home {
     /// Where long outputs are kept. Without it they last as long as the session is open.
     pub spill: Option<PathBuf>,
     pub serving: Serving,
+    pub goals: Book,
 }
 
 /// Gives the parts as they are now, and the same ones for as long as no plugin changes. It is asked

@@ -20,12 +20,29 @@ pub struct Mirror {
     last_exchange: u64,
     /// Exchanges that may yet be replaced.
     going_on: Vec<u64>,
+    goals: Vec<api::GoalInfo>,
 }
 
 impl Mirror {
     pub fn new(events: Events, is_served: bool) -> Self {
-        let (versions, going_on) = Default::default();
-        Self { events, is_served, revision: None, birth: 0, versions, last_exchange: 0, going_on }
+        let (versions, going_on, goals) = Default::default();
+        Self {
+            events,
+            is_served,
+            revision: None,
+            birth: 0,
+            versions,
+            last_exchange: 0,
+            going_on,
+            goals,
+        }
+    }
+
+    pub fn show_goals(&mut self, goals: Vec<api::GoalInfo>) {
+        if goals != self.goals {
+            self.goals = goals.clone();
+            self.events.send(Update::Goals { goals });
+        }
     }
 
     pub fn update(&mut self, read: &Read, session: &store::Session) -> Result<(), Error> {

@@ -2,6 +2,7 @@
 //! the intent plugins, else chat. It never calls a model and changes nothing.
 
 mod command;
+mod goal;
 mod mentions;
 mod names;
 mod scene;
@@ -91,6 +92,7 @@ pub enum Plan {
     /// For how long, as typed.
     Share(Tab, String),
     Shares,
+    Goal(cas_api::GoalAction),
     Unshare(Links),
 }
 

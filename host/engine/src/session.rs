@@ -169,6 +169,15 @@ impl Session {
         result
     }
 
+    /// A transaction that is no change of the session.
+    pub async fn write_apart<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&store::Writer) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let this = self.clone();
+        blocking(move || this.store.write(work).inspect(|_| drop(this.update_mirror()))).await
+    }
+
     /// Destroys a session. If it is this one, this goes on as a new and empty one.
     pub async fn delete(&self, id: SessionId) -> Result<(), Error> {
         let (store, spill) = (self.store.clone(), Spill::new(self.home.spill.as_deref(), &id));
@@ -202,7 +211,10 @@ impl Session {
     fn update_mirror(&self) -> Result<(), Error> {
         // The snapshot is taken under the lock, so that an older one never follows a newer.
         match &mut *self.mirror.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some(mirror) => self.store.read(|read| mirror.update(read, &self.record(read)?)),
+            Some(mirror) => self.store.read(|read| {
+                mirror.update(read, &self.record(read)?)?;
+                self.home.goals.views(read, false).map(|goals| mirror.show_goals(goals))
+            }),
             None => Ok(()),
         }
     }

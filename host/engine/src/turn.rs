@@ -9,6 +9,7 @@ mod chat;
 mod command;
 mod compact;
 mod draft;
+mod goal;
 mod ingest;
 mod manage;
 mod models;
@@ -21,7 +22,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-pub use agent::Memory;
+pub use agent::{Mandate, Memory, Meter};
 pub use ask::Windows;
 use cas_api::{Error, ErrorKind, Outcome, Prompt, RequestId, Role, Update};
 use cas_store::{self as store, Draft, Exchange, Images, Message};
@@ -53,6 +54,8 @@ pub struct Turn {
     /// What the advisors want to remember of this turn.
     learnt: Vec<Changes>,
     saving: Option<JoinHandle<()>>,
+    /// If it works for a goal.
+    mandate: Option<Arc<Mandate>>,
 }
 
 /// What there is to store of the turn so far.
@@ -123,8 +126,8 @@ impl Turn {
             journal: Journal::default(),
             is_served: session.home.serving.is_on,
         };
-        let (learnt, saving) = Default::default();
-        Self { prompt, parts, windows, session, events, cancel, record, learnt, saving }
+        let (learnt, saving, mandate) = Default::default();
+        Self { prompt, parts, windows, session, events, cancel, record, learnt, saving, mandate }
     }
 
     pub async fn take(mut self) -> Result<Outcome, Error> {
@@ -192,6 +195,7 @@ impl Turn {
             Plan::Ingest(words) => self.ingest(&words).await,
             Plan::Reconnect(name) => self.reconnect(&name).await,
             Plan::Share(tab, time) => self.share(tab, &time).await,
+            Plan::Goal(action) => self.goal(action).await,
             Plan::Shares => self.list_shares().await,
             Plan::Unshare(links) => self.unshare(links).await,
             Plan::Help => {
@@ -305,7 +309,9 @@ impl Turn {
 
     /// Stores work in progress against a crash. The stream does not wait for it.
     fn checkpoint(&mut self, add_progress: impl FnOnce(&mut Record)) {
-        if self.saving.as_ref().is_some_and(|saving| !saving.is_finished()) {
+        if self.record.exchange.messages.is_empty()
+            || self.saving.as_ref().is_some_and(|saving| !saving.is_finished())
+        {
             return;
         }
         let (mut record, session) = (self.record.clone(), self.session.clone());

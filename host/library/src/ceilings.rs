@@ -130,6 +130,7 @@ impl Shelf {
             }
             Right::Private(origin) => all_or_none(Effect::Private { origin, is_chosen: false }),
             Right::Provider(provider) => all_or_none(Effect::Provider(provider.split('@').next()?)),
+            Right::Channel(channel) => all_or_none(Effect::Channel(channel.split('@').next()?)),
             Right::Secret(binding) => {
                 let (name, origins) = binding.split_once('@')?;
                 // With no address of its own, it goes to one that the user has yet to set.

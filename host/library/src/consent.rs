@@ -41,6 +41,13 @@ pub fn words(right: &Right) -> String {
                 "offer the agent the tool \"{name}\", which instructs the model and sees what it passes"
             )
         }
+        Right::Channel(channel) => {
+            let (name, origin) = channel.split_once('@').unwrap_or((channel, ""));
+            format!(
+                "be the chat channel \"{name}\" at {origin}; if you set it up, it can do all that you can in cas"
+            )
+        }
+        Right::WebSocket => "keep a WebSocket open to where it may connect".into(),
         Right::ReadProject => "read the project's files when the agent calls it".into(),
         Right::WriteProject => {
             "change the project's files as the agent may, which you can undo".into()
@@ -58,7 +65,7 @@ pub fn words(right: &Right) -> String {
         Right::Http(origin) => format!("connect to {origin}"),
         Right::Private(origin) => format!("reach {origin} inside your own network or machine"),
         Right::Write(folder) => format!("create and replace files in {}", place(folder)),
-        Right::Endpoint => "connect to its provider's address, or to the one that you set".into(),
+        Right::Endpoint => "connect to its service's address, or to the one that you set".into(),
         Right::Files(folder) => format!("read every file in {}", place(folder)),
         Right::Exec(program) => format!("run {program}, in the sandbox"),
         Right::Toolchain(path) => format!("let its programs read every file in {path}"),
@@ -97,6 +104,9 @@ pub fn warnings(new: &Rights, all: &Rights) -> Vec<String> {
         Right::HttpAsk => Some("the sites that you agree to".into()),
         Right::Provider(provider) if all.allows(&Right::Endpoint) => {
             Some(format!("its provider \"{}\"", provider.split('@').next()?))
+        }
+        Right::Channel(channel) if all.allows(&Right::Endpoint) => {
+            Some(format!("its channel \"{}\"", channel.split('@').next()?))
         }
         _ => None,
     };

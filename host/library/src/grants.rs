@@ -11,6 +11,7 @@ fn claim(right: &Right) -> Option<(&'static str, &str)> {
     match right {
         Right::Command(name) => Some(("command", name)),
         Right::Provider(provider) => Some(("provider", provider.split('@').next()?)),
+        Right::Channel(channel) => Some(("channel", channel.split('@').next()?)),
         Right::Scripts(scripts) => Some(("script extension", scripts.split('@').next()?)),
         _ => None,
     }

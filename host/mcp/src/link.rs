@@ -162,7 +162,8 @@ fn channel(mcp: &Mcp, server: &Server, url: &Url) -> Result<Channel, Error> {
             server.header.as_deref().map_or(("authorization", "Bearer "), |own| (own, ""));
         let binding = SecretBinding {
             env: name.clone(),
-            header: header.into(),
+            header: Some(header.into()),
+            fields: Default::default(),
             prefix: prefix.into(),
             optional: false,
             origin: Some(url.clone()),

@@ -9,7 +9,7 @@ use std::{
 use cas_signing::{Right, origins::covers};
 
 use crate::{
-    Effect, File, Policy, Rule, Subject,
+    Effect, Exposure, File, Policy, Rule, Subject,
     file::{Ceiling, Folder, Glob, Key, Origins, Tabs, value},
 };
 
@@ -153,6 +153,9 @@ impl<'p> Table<'p> {
             Effect::Write { path, .. } | Effect::WriteProject(path) => {
                 self.any("write", &keys.write, |it| path.starts_with(&it.0))
             }
+            Effect::Use(Right::WebSocket) => {
+                self.file.require(self.key("websocket"), &keys.websocket, |&allowed| allowed)
+            }
             Effect::Use(Right::ReadTabs) => self.tabs(Tabs::Read),
             Effect::Use(Right::WriteTabs) => self.tabs(Tabs::Write),
             Effect::Use(&Right::Model(tokens)) => self.at_most("tokens", &keys.tokens, tokens),
@@ -245,8 +248,16 @@ impl File {
             Effect::Listen(exposure) => {
                 self.require("server.listen", &body.server.listen, |&most| exposure <= most)
             }
+            // A chat service is a way in from other machines, whatever is listened on.
+            Effect::Channel(_) if body.channels.allow.is_none() => {
+                let rule = self.require("server.listen", &body.server.listen, |&most| {
+                    most == Exposure::Network
+                });
+                rule.map_err(|rule| rule.remedy("`channels.allow` in that file would admit it."))
+            }
             Effect::Share => self.require("server.share", &body.server.share, |&allowed| allowed),
             Effect::Provider(name) => named("models.providers", &models.providers, name),
+            Effect::Channel(name) => named("channels.allow", &body.channels.allow, name),
             Effect::Model(name) => named("models.allow", &models.allow, name),
             Effect::Prompt(tokens) => {
                 self.require("models.input-tokens", &models.input_tokens, |most| {

@@ -60,6 +60,7 @@ pub enum Effect<'a> {
     /// A server of tools, by its address or its command line.
     Server(&'a str),
     Provider(&'a str),
+    Channel(&'a str),
     Model(&'a str),
     /// A prompt of about this many tokens.
     Prompt(u64),
@@ -117,6 +118,7 @@ impl Effect<'_> {
             Self::Autonomy(level) => format!("autonomy:{level}"),
             Self::Server(place) => format!("mcp:{place}"),
             Self::Provider(name) => format!("provider:{name}"),
+            Self::Channel(name) => format!("channel:{name}"),
             Self::Model(name) => format!("model-name:{name}"),
             Self::Prompt(tokens) => format!("input-tokens:{tokens}"),
             Self::Use(right) => right.to_string(),
@@ -154,6 +156,7 @@ impl fmt::Display for Effect<'_> {
             Self::Autonomy(level) => write!(f, "give the agent the autonomy `{level}`"),
             Self::Server(place) => write!(f, "use the MCP server {place}"),
             Self::Provider(name) => write!(f, "be the provider {name}"),
+            Self::Channel(name) => write!(f, "be the channel {name}"),
             Self::Model(name) => write!(f, "use the model {name}"),
             Self::Prompt(tokens) => write!(f, "send a prompt of about {tokens} tokens"),
             Self::Use(Right::ReadTabs) => f.write_str("read tabs"),

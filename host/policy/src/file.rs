@@ -52,6 +52,7 @@ pub(crate) struct Body {
     pub agent: Agent,
     pub mcp: Mcp,
     pub server: Server,
+    pub channels: Channels,
     pub audit: Audit,
     pub grants: BTreeMap<Names, Spanned<Vec<GrantWord>>>,
 }
@@ -85,6 +86,7 @@ pub(crate) struct Ceiling {
     pub read: Key<Vec<Folder>>,
     pub write: Key<Vec<Folder>>,
     pub exec: Key<Vec<Program>>,
+    pub websocket: Key<bool>,
     pub run_network: Key<bool>,
     pub workspaces: Key<Tabs>,
     pub secrets: Key<Vec<Binding>>,
@@ -139,6 +141,12 @@ pub(crate) struct Mcp {
 pub(crate) struct Server {
     pub listen: Key<Exposure>,
     pub share: Key<bool>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Channels {
+    pub allow: Key<Vec<Glob>>,
 }
 
 #[derive(Debug, Default, Deserialize)]

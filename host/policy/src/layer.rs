@@ -52,6 +52,7 @@ impl Layer {
             | Effect::Unconfined
             | Effect::Build
             | Effect::Provider(_)
+            | Effect::Channel(_)
             | Effect::Model(_)
             | Effect::Listen(_)
             | Effect::Share

@@ -5,6 +5,7 @@
 
 mod advisor;
 mod catalog;
+mod chat;
 mod command;
 mod disk;
 mod intent;
@@ -15,6 +16,7 @@ mod tool;
 
 pub use advisor::{Advisor, Occasion};
 pub use catalog::{Catalog, Change, Listed, Order};
+pub use chat::{ChatService, Inbox, Incoming};
 pub use command::{
     Answer, Block, Command, Invocation, ModelAnswer, ModelQuestion, Need, OpenTab, Printed, Recent,
 };

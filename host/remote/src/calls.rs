@@ -1,6 +1,6 @@
 //! An action as a call, and the call's reply as an outcome.
 
-use cas_api::{Action, Error, Outcome, RequestId, TabAction, Typing};
+use cas_api::{Action, Error, GoalAction, Outcome, RequestId, TabAction, Typing};
 use cas_wire::{
     SEQ, Wire, error_of,
     pb::{self, outcome::Of},

@@ -86,7 +86,7 @@ impl Call {
 
     /// The gate has a say in what the engine does too, as with a model or a run, and the guest
     /// cannot hide that denial either.
-    fn heed<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+    pub(crate) fn heed<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
         match result {
             Err(denial) if matches!(&*denial.code, "denied" | "audit" | "policy") => {
                 self.unless_denied(|| Err(denial))
@@ -95,7 +95,7 @@ impl Call {
         }
     }
 
-    fn reply<T>(&mut self, result: Result<T, Error>) -> Reply<T> {
+    pub(crate) fn reply<T>(&mut self, result: Result<T, Error>) -> Reply<T> {
         result.map_err(|error| {
             let kind = match error.kind {
                 ErrorKind::Refused => types::ErrorKind::Denied,

@@ -7,6 +7,7 @@ mod clients;
 mod consent;
 mod secret;
 mod tls;
+mod websocket;
 
 use std::time::Duration;
 
@@ -24,6 +25,7 @@ pub use tls::extra_roots;
 use tokio::sync::SemaphorePermit;
 use url::Url;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+pub use websocket::Socket;
 
 use crate::state::Call;
 
@@ -36,7 +38,7 @@ const MAX_METHOD_BYTES: usize = 16;
 /// How much of a request's body is logged, where the policy has contents logged.
 const LOGGED_BODY_BYTES: usize = 1 << 20;
 
-/// A provider's address, and the secret that is bound to its origin.
+/// A provider's or a channel's address, and the secret that is bound to its origin.
 pub struct Endpoint {
     pub url: Url,
     /// Whether the user set it. Otherwise it is the manifest's.
@@ -76,6 +78,11 @@ impl Call {
         self.scope.endpoint.as_deref().filter(|endpoint| endpoint.url.origin() == url.origin())
     }
 
+    fn bound_to(&self, url: &Url) -> Option<&BoundSecret> {
+        let of_endpoint = self.endpoint_at(url).and_then(|endpoint| endpoint.secret.as_ref());
+        of_endpoint.or(self.secrets.iter().find(|it| it.origin == url.origin()))
+    }
+
     fn private<'o>(&self, url: &Url, origin: &'o str) -> Effect<'o> {
         Effect::Private { origin, is_chosen: self.endpoint_at(url).is_some_and(|it| it.is_chosen) }
     }
@@ -97,12 +104,10 @@ impl Call {
             }
             None => Route::Anywhere,
         };
-        let provider_s = self.endpoint_at(url).and_then(|endpoint| endpoint.secret.as_ref());
-        let bound = provider_s.or(self.secrets.iter().find(|it| it.origin == url.origin()));
         let is_due = |bound: &&BoundSecret| {
             !bound.optional || (bound.secret.is_ok() && bounds.allows(&bound.effect(origin)))
         };
-        let bound = bound.filter(is_due);
+        let bound = self.bound_to(url).filter(is_due);
         bound.map(|bound| bounds.check(&bound.effect(origin))).transpose()?;
         if bound.is_none_or(|bound| bound.secret.is_ok()) {
             let logged = &body[..body.len().min(LOGGED_BODY_BYTES)];
@@ -111,7 +116,9 @@ impl Call {
                 origin,
                 method: method.as_str().get(..MAX_METHOD_BYTES).unwrap_or(method.as_str()),
                 bytes: body.len(),
-                secret: bound.map(|bound| &*bound.name),
+                secret: bound
+                    .filter(|it| it.secret.as_ref().is_ok_and(|it| it.goes_to(url)))
+                    .map(|it| &*it.name),
                 proxy: proxy.as_deref(),
                 contents: text.as_deref().map(|text| [&url[url::Position::BeforePath..], text]),
             })?;
@@ -151,6 +158,43 @@ impl Call {
         Ok((bytes.into(), room))
     }
 
+    /// One request through the gate. Returns the secret that its answer may have in it too.
+    async fn hop(
+        &self,
+        method: &Method,
+        url: &Url,
+        mut headers: http::HeaderMap,
+        body: &Bytes,
+    ) -> Result<(reqwest::Response, Option<&BoundSecret>), Error> {
+        self.obtain_consent(url).await.map_err(denied)?;
+        let (route, bound) =
+            self.at_gate(|bounds| self.admit(bounds, (method, url, body))).map_err(denied)?;
+        let secret = bound.map(|bound| bound.secret.as_ref()).transpose();
+        let secret = secret.map_err(|why| Error::InternalError(Some(why.clone())))?;
+        secret.iter().for_each(|secret| secret.add_to(&mut headers));
+        let filled = secret.and_then(|secret| secret.put_into(url, body));
+        filled.iter().for_each(|_| _ = headers.remove(header::CONTENT_LENGTH));
+        let mut hop = reqwest::Request::new(method.clone(), url.clone());
+        *hop.headers_mut() = headers;
+        *hop.body_mut() =
+            filled.or(Some(body.clone())).filter(|body| !body.is_empty()).map(Into::into);
+        match self.code.runtime().clients.send(hop, route).await {
+            Ok(response) => {
+                self.pulse.beat(Duration::ZERO);
+                Ok((response, bound))
+            }
+            Err(Unsent::Failed(error)) => Err(error),
+            Err(Unsent::Private(address)) => {
+                let origin = url.origin().ascii_serialization();
+                let led =
+                    |denial: cas_api::Error| denial.hint(format!("Its name leads to {address}."));
+                let _ =
+                    self.at_gate(|bounds| bounds.check(&self.private(url, &origin)).map_err(led));
+                Err(Error::HttpRequestDenied)
+            }
+        }
+    }
+
     async fn exchange(
         &self,
         mut url: Url,
@@ -172,30 +216,9 @@ impl Call {
         let (mut body, _room) = self.collect(body).await?;
 
         for hops in 0..=MAX_REDIRECTS {
-            self.obtain_consent(&url).await.map_err(denied)?;
-            let admitted = self.at_gate(|bounds| self.admit(bounds, (&head.method, &url, &body)));
-            let (route, bound) = admitted.map_err(denied)?;
-            let secret = bound.map(|bound| bound.secret.as_ref()).transpose();
-            let secret = secret.map_err(|why| Error::InternalError(Some(why.clone())))?;
-            let mut hop = reqwest::Request::new(head.method.clone(), url.clone());
-            *hop.headers_mut() = head.headers.clone();
-            *hop.body_mut() = Some(body.clone()).filter(|body| !body.is_empty()).map(Into::into);
-            secret.iter().for_each(|secret| secret.add_to(hop.headers_mut()));
-            let response = match self.code.runtime().clients.send(hop, route).await {
-                Ok(response) => response,
-                Err(Unsent::Failed(error)) => return Err(error),
-                Err(Unsent::Private(address)) => {
-                    let origin = url.origin().ascii_serialization();
-                    let led = |denial: cas_api::Error| {
-                        denial.hint(format!("Its name leads to {address}."))
-                    };
-                    let _ = self
-                        .at_gate(|bounds| bounds.check(&self.private(&url, &origin)).map_err(led));
-                    return Err(Error::HttpRequestDenied);
-                }
-            };
-            self.pulse.beat(Duration::ZERO);
-
+            let (response, bound) =
+                self.hop(&head.method, &url, head.headers.clone(), &body).await?;
+            let secret = bound.and_then(|bound| bound.secret.as_ref().ok());
             let next = redirect(&response);
             if let Some((bound, secret)) = bound.zip(secret) {
                 if next.as_ref().is_some_and(|next| secret.is_in_address(next)) {

@@ -28,6 +28,8 @@ const IMPORTS: &[Declared] = &[
     ("cas:files/files", "`files` or `write`", |m| {
         !(m.capabilities.files.is_empty() && m.capabilities.write.is_empty())
     }),
+    ("cas:channel/inbox", "[[channels]]", |m| m.roles.contains(&Role::Channel)),
+    ("cas:websocket/websocket", "`websocket`", |m| m.capabilities.websocket),
     ("cas:exec/exec", "`exec`", |m| !m.capabilities.exec.is_empty()),
 ];
 const EXPORTS: &[Declared] = &[
@@ -36,6 +38,7 @@ const EXPORTS: &[Declared] = &[
     ("cas:advisor/advisor", "the role `advisor`", |m| m.roles.contains(&Role::Advisor)),
     ("cas:intent/intent", "the role `intent`", |m| m.roles.contains(&Role::Intent)),
     ("cas:provider/provider", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
+    ("cas:channel/channel", "[[channels]]", |m| m.roles.contains(&Role::Channel)),
     ("cas:tool/tool", "[[tools]]", |m| m.roles.contains(&Role::Tool)),
     ("cas:runner/runner", "the role `runner`", |m| m.roles.contains(&Role::Runner)),
 ];

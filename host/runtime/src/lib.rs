@@ -32,7 +32,7 @@ pub use http::{
 };
 pub use limits::Limits;
 pub use plugin::{Plugin, Script, Terms};
-pub use roles::{Declaration, ProviderPlugin, ToolPlugin};
+pub use roles::{ChannelPlugin, Declaration, ProviderPlugin, ToolPlugin};
 pub use stdio::Listener;
 use wasmtime::component::{HasSelf, Linker};
 

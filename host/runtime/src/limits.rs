@@ -77,13 +77,14 @@ impl Exceeded {
     }
 }
 
-/// When a call last gave a sign of life, and how long the host has worked for it.
+/// When a call last gave a sign of life, how long the host has worked for it, and the CPU time that
+/// it has earned by waiting.
 #[derive(Clone)]
-pub struct Pulse(Arc<Mutex<(Instant, Duration)>>);
+pub struct Pulse(Arc<Mutex<(Instant, Duration, Duration)>>);
 
 impl Default for Pulse {
     fn default() -> Self {
-        Self(Arc::new(Mutex::new((Instant::now(), Duration::ZERO))))
+        Self(Arc::new(Mutex::new((Instant::now(), Duration::ZERO, Duration::ZERO))))
     }
 }
 
@@ -98,11 +99,21 @@ impl Pulse {
         self.lock().1 += time.min(LONGEST_CHARGE);
     }
 
+    /// A call that never returns may compute for a twentieth of the time that it waits.
+    pub fn rest(&self, time: Duration) {
+        self.lock().2 += time / 20;
+    }
+
+    fn is_past(&self, used: Duration, limit: Duration) -> bool {
+        let (_, charged, earned) = *self.lock();
+        used + charged > limit + earned
+    }
+
     fn last(&self) -> Instant {
         self.lock().0
     }
 
-    fn lock(&self) -> MutexGuard<'_, (Instant, Duration)> {
+    fn lock(&self) -> MutexGuard<'_, (Instant, Duration, Duration)> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -122,7 +133,7 @@ pub async fn supervise<T>(
         let polled = call.as_mut().poll(context);
         used += start.elapsed().min(LONGEST_SLICE);
         match polled {
-            Poll::Pending if used + pulse.lock().1 > limits.cpu => {
+            Poll::Pending if pulse.is_past(used, limits.cpu) => {
                 Poll::Ready(Err(Exceeded::Cpu(limits.cpu).into()))
             }
             polled => polled,

@@ -65,6 +65,12 @@ struct Inner {
     idle: Mutex<Option<(Store<State>, Instance)>>,
 }
 
+impl PartialEq for Plugin {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 impl Plugin {
     pub fn new(code: Code, terms: Terms) -> Self {
         let Terms { subject, limits, secrets, script, listener } = terms;
@@ -137,6 +143,7 @@ impl Plugin {
             store.set_epoch_deadline(1);
             let value = work(&mut store, instance, pre).await?;
             store.data_mut().call.scope = Scope::default();
+            store.data_mut().socket = None;
             Ok((value, (store, instance)))
         };
         let (value, instance) = self.watch(&call, &log, running).await?;

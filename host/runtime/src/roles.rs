@@ -13,6 +13,7 @@ macro_rules! invoke {
 }
 
 mod advisor;
+mod channel;
 mod command;
 mod intent;
 mod program;
@@ -22,6 +23,7 @@ mod script;
 mod tool;
 
 use cas_api::Error;
+pub use channel::ChannelPlugin;
 pub use provider::ProviderPlugin;
 pub use script::Declaration;
 pub(crate) use script::load_script;

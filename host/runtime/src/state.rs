@@ -8,7 +8,7 @@ use std::{
 
 use cas_api::{Error, MAX_TEXT_BYTES};
 use cas_policy::{Bounds, Cap, Effect, Gate};
-use cas_ports::{Need, Sink, StreamEvent, ToolUse};
+use cas_ports::{Inbox, Need, Sink, StreamEvent, ToolUse};
 use tokio::sync::Semaphore;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
@@ -17,7 +17,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use crate::{
     BoundSecret, Code, Endpoint, Limits,
     capabilities::Usage,
-    http::MAX_REQUEST_PAGES,
+    http::{MAX_REQUEST_PAGES, Socket},
     limits::{Exceeded, MAX_HANDLES, MemoryBudget, Pulse},
     stdio::Log,
 };
@@ -29,6 +29,7 @@ pub struct State {
     pub log: Log,
     pub memory: MemoryBudget,
     pub call: Call,
+    pub socket: Option<Box<Socket>>,
 }
 
 /// One call's rights and record. Requests in flight hold a clone.
@@ -60,6 +61,8 @@ pub struct Scope {
     pub is_advice: bool,
     /// The call that a tool is answering.
     pub tool: Option<Arc<ToolUse>>,
+    /// Where a channel that is listening delivers to.
+    pub inbox: Option<Arc<dyn Inbox>>,
     /// Where a command's relative paths start.
     pub directory: PathBuf,
     /// Less CPU time than usual.
@@ -135,7 +138,15 @@ impl State {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         let memory = MemoryBudget::new(call.limits.memory_bytes);
-        Self { wasi: wasi.build(), http: WasiHttpCtx::new(), table, log, memory, call }
+        Self {
+            wasi: wasi.build(),
+            http: WasiHttpCtx::new(),
+            table,
+            log,
+            memory,
+            call,
+            socket: None,
+        }
     }
 }
 

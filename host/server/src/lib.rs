@@ -109,8 +109,19 @@ impl Backend {
         self.hub.rooms().iter().for_each(|room| room.announce(update.clone()));
     }
 
-    /// Serves until `stop` or a client says so. It returns when all is stored.
-    pub async fn run(self: Arc<Self>, mut listener: Listener, stop: impl Future<Output = ()>) {
+    pub fn stopping(&self) -> CancellationToken {
+        self.stopping.child_token()
+    }
+
+    /// Serves until `stop` or a client says so. It returns when all is stored and `chores`, which
+    /// run beside it, have ended.
+    pub async fn run(
+        self: Arc<Self>,
+        mut listener: Listener,
+        stop: impl Future<Output = ()>,
+        chores: impl Future<Output = ()> + Send + 'static,
+    ) {
+        let chores = tokio::spawn(chores);
         let places = Arc::new(tokio::sync::Semaphore::new(MOST_LOCAL_CONNECTIONS));
         let accept = async {
             loop {
@@ -131,7 +142,7 @@ impl Backend {
             () = self.stopping.cancelled() => {}
         }
         self.stopping.cancel();
-        self.hub.close().await;
+        let _ = tokio::join!(self.hub.close(), chores);
         self.stopped.cancel();
         self.connections.close();
         let _ = tokio::time::timeout(FAREWELL, self.connections.wait()).await;

@@ -13,6 +13,7 @@ pub struct Picture {
     exchanges: BTreeMap<u64, Exchange>,
     model: Option<Update>,
     usage: Option<Update>,
+    goals: Option<Update>,
     jobs: Vec<Progress>,
     /// The message at work, and its events with each run of text joined.
     turn: Option<(RequestId, Vec<Update>)>,
@@ -47,6 +48,7 @@ impl Picture {
                 }
             }
             (Update::Model { .. }, _) => self.model = Some(update.clone()),
+            (Update::Goals { .. }, _) => self.goals = Some(update.clone()),
             (Update::Usage(_), _) => self.usage = Some(update.clone()),
             (Update::Progress(job), _) => {
                 self.jobs.retain(|other| other.label != job.label);
@@ -75,7 +77,8 @@ impl Picture {
             all.cloned().map(Update::Exchange)
         };
         let settled = workspace.into_iter().chain(exchanges(false));
-        let settled = settled.chain(self.model.clone()).chain(self.usage.clone());
+        let settled =
+            settled.chain(self.model.clone()).chain(self.usage.clone()).chain(self.goals.clone());
         let settled = settled.chain(self.jobs.iter().cloned().map(Update::Progress));
         let live = self.turn.iter().flat_map(|(_, so_far)| so_far).map(|it| (turn, it.clone()));
         settled

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::{Action, Error, Request, RequestId, SessionChoice, TabAction, Typing};
+use cas_api::{Action, Error, GoalAction, Request, RequestId, SessionChoice, TabAction, Typing};
 use cas_wire::{
     SEQ, Wire,
     pb::{self, outcome::Of},

@@ -5,7 +5,9 @@
 //! short, and keep them off the thread that draws.
 
 pub mod agent;
+pub mod channels;
 mod delta;
+mod goals;
 mod read;
 mod records;
 mod served;

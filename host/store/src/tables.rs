@@ -10,6 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     Draft, Exchange, FailedRun, Images, PluginState, Session, StoreError, Tab, Version,
     agent::{Deed, Ingested, Standing, Step, Summary},
+    channels::{Contacts, Post},
     db,
     delta::Body,
     served::Share,
@@ -47,6 +48,16 @@ pub const SERVERS: Table<Vec<Ingested>> = Table::new("servers");
 pub const SERVED: Table<(SessionId, u64)> = Table::new("served-exchanges");
 /// In order of creation, under the owner `""`.
 pub const SHARES: Table<Share> = Table::new("shares");
+
+/// In order of creation, under the owner `""`. A goal's number is its id.
+pub const GOALS: Table<()> = Table::new("goals");
+pub const GOAL_EVENTS: Table<cas_goals::Record> = Table::new("goal-events");
+/// By channel.
+pub const CHANNELS: Table<Contacts> = Table::new("channels");
+pub const INBOX: Table<Post> = Table::new("channel-inbox");
+pub const OUTBOX: Table<Post> = Table::new("channel-outbox");
+/// By channel and the hash of a message's id, or of a piece of news: when it was dealt with.
+pub const SEEN: Table<u64> = Table::new("channel-seen");
 
 pub const ALL: RangeInclusive<u64> = 0..=u64::MAX;
 

@@ -6,6 +6,7 @@ mod chat_keys;
 mod commands;
 mod editing;
 mod events;
+mod goals;
 mod keys;
 mod mouse;
 mod popup;
@@ -24,6 +25,7 @@ use cas_api::{
     Selection, SessionChoice, SessionId, TabAction, TabId, Usage,
 };
 pub(crate) use editing::{Line, Purpose};
+pub(crate) use goals::summary as goal_summary;
 pub(crate) use mouse::Targets;
 pub(crate) use popup::Popup;
 
@@ -154,6 +156,7 @@ pub struct Workbench {
     pub(crate) model: String,
     /// Whether a backend has the session, and carries on with it after this client has left.
     pub(crate) is_served: bool,
+    pub(crate) goals: Vec<cas_api::GoalInfo>,
     requests: Requests,
     awaited: HashMap<RequestId, Awaited>,
     /// These wait until the engine has all that was typed before them.
@@ -183,6 +186,7 @@ impl Workbench {
             jobs,
             model,
             is_served: false,
+            goals: Vec::new(),
             requests,
             awaited,
             deferred,

@@ -26,7 +26,7 @@ const QUESTION_MARGIN: usize = 5;
 impl Workbench {
     pub fn draw(&mut self, frame: &mut Frame) {
         let (area, other_intent) = (frame.area(), self.other_intent());
-        let Self { palette, highlighter, session, desk, jobs, model, is_served, .. } = self;
+        let Self { palette, highlighter, session, desk, jobs, model, is_served, goals, .. } = self;
         let mut canvas = Canvas { buffer: frame.buffer_mut(), palette, highlighter, cursor: None };
         canvas.buffer.set_style(area, palette.base);
 
@@ -59,7 +59,7 @@ impl Workbench {
         status::draw(
             foot,
             &mut canvas,
-            &status::Facts { session, jobs, model, is_served: *is_served, other_intent },
+            &status::Facts { session, jobs, model, is_served: *is_served, goals, other_intent },
             desk,
         );
         desk.popup.iter_mut().for_each(|open| popup::draw(body, &mut canvas, open));

@@ -60,6 +60,17 @@ macro_rules! actions {
                 [Action::Tab { name: tab, action: TabAction::Export { directory, format } }]
             keep_draft(DraftRequest: draft) -> TabState in Tab [Action::KeepDraft(draft)]
             discard_draft(DraftRequest: draft) -> Report in Report [Action::DiscardDraft(draft)]
+            list_goals(ListGoalsRequest: all) -> Goals in Goals [Action::Goal(GoalAction::List { all })]
+            show_goal(GoalRequest: goal) -> Goal in Goal [Action::Goal(GoalAction::Show(goal))]
+            read_goal_log(GoalRequest: goal) -> Text in Text [Action::Goal(GoalAction::Log(goal))]
+            add_goal(AddGoalRequest: goal) -> Goal in Goal [Action::Goal(GoalAction::Add(goal))]
+            extend_goal(ExtendGoalRequest: goal item) -> Goal in Goal
+                [Action::Goal(GoalAction::Extend(goal, item))]
+            answer_gate(AnswerGateRequest: goal gate words) -> Goal in Goal
+                [Action::Goal(GoalAction::Answer { goal, gate, words })]
+            pause_goal(GoalRequest: goal) -> Goal in Goal [Action::Goal(GoalAction::Pause(goal))]
+            resume_goal(GoalRequest: goal) -> Goal in Goal [Action::Goal(GoalAction::Resume(goal))]
+            cancel_goal(GoalRequest: goal) -> Goal in Goal [Action::Goal(GoalAction::Cancel(goal))]
         }
     };
 }

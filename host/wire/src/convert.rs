@@ -122,7 +122,10 @@ pair!(PathBuf, String, |it| it.to_string_lossy().into_owned(), |it| it.into());
 pair!(api::SessionId, String, |it| it.0, |it| Self(it));
 pair!(api::TabId, String, |it| it.0, |it| Self(it));
 pair!(api::RequestId, u64, |it| it.0, |it| Self(it));
+pair!(api::GoalId, u64, |it| it.0, |it| Self(it));
 
+names!(ItemKind: Todo Gate Monitor);
+names!(GoalStatus: Ready Running Waiting Paused Review Done Accepted Cancelled);
 names!(Kind: Document List Code);
 names!(Format: Markdown Html);
 names!(Autonomy: Suggest Confirm Run);
@@ -147,6 +150,13 @@ record!(api::Route, Routing: intent kind targets plugin title context candidates
 record!(api::RunReport, RunReport: language millis ending files);
 record!(api::Passage, Passage: text near);
 record!(api::Prompt, Prompt: text attachment history selected passage files attended agent autonomy);
+record!(api::Checks, Checks: verify accept);
+record!(api::Budget, Budget: turns tokens seconds attempts command_seconds);
+record!(api::NewGoal, NewGoal: objective todos checks protect budget autonomy allow network paused);
+record!(api::NewItem, NewItem: kind text after checks every on_change);
+record!(api::ItemInfo, Item: number kind text state after note options);
+record!(api::GoalInfo, Goal: id objective status why directory session transcript turns tokens seconds budget checks items);
+pair!(Box<api::GoalInfo>, pb::Goal, |it| (*it).to_wire(), |it| Box::new(Wire::from_wire(it)?));
 record!(api::Error, Error: kind code message hint);
 
 one_of!(api::Author, pb::author::Of,

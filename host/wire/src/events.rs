@@ -45,6 +45,8 @@ one_of!(api::Outcome, Of,
     [Self::Changes { from, to, hunks }] [Of::Changes(pb::Changes { from, to, hunks })] from to hunks;
     [Self::Hits { hits }] [Of::Hits(pb::Hits { hits })] hits;
     [Self::Commands { commands }] [Of::Commands(pb::Commands { commands })] commands;
+    [Self::Goals { goals }] [Of::Goals(pb::Goals { goals })] goals;
+    [Self::Goal(goal)] [Of::Goal(goal)] goal;
     [Self::Names { names }] [Of::Names(pb::Names { names })] names;
 );
 around!(Outcome);
@@ -56,6 +58,7 @@ one_of!(api::Update, Update,
     [Self::Reset { is_served }] [Update::Snapshot(is_served)] is_served;
     [Self::Workspace(it)] [Update::Workspace(it)] it;
     [Self::Exchange(it)] [Update::Exchange(it)] it;
+    [Self::Goals { goals }] [Update::Goals(pb::Goals { goals })] goals;
     [Self::Began { text }] [Update::Began(pb::Text { text })] text;
     [Self::Routed(it)] [Update::Routed(it)] it;
     [Self::Model { provider, model }] [Update::Model(pb::Model { provider, model })] provider model;

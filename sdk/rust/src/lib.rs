@@ -21,6 +21,7 @@ macro_rules! capability {
     };
 }
 
+pub mod channel;
 pub mod command;
 pub mod exec;
 pub mod files;
@@ -31,6 +32,7 @@ pub mod provider;
 pub mod shell;
 pub mod state;
 pub mod ui;
+pub mod websocket;
 pub mod workspaces;
 
 pub use types::{Error, ErrorKind, Extension, Extras};

@@ -10,6 +10,7 @@ use crate::origins;
 const MAX_STATE_BYTES: u64 = 16 << 20;
 const MAX_LINE_CHARS: usize = 300;
 const MAX_COMMAND_CHARS: usize = 64;
+const LEAST_MESSAGE_BYTES: usize = 200;
 
 impl Manifest {
     pub(super) fn check(&self) -> Result<(), String> {
@@ -17,13 +18,17 @@ impl Manifest {
             (Role::Command, self.commands.len(), "commands"),
             (Role::Provider, self.providers.len(), "providers"),
             (Role::Tool, self.tools.len(), "tools"),
+            (Role::Channel, self.channels.len(), "channels"),
         ] {
             if self.roles.contains(&role) && entries == 0 {
                 return Err(format!("one of its roles needs a [[{key}]] entry"));
             }
         }
-        let entries =
-            self.roles.len() + self.commands.len() + self.providers.len() + self.tools.len();
+        let entries = self.roles.len()
+            + self.commands.len()
+            + self.providers.len()
+            + self.tools.len()
+            + self.channels.len();
         if entries == 0 && self.scripts.is_none() {
             return Err("it has no [[commands]] and no other role, so it would do nothing".into());
         }
@@ -39,18 +44,20 @@ impl Manifest {
         }
         for entry in &self.providers {
             check_word(&entry.name, "the provider name")?;
-            let mut addresses = entry.endpoint.iter().chain(entry.endpoint_aliases.values());
-            if let Some(url) = addresses.find(|url| url.authority().contains(['*', ',', '@'])) {
-                return Err(format!("`{url}` is not one provider's address"));
-            }
+            entry
+                .endpoint
+                .iter()
+                .chain(entry.endpoint_aliases.values())
+                .try_for_each(check_endpoint)?;
             entry.endpoint_env.iter().try_for_each(|name| check_variable(name))?;
-            if let Some(binding) = &entry.secret {
-                check_variable(&binding.env)?;
-                if binding.origin.is_some() {
-                    return Err(
-                        "a provider's secret goes to its endpoint, and has no origin".into()
-                    );
-                }
+            entry.secret.iter().try_for_each(SecretBinding::check_for_endpoint)?;
+        }
+        for entry in &self.channels {
+            check_word(&entry.name, "the channel name")?;
+            check_endpoint(&entry.endpoint)?;
+            entry.secret.iter().try_for_each(SecretBinding::check_for_endpoint)?;
+            if entry.message_bytes < LEAST_MESSAGE_BYTES {
+                return Err(format!("`message-bytes` is at least {LEAST_MESSAGE_BYTES}"));
             }
         }
         self.check_tools()?;
@@ -100,8 +107,8 @@ impl Capabilities {
                 return Err(format!("`{origin}` is too wide: a `*` needs a domain after it"));
             }
         }
-        for SecretBinding { env, origin, .. } in &self.secrets {
-            check_variable(env)?;
+        for binding @ SecretBinding { env, origin, .. } in &self.secrets {
+            binding.check()?;
             let listed =
                 |origin: &Url| self.http.contains(origin) && !origin.as_str().contains('*');
             if !origin.as_ref().is_some_and(listed) {
@@ -136,6 +143,30 @@ impl Capabilities {
             Some(entry) => Err(format!("`{entry}` is not a path inside an installation")),
             None => Ok(()),
         }
+    }
+}
+
+impl SecretBinding {
+    fn check(&self) -> Result<(), String> {
+        check_variable(&self.env)?;
+        if self.header.is_some() != self.fields.is_empty() {
+            return Err(format!("the secret {} needs either `header` or `fields`", self.env));
+        }
+        let odd = self.fields.keys().find(|path| !path.starts_with('/'));
+        odd.map_or(Ok(()), |path| Err(format!("the path `{path}` must start with `/`")))
+    }
+
+    fn check_for_endpoint(&self) -> Result<(), String> {
+        let misplaced =
+            |_| Err(format!("the secret {} goes to its endpoint, and has no origin", self.env));
+        self.check().and(self.origin.as_ref().map_or(Ok(()), misplaced))
+    }
+}
+
+fn check_endpoint(url: &Url) -> Result<(), String> {
+    match url.authority().contains(['*', ',', '@']) {
+        true => Err(format!("`{url}` is not one service's address")),
+        false => Ok(()),
     }
 }
 

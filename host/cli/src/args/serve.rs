@@ -1,4 +1,4 @@
-//! The arguments of `cas serve` and `cas web`.
+//! The arguments of `cas serve`, `cas web` and `cas channel`.
 
 use std::path::PathBuf;
 
@@ -32,4 +32,14 @@ pub struct Listen {
     /// The address that clients use, such as https://desk.example:7447
     #[arg(long, value_name = "URL")]
     pub url: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum ChannelCommand {
+    /// List the channels, how each stands, and who is admitted
+    List,
+    /// Print a code that admits whoever sends it within ten minutes
+    Pair { channel: String },
+    /// Take back a sender's admission
+    Unpair { channel: String, sender: String },
 }

@@ -54,15 +54,15 @@ pub async fn run(setup: Setup, listen: Listen, is_web: bool, json: bool) -> Resu
         .with_span_list(false)
         .log_internal_errors(false)
         .with_writer(io::stderr);
-    let only_own = Targets::new().with_target("cas_server", tracing::Level::INFO);
+    let only_own = Targets::new().with_target("cas", tracing::Level::INFO);
     tracing_subscriber::registry().with(log).with(only_own).init();
 
     let interrupted = interruption();
-    let backend = setup.start_backend(directory()?).await?;
+    let (backend, chores) = setup.start_backend(directory()?).await?;
     if let Some(listening) = request.map(|it| backend.listen(it)).transpose()?.filter(|_| is_web) {
         print_link(&listening, json)?;
     }
-    backend.run(listener, async { _ = interrupted.await }).await;
+    backend.run(listener, async { _ = interrupted.await }, chores).await;
     Ok(())
 }
 

@@ -7,14 +7,18 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use cas_api::{Client, Error, Update};
+use cas_api::{Client, Error, GoalId, Update};
 use cas_engine::Engines;
 use cas_remote::Seeker;
 use cas_server::Backend;
 use cas_wire::local::Folder;
 use sha2::{Digest, Sha256};
 
-use super::{Setup, absolute, open_store};
+use super::{
+    Setup, absolute,
+    channels::{Lines, Switchboard},
+    open_store,
+};
 use crate::config::variable;
 
 /// The names of those that the backend's provider takes its address and its key from.
@@ -58,8 +62,22 @@ impl Setup {
         }
     }
 
-    pub async fn start_backend(self, directory: PathBuf) -> Result<Arc<Backend>, Error> {
+    /// For work on goals in this process.
+    pub fn start_worker(self) -> Result<Engines, Error> {
         self.check_early()?;
+        let (store, sandbox) = (open_store(self.store.as_deref())?, Arc::new(self.sandbox()?));
+        let (supply, home) = self.supply(sandbox, Self::models(false));
+        Ok(Engines::new(supply, home, store, false))
+    }
+
+    /// With its work on goals and channels, which ends when the backend stops.
+    pub async fn start_backend(
+        self,
+        directory: PathBuf,
+    ) -> Result<(Arc<Backend>, impl Future<Output = ()>), Error> {
+        self.check_early()?;
+        let (lines, cas_home) =
+            (Lines::new(&self, directory.clone()).into(), self.cas_home.clone());
         let (gate, folder, store) =
             (self.own_gate(), Folder::of(&self.cas_home), open_store(self.store.as_deref())?);
         let (library, reporter, of_provider) =
@@ -90,9 +108,9 @@ impl Setup {
             names.sort();
             names
         });
-        let engines = Engines::new(supply, home, store);
+        let engines = Engines::new(supply, home, store, true);
         let backend = Backend::new(cas_server::Options {
-            engines,
+            engines: engines.clone(),
             gate,
             folder,
             directory,
@@ -104,7 +122,16 @@ impl Setup {
         reporter.direct(move |update| {
             weak.upgrade().into_iter().zip([update]).for_each(|(to, it)| to.announce(it))
         });
-        Ok(backend)
+        let (stop, store) = (backend.stopping(), engines.store.clone());
+        let tell = Arc::new(|goal: GoalId, text: &str, is_step| {
+            if is_step {
+                tracing::info!(event = "goal", goal = goal.to_string(), text);
+            }
+        });
+        let goals = engines.clone().tend_goals(stop.clone(), tell);
+        let channels =
+            cas_channels::serve(Arc::new(Switchboard { engines, lines, cas_home }), store, stop);
+        Ok((backend, async { _ = tokio::join!(tokio::spawn(goals), tokio::spawn(channels)) }))
     }
 }
 

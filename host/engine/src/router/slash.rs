@@ -34,6 +34,7 @@ const COMMANDS: &[Command] = &[
     command("run", "run", "[--net] [TAB] [-- ARGS]", "run code; further lines are its input"),
     command("agent", "agent", "[TASK]", "have the agent work on this directory"),
     command("plan", "agent", "TASK", "the same, by a plan whose steps you confirm"),
+    command("goal", "command", "[VERB] [ID]", "list, add, show, answer, pause, resume, cancel"),
     command("steps", "command", "[N]", "review the agent's last turn, or the Nth before"),
     command("approvals", "command", "[forget N|all]", "what the agent may always do here"),
     command("tool", "tool", "[NAME] [JSON]", "list the agent's tools, or call one"),
@@ -99,6 +100,7 @@ pub fn is_set_up(message: &str) -> bool {
 
 fn named(name: &str) -> Option<&'static Command> {
     let name = if name.eq_ignore_ascii_case("document") { "doc" } else { name };
+    let name = if name.eq_ignore_ascii_case("goals") { "goal" } else { name };
     COMMANDS.iter().find(|command| command.name.eq_ignore_ascii_case(name))
 }
 
@@ -240,6 +242,7 @@ pub async fn plan(
         "steps" => Ok(Plan::Steps(
             needed(rest).ok().map(|it| it.parse()).transpose().map_err(|_| usage())?,
         )),
+        "goal" => Ok(Plan::Goal(super::goal::parse(rest)?)),
         "approvals" => Ok(Plan::Approvals(rest.to_lowercase())),
         "tool" => Ok(Plan::Tool { name: word.to_owned(), arguments: after_word.to_owned() }),
         "ingest" => Ok(Plan::Ingest(needed(rest)?)),
@@ -293,7 +296,7 @@ async fn new_tab(parts: &Parts, kind: Kind, request: String) -> Result<Plan, Mis
     Ok(create(request, outline, Vec::new()))
 }
 
-fn first_word(text: &str) -> (&str, &str) {
+pub(super) fn first_word(text: &str) -> (&str, &str) {
     text.split_once(char::is_whitespace)
         .map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }

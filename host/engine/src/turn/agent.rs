@@ -8,6 +8,7 @@ mod conversation;
 mod instructions;
 mod journal;
 mod ledger;
+mod mandate;
 mod plan;
 mod review;
 mod round;
@@ -25,6 +26,7 @@ use cas_api::{Author, Autonomy, Error, Outcome, Role, Update};
 use cas_ports::{Project, Provider};
 use cas_store::agent::{CallResult, Entry};
 pub(super) use journal::Journal;
+pub use mandate::{Mandate, Meter};
 
 use self::{
     calls::Asked, conversation::Conversation, ledger::Ledger, steering::Steering, tools::Tools,
@@ -62,6 +64,7 @@ struct Shop {
     /// The most bytes that one result may have.
     room: usize,
     tally: Mutex<Tally>,
+    mandate: Option<Arc<Mandate>>,
 }
 
 #[derive(Default)]
@@ -116,13 +119,20 @@ impl Turn {
 
     async fn shop(&mut self, author: Author) -> Result<Shop, Error> {
         let (asked_for, habits) = (self.prompt.autonomy, &self.parts.habits);
-        let autonomy = self
-            .parts
-            .oversight
-            .autonomy(asked_for.unwrap_or(habits.autonomy), asked_for.is_some())?;
+        let usual = self.mandate.as_ref().map_or(habits.autonomy, |mandate| mandate.autonomy());
+        let autonomy =
+            self.parts.oversight.autonomy(asked_for.unwrap_or(usual), asked_for.is_some())?;
         let (project, room) = (self.project()?, habits.output_bytes);
         let tools = self.tools(&project).await?;
-        Ok(Shop { project, tools, autonomy, author, room, tally: Mutex::default() })
+        Ok(Shop {
+            project,
+            tools,
+            autonomy,
+            author,
+            room,
+            tally: Mutex::default(),
+            mandate: self.mandate.clone(),
+        })
     }
 
     async fn set_up(&mut self) -> Result<Work, Error> {

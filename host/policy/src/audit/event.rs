@@ -97,6 +97,11 @@ pub enum Event<'a> {
         tab: &'a str,
         expires: u64,
     },
+    Pairing {
+        channel: &'a str,
+        sender: &'a str,
+        paired: bool,
+    },
     /// The head was gone, so nothing shows whether lines were cut from before this one.
     HeadLost,
     /// The first line of a new file. The lines up to `dropped` are no longer kept.
@@ -106,7 +111,7 @@ pub enum Event<'a> {
 }
 
 impl Event<'_> {
-    pub const NAMES: [&'static str; 22] = [
+    pub const NAMES: [&'static str; 23] = [
         "install",
         "remove",
         "enable",
@@ -127,6 +132,7 @@ impl Event<'_> {
         "write",
         "listen",
         "share",
+        "pairing",
         "head-lost",
         "rotate",
     ];

@@ -40,7 +40,7 @@ impl Channel {
             bound.secret.as_ref().map_err(|why| Error::usage("secret", why))?.add_to(&mut headers);
         }
         let client =
-            runtime.clients.build(route, headers).map_err(|it| Error::failed("http", it))?;
+            runtime.clients.build(route, headers, false).map_err(|it| Error::failed("http", it))?;
         Ok(Self { gate, origin, proxy, route, secret, client })
     }
 
@@ -71,7 +71,6 @@ impl Channel {
         let Some(Ok(secret)) = self.secret.as_ref().map(|bound| &bound.secret) else {
             return text.to_owned();
         };
-        let mut mask = secret.mask();
-        String::from_utf8_lossy(&[mask.push(text.as_bytes()), mask.rest()].concat()).into_owned()
+        String::from_utf8_lossy(&secret.masked(text.as_bytes())).into_owned()
     }
 }

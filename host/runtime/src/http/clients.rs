@@ -43,7 +43,8 @@ pub struct Clients {
     verifier: Arc<LazyVerifier>,
     /// The same that reqwest goes by.
     proxies: LazyLock<Matcher>,
-    by_route: [OnceLock<Result<reqwest::Client, String>>; 3],
+    /// The second of each pair is for upgrades, which HTTP/2 does not have.
+    by_route: [[OnceLock<Result<reqwest::Client, String>>; 2]; 3],
 }
 
 impl Clients {
@@ -86,10 +87,12 @@ impl Clients {
             let response = http::Response::builder().status(status).body(body);
             return response.map(Into::into).map_err(|error| unreachable(&error.to_string()));
         }
+        let is_upgrade = request.headers().contains_key(http::header::UPGRADE);
         let build = || {
-            self.build(route, Default::default()).map_err(|error| root_cause(&*error).to_string())
+            self.build(route, Default::default(), is_upgrade)
+                .map_err(|error| root_cause(&*error).to_string())
         };
-        let client = self.by_route[route as usize].get_or_init(build);
+        let client = self.by_route[route as usize][usize::from(is_upgrade)].get_or_init(build);
         let client = client.as_ref().map_err(|cause| unreachable(cause))?;
         client.execute(request).await.map_err(|error| match root_cause(&error).downcast_ref() {
             Some(&Private(address)) => Unsent::Private(address),
@@ -102,11 +105,14 @@ impl Clients {
         &self,
         route: Route,
         headers: http::HeaderMap,
+        is_upgrade: bool,
     ) -> Result<reqwest::Client, Box<dyn std::error::Error>> {
         let lookup =
             Lookup { resolver: self.resolver.clone(), only_public: route == Route::Public };
+        let mut tls = self.verifier.configuration()?;
+        tls.alpn_protocols.retain(|protocol| !is_upgrade || protocol != b"h2");
         let builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(self.verifier.configuration()?)
+            .tls_backend_preconfigured(tls)
             .default_headers(headers)
             .dns_resolver(lookup)
             .redirect(reqwest::redirect::Policy::none())

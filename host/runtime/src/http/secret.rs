@@ -1,6 +1,6 @@
 //! A secret, and the mask that hides it if its server sends it back.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{
     Engine,
@@ -35,9 +35,9 @@ impl BoundSecret {
         to: &Url,
         value: Result<String, String>,
     ) -> Self {
-        let SecretBinding { env, header, prefix, optional, .. } = binding;
+        let SecretBinding { env, optional, .. } = binding;
         let unfit = || format!("{env} has a character that cannot be part of a key");
-        let secret = value.and_then(|value| Secret::new(header, prefix, &value).ok_or_else(unfit));
+        let secret = value.and_then(|value| Secret::new(binding, to, &value).ok_or_else(unfit));
         Self { name: env.clone(), origin: to.origin(), right, optional: *optional, secret }
     }
 
@@ -48,7 +48,9 @@ impl BoundSecret {
 
 /// It has no `Debug` and no accessor: its only way out is into a request.
 pub struct Secret {
-    header: HeaderName,
+    header: Option<HeaderName>,
+    /// By the whole path.
+    fields: BTreeMap<String, String>,
     value: HeaderValue,
     is_short: bool,
     forms: Arc<[Finder<'static>]>,
@@ -56,20 +58,41 @@ pub struct Secret {
 
 impl Secret {
     /// `None` if the header or the secret has a character that HTTP cannot carry.
-    fn new(header: &str, prefix: &str, secret: &str) -> Option<Self> {
+    fn new(binding: &SecretBinding, to: &Url, secret: &str) -> Option<Self> {
+        let SecretBinding { header, fields, prefix, .. } = binding;
+        let base = to.path().trim_end_matches('/');
+        let fields =
+            fields.iter().map(|(path, name)| (format!("{base}{path}"), name.clone())).collect();
+        let header = header.as_deref().map(str::parse).transpose().ok()?;
         let mut value = HeaderValue::from_str(&format!("{prefix}{secret}")).ok()?;
         value.set_sensitive(true);
         let forms = forms(secret).into_iter().map(|form| Finder::new(&form).into_owned()).collect();
         let is_short = secret.len() < SHORTEST_FORM;
-        Some(Self { header: header.parse().ok()?, value, is_short, forms })
-            .filter(|_| secret.is_ascii())
+        Some(Self { header, fields, value, is_short, forms }).filter(|_| secret.is_ascii())
     }
 
     pub(super) fn add_to(&self, headers: &mut HeaderMap) {
         // The mask cannot see into a compressed response, nor know a secret by a slice of it.
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         headers.remove(header::RANGE);
-        headers.insert(&self.header, self.value.clone());
+        self.header.iter().for_each(|name| _ = headers.insert(name, self.value.clone()));
+    }
+
+    pub(super) fn goes_to(&self, url: &Url) -> bool {
+        self.header.is_some() || self.fields.contains_key(url.path())
+    }
+
+    /// `None` unless the body is a JSON object, on its way to a path that has a field for it.
+    pub(super) fn put_into(&self, url: &Url, body: &[u8]) -> Option<Bytes> {
+        let name = self.fields.get(url.path())?.clone();
+        let mut object: serde_json::Map<_, _> = serde_json::from_slice(body).ok()?;
+        object.insert(name, String::from_utf8_lossy(self.value.as_bytes()).into());
+        Some(serde_json::Value::from(object).to_string().into())
+    }
+
+    pub(super) fn masked(&self, whole: &[u8]) -> Vec<u8> {
+        let mut mask = self.mask();
+        [mask.push(whole), mask.rest()].concat()
     }
 
     pub(super) fn is_short(&self) -> bool {
@@ -165,8 +188,30 @@ mod tests {
 
     const KEY: &str = "sk-Sk/0123+456789";
 
+    fn secret() -> Secret {
+        let binding = serde_json::json!({ "env": "KEY", "fields": { "/token": "key" } });
+        let to = "https://a.example/base/".parse().unwrap();
+        Secret::new(&serde_json::from_value(binding).unwrap(), &to, KEY).unwrap()
+    }
+
+    #[test]
+    fn a_field_gets_the_secret_at_its_own_path_alone() {
+        let sent = |path: &str, body: &str| {
+            let url = format!("https://a.example{path}").parse().unwrap();
+            secret().put_into(&url, body.as_bytes()).map(|it| String::from_utf8(it.into()).unwrap())
+        };
+        assert_eq!(
+            sent("/base/token?a=1", r#"{"key":"own"}"#),
+            Some(format!(r#"{{"key":"{KEY}"}}"#))
+        );
+        for path in ["/token", "/base/token/../send", "/base/send/token", "/base/token/"] {
+            assert_eq!(sent(path, "{}"), None, "{path}");
+        }
+        assert_eq!(sent("/base/token", "[]"), None);
+    }
+
     fn through(text: &str, size: usize) -> String {
-        let mut mask = Secret::new("x-key", "", KEY).unwrap().mask();
+        let mut mask = secret().mask();
         let mut seen: Vec<u8> = text.as_bytes().chunks(size).flat_map(|it| mask.push(it)).collect();
         seen.extend(mask.rest());
         String::from_utf8(seen).unwrap()
@@ -199,8 +244,7 @@ mod tests {
 
     #[test]
     fn what_is_held_back_says_nothing_of_the_secret() {
-        let shown =
-            |text: &str| Secret::new("x-key", "", KEY).unwrap().mask().push(text.as_bytes()).len();
+        let shown = |text: &str| secret().mask().push(text.as_bytes()).len();
         let padding = "x".repeat(100);
         assert_eq!(shown(&format!("{padding}sk-S")), shown(&format!("{padding}zzzz")));
         assert_eq!(shown("data: sk-S\n\n"), 12);

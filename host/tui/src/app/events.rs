@@ -31,6 +31,7 @@ impl Workbench {
                 self.desk.routed = None;
             }
             Update::Exchange(exchange) => self.on_exchange(exchange),
+            Update::Goals { goals } => self.on_goals(goals),
             Update::Reset { is_served } => self.on_reset(is_served),
             Update::Began { text } if let Some(id) = request => self.on_began(id, text),
             Update::Answered { question } => self.on_answered(question),

@@ -10,7 +10,7 @@ impl Workbench {
         let session = &mut self.session;
         (session.chat, session.turn, session.question) = Default::default();
         session.panes.all.retain(|pane| !pane.is_streaming());
-        (self.is_served, self.jobs) = (is_served, Vec::new());
+        (self.is_served, self.jobs, self.goals) = (is_served, Vec::new(), Vec::new());
     }
 
     /// A message of this client's that has to wait for it begins in its own time.

@@ -20,6 +20,7 @@ pub struct Facts<'f> {
     pub jobs: &'f [Progress],
     pub model: &'f str,
     pub is_served: bool,
+    pub goals: &'f [cas_api::GoalInfo],
     pub other_intent: Option<(&'static str, &'static str)>,
 }
 
@@ -45,6 +46,7 @@ pub fn draw(area: Rect, canvas: &mut Canvas, facts: &Facts, desk: &mut Desk) {
         );
     }
     let mut usage = facts.session.usage.map(usage).unwrap_or_default();
+    usage.extend(crate::app::goal_summary(facts.goals));
     usage.extend(facts.is_served.then(|| "attached".to_owned()));
     let about = |most: usize| {
         // The provider's name goes first, then the model's, and the figures last.

@@ -372,7 +372,7 @@ pub struct Event {
     pub request: ::core::option::Option<u64>,
     #[prost(
         oneof = "event::Update",
-        tags = "3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23"
+        tags = "3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24"
     )]
     pub update: ::core::option::Option<event::Update>,
 }
@@ -427,6 +427,9 @@ pub mod event {
         Done(super::Outcome),
         #[prost(message, tag = "23")]
         Failed(super::Error),
+        /// Every goal that has not ended, or has lately.
+        #[prost(message, tag = "24")]
+        Goals(super::Goals),
     }
 }
 /// Replaces all that the client knows of the session.
@@ -584,7 +587,7 @@ pub struct Error {
 pub struct Outcome {
     #[prost(
         oneof = "outcome::Of",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18"
     )]
     pub of: ::core::option::Option<outcome::Of>,
 }
@@ -626,6 +629,10 @@ pub mod outcome {
         Commands(super::Commands),
         #[prost(message, tag = "16")]
         Names(super::Names),
+        #[prost(message, tag = "17")]
+        Goals(super::Goals),
+        #[prost(message, tag = "18")]
+        Goal(super::Goal),
     }
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
@@ -944,6 +951,245 @@ pub struct Piece {
     pub change: i32,
     #[prost(string, tag = "2")]
     pub text: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ListGoalsRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    /// Those that ended long ago too.
+    #[prost(bool, tag = "2")]
+    pub all: bool,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GoalRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(uint64, tag = "2")]
+    pub goal: u64,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct AddGoalRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(message, optional, tag = "2")]
+    pub goal: ::core::option::Option<NewGoal>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ExtendGoalRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(uint64, tag = "2")]
+    pub goal: u64,
+    #[prost(message, optional, tag = "3")]
+    pub item: ::core::option::Option<NewItem>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct AnswerGateRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(uint64, tag = "2")]
+    pub goal: u64,
+    /// Without it, there must be just one that waits.
+    #[prost(uint64, optional, tag = "3")]
+    pub gate: ::core::option::Option<u64>,
+    #[prost(string, tag = "4")]
+    pub words: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct NewGoal {
+    #[prost(string, tag = "1")]
+    pub objective: ::prost::alloc::string::String,
+    /// Each comes after the one before it.
+    #[prost(string, repeated, tag = "2")]
+    pub todos: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    #[prost(message, optional, tag = "3")]
+    pub checks: ::core::option::Option<Checks>,
+    #[prost(string, repeated, tag = "4")]
+    pub protect: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    #[prost(message, optional, tag = "5")]
+    pub budget: ::core::option::Option<Budget>,
+    #[prost(enumeration = "Autonomy", optional, tag = "6")]
+    pub autonomy: ::core::option::Option<i32>,
+    #[prost(string, repeated, tag = "7")]
+    pub allow: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    #[prost(bool, tag = "8")]
+    pub network: bool,
+    #[prost(bool, tag = "9")]
+    pub paused: bool,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct NewItem {
+    #[prost(enumeration = "ItemKind", tag = "1")]
+    pub kind: i32,
+    /// The task, the question or the command.
+    #[prost(string, tag = "2")]
+    pub text: ::prost::alloc::string::String,
+    #[prost(uint64, repeated, tag = "3")]
+    pub after: ::prost::alloc::vec::Vec<u64>,
+    #[prost(message, optional, tag = "4")]
+    pub checks: ::core::option::Option<Checks>,
+    /// A monitor's interval, in seconds.
+    #[prost(uint64, tag = "5")]
+    pub every: u64,
+    #[prost(bool, tag = "6")]
+    pub on_change: bool,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Checks {
+    #[prost(string, optional, tag = "1")]
+    pub verify: ::core::option::Option<::prost::alloc::string::String>,
+    #[prost(string, repeated, tag = "2")]
+    pub accept: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+/// In a request, zero stands for the default.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Budget {
+    #[prost(uint64, tag = "1")]
+    pub turns: u64,
+    #[prost(uint64, tag = "2")]
+    pub tokens: u64,
+    #[prost(uint64, tag = "3")]
+    pub seconds: u64,
+    #[prost(uint64, tag = "4")]
+    pub attempts: u64,
+    #[prost(uint64, tag = "5")]
+    pub command_seconds: u64,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Goals {
+    #[prost(message, repeated, tag = "1")]
+    pub goals: ::prost::alloc::vec::Vec<Goal>,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Goal {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    #[prost(string, tag = "2")]
+    pub objective: ::prost::alloc::string::String,
+    #[prost(enumeration = "GoalStatus", tag = "3")]
+    pub status: i32,
+    /// What happens next, and why.
+    #[prost(string, tag = "4")]
+    pub why: ::prost::alloc::string::String,
+    #[prost(string, tag = "5")]
+    pub directory: ::prost::alloc::string::String,
+    /// Where its results land.
+    #[prost(string, tag = "6")]
+    pub session: ::prost::alloc::string::String,
+    /// The session with the agent's turns.
+    #[prost(string, tag = "7")]
+    pub transcript: ::prost::alloc::string::String,
+    #[prost(uint64, tag = "8")]
+    pub turns: u64,
+    #[prost(uint64, tag = "9")]
+    pub tokens: u64,
+    #[prost(uint64, tag = "10")]
+    pub seconds: u64,
+    #[prost(message, optional, tag = "11")]
+    pub budget: ::core::option::Option<Budget>,
+    #[prost(message, optional, tag = "12")]
+    pub checks: ::core::option::Option<Checks>,
+    #[prost(message, repeated, tag = "13")]
+    pub items: ::prost::alloc::vec::Vec<Item>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Item {
+    #[prost(uint64, tag = "1")]
+    pub number: u64,
+    #[prost(enumeration = "ItemKind", tag = "2")]
+    pub kind: i32,
+    #[prost(string, tag = "3")]
+    pub text: ::prost::alloc::string::String,
+    /// blocked, open, running, done or skipped.
+    #[prost(string, tag = "4")]
+    pub state: ::prost::alloc::string::String,
+    #[prost(uint64, repeated, tag = "5")]
+    pub after: ::prost::alloc::vec::Vec<u64>,
+    /// The evidence, the answer, the output, or what was last wrong.
+    #[prost(string, tag = "6")]
+    pub note: ::prost::alloc::string::String,
+    /// The words that a gate takes, besides any others.
+    #[prost(string, repeated, tag = "7")]
+    pub options: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum ItemKind {
+    Unspecified = 0,
+    Todo = 1,
+    Gate = 2,
+    Monitor = 3,
+}
+impl ItemKind {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "ITEM_KIND_UNSPECIFIED",
+            Self::Todo => "ITEM_KIND_TODO",
+            Self::Gate => "ITEM_KIND_GATE",
+            Self::Monitor => "ITEM_KIND_MONITOR",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "ITEM_KIND_UNSPECIFIED" => Some(Self::Unspecified),
+            "ITEM_KIND_TODO" => Some(Self::Todo),
+            "ITEM_KIND_GATE" => Some(Self::Gate),
+            "ITEM_KIND_MONITOR" => Some(Self::Monitor),
+            _ => None,
+        }
+    }
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum GoalStatus {
+    Unspecified = 0,
+    Ready = 1,
+    Running = 2,
+    Waiting = 3,
+    Paused = 4,
+    Review = 5,
+    Done = 6,
+    Accepted = 7,
+    Cancelled = 8,
+}
+impl GoalStatus {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "GOAL_STATUS_UNSPECIFIED",
+            Self::Ready => "GOAL_STATUS_READY",
+            Self::Running => "GOAL_STATUS_RUNNING",
+            Self::Waiting => "GOAL_STATUS_WAITING",
+            Self::Paused => "GOAL_STATUS_PAUSED",
+            Self::Review => "GOAL_STATUS_REVIEW",
+            Self::Done => "GOAL_STATUS_DONE",
+            Self::Accepted => "GOAL_STATUS_ACCEPTED",
+            Self::Cancelled => "GOAL_STATUS_CANCELLED",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "GOAL_STATUS_UNSPECIFIED" => Some(Self::Unspecified),
+            "GOAL_STATUS_READY" => Some(Self::Ready),
+            "GOAL_STATUS_RUNNING" => Some(Self::Running),
+            "GOAL_STATUS_WAITING" => Some(Self::Waiting),
+            "GOAL_STATUS_PAUSED" => Some(Self::Paused),
+            "GOAL_STATUS_REVIEW" => Some(Self::Review),
+            "GOAL_STATUS_DONE" => Some(Self::Done),
+            "GOAL_STATUS_ACCEPTED" => Some(Self::Accepted),
+            "GOAL_STATUS_CANCELLED" => Some(Self::Cancelled),
+            _ => None,
+        }
+    }
 }
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]
@@ -2478,6 +2724,193 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "DiscardDraft"));
             self.inner.unary(req, path, codec).await
         }
+        /// docs/goals.md explains goals and their fields.
+        pub async fn list_goals(
+            &mut self,
+            request: impl tonic::IntoRequest<super::ListGoalsRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goals>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/ListGoals",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("cas.v1.Workbench", "ListGoals"));
+            self.inner.unary(req, path, codec).await
+        }
+        pub async fn show_goal(
+            &mut self,
+            request: impl tonic::IntoRequest<super::GoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/ShowGoal",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "ShowGoal"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Its events, as JSON lines.
+        pub async fn read_goal_log(
+            &mut self,
+            request: impl tonic::IntoRequest<super::GoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Text>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/ReadGoalLog",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("cas.v1.Workbench", "ReadGoalLog"));
+            self.inner.unary(req, path, codec).await
+        }
+        pub async fn add_goal(
+            &mut self,
+            request: impl tonic::IntoRequest<super::AddGoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/AddGoal");
+            let mut req = request.into_request();
+            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "AddGoal"));
+            self.inner.unary(req, path, codec).await
+        }
+        pub async fn extend_goal(
+            &mut self,
+            request: impl tonic::IntoRequest<super::ExtendGoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/ExtendGoal",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("cas.v1.Workbench", "ExtendGoal"));
+            self.inner.unary(req, path, codec).await
+        }
+        pub async fn answer_gate(
+            &mut self,
+            request: impl tonic::IntoRequest<super::AnswerGateRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/AnswerGate",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("cas.v1.Workbench", "AnswerGate"));
+            self.inner.unary(req, path, codec).await
+        }
+        pub async fn pause_goal(
+            &mut self,
+            request: impl tonic::IntoRequest<super::GoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/PauseGoal",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("cas.v1.Workbench", "PauseGoal"));
+            self.inner.unary(req, path, codec).await
+        }
+        pub async fn resume_goal(
+            &mut self,
+            request: impl tonic::IntoRequest<super::GoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/ResumeGoal",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("cas.v1.Workbench", "ResumeGoal"));
+            self.inner.unary(req, path, codec).await
+        }
+        pub async fn cancel_goal(
+            &mut self,
+            request: impl tonic::IntoRequest<super::GoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/CancelGoal",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("cas.v1.Workbench", "CancelGoal"));
+            self.inner.unary(req, path, codec).await
+        }
     }
 }
 /// Generated server implementations.
@@ -2658,6 +3091,44 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::DraftRequest>,
         ) -> std::result::Result<tonic::Response<super::Report>, tonic::Status>;
+        /// docs/goals.md explains goals and their fields.
+        async fn list_goals(
+            &self,
+            request: tonic::Request<super::ListGoalsRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goals>, tonic::Status>;
+        async fn show_goal(
+            &self,
+            request: tonic::Request<super::GoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status>;
+        /// Its events, as JSON lines.
+        async fn read_goal_log(
+            &self,
+            request: tonic::Request<super::GoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Text>, tonic::Status>;
+        async fn add_goal(
+            &self,
+            request: tonic::Request<super::AddGoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status>;
+        async fn extend_goal(
+            &self,
+            request: tonic::Request<super::ExtendGoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status>;
+        async fn answer_gate(
+            &self,
+            request: tonic::Request<super::AnswerGateRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status>;
+        async fn pause_goal(
+            &self,
+            request: tonic::Request<super::GoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status>;
+        async fn resume_goal(
+            &self,
+            request: tonic::Request<super::GoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status>;
+        async fn cancel_goal(
+            &self,
+            request: tonic::Request<super::GoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status>;
     }
     /// Sessions, their chat and their tabs.
     #[derive(Debug)]
@@ -4290,6 +4761,399 @@ pub mod workbench_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = DiscardDraftSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/ListGoals" => {
+                    #[allow(non_camel_case_types)]
+                    struct ListGoalsSvc<T: Workbench>(pub Arc<T>);
+                    impl<
+                        T: Workbench,
+                    > tonic::server::UnaryService<super::ListGoalsRequest>
+                    for ListGoalsSvc<T> {
+                        type Response = super::Goals;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::ListGoalsRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::list_goals(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = ListGoalsSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/ShowGoal" => {
+                    #[allow(non_camel_case_types)]
+                    struct ShowGoalSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::GoalRequest>
+                    for ShowGoalSvc<T> {
+                        type Response = super::Goal;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::GoalRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::show_goal(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = ShowGoalSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/ReadGoalLog" => {
+                    #[allow(non_camel_case_types)]
+                    struct ReadGoalLogSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::GoalRequest>
+                    for ReadGoalLogSvc<T> {
+                        type Response = super::Text;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::GoalRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::read_goal_log(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = ReadGoalLogSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/AddGoal" => {
+                    #[allow(non_camel_case_types)]
+                    struct AddGoalSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::AddGoalRequest>
+                    for AddGoalSvc<T> {
+                        type Response = super::Goal;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::AddGoalRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::add_goal(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = AddGoalSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/ExtendGoal" => {
+                    #[allow(non_camel_case_types)]
+                    struct ExtendGoalSvc<T: Workbench>(pub Arc<T>);
+                    impl<
+                        T: Workbench,
+                    > tonic::server::UnaryService<super::ExtendGoalRequest>
+                    for ExtendGoalSvc<T> {
+                        type Response = super::Goal;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::ExtendGoalRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::extend_goal(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = ExtendGoalSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/AnswerGate" => {
+                    #[allow(non_camel_case_types)]
+                    struct AnswerGateSvc<T: Workbench>(pub Arc<T>);
+                    impl<
+                        T: Workbench,
+                    > tonic::server::UnaryService<super::AnswerGateRequest>
+                    for AnswerGateSvc<T> {
+                        type Response = super::Goal;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::AnswerGateRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::answer_gate(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = AnswerGateSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/PauseGoal" => {
+                    #[allow(non_camel_case_types)]
+                    struct PauseGoalSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::GoalRequest>
+                    for PauseGoalSvc<T> {
+                        type Response = super::Goal;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::GoalRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::pause_goal(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = PauseGoalSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/ResumeGoal" => {
+                    #[allow(non_camel_case_types)]
+                    struct ResumeGoalSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::GoalRequest>
+                    for ResumeGoalSvc<T> {
+                        type Response = super::Goal;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::GoalRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::resume_goal(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = ResumeGoalSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/CancelGoal" => {
+                    #[allow(non_camel_case_types)]
+                    struct CancelGoalSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::GoalRequest>
+                    for CancelGoalSvc<T> {
+                        type Response = super::Goal;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::GoalRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::cancel_goal(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = CancelGoalSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(

@@ -41,6 +41,10 @@ impl Job<'_> {
     }
 
     pub fn standing(&self, domain: Domain) -> Result<Vec<String>, Error> {
+        // What the user approves for their own turns gives a goal nothing.
+        if self.crew.shop.mandate.is_some() {
+            return Ok(Vec::new());
+        }
         let all = self.crew.session.glance(|read, _| Ok(read.approvals(&self.project_key())?))?;
         Ok(all.into_iter().filter(|it| it.domain == domain.name()).map(|it| it.prefix).collect())
     }
@@ -57,10 +61,19 @@ impl Job<'_> {
         wish: Wish,
         is_covered: impl Fn(&[String]) -> bool,
     ) -> Result<(), Error> {
-        let (crew, Wish { domain, question, shown, is_diff, always }) = (self.crew, wish);
+        let (crew, domain) = (self.crew, wish.domain);
         if is_covered(&self.standing(domain)?) {
             return Ok(());
+        } else if let Some(mandate) = &crew.shop.mandate {
+            let (word, result) = mandate.permit(&wish, &crew.parts.phrases.prompts);
+            self.approval = Some(word.into());
+            return crew
+                .parts
+                .oversight
+                .log_approval(&self.call.tool, domain.name(), word)
+                .and(result);
         }
+        let Wish { question, shown, is_diff, always, .. } = wish;
         // Questions come in the model's order.
         let _ =
             crew.ended.subscribe().wait_for(|ended| !ended[..self.number].contains(&false)).await;

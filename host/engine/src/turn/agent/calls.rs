@@ -226,6 +226,9 @@ impl<'c> Crew<'c> {
 
     /// Comes before whatever an undo will not be able to take back.
     pub async fn note_deed(&self, what: String) -> Result<(), Error> {
+        if self.shop.mandate.as_ref().is_some_and(|mandate| !mandate.is_for_the_agent()) {
+            return Ok(());
+        }
         let deed = Deed { request: self.request, is_undone: false, effect: Effect::Other(what) };
         let note = move |desk: &mut desk::Desk| {
             (desk.session.undoes_agent, desk.session.redoes_agent) = (true, false);

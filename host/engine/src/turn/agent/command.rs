@@ -81,13 +81,17 @@ impl Job<'_> {
             let why = "the policy keeps secret files from the agent, and this machine cannot keep a command from them";
             return Err(Error::refused("denied", why));
         }
+        let mandate = self.crew.shop.mandate.as_ref();
         let beyond = [
             (unconfined, "no sandbox, and so all your files and the network"),
             (
                 !unconfined && !is_guarded,
                 "nothing to keep it from .env files, keys or Git's hooks on this machine",
             ),
-            (!unconfined && job.launch.network, "the network"),
+            (
+                !unconfined && job.launch.network && !mandate.is_some_and(|it| it.network),
+                "the network",
+            ),
             (is_guarded && job.shows_secrets, "the project's secret files"),
         ];
         let beyond: Vec<_> =
@@ -107,7 +111,7 @@ impl Job<'_> {
             is_diff: false,
             always: prefix.map(|prefix| (prefix.clone(), format!("for `{prefix}`"))),
         };
-        let allowed = &self.crew.parts.habits.allow;
+        let allowed = mandate.map_or(&self.crew.parts.habits.allow, |it| &it.allow);
         let is_covered = |standing: &[String]| {
             beyond.is_empty()
                 && commands::is_covered(

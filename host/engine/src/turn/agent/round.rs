@@ -32,6 +32,7 @@ impl Turn {
         let (mut cut, mut overflowed, mut may_switch, mut may_drop) = (0, false, true, true);
         work.rounds += 1;
         loop {
+            self.mandate.iter().try_for_each(|mandate| mandate.require_tokens())?;
             let model = work.conversation.model.clone();
             self.events.send(Update::Model {
                 provider: provider.profile().name.clone(),
@@ -51,6 +52,25 @@ impl Turn {
                     .iter_mut()
                     .zip(usage)
                     .for_each(|(sum, tokens)| *sum += u64::from(tokens));
+            }
+            if let Some(mandate) =
+                self.mandate.clone().filter(|_| streamed.is_ok() || !reply.text.is_empty())
+            {
+                let counted = streamed
+                    .as_ref()
+                    .ok()
+                    .and_then(|finish| finish.usage)
+                    .filter(|it| it.input > 0);
+                let estimate = || {
+                    work.conversation.tokens(&summary)
+                        + reply.text.len() / cas_ports::BYTES_PER_TOKEN
+                };
+                mandate
+                    .spend(counted.map_or_else(
+                        || estimate() as u64,
+                        |it| u64::from(it.input) + u64::from(it.output),
+                    ))
+                    .await?;
             }
             let error = match streamed.and_then(|finish| check_whole(&finish).map(|()| finish)) {
                 Ok(finish) => return self.take_in(work, &summary, reply, finish).await,

@@ -68,7 +68,10 @@ impl Turn {
         let connecting =
             async { Ok(self.session.servers.all(&*parts.connector, tabs, project).await) };
         let (mut all, mut tools) = (Vec::<(String, _, _)>::new(), Tools::default());
-        for toolbox in &parts.toolboxes {
+        let mandate = self.mandate.clone().filter(|mandate| mandate.is_for_the_agent());
+        let of_goal =
+            mandate.map(|it| Arc::new(super::mandate::Tools::new(it, &parts.phrases.prompts)) as _);
+        for toolbox in of_goal.iter().chain(&parts.toolboxes) {
             for offered in toolbox.tools() {
                 let own = &offered.tool.name;
                 let is_taken = all.iter().any(|(name, ..)| name == own);

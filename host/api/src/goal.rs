@@ -1,0 +1,258 @@
+//! What requests and events say of goals. `docs/goals.md` explains each field.
+
+use std::{fmt, path::PathBuf, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Autonomy, SessionId};
+
+/// Counts from 1, and is written `g1`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct GoalId(pub u64);
+
+impl GoalId {
+    /// `g1`, or `g1.2` for one of its items.
+    pub fn with_item(text: &str) -> Result<(Self, Option<u64>), String> {
+        let (goal, item) =
+            text.split_once('.').map_or((text, None), |(goal, item)| (goal, Some(item)));
+        let item = item
+            .map(str::parse)
+            .transpose()
+            .map_err(|_| format!("`{text}` is not a gate such as g1.2"))?;
+        Ok((goal.parse()?, item))
+    }
+}
+
+impl fmt::Display for GoalId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "g{}", self.0)
+    }
+}
+
+impl FromStr for GoalId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = text.trim().trim_start_matches(['g', 'G']).parse();
+        number.map(Self).map_err(|_| format!("`{text}` is not a goal such as g1"))
+    }
+}
+
+impl TryFrom<String> for GoalId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<GoalId> for String {
+    fn from(id: GoalId) -> Self {
+        id.to_string()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GoalAction {
+    /// Without `all`, those that have not ended and those that have lately.
+    List {
+        all: bool,
+    },
+    Show(GoalId),
+    /// Its events, as JSON lines.
+    Log(GoalId),
+    Add(NewGoal),
+    Extend(GoalId, NewItem),
+    /// With no `gate`, there must be just one that waits.
+    Answer {
+        goal: GoalId,
+        gate: Option<u64>,
+        words: String,
+    },
+    Pause(GoalId),
+    Resume(GoalId),
+    Cancel(GoalId),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NewGoal {
+    pub objective: String,
+    /// Each comes after the one before it.
+    pub todos: Vec<String>,
+    pub checks: Option<Checks>,
+    pub protect: Vec<String>,
+    pub budget: Option<Budget>,
+    pub autonomy: Option<Autonomy>,
+    pub allow: Vec<String>,
+    pub network: bool,
+    pub paused: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Checks {
+    pub verify: Option<String>,
+    pub accept: Vec<String>,
+}
+
+impl Checks {
+    pub fn is_empty(&self) -> bool {
+        self.verify.is_none() && self.accept.is_empty()
+    }
+}
+
+/// In a request, zero stands for the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Budget {
+    pub turns: u64,
+    pub tokens: u64,
+    pub seconds: u64,
+    /// For each todo.
+    pub attempts: u64,
+    /// For one run of a verify or a monitor command.
+    pub command_seconds: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NewItem {
+    pub kind: ItemKind,
+    /// The task, the question or the command.
+    pub text: String,
+    pub after: Vec<u64>,
+    pub checks: Option<Checks>,
+    /// A monitor's interval in seconds, and whether it waits for new output and not for status 0.
+    pub every: u64,
+    pub on_change: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ItemKind {
+    Todo,
+    Gate,
+    Monitor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GoalStatus {
+    /// There is work, and no worker is at it.
+    Ready,
+    Running,
+    /// For a time, or for an answer.
+    Waiting,
+    Paused,
+    Review,
+    /// Its checks have passed.
+    Done,
+    /// A person has, with no check to do that.
+    Accepted,
+    Cancelled,
+}
+
+impl GoalStatus {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Done | Self::Accepted | Self::Cancelled)
+    }
+}
+
+impl fmt::Display for GoalStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GoalInfo {
+    pub id: GoalId,
+    pub objective: String,
+    pub status: GoalStatus,
+    /// What happens next, and why.
+    pub why: String,
+    pub directory: PathBuf,
+    /// Where it was added, and where its results land.
+    pub session: SessionId,
+    /// Has the agent's turns.
+    pub transcript: SessionId,
+    pub turns: u64,
+    pub tokens: u64,
+    pub seconds: u64,
+    pub budget: Budget,
+    pub checks: Checks,
+    pub items: Vec<ItemInfo>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ItemInfo {
+    pub number: u64,
+    pub kind: ItemKind,
+    pub text: String,
+    /// `blocked`, `open`, `running`, `done` or `skipped`.
+    pub state: String,
+    pub after: Vec<u64>,
+    /// The evidence, the answer, the output, or what was last wrong.
+    pub note: String,
+    /// The words that a gate takes, besides any others.
+    pub options: Vec<String>,
+}
+
+impl GoalInfo {
+    pub fn open_gates(&self) -> impl Iterator<Item = &ItemInfo> {
+        let is_open = |item: &&ItemInfo| item.kind == ItemKind::Gate && item.state == "open";
+        self.items.iter().filter(is_open).filter(|_| !self.status.has_ended())
+    }
+
+    /// How many todos are closed, and how many there are.
+    pub fn progress(&self) -> (usize, usize) {
+        let todos = self.items.iter().filter(|item| item.kind == ItemKind::Todo);
+        (
+            todos.clone().filter(|item| matches!(&*item.state, "done" | "skipped")).count(),
+            todos.count(),
+        )
+    }
+
+    pub fn headline(&self) -> String {
+        let ((closed, all), objective) =
+            (self.progress(), self.objective.lines().next().unwrap_or_default());
+        format!("{} {}, {closed} of {all} todos: {objective:.100}", self.id, self.status)
+    }
+
+    pub fn spend(&self) -> String {
+        let (Self { turns, tokens, budget, .. }, minutes) = (self, |seconds: u64| seconds / 60);
+        let (time, most) = (minutes(self.seconds), minutes(budget.seconds));
+        format!(
+            "{turns} of {} turns, {tokens} of {} tokens, {time} of {most} minutes",
+            budget.turns, budget.tokens
+        )
+    }
+
+    /// With how to answer it. `command` is how goals are addressed where it is read.
+    pub fn question(&self, gate: &ItemInfo, command: &str) -> String {
+        let words =
+            gate.options.iter().map(String::as_str).chain(["WORDS"]).collect::<Vec<_>>().join("|");
+        format!("{}\n{command} answer {}.{} {words}", gate.text, self.id, gate.number)
+    }
+
+    pub fn describe(&self, command: &str) -> String {
+        let mut lines = vec![self.headline(), self.why.clone(), self.spend()];
+        lines.extend(self.checks.verify.iter().map(|it| format!("verify: {it}")));
+        lines.extend(self.checks.accept.iter().map(|it| format!("accept: {it}")));
+        for item in &self.items {
+            let first =
+                |text: &str| format!("{:.200}", text.trim().lines().next().unwrap_or_default());
+            let kind = format!("{:?}", item.kind).to_lowercase();
+            lines.push(format!(
+                "{:>3}. [{}] {kind}: {}",
+                item.number,
+                item.state,
+                first(&item.text)
+            ));
+            lines.extend(
+                (!item.note.trim().is_empty()).then(|| format!("     {}", first(&item.note))),
+            );
+        }
+        lines.extend(self.open_gates().map(|gate| format!("\n{}", self.question(gate, command))));
+        lines.join("\n") + "\n"
+    }
+}

@@ -1,0 +1,199 @@
+//! The channels that the configuration sets up, for a backend.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use async_trait::async_trait;
+use cas_api::{Client, Error, GoalInfo};
+use cas_channels::{Host, Line};
+use cas_engine::Engines;
+use cas_library::{Entry, Shelf, Watcher};
+use cas_ports::ChatService;
+use cas_remote::Seeker;
+use cas_runtime::{BoundSecret, ChannelPlugin, Endpoint, Plugin};
+use cas_signing::ChannelEntry;
+use cas_wire::local::Folder;
+
+use super::Setup;
+use crate::{
+    address,
+    config::{ChannelConfig, Config},
+};
+
+/// Every channel, with the plugin that has it. Those that are in use come first.
+pub fn offered(shelf: &Shelf) -> Vec<(&Entry, &ChannelEntry)> {
+    let own =
+        shelf.packages().iter().filter_map(|plugin| Some((plugin, &plugin.manifest()?.channels)));
+    let mut all: Vec<_> =
+        own.flat_map(|(plugin, entries)| entries.iter().map(move |it| (plugin, it))).collect();
+    all.sort_by_key(|(plugin, entry)| !plugin.serves(&entry.right()));
+    all
+}
+
+pub fn find<'s>(shelf: &'s Shelf, name: &str) -> Result<(&'s Entry, &'s ChannelEntry), Error> {
+    let all = offered(shelf);
+    all.iter().copied().find(|(_, entry)| entry.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+        let known: Vec<_> = all.iter().map(|(_, entry)| &*entry.name).collect();
+        Error::usage(
+            "channel",
+            format!("there is no channel `{name}`; there are {}", known.join(", ")),
+        )
+    })
+}
+
+/// All that a connection is made from. While it stays the same, the connection does.
+#[derive(PartialEq)]
+pub struct Makings {
+    plugin: Plugin,
+    entry: ChannelEntry,
+    config: ChannelConfig,
+    url: url::Url,
+    secret: Option<String>,
+    directory: Option<PathBuf>,
+}
+
+impl Makings {
+    pub fn gather(
+        shelf: &Shelf,
+        name: &str,
+        config: &ChannelConfig,
+        user_home: &Path,
+    ) -> Result<Self, Error> {
+        let (owner, entry) = find(shelf, name)?;
+        let (plugin, bad) = (shelf.plugin(owner)?, |why: String| {
+            Error::usage("config", format!("channels.{name}.{why}"))
+        });
+        let url = config
+            .base_url
+            .as_ref()
+            .map(|text| address::beside(text.trim(), Some(&entry.endpoint)));
+        let url =
+            url.transpose().map_err(|why| bad(format!("base-url is not an address: {why}")))?;
+        let directory = config
+            .directory
+            .as_ref()
+            .map(|it| it.strip_prefix("~").map_or(it.clone(), |rest| user_home.join(rest)));
+        if directory.as_ref().is_some_and(|it| it.is_relative() || !it.is_dir()) {
+            return Err(
+                bad("directory must be the whole path of a folder, or start with ~".into()),
+            );
+        } else if config.app_id.trim().is_empty() {
+            return Err(bad("app-id is empty".into()).hint(&entry.setup));
+        }
+        let read = |(name, right): (&String, cas_signing::Right)| {
+            if !owner.granted.allows(&right) {
+                let error = Error::refused("denied", format!("{} may not use {name}", owner.name));
+                return Err(error.hint(format!(
+                    "`cas plugin grant {} secret:{name}` allows that.",
+                    owner.name
+                )));
+            }
+            let unset = Error::usage("not-set-up", format!("{name} is not set"));
+            shelf
+                .library()
+                .secrets()
+                .get(name)?
+                .ok_or(unset.hint(format!("`cas secret set {name}` stores it.")))
+        };
+        let secret = entry
+            .secret
+            .as_ref()
+            .map(|it| &it.env)
+            .zip(entry.secret_right())
+            .map(read)
+            .transpose()?;
+        Ok(Self {
+            plugin,
+            entry: entry.clone(),
+            config: config.clone(),
+            url: url.unwrap_or(entry.endpoint.clone()),
+            secret,
+            directory,
+        })
+    }
+
+    fn service(&self) -> Arc<dyn ChatService> {
+        let Self { plugin, entry, config, url, secret, .. } = self;
+        let bind = |((binding, right), value)| BoundSecret::new(binding, right, url, Ok(value));
+        let secret = entry.secret.as_ref().zip(entry.secret_right()).zip(secret.clone()).map(bind);
+        let endpoint =
+            Endpoint { url: url.clone(), is_chosen: config.base_url.is_some(), secret }.into();
+        Arc::new(ChannelPlugin {
+            plugin: plugin.clone(),
+            entry: entry.clone(),
+            endpoint,
+            app_id: config.app_id.trim().into(),
+        })
+    }
+}
+
+pub struct Switchboard {
+    pub(super) engines: Engines,
+    pub(super) lines: Mutex<Lines>,
+    pub(super) cas_home: PathBuf,
+}
+
+pub(super) struct Lines {
+    watcher: Watcher,
+    config_file: PathBuf,
+    user_home: PathBuf,
+    /// For a channel that names none.
+    directory: PathBuf,
+    shelf: Option<Arc<Shelf>>,
+    known: Vec<(Result<Makings, Error>, Arc<Line>)>,
+}
+
+impl Lines {
+    pub fn new(setup: &Setup, directory: PathBuf) -> Self {
+        let (watcher, config_file, user_home) =
+            (Watcher::new(setup.library.clone()), setup.config_file(), setup.user_home.clone());
+        Self { watcher, config_file, user_home, directory, shelf: None, known: Vec::new() }
+    }
+
+    fn current(&mut self) -> Result<Vec<Arc<Line>>, Error> {
+        // A change of the configuration or of a secret makes a new shelf too.
+        let shelf = self.watcher.current()?;
+        if self.shelf.as_ref().is_none_or(|old| !Arc::ptr_eq(old, &shelf)) {
+            let line = |(name, config): (&String, &ChannelConfig)| {
+                let (made, name) =
+                    (Makings::gather(&shelf, name, config, &self.user_home), name.to_lowercase());
+                let same = self.known.iter().find(|(old, line)| line.name == name && *old == made);
+                let line = same.map(|(_, line)| line.clone()).unwrap_or_else(|| {
+                    let service = made.as_ref().map(Makings::service).map_err(Error::clone);
+                    let directory = made
+                        .as_ref()
+                        .ok()
+                        .and_then(|it| it.directory.clone())
+                        .unwrap_or(self.directory.clone());
+                    let allow =
+                        config.allow.iter().map(|sender| sender.trim().to_owned()).collect();
+                    Arc::new(Line { name, service, allow, directory })
+                });
+                (made, line)
+            };
+            self.known = Config::load(&self.config_file)?.channels.iter().map(line).collect();
+            self.shelf = Some(shelf);
+        }
+        Ok(self.known.iter().map(|(_, line)| line.clone()).collect())
+    }
+}
+
+#[async_trait]
+impl Host for Switchboard {
+    fn lines(&self) -> Result<Vec<Arc<Line>>, Error> {
+        self.lines.lock().unwrap_or_else(PoisonError::into_inner).current()
+    }
+
+    fn goals(&self) -> Result<Vec<GoalInfo>, Error> {
+        self.engines.goals()
+    }
+
+    async fn client(&self) -> Result<Client, Error> {
+        let seeker = Seeker { folder: Folder::of(&self.cas_home), variables: Default::default() };
+        let gone = || Error::failed("backend", "the backend has gone");
+        let connection = seeker.find().await?.ok_or_else(gone)?;
+        Ok(seeker.attach(connection, Box::new(move || Err(gone()))))
+    }
+}

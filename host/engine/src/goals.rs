@@ -1,0 +1,221 @@
+//! Goals in the store, and what people ask of them. `cas_goals` makes every decision.
+
+mod brief;
+mod worker;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs::File,
+    io::Read as _,
+    path::{Path, PathBuf},
+    sync::Mutex,
+    time::UNIX_EPOCH,
+};
+
+use cas_api::{Autonomy, Error, GoalAction, GoalId, GoalInfo, NewGoal, Outcome};
+use cas_goals::{Ending, Event, Goal, Record};
+use cas_ports::Disk;
+use cas_store::{Read, Writer};
+use sha2::{Digest, Sha256};
+pub use worker::{Patience, Teller};
+
+use crate::{Parts, blocking, desk::Desk, lock, session::Session};
+
+/// For how long a goal that has ended is still listed.
+const LATELY: u64 = 48 * 3_600_000;
+const MOST_PROTECTED_FILES: usize = 10_000;
+const MOST_PROTECTED_BYTES: u64 = 64 << 20;
+
+/// The goals as far as their logs have been read.
+pub struct Book {
+    /// Has a file for each worker, which that holds a lock on.
+    workers: PathBuf,
+    known: Mutex<HashMap<GoalId, Goal>>,
+}
+
+fn now() -> u64 {
+    UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}
+
+/// A worker's name is the path of its file, and the system drops its lock when it dies.
+fn is_alive(worker: &str) -> bool {
+    File::open(worker).is_ok_and(|file| file.try_lock_shared().is_err())
+}
+
+impl Book {
+    pub fn new(workers: PathBuf) -> Self {
+        Self { workers, known: Mutex::default() }
+    }
+
+    /// `read` must hold nothing that is not committed.
+    fn with<T>(&self, read: &Read, id: GoalId, look: impl FnOnce(&Goal) -> T) -> Result<T, Error> {
+        let mut known = lock(&self.known);
+        if let Some(goal) = known.get_mut(&id) {
+            read.goal_events(id, goal.events)?.for_each(|record| goal.apply(record));
+            return Ok(look(goal));
+        }
+        let none = || {
+            Error::usage("goal", format!("there is no goal {id}"))
+                .hint("`cas goal list --all` lists them.")
+        };
+        let goal = Goal::replay(read.goal_events(id, 0)?).ok_or_else(none)?;
+        Ok(look(known.entry(id).or_insert(goal)))
+    }
+
+    /// Writes the events that `change` gives. It must be the transaction's first change of the goal.
+    fn change(
+        &self,
+        writer: &Writer,
+        id: GoalId,
+        change: impl FnOnce(&Goal) -> Result<Vec<Event>, Error>,
+    ) -> Result<Goal, Error> {
+        let mut goal = self.with(writer, id, Goal::clone)?;
+        for record in append(writer, id, change(&goal)?)? {
+            goal.apply(record);
+        }
+        Ok(goal)
+    }
+
+    pub(crate) fn views(&self, read: &Read, all: bool) -> Result<Vec<GoalInfo>, Error> {
+        let is_old = |goal: &Goal| !all && goal.ending.is_some() && goal.updated + LATELY < now();
+        let mut views = Vec::new();
+        for id in read.goals()?.filter(|id| !lock(&self.known).get(id).is_some_and(is_old)) {
+            views.extend(self.with(read, id, |goal| (!is_old(goal)).then(|| view(goal, id)))?);
+        }
+        Ok(views)
+    }
+}
+
+fn append(writer: &Writer, id: GoalId, events: Vec<Event>) -> Result<Vec<Record>, Error> {
+    let records: Vec<_> = events.into_iter().map(|event| Record { at: now(), event }).collect();
+    records.iter().try_for_each(|record| writer.add_goal_event(id, record))?;
+    Ok(records)
+}
+
+fn view(goal: &Goal, id: GoalId) -> GoalInfo {
+    goal.view(id, &goal.decide(now(), is_alive))
+}
+
+pub type Deed = Box<dyn FnOnce(&mut Desk) -> Result<Outcome, Error> + Send>;
+
+pub async fn perform(
+    parts: Result<&Parts, Error>,
+    session: &Session,
+    action: GoalAction,
+) -> Result<Outcome, Error> {
+    let home = session.home.clone();
+    match action {
+        GoalAction::List { .. } | GoalAction::Show(_) | GoalAction::Log(_) => {
+            session.read(move |read, _| look_up(&home.goals, read, &action)).await
+        }
+        GoalAction::Add(_) => session.write(prepare(parts, session, action).await?).await,
+        // It says nothing of which session the user is at work in.
+        _ => {
+            let order = move |writer: &Writer| order(&home.goals, writer, action);
+            session.write_apart(order).await
+        }
+    }
+}
+
+/// For a transaction that stores the message too, so that a message acts once.
+pub async fn prepare(
+    parts: Result<&Parts, Error>,
+    session: &Session,
+    action: GoalAction,
+) -> Result<Deed, Error> {
+    let home = session.home.clone();
+    let GoalAction::Add(new) = action else {
+        return Ok(Box::new(move |desk| order(&home.goals, desk.store, action)));
+    };
+    let (parts, session) = (parts?, session.clone());
+    let autonomy =
+        parts.oversight.autonomy(new.autonomy.unwrap_or(Autonomy::Run), new.autonomy.is_some())?;
+    check(&new, session.directory())?;
+    let events = blocking(move || {
+        let pin = |name: &String| {
+            Ok((name.clone(), digest(&*home.disk, &session.directory().join(name))?))
+        };
+        let protected: BTreeMap<_, _> =
+            new.protect.iter().map(pin).collect::<Result<_, Error>>()?;
+        cas_goals::charter(new, autonomy, protected, (session.directory(), session.id()))
+    });
+    let events = events.await?;
+    Ok(Box::new(move |desk| {
+        let id = desk.store.add_goal()?;
+        let goal = Goal::replay(append(desk.store, id, events)?);
+        goal.map(|goal| Outcome::Goal(view(&goal, id).into()))
+            .ok_or(Error::failed("bug", "the goal has no charter"))
+    }))
+}
+
+fn check(new: &NewGoal, directory: &Path) -> Result<(), Error> {
+    match new.allow.iter().find(|it| cas_text::commands::one(it).is_none() || it.contains('*')) {
+        Some(line) => {
+            Err(Error::usage("goal", format!("`{line}` is not the first words of one command")))
+        }
+        None if directory.parent().is_none() => {
+            Err(Error::usage("project", "a goal works in a project, and this is the whole disk"))
+        }
+        None => Ok(()),
+    }
+}
+
+fn look_up(book: &Book, read: &Read, action: &GoalAction) -> Result<Outcome, Error> {
+    match *action {
+        GoalAction::Show(id) => book.with(read, id, |goal| Outcome::Goal(view(goal, id).into())),
+        GoalAction::Log(id) => {
+            book.with(read, id, |_| ())?;
+            let line = |record| serde_json::to_string(&record).unwrap_or_default() + "\n";
+            Ok(Outcome::Text { text: read.goal_events(id, 0)?.map(line).collect() })
+        }
+        _ => Ok(Outcome::Goals {
+            goals: book.views(read, *action == GoalAction::List { all: true })?,
+        }),
+    }
+}
+
+fn order(book: &Book, writer: &Writer, action: GoalAction) -> Result<Outcome, Error> {
+    use GoalAction::*;
+    let (Extend(id, _) | Answer { goal: id, .. } | Pause(id) | Resume(id) | Cancel(id)) = action
+    else {
+        return look_up(book, writer, &action);
+    };
+    let goal = book.change(writer, id, |goal| {
+        goal.require_open()?;
+        match action {
+            Extend(_, item) => goal.extend(item),
+            Answer { gate, words, .. } => goal.answer_gate(gate, &words),
+            Pause(_) => Ok(vec![Event::Paused]),
+            Resume(_) => Ok(vec![Event::Resumed]),
+            _ => Ok(vec![Event::Closed(Ending::Cancelled)]),
+        }
+    })?;
+    Ok(Outcome::Goal(view(&goal, id).into()))
+}
+
+/// Of a file, or of the names and contents of a folder's files that are not ignored.
+fn digest(disk: &dyn Disk, path: &Path) -> Result<String, Error> {
+    let names = if path.is_dir() {
+        disk.list(path, MOST_PROTECTED_FILES + 1)?
+    } else {
+        vec![String::new()]
+    };
+    let (mut hasher, mut room) = (Sha256::new(), MOST_PROTECTED_BYTES);
+    for name in &names {
+        let (file, mut bytes) =
+            (if name.is_empty() { path.to_owned() } else { path.join(name) }, Vec::new());
+        let read =
+            crate::files::open_regular(disk, &file)?.1.take(room + 1).read_to_end(&mut bytes);
+        let left = room.checked_sub(read.map_err(|cause| Error::failed("file", cause))? as u64);
+        let why = format_args!(
+            "{} has over {MOST_PROTECTED_FILES} files or {} MiB",
+            path.display(),
+            MOST_PROTECTED_BYTES >> 20
+        );
+        room = left
+            .filter(|_| names.len() <= MOST_PROTECTED_FILES)
+            .ok_or(Error::usage("goal", why))?;
+        hasher.update([name.as_bytes(), &[0], &Sha256::digest(bytes)].concat());
+    }
+    Ok(hex::encode(hasher.finalize()))
+}

@@ -1,0 +1,423 @@
+//! Does what a goal's next step is, for as long as there is one. All that it knows is in the log, so
+//! it can be killed at any moment.
+
+use std::{
+    collections::HashMap,
+    fs,
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use cas_api::{
+    Author, CallState, Error, ErrorKind, GoalId, GoalInfo, Kind, Outcome, SessionChoice, Update,
+};
+use cas_goals::{Charter, Decision, Event, Goal, HEARTBEAT, Report, Task, Verdict, Wait};
+use cas_store::{Tab, Writer};
+use tempfile::NamedTempFile;
+use tokio::{sync::Semaphore, task::JoinHandle};
+use tokio_util::sync::CancellationToken;
+
+use super::{brief::brief, digest, is_alive, now, view};
+use crate::{
+    Engines, Events, blocking, bug,
+    contracts::Approved,
+    desk::Desk,
+    session::Session,
+    turn::{Mandate, Turn, Windows},
+};
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(250);
+/// After a failure of the store's, or of the worker's own.
+const SETBACK_PAUSE: Duration = Duration::from_secs(10);
+/// With somebody waiting, more than a hiccup is not sat out.
+const BRIEF_OUTAGES: u32 = 3;
+
+/// What a worker stays for, besides monitors and other workers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Patience {
+    Brief,
+    /// Answers, a resume, and the end of an outage.
+    Endless,
+}
+
+/// Gets a line for each step of a goal's, and with `false` for each call of the agent's.
+pub type Teller = Arc<dyn Fn(GoalId, &str, bool) + Send + Sync>;
+
+struct Worker {
+    engines: Engines,
+    id: GoalId,
+    name: String,
+    _lock: NamedTempFile,
+    transcript: Session,
+    events: Events,
+    windows: Arc<Windows>,
+    tell: Teller,
+}
+
+impl Engines {
+    pub fn goals(&self) -> Result<Vec<GoalInfo>, Error> {
+        self.store.read(|read| self.home.goals.views(read, false))
+    }
+
+    /// Works on every goal until `stop`, with one turn of the agent's at a time.
+    pub async fn tend_goals(self, stop: CancellationToken, tell: Teller) {
+        let (mut workers, slot) =
+            (HashMap::<_, JoinHandle<()>>::new(), Arc::new(Semaphore::new(1)));
+        loop {
+            workers.retain(|_, worker| !worker.is_finished());
+            for GoalInfo { id, .. } in
+                self.goals().into_iter().flatten().filter(|it| !it.status.has_ended())
+            {
+                let (this, stop, tell, slot) =
+                    (self.clone(), stop.clone(), tell.clone(), slot.clone());
+                let work = async move {
+                    if let Err(error) =
+                        this.work(id, Patience::Endless, &stop, tell.clone(), &slot).await
+                    {
+                        tell(id, &error.to_string(), true);
+                        stop.run_until_cancelled(tokio::time::sleep(SETBACK_PAUSE)).await;
+                    }
+                };
+                workers.entry(id).or_insert_with(|| tokio::spawn(work));
+            }
+            if stop.run_until_cancelled(tokio::time::sleep(2 * LOOK_INTERVAL)).await.is_none() {
+                break;
+            }
+        }
+        futures_util::future::join_all(workers.into_values()).await;
+    }
+
+    /// Works on one until it ends, until it must wait for longer than `patience`, or until `stop`.
+    pub async fn pursue(
+        &self,
+        id: GoalId,
+        patience: Patience,
+        stop: &CancellationToken,
+        tell: Teller,
+    ) -> Result<GoalInfo, Error> {
+        self.work(id, patience, stop, tell, &Semaphore::new(1)).await?;
+        self.goal(id, |goal| view(goal, id))
+    }
+
+    fn goal<T>(&self, id: GoalId, look: impl FnOnce(&Goal) -> T) -> Result<T, Error> {
+        self.store.read(|read| self.home.goals.with(read, id, look))
+    }
+
+    async fn work(
+        &self,
+        id: GoalId,
+        patience: Patience,
+        stop: &CancellationToken,
+        tell: Teller,
+        slot: &Semaphore,
+    ) -> Result<(), Error> {
+        let worker = Worker::new(self.clone(), id, tell).await?;
+        let result = worker.run(patience, stop, slot).await;
+        worker.transcript.servers.hang_up().await;
+        result
+    }
+}
+
+impl Worker {
+    async fn new(engines: Engines, id: GoalId, tell: Teller) -> Result<Self, Error> {
+        let Charter { directory, transcript, .. } =
+            engines.goal(id, |goal| goal.charter.clone())?;
+        let lock = enlist(&engines.home.goals.workers).map_err(|cause| {
+            Error::failed(
+                "file",
+                format!("cannot write in {}: {cause}", engines.home.goals.workers.display()),
+            )
+        })?;
+        let ((events, mut news), teller) = (Events::new(), tell.clone());
+        tokio::spawn(async move {
+            while let Some(event) = news.recv().await {
+                match event.update {
+                    Update::Call(call) if call.state != CallState::Running => {
+                        teller(id, &call.title, false)
+                    }
+                    Update::Notice { text } => teller(id, &text, false),
+                    _ => {}
+                }
+            }
+        });
+        let (store, home, choice) =
+            (Ok(engines.store.clone()), engines.home.clone(), SessionChoice::Named(transcript));
+        let transcript = Session::open(store, home, &directory, choice, events.clone(), false)
+            .await?
+            .in_background();
+        let name = lock.path().display().to_string();
+        Ok(Self {
+            engines,
+            id,
+            name,
+            _lock: lock,
+            transcript,
+            events,
+            windows: Arc::default(),
+            tell,
+        })
+    }
+
+    async fn run(
+        &self,
+        patience: Patience,
+        stop: &CancellationToken,
+        slot: &Semaphore,
+    ) -> Result<(), Error> {
+        let mut told = None;
+        while !stop.is_cancelled() {
+            let (decision, why, outages) = self.engines.goal(self.id, |goal| {
+                let decision = decide(goal, &self.name);
+                let why = goal.explain(&decision).1;
+                (decision, why, goal.outages)
+            })?;
+            match decision {
+                Decision::Ended(_) => break,
+                Decision::Wait(Wait::Paused | Wait::Answer(_)) if patience == Patience::Brief => {
+                    break;
+                }
+                Decision::Wait(Wait::Retry(_))
+                    if patience == Patience::Brief && outages >= BRIEF_OUTAGES =>
+                {
+                    break;
+                }
+                Decision::Wait(_) => {
+                    if told.replace(decision.clone()) != Some(decision) {
+                        (self.tell)(self.id, &why, false);
+                    }
+                    stop.run_until_cancelled(tokio::time::sleep(LOOK_INTERVAL)).await;
+                }
+                Decision::Do(Task::Todo(_)) => {
+                    let Some(_turn) = stop.run_until_cancelled(slot.acquire()).await else { break };
+                    self.step(decision, stop).await?
+                }
+                _ => self.step(decision, stop).await?,
+            }
+        }
+        Ok(())
+    }
+
+    /// It is taken only if it is still the decision, under the store's lock.
+    async fn step(&self, decision: Decision, stop: &CancellationToken) -> Result<(), Error> {
+        let name = self.name.clone();
+        let take = move |goal: &Goal| {
+            Vec::from_iter(decision.event(&name).filter(|_| decide(goal, &name) == decision))
+        };
+        let goal = self.write(take).await?;
+        let Some(task) = goal.task_of(&self.name) else { return Ok(()) };
+        if let Task::Todo(number) = task {
+            (self.tell)(self.id, &format!("turn {} begins, on todo {number}", goal.turns), true);
+        }
+        let cancel = stop.child_token();
+        let (mut doing, mut beat) = (pin!(self.perform(&goal, task, &cancel)), Instant::now());
+        let result = loop {
+            if let Ok(result) = tokio::time::timeout(LOOK_INTERVAL, &mut doing).await {
+                break result;
+            }
+            let most = Duration::from_millis(
+                HEARTBEAT.min((goal.budget.seconds.saturating_mul(1000) / 20).max(500)),
+            );
+            let has_failed = beat.elapsed() >= most && {
+                beat = Instant::now();
+                self.write(|_| vec![Event::Spent { tokens: 0 }]).await.is_err()
+            };
+            if has_failed
+                || self.engines.goal(self.id, |goal| goal.must_stop(&self.name)).unwrap_or(true)
+            {
+                cancel.cancel();
+            }
+        };
+        self.conclude(&goal.charter, task, result).await
+    }
+
+    async fn perform(
+        &self,
+        goal: &Goal,
+        task: Task,
+        cancel: &CancellationToken,
+    ) -> Result<Report, Error> {
+        let mut report = Report::default();
+        let turn = |mandate: &Arc<Mandate>| {
+            let (parts, session, events) =
+                (self.engines.parts()?, self.transcript.clone(), self.events.clone());
+            Ok::<_, Error>(Turn::for_goal(
+                mandate.clone(),
+                parts,
+                self.windows.clone(),
+                session,
+                events,
+                cancel.clone(),
+            ))
+        };
+        if let Task::Todo(number) = task {
+            let title = title(self.id, &goal.charter, "Work on");
+            self.transcript
+                .write(move |desk| Ok(_ = desk.session.title.get_or_insert(title)))
+                .await?;
+            let mandate = Arc::new(Mandate::new(goal, Some(self.meter())));
+            let words = brief(&self.engines.parts()?.phrases.prompts, goal, number);
+            let ended = tokio::spawn(turn(&mandate)?.pursue(words))
+                .await
+                .unwrap_or_else(|panic| Err(bug(panic)));
+            report = mandate.take_report();
+            match ended {
+                Ok(Outcome::Agent { text, .. }) => report.reply = text,
+                Err(error) if matches!(&*error.code, "rounds" | "no-progress") => {
+                    report.complaint = Some(error.message)
+                }
+                Err(error) if report.gates.is_empty() || error.kind == ErrorKind::Cancelled => {
+                    return Err(error);
+                }
+                _ => {}
+            }
+        }
+        for command in self.engines.goal(self.id, |goal| goal.commands(task, &report))? {
+            let mandate = Arc::new(Mandate::new(goal, None));
+            let trial = turn(&mandate)?.try_command(command, goal.budget.command_seconds).await?;
+            let has_passed = trial.has_passed;
+            report.trials.push(trial);
+            report.gates.extend(mandate.take_report().gates);
+            if !has_passed {
+                break;
+            }
+        }
+        let (home, Charter { protected, directory, .. }) =
+            (self.engines.home.clone(), goal.charter.clone());
+        let is_changed = move |(name, pinned): &(String, String)| {
+            digest(&*home.disk, &directory.join(name)).ok().as_ref() != Some(pinned)
+        };
+        let judged = protected.into_iter().filter(move |_| !matches!(task, Task::Poll(_)));
+        report.tampered =
+            blocking(move || Ok(judged.filter(is_changed).map(|(name, _)| name).collect())).await?;
+        Ok(report)
+    }
+
+    /// Stores a round's tokens, and says whether there are any left.
+    fn meter(&self) -> crate::turn::Meter {
+        let (home, store, id) = (self.engines.home.clone(), self.engines.store.clone(), self.id);
+        Arc::new(move |tokens| {
+            let spend = |writer: &Writer| {
+                home.goals.change(writer, id, |_| Ok(vec![Event::Spent { tokens }]))
+            };
+            store.write(spend).map(|goal| !goal.is_out_of_tokens())
+        })
+    }
+
+    /// The verdict and the result's tab are one transaction.
+    async fn conclude(
+        &self,
+        charter: &Charter,
+        task: Task,
+        result: Result<Report, Error>,
+    ) -> Result<(), Error> {
+        let (home, id, name) = (self.engines.home.clone(), self.id, self.name.clone());
+        let reply = result.as_ref().map(|report| report.reply.clone()).unwrap_or_default();
+        let events = move |goal: &Goal| match result {
+            Ok(report) => goal.complete(&name, &report),
+            Err(_) if goal.task_of(&name).is_none() => Vec::new(),
+            Err(error) if error.kind == ErrorKind::Cancelled => {
+                vec![Event::Spent { tokens: 0 }, Event::Ended(Verdict::Interrupted)]
+            }
+            Err(error) if !matches!(task, Task::Todo(_)) => {
+                goal.complete(&name, &Report::unable(task, goal, &error))
+            }
+            Err(error) => {
+                let may_pass = error.kind == ErrorKind::Failed
+                    && !matches!(&*error.code, "unauthorised" | "model-not-found");
+                vec![Event::Ended(Verdict::Failed { why: error.to_string(), may_pass })]
+            }
+        };
+        let Task::Todo(number) = task else { return self.write(events).await.map(drop) };
+        let conclude = move |desk: &mut Desk| {
+            let mut verdict = None;
+            let goal = home.goals.change(desk.store, id, |goal| {
+                let events = events(goal);
+                verdict = events
+                    .iter()
+                    .find_map(|it| if let Event::Ended(it) = it { Some(it.clone()) } else { None });
+                Ok(events)
+            })?;
+            if let Some(Verdict::Passed { .. }) = verdict {
+                // A tab that is full must not undo the work; the log has the evidence too.
+                let _ = publish(desk, &goal, id, number, &reply);
+            }
+            Ok(verdict)
+        };
+        let word = match self.transcript.or_other(&charter.session).write(conclude).await? {
+            Some(Verdict::Passed { .. }) => "is done",
+            Some(Verdict::Rejected { .. }) => "has not passed its checks",
+            Some(Verdict::Held) => "has a question",
+            Some(Verdict::Failed { .. }) => "could not be worked on",
+            _ => "was interrupted",
+        };
+        (self.tell)(id, &format!("todo {number} {word}"), true);
+        Ok(())
+    }
+
+    async fn write(
+        &self,
+        change: impl FnOnce(&Goal) -> Vec<Event> + Send + 'static,
+    ) -> Result<Goal, Error> {
+        let (home, id) = (self.engines.home.clone(), self.id);
+        self.transcript
+            .write_apart(move |writer| home.goals.change(writer, id, |goal| Ok(change(goal))))
+            .await
+    }
+}
+
+fn decide(goal: &Goal, own_name: &str) -> Decision {
+    goal.decide(now(), |worker| worker != own_name && is_alive(worker))
+}
+
+/// Makes a worker's file, and clears away those of workers that were killed.
+fn enlist(folder: &std::path::Path) -> std::io::Result<NamedTempFile> {
+    fs::create_dir_all(folder)?;
+    // So that no file is cleared away between its making and its lock.
+    let turn = fs::File::create(folder.with_extension("lock"))?;
+    turn.lock()?;
+    for path in fs::read_dir(folder)?.flatten().map(|entry| entry.path()) {
+        let _ = (!is_alive(&path.to_string_lossy())).then(|| fs::remove_file(path));
+    }
+    let file =
+        tempfile::Builder::new().prefix(&format!("{}-", std::process::id())).tempfile_in(folder)?;
+    file.as_file().lock().map(|()| file)
+}
+
+fn title(id: GoalId, charter: &Charter, lead: &str) -> String {
+    let words = charter.objective.split(|c: char| c.is_whitespace() || cas_api::is_unsafe(c));
+    format!("{lead} {id}: {:.50}", words.filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" "))
+}
+
+/// Adds to the goal's tab, and leaves the user where they are.
+fn publish(
+    desk: &mut Desk,
+    goal: &Goal,
+    id: GoalId,
+    number: u64,
+    reply: &str,
+) -> Result<(), Error> {
+    let (charter, before) = (&goal.charter, desk.session.clone());
+    let new = || Tab {
+        id: charter.tab.clone(),
+        ..Tab::new(before.id.clone(), &title(id, charter, "Goal"), Kind::Document)
+    };
+    let tab = desk.store.tab(&charter.tab)?.unwrap_or_else(new);
+    let first = |text: &str| format!("{:.200}", text.lines().next().unwrap_or_default());
+    let old = match tab.version {
+        0 => format!("# {}\n", first(&charter.objective)),
+        version => desk.store.content(&tab.id, version)?,
+    };
+    let todo = goal.entry(number).map(|entry| first(&entry.item.text)).unwrap_or_default();
+    let text = format!("{old}\n## {number}. {todo}\n\n{}\n", reply.trim().replace('\0', ""));
+    let written = desk.write(
+        &tab,
+        &Approved::copied(text, Author::Plugin(id.to_string()))?,
+        &format!("todo {number}"),
+    );
+    desk.session = cas_store::Session {
+        active: before.active.clone().or(desk.session.active.take()),
+        ..before
+    };
+    written.map(drop)
+}

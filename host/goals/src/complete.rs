@@ -1,0 +1,167 @@
+//! The one way in which a task that has ended normally is judged.
+
+use cas_api::Checks;
+
+use crate::{Event, Goal, Item, Kind, MOST_ITEMS, Task, Verdict};
+
+/// How much of a reply or an output the log keeps. Checks see all of a reply.
+const KEPT_BYTES: usize = 8000;
+
+/// What came of a task.
+#[derive(Clone, Default)]
+pub struct Report {
+    pub reply: String,
+    /// Why the turn was given up, if it was.
+    pub complaint: Option<String>,
+    /// What the agent has proposed and asked. It cannot bring checks of its own.
+    pub todos: Vec<String>,
+    pub gates: Vec<(String, crate::Ask)>,
+    /// The protected files that are no longer as they were.
+    pub tampered: Vec<String>,
+    pub trials: Vec<Trial>,
+}
+
+/// One run of a command.
+#[derive(Clone)]
+pub struct Trial {
+    pub command: String,
+    pub has_passed: bool,
+    pub output: String,
+}
+
+impl Report {
+    /// Of a poll or a check whose commands could not be run at all.
+    pub fn unable(task: Task, goal: &Goal, why: &dyn std::fmt::Display) -> Self {
+        let trial = |command| Trial { command, has_passed: false, output: why.to_string() };
+        Self {
+            trials: goal.commands(task, &Self::default()).into_iter().map(trial).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+fn kept(text: &str) -> String {
+    match text.len() > KEPT_BYTES {
+        true => {
+            let (head, tail) = (
+                text.floor_char_boundary(KEPT_BYTES / 2),
+                text.ceil_char_boundary(text.len() - KEPT_BYTES / 2),
+            );
+            format!("{}\n…\n{}", &text[..head], &text[tail..])
+        }
+        false => text.to_owned(),
+    }
+}
+
+impl Goal {
+    /// The task's own, and the goal's if nothing else is left of that.
+    pub fn checks(&self, task: Task, report: &Report) -> [Option<&Checks>; 2] {
+        let own = task.item().and_then(|number| self.entry(number));
+        let own = own.and_then(|entry| {
+            if let Kind::Todo(checks) = &entry.item.kind { Some(checks) } else { None }
+        });
+        let is_last =
+            self.numbered().all(|(number, entry)| entry.is_closed || Some(number) == task.item());
+        [
+            own,
+            Some(&self.charter.checks)
+                .filter(|it| is_last && report.todos.is_empty() && !it.is_empty()),
+        ]
+    }
+
+    /// What has to be run before `complete`, in order, up to the first that fails.
+    pub fn commands(&self, task: Task, report: &Report) -> Vec<String> {
+        let mut commands: Vec<_> = match task {
+            Task::Poll(number) => Vec::from_iter(self.entry(number).map(|it| it.item.text.clone())),
+            _ if !report.gates.is_empty() || report.complaint.is_some() => Vec::new(),
+            _ => {
+                self.checks(task, report).into_iter().filter_map(|it| it?.verify.clone()).collect()
+            }
+        };
+        commands.dedup();
+        commands
+    }
+
+    /// There are none if the worker has lost its lease.
+    pub fn complete(&self, worker: &str, report: &Report) -> Vec<Event> {
+        let Some(task) = self.task_of(worker) else { return Vec::new() };
+        let verdict = match task {
+            _ if !report.gates.is_empty() => Verdict::Held,
+            Task::Poll(number) => self.judge_poll(number, report),
+            _ => self.judge(task, report),
+        };
+        let is_new = |text: &&String| self.entries.iter().all(|entry| entry.item.text != **text);
+        let todos =
+            report.todos.iter().filter(is_new).take(MOST_ITEMS.saturating_sub(self.entries.len()));
+        let todos = todos
+            .map(|text| Item { after: Vec::from_iter(task.item()), ..Item::todo(text.clone()) });
+        let gates = report
+            .gates
+            .iter()
+            .map(|(text, ask)| Item::gate(text.clone(), ask.clone(), task.item()));
+        [Event::Ended(verdict)].into_iter().chain(todos.chain(gates).map(Event::Added)).collect()
+    }
+
+    fn judge(&self, task: Task, report: &Report) -> Verdict {
+        let ([own, whole], Report { reply, trials, tampered, .. }) =
+            (self.checks(task, report), report);
+        let has_run = |checks: &&Checks| {
+            checks.verify.iter().all(|it| trials.iter().any(|run| run.command == *it))
+        };
+        // If the goal has changed since its commands were chosen, a check of its own follows.
+        let whole = whole.filter(has_run);
+        let earlier = self.todos().filter(|it| it.is_closed && !it.is_skipped).map(|it| &*it.note);
+        let all: Vec<_> = earlier.chain([&**reply]).collect();
+        let lacking = |checks: Option<&Checks>, texts: &[&str]| {
+            let is_lacking = |words: &&String| {
+                !texts.iter().any(|it| it.to_lowercase().contains(&words.to_lowercase()))
+            };
+            checks?
+                .accept
+                .iter()
+                .find(is_lacking)
+                .map(|words| format!("The reply lacks the words `{words}`."))
+        };
+        let failed = trials.iter().find(|trial| !trial.has_passed);
+        let faults = [
+            report.complaint.clone(),
+            (task != Task::Check && reply.trim().is_empty()).then(|| "The reply is empty.".into()),
+            (!tampered.is_empty())
+                .then(|| format!("These must be put back as they were: {}", tampered.join(", "))),
+            failed.map(|it| format!("The check `{}` failed:\n{}", it.command, kept(&it.output))),
+            own.filter(|it| failed.is_none() && !has_run(it))
+                .map(|_| "The check was not run.".into()),
+            lacking(own, &[reply]),
+            lacking(whole, &all),
+        ];
+        match faults.into_iter().flatten().collect::<Vec<_>>().join("\n") {
+            why if why.is_empty() => {
+                Verdict::Passed { evidence: kept(reply), verifies: whole.is_some() }
+            }
+            why => Verdict::Rejected {
+                print: crc32fast::hash(format!("{reply}{why}").as_bytes()),
+                why,
+            },
+        }
+    }
+
+    fn judge_poll(&self, number: u64, report: &Report) -> Verdict {
+        let (Some(entry), [Trial { has_passed, output, .. }]) =
+            (self.entry(number), &report.trials[..])
+        else {
+            return Verdict::Interrupted;
+        };
+        let print = crc32fast::hash(output.as_bytes());
+        let has_come = match entry.item.kind {
+            Kind::Monitor { on_change: true, .. } => {
+                entry.print.is_some_and(|before| before != print)
+            }
+            _ => *has_passed,
+        };
+        if has_come {
+            Verdict::Passed { evidence: kept(output), verifies: false }
+        } else {
+            Verdict::Quiet { print }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! What a person can do to a goal. Each order is checked, and gives the events to write.
+
+use std::collections::BTreeMap;
+
+use cas_api::{Autonomy, Budget, Checks, Error, ItemKind, NewGoal, NewItem, SessionId, TabId};
+
+use crate::{Ask, Charter, Ending, Event, Goal, Item, Kind, MOST_ITEMS};
+
+const MOST_TEXT_BYTES: usize = 64 << 10;
+const USUAL_BUDGET: Budget =
+    Budget { turns: 100, tokens: 5_000_000, seconds: 8 * 3600, attempts: 5, command_seconds: 600 };
+const USUAL_INTERVAL: u64 = 300;
+
+fn bad(why: impl std::fmt::Display) -> Error {
+    Error::usage("goal", why)
+}
+
+/// An empty check would pass whatever was done.
+pub fn check_text(text: &str, what: &str) -> Result<String, Error> {
+    let text = text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
+    match (1..=MOST_TEXT_BYTES).contains(&text.len()) && !text.contains('\0') {
+        true => Ok(text),
+        false => {
+            Err(bad(format!("{what} must be text of 1 byte to {} KiB", MOST_TEXT_BYTES >> 10)))
+        }
+    }
+}
+
+fn checked(checks: Option<Checks>) -> Result<Checks, Error> {
+    let Checks { verify, accept } = checks.unwrap_or_default();
+    let accept = accept.iter().map(|words| check_text(words, "an acceptance criterion"));
+    let verify = verify.map(|command| check_text(&command, "a verify command")).transpose()?;
+    Ok(Checks { verify, accept: accept.collect::<Result<_, _>>()? })
+}
+
+/// A new goal's first events.
+pub fn charter(
+    new: NewGoal,
+    autonomy: Autonomy,
+    protected: BTreeMap<String, String>,
+    (directory, session): (&std::path::Path, &SessionId),
+) -> Result<Vec<Event>, Error> {
+    let NewGoal { objective, todos, checks, budget, allow, network, paused, .. } = new;
+    if todos.len() > MOST_ITEMS {
+        return Err(bad(format!("a goal has at most {MOST_ITEMS} items")));
+    }
+    let (given, usual, or) =
+        (
+            budget.unwrap_or_default(),
+            USUAL_BUDGET,
+            |given, usual| if given == 0 { usual } else { given },
+        );
+    let charter = Charter {
+        objective: check_text(&objective, "the objective")?,
+        checks: checked(checks)?,
+        protected,
+        budget: Budget {
+            turns: or(given.turns, usual.turns),
+            tokens: or(given.tokens, usual.tokens),
+            seconds: or(given.seconds, usual.seconds),
+            attempts: or(given.attempts, usual.attempts),
+            command_seconds: or(given.command_seconds, usual.command_seconds),
+        },
+        autonomy,
+        allow,
+        network,
+        directory: directory.to_owned(),
+        session: session.clone(),
+        transcript: SessionId::random(),
+        tab: TabId::random(),
+    };
+    let mut events = vec![Event::Created(charter.into())];
+    for (text, before) in todos.iter().zip(0..) {
+        let after = Vec::from_iter(Some(before).filter(|number| *number > 0));
+        events.push(Event::Added(Item { after, ..Item::todo(check_text(text, "a todo")?) }));
+    }
+    events.extend(paused.then_some(Event::Paused));
+    Ok(events)
+}
+
+impl Goal {
+    pub fn require_open(&self) -> Result<(), Error> {
+        self.ending.map_or(Ok(()), |_| Err(bad("the goal has ended")))
+    }
+
+    pub fn extend(&self, new: NewItem) -> Result<Vec<Event>, Error> {
+        let NewItem { kind, text, after, checks, every, on_change } = new;
+        if self.entries.len() >= MOST_ITEMS {
+            return Err(bad(format!("a goal has at most {MOST_ITEMS} items")));
+        } else if let Some(number) = after.iter().find(|&&number| self.entry(number).is_none()) {
+            return Err(bad(format!("the goal has no item {number}")));
+        }
+        let kind = match (kind, checked(checks)?) {
+            (ItemKind::Todo, checks) => Kind::Todo(checks),
+            (_, checks) if !checks.is_empty() => return Err(bad("only a todo has checks")),
+            (ItemKind::Gate, _) => Kind::Gate { ask: Ask::Question, holds: None },
+            (ItemKind::Monitor, _) => {
+                Kind::Monitor { every: if every == 0 { USUAL_INTERVAL } else { every }, on_change }
+            }
+        };
+        Ok(vec![Event::Added(Item { text: check_text(&text, "an item")?, after, kind })])
+    }
+
+    pub fn answer_gate(&self, gate: Option<u64>, words: &str) -> Result<Vec<Event>, Error> {
+        let open = self
+            .numbered()
+            .filter(|(number, it)| self.is_ready(it) && gate.is_none_or(|gate| gate == *number));
+        let open = open.filter_map(|(number, it)| {
+            if let Kind::Gate { ask, .. } = &it.item.kind { Some((number, ask)) } else { None }
+        });
+        let (gate, ask) = match open.collect::<Vec<_>>()[..] {
+            [only] => only,
+            [] => return Err(Error::failed("answered", "no such gate waits for an answer")),
+            _ => return Err(bad("several gates wait; name one, as in g1.2")),
+        };
+        let words = check_text(words, "an answer")?;
+        let lower = words.to_lowercase();
+        let option = ask
+            .options()
+            .iter()
+            .find(|it| **it == lower || (lower.len() == 1 && it.starts_with(&lower)));
+        let words = option.map_or(words, |option| (*option).to_owned());
+        let more = match (ask, &*words) {
+            (Ask::Review, "yes") if self.entries.iter().filter(|it| !it.is_closed).count() > 1 => {
+                return Err(bad("work has been added since; answer when that has ended"));
+            }
+            (Ask::Review, "yes") => Some(Event::Closed(Ending::Accepted)),
+            (Ask::Review | Ask::Budget, "no") => Some(Event::Paused),
+            (Ask::Review, _) => Some(Event::Added(Item::todo(words.clone()))),
+            (Ask::Budget, other) if other != "yes" => {
+                return Err(bad("the answer to that is yes or no"));
+            }
+            _ => None,
+        };
+        Ok([Event::Answered { gate, words }].into_iter().chain(more).collect())
+    }
+}

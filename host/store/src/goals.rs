@@ -1,0 +1,40 @@
+//! Goals' logs. There is no way to alter or remove an event.
+
+use cas_api::GoalId;
+use cas_goals::Record;
+
+use crate::{
+    Read, StoreError, Writer,
+    tables::{ALL, GOAL_EVENTS, GOALS},
+};
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+impl Read<'_> {
+    /// Oldest first.
+    pub fn goals(&self) -> Result<impl Iterator<Item = GoalId> + use<>> {
+        let last = GOALS.back_until(self.0, "", ALL, |()| true)?.pop();
+        Ok((1..=last.map_or(0, |(number, ())| number)).map(GoalId))
+    }
+
+    /// All but the first `known`.
+    pub fn goal_events(
+        &self,
+        goal: GoalId,
+        known: u64,
+    ) -> Result<impl Iterator<Item = Record> + use<>> {
+        let rows =
+            GOAL_EVENTS.back_until(self.0, &goal.to_string(), known + 1..=u64::MAX, |_| false)?;
+        Ok(rows.into_iter().map(|(_, record)| record))
+    }
+}
+
+impl Writer<'_> {
+    pub fn add_goal(&self) -> Result<GoalId> {
+        GOALS.append(self.transaction, "", &()).map(GoalId)
+    }
+
+    pub fn add_goal_event(&self, goal: GoalId, record: &Record) -> Result<()> {
+        GOAL_EVENTS.append(self.transaction, &goal.to_string(), record).map(drop)
+    }
+}

@@ -1,0 +1,44 @@
+//! News of goals. `/goal` does the rest.
+
+use cas_api::{CleanText, GoalInfo, Role};
+
+use super::Workbench;
+
+impl Workbench {
+    /// Each gate is shown once, and each end that this client has seen come.
+    pub(super) fn on_goals(&mut self, goals: Vec<GoalInfo>) {
+        for goal in &goals {
+            let before = self.goals.iter().find(|it| it.id == goal.id);
+            let was_open =
+                |number| before.is_some_and(|it| it.open_gates().any(|gate| gate.number == number));
+            for gate in goal.open_gates().filter(|gate| !was_open(gate.number)) {
+                let text = format!("{}\n{}", goal.headline(), goal.question(gate, "/goal"));
+                self.session.chat.note(Role::Notice, &CleanText::visible(&text));
+            }
+            if goal.status.has_ended() && before.is_some_and(|it| !it.status.has_ended()) {
+                self.session.chat.note(Role::Report, &goal.headline());
+            }
+        }
+        self.goals = goals;
+    }
+}
+
+/// A few words for the status bar on those that have not ended.
+pub fn summary(goals: &[GoalInfo]) -> Option<String> {
+    let open: Vec<_> = goals.iter().filter(|goal| !goal.status.has_ended()).collect();
+    let asks = match open.iter().flat_map(|goal| goal.open_gates()).count() {
+        0 => String::new(),
+        count => format!(", {count} to answer"),
+    };
+    match open[..] {
+        [] => None,
+        [only] => Some(format!(
+            "{} {} {}/{}{asks}",
+            only.id,
+            only.status,
+            only.progress().0,
+            only.progress().1
+        )),
+        _ => Some(format!("{} goals{asks}", open.len())),
+    }
+}
