@@ -12,10 +12,7 @@ mod safety;
 mod tools;
 mod undo;
 
-#[track_caller]
-fn has(text: &str, words: &str) {
-    assert!(text.contains(words), "no {words:?} in:\n{text}");
-}
+use crate::harness::has;
 
 /// Each result has its words.
 #[track_caller]

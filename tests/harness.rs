@@ -2,8 +2,10 @@
 
 pub mod backend;
 pub mod browser;
+pub mod chat;
 pub mod components;
 pub mod engine;
+pub mod goal;
 pub mod history;
 pub mod model;
 pub mod plugins;
@@ -44,6 +46,11 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(start.elapsed() < PATIENCE, "never happened: {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+#[track_caller]
+pub fn has(text: &str, words: &str) {
+    assert!(text.contains(words), "no {words:?} in:\n{text}");
 }
 
 /// A user with a fresh home, a project directory and a cleared environment.

@@ -8,6 +8,8 @@ mod harness;
 #[cfg(target_os = "linux")]
 mod agent;
 mod browse;
+#[cfg(target_os = "linux")]
+mod channels;
 mod chat;
 mod conductor;
 mod configuration;
@@ -15,6 +17,8 @@ mod context;
 mod contracts;
 mod extraction;
 mod files;
+#[cfg(target_os = "linux")]
+mod goals;
 mod network;
 mod ollama;
 mod patches;

@@ -6,7 +6,7 @@ mod doors;
 mod events;
 mod share;
 
-use crate::harness::{Cas, Ran, Reply, Server, server::Gate, wire};
+use crate::harness::{Cas, Ran, Reply, Server, has, server::Gate, wire};
 
 /// A model that says `first`, and `rest` once the gate is open.
 fn held(first: &str, rest: &str) -> (Server, Gate) {
@@ -25,9 +25,4 @@ fn curl(cas: &Cas, args: &[&str]) -> String {
 
 fn grpcurl(cas: &Cas, args: &[&str]) -> Ran {
     Ran::from(cas.command("grpcurl").args(args).spawn().unwrap())
-}
-
-#[track_caller]
-fn has(text: &str, words: &str) {
-    assert!(text.contains(words), "no {words:?} in:\n{text}");
 }

@@ -91,7 +91,7 @@ async def drop(service, body):
 
 async def fail(service, body):
     how = one_of(body["how"], "500", "rate", "expired", "lost", "gone")
-    service.failures[body["what"]] += [how] * body.get("count", 1)
+    service.failures[body["what"]] = [how] * body.get("count", 1)
     return {}
 
 

@@ -71,6 +71,33 @@ impl Model {
         pause: impl Fn() + Send + Sync + 'static,
         script: impl Fn(usize) -> Move + Send + Sync + 'static,
     ) -> Self {
+        Self::start(provider, pause, move |round, _| script(round))
+    }
+
+    /// `script` gets the user's first message, and the results of the calls since.
+    pub fn heeding(script: impl Fn(&str, &[String]) -> Move + Send + Sync + 'static) -> Self {
+        Self::start(
+            "openai-compatible",
+            || {},
+            move |_, body| {
+                let of = |role: &'static str| {
+                    let messages = body["messages"]
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .filter(move |it| it["role"] == role);
+                    messages.map(|it| it["content"].as_str().unwrap().to_owned())
+                };
+                script(&of("user").next().unwrap(), &of("tool").collect::<Vec<_>>())
+            },
+        )
+    }
+
+    fn start(
+        provider: &'static str,
+        pause: impl Fn() + Send + Sync + 'static,
+        script: impl Fn(usize, &Value) -> Move + Send + Sync + 'static,
+    ) -> Self {
         let (rejections, rounds) = (Arc::new(Mutex::new(Vec::new())), AtomicUsize::new(0));
         let (rejected, tag) = (rejections.clone(), Regex::new("#([0-9a-f]{8})]").unwrap());
         let server = Server::new(move |request| {
@@ -85,7 +112,7 @@ impl Model {
                 Reply::body(render(provider, body, &json!("SUMMARY"), 0))
             } else {
                 let round = rounds.fetch_add(1, Ordering::SeqCst);
-                let mut text = match script(round) {
+                let mut text = match script(round, body) {
                     Move::Raw(reply) => return reply,
                     Move::Say(said) => said.to_string(),
                 };

@@ -1,12 +1,12 @@
 //! Goals in the store, and what people ask of them. `cas_goals` makes every decision.
 
 mod brief;
+mod guard;
 mod worker;
 
 use std::{
     collections::{BTreeMap, HashMap},
     fs::File,
-    io::Read as _,
     path::{Path, PathBuf},
     sync::Mutex,
     time::UNIX_EPOCH,
@@ -14,17 +14,13 @@ use std::{
 
 use cas_api::{Autonomy, Error, GoalAction, GoalId, GoalInfo, NewGoal, Outcome};
 use cas_goals::{Ending, Event, Goal, Record};
-use cas_ports::Disk;
 use cas_store::{Read, Writer};
-use sha2::{Digest, Sha256};
 pub use worker::{Patience, Teller};
 
-use crate::{Parts, blocking, desk::Desk, lock, session::Session};
+use crate::{Home, Parts, blocking, desk::Desk, lock, session::Session};
 
 /// For how long a goal that has ended is still listed.
 const LATELY: u64 = 48 * 3_600_000;
-const MOST_PROTECTED_FILES: usize = 10_000;
-const MOST_PROTECTED_BYTES: u64 = 64 << 20;
 
 /// The goals as far as their logs have been read.
 pub struct Book {
@@ -111,7 +107,7 @@ pub async fn perform(
         GoalAction::Add(_) => session.write(prepare(parts, session, action).await?).await,
         // It says nothing of which session the user is at work in.
         _ => {
-            let order = move |writer: &Writer| order(&home.goals, writer, action);
+            let order = move |writer: &Writer| order(&home, writer, action);
             session.write_apart(order).await
         }
     }
@@ -125,7 +121,7 @@ pub async fn prepare(
 ) -> Result<Deed, Error> {
     let home = session.home.clone();
     let GoalAction::Add(new) = action else {
-        return Ok(Box::new(move |desk| order(&home.goals, desk.store, action)));
+        return Ok(Box::new(move |desk| order(&home, desk.store, action)));
     };
     let (parts, session) = (parts?, session.clone());
     let autonomy =
@@ -133,11 +129,13 @@ pub async fn prepare(
     check(&new, session.directory())?;
     let events = blocking(move || {
         let pin = |name: &String| {
-            Ok((name.clone(), digest(&*home.disk, &session.directory().join(name))?))
+            Ok((name.clone(), guard::digest(&*home.disk, &session.directory().join(name))?))
         };
         let protected: BTreeMap<_, _> =
             new.protect.iter().map(pin).collect::<Result<_, Error>>()?;
-        cas_goals::charter(new, autonomy, protected, (session.directory(), session.id()))
+        let events =
+            cas_goals::charter(new, autonomy, protected, (session.directory(), session.id()))?;
+        Ok(guard::watch(&*home.disk, session.directory(), events))
     });
     let events = events.await?;
     Ok(Box::new(move |desk| {
@@ -174,8 +172,9 @@ fn look_up(book: &Book, read: &Read, action: &GoalAction) -> Result<Outcome, Err
     }
 }
 
-fn order(book: &Book, writer: &Writer, action: GoalAction) -> Result<Outcome, Error> {
+fn order(home: &Home, writer: &Writer, action: GoalAction) -> Result<Outcome, Error> {
     use GoalAction::*;
+    let book = &home.goals;
     let (Extend(id, _) | Answer { goal: id, .. } | Pause(id) | Resume(id) | Cancel(id)) = action
     else {
         return look_up(book, writer, &action);
@@ -183,7 +182,9 @@ fn order(book: &Book, writer: &Writer, action: GoalAction) -> Result<Outcome, Er
     let goal = book.change(writer, id, |goal| {
         goal.require_open()?;
         match action {
-            Extend(_, item) => goal.extend(item),
+            Extend(_, item) => {
+                Ok(guard::watch(&*home.disk, &goal.charter.directory, goal.extend(item)?))
+            }
             Answer { gate, words, .. } => goal.answer_gate(gate, &words),
             Pause(_) => Ok(vec![Event::Paused]),
             Resume(_) => Ok(vec![Event::Resumed]),
@@ -191,31 +192,4 @@ fn order(book: &Book, writer: &Writer, action: GoalAction) -> Result<Outcome, Er
         }
     })?;
     Ok(Outcome::Goal(view(&goal, id).into()))
-}
-
-/// Of a file, or of the names and contents of a folder's files that are not ignored.
-fn digest(disk: &dyn Disk, path: &Path) -> Result<String, Error> {
-    let names = if path.is_dir() {
-        disk.list(path, MOST_PROTECTED_FILES + 1)?
-    } else {
-        vec![String::new()]
-    };
-    let (mut hasher, mut room) = (Sha256::new(), MOST_PROTECTED_BYTES);
-    for name in &names {
-        let (file, mut bytes) =
-            (if name.is_empty() { path.to_owned() } else { path.join(name) }, Vec::new());
-        let read =
-            crate::files::open_regular(disk, &file)?.1.take(room + 1).read_to_end(&mut bytes);
-        let left = room.checked_sub(read.map_err(|cause| Error::failed("file", cause))? as u64);
-        let why = format_args!(
-            "{} has over {MOST_PROTECTED_FILES} files or {} MiB",
-            path.display(),
-            MOST_PROTECTED_BYTES >> 20
-        );
-        room = left
-            .filter(|_| names.len() <= MOST_PROTECTED_FILES)
-            .ok_or(Error::usage("goal", why))?;
-        hasher.update([name.as_bytes(), &[0], &Sha256::digest(bytes)].concat());
-    }
-    Ok(hex::encode(hasher.finalize()))
 }

@@ -17,6 +17,11 @@ pub enum Event {
     Created(Box<Charter>),
     /// Items are numbered from 1, in the order of these.
     Added(Item),
+    /// A file that a check uses, as it was when the check was given.
+    Watched {
+        name: String,
+        digest: String,
+    },
     /// A goal has one lease at a time, since its todos share a directory and its checks judge that.
     Claimed {
         worker: String,

@@ -27,6 +27,7 @@ pub struct Goal {
     pub millis: u64,
     /// The answers to requests for rights, by their keys. A no has its words.
     pub rights: BTreeMap<String, Result<(), String>>,
+    pub watched: BTreeMap<String, String>,
     pub ending: Option<Ending>,
     /// Turns in a row that could not be had, and the cause of the last.
     pub outages: u32,
@@ -78,6 +79,7 @@ impl Goal {
             tokens: 0,
             millis: 0,
             rights: BTreeMap::new(),
+            watched: BTreeMap::new(),
             ending: None,
             outages: 0,
             trouble: String::new(),
@@ -96,6 +98,7 @@ impl Goal {
         match event {
             Event::Created(_) => {}
             Event::Added(item) => self.add(item),
+            Event::Watched { name, digest } => _ = self.watched.entry(name).or_insert(digest),
             Event::Claimed { worker, task } => {
                 self.turns += u64::from(matches!(task, Task::Todo(_)));
                 self.lease = Some(Lease { worker, task, heard: at, has_spent: false });

@@ -18,7 +18,7 @@ use tempfile::NamedTempFile;
 use tokio::{sync::Semaphore, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-use super::{brief::brief, digest, is_alive, now, view};
+use super::{brief::brief, guard, is_alive, now, view};
 use crate::{
     Engines, Events, blocking, bug,
     contracts::Approved,
@@ -282,15 +282,15 @@ impl Worker {
                 break;
             }
         }
-        let (home, Charter { protected, directory, .. }) =
-            (self.engines.home.clone(), goal.charter.clone());
-        let is_changed = move |(name, pinned): &(String, String)| {
-            digest(&*home.disk, &directory.join(name)).ok().as_ref() != Some(pinned)
-        };
-        let judged = protected.into_iter().filter(move |_| !matches!(task, Task::Poll(_)));
-        report.tampered =
-            blocking(move || Ok(judged.filter(is_changed).map(|(name, _)| name).collect())).await?;
-        Ok(report)
+        if let Task::Poll(_) = task {
+            return Ok(report);
+        }
+        let (home, goal) = (self.engines.home.clone(), self.engines.goal(self.id, Goal::clone)?);
+        blocking(move || {
+            guard::inspect(&*home.disk, &goal, &mut report);
+            Ok(report)
+        })
+        .await
     }
 
     /// Stores a round's tokens, and says whether there are any left.

@@ -1,0 +1,107 @@
+//! Who may write, and what may connect.
+
+use serde_json::json;
+
+use super::echoing;
+use crate::harness::{
+    Cas,
+    chat::{SERVICES, Service},
+    eventually, has,
+};
+
+#[test]
+fn nobody_is_admitted_until_they_pair() {
+    for service in SERVICES.map(Service::start) {
+        let ((model, cas), name) = (echoing(), service.name);
+        let cas = service.serving(cas);
+        service.configure(&cas, "");
+        let _backend = cas.serve();
+        has(&service.say("hello").hear("not paired"), "Your id is ann.");
+        service.say("/pair ").hear("wrong");
+        let code = cas.run(&["channel", "pair", &name.to_uppercase()]).ok().stdout;
+        service
+            .say("/pair 2222222222")
+            .say("/goal add rm -rf .")
+            .push(json!({ "text": "hi", "group": "team" }));
+        service.say(&code.to_lowercase()).hear("You are paired");
+        service.push(json!({ "sender": "bob", "text": code })).hear("wrong, used or expired");
+        service.say("hello").hear("echo: hello");
+        has(&cas.run(&["channel", "list"]).ok().stdout, "paired: ann");
+
+        cas.run(&["channel", "unpair", name, "bob"]).exits(2).says("not paired");
+        cas.run(&["channel", "unpair", name, "ann"]).ok();
+        service.say("still there?");
+        service.configure(&cas, "allow = [' cy ']");
+        eventually("the new list", || service.state()["connections"] == 2);
+        service.push(json!({ "sender": "cy", "text": "me" })).hear("echo: me");
+        assert_eq!((model.asks().len(), cas.goal(&["list"]).stdout), (2, String::new()));
+        let logged: Vec<_> =
+            cas.audit("--event pairing").iter().map(|it| it["paired"].clone()).collect();
+        assert_eq!(logged, [true, false]);
+    }
+}
+
+#[test]
+fn each_key_of_a_policy_keeps_a_channel_from_connecting() {
+    let service = Service::start("dingtalk");
+    for rule in [
+        "channels.allow = ['feishu']",
+        "server.listen = 'loopback'",
+        "ceiling.websocket = false",
+        "ceiling.plugins.'cas/dingtalk'.http = []",
+        "ceiling.secrets = []",
+        "plugins.allow = ['cas/openai']",
+    ] {
+        let cas = service.serving(echoing().1).under(rule);
+        let _backend = cas.serve();
+        let key = rule.split(' ').next().unwrap().replace('\'', "\"");
+        eventually(rule, || cas.run(&["channel", "list"]).stdout.contains(&key));
+        assert!(!cas.audit("--event denial").is_empty());
+    }
+    assert_eq!(service.state()["connections"], 0);
+}
+
+#[test]
+fn a_tightened_policy_and_a_disabled_plugin_end_a_connection() {
+    let (service, (model, cas)) = (Service::start("feishu"), echoing());
+    let cas = service.serving(cas).under("server.listen = 'socket'\nchannels.allow = ['Feishu']");
+    let _backend = cas.serve();
+    service.say("one").hear("echo: one");
+    cas.own_policy("channels.allow = []");
+    assert_ne!(
+        service.control("say", json!({ "id": "x", "sender": "ann", "text": "two" }))["code"],
+        200
+    );
+    eventually("the end", || service.state()["open"] == 0);
+    cas.own_policy("");
+    service.say("three").hear("echo: three");
+    cas.plugin("disable feishu").ok();
+    eventually("the end", || service.state()["open"] == 0);
+    assert_eq!(model.asks().len(), 2);
+}
+
+#[test]
+fn what_is_missing_from_the_set_up_is_named() {
+    let cas = Cas::new();
+    has(&cas.run(&["channel", "list"]).ok().stdout, "lark      not set up");
+    cas.run(&["channel", "pair", "slack"]).exits(2).says("there are dingtalk, feishu, lark");
+    cas.run(&["channel", "pair", "lark"]).exits(2).says("open.larksuite.com");
+    for (config, cause) in [
+        ("[channels.lark]", "app-id"),
+        ("[channels.lark]\napp-id = 'a'\napp-secret = 'b'", "app-secret"),
+        ("[channels.lark]\napp-id = 'a'\ndirectory = 'here'", "whole path"),
+        ("[channels.lark]\napp-id = 'a'\nbase-url = 'ftp://a'", "base-url"),
+        ("\u{feff}[channels.Lark]\r\napp-id = 'a'\r\n", "cas secret set LARK_APP_SECRET"),
+    ] {
+        cas.write("home/.cas/config.toml", config);
+        cas.run(&["channel", "pair", "lark"]).exits(2).says(cause);
+    }
+
+    for service in SERVICES.map(Service::start) {
+        let cas = service
+            .serving(Cas::new())
+            .set(&format!("{}_APP_SECRET", service.name.to_uppercase()), "not-the-right-one");
+        let _backend = cas.serve();
+        eventually("the refusal", || cas.run(&["channel", "list"]).stdout.contains("(HTTP "));
+    }
+}
