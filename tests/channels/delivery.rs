@@ -35,7 +35,6 @@ fn the_vendors_own_sdks_and_the_plugins_pass_against_the_same_mock() {
         let cas = ours.serving(echoing().1);
         let (_bot, _backend) = (theirs.official_bot(), cas.serve());
         assert_eq!(exercise(&ours), exercise(&theirs));
-        assert_eq!(ours.state()["tokens"].as_u64().map(|count| count <= 2), Some(true));
         let sent = cas.audit("--event request");
         assert!(
             sent.iter().any(|it| it["method"] == "WEBSOCKET")
@@ -86,12 +85,12 @@ fn a_crash_loses_no_acknowledged_message_and_repeats_none() {
     let cas = service.serving(model.user());
     service.configure(&cas, "allow = ['ann']\n[agent]\nautonomy = 'run'");
     let backend = cas.serve();
-    service.say("/agent work").say("/new list Later");
+    service.say("/agent work").say("/goal");
     eventually("the command", || cas.path("project/begun").exists());
     drop(backend);
     let _backend = cas.serve();
     service.hear("interrupted");
-    service.hear("Later");
+    service.hear("There is no goal");
     assert_eq!(model.bodies(true).len(), 1);
 }
 
@@ -113,6 +112,7 @@ fn replies_wait_in_the_outbox_and_are_split_paced_and_retried() {
             parts.push(service.next().1);
         }
         assert!(parts.len() > 1 && parts.join("\n") == long.trim_end());
+        assert!(service.state()["tokens"].as_u64().unwrap() <= 2);
         let times: Vec<u64> = serde_json::from_value(service.state()["attempts"].clone()).unwrap();
         assert!(times[1] - times[0] >= 500 && times[2] - times[1] >= 1000, "{times:?}");
 

@@ -115,6 +115,10 @@ fn a_check_is_sandboxed_and_timed() {
     has(cas.shown()["items"][1]["text"].as_str().unwrap(), "has failed 1 time");
     has(cas.shown()["items"][0]["note"].as_str().unwrap(), "timed out");
     assert!(!outside.exists());
+
+    cas.write("home/.cas/config.toml", "agent.command-seconds = 1");
+    cas.goal(&["add", "true", "--verify", "sleep 1.5"]).ok();
+    cas.goal(&["run", "g2"]).ok();
 }
 
 #[test]

@@ -11,9 +11,10 @@ use super::{
 /// and then replies with the result.
 pub fn obedient() -> Model {
     Model::heeding(|brief, results| match results {
-        [] => Move::Say(json!([todo(brief)
-            .parse()
-            .unwrap_or_else(|_| super::model::bash(todo(brief)))])),
+        [] if todo(brief).starts_with('[') => {
+            Move::Say(json!([todo(brief).parse::<Value>().unwrap()]))
+        }
+        [] => Move::Say(json!([super::model::bash(todo(brief))])),
         [.., last] => Move::Say(json!(format!("It gave: {last}"))),
     })
 }

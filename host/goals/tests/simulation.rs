@@ -249,7 +249,9 @@ fn a_day_of_trouble_breaks_no_promise_and_every_goal_ends() {
         world.run_until(DAY);
         whole_days += usize::from(world.now == DAY);
         world.run_until(10 * DAY);
-        let has_check = !world.goal.charter.checks.is_empty();
+        let is_unproven = |it: &cas_goals::Entry| matches!(&it.item.kind, Kind::Todo(own) if own.is_empty() || it.is_skipped);
+        let has_check =
+            !world.goal.charter.checks.is_empty() || !world.goal.entries.iter().any(is_unproven);
         assert_eq!(
             world.goal.ending,
             Some(if has_check { Ending::Done } else { Ending::Accepted }),

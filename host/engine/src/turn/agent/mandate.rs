@@ -4,6 +4,7 @@
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -200,8 +201,11 @@ impl Turn {
 
     /// Runs a verify or a monitor command as the agent's would be, and stores nothing.
     pub async fn try_command(mut self, command: String, seconds: u64) -> Result<Trial, Error> {
-        let (shop, network) =
+        let (mut shop, network) =
             (self.shop(Author::User).await?, self.mandate.as_ref().is_some_and(|it| it.network));
+        // The limit in the configuration is for what the model asks.
+        Arc::make_mut(&mut Arc::make_mut(&mut shop.project).shell).longest_time =
+            Duration::from_secs(seconds);
         let arguments = json!({ "command": command, "timeout": seconds.min(u32::MAX.into()), "network": network });
         let asked =
             Asked { id: "check".into(), name: "bash".into(), arguments: arguments.to_string() };
