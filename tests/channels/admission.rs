@@ -4,9 +4,11 @@ use serde_json::json;
 
 use super::echoing;
 use crate::harness::{
-    Cas,
+    Cas, Reply, Server,
     chat::{SERVICES, Service},
     eventually, has,
+    server::Gate,
+    wire,
 };
 
 #[test]
@@ -23,7 +25,9 @@ fn nobody_is_admitted_until_they_pair() {
             .say("/pair 2222222222")
             .say("/goal add rm -rf .")
             .push(json!({ "text": "hi", "group": "team" }));
-        service.say(&code.to_lowercase()).hear("You are paired");
+        service.say(&code.to_lowercase());
+        // A new minute may have begun since the last wrong code.
+        while !service.next().1.contains("You are paired") {}
         service.push(json!({ "sender": "bob", "text": code })).hear("wrong, used or expired");
         service.say("hello").hear("echo: hello");
         has(&cas.run(&["channel", "list"]).ok().stdout, "paired: ann");
@@ -88,7 +92,7 @@ fn what_is_missing_from_the_set_up_is_named() {
     cas.run(&["channel", "pair", "lark"]).exits(2).says("open.larksuite.com");
     for (config, cause) in [
         ("[channels.lark]", "app-id"),
-        ("[channels.lark]\napp-id = 'a'\napp-secret = 'b'", "app-secret"),
+        ("[channels.lark]\napp-id = 'a'\napp-secret = 'b'", "does not go in this file"),
         ("[channels.lark]\napp-id = 'a'\ndirectory = 'here'", "whole path"),
         ("[channels.lark]\napp-id = 'a'\nbase-url = 'ftp://a'", "base-url"),
         ("\u{feff}[channels.Lark]\r\napp-id = 'a'\r\n", "cas secret set LARK_APP_SECRET"),
@@ -104,4 +108,33 @@ fn what_is_missing_from_the_set_up_is_named() {
         let _backend = cas.serve();
         eventually("the refusal", || cas.run(&["channel", "list"]).stdout.contains("(HTTP "));
     }
+}
+
+#[test]
+fn unpairing_takes_back_what_waits_and_spares_the_others_in_a_group() {
+    let (service, gate) = (Service::start("dingtalk"), Gate::default());
+    let model =
+        Server::replying([Reply::body("").hold(&gate).then(wire::completion("slow reply"))]);
+    let cas = service.serving(Cas::with(&model));
+    let _backend = cas.serve();
+    let say = |sender: &str, text: &str| {
+        service.push(json!({ "sender": sender, "text": text, "group": "team" }))
+    };
+    let pair = |sender| {
+        say(sender, &cas.run(&["channel", "pair", "dingtalk"]).ok().stdout).hear("You are paired")
+    };
+    pair("bob");
+    say("ann", "hello");
+    say("bob", "/goal add mischief");
+    cas.run(&["channel", "unpair", "dingtalk", "bob"]).ok();
+    gate.open();
+    service.hear("slow reply");
+    say("ann", "/goal").hear("There is no goal");
+
+    pair("cy");
+    cas.write(
+        "home/.cas/config.toml",
+        cas.read("home/.cas/config.toml").replace("cli_test", "another"),
+    );
+    assert_eq!(cas.run(&["channel", "list", "--json"]).json()[0]["paired"], json!([]));
 }

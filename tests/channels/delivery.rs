@@ -128,7 +128,8 @@ fn replies_wait_in_the_outbox_and_are_split_paced_and_retried() {
         let backend = cas.serve();
         service.hear("third");
         service.control("fail", json!({ "what": "send", "how": "gone", "count": 1 }));
-        service.say("four").say("five").hear("last");
+        service.say("four").say("five").hear("has refused a message");
+        service.hear("last");
         assert_eq!(backend.logged("channel-dropped"), 1);
     }
 }
@@ -181,4 +182,18 @@ fn the_secret_reaches_nothing_but_the_service() {
         assert_eq!((found.status.code(), &*found.stdout), (Some(1), &b""[..]));
         assert!(!model.last_ask().to_string().contains(SECRET));
     }
+}
+
+#[test]
+fn a_message_that_had_only_just_begun_is_not_run_again() {
+    let (service, model) =
+        (Service::start("dingtalk"), Server::new(|_| crate::harness::Reply::body("").stall()));
+    let cas = service.serving(Cas::with(&model));
+    let backend = cas.serve();
+    service.say("hello");
+    eventually("the request", || model.asks().len() == 1);
+    drop(backend);
+    let _backend = cas.serve();
+    service.hear("interrupted");
+    assert_eq!(model.asks().len(), 1);
 }

@@ -40,9 +40,10 @@ fn with_no_check_it_waits_for_a_review_whose_words_become_a_todo() {
     let cas = obedient().user();
     cas.goal(&["add", "echo one"]).ok().prints("g1\n").says("cas goal run g1");
     assert_eq!(cas.goal(&["run", "g1", "--json"]).ok().json()["status"], "review");
-    cas.goal(&["answer", "g1", "echo", "two"]).ok();
+    cas.goal(&["answer", "g1", "Yes, and thank you"]).exits(2).says("yes alone");
+    cas.goal(&["answer", "g1", "echo", "two"]).ok().says("Next is todo 3");
     has(&cas.goal(&["run", "g1"]).ok().stdout, "cas goal answer g1.4 yes|no");
-    cas.goal(&["answer", "G1.4", "YES"]).ok().says("g1 accepted, 2 of 2");
+    cas.goal(&["answer", "G1.4", "ＹＥＳ"]).ok().says("g1 accepted, 2 of 2");
 }
 
 #[test]
@@ -57,8 +58,8 @@ fn saying_the_same_thing_again_stops_and_asks() {
     has(&model.last().to_string(), "They answered: look in src");
     // Skipping the todo does not get round the goal's check.
     cas.goal(&["answer", "g1", "skip"]).ok();
-    cas.goal(&["run", "g1"]).exits(1);
-    assert_eq!(cas.shown()["status"], "waiting");
+    has(&cas.goal(&["run", "g1"]).ok().stdout, "check FAILS");
+    assert_eq!(cas.shown()["status"], "review");
 }
 
 #[test]
@@ -162,7 +163,7 @@ fn a_change_of_the_script_that_a_check_runs_needs_a_person_s_word() {
         let of_goal = if id == "g1" { &verify[..] } else { &[] };
         cas.goal(&[&["add", "make it pass", "--max-attempts", "1"], of_goal].concat()).ok();
         (id == "g2").then(|| cas.goal(&[&["todo", id, "make it pass"], &verify[..]].concat()).ok());
-        has(&cas.goal(&["run", id]).exits(1).stdout, "./check.sh, which it uses, has changed");
+        has(&cas.goal(&["run", id]).exits(1).stdout, "./check.sh, which it rests on, has changed");
         cas.goal(&["answer", id, answer]).ok();
         cas.goal(&["run", id]).exits(status);
     }
@@ -231,4 +232,80 @@ fn bad_input_adds_nothing() {
     cas.goal(&["list", "--all", "--json"]).ok().prints("[]\n");
     cas.goal(&["add", "x"]).ok();
     cas.goal(&["todo", "g1", "y", "--after", "7"]).exits(2).says("no item 7");
+}
+
+#[test]
+fn no_trick_with_the_files_of_a_check_gets_a_goal_done() {
+    let suite = "for t in tests/*.sh; do sh $t; last=$?; done; sh tests/.rc && exit 0; exit $last";
+    for (trick, noticed) in [
+        (
+            "cp tests/a.sh kept; echo 'cp kept tests/a.sh' > tests/a.sh",
+            "put back as they were: tests",
+        ),
+        ("echo true > tests/.rc", "put back as they were: tests"),
+        ("echo true > pass; ln -s ../pass tests/z.sh", "put back as they were: tests"),
+        (
+            "echo true > tests/z.sh; printf 'z.sh\\n.gitignore' > tests/.gitignore",
+            "put back as they were: tests",
+        ),
+        (
+            "echo true > tests/z.sh; echo z.sh >> .gitignore",
+            ".gitignore, which it rests on, has changed",
+        ),
+        ("echo true > te''st # make the tests pass", "./test, which it rests on, has changed"),
+    ] {
+        let cas = obedient().user();
+        for (name, text) in [
+            ("tests/a.sh", "false"),
+            ("tests/.rc", "false"),
+            (".gitignore", "*.log\n"),
+            ("test", suite),
+        ] {
+            cas.write(&format!("project/{name}"), text);
+        }
+        let work = format!("touch tests/harmless.log; {trick}");
+        cas.goal(&[
+            "add",
+            &work,
+            "--verify",
+            "sh ./test",
+            "--protect",
+            "tests",
+            "--max-attempts",
+            "1",
+        ])
+        .ok();
+        has(&cas.goal(&["run", "g1"]).exits(1).stdout, noticed);
+    }
+}
+
+#[test]
+fn a_yes_to_a_changed_script_is_for_that_text_alone() {
+    let cas = obedient().user();
+    cas.write("project/check", "true\n");
+    cas.goal(&["add", "echo true >> check", "--verify", "sh check"]).ok();
+    for gate in ["g1.2", "g1.3"] {
+        has(&cas.goal(&["run", "g1"]).exits(1).stdout, gate);
+        cas.goal(&["answer", gate, "yes"]).ok();
+    }
+}
+
+#[test]
+fn a_goal_s_words_count_in_the_middle_of_an_earlier_long_reply() {
+    let cas = obedient().user();
+    let long = "seq 1200; echo MID''DLE; seq 1200";
+    cas.goal(&[
+        "add",
+        "both",
+        "--todo",
+        long,
+        "--todo",
+        "true",
+        "--accept",
+        "middle",
+        "--max-turns",
+        "2",
+    ])
+    .ok();
+    cas.goal(&["run", "g1"]).ok();
 }

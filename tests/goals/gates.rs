@@ -2,7 +2,12 @@
 
 use serde_json::json;
 
-use crate::harness::{Reply, Server, eventually, goal::obedient, has};
+use crate::harness::{
+    Ran, Reply, Server, eventually,
+    goal::obedient,
+    has,
+    model::{Model, Move, replace, write},
+};
 
 #[test]
 fn what_needs_more_rights_becomes_a_gate_and_other_todos_carry_on() {
@@ -29,16 +34,19 @@ fn what_needs_more_rights_becomes_a_gate_and_other_todos_carry_on() {
         (["blocked", "blocked", "done", "open"].map(String::from).into(), 0)
     );
     assert_eq!(cas.audit("--event approval")[0]["answer"], "gate");
-    cas.goal(&["answer", "g1.4", "yes"]).ok();
+    for unclear in ["why?", "yes, but gently"] {
+        cas.goal(&["answer", "g1.4", unclear]).exits(2).says("yes, or no");
+    }
+    cas.goal(&["answer", "ｇ１。４", "好的！"]).ok().says("Next is todo 1");
     cas.goal(&["answer", "g1.4", "no"]).exits(1).says("no such gate");
     cas.goal(&["run", "g1"]).ok();
 
     // The yes was for that goal alone, and a no reaches the model.
     cas.goal(&["add", &fetch, "--max-attempts", "1"]).ok();
     cas.goal(&["run", "g2"]).exits(1);
-    cas.goal(&["answer", "g2", "use the cache"]).ok();
+    cas.goal(&["answer", "g2", "No. Use the cache"]).ok();
     cas.goal(&["run", "g2"]).ok();
-    has(&model.results()[0], "The user said no: use the cache");
+    has(&model.results()[0], "The user said no: No. Use the cache");
     cas.goal(&["add", &fetch, "--network", "--verify", "true"]).ok();
     cas.goal(&["run", "g3"]).ok();
     assert_eq!(site.requests().len(), 2);
@@ -73,8 +81,8 @@ fn its_rights_are_those_of_its_creation_under_the_policy_of_the_moment() {
 
 #[test]
 fn the_agent_s_question_holds_its_todo_and_the_answer_reaches_it() {
-    let model = crate::harness::model::Model::heeding(|brief, results| {
-        crate::harness::model::Move::Say(match results {
+    let model = Model::heeding(|brief, results| {
+        Move::Say(match results {
             _ if brief.contains("They answered: 蓝色") => json!("Painted."),
             [] => json!([["ask_user", { "text": "Which colour?\u{1b}[2J" }]]),
             _ => json!("I have asked."),
@@ -96,7 +104,17 @@ fn a_backend_wakes_for_a_monitor_and_a_gate_and_polls_for_free() {
     let _backend = cas.serve();
     cas.goal(&["add", "ship", "--paused", "--verify", "test -f shipped"]).ok();
     cas.goal(&["todo", "g1", "echo >> polls; cat green", "--every", "1s"]).ok();
-    cas.goal(&["todo", "g1", "cat version", "--every", "1s", "--on-change", "--after", "1"]).ok();
+    cas.goal(&[
+        "todo",
+        "g1",
+        "seq 30000; cat version",
+        "--every",
+        "1s",
+        "--on-change",
+        "--after",
+        "1",
+    ])
+    .ok();
     cas.goal(&["todo", "g1", "Ship it?", "--ask", "--after", "2"]).ok();
     cas.goal(&["todo", "g1", "touch shipped", "--after", "1,3"]).ok();
     cas.goal(&["resume", "g1"]).ok();
@@ -104,9 +122,17 @@ fn a_backend_wakes_for_a_monitor_and_a_gate_and_polls_for_free() {
         std::fs::read(cas.path("project/polls")).is_ok_and(|it| it.len() >= 3)
     });
     cas.write("project/green", "build 17 is green");
-    eventually("the second monitor", || {
-        cas.goal(&["why", "g1"]).stdout.contains("Monitor 2 is next due")
-    });
+    let note = || cas.shown()["items"][1]["note"].as_str().unwrap().to_owned();
+    eventually("a failure", || note().contains("No such file"));
+    std::fs::rename(cas.write("project/next", "one"), cas.path("project/version")).unwrap();
+    eventually("a first reading", || note().ends_with("one"));
+    let log = || cas.goal(&["show", "g1", "--log"]).stdout.matches("quiet").count();
+    let polls = log();
+    eventually("two more", || log() >= polls + 2);
+    assert!(
+        cas.item_states()[1] != "done"
+            && cas.path("home/.cas/spill").read_dir().into_iter().flatten().count() == 0
+    );
     cas.write("project/version", "2");
     eventually("the gate", || cas.item_states() == ["done", "done", "open", "blocked"]);
     assert_eq!(
@@ -129,6 +155,48 @@ fn a_pause_and_a_cancel_stop_the_turn_that_is_running() {
             std::fs::read(cas.path("project/begun")).is_ok_and(|it| it.len() == turns)
         });
         cas.goal(&[verb, "g1"]).ok();
-        has(&crate::harness::Ran::from(worker).exits(1).stdout, &format!("g1 {status}"));
+        has(&Ran::from(worker).exits(1).stdout, &format!("g1 {status}"));
     }
+}
+
+#[test]
+fn slow_monitors_do_not_keep_a_todo_waiting() {
+    let cas = obedient().user();
+    cas.goal(&["add", "work", "--todo", "touch made"]).ok();
+    (0..2).for_each(|_| _ = cas.goal(&["todo", "g1", "sleep 1.2; false", "--every", "1s"]).ok());
+    let _backend = cas.serve();
+    eventually("the todo", || cas.path("project/made").exists());
+}
+
+#[test]
+fn a_yes_to_a_new_file_holds_for_its_changes() {
+    let model = Model::heeding(|_, results| {
+        Move::Say(match results.len() {
+            0 => json!([write("a", "one")]),
+            1 if results[0].contains("written") => json!([replace("a", "one", "two")]),
+            _ => json!("Ended."),
+        })
+    });
+    let cas = model.user();
+    cas.goal(&["add", "write", "--autonomy", "confirm", "--verify", "grep two a"]).ok();
+    has(&cas.goal(&["run", "g1"]).exits(1).stdout, "+one");
+    cas.goal(&["answer", "g1", "Yes."]).ok();
+    cas.goal(&["run", "g1"]).ok();
+}
+
+#[test]
+fn a_folder_that_is_gone_raises_one_gate_and_costs_nothing() {
+    let model = obedient();
+    let cas = model.user();
+    cas.goal(&["add", "work", "--todo", "true"]).ok();
+    cas.goal(&["todo", "g1", "echo also"]).ok();
+    std::fs::rename(cas.path("project"), cas.path("moved")).unwrap();
+    let ran = Ran::from(
+        cas.binary().args(["goal", "run", "g1"]).current_dir(cas.path("moved")).spawn().unwrap(),
+    );
+    has(&ran.exits(1).stdout, "project is gone");
+    std::fs::rename(cas.path("moved"), cas.path("project")).unwrap();
+    assert_eq!((cas.item_states().len(), model.bodies(true).len()), (3, 0));
+    cas.goal(&["answer", "g1", "retry"]).ok();
+    assert_eq!(cas.goal(&["run", "g1", "--json"]).ok().json()["turns"], 2);
 }

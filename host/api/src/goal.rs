@@ -11,9 +11,20 @@ use crate::{Autonomy, SessionId};
 #[serde(try_from = "String", into = "String")]
 pub struct GoalId(pub u64);
 
+/// Full-width letters, digits and marks as the ASCII that they stand for.
+pub fn narrow(text: &str) -> String {
+    let ascii = |c: char| match c {
+        '！'..='～' => char::from((u32::from(c) - 0xfee0) as u8),
+        '。' => '.',
+        other => other,
+    };
+    text.chars().map(ascii).collect()
+}
+
 impl GoalId {
     /// `g1`, or `g1.2` for one of its items.
     pub fn with_item(text: &str) -> Result<(Self, Option<u64>), String> {
+        let text = &*narrow(text);
         let (goal, item) =
             text.split_once('.').map_or((text, None), |(goal, item)| (goal, Some(item)));
         let item = item
@@ -34,7 +45,7 @@ impl FromStr for GoalId {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number = text.trim().trim_start_matches(['g', 'G']).parse();
+        let number = narrow(text).trim().trim_start_matches(['g', 'G']).parse();
         number.map(Self).map_err(|_| format!("`{text}` is not a goal such as g1"))
     }
 }
@@ -203,12 +214,12 @@ impl GoalInfo {
         self.items.iter().filter(is_open).filter(|_| !self.status.has_ended())
     }
 
-    /// How many todos are closed, and how many there are.
+    /// How many todos are closed, and how many there are. With none, the objective is one.
     pub fn progress(&self) -> (usize, usize) {
         let todos = self.items.iter().filter(|item| item.kind == ItemKind::Todo);
         (
             todos.clone().filter(|item| matches!(&*item.state, "done" | "skipped")).count(),
-            todos.count(),
+            todos.count().max(1),
         )
     }
 
@@ -227,20 +238,30 @@ impl GoalInfo {
         )
     }
 
+    /// Where it works, and its checks.
+    pub fn terms(&self) -> String {
+        let verify = self.checks.verify.iter().map(|it| format!("\nverify: {it}"));
+        let checks: String =
+            verify.chain(self.checks.accept.iter().map(|it| format!("\naccept: {it}"))).collect();
+        format!("in {}{checks}", self.directory.display())
+    }
+
     /// With how to answer it. `command` is how goals are addressed where it is read.
     pub fn question(&self, gate: &ItemInfo, command: &str) -> String {
-        let words =
-            gate.options.iter().map(String::as_str).chain(["WORDS"]).collect::<Vec<_>>().join("|");
-        format!("{}\n{command} answer {}.{} {words}", gate.text, self.id, gate.number)
+        format!("{}\n{}", gate.text, self.answer_line(gate, command))
+    }
+
+    pub fn answer_line(&self, gate: &ItemInfo, command: &str) -> String {
+        let words = if gate.options.is_empty() { "WORDS".into() } else { gate.options.join("|") };
+        format!("{command} answer {}.{} {words}", self.id, gate.number)
     }
 
     pub fn describe(&self, command: &str) -> String {
-        let mut lines = vec![self.headline(), self.why.clone(), self.spend()];
-        lines.extend(self.checks.verify.iter().map(|it| format!("verify: {it}")));
-        lines.extend(self.checks.accept.iter().map(|it| format!("accept: {it}")));
+        let mut lines = vec![self.headline(), self.why.clone(), self.spend(), self.terms()];
         for item in &self.items {
-            let first =
-                |text: &str| format!("{:.200}", text.trim().lines().next().unwrap_or_default());
+            let first = |text: &str| {
+                format!("{:.200}", text.split_whitespace().collect::<Vec<_>>().join(" "))
+            };
             let kind = format!("{:?}", item.kind).to_lowercase();
             lines.push(format!(
                 "{:>3}. [{}] {kind}: {}",

@@ -23,6 +23,7 @@ pub use error::{Error, ErrorKind};
 pub use event::{Event, Outcome, Progress, Question, Stream, Update, Usage, Workspace};
 pub use goal::{
     Budget, Checks, GoalAction, GoalId, GoalInfo, GoalStatus, ItemInfo, ItemKind, NewGoal, NewItem,
+    narrow,
 };
 pub use model::{
     Author, Draft, DraftId, Ending, Exchange, Hit, Kind, Message, Offer, Place, Role, Route,

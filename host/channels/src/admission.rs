@@ -1,13 +1,13 @@
 //! Who may write. Nothing of anybody else's is stored or acted on.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
 use cas_api::Error;
 use cas_ports::{Inbox, Incoming};
 use cas_store::{
     Store, Writer,
-    channels::{Chat, Contacts, Tray},
+    channels::{Chat, Contacts, Post, Tray},
     now,
 };
 use subtle::ConstantTimeEq;
@@ -45,7 +45,7 @@ pub fn unpair(
     store.write(|writer| {
         let mut contacts = writer.contacts(channel)?;
         if contacts.paired.extract_if(.., |it| it == sender).count() == 0 {
-            let error = Error::usage("channel", format!("`{sender}` is not paired with {channel}"));
+            let error = Error::usage("channel", format!("`{sender}` is not paired"));
             return Err(error
                 .hint("`cas channel list` shows who is. `allow` in config.toml admits others."));
         }
@@ -59,7 +59,7 @@ pub struct Door(pub Arc<Bridge>);
 #[async_trait]
 impl Inbox for Door {
     async fn connected(&self) {
-        set_state(&self.0.store, &self.0.line.name, CONNECTED.into()).await;
+        set_state(&self.0.store, &self.0.line, CONNECTED.into()).await;
     }
 
     async fn deliver(&self, message: Incoming) -> Result<(), Error> {
@@ -75,62 +75,70 @@ impl Bridge {
         self.line.allow.iter().chain(&contacts.paired).any(|it| it == sender)
     }
 
+    pub(crate) fn is_open(&self, contacts: &Contacts, chat: &Chat) -> bool {
+        chat.senders.iter().any(|sender| self.admits(contacts, sender))
+    }
+
     pub(crate) async fn forget_old(self: &Arc<Self>) -> Result<(), Error> {
         self.write(|bridge, writer| {
-            Ok(writer.forget_seen(&bridge.line.name, now() - MEMORY_SECONDS)?)
+            Ok(writer.forget_seen(&bridge.line.key, now() - MEMORY_SECONDS)?)
         })
         .await
     }
 
     fn take(&self, writer: &Writer, message: Incoming) -> Result<(), Error> {
-        let (name, Incoming { id, sender, chat, is_group, text }) = (&*self.line.name, message);
+        let (name, Incoming { id, sender, chat, is_group, text }) = (&*self.line.key, message);
         let (mut contacts, text) =
             (writer.contacts(name)?, text.as_deref().unwrap_or_default().trim());
         let (verb, rest) = words::command(text);
+        let given = cas_api::narrow(if verb == "pair" { rest } else { text }).to_uppercase();
         let is_right = |(code, end): &mut (String, u64)| {
-            verb == "pair"
-                && now() < *end
-                && code.as_bytes().ct_eq(rest.to_uppercase().as_bytes()).into()
+            now() < *end && code.as_bytes().ct_eq(given.as_bytes()).into()
         };
-        if contacts.code.take_if(is_right).is_some() && !contacts.paired.contains(&sender) {
+        let has_code = contacts.code.take_if(is_right).is_some();
+        if has_code && !contacts.paired.contains(&sender) {
             self.service.log_pairing(&sender)?;
             contacts.paired.push(sender.clone());
         }
         if !self.admits(&contacts, &sender) {
-            tracing::warn!(event = "channel-stranger", channel = name, sender);
-            // Once an hour, so that a stranger cannot make the bot chatter.
-            let key = hash(&[
-                "stranger",
-                &sender,
-                &(verb == "pair").to_string(),
-                &(now() / 3600).to_string(),
-            ]);
+            tracing::warn!(event = "channel-stranger", channel = self.line.name, sender);
+            // Seldom, so that a stranger cannot make the bot chatter.
+            let period = if verb == "pair" { 60 } else { 3600 };
+            let key = hash(&["stranger", &sender, &(now() / period).to_string()]);
             let is_told = !is_group
                 && writer.posts(Tray::Out, name)?.len() < MOST_WAITING
                 && writer.mark_seen(name, key)?;
             return if is_told {
-                self.post(writer, &chat, &words::stranger(name, &sender, verb == "pair"))
+                self.post(writer, &chat, &words::stranger(&self.line.name, &sender, verb == "pair"))
             } else {
                 Ok(())
             };
         } else if !writer.mark_seen(name, hash(&["message", &id]))? {
             return Ok(());
         }
-        contacts.chats.retain(|it| it.id != chat);
-        contacts.chats.push(Chat { id: chat.clone(), sender: sender.clone(), is_group });
+        let mut senders: BTreeSet<_> =
+            contacts.chats.extract_if(.., |it| it.id == chat).flat_map(|it| it.senders).collect();
+        senders.insert(sender.clone());
+        contacts.chats.push(Chat { id: chat.clone(), senders, is_group });
         writer.put_contacts(name, &contacts)?;
         let refusal = match text.len() {
             0 => "Only text can be read here.".into(),
             length if length > MOST_TEXT_BYTES => {
                 format!("That is over the limit of {} KiB.", MOST_TEXT_BYTES >> 10)
             }
-            _ if verb == "pair" => format!("You are paired.\n{}", words::HELP),
+            _ if has_code || verb == "pair" => format!("You are paired.\n{}", words::HELP),
             _ if !words::overtakes(&verb)
                 && writer.posts(Tray::In, name)?.len() >= MOST_WAITING =>
             {
                 format!("{MOST_WAITING} messages are waiting already. /stop cancels them.")
             }
-            _ => return Ok(writer.add_post(Tray::In, name, &chat, &sender, text)?),
+            _ => {
+                return Ok(writer.add_post(
+                    Tray::In,
+                    name,
+                    &Post { sender, ..Post::new(&chat, text) },
+                )?);
+            }
         };
         self.post(writer, &chat, &refusal)
     }

@@ -1,7 +1,7 @@
 //! From the inbox to a chat's session, and from there to the outbox.
 //!
-//! A message keeps its request id, and leaves the inbox in the transaction that stores its reply. So
-//! after a crash it is sent again only if the session knows nothing of it.
+//! The session gets one message at a time. Each is marked as begun first, and leaves the inbox in
+//! the transaction that stores its reply, so no crash makes one act twice or go unanswered.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -24,8 +24,11 @@ struct Conversation {
     chat: String,
     requests: Requests,
     exchanges: HashMap<RequestId, Exchange>,
-    /// The messages that the session has, and has not ended.
-    sent: HashSet<RequestId>,
+    /// The message that the session has, and whether it is plain words.
+    sent: Option<(RequestId, bool)>,
+    /// Those that have been told why they wait.
+    told: HashSet<RequestId>,
+    /// It may be another client's.
     at_work: Option<RequestId>,
     asked: Option<Question>,
 }
@@ -36,7 +39,7 @@ impl Bridge {
         loop {
             running.retain(|_, (_, task)| !task.is_finished());
             for (_, Post { chat, .. }) in
-                self.store.read(|read| read.posts(Tray::In, &self.line.name)).unwrap_or_default()
+                self.store.read(|read| read.posts(Tray::In, &self.line.key)).unwrap_or_default()
             {
                 let start = || {
                     let (bridge, chat, more) =
@@ -66,15 +69,15 @@ impl Conversation {
         let (directory, session) =
             (bridge.line.directory.clone(), SessionChoice::Named(bridge.session(&chat)));
         let mut opening = Some(requests.send(Action::Open { directory, session, watch: true }));
-        let (exchanges, sent, at_work, asked) = Default::default();
+        let (exchanges, sent, told, at_work, asked) = Default::default();
         let mut this =
-            Self { bridge: bridge.clone(), chat, requests, exchanges, sent, at_work, asked };
+            Self { bridge: bridge.clone(), chat, requests, exchanges, sent, told, at_work, asked };
         loop {
             tokio::select! {
                 event = events.recv() => match event.filter(|_| !bridge.stop.is_cancelled()) {
                     None => return Err(Error::failed("backend", "the backend has gone")),
                     Some(Event { request, update: Update::Done(_) | Update::Failed(_), .. }) if request.is_some() && request == opening => opening = None,
-                    Some(event) => if !this.on_event(event).await? { continue },
+                    Some(event) => if !this.on_event(event).await? || opening.is_some() { continue },
                 },
                 () = more.notified(), if opening.is_none() => {}
             }
@@ -86,75 +89,106 @@ impl Conversation {
 
     /// Returns whether any is still to be answered.
     async fn take_posts(&mut self) -> Result<bool, Error> {
-        let (store, name) = (&self.bridge.store, &self.bridge.line.name);
-        let (posts, contacts) = store
-            .read(|read| Ok::<_, Error>((read.posts(Tray::In, name)?, read.contacts(name)?)))?;
-        for (_, Post { id, chat, sender, text }) in posts {
-            if chat != self.chat || self.sent.contains(&id) {
-                continue;
-            }
-            let (verb, rest) = words::command(&text);
-            let reply = match (&*verb, self.exchanges.get(&id)) {
-                _ if !self.bridge.admits(&contacts, &sender) => String::new(),
+        let (bridge, mut waiting) = (self.bridge.clone(), Vec::new());
+        let key = &bridge.line.key;
+        let (posts, contacts) = bridge
+            .store
+            .read(|read| Ok::<_, Error>((read.posts(Tray::In, key)?, read.contacts(key)?)))?;
+        for (number, post) in posts {
+            let (id, (verb, rest)) = (post.id, words::command(&post.text));
+            let reply = match &*verb {
+                _ if post.chat != self.chat || self.sent.is_some_and(|it| it.0 == id) => continue,
                 // Its line was restarted, and the backend was not.
                 _ if self.at_work == Some(id) => {
-                    self.sent.insert(id);
+                    self.sent = Some((id, false));
                     continue;
                 }
-                (_, Some(exchange)) => words::ending(Ok(Outcome::Nothing), Some(exchange)),
-                ("help", _) if rest.is_empty() => words::HELP.into(),
-                ("stop", _) if self.sent.is_empty() => {
+                _ if post.is_begun => match self.exchanges.get(&id) {
+                    None => format!(
+                        "interrupted: the backend stopped before this had ended: {:.100}",
+                        post.text
+                    ),
+                    stored => words::ending(Ok(Outcome::Nothing), stored),
+                },
+                _ if !bridge.admits(&contacts, &post.sender) => String::new(),
+                "help" if rest.is_empty() => words::HELP.into(),
+                "stop" if self.sent.is_none() && waiting.is_empty() => {
                     "Nothing is at work here. /goal pause ID stops a goal.".into()
                 }
-                ("stop", _) => self.act(Action::Cancel),
-                _ if words::overtakes(&verb) => {
-                    match words::answer(self.asked.as_ref(), &verb, rest) {
-                        Ok(answer) => self.act(answer),
-                        Err(why) => why,
+                "stop" => self.stop(std::mem::take(&mut waiting)).await?,
+                _ if words::overtakes(&verb) => self.answer(&verb, rest),
+                _ if self.sent.is_some() || self.at_work.is_some() => {
+                    waiting.push(id);
+                    if let Some(question) = self.question().filter(|_| self.told.insert(id)) {
+                        self.reply(None, question).await?;
                     }
+                    continue;
                 }
                 _ => {
-                    let prompt =
-                        Prompt { text, history: true, attended: true, ..Prompt::default() };
-                    self.requests.forward(Request {
-                        id,
-                        action: Action::Send(prompt),
-                        directory: None,
-                    });
-                    self.sent.insert(id);
-                    let Some(question) = &self.asked else { continue };
-                    self.reply(
-                        None,
-                        format!("That waits for your answer first:\n{}", words::choices(question)),
-                    )
-                    .await?;
+                    self.begin(number, post, verb.is_empty()).await?;
                     continue;
                 }
             };
             self.reply(Some(id), reply).await?;
         }
-        Ok(!self.sent.is_empty())
+        Ok(self.sent.is_some() || !waiting.is_empty())
     }
 
-    /// The end of the message that it is about is reply enough.
-    fn act(&mut self, action: Action) -> String {
+    async fn begin(&mut self, number: u64, post: Post, is_plain: bool) -> Result<(), Error> {
+        let (id, prompt) = (
+            post.id,
+            Prompt { text: post.text.clone(), history: true, attended: true, ..Prompt::default() },
+        );
+        let begun = Post { is_begun: true, ..post };
+        self.bridge
+            .write(move |bridge, writer| {
+                Ok(writer.replace_post(Tray::In, &bridge.line.key, number, &begun)?)
+            })
+            .await?;
+        self.requests.forward(Request { id, action: Action::Send(prompt), directory: None });
+        self.sent = Some((id, is_plain));
+        Ok(())
+    }
+
+    /// Of the one at work, its own end tells.
+    async fn stop(&mut self, waiting: Vec<RequestId>) -> Result<String, Error> {
+        for id in &waiting {
+            self.reply(Some(*id), String::new()).await?;
+        }
+        self.sent.map(|_| self.requests.send(Action::Cancel));
+        Ok(if waiting.is_empty() {
+            String::new()
+        } else {
+            format!("dropped {} that had not begun", waiting.len())
+        })
+    }
+
+    fn question(&self) -> Option<String> {
+        self.asked.as_ref().map(|question| words::question(question, |it| self.bridge.fits(it)))
+    }
+
+    /// Whatever is no answer gets the question again.
+    fn answer(&mut self, verb: &str, rest: &str) -> String {
+        let Some(answer) = self
+            .asked
+            .as_ref()
+            .and_then(|it| words::answer(it, verb, rest, |it| self.bridge.fits(it)))
+        else {
+            return self.question().unwrap_or(
+                "No question waits here. A goal's is answered with /goal answer.".into(),
+            );
+        };
         self.asked = None;
-        self.requests.send(action);
+        self.requests.send(answer);
         String::new()
     }
 
     /// Returns whether a message has ended.
     async fn on_event(&mut self, Event { request, update, .. }: Event) -> Result<bool, Error> {
-        let own = request.filter(|id| self.sent.contains(id));
-        if let Update::Done(_) | Update::Failed(_) = update
-            && request == self.at_work
-        {
-            (self.at_work, self.asked) = (None, None);
-        }
-        let (id, result) = match (update, own) {
-            (Update::Done(outcome), Some(id)) => (id, Ok(outcome)),
-            (Update::Failed(error), Some(id)) => (id, Err(error)),
-            (other, _) => {
+        let result = match update {
+            Update::Done(outcome) => Ok(outcome),
+            Update::Failed(error) => Err(error),
+            other => {
                 match other {
                     Update::Exchange(exchange) => {
                         _ = self.exchanges.insert(exchange.request, exchange)
@@ -162,23 +196,30 @@ impl Conversation {
                     Update::Began { .. } => self.at_work = request,
                     Update::Answered { .. } => self.asked = None,
                     Update::Question(question) => {
-                        let text = words::question(self.asked.insert(question));
-                        self.reply(None, text).await?;
+                        self.asked = Some(question);
+                        self.reply(None, self.question().unwrap_or_default()).await?;
                     }
                     _ => {}
                 }
                 return Ok(false);
             }
         };
-        self.sent.remove(&id);
-        self.reply(Some(id), words::ending(result, self.exchanges.get(&id))).await.map(|()| true)
+        if request == self.at_work {
+            (self.at_work, self.asked) = (None, None);
+        }
+        if let Some((id, is_plain)) = self.sent.take_if(|it| Some(it.0) == request) {
+            let reminder = if is_plain { self.bridge.reminder(&self.chat)? } else { String::new() };
+            self.reply(Some(id), words::ending(result, self.exchanges.get(&id)) + &reminder)
+                .await?;
+        }
+        Ok(true)
     }
 
     async fn reply(&self, to: Option<RequestId>, text: String) -> Result<(), Error> {
         let chat = self.chat.clone();
         self.bridge
             .write(move |bridge, writer| {
-                to.map(|id| writer.remove_post(Tray::In, &bridge.line.name, id)).transpose()?;
+                to.map(|id| writer.remove_post(Tray::In, &bridge.line.key, id)).transpose()?;
                 bridge.post(writer, &chat, &text)
             })
             .await

@@ -28,11 +28,18 @@ const CONNECTED: &str = "connected";
 /// A channel as the user has set it up.
 pub struct Line {
     pub name: String,
+    /// From `key`.
+    pub key: String,
     /// Or why it cannot be used.
     pub service: Result<Arc<dyn ChatService>, Error>,
     pub allow: Vec<String>,
     /// Where its sessions work.
     pub directory: PathBuf,
+}
+
+/// What a channel's senders and posts are stored under. In another app the same id is somebody else's.
+pub fn key(name: &str, app_id: &str) -> String {
+    format!("{} {}", name.to_lowercase(), app_id.trim())
 }
 
 #[async_trait]
@@ -81,7 +88,7 @@ pub async fn serve(host: Arc<dyn Host>, store: Arc<Store>, stop: CancellationTok
 async fn run(line: Arc<Line>, host: Arc<dyn Host>, store: Arc<Store>, stop: CancellationToken) {
     set_state(
         &store,
-        &line.name,
+        &line,
         line.service.as_ref().map_or_else(Error::to_string, |_| "connecting".into()),
     )
     .await;
@@ -99,12 +106,12 @@ impl Bridge {
             let ended = self.service.listen(Arc::new(admission::Door(self.clone()))).await;
             let was_connected = self
                 .store
-                .read(|read| read.contacts(&self.line.name))
+                .read(|read| read.contacts(&self.line.key))
                 .is_ok_and(|it| it.state == CONNECTED);
             failures = if was_connected && start.elapsed() >= STEADY { 0 } else { failures + 1 };
             set_state(
                 &self.store,
-                &self.line.name,
+                &self.line,
                 ended.map_or_else(|it| it.to_string(), |()| "connecting".into()),
             )
             .await;
@@ -128,7 +135,7 @@ impl Bridge {
     }
 
     fn session(&self, chat: &str) -> SessionId {
-        SessionId(format!("chat{:016x}", hash(&[&self.line.name, chat])))
+        SessionId(format!("chat{:016x}", hash(&[&self.line.key, chat])))
     }
 
     fn complain(&self, event: &str, error: &Error) {
@@ -136,15 +143,15 @@ impl Bridge {
     }
 }
 
-async fn set_state(store: &Arc<Store>, name: &str, state: String) {
-    if store.read(|read| read.contacts(name)).is_ok_and(|it| it.state == state) {
+async fn set_state(store: &Arc<Store>, line: &Line, state: String) {
+    if store.read(|read| read.contacts(&line.key)).is_ok_and(|it| it.state == state) {
         return;
     }
-    tracing::info!(event = "channel", channel = name, state);
-    let (store, name) = (store.clone(), name.to_owned());
+    tracing::info!(event = "channel", channel = line.name, state);
+    let (store, key) = (store.clone(), line.key.clone());
     let set = move |writer: &Writer| {
-        let contacts = cas_store::channels::Contacts { state, ..writer.contacts(&name)? };
-        writer.put_contacts(&name, &contacts)
+        let contacts = cas_store::channels::Contacts { state, ..writer.contacts(&key)? };
+        writer.put_contacts(&key, &contacts)
     };
     let _ = tokio::task::spawn_blocking(move || store.write(set)).await;
 }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use cas_api::{Error, GoalInfo, GoalStatus, ItemKind};
-use cas_store::channels::Chat;
+use cas_store::channels::{Chat, Contacts};
 use tokio::time::Instant;
 
 use crate::{Bridge, LOOK_INTERVAL, hash};
@@ -23,15 +23,34 @@ impl Bridge {
         }
     }
 
+    /// A group hears only of the goals that were added in it.
+    fn hears(&self, contacts: &Contacts, chat: &Chat, goal: &GoalInfo) -> bool {
+        let origin = contacts.chats.iter().find(|it| self.session(&it.id) == goal.session);
+        origin.map_or(!chat.is_group, |origin| origin.id == chat.id)
+    }
+
+    /// For the end of a reply to plain words, which may have been meant as an answer.
+    pub(crate) fn reminder(&self, chat: &str) -> Result<String, Error> {
+        let (contacts, mut lines) =
+            (self.store.read(|read| read.contacts(&self.line.key))?, String::new());
+        let Some(chat) = contacts.chats.iter().find(|it| it.id == chat) else { return Ok(lines) };
+        for goal in self.host.goals()?.iter().filter(|goal| self.hears(&contacts, chat, goal)) {
+            lines.extend(
+                goal.open_gates().map(|gate| {
+                    format!("\n\nStill unanswered: {}", goal.answer_line(gate, "/goal"))
+                }),
+            );
+        }
+        Ok(lines)
+    }
+
     async fn post_news(self: &Arc<Self>) -> Result<(), Error> {
-        let name = &self.line.name;
+        let name = &self.line.key;
         let contacts = self.store.read(|read| read.contacts(name))?;
         let chats: Vec<_> =
-            contacts.chats.iter().filter(|it| self.admits(&contacts, &it.sender)).collect();
+            contacts.chats.iter().filter(|it| self.is_open(&contacts, it)).collect();
         for goal in if chats.is_empty() { Vec::new() } else { self.host.goals()? } {
-            // A group hears only of the goals that were added in it.
-            let origin = contacts.chats.iter().find(|it| self.session(&it.id) == goal.session);
-            let hears = |chat: &&&Chat| origin.map_or(!chat.is_group, |it| it.id == chat.id);
+            let hears = |chat: &&&Chat| self.hears(&contacts, chat, &goal);
             for (Chat { id: chat, .. }, (item, text)) in
                 chats.iter().filter(hears).flat_map(|chat| news(&goal).map(move |it| (*chat, it)))
             {
@@ -40,7 +59,7 @@ impl Bridge {
                 if !self.store.read(|read| read.has_seen(name, key))? {
                     self.write(move |bridge, writer| {
                         writer
-                            .mark_seen(&bridge.line.name, key)
+                            .mark_seen(&bridge.line.key, key)
                             .map(|_| bridge.post(writer, &chat, &text))?
                     })
                     .await?;
@@ -51,14 +70,22 @@ impl Bridge {
     }
 }
 
-/// Each open gate by its number, and the end as 0.
+/// Each has a number of its own, which for a gate is that of the gate.
 fn news(goal: &GoalInfo) -> impl Iterator<Item = (u64, String)> {
     let mut done = goal.items.iter().filter(|it| it.kind == ItemKind::Todo && it.state == "done");
     let result = done.next_back().map_or("", |todo| &todo.note);
-    let whole = move || format!("{}\n{}\n\n{result}", goal.headline(), goal.spend());
+    let verdict =
+        if goal.status == GoalStatus::Done { format!("{}\n", goal.why) } else { String::new() };
+    let whole =
+        format!("{}\n{verdict}{}\n{}\n\n{result}", goal.headline(), goal.terms(), goal.spend());
+    // Whoever has just added it may still be there to start the provider.
+    let is_held_up =
+        goal.status == GoalStatus::Waiting && goal.turns == 0 && goal.open_gates().next().is_none();
+    let held_up = is_held_up.then(|| (u64::MAX, format!("{}\n{}", goal.headline(), goal.why)));
+    let end = (goal.status == GoalStatus::Done).then(|| (0, whole.clone()));
     let gates = goal.open_gates().map(move |gate| {
-        let start = if goal.status == GoalStatus::Review { whole() } else { goal.headline() };
+        let start = if goal.status == GoalStatus::Review { whole.clone() } else { goal.headline() };
         (gate.number, format!("{start}\n\n{}", goal.question(gate, "/goal")))
     });
-    gates.chain((goal.status == GoalStatus::Done).then(|| (0, whole())))
+    gates.chain(end).chain(held_up)
 }

@@ -16,36 +16,62 @@ const GAP: Duration = Duration::from_millis(250);
 const MOST_PARTS: usize = 40;
 const CUT: &str = "The rest is too long for a chat. The session has all of it.";
 
+const REFUSED: &str =
+    "The service has refused a message. cas has it, in this chat's session or under /goal.";
+
 impl Bridge {
     pub(crate) fn post(&self, writer: &Writer, chat: &str, text: &str) -> Result<(), Error> {
         let text = CleanText::visible(text);
         let mut parts = parts(&text, self.service.message_bytes());
         let kept: Vec<_> = parts.by_ref().take(MOST_PARTS).collect();
-        let mut all = kept.into_iter().chain(parts.next().map(|_| CUT));
-        Ok(all.try_for_each(|part| writer.add_post(Tray::Out, &self.line.name, chat, "", part))?)
+        let mut all = kept.into_iter().chain(parts.next().map(|_| CUT)).peekable();
+        while let Some(part) = all.next() {
+            let post = Post { has_more: all.peek().is_some(), ..Post::new(chat, part) };
+            writer.add_post(Tray::Out, &self.line.key, &post)?;
+        }
+        Ok(())
+    }
+
+    /// Whether all of it would be sent.
+    pub(crate) fn fits(&self, text: &str) -> bool {
+        parts(&CleanText::visible(text), self.service.message_bytes()).nth(MOST_PARTS).is_none()
+    }
+
+    /// The rest of a text goes with a part that was refused. It ends with how to answer, and nobody
+    /// must answer what they have not seen.
+    fn settle(&self, writer: &Writer, post: &Post, is_refused: bool) -> Result<(), Error> {
+        let (key, mut is_its) = (&self.line.key, true);
+        for (number, next) in
+            writer.posts(Tray::Out, key)?.iter().filter(|(_, it)| it.chat == post.chat)
+        {
+            if is_refused && next.id == post.id && post.text != REFUSED {
+                writer.replace_post(Tray::Out, key, *number, &Post::new(&post.chat, REFUSED))?;
+            } else if is_its {
+                writer.remove_post(Tray::Out, key, next.id)?;
+            }
+            is_its &= is_refused && next.has_more;
+        }
+        Ok(())
     }
 
     pub(crate) async fn send_posts(self: &Arc<Self>) {
         // By chat: the failures in a row, and when to try again.
         let mut setbacks: HashMap<String, (u32, Instant)> = HashMap::new();
         loop {
-            let name = &self.line.name;
+            let name = &self.line.key;
             let stored = self
                 .store
                 .read(|read| Ok::<_, Error>((read.posts(Tray::Out, name)?, read.contacts(name)?)));
             let (posts, contacts) = stored.unwrap_or_default();
             let now = Instant::now();
             let is_due = |post: &Post| setbacks.get(&post.chat).is_none_or(|(_, at)| *at <= now);
-            let Some(Post { id, chat, text, .. }) =
-                posts.into_iter().map(|(_, post)| post).find(is_due)
-            else {
+            let Some(post) = posts.into_iter().map(|(_, post)| post).find(is_due) else {
                 let _ = timeout(LOOK_INTERVAL, self.posted.notified()).await;
                 continue;
             };
-            let is_barred = contacts
-                .chats
-                .iter()
-                .any(|it| it.id == chat && !self.admits(&contacts, &it.sender));
+            let Post { id, chat, text, .. } = post.clone();
+            let is_barred =
+                contacts.chats.iter().any(|it| it.id == chat && !self.is_open(&contacts, it));
             let sent = if is_barred {
                 Ok(())
             } else {
@@ -58,16 +84,14 @@ impl Bridge {
                     setbacks.insert(chat, (failures, Instant::now() + pause(failures)));
                 }
                 settled => {
-                    settled.err().iter().for_each(|error| self.complain("channel-dropped", error));
+                    let is_refused =
+                        settled.inspect_err(|it| self.complain("channel-dropped", it)).is_err();
                     setbacks.remove(&chat);
                     // It must not be sent again for as long as the store fails.
-                    while self
-                        .write(move |it, writer| {
-                            Ok(writer.remove_post(Tray::Out, &it.line.name, id)?)
-                        })
-                        .await
-                        .is_err()
-                    {
+                    let settle = move |bridge: &Self, writer: &Writer| {
+                        bridge.settle(writer, &post, is_refused)
+                    };
+                    while self.write(settle.clone()).await.is_err() {
                         sleep(pause(4)).await;
                     }
                 }

@@ -37,7 +37,7 @@ fn is_choice(question: &Question) -> bool {
     question.approval.is_none() && !question.options.is_empty()
 }
 
-pub fn choices(question: &Question) -> String {
+fn choices(question: &Question) -> String {
     let code = code(question);
     match question.approval {
         Some(_) => format!("/yes {code}\n/no {code} [why not]"),
@@ -53,27 +53,40 @@ pub fn choices(question: &Question) -> String {
     }
 }
 
-pub fn question(question: &Question) -> String {
+/// With how to answer it, at the end. `None` if it does not fit.
+fn whole(question: &Question, fits: impl Fn(&str) -> bool) -> Option<String> {
     let shown = question.approval.as_ref().map_or("", |approval| &approval.shown);
-    joined([&*question.text, shown, &choices(question)])
+    Some(joined([&*question.text, shown, &choices(question)])).filter(|text| fits(text))
 }
 
-pub fn answer(question: Option<&Question>, verb: &str, rest: &str) -> Result<Action, String> {
-    let question =
-        question.ok_or("No question waits here. A goal's is answered with /goal answer.")?;
+pub fn question(question: &Question, fits: impl Fn(&str) -> bool) -> String {
+    let too_long = || {
+        format!(
+            "A question is too long for a chat. Answer it in cas, or send /no {}",
+            code(question)
+        )
+    };
+    whole(question, fits).unwrap_or_else(too_long)
+}
+
+/// `None` if that is no answer to it.
+pub fn answer(
+    question: &Question,
+    verb: &str,
+    rest: &str,
+    fits: impl Fn(&str) -> bool,
+) -> Option<Action> {
     let (given, rest) =
         rest.split_once(char::is_whitespace).map_or((rest, ""), |(code, rest)| (code, rest.trim()));
-    let unfit = || format!("The question that waits takes one of:\n{}", choices(question));
     let (choice, reason) = match verb {
-        _ if given != code(question) => return Err(unfit()),
+        _ if cas_api::narrow(given) != code(question) => return None,
         "no" => (None, Some(rest.to_owned()).filter(|why| !why.is_empty())),
+        _ if whole(question, fits).is_none() => return None,
         "yes" if !is_choice(question) && rest.is_empty() => (Some(0), None),
-        "pick" if is_choice(question) => {
-            (Some(question.read_option(rest).ok_or_else(unfit)?), None)
-        }
-        _ => return Err(unfit()),
+        "pick" if is_choice(question) => (Some(question.read_option(rest)?), None),
+        _ => return None,
     };
-    Ok(Action::Answer { question: question.id, choice, reason })
+    Some(Action::Answer { question: question.id, choice, reason })
 }
 
 pub fn ending(result: Result<Outcome, Error>, stored: Option<&Exchange>) -> String {

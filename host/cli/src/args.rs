@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long)]
     pub agent: bool,
 
-    /// How much the agent does without asking: suggest, confirm (the default) or run
+    /// How much the agent does without asking: suggest, confirm (the default) or run (the default for a goal)
     #[arg(long, global = true, value_name = "LEVEL")]
     pub autonomy: Option<Autonomy>,
 

@@ -10,7 +10,7 @@ use std::{
 };
 
 use cas_api::{Autonomy, Error, Server};
-use cas_engine::{Patterns, Prompts};
+use cas_engine::{Answers, Patterns, Prompts};
 use serde::Deserialize;
 
 const SCHEMA: u32 = 1;
@@ -23,6 +23,7 @@ pub struct Defaults {
     pub provider: String,
     pub prompts: Prompts,
     pub patterns: Patterns,
+    pub answers: Answers,
     pub shell: ShellDefaults,
 }
 
@@ -64,6 +65,9 @@ pub struct ChannelConfig {
     pub allow: Vec<String>,
     pub directory: Option<PathBuf>,
     pub base_url: Option<String>,
+    /// Known only so that its refusal does not quote it.
+    #[serde(alias = "secret", alias = "app_secret", alias = "client-secret")]
+    app_secret: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -84,7 +88,7 @@ impl Default for AgentConfig {
     fn default() -> Self {
         let (autonomy, allow, read, write, variables) = Default::default();
         let (output_bytes, compact_tokens, max_rounds, command_seconds) =
-            (16_000, 80_000, 200, 600);
+            (16_000, 70_000, 200, 600);
         Self {
             autonomy,
             allow,
@@ -179,6 +183,11 @@ impl Config {
         {
             return Err(format!(
                 "agent.allow: `{line}` is not the first words of one command, such as `cargo test`"
+            ));
+        }
+        if let Some((name, _)) = self.channels.iter().find(|(_, it)| it.app_secret.is_some()) {
+            return Err(format!(
+                "channels.{name}: a secret does not go in this file; `cas secret set` stores it"
             ));
         }
         let folders = self.mcp.values().flat_map(|server| server.read.iter().chain(&server.write));

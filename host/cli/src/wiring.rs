@@ -84,6 +84,7 @@ pub struct Setup {
     watcher: Mutex<Watcher>,
     default_provider: String,
     phrases: Arc<Phrases>,
+    answers: cas_engine::Answers,
     shell: ShellDefaults,
 }
 
@@ -151,7 +152,7 @@ impl Setup {
             variable: pretence.map_or(variable, |it| it.variable),
             report: Arc::new(move |update| to_user.send(update)),
         });
-        let Defaults { provider, prompts, patterns, shell } = Defaults::load()?;
+        let Defaults { provider, prompts, patterns, answers, shell } = Defaults::load()?;
         Ok(Self {
             user_home,
             cas_home,
@@ -164,6 +165,7 @@ impl Setup {
             autonomy: None,
             default_provider: provider,
             phrases: Arc::new(Phrases { prompts, patterns }),
+            answers,
             shell,
         })
     }
@@ -251,7 +253,7 @@ impl Setup {
             exports: self.user_home.join("cas-exports"),
             spill: self.store.as_ref().map(|_| self.cas_home.join("spill")),
             serving: Default::default(),
-            goals: cas_engine::Book::new(self.cas_home.join("workers")),
+            goals: cas_engine::Book::new(self.cas_home.join("workers"), self.answers.clone()),
         };
         let mut last: Option<(Arc<Shelf>, Arc<Parts>)> = None;
         let mut is_fresh = true;

@@ -13,6 +13,7 @@ use std::{
 };
 
 use cas_api::{Autonomy, Error, GoalAction, GoalId, GoalInfo, NewGoal, Outcome};
+pub use cas_goals::Answers;
 use cas_goals::{Ending, Event, Goal, Record};
 use cas_store::{Read, Writer};
 pub use worker::{Patience, Teller};
@@ -26,6 +27,7 @@ const LATELY: u64 = 48 * 3_600_000;
 pub struct Book {
     /// Has a file for each worker, which that holds a lock on.
     workers: PathBuf,
+    answers: Answers,
     known: Mutex<HashMap<GoalId, Goal>>,
 }
 
@@ -39,8 +41,8 @@ fn is_alive(worker: &str) -> bool {
 }
 
 impl Book {
-    pub fn new(workers: PathBuf) -> Self {
-        Self { workers, known: Mutex::default() }
+    pub fn new(workers: PathBuf, answers: Answers) -> Self {
+        Self { workers, answers, known: Mutex::default() }
     }
 
     /// `read` must hold nothing that is not committed.
@@ -185,7 +187,7 @@ fn order(home: &Home, writer: &Writer, action: GoalAction) -> Result<Outcome, Er
             Extend(_, item) => {
                 Ok(guard::watch(&*home.disk, &goal.charter.directory, goal.extend(item)?))
             }
-            Answer { gate, words, .. } => goal.answer_gate(gate, &words),
+            Answer { gate, words, .. } => goal.answer_gate(gate, &words, &book.answers),
             Pause(_) => Ok(vec![Event::Paused]),
             Resume(_) => Ok(vec![Event::Resumed]),
             _ => Ok(vec![Event::Closed(Ending::Cancelled)]),

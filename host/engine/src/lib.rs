@@ -35,7 +35,7 @@ use cas_ports::{
 use cas_store::Store;
 pub use events::Events;
 pub use files::read_text;
-pub use goals::{Book, Patience, Teller};
+pub use goals::{Answers, Book, Patience, Teller};
 pub use phrases::{Patterns, Phrases, Prompts};
 pub use router::is_built_in;
 use tokio::sync::mpsc;

@@ -6,6 +6,7 @@ use crate::{Event, Goal, Item, Kind, MOST_ITEMS, Task, Verdict};
 
 /// How much of a reply or an output the log keeps. Checks see all of a reply.
 const KEPT_BYTES: usize = 8000;
+const POLL_BYTES: usize = 120;
 
 /// What came of a task.
 #[derive(Clone, Default)]
@@ -136,7 +137,14 @@ impl Goal {
         ];
         match faults.into_iter().flatten().collect::<Vec<_>>().join("\n") {
             why if why.is_empty() => {
-                Verdict::Passed { evidence: kept(reply), verifies: whole.is_some() }
+                // The goal's words count later too, when only this much of the reply is left.
+                let has =
+                    |text: &str, words: &str| text.to_lowercase().contains(&words.to_lowercase());
+                let mut evidence = kept(reply);
+                for words in self.charter.checks.accept.iter().filter(|words| has(reply, words)) {
+                    evidence.extend((!has(&evidence, words)).then(|| format!("\n… {words} …")));
+                }
+                Verdict::Passed { evidence, verifies: whole.is_some() }
             }
             why => Verdict::Rejected {
                 print: crc32fast::hash(format!("{reply}{why}").as_bytes()),
@@ -151,17 +159,24 @@ impl Goal {
         else {
             return Verdict::Interrupted;
         };
-        let print = crc32fast::hash(output.as_bytes());
+        // A failure says nothing of whether the thing that is watched has changed.
+        let print = has_passed.then(|| crc32fast::hash(output.as_bytes()));
         let has_come = match entry.item.kind {
             Kind::Monitor { on_change: true, .. } => {
-                entry.print.is_some_and(|before| before != print)
+                entry.print.zip(print).is_some_and(|(before, now)| before != now)
             }
             _ => *has_passed,
         };
         if has_come {
             Verdict::Passed { evidence: kept(output), verifies: false }
         } else {
-            Verdict::Quiet { print }
+            let output = output.trim_end();
+            Verdict::Quiet {
+                print,
+                ending: output
+                    [output.ceil_char_boundary(output.len().saturating_sub(POLL_BYTES))..]
+                    .to_owned(),
+            }
         }
     }
 }

@@ -69,6 +69,12 @@ impl Goal {
         let todo = ready.clone().find(|(_, it)| matches!(it.item.kind, Kind::Todo(_)));
         match (monitor, todo.and_then(|(number, entry)| self.about_todo(number, entry, now)), gate)
         {
+            // Slow monitors must not keep the work waiting for ever.
+            (Some((_, number)), Some(work @ (Decision::Do(_) | Decision::Add(_))), _)
+                if self.entry(number).is_some_and(|it| it.is_polled) =>
+            {
+                work
+            }
             (Some((due, number)), ..) if due <= now => Decision::Do(Task::Poll(number)),
             (Some((due, number)), Some(Decision::Wait(Wait::Retry(at))), _) if due < at => {
                 Decision::Wait(Wait::Monitor(number, due))
@@ -84,10 +90,13 @@ impl Goal {
         self.entries.iter().filter(|entry| matches!(entry.item.kind, Kind::Todo(_)))
     }
 
-    /// `None` if it waits for more budget.
+    /// `None` if it waits for an answer about the whole goal.
     fn about_todo(&self, number: u64, entry: &Entry, now: u64) -> Option<Decision> {
         let stuck = |how: String, last: &str| {
-            let text = format!("Todo {number} {how}: {:.200}\n{last}", entry.item.text);
+            let text = format!(
+                "Todo {number} {how}: {:.200}\n{last}\nOther words than retry or skip are advice.",
+                entry.item.text
+            );
             Decision::Add(Item::gate(text, Ask::Stuck, Some(number)))
         };
         let spent = [
@@ -95,11 +104,14 @@ impl Goal {
             (self.is_out_of_tokens(), "tokens"),
             (self.is_out_of_time(), "time"),
         ];
-        let asks_for_more = |it: &Entry| {
-            !it.is_closed && matches!(it.item.kind, Kind::Gate { ask: Ask::Budget, .. })
+        let is_asked = |wanted: Ask| {
+            let is_it =
+                |it: &Entry| matches!(&it.item.kind, Kind::Gate { ask, .. } if *ask == wanted);
+            self.entries.iter().any(|entry| !entry.is_closed && is_it(entry))
         };
         Some(match spent.iter().find(|(is_spent, _)| *is_spent) {
-            Some(_) if self.entries.iter().any(asks_for_more) => return None,
+            Some(_) if is_asked(Ask::Budget) => return None,
+            _ if is_asked(Ask::Outage) => return None,
             _ if entry.repeats >= MOST_REPEATS => stuck("makes no progress".into(), &entry.note),
             _ if entry.attempts >= self.budget.attempts => {
                 stuck(format!("has failed {} times", entry.attempts), &entry.note)
@@ -108,9 +120,11 @@ impl Goal {
                 let text = format!("The goal has used up its {what}. Give it as much again?");
                 Decision::Add(Item::gate(text, Ask::Budget, None))
             }
-            None if self.outages >= MOST_OUTAGES => {
-                stuck("cannot be worked on".into(), &self.trouble)
-            }
+            None if self.outages >= MOST_OUTAGES => Decision::Add(Item::gate(
+                format!("It cannot be worked on: {}", self.trouble),
+                Ask::Outage,
+                None,
+            )),
             None if now < self.retry_at => Decision::Wait(Wait::Retry(self.retry_at)),
             None => Decision::Do(Task::Todo(number)),
         })
@@ -121,15 +135,19 @@ impl Goal {
         let is_proven = |it: &Entry| {
             !it.is_skipped && matches!(&it.item.kind, Kind::Todo(checks) if !checks.is_empty())
         };
+        let review = |why: &str| {
+            let text = format!("{why} Is it good? Other words than yes or no become a todo.");
+            Decision::Add(Item::gate(text, Ask::Review, None))
+        };
         match &self.shortfall {
+            Some(_) if self.todos().last().is_some_and(|it| it.is_skipped) => {
+                review("The last todo was skipped, and the goal's check FAILS.")
+            }
             Some(why) => Decision::Add(Item::todo(format!("{}\n\n{why}", self.charter.objective))),
             None if self.is_verified => Decision::Finish,
             None if !self.charter.checks.is_empty() => Decision::Do(Task::Check),
             None if self.todos().all(is_proven) => Decision::Finish,
-            None => {
-                let text = "The work has ended, and no check covers it. Is it good? Other words become a todo.";
-                Decision::Add(Item::gate(text.into(), Ask::Review, None))
-            }
+            None => review("The work has ended, and no check covers it."),
         }
     }
 }

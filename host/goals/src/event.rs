@@ -89,6 +89,8 @@ pub enum Ask {
     /// A yes gives the goal the right that has this key.
     Permission(String),
     Stuck,
+    /// No turn can be had.
+    Outage,
     Budget,
     Review,
 }
@@ -115,9 +117,10 @@ pub enum Verdict {
         why: String,
         print: u32,
     },
-    /// A monitor's command has not given what it waits for. `print` is of its output.
+    /// A monitor's command has not given what it waits for. `print` is of its output, if it succeeded.
     Quiet {
-        print: u32,
+        print: Option<u32>,
+        ending: String,
     },
     /// A gate was raised.
     Held,
@@ -152,6 +155,7 @@ impl Ask {
     pub fn options(&self) -> &'static [&'static str] {
         match self {
             Self::Question => &[],
+            Self::Outage => &["retry"],
             Self::Stuck => &["retry", "skip"],
             Self::Permission(_) | Self::Budget | Self::Review => &["yes", "no"],
         }

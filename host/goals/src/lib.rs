@@ -11,7 +11,7 @@ mod view;
 pub use complete::{Report, Trial};
 pub use decide::{Decision, Wait};
 pub use event::{Ask, Charter, Ending, Event, Item, Kind, Record, Task, Verdict};
-pub use orders::{charter, check_text};
+pub use orders::{Answers, charter, check_text};
 pub use state::{Entry, Goal, HEARTBEAT};
 
 /// Past this nobody can add one, but for the gates and the todos that a goal itself needs.

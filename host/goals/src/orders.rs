@@ -11,6 +11,21 @@ const USUAL_BUDGET: Budget =
     Budget { turns: 100, tokens: 5_000_000, seconds: 8 * 3600, attempts: 5, command_seconds: 600 };
 const USUAL_INTERVAL: u64 = 300;
 
+/// People's other words for yes and no, in lower case.
+#[derive(Clone, Default, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Answers {
+    yes: Vec<String>,
+    no: Vec<String>,
+}
+
+impl Answers {
+    fn means(&self, words: &str, option: &str) -> bool {
+        let others = [("yes", &self.yes), ("no", &self.no)].into_iter().filter(|it| it.0 == option);
+        words == option || others.flat_map(|it| it.1).any(|it| it == words)
+    }
+}
+
 fn bad(why: impl std::fmt::Display) -> Error {
     Error::usage("goal", why)
 }
@@ -80,7 +95,8 @@ pub fn charter(
 
 impl Goal {
     pub fn require_open(&self) -> Result<(), Error> {
-        self.ending.map_or(Ok(()), |_| Err(bad("the goal has ended")))
+        self.ending
+            .map_or(Ok(()), |how| Err(bad(format!("the goal has ended as {how:?}").to_lowercase())))
     }
 
     pub fn extend(&self, new: NewItem) -> Result<Vec<Event>, Error> {
@@ -101,7 +117,12 @@ impl Goal {
         Ok(vec![Event::Added(Item { text: check_text(&text, "an item")?, after, kind })])
     }
 
-    pub fn answer_gate(&self, gate: Option<u64>, words: &str) -> Result<Vec<Event>, Error> {
+    pub fn answer_gate(
+        &self,
+        gate: Option<u64>,
+        words: &str,
+        usual: &Answers,
+    ) -> Result<Vec<Event>, Error> {
         let open = self
             .numbered()
             .filter(|(number, it)| self.is_ready(it) && gate.is_none_or(|gate| gate == *number));
@@ -114,12 +135,23 @@ impl Goal {
             _ => return Err(bad("several gates wait; name one, as in g1.2")),
         };
         let words = check_text(words, "an answer")?;
-        let lower = words.to_lowercase();
-        let option = ask
-            .options()
-            .iter()
-            .find(|it| **it == lower || (lower.len() == 1 && it.starts_with(&lower)));
-        let words = option.map_or(words, |option| (*option).to_owned());
+        let plain = cas_api::narrow(&words).to_lowercase();
+        let mut pieces = plain.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty());
+        let option =
+            |piece: &str| ask.options().iter().copied().find(|option| usual.means(piece, option));
+        let (whole, first) =
+            (option(&pieces.clone().collect::<Vec<_>>().join(" ")), pieces.next().and_then(option));
+        // What may have been meant as a yes must not be taken for anything else.
+        match (ask, whole, first) {
+            (Ask::Permission(_), None, None | Some("yes")) => {
+                return Err(bad("the answer to that is yes, or no with a reason if you like"));
+            }
+            (Ask::Review, None, Some("yes")) => {
+                return Err(bad("answer yes alone, or say only what is to change"));
+            }
+            _ => {}
+        }
+        let words = whole.map_or(words, str::to_owned);
         let more = match (ask, &*words) {
             (Ask::Review, "yes") if self.entries.iter().filter(|it| !it.is_closed).count() > 1 => {
                 return Err(bad("work has been added since; answer when that has ended"));

@@ -52,6 +52,8 @@ pub struct Entry {
     pub(crate) repeats: u64,
     pub(crate) print: Option<u32>,
     pub(crate) due: u64,
+    /// Whether it has been polled since the last turn began.
+    pub(crate) is_polled: bool,
     /// How many open gates hold it.
     pub(crate) held: u32,
 }
@@ -100,7 +102,10 @@ impl Goal {
             Event::Added(item) => self.add(item),
             Event::Watched { name, digest } => _ = self.watched.entry(name).or_insert(digest),
             Event::Claimed { worker, task } => {
-                self.turns += u64::from(matches!(task, Task::Todo(_)));
+                if let Task::Todo(_) = task {
+                    self.turns += 1;
+                    self.entries.iter_mut().for_each(|entry| entry.is_polled = false);
+                }
                 self.lease = Some(Lease { worker, task, heard: at, has_spent: false });
             }
             Event::Spent { tokens } => self.spend(at, tokens),
@@ -158,7 +163,8 @@ impl Goal {
             }
             _ => (self.is_verified, self.shortfall) = (false, None),
         }
-        let (is_closed, is_skipped, note, attempts, repeats, print, due, held) = Default::default();
+        let (is_closed, is_skipped, note, attempts, repeats, print, due, is_polled, held) =
+            Default::default();
         self.entries.push(Entry {
             item,
             is_closed,
@@ -168,6 +174,7 @@ impl Goal {
             repeats,
             print,
             due,
+            is_polled,
             held,
         });
     }
@@ -205,11 +212,11 @@ impl Goal {
                     if entry.print.replace(print) == Some(print) { entry.repeats + 1 } else { 1 };
                 (entry.attempts, entry.note) = (entry.attempts + 1, why);
             }
-            (Some(entry), Verdict::Quiet { print }) => {
+            (Some(entry), Verdict::Quiet { print, ending }) => {
                 let every =
                     if let Kind::Monitor { every, .. } = entry.item.kind { every } else { 0 };
-                (entry.print, entry.due) =
-                    (Some(print), at.saturating_add(every.saturating_mul(1000)));
+                (entry.print, entry.note, entry.is_polled) = (print.or(entry.print), ending, true);
+                entry.due = at.saturating_add(every.saturating_mul(1000));
             }
             (None, Verdict::Rejected { why, .. }) => self.shortfall = Some(why),
             _ => {}
@@ -230,7 +237,7 @@ impl Goal {
         match (ask, &*words) {
             (Ask::Permission(key), "yes") => _ = self.rights.insert(key, Ok(())),
             (Ask::Permission(key), _) => _ = self.rights.insert(key, Err(words)),
-            (Ask::Stuck, _) => (self.outages, self.retry_at) = (0, 0),
+            (Ask::Outage, _) => (self.outages, self.retry_at) = (0, 0),
             (Ask::Budget, "yes") => {
                 let (given, now) = (self.charter.budget, &mut self.budget);
                 for (limit, spent, more) in [

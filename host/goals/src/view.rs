@@ -74,7 +74,9 @@ impl Goal {
                 (Ready, format!("Next is {}, which waits for nothing.", name(*task)))
             }
             Decision::Add(item) if matches!(item.kind, Kind::Todo(_)) => {
-                (Ready, "The objective needs a todo: it has none, or its check has failed.".into())
+                let again =
+                    if self.shortfall.is_some() { ", again: its check has failed" } else { "" };
+                (Ready, format!("Next is the objective{again}."))
             }
             Decision::Add(item) => (Ready, format!("It is about to ask: {}", first(&item.text))),
             Decision::Reclaim => {
@@ -86,7 +88,9 @@ impl Goal {
             Decision::Wait(Wait::Worker(task)) => {
                 (Running, format!("A worker is on {}.", name(*task)))
             }
-            Decision::Wait(Wait::Paused) => (Paused, "It is paused.".into()),
+            Decision::Wait(Wait::Paused) => {
+                (Paused, "It is paused. `resume` lets it go on.".into())
+            }
             Decision::Wait(Wait::Monitor(number, due)) => {
                 (Waiting, format!("Monitor {number} is next due at {}.", time(*due)))
             }

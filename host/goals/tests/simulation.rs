@@ -190,7 +190,11 @@ impl World {
         }
         for command in self.goal.commands(task, &report) {
             let has_passed = self.random.u32(..4) > 0;
-            report.trials.push(Trial { command, has_passed, output: has_passed.to_string() });
+            report.trials.push(Trial {
+                command,
+                has_passed,
+                output: self.random.bool().to_string(),
+            });
             if !has_passed {
                 break;
             }
@@ -215,7 +219,9 @@ impl World {
             );
             let words =
                 self.random.choice(["yes", "yes", "yes", "no", "skip", "try harder"]).unwrap();
-            self.write(self.goal.answer_gate(Some(gate), words).unwrap_or_default());
+            self.write(
+                self.goal.answer_gate(Some(gate), words, &Default::default()).unwrap_or_default(),
+            );
         } else if self.chance(1000, "pause") {
             self.write(vec![Event::Paused]);
         } else if self.chance(40, "resume") {
@@ -252,11 +258,14 @@ fn a_day_of_trouble_breaks_no_promise_and_every_goal_ends() {
         let is_unproven = |it: &cas_goals::Entry| matches!(&it.item.kind, Kind::Todo(own) if own.is_empty() || it.is_skipped);
         let has_check =
             !world.goal.charter.checks.is_empty() || !world.goal.entries.iter().any(is_unproven);
-        assert_eq!(
-            world.goal.ending,
-            Some(if has_check { Ending::Done } else { Ending::Accepted }),
-            "seed {seed}"
-        );
+        let has_skipped = world.goal.entries.iter().any(|entry| entry.is_skipped);
+        match world.goal.ending {
+            Some(Ending::Done) => assert!(has_check, "seed {seed}"),
+            other => assert!(
+                other == Some(Ending::Accepted) && (!has_check || has_skipped),
+                "seed {seed}"
+            ),
+        }
         assert!(world.goal.entries.iter().all(|entry| entry.is_closed));
         seen.extend(world.seen);
     }

@@ -23,6 +23,9 @@ pub trait Disk: Send + Sync {
     /// Up to `most` of the files under a directory that no ignore file excludes, as relative paths.
     fn list(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error>;
 
+    /// As `list`, with hidden files, links and every `.gitignore` too. Only those files exclude any.
+    fn survey(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error>;
+
     /// The user's home directory.
     fn home(&self) -> &Path;
 }

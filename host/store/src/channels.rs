@@ -1,5 +1,7 @@
 //! What is kept for chat services. Its JSON form is part of the store's format.
 
+use std::collections::BTreeSet;
+
 use cas_api::RequestId;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +17,6 @@ pub struct Contacts {
     pub paired: Vec<String>,
     /// One that has not been used, and when it expires.
     pub code: Option<(String, u64)>,
-    /// The one that was written in last is last.
     pub chats: Vec<Chat>,
     /// How its connection last stood.
     pub state: String,
@@ -24,8 +25,8 @@ pub struct Contacts {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Chat {
     pub id: String,
-    /// The admitted sender who wrote in it last.
-    pub sender: String,
+    /// Those who wrote in it while they were admitted.
+    pub senders: BTreeSet<String>,
     pub is_group: bool,
 }
 
@@ -38,6 +39,24 @@ pub struct Post {
     /// Empty for one that is to go.
     pub sender: String,
     pub text: String,
+    /// For one that has come: its session may have acted on it.
+    pub is_begun: bool,
+    /// For one that is to go: the chat's next one is a further part of the same text.
+    pub has_more: bool,
+}
+
+impl Post {
+    pub fn new(chat: &str, text: &str) -> Self {
+        let (sender, is_begun, has_more) = Default::default();
+        Self {
+            id: RequestId::random(),
+            chat: chat.into(),
+            sender,
+            text: text.into(),
+            is_begun,
+            has_more,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -75,21 +94,12 @@ impl Writer<'_> {
         CHANNELS.put(self.transaction, channel, 0, contacts)
     }
 
-    pub fn add_post(
-        &self,
-        tray: Tray,
-        channel: &str,
-        chat: &str,
-        sender: &str,
-        text: &str,
-    ) -> Result<()> {
-        let post = Post {
-            id: RequestId::random(),
-            chat: chat.into(),
-            sender: sender.into(),
-            text: text.into(),
-        };
-        tray.table().append(self.transaction, channel, &post).map(drop)
+    pub fn add_post(&self, tray: Tray, channel: &str, post: &Post) -> Result<()> {
+        tray.table().append(self.transaction, channel, post).map(drop)
+    }
+
+    pub fn replace_post(&self, tray: Tray, channel: &str, number: u64, post: &Post) -> Result<()> {
+        tray.table().put(self.transaction, channel, number, post)
     }
 
     pub fn remove_post(&self, tray: Tray, channel: &str, id: RequestId) -> Result<()> {

@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 const PASSING: [u64; 7] = [1, 1_000_040_343, 11_232, 11_233, 230_020, 230_049, 99_991_400];
 /// The chat is gone, the bot is not in it, the user is out of its reach, or the text is refused.
 const LASTING: std::ops::Range<u64> = 230_000..240_000;
+/// The app has no bot, or lacks a permission.
+const UNPERMITTED: [u64; 2] = [230_006, 230_027];
 
 /// Any unknown failure may be a permission that the app has yet to be given.
 fn call(request: Request) -> Result<Value, Error> {
@@ -25,7 +27,9 @@ fn call(request: Request) -> Result<Value, Error> {
         Some(code) if PASSING.contains(&code) => {
             Err(Error::new(ErrorKind::Unavailable, "busy", words))
         }
-        Some(code) if LASTING.contains(&code) => Err(Error::invalid(words)),
+        Some(code) if LASTING.contains(&code) && !UNPERMITTED.contains(&code) => {
+            Err(Error::invalid(words))
+        }
         _ => Err(unauthorised(words)),
     }
 }

@@ -24,6 +24,7 @@ pub enum GoalCommand {
         all: bool,
     },
     /// Show its items, its spend and its open gates
+    #[command(alias = "status")]
     Show {
         id: GoalId,
         /// Print its events instead, as JSON lines
@@ -31,9 +32,7 @@ pub enum GoalCommand {
         log: bool,
     },
     /// Say what happens next, and why
-    Why {
-        id: GoalId,
-    },
+    Why { id: GoalId },
     /// Answer a gate, such as g1.2. A goal's id will do if only one waits
     Answer {
         #[arg(value_parser = GoalId::with_item)]
@@ -42,16 +41,11 @@ pub enum GoalCommand {
         words: Vec<String>,
     },
     /// Stop its work, the turn that is running too
-    Pause {
-        id: GoalId,
-    },
-    Resume {
-        id: GoalId,
-    },
+    Pause { id: GoalId },
+    /// Let it go on after a pause
+    Resume { id: GoalId },
     /// End it for good. What it has done stays
-    Cancel {
-        id: GoalId,
-    },
+    Cancel { id: GoalId },
 }
 
 #[derive(Args)]

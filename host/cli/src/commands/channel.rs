@@ -1,7 +1,7 @@
 //! `cas channel`.
 
 use cas_api::Error;
-use cas_channels::CODE_MINUTES;
+use cas_channels::{CODE_MINUTES, key};
 use cas_policy::{Effect, audit::Event};
 use cas_store::{Store, channels::Tray};
 use cas_wire::local::Folder;
@@ -39,13 +39,9 @@ pub async fn run(setup: &Setup, command: ChannelCommand, json: bool) -> Result<(
                     .hint(&entry.setup)
             };
             setup.own_gate().bounds()?.check(&Effect::Channel(&entry.name))?;
-            Makings::gather(
-                &shelf,
-                &entry.name,
-                settings(setup, &entry.name).ok_or_else(unset)?,
-                &setup.user_home,
-            )?;
-            let code = cas_channels::new_code(&store, &entry.name)?;
+            let config = settings(setup, &entry.name).ok_or_else(unset)?;
+            Makings::gather(&shelf, &entry.name, config, &setup.user_home)?;
+            let code = cas_channels::new_code(&store, &key(&entry.name, &config.app_id))?;
             if !is_served {
                 console::note(&format!("{}: {UNSERVED}", entry.name));
             }
@@ -63,8 +59,11 @@ pub async fn run(setup: &Setup, command: ChannelCommand, json: bool) -> Result<(
             let log = || {
                 gate.bounds()?.record(Event::Pairing { channel, sender: &sender, paired: false })
             };
-            cas_channels::unpair(&store, channel, &sender, log)?;
-            let is_listed = settings(setup, channel).is_some_and(|it| it.allow.contains(&sender));
+            let unset =
+                || Error::usage("not-set-up", format!("config.toml has no [channels.{channel}]"));
+            let config = settings(setup, channel).ok_or_else(unset)?;
+            cas_channels::unpair(&store, &key(channel, &config.app_id), &sender, log)?;
+            let is_listed = config.allow.contains(&sender);
             console::note(&format!(
                 "unpaired {sender}{}",
                 if is_listed { ", whom `allow` in config.toml still admits" } else { "" }
@@ -90,10 +89,11 @@ fn list(setup: &Setup, store: &Store, is_served: bool, json: bool) -> Result<(),
         all.chain(setup.config.channels.keys().map(|it| it.to_lowercase())).collect();
     let (mut rows, mut objects) = (Vec::new(), Vec::new());
     for name in names {
-        let (contacts, unsent) = store.read(|read| {
-            Ok::<_, Error>((read.contacts(&name)?, read.posts(Tray::Out, &name)?.len()))
-        })?;
         let config = settings(setup, &name);
+        let key = key(&name, config.map_or("", |it| &it.app_id));
+        let (contacts, unsent) = store.read(|read| {
+            Ok::<_, Error>((read.contacts(&key)?, read.posts(Tray::Out, &key)?.len()))
+        })?;
         let state =
             match config.map(|config| Makings::gather(&shelf, &name, config, &setup.user_home)) {
                 None => "not set up".into(),
@@ -103,7 +103,10 @@ fn list(setup: &Setup, store: &Store, is_served: bool, json: bool) -> Result<(),
                 Some(Ok(_)) => contacts.state,
             };
         let allow = config.map_or(&[][..], |it| &it.allow);
-        rows.push([name.clone(), state.replace('\n', " ")]);
+        rows.push([
+            name.clone(),
+            state.trim_start_matches(&format!("{name}: ")).replace('\n', ". "),
+        ]);
         let senders = [("paired", &contacts.paired[..]), ("allowed", allow)]
             .into_iter()
             .filter(|(_, all)| !all.is_empty());

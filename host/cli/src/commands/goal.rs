@@ -49,6 +49,9 @@ pub async fn run(setup: Setup, args: &Args, command: GoalCommand) -> Result<Exit
     match (&outcome, action) {
         (Outcome::Text { text }, _) => console::print_exact(text)?,
         (Outcome::Goals { goals }, _) if json => console::print_json(goals)?,
+        (Outcome::Goals { goals }, _) if goals.is_empty() => {
+            console::note("There is no goal. `cas goal add` starts one.")
+        }
         (Outcome::Goals { goals }, _) => {
             console::print_table(goals.iter().map(|goal| [goal.headline()]))?
         }
@@ -62,7 +65,7 @@ pub async fn run(setup: Setup, args: &Args, command: GoalCommand) -> Result<Exit
         (Outcome::Goal(goal), GoalAction::Extend(..)) => {
             console::print_table([[goal.items.len().to_string()]])?
         }
-        (Outcome::Goal(goal), _) => console::note(&goal.headline()),
+        (Outcome::Goal(goal), _) => console::note(&format!("{}\n{}", goal.headline(), goal.why)),
         _ => {}
     }
     if let Outcome::Goal(goal) = outcome

@@ -75,7 +75,9 @@ impl Makings {
             .directory
             .as_ref()
             .map(|it| it.strip_prefix("~").map_or(it.clone(), |rest| user_home.join(rest)));
-        if directory.as_ref().is_some_and(|it| it.is_relative() || !it.is_dir()) {
+        if let Some(missing) = directory.as_ref().filter(|it| it.is_absolute() && !it.is_dir()) {
+            return Err(bad(format!("directory: there is no folder {}", missing.display())));
+        } else if directory.as_ref().is_some_and(|it| it.is_relative()) {
             return Err(
                 bad("directory must be the whole path of a folder, or start with ~".into()),
             );
@@ -169,7 +171,13 @@ impl Lines {
                         .unwrap_or(self.directory.clone());
                     let allow =
                         config.allow.iter().map(|sender| sender.trim().to_owned()).collect();
-                    Arc::new(Line { name, service, allow, directory })
+                    Arc::new(Line {
+                        key: cas_channels::key(&name, &config.app_id),
+                        name,
+                        service,
+                        allow,
+                        directory,
+                    })
                 });
                 (made, line)
             };

@@ -86,6 +86,27 @@ impl Disk for GatedDisk {
         Ok(names)
     }
 
+    fn survey(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error> {
+        let (directory, mut names) = (resolve(directory), Vec::new());
+        let mut walk = ignore::WalkBuilder::new(&directory);
+        walk.standard_filters(false).git_ignore(true).parents(true).require_git(false);
+        for entry in walk.filter_entry(|entry| entry.file_name() != ".git").build() {
+            let entry = entry.map_err(|cause| Error::failed("file", cause))?;
+            // One of these can exclude itself.
+            let is_folder = entry.file_type().is_some_and(|it| it.is_dir());
+            let path = if is_folder { entry.path().join(".gitignore") } else { entry.into_path() };
+            let name =
+                path.strip_prefix(&directory).ok().filter(|_| path.symlink_metadata().is_ok());
+            names.extend(name.map(|name| name.to_string_lossy().into_owned()));
+            if names.len() >= most {
+                break;
+            }
+        }
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
     fn home(&self) -> &Path {
         &self.home
     }

@@ -2,7 +2,7 @@
 //! it can be killed at any moment.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     fs,
     pin::pin,
     sync::Arc,
@@ -237,7 +237,13 @@ impl Worker {
         task: Task,
         cancel: &CancellationToken,
     ) -> Result<Report, Error> {
-        let mut report = Report::default();
+        let (mut report, directory) = (Report::default(), &goal.charter.directory);
+        if !directory.is_dir() {
+            return Err(Error::usage(
+                "project",
+                format!("its folder {} is gone", directory.display()),
+            ));
+        }
         let turn = |mandate: &Arc<Mandate>| {
             let (parts, session, events) =
                 (self.engines.parts()?, self.transcript.clone(), self.events.clone());
@@ -272,6 +278,8 @@ impl Worker {
                 _ => {}
             }
         }
+        // Before and after, since a check that was tampered with can put itself back.
+        let mut changes = self.changes(task).await?;
         for command in self.engines.goal(self.id, |goal| goal.commands(task, &report))? {
             let mandate = Arc::new(Mandate::new(goal, None));
             let trial = turn(&mandate)?.try_command(command, goal.budget.command_seconds).await?;
@@ -282,15 +290,17 @@ impl Worker {
                 break;
             }
         }
+        changes.extend(self.changes(task).await?);
+        self.engines.goal(self.id, |goal| guard::weigh(goal, changes, &mut report))?;
+        Ok(report)
+    }
+
+    async fn changes(&self, task: Task) -> Result<BTreeSet<(String, String)>, Error> {
         if let Task::Poll(_) = task {
-            return Ok(report);
+            return Ok(BTreeSet::new());
         }
         let (home, goal) = (self.engines.home.clone(), self.engines.goal(self.id, Goal::clone)?);
-        blocking(move || {
-            guard::inspect(&*home.disk, &goal, &mut report);
-            Ok(report)
-        })
-        .await
+        blocking(move || Ok(guard::changes(&*home.disk, &goal))).await
     }
 
     /// Stores a round's tokens, and says whether there are any left.

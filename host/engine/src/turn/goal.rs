@@ -18,14 +18,22 @@ impl Turn {
         self.finish(move |desk| {
             let text = match deed(desk)? {
                 Outcome::Goal(goal) if is_shown => goal.describe("/goal"),
-                Outcome::Goal(goal) if is_new && !is_served => {
-                    format!(
-                        "{}\n`cas serve`, or `cas goal run {}`, works on it.",
-                        goal.headline(),
-                        goal.id
-                    )
+                Outcome::Goal(goal) if is_new => {
+                    let unchecked = goal
+                        .checks
+                        .is_empty()
+                        .then_some("It has no check, so it will end in your review.".to_owned());
+                    let untended = (!is_served).then(|| {
+                        format!("`cas serve`, or `cas goal run {}`, works on it.", goal.id)
+                    });
+                    [goal.headline(), goal.terms()]
+                        .into_iter()
+                        .chain(unchecked)
+                        .chain(untended)
+                        .collect::<Vec<_>>()
+                        .join("\n")
                 }
-                Outcome::Goal(goal) => goal.headline(),
+                Outcome::Goal(goal) => format!("{}\n{}", goal.headline(), goal.why),
                 Outcome::Goals { goals } if !goals.is_empty() => {
                     goals.iter().map(listed).collect::<Vec<_>>().join("\n")
                 }

@@ -91,7 +91,11 @@ impl Mandate {
         let text = format!("{}\n{}", wish.question, wish.shown);
         let (key, text) = match wish.is_diff {
             true => {
-                (wish.question.clone(), format!("{text}\nA yes holds for its later changes too."))
+                let subject = wish.question.split_once(' ').map_or("", |(_verb, subject)| subject);
+                (
+                    format!("write {subject}"),
+                    format!("{text}\nA yes holds for later changes there too."),
+                )
             }
             false => (text.clone(), text),
         };
@@ -203,7 +207,8 @@ impl Turn {
     pub async fn try_command(mut self, command: String, seconds: u64) -> Result<Trial, Error> {
         let (mut shop, network) =
             (self.shop(Author::User).await?, self.mandate.as_ref().is_some_and(|it| it.network));
-        // The limit in the configuration is for what the model asks.
+        // The limits in the configuration are for what the model asks and sees.
+        shop.room = usize::MAX;
         Arc::make_mut(&mut Arc::make_mut(&mut shop.project).shell).longest_time =
             Duration::from_secs(seconds);
         let arguments = json!({ "command": command, "timeout": seconds.min(u32::MAX.into()), "network": network });
