@@ -20,10 +20,11 @@ pub fn read_all(file: File) -> io::Result<Vec<u8>> {
 }
 
 pub fn read_up_to(file: File, most: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if !file.metadata()?.is_file() {
+    let about = file.metadata()?;
+    if !about.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
+    let mut bytes = Vec::with_capacity(about.len().min(most as u64) as usize + 1);
     if file.take(most as u64 + 1).read_to_end(&mut bytes)? > most {
         return Err(io::Error::other(format!("it is larger than {} MiB", most >> 20)));
     }

@@ -1,6 +1,7 @@
 //! Finding files and lines. It is the host's work, because a guest has one thread and no SIMD.
 
 use std::{
+    fs::File,
     io,
     path::{Path, PathBuf},
     sync::{
@@ -10,7 +11,7 @@ use std::{
 };
 
 use cas_api::Error;
-use cas_policy::disk::{open, resolve};
+use cas_policy::disk::{Folder, resolve};
 use cas_text::secrets::is_secret;
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -90,12 +91,16 @@ fn search(
             .after_context(context);
         let mut searcher = builder.binary_detection(BinaryDetection::quit(0)).build();
         let (all, count, matcher) = (&all, &count, matcher.cloned());
+        let mut last = None;
         Box::new(move |entry| {
             let Some(path) = entry.ok().filter(is_file).map(DirEntry::into_path) else {
                 return WalkState::Continue;
             };
-            let lines =
-                matcher.as_ref().map(|it| lines(&mut searcher, it, &path).unwrap_or_default());
+            let lines = matcher.as_ref().map(|it| {
+                open(&mut last, &path)
+                    .and_then(|file| lines(&mut searcher, it, &path, file))
+                    .unwrap_or_default()
+            });
             if lines.as_ref().is_some_and(Vec::is_empty) {
                 return WalkState::Continue;
             }
@@ -118,9 +123,22 @@ fn search(
     Findings { files, is_complete, extras: Vec::new() }
 }
 
-fn lines(searcher: &mut Searcher, matcher: &RegexMatcher, path: &Path) -> io::Result<Vec<Line>> {
-    let (content, mut lines) =
-        (read_up_to(open(path)?, MAX_READ_BYTES)?, Lines(matcher, Vec::new()));
+/// Getting to a folder without following a link costs more than reading a small file in it.
+fn open(last: &mut Option<(PathBuf, Folder)>, path: &Path) -> io::Result<File> {
+    let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    match last {
+        Some((known, folder)) if known.as_os_str() == parent => folder.read(name),
+        _ => last.insert((parent.to_owned(), Folder::open(parent, false)?)).1.read(name),
+    }
+}
+
+fn lines(
+    searcher: &mut Searcher,
+    matcher: &RegexMatcher,
+    path: &Path,
+    file: File,
+) -> io::Result<Vec<Line>> {
+    let (content, mut lines) = (read_up_to(file, MAX_READ_BYTES)?, Lines(matcher, Vec::new()));
     searcher.search_slice(matcher, &content, &mut lines)?;
     Ok(if lines.1.is_empty() || is_secret(path, &content) { Vec::new() } else { lines.1 })
 }
