@@ -92,9 +92,12 @@ fn the_user_steers_between_calls_and_interrupts_within_one() {
     );
     let cas = model.user();
     let tmux = Tmux::start(&cas);
-    tmux.send("/autonomy run")
-        .send("/agent begin")
-        .until("its output", |screen| screen.matches("waiting").count() == 2);
+    // Two lines that the TUI reads at once would be a paste.
+    tmux.type_text("/autonomy run")
+        .wait("/autonomy run")
+        .press("Enter")
+        .wait_gone("│ /autonomy run");
+    tmux.send("/agent begin").until("its output", |screen| screen.matches("waiting").count() == 2);
     tmux.send("use Rust instead").wait("1 queued");
     cas.write("project/go", "");
     tmux.wait("> use Rust instead")

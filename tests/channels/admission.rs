@@ -37,7 +37,11 @@ fn nobody_is_admitted_until_they_pair() {
         service.say("still there?");
         service.configure(&cas, "allow = [' cy ']");
         eventually("the new list", || service.state()["connections"] == 2);
-        service.push(json!({ "sender": "cy", "text": "me" })).hear("echo: me");
+        service.push(json!({ "sender": "cy", "text": "me" }));
+        // A new hour may have begun since ann was last told.
+        let reply =
+            std::iter::repeat_with(|| service.next().1).find(|it| !it.contains("not paired"));
+        assert_eq!(reply.unwrap(), "echo: me");
         assert_eq!((model.asks().len(), cas.goal(&["list"]).stdout), (2, String::new()));
         let logged: Vec<_> =
             cas.audit("--event pairing").iter().map(|it| it["paired"].clone()).collect();

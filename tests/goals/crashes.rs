@@ -63,12 +63,9 @@ fn ten_todos_survive_fifty_kills() {
         worker.kill().unwrap();
         assert_eq!(worker.wait().unwrap().code(), None, "it ended by itself");
         kills.fetch_add(1, Ordering::SeqCst);
-        let goal = cas.shown();
+        let goal = cas.await_status("ready");
         let now = ["turns", "tokens", "seconds"].map(|key| goal[key].as_u64().unwrap());
-        assert!(
-            (0..3).all(|at| now[at] >= spent[at]) && goal["status"] == "ready",
-            "{spent:?} {goal}"
-        );
+        assert!((0..3).all(|at| now[at] >= spent[at]), "{spent:?} {goal}");
         spent = now;
     }
     let goal = cas.goal(&["run", "g1", "--json"]).ok().json();

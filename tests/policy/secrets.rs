@@ -40,7 +40,11 @@ fn without_a_keychain_a_secret_is_in_a_private_file_under_the_environment_s() {
     );
     assert_eq!(sent_key(&cas, &server), format!("Bearer {KEY}"));
     assert_eq!(holders(&cas), "../home/.cas/secrets.toml\n");
-    assert!(cas.run(&["secret", "list"]).ok().stdout.contains("CAS_API_KEY         file"));
+    let listed = cas.run(&["secret", "list"]).ok().stdout;
+    assert!(
+        listed.lines().any(|line| line.split_whitespace().eq(["CAS_API_KEY", "file"])),
+        "{listed}"
+    );
 
     chmod(&file, 0o644);
     cas.say("hello").exits(2).says("other users can open it");

@@ -21,6 +21,8 @@ fn a_job_from_a_killed_tui_ends_in_the_browser_and_an_edit_there_is_in_the_next_
     tmux.wait("attached").send("write a document about the harbour").wait("Begun in a terminal");
     tmux.signal(Signal::KILL);
     drop(tmux);
+    // The browser opens the latest session in the store, and a new one gets there at its first checkpoint.
+    eventually("the session", || cas.run(&["sessions"]).stdout.contains("write a document"));
 
     let mut browser = Browser::at(&cas, &backend);
     browser.see("write a document about the harbour").see("Begun in a terminal,").see("writing");
