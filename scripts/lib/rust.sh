@@ -5,7 +5,8 @@
 guest_target=wasm32-wasip2
 
 # Cargo runs in the repository, which need not be where a relative path was meant.
-[[ ${CARGO_TARGET_DIR:-/} == /* ]] || export CARGO_TARGET_DIR=$PWD/$CARGO_TARGET_DIR
+[[ ${CARGO_TARGET_DIR:-/} == /* || $CARGO_TARGET_DIR == [A-Za-z]:* ]] ||
+  export CARGO_TARGET_DIR=$PWD/$CARGO_TARGET_DIR
 
 need_c_compiler() {
   # On macOS, cc exists even when the compiler behind it does not.
