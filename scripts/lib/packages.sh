@@ -17,16 +17,20 @@ apt_install() {
     apt-get -qq -y -o DPkg::Lock::Timeout=300 --no-install-recommends install "$@" >&2
 }
 
+# conda_create PREFIX SPEC...
+conda_create() {
+  local conda
+  conda=$(type -P micromamba || type -P mamba || type -P conda) ||
+    die "${1##*/} is missing. Install it yourself, or install micromamba and run this again:
+  \"\$SHELL\" <(curl -L https://micro.mamba.pm/install.sh)"
+  rm -rf "$1"
+  "$conda" create --quiet --yes --prefix "$1" --override-channels -c conda-forge "${@:2}" >&2
+}
+
 # conda_install COMMAND SPEC: one environment a command, so that each can be added on its own.
 conda_install() {
-  local prefix=$cache/conda/$1 conda
-  conda=$(type -P micromamba || type -P mamba || type -P conda) ||
-    die "$1 is missing. Install it yourself, or install micromamba and run this again:
-  \"\$SHELL\" <(curl -L https://micro.mamba.pm/install.sh)"
-  rm -rf "$prefix"
   # An environment cannot be renamed into place, so a mark tells a whole one from a half.
-  "$conda" create --quiet --yes --prefix "$prefix" --override-channels -c conda-forge "$2" >&2 &&
-    touch "$prefix/.whole"
+  conda_create "$cache/conda/$1" "$2" && touch "$cache/conda/$1/.whole"
 }
 
 # installed COMMAND: whether it is on PATH, after adding its conda environment if it has one.

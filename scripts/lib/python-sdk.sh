@@ -55,6 +55,8 @@ lint_python() (
   export CAS_HOME=$scratch/home RUFF_NO_CACHE=true PYTHONDONTWRITEBYTECODE=1
 
   cd "$root" && "$tools/bin/ruff" check . && "$tools/bin/ruff" format --check . || exit
+  "$tools/bin/mypy" --strict --python-version 3.10 --cache-dir "$scratch/mypy" \
+    benches/peers scripts/packaging || exit
 
   cd "$scratch" && "$cas" plugin new lint --lang python >/dev/null && cd lint || exit
   cat >vendor/wit/world.wit <<'WIT'
