@@ -13,6 +13,7 @@ use std::{
 };
 
 use serde_json::{Value, json};
+use shared::harness::median;
 use shared::harness::{
     Cas, Ran, Reply, Server,
     model::{Model, Move, bash, read},
@@ -25,11 +26,6 @@ const ROUNDS: usize = 50;
 const SUMMARY_TIME: Duration = Duration::from_secs(2);
 const THINKING_TIME: Duration = Duration::from_millis(300);
 const FILES: usize = 50_000;
-
-fn median(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1000.0
-}
 
 fn rounds(server: &Server) -> Vec<Request> {
     server.asks().into_iter().filter(|request| request.body["tools"].is_array()).collect()

@@ -12,6 +12,7 @@ mod shared {
 use std::time::{Duration, Instant};
 
 use cas_api::{Action, Client, Prompt, Update};
+use shared::harness::median;
 use shared::harness::{
     self, Cas,
     plugins::{PROBE, guest, manifest, program},
@@ -21,11 +22,6 @@ use shared::harness::{
 const CALLS: usize = 1000;
 const STARTS: usize = 300;
 const PLUGINS: usize = 100;
-
-fn median(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1000.0
-}
 
 /// From the request until the reply reaches the client, and until the exchange is on disk.
 async fn send(client: &mut Client, message: &str) -> (Duration, Duration) {

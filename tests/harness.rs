@@ -4,6 +4,7 @@ pub mod backend;
 pub mod browser;
 pub mod chat;
 pub mod components;
+pub mod disk;
 pub mod engine;
 pub mod goal;
 pub mod history;
@@ -28,7 +29,11 @@ use std::{
 use serde_json::Value;
 pub use server::{Reply, Server};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_cas");
+/// `CAS_TEST_BINARY` names another, such as that of a release.
+pub const BINARY: &str = match option_env!("CAS_TEST_BINARY") {
+    Some(other) => other,
+    None => env!("CARGO_BIN_EXE_cas"),
+};
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(180);
 
@@ -46,6 +51,13 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(start.elapsed() < PATIENCE, "never happened: {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// In milliseconds.
+#[allow(dead_code, reason = "the benchmarks use it")]
+pub fn median(mut times: Vec<Duration>) -> f64 {
+    times.sort();
+    times[times.len() / 2].as_secs_f64() * 1000.0
 }
 
 #[track_caller]

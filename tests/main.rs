@@ -7,6 +7,7 @@ mod harness;
 
 #[cfg(target_os = "linux")]
 mod agent;
+mod backup;
 mod browse;
 #[cfg(target_os = "linux")]
 mod channels;
@@ -16,9 +17,14 @@ mod configuration;
 mod context;
 mod contracts;
 mod extraction;
+#[cfg(target_os = "linux")]
+mod faults;
 mod files;
+mod formats;
 #[cfg(target_os = "linux")]
 mod goals;
+mod limits;
+mod manual;
 mod network;
 mod ollama;
 mod patches;
@@ -37,6 +43,7 @@ mod sessions;
 mod store;
 mod streams;
 mod templates;
+mod tidy;
 mod together;
 mod tools;
 mod tui;

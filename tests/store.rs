@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 
 use crate::harness::{Cas, Ran, Reply, Server, eventually, server::Gate, tmux::Tmux, wire};
 
-fn shared(cas: &Cas) -> redb::Database {
+pub fn shared(cas: &Cas) -> redb::Database {
     let mut builder = redb::Database::builder();
     builder
         .set_concurrency_mode(redb::ConcurrencyMode::MultiWriter)

@@ -13,6 +13,12 @@ pub fn chmod(path: &Path, mode: u32) {
 
 impl Cas {
     pub fn binary(&self) -> Command {
+        if let Some(holder) = self.env.get(super::disk::HOLDER) {
+            let mut command = self.command("nsenter");
+            command.args(["--target", holder, "--user", "--mount", "--preserve-credentials"]);
+            command.args(["env", "-C"]).arg(self.path("project")).arg(BINARY);
+            return command;
+        }
         if !self.path("etc").exists() {
             return self.command(BINARY);
         }

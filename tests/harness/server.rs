@@ -40,6 +40,8 @@ enum Step {
     Pause(Duration),
     /// Sends these bytes over and over until the gate opens.
     Hold(Gate, &'static str),
+    /// Sends these bytes as fast as they are taken, for ever.
+    Flood(String),
     Abort,
 }
 
@@ -86,6 +88,10 @@ impl Reply {
         self.step(Step::Hold(Gate::default(), ""))
     }
 
+    pub fn flood(self, text: &str) -> Self {
+        self.step(Step::Flood(text.repeat(1 + (1 << 16) / text.len())))
+    }
+
     /// Drops the connection in the middle of the body.
     pub fn abort(self) -> Self {
         self.step(Step::Abort)
@@ -125,6 +131,9 @@ impl Reply {
                         thread::sleep(Duration::from_millis(20));
                     }
                 }
+                Step::Flood(text) => loop {
+                    chunk(text.as_bytes())?;
+                },
                 Step::Abort => return Ok(()),
             }
         }

@@ -4,16 +4,20 @@
 mod content;
 mod session;
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::HashMap, io, sync::Arc};
 
 use agent_client_protocol::{
-    Agent, Stdio, on_receive_notification, on_receive_request, v1::schema::*,
+    Agent, Lines, on_receive_notification, on_receive_request, v1::schema::*,
 };
 use cas_api::{Autonomy, Client, SessionChoice};
+use futures_util::{SinkExt, StreamExt};
+use parking_lot::Mutex;
 use session::{Editor, Session};
+use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
+
+/// A message and its attachment, each of the largest size, and what goes around them.
+const MOST_LINE_BYTES: usize = 2 * cas_api::MAX_TEXT_BYTES + (1 << 20);
+const MOST_SESSIONS: usize = 256;
 
 type Failure = agent_client_protocol::Error;
 
@@ -34,8 +38,8 @@ fn failure(error: impl std::fmt::Display) -> Failure {
 }
 
 impl Sessions {
-    fn all(&self) -> std::sync::MutexGuard<'_, HashMap<SessionId, Arc<Session>>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+    fn all(&self) -> parking_lot::MutexGuard<'_, HashMap<SessionId, Arc<Session>>> {
+        self.open.lock()
     }
 
     fn get(&self, id: &SessionId) -> Result<Arc<Session>, Failure> {
@@ -54,6 +58,9 @@ impl Sessions {
                 "{} is not the absolute path of a directory",
                 directory.display()
             )));
+        }
+        if self.all().len() >= MOST_SESSIONS {
+            return Err(failure(format!("{MOST_SESSIONS} sessions are open already")));
         }
         let client = (self.options.start_engine)().map_err(failure)?;
         let session = Session::open(client, editor, directory, choice).await.map_err(failure)?;
@@ -77,6 +84,10 @@ impl Sessions {
 /// Returns when the editor has hung up and all is stored.
 pub async fn serve(options: Options) -> Result<(), cas_api::Error> {
     let sessions = Arc::new(Sessions { options, open: Mutex::default() });
+    let outgoing = FramedWrite::new(tokio::io::stdout(), LinesCodec::new());
+    let incoming =
+        FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(MOST_LINE_BYTES));
+    let incoming = incoming.map(|line| line.map_err(io::Error::other));
     let served = Agent
         .v1()
         .name("cas")
@@ -149,7 +160,10 @@ pub async fn serve(options: Options) -> Result<(), cas_api::Error> {
             },
             on_receive_notification!(),
         )
-        .connect_to(Stdio::new())
+        .connect_to(Lines::new(
+            SinkExt::<String>::sink_map_err(outgoing, io::Error::other),
+            incoming,
+        ))
         .await;
     let open = std::mem::take(&mut *sessions.all());
     for session in open.into_values().filter_map(Arc::into_inner) {

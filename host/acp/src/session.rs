@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Weak},
 };
 
 use agent_client_protocol::v1::{ConnectionTo, schema::*};
@@ -11,6 +11,7 @@ use cas_api::{
     Action, Autonomy, Call, CallState, Client, Error, ErrorKind, Event, Outcome, Prompt, Question,
     RequestId, Requests, Server, SessionChoice, Update,
 };
+use parking_lot::Mutex;
 use tokio::{sync::oneshot, task::JoinHandle};
 
 use crate::content::{self, chunk};
@@ -25,10 +26,6 @@ pub struct Session {
     autonomy: Mutex<Option<Autonomy>>,
     turns: Turns,
     relay: JoinHandle<()>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn engine_gone() -> Error {
@@ -71,7 +68,7 @@ impl Session {
             while let Some(event) = events.recv().await {
                 relay.pass_on(event);
             }
-            lock(&relay.turns).clear();
+            relay.turns.lock().clear();
         });
         Ok(Self { id, requests, autonomy: Mutex::default(), turns, relay })
     }
@@ -81,7 +78,7 @@ impl Session {
     }
 
     pub fn set_autonomy(&self, level: Autonomy) {
-        *lock(&self.autonomy) = Some(level);
+        *self.autonomy.lock() = Some(level);
     }
 
     pub fn send(&self, prompt: Prompt) -> impl Future<Output = Result<StopReason, Error>> + use<> {
@@ -89,10 +86,10 @@ impl Session {
             agent: true,
             attended: true,
             history: true,
-            autonomy: *lock(&self.autonomy),
+            autonomy: *self.autonomy.lock(),
             ..prompt
         };
-        let ((end, ended), mut turns) = (oneshot::channel(), lock(&self.turns));
+        let ((end, ended), mut turns) = (oneshot::channel(), self.turns.lock());
         turns.insert(self.requests.send(Action::Send(prompt)), end);
         async { ended.await.unwrap_or_else(|_| Err(engine_gone())) }
     }
@@ -157,7 +154,7 @@ impl Relay {
             Update::Failed(error) => Err(error),
             _ => return,
         };
-        let Some(turn) = request.and_then(|id| lock(&self.turns).remove(&id)) else { return };
+        let Some(turn) = request.and_then(|id| self.turns.lock().remove(&id)) else { return };
         match &ending {
             Ok(Outcome::Report { report } | Outcome::Tab { report, .. }) => self.say(report),
             Ok(Outcome::Text { text } | Outcome::Command { text, .. }) if !self.has_spoken => {

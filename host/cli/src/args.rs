@@ -111,6 +111,23 @@ pub enum Command {
         #[arg(long, value_name = "CHECK")]
         only: Option<Check>,
     },
+    /// Copy the store to a new file, while it stays in use
+    Backup {
+        /// A name that is not taken
+        file: PathBuf,
+        /// For a damaged store: copy the tabs and chats that can still be read
+        #[arg(long)]
+        salvage: bool,
+    },
+    /// Put a backup in the store's place, and keep the store under another name
+    Restore {
+        /// A file that `cas backup` wrote
+        file: PathBuf,
+    },
+    /// Print the script that completes cas's commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages
+    Manual { directory: PathBuf },
 }
 
 #[derive(Subcommand)]

@@ -1,9 +1,11 @@
 //! One module for each command.
 
 mod audit;
+mod backup;
 mod channel;
 mod doctor;
 mod goal;
+mod manual;
 mod oneshot;
 mod plugin;
 mod policy;
@@ -24,8 +26,14 @@ use crate::{
 };
 
 pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
+    if args.command.is_some() && args.print.is_some() {
+        return Err(Error::usage("usage", "-p takes one message; put it in quotes"));
+    }
     if let Some(Command::Serve { command: Some(control), .. }) = args.command {
         return serve::control(wiring::homes()?.1, control, args.json).await;
+    }
+    if let Some(done) = without_set_up(&args) {
+        return done.map(|()| ExitCode::SUCCESS);
     }
     if args.autonomy.is_some()
         && matches!(args.command, Some(Command::Serve { .. } | Command::Web(_)))
@@ -35,9 +43,15 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
     let setup = Setup::load(&args)?;
     let (session, json) = (args.session_choice(), args.json);
     match (args.command.take(), args.print.take()) {
-        (Some(_), Some(_)) => {
-            return Err(Error::usage("usage", "-p takes one message; put it in quotes"));
-        }
+        (
+            Some(
+                Command::Backup { .. }
+                | Command::Restore { .. }
+                | Command::Completions { .. }
+                | Command::Manual { .. },
+            ),
+            _,
+        ) => {}
         (None, Some(message)) => return oneshot::run(setup, &args, message).await,
         (None, None) if args.providers => providers::list(&setup, json)?,
         (None, None) => {
@@ -76,6 +90,26 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The commands that work whatever is wrong with the configuration.
+fn without_set_up(args: &Args) -> Option<Result<(), Error>> {
+    let store = || {
+        let none = || Error::usage("usage", "with --memory there is no store");
+        wiring::store_of(args, &wiring::private_homes(args)?.1)?.ok_or_else(none)
+    };
+    Some(match args.command.as_ref()? {
+        Command::Backup { file, salvage } => {
+            let copy = if *salvage { backup::salvage } else { backup::back_up };
+            store().and_then(|store| copy(&store, file, args.json))
+        }
+        Command::Restore { file } => {
+            store().and_then(|store| backup::restore(&store, file, args.json))
+        }
+        Command::Completions { shell } => manual::completions(*shell),
+        Command::Manual { directory } => manual::pages(directory),
+        _ => return None,
+    })
 }
 
 /// One action, by the backend or by an engine that is started for it.

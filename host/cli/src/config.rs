@@ -1,44 +1,22 @@
 //! `config.toml` and the environment. A variable outranks the file, and the file the defaults.
 
+mod edit;
+
 use std::{
     collections::BTreeMap,
-    env, fs,
-    io::{self, Write},
+    env, io,
     num::NonZeroU32,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use cas_api::{Autonomy, Error, Server};
-use cas_engine::{Answers, Patterns, Prompts};
+pub use edit::{set, table};
 use serde::Deserialize;
 
 const SCHEMA: u32 = 1;
-const MAX_CONFIG_BYTES: u64 = 1 << 20;
+const MAX_CONFIG_BYTES: usize = 1 << 20;
 const LONGEST_TIMEOUT: f64 = 31_536_000.0;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Defaults {
-    pub provider: String,
-    pub prompts: Prompts,
-    pub patterns: Patterns,
-    pub answers: Answers,
-    pub shell: ShellDefaults,
-}
-
-/// The default configuration explains each field.
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ShellDefaults {
-    /// By the kind of system: the programs that will do, and their first arguments.
-    pub programs: BTreeMap<String, [Vec<String>; 2]>,
-    pub variables: Vec<String>,
-    pub toolchains: Vec<String>,
-    pub unsearched: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub installs: BTreeMap<String, Vec<String>>,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
@@ -129,13 +107,6 @@ pub struct PluginsConfig {
     pub disabled: Vec<String>,
 }
 
-impl Defaults {
-    pub fn load() -> Result<Self, Error> {
-        toml::from_str(include_str!("../defaults.toml"))
-            .map_err(|cause| Error::failed("bug", cause))
-    }
-}
-
 impl Config {
     pub fn load(path: &Path) -> Result<Self, Error> {
         #[derive(Deserialize)]
@@ -178,12 +149,8 @@ impl Config {
                 return Err(format!("agent.{key} is {value}, and must be at least {least}"));
             }
         }
-        if let Some(line) =
-            allow.iter().find(|it| cas_text::commands::one(it).is_none() || it.contains('*'))
-        {
-            return Err(format!(
-                "agent.allow: `{line}` is not the first words of one command, such as `cargo test`"
-            ));
+        for line in allow {
+            cas_text::commands::check_prefix(line).map_err(|why| format!("agent.allow: {why}"))?;
         }
         if let Some((name, _)) = self.channels.iter().find(|(_, it)| it.app_secret.is_some()) {
             return Err(format!(
@@ -203,35 +170,6 @@ impl Config {
         })
     }
 
-    /// Changes the file, and keeps its comments and layout.
-    pub fn edit(
-        path: &Path,
-        change: impl FnOnce(&mut toml_edit::DocumentMut),
-    ) -> Result<(), Error> {
-        let failed = |cause: io::Error| {
-            Error::failed("config", format!("cannot write {}: {cause}", path.display()))
-        };
-        // Held to the end, so that two processes do not undo each other's change.
-        let lock = fs::File::create(path.with_extension("lock")).map_err(failed)?;
-        lock.lock().map_err(failed)?;
-        let text = read(path)?;
-        toml::from_str::<Self>(&text).map_err(|cause| bad(path, cause))?;
-        let mut document: toml_edit::DocumentMut =
-            text.parse().map_err(|cause| bad(path, cause))?;
-        document.entry("schema").or_insert(toml_edit::value(i64::from(SCHEMA)));
-        change(&mut document);
-
-        let write = || {
-            // A link into the user's dotfiles stays a link.
-            let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            let mut file = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(path))?;
-            file.write_all(document.to_string().as_bytes())?;
-            file.as_file().sync_all()?;
-            file.persist(real).map(drop).map_err(io::Error::from)
-        };
-        write().map_err(failed)
-    }
-
     /// Loading a large local model can take five minutes, in which its server says nothing.
     pub fn timeout(&self) -> Result<Duration, Error> {
         seconds("CAS_TIMEOUT", "timeout", self.timeout.unwrap_or(330.0))
@@ -247,29 +185,6 @@ impl Config {
             .map(PathBuf::from)
             .or(self.ca_file.as_ref().map(|path| cas_home.join(path)))
     }
-}
-
-/// A table in the file, made if it is not there.
-pub fn table<'a>(parent: &'a mut toml_edit::Item, name: &str) -> &'a mut toml_edit::Item {
-    let same = |key: &&str| key.eq_ignore_ascii_case(name);
-    let existing =
-        parent.as_table_like().and_then(|table| table.iter().map(|(key, _)| key).find(same));
-    let (name, inline) = (existing.unwrap_or(name).to_owned(), parent.is_inline_table());
-    let mut new = toml_edit::Table::new();
-    new.set_implicit(true);
-    parent[&name].or_insert(if inline {
-        toml_edit::value(new.into_inline_table())
-    } else {
-        new.into()
-    })
-}
-
-/// The comment beside the old value stays.
-pub fn set(place: &mut toml_edit::Item, mut new: toml_edit::Item) {
-    if let Some((old, new)) = place.as_value().zip(new.as_value_mut()) {
-        *new.decor_mut() = old.decor().clone();
-    }
-    *place = new;
 }
 
 /// Trimmed, since a value from a file with CRLF ends in CR. An empty one is not set.
@@ -292,12 +207,9 @@ fn seconds(name: &str, key: &str, configured: f64) -> Result<Duration, Error> {
 }
 
 fn read(path: &Path) -> Result<String, Error> {
-    match fs::metadata(path) {
+    match cas_os::files::read_text(path, MAX_CONFIG_BYTES) {
         Err(missing) if missing.kind() == io::ErrorKind::NotFound => Ok(String::new()),
-        Ok(about) if about.len() > MAX_CONFIG_BYTES => {
-            Err(bad(path, "it is larger than the limit of 1 MiB"))
-        }
-        _ => fs::read_to_string(path).map_err(|cause| bad(path, cause)),
+        read => read.map_err(|cause| bad(path, cause)),
     }
 }
 

@@ -21,14 +21,33 @@ pub fn print_exact(text: &str) -> Result<(), Error> {
     if io::stdout().is_terminal() { print(&CleanText::visible(text)) } else { write(text) }
 }
 
-/// One line. JSON allows some control characters unescaped, and this escapes them too.
+/// One line.
 pub fn print_json(value: &impl Serialize) -> Result<(), Error> {
     let json = serde_json::to_string(value).map_err(|cause| Error::failed("json", cause))?;
+    write(&(escaped(&json) + "\n"))
+}
+
+/// JSON allows some control characters unescaped.
+fn escaped(json: &str) -> String {
     let mut line = String::with_capacity(json.len() + 1);
     for c in json.chars() {
         if is_unsafe(c) { line += &format!("\\u{:04x}", u32::from(c)) } else { line.push(c) }
     }
-    write(&(line + "\n"))
+    line
+}
+
+/// Stderr, for whole lines of JSON.
+pub struct JsonLog;
+
+impl Write for JsonLog {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let text = escaped(String::from_utf8_lossy(line).trim_end()) + "\n";
+        io::stderr().write_all(text.as_bytes()).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 pub fn print_table<const N: usize>(

@@ -6,22 +6,21 @@ mod bundled;
 mod commands;
 mod config;
 mod console;
+mod defaults;
 mod providers;
 mod switches;
 mod wiring;
 
 use std::process::ExitCode;
 
+pub use args::Args;
 pub use bundled::{bundled_trust, bundles};
 use cas_api::{Error, ErrorKind};
 use clap::Parser;
 pub use wiring::Setup;
 
 pub fn main() -> ExitCode {
-    #[cfg(unix)]
-    if std::env::args_os().nth(1).is_some_and(|first| first == cas_sandbox::HELPER_ARGUMENT) {
-        cas_sandbox::serve();
-    }
+    cas_sandbox::serve_if_asked();
     match run(args::Args::parse()) {
         Ok(status) => status,
         // The reader has what it wanted.
@@ -34,8 +33,10 @@ pub fn main() -> ExitCode {
 }
 
 fn run(args: args::Args) -> Result<ExitCode, Error> {
+    // One message is a chain of tasks, and a second thread would be woken at each link for nothing.
+    let workers = if args.print.is_some() && !args.agent { 1 } else { 2 };
     let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+        tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
     let runtime = runtime
         .map_err(|cause| Error::failed("runtime", format!("cannot start threads: {cause}")))?;
     let status = runtime.block_on(commands::run(args));

@@ -1,10 +1,6 @@
 //! The settings of one provider: its manifest's defaults under the user's own.
 
-use std::{
-    num::NonZeroU32,
-    path::PathBuf,
-    sync::{Mutex, PoisonError},
-};
+use std::{num::NonZeroU32, path::PathBuf};
 
 use cas_api::{Error, Kind};
 use cas_library::{Entry, Shelf};
@@ -12,6 +8,7 @@ use cas_policy::{Denial, Effect};
 use cas_ports::{ModelChoice, Profile};
 use cas_runtime::{BoundSecret, Endpoint};
 use cas_signing::{Models, ProviderEntry, Right, Rights};
+use parking_lot::Mutex;
 use url::Url;
 
 use crate::{
@@ -152,7 +149,7 @@ impl ModelLayers {
 
     /// Whether somebody else has changed the provider or its models.
     pub fn is_outdated_by(&self, settings: &Settings) -> bool {
-        let mut in_file = self.in_file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut in_file = self.in_file.lock();
         let before = in_file.replace(settings.configured());
         self.provider != settings.entry.name || (before.is_some() && before != *in_file)
     }
@@ -169,13 +166,13 @@ fn slot(models: &mut Models, kind: Option<Kind>) -> &mut Option<String> {
 
 impl ModelChoice for ModelLayers {
     fn model(&self, kind: Option<Kind>) -> Option<String> {
-        let mut layers = self.layers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut layers = self.layers.lock();
         layers.iter_mut().find_map(|layer| slot(layer, kind).clone().or(layer.default.clone()))
     }
 
     fn choose(&self, kind: Option<Kind>, model: &str) -> Result<(), Error> {
         // Its other clients count on the variables that they have in common with it.
-        let mut environment = self.layers.lock().unwrap_or_else(PoisonError::into_inner)[0].clone();
+        let mut environment = self.layers.lock()[0].clone();
         if self.is_served
             && (slot(&mut environment, kind).is_some() || environment.default.is_some())
         {
@@ -184,7 +181,7 @@ impl ModelChoice for ModelLayers {
             return Err(error.hint("Start it without that, and /model can choose."));
         }
         if let Some(file) = &self.file {
-            let mut in_file = self.in_file.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut in_file = self.in_file.lock();
             *in_file = None;
             Config::edit(file, |document| {
                 let own = config::table(
@@ -199,8 +196,7 @@ impl ModelChoice for ModelLayers {
             })?;
         }
         // A choice made just now outranks the environment, for as long as this process runs.
-        let [environment, configured, _] =
-            &mut *self.layers.lock().unwrap_or_else(PoisonError::into_inner);
+        let [environment, configured, _] = &mut *self.layers.lock();
         *slot(if self.is_served { configured } else { environment }, kind) = Some(model.to_owned());
         if kind.is_none() {
             (environment.default, configured.default) = (None, Some(model.to_owned()));

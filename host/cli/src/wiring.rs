@@ -4,13 +4,14 @@ mod agent;
 mod backend;
 pub mod channels;
 mod disk;
+mod places;
 mod selection;
 mod templates;
 
 use std::{
-    env, fs, io,
+    env,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -22,13 +23,15 @@ use cas_ports::{Advisor, Intents, ModelChoice, Provider, Runners};
 use cas_runtime::{Limits, Places, Runtime};
 use cas_sandbox::OsSandbox;
 use cas_signing::Right;
-use cas_store::Store;
+use parking_lot::Mutex;
+pub use places::{absolute, homes, open_store, private_homes, store_of, unopened};
 
 use crate::{
-    args::{Args, Command},
+    args::Args,
     bundled,
-    config::{self, Config, Defaults, ShellDefaults, variable},
+    config::{Config, variable},
     console,
+    defaults::{Defaults, ShellDefaults},
     providers::ModelLayers,
     switches::ConfigFile,
 };
@@ -90,19 +93,8 @@ pub struct Setup {
 
 impl Setup {
     pub fn load(args: &Args) -> Result<Self, Error> {
-        let (user_home, cas_home) = homes()?;
-        let store = match &args.db {
-            _ if args.memory => None,
-            Some(path) => Some(absolute(path)?),
-            None => Some(cas_home.join("cas.redb")),
-        };
-        let only_reads = matches!(args.command, Some(Command::Audit(_) | Command::Policy(_)));
-        // With its store elsewhere, cas can do without this directory.
-        if let (Err(cause), false) =
-            (make_private(&cas_home, &user_home), args.memory || args.db.is_some() || only_reads)
-        {
-            return Err(config::bad(&cas_home, cause).hint("CAS_HOME names another place."));
-        }
+        let (user_home, cas_home) = private_homes(args)?;
+        let store = store_of(args, &cas_home)?;
         let mut setup = Self::at(user_home, cas_home, store, None)?;
         setup.config.agent.autonomy = args.autonomy.unwrap_or(setup.config.agent.autonomy);
         Ok(Self { is_alone: args.alone, autonomy: args.autonomy, ..setup })
@@ -176,20 +168,14 @@ impl Setup {
 
     /// The plugins as they are now.
     pub fn shelf(&self) -> Result<Arc<Shelf>, Error> {
-        let shelf = self.watcher.lock().unwrap_or_else(PoisonError::into_inner).current()?;
+        let shelf = self.watcher.lock().current()?;
         self.check_names(&selection::manifests(&shelf))?;
         Ok(shelf)
     }
 
     pub fn sandbox(&self) -> Result<OsSandbox, Error> {
-        // This path still works when an update has replaced the file.
-        let helper = if cfg!(target_os = "linux") {
-            Ok("/proc/self/exe".into())
-        } else {
-            env::current_exe()
-        };
         Ok(OsSandbox::new(cas_sandbox::Options {
-            helper: helper.map_err(|cause| {
+            helper: cas_os::process::own_program().map_err(|cause| {
                 Error::failed("sandbox", format!("cannot find cas itself: {cause}"))
             })?,
             home: self.user_home.clone(),
@@ -258,7 +244,7 @@ impl Setup {
         let mut last: Option<(Arc<Shelf>, Arc<Parts>)> = None;
         let mut is_fresh = true;
         let supply: Supply = Box::new(move || {
-            let shelf = self.watcher.get_mut().unwrap_or_else(PoisonError::into_inner).current()?;
+            let shelf = self.watcher.get_mut().current()?;
             if let Some((_, parts)) = last.as_ref().filter(|(old, _)| Arc::ptr_eq(old, &shelf)) {
                 return Ok(parts.clone());
             }
@@ -305,17 +291,6 @@ impl Setup {
     }
 }
 
-/// The user's, and that of cas.
-pub fn homes() -> Result<(PathBuf, PathBuf), Error> {
-    let no_home = || Error::usage("config", "there is no home directory").hint("Set HOME.");
-    let user_home = env::home_dir().ok_or_else(no_home)?;
-    let cas_home = match env::var_os("CAS_HOME").filter(|path| !path.is_empty()) {
-        Some(path) => absolute(path.as_ref())?,
-        None => user_home.join(".cas"),
-    };
-    Ok((user_home, cas_home))
-}
-
 fn guard(
     user_home: &Path,
     cas_home: &Path,
@@ -330,38 +305,4 @@ fn guard(
     let extent = if has_store { Extent::Everything } else { Extent::Changes };
     let logging = Logging { folder: cas_home.to_owned(), extent, warn };
     Ok(Guard::new(Sources::new(own.transpose()?, user_home.to_owned()), logging))
-}
-
-pub fn open_store(path: Option<&Path>) -> Result<Store, Error> {
-    let Some(path) = path else { return Ok(Store::in_memory()?) };
-    path.parent().into_iter().for_each(|parent| drop(fs::create_dir_all(parent)));
-    Store::open(path).map_err(|cause| {
-        Error::failed("store", format!("cannot open the store {}: {cause}", path.display()))
-            .hint("The file was not changed. --db PATH uses another store, and --memory none.")
-    })
-}
-
-pub fn absolute(path: &Path) -> Result<PathBuf, Error> {
-    std::path::absolute(path)
-        .map_err(|cause| Error::usage("path", format!("{}: {cause}", path.display())))
-}
-
-/// Compiled code is loaded from here, so nobody else may write to it. A directory that is not
-/// cas's alone, such as the home directory or `/tmp`, keeps its mode.
-fn make_private(directory: &Path, user_home: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(directory)?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::PermissionsExt;
-        const STICKY: u32 = 0o1000;
-
-        let mode = directory.metadata()?.permissions().mode();
-        if mode & 0o077 != 0 && mode & STICKY == 0 && !user_home.starts_with(directory) {
-            fs::set_permissions(directory, fs::Permissions::from_mode(0o700))?;
-        }
-    }
-    Ok(())
 }

@@ -2,14 +2,15 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, OnceLock},
 };
 
 use cas_api::{Autonomy, Client, Error, Kind, Role, SessionChoice, SessionId};
 use cas_store::{Draft, Message, Read, Store, Writer};
+use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 
-use crate::{Home, Parts, Supply, blocking, export, extract::fenced, launch, lock, session, turn};
+use crate::{Home, Parts, Supply, blocking, export, extract::fenced, launch, session, turn};
 
 const INTERRUPTED: &str = "interrupted: the backend stopped before this had ended";
 
@@ -37,12 +38,12 @@ impl Engines {
 
     /// As they are now.
     pub fn parts(&self) -> Result<Arc<Parts>, Error> {
-        lock(&self.supply)()
+        self.supply.lock()()
     }
 
     pub fn start(&self) -> Client {
         let (supply, store) = (self.supply.clone(), self.store.clone());
-        launch(Box::new(move || lock(&supply)()), self.home.clone(), || Ok(store)).0
+        launch(Box::new(move || supply.lock()()), self.home.clone(), || Ok(store)).0
     }
 
     /// The session that `Open` would open, and the directory where it began.

@@ -238,7 +238,7 @@ fn rewritten(
         Kind::Code => extract::code(reply, blocks, job, patterns)?,
         Kind::Document | Kind::List => (extract::prose(reply, job, patterns)?, None),
     };
-    Rule::NotEmpty.require(!text.trim().is_empty(), "the reply is empty")?;
+    Rule::NotEmpty.require(filled_lines(&text).next().is_some(), "the reply is empty")?;
     if job.tab.kind == Kind::List && is_whole {
         Rule::HasListItem.require(text.lines().any(is_list_item), "the reply has no list item")?;
     }

@@ -1,6 +1,6 @@
 //! The operations on a session's tabs. Each runs inside one transaction and checks its contract.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::HashSet};
 
 use cas_api::{self as api, Author, DraftId, Error, Outcome, RequestId, TabId};
 use cas_store::{Draft, Read, Session, Tab, Version, Writer};
@@ -252,9 +252,10 @@ impl Desk<'_> {
     fn free_title(&self, wanted: &str) -> Result<String, Error> {
         contracts::check_title(wanted)?;
         let tabs = open_tabs(self.store, &self.session)?;
+        let taken: HashSet<_> = tabs.iter().map(|tab| folded(&tab.title)).collect();
         let stem: String = wanted.trim().chars().take(MAX_TITLE_CHARS - 8).collect();
         let (mut title, mut number) = (wanted.trim().to_owned(), 1);
-        while tabs.iter().any(|tab| same_title(&tab.title, &title)) {
+        while taken.contains(&folded(&title)) {
             number += 1;
             title = format!("{stem} {number}");
         }
@@ -284,7 +285,11 @@ fn with_offer(read: &Read, tab: &Tab, offer: &Draft) -> Result<(String, String),
 }
 
 pub fn same_title(one: &str, other: &str) -> bool {
-    one.trim().to_lowercase() == other.trim().to_lowercase()
+    folded(one) == folded(other)
+}
+
+fn folded(title: &str) -> String {
+    title.trim().to_lowercase()
 }
 
 pub fn open_tabs(read: &Read, session: &Session) -> Result<Vec<Tab>, Error> {

@@ -19,6 +19,7 @@ use crate::{
 
 /// How often a watched session, its files and the plugins are checked for others' changes.
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
+const MOST_REASON_BYTES: usize = 64 << 10;
 
 pub async fn serve(
     supply: Supply,
@@ -33,7 +34,10 @@ pub async fn serve(
     while let Some(request) = inbox.recv().await {
         match request.action {
             Action::Cancel => std::mem::take(&mut cancel).cancel(),
-            Action::Answer { question, choice, reason } => events.answer(question, choice, reason),
+            Action::Answer { question, choice, reason } => {
+                let short = |words: String| cas_text::excerpt(&words, MOST_REASON_BYTES, "…");
+                events.answer(question, choice, reason.map(short))
+            }
             _ => {
                 let _ = ordered.send((request, cancel.clone()));
                 continue;

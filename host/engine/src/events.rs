@@ -1,11 +1,9 @@
 //! The numbered stream of events to a front end, and the questions that wait for its answer.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use cas_api::{Approval, Error, Event, Outcome, Question, RequestId, Update};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{mpsc, oneshot};
 
 /// A handle that tags what it sends with one request, or with none.
@@ -80,7 +78,7 @@ impl Events {
     }
 
     fn lock(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+        self.shared.lock()
     }
 }
 

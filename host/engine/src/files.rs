@@ -19,10 +19,10 @@ use crate::{
     blocking,
     contracts::{self, Approved, Rule},
     desk::{self, Desk, Manner},
+    router,
     session::Session,
 };
 
-const BOM: char = '\u{feff}';
 /// A file that has changed this lately may be half written, and is left for the next look.
 const SETTLING_TIME: Duration = Duration::from_millis(100);
 
@@ -65,7 +65,7 @@ pub async fn open(
 /// Takes in what others have written to the files of the open tabs.
 pub async fn refresh(session: &Session) {
     let mut seen = session.files.lock().await;
-    for tab in session.glance(desk::open_tabs).unwrap_or_default() {
+    for tab in router::bound_tabs(session).unwrap_or_default() {
         let Some(about) = tab.file.as_ref().and_then(|file| file.path.metadata().ok()) else {
             if seen.remove(&tab.id).is_some() {
                 session.notify(format!(
@@ -235,9 +235,7 @@ fn keep_style(desk: &mut Desk, id: &TabId) -> Result<(), Error> {
     let Some(file) = &tab.file else { return Ok(()) };
     let (synced, text) =
         (desk.store.content(id, file.version)?, desk.store.content(id, tab.version)?);
-    let bom = if synced.starts_with(BOM) && !text.starts_with(BOM) { "\u{feff}" } else { "" };
-    let line_end = if text.contains('\r') { "\n" } else { cas_text::line_end(&synced) };
-    let styled = format!("{bom}{}", text.replace('\n', line_end));
+    let styled = cas_text::in_style_of(&synced, &text);
     if styled != text {
         desk.write(&tab, &Approved::by_user(styled)?, "given the file's BOM and line ends")?;
         desk.session = before;

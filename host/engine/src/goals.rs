@@ -2,13 +2,14 @@
 
 mod brief;
 mod guard;
+mod roster;
+mod tab;
+mod tending;
 mod worker;
 
 use std::{
     collections::{BTreeMap, HashMap},
-    fs::File,
     path::{Path, PathBuf},
-    sync::Mutex,
     time::UNIX_EPOCH,
 };
 
@@ -16,9 +17,11 @@ use cas_api::{Autonomy, Error, GoalAction, GoalId, GoalInfo, NewGoal, Outcome};
 pub use cas_goals::Answers;
 use cas_goals::{Ending, Event, Goal, Record};
 use cas_store::{Read, Writer};
+use parking_lot::Mutex;
+use roster::is_alive;
 pub use worker::{Patience, Teller};
 
-use crate::{Home, Parts, blocking, desk::Desk, lock, session::Session};
+use crate::{Home, Parts, blocking, desk::Desk, session::Session};
 
 /// For how long a goal that has ended is still listed.
 const LATELY: u64 = 48 * 3_600_000;
@@ -35,11 +38,6 @@ fn now() -> u64 {
     UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
 }
 
-/// A worker's name is the path of its file, and the system drops its lock when it dies.
-fn is_alive(worker: &str) -> bool {
-    File::open(worker).is_ok_and(|file| file.try_lock_shared().is_err())
-}
-
 impl Book {
     pub fn new(workers: PathBuf, answers: Answers) -> Self {
         Self { workers, answers, known: Mutex::default() }
@@ -47,7 +45,7 @@ impl Book {
 
     /// `read` must hold nothing that is not committed.
     fn with<T>(&self, read: &Read, id: GoalId, look: impl FnOnce(&Goal) -> T) -> Result<T, Error> {
-        let mut known = lock(&self.known);
+        let mut known = self.known.lock();
         if let Some(goal) = known.get_mut(&id) {
             read.goal_events(id, goal.events)?.for_each(|record| goal.apply(record));
             return Ok(look(goal));
@@ -77,7 +75,13 @@ impl Book {
     pub(crate) fn views(&self, read: &Read, all: bool) -> Result<Vec<GoalInfo>, Error> {
         let is_old = |goal: &Goal| !all && goal.ending.is_some() && goal.updated + LATELY < now();
         let mut views = Vec::new();
-        for id in read.goals()?.filter(|id| !lock(&self.known).get(id).is_some_and(is_old)) {
+        for id in read.goals()?.filter(|id| !self.known.lock().get(id).is_some_and(is_old)) {
+            // So that start-up replays no log that is of no more interest.
+            let is_long_over =
+                |last: Record| matches!(last.event, Event::Closed(_)) && last.at + LATELY < now();
+            if !all && read.last_goal_event(id)?.is_some_and(is_long_over) {
+                continue;
+            }
             views.extend(self.with(read, id, |goal| (!is_old(goal)).then(|| view(goal, id)))?);
         }
         Ok(views)
@@ -149,15 +153,12 @@ pub async fn prepare(
 }
 
 fn check(new: &NewGoal, directory: &Path) -> Result<(), Error> {
-    match new.allow.iter().find(|it| cas_text::commands::one(it).is_none() || it.contains('*')) {
-        Some(line) => {
-            Err(Error::usage("goal", format!("`{line}` is not the first words of one command")))
-        }
-        None if directory.parent().is_none() => {
-            Err(Error::usage("project", "a goal works in a project, and this is the whole disk"))
-        }
-        None => Ok(()),
+    for line in &new.allow {
+        cas_text::commands::check_prefix(line).map_err(|why| Error::usage("goal", why))?;
     }
+    let rootless =
+        || Error::usage("project", "a goal works in a project, and this is the whole disk");
+    directory.parent().map(drop).ok_or_else(rootless)
 }
 
 fn look_up(book: &Book, read: &Read, action: &GoalAction) -> Result<Outcome, Error> {

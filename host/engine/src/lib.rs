@@ -40,6 +40,28 @@ pub use phrases::{Patterns, Phrases, Prompts};
 pub use router::is_built_in;
 use tokio::sync::mpsc;
 
+/// For `fuzz/`.
+#[doc(hidden)]
+pub mod parsers {
+    pub use crate::{
+        contracts::{Approved, Job, check_no_elision},
+        export::page,
+        extract::{
+            Preview, blocks, fenced,
+            patch::{Patched, apply as patch},
+        },
+        router::{
+            command::find as plugin_command,
+            goal::parse as goal,
+            mentions::at_names,
+            names::{Title, words},
+            slash::{order, parse as slash_command, refuse_unknown},
+        },
+        templates::choose as template,
+        turn::{agent::plan::steps, ingest::parse as server},
+    };
+}
+
 /// Everything that the engine works with.
 pub struct Parts {
     pub intents: Vec<Arc<dyn Intents>>,
@@ -126,11 +148,6 @@ async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     tokio::task::spawn_blocking(work).await.map_err(bug)?
-}
-
-/// What a lock guards here is whole after any panic.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 fn bug(panic: tokio::task::JoinError) -> Error {

@@ -70,8 +70,10 @@ fn title(read: &Read, session: &store::Session) -> Result<String, Error> {
             .filter(|it| !it.starts_with('/'))
             .map(|it| it.chars().take(TITLE_CHARS).collect());
     }
-    let by_tab = read.tabs(&session.id)?.into_iter().next().map(|tab| tab.title);
-    Ok(own.or(by_tab).unwrap_or("(empty)".into()))
+    if own.is_none() {
+        own = read.tabs(&session.id)?.into_iter().next().map(|tab| tab.title);
+    }
+    Ok(own.unwrap_or("(empty)".into()))
 }
 
 pub fn search_text(read: &Read, words: &str) -> Result<String, Error> {
@@ -91,8 +93,8 @@ fn search(read: &Read, words: &str) -> Result<Vec<Hit>, Error> {
     let (mut sessions, mut hits) = (read.sessions()?, Vec::new());
     sessions.sort_by_key(|session| Reverse(session.updated));
     for session in sessions {
-        let (found, session_title) =
-            (search_session(read, &session, &words)?, title(read, &session)?);
+        let found = search_session(read, &session, &words)?;
+        let session_title = if found.is_empty() { continue } else { title(read, &session)? };
         hits.extend(found.into_iter().map(|(place, excerpt)| Hit {
             session: session.id.clone(),
             session_title: session_title.clone(),
@@ -125,13 +127,14 @@ fn search_session(
         let place = |line| Place::Tab { tab: id.clone(), title: title.clone(), open, line };
         found.extend(lines.into_iter().map(|(line, excerpt)| (place(line), excerpt)));
     }
-    for (_, exchange) in read.exchanges(&session.id, 0, |_| false)?.into_iter().rev() {
+    read.each_exchange(&session.id, |exchange| {
         let said = exchange.messages.iter().filter(|message| {
             matches!(message.role, Role::User | Role::Assistant | Role::Output | Role::Command)
         });
         let first = said.into_iter().find_map(|message| excerpt(&message.text, words));
         found.extend(first.map(|excerpt| (Place::Chat { request: exchange.request }, excerpt)));
-    }
+        found.len() < MOST_HITS
+    })?;
     Ok(found)
 }
 

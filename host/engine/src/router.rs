@@ -1,12 +1,12 @@
 //! Decides what a message does: a slash command, else a plugin's command, else the best proposal of
 //! the intent plugins, else chat. It never calls a model and changes nothing.
 
-mod command;
-mod goal;
-mod mentions;
-mod names;
+pub mod command;
+pub mod goal;
+pub mod mentions;
+pub mod names;
 mod scene;
-mod slash;
+pub mod slash;
 mod target;
 
 use std::path::PathBuf;
@@ -15,7 +15,7 @@ use cas_api::{Action, DraftId, Error, Kind, Prompt, Route, TabId};
 use cas_ports::{Listed, Order, Outline, Proposal, Target};
 use cas_store::Tab;
 use scene::Scene;
-pub use scene::{Remembered, path};
+pub use scene::{Remembered, bound_tabs, path};
 pub use slash::{help, is_built_in, is_set_up, menu};
 pub use target::Miss;
 

@@ -1,16 +1,11 @@
 //! A session's connections to servers of tools.
 
-use std::{
-    collections::BTreeMap,
-    path::PathBuf,
-    sync::{Arc, Mutex},
-};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use cas_api::{Error, Server};
 use cas_ports::{Connector, Project, Toolbox};
 use futures_util::future::join_all;
-
-use crate::lock;
+use parking_lot::Mutex;
 
 /// With the project that it was started in, since a backend's clients may be in several.
 type Connection = (Server, PathBuf, Arc<dyn Toolbox>);
@@ -23,7 +18,7 @@ pub struct Servers {
 
 impl Servers {
     pub fn lend(&self, name: String, server: Server) {
-        lock(&self.lent).insert(name, server);
+        self.lent.lock().insert(name, server);
     }
 
     /// Connects anew.
@@ -34,7 +29,8 @@ impl Servers {
         project: &Project,
     ) -> Result<Arc<dyn Toolbox>, Error> {
         let toolbox = connector.connect(Some(name), server, project).await?;
-        lock(&self.connected)
+        self.connected
+            .lock()
             .insert(name.to_owned(), (server.clone(), project.root.clone(), toolbox.clone()));
         Ok(toolbox)
     }
@@ -46,13 +42,13 @@ impl Servers {
         tabs: Vec<(String, Server)>,
         project: &Project,
     ) -> Vec<(String, Result<Arc<dyn Toolbox>, Error>)> {
-        let mut wanted = lock(&self.lent).clone();
+        let mut wanted = self.lent.lock().clone();
         wanted.extend(tabs.into_iter().chain(connector.configured().clone()));
-        lock(&self.connected).retain(|name, (server, root, _)| {
+        self.connected.lock().retain(|name, (server, root, _)| {
             wanted.get(name) == Some(server) && *root == project.root
         });
         let each = wanted.into_iter().map(async |(name, server)| {
-            let known = lock(&self.connected).get(&name).map(|(.., toolbox)| toolbox.clone());
+            let known = self.connected.lock().get(&name).map(|(.., toolbox)| toolbox.clone());
             let toolbox = match known {
                 Some(toolbox) => Ok(toolbox),
                 None => self.connect(connector, (&name, &server), project).await,
@@ -63,7 +59,7 @@ impl Servers {
     }
 
     pub async fn hang_up(&self) {
-        let all = std::mem::take(&mut *lock(&self.connected));
+        let all = std::mem::take(&mut *self.connected.lock());
         join_all(all.values().map(|(.., toolbox)| toolbox.close())).await;
     }
 }

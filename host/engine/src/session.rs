@@ -4,13 +4,14 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
     path::{Path, PathBuf},
     pin::pin,
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
 use cas_api::{Error, Progress, SessionChoice, SessionId, Update};
 use cas_ports::Source;
 use cas_store::{self as store, Read, Store};
+use parking_lot::Mutex;
 
 use crate::{
     Events, Home, blocking, desk::Desk, files, mirror::Mirror, router::Remembered,
@@ -169,6 +170,12 @@ impl Session {
         result
     }
 
+    /// Readies the store for a write, in the background.
+    pub fn warm_up(&self) {
+        let store = self.store.clone();
+        tokio::task::spawn_blocking(move || store.warm_up());
+    }
+
     /// A transaction that is no change of the session.
     pub async fn write_apart<T: Send + 'static>(
         &self,
@@ -195,7 +202,7 @@ impl Session {
     }
 
     pub fn is_watched(&self) -> bool {
-        self.mirror.lock().unwrap_or_else(PoisonError::into_inner).is_some()
+        self.mirror.lock().is_some()
     }
 
     /// Tells a watching client what other processes have changed.
@@ -205,12 +212,12 @@ impl Session {
     }
 
     pub fn stop_watching(&self) {
-        *self.mirror.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *self.mirror.lock() = None;
     }
 
     fn update_mirror(&self) -> Result<(), Error> {
         // The snapshot is taken under the lock, so that an older one never follows a newer.
-        match &mut *self.mirror.lock().unwrap_or_else(PoisonError::into_inner) {
+        match &mut *self.mirror.lock() {
             Some(mirror) => self.store.read(|read| {
                 mirror.update(read, &self.record(read)?)?;
                 self.home.goals.views(read, false).map(|goals| mirror.show_goals(goals))

@@ -45,7 +45,7 @@ impl Spill {
         };
         let half = room.saturating_sub(mark([text.len(); 2]).len() + 2) / 2;
         let head = &text[..text.floor_char_boundary(half)];
-        let tail = &text[text.ceil_char_boundary(text.len() - half)..];
+        let tail = cas_text::tail(&text, half);
         // Whole lines, unless that would cost most of the room.
         let head = head.rfind('\n').filter(|&end| end > half / 2).map_or(head, |end| &head[..=end]);
         let tail =
@@ -58,10 +58,7 @@ impl Spill {
     fn keep(&self, text: &str) -> io::Result<PathBuf> {
         if !self.folder.exists() {
             self.prune();
-            let mut builder = fs::DirBuilder::new();
-            #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-            builder.recursive(true).create(&self.folder)?;
+            cas_os::access::folder_builder(0o700).recursive(true).create(&self.folder)?;
         }
         let mut file =
             tempfile::Builder::new().prefix("").suffix(".txt").tempfile_in(&self.folder)?;

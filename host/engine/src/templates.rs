@@ -40,10 +40,11 @@ pub async fn start(
 }
 
 /// The template, and the tab's title.
-fn choose<'n>(names: &'n [String], words: &str) -> Option<(&'n str, String)> {
+pub fn choose<'n>(names: &'n [String], words: &str) -> Option<(&'n str, String)> {
     let words: Vec<_> = words.split_whitespace().collect();
     let parts = |name: &'n str| name.split(['-', '_', ' ']);
-    let in_full = (1..=words.len()).rev().find_map(|used| {
+    let longest = names.iter().map(|name| parts(name).count()).max().unwrap_or(0);
+    let in_full = (1..=words.len().min(longest)).rev().find_map(|used| {
         let typed = words[..used].join("-").to_lowercase();
         Some((
             names.iter().find(|name| name.replace(['_', ' '], "-") == typed.replace('_', "-"))?,

@@ -1,7 +1,7 @@
 //! One message of the user's, from routing to the transaction that stores all that came of it.
 
 mod advise;
-mod agent;
+pub mod agent;
 mod ask;
 mod attach;
 mod brief;
@@ -10,7 +10,7 @@ mod command;
 mod compact;
 mod draft;
 mod goal;
-mod ingest;
+pub mod ingest;
 mod manage;
 mod models;
 mod rewind;
@@ -136,6 +136,10 @@ impl Turn {
             self.prompt.attachment.as_ref().map_or(0, String::len),
             "the attachment",
         )?;
+        contracts::check_size(
+            self.prompt.passage.as_ref().map_or(0, |it| it.text.len()),
+            "the selection",
+        )?;
         self.record.exchange.attachment.clone_from(&self.prompt.attachment);
         self.record.add(Role::User, self.prompt.text.clone());
         match self.act().await {
@@ -155,6 +159,18 @@ impl Turn {
             plan = self.plan().await?.0;
         }
         self.attach(files).await?;
+        if matches!(
+            plan,
+            Plan::Chat { .. }
+                | Plan::Create { .. }
+                | Plan::Combine { .. }
+                | Plan::Edit { .. }
+                | Plan::Agent(_)
+        ) {
+            // Both are sure to be needed, and so need not wait for the advisors or for the reply.
+            self.parts.provider.iter().for_each(|provider| provider.warm_up());
+            self.session.warm_up();
+        }
         match plan {
             Plan::Chat { text, about } => self.chat(text, about).await,
             Plan::Create { request, outline, about } => self.create(request, outline, about).await,

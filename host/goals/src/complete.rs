@@ -42,16 +42,7 @@ impl Report {
 }
 
 fn kept(text: &str) -> String {
-    match text.len() > KEPT_BYTES {
-        true => {
-            let (head, tail) = (
-                text.floor_char_boundary(KEPT_BYTES / 2),
-                text.ceil_char_boundary(text.len() - KEPT_BYTES / 2),
-            );
-            format!("{}\n…\n{}", &text[..head], &text[tail..])
-        }
-        false => text.to_owned(),
-    }
+    cas_text::excerpt(text, KEPT_BYTES, "…")
 }
 
 impl Goal {
@@ -171,12 +162,7 @@ impl Goal {
             Verdict::Passed { evidence: kept(output), verifies: false }
         } else {
             let output = output.trim_end();
-            Verdict::Quiet {
-                print,
-                ending: output
-                    [output.ceil_char_boundary(output.len().saturating_sub(POLL_BYTES))..]
-                    .to_owned(),
-            }
+            Verdict::Quiet { print, ending: cas_text::tail(output, POLL_BYTES).to_owned() }
         }
     }
 }

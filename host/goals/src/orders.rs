@@ -41,8 +41,14 @@ pub fn check_text(text: &str, what: &str) -> Result<String, Error> {
     }
 }
 
+fn check_count(count: usize, what: &str) -> Result<(), Error> {
+    let too_many = || bad(format!("a goal has at most {MOST_ITEMS} {what}"));
+    (count <= MOST_ITEMS).then_some(()).ok_or_else(too_many)
+}
+
 fn checked(checks: Option<Checks>) -> Result<Checks, Error> {
     let Checks { verify, accept } = checks.unwrap_or_default();
+    check_count(accept.len(), "acceptance criteria")?;
     let accept = accept.iter().map(|words| check_text(words, "an acceptance criterion"));
     let verify = verify.map(|command| check_text(&command, "a verify command")).transpose()?;
     Ok(Checks { verify, accept: accept.collect::<Result<_, _>>()? })
@@ -56,9 +62,10 @@ pub fn charter(
     (directory, session): (&std::path::Path, &SessionId),
 ) -> Result<Vec<Event>, Error> {
     let NewGoal { objective, todos, checks, budget, allow, network, paused, .. } = new;
-    if todos.len() > MOST_ITEMS {
-        return Err(bad(format!("a goal has at most {MOST_ITEMS} items")));
-    }
+    check_count(todos.len(), "items")?;
+    check_count(allow.len(), "allowed commands")?;
+    check_count(protected.len(), "protected paths")?;
+    allow.iter().try_for_each(|line| check_text(line, "an allowed command").map(drop))?;
     let (given, usual, or) =
         (
             budget.unwrap_or_default(),

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
-    sync::{Arc, PoisonError},
+    sync::Arc,
 };
 
 use async_trait::async_trait;
@@ -97,7 +97,7 @@ impl Catalog for Shelf {
             let missed = self.entries().await.filter(is_missed);
             let mut problems: BTreeSet<_> = clashes.into_iter().map(|(_, clash)| clash).collect();
             problems.extend(missed.clone().filter_map(|it| Some(it.status.problem()?.to_owned())));
-            let mut told = self.library.told.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut told = self.library.told.lock();
             problems.difference(&told).for_each(|problem| self.library.notice(problem.clone()));
             let is_news = |it: &&Entry| it.status.problem().is_some_and(|why| !told.contains(why));
             missed.filter(is_news).for_each(|entry| drop(self.check_admitted(entry)));

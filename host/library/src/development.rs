@@ -2,7 +2,7 @@
 //! runs under a name of its own, and counts only while the process that offers it lives.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -33,8 +33,7 @@ impl Library {
     }
 
     pub(crate) fn is_in_development(&self, name: &PluginName) -> bool {
-        let file = File::open(self.development_lock(name));
-        file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        cas_os::files::is_locked(&self.development_lock(name))
     }
 
     pub fn develop(self: &Arc<Self>) -> Result<Development, Error> {

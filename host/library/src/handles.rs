@@ -1,17 +1,16 @@
 //! Turns entries into plugins that can be called. One that has not changed keeps its handle from
 //! shelf to shelf, and so its compiled code and a script's globals.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use cas_api::{Error, Update};
+use cas_os::files;
 use cas_policy::{Layer, Rule, Subject};
 use cas_runtime::{BoundSecret, Code, Listener, Location, Plugin, Script, Terms};
 use cas_signing::{Right, SecretBinding, Trust};
+use parking_lot::Mutex;
 
-use crate::{Entry, Origin, Shelf, Status, disk};
+use crate::{Entry, Origin, Shelf, Status};
 
 const DECLARE: &str =
     "A script declares rights in comments, such as `cas: workspaces = \"write\"`.";
@@ -31,7 +30,7 @@ struct PluginKey {
     subject: Subject,
     limits: Vec<Layer>,
     /// Of the stored secrets, if it has any.
-    secrets: disk::Stamp,
+    secrets: files::Stamp,
     script: Option<Script>,
 }
 
@@ -70,11 +69,10 @@ impl Shelf {
         };
         let (code_key, code) = self.keyed_code(package)?;
         let bindings = &code.manifest().capabilities.secrets;
-        let secrets = bindings.first().and_then(|_| disk::stamp(&self.library.secrets.file));
+        let secrets = bindings.first().and_then(|_| files::stamp(&self.library.secrets.file));
         let key =
             PluginKey { code: code_key, subject: self.subject(entry)?, limits, secrets, script };
-        let mut plugins =
-            self.library.handles.plugins.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut plugins = self.library.handles.plugins.lock();
         match plugins.get(name) {
             Some((known, plugin)) if *known == key => return Ok(plugin.clone()),
             Some((known, _)) if known.script != key.script || known.code.0 != key.code.0 => {
@@ -119,7 +117,7 @@ impl Shelf {
             Origin::Script { .. } => return Err(Error::failed("bug", "a script is no package")),
         };
         let key = (entry.release().map(|_| location.clone()), trust);
-        let mut all = library.handles.code.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = library.handles.code.lock();
         if all.get(&entry.name).is_none_or(|(known, _)| *known != key) {
             let code = Code::new(library.runtime(), location, manifest.clone(), key.1.clone());
             all.insert(entry.name.clone(), (key, code));

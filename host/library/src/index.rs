@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Library, disk};
 
+const MAX_INDEX_BYTES: usize = 64 << 20;
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -188,7 +189,7 @@ impl Library {
         }
         let path = self.index_file();
         let bad = |why: String| Error::usage("index", format!("{}: {why}", path.display()));
-        let text = match fs::read_to_string(&path) {
+        let text = match cas_os::files::read_text(&path, MAX_INDEX_BYTES) {
             Err(missing) if missing.kind() == io::ErrorKind::NotFound => {
                 return Ok(Index::default());
             }

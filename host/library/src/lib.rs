@@ -23,11 +23,7 @@ mod secrets;
 mod shelf;
 mod source;
 
-use std::{
-    collections::BTreeSet,
-    path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use cas_api::{Error, Update};
 use cas_policy::{Guard, audit::Event};
@@ -39,6 +35,7 @@ pub use development::Development;
 pub use disk::{read_bytes, read_text, write_new, write_over};
 pub use entry::{Entry, Origin, Status};
 pub use install::Wishes;
+use parking_lot::Mutex;
 pub use report::signatures;
 pub use secrets::{Secrets, Vault};
 pub use shelf::{Shelf, Watcher};
@@ -115,7 +112,7 @@ impl Library {
 
     /// Those that the user has been told of, and that still hold.
     pub fn problems(&self) -> Vec<String> {
-        self.told.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+        self.told.lock().iter().cloned().collect()
     }
 
     pub fn bundles(&self) -> &[Arc<Bundle>] {

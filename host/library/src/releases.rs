@@ -105,7 +105,7 @@ impl Shelf {
             };
             library.record(name, Event::Remove)?;
             let path = library.scripts_directory().join(name);
-            let kept = scripts::keep(&path, &fs::read(&path).map_err(disk::unwritable(&path))?)?;
+            let kept = scripts::keep(&path, &disk::read_bytes(&path, cas_api::MAX_TEXT_BYTES)?)?;
             fs::remove_file(&path).map_err(disk::unwritable(&path))?;
             Ok(format!("removed {name}; its text is now {}", kept.display()))
         })?;

@@ -9,6 +9,7 @@ use std::{
 };
 
 use cas_api::{Error, ErrorKind};
+use cas_os::files;
 use cas_policy::audit::Event;
 use cas_ports::Change;
 use cas_runtime::Script;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Entry, Library, Origin, Shelf, Status, consent, disk};
 
 pub const MAX_SCRIPT_BYTES: usize = 1 << 20;
+const MAX_MEMORY_BYTES: usize = 64 << 20;
 const MAX_COMMANDS: usize = 200;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,7 +73,9 @@ impl Shelf {
             return Vec::new();
         }
         let memory = self.library.options.home.join("cache/scripts.json");
-        let before = fs::read(&memory).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let before = files::read(&memory, MAX_MEMORY_BYTES)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let (before, mut now): (Remembered, Remembered) =
             (before.unwrap_or_default(), BTreeMap::new());
         let mut entries = Vec::new();
@@ -210,7 +214,8 @@ impl Shelf {
                 let source = &path.display().to_string();
                 library.record(&name, Event::Install { version: None, digest: None, source })?;
                 // Read only now, since the user may have saved it while the question was open.
-                let old = path.exists().then(|| fs::read(&path)).transpose();
+                let old =
+                    path.exists().then(|| files::read(&path, cas_api::MAX_TEXT_BYTES)).transpose();
                 if let Some(old) =
                     old.map_err(disk::unwritable(&path))?.filter(|old| **old != *script.source)
                 {
@@ -264,6 +269,6 @@ fn fingerprint(path: &Path, script: &Script, engine: &Entry) -> u64 {
         Origin::Bundled(bundle) => bundle.digest.to_string(),
         _ => engine.release().map(|release| release.digest.to_string()).unwrap_or_default(),
     };
-    (&script.file, &script.source, disk::stamp(path), code).hash(&mut hasher);
+    (&script.file, &script.source, files::stamp(path), code).hash(&mut hasher);
     hasher.finish()
 }

@@ -1,17 +1,16 @@
 //! The user's secrets. Each is in the environment, the system's keychain, or a file that only they
 //! can read. That file also lists what is in the keychain, which is slow to ask and may ask back.
 
-mod keychain;
-
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs, io,
     path::PathBuf,
-    sync::{Mutex, PoisonError},
 };
 
 use cas_api::Error;
+use cas_os::{access, keychain};
 use cas_policy::audit::Event;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::{Library, disk};
@@ -61,7 +60,7 @@ impl Secrets {
             let value = stored.values.get(name).map(|value| value.trim().to_owned());
             return Ok(value.filter(|value| !value.is_empty()));
         }
-        let mut unlocked = self.unlocked.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut unlocked = self.unlocked.lock();
         let key = (name.to_owned(), stored.revision);
         if !unlocked.contains_key(&key) {
             let value = keychain::get(&self.account(name)).map_err(|why| {
@@ -100,11 +99,11 @@ impl Secrets {
         let bad = |why: &str| Error::usage("secret", format!("{}: {why}", self.file.display()));
         match fs::metadata(&self.file) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Stored::default()),
-            #[cfg(unix)]
-            Ok(about) if std::os::unix::fs::MetadataExt::mode(&about) & 0o077 != 0 => {
+            Ok(about) if access::mode(&about).is_some_and(|mode| mode & 0o077 != 0) => {
                 let advice = format!("Mend it with: chmod 600 {}", self.file.display());
                 return Err(bad("other users can open it").hint(advice));
             }
+            Ok(about) if !about.is_file() => return Err(bad("it is not a regular file")),
             _ => {}
         }
         let text = disk::read_text(&self.file, MAX_FILE_BYTES)?;
@@ -128,6 +127,9 @@ impl Secrets {
         stored.revision += 1;
         let value = change(&mut stored)?;
         let text = toml::to_string(&stored).map_err(|cause| Error::failed("bug", cause))?;
+        if text.len() > MAX_FILE_BYTES {
+            return Err(disk::too_large("the file of secrets, with this one,", MAX_FILE_BYTES));
+        }
         disk::write_private(&self.file, text.as_bytes()).map(|()| value)
     }
 }

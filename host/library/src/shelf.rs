@@ -7,6 +7,7 @@ use std::{
 };
 
 use cas_api::Error;
+use cas_os::files::{Stamp, stamp};
 use cas_policy::{Package, Policy, Provenance, Subject};
 use cas_ports::Listed;
 use cas_signing::{Inspection, MAX_PACKAGE_BYTES, PluginName, Right, Rights, Trust};
@@ -15,7 +16,7 @@ use tokio::sync::OnceCell;
 use crate::{
     BUNDLED_PUBLISHER, Entry, Library, Origin, Source, Status,
     development::dev_name,
-    disk::{Stamp, read_bytes, stamp},
+    disk::read_bytes,
     index::{Index, Release},
 };
 

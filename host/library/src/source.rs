@@ -11,6 +11,7 @@ use std::{
 
 use cas_api::{Error, Progress, Update};
 use cas_policy::{Guard, audit::Event};
+use cas_runtime::{USER_AGENT, root_cause};
 use cas_signing::{MAX_PACKAGE_BYTES, Statements};
 use futures_util::{Stream, StreamExt};
 use url::Url;
@@ -20,7 +21,6 @@ use crate::{Library, disk, index::real_source};
 const MAX_STATEMENT_BYTES: usize = 4 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
-const USER_AGENT: &str = concat!("cas/", env!("CARGO_PKG_VERSION"));
 /// A proxy would take these to mean its own machine.
 const LOOPBACK: &str = "localhost,127.0.0.0/8,::1";
 
@@ -98,7 +98,7 @@ impl Source {
             Self::Path(path) => (disk::read_bytes(path, MAX_PACKAGE_BYTES)?, None),
             Self::Https(url) => {
                 let bytes = https::get(library, url, MAX_PACKAGE_BYTES).await?;
-                (bytes.map_err(|status| unreachable(self, &format!("it answers {status}")))?, None)
+                (bytes.map_err(|status| unreachable(self, format!("it answers {status}")))?, None)
             }
             Self::Oci(location) => {
                 return oci::Registry::at(library, location).await?.package().await;
@@ -120,7 +120,7 @@ impl Source {
                 // Object stores answer 403 for what they do not have.
                 Err(status) if matches!(status.as_u16(), 403 | 404 | 410) => None,
                 got => {
-                    Some(got.map_err(|status| unreachable(self, &format!("it answers {status}")))?)
+                    Some(got.map_err(|status| unreachable(self, format!("it answers {status}")))?)
                 }
             },
             Self::Oci(location) => oci::Registry::at(library, location).await?.statements().await?,
@@ -176,17 +176,12 @@ fn record(guard: &Guard, method: &str, origin: &str, bytes: usize) -> Result<(),
     guard.record(&*guard.policy()?, "cas", event)
 }
 
-fn unreachable(what: &dyn fmt::Display, why: &str) -> Error {
+fn unreachable(what: &dyn fmt::Display, why: impl fmt::Display) -> Error {
     let error = Error::failed("download", format!("cannot reach {what}: {why}"));
-    if why.contains("certificate") {
+    if why.to_string().contains("certificate") {
         return error.hint("To trust a private CA, name its PEM file in CAS_CA_FILE.");
     }
     error
-}
-
-/// The outer errors only say that a request failed.
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 /// The certificates of the user's CA file. It also readies TLS for the clients that need them.
@@ -206,7 +201,7 @@ fn proxy(library: &Library, scheme: &str) -> (Option<String>, String) {
 }
 
 /// Shows progress, and stops as soon as it is past `limit`.
-async fn download<B: AsRef<[u8]>, E: std::error::Error>(
+async fn download<B: AsRef<[u8]>, E: std::error::Error + 'static>(
     library: &Library,
     what: &(dyn fmt::Display + Sync),
     (total, limit): (u64, usize),

@@ -1,6 +1,6 @@
 //! The way to a server: HTTP, or the input and output of a program.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use cas_api::{Error, Server};
 use cas_policy::{Effect, Gate};
@@ -8,6 +8,7 @@ use cas_ports::{Permit, Project, Reach, Sandbox};
 use cas_runtime::{BoundSecret, Channel, server_launch};
 use cas_signing::{Right, SecretBinding};
 use http::{HeaderMap, HeaderName, HeaderValue};
+use parking_lot::Mutex;
 use tokio::{io::DuplexStream, task::JoinHandle};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use url::{Position, Url};
@@ -92,7 +93,7 @@ impl Link {
 
     pub fn failure(&self, cause: impl std::fmt::Display) -> Error {
         let error = Error::failed("mcp", self.masked(&format!("{}: {cause}", self.place)));
-        match self.last_words.lock().unwrap_or_else(PoisonError::into_inner).trim() {
+        match self.last_words.lock().trim() {
             "" => error,
             words => error.hint(words),
         }
@@ -100,7 +101,7 @@ impl Link {
 
     /// Gives a program, whose input has ended, a moment to end by itself.
     pub async fn stop(&self) {
-        let program = self.program.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let program = self.program.lock().take();
         if let Some((mut running, kill)) = program
             && tokio::time::timeout(crate::session::LEAVE_TIME, &mut running).await.is_err()
         {
@@ -128,7 +129,7 @@ impl Link {
         let unconfined = self.is_unconfined;
         self.permit = Some(launch.permit.clone());
         let note = move |text: &str| {
-            let mut words = last_words.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut words = last_words.lock();
             *words += text;
             let start = words.ceil_char_boundary(words.len().saturating_sub(LAST_WORDS_BYTES));
             words.drain(..start);

@@ -23,6 +23,7 @@ const FILE: &str = "audit.jsonl";
 const HEAD: &str = "audit.head";
 /// A process that was stopped while it held the lock must not hang the others.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+const MOST_LINE_BYTES: u64 = 256 << 20;
 
 pub struct Log {
     folder: PathBuf,
@@ -37,7 +38,7 @@ impl Log {
 
     /// This user's, in a folder that has one for each.
     pub(crate) fn under(shared: &Path) -> Self {
-        Self { folder: shared.join(user()), is_collected: true }
+        Self { folder: shared.join(cas_os::access::user()), is_collected: true }
     }
 
     pub fn file(&self) -> PathBuf {
@@ -58,14 +59,6 @@ impl Log {
         files.sort();
         Ok(files)
     }
-}
-
-/// By number where accounts have one, since no variable can change that.
-fn user() -> String {
-    #[cfg(unix)]
-    return rustix::process::geteuid().as_raw().to_string();
-    #[cfg(not(unix))]
-    std::env::var("USERNAME").unwrap_or_default().replace(|c: char| !c.is_alphanumeric(), "_")
 }
 
 struct Locked(File);

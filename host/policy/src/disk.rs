@@ -1,17 +1,8 @@
-//! Files by their real paths. A path is resolved once and checked; opening it then follows no link,
-//! so it is the checked file or none, whatever has been moved in between.
-
-#[cfg(not(unix))]
-mod portable;
-#[cfg(unix)]
-mod unix;
+//! Real paths. A path is resolved once and checked, and [`cas_os::folder`] then opens just that.
 
 use std::path::{Component, Path, PathBuf};
 
-#[cfg(not(unix))]
-pub use portable::{Folder, open};
-#[cfg(unix)]
-pub use unix::{Folder, open};
+use cas_os::access::is_administrator_s;
 
 /// Follows links and `..` step by step. Where a step is missing it goes on by name, so that the
 /// gate can refuse a path without telling whether it exists.
@@ -32,11 +23,8 @@ pub fn resolve(path: &Path) -> PathBuf {
 /// Follows only root's links. A user's link would let them move a ceiling, so it stays in the path,
 /// which then holds no real file.
 pub(crate) fn resolve_for_root(path: &Path) -> PathBuf {
-    #[cfg(unix)]
-    let is_root_s = |about: &std::fs::Metadata| std::os::unix::fs::MetadataExt::uid(about) == 0;
-    #[cfg(not(unix))]
-    let is_root_s = |_: &std::fs::Metadata| false;
-    let is_user_s_link =
-        |step: &Path| step.symlink_metadata().is_ok_and(|it| it.is_symlink() && !is_root_s(&it));
+    let is_user_s_link = |step: &Path| {
+        step.symlink_metadata().is_ok_and(|it| it.is_symlink() && !is_administrator_s(&it))
+    };
     if path.ancestors().any(is_user_s_link) { path.to_owned() } else { resolve(path) }
 }

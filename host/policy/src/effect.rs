@@ -4,6 +4,7 @@ use std::{fmt, path::Path};
 
 use cas_api::Autonomy;
 use cas_signing::Right;
+use url::{Host, Url};
 
 /// An origin is in the form that parsing gives, and a path has no link and no `..` left in it.
 #[derive(Clone, Copy, Debug)]
@@ -169,5 +170,15 @@ impl fmt::Display for Effect<'_> {
             Self::Listen(_) => f.write_str("run a backend"),
             Self::Share => f.write_str("share a tab by link"),
         }
+    }
+}
+
+/// Whether it names this machine outright.
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
     }
 }

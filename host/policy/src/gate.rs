@@ -1,9 +1,10 @@
 //! The one way to every effect of a plugin.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use cas_api::Error;
 use cas_signing::Right;
+use parking_lot::Mutex;
 
 use crate::{
     Cap, Denial, Effect, Guard, Layer, Limit, Policy, Rule, Subject, audit::Event, decide,
@@ -40,12 +41,17 @@ impl Gate {
 
     pub fn bounds(&self) -> Result<Bounds<'_>, Error> {
         let policy = self.guard.policy()?;
-        let mut admitted = self.admitted.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut admitted = self.admitted.lock();
         if !admitted.as_ref().is_some_and(|last| Arc::ptr_eq(last, &policy)) {
             policy.admit(&self.subject).map_err(|denial| self.guard.deny(&policy, denial))?;
             *admitted = Some(policy.clone());
         }
         Ok(Bounds { gate: self, policy })
+    }
+
+    /// Whether its subject may run at all. A no is not logged, since nothing has been tried.
+    pub fn is_admitted(&self) -> bool {
+        self.guard.policy().is_ok_and(|policy| policy.admit(&self.subject).is_ok())
     }
 }
 

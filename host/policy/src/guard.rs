@@ -3,10 +3,11 @@
 use std::{
     fmt::Display,
     path::PathBuf,
-    sync::{Arc, Mutex, Once, PoisonError},
+    sync::{Arc, Once},
 };
 
 use cas_api::Error;
+use parking_lot::Mutex;
 
 use crate::{
     Denial, Policy, Rule, Sources,
@@ -57,7 +58,7 @@ impl Guard {
     /// the result is the same `Arc` for as long as their text is the same.
     pub fn policy(&self) -> Result<Arc<Policy>, Error> {
         let texts = self.sources.read()?;
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.known.lock();
         if known.0 != texts {
             *known = (texts.clone(), Arc::new(self.sources.policy(texts)?));
         }

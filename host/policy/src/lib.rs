@@ -21,7 +21,7 @@ mod sources;
 pub use admission::{Package, Provenance, Subject};
 pub use ceiling::{Cap, Limit, Reach};
 pub use denial::{Denial, Rule};
-pub use effect::{Effect, Exposure};
+pub use effect::{Effect, Exposure, is_loopback};
 pub use file::{File, Standing};
 pub use gate::{Bounds, Gate};
 pub use guard::{Extent, Guard, Logging};

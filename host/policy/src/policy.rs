@@ -121,6 +121,6 @@ impl Policy {
     /// The files themselves, and where further ones would be found.
     pub fn places(&self) -> impl Iterator<Item = PathBuf> {
         let files = self.files.iter().map(|file| file.path.clone());
-        files.chain(crate::sources::SYSTEM.iter().map(PathBuf::from))
+        files.chain(cas_os::SYSTEM_FOLDERS.iter().map(PathBuf::from))
     }
 }

@@ -76,17 +76,16 @@ impl File {
             body.ceiling.http.is_some() && body.server.listen.is_none(),
             "with no `server.listen`, a user can serve their tabs to other machines",
         );
-        #[cfg(unix)]
         if self.standing == Standing::System {
-            use std::{os::unix::fs::MetadataExt, path::Path};
-
-            let lacks =
-                |path: &Path, bits| path.metadata().is_ok_and(|it| it.mode() & bits != bits);
+            let lacks = |path: &std::path::Path, bits| {
+                let mode = path.metadata().ok().and_then(|it| cas_os::access::mode(&it));
+                mode.is_some_and(|mode| mode & bits != bits)
+            };
             let mut above = self
                 .path
                 .ancestors()
                 .skip(1)
-                .filter(|it| it.starts_with(crate::sources::SYSTEM[0]));
+                .filter(|it| it.starts_with(cas_os::SYSTEM_FOLDERS[0]));
             remark(
                 lacks(&self.path, 0o004) || above.any(|folder| lacks(folder, 0o005)),
                 "ordinary users cannot read it or its folder, so cas stops for them",

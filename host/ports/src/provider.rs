@@ -170,6 +170,9 @@ pub trait Provider: Send + Sync {
     /// Loads the plugin ahead of its first call.
     async fn prepare(&self) -> Result<(), Error>;
 
+    /// Begins to load it for a request that is sure to come, which will report any trouble.
+    fn warm_up(&self) {}
+
     async fn generate(
         &self,
         request: ModelRequest,

@@ -10,6 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use cas_os::access;
 use cas_signing::VerifiedPackage;
 use wasmtime::{Engine, Module, component::Component};
 
@@ -69,13 +70,9 @@ impl<'a> Entry<'a> {
     /// `None` if the entry is missing or damaged, or if another user could have written it.
     pub fn load<T: Compiled>(&self) -> Option<T> {
         let mut file = fs::File::open(self.directory.join(&self.name)).ok()?;
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::MetadataExt;
-            let about = file.metadata().ok()?;
-            if about.uid() != rustix::process::geteuid().as_raw() || about.mode() & 0o022 != 0 {
-                return None;
-            }
+        let about = file.metadata().ok()?;
+        if !access::is_own(&about) || access::mode(&about).is_some_and(|mode| mode & 0o022 != 0) {
+            return None;
         }
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;

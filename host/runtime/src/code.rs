@@ -2,13 +2,13 @@
 
 use std::{
     borrow::Cow,
-    fs,
     path::PathBuf,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
 };
 
 use cas_api::{Error, Progress};
 use cas_signing::{Digest, Manifest, PublicKey, Role, Trust, VerifiedPackage};
+use parking_lot::Mutex;
 use wasmtime::component::{Component, InstancePre};
 
 use crate::{
@@ -69,6 +69,14 @@ impl Code {
         self.loaded().await.map(drop)
     }
 
+    /// As [`load`](Self::load), in the background and with no word of a failure.
+    pub(crate) fn warm_up(&self) {
+        if self.0.loaded.get().is_none() {
+            let inner = self.0.clone();
+            tokio::task::spawn_blocking(move || drop(inner.load_once()));
+        }
+    }
+
     /// Where its manifest is.
     pub(crate) fn place(&self) -> String {
         match &self.0.location {
@@ -86,14 +94,8 @@ impl Code {
             return Ok(loaded.clone());
         }
         let inner = self.0.clone();
-        let load = move || {
-            let _loading = inner.loading.lock().unwrap_or_else(PoisonError::into_inner);
-            let loaded =
-                inner.loaded.get().cloned().map_or_else(|| inner.load().map(Arc::new), Ok)?;
-            Ok(inner.loaded.get_or_init(|| loaded).clone())
-        };
-        let loaded =
-            tokio::task::spawn_blocking(load).await.map_err(|panic| self.0.unloadable(panic))?;
+        let loading = tokio::task::spawn_blocking(move || inner.load_once());
+        let loaded = loading.await.map_err(|panic| self.0.unloadable(panic))?;
         loaded.map_err(|error| match &self.0.location {
             Location::File(..) => self.runtime().options.guard.refuse_package(
                 self.manifest().name.as_str(),
@@ -107,6 +109,12 @@ impl Code {
 }
 
 impl Inner {
+    fn load_once(&self) -> Result<Arc<Loaded>, Error> {
+        let _loading = self.loading.lock();
+        let loaded = self.loaded.get().cloned().map_or_else(|| self.load().map(Arc::new), Ok)?;
+        Ok(self.loaded.get_or_init(|| loaded).clone())
+    }
+
     fn load(&self) -> Result<Loaded, Error> {
         let package = self.verify().map_err(|error| match self.location {
             Location::File(..) => error.hint("Installing it again mends a damaged copy."),
@@ -135,9 +143,9 @@ impl Inner {
     fn verify(&self) -> Result<VerifiedPackage, Error> {
         let bytes = match &self.location {
             Location::Memory(bytes) => bytes.clone(),
-            Location::File(path, ..) => {
-                fs::read(path).map_err(|cause| self.unloadable(cause))?.into()
-            }
+            Location::File(path, ..) => cas_os::files::read(path, cas_signing::MAX_PACKAGE_BYTES)
+                .map_err(|cause| self.unloadable(cause))?
+                .into(),
         };
         let package =
             self.trust.verify(bytes).map_err(|error| Error::refused("signature", error))?;

@@ -11,13 +11,14 @@ mod websocket;
 
 use std::time::Duration;
 
-pub use address::{Resolver, is_loopback};
+pub use address::Resolver;
 use bytes::Bytes;
 use cas_policy::{Bounds, Effect, Rule, audit::Event};
 use cas_signing::origins::has_public_name;
 pub use channel::Channel;
 pub use clients::{Clients, Responder};
 use clients::{Route, Unsent};
+pub use clients::{USER_AGENT, root_cause};
 use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
 pub use secret::{BoundSecret, Secret};

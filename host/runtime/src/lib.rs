@@ -28,7 +28,8 @@ use cas_api::Progress;
 use cas_policy::Guard;
 pub use code::{Code, Location};
 pub use http::{
-    BoundSecret, Channel, Endpoint, Resolver, Responder, Secret, extra_roots, is_loopback,
+    BoundSecret, Channel, Endpoint, Resolver, Responder, Secret, USER_AGENT, extra_roots,
+    root_cause,
 };
 pub use limits::Limits;
 pub use plugin::{Plugin, Script, Terms};
@@ -93,6 +94,8 @@ impl Wasm {
     fn new() -> wasmtime::Result<Self> {
         let mut config = wasmtime::Config::new();
         config.epoch_interruption(true).max_wasm_stack(STACK_BYTES);
+        // Both serve only debuggers, and take time at every load and at every exit.
+        config.generate_address_map(false).native_unwind_info(cas_os::NEEDS_UNWIND_TABLES);
         let engine =
             wasmtime::Engine::new(config.async_stack_size(STACK_BYTES + HOST_STACK_BYTES))?;
         let mut linker = Linker::new(&engine);

@@ -4,7 +4,7 @@ use std::{
     future::poll_fn,
     pin::pin,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        Arc, Weak,
         atomic::{AtomicUsize, Ordering},
     },
     task::Poll,
@@ -14,6 +14,7 @@ use std::{
 
 use cas_api::Error;
 use cas_policy::{Bounds, Limit, Rule};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::{Instant, sleep_until};
 
 /// A running guest yields this often.
@@ -114,7 +115,7 @@ impl Pulse {
     }
 
     fn lock(&self) -> MutexGuard<'_, (Instant, Duration, Duration)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -1,14 +1,12 @@
 //! Code with a name and rights: from a request to a finished call.
 
-use std::{
-    pin::Pin,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{pin::Pin, sync::Arc};
 
 use cas_api::Error;
 use cas_policy::{Gate, Layer, Rule, Subject};
 use cas_ports::Need;
 use cas_signing::Manifest;
+use parking_lot::Mutex;
 use wasmtime::{
     Store, Trap,
     component::{Instance, InstancePre},
@@ -103,6 +101,12 @@ impl Plugin {
         self.0.code.load().await
     }
 
+    pub(crate) fn warm_up(&self) {
+        if self.0.gate.is_admitted() {
+            self.0.code.warm_up();
+        }
+    }
+
     pub fn gate(&self) -> &Arc<Gate> {
         &self.0.gate
     }
@@ -126,7 +130,7 @@ impl Plugin {
         let Loaded::Component { pre, .. } = &*loaded else {
             return Err(Error::failed("plugin", format!("{} is only a program", self.name())));
         };
-        let mut reusable = idle.lock().unwrap_or_else(PoisonError::into_inner).take_if(|_| reuses);
+        let mut reusable = idle.lock().take_if(|_| reuses);
         reusable.take_if(|(store, _)| !store.data_mut().memory.set_limit(call.limits.memory_bytes));
         let log = reusable.as_ref().map(|(store, _)| store.data().log.clone()).unwrap_or_default();
         let running = async {
@@ -148,7 +152,7 @@ impl Plugin {
         };
         let (value, instance) = self.watch(&call, &log, running).await?;
         if reuses {
-            *idle.lock().unwrap_or_else(PoisonError::into_inner) = Some(instance);
+            *idle.lock() = Some(instance);
         }
         call.unless_denied(|| Ok(value))
     }

@@ -1,9 +1,10 @@
 //! Where a guest's standard output and error go. Never to the host's own.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use cas_api::MAX_TEXT_BYTES;
+use parking_lot::{Mutex, MutexGuard};
 use wasmtime_wasi::{
     cli::{IsTerminal, StdoutStream},
     p2::{OutputStream, Pollable, StreamError},
@@ -126,7 +127,7 @@ impl Log {
     }
 
     fn lock(&self) -> MutexGuard<'_, Written> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

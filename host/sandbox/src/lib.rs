@@ -24,15 +24,13 @@ use std::{
 use async_trait::async_trait;
 use cas_api::{Error, Stream};
 use cas_ports::{Confinement, Finished, Launch, Sandbox, Sink};
-#[cfg(unix)]
-pub use helper::serve;
 pub use rules::{Access, Rules};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 /// An executable whose first argument is this must call [`serve`] before it starts any thread.
-pub const HELPER_ARGUMENT: &str = "--sandbox-helper";
+const HELPER_ARGUMENT: &str = "--sandbox-helper";
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const HARMLESS_ENV: &[&str] = &["LANG", "LC_ALL", "LC_CTYPE", "TZ", "SystemRoot"];
 const NETWORK_ENV: &[&str] = &["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
@@ -271,6 +269,14 @@ impl OsSandbox {
             fs::write(spec.input.insert(tmp.join("input")), input).map_err(set_up)?;
         }
         Ok(spec)
+    }
+}
+
+/// Call it first in `main`. In a process that was started as the helper, it does not return.
+pub fn serve_if_asked() {
+    #[cfg(unix)]
+    if std::env::args_os().nth(1).is_some_and(|first| first == HELPER_ARGUMENT) {
+        helper::serve();
     }
 }
 

@@ -3,10 +3,7 @@
 use std::{
     collections::HashMap,
     net::{IpAddr, Ipv6Addr, SocketAddr},
-    sync::{
-        Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant},
 };
 
@@ -17,12 +14,11 @@ use http::{
     header::{AUTHORIZATION, HOST, ORIGIN},
     request::Parts,
 };
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tonic::Status;
 use url::{Host, Url};
-
-use crate::lock;
 
 /// Different wrong tokens from one address, after which it has to wait out the period.
 const MOST_GUESSES: usize = 10;
@@ -52,10 +48,6 @@ pub fn origin_of(address: IpAddr) -> IpAddr {
         IpAddr::V6(it) if !it.is_loopback() => Ipv6Addr::from_bits(it.to_bits() >> 64 << 64).into(),
         other => other,
     }
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    url.host() == Some(Host::Domain("localhost")) || ip(url).is_some_and(|it| it.is_loopback())
 }
 
 fn ip(url: &Url) -> Option<IpAddr> {
@@ -97,7 +89,7 @@ impl Door {
         let host = head.uri.authority().map(|it| it.as_str()).or(header(HOST)).unwrap_or_default();
         let scheme = if self.has_tls { "https" } else { "http" };
         let is_own = |url: &Url| {
-            let is_named = is_loopback(url)
+            let is_named = cas_policy::is_loopback(url)
                 || url.host() == self.url.host()
                 || ip(url) == Some(self.address.ip());
             is_named && !host.contains(['@', '/', '\\', '?', '#'])
@@ -132,7 +124,7 @@ impl Door {
         let [given, own]: [Hash; 2] =
             [given.trim(), &self.token].map(|it| Sha256::digest(it).into());
         let (is_right, from) = (bool::from(given.ct_eq(&own)), origin_of(from));
-        let mut guesses = lock(&self.guesses);
+        let mut guesses = self.guesses.lock();
         if !has_logged_in.load(Ordering::Relaxed) && guesses.are_used_up(from, Instant::now()) {
             return Err(Status::resource_exhausted("too many wrong tokens; try again in a minute"));
         }

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
@@ -11,8 +11,9 @@ use cas_api::{Error, SessionChoice, SessionId};
 use cas_engine::Engines;
 use cas_wire::pb;
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 
-use crate::{lock, room::Room};
+use crate::room::Room;
 
 const MOST_ROOMS: usize = 256;
 const MOST_ID_BYTES: usize = 64;
@@ -34,7 +35,7 @@ impl Hub {
     }
 
     pub fn rooms(&self) -> Vec<Arc<Room>> {
-        lock(&self.rooms).iter().flat_map(HashMap::values).cloned().collect()
+        self.rooms.lock().iter().flat_map(HashMap::values).cloned().collect()
     }
 
     pub async fn room(&self, context: &pb::Context, create: bool) -> Result<Arc<Room>, Error> {
@@ -56,7 +57,7 @@ impl Hub {
             ));
         }
         let id = SessionId(session.clone());
-        if let Some(room) = lock(&self.rooms).as_ref().and_then(|rooms| rooms.get(&id)) {
+        if let Some(room) = self.rooms.lock().as_ref().and_then(|rooms| rooms.get(&id)) {
             room.touch();
             return Ok(room.clone());
         }
@@ -79,7 +80,7 @@ impl Hub {
         if self.rooms().len() >= MOST_ROOMS {
             self.unload(|room| room.load().idle > SHORTEST_LINGER);
         }
-        let mut rooms = lock(&self.rooms);
+        let mut rooms = self.rooms.lock();
         let rooms = rooms.as_mut().ok_or_else(crate::stopping)?;
         if rooms.len() >= MOST_ROOMS && !rooms.contains_key(&id) {
             return Err(Error::failed("busy", format!("{MOST_ROOMS} sessions are in use already")));
@@ -99,14 +100,14 @@ impl Hub {
     }
 
     fn unload(&self, is_meant: impl Fn(&Arc<Room>) -> bool) {
-        let mut rooms = lock(&self.rooms);
+        let mut rooms = self.rooms.lock();
         for (_, room) in rooms.iter_mut().flat_map(|rooms| rooms.extract_if(|_, it| is_meant(it))) {
             tokio::spawn(async move { room.close().await });
         }
     }
 
     pub async fn close(&self) {
-        let rooms = lock(&self.rooms).take().unwrap_or_default();
+        let rooms = self.rooms.lock().take().unwrap_or_default();
         join_all(rooms.values().map(|room| room.close())).await;
     }
 }

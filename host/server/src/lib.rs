@@ -16,7 +16,7 @@ mod workbench;
 use std::{
     collections::HashMap,
     path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -27,6 +27,7 @@ use cas_wire::{
     local::{Folder, Listener},
     pb,
 };
+use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{connection::Peer, door::Door, hub::Hub};
@@ -94,7 +95,7 @@ impl Backend {
 
     /// Opens the TCP listener, unless one that fits the request is open.
     pub fn listen(self: &Arc<Self>, request: pb::ListenRequest) -> Result<pb::Listener, Error> {
-        let mut door = lock(&self.door);
+        let mut door = self.door.lock();
         match &*door {
             Some(open) => open.describe(&request),
             None => door.insert(tcp::listen(self, &request)?).describe(&Default::default()),
@@ -157,11 +158,6 @@ impl Backend {
     fn allows(&self, effect: Effect) -> bool {
         self.gate.bounds().is_ok_and(|bounds| bounds.allows(&effect))
     }
-}
-
-/// What a lock guards here is whole after any panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn random_hex() -> Result<String, Error> {

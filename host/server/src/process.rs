@@ -7,7 +7,7 @@ use cas_policy::{Effect, Exposure};
 use cas_wire::{VERSION, Wire, pb, status_of};
 use tonic::{Request, Response, Status};
 
-use crate::{Backend, lock};
+use crate::Backend;
 
 pub struct Service {
     pub backend: Arc<Backend>,
@@ -41,7 +41,7 @@ impl pb::backend_server::Backend for Service {
             version: VERSION.into(),
             pid: std::process::id(),
             started: backend.started.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs(),
-            url: lock(&backend.door).as_ref().map(|door| door.site()),
+            url: backend.door.lock().as_ref().map(|door| door.site()),
             sessions: loads.len() as u32,
             clients: loads.iter().map(|load| load.clients as u32).sum(),
             messages: loads.iter().map(|load| load.messages as u32).sum(),

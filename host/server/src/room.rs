@@ -5,7 +5,7 @@ mod watcher;
 use std::{
     collections::VecDeque,
     path::PathBuf,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -14,11 +14,11 @@ use cas_api::{
     SessionId, Update,
 };
 use cas_wire::{Wire, pb};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::{
     journal::Journal,
-    lock,
     picture::Picture,
     receipts::{self, Receipt, Receipts, Reply},
 };
@@ -88,11 +88,11 @@ impl Room {
                     Update::Failed(error) if event.request == Some(opening) => {
                         this.set_opened(Err(error))
                     }
-                    _ => lock(&this.state).take(&this.id, event),
+                    _ => this.state.lock().take(&this.id, event),
                 }
             }
             this.set_opened(Err(crate::stopping()));
-            let mut state = lock(&this.state);
+            let mut state = this.state.lock();
             (state.is_over, state.requests) = (true, None);
             state.receipts.close();
             state.news.send_replace(());
@@ -111,16 +111,16 @@ impl Room {
     }
 
     pub fn touch(&self) {
-        lock(&self.state).last_used = Instant::now();
+        self.state.lock().last_used = Instant::now();
     }
 
     pub fn cursor(&self) -> pb::Cursor {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         pb::Cursor { epoch: state.epoch, seq: state.journal.last() }
     }
 
     pub fn load(&self) -> Load {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.journal.trim();
         if state.journal.readers() > 0 || state.receipts.are_awaited() {
             state.last_used = Instant::now();
@@ -134,12 +134,12 @@ impl Room {
     }
 
     pub fn announce(&self, update: Update) {
-        lock(&self.state).publish(None, update);
+        self.state.lock().publish(None, update);
     }
 
     /// `hash` is of what is asked.
     pub fn send(&self, request: Request, hash: u64) -> Result<pb::Accepted, Error> {
-        let (mut state, id) = (lock(&self.state), request.id);
+        let (mut state, id) = (self.state.lock(), request.id);
         state.requests.as_ref().ok_or_else(crate::stopping)?;
         let is_known = state.receipts.find(id).is_some();
         // Or else it was sent in an earlier epoch.
@@ -157,7 +157,7 @@ impl Room {
     }
 
     pub fn receipt(&self, id: RequestId) -> Result<Receipt, Error> {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         state.receipts.find(id).ok_or_else(|| match state.picture.has_exchange(id) {
             true => receipts::forgotten(),
             false => Error::failed("no-message", "the backend has no record of that message"),
@@ -171,7 +171,7 @@ impl Room {
         hash: u64,
         only: Option<RequestId>,
     ) -> Result<Receipt, Error> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.requests.as_ref().ok_or_else(crate::stopping)?;
         let hash = Some(hash).filter(|_| !request.action.only_reads());
         request.id = hash.map_or_else(RequestId::random, |_| request.id);
@@ -208,11 +208,11 @@ impl Room {
 
     /// Cancels what is going on, and returns when that is stored.
     pub fn close(&self) -> impl Future<Output = ()> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.cancel(None);
         state.requests = None;
         let mut news = state.news.subscribe();
-        async move { while !lock(&self.state).is_over && news.changed().await.is_ok() {} }
+        async move { while !self.state.lock().is_over && news.changed().await.is_ok() {} }
     }
 }
 

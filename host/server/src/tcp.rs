@@ -1,18 +1,20 @@
 //! The TCP listener: what it may be opened with, and how many connections it takes.
 
+mod credentials;
+
 use std::{
     collections::HashMap,
-    fs, io,
+    io,
     net::{IpAddr, Ipv4Addr, SocketAddr},
-    path::Path,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
 use cas_api::Error;
 use cas_policy::{Effect, Exposure, audit::Event};
 use cas_wire::pb::ListenRequest;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use credentials::{acceptor, token};
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use url::Url;
@@ -21,16 +23,12 @@ use crate::{
     Backend,
     connection::{self, Peer},
     door::{self, Door},
-    lock, random_hex,
 };
 
 const USUAL_PORT: u32 = 7447;
 const MOST_CONNECTIONS: usize = 512;
 const MOST_FROM_ELSEWHERE: usize = 64;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-const MOST_TOKEN_BYTES: usize = 1000;
-const LEAST_NETWORK_TOKEN_BYTES: usize = 16;
-const MOST_FILE_BYTES: u64 = 1 << 20;
 
 fn bad(why: impl std::fmt::Display) -> Error {
     Error::usage("listen", why)
@@ -38,7 +36,7 @@ fn bad(why: impl std::fmt::Display) -> Error {
 
 pub fn listen(backend: &Arc<Backend>, request: &ListenRequest) -> Result<Arc<Door>, Error> {
     let (address, url) = (address(request)?, request.url.as_deref().map(site).transpose()?);
-    let is_near = address.ip().is_loopback() && url.as_ref().is_none_or(door::is_loopback);
+    let is_near = address.ip().is_loopback() && url.as_ref().is_none_or(cas_policy::is_loopback);
     let exposure = if is_near { Exposure::Loopback } else { Exposure::Network };
     backend.admit(Effect::Listen(exposure))?;
     let tls = match (&request.certificate, &request.key) {
@@ -94,74 +92,11 @@ fn site(text: &str) -> Result<Url, Error> {
     let is_origin =
         |url: &Url| url.as_str().strip_suffix('/') == Some(&url.origin().ascii_serialization());
     let url = Url::parse(text).ok().filter(is_origin);
-    let is_safe =
-        |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && door::is_loopback(url));
+    let is_safe = |url: &Url| {
+        url.scheme() == "https" || (url.scheme() == "http" && cas_policy::is_loopback(url))
+    };
     url.filter(is_safe)
         .ok_or_else(|| bad(format!("`{text}` is not an https:// address with no path")))
-}
-
-/// The one that is generated is kept, so that an installed app outlasts a restart.
-fn token(given: Option<&str>, file: &Path, exposure: Exposure) -> Result<String, Error> {
-    let clean = |text: &str| text.trim_start_matches('\u{feff}').trim().to_owned();
-    let token = match given {
-        Some(given) => clean(given),
-        None => {
-            let kept = if file.exists() {
-                clean(&String::from_utf8_lossy(&read(file)?))
-            } else {
-                String::new()
-            };
-            if kept.is_empty() { generate(file)? } else { kept }
-        }
-    };
-    let least = if exposure == Exposure::Network { LEAST_NETWORK_TOKEN_BYTES } else { 1 };
-    match (least..=MOST_TOKEN_BYTES).contains(&token.len())
-        && token.bytes().all(|it| it.is_ascii_graphic())
-    {
-        true => Ok(token),
-        false => Err(bad(format!(
-            "the token must be {least} to {MOST_TOKEN_BYTES} ASCII characters with no space"
-        ))),
-    }
-}
-
-fn generate(file: &Path) -> Result<String, Error> {
-    let (token, mut options) = (random_hex()?, fs::OpenOptions::new());
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let opened = options.write(true).create(true).truncate(true).open(file);
-    let written =
-        opened.and_then(|mut it| io::Write::write_all(&mut it, format!("{token}\n").as_bytes()));
-    written
-        .map(|()| token)
-        .map_err(|cause| Error::failed("file", format!("cannot write {}: {cause}", file.display())))
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    let read = || match fs::metadata(path)? {
-        about if about.is_file() && about.len() <= MOST_FILE_BYTES => fs::read(path),
-        _ => Err(io::Error::other("it is not a file of up to 1 MiB")),
-    };
-    read().map_err(|cause| bad(format!("cannot read {}: {cause}", path.display())))
-}
-
-fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
-    let pem =
-        |path| read(path).map(|it| it.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&it).to_vec());
-    let lacks = |path: &Path, what| bad(format!("{} has no {what} in PEM", path.display()));
-    let chain = CertificateDer::pem_slice_iter(&pem(certificate)?).collect::<Result<Vec<_>, _>>();
-    let chain =
-        chain.ok().filter(|it| !it.is_empty()).ok_or_else(|| lacks(certificate, "certificate"))?;
-    let key = PrivateKeyDer::from_pem_slice(&pem(key)?)
-        .map_err(|_| lacks(key, "unencrypted private key"))?;
-    let mut config = rustls::ServerConfig::builder_with_provider(
-        rustls::crypto::aws_lc_rs::default_provider().into(),
-    )
-    .with_safe_default_protocol_versions()
-    .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
-    .map_err(|cause| bad(format!("the certificate and the key cannot be used: {cause}")))?;
-    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-    Ok(Arc::new(config).into())
 }
 
 async fn accept(
@@ -209,7 +144,7 @@ struct Place {
 
 impl Place {
     fn take(crowd: &Crowd, from: IpAddr) -> io::Result<Self> {
-        let (mut counts, from) = (lock(crowd), door::origin_of(from));
+        let (mut counts, from) = (crowd.lock(), door::origin_of(from));
         let is_greedy =
             !from.is_loopback() && counts.get(&from).is_some_and(|&it| it >= MOST_FROM_ELSEWHERE);
         if is_greedy || counts.values().sum::<usize>() >= MOST_CONNECTIONS {
@@ -224,7 +159,7 @@ impl Place {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        let mut counts = lock(&self.crowd);
+        let mut counts = self.crowd.lock();
         counts.entry(self.from).and_modify(|count| *count -= 1);
         counts.retain(|_, count| *count > 0);
     }

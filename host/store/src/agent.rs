@@ -189,7 +189,9 @@ impl Writer<'_> {
         STEP_SUMMARIES.put(self.transaction, &session.0, summary.through, summary)
     }
 
+    /// It takes the place of those that stand for less.
     pub fn put_chat_summary(&self, session: &SessionId, summary: &Summary) -> Result<()> {
+        CHAT_SUMMARIES.remove(self.transaction, &session.0, 0..=summary.through)?;
         CHAT_SUMMARIES.put(self.transaction, &session.0, summary.through, summary)
     }
 

@@ -64,6 +64,8 @@ impl Body {
                     next.push((length, text));
                     length += text.len();
                 }
+                // No version was ever longer, and each delta could double it.
+                (length <= cas_api::MAX_TEXT_BYTES).then_some(())?;
             }
             slices = (*own == depth).then_some(next)?;
         }

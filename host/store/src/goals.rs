@@ -17,6 +17,10 @@ impl Read<'_> {
         Ok((1..=last.map_or(0, |(number, ())| number)).map(GoalId))
     }
 
+    pub fn last_goal_event(&self, goal: GoalId) -> Result<Option<Record>> {
+        Ok(GOAL_EVENTS.back_until(self.0, &goal.to_string(), ALL, |_| true)?.pop().map(|it| it.1))
+    }
+
     /// All but the first `known`.
     pub fn goal_events(
         &self,

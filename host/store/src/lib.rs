@@ -5,159 +5,127 @@
 //! short, and keep them off the thread that draws.
 
 pub mod agent;
+mod backup;
 pub mod channels;
+mod database;
 mod delta;
+mod error;
 mod goals;
 mod read;
 mod records;
+mod row;
+mod salvage;
+mod seal;
 mod served;
 mod tables;
 mod write;
 
 use std::{
-    fs::OpenOptions,
-    path::{Path, PathBuf},
-    sync::OnceLock,
-    thread,
-    time::{Duration, Instant},
+    panic::{self, AssertUnwindSafe},
+    path::Path,
 };
 
+use database::Database;
+use error::db;
+pub use error::{Failure, StoreError};
 pub use read::Read;
 pub use records::{
     Binding, Draft, Exchange, FailedRun, Images, Message, PluginState, ReasoningBlock, Session,
     Tab, Version, now,
 };
-use redb::{
-    Builder, ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase, ReadTransaction,
-    ReadableDatabase, backends::InMemoryBackend,
-};
+use redb::ReadTransaction;
+pub use salvage::{Salvaged, salvage};
 pub use served::Share;
 use tables::META;
 pub use write::Writer;
 
 /// Goes up, with a migration, whenever a record changes: an older process that shares the file
-/// would drop a new field when it rewrites the record. A new table needs neither.
+/// would drop a new field when it rewrites the record. A new table needs neither. The row that
+/// holds this number keeps its form in every format.
 pub const FORMAT: u64 = 1;
 const FORMAT_KEY: &str = "format";
-const CACHE_BYTES: usize = 32 << 20;
-/// How long to wait for a program that holds the whole file, such as a repair tool.
-const OPEN_PATIENCE: Duration = Duration::from_secs(30);
 
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error(transparent)]
-    Database(#[from] redb::Error),
-    #[error("a record cannot be read: {0}")]
-    Record(#[from] serde_json::Error),
-    #[error("version {1} of tab {0} is missing or damaged")]
-    Version(cas_api::TabId, u64),
-    #[error("it has format {0}, and this cas reads format {FORMAT}; update cas")]
-    Newer(u64),
-    #[error("it is another program's database")]
-    Foreign,
-}
-
-impl From<StoreError> for cas_api::Error {
-    fn from(error: StoreError) -> Self {
-        Self::failed("store", format!("the store failed: {error}"))
-    }
-}
-
-/// redb has an error type for each operation, and each converts to its general one.
-fn db(error: impl Into<redb::Error>) -> StoreError {
-    StoreError::Database(error.into())
-}
-
-/// Opening a file for writing takes the write lock and closing it commits, so that is put off until
-/// there is something to write.
 pub struct Store {
-    path: PathBuf,
-    reader: Option<ReadOnlyDatabase>,
-    writer: OnceLock<Database>,
+    database: Database,
 }
 
 impl Store {
     /// Opens the file, or creates it so that only its owner can read it. It waits for a writer only
     /// if the file is new or needs recovery.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
-        let reader = patiently(|builder| builder.open_read_only(path)).ok();
-        Self { path: path.to_owned(), reader, writer: OnceLock::new() }.checked()
+        Self::on(Database::open(path, seal::holds(path))?)
+    }
+
+    /// As [`open`](Self::open), after checking every page whether or not there is cause to.
+    pub fn open_checked(path: &Path) -> Result<Self, StoreError> {
+        Self::on(Database::open(path, false)?)
+    }
+
+    /// As [`open_checked`](Self::open_checked), only to read it, and with no change to the disk.
+    pub fn inspect(path: &Path) -> Result<Self, StoreError> {
+        Self::on(Database::inspect(path)?)
     }
 
     pub fn in_memory() -> Result<Self, StoreError> {
-        let database =
-            Database::builder().create_with_backend(InMemoryBackend::new()).map_err(db)?;
-        Ok(Self { path: PathBuf::new(), reader: None, writer: database.into() })
+        Ok(Self { database: Database::in_memory()? })
+    }
+
+    fn on(database: Database) -> Result<Self, StoreError> {
+        let store = Self { database };
+        store.guarded(|| check_format(&store.database.snapshot()?))?;
+        store.database.seal();
+        Ok(store)
     }
 
     /// Runs `work` on a consistent snapshot. It never waits for a writer.
-    pub fn read<T, E: From<StoreError>>(
-        &self,
-        work: impl FnOnce(&Read) -> Result<T, E>,
-    ) -> Result<T, E> {
-        work(&Read(&self.snapshot()?))
+    pub fn read<T, E: Failure>(&self, work: impl FnOnce(&Read) -> Result<T, E>) -> Result<T, E> {
+        self.guarded(|| work(&Read(&self.database.snapshot()?)))
     }
 
     /// Runs `work` in one transaction, which is on disk when this returns `Ok` and has changed
     /// nothing otherwise.
-    pub fn write<T, E: From<StoreError>>(
-        &self,
-        work: impl FnOnce(&Writer) -> Result<T, E>,
-    ) -> Result<T, E> {
-        let transaction = self.writer()?.begin_write().map_err(db)?;
-        // Checked each time, because a newer cas may have migrated the file while this one ran.
-        match META.get(&transaction, FORMAT_KEY, 0)? {
-            Some(FORMAT) => {}
-            Some(other) => return Err(StoreError::Newer(other).into()),
-            None => META.put(&transaction, FORMAT_KEY, 0, &FORMAT)?,
-        }
-        let value = work(&Writer::new(&transaction))?;
-        transaction.commit().map_err(db)?;
-        Ok(value)
+    pub fn write<T, E: Failure>(&self, work: impl FnOnce(&Writer) -> Result<T, E>) -> Result<T, E> {
+        self.guarded(|| {
+            self.database.transact(|transaction| {
+                // Checked each time, because a newer cas may have migrated the file while this one ran.
+                match META.get(transaction, FORMAT_KEY, 0)? {
+                    Some(FORMAT) => {}
+                    Some(other) => return Err(StoreError::Newer(other).into()),
+                    None => META.put(transaction, FORMAT_KEY, 0, &FORMAT)?,
+                }
+                work(&Writer::new(transaction))
+            })
+        })
     }
 
-    fn checked(self) -> Result<Self, StoreError> {
-        let snapshot = self.snapshot()?;
-        match META.get(&snapshot, FORMAT_KEY, 0)? {
-            Some(FORMAT) => Ok(self),
-            Some(other) => Err(StoreError::Newer(other)),
-            None if snapshot.list_tables().map_err(db)?.next().is_none() => Ok(self),
-            None => Err(StoreError::Foreign),
-        }
+    /// Does now what the first write would have to do. That write reports any failure.
+    pub fn warm_up(&self) {
+        let _ = self.guarded(|| self.database.for_writing());
     }
 
-    fn snapshot(&self) -> Result<ReadTransaction, StoreError> {
-        match &self.reader {
-            Some(reader) if self.writer.get().is_none() => reader.begin_read(),
-            _ => self.writer()?.begin_read(),
-        }
-        .map_err(db)
+    /// Decodes every record, and gives each table's name and its number of rows.
+    pub fn census(&self) -> Result<Vec<(&'static str, u64)>, StoreError> {
+        self.guarded(|| tables::census(&self.database.snapshot()?))
     }
 
-    fn writer(&self) -> Result<&Database, StoreError> {
-        if let Some(database) = self.writer.get() {
-            return Ok(database);
+    /// Once damage shows, nothing more is written. redb may show it by a panic.
+    fn guarded<T, E: Failure>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let result = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+            Err(self.database.find_damage().unwrap_or_else(|| panic::resume_unwind(panic)).into())
+        });
+        if result.as_ref().is_err_and(E::is_damage) {
+            self.database.condemn();
         }
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        options.append(true).create(true).open(&self.path).map_err(db)?;
-        let database = patiently(|builder| builder.create(&self.path))?;
-        Ok(self.writer.get_or_init(|| database))
+        result
     }
 }
 
-fn patiently<T>(open: impl Fn(&Builder) -> Result<T, DatabaseError>) -> Result<T, StoreError> {
-    let mut builder = Database::builder();
-    builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(CACHE_BYTES);
-    let start = Instant::now();
-    loop {
-        match open(&builder) {
-            Err(DatabaseError::DatabaseAlreadyOpen) if start.elapsed() < OPEN_PATIENCE => {
-                thread::sleep(Duration::from_millis(25));
-            }
-            opened => return opened.map_err(db),
-        }
+fn check_format(snapshot: &ReadTransaction) -> Result<(), StoreError> {
+    match META.get(snapshot, FORMAT_KEY, 0)? {
+        Some(FORMAT) => Ok(()),
+        Some(other) => Err(StoreError::Newer(other)),
+        None if snapshot.list_tables().map_err(db)?.next().is_none() => Ok(()),
+        None => Err(StoreError::Foreign),
     }
 }
 
@@ -218,10 +186,16 @@ mod tests {
     fn a_newer_or_foreign_database_is_refused() {
         for (key, refusal) in [(FORMAT_KEY, "format 2"), ("other", "another program")] {
             let store = Store::in_memory().unwrap();
-            let transaction = store.writer().unwrap().begin_write().unwrap();
+            let transaction = store.database.for_writing().unwrap().begin_write().unwrap();
             META.put(&transaction, key, 0, &2).unwrap();
             transaction.commit().unwrap();
-            assert!(store.checked().err().unwrap().to_string().contains(refusal));
+            assert!(
+                check_format(&store.database.snapshot().unwrap())
+                    .err()
+                    .unwrap()
+                    .to_string()
+                    .contains(refusal)
+            );
         }
     }
 }

@@ -45,6 +45,15 @@ impl Read<'_> {
         EXCHANGES.back_until(self.0, &session.0, after + 1..=u64::MAX, enough)
     }
 
+    /// Newest first, one at a time, for as long as `wants_more` says so.
+    pub fn each_exchange(
+        &self,
+        session: &SessionId,
+        wants_more: impl FnMut(Exchange) -> bool,
+    ) -> Result<()> {
+        EXCHANGES.back_while(self.0, &session.0, wants_more)
+    }
+
     /// Oldest first.
     pub fn drafts(&self, session: &SessionId) -> Result<Vec<Draft>> {
         let mut drafts: Vec<_> =
@@ -91,7 +100,9 @@ impl Read<'_> {
     pub(crate) fn content_and_depth(&self, tab: &TabId, number: u64) -> Result<(String, u32)> {
         let is_snapshot = |body: &Body| matches!(body, Body::Snapshot(_));
         let chain = BODIES.back_until(self.0, &tab.0, 0..=number, is_snapshot)?;
-        let reaches = chain.last().is_some_and(|(last, _)| *last == number);
+        // A delta that has lost the one before it must not be applied to another text.
+        let reaches =
+            chain.first().is_some_and(|(first, _)| first + chain.len() as u64 == number + 1);
         Body::replay(&Vec::from_iter(chain.into_iter().map(|(_, body)| body)))
             .filter(|_| reaches)
             .ok_or_else(|| StoreError::Version(tab.clone(), number))

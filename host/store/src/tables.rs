@@ -4,8 +4,11 @@
 use std::{marker::PhantomData, ops::RangeInclusive};
 
 use cas_api::{SessionId, TabId};
-use redb::{ReadTransaction, ReadableTable, TableDefinition, TableError, WriteTransaction};
+use redb::{
+    ReadTransaction, ReadableTable, TableDefinition, TableError, TableHandle, WriteTransaction,
+};
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use crate::{
     Draft, Exchange, FailedRun, Images, PluginState, Session, StoreError, Tab, Version,
@@ -13,6 +16,7 @@ use crate::{
     channels::{Contacts, Post},
     db,
     delta::Body,
+    row::Row,
     served::Share,
 };
 
@@ -59,11 +63,23 @@ pub const OUTBOX: Table<Post> = Table::new("channel-outbox");
 /// By channel and the hash of a message's id, or of a piece of news: when it was dealt with.
 pub const SEEN: Table<u64> = Table::new("channel-seen");
 
+pub fn census(snapshot: &ReadTransaction) -> Result<Vec<(&'static str, u64)>, StoreError> {
+    macro_rules! counts {
+        ($($table:ident)*) => { vec![$($table.count(snapshot)?),*] };
+    }
+    Ok(counts! {
+        META SESSION_LIST SESSIONS LATEST EXCHANGES IMAGES DRAFTS SESSION_TABS
+        TABS VERSIONS BODIES FAILED_RUNS STATE STEPS STEP_SUMMARIES CHAT_SUMMARIES
+        DEEDS APPROVALS SERVERS SERVED SHARES GOALS GOAL_EVENTS CHANNELS
+        INBOX OUTBOX SEEN
+    })
+}
+
 pub const ALL: RangeInclusive<u64> = 0..=u64::MAX;
 
 type Key = (&'static str, u64);
 type Definition = TableDefinition<'static, Key, &'static [u8]>;
-/// Takes a row's number and bytes, and says whether to go on.
+/// Takes a row's number and JSON, and says whether to go on.
 type Visitor<'a> = &'a mut dyn FnMut(u64, &[u8]) -> Result<bool, StoreError>;
 
 /// Either kind of transaction, for reading.
@@ -79,14 +95,15 @@ pub trait Rows {
 }
 
 fn visit(
-    table: &impl ReadableTable<Key, &'static [u8]>,
+    table: &(impl ReadableTable<Key, &'static [u8]> + TableHandle),
     owner: &str,
     numbers: RangeInclusive<u64>,
     each: Visitor,
 ) -> Result<(), StoreError> {
     for row in table.range((owner, *numbers.start())..=(owner, *numbers.end())).map_err(db)?.rev() {
         let (key, value) = row.map_err(db)?;
-        if !each(key.value().1, value.value())? {
+        let row = Row::at(table.name(), key.value(), value.value())?;
+        if !each(row.number, row.json)? {
             break;
         }
     }
@@ -120,11 +137,34 @@ impl Rows for WriteTransaction {
     }
 }
 
-pub struct Table<T>(Definition, PhantomData<T>);
+pub struct Table<T>(&'static str, PhantomData<T>);
 
 impl<T: Serialize + DeserializeOwned> Table<T> {
     const fn new(name: &'static str) -> Self {
-        Self(TableDefinition::new(name), PhantomData)
+        Self(name, PhantomData)
+    }
+
+    pub const fn name(&self) -> &'static str {
+        self.0
+    }
+
+    fn definition(&self) -> Definition {
+        TableDefinition::new(self.0)
+    }
+
+    /// Fails for a record that would not be written back whole.
+    fn count(&self, snapshot: &ReadTransaction) -> Result<(&'static str, u64), StoreError> {
+        let mut count = 0;
+        each_row(snapshot, self.0, |row| {
+            let again = serde_json::to_value(serde_json::from_slice::<T>(row.json)?)?;
+            if !holds_all_of(&again, &serde_json::from_slice(row.json)?) {
+                let why = format!("a row of `{}` has more than this cas knows", self.0);
+                return Err(StoreError::Record(serde::de::Error::custom(why)));
+            }
+            count += 1;
+            Ok(())
+        })?;
+        Ok((self.0, count))
     }
 
     pub fn get(&self, rows: &dyn Rows, owner: &str, number: u64) -> Result<Option<T>, StoreError> {
@@ -144,7 +184,7 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         mut is_first: impl FnMut(&T) -> bool,
     ) -> Result<Vec<(u64, T)>, StoreError> {
         let mut found = Vec::new();
-        rows.visit(self.0, owner, numbers, &mut |number, bytes| {
+        rows.visit(self.definition(), owner, numbers, &mut |number, bytes| {
             let row = serde_json::from_slice(bytes)?;
             let more = !is_first(&row);
             found.push((number, row));
@@ -154,6 +194,17 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         Ok(found)
     }
 
+    pub fn back_while(
+        &self,
+        rows: &dyn Rows,
+        owner: &str,
+        mut wants_more: impl FnMut(T) -> bool,
+    ) -> Result<(), StoreError> {
+        rows.visit(self.definition(), owner, ALL, &mut |_, json| {
+            Ok(wants_more(serde_json::from_slice(json)?))
+        })
+    }
+
     pub fn put(
         &self,
         transaction: &WriteTransaction,
@@ -161,9 +212,7 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         number: u64,
         row: &T,
     ) -> Result<(), StoreError> {
-        let mut table = transaction.open_table(self.0).map_err(db)?;
-        table.insert((owner, number), serde_json::to_vec(row)?.as_slice()).map_err(db)?;
-        Ok(())
+        put_row(transaction, &Row::new(self.0, owner, number, &serde_json::to_vec(row)?))
     }
 
     /// Adds a row after the owner's last, and returns its number.
@@ -174,7 +223,7 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         row: &T,
     ) -> Result<u64, StoreError> {
         let mut next = 1;
-        transaction.visit(self.0, owner, ALL, &mut |last, _| {
+        transaction.visit(self.definition(), owner, ALL, &mut |last, _| {
             next = last + 1;
             Ok(false)
         })?;
@@ -187,8 +236,41 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         owner: &str,
         numbers: RangeInclusive<u64>,
     ) -> Result<(), StoreError> {
-        let mut table = transaction.open_table(self.0).map_err(db)?;
+        let mut table = transaction.open_table(self.definition()).map_err(db)?;
         let range = (owner, *numbers.start())..=(owner, *numbers.end());
         table.retain_in(range, |_, _| false).map_err(db)
+    }
+}
+
+pub fn put_row(transaction: &WriteTransaction, row: &Row) -> Result<(), StoreError> {
+    let table = transaction.open_table(TableDefinition::<Key, &[u8]>::new(row.table));
+    table.map_err(db)?.insert((row.owner, row.number), &*row.encode()).map(drop).map_err(db)
+}
+
+/// Visits the rows of every owner.
+pub fn each_row(
+    snapshot: &ReadTransaction,
+    name: &str,
+    mut each: impl FnMut(Row) -> Result<(), StoreError>,
+) -> Result<(), StoreError> {
+    let table = match snapshot.open_table(TableDefinition::<Key, &[u8]>::new(name)) {
+        Err(TableError::TableDoesNotExist(_)) => return Ok(()),
+        opened => opened.map_err(db)?,
+    };
+    table.iter().map_err(db)?.try_for_each(|entry| {
+        let (key, value) = entry.map_err(db)?;
+        each(Row::at(name, key.value(), value.value())?)
+    })
+}
+
+fn holds_all_of(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Object(new), Value::Object(old)) => {
+            old.iter().all(|(key, old)| holds_all_of(new.get(key).unwrap_or(&Value::Null), old))
+        }
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds_all_of(new, old))
+        }
+        _ => new == old,
     }
 }

@@ -1,5 +1,7 @@
 //! Shell lines, as far as they can be told apart without running a shell.
 
+use std::collections::BTreeMap;
+
 /// Each of these can make a line run more than its words say.
 const UNCLEAR: [char; 13] = ['$', '`', '<', '>', '(', ')', '{', '}', '\\', '#', '!', '\r', '\0'];
 const HARMLESS_REDIRECTIONS: [&str; 3] = [" 2>&1", " 2>/dev/null", " >/dev/null"];
@@ -44,21 +46,34 @@ pub fn one(line: &str) -> Option<Vec<String>> {
     split(line).filter(|commands| commands.len() == 1)?.pop()
 }
 
+/// Whether it will do as a prefix that allows commands. A `*` would be taken for a wildcard.
+pub fn check_prefix(text: &str) -> Result<(), String> {
+    match one(text) {
+        Some(_) if !text.contains('*') => Ok(()),
+        _ => Err(format!("`{text}` is not the first words of one command, such as `cargo test`")),
+    }
+}
+
 /// What a single command has in common with its like: the program and its subcommand or module. Any
 /// other word may be an option's value, before a command of any kind, so then it is the whole line.
-pub fn prefix(line: &str) -> Option<String> {
-    const WRAPPERS: [&str; 10] =
-        ["env", "sudo", "doas", "xargs", "time", "nohup", "nice", "command", "exec", "eval"];
+pub fn prefix(
+    line: &str,
+    wrappers: &[String],
+    module_flags: &BTreeMap<String, String>,
+) -> Option<String> {
     let words = one(line).filter(|words| !words[0].contains('='))?;
     let is_name = |word: &str| {
         word.starts_with(char::is_alphabetic)
             && word.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
     };
     let length = match &words[..] {
-        [program, ..] if WRAPPERS.contains(&program.rsplit('/').next()?) => usize::MAX,
+        [program, ..] if wrappers.iter().any(|it| program.rsplit('/').next() == Some(it)) => {
+            usize::MAX
+        }
         [_, name, ..] if is_name(name) => 2,
         [program, flag, name, ..]
-            if program.contains("python") && flag == "-m" && is_name(name) =>
+            if module_flags.iter().any(|(part, its)| program.contains(part) && flag == its)
+                && is_name(name) =>
         {
             3
         }
@@ -108,6 +123,8 @@ mod tests {
 
     #[test]
     fn the_prefix_of_a_command_covers_it_and_never_frees_an_interpreter() {
+        let flags = BTreeMap::from([("python".into(), "-m".into())]);
+        let prefix = |line| prefix(line, &["env".into()], &flags);
         for (line, expected) in [
             ("cargo test -q x", "cargo test"),
             ("python3 -m unittest -v", "python3 -m unittest"),

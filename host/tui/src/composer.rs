@@ -82,8 +82,12 @@ impl Composer {
         }
     }
 
-    pub fn paste(&mut self, text: &str) {
+    /// Returns whether it fits.
+    pub fn paste(&mut self, text: &str) -> bool {
         let text = unix_lines(text);
+        if text.len() > cas_api::MAX_TEXT_BYTES {
+            return false;
+        }
         if text.len() <= MOST_OPEN_BYTES && text.lines().count() <= MOST_OPEN_LINES {
             self.field.paste(&text);
         } else {
@@ -92,6 +96,7 @@ impl Composer {
             self.folds.push((label, text));
         }
         self.completion = None;
+        true
     }
 
     /// Returns whether the key was typing, after which there may be something to complete.

@@ -44,6 +44,17 @@ use cas_api::{Client, Error, SessionChoice};
 use terminal::{Screen, Signal};
 pub use theme::{Colours, Theme};
 
+/// For `fuzz/`.
+#[doc(hidden)]
+pub mod parsers {
+    pub use crate::{
+        editor::{Clipboard, Editor},
+        field::Field,
+        rows::paint,
+        sheet::{Form, Sheet},
+    };
+}
+
 /// While a reply streams, frames are at least this far apart. A key is drawn at once.
 const FRAME_TIME: Duration = Duration::from_millis(16);
 

@@ -58,9 +58,10 @@ impl Panes {
         let mut contents: HashMap<_, _> = contents.into_iter().collect();
         let mut offers: HashMap<_, _> =
             offers.into_iter().map(|offer| (offer.tab.clone(), offer)).collect();
-        let mut old = std::mem::take(&mut self.all);
+        // Most come in their old order, and so from the front.
+        let mut old = std::collections::VecDeque::from(std::mem::take(&mut self.all));
         let mut take = |wanted: Selection| {
-            old.iter().position(|it| it.selection() == wanted).map(|at| old.remove(at))
+            old.iter().position(|it| it.selection() == wanted).and_then(|at| old.remove(at))
         };
 
         self.active = tabs.iter().find(|tab| tab.active).map(|tab| tab.id.clone());

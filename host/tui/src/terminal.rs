@@ -5,12 +5,13 @@ use std::{
     mem::ManuallyDrop,
     num::NonZeroU16,
     sync::{
-        Mutex, Once, PoisonError,
+        Once,
         atomic::{AtomicBool, Ordering},
     },
     thread,
 };
 
+use cas_os::{Signal as Sent, process};
 use crossterm::{
     clipboard::CopyToClipboard,
     cursor::Show,
@@ -19,6 +20,7 @@ use crossterm::{
     style::{Print, ResetColor},
     terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen},
 };
+use parking_lot::Mutex;
 use ratatui::{
     Frame, Terminal,
     backend::CrosstermBackend,
@@ -42,7 +44,6 @@ pub struct Screen {
 }
 
 pub(crate) enum Signal {
-    #[cfg_attr(not(unix), allow(dead_code))]
     Suspend,
     End(i32),
 }
@@ -58,8 +59,7 @@ impl Screen {
             let (report, drawing) = (std::panic::take_hook(), thread::current().id());
             std::panic::set_hook(Box::new(move |panic| {
                 if thread::current().id() != drawing && TAKEN.load(Ordering::SeqCst) {
-                    *HELD_PANICS.lock().unwrap_or_else(PoisonError::into_inner) +=
-                        &format!("{panic}\n");
+                    *HELD_PANICS.lock() += &format!("{panic}\n");
                 } else {
                     restore();
                     report(panic);
@@ -88,8 +88,7 @@ impl Screen {
     /// Stops the process until it is continued.
     pub(crate) fn suspend(&mut self) -> io::Result<()> {
         restore();
-        #[cfg(unix)]
-        signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGTSTP)?;
+        process::suspend()?;
         take(self.has_mouse)?;
         self.repaint()
     }
@@ -154,42 +153,32 @@ fn restore() {
         let _ =
             execute!(io::stdout(), DisableBracketedPaste, ResetColor, LeaveAlternateScreen, Show);
         // Keys that were meant for cas must not reach the shell.
-        #[cfg(unix)]
-        let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+        process::discard_input();
         let _ = terminal::disable_raw_mode();
-        let held = std::mem::take(&mut *HELD_PANICS.lock().unwrap_or_else(PoisonError::into_inner));
+        let held = std::mem::take(&mut *HELD_PANICS.lock());
         let _ = io::stderr().write_all(held.as_bytes());
     }
 }
 
 /// The first signal to end asks for an orderly exit. A second one gets its way at once, unless it
 /// is a hang-up, which both the terminal and the shell send.
-#[cfg(unix)]
 pub(crate) fn on_signal(notify: impl Fn(Signal) + Send + 'static) -> io::Result<()> {
-    use signal_hook::{consts::*, iterator::Signals};
-
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
-    let mut ending = false;
-    let listen = move || {
-        for number in signals.forever() {
-            if LENT.load(Ordering::SeqCst) && matches!(number, SIGINT | SIGQUIT | SIGTSTP) {
-                // The shell has to see the whole job stop.
-                let _ = (number == SIGTSTP)
-                    .then(|| signal_hook::low_level::emulate_default_handler(number));
-            } else if number == SIGTSTP {
-                notify(Signal::Suspend);
-            } else if std::mem::replace(&mut ending, true) && number != SIGHUP {
+    let mut is_ending = false;
+    process::on_signal(move |sent| match (sent, LENT.load(Ordering::SeqCst)) {
+        // The shell has to see the whole job stop.
+        (Sent::Suspend, true) => drop(process::suspend()),
+        (Sent::Suspend, false) => notify(Signal::Suspend),
+        (Sent::Key(_), true) => {}
+        (Sent::HangUp, _) => {
+            is_ending = true;
+            notify(Signal::HANG_UP);
+        }
+        (Sent::Key(number) | Sent::Terminate(number), _) => {
+            if std::mem::replace(&mut is_ending, true) {
                 restore();
                 std::process::exit(128 + number);
-            } else {
-                notify(Signal::End(number));
             }
+            notify(Signal::End(number));
         }
-    };
-    thread::Builder::new().name("signals".into()).spawn(listen).map(drop)
-}
-
-#[cfg(not(unix))]
-pub(crate) fn on_signal(_: impl Fn(Signal) + Send + 'static) -> io::Result<()> {
-    Ok(())
+    })
 }

@@ -1,15 +1,12 @@
 //! How a user's own processes reach their backend. Its files are in a folder that is theirs alone.
 
-#[cfg_attr(unix, path = "local/unix.rs")]
-#[cfg_attr(windows, path = "local/windows.rs")]
-mod system;
-
 use std::{
     fs::{File, TryLockError},
     io,
     path::{Path, PathBuf},
 };
 
+use cas_os::socket;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
@@ -22,7 +19,7 @@ pub struct Folder(PathBuf);
 /// There is one at most for a folder.
 pub struct Listener {
     // Dropped first, so that it never removes the next backend's socket.
-    listener: system::Listener,
+    listener: socket::Listener,
     _lock: File,
 }
 
@@ -41,18 +38,18 @@ impl Folder {
 
     /// It fails unless the other end is this user's.
     pub async fn connect(&self) -> io::Result<impl Duplex> {
-        system::connect(self.socket()).await
+        socket::connect(self.socket()).await
     }
 
     /// `None` if another backend is running.
     pub fn listen(&self) -> io::Result<Option<Listener>> {
-        system::make_private(&self.0)?;
+        socket::make_private(&self.0)?;
         let lock = File::create(self.0.join("lock"))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => return Ok(None),
             locked => locked?,
         }
-        Ok(Some(Listener { listener: system::Listener::bind(self.socket())?, _lock: lock }))
+        Ok(Some(Listener { listener: socket::Listener::bind(self.socket())?, _lock: lock }))
     }
 
     /// Blocks until no backend is running.

@@ -9,7 +9,7 @@ use cas_sdk::{
     state,
 };
 
-use crate::styles::{STYLES, Style};
+use super::styles::{STYLES, Style};
 
 const KEY: &str = "scores";
 /// A score makes a preference from here on.

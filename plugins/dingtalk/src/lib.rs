@@ -5,6 +5,7 @@ use cas_sdk::{
     Error, ErrorKind,
     channel::{self, Account, Guest, Message, Post, ask, unauthorised},
     http::Request,
+    json::text,
     websocket,
 };
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -22,16 +23,16 @@ impl Guest for DingTalk {
     fn listen(account: Account) -> Result<(), Error> {
         let body = json!({ "clientId": account.app_id, "ua": "cas", "subscriptions": [{ "type": "CALLBACK", "topic": MESSAGES }] });
         let opened = call(request(&account, "gateway/connections/open", &body))?;
-        let ticket = utf8_percent_encode(word(&opened["ticket"]), NON_ALPHANUMERIC);
-        websocket::open(&format!("{}?ticket={ticket}", word(&opened["endpoint"])))?;
+        let ticket = utf8_percent_encode(text(&opened["ticket"]), NON_ALPHANUMERIC);
+        websocket::open(&format!("{}?ticket={ticket}", text(&opened["endpoint"])))?;
         channel::connected()?;
         loop {
-            let Some(websocket::Message::Text(text)) = websocket::receive(u32::MAX)? else {
+            let Some(websocket::Message::Text(frame)) = websocket::receive(u32::MAX)? else {
                 continue;
             };
-            let Ok(frame) = text.parse::<Value>() else { continue };
-            let (headers, data) = (&frame["headers"], word(&frame["data"]));
-            let (code, data) = match (word(&frame["type"]), word(&headers["topic"])) {
+            let Ok(frame) = frame.parse::<Value>() else { continue };
+            let (headers, data) = (&frame["headers"], text(&frame["data"]));
+            let (code, data) = match (text(&frame["type"]), text(&headers["topic"])) {
                 ("SYSTEM", "ping") => (200, data),
                 ("SYSTEM", "disconnect") => return Ok(()),
                 ("CALLBACK", MESSAGES) => match message(data).map(|it| channel::deliver(&it)) {
@@ -81,7 +82,7 @@ fn message(data: &str) -> Option<Message> {
     let data: Value = data.parse().ok()?;
     let (sender, is_group) = (data["senderStaffId"].as_str()?, data["conversationType"] != "1");
     let rich = data["content"]["richText"].as_array();
-    let rich = rich.map(|pieces| pieces.iter().map(|piece| word(&piece["text"])).collect());
+    let rich = rich.map(|pieces| pieces.iter().map(|piece| text(&piece["text"])).collect());
     Some(Message {
         id: data["msgId"].as_str()?.into(),
         sender: sender.into(),
@@ -96,10 +97,6 @@ fn message(data: &str) -> Option<Message> {
     })
 }
 
-fn word(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
 /// The host adds the app's secret to those that need it.
 fn request(account: &Account, path: &str, body: &Value) -> Request {
     Request::post_json(format!("{}/v1.0/{path}", account.endpoint), body)
@@ -107,7 +104,7 @@ fn request(account: &Account, path: &str, body: &Value) -> Request {
 
 fn call(request: Request) -> Result<Value, Error> {
     let (status, reply) = ask(request)?;
-    let (code, about) = (word(&reply["code"]), word(&reply["message"]));
+    let (code, about) = (text(&reply["code"]), text(&reply["message"]));
     let (words, mentions) =
         (format!("{about} (HTTP {status}, {code})"), |it| code.to_lowercase().contains(it));
     match status {
@@ -129,5 +126,5 @@ fn fetch_token(account: &Account) -> Result<(String, u64), Error> {
     // A wrong secret is answered with 400, and is no reason to give a post up.
     let reply = fetched
         .map_err(|it| if it.kind == ErrorKind::Invalid { unauthorised(it.message) } else { it })?;
-    Ok((word(&reply["accessToken"]).into(), reply["expireIn"].as_u64().unwrap_or_default()))
+    Ok((text(&reply["accessToken"]).into(), reply["expireIn"].as_u64().unwrap_or_default()))
 }

@@ -8,6 +8,8 @@ use std::{
 const DATA: i32 = 1;
 /// The service sends an event again if it has had no acknowledgement by then.
 const PIECE_LIFE: Duration = Duration::from_secs(15);
+const MOST_PIECES: usize = 1000;
+const MOST_HELD_BYTES: usize = 16 << 20;
 
 #[derive(Clone, prost::Message)]
 pub struct Frame {
@@ -75,6 +77,12 @@ impl Pieces {
             return Some(frame.payload().to_vec());
         }
         self.0.retain(|_, (last, _)| last.elapsed() < PIECE_LIFE);
+        let held = self.0.values().flat_map(|(_, pieces)| pieces.values());
+        let (count, bytes) = held.fold((0, 0), |(count, bytes), it| (count + 1, bytes + it.len()));
+        // The service sends again what is not acknowledged.
+        if count >= MOST_PIECES || bytes > MOST_HELD_BYTES {
+            self.0.clear();
+        }
         let place = frame.header("seq").parse().ok().filter(|place| *place < sum)?;
         let (last, pieces) =
             self.0.entry(id.to_owned()).or_insert((Instant::now(), BTreeMap::new()));

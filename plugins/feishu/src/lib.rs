@@ -14,7 +14,7 @@ use cas_sdk::{
 use prost::Message as _;
 use serde_json::Value;
 
-use crate::frame::{Frame, Pieces};
+use self::frame::{Frame, Pieces};
 
 const USUAL_PING_INTERVAL: Duration = Duration::from_secs(120);
 

@@ -5,9 +5,9 @@
 
 mod chinese;
 mod english;
-mod languages;
-mod message;
-mod names;
+pub(crate) mod languages;
+pub(crate) mod message;
+pub(crate) mod names;
 
 use cas_sdk::intent::{Guest, Outline, Proposal, Target};
 use message::Message;
@@ -29,15 +29,15 @@ impl Guest for Intents {
     }
 }
 
-fn proposal(action: &str, target: Target) -> Proposal {
+pub(crate) fn proposal(action: &str, target: Target) -> Proposal {
     Proposal { action: action.into(), target, outline: None, tentative: true, extras: Vec::new() }
 }
 
 /// Whether it holds only if some words turn out to name a tab. The next clause may then be the one.
-fn is_a_guess(proposal: &Proposal) -> bool {
+pub(crate) fn is_a_guess(proposal: &Proposal) -> bool {
     proposal.tentative && !proposal.target.required.is_empty()
 }
 
-fn extra(name: &str, value: impl ToString) -> (String, String) {
+pub(crate) fn extra(name: &str, value: impl ToString) -> (String, String) {
     (name.into(), value.to_string())
 }

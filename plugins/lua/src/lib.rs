@@ -1,5 +1,6 @@
 //! Runs one Lua 5.1 script. The host makes an instance for each, and loads the script first.
 
+mod declared;
 mod host;
 
 use std::{cell::RefCell, io::Write};
@@ -9,6 +10,7 @@ use cas_sdk::{
     command::{self, Invocation, Reply},
     script::{self, Declaration, Entry},
 };
+use declared::capabilities;
 use omnilua::{FromLua, Function, HostHooks, IntoLuaMulti, Lua, LuaString, LuaVersion, Table};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -85,18 +87,4 @@ fn call<T: FromLua>(function: &Function, arguments: impl IntoLuaMulti) -> Result
 /// Lua's strings are bytes, and a script may well cut a character in two.
 fn readable(text: LuaString) -> Result<String, Failure> {
     Ok(String::from_utf8_lossy(&text.as_bytes()?).into_owned())
-}
-
-/// Lines such as `-- cas: model = 4000`. Any other comment is only a comment.
-fn capabilities(source: &[u8]) -> String {
-    let declared = |line: &str| {
-        let (mark, setting) = line.trim().strip_prefix("--")?.split_once(':')?;
-        let key = setting.split_once('=')?.0.trim();
-        let is_key = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphabetic());
-        (mark.trim().eq_ignore_ascii_case("cas") && is_key).then(|| setting.trim().to_lowercase())
-    };
-    // A line for a line, so that an error in them has the script's line number.
-    let source = String::from_utf8_lossy(source).replace("\r\n", "\n").replace('\r', "\n");
-    let lines: Vec<_> = source.lines().map(|line| declared(line).unwrap_or_default()).collect();
-    lines.join("\n").trim_end().to_owned()
 }

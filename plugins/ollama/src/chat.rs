@@ -68,7 +68,7 @@ impl Decoder for Lines {
     const FRAMING: Framing = Framing::JsonLines;
 
     fn event(&mut self, data: &str, reply: &mut Reply) -> Result<Flow, Error> {
-        let line = crate::checked(data)?;
+        let line = super::checked(data)?;
         let message = &line["message"];
         self.thinking += text(&message["thinking"]);
         reply.reasoning(text(&message["thinking"]));

@@ -92,7 +92,7 @@ pub fn guess(content: &str) -> Option<String> {
 /// The language only if the text is surely code, and not prose with some code in it.
 pub fn certain(content: &str) -> Option<String> {
     let (language, hits) = best(content)?;
-    let fenced = content.lines().any(|line| line.starts_with("```"));
+    let fenced = content.trim_start_matches('\u{feff}').lines().any(|line| line.starts_with("```"));
     let prose = lines(content).filter(|line| is_prose(line)).count();
     (!fenced && hits > prose && hits * 5 >= lines(content).count()).then(|| language.to_owned())
 }

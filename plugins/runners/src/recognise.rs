@@ -2,7 +2,7 @@
 
 use cas_sdk::runner::Source;
 
-use crate::content;
+use super::content;
 
 /// Each language, then its other names: fence tags, file extensions and interpreters.
 const RUNNABLE: &[(&str, &str)] = &[

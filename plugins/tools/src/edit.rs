@@ -5,7 +5,7 @@ use std::ops::Range;
 use cas_sdk::{Error, project};
 use serde::Deserialize;
 
-use crate::{
+use super::{
     anchors::Anchors,
     lines::{Lines, split},
 };

@@ -3,7 +3,7 @@
 use cas_sdk::{Error, project};
 use serde::Deserialize;
 
-use crate::lines::Lines;
+use super::lines::Lines;
 
 const FOOTER_BYTES: usize = 120;
 

@@ -8,7 +8,7 @@ use cas_sdk::{
 };
 use serde::Deserialize;
 
-use crate::lines::Lines;
+use super::lines::Lines;
 
 const MOST_QUOTED_LINES: usize = 20;
 

@@ -26,6 +26,7 @@ pub mod command;
 pub mod exec;
 pub mod files;
 pub mod http;
+pub mod json;
 pub mod model;
 pub mod project;
 pub mod provider;

@@ -2,7 +2,6 @@
 //! error messages and think tags. A provider adds its own wire format as a [`Decoder`].
 
 mod failure;
-mod json;
 mod reply;
 mod retry;
 mod stream;
@@ -31,13 +30,13 @@ pub use bindings::{
     exports::cas::provider::provider::Guest,
 };
 pub use failure::{parse, service_error};
-pub use json::{count, items, push, text};
 pub use reply::Reply;
 pub use retry::fetch;
 use serde_json::{Value, json};
 pub use stream::{Decoder, Flow, Framing, generate, read_stream};
 
 use crate::Error;
+pub use crate::json::{count, items, push, text};
 
 impl Message {
     /// The text parts, joined.

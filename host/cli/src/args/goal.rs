@@ -117,8 +117,6 @@ pub struct Todo {
 }
 
 fn seconds(text: &str) -> Result<NonZeroU64, String> {
-    let span = text.trim().to_lowercase().parse::<jiff::Span>();
-    let time = span.and_then(|it| it.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
-    let seconds = time.ok().and_then(|it| NonZeroU64::new(it.as_secs().try_into().ok()?));
+    let seconds = cas_text::seconds(text).and_then(NonZeroU64::new);
     seconds.ok_or_else(|| "it is not a time such as 30s, 15m, 8h or 2d".into())
 }

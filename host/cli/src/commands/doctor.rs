@@ -6,13 +6,14 @@ use cas_api::{CleanText, Error, ErrorKind, Kind};
 use cas_library::{Shelf, Status};
 use cas_policy::{Effect, Subject};
 use cas_ports::{Confinement, ModelChoice, Provider, Sandbox};
+use cas_store::Store;
 use clap::ValueEnum;
 use serde_json::json;
 
 use crate::{
     args::Check,
     console,
-    wiring::{Setup, open_store},
+    wiring::{Setup, unopened},
 };
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -190,9 +191,12 @@ fn check_policy(setup: &Setup) -> Finding {
     Ok(format!("{files}; the audit log is {}", log.file().display()))
 }
 
-/// Reads every tab's current text, which follows its whole chain of deltas.
+/// Checks every page and record, and reads each tab's current text through its chain of deltas.
 fn check_store(setup: &Setup) -> Finding {
-    let (sessions, tabs) = open_store(setup.store.as_deref())?.read(|read| {
+    let Some(path) = &setup.store else { return Ok("in memory".into()) };
+    let store = Store::open_checked(path).map_err(|cause| unopened(path, cause))?;
+    store.census()?;
+    let (sessions, tabs) = store.read(|read| {
         let (sessions, mut tabs) = (read.sessions()?, 0);
         for session in &sessions {
             for tab in read.tabs(&session.id)? {
@@ -202,6 +206,6 @@ fn check_store(setup: &Setup) -> Finding {
         }
         Ok::<_, Error>((sessions.len(), tabs))
     })?;
-    let place = setup.store.as_ref().map_or("in memory".into(), |path| path.display().to_string());
+    let place = path.display();
     Ok(format!("{place}: format {}, {sessions} sessions, {tabs} tabs", cas_store::FORMAT))
 }

@@ -7,11 +7,12 @@ use cas_api::{
     NewGoal, NewItem, Outcome,
 };
 use cas_engine::Patience;
+use cas_os::process::interruption;
 use cas_wire::local::Folder;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::{oneshot::interruption, request};
+use super::request;
 use crate::{
     args::{
         Args,

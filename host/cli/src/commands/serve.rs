@@ -3,13 +3,14 @@
 use std::{io, path::PathBuf, process::ExitCode, time::UNIX_EPOCH};
 
 use cas_api::Error;
+use cas_os::process::interruption;
 use cas_policy::{Effect, Exposure};
 use cas_remote::Connection;
 use cas_wire::{VERSION, error_of, local::Folder, pb};
 use serde_json::json;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-use super::{directory, oneshot::interruption};
+use super::directory;
 use crate::{
     args::serve::{Control, Listen},
     config::variable,
@@ -53,7 +54,7 @@ pub async fn run(setup: Setup, listen: Listen, is_web: bool, json: bool) -> Resu
         .with_current_span(false)
         .with_span_list(false)
         .log_internal_errors(false)
-        .with_writer(io::stderr);
+        .with_writer(|| console::JsonLog);
     let only_own = Targets::new().with_target("cas", tracing::Level::INFO);
     tracing_subscriber::registry().with(log).with(only_own).init();
 

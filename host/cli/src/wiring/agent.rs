@@ -16,7 +16,7 @@ use cas_runtime::ToolPlugin;
 use cas_signing::Right;
 
 use super::Setup;
-use crate::config::{AgentConfig, ShellDefaults};
+use crate::{config::AgentConfig, defaults::ShellDefaults};
 
 const USUAL_COMMAND_TIME: Duration = Duration::from_secs(120);
 
@@ -52,8 +52,17 @@ impl Setup {
     }
 
     pub(super) fn shell(&self, shelf: &Shelf) -> Shell {
-        let ShellDefaults { mut programs, mut variables, toolchains, unsearched, env, installs } =
-            self.shell.clone();
+        let ShellDefaults {
+            mut programs,
+            mut variables,
+            toolchains,
+            unsearched,
+            env,
+            installs,
+            tool,
+            wrappers,
+            module_flags,
+        } = self.shell.clone();
         let ([programs, args], own) =
             (programs.remove(std::env::consts::FAMILY).unwrap_or_default(), &self.config.agent);
         if !own.variables.is_empty() {
@@ -70,6 +79,9 @@ impl Setup {
             toolchains,
             installs,
             unsearched,
+            tool,
+            wrappers,
+            module_flags,
             read,
             write,
             usual_time: USUAL_COMMAND_TIME,

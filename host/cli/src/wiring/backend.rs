@@ -1,17 +1,13 @@
 //! Being a backend, and deciding whether to be its client.
 
-use std::{
-    collections::HashMap,
-    env,
-    path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::HashMap, env, path::PathBuf, sync::Arc};
 
 use cas_api::{Client, Error, GoalId, Update};
 use cas_engine::Engines;
 use cas_remote::Seeker;
 use cas_server::Backend;
 use cas_wire::local::Folder;
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::{
@@ -87,7 +83,7 @@ impl Setup {
         let (mut supply, home) = self.supply(sandbox, move |setup, shelf| {
             let entry = setup.selected(shelf)?.1.entry;
             let names = entry.endpoint_env.into_iter().chain(entry.secret.map(|it| it.env));
-            *seen.lock().unwrap_or_else(PoisonError::into_inner) = names.collect();
+            *seen.lock() = names.collect();
             model(setup, shelf)
         });
         supply()?;
@@ -97,7 +93,7 @@ impl Setup {
         });
         // A variable that a client has not set is left to the backend.
         let differing = Box::new(move |theirs: &HashMap<String, Vec<u8>>| {
-            let of_provider = of_provider.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            let of_provider = of_provider.lock().clone();
             let own =
                 |name: &str| library.secrets().get(name).ok().flatten().map(|it| digest(name, &it));
             let differs = |name: &&String| {

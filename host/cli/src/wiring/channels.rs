@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
 };
 
 use async_trait::async_trait;
@@ -15,6 +15,7 @@ use cas_remote::Seeker;
 use cas_runtime::{BoundSecret, ChannelPlugin, Endpoint, Plugin};
 use cas_signing::ChannelEntry;
 use cas_wire::local::Folder;
+use parking_lot::Mutex;
 
 use super::Setup;
 use crate::{
@@ -191,7 +192,7 @@ impl Lines {
 #[async_trait]
 impl Host for Switchboard {
     fn lines(&self) -> Result<Vec<Arc<Line>>, Error> {
-        self.lines.lock().unwrap_or_else(PoisonError::into_inner).current()
+        self.lines.lock().current()
     }
 
     fn goals(&self) -> Result<Vec<GoalInfo>, Error> {

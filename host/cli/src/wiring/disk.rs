@@ -3,17 +3,14 @@
 use std::{
     ffi::OsStr,
     fs::File,
-    io::{self, Write},
+    io,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use cas_api::Error;
-use cas_policy::{
-    Effect, Gate, Guard, Subject,
-    audit::Event,
-    disk::{self, Folder, resolve},
-};
+use cas_os::folder::{self, Folder};
+use cas_policy::{Effect, Gate, Guard, Subject, audit::Event, disk::resolve};
 use cas_ports::Disk;
 
 pub struct GatedDisk {
@@ -35,9 +32,8 @@ impl GatedDisk {
     ) -> Result<PathBuf, Error> {
         let effect = Effect::Write { path: &path, folders: &[] };
         self.gate.bounds()?.pass(&effect, Event::Write { path: &path, bytes })?;
-        let place = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::IsADirectory.into());
         let written =
-            place.and_then(|(parent, name)| write(Folder::open(parent, make_folders)?, name));
+            Folder::holding(&path, make_folders).and_then(|(folder, name)| write(folder, name));
         written.map_err(|cause| failed("write", &path, cause)).map(|()| path)
     }
 }
@@ -46,7 +42,7 @@ impl Disk for GatedDisk {
     fn open(&self, path: &Path) -> Result<(PathBuf, File), Error> {
         let path = resolve(path);
         self.gate.bounds()?.check(&Effect::Read { path: &path, folders: &[] })?;
-        disk::open(&path).map_err(|cause| failed("open", &path, cause)).map(|file| (path, file))
+        folder::open(&path).map_err(|cause| failed("open", &path, cause)).map(|file| (path, file))
     }
 
     fn replace(&self, path: &Path, text: &str) -> Result<PathBuf, Error> {
@@ -59,7 +55,7 @@ impl Disk for GatedDisk {
         if path.symlink_metadata().is_ok() {
             return Ok(None);
         }
-        let create = |folder: Folder, name: &OsStr| folder.create(name)?.write_all(text.as_bytes());
+        let create = |folder: Folder, name: &OsStr| folder.create(name, text.as_bytes());
         self.write(resolve(path), text.len(), true, create).map(Some)
     }
 

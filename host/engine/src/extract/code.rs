@@ -111,8 +111,8 @@ fn unfenced(reply: &str, known: &Known) -> Result<String, Error> {
     let lines: Vec<_> = reply.lines().collect();
     let tail = lines.len() - lines.iter().rev().take_while(is_prose).count();
     // "Explanation:" is one too if sentences follow it; with plain items it may be YAML.
-    let heads_sentences =
-        |at: usize| is_label(lines[at]) && lines[at + 1..].iter().any(|line| line.ends_with('.'));
+    let last_sentence = lines.iter().rposition(|line| line.ends_with('.')).unwrap_or(0);
+    let heads_sentences = |at: usize| is_label(lines[at]) && at < last_sentence;
     let end = (tail..lines.len())
         .find(|&at| is_remark(lines[at]) || heads_sentences(at))
         .unwrap_or(lines.len());

@@ -156,7 +156,10 @@ fn find(
         // Part of an indentation is no quotation: the new lines would not line up.
         let is_indented = text.starts_with([' ', '\t']) || search.len().max(new_lines) > 1;
         places.retain(|place| {
-            !(is_indented && base[..place.start].rsplit('\n').next().is_some_and(is_indentation))
+            let before = &base[..place.start];
+            // No indentation is longer, and a line may be megabytes long.
+            !(is_indented
+                && cas_text::tail(before, 1000).rsplit('\n').next().is_some_and(is_indentation))
         });
         // Nor is part of a word or a number.
         let is_word = |at: usize| {

@@ -53,7 +53,8 @@ impl Preview {
 }
 
 fn may_become_a_fence(line: &str) -> bool {
-    line.trim_start().chars().take(3).all(|c| c == '`' || c == '~')
+    const LONGEST_FENCE: usize = 1000;
+    line.len() <= LONGEST_FENCE && line.trim_start().chars().take(3).all(|c| c == '`' || c == '~')
 }
 
 #[cfg(test)]

@@ -2,34 +2,33 @@
 //! it can be killed at any moment.
 
 use std::{
-    collections::{BTreeSet, HashMap},
-    fs,
+    collections::BTreeSet,
     pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use cas_api::{
-    Author, CallState, Error, ErrorKind, GoalId, GoalInfo, Kind, Outcome, SessionChoice, Update,
-};
+use cas_api::{CallState, Error, ErrorKind, GoalId, Outcome, SessionChoice, Update};
 use cas_goals::{Charter, Decision, Event, Goal, HEARTBEAT, Report, Task, Verdict, Wait};
-use cas_store::{Tab, Writer};
+use cas_store::Writer;
 use tempfile::NamedTempFile;
-use tokio::{sync::Semaphore, task::JoinHandle};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::{brief::brief, guard, is_alive, now, view};
+use super::{
+    brief::brief,
+    guard, now,
+    roster::{enlist, is_alive},
+    tab::{publish, title},
+};
 use crate::{
     Engines, Events, blocking, bug,
-    contracts::Approved,
     desk::Desk,
     session::Session,
     turn::{Mandate, Turn, Windows},
 };
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(250);
-/// After a failure of the store's, or of the worker's own.
-const SETBACK_PAUSE: Duration = Duration::from_secs(10);
+pub const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 /// With somebody waiting, more than a hiccup is not sat out.
 const BRIEF_OUTAGES: u32 = 3;
 
@@ -44,83 +43,19 @@ pub enum Patience {
 /// Gets a line for each step of a goal's, and with `false` for each call of the agent's.
 pub type Teller = Arc<dyn Fn(GoalId, &str, bool) + Send + Sync>;
 
-struct Worker {
+pub struct Worker {
     engines: Engines,
     id: GoalId,
     name: String,
     _lock: NamedTempFile,
-    transcript: Session,
+    pub transcript: Session,
     events: Events,
     windows: Arc<Windows>,
     tell: Teller,
 }
 
-impl Engines {
-    pub fn goals(&self) -> Result<Vec<GoalInfo>, Error> {
-        self.store.read(|read| self.home.goals.views(read, false))
-    }
-
-    /// Works on every goal until `stop`, with one turn of the agent's at a time.
-    pub async fn tend_goals(self, stop: CancellationToken, tell: Teller) {
-        let (mut workers, slot) =
-            (HashMap::<_, JoinHandle<()>>::new(), Arc::new(Semaphore::new(1)));
-        loop {
-            workers.retain(|_, worker| !worker.is_finished());
-            for GoalInfo { id, .. } in
-                self.goals().into_iter().flatten().filter(|it| !it.status.has_ended())
-            {
-                let (this, stop, tell, slot) =
-                    (self.clone(), stop.clone(), tell.clone(), slot.clone());
-                let work = async move {
-                    if let Err(error) =
-                        this.work(id, Patience::Endless, &stop, tell.clone(), &slot).await
-                    {
-                        tell(id, &error.to_string(), true);
-                        stop.run_until_cancelled(tokio::time::sleep(SETBACK_PAUSE)).await;
-                    }
-                };
-                workers.entry(id).or_insert_with(|| tokio::spawn(work));
-            }
-            if stop.run_until_cancelled(tokio::time::sleep(2 * LOOK_INTERVAL)).await.is_none() {
-                break;
-            }
-        }
-        futures_util::future::join_all(workers.into_values()).await;
-    }
-
-    /// Works on one until it ends, until it must wait for longer than `patience`, or until `stop`.
-    pub async fn pursue(
-        &self,
-        id: GoalId,
-        patience: Patience,
-        stop: &CancellationToken,
-        tell: Teller,
-    ) -> Result<GoalInfo, Error> {
-        self.work(id, patience, stop, tell, &Semaphore::new(1)).await?;
-        self.goal(id, |goal| view(goal, id))
-    }
-
-    fn goal<T>(&self, id: GoalId, look: impl FnOnce(&Goal) -> T) -> Result<T, Error> {
-        self.store.read(|read| self.home.goals.with(read, id, look))
-    }
-
-    async fn work(
-        &self,
-        id: GoalId,
-        patience: Patience,
-        stop: &CancellationToken,
-        tell: Teller,
-        slot: &Semaphore,
-    ) -> Result<(), Error> {
-        let worker = Worker::new(self.clone(), id, tell).await?;
-        let result = worker.run(patience, stop, slot).await;
-        worker.transcript.servers.hang_up().await;
-        result
-    }
-}
-
 impl Worker {
-    async fn new(engines: Engines, id: GoalId, tell: Teller) -> Result<Self, Error> {
+    pub async fn new(engines: Engines, id: GoalId, tell: Teller) -> Result<Self, Error> {
         let Charter { directory, transcript, .. } =
             engines.goal(id, |goal| goal.charter.clone())?;
         let lock = enlist(&engines.home.goals.workers).map_err(|cause| {
@@ -159,7 +94,7 @@ impl Worker {
         })
     }
 
-    async fn run(
+    pub async fn run(
         &self,
         patience: Patience,
         stop: &CancellationToken,
@@ -378,56 +313,4 @@ impl Worker {
 
 fn decide(goal: &Goal, own_name: &str) -> Decision {
     goal.decide(now(), |worker| worker != own_name && is_alive(worker))
-}
-
-/// Makes a worker's file, and clears away those of workers that were killed.
-fn enlist(folder: &std::path::Path) -> std::io::Result<NamedTempFile> {
-    fs::create_dir_all(folder)?;
-    // So that no file is cleared away between its making and its lock.
-    let turn = fs::File::create(folder.with_extension("lock"))?;
-    turn.lock()?;
-    for path in fs::read_dir(folder)?.flatten().map(|entry| entry.path()) {
-        let _ = (!is_alive(&path.to_string_lossy())).then(|| fs::remove_file(path));
-    }
-    let file =
-        tempfile::Builder::new().prefix(&format!("{}-", std::process::id())).tempfile_in(folder)?;
-    file.as_file().lock().map(|()| file)
-}
-
-fn title(id: GoalId, charter: &Charter, lead: &str) -> String {
-    let words = charter.objective.split(|c: char| c.is_whitespace() || cas_api::is_unsafe(c));
-    format!("{lead} {id}: {:.50}", words.filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" "))
-}
-
-/// Adds to the goal's tab, and leaves the user where they are.
-fn publish(
-    desk: &mut Desk,
-    goal: &Goal,
-    id: GoalId,
-    number: u64,
-    reply: &str,
-) -> Result<(), Error> {
-    let (charter, before) = (&goal.charter, desk.session.clone());
-    let new = || Tab {
-        id: charter.tab.clone(),
-        ..Tab::new(before.id.clone(), &title(id, charter, "Goal"), Kind::Document)
-    };
-    let tab = desk.store.tab(&charter.tab)?.unwrap_or_else(new);
-    let first = |text: &str| format!("{:.200}", text.lines().next().unwrap_or_default());
-    let old = match tab.version {
-        0 => format!("# {}\n", first(&charter.objective)),
-        version => desk.store.content(&tab.id, version)?,
-    };
-    let todo = goal.entry(number).map(|entry| first(&entry.item.text)).unwrap_or_default();
-    let text = format!("{old}\n## {number}. {todo}\n\n{}\n", reply.trim().replace('\0', ""));
-    let written = desk.write(
-        &tab,
-        &Approved::copied(text, Author::Plugin(id.to_string()))?,
-        &format!("todo {number}"),
-    );
-    desk.session = cas_store::Session {
-        active: before.active.clone().or(desk.session.active.take()),
-        ..before
-    };
-    written.map(drop)
 }

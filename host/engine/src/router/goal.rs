@@ -88,17 +88,19 @@ type Next<'t> = Option<(&'static str, &'t str)>;
 
 /// In an objective, a word that is nearly an option is more likely a slip than a part of it.
 fn until_option(text: &str, is_objective: bool) -> Result<(&str, Next<'_>), Error> {
+    const LONGEST_WORD: usize = 32;
     // A phone's keyboard makes a dash of two hyphens.
     for (at, dash) in text.match_indices(['-', '—']) {
         let Some(rest) = text[at..].strip_prefix(if dash == "-" { "--" } else { dash }) else {
             continue;
         };
-        let (word, rest) = rest.split_at(
-            rest.find(|c: char| !c.is_ascii_alphabetic() && c != '-').unwrap_or(rest.len()),
-        );
+        let letters = rest.bytes().take_while(|&it| it.is_ascii_alphabetic() || it == b'-');
+        let (word, rest) = rest.split_at(letters.take(LONGEST_WORD).count());
+        if word.len() == LONGEST_WORD || text[..at].ends_with(|c: char| c.is_ascii_graphic()) {
+            continue;
+        }
         let distance = |option: &&&str| strsim::damerau_levenshtein(option, &word.to_lowercase());
         match OPTIONS.iter().min_by_key(distance).map(|option| (*option, distance(&option))) {
-            _ if text[..at].ends_with(|c: char| c.is_ascii_graphic()) => {}
             Some((option, 0)) => return Ok((text[..at].trim(), Some((option, rest)))),
             Some((option, 1)) if is_objective => {
                 return Err(Error::usage(

@@ -59,7 +59,7 @@ pub fn has_server(scene: &Scene, text: &str) -> bool {
 }
 
 /// Each `@name` or `@"a name"` that starts a word, and where.
-fn at_names(text: &str) -> impl Iterator<Item = (usize, &str)> {
+pub fn at_names(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let ends = |c: char| c.is_whitespace() || "，。、；：！？）".contains(c);
     let name = move |(at, _): (usize, &str)| {
         let (before, rest) = (text[..at].chars().next_back(), &text[at + 1..]);

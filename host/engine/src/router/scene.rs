@@ -1,12 +1,10 @@
 //! The session as the router sees it.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{path::PathBuf, sync::Arc};
 
 use cas_api::{DraftId, Error, Kind, Selection, TabId};
 use cas_store::{self as store, Read, Tab};
+use parking_lot::Mutex;
 
 use super::names::Title;
 use crate::{contracts::Rule, desk::same_title, session::Session};
@@ -33,6 +31,16 @@ pub struct Scene<'s> {
 }
 
 impl Stored {
+    fn of(session: &Session) -> Result<Arc<Self>, Error> {
+        session.glance(|read, own| {
+            let mut last = session.remembered.0.lock();
+            match last.as_ref().filter(|last| last.session == *own) {
+                Some(same) => Ok(same.clone()),
+                None => Ok(last.insert(Arc::new(Self::read(read, own)?)).clone()),
+            }
+        })
+    }
+
     fn read(read: &Read, session: &store::Session) -> Result<Self, Error> {
         let tabs = read.tabs(&session.id)?.into_iter().map(|tab| (tab.clone(), Title::of(&tab)));
         let drafts = read.drafts(&session.id)?.into_iter().map(|draft| (draft.id, draft.tab.id));
@@ -46,19 +54,20 @@ impl Stored {
     }
 }
 
+/// The open tabs that have a file. While the session does not change, that reads one record.
+pub fn bound_tabs(session: &Session) -> Result<Vec<Tab>, Error> {
+    let stored = Stored::of(session)?;
+    let tabs = stored.tabs.iter().map(|(tab, _)| tab);
+    Ok(tabs.filter(|tab| tab.open && tab.file.is_some()).cloned().collect())
+}
+
 impl<'s> Scene<'s> {
     pub fn of(
         session: &'s Session,
         selection: Option<&Selection>,
         chosen: &'s [TabId],
     ) -> Result<Self, Error> {
-        let stored = session.glance(|read, own| {
-            let mut last = session.remembered.0.lock().unwrap_or_else(PoisonError::into_inner);
-            match last.as_ref().filter(|last| last.session == *own) {
-                Some(same) => Ok(same.clone()),
-                None => Ok(last.insert(Arc::new(Stored::read(read, own)?)).clone()),
-            }
-        })?;
+        let stored = Stored::of(session)?;
         let shown = stored.drafts.iter().find(|(id, _)| selection == Some(&Selection::Draft(*id)));
         let selected = match (selection, shown) {
             (Some(Selection::Tab(id)), _) | (_, Some((_, id))) => Some(id.clone()),
@@ -140,7 +149,9 @@ pub fn path(session: &Session, typed: &str) -> PathBuf {
     let typed = typed.strip_prefix('@').unwrap_or(typed);
     match shlex::split(typed).as_deref() {
         _ if literal.exists() => literal,
-        Some([unquoted]) if cfg!(unix) || typed.starts_with('"') => place(unquoted),
+        Some([unquoted]) if cas_os::process::ESCAPES_PATHS || typed.starts_with('"') => {
+            place(unquoted)
+        }
         _ => place(typed),
     }
 }

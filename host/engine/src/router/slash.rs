@@ -268,7 +268,7 @@ pub async fn plan(
 const ORDERS: &str = "/plugins NAME explains one. The verbs are enable, disable, grant and revoke; \
                       the last two take rights after the name.";
 
-fn order(text: &str) -> Option<Order> {
+pub fn order(text: &str) -> Option<Order> {
     let words: Vec<_> = text.split_whitespace().map(str::to_owned).collect();
     let Some((verb, rest)) = words.split_first() else { return Some(Order::List) };
     Some(match (&*verb.to_lowercase(), rest) {

@@ -9,30 +9,27 @@ mod instructions;
 mod journal;
 mod ledger;
 mod mandate;
-mod plan;
+pub mod plan;
 mod review;
 mod round;
 mod schedule;
 mod steering;
 mod tools;
 
-use std::{
-    collections::BTreeSet,
-    path::PathBuf,
-    sync::{Arc, Mutex},
-};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use cas_api::{Author, Autonomy, Error, Outcome, Role, Update};
 use cas_ports::{Project, Provider};
 use cas_store::agent::{CallResult, Entry};
 pub(super) use journal::Journal;
 pub use mandate::{Mandate, Meter};
+use parking_lot::Mutex;
 
 use self::{
     calls::Asked, conversation::Conversation, ledger::Ledger, steering::Steering, tools::Tools,
 };
 use super::{Turn, attach::decoded, compact::Summariser};
-use crate::{blocking, extract::fenced, lock, phrases::fill, router::Task};
+use crate::{blocking, extract::fenced, phrases::fill, router::Task};
 pub(super) use tools::server_tool_names;
 
 /// After the same calls have had the same results this often in a row, more will not help.
@@ -102,7 +99,7 @@ impl Turn {
             changed.iter().fold(error, |error, it| error.hint(format!("The agent has {it}")))
         })?;
         let report = [work.spending()].into_iter().chain(changed).collect::<Vec<_>>().join("\n");
-        let unapproved = lock(&work.shop.tally).unapproved;
+        let unapproved = work.shop.tally.lock().unapproved;
         self.finish(move |_| Ok(Outcome::Agent { text, report, unapproved })).await
     }
 
@@ -219,7 +216,7 @@ impl Turn {
                 let now: Vec<_> = asked.iter().zip(&results).map(gist).collect();
                 repeats = if std::mem::replace(&mut last, now) == last { repeats + 1 } else { 1 };
                 work.conversation.push(request, Entry::Results(results));
-                lock(&self.session.memory.ledger).deliver();
+                self.session.memory.ledger.lock().deliver();
                 self.until_cancelled(async { Ok(()) }).await?;
                 self.add_instructions(work, &asked);
             }
@@ -268,10 +265,10 @@ impl Turn {
         let arguments = if arguments.is_empty() { "{}".into() } else { arguments };
         let mut results =
             self.carry_out(&shop, &[Asked { id: "call".into(), name, arguments }]).await;
-        lock(&self.session.memory.ledger).forget_what_was_shown();
+        self.session.memory.ledger.lock().forget_what_was_shown();
         let CallResult { content: text, is_error, .. } = results.remove(0);
         self.until_cancelled(async { Ok(()) }).await?;
-        let unapproved = lock(&shop.tally).unapproved;
+        let unapproved = shop.tally.lock().unapproved;
         match is_error {
             true if unapproved => Err(Error::refused("not-approved", text)),
             true => Err(Error::failed("tool", text)),
@@ -286,7 +283,7 @@ impl Shop {
     }
 
     fn changed(&self) -> Option<String> {
-        let changed = &lock(&self.tally).changed;
+        let changed = &self.tally.lock().changed;
         let mut names: Vec<_> =
             changed.iter().take(MOST_NAMED_FILES).map(|path| self.near(path)).collect();
         names.extend(

@@ -3,16 +3,14 @@
 use std::{
     collections::HashMap,
     pin::pin,
-    sync::{
-        Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
 
 use cas_api::{Author, Error, Kind, Role, Update, Usage};
 use cas_ports::{BYTES_PER_TOKEN, Finish, ModelRequest, Provider, StreamEvent};
 use cas_store::Draft;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::{Instant, interval_at};
 
 use super::{
@@ -41,7 +39,7 @@ pub struct Windows {
 
 impl Windows {
     fn known(&self) -> MutexGuard<'_, HashMap<String, usize>> {
-        self.bytes.lock().unwrap_or_else(PoisonError::into_inner)
+        self.bytes.lock()
     }
 }
 
@@ -171,7 +169,7 @@ impl Turn {
         let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
         let described = described.ok().and_then(Result::ok).and_then(|model| model.context);
         let tokens = described.into_iter().chain(asked_for).min().unwrap_or(ASSUMED_WINDOW);
-        let mut told = self.windows.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut told = self.windows.tokens.lock();
         told.extend(described.map(|_| (model.to_owned(), tokens)));
         *self.windows.known().entry(model.to_owned()).or_insert(tokens as usize * BYTES_PER_TOKEN)
     }
@@ -185,7 +183,7 @@ impl Turn {
         overflowed: bool,
     ) {
         if let Some(usage) = finish.usage {
-            let told = self.windows.tokens.lock().unwrap_or_else(PoisonError::into_inner);
+            let told = self.windows.tokens.lock();
             let context = usage.context.or(told.get(model).copied()).or(provider.profile().context);
             self.events.send(Update::Usage(Usage { context, ..usage }));
         }

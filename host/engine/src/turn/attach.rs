@@ -13,6 +13,8 @@ use crate::{blocking, contracts, files, phrases::fill, router};
 
 const MOST_FILES: usize = 20;
 const MOST_IMAGE_BYTES: usize = 10 << 20;
+/// In base64 they must still fit one request.
+const MOST_BYTES_OF_IMAGES: usize = 40 << 20;
 
 const MOST_LISTED: usize = 50_000;
 
@@ -56,6 +58,7 @@ impl Turn {
         if paths.len() > MOST_FILES {
             return Err(Error::usage("file", format!("a message has at most {MOST_FILES} files")));
         }
+        let mut image_bytes = 0;
         for path in paths {
             let (home, whole) =
                 (self.session.home.clone(), router::path(&self.session, &path.to_string_lossy()));
@@ -82,7 +85,15 @@ impl Turn {
                         format!("{name} is larger than the limit of {limit} MiB for an image"),
                     ));
                 }
+                Some(_) if image_bytes + bytes.len() > MOST_BYTES_OF_IMAGES => {
+                    let why = format!(
+                        "a message has at most {} MiB of images",
+                        MOST_BYTES_OF_IMAGES >> 20
+                    );
+                    return Err(Error::failed("file", why));
+                }
                 Some(known) => {
+                    image_bytes += bytes.len();
                     self.record.images.all.push((known.into(), BASE64_STANDARD.encode(bytes)))
                 }
                 None => {

@@ -3,12 +3,15 @@
 use cas_api::{Error, Kind, Role, SessionId};
 use cas_ports::{Image, Message, ModelRequest, Part, Reasoning, Speaker};
 use cas_store::{Exchange, Read, Tab, agent::Summary};
+use cas_text::excerpt;
 
 use super::{Turn, attach::decoded, compact};
 use crate::{Prompts, extract::fenced, phrases::fill};
 
 /// How much of the chat goes with a request for a tab.
 const EXCHANGES_FOR_A_TAB: usize = 4;
+/// A summary stands for the older ones long before this, unless none can be made.
+const EXCHANGES_FOR_A_CHAT: usize = 2000;
 /// How far back a question may be about an image.
 const EXCHANGES_WITH_IMAGES: usize = 10;
 const EARLIER_OUTPUT_BYTES: usize = 2000;
@@ -105,7 +108,7 @@ fn history(
     let mut count = 0;
     let stored = read.exchanges(session, after, |_| {
         count += 1;
-        !is_chat && count == EXCHANGES_FOR_A_TAB
+        count == if is_chat { EXCHANGES_FOR_A_CHAT } else { EXCHANGES_FOR_A_TAB }
     })?;
     let (mut history, recent) = (Vec::new(), stored.len().saturating_sub(EXCHANGES_WITH_IMAGES));
     for (at, (number, exchange)) in stored.into_iter().enumerate() {
@@ -275,13 +278,4 @@ fn attached(prompts: &Prompts, request: &str, attachment: Option<&str>) -> Strin
         }
         None => request.to_owned(),
     }
-}
-
-/// The start and the end of `text`, about `bytes` long together.
-pub fn excerpt(text: &str, bytes: usize, gap: &str) -> String {
-    if text.len() <= bytes {
-        return text.to_owned();
-    }
-    let head = &text[..text.floor_char_boundary(bytes / 2)];
-    format!("{head}\n{gap}\n{}", &text[text.ceil_char_boundary(text.len() - bytes / 2)..])
 }

@@ -1,11 +1,12 @@
 //! Summaries that stand for the start of a long conversation, made in the background. What one
 //! covers is fixed when it is begun, and all of that is shown to the model that writes it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use cas_api::{Error, Progress, Update, Usage};
 use cas_ports::{BYTES_PER_TOKEN, Message, ModelRequest, Provider, Speaker, StreamEvent};
 use cas_store::agent::Summary;
+use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
 use super::Turn;
@@ -13,11 +14,12 @@ use crate::{
     Phrases, Prompts, bug,
     contracts::{Rule, check_finish},
     desk::Desk,
-    lock,
     phrases::fill,
 };
 
 const SMALLEST_PORTION: usize = 1000;
+/// A quarter of a window of a million tokens. Each summary carries them on to the next.
+const MOST_WORDS_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub enum Subject {
@@ -67,21 +69,24 @@ impl Material {
 /// The summary as the model gets it. Of the user's words it has all that fit a quarter of the
 /// window: the first, which set the task, and then the latest.
 pub fn told(summary: &Summary, prompts: &Prompts, window_bytes: usize) -> String {
-    let (mut room, count) = (window_bytes / 4, summary.words.len());
-    let mut kept = vec![false; count];
-    for at in (0..count).take(1).chain((1..count).rev()) {
-        kept[at] = room.checked_sub(summary.words[at].len()).map(|left| room = left).is_some();
-    }
-    let words = summary.words.iter().zip(kept).filter(|(_, is_kept)| *is_kept);
-    let words: String =
-        words.map(|(words, _)| fill(&prompts.summary_words, &[("text", words)])).collect();
+    let words: String = fitting(&summary.words, window_bytes / 4)
+        .map(|words| fill(&prompts.summary_words, &[("text", words)]))
+        .collect();
     fill(&prompts.summary, &[("text", &summary.text), ("words", &words)])
+}
+
+fn fitting(words: &[String], mut room: usize) -> impl Iterator<Item = &String> {
+    let mut kept = vec![false; words.len()];
+    for at in (0..words.len()).take(1).chain((1..words.len()).rev()) {
+        kept[at] = room.checked_sub(words[at].len()).map(|left| room = left).is_some();
+    }
+    words.iter().zip(kept).filter_map(|(words, is_kept)| is_kept.then_some(words))
 }
 
 impl Summariser {
     pub async fn finish(this: &Mutex<Self>) {
         let wanted = |this: &mut Self| this.job.take().filter(|_| this.is_wanted_later);
-        let job = wanted(&mut lock(this));
+        let job = wanted(&mut this.lock());
         if let Some(job) = job {
             let _ = job.await;
         }
@@ -121,7 +126,7 @@ impl Turn {
         tokens: Option<usize>,
     ) {
         let (Ok(provider), mut slot) =
-            (self.parts.provider.clone(), lock(self.summariser(subject)))
+            (self.parts.provider.clone(), self.summariser(subject).lock())
         else {
             return;
         };
@@ -145,7 +150,7 @@ impl Turn {
             };
             let made = work.await;
             let later = if made.is_ok() { 0 } else { tokens.unwrap_or(0) / 8 * 9 };
-            lock(&session.memory.summarisers[subject as usize]).retry_at = later;
+            session.memory.summarisers[subject as usize].lock().retry_at = later;
             made.inspect_err(|error| {
                 session.notify(format!("The conversation could not be summarised: {error}"))
             })
@@ -153,12 +158,12 @@ impl Turn {
     }
 
     pub(super) fn ready_summary(&self, subject: Subject) -> Option<Summary> {
-        let job = lock(self.summariser(subject)).job.take_if(|job| job.is_finished())?;
+        let job = self.summariser(subject).lock().job.take_if(|job| job.is_finished())?;
         futures_util::FutureExt::now_or_never(tokio::task::unconstrained(job))?.ok()?.ok()
     }
 
     pub(super) async fn await_summary(&self, subject: Subject) -> Result<Option<Summary>, Error> {
-        let Some(job) = lock(self.summariser(subject)).job.take() else { return Ok(None) };
+        let Some(job) = self.summariser(subject).lock().job.take() else { return Ok(None) };
         let report = |finished| {
             let label = "summarising the conversation".into();
             self.events.send(Update::Progress(Progress { label, done: 0, total: 0, finished }));
@@ -206,7 +211,7 @@ impl Writer {
                 made => (text, rest) = (made?, later),
             }
         }
-        Ok(Summary { through, text, words })
+        Ok(Summary { through, text, words: fitting(&words, MOST_WORDS_BYTES).cloned().collect() })
     }
 
     async fn ask(&self, text: String) -> Result<String, Error> {

@@ -38,7 +38,7 @@ fn show(
     desk.write(&tab, &new, "connected")
 }
 
-fn parse(words: &str) -> Option<Server> {
+pub fn parse(words: &str) -> Option<Server> {
     let words: Vec<_> = words.split_whitespace().collect();
     let (url, options) = words.split_first().filter(|(url, _)| url.contains("://"))?;
     let mut server = Server { url: Some((*url).into()), ..Server::default() };

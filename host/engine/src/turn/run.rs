@@ -6,9 +6,10 @@ use std::{pin::pin, time::Duration};
 use cas_api::{Ending, Error, Outcome, Role, RunReport, Stream, Update};
 use cas_ports::{Confinement, Launch};
 use cas_store::{FailedRun, Tab};
+use cas_text::excerpt;
 use tokio::time::{Instant, interval_at};
 
-use super::{Turn, ask::CHECKPOINT_INTERVAL, brief::excerpt};
+use super::{Turn, ask::CHECKPOINT_INTERVAL};
 use crate::{
     contracts::Rule,
     router::{Network, Run},

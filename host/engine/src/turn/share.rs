@@ -2,7 +2,7 @@
 
 use cas_api::{Error, Outcome};
 use cas_store::{Read, Share, Tab, now};
-use jiff::{Span, SpanRelativeTo, Timestamp, tz::TimeZone};
+use jiff::{Timestamp, tz::TimeZone};
 
 use super::Turn;
 use crate::router::Links;
@@ -90,13 +90,13 @@ pub fn live(read: &Read) -> Result<Vec<(u64, Share, Tab)>, Error> {
 }
 
 fn seconds(time: &str) -> Result<u64, Error> {
-    let span = time.to_lowercase().parse::<Span>();
-    let time_span = span.and_then(|it| it.to_duration(SpanRelativeTo::days_are_24_hours()));
-    let seconds = time_span.ok().and_then(|it| u64::try_from(it.as_secs()).ok());
-    seconds.filter(|it| (1..=LONGEST_DAYS * 24 * 60 * 60).contains(it)).ok_or_else(|| {
-        let why = format!("`{time}` is not a time such as 30m, 12h or 7d, up to {LONGEST_DAYS}d");
-        Error::usage("share", why).hint("/share is about the selected tab.")
-    })
+    cas_text::seconds(time).filter(|it| (1..=LONGEST_DAYS * 24 * 60 * 60).contains(it)).ok_or_else(
+        || {
+            let why =
+                format!("`{time}` is not a time such as 30m, 12h or 7d, up to {LONGEST_DAYS}d");
+            Error::usage("share", why).hint("/share is about the selected tab.")
+        },
+    )
 }
 
 fn date(seconds: u64) -> String {

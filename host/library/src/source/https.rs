@@ -31,7 +31,7 @@ pub async fn get(
     url: &Url,
     limit: usize,
 ) -> Result<Result<Vec<u8>, StatusCode>, Error> {
-    let failed = |cause: reqwest::Error| unreachable(url, &root_cause(&cause));
+    let failed = |cause: reqwest::Error| unreachable(url, root_cause(&cause));
     let guard = library.guard().clone();
     let log = move |url: &Url| record(&guard, "GET", &url.origin().ascii_serialization(), 0);
     log(url)?;

@@ -108,7 +108,7 @@ impl<'a> Registry<'a> {
             ..ClientConfig::default()
         };
         let client =
-            Client::try_from(config).map_err(|why| unreachable(location, &root_cause(&why)))?;
+            Client::try_from(config).map_err(|why| unreachable(location, root_cause(&why)))?;
         Ok(Self { library, location, client, auth: credentials(location.reference.registry())? })
     }
 
@@ -302,7 +302,7 @@ impl<'a> Registry<'a> {
             OciDistributionError::RegistryError { envelope, .. }
                 if !envelope.errors.iter().any(|e| denied(&e.code)) =>
             {
-                unreachable(self.location, &envelope.to_string())
+                unreachable(self.location, envelope.to_string())
             }
             OciDistributionError::RegistryError { .. }
             | OciDistributionError::UnauthorizedError { .. }
@@ -312,7 +312,7 @@ impl<'a> Registry<'a> {
                 format!("{registry} does not let you in to {}", self.location),
             )
             .hint(format!("cas uses Docker's credentials: docker login {registry}")),
-            other => unreachable(self.location, &root_cause(other)),
+            other => unreachable(self.location, root_cause(other)),
         }
     }
 }
@@ -345,7 +345,7 @@ fn is_missing(error: &OciDistributionError) -> bool {
 /// As with Docker, only a registry on this machine may go without TLS.
 async fn speaks_plain_http(library: &Library, host: &str) -> Result<bool, Error> {
     let Ok(url) = url::Url::parse(&format!("http://{host}/v2/")) else { return Ok(false) };
-    if !cas_runtime::is_loopback(&url) {
+    if !cas_policy::is_loopback(&url) {
         return Ok(false);
     }
     let client =

@@ -51,7 +51,7 @@ pub fn seal(last: &Link, entry: &Entry) -> serde_json::Result<(Vec<u8>, Link)> {
         format: FORMAT,
         seq,
         time: format!("{:.6}", jiff::Timestamp::now()),
-        user: super::user(),
+        user: cas_os::access::user(),
         pid: std::process::id(),
         entry,
         allowed: !matches!(entry.event, Event::Denial(_)),

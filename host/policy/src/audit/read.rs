@@ -69,7 +69,7 @@ impl Log {
             }
         }
         let lines = files.into_iter().flat_map(|(file, path)| {
-            let numbered = BufReader::new(file).split(b'\n').zip(1..);
+            let numbered = lines_of(BufReader::new(file)).zip(1..);
             numbered
                 .map(move |(bytes, number)| Ok(Line { file: path.clone(), number, bytes: bytes? }))
         });
@@ -81,7 +81,7 @@ impl Log {
         let ((head, lines), mut result) = (self.snapshot()?, Verified::default());
         // Unknown after a line that was edited, which says nothing about the next.
         let (mut last, mut highest) = (None::<Link>, 0);
-        let (mut first, mut dropped, mut is_anchored, mut has_head) = (None, 0, false, false);
+        let (mut first, mut dropped, mut is_anchored, mut has_head) = (None, 0u64, false, false);
         for line in lines {
             let Line { file, number, bytes } = line?;
             let fault = |cause: String| Fault { file: (*file).clone(), line: Some(number), cause };
@@ -104,7 +104,7 @@ impl Log {
             (highest, last) = (highest.max(link.seq), Some(link));
         }
 
-        if let Some((seq, fault)) = first.filter(|(seq, _)| *seq > dropped + 1) {
+        if let Some((seq, fault)) = first.filter(|(seq, _)| *seq > dropped.saturating_add(1)) {
             result
                 .faults
                 .insert(0, Fault { cause: missing(dropped + 1, seq - 1, "before this"), ..fault });
@@ -152,4 +152,17 @@ fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
     }
+}
+
+/// A line past the limit comes cut, and so fails its check.
+fn lines_of(mut reader: impl BufRead) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+    let mut next = move || {
+        let mut line = Vec::new();
+        let length = reader.by_ref().take(super::MOST_LINE_BYTES).read_until(b'\n', &mut line)?;
+        if line.pop_if(|byte| *byte == b'\n').is_none() {
+            reader.skip_until(b'\n')?;
+        }
+        Ok((length > 0).then_some(line))
+    };
+    std::iter::from_fn(move || next().transpose())
 }

@@ -1,11 +1,12 @@
 //! Adding a line, and starting a new file when one is full.
 
 use std::{
-    fs::{self, File, OpenOptions},
+    fs::{self, File},
     io::{self, Read, Seek, SeekFrom, Write},
     path::Path,
 };
 
+use cas_os::access;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -91,12 +92,7 @@ impl Log {
     }
 
     fn make_folder(&self) -> io::Result<()> {
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(
-            &mut builder,
-            if self.is_collected { 0o750 } else { 0o700 },
-        );
+        let mut builder = access::folder_builder(if self.is_collected { 0o750 } else { 0o700 });
         // The shared folder is the administrator's to make: this user's would keep the others out.
         match builder.recursive(!self.is_collected).create(&self.folder) {
             Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => return Err(cause),
@@ -104,55 +100,25 @@ impl Log {
             _ => {}
         }
         let about = self.folder.symlink_metadata()?;
-        require(about.is_dir() && is_own(&about), &self.folder, "is not a folder of this user's")?;
-        #[cfg(unix)]
-        if std::os::unix::fs::MetadataExt::mode(&about) & 0o050 != 0o050 {
-            self.make_without_umask()?;
-        }
-        Ok(())
-    }
-
-    /// A chmod would clear the bit by which new files get the shipper's group, and the umask is
-    /// every thread's. So a shell makes the folder again, which works only while it is empty.
-    #[cfg(unix)]
-    fn make_without_umask(&self) -> io::Result<()> {
-        let mut shell = std::process::Command::new("/bin/sh");
-        shell.args(["-c", "umask 027 && rmdir \"$0\" && mkdir \"$0\""]).arg(&self.folder);
-        let made = shell.env_clear().env("PATH", "/usr/bin:/bin").output()?.status.success();
-        require(made, &self.folder, "is not open to its group")
-    }
-
-    /// A collected log is the group's to read, whatever the user's umask is.
-    #[cfg_attr(not(unix), allow(unused_variables, reason = "only Unix has modes"))]
-    fn let_group(&self, file: &File, about: &fs::Metadata) -> io::Result<()> {
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::PermissionsExt;
-            let mode = about.permissions().mode();
-            if self.is_collected && mode & 0o040 == 0 {
-                return file.set_permissions(fs::Permissions::from_mode(mode | 0o040));
-            }
-        }
-        Ok(())
+        let is_own = about.is_dir() && access::is_own(&about);
+        require(is_own, &self.folder, "is not a folder of this user's")?;
+        let is_open = access::mode(&about).is_none_or(|mode| mode & 0o050 == 0o050);
+        let is_open = is_open || access::open_to_group(&self.folder)?;
+        require(is_open, &self.folder, "is not open to its group")
     }
 
     /// A link to `/dev/null` would take every line and keep none.
     fn open(&self, name: &str, append: bool) -> io::Result<File> {
-        let (mut options, path) = (OpenOptions::new(), self.folder.join(name));
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::OpenOptionsExt;
-
-            use rustix::fs::OFlags;
-            let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
-            options.mode(0o600).custom_flags(flags);
-        }
+        let (mut options, path) = (access::direct_file_options(0o600), self.folder.join(name));
         let opened = options.read(true).write(true).append(append).create(true).open(&path);
         let file = opened
             .or_else(|cause| require(!path.is_symlink(), &path, "is a link").and(Err(cause)))?;
-        let about = file.metadata()?;
-        require(about.is_file(), &path, "is not a regular file")?;
-        self.let_group(&file, &about).map(|()| file)
+        require(file.metadata()?.is_file(), &path, "is not a regular file")?;
+        // A collected log is the group's to read, whatever the user's umask is.
+        if self.is_collected {
+            access::allow(&file, 0o040)?;
+        }
+        Ok(file)
     }
 }
 
@@ -179,7 +145,7 @@ fn last_line(file: &mut File, length: u64) -> io::Result<(Vec<u8>, bool)> {
         file.take(wanted).read_to_end(&mut tail)?;
         let is_ended = tail.is_empty() || tail.pop_if(|byte| *byte == b'\n').is_some();
         let start = tail.iter().rposition(|&byte| byte == b'\n').map(|at| at + 1);
-        if start.is_some() || wanted >= length {
+        if start.is_some() || wanted >= length.min(super::MOST_LINE_BYTES) {
             return Ok((tail.split_off(start.unwrap_or(0)), is_ended));
         }
         wanted *= 16;
@@ -188,12 +154,4 @@ fn last_line(file: &mut File, length: u64) -> io::Result<(Vec<u8>, bool)> {
 
 fn require(holds: bool, path: &Path, otherwise: &str) -> io::Result<()> {
     holds.then_some(()).ok_or_else(|| io::Error::other(format!("{} {otherwise}", path.display())))
-}
-
-#[cfg_attr(not(unix), allow(unused_variables, reason = "only Unix has owners by number"))]
-fn is_own(about: &fs::Metadata) -> bool {
-    #[cfg(unix)]
-    return std::os::unix::fs::MetadataExt::uid(about) == rustix::process::geteuid().as_raw();
-    #[cfg(not(unix))]
-    true
 }

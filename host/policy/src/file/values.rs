@@ -310,10 +310,7 @@ impl Registry {
 #[derive(Debug)]
 pub struct Prefix(pub String);
 
-written!(Prefix, |text| match cas_text::commands::one(text) {
-    Some(_) if !text.contains('*') => Ok(Self(text.to_owned())),
-    _ => Err(format!("`{text}` is not the first words of one command, such as `cargo test`")),
-});
+written!(Prefix, |text| cas_text::commands::check_prefix(text).map(|()| Self(text.to_owned())));
 
 /// Servers of tools, by their origins or by the first words of their command lines.
 #[derive(Debug)]

@@ -12,10 +12,8 @@ use std::{
 };
 
 use cas_api::Error;
-use cas_policy::{
-    Effect,
-    disk::{open, resolve},
-};
+use cas_os::{files::read_open, folder::open};
+use cas_policy::{Effect, disk::resolve};
 use cas_ports::{Errand, Footprint, Need, Snapshot, ToolUse};
 use cas_signing::Right;
 use cas_text::secrets::{has_secret_name, is_secret};
@@ -24,7 +22,7 @@ pub use shell::server_launch;
 
 use super::{
     Reply,
-    files::{MAX_PATH_BYTES, is_under, reading::read_up_to, refuse},
+    files::{MAX_PATH_BYTES, is_under, refuse},
 };
 use crate::{
     bindings::cas::project::project::{File, Findings, Host, Query, Splice},
@@ -101,7 +99,7 @@ impl Call {
     /// Has a secret approved first.
     async fn project_file(&self, path: &str, real: &Path) -> Result<Snapshot, Error> {
         let place = real.to_owned();
-        let read = move || read_up_to(open(&place)?, MAX_READ_BYTES).map(snapshot);
+        let read = move || read_open(open(&place)?, MAX_READ_BYTES).map(snapshot);
         let file = self.on_disk(format!("read {path}"), read).await?;
         let (home, tool) = (resolve(&self.places().home), self.tool()?);
         let is_hidden = is_or_backs_home_s_own(real, &home, &tool.project.root)

@@ -1,21 +1,19 @@
 //! A response on its way to the guest.
 
-use std::{
-    pin::Pin,
-    task::{Context, Poll, ready},
-    time::Duration,
-};
+use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::{Stream, StreamExt, stream};
 use http::{HeaderMap, HeaderValue, header};
-use http_body::{Body, Frame};
-use http_body_util::BodyExt;
-use tokio::{runtime::Handle, time::timeout};
+use http_body::Frame;
+use http_body_util::{BodyExt, StreamBody};
+use tokio::{runtime::Handle, task::yield_now, time::timeout};
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::secret::{Mask, Secret};
 use crate::limits::Pulse;
 
+const BATCH_BYTES: usize = 32 << 10;
 const LONGEST_DRAIN: Duration = Duration::from_millis(100);
 
 pub(super) fn is_compressed(headers: &HeaderMap) -> bool {
@@ -41,7 +39,34 @@ pub(super) fn for_guest(
         }
     }
     let mask = secret.map(Secret::mask);
-    response.map(|inner| Watched { inner: Some(inner), mask, pulse }.boxed_unsync())
+    response.map(|inner| {
+        StreamBody::new(in_batches(Watched { inner: Some(inner), mask, pulse }).fuse())
+            .boxed_unsync()
+    })
+}
+
+/// All that has come, in one piece. A stream's chunks are tiny, and each piece costs a call of the
+/// guest's and wakes every thread on the way to the screen.
+fn in_batches(body: Watched) -> impl Stream<Item = Result<Frame<Bytes>, Error>> {
+    stream::unfold((body, None), async |(mut body, mut failure)| {
+        let mut batch = Vec::new();
+        while batch.len() < BATCH_BYTES && failure.is_none() {
+            let next = tokio::select! {
+                biased;
+                next = body.next() => next,
+                // The connection is another task, which hands over one chunk at a time.
+                () = yield_now(), if !batch.is_empty() => break,
+            };
+            match next {
+                Some(Ok(data)) => batch.extend_from_slice(&data),
+                Some(Err(error)) => failure = Some(error),
+                None => break,
+            }
+        }
+        let item =
+            if batch.is_empty() { Err(failure.take()?) } else { Ok(Frame::data(batch.into())) };
+        Some((item, (body, failure)))
+    })
 }
 
 struct Watched {
@@ -62,32 +87,21 @@ impl Drop for Watched {
     }
 }
 
-impl Body for Watched {
-    type Data = Bytes;
-    type Error = Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
-        while let Some(inner) = &mut self.inner {
-            let data = match ready!(Pin::new(inner).poll_frame(context)) {
-                Some(Ok(frame)) => {
-                    self.pulse.beat(Duration::ZERO);
-                    // Trailers would pass by the mask, so they are dropped.
-                    let data = frame.into_data().unwrap_or_default();
-                    self.mask.as_mut().map(|mask| mask.push(&data)).unwrap_or(data)
-                }
-                Some(Err(_)) => return Poll::Ready(Some(Err(Error::ConnectionTerminated))),
-                None => {
-                    self.inner = None;
-                    self.mask.take().map(Mask::rest).unwrap_or_default()
-                }
-            };
-            if !data.is_empty() {
-                return Poll::Ready(Some(Ok(Frame::data(data))));
+impl Watched {
+    /// It loses nothing if it is dropped half-way.
+    async fn next(&mut self) -> Option<Result<Bytes, Error>> {
+        Some(match self.inner.as_mut()?.frame().await {
+            Some(Ok(frame)) => {
+                self.pulse.beat(Duration::ZERO);
+                // Trailers would pass by the mask, so they are dropped.
+                let data = frame.into_data().unwrap_or_default();
+                Ok(self.mask.as_mut().map(|mask| mask.push(&data)).unwrap_or(data))
             }
-        }
-        Poll::Ready(None)
+            Some(Err(_)) => Err(Error::ConnectionTerminated),
+            None => {
+                self.inner = None;
+                Ok(self.mask.take().map(Mask::rest).unwrap_or_default())
+            }
+        })
     }
 }

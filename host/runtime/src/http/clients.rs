@@ -12,11 +12,12 @@ use url::Url;
 use wasmtime_wasi_http::Error;
 
 use super::{
-    address::{self, Lookup, Private, Resolver, is_loopback},
+    address::{self, Lookup, Private, Resolver},
     tls::LazyVerifier,
 };
 use crate::Options;
 
+pub const USER_AGENT: &str = concat!("cas/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Gives a status and a body for a method, a URL and a body, or nothing if no server is to answer.
@@ -60,7 +61,7 @@ impl Clients {
 
     /// The proxy's origin. There is none for this machine, which a proxy would take to mean its own.
     pub(super) fn proxy_for(&self, url: &Url) -> Option<String> {
-        let is_direct = is_loopback(url) || self.responder.is_some();
+        let is_direct = cas_policy::is_loopback(url) || self.responder.is_some();
         let origin = (!is_direct).then(|| url.origin().ascii_serialization().parse().ok())??;
         let proxy = self.proxies.intercept(&origin)?.uri().to_string();
         Some(Url::parse(&proxy).map_or(proxy, |url| url[..url::Position::AfterPort].to_lowercase()))
@@ -117,13 +118,13 @@ impl Clients {
             .dns_resolver(lookup)
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
-            .user_agent(concat!("cas/", env!("CARGO_PKG_VERSION")));
+            .user_agent(USER_AGENT);
         Ok(if route == Route::Proxy { builder } else { builder.no_proxy() }.build()?)
     }
 }
 
 /// The outer errors only say that a request failed.
-fn root_cause<'e>(
+pub fn root_cause<'e>(
     error: &'e (dyn std::error::Error + 'static),
 ) -> &'e (dyn std::error::Error + 'static) {
     error.source().map_or(error, root_cause)

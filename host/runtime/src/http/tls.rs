@@ -49,9 +49,10 @@ impl LazyVerifier {
 
 /// The certificates in the user's CA file.
 pub fn extra_roots(ca_file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, String> {
+    const MAX_CA_BYTES: usize = 4 << 20;
     let Some(path) = ca_file else { return Ok(Vec::new()) };
     let bad = |cause: &dyn std::fmt::Display| format!("the CA file {}: {cause}", path.display());
-    let text = std::fs::read_to_string(path).map_err(|error| bad(&error))?;
+    let text = cas_os::files::read_text(path, MAX_CA_BYTES).map_err(|error| bad(&error))?;
     let roots = CertificateDer::pem_slice_iter(text.trim_start_matches('\u{feff}').as_bytes());
     match roots.collect::<Result<Vec<_>, _>>().map_err(|error| bad(&error))? {
         roots if roots.is_empty() => Err(bad(&"it holds no PEM certificate")),

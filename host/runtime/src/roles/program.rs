@@ -1,13 +1,11 @@
 //! A plain WASI program as a command: words in argv, JSON on stdin, and the reply on stdout.
 
-use std::{
-    path::Path,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{path::Path, sync::Arc};
 
 use cas_api::Error;
 use cas_policy::{Effect, Rule};
 use cas_signing::Right;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use wasmtime_wasi::{
     FsPerms, I32Exit, WasiCtxBuilder,
@@ -36,7 +34,7 @@ impl Plugin {
         let stdout = Arc::new(Mutex::new(Vec::new()));
         let written = stdout.clone();
         wasi.stdout(Pipe::new(move |bytes| {
-            let mut written = written.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut written = written.lock();
             written.extend(bytes);
             (written.len() <= MAX_REPLY_BYTES)
                 .then_some(())
@@ -66,7 +64,7 @@ impl Plugin {
                 ran.await?
             }
         };
-        let stdout = stdout.lock().unwrap_or_else(PoisonError::into_inner);
+        let stdout = stdout.lock();
         let reply = String::from_utf8_lossy(&stdout).into_owned();
         if succeeded {
             return Ok(reply);
@@ -134,11 +132,8 @@ fn open_folders(call: &mut Call, wasi: &mut WasiCtxBuilder) -> Result<(), Error>
     Ok(())
 }
 
-/// wasmtime opens a directory by its path, so it is given that of a descriptor.
 fn preopen(wasi: &mut WasiCtxBuilder, real: &Path, guest: &str) -> wasmtime::Result<()> {
-    #[cfg(unix)]
-    let open = cas_policy::disk::open(real)?;
-    #[cfg(unix)]
-    let real = format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&open));
-    wasi.preopened_dir(real, guest, FsPerms::ReadOnly).map(drop)
+    cas_os::folder::with_pinned(real, |it| {
+        wasi.preopened_dir(it, guest, FsPerms::ReadOnly).map(drop)
+    })?
 }

@@ -1,6 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use cas_api::MAX_TEXT_BYTES;
 use cas_api::{Error, Usage};
 use cas_policy::{Bounds, Cap, Denial, Effect, Limit, audit::Event};
 use cas_ports::{
@@ -169,6 +170,23 @@ impl ProviderPlugin {
     }
 }
 
+/// They come whole at the end, and so have passed no limit on the way.
+fn check_calls(finish: &Finish) -> Result<(), Error> {
+    const MOST_CALLS: usize = 1000;
+    let sizes = finish.parts.iter().filter_map(|part| match part {
+        Part::ToolCall(call) => Some(call.id.len() + call.name.len() + call.arguments.len()),
+        _ => None,
+    });
+    if sizes.clone().count() <= MOST_CALLS && sizes.sum::<usize>() <= MAX_TEXT_BYTES {
+        return Ok(());
+    }
+    let size = cas_os::files::size(MAX_TEXT_BYTES);
+    Err(Error::failed(
+        "limit",
+        format!("the reply has more than {MOST_CALLS} calls, or {size} of them"),
+    ))
+}
+
 fn too_long(bounds: &Bounds, Cap { amount, rule }: Cap) -> Error {
     let right = format!("{}:{amount}", Limit::OutputTokens.key());
     bounds.deny(format!("answer with more than {amount} tokens"), right, rule)
@@ -200,6 +218,10 @@ impl Provider for ProviderPlugin {
         self.plugin.load().await
     }
 
+    fn warm_up(&self) {
+        self.plugin.warm_up();
+    }
+
     async fn generate(
         &self,
         mut request: ModelRequest,
@@ -210,6 +232,7 @@ impl Provider for ProviderPlugin {
         let scope = Scope { output: output.clone(), ..scope };
         let finish = invoke!(self.plugin, scope, provider.call_generate(&connection, &request));
         let finish = self.finish(finish.await?.map_err(|error| self.error(&error))?);
+        check_calls(&finish)?;
         // A reply may also have been cut by the model's own window.
         let is_reached =
             |cap: &Cap| finish.usage.is_none_or(|it| u64::from(it.output) >= cap.amount);

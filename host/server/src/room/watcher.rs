@@ -11,16 +11,13 @@ use tokio::sync::watch;
 use tonic::Status;
 
 use super::Room;
-use crate::{
-    journal::{Lost, Reader},
-    lock,
-};
+use crate::journal::{Lost, Reader};
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
 impl Room {
     pub fn watch(self: Arc<Self>, after: Option<pb::Cursor>, has_heartbeat: bool) -> Watcher {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let after =
             after.filter(|it| it.epoch == state.epoch && state.journal.has_all_after(it.seq));
         let seq = after.map_or(state.journal.last(), |cursor| cursor.seq);
@@ -50,7 +47,7 @@ impl Watcher {
         }
         loop {
             let next = {
-                let mut state = lock(&self.room.state);
+                let mut state = self.room.state.lock();
                 self.news.mark_unchanged();
                 (state.journal.next(self.reader), state.is_over)
             };
@@ -75,7 +72,7 @@ impl Watcher {
 
 impl Drop for Watcher {
     fn drop(&mut self) {
-        let mut state = lock(&self.room.state);
+        let mut state = self.room.state.lock();
         state.journal.leave(self.reader);
         state.last_used = Instant::now();
     }

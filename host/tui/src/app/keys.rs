@@ -72,7 +72,9 @@ impl Workbench {
             }
             None => {
                 self.desk.focus = Focus::Chat;
-                self.desk.composer.paste(text);
+                if !self.desk.composer.paste(text) {
+                    self.say(TOO_LONG);
+                }
             }
         }
     }

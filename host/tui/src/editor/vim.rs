@@ -262,6 +262,8 @@ impl Vim {
                 if let Verb::Key(_) = command.verb { command.count.unwrap_or(1) } else { 1 };
             let new_line =
                 matches!(command.verb, Verb::Key('o' | 'O')).then(|| KeyCode::Enter.into());
+            let room = cas_api::MAX_TEXT_BYTES.saturating_sub(field.text().len());
+            let times = times.min(1 + room / (size_of::<char>() * (keys.len() + 1)));
             for key in (1..times).flat_map(|_| new_line.iter().chain(&keys)) {
                 usual_key(*key, field, clipboard);
             }

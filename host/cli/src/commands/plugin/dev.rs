@@ -11,10 +11,11 @@ use std::{
 
 use cas_api::{Error, Progress, SessionChoice, Update};
 use cas_library::{Development, Person};
+use cas_os::process::interruption;
 
 use super::{Terminal, project::Project};
 use crate::{
-    commands::{oneshot::interruption, workbench},
+    commands::workbench,
     wiring::{Reporter, Setup, absolute},
 };
 
@@ -133,7 +134,10 @@ impl Sources {
         let mut hasher = crc32fast::Hasher::new();
         for (path, _) in &stamps {
             hasher.update(path.as_os_str().as_encoded_bytes());
-            hasher.update(&fs::read(path).unwrap_or_default());
+            hasher.update(
+                &cas_os::files::read(path.as_ref(), cas_signing::MAX_PACKAGE_BYTES)
+                    .unwrap_or_default(),
+            );
         }
         let before = std::mem::replace(self, Self { stamps, checksum: hasher.finalize() });
         before.checksum != self.checksum

@@ -74,7 +74,7 @@ impl Project {
     }
 
     async fn run(&self, library: &Arc<Library>, line: &str, quiet: bool) -> Result<(), Error> {
-        let [shell, flag] = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
+        let [shell, flag] = cas_os::process::SHELL;
         let words = [line.to_owned()];
         let contents = library.guard().policy()?.audits_contents().then_some(&words[..]);
         library.record(
@@ -95,7 +95,7 @@ impl Project {
             return Ok(());
         }
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        let said = &said[said.ceil_char_boundary(said.len().saturating_sub(SHOWN_BYTES))..];
+        let said = cas_text::tail(&said, SHOWN_BYTES);
         Err(failed(format!("{}\n{said}", output.status).trim_end().into()))
     }
 }

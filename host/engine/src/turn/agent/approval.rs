@@ -7,7 +7,7 @@ use cas_ports::{Reach, Toolbox};
 use cas_store::agent::Standing;
 
 use super::calls::{Asked, Job};
-use crate::{desk::Desk, lock, turn::Turn};
+use crate::{desk::Desk, turn::Turn};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Domain {
@@ -114,7 +114,7 @@ impl Job<'_> {
                 Err(Error::refused("not-approved", format!("The user said no{reason}")))
             }
             (None, _) => {
-                lock(&crew.shop.tally).unapproved = true;
+                crew.shop.tally.lock().unapproved = true;
                 Err(Error::refused(
                     "not-approved",
                     "It needs approval, and nobody is there to give it. It was not done.",
@@ -134,8 +134,8 @@ impl Job<'_> {
             is_diff: false,
             always: None,
         };
-        self.approve(wish, |_| lock(&shop.tally).approved_secrets.contains(&path)).await?;
-        lock(&shop.tally).approved_secrets.insert(path);
+        self.approve(wish, |_| shop.tally.lock().approved_secrets.contains(&path)).await?;
+        shop.tally.lock().approved_secrets.insert(path);
         Ok(())
     }
 

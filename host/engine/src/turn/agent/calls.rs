@@ -12,6 +12,7 @@ use cas_store::{
     Message,
     agent::{CallResult, Deed, Effect},
 };
+use cas_text::excerpt;
 use cas_text::secrets::{is_secret, may_be_key};
 use serde_json::{Map, Value};
 use tokio::sync::{Mutex, mpsc::unbounded_channel, watch};
@@ -19,9 +20,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Shop, schedule};
 use crate::{
-    Events, Parts, blocking, desk, lock,
+    Events, Parts, blocking, desk,
     session::Session,
-    turn::{Turn, brief::excerpt, command::Changes},
+    turn::{Turn, command::Changes},
 };
 
 const TITLE_CHARS: usize = 160;
@@ -199,7 +200,7 @@ impl<'c> Crew<'c> {
             }
         };
         if !is_error && text.len() <= self.shop.room {
-            lock(&self.session.memory.ledger).tabs_on_the_way.extend(job.read_tabs);
+            self.session.memory.ledger.lock().tabs_on_the_way.extend(job.read_tabs);
         }
         let content = self.shorten(text, self.shop.room).await;
         let (state, role) = if is_error {
@@ -309,15 +310,15 @@ impl Job<'_> {
                 give(answer, self.approve_secret(path).await)
             }
             Need::Errand(Errand::Read(path, file, answer)) => {
-                lock(ledger).note(&path, file);
+                ledger.lock().note(&path, file);
                 give(answer, Ok(()))
             }
             Need::Errand(Errand::Shown(path, bytes, answer)) => {
-                lock(ledger).will_show(&path, bytes);
+                ledger.lock().will_show(&path, bytes);
                 give(answer, Ok(()))
             }
             Need::Errand(Errand::Recall(path, tag, answer)) => {
-                give(answer, Ok(lock(ledger).recall(&path, &tag)))
+                give(answer, Ok(ledger.lock().recall(&path, &tag)))
             }
             Need::Errand(Errand::Change(change, answer)) => {
                 give(answer, self.change_file(*change).await)

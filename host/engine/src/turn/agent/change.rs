@@ -5,6 +5,7 @@ use std::{path::Path, time::Duration};
 use cas_api::{Autonomy, Error, Kind, Outcome};
 use cas_ports::{FileChange, Snapshot};
 use cas_store::agent::{Bytes, Deed, Effect};
+use cas_text::excerpt;
 use cas_text::secrets::is_secret;
 use similar::TextDiff;
 
@@ -16,8 +17,8 @@ use crate::{
     Phrases, actions, blocking,
     contracts::{self, Rule},
     desk::Desk,
-    files, lock,
-    turn::{brief::excerpt, command::Changes},
+    files,
+    turn::command::Changes,
 };
 
 const DIFF_TIME: Duration = Duration::from_secs(1);
@@ -82,7 +83,7 @@ impl Job<'_> {
     pub async fn change_file(&mut self, change: FileChange) -> Result<(), Error> {
         let (crew, FileChange { path, before, after, is_whole, apply }) = (self.crew, change);
         let (ledger, name) = (&crew.session.memory.ledger, crew.shop.near(&path));
-        let is_known = before.as_ref().is_none_or(|before| lock(ledger).knows(&path, before));
+        let is_known = before.as_ref().is_none_or(|before| ledger.lock().knows(&path, before));
         let why = format!("{name} has text that you have not read, or has changed since you did");
         (Rule::WasRead.require(is_known || !is_whole, why))
             .map_err(|error| error.hint("Read all of it first, or change only a part."))?;
@@ -108,7 +109,7 @@ impl Job<'_> {
             crew.write_file(&path, before, &after, apply).await?;
             self.show_diff(excerpt(&diff, KEPT_DIFF_BYTES, "…"), true);
         }
-        let mut ledger = lock(ledger);
+        let mut ledger = ledger.lock();
         let length = if is_known { after.content.len() } else { 0 };
         ledger.note(&path, after.clone());
         ledger.show(&path, &after.digest, 0..length);
@@ -127,7 +128,7 @@ impl Job<'_> {
             let mut before = None;
             if tab.version > 0 {
                 let own = read.iter().find(|(id, _)| *id == tab.id).map(|(_, version)| *version);
-                let seen = own.or(lock(&crew.session.memory.ledger).tabs.get(&tab.id).copied());
+                let seen = own.or(crew.session.memory.ledger.lock().tabs.get(&tab.id).copied());
                 let unread =
                     || Rule::WasRead.broken(format!("you have not read all of \"{}\"", tab.title));
                 tab.version = seen.ok_or_else(unread)?;
@@ -173,7 +174,7 @@ impl Job<'_> {
             Ok((tabs, clashed))
         };
         let (tabs, clashed): (Vec<_>, bool) = crew.session.write(store).await?;
-        let mut ledger = lock(&crew.session.memory.ledger);
+        let mut ledger = crew.session.memory.ledger.lock();
         // It knows the new text only if that is its own, on top of what it knew.
         for tab in tabs {
             match ledger.tabs.get(&tab.id).map_or(1, |seen| seen + 1) == tab.version {
@@ -219,7 +220,7 @@ impl Crew<'_> {
             return self.session.write(take_back).await.and(Err(error));
         }
         let count = {
-            let mut tally = lock(&self.shop.tally);
+            let mut tally = self.shop.tally.lock();
             tally.changed.insert(path.to_owned());
             tally.changed.len()
         };

@@ -19,7 +19,7 @@ const SPARE_BYTES: usize = 100;
 /// Programs take the device that stands in for a secret file for a fault of the project's. Only the
 /// end of an output is looked at, which is where they complain.
 fn names_a_secret(root: &Path, output: &str) -> bool {
-    let end = &output[output.ceil_char_boundary(output.len().saturating_sub(SHOWN_BYTES))..];
+    let end = cas_text::tail(output, SHOWN_BYTES);
     let mut words = end.split(|c: char| c.is_whitespace() || "'\"`:".contains(c));
     words.any(|word| has_secret_name(word.as_ref()) && root.join(word).is_file())
 }
@@ -99,7 +99,9 @@ impl Job<'_> {
         if beyond.is_empty() && autonomy == Autonomy::Run {
             return Ok(false);
         }
-        let prefix = commands::prefix(&job.command).filter(|_| beyond.is_empty());
+        let shell = &self.crew.parts.shell;
+        let prefix = commands::prefix(&job.command, &shell.wrappers, &shell.module_flags)
+            .filter(|_| beyond.is_empty());
         let wish = Wish {
             domain: Domain::Commands,
             question: if beyond.is_empty() {

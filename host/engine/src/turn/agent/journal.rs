@@ -1,11 +1,12 @@
 //! The steps of a conversation on their way to the store. A round does not wait for the disk.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use cas_api::{Error, RequestId};
 use cas_store::agent::{Entry, Step};
+use parking_lot::Mutex;
 
-use crate::{desk::Desk, lock};
+use crate::desk::Desk;
 
 #[derive(Clone, Default)]
 pub struct Journal(Arc<Mutex<Pages>>);
@@ -25,16 +26,16 @@ impl Journal {
     }
 
     pub(super) fn push(&self, request: RequestId, entry: Entry) {
-        lock(&self.0).waiting.push((request, entry));
+        self.0.lock().waiting.push((request, entry));
     }
 
     pub(super) fn numbers(&self) -> Vec<u64> {
-        lock(&self.0).numbers.clone()
+        self.0.lock().numbers.clone()
     }
 
     /// The steps still count as waiting, until `confirm` says that the transaction has held.
     pub fn store(&self, desk: &Desk) -> Result<Vec<u64>, Error> {
-        let pages = lock(&self.0);
+        let pages = self.0.lock();
         let (mut parent, waiting) =
             (pages.numbers.last().copied().or(pages.parent), pages.waiting.clone());
         drop(pages);
@@ -47,7 +48,7 @@ impl Journal {
     }
 
     pub fn confirm(&self, numbers: Vec<u64>) {
-        let mut pages = lock(&self.0);
+        let mut pages = self.0.lock();
         pages.waiting.drain(..numbers.len());
         pages.numbers.extend(numbers);
     }

@@ -1,22 +1,19 @@
 //! A turn that works for a goal. It has the rights that the goal has been given, and what it wants
 //! beyond those becomes a gate.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use cas_api::{Author, Autonomy, Error, Outcome, Prompt, RequestId, Role};
 use cas_goals::{Ask, Goal, Report, Trial, check_text};
 use cas_ports::{Access, Need, Offered, Reach, Sink, Tool, ToolUse, Toolbox};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::{approval::Wish, calls::Asked};
 use crate::{
-    Events, Parts, Prompts, blocking, lock,
+    Events, Parts, Prompts, blocking,
     router::Task,
     session::Session,
     turn::{Turn, Windows},
@@ -58,7 +55,7 @@ impl Mandate {
     }
 
     pub fn take_report(&self) -> Report {
-        std::mem::take(&mut *lock(&self.report))
+        std::mem::take(&mut *self.report.lock())
     }
 
     pub(super) fn autonomy(&self) -> Autonomy {
@@ -72,14 +69,14 @@ impl Mandate {
     pub(super) async fn spend(&self, tokens: u64) -> Result<(), Error> {
         let Some(meter) = self.meter.clone() else { return Ok(()) };
         let has_tokens = blocking(move || meter(tokens)).await?;
-        *lock(&self.has_tokens) = has_tokens;
+        *self.has_tokens.lock() = has_tokens;
         Ok(())
     }
 
     pub(super) fn require_tokens(&self) -> Result<(), Error> {
         let spent =
             || Error { message: "the goal has used up its tokens".into(), ..Error::cancelled() };
-        lock(&self.has_tokens).then_some(()).ok_or_else(spent)
+        self.has_tokens.lock().then_some(()).ok_or_else(spent)
     }
 
     /// With the word for the log. A model seldom writes the same diff twice, so a yes is for the file.
@@ -111,7 +108,7 @@ impl Mandate {
     }
 
     fn raise(&self, text: String, ask: Ask) -> Result<(), Error> {
-        let gates = &mut lock(&self.report).gates;
+        let gates = &mut self.report.lock().gates;
         let is_known = gates.iter().any(|it| it.1 == ask && (ask != Ask::Question || it.0 == text));
         require_room(gates.len()).map(|()| gates.extend((!is_known).then_some((text, ask))))
     }
@@ -167,7 +164,7 @@ impl Toolbox for Tools {
         if call.name == ASK {
             return self.mandate.raise(text, Ask::Question).map(|()| self.asked.clone());
         }
-        let todos = &mut lock(&self.mandate.report).todos;
+        let todos = &mut self.mandate.report.lock().todos;
         require_room(todos.len())?;
         todos.extend((!todos.contains(&text)).then_some(text));
         Ok("added".into())
@@ -212,8 +209,11 @@ impl Turn {
         Arc::make_mut(&mut Arc::make_mut(&mut shop.project).shell).longest_time =
             Duration::from_secs(seconds);
         let arguments = json!({ "command": command, "timeout": seconds.min(u32::MAX.into()), "network": network });
-        let asked =
-            Asked { id: "check".into(), name: "bash".into(), arguments: arguments.to_string() };
+        let asked = Asked {
+            id: "check".into(),
+            name: self.parts.shell.tool.clone(),
+            arguments: arguments.to_string(),
+        };
         let result = self.carry_out(&shop, &[asked]).await.remove(0);
         self.until_cancelled(async {
             Ok(Trial { command, has_passed: !result.is_error, output: result.content })

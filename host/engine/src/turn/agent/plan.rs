@@ -4,13 +4,13 @@ use cas_api::{Autonomy, Error, Kind};
 use cas_store::{Tab, agent::Entry};
 
 use super::Work;
-use crate::{contracts::Approved, desk::Desk, lock, phrases::fill, turn::Turn};
+use crate::{contracts::Approved, desk::Desk, phrases::fill, turn::Turn};
 
 const MOST_STEPS: usize = 30;
 const TITLE_CHARS: usize = 40;
 
 /// The items of the first level of a numbered list.
-fn steps(reply: &str) -> Vec<String> {
+pub fn steps(reply: &str) -> Vec<String> {
     let step = |line: &str| {
         let after_number =
             line.trim_start_matches(['#', '*']).trim_start_matches(|c: char| c.is_ascii_digit());
@@ -61,7 +61,7 @@ impl Turn {
                 }
                 false if autonomy == Autonomy::Run => Some(0),
                 false => {
-                    lock(&work.shop.tally).unapproved = true;
+                    work.shop.tally.lock().unapproved = true;
                     None
                 }
             };

@@ -7,8 +7,9 @@ use cas_store::{
     Read,
     agent::{Entry, Piece},
 };
+use cas_text::excerpt;
 
-use crate::turn::{Turn, brief::excerpt};
+use crate::turn::Turn;
 
 const CHAT_BYTES: usize = 8000;
 const SHOWN_BYTES: usize = 400;
@@ -34,15 +35,14 @@ pub fn chat_since_agent(read: &Read, session: &SessionId) -> Result<String, Erro
             };
         }
     }
-    Ok(text[text.ceil_char_boundary(text.len().saturating_sub(CHAT_BYTES))..].to_owned())
+    Ok(cas_text::tail(&text, CHAT_BYTES).to_owned())
 }
 
 fn steps(read: &Read, session: &SessionId, back: usize) -> Result<String, Error> {
     let all = read.steps(session)?;
-    let mut turns = Vec::new();
-    for (_, step) in &all {
-        turns.extend((!turns.contains(&step.request)).then_some(step.request));
-    }
+    let mut seen = std::collections::HashSet::new();
+    let turns: Vec<_> =
+        all.iter().map(|(_, it)| it.request).filter(|it| seen.insert(*it)).collect();
     let none = || {
         Error::usage("command", format!("the agent has had {} turns in this session", turns.len()))
     };

@@ -10,7 +10,6 @@ use cas_store::{
 use super::{Work, calls::Asked, conversation::Conversation, tools::plain_name};
 use crate::{
     contracts::check_finish,
-    lock,
     phrases::fill,
     turn::{
         Turn,
@@ -135,7 +134,7 @@ impl Turn {
         if must_wait && let Some(summary) = self.await_summary(Subject::Agent).await? {
             conversation.adopt(summary);
         }
-        lock(&self.session.memory.ledger).keep_within(conversation.horizon());
+        self.session.memory.ledger.lock().keep_within(conversation.horizon());
         Ok(told(conversation))
     }
 

@@ -1,11 +1,10 @@
 use std::{
-    fs,
-    io::{self, Write},
+    io,
     path::{Path, PathBuf},
 };
 
 use cas_api::MAX_TEXT_BYTES;
-use cas_policy::disk::Folder;
+use cas_os::{access, folder::Folder};
 use sha2::{Digest, Sha256};
 
 use super::reading::read_all;
@@ -37,20 +36,14 @@ impl Written {
 /// start-up files and editors' tasks all have hidden names.
 pub fn is_acted_on(real: &Path, folder: &Path) -> bool {
     let mut beneath = real.strip_prefix(folder).unwrap_or(real).iter();
-    #[cfg(unix)]
-    if real
-        .metadata()
-        .is_ok_and(|it| it.is_file() && std::os::unix::fs::MetadataExt::mode(&it) & 0o111 != 0)
-    {
-        return true;
-    }
-    beneath.any(|name| name.as_encoded_bytes().starts_with(b"."))
+    let mode = real.metadata().ok().filter(|it| it.is_file()).and_then(|it| access::mode(&it));
+    mode.is_some_and(|mode| mode & 0o111 != 0)
+        || beneath.any(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 /// Returns where the file's earlier bytes are now, if it had others.
 pub fn write(real: &Path, bytes: &[u8], replaced: &Path) -> io::Result<Option<PathBuf>> {
-    let (parent, name) = real.parent().zip(real.file_name()).ok_or(io::ErrorKind::IsADirectory)?;
-    let folder = Folder::open(parent, true)?;
+    let (folder, name) = Folder::holding(real, true)?;
     let kept = match folder.read(name).and_then(read_all) {
         Err(missing) if missing.kind() == io::ErrorKind::NotFound => None,
         Ok(same) if same == bytes => return Ok(None),
@@ -61,10 +54,5 @@ pub fn write(real: &Path, bytes: &[u8], replaced: &Path) -> io::Result<Option<Pa
 
 fn keep(bytes: &[u8], folder: &Path) -> io::Result<PathBuf> {
     let path = folder.join(hex::encode(&Sha256::digest(bytes)[..16]));
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(&path)?;
-    Ok(path)
+    cas_os::files::replace(&path, bytes, 0o600).map(|()| path)
 }

@@ -1,16 +1,13 @@
 //! Changes to a project's files.
 
 use std::{
-    io::{self, Write},
+    io,
     path::{Path, PathBuf},
 };
 
 use cas_api::{Error, MAX_TEXT_BYTES};
-use cas_policy::{
-    Effect,
-    audit::Event,
-    disk::{Folder, resolve},
-};
+use cas_os::{files::read_open, folder::Folder};
+use cas_policy::{Effect, audit::Event, disk::resolve};
 use cas_ports::{Errand, FileChange, Footprint, Snapshot};
 
 use super::{
@@ -18,11 +15,9 @@ use super::{
 };
 use crate::{
     bindings::cas::project::project::Splice,
-    capabilities::files::{is_under, reading::read_up_to, refuse},
+    capabilities::files::{is_under, refuse},
     state::Call,
 };
-
-const BOM: &str = "\u{feff}";
 
 impl Call {
     fn project_writable(&self, path: &str) -> Result<PathBuf, Error> {
@@ -65,7 +60,7 @@ impl Call {
         };
         let text = match before.as_ref().map(|old| str::from_utf8(&old.content)) {
             None => text,
-            Some(Ok(old)) => styled_like(old, &text),
+            Some(Ok(old)) => cas_text::in_style_of(old, &text),
             Some(Err(_)) => {
                 let why = format!("{path} is not UTF-8, so it can only be changed in parts");
                 return Err(Error::failed("not-utf-8", why));
@@ -133,23 +128,15 @@ fn changed(real: &Path) -> Error {
     Error::failed("changed", why).hint("Read it again.")
 }
 
-fn styled_like(old: &str, new: &str) -> String {
-    let bom = if old.starts_with(BOM) && !new.starts_with(BOM) { BOM } else { "" };
-    let line_end = if new.contains('\r') { "\n" } else { cas_text::line_end(old) };
-    format!("{bom}{}", new.replace('\n', line_end))
-}
-
 /// False if the file is no longer `old`.
 fn swap(real: &Path, old: Option<&Snapshot>, new: &[u8]) -> io::Result<bool> {
-    let (parent, name) = real.parent().zip(real.file_name()).ok_or(io::ErrorKind::IsADirectory)?;
-    let folder = Folder::open(parent, old.is_none())?;
+    let (folder, name) = Folder::holding(real, old.is_none())?;
     match old {
-        Some(old) if *read_up_to(folder.read(name)?, MAX_READ_BYTES)? != *old.content => Ok(false),
+        Some(old) if *read_open(folder.read(name)?, MAX_READ_BYTES)? != *old.content => Ok(false),
         Some(_) => folder.replace(name, new).map(|()| true),
-        None => match folder.create(name) {
+        None => match folder.create(name, new) {
             Err(taken) if taken.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-            made => (made.and_then(|mut file| file.write_all(new).and_then(|()| file.sync_all())))
-                .map(|()| true),
+            made => made.map(|()| true),
         },
     }
 }

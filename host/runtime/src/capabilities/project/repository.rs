@@ -80,7 +80,7 @@ pub fn settings(control: &Path) -> Option<String> {
 
 /// Whether all that is new in a configuration is plain.
 pub fn adds_nothing(before: &str, now: &str) -> bool {
-    let known: Vec<_> = doubtful(before).collect();
+    let known: std::collections::HashSet<_> = doubtful(before).collect();
     doubtful(now).all(|line| known.contains(&line))
 }
 

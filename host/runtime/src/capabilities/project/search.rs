@@ -4,24 +4,22 @@ use std::{
     fs::File,
     io,
     path::{Path, PathBuf},
-    sync::{
-        Mutex, PoisonError,
-        atomic::{AtomicUsize, Ordering},
-    },
+    sync::atomic::{AtomicUsize, Ordering},
 };
 
 use cas_api::Error;
-use cas_policy::disk::{Folder, resolve};
+use cas_os::{files::read_open, folder::Folder};
+use cas_policy::disk::resolve;
 use cas_text::secrets::is_secret;
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use ignore::{DirEntry, WalkBuilder, WalkState, overrides::OverrideBuilder};
+use parking_lot::Mutex;
 
 use super::{MAX_READ_BYTES, is_home_s_own, repository};
 use crate::{
     bindings::cas::project::project::{Findings, Found, Line, Query},
-    capabilities::files::reading::read_up_to,
     state::Call,
 };
 
@@ -105,14 +103,12 @@ fn search(
                 return WalkState::Continue;
             }
             let found = lines.as_ref().map_or(1, Vec::len);
-            all.lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push((path, lines.unwrap_or_default()));
+            all.lock().push((path, lines.unwrap_or_default()));
             let is_full = count.fetch_add(found, Ordering::Relaxed) + found > MAX_FINDINGS;
             if is_full { WalkState::Quit } else { WalkState::Continue }
         })
     });
-    let mut all = all.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let mut all = all.into_inner();
     all.sort_by(|one, other| one.0.cmp(&other.0));
     let found = |(path, lines): (PathBuf, _)| Found {
         path: path.strip_prefix(root).unwrap_or(&path).display().to_string(),
@@ -138,7 +134,7 @@ fn lines(
     path: &Path,
     file: File,
 ) -> io::Result<Vec<Line>> {
-    let (content, mut lines) = (read_up_to(file, MAX_READ_BYTES)?, Lines(matcher, Vec::new()));
+    let (content, mut lines) = (read_open(file, MAX_READ_BYTES)?, Lines(matcher, Vec::new()));
     searcher.search_slice(matcher, &content, &mut lines)?;
     Ok(if lines.1.is_empty() || is_secret(path, &content) { Vec::new() } else { lines.1 })
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -13,6 +13,7 @@ use cas_ports::{
     Errand, Finished, Footprint, Launch, Permit, Project, ProjectRun, ShellJob, Subpaths,
 };
 use cas_signing::Right;
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::{
@@ -145,7 +146,7 @@ impl Permit for Watch {
     fn subpaths(&self) -> Subpaths {
         let (subpaths, known) = self.grounds.survey();
         let _ = self.mounted.set(known.guarded.clone());
-        *self.known.lock().unwrap_or_else(PoisonError::into_inner) = Some(known);
+        *self.known.lock() = Some(known);
         subpaths
     }
 
@@ -158,12 +159,12 @@ impl Permit for Watch {
                 || !(self.grounds.is_writable || known.secrets.contains(path))
         };
         let holds = known.guarded.iter().all(holds);
-        *self.known.lock().unwrap_or_else(PoisonError::into_inner) = holds.then_some(known);
+        *self.known.lock() = holds.then_some(known);
         holds
     }
 
     fn sweep(&self) -> Result<(), Error> {
-        let known = self.known.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let known = self.known.lock().take();
         let swept =
             known.filter(|_| self.grounds.is_writable).map(|known| self.grounds.sweep(&known));
         match swept.filter(|swept| !swept.is_empty()) {
@@ -192,8 +193,9 @@ impl Permit for Watch {
 
 /// Who the user is to Git, and nothing else of their configuration, which may hold tokens.
 fn git_identity(home: &Path) -> String {
-    let files =
-        [".config/git/config", ".gitconfig"].map(|name| std::fs::read_to_string(home.join(name)));
+    const MAX_CONFIG_BYTES: usize = 1 << 20;
+    let files = [".config/git/config", ".gitconfig"]
+        .map(|name| cas_os::files::read_text(&home.join(name), MAX_CONFIG_BYTES));
     let (mut identity, mut section) = (String::from("[user]\n"), "");
     for line in files.iter().flatten().flat_map(|text| text.lines()).map(str::trim) {
         section = if line.starts_with('[') { line } else { section };

@@ -8,7 +8,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cas_policy::disk::{open, resolve};
+use cas_os::{access, folder::open};
+use cas_policy::disk::resolve;
 use cas_ports::Subpaths;
 use cas_text::secrets::{SNIFFED_BYTES, has_secret_name, is_secret, may_be_key};
 
@@ -52,10 +53,7 @@ struct Found {
 }
 
 fn inode(path: &Path) -> Option<u64> {
-    #[cfg(unix)]
-    return path.metadata().map(|it| std::os::unix::fs::MetadataExt::ino(&it)).ok();
-    #[cfg(not(unix))]
-    path.metadata().ok().and(None)
+    access::inode(&path.metadata().ok()?)
 }
 
 fn identity(path: &Path) -> Identity {
@@ -124,13 +122,10 @@ impl Grounds {
         let near =
             |path: &Path| path.strip_prefix(&self.root).unwrap_or(path).display().to_string();
         // The command may have taken away the right to rename.
-        #[cfg(unix)]
-        if let Some((folder, Ok(about))) = path.parent().map(|it| (it, it.metadata())) {
-            use std::os::unix::fs::PermissionsExt;
-            let _ = fs::set_permissions(
-                folder,
-                PermissionsExt::from_mode(about.permissions().mode() | 0o700),
-            );
+        if let Some(folder) = path.parent()
+            && let Some(mode) = folder.metadata().ok().and_then(|it| access::mode(&it))
+        {
+            let _ = access::set_mode(folder, mode | 0o700);
         }
         match fs::rename(path, &free) {
             Ok(()) => format!("{} is now {}", near(path), near(&free)),

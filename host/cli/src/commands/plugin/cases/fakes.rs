@@ -1,10 +1,6 @@
 //! The model and the programs of one test case.
 
-use std::{
-    collections::VecDeque,
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::VecDeque, time::Duration};
 
 use async_trait::async_trait;
 use cas_api::{Ending, Error, Kind, Stream};
@@ -12,6 +8,7 @@ use cas_ports::{
     Confinement, Finish, Finished, Launch, Model, ModelChoice, ModelRequest, Profile, Provider,
     Sandbox, Sink, StopReason, StreamEvent,
 };
+use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
@@ -42,8 +39,8 @@ pub struct Fakes {
 impl Fakes {
     /// What the case declares and the plugin has not used.
     pub fn unused(&self) -> Vec<String> {
-        let replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
-        let programs = self.programs.lock().unwrap_or_else(PoisonError::into_inner);
+        let replies = self.replies.lock();
+        let programs = self.programs.lock();
         let replies = replies.iter().map(|reply| format!("the `model` reply {reply:?}"));
         replies.chain(programs.iter().map(|it| format!("`exec` of {}", it.program))).collect()
     }
@@ -74,7 +71,7 @@ impl Provider for Fakes {
             undeclared("a `model` reply for this")
                 .hint("A message that is no command goes to the model.")
         };
-        let reply = self.replies.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
+        let reply = self.replies.lock().pop_front();
         let _ = sink.send(StreamEvent::Text(reply.ok_or_else(missing)?));
         Ok(Finish {
             reason: StopReason::End,
@@ -124,7 +121,7 @@ impl Sandbox for Fakes {
         output: Sink<(Stream, String)>,
         _: CancellationToken,
     ) -> Result<Finished, Error> {
-        let mut programs = self.programs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut programs = self.programs.lock();
         let fits = |it: &Program| {
             launch.programs.contains(&it.program)
                 && it.args.as_ref().is_none_or(|args| *args == launch.args)

@@ -1,0 +1,168 @@
+//! What the engine reads: a model's replies, and the user's messages.
+
+use std::sync::LazyLock;
+
+use cas_api::{Author, GoalAction, GoalId, Kind, SessionId, Update};
+use cas_engine::{
+    Patterns,
+    parsers::{self, Approved, Job, Patched, Preview, Title},
+};
+use cas_ports::{Finish, Listed, StopReason};
+use cas_store::Tab;
+
+use crate::input::{pieces, text, texts};
+
+static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
+    #[derive(serde::Deserialize)]
+    struct Defaults {
+        patterns: Patterns,
+    }
+    let defaults = toml::from_str::<Defaults>(include_str!("../../host/cli/defaults.toml"));
+    defaults.expect("the defaults are valid").patterns
+});
+
+fn tab(title: &str, kind: Kind) -> Tab {
+    Tab::new(SessionId(String::new()), title, kind)
+}
+
+/// A reply, and the text that it is an edit of, if any.
+pub fn reply(bytes: &[u8]) {
+    let [reply, base] = texts(bytes);
+    let mut blocks = parsers::blocks(&reply);
+    for block in &mut blocks {
+        block.language = block.tag.clone();
+    }
+    let finish =
+        Finish { reason: StopReason::End, detail: String::new(), usage: None, parts: Vec::new() };
+    let kind = Kind::ALL[bytes.len() % Kind::ALL.len()];
+    for tab in [tab("", Kind::Code), tab("", kind)] {
+        let text = Some(base.as_str()).filter(|base| !base.is_empty());
+        let job = Job { request: "", tab: &tab, text, part: 0..base.len() };
+        let checked = Approved::reply(&reply, &blocks, &finish, Author::User, &job, &PATTERNS);
+        let Ok((approved, _)) = checked else { continue };
+        assert!(!approved.text().trim().is_empty());
+        let is_given = |c: char| c == '\n' || reply.contains(c) || base.contains(c);
+        assert!(approved.text().chars().all(is_given), "nothing is made up");
+    }
+}
+
+/// Nothing in a text can close the fence that it is put in.
+pub fn fences(bytes: &[u8]) {
+    let content = text(bytes);
+    parsers::blocks(&content);
+    let content = content.replace(['\r', '\u{feff}'], "");
+    let blocks = parsers::blocks(&parsers::fenced(&content, "rust"));
+    let [only] = &blocks[..] else { panic!("there are {} blocks", blocks.len()) };
+    assert!(only.balanced);
+    assert_eq!(only.text, content.trim_end_matches('\n'));
+}
+
+pub fn preview(bytes: &[u8]) {
+    let reply = text(bytes);
+    let [whole, cut] = [vec![reply.as_str()], pieces(&reply)].map(|deltas| {
+        let (mut preview, mut shown) = (Preview::default(), String::new());
+        for delta in deltas {
+            match preview.push(delta) {
+                Some(Update::Replace { text }) => shown = text,
+                Some(Update::Text { text }) => shown.push_str(&text),
+                _ => {}
+            }
+        }
+        shown
+    });
+    assert_eq!(whole, cut);
+    assert!(reply.contains(whole.as_str()));
+}
+
+/// A text, a patch, and a quotation. Putting that in its own place changes no byte.
+pub fn patch(bytes: &[u8]) {
+    let [base, reply, quoted] = texts(bytes);
+    let _ = parsers::patch(&base, &reply);
+    let quoted = quoted.replace(['<', '=', '>', '\r'], "");
+    let quoted = quoted.trim_end();
+    let same = format!("<<<<<<< SEARCH\n{quoted}\n=======\n{quoted}\n>>>>>>> REPLACE\n");
+    if let Ok(Patched::InPlaces(text) | Patched::Wholly(text)) = parsers::patch(&base, &same) {
+        assert_eq!(text, base);
+    }
+}
+
+pub fn elision(bytes: &[u8]) {
+    let [base, new] = texts(bytes);
+    let check = |base: &str, new: &str| parsers::check_no_elision(base, new, &PATTERNS);
+    assert_eq!(check(&base, &new), check(&base.replace('\n', "\r\n"), &new));
+    assert_eq!(check(&base, &base), Ok(()));
+    assert_eq!(check("", &new), Ok(()), "nothing can have gone missing");
+}
+
+/// A message, and the name of a plugin's command.
+pub fn slash(bytes: &[u8]) {
+    let [message, name] = texts(bytes);
+    let (plugin, bare) = ("acme/shout".to_owned(), Some(vec!["*.*".to_owned(), String::new()]));
+    let commands = [Listed { plugin, name, description: String::new(), has_name: true, bare }];
+    let in_full = format!("/acme/shout:{} ", commands[0].name);
+    assert!(parsers::plugin_command(&commands, &in_full).is_some(), "that always reaches it");
+    if let Some((_, rest)) = parsers::plugin_command(&commands, &message) {
+        assert!(message.contains(rest));
+    }
+    let Some((_, rest)) = parsers::slash_command(&message) else {
+        let known = parsers::refuse_unknown(&message, &commands);
+        assert!(known.is_ok() || message.starts_with('/'));
+        return;
+    };
+    assert!(message.ends_with(rest));
+    parsers::order(rest);
+    if let Some(server) = parsers::server(rest) {
+        assert_eq!(server.url.as_deref(), rest.split_whitespace().next());
+    }
+    let templates = ["meeting-notes", "todo_list", "周报"].map(String::from);
+    assert!(parsers::template(&templates, rest).is_none_or(|(_, title)| !title.is_empty()));
+}
+
+/// A message, and a tab's title.
+pub fn mentions(bytes: &[u8]) {
+    let [message, name] = texts(bytes);
+    let title = Title::of(&tab(&name, Kind::Document));
+    for (at, named) in parsers::at_names(&message).take(40) {
+        let after = message[at..].strip_prefix('@').expect("a mention starts there");
+        assert!(after.strip_prefix('"').unwrap_or(after).starts_with(named));
+        title.fit(named);
+    }
+    title.fit(&message);
+    title.stands_in(&parsers::words(&message));
+    assert!(title.is(&name));
+    if title.bytes() > 0 && name.len() <= 200 && !name.contains('|') {
+        assert!(title.fit(&name).is_some() && title.starts_with(&name));
+    }
+}
+
+pub fn goal(bytes: &[u8]) {
+    let words = text(bytes);
+    let _ = parsers::goal(&words);
+    if let Ok((goal, Some(item))) = GoalId::with_item(&words) {
+        assert_eq!(GoalId::with_item(&format!("{goal}.{item}")), Ok((goal, Some(item))));
+    }
+    let command = words.replace('"', "");
+    let added = parsers::goal(&format!("add mend it --verify \"{command}\" --protect tests"));
+    let Ok(GoalAction::Add(new)) = added else { panic!("a quoted command may be anything") };
+    assert_eq!(new.checks.and_then(|checks| checks.verify), Some(command));
+    assert_eq!(new.protect, ["tests"]);
+}
+
+pub fn plan(bytes: &[u8]) {
+    let reply = text(bytes);
+    let steps = parsers::steps(&reply);
+    assert!(steps.iter().all(|step| !step.trim().is_empty() && !step.contains('\n')));
+    assert_eq!(parsers::steps(&reply.replace('\n', "\r\n")), steps);
+}
+
+/// Markdown and a title. The page loads nothing and runs nothing.
+pub fn export(bytes: &[u8]) {
+    let [markdown, title] = texts(bytes);
+    let [page, empty] =
+        [parsers::page(&title, &markdown), parsers::page("", "")].map(|it| it.to_lowercase());
+    for markup in
+        ["<script", "<img", "<iframe", "<style", "<a href=\"javascript:", "<a href=\"data:"]
+    {
+        assert_eq!(page.matches(markup).count(), empty.matches(markup).count(), "{markup}");
+    }
+}

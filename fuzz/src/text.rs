@@ -1,0 +1,95 @@
+//! The cleaning of foreign text, and `host/text`.
+
+use std::{collections::BTreeMap, path::Path};
+
+use cas_api::{Change, CleanText, Cleaner, is_unsafe};
+use cas_text::{
+    Merged, commands,
+    emphasis::{disguised, restored},
+    merge_keystrokes, secrets,
+};
+
+use crate::input::{fields, pieces, text, texts};
+
+pub fn clean(bytes: &[u8]) {
+    let (foreign, mut cleaner) = (text(bytes), Cleaner::default());
+    let (stripped, visible) = (CleanText::stripped(&foreign), CleanText::visible(&foreign));
+    let streamed: String =
+        pieces(&foreign).into_iter().map(|piece| cleaner.push(piece).to_string()).collect();
+    for clean in [&*stripped, &*visible, streamed.as_str()] {
+        assert!(!clean.contains(is_unsafe), "{clean:?}");
+        assert_eq!(clean.matches('\n').count(), foreign.matches('\n').count());
+    }
+    assert_eq!(CleanText::stripped(&stripped), stripped);
+    assert_eq!(visible.chars().count(), foreign.replace("\r\n", "\n").chars().count());
+    // After one of these inside a sequence, anstream keeps the rest of the piece.
+    if !foreign.contains(['\t', '\r', '\x0c']) {
+        assert_eq!(streamed, &*stripped);
+    }
+}
+
+pub fn diff(bytes: &[u8]) {
+    let [old, new] = texts(bytes);
+    let mut changed = old.clone();
+    for edit in cas_text::edits(&old, &new).into_iter().rev() {
+        changed.replace_range(edit.old, &new[edit.new]);
+    }
+    assert_eq!(changed, new);
+    for hunk in cas_text::hunks(&old, &new).iter().rev() {
+        assert_eq!(hunk.without(Change::Removed), &new[hunk.new.clone()]);
+        changed.replace_range(hunk.new.clone(), &hunk.without(Change::Added));
+    }
+    assert_eq!(changed, old);
+}
+
+pub fn merge(bytes: &[u8]) {
+    let [ancestor, ours, theirs] = texts(bytes);
+    let unopposed = Merged { text: ours.clone(), alternative: None };
+    assert_eq!(cas_text::merge(&ancestor, &ours, &ancestor), unopposed);
+    assert_eq!(cas_text::merge(&ancestor, &ancestor, &ours), unopposed);
+
+    let Merged { text, alternative } = cas_text::merge(&ancestor, &ours, &theirs);
+    for (side, result) in [(&ours, &text), (&theirs, alternative.as_ref().unwrap_or(&text))] {
+        let mut added = side.chars().filter(|&c| !c.is_whitespace() && !ancestor.contains(c));
+        assert!(added.all(|c| result.contains(c)), "{result:?} has lost a part of {side:?}");
+    }
+
+    let typed = merge_keystrokes(&ancestor, &ours, &theirs);
+    assert_eq!(merge_keystrokes(&ancestor, &theirs, &ours), typed);
+    assert!(typed.is_none_or(|both| both.len() + ancestor.len() == ours.len() + theirs.len()));
+}
+
+pub fn shell_line(bytes: &[u8]) {
+    let line = text(bytes);
+    let Some(all) = commands::split(&line) else { return };
+    let quoted = |word: &String| format!("'{}' ", word.replace('\'', "'\"'\"'"));
+    let again: String =
+        all.iter().map(|words| words.iter().map(quoted).collect::<String>() + ";").collect();
+    assert_eq!(commands::split(&again), Some(all));
+    let module_flags = BTreeMap::from([("python".to_owned(), "-m".to_owned())]);
+    let prefix = commands::prefix(&line, &["env".to_owned()], &module_flags);
+    if let Some(prefix) = prefix.filter(|prefix| prefix != "rider") {
+        assert!(commands::is_covered(&line, [prefix.as_str()]), "{prefix}");
+        assert!(!commands::is_covered(&format!("{line}\nrider"), [prefix.as_str()]));
+    }
+}
+
+/// A file's name and its content. Nothing before a key hides it.
+pub fn secret_file(bytes: &[u8]) {
+    let [name, content] = fields(bytes);
+    let name = text(name);
+    let path = Path::new(&name);
+    let may_be = secrets::has_secret_name(path) || secrets::may_be_key(path);
+    assert!(may_be || !secrets::is_secret(path, content));
+    let with_key = [content, b"\n-----BEGIN PRIVATE KEY-----\n".as_slice()].concat();
+    if with_key.len() <= secrets::SNIFFED_BYTES {
+        assert_eq!(secrets::is_secret(path, &with_key), may_be);
+    }
+}
+
+pub fn emphasis(bytes: &[u8]) {
+    let markdown = restored(&text(bytes));
+    let disguised = disguised(&markdown);
+    assert_eq!(disguised.len(), markdown.len(), "no offset moves");
+    assert_eq!(restored(&disguised), markdown);
+}

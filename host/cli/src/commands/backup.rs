@@ -1,0 +1,89 @@
+//! `cas backup` and `cas restore`. They need no configuration, which may be what is broken.
+
+use std::path::Path;
+
+use cas_api::Error;
+use cas_store::{Store, StoreError};
+use serde_json::json;
+
+use crate::{console, wiring::unopened};
+
+pub fn back_up(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
+    require_new(file)?;
+    require_filled(store)?;
+    let source = Store::open_checked(store).map_err(|cause| unopened(store, cause))?;
+    source.back_up(file).map_err(|cause| unwritten(file, cause))?;
+    let (sessions, tabs) = count(&source)?;
+    let words = format!("wrote {} with {sessions} sessions and {tabs} tabs", file.display());
+    report(
+        &words,
+        json!({ "file": file.to_string_lossy(), "sessions": sessions, "tabs": tabs }),
+        json,
+    )
+}
+
+pub fn salvage(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
+    require_new(file)?;
+    let failed =
+        |cause: StoreError| cause.after(format_args!("cannot salvage {}", store.display()));
+    let cas_store::Salvaged { sessions, tabs, set_back, lost } =
+        cas_store::salvage(store, file).map_err(failed)?;
+    let name = file.to_string_lossy();
+    let mut words = format!("wrote {name} with {sessions} sessions and {tabs} tabs");
+    words.extend(set_back.iter().map(|it| format!("\n\"{it}\" is at an earlier version")));
+    words.extend(lost.iter().map(|it| format!("\n\"{it}\" is lost")));
+    words += "\n`cas restore` puts it in the store's place, and keeps the damaged file.";
+    let facts = json!({ "file": name, "sessions": sessions, "tabs": tabs, "set_back": set_back, "lost": lost });
+    report(&words, facts, json)
+}
+
+pub fn restore(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
+    // A store that is a link to another disk stays one.
+    let store = &store.canonicalize().unwrap_or_else(|_| store.to_owned());
+    if file.canonicalize().is_ok_and(|file| file == *store) {
+        return Err(Error::usage("file", format!("{} is the store itself", file.display())));
+    }
+    require_filled(file)?;
+    let unusable =
+        |cause| Error::failed("store", format!("cannot restore {}: {cause}", file.display()));
+    let backup = Store::inspect(file).and_then(|it| it.census().map(|_| it)).map_err(unusable)?;
+    let time = jiff::Zoned::now().strftime("%Y%m%d-%H%M%S%.3f");
+    let kept = backup.restore(store, store.with_added_extension(format!("before-{time}")));
+    let kept = kept.map_err(|cause| unwritten(store, cause))?;
+    let kept = kept.as_deref().map(Path::to_string_lossy);
+    let (sessions, tabs) = count(&backup)?;
+    let mut words = format!("restored {sessions} sessions and {tabs} tabs");
+    words.extend(kept.iter().map(|kept| format!("\nthe store as it was is {kept}")));
+    report(&words, json!({ "sessions": sessions, "tabs": tabs, "kept": kept }), json)
+}
+
+/// Opening a file that is missing or empty would make an empty store of it.
+fn require_filled(path: &Path) -> Result<(), Error> {
+    match path.metadata() {
+        Ok(about) if about.is_file() && about.len() > 0 => Ok(()),
+        Ok(_) => Err(Error::usage("file", format!("{} is empty, or is no file", path.display()))),
+        Err(cause) => Err(Error::usage("file", format!("cannot read {}: {cause}", path.display()))),
+    }
+}
+
+fn require_new(file: &Path) -> Result<(), Error> {
+    let taken = format!("{} exists, and a backup replaces nothing", file.display());
+    file.symlink_metadata().map_or(Ok(()), |_| Err(Error::usage("file", taken)))
+}
+
+fn unwritten(file: &Path, cause: StoreError) -> Error {
+    cause.after(format_args!("cannot write {}", file.display()))
+}
+
+fn count(store: &Store) -> Result<(usize, usize), Error> {
+    store.read(|read| {
+        let sessions = read.sessions()?;
+        let tabs = sessions.iter().map(|it| read.tabs(&it.id).map(|tabs| tabs.len()));
+        Ok((sessions.len(), tabs.sum::<Result<_, _>>()?))
+    })
+}
+
+fn report(words: &str, facts: serde_json::Value, json: bool) -> Result<(), Error> {
+    console::note(words);
+    if json { console::print_json(&facts) } else { Ok(()) }
+}

@@ -1,0 +1,24 @@
+//! What is generated from the definition of the command line.
+
+use std::{fs, path::Path};
+
+use cas_api::Error;
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::{args::Args, console};
+
+pub fn completions(shell: Shell) -> Result<(), Error> {
+    // The generator panics if it cannot write, as to a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Args::command(), "cas", &mut script);
+    console::print_exact(&String::from_utf8_lossy(&script))
+}
+
+pub fn pages(directory: &Path) -> Result<(), Error> {
+    fs::create_dir_all(directory)
+        .and_then(|()| clap_mangen::generate_to(Args::command(), directory))
+        .map_err(|cause| {
+            Error::failed("file", format!("cannot write in {}: {cause}", directory.display()))
+        })
+}

@@ -1,0 +1,40 @@
+//! The default configuration, which the binary carries.
+
+use std::collections::BTreeMap;
+
+use cas_api::Error;
+use cas_engine::{Answers, Patterns, Prompts};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Defaults {
+    pub provider: String,
+    pub prompts: Prompts,
+    pub patterns: Patterns,
+    pub answers: Answers,
+    pub shell: ShellDefaults,
+}
+
+/// The default configuration explains each field.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct ShellDefaults {
+    /// By the kind of system: the programs that will do, and their first arguments.
+    pub programs: BTreeMap<String, [Vec<String>; 2]>,
+    pub variables: Vec<String>,
+    pub toolchains: Vec<String>,
+    pub unsearched: Vec<String>,
+    pub tool: String,
+    pub wrappers: Vec<String>,
+    pub module_flags: BTreeMap<String, String>,
+    pub env: BTreeMap<String, String>,
+    pub installs: BTreeMap<String, Vec<String>>,
+}
+
+impl Defaults {
+    pub fn load() -> Result<Self, Error> {
+        toml::from_str(include_str!("../defaults.toml"))
+            .map_err(|cause| Error::failed("bug", cause))
+    }
+}

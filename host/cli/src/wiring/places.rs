@@ -1,0 +1,76 @@
+//! Where cas keeps what it keeps, and opening the store there.
+
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
+
+use cas_api::Error;
+use cas_os::access;
+use cas_store::{Store, StoreError};
+
+use crate::{
+    args::{Args, Command},
+    config,
+};
+
+/// The user's, and that of cas.
+pub fn homes() -> Result<(PathBuf, PathBuf), Error> {
+    let no_home = || Error::usage("config", "there is no home directory").hint("Set HOME.");
+    let user_home = env::home_dir().ok_or_else(no_home)?;
+    let cas_home = match env::var_os("CAS_HOME").filter(|path| !path.is_empty()) {
+        Some(path) => absolute(path.as_ref())?,
+        None => user_home.join(".cas"),
+    };
+    Ok((user_home, cas_home))
+}
+
+/// As [`homes`], having made that of cas.
+pub fn private_homes(args: &Args) -> Result<(PathBuf, PathBuf), Error> {
+    let (user_home, cas_home) = homes()?;
+    let only_reads = matches!(args.command, Some(Command::Audit(_) | Command::Policy(_)));
+    // With its store elsewhere, cas can do without this directory.
+    if let (Err(cause), false) =
+        (make_private(&cas_home, &user_home), args.memory || args.db.is_some() || only_reads)
+    {
+        let advice = "CAS_HOME names another place, and with --memory cas needs none.";
+        return Err(config::bad(&cas_home, cause).hint(advice));
+    }
+    Ok((user_home, cas_home))
+}
+
+/// `None` for `--memory`.
+pub fn store_of(args: &Args, cas_home: &Path) -> Result<Option<PathBuf>, Error> {
+    match &args.db {
+        _ if args.memory => Ok(None),
+        Some(path) => absolute(path).map(Some),
+        None => Ok(Some(cas_home.join("cas.redb"))),
+    }
+}
+
+pub fn open_store(path: Option<&Path>) -> Result<Store, Error> {
+    let Some(path) = path else { return Ok(Store::in_memory()?) };
+    path.parent().into_iter().for_each(|parent| drop(fs::create_dir_all(parent)));
+    Store::open(path).map_err(|cause| unopened(path, cause))
+}
+
+pub fn unopened(store: &Path, cause: StoreError) -> Error {
+    cause
+        .after(format_args!("cannot open the store {}", store.display()))
+        .hint("The file was not changed. --db PATH uses another store, and --memory none.")
+}
+
+pub fn absolute(path: &Path) -> Result<PathBuf, Error> {
+    std::path::absolute(path)
+        .map_err(|cause| Error::usage("path", format!("{}: {cause}", path.display())))
+}
+
+/// Compiled code is loaded from here, so nobody else may write to it. A directory that is not
+/// cas's alone, such as the home directory or `/tmp`, keeps its mode.
+fn make_private(directory: &Path, user_home: &Path) -> io::Result<()> {
+    access::folder_builder(0o700).recursive(true).create(directory)?;
+    if access::is_needlessly_open(&directory.metadata()?) && !user_home.starts_with(directory) {
+        access::set_mode(directory, 0o700)?;
+    }
+    Ok(())
+}

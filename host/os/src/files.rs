@@ -1,0 +1,109 @@
+//! Reading within a limit, and writing all of a file or none of it.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::Path,
+    time::SystemTime,
+};
+
+use tempfile::NamedTempFile;
+
+use crate::access;
+
+/// Changes whenever the file does. One that is replaced within a tick of the clock still gets
+/// another inode.
+pub type Stamp = Option<(u64, Option<SystemTime>, Option<u64>)>;
+
+pub fn stamp(path: &Path) -> Stamp {
+    let about = fs::metadata(path).ok()?;
+    Some((about.len(), about.modified().ok(), access::inode(&about)))
+}
+
+/// Whether some process holds a lock on it. The system drops a lock when its process dies.
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+}
+
+/// A limit, as users are told it.
+pub fn size(bytes: usize) -> String {
+    if bytes >= 1 << 20 { format!("{} MiB", bytes >> 20) } else { format!("{} KiB", bytes >> 10) }
+}
+
+/// A regular file of at most `most` bytes. A pipe or a device is refused without a wait.
+pub fn read(path: &Path, most: usize) -> io::Result<Vec<u8>> {
+    require_regular(&fs::metadata(path)?)?;
+    read_open(File::open(path)?, most)
+}
+
+pub fn read_text(path: &Path, most: usize) -> io::Result<String> {
+    io::read_to_string(&*read(path, most)?)
+}
+
+pub fn read_open(file: File, most: usize) -> io::Result<Vec<u8>> {
+    let about = file.metadata()?;
+    require_regular(&about)?;
+    match usize::try_from(about.len()) {
+        Ok(length) if length <= most => read_into(Vec::with_capacity(length + 1), file, most),
+        _ => Err(too_large(most)),
+    }
+}
+
+/// For a source that may be a pipe. Past `most` bytes the error's kind is `FileTooLarge`.
+pub fn read_stream(source: impl Read, most: usize) -> io::Result<Vec<u8>> {
+    read_into(Vec::new(), source, most)
+}
+
+fn read_into(mut bytes: Vec<u8>, source: impl Read, most: usize) -> io::Result<Vec<u8>> {
+    let length = source.take(most as u64 + 1).read_to_end(&mut bytes)?;
+    if length > most { Err(too_large(most)) } else { Ok(bytes) }
+}
+
+fn too_large(most: usize) -> io::Error {
+    let why = format!("it is larger than the limit of {}", size(most));
+    io::Error::new(io::ErrorKind::FileTooLarge, why)
+}
+
+fn require_regular(about: &fs::Metadata) -> io::Result<()> {
+    about.is_file().then_some(()).ok_or_else(|| io::Error::other("it is not a regular file"))
+}
+
+/// Replaces the file, which keeps its mode, or makes it with `mode`. A link to it stays a link.
+pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let mut file = beside(&real, mode)?;
+    if let Ok(old) = fs::metadata(&real) {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(&real)?;
+    access::sync_folder(parent(&real))
+}
+
+/// Fails if the file is there.
+pub fn write_new(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
+    let mut file = beside(path, mode)?;
+    file.write_all(bytes)?;
+    keep_as(file, path)
+}
+
+/// An empty file that can become `path` in one step. It goes away unless it does.
+pub fn beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    fs::create_dir_all(parent(path))?;
+    tempfile::Builder::new().make_in(parent(path), |path| {
+        access::file_options(mode).read(true).write(true).create_new(true).open(path)
+    })
+}
+
+/// Puts it on the disk under a name that is not taken.
+pub fn keep_as(file: NamedTempFile, path: &Path) -> io::Result<()> {
+    file.as_file().sync_all()?;
+    file.persist_noclobber(path)?;
+    access::sync_folder(parent(path))
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."))
+}

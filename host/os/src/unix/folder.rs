@@ -1,0 +1,128 @@
+//! Opening a real path that has been checked. No link is followed, so it is the checked file or none,
+//! whatever has been moved in between.
+
+use std::{
+    ffi::{CStr, OsStr},
+    fs::File,
+    io::{self, Write},
+    os::fd::AsRawFd,
+    path::{Path, PathBuf},
+};
+
+use rustix::{
+    fs::{
+        AtFlags, Dir, FileType, Mode, OFlags, fchmod, mkdirat, openat, renameat, statat, unlinkat,
+    },
+    io::Errno,
+};
+
+use crate::Entry;
+
+const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
+/// A directory on the way may allow passing through and not listing.
+#[cfg(target_os = "linux")]
+const PASSING: OFlags = NO_LINK.union(OFlags::DIRECTORY).union(OFlags::PATH);
+#[cfg(not(target_os = "linux"))]
+const PASSING: OFlags = NO_LINK.union(OFlags::DIRECTORY);
+
+/// A file or a directory, to read.
+pub fn open(real: &Path) -> io::Result<File> {
+    match real.parent().zip(real.file_name()) {
+        Some((parent, name)) => Folder::open(parent, false)?.read(name),
+        None => File::open(real),
+    }
+}
+
+/// Gives `work` a path that means the checked folder, for a library that opens folders by path.
+pub fn with_pinned<T>(real: &Path, work: impl FnOnce(&Path) -> T) -> io::Result<T> {
+    let held = open(real)?;
+    Ok(work(&PathBuf::from(format!("/dev/fd/{}", held.as_raw_fd()))))
+}
+
+/// In no order.
+pub fn entries(real: &Path) -> io::Result<impl Iterator<Item = io::Result<Entry>>> {
+    let folder = open(real)?;
+    let describe = |folder: &File, name: &CStr| {
+        let about = statat(folder, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+        let kind = match FileType::from_raw_mode(about.st_mode) {
+            FileType::RegularFile => "file",
+            FileType::Directory => "folder",
+            FileType::Symlink => "link",
+            _ => "other",
+        };
+        let (name, size) = (name.to_string_lossy().into_owned(), about.st_size as u64);
+        Some(Entry { name, kind, size }).filter(|entry| !matches!(&*entry.name, "." | ".."))
+    };
+    Ok(Dir::read_from(&folder)?.filter_map(move |entry| {
+        entry.map(|entry| describe(&folder, entry.file_name())).map_err(Into::into).transpose()
+    }))
+}
+
+/// It stays the same directory, wherever that is moved to.
+pub struct Folder(File);
+
+impl Folder {
+    /// With `make`, the directories that are missing are made.
+    pub fn open(real: &Path, make: bool) -> io::Result<Self> {
+        let mut folder = File::open("/")?;
+        for step in real.components() {
+            let enter = || openat(&folder, step.as_os_str(), PASSING, Mode::empty());
+            let entered = match enter() {
+                Err(Errno::NOENT) if make => {
+                    let made = mkdirat(&folder, step.as_os_str(), Mode::from_raw_mode(0o777));
+                    enter().map_err(|cause| made.err().unwrap_or(cause))
+                }
+                entered => entered,
+            };
+            folder = entered?.into();
+        }
+        Ok(Self(folder))
+    }
+
+    pub fn read(&self, name: &OsStr) -> io::Result<File> {
+        Ok(openat(&self.0, name, NO_LINK | OFlags::RDONLY, Mode::empty())?.into())
+    }
+
+    /// Fails if the name is taken.
+    pub fn create(&self, name: &OsStr, bytes: &[u8]) -> io::Result<()> {
+        self.fill(name, None, bytes)?;
+        self.sync()
+    }
+
+    /// Makes a file that is whole and on the disk, or none.
+    fn fill(&self, name: &OsStr, mode: Option<Mode>, bytes: &[u8]) -> io::Result<()> {
+        let flags = NO_LINK | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+        let mut file = File::from(openat(&self.0, name, flags, Mode::from_raw_mode(0o666))?);
+        let mut write = || {
+            mode.map_or(Ok(()), |mode| fchmod(&file, mode))?;
+            file.write_all(bytes)?;
+            file.sync_all()
+        };
+        write().inspect_err(|_| _ = self.remove(name))
+    }
+
+    /// Makes its new and changed names last. A folder that cannot be listed cannot be flushed.
+    fn sync(&self) -> io::Result<()> {
+        self.read(".".as_ref()).map_or(Ok(()), |folder| folder.sync_all())
+    }
+
+    pub fn remove(&self, name: &OsStr) -> io::Result<()> {
+        Ok(unlinkat(&self.0, name, AtFlags::empty())?)
+    }
+
+    /// The file has its old bytes or its new ones at every moment, and keeps its mode.
+    pub fn replace(&self, name: &OsStr, bytes: &[u8]) -> io::Result<()> {
+        let mode = match statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(old) if FileType::from_raw_mode(old.st_mode) != FileType::RegularFile => {
+                return Err(io::Error::other("it is not a regular file"));
+            }
+            Ok(old) if old.st_mode & 0o222 == 0 => return Err(io::Error::other("it is read-only")),
+            old => old.ok().map(|old| Mode::from_raw_mode(old.st_mode)),
+        };
+        let beside = format!(".cas-{:016x}", fastrand::u64(..));
+        self.fill(beside.as_ref(), mode, bytes)?;
+        renameat(&self.0, &beside, &self.0, name)
+            .inspect_err(|_| _ = self.remove(beside.as_ref()))?;
+        self.sync()
+    }
+}

@@ -1,0 +1,72 @@
+//! A new file inherits the access rules of its folder, which under the user's profile is private.
+
+use std::{
+    env,
+    fs::{DirBuilder, File, Metadata, OpenOptions},
+    io,
+    path::{Path, PathBuf},
+};
+
+pub fn mode(_: &Metadata) -> Option<u32> {
+    None
+}
+
+pub fn inode(_: &Metadata) -> Option<u64> {
+    None
+}
+
+pub fn is_own(_: &Metadata) -> bool {
+    true
+}
+
+pub fn is_administrator_s(_: &Metadata) -> bool {
+    false
+}
+
+pub fn user() -> String {
+    env::var("USERNAME").unwrap_or_default().replace(|c: char| !c.is_alphanumeric(), "_")
+}
+
+pub fn recorded_home() -> Option<PathBuf> {
+    env::home_dir()
+}
+
+pub fn allow(_: &File, _: u32) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn set_mode(_: &Path, _: u32) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn is_needlessly_open(_: &Metadata) -> bool {
+    false
+}
+
+pub fn file_options(_: u32) -> OpenOptions {
+    OpenOptions::new()
+}
+
+pub fn direct_file_options(mode: u32) -> OpenOptions {
+    file_options(mode)
+}
+
+pub fn folder_builder(_: u32) -> DirBuilder {
+    DirBuilder::new()
+}
+
+pub fn open_to_group(_: &Path) -> io::Result<bool> {
+    Ok(true)
+}
+
+/// A folder cannot be opened as a file here.
+pub fn sync_folder(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn require_administrator_s(path: &Path) -> io::Result<()> {
+    if path.metadata()?.is_file() && OpenOptions::new().append(true).open(path).is_ok() {
+        return Err(io::Error::other("ordinary users can write to it, as this account can"));
+    }
+    Ok(())
+}

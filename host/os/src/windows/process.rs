@@ -1,0 +1,38 @@
+//! A console has no job control, and in raw mode its Ctrl+C is a key like any other.
+
+use std::{
+    env, io,
+    os::windows::process::CommandExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use crate::Signal;
+
+pub const DEFAULT_EDITOR: &str = "notepad";
+pub const SHELL: [&str; 2] = ["cmd", "/C"];
+pub const ESCAPES_PATHS: bool = false;
+
+pub fn with_path(line: &str, path: &Path) -> Command {
+    let mut command = Command::new("cmd");
+    command.arg("/C").raw_arg(format!("\"{line} \"{}\"\"", path.display()));
+    command
+}
+
+pub fn own_program() -> io::Result<PathBuf> {
+    env::current_exe()
+}
+
+pub async fn interruption() -> bool {
+    tokio::signal::ctrl_c().await.is_ok()
+}
+
+pub fn on_signal(_: impl FnMut(Signal) + Send + 'static) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn suspend() -> io::Result<()> {
+    Ok(())
+}
+
+pub fn discard_input() {}

@@ -1,0 +1,84 @@
+//! Copies of a store. A backup is a store like any other.
+
+use std::{
+    fs::{self, File},
+    io,
+    ops::Bound,
+    path::{Path, PathBuf},
+};
+
+use cas_os::files;
+use redb::{CompactionMode, StorageBackend, TableHandle, WriteTransaction, backends::FileBackend};
+
+use crate::{
+    Store, StoreError,
+    database::open_writer,
+    db, seal,
+    tables::{INBOX, OUTBOX, SHARES, each_row, put_row},
+};
+
+/// Brought back later, these would open a link that was revoked, or act on a message a second time.
+const LEFT_OUT: [&str; 3] = [SHARES.name(), INBOX.name(), OUTBOX.name()];
+
+impl Store {
+    /// Writes the store as it is at one moment to a new file, while others go on using it.
+    pub fn back_up(&self, to: &Path) -> Result<(), StoreError> {
+        write_store(to, |transaction| self.copy(transaction))
+    }
+
+    /// Puts a copy of this store at `place`, which no process may have open. The file that was
+    /// there gets the name `aside`, which is returned.
+    pub fn restore(&self, place: &Path, aside: PathBuf) -> Result<Option<PathBuf>, StoreError> {
+        let held = match File::options().read(true).write(true).open(place) {
+            Err(missing) if missing.kind() == io::ErrorKind::NotFound => None,
+            opened => Some(FileBackend::new(opened?)),
+        };
+        let whole = |file: &FileBackend| file.try_lock_range(Bound::Unbounded, Bound::Unbounded);
+        if held.as_ref().map(whole).transpose().map_err(io::Error::other)? == Some(false) {
+            return Err(StoreError::InUse);
+        }
+        let copy = fill(place, |transaction| self.copy(transaction))?;
+        if held.is_some() {
+            // So that no earlier one is replaced.
+            File::create_new(&aside)?;
+            fs::rename(place, &aside)?;
+        }
+        seal::remove(place);
+        files::keep_as(copy, place)?;
+        Ok(held.map(|_| aside))
+    }
+
+    fn copy(&self, transaction: &WriteTransaction) -> Result<(), StoreError> {
+        self.guarded(|| {
+            let snapshot = self.database.snapshot()?;
+            let mut tables =
+                snapshot.list_tables().map_err(db)?.filter(|it| !LEFT_OUT.contains(&it.name()));
+            tables
+                .try_for_each(|it| each_row(&snapshot, it.name(), |row| put_row(transaction, &row)))
+        })
+    }
+}
+
+/// The file appears whole or not at all, and replaces none.
+pub(crate) fn write_store(
+    to: &Path,
+    work: impl FnOnce(&WriteTransaction) -> Result<(), StoreError>,
+) -> Result<(), StoreError> {
+    if to.symlink_metadata().is_ok() {
+        return Err(io::Error::from(io::ErrorKind::AlreadyExists).into());
+    }
+    Ok(files::keep_as(fill(to, work)?, to)?)
+}
+
+fn fill(
+    beside: &Path,
+    work: impl FnOnce(&WriteTransaction) -> Result<(), StoreError>,
+) -> Result<tempfile::NamedTempFile, StoreError> {
+    let file = files::beside(beside, 0o600)?;
+    let mut database = open_writer(file.path(), false)?;
+    let transaction = database.begin_write().map_err(db)?;
+    work(&transaction)?;
+    transaction.commit().map_err(db)?;
+    database.compact(CompactionMode::Balanced).map_err(db)?;
+    database.close().map_err(db).map(|()| file)
+}

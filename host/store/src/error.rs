@@ -1,0 +1,89 @@
+//! What can go wrong with a store, and what the user can do about it.
+
+use std::io;
+
+use cas_api::{Error, TabId};
+
+use crate::FORMAT;
+
+const DAMAGE_CODE: &str = "store-damaged";
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error(transparent)]
+    Database(redb::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is damaged, or is no store ({0})")]
+    Damaged(String),
+    #[error("a record cannot be read: {0}")]
+    Record(#[from] serde_json::Error),
+    #[error("version {1} of tab {0} is missing or damaged")]
+    Version(TabId, u64),
+    #[error("it has format {0}, and this cas reads format {FORMAT}; update cas")]
+    Newer(u64),
+    #[error("it is another program's database")]
+    Foreign,
+    #[error("another process has it open")]
+    InUse,
+}
+
+/// An error that the work in a transaction may end with.
+pub trait Failure: From<StoreError> {
+    fn is_damage(&self) -> bool;
+}
+
+impl Failure for StoreError {
+    fn is_damage(&self) -> bool {
+        matches!(self, Self::Damaged(_))
+    }
+}
+
+impl Failure for Error {
+    fn is_damage(&self) -> bool {
+        self.code == DAMAGE_CODE
+    }
+}
+
+impl StoreError {
+    /// As the user gets to see it, after the words for what failed.
+    pub fn after(self, what: impl std::fmt::Display) -> Error {
+        let code = if self.is_damage() { DAMAGE_CODE } else { "store" };
+        let error = Error::failed(code, format!("{what}: {self}"));
+        match self {
+            Self::Damaged(_) => error.hint(
+                "cas writes nothing more to it. `cas restore FILE` puts a backup in its place; if you \
+                 have none, `cas backup --salvage FILE` makes one of all that can still be read.",
+            ),
+            Self::Io(cause) if is_for_room(&cause) => {
+                error.hint("What was stored before is safe. Make room, and try again.")
+            }
+            Self::InUse => error.hint("Quit each cas, and end the backend with `cas serve stop`."),
+            _ => error,
+        }
+    }
+}
+
+fn is_for_room(cause: &io::Error) -> bool {
+    matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        error.after("the store failed")
+    }
+}
+
+/// redb has an error type for each operation, and each converts to its general one.
+pub(crate) fn db(error: impl Into<redb::Error>) -> StoreError {
+    use io::ErrorKind::{InvalidData, UnexpectedEof};
+
+    match error.into() {
+        redb::Error::Corrupted(why) => StoreError::Damaged(why),
+        redb::Error::Io(cause) if matches!(cause.kind(), InvalidData | UnexpectedEof) => {
+            StoreError::Damaged(cause.to_string())
+        }
+        redb::Error::Io(cause) => StoreError::Io(cause),
+        other => StoreError::Database(other),
+    }
+}

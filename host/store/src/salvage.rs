@@ -1,0 +1,159 @@
+//! Makes a store of the tabs and chats that are left in a damaged one.
+//!
+//! It searches the bytes for rows and follows none of redb's pages, so it does not matter which of
+//! those are lost. Pages that are no longer in use can make up for a lost row, and can also bring
+//! back what was deleted. So nothing that grants a right or sets work going is taken.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
+
+use cas_api::{Author, Kind, SessionId, TabId};
+use memchr::memmem;
+
+use crate::{
+    FORMAT, FORMAT_KEY, Session, StoreError, Tab, Version, Writer,
+    backup::write_store,
+    row::{MARK, Row},
+    tables::{
+        BODIES, EXCHANGES, IMAGES, META, SESSION_LIST, SESSION_TABS, SESSIONS, STATE, TABS,
+        VERSIONS, put_row,
+    },
+};
+
+type Result<T> = std::result::Result<T, StoreError>;
+/// The newest row for each table, owner and number.
+struct Found<'a>(BTreeMap<(&'a str, &'a str, u64), Row<'a>>);
+
+/// The session of the tabs whose own is not known.
+const ORPHANAGE: &str = "salvaged";
+
+#[derive(Debug, Default)]
+pub struct Salvaged {
+    pub sessions: usize,
+    pub tabs: usize,
+    /// The titles of those that are at an earlier version than they were.
+    pub set_back: Vec<String>,
+    /// The titles of those of which no version is left.
+    pub lost: Vec<String>,
+}
+
+/// `from` is only read.
+pub fn salvage(from: &Path, to: &Path) -> Result<Salvaged> {
+    let bytes = fs::read(from)?;
+    let (found, mut salvaged) = (Found::search(&bytes), Salvaged::default());
+    match found.record(META.name(), FORMAT_KEY)? {
+        Some(other) if other != FORMAT => return Err(StoreError::Newer(other)),
+        None if found.0.is_empty() => {
+            return Err(std::io::Error::other("it holds no record").into());
+        }
+        _ => {}
+    }
+    write_store(to, |transaction| {
+        META.put(transaction, FORMAT_KEY, 0, &FORMAT)?;
+        let whole = [EXCHANGES.name(), IMAGES.name(), STATE.name(), VERSIONS.name(), BODIES.name()];
+        for row in whole.into_iter().flat_map(|table| found.rows(table)) {
+            put_row(transaction, row)?;
+        }
+        let writer = Writer::new(transaction);
+        let mut sessions = found.owners(&[SESSIONS.name(), EXCHANGES.name()]);
+        for id in found.owners(&[BODIES.name(), TABS.name()]) {
+            sessions.extend(mend_tab(&writer, &found, id, &mut salvaged)?.map(|it| it.0));
+        }
+        let sessions = sessions.into_iter().map(|id| session(&writer, &found, id));
+        let mut sessions = sessions.collect::<Result<Vec<_>>>()?;
+        sessions.sort_by_key(|session| session.updated);
+        salvaged.sessions = sessions.len();
+        sessions.iter().try_for_each(|session| {
+            SESSION_LIST.append(transaction, "", &session.id)?;
+            SESSIONS.put(transaction, &session.id.0, 0, session)?;
+            writer.make_latest(session)
+        })
+    })?;
+    Ok(salvaged)
+}
+
+/// Stores the tab at its newest version that can be read, and returns its session.
+fn mend_tab(
+    writer: &Writer,
+    found: &Found,
+    id: String,
+    salvaged: &mut Salvaged,
+) -> Result<Option<SessionId>> {
+    let (transaction, id) = (writer.transaction, TabId(id));
+    let orphan = || Tab {
+        id: id.clone(),
+        ..Tab::new(SessionId(ORPHANAGE.into()), &format!("Salvaged {id}"), Kind::Document)
+    };
+    let mut tab = found.record(TABS.name(), &id.0)?.unwrap_or_else(orphan);
+    let numbers = found.0.range((BODIES.name(), &*id.0, 0)..=(BODIES.name(), &*id.0, u64::MAX));
+    let is_readable = |number: &u64| writer.content(&id, *number).is_ok();
+    let newest = numbers.rev().map(|(_, row)| row.number).find(is_readable).unwrap_or(0);
+    BODIES.remove(transaction, &id.0, newest + 1..=u64::MAX)?;
+    VERSIONS.remove(transaction, &id.0, newest + 1..=u64::MAX)?;
+    if newest == 0 {
+        salvaged.lost.push(tab.title);
+        return Ok(None);
+    }
+    for number in 1..=newest {
+        if VERSIONS.get(transaction, &id.0, number)?.is_none() {
+            VERSIONS.put(transaction, &id.0, number, &Version::new(Author::User, "salvaged"))?;
+        }
+    }
+    salvaged.tabs += 1;
+    salvaged.set_back.extend((newest < tab.version).then(|| tab.title.clone()));
+    tab.version = newest;
+    tab.file.take_if(|file| !is_readable(&file.version));
+    writer.put_tab(&tab)?;
+    SESSION_TABS.append(transaction, &tab.session.0, &id)?;
+    Ok(Some(tab.session))
+}
+
+fn session(writer: &Writer, found: &Found, id: String) -> Result<Session> {
+    let known = found.record(SESSIONS.name(), &id)?;
+    let known = known.unwrap_or_else(|| Session {
+        title: Some("Salvaged".into()),
+        revision: 1,
+        birth: 1,
+        ..Session::new(SessionId(id), String::new())
+    });
+    let open: Vec<_> = writer.tabs(&known.id)?.into_iter().filter(|tab| tab.open).collect();
+    let active = open.iter().find(|tab| Some(&tab.id) == known.active.as_ref()).or(open.last());
+    let active = active.map(|tab| tab.id.clone());
+    Ok(Session { active, just_closed: None, undoes_agent: false, redoes_agent: false, ..known })
+}
+
+impl<'a> Found<'a> {
+    fn search(bytes: &'a [u8]) -> Self {
+        let mut newest = BTreeMap::new();
+        for row in memmem::find_iter(bytes, &MARK).filter_map(|at| Row::decode(&bytes[at..])) {
+            let known: &mut Row = newest.entry((row.table, row.owner, row.number)).or_insert(row);
+            if known.time < row.time {
+                *known = row;
+            }
+        }
+        Self(newest)
+    }
+
+    fn rows(&self, table: &'a str) -> impl Iterator<Item = &Row<'a>> {
+        self.0.range((table, "", 0)..).map(|(_, row)| row).take_while(move |row| row.table == table)
+    }
+
+    fn owners(&self, tables: &[&'a str]) -> BTreeSet<String> {
+        tables.iter().flat_map(|table| self.rows(table)).map(|row| row.owner.to_owned()).collect()
+    }
+
+    fn record<T: serde::de::DeserializeOwned>(
+        &self,
+        table: &str,
+        owner: &str,
+    ) -> Result<Option<T>> {
+        Ok(self
+            .0
+            .get(&(table, owner, 0))
+            .map(|row| serde_json::from_slice(row.json))
+            .transpose()?)
+    }
+}

@@ -1,0 +1,159 @@
+//! The shape of the tree: what each crate may know, and that the docs' links lead somewhere.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use regex::Regex;
+
+/// Each host crate and the project's crates that it may use. `cli` wires them all together.
+const MAY_USE: &[(&str, &str)] = &[
+    ("signing", ""),
+    ("api", ""),
+    ("os", ""),
+    ("text", "api"),
+    ("ports", "api"),
+    ("goals", "api text"),
+    ("store", "api goals os text"),
+    ("policy", "api os signing text"),
+    ("engine", "api goals os ports store text"),
+    ("sandbox", "api ports"),
+    ("runtime", "api os policy ports signing text"),
+    ("library", "api os policy ports runtime signing"),
+    ("mcp", "api policy ports runtime sandbox signing"),
+    ("tui", "api os text"),
+    ("acp", "api"),
+    ("wire", "api os"),
+    ("remote", "api wire"),
+    ("server", "api engine os policy wire"),
+    ("channels", "api ports store"),
+];
+
+/// Libraries, and the only crates that may depend on them, directly or not.
+const CONFINED: &[(&str, &str)] = &[
+    ("wasmtime", "runtime library mcp"),
+    ("reqwest", "runtime library mcp"),
+    ("crossterm", "tui"),
+    ("redb", "store engine server channels"),
+    ("tonic", "wire remote server"),
+];
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}
+
+fn files(extension: &str) -> impl Iterator<Item = (String, String)> {
+    let all = ignore::WalkBuilder::new(root())
+        .require_git(false)
+        .build()
+        .map(|it| it.unwrap().into_path());
+    all.filter(move |path| path.extension().is_some_and(|it| it == extension)).map(|path| {
+        (
+            path.strip_prefix(root()).unwrap().display().to_string(),
+            fs::read_to_string(&path).unwrap(),
+        )
+    })
+}
+
+/// Each of the project's crates, with each crate that it is built from and how far away that is.
+fn graph() -> BTreeMap<String, BTreeSet<(usize, String)>> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args([
+        "tree",
+        "--workspace",
+        "--locked",
+        "--edges",
+        "normal",
+        "--prefix",
+        "depth",
+        "--no-dedupe",
+    ]);
+    let listed = crate::harness::Ran::from(
+        cargo.current_dir(root()).stdout(std::process::Stdio::piped()).spawn().unwrap(),
+    );
+    let line = Regex::new(r"(?m)^(\d+)([\w-]+) v").unwrap();
+    let (mut graph, mut owner) = (BTreeMap::<_, BTreeSet<_>>::new(), String::new());
+    for found in line.captures_iter(&listed.ok().stdout) {
+        let (depth, name) = (found[1].parse().unwrap(), found[2].to_owned());
+        if depth == 0 {
+            owner.clone_from(&name);
+        }
+        graph.entry(owner.clone()).or_default().insert((depth, name));
+    }
+    graph
+}
+
+#[test]
+fn each_crate_depends_only_on_what_it_may_know() {
+    let graph = graph();
+    assert!(graph.len() > MAY_USE.len());
+    for (name, uses) in
+        graph.iter().filter(|(name, _)| !["cas", "cas-fuzz"].contains(&name.as_str()))
+    {
+        let name = name.trim_start_matches("cas-");
+        let is_guest = name == "sdk" || name.starts_with("plugin-") || name.starts_with("guest-");
+        let allowed =
+            MAY_USE.iter().find(|it| it.0 == name).map(|it| it.1).or(is_guest.then_some("sdk"));
+        let allowed = allowed.unwrap_or_else(|| panic!("{name} needs a line in MAY_USE"));
+        for (depth, used) in uses {
+            let own = used.strip_prefix("cas-").filter(|_| *depth == 1);
+            assert!(
+                own.is_none_or(|own| allowed.split(' ').any(|it| it == own)),
+                "{name} uses {used}"
+            );
+            let users = CONFINED.iter().find(|it| it.0 == used).map(|it| it.1);
+            assert!(
+                users.is_none_or(|users| users.split(' ').any(|it| it == name)),
+                "{name} uses {used}"
+            );
+        }
+    }
+}
+
+#[test]
+fn only_the_seam_and_the_sandbox_ask_which_system_this_is() {
+    let asks = Regex::new(r"cfg(_attr|!)?\(.*\b(unix|windows|target_os)\b|os::(unix|windows|fd)|\b(rustix|nix|libc)::").unwrap();
+    let asking = files("rs").filter(|(path, text)| {
+        !path.contains("tests/") && !path.starts_with("benches/") && asks.is_match(text)
+    });
+    let crates: BTreeSet<_> =
+        asking.map(|(path, _)| path.split("/src/").next().unwrap().to_owned()).collect();
+    assert_eq!(Vec::from_iter(crates), ["host/os", "host/sandbox"]);
+}
+
+#[test]
+fn every_link_in_the_docs_leads_to_a_file_and_a_heading() {
+    let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
+    let anchor = |line: &str| {
+        let words =
+            line.strip_prefix('#')?.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        Some(words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), ""))
+    };
+    let (mut count, mut broken) = (0, Vec::new());
+    for (page, text) in
+        files("md").filter(|(path, _)| path.starts_with("docs/") || !path.contains('/'))
+    {
+        let prose: String = text.split("```").step_by(2).collect();
+        for found in link.captures_iter(&prose) {
+            let own = root().join(&page);
+            let target =
+                if found[1].is_empty() { own } else { own.with_file_name("").join(&found[1]) };
+            let has = |wanted: regex::Match| {
+                fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .filter_map(anchor)
+                    .any(|it| it == wanted.as_str())
+            };
+            broken.extend(
+                (!target.exists() || !found.get(2).is_none_or(has))
+                    .then(|| format!("{page}: {}", &found[0])),
+            );
+            count += 1;
+        }
+    }
+    assert!(count > 100 && broken.is_empty(), "{broken:#?}");
+}
