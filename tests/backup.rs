@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use cas_store::{Share, Store, StoreError};
+use cas_store::{Share, Store, StoreError, agent::Standing, channels::Contacts};
 
 use crate::harness::{Cas, Server, has, tmux::Tmux};
 
@@ -16,7 +16,7 @@ fn a_backup_taken_in_use_comes_back_whole_and_the_store_it_replaces_is_kept() {
     crate::harness::eventually("the reply", || {
         cas.run(&["search", "remember"]).stdout.contains("reply")
     });
-    cas.run(&["backup", "deep/copy"]).ok().says("1 sessions and 1 tabs");
+    cas.run(&["backup", "deep/copy"]).ok().says("1 session and 1 tab");
     assert_eq!(
         cas.path("project/deep/copy").metadata().unwrap().permissions().mode() & 0o777,
         0o600
@@ -44,13 +44,26 @@ fn a_reader_that_has_written_nothing_stops_a_restore_too() {
 }
 
 #[test]
-fn a_backup_goes_to_a_new_machine_whose_configuration_is_broken_and_brings_no_link_back() {
+fn a_backup_goes_to_a_new_machine_whose_configuration_is_broken_and_brings_no_right_back() {
     let (old, new) = (Cas::new(), Cas::new());
     old.put("Notes", "document", "text");
     let id = old.tabs()[0]["id"].as_str().unwrap().to_owned();
     let share =
         Share { secret: "secret".into(), tab: cas_api::TabId(id.clone()), expires: u64::MAX };
-    Store::open(&old.path("home/.cas/cas.redb")).unwrap().write(|it| it.add_share(&share)).unwrap();
+    Store::open(&old.path("home/.cas/cas.redb"))
+        .unwrap()
+        .write(|it| {
+            it.put_approvals(
+                "/project",
+                vec![Standing { domain: "commands".into(), prefix: "rm".into() }],
+            )?;
+            it.put_contacts(
+                "feishu",
+                &Contacts { paired: vec!["ann".into()], ..Contacts::default() },
+            )?;
+            it.add_share(&share)
+        })
+        .unwrap();
     old.run(&["backup", new.path("project/copy").to_str().unwrap()]).ok();
 
     let config = new.write("home/.cas/config.toml", "not toml");
@@ -58,7 +71,14 @@ fn a_backup_goes_to_a_new_machine_whose_configuration_is_broken_and_brings_no_li
     fs::remove_file(config).unwrap();
     assert_eq!(new.cat(&id), "text");
     let store = Store::open(&new.path("home/.cas/cas.redb")).unwrap();
-    assert!(store.read::<_, StoreError>(|read| read.shares()).unwrap().is_empty());
+    let rights = |read: &cas_store::Read| {
+        Ok([
+            read.shares()?.len(),
+            read.approvals("/project")?.len(),
+            read.contacts("feishu")?.paired.len(),
+        ])
+    };
+    assert_eq!(store.read::<_, StoreError>(rights).unwrap(), [0; 3]);
 }
 
 #[test]

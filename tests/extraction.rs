@@ -145,3 +145,11 @@ fn a_document_loses_its_wrapper_and_chatter_and_keeps_the_fences_inside_it() {
             .prints(list);
     }
 }
+
+#[test]
+fn a_reply_of_nothing_but_a_byte_order_mark_empties_no_tab() {
+    let cas = Cas::with(&Server::saying(&["\u{feff}"]));
+    cas.put("Notes", "document", "short\n");
+    cas.say("add a greeting").exits(1).says("the reply is empty");
+    assert_eq!(cas.cat("Notes"), "short\n");
+}

@@ -68,6 +68,7 @@ jobs:
       - name: Test the portable crates
         run: >-
           cargo test --locked --workspace
-          --exclude cas --exclude cas-sdk --exclude 'cas-plugin-*' --exclude 'cas-guest-*'
+          --exclude cas --exclude cas-fuzz --exclude cas-sdk
+          --exclude 'cas-plugin-*' --exclude 'cas-guest-*'
           -- --skip editor::vim::tests
       - run: scripts/smoke target/debug/cas

@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     os::unix::fs::FileExt,
+    time::SystemTime,
 };
 
 use cas_store::{Store, StoreError};
@@ -129,6 +130,8 @@ fn a_byte_that_changes_unseen_is_never_read_as_text_and_costs_only_its_version()
     let cas = filled();
     cas.put("Tab 0", "document", "the newest text, which rots");
     cas.put("Only", "document", "its only text, which rots");
+    cas.put("Old", "document", "its first text, which rots");
+    cas.put("Old", "document", "a second one");
     rot(&cas, "which rots");
     assert_eq!(cas.cat("Tab 1"), text(1, 2));
     let damaged = bytes(&cas);
@@ -137,7 +140,10 @@ fn a_byte_that_changes_unseen_is_never_read_as_text_and_costs_only_its_version()
     cas.pipe(&["ws", "put", "New"], "text").exits(1).says("damaged");
     assert!(bytes(&cas) == damaged);
     let salvaged = cas.run(&["backup", "--salvage", "copy"]).ok();
-    salvaged.says("\"Tab 0\" is at an earlier version").says("\"Only\" is lost");
+    salvaged
+        .says("\"Tab 0\" is at an earlier version")
+        .says("\"Only\" is lost")
+        .says("\"Old\" has lost earlier versions");
     cas.run(&["restore", "copy"]).ok();
     assert_eq!(cas.cat("Tab 0"), text(0, 2));
     cas.put("Tab 0", "document", "it goes on");
@@ -177,4 +183,41 @@ fn a_store_from_a_newer_cas_is_left_as_it_is_by_every_command() {
     tmux.ended(1);
     tmux.wait("it has format");
     assert!(bytes(&cas) == newer);
+}
+
+#[test]
+fn a_backend_stops_writing_to_a_store_that_is_damaged_or_deleted_under_it() {
+    let (damaged, deleted) = (filled(), filled());
+    let backends = [&damaged, &deleted].map(|cas| cas.serve());
+    for cas in [&damaged, &deleted] {
+        cas.put("Served", "document", "text");
+    }
+    rot(&damaged, "line 99 of tab 2");
+    File::options()
+        .write(true)
+        .open(damaged.path(STORE))
+        .unwrap()
+        .set_modified(SystemTime::UNIX_EPOCH)
+        .unwrap();
+    let before = bytes(&damaged);
+    damaged.pipe(&["ws", "put", "Later"], "text").exits(1).says("damaged");
+    damaged.run(&["serve", "stop"]).ok();
+    assert!(bytes(&damaged) == before);
+
+    fs::remove_file(deleted.path(STORE)).unwrap();
+    deleted.pipe(&["ws", "put", "Later"], "text").exits(1).says("deleted or replaced");
+    drop(backends);
+}
+
+#[test]
+fn a_store_that_has_been_emptied_does_not_pass_for_a_new_one() {
+    let cas = filled();
+    cas.run(&["backup", "copy"]).ok();
+    cas.write(STORE, "");
+    cas.run(&["ws", "list"]).exits(1).says("emptied").says("cas restore");
+    cas.run(&["restore", "copy"]).ok();
+    assert_eq!(cas.cat("Tab 1"), text(1, 2));
+
+    fs::remove_file(cas.path(STORE)).unwrap();
+    cas.put("Afresh", "document", "text");
 }

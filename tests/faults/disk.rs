@@ -89,3 +89,11 @@ fn a_read_only_home_can_be_read_and_backed_up_and_says_why_it_takes_no_write() {
     tmux.ended(1);
     tmux.wait("typed before");
 }
+
+#[test]
+fn compiled_code_on_a_disk_that_runs_nothing_is_still_used() {
+    let (cas, disk) = Cas::new().on_small_disk();
+    fs::remove_file(disk.path(".cas/cache/compiled/cas")).unwrap();
+    let compiles = || cas.run(&["-p", "close it", "--json"]).events("progress").len();
+    assert_eq!([compiles(), compiles()], [2, 0]);
+}

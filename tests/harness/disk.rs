@@ -1,4 +1,4 @@
-//! A small disk for the user's home, in a mount namespace that only the test's own cas sees.
+//! A small disk, from which nothing can be run, for the user's home, in a mount namespace that only the test's own cas sees.
 
 use std::{
     fs::{self, File},
@@ -19,7 +19,8 @@ pub struct Disk {
 
 impl Cas {
     pub fn on_small_disk(self) -> (Self, Disk) {
-        let script = "mount --no-mtab -t tmpfs -o size=8m disk \"$0\" && echo mounted && exec cat";
+        let script =
+            "mount --no-mtab -t tmpfs -o size=8m,noexec disk \"$0\" && echo mounted && exec cat";
         let (place, mut command) = (self.path("home"), self.command("unshare"));
         command.args(["--map-root-user", "--mount", "sh", "-c", script]).arg(&place);
         let (mut holder, mut line) =

@@ -77,9 +77,7 @@ pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
         file.as_file().set_permissions(old.permissions())?;
     }
     file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(&real)?;
-    access::sync_folder(parent(&real))
+    keep_over(file, &real)
 }
 
 /// Fails if the file is there.
@@ -101,6 +99,13 @@ pub fn beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
 pub fn keep_as(file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist_noclobber(path)?;
+    access::sync_folder(parent(path))
+}
+
+/// Puts it on the disk in the place of another file.
+pub fn keep_over(file: NamedTempFile, path: &Path) -> io::Result<()> {
+    file.as_file().sync_all()?;
+    file.persist(path)?;
     access::sync_folder(parent(path))
 }
 

@@ -6,7 +6,7 @@
 use std::{
     fs,
     hash::{DefaultHasher, Hash, Hasher},
-    io::{self, Read, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -26,9 +26,9 @@ pub trait Compiled: Sized {
     fn restore(checked: Checked) -> wasmtime::Result<Self>;
 }
 
-/// The bytes that [`Compiled::code`] gave for this package and engine. They were checked in memory,
-/// so a later change to the file cannot reach them.
-pub struct Checked<'a>(&'a Engine, &'a [u8]);
+/// A file that only this user can write, and that starts with the bytes that [`Compiled::code`] gave
+/// for this package and engine. cas replaces an entry and never changes one, so it stays that.
+pub struct Checked<'a>(&'a Engine, &'a Path);
 
 macro_rules! compiled {
     ($type:ty) => {
@@ -42,9 +42,13 @@ macro_rules! compiled {
             }
 
             #[allow(unsafe_code)]
-            fn restore(Checked(engine, code): Checked) -> wasmtime::Result<Self> {
+            fn restore(Checked(engine, file): Checked) -> wasmtime::Result<Self> {
                 // SAFETY: only `Entry::load` makes a `Checked`.
-                unsafe { Self::deserialize(engine, code) }
+                unsafe {
+                    // Mapping it saves two copies, but a disk may forbid running what is on it.
+                    Self::deserialize_file(engine, file)
+                        .or_else(|_| Self::deserialize(engine, fs::read(file)?))
+                }
             }
         }
     };
@@ -69,18 +73,16 @@ impl<'a> Entry<'a> {
 
     /// `None` if the entry is missing or damaged, or if another user could have written it.
     pub fn load<T: Compiled>(&self) -> Option<T> {
-        let mut file = fs::File::open(self.directory.join(&self.name)).ok()?;
+        let path = self.directory.join(&self.name);
+        let file = fs::File::open(&path).ok()?;
         let about = file.metadata().ok()?;
         if !access::is_own(&about) || access::mode(&about).is_some_and(|mode| mode & 0o022 != 0) {
             return None;
         }
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).ok()?;
-        let (code, checksum) = bytes.split_last_chunk()?;
-        if *checksum != self.checksum(code) {
-            return None;
-        }
-        T::restore(Checked(self.engine, code)).ok()
+        let (mut stored, mut reader) = ([0; 4], BufReader::with_capacity(32 << 10, &file));
+        let checksum = self.checksum(reader.by_ref().take(about.len().checked_sub(4)?)).ok()?;
+        reader.read_exact(&mut stored).ok().filter(|()| stored == checksum)?;
+        T::restore(Checked(self.engine, &cas_os::folder::pinned(&file, &path))).ok()
     }
 
     /// Needs no fsync: an entry that a crash tears fails its checksum.
@@ -94,16 +96,20 @@ impl<'a> Entry<'a> {
         }
         let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
         file.write_all(&code)?;
-        file.write_all(&self.checksum(&code))?;
+        file.write_all(&self.checksum(&*code)?)?;
         file.persist(self.directory.join(&self.name))?;
         Ok(())
     }
 
     /// Covers the name too, so that one package's code never passes for another's.
-    fn checksum(&self, code: &[u8]) -> [u8; 4] {
+    fn checksum(&self, mut code: impl BufRead) -> io::Result<[u8; 4]> {
         let mut hasher = crc32fast::Hasher::new();
         hasher.update(self.name.as_bytes());
-        hasher.update(code);
-        hasher.finalize().to_le_bytes()
+        while let piece @ [_, ..] = code.fill_buf()? {
+            let length = piece.len();
+            hasher.update(piece);
+            code.consume(length);
+        }
+        Ok(hasher.finalize().to_le_bytes())
     }
 }

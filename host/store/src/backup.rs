@@ -14,11 +14,12 @@ use crate::{
     Store, StoreError,
     database::open_writer,
     db, seal,
-    tables::{INBOX, OUTBOX, SHARES, each_row, put_row},
+    tables::{APPROVALS, CHANNELS, INBOX, OUTBOX, SHARES, each_row, put_row},
 };
 
-/// Brought back later, these would open a link that was revoked, or act on a message a second time.
-const LEFT_OUT: [&str; 3] = [SHARES.name(), INBOX.name(), OUTBOX.name()];
+/// Brought back later, these would give a right that was revoked, or act on a message a second time.
+const LEFT_OUT: [&str; 5] =
+    [SHARES.name(), APPROVALS.name(), CHANNELS.name(), INBOX.name(), OUTBOX.name()];
 
 impl Store {
     /// Writes the store as it is at one moment to a new file, while others go on using it.
@@ -38,13 +39,14 @@ impl Store {
             return Err(StoreError::InUse);
         }
         let copy = fill(place, |transaction| self.copy(transaction))?;
-        if held.is_some() {
-            // So that no earlier one is replaced.
-            File::create_new(&aside)?;
-            fs::rename(place, &aside)?;
-        }
         seal::remove(place);
-        files::keep_as(copy, place)?;
+        if held.is_some() {
+            // There is a store under the usual name at every moment.
+            fs::hard_link(place, &aside).or_else(|_| copy_to_new(place, &aside))?;
+            files::keep_over(copy, place)?;
+        } else {
+            files::keep_as(copy, place)?;
+        }
         Ok(held.map(|_| aside))
     }
 
@@ -57,6 +59,13 @@ impl Store {
                 .try_for_each(|it| each_row(&snapshot, it.name(), |row| put_row(transaction, &row)))
         })
     }
+}
+
+/// For a disk that has no links.
+fn copy_to_new(from: &Path, to: &Path) -> io::Result<()> {
+    let mut copy = files::beside(to, 0o600)?;
+    io::copy(&mut File::open(from)?, &mut copy)?;
+    files::keep_as(copy, to)
 }
 
 /// The file appears whole or not at all, and replaces none.

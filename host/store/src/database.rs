@@ -33,14 +33,25 @@ pub struct Database {
     recovered_copy: Mutex<Option<redb::Database>>,
     /// How the file looked when it passed a check at its opening.
     checked: Option<seal::Look>,
+    /// Tells the file from another that takes its name.
+    inode: Option<u64>,
+    /// So that checks take a small part of the time, however often the seal is found broken.
+    no_check_before: Mutex<Option<Instant>>,
     is_condemned: AtomicBool,
 }
 
 impl Database {
     /// Unless it `is_trusted`, every page is checked before anything is read or written.
     pub fn open(path: &Path, is_trusted: bool) -> Result<Self, StoreError> {
-        if fs::metadata(path).is_ok_and(|about| !about.is_file()) {
-            return Err(std::io::Error::other("it is not a regular file").into());
+        match (seal::exists(path), fs::metadata(path)) {
+            (_, Ok(about)) if !about.is_file() => {
+                return Err(std::io::Error::other("it is not a regular file").into());
+            }
+            (true, Ok(about)) if about.len() == 0 => {
+                return Err(StoreError::Damaged("it has been emptied".into()));
+            }
+            (true, Err(_)) => seal::remove(path),
+            _ => {}
         }
         let (before, mut database) = (seal::look(path), Self::at(Some(path)));
         match open_reader(path, !is_trusted) {
@@ -63,6 +74,7 @@ impl Database {
                 }
             },
         }
+        database.inode = inode(path);
         Ok(database)
     }
 
@@ -84,8 +96,18 @@ impl Database {
     }
 
     fn at(path: Option<&Path>) -> Self {
-        let (reader, writer, recovered_copy, checked, is_condemned) = Default::default();
-        Self { path: path.map(Into::into), reader, writer, recovered_copy, checked, is_condemned }
+        let (reader, writer, recovered_copy, checked, inode, no_check_before, is_condemned) =
+            Default::default();
+        Self {
+            path: path.map(Into::into),
+            reader,
+            writer,
+            recovered_copy,
+            checked,
+            inode,
+            no_check_before,
+            is_condemned,
+        }
     }
 
     /// Spares the next process the check that this one has made.
@@ -116,16 +138,18 @@ impl Database {
         &self,
         work: impl FnOnce(&WriteTransaction) -> Result<T, E>,
     ) -> Result<T, E> {
-        let writer = self.for_writing()?;
+        let (writer, is_sealed) = self.for_writing()?;
         let result =
             writer.begin_write().map_err(|cause| db(cause).into()).and_then(|transaction| {
                 let value = work(&transaction)?;
                 transaction.commit().map_err(db).map(|()| value).map_err(E::from)
             });
-        if result.is_ok() {
-            self.path.as_deref().inspect(|path| seal::renew(path));
-        } else if let Err(TransactionError::Storage(StorageError::PreviousIo)) =
-            writer.try_begin_write()
+        if let Some(path) = self.path.as_ref().filter(|_| is_sealed) {
+            seal::renew(path);
+        }
+        if result.is_err()
+            && let Err(TransactionError::Storage(StorageError::PreviousIo)) =
+                writer.try_begin_write()
         {
             // After one failure of the disk's, a handle refuses everything. A new one finds out
             // whether there is room again.
@@ -134,11 +158,39 @@ impl Database {
         result
     }
 
-    pub fn for_writing(&self) -> Result<Arc<redb::Database>, StoreError> {
+    /// With whether the seal holds, which a write must not make it do if it does not.
+    pub fn for_writing(&self) -> Result<(Arc<redb::Database>, bool), StoreError> {
+        let (is_sealed, was_open) = (self.vouch()?, self.writer.lock().is_some());
+        let writer = self.writer()?;
+        if let Some(path) = self.path.as_ref().filter(|_| is_sealed && !was_open) {
+            seal::renew(path);
+        }
+        Ok((writer, is_sealed))
+    }
+
+    /// Fails unless a write would go to the user's store and to a sound one. Much may have happened
+    /// to the file since a long-lived process opened it. Returns whether the seal holds.
+    fn vouch(&self) -> Result<bool, StoreError> {
+        let Some(path) = &self.path else { return Ok(false) };
         if self.is_condemned.load(Ordering::Relaxed) {
             return Err(StoreError::Damaged("an earlier read has shown it".into()));
+        } else if inode(path) != self.inode {
+            return Err(StoreError::Replaced);
+        } else if seal::comes_to_hold(path) {
+            return Ok(true);
         }
-        self.writer()
+        let (mut not_before, start, looked) =
+            (self.no_check_before.lock(), Instant::now(), seal::look(path));
+        if not_before.is_some_and(|time| start < time) {
+            return Ok(false);
+        }
+        let checked = open_reader(path, true).map(|_| seal::set(path, looked));
+        *not_before = Some(start + 10 * start.elapsed());
+        match checked {
+            Err(error) if error.is_damage() => Err(error),
+            // One that a crash has left can be checked only once a writer has recovered it.
+            checked => Ok(checked.is_ok()),
+        }
     }
 
     fn writer(&self) -> Result<Arc<redb::Database>, StoreError> {
@@ -169,13 +221,17 @@ impl Database {
 impl Drop for Database {
     fn drop(&mut self) {
         let Some(writer) = self.writer.get_mut().take() else { return };
-        if *self.is_condemned.get_mut() {
-            // Closing it would commit.
-            return mem::forget(writer);
-        }
+        // Closing it commits.
+        let Ok(is_sealed) = self.vouch() else { return mem::forget(writer) };
         drop(writer);
-        self.path.as_deref().inspect(|path| seal::renew(path));
+        if let Some(path) = self.path.as_ref().filter(|_| is_sealed) {
+            seal::renew(path);
+        }
     }
+}
+
+fn inode(path: &Path) -> Option<u64> {
+    cas_os::access::inode(&fs::metadata(path).ok()?)
 }
 
 fn open_reader(path: &Path, checks: bool) -> Result<ReadOnlyDatabase, StoreError> {

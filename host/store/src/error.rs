@@ -26,6 +26,8 @@ pub enum StoreError {
     Foreign,
     #[error("another process has it open")]
     InUse,
+    #[error("its file has been deleted or replaced since this process opened it")]
+    Replaced,
 }
 
 /// An error that the work in a transaction may end with.
@@ -58,7 +60,7 @@ impl StoreError {
             Self::Io(cause) if is_for_room(&cause) => {
                 error.hint("What was stored before is safe. Make room, and try again.")
             }
-            Self::InUse => error.hint("Quit each cas, and end the backend with `cas serve stop`."),
+            Self::InUse | Self::Replaced => error.hint("Quit each cas, and end the backend with `cas serve stop`."),
             _ => error,
         }
     }

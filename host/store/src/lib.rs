@@ -186,7 +186,7 @@ mod tests {
     fn a_newer_or_foreign_database_is_refused() {
         for (key, refusal) in [(FORMAT_KEY, "format 2"), ("other", "another program")] {
             let store = Store::in_memory().unwrap();
-            let transaction = store.database.for_writing().unwrap().begin_write().unwrap();
+            let transaction = store.database.for_writing().unwrap().0.begin_write().unwrap();
             META.put(&transaction, key, 0, &2).unwrap();
             transaction.commit().unwrap();
             assert!(

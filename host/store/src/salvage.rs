@@ -36,6 +36,10 @@ pub struct Salvaged {
     pub tabs: usize,
     /// The titles of those that are at an earlier version than they were.
     pub set_back: Vec<String>,
+    /// The titles of those that have lost some earlier version.
+    pub with_gaps: Vec<String>,
+    /// Not counting those after the last one that is left of a chat.
+    pub lost_exchanges: u64,
     /// The titles of those of which no version is left.
     pub lost: Vec<String>,
 }
@@ -61,6 +65,9 @@ pub fn salvage(from: &Path, to: &Path) -> Result<Salvaged> {
         let mut sessions = found.owners(&[SESSIONS.name(), EXCHANGES.name()]);
         for id in found.owners(&[BODIES.name(), TABS.name()]) {
             sessions.extend(mend_tab(&writer, &found, id, &mut salvaged)?.map(|it| it.0));
+        }
+        for numbers in sessions.iter().map(|id| found.numbers(EXCHANGES.name(), id)) {
+            salvaged.lost_exchanges += numbers.last().map_or(0, |last| last - numbers.len() as u64);
         }
         let sessions = sessions.into_iter().map(|id| session(&writer, &found, id));
         let mut sessions = sessions.collect::<Result<Vec<_>>>()?;
@@ -88,9 +95,9 @@ fn mend_tab(
         ..Tab::new(SessionId(ORPHANAGE.into()), &format!("Salvaged {id}"), Kind::Document)
     };
     let mut tab = found.record(TABS.name(), &id.0)?.unwrap_or_else(orphan);
-    let numbers = found.0.range((BODIES.name(), &*id.0, 0)..=(BODIES.name(), &*id.0, u64::MAX));
+    let numbers = found.numbers(BODIES.name(), &id.0);
     let is_readable = |number: &u64| writer.content(&id, *number).is_ok();
-    let newest = numbers.rev().map(|(_, row)| row.number).find(is_readable).unwrap_or(0);
+    let newest = numbers.iter().copied().rev().find(is_readable).unwrap_or(0);
     BODIES.remove(transaction, &id.0, newest + 1..=u64::MAX)?;
     VERSIONS.remove(transaction, &id.0, newest + 1..=u64::MAX)?;
     if newest == 0 {
@@ -103,6 +110,9 @@ fn mend_tab(
         }
     }
     salvaged.tabs += 1;
+    salvaged
+        .with_gaps
+        .extend((numbers.get(newest as usize - 1) != Some(&newest)).then(|| tab.title.clone()));
     salvaged.set_back.extend((newest < tab.version).then(|| tab.title.clone()));
     tab.version = newest;
     tab.file.take_if(|file| !is_readable(&file.version));
@@ -139,6 +149,10 @@ impl<'a> Found<'a> {
 
     fn rows(&self, table: &'a str) -> impl Iterator<Item = &Row<'a>> {
         self.0.range((table, "", 0)..).map(|(_, row)| row).take_while(move |row| row.table == table)
+    }
+
+    fn numbers(&self, table: &str, owner: &str) -> Vec<u64> {
+        self.0.range((table, owner, 0)..=(table, owner, u64::MAX)).map(|(key, _)| key.2).collect()
     }
 
     fn owners(&self, tables: &[&'a str]) -> BTreeSet<String> {

@@ -9,6 +9,8 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
     io::{self, Write},
     path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
 };
 
 use cas_os::{access, files};
@@ -17,6 +19,7 @@ use crate::now;
 
 /// A disk can change a file and leave its times alone.
 const LIFE_SECONDS: u64 = 24 * 60 * 60;
+const LONGEST_COMMIT: Duration = Duration::from_millis(25);
 
 pub type Look = [u8; 8];
 
@@ -32,6 +35,22 @@ pub fn holds(store: &Path) -> bool {
     let ([looked, checked], []) = seal.as_chunks() else { return false };
     let age = now().checked_sub(u64::from_le_bytes(*checked));
     *looked == look(store) && age.is_some_and(|age| age < LIFE_SECONDS)
+}
+
+/// As [`holds`], giving a process that is in the middle of a commit the time to renew it.
+pub fn comes_to_hold(store: &Path) -> bool {
+    let start = Instant::now();
+    while !holds(store) {
+        if !exists(store) || start.elapsed() > LONGEST_COMMIT {
+            return false;
+        }
+        thread::sleep(LONGEST_COMMIT / 50);
+    }
+    true
+}
+
+pub fn exists(store: &Path) -> bool {
+    place(store).exists()
 }
 
 /// For a store that looked like this and has passed a check.

@@ -81,11 +81,14 @@ mod tests {
                 "sender": { "sender_type": "user", "sender_id": { "open_id": "ou_a" } },
                 "message": {
                     "message_id": "m", "chat_id": "c", "chat_type": "group", "message_type": "post", "content": content.to_string(),
-                    "mentions": [mention("@_user_1", "ou_bot", "cas"), mention("@_user_10", "ou_b", "support")],
+                    "mentions": [mention("@_user_1", "ou_bot", "cas"), mention("@_user_10", "ou_b", "support@_user_1")],
                 },
             },
         });
-        assert_eq!(message(&payload, "ou_bot").unwrap().text.unwrap().trim(), "ask support\nls");
+        assert_eq!(
+            message(&payload, "ou_bot").unwrap().text.unwrap().trim(),
+            "ask support@_user_1\nls"
+        );
         assert!(message(&payload, "ou_another_bot").is_none());
     }
 }

@@ -14,7 +14,7 @@ pub fn back_up(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
     let source = Store::open_checked(store).map_err(|cause| unopened(store, cause))?;
     source.back_up(file).map_err(|cause| unwritten(file, cause))?;
     let (sessions, tabs) = count(&source)?;
-    let words = format!("wrote {} with {sessions} sessions and {tabs} tabs", file.display());
+    let words = format!("wrote {} with {}", file.display(), extent(sessions, tabs));
     report(
         &words,
         json!({ "file": file.to_string_lossy(), "sessions": sessions, "tabs": tabs }),
@@ -26,14 +26,19 @@ pub fn salvage(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
     require_new(file)?;
     let failed =
         |cause: StoreError| cause.after(format_args!("cannot salvage {}", store.display()));
-    let cas_store::Salvaged { sessions, tabs, set_back, lost } =
+    let cas_store::Salvaged { sessions, tabs, set_back, with_gaps, lost_exchanges, lost } =
         cas_store::salvage(store, file).map_err(failed)?;
     let name = file.to_string_lossy();
-    let mut words = format!("wrote {name} with {sessions} sessions and {tabs} tabs");
+    let mut words = format!("wrote {name} with {}", extent(sessions, tabs));
     words.extend(set_back.iter().map(|it| format!("\n\"{it}\" is at an earlier version")));
+    words.extend(with_gaps.iter().map(|it| format!("\n\"{it}\" has lost earlier versions")));
+    words.extend(
+        (lost_exchanges > 0).then(|| format!("\nmessages lost from chats: {lost_exchanges}")),
+    );
     words.extend(lost.iter().map(|it| format!("\n\"{it}\" is lost")));
     words += "\n`cas restore` puts it in the store's place, and keeps the damaged file.";
-    let facts = json!({ "file": name, "sessions": sessions, "tabs": tabs, "set_back": set_back, "lost": lost });
+    let facts = json!({ "file": name, "sessions": sessions, "tabs": tabs, "set_back": set_back,
+        "with_gaps": with_gaps, "lost": lost, "lost_exchanges": lost_exchanges });
     report(&words, facts, json)
 }
 
@@ -52,7 +57,7 @@ pub fn restore(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
     let kept = kept.map_err(|cause| unwritten(store, cause))?;
     let kept = kept.as_deref().map(Path::to_string_lossy);
     let (sessions, tabs) = count(&backup)?;
-    let mut words = format!("restored {sessions} sessions and {tabs} tabs");
+    let mut words = format!("restored {}", extent(sessions, tabs));
     words.extend(kept.iter().map(|kept| format!("\nthe store as it was is {kept}")));
     report(&words, json!({ "sessions": sessions, "tabs": tabs, "kept": kept }), json)
 }
@@ -81,6 +86,11 @@ fn count(store: &Store) -> Result<(usize, usize), Error> {
         let tabs = sessions.iter().map(|it| read.tabs(&it.id).map(|tabs| tabs.len()));
         Ok((sessions.len(), tabs.sum::<Result<_, _>>()?))
     })
+}
+
+pub fn extent(sessions: usize, tabs: usize) -> String {
+    let ending = |count| if count == 1 { "" } else { "s" };
+    format!("{sessions} session{} and {tabs} tab{}", ending(sessions), ending(tabs))
 }
 
 fn report(words: &str, facts: serde_json::Value, json: bool) -> Result<(), Error> {

@@ -207,5 +207,5 @@ fn check_store(setup: &Setup) -> Finding {
         Ok::<_, Error>((sessions.len(), tabs))
     })?;
     let place = path.display();
-    Ok(format!("{place}: format {}, {sessions} sessions, {tabs} tabs", cas_store::FORMAT))
+    Ok(format!("{place}: format {}, {}", cas_store::FORMAT, super::backup::extent(sessions, tabs)))
 }

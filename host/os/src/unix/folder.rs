@@ -33,10 +33,15 @@ pub fn open(real: &Path) -> io::Result<File> {
     }
 }
 
-/// Gives `work` a path that means the checked folder, for a library that opens folders by path.
+/// A path that means this very file for as long as it is open, for a library that takes only paths.
+pub fn pinned(file: &File, _opened_as: &Path) -> PathBuf {
+    format!("/dev/fd/{}", file.as_raw_fd()).into()
+}
+
+/// As [`pinned`], for a checked folder that is not open yet.
 pub fn with_pinned<T>(real: &Path, work: impl FnOnce(&Path) -> T) -> io::Result<T> {
     let held = open(real)?;
-    Ok(work(&PathBuf::from(format!("/dev/fd/{}", held.as_raw_fd()))))
+    Ok(work(&pinned(&held, real)))
 }
 
 /// In no order.

@@ -13,6 +13,10 @@ pub fn open(real: &Path) -> io::Result<File> {
     File::open(real)
 }
 
+pub fn pinned(_: &File, opened_as: &Path) -> PathBuf {
+    opened_as.to_owned()
+}
+
 pub fn with_pinned<T>(real: &Path, work: impl FnOnce(&Path) -> T) -> io::Result<T> {
     Ok(work(real))
 }
