@@ -91,6 +91,8 @@ fn memory_descriptors_and_threads_stay_flat() {
         round(samples.len(), &screens[0], &alone);
         round(samples.len(), &screens[1], &served);
         samples.push(processes.each_ref().map(|id| usage(id.trim())));
+        // What they do when left alone must not pile up either.
+        std::thread::sleep(Duration::from_secs(minutes.min(2)));
     }
 
     // The first half is for caches to fill. Medians, since work may be going on at any one sample.

@@ -30,6 +30,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 /// An executable whose first argument is this must call [`serve`] before it starts any thread.
+#[cfg(unix)]
 const HELPER_ARGUMENT: &str = "--sandbox-helper";
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const HARMLESS_ENV: &[&str] = &["LANG", "LC_ALL", "LC_CTYPE", "TZ", "SystemRoot"];

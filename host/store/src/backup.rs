@@ -8,7 +8,7 @@ use std::{
 };
 
 use cas_os::files;
-use redb::{CompactionMode, StorageBackend, TableHandle, WriteTransaction, backends::FileBackend};
+use redb::{StorageBackend, TableHandle, WriteTransaction, backends::FileBackend};
 
 use crate::{
     Store, StoreError,
@@ -84,10 +84,9 @@ fn fill(
     work: impl FnOnce(&WriteTransaction) -> Result<(), StoreError>,
 ) -> Result<tempfile::NamedTempFile, StoreError> {
     let file = files::beside(beside, 0o600)?;
-    let mut database = open_writer(file.path(), false)?;
+    let database = open_writer(file.path(), false)?;
     let transaction = database.begin_write().map_err(db)?;
     work(&transaction)?;
     transaction.commit().map_err(db)?;
-    database.compact(CompactionMode::Balanced).map_err(db)?;
     database.close().map_err(db).map(|()| file)
 }

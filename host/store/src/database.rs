@@ -245,9 +245,7 @@ fn open_reader(path: &Path, checks: bool) -> Result<ReadOnlyDatabase, StoreError
     };
     let is_unchecked = match checks.then(|| alone().map(drop)) {
         None | Some(Ok(())) => false,
-        Some(Err(
-            DatabaseError::DatabaseAlreadyOpen | DatabaseError::LockProtocolMismatch { .. },
-        )) => true,
+        Some(Err(DatabaseError::DatabaseAlreadyOpen | DatabaseError::LockProtocolMismatch)) => true,
         Some(Err(error)) => return Err(db(error)),
     };
     patiently(is_unchecked, |builder| builder.open_read_only(path))

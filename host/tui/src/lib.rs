@@ -40,7 +40,7 @@ use std::{
 
 use app::Chore;
 pub use app::Workbench;
-use cas_api::{Client, Error, SessionChoice};
+use cas_api::{Client, Error, SessionChoice, Update};
 use terminal::{Screen, Signal};
 pub use theme::{Colours, Theme};
 
@@ -179,7 +179,13 @@ impl Loop {
                         let _ = (!self.app.is_quitting()).then(|| self.taken.send(()));
                         due = Instant::now();
                     }
-                    Input::Engine(event) => self.app.on_event(event),
+                    Input::Engine(event) => {
+                        // These are rare, and a start is not over until they are on the screen.
+                        if matches!(event.update, Update::Workspace(_) | Update::Model { .. }) {
+                            due = Instant::now();
+                        }
+                        self.app.on_event(event)
+                    }
                     Input::Signal(Signal::Suspend) => self.screen.suspend()?,
                     Input::Signal(Signal::End(number)) => return Ok(Ended::BySignal(number)),
                     Input::EngineGone => return Ok(Ended::EngineGone),

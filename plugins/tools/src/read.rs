@@ -36,7 +36,8 @@ pub fn read(Read { path, offset, limit, byte }: Read, room: usize) -> Result<Str
         let rest = lines.raw(line).get(end - bytes.start..).unwrap_or_default();
         let (row, left) =
             (String::from_utf8_lossy(rest), room.saturating_sub(text.len() + number.len() + 1));
-        if row.len() <= left {
+        // An empty line takes room too.
+        if row.len() <= left && (left > 0 || line == first) {
             text.extend([&number, &*row, "\n"]);
             end = bytes.end;
             continue;
