@@ -26,8 +26,12 @@ fn document(bytes: usize) -> String {
     (0..bytes / line(0).len()).map(line).collect()
 }
 
-/// Each session has ten messages for each tab. The last is the project's.
 fn stored(server: &Server, sessions: usize, tabs_in_each: usize) -> Cas {
+    stored_with_closed(server, sessions, tabs_in_each, 0)
+}
+
+/// Each session has ten messages for each tab. The last is the project's.
+fn stored_with_closed(server: &Server, sessions: usize, tabs_in_each: usize, closed: usize) -> Cas {
     let cas = Cas::with(server);
     let (directory, text) = (cas.path("project").display().to_string(), document(2000));
     let fill = |writer: &Writer| {
@@ -36,6 +40,7 @@ fn stored(server: &Server, sessions: usize, tabs_in_each: usize) -> Cas {
             for number in 0..tabs_in_each {
                 let mut tab =
                     Tab::new(session.id.clone(), &format!("Tab {number}"), Kind::Document);
+                tab.open = number >= closed;
                 writer.add_version(&mut tab, &Version::new(Author::User, "made"), &text)?;
                 session.active = Some(tab.id);
             }
@@ -133,6 +138,8 @@ fn main() {
         ("an empty store", &empty),
         ("10,000 tabs and 100,000 messages in 1,000 sessions", &spread),
     ]);
+    let old = stored_with_closed(&server, 1, 10_000, 9990);
+    start_up(&[("an empty store", &empty), ("the same in one session, ten open", &old)]);
     start_up(&[("an empty store", &empty), ("the same, all open in one session", &single)]);
     let [time, _] = cost(&spread, &["ws", "list"], |_| {
         std::fs::remove_file(spread.path("home/.cas/cas.redb.seal")).unwrap();

@@ -111,6 +111,12 @@ pub fn slash(bytes: &[u8]) {
     };
     assert!(message.ends_with(rest));
     parsers::order(rest);
+    if let Some((_, has_network, ..)) = parsers::run_line(rest) {
+        let line = rest.split('\n').next().unwrap_or_default();
+        assert!(!has_network || line.split_whitespace().any(|word| word == "--net"));
+        let as_argument = format!("-- {rest}");
+        assert!(matches!(parsers::run_line(&as_argument), Some((_, false, ..))));
+    }
     if let Some(server) = parsers::server(rest) {
         assert_eq!(server.url.as_deref(), rest.split_whitespace().next());
     }
@@ -121,14 +127,15 @@ pub fn slash(bytes: &[u8]) {
 /// A message, and a tab's title.
 pub fn mentions(bytes: &[u8]) {
     let [message, name] = texts(bytes);
-    let title = Title::of(&tab(&name, Kind::Document));
+    let title = Title::of(&tab(&name, Kind::Document).label());
     for (at, named) in parsers::at_names(&message).take(40) {
         let after = message[at..].strip_prefix('@').expect("a mention starts there");
         assert!(after.strip_prefix('"').unwrap_or(after).starts_with(named));
         title.fit(named);
     }
     title.fit(&message);
-    title.stands_in(&parsers::words(&message));
+    let words = parsers::words(&message);
+    assert!(!title.stands_in(&words) || parsers::could_spell(&words.concat(), &name));
     assert!(title.is(&name));
     if title.bytes() > 0 && name.len() <= 200 && !name.contains('|') {
         assert!(title.fit(&name).is_some() && title.starts_with(&name));

@@ -6,6 +6,8 @@
 mod address;
 #[path = "../../host/store/src/delta.rs"]
 mod delta;
+#[path = "../../host/library/src/source/location.rs"]
+mod location;
 #[path = "../../host/sandbox/src/output.rs"]
 mod output;
 #[path = "../../host/runtime/src/capabilities/project/repository.rs"]
@@ -25,7 +27,9 @@ use cas_signing::{Right, SecretBinding};
 use serde_json::json;
 use url::Url;
 
-use self::{delta::Body, output::Capped, repository::adds_nothing, secret::BoundSecret};
+use self::{
+    delta::Body, location::Location, output::Capped, repository::adds_nothing, secret::BoundSecret,
+};
 use crate::input::{all_fields, fields, piece_size, text, texts};
 
 /// Each field is a version. The whole is also read as a chain that may be damaged.
@@ -55,6 +59,16 @@ pub fn address(bytes: &[u8]) {
         assert!(matches!(url.scheme(), "http" | "https") && !url.authority().contains('@'));
         assert!(url.query().or(url.fragment()).is_none());
         assert_eq!(address::beside(url.as_str(), usual).as_ref(), Ok(&url));
+    }
+}
+
+/// An address is stored as it is shown, and must then lead to the same place.
+pub fn oci_location(bytes: &[u8]) {
+    let Ok(location) = Location::parse(&text(bytes)) else { return };
+    for location in [location.clone(), location.without_version()] {
+        let shown = location.to_string();
+        let again = Location::parse(&shown["oci://".len()..]).expect("it can be read back");
+        assert_eq!((again.tagged(""), again.to_string()), (location.tagged(""), shown));
     }
 }
 

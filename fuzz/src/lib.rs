@@ -51,6 +51,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("audit", policy::audit),
     ("delta", host::delta),
     ("address", host::address),
+    ("oci-location", host::oci_location),
     ("chat-words", host::chat_words),
     ("git-config", host::git_config),
     ("secret-mask", host::secret_mask),

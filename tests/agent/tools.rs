@@ -298,8 +298,17 @@ fn a_pattern_may_be_absolute_and_a_command_that_trips_over_a_hidden_secret_is_to
     let pattern = format!("{}/src/**/*.py", cas.path("project").display());
     let (_, results) = cas.calls(
         "run",
-        &[json!(["glob", { "pattern": pattern }]), bash("git add -A"), bash("ls -a")],
+        &[
+            json!(["glob", { "pattern": pattern }]),
+            bash("git add -A"),
+            bash("ls -a"),
+            bash("cat .env"),
+            bash("echo KEY=2 > .env"),
+        ],
     );
-    all_have(&results, &["src/a.py", "The sandbox hides", ".env"]);
+    all_have(
+        &results,
+        &["src/a.py", "The sandbox hides", ".env", "The sandbox hides", "Permission denied"],
+    );
     assert!(!results[2].contains("hides"));
 }

@@ -153,6 +153,16 @@ fn a_private_registry_takes_docker_s_credentials_over_tls() {
 }
 
 #[test]
+fn a_registry_whose_answer_never_ends_is_given_up() {
+    let server = Server::new(|request| match &*request.path {
+        "/v2/" => Reply::body("{}"),
+        _ => (0..600).fold(Reply::body(""), |reply, _| reply.pause(1000).then(" ")),
+    });
+    let source = server.url.replace("http", "oci");
+    Cas::new().plugin(&format!("install {source}/hello")).exits(1).says("has not ended after 20 s");
+}
+
+#[test]
 fn a_web_server_serves_a_package_with_progress_and_never_leads_off_https() {
     let (cas, tls, plain) = (Cas::new().trusting("acme"), Tls::new(), Server::saying(&[""]));
     cas.hello("hello.wasm", "1.0.0", "", "acme");

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use cas_api::{Action, Error, Kind, Outcome, SessionId, TabAction, Typing};
 use cas_ports::{Runners, Source};
-use cas_store::{self as store, Read, Tab};
+use cas_store::{self as store, Label, Read, Tab};
 
 use crate::{
     contracts::{self, Approved, Rule},
@@ -130,8 +130,8 @@ async fn put(
     contracts::check_title(&title)?;
     let new = Approved::by_user(text)?;
     let named = |read: &Read, own: &store::Session, name: &str| {
-        let is_it = |tab: &Tab| tab.id.0 == name || desk::same_title(&tab.title, name);
-        Ok(desk::open_tabs(read, own)?.into_iter().find(is_it))
+        let is_it = |tab: &Label| tab.id.0 == name || desk::same_title(&tab.title, name);
+        Ok(read.tabs_where(&own.id, |tab| tab.open && is_it(tab))?.into_iter().next())
     };
     let name = title.clone();
     let needs_kind =
@@ -166,8 +166,8 @@ fn list_tabs(read: &Read, own: &store::Session, all: bool) -> Result<Outcome, Er
     let sessions = if all { read.sessions()? } else { vec![own.clone()] };
     let mut tabs = Vec::new();
     for session in &sessions {
-        let listed = read.tabs(&session.id)?.into_iter().filter(|tab| all || tab.open);
-        tabs.extend(listed.map(|tab| desk::view(tab, own)));
+        let listed = read.tabs_where(&session.id, |tab| all || tab.open)?;
+        tabs.extend(listed.into_iter().map(|tab| desk::view(tab, own)));
     }
     Ok(Outcome::Tabs { tabs })
 }

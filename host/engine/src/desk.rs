@@ -1,9 +1,9 @@
 //! The operations on a session's tabs. Each runs inside one transaction and checks its contract.
 
-use std::{borrow::Cow, collections::HashSet};
+use std::{borrow::Cow, collections::HashSet, path::Path};
 
 use cas_api::{self as api, Author, DraftId, Error, Outcome, RequestId, TabId};
-use cas_store::{Draft, Read, Session, Tab, Version, Writer};
+use cas_store::{Draft, Label, Read, Session, Tab, Version, Writer};
 use cas_text::{Merged, merge, merge_keystrokes};
 
 use crate::contracts::{self, Approved, MAX_TITLE_CHARS, Rule};
@@ -241,7 +241,7 @@ impl Desk<'_> {
     /// If `id` is the active tab, makes its neighbour that.
     fn move_off(&mut self, id: &TabId) -> Result<(), Error> {
         if self.session.active.as_ref() == Some(id) {
-            let tabs = open_tabs(self.store, &self.session)?;
+            let tabs = open_labels(self.store, &self.session)?;
             let at = tabs.iter().position(|tab| tab.id == *id).unwrap_or(0);
             self.session.active = tabs.get(at + 1).or(tabs[..at].last()).map(|tab| tab.id.clone());
         }
@@ -251,7 +251,7 @@ impl Desk<'_> {
     /// No two open tabs share a title, so that a title always names one.
     fn free_title(&self, wanted: &str) -> Result<String, Error> {
         contracts::check_title(wanted)?;
-        let tabs = open_tabs(self.store, &self.session)?;
+        let tabs = open_labels(self.store, &self.session)?;
         let taken: HashSet<_> = tabs.iter().map(|tab| folded(&tab.title)).collect();
         let stem: String = wanted.trim().chars().take(MAX_TITLE_CHARS - 8).collect();
         let (mut title, mut number) = (wanted.trim().to_owned(), 1);
@@ -293,7 +293,18 @@ fn folded(title: &str) -> String {
 }
 
 pub fn open_tabs(read: &Read, session: &Session) -> Result<Vec<Tab>, Error> {
-    Ok(read.tabs(&session.id)?.into_iter().filter(|tab| tab.open).collect())
+    Ok(read.tabs_where(&session.id, |tab| tab.open)?)
+}
+
+pub fn open_labels(read: &Read, session: &Session) -> Result<Vec<Label>, Error> {
+    Ok(read.labels(&session.id)?.into_iter().filter(|tab| tab.open).collect())
+}
+
+/// Oldest first.
+pub fn bound_to(read: &Read, session: &Session, path: &Path) -> Result<Vec<Tab>, Error> {
+    let mut tabs = read.tabs_where(&session.id, |tab| tab.has_file)?;
+    tabs.retain(|tab| tab.file.as_ref().is_some_and(|file| file.path == path));
+    Ok(tabs)
 }
 
 /// By id in any session, else by title in this one: an open tab before the newest closed one.
@@ -301,8 +312,8 @@ pub fn find(read: &Read, session: &Session, name: &str) -> Result<Tab, Error> {
     if let Some(tab) = read.tab(&TabId(name.to_owned()))? {
         return Ok(tab);
     }
-    let named = read.tabs(&session.id)?.into_iter().filter(|tab| same_title(&tab.title, name));
-    named.max_by_key(|tab| tab.open).ok_or_else(|| {
+    let named = read.tabs_where(&session.id, |tab| same_title(&tab.title, name))?;
+    named.into_iter().max_by_key(|tab| tab.open).ok_or_else(|| {
         Rule::TabExists
             .broken(format!("no tab is called \"{name}\""))
             .hint("`cas ws list --all` lists them.")

@@ -54,8 +54,7 @@ pub async fn open(
     let title = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let kind = guess_kind(runners, &title, &text).await?;
     let open = move |desk: &mut Desk| {
-        let is_bound = |tab: &Tab| tab.file.as_ref().is_some_and(|file| file.path == path);
-        let tab = desk.store.tabs(&desk.session.id)?.into_iter().find(is_bound);
+        let tab = desk::bound_to(desk.store, &desk.session, &path)?.into_iter().next();
         let tab = tab.unwrap_or_else(|| Tab::new(desk.session.id.clone(), &title, kind));
         take_in(desk, &tab, path, text, Author::File)?.map_or_else(|| desk.reopen(&tab.id), Ok)
     };
@@ -137,8 +136,7 @@ pub fn follow(
     author: Author,
     kind: Option<Kind>,
 ) -> Result<(), Error> {
-    let is_bound = |tab: &Tab| tab.file.as_ref().is_some_and(|file| file.path == path);
-    let bound = desk.store.tabs(&desk.session.id)?.into_iter().find(is_bound);
+    let bound = desk::bound_to(desk.store, &desk.session, &path)?.into_iter().next();
     let title = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let mut tab = match (bound, kind) {
         (Some(tab), _) if tab.open || kind.is_some() => tab,

@@ -50,7 +50,7 @@ pub async fn perform(
 fn list_sessions(read: &Read) -> Result<Outcome, Error> {
     let mut sessions = Vec::new();
     for session in read.sessions()? {
-        let tabs = desk::open_tabs(read, &session)?.into_iter().map(|tab| tab.title).collect();
+        let tabs = desk::open_labels(read, &session)?.into_iter().map(|tab| tab.title).collect();
         let title = title(read, &session)?;
         let store::Session { id, directory, updated, .. } = session;
         sessions.push(SessionInfo { id, title, directory: directory.into(), updated, tabs });
@@ -71,7 +71,7 @@ fn title(read: &Read, session: &store::Session) -> Result<String, Error> {
             .map(|it| it.chars().take(TITLE_CHARS).collect());
     }
     if own.is_none() {
-        own = read.tabs(&session.id)?.into_iter().next().map(|tab| tab.title);
+        own = read.labels(&session.id)?.into_iter().next().map(|tab| tab.title);
     }
     Ok(own.unwrap_or("(empty)".into()))
 }

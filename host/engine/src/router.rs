@@ -162,8 +162,8 @@ pub async fn route(
     } else if let Some((listed, rest)) = command::find(parts.catalog.commands().await, text)
         .filter(|_| prompt.passage.is_none() || text.starts_with('/'))
     {
-        let (tabs, selected) = (scene.open().cloned().collect(), scene.selected());
-        let selected = selected.map(|tab| tab.id.clone());
+        let tabs = scene.all(None)?;
+        let selected = tabs.iter().map(|tab| &tab.id).find(|id| scene.is_selected(id)).cloned();
         let plan = Plan::Command { listed: listed.clone(), text: rest.to_owned(), tabs, selected };
         ("command", Some(&*listed.plugin), Ok(plan))
     } else {
@@ -180,7 +180,7 @@ pub async fn route(
             best
         }
     };
-    let files = plan.as_mut().map_or(Vec::new(), |plan| mentions::follow(&scene, text, plan));
+    let files = plan.as_mut().map_or(Ok(Vec::new()), |it| mentions::follow(&scene, text, it))?;
     let mut route = describe(intent, plugin, &plan);
     let near = |file: &PathBuf| {
         file.strip_prefix(session.directory()).unwrap_or(file).display().to_string()
@@ -219,7 +219,7 @@ async fn by_intent<'p>(
             None => {}
         }
     }
-    Ok(("chat", None, Ok(chat(scene, text, &[]))))
+    Ok(("chat", None, chat(scene, text, &[])))
 }
 
 fn accept(scene: &Scene, text: &str, proposal: &Proposal) -> Option<Result<Plan, Miss>> {
@@ -234,30 +234,38 @@ fn accept(scene: &Scene, text: &str, proposal: &Proposal) -> Option<Result<Plan,
         "redo" => redo(scene, target),
         "combine" => {
             let tabs = match proposal.all {
-                true => Ok(scene.all(target.kind)),
+                true => scene.all(target.kind).map_err(Miss::from),
                 false => others.iter().map(|source| scene.resolve(source)).collect(),
             };
             tabs.and_then(|tabs| combine(text, tabs, outline.clone()))
         }
         "edit" => edit(scene, text, proposal),
         "create" => {
-            let mut about = scene.mentioned(others.iter().chain([target]));
-            about.extend(scene.selected().filter(|_| proposal.about_selected).cloned());
-            Ok(create(text.to_owned(), outline.clone()?, about))
+            let outline = outline.clone()?;
+            let about = about(scene, others.iter().chain([target]), proposal.about_selected);
+            about.map(|about| create(text.to_owned(), outline, about))
         }
-        _ => Ok(chat(scene, text, others)),
+        _ => chat(scene, text, others),
     })
 }
 
-fn chat(scene: &Scene, text: &str, others: &[Target]) -> Plan {
-    let mut about = scene.mentioned(others);
-    about.extend(scene.selected().cloned());
-    Plan::Chat { text: text.to_owned(), about }
+fn about<'t>(
+    scene: &Scene,
+    targets: impl IntoIterator<Item = &'t Target>,
+    with_selected: bool,
+) -> Result<Vec<Tab>, Miss> {
+    let mut tabs = scene.mentioned(targets)?;
+    tabs.extend(scene.selected()?.filter(|_| with_selected));
+    Ok(tabs)
+}
+
+fn chat(scene: &Scene, text: &str, others: &[Target]) -> Result<Plan, Miss> {
+    Ok(Plan::Chat { text: text.to_owned(), about: about(scene, others, true)? })
 }
 
 fn edit(scene: &Scene, text: &str, proposal: &Proposal) -> Result<Plan, Miss> {
     let (tab, about) =
-        (scene.resolve_loosely(&proposal.target)?, scene.mentioned(&proposal.others));
+        (scene.resolve_loosely(&proposal.target)?, scene.mentioned(&proposal.others)?);
     Ok(Plan::Edit { request: text.to_owned(), tab, about })
 }
 
@@ -276,8 +284,8 @@ fn run(
 
 /// Right after a close, it is the close that a plain undo takes back.
 fn undo(scene: &Scene, target: &Target) -> Result<Plan, Miss> {
-    match scene.just_closed() {
-        Some(tab) if *target == Target::default() => Ok(Plan::Reopen(tab.clone())),
+    match scene.just_closed()? {
+        Some(tab) if *target == Target::default() => Ok(Plan::Reopen(tab)),
         _ if *target == Target::default() && scene.record().undoes_agent => {
             Ok(Plan::Rewind(Step::Undo))
         }

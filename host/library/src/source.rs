@@ -1,6 +1,7 @@
 //! Where packages and statements come from. Nothing here is trusted: signatures decide.
 
 mod https;
+mod location;
 mod oci;
 
 use std::{
@@ -28,7 +29,7 @@ const LOOPBACK: &str = "localhost,127.0.0.0/8,::1";
 pub enum Source {
     Path(PathBuf),
     Https(Url),
-    Oci(oci::Location),
+    Oci(location::Location),
 }
 
 pub(crate) struct Fetched {
@@ -47,7 +48,9 @@ impl Source {
         let bad = |why: &dyn fmt::Display| Error::usage("source", why);
         match text.split_once("://").map(|(scheme, rest)| (scheme.to_lowercase(), rest)) {
             None => std::path::absolute(folder.join(text)).map(Self::Path).map_err(|e| bad(&e)),
-            Some((scheme, rest)) if scheme == "oci" => oci::Location::parse(rest).map(Self::Oci),
+            Some((scheme, rest)) if scheme == "oci" => {
+                location::Location::parse(rest).map(Self::Oci)
+            }
             Some((scheme, _)) if scheme == "https" => {
                 match Url::parse(text).map_err(|e| bad(&e))? {
                     // It would be stored, shown, and written into lock files.

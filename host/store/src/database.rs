@@ -20,7 +20,9 @@ use redb::{
 
 use crate::{Failure, StoreError, db, seal};
 
-const CACHE_BYTES: usize = 32 << 20;
+/// For the upper levels of the trees. The system caches the file, and a long-lived process fills
+/// whatever it is given.
+const CACHE_BYTES: usize = 2 << 20;
 /// How long to wait for a program that holds the whole file, such as a repair tool.
 const OPEN_PATIENCE: Duration = Duration::from_secs(30);
 

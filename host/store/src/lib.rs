@@ -11,6 +11,7 @@ mod database;
 mod delta;
 mod error;
 mod goals;
+mod labels;
 mod read;
 mod records;
 mod row;
@@ -28,6 +29,7 @@ use std::{
 use database::Database;
 use error::db;
 pub use error::{Failure, StoreError};
+pub use labels::Label;
 pub use read::Read;
 pub use records::{
     Binding, Draft, Exchange, FailedRun, Images, Message, PluginState, ReasoningBlock, Session,

@@ -6,8 +6,8 @@ use crate::{
     Draft, Exchange, FailedRun, Images, PluginState, Session, StoreError, Tab, Version,
     delta::Body,
     tables::{
-        BODIES, DRAFTS, EXCHANGES, FAILED_RUNS, IMAGES, LATEST, Rows, SESSION_LIST, SESSION_TABS,
-        SESSIONS, STATE, TABS, VERSIONS,
+        BODIES, DRAFTS, EXCHANGES, FAILED_RUNS, IMAGES, LATEST, Rows, SESSION_LIST, SESSIONS,
+        STATE, TABS, VERSIONS,
     },
 };
 
@@ -68,8 +68,7 @@ impl Read<'_> {
 
     /// Open and closed, oldest first.
     pub fn tabs(&self, session: &SessionId) -> Result<Vec<Tab>> {
-        let ids = SESSION_TABS.all(self.0, &session.0)?;
-        ids.iter().filter_map(|(_, id)| self.tab(id).transpose()).collect()
+        self.tabs_where(session, |_| true)
     }
 
     pub fn version(&self, tab: &TabId, number: u64) -> Result<Version> {

@@ -18,8 +18,7 @@ use crate::{
     backup::write_store,
     row::{MARK, Row},
     tables::{
-        BODIES, EXCHANGES, IMAGES, META, SESSION_LIST, SESSION_TABS, SESSIONS, STATE, TABS,
-        VERSIONS, put_row,
+        BODIES, EXCHANGES, IMAGES, META, SESSION_LIST, SESSIONS, STATE, TABS, VERSIONS, put_row,
     },
 };
 
@@ -117,7 +116,6 @@ fn mend_tab(
     tab.version = newest;
     tab.file.take_if(|file| !is_readable(&file.version));
     writer.put_tab(&tab)?;
-    SESSION_TABS.append(transaction, &tab.session.0, &id)?;
     Ok(Some(tab.session))
 }
 
@@ -129,7 +127,7 @@ fn session(writer: &Writer, found: &Found, id: String) -> Result<Session> {
         birth: 1,
         ..Session::new(SessionId(id), String::new())
     });
-    let open: Vec<_> = writer.tabs(&known.id)?.into_iter().filter(|tab| tab.open).collect();
+    let open = writer.tabs_where(&known.id, |tab| tab.open)?;
     let active = open.iter().find(|tab| Some(&tab.id) == known.active.as_ref()).or(open.last());
     let active = active.map(|tab| tab.id.clone());
     Ok(Session { active, just_closed: None, undoes_agent: false, redoes_agent: false, ..known })

@@ -3,7 +3,7 @@
 
 use std::{marker::PhantomData, ops::RangeInclusive};
 
-use cas_api::{SessionId, TabId};
+use cas_api::SessionId;
 use redb::{
     ReadTransaction, ReadableTable, TableDefinition, TableError, TableHandle, WriteTransaction,
 };
@@ -11,7 +11,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    Draft, Exchange, FailedRun, Images, PluginState, Session, StoreError, Tab, Version,
+    Draft, Exchange, FailedRun, Images, Label, PluginState, Session, StoreError, Tab, Version,
     agent::{Deed, Ingested, Standing, Step, Summary},
     channels::{Contacts, Post},
     db,
@@ -31,7 +31,7 @@ pub const EXCHANGES: Table<Exchange> = Table::new("exchanges");
 pub const IMAGES: Table<Images> = Table::new("images");
 pub const DRAFTS: Table<Draft> = Table::new("drafts");
 /// By session, in order of creation.
-pub const SESSION_TABS: Table<TabId> = Table::new("session-tabs");
+pub const LABELS: Table<Vec<Label>> = Table::new("tab-labels");
 pub const TABS: Table<Tab> = Table::new("tabs");
 /// By tab. Apart from the bodies, so that listing a history reads no text.
 pub const VERSIONS: Table<Version> = Table::new("versions");
@@ -68,7 +68,7 @@ pub fn census(snapshot: &ReadTransaction) -> Result<Vec<(&'static str, u64)>, St
         ($($table:ident)*) => { vec![$($table.count(snapshot)?),*] };
     }
     Ok(counts! {
-        META SESSION_LIST SESSIONS LATEST EXCHANGES IMAGES DRAFTS SESSION_TABS
+        META SESSION_LIST SESSIONS LATEST EXCHANGES IMAGES DRAFTS LABELS
         TABS VERSIONS BODIES FAILED_RUNS STATE STEPS STEP_SUMMARIES CHAT_SUMMARIES
         DEEDS APPROVALS SERVERS SERVED SHARES GOALS GOAL_EVENTS CHANNELS
         INBOX OUTBOX SEEN

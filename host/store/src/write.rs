@@ -10,7 +10,7 @@ use crate::{
     delta::Body,
     now,
     tables::{
-        ALL, BODIES, DRAFTS, EXCHANGES, FAILED_RUNS, IMAGES, LATEST, SESSION_LIST, SESSION_TABS,
+        ALL, BODIES, DRAFTS, EXCHANGES, FAILED_RUNS, IMAGES, LABELS, LATEST, SESSION_LIST,
         SESSIONS, STATE, TABS, VERSIONS,
     },
 };
@@ -90,13 +90,17 @@ impl<'t> Writer<'t> {
 
     /// Stores changes to a tab other than to its text.
     pub fn put_tab(&self, tab: &Tab) -> Result<()> {
+        match self.tab(&tab.id)? {
+            None => self.add_label(tab)?,
+            Some(old) if old.label() != tab.label() => self.set_label(tab, Some(tab.label()))?,
+            Some(_) => {}
+        }
         TABS.put(self.transaction, &tab.id.0, 0, tab)
     }
 
     /// Adds the tab's next version, or its first. `tab` must have been read in this transaction.
     pub fn add_version(&self, tab: &mut Tab, version: &Version, text: &str) -> Result<()> {
         let body = if tab.version == 0 {
-            SESSION_TABS.append(self.transaction, &tab.session.0, &tab.id)?;
             Body::Snapshot(text.to_owned())
         } else {
             let (old, depth) = self.content_and_depth(&tab.id, tab.version)?;
@@ -113,11 +117,7 @@ impl<'t> Writer<'t> {
 
     /// Destroys a tab with its versions and its drafts.
     pub fn delete_tab(&self, tab: &Tab) -> Result<()> {
-        let session = &tab.session.0;
-        let listed = SESSION_TABS.all(self.transaction, session)?;
-        for (number, _) in listed.iter().filter(|(_, id)| *id == tab.id) {
-            SESSION_TABS.remove(self.transaction, session, *number..=*number)?;
-        }
+        self.set_label(tab, None)?;
         for draft in self.drafts(&tab.session)?.iter().filter(|draft| draft.tab.id == tab.id) {
             self.remove_draft(&tab.session, draft.id)?;
         }
@@ -127,8 +127,8 @@ impl<'t> Writer<'t> {
     /// Destroys a session with all that belongs to it.
     pub fn delete_session(&self, session: &Session) -> Result<()> {
         let (transaction, id) = (self.transaction, &session.id);
-        self.tabs(id)?.iter().try_for_each(|tab| self.remove_rows_of(&tab.id))?;
-        SESSION_TABS.remove(transaction, &id.0, ALL)?;
+        self.labels(id)?.iter().try_for_each(|tab| self.remove_rows_of(&tab.id))?;
+        LABELS.remove(transaction, &id.0, ALL)?;
         DRAFTS.remove(transaction, &id.0, ALL)?;
         EXCHANGES.remove(transaction, &id.0, ALL)?;
         IMAGES.remove(transaction, &id.0, ALL)?;

@@ -29,7 +29,8 @@ impl Guest for Anthropic {
     }
 
     fn health(connection: Connection) -> Result<String, Error> {
-        Ok(format!("{} models", Self::models(connection)?.len()))
+        let count = Self::models(connection)?.len();
+        Ok(format!("{count} model{}", if count == 1 { "" } else { "s" }))
     }
 
     fn pull(_: Connection, _: String) -> Result<(), Error> {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use memchr::memmem;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 pub struct Anchors<'t> {
@@ -27,13 +28,21 @@ impl<'t> Anchors<'t> {
             let holds = was.start <= anchor.start && anchor.end <= was.end;
             (matches!(change, DiffOp::Equal { .. }) && holds).then_some((was, is))
         })?;
-        let stretch = &self.then[was.clone()];
-        let once =
-            |text: &[&[u8]]| text.windows(stretch.len()).filter(|it| *it == stretch).count() == 1;
+        let stretch = joined(&self.then[was.clone()]);
+        let once = |lines: &[&[u8]]| {
+            let text = joined(lines);
+            memmem::find(&text, &stretch)
+                .is_some_and(|at| memmem::find(&text[at + 1..], &stretch).is_none())
+        };
         let has_neighbour = was.len() > anchor.len() || was.len() == self.then.len();
         (has_neighbour && once(&self.then) && once(&self.now))
             .then(|| lines.start - was.start + is.start..lines.end - was.start + is.start)
     }
+}
+
+/// So that a search for whole lines takes linear time, however many of them are alike.
+fn joined(lines: &[&[u8]]) -> Vec<u8> {
+    [b"\n", &*lines.join(&b'\n'), b"\n"].concat()
 }
 
 #[cfg(test)]

@@ -48,13 +48,14 @@ pub fn apply(base: &str, reply: &str) -> Result<Patched, String> {
         return Ok(Patched::Wholly(styled_like(base, &replace.join("\n"), end)));
     }
     let lines = lines(base);
+    let index = Index::new(base, &lines, str::trim_end);
     let mut places = Vec::new();
     for (block, number) in blocks.iter().zip(1..) {
         let search = block.search.as_ref().ok_or("an ALL block must be the only one")?;
         let first = search.iter().find(|line| !line.trim().is_empty());
         let first = first.ok_or(format!("block {number} has nothing under SEARCH"))?;
         let quoted: String = first.trim().chars().take(QUOTED_CHARS).collect();
-        let place = find(base, &lines, search, block.replace.len());
+        let place = find(base, &lines, &index, search, block.replace.len());
         let place = place
             .map_err(|why| format!("the SEARCH text of block {number}, \"{quoted}\", {why}"))?;
         let new = keeping_context(&base[place.clone()], search, &block.replace, end);
@@ -130,26 +131,50 @@ fn lines(text: &str) -> Vec<Range<usize>> {
     body.split_inclusive('\n').map(range).collect()
 }
 
+/// Finds whole lines in linear time, however many of them are alike.
+struct Index {
+    /// Each line as `alike` leaves it, between two line feeds of its own.
+    text: String,
+    starts: Vec<usize>,
+    alike: fn(&str) -> &str,
+}
+
+impl Index {
+    fn new(base: &str, lines: &[Range<usize>], alike: fn(&str) -> &str) -> Self {
+        let (mut text, mut starts) = (String::new(), Vec::new());
+        for line in lines {
+            starts.push(text.len());
+            text.extend(["\n", alike(&base[line.clone()]), "\n"]);
+        }
+        Self { text, starts, alike }
+    }
+
+    /// The first line of each place. Not all of `search` may be blank.
+    fn places(&self, search: &[&str]) -> Vec<usize> {
+        let wanted: String = search.iter().flat_map(|it| ["\n", (self.alike)(it), "\n"]).collect();
+        let mut found: Vec<_> = self.text.match_indices(&wanted).map(|(at, _)| at).collect();
+        // One that overlaps it makes it just as doubtful.
+        if let [only] = found[..] {
+            found.extend(self.text[only + 1..].find(&wanted).map(|at| only + 1 + at));
+        }
+        found.into_iter().map(|at| self.starts.partition_point(|&start| start < at)).collect()
+    }
+}
+
 /// Whole lines go before a part of one. To be `removed`, they take their line end with them.
 fn find(
     base: &str,
     lines: &[Range<usize>],
+    index: &Index,
     search: &[&str],
     new_lines: usize,
 ) -> Result<Range<usize>, String> {
-    let starts = |alike: fn(&str) -> &str| {
-        let fits = |at: &usize| {
-            let own = lines[*at..].iter().map(|line| alike(&base[line.clone()]));
-            own.take(search.len()).eq(search.iter().map(|line| alike(line)))
-        };
-        Vec::from_iter((0..lines.len()).filter(fits))
-    };
     let in_lines = |at: usize| {
         let last = at + search.len() - 1;
         let next = lines.get(last + 1).map_or(base.len(), |next| next.start);
         lines[at].start..if new_lines == 0 { next } else { lines[last].end }
     };
-    let mut places: Vec<_> = starts(str::trim_end).into_iter().map(in_lines).collect();
+    let mut places: Vec<_> = index.places(search).into_iter().map(in_lines).collect();
     if places.is_empty() {
         let text = search.join(line_end(base));
         places.extend(base.match_indices(&text).map(|(at, found)| at..at + found.len()));
@@ -170,7 +195,7 @@ fn find(
     }
     match &places[..] {
         [only] => Ok(only.clone()),
-        [] if !starts(str::trim).is_empty() => {
+        [] if !Index::new(base, lines, str::trim).places(search).is_empty() => {
             Err("is indented differently in the text; copy its spaces and tabs exactly".into())
         }
         [] => Err("is not in the text; copy it exactly".into()),
@@ -200,6 +225,7 @@ mod tests {
             ("\u{feff}a\r\nb\r\nc", block("a\n", "x\ny\n"), "\u{feff}x\r\ny\r\nb\r\nc"),
             ("a  \r\nb\nc\r\nd\r\n", block("a\nb\nc\n", "a\nb\nC\n"), "a  \r\nb\nC\r\nd\r\n"),
             ("One. Two. Three.\n", block("Two.\n", "2.\n"), "One. 2. Three.\n"),
+            ("\na\n\nb\n\n", block("\nb\n\n", "x\n"), "\na\nx\n"),
             ("line 1\nline 10\n", block("line 1\n", ""), "line 10\n"),
             ("a\nb\nc\n", block("c\n", "C\n") + "and:\n```\n" + &block("a\n", "A\n"), "A\nb\nC\n"),
             ("Title\n=====\n", block("Title\n=====\n", "Topic\n=====\n"), "Topic\n=====\n"),
@@ -207,6 +233,14 @@ mod tests {
         ] {
             assert_eq!(patched(base, &reply).as_deref(), Ok(expected));
         }
+    }
+
+    #[test]
+    fn a_long_quotation_is_found_among_very_many_equal_lines() {
+        let (base, same) = ("0\n".repeat(400_000) + "1\n", "0\n".repeat(200_000));
+        assert_eq!(patched(&base, &block(&format!("{same}1\n"), "2\n")), Ok(format!("{same}2\n")));
+        assert!(patched(&base, &block(&same[..2000], "")).unwrap_err().contains(" 400 times"));
+        assert!(patched("0\n0\n0\n", &block("0\n0\n", "")).unwrap_err().contains(" 2 times"));
     }
 
     #[test]

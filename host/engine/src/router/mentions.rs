@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use cas_api::Error;
 use cas_ports::Target;
 use cas_store::Tab;
 
@@ -12,50 +13,48 @@ const READ_BYTES: usize = 2000;
 const MOST_NAMES: usize = 40;
 
 /// Adds the tabs to the plan's context, and returns the files.
-pub fn follow(scene: &Scene, text: &str, plan: &mut Plan) -> Vec<PathBuf> {
+pub fn follow(scene: &Scene, text: &str, plan: &mut Plan) -> Result<Vec<PathBuf>, Error> {
     let (about, own) = match plan {
         Plan::Chat { about, .. } | Plan::Create { about, .. } | Plan::Agent(Task { about, .. }) => {
             (about, None)
         }
         Plan::Edit { about, tab, .. } => (about, Some(tab.id.clone())),
-        _ => return Vec::new(),
+        _ => return Ok(Vec::new()),
     };
     let text = &text[..text.floor_char_boundary(READ_BYTES)];
     let (first_line, mut files) = (text.lines().next().unwrap_or_default(), Vec::new());
     let words = names::words(first_line);
-    let titled = scene.titled().filter(|(_, title)| title.stands_in(&words));
-    let mut named: Vec<_> = titled.map(|(tab, _)| tab.clone()).collect();
+    let letters = words.concat();
+    let possible = scene.open().filter(|tab| names::could_spell(&letters, &tab.title));
+    let mut named = scene.tabs(possible.filter(|tab| tab.words().stands_in(&words)))?;
     for (at, name) in at_names(text).take(MOST_NAMES) {
         // A pasted log must not be able to send `@.env` or `@/etc/passwd` along.
         let may_be_read = at < first_line.len() || is_in_plain_sight(name);
-        let exact = scene.titled().find(|(_, title)| title.is(name)).map(|(tab, _)| tab.clone());
+        let exact = scene.tab(scene.open().find(|tab| tab.words().is(name)))?;
         let path = scene.path(name);
         let is_bound = |tab: &&Tab| {
             tab.file.as_ref().is_some_and(|it| Some(&it.path) == path.canonicalize().ok().as_ref())
         };
-        match exact.or_else(|| scene.open().find(is_bound).cloned()) {
+        match exact.or_else(|| scene.bound().iter().find(is_bound).cloned()) {
             Some(tab) => named.push(tab),
             None if may_be_read && path.is_file() => files.push(path),
-            None => {
-                named.extend(scene.mentioned([&Target {
-                    required: vec![format!("@{name}")],
-                    ..Target::default()
-                }]))
-            }
+            None => named.extend(scene.mentioned([&Target {
+                required: vec![format!("@{name}")],
+                ..Target::default()
+            }])?),
         }
     }
     about.splice(..0, named);
     about.retain(|tab| Some(&tab.id) != own.as_ref());
     dedup(about);
     files.dedup();
-    files
+    Ok(files)
 }
 
 /// Only the agent can use a server.
 pub fn has_server(scene: &Scene, text: &str) -> bool {
     let line = text[..text.floor_char_boundary(READ_BYTES)].lines().next().unwrap_or_default();
-    let mut servers = scene.titled().filter(|(tab, _)| scene.is_server(tab));
-    servers.any(|(_, title)| at_names(line).any(|(_, name)| title.is(name)))
+    scene.servers().any(|tab| at_names(line).any(|(_, name)| tab.words().is(name)))
 }
 
 /// Each `@name` or `@"a name"` that starts a word, and where.

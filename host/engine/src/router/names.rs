@@ -1,6 +1,6 @@
 //! How well some words fit a tab's title.
 
-use cas_store::Tab;
+use cas_store::Label;
 
 /// In a shorter word, one wrong letter makes another word. Only two swapped ones are forgiven there.
 const SHORTEST_WITH_ONE_SLIP: usize = 6;
@@ -27,7 +27,7 @@ pub struct Fit {
 }
 
 impl Title {
-    pub fn of(tab: &Tab) -> Self {
+    pub fn of(tab: &Label) -> Self {
         let words = words(&tab.title);
         Self {
             joined: words.concat(),
@@ -105,6 +105,12 @@ impl Title {
         }
         best.or((self.language.as_deref() == Some(word)).then(Fit::default))
     }
+}
+
+/// Whether `letters` has each letter of the title. It must, for the title to stand in its text.
+pub fn could_spell(letters: &str, title: &str) -> bool {
+    let own = title.chars().filter(|c| c.is_alphanumeric());
+    own.flat_map(char::to_lowercase).all(|c| letters.contains(c))
 }
 
 /// How many typing mistakes make `typed` of `known`, if it can be no other word.

@@ -1,9 +1,13 @@
 //! The session as the router sees it.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    ops::Deref,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 use cas_api::{DraftId, Error, Kind, Selection, TabId};
-use cas_store::{self as store, Read, Tab};
+use cas_store::{self as store, Label, Read, Tab};
 use parking_lot::Mutex;
 
 use super::names::Title;
@@ -15,10 +19,36 @@ pub struct Remembered(Mutex<Option<Arc<Stored>>>);
 
 struct Stored {
     session: store::Session,
-    tabs: Vec<(Tab, Title)>,
+    tabs: Vec<Entry>,
+    /// The open tabs that have a file.
+    bound: Vec<Tab>,
     /// Each draft or offer and its tab, oldest first.
     drafts: Vec<(DraftId, TabId)>,
     servers: Vec<TabId>,
+}
+
+/// A tab of the session. Most messages need no more of most tabs than a glance at the label.
+pub struct Entry {
+    label: Label,
+    words: OnceLock<Box<Title>>,
+}
+
+impl Deref for Entry {
+    type Target = Label;
+
+    fn deref(&self) -> &Label {
+        &self.label
+    }
+}
+
+impl Entry {
+    pub fn words(&self) -> &Title {
+        self.words.get_or_init(|| Title::of(&self.label).into())
+    }
+
+    fn is_called(&self, name: &str) -> bool {
+        self.id.0 == name || same_title(&self.title, name)
+    }
 }
 
 pub struct Scene<'s> {
@@ -42,12 +72,17 @@ impl Stored {
     }
 
     fn read(read: &Read, session: &store::Session) -> Result<Self, Error> {
-        let tabs = read.tabs(&session.id)?.into_iter().map(|tab| (tab.clone(), Title::of(&tab)));
+        let labels = read.labels(&session.id)?;
+        let bound = labels.iter().filter(|tab| tab.open && tab.has_file);
+        let bound =
+            bound.filter_map(|it| read.tab(&it.id).transpose()).collect::<Result<_, _>>()?;
+        let tabs = labels.into_iter().map(|label| Entry { label, words: OnceLock::new() });
         let drafts = read.drafts(&session.id)?.into_iter().map(|draft| (draft.id, draft.tab.id));
         let servers = read.servers(&session.id)?.into_iter().map(|server| server.tab).collect();
         Ok(Self {
             session: session.clone(),
             tabs: tabs.collect(),
+            bound,
             drafts: drafts.collect(),
             servers,
         })
@@ -56,9 +91,7 @@ impl Stored {
 
 /// The open tabs that have a file. While the session does not change, that reads one record.
 pub fn bound_tabs(session: &Session) -> Result<Vec<Tab>, Error> {
-    let stored = Stored::of(session)?;
-    let tabs = stored.tabs.iter().map(|(tab, _)| tab);
-    Ok(tabs.filter(|tab| tab.open && tab.file.is_some()).cloned().collect())
+    Ok(Stored::of(session)?.bound.clone())
 }
 
 impl<'s> Scene<'s> {
@@ -80,55 +113,72 @@ impl<'s> Scene<'s> {
         &self.stored.session
     }
 
-    pub fn is_server(&self, tab: &Tab) -> bool {
-        self.stored.servers.contains(&tab.id)
+    pub fn servers(&self) -> impl Iterator<Item = &Entry> {
+        self.stored.servers.iter().filter_map(|id| self.open().find(|tab| tab.id == *id))
     }
 
-    pub fn titled(&self) -> impl Iterator<Item = &(Tab, Title)> {
-        self.stored.tabs.iter().filter(|(tab, _)| tab.open)
+    pub fn open(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.stored.tabs.iter().filter(|tab| tab.open)
     }
 
-    pub fn open(&self) -> impl Iterator<Item = &Tab> {
-        self.titled().map(|(tab, _)| tab)
+    pub fn bound(&self) -> &[Tab] {
+        &self.stored.bound
     }
 
-    pub fn all(&self, kind: Option<Kind>) -> Vec<Tab> {
-        self.open().filter(|tab| kind.is_none_or(|kind| tab.kind == kind)).cloned().collect()
+    /// Leaves out any that has been deleted since.
+    pub fn tabs<'e>(&self, all: impl IntoIterator<Item = &'e Entry>) -> Result<Vec<Tab>, Error> {
+        let mut all = all.into_iter().peekable();
+        if all.peek().is_none() {
+            return Ok(Vec::new());
+        }
+        self.session.glance(|read, _| {
+            Ok(all.filter_map(|it| read.tab(&it.id).transpose()).collect::<Result<_, _>>()?)
+        })
     }
 
-    pub fn is_selected(&self, tab: &Tab) -> bool {
-        self.selected.as_ref() == Some(&tab.id)
+    pub fn tab(&self, entry: Option<&Entry>) -> Result<Option<Tab>, Error> {
+        Ok(self.tabs(entry)?.pop())
     }
 
-    pub fn selected(&self) -> Option<&Tab> {
-        self.open().find(|tab| self.is_selected(tab))
+    pub fn all(&self, kind: Option<Kind>) -> Result<Vec<Tab>, Error> {
+        self.tabs(self.open().filter(|tab| kind.is_none_or(|kind| tab.kind == kind)))
     }
 
-    pub fn exactly(&self, name: &str) -> Option<Tab> {
-        self.open().find(|tab| tab.id.0 == name || same_title(&tab.title, name)).cloned()
+    pub fn is_selected(&self, id: &TabId) -> bool {
+        self.selected.as_ref() == Some(id)
     }
 
-    pub fn just_closed(&self) -> Option<&Tab> {
+    pub fn selected(&self) -> Result<Option<Tab>, Error> {
+        self.tab(self.open().rfind(|tab| self.is_selected(&tab.id)))
+    }
+
+    pub fn exactly(&self, name: &str) -> Result<Option<Tab>, Error> {
+        self.tab(self.open().find(|tab| tab.is_called(name)))
+    }
+
+    fn last_closed(&self) -> Option<&Entry> {
         let id = self.stored.session.just_closed.as_ref()?;
-        self.stored.tabs.iter().map(|(tab, _)| tab).find(|tab| !tab.open && tab.id == *id)
+        self.stored.tabs.iter().find(|tab| !tab.open && tab.id == *id)
+    }
+
+    pub fn just_closed(&self) -> Result<Option<Tab>, Error> {
+        self.tab(self.last_closed())
     }
 
     pub fn closed(&self, name: &str) -> Result<Tab, Error> {
-        let mut closed = self.stored.tabs.iter().rev().filter(|(tab, _)| !tab.open);
+        let mut closed = self.stored.tabs.iter().rev().filter(|tab| !tab.open);
         let found = match name {
-            "" => self.just_closed().or(closed.next().map(|(tab, _)| tab)),
-            _ => (closed.clone().find(|(tab, _)| tab.id.0 == name || same_title(&tab.title, name)))
-                .or(closed.find(|(_, title)| title.fit(name).is_some()))
-                .map(|(tab, _)| tab),
+            "" => self.last_closed().or(closed.next()),
+            _ => (closed.clone().find(|tab| tab.is_called(name)))
+                .or_else(|| closed.find(|tab| tab.words().fit(name).is_some())),
         };
-        found.cloned().ok_or_else(|| Rule::TabExists.broken("there is no such closed tab"))
+        self.tab(found)?.ok_or_else(|| Rule::TabExists.broken("there is no such closed tab"))
     }
 
     /// The one on show, else the newest that is for the selected tab or for a new one, else the newest.
     pub fn draft(&self) -> Result<DraftId, Error> {
         let is_near = |tab: &TabId| {
-            self.selected.as_ref() == Some(tab)
-                || self.stored.tabs.iter().all(|(it, _)| it.id != *tab)
+            self.selected.as_ref() == Some(tab) || self.stored.tabs.iter().all(|it| it.id != *tab)
         };
         let best = self.stored.drafts.iter().max_by_key(|(_, tab)| is_near(tab)).map(|(id, _)| *id);
         self.shown_draft.or(best).ok_or_else(|| Rule::TabExists.broken("there is no draft"))

@@ -172,10 +172,8 @@ pub async fn plan(
         "list" => new_tab(parts, Kind::List, needed(rest)?).await,
         "code" => new_tab(parts, Kind::Code, needed(rest)?).await,
         "edit" => {
-            match rest
-                .split_once([':', '：'])
-                .and_then(|(name, rest)| Some((scene.exactly(name)?, rest)))
-            {
+            let (name, request) = rest.split_once([':', '：']).unzip();
+            match name.map_or(Ok(None), |name| scene.exactly(name))?.zip(request) {
                 Some((tab, request)) => {
                     Ok(Plan::Edit { request: needed(request.trim())?, tab, about: Vec::new() })
                 }
@@ -187,17 +185,9 @@ pub async fn plan(
             }
         }
         "run" => {
-            let (line, input) = rest.split_once('\n').map_or((rest, None), |(a, b)| (a, Some(b)));
-            let line = format!(" {} ", line.trim());
-            let (own, arguments) = line.split_once(" -- ").unwrap_or((&line, ""));
-            let (flags, name): (Vec<_>, Vec<_>) =
-                own.split_whitespace().partition(|word| word.starts_with("--"));
-            let network = match flags[..] {
-                [] => Network::Off,
-                ["--net"] => Network::Given,
-                _ => return Err(usage().into()),
-            };
-            run(scene.named(&name.join(" "))?, network, Some(arguments), input)
+            let (name, network, arguments, input) = run_line(rest).ok_or_else(usage)?;
+            let network = if network { Network::Given } else { Network::Off };
+            run(scene.named(&name)?, network, Some(&arguments), input)
         }
         "combine" => {
             let by = |c: char| matches!(c, ',' | '，' | '、' | '@');
@@ -205,7 +195,7 @@ pub async fn plan(
             let tabs: Vec<_> = names.map(|name| scene.named(name)).collect::<Result<_, _>>()?;
             combine(
                 &parts.phrases.prompts.combine_request,
-                if tabs.is_empty() { scene.all(None) } else { tabs },
+                if tabs.is_empty() { scene.all(None)? } else { tabs },
                 None,
             )
         }
@@ -253,7 +243,7 @@ pub async fn plan(
         "undo" if rest.is_empty() => undo(scene, &Target::default()),
         "undo" => scene.named(rest).map(|tab| Plan::Step(tab, Step::Undo)),
         "redo" => scene.named(rest).map(|tab| Plan::Step(tab, Step::Redo)),
-        "chat" => Ok(chat(scene, &needed(rest)?, &[])),
+        "chat" => chat(scene, &needed(rest)?, &[]),
         "keep" => Ok(Plan::Keep(scene.draft()?)),
         "discard" => Ok(Plan::Discard(scene.draft()?)),
         "retry" => Ok(Plan::Retry),
@@ -267,6 +257,17 @@ pub async fn plan(
 
 const ORDERS: &str = "/plugins NAME explains one. The verbs are enable, disable, grant and revoke; \
                       the last two take rights after the name.";
+
+/// The tab's name, whether it is to have the network, its arguments and its input.
+pub fn run_line(rest: &str) -> Option<(String, bool, String, Option<&str>)> {
+    let (line, input) = rest.split_once('\n').map_or((rest, None), |(a, b)| (a, Some(b)));
+    let line = format!(" {} ", line.trim());
+    let (own, arguments) = line.split_once(" -- ").unwrap_or((&line, ""));
+    let (flags, name): (Vec<_>, Vec<_>) =
+        own.split_whitespace().partition(|word| word.starts_with("--"));
+    let known = matches!(flags[..], [] | ["--net"]);
+    known.then(|| (name.join(" "), !flags.is_empty(), arguments.to_owned(), input))
+}
 
 pub fn order(text: &str) -> Option<Order> {
     let words: Vec<_> = text.split_whitespace().map(str::to_owned).collect();

@@ -6,10 +6,7 @@ use cas_api::Error;
 use cas_ports::Target;
 use cas_store::Tab;
 
-use super::{
-    Scene,
-    names::{Fit, Title},
-};
+use super::{Scene, names::Fit, scene::Entry};
 use crate::contracts::Rule;
 
 /// More tabs than this that fit a passing mention are not what it meant.
@@ -59,13 +56,16 @@ struct Rank {
 
 impl Scene<'_> {
     /// The tabs that some words point at, with no falling back on the selected one.
-    pub fn mentioned<'t>(&self, targets: impl IntoIterator<Item = &'t Target>) -> Vec<Tab> {
+    pub fn mentioned<'t>(
+        &self,
+        targets: impl IntoIterator<Item = &'t Target>,
+    ) -> Result<Vec<Tab>, Error> {
         let named = |target: &Target| {
             let mut tabs = self.best(target);
             tabs.retain(|(_, rank)| rank.names > 0 || rank.is_of_kind);
             Some(tabs).filter(|tabs| tabs.len() <= MOST_MENTIONED)
         };
-        targets.into_iter().filter_map(named).flatten().map(|(tab, _)| tab.clone()).collect()
+        self.tabs(targets.into_iter().filter_map(named).flatten().map(|(tab, _)| tab))
     }
 
     /// A slash command's argument: a title, some of its words or its start, or nothing for the
@@ -73,15 +73,13 @@ impl Scene<'_> {
     pub fn named(&self, name: &str) -> Result<Tab, Miss> {
         let name = name.trim().trim_start_matches('@').trim_matches(['"', '\'']);
         let required = name.split_whitespace().map(str::to_owned).collect();
-        let mut started = self.titled().filter(|(_, title)| title.starts_with(name));
-        let started =
-            started.next().filter(|_| started.next().is_none()).map(|(tab, _)| tab.clone());
-        match self
-            .exactly(name)
-            .map_or_else(|| self.resolve(&Target { required, ..Target::default() }), Ok)
-        {
+        if let Some(tab) = self.exactly(name)? {
+            return Ok(tab);
+        }
+        match self.resolve(&Target { required, ..Target::default() }) {
             Err(Miss::Error(error)) if error.code == Rule::TabExists.name() => {
-                Ok(started.ok_or(error)?)
+                let mut started = self.open().filter(|tab| tab.words().starts_with(name));
+                Ok(self.tab(started.next().filter(|_| started.next().is_none()))?.ok_or(error)?)
             }
             found => found,
         }
@@ -91,7 +89,7 @@ impl Scene<'_> {
     pub fn resolve(&self, target: &Target) -> Result<Tab, Miss> {
         let tab = self.one(target);
         let means_the_draft =
-            *target == Target::default() || tab.as_ref().is_ok_and(|t| self.is_selected(t));
+            *target == Target::default() || tab.as_ref().is_ok_and(|t| self.is_selected(&t.id));
         if self.shown_draft.is_some() && means_the_draft {
             let error = Rule::NotADraft.broken("the selected tab is a draft");
             return Err(error.hint("/keep or /discard it, or select another tab.").into());
@@ -107,8 +105,9 @@ impl Scene<'_> {
 
     fn one(&self, target: &Target) -> Result<Tab, Miss> {
         let word = |name: &String| name.split('|').next().unwrap_or_default().to_owned();
-        match (&self.best(target)[..], &target.required[..], target.kind) {
-            ([(only, _)], ..) => Ok((*only).clone()),
+        let best = self.tabs(self.best(target).into_iter().map(|(tab, _)| tab))?;
+        match (&best[..], &target.required[..], target.kind) {
+            ([only], ..) => Ok(only.clone()),
             ([], [], None) => Err(Rule::TabExists.broken("no tab is open").into()),
             ([], [], Some(kind)) => {
                 Err(Rule::TabExists.broken(format!("no {kind} tab is open")).into())
@@ -117,13 +116,12 @@ impl Scene<'_> {
                 let words = names.iter().map(word).collect::<Vec<_>>().join(" ");
                 Err(Rule::TabExists.broken(format!("no open tab matches \"{words}\"")).into())
             }
-            (tied, ..) => Err(Miss::Tie(tied.iter().map(|(tab, _)| (*tab).clone()).collect())),
+            _ => Err(Miss::Tie(best)),
         }
     }
 
-    fn best(&self, target: &Target) -> Vec<(&Tab, Rank)> {
-        let ranked =
-            self.titled().filter_map(|(tab, title)| Some((tab, self.rank(tab, title, target)?)));
+    fn best(&self, target: &Target) -> Vec<(&Entry, Rank)> {
+        let ranked = self.open().filter_map(|tab| Some((tab, self.rank(tab, target)?)));
         let mut ranked: Vec<_> = ranked.collect();
         let top = ranked.iter().map(|(_, rank)| *rank).max();
         ranked.retain(|(_, rank)| Some(*rank) == top);
@@ -131,16 +129,16 @@ impl Scene<'_> {
     }
 
     /// `None` if the target does not mean this tab at all.
-    fn rank(&self, tab: &Tab, title: &Title, target: &Target) -> Option<Rank> {
+    fn rank(&self, tab: &Entry, target: &Target) -> Option<Rank> {
         let fit = |name: &String| match name.strip_prefix('@') {
-            Some(name) if title.starts_with(name) && title.fit(name).is_none() => {
+            Some(name) if tab.words().starts_with(name) && tab.words().fit(name).is_none() => {
                 Some(Fit { slips: 1, at: Some(0), bytes: 0 })
             }
-            _ => title.fit(name),
+            _ => tab.words().fit(name),
         };
         let mut fits: Vec<_> = target.required.iter().map(fit).collect::<Option<_>>()?;
         fits.extend(target.hints.iter().filter_map(fit));
-        let (is_of_kind, is_selected) = (target.kind == Some(tab.kind), self.is_selected(tab));
+        let (is_of_kind, is_selected) = (target.kind == Some(tab.kind), self.is_selected(&tab.id));
         let places: Vec<_> = fits.iter().filter_map(|fit| fit.at).collect();
         let at_names = target.hints.iter().filter(|name| name.starts_with('@'));
         let rank = Rank {
@@ -151,7 +149,7 @@ impl Scene<'_> {
             names_in_title: places.len(),
             in_order: places.is_sorted(),
             spelled_out: !places.is_empty()
-                && fits.iter().map(|fit| fit.bytes).sum::<usize>() >= title.bytes(),
+                && fits.iter().map(|fit| fit.bytes).sum::<usize>() >= tab.words().bytes(),
             is_selected: is_selected && places.is_empty(),
             is_chosen: self.chosen.contains(&tab.id),
         };

@@ -13,7 +13,7 @@ use cas_store::{
 use super::Turn;
 use crate::{
     contracts::{Approved, Rule},
-    desk::{Desk, Manner, Step},
+    desk::{Desk, Manner, Step, bound_to},
     files,
 };
 
@@ -160,9 +160,7 @@ fn rewind(desk: &mut Desk, disk: &dyn Disk, root: &Path, step: Step) -> Result<O
 }
 
 fn follow(desk: &mut Desk, path: &Path, now: Option<Vec<u8>>) -> Result<(), Error> {
-    let tabs = desk.store.tabs(&desk.session.id)?;
-    let tab =
-        tabs.iter().find(|tab| tab.open && tab.file.as_ref().is_some_and(|file| file.path == path));
+    let tab = bound_to(desk.store, &desk.session, path)?.into_iter().find(|tab| tab.open);
     match (now.map(String::from_utf8), tab) {
         (Some(Ok(text)), Some(_)) => {
             files::follow(desk, path.into(), (None, text), Author::User, None)

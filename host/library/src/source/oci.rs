@@ -1,7 +1,7 @@
 //! A repository in an OCI registry, in the CNCF layout for Wasm artifacts. Each release is tagged
 //! with its version, and the publisher's statements with `statements`.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, time::Duration};
 
 use cas_api::{Error, Progress, Update};
 use cas_signing::{MAX_PACKAGE_BYTES, Statements};
@@ -13,11 +13,11 @@ use oci_client::{
     manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest},
     secrets::RegistryAuth,
 };
-use semver::Version;
 use serde_json::json;
 
 use super::{
     CONNECT_TIMEOUT, Fetched, MAX_STATEMENT_BYTES, READ_TIMEOUT, USER_AGENT, download, https,
+    location::{Location, version},
     proxy, record, root_cause, roots, unreachable,
 };
 use crate::{Library, install::refused};
@@ -31,55 +31,8 @@ const STATEMENTS_TAG: &str = "statements";
 const DIGEST_NOTE: &str = "cas.digest";
 const TAGS_PER_PAGE: usize = 100;
 const MOST_TAG_PAGES: usize = 100;
-
-#[derive(Clone)]
-pub struct Location {
-    reference: Reference,
-    /// False if the user gave no tag and no digest, and so means the newest release.
-    exact: bool,
-}
-
-impl Location {
-    pub fn parse(text: &str) -> Result<Self, Error> {
-        let bad = |why: String| {
-            Error::usage("source", format!("oci://{text} is not REGISTRY/REPOSITORY[:TAG]: {why}"))
-        };
-        let (host, path) = text.split_once('/').ok_or_else(|| bad("it has no `/`".into()))?;
-        // Otherwise the name would silently be looked up at Docker Hub.
-        if !host.contains(['.', ':']) && host != "localhost" {
-            return Err(bad(format!("`{host}` is no host name")));
-        }
-        let reference = text.parse().map_err(|why| bad(format!("{why}")))?;
-        Ok(Self { reference, exact: path.contains([':', '@']) })
-    }
-
-    pub fn without_version(self) -> Self {
-        let versioned =
-            self.reference.digest().is_none() && self.reference.tag().and_then(version).is_some();
-        Self { exact: self.exact && !versioned, ..self }
-    }
-
-    pub(super) fn tagged(&self, tag: &str) -> Reference {
-        let reference = &self.reference;
-        Reference::with_tag(reference.registry().into(), reference.repository().into(), tag.into())
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.exact {
-            true => write!(f, "oci://{}", self.reference.whole()),
-            false => {
-                write!(f, "oci://{}/{}", self.reference.registry(), self.reference.repository())
-            }
-        }
-    }
-}
-
-/// A tag cannot have a `+`, so `_` stands for it.
-fn version(tag: &str) -> Option<Version> {
-    tag.trim_start_matches('v').replace('_', "+").parse().ok()
-}
+/// For an answer that the client reads whole. It has no way to limit the size of one.
+const ANSWER_TIME: Duration = Duration::from_secs(20);
 
 pub struct Registry<'a> {
     library: &'a Library,
@@ -231,12 +184,13 @@ impl<'a> Registry<'a> {
         let mut tags: Vec<String> = Vec::new();
         for _ in 0..MOST_TAG_PAGES {
             let (reference, last) = (&self.location.reference, tags.last().map(String::as_str));
-            let page =
-                match self.client.list_tags(reference, &self.auth, Some(TAGS_PER_PAGE), last).await
-                {
-                    Err(error) if is_missing(&error) => break,
-                    page => page.map_err(|error| self.failed(&error))?.tags,
-                };
+            let page = match self
+                .soon(self.client.list_tags(reference, &self.auth, Some(TAGS_PER_PAGE), last))
+                .await?
+            {
+                Err(error) if is_missing(&error) => break,
+                page => page.map_err(|error| self.failed(&error))?.tags,
+            };
             // Some registries know no pages, and send the whole list each time.
             let done = page.len() != TAGS_PER_PAGE || page.last() == tags.last();
             tags.extend(page);
@@ -265,7 +219,7 @@ impl<'a> Registry<'a> {
         &self,
         reference: &Reference,
     ) -> Result<Option<(OciImageManifest, String)>, Error> {
-        match self.client.pull_image_manifest(reference, &self.auth).await {
+        match self.soon(self.client.pull_image_manifest(reference, &self.auth)).await? {
             Err(error) if is_missing(&error) => Ok(None),
             found => found.map(Some).map_err(|error| self.failed(&error)),
         }
@@ -289,9 +243,15 @@ impl<'a> Registry<'a> {
             }
         };
         // By digest alone: a descriptor can also name other hosts to fetch it from.
-        let pieces = self.client.pull_blob_stream(reference, layer.digest.as_str()).await;
+        let pieces =
+            self.soon(self.client.pull_blob_stream(reference, layer.digest.as_str())).await?;
         let pieces = pieces.map_err(|error| self.failed(&error))?;
         download(self.library, &place, (layer.size.max(0) as u64, limit), pieces).await
+    }
+
+    async fn soon<T>(&self, answer: impl Future<Output = T>) -> Result<T, Error> {
+        let why = format!("its answer has not ended after {} s", ANSWER_TIME.as_secs());
+        tokio::time::timeout(ANSWER_TIME, answer).await.map_err(|_| unreachable(self.location, why))
     }
 
     fn failed(&self, error: &OciDistributionError) -> Error {

@@ -44,7 +44,9 @@ pub fn enter(rules: &Rules) -> io::Result<()> {
                 sealed.push(target.clone());
                 tmpfs(&target)
             }
-            Access::Hidden => bind("/old/dev/null".as_ref(), &target, true),
+            // A device that cannot be opened, so that nothing takes the file for an empty one.
+            Access::Hidden => bind("/old/dev/null".as_ref(), &target, true)
+                .and_then(|()| restrict(&target, libc::MOUNT_ATTR_NODEV, false)),
             _ => bind(&source, &target, access == Access::Read),
         };
         placed.during(format_args!("mounting {}", path.display()))?;
@@ -62,7 +64,7 @@ pub fn enter(rules: &Rules) -> io::Result<()> {
     fs::create_dir_all(new("/proc"))?;
     let flags = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     mount::mount("proc", new("/proc"), "proc", flags, None).during("mounting /proc")?;
-    sealed.iter().try_for_each(|path| make_read_only(path, false))?;
+    sealed.iter().try_for_each(|path| restrict(path, libc::MOUNT_ATTR_RDONLY, false))?;
 
     std::env::set_current_dir(new("/"))?;
     pivot_root(".", ".").during("changing the root")?;
@@ -105,18 +107,17 @@ fn bind(source: &Path, target: &Path, read_only: bool) -> io::Result<()> {
     }
     mount::mount_bind_recursive(pinned, target)?;
     // A device takes writes on a read-only mount too, but its owner and mode are then safe.
-    if read_only || source.starts_with("/old/dev") { make_read_only(target, true) } else { Ok(()) }
+    if read_only || source.starts_with("/old/dev") {
+        restrict(target, libc::MOUNT_ATTR_RDONLY, true)
+    } else {
+        Ok(())
+    }
 }
 
 #[allow(unsafe_code)]
-fn make_read_only(path: &Path, recursive: bool) -> io::Result<()> {
+fn restrict(path: &Path, attr_set: u64, recursive: bool) -> io::Result<()> {
     let path = CString::new(path.as_os_str().as_bytes())?;
-    let attributes = libc::mount_attr {
-        attr_set: libc::MOUNT_ATTR_RDONLY,
-        attr_clr: 0,
-        propagation: 0,
-        userns_fd: 0,
-    };
+    let attributes = libc::mount_attr { attr_set, attr_clr: 0, propagation: 0, userns_fd: 0 };
     let flags = if recursive { libc::AT_RECURSIVE } else { 0 };
     let (call, size) = (libc::SYS_mount_setattr, size_of_val(&attributes));
     // SAFETY: the kernel only reads the string and `size` bytes of `attributes`, which both live

@@ -1,0 +1,56 @@
+//! An `oci://` address.
+
+use std::fmt;
+
+use cas_api::Error;
+use oci_spec::distribution::Reference;
+use semver::Version;
+
+#[derive(Clone)]
+pub struct Location {
+    pub reference: Reference,
+    /// False if the user gave no tag and no digest, and so means the newest release.
+    pub exact: bool,
+}
+
+impl Location {
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        let bad = |why: String| {
+            Error::usage("source", format!("oci://{text} is not REGISTRY/REPOSITORY[:TAG]: {why}"))
+        };
+        let (host, path) = text.split_once('/').ok_or_else(|| bad("it has no `/`".into()))?;
+        // Otherwise the name would silently be looked up at Docker Hub.
+        if !host.contains(['.', ':']) && host != "localhost" {
+            return Err(bad(format!("`{host}` is no host name")));
+        }
+        let reference = text.parse().map_err(|why| bad(format!("{why}")))?;
+        Ok(Self { reference, exact: path.contains([':', '@']) })
+    }
+
+    pub fn without_version(self) -> Self {
+        let versioned =
+            self.reference.digest().is_none() && self.reference.tag().and_then(version).is_some();
+        Self { exact: self.exact && !versioned, ..self }
+    }
+
+    pub fn tagged(&self, tag: &str) -> Reference {
+        let reference = &self.reference;
+        Reference::with_tag(reference.registry().into(), reference.repository().into(), tag.into())
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.exact {
+            true => write!(f, "oci://{}", self.reference.whole()),
+            false => {
+                write!(f, "oci://{}/{}", self.reference.registry(), self.reference.repository())
+            }
+        }
+    }
+}
+
+/// A tag cannot have a `+`, so `_` stands for it.
+pub fn version(tag: &str) -> Option<Version> {
+    tag.trim_start_matches('v').replace('_', "+").parse().ok()
+}
