@@ -25,6 +25,16 @@ fn a_file_is_saved_through_its_link_with_its_mode() {
 }
 
 #[test]
+fn a_tab_that_is_back_at_its_file_s_text_is_not_modified() {
+    let cas = opened(Cas::new(), "one\n");
+    cas.put("notes.md", "document", "two\n");
+    for (step, is_modified) in [("undo", false), ("redo", true)] {
+        cas.run(&["ws", step, "notes.md"]).ok();
+        assert_eq!(cas.tabs()[0]["modified"], is_modified);
+    }
+}
+
+#[test]
 fn a_save_keeps_the_bom_the_line_ends_and_the_ending_whoever_wrote_the_text() {
     let cas = opened(Cas::with(&Server::saying(&["one\nTWO\n"])), "\u{feff}one\r\ntwo");
     cas.say("capitalise the second line").ok();

@@ -69,6 +69,7 @@ fn tools_commands_and_paths_each_have_their_keys() {
         &Cas::new().under("[ceiling]\nexec = []").calls("run", &[bash("true")]).1[0],
         "ceiling.exec",
     );
+    cas.say(r#"/tool bash {"command": "id"}"#).exits(3).says("agent.commands");
 }
 
 #[test]

@@ -89,6 +89,18 @@ fn a_tightened_policy_and_a_disabled_plugin_end_a_connection() {
 }
 
 #[test]
+fn a_channel_connects_once_its_folder_is_there() {
+    let service = Service::start("feishu");
+    let cas = service.serving(Cas::new());
+    let config = cas.read("home/.cas/config.toml").replace("/project", "/later");
+    cas.write("home/.cas/config.toml", config);
+    let _backend = cas.serve();
+    eventually("the cause", || cas.run(&["channel", "list"]).stdout.contains("there is no folder"));
+    cas.write("later/file", "");
+    eventually("the connection", || service.state()["open"] == 1);
+}
+
+#[test]
 fn what_is_missing_from_the_set_up_is_named() {
     let cas = Cas::new();
     has(&cas.run(&["channel", "list"]).ok().stdout, "lark      not set up");

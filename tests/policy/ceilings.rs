@@ -172,6 +172,12 @@ fn only_allowed_models_are_offered_and_requests_fit_the_token_limits() {
 }
 
 #[test]
+fn a_denied_provider_is_not_mistaken_for_a_missing_model() {
+    let cas = Cas::using("openai-compatible", &Server::saying(&["Hi"]).url);
+    cas.under("[ceiling]\nhttp = []").say("hello").exits(3).says("ceiling.http");
+}
+
+#[test]
 fn a_guest_cannot_name_another_host_or_hold_more_than_the_limit_in_a_request() {
     let server = Server::new(|_| Reply::body("page"));
     let url = &server.url;

@@ -203,6 +203,12 @@ impl Desk<'_> {
     /// An offer that has nothing left to add goes with it.
     fn append(&self, tab: &mut Tab, version: &Version, text: &str) -> Result<(), Error> {
         contracts::check_text(text, "the text")?;
+        // A tab that is back at its file's text has nothing to save.
+        if let Some(file) = &mut tab.file
+            && self.store.content(&tab.id, file.version)? == text
+        {
+            file.version = tab.version + 1;
+        }
         self.store.add_version(tab, version, text)?;
         for offer in offers(self.store, tab)? {
             if with_offer(self.store, tab, &offer)?.1 == text {

@@ -206,7 +206,7 @@ impl Pane {
         at_once: bool,
         requests: &Requests,
     ) -> Option<Instant> {
-        let name = self.tab()?.id.0.clone();
+        self.tab()?;
         if let Some(text) = self.autosave.take(self.field.sheet.revision()) {
             let before = self.field.sheet.revision();
             self.turn_into(&text);
@@ -229,6 +229,7 @@ impl Pane {
         if due > now && !at_once {
             return Some(due);
         }
+        let name = self.tab()?.id.0.clone();
         let send = |typing| requests.send(Action::Tab { name, action: TabAction::Write(typing) });
         self.autosave.write(self.text(), revision, send);
         None

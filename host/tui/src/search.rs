@@ -32,6 +32,17 @@ impl Search {
             .collect()
     }
 
+    /// Where the `count`th after `from` starts, or before it. It goes round.
+    pub fn nth(&self, text: &Text, from: usize, count: usize) -> Option<usize> {
+        let mut all: Vec<_> = self.pattern.find_iter(&text.whole()).map(|it| it.start()).collect();
+        let passed = all.partition_point(|&start| start < from + usize::from(self.forward));
+        all.rotate_left(passed);
+        if !self.forward {
+            all.reverse();
+        }
+        all.into_iter().cycle().nth(count - 1)
+    }
+
     /// The first that starts at or after `from`, or going back the last before it. It goes round.
     pub fn next(&self, text: &Text, from: usize, forward: bool) -> Option<Range<usize>> {
         let whole = text.whole();

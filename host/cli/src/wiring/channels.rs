@@ -44,6 +44,11 @@ pub fn find<'s>(shelf: &'s Shelf, name: &str) -> Result<(&'s Entry, &'s ChannelE
     })
 }
 
+fn directory(config: &ChannelConfig, user_home: &Path) -> Option<PathBuf> {
+    let given = config.directory.as_ref()?;
+    Some(given.strip_prefix("~").map_or(given.clone(), |rest| user_home.join(rest)))
+}
+
 /// All that a connection is made from. While it stays the same, the connection does.
 #[derive(PartialEq)]
 pub struct Makings {
@@ -72,10 +77,7 @@ impl Makings {
             .map(|text| address::beside(text.trim(), Some(&entry.endpoint)));
         let url =
             url.transpose().map_err(|why| bad(format!("base-url is not an address: {why}")))?;
-        let directory = config
-            .directory
-            .as_ref()
-            .map(|it| it.strip_prefix("~").map_or(it.clone(), |rest| user_home.join(rest)));
+        let directory = directory(config, user_home);
         if let Some(missing) = directory.as_ref().filter(|it| it.is_absolute() && !it.is_dir()) {
             return Err(bad(format!("directory: there is no folder {}", missing.display())));
         } else if directory.as_ref().is_some_and(|it| it.is_relative()) {
@@ -146,19 +148,27 @@ pub(super) struct Lines {
     directory: PathBuf,
     shelf: Option<Arc<Shelf>>,
     known: Vec<(Result<Makings, Error>, Arc<Line>)>,
+    /// The channels' folders that were not there.
+    awaited: Vec<PathBuf>,
 }
 
 impl Lines {
     pub fn new(setup: &Setup, directory: PathBuf) -> Self {
         let (watcher, config_file, user_home) =
             (Watcher::new(setup.library.clone()), setup.config_file(), setup.user_home.clone());
-        Self { watcher, config_file, user_home, directory, shelf: None, known: Vec::new() }
+        let (shelf, known, awaited) = Default::default();
+        Self { watcher, config_file, user_home, directory, shelf, known, awaited }
     }
 
     fn current(&mut self) -> Result<Vec<Arc<Line>>, Error> {
         // A change of the configuration or of a secret makes a new shelf too.
         let shelf = self.watcher.current()?;
-        if self.shelf.as_ref().is_none_or(|old| !Arc::ptr_eq(old, &shelf)) {
+        if self.shelf.as_ref().is_none_or(|old| !Arc::ptr_eq(old, &shelf))
+            || self.awaited.iter().any(|folder| folder.is_dir())
+        {
+            let channels = Config::load(&self.config_file)?.channels;
+            let folders = channels.values().filter_map(|it| directory(it, &self.user_home));
+            self.awaited = folders.filter(|folder| !folder.is_dir()).collect();
             let line = |(name, config): (&String, &ChannelConfig)| {
                 let (made, name) =
                     (Makings::gather(&shelf, name, config, &self.user_home), name.to_lowercase());
@@ -182,7 +192,7 @@ impl Lines {
                 });
                 (made, line)
             };
-            self.known = Config::load(&self.config_file)?.channels.iter().map(line).collect();
+            self.known = channels.iter().map(line).collect();
             self.shelf = Some(shelf);
         }
         Ok(self.known.iter().map(|(_, line)| line.clone()).collect())

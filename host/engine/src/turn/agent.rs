@@ -69,6 +69,8 @@ struct Tally {
     changed: BTreeSet<PathBuf>,
     approved_secrets: BTreeSet<PathBuf>,
     unapproved: bool,
+    /// The code of the last call that was refused.
+    refusal: Option<String>,
 }
 
 struct Work {
@@ -268,10 +270,12 @@ impl Turn {
         self.session.memory.ledger.lock().forget_what_was_shown();
         let CallResult { content: text, is_error, .. } = results.remove(0);
         self.until_cancelled(async { Ok(()) }).await?;
-        let unapproved = shop.tally.lock().unapproved;
+        let refusal = shop.tally.lock().refusal.take();
         match is_error {
-            true if unapproved => Err(Error::refused("not-approved", text)),
-            true => Err(Error::failed("tool", text)),
+            true => Err(match refusal {
+                Some(code) => Error::refused(&code, text),
+                None => Error::failed("tool", text),
+            }),
             false => self.finish(|_| Ok(Outcome::Text { text })).await,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{fmt::Write, pin::pin, time::Duration};
 
-use cas_api::{Error, Kind, Outcome, Progress, Update};
+use cas_api::{Error, ErrorKind, Kind, Outcome, Progress, Update};
 use cas_ports::{Provider, StreamEvent};
 
 use super::Turn;
@@ -97,6 +97,7 @@ impl Turn {
         let mut models = match self.until_cancelled(installed(provider)).await {
             Ok(models) => models,
             Err(other) if matches!(&*other.code, "unreachable" | "cancelled") => return Err(other),
+            Err(other) if other.kind == ErrorKind::Refused => return Err(other),
             Err(_) => return Err(error),
         };
         if let ([only], None) = (&models[..], &wanted) {

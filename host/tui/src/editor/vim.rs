@@ -12,6 +12,7 @@ use std::ops::Range;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use grammar::{Command, Find, Parsed, Verb};
 use operators::Span;
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Clipboard, Order, typing::typed, usual_key};
 use crate::{field::Field, motion::Words, text::Text};
@@ -29,11 +30,53 @@ enum Mode {
 pub struct Vim {
     mode: Mode,
     keys: Vec<char>,
-    last_find: Option<Find>,
-    /// What `.` does: a command, and the keys that were typed in the insert mode that it began.
-    last_change: Option<(Command, Vec<KeyEvent>)>,
-    /// The command that began this insert mode, and the keys since.
-    inserting: Option<(Command, Vec<KeyEvent>)>,
+    sought: Sought,
+    /// What `.` does.
+    last_change: Option<Change>,
+    /// The one that began this insert mode.
+    inserting: Option<Change>,
+}
+
+/// The last of each.
+#[derive(Default)]
+struct Sought {
+    letter: Option<Find>,
+    text: String,
+}
+
+#[derive(Clone)]
+struct Change {
+    command: Command,
+    selected: Option<Extent>,
+    /// Those typed in the insert mode that it began.
+    keys: Vec<KeyEvent>,
+}
+
+/// The size of a selection.
+#[derive(Clone, Copy)]
+struct Extent {
+    mode: Mode,
+    more_lines: usize,
+    /// The characters before its last one, from its start or else from that line's.
+    column: usize,
+}
+
+impl Extent {
+    fn of(mode: Mode, field: &Field) -> Option<Self> {
+        let (text, anchor) = (field.text(), field.anchor.filter(|_| mode != Mode::Normal)?);
+        let (start, last) = (anchor.min(field.cursor()), anchor.max(field.cursor()));
+        let column = text.slice(start.max(text.line_at(last).start)..last).graphemes(true).count();
+        Some(Self { mode, more_lines: text.line_of(last) - text.line_of(start), column })
+    }
+
+    /// As much again, from the cursor on.
+    fn select(self, field: &mut Field) {
+        let (text, cursor) = (field.text(), field.cursor());
+        let line = last_line(text).min(text.line_of(cursor) + self.more_lines);
+        let last = motions::right(text, cursor.max(text.start_of(line)), self.column);
+        field.go_to(last);
+        field.anchor = Some(cursor);
+    }
 }
 
 /// Vim knows no line after a final line feed.
@@ -112,7 +155,7 @@ impl Vim {
             return None;
         }
         if self.mode == Mode::Insert {
-            self.inserting.iter_mut().for_each(|(_, keys)| keys.push(key));
+            self.inserting.iter_mut().for_each(|change| change.keys.push(key));
             return usual_key(key, field, clipboard);
         }
         // The pointer may have made a selection, and an undo or a paste may have ended one.
@@ -125,7 +168,19 @@ impl Vim {
         if self.mode == Mode::Normal {
             rest_on_a_character(field);
         }
-        self.keys.push(letter(key)?);
+        match (grammar::query(&self.keys), key.code) {
+            (None, _) => self.keys.push(letter(key)?),
+            (Some(query), KeyCode::Enter) => {
+                self.keys.push('\r');
+                if !query.is_empty() {
+                    self.sought.text = query;
+                }
+            }
+            (Some(query), KeyCode::Backspace) => {
+                self.keys.truncate(if query.is_empty() { 0 } else { self.keys.len() - 1 })
+            }
+            (Some(_), _) => self.keys.push(typed(key)?),
+        }
         let command = match grammar::parse(&self.keys, self.mode != Mode::Normal) {
             Parsed::Incomplete => return None,
             Parsed::Invalid => None,
@@ -141,16 +196,17 @@ impl Vim {
         field: &mut Field,
         clipboard: &mut Clipboard,
     ) -> Option<Order> {
-        let (revision, was_visual) = (field.sheet.revision(), self.mode != Mode::Normal);
+        let (revision, selected) = (field.sheet.revision(), Extent::of(self.mode, field));
         field.seal();
         let order = self.carry_out(command, field, clipboard);
-        let is_repeatable = !was_visual && !matches!(command.verb, Verb::Key('u' | '\x12' | '.'));
+        let change = || Change { command, selected, keys: Vec::new() };
+        let is_repeatable = !matches!(command.verb, Verb::Key('u' | '\x12' | '.'));
         if self.mode == Mode::Insert {
-            self.inserting = is_repeatable.then(|| (command, Vec::new()));
+            self.inserting = is_repeatable.then(change);
             return order;
         }
         if is_repeatable && field.sheet.revision() != revision {
-            self.last_change = Some((command, Vec::new()));
+            self.last_change = Some(change());
         }
         // In visual mode the end of a line can be selected too.
         if self.mode == Mode::Normal
@@ -170,7 +226,9 @@ impl Vim {
         let (count, cursor, visual) =
             (command.count.unwrap_or(1), field.cursor(), self.visual(field));
         match (command.verb, visual) {
-            (Verb::Go(motion), _) => motions::go(motion, command.count, field, &mut self.last_find),
+            (Verb::Go(motion), _) => {
+                motions::go(motion, command.count, field, &mut self.sought.letter)
+            }
             (Verb::Select(object), _) => {
                 let span = objects::find(object, count, field.text(), cursor)?;
                 self.mode =
@@ -183,9 +241,7 @@ impl Vim {
                 let span = match visual {
                     // A capital takes whole lines.
                     Some(span) if over == grammar::Over::Lines => Some(span.lines(field.text())),
-                    None => {
-                        operators::span(operator, over, command.count, field, &mut self.last_find)
-                    }
+                    None => operators::span(operator, over, command.count, field, &mut self.sought),
                     span => span,
                 }?;
                 let times = if self.mode == Mode::Normal { 1 } else { count };
@@ -229,12 +285,18 @@ impl Vim {
                 return (steps == 0).then_some(Order::Say("No further change"));
             }
             (Verb::Key('.'), None) => {
-                let (last, keys) = self.last_change.clone()?;
-                self.perform(
-                    Command { count: command.count.or(last.count), ..last },
-                    field,
-                    clipboard,
-                );
+                let Change { command: mut last, selected, keys } = self.last_change.clone()?;
+                match selected {
+                    Some(extent) => {
+                        self.mode = extent.mode;
+                        extent.select(field);
+                    }
+                    None => last.count = command.count.or(last.count),
+                }
+                self.perform(last, field, clipboard);
+                // A selection that was cut short by the text's end does not shorten the next.
+                let repeated = self.inserting.as_mut().or(self.last_change.as_mut());
+                repeated.into_iter().for_each(|change| change.selected = selected);
                 if self.mode == Mode::Insert {
                     keys.into_iter().for_each(|key| _ = self.on_key(key, field, clipboard));
                     self.escape(field, clipboard);
@@ -256,7 +318,8 @@ impl Vim {
     }
 
     fn escape(&mut self, field: &mut Field, clipboard: &mut Clipboard) {
-        if let Some((command, keys)) = self.inserting.take() {
+        if let Some(change) = self.inserting.take() {
+            let Change { command, keys, .. } = &change;
             // "3ix" types it three times, and "3o" on three lines.
             let times =
                 if let Verb::Key(_) = command.verb { command.count.unwrap_or(1) } else { 1 };
@@ -264,10 +327,10 @@ impl Vim {
                 matches!(command.verb, Verb::Key('o' | 'O')).then(|| KeyCode::Enter.into());
             let room = cas_api::MAX_TEXT_BYTES.saturating_sub(field.text().len());
             let times = times.min(1 + room / (size_of::<char>() * (keys.len() + 1)));
-            for key in (1..times).flat_map(|_| new_line.iter().chain(&keys)) {
+            for key in (1..times).flat_map(|_| new_line.iter().chain(keys)) {
                 usual_key(*key, field, clipboard);
             }
-            self.last_change = Some((command, keys));
+            self.last_change = Some(change);
         }
         if self.mode == Mode::Insert {
             let text = field.text();

@@ -196,6 +196,9 @@ impl<'c> Crew<'c> {
                 if error.code == "planted" {
                     self.turn.lock().await.notice(error.message.clone());
                 }
+                if error.kind == ErrorKind::Refused {
+                    self.shop.tally.lock().refusal = Some(error.code.clone());
+                }
                 (error.to_string(), true)
             }
         };

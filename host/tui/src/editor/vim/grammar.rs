@@ -1,4 +1,4 @@
-//! `[count] (operator [count] (motion | object | operator) | motion | key)`
+//! `[count] (operator [count] (motion | object | search | operator) | motion | key)`
 
 /// It bounds the work of one command.
 const HIGHEST_COUNT: usize = 99_999;
@@ -26,6 +26,10 @@ pub enum Over {
     Object(Object),
     Lines,
     Selection,
+    /// Up to the next place that has the text in [`query`].
+    Search {
+        forward: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +38,8 @@ pub enum Motion {
     /// `g` and this.
     Prefixed(char),
     Find(Find),
+    /// Where a search has led.
+    To(usize),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,6 +112,10 @@ pub fn parse(keys: &[char], is_visual: bool) -> Parsed<Command> {
             return match rest {
                 [] | ['i' | 'a'] => Parsed::Incomplete,
                 [same] if same == operator => Parsed::Complete(command(Over::Lines)),
+                [way @ ('/' | '?'), .., '\r'] => {
+                    Parsed::Complete(command(Over::Search { forward: *way == '/' }))
+                }
+                ['/' | '?', ..] => Parsed::Incomplete,
                 [side @ ('i' | 'a'), kind] => Parsed::Complete(command(Over::Object(Object {
                     kind: *kind,
                     is_inner: *side == 'i',
@@ -119,6 +129,13 @@ pub fn parse(keys: &[char], is_visual: bool) -> Parsed<Command> {
         },
     };
     verb.map(|verb| Command { count, verb })
+}
+
+/// What has been typed after an operator's `/` or `?`.
+pub fn query(keys: &[char]) -> Option<String> {
+    let (command, typed) = keys.split_at(keys.iter().position(|key| matches!(key, '/' | '?'))? + 1);
+    let searches = matches!(parse(command, false), Parsed::Incomplete);
+    searches.then(|| typed.iter().filter(|key| **key != '\r').collect())
 }
 
 fn motion(keys: &[char]) -> Parsed<Motion> {

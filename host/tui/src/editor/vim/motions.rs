@@ -178,6 +178,7 @@ pub fn target(
             find(text, from, Find { forward: last.forward == (key == ';'), ..last }, times, true)?
         }
         Motion::Find(wanted) => find(text, from, *last_find.insert(wanted), times, false)?,
+        Motion::To(place) => (place, Reach::Exclusive),
         Motion::Key(_) => return None,
     })
 }

@@ -6,7 +6,8 @@ use cas_api::MAX_TEXT_BYTES;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{
-    grammar::{Find, Motion, Over},
+    Sought,
+    grammar::{Motion, Over},
     last_line,
     motions::{self, Reach},
     objects,
@@ -15,6 +16,7 @@ use crate::{
     editor::{Clipboard, Order, shift, typing::TOO_LONG},
     field::{Field, unix_lines},
     motion::{Class, Words},
+    search::Search,
     text::Text,
 };
 
@@ -54,12 +56,16 @@ pub fn span(
     over: Over,
     count: Option<usize>,
     field: &Field,
-    last_find: &mut Option<Find>,
+    sought: &mut Sought,
 ) -> Option<Span> {
     let (text, from, times) = (field.text(), field.cursor(), count.unwrap_or(1));
     let line = text.line_of(from);
     let motion = match over {
         Over::Motion(motion) => motion,
+        Over::Search { forward } => {
+            let search = Search::new(&sought.text, forward)?;
+            Motion::To(search.nth(text, from, times)?)
+        }
         Over::Object(object) => return objects::find(object, times, text, from),
         Over::Lines | Over::Selection => {
             return Some(Span::Lines(line..(line + times).min(last_line(text) + 1)));
@@ -76,7 +82,7 @@ pub fn span(
             return Some(Span::Bytes(from..words.next_start(last).min(text.line_at(last).end)));
         }
     }
-    let (to, reach) = motions::target(motion, count, field, last_find)?;
+    let (to, reach) = motions::target(motion, count, field, &mut sought.letter)?;
     let (start, end) = (from.min(to), from.max(to));
     let (first, last) = (text.line_of(start), text.line_of(end));
     let starts_a_line = start <= text.indented(first);

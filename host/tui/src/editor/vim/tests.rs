@@ -14,7 +14,7 @@ use crate::{
 
 const TEXT: &str = "one two, three.four  five\n    call(a, \"b c\", [d])\n\n好的 文字 and é x\nif x {\n    y\n}\nlast word\n";
 
-/// `␛` is Esc, `↵` is Enter and `®` is Ctrl+R. Each is followed by keys that mark the cursor.
+/// `␛` is Esc, `↵` is Enter, `⌫` is Backspace and `®` is Ctrl+R. Each is followed by keys that mark the cursor.
 const CASES: &str = "\
     w 3w W 2W 9w e 4e E $b $2B $ge j 2j $j 8lj2k 3jllk G gg 3G 99G j^ j$0 + j- } 2} G{ jf(% j% \
     ft 2fe to $Fo $Te fe; fe;;, te; 3l 99l $3h Gww 3jw 3je \
@@ -27,6 +27,9 @@ const CASES: &str = "\
     rx 3rx 99rx ~ 4~ gUw gUU wg~iw gUeguw J 3J jJ GJ >> 2>> j<< >j >ip \
     vd vlld vex v$d vjd wvbd Vd Vjd Vjy3jp vecnew␛ Vjcnew␛ veU vj> VjJ viwd vllod jfdvi(d vlrx vjD \
     dw. dw2. xw. cwa␛w. Ax␛j. dd. >>. ofoo␛. \
+    d/three↵ c/four↵new␛ d2/o↵ $d?two↵ d/call↵ d/word↵ jd/one↵ d/absent↵ y/two↵P d/f↵. dt/ df?x gU/four↵ \
+    d/twx⌫o↵ d/⌫x d/two␛ \
+    xVd. Vjd. vlldw. vecnew␛w. vjd. Vj>j. veUww. vlrxw. VjJj. xvly. \
     xu® dwdwu ia␛ib␛u cwnew␛uu";
 
 fn ours(text: &str, keys: &str) -> String {
@@ -37,6 +40,7 @@ fn ours(text: &str, keys: &str) -> String {
         let key = match key {
             '␛' => KeyCode::Esc.into(),
             '↵' => KeyCode::Enter.into(),
+            '⌫' => KeyCode::Backspace.into(),
             '®' => KeyEvent::new(KeyCode::Char('r'), KeyModifiers::CONTROL),
             letter => KeyCode::Char(letter).into(),
         };
@@ -48,7 +52,8 @@ fn ours(text: &str, keys: &str) -> String {
 fn vim_s(keys: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("text"), TEXT).unwrap();
-    let keys = keys.replace('␛', "\x1b").replace('↵', "\r").replace('®', "\x12");
+    let keys =
+        keys.replace('␛', "\x1b").replace('↵', "\r").replace('®', "\x12").replace('⌫', "\x08");
     // With `t` they count as typed. Otherwise they would all be one step to undo.
     let typed = format!("call feedkeys('{keys}', 'tx')");
     let settings = "set encoding=utf-8 autoindent expandtab shiftwidth=4 nojoinspaces";
@@ -81,7 +86,7 @@ fn commands_do_what_they_do_in_vim() {
 fn whatever_is_pressed_undo_brings_the_text_back() {
     let mut random = fastrand::Rng::with_seed(3);
     let keys: Vec<_> =
-        "hjklwbeWE0^$G{}%;,fFtTdcy><gxXsSDCYpPJr~uUvVoOiaIA.23\"(␛␛↵é".chars().collect();
+        "hjklwbeWE0^$G{}%;,fFtTdcy><gxXsSDCYpPJr~uUvVoOiaIA.23/?\"(␛␛↵é".chars().collect();
     for text in ["", "\n", "a", "e\u{301}👩‍👩‍👧\r\n\r\n好 (x)", TEXT] {
         for _ in 0..300 {
             let pressed: String = (0..12).map(|_| keys[random.usize(..keys.len())]).collect();
