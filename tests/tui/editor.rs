@@ -148,6 +148,17 @@ fn typing_survives_a_kill_and_is_one_change_to_undo() {
 }
 
 #[test]
+fn vim_s_operators_and_its_n_share_the_last_search() {
+    let cas = Cas::new();
+    cas.write("home/.cas/config.toml", "[ui]\nvim = true");
+    cas.put("Poem", "document", "a X b X c\n");
+    let tmux = Tmux::start(&cas);
+    tmux.wait("version 1").press("Tab e").wait("NORMAL").type_text("d/X\rnD/b\r0d/\r:q\r");
+    tmux.wait_gone("editing");
+    becomes(&cas, "b \n");
+}
+
+#[test]
 fn vim_s_keys_are_remembered_and_its_commands_save_and_leave() {
     let (cas, ..) = holding("");
     Tmux::start(&cas).send("/vim").wait("Vim's keys").press("C-c").ended(0);

@@ -31,7 +31,7 @@ pub const EXCHANGES: Table<Exchange> = Table::new("exchanges");
 pub const IMAGES: Table<Images> = Table::new("images");
 pub const DRAFTS: Table<Draft> = Table::new("drafts");
 /// By session, in order of creation.
-pub const LABELS: Table<Vec<Label>> = Table::new("tab-labels");
+pub const LABELS: Table<Vec<Label>> = Table::new("session-tabs");
 pub const TABS: Table<Tab> = Table::new("tabs");
 /// By tab. Apart from the bodies, so that listing a history reads no text.
 pub const VERSIONS: Table<Version> = Table::new("versions");

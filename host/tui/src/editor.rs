@@ -81,6 +81,11 @@ impl Editor {
         self.vim.iter_mut().for_each(|vim| vim.deselect(field));
     }
 
+    /// An operator's search and the screen's are one. This lends that for a key, and takes it back.
+    pub(crate) fn swap_search(&mut self, search: &mut Option<crate::search::Search>) {
+        self.vim.iter_mut().for_each(|vim| std::mem::swap(vim.last_search(), search));
+    }
+
     pub fn on_key(
         &mut self,
         key: KeyEvent,

@@ -6,6 +6,7 @@ use regex::{Regex, RegexBuilder};
 
 use crate::text::Text;
 
+#[derive(Clone)]
 pub struct Search {
     pub query: String,
     pub forward: bool,

@@ -73,10 +73,12 @@ impl Workbench {
 
     pub(super) fn editor_key(&mut self, key: KeyEvent) {
         let Some(pane) = self.session.panes.current_mut() else { return };
-        let order = pane
-            .editor
-            .as_mut()
-            .and_then(|it| it.on_key(key, &mut pane.field, &mut self.desk.clipboard));
+        let order = pane.editor.as_mut().and_then(|editor| {
+            editor.swap_search(&mut self.desk.search);
+            let order = editor.on_key(key, &mut pane.field, &mut self.desk.clipboard);
+            editor.swap_search(&mut self.desk.search);
+            order
+        });
         match order {
             None => {}
             Some(Order::Save) => self.save(),

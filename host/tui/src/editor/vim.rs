@@ -15,7 +15,7 @@ use operators::Span;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Clipboard, Order, typing::typed, usual_key};
-use crate::{field::Field, motion::Words, text::Text};
+use crate::{field::Field, motion::Words, search::Search, text::Text};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Mode {
@@ -41,13 +41,14 @@ pub struct Vim {
 #[derive(Default)]
 struct Sought {
     letter: Option<Find>,
-    text: String,
+    text: Option<Search>,
 }
 
 #[derive(Clone)]
 struct Change {
     command: Command,
     selected: Option<Extent>,
+    search: Option<Search>,
     /// Those typed in the insert mode that it began.
     keys: Vec<KeyEvent>,
 }
@@ -57,8 +58,9 @@ struct Change {
 struct Extent {
     mode: Mode,
     more_lines: usize,
-    /// The characters before its last one, from its start or else from that line's.
-    column: usize,
+    /// The characters before its last one, from its start or else from that line's. `None`
+    /// after `$`, which takes the rest of a line of any length.
+    column: Option<usize>,
 }
 
 impl Extent {
@@ -66,6 +68,7 @@ impl Extent {
         let (text, anchor) = (field.text(), field.anchor.filter(|_| mode != Mode::Normal)?);
         let (start, last) = (anchor.min(field.cursor()), anchor.max(field.cursor()));
         let column = text.slice(start.max(text.line_at(last).start)..last).graphemes(true).count();
+        let column = (field.goal != Some(usize::MAX)).then_some(column);
         Some(Self { mode, more_lines: text.line_of(last) - text.line_of(start), column })
     }
 
@@ -73,8 +76,8 @@ impl Extent {
     fn select(self, field: &mut Field) {
         let (text, cursor) = (field.text(), field.cursor());
         let line = last_line(text).min(text.line_of(cursor) + self.more_lines);
-        let last = motions::right(text, cursor.max(text.start_of(line)), self.column);
-        field.go_to(last);
+        let right = |count| motions::right(text, cursor.max(text.start_of(line)), count);
+        field.go_to(self.column.map_or(text.line(line).end, right));
         field.anchor = Some(cursor);
     }
 }
@@ -109,6 +112,10 @@ impl Vim {
             Mode::VisualLines => "VISUAL LINE",
         };
         format!("{name} {}", String::from_iter(&self.keys)).trim_end().to_owned()
+    }
+
+    pub fn last_search(&mut self) -> &mut Option<Search> {
+        &mut self.sought.text
     }
 
     pub fn is_inserting(&self) -> bool {
@@ -173,7 +180,7 @@ impl Vim {
             (Some(query), KeyCode::Enter) => {
                 self.keys.push('\r');
                 if !query.is_empty() {
-                    self.sought.text = query;
+                    self.sought.text = Search::new(&query, true);
                 }
             }
             (Some(query), KeyCode::Backspace) => {
@@ -199,7 +206,9 @@ impl Vim {
         let (revision, selected) = (field.sheet.revision(), Extent::of(self.mode, field));
         field.seal();
         let order = self.carry_out(command, field, clipboard);
-        let change = || Change { command, selected, keys: Vec::new() };
+        let searches = matches!(command.verb, Verb::Operate(_, grammar::Over::Search { .. }));
+        let search = self.sought.text.as_ref().filter(|_| searches).cloned();
+        let change = move || Change { command, selected, search, keys: Vec::new() };
         let is_repeatable = !matches!(command.verb, Verb::Key('u' | '\x12' | '.'));
         if self.mode == Mode::Insert {
             self.inserting = is_repeatable.then(change);
@@ -285,7 +294,9 @@ impl Vim {
                 return (steps == 0).then_some(Order::Say("No further change"));
             }
             (Verb::Key('.'), None) => {
-                let Change { command: mut last, selected, keys } = self.last_change.clone()?;
+                let Change { command: mut last, selected, search, keys } =
+                    self.last_change.clone()?;
+                self.sought.text = search.or(self.sought.text.take());
                 match selected {
                     Some(extent) => {
                         self.mode = extent.mode;

@@ -16,7 +16,6 @@ use crate::{
     editor::{Clipboard, Order, shift, typing::TOO_LONG},
     field::{Field, unix_lines},
     motion::{Class, Words},
-    search::Search,
     text::Text,
 };
 
@@ -63,7 +62,8 @@ pub fn span(
     let motion = match over {
         Over::Motion(motion) => motion,
         Over::Search { forward } => {
-            let search = Search::new(&sought.text, forward)?;
+            let search = sought.text.as_mut()?;
+            search.forward = forward;
             Motion::To(search.nth(text, from, times)?)
         }
         Over::Object(object) => return objects::find(object, times, text, from),

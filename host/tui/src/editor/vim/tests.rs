@@ -28,7 +28,7 @@ const CASES: &str = "\
     vd vlld vex v$d vjd wvbd Vd Vjd Vjy3jp vecnew␛ Vjcnew␛ veU vj> VjJ viwd vllod jfdvi(d vlrx vjD \
     dw. dw2. xw. cwa␛w. Ax␛j. dd. >>. ofoo␛. \
     d/three↵ c/four↵new␛ d2/o↵ $d?two↵ d/call↵ d/word↵ jd/one↵ d/absent↵ y/two↵P d/f↵. dt/ df?x gU/four↵ \
-    d/twx⌫o↵ d/⌫x d/two␛ \
+    d/twx⌫o↵ d/⌫x d/two␛ d/t↵y/f↵. d/t↵wd/↵ v$Uj0. v$d. $vhd0. \
     xVd. Vjd. vlldw. vecnew␛w. vjd. Vj>j. veUww. vlrxw. VjJj. xvly. \
     xu® dwdwu ia␛ib␛u cwnew␛uu";
 
