@@ -31,6 +31,7 @@ struct Stored {
 pub struct Entry {
     label: Label,
     words: OnceLock<Box<Title>>,
+    tab: OnceLock<Box<Tab>>,
 }
 
 impl Deref for Entry {
@@ -76,7 +77,11 @@ impl Stored {
         let bound = labels.iter().filter(|tab| tab.open && tab.has_file);
         let bound =
             bound.filter_map(|it| read.tab(&it.id).transpose()).collect::<Result<_, _>>()?;
-        let tabs = labels.into_iter().map(|label| Entry { label, words: OnceLock::new() });
+        let tabs = labels.into_iter().map(|label| Entry {
+            label,
+            words: OnceLock::new(),
+            tab: OnceLock::new(),
+        });
         let drafts = read.drafts(&session.id)?.into_iter().map(|draft| (draft.id, draft.tab.id));
         let servers = read.servers(&session.id)?.into_iter().map(|server| server.tab).collect();
         Ok(Self {
@@ -127,13 +132,17 @@ impl<'s> Scene<'s> {
 
     /// Leaves out any that has been deleted since.
     pub fn tabs<'e>(&self, all: impl IntoIterator<Item = &'e Entry>) -> Result<Vec<Tab>, Error> {
-        let mut all = all.into_iter().peekable();
-        if all.peek().is_none() {
-            return Ok(Vec::new());
+        let all = Vec::from_iter(all);
+        let unread = || all.iter().filter(|entry| entry.tab.get().is_none());
+        if unread().next().is_some() {
+            self.session.glance(|read, _| {
+                for entry in unread() {
+                    read.tab(&entry.id)?.map(|tab| entry.tab.set(tab.into()));
+                }
+                Ok(())
+            })?;
         }
-        self.session.glance(|read, _| {
-            Ok(all.filter_map(|it| read.tab(&it.id).transpose()).collect::<Result<_, _>>()?)
-        })
+        Ok(all.iter().filter_map(|entry| entry.tab.get().map(|tab| Tab::clone(tab))).collect())
     }
 
     pub fn tab(&self, entry: Option<&Entry>) -> Result<Option<Tab>, Error> {
