@@ -22,6 +22,21 @@ pub fn inode(about: &Metadata) -> Option<u64> {
     Some(about.ino())
 }
 
+/// How many names the file has.
+pub fn names(about: &Metadata) -> u64 {
+    about.nlink()
+}
+
+/// When the file or what is known of it last changed, in nanoseconds since 1970.
+pub fn changed(about: &Metadata) -> u64 {
+    about.ctime().saturating_mul(1_000_000_000).saturating_add(about.ctime_nsec()) as u64
+}
+
+/// How much of the disk the file takes.
+pub fn disk_bytes(about: &Metadata) -> u64 {
+    about.len().max(about.blocks() * 512)
+}
+
 pub fn is_own(about: &Metadata) -> bool {
     about.uid() == geteuid().as_raw()
 }
@@ -91,6 +106,20 @@ pub fn open_to_group(folder: &Path) -> io::Result<bool> {
 /// Makes the folder's new and changed names last.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
+}
+
+/// Opens a file so that it can be flushed to the disk.
+pub fn open_to_sync(path: &Path) -> io::Result<File> {
+    direct_file_options(0).read(true).open(path)
+}
+
+/// Flushes all that has been written to the disk that holds `folder`. Returns false, having done
+/// nothing, on a system that cannot do that.
+pub fn sync_disk(folder: &Path) -> io::Result<bool> {
+    let _folder = File::open(folder)?;
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(_folder)?;
+    Ok(cfg!(target_os = "linux"))
 }
 
 /// Fails unless only an administrator can change the file, a folder above it, or a link on the way.

@@ -1,6 +1,9 @@
 //! Opening a real path that has been checked. No link is followed, so it is the checked file or none,
 //! whatever has been moved in between.
 
+#[path = "swap.rs"]
+mod swap;
+
 use std::{
     ffi::{CStr, OsStr},
     fs::File,
@@ -11,7 +14,8 @@ use std::{
 
 use rustix::{
     fs::{
-        AtFlags, Dir, FileType, Mode, OFlags, fchmod, mkdirat, openat, renameat, statat, unlinkat,
+        AtFlags, Dir, FileType, Mode, OFlags, RawMode, chmodat, fchmod, linkat, mkdirat, openat,
+        renameat, statat, symlinkat, unlinkat,
     },
     io::Errno,
 };
@@ -85,7 +89,14 @@ impl Folder {
     }
 
     pub fn read(&self, name: &OsStr) -> io::Result<File> {
-        Ok(openat(&self.0, name, NO_LINK | OFlags::RDONLY, Mode::empty())?.into())
+        self.open_file(name, OFlags::RDONLY)
+    }
+
+    /// It waits for the moment that another cas takes to change the file.
+    fn open_file(&self, name: &OsStr, flags: OFlags) -> io::Result<File> {
+        swap::patiently(swap::LONGEST_WAIT, || {
+            Ok(openat(&self.0, name, NO_LINK | flags, Mode::empty())?.into())
+        })
     }
 
     /// Fails if the name is taken.
@@ -113,6 +124,55 @@ impl Folder {
 
     pub fn remove(&self, name: &OsStr) -> io::Result<()> {
         Ok(unlinkat(&self.0, name, AtFlags::empty())?)
+    }
+
+    /// Fails unless it is empty.
+    pub fn remove_folder(&self, name: &OsStr) -> io::Result<()> {
+        Ok(unlinkat(&self.0, name, AtFlags::REMOVEDIR)?)
+    }
+
+    pub fn set_mode(&self, name: &OsStr, mode: u32) -> io::Result<()> {
+        let mode = Mode::from_raw_mode(mode as RawMode);
+        match self.read(name) {
+            // A link gives another error, and what may not be read cannot be opened first.
+            Err(closed) if closed.kind() == io::ErrorKind::PermissionDenied => {
+                Ok(chmodat(&self.0, name, mode, AtFlags::empty())?)
+            }
+            file => Ok(fchmod(file?, mode)?),
+        }
+    }
+
+    pub fn make_link(&self, name: &OsStr, target: &OsStr) -> io::Result<()> {
+        Ok(symlinkat(target, &self.0, name)?)
+    }
+
+    /// Gives the file a further name.
+    pub fn link_to(&self, name: &OsStr, other: &Self, new: &OsStr) -> io::Result<()> {
+        Ok(linkat(&self.0, name, &other.0, new, AtFlags::empty())?)
+    }
+
+    pub fn move_to(&self, name: &OsStr, other: &Self, new: &OsStr) -> io::Result<()> {
+        Ok(renameat(&self.0, name, &other.0, new)?)
+    }
+
+    /// Puts a new file, which `fill` writes, in the place of any other. It is not flushed.
+    pub fn put(
+        &self,
+        name: &OsStr,
+        mode: Option<u32>,
+        fill: impl FnOnce(&File) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let beside = format!(".cas-{:016x}", fastrand::u64(..));
+        let flags = NO_LINK | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+        // Nobody else may open it before it has its own mode.
+        let first = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
+        let file = File::from(openat(&self.0, &beside, flags, first)?);
+        let finish = || {
+            fill(&file)?;
+            mode.map_or(Ok(()), |mode| fchmod(&file, Mode::from_raw_mode(mode as RawMode)))?;
+            self.move_to(beside.as_ref(), self, name)
+        };
+        finish().inspect_err(|_| _ = self.remove(beside.as_ref()))
     }
 
     /// The file has its old bytes or its new ones at every moment, and keeps its mode.

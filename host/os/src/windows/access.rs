@@ -5,6 +5,7 @@ use std::{
     fs::{DirBuilder, File, Metadata, OpenOptions},
     io,
     path::{Path, PathBuf},
+    time::UNIX_EPOCH,
 };
 
 pub fn mode(_: &Metadata) -> Option<u32> {
@@ -13,6 +14,19 @@ pub fn mode(_: &Metadata) -> Option<u32> {
 
 pub fn inode(_: &Metadata) -> Option<u64> {
     None
+}
+
+pub fn names(_: &Metadata) -> u64 {
+    1
+}
+
+pub fn changed(about: &Metadata) -> u64 {
+    let since = about.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    since.map_or(0, |since| since.as_nanos() as u64)
+}
+
+pub fn disk_bytes(about: &Metadata) -> u64 {
+    about.len()
 }
 
 pub fn is_own(_: &Metadata) -> bool {
@@ -62,6 +76,14 @@ pub fn open_to_group(_: &Path) -> io::Result<bool> {
 /// A folder cannot be opened as a file here.
 pub fn sync_folder(_: &Path) -> io::Result<()> {
     Ok(())
+}
+
+pub fn open_to_sync(path: &Path) -> io::Result<File> {
+    OpenOptions::new().write(true).open(path)
+}
+
+pub fn sync_disk(_: &Path) -> io::Result<bool> {
+    Ok(false)
 }
 
 pub fn require_administrator_s(path: &Path) -> io::Result<()> {

@@ -3,7 +3,8 @@
 use std::{
     ffi::OsStr,
     fs::{self, File},
-    io,
+    io::{self, Read, Seek, Write},
+    os::windows::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
@@ -54,6 +55,56 @@ impl Folder {
 
     pub fn remove(&self, name: &OsStr) -> io::Result<()> {
         fs::remove_file(self.0.join(name))
+    }
+
+    pub fn remove_folder(&self, name: &OsStr) -> io::Result<()> {
+        fs::remove_dir(self.0.join(name))
+    }
+
+    pub fn set_mode(&self, _: &OsStr, _: u32) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn make_link(&self, name: &OsStr, target: &OsStr) -> io::Result<()> {
+        match self.0.join(target).is_dir() {
+            true => std::os::windows::fs::symlink_dir(target, self.0.join(name)),
+            false => std::os::windows::fs::symlink_file(target, self.0.join(name)),
+        }
+    }
+
+    pub fn link_to(&self, name: &OsStr, other: &Self, new: &OsStr) -> io::Result<()> {
+        fs::hard_link(self.0.join(name), other.0.join(new))
+    }
+
+    pub fn move_to(&self, name: &OsStr, other: &Self, new: &OsStr) -> io::Result<()> {
+        fs::rename(self.0.join(name), other.0.join(new))
+    }
+
+    pub fn put(
+        &self,
+        name: &OsStr,
+        _: Option<u32>,
+        fill: impl FnOnce(&File) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let file = files::beside(&self.0.join(name), 0o666)?;
+        fill(file.as_file())?;
+        Ok(file.persist(self.0.join(name)).map(drop)?)
+    }
+
+    /// The file is opened so that no other program can have it open for writing.
+    pub fn swap(&self, name: &OsStr, old: &[u8], new: &[u8]) -> io::Result<Option<File>> {
+        const SHARE_READING: u32 = 1;
+        let mut options = File::options();
+        let mut file =
+            options.read(true).write(true).share_mode(SHARE_READING).open(self.0.join(name))?;
+        let mut now = Vec::new();
+        (&file).take(old.len() as u64 + 1).read_to_end(&mut now)?;
+        if now != old {
+            return Ok(None);
+        }
+        file.rewind()?;
+        file.write_all(new)?;
+        file.set_len(new.len() as u64).map(|()| Some(file))
     }
 
     pub fn replace(&self, name: &OsStr, bytes: &[u8]) -> io::Result<()> {

@@ -1,0 +1,233 @@
+//! The checkpoints before and after a command.
+//!
+//! A scan cannot tell who made a change. So each running command has a marker file, and whatever
+//! cas itself writes in that project meanwhile is added to the marker, to be left out of the
+//! command's changes.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use cas_os::{access, files};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Change, Checkpoints, Lock, Record, Recorded, Scope, frames, listing, lock, make_parent,
+    scan::{load, nanoseconds},
+    snapshot::Snapshot,
+};
+
+/// The snapshot from before the command lies beside its marker, under this extension.
+pub const BEFORE_EXTENSION: &str = "before";
+/// So does a file that the command's process holds a lock on. The marker itself has none, because on
+/// some systems a lock keeps others from adding to a file.
+const LOCK_EXTENSION: &str = "lock";
+/// After a crash, a file that changed this long after the command's last sign of life is the
+/// user's own work.
+const LONGEST_SILENCE: Duration = Duration::from_secs(1);
+
+/// The first value in a marker. Each further one is a [`Recorded`] of others' changes.
+#[derive(Serialize, Deserialize)]
+struct Header {
+    session: String,
+    turn: u64,
+    scope: Scope,
+}
+
+/// A command between its two checkpoints. If this is dropped unfinished, [`Checkpoints::recover`]
+/// takes the second one.
+pub struct RunningCommand {
+    /// Its time is the command's last sign of life.
+    alive: File,
+    path: PathBuf,
+    scope: Scope,
+    before: Arc<Snapshot>,
+}
+
+impl RunningCommand {
+    /// Notes that the command is still running. Call it several times a second.
+    pub fn beat(&self) {
+        let _ = self.alive.set_modified(SystemTime::now());
+    }
+}
+
+/// Held from before a write until it has been told, so that a command whose scan has seen the write
+/// also finds it in its marker.
+pub(crate) struct Announcer<'c> {
+    checkpoints: &'c Checkpoints,
+    _lock: File,
+}
+
+impl Announcer<'_> {
+    pub fn tell(&self, changes: &[Change]) {
+        for (marker, header) in self.checkpoints.live_markers() {
+            let own = changes.iter().filter(|change| change.path.starts_with(&header.scope.root));
+            add(&marker, &Recorded { changes: own.cloned().collect(), overlapped: false });
+        }
+    }
+}
+
+/// The write has been made, so a failure here only means that the command may be blamed for it.
+fn add(marker: &Path, recorded: &Recorded) {
+    if recorded.overlapped || !recorded.changes.is_empty() {
+        let _ =
+            File::options().append(true).open(marker).and_then(|it| frames::append(&it, recorded));
+    }
+}
+
+fn header(marker: &Path) -> Option<Header> {
+    frames::decode(frames::split(&fs::read(marker).ok()?).next()?).ok()
+}
+
+impl Checkpoints {
+    pub(crate) fn running_folder(&self) -> PathBuf {
+        self.folder.join("running")
+    }
+
+    fn markers(&self) -> impl Iterator<Item = (PathBuf, Header)> {
+        let markers = listing(&self.running_folder()).filter(|path| path.extension().is_none());
+        markers.filter_map(|marker| header(&marker).map(|header| (marker, header)))
+    }
+
+    fn live_markers(&self) -> impl Iterator<Item = (PathBuf, Header)> {
+        self.markers().filter(|(marker, _)| is_alive(marker))
+    }
+
+    /// Whether a command is running in a project that holds the path.
+    pub(crate) fn is_watched(&self, path: &Path) -> bool {
+        self.live_markers().any(|(_, header)| path.starts_with(header.scope.root))
+    }
+
+    pub(crate) fn announcer(&self) -> io::Result<Announcer<'_>> {
+        let _lock = lock(&self.folder.join("writes.lock"), Lock::Exclusive)?;
+        Ok(Announcer { checkpoints: self, _lock })
+    }
+
+    /// Takes the checkpoint before a command. When it returns, every copy is on the disk.
+    pub fn begin(&self, record: &Record, scope: Scope) -> io::Result<RunningCommand> {
+        let _held = self.hold_objects()?;
+        let (alive, path) = self.make_marker(record, &scope)?;
+        let scanned = self.scan(&scope).and_then(|(before, _same)| {
+            let (file, copy) =
+                (self.snapshot_file(&scope.root), path.with_extension(BEFORE_EXTENSION));
+            fs::hard_link(&file, &copy).or_else(|_| fs::copy(&file, &copy).map(drop))?;
+            Ok(before)
+        });
+        let before = scanned.inspect_err(|_| remove_marker(&path))?;
+        let command = RunningCommand { alive, path, scope, before };
+        command.beat();
+        Ok(command)
+    }
+
+    fn make_marker(&self, record: &Record, scope: &Scope) -> io::Result<(File, PathBuf)> {
+        let _alone = self.announcer()?;
+        let name = format!("{}-{}", std::process::id(), nanoseconds(SystemTime::now()));
+        let path = self.running_folder().join(name);
+        make_parent(&path)?;
+        let marker = access::file_options(0o600).append(true).create_new(true).open(&path)?;
+        let alive = lock(&path.with_extension(LOCK_EXTENSION), Lock::Exclusive)?;
+        let header =
+            Header { session: record.session.clone(), turn: record.turn, scope: scope.clone() };
+        let others = self.live_markers().filter(|(_, other)| {
+            other.scope.root.starts_with(&scope.root) || scope.root.starts_with(&other.scope.root)
+        });
+        let others: Vec<_> = others.map(|(other, _)| other).collect();
+        frames::append(&marker, &header).inspect_err(|_| remove_marker(&path))?;
+        for other in others.iter().chain(others.first().map(|_| &path)) {
+            add(other, &Recorded { changes: Vec::new(), overlapped: true });
+        }
+        Ok((alive, path))
+    }
+
+    /// Takes the checkpoint after a command, and returns what the command changed.
+    pub fn finish(&self, record: &Record, command: RunningCommand) -> io::Result<Vec<Change>> {
+        let (_held, RunningCommand { path, scope, before, .. }) = (self.hold_objects()?, &command);
+        let after = self.scan(scope)?.0;
+        self.conclude(record, path, before.changes_to(&after, &scope.root))
+    }
+
+    /// Finishes the session's commands that a crash has cut off. Returns the turns of those that had
+    /// changed something.
+    pub fn recover(&self, session: &str) -> io::Result<Vec<u64>> {
+        let mut turns = Vec::new();
+        for (path, Header { turn, scope, .. }) in
+            self.markers().filter(|it| it.1.session == session)
+        {
+            let Ok(alive) = File::open(path.with_extension(LOCK_EXTENSION)) else { continue };
+            if alive.try_lock().is_err() || self.is_at_work(session, turn) || !path.exists() {
+                continue;
+            }
+            let (record, _held) = (self.record(session, turn)?, self.hold_objects()?);
+            // Without that snapshot the command never began.
+            let (Ok(before), true) =
+                (load(&path.with_extension(BEFORE_EXTENSION)), scope.root.is_dir())
+            else {
+                remove_marker(&path);
+                continue;
+            };
+            let end = nanoseconds(alive.metadata()?.modified()? + LONGEST_SILENCE);
+            let after = self.scan(&scope)?.0;
+            let mut changes = before.changes_to(&after, &scope.root);
+            changes.retain(|change| {
+                let entry =
+                    change.path.strip_prefix(&scope.root).ok().and_then(|it| after.entry(it));
+                entry.is_none_or(|entry| entry.stamp.changed <= end)
+            });
+            turns.extend((!self.conclude(&record, &path, changes)?.is_empty()).then_some(turn));
+        }
+        Ok(turns)
+    }
+
+    /// Records the changes that are not others', and removes the marker.
+    fn conclude(
+        &self,
+        record: &Record,
+        marker: &Path,
+        seen: Vec<Change>,
+    ) -> io::Result<Vec<Change>> {
+        let bytes = self.announcer().and_then(|_all_told| fs::read(marker))?;
+        let told = frames::split(&bytes)
+            .skip(1)
+            .map(frames::decode)
+            .collect::<io::Result<Vec<Recorded>>>()?;
+        let mut others = HashMap::<_, Vec<_>>::new();
+        for change in told.iter().flat_map(|recorded| &recorded.changes) {
+            others.entry(&change.path).or_default().push(change);
+        }
+        let own = |change: Change| {
+            let others = others.get(&change.path).map_or(&[][..], Vec::as_slice);
+            change.without(others)
+        };
+        let mut recorded = Recorded {
+            changes: seen.into_iter().flat_map(own).collect(),
+            overlapped: told.iter().any(|recorded| recorded.overlapped),
+        };
+        match recorded.changes.iter().any(Change::matters) {
+            true => record.add(&recorded)?,
+            false => recorded.changes.clear(),
+        }
+        remove_marker(marker);
+        Ok(recorded.changes)
+    }
+
+    /// Removes the markers that a session's crashed commands have left.
+    pub(crate) fn remove_markers(&self, session: &str) {
+        let own = self.markers().filter(|(_, header)| header.session == session);
+        own.filter(|(marker, _)| !is_alive(marker)).for_each(|it| remove_marker(&it.0));
+    }
+}
+
+pub(crate) fn remove_marker(marker: &Path) {
+    for extension in ["", BEFORE_EXTENSION, LOCK_EXTENSION] {
+        let _ = fs::remove_file(marker.with_extension(extension));
+    }
+}
+
+pub(crate) fn is_alive(marker: &Path) -> bool {
+    files::is_locked(&marker.with_extension(LOCK_EXTENSION))
+}

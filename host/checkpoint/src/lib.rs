@@ -1,0 +1,118 @@
+//! Copies of a project's files, from which a turn of the agent's is undone.
+//!
+//! The project is scanned before and after each command, and the differences go to the turn's
+//! [`Record`]. A tool's own write goes there directly. All processes of a user share one folder:
+//!
+//! | path | holds |
+//! |---|---|
+//! | `objects/` | the contents of files, by their SHA-256, whole or as deltas |
+//! | `projects/` | each project's latest snapshot, so that unchanged files are not read again |
+//! | `turns/SESSION/TURN` | what a turn changed |
+//! | `running/` | a marker for each command that is running, from which a crash is recovered |
+//!
+//! Every call blocks.
+
+mod budget;
+mod change;
+mod command;
+mod delta;
+mod frames;
+mod git;
+mod objects;
+mod record;
+mod restore;
+mod scan;
+mod snapshot;
+
+use std::{
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+    sync::{Arc, atomic::AtomicBool},
+};
+
+pub use change::{Change, Node, Unkept};
+pub use command::RunningCommand;
+pub use objects::Digest;
+use objects::Objects;
+use parking_lot::Mutex;
+pub use record::{Record, Recorded};
+pub use restore::{Direction, Restored};
+pub use scan::Scope;
+use snapshot::Snapshot;
+
+/// The name of the folder that holds this format. A later format gets a folder of its own.
+const FORMAT: &str = "1";
+
+pub struct Checkpoints {
+    folder: PathBuf,
+    /// Further folders whose files count towards the budget, and are removed to meet it.
+    others: Vec<PathBuf>,
+    objects: Objects,
+    /// The snapshot that this process used last, and how its file looked then.
+    latest: Mutex<Option<(cas_os::files::Stamp, Arc<Snapshot>)>>,
+    has_grown: AtomicBool,
+}
+
+/// Whether a lock keeps all others out, or only those that want it for themselves.
+enum Lock {
+    Shared,
+    Exclusive,
+}
+
+impl Checkpoints {
+    /// Touches nothing on the disk until there is something to keep.
+    pub fn new(folder: &Path, others: Vec<PathBuf>) -> Self {
+        let folder = folder.join(FORMAT);
+        let objects = Objects::new(folder.join("objects"));
+        Self { folder, others, objects, latest: Mutex::default(), has_grown: false.into() }
+    }
+
+    /// The bytes of a file that a change names.
+    pub fn content(&self, digest: &Digest) -> io::Result<Vec<u8>> {
+        self.objects.read(digest)
+    }
+
+    /// Held while objects are in use that no record or snapshot may name yet, so that the budget
+    /// does not remove them.
+    fn hold_objects(&self) -> io::Result<File> {
+        lock(&self.folder.join("objects.lock"), Lock::Shared)
+    }
+}
+
+/// Makes the file if it is missing, and waits for its lock.
+fn lock(path: &Path, kind: Lock) -> io::Result<File> {
+    make_parent(path)?;
+    let file =
+        cas_os::access::file_options(0o600).read(true).write(true).create(true).open(path)?;
+    match kind {
+        Lock::Shared => file.lock_shared()?,
+        Lock::Exclusive => file.lock()?,
+    }
+    Ok(file)
+}
+
+fn make_parent(path: &Path) -> io::Result<()> {
+    let parent = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    cas_os::access::folder_builder(0o700).recursive(true).create(parent)
+}
+
+/// The paths in a folder. One that is missing has none.
+fn listing(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Makes these files, and their names, outlast a loss of power.
+fn flush(root: &Path, paths: &[PathBuf]) -> io::Result<()> {
+    /// For more files than this, one flush of the whole disk is quicker.
+    const FEW: usize = 32;
+    if paths.len() > FEW && cas_os::access::sync_disk(root)? {
+        return Ok(());
+    }
+    let is_file = |path: &&PathBuf| path.symlink_metadata().is_ok_and(|about| about.is_file());
+    for file in paths.iter().filter(is_file).flat_map(|path| cas_os::access::open_to_sync(path)) {
+        file.sync_all()?;
+    }
+    let folders = std::collections::BTreeSet::from_iter(paths.iter().filter_map(|it| it.parent()));
+    folders.into_iter().filter(|it| it.is_dir()).try_for_each(cas_os::access::sync_folder)
+}

@@ -1,0 +1,213 @@
+//! The contents of files, each stored once under its digest.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use cas_os::access;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+use tempfile::{NamedTempFile, TempPath};
+
+use crate::{delta, flush, frames, make_parent};
+
+/// A larger file is never held in memory: it is stored whole, and is not merged.
+pub const MOST_BYTES_IN_MEMORY: u64 = 64 << 20;
+/// A smaller file takes one block of the disk, however it is stored.
+const FEWEST_BYTES_FOR_A_DELTA: usize = 4096;
+/// Reading a file replays every delta back to a whole copy. These two bound that work.
+const MOST_DELTAS: usize = 200;
+const MOST_REPLAYED_BYTES: usize = 256 << 20;
+const DELTA_EXTENSION: &str = "delta";
+
+/// The SHA-256 of a file's bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Digest([u8; 32]);
+
+impl Digest {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(Sha256::digest(bytes).into())
+    }
+
+    /// Reads `source` to its end, and copies it to `sink` on the way.
+    pub(crate) fn of_stream(mut source: impl Read, mut sink: impl Write) -> io::Result<Self> {
+        let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
+        loop {
+            match source.read(&mut buffer)? {
+                0 => return Ok(Self(hasher.finalize().into())),
+                length => {
+                    hasher.update(&buffer[..length]);
+                    sink.write_all(&buffer[..length])?;
+                }
+            }
+        }
+    }
+
+    pub(crate) fn hex(&self) -> String {
+        hex::encode(self.0)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Delta {
+    base: Digest,
+    /// How many deltas lead from a whole copy to this one, itself included.
+    depth: usize,
+    steps: Vec<delta::Step>,
+}
+
+pub struct Objects(PathBuf);
+
+/// Objects that have been written and have no name yet. They get one only once they are on the
+/// disk, so that no object is ever found half written.
+pub struct Batch<'o> {
+    objects: &'o Objects,
+    written: Mutex<Vec<(TempPath, PathBuf)>>,
+}
+
+fn damaged() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "its copy is damaged")
+}
+
+impl Objects {
+    pub fn new(folder: PathBuf) -> Self {
+        Self(folder)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn batch(&self) -> Batch<'_> {
+        Batch { objects: self, written: Mutex::default() }
+    }
+
+    fn whole_path(&self, digest: &Digest) -> PathBuf {
+        let name = digest.hex();
+        self.0.join(&name[..2]).join(&name[2..])
+    }
+
+    fn delta_path(&self, digest: &Digest) -> PathBuf {
+        self.whole_path(digest).with_extension(DELTA_EXTENSION)
+    }
+
+    fn has(&self, digest: &Digest) -> bool {
+        self.whole_path(digest).exists() || self.delta_path(digest).exists()
+    }
+
+    /// Returns `None` for an object that is stored whole.
+    fn delta(&self, digest: &Digest) -> io::Result<Option<Delta>> {
+        if self.whole_path(digest).exists() {
+            return Ok(None);
+        }
+        frames::decode(&fs::read(self.delta_path(digest))?).map(Some)
+    }
+
+    /// The object's file, and the object that it is a change to.
+    pub fn locate(&self, digest: &Digest) -> io::Result<(PathBuf, Option<Digest>)> {
+        Ok(match self.delta(digest)? {
+            Some(delta) => (self.delta_path(digest), Some(delta.base)),
+            None => (self.whole_path(digest), None),
+        })
+    }
+
+    pub fn read(&self, digest: &Digest) -> io::Result<Vec<u8>> {
+        let (mut chain, mut base) = (Vec::new(), *digest);
+        while let Some(delta) = self.delta(&base)? {
+            base = delta.base;
+            chain.push(delta.steps);
+            (chain.len() <= 2 * MOST_DELTAS).then_some(()).ok_or_else(damaged)?;
+        }
+        let whole = cas_os::files::read(&self.whole_path(&base), MOST_BYTES_IN_MEMORY as usize)?;
+        let bytes = chain.iter().rev().try_fold(whole, |bytes, steps| delta::apply(&bytes, steps));
+        bytes.filter(|bytes| Digest::of(bytes) == *digest).ok_or_else(damaged)
+    }
+
+    /// Copies an object of any size. It fails at the end if the object is damaged.
+    pub fn copy_to(&self, digest: &Digest, mut sink: impl Write) -> io::Result<()> {
+        match File::open(self.whole_path(digest)) {
+            Ok(file) => {
+                (Digest::of_stream(file, sink)? == *digest).then_some(()).ok_or_else(damaged)
+            }
+            Err(_) => sink.write_all(&self.read(digest)?),
+        }
+    }
+}
+
+impl Batch<'_> {
+    /// `earlier` is what the same file held before. `earlier_bytes` spares reading that again.
+    pub fn add(
+        &self,
+        bytes: &[u8],
+        earlier: Option<Digest>,
+        earlier_bytes: Option<&[u8]>,
+    ) -> io::Result<Digest> {
+        let digest = Digest::of(bytes);
+        if self.objects.has(&digest) {
+            return Ok(digest);
+        }
+        let delta = earlier.and_then(|base| self.delta(bytes, base, earlier_bytes));
+        let (content, path) = match &delta {
+            Some(delta) => (&delta[..], self.objects.delta_path(&digest)),
+            None => (bytes, self.objects.whole_path(&digest)),
+        };
+        let mut file = temporary(&path)?;
+        file.write_all(content)?;
+        self.written.lock().push((file.into_temp_path(), path));
+        Ok(digest)
+    }
+
+    pub fn add_file(&self, file: File, earlier: Option<Digest>) -> io::Result<Digest> {
+        if file.metadata()?.len() <= MOST_BYTES_IN_MEMORY {
+            let bytes = cas_os::files::read_open(file, MOST_BYTES_IN_MEMORY as usize)?;
+            return self.add(&bytes, earlier, None);
+        }
+        let copy = temporary(&self.objects.0.join("large").join("copy"))?;
+        let digest = Digest::of_stream(file, &copy)?;
+        if !self.objects.has(&digest) {
+            let path = self.objects.whole_path(&digest);
+            make_parent(&path)?;
+            self.written.lock().push((copy.into_temp_path(), path));
+        }
+        Ok(digest)
+    }
+
+    /// The encoded delta, if that is much smaller than the bytes themselves.
+    fn delta(&self, bytes: &[u8], base: Digest, known: Option<&[u8]>) -> Option<Vec<u8>> {
+        (bytes.len() > FEWEST_BYTES_FOR_A_DELTA).then_some(())?;
+        let depth = self.objects.delta(&base).ok()?.map_or(1, |delta| delta.depth + 1);
+        (depth <= MOST_DELTAS && depth * bytes.len() <= MOST_REPLAYED_BYTES).then_some(())?;
+        let steps = match known {
+            Some(known) => delta::between(known, bytes),
+            None => delta::between(&self.objects.read(&base).ok()?, bytes),
+        };
+        frames::encode(&Delta { base, depth, steps }).ok().filter(|it| it.len() < bytes.len() / 2)
+    }
+
+    /// Gives the objects their names, and returns how much of the disk they take.
+    pub fn commit(self) -> io::Result<u64> {
+        let (written, folder) = (self.written.into_inner(), &self.objects.0);
+        flush(folder, &Vec::from_iter(written.iter().map(|(file, _)| file.to_path_buf())))?;
+        let (mut bytes, mut named) = (0, Vec::new());
+        for (file, path) in written {
+            bytes += access::disk_bytes(&file.metadata()?);
+            // An object that is there may be the base of others, so it is never replaced.
+            match file.persist_noclobber(&path) {
+                Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => {
+                    return Err(failed.error);
+                }
+                _ => named.push(path),
+            }
+        }
+        flush(folder, &named).map(|()| bytes)
+    }
+}
+
+fn temporary(beside: &Path) -> io::Result<NamedTempFile> {
+    let folder = beside.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    NamedTempFile::new_in(folder)
+        .or_else(|_| make_parent(beside).and_then(|()| NamedTempFile::new_in(folder)))
+}

@@ -1,0 +1,185 @@
+//! Carries a plan out. No link is followed, so nothing outside the planned paths is touched.
+
+use std::{
+    collections::HashMap,
+    io,
+    path::{Path, PathBuf},
+};
+
+use cas_os::folder::{self, Folder};
+
+use super::{
+    Restored,
+    plan::{Plan, Step},
+};
+use crate::{Change, Checkpoints, Digest, Node, flush, objects::MOST_BYTES_IN_MEMORY};
+
+/// Lets a folder's owner work in it, until it gets its own mode at the end.
+const OWNER_MAY_ALL: u32 = 0o700;
+
+struct Writer<'c> {
+    checkpoints: &'c Checkpoints,
+    /// The first name that was restored of each file with several, and what that holds.
+    hard_links: HashMap<(u64, Digest), PathBuf>,
+}
+
+/// Notes in the plan what could not be done, and returns the changes that were made.
+pub fn carry_out(checkpoints: &Checkpoints, plan: &mut Plan) -> io::Result<Vec<Change>> {
+    let (Plan { steps, outcomes }, mut writer) =
+        (plan, Writer { checkpoints, hard_links: HashMap::new() });
+    let mut pass =
+        |is_deepest_first: bool,
+         work: &mut dyn FnMut(&Path, &Step) -> io::Result<Option<Restored>>| {
+            let mut order = Vec::from_iter(&*steps);
+            is_deepest_first.then(|| order.reverse());
+            for (path, step) in order {
+                let Some(outcome) = outcomes.get_mut(path).filter(|it| goes_on(it)) else {
+                    continue;
+                };
+                let ended = work(path, step)
+                    .unwrap_or_else(|cause| Some(Restored::Failed(cause.to_string())));
+                ended.into_iter().for_each(|ended| *outcome = ended);
+            }
+        };
+    pass(false, &mut open_up);
+    // Before the folders that they lie in are removed.
+    pass(false, &mut move_back);
+    pass(true, &mut clear);
+    pass(false, &mut |path, step| writer.make(path, step));
+    pass(true, &mut close_up);
+
+    let done = steps.iter().filter(|(path, _)| outcomes.get(*path).is_some_and(goes_on));
+    let change = |(path, step): (&PathBuf, &Step)| Change {
+        path: path.clone(),
+        before: step.now.clone(),
+        after: step.wanted.clone(),
+    };
+    let made: Vec<_> = done.map(change).collect();
+    let paths = Vec::from_iter(made.iter().map(|change| change.path.clone()));
+    if let Some(folder) = paths.first().and_then(|first| first.ancestors().find(|it| it.is_dir())) {
+        flush(folder, &paths)?;
+    }
+    Ok(made)
+}
+
+fn goes_on(outcome: &Restored) -> bool {
+    matches!(outcome, Restored::Whole | Restored::Partly | Restored::SetAside(_))
+}
+
+fn open_up(path: &Path, step: &Step) -> io::Result<Option<Restored>> {
+    if let Some(Node::Folder { mode: Some(mode) }) = step.now
+        && mode & OWNER_MAY_ALL != OWNER_MAY_ALL
+    {
+        let (folder, name) = Folder::holding(path, false)?;
+        folder.set_mode(name, mode | OWNER_MAY_ALL)?;
+    }
+    Ok(None)
+}
+
+fn close_up(path: &Path, step: &Step) -> io::Result<Option<Restored>> {
+    if let Some(Node::Folder { mode: Some(mode) }) = step.wanted {
+        let (folder, name) = Folder::holding(path, false)?;
+        folder.set_mode(name, mode)?;
+    }
+    Ok(None)
+}
+
+fn move_back(path: &Path, step: &Step) -> io::Result<Option<Restored>> {
+    step.moved_to.iter().try_for_each(|source| rename(source, path)).map(|()| None)
+}
+
+fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    let ((source, old), (target, new)) =
+        (Folder::holding(from, false)?, Folder::holding(to, true)?);
+    source.move_to(old, &target, new)
+}
+
+/// Removes what is in the way.
+fn clear(path: &Path, step: &Step) -> io::Result<Option<Restored>> {
+    let holder = || Folder::holding(path, false);
+    match (&step.now, &step.wanted) {
+        (None, _)
+        | (Some(Node::Folder { .. }), Some(Node::Folder { .. }))
+        | (Some(Node::File { .. } | Node::Link(_)), Some(Node::File { .. })) => Ok(None),
+        (Some(Node::Unkept { .. }), _) => {
+            let names = (1..).map(|number| path.with_added_extension(format!("undone-{number}")));
+            let free =
+                names.into_iter().find(|it| it.symlink_metadata().is_err()).unwrap_or_default();
+            rename(path, &free).map(|()| Some(Restored::SetAside(free)))
+        }
+        (Some(Node::Folder { .. }), _) => {
+            match holder().and_then(|(it, name)| it.remove_folder(name)) {
+                Err(full) if full.kind() == io::ErrorKind::DirectoryNotEmpty => {
+                    Ok(Some(Restored::ChangedSince))
+                }
+                removed => removed.map(|()| None),
+            }
+        }
+        _ => holder().and_then(|(folder, name)| folder.remove(name)).map(|()| None),
+    }
+}
+
+impl Writer<'_> {
+    fn make(&mut self, path: &Path, step: &Step) -> io::Result<Option<Restored>> {
+        match &step.wanted {
+            None | Some(Node::Unkept { .. }) => {}
+            Some(Node::Folder { .. }) => drop(Folder::open(path, true)?),
+            Some(Node::Link(target)) => {
+                let (folder, name) = Folder::holding(path, true)?;
+                folder.make_link(name, target)?
+            }
+            Some(Node::File { digest, mode, hard_link }) => {
+                let (folder, name) = Folder::holding(path, true)?;
+                let sibling = hard_link.and_then(|inode| self.hard_links.get(&(inode, *digest)));
+                if let (Some(sibling), None) = (sibling, &step.now) {
+                    let (source, first) = Folder::holding(sibling, false)?;
+                    return source.link_to(first, &folder, name).map(|()| None);
+                }
+                match self.change_in_place(path, step, digest)? {
+                    Some(false) => return Ok(Some(Restored::ChangedSince)),
+                    Some(true) => mode.map_or(Ok(()), |mode| folder.set_mode(name, mode))?,
+                    None => folder
+                        .put(name, *mode, |file| self.checkpoints.objects.copy_to(digest, file))?,
+                }
+                self.hard_links.extend(hard_link.map(|inode| ((inode, *digest), path.into())));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Keeps the file's identity, and whatever another program adds to it meanwhile. Returns whether
+    /// the file was still as planned, or `None` if it has to be replaced instead.
+    fn change_in_place(
+        &self,
+        path: &Path,
+        step: &Step,
+        wanted: &Digest,
+    ) -> io::Result<Option<bool>> {
+        let (
+            Some(Node::File { digest, mode, hard_link }),
+            Some(Node::File { hard_link: other, .. }),
+        ) = (&step.now, &step.wanted)
+        else {
+            return Ok(None);
+        };
+        let is_writable = mode.is_none_or(|mode| mode & 0o200 != 0);
+        // Its other names may belong to a file that is not to change. Git's readers take no lock.
+        let is_own = hard_link.is_none() || hard_link == other;
+        if digest == wanted && is_own {
+            return Ok(Some(true));
+        } else if !is_writable || !is_own || crate::git::repository_of(path).is_some() {
+            return Ok(None);
+        }
+        let old = cas_os::files::read_open(folder::open(path)?, MOST_BYTES_IN_MEMORY as usize);
+        let (Ok(old), Ok(new)) = (old, self.checkpoints.content(wanted)) else { return Ok(None) };
+        if old == new || Digest::of(&old) != *digest {
+            return Ok(Some(old == new));
+        }
+        let (folder, name) = Folder::holding(path, false)?;
+        match folder.swap(name, &old, &new) {
+            // It is a program that is running.
+            Err(busy) if busy.kind() == io::ErrorKind::ExecutableFileBusy => Ok(None),
+            swapped => swapped.map(|file| Some(file.is_some())),
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! Takes a snapshot of a project. Only the files that have changed since the last one are read.
+
+use std::{
+    fs::{self, DirEntry, File, Metadata},
+    io,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use cas_os::{files, folder};
+use ignore::gitignore::Gitignore;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Checkpoints, Digest, Lock, Node, Unkept,
+    change::{any_path, permissions},
+    frames, git, lock,
+    objects::{Batch, MOST_BYTES_IN_MEMORY},
+    snapshot::{Entry, Snapshot, Stamp, find},
+};
+
+const MOST_ENTRIES: usize = 1_000_000;
+/// What lies deeper is not listed, so that no project can overflow the stack.
+const MOST_DEPTH: usize = 100;
+/// Fewer names than this are not worth handing to another thread.
+const NAMES_FOR_A_THREAD: usize = 8;
+
+/// What a checkpoint covers.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Scope {
+    #[serde(with = "any_path")]
+    pub root: PathBuf,
+    /// Paths in the project that no command can reach.
+    pub left_out: Vec<std::ffi::OsString>,
+    /// The names of folders that hold only what was built or downloaded.
+    pub build_folders: Vec<String>,
+    /// The names of folders that count as such only if a `.gitignore` excludes them or they have a
+    /// `CACHEDIR.TAG`.
+    pub ignored_build_folders: Vec<String>,
+    /// The bytes that all checkpoints together may take. One project's files may take half.
+    pub budget: u64,
+}
+
+pub fn nanoseconds(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64)
+}
+
+impl Scope {
+    /// Whether a `.gitignore` of the project excludes the path, or a folder above it.
+    pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
+        let folders = path.ancestors().skip(1).take_while(|it| it.starts_with(&self.root));
+        let rules = folders.map(|folder| folder.join(".gitignore")).filter(|file| file.is_file());
+        let verdict = |file: PathBuf| {
+            let rules = Gitignore::new(file).0;
+            let found = rules.matched_path_or_any_parents(path, is_folder);
+            (!found.is_none()).then(|| found.is_ignore())
+        };
+        rules.filter_map(verdict).next().unwrap_or(false)
+    }
+
+    fn is_build_folder(&self, path: &Path) -> bool {
+        let is_in = |names: &[String]| names.iter().any(|name| path.ends_with(name));
+        let is_built = || path.join("CACHEDIR.TAG").exists() || self.ignores(path, true);
+        (is_in(&self.build_folders) || (is_in(&self.ignored_build_folders) && is_built()))
+            // A branch may have such a name too.
+            && git::repository_of(path).is_none()
+    }
+}
+
+impl Checkpoints {
+    pub(crate) fn snapshot_file(&self, root: &Path) -> PathBuf {
+        let name = Digest::of(root.as_os_str().as_encoded_bytes()).hex();
+        self.folder.join("projects").join(&name[..32])
+    }
+
+    /// Returns the project as it is now, and the lock that keeps its snapshot's file the same.
+    pub(crate) fn scan(&self, scope: &Scope) -> io::Result<(Arc<Snapshot>, File)> {
+        let file = self.snapshot_file(&scope.root);
+        let locked = lock(&file.with_extension("lock"), Lock::Exclusive)?;
+        // The budget spares the projects that were used last.
+        locked.set_modified(SystemTime::now())?;
+        let stamp = files::stamp(&file);
+        let known = self.latest.lock().clone().filter(|(its, _)| stamp.is_some() && *its == stamp);
+        let stored = known.map(|(_, snapshot)| snapshot).or_else(|| load(&file).ok().map(Arc::new));
+        let old = stored.as_ref().map_or(&[][..], |snapshot| &snapshot.0);
+
+        let walk = Walk { scope, now: nanoseconds(SystemTime::now()), count: AtomicUsize::new(0) };
+        let mut entries = walk.list(&scope.root, old, 0)?;
+        if walk.count.into_inner() > MOST_ENTRIES {
+            return Err(io::Error::other(format!("the project has over {MOST_ENTRIES} files")));
+        }
+        let batch = self.objects.batch();
+        copy_files(scope, &mut entries, old, &batch)?;
+        let mut added = batch.commit()?;
+
+        let snapshot = match stored.filter(|stored| stored.0 == entries) {
+            Some(same) => same,
+            None => {
+                let snapshot = Snapshot(entries);
+                let bytes = frames::encode(&snapshot)?;
+                files::replace(&file, &bytes, 0o600)?;
+                added += (bytes.len() as u64).saturating_sub(stamp.map_or(0, |it| it.0));
+                Arc::new(snapshot)
+            }
+        };
+        *self.latest.lock() = Some((files::stamp(&file), snapshot.clone()));
+        self.count(added).map(|()| (snapshot, locked))
+    }
+}
+
+pub fn load(file: &Path) -> io::Result<Snapshot> {
+    frames::decode(&fs::read(file)?)
+}
+
+/// Lists the project. A file that has to be read is listed as having no room, until it is copied.
+struct Walk<'s> {
+    scope: &'s Scope,
+    now: u64,
+    count: AtomicUsize,
+}
+
+impl Walk<'_> {
+    fn list(&self, folder: &Path, old: &[Entry], depth: usize) -> io::Result<Vec<Entry>> {
+        let found = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+        if self.count.fetch_add(found.len(), Ordering::Relaxed) > MOST_ENTRIES {
+            return Ok(Vec::new());
+        }
+        let has_folders = || found.iter().any(|it| it.file_type().is_ok_and(|it| it.is_dir()));
+        let describe = |found: &DirEntry| self.describe(found, old, depth);
+        let is_much = self.count.load(Ordering::Relaxed) > 32 * NAMES_FOR_A_THREAD
+            && (found.len() > 32 * NAMES_FOR_A_THREAD || has_folders());
+        let mut entries: Vec<_> = match is_much {
+            true => found.par_iter().filter_map(describe).collect(),
+            false => found.iter().filter_map(describe).collect(),
+        };
+        entries.sort_unstable_by(|one, other| one.name.cmp(&other.name));
+        Ok(entries)
+    }
+
+    /// Returns `None` for what has just gone, and for a pipe, a socket or a device.
+    fn describe(&self, found: &DirEntry, old: &[Entry], depth: usize) -> Option<Entry> {
+        let (name, about) = (found.file_name(), found.metadata().ok()?);
+        let is_left_out = |path: &std::ffi::OsString| {
+            path.as_encoded_bytes().ends_with(name.as_encoded_bytes()) && found.path() == *path
+        };
+        if self.scope.left_out.iter().any(is_left_out) {
+            return None;
+        }
+        let (old, stamp) = (find(old, &name), Stamp::of(&about, self.now));
+        if about.is_dir() {
+            let (node, children) = self.folder(&found.path(), &about, old, depth);
+            return Some(Entry { name, node, stamp: Stamp::default(), children });
+        }
+        let node = match old.filter(|old| old.stamp == stamp && stamp.is_settled) {
+            Some(same) => same.node.clone(),
+            None if about.is_symlink() => Node::Link(found.path().read_link().ok()?.into()),
+            None if about.is_file() => unkept(Unkept::NoRoom, &stamp),
+            None => return None,
+        };
+        Some(Entry { name, node, stamp, children: None })
+    }
+
+    fn folder(
+        &self,
+        path: &Path,
+        about: &Metadata,
+        old: Option<&Entry>,
+        depth: usize,
+    ) -> (Node, Option<Vec<Entry>>) {
+        if self.scope.is_build_folder(path) {
+            return (build_folder(about), None);
+        }
+        let old = old.and_then(|old| old.children.as_deref()).unwrap_or_default();
+        let children = (depth < MOST_DEPTH).then(|| self.list(path, old, depth + 1).ok());
+        (Node::Folder { mode: permissions(about) }, children.flatten())
+    }
+}
+
+pub fn build_folder(about: &Metadata) -> Node {
+    let inode = cas_os::access::inode(about).unwrap_or(0);
+    Node::Unkept { why: Unkept::BuildFolder, identity: [inode, 0, 0] }
+}
+
+fn unkept(why: Unkept, stamp: &Stamp) -> Node {
+    Node::Unkept { why, identity: stamp.identity() }
+}
+
+/// A file that has yet to be copied, with what it held before.
+struct Uncopied<'e> {
+    path: PathBuf,
+    entry: &'e mut Entry,
+    earlier: Option<Digest>,
+}
+
+/// Returns the bytes of the files that have a copy already.
+fn gather<'e>(
+    folder: &Path,
+    entries: &'e mut [Entry],
+    old: &[Entry],
+    uncopied: &mut Vec<Uncopied<'e>>,
+) -> u64 {
+    let mut bytes = 0;
+    for entry in entries {
+        match entry.node {
+            Node::File { .. } => bytes += entry.stamp.size,
+            Node::Unkept { why: Unkept::NoRoom, .. } => {
+                let earlier = find(old, &entry.name).and_then(|old| old.node.digest());
+                uncopied.push(Uncopied { path: folder.join(&entry.name), entry, earlier });
+            }
+            _ => {
+                let Some(children) = &mut entry.children else { continue };
+                let old = find(old, &entry.name).and_then(|old| old.children.as_deref());
+                bytes +=
+                    gather(&folder.join(&entry.name), children, old.unwrap_or_default(), uncopied);
+            }
+        }
+    }
+    bytes
+}
+
+/// If there is not room for all, those that had a copy go first, and then the smallest, which are
+/// the likeliest to be somebody's work.
+fn copy_files(
+    scope: &Scope,
+    entries: &mut [Entry],
+    old: &[Entry],
+    batch: &Batch,
+) -> io::Result<()> {
+    let mut uncopied = Vec::new();
+    let mut bytes = gather(&scope.root, entries, old, &mut uncopied);
+    uncopied.sort_by_key(|file| (file.earlier.is_none(), file.entry.stamp.size));
+    uncopied.retain_mut(|Uncopied { path, entry, .. }| {
+        // A repository's history lies in a few large files.
+        if entry.stamp.size > MOST_BYTES_IN_MEMORY && git::repository_of(path).is_none() {
+            entry.node = unkept(Unkept::TooLarge, &entry.stamp);
+            return false;
+        }
+        let fits = bytes + entry.stamp.size <= scope.budget / 2;
+        bytes += if fits { entry.stamp.size } else { 0 };
+        fits
+    });
+    let copy = |Uncopied { path, entry, earlier }: Uncopied| {
+        // No link is followed, so nothing from outside the project can get into a copy.
+        let opened = folder::open(&path).and_then(|file| Ok((file.metadata()?, file)));
+        entry.node = match opened {
+            Ok((about, file)) if about.is_file() => {
+                Node::file(batch.add_file(file, earlier)?, Some(&about))
+            }
+            _ => unkept(Unkept::Unreadable, &entry.stamp),
+        };
+        Ok(())
+    };
+    match uncopied.len() > NAMES_FOR_A_THREAD {
+        true => uncopied.into_par_iter().try_for_each(copy),
+        false => uncopied.into_iter().try_for_each(copy),
+    }
+}
