@@ -1,13 +1,13 @@
-// The slash commands that are about the page, which the backend never sees.
+// The slash commands that the page carries out itself, so that they never wait for a turn.
 
-import { Autonomy, type CommandInfo } from "../generated/cas_pb";
+import type { CommandInfo } from "../generated/cas_pb";
+import { LEVELS, levelName } from "./agent-mode";
 import type { Page } from "./page";
 import type { Mode } from "./panes";
 import type { Session } from "./session";
 
 const ONLY_IN_A_TERMINAL = ["attach", "theme", "vim", "quit"];
 const BARE = ["new", "sessions", "diff", "history"];
-export const LEVELS = [Autonomy.SUGGEST, Autonomy.CONFIRM, Autonomy.RUN];
 
 export function matching(commands: CommandInfo[], typed: string): CommandInfo[] {
   const start = /^\/(\S*)$/.exec(typed.toLowerCase())?.[1];
@@ -23,15 +23,16 @@ export function runOwn(page: Page, session: Session, typed: string): boolean {
   const pane = session.panes.current;
   const show = (mode: Mode): void => {
     if (!pane) return session.say("No tab is open");
-    [pane.mode, pane.reviewed, session.side] = [mode, pane.tab.version, "tabs"];
+    [pane.mode, session.side] = [mode, "tabs"];
   };
   const [name, word] = typed.trim().toLowerCase().split(/\s+/);
-  if (name === "/autonomy" && session.turn?.intent === "agent") {
-    session.say("The agent keeps its level while it works; stop it first");
-  } else if (name === "/autonomy") {
-    const level = LEVELS.find((level) => Autonomy[level].toLowerCase() === word);
-    if (level === undefined) session.say("usage: /autonomy suggest, confirm or run");
-    else [session.autonomy, session.isForAgent] = [level, true];
+  const { current } = session.mode;
+  if (name === "/autonomy") {
+    const autonomy = LEVELS.find((level) => levelName(level) === word);
+    if (word === undefined && current)
+      session.say(`The autonomy is ${levelName(current.autonomy)}`);
+    else if (autonomy === undefined) session.say("usage: /autonomy suggest, confirm or run");
+    else session.mode.change({ autonomy });
   } else if (name === "/copy") {
     const entries = [...session.chat.blocks.values()].at(-1);
     const text = word === "reply" ? entries?.at(-1)?.text : pane?.typing.text;
@@ -42,8 +43,8 @@ export function runOwn(page: Page, session: Session, typed: string): boolean {
   } else if (word !== undefined && BARE.some((own) => name === `/${own}`)) {
     session.say(`${name} takes no more words`);
   } else if (word !== undefined) return false;
-  else if (name === "/help") session.returned.push("/");
-  else if (name === "/agent") session.isForAgent = !session.isForAgent;
+  else if (name === "/help") session.field.type("/");
+  else if (name === "/agent") session.mode.change({ agent: !current?.agent });
   else if (name === "/new") void page.openNew();
   else if (name === "/sessions") page.showsSessions = true;
   else if (name === "/diff") show("changes");

@@ -19,7 +19,7 @@ function unstored(): Typing[] {
 document.addEventListener("visibilitychange", () => unstored().forEach((it) => it.keep()));
 addEventListener("pagehide", () => unstored().forEach((it) => it.keep()));
 addEventListener("beforeunload", (event) => {
-  if (unstored().length > 0) event.preventDefault();
+  if (unstored().length > 0 || page.session?.field.isSaved === false) event.preventDefault();
 });
 
 // Browsers refuse a worker where they do not trust the certificate, and the page works without.

@@ -10,10 +10,25 @@ import {
   token,
   workbench,
 } from "./backend";
+import { availableFields, loadField } from "./field-storage";
 import { redraw } from "./screen";
 import { Session } from "./session";
+import { writerIsReady } from "./writer";
 
 const RETRY_DELAY = 2000;
+
+/** Returns the session that was changed last. Text left in its message field counts as a change. */
+async function latestSession(): Promise<string> {
+  const { sessions } = await workbench.listSessions({});
+  const typed = (await availableFields())
+    .filter(({ session }) => sessions.some(({ id }) => id === session))
+    .map(({ session, owner }) => ({
+      id: session,
+      updated: loadField(session, owner)?.updated ?? 0,
+    }));
+  const byTime = [...sessions, ...typed].sort((a, b) => Number(a.updated) - Number(b.updated));
+  return byTime.at(-1)?.id ?? "";
+}
 
 export class Page {
   session?: Session;
@@ -42,10 +57,9 @@ export class Page {
     if (token() == null) return;
     try {
       this.status = await backend.status({});
-      const { sessions } = await workbench.listSessions({});
-      const latest = sessions.toSorted((a, b) => Number(a.updated - b.updated)).at(-1);
+      await writerIsReady;
       const named = fragment.get("session") ?? this.session?.context.session;
-      await this.open(named ?? latest?.id ?? "", "");
+      await this.open(named ?? (await latestSession()), "");
       this.trouble = undefined;
     } catch (cause) {
       this.trouble = failure(cause);
@@ -67,6 +81,7 @@ export class Page {
   /** With no id it is a new session in that directory. */
   async open(id: string, wanted: string): Promise<void> {
     if (id !== this.session?.context.session) {
+      await this.session?.outbox.drained;
       await this.session?.panes.finishTyping();
       const context = { session: id, directory: wanted };
       const { session, directory, notices } = await workbench.openSession({

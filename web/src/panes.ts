@@ -3,6 +3,7 @@
 import type { EditorView } from "@codemirror/view";
 
 import { type Draft, Kind, type Offer, type Tab, type Workspace } from "../generated/cas_pb";
+import { forgetClash } from "./clashes";
 import { Typing } from "./typing";
 
 export type Mode = "read" | "edit" | "changes" | "history";
@@ -11,9 +12,7 @@ export interface Pane {
   tab: Tab;
   typing: Typing;
   mode: Mode;
-  /** The version whose changes are on show. */
-  reviewed?: bigint;
-  offer?: Offer;
+  offers: Offer[];
   editor?: EditorView;
   /** Where the editor was when it was last on show. */
   scroll?: ReturnType<EditorView["scrollSnapshot"]>;
@@ -43,10 +42,12 @@ export class Panes {
           tab,
           typing: new Typing(tab, tab.version, text ?? ""),
           mode: usualMode(tab),
+          offers: [],
         };
         if (text !== undefined) pane.typing.offer(tab.version, text);
-        const offer = offers.findLast((offer) => offer.tab === tab.id);
-        return [tab.id, Object.assign(pane, { tab, offer })];
+        const own = offers.filter((offer) => offer.tab === tab.id);
+        if (own.length === 0) forgetClash(tab);
+        return [tab.id, Object.assign(pane, { tab, offers: own })];
       }),
     );
     for (const [id, pane] of [...old].filter(([id]) => !this.tabs.has(id))) {

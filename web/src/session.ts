@@ -1,20 +1,21 @@
 // One session: what its events do to the page, and what the page can ask of it.
 
-import type { MessageInitShape } from "@bufbuild/protobuf";
-
 import type * as wire from "../generated/cas_pb";
 import { ErrorKind, Role } from "../generated/cas_pb";
+import { AgentMode } from "./agent-mode";
 import { type Failure, failure, requestId, workbench } from "./backend";
 import { Chat } from "./chat";
-import { type Follower, follow } from "./feed";
+import { Feed, type Follower } from "./feed";
+import { MessageField } from "./field";
 import { Goals } from "./goals";
+import { Outbox } from "./outbox";
 import { Panes, usualMode } from "./panes";
+import { type Answer, OpenQuestion } from "./question";
 import { redraw } from "./screen";
 import { recover } from "./typing";
+import { WaitingMessages } from "./waiting";
 
 const TOAST_TIME = 6000;
-
-type Prompt = MessageInitShape<typeof wire.PromptSchema>;
 
 interface Turn {
   id: bigint;
@@ -33,40 +34,33 @@ export class Session implements Follower {
   chat = new Chat();
   readonly panes = new Panes();
   readonly goals = new Goals();
+  readonly feed = new Feed(this);
+  readonly mode = new AgentMode(this);
+  readonly outbox = new Outbox(this);
+  readonly waiting = new WaitingMessages(this);
+  readonly field: MessageField;
   turn?: Turn;
-  question?: wire.Question;
-  /** This page's messages, from when they are sent to when they begin. */
-  readonly waiting = new Map<bigint, string>();
+  question?: OpenQuestion;
   model?: wire.Model;
   usage?: wire.Usage;
   jobs: wire.Progress[] = [];
   isLoaded = false;
-  /** How many messages this page has sent. Each takes the chat to its end. */
-  sent = 0;
   /** A message to bring into view. */
   sought?: bigint;
-  /** Whether a message is being typed. Other clients' work must not change what it would do. */
-  isComposing = false;
   trouble?: Failure;
   toast?: string;
   /** Which of the two a narrow screen shows. */
   side: "chat" | "tabs" = "chat";
-  isForAgent = false;
-  autonomy?: wire.Autonomy;
-  /** Words that came too late, for the composer to take back. */
-  returned: string[] = [];
 
   private readonly end = new AbortController();
   private toastTimer?: number;
-  /** A message that may or may not have arrived keeps its id, so that it acts once. */
-  private unconfirmed?: { id: bigint; prompt: string };
-  private readonly own = new Set<bigint>();
 
   constructor(
     readonly context: Context,
     private readonly notices: string[],
   ) {
-    void follow(this, this.end.signal);
+    this.field = new MessageField(context.session);
+    void this.feed.follow(this.end.signal);
   }
 
   leave(): void {
@@ -81,15 +75,20 @@ export class Session implements Follower {
     redraw();
   }
 
-  /** Makes a call once all typing is stored. A failure is shown, and gives `undefined`. */
-  async act<T>(call: (context: Context) => Promise<T>): Promise<T | undefined> {
+  /** Stores all that has been typed in the tabs. A failure is shown, and gives false. */
+  async storeTyping(): Promise<boolean> {
     try {
       await this.panes.finishTyping();
+      return true;
     } catch (cause) {
       this.say(`Your last edit is not stored yet. ${cause instanceof Error ? cause.message : ""}`);
-      return undefined;
+      return false;
     }
-    return this.call(call);
+  }
+
+  /** Makes a call once all typing is stored. A failure is shown, and gives `undefined`. */
+  async act<T>(call: (context: Context) => Promise<T>): Promise<T | undefined> {
+    return (await this.storeTyping()) ? this.call(call) : undefined;
   }
 
   async call<T>(call: (context: Context) => Promise<T>): Promise<T | undefined> {
@@ -103,55 +102,20 @@ export class Session implements Follower {
     }
   }
 
-  prompt(text: string): Prompt {
-    const key = this.panes.selected;
-    const of: wire.Selection["of"] =
-      typeof key === "bigint" ? { case: "draft", value: key } : { case: "tab", value: key ?? "" };
-    const selected = key === undefined ? undefined : { of };
-    const { isForAgent: agent, autonomy } = this;
-    return { text, selected, agent, autonomy, history: true, attended: true };
+  /** Returns whether the backend took the answer. */
+  async answer({ asked }: OpenQuestion, answer: Answer): Promise<boolean> {
+    const question = asked.id;
+    const reply = await this.call((context) => workbench.answer({ context, question, ...answer }));
+    return reply !== undefined;
   }
 
-  /** Says whether the backend has it. */
-  async send(text: string): Promise<boolean> {
-    const prompt = this.prompt(text);
-    const whole = JSON.stringify([
-      text,
-      String(this.panes.selected),
-      prompt.agent,
-      prompt.autonomy,
-    ]);
-    if (this.unconfirmed?.prompt !== whole) this.unconfirmed = { id: requestId(), prompt: whole };
-    const { id } = this.unconfirmed;
-    this.own.add(id);
-    this.waiting.set(id, text);
-    this.sent++;
-    const accepted = await this.act((context) =>
-      workbench.send({ context: { ...context, requestId: id }, prompt }),
-    );
-    if (!accepted || accepted.isRepeat) this.waiting.delete(id);
-    if (accepted) this.unconfirmed = undefined;
-    return accepted !== undefined;
-  }
-
-  /** Words that the agent's turn ends without are the next message. */
-  async steer(words: string): Promise<boolean> {
-    const id = requestId();
-    this.waiting.set(id, words);
-    const context = { ...this.context, requestId: id };
-    const refusal = await workbench.steer({ context, words }).then(() => undefined, failure);
-    this.waiting.delete(id);
-    if (refusal?.code === "no-agent") return this.send(words);
-    if (refusal) this.say(refusal.text);
-    return refusal === undefined;
-  }
-
-  cancel(): void {
-    void this.call((context) => workbench.cancel({ context }));
+  /** Whether the events have shown this message, as waiting, at work or ended. */
+  hasMessage(id: bigint): boolean {
+    return this.waiting.has(id) || this.chat.blocks.has(id);
   }
 
   isBusy(): boolean {
-    return this.turn !== undefined;
+    return this.turn !== undefined || this.outbox.messages.length > 0;
   }
 
   onConnection(trouble: Failure | undefined): void {
@@ -173,8 +137,15 @@ export class Session implements Follower {
         return;
       case "began":
         this.turn = { id: request ?? 0n, intent: "" };
-        this.waiting.delete(this.turn.id);
         return this.chat.add(this.turn.id, Role.USER, update.value.text);
+      case "mode":
+        this.mode.current = update.value;
+        return;
+      case "waiting":
+        return this.waiting.update(update.value.messages);
+      case "steered":
+        if (this.turn) this.chat.add(this.turn.id, Role.USER, update.value.text);
+        return;
       case "model":
         this.model = update.value;
         return;
@@ -193,45 +164,28 @@ export class Session implements Follower {
       default:
         if (turn) this.during(turn, update);
         else if (update.case === "notice") this.chat.note(Role.NOTICE, update.value.text);
-        else if (update.case === "failed") this.takeBack(request ?? 0n);
+        // The list of waiting messages shows what became of one that was cancelled.
+        else if (update.case === "failed" && update.value.kind !== ErrorKind.CANCELLED) {
+          this.chat.note(Role.ERROR, update.value.message);
+        }
     }
   }
 
   /** The tabs stay, with any typing that is not stored yet. */
   private reset(events: wire.Event[]): void {
-    const unfinished = this.turn && this.chat.blocks.get(this.turn.id)?.[0]?.text;
-    const earlier = new Map(this.waiting);
-    if (this.turn && unfinished !== undefined) earlier.set(this.turn.id, unfinished);
     [this.chat, this.jobs, this.isLoaded] = [new Chat(), [], true];
     this.turn = this.question = this.panes.streaming = undefined;
     this.goals.all = [];
     events.forEach((event) => this.onEvent(event));
     this.notices.splice(0).forEach((text) => this.chat.note(Role.NOTICE, text));
-    for (const [id, text] of earlier) {
-      if (this.chat.blocks.has(id)) this.waiting.delete(id);
-      else if (id !== this.unconfirmed?.id) void this.lookFor(id, text);
-    }
+    void this.field
+      .recover()
+      // The next snapshot tries again.
+      .catch(() => undefined)
+      .then(() => this.field.clearIfArrived((id) => this.hasMessage(id)));
     recover().catch((cause: unknown) => {
       this.say(`Earlier typing is not stored yet. ${failure(cause).text}`);
     });
-  }
-
-  /** A message that a backend has lost in a crash goes back to the user. */
-  private async lookFor(requestId: bigint, text: string): Promise<void> {
-    const context = { ...this.context, requestId };
-    const refusal = await workbench.wait({ context }).then(() => undefined, failure);
-    if (refusal?.code !== "no-message") return;
-    this.waiting.set(requestId, text);
-    this.takeBack(requestId);
-    this.say("The backend stopped before it had stored your message.");
-  }
-
-  private takeBack(request: bigint): void {
-    const text = this.waiting.get(request);
-    if (text === undefined) return;
-    this.returned.push(text);
-    this.say("Your message was cancelled before it began.");
-    this.waiting.delete(request);
   }
 
   private during(turn: Turn, update: wire.Event["update"]): void {
@@ -239,7 +193,6 @@ export class Session implements Follower {
     switch (update.case) {
       case "routed":
         turn.intent = update.value.intent;
-        this.isForAgent ||= turn.intent === "agent" && this.own.has(turn.id);
         return;
       case "draft":
         panes.streaming = update.value;
@@ -261,15 +214,13 @@ export class Session implements Follower {
         return chat.call(turn.id, update.value);
       case "diff":
         return chat.add(turn.id, Role.DIFF, update.value.text);
-      case "steered":
-        return chat.add(turn.id, Role.USER, update.value.text);
       case "notice":
         return chat.add(turn.id, Role.NOTICE, update.value.text);
       case "question":
-        this.question = update.value;
+        this.question = new OpenQuestion(update.value);
         return;
       case "answered":
-        this.question = undefined;
+        if (this.question?.asked.id === update.value) this.question = undefined;
         return;
       case "done":
         return this.finish(turn, update.value.of);
@@ -297,7 +248,7 @@ export class Session implements Follower {
     this.panes.select(pane.tab.id);
     const isNews =
       intent === "edit" && outcome.case === "tab" && !outcome.value.report.startsWith("no change");
-    [pane.mode, pane.reviewed] = [isNews ? "changes" : usualMode(pane.tab), written.version];
+    pane.mode = isNews ? "changes" : usualMode(pane.tab);
   }
 
   private fail({ id, stored }: Turn, { kind, code, message, hint }: wire.Error): void {
@@ -313,8 +264,11 @@ export class Session implements Follower {
     else if (kind !== ErrorKind.CANCELLED) this.side = "chat";
   }
 
-  /** Whether the page turns to what this message does. */
+  /**
+   * Whether the page turns to what this message does. Another client's work must not change the
+   * tab that a half-typed message would act on.
+   */
   private leads(request: bigint): boolean {
-    return !this.panes.isTyping && (this.own.has(request) || !this.isComposing);
+    return !this.panes.isTyping && (this.waiting.isOwn(request) || this.field.isBlank);
   }
 }

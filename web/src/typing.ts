@@ -5,7 +5,9 @@
 
 import type { TabState } from "../generated/cas_pb";
 import { failure, requestId, workbench } from "./backend";
+import { noteClash } from "./clashes";
 import { redraw } from "./screen";
+import { writer } from "./writer";
 
 /** Typing is stored after this pause, and at the latest after `LONGEST_DELAY`. */
 const PAUSE = 300;
@@ -177,7 +179,10 @@ export class Typing {
 async function write(tab: Owner, { requestId, ...typing }: Write): Promise<TabState> {
   const { id, title, session } = tab;
   try {
-    return await workbench.writeTab({ context: { session, requestId }, tab: id, ...typing });
+    const context = { session, requestId };
+    const written = await workbench.writeTab({ context, tab: id, writer, ...typing });
+    if (written.clashed && written.tab) noteClash(written.tab);
+    return written;
   } catch (cause) {
     if (failure(cause).code !== "tab-exists") throw cause;
     const recovered = `${[...title].slice(0, 180).join("")} (recovered)`;

@@ -112,7 +112,7 @@ function Workbench({ page, session }: { page: Page; session: Session }): JSX.Ele
       )}
       <ChatView session={session} />
       <footer>
-        {question && <QuestionView key={question.id} session={session} question={question} />}
+        {question && <QuestionView key={question.asked.id} session={session} question={question} />}
         <Composer page={page} session={session} />
       </footer>
       <Tabs session={session} />

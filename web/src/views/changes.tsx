@@ -1,4 +1,4 @@
-// Differences, word by word: a tab's last change, its history, and what another offers.
+// The review of a tab's last change, and the history of its versions.
 
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
@@ -7,17 +7,16 @@ import type * as wire from "../../generated/cas_pb";
 import { Change } from "../../generated/cas_pb";
 import { workbench } from "../backend";
 import type { Pane } from "../panes";
-import { redraw, visible, when } from "../screen";
+import { when } from "../screen";
 import type { Context, Session } from "../session";
-
-const MOST_HUNKS = 500;
+import { Hunks, authorName, without } from "./hunks";
 
 interface PaneProps {
   session: Session;
   pane: Pane;
 }
 
-/** The reply to a call, which is made again whenever `key` changes. */
+/** The reply to a call, which is made again whenever `key` changes or the backend is back. */
 function useReply<T>(
   session: Session,
   call: (context: Context) => Promise<T>,
@@ -28,92 +27,95 @@ function useReply<T>(
     let isWanted = true;
     void session.act(call).then((reply) => isWanted && setReply(() => reply));
     return () => void (isWanted = false);
-  }, [key]);
+  }, [key, session.trouble === undefined]);
   return reply;
 }
 
-function without(change: Change, { pieces }: wire.Hunk): string {
-  return pieces
-    .filter((piece) => piece.change !== change)
-    .map(({ text }) => text)
-    .join("");
-}
-
-function name(author: wire.Author | undefined): string {
-  const of = author?.of;
-  return of?.case === "model" || of?.case === "plugin"
-    ? of.value
-    : of?.case === "file"
-      ? "the file"
-      : "you";
-}
-
-function Hunks({
-  hunks,
-  action,
-}: {
-  hunks: wire.Hunk[];
-  action?: (hunk: wire.Hunk) => JSX.Element;
-}): JSX.Element {
-  const piece = ({ change, text }: wire.Piece): JSX.Element | string => {
-    if (change === Change.KEPT) return visible(text);
-    return change === Change.ADDED ? <ins>{visible(text)}</ins> : <del>{visible(text)}</del>;
-  };
-  return (
-    <>
-      {hunks.length === 0 && <p class="muted">Nothing was changed.</p>}
-      {hunks.slice(0, MOST_HUNKS).map((hunk) => (
-        <div class="hunk">
-          <div class="row">
-            <span class="muted grow">Line {String(hunk.line + 1n)}</span>
-            {action?.(hunk)}
-          </div>
-          <pre>
-            <span class="muted">{visible(hunk.before)}</span>
-            {hunk.pieces.map(piece)}
-            <span class="muted">{visible(hunk.after)}</span>
-          </pre>
-        </div>
-      ))}
-      {hunks.length > MOST_HUNKS && <p class="muted">And {hunks.length - MOST_HUNKS} more.</p>}
-    </>
-  );
-}
-
 export function Changes({ session, pane }: PaneProps): JSX.Element {
-  const [tab, to] = [pane.tab.id, pane.reviewed];
-  const changes = useReply(session, (context) => workbench.compareTab({ context, tab, to }), to);
-  const [rejected, setRejected] = useState<wire.Hunk[]>([]);
-  const reject = async (hunk: wire.Hunk): Promise<void> => {
-    const [base, text] = [changes?.to, without(Change.ADDED, hunk)];
-    const splice = { tab, base, bytes: hunk.new, text, note: `rejected part of version ${base}` };
-    if (await session.act((context) => workbench.spliceTab({ context, ...splice }))) {
-      setRejected((earlier) => [...earlier, hunk]);
-    }
+  const { id: tab, version, modified } = pane.tab;
+  const [attempts, setAttempts] = useState(0);
+  const [isRejecting, setRejecting] = useState(false);
+  const [rejected, setRejected] = useState<wire.TabState>();
+  const review = useReply(
+    session,
+    async (context) => {
+      const changes = await workbench.reviewTab({ context, tab });
+      const { versions } = await workbench.listVersions({ context: session.context, tab });
+      return { changes, ...describe(changes, versions), attempts };
+    },
+    `${version} ${attempts}`,
+  );
+  const isBusy = isRejecting || review?.attempts !== attempts;
+  const reject = async (hunk: wire.Hunk, { detail: clicks }: MouseEvent): Promise<void> => {
+    // The next hunk moves into this one's place, so the second click of a double click is ignored.
+    if (!review || isBusy || clicks > 1) return;
+    setRejecting(true);
+    setRejected(await rejectHunk(session, tab, review.changes.to, hunk));
+    setRejecting(false);
+    setAttempts(attempts + 1);
   };
   const action = (hunk: wire.Hunk): JSX.Element => (
-    <button
-      aria-disabled={rejected.includes(hunk)}
-      onClick={() => rejected.includes(hunk) || reject(hunk)}
-    >
-      {rejected.includes(hunk) ? "Rejected" : "Reject"}
+    <button aria-disabled={isBusy} onClick={(event) => reject(hunk, event)}>
+      Reject
     </button>
   );
+  // The report says whether the file is saved, which a later version or a save makes untrue.
+  const isReportCurrent = rejected?.tab?.version === version && rejected.tab.modified === modified;
+  // The review is then of the rejection itself, and one click too many would bring the hunk back.
+  const isFinished = review?.isGenerated === false && review.changes.to === rejected?.tab?.version;
   return (
     <section class="sheet" aria-label="Changes" tabIndex={0}>
-      {changes && (
-        <p class="row muted">
-          <span class="grow">What version {String(changes.to)} changed</span>
-          {pane.tab.version > changes.to + BigInt(rejected.length) && (
-            <button onClick={() => ((pane.reviewed = pane.tab.version), redraw())}>
-              Show the latest
-            </button>
-          )}
+      <p class="outcome" role="status">
+        {isReportCurrent && `Rejected: ${rejected.report}`}
+      </p>
+      {review && (
+        <p class="muted">
+          {isFinished
+            ? "Nothing is left to review. Earlier changes are in History."
+            : review.heading}
         </p>
       )}
-      {changes && <Hunks hunks={changes.hunks} action={action} />}
+      {review && !isFinished && <Hunks hunks={review.changes.hunks} action={action} />}
     </section>
   );
+}
+
+/** When nothing is left of a model's change, the review is of the tab's last change instead. */
+function describe(
+  { from, to }: wire.Changes,
+  versions: wire.VersionInfo[],
+): { heading: string; isGenerated: boolean } {
+  const covered = versions.filter(({ version }) => version > from && version <= to);
+  const generated = covered.findLast(
+    ({ author }) => author?.of.case === "model" || author?.of.case === "plugin",
+  );
+  const last = covered.at(-1);
+  const heading = generated
+    ? `What is left of the last change by ${authorName(generated.author)}`
+    : `What version ${to} changed${last ? `, by ${authorName(last.author)}: ${last.note}` : ""}`;
+  return { heading, isGenerated: generated !== undefined };
+}
+
+/** Stores any typing first. If the tab has changed since `shown`, it finds the hunk again. */
+function rejectHunk(
+  session: Session,
+  tab: string,
+  shown: bigint,
+  hunk: wire.Hunk,
+): Promise<wire.TabState | undefined> {
+  const [text, added] = [without(Change.ADDED, hunk), without(Change.REMOVED, hunk)];
+  const isSame = (other: wire.Hunk): boolean =>
+    without(Change.ADDED, other) === text && without(Change.REMOVED, other) === added;
+  return session.act(async (context) => {
+    const { to: base, hunks } = await workbench.reviewTab({ context: session.context, tab });
+    const [found, ...others] = base === shown ? [hunk] : hunks.filter(isSame);
+    if (!found || others.length > 0) {
+      session.say("The tab has changed meanwhile, so nothing was rejected.");
+      return undefined;
+    }
+    const note = "rejected part of a change";
+    return workbench.spliceTab({ context, tab, base, bytes: found.new, text, note });
+  });
 }
 
 export function History({ session, pane }: PaneProps): JSX.Element {
@@ -138,7 +140,7 @@ export function History({ session, pane }: PaneProps): JSX.Element {
                 <b>{String(version)}</b> {note}
               </span>
               <small class="muted">
-                {name(author)} · {when(time)}
+                {authorName(author)} · {when(time)}
               </small>
             </button>
             {version !== newest && (
@@ -157,33 +159,4 @@ export function History({ session, pane }: PaneProps): JSX.Element {
 function Version({ session, tab, to }: { session: Session; tab: string; to: bigint }): JSX.Element {
   const changes = useReply(session, (context) => workbench.compareTab({ context, tab, to }), to);
   return <>{changes && <Hunks hunks={changes.hunks} />}</>;
-}
-
-export function OfferView({
-  session,
-  offer,
-}: {
-  session: Session;
-  offer: wire.Offer;
-}): JSX.Element {
-  const { id: draft, tab, author, version: base, hunks } = offer;
-  const take = (hunk: wire.Hunk): void => {
-    const [text, note] = [without(Change.REMOVED, hunk), `took lines of ${name(author)}`];
-    void session.act((context) =>
-      workbench.spliceTab({ context, tab, base, bytes: hunk.old, text, note }),
-    );
-  };
-  const decide = (method: "keepDraft" | "discardDraft") => (): void =>
-    void session.act<unknown>((context) => workbench[method]({ context, draft }));
-  const whose = author?.of.case === "user" ? "another client" : name(author);
-  return (
-    <section class="banner offer" aria-label="Offer" tabIndex={0}>
-      <div class="row">
-        <span class="grow">Your lines stayed. This is what {whose} wrote there.</span>
-        <button onClick={decide("keepDraft")}>Take all</button>
-        <button onClick={decide("discardDraft")}>Discard</button>
-      </div>
-      <Hunks hunks={hunks} action={(hunk) => <button onClick={() => take(hunk)}>Take</button>} />
-    </section>
-  );
 }

@@ -5,12 +5,13 @@ import { Role } from "../../generated/cas_pb";
 import type { Entry } from "../chat";
 import type { Session } from "../session";
 import { Following, Markdown, UnifiedDiff } from "./parts";
+import { WaitingView } from "./waiting";
 
 /** What programs print to colour their output. */
 const ESCAPES = new RegExp(`${String.fromCharCode(0x1b)}\\[[0-9;?]*[A-Za-z]`, "g");
 
 export function ChatView({ session }: { session: Session }): JSX.Element {
-  const { chat, waiting, turn, question, jobs, isLoaded } = session;
+  const { chat, waiting, outbox, turn, question, jobs, isLoaded } = session;
   const job = jobs.at(-1);
   useEffect(() => {
     if (session.sought === undefined || !isLoaded) return;
@@ -20,8 +21,8 @@ export function ChatView({ session }: { session: Session }): JSX.Element {
     else session.say("That message is further back than the chat shows");
   });
   return (
-    <Following since={session.sent} class="chat" aria-label="Chat">
-      {isLoaded && chat.blocks.size + waiting.size === 0 && (
+    <Following since={outbox.count} class="chat" aria-label="Chat">
+      {isLoaded && chat.blocks.size + waiting.messages.length + outbox.messages.length === 0 && (
         <div class="welcome muted">
           <p>Ask in plain words, and the result lands in a tab.</p>
           <p>
@@ -38,15 +39,13 @@ export function ChatView({ session }: { session: Session }): JSX.Element {
           </article>
         ))}
       </div>
-      {[...waiting.values()].map((text) => (
-        <p class="user waiting">{text}</p>
-      ))}
       {(job ?? (turn && !question)) && (
         <p class="working muted">
           {job?.label ?? (turn?.intent === "run" ? "Running" : "Working")}
           {job && job.total > 0n && <progress value={Number(job.done)} max={Number(job.total)} />}
         </p>
       )}
+      <WaitingView session={session} />
     </Following>
   );
 }

@@ -3,34 +3,41 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 
-import { Autonomy, type CommandInfo, Kind, type Routing } from "../../generated/cas_pb";
+import { type CommandInfo, Kind, type Routing } from "../../generated/cas_pb";
+import { LEVELS, levelName } from "../agent-mode";
 import { workbench } from "../backend";
-import { LEVELS, matching, runOwn } from "../commands";
+import { matching } from "../commands";
+import { promptOf } from "../outbox";
 import type { Page } from "../page";
-import { redraw } from "../screen";
+import { type Meaning, meaningOf } from "../question";
+import { redraw, visible } from "../screen";
 import type { Session } from "../session";
-import { answerButton } from "./question";
+import { submit } from "../submit";
 
 const ROUTING_DELAY = 120;
 const ROUTED_LENGTH = 16_000;
 
 export function Composer({ page, session }: { page: Page; session: Session }): JSX.Element {
-  const key = `cas-message:${session.context.session}`;
-  const [text, setText] = useState(sessionStorage.getItem(key) ?? "");
   const [commands, setCommands] = useState<CommandInfo[]>([]);
   const [highlighted, setHighlighted] = useState(0);
   const [route, setRoute] = useState<Routing>();
-  const field = useRef<HTMLTextAreaElement>(null);
-  const { context, turn, isForAgent } = session;
+  const input = useRef<HTMLTextAreaElement>(null);
+  const { context, field, outbox, question } = session;
+  const { text } = field;
+  const isForAgent = session.mode.current?.agent === true;
   const hasKeyboard = matchMedia("(pointer: fine)").matches;
   const menu = matching(commands, text);
-  session.isComposing = text !== "";
+  const meaning = meaningOf(field, question);
 
-  const giveBack = (words: string): void => setText((since) => `${words}\n${since}`.trimEnd());
-  useEffect(() => session.returned.splice(0).reverse().forEach(giveBack));
-  useEffect(() => void (hasKeyboard && field.current?.focus()), []);
   useLayoutEffect(() => {
-    const area = field.current;
+    field.onChange = (text) => {
+      if (input.current && input.current.value !== text) input.current.value = text;
+    };
+    field.onChange(field.text);
+  }, []);
+  useEffect(() => void (hasKeyboard && input.current?.focus()), []);
+  useLayoutEffect(() => {
+    const area = input.current;
     if (area?.offsetParent == null) return;
     area.style.height = "auto";
     area.style.height = `${area.scrollHeight}px`;
@@ -43,51 +50,47 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
     );
   }, [text.startsWith("/")]);
   useEffect(() => {
-    sessionStorage.setItem(key, text.length > ROUTED_LENGTH ? "" : text);
-    if (text.trim() === "" || text.startsWith("/")) return setRoute(undefined);
-    const [prompt, stale] = [session.prompt(text.slice(0, ROUTED_LENGTH)), new AbortController()];
+    if (field.isBlank || text.startsWith("/") || meaning.kind !== "message")
+      return setRoute(undefined);
+    const prompt = promptOf(text.slice(0, ROUTED_LENGTH), outbox.selected);
+    const stale = new AbortController();
     const ask = (): void =>
       void workbench.route({ context, prompt }, stale).then(setRoute, () => undefined);
     const timer = setTimeout(ask, ROUTING_DELAY);
     return () => (clearTimeout(timer), stale.abort());
-  }, [text, session.panes.selected, isForAgent]);
+  }, [text, outbox.selected, isForAgent, meaning.kind]);
   useEffect(() => {
     document.getElementById(`command-${highlighted}`)?.scrollIntoView({ block: "nearest" });
   }, [highlighted]);
 
-  const submit = async (words: string): Promise<void> => {
-    if (words.trim() === "") return;
-    const button = session.question && answerButton(words);
-    if (button?.disabled) return session.say("Read it to the end first");
-    setText("");
-    if (button) return button.click();
-    redraw();
-    if (runOwn(page, session, words)) return;
-    session.side = "chat";
-    const steers = turn?.intent === "agent" && isForAgent && !words.startsWith("/");
-    if (!(await (steers ? session.steer(words) : session.send(words)))) giveBack(words);
+  // A text is an answer only if it is begun, or wholly replaced, while the question is open.
+  const noteBeginning = ({ selectionStart, selectionEnd, value }: HTMLTextAreaElement): void => {
+    const kept = value.slice(0, selectionStart) + value.slice(selectionEnd);
+    if (kept.trim() === "") field.setQuestion(session.question?.asked.id);
   };
   const complete = ({ name }: CommandInfo): void => {
-    setText(`/${name} `);
-    field.current?.focus();
+    field.type(`/${name} `);
+    input.current?.focus();
   };
   const onKeyDown = (event: KeyboardEvent): void => {
-    const [chosen, step] = [menu[highlighted], { ArrowDown: 1, ArrowUp: -1 }[event.key]];
+    // Keys can come faster than the page is drawn, so this reads the field and not `text`.
+    const chosen = matching(commands, field.text)[highlighted];
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     const isEnter = event.key === "Enter" && !event.shiftKey && !event.altKey;
     // Safari ends a composition before the key that ends it.
     if (event.isComposing || event.keyCode === 229) return;
     else if (chosen && step) setHighlighted((highlighted + step + menu.length) % menu.length);
     else if (chosen && event.key === "Tab" && !event.shiftKey) complete(chosen);
-    else if (chosen && isEnter && text !== `/${chosen.name}`) complete(chosen);
+    else if (chosen && isEnter && field.text !== `/${chosen.name}`) complete(chosen);
     else if (chosen && event.key === "Escape") setCommands([]);
-    else if (isEnter && (hasKeyboard || event.ctrlKey || event.metaKey)) void submit(text);
-    else if (event.key === "Escape" && turn) session.cancel();
+    else if (isEnter && (hasKeyboard || event.ctrlKey || event.metaKey)) submit(page, session);
+    else if (event.key === "Escape" && session.isBusy()) outbox.stop();
     else return;
     event.preventDefault();
   };
 
   return (
-    <form class="composer" onSubmit={(event) => (event.preventDefault(), void submit(text))}>
+    <form class="composer" onSubmit={(event) => (event.preventDefault(), submit(page, session))}>
       <ul
         id="commands"
         role="listbox"
@@ -109,51 +112,104 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
           </li>
         ))}
       </ul>
+      <Note session={session} meaning={meaning} />
       <textarea
         id="message"
-        ref={field}
+        ref={input}
         rows={1}
-        value={text}
         aria-label="Message"
-        placeholder={isForAgent ? "Give the agent a task" : "Ask, or type / for commands"}
+        placeholder={placeholder(session)}
         aria-controls="commands"
         aria-activedescendant={menu.length > 0 ? `command-${highlighted}` : undefined}
-        onInput={(event) => (setText(event.currentTarget.value), setHighlighted(0))}
+        onCompositionStart={(event) => noteBeginning(event.currentTarget)}
+        onBeforeInput={(event) => event.isComposing || noteBeginning(event.currentTarget)}
+        onInput={(event) => (field.type(event.currentTarget.value), setHighlighted(0))}
         onKeyDown={onKeyDown}
       />
       <div class="row">
-        <button
-          type="button"
-          class="toggle"
-          aria-pressed={isForAgent}
-          onClick={() => ((session.isForAgent = !isForAgent), redraw())}
-        >
-          Agent
-        </button>
-        {isForAgent && (
-          <select
-            aria-label="Autonomy"
-            disabled={turn?.intent === "agent"}
-            value={session.autonomy ?? page.status?.autonomy}
-            onChange={(event) => (session.autonomy = Number(event.currentTarget.value))}
-          >
-            {LEVELS.map((level) => (
-              <option value={level}>{Autonomy[level].toLowerCase()}</option>
-            ))}
-          </select>
-        )}
+        <ModeControls session={session} />
         <span class="route muted">{route && describe(route)}</span>
-        {turn && (
-          <button type="button" onClick={() => session.cancel()}>
+        {session.isBusy() && (
+          <button type="button" onClick={() => outbox.stop()}>
             Stop
           </button>
         )}
-        <button class="primary" disabled={text.trim() === ""}>
+        <button class="primary" disabled={field.isBlank}>
           Send
         </button>
       </div>
     </form>
   );
+}
+
+/** Shows the engine's mode. A control changes only once the engine has reported the change. */
+function ModeControls({ session: { mode } }: { session: Session }): JSX.Element {
+  const { current } = mode;
+  return (
+    <>
+      <button
+        type="button"
+        class="toggle"
+        disabled={!current}
+        aria-pressed={current?.agent === true}
+        onClick={() => mode.change({ agent: !current?.agent })}
+      >
+        Agent
+      </button>
+      <select
+        aria-label="Autonomy"
+        title="How much the agent may do without asking"
+        disabled={!current}
+        value={current?.autonomy ?? ""}
+        onChange={(event) => (
+          mode.change({ autonomy: Number(event.currentTarget.value) }),
+          redraw()
+        )}
+      >
+        {LEVELS.map((level) => (
+          <option value={level}>{levelName(level)}</option>
+        ))}
+      </select>
+    </>
+  );
+}
+
+/** Says what will become of the text, where that is not the usual. */
+function Note({ session, meaning }: { session: Session; meaning: Meaning }): JSX.Element | null {
+  const { field, question } = session;
+  if (meaning.kind === "late") {
+    return (
+      <div class="note row notice" role="alert">
+        <span class="grow">It is too late for these words to answer their question.</span>
+        <button type="button" onClick={() => field.setQuestion(undefined)}>
+          Use as a message
+        </button>
+        <button type="button" onClick={() => field.type("")}>
+          Clear
+        </button>
+      </div>
+    );
+  } else if (!field.isSaved) {
+    return (
+      <div class="note notice" role="alert">
+        The browser has no room to save this text. Send or copy it before you close the page.
+      </div>
+    );
+  } else if (meaning.kind === "answer") {
+    const { choice, reason } = meaning.answer;
+    const no = reason === undefined ? "No" : "No, with these words as the reason";
+    const label = choice === undefined ? no : meaning.question.labels[Number(choice)];
+    return <div class="note answer muted">Answers: {visible(label ?? "")}</div>;
+  } else if (question && !field.isBlank) {
+    return <div class="note muted">This is a message. The question stays open.</div>;
+  }
+  return null;
+}
+
+function placeholder({ question, mode }: Session): string {
+  if (question?.asked.approval) return "Answer yes, or no and why";
+  if (question) return "Answer, or write a message";
+  return mode.current?.agent ? "Give the agent a task" : "Ask, or type / for commands";
 }
 
 function describe({ intent, kind, title, targets, problem }: Routing): string {

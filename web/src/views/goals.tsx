@@ -7,9 +7,9 @@ import { type Goal, GoalStatus, type Item, ItemKind } from "../../generated/cas_
 import { failure, requestId, workbench } from "../backend";
 import { hasEnded, openGates, statusWord } from "../goals";
 import type { Page } from "../page";
+import { SETTLING_TIME } from "../question";
 import { redraw, visible } from "../screen";
 import type { Context, Session } from "../session";
-import { SETTLING_TIME } from "./question";
 
 /** Makes a call, and says whether it worked. `what` tells a repeat from another call. */
 type Ask = (what: string, call: (context: Context) => Promise<unknown>) => Promise<boolean>;

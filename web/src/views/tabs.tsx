@@ -9,9 +9,10 @@ import { copy } from "../commands";
 import { createEditor } from "../editor";
 import { toggled } from "../markdown";
 import type { Key, Mode, Pane } from "../panes";
-import { redraw } from "../screen";
+import { redraw, visible } from "../screen";
 import type { Session } from "../session";
-import { Changes, History, OfferView } from "./changes";
+import { Changes, History } from "./changes";
+import { OfferView } from "./offer";
 import { Following, Markdown } from "./parts";
 
 const MODES: Record<Mode, string> = {
@@ -61,8 +62,8 @@ export function Tabs({ session }: { session: Session }): JSX.Element {
   return (
     <main class="tabs">
       <div role="tablist" aria-label="Tabs" hidden={keys.length === 0} onKeyDown={onKeyDown}>
-        {[...panes.tabs.values()].map(({ tab, offer }) =>
-          label(tab.id, tab.title, offer ? "offer" : tab.modified && "unsaved"),
+        {[...panes.tabs.values()].map(({ tab, offers }) =>
+          label(tab.id, tab.title, offers.length > 0 ? "offer" : tab.modified && "unsaved"),
         )}
         {listedDrafts.map((it) =>
           label(it.id, it.title, it === panes.streaming ? "writing" : "draft"),
@@ -76,10 +77,10 @@ export function Tabs({ session }: { session: Session }): JSX.Element {
 }
 
 function TabView({ session, pane }: PaneProps): JSX.Element {
-  const { tab, typing, mode, offer } = pane;
+  const { tab, typing, mode, offers } = pane;
   const { streaming } = session.panes;
   const turnTo = (next: Mode): void => {
-    [pane.mode, pane.reviewed] = [next, undefined];
+    pane.mode = next;
     redraw();
     if (next === "edit") requestAnimationFrame(() => pane.editor?.focus());
     else void session.act(() => Promise.resolve());
@@ -105,19 +106,20 @@ function TabView({ session, pane }: PaneProps): JSX.Element {
         <span class="state muted">{typing.isStored ? `Version ${tab.version}` : "Storing…"}</span>
         <Actions session={session} pane={pane} />
       </div>
+      <FileState session={session} pane={pane} />
       {typing.trouble !== undefined && (
         <p class="banner" role="alert">
           Your edit is not stored yet. {typing.trouble}
         </p>
       )}
-      {offer && <OfferView session={session} offer={offer} />}
+      <OfferView session={session} offers={offers} />
       {mode === "read" && (
         <section class="sheet" aria-label="Text" tabIndex={0}>
           <Markdown text={typing.text} onToggle={toggle} />
         </section>
       )}
       {mode === "edit" && <Editor session={session} pane={pane} />}
-      {mode === "changes" && <Changes key={pane.reviewed} session={session} pane={pane} />}
+      {mode === "changes" && <Changes session={session} pane={pane} />}
       {mode === "history" && <History session={session} pane={pane} />}
       {streaming?.tab === tab.id && (
         <Following class="incoming" aria-label="The model’s edit">
@@ -125,6 +127,32 @@ function TabView({ session, pane }: PaneProps): JSX.Element {
           <pre>{streaming.text}</pre>
         </Following>
       )}
+    </div>
+  );
+}
+
+/** Writes the tab to its file, and shows the backend's report. */
+function save(session: Session, pane: Pane): void {
+  void session.act(async (context) => {
+    const { id: tab, file } = pane.tab;
+    if (file === undefined) session.say("Stored in the session. This tab has no file.");
+    else session.say((await workbench.saveTab({ context, tab })).report);
+  });
+}
+
+/** A tab with a file always has this line, so that the text does not jump at the first key. */
+function FileState({ session, pane }: PaneProps): JSX.Element | null {
+  const { file, modified } = pane.tab;
+  if (file === undefined) return null;
+  const inside = `${session.context.directory}/`;
+  const path = visible(file.startsWith(inside) ? file.slice(inside.length) : file);
+  const isUnsaved = modified || !pane.typing.isStored;
+  return (
+    <div class={isUnsaved ? "file row banner" : "file row muted"}>
+      <span class="grow" title={path}>
+        {isUnsaved ? `Not saved to its file, ${path}` : path}
+      </span>
+      {isUnsaved && <button onClick={() => save(session, pane)}>Save</button>}
     </div>
   );
 }
@@ -137,10 +165,7 @@ function Actions({ session, pane: { tab, typing } }: PaneProps): JSX.Element {
     );
     if (done) session.say(done.report);
   };
-  const send = (text: string) => (): void => {
-    session.side = "chat";
-    void session.send(text);
-  };
+  const send = (text: string) => (): void => session.outbox.sendAbout(tab.id, text);
   const download = (): void => {
     const href = URL.createObjectURL(new Blob([typing.text], { type: "application/octet-stream" }));
     const extension = tab.file !== undefined ? "" : tab.kind === Kind.CODE ? ".txt" : ".md";
@@ -175,14 +200,7 @@ function Actions({ session, pane: { tab, typing } }: PaneProps): JSX.Element {
 function Editor({ session, pane }: PaneProps): JSX.Element {
   const host = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
-    const save = (): void =>
-      void session.act(async (context) => {
-        const { id: tab, file } = pane.tab;
-        session.say(
-          file === undefined ? "Saved" : (await workbench.saveTab({ context, tab })).report,
-        );
-      });
-    pane.editor ??= createEditor(pane.tab, pane.typing, save);
+    pane.editor ??= createEditor(pane.tab, pane.typing, () => save(session, pane));
     host.current?.append(pane.editor.dom);
     pane.editor.dispatch({ effects: pane.scroll });
     return () => void (pane.scroll = pane.editor?.scrollSnapshot());

@@ -1,0 +1,29 @@
+// Works out whose words stayed in a tab, and whose became an offer.
+
+import type { Offer, Tab } from "../generated/cas_pb";
+import { writer } from "./writer";
+
+/** Holds the version that a write of this browser tab made by displacing another's lines. */
+function keyOf(tab: string): string {
+  return `cas-clash:${writer}:${tab}`;
+}
+
+export function noteClash({ id, version }: Tab): void {
+  sessionStorage.setItem(keyOf(id), String(version));
+}
+
+/** Call it for a tab that has no offers, so that an old clash says nothing about a new offer. */
+export function forgetClash({ id, version }: Tab): void {
+  const clashed = sessionStorage.getItem(keyOf(id));
+  if (clashed != null && BigInt(clashed) <= version) sessionStorage.removeItem(keyOf(id));
+}
+
+/** Whether the offer's words were typed in this browser tab. */
+export function isTypedHere(offer: Offer): boolean {
+  return offer.author?.of.case === "user" && offer.writer === writer;
+}
+
+/** Whether the lines that stayed are known to come from this browser tab. */
+export function prevailedHere(tab: string, offers: Offer[]): boolean {
+  return offers.length === 1 && sessionStorage.getItem(keyOf(tab)) != null;
+}

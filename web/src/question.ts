@@ -1,0 +1,62 @@
+// The question that waits for an answer, and what the words in the message field mean to it.
+
+import type { Question } from "../generated/cas_pb";
+import type { MessageField } from "./field";
+import { redraw } from "./screen";
+
+/** For this long a new question takes no yes, which may have been meant for the one before it. */
+export const SETTLING_TIME = 500;
+
+/** Without a choice the answer is no. */
+export interface Answer {
+  choice?: bigint;
+  reason?: string;
+}
+
+export class OpenQuestion {
+  isNew = true;
+  /** Whether its end has been in view. Nobody can agree to it before that. */
+  isRead = false;
+
+  constructor(readonly asked: Question) {
+    setTimeout(() => ((this.isNew = false), redraw()), SETTLING_TIME);
+  }
+
+  /** Returns the answer that these words give, or `undefined` if they give none. */
+  answerIn(text: string): Answer | undefined {
+    const { answers, refusals, approval } = this.asked;
+    // An input method may give full-width letters, which stand for the usual ones.
+    const typed = text.normalize("NFKC").trim();
+    const key = typed
+      .toLowerCase()
+      .replace(/[^\p{Alphabetic}\p{N}]+/gu, " ")
+      .trim();
+    // "Sure?" asks back, and agrees to nothing.
+    if (Object.hasOwn(answers, key) && !typed.endsWith("?")) return { choice: answers[key] };
+    if (refusals.includes(key)) return {};
+    return approval && { reason: text.trim() };
+  }
+
+  /** Returns the text of each choice's button. */
+  get labels(): string[] {
+    const { options, approval } = this.asked;
+    const capital = (words: string): string => words.charAt(0).toUpperCase() + words.slice(1);
+    if (approval) return ["Allow once", ...options.slice(1).map(capital)];
+    return options.length > 0 ? options : ["Yes"];
+  }
+}
+
+export type Meaning =
+  | { kind: "message" }
+  | { kind: "answer"; question: OpenQuestion; answer: Answer }
+  /** The words were begun as an answer to a question that is no longer open. */
+  | { kind: "late" };
+
+/** Only words that were begun while a question was open can answer it. A command never does. */
+export function meaningOf(field: MessageField, question: OpenQuestion | undefined): Meaning {
+  const isCommand = /^\s*[/／]/.test(field.text);
+  if (field.question === undefined || field.isBlank || isCommand) return { kind: "message" };
+  if (!question || field.question !== String(question.asked.id)) return { kind: "late" };
+  const answer = question.answerIn(field.text);
+  return answer ? { kind: "answer", question, answer } : { kind: "message" };
+}
