@@ -18,16 +18,28 @@ const [page] = context.pages();
 const [problems, origins] = [[], new Set()];
 page.on("pageerror", (error) => problems.push(String(error)));
 page.on("console", (line) => /Content.Security/.test(line.text()) && problems.push(line.text()));
-page.on("dialog", (dialog) => dialog.accept("Renamed"));
+let declines = false;
+page.on("dialog", (dialog) => (declines ? dialog.dismiss() : dialog.accept("Renamed")));
 context.on("request", (request) => origins.add(new URL(request.url()).origin));
 
 const shown = (text) => page.getByText(text).filter({ visible: true }).first();
 const named = (role, name) => page.getByRole(role, { name, exact: true }).first();
 const steps = {
   open: async (url) => void (await page.goto("about:blank"), await page.goto(url)),
+  reload: async () => void (await page.reload()),
+  offline: (isOffline) => context.setOffline(isOffline),
+  block: async (call) => void (await context.route(`**/${call}`, (route) => route.abort())),
+  unblock: () => context.unrouteAll(),
   see: (text) => shown(text).waitFor(),
   miss: (text) => shown(text).waitFor({ state: "hidden" }),
   click: (role, name) => named(role, name).click(),
+  decline: async (role, name) => {
+    declines = true;
+    const [dialog] = await Promise.all([page.waitForEvent("dialog"), named(role, name).click()]);
+    declines = false;
+    return dialog.message();
+  },
+  choose: (name, label) => page.getByLabel(name, { exact: true }).selectOption({ label }),
   fill: (name, text) => page.getByLabel(name, { exact: true }).fill(text),
   type: (text) => page.keyboard.type(text),
   press: (key) => page.keyboard.press(key),

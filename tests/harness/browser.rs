@@ -16,15 +16,26 @@ pub struct Browser(Child);
 impl Browser {
     /// `device` is `phone` or `desktop`.
     pub fn start(cas: &Cas, device: &str) -> Self {
+        Self::with_profile(cas, device, "profile")
+    }
+
+    fn with_profile(cas: &Cas, device: &str, profile: &str) -> Self {
         let chromium =
             Ran::from(cas.command("sh").args(["-c", "command -v chromium"]).spawn().unwrap()).ok();
         let mut node = cas.command("node");
-        node.args([DRIVER, chromium.stdout.trim()]).arg(cas.path("profile")).arg(device);
+        node.args([DRIVER, chromium.stdout.trim()]).arg(cas.path(profile)).arg(device);
         Self(node.stdin(Stdio::piped()).stderr(Stdio::inherit()).spawn().unwrap())
     }
 
     pub fn at(cas: &Cas, backend: &Backend) -> Self {
         let mut browser = Self::start(cas, "desktop");
+        browser.open(backend.told("link")).see("Send");
+        browser
+    }
+
+    /// A second browser, which shares no storage with the first.
+    pub fn other_at(cas: &Cas, backend: &Backend) -> Self {
+        let mut browser = Self::with_profile(cas, "desktop", "other-profile");
         browser.open(backend.told("link")).see("Send");
         browser
     }
@@ -51,6 +62,16 @@ impl Browser {
     }
 
     #[track_caller]
+    pub fn reload(&mut self) -> &mut Self {
+        self.and(json!(["reload"]))
+    }
+
+    /// While it is offline, every new request fails.
+    pub fn set_offline(&mut self, is_offline: bool) -> &mut Self {
+        self.and(json!(["offline", is_offline]))
+    }
+
+    #[track_caller]
     pub fn see(&mut self, text: &str) -> &mut Self {
         self.and(json!(["see", text]))
     }
@@ -63,6 +84,18 @@ impl Browser {
     #[track_caller]
     pub fn click(&mut self, role: &str, name: &str) -> &mut Self {
         self.and(json!(["click", role, name]))
+    }
+
+    /// Clicks, says no to the confirmation that must follow, and returns what that asked.
+    #[track_caller]
+    pub fn decline(&mut self, role: &str, name: &str) -> String {
+        self.step(json!(["decline", role, name])).as_str().unwrap().to_owned()
+    }
+
+    /// Picks an option of a drop-down list.
+    #[track_caller]
+    pub fn choose(&mut self, label: &str, option: &str) -> &mut Self {
+        self.and(json!(["choose", label, option]))
     }
 
     #[track_caller]
@@ -82,6 +115,29 @@ impl Browser {
     #[track_caller]
     pub fn send(&mut self, message: &str) -> &mut Self {
         self.fill("Message", message).click("button", "Send")
+    }
+
+    /// Waits until the message field holds exactly this text.
+    #[track_caller]
+    pub fn has_in_field(&mut self, text: &str) -> &mut Self {
+        self.until(&format!("document.getElementById('message')?.value === {}", json!(text)))
+    }
+
+    /// Waits until a question with this text is open, and can be agreed to.
+    #[track_caller]
+    pub fn is_asked(&mut self, text: &str) -> &mut Self {
+        self.until(&format!(
+            "!!document.querySelector('.question:has(.primary:enabled)')?.innerText.includes({})",
+            json!(text)
+        ))
+    }
+
+    /// Waits until the page shows this autonomy.
+    #[track_caller]
+    pub fn shows_autonomy(&mut self, level: &str) -> &mut Self {
+        self.until(&format!(
+            "document.querySelector('[aria-label=Autonomy]')?.selectedOptions[0]?.text === '{level}'"
+        ))
     }
 
     /// Opens the editor, with the cursor at the start.

@@ -1,0 +1,320 @@
+//! The browser client loses nothing, and does nothing that the user did not mean.
+
+use serde_json::{Value, json};
+
+use super::{has, held};
+use crate::harness::{
+    Cas, Reply, Server,
+    backend::Backend,
+    browser::Browser,
+    eventually,
+    model::{Model, Move, bash},
+    server::Gate,
+    wire,
+};
+
+const RUNS_UNASKED: &str = "[agent]\nautonomy = \"run\"\n";
+/// A command that runs until the test creates the file `go`.
+const WAITS: &str = "touch begun; until [ -e go ]; do sleep 0.05; done";
+
+fn playing(rounds: Vec<Value>) -> Model {
+    Model::playing("openai-compatible", rounds)
+}
+
+fn open(cas: &Cas) -> (Backend, Browser) {
+    let backend = cas.web(&[]);
+    let browser = Browser::at(cas, &backend);
+    (backend, browser)
+}
+
+/// A first session would otherwise be in the backend's own directory.
+fn open_in_project(cas: &Cas) -> (Backend, Browser) {
+    cas.say("/share list").ok();
+    open(cas)
+}
+
+fn exists(cas: &Cas, name: &str) -> bool {
+    cas.path("project").join(name).exists()
+}
+
+/// Waits until no message is at work or waits its turn, so that nothing more can happen.
+fn wait_until_idle(cas: &Cas) {
+    eventually("an idle backend", || cas.status()["messages"] == 0);
+}
+
+#[test]
+fn a_reason_in_the_message_field_refuses_an_approval() {
+    let model = playing(vec![json!([bash("rm keep.txt")])]);
+    let cas = model.user();
+    cas.write("project/keep.txt", "mine\n");
+    let (backend, mut browser) = open_in_project(&cas);
+    browser.send("/agent tidy up").is_asked("rm keep.txt").send("no, keep that file").see("Done.");
+    wait_until_idle(&cas);
+    has(&model.results()[0], "said no: no, keep that file");
+    assert!(exists(&cas, "keep.txt"));
+    assert_eq!(model.bodies(true).len(), 2);
+    browser.has_in_field("").was_clean(&backend);
+}
+
+#[test]
+fn yes_please_approves_once() {
+    let model = playing(vec![json!([bash("echo x >> log")]); 2]);
+    let cas = model.user();
+    let (_backend, mut browser) = open_in_project(&cas);
+    browser.send("/agent go").is_asked("echo x").send("Yes, please!");
+    eventually("the second round", || model.bodies(true).len() == 2);
+    browser.see("bash").is_asked("echo x").send("n").see("Done.");
+    assert_eq!(cas.read("project/log"), "x\n");
+}
+
+#[test]
+fn y_does_a_step_of_a_plan() {
+    let model = playing(vec![json!("1. Greet the user"), json!("Hello from the step.")]);
+    let cas = model.user();
+    let (_backend, mut browser) = open_in_project(&cas);
+    browser.send("/plan be polite").is_asked("Step 1 of 1").send("y").see("Hello from the step.");
+    wait_until_idle(&cas);
+    assert_eq!(cas.cat("Plan: be polite"), "- [x] Greet the user\n");
+    assert_eq!(model.bodies(true).len(), 2);
+}
+
+#[test]
+fn words_that_were_being_typed_when_an_approval_appeared_are_no_answer() {
+    let gate = Gate::default();
+    let call =
+        json!({ "name": "bash", "arguments": json!({ "command": "touch made" }).to_string() });
+    let call = wire::delta(json!({ "tool_calls": [{ "index": 0, "id": "a", "function": call }] }));
+    let first =
+        Reply::body(wire::text("Looking.")).hold(&gate).then(call + &wire::finish("tool_calls"));
+    let model = Model::new("openai-compatible", move |round| match round {
+        0 => Move::Raw(first.clone()),
+        _ => Move::Say(json!("Done.")),
+    });
+    let cas = model.user();
+    let (_backend, mut browser) = open_in_project(&cas);
+    browser.send("/agent go").see("Looking.").click("textbox", "Message").type_text("yes");
+    gate.open();
+    browser.is_asked("touch made").type_text(" please").press("Enter").see("Waiting");
+    assert_eq!(cas.status()["questions"], 1);
+    assert!(!exists(&cas, "made"));
+
+    browser.click("button", "Allow once").see("Done.").miss("Waiting");
+    assert!(exists(&cas, "made"));
+    has(&model.last().to_string(), "yes please");
+}
+
+#[test]
+fn a_half_typed_answer_goes_nowhere_when_another_client_answers_first() {
+    let model = playing(vec![json!([bash("touch one")]), json!([bash("touch two")])]);
+    let cas = model.user();
+    let (backend, mut browser) = open_in_project(&cas);
+    browser.send("/agent go").is_asked("touch one").fill("Message", "y");
+    Browser::other_at(&cas, &backend).is_asked("touch one").click("button", "No").see("touch two");
+    browser.is_asked("touch two").press("Enter").see("Nothing was sent").has_in_field("y");
+    browser.click("button", "No").see("Done.").press("Enter").see("too late").has_in_field("y");
+    wait_until_idle(&cas);
+    assert!(!exists(&cas, "one") && !exists(&cas, "two"));
+    assert_eq!(model.bodies(true).len(), 3);
+}
+
+#[test]
+fn stop_runs_nothing_more_and_returns_the_waiting_words_to_the_field() {
+    let model = playing(vec![json!([bash(WAITS)])]);
+    let cas = model.user();
+    cas.write("home/.cas/config.toml", RUNS_UNASKED);
+    let (backend, mut browser) = open_in_project(&cas);
+    browser.send("/agent go");
+    eventually("the command", || exists(&cas, "begun"));
+    browser.send("then deploy it").send("and tell me").see("Waiting").miss("Sending");
+    browser.fill("Message", "half a thought").click("button", "Stop");
+    browser.has_in_field("then deploy it\nand tell me\nhalf a thought").miss("Not sent");
+    wait_until_idle(&cas);
+    assert_eq!(model.bodies(true).len(), 1);
+    browser.was_clean(&backend);
+}
+
+/// A model has changed lines 1, 3 and 5 of `Notes`, and the browser shows that change.
+fn reviewing_three_hunks() -> (Cas, Backend, Browser) {
+    let cas =
+        Cas::with(&Server::saying(&["One new\n\nkept\n\nTwo new\n\nalso kept\n\nThree new\n"]));
+    cas.put("Notes", "document", "One old\n\nkept\n\nTwo old\n\nalso kept\n\nThree old\n");
+    let (backend, mut browser) = open(&cas);
+    browser.see("Three old").send("/edit improve it").until(&hunks(3));
+    (cas, backend, browser)
+}
+
+/// Holds when this many hunks can be rejected.
+fn hunks(count: usize) -> String {
+    format!("document.querySelectorAll('.hunk button[aria-disabled=false]').length == {count}")
+}
+
+#[test]
+fn a_model_s_hunks_can_be_rejected_after_the_user_has_typed_on() {
+    let (cas, backend, mut browser) = reviewing_three_hunks();
+    browser.edit().press("Control+End Enter").type_text("Typed after.").click("button", "Changes");
+    for left in [3, 2, 1] {
+        browser.until(&hunks(left)).click("button", "Reject").see("Rejected");
+    }
+    let wanted = "One old\n\nkept\n\nTwo old\n\nalso kept\n\nThree old\n\nTyped after.";
+    browser.see("Nothing is left to review").until(&hunks(0));
+    assert_eq!(cas.cat("Notes"), wanted);
+    browser.was_clean(&backend);
+}
+
+#[test]
+fn the_other_hunks_are_still_there_after_a_rejection_and_a_change_of_view() {
+    let (cas, _backend, mut browser) = reviewing_three_hunks();
+    browser.click("button", "Reject").see("Rejected").click("button", "Read").see("One old");
+    browser.click("button", "Changes").until(&hunks(2)).click("button", "Reject").until(&hunks(1));
+    assert_eq!(cas.cat("Notes"), "One old\n\nkept\n\nTwo old\n\nalso kept\n\nThree new\n");
+}
+
+#[test]
+fn a_tab_says_that_it_is_not_saved_until_its_file_has_its_text() {
+    let cas = Cas::new();
+    cas.write("project/a.md", "one\n");
+    let (_backend, mut browser) = open_in_project(&cas);
+    browser.send("/open a.md").edit().type_text("typed ").see("Not saved to its file, a.md");
+    assert_eq!(cas.read("project/a.md"), "one\n");
+    browser.click("button", "Save").miss("Not saved to its file");
+    eventually("the save", || cas.read("project/a.md") == "typed one\n");
+}
+
+#[test]
+fn the_chosen_autonomy_outlasts_a_reload() {
+    let model = playing(vec![json!([bash("rm keep.txt")])]);
+    let cas = model.user();
+    cas.write("home/.cas/config.toml", RUNS_UNASKED);
+    cas.write("project/keep.txt", "mine\n");
+    let (_backend, mut browser) = open_in_project(&cas);
+    browser.shows_autonomy("run").click("button", "Agent").choose("Autonomy", "confirm");
+    // A command is sent only once the changes before it have been made.
+    browser.send("/approvals").see("Nothing is approved").reload().shows_autonomy("confirm");
+    browser.send("tidy up").is_asked("rm keep.txt");
+    assert!(exists(&cas, "keep.txt"));
+}
+
+#[test]
+fn an_autonomy_that_could_not_be_set_is_not_shown() {
+    let cas = Cas::new();
+    cas.write("home/.cas/config.toml", RUNS_UNASKED);
+    let (backend, mut browser) = open(&cas);
+    browser.shows_autonomy("run");
+    drop(backend);
+    browser.choose("Autonomy", "confirm").see("could not be changed").shows_autonomy("run");
+}
+
+#[test]
+fn a_message_returns_to_the_field_if_the_autonomy_was_raised_out_of_the_page_s_sight() {
+    let model = playing(vec![]);
+    let cas = model.user();
+    let (backend, mut browser) = open_in_project(&cas);
+    let port = backend.port();
+    browser.shows_autonomy("confirm").step(json!(["block", "Watch"]));
+    drop(backend);
+    let _backend = cas.web(&["--port", &port]);
+    cas.say("/autonomy run").ok();
+    browser.shows_autonomy("confirm").send("/agent tidy up").see("Sending");
+    browser.step(json!(["unblock"]));
+    browser.see("changed to run").has_in_field("/agent tidy up").shows_autonomy("run");
+    assert!(model.bodies(true).is_empty());
+}
+
+#[test]
+fn after_a_reload_a_message_goes_to_the_agent_with_its_history() {
+    let model = playing(vec![json!("I have done half."), json!("Now the rest.")]);
+    let cas = model.user();
+    let (_backend, mut browser) = open_in_project(&cas);
+    browser.send("/agent port the parser").see("I have done half.").miss("Working").reload();
+    browser.see("I have done half.").send("continue where you left off").see("Now the rest.");
+    let asked = model.last().to_string();
+    for words in ["port the parser", "I have done half.", "continue where you left off"] {
+        has(&asked, words);
+    }
+}
+
+#[test]
+fn a_follow_up_still_waits_in_sight_after_a_reload_and_in_another_browser() {
+    let (server, gate) = held("Thinking hard", ", and done.");
+    let cas = Cas::with(&server);
+    let (backend, mut browser) = open(&cas);
+    browser.send("/chat hello").see("Thinking hard").send("/chat and another thing").see("Waiting");
+    browser.reload().see("and another thing").see("Waiting").has_in_field("");
+    Browser::other_at(&cas, &backend).see("and another thing").see("Waiting");
+    gate.open();
+    browser.miss("Waiting");
+    eventually("the follow-up", || server.asks().len() == 2);
+    has(&server.last_words(), "and another thing");
+}
+
+#[test]
+fn messages_that_wait_behind_a_failed_edit_are_not_sent() {
+    let gate = Gate::default();
+    let cut_short = Reply::body(wire::text("#!/bin/sh\n")).hold(&gate).then(wire::finish("length"));
+    let cas = Cas::with(&Server::replying([cut_short]));
+    cas.put("Script", "code", "#!/bin/sh\necho the old code ran\n");
+    let (_backend, mut browser) = open(&cas);
+    browser.see("Script").send("/edit make it safe").see("The model is editing");
+    browser.send("/share").send("run it").see("Waiting").miss("Sending");
+    gate.open();
+    browser.until("document.querySelectorAll('.held').length == 2").see("Not sent");
+    wait_until_idle(&cas);
+    has(&cas.say("/share list").stdout, "no tab is shared");
+
+    browser
+        .reload()
+        .see("Not sent")
+        .miss("exit 0")
+        .click("button", "Drop")
+        .until("document.querySelectorAll('.held').length == 1");
+    browser.click("button", "Put back in the field").has_in_field("run it").miss("Not sent");
+}
+
+#[test]
+fn a_long_message_typed_with_the_backend_down_is_in_the_field_when_the_page_is_opened_later() {
+    for length in [17_000, 300_000] {
+        let (cas, text) = (Cas::new(), "many words".repeat(length / 10));
+        let (backend, mut browser) = open(&cas);
+        let port = backend.port();
+        drop(backend);
+        browser.see("Reconnecting").fill("Message", &text);
+        drop(browser);
+        let backend = cas.web(&["--port", &port]);
+        Browser::at(&cas, &backend).has_in_field(&text);
+    }
+}
+
+#[test]
+fn a_message_that_was_never_acknowledged_is_in_the_field_when_the_page_is_opened_later() {
+    let cas = Cas::new();
+    let (backend, mut browser) = open(&cas);
+    let (port, pid) = (backend.port(), rustix::process::Pid::from_child(&backend.child));
+    browser.see("Ask in plain words");
+    rustix::process::kill_process(pid, rustix::process::Signal::STOP).unwrap();
+    browser.send("do not lose this").see("Sending").has_in_field("");
+    drop(browser);
+    drop(backend);
+    let backend = cas.web(&["--port", &port]);
+    Browser::at(&cas, &backend).has_in_field("do not lose this");
+}
+
+#[test]
+fn after_a_clash_each_browser_is_told_whose_words_stayed_and_discard_asks_first() {
+    let cas = Cas::new();
+    cas.put("Notes", "document", "Meet on Monday\n\nBring tea\n");
+    let (backend, mut online) = open(&cas);
+    let mut offline = Browser::other_at(&cas, &backend);
+    offline.edit().set_offline(true).press("Shift+End").type_text("Come at noon");
+    offline.see("Your edit is not stored yet");
+    online.edit().press("Shift+End").type_text("Cancelled");
+    eventually("the first write", || cas.cat("Notes") == "Cancelled\n\nBring tea\n");
+
+    offline.set_offline(false).see("Your lines stayed").reload().see("Your lines stayed");
+    online.see("lines replaced yours").reload().see("lines replaced yours");
+    assert_eq!(cas.cat("Notes"), "Come at noon\n\nBring tea\n");
+
+    has(&online.decline("button", "Discard"), "typed here");
+    has(&offline.decline("button", "Discard"), "typed in one of your clients");
+    online.click("button", "Take all").miss("lines replaced yours");
+    assert_eq!(cas.cat("Notes"), "Cancelled\n\nBring tea\n");
+}
