@@ -1,6 +1,6 @@
 //! What happens to a plugin once it is installed: update, rollback and removal.
 
-use std::fs;
+use std::{fs, sync::Arc};
 
 use cas_api::Error;
 use cas_policy::audit::Event;
@@ -8,7 +8,9 @@ use cas_runtime::Code;
 use cas_signing::{Rights, VerifyError};
 
 use crate::{
-    Entry, Origin, Person, Shelf, Source, Wishes, consent, disk, index::Installed, scripts,
+    Entry, Origin, Person, Shelf, Source, Wishes, consent, disk,
+    index::{Installed, Release},
+    scripts,
 };
 
 impl Shelf {
@@ -23,13 +25,14 @@ impl Shelf {
     }
 
     /// Takes in the publisher's statements first, so a revocation counts even if the rest fails.
+    /// A plugin that the user has taken back to an earlier release stays there.
     pub async fn update(
         &self,
         entry: &Entry,
         wishes: &Wishes,
         person: &dyn Person,
     ) -> Result<String, Error> {
-        let current = &self.installed(entry)?.current;
+        let Installed { current, previous } = self.installed(entry)?;
         let (name, source) = (&current.manifest.name, Source::parse(&current.source)?.newest());
         let statements = self.hear(&source, name.publisher(), person).await?;
         let mut candidate = self.candidate(source).await?;
@@ -51,6 +54,27 @@ impl Shelf {
                 current.manifest.version,
                 remark.unwrap_or_default()
             ));
+        }
+        // To go back is to keep the release that was left as the previous one.
+        let is_rejected = |left: &&Arc<Release>| left.digest == found.digest;
+        // What follows a release that its publisher has revoked is the cure for it.
+        let is_later = |left: &&Arc<Release>| {
+            left.manifest.version > current.manifest.version && left.vouch(&trust).is_ok()
+        };
+        let is_usable = current.vouch(&trust).is_ok();
+        let left = previous.as_ref().filter(|it| is_rejected(it) || (is_usable && is_later(it)));
+        if let Some(left) = left.filter(|_| found.digest != current.digest && !withdrawn)
+            && found.manifest.version >= current.manifest.version
+        {
+            let (kept, left, offered) =
+                (current.label(left), left.label(current), &found.manifest.version);
+            let held = format!(
+                "{name} stays at {kept}, since you went back from {left}. \
+                 To move on to {offered}: cas plugin install {}",
+                candidate.source
+            );
+            current.vouch(&trust).map_err(|error| error.hint(&held))?;
+            return self.admit(current.package(Some(&trust))).map(|()| held);
         }
         candidate.statements = statements;
         self.commit(vec![self.accept(candidate, &mut trust, wishes, person).await?])
