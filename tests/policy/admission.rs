@@ -51,7 +51,8 @@ fn only_allowed_names_and_versions_install_run_or_come_back() {
 #[test]
 fn bundled_plugins_are_bound_like_any_other() {
     let server = Server::saying(&["Hi"]);
-    let cas = Cas::with(&server).under("plugins.allow = ['cas/openai']");
+    let cas =
+        Cas::with(&server).under("plugins = { allow = ['cas/openai'], loose-scripts = true }");
     cas.script("greet.lua", SCRIPT);
     cas.execute("#!/bin/bash\necho hi").exits(3).says("cas/runners may not run");
     cas.say("greet").exits(3).says("cas/lua may not run");

@@ -138,7 +138,7 @@ fn no_flag_variable_or_setting_moves_a_system_ceiling() {
     cas.etc("nsswitch.conf", "passwd: files\n");
     cas.system_policy("ceiling.read = ['~/work']");
     let [inside, outside] = ["home/work/a", "other/work/a"].map(|path| cas.write(path, "text"));
-    let cat = |path: &std::path::Path| format!("probe cat {}", path.display());
+    let cat = |path: &std::path::Path| format!("/probe cat {}", path.display());
     cas.say(&cat(&inside)).ok();
 
     let (home, other) = (cas.path("home/.cas"), cas.path("other"));
@@ -179,7 +179,7 @@ fn a_tightened_policy_holds_within_a_call_from_its_next_request() {
         let server = Server::new(move |_| Reply::body("").hold(&held).then(wire::completion("")));
         let rest = format!("{PROBE}http = ['{}']", server.url);
         let cas = Cas::new().having("probe", &guest("probe"), &rest).under("");
-        let running = cas.spawn(&["-p", &format!("probe fetch {0}; fetch {0}", server.url)]);
+        let running = cas.spawn(&["-p", &format!("/probe fetch {0}; fetch {0}", server.url)]);
         crate::harness::eventually("the first request", || !server.requests().is_empty());
         cas.own_policy(tighter);
         gate.open();
@@ -198,7 +198,6 @@ fn check_points_out_what_is_valid_and_leaves_a_hole() {
     let notes = cas.run(&["policy", "check"]).ok().stdout;
     for words in [
         "no key for acme",
-        "loose scripts still run",
         "has no bundled plugin",
         "`cas/opnai`",
         "grant for `*`",

@@ -22,6 +22,7 @@ pub struct Link {
     gate: Arc<Gate>,
     /// For the policy: its origin, or its command line.
     known_as: String,
+    is_program: bool,
     /// For the user and the log. It has no query, which may hold a token.
     pub place: String,
     pub reach: Reach,
@@ -58,6 +59,7 @@ impl Link {
         let mut link = Self {
             gate: mcp.gate.clone(),
             known_as: url.as_ref().map_or_else(line, |url| url.origin().ascii_serialization()),
+            is_program: url.is_none(),
             place: url.as_ref().map_or_else(line, |url| url[..Position::AfterPath].to_owned()),
             reach: if is_held { Reach::Granted } else { Reach::Unconfined },
             is_unconfined,
@@ -79,7 +81,10 @@ impl Link {
     /// Comes before each request, under the policy as it is then.
     pub fn admit(&self, bytes: usize) -> Result<(), Error> {
         let bounds = self.gate.bounds()?;
-        bounds.check(&Effect::Server(&self.known_as))?;
+        bounds.check(&match self.is_program {
+            true => Effect::ServerProgram(&self.known_as),
+            false => Effect::Server(&self.known_as),
+        })?;
         self.is_unconfined.then(|| bounds.check(&Effect::Unconfined)).transpose()?;
         (self.reach == Reach::Unconfined)
             .then(|| bounds.check(&Effect::SecretFiles))

@@ -91,11 +91,9 @@ impl Policy {
     }
 
     pub fn admit_script(&self, name: &str) -> Result<(), Denial> {
-        let admit = |file: &File| {
-            let key = &file.body.plugins.loose_scripts;
-            file.require("plugins.loose-scripts", key, |&allowed| allowed)?;
-            // A script has no signature, so it would be the way around that rule.
-            file.require("trust.countersigners", &file.body.trust.countersigners, |_| key.is_some())
+        let admit = |file: &File| match &file.body.plugins.loose_scripts {
+            None => file.admit_unsigned("plugins.loose-scripts = true"),
+            key => file.require("plugins.loose-scripts", key, |&allowed| allowed),
         };
         (self.files().iter().try_for_each(admit))
             .map_err(|rule| Denial::new(name, "run as a loose script", "loose-scripts", rule))
@@ -201,6 +199,24 @@ impl File {
             1 => "run without a countersignature".into(),
             _ => format!("run with fewer than {wanted} countersignatures"),
         }))
+    }
+
+    /// Fails if the file has any rule on which code runs. A script, a server's program and a build
+    /// have no name, source or signature to check, so each would be the way around that rule.
+    /// `opener` is the key with which the file could let this kind of code in.
+    pub(crate) fn admit_unsigned(&self, opener: &str) -> Result<(), Rule> {
+        let (plugins, trust) = (&self.body.plugins, &self.body.trust);
+        let rules = || {
+            self.require("trust.countersigners", &trust.countersigners, |_| false)?;
+            self.require("trust.user-keys", &trust.user_keys, |&allowed| allowed)?;
+            self.require("plugins.allow", &plugins.allow, |_| false)?;
+            self.require("plugins.registries", &plugins.registries, |_| false)?;
+            self.require("plugins.loose-scripts", &plugins.loose_scripts, |&allowed| allowed)
+        };
+        rules().map_err(|rule| {
+            let whom = rule.remedy.clone().unwrap_or_default();
+            rule.remedy(format!("`{opener}` in that file would admit it.\n{whom}"))
+        })
     }
 
     fn is_for_developers(&self) -> bool {

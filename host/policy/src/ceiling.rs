@@ -129,7 +129,9 @@ impl<'p> Table<'p> {
         let (keys, body) = (self.keys, &self.file.body);
         let sandbox_is_settled = body.sandbox.required.is_some();
         match *effect {
-            Effect::Http { origin, .. } | Effect::AskFor(origin) => self.reaches(origin),
+            Effect::Http { origin, .. } | Effect::AskFor(origin) | Effect::Relay { origin, .. } => {
+                self.reaches(origin)
+            }
             Effect::Private { origin, .. } => {
                 self.any("private-http", &keys.private_http, |it| covers(&it.0, origin))
             }
@@ -229,7 +231,11 @@ impl File {
             Effect::Build if body.plugins.development.is_some() => {
                 self.require("plugins.development", &body.plugins.development, |&allowed| allowed)
             }
-            Effect::Unconfined | Effect::Build => {
+            Effect::Build => {
+                self.admit_unsigned("plugins.development = true")?;
+                self.check(&Effect::Unconfined)
+            }
+            Effect::Unconfined => {
                 self.require("sandbox.required", &body.sandbox.required, |&required| !required)
             }
             Effect::SecretFiles => {
@@ -242,9 +248,14 @@ impl File {
             Effect::Autonomy(level) => {
                 self.require("agent.autonomy", &agent.autonomy, |&most| level <= most)
             }
-            Effect::Server(place) => self.require("mcp.servers", &body.mcp.servers, |all| {
-                all.iter().any(|it| it.has(place))
-            }),
+            Effect::ServerProgram(_) if body.mcp.servers.is_none() => {
+                self.admit_unsigned("mcp.servers")
+            }
+            Effect::Server(place) | Effect::ServerProgram(place) => {
+                self.require("mcp.servers", &body.mcp.servers, |all| {
+                    all.iter().any(|it| it.has(place))
+                })
+            }
             Effect::Listen(exposure) => {
                 self.require("server.listen", &body.server.listen, |&most| exposure <= most)
             }
@@ -276,6 +287,11 @@ impl Policy {
             file.check(effect)?;
             file.tables(subject).try_for_each(|table| table.check(effect))
         })
+    }
+
+    /// Whether any ceiling says where the subject's data may go.
+    pub fn limits_origins(&self, subject: &Subject) -> bool {
+        self.tables(subject).any(|table| table.keys.http.is_some())
     }
 
     pub fn cap(&self, subject: &Subject, limit: Limit) -> Option<Cap> {

@@ -58,11 +58,18 @@ pub enum Effect<'a> {
     /// By the name that the model knows it under.
     Tool(&'a str),
     Autonomy(Autonomy),
-    /// A server of tools, by its address or its command line.
+    /// A server of tools, by its origin.
     Server(&'a str),
+    /// A server of tools that cas starts, by its command line.
+    ServerProgram(&'a str),
     Provider(&'a str),
     Channel(&'a str),
     Model(&'a str),
+    /// A model whose server passes each request on to `origin`, as Ollama does for its cloud.
+    Relay {
+        model: &'a str,
+        origin: &'a str,
+    },
     /// A prompt of about this many tokens.
     Prompt(u64),
     Use(&'a Right),
@@ -98,7 +105,9 @@ impl Effect<'_> {
     /// The name of the right that it takes.
     pub fn right(&self) -> String {
         match self {
-            Self::Http { origin, .. } | Self::AskFor(origin) => format!("http:{origin}"),
+            Self::Http { origin, .. } | Self::AskFor(origin) | Self::Relay { origin, .. } => {
+                format!("http:{origin}")
+            }
             Self::Private { origin, .. } => format!("private:{origin}"),
             Self::Proxy(origin) => format!("proxy:{origin}"),
             Self::Secret { name, origin, .. } => format!("secret:{name}@{origin}"),
@@ -117,7 +126,7 @@ impl Effect<'_> {
             Self::Command(_) => "shell".into(),
             Self::Tool(name) => format!("tool:{name}"),
             Self::Autonomy(level) => format!("autonomy:{level}"),
-            Self::Server(place) => format!("mcp:{place}"),
+            Self::Server(place) | Self::ServerProgram(place) => format!("mcp:{place}"),
             Self::Provider(name) => format!("provider:{name}"),
             Self::Channel(name) => format!("channel:{name}"),
             Self::Model(name) => format!("model-name:{name}"),
@@ -155,10 +164,15 @@ impl fmt::Display for Effect<'_> {
             }
             Self::Tool(name) => write!(f, "have the agent call {name}"),
             Self::Autonomy(level) => write!(f, "give the agent the autonomy `{level}`"),
-            Self::Server(place) => write!(f, "use the MCP server {place}"),
+            Self::Server(place) | Self::ServerProgram(place) => {
+                write!(f, "use the MCP server {place}")
+            }
             Self::Provider(name) => write!(f, "be the provider {name}"),
             Self::Channel(name) => write!(f, "be the channel {name}"),
             Self::Model(name) => write!(f, "use the model {name}"),
+            Self::Relay { model, origin } => {
+                write!(f, "use the model {model}, whose server sends the text on to {origin}")
+            }
             Self::Prompt(tokens) => write!(f, "send a prompt of about {tokens} tokens"),
             Self::Use(Right::ReadTabs) => f.write_str("read tabs"),
             Self::Use(Right::WriteTabs) => f.write_str("change tabs"),

@@ -83,6 +83,10 @@ impl Bounds<'_> {
         self.gate.guard.deny(&self.policy, Denial::new(&self.gate.name, deed, right, rule))
     }
 
+    pub fn limits_origins(&self) -> bool {
+        self.policy.limits_origins(&self.gate.subject)
+    }
+
     pub fn cap(&self, limit: Limit) -> Option<Cap> {
         self.policy.cap(&self.gate.subject, limit)
     }

@@ -47,6 +47,7 @@ impl Layer {
             | Effect::Tool(_)
             | Effect::Autonomy(_)
             | Effect::Server(_)
+            | Effect::ServerProgram(_)
             | Effect::Proxy(_)
             | Effect::Network
             | Effect::Unconfined
@@ -54,6 +55,7 @@ impl Layer {
             | Effect::Provider(_)
             | Effect::Channel(_)
             | Effect::Model(_)
+            | Effect::Relay { .. }
             | Effect::Listen(_)
             | Effect::Share
             | Effect::Prompt(_) => true,

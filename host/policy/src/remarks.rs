@@ -48,12 +48,6 @@ impl File {
             remark(true, &text);
         }
         remark(
-            (plugins.allow.is_some() || value(&trust.user_keys) == Some(&false))
-                && plugins.loose_scripts.is_none()
-                && trust.countersigners.is_none(),
-            "loose scripts still run; `plugins.loose-scripts = false` stops them",
-        );
-        remark(
             value(&plugins.allow).is_some_and(|all| {
                 !all.iter().any(|it| it.0.0 == "*" || it.0.0.to_lowercase().starts_with("cas/"))
             }),
