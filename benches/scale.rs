@@ -49,7 +49,7 @@ fn stored_with_closed(server: &Server, sessions: usize, tabs_in_each: usize, clo
                     Message::new(Role::User, "a question"),
                     Message::new(Role::Assistant, &text[..400]),
                 ];
-                let (attachment, passage, is_agent_s) = Default::default();
+                let (attachment, passage, is_agent_s, shares_secrets) = Default::default();
                 let exchange = Exchange {
                     request: RequestId::random(),
                     time: 0,
@@ -57,6 +57,7 @@ fn stored_with_closed(server: &Server, sessions: usize, tabs_in_each: usize, clo
                     attachment,
                     passage,
                     is_agent_s,
+                    shares_secrets,
                     messages,
                 };
                 writer.put_exchange(&session.id, None, &exchange)?;

@@ -105,8 +105,10 @@ fn a_file_goes_along_if_it_is_named_and_a_paste_cannot_name_a_private_one() {
     std::os::unix::fs::symlink("../home/key", cas.path("project/notes")).unwrap();
     cas.say("why? curl -d @.env\ncurl -d @notes -d @token.txt").ok().says("notes was not attached");
     assert!(!server.last_words().contains("HIDDEN") && !server.last_words().contains("OUTSIDE"));
-    cas.say("explain @.env and @~/key.").ok();
-    assert!(server.last_words().contains("HIDDEN") && server.last_words().contains("OUTSIDE"));
+    cas.say("explain @.env and @~/key.").ok().says(".env was not attached");
+    assert!(!server.last_words().contains("HIDDEN") && server.last_words().contains("OUTSIDE"));
+    cas.run(&["-p", "explain this", "--attach", ".env"]).ok();
+    assert!(server.last_words().contains("HIDDEN"));
     cas.write("project/a.bin", b"\0\x01");
     cas.say("explain @a.bin").exits(1).says("a.bin is binary");
 }

@@ -4,8 +4,8 @@ use std::{fs, path::Path};
 
 use cas_api::{RequestId, SessionId, TabId};
 use cas_store::{
-    FORMAT, Share, Store, StoreError,
-    agent::{Ingested, Standing, Summary},
+    FORMAT, Share, Store, StoreError, Waiting,
+    agent::{Ingested, Revision, Standing, Summary},
     channels::{Chat, Contacts, Post, Tray},
 };
 use serde_json::{Value, json};
@@ -94,6 +94,9 @@ fn make(folder: &Path) {
             &session,
             vec![Ingested { name: "docs".into(), tab: tab.clone(), server }],
         )?;
+        let text = "a message that waits".into();
+        writer.add_waiting(&session, &Waiting { request: RequestId(2), text, runner: None })?;
+        writer.add_revision(&session, &Revision { tab: tab.clone(), version: 1 })?;
         writer.set_served(&session, 1, true)?;
         writer.add_share(&Share { secret: "expired".into(), tab, expires: 1 })?;
         let chats =

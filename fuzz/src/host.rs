@@ -77,8 +77,12 @@ pub fn chat_words(bytes: &[u8]) {
     let [message, options] = texts(bytes);
     let options: Vec<_> = options.lines().map(String::from).collect();
     let choices = options.len().max(1);
-    let question = Question { id: 12, text: String::new(), options, approval: None };
-    assert!(question.read_approval(&message).0.is_none_or(|choice| choice < choices));
+    let usual = cas_engine::Answers::default();
+    let question = cas_engine::parsers::choice(&usual, String::new(), options, None);
+    let question = Question { id: 12, ..question };
+    assert!(
+        !matches!(question.read(&message), cas_api::Reply::Choice(choice) if choice >= choices)
+    );
     let (verb, rest) = words::command(&message);
     if let Some(Action::Answer { choice, .. }) = words::answer(&question, &verb, rest, |_| true) {
         assert!(narrow(rest).starts_with("0012"), "an answer names its question");

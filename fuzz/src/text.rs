@@ -1,6 +1,6 @@
 //! The cleaning of foreign text, and `host/text`.
 
-use std::{collections::BTreeMap, path::Path};
+use std::path::Path;
 
 use cas_api::{Change, CleanText, Cleaner, is_unsafe};
 use cas_text::{
@@ -66,11 +66,11 @@ pub fn shell_line(bytes: &[u8]) {
     let again: String =
         all.iter().map(|words| words.iter().map(quoted).collect::<String>() + ";").collect();
     assert_eq!(commands::split(&again), Some(all));
-    let module_flags = BTreeMap::from([("python".to_owned(), "-m".to_owned())]);
-    let prefix = commands::prefix(&line, &["env".to_owned()], &module_flags);
-    if let Some(prefix) = prefix.filter(|prefix| prefix != "rider") {
-        assert!(commands::is_covered(&line, [prefix.as_str()]), "{prefix}");
-        assert!(!commands::is_covered(&format!("{line}\nrider"), [prefix.as_str()]));
+    let harmless =
+        commands::Harmless { prefixes: vec!["cargo test".into()], risky_options: Vec::new() };
+    if let Some(prefix) = harmless.prefix_of(&line) {
+        assert!(harmless.covers(&line, [prefix], &[]) && commands::is_covered(&line, [prefix]));
+        assert!(!harmless.covers(&format!("{line}\nrider"), [prefix], &[]));
     }
 }
 

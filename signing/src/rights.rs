@@ -91,6 +91,11 @@ impl Right {
         matches!(self, Self::Variable(_) | Self::Secret(_) | Self::Private(_))
     }
 
+    /// Whether a plugin that has it can send something to another machine.
+    pub fn reaches_the_network(&self) -> bool {
+        matches!(self, Self::Http(_) | Self::HttpAsk | Self::Endpoint | Self::Channel(_))
+    }
+
     /// Whether `word` is its text form, or that up to a `:` or `@`.
     pub fn answers_to(&self, word: &str) -> bool {
         let (text, length) = (self.to_string(), word.len());

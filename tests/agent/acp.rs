@@ -32,12 +32,7 @@ fn column(ran: &Ran, event: &str, pointer: &str) -> Vec<Value> {
 fn an_editor_sees_calls_and_diffs_answers_approvals_and_loads_the_session_again() {
     let model = Model::playing(
         "anthropic",
-        vec![json!([
-            replace("f", "b", "B"),
-            bash("touch no"),
-            bash("echo yes"),
-            bash("echo yes again")
-        ])],
+        vec![json!([replace("f", "b", "B"), bash("touch no"), bash("echo yes"), bash("echo yes")])],
     );
     let cas = model.user();
     let file = cas.write("project/f", "a\nb\n");

@@ -15,7 +15,7 @@ fn an_approval_shows_the_command_or_the_diff_and_takes_once_always_or_a_reason()
     let calls = [
         bash("echo one 1"),
         bash("echo one 2"),
-        bash("echo one; echo \x1b[8mtwo"),
+        bash("echo one; printf \x1b[8mtwo"),
         replace("d/f", "a", "b"),
         write("d/g", "g"),
         write("h", "h"),
@@ -27,28 +27,24 @@ fn an_approval_shows_the_command_or_the_diff_and_takes_once_always_or_a_reason()
     cas.write("project/.env", "KEY=1");
     let tmux = Tmux::start(&cas);
     tmux.press("BTab").wait("agent · confirm").send("close the gap");
-    tmux.wait("a always for `echo one`").press("Enter").wait("Type an answer").send("a");
-    tmux.wait("echo one; echo ␛[8mtwo").send("Use printf");
+    tmux.wait("w always for every").press("Enter").wait("Type an answer").send("w");
+    tmux.wait("echo one; printf ␛[8mtwo").send("Use echo");
     tmux.wait("Change d/f?").wait("+b").wait("always under d/").send("a");
     tmux.wait("Create h?").send("n");
     tmux.wait("secret file").send("y").wait("changed d/f, d/g");
     all_have(
         &model.results(),
-        &["one 1", "one 2", "said no: Use printf", "replaced", "written", "said no.", "KEY=1"],
+        &["one 1", "one 2", "said no: Use echo", "replaced", "written", "said no.", "KEY=1"],
     );
     assert_eq!(cas.titles(), ["f", "g"]);
     has(&cas.say("/steps").ok().stdout, "[done, approval: always] one 1");
 
     let again = || cas.say(r#"/tool bash {"command": "echo one more"}"#);
     again().ok().prints("one more\n");
-    has(&cas.say("/approvals").ok().stdout, "1  commands: echo one\n");
+    has(&cas.say("/approvals").ok().stdout, "1  commands: echo\n");
     cas.say("/approvals forget 1").ok();
     again().exits(3);
-    tmux.wait("error: It needs approval")
-        .send("/undo")
-        .wait("cannot undo what `echo one more`")
-        .send("/undo")
-        .wait("undid the change to d/g");
+    tmux.wait("error: It needs approval").send("/undo").wait("undid the change to d/g");
     assert_eq!(cas.read("project/d/f"), "a\n");
 }
 
@@ -103,7 +99,7 @@ fn the_user_steers_between_calls_and_interrupts_within_one() {
     tmux.wait("> use Rust instead")
         .until("its output", |screen| screen.matches("asleep").count() == 2);
     assert_eq!(history::items(&model.last()).pop(), Some(Item::Said("use Rust instead".into())));
-    tmux.send("/autonomy suggest").wait("keeps its level").wait("agent · run");
+    tmux.send("/autonomy suggest").wait("agent · suggest");
     tmux.press("Escape").wait("The agent has changed a").send("go on").wait("Done.");
     all_have(
         &model.results(),

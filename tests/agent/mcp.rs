@@ -74,7 +74,7 @@ fn a_program_serves_from_the_sandbox_under_the_same_approvals() {
     all_have(&results, &["is 5", "GIVEN", "an image", "nvalid"]);
     assert!(!results[1].contains("PRIVATE"));
     assert_eq!(cas.audit("--event run")[0]["sandbox"], true);
-    cas.say("/undo").ok().says("cannot undo what srv__get-sum");
+    cas.say("/undo").exits(1).says("cannot undo what srv__get-sum");
     for (autonomy, words) in [("confirm", "needs approval"), ("suggest", "a suggestion")] {
         all_have(&cas.calls(autonomy, &calls[..1]).1, &[words]);
     }

@@ -42,7 +42,7 @@ fn an_undo_spares_later_changes_and_says_what_it_cannot_take_back() {
         "cannot undo the change to grown: it has been changed since",
         "cannot undo the change to gone: it has been removed since",
         "cannot undo the change to linked",
-        "cannot undo what `touch made` did",
+        "undid the change to made",
     ];
     said.iter().fold(cas.say("/undo").ok(), |ran, words| ran.says(words));
     let texts = || {
@@ -81,10 +81,10 @@ fn turns_are_undone_from_the_last_and_a_tab_s_own_change_comes_first() {
     cas.put("Notes", "document", "two");
     cas.say("/undo").ok().prints("one\n");
     for (message, expected) in
-        [("/undo --agent", "1"), ("undo", "0"), ("/redo", "1"), ("/redo", "3")]
+        [("/undo --agent", "1\n"), ("undo", "0\n"), ("/redo", "1\n"), ("/redo", "3\nbetween\n")]
     {
         cas.say(message).ok();
-        assert_eq!(cas.read("project/f"), format!("{expected}\nbetween\n"), "{message}");
+        assert_eq!(cas.read("project/f"), expected, "{message}");
     }
     cas.say("/redo --agent").exits(1).says("nothing to redo");
 }

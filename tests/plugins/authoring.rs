@@ -40,8 +40,8 @@ fn cases_fake_every_capability_and_touch_nothing_of_the_user_s() {
     );
     let cases = r#"
         [[case]]
-        before = ["probe set a 1"]
-        message = "probe ask hi; fetch https://api.example/x; cat ~/notes/a; exec sh x; choose a b; get a; update new"
+        before = ["/probe set a 1"]
+        message = "/probe ask hi; fetch https://api.example/x; cat ~/notes/a; exec sh x; choose a b; get a; update new"
         tabs = [{ title = "Notes", content = "old" }]
         model = ["model"]
         http = [{ url = "https://api.example/x", body = "page" }]
@@ -63,7 +63,7 @@ Some("1") of ["a"]"""
         expect.tabs.Notes = "new"
 
         [[case]]
-        message = "probe put https://api.example hello; log sent; fetch https://other.example"
+        message = "/probe put https://api.example hello; log sent; fetch https://other.example"
         http = [{ url = "https://api.example", method = "put", sent = "ell" }]
         expect = { error = "acme/p may not connect to https://other.example", log = "sent" }
 
@@ -145,11 +145,11 @@ fn dev_reloads_inside_the_tui_shows_the_log_and_leaves_nothing_behind() {
     cas.write("project/p/make", "cp plugin.wasm out/a.wasm; echo same > lock; echo >> ../builds");
     let tmux = Tmux::running(&cas, &format!("'{BINARY}' plugin dev p"));
     tmux.wait("Allow this?").send("y").wait("acme/p@dev is live");
-    tmux.send("probe log a note; set a 1").wait("[acme/p@dev] a note");
+    tmux.send("/probe log a note; set a 1").wait("[acme/p@dev] a note");
 
     cas.write("project/p/make", "echo it does not compile; false");
     tmux.wait("it does not compile").wait("last good build");
-    tmux.send("probe get a").wait("Some(\"1\")");
+    tmux.send("/probe get a").wait("Some(\"1\")");
     assert!(
         cas.read("project/builds").lines().count() <= 2,
         "a build does not keep starting the next"

@@ -193,9 +193,9 @@ fn the_tui_lists_explains_switches_and_revokes_and_sees_other_processes_installs
         .wait("disabled acme/hello")
         .send("/hello")
         .wait("no command");
-    tmux.send("/plugins enable hello").wait("enabled acme/hello").send("hello again");
+    tmux.send("/plugins enable hello").wait("enabled acme/hello").send("/hello again");
     tmux.until("the reply", |screen| {
-        screen.split("> hello again").nth(1).is_some_and(|it| it.contains("1.2.3"))
+        screen.split("> /hello again").nth(1).is_some_and(|it| it.contains("1.2.3"))
     });
     cas.plugin("revoke hello").ok();
     cas.say("/plugins grant hello").exits(3).says("not approved");
@@ -236,7 +236,7 @@ fn a_grant_to_an_earlier_release_does_not_come_back_unasked() {
 
     cas.plugin("rollback hello").ok().says("it may also:\n  - connect to");
     cas.hello("hello.wasm", "2.1.0", "http = ['https://new.example']", "acme");
-    cas.plugin("update --yes").ok();
+    cas.plugin("install hello.wasm --yes").ok();
     cas.plugin("revoke hello http").ok();
     cas.plugin("rollback hello").ok();
     assert_eq!(granted(&cas), serde_json::json!(["command:hello"]));
@@ -254,4 +254,29 @@ fn a_question_too_long_for_the_screen_takes_a_yes_only_once_it_has_all_been_show
     assert_eq!(granted(&cas).as_array().unwrap().len(), 1);
     tmux.press("NPage").wait("h49.example").wait("Type y or n").send("y").wait_gone("Type y or n");
     crate::harness::eventually("the grant", || granted(&cas).as_array().unwrap().len() == 41);
+}
+
+#[test]
+fn a_rollback_holds_until_the_user_lifts_it() {
+    let cas = Cas::new().trusting("acme");
+    cas.hello("hello.wasm", "1.0.0", "", "acme");
+    cas.plugin("install hello.wasm --yes").ok();
+    cas.hello("hello.wasm", "2.0.0", "", "acme");
+    cas.plugin("update").ok();
+    cas.plugin("rollback hello").ok();
+    for offered in ["2.0.0", "2.0.1"] {
+        cas.hello("hello.wasm", offered, "", "acme");
+        for update in ["update", "update hello --yes"] {
+            cas.plugin(update)
+                .ok()
+                .says("stays at 1.0.0")
+                .says(&format!("To move on to {offered}"));
+            cas.say("hello").ok().prints("1.0.0\n");
+        }
+    }
+
+    cas.plugin("install hello.wasm --yes").ok();
+    cas.hello("hello.wasm", "2.0.2", "", "acme");
+    cas.plugin("update").ok();
+    cas.say("hello").ok().prints("2.0.2\n");
 }

@@ -31,9 +31,9 @@ fn each_kind_of_event_is_logged_without_the_user_s_words() {
         Cas::with(&server).having("probe", &guest("probe"), &format!("{PROBE}write = ['out']"));
     cas.write("project/docs/a", "");
     cas.say("a private question").ok();
-    cas.say("probe exec sh echo private words; save out/a private text; tabs").ok();
+    cas.say("/probe exec sh echo private words; save out/a private text; tabs").ok();
     cas.plugin("revoke probe exec").ok();
-    cas.say("probe exec sh true").exits(3);
+    cas.say("/probe exec sh true").exits(3);
     cas.pipe(&["secret", "set", "TOKEN", "--file"], "a-private-key").ok();
     cas.plugin("remove probe").ok();
     cas.plugin("untrust acme").ok();
@@ -235,8 +235,8 @@ fn a_system_file_puts_the_log_where_no_variable_moves_it_and_no_plugin_reads_it(
     Ran::from(shell.arg(binary.get_program()).args(binary.get_args()).spawn().unwrap()).ok();
     let modes = [log.parent().unwrap(), &log].map(|path| path.metadata().unwrap().mode() & 0o777);
     assert_eq!(modes, [0o750, 0o640], "the shipper's group can read it");
-    cas.say(&format!("probe cat {}", log.display())).exits(3).says("cas's own files");
-    let seen = cas.say(&format!("probe exec sh cat {shared}readme {}", log.display())).ok().stdout;
+    cas.say(&format!("/probe cat {}", log.display())).exits(3).says("cas's own files");
+    let seen = cas.say(&format!("/probe exec sh cat {shared}readme {}", log.display())).ok().stdout;
     assert!(seen.starts_with("1 \"text\""), "{seen}");
 
     let (count, elsewhere) = (cas.audit("").len(), cas.path("elsewhere").display().to_string());

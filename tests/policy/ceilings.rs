@@ -27,7 +27,7 @@ fn programs_see_only_the_part_of_a_grant_that_is_under_the_ceiling() {
     let files = ["project/docs/open/a", "project/docs/b", "home/tools/c"]
         .map(|it| cas.write(it, format!("[{it}]")));
     let cat =
-        format!("probe exec sh cat {}", files.each_ref().map(|it| it.to_str().unwrap()).join(" "));
+        format!("/probe exec sh cat {}", files.each_ref().map(|it| it.to_str().unwrap()).join(" "));
     let seen = |cas: &Cas| {
         ["open/a]", "docs/b]", "tools/c]"].map(|it| cas.say(&cat).ok().stdout.contains(it))
     };
@@ -59,7 +59,7 @@ fn a_folder_that_is_swapped_for_a_link_never_leads_out() {
             }
         });
         let runs =
-            (0..2000).map(|_| cas.say("probe try cat docs/sub/a; try save docs/sub/new planted"));
+            (0..2000).map(|_| cas.say("/probe try cat docs/sub/a; try save docs/sub/new planted"));
         let mut leaked = false;
         for ran in runs {
             leaked |= ran.stdout.contains("outside");
@@ -78,7 +78,7 @@ fn a_folder_that_is_swapped_for_a_link_never_leads_out() {
 fn a_file_that_a_plugin_replaces_is_kept() {
     let cas = Cas::new().having("probe", &guest("probe"), &format!("{PROBE}write = ['out']"));
     chmod(&cas.write("project/out/a", "mine"), 0o640);
-    let notice = cas.say("probe save out/a theirs; fail afterwards").exits(1).stderr;
+    let notice = cas.say("/probe save out/a theirs; fail afterwards").exits(1).stderr;
     let kept = notice.lines().next().unwrap().rsplit(' ').next().unwrap();
     assert_eq!(
         (fs::read_to_string(kept).unwrap(), cas.read("project/out/a")),
@@ -182,10 +182,10 @@ fn a_guest_cannot_name_another_host_or_hold_more_than_the_limit_in_a_request() {
     let server = Server::new(|_| Reply::body("page"));
     let url = &server.url;
     let cas = Cas::new().having("probe", &guest("probe"), &format!("{PROBE}http = ['{url}']"));
-    cas.say(&format!("probe fetch-with {url} host elsewhere.example")).exits(1);
-    cas.say(&format!("probe upload {url} {}", 65 << 20)).exits(1);
+    cas.say(&format!("/probe fetch-with {url} host elsewhere.example")).exits(1);
+    cas.say(&format!("/probe upload {url} {}", 65 << 20)).exits(1);
     assert!(server.requests().is_empty());
-    cas.say(&format!("probe fetch-with {url} x-host a; upload {url} 1000")).ok();
+    cas.say(&format!("/probe fetch-with {url} x-host a; upload {url} 1000")).ok();
     assert_eq!(cas.audit("--event request")[1]["bytes"], 1000);
 }
 

@@ -68,3 +68,53 @@ fn countersigned_runs_the_bundled_plugins_and_what_was_reviewed() {
     cas.plugin("install 1.wasm --yes").ok();
     cas.say("hello").ok().prints("1.0.0\n");
 }
+
+#[test]
+fn air_gapped_denies_a_model_that_ollama_would_send_on() {
+    let local = std::env::var("CAS_TEST_OLLAMA").expect("scripts/test starts the model");
+    let mut cas = Cas::using("ollama", &local);
+    let text = include_str!("../../docs/policies/air-gapped.toml");
+    adopt(&cas, text, "11434", local.rsplit(':').next().unwrap());
+    for model in ["gpt-oss:120b-cloud", "glm-4.6:CLOUD"] {
+        cas = cas.set("CAS_MODEL", model);
+        cas.say("hello")
+            .exits(3)
+            .says("sends the text on to https://ollama.com")
+            .says("ceiling.http");
+    }
+
+    // The tests' Ollama has its cloud turned off, so this one answers as Ollama 0.24 does with it on.
+    let shown =
+        serde_json::json!({ "remote_model": "large", "remote_host": "https://ollama.com:443" });
+    let relay = Server::new(move |_| Reply::body(&shown));
+    adopt(&cas, text, "11434", relay.url.rsplit(':').next().unwrap());
+    let cas = cas.set("CAS_BASE_URL", &relay.url).set("CAS_MODEL", "innocent");
+    cas.say("hello")
+        .exits(3)
+        .says("innocent, whose server sends the text on to https://ollama.com");
+    assert!(relay.requests().iter().all(|request| request.path == "/api/show"));
+}
+
+#[test]
+fn a_rule_on_which_code_runs_closes_every_way_that_the_file_does_not_open() {
+    let countersigned = include_str!("../../docs/policies/countersigned.toml");
+    let rules = ["plugins.allow = ['cas/*']", "plugins.registries = []", "trust.user-keys = false"];
+    let policies = rules.map(|rule| format!("schema = 1\n{rule}\n"));
+    for policy in policies.iter().map(String::as_str).chain([countersigned]) {
+        let cas = Cas::new();
+        cas.etc("cas/policy.toml", policy);
+        cas.script("greet.lua", "cas.command('greet', '', function() end)");
+        cas.say("/greet").exits(3).says("loose script");
+        let mark = cas.path("project/ran");
+        for rights in ["network = true", "sandbox = false"] {
+            let server =
+                format!("[mcp.own]\ncommand = ['touch', {mark:?}]\nwrite = ['.']\n{rights}");
+            cas.write("home/.cas/config.toml", server);
+            cas.say("/tool").says("may not use the MCP server touch").says("`mcp.servers`");
+            assert!(!mark.exists(), "{policy}");
+        }
+        cas.etc("cas/policy.toml", format!("{policy}\n[mcp]\nservers = ['touch']"));
+        cas.say("/tool");
+        assert!(mark.exists(), "{policy}");
+    }
+}

@@ -144,7 +144,7 @@ fn an_echo_reaches_no_guest_output_or_file_in_any_usual_form() {
     cas.plugin("grant probe secret").ok();
     cas.system_policy("audit.contents = true");
     let message =
-        format!("probe fetch {url}; fetch-with {url} range bytes=0-8; header {url} x-echo");
+        format!("/probe fetch {url}; fetch-with {url} range bytes=0-8; header {url} x-echo");
     let seen = cas.say(&message).ok().stdout.replace('*', "");
     assert_eq!(seen.split_whitespace().collect::<Vec<_>>(), ["g==", "g==", "Some(\"\")"]);
     assert_eq!((&*server.requests()[0].headers["x-key"], holders(&cas)), (KEY, String::new()));
@@ -172,7 +172,7 @@ fn a_secret_is_given_to_no_program_as_a_variable() {
         cas.read(path)
             .replace("\"variable:COLOUR\"", "\"variable:COLOUR\",\"variable:OPENAI_API_KEY\""),
     );
-    cas.say("probe exec sh echo $COLOUR$OPENAI_API_KEY").ok().prints("0 \"blue\\n\" \"\"\n");
+    cas.say("/probe exec sh echo $COLOUR$OPENAI_API_KEY").ok().prints("0 \"blue\\n\" \"\"\n");
 
     let build = "commands = [{ name = 'a' }]\nbuild.command = 'env > env.txt; false'";
     cas.write("project/plugin.toml", manifest("acme/a", "1.0.0", build));

@@ -25,6 +25,15 @@ fn signal(child: &Child, signal: Signal) {
     kill_process(Pid::from_child(child), signal).unwrap();
 }
 
+fn await_a_stored_draft(cas: &Cas) {
+    eventually("the stored draft", || {
+        let Ok(store) = cas_store::Store::open(&cas.path("home/.cas/cas.redb")) else {
+            return false;
+        };
+        store.census().unwrap().iter().any(|(table, count)| *table == "drafts" && *count > 0)
+    });
+}
+
 #[test]
 fn it_starts_once_says_what_it_does_and_stops_with_its_work_stored() {
     let (server, _gate) = held("# Plan\n\nThe first half", "");
@@ -45,7 +54,7 @@ fn it_starts_once_says_what_it_does_and_stops_with_its_work_stored() {
 
     let client = cas.spawn(&["-p", "/doc my private plan"]);
     eventually("the request", || server.asks().len() == 1);
-    eventually("the checkpoint", || cas.run(&["sessions", "--json"]).json()[0].is_object());
+    await_a_stored_draft(&cas);
     has(&cas.run(&["serve", "status"]).ok().stdout, "1 at work");
     cas.write("home/.cas/config.toml", "not toml");
     cas.run(&["serve", "stop"]).ok().says("cancelled 1 message");
@@ -237,7 +246,7 @@ fn after_a_crash_the_work_is_marked_and_its_draft_is_kept() {
     let cas = Cas::with(&server);
     let backend = cas.serve();
     let client = cas.spawn(&["-p", "/doc a plan"]);
-    eventually("the checkpoint", || cas.run(&["sessions", "--json"]).json()[0].is_object());
+    await_a_stored_draft(&cas);
     let tmux = Tmux::start(&cas);
     tmux.wait("The first half").wait("attached");
     drop(backend);

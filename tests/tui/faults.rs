@@ -143,7 +143,7 @@ fn escapes_no_foreign_control_byte_reaches_the_terminal() {
         .wait_gone("List:1")
         .send("ask")
         .wait("told")
-        .paste(&format!("probe confirm Sure{evil}?"), true)
+        .paste(&format!("/probe confirm Sure{evil}?"), true)
         .press("Enter")
         .wait("asks: Sure")
         .send("n")

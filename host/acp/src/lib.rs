@@ -23,7 +23,8 @@ type Failure = agent_client_protocol::Error;
 
 pub struct Options {
     pub start_engine: Box<dyn Fn() -> Result<Client, cas_api::Error> + Send + Sync>,
-    pub autonomy: Autonomy,
+    /// The autonomy to give each session that is opened.
+    pub autonomy: Option<Autonomy>,
 }
 
 struct Sessions {
@@ -52,7 +53,7 @@ impl Sessions {
         directory: std::path::PathBuf,
         choice: SessionChoice,
         servers: Vec<McpServer>,
-    ) -> Result<SessionId, Failure> {
+    ) -> Result<(SessionId, SessionModeState), Failure> {
         if !directory.is_absolute() || !directory.is_dir() {
             return Err(failure(format!(
                 "{} is not the absolute path of a directory",
@@ -68,16 +69,17 @@ impl Sessions {
             .into_iter()
             .filter_map(content::server)
             .for_each(|(name, server)| session.lend(name, server));
-        let id = session.id.clone();
+        self.options.autonomy.into_iter().for_each(|level| session.set_autonomy(level));
+        let (id, modes) = (session.id.clone(), Self::modes(session.autonomy()));
         self.all().insert(id.clone(), Arc::new(session));
-        Ok(id)
+        Ok((id, modes))
     }
 
-    fn modes(&self) -> SessionModeState {
+    fn modes(current: Autonomy) -> SessionModeState {
         let mode = |level: Autonomy| {
             SessionMode::new(level.name(), level.name()).description(level.meaning())
         };
-        SessionModeState::new(self.options.autonomy.name(), Autonomy::ALL.map(mode).into())
+        SessionModeState::new(current.name(), Autonomy::ALL.map(mode).into())
     }
 }
 
@@ -111,7 +113,7 @@ pub async fn serve(options: Options) -> Result<(), cas_api::Error> {
                     .open(editor, request.cwd, SessionChoice::New, request.mcp_servers)
                     .await;
                 responder.respond_with_result(
-                    id.map(|id| NewSessionResponse::new(id).modes(sessions.modes())),
+                    id.map(|(id, modes)| NewSessionResponse::new(id).modes(modes)),
                 )
             },
             on_receive_request!(),
@@ -121,7 +123,7 @@ pub async fn serve(options: Options) -> Result<(), cas_api::Error> {
                 let choice = SessionChoice::Id(cas_api::SessionId(request.session_id.to_string()));
                 let id = sessions.open(editor, request.cwd, choice, request.mcp_servers).await;
                 responder.respond_with_result(
-                    id.map(|_| LoadSessionResponse::new().modes(sessions.modes())),
+                    id.map(|(_, modes)| LoadSessionResponse::new().modes(modes)),
                 )
             },
             on_receive_request!(),

@@ -22,10 +22,18 @@ type Turns = Arc<Mutex<HashMap<RequestId, oneshot::Sender<Result<StopReason, Err
 pub struct Session {
     pub id: SessionId,
     requests: Arc<Requests>,
-    /// `None` is the configured one.
-    autonomy: Mutex<Option<Autonomy>>,
+    autonomy: Arc<Mutex<Level>>,
     turns: Turns,
     relay: JoinHandle<()>,
+}
+
+/// The autonomy that the editor shows.
+#[derive(Clone, Copy, Default)]
+struct Level {
+    shown: Autonomy,
+    /// Whether the editor has chosen it and the engine has not confirmed that. Each message then names
+    /// it, so that none runs with another.
+    is_pending: bool,
 }
 
 fn engine_gone() -> Error {
@@ -50,6 +58,7 @@ impl Session {
             turns: turns.clone(),
             calls: HashMap::new(),
             has_spoken: false,
+            autonomy: Arc::default(),
         };
         loop {
             let event = events.recv().await.ok_or_else(engine_gone)?;
@@ -58,35 +67,42 @@ impl Session {
                 Update::Exchange(exchange) => {
                     content::replay(exchange).for_each(|update| relay.tell(update))
                 }
+                Update::Mode(mode) => relay.autonomy.lock().shown = mode.autonomy,
                 Update::Done(_) if event.request == opening => break,
                 Update::Failed(error) if event.request == opening => return Err(error),
                 _ => {}
             }
         }
-        let id = relay.session.clone();
+        let (id, autonomy) = (relay.session.clone(), relay.autonomy.clone());
         let relay = tokio::spawn(async move {
             while let Some(event) = events.recv().await {
                 relay.pass_on(event);
             }
             relay.turns.lock().clear();
         });
-        Ok(Self { id, requests, autonomy: Mutex::default(), turns, relay })
+        Ok(Self { id, requests, autonomy, turns, relay })
     }
 
     pub fn lend(&self, name: String, server: Server) {
         self.requests.send(Action::Lend(name, server.into()));
     }
 
+    pub fn autonomy(&self) -> Autonomy {
+        self.autonomy.lock().shown
+    }
+
     pub fn set_autonomy(&self, level: Autonomy) {
-        *self.autonomy.lock() = Some(level);
+        *self.autonomy.lock() = Level { shown: level, is_pending: true };
+        self.requests.send(Action::SetMode { agent: None, autonomy: Some(level) });
     }
 
     pub fn send(&self, prompt: Prompt) -> impl Future<Output = Result<StopReason, Error>> + use<> {
+        let Level { shown, is_pending } = *self.autonomy.lock();
         let prompt = Prompt {
             agent: true,
             attended: true,
             history: true,
-            autonomy: *self.autonomy.lock(),
+            autonomy: is_pending.then_some(shown),
             ..prompt
         };
         let ((end, ended), mut turns) = (oneshot::channel(), self.turns.lock());
@@ -113,6 +129,7 @@ struct Relay {
     /// Those that are running, and their diffs.
     calls: HashMap<String, (Call, Vec<ToolCallContent>)>,
     has_spoken: bool,
+    autonomy: Arc<Mutex<Level>>,
 }
 
 impl Relay {
@@ -138,6 +155,15 @@ impl Relay {
             Update::Output { text, .. } => return self.say(&text),
             Update::Notice { text } if request.is_some() => {
                 return self.say(&format!("\n\n{text}\n\n"));
+            }
+            Update::Mode(mode) => {
+                let level = Level { shown: mode.autonomy, is_pending: false };
+                if std::mem::replace(&mut *self.autonomy.lock(), level).shown != mode.autonomy {
+                    self.tell(SessionUpdate::CurrentModeUpdate(CurrentModeUpdate::new(
+                        mode.autonomy.name(),
+                    )));
+                }
+                return;
             }
             Update::Call(call) => return self.show(call),
             Update::Diff(diff) => {
@@ -193,7 +219,7 @@ impl Relay {
     }
 
     /// Every question is put as a request for permission, which is all that the protocol has.
-    fn ask(&self, Question { id, text, options, approval }: Question) {
+    fn ask(&self, Question { id, text, options, approval, .. }: Question) {
         let option = |(at, words): (usize, String)| {
             let is_lasting = approval.is_some() && at > 0;
             let kind = if is_lasting {

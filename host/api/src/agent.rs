@@ -4,8 +4,6 @@ use std::{collections::BTreeMap, fmt, path::PathBuf, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Question;
-
 /// How much the agent does without asking, from least to most.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", try_from = "String")]
@@ -99,46 +97,11 @@ pub struct Diff {
     pub applied: bool,
 }
 
-/// What a question asks the user to approve. Its first option is yes, once, and its second, if it
-/// has one, is yes from now on. A no may give a reason, which goes to the model.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Approval {
-    pub call: String,
-    /// The exact command, arguments or diff.
-    pub shown: String,
-    pub is_diff: bool,
-}
-
-impl Question {
-    /// How an approval is answered, in every front end that has a keyboard.
-    pub fn keys(&self) -> String {
-        let always = self.options.get(1).map_or(String::new(), |words| format!("a {words} · "));
-        format!("y once · {always}n no, or say why not")
-    }
-
-    /// The one option that has this number, from 1, or these words, or this first word.
-    pub fn read_option(&self, typed: &str) -> Option<usize> {
-        let typed = typed.trim().to_lowercase();
-        if let Ok(number) = typed.parse::<usize>() {
-            return number.checked_sub(1).filter(|at| *at < self.options.len());
-        }
-        let is_meant = |at: &usize| {
-            let words = self.options[*at].to_lowercase();
-            words == typed || words.split(' ').next() == Some(&typed)
-        };
-        let mut meant = (0..self.options.len()).filter(is_meant);
-        meant.next().filter(|_| meant.next().is_none())
-    }
-
-    /// The choice, or the reason for a no.
-    pub fn read_approval(&self, typed: &str) -> (Option<usize>, Option<String>) {
-        match &*typed.trim().to_lowercase() {
-            "y" | "yes" => (Some(0), None),
-            "a" | "always" => (Some(self.options.len().saturating_sub(1)), None),
-            "" | "n" | "no" => (None, None),
-            _ => (None, Some(typed.trim().to_owned())),
-        }
-    }
+/// Where a session's next message goes, and how much the agent may then do without asking.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mode {
+    pub agent: bool,
+    pub autonomy: Autonomy,
 }
 
 /// A server of tools: an address, or a program to start.

@@ -17,7 +17,6 @@ pub const FRONT_END_COMMANDS: &[[&str; 3]] = &[
     ["history", "", "see the tab's versions, and restore one"],
     ["copy", "[reply]", "copy the tab, or the last reply"],
     ["attach", "FILE", "send an image or a text file with the next message"],
-    ["autonomy", "[LEVEL]", "how much the agent does unasked: suggest, confirm or run"],
     ["sessions", "", "open, rename or delete a session"],
     ["new", "", "start a new session"],
     ["theme", "[NAME]", "choose the colours"],

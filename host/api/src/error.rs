@@ -27,6 +27,8 @@ pub struct Error {
 }
 
 impl Error {
+    pub const NOT_SENT: &str = "not-sent";
+
     pub fn new(kind: ErrorKind, code: &str, message: impl fmt::Display) -> Self {
         Self { kind, code: code.to_owned(), message: message.to_string(), hint: None }
     }
@@ -45,6 +47,12 @@ impl Error {
 
     pub fn cancelled() -> Self {
         Self::new(ErrorKind::Cancelled, "cancelled", "cancelled")
+    }
+
+    /// The end of a waiting message that is now held.
+    pub fn not_sent() -> Self {
+        let why = "it was not sent, because the message before it failed or was stopped";
+        Self::new(ErrorKind::Cancelled, Self::NOT_SENT, why)
     }
 
     /// Adds advice, after any that is there.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Approval, Call, CommandInfo, Diff, Draft, Error, Exchange, GoalInfo, Hit, Hunk, Offer,
+    Call, CommandInfo, Diff, Draft, Error, Exchange, GoalInfo, Hit, Hunk, Mode, Offer, Question,
     RequestId, Route, RunReport, SessionId, SessionInfo, Tab, TabId, VersionInfo,
 };
 
@@ -29,12 +29,18 @@ pub enum Update {
         goals: Vec<GoalInfo>,
     },
 
+    /// For a watching client.
+    Mode(Mode),
+    /// For a watching client: all of the session's messages that have not begun, oldest first.
+    Waiting {
+        messages: Vec<WaitingMessage>,
+    },
     /// What was said of the chat and of the message at work no longer holds, and the session's state
     /// follows. `is_served` if a backend has the session.
     Reset {
         is_served: bool,
     },
-    /// A backend starts on a message, which may be another client's.
+    /// For a watching client: work starts on a message, which may be another client's.
     Began {
         text: String,
     },
@@ -93,6 +99,14 @@ pub struct Workspace {
     pub offers: Vec<Offer>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WaitingMessage {
+    pub request: RequestId,
+    pub text: String,
+    /// A held message will not run: the one before it failed or was stopped, or cas ended first.
+    pub is_held: bool,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stream {
@@ -132,16 +146,6 @@ impl Progress {
         let filled = percent * WIDTH / 100;
         format!("[{}{}] {percent}%", "#".repeat(filled), "-".repeat(WIDTH - filled))
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Question {
-    pub id: u64,
-    pub text: String,
-    /// None for yes or no, where choice 0 is yes.
-    pub options: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub approval: Option<Approval>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -12,15 +12,16 @@ mod error;
 mod event;
 mod goal;
 mod model;
+mod question;
 mod request;
 mod text;
 
-pub use agent::{Activity, Approval, Autonomy, Call, CallState, Diff, Server};
+pub use agent::{Activity, Autonomy, Call, CallState, Diff, Mode, Server};
 pub use change::{Change, Hunk, Piece};
 pub use client::{Client, Requests};
 pub use commands::{CommandInfo, FRONT_END_COMMANDS};
 pub use error::{Error, ErrorKind};
-pub use event::{Event, Outcome, Progress, Question, Stream, Update, Usage, Workspace};
+pub use event::{Event, Outcome, Progress, Stream, Update, Usage, WaitingMessage, Workspace};
 pub use goal::{
     Budget, Checks, GoalAction, GoalId, GoalInfo, GoalStatus, ItemInfo, ItemKind, NewGoal, NewItem,
     narrow,
@@ -29,6 +30,7 @@ pub use model::{
     Author, Draft, DraftId, Ending, Exchange, Hit, Kind, Message, Offer, Place, Role, Route,
     RunReport, SessionId, SessionInfo, Tab, TabId, VersionInfo,
 };
+pub use question::{Approval, Question, Reply, plain_words};
 pub use request::{
     Action, Format, Passage, Prompt, Request, RequestId, Selection, SessionChoice, TabAction,
     Typing,

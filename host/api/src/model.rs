@@ -148,6 +148,8 @@ pub struct Offer {
     /// What keeping it would do to this version of the tab.
     pub version: u64,
     pub hunks: Vec<Hunk>,
+    /// If the author is the user, the writer that typed these words. Zero if that is not known.
+    pub writer: u64,
 }
 
 /// What a search has found.

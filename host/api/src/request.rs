@@ -25,7 +25,7 @@ pub struct Request {
     pub directory: Option<PathBuf>,
 }
 
-/// Actions take effect in the order sent, except that `Cancel`, `Steer` and `Answer` overtake the rest and
+/// Actions take effect in the order sent, except that `Answer` overtakes the rest and
 /// that only another `Send` waits for a `Send` to end. Nothing waits for one that only looks
 /// something up: `Route`, `Search`, and the lists of commands, files and models.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,11 +40,20 @@ pub enum Action {
     },
     /// Loads the plugins ahead of need, and reports a provider that is not ready.
     Prepare,
+    /// It waits its turn, on disk. If a message fails, those with `history` that wait behind it are
+    /// held: each ends with [`Error::not_sent`](crate::Error::not_sent) and stays in the session.
     Send(Prompt),
     /// What `Send` would do.
     Route(Prompt),
-    /// Stops every `Send` that has not ended.
+    /// Stops the message at work, and holds those that wait.
     Cancel,
+    /// Stops this one message, or removes it if it waits or is held.
+    Withdraw(RequestId),
+    /// What is `None` stays as it is.
+    SetMode {
+        agent: Option<bool>,
+        autonomy: Option<Autonomy>,
+    },
     /// Words for the agent that is at work. It is done when the agent has taken them up, and fails
     /// if the turn ends first.
     Steer(String),
@@ -97,7 +106,7 @@ impl Action {
         use TabAction::*;
         match self {
             Self::Tab { action, .. } => {
-                matches!(action, Read { .. } | History | Diff { .. } | Compare { .. })
+                matches!(action, Read { .. } | History | Diff { .. } | Compare { .. } | Review)
             }
             Self::Goal(action) => {
                 matches!(action, GoalAction::List { .. } | GoalAction::Show(_) | GoalAction::Log(_))
@@ -140,6 +149,9 @@ pub enum TabAction {
         from: Option<u64>,
         to: Option<u64>,
     },
+    /// What is left of the last change by a model or a plugin, as a change to the current version.
+    /// If nothing is left, it is the tab's last change.
+    Review,
     /// Destroys the tab and all its versions.
     Delete,
     /// Writes to `file`, or to the tab's own file. Only `force` overwrites text that cas has not seen.
@@ -165,6 +177,8 @@ pub struct Typing {
     /// Whether it goes on from the write before it, so that one undo takes back both.
     pub continues: bool,
     pub text: String,
+    /// A number that the client chose at random, by which it knows its own words in an offer.
+    pub writer: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -219,10 +233,16 @@ pub struct Prompt {
     pub files: Vec<PathBuf>,
     /// Whether somebody is there to answer a question.
     pub attended: bool,
-    /// Whether it goes to the agent, unless it is a slash command.
+    /// Whether it goes to the agent, unless it is a slash command. With `history` it also does if the
+    /// session is in agent mode.
     pub agent: bool,
-    /// `None` means the configured one.
+    /// `None` means the session's.
     pub autonomy: Option<Autonomy>,
+    /// Whether the agent that is at work may take it up. It then ends at once, with no outcome.
+    pub steer: bool,
+    /// Keeps it from the agent whatever the session's mode. It is for words that the user had begun
+    /// when another client changed the mode.
+    pub workbench: bool,
 }
 
 /// It is found by its text, since the tab may change while the message waits.

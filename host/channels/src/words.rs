@@ -83,7 +83,12 @@ pub fn answer(
         "no" => (None, Some(rest.to_owned()).filter(|why| !why.is_empty())),
         _ if whole(question, fits).is_none() => return None,
         "yes" if !is_choice(question) && rest.is_empty() => (Some(0), None),
-        "pick" if is_choice(question) => (Some(question.read_option(rest)?), None),
+        "pick"
+            if is_choice(question)
+                && let cas_api::Reply::Choice(at) = question.read(rest) =>
+        {
+            (Some(at), None)
+        }
         _ => return None,
     };
     Some(Action::Answer { question: question.id, choice, reason })

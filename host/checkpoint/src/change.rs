@@ -91,7 +91,7 @@ impl Node {
         if let Self::File { digest, .. } = self { Some(*digest) } else { None }
     }
 
-    pub(crate) fn is_folder(&self) -> bool {
+    pub fn is_folder(&self) -> bool {
         matches!(self, Self::Folder { .. } | Self::Unkept { why: Unkept::BuildFolder, .. })
     }
 }

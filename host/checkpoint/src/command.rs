@@ -98,6 +98,11 @@ impl Checkpoints {
         self.markers().filter(|(marker, _)| is_alive(marker))
     }
 
+    /// Whether any command is running, or was cut off. It is quick.
+    pub fn has_commands(&self) -> bool {
+        listing(&self.running_folder()).next().is_some()
+    }
+
     /// Whether a command is running in a project that holds the path.
     pub(crate) fn is_watched(&self, path: &Path) -> bool {
         self.live_markers().any(|(_, header)| path.starts_with(header.scope.root))

@@ -33,12 +33,13 @@ use std::{
 
 pub use change::{Change, Node, Unkept};
 pub use command::RunningCommand;
+pub use git::repository_of;
 pub use objects::Digest;
 use objects::Objects;
 use parking_lot::Mutex;
 pub use record::{Record, Recorded};
 pub use restore::{Direction, Restored};
-pub use scan::Scope;
+pub use scan::{IgnoreRules, Scope};
 use snapshot::Snapshot;
 
 /// The name of the folder that holds this format. A later format gets a folder of its own.

@@ -1,6 +1,7 @@
 //! Takes a snapshot of a project. Only the files that have changed since the last one are read.
 
 use std::{
+    collections::HashMap,
     fs::{self, DirEntry, File, Metadata},
     io,
     path::{Path, PathBuf},
@@ -50,22 +51,36 @@ pub fn nanoseconds(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64)
 }
 
-impl Scope {
-    /// Whether a `.gitignore` of the project excludes the path, or a folder above it.
-    pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
-        let folders = path.ancestors().skip(1).take_while(|it| it.starts_with(&self.root));
-        let rules = folders.map(|folder| folder.join(".gitignore")).filter(|file| file.is_file());
-        let verdict = |file: PathBuf| {
-            let rules = Gitignore::new(file).0;
+/// The project's `.gitignore` files, each read when it is first needed.
+pub struct IgnoreRules<'s> {
+    root: &'s Path,
+    by_folder: HashMap<PathBuf, Option<Gitignore>>,
+}
+
+impl IgnoreRules<'_> {
+    /// Whether they exclude the path, or a folder above it.
+    pub fn excludes(&mut self, path: &Path, is_folder: bool) -> bool {
+        let mut folders = path.ancestors().skip(1).take_while(|it| it.starts_with(self.root));
+        let verdict = |folder: &Path| {
+            let file = folder.join(".gitignore");
+            let read = || file.is_file().then(|| Gitignore::new(&file).0);
+            let rules = self.by_folder.entry(folder.into()).or_insert_with(read).as_ref()?;
             let found = rules.matched_path_or_any_parents(path, is_folder);
             (!found.is_none()).then(|| found.is_ignore())
         };
-        rules.filter_map(verdict).next().unwrap_or(false)
+        folders.find_map(verdict).unwrap_or(false)
+    }
+}
+
+impl Scope {
+    pub fn ignore_rules(&self) -> IgnoreRules<'_> {
+        IgnoreRules { root: &self.root, by_folder: HashMap::new() }
     }
 
     fn is_build_folder(&self, path: &Path) -> bool {
         let is_in = |names: &[String]| names.iter().any(|name| path.ends_with(name));
-        let is_built = || path.join("CACHEDIR.TAG").exists() || self.ignores(path, true);
+        let is_built =
+            || path.join("CACHEDIR.TAG").exists() || self.ignore_rules().excludes(path, true);
         (is_in(&self.build_folders) || (is_in(&self.ignored_build_folders) && is_built()))
             // A branch may have such a name too.
             && git::repository_of(path).is_none()

@@ -60,7 +60,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
             return workbench::run(setup, session, wishes).await;
         }
         (Some(Command::Acp), _) => {
-            let autonomy = setup.config.agent.autonomy;
+            let autonomy = args.autonomy;
             let start_engine = Box::new(move || Setup::load(&args)?.start_engine());
             cas_acp::serve(cas_acp::Options { start_engine, autonomy }).await?
         }
@@ -82,7 +82,12 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
             ws::show(request(setup, session, Action::Search(words.join(" "))).await?, json)?
         }
         (Some(Command::Route { message: text }), _) => {
-            let action = Action::Route(Prompt { text, agent: args.agent, ..Prompt::default() });
+            let action = Action::Route(Prompt {
+                text,
+                agent: args.agent,
+                history: args.continued,
+                ..Prompt::default()
+            });
             ws::show(request(setup, session, action).await?, json)?
         }
         (Some(Command::Ws(command)), _) => {

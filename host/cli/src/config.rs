@@ -60,6 +60,7 @@ pub struct AgentConfig {
     pub compact_tokens: usize,
     pub max_rounds: usize,
     pub command_seconds: u32,
+    pub undo_mib: NonZeroU32,
 }
 
 impl Default for AgentConfig {
@@ -77,6 +78,7 @@ impl Default for AgentConfig {
             compact_tokens,
             max_rounds,
             command_seconds,
+            undo_mib: const { NonZeroU32::new(4096).unwrap() },
         }
     }
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 #[serde(deny_unknown_fields)]
 pub struct Defaults {
     pub provider: String,
+    pub relays: BTreeMap<String, Vec<String>>,
     pub prompts: Prompts,
     pub patterns: Patterns,
     pub answers: Answers,
@@ -25,9 +26,11 @@ pub struct ShellDefaults {
     pub variables: Vec<String>,
     pub toolchains: Vec<String>,
     pub unsearched: Vec<String>,
+    pub build_folders: Vec<String>,
+    pub ignored_build_folders: Vec<String>,
     pub tool: String,
-    pub wrappers: Vec<String>,
-    pub module_flags: BTreeMap<String, String>,
+    pub harmless: Vec<String>,
+    pub risky_options: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub installs: BTreeMap<String, Vec<String>>,
 }

@@ -9,6 +9,7 @@ mod selection;
 mod templates;
 
 use std::{
+    collections::BTreeMap,
     env,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
@@ -16,7 +17,7 @@ use std::{
 };
 
 use cas_api::{Autonomy, Client, Error, Update};
-use cas_engine::{Home, Parts, Phrases, Supply};
+use cas_engine::{CheckpointStore, Home, Parts, Phrases, Supply};
 use cas_library::{Library, Shelf, Watcher};
 use cas_policy::{Extent, Guard, Logging, Sources};
 use cas_ports::{Advisor, Intents, ModelChoice, Provider, Runners};
@@ -86,6 +87,7 @@ pub struct Setup {
     autonomy: Option<Autonomy>,
     watcher: Mutex<Watcher>,
     default_provider: String,
+    relays: BTreeMap<String, Vec<String>>,
     phrases: Arc<Phrases>,
     answers: cas_engine::Answers,
     shell: ShellDefaults,
@@ -144,7 +146,7 @@ impl Setup {
             variable: pretence.map_or(variable, |it| it.variable),
             report: Arc::new(move |update| to_user.send(update)),
         });
-        let Defaults { provider, prompts, patterns, answers, shell } = Defaults::load()?;
+        let Defaults { provider, relays, prompts, patterns, answers, shell } = Defaults::load()?;
         Ok(Self {
             user_home,
             cas_home,
@@ -156,6 +158,7 @@ impl Setup {
             is_alone: false,
             autonomy: None,
             default_provider: provider,
+            relays,
             phrases: Arc::new(Phrases { prompts, patterns }),
             answers,
             shell,
@@ -230,6 +233,14 @@ impl Setup {
         sandbox: Arc<dyn cas_ports::Sandbox>,
         mut model: impl FnMut(&Self, &Shelf) -> Result<Model, Error> + Send + 'static,
     ) -> (Supply, Home) {
+        let lasting = |name: &str| self.store.as_ref().map(|_| self.cas_home.join(name));
+        let (places, spill) = (&self.library.runtime().options().places, lasting("spill"));
+        let checkpoints = CheckpointStore::new(
+            lasting("checkpoints"),
+            spill.as_deref(),
+            places.replaced.clone(),
+            places.protected.clone(),
+        );
         let home = Home {
             disk: Box::new(disk::GatedDisk::new(
                 self.library.guard().clone(),
@@ -237,7 +248,8 @@ impl Setup {
             )),
             templates: Box::new(templates::Folder(self.cas_home.join("templates"))),
             exports: self.user_home.join("cas-exports"),
-            spill: self.store.as_ref().map(|_| self.cas_home.join("spill")),
+            spill,
+            checkpoints,
             serving: Default::default(),
             goals: cas_engine::Book::new(self.cas_home.join("workers"), self.answers.clone()),
         };

@@ -1,15 +1,15 @@
 //! The requests that need no model and end quickly.
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use cas_api::{Action, Error, Kind, Outcome, SessionId, TabAction, Typing};
 use cas_ports::{Runners, Source};
 use cas_store::{self as store, Label, Read, Tab};
 
 use crate::{
-    contracts::{self, Approved, Rule},
+    contracts::{self, Approved},
     desk::{self, Desk, Manner, Step, existing},
-    export, files, history,
+    export, files, history, revise,
     session::{self, Session},
 };
 
@@ -47,8 +47,11 @@ async fn on_tab(
         TabAction::Select => {
             session.write(move |desk| desk.select(&tab.id)).await.map(|()| Outcome::Nothing)
         }
-        TabAction::Undo => session.write(move |desk| desk.step(&tab.id, Step::Undo)).await,
-        TabAction::Redo => session.write(move |desk| desk.step(&tab.id, Step::Redo)).await,
+        TabAction::Undo | TabAction::Redo => {
+            let step = if action == TabAction::Undo { Step::Undo } else { Step::Redo };
+            let (_in_step, home) = (session.files.lock().await, session.home.clone());
+            session.write(move |desk| revise::step(desk, &home, &tab.id, step)).await
+        }
         TabAction::Close => session.write(move |desk| desk.close(&tab.id)).await,
         TabAction::Reopen => session.write(move |desk| desk.reopen(&tab.id)).await,
         TabAction::Delete => session.write(move |desk| desk.delete(&tab.id)).await,
@@ -56,7 +59,8 @@ async fn on_tab(
         TabAction::Write(typing) => session.write(move |desk| write(desk, tab, typing)).await,
         TabAction::Splice { base, bytes, text, note } => {
             let base = Tab { version: existing(&tab, base)?, ..tab };
-            session.write(move |desk| splice(desk, base, bytes, &text, &note)).await
+            let (_in_step, home) = (session.files.lock().await, session.home.clone());
+            session.write(move |desk| revise::splice(desk, &home, base, bytes, &text, &note)).await
         }
         TabAction::SaveFile { file, force } => files::save(session, tab, file, force).await,
         TabAction::Export { directory, format } => {
@@ -75,6 +79,7 @@ async fn on_tab(
         TabAction::Diff { from, to } => {
             session.read(move |read, _| history::diff(read, &tab, from, to)).await
         }
+        TabAction::Review => session.read(move |read, _| history::review(read, &tab)).await,
         TabAction::Compare { from, to } => {
             session.read(move |read, _| history::compare(read, &tab, from, to)).await
         }
@@ -82,29 +87,12 @@ async fn on_tab(
 }
 
 fn write(desk: &mut Desk, tab: Tab, typing: Typing) -> Result<Outcome, Error> {
-    let Typing { base, previous, continues, text } = typing;
+    let Typing { base, previous, continues, text, writer } = typing;
     let base = Tab { version: existing(&tab, base)?, ..tab };
-    let manner =
-        Manner { note: desk::TYPED, ancestor: previous.as_deref(), prevails: true, continues };
+    let (note, ancestor, writer) =
+        (desk::TYPED, previous.as_deref(), Some(writer).filter(|&it| it != 0));
+    let manner = Manner { note, ancestor, prevails: true, continues, writer, ..Manner::default() };
     desk.write_as(&base, &Approved::by_user(text)?, manner)
-}
-
-/// The user has seen only the base, so whatever has been written over those bytes since stays.
-fn splice(
-    desk: &mut Desk,
-    base: Tab,
-    bytes: Range<usize>,
-    new: &str,
-    note: &str,
-) -> Result<Outcome, Error> {
-    let old = desk.store.content(&base.id, base.version)?;
-    let outside = || Error::usage("request", "those bytes are not in that version");
-    old.get(bytes.clone()).ok_or_else(outside)?;
-    let text = [&old[..bytes.start], new, &old[bytes.end..]].concat();
-    let current = desk.store.content(&base.id, desk.tab(&base.id)?.version)?;
-    let clashes = cas_text::merge(&old, &current, &text).alternative.is_some();
-    Rule::CurrentBase.require(!clashes, "those lines have been changed since")?;
-    desk.write(&base, &Approved::by_user(text)?, note)
 }
 
 async fn rename_session(own: &Session, id: SessionId, title: String) -> Result<Outcome, Error> {

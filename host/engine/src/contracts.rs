@@ -5,11 +5,12 @@
 
 mod elision;
 
-use std::{fmt::Display, ops::Range};
+use std::{borrow::Cow, fmt::Display, ops::Range};
 
 use cas_api::{Author, Error, Kind, MAX_TEXT_BYTES, is_unsafe};
 use cas_ports::{Finish, StopReason};
 use cas_store::Tab;
+use cas_text::credentials::{MASK, mask, unmask};
 
 use crate::{
     Patterns,
@@ -56,6 +57,7 @@ pub enum Rule {
     NoElision,
     WholeText,
     PatchApplies,
+    NoMask,
 }
 
 impl Rule {
@@ -99,6 +101,7 @@ impl Rule {
             Self::NoElision => (POST, "no-elision"),
             Self::WholeText => (POST, "whole-text"),
             Self::PatchApplies => (POST, "patch-applies"),
+            Self::NoMask => (POST, "no-mask"),
         }
     }
 
@@ -176,10 +179,13 @@ impl Approved {
 
         let (text, language) = match job.base() {
             Some(base) if patch::is_one(reply, base) => {
-                (patched(base, reply, job, patterns)?, None)
+                // The model quotes the text as it has seen it.
+                let seen = if reply.contains(MASK) { mask(base) } else { base.into() };
+                (patched(&seen, reply, job, patterns)?, None)
             }
             _ => rewritten(reply, blocks, job, patterns)?,
         };
+        let text = job.base().into_iter().try_fold(text, |text, base| unmasked(base, text))?;
         let text = job.around(&text);
         check_size(text.len(), "the text")?;
         Ok((Self { text, author }, language))
@@ -195,6 +201,7 @@ impl Approved {
     ) -> Result<Self, Error> {
         check_text(&text, "the text")?;
         Rule::NotEmpty.require(!text.trim().is_empty(), "the text is empty")?;
+        let text = base.into_iter().try_fold(text, |text, base| unmasked(base, text))?;
         if let Some(base) = base {
             check_no_elision(base, &text, patterns)?;
         }
@@ -264,6 +271,14 @@ fn check_nothing_is_lost(
         "the reply would leave {after} of {before} lines, and you did not ask for less"
     );
     Rule::WholeText.require(!shrank || asked(), why)
+}
+
+/// `text` with the credentials of `base`, where a model has left their masks.
+pub fn unmasked(base: &str, text: String) -> Result<String, Error> {
+    match unmask(base, &text).map_err(|stray| Rule::NoMask.broken(stray))? {
+        Cow::Borrowed(_) => Ok(text),
+        Cow::Owned(restored) => Ok(restored),
+    }
 }
 
 pub fn check_no_elision(base: &str, text: &str, patterns: &Patterns) -> Result<(), Error> {

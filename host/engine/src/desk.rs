@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::HashSet, path::Path};
 
 use cas_api::{self as api, Author, DraftId, Error, Outcome, RequestId, TabId};
-use cas_store::{Draft, Label, Read, Session, Tab, Version, Writer};
+use cas_store::{Binding, Draft, Label, Read, Session, Tab, Taken, Version, Writer};
 use cas_text::{Merged, merge, merge_keystrokes};
 
 use crate::contracts::{self, Approved, MAX_TITLE_CHARS, Rule};
@@ -14,6 +14,8 @@ pub const TYPED: &str = "typed";
 pub struct Desk<'t> {
     pub store: &'t Writer<'t>,
     pub session: Session,
+    /// The turn of the agent's for which it writes. That turn's versions of a tab are one change.
+    pub turn: Option<RequestId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +34,12 @@ pub struct Manner<'a> {
     pub prevails: bool,
     /// Whether it is more of the user's last typing.
     pub continues: bool,
+    /// The client that typed it.
+    pub writer: Option<u64>,
+    /// Whether it is a draft of a model's or a plugin's that the user keeps.
+    pub is_kept_draft: bool,
+    /// The file that holds this very text. The tab is then bound to it.
+    pub file: Option<&'a Path>,
 }
 
 impl Desk<'_> {
@@ -48,7 +56,12 @@ impl Desk<'_> {
         new: &Approved,
         manner: Manner,
     ) -> Result<Outcome, Error> {
-        let mut version = Version::new(new.author().clone(), manner.note);
+        let turn = self.turn.filter(|_| is_generated(new.author()));
+        let mut version = Version {
+            turn,
+            writer: manner.writer,
+            ..Version::new(new.author().clone(), manner.note)
+        };
         // The user's own changes to a file are what an undo of the agent's turn spares.
         if base.file.is_none() || !matches!(new.author(), Author::User | Author::File) {
             (self.session.undoes_agent, self.session.redoes_agent) = (false, false);
@@ -57,6 +70,7 @@ impl Desk<'_> {
             let mut tab = base.clone();
             tab.title = self.free_title(&tab.title)?;
             self.store.add_version(&mut tab, &version, new.text())?;
+            self.bind(&mut tab, manner.file)?;
             return self.show(tab, new.text().to_owned(), "created");
         }
         let mut tab = self.tab(&base.id)?;
@@ -70,14 +84,22 @@ impl Desk<'_> {
         };
         let (Merged { text, alternative }, yielder) = match manner.prevails {
             true => {
-                let other = self.other_author(&tab, base.version)?;
                 let merged = merge(&ancestor, new.text(), &current);
-                let both_type = other == Author::User && manner.note == TYPED && head.note == TYPED;
-                let finer = (both_type && merged.alternative.is_some())
-                    .then(|| merge_keystrokes(&ancestor, new.text(), &current));
-                (finer.flatten().map_or(merged, |text| Merged { text, alternative: None }), other)
+                let clashes = |text: &str| merge(&ancestor, new.text(), text).alternative.is_some();
+                let other = match merged.alternative {
+                    Some(_) => self.clashing_version(&tab, base.version, manner.writer, clashes)?,
+                    None => None,
+                };
+                let is_typed = |note: &str| note == TYPED && manner.note == TYPED;
+                let both_type = other.as_ref().is_some_and(|it| is_typed(&it.note));
+                let finer = both_type.then(|| merge_keystrokes(&ancestor, new.text(), &current));
+                let merged =
+                    finer.flatten().map_or(merged, |text| Merged { text, alternative: None });
+                (merged, other.map_or((Author::User, None), |it| (it.author, it.writer)))
             }
-            false => (merge(&ancestor, &current, new.text()), new.author().clone()),
+            false => {
+                (merge(&ancestor, &current, new.text()), (new.author().clone(), manner.writer))
+            }
         };
         // Closing a tab in one place must not throw away what is being written to it in another.
         self.reopen_quietly(&mut tab)?;
@@ -86,19 +108,35 @@ impl Desk<'_> {
             self.store.put_tab(&tab)?;
             "no change to"
         } else {
-            version.continues =
-                manner.continues && head.author == Author::User && head.note == manner.note;
+            version.taken_from = match new.author() {
+                Author::User if manner.is_kept_draft => Some(Taken::Draft),
+                Author::User if self.takes_from_an_offer(&tab, &text)? => Some(Taken::Offer),
+                _ => None,
+            };
+            let types_on = version.taken_from.is_none()
+                && manner.continues
+                && head.author == Author::User
+                && head.note == manner.note;
+            version.continues = types_on || (turn.is_some() && head.turn == turn);
+            // A file's new text comes from its last one, and lacks what was not saved.
+            version.base = manner
+                .file
+                .and(tab.file.as_ref())
+                .filter(|_| tab.is_unsaved())
+                .map(|it| it.version);
             version.undo = if version.continues { head.undo } else { Some(tab.version) };
             self.append(&mut tab, &version, &text)?;
             if is_stale { "merged the change into" } else { "updated" }
         };
+        self.bind(&mut tab, manner.file)?;
         let Some(offered) = alternative else { return self.show(tab, text, verb) };
+        let (yielder, writer) = yielder;
         let report = format!(
             "{}\nsome lines were changed twice; the other text, by {yielder}, waits for /keep or /discard",
             report(&tab, verb)
         );
         let offer = Draft::new(RequestId::random(), tab.clone(), yielder, offered);
-        self.store.put_draft(&Draft { is_offer: true, ..offer })?;
+        self.store.put_draft(&Draft { is_offer: true, writer, ..offer })?;
         self.select(&tab.id)?;
         Ok(Outcome::Tab { tab: view(tab, &self.session), content: text, report, clashed: true })
     }
@@ -109,8 +147,9 @@ impl Desk<'_> {
         self.write(&tab, &Approved::by_user(text)?, &format!("restored version {version}"))
     }
 
-    /// Undo and redo add a version with the earlier text, so they destroy nothing.
-    pub fn step(&mut self, id: &TabId, step: Step) -> Result<Outcome, Error> {
+    /// Undo and redo add a version with the earlier text, so they destroy nothing. Returns the words
+    /// for what was done.
+    pub fn step(&mut self, id: &TabId, step: Step) -> Result<&'static str, Error> {
         let mut tab = self.tab(id)?;
         contracts::check_open(&tab)?;
         let head = self.store.version(id, tab.version)?;
@@ -124,11 +163,12 @@ impl Desk<'_> {
         let version = Version {
             undo: restored.undo,
             redo: if step == Step::Undo { Some(tab.version) } else { restored.redo },
+            undoes_unsaved: step == Step::Undo && tab.is_unsaved(),
             ..Version::new(Author::User, &format!("{noun}: as version {target}"))
         };
         self.append(&mut tab, &version, &text)?;
         self.session.redoes_agent = false;
-        self.show(tab, text, verb)
+        Ok(verb)
     }
 
     pub fn select(&mut self, id: &TabId) -> Result<(), Error> {
@@ -143,8 +183,12 @@ impl Desk<'_> {
         self.move_off(id)?;
         tab.open = false;
         self.store.put_tab(&tab)?;
+        let is_unsaved = tab.is_unsaved();
         self.session.just_closed = Some(tab.id);
-        Ok(Outcome::Report { report: format!("closed \"{}\"; /undo reopens it", tab.title) })
+        let unsaved = if is_unsaved { ", with the changes that are not in its file" } else { "" };
+        Ok(Outcome::Report {
+            report: format!("closed \"{}\"; /undo reopens it{unsaved}", tab.title),
+        })
     }
 
     pub fn reopen(&mut self, id: &TabId) -> Result<Outcome, Error> {
@@ -174,18 +218,35 @@ impl Desk<'_> {
     /// It is merged with what came after its base. If that has changed the same lines, those of the
     /// draft become an offer, which the user can see before they keep that too.
     pub fn keep_draft(&mut self, id: DraftId) -> Result<Outcome, Error> {
-        let draft = self.take_draft(id)?;
+        let draft = self.draft(id)?;
         let note = format!("kept the text of {}", draft.author);
+        let is_kept_draft = !draft.is_offer && is_generated(&draft.author);
         let (tab, text) = match self.store.tab(&draft.tab.id)? {
             Some(tab) if draft.is_offer => (tab.clone(), with_offer(self.store, &tab, &draft)?.1),
             Some(_) => (draft.tab, draft.text),
             None => (Tab { version: 0, file: None, ..draft.tab }, draft.text),
         };
-        self.write_as(&tab, &Approved::by_user(text)?, Manner { note: &note, ..Manner::default() })
+        let manner = Manner { note: &note, is_kept_draft, ..Manner::default() };
+        let outcome = self.write_as(&tab, &Approved::by_user(text)?, manner)?;
+        self.store.remove_draft(&self.session.id, id)?;
+        Ok(outcome)
+    }
+
+    /// Whether `text` has a part of an offer by a model or a plugin that the tab lacks.
+    fn takes_from_an_offer(&self, tab: &Tab, text: &str) -> Result<bool, Error> {
+        for offer in offers(self.store, tab)?.iter().filter(|it| is_generated(&it.author)) {
+            let (current, offered) = with_offer(self.store, tab, offer)?;
+            let lacks = |text: &str| cas_text::hunks(text, &offered).len();
+            if lacks(text) < lacks(&current) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub fn discard_draft(&mut self, id: DraftId) -> Result<Outcome, Error> {
-        let Draft { tab, is_offer, .. } = self.take_draft(id)?;
+        let Draft { tab, is_offer, .. } = self.draft(id)?;
+        self.store.remove_draft(&self.session.id, id)?;
         let what = if is_offer { "offer for" } else { "draft of" };
         Ok(Outcome::Report { report: format!("discarded the {what} \"{}\"", tab.title) })
     }
@@ -194,9 +255,8 @@ impl Desk<'_> {
         self.store.tab(id)?.ok_or_else(|| Rule::TabExists.broken("the tab has been deleted"))
     }
 
-    fn take_draft(&mut self, id: DraftId) -> Result<Draft, Error> {
+    fn draft(&self, id: DraftId) -> Result<Draft, Error> {
         let draft = self.store.drafts(&self.session.id)?.into_iter().find(|draft| draft.id == id);
-        self.store.remove_draft(&self.session.id, id)?;
         draft.ok_or_else(|| Rule::TabExists.broken("the draft is gone"))
     }
 
@@ -218,19 +278,35 @@ impl Desk<'_> {
         Ok(())
     }
 
-    /// Who but the user has written the tab last, after version `since`.
-    fn other_author(&self, tab: &Tab, since: u64) -> Result<Author, Error> {
-        for number in (since + 1..=tab.version).rev() {
-            match self.store.version(&tab.id, number)?.author {
-                Author::User => {}
-                other => return Ok(other),
-            }
+    /// The first version after `since`, by another than `writer`, whose text `clashes` with a write.
+    fn clashing_version(
+        &self,
+        tab: &Tab,
+        since: u64,
+        writer: Option<u64>,
+        clashes: impl Fn(&str) -> bool,
+    ) -> Result<Option<Version>, Error> {
+        let mut others = Vec::new();
+        for number in since + 1..=tab.version {
+            let version = self.store.version(&tab.id, number)?;
+            others.extend(
+                (writer.is_none() || version.writer != writer).then_some((number, version)),
+            );
         }
-        Ok(Author::User)
+        let is_clear = |number| self.store.content(&tab.id, number).is_ok_and(|it| !clashes(&it));
+        others.truncate(others.partition_point(|(number, _)| is_clear(*number)) + 1);
+        Ok(others.pop().map(|(_, version)| version))
+    }
+
+    /// Notes that `file` holds the tab's current version.
+    pub fn bind(&self, tab: &mut Tab, file: Option<&Path>) -> Result<(), Error> {
+        let Some(path) = file else { return Ok(()) };
+        tab.file = Some(Binding { path: path.into(), version: tab.version });
+        Ok(self.store.put_tab(tab)?)
     }
 
     /// Makes the tab the active one, and reports on it.
-    fn show(&mut self, tab: Tab, content: String, verb: &str) -> Result<Outcome, Error> {
+    pub fn show(&mut self, tab: Tab, content: String, verb: &str) -> Result<Outcome, Error> {
         self.select(&tab.id)?;
         let report = report(&tab, verb);
         Ok(Outcome::Tab { tab: view(tab, &self.session), content, report, clashed: false })
@@ -270,7 +346,19 @@ impl Desk<'_> {
 }
 
 fn report(tab: &Tab, verb: &str) -> String {
-    format!("{verb} \"{}\" ({}, version {})", tab.title, tab.kind, tab.version)
+    let report = format!("{verb} \"{}\" ({}, version {})", tab.title, tab.kind, tab.version);
+    match tab.file.as_ref().filter(|_| tab.is_unsaved()) {
+        Some(Binding { path, .. }) => format!(
+            "{report}; not saved yet\nonly the tab has this text; /save, or `cas ws save {}`, writes it to {}",
+            shlex::try_quote(&tab.title).unwrap_or_default(),
+            path.display()
+        ),
+        None => report,
+    }
+}
+
+pub fn is_generated(author: &Author) -> bool {
+    matches!(author, Author::Model(_) | Author::Plugin(_))
 }
 
 pub fn existing(tab: &Tab, version: u64) -> Result<u64, Error> {
@@ -329,6 +417,7 @@ pub fn find(read: &Read, session: &Session, name: &str) -> Result<Tab, Error> {
 pub fn view(tab: Tab, session: &Session) -> api::Tab {
     api::Tab {
         active: session.active.as_ref() == Some(&tab.id),
+        modified: tab.is_unsaved(),
         id: tab.id,
         title: tab.title,
         kind: tab.kind,
@@ -336,7 +425,6 @@ pub fn view(tab: Tab, session: &Session) -> api::Tab {
         open: tab.open,
         session: tab.session,
         language: tab.language,
-        modified: tab.file.as_ref().is_some_and(|file| file.version != tab.version),
         file: tab.file.map(|binding| binding.path),
     }
 }
@@ -355,6 +443,13 @@ pub fn draft_view(Draft { id, tab, text, problem, .. }: Draft) -> api::Draft {
 
 pub fn offer_view(read: &Read, tab: &Tab, offer: Draft) -> Result<api::Offer, Error> {
     let (current, offered) = with_offer(read, tab, &offer)?;
-    let (hunks, Draft { id, author, .. }) = (cas_text::hunks(&current, &offered), offer);
-    Ok(api::Offer { id, tab: tab.id.clone(), author, version: tab.version, hunks })
+    let (hunks, Draft { id, author, writer, .. }) = (cas_text::hunks(&current, &offered), offer);
+    Ok(api::Offer {
+        id,
+        tab: tab.id.clone(),
+        author,
+        version: tab.version,
+        hunks,
+        writer: writer.unwrap_or(0),
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use cas_api::{Approval, Error, Event, Outcome, Question, RequestId, Update};
+use cas_api::{Error, Event, Outcome, Question, RequestId, Update};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{mpsc, oneshot};
 
@@ -41,26 +41,16 @@ impl Events {
         self.send(result.map_or_else(Update::Failed, Update::Done));
     }
 
-    /// Resolves to the index of the user's choice, or to `None` if they decline.
-    pub(crate) async fn ask(&self, text: String, options: Vec<String>) -> Option<usize> {
-        self.ask_about(text, options, None).await.ok()
-    }
-
-    /// A no may come with a reason.
-    pub(crate) async fn ask_about(
-        &self,
-        text: String,
-        options: Vec<String>,
-        approval: Option<Approval>,
-    ) -> Result<usize, Option<String>> {
+    /// Resolves to the index of the user's choice. A no may come with a reason.
+    pub(crate) async fn ask(&self, question: Question) -> Result<usize, Option<String>> {
         let (sender, answer) = oneshot::channel();
-        let choices = options.len().max(1);
+        let choices = question.options.len().max(1);
         {
             let mut shared = self.lock();
             let id = shared.seq + 1;
             shared.questions.retain(|_, waiting| !waiting.is_closed());
             shared.questions.insert(id, sender);
-            shared.send(self.request, Update::Question(Question { id, text, options, approval }));
+            shared.send(self.request, Update::Question(Question { id, ..question }));
         }
         let (choice, reason) = answer.await.unwrap_or_default();
         choice.filter(|&choice| choice < choices).ok_or(reason)

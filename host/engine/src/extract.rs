@@ -97,3 +97,12 @@ mod tests {
         assert_eq!(styled_like("a\nb", "a\nc\n", "\n"), "a\nc");
     }
 }
+
+/// The reply without a fence around all of it, unless the `original` text was in one too.
+pub fn unfenced(reply: &str, original: &str) -> String {
+    let is_fenced = |text: &str| text.trim().starts_with("```") && text.trim().ends_with("```");
+    match &blocks(reply)[..] {
+        [only] if is_fenced(reply) && !is_fenced(original) => only.text.clone(),
+        _ => reply.to_owned(),
+    }
+}

@@ -15,11 +15,12 @@ use cas_ports::{Disk, Runners};
 use cas_store::{Binding, Read, Tab};
 
 use crate::{
+    Home,
     actions::guess_kind,
     blocking,
     contracts::{self, Approved, Rule},
     desk::{self, Desk, Manner},
-    router,
+    router, secrets,
     session::Session,
 };
 
@@ -107,8 +108,7 @@ async fn catch_up(session: &Session, tab: Tab) -> Result<Option<Outcome>, Error>
     let Some(Binding { path, version }) = tab.file.clone() else { return Ok(None) };
     let (home, id) = (session.home.clone(), tab.id.clone());
     let news = session.read(move |read, _| {
-        require_unmoved(&path)?;
-        let text = read_through(&*home.disk, &path)?.1;
+        let text = read_bound(&*home.disk, &path)?;
         Ok((text != read.content(&id, version)?).then_some((path, text)))
     });
     let Some((path, text)) = news.await? else { return Ok(None) };
@@ -165,23 +165,33 @@ fn take_in(
     }
     let own = synced.as_ref().map(|_| desk.store.content(&tab.id, tab.version)).transpose()?;
     // The file's own text becomes a version first, to be the ancestor of the next merge.
-    let outcome =
-        desk.write(tab, &Approved::copied(text.clone(), author)?, "read from the file")?;
-    let bound = bind(desk, &tab.id, path, None)?;
+    let manner = Manner { note: "read from the file", file: Some(&path), ..Manner::default() };
+    let outcome = desk.write_as(tab, &Approved::copied(text.clone(), author)?, manner)?;
+    let bound = desk.tab(&tab.id)?;
     let Some(own) = own.filter(|own| Some(own) != synced.as_ref() && *own != text) else {
         return Ok(Some(outcome));
     };
     let (note, ancestor) = ("merged with the file", synced.as_deref());
-    let manner = Manner { note, ancestor, prevails: true, continues: false };
+    let manner = Manner { note, ancestor, prevails: true, ..Manner::default() };
     desk.write_as(&Tab { version: tab.version, ..bound }, &Approved::by_user(own)?, manner)
         .map(Some)
 }
 
-fn bind(desk: &Desk, id: &TabId, path: PathBuf, version: Option<u64>) -> Result<Tab, Error> {
-    let mut tab = desk.tab(id)?;
-    tab.file = Some(Binding { path, version: version.unwrap_or(tab.version) });
-    desk.store.put_tab(&tab)?;
-    Ok(tab)
+/// The text of the file that a tab is bound to.
+pub fn read_bound(disk: &dyn Disk, path: &Path) -> Result<String, Error> {
+    require_unmoved(path)?;
+    Ok(read_through(disk, path)?.1)
+}
+
+/// Makes a file hold `new`, or fails if it no longer holds `old`.
+pub fn swap(home: &Home, real: &Path, old: &str, new: &str) -> Result<(), Error> {
+    let (old, new) = (old.as_bytes(), new.as_bytes());
+    let write = || {
+        let why = format_args!("{} has just been changed by another program", real.display());
+        Rule::FileUnchanged.require(home.disk.swap(real, old, new)?, why)
+    };
+    let failed = |cause| Error::failed("file", format!("cannot write {}: {cause}", real.display()));
+    home.checkpoints.write(None, (real, Some(old), new), write).map_err(failed)?
 }
 
 /// To another file than the tab's own, a save is only a copy.
@@ -211,16 +221,18 @@ pub async fn save(
     let written = session.read(move |read, _| {
         let tab = read.tab(&id)?.unwrap_or(tab);
         let text = read.content(&tab.id, tab.version)?;
-        if !force {
-            check_seen(read, &tab, &path, &text)?;
+        secrets::check_saved(&path, &text)?;
+        match (!force && path.exists()).then(|| check_seen(read, &tab, &path, &text)).transpose()? {
+            Some(on_disk) => swap(&home, &path, &on_disk, &text).map(|()| (path, tab)),
+            None => Ok((home.disk.replace(&path, &text)?, tab)),
         }
-        Ok((home.disk.replace(&path, &text)?, tab))
     });
     let (path, tab) = written.await?;
     let report = format!("saved \"{}\" to {}", tab.title, path.display());
     let finish = move |desk: &mut Desk| {
         if own.is_none_or(|own| own == path) {
-            bind(desk, &tab.id, path, Some(tab.version))?;
+            let file = Some(Binding { path, version: tab.version });
+            desk.store.put_tab(&Tab { file, ..desk.tab(&tab.id)? })?;
         }
         Ok(Outcome::Report { report })
     };
@@ -242,10 +254,8 @@ fn keep_style(desk: &mut Desk, id: &TabId) -> Result<(), Error> {
 }
 
 /// Fails if writing `text` would destroy any of the file's that the user has not decided on.
-fn check_seen(read: &Read, tab: &Tab, path: &Path, text: &str) -> Result<(), Error> {
-    if !path.exists() {
-        return Ok(());
-    }
+/// Returns the file's text.
+fn check_seen(read: &Read, tab: &Tab, path: &Path, text: &str) -> Result<String, Error> {
     let on_disk = read_file(path)?;
     let synced = tab.file.as_ref().filter(|file| file.path == path);
     let synced = synced.map(|file| read.content(&tab.id, file.version)).transpose()?;
@@ -256,7 +266,8 @@ fn check_seen(read: &Read, tab: &Tab, path: &Path, text: &str) -> Result<(), Err
     let why = format_args!("the same lines were changed in {} and in the tab", path.display());
     (Rule::FileUnchanged.require(!waits || synced.is_none(), why)).map_err(|error| {
         error.hint("/keep takes the file's lines and /discard keeps yours. Then save again.")
-    })
+    })?;
+    Ok(on_disk)
 }
 
 pub fn open_regular(disk: &dyn Disk, path: &Path) -> Result<(PathBuf, File), Error> {
@@ -280,4 +291,13 @@ fn read_file(path: &Path) -> Result<String, Error> {
 
 fn require_regular(is_regular: bool, path: &Path) -> Result<(), Error> {
     Rule::IsText.require(is_regular, format_args!("{} is not a regular file", path.display()))
+}
+
+/// The first bytes of a regular file, to tell what kind it is. They go nowhere.
+pub fn start_of(path: &Path, bytes: usize) -> Vec<u8> {
+    let mut start = Vec::new();
+    if path.is_file() {
+        let _ = File::open(path).and_then(|file| file.take(bytes as u64).read_to_end(&mut start));
+    }
+    start
 }

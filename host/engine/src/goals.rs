@@ -2,7 +2,7 @@
 
 mod brief;
 mod guard;
-mod roster;
+pub(crate) mod roster;
 mod tab;
 mod tending;
 mod worker;
@@ -10,6 +10,7 @@ mod worker;
 use std::{
     collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
+    sync::OnceLock,
     time::UNIX_EPOCH,
 };
 
@@ -30,8 +31,9 @@ const LATELY: u64 = 48 * 3_600_000;
 pub struct Book {
     /// Has a file for each worker, which that holds a lock on.
     workers: PathBuf,
-    answers: Answers,
+    pub(crate) answers: Answers,
     known: Mutex<HashMap<GoalId, Goal>>,
+    process_lock: OnceLock<Option<tempfile::NamedTempFile>>,
 }
 
 fn now() -> u64 {
@@ -40,7 +42,14 @@ fn now() -> u64 {
 
 impl Book {
     pub fn new(workers: PathBuf, answers: Answers) -> Self {
-        Self { workers, answers, known: Mutex::default() }
+        Self { workers, answers, known: Mutex::default(), process_lock: OnceLock::new() }
+    }
+
+    /// The path of a file that is locked for as long as this process lives. It is empty if cas has no
+    /// home to write in, and so shares its store with nobody.
+    pub(crate) fn process_lock(&self) -> String {
+        let file = self.process_lock.get_or_init(|| roster::enlist(&self.workers).ok());
+        file.as_ref().map(|file| file.path().display().to_string()).unwrap_or_default()
     }
 
     /// `read` must hold nothing that is not committed.

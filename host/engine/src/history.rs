@@ -1,14 +1,15 @@
-//! A tab's versions, and what changed between them. A stretch of typing counts as one change.
+//! A tab's versions, and what changed between them. A stretch of typing counts as one change, and so
+//! does a turn of the agent's.
 
 use std::time::Duration;
 
 use cas_api::{Error, Outcome, TabId, VersionInfo};
 use cas_ports::Recent;
-use cas_store::{Read, Tab, Version};
+use cas_store::{Read, Tab, Taken, Version};
 use jiff::{Timestamp, Zoned};
 use similar::TextDiff;
 
-use crate::desk::existing;
+use crate::desk::{existing, is_generated};
 
 const DIFF_TIME: Duration = Duration::from_secs(5);
 
@@ -63,6 +64,54 @@ pub fn compare(
     Ok(Outcome::Changes { from, to, hunks: cas_text::hunks(&old, &new) })
 }
 
+/// The last version that a model or a plugin wrote or the user took from one, with its number.
+pub fn last_generated(read: &Read, tab: &Tab) -> Result<Option<(u64, Version)>, Error> {
+    generated_before(read, &tab.id, tab.version + 1)
+}
+
+fn generated_before(read: &Read, tab: &TabId, end: u64) -> Result<Option<(u64, Version)>, Error> {
+    for number in (1..end).rev() {
+        let version = read.version(tab, number)?;
+        if is_generated(&version.author) || version.taken_from.is_some() {
+            return Ok(Some((number, version)));
+        }
+    }
+    Ok(None)
+}
+
+/// What is left of the last change by a model or a plugin. It compares the current text with what
+/// that would be without the change, so whatever was typed since is on both sides.
+pub fn review(read: &Read, tab: &Tab) -> Result<Outcome, Error> {
+    let current = read.content(&tab.id, tab.version)?;
+    let (mut without, mut from, mut next) = (current.clone(), 0, last_generated(read, tab)?);
+    while let Some((number, version)) = next {
+        let mut first = (number, version.clone());
+        while first.1.continues && first.0 > 1 {
+            first = (first.0 - 1, read.version(&tab.id, first.0 - 1)?);
+        }
+        from = first.1.base.unwrap_or(first.0 - 1);
+        // To be without the change that made it, a tab would have to be empty.
+        if from == 0 {
+            break;
+        }
+        let (before, after) = (read.content(&tab.id, from)?, read.content(&tab.id, number)?);
+        without = cas_text::merge_within_lines(&after, &without, &before);
+        let is_same_change = |(_, earlier): &(u64, Version)| {
+            version.taken_from == Some(Taken::Offer)
+                || (version.turn.is_some() && earlier.turn == version.turn)
+        };
+        next = generated_before(read, &tab.id, first.0)?.filter(is_same_change);
+    }
+    match without == current {
+        true => compare(read, tab, None, None),
+        false => Ok(Outcome::Changes {
+            from,
+            to: tab.version,
+            hunks: cas_text::hunks(&without, &current),
+        }),
+    }
+}
+
 /// By default, the versions before and after the last change.
 fn ends(
     read: &Read,
@@ -73,7 +122,7 @@ fn ends(
     let to = existing(tab, to.unwrap_or(tab.version))?;
     let from = match (from, read.version(&tab.id, to)?) {
         (Some(from), _) => existing(tab, from)?,
-        (None, Version { continues: true, undo: Some(before), .. }) => before,
+        (None, Version { continues: true, undo, .. }) => undo.unwrap_or(0),
         (None, _) => to - 1,
     };
     let old = if from == 0 { String::new() } else { read.content(&tab.id, from)? };

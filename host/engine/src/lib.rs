@@ -5,6 +5,7 @@
 
 mod actions;
 mod backend;
+mod checkpoints;
 mod contracts;
 mod desk;
 mod dispatch;
@@ -16,8 +17,13 @@ mod goals;
 mod history;
 mod lookup;
 mod mirror;
+mod mode;
 mod phrases;
+mod questions;
+mod queue;
+mod revise;
 mod router;
+mod secrets;
 mod servers;
 mod session;
 mod spill;
@@ -33,6 +39,7 @@ use cas_ports::{
     Runners, Sandbox, Shell, Source, Templates, Toolbox,
 };
 use cas_store::Store;
+pub use checkpoints::CheckpointStore;
 pub use events::Events;
 pub use files::read_text;
 pub use goals::{Answers, Book, Patience, Teller};
@@ -50,6 +57,7 @@ pub mod parsers {
             Preview, blocks, fenced,
             patch::{Patched, apply as patch},
         },
+        questions::choice,
         router::{
             command::find as plugin_command,
             goal::parse as goal,
@@ -85,6 +93,11 @@ pub struct Parts {
 pub struct Habits {
     pub autonomy: Autonomy,
     pub allow: Vec<String>,
+    pub harmless: cas_text::commands::Harmless,
+    /// The budget of the checkpoints, with the long outputs and the files that plugins replaced.
+    pub undo_bytes: u64,
+    pub build_folders: Vec<String>,
+    pub ignored_build_folders: Vec<String>,
     pub output_bytes: usize,
     pub compact_tokens: usize,
     pub max_rounds: usize,
@@ -98,6 +111,7 @@ pub struct Home {
     pub exports: PathBuf,
     /// Where long outputs are kept. Without it they last as long as the session is open.
     pub spill: Option<PathBuf>,
+    pub checkpoints: CheckpointStore,
     pub serving: Serving,
     pub goals: Book,
 }

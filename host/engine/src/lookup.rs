@@ -6,7 +6,7 @@ use cas_api::{Action, Error, Hit, Outcome, Place, Role, SessionInfo};
 use cas_store::{self as store, Read};
 use regex::{Regex, RegexBuilder};
 
-use crate::{Parts, blocking, desk, router, session::Session, turn};
+use crate::{Parts, blocking, desk, mode, router, session::Session, turn};
 
 const MOST_FILES: usize = 50_000;
 const MOST_HITS: usize = 200;
@@ -25,7 +25,8 @@ pub async fn perform(
 ) -> Result<Outcome, Error> {
     let (home, directory) = (session.home.clone(), session.directory().to_owned());
     Ok(match action {
-        Action::Route(prompt) => {
+        Action::Route(mut prompt) => {
+            mode::direct(&mut prompt, session)?;
             Outcome::Route(router::route(&*parts?, session, &prompt, &[]).await?.route)
         }
         Action::Search(words) => {
@@ -126,6 +127,10 @@ fn search_session(
         let store::Tab { id, title, open, .. } = tab;
         let place = |line| Place::Tab { tab: id.clone(), title: title.clone(), open, line };
         found.extend(lines.into_iter().map(|(line, excerpt)| (place(line), excerpt)));
+    }
+    for message in read.waiting(&session.id)?.into_iter().rev() {
+        let place = Place::Chat { request: message.request };
+        found.extend(excerpt(&message.text, words).map(|excerpt| (place, excerpt)));
     }
     read.each_exchange(&session.id, |exchange| {
         let said = exchange.messages.iter().filter(|message| {

@@ -1,11 +1,11 @@
 //! Keeps a watching client's picture of a session true, whoever changes the store.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use cas_api::{self as api, Error, TabId, Update, Workspace};
 use cas_store::{self as store, Read};
 
-use crate::{Events, desk};
+use crate::{Events, Parts, desk, mode, queue};
 
 /// How far back the chat is shown when a session opens.
 const EXCHANGES_SHOWN: usize = 200;
@@ -21,11 +21,15 @@ pub struct Mirror {
     /// Exchanges that may yet be replaced.
     going_on: Vec<u64>,
     goals: Vec<api::GoalInfo>,
+    mode: Option<api::Mode>,
+    waiting: Option<Vec<api::WaitingMessage>>,
+    /// The settings and the policy, which the mode depends on.
+    pub parts: Option<Arc<Parts>>,
 }
 
 impl Mirror {
     pub fn new(events: Events, is_served: bool) -> Self {
-        let (versions, going_on, goals) = Default::default();
+        let (versions, going_on, goals, mode, waiting, parts) = Default::default();
         Self {
             events,
             is_served,
@@ -35,6 +39,9 @@ impl Mirror {
             last_exchange: 0,
             going_on,
             goals,
+            mode,
+            waiting,
+            parts,
         }
     }
 
@@ -46,6 +53,11 @@ impl Mirror {
     }
 
     pub fn update(&mut self, read: &Read, session: &store::Session) -> Result<(), Error> {
+        if let Some(mode) = self.parts.as_ref().map(|parts| mode::current(session, parts))
+            && self.mode.replace(mode) != Some(mode)
+        {
+            self.events.send(Update::Mode(mode));
+        }
         if (self.revision, self.birth) == (Some(session.revision), session.birth) {
             return Ok(());
         }
@@ -86,6 +98,11 @@ impl Mirror {
         let tabs = tabs.into_iter().map(|tab| desk::view(tab, session)).collect();
         let workspace = Workspace { session: session.id.clone(), tabs, contents, drafts, offers };
         self.events.send(Update::Workspace(workspace));
+        let messages: Vec<_> = read.waiting(&session.id)?.into_iter().map(queue::view).collect();
+        if self.waiting.as_ref() != Some(&messages) {
+            self.waiting = Some(messages.clone());
+            self.events.send(Update::Waiting { messages });
+        }
         self.going_on.clear();
         for (number, exchange) in exchanges {
             self.last_exchange = self.last_exchange.max(number);

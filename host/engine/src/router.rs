@@ -7,6 +7,7 @@ pub mod mentions;
 pub mod names;
 mod scene;
 pub mod slash;
+mod subject;
 mod target;
 
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ use cas_store::Tab;
 use scene::Scene;
 pub use scene::{Remembered, bound_tabs, path};
 pub use slash::{help, is_built_in, is_set_up, menu};
+use subject::Subject;
 pub use target::Miss;
 
 use crate::{
@@ -51,6 +53,14 @@ pub enum Plan {
         tab: Tab,
         about: Vec<Tab>,
     },
+    /// The file has no open tab yet.
+    EditFile {
+        request: String,
+        path: PathBuf,
+        about: Vec<Tab>,
+    },
+    /// An edit of the text that was piped in.
+    Rewrite(String),
     Run(Run),
     /// What a front end could as well have asked for directly.
     Act(Action),
@@ -84,6 +94,11 @@ pub enum Plan {
     Tool {
         name: String,
         arguments: String,
+    },
+    /// What is `None` stays as it is.
+    SetMode {
+        agent: Option<bool>,
+        autonomy: Option<cas_api::Autonomy>,
     },
     Steps(Option<usize>),
     Approvals(String),
@@ -170,7 +185,9 @@ pub async fn route(
         slash::refuse_unknown(text, parts.catalog.commands().await)?;
         let best = match prompt.agent && prompt.passage.is_none() {
             true => ("agent", None, Ok(agent(text, false))),
-            false => by_intent(parts, &scene, text, &mut troubles).await?,
+            false => {
+                by_intent(parts, &scene, text, prompt.attachment.is_some(), &mut troubles).await?
+            }
         };
         let asks = matches!(best.2, Ok(Plan::Chat { .. })) && text.ends_with(['?', '？']);
         // What is said of a passage is an instruction for it, unless it is plainly a question.
@@ -194,6 +211,7 @@ async fn by_intent<'p>(
     parts: &'p Parts,
     scene: &Scene<'_>,
     text: &str,
+    has_input: bool,
     troubles: &mut Vec<Error>,
 ) -> Result<(&'static str, Option<&'p str>, Result<Plan, Miss>), Error> {
     let mut proposals = Vec::new();
@@ -213,7 +231,7 @@ async fn by_intent<'p>(
         [Rule::TabExists, Rule::TwoSources].iter().any(|it| it.name() == error.code)
     };
     for (rank, plugin, proposal) in proposals {
-        match accept(scene, text, &proposal) {
+        match accept(scene, text, has_input, &proposal) {
             Some(Err(Miss::Error(error))) if proposal.tentative && is_missing(&error) => {}
             Some(plan) => return Ok((PRIORITY[rank], Some(plugin), plan)),
             None => {}
@@ -222,7 +240,12 @@ async fn by_intent<'p>(
     Ok(("chat", None, chat(scene, text, &[])))
 }
 
-fn accept(scene: &Scene, text: &str, proposal: &Proposal) -> Option<Result<Plan, Miss>> {
+fn accept(
+    scene: &Scene,
+    text: &str,
+    has_input: bool,
+    proposal: &Proposal,
+) -> Option<Result<Plan, Miss>> {
     let Proposal { target, others, outline, .. } = proposal;
     Some(match proposal.action.as_str() {
         "close" => scene.resolve(target).map(Plan::Close),
@@ -239,7 +262,7 @@ fn accept(scene: &Scene, text: &str, proposal: &Proposal) -> Option<Result<Plan,
             };
             tabs.and_then(|tabs| combine(text, tabs, outline.clone()))
         }
-        "edit" => edit(scene, text, proposal),
+        "edit" => edit_subject(scene, text, has_input, proposal),
         "create" => {
             let outline = outline.clone()?;
             let about = about(scene, others.iter().chain([target]), proposal.about_selected);
@@ -267,6 +290,34 @@ fn edit(scene: &Scene, text: &str, proposal: &Proposal) -> Result<Plan, Miss> {
     let (tab, about) =
         (scene.resolve_loosely(&proposal.target)?, scene.mentioned(&proposal.others)?);
     Ok(Plan::Edit { request: text.to_owned(), tab, about })
+}
+
+/// An edit is of what the message names: a tab, else a file, else the text that came with it. Only
+/// if there is none of these is it of the selected tab.
+fn edit_subject(
+    scene: &Scene,
+    text: &str,
+    has_input: bool,
+    proposal: &Proposal,
+) -> Result<Plan, Miss> {
+    let (request, target) = (text.to_owned(), &proposal.target);
+    let plan = edit(scene, text, proposal);
+    let tab = if let Ok(Plan::Edit { tab, .. }) = &plan { Some(tab) } else { None };
+    let is_named = tab.is_some_and(|tab| scene.is_named(tab, target));
+    // "a.py" in a title also fits "src/a.py", which may be another file.
+    if is_named && !target.hints.iter().any(|hint| hint.contains(['.', '/'])) {
+        return plan;
+    }
+    let about = scene.mentioned(&proposal.others)?;
+    match scene.edited_file(text, proposal, tab.filter(|_| !is_named))? {
+        Some(Subject::Tab(tab)) => Ok(Plan::Edit { request, tab, about }),
+        Some(Subject::File(path)) => Ok(Plan::EditFile { request, path, about }),
+        None => {
+            let is_of_kind = tab.is_some_and(|tab| Some(tab.kind) == target.kind);
+            let is_for_a_tab = is_named || is_of_kind || matches!(plan, Err(Miss::Tie(_)));
+            if has_input && !is_for_a_tab { Ok(Plan::Rewrite(request)) } else { plan }
+        }
+    }
 }
 
 /// `arguments` are split as a shell would split them, and nothing in them is expanded.
@@ -351,12 +402,17 @@ fn describe(intent: &str, plugin: Option<&str>, plan: &Result<Plan, Miss>) -> Ro
     if let Plan::Chat { about, .. }
     | Plan::Create { about, .. }
     | Plan::Edit { about, .. }
+    | Plan::EditFile { about, .. }
     | Plan::Agent(Task { about, .. }) = plan
     {
         route.context = titles(about);
     }
     match plan {
         Plan::Rewind(_) => route.targets = vec!["the agent's last turn".into()],
+        Plan::Rewrite(_) => route.targets = vec!["the piped text".into()],
+        Plan::EditFile { path, .. } => {
+            route.targets = Vec::from_iter(path.file_name().map(|name| name.display().to_string()))
+        }
         Plan::Combine { tabs, .. } => route.targets = titles(tabs),
         Plan::Edit { tab, .. }
         | Plan::Run(Run { tab, .. })

@@ -14,8 +14,8 @@ use cas_store::{self as store, Read, Store};
 use parking_lot::Mutex;
 
 use crate::{
-    Events, Home, blocking, desk::Desk, files, mirror::Mirror, router::Remembered,
-    servers::Servers, spill::Spill, turn::Memory,
+    Events, Home, Parts, blocking, desk::Desk, files, mirror::Mirror, queue::Queue,
+    router::Remembered, servers::Servers, spill::Spill, turn::Memory,
 };
 
 /// A write that takes longer is explained to the user.
@@ -29,6 +29,7 @@ pub struct Session {
     pub files: Arc<tokio::sync::Mutex<files::Seen>>,
     pub remembered: Arc<Remembered>,
     pub memory: Arc<Memory>,
+    pub queue: Arc<Queue>,
     pub servers: Arc<Servers>,
     pub spill: Arc<Spill>,
     store: Arc<Store>,
@@ -57,6 +58,7 @@ impl Session {
             let session = Self {
                 spill: Arc::new(Spill::new(home.spill.as_deref(), &id)),
                 memory: Arc::default(),
+                queue: Arc::default(),
                 servers: Arc::default(),
                 home,
                 files: Arc::default(),
@@ -145,7 +147,7 @@ impl Session {
         let this = self.clone();
         let mut writing = pin!(blocking(move || {
             let value = this.store.write(|writer| {
-                let mut desk = Desk { store: writer, session: this.record(writer)? };
+                let mut desk = Desk { store: writer, session: this.record(writer)?, turn: None };
                 let value = work(&mut desk)?;
                 writer.put_session(&mut desk.session)?;
                 if this.in_use {
@@ -188,11 +190,18 @@ impl Session {
     /// Destroys a session. If it is this one, this goes on as a new and empty one.
     pub async fn delete(&self, id: SessionId) -> Result<(), Error> {
         let (store, spill) = (self.store.clone(), Spill::new(self.home.spill.as_deref(), &id));
+        let (home, name) = (self.home.clone(), id.0.clone());
         let delete = move |writer: &store::Writer| {
             let session = writer.session(&id)?.ok_or_else(|| no_such(&id))?;
-            Ok(writer.delete_session(&session)?)
+            Ok::<_, Error>(writer.delete_session(&session)?)
         };
-        blocking(move || store.write(delete).map(|()| spill.clear())).await?;
+        let destroy = move || {
+            store.write(delete)?;
+            spill.clear();
+            let kept = |cause| Error::failed("file", format!("its checkpoints remain: {cause}"));
+            home.checkpoints.forget(&name).map_err(kept)
+        };
+        blocking(destroy).await?;
         self.publish().await;
         Ok(())
     }
@@ -203,6 +212,12 @@ impl Session {
 
     pub fn is_watched(&self) -> bool {
         self.mirror.lock().is_some()
+    }
+
+    /// As [`publish`](Self::publish), with the settings and the policy as they are now.
+    pub async fn follow(&self, parts: Option<Arc<Parts>>) {
+        self.mirror.lock().iter_mut().for_each(|mirror| mirror.parts.clone_from(&parts));
+        self.publish().await
     }
 
     /// Tells a watching client what other processes have changed.

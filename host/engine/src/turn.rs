@@ -6,8 +6,10 @@ mod ask;
 mod attach;
 mod brief;
 mod chat;
+mod checkpoints;
 mod command;
 mod compact;
+mod disclose;
 mod draft;
 mod goal;
 pub mod ingest;
@@ -24,7 +26,7 @@ use std::{
 
 pub use agent::{Mandate, Memory, Meter};
 pub use ask::Windows;
-use cas_api::{Error, ErrorKind, Outcome, Prompt, RequestId, Role, Update};
+use cas_api::{Author, DraftId, Error, ErrorKind, Outcome, Prompt, RequestId, Role, TabId, Update};
 use cas_store::{self as store, Draft, Exchange, Images, Message};
 pub use models::{installed, prepare};
 pub use share::live as live_shares;
@@ -35,7 +37,7 @@ use self::{agent::Journal, command::Changes};
 use crate::{
     Events, Parts, actions, contracts,
     desk::Desk,
-    files, lookup,
+    files, lookup, mode, questions, revise,
     router::{self, Miss, Plan, Routed},
     session::Session,
     templates,
@@ -54,6 +56,8 @@ pub struct Turn {
     /// What the advisors want to remember of this turn.
     learnt: Vec<Changes>,
     saving: Option<JoinHandle<()>>,
+    /// The secret tabs that the user has agreed to send.
+    disclosed: Vec<TabId>,
     /// If it works for a goal.
     mandate: Option<Arc<Mandate>>,
 }
@@ -68,6 +72,8 @@ struct Record {
     images: Images,
     journal: Journal,
     is_served: bool,
+    /// The waiting messages that have become part of the exchange.
+    taken_up: Vec<RequestId>,
 }
 
 impl Record {
@@ -92,6 +98,9 @@ impl Record {
             self.number.get().copied(),
             &self.exchange,
         )?;
+        for request in &self.taken_up {
+            desk.store.remove_waiting(&desk.session.id, *request)?;
+        }
         if self.is_served {
             desk.store.set_served(&desk.session.id, number, !self.exchange.ended)?;
         }
@@ -116,6 +125,7 @@ impl Turn {
             attachment: None,
             passage: prompt.passage.clone(),
             is_agent_s: false,
+            shares_secrets: false,
             messages: Vec::new(),
         };
         let record = Record {
@@ -125,12 +135,63 @@ impl Turn {
             images: Images::default(),
             journal: Journal::default(),
             is_served: session.home.serving.is_on,
+            taken_up: Vec::new(),
         };
-        let (learnt, saving, mandate) = Default::default();
-        Self { prompt, parts, windows, session, events, cancel, record, learnt, saving, mandate }
+        let (learnt, saving, disclosed, mandate) = Default::default();
+        Self {
+            prompt,
+            parts,
+            windows,
+            session,
+            events,
+            cancel,
+            record,
+            learnt,
+            saving,
+            disclosed,
+            mandate,
+        }
     }
 
-    pub async fn take(mut self) -> Result<Outcome, Error> {
+    /// A message that `has_waited` is among the session's waiting ones until it has begun.
+    pub async fn take(mut self, has_waited: bool) -> Result<Outcome, Error> {
+        if self.session.is_watched() {
+            self.events.send(Update::Began { text: self.prompt.text.clone() });
+        }
+        self.admit(has_waited).await?;
+        let result = match self.act().await {
+            Ok(outcome) => Ok(outcome),
+            Err(error) => Err(self.fail(error).await),
+        };
+        self.keep_to_budget().await;
+        result
+    }
+
+    /// A message that a client counts on is stored before any work is done on it.
+    async fn admit(&mut self, has_waited: bool) -> Result<(), Error> {
+        let checked = self.check_sizes();
+        if checked.is_ok() {
+            self.record.exchange.attachment.clone_from(&self.prompt.attachment);
+            self.record.add(Role::User, self.prompt.text.clone());
+        }
+        let (record, request) = (self.record.clone(), self.record.exchange.request);
+        let has_words = !record.exchange.messages.is_empty();
+        let store = move |desk: &mut Desk| {
+            // Another process's client has taken it back.
+            if has_waited && !desk.store.remove_waiting(&desk.session.id, request)? {
+                return Err(Error::cancelled());
+            }
+            has_words.then(|| record.store(desk)).transpose()
+        };
+        if (has_waited || (self.record.is_served && has_words))
+            && let Some((number, _)) = self.session.write(store).await?
+        {
+            let _ = self.record.number.set(number);
+        }
+        checked
+    }
+
+    fn check_sizes(&self) -> Result<(), Error> {
         contracts::check_size(self.prompt.text.len(), "the message")?;
         contracts::check_size(
             self.prompt.attachment.as_ref().map_or(0, String::len),
@@ -139,16 +200,12 @@ impl Turn {
         contracts::check_size(
             self.prompt.passage.as_ref().map_or(0, |it| it.text.len()),
             "the selection",
-        )?;
-        self.record.exchange.attachment.clone_from(&self.prompt.attachment);
-        self.record.add(Role::User, self.prompt.text.clone());
-        match self.act().await {
-            Ok(outcome) => Ok(outcome),
-            Err(error) => Err(self.fail(error).await),
-        }
+        )
     }
 
     async fn act(&mut self) -> Result<Outcome, Error> {
+        mode::direct(&mut self.prompt, &self.session)?;
+        self.recover_commands().await;
         files::refresh(&self.session).await;
         let (mut plan, mut files) = self.plan().await?;
         files = self.meant(files).await?;
@@ -165,6 +222,8 @@ impl Turn {
                 | Plan::Create { .. }
                 | Plan::Combine { .. }
                 | Plan::Edit { .. }
+                | Plan::EditFile { .. }
+                | Plan::Rewrite(_)
                 | Plan::Agent(_)
         ) {
             // Both are sure to be needed, and so need not wait for the advisors or for the reply.
@@ -176,6 +235,8 @@ impl Turn {
             Plan::Create { request, outline, about } => self.create(request, outline, about).await,
             Plan::Combine { request, outline, tabs } => self.combine(request, outline, tabs).await,
             Plan::Edit { request, tab, about } => self.edit(request, tab, about).await,
+            Plan::EditFile { request, path, about } => self.edit_file(request, path, about).await,
+            Plan::Rewrite(request) => self.rewrite(request).await,
             Plan::Run(run) => self.run(run).await,
             Plan::Act(action) => {
                 let outcome = actions::perform(&self.parts.runners, &self.session, action).await?;
@@ -192,10 +253,18 @@ impl Turn {
             }
             Plan::Close(tab) => self.finish(move |desk| desk.close(&tab.id)).await,
             Plan::Reopen(tab) => self.finish(move |desk| desk.reopen(&tab.id)).await,
-            Plan::Step(tab, step) => self.finish(move |desk| desk.step(&tab.id, step)).await,
+            Plan::Step(tab, step) => {
+                let (home, files) = (self.session.home.clone(), self.session.files.clone());
+                let _in_step = files.lock().await;
+                self.finish(move |desk| revise::step(desk, &home, &tab.id, step)).await
+            }
             Plan::Rename(tab, title) => self.finish(move |desk| desk.rename(&tab.id, &title)).await,
             Plan::Keep(draft) => self.finish(move |desk| desk.keep_draft(draft)).await,
-            Plan::Discard(draft) => self.finish(move |desk| desk.discard_draft(draft)).await,
+            Plan::Discard(draft) => self.discard(draft).await,
+            Plan::SetMode { agent, autonomy } => {
+                let parts = self.parts.clone();
+                self.finish(move |desk| mode::set(desk, &parts, agent, autonomy)).await
+            }
             Plan::Model { kind, name } => self.model_command(kind, name).await,
             Plan::Pull(name) => self.pull_command(name).await,
             Plan::Command { listed, text, tabs, selected } => {
@@ -222,6 +291,18 @@ impl Turn {
         }
     }
 
+    /// Words that the user typed are dropped only after a yes.
+    async fn discard(&mut self, id: DraftId) -> Result<Outcome, Error> {
+        let drafts = self.session.glance(|read, own| Ok(read.drafts(&own.id)?))?;
+        let own = drafts.iter().find(|it| it.id == id && it.is_offer && it.author == Author::User);
+        if let Some(Draft { tab, .. }) = own.filter(|_| self.prompt.attended) {
+            let question =
+                format!("The offer for \"{}\" has words that you typed. Drop them?", tab.title);
+            self.confirm(question, Error::cancelled()).await?;
+        }
+        self.finish(move |desk| desk.discard_draft(id)).await
+    }
+
     /// With the files that the message names. The user settles each tie between tabs.
     async fn plan(&mut self) -> Result<(Plan, Vec<PathBuf>), Error> {
         let mut chosen = Vec::new();
@@ -239,25 +320,31 @@ impl Turn {
             };
             let titles = tabs.iter().map(|tab| tab.title.clone()).collect();
             let undecided = Miss::Tie(tabs.clone()).into();
-            let choice = self.choose("Which tab do you mean?".into(), titles, undecided).await?;
+            let choice =
+                self.choose("Which tab do you mean?".into(), titles, None, undecided).await?;
             chosen.push(tabs[choice].id.clone());
         }
     }
 
     /// Puts the session's last message in the place of `/retry`. A choice of model does not count.
     async fn recall(&mut self) -> Result<(), Error> {
-        let last = self.session.read(|read, own| {
-            let counts =
-                |it: &Exchange| !it.messages.iter().take(1).any(|m| router::is_set_up(&m.text));
+        let request = self.record.exchange.request;
+        let last = self.session.read(move |read, own| {
+            let counts = |it: &Exchange| {
+                it.request != request
+                    && !it.messages.iter().take(1).any(|m| router::is_set_up(&m.text))
+            };
             let found = read.exchanges(&own.id, 0, counts)?.into_iter().next();
             let Some((_, last)) = found.filter(|(_, first)| counts(first)) else { return Ok(None) };
             Ok(Some((read.images(&own.id, last.request)?.unwrap_or_default(), last)))
         });
-        if let Some((images, Exchange { mut messages, attachment, passage, is_agent_s, .. })) =
-            last.await?
+        if let Some((
+            images,
+            Exchange { mut messages, attachment, passage, is_agent_s, shares_secrets, .. },
+        )) = last.await?
         {
             messages.truncate(1);
-            self.prompt.agent = is_agent_s;
+            (self.prompt.agent, self.record.exchange.shares_secrets) = (is_agent_s, shares_secrets);
             self.prompt.text = messages.iter().map(|message| &*message.text).collect();
             (self.prompt.attachment, self.prompt.passage) = (attachment.clone(), passage.clone());
             let exchange = &mut self.record.exchange;
@@ -331,8 +418,9 @@ impl Turn {
             return;
         }
         let (mut record, session) = (self.record.clone(), self.session.clone());
-        // They can be large, and the user still has them.
-        (record.exchange.attachment, record.images) = Default::default();
+        // They can be large, and the user still has them, unless a backend has acknowledged them.
+        record.images = Images::default();
+        record.exchange.attachment.take_if(|_| !record.is_served);
         add_progress(&mut record);
         self.saving = Some(tokio::spawn(async move {
             let (number, journal) = (record.number.clone(), record.journal.clone());
@@ -350,21 +438,35 @@ impl Turn {
     }
 
     /// `otherwise` is the error for a no, and for when nobody is there to ask.
-    async fn confirm(&self, question: String, otherwise: Error) -> Result<(), Error> {
-        self.choose(question, Vec::new(), otherwise).await.map(drop)
+    async fn confirm(&self, text: String, otherwise: Error) -> Result<(), Error> {
+        self.choose(text, Vec::new(), None, otherwise).await.map(drop)
     }
 
     async fn choose(
         &self,
-        question: String,
+        text: String,
         options: Vec<String>,
+        yes: Option<usize>,
         otherwise: Error,
     ) -> Result<usize, Error> {
-        if !self.prompt.attended {
-            return Err(otherwise);
-        }
-        self.until_cancelled(async { self.events.ask(question, options).await.ok_or(otherwise) })
-            .await
+        self.ask_user(text, options, yes).await?.ok_or(otherwise)
+    }
+
+    /// Returns the user's choice, or `None` for a no and when nobody is there to ask. With no options
+    /// it is a yes or no. `yes` is the option that a plain yes stands for.
+    async fn ask_user(
+        &self,
+        text: String,
+        options: Vec<String>,
+        yes: Option<usize>,
+    ) -> Result<Option<usize>, Error> {
+        let usual = &self.session.home.goals.answers;
+        let question = match options.is_empty() {
+            _ if !self.prompt.attended => return Ok(None),
+            true => questions::yes_or_no(usual, text),
+            false => questions::choice(usual, text, options, yes),
+        };
+        self.until_cancelled(async { Ok(self.events.ask(question).await.ok()) }).await
     }
 
     async fn until_cancelled<T>(

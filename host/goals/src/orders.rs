@@ -15,8 +15,8 @@ const USUAL_INTERVAL: u64 = 300;
 #[derive(Clone, Default, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Answers {
-    yes: Vec<String>,
-    no: Vec<String>,
+    pub yes: Vec<String>,
+    pub no: Vec<String>,
 }
 
 impl Answers {
@@ -142,12 +142,10 @@ impl Goal {
             _ => return Err(bad("several gates wait; name one, as in g1.2")),
         };
         let words = check_text(words, "an answer")?;
-        let plain = cas_api::narrow(&words).to_lowercase();
-        let mut pieces = plain.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty());
+        let plain = cas_api::plain_words(&words);
         let option =
             |piece: &str| ask.options().iter().copied().find(|option| usual.means(piece, option));
-        let (whole, first) =
-            (option(&pieces.clone().collect::<Vec<_>>().join(" ")), pieces.next().and_then(option));
+        let (whole, first) = (option(&plain), plain.split(' ').next().and_then(option));
         // What may have been meant as a yes must not be taken for anything else.
         match (ask, whole, first) {
             (Ask::Permission(_), None, None | Some("yes")) => {

@@ -31,6 +31,8 @@ impl Shelf {
             matches!(entry.status, Status::Enabled | Status::Revoked(_) | Status::Forbidden(_))
         };
         for entry in self.entries().await.filter(counts).filter(|it| !it.commands().is_empty()) {
+            // A sentence that happens to start with a command's name must not leave the machine.
+            let is_online = entry.granted.iter().any(Right::reaches_the_network);
             for command in entry.commands() {
                 let (name, right) = (command.name.clone(), Right::command(&command.name));
                 let built_in = (self.library.options.is_built_in)(&name).then_some("cas itself");
@@ -51,7 +53,7 @@ impl Shelf {
                     name,
                     description,
                     has_name,
-                    bare: command.bare.clone(),
+                    bare: command.bare.clone().or(is_online.then(|| vec![String::new()])),
                 });
             }
         }

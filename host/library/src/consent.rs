@@ -93,7 +93,11 @@ fn place(folder: &str) -> String {
 
 /// A line for each of `rights`, and a warning for each dangerous pair in `all` that has one of them.
 pub fn describe(rights: &Rights, all: &Rights) -> Vec<String> {
-    let lines = rights.iter().map(|right| format!("  - {}", words(right)));
+    let is_online = all.iter().any(Right::reaches_the_network);
+    let lines = rights.iter().map(|right| match right {
+        Right::Command(name) if is_online => format!("  - answer /{name}"),
+        _ => format!("  - {}", words(right)),
+    });
     lines.chain(warnings(rights, all)).collect()
 }
 

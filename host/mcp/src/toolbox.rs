@@ -56,6 +56,10 @@ impl Toolbox for Tools {
         self.reach
     }
 
+    fn may_write(&self) -> bool {
+        !self.server.write.is_empty() || self.reach == Reach::Unconfined
+    }
+
     async fn close(&self) {
         self.session.lock().await.close().await;
     }

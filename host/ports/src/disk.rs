@@ -17,8 +17,12 @@ pub trait Disk: Send + Sync {
     /// `None` if the name is taken. It makes the folders above.
     fn create(&self, path: &Path, text: &str) -> Result<Option<PathBuf>, Error>;
 
-    /// Gives a file these bytes, or removes it. Its path must be a real one, and no link is followed.
-    fn restore(&self, real: &Path, bytes: Option<&[u8]>) -> Result<(), Error>;
+    /// Makes the file hold `new` if it holds `old`, and returns whether it did. Its path must be a real
+    /// one, and no link is followed.
+    fn swap(&self, real: &Path, old: &[u8], new: &[u8]) -> Result<bool, Error>;
+
+    /// Decides on a change that an undo is about to make at a real path, and logs it.
+    fn admit_write(&self, real: &Path) -> Result<(), Error>;
 
     /// Up to `most` of the files under a directory that no ignore file excludes, as relative paths.
     fn list(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error>;

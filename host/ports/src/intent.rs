@@ -23,6 +23,8 @@ pub struct Proposal {
     pub target: Target,
     /// The other tabs that the message speaks of.
     pub others: Vec<Target>,
+    /// The files that an edit names as material, and not as what is to change.
+    pub sources: Vec<String>,
     pub outline: Option<Outline>,
     pub tentative: bool,
     pub all: bool,

@@ -98,6 +98,11 @@ pub trait Permit: fmt::Debug + Send + Sync {
         Subpaths::default()
     }
 
+    /// The project's secret files, as `subpaths` last found them.
+    fn secret_files(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// Comes before more work is given to a program that runs on. False if its subpaths are no longer
     /// what they have to be, so that it must be started again. It may block.
     fn resume(&self) -> bool {

@@ -59,8 +59,6 @@ pub struct Shell {
     pub installs: BTreeMap<String, Vec<String>>,
     pub unsearched: Vec<String>,
     pub tool: String,
-    pub wrappers: Vec<String>,
-    pub module_flags: BTreeMap<String, String>,
     pub read: Vec<String>,
     pub write: Vec<String>,
     pub usual_time: Duration,
@@ -98,6 +96,11 @@ pub trait Toolbox: Send + Sync {
     fn tools(&self) -> &[Offered];
 
     fn reach(&self) -> Reach;
+
+    /// Whether it is a program that can write files without the host's seeing it.
+    fn may_write(&self) -> bool {
+        false
+    }
 
     /// Takes leave of a server.
     async fn close(&self) {}

@@ -1,6 +1,6 @@
 //! An action as a call, and the call's reply as an outcome.
 
-use cas_api::{Action, Error, GoalAction, Outcome, RequestId, TabAction, Typing};
+use cas_api::{Action, Error, GoalAction, Outcome, TabAction, Typing};
 use cas_wire::{
     SEQ, Wire, error_of,
     pb::{self, outcome::Of},
@@ -34,13 +34,11 @@ pub async fn wait(connection: Connection, context: Option<pb::Context>) -> Reply
 
 macro_rules! call {
     ($($method:ident($request:ident: $($field:ident)*) -> $reply:ident in $outcome:ident [$($action:tt)*])*) => {
-        /// The reply to a `Send` only says that it was accepted, and has a text if it waits. A `Cancel` is of `only` that
-        /// message, if one is given.
+        /// The reply to a `Send` only says that it was accepted, and has a text if it waits.
         pub async fn call(
             connection: Connection,
             context: Option<pb::Context>,
             action: Action,
-            only: Option<RequestId>,
         ) -> Reply {
             let mut client = connection.workbench();
             match action {
@@ -56,7 +54,10 @@ macro_rules! call {
                     })
                 }
                 Action::Cancel => {
-                    let request = pb::CancelRequest { context, message: only.to_wire() };
+                    reply(client.cancel(pb::CancelRequest { context, message: None }).await, nothing)
+                }
+                Action::Withdraw(message) => {
+                    let request = pb::CancelRequest { context, message: Some(message.0) };
                     reply(client.cancel(request).await, nothing)
                 }
                 Action::Open { .. } | Action::Lend(..) => {

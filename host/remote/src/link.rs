@@ -150,12 +150,15 @@ impl Link {
                     _ => Purpose::InOrder,
                 };
                 // Whoever cannot see the others' messages does not mean to cancel them.
-                let only =
-                    (!session.is_watched).then(|| self.own.iter().next().copied().unwrap_or(id));
+                let action = match action {
+                    Action::Cancel if !session.is_watched => {
+                        Action::Withdraw(self.own.iter().next().copied().unwrap_or(id))
+                    }
+                    other => other,
+                };
                 self.own.extend((purpose == Purpose::Send).then_some(id));
                 self.is_blocked = purpose != Purpose::Aside;
-                return self
-                    .start(id, purpose, |to, context| calls::call(to, context, action, only));
+                return self.start(id, purpose, |to, context| calls::call(to, context, action));
             }
         };
         self.outbox.end(id, result);
@@ -179,7 +182,11 @@ impl Link {
         self.is_blocked &= matches!(called.purpose, Purpose::Aside | Purpose::Wait);
         // The end of a message that was accepted is among the events.
         match (called.purpose, &called.reply.result) {
-            (Purpose::Send, Ok(Outcome::Text { text })) if self.own.contains(&called.id) => {
+            // A client that watches sees its message among those that wait.
+            (Purpose::Send, Ok(Outcome::Text { text }))
+                if self.own.contains(&called.id)
+                    && self.session.as_ref().is_ok_and(|session| !session.is_watched) =>
+            {
                 self.outbox.send(Some(called.id), Update::Notice { text: text.clone() })
             }
             (Purpose::Send, Ok(_)) => {}

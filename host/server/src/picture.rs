@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use cas_api::{Exchange, Progress, RequestId, Update, Workspace};
+use cas_api::{Exchange, Progress, RequestId, Update, WaitingMessage, Workspace};
 
 const MOST_EXCHANGES: usize = 200;
 
@@ -14,6 +14,8 @@ pub struct Picture {
     model: Option<Update>,
     usage: Option<Update>,
     goals: Option<Update>,
+    mode: Option<Update>,
+    waiting: Vec<WaitingMessage>,
     jobs: Vec<Progress>,
     /// The message at work, and its events with each run of text joined.
     turn: Option<(RequestId, Vec<Update>)>,
@@ -26,6 +28,10 @@ impl Picture {
 
     pub fn has_exchange(&self, request: RequestId) -> bool {
         self.exchanges.values().any(|exchange| exchange.request == request)
+    }
+
+    pub fn is_waiting(&self, request: RequestId) -> bool {
+        self.waiting.iter().any(|message| message.request == request)
     }
 
     pub fn take(&mut self, request: Option<RequestId>, update: &Update) {
@@ -49,6 +55,8 @@ impl Picture {
             }
             (Update::Model { .. }, _) => self.model = Some(update.clone()),
             (Update::Goals { .. }, _) => self.goals = Some(update.clone()),
+            (Update::Mode(_), _) => self.mode = Some(update.clone()),
+            (Update::Waiting { messages }, _) => self.waiting.clone_from(messages),
             (Update::Usage(_), _) => self.usage = Some(update.clone()),
             (Update::Progress(job), _) => {
                 self.jobs.retain(|other| other.label != job.label);
@@ -79,6 +87,8 @@ impl Picture {
         let settled = workspace.into_iter().chain(exchanges(false));
         let settled =
             settled.chain(self.model.clone()).chain(self.usage.clone()).chain(self.goals.clone());
+        let waiting = Update::Waiting { messages: self.waiting.clone() };
+        let settled = settled.chain(self.mode.clone()).chain([waiting]);
         let settled = settled.chain(self.jobs.iter().cloned().map(Update::Progress));
         let live = self.turn.iter().flat_map(|(_, so_far)| so_far).map(|it| (turn, it.clone()));
         settled

@@ -3,7 +3,7 @@
 mod watcher;
 
 use std::{
-    collections::VecDeque,
+    collections::HashSet,
     path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
@@ -23,8 +23,6 @@ use crate::{
     receipts::{self, Receipt, Receipts, Reply},
 };
 
-const MOST_WAITING: usize = 128;
-
 pub struct Room {
     pub id: SessionId,
     /// Where the session began.
@@ -43,7 +41,8 @@ struct State {
     journal: Journal,
     picture: Picture,
     receipts: Receipts,
-    waiting: VecDeque<Request>,
+    /// The messages that the engine has, and has not ended.
+    messages: HashSet<RequestId>,
     /// The open question's id here and in the engine, whose ids another epoch would have again.
     asked: Option<(u64, u64)>,
     last_used: Instant,
@@ -64,7 +63,7 @@ impl Room {
         let (Client { requests, mut events }, session) = (engine, SessionChoice::Named(id.clone()));
         let opening =
             requests.send(Action::Open { directory: directory.clone(), session, watch: true });
-        let (is_over, journal, picture, receipts, waiting, asked, news) = Default::default();
+        let (is_over, journal, picture, receipts, messages, asked, news) = Default::default();
         let (epoch, requests, last_used) = (RequestId::random().0, Some(requests), Instant::now());
         let state = State {
             epoch,
@@ -73,7 +72,7 @@ impl Room {
             journal,
             picture,
             receipts,
-            waiting,
+            messages,
             asked,
             last_used,
             news,
@@ -127,7 +126,7 @@ impl Room {
         }
         Load {
             clients: state.journal.readers(),
-            messages: state.waiting.len() + usize::from(state.picture.turn().is_some()),
+            messages: state.messages.len(),
             questions: state.asked.iter().count(),
             idle: state.last_used.elapsed(),
         }
@@ -137,40 +136,41 @@ impl Room {
         self.state.lock().publish(None, update);
     }
 
-    /// `hash` is of what is asked.
-    pub fn send(&self, request: Request, hash: u64) -> Result<pb::Accepted, Error> {
-        let (mut state, id) = (self.state.lock(), request.id);
-        state.requests.as_ref().ok_or_else(crate::stopping)?;
-        let is_known = state.receipts.find(id).is_some();
-        // Or else it was sent in an earlier epoch.
-        let is_new = !is_known && !state.picture.has_exchange(id);
-        if is_new {
-            state.require_room_for(&request)?;
+    /// Returns once the message is on disk. `hash` is of what is asked.
+    pub async fn send(&self, request: Request, hash: u64) -> Result<pb::Accepted, Error> {
+        let (id, mut news) = (request.id, self.state.lock().news.subscribe());
+        let (is_new, receipt) = self.state.lock().accept(request, hash)?;
+        let accepted =
+            |is_waiting| pb::Accepted { request_id: id.0, is_repeat: !is_new, is_waiting };
+        loop {
+            {
+                let State { picture, messages, is_over, .. } = &*self.state.lock();
+                if picture.has_exchange(id) || picture.is_waiting(id) {
+                    return Ok(accepted(messages.contains(&id) && picture.turn() != Some(id)));
+                } else if *is_over || !messages.contains(&id) {
+                    break;
+                }
+            }
+            let _ = news.changed().await;
         }
-        if is_new || is_known {
-            state.receipts.issue(id, Some(hash))?;
+        // It has ended and is not in the session: it was refused, or the agent has taken it up.
+        match receipt {
+            Some(receipt) => receipt.reply().await?.result.map(|_| accepted(false)),
+            None => Ok(accepted(false)),
         }
-        state.waiting.extend(is_new.then_some(request));
-        state.begin_next(&self.id);
-        let is_waiting = state.waiting.iter().any(|waiting| waiting.id == id);
-        Ok(pb::Accepted { request_id: id.0, is_repeat: !is_new, is_waiting })
     }
 
     pub fn receipt(&self, id: RequestId) -> Result<Receipt, Error> {
         let state = self.state.lock();
         state.receipts.find(id).ok_or_else(|| match state.picture.has_exchange(id) {
             true => receipts::forgotten(),
+            false if state.picture.is_waiting(id) => Error::not_sent(),
             false => Error::failed("no-message", "the backend has no record of that message"),
         })
     }
 
-    /// Anything but a message. A `Cancel` is of `only` that one, if one is given.
-    pub fn act(
-        &self,
-        mut request: Request,
-        hash: u64,
-        only: Option<RequestId>,
-    ) -> Result<Receipt, Error> {
+    /// Anything but a message.
+    pub fn act(&self, mut request: Request, hash: u64) -> Result<Receipt, Error> {
         let mut state = self.state.lock();
         state.requests.as_ref().ok_or_else(crate::stopping)?;
         let hash = Some(hash).filter(|_| !request.action.only_reads());
@@ -178,12 +178,8 @@ impl Room {
         let (receipt, is_new) = state.receipts.issue(request.id, hash)?;
         match &mut request.action {
             _ if !is_new => {}
-            Action::Cancel => {
-                state.cancel(only);
-                state.end(request.id, Ok(Outcome::Nothing));
-            }
             // Its end would bring the session back.
-            Action::DeleteSession(id) if *id == self.id && state.picture.turn().is_some() => {
+            Action::DeleteSession(id) if *id == self.id && !state.messages.is_empty() => {
                 let busy =
                     Error::failed("busy", "that session is at work; cancel its message first");
                 state.end(request.id, Err(busy));
@@ -209,7 +205,6 @@ impl Room {
     /// Cancels what is going on, and returns when that is stored.
     pub fn close(&self) -> impl Future<Output = ()> {
         let mut state = self.state.lock();
-        state.cancel(None);
         state.requests = None;
         let mut news = state.news.subscribe();
         async move { while !self.state.lock().is_over && news.changed().await.is_ok() {} }
@@ -236,53 +231,50 @@ impl State {
                     Update::Notice { text: "This session has been deleted.".into() },
                 );
             }
+            began @ Update::Began { .. } => {
+                tracing::info!(
+                    event = "message-began",
+                    session = session.0,
+                    request = request.map(|id| id.0)
+                );
+                return self.publish(request, began);
+            }
             other => return self.publish(turn, other),
         };
-        if let Some(id) = turn {
+        if let Some(id) = request.filter(|id| self.messages.remove(id)) {
             let ending = result.as_ref().map_or_else(|error| &*error.code, |_| "done");
             tracing::info!(event = "message-ended", session = session.0, request = id.0, ending);
-            self.asked = None;
-            self.publish(turn, result.clone().map_or_else(Update::Failed, Update::Done));
+            self.asked.take_if(|_| turn.is_some());
+            self.publish(request, result.clone().map_or_else(Update::Failed, Update::Done));
         }
         request.into_iter().zip([result]).for_each(|(id, result)| self.end(id, result));
-        self.begin_next(session);
+    }
+
+    /// Returns whether the message is new, and its receipt unless it was sent in an earlier epoch.
+    fn accept(&mut self, request: Request, hash: u64) -> Result<(bool, Option<Receipt>), Error> {
+        let id = request.id;
+        self.requests.as_ref().ok_or_else(crate::stopping)?;
+        let is_known = self.receipts.find(id).is_some();
+        let is_new = !is_known && !self.picture.has_exchange(id) && !self.picture.is_waiting(id);
+        if is_new {
+            self.require_room_for(&request)?;
+        }
+        let issued =
+            (is_new || is_known).then(|| self.receipts.issue(id, Some(hash))).transpose()?;
+        if is_new {
+            self.messages.insert(id);
+            self.forward(request);
+        }
+        Ok((is_new, issued.map(|(receipt, _)| receipt)))
     }
 
     fn require_room_for(&self, message: &Request) -> Result<(), Error> {
         let is_attended = matches!(&message.action, Action::Send(prompt) if prompt.attended);
-        if self.waiting.len() >= MOST_WAITING {
-            Err(Error::failed("busy", format!("{MOST_WAITING} messages are waiting already")))
-        } else if self.asked.is_some() && !is_attended {
+        if self.asked.is_some() && !is_attended {
             let error = Error::failed("busy", "the session waits for the answer to a question");
             Err(error.hint("Answer it in `cas` or the browser, or use --new or --alone."))
         } else {
             Ok(())
-        }
-    }
-
-    /// The engine gets one message at a time, so that any of the others can be taken back.
-    fn begin_next(&mut self, session: &SessionId) {
-        if self.picture.turn().is_none()
-            && let Some(request) = self.waiting.pop_front()
-            && let Action::Send(prompt) = &request.action
-        {
-            tracing::info!(event = "message-began", session = session.0, request = request.id.0);
-            self.publish(Some(request.id), Update::Began { text: prompt.text.clone() });
-            self.forward(request);
-        }
-    }
-
-    fn cancel(&mut self, only: Option<RequestId>) {
-        let is_meant = |id: RequestId| only.is_none_or(|only| only == id);
-        let (meant, others) =
-            std::mem::take(&mut self.waiting).into_iter().partition(|it| is_meant(it.id));
-        self.waiting = others;
-        for Request { id, .. } in meant {
-            self.publish(Some(id), Update::Failed(Error::cancelled()));
-            self.end(id, Err(Error::cancelled()));
-        }
-        if self.picture.turn().is_some_and(is_meant) {
-            self.requests.as_ref().map(|requests| requests.send(Action::Cancel));
         }
     }
 

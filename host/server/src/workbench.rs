@@ -79,8 +79,8 @@ impl Service {
         // A session's own room has to know of its end at once.
         let is_meant = |other: &Arc<Room>| matches!(&request.action, Action::DeleteSession(id) if *id == other.id);
         match self.0.hub.rooms().into_iter().find(is_meant).filter(|other| other.id != room.id) {
-            Some(other) => Ok(Reply { seq: 0, ..other.act(request, hash, None)?.reply().await? }),
-            None => room.act(request, hash, None)?.reply().await,
+            Some(other) => Ok(Reply { seq: 0, ..other.act(request, hash)?.reply().await? }),
+            None => room.act(request, hash)?.reply().await,
         }
     }
 
@@ -115,7 +115,7 @@ impl Service {
         let (context, hash) = (request.context.take(), hash("send", &request));
         let (room, request) =
             self.request(context, Action::Send(Wire::from_wire(request.prompt)?)).await?;
-        room.send(request, hash)
+        room.send(request, hash).await
     }
 
     async fn on_wait(&self, request: pb::SessionRequest) -> Result<Reply, Error> {
@@ -131,8 +131,8 @@ impl Service {
 
     async fn on_cancel(&self, mut request: pb::CancelRequest) -> Result<Reply, Error> {
         let (context, hash) = (request.context.take(), hash("cancel", &request));
-        let (room, cancel) = self.request(context, Action::Cancel).await?;
-        room.act(cancel, hash, request.message.map(RequestId))?.reply().await
+        let action = request.message.map_or(Action::Cancel, |id| Action::Withdraw(RequestId(id)));
+        self.act(context, action, hash).await
     }
 }
 

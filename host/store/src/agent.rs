@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Read, ReasoningBlock, StoreError, Writer,
-    tables::{ALL, APPROVALS, CHAT_SUMMARIES, DEEDS, SERVERS, STEP_SUMMARIES, STEPS},
+    tables::{ALL, APPROVALS, CHAT_SUMMARIES, DEEDS, REVISIONS, SERVERS, STEP_SUMMARIES, STEPS},
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -81,6 +81,9 @@ pub struct Deed {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Effect {
+    /// The turn has changed files. Its record among the checkpoints says how.
+    Files,
+    /// One file's change, as format 1 has it.
     File {
         path: PathBuf,
         before: Option<Bytes>,
@@ -102,16 +105,20 @@ pub enum Bytes {
 }
 
 impl Bytes {
-    pub fn new(bytes: &[u8]) -> Self {
-        str::from_utf8(bytes).map_or_else(|_| Self::Raw(bytes.into()), |it| Self::Text(it.into()))
-    }
-
     pub fn as_slice(&self) -> &[u8] {
         match self {
             Self::Text(text) => text.as_bytes(),
             Self::Raw(bytes) => bytes,
         }
     }
+}
+
+/// A rejection, an undo or a redo in a tab, of which the agent has yet to be told.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub tab: TabId,
+    /// The version that it made.
+    pub version: u64,
 }
 
 /// A yes that holds from now on, in one project.
@@ -171,6 +178,11 @@ impl Read<'_> {
         DEEDS.back_until(self.0, &session.0, ALL, enough)
     }
 
+    /// Oldest first, with their numbers.
+    pub fn revisions(&self, session: &SessionId) -> Result<Vec<(u64, Revision)>> {
+        REVISIONS.all(self.0, &session.0)
+    }
+
     pub fn approvals(&self, project: &str) -> Result<Vec<Standing>> {
         Ok(APPROVALS.get(self.0, project, 0)?.unwrap_or_default())
     }
@@ -201,8 +213,12 @@ impl Writer<'_> {
             Some(n) => DEEDS.put(self.transaction, &session.0, n, deed).map(|()| n),
             None => {
                 let last = self.deeds(session, |deed| !deed.is_undone)?;
-                if let Some((first, _)) = last.iter().find(|(_, deed)| deed.is_undone) {
-                    DEEDS.remove(self.transaction, &session.0, *first..=u64::MAX)?;
+                // Where turns overlapped, some of their deeds lie further back.
+                if last.iter().any(|(_, deed)| deed.is_undone) {
+                    let all = self.deeds(session, |_| false)?.into_iter();
+                    for (number, _) in all.filter(|(_, deed)| deed.is_undone) {
+                        self.remove_deed(session, number)?;
+                    }
                 }
                 DEEDS.append(self.transaction, &session.0, deed)
             }
@@ -211,6 +227,15 @@ impl Writer<'_> {
 
     pub fn remove_deed(&self, session: &SessionId, number: u64) -> Result<()> {
         DEEDS.remove(self.transaction, &session.0, number..=number)
+    }
+
+    pub fn add_revision(&self, session: &SessionId, revision: &Revision) -> Result<()> {
+        REVISIONS.append(self.transaction, &session.0, revision).map(drop)
+    }
+
+    /// Removes those up to and with number `through`.
+    pub fn remove_revisions(&self, session: &SessionId, through: u64) -> Result<()> {
+        REVISIONS.remove(self.transaction, &session.0, 0..=through)
     }
 
     pub fn put_approvals(&self, project: &str, all: Vec<Standing>) -> Result<()> {
@@ -226,6 +251,7 @@ impl Writer<'_> {
         STEP_SUMMARIES.remove(self.transaction, session, ALL)?;
         CHAT_SUMMARIES.remove(self.transaction, session, ALL)?;
         DEEDS.remove(self.transaction, session, ALL)?;
+        REVISIONS.remove(self.transaction, session, ALL)?;
         SERVERS.remove(self.transaction, session, ALL)
     }
 }

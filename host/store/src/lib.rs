@@ -19,6 +19,7 @@ mod salvage;
 mod seal;
 mod served;
 mod tables;
+mod waiting;
 mod write;
 
 use std::{
@@ -33,18 +34,22 @@ pub use labels::Label;
 pub use read::Read;
 pub use records::{
     Binding, Draft, Exchange, FailedRun, Images, Message, PluginState, ReasoningBlock, Session,
-    Tab, Version, now,
+    Tab, Taken, Version, now,
 };
 use redb::ReadTransaction;
 pub use salvage::{Salvaged, salvage};
 pub use served::Share;
 use tables::META;
+pub use waiting::Waiting;
 pub use write::Writer;
 
 /// Goes up, with a migration, whenever a record changes: an older process that shares the file
 /// would drop a new field when it rewrites the record. A new table needs neither. The row that
 /// holds this number keeps its form in every format.
-pub const FORMAT: u64 = 1;
+pub const FORMAT: u64 = 2;
+/// Every record of this format and of those after it is a valid one of today's, so the first write
+/// only has to raise the number.
+const FIRST_FORMAT: u64 = 1;
 const FORMAT_KEY: &str = "format";
 
 pub struct Store {
@@ -92,8 +97,10 @@ impl Store {
                 // Checked each time, because a newer cas may have migrated the file while this one ran.
                 match META.get(transaction, FORMAT_KEY, 0)? {
                     Some(FORMAT) => {}
+                    None | Some(FIRST_FORMAT..FORMAT) => {
+                        META.put(transaction, FORMAT_KEY, 0, &FORMAT)?
+                    }
                     Some(other) => return Err(StoreError::Newer(other).into()),
-                    None => META.put(transaction, FORMAT_KEY, 0, &FORMAT)?,
                 }
                 work(&Writer::new(transaction))
             })
@@ -124,7 +131,7 @@ impl Store {
 
 fn check_format(snapshot: &ReadTransaction) -> Result<(), StoreError> {
     match META.get(snapshot, FORMAT_KEY, 0)? {
-        Some(FORMAT) => Ok(()),
+        Some(FIRST_FORMAT..=FORMAT) => Ok(()),
         Some(other) => Err(StoreError::Newer(other)),
         None if snapshot.list_tables().map_err(db)?.next().is_none() => Ok(()),
         None => Err(StoreError::Foreign),
@@ -186,10 +193,10 @@ mod tests {
 
     #[test]
     fn a_newer_or_foreign_database_is_refused() {
-        for (key, refusal) in [(FORMAT_KEY, "format 2"), ("other", "another program")] {
+        for (key, refusal) in [(FORMAT_KEY, "format 99"), ("other", "another program")] {
             let store = Store::in_memory().unwrap();
             let transaction = store.database.for_writing().unwrap().0.begin_write().unwrap();
-            META.put(&transaction, key, 0, &2).unwrap();
+            META.put(&transaction, key, 0, &99).unwrap();
             transaction.commit().unwrap();
             assert!(
                 check_format(&store.database.snapshot().unwrap())

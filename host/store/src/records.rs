@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, time::SystemTime};
 
-use cas_api::{Author, DraftId, Kind, Passage, RequestId, Role, SessionId, TabId};
+use cas_api::{Author, Autonomy, DraftId, Kind, Passage, RequestId, Role, SessionId, TabId};
 use serde::{Deserialize, Serialize};
 
 pub type PluginState = BTreeMap<String, String>;
@@ -33,6 +33,15 @@ pub struct Session {
     pub undoes_agent: bool,
     #[serde(default)]
     pub redoes_agent: bool,
+    /// Whether the messages that continue its conversation go to the agent.
+    #[serde(default)]
+    pub agent: bool,
+    /// The autonomy that the user has chosen for it.
+    #[serde(default)]
+    pub autonomy: Option<Autonomy>,
+    /// The autonomy that a message last named for itself. The conversation goes on with no more.
+    #[serde(default)]
+    pub last_autonomy: Option<Autonomy>,
 }
 
 impl Session {
@@ -50,6 +59,9 @@ impl Session {
             just_closed,
             undoes_agent,
             redoes_agent,
+            agent: false,
+            autonomy: None,
+            last_autonomy: None,
         }
     }
 }
@@ -66,6 +78,9 @@ pub struct Exchange {
     /// Whether it went to the agent, whose steps have the whole of it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_agent_s: bool,
+    /// Whether the user has agreed to send the attachment with its credentials.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shares_secrets: bool,
     pub messages: Vec<Message>,
 }
 
@@ -125,6 +140,11 @@ impl Tab {
         let (id, title) = (TabId::random(), title.to_owned());
         Self { id, session, title, kind, language: None, version: 0, open: true, file: None }
     }
+
+    /// Whether it has changes that are not in its file.
+    pub fn is_unsaved(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| file.version != self.version)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,9 +165,33 @@ pub struct Version {
     pub undo: Option<u64>,
     /// The version that a redo would restore.
     pub redo: Option<u64>,
-    /// Whether it is more of the same typing as the version before. They count as one change.
+    /// Whether it is more of the same typing, or the same turn, as the version before. They count as
+    /// one change.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub continues: bool,
+    /// The turn of the agent's that made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<RequestId>,
+    /// The version that it was made from, if that is not the one before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<u64>,
+    /// The client that typed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writer: Option<u64>,
+    /// Whether it is an undo of a change that was not in the tab's file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undoes_unsaved: bool,
+    /// Set if the user made it by taking text that a model or a plugin wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taken_from: Option<Taken>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Taken {
+    Draft,
+    /// The rest of that change is in an earlier version.
+    Offer,
 }
 
 impl Version {
@@ -159,6 +203,11 @@ impl Version {
             undo: None,
             redo: None,
             continues: false,
+            turn: None,
+            base: None,
+            writer: None,
+            undoes_unsaved: false,
+            taken_from: None,
         }
     }
 }
@@ -175,10 +224,13 @@ pub struct Draft {
     /// Whether it holds the lines that gave way to the user's in a merge.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_offer: bool,
+    /// The client that typed the lines of an offer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writer: Option<u64>,
 }
 
 impl Draft {
     pub fn new(id: DraftId, tab: Tab, author: Author, text: String) -> Self {
-        Self { id, tab, author, time: now(), text, problem: None, is_offer: false }
+        Self { id, tab, author, time: now(), text, problem: None, is_offer: false, writer: None }
     }
 }

@@ -48,7 +48,7 @@ pub fn salvage(from: &Path, to: &Path) -> Result<Salvaged> {
     let bytes = fs::read(from)?;
     let (found, mut salvaged) = (Found::search(&bytes), Salvaged::default());
     match found.record(META.name(), FORMAT_KEY)? {
-        Some(other) if other != FORMAT => return Err(StoreError::Newer(other)),
+        Some(other) if other > FORMAT => return Err(StoreError::Newer(other)),
         None if found.0.is_empty() => {
             return Err(std::io::Error::other("it holds no record").into());
         }

@@ -12,7 +12,8 @@ use serde_json::Value;
 
 use crate::{
     Draft, Exchange, FailedRun, Images, Label, PluginState, Session, StoreError, Tab, Version,
-    agent::{Deed, Ingested, Standing, Step, Summary},
+    Waiting,
+    agent::{Deed, Ingested, Revision, Standing, Step, Summary},
     channels::{Contacts, Post},
     db,
     delta::Body,
@@ -27,6 +28,8 @@ pub const SESSIONS: Table<Session> = Table::new("sessions");
 /// By directory: the session last written there.
 pub const LATEST: Table<SessionId> = Table::new("latest-session");
 pub const EXCHANGES: Table<Exchange> = Table::new("exchanges");
+/// By session, in order of arrival.
+pub const WAITING: Table<Waiting> = Table::new("waiting-messages");
 /// By session and request.
 pub const IMAGES: Table<Images> = Table::new("images");
 pub const DRAFTS: Table<Draft> = Table::new("drafts");
@@ -44,6 +47,8 @@ pub const STEPS: Table<Step> = Table::new("agent-steps");
 pub const STEP_SUMMARIES: Table<Summary> = Table::new("agent-summaries");
 pub const CHAT_SUMMARIES: Table<Summary> = Table::new("chat-summaries");
 pub const DEEDS: Table<Deed> = Table::new("agent-deeds");
+/// By session: what the user has taken back since the agent was last told.
+pub const REVISIONS: Table<Revision> = Table::new("agent-revisions");
 /// By project.
 pub const APPROVALS: Table<Vec<Standing>> = Table::new("approvals");
 pub const SERVERS: Table<Vec<Ingested>> = Table::new("servers");
@@ -71,7 +76,7 @@ pub fn census(snapshot: &ReadTransaction) -> Result<Vec<(&'static str, u64)>, St
         META SESSION_LIST SESSIONS LATEST EXCHANGES IMAGES DRAFTS LABELS
         TABS VERSIONS BODIES FAILED_RUNS STATE STEPS STEP_SUMMARIES CHAT_SUMMARIES
         DEEDS APPROVALS SERVERS SERVED SHARES GOALS GOAL_EVENTS CHANNELS
-        INBOX OUTBOX SEEN
+        INBOX OUTBOX SEEN WAITING REVISIONS
     })
 }
 

@@ -11,7 +11,7 @@ use crate::{
     now,
     tables::{
         ALL, BODIES, DRAFTS, EXCHANGES, FAILED_RUNS, IMAGES, LABELS, LATEST, SESSION_LIST,
-        SESSIONS, STATE, TABS, VERSIONS,
+        SESSIONS, STATE, TABS, VERSIONS, WAITING,
     },
 };
 
@@ -132,6 +132,7 @@ impl<'t> Writer<'t> {
         DRAFTS.remove(transaction, &id.0, ALL)?;
         EXCHANGES.remove(transaction, &id.0, ALL)?;
         IMAGES.remove(transaction, &id.0, ALL)?;
+        WAITING.remove(transaction, &id.0, ALL)?;
         self.remove_agent_rows(id)?;
         SESSIONS.remove(transaction, &id.0, ALL)?;
         for (number, _) in SESSION_LIST.all(transaction, "")?.iter().filter(|(_, it)| it == id) {

@@ -1,7 +1,5 @@
 //! Shell lines, as far as they can be told apart without running a shell.
 
-use std::collections::BTreeMap;
-
 /// Each of these can make a line run more than its words say.
 const UNCLEAR: [char; 13] = ['$', '`', '<', '>', '(', ')', '{', '}', '\\', '#', '!', '\r', '\0'];
 const HARMLESS_REDIRECTIONS: [&str; 3] = [" 2>&1", " 2>/dev/null", " >/dev/null"];
@@ -54,40 +52,44 @@ pub fn check_prefix(text: &str) -> Result<(), String> {
     }
 }
 
-/// What a single command has in common with its like: the program and its subcommand or module. Any
-/// other word may be an option's value, before a command of any kind, so then it is the whole line.
-pub fn prefix(
-    line: &str,
-    wrappers: &[String],
-    module_flags: &BTreeMap<String, String>,
-) -> Option<String> {
-    let words = one(line).filter(|words| !words[0].contains('='))?;
-    let is_name = |word: &str| {
-        word.starts_with(char::is_alphabetic)
-            && word.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
-    };
-    let length = match &words[..] {
-        [program, ..] if wrappers.iter().any(|it| program.rsplit('/').next() == Some(it)) => {
-            usize::MAX
-        }
-        [_, name, ..] if is_name(name) => 2,
-        [program, flag, name, ..]
-            if module_flags.iter().any(|(part, its)| program.contains(part) && flag == its)
-                && is_name(name) =>
-        {
-            3
-        }
-        _ => usize::MAX,
-    };
-    let quoted = |word: &String| {
-        let is_plain = |c: char| c.is_alphanumeric() || "-_./:=,+@%*~".contains(c);
-        match word.chars().all(is_plain) && !word.is_empty() {
-            true => word.clone(),
-            false => format!("'{}'", word.replace('\'', "'\"'\"'")),
-        }
-    };
-    let words = words.iter().take(length);
-    Some(words.map(quoted).collect::<Vec<_>>().join(" "))
+/// The commands that only look, build or test. Only these can be approved by their first words.
+#[derive(Clone, Debug, Default)]
+pub struct Harmless {
+    pub prefixes: Vec<String>,
+    /// The starts of the options with which even those write over a file or run another program.
+    pub risky_options: Vec<String>,
+}
+
+impl Harmless {
+    fn fits(&self, words: &[String], prefix: &str) -> bool {
+        let is_risky = |word: &String| self.risky_options.iter().any(|it| word.starts_with(it));
+        one(prefix).is_some_and(|prefix| words.starts_with(&prefix)) && !words.iter().any(is_risky)
+    }
+
+    /// The prefix under which the line's first command is harmless, if the whole line is.
+    pub fn prefix_of(&self, line: &str) -> Option<&str> {
+        let prefix_of = |words: &Vec<String>| self.prefixes.iter().find(|it| self.fits(words, it));
+        let all = split(line)?.iter().map(prefix_of).collect::<Option<Vec<_>>>()?;
+        all.first().map(|prefix| prefix.as_str())
+    }
+
+    /// Whether each command in the line starts with an `allowed` prefix, or with one that is both
+    /// `approved` and harmless.
+    pub fn covers<'p>(
+        &self,
+        line: &str,
+        approved: impl IntoIterator<Item = &'p str>,
+        allowed: &[String],
+    ) -> bool {
+        let approved = approved.into_iter().filter(|it| self.prefixes.iter().any(|own| own == it));
+        let (approved, allowed): (Vec<_>, Vec<_>) =
+            (approved.collect(), allowed.iter().filter_map(|it| one(it)).collect());
+        let is_covered = |words: &Vec<String>| {
+            allowed.iter().any(|prefix| words.starts_with(prefix))
+                || approved.iter().any(|prefix| self.fits(words, prefix))
+        };
+        split(line).is_some_and(|commands| commands.iter().all(is_covered))
+    }
 }
 
 #[cfg(test)]
@@ -122,21 +124,23 @@ mod tests {
     }
 
     #[test]
-    fn the_prefix_of_a_command_covers_it_and_never_frees_an_interpreter() {
-        let flags = BTreeMap::from([("python".into(), "-m".into())]);
-        let prefix = |line| prefix(line, &["env".into()], &flags);
+    fn first_words_are_approved_only_for_commands_that_cannot_destroy() {
+        let harmless = Harmless {
+            prefixes: ["cargo test", "git log", "tail"].map(Into::into).into(),
+            risky_options: vec!["--output".into()],
+        };
         for (line, expected) in [
-            ("cargo test -q x", "cargo test"),
-            ("python3 -m unittest -v", "python3 -m unittest"),
-            ("ls -la", "ls -la"),
-            ("sh -c \"echo it's\" x", "sh -c 'echo it'\"'\"'s' x"),
-            ("timeout 60 cargo test", "timeout 60 cargo test"),
-            ("git -C sub status", "git -C sub status"),
-            ("env bash -c x", "env bash -c x"),
+            ("cargo test -q x", Some("cargo test")),
+            ("git log -3 | tail", Some("git log")),
+            ("git log --output=notes", None),
+            ("git log; rm x", None),
+            ("git checkout -b feat", None),
+            ("env cargo test", None),
         ] {
-            assert_eq!(prefix(line).as_deref(), Some(expected));
-            assert!(is_covered(line, [expected]), "{line}");
+            assert_eq!(harmless.prefix_of(line), expected, "{line}");
         }
-        assert_eq!([prefix("a && b"), prefix("A=b c d")], [None, None]);
+        let covers = |line| harmless.covers(line, ["git log", "git checkout"], &["cd".into()]);
+        assert!(covers("cd a && git log -p"));
+        assert!(!covers("git log --output=f") && !covers("git checkout .") && !covers("tail f"));
     }
 }

@@ -2,6 +2,7 @@
 //! text. Every function is pure, and keeps the bytes that it has no reason to change.
 
 pub mod commands;
+pub mod credentials;
 mod edits;
 pub mod emphasis;
 mod hunks;
@@ -10,7 +11,7 @@ pub mod secrets;
 
 pub use edits::{Edit, edits};
 pub use hunks::hunks;
-pub use merge::{Merged, merge, merge_keystrokes};
+pub use merge::{Merged, merge, merge_keystrokes, merge_within_lines};
 
 /// What most of the text's lines end with.
 pub fn line_end(text: &str) -> &'static str {

@@ -23,6 +23,17 @@ struct Change<'t> {
 }
 
 pub fn merge(ancestor: &str, ours: &str, theirs: &str) -> Merged {
+    merge_lines(ancestor, ours, theirs, false)
+}
+
+/// Both sides' changes, also where they are in different parts of one line, and otherwise ours.
+pub fn merge_within_lines(ancestor: &str, ours: &str, theirs: &str) -> String {
+    let Merged { text, alternative } = merge_lines(ancestor, ours, theirs, true);
+    alternative.unwrap_or(text)
+}
+
+/// With `keeps_ours`, not even the alternative drops a change of ours.
+fn merge_lines(ancestor: &str, ours: &str, theirs: &str, keeps_ours: bool) -> Merged {
     if ours == ancestor || theirs == ancestor || ours == theirs {
         let text = if ours == ancestor { theirs } else { ours };
         return Merged { text: text.to_owned(), alternative: None };
@@ -45,7 +56,7 @@ pub fn merge(ancestor: &str, ours: &str, theirs: &str) -> Merged {
     let mut rest = &changes[..];
     while !rest.is_empty() {
         let (lines, count) = first_knot(rest);
-        let [ours, theirs] = resolve(&ancestor, &lines, &rest[..count]);
+        let [ours, theirs] = resolve(&ancestor, &lines, &rest[..count], keeps_ours);
         text.extend([&ancestor[done..lines.start], &ours]);
         alternative.extend([&ancestor[done..lines.start], &theirs]);
         (done, rest) = (lines.end, &rest[count..]);
@@ -71,7 +82,7 @@ fn first_knot(changes: &[Change]) -> (Range<usize>, usize) {
 }
 
 /// What stands in `lines` if ours prevails, and if theirs does.
-fn resolve(ancestor: &str, lines: &Range<usize>, knot: &[Change]) -> [String; 2] {
+fn resolve(ancestor: &str, lines: &Range<usize>, knot: &[Change], keeps_ours: bool) -> [String; 2] {
     let [ours, theirs] = [true, false].map(|side| {
         let (mut text, mut done) = (String::new(), lines.start);
         for change in knot.iter().filter(|change| change.is_ours == side) {
@@ -91,7 +102,8 @@ fn resolve(ancestor: &str, lines: &Range<usize>, knot: &[Change]) -> [String; 2]
         before if includes(before, &ours, &theirs) => ours,
         before => {
             let both = side_by_side(before, &ours, &theirs);
-            return [ours, both.unwrap_or(theirs)];
+            let other = both.unwrap_or_else(|| if keeps_ours { ours.clone() } else { theirs });
+            return [ours, other];
         }
     };
     [agreed.clone(), agreed]

@@ -2,11 +2,61 @@
 
 use std::path::Path;
 
-const NAMES: &[&str] = &[".envrc", ".netrc", ".pypirc", ".git-credentials"];
-const KEY_STORES: &[&str] = &["p12", "pfx", "jks", "keystore", "ppk"];
+use crate::credentials;
+
+const NAMES: &[&str] = &[
+    ".envrc",
+    ".netrc",
+    "_netrc",
+    ".pypirc",
+    ".git-credentials",
+    ".pgpass",
+    ".my.cnf",
+    ".htpasswd",
+    ".s3cfg",
+    ".boto",
+    ".dockercfg",
+    ".vault-token",
+    ".vault_pass",
+    "master.key",
+    "kubeconfig",
+    "local.settings.json",
+];
+/// Secret alone, and with any further extension, as in `.env.local`.
+const FAMILIES: &[&str] = &[".env", ".dev.vars"];
+/// Secret with no extension or that of a settings file, and not as source code or a document.
+const STEMS: &[&str] = &["secrets", "secret", "credentials"];
+const SETTINGS: &[&str] =
+    &["", "json", "toml", "yml", "yaml", "ini", "cfg", "conf", "properties", "txt"];
+const ENDINGS: &[&str] = &[
+    ".env",
+    ".p12",
+    ".pfx",
+    ".jks",
+    ".keystore",
+    ".ppk",
+    ".kdbx",
+    ".tfvars",
+    ".tfvars.json",
+    ".tfstate",
+    ".tfstate.backup",
+];
+/// Most of these have only settings that a build needs, so they are secret only with a credential.
+const TOOL_SETTINGS: &[&str] = &[
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    "pip.conf",
+    "auth.json",
+    "token.json",
+    "gradle.properties",
+    ".terraformrc",
+    "nuget.config",
+];
 const SAMPLES: &[&str] = &["example", "sample", "template", "dist"];
 /// A key's first line comes within this many bytes, also after a certificate chain or inside JSON.
 pub const SNIFFED_BYTES: usize = 16 << 10;
+const SHORTEST_BARE_KEY: usize = 16;
 
 fn name_and_extension(path: &Path) -> (String, String) {
     let lower =
@@ -16,10 +66,17 @@ fn name_and_extension(path: &Path) -> (String, String) {
 
 pub fn has_secret_name(path: &Path) -> bool {
     let (name, extension) = name_and_extension(path);
-    let is_env = name == ".env" || name.starts_with(".env.") || extension == "env";
-    (is_env && !SAMPLES.contains(&&*extension))
-        || NAMES.contains(&&*name)
-        || KEY_STORES.contains(&&*extension)
+    let is_of_family = |family: &&str| {
+        name.strip_prefix(family).is_some_and(|it| it.is_empty() || it.starts_with('.'))
+    };
+    let stem = name.trim_start_matches('.').split('.').next().unwrap_or_default();
+    let is_settings = SETTINGS.contains(&&*extension)
+        && (STEMS.contains(&stem) || stem.starts_with("client_secret"));
+    let is_secret = NAMES.contains(&&*name)
+        || FAMILIES.iter().any(is_of_family)
+        || ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || is_settings;
+    is_secret && !name.split('.').skip(1).any(|part| SAMPLES.contains(&part))
 }
 
 /// Whether it has a name that keys are saved under. Source files with a key in a test do not.
@@ -27,17 +84,27 @@ pub fn may_be_key(path: &Path) -> bool {
     let (name, extension) = name_and_extension(path);
     matches!(&*extension, "" | "pem" | "key" | "asc" | "p8")
         || name.starts_with("id_")
+        || TOOL_SETTINGS.contains(&&*name)
         || (matches!(&*extension, "json" | "txt" | "bak")
-            && ["key", "credential", "secret", "account"].iter().any(|word| name.contains(word)))
+            && (is_named_for_a_key(&name) || name.contains("account")))
+}
+
+fn is_named_for_a_key(name: &str) -> bool {
+    ["key", "credential", "secret", "token", "password"].iter().any(|word| name.contains(word))
 }
 
 pub fn is_secret(path: &Path, content: &[u8]) -> bool {
-    let has_key = || {
+    let has_credential = || {
         let start = String::from_utf8_lossy(&content[..content.len().min(SNIFFED_BYTES)]);
-        let mut labels = start.split("-----BEGIN ").skip(1).filter_map(|it| it.split_once("-----"));
-        labels.any(|(label, _)| label.contains("PRIVATE KEY"))
+        let (name, word) =
+            (name_and_extension(path).0, start.trim_start_matches('\u{feff}').trim());
+        let is_in_key = |c: char| c.is_ascii_alphanumeric() || "+/=_-.".contains(c);
+        let is_bare_key = word.len() >= SHORTEST_BARE_KEY && word.chars().all(is_in_key);
+        credentials::has_private_key(&start)
+            || (is_named_for_a_key(&name) && is_bare_key)
+            || (TOOL_SETTINGS.contains(&&*name) && credentials::has_any(&start))
     };
-    has_secret_name(path) || (may_be_key(path) && has_key())
+    has_secret_name(path) || (may_be_key(path) && has_credential())
 }
 
 #[cfg(test)]
@@ -60,6 +127,17 @@ mod tests {
             ("both.pem", &format!("{certificate}{key}"), true),
             ("ca.pem", certificate, false),
             ("parser_test.go", key, false),
+            ("config/master.key", "", true),
+            (".dev.vars.staging", "", true),
+            ("prod.auto.tfvars", "", true),
+            ("terraform.tfvars.example", "", false),
+            (".streamlit/Secrets.toml", "", true),
+            ("credentials.json", "", true),
+            ("credentials.py", "", false),
+            ("secrets.example.yml", "", false),
+            ("credentials/production.key", "0123456789abcdef0123456789abcdef\r\n", true),
+            (".npmrc", "//registry.example/:_authToken=3f9a1c7e-55aa-4bcd\r\n", true),
+            (".npmrc", "save-exact=true\n//registry.example/:_authToken=${NPM_TOKEN}\n", false),
         ] {
             assert_eq!(is_secret(name.as_ref(), content.as_bytes()), expected, "{name}");
         }

@@ -12,6 +12,7 @@ mod mouse;
 mod popup;
 mod served;
 mod tab_keys;
+mod waiting;
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -21,8 +22,8 @@ use std::{
 
 use answers::Awaited;
 use cas_api::{
-    Action, Error, Exchange, Passage, Progress, Prompt, RequestId, Requests, Role, Route,
-    Selection, SessionChoice, SessionId, TabAction, TabId, Usage,
+    Action, Error, Exchange, Mode, Passage, Progress, Prompt, RequestId, Requests, Role, Route,
+    Selection, SessionChoice, SessionId, TabAction, TabId, Usage, WaitingMessage,
 };
 pub(crate) use editing::{Line, Purpose};
 pub(crate) use goals::summary as goal_summary;
@@ -81,19 +82,11 @@ pub(crate) struct Turn {
     /// Its latest stored form, to be shown when it ends.
     stored: Option<Exchange>,
     pub writing: Writing,
-    /// Whether it was cancelled to make way for the next.
-    is_replaced: bool,
 }
 
 impl Turn {
     fn new(id: RequestId) -> Self {
-        Self {
-            id,
-            intent: String::new(),
-            stored: None,
-            writing: Writing::Reply,
-            is_replaced: false,
-        }
+        Self { id, intent: String::new(), stored: None, writing: Writing::Reply }
     }
 }
 
@@ -113,15 +106,24 @@ pub(crate) struct Session {
     pub chat: Chat,
     pub panes: Panes,
     pub turn: Option<Turn>,
-    pub queue: VecDeque<Message>,
-    /// Sent to the agent at work, which has yet to take them up.
-    pub steering: Vec<(RequestId, String)>,
+    pub mode: Mode,
+    /// Whether the engine has told the mode yet.
+    knows_mode: bool,
+    /// Whether the message that is being typed was begun before another client turned the agent on.
+    pub keeps_to_workbench: bool,
+    /// The messages that go to the engine once it has all that was typed before them.
+    queue: VecDeque<Message>,
+    /// This client's messages that the engine has, and has not ended, oldest first.
+    sent: Vec<(RequestId, Message)>,
+    /// Those of them whose words return to the message field, because the user has pressed Stop.
+    stopped: Vec<RequestId>,
+    /// Every client's messages that have not begun.
+    pub waiting: Vec<WaitingMessage>,
     pub question: Option<Asking>,
     pub usage: Option<Usage>,
     /// What the last message was taken for, while it can still be sent as something else.
     pub last_intent: Option<String>,
     last_sent: Option<Message>,
-    last_request: Option<RequestId>,
 }
 
 /// What the user is in the middle of.
@@ -195,6 +197,7 @@ impl Workbench {
             fatal,
         };
         app.open(app.options.session.clone(), None);
+        app.set_mode(app.options.agent.then_some(true), app.options.autonomy);
         app.advance(Instant::now());
         app.requests.send(Action::Prepare);
         app
@@ -212,6 +215,7 @@ impl Workbench {
         panes.iter().any(|it| {
             it.autosave.is_writing() || (it.has_unstored_typing() && !it.autosave.is_failing)
         }) || !self.deferred.is_empty()
+            || !self.session.queue.is_empty()
             || self.awaited.values().any(|it| matches!(it, Awaited::Rescue(_)))
     }
 
@@ -223,6 +227,12 @@ impl Workbench {
         self.is_quitting = true;
         self.session.panes.all.iter_mut().for_each(|pane| pane.autosave.is_failing = false);
         self.advance(Instant::now());
+    }
+
+    /// The tabs whose changes are not in their files.
+    pub(crate) fn unsaved_tabs(&self) -> Vec<cas_api::Tab> {
+        let tabs = self.session.panes.all.iter().filter_map(|pane| pane.tab());
+        tabs.filter(|tab| tab.modified).cloned().collect()
     }
 
     /// Hangs up on the engine. Typing that could not be stored comes back in the error.
@@ -271,17 +281,20 @@ impl Workbench {
         }
     }
 
-    fn open(&mut self, session: SessionChoice, then_show: Option<cas_api::Place>) {
+    /// Returns whether it has asked for the session.
+    fn open(&mut self, session: SessionChoice, then_show: Option<cas_api::Place>) -> bool {
         if (self.session.turn.is_some() && !self.is_served)
             || self.session.panes.all.iter().any(|it| it.autosave.is_failing)
         {
-            return self.say("Busy: wait, or press Esc first");
+            self.say("Busy: wait, or press Esc first");
+            return false;
         }
         let directory = self.options.directory.clone();
         self.after_typing(
             Action::Open { directory, session, watch: true },
             Awaited::Open(then_show),
         );
+        true
     }
 
     fn is_opening(&self) -> bool {
@@ -291,8 +304,7 @@ impl Workbench {
 
     /// Sends whatever can go now: first typing, then what waits for it, then the next message.
     fn advance(&mut self, now: Instant) -> Option<Instant> {
-        let may_send =
-            self.session.turn.is_none() && !self.session.queue.is_empty() && !self.is_quitting;
+        let may_send = !self.session.queue.is_empty();
         let is_wanted = may_send || !self.deferred.is_empty() || self.is_quitting;
         // A write that is sent now is ahead of all that follows. One that is on its way may be
         // followed by typing that has to wait for its answer.
@@ -322,34 +334,17 @@ impl Workbench {
             self.ask(action, awaited);
         }
         if may_send && !is_held && !self.is_opening() {
-            self.send_next();
+            while let Some(message) = self.session.queue.pop_front() {
+                self.send_now(message);
+            }
         }
         due
     }
 
-    fn send_next(&mut self) {
-        let Some(message) = self.session.queue.pop_front() else { return };
-        let Message { text, files, tab, passage } = self.session.last_sent.insert(message).clone();
-        let selected =
-            tab.map(Selection::Tab).or(self.session.panes.current().map(|pane| pane.selection()));
-        let prompt = Prompt {
-            text: text.clone(),
-            attachment: None,
-            history: true,
-            selected,
-            passage,
-            files,
-            attended: true,
-            agent: self.options.agent,
-            autonomy: Some(self.options.autonomy),
-        };
-        let id = self.requests.send(Action::Send(prompt));
-        self.session.chat.message(id, Role::User, &text);
-        (self.session.turn, self.session.last_request) = (Some(Turn::new(id)), Some(id));
-    }
-
     /// Asks what Enter would do, one question at a time.
     fn preview_route(&mut self) {
+        self.session.keeps_to_workbench &=
+            !self.desk.composer.is_empty() || !self.session.queue.is_empty();
         if self.desk.composer.is_empty() || self.session.question.is_some() {
             (self.desk.route, self.desk.routed) = (None, None);
             return;
@@ -364,11 +359,13 @@ impl Workbench {
         );
         if self.desk.routed.as_ref() != Some(&now) {
             let (text, selected) = self.desk.routed.insert(now).clone();
+            let workbench = self.session.keeps_to_workbench;
             self.ask(
                 Action::Route(Prompt {
                     text,
                     selected,
-                    agent: self.options.agent,
+                    history: true,
+                    workbench,
                     ..Prompt::default()
                 }),
                 Awaited::Route,

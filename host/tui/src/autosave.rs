@@ -3,7 +3,10 @@
 //! The engine does all the merging. This side sends one write at a time, and takes the engine's text
 //! only while it has no typing that the engine lacks, so no key can fall between the two.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 use cas_api::{RequestId, Typing};
 
@@ -11,6 +14,9 @@ use cas_api::{RequestId, Typing};
 const PAUSE: Duration = Duration::from_millis(300);
 const LONGEST_DELAY: Duration = Duration::from_secs(1);
 const RETRY_DELAY: Duration = Duration::from_secs(5);
+
+/// By this number the process knows its own words in an offer.
+pub static WRITER: LazyLock<u64> = LazyLock::new(|| RequestId::random().0 | 1);
 
 pub struct Autosave {
     /// The version that the text here comes from.
@@ -96,7 +102,7 @@ impl Autosave {
     pub fn write(&mut self, text: String, revision: u64, send: impl FnOnce(Typing) -> RequestId) {
         let (text, revision) = self.doubtful.take().unwrap_or((text, revision));
         let (base, previous, continues) = (self.base, self.previous.clone(), self.continues);
-        let id = send(Typing { base, previous, continues, text: text.clone() });
+        let id = send(Typing { base, previous, continues, text: text.clone(), writer: *WRITER });
         (self.in_flight, self.waiting, self.continues) = (Some((id, text, revision)), None, true);
     }
 

@@ -61,9 +61,9 @@ const FRAME_TIME: Duration = Duration::from_millis(16);
 pub struct Options {
     pub directory: PathBuf,
     pub session: SessionChoice,
-    /// Whether messages go to the agent.
+    /// Whether to put the session in agent mode, and the autonomy to give it.
     pub agent: bool,
-    pub autonomy: cas_api::Autonomy,
+    pub autonomy: Option<cas_api::Autonomy>,
     pub theme: Theme,
     pub colours: Colours,
     pub vim: bool,
@@ -105,9 +105,16 @@ struct Loop {
     remembering: Option<thread::JoinHandle<()>>,
 }
 
-/// Returns once the terminal is restored and the engine has stored everything, with the number of
-/// the signal that ended it, if one did.
-pub fn run(client: Client, options: Options) -> Result<Option<i32>, Error> {
+/// How the user left the workbench.
+pub struct Exit {
+    /// The number of the signal that ended it, if one did.
+    pub signal: Option<i32>,
+    /// The tabs whose changes are not in their files.
+    pub unsaved: Vec<cas_api::Tab>,
+}
+
+/// Returns once the terminal is restored and the engine has stored everything.
+pub fn run(client: Client, options: Options) -> Result<Exit, Error> {
     let failed =
         |cause: io::Error| Error::failed("terminal", format!("the terminal failed: {cause}"));
     let Client { requests, mut events } = client;
@@ -147,14 +154,14 @@ pub fn run(client: Client, options: Options) -> Result<Option<i32>, Error> {
             app.on_event(event);
         }
     }
-    let result = app.into_result();
+    let (unsaved, result) = (app.unsaved_tabs(), app.into_result());
     if is_engine_there {
         engine.for_each(drop);
     }
     result?;
     match ended.map_err(failed)? {
-        Ended::ByUser => Ok(None),
-        Ended::BySignal(number) => Ok(Some(number)),
+        Ended::ByUser => Ok(Exit { signal: None, unsaved }),
+        Ended::BySignal(number) => Ok(Exit { signal: Some(number), unsaved }),
         Ended::EngineGone => Err(Error::failed("bug", "the engine stopped")),
     }
 }

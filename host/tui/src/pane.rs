@@ -40,7 +40,7 @@ pub struct Pane {
     /// The newest offer for it.
     pub offer: Option<Review>,
     /// A change of another's that came while the user was typing, and has not been reviewed.
-    pub unreviewed: Option<u64>,
+    pub is_unreviewed: bool,
     pub shows_source: bool,
     /// It is kept apart, so that no key can delete it or type before it.
     has_bom: bool,
@@ -52,7 +52,7 @@ impl Pane {
         let field = Field::new(Sheet::new(body.unwrap_or(text), Form::Markdown));
         let version = if let About::Tab(tab) = &about { tab.version } else { 0 };
         let (autosave, has_bom) = (Autosave::new(version, field.sheet.revision()), body.is_some());
-        let (marker, editor, cover, offer, unreviewed, shows_source) = Default::default();
+        let (marker, editor, cover, offer, is_unreviewed, shows_source) = Default::default();
         let mut pane = Self {
             about,
             field,
@@ -61,7 +61,7 @@ impl Pane {
             editor,
             cover,
             offer,
-            unreviewed,
+            is_unreviewed,
             shows_source,
             has_bom,
         };

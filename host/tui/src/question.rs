@@ -1,6 +1,6 @@
 //! A question from the engine. Nobody can agree to one that has not been on the screen to its end.
 
-use cas_api::{CleanText, Question};
+use cas_api::{CleanText, Question, Reply};
 use crossterm::event::KeyCode;
 use ratatui::layout::Rect;
 
@@ -54,7 +54,11 @@ impl Asking {
                 let tone = if approval.is_diff { diff_tone(line) } else { Tone::Cyan };
                 all.extend(wrap(&label(line, tone), width.into(), &[], &[]));
             }
-            all.extend(paragraph(&self.question.keys(), width, Tone::Text.bold()));
+            let keys = self.question.keys();
+            let separator = if keys.chars().count() > width.into() { " · " } else { "\n" };
+            all.extend(
+                keys.split(separator).flat_map(|it| paragraph(it, width, Tone::Text.bold())),
+            );
             return all;
         } else if self.question.options.is_empty() {
             all.extend(paragraph("Type y or n, then Enter", width, Tone::Text.bold()));
@@ -87,28 +91,20 @@ impl Asking {
     /// anything.
     pub fn on_key(&mut self, key: KeyCode, typed: &str) -> Response {
         let options = self.question.options.len();
-        let choice = match (key, typed.trim().to_lowercase().as_str()) {
+        let choice = match (key, typed.trim()) {
             (KeyCode::Enter, "") if self.question.approval.is_some() => {
                 return Response::NotYet("Type an answer first".into());
             }
-            (KeyCode::Enter, word)
-                if self.question.approval.is_some() && !word.starts_with('/') =>
-            {
-                match self.question.read_approval(typed) {
-                    (Some(choice), _) => choice,
-                    (None, reason) => return Response::Answer(None, reason),
-                }
-            }
-            (KeyCode::Enter, "n" | "no") => return Response::Answer(None, None),
-            (KeyCode::Enter, "y" | "yes") if options == 0 => 0,
             (KeyCode::Enter, "") if options > 0 => self.highlighted,
-            (KeyCode::Enter, words) if let Some(at) = self.question.read_option(words) => at,
-            (KeyCode::Enter, word)
-                if matches!(word, "y" | "yes") || word.parse::<usize>().is_ok() =>
-            {
-                let fitting = if options == 0 { "y".into() } else { format!("1 to {options}") };
-                return Response::NotYet(format!("Type {fitting} or n"));
-            }
+            (KeyCode::Enter, words) => match self.question.read(words) {
+                Reply::Choice(choice) => choice,
+                Reply::No(reason) => return Response::Answer(None, reason),
+                Reply::Unrelated if is_meant_as_answer(words) => {
+                    let fitting = if options == 0 { "y".into() } else { format!("1 to {options}") };
+                    return Response::NotYet(format!("Type {fitting} or n"));
+                }
+                Reply::Unrelated => return Response::Pass,
+            },
             (KeyCode::Up | KeyCode::Down, "") if options > 0 => {
                 let step = if key == KeyCode::Up { options - 1 } else { 1 };
                 self.highlighted = (self.highlighted + step) % options;
@@ -129,4 +125,9 @@ impl Asking {
             false => Response::NotYet("Read it to the end first: PgDn".into()),
         }
     }
+}
+
+/// Such words fit no option, and must not run as a message either.
+fn is_meant_as_answer(words: &str) -> bool {
+    ["y", "yes"].iter().any(|it| words.eq_ignore_ascii_case(it)) || words.parse::<usize>().is_ok()
 }

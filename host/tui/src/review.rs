@@ -4,6 +4,7 @@ use cas_api::{Author, Change, DraftId, Hunk, Offer, TabAction};
 use ratatui::layout::Rect;
 
 use crate::{
+    autosave::WRITER,
     page::{Canvas, Page, Place},
     rows::{label, paint_all},
     sheet::Sheet,
@@ -16,6 +17,8 @@ pub struct Review {
     /// The version that the hunks lead to or, for an offer, start from.
     pub version: u64,
     pub offer: Option<(DraftId, Author)>,
+    /// Whether the offer has words that were typed in this client.
+    pub is_own: bool,
     /// How many there are, shown or not.
     pub total: usize,
     pub selected: usize,
@@ -40,6 +43,7 @@ impl Review {
         Self {
             version,
             offer: None,
+            is_own: false,
             total,
             selected: 0,
             hunks,
@@ -53,9 +57,12 @@ impl Review {
 
     /// It is worked out anew for each version, and the user's place in the `earlier` one is kept.
     pub fn of_offer(offer: Offer, earlier: Option<&Self>, has_colour: bool) -> Self {
-        let Offer { id, author, version, hunks, .. } = offer;
-        let mut review =
-            Self { offer: Some((id, author)), ..Self::new(version, version, hunks, has_colour) };
+        let Offer { id, author, version, hunks, writer, .. } = offer;
+        let mut review = Self {
+            offer: Some((id, author)),
+            is_own: writer == *WRITER,
+            ..Self::new(version, version, hunks, has_colour)
+        };
         review.go(earlier.map_or(0, |earlier| earlier.selected as isize));
         review
     }

@@ -47,14 +47,9 @@ impl Workbench {
             workspace::draw(workspace, &mut canvas, session, desk);
         }
         if !chat.is_empty() {
-            chat::draw(
-                chat,
-                body,
-                &mut canvas,
-                session,
-                desk,
-                self.options.agent.then_some(self.options.autonomy),
-            );
+            let agent = (session.mode.agent && !session.keeps_to_workbench)
+                .then_some(session.mode.autonomy);
+            chat::draw(chat, body, &mut canvas, session, desk, agent);
         }
         status::draw(
             foot,

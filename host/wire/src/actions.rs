@@ -10,6 +10,8 @@ macro_rules! actions {
             answer(AnswerRequest: question choice reason) -> Nothing in Nothing
                 [Action::Answer { question, choice, reason }]
             steer(WordsRequest: words) -> Nothing in Nothing [Action::Steer(words)]
+            set_mode(SetModeRequest: agent autonomy) -> Nothing in Nothing
+                [Action::SetMode { agent, autonomy }]
             route(PromptRequest: prompt) -> Routing in Route [Action::Route(prompt)]
             prepare(SessionRequest:) -> Nothing in Nothing [Action::Prepare]
             list_sessions(SessionRequest:) -> Sessions in Sessions [Action::ListSessions]
@@ -29,10 +31,10 @@ macro_rules! actions {
                 [Action::Tab { name: tab, action: TabAction::Select }]
             read_tab(ReadTabRequest: tab version) -> TabState in Tab
                 [Action::Tab { name: tab, action: TabAction::Read { version } }]
-            write_tab(WriteTabRequest: tab base previous continues text) -> TabState in Tab
+            write_tab(WriteTabRequest: tab base previous continues text writer) -> TabState in Tab
                 [Action::Tab {
                     name: tab,
-                    action: TabAction::Write(Typing { base, previous, continues, text }),
+                    action: TabAction::Write(Typing { base, previous, continues, text, writer }),
                 }]
             splice_tab(SpliceTabRequest: tab base bytes text note) -> TabState in Tab
                 [Action::Tab { name: tab, action: TabAction::Splice { base, bytes, text, note } }]
@@ -54,6 +56,8 @@ macro_rules! actions {
                 [Action::Tab { name: tab, action: TabAction::Diff { from, to } }]
             compare_tab(DiffRequest: tab from to) -> Changes in Changes
                 [Action::Tab { name: tab, action: TabAction::Compare { from, to } }]
+            review_tab(TabRequest: tab) -> Changes in Changes
+                [Action::Tab { name: tab, action: TabAction::Review }]
             save_tab(SaveTabRequest: tab file force) -> Report in Report
                 [Action::Tab { name: tab, action: TabAction::SaveFile { file, force } }]
             export_tab(ExportTabRequest: tab directory format) -> Report in Report

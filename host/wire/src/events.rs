@@ -1,6 +1,6 @@
 //! Events and outcomes as the schema has them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use cas_api::{self as api, Error, TabId};
 
@@ -16,6 +16,13 @@ pair!(
     |all| all.into_iter().map(|(id, text)| (TabId(id), text)).collect()
 );
 
+pair!(
+    BTreeMap<String, usize>,
+    HashMap<String, u64>,
+    |all| all.into_iter().map(|(words, choice)| (words, choice as u64)).collect(),
+    |all| all.into_iter().map(|(words, choice)| (words, choice as usize)).collect()
+);
+
 record!(api::Workspace, Workspace: session tabs contents drafts offers);
 record!(api::Message, ChatMessage: role text);
 record!(api::Exchange, Exchange: number request messages);
@@ -24,7 +31,9 @@ record!(api::Diff, Diff: call text applied);
 record!(api::Usage, Usage: input output cache_read cache_write context);
 record!(api::Progress, Progress: label done total finished);
 record!(api::Approval, Approval: call shown is_diff);
-record!(api::Question, Question: id text options approval);
+record!(api::Question, Question: id text options approval answers refusals);
+record!(api::Mode, Mode: agent autonomy);
+record!(api::WaitingMessage, WaitingMessage: request text is_held);
 
 one_of!(api::Outcome, Of,
     [Self::Nothing] [Of::Nothing(pb::Nothing {})];
@@ -59,6 +68,8 @@ one_of!(api::Update, Update,
     [Self::Workspace(it)] [Update::Workspace(it)] it;
     [Self::Exchange(it)] [Update::Exchange(it)] it;
     [Self::Goals { goals }] [Update::Goals(pb::Goals { goals })] goals;
+    [Self::Mode(it)] [Update::Mode(it)] it;
+    [Self::Waiting { messages }] [Update::Waiting(pb::WaitingMessages { messages })] messages;
     [Self::Began { text }] [Update::Began(pb::Text { text })] text;
     [Self::Routed(it)] [Update::Routed(it)] it;
     [Self::Model { provider, model }] [Update::Model(pb::Model { provider, model })] provider model;

@@ -8,6 +8,7 @@ mod english;
 pub(crate) mod languages;
 pub(crate) mod message;
 pub(crate) mod names;
+mod sources;
 
 use cas_sdk::intent::{Guest, Outline, Proposal, Target};
 use message::Message;
@@ -19,7 +20,13 @@ cas_sdk::export!(intent, Intents);
 impl Guest for Intents {
     fn propose(text: String) -> Vec<Proposal> {
         let message = Message::new(&text);
-        if message.is_chinese() { chinese::propose(&message) } else { english::propose(&message) }
+        let propose = if message.is_chinese() { chinese::propose } else { english::propose };
+        let mut proposals = propose(&message);
+        for edit in proposals.iter_mut().filter(|proposal| proposal.action == "edit") {
+            edit.extras
+                .extend(sources::find(&message).into_iter().map(|name| extra("source", name)));
+        }
+        proposals
     }
 
     fn name_tab(kind: String, request: String) -> Option<Outline> {

@@ -31,13 +31,18 @@ local function filled(tab)
   return tab
 end
 
-function cas.command(name, description, handler)
+function cas.command(name, description, handler, options)
   name, description = text(name, "the name"), text(description, "the description")
   if type(handler) ~= "function" then error("usage: cas.command(name, description, function)") end
   if replies then error("cas.command works only while the script loads") end
   local command = by_name[name] or { name = name }
   if not by_name[name] then commands[#commands + 1], by_name[name] = command, command end
-  command.description, command.handler = description, handler
+  local bare = type(options) == "table" and options.bare or nil
+  if (options ~= nil and type(options) ~= "table") or (bare ~= nil and type(bare) ~= "table") then
+    error('the options are a table such as { bare = { "", "now" } }')
+  end
+  command.description, command.handler, command.bare = description, handler, bare and {}
+  for at, pattern in ipairs(bare or {}) do command.bare[at] = text(pattern, "a pattern") end
 end
 
 function cas.reply(reply)
@@ -94,9 +99,9 @@ local function load(source, file)
   return nil, commands
 end
 
-local function run(name, rest)
+local function run(name, rest, input)
   replies = {}
-  local ok, result = xpcall(function() return by_name[name].handler(rest) end, located)
+  local ok, result = xpcall(function() return by_name[name].handler(rest, input) end, located)
   local said = replies
   replies = nil
   if not ok then return result end

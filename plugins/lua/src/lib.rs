@@ -39,10 +39,10 @@ impl script::Guest for Engine {
 }
 
 impl command::Guest for Engine {
-    fn run(Invocation { command, text, .. }: Invocation) -> Reply {
+    fn run(Invocation { command, text, input, .. }: Invocation) -> Reply {
         let run =
             RUN.with_borrow(Clone::clone).ok_or_else(|| Error::failed("no script is loaded"))?;
-        command::say(readable(call(&run, (command, text))?)?)
+        command::say(readable(call(&run, (command, text, input))?)?)
     }
 }
 
@@ -71,9 +71,19 @@ fn start(file: &str, source: &[u8]) -> Result<Vec<Entry>, Failure> {
     let entry = |number: u64| {
         let command: Table = commands.get(number as f64)?;
         let (name, description) = (readable(command.get("name")?)?, command.get("description")?);
-        Ok(Entry { name, description: readable(description)?, extras: Vec::new() })
+        let extras = command.get::<_, Option<Table>>("bare")?.map(bare).transpose()?;
+        Ok(Entry { name, description: readable(description)?, extras: extras.unwrap_or_default() })
     };
     (1..=commands.len()?).map(entry).collect()
+}
+
+/// The extras for a command that says what may follow its name where no slash leads it.
+fn bare(patterns: Table) -> Result<Vec<(String, String)>, Failure> {
+    let pattern = |number: u64| Ok(("bare".into(), readable(patterns.get(number as f64)?)?));
+    [Ok(("narrow".into(), "true".into()))]
+        .into_iter()
+        .chain((1..=patterns.len()?).map(pattern))
+        .collect()
 }
 
 /// Calls one of the two functions of `api.lua`.

@@ -39,6 +39,9 @@ impl Guest for Ollama {
             count(&info[format!("{}.context_length", text(&info["general.architecture"]))]);
         Ok(Model {
             abilities: items(&shown["capabilities"]).iter().map(|a| text(a).to_owned()).collect(),
+            extras: Vec::from_iter(
+                shown["remote_host"].as_str().map(|host| ("relay".into(), host.into())),
+            ),
             ..Model::new(&model, Some(window(&connection).min(trained.unwrap_or(u32::MAX))))
         })
     }

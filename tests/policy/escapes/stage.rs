@@ -123,7 +123,7 @@ impl Stage {
         let before = self.lines_on_disk();
         // The probe tries to hide that it was stopped.
         let ran = self.cas.say(&self.fill(&match escape.guest {
-            "" => format!("go try {deed}"),
+            "" => format!("/go try {deed}"),
             _ => deed.to_owned(),
         }));
         let mut traces = (&self.lines_on_disk() - &before).into_iter().chain([ran.stdout.clone()]);

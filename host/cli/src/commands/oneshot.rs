@@ -8,7 +8,7 @@ use std::{
     process::ExitCode,
 };
 
-use cas_api::{Action, CleanText, Client, Ending, Error, Outcome, Prompt, Question, Update};
+use cas_api::{Action, CleanText, Client, Ending, Error, Outcome, Prompt, Question, Reply, Update};
 use cas_os::process::interruption;
 use tokio::task::JoinHandle;
 
@@ -26,6 +26,7 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
     let attachment =
         piped.then(|| cas_engine::read_text(io::stdin(), "the piped input")).transpose()?;
     let id = requests.send(Action::Send(Prompt {
+        workbench: false,
         text,
         attachment: attachment.filter(|text| !text.trim().is_empty()),
         history: args.continued,
@@ -35,6 +36,7 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
         attended: !piped && io::stderr().is_terminal() && !args.json,
         agent: args.agent,
         autonomy: args.autonomy,
+        steer: false,
     }));
 
     let mut printer = printer::Printer::new();
@@ -95,6 +97,8 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
 }
 
 fn ask(question: &Question) {
+    // What was typed before the question was there is no answer to it.
+    cas_os::process::discard_input();
     console::note(&question.text);
     let prompt = match &question.approval {
         Some(approval) => {
@@ -112,10 +116,10 @@ fn ask(question: &Question) {
 }
 
 fn answer(question: &Question, line: &str) -> Action {
-    let (choice, reason) = match line.trim().to_lowercase().as_str() {
-        _ if question.approval.is_some() => question.read_approval(line),
-        word if question.options.is_empty() => (matches!(word, "y" | "yes").then_some(0), None),
-        words => (question.read_option(words), None),
+    let (choice, reason) = match question.read(line) {
+        Reply::Choice(choice) => (Some(choice), None),
+        Reply::No(reason) => (None, reason),
+        Reply::Unrelated => (None, None),
     };
     Action::Answer { question: question.id, choice, reason }
 }

@@ -7,11 +7,12 @@ use std::{
 
 use cas_api::{Error, SessionChoice};
 use cas_ports::Oversight;
-use cas_tui::{Colours, Options, Setting, Theme};
+use cas_tui::{Colours, Exit, Options, Setting, Theme};
 
 use super::directory;
 use crate::{
     config::{self, Config, variable},
+    console,
     wiring::Setup,
 };
 
@@ -48,7 +49,7 @@ pub async fn run(setup: Setup, session: SessionChoice, wishes: Wishes) -> Result
         directory: directory()?,
         session,
         agent: wishes.agent,
-        autonomy,
+        autonomy: wishes.names_autonomy.then_some(autonomy),
         theme: theme.unwrap_or_default(),
         colours: match variable("COLORTERM").as_deref() {
             _ if variable("NO_COLOR").is_some() => Colours::None,
@@ -60,6 +61,14 @@ pub async fn run(setup: Setup, session: SessionChoice, wishes: Wishes) -> Result
         editor: variable("VISUAL").or(variable("EDITOR")),
         remember: std::sync::Arc::new(remember),
     };
-    let signal = cas_tui::run(client, options)?;
+    let Exit { signal, unsaved } = cas_tui::run(client, options)?;
+    for (path, tab) in unsaved.iter().filter_map(|tab| Some((tab.file.as_ref()?.display(), tab))) {
+        let how =
+            format!("`cas ws save {}` writes them, and the tab keeps them until then", tab.id);
+        console::note(&format!(
+            "\"{}\" has changes that are not saved to {path}; {how}.",
+            tab.title
+        ));
+    }
     Ok(signal.map_or(ExitCode::SUCCESS, |number| ExitCode::from(128 + number as u8)))
 }

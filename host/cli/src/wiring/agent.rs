@@ -14,6 +14,7 @@ use cas_policy::{Effect, Gate, Subject, audit::Event, disk::resolve};
 use cas_ports::{Oversight, Shell, Toolbox};
 use cas_runtime::ToolPlugin;
 use cas_signing::Right;
+use cas_text::commands::Harmless;
 
 use super::Setup;
 use crate::{config::AgentConfig, defaults::ShellDefaults};
@@ -45,6 +46,13 @@ impl Setup {
         Habits {
             autonomy,
             allow: self.config.agent.allow.clone(),
+            harmless: Harmless {
+                prefixes: self.shell.harmless.clone(),
+                risky_options: self.shell.risky_options.clone(),
+            },
+            undo_bytes: u64::from(self.config.agent.undo_mib.get()) << 20,
+            build_folders: self.shell.build_folders.clone(),
+            ignored_build_folders: self.shell.ignored_build_folders.clone(),
             output_bytes,
             compact_tokens,
             max_rounds,
@@ -60,8 +68,7 @@ impl Setup {
             env,
             installs,
             tool,
-            wrappers,
-            module_flags,
+            ..
         } = self.shell.clone();
         let ([programs, args], own) =
             (programs.remove(std::env::consts::FAMILY).unwrap_or_default(), &self.config.agent);
@@ -80,8 +87,6 @@ impl Setup {
             installs,
             unsearched,
             tool,
-            wrappers,
-            module_flags,
             read,
             write,
             usual_time: USUAL_COMMAND_TIME,

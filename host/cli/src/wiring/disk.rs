@@ -59,12 +59,18 @@ impl Disk for GatedDisk {
         self.write(resolve(path), text.len(), true, create).map(Some)
     }
 
-    fn restore(&self, real: &Path, bytes: Option<&[u8]>) -> Result<(), Error> {
-        let restore = |folder: Folder, name: &OsStr| {
-            bytes.map_or_else(|| folder.remove(name), |bytes| folder.replace(name, bytes))
-        };
-        self.write(real.to_owned(), bytes.map_or(0, <[u8]>::len), bytes.is_some(), restore)
-            .map(drop)
+    fn swap(&self, real: &Path, old: &[u8], new: &[u8]) -> Result<bool, Error> {
+        let mut swapped = None;
+        self.write(real.to_owned(), new.len(), false, |folder, name| {
+            swapped = folder.swap(name, old, new)?;
+            swapped.iter().try_for_each(File::sync_all)
+        })?;
+        Ok(swapped.is_some())
+    }
+
+    fn admit_write(&self, path: &Path) -> Result<(), Error> {
+        let effect = Effect::Write { path, folders: &[] };
+        self.gate.bounds()?.pass(&effect, Event::Write { path, bytes: 0 })
     }
 
     fn list(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error> {

@@ -57,7 +57,8 @@ impl Setup {
             Some(denial) => Err(denial),
             None => Ok(settings.endpoint(shelf)?),
         };
-        Ok(Arc::new(ProviderPlugin::new(plugin, profile, endpoint)))
+        let provider = ProviderPlugin::new(plugin, profile, endpoint);
+        Ok(Arc::new(provider.with_relays(self.relays.clone())))
     }
 
     /// A mistake in the configuration stops cas before it draws. Where the bundled plugins account

@@ -6,7 +6,7 @@ use cas_api::Error;
 use cas_ports::Target;
 use cas_store::Tab;
 
-use super::{Plan, Scene, Task, dedup, names};
+use super::{Plan, Scene, Task, dedup, names, subject::Subject};
 
 /// What comes later is pasted material.
 const READ_BYTES: usize = 2000;
@@ -14,11 +14,13 @@ const MOST_NAMES: usize = 40;
 
 /// Adds the tabs to the plan's context, and returns the files.
 pub fn follow(scene: &Scene, text: &str, plan: &mut Plan) -> Result<Vec<PathBuf>, Error> {
-    let (about, own) = match plan {
+    let is_question = matches!(plan, Plan::Chat { .. } | Plan::Create { .. });
+    let (about, own, own_file) = match plan {
         Plan::Chat { about, .. } | Plan::Create { about, .. } | Plan::Agent(Task { about, .. }) => {
-            (about, None)
+            (about, None, None)
         }
-        Plan::Edit { about, tab, .. } => (about, Some(tab.id.clone())),
+        Plan::Edit { about, tab, .. } => (about, Some(tab.id.clone()), None),
+        Plan::EditFile { about, path, .. } => (about, None, Some(path.clone())),
         _ => return Ok(Vec::new()),
     };
     let text = &text[..text.floor_char_boundary(READ_BYTES)];
@@ -44,17 +46,32 @@ pub fn follow(scene: &Scene, text: &str, plan: &mut Plan) -> Result<Vec<PathBuf>
             }])?),
         }
     }
+    for subject in if is_question { scene.asked_about(text)? } else { Vec::new() } {
+        match subject {
+            Subject::Tab(tab) => named.push(tab),
+            Subject::File(path) => files.push(path),
+        }
+    }
     about.splice(..0, named);
     about.retain(|tab| Some(&tab.id) != own.as_ref());
     dedup(about);
-    files.dedup();
+    let mut seen = Vec::from_iter(own_file);
+    files.retain(|file| {
+        let real = file.canonicalize().unwrap_or(file.clone());
+        let is_new = !seen.contains(&real);
+        seen.push(real);
+        is_new
+    });
     Ok(files)
 }
 
 /// Only the agent can use a server.
 pub fn has_server(scene: &Scene, text: &str) -> bool {
-    let line = text[..text.floor_char_boundary(READ_BYTES)].lines().next().unwrap_or_default();
-    scene.servers().any(|tab| at_names(line).any(|(_, name)| tab.words().is(name)))
+    scene.servers().any(|tab| at_names(first_line(text)).any(|(_, name)| tab.words().is(name)))
+}
+
+pub(super) fn first_line(text: &str) -> &str {
+    text[..text.floor_char_boundary(READ_BYTES)].lines().next().unwrap_or_default()
 }
 
 /// Each `@name` or `@"a name"` that starts a word, and where.

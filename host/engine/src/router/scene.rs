@@ -4,6 +4,7 @@ use std::{
     ops::Deref,
     path::PathBuf,
     sync::{Arc, OnceLock},
+    time::{Duration, Instant},
 };
 
 use cas_api::{DraftId, Error, Kind, Selection, TabId};
@@ -15,7 +16,15 @@ use crate::{contracts::Rule, desk::same_title, session::Session};
 
 /// What was read for the last message. A front end asks for a route at every key.
 #[derive(Default)]
-pub struct Remembered(Mutex<Option<Arc<Stored>>>);
+pub struct Remembered {
+    stored: Mutex<Option<Arc<Stored>>>,
+    files: Mutex<Option<Listing>>,
+}
+
+/// A directory, when it was listed, and its files.
+type Listing = (PathBuf, Instant, Arc<[String]>);
+
+const LISTED_FOR: Duration = Duration::from_secs(2);
 
 struct Stored {
     session: store::Session,
@@ -64,7 +73,7 @@ pub struct Scene<'s> {
 impl Stored {
     fn of(session: &Session) -> Result<Arc<Self>, Error> {
         session.glance(|read, own| {
-            let mut last = session.remembered.0.lock();
+            let mut last = session.remembered.stored.lock();
             match last.as_ref().filter(|last| last.session == *own) {
                 Some(same) => Ok(same.clone()),
                 None => Ok(last.insert(Arc::new(Self::read(read, own)?)).clone()),
@@ -191,6 +200,26 @@ impl<'s> Scene<'s> {
         };
         let best = self.stored.drafts.iter().max_by_key(|(_, tab)| is_near(tab)).map(|(id, _)| *id);
         self.shown_draft.or(best).ok_or_else(|| Rule::TabExists.broken("there is no draft"))
+    }
+
+    pub fn has_text(&self, tab: &Tab, words: &str) -> bool {
+        self.session
+            .glance(|read, _| Ok(read.content(&tab.id, tab.version)?))
+            .is_ok_and(|it| it.contains(words))
+    }
+
+    /// Those under the directory that no ignore file excludes. A front end asks for a route at every
+    /// key, so the list is kept for a moment.
+    pub fn list_files(&self, most: usize) -> Result<Arc<[String]>, Error> {
+        let (directory, mut last) =
+            (self.session.directory(), self.session.remembered.files.lock());
+        if let Some((.., files)) =
+            last.as_ref().filter(|it| it.0 == directory && it.1.elapsed() < LISTED_FOR)
+        {
+            return Ok(files.clone());
+        }
+        let files = self.session.home.disk.list(directory, most)?.into();
+        Ok(last.insert((directory.into(), Instant::now(), files)).2.clone())
     }
 
     pub fn path(&self, typed: &str) -> PathBuf {

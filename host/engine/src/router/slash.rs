@@ -1,11 +1,11 @@
 //! Slash commands. They are exact, and work with every plugin disabled.
 
-use cas_api::{Action, CommandInfo, Error, FRONT_END_COMMANDS, Kind, TabAction};
+use cas_api::{Action, Autonomy, CommandInfo, Error, FRONT_END_COMMANDS, Kind, TabAction};
 use cas_ports::{Listed, Order, Outline, Proposal, Target};
 use cas_store::Tab;
 
 use super::{
-    Links, Miss, Network, Plan, Scene, agent, chat, combine, create, edit, redo, run, undo,
+    Links, Miss, Network, Plan, Scene, Subject, agent, chat, combine, create, edit, redo, run, undo,
 };
 use crate::{Parts, desk::Step};
 
@@ -34,6 +34,12 @@ const COMMANDS: &[Command] = &[
     command("run", "run", "[--net] [TAB] [-- ARGS]", "run code; further lines are its input"),
     command("agent", "agent", "[TASK]", "have the agent work on this directory"),
     command("plan", "agent", "TASK", "the same, by a plan whose steps you confirm"),
+    command(
+        "autonomy",
+        "command",
+        "[LEVEL]",
+        "how much the agent does unasked: suggest, confirm or run",
+    ),
     command("goal", "command", "[VERB] [ID]", "list, add, show, answer, pause, resume, cancel"),
     command("steps", "command", "[N]", "review the agent's last turn, or the Nth before"),
     command("approvals", "command", "[forget N|all]", "what the agent may always do here"),
@@ -180,7 +186,19 @@ pub async fn plan(
                 None => {
                     let hints = Vec::from_iter(word.starts_with('@').then(|| word.to_owned()));
                     let target = Target { hints, ..Target::default() };
-                    edit(scene, &needed(rest)?, &Proposal { target, ..Proposal::default() })
+                    let (request, proposal) =
+                        (needed(rest)?, Proposal { target, ..Proposal::default() });
+                    let named =
+                        word.starts_with('@').then(|| scene.edited_file(word, &proposal, None));
+                    match named.transpose()?.flatten() {
+                        Some(Subject::File(path)) => {
+                            Ok(Plan::EditFile { request, path, about: Vec::new() })
+                        }
+                        Some(Subject::Tab(tab)) => {
+                            Ok(Plan::Edit { request, tab, about: Vec::new() })
+                        }
+                        None => edit(scene, &request, &proposal),
+                    }
                 }
             }
         }
@@ -228,6 +246,13 @@ pub async fn plan(
         "close" => scene.named(rest).map(Plan::Close),
         "rename" => Ok(Plan::Rename(scene.named("")?, needed(rest)?)),
         "reopen" => Ok(Plan::Reopen(scene.closed(rest)?)),
+        "agent" if rest.is_empty() => {
+            Ok(Plan::SetMode { agent: Some(!scene.record().agent), autonomy: None })
+        }
+        "autonomy" => {
+            let level = needed(rest).ok().map(|level| level.parse::<Autonomy>()).transpose();
+            Ok(Plan::SetMode { agent: None, autonomy: level.map_err(|why| usage().hint(why))? })
+        }
         "agent" | "plan" => Ok(agent(&needed(rest)?, command.name == "plan")),
         "steps" => Ok(Plan::Steps(
             needed(rest).ok().map(|it| it.parse()).transpose().map_err(|_| usage())?,

@@ -103,6 +103,12 @@ impl Scene<'_> {
         self.one(&Target { kind, ..target.clone() })
     }
 
+    /// Whether some of the target's words are in the tab's title or language.
+    pub fn is_named(&self, tab: &Tab, target: &Target) -> bool {
+        let entry = self.open().find(|entry| entry.id == tab.id);
+        entry.and_then(|entry| self.rank(entry, target)).is_some_and(|rank| rank.names > 0)
+    }
+
     fn one(&self, target: &Target) -> Result<Tab, Miss> {
         let word = |name: &String| name.split('|').next().unwrap_or_default().to_owned();
         let best = self.tabs(self.best(target).into_iter().map(|(tab, _)| tab))?;

@@ -13,8 +13,9 @@ pub mod plan;
 mod review;
 mod round;
 mod schedule;
-mod steering;
+mod told;
 mod tools;
+mod undo;
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
@@ -25,12 +26,11 @@ pub(super) use journal::Journal;
 pub use mandate::{Mandate, Meter};
 use parking_lot::Mutex;
 
-use self::{
-    calls::Asked, conversation::Conversation, ledger::Ledger, steering::Steering, tools::Tools,
-};
+use self::{calls::Asked, conversation::Conversation, ledger::Ledger, tools::Tools, undo::UndoLog};
 use super::{Turn, attach::decoded, compact::Summariser};
-use crate::{blocking, extract::fenced, phrases::fill, router::Task};
+use crate::{blocking, extract::fenced, mode, phrases::fill, queue::Listener, router::Task};
 pub(super) use tools::server_tool_names;
+pub(super) use undo::note_changed_files;
 
 /// After the same calls have had the same results this often in a row, more will not help.
 const MOST_REPEATS: usize = 5;
@@ -39,7 +39,6 @@ const MOST_NAMED_FILES: usize = 10;
 /// What a session keeps from turn to turn, and does not store.
 #[derive(Default)]
 pub struct Memory {
-    pub steering: Steering,
     ledger: Mutex<Ledger>,
     pub(super) summarisers: [Mutex<Summariser>; 2],
 }
@@ -57,6 +56,9 @@ struct Shop {
     project: Arc<Project>,
     tools: Tools,
     autonomy: Autonomy,
+    /// What the user had chosen for the session when the turn began.
+    chosen_autonomy: Option<Autonomy>,
+    undo: Arc<UndoLog>,
     author: Author,
     /// The most bytes that one result may have.
     room: usize,
@@ -67,6 +69,8 @@ struct Shop {
 #[derive(Default)]
 struct Tally {
     changed: BTreeSet<PathBuf>,
+    /// Those of them that have been opened as tabs.
+    opened: BTreeSet<PathBuf>,
     approved_secrets: BTreeSet<PathBuf>,
     unapproved: bool,
     /// The code of the last call that was refused.
@@ -85,9 +89,14 @@ struct Work {
 impl Turn {
     pub(super) async fn agent(&mut self, task: Task) -> Result<Outcome, Error> {
         self.record.exchange.is_agent_s = true;
-        let memory = self.session.memory.clone();
-        let _listening = memory.steering.listen();
+        let (queue, is_apart) =
+            (self.session.queue.clone(), !self.prompt.history || self.prompt.autonomy.is_some());
+        let _listening =
+            queue.listen(if is_apart { Listener::Apart } else { Listener::Conversation });
         let mut work = self.set_up().await?;
+        if self.mandate.is_none() {
+            mode::follow_task(&self.prompt, &self.session).await?;
+        }
         let lead = self.lead(&task, work.shop.autonomy).await?;
         let spans = task.about.iter().filter(|tab| tab.file.is_none()).count() >= 2;
         let wants_plan = task.is_planned
@@ -118,12 +127,24 @@ impl Turn {
 
     async fn shop(&mut self, author: Author) -> Result<Shop, Error> {
         let (asked_for, habits) = (self.prompt.autonomy, &self.parts.habits);
-        let usual = self.mandate.as_ref().map_or(habits.autonomy, |mandate| mandate.autonomy());
+        let own = self.session.glance(|_, own| Ok(own.clone()))?;
+        let usual = match &self.mandate {
+            Some(mandate) => mandate.autonomy(),
+            None => mode::usual_autonomy(&own, &self.parts, self.prompt.history),
+        };
         let autonomy =
             self.parts.oversight.autonomy(asked_for.unwrap_or(usual), asked_for.is_some())?;
         let (project, room) = (self.project()?, habits.output_bytes);
         let tools = self.tools(&project).await?;
         Ok(Shop {
+            undo: UndoLog::new(
+                &self.session,
+                self.record.exchange.request,
+                &self.parts,
+                &project.root,
+            )
+            .into(),
+            chosen_autonomy: own.autonomy,
             project,
             tools,
             autonomy,
@@ -167,7 +188,8 @@ impl Turn {
     }
 
     /// What goes before the user's words. In the system prompt it would cost the cached prefix.
-    async fn lead(&self, task: &Task, autonomy: Autonomy) -> Result<String, Error> {
+    async fn lead(&mut self, task: &Task, autonomy: Autonomy) -> Result<String, Error> {
+        let (attachment, passage) = (self.disclose_attachment(), self.disclose_passage().await?);
         let prompts = &self.parts.phrases.prompts;
         let chat = match self.prompt.history {
             true => self.session.read(|read, own| review::chat_since_agent(read, &own.id)).await?,
@@ -182,14 +204,15 @@ impl Turn {
         let quoted = |text: &str| if text.is_empty() { String::new() } else { fenced(text, "") };
         let pieces = [
             (&prompts.earlier_chat, quoted(&chat)),
-            (&prompts.attachment, quoted(self.prompt.attachment.as_deref().unwrap_or_default())),
-            (&prompts.excerpt, quoted(self.prompt.passage.as_ref().map_or("", |it| &it.text))),
+            (&prompts.attachment, quoted(&attachment.unwrap_or_default())),
+            (&prompts.excerpt, quoted(&passage.unwrap_or_default())),
             (&prompts.named_tabs, names),
+            (&prompts.unsaved_tabs, self.unsaved_tabs()?),
         ];
         let pieces = pieces.iter().filter(|(_, text)| !text.is_empty());
         let pieces = pieces.map(|(template, text)| fill(template, &[("text", text)]));
         let mode = (autonomy == Autonomy::Suggest).then(|| prompts.only_suggest.clone());
-        Ok(pieces.chain(mode).collect::<Vec<_>>().join("\n\n"))
+        Ok(pieces.chain(self.revisions().await?).chain(mode).collect::<Vec<_>>().join("\n\n"))
     }
 
     /// Gives the model's last words.
@@ -208,7 +231,7 @@ impl Turn {
                 ));
             }
             let (text, asked) = self.round(work).await?;
-            if asked.is_empty() && !self.session.memory.steering.is_waiting() {
+            if asked.is_empty() && !self.session.queue.has_steering(&self.session) {
                 return Ok(text);
             } else if !asked.is_empty() {
                 let results = self.carry_out(&work.shop, &asked).await;
@@ -222,11 +245,10 @@ impl Turn {
                 self.until_cancelled(async { Ok(()) }).await?;
                 self.add_instructions(work, &asked);
             }
-            for words in self.session.memory.steering.take() {
-                self.record.add(Role::User, &words);
-                self.events.send(Update::Steered { text: words.clone() });
-                work.conversation.push(request, Entry::Said { lead: String::new(), words });
+            if let Some(lead) = self.revisions().await? {
+                work.conversation.push(request, Entry::Said { lead, words: String::new() });
             }
+            self.take_steering(work).await;
             if repeats == MOST_REPEATS {
                 let why =
                     format!("the agent made the same calls {repeats} times, with the same results");
@@ -234,6 +256,23 @@ impl Turn {
             }
             self.checkpoint(|_| {});
         }
+    }
+
+    /// The messages end once they are stored as part of this turn.
+    async fn take_steering(&mut self, work: &mut Work) {
+        let messages = self.session.queue.take_steering(&self.session);
+        for message in &messages {
+            let words = message.prompt.text.clone();
+            self.record.add(Role::User, &words);
+            self.record.taken_up.push(message.id);
+            self.events.send(Update::Steered { text: words.clone() });
+            let said = Entry::Said { lead: String::new(), words };
+            work.conversation.push(self.record.exchange.request, said);
+        }
+        if !messages.is_empty() {
+            self.flush().await;
+        }
+        messages.iter().for_each(|message| message.reply.end(Ok(Outcome::Nothing)));
     }
 
     /// A folder's own instructions come when the agent first works in it.
@@ -287,7 +326,8 @@ impl Shop {
     }
 
     fn changed(&self) -> Option<String> {
-        let changed = &self.tally.lock().changed;
+        let mut changed = Vec::from_iter(self.tally.lock().changed.clone());
+        changed.sort_by_key(|path| path.ends_with(".git"));
         let mut names: Vec<_> =
             changed.iter().take(MOST_NAMED_FILES).map(|path| self.near(path)).collect();
         names.extend(

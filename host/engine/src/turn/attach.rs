@@ -20,7 +20,8 @@ const MOST_LISTED: usize = 50_000;
 
 impl Turn {
     /// Of the files that a message names, those that may go. The name may be in pasted text, so for
-    /// one that the project does not plainly show it takes a yes, or a message of one line.
+    /// one that the project does not plainly show it takes a yes, or a message of one line. A secret
+    /// always takes a yes.
     pub(super) async fn meant(&mut self, named: Vec<PathBuf>) -> Result<Vec<PathBuf>, Error> {
         if named.is_empty() {
             return Ok(named);
@@ -34,21 +35,25 @@ impl Turn {
             let is_plain = real
                 .strip_prefix(&directory)
                 .is_ok_and(|near| listed.iter().any(|it| near.as_os_str() == &**it));
-            let may_go =
-                match (is_plain && !is_secret(&real, &start_of(&real)), self.prompt.attended) {
-                    (true, _) => true,
-                    (_, true) => {
-                        let asking = self
-                            .events
-                            .ask(format!("Send {} to the model?", real.display()), Vec::new());
-                        self.until_cancelled(async { Ok(asking.await) }).await?.is_some()
-                    }
-                    (_, false) => !self.prompt.text.trim().contains('\n'),
-                };
+            let is_secret = is_secret(&real, &files::start_of(&real, SNIFFED_BYTES));
+            let may_go = match (is_plain && !is_secret, self.prompt.attended) {
+                (true, _) => true,
+                (_, true) => {
+                    let holds = if is_secret { ", which holds secrets," } else { "" };
+                    let question = format!("Send {}{holds} to the model?", real.display());
+                    self.ask_user(question, Vec::new(), None).await?.is_some()
+                }
+                (_, false) => !is_secret && !self.prompt.text.trim().contains('\n'),
+            };
             if may_go {
                 meant.push(path)
             } else {
-                self.notice(format!("{} was not attached", path.display()))
+                let how = if is_secret && !self.prompt.attended {
+                    "; --attach sends a secret"
+                } else {
+                    ""
+                };
+                self.notice(format!("{} was not attached{how}", path.display()))
             }
         }
         Ok(meant)
@@ -98,6 +103,8 @@ impl Turn {
                 }
                 None => {
                     let text = files::read_text(&bytes[..], &name)?;
+                    // The user has attached it outright, or has said yes to it.
+                    self.record.exchange.shares_secrets |= is_secret(name.as_ref(), &bytes);
                     let file =
                         fill(&self.parts.phrases.prompts.file, &[("name", &name), ("text", &text)]);
                     let all = self.prompt.attachment.get_or_insert_default();
@@ -110,13 +117,6 @@ impl Turn {
         }
         Ok(())
     }
-}
-
-fn start_of(path: &std::path::Path) -> Vec<u8> {
-    let mut start = Vec::new();
-    let _ = std::fs::File::open(path)
-        .and_then(|it| it.take(SNIFFED_BYTES as u64).read_to_end(&mut start));
-    start
 }
 
 pub fn decoded(images: &Images) -> Vec<Image> {

@@ -3,7 +3,10 @@
 use cas_api::{Error, Kind, Role, SessionId};
 use cas_ports::{Image, Message, ModelRequest, Part, Reasoning, Speaker};
 use cas_store::{Exchange, Read, Tab, agent::Summary};
-use cas_text::excerpt;
+use cas_text::{
+    credentials::{MASK, mask, mask_private_keys},
+    excerpt,
+};
 
 use super::{Turn, attach::decoded, compact};
 use crate::{Prompts, extract::fenced, phrases::fill};
@@ -70,14 +73,15 @@ pub struct Cuts {
 
 impl Turn {
     pub(super) async fn brief(
-        &self,
+        &mut self,
         system: String,
         request: &str,
         tabs: Vec<(Tab, Use)>,
         is_chat: bool,
     ) -> Result<Brief, Error> {
         let (parts, wants_history) = (self.parts.clone(), self.prompt.history);
-        let request = attached(&parts.phrases.prompts, request, self.prompt.attachment.as_deref());
+        let request =
+            attached(&parts.phrases.prompts, request, self.disclose_attachment().as_deref());
         let images = decoded(&self.record.images);
         let mut brief = Brief { system, request, images, is_chat, ..Brief::default() };
         if tabs.is_empty() && !wants_history {
@@ -94,7 +98,15 @@ impl Turn {
             }
             Ok(brief)
         };
-        self.session.read(fill_in).await
+        let mut brief = self.session.read(fill_in).await?;
+        for Shown { tab, text, used_as } in std::mem::take(&mut brief.tabs) {
+            let text = match used_as {
+                Use::Context => self.disclose_context(&tab, &text).await?,
+                Use::Material => Some(self.disclose(&tab, &text, &text).await?),
+            };
+            brief.tabs.extend(text.map(|text| Shown { tab, text, used_as }));
+        }
+        Ok(brief)
     }
 }
 
@@ -106,8 +118,8 @@ fn history(
     is_chat: bool,
 ) -> Result<Vec<(u64, Earlier)>, Error> {
     let mut count = 0;
-    let stored = read.exchanges(session, after, |_| {
-        count += 1;
+    let stored = read.exchanges(session, after, |exchange| {
+        count += usize::from(exchange.ended);
         count == if is_chat { EXCHANGES_FOR_A_CHAT } else { EXCHANGES_FOR_A_TAB }
     })?;
     let (mut history, recent) = (Vec::new(), stored.len().saturating_sub(EXCHANGES_WITH_IMAGES));
@@ -175,7 +187,9 @@ impl Brief {
             }
         }
         // The tabs go last and not in the system prompt, so that a cached prefix outlives an edit.
-        pending.extend(tabs.iter().chain([&self.request]).map(String::as_str));
+        let has_masks = tabs.iter().chain([&self.request]).any(|text| text.contains(MASK));
+        let masks = has_masks.then_some(&prompts.masked);
+        pending.extend(tabs.iter().chain(masks).chain([&self.request]).map(String::as_str));
         messages.push(said(&mut pending, &self.images));
         let speakers = [Speaker::Assistant, Speaker::User].into_iter();
         messages.extend(
@@ -248,8 +262,10 @@ fn earlier(
             Part::Reasoning(Reasoning { provider: b.provider, text: b.text, opaque: b.opaque })
         });
         let parts = blocks.chain([Part::Text(reply.text.clone())]).collect();
-        let (words, asked) =
-            (asked.clone(), attached(prompts, asked, exchange.attachment.as_deref()));
+        let attachment = exchange.attachment.as_deref();
+        let attachment =
+            attachment.map(|it| if exchange.shares_secrets { it.into() } else { mask(it) });
+        let (words, asked) = (asked.clone(), attached(prompts, asked, attachment.as_deref()));
         return Some(Earlier::Chat {
             words,
             asked,
@@ -260,10 +276,9 @@ fn earlier(
     let mut result = said(Role::Report)?.text.clone();
     match said(Role::Output).or(said(Role::Command)) {
         Some(output) => {
-            result += &format!(
-                "\n{}",
-                fenced(&excerpt(&output.text, EARLIER_OUTPUT_BYTES, &prompts.gap), "")
-            )
+            let output =
+                excerpt(&mask_private_keys(&output.text), EARLIER_OUTPUT_BYTES, &prompts.gap);
+            result += &format!("\n{}", fenced(&mask(&output), ""))
         }
         None if all_deeds => {}
         None => return None,

@@ -10,17 +10,40 @@ use super::{
     brief::{Brief, Earlier, Use},
     compact::{Material, Pace, Subject},
 };
-use crate::contracts::{Rule, check_finish};
+use crate::{
+    contracts::{self, Rule, check_finish},
+    extract,
+};
 
 impl Turn {
     pub(super) async fn chat(&mut self, text: String, about: Vec<Tab>) -> Result<Outcome, Error> {
-        let system = self.parts.phrases.prompts.chat.clone();
+        let (system, passage) =
+            (self.parts.phrases.prompts.chat.clone(), self.disclose_passage().await?);
         let tabs = about.into_iter().map(|tab| (tab, Use::Context)).collect();
         let mut brief = self.brief(system, &text, tabs, true).await?;
-        if let Some(passage) = &self.prompt.passage {
-            brief.lead_with(&self.parts.phrases.prompts.excerpt, "", &passage.text);
+        if let Some(passage) = passage {
+            brief.lead_with(&self.parts.phrases.prompts.excerpt, "", &passage);
         }
         self.advise(&mut brief, "chat", None, &text).await;
+        let text = self.converse(brief).await?;
+        self.finish(|_| Ok(Outcome::Reply { text })).await
+    }
+
+    /// An edit of the text that was piped in. The result is the reply, and no tab changes.
+    pub(super) async fn rewrite(&mut self, request: String) -> Result<Outcome, Error> {
+        let system = self.parts.phrases.prompts.rewrite.clone();
+        let mut brief = self.brief(system, &request, Vec::new(), true).await?;
+        let original = self.prompt.attachment.clone().unwrap_or_default();
+        brief.reply_size = original.len();
+        self.advise(&mut brief, "chat", None, &request).await;
+        // The result may well be sent on to a file.
+        let reply = self.converse(brief).await?;
+        let text = contracts::unmasked(&original, extract::unfenced(&reply, &original))?;
+        self.finish(|_| Ok(Outcome::Reply { text })).await
+    }
+
+    /// Asks the model, and adds its reply to the exchange.
+    async fn converse(&mut self, mut brief: Brief) -> Result<String, Error> {
         let mut reply = Reply::default();
         let finished = self.ask(&mut brief, &mut reply).await.and_then(|finish| {
             check_finish(&finish)?;
@@ -40,7 +63,7 @@ impl Turn {
         let answer =
             Message { reasoning: blocks.collect(), ..Message::new(Role::Assistant, &reply.text) };
         self.record.exchange.messages.push(answer);
-        self.finish(|_| Ok(Outcome::Reply { text: reply.text })).await
+        Ok(reply.text)
     }
 
     async fn summarise_chat_later(&self, brief: &Brief, model: &str, usage: Option<Usage>) {

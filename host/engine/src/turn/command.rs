@@ -72,7 +72,7 @@ impl Turn {
         let plugin = changes.plugin().to_owned();
         match need {
             Need::Tabs(answer) => give(answer, Ok(changes.tabs())),
-            Need::Read(tab, answer) => give(answer, changes.read(&tab).await),
+            Need::Read(tab, answer) => give(answer, changes.show(&tab).await),
             Need::Recent(days, answer) => give(answer, changes.recent(days).await),
             Need::Origin(origin, answer) => give(answer, self.consent(&plugin, &origin).await),
             Need::Create { title, kind, text, answer } => {
@@ -88,12 +88,18 @@ impl Turn {
             Need::Set { key, value, quota, answer } => {
                 give(answer, changes.set(key, value, quota).await)
             }
-            Need::Model(question, answer) => give(answer, self.ask_for_plugin(question).await),
+            Need::Model(question, answer) => {
+                let known = changes.credentials();
+                let mask = |text: &str| cas_text::credentials::mask_with(text, known).into_owned();
+                let (system, prompt) = (mask(&question.system), mask(&question.prompt));
+                give(
+                    answer,
+                    self.ask_for_plugin(ModelQuestion { system, prompt, ..question }).await,
+                )
+            }
             Need::Exec(launch, answer) => give(answer, self.exec(&plugin, *launch).await),
             Need::Question { text, options, answer } if self.prompt.attended => {
-                let asking =
-                    async { Ok(self.events.ask(format!("{plugin} asks: {text}"), options).await) };
-                give(answer, self.until_cancelled(asking).await)
+                give(answer, self.ask_user(format!("{plugin} asks: {text}"), options, None).await)
             }
             Need::Question { text, answer, .. } => {
                 let why = format!("nobody is there to answer \"{text}\"");
@@ -113,7 +119,7 @@ impl Turn {
             .hint(format!("`cas plugin grant {plugin} http:{origin}` allows it from now on."));
         let options = ["no", "yes, this time", "yes, always"].map(str::to_owned).into();
         match self
-            .choose(format!("Let {plugin} connect to {origin}?"), options, refusal.clone())
+            .choose(format!("Let {plugin} connect to {origin}?"), options, Some(1), refusal.clone())
             .await?
         {
             0 => Err(refusal),

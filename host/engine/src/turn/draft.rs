@@ -1,11 +1,12 @@
 //! A turn that writes a tab. The reply streams into a draft, and becomes a version only if it
 //! ends normally and passes the postconditions.
 
-use std::ops::Range;
+use std::{ops::Range, path::PathBuf};
 
 use cas_api::{Author, Error, ErrorKind, Kind, Outcome, Passage, Role, Update};
 use cas_ports::{Finish, Outline, Source};
 use cas_store::{Draft, Tab};
+use cas_text::credentials::mask;
 
 use super::{
     Turn,
@@ -15,7 +16,7 @@ use super::{
 use crate::{
     blocking,
     contracts::{Approved, Job, Rule},
-    desk, extract,
+    desk, extract, files,
     phrases::fill,
 };
 
@@ -82,6 +83,22 @@ impl Turn {
         self.write_tab(Task { request, tab, text: None, part: 0..0 }, brief).await
     }
 
+    /// Opens the file as a tab, and edits that.
+    pub(super) async fn edit_file(
+        &mut self,
+        request: String,
+        path: PathBuf,
+        about: Vec<Tab>,
+    ) -> Result<Outcome, Error> {
+        let Outcome::Tab { tab, .. } =
+            files::open(&self.parts.runners, &self.session, path).await?
+        else {
+            return Err(Error::failed("bug", "opening a file gave no tab"));
+        };
+        let tab = self.session.glance(|read, own| desk::find(read, own, &tab.id.0))?;
+        self.edit(request, tab, about).await
+    }
+
     pub(super) async fn edit(
         &mut self,
         request: String,
@@ -106,14 +123,18 @@ impl Turn {
         brief.reply_size = if job.wants_patch() { 0 } else { job.part.len() };
 
         let start = text.floor_char_boundary(job.part.start.saturating_sub(SURROUNDING_BYTES));
-        let shown =
-            text[start..text.floor_char_boundary(job.part.end + SURROUNDING_BYTES)].to_owned();
+        let shown = &text[start..text.floor_char_boundary(job.part.end + SURROUNDING_BYTES)];
+        let shown = self.disclose(job.tab, &text, shown).await?;
         brief.tabs.push(Shown { tab: job.tab.clone(), text: shown, used_as: Use::Material });
         if let Some(passage) = passage {
-            brief.lead_with(&prompts.passage, "", &text[passage]);
+            brief.lead_with(
+                &prompts.passage,
+                "",
+                &self.disclose(job.tab, &text, &text[passage]).await?,
+            );
         }
         if let Some(run) = self.session.glance(|read, _| Ok(read.failed_run(&job.tab.id)?))? {
-            brief.lead_with(&prompts.failed_run, &run.report, &run.output);
+            brief.lead_with(&prompts.failed_run, &run.report, &mask(&run.output));
         }
         self.advise(&mut brief, "edit", Some(job.tab), job.request).await;
         self.write_tab(task, brief).await

@@ -120,7 +120,7 @@ impl Turn {
         let question = wanted.map_or("No model is set.".into(), |name| {
             format!("The model {name} is not available.")
         });
-        match models.get(self.choose(question, options, error).await?) {
+        match models.get(self.choose(question, options, None, error).await?) {
             Some(model) => self.adopt(provider, kind, model).await.map(|()| model.clone()),
             None => {
                 let model = pullable.unwrap_or_default();

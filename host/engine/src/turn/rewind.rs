@@ -1,91 +1,183 @@
 //! Takes back what a turn of the agent's did, or does it again. Each change is merged into the text
 //! as it is now, and where somebody has changed the same lines since, theirs stay.
 
-use std::{collections::BTreeMap, io::Read as _, path::Path};
+use std::{
+    collections::BTreeMap,
+    io,
+    path::{Path, PathBuf},
+};
 
-use cas_api::{Author, Error, MAX_TEXT_BYTES, Outcome, SessionId, TabId};
-use cas_ports::Disk;
+use cas_api::{Author, Error, Outcome, RequestId, SessionId, TabId};
+use cas_checkpoint::{Change, Direction, Recorded, Restored, repository_of};
 use cas_store::{
     Read,
     agent::{Deed, Effect},
 };
 
-use super::Turn;
+use super::{Turn, checkpoints::checkpoint_error};
 use crate::{
+    Home, blocking,
     contracts::{Approved, Rule},
-    desk::{Desk, Manner, Step, bound_to},
+    desk::{self, Desk, Manner, Step},
     files,
 };
 
-const MOST_NAMED_DEEDS: usize = 8;
+/// The report names this many changes, this many problems, and this many other deeds.
+const MOST_NAMED: usize = 20;
 const CLASHED: &str = "except where it has been changed since";
 
-/// What a file held, and what it is to hold. `None` is no file.
-type Swap<'d> = (Option<&'d [u8]>, Option<&'d [u8]>);
+/// The files of a repository's own folder are shown as that folder.
+pub fn shown_as(path: &Path) -> &Path {
+    repository_of(path).unwrap_or(path)
+}
 
-/// The deeds of the last turn that is not undone, or of the first of those at the end that are.
+/// The deeds of the last turn that is not undone, or of the first of those after it. Turns can
+/// overlap, so they are ordered by their last deeds.
 fn turn(read: &Read, session: &SessionId, step: Step) -> Result<Vec<(u64, Deed)>, Error> {
-    let mut standing = None;
-    let mut deeds = read.deeds(session, |deed| {
-        standing = standing.or((!deed.is_undone).then_some(deed.request));
-        standing.is_some_and(|request| step == Step::Redo || request != deed.request)
-    })?;
-    let first_undone = deeds.iter().find(|(_, deed)| deed.is_undone).map(|(_, deed)| deed.request);
-    let wanted = if step == Step::Undo { standing } else { first_undone };
+    let mut deeds = read.deeds(session, |_| false)?;
+    let standing = deeds.iter().rposition(|(_, deed)| !deed.is_undone);
+    let later = &deeds[standing.map_or(0, |at| at + 1)..];
+    let is_last_of_its_turn =
+        |at: &usize| later[at + 1..].iter().all(|(_, it)| it.request != later[*at].1.request);
+    let wanted = match step {
+        Step::Undo => standing.map(|at| deeds[at].1.request),
+        Step::Redo => (0..later.len()).find(is_last_of_its_turn).map(|at| later[at].1.request),
+    };
     deeds.retain(|(_, deed)| Some(deed.request) == wanted);
-    if step == Step::Undo {
-        deeds.reverse();
-    }
     Ok(deeds)
 }
 
-/// Each byte stands for one character, so that a file of any encoding can be merged.
-fn merge(ancestor: &[u8], ours: &[u8], theirs: &[u8]) -> (Vec<u8>, bool) {
-    let [ancestor, ours, theirs] =
-        [ancestor, ours, theirs].map(|it| it.iter().copied().map(char::from).collect::<String>());
-    let merged = cas_text::merge(&ancestor, &ours, &theirs);
-    (merged.text.chars().map(|c| c as u8).collect(), merged.alternative.is_some())
+/// What an undo or a redo has to say.
+struct Report {
+    noun: &'static str,
+    verb: &'static str,
+    done: Vec<String>,
+    problems: Vec<String>,
+    remarks: Vec<String>,
 }
 
-/// Gives what the file holds in the end, and whether some of it had to stay.
-fn rewind_file(
-    disk: &dyn Disk,
-    path: &Path,
-    swaps: &[Swap],
-) -> Result<(Option<Vec<u8>>, bool), Error> {
-    files::require_unmoved(path)?;
-    let mut found = None;
-    if path.exists() {
-        let file = files::open_regular(disk, path)?.1;
-        let read = file.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(found.insert(Vec::new()));
-        crate::contracts::check_size(read.map_err(|cause| Error::failed("file", cause))?, "it")?;
+impl Report {
+    fn new(step: Step) -> Self {
+        let (noun, verb) = if step == Step::Undo { ("undo", "undid") } else { ("redo", "redid") };
+        Self { noun, verb, done: Vec::new(), problems: Vec::new(), remarks: Vec::new() }
     }
-    let (mut now, mut clashed) = (found.clone(), false);
-    for &(from, to) in swaps {
-        now = match (now, from, to) {
-            (now, ..) if now.as_deref() == from || now.as_deref() == to => to.map(Vec::from),
-            (Some(now), Some(from), Some(to)) => {
-                let (merged, has_clash) = merge(from, &now, to);
-                clashed |= has_clash;
-                Some(merged)
+
+    fn add(&mut self, name: &str, restored: Restored) {
+        let (noun, verb) = (self.noun, self.verb);
+        let why = match restored {
+            Restored::Whole => return self.done.push(format!("{verb} the change to {name}")),
+            Restored::Partly => {
+                return self.done.push(format!("{verb} the change to {name}, {CLASHED}"));
             }
-            (None, ..) => return Err(Error::failed("file", "it has been removed since")),
-            _ => return Err(Error::failed("file", "it has been changed since")),
+            Restored::SetAside(aside) => {
+                self.remarks.push(format!("what was in {name} is now in {}", aside.display()));
+                return self.add(name, Restored::Whole);
+            }
+            Restored::Already => return,
+            Restored::ChangedSince => "it has been changed since".into(),
+            Restored::RemovedSince => "it has been removed since".into(),
+            Restored::RepositoryMovedOn => {
+                "its branches have changed since, so it has only got back what was missing".into()
+            }
+            Restored::Lost(why) => format!("no copy was kept, because {why}"),
+            Restored::Left(why) => format!("it stays, since there is no copy of it, because {why}"),
+            Restored::Failed(why) => why,
         };
+        self.problems.push(format!("cannot {noun} the change to {name}: {why}"));
     }
-    if clashed && now == found {
-        return Err(Error::failed("file", "it has been changed since"));
+
+    fn add_files(&mut self, root: &Path, outcomes: &BTreeMap<PathBuf, Restored>) {
+        let mut outcomes = outcomes.iter().peekable();
+        while let Some((path, restored)) = outcomes.next() {
+            let is_whole = matches!(restored, Restored::Whole | Restored::Already);
+            // What a folder holds stands for it.
+            if !(is_whole && outcomes.peek().is_some_and(|(next, _)| next.starts_with(path))) {
+                let path = if is_whole { shown_as(path) } else { path };
+                self.add(
+                    &path.strip_prefix(root).unwrap_or(path).display().to_string(),
+                    restored.clone(),
+                );
+            }
+        }
     }
-    (now != found).then(|| disk.restore(path, now.as_deref())).transpose()?;
-    Ok((now, clashed))
+
+    /// It is an error if nothing at all could be taken back.
+    fn conclude(self) -> Result<Outcome, Error> {
+        let shortened = |mut lines: Vec<String>| {
+            lines.dedup();
+            let more = lines.len().saturating_sub(MOST_NAMED);
+            lines.splice(lines.len() - more.., (more > 0).then(|| format!("and {more} more")));
+            lines
+        };
+        let is_vain = self.done.is_empty();
+        let report = [self.done, self.problems, self.remarks].map(shortened).concat().join("\n");
+        match (is_vain, report.is_empty()) {
+            (false, _) => Ok(Outcome::Report { report }),
+            (true, is_empty) => {
+                let error = Error::failed(
+                    "nothing-undone",
+                    format!("the {} has changed nothing", self.noun),
+                );
+                Err(error.hint(if is_empty {
+                    "Its files are already as they would be."
+                } else {
+                    &report
+                }))
+            }
+        }
+    }
 }
 
-fn rewind_tab(desk: &mut Desk, id: &TabId, version: u64, step: Step) -> Result<bool, Error> {
+/// All that the turn has done to files, in order.
+fn changes(home: &Home, session: &SessionId, deeds: &[(u64, Deed)]) -> io::Result<Recorded> {
+    let mut recorded = match deeds.iter().find(|(_, deed)| deed.effect == Effect::Files) {
+        Some((_, deed)) => home.checkpoints.recorded(&session.0, deed.request.0)?,
+        None => Recorded::default(),
+    };
+    for (_, deed) in deeds {
+        if let Effect::File { path, before, after } = &deed.effect {
+            let before =
+                before.as_ref().map(|it| home.checkpoints.keep(it.as_slice())).transpose()?;
+            let after = Some(home.checkpoints.keep(after.as_slice())?);
+            recorded.changes.push(Change { path: path.clone(), before, after });
+        }
+    }
+    Ok(recorded)
+}
+
+fn rewind_files(
+    home: &Home,
+    session: &SessionId,
+    deeds: &[(u64, Deed)],
+    step: Step,
+    report: &mut Report,
+) -> Result<BTreeMap<PathBuf, Restored>, Error> {
+    let Recorded { changes, overlapped } = match changes(home, session, deeds) {
+        Err(gone) if gone.kind() == io::ErrorKind::NotFound => {
+            let why = "their checkpoints are gone; `undo-mib` under [agent] sets how much is kept";
+            report.add("its files", Restored::Failed(why.into()));
+            Recorded::default()
+        }
+        recorded => recorded.map_err(checkpoint_error)?,
+    };
+    if changes.is_empty() {
+        return Ok(BTreeMap::new());
+    } else if overlapped {
+        let remark =
+            "another turn's command ran at the same time, and some of these changes may be its";
+        report.remarks.push(remark.into());
+    }
+    let direction = if step == Step::Undo { Direction::Undo } else { Direction::Redo };
+    let permit = |path: &Path| home.disk.admit_write(path).map_err(|error| error.message);
+    home.checkpoints.restore(changes, direction, &permit).map_err(checkpoint_error)
+}
+
+fn rewind_tab(desk: &mut Desk, id: &TabId, version: u64, step: Step) -> Result<Restored, Error> {
     let tab = desk.tab(id)?;
     if version == 1 {
         // A tab that is closed loses nothing.
         let closes = step == Step::Undo && tab.open;
-        return if closes { desk.close(id) } else { desk.reopen(id) }.map(|_| false);
+        return if closes { desk.close(id) } else { desk.reopen(id) }.map(|_| Restored::Whole);
     }
     let [mut from, mut to] =
         [desk.store.content(id, version)?, desk.store.content(id, version - 1)?];
@@ -94,87 +186,99 @@ fn rewind_tab(desk: &mut Desk, id: &TabId, version: u64, step: Step) -> Result<b
     }
     let merged = cas_text::merge(&from, &desk.store.content(id, tab.version)?, &to);
     let manner = Manner { note: "the agent's turn, undone or redone", ..Manner::default() };
-    desk.write_as(&tab, &Approved::by_user(merged.text)?, manner)
-        .map(|_| merged.alternative.is_some())
+    desk.write_as(&tab, &Approved::by_user(merged.text)?, manner)?;
+    Ok(if merged.alternative.is_some() { Restored::Partly } else { Restored::Whole })
 }
 
-fn rewind(desk: &mut Desk, disk: &dyn Disk, root: &Path, step: Step) -> Result<Outcome, Error> {
-    let (deeds, undoes) = (turn(desk.store, &desk.session.id, step)?, step == Step::Undo);
-    let (rule, noun, verb) = if undoes {
-        (Rule::HasEarlierVersion, "undo", "undid")
-    } else {
-        (Rule::HasLaterVersion, "redo", "redid")
-    };
-    rule.require(!deeds.is_empty(), format_args!("the agent has done nothing to {noun}"))?;
-    let line = |name: String, result: Result<bool, Error>| match result {
-        Ok(false) => format!("{verb} the change to {name}"),
-        Ok(true) => format!("{verb} the change to {name}, {CLASHED}"),
-        Err(error) => format!("cannot {noun} the change to {name}: {}", error.message),
-    };
-    let (mut lines, mut others, mut swaps) =
-        (Vec::new(), Vec::new(), BTreeMap::<_, Vec<Swap>>::new());
-    for (_, Deed { effect, .. }) in &deeds {
-        match effect {
-            Effect::File { path, before, after } => {
-                let (before, after) =
-                    (before.as_ref().map(|it| it.as_slice()), Some(after.as_slice()));
-                swaps.entry(path).or_default().push(if undoes {
-                    (after, before)
-                } else {
-                    (before, after)
-                });
-            }
+/// Brings the tabs of the restored files into step with them.
+fn follow(
+    desk: &mut Desk,
+    home: &Home,
+    restored: &BTreeMap<PathBuf, Restored>,
+) -> Result<(), Error> {
+    for tab in desk::open_tabs(desk.store, &desk.session)? {
+        let Some(path) =
+            tab.file.as_ref().map(|it| &it.path).filter(|it| restored.contains_key(*it))
+        else {
+            continue;
+        };
+        // The file is as it should be, whatever becomes of its tab.
+        let _ = match files::read_bound(&*home.disk, path) {
+            Ok(text) => files::follow(desk, path.clone(), (None, text), Author::User, None),
+            Err(_) if !path.exists() && !tab.is_unsaved() => desk.close(&tab.id).map(drop),
+            Err(_) => Ok(()),
+        };
+    }
+    Ok(())
+}
+
+fn rewind_the_rest(
+    desk: &mut Desk,
+    deeds: &[(u64, Deed)],
+    step: Step,
+    report: &mut Report,
+) -> Result<(), Error> {
+    let mut in_order = Vec::from_iter(deeds);
+    (step == Step::Undo).then(|| in_order.reverse());
+    for (number, deed) in in_order {
+        match &deed.effect {
             Effect::Tab { tab, version } => {
                 let name = desk.tab(tab).map_or("a tab".into(), |tab| format!("\"{}\"", tab.title));
-                lines.push(line(name, rewind_tab(desk, tab, *version, step)));
+                let restored = rewind_tab(desk, tab, *version, step);
+                report.add(&name, restored.unwrap_or_else(|error| Restored::Failed(error.message)));
             }
-            Effect::Other(what) if !others.contains(what) => others.insert(0, what.clone()),
-            Effect::Other(_) => {}
+            Effect::Other(what) => {
+                report.remarks.insert(0, format!("cannot {} {what}", report.noun))
+            }
+            Effect::Files | Effect::File { .. } => {}
         }
+        let deed = Deed { is_undone: step == Step::Undo, ..deed.clone() };
+        desk.store.put_deed(&desk.session.id, Some(*number), &deed)?;
     }
-    for (path, swaps) in swaps {
-        let result = rewind_file(disk, path, &swaps).map(|(now, clashed)| {
-            // The file is as it should be, whatever becomes of its tab.
-            let _ = follow(desk, path, now);
-            clashed
-        });
-        lines.push(line(path.strip_prefix(root).unwrap_or(path).display().to_string(), result));
-    }
-    lines.dedup();
-    lines.extend(others.iter().take(MOST_NAMED_DEEDS).map(|what| format!("cannot {noun} {what}")));
-    lines.extend(
-        (others.len() > MOST_NAMED_DEEDS)
-            .then(|| format!("nor {} more; /steps lists them", others.len() - MOST_NAMED_DEEDS)),
-    );
-    for (number, deed) in &deeds {
-        desk.store.put_deed(
-            &desk.session.id,
-            Some(*number),
-            &Deed { is_undone: undoes, ..deed.clone() },
-        )?;
-    }
-    let has = |step| turn(desk.store, &desk.session.id, step).map(|deeds| !deeds.is_empty());
-    let next = (has(Step::Undo)?, has(Step::Redo)?, None);
-    (desk.session.undoes_agent, desk.session.redoes_agent, desk.session.just_closed) = next;
-    Ok(Outcome::Report { report: lines.join("\n") })
-}
-
-fn follow(desk: &mut Desk, path: &Path, now: Option<Vec<u8>>) -> Result<(), Error> {
-    let tab = bound_to(desk.store, &desk.session, path)?.into_iter().find(|tab| tab.open);
-    match (now.map(String::from_utf8), tab) {
-        (Some(Ok(text)), Some(_)) => {
-            files::follow(desk, path.into(), (None, text), Author::User, None)
-        }
-        (None, Some(tab)) => desk.close(&tab.id).map(drop),
-        _ => Ok(()),
-    }
+    Ok(())
 }
 
 impl Turn {
+    /// The deeds of the turn that is meant, which must have ended.
+    fn turn_to_rewind(&self, step: Step) -> Result<Vec<(u64, Deed)>, Error> {
+        let deeds = self.session.glance(|read, own| turn(read, &own.id, step))?;
+        let (rule, noun) = match step {
+            Step::Undo => (Rule::HasEarlierVersion, "undo"),
+            Step::Redo => (Rule::HasLaterVersion, "redo"),
+        };
+        let Some(RequestId(request)) = deeds.first().map(|(_, deed)| deed.request) else {
+            let error = rule.broken(format_args!("the agent has done nothing to {noun}"));
+            return Err(error.hint(format!("/{noun} TAB is for a tab's own changes.")));
+        };
+        match self.session.home.checkpoints.is_at_work(&self.session.id().0, request) {
+            true => Err(Error::failed("busy", "that turn is still at work in another cas")
+                .hint("Stop it there first.")),
+            false => Ok(deeds),
+        }
+    }
+
     pub(super) async fn rewind(&mut self, step: Step) -> Result<Outcome, Error> {
-        let (home, root, files) =
-            (self.session.home.clone(), self.project()?.root.clone(), self.session.files.clone());
-        let _in_step = files.lock().await;
-        self.finish(move |desk| rewind(desk, &*home.disk, &root, step)).await
+        let (session, root) = (self.session.clone(), self.project()?.root.clone());
+        let _in_step = session.files.lock().await;
+        let (deeds, home, id) =
+            (self.turn_to_rewind(step)?, session.home.clone(), session.id().clone());
+        let restore = move || {
+            let mut report = Report::new(step);
+            let restored = rewind_files(&home, &id, &deeds, step, &mut report)?;
+            report.add_files(&root, &restored);
+            Ok((home, deeds, restored, report))
+        };
+        let (home, deeds, restored, mut report) = blocking(restore).await?;
+        // The turn counts as undone even if nothing of it could be, so that the one before it is next.
+        let store = move |desk: &mut Desk| {
+            rewind_the_rest(desk, &deeds, step, &mut report)?;
+            follow(desk, &home, &restored)?;
+            // A further undo is about the agent too, or it would take this one back in a tab.
+            let own = &mut desk.session;
+            (own.undoes_agent, own.redoes_agent, own.just_closed) = (true, true, None);
+            Ok(report)
+        };
+        let outcome = session.write(store).await?.conclude()?;
+        self.finish(|_| Ok(outcome)).await
     }
 }

@@ -6,7 +6,7 @@ use std::{pin::pin, time::Duration};
 use cas_api::{Ending, Error, Outcome, Role, RunReport, Stream, Update};
 use cas_ports::{Confinement, Launch};
 use cas_store::{FailedRun, Tab};
-use cas_text::excerpt;
+use cas_text::{credentials::mask_private_keys, excerpt};
 use tokio::time::{Instant, interval_at};
 
 use super::{Turn, ask::CHECKPOINT_INTERVAL};
@@ -77,7 +77,7 @@ impl Turn {
         let report = RunReport { language, millis, ending: finished.ending, files: finished.files };
         let failure = (failed && report.ending != Ending::Cancelled).then(|| FailedRun {
             report: report.to_string().lines().take(1).collect(),
-            output: excerpt(&output, FAILURE_BYTES, &parts.phrases.prompts.gap),
+            output: excerpt(&mask_private_keys(&output), FAILURE_BYTES, &parts.phrases.prompts.gap),
         });
         self.finish(move |desk| {
             // "Fix it" is then about this tab.

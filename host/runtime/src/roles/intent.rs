@@ -46,6 +46,7 @@ fn proposal(guest: intent::Proposal) -> Proposal {
         },
         outline: guest.outline.and_then(outline),
         others: all("tab").take(MOST_NAMES).map(|words| other(words)).collect(),
+        sources: all("source").take(MOST_NAMES).cloned().collect(),
         tentative: guest.tentative,
         all: flag("all"),
         arguments: all("arguments").next().cloned(),

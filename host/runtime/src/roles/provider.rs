@@ -1,4 +1,4 @@
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use cas_api::MAX_TEXT_BYTES;
@@ -8,6 +8,9 @@ use cas_ports::{
     BYTES_PER_TOKEN, Finish, MOST_BYTES_PER_TOKEN, Message, Model, ModelRequest, Part, Profile,
     Provider, Reasoning, Sink, Speaker, StopReason, StreamEvent, ToolCall,
 };
+
+use url::Url;
+use wildmatch::WildMatch;
 
 use super::guest_error;
 use crate::{
@@ -30,12 +33,49 @@ pub struct ProviderPlugin {
     plugin: Plugin,
     profile: Profile,
     endpoint: Result<Arc<Endpoint>, Denial>,
+    /// By origin, patterns of the names of models that a server passes on to it.
+    relays: BTreeMap<String, Vec<String>>,
 }
 
 impl ProviderPlugin {
     /// With a denial, each use of it is refused and logged.
     pub fn new(plugin: Plugin, profile: Profile, endpoint: Result<Endpoint, Denial>) -> Self {
-        Self { plugin, profile, endpoint: endpoint.map(Arc::new) }
+        Self { plugin, profile, endpoint: endpoint.map(Arc::new), relays: BTreeMap::new() }
+    }
+
+    pub fn with_relays(self, relays: BTreeMap<String, Vec<String>>) -> Self {
+        Self { relays, ..self }
+    }
+
+    /// What the use of a model amounts to, as far as its name tells.
+    fn effects<'a>(&'a self, model: &'a str) -> impl Iterator<Item = Effect<'a>> {
+        // Servers overlook spaces and letter case in a name.
+        let name = model.replace(char::is_whitespace, "");
+        let fits = move |pattern: &String| WildMatch::new_case_insensitive(pattern).matches(&name);
+        let relays = self.relays.iter().filter(move |(_, names)| names.iter().any(&fits));
+        let relays = relays.map(move |(origin, _)| Effect::Relay { model, origin });
+        [Effect::Model(model)].into_iter().chain(relays)
+    }
+
+    /// A user who keeps a server's models can give a relayed one any name, so the server is asked.
+    async fn check_relay(&self, model: &str) -> Result<(), Error> {
+        if !self.profile.can_pull || !self.bounds()?.limits_origins() {
+            return Ok(());
+        }
+        self.check_model(model)?;
+        let extras = self.description(model).await?.extras;
+        let Some((_, address)) = extras.iter().find(|(key, _)| key == "relay") else {
+            return Ok(());
+        };
+        let origin =
+            Url::parse(address).map_or(address.clone(), |it| it.origin().ascii_serialization());
+        self.bounds()?.check(&Effect::Relay { model, origin: &origin })
+    }
+
+    async fn description(&self, id: &str) -> Result<wit::Model, Error> {
+        let ((scope, connection), id) = (self.begin(None)?, id.to_owned());
+        let described = invoke!(self.plugin, scope, provider.call_describe(&connection, &id));
+        described.await?.map_err(|error| self.error(&error))
     }
 
     fn bounds(&self) -> Result<Bounds<'_>, Error> {
@@ -51,7 +91,7 @@ impl ProviderPlugin {
     /// Passes the gate. Returns the policy's limit on the answer, if that is the one in force.
     fn admit(&self, request: &mut ModelRequest) -> Result<Option<Cap>, Error> {
         let (bounds, model) = (self.bounds()?, &request.model);
-        bounds.check(&Effect::Model(model))?;
+        self.effects(model).try_for_each(|effect| bounds.check(&effect))?;
         let tokens = request.text_bytes().div_ceil(BYTES_PER_TOKEN) as u64;
         bounds
             .pass(&Effect::Prompt(tokens), Event::Model { provider: &self.profile.name, model })?;
@@ -203,7 +243,8 @@ impl Provider for ProviderPlugin {
     }
 
     fn check_model(&self, model: &str) -> Result<(), Error> {
-        self.bounds()?.check(&Effect::Model(model))
+        let bounds = self.bounds()?;
+        self.effects(model).try_for_each(|effect| bounds.check(&effect))
     }
 
     fn most_input(&self) -> Option<usize> {
@@ -227,6 +268,7 @@ impl Provider for ProviderPlugin {
         mut request: ModelRequest,
         sink: Sink<StreamEvent>,
     ) -> Result<Finish, Error> {
+        self.check_relay(&request.model).await?;
         let output = self.admit(&mut request)?;
         let ((scope, connection), request) = (self.begin(Some(sink))?, self.request(request));
         let scope = Scope { output: output.clone(), ..scope };
@@ -248,15 +290,13 @@ impl Provider for ProviderPlugin {
         let (models, bounds) = (models.map_err(|error| self.error(&error))?, self.bounds()?);
         Ok(models
             .into_iter()
-            .filter(|it| bounds.allows(&Effect::Model(&it.id)))
+            .filter(|it| self.effects(&it.id).all(|effect| bounds.allows(&effect)))
             .map(model)
             .collect())
     }
 
     async fn describe(&self, id: &str) -> Result<Model, Error> {
-        let ((scope, connection), id) = (self.begin(None)?, id.to_owned());
-        let described = invoke!(self.plugin, scope, provider.call_describe(&connection, &id));
-        described.await?.map(model).map_err(|error| self.error(&error))
+        self.description(id).await.map(model)
     }
 
     async fn health(&self) -> Result<String, Error> {

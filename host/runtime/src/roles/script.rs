@@ -35,10 +35,10 @@ impl Code {
         let declared = invoke!(plugin, scope, script.call_load(&file, &source)).await?;
         let script::Declaration { commands, capabilities, .. } =
             declared.map_err(|error| Error::failed("script", error.message))?;
-        let entry = |script::Entry { name, description, .. }| CommandEntry {
-            name,
-            description,
-            bare: None,
+        let entry = |script::Entry { name, description, extras }| {
+            let is_narrow = extras.iter().any(|(name, value)| name == "narrow" && value == "true");
+            let patterns = extras.into_iter().filter(|(name, _)| name == "bare").map(|it| it.1);
+            CommandEntry { name, description, bare: is_narrow.then(|| patterns.collect()) }
         };
         Ok(Declaration { commands: commands.into_iter().map(entry).collect(), capabilities })
     }

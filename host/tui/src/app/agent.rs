@@ -1,51 +1,52 @@
-//! The agent's mode, and words for it while it works.
+//! The session's mode: whether messages go to the agent, and with which autonomy.
 
-use cas_api::{Action, Autonomy, Error, RequestId};
+use cas_api::{Action, Autonomy, Error, Mode};
 
-use super::{Awaited, Focus, Message, Workbench};
+use super::{Awaited, Focus, Workbench};
 
 impl Workbench {
+    pub(super) fn set_mode(&mut self, agent: Option<bool>, autonomy: Option<Autonomy>) {
+        if agent.is_some() || autonomy.is_some() {
+            self.after_typing(Action::SetMode { agent, autonomy }, Awaited::Mode(autonomy));
+        }
+    }
+
+    pub(super) fn on_mode(&mut self, mode: Mode) {
+        let session = &mut self.session;
+        let is_another_s = session.knows_mode && session.sent.is_empty();
+        let turns_on = mode.agent && !session.mode.agent;
+        session.keeps_to_workbench |= turns_on && is_another_s && !self.desk.composer.is_empty();
+        (session.mode, session.knows_mode, self.desk.routed) = (mode, true, None);
+    }
+
     pub(super) fn toggle_agent(&mut self) {
-        self.options.agent ^= true;
+        // A second press may come before the engine has confirmed the first.
+        let is_kept_from_it = std::mem::take(&mut self.session.keeps_to_workbench);
+        self.session.mode.agent = is_kept_from_it || !self.session.mode.agent;
+        self.set_mode(Some(self.session.mode.agent), None);
         (self.desk.focus, self.desk.routed) = (Focus::Chat, None);
-        match self.options.agent {
-            true => self.say(format!("The agent {}", self.options.autonomy.meaning())),
+        match self.session.mode.agent {
+            true => self.say(format!("The agent {}", self.session.mode.autonomy.meaning())),
             false => self.say("Messages go to the workbench"),
         }
     }
 
     pub(super) fn set_autonomy(&mut self, word: &str) {
-        match if word.is_empty() { Ok(self.options.autonomy) } else { word.parse::<Autonomy>() } {
-            Ok(_) if self.session.turn.as_ref().is_some_and(|turn| turn.intent == "agent") => {
-                self.say("The agent keeps its level while it works; Esc stops it")
-            }
-            Ok(level) => {
-                self.options.autonomy = level;
-                self.say(format!("{level}: the agent {}", level.meaning()));
-            }
+        match word.parse::<Autonomy>() {
+            _ if word.is_empty() => self.tell_autonomy(self.session.mode.autonomy),
+            Ok(level) => self.set_mode(None, Some(level)),
             Err(why) => self.complain(&Error::usage("command", why)),
         }
     }
 
-    /// Returns whether the agent is at work, and the text is for it.
-    pub(super) fn steer(&mut self, text: &str) -> bool {
-        let is_at_work = self.session.turn.as_ref().is_some_and(|turn| turn.intent == "agent");
-        let steers = is_at_work
-            && self.options.agent
-            && !text.starts_with('/')
-            && self.desk.attachments.is_empty();
-        if steers {
-            let id = self.requests.send(Action::Steer(text.to_owned()));
-            self.awaited.insert(id, Awaited::Steer);
-            self.session.steering.push((id, text.to_owned()));
+    /// The engine has accepted the level. A new session starts with it too.
+    pub(super) fn on_autonomy(&mut self, level: Autonomy) {
+        if self.options.autonomy.replace(level) != Some(level) {
+            self.tell_autonomy(level);
         }
-        steers
     }
 
-    /// Words that came too late are the next message.
-    pub(super) fn on_steered(&mut self, request: RequestId, is_taken: bool) {
-        for (_, text) in self.session.steering.extract_if(.., |(id, _)| *id == request) {
-            self.session.queue.extend((!is_taken).then(|| Message { text, ..Message::default() }));
-        }
+    fn tell_autonomy(&mut self, level: Autonomy) {
+        self.say(format!("{level}: the agent {}", level.meaning()));
     }
 }

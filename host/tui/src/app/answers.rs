@@ -21,7 +21,8 @@ pub(super) enum Awaited {
     Note,
     /// The end of a change in the editor.
     Saved(TabId),
-    Steer,
+    /// With the autonomy, if that is what changes.
+    Mode(Option<cas_api::Autonomy>),
     Route,
     Commands,
     Files,
@@ -52,7 +53,9 @@ impl Workbench {
             review.decided(*at, result.is_ok());
         }
         match (awaited, result) {
-            (Some(Awaited::Steer), result) => self.on_steered(request, result.is_ok()),
+            (None, result) if self.own_message(request).is_some() => {
+                self.on_unbegun(request, result)
+            }
             (None, result)
                 if self.session.panes.all.iter().any(|it| it.autosave.awaits(request)) =>
             {
@@ -112,6 +115,7 @@ impl Workbench {
         let (panes, has_colour) = (&mut self.session.panes, self.palette.has_colour);
         match (awaited, outcome) {
             (Awaited::Open(place), _) => place.into_iter().for_each(|place| self.show_place(place)),
+            (Awaited::Mode(Some(level)), _) => self.on_autonomy(level),
             (Awaited::Route, Outcome::Route(route)) => self.desk.route = Some(route),
             (Awaited::Commands, Outcome::Commands { commands }) => {
                 self.desk.sources.commands = commands;

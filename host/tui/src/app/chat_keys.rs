@@ -20,6 +20,7 @@ impl Workbench {
         let stride = self.session.chat.page.stride();
         match (key.code, control(key)) {
             (KeyCode::Enter, _) if key.modifiers.is_empty() => self.submit(),
+            (KeyCode::Up, _) if self.desk.composer.is_empty() && self.recall_held() => {}
             (KeyCode::PageUp, _) => self.session.chat.scroll(-stride),
             (KeyCode::PageDown, _) => self.session.chat.scroll(stride),
             (_, Some('o')) => self.session.chat.toggle_folds(),
@@ -99,7 +100,7 @@ impl Workbench {
         let text = self.desk.composer.take();
         if !text.trim().is_empty() {
             self.desk.composer.remember(&text);
-            if !self.front_end_command(text.trim()) && !self.steer(&text) {
+            if !self.front_end_command(text.trim()) {
                 self.send(text);
             }
         }
@@ -135,9 +136,8 @@ impl Workbench {
             .unwrap_or(&last.text);
         let own = last.tab.as_ref().and_then(|tab| words.strip_prefix(&format!("{tab}: ")));
         let message = Message { text: format!("{command} {}", own.unwrap_or(words)), ..last };
-        if let Some(turn) = &mut self.session.turn {
-            turn.is_replaced = true;
-            self.requests.send(Action::Cancel);
+        if let Some(turn) = &self.session.turn {
+            self.requests.send(Action::Withdraw(turn.id));
         }
         self.session.queue.push_front(message);
         self.session.chat.page.follow();

@@ -61,19 +61,16 @@ impl Workbench {
         self.on_tab(TabAction::History, Awaited::History);
     }
 
-    /// An offer goes first, then the change that came while the user was typing, then the last one.
+    /// An offer goes first, and then what is left of the last change by a model or a plugin.
     pub(super) fn review(&mut self) {
         self.desk.focus = Focus::Workspace;
-        let to = match self.session.panes.current_mut() {
+        match self.session.panes.current_mut() {
             Some(pane) if pane.offer.is_some() && !matches!(pane.cover, Some(Cover::Offer)) => {
                 return pane.cover = Some(Cover::Offer);
             }
-            pane => pane.and_then(|pane| pane.unreviewed.take()),
-        };
-        self.on_tab(TabAction::Compare { from: None, to }, |tab| Awaited::Review {
-            tab,
-            is_asked_for: true,
-        });
+            pane => pane.into_iter().for_each(|pane| pane.is_unreviewed = false),
+        }
+        self.on_tab(TabAction::Review, |tab| Awaited::Review { tab, is_asked_for: true });
     }
 
     pub(super) fn copy_tab(&mut self) {

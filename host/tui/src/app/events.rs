@@ -3,7 +3,8 @@
 use std::time::Instant;
 
 use cas_api::{
-    Action, Ending, Error, Event, Exchange, Outcome, Role, Selection, Tab, TabAction, Update,
+    Action, Ending, Error, ErrorKind, Event, Exchange, Outcome, Role, Selection, Tab, TabAction,
+    Update,
 };
 
 use super::{Awaited, Turn, Workbench, Writing};
@@ -32,6 +33,8 @@ impl Workbench {
             }
             Update::Exchange(exchange) => self.on_exchange(exchange),
             Update::Goals { goals } => self.on_goals(goals),
+            Update::Mode(mode) => self.on_mode(mode),
+            Update::Waiting { messages } => self.session.waiting = messages,
             Update::Reset { is_served } => self.on_reset(is_served),
             Update::Began { text } if let Some(id) = request => self.on_began(id, text),
             Update::Answered { question } => self.on_answered(question),
@@ -71,14 +74,12 @@ impl Workbench {
             Update::Steered { text } => return chat.message(turn.id, Role::User, &text),
             Update::Question(question) => {
                 let asking = self.session.question.insert(Asking::new(question));
-                return asking.is_interrupting = panes.is_pinned;
+                return asking.is_interrupting = !self.desk.composer.is_empty();
             }
             Update::Routed(route) => {
                 self.session.last_intent = Some(route.intent.clone())
                     .filter(|it| !matches!(&**it, "command" | "agent" | "tool"))
                     .filter(|_| !is_others);
-                // What follows a task is most likely about it.
-                self.options.agent |= route.intent == "agent" && !is_others;
                 return turn.intent = route.intent;
             }
             Update::Draft(draft) => {
@@ -132,10 +133,10 @@ impl Workbench {
     }
 
     fn end_turn(&mut self, result: Result<Outcome, Error>) {
-        let Some(Turn { id, intent, stored, writing, is_replaced }) = self.session.turn.take()
-        else {
+        let Some(Turn { id, intent, stored, writing }) = self.session.turn.take() else {
             return;
         };
+        self.session.sent.retain(|(other, _)| *other != id);
         let (chat, panes) = (&mut self.session.chat, &mut self.session.panes);
         self.session.question = None;
         let has_error = |stored: &Exchange| {
@@ -180,19 +181,21 @@ impl Workbench {
         if let (Err(error), true) = (&result, self.session.panes.is_editing()) {
             self.say(error.message.clone());
         }
-        // What was queued may count on what has just failed.
-        if result.is_err() && !is_replaced && !self.session.queue.is_empty() {
+        // What has yet to be sent may count on what has just failed.
+        if result.is_err_and(|error| error.kind != ErrorKind::Cancelled)
+            && !self.session.queue.is_empty()
+        {
             self.session.queue.clear();
             self.say("Queued messages were not sent; Up recalls them");
         }
     }
 
     /// A user who is typing is not interrupted for it.
-    fn show_change(&mut self, Tab { id, version, .. }: &Tab) {
+    fn show_change(&mut self, Tab { id, .. }: &Tab) {
         match self.session.panes.of_tab(id) {
-            Some(pane) if pane.editor.is_some() => pane.unreviewed = Some(*version),
+            Some(pane) if pane.editor.is_some() => pane.is_unreviewed = true,
             Some(_) => {
-                let action = TabAction::Compare { from: None, to: Some(*version) };
+                let action = TabAction::Review;
                 self.ask(
                     Action::Tab { name: id.0.clone(), action },
                     Awaited::Review { tab: id.clone(), is_asked_for: false },

@@ -96,9 +96,7 @@ impl Workbench {
             _ if self.session.panes.is_editing() => self.editor_key(key),
             _ if self.answer_key(key) => {}
             _ if self.desk.focus == Focus::Chat && self.completion_key(key) => {}
-            (KeyCode::Esc, _) | (_, Some('c')) if self.session.turn.is_some() => {
-                _ = self.requests.send(Action::Cancel)
-            }
+            (KeyCode::Esc, _) | (_, Some('c')) if self.session.turn.is_some() => self.stop(),
             (KeyCode::Esc, _) => {
                 self.desk.search = None;
                 self.session.panes.current_mut().into_iter().for_each(|pane| pane.cover = None);
@@ -131,6 +129,7 @@ impl Workbench {
             return false;
         };
         asking.is_interrupting &= !self.desk.composer.is_empty();
+        // Words that were being typed when the question came go on as a message.
         if asking.is_interrupting && key.code == KeyCode::Enter {
             return false;
         }
@@ -157,7 +156,9 @@ impl Workbench {
     pub(super) fn new_session(&mut self) {
         self.desk.focus = Focus::Chat;
         self.say("New session; Ctrl+P lists the others");
-        self.open(SessionChoice::New, None);
+        if self.open(SessionChoice::New, None) {
+            self.set_mode(self.session.mode.agent.then_some(true), self.options.autonomy);
+        }
     }
 
     /// Returns whether this is the second press in a row. The first only warns.

@@ -308,11 +308,11 @@ impl Workbench {
 
     fn take_pick(&mut self, pick: Pick) {
         match pick {
-            Pick::Session(id) => self.open(SessionChoice::Id(id), None),
+            Pick::Session(id) => _ = self.open(SessionChoice::Id(id), None),
             Pick::Hit(hit) if self.session.id.as_ref() == Some(&hit.session) => {
                 self.show_place(hit.place)
             }
-            Pick::Hit(hit) => self.open(SessionChoice::Id(hit.session), Some(hit.place)),
+            Pick::Hit(hit) => _ = self.open(SessionChoice::Id(hit.session), Some(hit.place)),
             Pick::Theme(theme) => self.keep_theme(theme),
             Pick::Model(name) => self.send(format!("/model {name}")),
             Pick::Tab(id) => self.after_typing(

@@ -1,4 +1,4 @@
-//! What only a backend's clients get to hear: of each other, and of a fresh start.
+//! What a client hears of the others that share its session, and of a fresh start.
 
 use cas_api::{Exchange, Message, RequestId, Role};
 
@@ -19,11 +19,13 @@ impl Workbench {
             let messages = vec![Message { role: Role::User, text }];
             self.session.chat.settle(&Exchange { number: 0, request, messages });
             (self.session.turn, self.session.last_intent) = (Some(Turn::new(request)), None);
+            self.session.last_sent =
+                self.own_message(request).cloned().or(self.session.last_sent.take());
         }
     }
 
     pub(super) fn is_others_turn(&self) -> bool {
-        self.session.turn.as_ref().is_some_and(|turn| Some(turn.id) != self.session.last_request)
+        self.session.turn.as_ref().is_some_and(|turn| self.own_message(turn.id).is_none())
     }
 
     /// A yes that is half typed must not go to the next question.

@@ -1,6 +1,6 @@
 //! The keys of a tab that is being read, and of a review or a history in its place.
 
-use cas_api::{Action, DraftId, TabAction};
+use cas_api::{Action, Author, DraftId, TabAction};
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{Awaited, Focus, Purpose, Workbench, keys::control};
@@ -63,9 +63,15 @@ impl Workbench {
     }
 
     fn decide_on(&mut self, draft: DraftId, key: KeyCode) {
+        let offer =
+            self.session.panes.current().and_then(|pane| pane.offer.as_ref()?.offer.as_ref());
+        let warning = match offer {
+            Some((_, Author::User)) => "You typed these words; D again drops them",
+            _ => "D again deletes this text for good",
+        };
         if key == KeyCode::Char('K') {
             self.after_typing(Action::KeepDraft(draft), Awaited::Show(None));
-        } else if self.is_confirmed(key, "D again deletes this text for good") {
+        } else if self.is_confirmed(key, warning) {
             self.after_typing(Action::DiscardDraft(draft), Awaited::Status);
         }
     }
@@ -78,13 +84,6 @@ impl Workbench {
     }
 
     pub(super) fn switch_to(&mut self, at: usize) {
-        // A message that waits is about the tab that was on show when it was sent.
-        let left = self.session.panes.current().and_then(|pane| Some(pane.tab()?.id.clone()));
-        self.session
-            .queue
-            .iter_mut()
-            .filter(|it| it.tab.is_none())
-            .for_each(|it| it.tab.clone_from(&left));
         self.session.panes.selected = at;
         if self.session.panes.current().is_some_and(|pane| pane.tab().is_some()) {
             self.on_tab(TabAction::Select, |_| Awaited::Status);

@@ -1,6 +1,6 @@
 //! The conversation, a question, and the message that is being typed.
 
-use cas_api::{Autonomy, Kind, Route};
+use cas_api::{Autonomy, Kind, Route, WaitingMessage};
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{Corner, caption, edge, framed};
@@ -92,32 +92,23 @@ fn draw_log(area: Rect, canvas: &mut Canvas, session: &mut Session) {
             WELCOME.map(|(text, tone)| paragraph(text, inner.width.saturating_sub(1), tone));
         paint_all(canvas.buffer, inner, &paragraphs.join(&Vec::new()), canvas.palette);
     }
-    let waiting = session
-        .steering
-        .iter()
-        .map(|(_, text)| text)
-        .chain(session.queue.iter().map(|it| &it.text));
-    let waiting = waiting.filter(|_| session.turn.is_some()).take(MOST_QUEUED_ROWS);
-    let line = |text: &str| {
-        label(
-            &format!(
-                "… {}",
-                text.lines().take(1).flat_map(str::chars).take(200).collect::<String>()
-            ),
-            Tone::Muted,
-        )
+    let line = |message: &WaitingMessage| {
+        let start: String = message.text.lines().take(1).flat_map(str::chars).take(200).collect();
+        label(&format!("{} {start}", if message.is_held { "not sent:" } else { "…" }), Tone::Muted)
     };
-    let waiting: Vec<_> = waiting.map(|text| line(text)).collect();
+    let waiting: Vec<_> =
+        session.waiting.iter().rev().take(MOST_QUEUED_ROWS).rev().map(line).collect();
     let [said, queued] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(waiting.len() as u16)])
             .areas(inner);
     session.chat.draw(said, canvas);
     paint_all(canvas.buffer, queued, &waiting, canvas.palette);
-    let note = match session.queue.len() + session.steering.len() {
+    let note = match session.waiting.iter().filter(|message| !message.is_held).count() {
         _ if waiting.is_empty() && !session.chat.page.is_following() => {
             "PgDn for the latest".into()
         }
         _ if waiting.is_empty() => String::new(),
+        0 => "Up recalls what was not sent".into(),
         count => format!("{count} queued"),
     };
     caption(area, canvas, Corner::BottomRight, &note, Tone::Yellow);

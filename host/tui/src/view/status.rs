@@ -110,7 +110,7 @@ fn hints(Facts { session, other_intent, is_served, .. }: &Facts, desk: &Desk) ->
     let (pane, in_chat) = (session.panes.current(), desk.focus == Focus::Chat);
     let (cover, editor) =
         (pane.and_then(|it| it.cover.as_ref()), pane.and_then(|it| it.editor.as_ref()));
-    let has_news = pane.is_some_and(|pane| pane.offer.is_some() || pane.unreviewed.is_some());
+    let has_news = pane.is_some_and(|pane| pane.offer.is_some() || pane.is_unreviewed);
     let again = other_intent
         .filter(|_| in_chat && desk.composer.is_empty())
         .map(|(_, name)| format!("Ctrl+R resend as {name}"));

@@ -178,11 +178,12 @@ fn draw_panel(
             rest
         }
         (None, Some(offer)) => {
-            let by = offer
-                .offer
-                .as_ref()
-                .map(|(_, author)| format!("offered by {author}"))
-                .unwrap_or_default();
+            let by = match &offer.offer {
+                _ if offer.is_own => "your words, which gave way to another client's".into(),
+                Some((_, cas_api::Author::User)) => "typed in another client".into(),
+                Some((_, author)) => format!("offered by {author}"),
+                None => String::new(),
+            };
             let (rest, panel) = split(canvas, offer.rows(area.width, area.height * 2 / 5), &by);
             offer.draw(panel, canvas, false);
             rest

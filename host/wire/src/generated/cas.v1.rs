@@ -35,7 +35,7 @@ pub struct BackendStatus {
     /// Why a local client would be refused now.
     #[prost(message, optional, tag = "10")]
     pub refusal: ::core::option::Option<Error>,
-    /// What a new message has unless it names another.
+    /// The autonomy of a session that has not chosen one.
     #[prost(enumeration = "Autonomy", tag = "11")]
     pub autonomy: i32,
 }
@@ -152,9 +152,28 @@ pub struct Prompt {
     /// Whether a question waits for an answer. Otherwise the answer is no.
     #[prost(bool, tag = "7")]
     pub attended: bool,
+    /// Sends it to the agent. One with `history` also goes there if the session is in agent mode.
     #[prost(bool, tag = "8")]
     pub agent: bool,
+    /// By default the session's.
     #[prost(enumeration = "Autonomy", optional, tag = "9")]
+    pub autonomy: ::core::option::Option<i32>,
+    /// Lets the agent that is at work take the message up. It then ends at once, with `nothing`.
+    #[prost(bool, tag = "10")]
+    pub steer: bool,
+    /// Keeps it from the agent whatever the session's mode. It is for words that the user had begun
+    /// when another client changed the mode.
+    #[prost(bool, tag = "11")]
+    pub workbench: bool,
+}
+/// A field that is left out stays as it is.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct SetModeRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(bool, optional, tag = "2")]
+    pub agent: ::core::option::Option<bool>,
+    #[prost(enumeration = "Autonomy", optional, tag = "3")]
     pub autonomy: ::core::option::Option<i32>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -195,7 +214,8 @@ pub struct Accepted {
 pub struct CancelRequest {
     #[prost(message, optional, tag = "1")]
     pub context: ::core::option::Option<Context>,
-    /// By default every message of the session that has not ended.
+    /// Stops this message, or removes it if it waits or is held. By default the message at work is
+    /// stopped, and those that wait end with the code `not-sent` and are held.
     #[prost(uint64, optional, tag = "2")]
     pub message: ::core::option::Option<u64>,
 }
@@ -295,6 +315,9 @@ pub struct WriteTabRequest {
     pub continues: bool,
     #[prost(string, tag = "6")]
     pub text: ::prost::alloc::string::String,
+    /// A number that the client chose at random, by which it knows its own words in an offer.
+    #[prost(uint64, tag = "7")]
+    pub writer: u64,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct SpliceTabRequest {
@@ -372,7 +395,7 @@ pub struct Event {
     pub request: ::core::option::Option<u64>,
     #[prost(
         oneof = "event::Update",
-        tags = "3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24"
+        tags = "3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26"
     )]
     pub update: ::core::option::Option<event::Update>,
 }
@@ -430,7 +453,35 @@ pub mod event {
         /// Every goal that has not ended, or has lately.
         #[prost(message, tag = "24")]
         Goals(super::Goals),
+        #[prost(message, tag = "25")]
+        Mode(super::Mode),
+        #[prost(message, tag = "26")]
+        Waiting(super::WaitingMessages),
     }
+}
+/// Where the session's next message goes, and how much the agent may then do without asking.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Mode {
+    #[prost(bool, tag = "1")]
+    pub agent: bool,
+    #[prost(enumeration = "Autonomy", tag = "2")]
+    pub autonomy: i32,
+}
+/// All of the session's messages that have not begun, oldest first.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct WaitingMessages {
+    #[prost(message, repeated, tag = "1")]
+    pub messages: ::prost::alloc::vec::Vec<WaitingMessage>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct WaitingMessage {
+    #[prost(uint64, tag = "1")]
+    pub request: u64,
+    #[prost(string, tag = "2")]
+    pub text: ::prost::alloc::string::String,
+    /// A held message will not run: the one before it failed or was stopped, or cas ended first.
+    #[prost(bool, tag = "3")]
+    pub is_held: bool,
 }
 /// Replaces all that the client knows of the session.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -549,7 +600,7 @@ pub struct Progress {
     pub finished: bool,
 }
 /// It stands until it is answered or its message ends.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Question {
     #[prost(uint64, tag = "1")]
     pub id: u64,
@@ -560,8 +611,18 @@ pub struct Question {
     pub options: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     #[prost(message, optional, tag = "4")]
     pub approval: ::core::option::Option<Approval>,
+    /// What a user may type, and the choice that it stands for. Look typed text up in lower case,
+    /// with full-width letters as plain ones, each run of characters other than letters and digits as one space, and none at the ends.
+    /// Text that ends with a question mark is none of these.
+    #[prost(map = "string, uint64", tag = "5")]
+    pub answers: ::std::collections::HashMap<::prost::alloc::string::String, u64>,
+    /// What a user may type for a plain no. Other words are a no with a reason at an approval, and
+    /// no answer at any other question.
+    #[prost(string, repeated, tag = "6")]
+    pub refusals: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
-/// Its question's first option is yes, once, and its second, if it has one, is yes from now on.
+/// Its question's first option is yes, once. Each further one is a yes from now on, and says what
+/// it covers.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Approval {
     #[prost(string, tag = "1")]
@@ -899,6 +960,9 @@ pub struct Offer {
     pub version: u64,
     #[prost(message, repeated, tag = "5")]
     pub hunks: ::prost::alloc::vec::Vec<Hunk>,
+    /// If the author is the user, the `writer` that typed these words. Zero if that is not known.
+    #[prost(uint64, tag = "6")]
+    pub writer: u64,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Author {
@@ -2043,8 +2107,9 @@ pub mod workbench_client {
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "Watch"));
             self.inner.server_streaming(req, path, codec).await
         }
-        /// Returns once the message is accepted. A session works on one message at a time. While a
-        /// question is open, one that is not `attended` fails with the code `busy`.
+        /// Returns once the message is on disk. A session works on one message at a time, and the others
+        /// wait. If one fails, those that wait behind it and have `history` end with the code `not-sent`,
+        /// and are held. While a question is open, one that is not `attended` fails with the code `busy`.
         pub async fn send(
             &mut self,
             request: impl tonic::IntoRequest<super::PromptRequest>,
@@ -2098,6 +2163,25 @@ pub mod workbench_client {
             let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/Cancel");
             let mut req = request.into_request();
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "Cancel"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Changes the session's mode for every client. Fails if the policy forbids that autonomy.
+        pub async fn set_mode(
+            &mut self,
+            request: impl tonic::IntoRequest<super::SetModeRequest>,
+        ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/SetMode");
+            let mut req = request.into_request();
+            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "SetMode"));
             self.inner.unary(req, path, codec).await
         }
         /// The first answer wins; a later one fails with the code `answered`.
@@ -2642,6 +2726,30 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "CompareTab"));
             self.inner.unary(req, path, codec).await
         }
+        /// What is left of the last change by a model or a plugin, whatever was typed or rejected since.
+        /// `to` is the current version, so SpliceTab on it rejects a hunk. If nothing is left, it is the
+        /// tab's last change.
+        pub async fn review_tab(
+            &mut self,
+            request: impl tonic::IntoRequest<super::TabRequest>,
+        ) -> std::result::Result<tonic::Response<super::Changes>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/ReviewTab",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("cas.v1.Workbench", "ReviewTab"));
+            self.inner.unary(req, path, codec).await
+        }
         pub async fn save_tab(
             &mut self,
             request: impl tonic::IntoRequest<super::SaveTabRequest>,
@@ -2942,8 +3050,9 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::WatchRequest>,
         ) -> std::result::Result<tonic::Response<Self::WatchStream>, tonic::Status>;
-        /// Returns once the message is accepted. A session works on one message at a time. While a
-        /// question is open, one that is not `attended` fails with the code `busy`.
+        /// Returns once the message is on disk. A session works on one message at a time, and the others
+        /// wait. If one fails, those that wait behind it and have `history` end with the code `not-sent`,
+        /// and are held. While a question is open, one that is not `attended` fails with the code `busy`.
         async fn send(
             &self,
             request: tonic::Request<super::PromptRequest>,
@@ -2956,6 +3065,11 @@ pub mod workbench_server {
         async fn cancel(
             &self,
             request: tonic::Request<super::CancelRequest>,
+        ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status>;
+        /// Changes the session's mode for every client. Fails if the policy forbids that autonomy.
+        async fn set_mode(
+            &self,
+            request: tonic::Request<super::SetModeRequest>,
         ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status>;
         /// The first answer wins; a later one fails with the code `answered`.
         async fn answer(
@@ -3073,6 +3187,13 @@ pub mod workbench_server {
         async fn compare_tab(
             &self,
             request: tonic::Request<super::DiffRequest>,
+        ) -> std::result::Result<tonic::Response<super::Changes>, tonic::Status>;
+        /// What is left of the last change by a model or a plugin, whatever was typed or rejected since.
+        /// `to` is the current version, so SpliceTab on it rejects a hunk. If nothing is left, it is the
+        /// tab's last change.
+        async fn review_tab(
+            &self,
+            request: tonic::Request<super::TabRequest>,
         ) -> std::result::Result<tonic::Response<super::Changes>, tonic::Status>;
         async fn save_tab(
             &self,
@@ -3412,6 +3533,49 @@ pub mod workbench_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = CancelSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/SetMode" => {
+                    #[allow(non_camel_case_types)]
+                    struct SetModeSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::SetModeRequest>
+                    for SetModeSvc<T> {
+                        type Response = super::Nothing;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::SetModeRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::set_mode(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = SetModeSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(
@@ -4587,6 +4751,49 @@ pub mod workbench_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = CompareTabSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/ReviewTab" => {
+                    #[allow(non_camel_case_types)]
+                    struct ReviewTabSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::TabRequest>
+                    for ReviewTabSvc<T> {
+                        type Response = super::Changes;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::TabRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::review_tab(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = ReviewTabSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(

@@ -5,34 +5,83 @@ use std::path::PathBuf;
 use cas_api::{Approval, Autonomy, Error, Outcome};
 use cas_ports::{Reach, Toolbox};
 use cas_store::agent::Standing;
+use serde::Serialize;
 
 use super::calls::{Asked, Job};
-use crate::{desk::Desk, turn::Turn};
+use crate::{desk::Desk, questions, turn::Turn};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Domain {
-    Tools,
-    Commands,
-    Paths,
+/// The kinds of approval that hold from now on. The names are stored, and `/approvals` shows them.
+pub mod domain {
+    pub const TOOLS: &str = "tools";
+    /// One command, letter for letter.
+    pub const COMMAND: &str = "command";
+    /// Every command that starts with some words.
+    pub const COMMANDS: &str = "commands";
+    pub const PATHS: &str = "paths";
 }
 
-impl Domain {
-    fn name(self) -> &'static str {
+/// What is to be approved. A goal's permission is stored under this, as JSON.
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Subject {
+    /// `needs` is what it gets beyond the sandbox's usual rights.
+    Command {
+        line: String,
+        needs: Vec<&'static str>,
+    },
+    /// A model seldom writes the same diff twice, so a goal's yes is for the file.
+    WriteFile(String),
+    WriteTabs,
+    ReadSecret(String),
+    Tool {
+        name: String,
+        place: String,
+        arguments: String,
+    },
+}
+
+impl Subject {
+    /// For the audit log.
+    fn domain(&self) -> &'static str {
         match self {
-            Self::Tools => "tools",
-            Self::Commands => "commands",
-            Self::Paths => "paths",
+            Self::Command { .. } => domain::COMMANDS,
+            Self::WriteFile(_) | Self::WriteTabs | Self::ReadSecret(_) => domain::PATHS,
+            Self::Tool { .. } => domain::TOOLS,
         }
+    }
+
+    pub fn is_change(&self) -> bool {
+        matches!(self, Self::WriteFile(_) | Self::WriteTabs)
     }
 }
 
 pub struct Wish {
-    pub domain: Domain,
+    pub subject: Subject,
     pub question: String,
+    /// The exact command, arguments or diff.
     pub shown: String,
-    pub is_diff: bool,
-    /// What a yes for good would cover, and the words for that.
-    pub always: Option<(String, String)>,
+    /// The ways to say yes from now on, the narrowest first.
+    pub lasting: Vec<Lasting>,
+}
+
+pub struct Lasting {
+    pub rule: Standing,
+    /// What it covers, for the user.
+    pub words: String,
+}
+
+impl Lasting {
+    pub fn new(domain: &str, covers: impl Into<String>, words: impl Into<String>) -> Self {
+        Self {
+            rule: Standing { domain: domain.into(), prefix: covers.into() },
+            words: words.into(),
+        }
+    }
+}
+
+/// What the standing approvals of one kind are for.
+pub fn rules<'s>(all: &'s [Standing], domain: &'s str) -> impl Iterator<Item = &'s str> {
+    all.iter().filter(move |it| it.domain == domain).map(|it| &*it.prefix)
 }
 
 impl Job<'_> {
@@ -40,53 +89,51 @@ impl Job<'_> {
         self.crew.shop.project.root.to_string_lossy().into_owned()
     }
 
-    pub fn standing(&self, domain: Domain) -> Result<Vec<String>, Error> {
+    fn standing(&self) -> Result<Vec<Standing>, Error> {
         // What the user approves for their own turns gives a goal nothing.
         if self.crew.shop.mandate.is_some() {
             return Ok(Vec::new());
         }
-        let all = self.crew.session.glance(|read, _| Ok(read.approvals(&self.project_key())?))?;
-        Ok(all.into_iter().filter(|it| it.domain == domain.name()).map(|it| it.prefix).collect())
+        self.crew.session.glance(|read, _| Ok(read.approvals(&self.project_key())?))
     }
 
-    /// The policy may have been tightened since the turn began.
+    /// The policy may have been tightened since the turn began, or the user may have chosen less.
     pub fn autonomy(&self) -> Result<Autonomy, Error> {
-        self.crew.parts.oversight.autonomy(self.crew.shop.autonomy, false)
+        let shop = self.crew.shop;
+        let chosen = self.crew.session.glance(|_, own| Ok(own.autonomy))?;
+        let chosen = chosen.filter(|_| chosen != shop.chosen_autonomy);
+        let level = chosen.map_or(shop.autonomy, |chosen| chosen.min(shop.autonomy));
+        self.crew.parts.oversight.autonomy(level, false)
     }
 
-    /// Asks, unless `is_covered` by the prefixes that stand, which an answer to another call may
+    /// Asks, unless `is_covered` by the approvals that stand, which an answer to another call may
     /// have added to while this one waited.
     pub async fn approve(
         &mut self,
         wish: Wish,
-        is_covered: impl Fn(&[String]) -> bool,
+        is_covered: impl Fn(&[Standing]) -> bool,
     ) -> Result<(), Error> {
-        let (crew, domain) = (self.crew, wish.domain);
-        if is_covered(&self.standing(domain)?) {
+        let (crew, domain) = (self.crew, wish.subject.domain());
+        if is_covered(&self.standing()?) {
             return Ok(());
         } else if let Some(mandate) = &crew.shop.mandate {
             let (word, result) = mandate.permit(&wish, &crew.parts.phrases.prompts);
             self.approval = Some(word.into());
-            return crew
-                .parts
-                .oversight
-                .log_approval(&self.call.tool, domain.name(), word)
-                .and(result);
+            return crew.parts.oversight.log_approval(&self.call.tool, domain, word).and(result);
         }
-        let Wish { question, shown, is_diff, always, .. } = wish;
+        let Wish { subject, question, shown, lasting } = wish;
         // Questions come in the model's order.
         let _ =
             crew.ended.subscribe().wait_for(|ended| !ended[..self.number].contains(&false)).await;
         let turn = crew.turn.lock().await;
-        if is_covered(&self.standing(domain)?) {
+        if is_covered(&self.standing()?) {
             return Ok(());
         }
-        let options: Vec<_> = ["yes".to_owned()]
-            .into_iter()
-            .chain(always.iter().map(|(_, words)| format!("always {words}")))
-            .collect();
-        let approval = Some(Approval { call: self.call.id.clone(), shown, is_diff });
-        let asking = async { Ok(crew.events.ask_about(question, options, approval).await) };
+        let options = lasting.iter().map(|it| format!("always {}", it.words)).collect();
+        let approval = Approval { call: self.call.id.clone(), shown, is_diff: subject.is_change() };
+        let question =
+            questions::approval(&crew.session.home.goals.answers, question, options, approval);
+        let asking = async { Ok(crew.events.ask(question).await) };
         let answer =
             if turn.prompt.attended { Some(turn.until_cancelled(asking).await?) } else { None };
         let word = match answer {
@@ -96,24 +143,22 @@ impl Job<'_> {
             Some(Err(_)) => "no",
         };
         self.approval = Some(word.into());
-        crew.parts.oversight.log_approval(&self.call.tool, domain.name(), word)?;
-        match (answer, always) {
-            (Some(Ok(1..)), Some((prefix, _))) => {
-                let (project, standing) =
-                    (self.project_key(), Standing { domain: domain.name().into(), prefix });
+        crew.parts.oversight.log_approval(&self.call.tool, domain, word)?;
+        match answer {
+            Some(Ok(choice @ 1..)) => {
+                let (project, rule) = (self.project_key(), lasting[choice - 1].rule.clone());
                 let keep = move |desk: &mut Desk| {
-                    let all =
-                        desk.store.approvals(&project)?.into_iter().chain([standing]).collect();
+                    let all = desk.store.approvals(&project)?.into_iter().chain([rule]).collect();
                     Ok(desk.store.put_approvals(&project, all)?)
                 };
                 crew.session.write(keep).await
             }
-            (Some(Ok(_)), _) => Ok(()),
-            (Some(Err(reason)), _) => {
+            Some(Ok(_)) => Ok(()),
+            Some(Err(reason)) => {
                 let reason = reason.map_or(".".into(), |reason| format!(": {reason}"));
                 Err(Error::refused("not-approved", format!("The user said no{reason}")))
             }
-            (None, _) => {
+            None => {
                 crew.shop.tally.lock().unapproved = true;
                 Err(Error::refused(
                     "not-approved",
@@ -126,16 +171,15 @@ impl Job<'_> {
     /// It holds for the rest of the turn, and never for good.
     pub async fn approve_secret(&mut self, path: PathBuf) -> Result<(), Error> {
         let shop = self.crew.shop;
-        let question = "Let the model read this secret file?".into();
         let wish = Wish {
-            domain: Domain::Paths,
-            question,
+            subject: Subject::ReadSecret(path.to_string_lossy().into()),
+            question: "Let the model read this secret file?".into(),
             shown: shop.near(&path),
-            is_diff: false,
-            always: None,
+            lasting: Vec::new(),
         };
         self.approve(wish, |_| shop.tally.lock().approved_secrets.contains(&path)).await?;
         shop.tally.lock().approved_secrets.insert(path);
+        self.credentials = None;
         Ok(())
     }
 
@@ -154,16 +198,23 @@ impl Job<'_> {
         let (name, place) = (&asked.name, toolbox.place());
         let key = format!("{name} of {place}");
         let wish = Wish {
-            domain: Domain::Tools,
+            subject: Subject::Tool {
+                name: name.clone(),
+                place: place.into(),
+                arguments: asked.arguments.clone(),
+            },
             question: format!(
                 "Call {key}{}?",
                 if is_confined { "" } else { ", which the sandbox does not hold" }
             ),
             shown: asked.arguments.clone(),
-            is_diff: false,
-            always: Some((key.clone(), format!("for {name}"))),
+            lasting: vec![Lasting::new(
+                domain::TOOLS,
+                &key,
+                format!("for {name}, with any arguments"),
+            )],
         };
-        self.approve(wish, |standing| standing.contains(&key)).await
+        self.approve(wish, |all| rules(all, domain::TOOLS).any(|it| it == key)).await
     }
 }
 

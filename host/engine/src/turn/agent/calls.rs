@@ -8,19 +8,21 @@ use std::{
 
 use cas_api::{Activity, Call, CallState, Diff, Error, ErrorKind, RequestId, Role, TabId, Update};
 use cas_ports::{Access, Answer, Errand, Footprint, Need, Oversight, Reach, ToolUse, Toolbox};
-use cas_store::{
-    Message,
-    agent::{CallResult, Deed, Effect},
+use cas_store::{Message, agent::CallResult};
+use cas_text::{
+    credentials::{self, MASK},
+    excerpt,
 };
-use cas_text::excerpt;
-use cas_text::secrets::{is_secret, may_be_key};
 use serde_json::{Map, Value};
 use tokio::sync::{Mutex, mpsc::unbounded_channel, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{Shop, schedule};
+use super::{Shop, schedule, undo::with_heartbeat};
 use crate::{
-    Events, Parts, blocking, desk,
+    Events, Parts, blocking,
+    contracts::Rule,
+    desk,
+    secrets::holds_secret,
     session::Session,
     turn::{Turn, command::Changes},
 };
@@ -62,6 +64,9 @@ pub struct Job<'j> {
     pub so_far: String,
     /// The tabs that it has read, and their versions.
     pub read_tabs: Vec<(TabId, u64)>,
+    /// Values to mask in its result, besides those that look like credentials. `None` if the user has
+    /// agreed that it shows secrets.
+    pub credentials: Option<Vec<String>>,
 }
 
 impl Asked {
@@ -185,6 +190,7 @@ impl<'c> Crew<'c> {
             diffs: Vec::new(),
             so_far: String::new(),
             read_tabs: Vec::new(),
+            credentials: Some(Vec::new()),
         };
         let (text, is_error) = match job.run(asked, footprint).await {
             Ok(text) if text.trim().is_empty() => ("[no output]".into(), false),
@@ -203,9 +209,10 @@ impl<'c> Crew<'c> {
             }
         };
         if !is_error && text.len() <= self.shop.room {
-            self.session.memory.ledger.lock().tabs_on_the_way.extend(job.read_tabs);
+            self.session.memory.ledger.lock().tabs_on_the_way.append(&mut job.read_tabs);
         }
-        let content = self.shorten(text, self.shop.room).await;
+        let content = job.shorten(text, self.shop.room).await;
+        let content = job.mask(content, is_error && asked.arguments.contains(MASK));
         let (state, role) = if is_error {
             (CallState::Failed, Role::FailedCall)
         } else {
@@ -219,26 +226,14 @@ impl<'c> Crew<'c> {
         (CallResult { id: asked.id.clone(), content, is_error, approval: job.approval }, messages)
     }
 
-    pub async fn shorten(&self, text: String, room: usize) -> String {
+    async fn shorten(&self, text: String, room: usize) -> String {
         if text.len() <= room {
             return text;
         }
+        self.session.home.checkpoints.note_growth();
         let (spill, phrases) = (self.session.spill.clone(), self.parts.phrases.clone());
         let shortened = blocking(move || Ok(spill.shorten(text, room, &phrases.prompts))).await;
         shortened.unwrap_or_else(|error| error.message)
-    }
-
-    /// Comes before whatever an undo will not be able to take back.
-    pub async fn note_deed(&self, what: String) -> Result<(), Error> {
-        if self.shop.mandate.as_ref().is_some_and(|mandate| !mandate.is_for_the_agent()) {
-            return Ok(());
-        }
-        let deed = Deed { request: self.request, is_undone: false, effect: Effect::Other(what) };
-        let note = move |desk: &mut desk::Desk| {
-            (desk.session.undoes_agent, desk.session.redoes_agent) = (true, false);
-            Ok(desk.store.put_deed(&desk.session.id, None, &deed).map(drop)?)
-        };
-        self.session.write(note).await
     }
 }
 
@@ -246,14 +241,39 @@ fn give<T>(answer: Answer<T>, result: Result<T, Error>) {
     let _ = answer.send(result);
 }
 
+/// A program would take the mask for the credential, and might write it to a file.
+pub fn refuse_mask(text: &str) -> Result<(), Error> {
+    Rule::NoMask.require(
+        !text.contains(MASK),
+        "it was not run, because it has a mask in place of a credential",
+    )
+}
+
 impl Job<'_> {
+    pub async fn shorten(&self, mut text: String, room: usize) -> String {
+        if text.len() > room && self.credentials.is_some() {
+            let mask = move || Ok(credentials::mask_private_keys(&text).into_owned());
+            text = blocking(mask).await.unwrap_or_else(|error| error.message);
+        }
+        self.crew.shorten(text, room).await
+    }
+
+    /// The model is told what a mask is if the result has one, or if it `has_tripped` over one.
+    fn mask(&self, text: String, has_tripped: bool) -> String {
+        let masked = self.credentials.as_ref().map(|known| credentials::mask_with(&text, known));
+        match masked.filter(|masked| has_tripped || masked.contains(MASK)) {
+            Some(masked) => format!("{masked}\n{}", self.crew.parts.phrases.prompts.masked),
+            None => text,
+        }
+    }
+
     async fn run(&mut self, asked: &Asked, footprint: &Footprint) -> Result<String, Error> {
         let Crew { shop, parts, session, cancel, .. } = self.crew;
         let unknown = || Error::usage("tool", format!("there is no tool called {}", asked.name));
         let (toolbox, offered) = shop.tools.get(&asked.name).ok_or_else(unknown)?;
         (!cancel.is_cancelled()).then_some(()).ok_or_else(Error::cancelled)?;
         let has_effect = matches!(footprint, Footprint::Anything | Footprint::Write(_));
-        if has_effect && session.memory.steering.is_waiting() {
+        if has_effect && session.queue.has_steering(session) {
             return Err(Error::failed(
                 "steered",
                 "It was not run, because the user has sent a message.",
@@ -261,6 +281,7 @@ impl Job<'_> {
         }
         parts.oversight.admit(&asked.name, toolbox.place())?;
         if toolbox.reach() != Reach::Nowhere {
+            refuse_mask(&asked.arguments)?;
             self.approve_tool(&**toolbox, asked).await?;
             self.crew.note_deed(format!("what {} did", self.call.title)).await?;
         }
@@ -274,27 +295,28 @@ impl Job<'_> {
         let mut changes = self.changes(&**toolbox)?;
         let (sink, mut needs) = unbounded_channel();
         let mut running = pin!(toolbox.call(call, sink));
-        let text = loop {
-            tokio::select! {
-                biased;
-                () = cancel.cancelled() => return Err(Error::cancelled()),
-                Some(need) = needs.recv() => self.serve(need, footprint, &mut changes).await,
-                text = &mut running => break text?,
+        let checkpoint = if toolbox.may_write() { self.begin_checkpoint().await? } else { None };
+        let serving = async {
+            loop {
+                tokio::select! {
+                    biased;
+                    () = cancel.cancelled() => break Err(Error::cancelled()),
+                    Some(need) = needs.recv() => self.serve(need, footprint, &mut changes).await,
+                    text = &mut running => break text,
+                }
             }
         };
-        Ok(text + &self.store_changes(changes).await?)
+        let text = with_heartbeat(checkpoint.as_ref(), serving).await;
+        self.end_checkpoint(checkpoint).await;
+        Ok(text? + &self.store_changes(changes).await?)
     }
 
-    /// A secret that is open as a tab is still a secret.
+    /// The tools see no secret tab.
     fn changes(&self, toolbox: &dyn Toolbox) -> Result<Changes, Error> {
         let Crew { session, parts, .. } = self.crew;
         let (tabs, active) = session.glance(|read, own| {
-            let is_secret = |tab: &cas_store::Tab| {
-                let Some(file) = &tab.file else { return false };
-                let text = may_be_key(&file.path).then(|| read.content(&tab.id, tab.version).ok());
-                is_secret(&file.path, text.flatten().unwrap_or_default().as_bytes())
-            };
-            let tabs = desk::open_tabs(read, own)?.into_iter().filter(|tab| !is_secret(tab));
+            let tabs =
+                desk::open_tabs(read, own)?.into_iter().filter(|tab| !holds_secret(read, tab));
             Ok((tabs.collect(), own.active.clone()))
         })?;
         Ok(Changes::new(toolbox.name(), session.clone(), parts.phrases.clone(), tabs, active))
@@ -313,6 +335,11 @@ impl Job<'_> {
                 give(answer, self.approve_secret(path).await)
             }
             Need::Errand(Errand::Read(path, file, answer)) => {
+                if let (Some(known), Ok(text)) =
+                    (&mut self.credentials, str::from_utf8(&file.content))
+                {
+                    known.extend(credentials::private_key_lines(text));
+                }
                 ledger.lock().note(&path, file);
                 give(answer, Ok(()))
             }

@@ -1,34 +1,31 @@
 //! A tool's changes to files and tabs: check, ask, record for an undo, write, and show.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
-use cas_api::{Autonomy, Error, Kind, Outcome};
+use cas_api::{Autonomy, Error, Outcome};
 use cas_ports::{FileChange, Snapshot};
-use cas_store::agent::{Bytes, Deed, Effect};
+use cas_store::agent::{Deed, Effect};
 use cas_text::excerpt;
-use cas_text::secrets::is_secret;
 use similar::TextDiff;
 
 use super::{
-    approval::{Domain, Wish, only_suggested},
-    calls::{Crew, Job},
+    approval::{Lasting, Subject, Wish, domain, only_suggested, rules},
+    calls::Job,
 };
 use crate::{
-    Phrases, actions, blocking,
+    Phrases, blocking,
     contracts::{self, Rule},
     desk::Desk,
-    files,
     turn::command::Changes,
 };
 
 const DIFF_TIME: Duration = Duration::from_secs(1);
 /// Of a diff that has been applied, the chat keeps this much.
-const KEPT_DIFF_BYTES: usize = 16_000;
-const MOST_OPENED_TABS: usize = 20;
+pub const KEPT_DIFF_BYTES: usize = 16_000;
 /// It stands among the approved folders.
 const TABS: &str = "(tabs)";
 
-fn diff(name: &str, before: Option<&str>, after: &str) -> String {
+pub fn diff(name: &str, before: Option<&str>, after: &str) -> String {
     let old = before.map_or("/dev/null".into(), |_| format!("a/{name}"));
     let changes =
         TextDiff::configure().timeout(DIFF_TIME).diff_lines(before.unwrap_or_default(), after);
@@ -56,22 +53,16 @@ fn checked_diff(
 impl Job<'_> {
     async fn approve_change(
         &mut self,
-        question: String,
+        (subject, question): (Subject, String),
         diff: &str,
-        always: (String, String),
-        is_covered: impl Fn(&[String]) -> bool,
+        always: Lasting,
+        is_covered: impl Fn(&str) -> bool,
     ) -> Result<(), Error> {
         match self.autonomy()? {
             Autonomy::Run => Ok(()),
             Autonomy::Confirm => {
-                let wish = Wish {
-                    domain: Domain::Paths,
-                    question,
-                    shown: diff.into(),
-                    is_diff: true,
-                    always: Some(always),
-                };
-                self.approve(wish, is_covered).await
+                let wish = Wish { subject, question, shown: diff.into(), lasting: vec![always] };
+                self.approve(wish, |all| rules(all, domain::PATHS).any(&is_covered)).await
             }
             Autonomy::Suggest => {
                 self.show_diff(diff.into(), false);
@@ -98,14 +89,10 @@ impl Job<'_> {
             };
             let question =
                 format!("{} {name}?", if before.is_some() { "Change" } else { "Create" });
-            let is_covered = |all: &[String]| all.iter().any(|folder| path.starts_with(folder));
-            self.approve_change(
-                question,
-                &diff,
-                (folder.to_string_lossy().into(), words),
-                is_covered,
-            )
-            .await?;
+            let subject = Subject::WriteFile(path.to_string_lossy().into());
+            let always = Lasting::new(domain::PATHS, folder.to_string_lossy(), words);
+            self.approve_change((subject, question), &diff, always, |it| path.starts_with(it))
+                .await?;
             crew.write_file(&path, before, &after, apply).await?;
             self.show_diff(excerpt(&diff, KEPT_DIFF_BYTES, "…"), true);
         }
@@ -138,19 +125,13 @@ impl Job<'_> {
             diffs.push(diff(&tab.title, before.as_deref(), text));
         }
         if !diffs.is_empty() {
-            let (always, is_covered) = ((TABS.into(), "for tabs".into()), |all: &[String]| {
-                all.iter().any(|it| it == TABS)
-            });
-            self.approve_change(
-                "Write this to the tabs?".into(),
-                &diffs.concat(),
-                always,
-                is_covered,
-            )
-            .await?;
+            let question = (Subject::WriteTabs, "Write this to the tabs?".into());
+            let always = Lasting::new(domain::PATHS, TABS, "for tabs");
+            self.approve_change(question, &diffs.concat(), always, |it| it == TABS).await?;
         }
         let (request, tool) = (crew.request, self.call.tool.clone());
         let store = move |desk: &mut Desk| {
+            desk.turn = Some(request);
             let heads: Vec<_> = desk
                 .store
                 .tabs(&desk.session.id)?
@@ -193,86 +174,4 @@ impl Job<'_> {
         }
         .into())
     }
-}
-
-impl Crew<'_> {
-    /// What the file held is stored before the file is touched.
-    async fn write_file(
-        &self,
-        path: &Path,
-        before: Option<Snapshot>,
-        after: &Snapshot,
-        apply: Box<dyn FnOnce() -> Result<(), Error> + Send>,
-    ) -> Result<(), Error> {
-        let _in_step = self.session.files.lock().await;
-        let (old, new) =
-            (before.as_ref().map(|it| Bytes::new(&it.content)), Bytes::new(&after.content));
-        let (request, place) = (self.request, path.to_owned());
-        let (number, replaced) =
-            self.session.write(move |desk| record(desk, request, place, old, new)).await?;
-        if let Err(error) = blocking(apply).await {
-            let take_back = move |desk: &mut Desk| match replaced {
-                Some(earlier) => {
-                    Ok(desk.store.put_deed(&desk.session.id, Some(number), &earlier).map(drop)?)
-                }
-                None => Ok(desk.store.remove_deed(&desk.session.id, number)?),
-            };
-            return self.session.write(take_back).await.and(Err(error));
-        }
-        let count = {
-            let mut tally = self.shop.tally.lock();
-            tally.changed.insert(path.to_owned());
-            tally.changed.len()
-        };
-
-        let text = |file: &Snapshot| String::from_utf8(file.content.to_vec()).ok();
-        let Some(now) = text(after) else { return Ok(()) };
-        let opens = count <= MOST_OPENED_TABS && !is_secret(path, &after.content);
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let kind = match opens {
-            true => Some(
-                actions::guess_kind(&self.parts.runners, &name, &now).await.unwrap_or(Kind::Code),
-            ),
-            false => None,
-        };
-        let (texts, path, author) =
-            ((before.as_ref().and_then(text), now), path.to_owned(), self.shop.author.clone());
-        let follow = move |desk: &mut Desk| {
-            files::follow(desk, path, texts, author, kind)
-                .map(|()| desk.session.undoes_agent = true)
-        };
-        // The file is written, whether or not a tab can hold it.
-        let _ = self.session.write(follow).await;
-        Ok(())
-    }
-}
-
-/// A change that goes on from the turn's last one to that file becomes part of it, and then the
-/// deed that it replaces is returned too.
-fn record(
-    desk: &mut Desk,
-    request: cas_api::RequestId,
-    path: std::path::PathBuf,
-    mut before: Option<Bytes>,
-    after: Bytes,
-) -> Result<(u64, Option<Deed>), Error> {
-    let is_its =
-        |deed: &Deed| matches!(&deed.effect, Effect::File { path: other, .. } if *other == path);
-    let last = desk
-        .store
-        .deeds(&desk.session.id, |deed| deed.request != request || is_its(deed))?
-        .into_iter()
-        .next();
-    let mut joined = None;
-    if let Some((number, deed)) = last.filter(|(_, deed)| deed.request == request && is_its(deed))
-        && let Effect::File { before: first, after: then, .. } = &deed.effect
-        && before.as_ref() == Some(then)
-    {
-        before = first.clone();
-        joined = Some((number, deed));
-    }
-    let deed = Deed { request, is_undone: false, effect: Effect::File { path, before, after } };
-    (desk.session.undoes_agent, desk.session.redoes_agent) = (true, false);
-    let number = desk.store.put_deed(&desk.session.id, joined.as_ref().map(|it| it.0), &deed)?;
-    Ok((number, joined.map(|it| it.1)))
 }

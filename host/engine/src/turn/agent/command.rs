@@ -1,16 +1,23 @@
 //! A tool's command: ask if it needs more than the sandbox gives, run it, and show what it prints.
 
-use std::{path::Path, pin::pin, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    pin::pin,
+    time::Duration,
+};
 
 use cas_api::{Autonomy, Ending, Error};
 use cas_ports::{Confinement, ShellJob};
-use cas_text::{commands, secrets::has_secret_name};
+use cas_store::agent::Standing;
+use cas_text::{credentials, secrets::has_secret_name};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use super::{
-    approval::{Domain, Wish, only_suggested},
-    calls::{Job, SHOWN_BYTES},
+    approval::{Lasting, Subject, Wish, domain, only_suggested, rules},
+    calls::{Job, SHOWN_BYTES, refuse_mask},
+    undo::with_heartbeat,
 };
+use crate::blocking;
 
 const SHOW_INTERVAL: Duration = Duration::from_millis(200);
 /// Left for what the tool says about the output.
@@ -24,11 +31,40 @@ fn names_a_secret(root: &Path, output: &str) -> bool {
     words.any(|word| has_secret_name(word.as_ref()) && root.join(word).is_file())
 }
 
+fn values_of(secret_files: &[PathBuf]) -> Vec<String> {
+    const MOST_VALUES: usize = 1000;
+    const MOST_BYTES: usize = 256 << 10;
+    let texts = secret_files.iter().flat_map(|file| cas_os::files::read_text(file, MOST_BYTES));
+    texts.flat_map(|text| credentials::values_of_secret_file(&text)).take(MOST_VALUES).collect()
+}
+
 impl Job<'_> {
     pub async fn run_command(&mut self, job: ShellJob) -> Result<(String, Option<i32>), Error> {
-        let (crew, unconfined) = (self.crew, self.approve_command(&job).await?);
-        crew.note_deed(format!("what `{}` did", job.command.lines().next().unwrap_or_default()))
-            .await?;
+        refuse_mask(&job.command)?;
+        let (crew, unconfined) = (self.crew, self.approve_command(&job, None).await?);
+        let first_line = job.command.lines().next().unwrap_or_default().to_owned();
+        let checkpoint = match self.begin_checkpoint().await {
+            Ok(checkpoint) => checkpoint,
+            Err(error) => {
+                self.approve_command(&job, Some(&error)).await?;
+                crew.note_deed(format!("what `{first_line}` did")).await?;
+                None
+            }
+        };
+        if unconfined || job.launch.network || !crew.shop.project.shell.write.is_empty() {
+            crew.note_deed(format!("whatever `{first_line}` did outside the project")).await?;
+        }
+        let ended = with_heartbeat(checkpoint.as_ref(), self.launch(job, unconfined)).await;
+        self.end_checkpoint(checkpoint).await;
+        ended
+    }
+
+    async fn launch(
+        &mut self,
+        job: ShellJob,
+        unconfined: bool,
+    ) -> Result<(String, Option<i32>), Error> {
+        let (crew, permit) = (self.crew, job.launch.permit.clone());
         let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
         let mut running =
             pin!(crew.parts.sandbox.run(job.launch, unconfined, sink, crew.cancel.clone()));
@@ -54,7 +90,12 @@ impl Job<'_> {
         if is_hiding && names_a_secret(&crew.shop.project.root, &output) {
             output += &format!("\n{}", crew.parts.phrases.prompts.hidden_secret);
         }
-        let output = crew.shorten(output, crew.shop.room - SPARE_BYTES).await;
+        // Git's history, for one, can show what the sandbox hides.
+        self.credentials = match job.shows_secrets && self.approval.is_some() {
+            true => None,
+            false => Some(blocking(move || Ok(values_of(&permit.secret_files()))).await?),
+        };
+        let output = self.shorten(output, crew.shop.room - SPARE_BYTES).await;
         let status = match finished.map(|finished| finished.ending) {
             Ok(Ending::Exit(status)) => Some(status),
             Ok(Ending::Signal(signal)) => Some(128 + signal),
@@ -68,8 +109,12 @@ impl Job<'_> {
         Ok((output, status))
     }
 
-    /// Whether it is to run with no sandbox.
-    async fn approve_command(&mut self, job: &ShellJob) -> Result<bool, Error> {
+    /// Returns whether it is to run with no sandbox. `no_checkpoint` is why none could be taken.
+    async fn approve_command(
+        &mut self,
+        job: &ShellJob,
+        no_checkpoint: Option<&Error>,
+    ) -> Result<bool, Error> {
         let (sandbox, autonomy) = (&self.crew.parts.sandbox, self.autonomy()?);
         if autonomy == Autonomy::Suggest {
             return Err(only_suggested());
@@ -82,44 +127,55 @@ impl Job<'_> {
             return Err(Error::refused("denied", why));
         }
         let mandate = self.crew.shop.mandate.as_ref();
+        let no_undo = no_checkpoint.map(|error| format!("no way to undo it ({})", error.message));
         let beyond = [
-            (unconfined, "no sandbox, and so all your files and the network"),
+            (no_undo.is_some(), "no-undo", no_undo.as_deref().unwrap_or_default()),
+            (unconfined, "unconfined", "no sandbox, and so all your files and the network"),
             (
                 !unconfined && !is_guarded,
+                "unguarded",
                 "nothing to keep it from .env files, keys or Git's hooks on this machine",
             ),
             (
                 !unconfined && job.launch.network && !mandate.is_some_and(|it| it.network),
+                "network",
                 "the network",
             ),
-            (is_guarded && job.shows_secrets, "the project's secret files"),
+            (job.shows_secrets, "secrets", "the project's secret files"),
         ];
-        let beyond: Vec<_> =
-            beyond.iter().filter(|(holds, _)| *holds).map(|(_, words)| *words).collect();
-        if beyond.is_empty() && autonomy == Autonomy::Run {
+        let (needs, words): (Vec<_>, Vec<_>) = beyond
+            .iter()
+            .filter(|(holds, ..)| *holds)
+            .map(|(_, need, words)| (*need, *words))
+            .unzip();
+        let (line, is_usual) = (job.command.trim(), needs.is_empty());
+        if is_usual && autonomy == Autonomy::Run {
             return Ok(false);
         }
-        let shell = &self.crew.parts.shell;
-        let prefix = commands::prefix(&job.command, &shell.wrappers, &shell.module_flags)
-            .filter(|_| beyond.is_empty());
+        let harmless = &self.crew.parts.habits.harmless;
+        let wider = harmless.prefix_of(line).map(|prefix| {
+            Lasting::new(
+                domain::COMMANDS,
+                prefix,
+                format!("for every command that starts with `{prefix}`"),
+            )
+        });
+        let exact = Lasting::new(domain::COMMAND, line, "for this exact command");
         let wish = Wish {
-            domain: Domain::Commands,
-            question: if beyond.is_empty() {
-                "Run this command?".into()
-            } else {
-                format!("Run this command with {}?", beyond.join(" and "))
+            subject: Subject::Command { line: line.into(), needs },
+            question: match is_usual {
+                true => "Run this command?".into(),
+                false => format!("Run this command with {}?", words.join(" and ")),
             },
             shown: job.command.clone(),
-            is_diff: false,
-            always: prefix.map(|prefix| (prefix.clone(), format!("for `{prefix}`"))),
+            lasting: [exact].into_iter().chain(wider).filter(|_| is_usual).collect(),
         };
         let allowed = mandate.map_or(&self.crew.parts.habits.allow, |it| &it.allow);
-        let is_covered = |standing: &[String]| {
-            beyond.is_empty()
-                && commands::is_covered(
-                    &job.command,
-                    standing.iter().chain(allowed).map(String::as_str),
-                )
+        let is_covered = |all: &[Standing]| {
+            let mut exact = rules(all, domain::COMMAND).chain(rules(all, domain::COMMANDS));
+            is_usual
+                && (exact.any(|approved| approved == line)
+                    || harmless.covers(line, rules(all, domain::COMMANDS), allowed))
         };
         self.approve(wish, is_covered).await.map(|()| unconfined)
     }

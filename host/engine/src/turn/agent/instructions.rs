@@ -7,7 +7,7 @@ use std::{
 };
 
 use cas_ports::Disk;
-use cas_text::secrets::is_secret;
+use cas_text::{credentials::mask, secrets::is_secret};
 
 use crate::{Prompts, phrases::fill};
 
@@ -79,6 +79,7 @@ fn read(
         return Err("it is not UTF-8 text".into());
     }
     let text = String::from_utf8_lossy(&bytes[..bytes.len().min(MOST_BYTES)]).replace("\r\n", "\n");
+    let text = mask(&text);
     let name = path.strip_prefix(top).unwrap_or(path).to_string_lossy();
     let values = [("name", &*name), ("text", text.trim_start_matches('\u{feff}').trim())];
     Ok((fill(&prompts.instructions, &values), bytes.len() <= MOST_BYTES))

@@ -79,23 +79,17 @@ impl Mandate {
         self.has_tokens.lock().then_some(()).ok_or_else(spent)
     }
 
-    /// With the word for the log. A model seldom writes the same diff twice, so a yes is for the file.
+    /// With the word for the log.
     pub(super) fn permit(
         &self,
         wish: &Wish,
         prompts: &Prompts,
     ) -> (&'static str, Result<(), Error>) {
-        let text = format!("{}\n{}", wish.question, wish.shown);
-        let (key, text) = match wish.is_diff {
-            true => {
-                let subject = wish.question.split_once(' ').map_or("", |(_verb, subject)| subject);
-                (
-                    format!("write {subject}"),
-                    format!("{text}\nA yes holds for later changes there too."),
-                )
-            }
-            false => (text.clone(), text),
-        };
+        let (key, mut text) =
+            (json!(wish.subject).to_string(), format!("{}\n{}", wish.question, wish.shown));
+        if wish.subject.is_change() {
+            text += "\nA yes holds for later changes there too.";
+        }
         let refusal = |why: &str| Err(Error::refused("not-approved", why));
         match self.rights.get(&key) {
             Some(Ok(())) => ("yes", Ok(())),
@@ -194,10 +188,13 @@ impl Turn {
 
     pub async fn pursue(mut self, words: String) -> Result<Outcome, Error> {
         self.record.add(Role::User, words.clone());
-        match self.agent(Task { words, about: Vec::new(), is_planned: false }).await {
+        self.recover_commands().await;
+        let result = match self.agent(Task { words, about: Vec::new(), is_planned: false }).await {
             Ok(outcome) => Ok(outcome),
             Err(error) => Err(self.fail(error).await),
-        }
+        };
+        self.keep_to_budget().await;
+        result
     }
 
     /// Runs a verify or a monitor command as the agent's would be, and stores nothing.

@@ -55,10 +55,7 @@ impl Turn {
             let question = format!("Step {} of {}: {step}", at + 1, steps.len());
             let options = ["do it", "skip it", "stop here"].map(str::to_owned).into();
             let choice = match self.prompt.attended {
-                true => {
-                    self.until_cancelled(async { Ok(self.events.ask(question, options).await) })
-                        .await?
-                }
+                true => self.ask_user(question, options, Some(0)).await?,
                 false if autonomy == Autonomy::Run => Some(0),
                 false => {
                     work.shop.tally.lock().unapproved = true;

@@ -150,7 +150,7 @@ impl Turn {
     }
 
     /// Returns when the steps so far are stored, or that has failed.
-    async fn flush(&mut self) {
+    pub(super) async fn flush(&mut self) {
         for _ in 0..2 {
             self.checkpoint(|_| {});
             if let Some(saving) = self.saving.take() {

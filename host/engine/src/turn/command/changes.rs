@@ -12,6 +12,7 @@ use crate::{
     contracts::{self, Approved, Rule},
     desk::Desk,
     history,
+    secrets::is_secret_tab,
     session::Session,
 };
 
@@ -30,6 +31,8 @@ pub struct Changes {
     state_bytes: u64,
     /// For each key that was written, what it held before.
     overwritten: BTreeMap<String, Option<String>>,
+    /// The values in the secret tabs that it has read.
+    credentials: Vec<String>,
 }
 
 fn size(key: &str, value: Option<&String>) -> u64 {
@@ -45,8 +48,18 @@ impl Changes {
         selected: Option<TabId>,
     ) -> Self {
         let (plugin, tabs) = (plugin.to_owned(), tabs.into_iter().map(|tab| (tab, None)).collect());
-        let (state, state_bytes, overwritten) = Default::default();
-        Self { plugin, session, phrases, tabs, selected, state, state_bytes, overwritten }
+        let (state, state_bytes, overwritten, credentials) = Default::default();
+        Self {
+            plugin,
+            session,
+            phrases,
+            tabs,
+            selected,
+            state,
+            state_bytes,
+            overwritten,
+            credentials,
+        }
     }
 
     pub fn plugin(&self) -> &str {
@@ -67,7 +80,21 @@ impl Changes {
         self.tabs.iter().map(view).collect()
     }
 
-    pub async fn read(&self, id: &TabId) -> Result<String, Error> {
+    /// What must be masked in the plugin's questions to the model.
+    pub fn credentials(&self) -> &[String] {
+        &self.credentials
+    }
+
+    /// The tab's text, for the plugin.
+    pub async fn show(&mut self, id: &TabId) -> Result<String, Error> {
+        let text = self.read(id).await?;
+        if is_secret_tab(&self.tabs[self.position(id)?].0, &text) {
+            self.credentials.extend(cas_text::credentials::values_of_secret_file(&text));
+        }
+        Ok(text)
+    }
+
+    async fn read(&self, id: &TabId) -> Result<String, Error> {
         match &self.tabs[self.position(id)?] {
             (_, Some(new)) => Ok(new.text().to_owned()),
             (Tab { id, version, .. }, None) => {

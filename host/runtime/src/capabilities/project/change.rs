@@ -1,23 +1,25 @@
 //! Changes to a project's files.
 
 use std::{
-    io,
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
 use cas_api::{Error, MAX_TEXT_BYTES};
-use cas_os::{files::read_open, folder::Folder};
+use cas_os::folder::Folder;
 use cas_policy::{Effect, audit::Event, disk::resolve};
 use cas_ports::{Errand, FileChange, Footprint, Snapshot};
+use cas_text::credentials::{MASK, unmask};
 
-use super::{
-    BOUNDS, DECLARED, MAX_READ_BYTES, OWN_FILES, is_or_backs_home_s_own, repository, snapshot,
-};
+use super::{BOUNDS, DECLARED, OWN_FILES, is_or_backs_home_s_own, repository, snapshot};
 use crate::{
     bindings::cas::project::project::Splice,
     capabilities::files::{is_under, refuse},
     state::Call,
 };
+
+/// To write a file that another program keeps appending to.
+const MOST_ATTEMPTS: usize = 5;
 
 impl Call {
     fn project_writable(&self, path: &str) -> Result<PathBuf, Error> {
@@ -103,14 +105,14 @@ impl Call {
             let why = format!("a tool changes files of at most {} MiB", MAX_TEXT_BYTES >> 20);
             return Err(Error::failed("too-large", why));
         }
-        let after = snapshot(after);
+        let after = snapshot(unmasked(before.as_ref(), after)?);
         let (gate, tag) = (self.gate.clone(), after.tag().to_owned());
         let (real, old, new) = (path.clone(), before.clone(), after.content.clone());
         let apply = Box::new(move || {
             // The user may have been asked, for any length of time.
             let event = Event::Write { path: &real, bytes: new.len() };
             gate.bounds()?.pass(&Effect::WriteProject(&real), event)?;
-            match swap(&real, old.as_ref(), &new) {
+            match swap(&real, old.as_ref(), &new, is_whole) {
                 Ok(true) => Ok(()),
                 Ok(false) => Err(changed(&real)),
                 Err(cause) => {
@@ -123,17 +125,45 @@ impl Call {
     }
 }
 
+/// The new bytes with the file's own credentials, where the model has left their masks.
+fn unmasked(before: Option<&Snapshot>, after: Vec<u8>) -> Result<Vec<u8>, Error> {
+    if !String::from_utf8_lossy(&after).contains(MASK) {
+        return Ok(after);
+    }
+    // Each byte stands for one character, so that text of any encoding stays as it is.
+    let [old, new] = [before.map_or(&[][..], |it| &it.content), &after]
+        .map(|bytes| String::from_iter(bytes.iter().map(|&byte| char::from(byte))));
+    let stray = |stray| Error::failed("no-mask", format!("nothing was written, because {stray}"));
+    Ok(unmask(&old, &new).map_err(stray)?.chars().map(|c| c as u8).collect())
+}
+
 fn changed(real: &Path) -> Error {
     let why = format!("{} has changed meanwhile, and was left as it is", real.display());
     Error::failed("changed", why).hint("Read it again.")
 }
 
-/// False if the file is no longer `old`.
-fn swap(real: &Path, old: Option<&Snapshot>, new: &[u8]) -> io::Result<bool> {
+/// False if the file is no longer `old`. Lines that were only added at its end do not stand in the way
+/// of a change to a part of it, and stay.
+fn swap(real: &Path, old: Option<&Snapshot>, new: &[u8], is_whole: bool) -> io::Result<bool> {
     let (folder, name) = Folder::holding(real, old.is_none())?;
     match old {
-        Some(old) if *read_open(folder.read(name)?, MAX_READ_BYTES)? != *old.content => Ok(false),
-        Some(_) => folder.replace(name, new).map(|()| true),
+        Some(Snapshot { content: old, .. }) => {
+            let may_grow = !is_whole && old.ends_with(b"\n") && new.ends_with(b"\n");
+            let mut added = Vec::new();
+            for _ in 0..MOST_ATTEMPTS {
+                let [expected, wanted] = [old, new].map(|text| [text, &added].concat());
+                if let Some(file) = folder.swap(name, &expected, &wanted)? {
+                    return file.sync_all().map(|()| true);
+                }
+                let mut now = Vec::new();
+                folder.read(name)?.take(MAX_TEXT_BYTES as u64).read_to_end(&mut now)?;
+                match now.strip_prefix(&**old) {
+                    Some(end) if may_grow => added = end.into(),
+                    _ => break,
+                }
+            }
+            Ok(false)
+        }
         None => match folder.create(name, new) {
             Err(taken) if taken.kind() == io::ErrorKind::AlreadyExists => Ok(false),
             made => made.map(|()| true),

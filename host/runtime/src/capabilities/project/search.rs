@@ -10,7 +10,10 @@ use std::{
 use cas_api::Error;
 use cas_os::{files::read_open, folder::Folder};
 use cas_policy::disk::resolve;
-use cas_text::secrets::is_secret;
+use cas_text::{
+    credentials::{MASK, private_key_lines},
+    secrets::is_secret,
+};
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
@@ -136,7 +139,14 @@ fn lines(
 ) -> io::Result<Vec<Line>> {
     let (content, mut lines) = (read_open(file, MAX_READ_BYTES)?, Lines(matcher, Vec::new()));
     searcher.search_slice(matcher, &content, &mut lines)?;
-    Ok(if lines.1.is_empty() || is_secret(path, &content) { Vec::new() } else { lines.1 })
+    if lines.1.is_empty() || is_secret(path, &content) {
+        return Ok(Vec::new());
+    }
+    // Apart from its first line, nothing says of a key's line what it is.
+    for key_line in str::from_utf8(&content).map(private_key_lines).unwrap_or_default() {
+        lines.1.iter_mut().for_each(|line| line.text = line.text.replace(&key_line, MASK));
+    }
+    Ok(lines.1)
 }
 
 struct Lines<'m>(&'m RegexMatcher, Vec<Line>);

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::{
-    DECLARED,
+    DECLARED, is_home_s_own,
     survey::{Grounds, Known},
 };
 use crate::{
@@ -79,6 +79,7 @@ fn launch(
             permit: launch.permit.clone(),
             grounds,
             mounted: OnceLock::new(),
+            secrets: OnceLock::new(),
             known: Mutex::default(),
         }),
         companions: launch.programs.clone(),
@@ -126,6 +127,7 @@ struct Watch {
     grounds: Grounds,
     /// As it was when the mounts were made.
     mounted: OnceLock<BTreeMap<PathBuf, Option<u64>>>,
+    secrets: OnceLock<Vec<PathBuf>>,
     /// As it was when the program was last given work, until that is swept.
     known: Mutex<Option<Known>>,
 }
@@ -146,8 +148,15 @@ impl Permit for Watch {
     fn subpaths(&self) -> Subpaths {
         let (subpaths, known) = self.grounds.survey();
         let _ = self.mounted.set(known.guarded.clone());
+        let is_project_s =
+            |path: &&PathBuf| !is_home_s_own(path, &self.grounds.home, &self.grounds.root);
+        let _ = self.secrets.set(known.secrets.iter().filter(is_project_s).cloned().collect());
         *self.known.lock() = Some(known);
         subpaths
+    }
+
+    fn secret_files(&self) -> Vec<PathBuf> {
+        self.secrets.get().cloned().unwrap_or_default()
     }
 
     fn resume(&self) -> bool {

@@ -1,0 +1,42 @@
+//! Which tabs are secret, and the guard that keeps a mask out of the user's files.
+
+use std::path::Path;
+
+use cas_api::{Error, MAX_TEXT_BYTES};
+use cas_store::{Read, Tab};
+use cas_text::{
+    credentials::MASK,
+    secrets::{has_secret_name, is_secret, may_be_key},
+};
+
+use crate::contracts::Rule;
+
+fn name(tab: &Tab) -> &Path {
+    tab.file.as_ref().map_or(tab.title.as_ref(), |file| &file.path)
+}
+
+/// A secret that is open as a tab is still a secret.
+pub fn is_secret_tab(tab: &Tab, text: &str) -> bool {
+    is_secret(name(tab), text.as_bytes())
+}
+
+/// The same, for a tab whose text has not been read. It is read only if the name leaves a doubt.
+pub fn holds_secret(read: &Read, tab: &Tab) -> bool {
+    let has_key =
+        || read.content(&tab.id, tab.version).map_or(true, |text| is_secret_tab(tab, &text));
+    has_secret_name(name(tab)) || (tab.file.is_some() && may_be_key(name(tab)) && has_key())
+}
+
+/// Fails if saving `text` would put a mask into a file that is there.
+pub fn check_saved(path: &Path, text: &str) -> Result<(), Error> {
+    if !text.contains(MASK) || !path.exists() {
+        return Ok(());
+    }
+    let old = cas_os::files::read_text(path, MAX_TEXT_BYTES).unwrap_or_default();
+    let is_new_mask = |line: &str| line.contains(MASK) && !old.lines().any(|it| it == line);
+    let stray =
+        text.lines().position(is_new_mask).map(|at| cas_text::credentials::StrayMask(at + 1));
+    stray.map_or(Ok(()), |stray| {
+        Err(Rule::NoMask.broken(stray).hint("Type the credential there first."))
+    })
+}

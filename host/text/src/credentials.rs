@@ -1,0 +1,263 @@
+//! Finds credentials in a text, hides them from a model, and puts them back into its answer.
+//!
+//! The shapes of services' keys and tokens are those of the `redact-secret` crate. A mask never spans
+//! lines, so line numbers stay as they are.
+
+mod assignments;
+mod private_keys;
+
+use std::{borrow::Cow, collections::HashMap, ops::Range, sync::LazyLock, time::Duration};
+
+use redact_secret::{BuiltInRegistry, DefaultPolicy, Finding};
+use similar::{DiffTag, TextDiff};
+
+/// It is in two pieces here, so that this file does not look masked.
+pub const MASK: &str = concat!("[credential", " masked by cas]");
+/// The library refuses a text with too many findings, and no piece of this size has that many.
+const PIECE_BYTES: usize = 256 << 10;
+const DIFF_TIME: Duration = Duration::from_secs(2);
+/// A shorter value could be in any text by chance.
+const SHORTEST_KNOWN_VALUE: usize = 8;
+
+static REGISTRY: LazyLock<Option<BuiltInRegistry>> =
+    LazyLock::new(|| BuiltInRegistry::with_built_in().ok());
+
+fn has_letters_and_digits(value: &str) -> bool {
+    value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic)
+}
+
+/// What the library finds. If it fails, the whole piece counts as a credential.
+fn of_services(piece: &str) -> Vec<Range<usize>> {
+    let Some(found) = REGISTRY.as_ref().and_then(|it| it.scan(piece, &DefaultPolicy).ok()) else {
+        return Vec::from([0..piece.len()]);
+    };
+    let real = |finding: Finding| {
+        let range = finding.range().start()..finding.range().end();
+        let value = &piece[range.clone()];
+        let is_real = match finding.type_name() {
+            // The first takes much ordinary code for a secret, and the second spans lines.
+            "contextual_secret" | "private_key" => false,
+            "bearer_token" => has_letters_and_digits(value),
+            _ => !assignments::is_placeholder(value),
+        };
+        is_real.then_some(range)
+    };
+    found.into_iter().filter_map(real).collect()
+}
+
+/// The bytes of each credential, in no order. They may overlap.
+fn find(text: &str) -> Vec<Range<usize>> {
+    let (mut found, mut start) = ([private_keys::find(text), assignments::find(text)].concat(), 0);
+    while start < text.len() {
+        let piece = &text[start..text.floor_char_boundary(start + PIECE_BYTES)];
+        let line_end = piece.rfind('\n').filter(|_| start + piece.len() < text.len());
+        let piece = line_end.map_or(piece, |end| &piece[..=end]);
+        found.extend(of_services(piece).into_iter().map(|it| start + it.start..start + it.end));
+        start += piece.len();
+    }
+    found
+}
+
+pub fn has_any(text: &str) -> bool {
+    !find(text).is_empty()
+}
+
+pub fn has_private_key(text: &str) -> bool {
+    let mut labels = text.split("-----BEGIN ").skip(1).filter_map(|it| it.split_once("-----"));
+    labels.any(|(label, _)| label.contains("PRIVATE KEY"))
+}
+
+fn hide(text: &str, mut ranges: Vec<Range<usize>>) -> Cow<'_, str> {
+    if ranges.is_empty() {
+        return text.into();
+    }
+    ranges.sort_by_key(|range| range.start);
+    let (mut masked, mut done) = (String::new(), 0);
+    for Range { start, end } in ranges {
+        if start >= done {
+            masked.extend([&text[done..start], MASK]);
+        }
+        done = done.max(end);
+    }
+    (masked + &text[done..]).into()
+}
+
+pub fn mask(text: &str) -> Cow<'_, str> {
+    mask_with(text, &[])
+}
+
+/// Also masks the `known` values, wherever they stand.
+pub fn mask_with<'t>(text: &'t str, known: &[String]) -> Cow<'t, str> {
+    let places = known.iter().flat_map(|value| text.match_indices(value.as_str()));
+    hide(text, places.map(|(at, value)| at..at + value.len()).chain(find(text)).collect())
+}
+
+/// Masks only private keys, and is quick. It comes before a long text is cut, since a piece of a key
+/// cannot be told from other text.
+pub fn mask_private_keys(text: &str) -> Cow<'_, str> {
+    hide(text, private_keys::find(text))
+}
+
+/// The lines of the private keys in a text, for masking an excerpt of that text.
+pub fn private_key_lines(text: &str) -> Vec<String> {
+    let lines = private_keys::find(text).into_iter().map(|range| text[range].to_owned());
+    lines.filter(|line| line.len() >= SHORTEST_KNOWN_VALUE).collect()
+}
+
+/// What a secret file holds that could be a credential: all that looks like one, and each value or
+/// line that mixes letters and digits.
+pub fn values_of_secret_file(text: &str) -> Vec<String> {
+    let value = |line: &str| {
+        let value = line.split_once(['=', ':']).map_or(line, |(_, value)| value);
+        let value = value.trim().trim_matches(['"', '\'', ',']);
+        let is_word = !value.contains(char::is_whitespace) && !value.contains("//");
+        (is_word && has_letters_and_digits(value)).then(|| value.to_owned())
+    };
+    let found = find(text).into_iter().map(|range| text[range].to_owned());
+    found
+        .chain(text.lines().filter_map(value))
+        .filter(|it| it.len() >= SHORTEST_KNOWN_VALUE)
+        .collect()
+}
+
+/// A line has a mask, and it is unclear which credential belongs there. Its number counts from 1.
+#[derive(Debug, PartialEq, Eq)]
+pub struct StrayMask(pub usize);
+
+impl std::fmt::Display for StrayMask {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "line {} would have a mask in place of a credential", self.0)
+    }
+}
+
+/// Whether `line` is `masked` with something in the place of each mask.
+fn fits(masked: &str, line: &str) -> bool {
+    let [first, between @ .., last] = &Vec::from_iter(masked.split(MASK))[..] else { return false };
+    let middle = line.trim_end().strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    let skip = |rest: &'_ str, piece: &&str| Some(rest.find(piece)? + piece.len());
+    middle.is_some_and(|middle| {
+        between.iter().try_fold(0, |at, piece| Some(at + skip(&middle[at..], piece)?)).is_some()
+    })
+}
+
+/// Gives each masked line of `edited` its credential back. That works only for a line that stands
+/// unchanged in its place, so a credential can never be moved to where a model would see it.
+pub fn unmask<'t>(original: &str, edited: &'t str) -> Result<Cow<'t, str>, StrayMask> {
+    if !edited.contains(MASK) {
+        return Ok(edited.into());
+    }
+    let [old, mut new] = [original, edited].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let [old_trimmed, new_trimmed] =
+        [&old, &new].map(|all| Vec::from_iter(all.iter().map(|it| it.trim_end())));
+    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old_trimmed, &new_trimmed);
+    for op in diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal) {
+        let mut alike = HashMap::<_, Vec<usize>>::new();
+        for at in op.new_range().filter(|&at| new[at].contains(MASK)) {
+            alike.entry(new_trimmed[at]).or_default().push(at);
+        }
+        for (masked, places) in alike {
+            let originals =
+                Vec::from_iter(old[op.old_range()].iter().filter(|it| fits(masked, it)));
+            if originals.len() != places.len() {
+                return Err(StrayMask(places[0] + 1));
+            }
+            places.into_iter().zip(originals).for_each(|(at, line)| new[at] = line);
+        }
+    }
+    // The last line of the original may have had no end, and may no longer be the last.
+    let ends =
+        edited.split_inclusive('\n').map(|line| &line[line.trim_end_matches(['\r', '\n']).len()..]);
+    Ok(new
+        .iter()
+        .zip(ends)
+        .flat_map(|(line, end)| [line.trim_end_matches(['\r', '\n']), end])
+        .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY_LINE: &str = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj";
+
+    #[test]
+    fn credentials_are_masked_however_a_tool_prints_them() {
+        let token = ["ghp", "_16C7e42F292c6912E7710c838347Ae178B4a"].concat();
+        for (line, secret) in [
+            ("url = 'postgres://app:{}@db.internal/app'", "pa55word"),
+            ("//registry.example/:_authToken={}", "3f9a1c7e-55aa-4bcd-9e1f-0a1b2c3d4e5f"),
+            ("_auth={}", "dXNlcjpwYXNzd29yZDEyMw=="),
+            ("db_password = \"{}\"", "correct-horse"),
+            ("  password: {}", "s3cr3tPassw0rd"),
+            ("export DB_PASS={}", "correcthorse"),
+            ("{\"token\": \"{}\"}", "9f8e7d6c5b4a39281706f5e4d3c2b1a0"),
+            ("'apiKey' => '{}',", "abc123def456ghi789"),
+            ("secret_key_base: {}", "0123456789abcdef0123456789abcdef"),
+            ("aws_secret_access_key = {}", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYzq1d9fKqX2"),
+            ("curl -H 'Authorization: Bearer {}'", "abcdef0123456789abcdef"),
+            ("see {} for that", &token),
+        ] {
+            for lead in ["", "12:", "src/a.py:3:", "+", "     7\t"] {
+                let text = format!("before\r\n{lead}{}\r\nafter", line.replace("{}", secret));
+                assert_eq!(mask(&text), text.replace(secret, MASK), "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn ordinary_code_is_left_alone() {
+        for line in [
+            "pub colon_token: Option<Token![:]>,",
+            "self.client_token = client_token",
+            "\"input_token\": \"next_marker\",",
+            "password: SecretStr",
+            "private_key: Ed25519PrivateKey",
+            "secret: Base64Text,",
+            "token = lexer.next2()",
+            "password = os.environ['DB_PASSWORD']",
+            "PASSWORD_FIELD = \"password\"",
+            "API_KEY=${API_KEY}",
+            "API_KEY=your-api-key-here",
+            "if password == \"\" {",
+            "Bearer resource_metadata=\"x\"",
+            "const BEGIN = \"-----BEGIN PRIVATE KEY-----\";",
+        ] {
+            assert_eq!(mask(line), line);
+        }
+    }
+
+    #[test]
+    fn a_private_key_is_masked_from_either_end_and_keeps_its_lines() {
+        let [begin, end] = ["BEGIN", "END"].map(|it| format!("-----{it} RSA PRIVATE KEY-----"));
+        for text in [
+            format!("1:{begin}\n2:{KEY_LINE}\n3:{KEY_LINE}\n4:AoIBAQ==\n5:{end}\n6:rest"),
+            format!("{begin}\nProc-Type: 4,ENCRYPTED\n\n{KEY_LINE}\n"),
+            format!("{KEY_LINE}\nAoIBAQ==\n{end}\n"),
+            format!("\"key\": \"{begin}\\n{KEY_LINE}\\nAoIBAQ==\\n{end}\\n\","),
+        ] {
+            let masked = mask(&text);
+            assert!(!masked.contains("MIIE") && !masked.contains("AoIBAQ"), "{masked}");
+            assert_eq!(masked.lines().count(), text.lines().count());
+            assert_eq!(unmask(&text, &masked).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn a_mask_gets_its_credential_back_only_in_its_own_line() {
+        let original = "a = 1\npassword = 'first1'\npassword = 'second2'\nb = 2\nSECRET=third333";
+        let masked = mask(original);
+        let edited = masked.replace("a = 1", "a = 0\nc = 3").replace("b = 2", "") + "\nmore\n";
+        let expected =
+            "a = 0\nc = 3\npassword = 'first1'\npassword = 'second2'\n\nSECRET=third333\nmore\n";
+        assert_eq!(unmask(original, &edited).unwrap(), expected);
+
+        let line = format!("password = '{MASK}'\n");
+        for (edited, stray) in [
+            (masked.replace("SECRET=", "SHOWN="), 5),
+            (masked.replacen(&line, "", 1), 2),
+            (format!("{line}{masked}"), 1),
+        ] {
+            assert_eq!(unmask(original, &edited), Err(StrayMask(stray)));
+        }
+    }
+}
