@@ -2,13 +2,17 @@
 //! scripted, and its server rejects any history that its service would.
 
 mod acp;
+mod approvals;
 mod attended;
+mod checkpoints;
 mod compaction;
 mod edits;
 mod limits;
 mod mcp;
 mod protocols;
+mod review;
 mod safety;
+mod session;
 mod tools;
 mod undo;
 

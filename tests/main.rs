@@ -38,10 +38,13 @@ mod runtime;
 #[cfg(target_os = "linux")]
 mod sandbox;
 #[cfg(target_os = "linux")]
+mod secrets;
+#[cfg(target_os = "linux")]
 mod served;
 mod sessions;
 mod store;
 mod streams;
+mod subjects;
 mod templates;
 mod tidy;
 mod together;

@@ -1,9 +1,11 @@
 //! `cas serve` and its clients: the real binary, real sockets, `grpcurl` and Chromium.
 
 mod browser;
+mod browser_trust;
 mod clients;
 mod doors;
 mod events;
+mod nothing_lost;
 mod share;
 
 use crate::harness::{Cas, Ran, Reply, Server, has, server::Gate, wire};

@@ -200,3 +200,17 @@ fn a_folder_that_is_gone_raises_one_gate_and_costs_nothing() {
     cas.goal(&["answer", "g1", "retry"]).ok();
     assert_eq!(cas.goal(&["run", "g1", "--json"]).ok().json()["turns"], 2);
 }
+
+#[test]
+fn a_file_s_name_cannot_widen_what_a_yes_permits() {
+    let cas = obedient().user();
+    let create = write("this to the tabs", "text").to_string();
+    let put = json!(["write_tab", { "title": "Notes", "content": "text" }]).to_string();
+    cas.goal(&["add", "two", "--todo", &create, "--todo", &put, "--autonomy", "confirm"]).ok();
+    cas.goal(&["run", "g1"]).exits(1);
+    cas.goal(&["answer", "g1", "yes"]).ok();
+    has(&cas.goal(&["run", "g1"]).exits(1).stdout, "Write this to the tabs?");
+    assert_eq!(cas.read("project/this to the tabs"), "text");
+    let tabs = cas.run(&["ws", "list", "--all"]).ok().stdout;
+    assert!(!tabs.contains("Notes"), "{tabs}");
+}
