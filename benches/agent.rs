@@ -12,11 +12,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use cas_checkpoint::{Checkpoints, Scope};
 use serde_json::{Value, json};
 use shared::harness::median;
 use shared::harness::{
     Cas, Ran, Reply, Server,
-    model::{Model, Move, bash, read},
+    model::{Model, Move, bash, read, write},
     plugins::{TOOLBOX, guest},
     server::Request,
     wire,
@@ -152,9 +153,73 @@ fn search() {
     );
 }
 
+/// In a committed project of [`FILES`] unchanged files. The three timings take turns.
+fn checkpoint() {
+    let cas = Cas::new();
+    for n in 0..FILES {
+        cas.write(&format!("project/p{}/m{}/f{n}.rs", n % 50, n % 1000), format!("// {n}\n"));
+    }
+    let git = |line: &str| {
+        let (start, mut git) = (Instant::now(), cas.command("git"));
+        git.args(["-c", "user.name=T", "-c", "user.email=t@t.test", "-c", "gc.auto=0"]);
+        Ran::from(git.args(line.split(' ')).spawn().unwrap()).ok();
+        start.elapsed()
+    };
+    for line in ["init -q", "add .", "commit -qm all", "gc -q"] {
+        git(line);
+    }
+    let scope = Scope {
+        root: cas.path("project"),
+        left_out: Vec::new(),
+        build_folders: vec!["node_modules".into()],
+        ignored_build_folders: vec!["target".into()],
+        budget: 4 << 30,
+    };
+    // Those before and after a command, in a process that has taken none yet.
+    let pair = |turn: u64| {
+        let (start, checkpoints) =
+            (Instant::now(), Checkpoints::new(&cas.path("kept"), Vec::new()));
+        let record = checkpoints.record("session", turn).unwrap();
+        let command = checkpoints.begin(&record, scope.clone()).unwrap();
+        let before = start.elapsed();
+        checkpoints.finish(&record, command).unwrap();
+        (before, start.elapsed() - before)
+    };
+    // Neither Git nor cas trusts the times of a file that has only just been written.
+    sleep(Duration::from_secs(3));
+    let (first, _) = pair(0);
+    let (status, pairs): (Vec<_>, Vec<_>) =
+        (1..=15).map(|turn| (git("status"), pair(turn))).unzip();
+    let (before, after) = pairs.into_iter().unzip();
+    let [status, before, after] = [status, before, after].map(median);
+    let (round, _) = timed(cas, 9, |n| vec![bash(&format!("echo {n}"))]);
+    println!(
+        "a checkpoint of {FILES} files: {before:.0} ms in a new process ({:.2} times) and then {after:.0} ms \
+         ({:.2} times), git status {status:.0} ms; the very first {first:.1?}; a whole round with a command {round:.0} ms",
+        before / status,
+        after / status,
+    );
+}
+
+fn many_files() {
+    let [few, many] = [100, 3000].map(|count: usize| {
+        let (start, per_round) = (Instant::now(), count.min(1000));
+        let create = |n| write(&format!("f{n}"), "text");
+        let calls = |round| (round * per_round..).take(per_round).map(create).collect();
+        timed(Cas::new().set("CAS_CONTEXT", "10000000"), count / per_round, calls);
+        start.elapsed().as_secs_f64() * 1000.0 / count as f64
+    });
+    println!(
+        "creating a file: {many:.2} ms in a turn of 3,000, {few:.2} ms in one of 100 ({:.2} times)",
+        many / few
+    );
+}
+
 fn main() {
     overhead();
     side_by_side();
     search();
+    checkpoint();
+    many_files();
     long_session();
 }
