@@ -13,6 +13,9 @@ use std::{
 
 use cas_checkpoint::{Checkpoints, Direction, Restored, Scope, Unkept};
 
+/// A path's mode, where it leads, and its bytes.
+type Entry = (u32, Option<PathBuf>, Option<Vec<u8>>);
+
 struct Project {
     folder: tempfile::TempDir,
     checkpoints: Checkpoints,
@@ -84,8 +87,7 @@ impl Project {
         self.restore(self.turns, Direction::Undo)
     }
 
-    /// Each path's mode, and its bytes or where it leads.
-    fn state(&self) -> BTreeMap<PathBuf, (u32, Option<PathBuf>, Option<Vec<u8>>)> {
+    fn state(&self) -> BTreeMap<PathBuf, Entry> {
         let describe = |path: PathBuf| {
             let (about, target) = (path.symlink_metadata().unwrap(), path.read_link().ok());
             let bytes = about.is_file().then(|| fs::read(&path).unwrap());

@@ -84,6 +84,15 @@ fn tidy(text: &str) -> String {
     format!("{}\n", text[blank.rfind('\n').map_or(0, |at| at + 1)..].trim_end())
 }
 
+/// The reply without a fence around all of it, unless the `original` text was in one too.
+pub fn unfenced(reply: &str, original: &str) -> String {
+    let is_fenced = |text: &str| text.trim().starts_with("```") && text.trim().ends_with("```");
+    match &blocks(reply)[..] {
+        [only] if is_fenced(reply) && !is_fenced(original) => only.text.clone(),
+        _ => reply.to_owned(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -95,14 +104,5 @@ mod tests {
             "\u{feff}a\r\nc\r\n\r\n"
         );
         assert_eq!(styled_like("a\nb", "a\nc\n", "\n"), "a\nc");
-    }
-}
-
-/// The reply without a fence around all of it, unless the `original` text was in one too.
-pub fn unfenced(reply: &str, original: &str) -> String {
-    let is_fenced = |text: &str| text.trim().starts_with("```") && text.trim().ends_with("```");
-    match &blocks(reply)[..] {
-        [only] if is_fenced(reply) && !is_fenced(original) => only.text.clone(),
-        _ => reply.to_owned(),
     }
 }

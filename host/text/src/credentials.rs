@@ -29,7 +29,7 @@ fn has_letters_and_digits(value: &str) -> bool {
 /// What the library finds. If it fails, the whole piece counts as a credential.
 fn of_services(piece: &str) -> Vec<Range<usize>> {
     let Some(found) = REGISTRY.as_ref().and_then(|it| it.scan(piece, &DefaultPolicy).ok()) else {
-        return Vec::from([0..piece.len()]);
+        return std::iter::once(0..piece.len()).collect();
     };
     let real = |finding: Finding| {
         let range = finding.range().start()..finding.range().end();
