@@ -20,6 +20,24 @@ export class AgentMode {
 
   constructor(private readonly session: Session) {}
 
+  /** Whether the text in the message field would go to the agent. */
+  get isForAgent(): boolean {
+    return this.current?.agent === true && !this.session.field.avoidsAgent;
+  }
+
+  /** Takes a `mode` event. Another client must not redirect words that the user has begun. */
+  update(mode: Mode): void {
+    const { turn, waiting, field } = this.session;
+    const isOwnDoing = this.pending !== undefined || (turn !== undefined && waiting.isOwn(turn.id));
+    if (mode.agent && this.current?.agent === false && !isOwnDoing) field.keepFromAgent();
+    this.current = mode;
+  }
+
+  toggleAgent(): void {
+    this.change({ agent: !this.isForAgent });
+    this.session.field.allowAgent();
+  }
+
   /** Asks the engine for a change. Changes reach it in the order in which they were made. */
   change(wanted: { agent?: boolean; autonomy?: Autonomy }): void {
     const { session, pending: earlier } = this;

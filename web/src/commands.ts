@@ -44,7 +44,7 @@ export function runOwn(page: Page, session: Session, typed: string): boolean {
     session.say(`${name} takes no more words`);
   } else if (word !== undefined) return false;
   else if (name === "/help") session.field.type("/");
-  else if (name === "/agent") session.mode.change({ agent: !current?.agent });
+  else if (name === "/agent") session.mode.toggleAgent();
   else if (name === "/new") void page.openNew();
   else if (name === "/sessions") page.showsSessions = true;
   else if (name === "/diff") show("changes");

@@ -13,6 +13,8 @@ export interface Words {
   question?: string;
   /** The request id that they were sent with, if it is not known whether they arrived. */
   request?: string;
+  /** Whether they were begun before another client turned agent mode on. */
+  avoidsAgent?: boolean;
 }
 
 export interface SavedField {

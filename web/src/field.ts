@@ -41,7 +41,23 @@ export class MessageField {
   }
 
   type(text: string): void {
-    this.update({ text, question: this.question });
+    const avoidsAgent = this.avoidsAgent && text.trim() !== "";
+    this.update({ text, question: this.question, avoidsAgent });
+  }
+
+  /** Whether the text goes to the workbench even though the session is in agent mode. */
+  get avoidsAgent(): boolean {
+    return this.words.avoidsAgent === true;
+  }
+
+  /** Applies to the text in the field, and to words that have left it but are not sent yet. */
+  keepFromAgent(): void {
+    this.leaving.forEach((words) => (words.avoidsAgent = true));
+    this.update({ ...this.words, avoidsAgent: !this.isBlank });
+  }
+
+  allowAgent(): void {
+    this.update({ ...this.words, avoidsAgent: false });
   }
 
   /** Empties the field. Follow it with `release` or `putBack` for the words that it returns. */
@@ -100,5 +116,9 @@ export class MessageField {
 /** If either part was an answer, the whole must be neither an answer nor sent unasked. */
 function join(first: Words, second: Words): Words {
   const hasAnswer = (first.question ?? second.question) !== undefined;
-  return { text: `${first.text}\n${second.text}`, question: hasAnswer ? NO_QUESTION : undefined };
+  return {
+    text: `${first.text}\n${second.text}`,
+    question: hasAnswer ? NO_QUESTION : undefined,
+    avoidsAgent: first.avoidsAgent || second.avoidsAgent,
+  };
 }

@@ -21,14 +21,18 @@ interface Outgoing {
   isStopped?: boolean;
 }
 
-export function promptOf(text: string, key?: Key): MessageInitShape<typeof PromptSchema> {
+export function promptOf(
+  text: string,
+  key: Key | undefined,
+  avoidsAgent = false,
+): MessageInitShape<typeof PromptSchema> {
   const selected =
     key === undefined
       ? undefined
       : typeof key === "bigint"
         ? { of: { case: "draft" as const, value: key } }
         : { of: { case: "tab" as const, value: key } };
-  return { text, selected, history: true, attended: true, steer: true };
+  return { text, selected, history: true, attended: true, steer: true, workbench: avoidsAgent };
 }
 
 export class Outbox {
@@ -107,7 +111,7 @@ export class Outbox {
 
     const context = { ...session.context, requestId: message.id };
     session.waiting.markOwn(message.id);
-    const prompt = promptOf(message.text, message.selected);
+    const prompt = promptOf(message.text, message.selected, message.words?.avoidsAgent);
     const isRepeat = await workbench.send({ context, prompt }).then(
       (accepted) => accepted.isRepeat,
       // The first try arrived, and named another tab than this one does.

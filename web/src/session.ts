@@ -139,8 +139,7 @@ export class Session implements Follower {
         this.turn = { id: request ?? 0n, intent: "" };
         return this.chat.add(this.turn.id, Role.USER, update.value.text);
       case "mode":
-        this.mode.current = update.value;
-        return;
+        return this.mode.update(update.value);
       case "waiting":
         return this.waiting.update(update.value.messages);
       case "steered":

@@ -24,7 +24,7 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
   const input = useRef<HTMLTextAreaElement>(null);
   const { context, field, outbox, question } = session;
   const { text } = field;
-  const isForAgent = session.mode.current?.agent === true;
+  const { isForAgent } = session.mode;
   const hasKeyboard = matchMedia("(pointer: fine)").matches;
   const menu = matching(commands, text);
   const meaning = meaningOf(field, question);
@@ -52,7 +52,7 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
   useEffect(() => {
     if (field.isBlank || text.startsWith("/") || meaning.kind !== "message")
       return setRoute(undefined);
-    const prompt = promptOf(text.slice(0, ROUTED_LENGTH), outbox.selected);
+    const prompt = promptOf(text.slice(0, ROUTED_LENGTH), outbox.selected, field.avoidsAgent);
     const stale = new AbortController();
     const ask = (): void =>
       void workbench.route({ context, prompt }, stale).then(setRoute, () => undefined);
@@ -151,8 +151,8 @@ function ModeControls({ session: { mode } }: { session: Session }): JSX.Element 
         type="button"
         class="toggle"
         disabled={!current}
-        aria-pressed={current?.agent === true}
-        onClick={() => mode.change({ agent: !current?.agent })}
+        aria-pressed={mode.isForAgent}
+        onClick={() => mode.toggleAgent()}
       >
         Agent
       </button>
@@ -209,7 +209,7 @@ function Note({ session, meaning }: { session: Session; meaning: Meaning }): JSX
 function placeholder({ question, mode }: Session): string {
   if (question?.asked.approval) return "Answer yes, or no and why";
   if (question) return "Answer, or write a message";
-  return mode.current?.agent ? "Give the agent a task" : "Ask, or type / for commands";
+  return mode.isForAgent ? "Give the agent a task" : "Ask, or type / for commands";
 }
 
 function describe({ intent, kind, title, targets, problem }: Routing): string {
