@@ -221,6 +221,22 @@ fn a_message_returns_to_the_field_if_the_autonomy_was_raised_out_of_the_page_s_s
 }
 
 #[test]
+fn words_begun_before_another_client_turned_agent_mode_on_do_not_go_to_the_agent() {
+    let model = playing(vec![]);
+    let cas = model.user();
+    let (_backend, mut browser) = open_in_project(&cas);
+    browser.shows_autonomy("confirm").fill("Message", "what is a monad?");
+    cas.say("/agent").ok();
+    cas.say("/autonomy suggest").ok();
+    browser
+        .shows_autonomy("suggest")
+        .until("!!document.querySelector('[aria-pressed=false].toggle')");
+    browser.click("button", "Send").until("!!document.querySelector('[aria-pressed=true].toggle')");
+    eventually("the request", || !model.server.asks().is_empty());
+    assert!(model.bodies(true).is_empty());
+}
+
+#[test]
 fn after_a_reload_a_message_goes_to_the_agent_with_its_history() {
     let model = playing(vec![json!("I have done half."), json!("Now the rest.")]);
     let cas = model.user();
