@@ -60,3 +60,51 @@ fn staged(index: &[u8], name_bytes: usize) -> Option<Vec<[&[u8]; 2]>> {
     };
     (0..u32::from_be_bytes(*count)).map(entry).collect()
 }
+
+/// Whether the path is that of a reference which its repository's `packed-refs` has. A file there
+/// would take the place of that one.
+pub fn is_packed(path: &Path) -> bool {
+    let Some(repository) = repository_of(path).filter(|_| role(path) == Some(Role::Reference))
+    else {
+        return false;
+    };
+    let packed = std::fs::read(repository.join("packed-refs")).unwrap_or_default();
+    let mut names = packed
+        .split(|byte| *byte == b'\n')
+        .filter_map(|line| str::from_utf8(line).ok()?.split_once(' '));
+    names.any(|(_, name)| repository.join(name) == path)
+}
+
+/// The paths that the repository at `root` tracks, in order. A damaged index gives as many as can be read.
+pub fn tracked_paths(root: &Path) -> Vec<Vec<u8>> {
+    /// An entry's times, ids, size and SHA-1 come before its flags and its path.
+    const FIXED_BYTES: usize = 62;
+    const HAS_MORE_FLAGS: u8 = 0x40;
+    let (index, mut paths) =
+        (std::fs::read(root.join(".git/index")).unwrap_or_default(), Vec::new());
+    let Some(([.., version, a, b, c, d], mut rest)) = index.split_first_chunk::<12>() else {
+        return paths;
+    };
+    let mut read_entry = |previous: &[u8]| {
+        let mut start =
+            FIXED_BYTES + 2 * usize::from(rest.get(FIXED_BYTES - 2)? & HAS_MORE_FLAGS != 0);
+        // Version 4 says how much of the path before to drop, and has no padding.
+        let mut dropped = previous.len();
+        if *version == 4 {
+            let length = rest.get(start..)?.iter().position(|byte| byte & 0x80 == 0)? + 1;
+            let digits = rest[start..start + length].iter().map(|byte| usize::from(byte & 0x7f));
+            dropped =
+                digits.reduce(|sum, digit| sum.saturating_add(1).saturating_mul(128) | digit)?;
+            start += length;
+        }
+        let end = start + rest.get(start..)?.iter().position(|byte| *byte == 0)?;
+        let path = [&previous[..previous.len().checked_sub(dropped)?], &rest[start..end]].concat();
+        rest = rest.get(if *version == 4 { end + 1 } else { (end + 1).next_multiple_of(8) }..)?;
+        Some(path)
+    };
+    for _ in 0..u32::from_be_bytes([*a, *b, *c, *d]) {
+        let Some(path) = read_entry(paths.last().map_or(&[], Vec::as_slice)) else { break };
+        paths.push(path);
+    }
+    paths
+}

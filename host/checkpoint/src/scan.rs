@@ -6,7 +6,7 @@ use std::{
     io,
     path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicUsize, Ordering},
     },
     time::{SystemTime, UNIX_EPOCH},
@@ -104,8 +104,13 @@ impl Checkpoints {
         let stored = known.map(|(_, snapshot)| snapshot).or_else(|| load(&file).ok().map(Arc::new));
         let old = stored.as_ref().map_or(&[][..], |snapshot| &snapshot.0);
 
-        let walk = Walk { scope, now: nanoseconds(SystemTime::now()), count: AtomicUsize::new(0) };
-        let mut entries = walk.list(&scope.root, old, 0)?;
+        let walk = Walk {
+            scope,
+            now: nanoseconds(SystemTime::now()),
+            count: AtomicUsize::new(0),
+            tracked: OnceLock::new(),
+        };
+        let mut entries = walk.list(&scope.root, old, Depth::default())?;
         if walk.count.into_inner() > MOST_ENTRIES {
             return Err(io::Error::other(format!("the project has over {MOST_ENTRIES} files")));
         }
@@ -137,11 +142,33 @@ struct Walk<'s> {
     scope: &'s Scope,
     now: u64,
     count: AtomicUsize,
+    /// Read only once a build folder has been found.
+    tracked: OnceLock<Vec<Vec<u8>>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Depth {
+    levels: usize,
+    is_in_build_folder: bool,
 }
 
 impl Walk<'_> {
-    fn list(&self, folder: &Path, old: &[Entry], depth: usize) -> io::Result<Vec<Entry>> {
-        let found = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    /// Whether Git tracks the path, or something beneath it.
+    fn is_tracked(&self, path: &Path) -> bool {
+        let all = self.tracked.get_or_init(|| git::tracked_paths(&self.scope.root));
+        let steps = path.strip_prefix(&self.scope.root).unwrap_or(path).iter();
+        let own = Vec::from_iter(steps.map(|step| step.as_encoded_bytes())).join(&b'/');
+        let folder = [&own[..], b"/"].concat();
+        let next = all.get(all.partition_point(|it| *it < folder));
+        all.binary_search(&own).is_ok() || next.is_some_and(|it| it.starts_with(&folder))
+    }
+
+    fn list(&self, folder: &Path, old: &[Entry], depth: Depth) -> io::Result<Vec<Entry>> {
+        let mut found = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+        // What Git tracks is somebody's work wherever it is, and so is what was covered before.
+        if depth.is_in_build_folder {
+            found.retain(|it| find(old, &it.file_name()).is_some() || self.is_tracked(&it.path()));
+        }
         if self.count.fetch_add(found.len(), Ordering::Relaxed) > MOST_ENTRIES {
             return Ok(Vec::new());
         }
@@ -158,7 +185,7 @@ impl Walk<'_> {
     }
 
     /// Returns `None` for what has just gone, and for a pipe, a socket or a device.
-    fn describe(&self, found: &DirEntry, old: &[Entry], depth: usize) -> Option<Entry> {
+    fn describe(&self, found: &DirEntry, old: &[Entry], depth: Depth) -> Option<Entry> {
         let (name, about) = (found.file_name(), found.metadata().ok()?);
         let is_left_out = |path: &std::ffi::OsString| {
             path.as_encoded_bytes().ends_with(name.as_encoded_bytes()) && found.path() == *path
@@ -185,14 +212,20 @@ impl Walk<'_> {
         path: &Path,
         about: &Metadata,
         old: Option<&Entry>,
-        depth: usize,
+        depth: Depth,
     ) -> (Node, Option<Vec<Entry>>) {
-        if self.scope.is_build_folder(path) {
-            return (build_folder(about), None);
-        }
         let old = old.and_then(|old| old.children.as_deref()).unwrap_or_default();
-        let children = (depth < MOST_DEPTH).then(|| self.list(path, old, depth + 1).ok());
-        (Node::Folder { mode: permissions(about) }, children.flatten())
+        let is_built = !depth.is_in_build_folder && self.scope.is_build_folder(path);
+        let node =
+            if is_built { build_folder(about) } else { Node::Folder { mode: permissions(about) } };
+        if is_built && old.is_empty() && !self.is_tracked(path) {
+            return (node, Some(Vec::new()));
+        }
+        let depth = Depth {
+            levels: depth.levels + 1,
+            is_in_build_folder: depth.is_in_build_folder || is_built,
+        };
+        (node, (depth.levels <= MOST_DEPTH).then(|| self.list(path, old, depth).ok()).flatten())
     }
 }
 

@@ -19,7 +19,8 @@ pub struct Entry {
     pub name: OsString,
     pub node: Node,
     pub stamp: Stamp,
-    /// Sorted by name. `None` unless it is a folder whose names are known.
+    /// Sorted by name. `None` unless it is a folder whose names are known. A build folder has only
+    /// those that are covered.
     pub children: Option<Vec<Entry>>,
 }
 
@@ -109,26 +110,26 @@ fn compare_entries(
     changes: &mut Vec<Change>,
 ) {
     let [old, new] = [before, after].map(|entry| entry.map(|it| it.node.clone()));
-    if let Some((before, after)) = before.zip(after) {
+    let is_opaque = |it: &Entry| matches!(it.node, Node::Unkept { why: Unkept::BuildFolder, .. });
+    // Whether there is a copy can change while the file or the folder itself does not.
+    let is_untouched = before.zip(after).is_some_and(|(before, after)| {
         let has_no_copy = [before, after].iter().any(|it| matches!(it.node, Node::Unkept { .. }));
-        let is_opaque =
-            |it: &Entry| matches!(it.node, Node::Unkept { why: Unkept::BuildFolder, .. });
-        // Whether there is a copy can change while the file or the folder itself does not.
-        let is_untouched = match before.node.is_folder() && after.node.is_folder() {
+        match before.node.is_folder() && after.node.is_folder() {
             true => is_opaque(before) != is_opaque(after),
             false => has_no_copy && before.stamp.is_like(&after.stamp),
-        };
-        if is_untouched {
-            return;
         }
-    }
+    });
     let is_unlisted =
         [before, after].iter().flatten().any(|it| it.node.is_folder() && it.children.is_none());
-    if !is_same(&old, &new) {
+    if !is_untouched && !is_same(&old, &new) {
         changes.push(Change { path: path.into(), before: old, after: new });
     }
     if !is_unlisted {
         let [old, new] = [before, after].map(|it| it.and_then(|it| it.children.as_deref()));
-        compare(path, old.unwrap_or_default(), new.unwrap_or_default(), changes);
+        let mut inner = Vec::new();
+        compare(path, old.unwrap_or_default(), new.unwrap_or_default(), &mut inner);
+        // What was not listed in a build folder may well have been there.
+        inner.retain(|change| change.before.is_some() || !before.is_some_and(is_opaque));
+        changes.append(&mut inner);
     }
 }

@@ -278,3 +278,58 @@ fn the_store_grows_with_the_changes_and_stays_within_its_budget() {
     project.checkpoints.forget("s").unwrap();
     assert!(project.stored_bytes() < 1_400_000, "{}", project.stored_bytes());
 }
+
+#[test]
+fn what_git_tracks_in_a_build_folder_comes_back() {
+    for version in [2, 3, 4] {
+        for command in
+            ["git reset --hard", "git rm -rf --cached target; rm target/a/own", "rm -r target"]
+        {
+            let mut project = Project::new(&format!(
+                "git init -q; mkdir -p target/a; echo target > .gitignore; echo one > target/a/own; echo x > x
+                 git add -f .; git commit -qm one; touch new; git add -N new; git update-index --index-version {version}
+                 echo two >> target/a/own; echo built > target/a/built"
+            ));
+            project.turn(command);
+            project.undo();
+            assert_eq!(project.shell("cat target/a/own"), "one\ntwo\n", "{version}: {command}");
+        }
+    }
+}
+
+#[test]
+fn a_command_that_changes_what_is_ignored_or_tracked_loses_nothing() {
+    for (ignored, command) in [
+        ("other", "echo target > .gitignore; echo broken > target/f"),
+        ("target", "echo other > .gitignore"),
+        ("target", "git add -f target/f"),
+    ] {
+        let mut project = Project::new(&format!(
+            "git init -q; mkdir target; echo mine > target/f; echo {ignored} > .gitignore"
+        ));
+        project.turn(command);
+        assert_eq!(project.undo(), []);
+        assert_eq!(
+            project.shell("cat target/f .gitignore"),
+            format!("mine\n{ignored}\n"),
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn a_reference_that_comes_back_never_hides_one_that_was_packed_since() {
+    for (command, since) in
+        [("git gc -q", "git checkout -q f"), ("git branch -D f", "git checkout -qb f")]
+    {
+        let mut project =
+            Project::new("git init -q; git commit -q --allow-empty -m one; git branch f");
+        project.turn(command);
+        project.shell(&format!("{since}; git commit -q --allow-empty -m mine; git gc -q"));
+        assert!(
+            project.undo().contains(&(".git".into(), Restored::RepositoryMovedOn)),
+            "{command}"
+        );
+        assert_eq!(project.shell("git log --format=%s f"), "mine\none\n", "{command}");
+    }
+}

@@ -133,6 +133,9 @@ impl Plan {
             |outcome: &Restored| !matches!(outcome, Restored::Whole | Restored::Already);
         let is_removed =
             |folder: &Path| self.steps.get(folder).is_some_and(|it| it.wanted.is_none());
+        let would_hide_a_reference = |path: &Path| {
+            self.steps.get(path).is_some_and(|step| step.now.is_none()) && git::is_packed(path)
+        };
         let mut moved_on = BTreeSet::new();
         for (path, outcome) in &self.outcomes {
             let Some(repository) = git::repository_of(path) else { continue };
@@ -140,14 +143,18 @@ impl Plan {
                 true => {
                     is_spared(outcome) || listing(path).any(|it| !self.outcomes.contains_key(&it))
                 }
-                false => is_spared(outcome) && git::role(path) == Some(Role::Reference),
+                false if is_spared(outcome) => git::role(path) == Some(Role::Reference),
+                false => {
+                    !self.steps.contains_key(&repository.join("packed-refs"))
+                        && would_hide_a_reference(path)
+                }
             };
             moved_on.extend(has_news.then(|| repository.to_owned()));
         }
         let is_spared = |(path, step): &(&PathBuf, &Step)| {
             let Some(repository) = git::repository_of(path) else { return false };
             let is_object = git::role(path) == Some(Role::Object);
-            (moved_on.contains(repository) && step.now.is_some())
+            (moved_on.contains(repository) && (step.now.is_some() || git::is_packed(path)))
                 || (is_object && step.wanted.is_none() && !is_removed(repository))
         };
         let spared: Vec<_> = self.steps.iter().filter(is_spared).map(|it| it.0.clone()).collect();
