@@ -40,6 +40,17 @@ fn an_open_secret_file_goes_to_the_model_only_after_a_yes() {
 }
 
 #[test]
+fn a_link_with_a_secret_s_name_opens_as_a_secret() {
+    let server = Server::saying(&["Hello."]);
+    let cas = Cas::with(&server);
+    let real = cas.write("project/shared/dev", "COLOUR=ultramarine\n");
+    std::os::unix::fs::symlink(real, cas.path("project/.env")).unwrap();
+    cas.run(&["ws", "open", ".env"]).ok();
+    cas.say("hello there").ok().says("holds secrets");
+    assert!(!sent(&server).contains("ultramarine"));
+}
+
+#[test]
 fn the_agent_gets_no_credential_by_a_read_a_search_or_a_command() {
     let mut cas = Cas::new();
     let value = "5f1e9c07b3a84d62a7e0c4d19b8f3a65";
@@ -99,6 +110,17 @@ fn the_agent_s_edits_keep_a_credential_and_never_write_its_mask() {
     assert_eq!(cas.read("project/settings.py"), text(&token(), 2));
     assert!(!cas.path("project/copy.py").exists());
     assert!(!results.concat().contains(&token()));
+}
+
+#[test]
+fn neither_a_new_name_nor_colour_codes_bring_a_credential_into_sight() {
+    let mut cas = Cas::new();
+    cas.write("project/a.py", "password = \"Qq29fjq0Pz7\"\n");
+    let calls =
+        [replace("a.py", "password", "word"), read("a.py"), bash("grep --color=always pass a.py")];
+    let (_, results) = cas.calls("run", &calls);
+    has(&results[0], "would no longer be masked");
+    results[1..].iter().for_each(|result| has(result, &format!("password = \"{MASK}\"")));
 }
 
 #[test]

@@ -15,21 +15,29 @@ fn name(tab: &Tab) -> &Path {
     tab.file.as_ref().map_or(tab.title.as_ref(), |file| &file.path)
 }
 
+/// A tab that was opened through a link has the link's name, and a number if that was taken.
+fn has_secret_title(tab: &Tab) -> bool {
+    let title = tab.title.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end();
+    tab.file.is_some() && has_secret_name(title.as_ref())
+}
+
 /// A secret that is open as a tab is still a secret.
 pub fn is_secret_tab(tab: &Tab, text: &str) -> bool {
-    is_secret(name(tab), text.as_bytes())
+    has_secret_title(tab) || is_secret(name(tab), text.as_bytes())
 }
 
 /// The same, for a tab whose text has not been read. It is read only if the name leaves a doubt.
 pub fn holds_secret(read: &Read, tab: &Tab) -> bool {
     let has_key =
         || read.content(&tab.id, tab.version).map_or(true, |text| is_secret_tab(tab, &text));
-    has_secret_name(name(tab)) || (tab.file.is_some() && may_be_key(name(tab)) && has_key())
+    has_secret_title(tab)
+        || has_secret_name(name(tab))
+        || (tab.file.is_some() && may_be_key(name(tab)) && has_key())
 }
 
-/// Fails if saving `text` would put a mask into a file that is there.
+/// Fails if saving `text` would put a mask into a file.
 pub fn check_saved(path: &Path, text: &str) -> Result<(), Error> {
-    if !text.contains(MASK) || !path.exists() {
+    if !text.contains(MASK) {
         return Ok(());
     }
     let old = cas_os::files::read_text(path, MAX_TEXT_BYTES).unwrap_or_default();

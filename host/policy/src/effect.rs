@@ -65,7 +65,7 @@ pub enum Effect<'a> {
     Provider(&'a str),
     Channel(&'a str),
     Model(&'a str),
-    /// A model whose server passes each request on to `origin`, as Ollama does for its cloud.
+    /// A model whose server passes each request on to `origin`.
     Relay {
         model: &'a str,
         origin: &'a str,

@@ -120,6 +120,21 @@ pub fn values_of_secret_file(text: &str) -> Vec<String> {
         .collect()
 }
 
+/// Whether an edit leaves a credential in the text where it would no longer be masked, as when its name
+/// is changed. Only the lines from the first change to the last are searched.
+pub fn is_exposed(original: &str, edited: &str) -> bool {
+    let [old, new] = [original, edited].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let start = old.iter().zip(&new).take_while(|(one, other)| one == other).count();
+    let ends = old[start..].iter().rev().zip(new[start..].iter().rev());
+    let end = ends.take_while(|(one, other)| one == other).count();
+    let [old, new] = [old, new].map(|lines| lines[start..lines.len() - end].concat());
+    let (found, masked) = (find(&old), std::cell::LazyCell::new(|| [mask(&old), mask(&new)]));
+    found
+        .into_iter()
+        .map(|range| &old[range])
+        .any(|it| masked[1].contains(it) && !masked[0].contains(it))
+}
+
 /// A line has a mask, and it is unclear which credential belongs there. Its number counts from 1.
 #[derive(Debug, PartialEq, Eq)]
 pub struct StrayMask(pub usize);
@@ -196,6 +211,17 @@ mod tests {
             ("aws_secret_access_key = {}", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYzq1d9fKqX2"),
             ("curl -H 'Authorization: Bearer {}'", "abcdef0123456789abcdef"),
             ("see {} for that", &token),
+            ("Server=db;User Id=sa;Password={};", "Xk29fjq0Pz9"),
+            ("password: str = \"{}\"", "Xk29fjq0Pa3"),
+            ("const apiKey: string = '{}';", "Xk29fjq0Pa4aaaa"),
+            ("define('DB_PASSWORD', '{}');", "Xk29fjq0Pz7"),
+            ("<password>{}</password>", "Xk29fjq0Pz8"),
+            ("POSTGRES_PASSWORD: {}", "mysupersecurepw"),
+            ("spring.datasource.password={}", "SuperDuperLongone"),
+            ("DB_PASSWORD={}", "MyS3cretPassword"),
+            ("JWT_SECRET={}", "my-super-secret-jwt-2024"),
+            ("DB_PASSWORD={}", "Xk29;fjq0Pa5"),
+            ("client-key-data: {}", "LS0tLS1CRUdJTiBSU0Eg"),
         ] {
             for lead in ["", "12:", "src/a.py:3:", "+", "     7\t"] {
                 let text = format!("before\r\n{lead}{}\r\nafter", line.replace("{}", secret));
@@ -213,6 +239,11 @@ mod tests {
             "password: SecretStr",
             "private_key: Ed25519PrivateKey",
             "secret: Base64Text,",
+            "fields = ['password', 'username']",
+            "keys: Vec<Secret>,",
+            "API_KEY: process.env.API_KEY",
+            "SECRET_KEY: SecretStr",
+            "self.password=hashed",
             "token = lexer.next2()",
             "password = os.environ['DB_PASSWORD']",
             "PASSWORD_FIELD = \"password\"",

@@ -46,6 +46,7 @@ const TOOL_SETTINGS: &[&str] = &[
     ".npmrc",
     ".yarnrc",
     ".yarnrc.yml",
+    ".flaskenv",
     "pip.conf",
     "auth.json",
     "token.json",
@@ -53,6 +54,8 @@ const TOOL_SETTINGS: &[&str] = &[
     ".terraformrc",
     "nuget.config",
 ];
+/// As in `env.production`.
+const STAGES: &[&str] = &["local", "dev", "development", "staging", "prod", "production"];
 const SAMPLES: &[&str] = &["example", "sample", "template", "dist"];
 /// A key's first line comes within this many bytes, also after a certificate chain or inside JSON.
 pub const SNIFFED_BYTES: usize = 16 << 10;
@@ -67,16 +70,21 @@ fn name_and_extension(path: &Path) -> (String, String) {
 pub fn has_secret_name(path: &Path) -> bool {
     let (name, extension) = name_and_extension(path);
     let is_of_family = |family: &&str| {
-        name.strip_prefix(family).is_some_and(|it| it.is_empty() || it.starts_with('.'))
+        name.strip_prefix(family).is_some_and(|it| !it.starts_with(char::is_alphanumeric))
     };
     let stem = name.trim_start_matches('.').split('.').next().unwrap_or_default();
+    let words = || name.split(['.', '-', '_']);
+    let last_word = words().nth_back(1).filter(|_| !extension.is_empty()).unwrap_or_default();
     let is_settings = SETTINGS.contains(&&*extension)
-        && (STEMS.contains(&stem) || stem.starts_with("client_secret"));
+        && (STEMS.contains(&stem)
+            || STEMS.contains(&last_word)
+            || stem.starts_with("client_secret"));
     let is_secret = NAMES.contains(&&*name)
         || FAMILIES.iter().any(is_of_family)
         || ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || (stem == "env" && STAGES.contains(&&*extension))
         || is_settings;
-    is_secret && !name.split('.').skip(1).any(|part| SAMPLES.contains(&part))
+    is_secret && !words().skip(1).any(|part| SAMPLES.contains(&part))
 }
 
 /// Whether it has a name that keys are saved under. Source files with a key in a test do not.
@@ -119,6 +127,12 @@ mod tests {
             (".env", "", true),
             ("a/.ENV.local", "", true),
             ("prod.env", "", true),
+            (".env~", "", true),
+            (".env_prod", "", true),
+            (".env-example", "", false),
+            ("env.production", "", true),
+            ("prod.secrets.yaml", "", true),
+            ("db-credentials.yml", "", true),
             (".env.example", "", false),
             ("environment.rs", "", false),
             ("id_ed25519", key, true),

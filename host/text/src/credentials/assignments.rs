@@ -22,6 +22,7 @@ const SURE_NAMES: &[&str] = &[
     "signingkey",
     "accountkey",
     "authtoken",
+    "keydata",
 ];
 /// After these, only a value that looks random is one. They are whole words of the name.
 const LIKELY_WORDS: &[&str] = &["token", "auth", "pass", "pwd", "credential", "credentials"];
@@ -83,7 +84,7 @@ fn name_at_end(before: &str) -> &str {
 fn classify(name: &str) -> Option<Name> {
     // Most names are ruled out by their last letter.
     let last = name.chars().next_back()?.to_ascii_lowercase();
-    "detynhsl".contains(last).then_some(())?;
+    "adetynhsl".contains(last).then_some(())?;
     let plain = name.to_ascii_lowercase().replace(['_', '-'], "");
     let is_last_word = |word: &&str| {
         let Some(start) = name.len().checked_sub(word.len()) else { return false };
@@ -109,8 +110,8 @@ fn is_a_name(value: &str) -> bool {
     is_joined && !has_digits && TELLING_WORDS.iter().any(|word| lower.contains(word))
 }
 
-/// The value that `after` starts with, if that is a credential. `is_variable` if it is written as an
-/// environment variable is set.
+/// The value that `after` starts with, if that is a credential. `is_variable` if it is written as a
+/// setting is, where a value needs no quotation marks.
 fn value(after: &str, name: &Name, is_variable: bool) -> Option<Range<usize>> {
     let rest = after.trim_start_matches([' ', '\t']);
     let rest = rest.strip_prefix('\\').unwrap_or(rest);
@@ -118,9 +119,10 @@ fn value(after: &str, name: &Name, is_variable: bool) -> Option<Range<usize>> {
     let rest = &rest[quote.map_or(0, char::len_utf8)..];
     let start = after.len() - rest.len();
     let rest = &rest[..rest.floor_char_boundary(LONGEST_VALUE)];
-    let ends = |c: char| c.is_whitespace() || quote.map_or("\"'`,;&)}".contains(c), |it| it == c);
+    let stops = if is_variable { "\"'`<" } else { "\"'`,;&)}" };
+    let ends = |c: char| c.is_whitespace() || quote.map_or(stops.contains(c), |it| it == c);
     let (value, next) = rest.split_at(rest.find(ends).unwrap_or(rest.len()));
-    let value = value.trim_end_matches('\\');
+    let value = value.trim_end_matches(|c| c == '\\' || (quote.is_none() && ",;&)}".contains(c)));
 
     let is_path =
         value.starts_with('/') && value[1..].contains('/') && !has_letters_and_digits(value);
@@ -142,27 +144,66 @@ fn value(after: &str, name: &Name, is_variable: bool) -> Option<Range<usize>> {
         Name::Likely if is_variable && quote.is_none() => value.len() >= SHORTEST_SURE,
         Name::Likely => value.len() >= SHORTEST_LIKELY && has_letters_and_digits(value),
     };
-    let is_credential =
-        is_telling && !is_code && !is_path && !is_placeholder(value) && !is_a_name(value);
+    // Only the name of a type or a variable in code is likely to have a number in it.
+    let is_data = (is_variable || quote.is_some()) && value.contains(|c: char| c.is_ascii_digit());
+    let is_credential = is_telling
+        && !is_code
+        && !is_path
+        && !is_placeholder(value)
+        && (is_data || !is_a_name(value));
     is_credential.then_some(start..start + value.len())
+}
+
+/// The name before a type, as in `password: str`.
+fn declared_name(before: &str) -> Option<&str> {
+    let before = &before[before.ceil_char_boundary(before.len().saturating_sub(LONGEST_NAME))..];
+    let (name, kind) = before.rsplit_once(": ")?;
+    kind.chars().all(|c| is_in_name(c) || " &'[]<>|?".contains(c)).then(|| name_at_end(name))
+}
+
+/// Whether it is a variable of the environment, a property, a part of a connection string or an element.
+fn is_setting(before: &str, name: &str, sign: &str, after: &str) -> bool {
+    let Some(lead) = before.strip_suffix(name) else { return false };
+    let is_capitals = !name.contains(char::is_lowercase);
+    let is_last_word = || {
+        let line =
+            after[..after.floor_char_boundary(LONGEST_VALUE)].lines().next().unwrap_or_default();
+        line.trim().chars().all(|c| c.is_ascii_alphanumeric() || "-+/=!@#%".contains(c))
+    };
+    let is_property = || lead.ends_with('.') && !lead.ends_with("self.") && is_last_word();
+    match sign {
+        "=" => !after.starts_with(' ') && (is_capitals || lead.ends_with(';') || is_property()),
+        ":" => is_capitals && is_last_word(),
+        _ => sign == ">",
+    }
 }
 
 pub fn find(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::<Range<usize>>::new();
-    for (at, sign) in text.match_indices(['=', ':']) {
+    for (at, sign) in text.match_indices(['=', ':', ',', '>']) {
         let (before, after) = (&text[..at], &text[at + 1..]);
-        let is_other_sign =
-            after.starts_with(sign) || found.last().is_some_and(|last| at < last.end);
-        let name = name_at_end(before);
-        let Some(kind) = classify(name).filter(|_| !is_other_sign) else { continue };
-        let is_variable = sign == "="
-            && before.ends_with(name)
-            && !after.starts_with(' ')
-            && !name.contains(char::is_lowercase);
+        let is_quoted = || after.trim_start_matches(' ').starts_with(['"', '\'']);
+        if after.starts_with(sign) || found.last().is_some_and(|last| at < last.end) {
+            continue;
+        }
+        let name = match sign {
+            // As in `define('DB_PASSWORD', '…')`.
+            "," if !(before.ends_with(['"', '\'']) && is_quoted()) => continue,
+            ">" if !before.trim_end_matches(is_in_name).ends_with('<') => continue,
+            _ => name_at_end(before),
+        };
+        let declared = || declared_name(before).filter(|_| sign == "=" && is_quoted());
+        let Some(kind) = classify(name).or_else(|| classify(declared()?)) else { continue };
+        let is_variable = is_setting(before, name, sign, after);
         // `=>` and `:=` assign too.
         let after = after.strip_prefix(['>', '=']).unwrap_or(after);
         let start = text.len() - after.len();
-        found.extend(value(after, &kind, is_variable).map(|it| start + it.start..start + it.end));
+        let value = value(after, &kind, is_variable).filter(|it| match sign {
+            "," => has_letters_and_digits(&after[it.clone()]),
+            ">" => after[it.end..].starts_with("</"),
+            _ => true,
+        });
+        found.extend(value.map(|it| start + it.start..start + it.end));
     }
     found
 }

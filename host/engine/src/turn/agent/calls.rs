@@ -260,7 +260,10 @@ impl Job<'_> {
 
     /// The model is told what a mask is if the result has one, or if it `has_tripped` over one.
     fn mask(&self, text: String, has_tripped: bool) -> String {
-        let masked = self.credentials.as_ref().map(|known| credentials::mask_with(&text, known));
+        // Colour codes would stand between a credential and its name.
+        let plain = text.contains('\x1b').then(|| cas_api::CleanText::stripped(&text));
+        let plain = plain.as_deref().unwrap_or(&text);
+        let masked = self.credentials.as_ref().map(|known| credentials::mask_with(plain, known));
         match masked.filter(|masked| has_tripped || masked.contains(MASK)) {
             Some(masked) => format!("{masked}\n{}", self.crew.parts.phrases.prompts.masked),
             None => text,

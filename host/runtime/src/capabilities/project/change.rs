@@ -9,7 +9,7 @@ use cas_api::{Error, MAX_TEXT_BYTES};
 use cas_os::folder::Folder;
 use cas_policy::{Effect, audit::Event, disk::resolve};
 use cas_ports::{Errand, FileChange, Footprint, Snapshot};
-use cas_text::credentials::{MASK, unmask};
+use cas_text::credentials::{MASK, is_exposed, unmask};
 
 use super::{BOUNDS, DECLARED, OWN_FILES, is_or_backs_home_s_own, repository, snapshot};
 use crate::{
@@ -127,7 +127,11 @@ impl Call {
 
 /// The new bytes with the file's own credentials, where the model has left their masks.
 fn unmasked(before: Option<&Snapshot>, after: Vec<u8>) -> Result<Vec<u8>, Error> {
-    if !String::from_utf8_lossy(&after).contains(MASK) {
+    let text = String::from_utf8_lossy(&after);
+    if before.is_some_and(|it| is_exposed(&String::from_utf8_lossy(&it.content), &text)) {
+        let why = "nothing was written, because a credential would no longer be masked";
+        return Err(Error::failed("no-mask", why).hint("Leave its line as it is."));
+    } else if !text.contains(MASK) {
         return Ok(after);
     }
     // Each byte stands for one character, so that text of any encoding stays as it is.
