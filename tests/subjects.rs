@@ -4,7 +4,7 @@ use crate::harness::{Cas, Server, has, plugins::guest};
 
 fn with_a_py_open(server: &Server) -> Cas {
     let cas = Cas::with(server);
-    for name in ["a.py", "b.py", "README.md", "lib/deep.py"] {
+    for name in ["a.py", "b.py", "README.md", "lib/deep.py", "lib/Dockerfile"] {
         cas.write(&format!("project/{name}"), format!("# the text of {name}\n"));
     }
     cas.run(&["ws", "open", "a.py"]).ok();
@@ -17,6 +17,9 @@ fn a_file_that_an_edit_names_is_its_subject() {
         ("fix the bug in b.py", "b.py"),
         ("update @README.md", "README.md"),
         ("Fix the bug in `./b.py`.", "b.py"),
+        ("update the readme", "README.md"),
+        ("fix the bug in the Dockerfile", "Dockerfile"),
+        ("fix the bug in [b.py#L3]", "b.py"),
         ("add a docstring to deep.py", "deep.py"),
         ("修改b.py里的错误", "b.py"),
     ] {
@@ -32,7 +35,12 @@ fn a_file_that_an_edit_names_is_its_subject() {
 fn an_edit_of_a_file_that_is_not_there_changes_no_other() {
     let server = Server::saying(&["# changed"]);
     let cas = with_a_py_open(&server);
-    for message in ["fix the bug in c.py", "update c.py", "add a docstring to c.py"] {
+    for message in [
+        "fix the bug in c.py",
+        "update c.py",
+        "fix the bug in missing.rs",
+        "add a docstring to c.py",
+    ] {
         cas.say(message);
         assert_eq!(cas.cat("a.py"), "# the text of a.py\n", "{message}");
     }
@@ -46,7 +54,9 @@ fn piped_text_is_the_subject_of_an_edit() {
     let cas = with_a_py_open(&Server::saying(&["Hello there"]));
     cas.run(&["ws", "open", "README.md"]).ok();
     cas.pipe(&["-p", "fix the typos"], "Helo ther\n").ok().prints("Hello there\n");
+    cas.pipe(&["-p", "improve this code"], "print(1)\n").ok();
     assert_eq!(cas.cat("README.md"), "# the text of README.md\n");
+    assert_eq!(cas.cat("a.py"), "# the text of a.py\n");
 }
 
 #[test]

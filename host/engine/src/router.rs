@@ -313,9 +313,11 @@ fn edit_subject(
         Some(Subject::Tab(tab)) => Ok(Plan::Edit { request, tab, about }),
         Some(Subject::File(path)) => Ok(Plan::EditFile { request, path, about }),
         None => {
-            let is_of_kind = tab.is_some_and(|tab| Some(tab.kind) == target.kind);
-            let is_for_a_tab = is_named || is_of_kind || matches!(plan, Err(Miss::Tie(_)));
-            if has_input && !is_for_a_tab { Ok(Plan::Rewrite(request)) } else { plan }
+            if has_input && !is_named {
+                Ok(Plan::Rewrite(request))
+            } else {
+                plan
+            }
         }
     }
 }

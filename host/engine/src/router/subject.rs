@@ -11,7 +11,14 @@ use super::{Scene, mentions::first_line};
 use crate::contracts::Rule;
 
 const MOST_NAMES: usize = 10;
-const LONGEST_EXTENSION: usize = 6;
+const LONGEST_EXTENSION: usize = 10;
+/// A word with one of these is a file's name, also if there is no such file.
+const USUAL_EXTENSIONS: [&str; 16] = [
+    "py", "rs", "go", "ts", "tsx", "java", "rb", "cpp", "sh", "md", "txt", "toml", "yaml", "yml",
+    "css", "html",
+];
+/// The files that people name without their extension.
+const USUAL_STEMS: [&str; 4] = ["readme", "changelog", "license", "contributing"];
 /// A larger file goes to the model only with `@`.
 const MOST_CONTEXT_BYTES: u64 = 256 << 10;
 const MOST_LISTED: usize = 50_000;
@@ -28,6 +35,12 @@ fn extension(name: &str) -> Option<&str> {
     is_usual.then_some(extension)
 }
 
+/// Such as `readme` or `dockerfile`, in any letter case.
+fn is_usual_name(word: &str) -> bool {
+    let word = word.to_lowercase();
+    USUAL_STEMS.contains(&&*word) || word.strip_suffix("file").is_some_and(|it| !it.is_empty())
+}
+
 /// The words of the first line that could be a file's name: those with a dot, a slash or an `@`, and
 /// capitalised ones such as `Makefile`.
 fn names(text: &str) -> impl Iterator<Item = &str> {
@@ -38,11 +51,13 @@ fn names(text: &str) -> impl Iterator<Item = &str> {
         .step_by(2)
         .filter(|it| it.contains(' ') && extension(it).is_some());
     // In Chinese, no space stands between a name and the words around it.
-    let ends = |c: char| c.is_whitespace() || ",;:!?()\"'`".contains(c) || c >= '\u{2000}';
+    let ends = |c: char| c.is_whitespace() || ",;:!?()[]<>#*\"'`".contains(c) || c >= '\u{2000}';
     let words = line.split(ends).chain(line.split_whitespace().filter(|it| !it.is_ascii()));
     let words = words.map(|word| word.trim_end_matches('.')).enumerate();
     let is_name = |(at, word): &(usize, &str)| {
-        word.contains(['.', '/', '@']) || (*at > 0 && word.starts_with(char::is_uppercase))
+        word.contains(['.', '/', '@'])
+            || is_usual_name(word)
+            || (*at > 0 && word.starts_with(char::is_uppercase))
     };
     let words = words.filter(is_name).map(|(_, word)| word.trim_start_matches('@'));
     quoted.chain(words).filter(|name| !name.is_empty()).take(MOST_NAMES)
@@ -65,6 +80,15 @@ impl Scene<'_> {
         let bound =
             self.bound().iter().find(|tab| tab.file.as_ref().is_some_and(|it| it.path == real));
         bound.map_or(Subject::File(real), |tab| Subject::Tab(tab.clone()))
+    }
+
+    /// The file in the directory itself that has this name, with any extension and in any letter case.
+    fn with_stem(&self, stem: &str) -> Option<Subject> {
+        let paths = self.path("").read_dir().ok()?.flatten().map(|entry| entry.path());
+        let fits =
+            |path: &PathBuf| path.file_stem().is_some_and(|it| it.eq_ignore_ascii_case(stem));
+        let path = paths.filter(|path| fits(path) && path.is_file()).min()?;
+        Some(self.subject_at(path.canonicalize().ok()?))
     }
 
     /// The one file in a folder beneath the directory whose path ends with `name`.
@@ -101,13 +125,22 @@ impl Scene<'_> {
                 return Ok(Some(subject));
             }
         }
+        for name in names.iter().filter(|name| is_usual_name(name)) {
+            if let Some(subject) =
+                self.with_stem(name).map_or_else(|| self.beneath(name), |it| Ok(Some(it)))?
+            {
+                return Ok(Some(subject));
+            }
+        }
         let Some(name) = names.iter().find(|name| extension(name).is_some()) else {
             return Ok(None);
         };
         let found = self.beneath(name)?;
-        // `os.path` and `example.com` are no files. One with the extension of the tab's own is.
-        let is_like =
-            |tab: &Tab| extension(&tab.title) == extension(name) && !self.has_text(tab, name);
+        // `os.path` and `example.com` are no files. One with a usual extension, or the tab's own, is.
+        let is_usual = extension(name).is_some_and(|it| USUAL_EXTENSIONS.contains(&it));
+        let is_like = |tab: &Tab| {
+            (is_usual || extension(&tab.title) == extension(name)) && !self.has_text(tab, name)
+        };
         if found.is_none() && fallback.is_some_and(is_like) {
             let error = Rule::TabExists.broken(format!("there is no file or tab called {name}"));
             return Err(error.hint("/edit changes the selected tab, whatever the message names."));
