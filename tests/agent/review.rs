@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{git, has};
 use crate::harness::{
     Cas, Ran, Server, eventually,
-    model::{Model, bash, replace},
+    model::{Model, bash, replace, write},
     tmux::Tmux,
 };
 
@@ -89,6 +89,26 @@ fn an_edit_that_is_only_in_the_tab_is_called_unsaved_to_the_user_and_to_the_agen
     has(&model.last().to_string(), "changes that are not saved");
     cas.say("/save").ok();
     assert_eq!(cas.read("project/a.py"), fixed);
+}
+
+#[test]
+fn a_file_that_the_agent_made_goes_when_all_of_it_is_rejected() {
+    let cas = working_with(&Model::playing("groq", vec![json!([write("new.py", "made\n")])]));
+    let tmux = Tmux::start(&cas);
+    tmux.send("/agent make it").wait("/undo takes that back").press("Tab C-d");
+    tmux.wait("change 1 of 1").press("x Enter");
+    eventually("the removal", || !cas.path("project/new.py").exists());
+}
+
+#[test]
+fn the_agent_does_not_part_a_tab_from_its_file_in_silence() {
+    let mut cas = Cas::new();
+    cas.write("project/a.py", CODE);
+    cas.run(&["ws", "open", "a.py"]).ok();
+    let put = json!(["write_tab", { "title": "a.py", "old": "first", "content": "new" }]);
+    let (ran, results) = cas.calls("run", &[put, bash("rm a.py")]);
+    has(&results[0], "not saved to its file");
+    ran.ok().says("not saved to its file").says("the file of \"a.py\" is gone");
 }
 
 fn replacing(numbers: impl Iterator<Item = usize>) -> Model {

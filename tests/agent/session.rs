@@ -97,6 +97,20 @@ fn a_message_that_waits_behind_a_failure_is_held_and_outlasts_the_process() {
     assert!(cas.audit("--event run").is_empty());
 }
 
+#[test]
+fn a_task_that_a_crash_cut_short_is_in_the_agent_s_history() {
+    let model = Model::new("groq", |round| match round {
+        0 => Move::Raw(Reply::body("").stall()),
+        _ => Move::Say(json!("Done.")),
+    });
+    let cas = model.user();
+    let mut agent = cas.spawn(&["-p", "port the parser", "--agent"]);
+    eventually("the request", || model.server.asks().len() == 1);
+    let _ = (agent.kill(), agent.wait());
+    cas.run(&["-p", "go on", "--continue"]).ok();
+    has(&model.last().to_string(), "port the parser");
+}
+
 #[tokio::test]
 async fn what_a_backend_has_acknowledged_is_there_after_it_is_killed() {
     let cas = Model::new("groq", |_| Move::Raw(Reply::body("").stall())).user();

@@ -11,6 +11,7 @@ use std::{
 };
 
 use cas_api::{Author, Error, Kind, MAX_TEXT_BYTES, Outcome, TabId};
+use cas_checkpoint::{Change, Direction};
 use cas_ports::{Disk, Runners};
 use cas_store::{Binding, Read, Tab};
 
@@ -51,8 +52,16 @@ pub async fn open(
     path: PathBuf,
 ) -> Result<Outcome, Error> {
     let (_in_step, home) = (session.files.lock().await, session.home.clone());
+    // A link with a secret's name makes a secret of the file that it leads to.
+    let secret_link = cas_text::secrets::has_secret_name(&path).then(|| path.clone());
     let (path, text) = blocking(move || read_through(&*home.disk, &path)).await?;
-    let title = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let title = secret_link
+        .as_ref()
+        .unwrap_or(&path)
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
     let kind = guess_kind(runners, &title, &text).await?;
     let open = move |desk: &mut Desk| {
         let tab = desk::bound_to(desk.store, &desk.session, &path)?.into_iter().next();
@@ -68,10 +77,7 @@ pub async fn refresh(session: &Session) {
     for tab in router::bound_tabs(session).unwrap_or_default() {
         let Some(about) = tab.file.as_ref().and_then(|file| file.path.metadata().ok()) else {
             if seen.remove(&tab.id).is_some() {
-                session.notify(format!(
-                    "the file of \"{}\" is gone; /save writes it again",
-                    tab.title
-                ));
+                session.notify(gone(&tab));
             }
             continue;
         };
@@ -97,6 +103,23 @@ pub async fn refresh(session: &Session) {
             }
         }
     }
+}
+
+/// What to tell the user of a tab whose file has been removed or renamed.
+pub fn gone(tab: &Tab) -> String {
+    format!("the file of \"{}\" is gone; /save writes it again", tab.title)
+}
+
+/// Removes a file, or fails if it no longer holds `old`. A checkpoint keeps that text.
+pub fn remove(home: &Home, real: &Path, old: &str) -> Result<(), Error> {
+    let failed =
+        |cause| Error::failed("file", format!("cannot remove {}: {cause}", real.display()));
+    let after = Some(home.checkpoints.keep(old.as_bytes()).map_err(failed)?);
+    let creation = Change { path: real.into(), before: None, after };
+    home.disk.admit_write(real)?;
+    home.checkpoints.restore(vec![creation], Direction::Undo, &|_| Ok(())).map_err(failed)?;
+    Rule::FileUnchanged
+        .require(!real.exists(), format_args!("{} could not be removed", real.display()))
 }
 
 fn is_settling(about: &Metadata) -> bool {

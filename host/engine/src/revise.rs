@@ -68,7 +68,10 @@ fn conclude(
         Some(name) => {
             let rest =
                 if tab.is_unsaved() { "; the tab's other changes are not saved yet" } else { "" };
-            let said = format!("{verb} the file {} and its tab{rest}", name.display());
+            let said = match tab.file.as_ref().is_some_and(|file| file.path.exists()) {
+                true => format!("{verb} the file {} and its tab{rest}", name.display()),
+                false => format!("removed the file {}{rest}", name.display()),
+            };
             let mut outcome = desk.show(tab, text, verb)?;
             if let Outcome::Tab { report, .. } = &mut outcome {
                 *report = said;
@@ -93,7 +96,11 @@ fn write_through(desk: &mut Desk, home: &Home, before: &Tab, mut tab: Tab) -> Re
     if wanted == on_disk {
         return Ok(false);
     }
-    files::swap(home, &path, &on_disk, &wanted)?;
+    // To reject all of a file that the agent has made is to reject the file.
+    match wanted.is_empty() && desk.store.version(&tab.id, 1)?.turn.is_some() {
+        true => files::remove(home, &path, &on_disk)?,
+        false => files::swap(home, &path, &on_disk, &wanted)?,
+    }
     match wanted == new {
         true => desk.bind(&mut tab, Some(&path))?,
         false => files::follow(desk, path, (None, wanted), Author::File, None)?,

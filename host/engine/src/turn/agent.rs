@@ -219,6 +219,8 @@ impl Turn {
     async fn work(&mut self, work: &mut Work, said: Entry) -> Result<String, Error> {
         let request = self.record.exchange.request;
         work.conversation.push(request, said);
+        // After a crash, "go on" must find the task.
+        self.flush().await;
         let (mut last, mut repeats) = (Vec::new(), 0);
         loop {
             if work.rounds >= self.parts.habits.max_rounds {

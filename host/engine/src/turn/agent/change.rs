@@ -154,7 +154,19 @@ impl Job<'_> {
             }
             Ok((tabs, clashed))
         };
-        let (tabs, clashed): (Vec<_>, bool) = crew.session.write(store).await?;
+        let (tabs, clashed): (Vec<cas_api::Tab>, bool) = crew.session.write(store).await?;
+        let mut remarks = Vec::new();
+        for tab in tabs.iter().filter(|tab| tab.modified) {
+            let remark = format!(
+                "Only the tab \"{}\" has this text. It is not saved to its file yet.",
+                tab.title
+            );
+            crew.turn.lock().await.notice(format!("{remark} /save does that."));
+            remarks.push(remark);
+        }
+        remarks.extend(
+            clashed.then(|| "The user had changed some of the same lines, and theirs stay.".into()),
+        );
         let mut ledger = crew.session.memory.ledger.lock();
         // It knows the new text only if that is its own, on top of what it knew.
         for tab in tabs {
@@ -167,11 +179,6 @@ impl Job<'_> {
         diffs
             .into_iter()
             .for_each(|diff| self.show_diff(excerpt(&diff, KEPT_DIFF_BYTES, "…"), true));
-        Ok(if clashed {
-            "\nThe user had changed some of the same lines, and theirs stay."
-        } else {
-            ""
-        }
-        .into())
+        Ok(remarks.iter().map(|remark| format!("\n{remark}")).collect())
     }
 }

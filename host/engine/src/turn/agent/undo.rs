@@ -27,6 +27,8 @@ use crate::{
 };
 
 const MOST_OPENED_TABS: usize = 20;
+/// A command that changes more files, as a checkout or a formatter does, shows no diffs in the chat.
+const MOST_DIFFED_FILES: usize = 5;
 const MOST_NAMED_LOSSES: usize = 5;
 /// A checkpoint that takes longer is explained to the user.
 const QUIET_WAIT: Duration = Duration::from_millis(500);
@@ -268,9 +270,16 @@ impl Job<'_> {
         crew.shop.tally.lock().changed.extend(shown);
 
         let bound = router::bound_tabs(&crew.session).unwrap_or_default();
+        let is_gone = |path: &Path| files.clone().any(|it| it.path == path && it.after.is_none());
+        for tab in bound.iter().filter(|tab| tab.file.as_ref().is_some_and(|it| is_gone(&it.path)))
+        {
+            crew.turn.lock().await.notice(files::gone(tab));
+        }
         let bound: Vec<_> = bound.into_iter().filter_map(|tab| Some(tab.file?.path)).collect();
         let mut ignored = log.scope.ignore_rules();
-        for Change { path, before, after } in files.filter(|it| shown_as(&it.path) == it.path) {
+        let files = files.filter(|it| shown_as(&it.path) == it.path);
+        let shows_diffs = files.clone().count() <= MOST_DIFFED_FILES;
+        for Change { path, before, after } in files {
             let [old, new] = [before, after].map(|node| node.as_ref().and_then(Node::digest));
             let has_room = crew.shop.tally.lock().opened.len() < MOST_OPENED_TABS;
             let is_wanted = bound.contains(path) || (has_room && !ignored.excludes(path, false));
@@ -285,6 +294,7 @@ impl Job<'_> {
             let Ok((old, new)) = log.with(read).await else { continue };
             if (old.is_some() || !new.is_empty())
                 && crew.show_in_tab(path, old.as_deref(), &new).await
+                && shows_diffs
             {
                 let (old, new) =
                     (old.as_deref().map(String::from_utf8_lossy), String::from_utf8_lossy(&new));
