@@ -53,5 +53,5 @@ function explain(offer: Offer, offers: Offer[]): string {
   } else if (prevailedHere(offer.tab, offers)) {
     return "Your lines stayed. This is what another client wrote there.";
   }
-  return "Two clients changed the same lines, and the later change stayed. This is the earlier one.";
+  return "Two clients changed the same lines, and the later change stayed. Here is the other.";
 }
