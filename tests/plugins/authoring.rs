@@ -77,24 +77,24 @@ Some("1") of ["a"]"""
     assert!(cas.titles().is_empty() && cas.installed().is_empty());
 
     for (case, fault) in [
-        ("message = 'probe log why; a'\nexpect.reply = 'b'", "[acme/p@dev] why"),
-        ("message = 'probe a'\nexpect.contains = 'b'", "expected a reply with \"b\""),
-        ("message = 'probe a'\nexpect.error = 'a'", "expected an error"),
-        ("message = 'probe a'\nexpect.intent = 'close'", "got \"command\""),
-        ("message = 'probe a'\nexpect.tabs.X = ''", "no such tab"),
-        ("message = 'probe log a'\nexpect.log = 'b'", "expected a log with"),
+        ("message = '/probe log why; a'\nexpect.reply = 'b'", "[acme/p@dev] why"),
+        ("message = '/probe a'\nexpect.contains = 'b'", "expected a reply with \"b\""),
+        ("message = '/probe a'\nexpect.error = 'a'", "expected an error"),
+        ("message = '/probe a'\nexpect.intent = 'close'", "got \"command\""),
+        ("message = '/probe a'\nexpect.tabs.X = ''", "no such tab"),
+        ("message = '/probe log a'\nexpect.log = 'b'", "expected a log with"),
         (
-            "message = 'probe put https://api.example a'\nexpect.reply = '200'\n\
+            "message = '/probe put https://api.example a'\nexpect.reply = '200'\n\
              http = [{ url = 'https://api.example', sent = 'b' }, { url = 'https://api.example', method = 'get' }]",
             "fits PUT https://api.example/ a",
         ),
-        ("message = 'probe a'\nexpect.reply = 'a'\nmodel = ['b']", "reply \"b\" was never used"),
+        ("message = '/probe a'\nexpect.reply = 'a'\nmodel = ['b']", "reply \"b\" was never used"),
         (
-            "message = 'probe a'\nexpect.reply = 'a'\nhttp = [{ url = 'https://a.example' }]",
+            "message = '/probe a'\nexpect.reply = 'a'\nhttp = [{ url = 'https://a.example' }]",
             "never used",
         ),
-        ("message = 'probe ask a'\nexpect.reply = ''", "does not declare a `model` reply"),
-        ("message = 'probe confirm a'\nexpect.reply = 'false'", "`answers` has nothing"),
+        ("message = '/probe ask a'\nexpect.reply = ''", "does not declare a `model` reply"),
+        ("message = '/probe confirm a'\nexpect.reply = 'false'", "`answers` has nothing"),
     ] {
         cas.write("project/p/cases.toml", format!("[[case]]\n{case}"));
         let stdout = cas.plugin("test p").exits(1).stdout;
