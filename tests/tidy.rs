@@ -21,7 +21,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("policy", "api os signing text"),
     ("checkpoint", "os text"),
     ("engine", "api checkpoint goals os ports store text"),
-    ("sandbox", "api ports"),
+    ("sandbox", "api os ports"),
     ("runtime", "api os policy ports signing text"),
     ("library", "api os policy ports runtime signing"),
     ("mcp", "api policy ports runtime sandbox signing"),

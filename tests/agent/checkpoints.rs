@@ -209,3 +209,27 @@ async fn the_store_grows_with_the_size_of_the_changes() {
     }
     assert!(cas.read("project/big.txt") == original);
 }
+
+#[test]
+fn what_another_editor_saves_during_a_command_is_not_undone() {
+    let command = "cd src && echo new > link && chmod 700 tools && mv tools lib && mkdir -p ../src \
+        && touch started && until test -e ../go; do sleep 0.1; done";
+    let cas = Model::playing("groq", vec![json!([bash(command)])]).user();
+    let before = [("a.py", "old"), ("b.py", "old"), ("c.py", "old"), ("tools/run.sh", "old")];
+    before.iter().for_each(|(name, text)| drop(cas.write(&format!("project/src/{name}"), text)));
+    symlink("a.py", cas.path("project/src/link")).unwrap();
+    let agent = cas.spawn(&["-p", "go", "--agent", "--autonomy", "run"]);
+    eventually("the command's start", || cas.path("project/src/started").exists());
+    cas.write("project/src/b.py", "mine");
+    cas.write("project/src/new.py", "mine");
+    fs::remove_file(cas.path("project/src/c.py")).unwrap();
+    cas.write("project/go", "");
+    Ran::from(agent).ok();
+
+    cas.say("/undo --agent").ok();
+    let read = |name| fs::read_to_string(cas.path("project/src").join(name)).ok();
+    let names = ["a.py", "tools/run.sh", "lib/run.sh", "started", "b.py", "new.py", "c.py"];
+    let texts = names.map(read);
+    let texts = texts.each_ref().map(Option::as_deref);
+    assert_eq!(texts, [Some("old"), Some("old"), None, None, Some("mine"), Some("mine"), None]);
+}

@@ -118,6 +118,11 @@ impl Change {
         Self { path: self.path, before: self.after, after: self.before }
     }
 
+    /// Whether a file that has several names has changed, and is still there.
+    pub(crate) fn is_of_hard_link(&self) -> bool {
+        matches!(self.before, Some(Node::File { hard_link: Some(_), .. })) && self.after.is_some()
+    }
+
     /// Whether an undo would have anything to do or to say. A new build folder alone is no change.
     pub(crate) fn matters(&self) -> bool {
         let is_built = matches!(self.after, Some(Node::Unkept { why: Unkept::BuildFolder, .. }));

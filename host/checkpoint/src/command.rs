@@ -2,7 +2,8 @@
 //!
 //! A scan cannot tell who made a change. So each running command has a marker file, and whatever
 //! cas itself writes in that project meanwhile is added to the marker, to be left out of the
-//! command's changes.
+//! command's changes. Where the sandbox lists the paths that the command wrote to, changes at any
+//! other path are left out as well.
 
 use std::{
     collections::HashMap,
@@ -13,7 +14,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use cas_os::{access, files};
+use cas_os::{access, files, write_log::Written};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -27,6 +28,8 @@ pub const BEFORE_EXTENSION: &str = "before";
 /// So does a file that the command's process holds a lock on. The marker itself has none, because on
 /// some systems a lock keeps others from adding to a file.
 const LOCK_EXTENSION: &str = "lock";
+/// So does the sandbox's list of the paths that the command has written to.
+const WRITES_EXTENSION: &str = "writes";
 /// After a crash, a file that changed this long after the command's last sign of life is the
 /// user's own work.
 const LONGEST_SILENCE: Duration = Duration::from_secs(1);
@@ -50,6 +53,11 @@ pub struct RunningCommand {
 }
 
 impl RunningCommand {
+    /// Where the sandbox is to list the paths that the command writes to.
+    pub fn write_log(&self) -> PathBuf {
+        self.path.with_extension(WRITES_EXTENSION)
+    }
+
     /// Notes that the command is still running. Call it several times a second.
     pub fn beat(&self) {
         let _ = self.alive.set_modified(SystemTime::now());
@@ -193,8 +201,12 @@ impl Checkpoints {
         &self,
         record: &Record,
         marker: &Path,
-        seen: Vec<Change>,
+        mut seen: Vec<Change>,
     ) -> io::Result<Vec<Change>> {
+        if let Some(written) = Written::read(&marker.with_extension(WRITES_EXTENSION)) {
+            // A file with several names may have been written through any of them.
+            seen.retain(|change| written.covers(&change.path) || change.is_of_hard_link());
+        }
         let bytes = self.announcer().and_then(|_all_told| fs::read(marker))?;
         let told = frames::split(&bytes)
             .skip(1)
@@ -228,7 +240,7 @@ impl Checkpoints {
 }
 
 pub(crate) fn remove_marker(marker: &Path) {
-    for extension in ["", BEFORE_EXTENSION, LOCK_EXTENSION] {
+    for extension in ["", BEFORE_EXTENSION, WRITES_EXTENSION, LOCK_EXTENSION] {
         let _ = fs::remove_file(marker.with_extension(extension));
     }
 }

@@ -17,6 +17,7 @@ pub mod process;
 #[cfg_attr(unix, path = "unix/socket.rs")]
 #[cfg_attr(windows, path = "windows/socket.rs")]
 pub mod socket;
+pub mod write_log;
 
 use std::{ffi::OsStr, io, path::Path};
 

@@ -72,6 +72,8 @@ pub struct Launch {
 pub struct ProjectRun {
     /// Real paths.
     pub writable: Vec<PathBuf>,
+    /// A new file in which to list the paths that it writes to, where the system can tell.
+    pub write_log: Option<PathBuf>,
 }
 
 /// The places inside a run's folders that it has less of.

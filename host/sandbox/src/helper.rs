@@ -14,6 +14,8 @@ mod landlock;
 mod linux;
 #[cfg(target_os = "linux")]
 mod root;
+#[cfg(target_os = "linux")]
+mod writes;
 
 use std::{
     fmt::Display,
@@ -71,8 +73,12 @@ fn supervise(socket: &File) -> io::Result<()> {
 fn watch(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
     process::setsid()?;
     #[cfg(target_os = "linux")]
-    linux::settle(backend, spec)?;
+    let listener = linux::settle(backend, spec)?;
     let program = fork(socket, || start(socket, backend, spec))?;
+    #[cfg(target_os = "linux")]
+    if let Some(listener) = listener {
+        std::thread::Builder::new().spawn(|| listener.serve())?;
+    }
     loop {
         if let Some((pid, status)) = retry_on_intr(|| process::wait(WaitOptions::empty()))?
             && pid == program
@@ -137,7 +143,7 @@ fn limit(resource: Resource, to: u64) -> io::Result<()> {
 /// Runs `child` in a new process.
 #[allow(unsafe_code)]
 fn fork(socket: &File, child: impl FnOnce() -> io::Result<()>) -> io::Result<Pid> {
-    // SAFETY: the helper never starts a thread, so the child may do all that its parent may.
+    // SAFETY: no process of the helper forks after it has started a thread, so the child may do all that its parent may.
     match unsafe { libc::fork() } {
         0 => finish(socket, child()),
         -1 => Err(io::Error::last_os_error()),

@@ -54,6 +54,8 @@ pub struct Spec {
     /// In place of the usual limit, if it is shorter.
     pub timeout: Option<Duration>,
     pub streams: Streams,
+    /// A new file in which to list the paths that it writes to, where the system can tell.
+    pub write_log: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,6 +83,7 @@ impl Spec {
             memory_bytes,
             timeout,
             streams: Streams::Apart,
+            write_log: None,
         }
     }
 

@@ -90,7 +90,15 @@ fn spec(
     let words = launch.args.iter().chain(&launch.user_args).cloned();
     let command = [program.to_string_lossy().into_owned()].into_iter().chain(words).collect();
     let Launch { network, memory_bytes, timeout, .. } = *launch;
-    Ok(Spec { env, network, memory_bytes, timeout, ..Spec::new(command, directory, rules) })
+    let write_log = launch.project.as_ref().and_then(|project| project.write_log.clone());
+    Ok(Spec {
+        env,
+        network,
+        memory_bytes,
+        timeout,
+        write_log,
+        ..Spec::new(command, directory, rules)
+    })
 }
 
 fn rules(options: &Options, launch: &Launch, guards: bool) -> Rules {

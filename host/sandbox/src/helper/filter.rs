@@ -8,6 +8,10 @@ use seccompiler::{
     SeccompRule, sock_filter,
 };
 
+/// The `libc` crate lacks these on some processors. Their numbers are the same on all.
+pub const SYS_FCHMODAT2: c_long = 452;
+pub const SYS_SETXATTRAT: c_long = 463;
+
 const NEVER: &[c_long] = &[
     libc::SYS_ptrace,
     libc::SYS_process_vm_readv,
@@ -33,7 +37,7 @@ const NEVER: &[c_long] = &[
 const ONLY_ISOLATED: &[c_long] = &[
     libc::SYS_fchmod,
     libc::SYS_fchmodat,
-    452, // fchmodat2
+    SYS_FCHMODAT2,
     libc::SYS_fchown,
     libc::SYS_fchownat,
     libc::SYS_utimensat,
@@ -43,7 +47,7 @@ const ONLY_ISOLATED: &[c_long] = &[
     libc::SYS_removexattr,
     libc::SYS_lremovexattr,
     libc::SYS_fremovexattr,
-    463, // setxattrat
+    SYS_SETXATTRAT,
     466, // removexattrat
     469, // file_setattr
     libc::SYS_inotify_add_watch,

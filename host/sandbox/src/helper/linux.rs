@@ -13,7 +13,7 @@ use rustix::{
     thread::{self, CapabilitySet, CapabilitySets, UnshareFlags},
 };
 
-use super::{During, filter, landlock, limit, root};
+use super::{During, filter, landlock, limit, root, writes::Listener};
 use crate::{Backend, Spec, process::Report};
 
 const MAX_PROCESSES: u64 = 2048;
@@ -45,7 +45,8 @@ pub fn prepare(backend: Backend, spec: &Spec) -> io::Result<()> {
 }
 
 /// In the warden, before it forks.
-pub fn settle(backend: Backend, spec: &Spec) -> io::Result<()> {
+pub fn settle(backend: Backend, spec: &Spec) -> io::Result<Option<Listener>> {
+    let log = spec.write_log.as_ref().and_then(|path| fs::File::create_new(path).ok());
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     if backend == Backend::Namespaces {
         root::enter(&spec.rules)?;
@@ -55,7 +56,8 @@ pub fn settle(backend: Backend, spec: &Spec) -> io::Result<()> {
             raise_loopback().during("loopback")?;
         }
     }
-    Ok(())
+    // Without the list, every change during the run counts as the run's.
+    Ok(log.and_then(|log| Listener::install(log).ok()))
 }
 
 /// In the program's process, just before exec. Returns what is now enforced.

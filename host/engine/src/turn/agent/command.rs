@@ -7,6 +7,7 @@ use std::{
 };
 
 use cas_api::{Autonomy, Ending, Error};
+use cas_checkpoint::RunningCommand;
 use cas_ports::{Confinement, ShellJob};
 use cas_store::agent::Standing;
 use cas_text::{credentials, secrets::has_secret_name};
@@ -39,7 +40,7 @@ fn values_of(secret_files: &[PathBuf]) -> Vec<String> {
 }
 
 impl Job<'_> {
-    pub async fn run_command(&mut self, job: ShellJob) -> Result<(String, Option<i32>), Error> {
+    pub async fn run_command(&mut self, mut job: ShellJob) -> Result<(String, Option<i32>), Error> {
         refuse_mask(&job.command)?;
         let (crew, unconfined) = (self.crew, self.approve_command(&job, None).await?);
         let first_line = job.command.lines().next().unwrap_or_default().to_owned();
@@ -53,6 +54,9 @@ impl Job<'_> {
         };
         if unconfined || job.launch.network || !crew.shop.project.shell.write.is_empty() {
             crew.note_deed(format!("whatever `{first_line}` did outside the project")).await?;
+        }
+        if let Some(project) = &mut job.launch.project {
+            project.write_log = checkpoint.as_ref().map(RunningCommand::write_log);
         }
         let ended = with_heartbeat(checkpoint.as_ref(), self.launch(job, unconfined)).await;
         self.end_checkpoint(checkpoint).await;

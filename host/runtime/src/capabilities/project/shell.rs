@@ -90,7 +90,7 @@ fn launch(
         folders: folders.collect(),
         cache: Path::new("projects").join(hex::encode(&key[..8])),
         directory: Some(root.clone()),
-        project: Some(ProjectRun { writable: writable.collect() }),
+        project: Some(ProjectRun { writable: writable.collect(), write_log: None }),
         ..launch
     })
 }

@@ -1,0 +1,244 @@
+//! Lists the paths that a run writes to.
+//!
+//! A seccomp filter holds up each system call that can change a file, the warden notes the path, and
+//! the call goes on unchanged. This enforces nothing, so a program that misleads it gains nothing.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsStr,
+    fs::File,
+    io,
+    os::{
+        fd::{AsRawFd, FromRawFd, OwnedFd},
+        unix::ffi::OsStrExt,
+    },
+    path::{Path, PathBuf},
+};
+
+use cas_os::write_log::{Extent, Writer};
+use libc::{c_long, seccomp_notif};
+use rustix::fs::{Mode, OFlags};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
+};
+
+use super::filter::{SYS_FCHMODAT2, SYS_SETXATTRAT};
+
+/// Which arguments of a call name a file.
+#[derive(Clone, Copy)]
+enum Target {
+    /// A path, from the working directory.
+    Path(usize),
+    /// A folder's descriptor, and in the next argument a path from there.
+    At(usize),
+    /// A descriptor, in the first argument.
+    Open,
+}
+use Target::{At, Open, Path as Cwd};
+
+/// Each call that can change what a checkpoint keeps. Extended attributes can change a file's mode.
+const CALLS: &[(c_long, Extent, &[Target])] = &[
+    (libc::SYS_openat, Extent::Path, &[At(0)]),
+    (libc::SYS_openat2, Extent::Path, &[At(0)]),
+    (libc::SYS_truncate, Extent::Path, &[Cwd(0)]),
+    (libc::SYS_unlinkat, Extent::Path, &[At(0)]),
+    (libc::SYS_mkdirat, Extent::Path, &[At(0)]),
+    (libc::SYS_mknodat, Extent::Path, &[At(0)]),
+    (libc::SYS_symlinkat, Extent::Path, &[At(1)]),
+    (libc::SYS_linkat, Extent::Path, &[At(2)]),
+    (libc::SYS_renameat, Extent::Tree, &[At(0), At(2)]),
+    (libc::SYS_renameat2, Extent::Tree, &[At(0), At(2)]),
+    (libc::SYS_fchmod, Extent::Path, &[Open]),
+    (libc::SYS_fchmodat, Extent::Path, &[At(0)]),
+    (SYS_FCHMODAT2, Extent::Path, &[At(0)]),
+    (libc::SYS_setxattr, Extent::Path, &[Cwd(0)]),
+    (libc::SYS_lsetxattr, Extent::Path, &[Cwd(0)]),
+    (libc::SYS_fsetxattr, Extent::Path, &[Open]),
+    (SYS_SETXATTRAT, Extent::Path, &[At(0)]),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_open, Extent::Path, &[Cwd(0)]),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_creat, Extent::Path, &[Cwd(0)]),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_unlink, Extent::Path, &[Cwd(0)]),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_rmdir, Extent::Path, &[Cwd(0)]),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_mkdir, Extent::Path, &[Cwd(0)]),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_mknod, Extent::Path, &[Cwd(0)]),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_symlink, Extent::Path, &[Cwd(1)]),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_link, Extent::Path, &[Cwd(1)]),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_rename, Extent::Tree, &[Cwd(0), Cwd(1)]),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_chmod, Extent::Path, &[Cwd(0)]),
+];
+
+/// The calls that open a file, and which argument has their flags. Opening to read is not held up.
+const OPEN_FLAGS: &[(c_long, u8)] = &[
+    (libc::SYS_openat, 2),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_open, 1),
+];
+const WRITING: [libc::c_int; 4] = [libc::O_WRONLY, libc::O_RDWR, libc::O_CREAT, libc::O_TRUNC];
+
+/// Has the kernel switch straight to the warden and back. Linux 6.6 and later know it.
+const SYNC_WAKE_UP: u64 = 1;
+/// As many links as Linux follows in one path.
+const MOST_LINKS: usize = 40;
+
+pub struct Listener {
+    calls: OwnedFd,
+    log: Writer,
+}
+
+impl Listener {
+    /// From now on, this process and its children wait for [`Self::serve`] whenever they write. It
+    /// fails before Linux 5.19, and in a container that already listens to system calls.
+    #[allow(unsafe_code)]
+    pub fn install(log: File) -> io::Result<Self> {
+        let mut filter = filter().map_err(io::Error::other)?;
+        let program =
+            libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr().cast() };
+        // The second flag keeps a signal from interrupting a call that is being held up.
+        let flags =
+            libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+        rustix::thread::set_no_new_privs(true)?;
+        let mut log = Writer::new(log)?;
+        // SAFETY: the kernel only reads `program` and `filter`, which live until it returns.
+        let descriptor = unsafe {
+            libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
+        };
+        if descriptor < 0 {
+            let cause = io::Error::last_os_error();
+            log.give_up();
+            return Err(cause);
+        }
+        // SAFETY: the call has returned a new descriptor, which nothing else owns.
+        let calls = unsafe { OwnedFd::from_raw_fd(descriptor as _) };
+        // SAFETY: this request takes a number, and touches no memory.
+        unsafe {
+            libc::ioctl(calls.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP)
+        };
+        Ok(Self { calls, log })
+    }
+
+    /// Answers calls for as long as the process lives. It must not write to any path itself.
+    #[allow(unsafe_code)]
+    pub fn serve(mut self) {
+        let calls = self.calls.as_raw_fd();
+        loop {
+            // SAFETY: the structure holds only numbers, and the kernel wants them all zero.
+            let mut call: seccomp_notif = unsafe { std::mem::zeroed() };
+            // SAFETY: this request fills in one `seccomp_notif`.
+            if unsafe { libc::ioctl(calls, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } != 0 {
+                match io::Error::last_os_error().raw_os_error() {
+                    // The caller was killed or interrupted meanwhile.
+                    Some(libc::EINTR | libc::ENOENT) => continue,
+                    _ => return,
+                }
+            }
+            self.note(&call);
+            let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
+            let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
+            // SAFETY: this request reads one `seccomp_notif_resp`.
+            unsafe { libc::ioctl(calls, libc::SECCOMP_IOCTL_NOTIF_SEND, &answer) };
+        }
+    }
+
+    fn note(&mut self, call: &seccomp_notif) {
+        let number = c_long::from(call.data.nr);
+        let Some((_, extent, targets)) = CALLS.iter().find(|known| known.0 == number) else {
+            return;
+        };
+        for target in *targets {
+            match name(call, *target).and_then(|name| real_paths(&name)) {
+                Ok(paths) => paths.into_iter().for_each(|path| self.log.add(*extent, path)),
+                Err(cause) if is_bound_to_fail(&cause) => {}
+                Err(_) => self.log.give_up(),
+            }
+        }
+    }
+}
+
+/// Whether the call will fail for the same reason, or its process is gone.
+fn is_bound_to_fail(cause: &io::Error) -> bool {
+    use libc::{EFAULT, ELOOP, ENOENT, ENOTDIR, ESRCH};
+    matches!(cause.raw_os_error(), Some(ENOENT | ENOTDIR | ELOOP | EFAULT | ESRCH))
+}
+
+fn filter() -> Result<BpfProgram, seccompiler::Error> {
+    let mut rules = BTreeMap::from_iter(CALLS.iter().map(|(call, ..)| (*call, Vec::new())));
+    for &(call, argument) in OPEN_FLAGS {
+        let has = |flag| {
+            let test = SeccompCmpOp::MaskedEq(flag as u64);
+            let size = SeccompCmpArgLen::Dword;
+            SeccompRule::new(vec![SeccompCondition::new(argument, size, test, flag as u64)?])
+        };
+        rules.insert(call, WRITING.into_iter().map(has).collect::<Result<_, _>>()?);
+    }
+    // The library has no action that notifies, so another one stands in for it and is replaced.
+    let machine = std::env::consts::ARCH.try_into()?;
+    let filter = SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Trace(0), machine)?;
+    let mut program = BpfProgram::try_from(filter)?;
+    for step in program.iter_mut().filter(|step| step.k == libc::SECCOMP_RET_TRACE) {
+        step.k = libc::SECCOMP_RET_USER_NOTIF;
+    }
+    Ok(program)
+}
+
+/// A path that means to the warden what the arguments mean to the caller.
+fn name(call: &seccomp_notif, target: Target) -> io::Result<PathBuf> {
+    let (process, arguments) = (PathBuf::from(format!("/proc/{}", call.pid)), call.data.args);
+    let folder = |descriptor: u64| match descriptor as libc::c_int {
+        libc::AT_FDCWD => process.join("cwd"),
+        descriptor => process.join(format!("fd/{descriptor}")),
+    };
+    let (start, address) = match target {
+        Open => return Ok(folder(arguments[0])),
+        Cwd(index) => (process.join("cwd"), arguments[index]),
+        At(index) => (folder(arguments[index]), arguments[index + 1]),
+    };
+    let path = read_path(call.pid, address)?;
+    Ok(path.strip_prefix("/proc/self").map_or(start.join(&path), |own| process.join(own)))
+}
+
+/// Reads a string from the memory of another process.
+#[allow(unsafe_code)]
+fn read_path(process: u32, address: u64) -> io::Result<PathBuf> {
+    const PAGE: usize = 4096;
+    let (mut bytes, address) = ([0u8; libc::PATH_MAX as usize], address as usize);
+    let piece = |start: usize, iov_len| libc::iovec { iov_base: start as _, iov_len };
+    // The page after the string may not be mapped, and a read stops short only between two pieces.
+    let first = PAGE - address % PAGE;
+    let theirs = [piece(address, first), piece(address.wrapping_add(first), bytes.len() - first)];
+    let ours = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    // SAFETY: the kernel writes at most `bytes.len()` bytes to `bytes`, and checks the other addresses.
+    if unsafe { libc::process_vm_readv(process as _, &ours, 1, theirs.as_ptr(), 2, 0) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(OsStr::from_bytes(bytes.split(|byte| *byte == 0).next().unwrap_or_default()).into())
+}
+
+/// The real path of the name itself, and if it is a link, of each name that it leads to.
+fn real_paths(name: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = vec![in_real_folder(name)?];
+    while let Some(link) = paths.last().filter(|_| paths.len() <= MOST_LINKS)
+        && let Ok(target) = link.read_link()
+        && let Ok(next) = in_real_folder(&link.with_file_name("").join(target))
+    {
+        paths.push(next);
+    }
+    Ok(paths)
+}
+
+fn in_real_folder(path: &Path) -> io::Result<PathBuf> {
+    let (folder, name) = path.parent().zip(path.file_name()).unwrap_or((path, "".as_ref()));
+    let folder = rustix::fs::open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    let real = std::fs::read_link(format!("/proc/self/fd/{}", folder.as_raw_fd()))?;
+    Ok(if name.is_empty() { real } else { real.join(name) })
+}
