@@ -1,4 +1,4 @@
-//! `cas serve` and its clients: the real binary, real sockets, `grpcurl` and Chromium.
+//! `cas serve` and its clients: the real binary, real sockets, `grpcurl`, Chromium and Firefox.
 
 mod browser;
 mod browser_trust;

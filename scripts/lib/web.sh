@@ -18,6 +18,12 @@ need_chromium() {
     die "could not install chromium. Put it on PATH and run this again."
 }
 
+# Debian calls it firefox-esr, and the tests take either name.
+need_firefox() {
+  have firefox-esr || installed firefox || { apt_install firefox-esr && have firefox-esr; } ||
+    need firefox - - firefox
+}
+
 # Its format, its types, and whether web/dist is what its sources give.
 lint_web() {
   need_web

@@ -2,7 +2,11 @@
 
 use serde_json::json;
 
-use crate::harness::{browser::Browser, goal::obedient, tmux::Tmux};
+use crate::harness::{
+    browser::{Engine, in_each_browser},
+    goal::obedient,
+    tmux::Tmux,
+};
 
 #[test]
 fn the_tui_adds_follows_answers_pauses_and_cancels() {
@@ -29,13 +33,12 @@ fn a_tui_with_no_backend_sees_a_worker_s_gate() {
     tmux.wait("/goal answer g1.2");
 }
 
-#[test]
-fn the_browser_does_too() {
+fn the_browser_does_too(engine: Engine) {
     let cas = obedient().user();
     let ask = json!(["bash", { "command": "echo '<img src=x>'", "network": true }]).to_string();
     cas.goal(&["add", "ship", "--todo", &ask, "--todo", "sleep 600"]).ok();
     let backend = cas.web(&[]);
-    let mut browser = Browser::at(&cas, &backend);
+    let mut browser = engine.at(&cas, &backend);
     browser
         .click("button", "Goals, 1 waiting")
         .see("echo '<img src=x>'")
@@ -55,3 +58,5 @@ fn the_browser_does_too() {
     assert_eq!(cas.shown()["status"], "cancelled");
     browser.was_clean(&backend);
 }
+
+in_each_browser!(the_browser_does_too);

@@ -1,4 +1,5 @@
-//! The browser client in real Chromium. Things are found as a user finds them, by role and name.
+//! The browser client in real Chromium and Firefox. Things are found as a user finds them, by role
+//! and name.
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -11,35 +12,68 @@ use super::{Cas, Ran, backend::Backend, eventually};
 
 const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/harness/browser.mjs");
 
-pub struct Browser(Child);
+/// Makes two tests of each function that takes an [`Engine`]: `chromium::NAME` and `firefox::NAME`.
+/// A function that is left out is dead code, which the lints refuse.
+#[allow(unused_macros, reason = "the benchmarks share the harness, and have no tests")]
+macro_rules! in_each_browser {
+    ($($test:ident),+ $(,)?) => {
+        mod chromium {
+            $(#[test]
+            fn $test() {
+                super::$test($crate::harness::browser::Engine::Chromium);
+            })+
+        }
+        mod firefox {
+            $(#[test]
+            fn $test() {
+                super::$test($crate::harness::browser::Engine::Firefox);
+            })+
+        }
+    };
+}
+pub(crate) use in_each_browser;
 
-impl Browser {
-    /// `device` is `phone` or `desktop`.
-    pub fn start(cas: &Cas, device: &str) -> Self {
-        Self::with_profile(cas, device, "profile")
+#[derive(Clone, Copy, PartialEq)]
+pub enum Engine {
+    Chromium,
+    Firefox,
+}
+
+impl Engine {
+    /// `device` is `phone`, `desktop` or `dark-desktop`.
+    pub fn start(self, cas: &Cas, device: &str) -> Browser {
+        self.with_profile(cas, device, "profile")
     }
 
-    fn with_profile(cas: &Cas, device: &str, profile: &str) -> Self {
-        let chromium =
-            Ran::from(cas.command("sh").args(["-c", "command -v chromium"]).spawn().unwrap()).ok();
-        let mut node = cas.command("node");
-        node.args([DRIVER, chromium.stdout.trim()]).arg(cas.path(profile)).arg(device);
-        Self(node.stdin(Stdio::piped()).stderr(Stdio::inherit()).spawn().unwrap())
-    }
-
-    pub fn at(cas: &Cas, backend: &Backend) -> Self {
-        let mut browser = Self::start(cas, "desktop");
+    pub fn at(self, cas: &Cas, backend: &Backend) -> Browser {
+        let mut browser = self.start(cas, "desktop");
         browser.open(backend.told("link")).see("Send");
         browser
     }
 
     /// A second browser, which shares no storage with the first.
-    pub fn other_at(cas: &Cas, backend: &Backend) -> Self {
-        let mut browser = Self::with_profile(cas, "desktop", "other-profile");
+    pub fn other_at(self, cas: &Cas, backend: &Backend) -> Browser {
+        let mut browser = self.with_profile(cas, "desktop", "other-profile");
         browser.open(backend.told("link")).see("Send");
         browser
     }
 
+    fn with_profile(self, cas: &Cas, device: &str, profile: &str) -> Browser {
+        let (name, search) = match self {
+            Self::Chromium => ("chromium", "command -v chromium"),
+            Self::Firefox => ("firefox", "command -v firefox-esr || command -v firefox"),
+        };
+        let found = Ran::from(cas.command("sh").args(["-c", search]).spawn().unwrap());
+        assert_eq!(found.status, Some(0), "{name} is not on PATH; scripts/test installs it");
+        let mut node = cas.command("node");
+        node.args([DRIVER, found.stdout.trim()]).arg(cas.path(profile)).args([device, name]);
+        Browser(node.stdin(Stdio::piped()).stderr(Stdio::inherit()).spawn().unwrap())
+    }
+}
+
+pub struct Browser(Child);
+
+impl Browser {
     #[track_caller]
     pub fn step(&mut self, step: Value) -> Value {
         writeln!(self.0.stdin.as_mut().unwrap(), "{step}").unwrap();
@@ -84,6 +118,23 @@ impl Browser {
     #[track_caller]
     pub fn click(&mut self, role: &str, name: &str) -> &mut Self {
         self.and(json!(["click", role, name]))
+    }
+
+    /// Each press lasts `millis`, so the second comes before or after the backend's reply.
+    #[track_caller]
+    pub fn double_click(&mut self, role: &str, name: &str, millis: u64) -> &mut Self {
+        self.and(json!(["doubleClick", role, name, millis]))
+    }
+
+    /// Clicks, and returns the name of the file that the browser then downloads.
+    #[track_caller]
+    pub fn download(&mut self, role: &str, name: &str) -> String {
+        self.step(json!(["download", role, name])).as_str().unwrap().to_owned()
+    }
+
+    #[track_caller]
+    pub fn resize(&mut self, width: u32, height: u32) -> &mut Self {
+        self.and(json!(["resize", width, height]))
     }
 
     /// Clicks, says no to the confirmation that must follow, and returns what that asked.

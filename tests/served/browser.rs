@@ -6,14 +6,15 @@ use serde_json::json;
 use super::{has, held};
 use crate::harness::{
     Cas, Server,
-    browser::Browser,
+    browser::{Engine, in_each_browser},
     eventually,
     model::{Model, bash, replace},
     tmux::Tmux,
 };
 
-#[test]
-fn a_job_from_a_killed_tui_ends_in_the_browser_and_an_edit_there_is_in_the_next_tui() {
+fn a_job_from_a_killed_tui_ends_in_the_browser_and_an_edit_there_is_in_the_next_tui(
+    engine: Engine,
+) {
     let (server, gate) = held("# Harbour\n\nBegun in a terminal, ", "and ended in a browser.\n");
     let cas = Cas::with(&server);
     let backend = cas.web(&[]);
@@ -24,28 +25,27 @@ fn a_job_from_a_killed_tui_ends_in_the_browser_and_an_edit_there_is_in_the_next_
     // The browser opens the latest session in the store, and a new one gets there at its first checkpoint.
     eventually("the session", || cas.run(&["sessions"]).stdout.contains("write a document"));
 
-    let mut browser = Browser::at(&cas, &backend);
+    let mut browser = engine.at(&cas, &backend);
     browser.see("write a document about the harbour").see("Begun in a terminal,").see("writing");
     gate.open();
     browser.see("Begun in a terminal, and ended in a browser.").see("created");
     browser
         .edit()
         .press("Control+End")
-        .type_text("Typed in Chromium.")
+        .type_text("Typed in a browser.")
         .see("Version 2")
         .miss("Storing");
-    Tmux::start(&cas).wait("and ended in a browser.").wait("Typed in Chromium.");
+    Tmux::start(&cas).wait("and ended in a browser.").wait("Typed in a browser.");
     assert_eq!((server.asks().len(), server.hang_ups()), (1, 0));
     browser.was_clean(&backend);
 }
 
-#[test]
-fn typing_is_merged_with_the_model_s_edit_and_keeps_the_file_s_bytes() {
+fn typing_is_merged_with_the_model_s_edit_and_keeps_the_file_s_bytes(engine: Engine) {
     let (server, gate) = held("Alpha by the model\n\n", "Beta\n\nGamma by the model\n");
     let cas = Cas::with(&server);
     cas.put("Notes", "document", "\u{feff}Alpha\r\n\r\nBeta\r\n\r\nGamma\r\n");
     let backend = cas.web(&[]);
-    let mut browser = Browser::at(&cas, &backend);
+    let mut browser = engine.at(&cas, &backend);
     browser.see("Gamma").send("/edit improve it").see("The model is editing");
     browser
         .edit()
@@ -77,12 +77,11 @@ fn typing_is_merged_with_the_model_s_edit_and_keeps_the_file_s_bytes() {
     browser.was_clean(&backend);
 }
 
-#[test]
-fn it_reconnects_by_itself_and_typing_outlasts_both_the_backend_and_the_page() {
+fn it_reconnects_by_itself_and_typing_outlasts_both_the_backend_and_the_page(engine: Engine) {
     let cas = Cas::new();
     cas.put("Notes", "document", "one\n\ntwo\n");
     let backend = cas.web(&[]);
-    let (mut browser, port) = (Browser::at(&cas, &backend), backend.port());
+    let (mut browser, port) = (engine.at(&cas, &backend), backend.port());
     browser
         .edit()
         .until("caches.match('/app.js').then(Boolean)")
@@ -108,8 +107,7 @@ fn it_reconnects_by_itself_and_typing_outlasts_both_the_backend_and_the_page() {
     assert_eq!(cas.cat("Notes"), "offline \nmore\nagain one\n\ntwo, elsewhere\n");
 }
 
-#[test]
-fn a_phone_answers_an_agent_that_a_terminal_started() {
+fn a_phone_answers_an_agent_that_a_terminal_started(engine: Engine) {
     let model = Model::playing(
         "groq",
         vec![json!([bash("echo \u{202e}hidden"), replace("f", "old", "new")])],
@@ -120,7 +118,7 @@ fn a_phone_answers_an_agent_that_a_terminal_started() {
     let tmux = Tmux::start(&cas);
     tmux.wait("attached").send("/agent go").wait("y once").type_text("y");
 
-    let mut phone = Browser::start(&cas, "phone");
+    let mut phone = engine.start(&cas, "phone");
     phone
         .open(backend.told("link"))
         .see("echo \u{fffd}hidden")
@@ -143,8 +141,7 @@ fn a_phone_answers_an_agent_that_a_terminal_started() {
     phone.was_clean(&backend);
 }
 
-#[test]
-fn foreign_text_stays_text_and_loads_nothing() {
+fn foreign_text_stays_text_and_loads_nothing(engine: Engine) {
     let hostile = "<img src=x onerror=\"window.hit=1\"> <script>window.hit=1</script>\n\n\
         ![pixel](https://elsewhere.example/p.png) [run](javascript:window.hit=1) [here](/#token=x) \
         [fine](https://elsewhere.example/)\n\n| a | b |\n|--:|---|\n| 1 | 2 |\n";
@@ -155,7 +152,7 @@ fn foreign_text_stays_text_and_loads_nothing() {
         "cas.command('shout', '<i>Loud</i>', function(it) cas.reply(it:upper()) end)",
     );
     let backend = cas.web(&[]);
-    let mut browser = Browser::at(&cas, &backend);
+    let mut browser = engine.at(&cas, &backend);
     browser
         .see("<b onclick=x>Title</b>")
         .send("/chat hello")
@@ -178,11 +175,10 @@ fn foreign_text_stays_text_and_loads_nothing() {
     browser.was_clean(&backend);
 }
 
-#[test]
-fn the_token_leaves_the_address_and_the_app_installs_and_follows_the_dark() {
+fn the_token_leaves_the_address_and_the_app_installs_and_follows_the_dark(engine: Engine) {
     let cas = Cas::new();
     let backend = cas.web(&["--token", "a+b&c#d%"]);
-    let mut browser = Browser::start(&cas, "desktop");
+    let mut browser = engine.start(&cas, "desktop");
     browser
         .open(backend.told("url"))
         .fill("Token", "wrong")
@@ -197,21 +193,25 @@ fn the_token_leaves_the_address_and_the_app_installs_and_follows_the_dark() {
         .open(&format!("{}/#token=old", backend.told("url")))
         .see("Ask in plain words");
 
-    assert_eq!(browser.step(json!(["installability"]))["installabilityErrors"], json!([]));
+    // Only Chromium installs a page as an app, and can be asked whether it would.
+    if engine == Engine::Chromium {
+        assert_eq!(browser.step(json!(["installability"]))["installabilityErrors"], json!([]));
+    }
     let ground = "getComputedStyle(document.body).backgroundColor";
     assert_eq!(browser.evaluate(ground), "rgb(246, 245, 242)");
-    browser.step(json!(["darken"]));
-    assert_eq!(browser.evaluate(ground), "rgb(23, 24, 28)");
     browser.was_clean(&backend);
+    drop(browser);
+    let mut dark = engine.start(&cas, "dark-desktop");
+    dark.open(backend.told("url")).see("Ask in plain words");
+    assert_eq!(dark.evaluate(ground), "rgb(23, 24, 28)");
 }
 
-#[test]
-fn runs_lists_and_sessions_work_by_keyboard() {
+fn runs_lists_and_sessions_work_by_keyboard(engine: Engine) {
     let cas = Cas::new();
     cas.put("Packing", "list", "- [ ] tent\r\n- [ ] stove\r\n");
     cas.put("Script", "code", "#!/bin/sh\necho six times seven is $((6 * 7))\n");
     let backend = cas.web(&[]);
-    let mut browser = Browser::at(&cas, &backend);
+    let mut browser = engine.at(&cas, &backend);
     let focus = |name: &str| {
         format!(
             "(document.activeElement.ariaLabel ?? document.activeElement.textContent) == '{name}'"
@@ -258,3 +258,13 @@ fn runs_lists_and_sessions_work_by_keyboard() {
         .miss("tent");
     browser.was_clean(&backend);
 }
+
+in_each_browser!(
+    a_job_from_a_killed_tui_ends_in_the_browser_and_an_edit_there_is_in_the_next_tui,
+    typing_is_merged_with_the_model_s_edit_and_keeps_the_file_s_bytes,
+    it_reconnects_by_itself_and_typing_outlasts_both_the_backend_and_the_page,
+    a_phone_answers_an_agent_that_a_terminal_started,
+    foreign_text_stays_text_and_loads_nothing,
+    the_token_leaves_the_address_and_the_app_installs_and_follows_the_dark,
+    runs_lists_and_sessions_work_by_keyboard
+);

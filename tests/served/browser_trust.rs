@@ -6,7 +6,7 @@ use super::{has, held};
 use crate::harness::{
     Cas, Reply, Server,
     backend::Backend,
-    browser::Browser,
+    browser::{Browser, Engine, in_each_browser},
     eventually,
     model::{Model, Move, bash},
     server::Gate,
@@ -21,16 +21,16 @@ fn playing(rounds: Vec<Value>) -> Model {
     Model::playing("openai-compatible", rounds)
 }
 
-fn open(cas: &Cas) -> (Backend, Browser) {
+fn open(engine: Engine, cas: &Cas) -> (Backend, Browser) {
     let backend = cas.web(&[]);
-    let browser = Browser::at(cas, &backend);
+    let browser = engine.at(cas, &backend);
     (backend, browser)
 }
 
 /// A first session would otherwise be in the backend's own directory.
-fn open_in_project(cas: &Cas) -> (Backend, Browser) {
+fn open_in_project(engine: Engine, cas: &Cas) -> (Backend, Browser) {
     cas.say("/share list").ok();
-    open(cas)
+    open(engine, cas)
 }
 
 fn exists(cas: &Cas, name: &str) -> bool {
@@ -42,12 +42,11 @@ fn wait_until_idle(cas: &Cas) {
     eventually("an idle backend", || cas.status()["messages"] == 0);
 }
 
-#[test]
-fn a_reason_in_the_message_field_refuses_an_approval() {
+fn a_reason_in_the_message_field_refuses_an_approval(engine: Engine) {
     let model = playing(vec![json!([bash("rm keep.txt")])]);
     let cas = model.user();
     cas.write("project/keep.txt", "mine\n");
-    let (backend, mut browser) = open_in_project(&cas);
+    let (backend, mut browser) = open_in_project(engine, &cas);
     browser.send("/agent tidy up").is_asked("rm keep.txt").send("no, keep that file").see("Done.");
     wait_until_idle(&cas);
     has(&model.results()[0], "said no: no, keep that file");
@@ -56,30 +55,27 @@ fn a_reason_in_the_message_field_refuses_an_approval() {
     browser.has_in_field("").was_clean(&backend);
 }
 
-#[test]
-fn yes_please_approves_once() {
+fn yes_please_approves_once(engine: Engine) {
     let model = playing(vec![json!([bash("echo x >> log")]); 2]);
     let cas = model.user();
-    let (_backend, mut browser) = open_in_project(&cas);
+    let (_backend, mut browser) = open_in_project(engine, &cas);
     browser.send("/agent go").is_asked("echo x").send("Yes, please!");
     eventually("the second round", || model.bodies(true).len() == 2);
     browser.see("bash").is_asked("echo x").send("n").see("Done.");
     assert_eq!(cas.read("project/log"), "x\n");
 }
 
-#[test]
-fn y_does_a_step_of_a_plan() {
+fn y_does_a_step_of_a_plan(engine: Engine) {
     let model = playing(vec![json!("1. Greet the user"), json!("Hello from the step.")]);
     let cas = model.user();
-    let (_backend, mut browser) = open_in_project(&cas);
+    let (_backend, mut browser) = open_in_project(engine, &cas);
     browser.send("/plan be polite").is_asked("Step 1 of 1").send("y").see("Hello from the step.");
     wait_until_idle(&cas);
     assert_eq!(cas.cat("Plan: be polite"), "- [x] Greet the user\n");
     assert_eq!(model.bodies(true).len(), 2);
 }
 
-#[test]
-fn words_that_were_being_typed_when_an_approval_appeared_are_no_answer() {
+fn words_that_were_being_typed_when_an_approval_appeared_are_no_answer(engine: Engine) {
     let gate = Gate::default();
     let call =
         json!({ "name": "bash", "arguments": json!({ "command": "touch made" }).to_string() });
@@ -91,7 +87,7 @@ fn words_that_were_being_typed_when_an_approval_appeared_are_no_answer() {
         _ => Move::Say(json!("Done.")),
     });
     let cas = model.user();
-    let (_backend, mut browser) = open_in_project(&cas);
+    let (_backend, mut browser) = open_in_project(engine, &cas);
     browser.send("/agent go").see("Looking.").click("textbox", "Message").type_text("yes");
     gate.open();
     browser.is_asked("touch made").type_text(" please").press("Enter").see("Waiting");
@@ -103,13 +99,12 @@ fn words_that_were_being_typed_when_an_approval_appeared_are_no_answer() {
     has(&model.last().to_string(), "yes please");
 }
 
-#[test]
-fn a_half_typed_answer_goes_nowhere_when_another_client_answers_first() {
+fn a_half_typed_answer_goes_nowhere_when_another_client_answers_first(engine: Engine) {
     let model = playing(vec![json!([bash("touch one")]), json!([bash("touch two")])]);
     let cas = model.user();
-    let (backend, mut browser) = open_in_project(&cas);
+    let (backend, mut browser) = open_in_project(engine, &cas);
     browser.send("/agent go").is_asked("touch one").fill("Message", "y");
-    Browser::other_at(&cas, &backend).is_asked("touch one").click("button", "No").see("touch two");
+    engine.other_at(&cas, &backend).is_asked("touch one").click("button", "No").see("touch two");
     browser.is_asked("touch two").press("Enter").see("Nothing was sent").has_in_field("y");
     browser.click("button", "No").see("Done.").press("Enter").see("too late").has_in_field("y");
     wait_until_idle(&cas);
@@ -117,12 +112,11 @@ fn a_half_typed_answer_goes_nowhere_when_another_client_answers_first() {
     assert_eq!(model.bodies(true).len(), 3);
 }
 
-#[test]
-fn stop_runs_nothing_more_and_returns_the_waiting_words_to_the_field() {
+fn stop_runs_nothing_more_and_returns_the_waiting_words_to_the_field(engine: Engine) {
     let model = playing(vec![json!([bash(WAITS)])]);
     let cas = model.user();
     cas.write("home/.cas/config.toml", RUNS_UNASKED);
-    let (backend, mut browser) = open_in_project(&cas);
+    let (backend, mut browser) = open_in_project(engine, &cas);
     browser.send("/agent go");
     eventually("the command", || exists(&cas, "begun"));
     browser.send("then deploy it").send("and tell me").see("Waiting").miss("Sending");
@@ -134,11 +128,11 @@ fn stop_runs_nothing_more_and_returns_the_waiting_words_to_the_field() {
 }
 
 /// A model has changed lines 1, 3 and 5 of `Notes`, and the browser shows that change.
-fn reviewing_three_hunks() -> (Cas, Backend, Browser) {
+fn reviewing_three_hunks(engine: Engine) -> (Cas, Backend, Browser) {
     let cas =
         Cas::with(&Server::saying(&["One new\n\nkept\n\nTwo new\n\nalso kept\n\nThree new\n"]));
     cas.put("Notes", "document", "One old\n\nkept\n\nTwo old\n\nalso kept\n\nThree old\n");
-    let (backend, mut browser) = open(&cas);
+    let (backend, mut browser) = open(engine, &cas);
     browser.see("Three old").send("/edit improve it").until(&hunks(3));
     (cas, backend, browser)
 }
@@ -148,9 +142,8 @@ fn hunks(count: usize) -> String {
     format!("document.querySelectorAll('.hunk button[aria-disabled=false]').length == {count}")
 }
 
-#[test]
-fn a_model_s_hunks_can_be_rejected_after_the_user_has_typed_on() {
-    let (cas, backend, mut browser) = reviewing_three_hunks();
+fn a_model_s_hunks_can_be_rejected_after_the_user_has_typed_on(engine: Engine) {
+    let (cas, backend, mut browser) = reviewing_three_hunks(engine);
     browser.edit().press("Control+End Enter").type_text("Typed after.").click("button", "Changes");
     for left in [3, 2, 1] {
         browser.until(&hunks(left)).click("button", "Reject").see("Rejected");
@@ -161,32 +154,29 @@ fn a_model_s_hunks_can_be_rejected_after_the_user_has_typed_on() {
     browser.was_clean(&backend);
 }
 
-#[test]
-fn the_other_hunks_are_still_there_after_a_rejection_and_a_change_of_view() {
-    let (cas, _backend, mut browser) = reviewing_three_hunks();
+fn the_other_hunks_are_still_there_after_a_rejection_and_a_change_of_view(engine: Engine) {
+    let (cas, _backend, mut browser) = reviewing_three_hunks(engine);
     browser.click("button", "Reject").see("Rejected").click("button", "Read").see("One old");
     browser.click("button", "Changes").until(&hunks(2)).click("button", "Reject").until(&hunks(1));
     assert_eq!(cas.cat("Notes"), "One old\n\nkept\n\nTwo old\n\nalso kept\n\nThree new\n");
 }
 
-#[test]
-fn a_tab_says_that_it_is_not_saved_until_its_file_has_its_text() {
+fn a_tab_says_that_it_is_not_saved_until_its_file_has_its_text(engine: Engine) {
     let cas = Cas::new();
     cas.write("project/a.md", "one\n");
-    let (_backend, mut browser) = open_in_project(&cas);
+    let (_backend, mut browser) = open_in_project(engine, &cas);
     browser.send("/open a.md").edit().type_text("typed ").see("Not saved to its file, a.md");
     assert_eq!(cas.read("project/a.md"), "one\n");
     browser.click("button", "Save").miss("Not saved to its file");
     eventually("the save", || cas.read("project/a.md") == "typed one\n");
 }
 
-#[test]
-fn the_chosen_autonomy_outlasts_a_reload() {
+fn the_chosen_autonomy_outlasts_a_reload(engine: Engine) {
     let model = playing(vec![json!([bash("rm keep.txt")])]);
     let cas = model.user();
     cas.write("home/.cas/config.toml", RUNS_UNASKED);
     cas.write("project/keep.txt", "mine\n");
-    let (_backend, mut browser) = open_in_project(&cas);
+    let (_backend, mut browser) = open_in_project(engine, &cas);
     browser.shows_autonomy("run").click("button", "Agent").choose("Autonomy", "confirm");
     // A command is sent only once the changes before it have been made.
     browser.send("/approvals").see("Nothing is approved").reload().shows_autonomy("confirm");
@@ -194,21 +184,21 @@ fn the_chosen_autonomy_outlasts_a_reload() {
     assert!(exists(&cas, "keep.txt"));
 }
 
-#[test]
-fn an_autonomy_that_could_not_be_set_is_not_shown() {
+fn an_autonomy_that_could_not_be_set_is_not_shown(engine: Engine) {
     let cas = Cas::new();
     cas.write("home/.cas/config.toml", RUNS_UNASKED);
-    let (backend, mut browser) = open(&cas);
+    let (backend, mut browser) = open(engine, &cas);
     browser.shows_autonomy("run");
     drop(backend);
     browser.choose("Autonomy", "confirm").see("could not be changed").shows_autonomy("run");
 }
 
-#[test]
-fn a_message_returns_to_the_field_if_the_autonomy_was_raised_out_of_the_page_s_sight() {
+fn a_message_returns_to_the_field_if_the_autonomy_was_raised_out_of_the_page_s_sight(
+    engine: Engine,
+) {
     let model = playing(vec![]);
     let cas = model.user();
-    let (backend, mut browser) = open_in_project(&cas);
+    let (backend, mut browser) = open_in_project(engine, &cas);
     let port = backend.port();
     browser.shows_autonomy("confirm").step(json!(["block", "Watch"]));
     drop(backend);
@@ -220,11 +210,10 @@ fn a_message_returns_to_the_field_if_the_autonomy_was_raised_out_of_the_page_s_s
     assert!(model.bodies(true).is_empty());
 }
 
-#[test]
-fn words_begun_before_another_client_turned_agent_mode_on_do_not_go_to_the_agent() {
+fn words_begun_before_another_client_turned_agent_mode_on_do_not_go_to_the_agent(engine: Engine) {
     let model = playing(vec![]);
     let cas = model.user();
-    let (_backend, mut browser) = open_in_project(&cas);
+    let (_backend, mut browser) = open_in_project(engine, &cas);
     browser.shows_autonomy("confirm").fill("Message", "what is a monad?");
     cas.say("/agent").ok();
     cas.say("/autonomy suggest").ok();
@@ -236,11 +225,10 @@ fn words_begun_before_another_client_turned_agent_mode_on_do_not_go_to_the_agent
     assert!(model.bodies(true).is_empty());
 }
 
-#[test]
-fn after_a_reload_a_message_goes_to_the_agent_with_its_history() {
+fn after_a_reload_a_message_goes_to_the_agent_with_its_history(engine: Engine) {
     let model = playing(vec![json!("I have done half."), json!("Now the rest.")]);
     let cas = model.user();
-    let (_backend, mut browser) = open_in_project(&cas);
+    let (_backend, mut browser) = open_in_project(engine, &cas);
     browser.send("/agent port the parser").see("I have done half.").miss("Working").reload();
     browser.see("I have done half.").send("continue where you left off").see("Now the rest.");
     let asked = model.last().to_string();
@@ -249,27 +237,25 @@ fn after_a_reload_a_message_goes_to_the_agent_with_its_history() {
     }
 }
 
-#[test]
-fn a_follow_up_still_waits_in_sight_after_a_reload_and_in_another_browser() {
+fn a_follow_up_still_waits_in_sight_after_a_reload_and_in_another_browser(engine: Engine) {
     let (server, gate) = held("Thinking hard", ", and done.");
     let cas = Cas::with(&server);
-    let (backend, mut browser) = open(&cas);
+    let (backend, mut browser) = open(engine, &cas);
     browser.send("/chat hello").see("Thinking hard").send("/chat and another thing").see("Waiting");
     browser.reload().see("and another thing").see("Waiting").has_in_field("");
-    Browser::other_at(&cas, &backend).see("and another thing").see("Waiting");
+    engine.other_at(&cas, &backend).see("and another thing").see("Waiting");
     gate.open();
     browser.miss("Waiting");
     eventually("the follow-up", || server.asks().len() == 2);
     has(&server.last_words(), "and another thing");
 }
 
-#[test]
-fn messages_that_wait_behind_a_failed_edit_are_not_sent() {
+fn messages_that_wait_behind_a_failed_edit_are_not_sent(engine: Engine) {
     let gate = Gate::default();
     let cut_short = Reply::body(wire::text("#!/bin/sh\n")).hold(&gate).then(wire::finish("length"));
     let cas = Cas::with(&Server::replying([cut_short]));
     cas.put("Script", "code", "#!/bin/sh\necho the old code ran\n");
-    let (_backend, mut browser) = open(&cas);
+    let (_backend, mut browser) = open(engine, &cas);
     browser.see("Script").send("/edit make it safe").see("The model is editing");
     browser.send("/share").send("run it").see("Waiting").miss("Sending");
     gate.open();
@@ -286,24 +272,26 @@ fn messages_that_wait_behind_a_failed_edit_are_not_sent() {
     browser.click("button", "Put back in the field").has_in_field("run it").miss("Not sent");
 }
 
-#[test]
-fn a_long_message_typed_with_the_backend_down_is_in_the_field_when_the_page_is_opened_later() {
+fn a_long_message_typed_with_the_backend_down_is_in_the_field_when_the_page_is_opened_later(
+    engine: Engine,
+) {
     for length in [17_000, 300_000] {
         let (cas, text) = (Cas::new(), "many words".repeat(length / 10));
-        let (backend, mut browser) = open(&cas);
+        let (backend, mut browser) = open(engine, &cas);
         let port = backend.port();
         drop(backend);
         browser.see("Reconnecting").fill("Message", &text);
         drop(browser);
         let backend = cas.web(&["--port", &port]);
-        Browser::at(&cas, &backend).has_in_field(&text);
+        engine.at(&cas, &backend).has_in_field(&text);
     }
 }
 
-#[test]
-fn a_message_that_was_never_acknowledged_is_in_the_field_when_the_page_is_opened_later() {
+fn a_message_that_was_never_acknowledged_is_in_the_field_when_the_page_is_opened_later(
+    engine: Engine,
+) {
     let cas = Cas::new();
-    let (backend, mut browser) = open(&cas);
+    let (backend, mut browser) = open(engine, &cas);
     let (port, pid) = (backend.port(), rustix::process::Pid::from_child(&backend.child));
     browser.see("Ask in plain words");
     rustix::process::kill_process(pid, rustix::process::Signal::STOP).unwrap();
@@ -311,15 +299,14 @@ fn a_message_that_was_never_acknowledged_is_in_the_field_when_the_page_is_opened
     drop(browser);
     drop(backend);
     let backend = cas.web(&["--port", &port]);
-    Browser::at(&cas, &backend).has_in_field("do not lose this");
+    engine.at(&cas, &backend).has_in_field("do not lose this");
 }
 
-#[test]
-fn after_a_clash_each_browser_is_told_whose_words_stayed_and_discard_asks_first() {
+fn after_a_clash_each_browser_is_told_whose_words_stayed_and_discard_asks_first(engine: Engine) {
     let cas = Cas::new();
     cas.put("Notes", "document", "Meet on Monday\n\nBring tea\n");
-    let (backend, mut online) = open(&cas);
-    let mut offline = Browser::other_at(&cas, &backend);
+    let (backend, mut online) = open(engine, &cas);
+    let mut offline = engine.other_at(&cas, &backend);
     offline.edit().set_offline(true).press("Shift+End").type_text("Come at noon");
     offline.see("Your edit is not stored yet");
     online.edit().press("Shift+End").type_text("Cancelled");
@@ -334,3 +321,25 @@ fn after_a_clash_each_browser_is_told_whose_words_stayed_and_discard_asks_first(
     online.click("button", "Take all").miss("lines replaced yours");
     assert_eq!(cas.cat("Notes"), "Cancelled\n\nBring tea\n");
 }
+
+in_each_browser!(
+    a_reason_in_the_message_field_refuses_an_approval,
+    yes_please_approves_once,
+    y_does_a_step_of_a_plan,
+    words_that_were_being_typed_when_an_approval_appeared_are_no_answer,
+    a_half_typed_answer_goes_nowhere_when_another_client_answers_first,
+    stop_runs_nothing_more_and_returns_the_waiting_words_to_the_field,
+    a_model_s_hunks_can_be_rejected_after_the_user_has_typed_on,
+    the_other_hunks_are_still_there_after_a_rejection_and_a_change_of_view,
+    a_tab_says_that_it_is_not_saved_until_its_file_has_its_text,
+    the_chosen_autonomy_outlasts_a_reload,
+    an_autonomy_that_could_not_be_set_is_not_shown,
+    a_message_returns_to_the_field_if_the_autonomy_was_raised_out_of_the_page_s_sight,
+    words_begun_before_another_client_turned_agent_mode_on_do_not_go_to_the_agent,
+    after_a_reload_a_message_goes_to_the_agent_with_its_history,
+    a_follow_up_still_waits_in_sight_after_a_reload_and_in_another_browser,
+    messages_that_wait_behind_a_failed_edit_are_not_sent,
+    a_long_message_typed_with_the_backend_down_is_in_the_field_when_the_page_is_opened_later,
+    a_message_that_was_never_acknowledged_is_in_the_field_when_the_page_is_opened_later,
+    after_a_clash_each_browser_is_told_whose_words_stayed_and_discard_asks_first
+);
