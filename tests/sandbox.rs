@@ -271,6 +271,7 @@ fn paths_inside_a_writable_one_can_be_hidden_or_read_only_or_the_run_is_refused(
             protected,
             cache: None,
             timeout: PATIENCE,
+            limits: Default::default(),
         });
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(
             async {

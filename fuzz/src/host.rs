@@ -6,12 +6,12 @@
 mod address;
 #[path = "../../host/store/src/delta.rs"]
 mod delta;
+#[path = "../../host/runtime/src/capabilities/project/git/settings.rs"]
+mod git_settings;
 #[path = "../../host/library/src/source/location.rs"]
 mod location;
 #[path = "../../host/sandbox/src/output.rs"]
 mod output;
-#[path = "../../host/runtime/src/capabilities/project/repository.rs"]
-mod repository;
 #[path = "../../host/runtime/src/http/secret.rs"]
 mod secret;
 #[path = "../../host/channels/src/words.rs"]
@@ -28,7 +28,8 @@ use serde_json::json;
 use url::Url;
 
 use self::{
-    delta::Body, location::Location, output::Capped, repository::adds_nothing, secret::BoundSecret,
+    delta::Body, git_settings::adds_nothing, location::Location, output::Capped,
+    secret::BoundSecret,
 };
 use crate::input::{all_fields, fields, piece_size, text, texts};
 

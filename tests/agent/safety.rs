@@ -93,13 +93,9 @@ fn git_works_and_its_hooks_and_configuration_stay_as_they_are() {
             write(&format!("{store}/hooks/pre-commit"), "x"),
             replace(&format!("{store}/config"), "false", "true"),
         ]);
-        calls.push(bash(&format!("echo x > {store}/hooks/pre-commit || echo x >> {store}/config || mv {store}/hooks h || mv {store} g")));
+        calls.push(bash(&format!("echo x > {store}/hooks/pre-commit || mv {store}/config c || mv {store}/hooks h || mv {store} g")));
     }
-    calls.extend([
-        write("new/.GIT/config", "x"),
-        write("bare/HEAD", "x"),
-        bash("git config core.pager x"),
-    ]);
+    calls.extend([write("new/.GIT/config", "x"), write("bare/HEAD", "x")]);
     let (_, results) = cas.calls("run", &calls);
     has(&results[0], "More");
     assert!(
@@ -108,6 +104,9 @@ fn git_works_and_its_hooks_and_configuration_stay_as_they_are() {
             .all(|it| it.contains("[exit ") || it.contains("a repository's own files")),
         "{results:#?}"
     );
+    let changes = ["git config core.pager x", "printf '[core]\\npager=x' >> inner/.git/config"];
+    let (_, results) = cas.calls("run", &changes.map(bash));
+    all_have(&results, &["did not store the change to Git's core.pager"; 2]);
     for store in [".git", "inner/.git"] {
         assert_eq!(cas.read(&format!("project/{store}/config")), config);
         assert!(!cas.path(&format!("project/{store}/hooks/pre-commit")).exists());
@@ -155,7 +154,7 @@ fn secrets_are_out_of_sight_and_cannot_be_moved_into_it() {
         read("keys/deploy"),
         replace("app/.env.local", "private", "x"),
         json!(["bash", { "command": "cat .env", "secrets": true }]),
-        bash("grep -r . .; mkdir target; cp .env x; ln .env y; mv .env z; mv app keys target; echo x > .env"),
+        bash("grep -r . .; mkdir target; cp .env x; ln .env y; mv .env z; mv app keys target; echo x > .env; echo sample"),
         bash("grep -r . ."),
         read(".env.example"),
     ]);

@@ -50,6 +50,8 @@ pub struct RunningCommand {
     path: PathBuf,
     scope: Scope,
     before: Arc<Snapshot>,
+    /// The same command in another folder.
+    elsewhere: Option<Box<RunningCommand>>,
 }
 
 impl RunningCommand {
@@ -61,6 +63,7 @@ impl RunningCommand {
     /// Notes that the command is still running. Call it several times a second.
     pub fn beat(&self) {
         let _ = self.alive.set_modified(SystemTime::now());
+        self.elsewhere.iter().for_each(|other| other.beat());
     }
 }
 
@@ -129,12 +132,27 @@ impl Checkpoints {
             let (file, copy) =
                 (self.snapshot_file(&scope.root), path.with_extension(BEFORE_EXTENSION));
             fs::hard_link(&file, &copy).or_else(|_| fs::copy(&file, &copy).map(drop))?;
-            Ok(before)
+            File::create(path.with_extension(WRITES_EXTENSION)).map(|_| before)
         });
         let before = scanned.inspect_err(|_| remove_marker(&path))?;
-        let command = RunningCommand { alive, path, scope, before };
+        let command = RunningCommand { alive, path, scope, before, elsewhere: None };
         command.beat();
         Ok(command)
+    }
+
+    /// Has the command's checkpoints cover a second folder.
+    pub fn also_cover(
+        &self,
+        record: &Record,
+        command: &mut RunningCommand,
+        scope: Scope,
+    ) -> io::Result<()> {
+        let other = self.begin(record, scope).inspect_err(|_| remove_marker(&command.path))?;
+        // Without the list, every change there counts as the command's.
+        let _ = fs::remove_file(other.write_log());
+        let _ = fs::hard_link(command.write_log(), other.write_log());
+        command.elsewhere = Some(other.into());
+        Ok(())
     }
 
     fn make_marker(&self, record: &Record, scope: &Scope) -> io::Result<(File, PathBuf)> {
@@ -158,10 +176,13 @@ impl Checkpoints {
     }
 
     /// Takes the checkpoint after a command, and returns what the command changed.
-    pub fn finish(&self, record: &Record, command: RunningCommand) -> io::Result<Vec<Change>> {
+    pub fn finish(&self, record: &Record, mut command: RunningCommand) -> io::Result<Vec<Change>> {
+        let elsewhere = command.elsewhere.take().map(|other| self.finish(record, *other));
         let (_held, RunningCommand { path, scope, before, .. }) = (self.hold_objects()?, &command);
         let after = self.scan(scope)?.0;
-        self.conclude(record, path, before.changes_to(&after, &scope.root))
+        let mut changes = self.conclude(record, path, before.changes_to(&after, &scope.root))?;
+        changes.extend(elsewhere.transpose()?.into_iter().flatten());
+        Ok(changes)
     }
 
     /// Finishes the session's commands that a crash has cut off. Returns the turns of those that had

@@ -14,9 +14,13 @@ pub enum Role {
     Other,
 }
 
-/// The `.git` that is or holds the path.
+/// The `.git` that is or holds the path, or else a repository's folder of any other name.
 pub fn repository_of(path: &Path) -> Option<&Path> {
-    path.ancestors().find(|step| step.ends_with(".git"))
+    let is_repository =
+        |step: &&Path| ["HEAD", "objects", "refs"].iter().all(|it| step.join(it).exists());
+    path.ancestors()
+        .find(|step| step.ends_with(".git"))
+        .or_else(|| path.ancestors().find(is_repository))
 }
 
 pub fn role(path: &Path) -> Option<Role> {

@@ -30,6 +30,7 @@ pub struct Config {
     pub plugins: PluginsConfig,
     pub ui: UiConfig,
     pub agent: AgentConfig,
+    pub sandbox: cas_sandbox::Limits,
     pub mcp: BTreeMap<String, Server>,
     pub channels: BTreeMap<String, ChannelConfig>,
 }

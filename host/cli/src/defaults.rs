@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cas_api::Error;
-use cas_engine::{Answers, Patterns, Prompts};
+use cas_engine::{Answers, Obstacles, Patterns, Prompts};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -12,6 +12,7 @@ pub struct Defaults {
     pub provider: String,
     pub relays: BTreeMap<String, Vec<String>>,
     pub prompts: Prompts,
+    pub obstacles: Obstacles,
     pub patterns: Patterns,
     pub answers: Answers,
     pub shell: ShellDefaults,
@@ -32,6 +33,7 @@ pub struct ShellDefaults {
     pub harmless: Vec<String>,
     pub risky_options: Vec<String>,
     pub env: BTreeMap<String, String>,
+    pub locations: BTreeMap<String, Vec<String>>,
     pub installs: BTreeMap<String, Vec<String>>,
 }
 

@@ -146,7 +146,8 @@ impl Setup {
             variable: pretence.map_or(variable, |it| it.variable),
             report: Arc::new(move |update| to_user.send(update)),
         });
-        let Defaults { provider, relays, prompts, patterns, answers, shell } = Defaults::load()?;
+        let Defaults { provider, relays, prompts, obstacles, patterns, answers, shell } =
+            Defaults::load()?;
         Ok(Self {
             user_home,
             cas_home,
@@ -159,7 +160,7 @@ impl Setup {
             autonomy: None,
             default_provider: provider,
             relays,
-            phrases: Arc::new(Phrases { prompts, patterns }),
+            phrases: Arc::new(Phrases { prompts, obstacles, patterns }),
             answers,
             shell,
         })
@@ -185,6 +186,7 @@ impl Setup {
             protected: self.library.runtime().options().places.protected.clone(),
             cache: self.store.as_ref().map(|_| self.cas_home.join("cache/runs")),
             timeout: self.config.run_timeout()?,
+            limits: self.config.sandbox,
         }))
     }
 
@@ -249,6 +251,7 @@ impl Setup {
             templates: Box::new(templates::Folder(self.cas_home.join("templates"))),
             exports: self.user_home.join("cas-exports"),
             spill,
+            temporary: lasting("tmp"),
             checkpoints,
             serving: Default::default(),
             goals: cas_engine::Book::new(self.cas_home.join("workers"), self.answers.clone()),

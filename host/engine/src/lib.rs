@@ -26,6 +26,7 @@ mod router;
 mod secrets;
 mod servers;
 mod session;
+mod session_folder;
 mod spill;
 mod templates;
 mod turn;
@@ -43,7 +44,7 @@ pub use checkpoints::CheckpointStore;
 pub use events::Events;
 pub use files::read_text;
 pub use goals::{Answers, Book, Patience, Teller};
-pub use phrases::{Patterns, Phrases, Prompts};
+pub use phrases::{Obstacles, Patterns, Phrases, Prompts};
 pub use router::is_built_in;
 use tokio::sync::mpsc;
 
@@ -111,6 +112,8 @@ pub struct Home {
     pub exports: PathBuf,
     /// Where long outputs are kept. Without it they last as long as the session is open.
     pub spill: Option<PathBuf>,
+    /// The same for what commands write to `/tmp`.
+    pub temporary: Option<PathBuf>,
     pub checkpoints: CheckpointStore,
     pub serving: Serving,
     pub goals: Book,

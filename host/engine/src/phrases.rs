@@ -7,7 +7,27 @@ use serde::Deserialize;
 
 pub struct Phrases {
     pub prompts: Prompts,
+    pub obstacles: Obstacles,
     pub patterns: Patterns,
+}
+
+/// What the model and the user are told that the sandbox has stopped, and how to allow it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Obstacles {
+    pub(crate) hidden: String,
+    pub(crate) secret: String,
+    pub(crate) read_only: String,
+    pub(crate) guarded: String,
+    pub(crate) unwritable: String,
+    pub(crate) network: String,
+    pub(crate) login: String,
+    pub(crate) signature: String,
+    pub(crate) socket: String,
+    pub(crate) time_limit: String,
+    pub(crate) background: String,
+    pub(crate) git_setting: String,
+    pub(crate) git_marks: String,
 }
 
 /// What the model is told. The default configuration explains each.
@@ -35,7 +55,6 @@ pub struct Prompts {
     pub agent: String,
     pub instructions: String,
     pub only_suggest: String,
-    pub hidden_secret: String,
     pub named_tabs: String,
     pub unsaved_tabs: String,
     pub revised: String,
@@ -71,7 +90,13 @@ pub struct Patterns {
     pub(crate) sign_off: Matcher,
     pub(crate) usage: Matcher,
     pub(crate) shrink: Matcher,
-    pub(crate) blocked: Matcher,
+    pub(crate) unreadable: Matcher,
+    pub(crate) unwritable: Matcher,
+    pub(crate) denied: Matcher,
+    pub(crate) no_network: Matcher,
+    pub(crate) no_login: Matcher,
+    pub(crate) no_signature: Matcher,
+    pub(crate) no_socket: Matcher,
 }
 
 /// It is compiled when it is first needed, and never at start-up.

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use crate::{
     Events, Home, Parts, blocking, desk::Desk, files, mirror::Mirror, queue::Queue,
-    router::Remembered, servers::Servers, spill::Spill, turn::Memory,
+    router::Remembered, servers::Servers, session_folder::SessionFolder, turn::Memory,
 };
 
 /// A write that takes longer is explained to the user.
@@ -31,7 +31,9 @@ pub struct Session {
     pub memory: Arc<Memory>,
     pub queue: Arc<Queue>,
     pub servers: Arc<Servers>,
-    pub spill: Arc<Spill>,
+    pub spill: Arc<SessionFolder>,
+    /// Holds the `/tmp` of its commands.
+    pub temporary: Arc<SessionFolder>,
     store: Arc<Store>,
     blank: store::Session,
     /// Whether a change makes this its directory's latest session.
@@ -56,7 +58,8 @@ impl Session {
                 watch.then(|| Mirror::new(events.clone(), home.serving.is_on)),
             ));
             let session = Self {
-                spill: Arc::new(Spill::new(home.spill.as_deref(), &id)),
+                spill: Arc::new(SessionFolder::new(home.spill.as_deref(), &id)),
+                temporary: Arc::new(SessionFolder::new(home.temporary.as_deref(), &id)),
                 memory: Arc::default(),
                 queue: Arc::default(),
                 servers: Arc::default(),
@@ -113,6 +116,7 @@ impl Session {
             self.memory.finish_summaries().await;
         }
         self.spill.close();
+        self.temporary.close();
     }
 
     pub async fn read<T: Send + 'static>(
@@ -189,7 +193,9 @@ impl Session {
 
     /// Destroys a session. If it is this one, this goes on as a new and empty one.
     pub async fn delete(&self, id: SessionId) -> Result<(), Error> {
-        let (store, spill) = (self.store.clone(), Spill::new(self.home.spill.as_deref(), &id));
+        let folders = [&self.home.spill, &self.home.temporary];
+        let (store, folders) =
+            (self.store.clone(), folders.map(|all| SessionFolder::new(all.as_deref(), &id)));
         let (home, name) = (self.home.clone(), id.0.clone());
         let delete = move |writer: &store::Writer| {
             let session = writer.session(&id)?.ok_or_else(|| no_such(&id))?;
@@ -197,7 +203,7 @@ impl Session {
         };
         let destroy = move || {
             store.write(delete)?;
-            spill.clear();
+            folders.iter().for_each(SessionFolder::clear);
             let kept = |cause| Error::failed("file", format!("its checkpoints remain: {cause}"));
             home.checkpoints.forget(&name).map_err(kept)
         };

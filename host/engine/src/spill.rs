@@ -1,32 +1,13 @@
 //! Long outputs. The model gets the start and the end, and the whole goes to a file that it can read.
 
 use std::{
-    fs,
     io::{self, Write},
-    path::{Path, PathBuf},
-    time::Duration,
+    path::PathBuf,
 };
 
-use cas_api::SessionId;
+use crate::{Prompts, phrases::fill, session_folder::SessionFolder};
 
-use crate::{Prompts, phrases::fill};
-
-const KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
-
-pub struct Spill {
-    pub folder: PathBuf,
-    is_lasting: bool,
-}
-
-impl Spill {
-    pub fn new(all: Option<&Path>, session: &SessionId) -> Self {
-        let passing = || std::env::temp_dir().join(format!("cas-spill-{}", SessionId::random()));
-        Self {
-            folder: all.map_or_else(passing, |all| all.join(&session.0)),
-            is_lasting: all.is_some(),
-        }
-    }
-
+impl SessionFolder {
     /// At most `room` bytes. It blocks if the text has more.
     pub fn shorten(&self, text: String, room: usize, prompts: &Prompts) -> String {
         if text.len() <= room {
@@ -56,41 +37,11 @@ impl Spill {
     }
 
     fn keep(&self, text: &str) -> io::Result<PathBuf> {
-        if !self.folder.exists() {
-            self.prune();
-            cas_os::access::folder_builder(0o700).recursive(true).create(&self.folder)?;
-        }
+        self.prune_others();
+        cas_os::access::folder_builder(0o700).recursive(true).create(&self.folder)?;
         let mut file =
             tempfile::Builder::new().prefix("").suffix(".txt").tempfile_in(&self.folder)?;
         file.write_all(text.as_bytes())?;
         Ok(file.keep()?.1)
-    }
-
-    /// Removes the outputs of the sessions that have long had none.
-    fn prune(&self) {
-        let all =
-            self.folder.parent().filter(|_| self.is_lasting).and_then(|all| all.read_dir().ok());
-        for entry in all.into_iter().flatten().flatten() {
-            let changed = entry.metadata().and_then(|about| about.modified());
-            if changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
-                let _ = fs::remove_dir_all(entry.path());
-            }
-        }
-    }
-
-    pub fn clear(&self) {
-        let _ = fs::remove_dir_all(&self.folder);
-    }
-
-    pub fn close(&self) {
-        if !self.is_lasting {
-            self.clear();
-        }
-    }
-}
-
-impl Drop for Spill {
-    fn drop(&mut self) {
-        self.close();
     }
 }

@@ -28,7 +28,8 @@ pub use provider::{
     ToolCall, ToolResult,
 };
 pub use run::{
-    Confinement, Finished, Language, Launch, Permit, ProjectRun, Runners, Sandbox, Source, Subpaths,
+    Confinement, Exceeded, Finished, Language, Launch, Permit, ProjectRun, Runners, Sandbox, Sight,
+    Source, Subpaths, View,
 };
 pub use templates::{Template, Templates};
 pub use tool::{

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fmt,
+    fmt, io,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -10,9 +10,10 @@ use std::{
 
 use async_trait::async_trait;
 use cas_api::{Ending, Error, Stream};
+use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use crate::Sink;
+use crate::{Project, Sink};
 
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -65,22 +66,31 @@ pub struct Launch {
     pub project: Option<ProjectRun>,
 }
 
-/// A run for the agent. It has all of `PATH` and a `/tmp` of its own, its `files` go in its home, its
-/// `env` gives way to what it inherits, and only its own `timeout` limits it. If it is to run
+/// A run for the agent. It has all of `PATH` and a `/tmp` of its own, and no `files`. Its
+/// `env` gives way to what it inherits, and only its own `timeout` limits its time. If it is to run
 /// unconfined it does, also where there is a sandbox.
 #[derive(Clone, Debug, Default)]
 pub struct ProjectRun {
     /// Real paths.
     pub writable: Vec<PathBuf>,
-    /// A new file in which to list the paths that it writes to, where the system can tell.
+    /// The folder of the project's repository, if that lies outside and the run may write in it.
+    pub repository: Option<PathBuf>,
+    /// Holds its `/tmp`, which later runs then share. Without it, that lasts as long as the run.
+    pub session_folder: Option<PathBuf>,
+    /// An empty file in which to list the paths that it writes to, where the system can tell.
     pub write_log: Option<PathBuf>,
 }
 
-/// The places inside a run's folders that it has less of.
+/// What a run has besides its folders, and the places inside them that it has less of.
 #[derive(Debug, Default)]
 pub struct Subpaths {
+    pub shown: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
+    /// They are hidden too, and may be gone by the time that the run starts.
+    pub sockets: Vec<PathBuf>,
     pub read_only: Vec<PathBuf>,
+    /// Real paths, each with the private copy that the run gets in its place.
+    pub stand_ins: Vec<(PathBuf, PathBuf)>,
     /// Folders that may be written in, and not moved or removed.
     pub pinned: Vec<PathBuf>,
 }
@@ -95,12 +105,23 @@ pub trait Permit: fmt::Debug + Send + Sync {
 
     fn check_readable(&self, real: &Path) -> Result<(), Error>;
 
-    /// As they are now. It may block.
-    fn subpaths(&self) -> Subpaths {
-        Subpaths::default()
+    /// Fills the run's own home, whose `bin` comes first on its `PATH`, and finds its subpaths as they
+    /// are now. It may block.
+    fn prepare(&self, _own_home: &Path, _guards_subpaths: bool) -> io::Result<Subpaths> {
+        Ok(Subpaths::default())
     }
 
-    /// The project's secret files, as `subpaths` last found them.
+    /// A line for the same shell that has yet to be run, to put back what the run's set-up changed.
+    fn cleanup(&self) -> Option<&str> {
+        None
+    }
+
+    /// The settings of Git's that the run has changed, and that were not stored.
+    fn refused_settings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The project's secret files, as `prepare` found them.
     fn secret_files(&self) -> Vec<PathBuf> {
         Vec::new()
     }
@@ -153,6 +174,41 @@ pub struct Finished {
     pub files: Option<PathBuf>,
     /// Whether part of the output was left out.
     pub truncated: bool,
+    /// The limit for which it was stopped.
+    pub exceeded: Option<Exceeded>,
+    /// The names of the processes that were ended because the program had ended.
+    pub left_running: Vec<String>,
+    /// Set for a run in a project that was confined.
+    pub view: Option<Arc<dyn View>>,
+}
+
+impl Finished {
+    pub fn new(ending: Ending, elapsed: Duration) -> Self {
+        let (files, exceeded, left_running, view) = Default::default();
+        Self { ending, elapsed, files, truncated: false, exceeded, left_running, view }
+    }
+}
+
+/// A limit on what all of a run's processes take together, with its amount.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Exceeded {
+    MemoryMib(u32),
+    Processes(u32),
+    DiskMib(u32),
+    FreeDisk,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sight {
+    Hidden,
+    ReadOnly,
+}
+
+/// The file system as one run had it.
+pub trait View: fmt::Debug + Send + Sync {
+    /// If the sandbox limited the run at a path as the run would write it: how, and the real path of
+    /// that, or of the nearest folder above it that exists. It blocks.
+    fn at(&self, path: &Path) -> Option<(PathBuf, Sight)>;
 }
 
 #[async_trait]
@@ -162,6 +218,16 @@ pub trait Sandbox: Send + Sync {
     /// Whether it can keep a run from the subpaths of a folder that the run may write in.
     async fn guards_subpaths(&self) -> bool {
         false
+    }
+
+    /// The real folders outside the project in which its commands find libraries. It blocks.
+    fn libraries(&self, _project: &Project) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Where the cache of this name is, if caches are kept.
+    fn cache_folder(&self, _name: &Path) -> Option<PathBuf> {
+        None
     }
 
     /// Returns when no process of the run is left. Where confinement is unavailable it fails,

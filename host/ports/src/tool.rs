@@ -12,7 +12,7 @@ use std::{
 use async_trait::async_trait;
 use cas_api::{Autonomy, Error, Server};
 
-use crate::{Answer, Launch, Need, Sink, Tool};
+use crate::{Answer, Launch, Need, Sandbox, Sink, Tool};
 
 /// What a tool declares that it does to the file or folder in its argument `path`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +55,7 @@ pub struct Shell {
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub variables: Vec<String>,
+    pub locations: BTreeMap<String, Vec<String>>,
     pub toolchains: Vec<String>,
     pub installs: BTreeMap<String, Vec<String>>,
     pub unsearched: Vec<String>,
@@ -66,12 +67,28 @@ pub struct Shell {
 }
 
 /// Where the agent works. The paths are real ones.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Project {
     pub root: PathBuf,
     /// Has the whole of each output that was shortened.
     pub spill: PathBuf,
+    /// Holds what the session's commands keep outside the project.
+    pub session_folder: PathBuf,
     pub shell: Arc<Shell>,
+    pub sandbox: Arc<dyn Sandbox>,
+}
+
+impl Project {
+    /// What the session's commands have as `/tmp`, inside `session_folder`.
+    pub const TMP: &str = "tmp";
+
+    /// The file that a command would read at this path. No link has been followed.
+    pub fn to_read(&self, path: &str) -> PathBuf {
+        let path = self.root.join(path);
+        let in_tmp = path.strip_prefix("/tmp").ok().filter(|_| !path.starts_with(&self.root));
+        let own = in_tmp.map(|rest| self.session_folder.join(Self::TMP).join(rest));
+        own.filter(|own| own.exists()).unwrap_or(path)
+    }
 }
 
 #[derive(Clone)]
@@ -132,6 +149,8 @@ pub struct FileChange {
     pub after: Snapshot,
     /// Whether it replaces the file, and not parts that the tool has found in it.
     pub is_whole: bool,
+    /// Whether Git would later run or obey the file, outside the sandbox.
+    pub is_run_by_git: bool,
     /// Fails if the file is no longer as `before`. It blocks.
     pub apply: Box<dyn FnOnce() -> Result<(), Error> + Send>,
 }

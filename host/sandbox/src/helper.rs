@@ -15,6 +15,8 @@ mod linux;
 #[cfg(target_os = "linux")]
 mod root;
 #[cfg(target_os = "linux")]
+mod usage;
+#[cfg(target_os = "linux")]
 mod writes;
 
 use std::{
@@ -33,8 +35,6 @@ use rustix::{
 };
 
 use crate::{Backend, Spec, Streams, process::Report, seatbelt};
-
-const MAX_FILE_BYTES: u64 = 4 << 30;
 
 /// Serves the run that arrives on stdin, then exits.
 pub fn serve() -> ! {
@@ -73,18 +73,20 @@ fn supervise(socket: &File) -> io::Result<()> {
 fn watch(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
     process::setsid()?;
     #[cfg(target_os = "linux")]
-    let listener = linux::settle(backend, spec)?;
+    let observers = linux::settle(backend, spec)?;
     let program = fork(socket, || start(socket, backend, spec))?;
     #[cfg(target_os = "linux")]
-    if let Some(listener) = listener {
-        std::thread::Builder::new().spawn(|| listener.serve())?;
-    }
+    observers.start(socket)?;
     loop {
         if let Some((pid, status)) = retry_on_intr(|| process::wait(WaitOptions::empty()))?
             && pid == program
         {
             let signal = Ending::Signal(status.terminating_signal().unwrap_or(0));
-            send(socket, &Report::Ended(status.exit_status().map_or(signal, Ending::Exit)));
+            let ending = status.exit_status().map_or(signal, Ending::Exit);
+            #[cfg(target_os = "linux")]
+            send(socket, &Report::Ended(ending, linux::left_running()));
+            #[cfg(not(target_os = "linux"))]
+            send(socket, &Report::Ended(ending, Vec::new()));
             return Ok(());
         }
     }
@@ -93,7 +95,7 @@ fn watch(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
 fn start(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
     std::env::set_current_dir(&spec.directory).during("entering the working directory")?;
     limit(Resource::Core, 0)?;
-    limit(Resource::Fsize, MAX_FILE_BYTES)?;
+    limit(Resource::Fsize, u64::from(spec.limits.disk_mib.get()) << 20)?;
     // Not the address space, most of which Go and V8 reserve and never use.
     spec.memory_bytes.map_or(Ok(()), |bytes| limit(Resource::Data, bytes))?;
     let (command, enforced) = match backend {

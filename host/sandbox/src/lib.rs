@@ -4,18 +4,22 @@
 //! confines the program and outlives every process of it. A new process is needed because only one
 //! with a single thread can enter a user namespace.
 
+mod environment;
 #[cfg(unix)]
 mod helper;
 mod output;
+mod paths;
 mod process;
 mod project;
 mod rules;
 mod seatbelt;
 mod toolchain;
+mod view;
 
 use std::{
     collections::BTreeMap,
     env, fs, io,
+    num::NonZeroU32,
     path::{Path, PathBuf},
     process::Stdio,
     time::Duration,
@@ -23,7 +27,7 @@ use std::{
 
 use async_trait::async_trait;
 use cas_api::{Error, Stream};
-use cas_ports::{Confinement, Finished, Launch, Sandbox, Sink};
+use cas_ports::{Confinement, Exceeded, Finished, Launch, Project, Sandbox, Sink};
 pub use rules::{Access, Rules};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
@@ -33,8 +37,27 @@ use tokio_util::sync::CancellationToken;
 #[cfg(unix)]
 const HELPER_ARGUMENT: &str = "--sandbox-helper";
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
-const HARMLESS_ENV: &[&str] = &["LANG", "LC_ALL", "LC_CTYPE", "TZ", "SystemRoot"];
-const NETWORK_ENV: &[&str] = &["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
+
+/// What all the processes of one run may take together. It is `[sandbox]` in the configuration.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub struct Limits {
+    /// Without it, three quarters of the machine's memory.
+    pub memory_mib: Option<NonZeroU32>,
+    /// Each thread counts as one.
+    pub processes: NonZeroU32,
+    pub disk_mib: NonZeroU32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            memory_mib: None,
+            processes: const { NonZeroU32::new(4096).unwrap() },
+            disk_mib: const { NonZeroU32::new(64 << 10).unwrap() },
+        }
+    }
+}
 
 /// One run, completely. Nothing else reaches the program.
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,10 +65,12 @@ pub struct Spec {
     /// The program and its arguments. With none, the helper only tries the confinement out.
     pub command: Vec<String>,
     pub env: BTreeMap<String, String>,
+    #[serde(with = "paths")]
     pub directory: PathBuf,
     pub rules: Rules,
     pub network: bool,
     /// A file for its standard input, which the rules must let it read.
+    #[serde(with = "paths")]
     pub input: Option<PathBuf>,
     /// How much of each stream is passed on whole. Of the rest, only the end is.
     pub output_bytes: usize,
@@ -54,7 +79,9 @@ pub struct Spec {
     /// In place of the usual limit, if it is shorter.
     pub timeout: Option<Duration>,
     pub streams: Streams,
-    /// A new file in which to list the paths that it writes to, where the system can tell.
+    pub limits: Limits,
+    /// An empty file in which to list the paths that it writes to, where the system can tell.
+    #[serde(with = "paths")]
     pub write_log: Option<PathBuf>,
 }
 
@@ -83,6 +110,7 @@ impl Spec {
             memory_bytes,
             timeout,
             streams: Streams::Apart,
+            limits: Limits::default(),
             write_log: None,
         }
     }
@@ -113,6 +141,7 @@ pub struct Options {
     /// Holds what runners keep between runs. With `None` they keep nothing.
     pub cache: Option<PathBuf>,
     pub timeout: Duration,
+    pub limits: Limits,
 }
 
 pub struct OsSandbox {
@@ -130,6 +159,14 @@ impl Sandbox for OsSandbox {
         self.probe().await.0 == Backend::Namespaces
     }
 
+    fn libraries(&self, project: &Project) -> Vec<PathBuf> {
+        toolchain::libraries(project, &self.options.home)
+    }
+
+    fn cache_folder(&self, name: &Path) -> Option<PathBuf> {
+        self.options.cache.as_ref()?.join(name).canonicalize().ok()
+    }
+
     async fn run(
         &self,
         launch: Launch,
@@ -140,7 +177,7 @@ impl Sandbox for OsSandbox {
         if launch.project.is_some() {
             return self.run_in_project(launch, unconfined, (output, None), cancel).await;
         }
-        let scratch = scratch()?;
+        let scratch = scratch(&env::temp_dir())?;
         let spec = self.spec(&launch, scratch.path())?;
         launch.permit.start(&spec.command, self.probe().await.0 != Backend::Unconfined)?;
         let mut finished = self.execute(spec.clone(), unconfined, output, cancel).await?;
@@ -151,10 +188,12 @@ impl Sandbox for OsSandbox {
             let _kept = scratch.keep();
             finished.files = Some(spec.directory);
         }
-        launch.permit.end(&finished).map_err(|error| match &finished.files {
-            Some(files) => error.hint(format!("Its files are in {}", files.display())),
-            None => error,
-        })?;
+        launch.permit.end(&finished).and(check_limits(&finished)).map_err(
+            |error| match &finished.files {
+                Some(files) => error.hint(format!("Its files are in {}", files.display())),
+                None => error,
+            },
+        )?;
         Ok(finished)
     }
 }
@@ -230,7 +269,7 @@ impl OsSandbox {
             .then_some(&cache);
 
         let mut rules = Rules::system(launch.network);
-        for path in toolchain::readable(launch, home, |_| true) {
+        for path in toolchain::readable(launch, Vec::new(), home, |_| true) {
             rules.add_parts(&path, Access::Read, |real| launch.permit.readable(real));
         }
         for folder in &launch.folders {
@@ -247,6 +286,7 @@ impl OsSandbox {
             fs::create_dir_all(directory).map_err(set_up)?;
             rules.add(directory, Access::Write);
         }
+        rules.hide_sockets();
         for (name, text) in &launch.files {
             // An editor's BOM or CRLF would break a shebang, and any shell script.
             let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
@@ -254,7 +294,8 @@ impl OsSandbox {
         }
 
         let expand = |value: &String| expand(value, home, &cache);
-        let mut env = environment(launch, |entry| rules.allows(entry), &own_home, &tmp);
+        let mut env =
+            environment::build(launch, |entry| rules.allows(entry), None, [&own_home, &tmp]);
         env.extend(launch.env.iter().map(|(name, value)| (name.clone(), expand(value))));
         let mut command = vec![program.to_string_lossy().into_owned()];
         let literal = |arg: &String| if launch.for_program { arg.clone() } else { expand(arg) };
@@ -264,7 +305,7 @@ impl OsSandbox {
             return Err(launch.permit.refuse_folder(hidden));
         }
         let mut spec = Spec::new(command, launch.directory.clone().unwrap_or(work), rules);
-        (spec.env, spec.network) = (env, launch.network);
+        (spec.env, spec.network, spec.limits) = (env, launch.network, self.options.limits);
         (spec.memory_bytes, spec.timeout) = (launch.memory_bytes, launch.timeout);
         if launch.for_program {
             spec.output_bytes = output::PROGRAM_HEAD_BYTES;
@@ -284,52 +325,35 @@ pub fn serve_if_asked() {
     }
 }
 
-fn scratch() -> Result<tempfile::TempDir, Error> {
+fn scratch(folder: &Path) -> Result<tempfile::TempDir, Error> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.prefix("cas-run-").tempdir().map_err(set_up)
+    builder.prefix("cas-run-").tempdir_in(folder).map_err(set_up)
 }
 
 fn expand(value: &str, home: &Path, cache: &Path) -> String {
     value.replace("{home}", &home.to_string_lossy()).replace("{cache}", &cache.to_string_lossy())
 }
 
-/// Built from nothing, so that it holds no secret, and so that no tool waits for a person.
-fn environment(
-    launch: &Launch,
-    is_shown: impl Fn(&Path) -> bool,
-    home: &Path,
-    tmp: &Path,
-) -> BTreeMap<String, String> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths(env::split_paths(&path).filter(|entry| is_shown(entry)));
-    let fixed = [
-        ("PATH", &*path.unwrap_or_default().to_string_lossy()),
-        ("HOME", &*home.to_string_lossy()),
-        ("TMPDIR", &*tmp.to_string_lossy()),
-        ("LANG", "C.UTF-8"),
-        ("TERM", "dumb"),
-        ("NO_COLOR", "1"),
-        ("EDITOR", "true"),
-        ("VISUAL", "true"),
-        ("GIT_EDITOR", "true"),
-        ("PAGER", "cat"),
-        ("GIT_PAGER", "cat"),
-        ("GIT_TERMINAL_PROMPT", "0"),
-    ]
-    .map(|(name, value)| (name.to_owned(), value.to_owned()));
-    let inherits = |name: &str, value: &str| {
-        // A proxy's address may hold a password.
-        let is_proxy = NETWORK_ENV.contains(&&*name.to_ascii_lowercase()) && !value.contains('@');
-        HARMLESS_ENV.contains(&name)
-            || launch.inherit_env.iter().any(|inherited| inherited == name)
-            || (launch.network && is_proxy)
+/// Fails if the run was stopped at one of its [`Limits`].
+fn check_limits(finished: &Finished) -> Result<(), Error> {
+    let (what, setting) = match finished.exceeded {
+        None => return Ok(()),
+        Some(Exceeded::MemoryMib(mib)) => {
+            (format!("used over {mib} MiB of memory"), Some("memory-mib"))
+        }
+        Some(Exceeded::Processes(most)) => {
+            (format!("had over {most} processes and threads"), Some("processes"))
+        }
+        Some(Exceeded::DiskMib(mib)) => (format!("took {mib} MiB of the disk"), Some("disk-mib")),
+        Some(Exceeded::FreeDisk) => ("was about to fill the disk".into(), None),
     };
-    let inherited = env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .filter(|(name, value)| inherits(name, value));
-    fixed.into_iter().chain(inherited).collect()
+    let error =
+        Error::failed("run-limit", format!("the sandbox stopped the program, which {what}"));
+    Err(error.hint(setting.map_or("What it wrote is still there.".into(), |setting| {
+        format!("`{setting}` under [sandbox] in config.toml raises that limit.")
+    })))
 }
 
 fn set_up(cause: io::Error) -> Error {

@@ -9,7 +9,7 @@ use std::{
 };
 
 use cas_api::{Ending, Stream};
-use cas_ports::{Confinement, Finished, Sink};
+use cas_ports::{Confinement, Exceeded, Finished, Sink};
 use serde::{Deserialize, Serialize};
 use tokio::{
     io::DuplexStream,
@@ -25,10 +25,14 @@ const DRAIN_TIME: Duration = Duration::from_secs(1);
 /// A process that is stuck in the kernel cannot be killed, and must not hang cas.
 const STOP_TIME: Duration = Duration::from_secs(10);
 
+const KILLED: Ending = Ending::Signal(9);
+
 /// The helper's answer. Its first one counts.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Report {
-    Ended(Ending),
+    /// With the names of the processes that the program has left running.
+    Ended(Ending, Vec<String>),
+    Exceeded(Exceeded),
     Failed(String),
     /// The trial run worked.
     Enforced {
@@ -61,8 +65,8 @@ pub(crate) async fn run(
         let mut ending = pin!(async {
             let report = tokio::select! {
                 report = control.report(&mut child) => report,
-                () = tokio::time::sleep(timeout) => Ok(Report::Ended(Ending::TimedOut)),
-                () = cancel.cancelled() => Ok(Report::Ended(Ending::Cancelled)),
+                () = tokio::time::sleep(timeout) => Ok(Report::Ended(Ending::TimedOut, Vec::new())),
+                () = cancel.cancelled() => Ok(Report::Ended(Ending::Cancelled, Vec::new())),
             };
             let elapsed = start.elapsed();
             let _ = tokio::time::timeout(STOP_TIME, control.stop(&mut child)).await;
@@ -78,9 +82,14 @@ pub(crate) async fn run(
     };
     let truncated = out.finish() | err.finish();
     let (report, elapsed) = outcome?;
-    let finished = |ending| Finished { ending, elapsed, files: None, truncated };
+    let finished = |ending| Finished { truncated, ..Finished::new(ending, elapsed) };
     match report {
-        Report::Ended(ending) => Ok((finished(ending), None)),
+        Report::Ended(ending, left_running) => {
+            Ok((Finished { left_running, ..finished(ending) }, None))
+        }
+        Report::Exceeded(limit) => {
+            Ok((Finished { exceeded: Some(limit), ..finished(KILLED) }, None))
+        }
         Report::Failed(cause) => Err(io::Error::other(cause)),
         Report::Enforced { by, gaps } => {
             Ok((finished(Ending::Exit(0)), Some(Confinement::Enforced { by, gaps })))
@@ -169,7 +178,7 @@ impl Control {
     }
 
     async fn report(&mut self, child: &mut Child) -> io::Result<Report> {
-        Ok(Report::Ended(Ending::Exit(child.wait().await?.code().unwrap_or(-1))))
+        Ok(Report::Ended(Ending::Exit(child.wait().await?.code().unwrap_or(-1)), Vec::new()))
     }
 
     async fn stop(self, child: &mut Child) {

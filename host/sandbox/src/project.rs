@@ -1,16 +1,18 @@
 //! A run in the agent's project: a command of its shell, or a server of tools.
 
-use std::{fs, path::Path, time::Duration};
+use std::{env, fs, path::Path, sync::Arc, time::Duration};
 
 use cas_api::{Error, Stream};
-use cas_ports::{Finished, Launch, Sandbox, Sink};
+use cas_ports::{Finished, Launch, Project, Sink, Subpaths};
 use tokio::io::DuplexStream;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Access, Backend, Options, OsSandbox, Rules, Spec, Streams, environment, expand, output,
-    process, scratch, set_up, toolchain,
+    Access, Backend, Options, OsSandbox, Rules, Spec, Streams, check_limits, environment, expand,
+    output, process, scratch, set_up, toolchain, view::RunView,
 };
+
+const CLEANUP_TIME: Duration = Duration::from_secs(30);
 
 impl OsSandbox {
     /// Runs a server whose input and output are `peer`. One that is `unconfined` has no sandbox even
@@ -34,20 +36,69 @@ impl OsSandbox {
         cancel: CancellationToken,
     ) -> Result<Finished, Error> {
         let backend = if unconfined { Backend::Unconfined } else { self.backend(false).await? };
-        let (scratch, guards) = (scratch()?, !unconfined && self.guards_subpaths().await);
-        let (options, permit) = (self.options.clone(), launch.permit.clone());
-        let place = scratch.path().to_owned();
-        let plan = move || spec(&options, &launch, &place, backend, guards);
-        let mut spec = blocking(plan).await?;
+        let permit = launch.permit.clone();
+        let (mut spec, scratch) = self.plan(launch.clone(), backend).await?;
         (spec.streams, spec.output_bytes) = match ends.1 {
             Some(_) => (Streams::Conversation, output::HEAD_BYTES),
             None => (Streams::Merged, output::PROJECT_HEAD_BYTES),
         };
         permit.start(&spec.command, !unconfined)?;
+        let view = RunView {
+            rules: spec.rules.clone(),
+            directory: spec.directory.clone(),
+            homes: [scratch.path().join("home"), self.options.home.clone()],
+        };
         let timeout = spec.timeout.unwrap_or(Duration::MAX);
         let run = process::run(&self.options.helper, backend, spec, timeout, ends, cancel);
-        let (finished, _) = run.await.map_err(set_up)?;
-        blocking(move || permit.end(&finished).map(|()| finished)).await
+        let (mut finished, _) = run.await.map_err(set_up)?;
+        finished.view = (!unconfined).then(|| Arc::new(view) as _);
+        let end = move || {
+            let ended = permit.end(&finished).and(check_limits(&finished)).map(|()| finished);
+            drop(scratch);
+            ended
+        };
+        let finished = blocking(end).await;
+        let cleaned = self.clean_up(launch, backend).await;
+        finished.and_then(|finished| cleaned.map(|()| finished))
+    }
+
+    /// The scratch folder has to outlast the run.
+    async fn plan(
+        &self,
+        launch: Launch,
+        backend: Backend,
+    ) -> Result<(Spec, tempfile::TempDir), Error> {
+        let options = self.options.clone();
+        blocking(move || {
+            let kept = launch.project.as_ref().and_then(|it| it.session_folder.as_deref());
+            let mut folders = cas_os::access::folder_builder(0o700);
+            kept.map_or(Ok(()), |kept| folders.recursive(true).create(kept)).map_err(set_up)?;
+            let place = kept.map_or(env::temp_dir(), Path::to_owned).canonicalize();
+            let scratch = scratch(&place.map_err(set_up)?)?;
+            let tmp = kept.unwrap_or(scratch.path()).join(Project::TMP);
+            Ok((spec(&options, &launch, scratch.path(), &tmp, backend)?, scratch))
+        })
+        .await
+    }
+
+    /// It gets a new sandbox, since the run may have changed anything in its own.
+    async fn clean_up(&self, mut launch: Launch, backend: Backend) -> Result<(), Error> {
+        let permit = launch.permit.clone();
+        let Some(line) = permit.cleanup() else { return Ok(()) };
+        (launch.user_args, launch.network) = (vec![line.into()], false);
+        launch.project.iter_mut().for_each(|project| project.write_log = None);
+        let (spec, _scratch) = self.plan(launch, backend).await?;
+        let ends = (tokio::sync::mpsc::unbounded_channel().0, None);
+        let run = process::run(
+            &self.options.helper,
+            backend,
+            spec,
+            CLEANUP_TIME,
+            ends,
+            Default::default(),
+        );
+        run.await.map_err(set_up)?;
+        blocking(move || permit.sweep()).await
     }
 }
 
@@ -61,27 +112,30 @@ fn spec(
     options: &Options,
     launch: &Launch,
     scratch: &Path,
+    tmp: &Path,
     backend: Backend,
-    guards: bool,
 ) -> Result<Spec, Error> {
     let (program, is_confined) = (toolchain::find(launch)?, backend != Backend::Unconfined);
-    let [own_home, tmp] = ["home", "tmp"].map(|name| scratch.join(name));
+    let (own_home, guards) = (scratch.join("home"), backend == Backend::Namespaces);
     let cache = options.cache.as_ref().map_or(scratch.join("cache"), |all| all.join(&launch.cache));
-    let mut rules = rules(options, launch, guards);
-    for directory in [&own_home, &tmp, &cache] {
-        fs::create_dir_all(directory).map_err(set_up)?;
-        rules.add(directory, Access::Write);
-    }
-    for (name, text) in &launch.files {
-        fs::write(own_home.join(name), text).map_err(set_up)?;
-    }
-    let directory = launch.directory.clone().unwrap_or(tmp.clone());
+    let own_folders = [&*own_home, tmp, &cache];
+    own_folders.iter().try_for_each(fs::create_dir_all).map_err(set_up)?;
+    let prepared = is_confined.then(|| launch.permit.prepare(&own_home, guards));
+    let subpaths = prepared.transpose().map_err(set_up)?.unwrap_or_default();
+    let mut rules = rules(options, launch, subpaths, guards);
+    own_folders.iter().for_each(|folder| rules.add(folder, Access::Write));
+    rules.tmp = Some(tmp.canonicalize().map_err(set_up)?);
+    rules.hide_sockets();
+    let directory = launch.directory.clone().unwrap_or(tmp.into());
     if is_confined && !rules.allows(&directory) {
         return Err(launch.permit.refuse_folder(&directory));
     }
 
     let home = if is_confined { &own_home } else { &options.home };
-    let mut env = environment(launch, |entry| !is_confined || rules.allows(entry), home, &tmp);
+    let (tmp, own_programs) = (if guards { Path::new("/tmp") } else { tmp }, own_home.join("bin"));
+    let is_shown = |entry: &Path| !is_confined || rules.allows(entry);
+    let own_programs = own_programs.exists().then_some(own_programs);
+    let mut env = environment::build(launch, is_shown, own_programs, [home, tmp]);
     for (name, value) in &launch.env {
         if !launch.inherit_env.contains(name) || !env.contains_key(name) {
             env.insert(name.clone(), expand(value, &options.home, &cache));
@@ -97,15 +151,14 @@ fn spec(
         memory_bytes,
         timeout,
         write_log,
+        limits: options.limits,
         ..Spec::new(command, directory, rules)
     })
 }
 
-fn rules(options: &Options, launch: &Launch, guards: bool) -> Rules {
+fn rules(options: &Options, launch: &Launch, subpaths: Subpaths, guards: bool) -> Rules {
     let writable = launch.project.iter().flat_map(|project| &project.writable);
-    let subpaths = if guards { launch.permit.subpaths() } else { Default::default() };
     let mut rules = Rules::system(launch.network);
-    rules.has_own_tmp = true;
     let written = writable.clone().map(|path| (path, Access::Write));
     let read =
         launch.folders.iter().filter(|path| !writable.clone().any(|it| path.starts_with(it)));
@@ -122,13 +175,12 @@ fn rules(options: &Options, launch: &Launch, guards: bool) -> Rules {
         subpaths.hidden.iter().any(|hidden| path.starts_with(hidden))
             || reals.iter().all(|real| rules.at(real) != Access::Write)
     };
-    let toolchains = toolchain::readable(launch, &options.home, trusted);
+    let toolchains = toolchain::readable(launch, subpaths.shown.clone(), &options.home, trusted);
     for path in &toolchains {
         rules.add_parts(path, Access::Read, |real| launch.permit.readable(real));
     }
-    for path in subpaths.hidden.iter().filter(|&path| !toolchains.contains(path)) {
-        rules.add(path, Access::Hidden);
-    }
+    let hidden = subpaths.hidden.iter().filter(|&path| !toolchains.contains(path));
+    hidden.chain(&subpaths.sockets).for_each(|path| rules.add(path, Access::Hidden));
     for path in &subpaths.read_only {
         if path.canonicalize().is_ok_and(|real| rules.at(&real) == Access::Write) {
             rules.add(path, Access::Read);
@@ -138,10 +190,12 @@ fn rules(options: &Options, launch: &Launch, guards: bool) -> Rules {
     protected.clone().for_each(|path| rules.protect(path));
     if guards {
         // What is known by its path would be lost from sight if a folder above it were moved.
-        let guarded = protected.chain(&subpaths.hidden).filter_map(|path| path.canonicalize().ok());
+        let guarded = protected.filter_map(|path| path.canonicalize().ok());
         let guarded: Vec<_> = guarded.collect();
         let above = guarded.iter().flat_map(|path| path.ancestors().skip(1));
         above.chain(subpaths.pinned.iter().map(|it| &**it)).for_each(|folder| rules.pin(folder));
     }
+    let stand_ins = subpaths.stand_ins.into_iter();
+    rules.stand_ins = stand_ins.filter(|(real, _)| rules.at(real) != Access::Hidden).collect();
     rules
 }

@@ -8,6 +8,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use crate::paths;
+
 const SYSTEM: &[&str] = &[
     "/bin",
     "/sbin",
@@ -25,6 +27,9 @@ const SYSTEM: &[&str] = &[
     "/Library/Frameworks",
     "/Library/Developer",
     "/Applications/Xcode.app",
+    "/Applications/Xcode-beta.app",
+    "/Library/Preferences/com.apple.dt.Xcode.plist",
+    "/var/db/xcode_select_link",
     "/var/select",
     "/var/db/timezone",
 ];
@@ -46,13 +51,20 @@ pub enum Access {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rules {
     /// By real path, so a directory comes before what is in it.
+    #[serde(with = "paths")]
     paths: BTreeMap<PathBuf, Access>,
     /// The symbolic links on the way to those paths, which a new root has to have as well.
+    #[serde(with = "paths")]
     pub(crate) links: BTreeMap<PathBuf, PathBuf>,
     /// Each is a mount of its own, which cannot be moved or removed.
+    #[serde(with = "paths")]
     pinned: BTreeSet<PathBuf>,
-    /// Whether a new root has an empty `/tmp` to write in.
-    pub(crate) has_own_tmp: bool,
+    /// Real paths, each with the private copy that a new root has in its place.
+    #[serde(with = "paths")]
+    pub(crate) stand_ins: BTreeMap<PathBuf, PathBuf>,
+    /// The real folder that a new root has as `/tmp`.
+    #[serde(with = "paths")]
+    pub(crate) tmp: Option<PathBuf>,
 }
 
 impl Rules {
@@ -100,6 +112,18 @@ impl Rules {
         if let Ok(real) = path.canonicalize() {
             self.paths.retain(|allowed, _| !allowed.starts_with(&real));
             self.paths.insert(real, Access::Hidden);
+        }
+    }
+
+    /// Hides the sockets in sight at which a program outside listens, as Linux lists them.
+    pub(crate) fn hide_sockets(&mut self) {
+        let listing = fs::read("/proc/net/unix").unwrap_or_default();
+        let listing = String::from_utf8_lossy(&listing);
+        let paths = listing.lines().filter_map(|line| line.find(" /").map(|at| &line[at + 1..]));
+        for path in BTreeSet::from_iter(paths).into_iter().map(Path::new) {
+            if self.allows(path) && !path.is_dir() {
+                self.add(path, Access::Hidden);
+            }
         }
     }
 

@@ -11,6 +11,14 @@ const BASE: &str = r#"(version 1)
 (allow file-read* (literal "/"))
 (allow file-read* file-write-data (subpath "/dev/fd"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+; Terminals of its own. The extension keeps it from the user's.
+(allow pseudo-tty)
+(allow file-read* file-write* file-ioctl (literal "/dev/ptmx"))
+(allow file-read* file-write* file-ioctl
+  (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))
+; git and cc are shims that ask Xcode where the real ones are.
+(allow user-preference-read (preference-domain "com.apple.dt.Xcode"))
+(allow mach-lookup (global-name "com.apple.bsd.dirhelper"))
 "#;
 const NETWORK: &str = r#"(allow system-socket)
 (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
@@ -32,6 +40,16 @@ pub fn command(spec: &Spec) -> Vec<String> {
         {
             let filter = format!("(subpath (param \"P{number}\"))");
             let _ = writeln!(profile, "({} {operations} {filter})", verdict(needed));
+        }
+        // Its own sockets are in its own `/tmp`. A port on loopback would be the whole machine's.
+        if spec.rules.tmp.as_deref() == Some(path) {
+            let sockets = format!(
+                "network-bind network-inbound network-outbound (subpath (param \"P{number}\"))"
+            );
+            let _ = writeln!(
+                profile,
+                "(allow system-socket (socket-domain AF_UNIX))\n(allow {sockets})"
+            );
         }
     }
     command.extend(["-p".into(), profile]);

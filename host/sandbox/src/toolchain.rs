@@ -1,21 +1,35 @@
 //! Finds a plan's program, and the directories that it needs to read.
 
 use std::{
+    collections::BTreeMap,
     env,
     path::{Path, PathBuf},
 };
 
 use cas_api::Error;
-use cas_ports::Launch;
+use cas_ports::{Launch, Project};
+
+use crate::environment;
 
 /// How far above a program its installation may start.
 const INSTALL_DEPTH: usize = 5;
+const SYSTEM_LIBRARIES: &[&str] = &[
+    "/usr/include",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/share",
+    "/usr/local/include",
+    "/usr/local/lib",
+    "/usr/local/share",
+    "/nix/store",
+    "/opt/homebrew/Cellar",
+    "/opt/homebrew/lib",
+    "/Library/Developer",
+];
 
 fn on_path(name: &String) -> Option<PathBuf> {
     // A relative entry would let a file in the current project become the program.
-    let path = env::var_os("PATH")?;
-    let path = env::join_paths(env::split_paths(&path).filter(|entry| entry.is_absolute())).ok();
-    which::which_in_global(name, path).ok()?.next()
+    which::which_in_global(name, env::join_paths(path_folders()).ok()).ok()?.next()
 }
 
 pub fn find(launch: &Launch) -> Result<PathBuf, Error> {
@@ -26,37 +40,70 @@ pub fn find(launch: &Launch) -> Result<PathBuf, Error> {
     })
 }
 
-/// Never the home directory itself, nor anything above it. No link is followed from a path that is
-/// not `trusted`.
-pub fn readable(launch: &Launch, home: &Path, trusted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
-    let real_home = home.canonicalize().unwrap_or_else(|_| home.to_owned());
-    let spares_home =
-        |path: &Path| path.canonicalize().is_ok_and(|real| !real_home.starts_with(real));
-
-    let mut paths: Vec<_> =
-        launch.toolchains.iter().filter_map(|path| expand(path, home)).collect();
+/// What the run has to read, with the further `paths`. It is never the home directory itself, nor
+/// anything above it. No link is followed from a path that is not `trusted`.
+pub fn readable(
+    launch: &Launch,
+    mut paths: Vec<PathBuf>,
+    home: &Path,
+    trusted: impl Fn(&Path) -> bool,
+) -> Vec<PathBuf> {
+    paths.extend(launch.toolchains.iter().filter_map(|path| expand(path, home)));
+    paths.extend(environment::certificates(launch));
     // A virtual environment's interpreter is a link into another installation; both are needed.
     let follow =
         |link: &PathBuf| Some(link.parent()?.canonicalize().ok()?.join(link.read_link().ok()?));
     let programs = launch.companions.iter().filter_map(on_path).filter(|it| trusted(it));
     let steps = programs.flat_map(|program| std::iter::successors(Some(program), follow));
-    let path = env::var_os("PATH").filter(|_| launch.project.is_some()).unwrap_or_default();
-    let folders = env::split_paths(&path).filter(|entry| entry.is_absolute());
+    let folders = path_folders().into_iter().filter(|_| launch.project.is_some());
     for step in steps.chain(folders) {
-        for prefix in step
-            .ancestors()
-            .skip(step.is_file().into())
-            .take(INSTALL_DEPTH)
-            .filter(|p| spares_home(p))
-        {
-            let installs =
-                launch.installs.iter().filter(|(marker, _)| prefix.join(marker).exists());
-            paths.extend(installs.flat_map(|(_, entries)| entries).map(|entry| prefix.join(entry)));
-        }
+        paths.extend(installation(&step, &launch.installs, home));
         paths.push(step);
     }
-    paths.retain(|path| spares_home(path) && trusted(path));
+    paths.retain(|path| spares_home(path, home) && trusted(path));
     paths
+}
+
+/// The real folders outside the project that hold what its commands import or include.
+pub fn libraries(project: &Project, home: &Path) -> Vec<PathBuf> {
+    let Project { shell, root, .. } = project;
+    let installs =
+        path_folders().into_iter().flat_map(|it| installation(&it, &shell.installs, home));
+    let toolchains = shell.toolchains.iter().filter_map(|path| expand(path, home));
+    let all = toolchains.chain(installs).chain(SYSTEM_LIBRARIES.iter().map(PathBuf::from));
+    // A command may have made a folder in the project a link to anywhere.
+    let is_trusted = |path: &PathBuf| {
+        path.ancestors().flat_map(Path::canonicalize).all(|real| !real.starts_with(root))
+    };
+    all.filter(|it| spares_home(it, home) && is_trusted(it))
+        .flat_map(|it| it.canonicalize())
+        .collect()
+}
+
+fn path_folders() -> Vec<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).filter(|entry| entry.is_absolute()).collect()
+}
+
+fn spares_home(path: &Path, home: &Path) -> bool {
+    let real_home = || home.canonicalize().unwrap_or_else(|_| home.to_owned());
+    path.canonicalize().is_ok_and(|real| !real_home().starts_with(real))
+}
+
+/// The parts of the installations that hold a program, or a folder of programs.
+fn installation(
+    path: &Path,
+    installs: &BTreeMap<String, Vec<String>>,
+    home: &Path,
+) -> Vec<PathBuf> {
+    let prefixes = path.ancestors().skip(path.is_file().into()).take(INSTALL_DEPTH);
+    let mut parts = Vec::new();
+    for prefix in prefixes {
+        let found = installs.iter().filter(|(marker, _)| prefix.join(marker).exists());
+        let entries = found.filter(|_| spares_home(prefix, home)).flat_map(|(_, entries)| entries);
+        parts.extend(entries.map(|entry| prefix.join(entry)));
+    }
+    parts
 }
 
 /// Resolves a leading `~` or `$VARIABLE`. An unset variable gives no path.

@@ -67,6 +67,7 @@ impl Setup {
             unsearched,
             env,
             installs,
+            locations,
             tool,
             ..
         } = self.shell.clone();
@@ -85,6 +86,7 @@ impl Setup {
             variables,
             toolchains,
             installs,
+            locations,
             unsearched,
             tool,
             read,

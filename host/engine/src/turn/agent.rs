@@ -9,6 +9,7 @@ mod instructions;
 mod journal;
 mod ledger;
 mod mandate;
+mod obstacles;
 pub mod plan;
 mod review;
 mod round;
@@ -73,6 +74,8 @@ struct Tally {
     opened: BTreeSet<PathBuf>,
     approved_secrets: BTreeSet<PathBuf>,
     unapproved: bool,
+    /// What the user has been told that the sandbox stopped.
+    obstacles: BTreeSet<String>,
     /// The code of the last call that was refused.
     refusal: Option<String>,
 }
@@ -115,14 +118,16 @@ impl Turn {
     }
 
     pub(super) fn project(&self) -> Result<Arc<Project>, Error> {
-        let [root, spill] = [self.session.directory(), &self.session.spill.folder]
-            .map(|it| self.parts.oversight.resolve(it));
+        let [root, spill, session_folder] =
+            [self.session.directory(), &self.session.spill.folder, &self.session.temporary.folder]
+                .map(|it| self.parts.oversight.resolve(it));
         if root.parent().is_none() {
             let error =
                 Error::usage("project", "the agent works in a project, and this is the whole disk");
             return Err(error.hint("Start cas in the project's directory."));
         }
-        Ok(Arc::new(Project { root, spill, shell: self.parts.shell.clone() }))
+        let (shell, sandbox) = (self.parts.shell.clone(), self.parts.sandbox.clone());
+        Ok(Arc::new(Project { root, spill, session_folder, shell, sandbox }))
     }
 
     async fn shop(&mut self, author: Author) -> Result<Shop, Error> {

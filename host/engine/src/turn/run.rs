@@ -67,7 +67,13 @@ impl Turn {
             None => running.await,
         }?;
         let failed = finished.ending != Ending::Exit(0);
-        if failed && !unconfined && parts.phrases.patterns.blocked.is_match(&output) {
+        let patterns = &parts.phrases.patterns;
+        let is_blocked = || {
+            [&patterns.no_network, &patterns.unwritable, &patterns.denied]
+                .iter()
+                .any(|it| it.is_match(&output))
+        };
+        if failed && !unconfined && is_blocked() {
             self.notice(
                 "A run writes only to its own directory, and has the network only with /run --net."
                     .into(),

@@ -22,6 +22,10 @@ pub fn inode(about: &Metadata) -> Option<u64> {
     Some(about.ino())
 }
 
+pub fn is_socket(kind: fs::FileType) -> bool {
+    std::os::unix::fs::FileTypeExt::is_socket(&kind)
+}
+
 /// How many names the file has.
 pub fn names(about: &Metadata) -> u64 {
     about.nlink()

@@ -29,6 +29,10 @@ pub fn disk_bytes(about: &Metadata) -> u64 {
     about.len()
 }
 
+pub fn is_socket(_: std::fs::FileType) -> bool {
+    false
+}
+
 pub fn is_own(_: &Metadata) -> bool {
     true
 }

@@ -1,10 +1,11 @@
 //! The agent's project. What may be touched is decided here, and what needs approval by the engine.
 
 mod change;
-mod repository;
+mod git;
 mod search;
 mod shell;
 mod survey;
+mod watch;
 
 use std::{
     path::{Path, PathBuf},
@@ -13,8 +14,8 @@ use std::{
 
 use cas_api::Error;
 use cas_os::{files::read_open, folder::open};
-use cas_policy::{Effect, disk::resolve};
-use cas_ports::{Errand, Footprint, Need, Snapshot, ToolUse};
+use cas_policy::{Effect, Rule, disk::resolve};
+use cas_ports::{Errand, Footprint, Need, Project, Snapshot, ToolUse};
 use cas_signing::Right;
 use cas_text::secrets::{has_secret_name, is_secret};
 use sha2::{Digest, Sha256};
@@ -55,24 +56,43 @@ fn is_or_backs_home_s_own(real: &Path, home: &Path, root: &Path) -> bool {
         || targets.any(|target| real.starts_with(&target) && !home.starts_with(&target))
 }
 
+/// Whether it is among what commands have left with cas: long outputs, their `/tmp` and their cache.
+fn is_command_s_own(project: &Project, real: &Path) -> bool {
+    let cache = || project.sandbox.cache_folder(&shell::cache_name(&project.root, None));
+    real.starts_with(&project.spill)
+        || real.starts_with(project.session_folder.join(Project::TMP))
+        || cache().is_some_and(|cache| real.starts_with(cache))
+}
+
 impl Call {
     fn tool(&self) -> Result<Arc<ToolUse>, Error> {
         let outside = || Error::usage("no-tool", "this works only while a tool runs");
         self.scope.tool.clone().ok_or_else(outside)
     }
 
-    fn in_project(&self, path: &str) -> Result<(Arc<ToolUse>, PathBuf), Error> {
+    /// The tool that is running, unless the path is too long to look at.
+    fn tool_for(&self, path: &str) -> Result<Arc<ToolUse>, Error> {
         if path.len() > MAX_PATH_BYTES {
             return Err(Error::usage("file", format!("a path is at most {MAX_PATH_BYTES} bytes")));
         }
-        let tool = self.tool()?;
-        let real = resolve(&tool.project.root.join(path));
-        Ok((tool, real))
+        self.tool()
+    }
+
+    /// Whether a real path outside the project is one that tools may read, as commands can.
+    fn is_lent(&self, project: &Project, real: &Path) -> bool {
+        let named = project.shell.read.iter().chain(&project.shell.write);
+        let mut named = named.map(|name| self.places().folder(name, &project.root));
+        let checkout =
+            || git::layout::Checkout::around(&project.root, &resolve(&self.places().home));
+        named.any(|folder| real.starts_with(folder))
+            || checkout().is_some_and(|checkout| real.starts_with(checkout.top))
+            || is_under(real, &project.sandbox.libraries(project))
     }
 
     /// Passes the gate, and gives the real path.
     fn project_readable(&mut self, path: &str) -> Result<PathBuf, Error> {
-        let (tool, real) = self.in_project(path)?;
+        let tool = self.tool_for(path)?;
+        let real = resolve(&tool.project.to_read(path));
         let (project, effect) = (&tool.project, Effect::ReadProject(&real));
         self.at_gate(|bounds| {
             let is_declared = match &tool.footprint {
@@ -81,15 +101,18 @@ impl Call {
             };
             if !is_declared {
                 return Err(refuse(bounds, effect, DECLARED));
-            } else if real.starts_with(&project.spill) {
+            } else if is_command_s_own(project, &real) {
                 return bounds.check(&Effect::Use(&Right::ReadProject));
             } else if is_under(&real, &self.places().protected(&bounds.policy)) {
                 return Err(refuse(bounds, effect, OWN_FILES));
             }
-            let lent = project.shell.read.iter().chain(&project.shell.write);
-            let mut lent = lent.map(|name| self.places().folder(name, &project.root));
-            if !real.starts_with(&project.root) && !lent.any(|folder| real.starts_with(folder)) {
-                return Err(refuse(bounds, effect, BOUNDS));
+            if !real.starts_with(&project.root) && !self.is_lent(project, &real) {
+                let remedy = "The user can open a folder with `read` under [agent] in config.toml.";
+                return Err(bounds.deny(
+                    effect,
+                    effect.right(),
+                    Rule::built_in(BOUNDS).remedy(remedy),
+                ));
             }
             bounds.check(&effect)
         })?;
@@ -103,7 +126,7 @@ impl Call {
         let file = self.on_disk(format!("read {path}"), read).await?;
         let (home, tool) = (resolve(&self.places().home), self.tool()?);
         let is_hidden = is_or_backs_home_s_own(real, &home, &tool.project.root)
-            && !real.starts_with(&tool.project.spill);
+            && !is_command_s_own(&tool.project, real);
         if is_hidden || has_secret_name(path.as_ref()) || is_secret(real, &file.content) {
             self.check(&Effect::SecretFiles)?;
             self.errand(|answer| Errand::Secret(real.to_owned(), answer)).await?;

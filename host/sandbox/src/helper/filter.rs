@@ -89,7 +89,7 @@ const ONLY_ON_ITSELF: [c_long; 5] = [
 const X32_CALLS_FROM: u32 = 0x4000_0000;
 const SOCKET_TYPE_BITS: u64 = 0xf;
 
-/// `sockets_guarded` says that Landlock keeps Unix sockets from reaching outside the run.
+/// `sockets_guarded` says that Unix sockets cannot reach outside the run.
 pub fn apply(
     isolated: bool,
     network: bool,

@@ -15,6 +15,7 @@ use crate::{Access, Rules};
 
 /// Before this version of Landlock any file could be truncated.
 const GUARDS_CONTENT: i32 = 3;
+/// And the sockets that have no path.
 pub const GUARDS_SIGNALS: i32 = 6;
 pub const GUARDS_SOCKETS: i32 = 9;
 const WANTED: ABI = ABI::V9;
@@ -26,8 +27,8 @@ const HARMLESS_PROC: &[&str] = &["/proc/self", "/proc/cpuinfo", "/proc/meminfo",
 /// enforce the rules, and this is a second line of defence.
 pub fn restrict(rules: &Rules, isolated: bool) -> io::Result<i32> {
     let (own_readable, own_writable): (&[_], &[_]) = match isolated {
-        true if rules.has_own_tmp => (&["/proc"], &["/dev/shm", "/tmp"]),
-        true => (&["/proc"], &["/dev/shm"]),
+        true if rules.tmp.is_some() => (&["/proc"], &["/dev/shm", "/dev/pts", "/dev/tty", "/tmp"]),
+        true => (&["/proc"], &["/dev/shm", "/dev/pts", "/dev/tty"]),
         false => (HARMLESS_PROC, &[]),
     };
     let (mut readable, mut writable) = (Vec::new(), Vec::new());

@@ -5,18 +5,25 @@ use std::{
     net::UdpSocket,
     os::fd::{AsRawFd, OwnedFd},
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
 use rustix::{
     fs::{CWD, Mode, OFlags, ResolveFlags, openat2},
-    process::{self, Pid, Resource, Signal},
+    process::{self, Pid, Resource, Signal, WaitOptions},
     thread::{self, CapabilitySet, CapabilitySets, UnshareFlags},
 };
 
-use super::{During, filter, landlock, limit, root, writes::Listener};
-use crate::{Backend, Spec, process::Report};
+use super::{
+    During, filter, landlock, limit, root, send,
+    usage::{self, Meter},
+    writes::Listener,
+};
+use crate::{Access, Backend, Spec, Streams, process::Report};
 
-const MAX_PROCESSES: u64 = 2048;
+/// For the last processes of a pipeline, which end just after their shell.
+const STRAGGLER_TIME: Duration = Duration::from_millis(100);
+const MOST_NAMED_PROCESSES: usize = 5;
 
 /// In the supervisor, before it forks.
 #[allow(unsafe_code)]
@@ -26,6 +33,8 @@ pub fn prepare(backend: Backend, spec: &Spec) -> io::Result<()> {
     // Descriptors that cas inherited from its shell must not reach the program.
     // SAFETY: with this flag the call closes nothing; it only marks descriptors.
     unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
+    // If the machine runs out of memory all the same, the kernel ends the run before anything else.
+    let _ = fs::write("/proc/self/oom_score_adj", "1000");
     if backend != Backend::Namespaces {
         return Ok(());
     }
@@ -44,20 +53,62 @@ pub fn prepare(backend: Backend, spec: &Spec) -> io::Result<()> {
         .during("user namespace")
 }
 
+/// What watches the program from threads of the warden's.
+pub struct Observers {
+    listener: Option<Listener>,
+    meter: Option<Meter>,
+}
+
 /// In the warden, before it forks.
-pub fn settle(backend: Backend, spec: &Spec) -> io::Result<Option<Listener>> {
-    let log = spec.write_log.as_ref().and_then(|path| fs::File::create_new(path).ok());
+pub fn settle(backend: Backend, spec: &Spec) -> io::Result<Observers> {
+    let Spec { rules, limits, write_log, .. } = spec;
+    let log = write_log.as_ref().and_then(|path| fs::File::options().append(true).open(path).ok());
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    process::set_child_subreaper(Some(process::getpid()))?;
     if backend == Backend::Namespaces {
-        root::enter(&spec.rules)?;
-        // In its own user namespace this counts the run's processes and no others.
-        limit(Resource::Nproc, MAX_PROCESSES)?;
+        root::enter(rules)?;
+        // In its own user namespace this counts the run's processes and no others. It holds a flood
+        // back until the meter has seen it.
+        limit(Resource::Nproc, 2 * u64::from(limits.processes.get()) + 16)?;
         if !spec.network {
             raise_loopback().during("loopback")?;
         }
     }
+    let writable = rules.changes().filter(|it| it.1 == Access::Write).map(|it| it.0.to_owned());
+    // A server mostly waits, and is not woken to be measured.
+    let meter = (spec.streams != Streams::Conversation).then(|| Meter::start(*limits, writable));
     // Without the list, every change during the run counts as the run's.
-    Ok(log.and_then(|log| Listener::install(log).ok()))
+    let listener = log.and_then(|log| Listener::install(log, rules.stand_ins.keys()).ok());
+    Ok(Observers { listener, meter })
+}
+
+impl Observers {
+    /// In the warden, after it has forked.
+    pub fn start(self, socket: &fs::File) -> io::Result<()> {
+        if let Some(listener) = self.listener {
+            std::thread::Builder::new().spawn(|| listener.serve())?;
+        }
+        if let Some(meter) = self.meter {
+            let socket = socket.try_clone()?;
+            std::thread::Builder::new()
+                .spawn(move || send(&socket, &Report::Exceeded(meter.wait())))?;
+        }
+        Ok(())
+    }
+}
+
+/// In the warden, after the program has ended. Returns the names of the processes that go on.
+pub fn left_running() -> Vec<String> {
+    let start = Instant::now();
+    while start.elapsed() < STRAGGLER_TIME {
+        match process::wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            Ok(None) => std::thread::sleep(Duration::from_millis(2)),
+            Err(_no_children) => return Vec::new(),
+        }
+    }
+    let names = usage::descendants().into_iter().filter(|it| !it.has_ended).map(|it| it.name);
+    std::collections::BTreeSet::from_iter(names).into_iter().take(MOST_NAMED_PROCESSES).collect()
 }
 
 /// In the program's process, just before exec. Returns what is now enforced.
@@ -71,7 +122,10 @@ pub fn confine(backend: Backend, spec: &Spec) -> io::Result<Report> {
         None,
         CapabilitySets { effective: none, permitted: none, inheritable: none },
     )?;
-    filter::apply(isolated, spec.network, abi >= landlock::GUARDS_SOCKETS).during("seccomp")?;
+    // In a new root the sockets with paths are hidden. Those without belong to a network namespace.
+    let sockets_guarded = abi >= landlock::GUARDS_SOCKETS
+        || (isolated && (!spec.network || abi >= landlock::GUARDS_SIGNALS));
+    filter::apply(isolated, spec.network, sockets_guarded).during("seccomp")?;
 
     let mut gaps = Vec::new();
     if !isolated {
@@ -100,15 +154,7 @@ pub fn pin(path: &Path) -> io::Result<(OwnedFd, PathBuf)> {
 
 /// In the supervisor, until it has no children left.
 pub fn kill_children() {
-    let supervisor = process::getpid().to_string();
-    let child = |entry: fs::DirEntry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        // The name before the last parenthesis is the process's to choose, bytes and all.
-        let fields = stat.rsplit(|&byte| byte == b')').next()?;
-        (str::from_utf8(fields).ok()?.split_whitespace().nth(1)? == supervisor).then_some(pid)
-    };
-    for pid in fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child) {
+    for pid in usage::children().filter_map(|id| Pid::from_raw(id as i32)) {
         let _ = process::kill_process_group(pid, Signal::KILL);
         let _ = process::kill_process(pid, Signal::KILL);
     }

@@ -9,7 +9,8 @@ use std::{
 };
 
 use rustix::{
-    mount::{self, MountFlags, MountPropagationFlags, UnmountFlags},
+    fs::CWD,
+    mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags},
     process::pivot_root,
 };
 
@@ -18,7 +19,8 @@ use crate::{Access, Rules};
 
 /// Any directory will do: the first pivot takes the mount off it again.
 const STAGE: &str = "/tmp";
-const STREAMS: &[(&str, &str)] = &[
+const DEVICE_LINKS: &[(&str, &str)] = &[
+    ("/dev/ptmx", "pts/ptmx"),
     ("/dev/fd", "/proc/self/fd"),
     ("/dev/stdin", "/proc/self/fd/0"),
     ("/dev/stdout", "/proc/self/fd/1"),
@@ -28,13 +30,19 @@ const STREAMS: &[(&str, &str)] = &[
 pub fn enter(rules: &Rules) -> io::Result<()> {
     stage().during("mount namespace")?;
     let mut sealed = vec![new("/")];
-    if rules.has_own_tmp {
-        tmpfs(&new("/tmp"))?;
+    if let Some(tmp) = &rules.tmp {
+        bind(&under("/old", tmp), &new("/tmp"), false).during("mounting /tmp")?;
+        // An earlier run may have left a link there, which leads out for as long as /old is mounted.
+        change(&new("/tmp"), [libc::MOUNT_ATTR_NOSYMFOLLOW, 0], false)?;
     }
     for (path, access, _) in rules.changes() {
         // A write beside a project that is under /tmp must fail, and not seem to work.
         let top = path.ancestors().skip(1).find(|it| it.parent() == Some("/tmp".as_ref()));
-        if let Some(top) = top.map(new).filter(|top| rules.has_own_tmp && !top.exists()) {
+        if let Some(top) = top.map(new).filter(|top| rules.tmp.is_some() && !sealed.contains(top))
+            && rules.at(&Path::new("/tmp").join(top.file_name().unwrap_or_default()))
+                == Access::Hidden
+        {
+            let _not_a_folder = fs::remove_file(&top);
             tmpfs(&top)?;
             sealed.push(top);
         }
@@ -49,10 +57,18 @@ pub fn enter(rules: &Rules) -> io::Result<()> {
                 .and_then(|()| restrict(&target, libc::MOUNT_ATTR_NODEV, false)),
             _ => bind(&source, &target, access == Access::Read),
         };
-        placed.during(format_args!("mounting {}", path.display()))?;
+        // There is no need to hide what has gone.
+        if access != Access::Hidden || source.exists() {
+            placed.during(format_args!("mounting {}", path.display()))?;
+        }
     }
-    let streams = STREAMS.iter().map(|(link, target)| (Path::new(link), Path::new(target)));
-    for (link, target) in rules.links.iter().map(|(l, t)| (&**l, &**t)).chain(streams) {
+    for (number, (path, copy)) in rules.stand_ins.iter().enumerate() {
+        // If it fails, the real file stays in sight, read-only if it has to be.
+        let _ = stand_in(&new(path), copy, number);
+    }
+    terminals().during("mounting /dev/pts")?;
+    let devices = DEVICE_LINKS.iter().map(|(link, target)| (Path::new(link), Path::new(target)));
+    for (link, target) in rules.links.iter().map(|(l, t)| (&**l, &**t)).chain(devices) {
         // A link inside a mounted tree is there already.
         let link = new(link);
         if !link.is_symlink() {
@@ -65,11 +81,38 @@ pub fn enter(rules: &Rules) -> io::Result<()> {
     let flags = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     mount::mount("proc", new("/proc"), "proc", flags, None).during("mounting /proc")?;
     sealed.iter().try_for_each(|path| restrict(path, libc::MOUNT_ATTR_RDONLY, false))?;
+    if rules.tmp.is_some() {
+        change(&new("/tmp"), [0, libc::MOUNT_ATTR_NOSYMFOLLOW], false)?;
+    }
 
     std::env::set_current_dir(new("/"))?;
     pivot_root(".", ".").during("changing the root")?;
     mount::unmount(".", UnmountFlags::DETACH)?;
     std::env::set_current_dir("/")
+}
+
+/// A file is covered with a link to its copy, and not with the copy itself. Git replaces a file by
+/// renaming another over it, which a mount does not allow, and it does that at the end of a link.
+fn stand_in(target: &Path, copy: &Path, number: usize) -> io::Result<()> {
+    let (covered, _) = pin(target)?;
+    let mut source = under("/old", copy);
+    if !source.is_dir() {
+        source = format!("/link-{number}").into();
+        symlink(copy, &source)?;
+    }
+    let itself = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::AT_SYMLINK_NOFOLLOW;
+    let cover = mount::open_tree(CWD, source, itself | OpenTreeFlags::OPEN_TREE_CLOEXEC)?;
+    let by_descriptors =
+        MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    Ok(mount::move_mount(cover, "", covered, "", by_descriptors)?)
+}
+
+/// Lets the run make terminals of its own. It has none at first, so `/dev/tty` leads to no other.
+fn terminals() -> io::Result<()> {
+    let (folder, flags) = (new("/dev/pts"), MountFlags::NOSUID | MountFlags::NOEXEC);
+    fs::create_dir_all(&folder)?;
+    mount::mount("devpts", folder, "devpts", flags, c"newinstance,ptmxmode=666,mode=620")?;
+    bind("/old/dev/tty".as_ref(), &new("/dev/tty"), false)
 }
 
 /// Leaves the real root at `/old` and an empty one at `/new`.
@@ -114,10 +157,15 @@ fn bind(source: &Path, target: &Path, read_only: bool) -> io::Result<()> {
     }
 }
 
+fn restrict(path: &Path, attribute: u64, recursive: bool) -> io::Result<()> {
+    change(path, [attribute, 0], recursive)
+}
+
+/// Sets some attributes of a mount, and clears others.
 #[allow(unsafe_code)]
-fn restrict(path: &Path, attr_set: u64, recursive: bool) -> io::Result<()> {
+fn change(path: &Path, [attr_set, attr_clr]: [u64; 2], recursive: bool) -> io::Result<()> {
     let path = CString::new(path.as_os_str().as_bytes())?;
-    let attributes = libc::mount_attr { attr_set, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    let attributes = libc::mount_attr { attr_set, attr_clr, propagation: 0, userns_fd: 0 };
     let flags = if recursive { libc::AT_RECURSIVE } else { 0 };
     let (call, size) = (libc::SYS_mount_setattr, size_of_val(&attributes));
     // SAFETY: the kernel only reads the string and `size` bytes of `attributes`, which both live

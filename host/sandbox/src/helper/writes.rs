@@ -99,8 +99,13 @@ pub struct Listener {
 impl Listener {
     /// From now on, this process and its children wait for [`Self::serve`] whenever they write. It
     /// fails before Linux 5.19, and in a container that already listens to system calls.
+    ///
+    /// The `stand_ins` count as written to, since the host does that for the run.
     #[allow(unsafe_code)]
-    pub fn install(log: File) -> io::Result<Self> {
+    pub fn install<'p>(
+        log: File,
+        stand_ins: impl Iterator<Item = &'p PathBuf>,
+    ) -> io::Result<Self> {
         let mut filter = filter().map_err(io::Error::other)?;
         let program =
             libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr().cast() };
@@ -109,6 +114,7 @@ impl Listener {
             libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
         rustix::thread::set_no_new_privs(true)?;
         let mut log = Writer::new(log)?;
+        stand_ins.for_each(|path| log.add(Extent::Path, path.clone()));
         // SAFETY: the kernel only reads `program` and `filter`, which live until it returns.
         let descriptor = unsafe {
             libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)

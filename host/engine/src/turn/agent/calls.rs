@@ -93,14 +93,16 @@ impl Asked {
 
 impl Shop {
     fn footprint(&self, oversight: &dyn Oversight, call: &Asked) -> Footprint {
-        let place = || {
-            let path = call.fields().remove("path").unwrap_or_default();
-            oversight.resolve(&self.project.root.join(path.as_str().unwrap_or_default()))
-        };
+        let path = call.fields().remove("path").unwrap_or_default();
+        let path = path.as_str().unwrap_or_default();
         match self.tools.get(&call.name).map(|(_, offered)| offered.access) {
             None | Some(Some(Access::Nothing)) => Footprint::Nothing,
-            Some(Some(Access::Read)) => Footprint::Read(place()),
-            Some(Some(Access::Write)) => Footprint::Write(place()),
+            Some(Some(Access::Read)) => {
+                Footprint::Read(oversight.resolve(&self.project.to_read(path)))
+            }
+            Some(Some(Access::Write)) => {
+                Footprint::Write(oversight.resolve(&self.project.root.join(path)))
+            }
             Some(None) => Footprint::Anything,
         }
     }
@@ -298,7 +300,8 @@ impl Job<'_> {
         let mut changes = self.changes(&**toolbox)?;
         let (sink, mut needs) = unbounded_channel();
         let mut running = pin!(toolbox.call(call, sink));
-        let checkpoint = if toolbox.may_write() { self.begin_checkpoint().await? } else { None };
+        let checkpoint =
+            if toolbox.may_write() { self.begin_checkpoint(None).await? } else { None };
         let serving = async {
             loop {
                 tokio::select! {

@@ -72,7 +72,8 @@ impl Job<'_> {
     }
 
     pub async fn change_file(&mut self, change: FileChange) -> Result<(), Error> {
-        let (crew, FileChange { path, before, after, is_whole, apply }) = (self.crew, change);
+        let (crew, FileChange { path, before, after, is_whole, is_run_by_git, apply }) =
+            (self.crew, change);
         let (ledger, name) = (&crew.session.memory.ledger, crew.shop.near(&path));
         let is_known = before.as_ref().is_none_or(|before| ledger.lock().knows(&path, before));
         let why = format!("{name} has text that you have not read, or has changed since you did");
@@ -91,8 +92,14 @@ impl Job<'_> {
                 format!("{} {name}?", if before.is_some() { "Change" } else { "Create" });
             let subject = Subject::WriteFile(path.to_string_lossy().into());
             let always = Lasting::new(domain::PATHS, folder.to_string_lossy(), words);
-            self.approve_change((subject, question), &diff, always, |it| path.starts_with(it))
-                .await?;
+            if is_run_by_git && self.autonomy()? != Autonomy::Suggest {
+                let question = format!("{question} Git will run or obey it outside the sandbox.");
+                let wish = Wish { subject, question, shown: diff.clone(), lasting: Vec::new() };
+                self.approve(wish, |_| false).await?;
+            } else {
+                self.approve_change((subject, question), &diff, always, |it| path.starts_with(it))
+                    .await?;
+            }
             crew.write_file(&path, before, &after, apply).await?;
             self.show_diff(excerpt(&diff, KEPT_DIFF_BYTES, "…"), true);
         }

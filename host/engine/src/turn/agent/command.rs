@@ -1,21 +1,18 @@
 //! A tool's command: ask if it needs more than the sandbox gives, run it, and show what it prints.
 
-use std::{
-    path::{Path, PathBuf},
-    pin::pin,
-    time::Duration,
-};
+use std::{path::PathBuf, pin::pin, time::Duration};
 
 use cas_api::{Autonomy, Ending, Error};
 use cas_checkpoint::RunningCommand;
 use cas_ports::{Confinement, ShellJob};
 use cas_store::agent::Standing;
-use cas_text::{credentials, secrets::has_secret_name};
+use cas_text::credentials;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use super::{
     approval::{Lasting, Subject, Wish, domain, only_suggested, rules},
     calls::{Job, SHOWN_BYTES, refuse_mask},
+    obstacles::Ran,
     undo::with_heartbeat,
 };
 use crate::blocking;
@@ -23,14 +20,6 @@ use crate::blocking;
 const SHOW_INTERVAL: Duration = Duration::from_millis(200);
 /// Left for what the tool says about the output.
 const SPARE_BYTES: usize = 100;
-
-/// Programs take the device that stands in for a secret file for a fault of the project's. Only the
-/// end of an output is looked at, which is where they complain.
-fn names_a_secret(root: &Path, output: &str) -> bool {
-    let end = cas_text::tail(output, SHOWN_BYTES);
-    let mut words = end.split(|c: char| c.is_whitespace() || "'\"`:".contains(c));
-    words.any(|word| has_secret_name(word.as_ref()) && root.join(word).is_file())
-}
 
 fn values_of(secret_files: &[PathBuf]) -> Vec<String> {
     const MOST_VALUES: usize = 1000;
@@ -44,7 +33,8 @@ impl Job<'_> {
         refuse_mask(&job.command)?;
         let (crew, unconfined) = (self.crew, self.approve_command(&job, None).await?);
         let first_line = job.command.lines().next().unwrap_or_default().to_owned();
-        let checkpoint = match self.begin_checkpoint().await {
+        let repository = job.launch.project.as_ref().and_then(|it| it.repository.clone());
+        let checkpoint = match self.begin_checkpoint(repository).await {
             Ok(checkpoint) => checkpoint,
             Err(error) => {
                 self.approve_command(&job, Some(&error)).await?;
@@ -58,6 +48,14 @@ impl Job<'_> {
         if let Some(project) = &mut job.launch.project {
             project.write_log = checkpoint.as_ref().map(RunningCommand::write_log);
         }
+        if !crew.session.temporary.folder.exists() {
+            let temporary = crew.session.temporary.clone();
+            blocking(move || {
+                temporary.prune_others();
+                Ok(())
+            })
+            .await?;
+        }
         let ended = with_heartbeat(checkpoint.as_ref(), self.launch(job, unconfined)).await;
         self.end_checkpoint(checkpoint).await;
         ended
@@ -68,7 +66,8 @@ impl Job<'_> {
         job: ShellJob,
         unconfined: bool,
     ) -> Result<(String, Option<i32>), Error> {
-        let (crew, permit) = (self.crew, job.launch.permit.clone());
+        let (crew, permit, had_network) =
+            (self.crew, job.launch.permit.clone(), job.launch.network);
         let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
         let mut running =
             pin!(crew.parts.sandbox.run(job.launch, unconfined, sink, crew.cancel.clone()));
@@ -88,19 +87,45 @@ impl Job<'_> {
         while let Ok((_, text)) = stream.try_recv() {
             output += &text;
         }
-        let has_failed = finished.as_ref().is_ok_and(|it| it.ending != Ending::Exit(0));
-        let is_hiding =
-            has_failed && !job.shows_secrets && crew.parts.sandbox.guards_subpaths().await;
-        if is_hiding && names_a_secret(&crew.shop.project.root, &output) {
-            output += &format!("\n{}", crew.parts.phrases.prompts.hidden_secret);
+        let (mut obstacles, ending) =
+            (Vec::new(), finished.as_ref().map(|it| it.ending).map_err(Error::clone));
+        if let Ok(finished) = finished {
+            let (project, phrases, permit) =
+                (crew.shop.project.clone(), crew.parts.phrases.clone(), permit.clone());
+            let explain = move || {
+                let (root, shell, permit, command) =
+                    (&*project.root, &*project.shell, &*permit, &*job.command);
+                let ran = Ran {
+                    command,
+                    output: &output,
+                    finished: &finished,
+                    permit,
+                    had_network,
+                    root,
+                    shell,
+                };
+                Ok((ran.obstacles(&phrases), output))
+            };
+            (obstacles, output) = blocking(explain).await?;
         }
+        let limit = ending.as_ref().err().filter(|error| error.code == "run-limit");
+        for obstacle in obstacles.iter().cloned().chain(limit.map(Error::to_string)) {
+            if crew.shop.tally.lock().obstacles.insert(obstacle.clone()) {
+                crew.turn.lock().await.notice(obstacle);
+            }
+        }
+        let notes = String::from_iter(obstacles.iter().map(|note| format!("\n[{note}]")));
         // Git's history, for one, can show what the sandbox hides.
         self.credentials = match job.shows_secrets && self.approval.is_some() {
             true => None,
             false => Some(blocking(move || Ok(values_of(&permit.secret_files()))).await?),
         };
-        let output = self.shorten(output, crew.shop.room - SPARE_BYTES).await;
-        let status = match finished.map(|finished| finished.ending) {
+        let room = (crew.shop.room - SPARE_BYTES).saturating_sub(notes.len()).max(SPARE_BYTES);
+        let mut output = self.shorten(output, room).await;
+        if !notes.is_empty() {
+            output = format!("{}{notes}", output.trim_end()).trim_start_matches('\n').into();
+        }
+        let status = match ending {
             Ok(Ending::Exit(status)) => Some(status),
             Ok(Ending::Signal(signal)) => Some(128 + signal),
             Ok(Ending::TimedOut) => None,

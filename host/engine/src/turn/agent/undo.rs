@@ -215,13 +215,27 @@ pub async fn with_heartbeat<T>(
 }
 
 impl Job<'_> {
-    /// Takes the checkpoint before a program that may write in the project.
-    pub async fn begin_checkpoint(&self) -> Result<Option<RunningCommand>, Error> {
+    /// Takes the checkpoint before a program that may write in the project, and in a `repository`
+    /// outside it.
+    pub async fn begin_checkpoint(
+        &self,
+        repository: Option<PathBuf>,
+    ) -> Result<Option<RunningCommand>, Error> {
         if !self.crew.is_undoable() {
             return Ok(None);
         }
-        let begin =
-            |log: &UndoLog, record: &Record| log.home.checkpoints.begin(record, log.scope.clone());
+        let begin = |log: &UndoLog, record: &Record| {
+            let checkpoints = &log.home.checkpoints;
+            let mut command = checkpoints.begin(record, log.scope.clone())?;
+            if let Some(root) = repository {
+                checkpoints.also_cover(
+                    record,
+                    &mut command,
+                    Scope { root, ..log.scope.clone() },
+                )?;
+            }
+            Ok(command)
+        };
         let mut beginning = std::pin::pin!(self.crew.shop.undo.with(begin));
         if let Ok(begun) = tokio::time::timeout(QUIET_WAIT, &mut beginning).await {
             return begun.map(Some);

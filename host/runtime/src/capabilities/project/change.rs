@@ -11,7 +11,11 @@ use cas_policy::{Effect, audit::Event, disk::resolve};
 use cas_ports::{Errand, FileChange, Footprint, Snapshot};
 use cas_text::credentials::{MASK, is_exposed, unmask};
 
-use super::{BOUNDS, DECLARED, OWN_FILES, is_or_backs_home_s_own, repository, snapshot};
+use super::{
+    BOUNDS, DECLARED, OWN_FILES,
+    git::{controls, programs},
+    is_or_backs_home_s_own, snapshot,
+};
 use crate::{
     bindings::cas::project::project::Splice,
     capabilities::files::{is_under, refuse},
@@ -23,7 +27,8 @@ const MOST_ATTEMPTS: usize = 5;
 
 impl Call {
     fn project_writable(&self, path: &str) -> Result<PathBuf, Error> {
-        let (tool, real) = self.in_project(path)?;
+        let tool = self.tool_for(path)?;
+        let real = resolve(&tool.project.root.join(path));
         let (root, effect) = (&tool.project.root, Effect::WriteProject(&real));
         self.at_gate(|bounds| {
             let mut protected = self.places().protected(&bounds.policy);
@@ -38,7 +43,7 @@ impl Call {
                 OWN_FILES
             } else if !real.starts_with(root) {
                 BOUNDS
-            } else if repository::is_part(&real, root) {
+            } else if controls::is_part(&real, root) {
                 "the protection of a repository's own files"
             } else if is_or_backs_home_s_own(&real, &resolve(&self.places().home), root) {
                 "the protection of the hidden files in your home"
@@ -120,7 +125,9 @@ impl Call {
                 }
             }
         });
-        let change = FileChange { path, before, after, is_whole, apply };
+        let (root, home) = (&self.tool()?.project.root, resolve(&self.places().home));
+        let is_run_by_git = programs::is_one(&path, root, &home);
+        let change = FileChange { path, before, after, is_whole, is_run_by_git, apply };
         self.errand(|answer| Errand::Change(change.into(), answer)).await.map(|()| tag)
     }
 }

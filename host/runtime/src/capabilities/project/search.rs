@@ -20,7 +20,7 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContex
 use ignore::{DirEntry, WalkBuilder, WalkState, overrides::OverrideBuilder};
 use parking_lot::Mutex;
 
-use super::{MAX_READ_BYTES, is_home_s_own, repository};
+use super::{MAX_READ_BYTES, git::controls, is_command_s_own, is_home_s_own};
 use crate::{
     bindings::cas::project::project::{Findings, Found, Line, Query},
     state::Call,
@@ -49,7 +49,7 @@ impl Call {
         let names = names.build().map_err(|cause| unfit(&cause))?;
         let protected = self.at_gate(|bounds| Ok(self.places().protected(&bounds.policy)))?;
         let (root, home) = (tool.project.root.clone(), resolve(&self.places().home));
-        let is_spill = start.starts_with(&tool.project.spill);
+        let is_spill = is_command_s_own(&tool.project, &start);
         // It is the name that says so, and the start of the walk passes no filter.
         if !is_spill && is_home_s_own(&start, &home, &root) {
             return Ok(Findings { files: Vec::new(), is_complete: true, extras: Vec::new() });
@@ -60,7 +60,7 @@ impl Call {
         walk.hidden(false).require_git(false).filter_entry(move |entry| {
             let is_wanted = !is_file(entry) || !names.matched(entry.path(), false).is_ignore();
             is_wanted
-                && !repository::is_marker(entry.file_name())
+                && !controls::is_marker(entry.file_name())
                 && protected.iter().all(|place| place.as_os_str() != entry.path().as_os_str())
                 && (is_spill || !is_home_s_own(entry.path(), &home, &root))
         });

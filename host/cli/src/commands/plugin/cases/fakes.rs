@@ -131,11 +131,6 @@ impl Sandbox for Fakes {
         let at = programs.iter().position(fits).ok_or_else(missing)?;
         let Program { status, stdout, stderr, .. } = programs.remove(at);
         let _ = (output.send((Stream::Stdout, stdout)), output.send((Stream::Stderr, stderr)));
-        Ok(Finished {
-            ending: Ending::Exit(status),
-            elapsed: Duration::ZERO,
-            files: None,
-            truncated: false,
-        })
+        Ok(Finished::new(Ending::Exit(status), Duration::ZERO))
     }
 }

@@ -1,0 +1,123 @@
+//! Works out whether the sandbox was the cause of a command's failure, and says how to allow what it
+//! stopped. The model and the user get the same sentences.
+
+use std::path::{Path, PathBuf};
+
+use cas_api::Ending;
+use cas_ports::{Finished, Permit, Shell, Sight, View};
+
+use crate::{Phrases, phrases::fill};
+
+/// Programs complain at the start of their output or, more often, at its end.
+const EXAMINED_BYTES: usize = 64 << 10;
+const MOST_EXAMINED_LINES: usize = 50;
+const MOST_NAMED_PATHS: usize = 3;
+const LONGEST_PATH: usize = 4096;
+
+/// A command that has ended.
+pub struct Ran<'r> {
+    pub command: &'r str,
+    pub output: &'r str,
+    pub finished: &'r Finished,
+    pub permit: &'r dyn Permit,
+    pub had_network: bool,
+    pub root: &'r Path,
+    pub shell: &'r Shell,
+}
+
+/// All that may be a path in a line: whatever stands between quotes or colons, and each word.
+fn paths_in(line: &str) -> impl Iterator<Item = &str> {
+    let pieces = line.split(['\'', '"', '`', ':', '‘', '’', '(', ')', '=', ';', '<', '>', '|']);
+    let words = pieces.flat_map(|piece| [piece.trim()].into_iter().chain(piece.split_whitespace()));
+    words.map(|word| word.trim_end_matches(',')).filter(|it| (2..LONGEST_PATH).contains(&it.len()))
+}
+
+impl Ran<'_> {
+    /// It blocks.
+    pub fn obstacles(&self, phrases: &Phrases) -> Vec<String> {
+        let (words, finished) = (&phrases.obstacles, self.finished);
+        let mut notes = Vec::new();
+        if finished.ending == Ending::TimedOut {
+            let [limit, most] =
+                [finished.elapsed, self.shell.longest_time].map(|it| it.as_secs().to_string());
+            notes.push(fill(&words.time_limit, &[("seconds", &limit), ("most", &most)]));
+        }
+        for (template, names) in [
+            (&words.background, &finished.left_running),
+            (&words.git_setting, &self.permit.refused_settings()),
+        ] {
+            notes.extend(
+                (!names.is_empty()).then(|| fill(template, &[("names", &names.join(", "))])),
+            );
+        }
+        notes.extend(self.permit.cleanup().map(|_| words.git_marks.clone()));
+        if let Some(view) = &finished.view {
+            notes.extend(self.complaints(&**view, phrases));
+        }
+        notes
+    }
+
+    /// What the output shows the sandbox to have stopped. A command that goes on after an error can
+    /// still end with status 0.
+    fn complaints(&self, view: &dyn View, phrases: &Phrases) -> Vec<String> {
+        let (words, patterns) = (&phrases.obstacles, &phrases.patterns);
+        let output = cas_text::excerpt(self.output, EXAMINED_BYTES, "");
+        let has_failed = self.finished.ending != Ending::Exit(0);
+        let find = |lines: Vec<&str>, wanted: &[Sight]| {
+            let paths = lines.into_iter().rev().take(MOST_EXAMINED_LINES).flat_map(paths_in);
+            let seen = paths.filter_map(|path| view.at(path.as_ref()));
+            let mut found = Vec::from_iter(seen.filter(|it| wanted.contains(&it.1)).map(|it| it.0));
+            found.sort();
+            found.dedup();
+            found
+        };
+        let unreadable = output.lines().filter(|line| patterns.unreadable.is_match(line));
+        let lines = unreadable.chain(self.command.lines().filter(|_| has_failed));
+        let secrets = self.permit.secret_files();
+        let (secret, mut hidden): (Vec<_>, Vec<_>) = find(lines.collect(), &[Sight::Hidden])
+            .into_iter()
+            .partition(|it| secrets.contains(it));
+        hidden.retain(|path| !self.root.starts_with(path));
+        let is_unwritable = patterns.unwritable.is_match(&output);
+        let refusals = output
+            .lines()
+            .filter(|it| patterns.unwritable.is_match(it) || patterns.denied.is_match(it));
+        // A complaint starts with the program that makes it.
+        let refusals = refusals.map(|line| line.split_once(": ").map_or(line, |it| it.1));
+        let mut read_only = find(refusals.collect(), &[Sight::ReadOnly, Sight::Hidden]);
+        read_only.retain(|path| !secret.contains(path) && !hidden.contains(path));
+        let (guarded, outside): (Vec<_>, Vec<_>) = read_only.into_iter().partition(|path| {
+            path.starts_with(self.root) || cas_checkpoint::repository_of(path).is_some()
+        });
+
+        let mut notes = Vec::new();
+        for (template, paths) in [
+            (&words.secret, secret),
+            (&words.hidden, hidden),
+            (&words.guarded, guarded),
+            (&words.read_only, outside),
+        ] {
+            notes.extend(
+                (!paths.is_empty()).then(|| fill(template, &[("names", &self.list(&paths))])),
+            );
+        }
+        notes.extend(
+            (notes.is_empty() && is_unwritable && has_failed).then(|| words.unwritable.clone()),
+        );
+        let by_pattern = [
+            (!self.had_network, &patterns.no_network, &words.network),
+            (self.had_network, &patterns.no_login, &words.login),
+            (true, &patterns.no_signature, &words.signature),
+            (true, &patterns.no_socket, &words.socket),
+        ];
+        let fitting = by_pattern.into_iter().filter(|it| it.0 && it.1.is_match(&output));
+        notes.extend(fitting.map(|it| it.2.clone()));
+        notes
+    }
+
+    fn list(&self, paths: &[PathBuf]) -> String {
+        let near =
+            |path: &PathBuf| path.strip_prefix(self.root).unwrap_or(path).display().to_string();
+        Vec::from_iter(paths.iter().take(MOST_NAMED_PATHS).map(near)).join(", ")
+    }
+}

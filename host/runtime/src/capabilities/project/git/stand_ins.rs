@@ -1,0 +1,148 @@
+//! Private copies that stand in for a repository's files during one command. The command may do
+//! what it likes with a copy, and afterwards only what is harmless is stored in the real file.
+
+use std::{
+    collections::BTreeSet,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use cas_os::{
+    files::read_open,
+    folder::{self, Folder},
+};
+use cas_policy::disk::resolve;
+
+use super::{
+    config::{self, Entry},
+    settings,
+};
+
+#[derive(Debug)]
+pub struct StandIn {
+    pub real: PathBuf,
+    pub copy: PathBuf,
+    kind: Kind,
+}
+
+/// With the text that the copy had at first.
+#[derive(Debug)]
+enum Kind {
+    Config(Vec<u8>),
+    Excludes(Vec<u8>),
+    GeneratedHooks,
+}
+
+/// No link is followed, since a command may have put one there.
+fn read(real: &Path) -> io::Result<Vec<u8>> {
+    read_open(folder::open(real)?, config::MOST_BYTES)
+}
+
+fn place_for(real: &Path, own_home: &Path) -> io::Result<PathBuf> {
+    let folder = tempfile::Builder::new().prefix(".git-").tempdir_in(own_home)?.keep();
+    Ok(resolve(&folder).join(real.file_name().unwrap_or_default()))
+}
+
+impl StandIn {
+    /// For a configuration. The copy has `text`, if that is given.
+    pub fn config(real: PathBuf, text: Option<String>, own_home: &Path) -> io::Result<Self> {
+        let text = text.map_or_else(|| read(&real), |text| Ok(text.into()))?;
+        let copy = place_for(&real, own_home)?;
+        fs::write(&copy, &text).map(|()| Self { real, copy, kind: Kind::Config(text) })
+    }
+
+    /// For a store's own list of ignored files, which is made if it is missing.
+    pub fn excludes(store: &Path, more: &[u8], own_home: &Path) -> io::Result<Self> {
+        let real = store.join("info/exclude");
+        if !real.exists() {
+            let (folder, name) = Folder::holding(&real, true)?;
+            folder.create(name, b"")?;
+        }
+        let (text, copy) =
+            ([&read(&real)?, &b"\n"[..], more].concat(), place_for(&real, own_home)?);
+        fs::write(&copy, &text).map(|()| Self { real, copy, kind: Kind::Excludes(text) })
+    }
+
+    /// For a folder of hooks that an install writes again. What it writes is dropped.
+    pub fn generated_hooks(real: PathBuf, own_home: &Path) -> io::Result<Self> {
+        let copy = place_for(&real, own_home)?;
+        fs::create_dir(&copy)?;
+        for entry in fs::read_dir(&real)? {
+            let (entry, to) = entry.map(|it| (it.path(), copy.join(it.file_name())))?;
+            fs::write(&to, read(&entry)?)?;
+            fs::set_permissions(&to, entry.metadata()?.permissions())?;
+        }
+        Ok(Self { real, copy, kind: Kind::GeneratedHooks })
+    }
+
+    /// Returns the names of the settings that were changed in the copy and are not stored. No address
+    /// may lead into `protected`, where a command could have left a repository with hooks.
+    pub fn store(&self, protected: &[PathBuf]) -> Vec<String> {
+        let (Kind::Config(before) | Kind::Excludes(before)) = &self.kind else { return Vec::new() };
+        let now = read(&self.copy).ok();
+        if now.as_ref() == Some(before) {
+            return Vec::new();
+        }
+        let refused = now.and_then(|now| match self.kind {
+            Kind::Config(_) => self.store_settings(before, &now, protected),
+            _ => self.store_excludes(before, &now).ok().map(|()| Vec::new()),
+        });
+        refused.unwrap_or_else(|| vec![self.real.display().to_string()])
+    }
+
+    fn store_settings(
+        &self,
+        before: &[u8],
+        now: &[u8],
+        protected: &[PathBuf],
+    ) -> Option<Vec<String>> {
+        let (before, now) = (config::parse(before)?, config::parse(now)?);
+        let of_key = |entries: &[Entry], key: &str| {
+            Vec::from_iter(entries.iter().filter(|entry| entry.key == key).cloned())
+        };
+        let is_harmless = |entry: &Entry| {
+            let kind = entry.kind();
+            let (section, name) = kind.rsplit_once('.').unwrap_or_default();
+            let path = entry.value.strip_prefix("file://").unwrap_or(&entry.value);
+            let top = self.real.ancestors().nth(2).unwrap_or(&self.real);
+            let is_protected =
+                || protected.iter().any(|it| resolve(&top.join(path)).starts_with(it));
+            settings::is_harmless(section, name, &entry.value)
+                && !(settings::is_address(name) && is_protected())
+        };
+        let set = |arguments: &[&str]| {
+            let mut git = config::command();
+            git.arg("--file").arg(&self.real).args(arguments).status().is_ok_and(|it| it.success())
+        };
+        // The command may have put a link in the place of a folder above.
+        (resolve(&self.real) == self.real).then_some(())?;
+        let (mut refused, mut seen) = (Vec::new(), BTreeSet::new());
+        for key in now.iter().chain(&before).map(|it| &it.key).filter(|key| seen.insert(*key)) {
+            let (old, new) = (of_key(&before, key), of_key(&now, key));
+            let store = || match new.split_first() {
+                None => set(&["--unset-all", "--", key]),
+                Some((first, rest)) => {
+                    set(&["--replace-all", "--", key, &first.value])
+                        && rest.iter().all(|entry| set(&["--add", "--", key, &entry.value]))
+                }
+            };
+            if old != new && !(old.iter().chain(&new).all(is_harmless) && store()) {
+                refused.push(key.clone());
+            }
+        }
+        Some(refused)
+    }
+
+    fn store_excludes(&self, before: &[u8], now: &[u8]) -> io::Result<()> {
+        let lines = |text| Vec::from_iter(<[u8]>::split(text, |byte| *byte == b'\n'));
+        let (before, now, old) = (lines(before), lines(now), read(&self.real)?);
+        let mut kept = Vec::from_iter(old.split(|byte| *byte == b'\n'));
+        kept.pop_if(|last| last.is_empty());
+        kept.retain(|line| now.contains(line) || !before.contains(line));
+        kept.extend(now.iter().filter(|line| !before.contains(line)));
+        kept.push(b"");
+        let (folder, name) = Folder::holding(&self.real, false)?;
+        let swapped = folder.swap(name, &old, &kept.join(&b'\n'))?;
+        swapped.map(drop).ok_or_else(|| io::Error::other("it has changed meanwhile"))
+    }
+}

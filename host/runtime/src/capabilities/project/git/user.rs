@@ -1,0 +1,193 @@
+//! Gives a command the user's Git configuration, without the credentials in it.
+//!
+//! Each file is copied into the command's own home. Conditions stay conditions, so each repository
+//! in the project gets the settings that it has outside.
+
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
+
+use cas_policy::disk::resolve;
+use cas_text::{credentials, secrets::is_secret};
+
+use super::{
+    config::{self, Entry},
+    layout::Checkout,
+    programs,
+};
+
+const SYSTEM_FILE: &str = "/etc/gitconfig";
+/// Settings whose value is a file or a folder that Git has to read.
+const PATHS: &str = "core.excludesfile core.attributesfile core.hookspath commit.template \
+    init.templatedir blame.ignorerevsfile mailmap.file diff.orderfile gpg.*.allowedsignersfile \
+    http.sslcainfo http.*.sslcainfo http.sslcapath http.*.sslcapath";
+const CREDENTIAL_SECTIONS: &[&str] = &["credential", "sendemail", "imap"];
+/// Parts of the names of settings that hold or locate a credential.
+const CREDENTIAL_WORDS: &str =
+    "token pass secret auth apikey api-key extraheader cookie sslkey sslcert";
+/// A repository's own configuration may have come in an archive. Of the user's files it can name
+/// only those with one of these words in their name, so that it cannot have a key shown.
+const GIT_FILE_WORDS: &str = "gitconfig ignore exclude attributes message template";
+/// Git would leave these running in the background, where the sandbox ends them half-way.
+const IN_THE_FOREGROUND: [&str; 2] = ["gc.autodetach", "maintenance.autodetach"];
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn xdg_folder(home: &Path) -> PathBuf {
+    variable("XDG_CONFIG_HOME").unwrap_or(home.join(".config")).join("git")
+}
+
+/// In the order in which Git reads them. The usual system file is in the sandbox's sight already.
+fn files(home: &Path) -> Vec<PathBuf> {
+    let usual = || vec![xdg_folder(home).join("config"), home.join(".gitconfig")];
+    let global = variable("GIT_CONFIG_GLOBAL").map_or_else(usual, |file| vec![file]);
+    variable("GIT_CONFIG_SYSTEM").into_iter().chain(global).collect()
+}
+
+/// All of the system's and the user's settings, whatever their conditions.
+pub fn entries(home: &Path) -> Vec<Entry> {
+    config::read_with_includes(&[vec![SYSTEM_FILE.into()], files(home)].concat(), home)
+}
+
+fn is_credential(entry: &Entry) -> bool {
+    let (section, subsection, name) = entry.parts();
+    let has_login = |address: &str| {
+        let (scheme, rest) = address.split_once("://").unwrap_or_default();
+        let login = rest.split('/').next().and_then(|host| host.rsplit_once('@'));
+        // `ssh://git@host` has only an account's name.
+        login.is_some_and(|(login, _)| login.contains(':') || scheme.ends_with("https"))
+    };
+    // An alias may have any name, and `author` is none of those words.
+    let is_named_so = section != "alias"
+        && CREDENTIAL_WORDS.split(' ').any(|word| name.replace("author", "").contains(word));
+    CREDENTIAL_SECTIONS.contains(&section)
+        || is_named_so
+        || subsection.into_iter().chain([&*entry.value]).any(has_login)
+        || credentials::has_any(&entry.value)
+}
+
+/// Whose word a file is.
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    User,
+    Repository,
+}
+
+pub struct Copier<'c> {
+    home: &'c Path,
+    own_home: &'c Path,
+    copies: usize,
+    /// The user's files that the copies name, which the command has to see.
+    pub shown: Vec<PathBuf>,
+}
+
+impl<'c> Copier<'c> {
+    pub fn new(home: &'c Path, own_home: &'c Path) -> Self {
+        Self { home, own_home, copies: 0, shown: Vec::new() }
+    }
+
+    pub fn copy_global(&mut self) -> io::Result<()> {
+        let mut entries = Vec::from(IN_THE_FOREGROUND.map(|key| Entry::new(key, "false")));
+        // Without this, a sparse checkout drops the marks that make Git pass over secret files.
+        entries.push(Entry::new("sparse.expectfilesoutsideofpatterns", "true"));
+        for (key, name) in [("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")]
+        {
+            let file = xdg_folder(self.home).join(name);
+            entries.extend(file.exists().then(|| Entry::new(key, file.to_string_lossy())));
+            self.shown.push(file);
+        }
+        for file in files(self.home) {
+            entries.extend(self.without_credentials(&file, Source::User, 0)?);
+        }
+        fs::write(self.own_home.join(".gitconfig"), config::text(&entries))
+    }
+
+    /// The text that a command is to see for the checkout's configuration, if its own would not work
+    /// there because it names files of the user's.
+    pub fn adapt_local(&mut self, checkout: &Checkout) -> io::Result<Option<String>> {
+        let folders = programs::hook_folders(checkout, self.home);
+        let folders = folders.into_iter().chain([checkout.common.join("hooks")]);
+        for hook in folders.flat_map(|folder| Vec::from_iter(programs::hooks_in(&folder))) {
+            let mode = hook.metadata().ok().and_then(|about| cas_os::access::mode(&about));
+            if mode.is_some_and(|mode| mode & 0o100 != 0) && is_plain_file(&resolve(&hook)) {
+                self.shown.extend([resolve(&hook), hook]);
+            }
+        }
+        if programs::local_entries(checkout, self.home).is_empty() {
+            return Ok(None);
+        }
+        let (file, mut adapted) = (checkout.common.join("config"), Vec::new());
+        let entries = config::read(&file);
+        for entry in &entries {
+            let included = resolve(&entry.path(&checkout.common, self.home));
+            adapted.push(match entry.is_include() && included.starts_with(&checkout.top) {
+                true => entry.clone(),
+                false => self.adapt(entry.clone(), &file, Source::Repository, 0)?,
+            });
+        }
+        Ok((adapted != entries).then(|| config::text(&adapted)))
+    }
+
+    fn without_credentials(
+        &mut self,
+        file: &Path,
+        source: Source,
+        depth: usize,
+    ) -> io::Result<Vec<Entry>> {
+        let entries = config::read(file).into_iter().filter(|entry| !is_credential(entry));
+        entries.map(|entry| self.adapt(entry, file, source, depth)).collect()
+    }
+
+    /// Makes an entry of `file` mean in the sandbox what it means outside.
+    fn adapt(
+        &mut self,
+        entry: Entry,
+        file: &Path,
+        source: Source,
+        depth: usize,
+    ) -> io::Result<Entry> {
+        const MOST_COPIES: usize = 256;
+        let folder = file.parent().unwrap_or(file);
+        let path = entry.path(folder, self.home);
+        let may_name = || source == Source::User || is_for_git(&resolve(&path));
+        if entry.is_include() {
+            if depth >= config::MOST_INCLUDE_DEPTH || self.copies >= MOST_COPIES || !may_name() {
+                return Ok(entry);
+            }
+            self.copies += 1;
+            let copy = tempfile::Builder::new().prefix(".gitconfig-").tempfile_in(self.own_home)?;
+            let copy = copy.keep()?.1;
+            fs::write(&copy, config::text(&self.without_credentials(&path, source, depth + 1)?))?;
+            return Ok(Entry::new(self.condition(&entry.key, folder), copy.to_string_lossy()));
+        }
+        let is_outside = entry.value.starts_with(['/', '~']);
+        if is_outside && PATHS.split_whitespace().any(|kind| kind == entry.kind()) {
+            self.shown.extend(may_name().then(|| path.clone()));
+        } else if entry.key != "safe.directory" || !is_outside {
+            return Ok(entry);
+        }
+        Ok(Entry::new(entry.key, path.to_string_lossy()))
+    }
+
+    /// The key of an include, with the folder in its condition spelled out.
+    fn condition(&self, key: &str, folder: &Path) -> String {
+        let starts = [(":~/", self.home), (":./", folder)];
+        let found = starts.into_iter().find(|(start, _)| key.contains(start));
+        found.map_or(key.into(), |(start, folder)| {
+            key.replacen(start, &format!(":{}/", resolve(folder).display()), 1)
+        })
+    }
+}
+
+fn is_plain_file(real: &Path) -> bool {
+    cas_os::files::read(real, 64 << 20).is_ok_and(|content| !is_secret(real, &content))
+}
+
+fn is_for_git(real: &Path) -> bool {
+    let name = real.file_name().unwrap_or_default().to_string_lossy();
+    let is_named_so = GIT_FILE_WORDS.split(' ').any(|word| name.contains(word));
+    (is_named_so || real.parent().is_some_and(|it| it.ends_with("git"))) && is_plain_file(real)
+}

@@ -1,0 +1,128 @@
+//! What a run's processes take of the machine, together. An ordinary user cannot have the kernel
+//! limit that, so the warden looks several times a second.
+
+use std::{collections::HashMap, fs, path::PathBuf, thread::sleep, time::Duration};
+
+use cas_ports::Exceeded;
+
+use crate::Limits;
+
+const INTERVAL: Duration = Duration::from_millis(100);
+/// A run that has taken more than this of a disk is stopped when less than this is left of it.
+const DISK_RESERVE: u64 = 512 << 20;
+
+pub struct Process {
+    id: u32,
+    parent: u32,
+    pub name: String,
+    threads: u64,
+    resident_bytes: u64,
+    pub has_ended: bool,
+}
+
+/// `proc_pid_stat(5)` has the fields.
+fn process(entry: fs::DirEntry) -> Option<Process> {
+    let id = entry.file_name().to_str()?.parse().ok()?;
+    let stat = fs::read(entry.path().join("stat")).ok()?;
+    // The name is the process's to choose, parentheses and all.
+    let stat = String::from_utf8_lossy(&stat);
+    let (name, fields) = stat.split_once('(')?.1.rsplit_once(')')?;
+    let fields = Vec::from_iter(fields.split_whitespace());
+    let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
+    Some(Process {
+        id,
+        parent: number(4)? as u32,
+        name: name.into(),
+        threads: number(20)?,
+        resident_bytes: number(24)? * rustix::param::page_size() as u64,
+        has_ended: fields[0] == "Z",
+    })
+}
+
+fn all_processes() -> impl Iterator<Item = Process> {
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(process)
+}
+
+pub fn children() -> impl Iterator<Item = u32> {
+    all_processes().filter(|it| it.parent == std::process::id()).map(|it| it.id)
+}
+
+/// All the processes beneath this one.
+pub fn descendants() -> Vec<Process> {
+    let mut by_parent = HashMap::<_, Vec<_>>::new();
+    all_processes().for_each(|process| by_parent.entry(process.parent).or_default().push(process));
+    let (mut all, mut waiting) = (Vec::new(), vec![std::process::id()]);
+    while let Some(parent) = waiting.pop() {
+        let children = by_parent.remove(&parent).unwrap_or_default();
+        waiting.extend(children.iter().map(|child| child.id));
+        all.extend(children);
+    }
+    all
+}
+
+/// The sum of these fields in a file of `/proc` that gives sizes in kilobytes.
+fn bytes_in(file: &str, fields: &[&str]) -> Option<u64> {
+    let text = fs::read_to_string(file).ok()?;
+    let size = |line: &str| {
+        let value = fields.iter().find_map(|field| line.strip_prefix(field)?.strip_prefix(':'))?;
+        value.trim().strip_suffix(" kB")?.parse::<u64>().ok()
+    };
+    Some(text.lines().filter_map(size).sum::<u64>() << 10)
+}
+
+/// The quick count has mapped files in it, and shared pages once for each process. The exact one is
+/// slow, so it only confirms.
+fn uses_more_memory(processes: &[Process], limit: u64) -> bool {
+    let exact = |it: &Process| {
+        bytes_in(&format!("/proc/{}/smaps_rollup", it.id), &["Pss_Anon", "Pss_Shmem"])
+            .unwrap_or(it.resident_bytes)
+    };
+    processes.iter().map(|it| it.resident_bytes).sum::<u64>() > limit
+        && processes.iter().map(exact).sum::<u64>() > limit
+}
+
+pub struct Meter {
+    limits: Limits,
+    /// A folder on each disk that the run can write to, and the bytes that were free there.
+    disks: Vec<(PathBuf, u64)>,
+}
+
+fn free_bytes(folder: &PathBuf) -> Option<u64> {
+    rustix::fs::statvfs(folder).ok().map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+impl Meter {
+    pub fn start(limits: Limits, writable: impl Iterator<Item = PathBuf>) -> Self {
+        let disk = |folder: PathBuf| {
+            let about = rustix::fs::stat(&folder).ok().filter(|_| folder.is_dir())?;
+            free_bytes(&folder).map(|free| (about.st_dev, (folder, free)))
+        };
+        let disks = HashMap::<_, _>::from_iter(writable.filter_map(disk));
+        Self { limits, disks: disks.into_values().collect() }
+    }
+
+    /// Returns when the run has passed a limit.
+    pub fn wait(self) -> Exceeded {
+        let Limits { memory_mib, processes: most_processes, disk_mib } = self.limits;
+        let usual_memory = || bytes_in("/proc/meminfo", &["MemTotal"]).map(|all| all / 4 * 3);
+        let memory = memory_mib.map(|mib| u64::from(mib.get()) << 20).or_else(usual_memory);
+        loop {
+            sleep(INTERVAL);
+            let processes = descendants();
+            if processes.iter().map(|it| it.threads).sum::<u64>() > most_processes.get().into() {
+                return Exceeded::Processes(most_processes.get());
+            } else if let Some(limit) = memory.filter(|it| uses_more_memory(&processes, *it)) {
+                return Exceeded::MemoryMib((limit >> 20) as u32);
+            }
+            for (folder, at_start) in &self.disks {
+                let free = free_bytes(folder).unwrap_or(*at_start);
+                let taken = at_start.saturating_sub(free);
+                if taken >= u64::from(disk_mib.get()) << 20 {
+                    return Exceeded::DiskMib(disk_mib.get());
+                } else if taken > DISK_RESERVE && free < DISK_RESERVE {
+                    return Exceeded::FreeDisk;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Tells afterwards what a run could do at a path, to explain its failure.
+
+use std::path::{Path, PathBuf};
+
+use cas_ports::{Sight, View};
+
+use crate::{Access, Rules};
+
+#[derive(Debug)]
+pub struct RunView {
+    pub rules: Rules,
+    pub directory: PathBuf,
+    /// The run's own home, and the user's, which it was probably looking for.
+    pub homes: [PathBuf; 2],
+}
+
+impl View for RunView {
+    fn at(&self, path: &Path) -> Option<(PathBuf, Sight)> {
+        let [own_home, home] = &self.homes;
+        let in_home = path.strip_prefix("~").or(path.strip_prefix(own_home));
+        let path = in_home.map_or(self.directory.join(path), |rest| home.join(rest));
+        let (real, exists) = match path.canonicalize() {
+            Ok(real) => (real, true),
+            Err(_) => (path.ancestors().find_map(|folder| folder.canonicalize().ok())?, false),
+        };
+        // It has folders of its own at these, and the way to each path that it sees.
+        let is_own = ["/proc", "/dev", "/tmp"].iter().any(|it| real == Path::new(it))
+            || real.starts_with("/proc")
+            || real.parent().is_none();
+        match self.rules.at(&real) {
+            Access::Hidden if exists && !is_own => Some((real, Sight::Hidden)),
+            Access::Hidden if !is_own => Some((real, Sight::ReadOnly)),
+            Access::Read => Some((real, Sight::ReadOnly)),
+            _ => None,
+        }
+    }
+}
