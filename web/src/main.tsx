@@ -1,5 +1,6 @@
 import { render } from "preact";
 
+import { ignoreRepeatedClicks } from "./clicks";
 import { Page } from "./page";
 import { drawWith } from "./screen";
 import type { Typing } from "./typing";
@@ -8,6 +9,7 @@ import { App } from "./views/app";
 const page = new Page();
 void page.start();
 addEventListener("hashchange", () => void page.start());
+ignoreRepeatedClicks();
 drawWith(() => render(<App page={page} />, document.body));
 
 function unstored(): Typing[] {

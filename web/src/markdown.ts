@@ -49,6 +49,7 @@ parser.core.ruler.push("cas", ({ tokens }) => {
     // The content security policy allows no style attribute.
     const side = /text-align:(\w+)/.exec(String(token.attrGet("style")))?.[1];
     if (side !== undefined) token.attrs = [["align", side]];
+    if (token.map) token.attrSet("data-start", String(token.map[0]));
     const inline = token.type === "list_item_open" ? tokens[at + 2] : undefined;
     const [first, task] = [inline?.children?.[0], TASK.exec(inline?.content ?? "")];
     if (first?.type === "text" && task && inline?.map) {
@@ -59,7 +60,10 @@ parser.core.ruler.push("cas", ({ tokens }) => {
   });
 });
 
-/** With `onToggle` its checkboxes work, and each tells its line, from 0. */
+/**
+ * Each block has its first line, from 0, in `data-start`. With `onToggle` the checkboxes work, and
+ * each tells its line.
+ */
 export function render(text: string, onToggle?: (line: number) => void): DocumentFragment {
   const html = parser.render(text.replace(/^\ufeff/, ""));
   const clean = DOMPurify.sanitize(html, { ...ALLOWED, RETURN_DOM_FRAGMENT: true });

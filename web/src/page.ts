@@ -98,7 +98,7 @@ export class Page {
   }
 
   async openNew(directory = this.session?.context.directory ?? ""): Promise<void> {
-    await this.session?.act(() => this.open("", directory));
+    await this.session?.actOnce("new session", () => this.open("", directory));
   }
 
   async signOut(): Promise<void> {

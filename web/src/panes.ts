@@ -4,6 +4,7 @@ import type { EditorView } from "@codemirror/view";
 
 import { type Draft, Kind, type Offer, type Tab, type Workspace } from "../generated/cas_pb";
 import { forgetClash } from "./clashes";
+import type { Match } from "./match";
 import { Typing } from "./typing";
 
 export type Mode = "read" | "edit" | "changes" | "history";
@@ -13,6 +14,8 @@ export interface Pane {
   typing: Typing;
   mode: Mode;
   offers: Offer[];
+  /** What to bring into view when the text is next drawn. */
+  sought?: Match;
   editor?: EditorView;
   /** Where the editor was when it was last on show. */
   scroll?: ReturnType<EditorView["scrollSnapshot"]>;

@@ -17,6 +17,8 @@ export class OpenQuestion {
   isNew = true;
   /** Whether its end has been in view. Nobody can agree to it before that. */
   isRead = false;
+  /** Whether this page's answer is on its way or has been taken. */
+  isAnswered = false;
 
   constructor(readonly asked: Question) {
     setTimeout(() => ((this.isNew = false), redraw()), SETTLING_TIME);

@@ -8,6 +8,7 @@ import { Chat } from "./chat";
 import { Feed, type Follower } from "./feed";
 import { MessageField } from "./field";
 import { Goals } from "./goals";
+import type { Match } from "./match";
 import { Outbox } from "./outbox";
 import { Panes, usualMode } from "./panes";
 import { type Answer, OpenQuestion } from "./question";
@@ -15,7 +16,9 @@ import { redraw } from "./screen";
 import { recover } from "./typing";
 import { WaitingMessages } from "./waiting";
 
-const TOAST_TIME = 6000;
+const SHORTEST_TOAST_TIME = 6000;
+const TOAST_TIME_PER_CHARACTER = 120;
+const LONGEST_TOAST_TIME = 20_000;
 
 interface Turn {
   id: bigint;
@@ -54,6 +57,8 @@ export class Session implements Follower {
 
   private readonly end = new AbortController();
   private toastTimer?: number;
+  /** The names of the actions of `actOnce` that are under way or done. */
+  private readonly actions = new Set<string>();
 
   constructor(
     readonly context: Context,
@@ -71,7 +76,9 @@ export class Session implements Follower {
   say(text: string): void {
     clearTimeout(this.toastTimer);
     this.toast = text;
-    this.toastTimer = setTimeout(() => ((this.toast = undefined), redraw()), TOAST_TIME);
+    const readingTime = Math.min(text.length * TOAST_TIME_PER_CHARACTER, LONGEST_TOAST_TIME);
+    const hide = (): void => ((this.toast = undefined), redraw());
+    this.toastTimer = setTimeout(hide, Math.max(readingTime, SHORTEST_TOAST_TIME));
     redraw();
   }
 
@@ -91,6 +98,18 @@ export class Session implements Follower {
     return (await this.storeTyping()) ? this.call(call) : undefined;
   }
 
+  /**
+   * Like `act`, for a button that stays on screen until an event takes it away. A second action of
+   * the same name does nothing, unless the first has failed.
+   */
+  async actOnce<T>(name: string, call: (context: Context) => Promise<T>): Promise<T | undefined> {
+    if (this.actions.has(name)) return undefined;
+    this.actions.add(name);
+    const done = await this.act(async (context) => ({ reply: await call(context) }));
+    if (!done) this.actions.delete(name);
+    return done?.reply;
+  }
+
   async call<T>(call: (context: Context) => Promise<T>): Promise<T | undefined> {
     try {
       return await call({ ...this.context, requestId: requestId() });
@@ -102,11 +121,29 @@ export class Session implements Follower {
     }
   }
 
-  /** Returns whether the backend took the answer. */
-  async answer({ asked }: OpenQuestion, answer: Answer): Promise<boolean> {
-    const question = asked.id;
+  /** Returns whether the backend took the answer. A question takes only one from this page. */
+  async answer(open: OpenQuestion, answer: Answer): Promise<boolean> {
+    if (open.isAnswered) return false;
+    open.isAnswered = true;
+    const question = open.asked.id;
     const reply = await this.call((context) => workbench.answer({ context, question, ...answer }));
-    return reply !== undefined;
+    return (open.isAnswered = reply !== undefined);
+  }
+
+  /** Puts a tab's text on show, on a narrow screen too. A closed tab is reopened. */
+  async showTab(tab: string, sought?: Match): Promise<void> {
+    await this.act(async (context) => {
+      await this.feed.catchUp();
+      if (!this.panes.tabs.has(tab)) {
+        await workbench.reopenTab({ context, tab });
+        await this.feed.catchUp();
+      }
+      const pane = this.panes.tabs.get(tab);
+      if (!pane) return;
+      if (pane.mode !== "edit") pane.mode = usualMode(pane.tab);
+      [pane.sought, this.side] = [sought, "tabs"];
+      this.panes.select(tab);
+    });
   }
 
   /** Whether the events have shown this message, as waiting, at work or ended. */
@@ -175,6 +212,7 @@ export class Session implements Follower {
     [this.chat, this.jobs, this.isLoaded] = [new Chat(), [], true];
     this.turn = this.question = this.panes.streaming = undefined;
     this.goals.all = [];
+    this.actions.clear();
     events.forEach((event) => this.onEvent(event));
     this.notices.splice(0).forEach((text) => this.chat.note(Role.NOTICE, text));
     void this.field

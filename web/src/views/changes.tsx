@@ -1,34 +1,20 @@
 // The review of a tab's last change, and the history of its versions.
 
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 
 import type * as wire from "../../generated/cas_pb";
 import { Change } from "../../generated/cas_pb";
 import { workbench } from "../backend";
 import type { Pane } from "../panes";
 import { when } from "../screen";
-import type { Context, Session } from "../session";
+import type { Session } from "../session";
 import { Hunks, authorName, without } from "./hunks";
+import { ReplyTrouble, useReply } from "./reply";
 
 interface PaneProps {
   session: Session;
   pane: Pane;
-}
-
-/** The reply to a call, which is made again whenever `key` changes or the backend is back. */
-function useReply<T>(
-  session: Session,
-  call: (context: Context) => Promise<T>,
-  key: unknown,
-): T | undefined {
-  const [reply, setReply] = useState<T>();
-  useEffect(() => {
-    let isWanted = true;
-    void session.act(call).then((reply) => isWanted && setReply(() => reply));
-    return () => void (isWanted = false);
-  }, [key, session.trouble === undefined]);
-  return reply;
 }
 
 export function Changes({ session, pane }: PaneProps): JSX.Element {
@@ -36,26 +22,26 @@ export function Changes({ session, pane }: PaneProps): JSX.Element {
   const [attempts, setAttempts] = useState(0);
   const [isRejecting, setRejecting] = useState(false);
   const [rejected, setRejected] = useState<wire.TabState>();
-  const review = useReply(
+  const { value: review, trouble } = useReply(
     session,
     async (context) => {
+      await session.panes.finishTyping();
       const changes = await workbench.reviewTab({ context, tab });
-      const { versions } = await workbench.listVersions({ context: session.context, tab });
+      const { versions } = await workbench.listVersions({ context, tab });
       return { changes, ...describe(changes, versions), attempts };
     },
     `${version} ${attempts}`,
   );
   const isBusy = isRejecting || review?.attempts !== attempts;
-  const reject = async (hunk: wire.Hunk, { detail: clicks }: MouseEvent): Promise<void> => {
-    // The next hunk moves into this one's place, so the second click of a double click is ignored.
-    if (!review || isBusy || clicks > 1) return;
+  const reject = async (hunk: wire.Hunk): Promise<void> => {
+    if (!review || isBusy) return;
     setRejecting(true);
     setRejected(await rejectHunk(session, tab, review.changes.to, hunk));
     setRejecting(false);
     setAttempts(attempts + 1);
   };
   const action = (hunk: wire.Hunk): JSX.Element => (
-    <button aria-disabled={isBusy} onClick={(event) => reject(hunk, event)}>
+    <button aria-disabled={isBusy} onClick={() => reject(hunk)}>
       Reject
     </button>
   );
@@ -68,6 +54,7 @@ export function Changes({ session, pane }: PaneProps): JSX.Element {
       <p class="outcome" role="status">
         {isReportCurrent && `Rejected: ${rejected.report}`}
       </p>
+      <ReplyTrouble trouble={trouble} />
       {review && (
         <p class="muted">
           {isFinished
@@ -120,14 +107,21 @@ function rejectHunk(
 
 export function History({ session, pane }: PaneProps): JSX.Element {
   const { id: tab, version: newest } = pane.tab;
-  const history = useReply(session, (context) => workbench.listVersions({ context, tab }), newest);
+  const { value: history, trouble } = useReply(
+    session,
+    (context) => workbench.listVersions({ context, tab }),
+    newest,
+  );
   const [opened, setOpened] = useState<bigint>();
   const restore = async (version: bigint): Promise<void> => {
-    const done = await session.act((context) => workbench.restoreTab({ context, tab, version }));
+    const done = await session.actOnce(`restore ${tab} from ${newest} to ${version}`, (context) =>
+      workbench.restoreTab({ context, tab, version }),
+    );
     if (done) session.say(done.report);
   };
   return (
     <section class="sheet" aria-label="History" tabIndex={0}>
+      <ReplyTrouble trouble={trouble} />
       {history?.versions.toReversed().map(({ version, author, time, note }) => (
         <div key={version} class="version">
           <div class="row">
@@ -157,6 +151,10 @@ export function History({ session, pane }: PaneProps): JSX.Element {
 }
 
 function Version({ session, tab, to }: { session: Session; tab: string; to: bigint }): JSX.Element {
-  const changes = useReply(session, (context) => workbench.compareTab({ context, tab, to }), to);
-  return <>{changes && <Hunks hunks={changes.hunks} />}</>;
+  const { value, trouble } = useReply(
+    session,
+    (context) => workbench.compareTab({ context, tab, to }),
+    to,
+  );
+  return value ? <Hunks hunks={value.hunks} /> : <ReplyTrouble trouble={trouble} />;
 }

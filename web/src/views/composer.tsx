@@ -13,21 +13,43 @@ import { type Meaning, meaningOf } from "../question";
 import { redraw, visible } from "../screen";
 import type { Session } from "../session";
 import { submit } from "../submit";
+import { useReply } from "./reply";
 
 const ROUTING_DELAY = 120;
 const ROUTED_LENGTH = 16_000;
 
 export function Composer({ page, session }: { page: Page; session: Session }): JSX.Element {
-  const [commands, setCommands] = useState<CommandInfo[]>([]);
+  const [isMenuDismissed, setMenuDismissed] = useState(false);
   const [highlighted, setHighlighted] = useState(0);
-  const [route, setRoute] = useState<Routing>();
   const input = useRef<HTMLTextAreaElement>(null);
-  const { context, field, outbox, question } = session;
+  const { field, outbox, question } = session;
   const { text } = field;
   const { isForAgent } = session.mode;
   const hasKeyboard = matchMedia("(pointer: fine)").matches;
-  const menu = matching(commands, text);
   const meaning = meaningOf(field, question);
+  const isCommand = text.startsWith("/");
+  const known = useRef<CommandInfo[]>([]);
+  useReply(
+    session,
+    async (context) => {
+      if (isCommand) known.current = (await workbench.listCommands({ context })).commands;
+    },
+    isCommand,
+  );
+  const commands = isMenuDismissed ? [] : known.current;
+  const menu = matching(commands, text);
+  const isRouted = !field.isBlank && !isCommand && meaning.kind === "message";
+  const routed = text.slice(0, ROUTED_LENGTH);
+  const routing = useReply(
+    session,
+    async (context, signal) => {
+      const prompt = promptOf(routed, outbox.selected, field.avoidsAgent);
+      return isRouted ? workbench.route({ context, prompt }, { signal }) : undefined;
+    },
+    `${isRouted} ${isForAgent} ${outbox.selected} ${routed}`,
+    isRouted ? ROUTING_DELAY : 0,
+  );
+  const route = isRouted && !routing.trouble ? routing.value : undefined;
 
   useLayoutEffect(() => {
     field.onChange = (text) => {
@@ -42,23 +64,7 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
     area.style.height = "auto";
     area.style.height = `${area.scrollHeight}px`;
   }, [text]);
-  useEffect(() => {
-    if (!text.startsWith("/")) return;
-    workbench.listCommands({ context }).then(
-      (it) => setCommands(it.commands),
-      () => undefined,
-    );
-  }, [text.startsWith("/")]);
-  useEffect(() => {
-    if (field.isBlank || text.startsWith("/") || meaning.kind !== "message")
-      return setRoute(undefined);
-    const prompt = promptOf(text.slice(0, ROUTED_LENGTH), outbox.selected, field.avoidsAgent);
-    const stale = new AbortController();
-    const ask = (): void =>
-      void workbench.route({ context, prompt }, stale).then(setRoute, () => undefined);
-    const timer = setTimeout(ask, ROUTING_DELAY);
-    return () => (clearTimeout(timer), stale.abort());
-  }, [text, outbox.selected, isForAgent, meaning.kind]);
+  useEffect(() => setMenuDismissed(false), [isCommand]);
   useEffect(() => {
     document.getElementById(`command-${highlighted}`)?.scrollIntoView({ block: "nearest" });
   }, [highlighted]);
@@ -67,6 +73,13 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
   const noteBeginning = ({ selectionStart, selectionEnd, value }: HTMLTextAreaElement): void => {
     const kept = value.slice(0, selectionStart) + value.slice(selectionEnd);
     if (kept.trim() === "") field.setQuestion(session.question?.asked.id);
+  };
+  const onInput = (event: InputEvent): void => {
+    const { value } = event.currentTarget as HTMLTextAreaElement;
+    // In Firefox, text that a script inserts comes with no `beforeinput`.
+    if (field.isBlank && !event.isComposing) field.setQuestion(session.question?.asked.id);
+    field.type(value);
+    setHighlighted(0);
   };
   const complete = ({ name }: CommandInfo): void => {
     field.type(`/${name} `);
@@ -82,7 +95,7 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
     else if (chosen && step) setHighlighted((highlighted + step + menu.length) % menu.length);
     else if (chosen && event.key === "Tab" && !event.shiftKey) complete(chosen);
     else if (chosen && isEnter && field.text !== `/${chosen.name}`) complete(chosen);
-    else if (chosen && event.key === "Escape") setCommands([]);
+    else if (chosen && event.key === "Escape") setMenuDismissed(true);
     else if (isEnter && (hasKeyboard || event.ctrlKey || event.metaKey)) submit(page, session);
     else if (event.key === "Escape" && session.isBusy()) outbox.stop();
     else return;
@@ -123,7 +136,7 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
         aria-activedescendant={menu.length > 0 ? `command-${highlighted}` : undefined}
         onCompositionStart={(event) => noteBeginning(event.currentTarget)}
         onBeforeInput={(event) => event.isComposing || noteBeginning(event.currentTarget)}
-        onInput={(event) => (field.type(event.currentTarget.value), setHighlighted(0))}
+        onInput={onInput}
         onKeyDown={onKeyDown}
       />
       <div class="row">

@@ -58,9 +58,26 @@ export function GoalsView({ page, session }: { page: Page; session: Session }): 
     else if (refusal) setError(refusal.text);
     return refusal === undefined;
   };
-  const open = async (id: string, directory: string): Promise<void> => {
-    if (await session.act(() => page.open(id, directory).then(() => true))) close();
+  /** Returns the session, now on show, or says why it is not. */
+  const open = async (id: string, directory: string): Promise<Session | undefined> => {
+    const shown = await session.act(() => page.open(id, directory).then(() => page.session));
+    if (shown) close();
     else setError(session.toast);
+    return shown;
+  };
+  const showResults = async ({ id, session: home, directory, tab }: Goal): Promise<void> => {
+    const context = { session: home };
+    const refusal = await workbench.listVersions({ context, tab }).then(() => undefined, failure);
+    if (refusal) {
+      const hasNone = refusal.code === "tab-exists" || refusal.code === "no-session";
+      return setError(hasNone ? `Goal g${id} has no results to show.` : refusal.text);
+    }
+    await (await open(home, directory))?.showTab(tab);
+  };
+  const showTranscript = async ({ transcript, directory }: Goal): Promise<void> => {
+    const shown = await open(transcript, directory);
+    if (shown) shown.side = "chat";
+    redraw();
   };
   const add = async (event: SubmitEvent): Promise<void> => {
     event.preventDefault();
@@ -93,7 +110,13 @@ export function GoalsView({ page, session }: { page: Page; session: Session }): 
       <div class="listed">
         {listed.length === 0 && <p class="muted">No goals to show.</p>}
         {listed.map((goal) => (
-          <GoalView key={String(goal.id)} goal={goal} ask={ask} open={open} />
+          <GoalView
+            key={String(goal.id)}
+            goal={goal}
+            ask={ask}
+            showResults={showResults}
+            showTranscript={showTranscript}
+          />
         ))}
       </div>
       {error !== undefined && (
@@ -113,13 +136,15 @@ export function GoalsView({ page, session }: { page: Page; session: Session }): 
 function GoalView({
   goal,
   ask,
-  open,
+  showResults,
+  showTranscript,
 }: {
   goal: Goal;
   ask: Ask;
-  open: (session: string, directory: string) => void;
+  showResults: (goal: Goal) => void;
+  showTranscript: (goal: Goal) => void;
 }): JSX.Element {
-  const { id, items, directory } = goal;
+  const { id, items } = goal;
   const host = useRef<HTMLElement>(null);
   const [isCancelling, setCancelling] = useState(false);
   const todos = items.filter(({ kind }) => kind === ItemKind.TODO);
@@ -129,8 +154,8 @@ function GoalView({
   const holdFocus = (): void => host.current?.focus({ preventScroll: true });
   const order = (method: "pauseGoal" | "resumeGoal" | "cancelGoal"): void =>
     void ask(`${method} ${id}`, (context) => workbench[method]({ context, goal: id }));
-  const cancel = ({ detail: clicks }: MouseEvent): void => {
-    if (!isCancelling || clicks > 1) return setCancelling(true);
+  const cancel = (): void => {
+    if (!isCancelling) return setCancelling(true);
     setCancelling(false);
     holdFocus();
     order("cancelGoal");
@@ -174,8 +199,8 @@ function GoalView({
         ))}
       </details>
       <div class="row">
-        <button onClick={() => open(goal.session, directory)}>Results</button>
-        <button onClick={() => open(goal.transcript, directory)}>Transcript</button>
+        <button onClick={() => showResults(goal)}>Results</button>
+        <button onClick={() => showTranscript(goal)}>Transcript</button>
         {!hasEnded(goal) && (
           <>
             <button onClick={() => order(isPaused ? "resumeGoal" : "pauseGoal")}>

@@ -1,6 +1,7 @@
 // Words that gave way to another change of the same lines, and can still be taken.
 
 import type { JSX } from "preact";
+import { useEffect, useRef } from "preact/hooks";
 
 import { Change, type Hunk, type Offer } from "../../generated/cas_pb";
 import { workbench } from "../backend";
@@ -17,30 +18,41 @@ export function OfferView({
   offers: Offer[];
 }): JSX.Element | null {
   const offer = offers.findLast(isTypedHere) ?? offers.at(-1);
+  const list = useRef<HTMLDivElement>(null);
+  // The words may be far into a long line.
+  useEffect(() => {
+    const first = list.current?.querySelector(".hunk");
+    (first?.querySelector("ins") ?? first?.querySelector("del"))?.scrollIntoView({
+      block: "nearest",
+    });
+  }, [offer?.id, session.side]);
   if (!offer) return null;
   const { id: draft, tab, author, version: base, hunks } = offer;
+  const name = `offer ${draft} on version ${base}`;
   const take = (hunk: Hunk): void => {
     const [text, note] = [without(Change.REMOVED, hunk), `took lines of ${authorName(author)}`];
-    void session.act((context) =>
+    void session.actOnce(`${name} line ${hunk.line}`, (context) =>
       workbench.spliceTab({ context, tab, base, bytes: hunk.old, text, note }),
     );
   };
   const takeAll = (): void =>
-    void session.act((context) => workbench.keepDraft({ context, draft }));
+    void session.actOnce(name, (context) => workbench.keepDraft({ context, draft }));
   const discard = (): void => {
     const where = isTypedHere(offer) ? "here" : "in one of your clients";
     const warning = `These words were typed ${where}, and are not in the tab. Discard them?`;
     if (author?.of.case === "user" && !confirm(warning)) return;
-    void session.act((context) => workbench.discardDraft({ context, draft }));
+    void session.actOnce(name, (context) => workbench.discardDraft({ context, draft }));
   };
   return (
-    <section class="banner offer" aria-label="Offer" tabIndex={0}>
+    <section class="banner offer" aria-label="Offer">
+      <p>{explain(offer, offers)}</p>
+      <div class="offered" ref={list} tabIndex={0}>
+        <Hunks hunks={hunks} action={(hunk) => <button onClick={() => take(hunk)}>Take</button>} />
+      </div>
       <div class="row">
-        <span class="grow">{explain(offer, offers)}</span>
         <button onClick={takeAll}>Take all</button>
         <button onClick={discard}>Discard</button>
       </div>
-      <Hunks hunks={hunks} action={(hunk) => <button onClick={() => take(hunk)}>Take</button>} />
     </section>
   );
 }

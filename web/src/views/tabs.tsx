@@ -7,7 +7,9 @@ import { type Draft, Kind } from "../../generated/cas_pb";
 import { workbench } from "../backend";
 import { copy } from "../commands";
 import { createEditor } from "../editor";
+import { fileName } from "../file-name";
 import { toggled } from "../markdown";
+import { markMatch, selectMatch } from "../match";
 import type { Key, Mode, Pane } from "../panes";
 import { redraw, visible } from "../screen";
 import type { Session } from "../session";
@@ -90,6 +92,13 @@ function TabView({ session, pane }: PaneProps): JSX.Element {
     typing.type(() => text);
     typing.onReplaced?.(text);
   };
+  const sheet = useRef<HTMLElement>(null);
+  useEffect(() => {
+    const { sought, editor } = pane;
+    pane.sought = undefined;
+    if (sought && sheet.current) markMatch(sheet.current, typing.text, sought);
+    else if (sought && editor) selectMatch(editor, sought);
+  }, [pane.sought]);
   const modes = (Object.keys(MODES) as Mode[]).filter(
     (it) => it !== "read" || tab.kind !== Kind.CODE,
   );
@@ -114,7 +123,7 @@ function TabView({ session, pane }: PaneProps): JSX.Element {
       )}
       <OfferView session={session} offers={offers} />
       {mode === "read" && (
-        <section class="sheet" aria-label="Text" tabIndex={0}>
+        <section class="sheet" aria-label="Text" tabIndex={0} ref={sheet}>
           <Markdown text={typing.text} onToggle={toggle} />
         </section>
       )}
@@ -168,8 +177,8 @@ function Actions({ session, pane: { tab, typing } }: PaneProps): JSX.Element {
   const send = (text: string) => (): void => session.outbox.sendAbout(tab.id, text);
   const download = (): void => {
     const href = URL.createObjectURL(new Blob([typing.text], { type: "application/octet-stream" }));
-    const extension = tab.file !== undefined ? "" : tab.kind === Kind.CODE ? ".txt" : ".md";
-    Object.assign(document.createElement("a"), { href, download: tab.title + extension }).click();
+    const download = fileName(tab, typing.text);
+    Object.assign(document.createElement("a"), { href, download }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   };
   const shut = (): void => document.getElementById("more")?.hidePopover();
@@ -190,6 +199,7 @@ function Actions({ session, pane: { tab, typing } }: PaneProps): JSX.Element {
         <button onClick={() => void copy(session, typing.text)}>Copy</button>
         <button onClick={download}>Download</button>
         <button onClick={send("/share")}>Share a link</button>
+        <button onClick={send("/share revoke")}>Stop sharing</button>
         <button onClick={on("closeTab")}>Close the tab</button>
       </div>
     </>
@@ -211,12 +221,16 @@ function Editor({ session, pane }: PaneProps): JSX.Element {
 function DraftView({ session, draft }: { session: Session; draft: Draft }): JSX.Element {
   const { id, kind, text, problem } = draft;
   const keep = async (): Promise<void> => {
-    const kept = await session.act((context) => workbench.keepDraft({ context, draft: id }));
+    const kept = await session.actOnce(`draft ${id}`, (context) =>
+      workbench.keepDraft({ context, draft: id }),
+    );
     if (kept?.tab) session.panes.select(kept.tab.id);
   };
   const discard = (): void => {
     if (!confirm("Discard this draft for good?")) return;
-    void session.act((context) => workbench.discardDraft({ context, draft: id }));
+    void session.actOnce(`draft ${id}`, (context) =>
+      workbench.discardDraft({ context, draft: id }),
+    );
   };
   return (
     <div class="pane" role="tabpanel" aria-labelledby={`tab-${id}`}>

@@ -8,11 +8,7 @@ import type { Session } from "../session";
 
 export function WaitingView({ session }: { session: Session }): JSX.Element {
   const { waiting, outbox } = session;
-  // The next message moves into this one's place, so the second click of a double click is ignored.
-  const onClick = (action: () => void) => (event: MouseEvent) => {
-    if (event.detail <= 1) action();
-    redraw();
-  };
+  const onClick = (action: () => void) => (): void => (action(), redraw());
   const putBack = (message: WaitingMessage): void => {
     waiting.putBack([message]);
     document.getElementById("message")?.focus();
