@@ -1,6 +1,7 @@
 //! `cas serve` and its clients: the real binary, real sockets, `grpcurl`, Chromium and Firefox.
 
 mod browser;
+mod browser_faults;
 mod browser_trust;
 mod clients;
 mod doors;
