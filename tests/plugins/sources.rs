@@ -197,3 +197,77 @@ fn a_web_server_serves_a_package_with_progress_and_never_leads_off_https() {
     cas.plugin("update").ok();
     cas.say("hello").ok().prints("2.0.0\n");
 }
+
+/// A package of some 20 MB, in `big.wasm`.
+fn big_package(cas: &Cas) {
+    const SIZE: [u8; 4] = [0x80, 0x80, 0x80, 0x0a];
+    let custom_section = [&[0][..], &SIZE, b"\x01x", &vec![7; (20 << 20) - 2]].concat();
+    let wasm = [crate::harness::plugins::program("big", ""), custom_section].concat();
+    let manifest =
+        crate::harness::plugins::manifest("acme/big", "1.0.0", "commands = [{ name = 'big' }]");
+    cas.package("big.wasm", &wasm, &manifest, "acme");
+}
+
+#[test]
+fn a_large_package_is_published_in_one_request_with_a_token_or_else_in_chunks() {
+    for most_bytes in [usize::MAX, 5 << 20] {
+        let server = Server::new(move |request| {
+            let size: usize =
+                request.headers.get("content-length").map_or(0, |it| it.parse().unwrap());
+            let authorization = request.headers.get("authorization").map_or("", String::as_str);
+            let challenge = format!(
+                "Bearer realm=\"http://{}/token\",scope=\"repository:big:push\"",
+                request.headers["host"]
+            );
+            match &*request.path {
+                "/token?scope=repository%3Abig%3Apush" if authorization.ends_with(AUTH) => {
+                    Reply::body(json!({ "token": "T" }))
+                }
+                _ if authorization != "Bearer T" => {
+                    Reply::status(401, "").header("www-authenticate", &challenge)
+                }
+                _ if size > most_bytes => Reply::status(413, ""),
+                _ if request.headers.contains_key("content-range") && most_bytes == usize::MAX => {
+                    Reply::status(405, "")
+                }
+                path if path.contains("manifests") && size == 0 => Reply::status(404, ""),
+                _ => Reply::status(202, "").header("location", "/upload?state=1"),
+            }
+        });
+        let (cas, host) = (Cas::new(), server.url.replace("http://", ""));
+        cas.write(
+            "home/.docker/config.json",
+            json!({ "auths": { &host: { "auth": AUTH } } }).to_string(),
+        );
+        big_package(&cas);
+        cas.plugin(&format!("publish big.wasm oci://{host}/big")).ok();
+        let chunks =
+            server.requests().iter().filter(|it| it.headers.contains_key("content-range")).count();
+        assert_eq!(chunks, if most_bytes == usize::MAX { 0 } else { 6 });
+    }
+    let cas = Cas::new().trusting("acme");
+    let registry = Registry::start(&cas, json!({}));
+    big_package(&cas);
+    cas.plugin(&format!("publish big.wasm oci://{}/big", registry.host)).ok();
+    cas.plugin(&format!("install --yes oci://{}/big", registry.host)).ok();
+    cas.say("/big").ok().prints("big\n");
+}
+
+#[test]
+fn every_reply_of_a_registry_has_a_size_limit() {
+    let flood = |status| Reply::status(status, "").flood(&" ".repeat(1 << 16));
+    for (flooded, status) in [("tags", 200), ("manifests", 200), ("manifests", 500), ("token", 200)]
+    {
+        let server = Server::new(move |request| match &*request.path {
+            "/v2/" => Reply::body("{}"),
+            path if path.contains(flooded) => flood(status),
+            _ if flooded == "token" => {
+                Reply::status(401, "").header("www-authenticate", "Bearer realm=\"/token\"")
+            }
+            _ => Reply::status(404, ""),
+        });
+        let source = server.url.replace("http", "oci");
+        let ran = Cas::new().plugin(&format!("install {source}/hello")).says("4 MiB");
+        assert_ne!(ran.status, Some(0));
+    }
+}

@@ -1,5 +1,6 @@
 //! Where packages and statements come from. Nothing here is trusted: signatures decide.
 
+mod distribution;
 mod https;
 mod location;
 mod oci;

@@ -1,24 +1,18 @@
 //! A repository in an OCI registry, in the CNCF layout for Wasm artifacts. Each release is tagged
 //! with its version, and the publisher's statements with `statements`.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use cas_api::{Error, Progress, Update};
 use cas_signing::{MAX_PACKAGE_BYTES, Statements};
-use docker_credential::{CredentialRetrievalError, DockerCredential};
-use oci_client::{
-    Client, Reference,
-    client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol, Config, ImageLayer},
-    errors::{OciDistributionError, OciErrorCode},
-    manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest},
-    secrets::RegistryAuth,
-};
+use oci_spec::distribution::Reference;
 use serde_json::json;
 
 use super::{
-    CONNECT_TIMEOUT, Fetched, MAX_STATEMENT_BYTES, READ_TIMEOUT, USER_AGENT, download, https,
+    Fetched, MAX_STATEMENT_BYTES,
+    distribution::{self, Manifest, Repository},
     location::{Location, version},
-    proxy, record, root_cause, roots, unreachable,
+    record,
 };
 use crate::{Library, install::refused};
 
@@ -31,38 +25,18 @@ const STATEMENTS_TAG: &str = "statements";
 const DIGEST_NOTE: &str = "cas.digest";
 const TAGS_PER_PAGE: usize = 100;
 const MOST_TAG_PAGES: usize = 100;
-/// For an answer that the client reads whole. It has no way to limit the size of one.
-const ANSWER_TIME: Duration = Duration::from_secs(20);
 
 pub struct Registry<'a> {
     library: &'a Library,
     location: &'a Location,
-    client: Client,
-    auth: RegistryAuth,
+    repository: Repository<'a>,
 }
 
 impl<'a> Registry<'a> {
     pub async fn at(library: &'a Library, location: &'a Location) -> Result<Self, Error> {
         let host = location.reference.resolve_registry();
         record(library.guard(), "GET", &format!("oci://{host}"), 0)?;
-        let plain = speaks_plain_http(library, host).await?.then(|| host.to_owned());
-        let root = |data| Certificate { encoding: CertificateEncoding::Der, data };
-        let ((https_proxy, no_proxy), (http_proxy, _)) =
-            (proxy(library, "https"), proxy(library, "http"));
-        let config = ClientConfig {
-            protocol: ClientProtocol::HttpsExcept(plain.into_iter().collect()),
-            extra_root_certificates: roots(library)?.into_iter().map(root).collect(),
-            connect_timeout: Some(CONNECT_TIMEOUT),
-            read_timeout: Some(READ_TIMEOUT),
-            user_agent: USER_AGENT,
-            https_proxy,
-            http_proxy,
-            no_proxy: Some(no_proxy),
-            ..ClientConfig::default()
-        };
-        let client =
-            Client::try_from(config).map_err(|why| unreachable(location, root_cause(&why)))?;
-        Ok(Self { library, location, client, auth: credentials(location.reference.registry())? })
+        Ok(Self { library, location, repository: Repository::at(library, location).await? })
     }
 
     pub async fn package(&self) -> Result<Fetched, Error> {
@@ -110,13 +84,12 @@ impl<'a> Registry<'a> {
             return Err(Error::refused("published", why)
                 .hint("Raise the version, or replace it with --force."));
         }
-        let layer = ImageLayer::new(package, WASM_LAYER.into(), None);
         let config = json!({
             "created": jiff::Timestamp::now().to_string(),
             "author": manifest.name.publisher(),
             "architecture": "wasm",
             "os": "wasip2",
-            "layerDigests": [layer.sha256_digest()],
+            "layerDigests": [distribution::digest(&package)],
             "component": { "imports": found.interfaces.imports, "exports": found.interfaces.exports },
         });
         let notes = [
@@ -126,13 +99,8 @@ impl<'a> Registry<'a> {
             (DIGEST_NOTE, digest),
         ];
         let notes = notes.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        self.push(
-            &reference,
-            layer,
-            Config::new(config.to_string(), WASM_CONFIG.into(), None),
-            notes,
-        )
-        .await
+        let config = config.to_string();
+        self.push(tag, [(WASM_CONFIG, config.as_bytes()), (WASM_LAYER, &package)], notes).await
     }
 
     pub async fn push_statements(
@@ -146,23 +114,22 @@ impl<'a> Registry<'a> {
             let why = "these statements do not go on from those that are published";
             return Err(refused(why).hint("Add to the file that has all of them, or use --force."));
         }
-        let layer = ImageLayer::new(statements.to_string(), STATEMENTS_LAYER.into(), None);
-        let config = Config::new("{}", STATEMENTS_CONFIG.into(), None);
-        self.push(&self.location.tagged(STATEMENTS_TAG), layer, config, BTreeMap::new()).await
+        let text = statements.to_string();
+        let parts = [(STATEMENTS_CONFIG, &b"{}"[..]), (STATEMENTS_LAYER, text.as_bytes())];
+        self.push(STATEMENTS_TAG, parts, BTreeMap::new()).await
     }
 
+    /// `parts` are the configuration and the layer, each with its media type.
     async fn push(
         &self,
-        reference: &Reference,
-        layer: ImageLayer,
-        config: Config,
+        tag: &str,
+        parts: [(&str, &[u8]); 2],
         notes: BTreeMap<String, String>,
     ) -> Result<String, Error> {
+        let reference = self.location.tagged(tag);
         let origin = format!("oci://{}", reference.resolve_registry());
-        record(self.library.guard(), "PUT", &origin, layer.data.len())?;
-        let (layers, place) = ([layer], format!("oci://{reference}"));
-        let mut manifest = OciImageManifest::build(&layers, &config, Some(notes));
-        manifest.media_type = Some(OCI_IMAGE_MEDIA_TYPE.into());
+        record(self.library.guard(), "PUT", &origin, parts[1].1.len())?;
+        let place = format!("oci://{reference}");
         let report = |finished| {
             let label = format!("uploading {place}");
             (self.library.options.report)(Update::Progress(Progress {
@@ -173,9 +140,9 @@ impl<'a> Registry<'a> {
             }));
         };
         report(false);
-        let pushed = self.client.push(reference, &layers, config, &self.auth, Some(manifest)).await;
+        let pushed = self.repository.push(tag, parts, notes).await;
         report(true);
-        pushed.map(|_| place).map_err(|error| self.failed(&error))
+        pushed.map(|()| place)
     }
 
     /// The highest version that is not withdrawn, a pre-release only if there is no other, and else
@@ -183,14 +150,7 @@ impl<'a> Registry<'a> {
     async fn newest_tag(&self) -> Result<String, Error> {
         let mut tags: Vec<String> = Vec::new();
         for _ in 0..MOST_TAG_PAGES {
-            let (reference, last) = (&self.location.reference, tags.last().map(String::as_str));
-            let page = match self
-                .soon(self.client.list_tags(reference, &self.auth, Some(TAGS_PER_PAGE), last))
-                .await?
-            {
-                Err(error) if is_missing(&error) => break,
-                page => page.map_err(|error| self.failed(&error))?.tags,
-            };
+            let page = self.repository.tags(TAGS_PER_PAGE, tags.last()).await?;
             // Some registries know no pages, and send the whole list each time.
             let done = page.len() != TAGS_PER_PAGE || page.last() == tags.last();
             tags.extend(page);
@@ -215,20 +175,14 @@ impl<'a> Registry<'a> {
         Ok(versions.pop().map_or("latest".into(), |(_, tag)| tag))
     }
 
-    async fn manifest(
-        &self,
-        reference: &Reference,
-    ) -> Result<Option<(OciImageManifest, String)>, Error> {
-        match self.soon(self.client.pull_image_manifest(reference, &self.auth)).await? {
-            Err(error) if is_missing(&error) => Ok(None),
-            found => found.map(Some).map_err(|error| self.failed(&error)),
-        }
+    async fn manifest(&self, reference: &Reference) -> Result<Option<(Manifest, String)>, Error> {
+        self.repository.manifest(reference.digest().or(reference.tag()).unwrap_or("latest")).await
     }
 
     async fn layer(
         &self,
         reference: &Reference,
-        manifest: &OciImageManifest,
+        manifest: &Manifest,
         media_type: &str,
         limit: usize,
     ) -> Result<Vec<u8>, Error> {
@@ -242,38 +196,7 @@ impl<'a> Registry<'a> {
                 ));
             }
         };
-        // By digest alone: a descriptor can also name other hosts to fetch it from.
-        let pieces =
-            self.soon(self.client.pull_blob_stream(reference, layer.digest.as_str())).await?;
-        let pieces = pieces.map_err(|error| self.failed(&error))?;
-        download(self.library, &place, (layer.size.max(0) as u64, limit), pieces).await
-    }
-
-    async fn soon<T>(&self, answer: impl Future<Output = T>) -> Result<T, Error> {
-        let why = format!("its answer has not ended after {} s", ANSWER_TIME.as_secs());
-        tokio::time::timeout(ANSWER_TIME, answer).await.map_err(|_| unreachable(self.location, why))
-    }
-
-    fn failed(&self, error: &OciDistributionError) -> Error {
-        let denied =
-            |code: &OciErrorCode| matches!(code, OciErrorCode::Unauthorized | OciErrorCode::Denied);
-        let registry = self.location.reference.registry();
-        match error {
-            OciDistributionError::RegistryError { envelope, .. }
-                if !envelope.errors.iter().any(|e| denied(&e.code)) =>
-            {
-                unreachable(self.location, envelope.to_string())
-            }
-            OciDistributionError::RegistryError { .. }
-            | OciDistributionError::UnauthorizedError { .. }
-            | OciDistributionError::AuthenticationFailure(_)
-            | OciDistributionError::ServerError { code: 401 | 403, .. } => Error::failed(
-                "unauthorised",
-                format!("{registry} does not let you in to {}", self.location),
-            )
-            .hint(format!("cas uses Docker's credentials: docker login {registry}")),
-            other => unreachable(self.location, root_cause(other)),
-        }
+        self.repository.blob(layer, &place, limit).await
     }
 }
 
@@ -281,56 +204,4 @@ impl<'a> Registry<'a> {
 /// fault, the push says so.
 fn before_push<T>(found: Result<Option<T>, Error>) -> Result<Option<T>, Error> {
     found.or_else(|error| if error.code == "unauthorised" { Ok(None) } else { Err(error) })
-}
-
-fn is_missing(error: &OciDistributionError) -> bool {
-    let unknown = |code: &OciErrorCode| {
-        matches!(
-            code,
-            OciErrorCode::ManifestUnknown | OciErrorCode::NameUnknown | OciErrorCode::NotFound
-        )
-    };
-    match error {
-        OciDistributionError::RegistryError { envelope, .. } => {
-            envelope.errors.iter().any(|e| unknown(&e.code))
-        }
-        other => matches!(
-            other,
-            OciDistributionError::ImageManifestNotFoundError(_)
-                | OciDistributionError::ServerError { code: 404, .. }
-        ),
-    }
-}
-
-/// As with Docker, only a registry on this machine may go without TLS.
-async fn speaks_plain_http(library: &Library, host: &str) -> Result<bool, Error> {
-    let Ok(url) = url::Url::parse(&format!("http://{host}/v2/")) else { return Ok(false) };
-    if !cas_policy::is_loopback(&url) {
-        return Ok(false);
-    }
-    let client =
-        https::client(library)?.no_proxy().redirect(reqwest::redirect::Policy::none()).build();
-    let answer = async { client?.get(url).send().await }.await;
-    // That is how a TLS server answers plain HTTP, if it does at all.
-    Ok(answer.is_ok_and(|answer| answer.status() != reqwest::StatusCode::BAD_REQUEST))
-}
-
-fn credentials(registry: &str) -> Result<RegistryAuth, Error> {
-    let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
-    match docker_credential::get_credential(server) {
-        Ok(DockerCredential::UsernamePassword(user, password)) => {
-            Ok(RegistryAuth::Basic(user, password))
-        }
-        Ok(DockerCredential::IdentityToken(_)) => Err(Error::usage(
-            "credentials",
-            format!("Docker has only an identity token for {registry}"),
-        )
-        .hint("Log in with a user name and a password or an access token.")),
-        Err(CredentialRetrievalError::CredentialDecodingError) => Err(Error::usage(
-            "credentials",
-            format!("Docker's credentials for {registry} are damaged"),
-        )),
-        // A helper fails for a registry that it does not know, and public ones need no login.
-        Err(_) => Ok(RegistryAuth::Anonymous),
-    }
 }
