@@ -110,13 +110,17 @@ fn signed_thinking_is_dropped_whole_when_what_came_before_it_changes() {
 }
 
 #[test]
-fn a_rejected_history_is_sent_once_more_without_its_reasoning_and_never_as_it_was() {
-    let rejection =
-        || Move::Raw(Reply::status(400, json!({ "error": { "message": "bad block" } })));
+fn a_history_with_rejected_reasoning_is_sent_once_more_without_it_and_never_as_it_was() {
+    let rejection = || {
+        Move::Raw(Reply::status(
+            400,
+            json!({ "error": { "message": "Invalid `signature` in `thinking` block" } }),
+        ))
+    };
     let model = Model::new("anthropic", move |round| {
         if round == 0 { Move::Say(json!([read("a")])) } else { rejection() }
     });
-    model.user().agent("run").exits(1).says("bad block");
+    model.user().agent("run").exits(1).says("Invalid `signature`");
     let thoughts: Vec<_> =
         model.bodies(true).iter().map(|body| body.to_string().matches(THOUGHT).count()).collect();
     assert_eq!(thoughts, [0, 1, 0]);

@@ -18,7 +18,7 @@ use cas_signing::origins::has_public_name;
 pub use channel::Channel;
 pub use clients::{Clients, Responder};
 use clients::{Route, Unsent};
-pub use clients::{USER_AGENT, root_cause};
+pub use clients::{USER_AGENT, connect_failure, root_cause};
 use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
 pub use secret::{BoundSecret, Secret};

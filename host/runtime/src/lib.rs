@@ -28,8 +28,8 @@ use cas_api::Progress;
 use cas_policy::Guard;
 pub use code::{Code, Location};
 pub use http::{
-    BoundSecret, Channel, Endpoint, Resolver, Responder, Secret, USER_AGENT, extra_roots,
-    root_cause,
+    BoundSecret, Channel, Endpoint, Resolver, Responder, Secret, USER_AGENT, connect_failure,
+    extra_roots, root_cause,
 };
 pub use limits::Limits;
 pub use plugin::{Plugin, Script, Terms};

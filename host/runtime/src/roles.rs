@@ -36,8 +36,14 @@ impl types::Host for State {}
 /// A command's reply stays in the chat. Anything longer belongs in a tab.
 const MAX_REPLY_BYTES: usize = 4 << 20;
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
-const HEEDED_CODES: [&str; 4] =
-    ["context-overflow", "model-not-found", "unreachable", "unauthorised"];
+const HEEDED_CODES: [&str; 6] = [
+    "context-overflow",
+    "malformed-call",
+    "bad-reasoning",
+    "model-not-found",
+    "unreachable",
+    "unauthorised",
+];
 
 /// A guest's error can never pass for one of the host's: the work failed, and its code is marked.
 fn guest_error(speaker: &str, error: &types::Error) -> Error {

@@ -39,7 +39,8 @@ impl Guest for Anthropic {
 }
 
 fn url(connection: &Connection, path: &str) -> String {
-    format!("{}/v1/{path}", connection.endpoint.trim_end_matches("/v1"))
+    let base = connection.endpoint.trim_end_matches("/v1/messages").trim_end_matches("/v1");
+    format!("{base}/v1/{path}")
 }
 
 fn get(connection: &Connection, path: &str) -> Result<serde_json::Value, Error> {

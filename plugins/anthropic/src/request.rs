@@ -1,10 +1,12 @@
 //! The body of `POST /v1/messages`. It sets no sampling option, since each is now a 400.
 
-use cas_sdk::{Error, provider::*};
+use cas_sdk::{Error, ErrorKind, provider::*};
 use serde_json::{Value, json};
 
 /// The API needs a limit, and thinking counts against it. Every current model allows this one.
 const DEFAULT_OUTPUT_TOKENS: u32 = 32_000;
+/// The API takes 10 MiB of Base64, which has four letters for three bytes.
+const MOST_IMAGE_BYTES: usize = (10 << 20) / 4 * 3;
 
 pub fn body(request: &Request) -> Result<Value, Error> {
     let mut body = json!({
@@ -64,6 +66,10 @@ fn mark_for_cache(body: &mut Value, request: &Request) {
 fn block(part: &Part, replay: bool) -> Result<Option<Value>, Error> {
     Ok(Some(match part {
         Part::Text(text) if !text.trim().is_empty() => json!({ "type": "text", "text": text }),
+        Part::Image(image) if image.data.len() > MOST_IMAGE_BYTES => {
+            let why = "an image may have at most 7.5 MiB here; send a smaller one";
+            return Err(Error::new(ErrorKind::Invalid, "image-size", why));
+        }
         Part::Image(image) => json!({
             "type": "image",
             "source": { "type": "base64", "media_type": image.media_type, "data": image.base64() },

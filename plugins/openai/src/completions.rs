@@ -1,40 +1,86 @@
 //! Chat Completions requests, in each service's dialect.
 
+mod dialect;
 mod stream;
 
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
 use cas_sdk::{Error, http, provider::*};
+use dialect::{Dialect, Replay};
 use serde_json::{Value, json};
 
-/// Where services that share this API disagree.
-struct Dialect {
-    output_limit: &'static str,
-    /// Whether usage comes only when asked for.
-    asks_for_usage: bool,
-    replay: Replay,
-}
+/// A call's extras. The first holds the field of that name, and the second says that the call came
+/// with reasoning in the field of that name. The last names the provider and the model that made it.
+const EXTRA_CONTENT: &str = "extra_content";
+const REASONING_CONTENT: &str = "reasoning_content";
+const ORIGIN: &str = "origin";
 
-/// How earlier reasoning goes back. Each service rejects the others' fields.
-#[derive(Clone, Copy)]
-enum Replay {
-    Never,
-    /// `reasoning_content` on every assistant message, even when empty.
-    Content,
-    /// `reasoning_details`, unaltered.
-    Details,
-}
-
-fn dialect(provider: &str) -> Dialect {
-    let (output_limit, asks_for_usage, replay) = match provider {
-        "deepseek" => ("max_tokens", true, Replay::Content),
-        "groq" => ("max_completion_tokens", false, Replay::Never),
-        "openrouter" => ("max_completion_tokens", false, Replay::Details),
-        _ => ("max_tokens", true, Replay::Never),
-    };
-    Dialect { output_limit, asks_for_usage, replay }
+thread_local! {
+    /// What rejections have taught this instance, by address and model.
+    static LEARNT: RefCell<HashMap<(String, String), Dialect>> = RefCell::default();
 }
 
 pub fn run(url: &str, provider: &str, request: &Request) -> Result<Finish, Error> {
-    let dialect = dialect(provider);
+    let key = (url.to_owned(), request.model.clone());
+    let mut dialect =
+        LEARNT.with_borrow(|it| it.get(&key).copied()).unwrap_or(Dialect::of(provider));
+    let (mut tried, origin) = (Vec::new(), format!("{provider} {}", request.model));
+    let mut finish = loop {
+        let call = http::Request::post_json(url, &body(provider, dialect, &origin, request)?);
+        tried.push(dialect);
+        match generate::<stream::Chunks>(request, &call) {
+            // Without a status it came in the stream, of which something may have been shown.
+            Err(error)
+                if error.message.starts_with("HTTP 4")
+                    && !tried.contains(&dialect.after(&error)) =>
+            {
+                dialect = dialect.after(&error)
+            }
+            outcome => break outcome?,
+        }
+    };
+    LEARNT.with_borrow_mut(|it| it.insert(key, Dialect { skips_signatures: false, ..dialect }));
+    for part in &mut finish.parts {
+        if let Part::ToolCall(ToolCall { extras, .. }) = part
+            && !extras.is_empty()
+        {
+            extras.push((ORIGIN.into(), origin.clone()));
+        }
+    }
+    Ok(finish)
+}
+
+/// One of a call's extras, if the same model of the same provider has made the call.
+fn extra<'c>(call: &'c ToolCall, name: &str, origin: &str) -> Option<&'c str> {
+    let find = |name: &str| call.extras.iter().find(|(key, _)| key == name).map(|it| &*it.1);
+    find(name).filter(|_| find(ORIGIN) == Some(origin))
+}
+
+fn call_id(id: &str, dialect: Dialect) -> String {
+    let is_short = id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric());
+    if is_short || !dialect.has_short_ids {
+        return id.into();
+    }
+    let mut hasher = DefaultHasher::new();
+    id.hash(&mut hasher);
+    format!("{:09x}", hasher.finish() >> 28)
+}
+
+fn body(
+    provider: &str,
+    mut dialect: Dialect,
+    origin: &str,
+    request: &Request,
+) -> Result<Value, Error> {
+    let mut parts = request.messages.iter().flat_map(|message| &message.parts);
+    let came_with_it = |part: &Part| matches!(part, Part::ToolCall(it) if extra(it, REASONING_CONTENT, origin).is_some());
+    if dialect.reasoning_content == Replay::IfItCame && parts.any(came_with_it) {
+        dialect.reasoning_content = Replay::Always;
+    }
     let mut body = json!({ "model": request.model, "stream": true });
     if dialect.asks_for_usage {
         body["stream_options"] = json!({ "include_usage": true });
@@ -49,26 +95,31 @@ pub fn run(url: &str, provider: &str, request: &Request) -> Result<Finish, Error
     if !request.system.is_empty() {
         push(&mut body["messages"], json!({ "role": "system", "content": request.system }));
     }
-    let replay = if request.replays_reasoning() { dialect.replay } else { Replay::Never };
     for message in &request.messages {
         match message.role {
-            Role::User => add_user(&mut body["messages"], message),
-            Role::Assistant => push(&mut body["messages"], assistant(message, replay)?),
+            Role::User => add_user(&mut body["messages"], message, dialect),
+            Role::Assistant => {
+                let mut wire = assistant(message, dialect, origin)?;
+                if request.replays_reasoning() {
+                    add_reasoning(&mut wire, message, dialect, provider)?;
+                }
+                push(&mut body["messages"], wire);
+            }
         }
     }
     for tool in &request.tools {
         push(&mut body["tools"], tool.as_function()?);
     }
-    generate::<stream::Chunks>(request, &http::Request::post_json(url, &body))
+    Ok(body)
 }
 
-fn add_user(messages: &mut Value, message: &Message) {
+fn add_user(messages: &mut Value, message: &Message, dialect: Dialect) {
     let mut content = Vec::new();
     for part in &message.parts {
         match part {
             Part::ToolResult(result) => push(
                 messages,
-                json!({ "role": "tool", "tool_call_id": result.call_id, "content": result.content }),
+                json!({ "role": "tool", "tool_call_id": call_id(&result.call_id, dialect), "content": result.content }),
             ),
             Part::Text(text) => content.push(json!({ "type": "text", "text": text })),
             Part::Image(image) => {
@@ -86,26 +137,46 @@ fn add_user(messages: &mut Value, message: &Message) {
     }
 }
 
-fn assistant(message: &Message, replay: Replay) -> Result<Value, Error> {
+fn assistant(message: &Message, dialect: Dialect, origin: &str) -> Result<Value, Error> {
     let mut wire = json!({ "role": "assistant", "content": message.text() });
-    if let Replay::Content = replay {
-        wire["reasoning_content"] = "".into();
+    for part in &message.parts {
+        let Part::ToolCall(call) = part else { continue };
+        let function = json!({ "name": call.name, "arguments": call.arguments });
+        let mut sent =
+            json!({ "id": call_id(&call.id, dialect), "type": "function", "function": function });
+        if dialect.skips_signatures {
+            let skip = json!({ "thought_signature": "skip_thought_signature_validator" });
+            sent[EXTRA_CONTENT] = json!({ "google": skip });
+        } else if let Some(content) = extra(call, EXTRA_CONTENT, origin) {
+            sent[EXTRA_CONTENT] = parse(content)?;
+        }
+        push(&mut wire["tool_calls"], sent);
+    }
+    Ok(wire)
+}
+
+/// Each service rejects the others' fields, so reasoning goes back only in the form that it came in.
+fn add_reasoning(
+    wire: &mut Value,
+    message: &Message,
+    dialect: Dialect,
+    provider: &str,
+) -> Result<(), Error> {
+    let is_sent = dialect.reasoning_content == Replay::Always;
+    if is_sent {
+        // Kimi takes an empty one for none.
+        wire[REASONING_CONTENT] = if provider == "deepseek" { "" } else { " " }.into();
     }
     for part in &message.parts {
-        match (part, replay) {
-            (Part::ToolCall(call), _) => {
-                let function = json!({ "name": call.name, "arguments": call.arguments });
-                let call = json!({ "id": call.id, "type": "function", "function": function });
-                push(&mut wire["tool_calls"], call);
-            }
-            (Part::Reasoning(block), Replay::Content) => {
-                wire["reasoning_content"] = block.text.as_str().into();
-            }
-            (Part::Reasoning(Reasoning { opaque: Some(details), .. }), Replay::Details) => {
-                wire["reasoning_details"] = parse(details)?;
-            }
+        let Part::Reasoning(Reasoning { text, opaque }) = part else { continue };
+        if is_sent && !text.is_empty() {
+            wire[REASONING_CONTENT] = text.as_str().into();
+        }
+        match opaque.as_deref().map(parse::<Value>).transpose()? {
+            Some(details @ Value::Array(_)) => wire["reasoning_details"] = details,
+            Some(content) if !dialect.skips_signatures => wire[EXTRA_CONTENT] = content,
             _ => {}
         }
     }
-    Ok(wire)
+    Ok(())
 }

@@ -5,6 +5,7 @@ mod completions;
 mod responses;
 
 use cas_sdk::{Error, ErrorKind, http, provider::*};
+use serde_json::Value;
 
 struct OpenAi;
 
@@ -12,28 +13,29 @@ cas_sdk::export!(provider, OpenAi);
 
 impl Guest for OpenAi {
     fn generate(connection: Connection, request: Request) -> Result<Finish, Error> {
-        match connection.provider.as_str() {
-            "openai" => responses::run(&url(&connection.endpoint, "responses"), &request),
-            name => {
-                completions::run(&url(&connection.endpoint, "chat/completions"), name, &request)
-            }
-        }
+        at_its_address(&connection, |base| match connection.provider.as_str() {
+            "openai" => responses::run(&format!("{base}/responses"), &request),
+            name => completions::run(&format!("{base}/chat/completions"), name, &request),
+        })
     }
 
     fn models(connection: Connection) -> Result<Vec<Model>, Error> {
-        let listing = fetch(&http::Request::get(url(&connection.endpoint, "models")))?;
-        let models = items(&listing["data"]).iter().map(|entry| {
-            let names = ["context_length", "context_window", "max_model_len"];
-            Model::new(text(&entry["id"]), names.iter().find_map(|name| count(&entry[name])))
-        });
-        Ok(models.collect())
+        let model = |entry: &Value| Model::new(text(&entry["id"]), window(entry));
+        Ok(listing(&connection)?.1.iter().map(model).collect())
     }
 
     fn describe(connection: Connection, id: String) -> Result<Model, Error> {
-        let same = |model: &Model| model.id == id || model.id.strip_suffix(":latest") == Some(&id);
-        Self::models(connection)?.into_iter().find(same).ok_or_else(|| {
+        let (base, entries) = listing(&connection)?;
+        let same = |entry: &&Value| {
+            [Some(text(&entry["id"])), text(&entry["id"]).strip_suffix(":latest")]
+                .contains(&Some(&id))
+        };
+        // llama.cpp serves its one model under any name.
+        let only = entries.first().filter(|it| entries.len() == 1 && it["owned_by"] == "llamacpp");
+        let entry = entries.iter().find(same).or(only).ok_or_else(|| {
             Error::new(ErrorKind::Invalid, "model-not-found", format!("`{id}` is not listed"))
-        })
+        })?;
+        Ok(Model::new(&id, window(entry).or_else(|| window_of_local_server(&base, entry))))
     }
 
     fn health(connection: Connection) -> Result<String, Error> {
@@ -46,26 +48,84 @@ impl Guest for OpenAi {
     }
 }
 
-/// Adds `/v1` unless the address has a version already, as `/v1beta/openai` does.
-fn url(endpoint: &str, path: &str) -> String {
-    let base = endpoint.trim_end_matches("/chat/completions");
+/// The address that has answered, and its models.
+fn listing(connection: &Connection) -> Result<(String, Vec<Value>), Error> {
+    at_its_address(connection, |base| {
+        let listing = fetch(&http::Request::get(format!("{base}/models")))?;
+        Ok((base.to_owned(), items(listing.get("data").unwrap_or(&listing)).to_vec()))
+    })
+}
+
+fn window(entry: &Value) -> Option<u32> {
+    let places = [
+        "/context_length",
+        "/context_window",
+        "/max_model_len",
+        "/max_context_length",
+        "/meta/n_ctx",
+    ];
+    places.iter().find_map(|place| count(entry.pointer(place)?)).filter(|tokens| *tokens > 0)
+}
+
+/// LM Studio and older builds of llama.cpp give the window only in their own APIs.
+fn window_of_local_server(base: &str, entry: &Value) -> Option<u32> {
+    let (path, place) = match text(&entry["owned_by"]) {
+        "llamacpp" => ("props".into(), "/default_generation_settings/n_ctx"),
+        "organization_owner" => {
+            (format!("api/v0/models/{}", text(&entry["id"])), "/loaded_context_length")
+        }
+        _ => return None,
+    };
+    let about =
+        fetch(&http::Request::get(format!("{}/{path}", base.trim_end_matches("/v1")))).ok()?;
+    count(about.pointer(place)?)
+}
+
+/// Where the API may be, the likeliest first. A path is the user's word, and a bare host means the
+/// usual `/v1`.
+fn bases(endpoint: &str) -> Vec<String> {
+    if let Some(base) =
+        endpoint.strip_suffix("/chat/completions").or(endpoint.strip_suffix("/responses"))
+    {
+        return vec![base.into()];
+    }
     let is_version = |segment: &str| matches!(segment.as_bytes(), [b'v', b'0'..=b'9', ..]);
-    let version = if base.split('/').skip(3).any(is_version) { "" } else { "/v1" };
-    format!("{base}{version}/{path}")
+    let path = Vec::from_iter(endpoint.split('/').skip(3));
+    match (endpoint.to_owned(), format!("{endpoint}/v1")) {
+        (given, _) if path.iter().any(|segment| is_version(segment)) => vec![given],
+        (given, with_version) if path.is_empty() => vec![with_version, given],
+        (given, with_version) => vec![given, with_version],
+    }
+}
+
+/// Goes on to the other place only if there is no API at the first.
+fn at_its_address<T>(
+    connection: &Connection,
+    call: impl Fn(&str) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let is_absent =
+        |error: &Error| error.code == "rejected" && error.message.starts_with("HTTP 404");
+    let bases = bases(&connection.endpoint);
+    call(&bases[0]).or_else(|first| match bases.get(1).filter(|_| is_absent(&first)) {
+        Some(other) => {
+            call(other).map_err(|second| if is_absent(&second) { first } else { second })
+        }
+        None => Err(first),
+    })
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn an_address_gets_one_version() {
+    fn an_address_with_a_path_is_used_as_it_is_given() {
         for (endpoint, expected) in [
-            ("http://v1.example", "http://v1.example/v1/models"),
-            ("http://h/v1", "http://h/v1/models"),
-            ("http://h/api", "http://h/api/v1/models"),
-            ("http://h/v1beta/openai", "http://h/v1beta/openai/models"),
-            ("http://h/v1/chat/completions", "http://h/v1/models"),
+            ("http://v1.example", &["http://v1.example/v1", "http://v1.example"][..]),
+            ("http://h/v1", &["http://h/v1"]),
+            ("http://h/api", &["http://h/api", "http://h/api/v1"]),
+            ("http://h/v1beta/openai", &["http://h/v1beta/openai"]),
+            ("http://h/chat/completions", &["http://h"]),
         ] {
-            assert_eq!(super::url(endpoint, "models"), expected);
+            assert_eq!(super::bases(endpoint), expected);
         }
     }
 }

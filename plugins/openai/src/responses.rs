@@ -17,7 +17,7 @@ pub fn run(url: &str, request: &Request) -> Result<Finish, Error> {
             && (message.contains("reasoning") || message.contains("ncrypted content"))
     };
     match send(&reasoning) {
-        Err(error) if is_about_them(&error.message) => send(&plain),
+        Err(error) if error.code == "rejected" && is_about_them(&error.message) => send(&plain),
         outcome => outcome,
     }
 }
@@ -33,8 +33,14 @@ fn body(request: &Request) -> Result<Value, Error> {
     }
     for message in &request.messages {
         for part in &message.parts {
-            if let Some(item) = item(message.role, part, request.replays_reasoning())? {
-                push(&mut body["input"], item);
+            match item(message.role, part, request.replays_reasoning())? {
+                Some(mark) if mark.get("type").is_none() => {
+                    let last = body["input"].as_array_mut().and_then(|all| all.last_mut());
+                    let answer = last.filter(|item| item["role"] == "assistant");
+                    answer.into_iter().for_each(|item| item["phase"] = mark["phase"].clone());
+                }
+                Some(item) => push(&mut body["input"], item),
+                None => {}
             }
         }
     }
@@ -128,6 +134,11 @@ fn finished_item(item: &Value, reply: &mut Reply) {
     match text(&item["type"]) {
         "function_call" => {
             reply.tool_call(text(&item["call_id"]), text(&item["name"]), text(&item["arguments"]));
+        }
+        // Text has no place for its phase, so that follows it as a block with no type.
+        "message" if item["phase"].is_string() => {
+            let opaque = Some(json!({ "phase": item["phase"] }).to_string());
+            reply.block(Reasoning { text: String::new(), opaque })
         }
         "reasoning" => reply.block(Reasoning {
             text: items(&item["summary"]).iter().map(|part| text(&part["text"])).collect(),

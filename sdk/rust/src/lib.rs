@@ -158,8 +158,26 @@ pub mod tool {
     impl Call {
         /// The arguments as a type of the tool's own. The error tells the model what is wrong.
         pub fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, crate::Error> {
-            serde_json::from_str(&self.arguments)
-                .map_err(|cause| crate::Error::invalid(format!("bad arguments: {cause}")))
+            let not_json = |_| crate::Error::invalid("the arguments must be a JSON object");
+            let value: serde_json::Value =
+                serde_json::from_str(&self.arguments).map_err(not_json)?;
+            serde_path_to_error::deserialize(value).map_err(|cause| {
+                let (name, why) = (cause.path().to_string(), cause.inner().to_string());
+                crate::Error::invalid(match why.rsplit_once(", expected ") {
+                    Some((_, rust_type)) => format!("`{name}` takes {}", in_words(rust_type)),
+                    None => format!("bad arguments: {why}"),
+                })
+            })
+        }
+    }
+
+    fn in_words(expected: &str) -> &str {
+        match expected {
+            "usize" | "u8" | "u16" | "u32" | "u64" => "a whole number that is not negative or huge",
+            "isize" | "i8" | "i16" | "i32" | "i64" => "a whole number",
+            "f32" | "f64" => "a number",
+            other if other.starts_with("struct ") => "an object",
+            other => other,
         }
     }
 }

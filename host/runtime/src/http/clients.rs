@@ -44,6 +44,8 @@ pub struct Clients {
     verifier: Arc<LazyVerifier>,
     /// The same that reqwest goes by.
     proxies: LazyLock<Matcher>,
+    /// Takes every address but those that the system exempts and reqwest does not know of.
+    not_exempt: LazyLock<Matcher>,
     /// The second of each pair is for upgrades, which HTTP/2 does not have.
     by_route: [[OnceLock<Result<reqwest::Client, String>>; 2]; 3],
 }
@@ -55,6 +57,9 @@ impl Clients {
             resolver: options.resolver.clone().unwrap_or_else(address::system),
             verifier: LazyVerifier::new(options.ca_file.clone()),
             proxies: LazyLock::new(Matcher::from_system),
+            not_exempt: LazyLock::new(|| {
+                Matcher::builder().all("http://any").no(cas_os::proxy::exceptions()).build()
+            }),
             by_route: Default::default(),
         }
     }
@@ -64,6 +69,7 @@ impl Clients {
         let is_direct = cas_policy::is_loopback(url) || self.responder.is_some();
         let origin = (!is_direct).then(|| url.origin().ascii_serialization().parse().ok())??;
         let proxy = self.proxies.intercept(&origin)?.uri().to_string();
+        self.not_exempt.intercept(&origin)?;
         Some(Url::parse(&proxy).map_or(proxy, |url| url[..url::Position::AfterPort].to_lowercase()))
     }
 
@@ -97,7 +103,7 @@ impl Clients {
         let client = client.as_ref().map_err(|cause| unreachable(cause))?;
         client.execute(request).await.map_err(|error| match root_cause(&error).downcast_ref() {
             Some(&Private(address)) => Unsent::Private(address),
-            None if error.is_connect() => unreachable(&root_cause(&error).to_string()),
+            None if error.is_connect() => unreachable(&connect_failure(root_cause(&error))),
             None => Unsent::Failed(Error::ConnectionTerminated),
         })
     }
@@ -120,6 +126,32 @@ impl Clients {
             .connect_timeout(CONNECT_TIMEOUT)
             .user_agent(USER_AGENT);
         Ok(if route == Route::Proxy { builder } else { builder.no_proxy() }.build()?)
+    }
+}
+
+/// The TLS library's words for a failed handshake mean little to a user.
+pub fn connect_failure(cause: &(dyn std::error::Error + 'static)) -> String {
+    let mut inner = cause;
+    while let Some(wrapped) = inner.downcast_ref().and_then(std::io::Error::get_ref) {
+        inner = wrapped;
+    }
+    match inner.downcast_ref() {
+        Some(rustls::Error::InvalidMessage(_)) => {
+            "it does not speak TLS; if it is a plain server, start its address with http://".into()
+        }
+        Some(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {
+            "its certificate is signed by an authority that this machine does not trust".into()
+        }
+        Some(rustls::Error::InvalidCertificate(why)) => {
+            format!("its certificate is not valid: {why}")
+        }
+        Some(other) => {
+            format!("the TLS handshake failed ({other}); check the address and any proxy")
+        }
+        None if inner.to_string().contains("handshake eof") => {
+            "it hung up during the TLS handshake; check the address and any proxy".into()
+        }
+        None => cause.to_string(),
     }
 }
 

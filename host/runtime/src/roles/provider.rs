@@ -119,6 +119,7 @@ impl ProviderPlugin {
             "unreachable" if error.message.contains("certificate") => {
                 failure.hint("To trust a private CA, name its PEM file in CAS_CA_FILE.")
             }
+            "unreachable" if error.message.contains("TLS") => failure,
             "unreachable" | "unauthorised" => failure.hint(&self.profile.setup),
             _ => failure,
         }

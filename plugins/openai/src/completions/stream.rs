@@ -4,6 +4,8 @@ use cas_sdk::{Error, ErrorKind, provider::*};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::{EXTRA_CONTENT, REASONING_CONTENT};
+
 /// Typed, since a long reply has tens of thousands of these. Rare fields stay loose.
 #[derive(Deserialize)]
 struct Chunk {
@@ -20,12 +22,15 @@ struct Chunk {
 struct Choice {
     delta: Option<Delta>,
     finish_reason: Option<String>,
+    /// The word of the service behind a gateway.
+    native_finish_reason: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Delta {
     content: Value,
+    extra_content: Value,
     reasoning: Value,
     reasoning_content: Value,
     reasoning_details: Value,
@@ -39,12 +44,15 @@ struct Call {
     id: String,
     name: String,
     arguments: String,
+    extra_content: Option<String>,
 }
 
 #[derive(Default)]
 pub struct Chunks {
     reasoning: String,
+    has_reasoning_content: bool,
     details: Option<Vec<Value>>,
+    extra_content: Option<String>,
     refusal: String,
     calls: Vec<Call>,
     finish: Option<String>,
@@ -71,10 +79,19 @@ impl Decoder for Chunks {
         }
         if let Some(choice) = chunk.choices.into_iter().flatten().next() {
             self.delta(choice.delta.unwrap_or_default(), reply);
+            let reasons = [&choice.finish_reason, &choice.native_finish_reason];
+            if let Some(word) =
+                reasons.into_iter().flatten().find(|it| it.contains("MALFORMED_FUNCTION_CALL"))
+            {
+                return Err(Error::new(ErrorKind::Failed, "malformed-call", word));
+            }
             match choice.finish_reason.as_deref() {
                 None | Some("") => {}
                 Some("error") => {
                     return Err(Error::new(ErrorKind::Failed, "rejected", data));
+                }
+                Some(word @ "model_context_window_exceeded") => {
+                    return Err(Error::new(ErrorKind::Invalid, "context-overflow", word));
                 }
                 Some(_) => self.finish = choice.finish_reason,
             }
@@ -84,7 +101,11 @@ impl Decoder for Chunks {
 
     fn end(self, reply: &mut Reply) {
         for call in &self.calls {
-            reply.tool_call(&call.id, &call.name, &call.arguments);
+            let content = call.extra_content.clone().map(|it| (EXTRA_CONTENT.into(), it));
+            let reasoning =
+                self.has_reasoning_content.then(|| (REASONING_CONTENT.into(), String::new()));
+            let extras = content.into_iter().chain(reasoning).collect();
+            reply.tool_call_with(&call.id, &call.name, &call.arguments, extras);
         }
         match self.finish.as_deref() {
             Some(_) if !self.refusal.is_empty() => reply.stop(StopReason::Refusal, &self.refusal),
@@ -92,6 +113,9 @@ impl Decoder for Chunks {
             // Some upstreams give no reason after tool calls, whose JSON shows if they are whole.
             None if self.done && !self.calls.is_empty() => reply.stop(StopReason::ToolCalls, ""),
             None => {}
+        }
+        if self.extra_content.is_some() {
+            reply.leading_block(Reasoning { text: String::new(), opaque: self.extra_content });
         }
         if !self.reasoning.is_empty() || self.details.is_some() {
             let opaque = self.details.map(|details| Value::Array(details).to_string());
@@ -102,16 +126,33 @@ impl Decoder for Chunks {
 
 impl Chunks {
     fn delta(&mut self, delta: Delta, reply: &mut Reply) {
-        let thought = delta.reasoning_content.as_str().unwrap_or(text(&delta.reasoning));
-        self.reasoning += thought;
-        reply.reasoning(thought);
+        let thought = Some(text(&delta.reasoning_content)).filter(|it| !it.is_empty());
+        self.has_reasoning_content |= thought.is_some();
+        self.think(thought.unwrap_or(text(&delta.reasoning)), reply);
         reply.text(text(&delta.content));
+        for part in items(&delta.content) {
+            match part.get("thinking") {
+                Some(Value::Array(pieces)) => {
+                    pieces.iter().for_each(|it| self.think(text(&it["text"]), reply))
+                }
+                Some(thought) => self.think(text(thought), reply),
+                None => reply.text(part.as_str().unwrap_or(text(&part["text"]))),
+            }
+        }
+        if delta.extra_content.is_object() {
+            self.extra_content = Some(delta.extra_content.to_string());
+        }
         self.refusal += text(&delta.refusal);
         if let Value::Array(details) = delta.reasoning_details {
             let all = self.details.get_or_insert_default();
             details.into_iter().for_each(|detail| add_detail(all, detail));
         }
         items(&delta.tool_calls).iter().for_each(|fragment| self.fragment(fragment));
+    }
+
+    fn think(&mut self, thought: &str, reply: &mut Reply) {
+        self.reasoning += thought;
+        reply.reasoning(thought);
     }
 
     /// A new id opens a call. Otherwise the index finds it, and with neither the last one goes on.
@@ -133,6 +174,9 @@ impl Chunks {
             if known.is_empty() {
                 new.clone_into(known);
             }
+        }
+        if fragment[EXTRA_CONTENT].is_object() {
+            call.extra_content = Some(fragment[EXTRA_CONTENT].to_string());
         }
         match &fragment["function"]["arguments"] {
             Value::Null => {}

@@ -15,6 +15,56 @@ const OVERFLOW: &[&str] = &[
     "context size",
     "prompt is too long",
     "request_too_large",
+    "context limit",
+    "prompt too long",
+    "prompt exceeds max length",
+    "maximum prompt length",
+    "input is too long",
+    "input token count",
+    "input token length too long",
+    "range of input length",
+    "exceeded model token limit",
+    "exceeds the model specification",
+    "prompt token count of",
+    "reduce the length of the messages",
+];
+/// The model wrote a tool call that the service could not read. Groq has codes for that, and Ollama
+/// and llama.cpp pass on their parsers' words.
+const MALFORMED_CALL: &[&str] = &[
+    "tool_use_failed",
+    "output_parse_failed",
+    "malformed_function_call",
+    "error parsing tool call",
+    "xml syntax error",
+    "expected element type <function>",
+    "empty function name",
+    "invalid tool call arguments",
+    "incomplete glm tool call",
+    "failed to parse tool call",
+    "failed to parse input at pos",
+    "output that does not match the expected",
+    "unexpected tokens remaining in message header",
+];
+/// These mean the same, unless the status says that the request was at fault.
+const PARSER_FAILURE: &[&str] = &[
+    "failed to parse json",
+    "failed to parse xml",
+    "invalid character '",
+    "unexpected end of json input",
+    "json: cannot unmarshal",
+    "tool '",
+];
+/// Signed or encrypted reasoning from earlier in the conversation is no longer valid.
+const BAD_REASONING: &[&str] = &[
+    "`thinking` block",
+    "redacted_thinking",
+    "thinking.signature",
+    "invalid_encrypted_content",
+    "encrypted content for item",
+    "of type 'reasoning'",
+    "required 'reasoning' item",
+    "item with id 'rs_",
+    "corrupted thought signature",
 ];
 const TRANSIENT: &[&str] = &["overloaded", "rate_limit", "server_error", "api_error"];
 
@@ -32,21 +82,31 @@ pub fn service_error(status: Option<u16>, body: &str) -> Error {
     let json = json.get(0).unwrap_or(&json);
     let detail = json.get("error").unwrap_or(json);
     let said = [detail, &detail["message"], &detail["detail"]].into_iter().find_map(Value::as_str);
-    let mut message = said.map_or_else(|| excerpt(body), str::to_owned);
+    let mut message = said.filter(|it| !it.is_empty()).unwrap_or(body).to_owned();
+    let is_unexplained = message.trim().is_empty() || message.trim_start().starts_with('<');
+    if let (true, Some(status)) = (is_unexplained, status) {
+        message = meaning(status).into();
+    } else if said.is_none() {
+        message = excerpt(body);
+    }
     if let Some(upstream) = detail["metadata"]["raw"].as_str() {
         message = format!("{message}: {}", excerpt(upstream));
     }
 
-    let labels = format!("{} {}", text(&detail["type"]), text(&detail["code"]));
+    let labels =
+        [&detail["type"], &detail["code"], &detail["metadata"]["error_type"]].map(text).join(" ");
     let words = format!("{labels} {message}").to_ascii_lowercase();
     let number = status.or_else(|| detail["code"].as_u64()?.try_into().ok());
+    let has_any = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     let (kind, code) = match number {
         Some(401 | 403) => (ErrorKind::Denied, "unauthorised"),
         Some(402) => (ErrorKind::Denied, "quota"),
         _ if labels.contains("insufficient_quota") => (ErrorKind::Denied, "quota"),
-        _ if OVERFLOW.iter().any(|phrase| words.contains(phrase)) => {
-            (ErrorKind::Invalid, "context-overflow")
-        }
+        // It may quote the model's output, which may have any words in it.
+        _ if has_any(MALFORMED_CALL) => (ErrorKind::Failed, "malformed-call"),
+        None | Some(500) if has_any(PARSER_FAILURE) => (ErrorKind::Failed, "malformed-call"),
+        _ if number != Some(429) && has_any(OVERFLOW) => (ErrorKind::Invalid, "context-overflow"),
+        _ if has_any(BAD_REASONING) => (ErrorKind::Invalid, "bad-reasoning"),
         Some(404) if said.is_some() && words.contains("model") => {
             (ErrorKind::Invalid, "model-not-found")
         }
@@ -62,6 +122,20 @@ pub fn service_error(status: Option<u16>, body: &str) -> Error {
     }
 }
 
+/// For a status that came with nothing, or with a proxy's web page.
+fn meaning(status: u16) -> &'static str {
+    match status {
+        401 | 403 | 407 => {
+            "the service, or a proxy in front of it, refused the request; check the key"
+        }
+        404 | 405 => "there is no such API at this address; check the provider's address",
+        413 => "the request is too large for the service, or for a proxy in front of it; send less",
+        429 => "the service has had too many requests; try again later",
+        500.. => "the service, or a proxy in front of it, is failing; try again later",
+        _ => "the request was refused with no reason; check the provider's address",
+    }
+}
+
 pub(super) fn excerpt(body: &str) -> String {
     body.trim().chars().take(EXCERPT_CHARS).collect()
 }
@@ -71,10 +145,73 @@ mod tests {
     use super::*;
 
     #[test]
+    fn each_service_s_words_for_an_overflow_are_known_and_a_rate_limit_is_none() {
+        let code = |status, words| {
+            service_error(
+                Some(status),
+                &serde_json::json!({ "error": { "message": words } }).to_string(),
+            )
+            .code
+        };
+        for words in [
+            "The input token count (1196265) exceeds the maximum number of tokens allowed (1048575)",
+            "This model's maximum prompt length is 131072 but the request contains 537812 tokens",
+            "Invalid request: Your request exceeded model token limit: 262144 (requested: 269030)",
+            "Input is too long for requested model",
+            "Please reduce the length of the messages or completion",
+            "Prompt 196611 > 131072 maximum context length",
+            "input length and `max_tokens` exceed context limit: 190000 + 32000 > 200000",
+            "Range of input length should be [1, 30720]",
+            "Prompt exceeds max length",
+        ] {
+            assert_eq!(code(400, words), "context-overflow", "{words}");
+        }
+        assert_eq!(code(429, "Too many tokens, please wait before trying again."), "busy");
+        assert_eq!(code(429, "Quota exceeded for metric: input token count per minute"), "busy");
+    }
+
+    #[test]
     fn failures_are_classified_and_keep_the_service_s_words() {
         for (status, body, code, words) in [
             (Some(404), r#"{"error":"model 'x' not found"}"#, "model-not-found", "'x' not"),
-            (Some(404), "<html>no such model page</html>", "rejected", "<html>"),
+            (
+                Some(404),
+                "<html>no such model page</html>",
+                "rejected",
+                "check the provider's address",
+            ),
+            (Some(502), "", "busy", "try again later"),
+            (
+                None,
+                r#"{"error":"XML syntax error on line 3: unexpected EOF"}"#,
+                "malformed-call",
+                "line 3",
+            ),
+            (
+                Some(500),
+                r#"{"error":"invalid character 'x' after object key"}"#,
+                "malformed-call",
+                "'x'",
+            ),
+            (Some(400), r#"{"error":"json: cannot unmarshal bool"}"#, "rejected", "bool"),
+            (
+                Some(400),
+                r#"{"error":{"code":"tool_use_failed","message":"No"}}"#,
+                "malformed-call",
+                "No",
+            ),
+            (
+                Some(400),
+                r#"{"error":{"message":"Invalid `signature` in `thinking` block"}}"#,
+                "bad-reasoning",
+                "block",
+            ),
+            (
+                Some(400),
+                r#"{"error":{"message":"It breaks our content policy"}}"#,
+                "rejected",
+                "policy",
+            ),
             (
                 Some(400),
                 r#"{"error":{"message":"prompt is too long"}}"#,

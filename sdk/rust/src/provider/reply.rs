@@ -12,7 +12,7 @@ pub struct Reply {
     stop: Option<(StopReason, String)>,
     tags: ThinkTags,
     pending: Vec<Event>,
-    shown: bool,
+    has_shown_text: bool,
 }
 
 impl Reply {
@@ -22,7 +22,14 @@ impl Reply {
         if parts.any(|part| matches!(part, Part::Text(text) if text.contains(think::CLOSE))) {
             tags.expect_no_lone_close();
         }
-        Self { usage: None, parts: Vec::new(), stop: None, tags, pending: Vec::new(), shown: false }
+        Self {
+            usage: None,
+            parts: Vec::new(),
+            stop: None,
+            tags,
+            pending: Vec::new(),
+            has_shown_text: false,
+        }
     }
 
     /// More of the answer. A think-tag section in it becomes reasoning.
@@ -51,6 +58,17 @@ impl Reply {
 
     /// A whole call. One without an id, or with one already used, gets a new id.
     pub fn tool_call(&mut self, id: &str, name: &str, arguments: &str) {
+        self.tool_call_with(id, name, arguments, Vec::new());
+    }
+
+    /// The `extras` come back with the call in later requests.
+    pub fn tool_call_with(
+        &mut self,
+        id: &str,
+        name: &str,
+        arguments: &str,
+        extras: Vec<(String, String)>,
+    ) {
         let id = if id.is_empty() || calls(&self.parts).any(|call| call.id == id) {
             format!("call_{:016x}", wasip2::random::random::get_random_u64())
         } else {
@@ -59,7 +77,7 @@ impl Reply {
         let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
         let (name, arguments) = (name.to_owned(), arguments.to_owned());
         self.flush();
-        self.parts.push(Part::ToolCall(ToolCall { id, name, arguments, extras: Vec::new() }));
+        self.parts.push(Part::ToolCall(ToolCall { id, name, arguments, extras }));
     }
 
     /// Records that the service said why the reply ended.
@@ -79,21 +97,24 @@ impl Reply {
             }
         }
         if !self.pending.is_empty() {
-            self.shown = true;
+            self.has_shown_text |= self.pending.iter().any(|event| matches!(event, Event::Text(_)));
             emit(&std::mem::take(&mut self.pending));
         }
     }
 
-    /// Sends what was held back, and tells whether anything was ever shown.
+    /// Sends what was held back, and tells whether any of the answer was ever shown.
     pub(super) fn close(&mut self) -> bool {
         self.tags.end(&mut self.pending);
         self.flush();
-        self.shown
+        self.has_shown_text
     }
 
     pub(super) fn finish(mut self) -> Result<Finish, Error> {
         let (mut reason, mut detail) = self.stop.ok_or_else(|| {
-            let message = "the stream ended without a stop reason; the reply is incomplete";
+            let message = match self.parts.is_empty() {
+                true => "the service's reply was empty; try again, or check the provider's address",
+                false => "the stream ended without a stop reason; the reply is incomplete",
+            };
             Error::new(ErrorKind::Unavailable, "cut", message)
         })?;
         if matches!(reason, StopReason::End | StopReason::ToolCalls) {

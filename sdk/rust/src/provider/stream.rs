@@ -39,7 +39,7 @@ pub trait Decoder: Default {
 
 /// Sends `call`, which is `request` in the service's format, and streams the reply to the host.
 ///
-/// A failure is retried only while nothing has been shown, so no text is ever repeated.
+/// A failure is retried only while none of the answer has been shown, so none is ever repeated.
 pub fn generate<D: Decoder>(request: &Request, call: &http::Request) -> Result<Finish, Error> {
     with_retries(|| {
         let mut body = Events::new(open(call)?, D::FRAMING)?;
@@ -150,6 +150,7 @@ fn not_a_stream(body: &str) -> Error {
     if body.contains("\"error\"") {
         return service_error(None, body);
     }
-    let message = format!("the address did not answer with a stream, but with: {}", excerpt(body));
+    let got = if body.trim_start().starts_with('<') { "a web page".into() } else { excerpt(body) };
+    let message = format!("the address did not answer with a stream, but with {got}; check it");
     Error::new(ErrorKind::Failed, "not-a-stream", message)
 }

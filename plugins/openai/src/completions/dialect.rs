@@ -1,0 +1,67 @@
+//! Where services that share Chat Completions disagree.
+//!
+//! A gateway can have any of them behind it. So a rejection that names one of these differences
+//! changes the dialect, and the request is sent again.
+
+use cas_sdk::Error;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Dialect {
+    pub output_limit: &'static str,
+    /// Whether usage comes only when asked for.
+    pub asks_for_usage: bool,
+    pub reasoning_content: Replay,
+    /// Mistral takes only ids of nine letters and digits.
+    pub has_short_ids: bool,
+    /// Gemini wants a signature on calls that another model has made too, and has a word for those.
+    pub skips_signatures: bool,
+}
+
+/// When `reasoning_content` goes back on the assistant's messages.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Replay {
+    Never,
+    IfItCame,
+    Always,
+}
+
+impl Dialect {
+    pub fn of(provider: &str) -> Self {
+        let (output_limit, asks_for_usage, reasoning_content) = match provider {
+            "deepseek" => ("max_tokens", true, Replay::Always),
+            "groq" | "openrouter" => ("max_completion_tokens", false, Replay::Never),
+            _ => ("max_tokens", true, Replay::IfItCame),
+        };
+        Self {
+            output_limit,
+            asks_for_usage,
+            reasoning_content,
+            has_short_ids: false,
+            skips_signatures: false,
+        }
+    }
+
+    /// The dialect that a rejection asks for, which may be this one.
+    pub fn after(self, error: &Error) -> Self {
+        let words = error.message.to_ascii_lowercase();
+        let has = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+        let is_unknown = has(&["unsupported", "unrecognized", "unknown", "not permitted"]);
+        match &*error.code {
+            "rejected" | "bad-reasoning" if has(&["thought_signature", "thought signature"]) => {
+                Self { skips_signatures: true, ..self }
+            }
+            "rejected" if has(&["use 'max_completion_tokens'"]) => {
+                Self { output_limit: "max_completion_tokens", ..self }
+            }
+            "rejected" if is_unknown && has(&["stream_options"]) => {
+                Self { asks_for_usage: false, ..self }
+            }
+            "rejected" if has(&["reasoning_content"]) => Self {
+                reasoning_content: if is_unknown { Replay::Never } else { Replay::Always },
+                ..self
+            },
+            "rejected" if has(&["with a length of 9"]) => Self { has_short_ids: true, ..self },
+            _ => self,
+        }
+    }
+}
