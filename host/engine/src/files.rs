@@ -12,6 +12,7 @@ use std::{
 
 use cas_api::{Author, Error, Kind, MAX_TEXT_BYTES, Outcome, TabId};
 use cas_checkpoint::{Change, Direction};
+use cas_os::encoding::{self, Encoding};
 use cas_ports::{Disk, Runners};
 use cas_store::{Binding, Read, Tab};
 
@@ -37,6 +38,7 @@ pub fn read_text(source: impl io::Read, what: impl Display) -> Result<String, Er
     let read = source.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes);
     read.map_err(|cause| Error::failed("file", format!("cannot read {what}: {cause}")))?;
     contracts::check_size(bytes.len(), &what)?;
+    let bytes = encoding::decode(bytes).0;
     Rule::IsText.require(
         !bytes.contains(&0),
         format_args!("{what} is binary, or not UTF-8: it has a NUL byte"),
@@ -55,6 +57,11 @@ pub async fn open(
     // A link with a secret's name makes a secret of the file that it leads to.
     let secret_link = cas_text::secrets::has_secret_name(&path).then(|| path.clone());
     let (path, text) = blocking(move || read_through(&*home.disk, &path)).await?;
+    if path.to_str().is_none() {
+        let why =
+            format!("{} cannot be opened as a tab, because its name is not UTF-8", path.display());
+        return Err(Error::usage("file", why).hint("Rename it, or pipe it into `cas ws put`."));
+    }
     let title = secret_link
         .as_ref()
         .unwrap_or(&path)
@@ -114,7 +121,8 @@ pub fn gone(tab: &Tab) -> String {
 pub fn remove(home: &Home, real: &Path, old: &str) -> Result<(), Error> {
     let failed =
         |cause| Error::failed("file", format!("cannot remove {}: {cause}", real.display()));
-    let after = Some(home.checkpoints.keep(old.as_bytes()).map_err(failed)?);
+    let after =
+        Some(home.checkpoints.keep(&encoding_of(real).encode(old.as_bytes())).map_err(failed)?);
     let creation = Change { path: real.into(), before: None, after };
     home.disk.admit_write(real)?;
     home.checkpoints.restore(vec![creation], Direction::Undo, &|_| Ok(())).map_err(failed)?;
@@ -208,7 +216,9 @@ pub fn read_bound(disk: &dyn Disk, path: &Path) -> Result<String, Error> {
 
 /// Makes a file hold `new`, or fails if it no longer holds `old`.
 pub fn swap(home: &Home, real: &Path, old: &str, new: &str) -> Result<(), Error> {
-    let (old, new) = (old.as_bytes(), new.as_bytes());
+    let encoding = encoding_of(real);
+    let [old, new] = [old, new].map(|text| encoding.encode(text.as_bytes()));
+    let (old, new) = (&*old, &*new);
     let write = || {
         let why = format_args!("{} has just been changed by another program", real.display());
         Rule::FileUnchanged.require(home.disk.swap(real, old, new)?, why)
@@ -247,7 +257,9 @@ pub async fn save(
         secrets::check_saved(&path, &text)?;
         match (!force && path.exists()).then(|| check_seen(read, &tab, &path, &text)).transpose()? {
             Some(on_disk) => swap(&home, &path, &on_disk, &text).map(|()| (path, tab)),
-            None => Ok((home.disk.replace(&path, &text)?, tab)),
+            None => {
+                Ok((home.disk.replace(&path, &encoding_of(&path).encode(text.as_bytes()))?, tab))
+            }
         }
     });
     let (path, tab) = written.await?;
@@ -316,8 +328,16 @@ fn require_regular(is_regular: bool, path: &Path) -> Result<(), Error> {
     Rule::IsText.require(is_regular, format_args!("{} is not a regular file", path.display()))
 }
 
-/// The first bytes of a regular file, to tell what kind it is. They go nowhere.
+fn encoding_of(path: &Path) -> Encoding {
+    Encoding::of(&first_bytes(path, 2))
+}
+
+/// The start of a regular file, to tell what kind it is. It goes nowhere.
 pub fn start_of(path: &Path, bytes: usize) -> Vec<u8> {
+    encoding::decode_start(first_bytes(path, bytes))
+}
+
+fn first_bytes(path: &Path, bytes: usize) -> Vec<u8> {
     let mut start = Vec::new();
     if path.is_file() {
         let _ = File::open(path).and_then(|file| file.take(bytes as u64).read_to_end(&mut start));

@@ -38,7 +38,7 @@ pub fn read(path: &Path, most: usize) -> io::Result<Vec<u8>> {
 }
 
 pub fn read_text(path: &Path, most: usize) -> io::Result<String> {
-    io::read_to_string(&*read(path, most)?)
+    io::read_to_string(&*crate::encoding::decode(read(path, most)?).0)
 }
 
 pub fn read_open(file: File, most: usize) -> io::Result<Vec<u8>> {
@@ -69,11 +69,12 @@ fn require_regular(about: &fs::Metadata) -> io::Result<()> {
     about.is_file().then_some(()).ok_or_else(|| io::Error::other("it is not a regular file"))
 }
 
-/// Replaces the file, which keeps its mode, or makes it with `mode`. A link to it stays a link.
+/// Replaces the file, which keeps its mode and its owner, or makes it with `mode`. A link to it stays a link.
 pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let mut file = beside(&real, mode)?;
     if let Ok(old) = fs::metadata(&real) {
+        access::copy_owner(&old, file.as_file());
         file.as_file().set_permissions(old.permissions())?;
     }
     file.write_all(bytes)?;

@@ -6,6 +6,7 @@
 #[cfg_attr(unix, path = "unix/access.rs")]
 #[cfg_attr(windows, path = "windows/access.rs")]
 pub mod access;
+pub mod encoding;
 pub mod files;
 #[cfg_attr(unix, path = "unix/folder.rs")]
 #[cfg_attr(windows, path = "windows/folder.rs")]
@@ -14,9 +15,14 @@ pub mod keychain;
 #[cfg_attr(unix, path = "unix/process.rs")]
 #[cfg_attr(windows, path = "windows/process.rs")]
 pub mod process;
+pub mod proxy;
+#[cfg(unix)]
+#[path = "unix/signals.rs"]
+mod signals;
 #[cfg_attr(unix, path = "unix/socket.rs")]
 #[cfg_attr(windows, path = "windows/socket.rs")]
 pub mod socket;
+pub mod walk;
 pub mod write_log;
 
 use std::{ffi::OsStr, io, path::Path};

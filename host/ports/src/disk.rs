@@ -11,8 +11,8 @@ use cas_api::Error;
 pub trait Disk: Send + Sync {
     fn open(&self, path: &Path) -> Result<(PathBuf, File), Error>;
 
-    /// The file has its old text or its new one at every moment, and keeps its mode.
-    fn replace(&self, path: &Path, text: &str) -> Result<PathBuf, Error>;
+    /// Makes the file hold these bytes whatever it holds now, and keeps all else about it.
+    fn replace(&self, path: &Path, bytes: &[u8]) -> Result<PathBuf, Error>;
 
     /// `None` if the name is taken. It makes the folders above.
     fn create(&self, path: &Path, text: &str) -> Result<Option<PathBuf>, Error>;

@@ -119,6 +119,11 @@ pub trait Toolbox: Send + Sync {
         false
     }
 
+    /// The same server with its tools as they are now, if it has said that they have changed.
+    async fn renewed(&self) -> Option<Arc<dyn Toolbox>> {
+        None
+    }
+
     /// Takes leave of a server.
     async fn close(&self) {}
 
@@ -128,10 +133,12 @@ pub trait Toolbox: Send + Sync {
     async fn call(&self, call: ToolUse, needs: Sink<Need>) -> Result<String, Error>;
 }
 
-/// A file's bytes at one moment.
+/// A file at one moment.
 #[derive(Clone)]
 pub struct Snapshot {
+    /// What tools work on. For a file in UTF-16 it is the text in UTF-8, and otherwise `bytes`.
     pub content: Arc<[u8]>,
+    pub bytes: Arc<[u8]>,
     /// In hexadecimal.
     pub digest: String,
 }
@@ -194,6 +201,8 @@ pub trait Oversight: Send + Sync {
     fn autonomy(&self, wanted: Autonomy, is_asked_for: bool) -> Result<Autonomy, Error>;
 
     fn offers(&self, tool: &str) -> bool;
+
+    fn may_start(&self, program: &str) -> bool;
 
     /// Decides on a call, and logs it.
     fn admit(&self, tool: &str, place: &str) -> Result<(), Error>;

@@ -48,9 +48,25 @@ fn search(query: &Query) -> Result<String, Error> {
             );
         }
     }
-    Ok(match findings.is_complete {
-        true if text.is_empty() => "[nothing found]".into(),
-        true => text,
-        false => text + "[there is more; narrow the search]",
+    match findings.is_complete {
+        true if text.is_empty() => text += "[nothing found]\n",
+        true => {}
+        false => text += "[there is more; narrow the search]\n",
+    }
+    for (key, names) in &findings.extras {
+        let why = match key.as_str() {
+            "skipped-ignored" => "ignored; give one as path to search it",
+            "skipped-secret" => "secret",
+            "skipped-binary" => "binary",
+            "skipped-special" => "links or special files; give a link as path to follow it",
+            "skipped-unreadable" => "unreadable",
+            _ => continue,
+        };
+        let _ = writeln!(text, "[skipped {names} ({why})]");
+    }
+    Ok(if text.ends_with("]\n") && findings.files.is_empty() {
+        text.trim_end().into()
+    } else {
+        text
     })
 }

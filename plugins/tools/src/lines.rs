@@ -23,7 +23,9 @@ fn parted(line: &[u8]) -> (&[u8], &[u8]) {
 impl<'c> Lines<'c> {
     pub fn of(path: &str, content: &'c [u8]) -> Result<Self, Error> {
         if content[..content.len().min(SNIFFED_BYTES)].contains(&0) {
-            return Err(Error::invalid(format!("{path} is binary, or UTF-16")));
+            return Err(Error::invalid(format!(
+                "{path} is binary, or UTF-16 with no byte-order mark"
+            )));
         }
         let mut starts = vec![if content.starts_with(BOM) { BOM.len() } else { 0 }];
         starts.extend(memchr::memchr_iter(b'\n', content).map(|at| at + 1));

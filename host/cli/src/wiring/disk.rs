@@ -1,17 +1,23 @@
 //! The files that the user opens, saves and exports, under the policy's overall ceilings.
 
 use std::{
+    collections::BTreeSet,
     ffi::OsStr,
-    fs::File,
+    fs::{File, FileType},
     io,
+    ops::ControlFlow,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use cas_api::Error;
-use cas_os::folder::{self, Folder};
+use cas_os::{
+    folder::{self, Folder},
+    walk::{Found, IgnoreFiles, Walk},
+};
 use cas_policy::{Effect, Gate, Guard, Subject, audit::Event, disk::resolve};
 use cas_ports::Disk;
+use parking_lot::Mutex;
 
 pub struct GatedDisk {
     gate: Gate,
@@ -45,10 +51,8 @@ impl Disk for GatedDisk {
         folder::open(&path).map_err(|cause| failed("open", &path, cause)).map(|file| (path, file))
     }
 
-    fn replace(&self, path: &Path, text: &str) -> Result<PathBuf, Error> {
-        self.write(resolve(path), text.len(), false, |folder, name| {
-            folder.replace(name, text.as_bytes())
-        })
+    fn replace(&self, path: &Path, bytes: &[u8]) -> Result<PathBuf, Error> {
+        self.write(resolve(path), bytes.len(), false, |folder, name| folder.replace(name, bytes))
     }
 
     fn create(&self, path: &Path, text: &str) -> Result<Option<PathBuf>, Error> {
@@ -75,43 +79,77 @@ impl Disk for GatedDisk {
 
     fn list(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error> {
         let (directory, bounds) = (resolve(directory), self.gate.bounds()?);
-        let walk = ignore::WalkBuilder::new(&directory).require_git(false).build().flatten();
-        let files =
-            walk.filter(|entry| entry.file_type().is_some_and(|it| it.is_file())).take(most);
-        let name = |entry: ignore::DirEntry| {
-            let may_be_read = bounds.allows(&Effect::Read { path: entry.path(), folders: &[] });
-            Some(entry.path().strip_prefix(&directory).ok()?.to_str()?.to_owned())
-                .filter(|_| may_be_read)
+        let is_shown = |path: &Path, _| {
+            path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
         };
-        let mut names: Vec<_> = files.filter_map(name).collect();
+        let files = walk(&directory, IgnoreFiles::All, &is_shown, most, |found| match found {
+            Found::Entry(path, kind) if kind.is_file() => Some(path),
+            _ => None,
+        });
+        let name = |path: PathBuf| {
+            let may_be_read = bounds.allows(&Effect::Read { path: &path, folders: &[] });
+            Some(path.strip_prefix(&directory).ok()?.to_str()?.to_owned()).filter(|_| may_be_read)
+        };
+        let mut names = Vec::from_iter(files.unwrap_or_default().into_iter().filter_map(name));
         names.sort();
         Ok(names)
     }
 
     fn survey(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error> {
-        let (directory, mut names) = (resolve(directory), Vec::new());
-        let mut walk = ignore::WalkBuilder::new(&directory);
-        walk.standard_filters(false).git_ignore(true).parents(true).require_git(false);
-        for entry in walk.filter_entry(|entry| entry.file_name() != ".git").build() {
-            let entry = entry.map_err(|cause| Error::failed("file", cause))?;
-            // One of these can exclude itself.
-            let is_folder = entry.file_type().is_some_and(|it| it.is_dir());
-            let path = if is_folder { entry.path().join(".gitignore") } else { entry.into_path() };
-            let name =
-                path.strip_prefix(&directory).ok().filter(|_| path.symlink_metadata().is_ok());
-            names.extend(name.map(|name| name.to_string_lossy().into_owned()));
-            if names.len() >= most {
-                break;
-            }
+        let (directory, closed) = (resolve(directory), Mutex::new(None));
+        // One of these can exclude itself.
+        let rules_in = |folder: &Path| {
+            Some(folder.join(".gitignore")).filter(|it| it.symlink_metadata().is_ok())
+        };
+        let is_wanted = |path: &Path, _| !path.ends_with(".git");
+        // A `.gitignore` may be found twice.
+        let paths =
+            walk(
+                &directory,
+                IgnoreFiles::OnlyGitignore,
+                &is_wanted,
+                2 * most,
+                |found| match found {
+                    Found::Entry(path, kind) if kind.is_dir() => rules_in(&path),
+                    Found::Entry(path, _) => Some(path),
+                    Found::Ignored(..) => None,
+                    Found::Closed(path) => closed.lock().replace(path).and(None),
+                },
+            );
+        if let Some(path) = closed.into_inner() {
+            return Err(failed("list", &path, io::ErrorKind::PermissionDenied.into()));
         }
-        names.sort();
-        names.dedup();
-        Ok(names)
+        let paths = paths.map_err(|cause| failed("list", &directory, cause))?;
+        let name = |path: PathBuf| {
+            Some(path.strip_prefix(&directory).ok()?.to_string_lossy().into_owned())
+        };
+        let names =
+            BTreeSet::from_iter(paths.into_iter().chain(rules_in(&directory)).filter_map(name));
+        Ok(names.into_iter().take(most).collect())
     }
 
     fn home(&self) -> &Path {
         &self.home
     }
+}
+
+/// Up to `most` of the paths that `pick` gives.
+fn walk(
+    folder: &Path,
+    ignore_files: IgnoreFiles,
+    wants: &(dyn Fn(&Path, FileType) -> bool + Sync),
+    most: usize,
+    pick: impl Fn(Found) -> Option<PathBuf> + Sync,
+) -> io::Result<Vec<PathBuf>> {
+    let paths = Mutex::new(Vec::new());
+    let visit = |found: Vec<Found>| {
+        let (picked, mut paths) =
+            (Vec::from_iter(found.into_iter().filter_map(&pick)), paths.lock());
+        paths.extend(picked);
+        paths.truncate(most);
+        if paths.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    Walk { ignore_files, wants, visit: &visit }.run(folder).map(|()| paths.into_inner())
 }
 
 fn failed(verb: &str, path: &Path, cause: io::Error) -> Error {

@@ -67,6 +67,12 @@ pub fn allow(file: &File, bits: u32) -> io::Result<()> {
     }
 }
 
+/// Gives a new file the owner and the group of an old one, as far as this process may.
+pub fn copy_owner(old: &Metadata, new: &File) {
+    let change = |owner| std::os::unix::fs::fchown(new, owner, Some(old.gid()));
+    let _ = change(Some(old.uid())).or_else(|_| change(None));
+}
+
 pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode))
 }

@@ -20,7 +20,7 @@ use rustix::{
     io::Errno,
 };
 
-use crate::Entry;
+use crate::{Entry, signals::uninterrupted};
 
 const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
 /// A directory on the way may allow passing through and not listing.
@@ -99,22 +99,15 @@ impl Folder {
         })
     }
 
-    /// Fails if the name is taken.
+    /// Makes a file that is whole and on the disk, or none. Fails if the name is taken.
     pub fn create(&self, name: &OsStr, bytes: &[u8]) -> io::Result<()> {
-        self.fill(name, None, bytes)?;
-        self.sync()
-    }
-
-    /// Makes a file that is whole and on the disk, or none.
-    fn fill(&self, name: &OsStr, mode: Option<Mode>, bytes: &[u8]) -> io::Result<()> {
         let flags = NO_LINK | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-        let mut file = File::from(openat(&self.0, name, flags, Mode::from_raw_mode(0o666))?);
-        let mut write = || {
-            mode.map_or(Ok(()), |mode| fchmod(&file, mode))?;
-            file.write_all(bytes)?;
-            file.sync_all()
-        };
-        write().inspect_err(|_| _ = self.remove(name))
+        uninterrupted(|| {
+            let mut file = File::from(openat(&self.0, name, flags, Mode::from_raw_mode(0o666))?);
+            let written = file.write_all(bytes).and_then(|()| file.sync_all());
+            written.inspect_err(|_| _ = self.remove(name))
+        })?;
+        self.sync()
     }
 
     /// Makes its new and changed names last. A folder that cannot be listed cannot be flushed.
@@ -166,28 +159,30 @@ impl Folder {
         let flags = NO_LINK | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         // Nobody else may open it before it has its own mode.
         let first = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
-        let file = File::from(openat(&self.0, &beside, flags, first)?);
-        let finish = || {
-            fill(&file)?;
-            mode.map_or(Ok(()), |mode| fchmod(&file, Mode::from_raw_mode(mode as RawMode)))?;
-            self.move_to(beside.as_ref(), self, name)
-        };
-        finish().inspect_err(|_| _ = self.remove(beside.as_ref()))
+        uninterrupted(|| {
+            let file = File::from(openat(&self.0, &beside, flags, first)?);
+            let finish = || {
+                fill(&file)?;
+                let old = self.read(name).and_then(|old| old.metadata());
+                old.iter().for_each(|old| crate::access::copy_owner(old, &file));
+                mode.map_or(Ok(()), |mode| fchmod(&file, Mode::from_raw_mode(mode as RawMode)))?;
+                self.move_to(beside.as_ref(), self, name)
+            };
+            finish().inspect_err(|_| _ = self.remove(beside.as_ref()))
+        })
     }
 
-    /// The file has its old bytes or its new ones at every moment, and keeps its mode.
+    /// Makes the file hold these bytes whatever it holds now, and keeps all else about it.
     pub fn replace(&self, name: &OsStr, bytes: &[u8]) -> io::Result<()> {
-        let mode = match statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW) {
-            Ok(old) if FileType::from_raw_mode(old.st_mode) != FileType::RegularFile => {
-                return Err(io::Error::other("it is not a regular file"));
+        /// The old bytes are held, to be put back if the write fails.
+        const MOST_OLD_BYTES: usize = 1 << 30;
+        let old = match self.read(name) {
+            Err(missing) if missing.kind() == io::ErrorKind::NotFound => {
+                return self.create(name, bytes);
             }
-            Ok(old) if old.st_mode & 0o222 == 0 => return Err(io::Error::other("it is read-only")),
-            old => old.ok().map(|old| Mode::from_raw_mode(old.st_mode)),
+            file => crate::files::read_open(file?, MOST_OLD_BYTES)?,
         };
-        let beside = format!(".cas-{:016x}", fastrand::u64(..));
-        self.fill(beside.as_ref(), mode, bytes)?;
-        renameat(&self.0, &beside, &self.0, name)
-            .inspect_err(|_| _ = self.remove(beside.as_ref()))?;
-        self.sync()
+        let busy = || io::Error::other("another program is writing to it");
+        self.swap(name, &old, bytes)?.ok_or_else(busy)?.sync_all()
     }
 }

@@ -34,13 +34,16 @@ pub fn own_program() -> io::Result<PathBuf> {
 /// Listens from now on for a request to end, and resolves to whether it was Ctrl+C.
 pub fn interruption() -> impl Future<Output = bool> {
     let signals = (signal(SignalKind::interrupt()), signal(SignalKind::terminate()));
+    let hang_up = (!crate::signals::ignores_hang_up()).then(|| signal(SignalKind::hangup()).ok());
     async {
+        let hung_up = async { hang_up??.recv().await };
         let (Ok(mut interrupt), Ok(mut terminate)) = signals else {
             return std::future::pending().await;
         };
         tokio::select! {
             _ = interrupt.recv() => true,
             _ = terminate.recv() => false,
+            Some(()) = hung_up => false,
         }
     }
 }
@@ -64,6 +67,16 @@ pub fn on_signal(mut notify: impl FnMut(Signal) + Send + 'static) -> io::Result<
 /// Stops this process until it is continued.
 pub fn suspend() -> io::Result<()> {
     signal_hook::low_level::emulate_default_handler(SIGTSTP)
+}
+
+/// Stops this whole job until the shell continues it, as Ctrl+Z does at a plain terminal. It does
+/// nothing if no shell with job control has started it, since nothing would continue it then.
+pub fn suspend_job() -> io::Result<()> {
+    use rustix::process::{Signal, getpgrp, getsid, kill_current_process_group};
+    if getsid(None)? != getpgrp() {
+        kill_current_process_group(Signal::STOP)?;
+    }
+    Ok(())
 }
 
 /// Throws away what has been typed and not read.

@@ -103,7 +103,7 @@ impl Folder {
         if now != old {
             return Ok(None);
         }
-        overwrite(&file, old, new)?;
+        crate::signals::uninterrupted(|| overwrite(&file, old, new))?;
         let _ = set_lease(&file, Lease::None);
 
         // Another program may have put a new file under the name, as editors do.

@@ -33,6 +33,8 @@ pub fn is_socket(_: std::fs::FileType) -> bool {
     false
 }
 
+pub fn copy_owner(_: &Metadata, _: &std::fs::File) {}
+
 pub fn is_own(_: &Metadata) -> bool {
     true
 }

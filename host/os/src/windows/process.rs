@@ -35,4 +35,8 @@ pub fn suspend() -> io::Result<()> {
     Ok(())
 }
 
+pub fn suspend_job() -> io::Result<()> {
+    Ok(())
+}
+
 pub fn discard_input() {}

@@ -13,7 +13,11 @@ use std::{
 };
 
 use cas_api::Error;
-use cas_os::{files::read_open, folder::open};
+use cas_os::{
+    encoding::{self, Encoding},
+    files::read_open,
+    folder::open,
+};
 use cas_policy::{Effect, Rule, disk::resolve};
 use cas_ports::{Errand, Footprint, Need, Project, Snapshot, ToolUse};
 use cas_signing::Right;
@@ -37,7 +41,12 @@ const BOUNDS: &str = "the rule that tools stay inside the project";
 const DECLARED: &str = "the `access` that the tool declares";
 
 fn snapshot(bytes: Vec<u8>) -> Snapshot {
-    Snapshot { digest: hex::encode(Sha256::digest(&bytes)), content: bytes.into() }
+    let (digest, bytes) = (hex::encode(Sha256::digest(&bytes)), Arc::<[u8]>::from(bytes));
+    let content = match Encoding::of(&bytes) {
+        Encoding::Plain => bytes.clone(),
+        _ => encoding::decode(bytes.to_vec()).0.into(),
+    };
+    Snapshot { digest, content, bytes }
 }
 
 /// Keys, tokens and start-up files live there. It matters for a project that holds the home.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cas_api::{Error, MAX_TEXT_BYTES};
-use cas_os::folder::Folder;
+use cas_os::{encoding::Encoding, folder::Folder};
 use cas_policy::{Effect, audit::Event, disk::resolve};
 use cas_ports::{Errand, FileChange, Footprint, Snapshot};
 use cas_text::credentials::{MASK, is_exposed, unmask};
@@ -110,9 +110,11 @@ impl Call {
             let why = format!("a tool changes files of at most {} MiB", MAX_TEXT_BYTES >> 20);
             return Err(Error::failed("too-large", why));
         }
-        let after = snapshot(unmasked(before.as_ref(), after)?);
+        let decoded = before.as_ref().filter(|it| it.content != it.bytes);
+        let encoding = decoded.map_or(Encoding::Plain, |it| Encoding::of(&it.bytes));
+        let after = snapshot(encoding.encode(&unmasked(before.as_ref(), after)?).into_owned());
         let (gate, tag) = (self.gate.clone(), after.tag().to_owned());
-        let (real, old, new) = (path.clone(), before.clone(), after.content.clone());
+        let (real, old, new) = (path.clone(), before.clone(), after.bytes.clone());
         let apply = Box::new(move || {
             // The user may have been asked, for any length of time.
             let event = Event::Write { path: &real, bytes: new.len() };
@@ -158,7 +160,7 @@ fn changed(real: &Path) -> Error {
 fn swap(real: &Path, old: Option<&Snapshot>, new: &[u8], is_whole: bool) -> io::Result<bool> {
     let (folder, name) = Folder::holding(real, old.is_none())?;
     match old {
-        Some(Snapshot { content: old, .. }) => {
+        Some(Snapshot { bytes: old, .. }) => {
             let may_grow = !is_whole && old.ends_with(b"\n") && new.ends_with(b"\n");
             let mut added = Vec::new();
             for _ in 0..MOST_ATTEMPTS {

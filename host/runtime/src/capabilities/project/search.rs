@@ -1,14 +1,20 @@
 //! Finding files and lines. It is the host's work, because a guest has one thread and no SIMD.
 
 use std::{
-    fs::File,
-    io,
+    collections::{BTreeMap, BTreeSet},
+    fs::{File, FileType},
+    io::{self, Read, Seek},
+    ops::ControlFlow,
     path::{Path, PathBuf},
     sync::atomic::{AtomicUsize, Ordering},
 };
 
 use cas_api::Error;
-use cas_os::{files::read_open, folder::Folder};
+use cas_os::{
+    encoding,
+    folder::Folder,
+    walk::{self, IgnoreFiles, Walk},
+};
 use cas_policy::disk::resolve;
 use cas_text::{
     credentials::{MASK, private_key_lines},
@@ -16,11 +22,11 @@ use cas_text::{
 };
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
-use ignore::{DirEntry, WalkBuilder, WalkState, overrides::OverrideBuilder};
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::overrides::OverrideBuilder;
 use parking_lot::Mutex;
 
-use super::{MAX_READ_BYTES, git::controls, is_command_s_own, is_home_s_own};
+use super::{git::controls, is_command_s_own, is_home_s_own};
 use crate::{
     bindings::cas::project::project::{Findings, Found, Line, Query},
     state::Call,
@@ -29,6 +35,20 @@ use crate::{
 const MAX_FINDINGS: usize = 100_000;
 const MAX_CONTEXT: u32 = 100;
 const LINE_BYTES: usize = 500;
+/// A larger file is searched as a stream, and no line of it may be longer.
+const MOST_BYTES_IN_MEMORY: usize = 32 << 20;
+/// A file with a zero among these is binary, as it is to Git.
+const SNIFFED_BYTES: usize = 8000;
+const MOST_NAMED_SKIPS: usize = 5;
+
+/// The keys of the findings' extras, which say what was passed over.
+mod skipped {
+    pub const IGNORED: &str = "skipped-ignored";
+    pub const SECRET: &str = "skipped-secret";
+    pub const BINARY: &str = "skipped-binary";
+    pub const SPECIAL: &str = "skipped-special";
+    pub const UNREADABLE: &str = "skipped-unreadable";
+}
 
 impl Call {
     pub(super) async fn project_search(&mut self, query: Query) -> Result<Findings, Error> {
@@ -52,101 +72,145 @@ impl Call {
         let is_spill = is_command_s_own(&tool.project, &start);
         // It is the name that says so, and the start of the walk passes no filter.
         if !is_spill && is_home_s_own(&start, &home, &root) {
-            return Ok(Findings { files: Vec::new(), is_complete: true, extras: Vec::new() });
+            let extras = vec![(skipped::SECRET.into(), query.path)];
+            return Ok(Findings { files: Vec::new(), is_complete: true, extras });
         }
 
-        let mut walk = WalkBuilder::new(&start);
-        // As an override of the walk's own, the glob would bring ignored files back.
-        walk.hidden(false).require_git(false).filter_entry(move |entry| {
-            let is_wanted = !is_file(entry) || !names.matched(entry.path(), false).is_ignore();
-            is_wanted
-                && !controls::is_marker(entry.file_name())
-                && protected.iter().all(|place| place.as_os_str() != entry.path().as_os_str())
-                && (is_spill || !is_home_s_own(entry.path(), &home, &root))
-        });
-        let (root, context) = (tool.project.root.clone(), query.context.min(MAX_CONTEXT) as usize);
+        let context = query.context.min(MAX_CONTEXT) as usize;
         let search = move || {
-            start.symlink_metadata()?;
-            Ok(search(&walk, &root, matcher.as_ref(), context))
+            let (files, skips, count) = Default::default();
+            let search = Search { matcher, context, files, skips, count };
+            let wants = |path: &Path, kind: FileType| {
+                let is_wanted = (kind.is_dir() || !names.matched(path, false).is_ignore())
+                    && !path.file_name().is_some_and(controls::is_marker)
+                    && protected.iter().all(|place| place.as_os_str() != path.as_os_str());
+                let is_personal = is_wanted && !is_spill && is_home_s_own(path, &home, &root);
+                is_personal.then(|| search.skip(skipped::SECRET, path.into()));
+                is_wanted && !is_personal
+            };
+            let visit = |found| search.visit(found);
+            Walk { ignore_files: IgnoreFiles::All, wants: &wants, visit: &visit }.run(&start)?;
+            Ok(search.findings(&root))
         };
         self.on_disk(format!("search {}", query.path), search).await
     }
 }
 
-fn is_file(entry: &DirEntry) -> bool {
-    entry.file_type().is_some_and(|kind| kind.is_file())
-}
-
-fn search(
-    walk: &WalkBuilder,
-    root: &Path,
-    matcher: Option<&RegexMatcher>,
+struct Search {
+    matcher: Option<RegexMatcher>,
     context: usize,
-) -> Findings {
-    let (all, count) = (Mutex::new(Vec::<(PathBuf, Vec<Line>)>::new()), AtomicUsize::new(0));
-    walk.build_parallel().run(|| {
-        let mut builder = SearcherBuilder::new();
-        builder
-            .line_terminator(LineTerminator::crlf())
-            .before_context(context)
-            .after_context(context);
-        let mut searcher = builder.binary_detection(BinaryDetection::quit(0)).build();
-        let (all, count, matcher) = (&all, &count, matcher.cloned());
-        let mut last = None;
-        Box::new(move |entry| {
-            let Some(path) = entry.ok().filter(is_file).map(DirEntry::into_path) else {
-                return WalkState::Continue;
-            };
-            let lines = matcher.as_ref().map(|it| {
-                open(&mut last, &path)
-                    .and_then(|file| lines(&mut searcher, it, &path, file))
-                    .unwrap_or_default()
-            });
-            if lines.as_ref().is_some_and(Vec::is_empty) {
-                return WalkState::Continue;
-            }
-            let found = lines.as_ref().map_or(1, Vec::len);
-            all.lock().push((path, lines.unwrap_or_default()));
-            let is_full = count.fetch_add(found, Ordering::Relaxed) + found > MAX_FINDINGS;
-            if is_full { WalkState::Quit } else { WalkState::Continue }
-        })
-    });
-    let mut all = all.into_inner();
-    all.sort_by(|one, other| one.0.cmp(&other.0));
-    let found = |(path, lines): (PathBuf, _)| Found {
-        path: path.strip_prefix(root).unwrap_or(&path).display().to_string(),
-        lines,
-    };
-    let (files, is_complete) =
-        (all.into_iter().map(found).collect(), count.into_inner() <= MAX_FINDINGS);
-    Findings { files, is_complete, extras: Vec::new() }
+    files: Mutex<Vec<(PathBuf, Vec<Line>)>>,
+    skips: Mutex<BTreeMap<&'static str, BTreeSet<PathBuf>>>,
+    /// Of the lines or the files that have been found.
+    count: AtomicUsize,
 }
 
-/// Getting to a folder without following a link costs more than reading a small file in it.
-fn open(last: &mut Option<(PathBuf, Folder)>, path: &Path) -> io::Result<File> {
-    let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-    match last {
-        Some((known, folder)) if known.as_os_str() == parent => folder.read(name),
-        _ => last.insert((parent.to_owned(), Folder::open(parent, false)?)).1.read(name),
+impl Search {
+    fn skip(&self, why: &'static str, path: PathBuf) {
+        self.skips.lock().entry(why).or_default().insert(path);
+    }
+
+    /// They are all of one folder.
+    fn visit(&self, found: Vec<walk::Found>) -> ControlFlow<()> {
+        let mut builder = SearcherBuilder::new();
+        builder.line_terminator(LineTerminator::crlf()).heap_limit(Some(MOST_BYTES_IN_MEMORY));
+        builder.before_context(self.context).after_context(self.context);
+        let (mut searcher, mut folder) = (None, None);
+        for entry in found {
+            let (path, lines) = match (entry, &self.matcher) {
+                (walk::Found::Closed(path), _) => (path, Err(skipped::UNREADABLE)),
+                (walk::Found::Ignored(path, _), _) => (path, Err(skipped::IGNORED)),
+                (walk::Found::Entry(_, kind), _) if kind.is_dir() => continue,
+                (walk::Found::Entry(path, kind), _) if !kind.is_file() => {
+                    (path, Err(skipped::SPECIAL))
+                }
+                (walk::Found::Entry(path, _), None) => (path, Ok(Vec::new())),
+                (walk::Found::Entry(path, _), Some(matcher)) => {
+                    let searcher = searcher.get_or_insert_with(|| builder.build());
+                    let lines =
+                        open(&mut folder, &path).and_then(|it| lines(searcher, matcher, &path, it));
+                    (path, lines.unwrap_or(Err(skipped::UNREADABLE)))
+                }
+            };
+            match lines {
+                Err(why) => self.skip(why, path),
+                Ok(lines) if lines.is_empty() && self.matcher.is_some() => {}
+                Ok(lines) => {
+                    self.count.fetch_add(lines.len().max(1), Ordering::Relaxed);
+                    self.files.lock().push((path, lines));
+                }
+            }
+            if self.count.load(Ordering::Relaxed) > MAX_FINDINGS {
+                return ControlFlow::Break(());
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn findings(self, root: &Path) -> Findings {
+        let near = |path: &Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
+        let mut files = self.files.into_inner();
+        files.sort_by(|one, other| one.0.cmp(&other.0));
+        let name_some = |(why, paths): (&str, BTreeSet<PathBuf>)| {
+            // What lies nearest to the top says the most.
+            let mut paths = Vec::from_iter(paths);
+            paths.sort_by_cached_key(|path| path.components().count());
+            let mut names = Vec::from_iter(paths.iter().take(MOST_NAMED_SKIPS).map(|it| near(it)));
+            names.extend(
+                (paths.len() > names.len()).then(|| format!("{} more", paths.len() - names.len())),
+            );
+            (why.to_owned(), names.join(", "))
+        };
+        Findings {
+            files: files
+                .into_iter()
+                .map(|(path, lines)| Found { path: near(&path), lines })
+                .collect(),
+            is_complete: self.count.into_inner() <= MAX_FINDINGS,
+            extras: self.skips.into_inner().into_iter().map(name_some).collect(),
+        }
     }
 }
 
+/// Getting to a folder without following a link costs more than reading a small file in it.
+fn open(folder: &mut Option<Folder>, path: &Path) -> io::Result<File> {
+    let name = path.file_name().ok_or(io::ErrorKind::InvalidInput)?;
+    match folder {
+        Some(folder) => folder.read(name),
+        None => folder.insert(Folder::holding(path, false)?.0).read(name),
+    }
+}
+
+/// The inner error says why the file is not searched. That does not depend on whether it has a
+/// match, or a search could spell a secret out.
 fn lines(
     searcher: &mut Searcher,
     matcher: &RegexMatcher,
     path: &Path,
-    file: File,
-) -> io::Result<Vec<Line>> {
-    let (content, mut lines) = (read_open(file, MAX_READ_BYTES)?, Lines(matcher, Vec::new()));
-    searcher.search_slice(matcher, &content, &mut lines)?;
-    if lines.1.is_empty() || is_secret(path, &content) {
-        return Ok(Vec::new());
+    mut file: File,
+) -> io::Result<Result<Vec<Line>, &'static str>> {
+    let about = file.metadata()?;
+    let is_whole = about.len() <= MOST_BYTES_IN_MEMORY as u64;
+    let wanted = if is_whole { about.len() } else { cas_text::secrets::SNIFFED_BYTES as u64 };
+    let mut content = Vec::with_capacity(wanted as usize);
+    (&file).take(wanted).read_to_end(&mut content)?;
+    let (content, mut lines) = (encoding::decode_start(content), Lines(matcher, Vec::new()));
+    if is_secret(path, &content) {
+        return Ok(Err(skipped::SECRET));
+    } else if memchr::memchr(0, &content[..content.len().min(SNIFFED_BYTES)]).is_some() {
+        return Ok(Err(skipped::BINARY));
+    } else if is_whole {
+        searcher.search_slice(matcher, &content, &mut lines)?;
+    } else {
+        file.rewind()?;
+        searcher.search_reader(matcher, file, &mut lines)?;
     }
     // Apart from its first line, nothing says of a key's line what it is.
-    for key_line in str::from_utf8(&content).map(private_key_lines).unwrap_or_default() {
+    let text = (!lines.1.is_empty()).then(|| String::from_utf8_lossy(&content));
+    for key_line in text.as_deref().map(private_key_lines).unwrap_or_default() {
         lines.1.iter_mut().for_each(|line| line.text = line.text.replace(&key_line, MASK));
     }
-    Ok(lines.1)
+    Ok(Ok(lines.1))
 }
 
 struct Lines<'m>(&'m RegexMatcher, Vec<Line>);

@@ -95,7 +95,7 @@ fn holds_key(path: &Path) -> bool {
     let mut start = Vec::new();
     let read = open(path).and_then(|file| file.take(SNIFFED_BYTES as u64).read_to_end(&mut start));
     // A command could make it readable.
-    read.is_err() || is_secret(path, &start)
+    read.is_err() || is_secret(path, &cas_os::encoding::decode_start(start))
 }
 
 /// The controls of the stores, and those of the `programs` that are there.

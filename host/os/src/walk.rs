@@ -1,0 +1,122 @@
+//! Lists a tree of files on several threads, and says what its ignore files exclude.
+//!
+//! The `ignore` crate's own walker tells nothing of what it passes over, and waits for ever at an
+//! ignore file that is a pipe.
+
+use std::{
+    fs::{self, FileType},
+    ops::ControlFlow,
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use rayon::prelude::*;
+
+/// How many of a folder's entries go to one thread.
+const BATCH: usize = 128;
+const MOST_DEPTH: usize = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum IgnoreFiles {
+    /// All that Git obeys, and `.ignore`. Those above the top of a repository do not count.
+    All,
+    /// Every `.gitignore`, up to the top of the disk.
+    OnlyGitignore,
+}
+
+pub enum Found {
+    Entry(PathBuf, FileType),
+    Ignored(PathBuf, FileType),
+    /// A folder that could not be listed.
+    Closed(PathBuf),
+}
+
+/// One folder's rules, the strongest first, and those of the folders above it.
+struct Rules<'a> {
+    own: Vec<Gitignore>,
+    above: Option<&'a Rules<'a>>,
+}
+
+impl Rules<'_> {
+    fn exclude(&self, path: &Path, is_folder: bool) -> bool {
+        let all = std::iter::successors(Some(self), |rules| rules.above).flat_map(|it| &it.own);
+        let mut verdicts = all.map(|rules| rules.matched(path, is_folder));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+}
+
+pub struct Walk<'w> {
+    pub ignore_files: IgnoreFiles,
+    /// What this refuses is left out without a word, with all beneath it.
+    pub wants: &'w (dyn Fn(&Path, FileType) -> bool + Sync),
+    /// Gets some entries of one folder at a time, in no order. No link is followed.
+    pub visit: &'w (dyn Fn(Vec<Found>) -> ControlFlow<()> + Sync),
+}
+
+impl Walk<'_> {
+    /// `start` itself is visited only if it is no folder, and counts even if it is ignored.
+    pub fn run(&self, start: &Path) -> std::io::Result<()> {
+        let kind = start.symlink_metadata()?.file_type();
+        if !kind.is_dir() {
+            let _ = (self.visit)(vec![Found::Entry(start.into(), kind)]);
+            return Ok(());
+        }
+        let is_all = self.ignore_files == IgnoreFiles::All;
+        let top = start.ancestors().find(|folder| is_all && folder.join(".git").exists());
+        let above =
+            start.ancestors().skip(1).take_while(|it| top.is_none_or(|top| it.starts_with(top)));
+        let mut own = Vec::from_iter(above.flat_map(|it| self.read_rules(it, |_| true)));
+        own.extend(is_all.then(|| GitignoreBuilder::new(top.unwrap_or(start)).build_global().0));
+        self.list(start, &Rules { own, above: None }, 0, &AtomicBool::new(false));
+        Ok(())
+    }
+
+    fn read_rules(&self, folder: &Path, has: impl Fn(&str) -> bool) -> Vec<Gitignore> {
+        let names: &[&str] = match self.ignore_files {
+            IgnoreFiles::All => &[".ignore", ".gitignore", ".git/info/exclude"],
+            IgnoreFiles::OnlyGitignore => &[".gitignore"],
+        };
+        let present = names.iter().filter(|name| has(name.split('/').next().unwrap_or(name)));
+        let read = |file: PathBuf| {
+            let mut rules = GitignoreBuilder::new(folder);
+            rules.add(file);
+            rules.build().ok()
+        };
+        present
+            .map(|name| folder.join(name))
+            .filter(|file| file.is_file())
+            .filter_map(read)
+            .collect()
+    }
+
+    fn list(&self, folder: &Path, above: &Rules, depth: usize, is_over: &AtomicBool) {
+        let listed = fs::read_dir(folder).ok().filter(|_| depth <= MOST_DEPTH);
+        let Some(entries) = listed else {
+            let _ = (self.visit)(vec![Found::Closed(folder.into())]);
+            return;
+        };
+        let entries = Vec::from_iter(
+            entries.flatten().filter_map(|it| Some((it.path(), it.file_type().ok()?))),
+        );
+        let has =
+            |name: &str| entries.iter().any(|(path, _)| path.file_name() == Some(name.as_ref()));
+        let rules = Rules { own: self.read_rules(folder, has), above: Some(above) };
+        entries.par_chunks(BATCH).for_each(|batch| {
+            if is_over.load(Ordering::Relaxed) {
+                return;
+            }
+            let (mut found, mut folders) = (Vec::new(), Vec::new());
+            for (path, kind) in batch.iter().filter(|(path, kind)| (self.wants)(path, *kind)) {
+                if rules.exclude(path, kind.is_dir()) {
+                    found.push(Found::Ignored(path.clone(), *kind));
+                } else {
+                    found.push(Found::Entry(path.clone(), *kind));
+                    folders.extend(kind.is_dir().then_some(path));
+                }
+            }
+            is_over.fetch_or((self.visit)(found).is_break(), Ordering::Relaxed);
+            folders.par_iter().for_each(|folder| self.list(folder, &rules, depth + 1, is_over));
+        });
+    }
+}
