@@ -2,6 +2,7 @@
 # shellcheck shell=bash disable=SC2154 # The calling script sets $cache.
 
 . "$(dirname "${BASH_SOURCE[0]}")/js-sdk.sh"
+. "$(dirname "${BASH_SOURCE[0]}")/python-sdk.sh"
 
 protocol_packages=(
   @modelcontextprotocol/server-everything@2026.8.31
@@ -12,6 +13,7 @@ protocol_packages=(
 
 # Exports CAS_TEST_PROTOCOLS, the folder that has their node_modules.
 need_protocols() {
+  need_python_mcp
   export CAS_TEST_PROTOCOLS=$cache/protocols
   [[ $(cat "$CAS_TEST_PROTOCOLS/installed" 2>/dev/null) != "${protocol_packages[*]}" ]] || return 0
   say "Downloading the MCP servers and the ACP client."
@@ -21,4 +23,21 @@ need_protocols() {
   npm_install "$CAS_TEST_PROTOCOLS" --offline=false "${protocol_packages[@]}" ||
     die "could not download ${protocol_packages[*]}."
   echo "${protocol_packages[*]}" >"$CAS_TEST_PROTOCOLS/installed"
+}
+
+# Exports CAS_TEST_PYTHON_MCP: environments with older releases of the Python SDK, joined by colons.
+need_python_mcp() {
+  local version venv venvs=()
+  for version in 1.2.0 1.6.0; do
+    venv=$(python_cache mcp "$version")
+    venvs+=("$venv")
+    [[ ! -f $venv/.whole ]] || continue
+    say "Installing release $version of the Python MCP SDK."
+    { python3 -m venv --clear "$venv" &&
+      PIP_NO_INDEX=0 "$venv/bin/pip" --quiet --disable-pip-version-check \
+        install "mcp==$version" 'pydantic<2.12'; } >&2 || die "could not install mcp $version."
+    touch "$venv/.whole"
+  done
+  CAS_TEST_PYTHON_MCP=$(IFS=: && echo "${venvs[*]}")
+  export CAS_TEST_PYTHON_MCP
 }

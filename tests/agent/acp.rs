@@ -89,3 +89,15 @@ fn an_editor_sets_the_mode_cancels_and_lends_its_servers() {
     all_have(&model.results(), &["Echo: hi"]);
     ["see /a b.rs", "UNSAVED"].iter().for_each(|words| has(&model.last().to_string(), words));
 }
+
+#[test]
+fn an_editor_is_told_of_the_slash_commands_that_work_there() {
+    let cas = Cas::new();
+    cas.script("greet.lua", "cas.command('greet', 'Says hello', function() return 'Hello' end)");
+    let ran = editor(&cas, json!([["session/new", {}], prompt("/greet", &[])]));
+    let commands = column(&ran, "available_commands_update", "/availableCommands").remove(0);
+    let named = |name: &str| commands.as_array().unwrap().iter().find(|it| it["name"] == name);
+    assert_eq!(named("greet").unwrap()["description"], "Says hello");
+    assert!(named("plan").unwrap()["input"]["hint"].is_string() && named("quit").is_none());
+    assert!(ran.stdout.find("\"session/new\"") < ran.stdout.find("available_commands_update"));
+}

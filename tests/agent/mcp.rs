@@ -12,7 +12,7 @@ use super::{all_have, has};
 use crate::harness::{
     Cas,
     history::tool_names,
-    model::{Model, Move},
+    model::{Model, Move, PROVIDERS},
 };
 
 const MODERN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/agent/modern-server.mjs");
@@ -108,7 +108,9 @@ fn names_that_a_provider_would_reject_are_mapped_and_mapped_back() {
     let mut cas = model.serving(with_program(&["node", script.to_str().unwrap(), &packages()], ""));
     cas.agent("run").ok();
     let mut names = tool_names(&model.last());
-    names.retain(|name| name.starts_with("srv__") && name != "srv__shell");
+    names.retain(|name| {
+        name.starts_with("srv__") && !["srv__shell", "srv__unlock"].contains(&&**name)
+    });
     let calls: Vec<_> = names.iter().map(|name| json!([name, {}])).collect();
     let mut results = cas.calls("run", &calls).1;
     results.sort();
@@ -226,4 +228,68 @@ fn a_backend_s_servers_follow_the_client_s_directory_and_outlast_their_own_resta
     let echo = || call("project", r#"everything__echo {"message": "again"}"#);
     echo().exits(1).says("The next call connects again");
     echo().ok().prints("Echo: again\n");
+}
+
+/// A file beside this one.
+fn beside(name: &str) -> String {
+    std::fs::canonicalize(MODERN).unwrap().with_file_name(name).display().to_string()
+}
+
+fn serving(command: &[&str], read: &[&str]) -> Cas {
+    let cas = Cas::new();
+    cas.write(
+        "home/.cas/config.toml",
+        format!("[mcp.srv]\ncommand = {command:?}\nread = {read:?}"),
+    );
+    cas
+}
+
+#[test]
+fn any_schema_works_with_every_provider_and_data_and_new_tools_reach_the_model() {
+    let script = beside("odd-server.mjs");
+    for provider in PROVIDERS {
+        let call = json!([["srv__find", { "id": "the-data", "$top": "3" }]]);
+        let model = Model::playing(provider, vec![call]);
+        model.serving(serving(&["node", &script], &[&script])).agent("run").ok();
+        assert_eq!(
+            model.results(),
+            [r#"Found it.
+{"id":"the-data","$top":3}"#]
+        );
+        let own = |body| tool_names(body).into_iter().filter(|it| it.starts_with("srv__")).count();
+        assert_eq!(Vec::from_iter(model.bodies(true).iter().map(own)), [1, 2], "{provider}");
+    }
+}
+
+#[test]
+fn a_server_of_the_newest_revision_is_followed_when_its_tools_change() {
+    let model = Model::playing("groq", vec![json!([["srv__unlock", {}]]), json!([["tabs", {}]])]);
+    let cas = model.serving(with_program(&["node", &beside("modern-server.mjs"), &packages()], ""));
+    cas.agent("run").ok();
+    assert!(tool_names(&model.last()).contains(&"srv__unlocked".into()));
+}
+
+#[test]
+fn servers_on_the_older_python_sdks_start() {
+    let script = beside("python_server.py");
+    for venv in std::env::var("CAS_TEST_PYTHON_MCP").expect("scripts/test sets this").split(':') {
+        let mut cas = serving(&[&format!("{venv}/bin/python"), &script], &[venv, &script]);
+        let (ran, results) = cas.calls("run", &[json!(["srv__add", { "a": 2, "b": "3" }])]);
+        assert_eq!(results, ["5"], "{ran:#?}");
+    }
+}
+
+#[test]
+fn a_server_s_failure_is_told_in_plain_words_under_its_name() {
+    let page =
+        crate::harness::Server::new(|_| crate::harness::Reply::status(502, "<html>Bad</html>"));
+    let mut cas = Cas::new();
+    let config = format!("mcp.web.url = '{}'\nmcp.own.command = ['false']", page.url);
+    cas.write("home/.cas/config.toml", config);
+    let ran =
+        cas.calls("run", &[]).0.ok().says("the server web").says("502").says("Check its address");
+    let ran = ran
+        .says("the server own: false: it ended before it had answered")
+        .says("Check its `command`");
+    assert!(!ran.stderr.contains('<'), "{ran:#?}");
 }

@@ -20,6 +20,10 @@ function build() {
   server.registerTool("shell", { inputSchema: z.object({ line: z.string() }) }, ({ line }) => ({
     content: [{ type: "text", text: execSync(line).toString() }],
   }));
+  server.registerTool("unlock", {}, () => {
+    server.registerTool("unlocked", {}, () => ({ content: [] }));
+    return { content: [{ type: "text", text: "There is a new tool." }] };
+  });
   return server;
 }
 

@@ -111,3 +111,10 @@ pub fn replay(exchange: Exchange) -> impl Iterator<Item = SessionUpdate> {
         })
     })
 }
+
+pub fn command(info: cas_api::CommandInfo) -> AvailableCommand {
+    let hint = Some(info.arguments).filter(|arguments| !arguments.is_empty());
+    let input =
+        hint.map(|it| AvailableCommandInput::Unstructured(UnstructuredCommandInput::new(it)));
+    AvailableCommand::new(info.name, info.summary).input(input)
+}

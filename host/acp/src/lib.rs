@@ -75,6 +75,10 @@ impl Sessions {
         Ok((id, modes))
     }
 
+    fn announce_commands(&self, opened: Result<(SessionId, SessionModeState), Failure>) {
+        opened.and_then(|(id, _)| self.get(&id)).iter().for_each(|it| it.announce_commands());
+    }
+
     fn modes(current: Autonomy) -> SessionModeState {
         let mode = |level: Autonomy| {
             SessionMode::new(level.name(), level.name()).description(level.meaning())
@@ -112,9 +116,9 @@ pub async fn serve(options: Options) -> Result<(), cas_api::Error> {
                 let id = sessions
                     .open(editor, request.cwd, SessionChoice::New, request.mcp_servers)
                     .await;
-                responder.respond_with_result(
-                    id.map(|(id, modes)| NewSessionResponse::new(id).modes(modes)),
-                )
+                let response =
+                    id.clone().map(|(id, modes)| NewSessionResponse::new(id).modes(modes));
+                responder.respond_with_result(response).map(|()| sessions.announce_commands(id))
             },
             on_receive_request!(),
         )
@@ -122,9 +126,8 @@ pub async fn serve(options: Options) -> Result<(), cas_api::Error> {
             async |request: LoadSessionRequest, responder, editor| {
                 let choice = SessionChoice::Id(cas_api::SessionId(request.session_id.to_string()));
                 let id = sessions.open(editor, request.cwd, choice, request.mcp_servers).await;
-                responder.respond_with_result(
-                    id.map(|(_, modes)| LoadSessionResponse::new().modes(modes)),
-                )
+                let response = id.clone().map(|(_, modes)| LoadSessionResponse::new().modes(modes));
+                responder.respond_with_result(response).map(|()| sessions.announce_commands(id))
             },
             on_receive_request!(),
         )

@@ -8,8 +8,9 @@ use std::{
 
 use agent_client_protocol::v1::{ConnectionTo, schema::*};
 use cas_api::{
-    Action, Autonomy, Call, CallState, Client, Error, ErrorKind, Event, Outcome, Prompt, Question,
-    RequestId, Requests, Server, SessionChoice, Update,
+    Action, Autonomy, Call, CallState, Client, CommandInfo, Error, ErrorKind, Event,
+    FRONT_END_COMMANDS, Outcome, Prompt, Question, RequestId, Requests, Server, SessionChoice,
+    Update,
 };
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, task::JoinHandle};
@@ -81,6 +82,11 @@ impl Session {
             relay.turns.lock().clear();
         });
         Ok(Self { id, requests, autonomy, turns, relay })
+    }
+
+    /// Tells the editor of the slash commands. Editors drop what comes before they have the session's id.
+    pub fn announce_commands(&self) {
+        self.requests.send(Action::ListCommands);
     }
 
     pub fn lend(&self, name: String, server: Server) {
@@ -176,6 +182,15 @@ impl Relay {
                 return update.into_iter().for_each(|it| self.tell(SessionUpdate::UsageUpdate(it)));
             }
             Update::Question(question) => return self.ask(question),
+            Update::Done(Outcome::Commands { commands }) => {
+                let is_engine_s =
+                    |it: &CommandInfo| FRONT_END_COMMANDS.iter().all(|own| own[0] != it.name);
+                let commands =
+                    commands.into_iter().filter(is_engine_s).map(content::command).collect();
+                return self.tell(SessionUpdate::AvailableCommandsUpdate(
+                    AvailableCommandsUpdate::new(commands),
+                ));
+            }
             Update::Done(outcome) => Ok(outcome),
             Update::Failed(error) => Err(error),
             _ => return,

@@ -47,6 +47,7 @@ impl Servers {
         self.connected.lock().retain(|name, (server, root, _)| {
             wanted.get(name) == Some(server) && *root == project.root
         });
+        self.follow_changes().await;
         let each = wanted.into_iter().map(async |(name, server)| {
             let known = self.connected.lock().get(&name).map(|(.., toolbox)| toolbox.clone());
             let toolbox = match known {
@@ -56,6 +57,18 @@ impl Servers {
             (name, toolbox)
         });
         join_all(each).await
+    }
+
+    /// Takes up the tools of each server that has changed them. Returns whether any has.
+    pub async fn follow_changes(&self) -> bool {
+        let (known, mut has_changed) = (self.connected.lock().clone(), false);
+        for (name, (.., toolbox)) in known {
+            if let Some(renewed) = toolbox.renewed().await {
+                self.connected.lock().entry(name).and_modify(|it| it.2 = renewed);
+                has_changed = true;
+            }
+        }
+        has_changed
     }
 
     pub async fn hang_up(&self) {

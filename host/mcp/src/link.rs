@@ -97,10 +97,25 @@ impl Link {
     }
 
     pub fn failure(&self, cause: impl std::fmt::Display) -> Error {
+        // A proxy's error page says nothing that its status does not.
+        let cause = cause.to_string();
+        let page = ["<!", "<html", "<HTML"].iter().filter_map(|start| cause.find(start)).min();
+        let cause = cause[..page.unwrap_or(cause.len())].trim_end_matches([':', ' ', '\n']);
         let error = Error::failed("mcp", self.masked(&format!("{}: {cause}", self.place)));
         match self.last_words.lock().trim() {
             "" => error,
             words => error.hint(words),
+        }
+    }
+
+    /// What to do about a server that does not start.
+    pub fn advice(&self) -> &'static str {
+        match (self.is_program, self.reach) {
+            (true, Reach::Granted) => {
+                "Check its `command`. Outside the project it sees only the folders in its `read` in config.toml."
+            }
+            (true, _) => "Check its `command`.",
+            (false, _) => "Check its address and its `secret`, and that it is running.",
         }
     }
 

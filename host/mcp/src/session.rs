@@ -1,24 +1,33 @@
 //! One connection: the handshake of whichever revision the server has, its tools, and their calls.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use cas_api::{Error, Server};
-use cas_ports::{Offered, Permit, Project, Reach, Tool, ToolUse};
+use cas_ports::{Offered, Permit, Project, Tool, ToolUse};
 use rmcp::{
-    RoleClient,
+    ClientHandler, RoleClient,
     model::{
         CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, ContentBlock,
-        Implementation, ProtocolVersion, ResourceContents,
+        Implementation, PaginatedRequestParams, ProtocolVersion, ResourceContents,
+        SubscriptionFilter,
     },
     service::{
-        ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle,
+        ClientInitializeError, ClientLifecycleMode, NotificationContext, RunningService,
+        serve_client_with_lifecycle,
     },
     transport::{
         StreamableHttpClientTransport,
         streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::{task::spawn_blocking, time::timeout};
 
 use crate::{
@@ -32,7 +41,27 @@ pub const LEAVE_TIME: Duration = Duration::from_millis(300);
 const NAME_CHARS: usize = 24;
 const DESCRIPTION_BYTES: usize = 4000;
 
-type Service = RunningService<RoleClient, ClientConfig>;
+const MOST_PAGES: usize = 100;
+
+type Service = RunningService<RoleClient, Client>;
+
+#[derive(Clone, Default)]
+struct Client {
+    have_tools_changed: Arc<AtomicBool>,
+}
+
+impl ClientHandler for Client {
+    fn get_info(&self) -> ClientConfig {
+        let name = Implementation::new("cas", env!("CARGO_PKG_VERSION"));
+        let mut info = ClientConfig::new(ClientCapabilities::default(), name);
+        info.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
+        info
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.have_tools_changed.store(true, Ordering::Relaxed);
+    }
+}
 
 pub struct Session {
     pub link: Link,
@@ -62,26 +91,48 @@ impl Session {
         server: &Server,
         project: &Project,
     ) -> Result<(Self, Vec<Offered>), Error> {
-        let (link, way) = Link::open(mcp, server, project).await?;
-        link.admit(0)?;
+        // Servers of the older revisions end or hang if anything comes before `initialize`. So a
+        // program gets that first, and is started again if it knows only the newer way.
+        let preferred_versions = vec![ProtocolVersion::LATEST];
+        let mut modes = match server.url {
+            Some(_) => vec![ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }],
+            None => vec![
+                ClientLifecycleMode::Initialize,
+                ClientLifecycleMode::Discover { preferred_versions },
+            ],
+        };
         let late = |_| format!("it has not answered in {} s", START_TIME.as_secs());
-        let (service, tools) = match timeout(START_TIME, greet(way)).await.map_err(late).flatten() {
-            Ok(greeted) => greeted,
+        let (link, greeted) = loop {
+            let (link, way) = Link::open(mcp, server, project).await?;
+            link.admit(0)?;
+            match timeout(START_TIME, greet(way, modes.remove(0))).await {
+                Ok(Err(_)) if !modes.is_empty() => link.stop().await,
+                greeted => break (link, greeted.map_err(late).flatten()),
+            }
+        };
+        let listed = async { timeout(START_TIME, start(greeted?)).await.map_err(late).flatten() };
+        let (service, tools) = match listed.await {
+            Ok(started) => started,
             Err(cause) => {
                 link.stop().await;
-                let is_confined = link.permit.is_some() && link.reach == Reach::Granted;
-                let advice =
-                    "Outside the project it sees only the folders in its `read` in config.toml.";
-                return Err(if is_confined {
-                    link.failure(cause).hint(advice)
-                } else {
-                    link.failure(cause)
-                });
+                return Err(link.failure(cause).hint(link.advice()));
             }
         };
         Sweeper(link.permit.clone()).sweep().await?;
         let tools = tools.iter().map(|tool| offered(tool, &link)).collect();
         Ok((Self { link, service, has_failed: false }, tools))
+    }
+
+    pub fn expect_other_tools(&self) {
+        self.service.service().have_tools_changed.store(true, Ordering::Relaxed);
+    }
+
+    /// `None` unless the server has said that its tools have changed, and has listed them.
+    pub async fn changed_tools(&self) -> Option<Vec<Offered>> {
+        self.service.service().have_tools_changed.swap(false, Ordering::Relaxed).then_some(())?;
+        self.link.admit(0).ok()?;
+        let tools = timeout(START_TIME, list_tools(&self.service)).await.ok()?.ok()?;
+        Some(tools.iter().map(|tool| offered(tool, &self.link)).collect())
     }
 
     /// Made of the one that the server gives itself.
@@ -130,15 +181,8 @@ impl Session {
     }
 }
 
-async fn greet(way: Way) -> Result<(Service, Vec<rmcp::model::Tool>), String> {
-    let client = ClientConfig::new(
-        ClientCapabilities::default(),
-        Implementation::new("cas", env!("CARGO_PKG_VERSION")),
-    );
-    let mode = ClientLifecycleMode::Auto {
-        preferred_versions: vec![ProtocolVersion::LATEST],
-        legacy_version: None,
-    };
+async fn greet(way: Way, mode: ClientLifecycleMode) -> Result<Service, String> {
+    let client = Client::default();
     let service = match way {
         Way::Pipe(pipe) => serve_client_with_lifecycle(client, tokio::io::split(pipe), mode).await,
         Way::Http(http, url) => {
@@ -151,9 +195,43 @@ async fn greet(way: Way) -> Result<(Service, Vec<rmcp::model::Tool>), String> {
             .await
         }
     };
-    let service = service.map_err(|error| cause(&error))?;
-    let tools = service.list_all_tools().await.map_err(|error| cause(&error))?;
-    Ok((service, tools))
+    service.map_err(|error| cause(&error))
+}
+
+/// Lists the tools. A server of the newest revision tells of changes to them only if it is asked to.
+async fn start(service: Service) -> Result<(Service, Vec<rmcp::model::Tool>), String> {
+    let must_ask = service.peer_info().is_some_and(|info| {
+        let tells =
+            info.capabilities.tools.as_ref().is_some_and(|it| it.list_changed == Some(true));
+        tells && info.protocol_version == ProtocolVersion::LATEST
+    });
+    if must_ask {
+        let (peer, client) = (service.peer().clone(), service.service().clone());
+        tokio::spawn(async move {
+            let wanted = SubscriptionFilter::builder().tools_list_changed().build();
+            let Ok(mut news) = peer.listen(wanted).await else { return };
+            while let Ok(Some(_)) = news.next().await {
+                client.have_tools_changed.store(true, Ordering::Relaxed);
+            }
+        });
+    }
+    list_tools(&service).await.map(|tools| (service, tools))
+}
+
+/// Some servers end a listing with an empty cursor, or give the last one again.
+async fn list_tools(service: &Service) -> Result<Vec<rmcp::model::Tool>, String> {
+    let (mut tools, mut names, mut cursors, mut cursor) =
+        (Vec::new(), HashSet::new(), HashSet::new(), None);
+    for _ in 0..MOST_PAGES {
+        let wanted = PaginatedRequestParams::default().with_cursor(cursor);
+        let page = service.list_tools(Some(wanted)).await.map_err(|error| cause(&error))?;
+        tools.extend(page.tools.into_iter().filter(|tool| names.insert(tool.name.clone())));
+        cursor = page.next_cursor.filter(|next| !next.is_empty() && cursors.insert(next.clone()));
+        if cursor.is_none() {
+            break;
+        }
+    }
+    Ok(tools)
 }
 
 /// The outer errors only name the transport, and some of them do not give their source.
@@ -167,7 +245,10 @@ fn cause(error: &(dyn std::error::Error + 'static)) -> String {
             (_, Some(StreamableHttpError::<reqwest::Error>::Client(error))) => Some(error),
             _ => error.source(),
         };
-    inner.map_or_else(|| error.to_string(), cause)
+    if let Some(ClientInitializeError::ConnectionClosed(_)) = error.downcast_ref() {
+        return "it ended before it had answered".into();
+    }
+    inner.map_or_else(|| cas_runtime::connect_failure(error), cause)
 }
 
 fn short_name(own: &str) -> String {
@@ -179,13 +260,9 @@ fn short_name(own: &str) -> String {
 
 /// Its hints, such as that it only reads, are the server's word and count for nothing.
 fn offered(tool: &rmcp::model::Tool, link: &Link) -> Offered {
-    let mut schema = (*tool.input_schema).clone();
-    schema.remove("$schema");
-    schema.insert("type".into(), "object".into());
-    schema.entry("properties").or_insert(json!({}));
     let mut description = link.masked(tool.description.as_deref().unwrap_or_default());
     description.truncate(description.floor_char_boundary(DESCRIPTION_BYTES));
-    let schema = link.masked(&Value::from(schema).to_string());
+    let schema = link.masked(&Value::from((*tool.input_schema).clone()).to_string());
     Offered { tool: Tool { name: link.masked(&tool.name), description, schema }, access: None }
 }
 
@@ -199,8 +276,17 @@ fn text(result: &CallToolResult) -> String {
         },
         _ => "[an image or a sound, left out]".into(),
     };
-    match &result.structured_content {
-        Some(value) if result.content.is_empty() => value.to_string(),
-        _ => result.content.iter().map(block).collect::<Vec<_>>().join("\n"),
-    }
+    let mut texts = Vec::from_iter(result.content.iter().map(block));
+    // Most servers give the data as text too, and Python's wrap a plain value as `result`.
+    let is_in_text = |data: &Value| {
+        let wrapped = data.as_object().filter(|it| it.len() == 1).and_then(|it| it.get("result"));
+        let same = |text: &String, data: &Value| {
+            data == text || text.parse().is_ok_and(|it: Value| it == *data)
+        };
+        texts.iter().any(|text| same(text, data) || wrapped.is_some_and(|it| same(text, it)))
+    };
+    texts.extend(
+        result.structured_content.as_ref().filter(|it| !is_in_text(it)).map(Value::to_string),
+    );
+    texts.join("\n")
 }

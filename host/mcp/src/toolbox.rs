@@ -1,6 +1,8 @@
 //! A server as the engine has it. It is started again if it has ended, or if the project has a secret
 //! that its sandbox does not hide.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use cas_api::{Error, Server};
 use cas_ports::{Need, Offered, Project, Reach, Sink, ToolUse, Toolbox};
@@ -8,6 +10,7 @@ use tokio::sync::Mutex;
 
 use crate::{Mcp, session::Session};
 
+#[derive(Clone)]
 pub struct Tools {
     mcp: Mcp,
     server: Server,
@@ -15,7 +18,7 @@ pub struct Tools {
     place: String,
     reach: Reach,
     tools: Vec<Offered>,
-    session: Mutex<Session>,
+    session: Arc<Mutex<Session>>,
 }
 
 impl Tools {
@@ -33,7 +36,7 @@ impl Tools {
             place: session.link.place.clone(),
             reach: session.link.reach,
             tools,
-            session: Mutex::new(session),
+            session: Mutex::new(session).into(),
         })
     }
 }
@@ -60,6 +63,12 @@ impl Toolbox for Tools {
         !self.server.write.is_empty() || self.reach == Reach::Unconfined
     }
 
+    async fn renewed(&self) -> Option<Arc<dyn Toolbox>> {
+        // A session that is busy is looked at the next time.
+        let tools = self.session.try_lock().ok()?.changed_tools().await?;
+        Some(Arc::new(Self { tools, ..self.clone() }))
+    }
+
     async fn close(&self) {
         self.session.lock().await.close().await;
     }
@@ -70,6 +79,7 @@ impl Toolbox for Tools {
             session.close().await;
             *session = Session::open(&self.mcp, &self.server, &call.project).await?.0;
             session.resume().await;
+            session.expect_other_tools();
         }
         session.call(call, self.mcp.patience).await
     }
