@@ -163,3 +163,17 @@ fn a_message_that_was_too_long_is_summarised_for_the_next() {
     cas.run(&["-p", "well?", "--agent", "--continue"]).ok();
     assert!(model.last().to_string().len() < 10_000);
 }
+
+#[test]
+fn a_summary_is_announced_in_the_tui_on_stderr_and_as_an_event() {
+    const WORDS: &str = "is being summarised";
+    let user = || {
+        let cas = Model::new("groq", reading).user();
+        with_files(cas, "[agent]\ncompact-tokens = 12000\nautonomy = 'run'")
+    };
+    user().agent("run").ok().says(WORDS);
+    has(&user().run(&["-p", "the task", "--agent", "--json"]).ok().text_of("notice"), WORDS);
+    let cas = user();
+    let tmux = crate::harness::tmux::Tmux::start(&cas);
+    tmux.resize(220, 150).send("/agent the task").wait(WORDS);
+}

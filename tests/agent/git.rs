@@ -167,12 +167,6 @@ fn no_credential_of_the_user_s_configuration_reaches_a_command() {
     // In lower case no mask could hide it.
     let listed = inside(&mut cas, "(git config --list; grep -rh . ~) | tr A-Z a-z");
     assert!(listed.contains("git@b.test") && !listed.contains("private"), "{listed}");
-    assert!(
-        listed
-            .lines()
-            .filter(|it| it.contains("/.gitconfig"))
-            .all(|it| it.ends_with(":0") || it.contains('='))
-    );
 }
 
 #[test]

@@ -92,6 +92,35 @@ fn require(holds: bool, what: impl ToString) -> Result<(), String> {
     holds.then_some(()).ok_or_else(|| what.to_string())
 }
 
+/// Anthropic and OpenAI reject a choice at the top. Ollama cannot decode a boolean as a schema, and
+/// drops what it does not know, which here counts as a rejection.
+fn check_schema(provider: &str, schema: &Value) -> Result<(), String> {
+    fn check_part(provider: &str, part: &Value) -> Result<(), String> {
+        let is_lost = ["$ref", "oneOf", "allOf", "const"].iter().any(|it| part.get(it).is_some());
+        require(
+            provider != "ollama" || (part.is_object() && !is_lost),
+            format!("cannot decode {part}"),
+        )?;
+        require(
+            part["type"] != "array" || part.get("items").is_some(),
+            "array schema missing items",
+        )?;
+        let properties = part["properties"].as_object().into_iter().flat_map(|all| all.values());
+        properties.chain(list(&part["anyOf"])).try_for_each(|inner| check_part(provider, inner))
+    }
+    let is_choice =
+        ["oneOf", "anyOf", "allOf", "enum", "not"].iter().any(|it| schema.get(it).is_some());
+    require(schema["type"] == "object" && !is_choice, "the top level must be a plain object")?;
+    let mut names =
+        schema["properties"].as_object().ok_or("object schema missing properties")?.keys();
+    let plain = Regex::new("^[a-zA-Z0-9_.-]{1,64}$").unwrap();
+    require(
+        provider != "anthropic" || names.all(|name| plain.is_match(name)),
+        "a bad property key",
+    )?;
+    check_part(provider, schema)
+}
+
 pub fn check(provider: &str, body: &Value) -> Result<(), String> {
     let (items, plain) = (items(body), Regex::new("^[A-Za-z0-9_-]{1,64}$").unwrap());
     require(matches!(items.first(), Some(Item::Said(_))), "the user must speak first")?;
@@ -123,6 +152,10 @@ pub fn check(provider: &str, body: &Value) -> Result<(), String> {
         }
     }
     require(open.is_empty(), "a call has no result")?;
+    for tool in list(&body["tools"]) {
+        let schemas = [&tool["input_schema"], &tool["parameters"], &tool["function"]["parameters"]];
+        check_schema(provider, schemas.into_iter().find(|it| it.is_object()).ok_or("no schema")?)?;
+    }
 
     for (at, message) in list(&body["messages"]).iter().enumerate() {
         let has = |key: &str| message.get(key).is_some();

@@ -63,6 +63,7 @@ pub struct Prompts {
     pub plan: String,
     pub plan_step: String,
     pub cut_short: String,
+    pub malformed_call: String,
     pub spilled: String,
     pub goal: String,
     pub goal_todo: String,

@@ -42,6 +42,8 @@ pub enum Entry {
     Results(Vec<CallResult>),
     /// The provider has rejected the reasoning before this.
     Afresh,
+    /// The provider has rejected what earlier turns added since the last reply, and went on without it.
+    Withheld,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

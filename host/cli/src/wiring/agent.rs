@@ -130,6 +130,10 @@ impl Oversight for Overseer {
         self.0.bounds().is_ok_and(|bounds| bounds.allows(&Effect::Tool(tool)))
     }
 
+    fn may_start(&self, program: &str) -> bool {
+        self.0.bounds().is_ok_and(|bounds| bounds.allows(&Effect::Start(program)))
+    }
+
     fn admit(&self, tool: &str, of: &str) -> Result<(), Error> {
         self.0.bounds()?.pass(&Effect::Tool(tool), Event::Tool { tool, of })
     }

@@ -1,6 +1,7 @@
 //! A turn of the agent's: ask the model, carry out its calls, and go on until it makes none.
 
 mod approval;
+mod arguments;
 mod calls;
 mod change;
 mod command;
@@ -14,6 +15,7 @@ pub mod plan;
 mod review;
 mod round;
 mod schedule;
+mod schema;
 mod told;
 mod tools;
 mod undo;
@@ -174,7 +176,7 @@ impl Turn {
         notices.into_iter().for_each(|text| self.notice(text));
 
         let (mut conversation, resumes) = (Conversation::new(model, system), self.prompt.history);
-        conversation.tools = shop.tools.definitions();
+        conversation.tools = self.definitions(&shop.tools);
         let request = self.record.exchange.request;
         let load = move |read: &cas_store::Read, own: &cas_store::Session| {
             match resumes {
@@ -251,6 +253,10 @@ impl Turn {
                 self.session.memory.ledger.lock().deliver();
                 self.until_cancelled(async { Ok(()) }).await?;
                 self.add_instructions(work, &asked);
+                if self.session.servers.follow_changes().await {
+                    work.shop.tools = self.tools(&work.shop.project).await?;
+                    work.conversation.tools = self.definitions(&work.shop.tools);
+                }
             }
             if let Some(lead) = self.revisions().await? {
                 work.conversation.push(request, Entry::Said { lead, words: String::new() });

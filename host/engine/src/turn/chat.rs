@@ -47,7 +47,9 @@ impl Turn {
         let mut reply = Reply::default();
         let finished = self.ask(&mut brief, &mut reply).await.and_then(|finish| {
             check_finish(&finish)?;
-            Rule::NotEmpty.require(!reply.text.trim().is_empty(), "the reply is empty")?;
+            let why = "the reply is empty";
+            (Rule::NotEmpty.require(!reply.text.trim().is_empty(), why))
+                .map_err(|it| it.hint("/retry asks again."))?;
             Ok(finish)
         });
         let finish = finished.map_err(|error| {
@@ -66,14 +68,14 @@ impl Turn {
         Ok(reply.text)
     }
 
-    async fn summarise_chat_later(&self, brief: &Brief, model: &str, usage: Option<Usage>) {
-        let (Ok(provider), false) = (&self.parts.provider, brief.history.is_empty()) else {
+    async fn summarise_chat_later(&mut self, brief: &Brief, model: &str, usage: Option<Usage>) {
+        let (Ok(provider), false) = (self.parts.provider.clone(), brief.history.is_empty()) else {
             return;
         };
         let tokens = usage
             .map_or(brief.size() / BYTES_PER_TOKEN, |it| it.input as usize + it.output as usize);
-        let window = self.window(&**provider, model, brief.size()).await;
-        let pace = self.pace(&**provider, window, usage);
+        let window = self.window(&*provider, model, brief.size()).await;
+        let pace = self.pace(&*provider, window, usage);
         // A large tab is no reason, and no summary would help.
         let is_long = |it: &Material| it.transcript.len() > pace.kept_bytes;
         if let Some(material) =

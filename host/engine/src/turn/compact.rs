@@ -118,15 +118,16 @@ impl Turn {
 
     /// Does nothing while one is being made. Without `tokens` it cannot be put off.
     pub(super) fn begin_summary(
-        &self,
+        &mut self,
         subject: Subject,
         material: Material,
         model: &str,
         pace: &Pace,
         tokens: Option<usize>,
     ) {
+        let memory = self.session.memory.clone();
         let (Ok(provider), mut slot) =
-            (self.parts.provider.clone(), self.summariser(subject).lock())
+            (self.parts.provider.clone(), memory.summarisers[subject as usize].lock())
         else {
             return;
         };
@@ -134,6 +135,9 @@ impl Turn {
         if is_busy || tokens.is_some_and(|tokens| tokens < slot.retry_at) {
             return;
         }
+        self.notice(
+            "The conversation is long, so its earlier part is being summarised for the model. All of it stays stored.".into(),
+        );
         let is_whole = self.prompt.history;
         slot.is_wanted_later = is_whole;
         let writer =

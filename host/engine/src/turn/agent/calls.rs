@@ -95,7 +95,7 @@ impl Shop {
     fn footprint(&self, oversight: &dyn Oversight, call: &Asked) -> Footprint {
         let path = call.fields().remove("path").unwrap_or_default();
         let path = path.as_str().unwrap_or_default();
-        match self.tools.get(&call.name).map(|(_, offered)| offered.access) {
+        match self.tools.get(&call.name).map(|(_, offered, _)| offered.access) {
             None | Some(Some(Access::Nothing)) => Footprint::Nothing,
             Some(Some(Access::Read)) => {
                 Footprint::Read(oversight.resolve(&self.project.to_read(path)))
@@ -275,7 +275,9 @@ impl Job<'_> {
     async fn run(&mut self, asked: &Asked, footprint: &Footprint) -> Result<String, Error> {
         let Crew { shop, parts, session, cancel, .. } = self.crew;
         let unknown = || Error::usage("tool", format!("there is no tool called {}", asked.name));
-        let (toolbox, offered) = shop.tools.get(&asked.name).ok_or_else(unknown)?;
+        let (toolbox, offered, parameters) = shop.tools.get(&asked.name).ok_or_else(unknown)?;
+        let arguments = parameters.fit(&asked.arguments)?;
+        let asked = &Asked { id: asked.id.clone(), name: asked.name.clone(), arguments };
         (!cancel.is_cancelled()).then_some(()).ok_or_else(Error::cancelled)?;
         let has_effect = matches!(footprint, Footprint::Anything | Footprint::Write(_));
         if has_effect && session.queue.has_steering(session) {

@@ -1,7 +1,7 @@
 //! What the model is sent. It only ever grows at the end, so that its start stays in the provider's
 //! cache, and whatever is stored comes out as a history that every provider accepts.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use cas_api::{Error, RequestId, SessionId};
 use cas_ports::{
@@ -18,6 +18,7 @@ use super::Journal;
 use crate::turn::{attach::decoded, compact::Material};
 
 const UNFINISHED: &str = "cas was stopped during this call, which may or may not have taken effect";
+const WITHHELD: &str = "The provider has rejected this result, so it is left out.";
 
 #[derive(Default)]
 pub struct Conversation {
@@ -32,6 +33,8 @@ pub struct Conversation {
     pub journal: Journal,
     /// The request, if the model sees nothing of what came before that.
     apart: Option<RequestId>,
+    /// Set while a request is tried as if this turn had just added [`Entry::Withheld`].
+    pub trying_without: Option<RequestId>,
 }
 
 impl Conversation {
@@ -81,6 +84,26 @@ impl Conversation {
         self.steps[self.start..].iter().map(|(_, entry)| entry)
     }
 
+    /// The steps before `end` that turns other than `request` have added since the last reply.
+    fn unanswered(&self, end: usize, request: RequestId) -> impl Iterator<Item = usize> {
+        let back = (self.start..end)
+            .rev()
+            .take_while(|at| !matches!(self.steps[*at].1, Entry::Reply { .. }));
+        back.filter(move |at| self.steps[*at].0 != request)
+    }
+
+    /// Whether an earlier turn has left something that no reply followed.
+    pub fn has_unanswered(&self, request: RequestId) -> bool {
+        self.unanswered(self.steps.len(), request).next().is_some()
+    }
+
+    fn withheld(&self) -> HashSet<usize> {
+        let marks = self.steps.iter().enumerate().filter(|(_, step)| step.1 == Entry::Withheld);
+        let on_trial = self.trying_without.map(|request| (self.steps.len(), request));
+        let marks = marks.map(|(at, step)| (at, step.0)).chain(on_trial);
+        marks.flat_map(|(end, request)| self.unanswered(end, request)).collect()
+    }
+
     pub fn has_lead(&self, text: &str) -> bool {
         self.entries().any(|entry| matches!(entry, Entry::Said { lead, .. } if lead == text))
     }
@@ -126,8 +149,10 @@ impl Conversation {
             (&self.steps[self.start..], HashMap::<_, _>::from_iter(&self.images));
         let text = |text: &str| (!text.trim().is_empty()).then(|| Part::Text(text.to_owned()));
         add(&mut messages, Speaker::User, text(summary));
+        let withheld = self.withheld();
         for (at, (request, entry)) in steps.iter().enumerate() {
             match entry {
+                Entry::Said { .. } if withheld.contains(&(self.start + at)) => {}
                 Entry::Said { lead, words } => {
                     let images =
                         unshown.remove(request).into_iter().flatten().cloned().map(Part::Image);
@@ -139,8 +164,9 @@ impl Conversation {
                         .filter_map(|it| part(it, *prefix == now && at >= fresh))
                         .collect();
                     let results = match steps.get(at + 1) {
-                        Some((_, Entry::Results(results))) => &results[..],
-                        _ => &[],
+                        Some(_) if withheld.contains(&(self.start + at + 1)) => Err(WITHHELD),
+                        Some((_, Entry::Results(results))) => Ok(&results[..]),
+                        _ => Err(UNFINISHED),
                     };
                     let results: Vec<_> =
                         parts.iter().filter_map(|part| result(part, results)).collect();
@@ -149,7 +175,7 @@ impl Conversation {
                         add(&mut messages, Speaker::User, results);
                     }
                 }
-                Entry::Results(_) | Entry::Afresh => {}
+                Entry::Results(_) | Entry::Afresh | Entry::Withheld => {}
             }
         }
         let (model, system, tools) = (self.model.clone(), self.system.clone(), self.tools.clone());
@@ -166,9 +192,11 @@ impl Conversation {
             is_enough && at <= numbers.len() && !matches!(self.steps[at].1, Entry::Results(_))
         };
         let cut = (self.start + 1..self.steps.len()).rev().find(is_cut)?;
-        let covered = || self.steps[self.start..cut].iter().map(|(_, entry)| entry);
+        let withheld = self.withheld();
+        let covered =
+            (self.start..cut).filter(|at| !withheld.contains(at)).map(|at| &self.steps[at].1);
         let mut material = Material::after(self.summary.clone(), numbers[cut - 1]);
-        for entry in covered() {
+        for entry in covered {
             match entry {
                 Entry::Said { lead, words } => {
                     material.add("workbench", lead);
@@ -185,7 +213,7 @@ impl Conversation {
                 Entry::Results(results) => results
                     .iter()
                     .for_each(|it| material.add(&format!("result of {}", it.id), &it.content)),
-                Entry::Afresh => {}
+                Entry::Afresh | Entry::Withheld => {}
             }
         }
         Some(material)
@@ -209,7 +237,7 @@ fn size(entry: &Entry) -> usize {
         Entry::Said { lead, words } => lead.len() + words.len(),
         Entry::Reply { pieces, .. } => pieces.iter().map(piece).sum(),
         Entry::Results(results) => results.iter().map(|it| it.content.len()).sum(),
-        Entry::Afresh => 0,
+        Entry::Afresh | Entry::Withheld => 0,
     }
 }
 
@@ -240,11 +268,11 @@ fn part(piece: &Piece, is_signature_good: bool) -> Option<Part> {
     }
 }
 
-/// Each call gets one, whatever is stored.
-fn result(part: &Part, results: &[CallResult]) -> Option<Part> {
+/// Each call gets one, whatever is stored. The error says why there are no results.
+fn result(part: &Part, results: Result<&[CallResult], &'static str>) -> Option<Part> {
     let Part::ToolCall(ToolCall { id, name, .. }) = part else { return None };
-    let found = results.iter().find(|result| result.id == *id);
-    let (content, is_error) = found.map_or((UNFINISHED, true), |it| (&it.content, it.is_error));
+    let found = results.and_then(|all| all.iter().find(|it| it.id == *id).ok_or(UNFINISHED));
+    let (content, is_error) = found.map_or_else(|why| (why, true), |it| (&it.content, it.is_error));
     Some(Part::ToolResult(ToolResult {
         call_id: id.clone(),
         name: name.clone(),

@@ -71,6 +71,8 @@ fn read(
     let (real, file) = crate::files::open_regular(disk, path).map_err(|error| error.message)?;
     let mut bytes = Vec::new();
     file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|cause| cause.to_string())?;
+    let is_whole = bytes.len() <= MOST_BYTES;
+    let bytes = cas_os::encoding::decode_start(bytes);
     // A repository that was only cloned must not be able to send the user's files to the model.
     let is_text = real.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
     if !real.starts_with(top) || !is_text || is_secret(&real, &bytes) {
@@ -82,5 +84,5 @@ fn read(
     let text = mask(&text);
     let name = path.strip_prefix(top).unwrap_or(path).to_string_lossy();
     let values = [("name", &*name), ("text", text.trim_start_matches('\u{feff}').trim())];
-    Ok((fill(&prompts.instructions, &values), bytes.len() <= MOST_BYTES))
+    Ok((fill(&prompts.instructions, &values), is_whole && bytes.len() <= MOST_BYTES))
 }

@@ -19,8 +19,11 @@ use crate::{
 };
 
 const MOST_CUT_REPLIES: usize = 2;
+const MOST_MALFORMED_CALLS: usize = 3;
 /// Some services take no longer one.
 const LONGEST_ID: usize = 40;
+const WENT_ON_WITHOUT: &str = "The provider still rejects what the last turn sent, so the \
+    conversation goes on without that message or result.";
 const SMALLEST_ROOM: usize = 1000;
 
 impl Turn {
@@ -29,6 +32,7 @@ impl Turn {
         let (provider, phrases, id) =
             (work.provider.clone(), self.parts.phrases.clone(), self.record.exchange.request);
         let (mut cut, mut overflowed, mut may_switch, mut may_drop) = (0, false, true, true);
+        let mut malformed = 0;
         work.rounds += 1;
         loop {
             self.mandate.iter().try_for_each(|mandate| mandate.require_tokens())?;
@@ -72,7 +76,13 @@ impl Turn {
                     .await?;
             }
             let error = match streamed.and_then(|finish| check_whole(&finish).map(|()| finish)) {
-                Ok(finish) => return self.take_in(work, &summary, reply, finish).await,
+                Ok(finish) => {
+                    if work.conversation.trying_without.take().is_some() {
+                        work.conversation.push(id, Entry::Withheld);
+                        self.notice(WENT_ON_WITHOUT.into());
+                    }
+                    return self.take_in(work, &summary, reply, finish).await;
+                }
                 Err(error) => error,
             };
             reply.leave_in(&mut self.record);
@@ -83,15 +93,36 @@ impl Turn {
                     let lead = fill(&phrases.prompts.cut_short, &[("reason", &error.message)]);
                     work.conversation.push(id, Entry::Said { lead, words: String::new() });
                 }
+                "malformed-call" if malformed < MOST_MALFORMED_CALLS => {
+                    malformed += 1;
+                    self.notice(format!("{error}\nThe model's call was malformed; asking again."));
+                    let lead = fill(&phrases.prompts.malformed_call, &[("reason", &error.message)]);
+                    work.conversation.push(id, Entry::Said { lead, words: String::new() });
+                }
+                "malformed-call" => {
+                    return Err(error
+                        .hint("The model keeps writing malformed calls. /model chooses another."));
+                }
+                // The provider has not tried again itself, since some of the answer had been shown.
+                "plugin:busy" if !reply.text.is_empty() && cut < MOST_CUT_REPLIES => {
+                    cut += 1;
+                    self.notice(format!("{error}\nNone of its calls was run; asking again."));
+                }
                 "context-overflow" if !overflowed => overflowed = true,
                 "model-not-found" if std::mem::take(&mut may_switch) => {
                     work.conversation.model =
                         self.find_model(&*provider, None, Some((model, error))).await?;
                     work.shop.author = Author::Model(work.conversation.model.clone());
                 }
-                // Signed reasoning is the one part of a history that cas cannot check.
-                "plugin:rejected" if has_signed && std::mem::take(&mut may_drop) => {
+                "bad-reasoning" if has_signed && std::mem::take(&mut may_drop) => {
                     work.conversation.push(id, Entry::Afresh)
+                }
+                // Words that a filter rejects would otherwise end every later turn too.
+                "plugin:rejected" | "not-refused"
+                    if work.conversation.trying_without.is_none()
+                        && work.conversation.has_unanswered(id) =>
+                {
+                    work.conversation.trying_without = Some(id)
                 }
                 _ => return Err(error),
             }

@@ -6,6 +6,7 @@ use cas_api::Error;
 use cas_ports::{Offered, Project, Tool, Toolbox};
 use sha2::{Digest, Sha256};
 
+use super::arguments::Parameters;
 use crate::turn::Turn;
 
 const LONGEST_NAME: usize = 64;
@@ -13,7 +14,7 @@ const LONGEST_NAME: usize = 64;
 const MOST_TOOLS: usize = 128;
 
 #[derive(Default)]
-pub struct Tools(BTreeMap<String, (Arc<dyn Toolbox>, Offered)>);
+pub struct Tools(BTreeMap<String, (Arc<dyn Toolbox>, Offered, Parameters)>);
 
 pub fn plain_name(name: &str) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
@@ -22,12 +23,15 @@ pub fn plain_name(name: &str) -> String {
 }
 
 /// A name that had to be changed ends in a hash of what it was, so two never become one.
-fn qualified(owner: &str, tool: &str) -> String {
-    let whole = format!("{}__{tool}", plain_name(owner));
-    match plain_name(&whole) {
+pub fn unique_plain_name(whole: &str) -> String {
+    match plain_name(whole) {
         plain if plain == whole => plain,
-        plain => format!("{plain:.55}_{}", hex::encode(&Sha256::digest(&whole)[..4])),
+        plain => format!("{plain:.55}_{}", hex::encode(&Sha256::digest(whole)[..4])),
     }
+}
+
+fn qualified(owner: &str, tool: &str) -> String {
+    unique_plain_name(&format!("{}__{tool}", plain_name(owner)))
 }
 
 /// Each tool of a server, and its name for the model.
@@ -36,20 +40,12 @@ pub fn server_tool_names(server: &dyn Toolbox) -> impl Iterator<Item = (String, 
 }
 
 impl Tools {
-    pub fn get(&self, name: &str) -> Option<&(Arc<dyn Toolbox>, Offered)> {
+    pub fn get(&self, name: &str) -> Option<&(Arc<dyn Toolbox>, Offered, Parameters)> {
         self.0.get(name)
     }
 
-    /// In order of their names, which keeps the prompt's prefix the same.
-    pub fn definitions(&self) -> Vec<Tool> {
-        self.0
-            .iter()
-            .map(|(name, (_, it))| Tool { name: name.clone(), ..it.tool.clone() })
-            .collect()
-    }
-
     pub fn listing(&self) -> String {
-        let line = |(name, (toolbox, it)): (&String, &(Arc<dyn Toolbox>, Offered))| {
+        let line = |(name, (toolbox, it, _)): (&String, &(Arc<dyn Toolbox>, Offered, _))| {
             format!(
                 "{name} ({}): {}\n",
                 toolbox.name(),
@@ -61,6 +57,20 @@ impl Tools {
 }
 
 impl Turn {
+    /// What the model is offered, in order of the names, which keeps the prompt's prefix the same.
+    pub(super) fn definitions(&self, tools: &Tools) -> Vec<Tool> {
+        let shell = &self.parts.shell;
+        let has_shell =
+            shell.programs.iter().any(|program| self.parts.oversight.may_start(program));
+        let offered = tools.0.iter().filter(|(name, _)| has_shell || **name != shell.tool);
+        let define = |(name, (_, it, parameters)): (&String, &(_, Offered, Parameters))| {
+            let words = [&it.tool.description].into_iter().chain(&parameters.remark);
+            let description = Vec::from_iter(words.map(String::as_str)).join("\n");
+            Tool { name: name.clone(), description, schema: parameters.schema.to_string() }
+        };
+        offered.map(define).collect()
+    }
+
     /// Of two plugins' tools with one name, the later gets its plugin's name too.
     pub(super) async fn tools(&mut self, project: &Project) -> Result<Tools, Error> {
         let (parts, tabs) = (self.parts.clone(), self.server_tabs()?);
@@ -98,7 +108,8 @@ impl Turn {
             ));
         }
         for (name, toolbox, offered) in all.into_iter().take(MOST_TOOLS) {
-            tools.0.entry(name).or_insert((toolbox, offered));
+            let parameters = Parameters::new(&offered.tool.schema);
+            tools.0.entry(name).or_insert((toolbox, offered, parameters));
         }
         let none = || {
             Error::refused("no-tools", "the agent has no tools")

@@ -137,9 +137,9 @@ impl Crew<'_> {
     ) -> Result<(), Error> {
         let _in_step = self.session.files.lock().await;
         let added = self.note_changed_files().await?;
-        let (place, old, new) = (path.to_owned(), before.clone(), after.content.clone());
+        let (place, old, new) = (path.to_owned(), before.clone(), after.bytes.clone());
         let write = move |log: &UndoLog, record: &Record| {
-            let change = (&*place, old.as_ref().map(|it| &*it.content), &*new);
+            let change = (&*place, old.as_ref().map(|it| &*it.bytes), &*new);
             log.home.checkpoints.write(Some(record), change, apply)
         };
         let unkept = |error: Error| {
@@ -173,7 +173,7 @@ impl Crew<'_> {
     async fn show_in_tab(&self, path: &Path, before: Option<&[u8]>, after: &[u8]) -> bool {
         let text =
             |bytes: &[u8]| String::from_utf8(bytes.into()).ok().filter(|it| !it.contains('\0'));
-        let Some(now) = text(after) else { return false };
+        let (Some(now), Some(_)) = (text(after), path.to_str()) else { return false };
         let is_plain = !before.into_iter().chain([after]).any(|bytes| is_secret(path, bytes));
         let opens = is_plain && {
             let opened = &mut self.shop.tally.lock().opened;
@@ -302,7 +302,9 @@ impl Job<'_> {
                 continue;
             };
             let read = move |log: &UndoLog, _: &Record| {
-                let content = |digest| log.home.checkpoints.content(&digest);
+                let content = |digest| {
+                    log.home.checkpoints.content(&digest).map(|it| cas_os::encoding::decode(it).0)
+                };
                 Ok((old.map(content).transpose()?, content(new)?))
             };
             let Ok((old, new)) = log.with(read).await else { continue };
