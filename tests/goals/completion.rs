@@ -309,3 +309,30 @@ fn a_goal_s_words_count_in_the_middle_of_an_earlier_long_reply() {
     .ok();
     cas.goal(&["run", "g1"]).ok();
 }
+
+#[test]
+fn a_mistyped_check_can_be_edited_and_the_goal_then_goes_on() {
+    let cas = crate::harness::goal::obedient().user();
+    cas.goal(&[
+        "add",
+        "touch made",
+        "--verify",
+        "tset -e made",
+        "--max-tokens",
+        "5M",
+        "--max-attempts",
+        "1",
+    ])
+    .ok();
+    assert_eq!(cas.shown()["budget"]["tokens"], 5_000_000);
+    cas.goal(&["run", "g1"]).exits(1);
+    cas.goal(&["edit", "g1"]).exits(2).says("--verify");
+    cas.goal(&["edit", "g1.9", "--verify", "true"]).exits(2).says("no open todo");
+    cas.say("/goal edit g1 --verify false").ok();
+    cas.goal(&["edit", "g1", "--verify", "test -e made"]).ok();
+    cas.goal(&["run", "g1"]).ok();
+    assert_eq!(
+        [&cas.shown()["status"], &cas.shown()["checks"]["verify"]],
+        ["done", "test -e made"]
+    );
+}

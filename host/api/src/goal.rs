@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Autonomy, SessionId};
+use crate::{Autonomy, SessionId, TabId};
 
 /// Counts from 1, and is written `g1`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -76,6 +76,12 @@ pub enum GoalAction {
     Log(GoalId),
     Add(NewGoal),
     Extend(GoalId, NewItem),
+    /// Replaces those of the goal's checks, or of one `todo`'s, that are given.
+    Edit {
+        goal: GoalId,
+        todo: Option<u64>,
+        checks: Option<Checks>,
+    },
     /// With no `gate`, there must be just one that waits.
     Answer {
         goal: GoalId,
@@ -186,6 +192,8 @@ pub struct GoalInfo {
     pub session: SessionId,
     /// Has the agent's turns.
     pub transcript: SessionId,
+    /// Gathers its results. It does not exist until the first one.
+    pub tab: TabId,
     pub turns: u64,
     pub tokens: u64,
     pub seconds: u64,

@@ -160,6 +160,8 @@ pub struct Hit {
     #[serde(flatten)]
     pub place: Place,
     pub excerpt: String,
+    /// When that was written, in seconds since 1970.
+    pub time: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -184,10 +184,19 @@ impl Desk<'_> {
         tab.open = false;
         self.store.put_tab(&tab)?;
         let is_unsaved = tab.is_unsaved();
+        let shares = self.store.shares()?.into_iter();
+        let links =
+            shares.filter(|(_, share)| share.tab == tab.id && share.expires > cas_store::now());
+        let ends = Vec::from_iter(links.map(|(number, _)| format!("/share revoke {number}")));
+        let shared = match ends.len() {
+            0 => String::new(),
+            1 => format!(". It is still shared: {} ends the link", ends[0]),
+            _ => format!(". It is still shared: {} end the links", ends.join(" and ")),
+        };
         self.session.just_closed = Some(tab.id);
         let unsaved = if is_unsaved { ", with the changes that are not in its file" } else { "" };
         Ok(Outcome::Report {
-            report: format!("closed \"{}\"; /undo reopens it{unsaved}", tab.title),
+            report: format!("closed \"{}\"; /undo reopens it{unsaved}{shared}", tab.title),
         })
     }
 

@@ -150,7 +150,7 @@ pub async fn prepare(
             new.protect.iter().map(pin).collect::<Result<_, Error>>()?;
         let events =
             cas_goals::charter(new, autonomy, protected, (session.directory(), session.id()))?;
-        Ok(guard::watch(&*home.disk, session.directory(), events))
+        Ok(guard::watch(&*home.disk, session.directory(), "", events))
     });
     let events = events.await?;
     Ok(Box::new(move |desk| {
@@ -187,7 +187,12 @@ fn look_up(book: &Book, read: &Read, action: &GoalAction) -> Result<Outcome, Err
 fn order(home: &Home, writer: &Writer, action: GoalAction) -> Result<Outcome, Error> {
     use GoalAction::*;
     let book = &home.goals;
-    let (Extend(id, _) | Answer { goal: id, .. } | Pause(id) | Resume(id) | Cancel(id)) = action
+    let (Extend(id, _)
+    | Edit { goal: id, .. }
+    | Answer { goal: id, .. }
+    | Pause(id)
+    | Resume(id)
+    | Cancel(id)) = action
     else {
         return look_up(book, writer, &action);
     };
@@ -195,7 +200,18 @@ fn order(home: &Home, writer: &Writer, action: GoalAction) -> Result<Outcome, Er
         goal.require_open()?;
         match action {
             Extend(_, item) => {
-                Ok(guard::watch(&*home.disk, &goal.charter.directory, goal.extend(item)?))
+                Ok(guard::watch(&*home.disk, &goal.charter.directory, "", goal.extend(item)?))
+            }
+            Edit { todo, checks, .. } => {
+                let task = todo
+                    .and_then(|it| goal.entry(it))
+                    .map_or(&goal.charter.objective, |it| &it.item.text);
+                Ok(guard::watch(
+                    &*home.disk,
+                    &goal.charter.directory,
+                    task,
+                    goal.edit(todo, checks)?,
+                ))
             }
             Answer { gate, words, .. } => goal.answer_gate(gate, &words, &book.answers),
             Pause(_) => Ok(vec![Event::Paused]),

@@ -96,11 +96,12 @@ fn search(read: &Read, words: &str) -> Result<Vec<Hit>, Error> {
     for session in sessions {
         let found = search_session(read, &session, &words)?;
         let session_title = if found.is_empty() { continue } else { title(read, &session)? };
-        hits.extend(found.into_iter().map(|(place, excerpt)| Hit {
+        hits.extend(found.into_iter().map(|(place, excerpt, time)| Hit {
             session: session.id.clone(),
             session_title: session_title.clone(),
             place,
             excerpt,
+            time,
         }));
         if hits.len() >= MOST_HITS {
             break;
@@ -114,7 +115,7 @@ fn search_session(
     read: &Read,
     session: &store::Session,
     words: &[Regex],
-) -> Result<Vec<(Place, String)>, Error> {
+) -> Result<Vec<(Place, String, u64)>, Error> {
     let mut found = Vec::new();
     for tab in read.tabs(&session.id)?.into_iter().rev() {
         let text = read.content(&tab.id, tab.version)?;
@@ -124,20 +125,26 @@ fn search_session(
         lines.extend(
             excerpt(&tab.title, words).filter(|_| lines.is_empty()).map(|title| (1, title)),
         );
+        let time =
+            if lines.is_empty() { continue } else { read.version(&tab.id, tab.version)?.time };
         let store::Tab { id, title, open, .. } = tab;
         let place = |line| Place::Tab { tab: id.clone(), title: title.clone(), open, line };
-        found.extend(lines.into_iter().map(|(line, excerpt)| (place(line), excerpt)));
+        found.extend(lines.into_iter().map(|(line, excerpt)| (place(line), excerpt, time)));
     }
     for message in read.waiting(&session.id)?.into_iter().rev() {
         let place = Place::Chat { request: message.request };
-        found.extend(excerpt(&message.text, words).map(|excerpt| (place, excerpt)));
+        found
+            .extend(excerpt(&message.text, words).map(|excerpt| (place, excerpt, session.updated)));
     }
     read.each_exchange(&session.id, |exchange| {
         let said = exchange.messages.iter().filter(|message| {
             matches!(message.role, Role::User | Role::Assistant | Role::Output | Role::Command)
         });
         let first = said.into_iter().find_map(|message| excerpt(&message.text, words));
-        found.extend(first.map(|excerpt| (Place::Chat { request: exchange.request }, excerpt)));
+        found
+            .extend(first.map(|excerpt| {
+                (Place::Chat { request: exchange.request }, excerpt, exchange.time)
+            }));
         found.len() < MOST_HITS
     })?;
     Ok(found)

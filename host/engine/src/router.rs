@@ -113,7 +113,8 @@ pub enum Plan {
 
 pub enum Links {
     All,
-    Of(TabId),
+    /// Those of the selected tab or, if that has none, of the tab that was just closed.
+    Of(Option<TabId>),
     Number(u64),
 }
 

@@ -17,6 +17,11 @@ pub enum Event {
     Created(Box<Charter>),
     /// Items are numbered from 1, in the order of these.
     Added(Item),
+    /// A person has given the goal, or one of its todos, these checks in place of the earlier ones.
+    Edited {
+        todo: Option<u64>,
+        checks: Checks,
+    },
     /// A file that a check uses, as it was when the check was given.
     Watched {
         name: String,
@@ -42,7 +47,7 @@ pub enum Event {
     Closed(Ending),
 }
 
-/// What a goal was given. No event changes it.
+/// What a goal was given. Only its checks can be changed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Charter {
     pub objective: String,

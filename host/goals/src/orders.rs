@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cas_api::{Autonomy, Budget, Checks, Error, ItemKind, NewGoal, NewItem, SessionId, TabId};
 
-use crate::{Ask, Charter, Ending, Event, Goal, Item, Kind, MOST_ITEMS};
+use crate::{Ask, Charter, Ending, Event, Goal, Item, Kind, MOST_ITEMS, Verdict};
 
 const MOST_TEXT_BYTES: usize = 64 << 10;
 const USUAL_BUDGET: Budget =
@@ -122,6 +122,30 @@ impl Goal {
             }
         };
         Ok(vec![Event::Added(Item { text: check_text(&text, "an item")?, after, kind })])
+    }
+
+    /// Work that is under way would be judged by the old checks, so it is begun again. So is a todo
+    /// that was stuck.
+    pub fn edit(&self, todo: Option<u64>, given: Option<Checks>) -> Result<Vec<Event>, Error> {
+        let old = match todo.map(|number| (number, self.entry(number))) {
+            None => &self.charter.checks,
+            Some((_, Some(entry)))
+                if let (Kind::Todo(own), false) = (&entry.item.kind, entry.is_closed) =>
+            {
+                own
+            }
+            Some((number, _)) => return Err(bad(format!("item {number} is no open todo"))),
+        };
+        let Checks { verify, accept } = Some(checked(given)?)
+            .filter(|given| !given.is_empty())
+            .ok_or_else(|| bad("give the new check with --verify or --accept"))?;
+        let accept = if accept.is_empty() { old.accept.clone() } else { accept };
+        let checks = Checks { verify: verify.or(old.verify.clone()), accept };
+        let is_stuck = |kind: &Kind| matches!(kind, Kind::Gate { ask: Ask::Stuck, holds } if todo.is_none() || *holds == todo);
+        let stuck = self.numbered().filter(|(_, it)| !it.is_closed && is_stuck(&it.item.kind));
+        let retries = stuck.map(|(gate, _)| Event::Answered { gate, words: "retry".into() });
+        let stop = self.lease.as_ref().map(|_| Event::Ended(Verdict::Interrupted));
+        Ok(stop.into_iter().chain([Event::Edited { todo, checks }]).chain(retries).collect())
     }
 
     pub fn answer_gate(

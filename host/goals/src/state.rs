@@ -100,6 +100,12 @@ impl Goal {
         match event {
             Event::Created(_) => {}
             Event::Added(item) => self.add(item),
+            Event::Edited { todo, checks } => match self.entry_mut(todo) {
+                Some(entry) => entry.item.kind = Kind::Todo(checks),
+                None => {
+                    (self.charter.checks, self.is_verified, self.shortfall) = (checks, false, None)
+                }
+            },
             Event::Watched { name, digest } => _ = self.watched.entry(name).or_insert(digest),
             Event::Claimed { worker, task } => {
                 if let Task::Todo(_) = task {

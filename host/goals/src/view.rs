@@ -57,6 +57,7 @@ impl Goal {
             directory: charter.directory.clone(),
             session: charter.session.clone(),
             transcript: charter.transcript.clone(),
+            tab: charter.tab.clone(),
             turns: self.turns,
             tokens: self.tokens,
             seconds: self.millis / 1000,

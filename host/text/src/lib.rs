@@ -45,3 +45,35 @@ pub fn seconds(time: &str) -> Option<u64> {
     let span = time.trim().to_lowercase().parse::<jiff::Span>().ok()?;
     span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_secs().try_into().ok()
 }
+
+/// A whole number above 0 as people write it, such as `5000`, `5,000`, `500k` or `1.5M`.
+pub fn amount(text: &str) -> Option<u64> {
+    let text = text.trim().to_lowercase();
+    let number = text.trim_end_matches(['k', 'm', 'b', 'g']);
+    let zeros: usize = match &text[number.len()..] {
+        "" => 0,
+        "k" => 3,
+        "m" => 6,
+        "b" | "g" => 9,
+        _ => return None,
+    };
+    let (whole, fraction) = number.trim_end().split_once('.').unwrap_or((number.trim_end(), ""));
+    // In `1,5M` the comma may be a decimal one.
+    whole.split([',', '_']).skip(1).all(|group| group.len() == 3).then_some(())?;
+    let padding = "0".repeat(zeros.checked_sub(fraction.len())?);
+    let digits = format!("{}{fraction}{padding}", whole.replace([',', '_'], ""));
+    digits.parse().ok().filter(|amount| *amount > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_amount_is_read_as_people_write_it_unless_that_is_ambiguous() {
+        let amounts = ["5M", "1.5 m", "500K", "5,000", "5_000_000", "7"].map(super::amount);
+        assert_eq!(amounts, [5_000_000, 1_500_000, 500_000, 5000, 5_000_000, 7].map(Some));
+        assert_eq!(
+            ["0", "M", "1,5M", "5.000", "5MM", "-1", "99999999999B"].map(super::amount),
+            [None; 7]
+        );
+    }
+}

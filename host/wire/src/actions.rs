@@ -70,6 +70,8 @@ macro_rules! actions {
             add_goal(AddGoalRequest: goal) -> Goal in Goal [Action::Goal(GoalAction::Add(goal))]
             extend_goal(ExtendGoalRequest: goal item) -> Goal in Goal
                 [Action::Goal(GoalAction::Extend(goal, item))]
+            edit_goal(EditGoalRequest: goal todo checks) -> Goal in Goal
+                [Action::Goal(GoalAction::Edit { goal, todo, checks })]
             answer_gate(AnswerGateRequest: goal gate words) -> Goal in Goal
                 [Action::Goal(GoalAction::Answer { goal, gate, words })]
             pause_goal(GoalRequest: goal) -> Goal in Goal [Action::Goal(GoalAction::Pause(goal))]

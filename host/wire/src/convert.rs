@@ -144,7 +144,7 @@ record!(api::Draft, Draft: id tab title kind language text problem);
 record!(api::Offer, Offer: id tab author version hunks writer);
 record!(api::VersionInfo, VersionInfo: version author time note);
 record!(api::SessionInfo, SessionInfo: id title directory updated tabs);
-record!(api::Hit, Hit: session session_title place excerpt);
+record!(api::Hit, Hit: session session_title place excerpt time);
 record!(api::CommandInfo, CommandInfo: name arguments summary);
 record!(api::Route, Routing: intent kind targets plugin title context candidates problem);
 record!(api::RunReport, RunReport: language millis ending files);
@@ -155,7 +155,7 @@ record!(api::Budget, Budget: turns tokens seconds attempts command_seconds);
 record!(api::NewGoal, NewGoal: objective todos checks protect budget autonomy allow network paused);
 record!(api::NewItem, NewItem: kind text after checks every on_change);
 record!(api::ItemInfo, Item: number kind text state after note options);
-record!(api::GoalInfo, Goal: id objective status why directory session transcript turns tokens seconds budget checks items);
+record!(api::GoalInfo, Goal: id objective status why directory session transcript turns tokens seconds budget checks items tab);
 pair!(Box<api::GoalInfo>, pb::Goal, |it| (*it).to_wire(), |it| Box::new(Wire::from_wire(it)?));
 record!(api::Error, Error: kind code message hint);
 

@@ -11,6 +11,13 @@ pub enum GoalCommand {
     Add(Add),
     /// Add a todo, a gate or a monitor to a goal
     Todo(Todo),
+    /// Replace a check of a goal, or of one of its todos, such as g1.2
+    Edit {
+        #[arg(value_parser = GoalId::with_item)]
+        id: (GoalId, Option<u64>),
+        #[command(flatten)]
+        checks: Checks,
+    },
     /// Work on a goal here, until it ends or must wait for a person
     Run {
         id: GoalId,
@@ -70,10 +77,10 @@ pub struct Add {
     #[arg(long, value_name = "PATH")]
     pub protect: Vec<String>,
     /// Default 100
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = amount)]
     pub max_turns: Option<NonZeroU64>,
-    /// Default 5000000
-    #[arg(long, value_name = "N")]
+    /// Such as 500k; default 5M
+    #[arg(long, value_name = "N", value_parser = amount)]
     pub max_tokens: Option<NonZeroU64>,
     /// Of work, such as 90m; default 8h
     #[arg(long, value_name = "TIME", value_parser = seconds)]
@@ -114,6 +121,11 @@ pub struct Todo {
     /// The monitor waits for its output to change instead
     #[arg(long, requires = "every")]
     pub on_change: bool,
+}
+
+fn amount(text: &str) -> Result<NonZeroU64, String> {
+    let amount = cas_text::amount(text).and_then(NonZeroU64::new);
+    amount.ok_or_else(|| "it is not a number above 0, such as 20, 500k or 5M".into())
 }
 
 fn seconds(text: &str) -> Result<NonZeroU64, String> {

@@ -35,6 +35,9 @@ pub async fn run(setup: Setup, args: &Args, command: GoalCommand) -> Result<Exit
             GoalAction::Add(NewGoal { autonomy: args.autonomy, ..new_goal(add) })
         }
         GoalCommand::Todo(todo) => GoalAction::Extend(todo.id, new_item(todo)),
+        GoalCommand::Edit { id: (goal, todo), checks: given } => {
+            GoalAction::Edit { goal, todo, checks: checks(given) }
+        }
         GoalCommand::List { all } => GoalAction::List { all },
         GoalCommand::Show { id, log: true } => GoalAction::Log(id),
         GoalCommand::Show { id, .. } | GoalCommand::Why { id } => GoalAction::Show(id),

@@ -12,7 +12,13 @@ const MOST_PROTECTED_BYTES: u64 = 64 << 20;
 
 /// Adds an event for each file that a check among `events` runs, or is given first, but for one that
 /// the task names, which is the work itself. Also for each that could hide a protected folder's files.
-pub fn watch(disk: &dyn Disk, directory: &Path, mut events: Vec<Event>) -> Vec<Event> {
+/// `edited` is the task whose checks are edited, if any is.
+pub fn watch(
+    disk: &dyn Disk,
+    directory: &Path,
+    edited: &str,
+    mut events: Vec<Event>,
+) -> Vec<Event> {
     let (mut mentions, mut commands, mut names) = (Vec::new(), Vec::new(), BTreeSet::new());
     for event in &events {
         let (task, checks) = match event {
@@ -20,9 +26,10 @@ pub fn watch(disk: &dyn Disk, directory: &Path, mut events: Vec<Event>) -> Vec<E
                 let folders = charter.protected.keys().filter(|it| directory.join(it).is_dir());
                 let above = folders.flat_map(|folder| Path::new(folder).ancestors().skip(1));
                 names.extend(above.map(|it| it.join(".gitignore").display().to_string()));
-                (&charter.objective, &charter.checks)
+                (&*charter.objective, &charter.checks)
             }
-            Event::Added(item) if let Kind::Todo(checks) = &item.kind => (&item.text, checks),
+            Event::Added(item) if let Kind::Todo(checks) = &item.kind => (&*item.text, checks),
+            Event::Edited { checks, .. } => (edited, checks),
             _ => continue,
         };
         let words = task.split(|c: char| !c.is_ascii_alphanumeric() && !"._-/".contains(c));

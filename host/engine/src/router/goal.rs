@@ -1,12 +1,10 @@
 //! The words after `/goal`.
 
-use std::num::NonZeroU64;
-
 use cas_api::{Budget, Checks, Error, GoalAction, GoalId, NewGoal};
 
 use super::slash::first_word;
 
-const USAGE: &str = "usage: /goal [add OBJECTIVE [--verify COMMAND] | show, why, pause, resume or cancel ID | answer ID.GATE WORDS]";
+const USAGE: &str = "usage: /goal [add OBJECTIVE [--verify COMMAND] | edit ID[.TODO] --verify COMMAND | show, why, pause, resume or cancel ID | answer ID.GATE WORDS]";
 
 /// Those of `cas goal add`. One that is not taken here must not end up in a command.
 const OPTIONS: [&str; 13] = [
@@ -32,6 +30,16 @@ pub fn parse(text: &str) -> Result<GoalAction, Error> {
     Ok(match (&*verb.to_lowercase(), words) {
         ("" | "list", _) if rest.is_empty() => GoalAction::List { all: false },
         ("add", _) => GoalAction::Add(new_goal(rest)?),
+        ("edit", _) => {
+            let ((goal, todo), given) = (named()?, new_goal(words)?);
+            let only_checks = NewGoal {
+                checks: given.checks.clone(),
+                budget: Some(Budget::default()),
+                ..NewGoal::default()
+            };
+            (given == only_checks).then_some(()).ok_or_else(|| Error::usage("command", USAGE))?;
+            GoalAction::Edit { goal, todo, checks: given.checks }
+        }
         ("show" | "why" | "status", "") => GoalAction::Show(named()?.0),
         ("pause", "") => GoalAction::Pause(named()?.0),
         ("resume", "") => GoalAction::Resume(named()?.0),
@@ -62,6 +70,10 @@ fn new_goal(text: &str) -> Result<NewGoal, Error> {
             _ => until_option(rest, false).map(|(value, next)| (value.to_owned(), next))?,
         };
         let unfit = |why: &str| Error::usage("command", format!("--{option} {why}"));
+        let amount = || {
+            cas_text::amount(&value)
+                .ok_or_else(|| unfit("takes a number above 0, such as 20 or 5M"))
+        };
         match option {
             "verify" if checks.verify.is_some() => return Err(unfit("is given twice")),
             "verify" => checks.verify = Some(value),
@@ -70,10 +82,8 @@ fn new_goal(text: &str) -> Result<NewGoal, Error> {
             "todo" => new.todos.push(value),
             "network" if value.is_empty() => new.network = true,
             "network" => return Err(unfit("takes no value")),
-            "max-turns" => {
-                budget.turns =
-                    value.parse::<NonZeroU64>().map_err(|_| unfit("takes a number above 0"))?.get()
-            }
+            "max-turns" => budget.turns = amount()?,
+            "max-tokens" => budget.tokens = amount()?,
             _ => {
                 return Err(unfit(
                     "is an option of `cas goal add` alone; quote a command that has it",

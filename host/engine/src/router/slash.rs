@@ -231,7 +231,7 @@ pub async fn plan(
         }
         "share" => Ok(match (&*word.to_lowercase(), &*after_word.to_lowercase()) {
             ("list", "") => Plan::Shares,
-            ("revoke", "") => Plan::Unshare(Links::Of(scene.named("")?.id)),
+            ("revoke", "") => Plan::Unshare(Links::Of(scene.named("").ok().map(|tab| tab.id))),
             ("revoke", "all") => Plan::Unshare(Links::All),
             ("revoke", number) => {
                 let usage = || usage().hint("`revoke` takes a link's number, or `all`.");

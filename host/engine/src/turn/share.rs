@@ -62,9 +62,14 @@ impl Turn {
     pub(super) async fn unshare(&mut self, links: Links) -> Result<Outcome, Error> {
         self.finish(move |desk| {
             let mut meant = live(desk.store)?;
+            let is_shared =
+                |tab: &&cas_api::TabId| meant.iter().any(|(_, share, _)| share.tab == **tab);
+            let selected =
+                if let Links::Of(tab) = &links { tab.as_ref().filter(is_shared) } else { None };
+            let tab = selected.or(desk.session.just_closed.as_ref()).cloned();
             meant.retain(|(number, share, _)| match &links {
                 Links::All => true,
-                Links::Of(tab) => share.tab == *tab,
+                Links::Of(_) => Some(&share.tab) == tab.as_ref(),
                 Links::Number(wanted) => number == wanted,
             });
             meant.iter().try_for_each(|(number, ..)| desk.store.remove_share(*number))?;

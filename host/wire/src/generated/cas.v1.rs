@@ -856,6 +856,9 @@ pub struct Hit {
     pub place: ::core::option::Option<Place>,
     #[prost(string, tag = "4")]
     pub excerpt: ::prost::alloc::string::String,
+    /// When that was written, in seconds since 1970.
+    #[prost(uint64, tag = "5")]
+    pub time: u64,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Place {
@@ -1038,6 +1041,18 @@ pub struct AddGoalRequest {
     #[prost(message, optional, tag = "2")]
     pub goal: ::core::option::Option<NewGoal>,
 }
+/// Replaces those of the goal's checks, or of one todo's, that are given.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct EditGoalRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(uint64, tag = "2")]
+    pub goal: u64,
+    #[prost(uint64, optional, tag = "3")]
+    pub todo: ::core::option::Option<u64>,
+    #[prost(message, optional, tag = "4")]
+    pub checks: ::core::option::Option<Checks>,
+}
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ExtendGoalRequest {
     #[prost(message, optional, tag = "1")]
@@ -1155,6 +1170,9 @@ pub struct Goal {
     pub checks: ::core::option::Option<Checks>,
     #[prost(message, repeated, tag = "13")]
     pub items: ::prost::alloc::vec::Vec<Item>,
+    /// Gathers its results. It does not exist until the first one.
+    #[prost(string, tag = "14")]
+    pub tab: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Item {
@@ -2935,6 +2953,26 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "ExtendGoal"));
             self.inner.unary(req, path, codec).await
         }
+        pub async fn edit_goal(
+            &mut self,
+            request: impl tonic::IntoRequest<super::EditGoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/EditGoal",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "EditGoal"));
+            self.inner.unary(req, path, codec).await
+        }
         pub async fn answer_gate(
             &mut self,
             request: impl tonic::IntoRequest<super::AnswerGateRequest>,
@@ -3233,6 +3271,10 @@ pub mod workbench_server {
         async fn extend_goal(
             &self,
             request: tonic::Request<super::ExtendGoalRequest>,
+        ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status>;
+        async fn edit_goal(
+            &self,
+            request: tonic::Request<super::EditGoalRequest>,
         ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status>;
         async fn answer_gate(
             &self,
@@ -5187,6 +5229,51 @@ pub mod workbench_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = ExtendGoalSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/EditGoal" => {
+                    #[allow(non_camel_case_types)]
+                    struct EditGoalSvc<T: Workbench>(pub Arc<T>);
+                    impl<
+                        T: Workbench,
+                    > tonic::server::UnaryService<super::EditGoalRequest>
+                    for EditGoalSvc<T> {
+                        type Response = super::Goal;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::EditGoalRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::edit_goal(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = EditGoalSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(
