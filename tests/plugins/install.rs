@@ -280,3 +280,17 @@ fn a_rollback_holds_until_the_user_lifts_it() {
     cas.plugin("update").ok();
     cas.say("hello").ok().prints("2.0.2\n");
 }
+
+#[test]
+fn removing_a_plugin_brings_back_the_one_that_it_replaced_unless_that_was_off_before() {
+    for (was_on, status) in [(true, "enabled"), (false, "disabled")] {
+        let cas = Cas::new().trusting("acme");
+        cas.hello("hello.wasm", "1.0.0", "", "acme");
+        (!was_on).then(|| cas.plugin("disable cas/web").ok());
+        cas.plugin("install hello.wasm --yes --replace cas/web").ok();
+        cas.plugin("remove acme/hello").ok();
+        let listed = cas.plugin("list --json").ok().json();
+        let web = listed.as_array().unwrap().iter().find(|it| it["name"] == "cas/web").unwrap();
+        assert_eq!(web["status"], status);
+    }
+}

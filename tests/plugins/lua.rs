@@ -234,3 +234,16 @@ fn work_that_the_host_does_for_a_script_counts_against_its_deadline() {
     cas.plugin("grant busy").ok();
     cas.say("busy").exits(1).says("10 s of CPU");
 }
+
+#[test]
+fn a_command_can_remove_the_last_item_of_a_list() {
+    let cas = Cas::new();
+    let script = "-- cas: workspaces = \"write\"\ncas.command('pop', '', function() cas.update(cas.active().id, '') end)";
+    cas.write("project/pop.lua", script);
+    cas.plugin("install pop.lua --yes").ok();
+    cas.put("Todo", "list", "- last\n");
+    cas.say("/pop").ok();
+    assert_eq!(cas.cat("Todo"), "");
+    cas.say("/undo").ok();
+    assert_eq!(cas.cat("Todo"), "- last\n");
+}

@@ -289,3 +289,26 @@ fn a_system_file_grants_in_advance_within_its_ceilings_and_for_as_long_as_it_say
         "{logged:?}"
     );
 }
+
+#[test]
+fn a_user_is_told_once_of_a_forbidden_script_and_again_when_they_call_it() {
+    let server = crate::harness::Server::saying(&["Hello."]);
+    let cas = Cas::with(&server);
+    cas.own_policy("[plugins]\nloose-scripts = false");
+    cas.script("greet.lua", SCRIPT);
+    cas.say("how are you?").ok().says("plugins.loose-scripts");
+    assert_eq!(cas.say("and now?").ok().stderr, "");
+    cas.say("/greet").exits(3).says("plugins.loose-scripts");
+}
+
+#[test]
+fn a_policy_that_lets_nothing_run_says_so_and_the_model_is_not_offered_the_shell() {
+    let model = crate::harness::model::Model::playing("groq", Vec::new());
+    let cas = model.user();
+    cas.own_policy("[ceiling]\nexec = []");
+    let checked = cas.run(&["policy", "check"]).ok();
+    crate::harness::has(&(checked.stdout + &checked.stderr), "nothing can be run");
+    cas.agent("run").ok();
+    let tools = crate::harness::history::tool_names(&model.last());
+    assert!(tools.contains(&"read".into()) && !tools.contains(&"bash".into()), "{tools:?}");
+}

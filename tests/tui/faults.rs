@@ -168,3 +168,16 @@ fn code_fence_a_fenced_readme_with_a_fence_inside_is_whole_or_refused() {
     tmux.send("rewrite it").wait("one-block").wait("README (draft)");
     assert_eq!(cas.cat("README"), readme);
 }
+
+#[test]
+fn ctrl_z_in_the_chat_suspends_to_the_shell_and_fg_brings_all_back() {
+    let cas = Cas::new().set("PS1", "prompt> ");
+    let tmux = Tmux::running(&cas, "bash --norc -i");
+    tmux.wait("prompt>")
+        .send(crate::harness::BINARY)
+        .wait("Chat")
+        .type_text("half a message")
+        .wait("half a message");
+    tmux.press("C-z").wait("Stopped").send("echo $((6 * 7))").wait("42");
+    tmux.send("fg").wait("half a message").type_text(" and more").wait("half a message and more");
+}

@@ -12,6 +12,22 @@ use unicode_width::UnicodeWidthStr;
 /// The code of the error that a write to a closed pipe gives.
 pub const CLOSED_PIPE: &str = "closed-pipe";
 
+/// All that is piped in. A caller that keeps the pipe open by mistake is told why nothing happens.
+pub fn read_input(what: &str) -> Result<String, Error> {
+    const QUIET_WAIT: std::time::Duration = std::time::Duration::from_secs(2);
+    let (_reading, has_ended) = std::sync::mpsc::channel::<()>();
+    std::thread::spawn(move || {
+        let is_late =
+            has_ended.recv_timeout(QUIET_WAIT) == Err(std::sync::mpsc::RecvTimeoutError::Timeout);
+        if is_late && !io::stdin().is_terminal() {
+            note(
+                "cas is waiting for the end of its input on stdin. If there is none, close stdin or add </dev/null.",
+            );
+        }
+    });
+    cas_engine::read_text(io::stdin(), what)
+}
+
 pub fn print(text: &CleanText) -> Result<(), Error> {
     write(text)
 }

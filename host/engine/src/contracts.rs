@@ -192,7 +192,7 @@ impl Approved {
     }
 
     /// Checks what a plugin writes in place of `base`, which may well have come from a model. Only
-    /// the plugin knows how much the user meant to go, so a shorter text is no fault.
+    /// the plugin knows how much the user meant to go, so a shorter text is no fault, nor an empty one.
     pub fn by_plugin(
         text: String,
         plugin: &str,
@@ -200,7 +200,7 @@ impl Approved {
         patterns: &Patterns,
     ) -> Result<Self, Error> {
         check_text(&text, "the text")?;
-        Rule::NotEmpty.require(!text.trim().is_empty(), "the text is empty")?;
+        Rule::NotEmpty.require(base.is_some() || !text.trim().is_empty(), "the text is empty")?;
         let text = base.into_iter().try_fold(text, |text, base| unmasked(base, text))?;
         if let Some(base) = base {
             check_no_elision(base, &text, patterns)?;

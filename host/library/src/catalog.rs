@@ -100,7 +100,12 @@ impl Catalog for Shelf {
             let mut problems: BTreeSet<_> = clashes.into_iter().map(|(_, clash)| clash).collect();
             problems.extend(missed.clone().filter_map(|it| Some(it.status.problem()?.to_owned())));
             let mut told = self.library.told.lock();
-            problems.difference(&told).for_each(|problem| self.library.notice(problem.clone()));
+            let scripts = missed
+                .clone()
+                .filter(|it| it.is_forbidden() && matches!(it.origin, Origin::Script { .. }));
+            let known = self.library.remember_denials(scripts.filter_map(|it| it.status.problem()));
+            let news = problems.difference(&told).filter(|problem| !known.contains(*problem));
+            news.for_each(|problem| self.library.notice(problem.clone()));
             let is_news = |it: &&Entry| it.status.problem().is_some_and(|why| !told.contains(why));
             missed.filter(is_news).for_each(|entry| drop(self.check_admitted(entry)));
             *told = problems;

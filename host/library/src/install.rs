@@ -76,6 +76,9 @@ impl Shelf {
         let mut report =
             self.commit(vec![self.accept(candidate, &mut trust, &wishes, person).await?])?;
         if let Some(replaced) = replaced {
+            if !self.is_disabled(&replaced) {
+                self.library.note_replacement(name.as_str(), &replaced)?;
+            }
             self.library.switch(&replaced, false)?;
             report += &format!("\ndisabled {replaced}");
         }

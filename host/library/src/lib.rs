@@ -17,6 +17,7 @@ mod journal;
 mod lock;
 mod publishers;
 mod releases;
+mod replacements;
 mod report;
 mod scripts;
 mod secrets;

@@ -136,6 +136,11 @@ impl Shelf {
         if self.is_disabled(name) {
             library.switch(name, true)?;
         }
-        Ok([vec![report], heirs].concat().join("\n"))
+        let mut lines = vec![report];
+        for replaced in library.take_replaced(name)?.iter().filter(|it| self.is_disabled(it)) {
+            library.switch(replaced, true)?;
+            lines.push(format!("enabled {replaced} again"));
+        }
+        Ok([lines, heirs].concat().join("\n"))
     }
 }

@@ -42,6 +42,23 @@ impl Library {
         paths.sort();
         paths
     }
+
+    /// Stores why the policy forbids each script now, and returns what was stored before. A user who
+    /// cannot change that is told once, and not by every `cas -p`.
+    pub(crate) fn remember_denials<'d>(
+        &self,
+        denials: impl Iterator<Item = &'d str>,
+    ) -> Vec<String> {
+        let (file, now) =
+            (self.options.home.join("cache/forbidden-scripts.json"), Vec::from_iter(denials));
+        let stored = files::read(&file, MAX_MEMORY_BYTES).ok();
+        let before: Vec<String> =
+            stored.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        if before != now {
+            let _ = serde_json::to_vec(&now).map(|bytes| disk::write_over(&file, &bytes));
+        }
+        before
+    }
 }
 
 impl Shelf {

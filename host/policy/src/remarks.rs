@@ -70,6 +70,10 @@ impl File {
             body.ceiling.http.is_some() && body.server.listen.is_none(),
             "with no `server.listen`, a user can serve their tabs to other machines",
         );
+        remark(
+            value(&body.ceiling.exec).is_some_and(Vec::is_empty),
+            "`ceiling.exec` is empty, so nothing can be run: no code tab, no goal's check and no command of the agent's",
+        );
         if self.standing == Standing::System {
             let lacks = |path: &std::path::Path, bits| {
                 let mode = path.metadata().ok().and_then(|it| cas_os::access::mode(&it));

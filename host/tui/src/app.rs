@@ -56,6 +56,7 @@ pub(crate) enum Focus {
 /// What only the owner of the terminal can do.
 pub(crate) enum Chore {
     Repaint,
+    Suspend,
     Copy(String),
     /// With no tab, it is the message that is being typed.
     Edit {

@@ -193,7 +193,9 @@ impl Loop {
                         }
                         self.app.on_event(event)
                     }
-                    Input::Signal(Signal::Suspend) => self.screen.suspend()?,
+                    Input::Signal(Signal::Suspend) => {
+                        self.screen.suspend(cas_os::process::suspend)?
+                    }
                     Input::Signal(Signal::End(number)) => return Ok(Ended::BySignal(number)),
                     Input::EngineGone => return Ok(Ended::EngineGone),
                     Input::Wake => {}
@@ -214,6 +216,7 @@ impl Loop {
         for chore in self.app.take_chores() {
             match chore {
                 Chore::Repaint => self.screen.repaint()?,
+                Chore::Suspend => self.screen.suspend(cas_os::process::suspend_job)?,
                 Chore::Copy(text) => self.screen.copy(&text)?,
                 Chore::Edit { tab, text, extension } => {
                     let editor = self.app.options.editor.clone();

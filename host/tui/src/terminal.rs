@@ -86,9 +86,9 @@ impl Screen {
     }
 
     /// Stops the process until it is continued.
-    pub(crate) fn suspend(&mut self) -> io::Result<()> {
+    pub(crate) fn suspend(&mut self, stop: fn() -> io::Result<()>) -> io::Result<()> {
         restore();
-        process::suspend()?;
+        stop()?;
         take(self.has_mouse)?;
         self.repaint()
     }

@@ -23,8 +23,7 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
         watch: false,
     });
     let piped = !io::stdin().is_terminal();
-    let attachment =
-        piped.then(|| cas_engine::read_text(io::stdin(), "the piped input")).transpose()?;
+    let attachment = piped.then(|| console::read_input("the piped input")).transpose()?;
     let id = requests.send(Action::Send(Prompt {
         workbench: false,
         text,

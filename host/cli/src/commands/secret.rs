@@ -30,7 +30,7 @@ pub fn run(setup: &Setup, command: SecretCommand, json: bool) -> Result<(), Erro
 
 fn read() -> Result<String, Error> {
     if !io::stdin().is_terminal() {
-        return cas_engine::read_text(io::stdin(), "the secret");
+        return console::read_input("the secret");
     }
     rpassword::prompt_password("The secret (it is not shown): ")
         .map_err(|cause| Error::failed("secret", format!("cannot read the secret: {cause}")))

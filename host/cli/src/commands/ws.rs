@@ -18,11 +18,7 @@ pub fn action(command: Ws) -> Result<Action, Error> {
             if io::stdin().is_terminal() {
                 console::note("Type the text, then Ctrl+D.");
             }
-            return Ok(Action::Put {
-                title,
-                kind,
-                text: cas_engine::read_text(io::stdin(), "the input")?,
-            });
+            return Ok(Action::Put { title, kind, text: console::read_input("the input")? });
         }
         Ws::Cat { name, version } => (name, TabAction::Read { version }),
         Ws::Save { name, file, force } => {

@@ -24,6 +24,7 @@ impl Workbench {
             (KeyCode::PageUp, _) => self.session.chat.scroll(-stride),
             (KeyCode::PageDown, _) => self.session.chat.scroll(stride),
             (_, Some('o')) => self.session.chat.toggle_folds(),
+            (_, Some('z')) => self.chores.push(Chore::Suspend),
             (_, Some('t')) => self.pick_intent(),
             (_, Some('r')) => match self.other_intent() {
                 Some((command, _)) => self.send_again_as(command),
