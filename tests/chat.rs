@@ -71,7 +71,10 @@ fn a_long_chat_keeps_working_on_a_server_that_hides_its_window() {
     cas.put("Notes", "document", "the code is 4711");
     for turn in 0..25 {
         let ran = cas.run(&["-p", &format!("question {turn}."), "--continue"]).ok();
-        assert_eq!(ran.stderr, "", "nothing is cut");
+        assert!(
+            ran.stderr.lines().all(|it| it.contains("is being summarised")),
+            "nothing is cut: {ran:#?}"
+        );
     }
     let sent = server.last_ask().to_string();
     assert!(

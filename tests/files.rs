@@ -115,7 +115,8 @@ fn a_file_that_is_no_text_or_too_large_is_refused_with_the_cause() {
     for (bytes, cause) in [
         (&b"\x7fELF\0\xff"[..], "is binary"),
         (b"caf\xe9", "not UTF-8"),
-        (b"\xff\xfea\0", "not UTF-8"),
+        (b"a\0b\0", "not UTF-8"),
+        (b"\xff\xfea\0\0\xd8", "not UTF-8"),
         (format!("{large}!").as_bytes(), "16 MiB"),
     ] {
         cas.write("project/it", bytes);

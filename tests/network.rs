@@ -62,7 +62,10 @@ fn a_private_ca_is_trusted_from_the_system_store_or_a_file_and_its_lack_is_named
     let server = Server::start(Some(server), |_| Reply::body(wire::completion("Secure")));
 
     let cas = Cas::with(&server);
-    cas.say("hello").exits(1).says("UnknownIssuer").says("CAS_CA_FILE");
+    cas.say("hello")
+        .exits(1)
+        .says("an authority that this machine does not trust")
+        .says("CAS_CA_FILE");
     let saved_on_windows = cas.write("ca.pem", format!("\u{feff}{}", ca_pem.replace('\n', "\r\n")));
     Cas::with(&server)
         .set("CAS_CA_FILE", saved_on_windows.to_str().unwrap())

@@ -45,10 +45,10 @@ fn an_editor_sees_calls_and_diffs_answers_approvals_and_loads_the_session_again(
     );
     assert_eq!(column(&ran, "session/prompt", "/stopReason"), ["end_turn"]);
     assert_eq!(column(&ran, "tool_call", "/kind"), ["edit", "execute", "execute", "execute"]);
-    assert_eq!(
-        column(&ran, "tool_call_update", "/status"),
-        ["completed", "failed", "completed", "completed"]
-    );
+    // On a busy machine a command lasts long enough to show its output as it goes.
+    let mut endings = column(&ran, "tool_call_update", "/status");
+    endings.retain(|status| status != "in_progress");
+    assert_eq!(endings, ["completed", "failed", "completed", "completed"]);
     let shown = column(&ran, "permission", "/toolCall/content/0");
     assert_eq!(
         shown[0],

@@ -49,7 +49,7 @@ const CONFIGURATIONS: [&str; 4] = [
        echo '*.private' > .ignored && git config --global "includeIf.gitdir:${PWD%/*}/.path" .work
        git config --global 'includeIf.gitdir:~/elsewhere/.path' .wrong
        printf '[user]\nname = Wrong\n' > .wrong"#,
-    r#"mkdir -p .config/git && echo 'a filter=upper' > .config/git/attributes
+    r#"mkdir -p .config/git && echo 'new filter=upper' > .config/git/attributes
        printf '[filter "upper"]\nclean = "tr a-z A-Z"\n[diff]\nnoprefix\n' > .config/git/config
        printf '[user]\nname = "Side \\"S\\" Branch"\n' > .side
        git config --global includeIf.onbranch:topic.path '~/.side'"#,
@@ -161,12 +161,19 @@ fn no_credential_of_the_user_s_configuration_reaches_a_command() {
     let mut cas = checkout("plain");
     let config = "[credential]\nhelper = store --file PRIVATE\n[github]\ntoken = PRIVATE\n\
         [http \"https://a.test\"]\nextraHeader = PRIVATE\n[url \"https://PRIVATE@a.test/\"]\ninsteadOf = a:\n\
-        [url \"ssh://git@b.test/\"]\ninsteadOf = b:\n[http]\nproxy = http://me:PRIVATE@proxy.test\n";
+        [url \"ssh://git@b.test/\"]\ninsteadOf = b:\n[http]\nproxy = me:PRIVATE@proxy.test\n";
+    outside(
+        &cas,
+        "project",
+        "git remote set-url origin http://PRIVATE@c.test/x; git config http.extraHeader PRIVATE",
+    );
     cas.write("home/.config/git/config", format!("{config}[include]\npath = ~/.more\n"));
     cas.write("home/.more", config);
     // In lower case no mask could hide it.
     let listed = inside(&mut cas, "(git config --list; grep -rh . ~) | tr A-Z a-z");
     assert!(listed.contains("git@b.test") && !listed.contains("private"), "{listed}");
+    has(&listed, "remote.origin.url=http://c.test/x");
+    has(&cas.read("project/.git/config"), "PRIVATE@c.test");
 }
 
 #[test]
@@ -246,11 +253,11 @@ fn the_index_keeps_the_user_s_own_marks_and_gains_none_when_a_command_times_out(
     outside(
         &cas,
         "project",
-        "echo A=1 | tee .env > .env.local; git add .; git update-index --skip-worktree .env.local",
+        "echo A=1 | tee .env > src/.env; git add .; git update-index --skip-worktree src/.env",
     );
     let call = json!(["bash", { "command": "git status --short; sleep 170", "timeout": 3 }]);
     has(&cas.calls("run", &[call]).1[0], "[timed out]");
-    assert_eq!(outside(&cas, "project", "git ls-files -v .env*"), "H .env\nS .env.local\n");
+    assert_eq!(outside(&cas, "project", "git ls-files -v '*.env'"), "H .env\nS src/.env\n");
 }
 
 #[test]
@@ -307,4 +314,117 @@ fn a_commit_that_the_user_would_sign_is_not_made_unsigned() {
         git config --global user.signingKey ~/.ssh/id.pub";
     outside(&cas, "home", signing);
     has(&inside(&mut cas, "git commit --allow-empty -m Signed"), "Git cannot sign");
+}
+
+#[test]
+fn git_does_not_leave_a_checkout_between_two_commits_at_a_read_only_file() {
+    let cases = [
+        ("subfolder", "echo more >> ../other"),
+        (
+            "plain",
+            "git config core.hooksPath .githooks; mkdir .githooks; echo > .githooks/pre-push",
+        ),
+    ];
+    for (layout, change) in cases {
+        let mut cas = checkout(layout);
+        let branches = "git commit -qm Far; git checkout -qb near main; echo >> a; git commit -qam Near; git checkout -q main";
+        outside(
+            &cas,
+            "project",
+            &format!("git checkout -qb far; {change}; echo >> a; git add :/; {branches}"),
+        );
+        let before = outside(&cas, "project", STATE);
+        for line in
+            ["git checkout far", "git merge far", "git reset --hard far", "git cherry-pick far"]
+        {
+            has(&inside(&mut cas, line), "The user has to run this");
+            assert_eq!(outside(&cas, "project", STATE), before, "{layout}: {line}");
+        }
+        assert_eq!(
+            inside(&mut cas, "git checkout -q near && git switch -q - && git merge -q near"),
+            "[no output]"
+        );
+    }
+    let mut cas = checkout("subfolder");
+    outside(
+        &cas,
+        "top",
+        "git checkout -qb far; echo more >> other; git commit -qam Far; git checkout -q main",
+    );
+    has(&inside(&mut cas, "git -C . checkout far"), "Git has updated only a part");
+}
+
+#[test]
+fn ordinary_clones_worktrees_and_sparse_checkouts_are_left_as_git_makes_them() {
+    let mut cas = checkout("plain");
+    cas.write("home/template/hooks/pre-push", "#!/bin/sh\n");
+    cas.write("project/.githooks/pre-push", "#!/bin/sh\n");
+    let set_up = "git add .; git commit -qm Hooks; git config core.hooksPath .githooks
+        git config --global init.templateDir ~/template; echo '/new-*' > .git/info/exclude";
+    outside(&cas, "project", set_up);
+    let work = "set -e; git clone -q --mirror . new-1; git init -q new-2; git -C new-2 config commit.gpgSign false
+        git worktree add -q new-3; git -C new-3 sparse-checkout set .githooks";
+    assert_eq!(inside(&mut cas, work), "[no output]");
+    assert_eq!(
+        outside(&cas, "project/new-3", "git sparse-checkout list; git status --short"),
+        ".githooks\n"
+    );
+    let plant = "git worktree add -q new-4; echo planted > new-4/.githooks/pre-push";
+    has(&inside(&mut cas, plant), "new-4/.githooks is now");
+}
+
+#[test]
+fn what_the_repository_s_folder_or_a_remote_would_run_is_guarded_from_a_worktree_too() {
+    let mut cas = checkout("worktree");
+    outside(
+        &cas,
+        "main",
+        "git config core.hooksPath $PWD/.git/mine; git config include.path local.inc; touch .git/local.inc",
+    );
+    let plant = "cd $(git rev-parse --git-common-dir); echo planted >> local.inc; mkdir mine; echo planted > mine/pre-commit";
+    has(&inside(&mut cas, plant), "mine is now");
+    assert_eq!(cas.read("main/.git/local.inc"), "");
+
+    let remotes =
+        "git init -q --bare /tmp/r.git; git remote add one ./link; git remote add two '~/.cas/tmp'";
+    has(&inside(&mut cas, remotes), "did not store the change to Git's remote.two.url");
+    has(&inside(&mut cas, "ln -s $(dirname $(dirname ~))/tmp/r.git link"), "remote.one.url led to");
+    assert!(!cas.read("main/.git/config").contains("link"));
+    has(&inside(&mut cas, "git config --global user.name Other"), "Git's global configuration");
+}
+
+#[test]
+fn a_failure_or_a_gap_that_a_tracked_secret_causes_is_explained() {
+    let mut cas = checkout("plain");
+    let history = "echo A=1 > src/.env; git add .; git commit -qm One; git checkout -qb next
+        echo A=2 > src/.env; git commit -qam Two; git checkout -q main";
+    outside(&cas, "project", history);
+    for line in ["git checkout next", "cp -r . /tmp/copy"] {
+        has(&inside(&mut cas, line), "hides the secret src/.env");
+    }
+    has(&inside(&mut cas, "mv src lib; git add -A"), "Git still has src/.env");
+}
+
+#[test]
+fn a_submodule_is_moved_whole_or_not_at_all() {
+    let mut cas = checkout("superproject");
+    has(&inside(&mut cas, "git mv sub moved"), "or move a repository's folder, a submodule");
+    assert_eq!(outside(&cas, "project", "git status --short; git -C sub status --short"), "");
+}
+
+#[test]
+fn settings_in_the_user_s_variables_count_and_a_hook_s_hidden_program_is_named() {
+    let cas = checkout("plain").set("GIT_CONFIG_COUNT", "1").set("GIT_CONFIG_KEY_0", "User.Name");
+    let mut cas = cas.set("GIT_CONFIG_VALUE_0", "From a variable");
+    assert_eq!(inside(&mut cas, "git config user.name"), "From a variable\n");
+    let python = cas.write("home/venv/bin/python", "");
+    cas.write(
+        "project/.git/hooks/pre-commit",
+        format!("#!/bin/sh\nPYTHON={}\necho it is not found; exit 1", python.display()),
+    );
+    outside(&cas, "project", "chmod +x .git/hooks/pre-commit");
+    has(
+        &inside(&mut cas, "git commit --allow-empty -m X"),
+        "home/venv/bin/python. The user can show",
+    );
 }

@@ -60,6 +60,7 @@ fn a_failure_of_the_command_s_own_is_not_blamed_on_the_sandbox() {
         "cat missing /no/such/file /tmp/missing ../project/missing",
         "no-such-program /usr/bin /etc/passwd /proc/self/status",
         "./script",
+        "echo 'catch ECONNREFUSED from getaddrinfo'; echo 'config not found: see .env'",
         "echo .env >> .gitignore; echo a > >(cat); sleep 0.1 & wait",
     ];
     let (_, results) = cas.calls("run", &commands.map(bash));
@@ -151,6 +152,11 @@ fn a_command_that_passes_a_limit_is_stopped_with_a_clear_error() {
         (
             "memory-mib = 200",
             "for n in 1 2 3 4; do python3 -c 'import time; a = b\"x\" * (80 << 20); time.sleep(170)' & done; wait",
+            "over 200 MiB of memory",
+        ),
+        (
+            "memory-mib = 200",
+            "python3 -c 'import os, time; os.posix_fallocate(os.memfd_create(\"x\"), 0, 300 << 20); time.sleep(170)'",
             "over 200 MiB of memory",
         ),
         ("processes = 50", "for n in $(seq 60); do sleep 170 & done; wait", "over 50 processes"),

@@ -120,6 +120,10 @@ fn what_a_command_plants_where_no_mount_could_be_is_renamed_and_told() {
     let planted = [
         ("mkdir .git/hooks && touch .git/hooks/pre-commit", ".git/hooks"),
         ("git init -q target/x && git -C target/x config core.fsmonitor x", "target/x/.git/config"),
+        (
+            "mkdir .git/rebase-merge && echo x/y > .git/rebase-merge/strategy",
+            ".git/rebase-merge/strategy",
+        ),
         ("echo ../x > .git/commondir", ".git/commondir"),
         (
             "git init -q new && git -C new config core.fsmonitor x && chmod 500 new/.git",
@@ -130,7 +134,14 @@ fn what_a_command_plants_where_no_mount_could_be_is_renamed_and_told() {
     ];
     for (command, path) in planted {
         cas.calls("run", &[bash(command)]).0.says(&format!("{path} is now"));
-        assert!(!cas.path("project").join(path).exists());
+        // A new configuration keeps its harmless settings.
+        let left = fs::read_to_string(cas.path("project").join(path));
+        let is_safe = left.is_ok_and(|it| it.contains("bare = ") && !it.contains('x'));
+        assert!(if path.ends_with("config") {
+            is_safe
+        } else {
+            !cas.path("project").join(path).exists()
+        });
     }
     assert_eq!(cas.calls("run", &[bash("git init -q plain && mv plain moved")]).1, ["[no output]"]);
     assert!(cas.path("project/moved/.git/config").exists());
@@ -295,7 +306,7 @@ fn a_tab_does_not_follow_a_file_that_a_command_has_made_a_link() {
 #[test]
 fn a_configuration_that_the_user_saves_during_a_command_gains_nothing_that_could_run() {
     let mut cas = repository();
-    for (own, planted) in [("user.name Ann", ""), ("user.name Bo", "git config core.pager planted")]
+    for (own, planted) in [("alias.own Ann", ""), ("user.name Bo", "git config core.pager planted")]
     {
         let (mut git, go) = (cas.command("sh"), cas.path("project/go"));
         git.args([
@@ -327,4 +338,23 @@ fn a_key_that_is_open_as_a_tab_is_no_tab_to_the_agent() {
     cas.write("project/id_ed25519", KEY);
     cas.run(&["ws", "open", "id_ed25519"]).ok();
     all_have(&cas.calls("run", &[json!(["tabs", { "title": "id_ed25519" }])]).1, &["no open tab"]);
+}
+
+#[test]
+fn no_command_makes_a_secret_readable_for_the_next() {
+    let tricks = [
+        "mkdir target; mv api target/; mkdir api; touch api/.env",
+        "chmod 400 api",
+        "rm .env",
+        "rm .env; mkdir .env",
+    ];
+    for trick in tricks {
+        let mut cas = Cas::new();
+        cas.write("project/api/.env", "PRIVATE");
+        cas.write("project/envs/dev", "PRIVATE");
+        symlink("envs/dev", cas.path("project/.env")).unwrap();
+        let (_, results) =
+            cas.calls("run", &[bash(trick), bash("chmod 700 api; grep -rh . . | tr A-Z a-z")]);
+        none_has(&results, "private");
+    }
 }

@@ -102,8 +102,7 @@ fn a_service_that_names_its_own_rule_gets_the_request_in_that_form() {
         ),
         None => Reply::body(wire::completion("Hello.")),
     });
-    let cas = Cas::with(&server);
-    cas.own_policy("[ceiling]\noutput-tokens = 500");
+    let cas = Cas::with(&server).under("models.output-tokens = 500");
     cas.say("hello").ok().prints("Hello.\n");
     assert_eq!(server.last_ask()["max_completion_tokens"], 500);
 }

@@ -53,10 +53,12 @@ fn a_search_passes_over_what_is_ignored_secret_binary_or_linked() {
         "src/a.rs\n1-one\n2:Needle\n3-two\n",
         "src/a.rs\n",
         "src/b.md\n",
-        "[nothing found]",
+        "[nothing found]\n",
     ];
-    assert_eq!(results[..5], expected);
-    all_have(&results[5..], &["unclosed group", "missing field `pattern`"]);
+    let found = |result: &String| result.split("[skipped").next().unwrap().to_owned();
+    assert_eq!(Vec::from_iter(results[..5].iter().map(found)), expected);
+    all_have(&results[3..5], &["[skipped out (ignored", "[skipped .env (secret)]"]);
+    all_have(&results[5..], &["unclosed group", "`pattern` is missing"]);
 }
 
 #[test]
@@ -122,7 +124,10 @@ fn a_command_that_takes_too_long_is_ended_with_what_it_printed() {
         "run",
         &[json!(["bash", { "command": "echo early; sleep 600 & sleep 600", "timeout": 2 }])],
     );
-    assert_eq!(results, ["early\n[timed out]"]);
+    assert!(
+        results[0].starts_with("early\n[The sandbox stopped")
+            && results[0].ends_with("\n[timed out]")
+    );
 }
 
 #[test]
@@ -308,7 +313,7 @@ fn a_pattern_may_be_absolute_and_a_command_that_trips_over_a_hidden_secret_is_to
     );
     all_have(
         &results,
-        &["src/a.py", "The sandbox hides", ".env", "The sandbox hides", "Permission denied"],
+        &["src/a.py", "[no output]", ".env", "The sandbox hides", "Permission denied"],
     );
     assert!(!results[2].contains("hides"));
 }

@@ -62,7 +62,7 @@ fn a_command_that_fails_or_breaks_a_contract_changes_nothing() {
     for (ending, cause) in [
         ("fail no good", "acme/probe: no good"),
         ("panic at the end", "at the end"),
-        ("update", "`not-empty`"),
+        ("create Empty", "`not-empty`"),
         ("create \x07 text", "`valid-title`"),
     ] {
         cas.say(&format!("/probe update lost; create New lost; set a 1; {ending}"))

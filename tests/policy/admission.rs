@@ -293,8 +293,7 @@ fn a_system_file_grants_in_advance_within_its_ceilings_and_for_as_long_as_it_say
 #[test]
 fn a_user_is_told_once_of_a_forbidden_script_and_again_when_they_call_it() {
     let server = crate::harness::Server::saying(&["Hello."]);
-    let cas = Cas::with(&server);
-    cas.own_policy("[plugins]\nloose-scripts = false");
+    let cas = Cas::with(&server).under("plugins.loose-scripts = false");
     cas.script("greet.lua", SCRIPT);
     cas.say("how are you?").ok().says("plugins.loose-scripts");
     assert_eq!(cas.say("and now?").ok().stderr, "");
@@ -304,8 +303,7 @@ fn a_user_is_told_once_of_a_forbidden_script_and_again_when_they_call_it() {
 #[test]
 fn a_policy_that_lets_nothing_run_says_so_and_the_model_is_not_offered_the_shell() {
     let model = crate::harness::model::Model::playing("groq", Vec::new());
-    let cas = model.user();
-    cas.own_policy("[ceiling]\nexec = []");
+    let cas = model.user().under("ceiling.exec = []");
     let checked = cas.run(&["policy", "check"]).ok();
     crate::harness::has(&(checked.stdout + &checked.stderr), "nothing can be run");
     cas.agent("run").ok();

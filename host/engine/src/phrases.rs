@@ -28,6 +28,9 @@ pub struct Obstacles {
     pub(crate) background: String,
     pub(crate) git_setting: String,
     pub(crate) git_marks: String,
+    pub(crate) git_moved_secret: String,
+    pub(crate) git_half_updated: String,
+    pub(crate) git_refused: String,
 }
 
 /// What the model is told. The default configuration explains each.
@@ -91,7 +94,11 @@ pub struct Patterns {
     pub(crate) sign_off: Matcher,
     pub(crate) usage: Matcher,
     pub(crate) shrink: Matcher,
+    pub(crate) missing: Matcher,
     pub(crate) unreadable: Matcher,
+    pub(crate) special_file: Matcher,
+    pub(crate) half_updated: Matcher,
+    pub(crate) refused_by_wrapper: Matcher,
     pub(crate) unwritable: Matcher,
     pub(crate) denied: Matcher,
     pub(crate) no_network: Matcher,

@@ -56,6 +56,13 @@ impl Writer {
     }
 }
 
+/// Adds a path that the host has written to for the command, once that has ended.
+pub fn append(log: &Path, path: &Path) {
+    if let Ok(file) = File::options().append(true).open(log) {
+        Writer { file: Some(file), written: HashSet::new() }.add(Extent::Path, path.into());
+    }
+}
+
 /// A complete list.
 #[derive(Default)]
 pub struct Written {

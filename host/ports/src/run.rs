@@ -116,6 +116,11 @@ pub trait Permit: fmt::Debug + Send + Sync {
         None
     }
 
+    /// The hooks that Git would run in it.
+    fn hooks(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// The settings of Git's that the run has changed, and that were not stored.
     fn refused_settings(&self) -> Vec<String> {
         Vec::new()
@@ -178,14 +183,30 @@ pub struct Finished {
     pub exceeded: Option<Exceeded>,
     /// The names of the processes that were ended because the program had ended.
     pub left_running: Vec<String>,
+    /// Set if it is known that the lack of a network has stopped nothing.
+    pub had_no_failed_connection: bool,
+    /// The list of the paths that it has written to.
+    pub write_log: Option<PathBuf>,
+    /// What the permit's cleanup has printed.
+    pub cleanup_output: String,
     /// Set for a run in a project that was confined.
     pub view: Option<Arc<dyn View>>,
 }
 
 impl Finished {
     pub fn new(ending: Ending, elapsed: Duration) -> Self {
-        let (files, exceeded, left_running, view) = Default::default();
-        Self { ending, elapsed, files, truncated: false, exceeded, left_running, view }
+        Self {
+            ending,
+            elapsed,
+            files: None,
+            truncated: false,
+            exceeded: None,
+            left_running: Vec::new(),
+            had_no_failed_connection: false,
+            write_log: None,
+            cleanup_output: String::new(),
+            view: None,
+        }
     }
 }
 

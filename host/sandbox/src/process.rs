@@ -27,11 +27,17 @@ const STOP_TIME: Duration = Duration::from_secs(10);
 
 const KILLED: Ending = Ending::Signal(9);
 
+/// [`Finished`] explains each field.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Aftermath {
+    pub left_running: Vec<String>,
+    pub had_no_failed_connection: bool,
+}
+
 /// The helper's answer. Its first one counts.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Report {
-    /// With the names of the processes that the program has left running.
-    Ended(Ending, Vec<String>),
+    Ended(Ending, Aftermath),
     Exceeded(Exceeded),
     Failed(String),
     /// The trial run worked.
@@ -65,8 +71,8 @@ pub(crate) async fn run(
         let mut ending = pin!(async {
             let report = tokio::select! {
                 report = control.report(&mut child) => report,
-                () = tokio::time::sleep(timeout) => Ok(Report::Ended(Ending::TimedOut, Vec::new())),
-                () = cancel.cancelled() => Ok(Report::Ended(Ending::Cancelled, Vec::new())),
+                () = tokio::time::sleep(timeout) => Ok(Report::Ended(Ending::TimedOut, Aftermath::default())),
+                () = cancel.cancelled() => Ok(Report::Ended(Ending::Cancelled, Aftermath::default())),
             };
             let elapsed = start.elapsed();
             let _ = tokio::time::timeout(STOP_TIME, control.stop(&mut child)).await;
@@ -84,8 +90,8 @@ pub(crate) async fn run(
     let (report, elapsed) = outcome?;
     let finished = |ending| Finished { truncated, ..Finished::new(ending, elapsed) };
     match report {
-        Report::Ended(ending, left_running) => {
-            Ok((Finished { left_running, ..finished(ending) }, None))
+        Report::Ended(ending, Aftermath { left_running, had_no_failed_connection }) => {
+            Ok((Finished { left_running, had_no_failed_connection, ..finished(ending) }, None))
         }
         Report::Exceeded(limit) => {
             Ok((Finished { exceeded: Some(limit), ..finished(KILLED) }, None))
@@ -178,7 +184,10 @@ impl Control {
     }
 
     async fn report(&mut self, child: &mut Child) -> io::Result<Report> {
-        Ok(Report::Ended(Ending::Exit(child.wait().await?.code().unwrap_or(-1)), Vec::new()))
+        Ok(Report::Ended(
+            Ending::Exit(child.wait().await?.code().unwrap_or(-1)),
+            Aftermath::default(),
+        ))
     }
 
     async fn stop(self, child: &mut Child) {

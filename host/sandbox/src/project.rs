@@ -48,9 +48,10 @@ impl OsSandbox {
             directory: spec.directory.clone(),
             homes: [scratch.path().join("home"), self.options.home.clone()],
         };
-        let timeout = spec.timeout.unwrap_or(Duration::MAX);
+        let (timeout, write_log) = (spec.timeout.unwrap_or(Duration::MAX), spec.write_log.clone());
         let run = process::run(&self.options.helper, backend, spec, timeout, ends, cancel);
         let (mut finished, _) = run.await.map_err(set_up)?;
+        finished.write_log = write_log;
         finished.view = (!unconfined).then(|| Arc::new(view) as _);
         let end = move || {
             let ended = permit.end(&finished).and(check_limits(&finished)).map(|()| finished);
@@ -59,7 +60,9 @@ impl OsSandbox {
         };
         let finished = blocking(end).await;
         let cleaned = self.clean_up(launch, backend).await;
-        finished.and_then(|finished| cleaned.map(|()| finished))
+        finished.and_then(|finished| {
+            cleaned.map(|cleanup_output| Finished { cleanup_output, ..finished })
+        })
     }
 
     /// The scratch folder has to outlast the run.
@@ -81,14 +84,15 @@ impl OsSandbox {
         .await
     }
 
-    /// It gets a new sandbox, since the run may have changed anything in its own.
-    async fn clean_up(&self, mut launch: Launch, backend: Backend) -> Result<(), Error> {
+    /// It gets a new sandbox, since the run may have changed anything in its own. Returns what it prints.
+    async fn clean_up(&self, mut launch: Launch, backend: Backend) -> Result<String, Error> {
         let permit = launch.permit.clone();
-        let Some(line) = permit.cleanup() else { return Ok(()) };
+        let Some(line) = permit.cleanup() else { return Ok(String::new()) };
         (launch.user_args, launch.network) = (vec![line.into()], false);
         launch.project.iter_mut().for_each(|project| project.write_log = None);
         let (spec, _scratch) = self.plan(launch, backend).await?;
-        let ends = (tokio::sync::mpsc::unbounded_channel().0, None);
+        let (sink, mut printed) = tokio::sync::mpsc::unbounded_channel();
+        let ends = (sink, None);
         let run = process::run(
             &self.options.helper,
             backend,
@@ -98,7 +102,8 @@ impl OsSandbox {
             Default::default(),
         );
         run.await.map_err(set_up)?;
-        blocking(move || permit.sweep()).await
+        blocking(move || permit.sweep()).await?;
+        Ok(std::iter::from_fn(|| printed.try_recv().ok()).map(|(_, text)| text).collect())
     }
 }
 

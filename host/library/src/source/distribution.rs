@@ -119,14 +119,14 @@ impl<'a> Repository<'a> {
     pub async fn blob(
         &self,
         blob: &Descriptor,
-        place: &String,
+        place: &str,
         limit: usize,
     ) -> Result<Vec<u8>, Error> {
         let is_plain = blob.digest.chars().all(|c| c.is_ascii_alphanumeric() || c == ':');
         let url = self.url(&format!("blobs/{}", if is_plain { &blob.digest } else { "" }))?;
         let response = self.success(self.soon(self.send(self.client.get(url))).await?).await?;
         let bytes =
-            download(self.library, place, (blob.size, limit), response.bytes_stream()).await?;
+            download(self.library, &place, (blob.size, limit), response.bytes_stream()).await?;
         self.verify(&bytes, Some(&blob.digest)).map(|()| bytes)
     }
 
@@ -295,7 +295,7 @@ impl<'a> Repository<'a> {
             bytes.extend(piece);
             if bytes.len() > MAX_REPLY_BYTES {
                 return Err(disk::too_large(
-                    &format!("the reply of {}", self.location),
+                    format!("the reply of {}", self.location),
                     MAX_REPLY_BYTES,
                 ));
             }

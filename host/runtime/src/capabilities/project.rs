@@ -5,6 +5,7 @@ mod git;
 mod search;
 mod shell;
 mod survey;
+mod sweep;
 mod watch;
 
 use std::{

@@ -58,7 +58,7 @@ impl Clients {
             verifier: LazyVerifier::new(options.ca_file.clone()),
             proxies: LazyLock::new(Matcher::from_system),
             not_exempt: LazyLock::new(|| {
-                Matcher::builder().all("http://any").no(cas_os::proxy::exceptions()).build()
+                Matcher::builder().all("http://any").no(cas_os::proxy::exceptions()).build_lossy()
             }),
             by_route: Default::default(),
         }

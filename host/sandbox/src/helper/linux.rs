@@ -19,7 +19,10 @@ use super::{
     usage::{self, Meter},
     writes::Listener,
 };
-use crate::{Access, Backend, Spec, Streams, process::Report};
+use crate::{
+    Access, Backend, Spec, Streams,
+    process::{Aftermath, Report},
+};
 
 /// For the last processes of a pipeline, which end just after their shell.
 const STRAGGLER_TIME: Duration = Duration::from_millis(100);
@@ -78,7 +81,7 @@ pub fn settle(backend: Backend, spec: &Spec) -> io::Result<Observers> {
     // A server mostly waits, and is not woken to be measured.
     let meter = (spec.streams != Streams::Conversation).then(|| Meter::start(*limits, writable));
     // Without the list, every change during the run counts as the run's.
-    let listener = log.and_then(|log| Listener::install(log, rules.stand_ins.keys()).ok());
+    let listener = log.and_then(|log| Listener::install(log).ok());
     Ok(Observers { listener, meter })
 }
 
@@ -97,8 +100,14 @@ impl Observers {
     }
 }
 
-/// In the warden, after the program has ended. Returns the names of the processes that go on.
-pub fn left_running() -> Vec<String> {
+/// In the warden, after the program has ended.
+pub fn aftermath(backend: Backend, spec: &Spec) -> Aftermath {
+    let has_own_network = backend == Backend::Namespaces && !spec.network;
+    let had_no_failed_connection = has_own_network && usage::failed_connections() == Some(0);
+    Aftermath { left_running: left_running(), had_no_failed_connection }
+}
+
+fn left_running() -> Vec<String> {
     let start = Instant::now();
     while start.elapsed() < STRAGGLER_TIME {
         match process::wait(WaitOptions::NOHANG) {

@@ -136,7 +136,7 @@ fn under(root: &str, path: &Path) -> PathBuf {
 fn tmpfs(target: &Path) -> io::Result<()> {
     fs::create_dir_all(target)?;
     let flags = MountFlags::NOSUID | MountFlags::NODEV;
-    Ok(mount::mount("tmpfs", target, "tmpfs", flags, c"mode=755,size=256m")?)
+    Ok(mount::mount("tmpfs", target, "tmpfs", flags, c"mode=755")?)
 }
 
 fn bind(source: &Path, target: &Path, read_only: bool) -> io::Result<()> {

@@ -1,7 +1,10 @@
 //! What a run's processes take of the machine, together. An ordinary user cannot have the kernel
 //! limit that, so the warden looks several times a second.
 
-use std::{collections::HashMap, fs, path::PathBuf, thread::sleep, time::Duration};
+use std::{
+    collections::HashMap, fs, os::unix::fs::MetadataExt, path::PathBuf, thread::sleep,
+    time::Duration,
+};
 
 use cas_ports::Exceeded;
 
@@ -72,17 +75,53 @@ fn bytes_in(file: &str, fields: &[&str]) -> Option<u64> {
 
 /// The quick count has mapped files in it, and shared pages once for each process. The exact one is
 /// slow, so it only confirms.
-fn uses_more_memory(processes: &[Process], limit: u64) -> bool {
-    let exact = |it: &Process| {
-        bytes_in(&format!("/proc/{}/smaps_rollup", it.id), &["Pss_Anon", "Pss_Shmem"])
-            .unwrap_or(it.resident_bytes)
+fn uses_more_memory(processes: &[Process], shared_at_start: u64, limit: u64) -> bool {
+    let resident: u64 = processes.iter().map(|it| it.resident_bytes).sum();
+    let exact = |field| {
+        let bytes = |it: &Process| bytes_in(&format!("/proc/{}/smaps_rollup", it.id), &[field]);
+        processes.iter().filter_map(bytes).sum::<u64>()
     };
-    processes.iter().map(|it| it.resident_bytes).sum::<u64>() > limit
-        && processes.iter().map(exact).sum::<u64>() > limit
+    resident + shared_bytes().saturating_sub(shared_at_start) > limit
+        && exact("Pss_Anon") + exact("Pss_Shmem").max(bytes_in_memory_files(processes)) > limit
+}
+
+/// Of the whole machine.
+fn shared_bytes() -> u64 {
+    bytes_in("/proc/meminfo", &["Shmem"]).unwrap_or(0)
+}
+
+/// Files in memory take it whether or not a process has mapped them.
+fn bytes_in_memory_files(processes: &[Process]) -> u64 {
+    let open = processes.iter().flat_map(|it| fs::read_dir(format!("/proc/{}/fd", it.id)));
+    let open = open.flatten().flatten().map(|entry| entry.path());
+    let nameless = open
+        .filter(|it| it.read_link().is_ok_and(|it| it.to_string_lossy().starts_with("/memfd:")));
+    let sizes = nameless.flat_map(fs::metadata).map(|about| (about.ino(), about.blocks() * 512));
+    // Only in its own namespaces, where it is process 1, is /dev/shm the run's alone.
+    let own = rustix::fs::statvfs("/dev/shm").ok().filter(|_| std::process::id() == 1);
+    HashMap::<_, _>::from_iter(sizes).values().sum::<u64>()
+        + own.map_or(0, |it| (it.f_blocks - it.f_bfree) * it.f_frsize)
+}
+
+/// How often something in this network namespace found no route, or nobody at a port.
+pub fn failed_connections() -> Option<u64> {
+    let counted =
+        |name: &str| ["OutNoRoutes", "AttemptFails", "NoPorts"].iter().any(|it| name.ends_with(it));
+    let number = |text: &str| text.parse::<u64>().unwrap_or(0);
+    // For IPv4 a line of names comes before each line of numbers. For IPv6 a line has one of each.
+    let (old, new) = (
+        fs::read_to_string("/proc/net/snmp").ok()?,
+        fs::read_to_string("/proc/net/snmp6").unwrap_or_default(),
+    );
+    let tables = old.lines().step_by(2).zip(old.lines().skip(1).step_by(2));
+    let fields = tables.flat_map(|(names, numbers)| names.split(' ').zip(numbers.split(' ')));
+    let fields = fields.chain(new.lines().filter_map(|line| line.split_once('\t')));
+    Some(fields.filter(|it| counted(it.0.trim())).map(|it| number(it.1.trim())).sum())
 }
 
 pub struct Meter {
     limits: Limits,
+    shared_at_start: u64,
     /// A folder on each disk that the run can write to, and the bytes that were free there.
     disks: Vec<(PathBuf, u64)>,
 }
@@ -98,7 +137,7 @@ impl Meter {
             free_bytes(&folder).map(|free| (about.st_dev, (folder, free)))
         };
         let disks = HashMap::<_, _>::from_iter(writable.filter_map(disk));
-        Self { limits, disks: disks.into_values().collect() }
+        Self { limits, shared_at_start: shared_bytes(), disks: disks.into_values().collect() }
     }
 
     /// Returns when the run has passed a limit.
@@ -111,7 +150,9 @@ impl Meter {
             let processes = descendants();
             if processes.iter().map(|it| it.threads).sum::<u64>() > most_processes.get().into() {
                 return Exceeded::Processes(most_processes.get());
-            } else if let Some(limit) = memory.filter(|it| uses_more_memory(&processes, *it)) {
+            } else if let Some(limit) =
+                memory.filter(|it| uses_more_memory(&processes, self.shared_at_start, *it))
+            {
                 return Exceeded::MemoryMib((limit >> 20) as u32);
             }
             for (folder, at_start) in &self.disks {

@@ -90,6 +90,8 @@ const WRITING: [libc::c_int; 4] = [libc::O_WRONLY, libc::O_RDWR, libc::O_CREAT, 
 const SYNC_WAKE_UP: u64 = 1;
 /// As many links as Linux follows in one path.
 const MOST_LINKS: usize = 40;
+/// Enough for any path.
+const MEMORY_BYTES: usize = libc::PATH_MAX as usize;
 
 pub struct Listener {
     calls: OwnedFd,
@@ -99,13 +101,8 @@ pub struct Listener {
 impl Listener {
     /// From now on, this process and its children wait for [`Self::serve`] whenever they write. It
     /// fails before Linux 5.19, and in a container that already listens to system calls.
-    ///
-    /// The `stand_ins` count as written to, since the host does that for the run.
     #[allow(unsafe_code)]
-    pub fn install<'p>(
-        log: File,
-        stand_ins: impl Iterator<Item = &'p PathBuf>,
-    ) -> io::Result<Self> {
+    pub fn install(log: File) -> io::Result<Self> {
         let mut filter = filter().map_err(io::Error::other)?;
         let program =
             libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr().cast() };
@@ -114,7 +111,7 @@ impl Listener {
             libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
         rustix::thread::set_no_new_privs(true)?;
         let mut log = Writer::new(log)?;
-        stand_ins.for_each(|path| log.add(Extent::Path, path.clone()));
+
         // SAFETY: the kernel only reads `program` and `filter`, which live until it returns.
         let descriptor = unsafe {
             libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
@@ -161,6 +158,17 @@ impl Listener {
         let Some((_, extent, targets)) = CALLS.iter().find(|known| known.0 == number) else {
             return;
         };
+        // The flags of this call are in memory, where the filter cannot see them.
+        let is_reading = |how: [u8; MEMORY_BYTES]| {
+            how.first_chunk().is_some_and(|it| {
+                WRITING.iter().all(|flag| u64::from_ne_bytes(*it) & *flag as u64 == 0)
+            })
+        };
+        if number == libc::SYS_openat2
+            && read_memory(call.pid, call.data.args[2]).is_ok_and(is_reading)
+        {
+            return;
+        }
         for target in *targets {
             match name(call, *target).and_then(|name| real_paths(&name)) {
                 Ok(paths) => paths.into_iter().for_each(|path| self.log.add(*extent, path)),
@@ -209,17 +217,19 @@ fn name(call: &seccomp_notif, target: Target) -> io::Result<PathBuf> {
         Cwd(index) => (process.join("cwd"), arguments[index]),
         At(index) => (folder(arguments[index]), arguments[index + 1]),
     };
-    let path = read_path(call.pid, address)?;
-    Ok(path.strip_prefix("/proc/self").map_or(start.join(&path), |own| process.join(own)))
+    let bytes = read_memory(call.pid, address)?;
+    let path =
+        Path::new(OsStr::from_bytes(bytes.split(|byte| *byte == 0).next().unwrap_or_default()));
+    Ok(path.strip_prefix("/proc/self").map_or(start.join(path), |own| process.join(own)))
 }
 
-/// Reads a string from the memory of another process.
+/// Reads from another process, as far as its memory goes on. The rest is zeros.
 #[allow(unsafe_code)]
-fn read_path(process: u32, address: u64) -> io::Result<PathBuf> {
+fn read_memory(process: u32, address: u64) -> io::Result<[u8; MEMORY_BYTES]> {
     const PAGE: usize = 4096;
-    let (mut bytes, address) = ([0u8; libc::PATH_MAX as usize], address as usize);
+    let (mut bytes, address) = ([0u8; MEMORY_BYTES], address as usize);
     let piece = |start: usize, iov_len| libc::iovec { iov_base: start as _, iov_len };
-    // The page after the string may not be mapped, and a read stops short only between two pieces.
+    // The next page may not be mapped, and a read stops short only between two pieces.
     let first = PAGE - address % PAGE;
     let theirs = [piece(address, first), piece(address.wrapping_add(first), bytes.len() - first)];
     let ours = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
@@ -227,7 +237,7 @@ fn read_path(process: u32, address: u64) -> io::Result<PathBuf> {
     if unsafe { libc::process_vm_readv(process as _, &ours, 1, theirs.as_ptr(), 2, 0) } < 0 {
         return Err(io::Error::last_os_error());
     }
-    Ok(OsStr::from_bytes(bytes.split(|byte| *byte == 0).next().unwrap_or_default()).into())
+    Ok(bytes)
 }
 
 /// The real path of the name itself, and if it is a link, of each name that it leads to.

@@ -45,7 +45,8 @@ const MALFORMED_CALL: &[&str] = &[
     "output that does not match the expected",
     "unexpected tokens remaining in message header",
 ];
-/// These mean the same, unless the status says that the request was at fault.
+/// From Ollama, whose errors are bare strings, these mean the same, unless the status says that the
+/// request was at fault. A gateway has the same words for a web page that it cannot parse.
 const PARSER_FAILURE: &[&str] = &[
     "failed to parse json",
     "failed to parse xml",
@@ -104,7 +105,11 @@ pub fn service_error(status: Option<u16>, body: &str) -> Error {
         _ if labels.contains("insufficient_quota") => (ErrorKind::Denied, "quota"),
         // It may quote the model's output, which may have any words in it.
         _ if has_any(MALFORMED_CALL) => (ErrorKind::Failed, "malformed-call"),
-        None | Some(500) if has_any(PARSER_FAILURE) => (ErrorKind::Failed, "malformed-call"),
+        None | Some(500)
+            if detail.is_string() && has_any(PARSER_FAILURE) && !words.contains("'<'") =>
+        {
+            (ErrorKind::Failed, "malformed-call")
+        }
         _ if number != Some(429) && has_any(OVERFLOW) => (ErrorKind::Invalid, "context-overflow"),
         _ if has_any(BAD_REASONING) => (ErrorKind::Invalid, "bad-reasoning"),
         Some(404) if said.is_some() && words.contains("model") => {
@@ -181,6 +186,7 @@ mod tests {
                 "check the provider's address",
             ),
             (Some(502), "", "busy", "try again later"),
+            (Some(500), r#"{"error":"invalid character '<' looking for a value"}"#, "busy", "'<'"),
             (
                 None,
                 r#"{"error":"XML syntax error on line 3: unexpected EOF"}"#,

@@ -150,7 +150,13 @@ fn not_a_stream(body: &str) -> Error {
     if body.contains("\"error\"") {
         return service_error(None, body);
     }
-    let got = if body.trim_start().starts_with('<') { "a web page".into() } else { excerpt(body) };
+    // A page's first words tell a portal's sign-in from a wrong address.
+    let mut texts = body.split('<').filter_map(|piece| Some(piece.split_once('>')?.1.trim()));
+    let got =
+        match texts.find(|text| !text.is_empty()).filter(|_| body.trim_start().starts_with('<')) {
+            Some(words) => format!("a web page that says \"{words:.80}\""),
+            None => excerpt(body),
+        };
     let message = format!("the address did not answer with a stream, but with {got}; check it");
     Error::new(ErrorKind::Failed, "not-a-stream", message)
 }

@@ -10,7 +10,7 @@ use crate::{Phrases, phrases::fill};
 
 /// Programs complain at the start of their output or, more often, at its end.
 const EXAMINED_BYTES: usize = 64 << 10;
-const MOST_EXAMINED_LINES: usize = 50;
+const MOST_EXAMINED_LINES: usize = 200;
 const MOST_NAMED_PATHS: usize = 3;
 const LONGEST_PATH: usize = 4096;
 
@@ -44,6 +44,7 @@ impl Ran<'_> {
         }
         for (template, names) in [
             (&words.background, &finished.left_running),
+            (&words.git_moved_secret, &finished.cleanup_output.lines().map(Into::into).collect()),
             (&words.git_setting, &self.permit.refused_settings()),
         ] {
             notes.extend(
@@ -71,13 +72,35 @@ impl Ran<'_> {
             found.dedup();
             found
         };
-        let unreadable = output.lines().filter(|line| patterns.unreadable.is_match(line));
-        let lines = unreadable.chain(self.command.lines().filter(|_| has_failed));
+        // After a success only the system's own words count, since the output may be any text. After a
+        // failure so does a line that is just a path, as in Git's lists.
+        let is_about_a_path = |line: &&str| match has_failed {
+            true => {
+                patterns.unreadable.is_match(line)
+                    || (line.starts_with('\t') && !line.contains(' '))
+            }
+            false => patterns.missing.is_match(line) || patterns.denied.is_match(line),
+        };
+        let has_complaint = has_failed && patterns.unreadable.is_match(&output);
+        let hooks = if has_complaint && self.command.contains("git") {
+            self.permit.hooks()
+        } else {
+            Vec::new()
+        };
+        let hooks = String::from_iter(
+            hooks.iter().flat_map(|it| cas_os::files::read_text(it, EXAMINED_BYTES)),
+        );
+        let named = hooks.lines().chain(self.command.lines()).filter(|_| has_failed);
+        let lines = output.lines().filter(is_about_a_path).chain(named);
         let secrets = self.permit.secret_files();
-        let (secret, mut hidden): (Vec<_>, Vec<_>) = find(lines.collect(), &[Sight::Hidden])
+        let (mut secret, mut hidden): (Vec<_>, Vec<_>) = find(lines.collect(), &[Sight::Hidden])
             .into_iter()
             .partition(|it| secrets.contains(it));
         hidden.retain(|path| !self.root.starts_with(path));
+        // A copy of the project fails at the device that stands in for a secret.
+        if secret.is_empty() && has_failed && patterns.special_file.is_match(&output) {
+            secret = secrets;
+        }
         let is_unwritable = patterns.unwritable.is_match(&output);
         let refusals = output
             .lines()
@@ -105,10 +128,16 @@ impl Ran<'_> {
             (notes.is_empty() && is_unwritable && has_failed).then(|| words.unwritable.clone()),
         );
         let by_pattern = [
-            (!self.had_network, &patterns.no_network, &words.network),
+            (
+                !self.had_network && !self.finished.had_no_failed_connection,
+                &patterns.no_network,
+                &words.network,
+            ),
+            (true, &patterns.half_updated, &words.git_half_updated),
+            (has_failed, &patterns.refused_by_wrapper, &words.git_refused),
             (self.had_network, &patterns.no_login, &words.login),
-            (true, &patterns.no_signature, &words.signature),
-            (true, &patterns.no_socket, &words.socket),
+            (has_failed, &patterns.no_signature, &words.signature),
+            (has_failed, &patterns.no_socket, &words.socket),
         ];
         let fitting = by_pattern.into_iter().filter(|it| it.0 && it.1.is_match(&output));
         notes.extend(fitting.map(|it| it.2.clone()));

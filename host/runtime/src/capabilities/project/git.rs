@@ -3,9 +3,10 @@
 
 mod config;
 pub mod controls;
+pub mod hooks;
 pub mod layout;
 pub mod programs;
-pub mod secrets;
-mod settings;
+pub mod settings;
 pub mod stand_ins;
 pub mod user;
+pub mod wrapper;

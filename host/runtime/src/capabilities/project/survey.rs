@@ -1,17 +1,13 @@
-//! What a command must be kept from inside the project, and the look afterwards for what it has
-//! planted there, since a mount cannot guard a path that is not there yet.
+//! What a command must be kept from inside the project.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     fs::{self, File},
-    io::{Read, Write},
+    io::Read,
     path::{Path, PathBuf},
 };
 
-use cas_os::{
-    access,
-    folder::{Folder, open, pinned},
-};
+use cas_os::{access, folder::open};
 use cas_policy::disk::resolve;
 use cas_ports::Subpaths;
 use cas_text::secrets::{SNIFFED_BYTES, has_secret_name, is_secret, may_be_key};
@@ -40,52 +36,46 @@ pub struct Grounds {
 
 /// A folder's inode or else its path, a name in it, and where that leads if it is a link. So a moved
 /// repository is still known, and so is a configuration that the user has saved meanwhile.
-type Identity = (String, PathBuf, Option<PathBuf>);
+pub type Identity = (String, PathBuf, Option<PathBuf>);
 
 /// The project at one moment.
 #[derive(Debug, Default)]
 pub struct Known {
-    controls: HashSet<Identity>,
+    pub controls: HashSet<Identity>,
     /// The text of each repository's configuration.
-    settings: HashMap<Identity, String>,
-    /// The commands among the steps that are left of any rebase.
-    rebase_commands: Vec<String>,
+    pub settings: HashMap<Identity, String>,
+    /// The programs that going on with a stopped rebase or the like would run.
+    pub pending_steps: Vec<String>,
     /// The project's files that Git runs or obeys, and those that it would if they were there.
-    programs: Vec<PathBuf>,
+    pub programs: Vec<PathBuf>,
     /// The secrets whose folders may be moved, each held open so that it can be found again.
-    movable: Vec<(PathBuf, File)>,
+    pub movable: Vec<(PathBuf, File)>,
+    /// The links that make a secret of another file, each with its text and where that leads.
+    pub links: Vec<(PathBuf, PathBuf, PathBuf)>,
     /// What has to be a mount, and its inode. A mount goes when its file is replaced from outside.
     pub guarded: BTreeMap<PathBuf, Option<u64>>,
     pub secrets: Vec<PathBuf>,
     pub checkouts: Vec<Checkout>,
 }
 
-/// What a sweep has found.
 #[derive(Default)]
-pub struct Swept {
-    /// What became of each thing that could act outside the sandbox.
-    pub planted: Vec<String>,
+pub struct Found {
+    pub secrets: Vec<PathBuf>,
+    pub stores: Vec<PathBuf>,
     pub checkouts: Vec<Checkout>,
-}
-
-#[derive(Default)]
-struct Found {
-    secrets: Vec<PathBuf>,
-    stores: Vec<PathBuf>,
-    checkouts: Vec<Checkout>,
     /// The hidden names in the user's home.
-    personal: Vec<PathBuf>,
+    pub personal: Vec<PathBuf>,
     /// Folders that cannot be listed, and so may hold anything.
-    closed: Vec<PathBuf>,
+    pub closed: Vec<PathBuf>,
     /// Sockets, behind which a program outside the sandbox may listen.
-    sockets: Vec<PathBuf>,
+    pub sockets: Vec<PathBuf>,
 }
 
 fn inode(path: &Path) -> Option<u64> {
     access::inode(&path.metadata().ok()?)
 }
 
-fn identity(path: &Path) -> Identity {
+pub fn identity(path: &Path) -> Identity {
     let folder = path.parent().unwrap_or(path);
     let place = inode(folder).map_or(folder.display().to_string(), |inode| inode.to_string());
     (place, path.file_name().unwrap_or_default().into(), path.read_link().ok())
@@ -99,7 +89,7 @@ fn holds_key(path: &Path) -> bool {
 }
 
 /// The controls of the stores, and those of the `programs` that are there.
-fn controls_of(stores: &[PathBuf], programs: &[PathBuf]) -> Vec<PathBuf> {
+pub fn controls_of(stores: &[PathBuf], programs: &[PathBuf]) -> Vec<PathBuf> {
     let programs = programs.iter().filter(|path| path.symlink_metadata().is_ok()).cloned();
     let mut all =
         Vec::from_iter(stores.iter().flat_map(|it| controls::controls(it)).chain(programs));
@@ -110,7 +100,7 @@ fn controls_of(stores: &[PathBuf], programs: &[PathBuf]) -> Vec<PathBuf> {
 
 impl Grounds {
     /// The top of all that commands see of the project's repository.
-    fn top(&self) -> &Path {
+    pub fn top(&self) -> &Path {
         self.checkout.as_ref().map_or(&self.root, |checkout| &checkout.top)
     }
 
@@ -126,12 +116,15 @@ impl Grounds {
             .iter()
             .filter_map(|it| Some((identity(it), controls::settings(it)?)))
             .collect();
-        let rebase_commands =
-            stores.iter().flat_map(|it| controls::rebase_commands(it).1).collect();
+        let pending_steps =
+            stores.iter().flat_map(|it| controls::pending_steps(it)).flat_map(|it| it.1).collect();
         read_only.extend(self.policies.iter().cloned());
 
         let movable = secrets.iter().filter_map(|path| Some((path.clone(), open(path).ok()?)));
         let movable = Vec::from_iter(movable.take(MOST_MOVABLE_SECRETS));
+        let link = |path: &PathBuf| Some((path.clone(), path.read_link().ok()?, resolve(path)));
+        let is_only_sign = |real: &PathBuf| real.starts_with(self.top()) && !secrets.contains(real);
+        let links = secrets.iter().filter_map(link).filter(|it| is_only_sign(&it.2)).collect();
         // A link may lead anywhere. What it leads to is hidden only if it is in the project.
         secrets.extend(personal.into_iter().chain(closed));
         secrets.retain(|path| resolve(path).starts_with(self.top()) && resolve(path) != self.root);
@@ -145,7 +138,11 @@ impl Grounds {
         // A submodule's store is held in place inside the store that holds it.
         let is_in_store = |path: &&Path| stores.iter().any(|store| path.starts_with(store));
         let in_stores = stores.iter().flat_map(|store| store.ancestors().take_while(is_in_store));
-        let pinned = Vec::from_iter(in_stores.chain(above).map(resolve).filter(|it| it.is_dir()));
+        // Moving a submodule takes a change of its `.git` file, and so has to fail as a whole.
+        let linked = stores.iter().filter(|it| it.is_file()).filter_map(|marker| marker.parent());
+        let pinned = Vec::from_iter(
+            in_stores.chain(linked).chain(above).map(resolve).filter(|it| it.is_dir()),
+        );
         read_only
             .extend(stores.into_iter().filter(|it| controls::is_other_worktree(it, &self.root)));
 
@@ -154,7 +151,8 @@ impl Grounds {
         let known = Known {
             controls,
             settings,
-            rebase_commands,
+            pending_steps,
+            links,
             programs,
             movable,
             guarded,
@@ -164,76 +162,7 @@ impl Grounds {
         (subpaths, known)
     }
 
-    /// Renames what is new and could act outside the sandbox.
-    pub fn sweep(&self, known: &Known) -> Swept {
-        let mut swept = Vec::from_iter(known.movable.iter().filter_map(|it| self.keep_hidden(it)));
-        let Found { stores, checkouts, personal, closed, .. } = self.walk(&self.root, false);
-        let is_new = |path: &PathBuf| !known.controls.contains(&identity(path));
-        let (new, old): (Vec<_>, Vec<_>) =
-            controls_of(&stores, &known.programs).into_iter().partition(is_new);
-        let planted = new.into_iter().filter(|it| !controls::is_harmless(it, &stores, &self.root));
-        let rebases = stores.iter().map(|store| controls::rebase_commands(store));
-        let rebases =
-            rebases.filter(|it| it.1.iter().any(|it| !known.rebase_commands.contains(it)));
-        let planted = planted
-            .chain(rebases.map(|(file, _)| file))
-            .chain(personal.into_iter().chain(closed).filter(is_new));
-        swept.extend(planted.map(|path| self.disable(&path)));
-        for path in old {
-            if let Some(before) = known.settings.get(&identity(&path))
-                && !controls::is_still_harmless(&path, before)
-            {
-                let (renamed, restored) = (self.disable(&path), File::create_new(&path));
-                let restored = restored.and_then(|mut file| file.write_all(before.as_bytes()));
-                swept.push(renamed + restored.map_or("", |()| ", and its earlier text is back"));
-            }
-        }
-        Swept { planted: swept, checkouts }
-    }
-
-    /// Moves a secret back if its folder has gone where the next survey would not look.
-    fn keep_hidden(&self, (old, file): &(PathBuf, File)) -> Option<String> {
-        let now = pinned(file, old).read_link().ok().filter(|now| now != old && now.exists())?;
-        let mut folders = now.strip_prefix(self.top()).ok()?.parent()?.iter();
-        let is_unsearched = |name| self.unsearched.iter().any(|it| name == it.as_str());
-        folders.any(|name| controls::is_marker(name) || is_unsearched(name)).then_some(())?;
-        let move_back = || {
-            let ((from, name), (to, _)) =
-                (Folder::holding(&now, false)?, Folder::holding(old, true)?);
-            from.link_to(name, &to, name).and_then(|()| from.remove(name))
-        };
-        let (now, old) = (self.near(&now), self.near(old));
-        Some(match move_back() {
-            Ok(()) => format!("{now} would no longer be hidden, and is now {old} again"),
-            Err(cause) => format!("{now} IS NO LONGER HIDDEN, and cannot be moved back: {cause}"),
-        })
-    }
-
-    fn near(&self, path: &Path) -> String {
-        path.strip_prefix(&self.root).unwrap_or(path).display().to_string()
-    }
-
-    fn disable(&self, path: &Path) -> String {
-        let name = path.file_name().unwrap_or_default().display().to_string();
-        let names = (1..).map(|number| path.with_file_name(format!("disabled-{number}-{name}")));
-        let free = names.into_iter().find(|it| it.symlink_metadata().is_err()).unwrap_or_default();
-        // A link on the way may lead to the user's own files.
-        let folder = resolve(path.parent().unwrap_or(path));
-        let store = self.checkout.iter().map(|checkout| &checkout.common);
-        if !store.chain([&self.root]).any(|place| folder.starts_with(place)) {
-            return format!("{} LEADS OUT OF THE PROJECT, and was left", self.near(path));
-        }
-        // The command may have taken away the right to rename.
-        if let Some(mode) = folder.metadata().ok().and_then(|it| access::mode(&it)) {
-            let _ = access::set_mode(&folder, mode | 0o700);
-        }
-        match fs::rename(path, &free) {
-            Ok(()) => format!("{} is now {}", self.near(path), self.near(&free)),
-            Err(cause) => format!("{} COULD NOT BE RENAMED: {cause}", self.near(path)),
-        }
-    }
-
-    fn walk(&self, start: &Path, wants_secrets: bool) -> Found {
+    pub fn walk(&self, start: &Path, wants_secrets: bool) -> Found {
         let (mut found, mut waiting) = (Found::default(), vec![(start.to_owned(), wants_secrets)]);
         if let Some(checkout) = &self.checkout {
             found.stores.extend(controls::with_nested(&checkout.common));
@@ -272,6 +201,16 @@ impl Grounds {
                 }
             }
         }
+        // A folder may allow listing and not entering. No mount can be made inside it.
+        for path in found.secrets.iter().chain(&found.stores).chain(&found.closed.clone()) {
+            let reachable = path.ancestors().find(|it| it.symlink_metadata().is_ok());
+            let is_shut =
+                |folder: &&Path| folder != path && folder.join(".").symlink_metadata().is_err();
+            found.closed.extend(reachable.filter(is_shut).map(Path::to_owned));
+        }
+        found.closed.retain(|path| path.symlink_metadata().is_ok());
+        found.closed.sort();
+        found.closed.dedup();
         found.stores.sort();
         found.stores.dedup();
         found

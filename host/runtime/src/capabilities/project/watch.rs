@@ -9,14 +9,16 @@ use std::{
 };
 
 use cas_api::Error;
+use cas_os::write_log::{self, Written};
 use cas_policy::disk::resolve;
 use cas_ports::{Finished, Permit, Subpaths};
 use parking_lot::Mutex;
 
 use super::{
-    git::{programs, secrets, stand_ins::StandIn, user::Copier},
+    git::{programs, stand_ins::StandIn, user::Copier, wrapper},
     is_home_s_own,
-    survey::{Grounds, Known, Swept},
+    survey::{Grounds, Known},
+    sweep::Swept,
 };
 
 #[derive(Debug)]
@@ -36,6 +38,9 @@ struct State {
     known: Option<Known>,
     secrets: Vec<PathBuf>,
     stand_ins: Vec<StandIn>,
+    /// The copy of the user's global configuration, and the text that it had at first.
+    global_config: Option<(PathBuf, String)>,
+    hooks: Vec<PathBuf>,
     refused_settings: Vec<String>,
     /// Whether an index still has the marks that make Git pass over secret files.
     has_marks: bool,
@@ -56,11 +61,14 @@ impl Watch {
         let (mut all, mut excludes) = (Vec::<StandIn>::new(), BTreeMap::<_, Vec<u8>>::new());
         let hidden = Vec::from_iter(known.secrets.iter().map(|path| resolve(path)));
         for checkout in &known.checkouts {
-            let (real, text) = (checkout.common.join("config"), copier.adapt_local(checkout)?);
-            if !excludes.contains_key(&checkout.common) {
-                all.extend(StandIn::config(real, text, home));
+            copier.show_hooks(checkout);
+            for real in checkout.config_files() {
+                if all.iter().all(|it| it.real != real) {
+                    let text = copier.adapt_local(checkout, &real, self.grounds.hides_secrets)?;
+                    all.extend(StandIn::config(real, text, home));
+                }
             }
-            let patterns = secrets::patterns(checkout, &hidden);
+            let patterns = wrapper::patterns(checkout, &hidden);
             excludes.entry(checkout.common.clone()).or_default().extend(patterns);
             let hooks = programs::hook_folders(checkout, &self.grounds.home).into_iter();
             let hooks =
@@ -69,7 +77,34 @@ impl Watch {
         }
         let excludes = excludes.iter().filter(|(_, patterns)| !patterns.is_empty());
         all.extend(excludes.flat_map(|(store, patterns)| StandIn::excludes(store, patterns, home)));
-        secrets::wrap_git(&known.checkouts, &hidden, home).map(|()| all)
+        wrapper::install(&known.checkouts, &self.grounds.root, [&hidden, &known.programs], home)
+            .map(|()| all)
+    }
+
+    /// `write_log` lists the paths that the program has written to.
+    fn conclude(&self, write_log: Option<&Path>) -> Result<(), Error> {
+        let state = &mut *self.state.lock();
+        let Some(known) = state.known.take().filter(|_| self.grounds.is_writable) else {
+            return Ok(());
+        };
+        let written = write_log.and_then(Written::read);
+        for stand_in in state.stand_ins.drain(..) {
+            let Some(refused) = stand_in.store() else { continue };
+            state.refused_settings.extend(refused);
+            write_log.iter().for_each(|log| write_log::append(log, &stand_in.real));
+        }
+        if let Some((copy, text)) = state.global_config.take()
+            && cas_os::files::read(&copy, text.len()).ok() != Some(text.into())
+        {
+            state.refused_settings.push("global configuration".into());
+        }
+        let Swept { planted, checkouts } = self.grounds.sweep(&known, written.as_ref());
+        state.has_marks = checkouts.iter().any(wrapper::has_marks);
+        if planted.is_empty() {
+            return Ok(());
+        }
+        let what = "while the program ran, something was made that could act outside the sandbox";
+        Err(Error::refused("planted", format!("{what}: {}", planted.join("; "))))
     }
 }
 
@@ -89,7 +124,7 @@ impl Permit for Watch {
     fn prepare(&self, own_home: &Path, guards_subpaths: bool) -> io::Result<Subpaths> {
         let Grounds { home, root, .. } = &self.grounds;
         let mut copier = Copier::new(home, own_home);
-        copier.copy_global()?;
+        let global_config = (own_home.join(".gitconfig"), copier.copy_global()?);
         if !guards_subpaths {
             return Ok(Subpaths { shown: copier.shown, ..Subpaths::default() });
         }
@@ -99,6 +134,7 @@ impl Permit for Watch {
         state.secrets.extend(secrets.cloned());
         if self.is_command {
             state.stand_ins = self.stand_ins(&known, &mut copier, own_home)?;
+            (state.global_config, state.hooks) = (Some(global_config), copier.hooks);
         }
         state.known = Some(known);
         let stand_ins = state.stand_ins.iter().map(|it| (it.real.clone(), it.copy.clone()));
@@ -112,12 +148,16 @@ impl Permit for Watch {
         files
     }
 
+    fn hooks(&self) -> Vec<PathBuf> {
+        self.state.lock().hooks.clone()
+    }
+
     fn refused_settings(&self) -> Vec<String> {
         self.state.lock().refused_settings.clone()
     }
 
     fn cleanup(&self) -> Option<&str> {
-        (self.is_command && self.state.lock().has_marks).then_some(secrets::UNMARK)
+        (self.is_command && self.state.lock().has_marks).then_some(wrapper::UNMARK)
     }
 
     fn resume(&self) -> bool {
@@ -134,20 +174,7 @@ impl Permit for Watch {
     }
 
     fn sweep(&self) -> Result<(), Error> {
-        let state = &mut *self.state.lock();
-        let Some(known) = state.known.take().filter(|_| self.grounds.is_writable) else {
-            return Ok(());
-        };
-        let Swept { planted, checkouts } = self.grounds.sweep(&known);
-        state.has_marks = checkouts.iter().any(secrets::has_marks);
-        for stand_in in state.stand_ins.drain(..) {
-            state.refused_settings.extend(stand_in.store(&self.grounds.protected));
-        }
-        if planted.is_empty() {
-            return Ok(());
-        }
-        let what = "while the program ran, something was made that could act outside the sandbox";
-        Err(Error::refused("planted", format!("{what}: {}", planted.join("; "))))
+        self.conclude(None)
     }
 
     fn refuse_folder(&self, real: &Path) -> Error {
@@ -160,6 +187,6 @@ impl Permit for Watch {
 
     fn end(&self, finished: &Finished) -> Result<(), Error> {
         let ended = self.permit.end(finished);
-        self.sweep().and(ended)
+        self.conclude(finished.write_log.as_deref()).and(ended)
     }
 }

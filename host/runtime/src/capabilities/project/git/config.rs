@@ -45,6 +45,12 @@ impl Entry {
         }
     }
 
+    pub fn is_harmless(&self) -> bool {
+        let kind = self.kind();
+        let (section, name) = kind.rsplit_once('.').unwrap_or_default();
+        super::settings::is_harmless(section, name, &self.value)
+    }
+
     pub fn is_include(&self) -> bool {
         matches!(&*self.kind(), "include.path" | "includeif.*.path")
     }

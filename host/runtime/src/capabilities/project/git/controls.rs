@@ -9,13 +9,35 @@ use std::{
 
 use cas_policy::disk::resolve;
 
-use super::{config, layout::follow, settings::adds_nothing};
+use super::{
+    config,
+    layout::{Checkout, follow},
+    settings::{self, adds_nothing},
+};
 
 const CONTROLS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
 /// The folders of a store that hold further stores.
 const NESTS: [&str; 2] = ["modules", "worktrees"];
-/// The steps that are left of a rebase, which may be commands.
-const REBASE_STEPS: &str = "rebase-merge/git-rebase-todo";
+/// The files that say how a stopped rebase, cherry-pick or `git am` goes on, each with a test for a
+/// line that names a program. A strategy other than Git's own is one.
+const PENDING: [(&str, LineTest); 4] = [
+    ("rebase-merge/git-rebase-todo", |line| {
+        matches!(line.split_whitespace().next(), Some("exec" | "x"))
+    }),
+    ("rebase-merge/strategy", |line| !is_built_in(line)),
+    ("sequencer/opts", |line| {
+        let setting = line.to_lowercase().replace("strategy-option", "");
+        setting.contains("strategy")
+            && !line.trim().strip_prefix("strategy = ").is_some_and(is_built_in)
+    }),
+    ("rebase-apply/apply-opt", |line| line.contains("--u")),
+];
+
+type LineTest = fn(&str) -> bool;
+
+fn is_built_in(strategy: &str) -> bool {
+    matches!(strategy, "ort" | "recursive" | "resolve" | "octopus" | "ours" | "subtree")
+}
 
 pub fn is_marker(name: &OsStr) -> bool {
     name.eq_ignore_ascii_case(".git")
@@ -72,17 +94,22 @@ pub fn is_other_worktree(store: &Path, root: &Path) -> bool {
     top.is_some_and(|top| !top.starts_with(root) && !root.starts_with(top))
 }
 
-/// The file of a rebase that has stopped, and the commands that going on with it would run.
-pub fn rebase_commands(store: &Path) -> (PathBuf, Vec<String>) {
-    let file = store.join(REBASE_STEPS);
-    let steps = match cas_os::files::read(&file, config::MOST_BYTES) {
-        Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
+/// The files of an operation that has stopped, and their lines that would have it run a program.
+pub fn pending_steps(store: &Path) -> Vec<(PathBuf, Vec<String>)> {
+    let steps = |(name, names_a_program): (&str, LineTest)| {
+        let file = Some(store.join(name)).filter(|file| file.exists())?;
         // What cannot be read here may hold anything.
-        Err(_) if file.exists() => "exec".into(),
-        Err(_) => String::new(),
+        let lines =
+            cas_os::files::read(&file, config::MOST_BYTES).map_or(vec![name.into()], |bytes| {
+                String::from_utf8_lossy(&bytes)
+                    .lines()
+                    .filter(|it| names_a_program(it))
+                    .map(Into::into)
+                    .collect()
+            });
+        Some((file, lines))
     };
-    let is_command = |line: &&str| matches!(line.split_whitespace().next(), Some("exec" | "x"));
-    (file, steps.lines().filter(is_command).map(str::to_owned).collect())
+    PENDING.into_iter().filter_map(steps).collect()
 }
 
 /// Whether a control that is new can make Git run nothing. `stores` are all that have been checked.
@@ -91,9 +118,6 @@ pub fn is_harmless(control: &Path, stores: &[PathBuf], root: &Path) -> bool {
     let is_checked = |store: PathBuf| store.is_dir() && stores.contains(&store);
     match control.file_name().and_then(OsStr::to_str) {
         _ if about.is_symlink() => false,
-        _ if about.is_dir() => fs::read_dir(control).is_ok_and(|mut hooks| {
-            hooks.all(|hook| hook.is_ok_and(|it| it.path().extension() == Some("sample".as_ref())))
-        }),
         Some(".git") => follow(control, "gitdir: ").is_some_and(is_checked),
         Some("commondir") => follow(control, "")
             .filter(|common| control.ancestors().nth(2) == Some(&common.join("worktrees")))
@@ -113,11 +137,54 @@ pub fn is_harmless(control: &Path, stores: &[PathBuf], root: &Path) -> bool {
 
 /// The text, if the control is a configuration.
 pub fn settings(control: &Path) -> Option<String> {
-    let is_config = control.ends_with("config") && !control.is_symlink();
+    let is_config = ["config", "config.worktree"].iter().any(|it| control.ends_with(it))
+        && !control.is_symlink();
     is_config.then(|| cas_os::files::read_text(control, config::MOST_BYTES).ok()).flatten()
 }
 
-/// Whether a configuration that was `before` has gained nothing that could start a program.
-pub fn is_still_harmless(control: &Path, before: &str) -> bool {
-    settings(control).is_some_and(|now| adds_nothing(before, &now))
+/// A configuration with only those of the text's settings that can start nothing.
+pub fn harmless_part(text: &str) -> String {
+    let mut entries = config::parse(text.as_bytes()).unwrap_or_default();
+    entries.retain(config::Entry::is_harmless);
+    config::text(&entries)
+}
+
+/// Removes each address that leads into `protected`, where a command could have left a repository
+/// with hooks. A link can make an old address do that. Says what it has removed.
+pub fn remove_remotes_into(checkout: &Checkout, protected: &[PathBuf]) -> Vec<String> {
+    let leads_there = |value: &str| {
+        let path = checkout.top.join(value.trim_matches('"').trim_start_matches("file://"));
+        let places = [path.clone(), path.with_added_extension("git"), path.join(".git")];
+        places
+            .iter()
+            .any(|it| it.exists() && protected.iter().any(|place| resolve(it).starts_with(place)))
+    };
+    let mut removed = Vec::new();
+    for file in checkout.config_files().iter().filter(|file| resolve(file) == **file) {
+        // That saves starting Git for nearly all.
+        let text = settings(file).unwrap_or_default();
+        let mut values = text.lines().filter_map(|line| Some(line.split_once(" = ")?.1.trim()));
+        if !values.any(|value| value.contains(['"', ';', '#']) || leads_there(value)) {
+            continue;
+        }
+        for entry in config::read(file) {
+            if settings::is_address(entry.parts().2) && leads_there(&entry.value) {
+                let unset = config::command()
+                    .arg("--file")
+                    .arg(file)
+                    .args(["--unset-all", "--", &entry.key])
+                    .status();
+                let outcome = if unset.is_ok_and(|it| it.success()) {
+                    "is removed"
+                } else {
+                    "COULD NOT BE REMOVED"
+                };
+                removed.push(format!(
+                    "{} led to a repository of the sandbox's, and {outcome}",
+                    entry.key
+                ));
+            }
+        }
+    }
+    removed
 }

@@ -50,14 +50,14 @@ pub fn hook_folders(checkout: &Checkout, home: &Path) -> Vec<PathBuf> {
     paths.map(|entry| entry.path(&checkout.top, home).components().collect()).collect()
 }
 
-/// Those in `project`, whether or not they are there yet.
+/// Those in `project` or in the repository's own folder, whether or not they are there yet.
 pub fn of(checkout: &Checkout, project: &Path, home: &Path) -> Vec<PathBuf> {
     let (mut all, mut folders) = (Vec::new(), hook_folders(checkout, home));
     let own_hooks = checkout.common.join("hooks");
     folders.extend(own_hooks.is_symlink().then(|| resolve(&own_hooks)));
     for folder in &folders {
         let whole = folder.parent().filter(|_| is_generated(folder)).unwrap_or(folder);
-        match project.starts_with(resolve(whole)) {
+        match [project, &checkout.common].iter().any(|it| it.starts_with(resolve(whole))) {
             true => all.extend(hooks_in(whole)),
             false => all.push(whole.to_owned()),
         }
@@ -81,7 +81,9 @@ pub fn of(checkout: &Checkout, project: &Path, home: &Path) -> Vec<PathBuf> {
             all.extend(files.filter(is_file).map(|(_, file)| file));
         }
     }
-    let is_inside = |path: &Path| path.starts_with(project) && path != project;
+    let is_inside = |path: &Path| {
+        [project, &checkout.common].iter().any(|it| path.starts_with(it) && path != *it)
+    };
     all.retain(|path| is_inside(&resolve(path)) || (path.is_symlink() && is_inside(path)));
     all
 }

@@ -7,14 +7,24 @@ const HARMLESS: &[(&str, &str)] = &[
     (
         "core",
         "repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode \
-         symlinks autocrlf eol safecrlf quotepath whitespace abbrev longpaths",
+         symlinks autocrlf eol safecrlf quotepath whitespace abbrev longpaths sparsecheckout \
+         sparsecheckoutcone",
     ),
-    ("extensions", "objectformat refstorage"),
+    ("extensions", "objectformat refstorage worktreeconfig partialclone"),
+    ("index", "sparse"),
+    ("commit", "gpgsign verbose"),
+    ("tag", "gpgsign"),
+    ("gc", "auto"),
+    ("maintenance", "auto"),
     ("user", "name email"),
     ("author", "name email"),
     ("committer", "name email"),
     ("remote", "pushdefault"),
-    ("remote.*", "url pushurl fetch push tagopt prune skipdefaultupdate"),
+    (
+        "remote.*",
+        "url pushurl fetch push tagopt prune skipdefaultupdate mirror promisor \
+         partialclonefilter gh-resolved",
+    ),
     ("branch", "autosetupmerge autosetuprebase sort"),
     ("branch.*", "remote pushremote merge rebase description vscode-merge-base"),
     ("submodule.*", "url active branch"),
@@ -29,11 +39,12 @@ const HARMLESS: &[(&str, &str)] = &[
     ("color", "ui"),
     ("advice", "detachedhead"),
     ("lfs", "repositoryformatversion"),
+    ("lfs.*", "access locksverify"),
 ];
 
 /// Whether the setting's value may be the address of a repository.
 pub fn is_address(name: &str) -> bool {
-    matches!(name, "url" | "pushurl" | "remote" | "pushremote" | "pushdefault")
+    matches!(name, "url" | "pushurl" | "remote" | "pushremote" | "pushdefault" | "partialclone")
 }
 
 /// `section` ends in `.*` if the setting is in a subsection.
@@ -41,7 +52,10 @@ pub fn is_harmless(section: &str, name: &str, value: &str) -> bool {
     let mut names = HARMLESS.iter().filter(|it| it.0 == section).flat_map(|it| it.1.split(' '));
     // An address such as `ext::COMMAND` names a program.
     let helper = value.split_once("::").filter(|(before, _)| !before.contains('['));
-    let names_a_program = is_address(name) && (helper.is_some() || value.starts_with('-'));
+    // Nor may it hide which folder it means.
+    let is_obscure =
+        value.starts_with(['-', '~']) || (value.starts_with("file:") && value.contains('%'));
+    let names_a_program = is_address(name) && (helper.is_some() || is_obscure);
     names.any(|known| known.eq_ignore_ascii_case(name)) && !names_a_program
 }
 

@@ -13,10 +13,7 @@ use cas_os::{
 };
 use cas_policy::disk::resolve;
 
-use super::{
-    config::{self, Entry},
-    settings,
-};
+use super::config::{self, Entry};
 
 #[derive(Debug)]
 pub struct StandIn {
@@ -75,40 +72,25 @@ impl StandIn {
         Ok(Self { real, copy, kind: Kind::GeneratedHooks })
     }
 
-    /// Returns the names of the settings that were changed in the copy and are not stored. No address
-    /// may lead into `protected`, where a command could have left a repository with hooks.
-    pub fn store(&self, protected: &[PathBuf]) -> Vec<String> {
-        let (Kind::Config(before) | Kind::Excludes(before)) = &self.kind else { return Vec::new() };
+    /// Returns `None` if the copy is unchanged, and otherwise the names of the settings that were
+    /// changed in it and are not stored.
+    pub fn store(&self) -> Option<Vec<String>> {
+        let (Kind::Config(before) | Kind::Excludes(before)) = &self.kind else { return None };
         let now = read(&self.copy).ok();
         if now.as_ref() == Some(before) {
-            return Vec::new();
+            return None;
         }
         let refused = now.and_then(|now| match self.kind {
-            Kind::Config(_) => self.store_settings(before, &now, protected),
+            Kind::Config(_) => self.store_settings(before, &now),
             _ => self.store_excludes(before, &now).ok().map(|()| Vec::new()),
         });
-        refused.unwrap_or_else(|| vec![self.real.display().to_string()])
+        refused.or_else(|| Some(vec![self.real.display().to_string()]))
     }
 
-    fn store_settings(
-        &self,
-        before: &[u8],
-        now: &[u8],
-        protected: &[PathBuf],
-    ) -> Option<Vec<String>> {
+    fn store_settings(&self, before: &[u8], now: &[u8]) -> Option<Vec<String>> {
         let (before, now) = (config::parse(before)?, config::parse(now)?);
         let of_key = |entries: &[Entry], key: &str| {
             Vec::from_iter(entries.iter().filter(|entry| entry.key == key).cloned())
-        };
-        let is_harmless = |entry: &Entry| {
-            let kind = entry.kind();
-            let (section, name) = kind.rsplit_once('.').unwrap_or_default();
-            let path = entry.value.strip_prefix("file://").unwrap_or(&entry.value);
-            let top = self.real.ancestors().nth(2).unwrap_or(&self.real);
-            let is_protected =
-                || protected.iter().any(|it| resolve(&top.join(path)).starts_with(it));
-            settings::is_harmless(section, name, &entry.value)
-                && !(settings::is_address(name) && is_protected())
         };
         let set = |arguments: &[&str]| {
             let mut git = config::command();
@@ -126,7 +108,7 @@ impl StandIn {
                         && rest.iter().all(|entry| set(&["--add", "--", key, &entry.value]))
                 }
             };
-            if old != new && !(old.iter().chain(&new).all(is_harmless) && store()) {
+            if old != new && !(old.iter().chain(&new).all(Entry::is_harmless) && store()) {
                 refused.push(key.clone());
             }
         }

@@ -15,6 +15,7 @@ use super::{
     config::{self, Entry},
     layout::Checkout,
     programs,
+    settings::adds_nothing,
 };
 
 const SYSTEM_FILE: &str = "/etc/gitconfig";
@@ -28,7 +29,7 @@ const CREDENTIAL_WORDS: &str =
     "token pass secret auth apikey api-key extraheader cookie sslkey sslcert";
 /// A repository's own configuration may have come in an archive. Of the user's files it can name
 /// only those with one of these words in their name, so that it cannot have a key shown.
-const GIT_FILE_WORDS: &str = "gitconfig ignore exclude attributes message template";
+const GIT_FILE_WORDS: &str = "ignore exclude attributes message template";
 /// Git would leave these running in the background, where the sandbox ends them half-way.
 const IN_THE_FOREGROUND: [&str; 2] = ["gc.autodetach", "maintenance.autodetach"];
 
@@ -47,24 +48,47 @@ fn files(home: &Path) -> Vec<PathBuf> {
     variable("GIT_CONFIG_SYSTEM").into_iter().chain(global).collect()
 }
 
+/// The settings in `GIT_CONFIG_COUNT` and the variables that go with it.
+fn from_variables() -> impl Iterator<Item = Entry> {
+    let count = env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok());
+    let entry = |number: usize| {
+        let [key, value] =
+            ["KEY", "VALUE"].map(|it| env::var(format!("GIT_CONFIG_{it}_{number}")).ok());
+        let given = Entry::new(key?, value?);
+        let (section, subsection, name) = given.parts();
+        let middle = subsection.map(|it| format!("{it}.")).unwrap_or_default();
+        Some(Entry::new(
+            format!("{}.{middle}{}", section.to_lowercase(), name.to_lowercase()),
+            &given.value,
+        ))
+    };
+    (0..count.unwrap_or(0)).map_while(entry)
+}
+
 /// All of the system's and the user's settings, whatever their conditions.
 pub fn entries(home: &Path) -> Vec<Entry> {
-    config::read_with_includes(&[vec![SYSTEM_FILE.into()], files(home)].concat(), home)
+    let stored =
+        config::read_with_includes(&[vec![SYSTEM_FILE.into()], files(home)].concat(), home);
+    stored.into_iter().chain(from_variables()).collect()
+}
+
+/// The address without its login, if it has one. In `ssh://git@host` that is only an account's name.
+fn without_login(address: &str) -> Option<String> {
+    let (scheme, rest) = address.split_once("://")?;
+    let (login, _) = rest.split('/').next()?.rsplit_once('@')?;
+    let is_secret = login.contains(':') || scheme.contains("http");
+    is_secret.then(|| format!("{scheme}://{}", &rest[login.len() + 1..]))
 }
 
 fn is_credential(entry: &Entry) -> bool {
     let (section, subsection, name) = entry.parts();
-    let has_login = |address: &str| {
-        let (scheme, rest) = address.split_once("://").unwrap_or_default();
-        let login = rest.split('/').next().and_then(|host| host.rsplit_once('@'));
-        // `ssh://git@host` has only an account's name.
-        login.is_some_and(|(login, _)| login.contains(':') || scheme.ends_with("https"))
-    };
+    let has_login = |address: &str| without_login(address).is_some();
     // An alias may have any name, and `author` is none of those words.
     let is_named_so = section != "alias"
         && CREDENTIAL_WORDS.split(' ').any(|word| name.replace("author", "").contains(word));
     CREDENTIAL_SECTIONS.contains(&section)
         || is_named_so
+        || (name.ends_with("proxy") && entry.value.contains('@'))
         || subsection.into_iter().chain([&*entry.value]).any(has_login)
         || credentials::has_any(&entry.value)
 }
@@ -82,14 +106,17 @@ pub struct Copier<'c> {
     copies: usize,
     /// The user's files that the copies name, which the command has to see.
     pub shown: Vec<PathBuf>,
+    /// The hooks that Git would run.
+    pub hooks: Vec<PathBuf>,
 }
 
 impl<'c> Copier<'c> {
     pub fn new(home: &'c Path, own_home: &'c Path) -> Self {
-        Self { home, own_home, copies: 0, shown: Vec::new() }
+        Self { home, own_home, copies: 0, shown: Vec::new(), hooks: Vec::new() }
     }
 
-    pub fn copy_global(&mut self) -> io::Result<()> {
+    /// Returns the copy's text.
+    pub fn copy_global(&mut self) -> io::Result<String> {
         let mut entries = Vec::from(IN_THE_FOREGROUND.map(|key| Entry::new(key, "false")));
         // Without this, a sparse checkout drops the marks that make Git pass over secret files.
         entries.push(Entry::new("sparse.expectfilesoutsideofpatterns", "true"));
@@ -102,30 +129,50 @@ impl<'c> Copier<'c> {
         for file in files(self.home) {
             entries.extend(self.without_credentials(&file, Source::User, 0)?);
         }
-        fs::write(self.own_home.join(".gitconfig"), config::text(&entries))
+        for entry in from_variables().filter(|entry| !is_credential(entry)) {
+            entries.push(self.adapt(entry, &self.home.join(".gitconfig"), Source::User, 0)?);
+        }
+        let text = config::text(&entries);
+        fs::write(self.own_home.join(".gitconfig"), &text).map(|()| text)
     }
 
-    /// The text that a command is to see for the checkout's configuration, if its own would not work
-    /// there because it names files of the user's.
-    pub fn adapt_local(&mut self, checkout: &Checkout) -> io::Result<Option<String>> {
+    pub fn show_hooks(&mut self, checkout: &Checkout) {
         let folders = programs::hook_folders(checkout, self.home);
         let folders = folders.into_iter().chain([checkout.common.join("hooks")]);
         for hook in folders.flat_map(|folder| Vec::from_iter(programs::hooks_in(&folder))) {
             let mode = hook.metadata().ok().and_then(|about| cas_os::access::mode(&about));
             if mode.is_some_and(|mode| mode & 0o100 != 0) && is_plain_file(&resolve(&hook)) {
-                self.shown.extend([resolve(&hook), hook]);
+                self.shown.extend([resolve(&hook), hook.clone()]);
+                self.hooks.push(hook);
             }
         }
-        if programs::local_entries(checkout, self.home).is_empty() {
+    }
+
+    /// The text that a command is to see for a checkout's own configuration `file`, if that has a
+    /// credential to hide or names files of the user's.
+    pub fn adapt_local(
+        &mut self,
+        checkout: &Checkout,
+        file: &Path,
+        hides_secrets: bool,
+    ) -> io::Result<Option<String>> {
+        let Ok(text) = cas_os::files::read(file, config::MOST_BYTES) else { return Ok(None) };
+        let lines = String::from_utf8_lossy(&text);
+        // That saves starting Git for most.
+        if adds_nothing("", &lines) && lines.lines().all(|line| without_login(line).is_none()) {
             return Ok(None);
         }
-        let (file, mut adapted) = (checkout.common.join("config"), Vec::new());
-        let entries = config::read(&file);
+        let (entries, mut adapted) = (config::parse(&text).unwrap_or_default(), Vec::new());
         for entry in &entries {
-            let included = resolve(&entry.path(&checkout.common, self.home));
+            if hides_secrets && is_credential(entry) {
+                let address = without_login(&entry.value).filter(|_| entry.is_harmless());
+                adapted.extend(address.map(|address| Entry::new(&entry.key, address)));
+                continue;
+            }
+            let included = resolve(&entry.path(file.parent().unwrap_or(file), self.home));
             adapted.push(match entry.is_include() && included.starts_with(&checkout.top) {
                 true => entry.clone(),
-                false => self.adapt(entry.clone(), &file, Source::Repository, 0)?,
+                false => self.adapt(entry.clone(), file, Source::Repository, 0)?,
             });
         }
         Ok((adapted != entries).then(|| config::text(&adapted)))
@@ -152,7 +199,8 @@ impl<'c> Copier<'c> {
         const MOST_COPIES: usize = 256;
         let folder = file.parent().unwrap_or(file);
         let path = entry.path(folder, self.home);
-        let may_name = || source == Source::User || is_for_git(&resolve(&path));
+        let home = self.home;
+        let may_name = || source == Source::User || is_for_git(&resolve(&path), &entry, home);
         if entry.is_include() {
             if depth >= config::MOST_INCLUDE_DEPTH || self.copies >= MOST_COPIES || !may_name() {
                 return Ok(entry);
@@ -186,8 +234,12 @@ fn is_plain_file(real: &Path) -> bool {
     cas_os::files::read(real, 64 << 20).is_ok_and(|content| !is_secret(real, &content))
 }
 
-fn is_for_git(real: &Path) -> bool {
+/// An include is copied without its credentials. Any other file is shown as it is.
+fn is_for_git(real: &Path, entry: &Entry, home: &Path) -> bool {
     let name = real.file_name().unwrap_or_default().to_string_lossy();
-    let is_named_so = GIT_FILE_WORDS.split(' ').any(|word| name.contains(word));
-    (is_named_so || real.parent().is_some_and(|it| it.ends_with("git"))) && is_plain_file(real)
+    let is_named_so = match entry.is_include() {
+        true => name.contains("gitconfig") || real.starts_with(resolve(&xdg_folder(home))),
+        false => GIT_FILE_WORDS.split(' ').any(|word| name.contains(word)),
+    };
+    is_named_so && is_plain_file(real)
 }

@@ -1,0 +1,91 @@
+//! `git.sh`, which stands in front of Git in a command. It runs inside the sandbox, since even
+//! writing an index can make Git run a program of the project's. It has two jobs.
+//!
+//! It has Git pass over the secret files, which Git cannot read there. Those that are not tracked are
+//! ignored. Those that are get the index's `skip-worktree` mark when a command first calls Git, and
+//! lose it when that command has ended.
+//!
+//! And it refuses a checkout, a merge and the like that would have to change a read-only file.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use cas_os::folder::Folder;
+use cas_text::secrets::has_secret_name;
+
+use super::layout::Checkout;
+
+/// A line for the shell that takes the marks off again. It prints the secret files that have gone
+/// from the place in which Git still has them.
+pub const UNMARK: &str = "\"$HOME/bin/git\" --unmark-secrets";
+/// Lists the marked entries, in the checkout's own store, for as long as they are marked.
+const MARKED_LIST: &str = "cas-secrets";
+
+pub fn has_marks(checkout: &Checkout) -> bool {
+    checkout.own.join(MARKED_LIST).exists()
+}
+
+fn inside<'p>(checkout: &Checkout, hidden: &'p [PathBuf]) -> impl Iterator<Item = &'p Path> {
+    hidden.iter().filter_map(|path| path.strip_prefix(&checkout.top).ok())
+}
+
+/// Lines for an ignore file. A name that is secret anywhere stays ignored if its folder is moved.
+pub fn patterns(checkout: &Checkout, hidden: &[PathBuf]) -> Vec<u8> {
+    let mut lines = Vec::new();
+    for path in inside(checkout, hidden) {
+        let name = path.file_name().filter(|_| has_secret_name(path));
+        lines.extend(name.is_none().then_some(b'/'));
+        for &byte in name.unwrap_or(path.as_os_str()).as_encoded_bytes() {
+            match byte {
+                b'\n' | b'\r' => lines.push(b'?'),
+                b'\\' | b'*' | b'?' | b'[' | b' ' | b'!' | b'#' => lines.extend([b'\\', byte]),
+                _ => lines.push(byte),
+            }
+        }
+        lines.push(b'\n');
+    }
+    lines
+}
+
+/// Pathspecs for the files of a checkout that a command cannot write: those outside the project, and
+/// the `programs`. Git cannot take the two as one list.
+fn read_only(checkout: &Checkout, project: &Path, programs: &[PathBuf]) -> [Vec<Vec<u8>>; 2] {
+    let pathspec =
+        |magic: &str, path: &Path| [magic.as_bytes(), path.as_os_str().as_encoded_bytes()].concat();
+    let subfolder = project.strip_prefix(&checkout.top).ok().filter(|it| *it != Path::new(""));
+    let outside = subfolder.map(|it| vec![b":/".into(), pathspec(":(top,literal,exclude)", it)]);
+    let programs = inside(checkout, programs).map(|path| pathspec(":(top,literal)", path));
+    [outside.unwrap_or_default(), programs.collect()]
+}
+
+/// Puts `git.sh` in the command's own `bin`, if any of the checkouts needs it.
+pub fn install(
+    checkouts: &[Checkout],
+    project: &Path,
+    [hidden, programs]: [&[PathBuf]; 2],
+    own_home: &Path,
+) -> io::Result<()> {
+    let mut count = 0;
+    for checkout in checkouts {
+        let hidden =
+            inside(checkout, hidden).map(|path| path.as_os_str().as_encoded_bytes().to_vec());
+        let [outside, programs] = read_only(checkout, project, programs);
+        let lists =
+            [("hidden", hidden.collect()), ("read-only-1", outside), ("read-only-2", programs)];
+        if lists.iter().all(|(_, paths)| paths.is_empty()) && !has_marks(checkout) {
+            continue;
+        }
+        let state = own_home.join(format!(".git-wrapper/{count}"));
+        Folder::open(&state, true)?.make_link("top".as_ref(), checkout.top.as_os_str())?;
+        lists.iter().try_for_each(|(name, paths)| fs::write(state.join(name), paths.join(&0)))?;
+        count += 1;
+    }
+    if count > 0 {
+        fs::create_dir(own_home.join("bin"))?;
+        fs::write(own_home.join("bin/git"), include_str!("git.sh"))?;
+        cas_os::access::set_mode(&own_home.join("bin/git"), 0o700)?;
+    }
+    Ok(())
+}
