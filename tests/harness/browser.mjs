@@ -62,6 +62,8 @@ context.on("request", (request) => {
 const shown = (text) => page.getByText(text).filter({ visible: true }).first();
 const named = (role, name) => page.getByRole(role, { name, exact: true }).first();
 
+/* global MouseEvent, document, window, setTimeout -- What `evaluate` is given runs in the page. */
+
 // Through BiDi every click counts as a first one, so there the second is an event made to match.
 async function doubleClick(control, delay) {
   if (!isFirefox) return control.dblclick({ delay });
