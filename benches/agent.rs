@@ -215,8 +215,37 @@ fn many_files() {
     );
 }
 
+/// Each against the same line of Bash outside the sandbox.
+fn commands() {
+    let lines = [
+        ("git status beside a tracked .env", "git status >/dev/null"),
+        (
+            "creating and removing 20,000 files",
+            "mkdir -p target/x && cd target/x && seq 20000 | xargs touch && rm -r ../x",
+        ),
+    ];
+    for (what, line) in lines {
+        let cas = Cas::new();
+        cas.write("home/.gitconfig", "[user]\nname = T\nemail = t@t.test\n");
+        cas.write("project/.env", "KEY=value\n");
+        let outside = |line: &str| {
+            let start = Instant::now();
+            Ran::from(cas.command("bash").args(["-c", line]).spawn().unwrap()).ok();
+            start.elapsed()
+        };
+        outside("git init -q && git add . && git commit -qm all");
+        let outside = median((0..5).map(|_| outside(line)).collect());
+        let (inside, _) = timed(cas, 5, |n| vec![bash(&format!("{line}; echo {n}"))]);
+        println!(
+            "{what}: {inside:.0} ms for the round, {outside:.0} ms outside ({:.2} times)",
+            inside / outside
+        );
+    }
+}
+
 fn main() {
     overhead();
+    commands();
     side_by_side();
     search();
     checkpoint();
