@@ -287,3 +287,15 @@ fn an_image_that_the_service_would_reject_for_its_size_is_not_sent() {
     cas.run(&["-p", "what is this?", "--attach", "a.png"]).exits(1).says("at most 7.5 MiB");
     assert!(model.server.asks().is_empty());
 }
+
+#[test]
+fn schemas_and_replayed_arguments_keep_the_order_of_their_keys() {
+    for provider in crate::harness::model::PROVIDERS {
+        let model =
+            Model::playing(provider, vec![json!([["glob", { "pattern": "x", "path": "." }]])]);
+        model.user().agent("run").ok();
+        let sent = model.last().to_string().replace('\\', "");
+        has(&sent, r#"{"pattern":"x","path":"."}"#);
+        has(&sent, r#""properties":{"path":{"type":"string"},"content":"#);
+    }
+}

@@ -183,8 +183,8 @@ pub struct Finished {
     pub exceeded: Option<Exceeded>,
     /// The names of the processes that were ended because the program had ended.
     pub left_running: Vec<String>,
-    /// Set if it is known that the lack of a network has stopped nothing.
-    pub had_no_failed_connection: bool,
+    /// Whether it has tried to reach an address and found nothing there, if that is known.
+    pub has_failed_to_connect: Option<bool>,
     /// The list of the paths that it has written to.
     pub write_log: Option<PathBuf>,
     /// What the permit's cleanup has printed.
@@ -202,7 +202,7 @@ impl Finished {
             truncated: false,
             exceeded: None,
             left_running: Vec::new(),
-            had_no_failed_connection: false,
+            has_failed_to_connect: None,
             write_log: None,
             cleanup_output: String::new(),
             view: None,

@@ -31,7 +31,7 @@ const KILLED: Ending = Ending::Signal(9);
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Aftermath {
     pub left_running: Vec<String>,
-    pub had_no_failed_connection: bool,
+    pub has_failed_to_connect: Option<bool>,
 }
 
 /// The helper's answer. Its first one counts.
@@ -90,8 +90,8 @@ pub(crate) async fn run(
     let (report, elapsed) = outcome?;
     let finished = |ending| Finished { truncated, ..Finished::new(ending, elapsed) };
     match report {
-        Report::Ended(ending, Aftermath { left_running, had_no_failed_connection }) => {
-            Ok((Finished { left_running, had_no_failed_connection, ..finished(ending) }, None))
+        Report::Ended(ending, Aftermath { left_running, has_failed_to_connect }) => {
+            Ok((Finished { left_running, has_failed_to_connect, ..finished(ending) }, None))
         }
         Report::Exceeded(limit) => {
             Ok((Finished { exceeded: Some(limit), ..finished(KILLED) }, None))

@@ -103,8 +103,9 @@ impl Observers {
 /// In the warden, after the program has ended.
 pub fn aftermath(backend: Backend, spec: &Spec) -> Aftermath {
     let has_own_network = backend == Backend::Namespaces && !spec.network;
-    let had_no_failed_connection = has_own_network && usage::failed_connections() == Some(0);
-    Aftermath { left_running: left_running(), had_no_failed_connection }
+    let has_failed_to_connect =
+        has_own_network.then(usage::failed_connections).flatten().map(|count| count > 0);
+    Aftermath { left_running: left_running(), has_failed_to_connect }
 }
 
 fn left_running() -> Vec<String> {

@@ -127,12 +127,14 @@ impl Ran<'_> {
         notes.extend(
             (notes.is_empty() && is_unwritable && has_failed).then(|| words.unwritable.clone()),
         );
+        // A test may well connect to a closed port, and an output may only quote such an error.
+        let lacked_network = match self.finished.has_failed_to_connect {
+            Some(true) if has_failed && output.trim().is_empty() => true,
+            Some(false) => false,
+            _ => !self.had_network && patterns.no_network.is_match(&output),
+        };
+        notes.extend(lacked_network.then(|| words.network.clone()));
         let by_pattern = [
-            (
-                !self.had_network && !self.finished.had_no_failed_connection,
-                &patterns.no_network,
-                &words.network,
-            ),
             (true, &patterns.half_updated, &words.git_half_updated),
             (has_failed, &patterns.refused_by_wrapper, &words.git_refused),
             (self.had_network, &patterns.no_login, &words.login),
