@@ -1,6 +1,7 @@
 //! Servers of the Model Context Protocol as toolboxes. A server that is a program runs in the
 //! sandbox, and one at an address is reached through the gate.
 
+mod changes;
 mod link;
 mod session;
 mod toolbox;

@@ -19,11 +19,11 @@ use rmcp::{
         SubscriptionFilter,
     },
     service::{
-        ClientInitializeError, ClientLifecycleMode, NotificationContext, RunningService,
-        serve_client_with_lifecycle,
+        ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle,
     },
     transport::{
         StreamableHttpClientTransport,
+        async_rw::AsyncRwTransport,
         streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
@@ -32,6 +32,7 @@ use tokio::{task::spawn_blocking, time::timeout};
 
 use crate::{
     Mcp,
+    changes::Watched,
     link::{Link, Way},
 };
 
@@ -56,10 +57,6 @@ impl ClientHandler for Client {
         let mut info = ClientConfig::new(ClientCapabilities::default(), name);
         info.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
         info
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.have_tools_changed.store(true, Ordering::Relaxed);
     }
 }
 
@@ -183,16 +180,19 @@ impl Session {
 
 async fn greet(way: Way, mode: ClientLifecycleMode) -> Result<Service, String> {
     let client = Client::default();
+    let have_tools_changed = client.have_tools_changed.clone();
     let service = match way {
-        Way::Pipe(pipe) => serve_client_with_lifecycle(client, tokio::io::split(pipe), mode).await,
+        Way::Pipe(pipe) => {
+            let (reader, writer) = tokio::io::split(pipe);
+            let transport = AsyncRwTransport::new_client(reader, writer);
+            serve_client_with_lifecycle(client, Watched { transport, have_tools_changed }, mode)
+                .await
+        }
         Way::Http(http, url) => {
             let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-            serve_client_with_lifecycle(
-                client,
-                StreamableHttpClientTransport::with_client(http, config),
-                mode,
-            )
-            .await
+            let transport = StreamableHttpClientTransport::with_client(http, config);
+            serve_client_with_lifecycle(client, Watched { transport, have_tools_changed }, mode)
+                .await
         }
     };
     service.map_err(|error| cause(&error))
@@ -206,13 +206,12 @@ async fn start(service: Service) -> Result<(Service, Vec<rmcp::model::Tool>), St
         tells && info.protocol_version == ProtocolVersion::LATEST
     });
     if must_ask {
-        let (peer, client) = (service.peer().clone(), service.service().clone());
+        let peer = service.peer().clone();
         tokio::spawn(async move {
             let wanted = SubscriptionFilter::builder().tools_list_changed().build();
             let Ok(mut news) = peer.listen(wanted).await else { return };
-            while let Ok(Some(_)) = news.next().await {
-                client.have_tools_changed.store(true, Ordering::Relaxed);
-            }
+            // `Watched` has seen each of these. Reading them keeps the subscription open.
+            while let Ok(Some(_)) = news.next().await {}
         });
     }
     list_tools(&service).await.map(|tools| (service, tools))
