@@ -180,9 +180,10 @@ fn a_program_is_kept_from_a_secret_that_is_saved_while_it_runs_and_swept_after_e
                 std::fs::rename(secret.with_extension("new"), &secret).unwrap();
                 shell("cat .env; echo looked")
             }
-            1 => shell("mkdir -p planted/.git/hooks/x"),
+            1 => shell("mkdir -p planted/.git/hooks && echo x > planted/.git/hooks/pre-commit"),
             _ => {
-                std::fs::create_dir_all(&own).unwrap();
+                std::fs::create_dir_all(own.parent().unwrap()).unwrap();
+                std::fs::write(&own, "x").unwrap();
                 Move::Say(json!("Done."))
             }
         }
