@@ -40,7 +40,7 @@ impl Parameters {
     pub fn fit(&self, arguments: &str) -> Result<String, Error> {
         let invalid = |why| Error::usage("tool", format!("Invalid arguments: {why}."));
         let given: Map<_, _> = serde_json::from_str(arguments)
-            .map_err(|_| invalid("they must be a JSON object".into()))?;
+            .map_err(|cause| invalid(format!("they must be a JSON object ({cause})")))?;
         let mut fitted = given.clone();
         for (name, own) in &self.renamed {
             fitted.shift_remove(own).map(|value| fitted.entry(name).or_insert(value));
