@@ -51,7 +51,8 @@ fn generate<G: Guest>(_: &G, provider: &str, response: Response) -> Seen {
         Ok(Err(_)) => {}
         Err(retry) => {
             assert!(retry.delay_ms <= LONGEST_DELAY_MS);
-            assert!(answer.is_empty() && reasoning.is_empty(), "a retry would repeat that");
+            // Reasoning is no part of the answer, so a failure in the middle of it is retried.
+            assert!(answer.is_empty(), "a retry would repeat that");
         }
     }
     Seen { outcome, reasoning, answer }
