@@ -6,7 +6,7 @@ use crate::harness::{Cas, Ran, has};
 
 #[test]
 fn the_reference_is_that_of_this_build() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference.md");
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference/commands.md");
     let options = clap_markdown::MarkdownOptions::new().title("Command reference".into());
     let options = options.show_footer(false).show_table_of_contents(false);
     let text = clap_markdown::help_markdown_custom::<cas::Args>(&options);
