@@ -16,7 +16,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cas_wire::pb::event::Update;
+use cas_grpc::pb::event::Update;
 use shared::harness::{
     Cas,
     backend::{Events, Rpc},

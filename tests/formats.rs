@@ -5,8 +5,8 @@ use std::{fs, path::Path};
 use cas_api::{RequestId, SessionId, TabId};
 use cas_store::{
     FORMAT, Share, Store, StoreError, Waiting,
-    agent::{Ingested, Revision, Standing, Summary},
-    channels::{Chat, Contacts, Post, Tray},
+    agent::{Revision, SavedApproval, ServerTab, Summary},
+    channels::{Chat, Contacts, Mailbox, Post},
 };
 use serde_json::{Value, json};
 
@@ -86,13 +86,13 @@ fn make(folder: &Path) {
         writer.put_step_summary(&session, &summary)?;
         writer.put_approvals(
             "/project",
-            vec![Standing { domain: "commands".into(), prefix: "cargo test".into() }],
+            vec![SavedApproval { domain: "commands".into(), prefix: "cargo test".into() }],
         )?;
         let server =
             Some(cas_api::Server { url: Some("https://mcp.example".into()), ..Default::default() });
         writer.put_servers(
             &session,
-            vec![Ingested { name: "docs".into(), tab: tab.clone(), server }],
+            vec![ServerTab { name: "docs".into(), tab: tab.clone(), server }],
         )?;
         let text = "a message that waits".into();
         writer.add_waiting(&session, &Waiting { request: RequestId(2), text, runner: None })?;
@@ -107,11 +107,11 @@ fn make(folder: &Path) {
             &Contacts { paired: vec!["ann".into()], code, chats, state: "connected".into() },
         )?;
         writer.add_post(
-            Tray::In,
+            Mailbox::In,
             "feishu",
             &Post { id: RequestId(1), sender: "ann".into(), ..Post::new("chat", "hello") },
         )?;
-        writer.add_post(Tray::Out, "feishu", &Post::new("chat", "a reply"))?;
+        writer.add_post(Mailbox::Out, "feishu", &Post::new("chat", "a reply"))?;
         writer.mark_seen("feishu", 7)?;
         Ok::<_, StoreError>(())
     };

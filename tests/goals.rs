@@ -1,4 +1,4 @@
-//! Goals, through the real binary, tools and sandbox. `host/goals/tests` has the simulation.
+//! Goals, through the real binary, tools and sandbox. `host/core/goals/tests` has the simulation.
 
 mod clients;
 mod completion;

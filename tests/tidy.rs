@@ -23,23 +23,23 @@ const MAY_USE: &[(&str, &str)] = &[
     ("engine", "api checkpoint goals os ports store text"),
     ("sandbox", "api os ports"),
     ("runtime", "api os policy ports signing text"),
-    ("library", "api os policy ports runtime signing"),
+    ("registry", "api os policy ports runtime signing"),
     ("mcp", "api policy ports runtime sandbox signing"),
     ("tui", "api os text"),
     ("acp", "api"),
-    ("wire", "api os"),
-    ("remote", "api wire"),
-    ("server", "api engine os policy wire"),
+    ("grpc", "api os"),
+    ("remote", "api grpc"),
+    ("server", "api engine os policy grpc"),
     ("channels", "api ports store"),
 ];
 
 /// Libraries, and the only crates that may depend on them, directly or not.
 const CONFINED: &[(&str, &str)] = &[
-    ("wasmtime", "runtime library mcp"),
-    ("reqwest", "runtime library mcp"),
+    ("wasmtime", "runtime registry mcp"),
+    ("reqwest", "runtime registry mcp"),
     ("crossterm", "tui"),
     ("redb", "store engine server channels"),
-    ("tonic", "wire remote server"),
+    ("tonic", "grpc remote server"),
 ];
 
 fn root() -> PathBuf {
@@ -122,7 +122,7 @@ fn only_the_seam_and_the_sandbox_ask_which_system_this_is() {
     });
     let crates: BTreeSet<_> =
         asking.map(|(path, _)| path.split("/src/").next().unwrap().to_owned()).collect();
-    assert_eq!(Vec::from_iter(crates), ["host/os", "host/sandbox"]);
+    assert_eq!(Vec::from_iter(crates), ["host/adapters/sandbox", "host/base/os"]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use cas_engine::{
     Patterns,
     parsers::{self, Approved, Job, Patched, Preview, Title},
 };
-use cas_ports::{Finish, Listed, StopReason};
+use cas_ports::{CommandListing, Finish, StopReason};
 use cas_store::Tab;
 
 use crate::input::{pieces, text, texts};
@@ -98,7 +98,8 @@ pub fn elision(bytes: &[u8]) {
 pub fn slash(bytes: &[u8]) {
     let [message, name] = texts(bytes);
     let (plugin, bare) = ("acme/shout".to_owned(), Some(vec!["*.*".to_owned(), String::new()]));
-    let commands = [Listed { plugin, name, description: String::new(), has_name: true, bare }];
+    let commands =
+        [CommandListing { plugin, name, description: String::new(), has_name: true, bare }];
     let in_full = format!("/acme/shout:{} ", commands[0].name);
     assert!(parsers::plugin_command(&commands, &in_full).is_some(), "that always reaches it");
     if let Some((_, rest)) = parsers::plugin_command(&commands, &message) {

@@ -4,17 +4,17 @@
 
 #[path = "../../host/cli/src/address.rs"]
 mod address;
-#[path = "../../host/store/src/delta.rs"]
+#[path = "../../host/adapters/store/src/delta.rs"]
 mod delta;
-#[path = "../../host/runtime/src/capabilities/project/git/settings.rs"]
+#[path = "../../host/adapters/runtime/src/capabilities/project/git/settings.rs"]
 mod git_settings;
-#[path = "../../host/library/src/source/location.rs"]
+#[path = "../../host/adapters/registry/src/source/location.rs"]
 mod location;
-#[path = "../../host/sandbox/src/output.rs"]
+#[path = "../../host/adapters/sandbox/src/output.rs"]
 mod output;
-#[path = "../../host/runtime/src/http/secret.rs"]
+#[path = "../../host/adapters/runtime/src/http/secret.rs"]
 mod secret;
-#[path = "../../host/channels/src/words.rs"]
+#[path = "../../host/frontends/channels/src/words.rs"]
 mod words;
 
 use std::{
@@ -78,7 +78,7 @@ pub fn chat_words(bytes: &[u8]) {
     let [message, options] = texts(bytes);
     let options: Vec<_> = options.lines().map(String::from).collect();
     let choices = options.len().max(1);
-    let usual = cas_engine::Answers::default();
+    let usual = cas_engine::YesNoWords::default();
     let question = cas_engine::parsers::choice(&usual, String::new(), options, None);
     let question = Question { id: 12, ..question };
     assert!(

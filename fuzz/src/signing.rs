@@ -1,7 +1,7 @@
 //! Packages, and all that is in them or said of them.
 
 #[allow(dead_code, reason = "only the check of names is a parser")]
-#[path = "../../host/runtime/src/interfaces.rs"]
+#[path = "../../host/adapters/runtime/src/interfaces.rs"]
 mod interfaces;
 
 use std::sync::LazyLock;

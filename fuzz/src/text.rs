@@ -1,4 +1,4 @@
-//! The cleaning of foreign text, and `host/text`.
+//! The cleaning of foreign text, and `host/base/text`.
 
 use std::path::Path;
 

@@ -7,11 +7,11 @@ use std::{
     process::Child,
 };
 
-use cas_remote::{Channel, Connection};
-use cas_wire::{
+use cas_grpc::{
     local::Folder,
     pb::{self, event::Update, workbench_client::WorkbenchClient},
 };
+use cas_remote::{Channel, Connection};
 use serde_json::Value;
 use tonic::Streaming;
 

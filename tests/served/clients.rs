@@ -196,8 +196,8 @@ fn a_client_and_a_backend_of_different_versions_say_so() {
     let (socket, real) = (cas.path("home/.cas/backend/socket"), cas.path("real"));
     std::fs::rename(&socket, &real).unwrap();
     let (listener, older) =
-        (UnixListener::bind(socket).unwrap(), cas_wire::VERSION.replace(char::is_numeric, "0"));
-    let said = format!("backend is cas {older}, and this is cas {}", cas_wire::VERSION);
+        (UnixListener::bind(socket).unwrap(), cas_grpc::VERSION.replace(char::is_numeric, "0"));
+    let said = format!("backend is cas {older}, and this is cas {}", cas_grpc::VERSION);
     // It passes everything on, with another version in the backend's replies.
     thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
@@ -206,7 +206,7 @@ fn a_client_and_a_backend_of_different_versions_say_so() {
             thread::spawn(move || std::io::copy(&mut from, &mut to));
             thread::spawn(move || {
                 let (version, mut bytes) = (
-                    regex::bytes::Regex::new(&regex::escape(cas_wire::VERSION)).unwrap(),
+                    regex::bytes::Regex::new(&regex::escape(cas_grpc::VERSION)).unwrap(),
                     [0; 4096],
                 );
                 while let Ok(count @ 1..) = server.read(&mut bytes) {

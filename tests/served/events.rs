@@ -1,6 +1,6 @@
 //! What a session promises its clients, over gRPC.
 
-use cas_wire::{
+use cas_grpc::{
     error_of,
     pb::{self, event::Update, outcome::Of},
 };

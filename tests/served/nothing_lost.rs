@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use cas_wire::pb;
+use cas_grpc::pb;
 use serde_json::{Value, json};
 
 use crate::harness::{

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use cas_api::Error;
-use cas_library::{BUNDLED_PUBLISHER, Bundle};
+use cas_registry::{BUNDLED_PUBLISHER, Bundle};
 use cas_signing::Trust;
 
 include!(concat!(env!("OUT_DIR"), "/bundled.rs"));

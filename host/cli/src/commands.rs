@@ -55,8 +55,10 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
         (None, Some(message)) => return oneshot::run(setup, &args, message).await,
         (None, None) if args.providers => providers::list(&setup, json)?,
         (None, None) => {
-            let wishes =
-                workbench::Wishes { agent: args.agent, names_autonomy: args.autonomy.is_some() };
+            let wishes = workbench::TuiOptions {
+                agent: args.agent,
+                names_autonomy: args.autonomy.is_some(),
+            };
             return workbench::run(setup, session, wishes).await;
         }
         (Some(Command::Acp), _) => {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cas_api::Error;
-use cas_engine::{Answers, Obstacles, Patterns, Prompts};
+use cas_engine::{Obstacles, Patterns, Prompts, YesNoWords};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -14,7 +14,7 @@ pub struct Defaults {
     pub prompts: Prompts,
     pub obstacles: Obstacles,
     pub patterns: Patterns,
-    pub answers: Answers,
+    pub answers: YesNoWords,
     pub shell: ShellDefaults,
 }
 

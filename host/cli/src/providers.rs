@@ -3,9 +3,9 @@
 use std::{num::NonZeroU32, path::PathBuf};
 
 use cas_api::{Error, Kind};
-use cas_library::{Entry, Shelf};
 use cas_policy::{Denial, Effect};
 use cas_ports::{ModelChoice, Profile};
+use cas_registry::{Entry, PluginSet};
 use cas_runtime::{BoundSecret, Endpoint};
 use cas_signing::{Models, ProviderEntry, Right, Rights};
 use parking_lot::Mutex;
@@ -48,8 +48,8 @@ impl Settings {
     }
 
     /// What is known to be refused before any request, and before a key is looked for.
-    pub fn denial(&self, shelf: &Shelf, plugin: &Entry) -> Option<Denial> {
-        let (policy, subject) = (shelf.policy(), shelf.subject(plugin).ok()?);
+    pub fn denial(&self, plugin_set: &PluginSet, plugin: &Entry) -> Option<Denial> {
+        let (policy, subject) = (plugin_set.policy(), plugin_set.subject(plugin).ok()?);
         let origin = self.url().map(|url| url.origin().ascii_serialization());
         let http = origin.as_deref().ok().map(|origin| Effect::Http { origin, is_endpoint: true });
         let refusal = |effect: Effect| {
@@ -63,13 +63,13 @@ impl Settings {
         let ungranted = needed.find(|right| !self.granted.allows(right)).map(|right| {
             let short = right.to_string().split('@').next().unwrap_or_default().to_owned();
             let remedy = format!("`cas plugin grant {} {short}` gives it.", plugin.name);
-            let rule = shelf.grant_layer(plugin, "its grant").rule.remedy(remedy);
+            let rule = plugin_set.grant_layer(plugin, "its grant").rule.remedy(remedy);
             Denial::new(&plugin.name, format!("use {short}"), right, rule)
         });
         policy.admit(&subject).err().or_else(|| effects.find_map(refusal)).or(ungranted)
     }
 
-    pub fn endpoint(&self, shelf: &Shelf) -> Result<Endpoint, Error> {
+    pub fn endpoint(&self, plugin_set: &PluginSet) -> Result<Endpoint, Error> {
         let (url, given) = (self.url()?, self.given_address());
         // An alias leads wherever the manifest says.
         let is_chosen =
@@ -78,7 +78,7 @@ impl Settings {
             return Ok(Endpoint { url, is_chosen, secret: None });
         };
         let (right, name) = (Right::secret(binding, Some(&self.entry)), &binding.env);
-        let value = self.granted.allows(&right).then(|| shelf.library().secrets().get(name));
+        let value = self.granted.allows(&right).then(|| plugin_set.registry().secrets().get(name));
         let value = value.transpose()?.flatten();
         let secret = match value.map(|value| BoundSecret::new(binding, right, &url, Ok(value))) {
             None if !binding.optional => {

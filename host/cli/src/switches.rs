@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cas_api::Error;
-use cas_library::Switches;
+use cas_registry::Switches;
 
 use crate::config::{self, Config};
 

@@ -17,10 +17,10 @@ use std::{
 };
 
 use cas_api::{Autonomy, Client, Error, Update};
-use cas_engine::{CheckpointStore, Home, Parts, Phrases, Supply};
-use cas_library::{Library, Shelf, Watcher};
-use cas_policy::{Extent, Guard, Logging, Sources};
+use cas_engine::{CheckpointStore, Home, Phrases, ServiceSource, Services};
+use cas_policy::{Extent, Logging, PolicyStore, Sources};
 use cas_ports::{Advisor, Intents, ModelChoice, Provider, Runners};
+use cas_registry::{PluginRegistry, PluginSet, Watcher};
 use cas_runtime::{Limits, Places, Runtime};
 use cas_sandbox::OsSandbox;
 use cas_signing::Right;
@@ -65,7 +65,7 @@ impl Reporter {
 pub type Model = (Result<Arc<dyn Provider>, Error>, Arc<dyn ModelChoice>);
 
 /// What an author's tests change, so that they touch nothing of the user's.
-pub struct Pretence {
+pub struct TestOverrides {
     /// Its policy, its cache and the protection of its files hold all the same.
     pub user: Arc<Runtime>,
     pub responder: cas_runtime::Responder,
@@ -79,7 +79,7 @@ pub struct Setup {
     /// `None` for `--memory`.
     pub store: Option<PathBuf>,
     pub config: Config,
-    pub library: Arc<Library>,
+    pub registry: Arc<PluginRegistry>,
     pub reporter: Reporter,
     /// Whether it keeps clear of a backend.
     pub is_alone: bool,
@@ -89,7 +89,7 @@ pub struct Setup {
     default_provider: String,
     relays: BTreeMap<String, Vec<String>>,
     phrases: Arc<Phrases>,
-    answers: cas_engine::Answers,
+    answers: cas_engine::YesNoWords,
     shell: ShellDefaults,
 }
 
@@ -106,12 +106,12 @@ impl Setup {
         user_home: PathBuf,
         cas_home: PathBuf,
         store: Option<PathBuf>,
-        pretence: Option<Pretence>,
+        overrides: Option<TestOverrides>,
     ) -> Result<Self, Error> {
         let (file, reporter) = (cas_home.join("config.toml"), Reporter::default());
         let (config, to_user, also) = (Config::load(&file)?, reporter.clone(), reporter.clone());
         let mut protected: Vec<_> = [cas_home.clone()].into_iter().chain(store.clone()).collect();
-        let (guard, cache, replaced) = match pretence.as_ref().map(|it| it.user.options()) {
+        let (guard, cache, replaced) = match overrides.as_ref().map(|it| it.user.options()) {
             Some(user) => {
                 protected.extend(user.places.protected.iter().cloned());
                 (user.guard.quiet(), user.cache.clone(), user.places.replaced.clone())
@@ -132,18 +132,18 @@ impl Setup {
             },
             places: Places { home: user_home.clone(), protected, replaced },
             ca_file: config.ca_file(&cas_home),
-            responder: pretence.as_ref().map(|it| it.responder.clone()),
+            responder: overrides.as_ref().map(|it| it.responder.clone()),
             resolver: None,
             progress: Box::new(move |progress| also.send(Update::Progress(progress))),
         });
-        let library = Library::new(cas_library::Options {
+        let registry = PluginRegistry::new(cas_registry::Options {
             home: cas_home.clone(),
             bundles: bundled::bundles()?,
             bundled_trust: bundled::bundled_trust()?,
             runtime,
             switches: Box::new(ConfigFile(file)),
             is_built_in: cas_engine::is_built_in,
-            variable: pretence.map_or(variable, |it| it.variable),
+            variable: overrides.map_or(variable, |it| it.variable),
             report: Arc::new(move |update| to_user.send(update)),
         });
         let Defaults { provider, relays, prompts, obstacles, patterns, answers, shell } =
@@ -153,8 +153,8 @@ impl Setup {
             cas_home,
             store,
             config,
-            watcher: Mutex::new(Watcher::new(library.clone())),
-            library,
+            watcher: Mutex::new(Watcher::new(registry.clone())),
+            registry,
             reporter,
             is_alone: false,
             autonomy: None,
@@ -171,10 +171,10 @@ impl Setup {
     }
 
     /// The plugins as they are now.
-    pub fn shelf(&self) -> Result<Arc<Shelf>, Error> {
-        let shelf = self.watcher.lock().current()?;
-        self.check_names(&selection::manifests(&shelf))?;
-        Ok(shelf)
+    pub fn plugin_set(&self) -> Result<Arc<PluginSet>, Error> {
+        let plugin_set = self.watcher.lock().current()?;
+        self.check_names(&selection::manifests(&plugin_set))?;
+        Ok(plugin_set)
     }
 
     pub fn sandbox(&self) -> Result<OsSandbox, Error> {
@@ -183,7 +183,7 @@ impl Setup {
                 Error::failed("sandbox", format!("cannot find cas itself: {cause}"))
             })?,
             home: self.user_home.clone(),
-            protected: self.library.runtime().options().places.protected.clone(),
+            protected: self.registry.runtime().options().places.protected.clone(),
             cache: self.store.as_ref().map(|_| self.cas_home.join("cache/runs")),
             timeout: self.config.run_timeout()?,
             limits: self.config.sandbox,
@@ -200,7 +200,7 @@ impl Setup {
     pub fn start_engine_with(
         self,
         sandbox: Arc<dyn cas_ports::Sandbox>,
-        model: impl FnMut(&Self, &Shelf) -> Result<Model, Error> + Send + 'static,
+        model: impl FnMut(&Self, &PluginSet) -> Result<Model, Error> + Send + 'static,
     ) -> Client {
         let (path, reporter) = (self.store.clone(), self.reporter.clone());
         let (supply, home) = self.supply(sandbox, model);
@@ -212,10 +212,10 @@ impl Setup {
     /// What the user chooses with /model outlasts a change of plugins.
     fn models(
         is_served: bool,
-    ) -> impl FnMut(&Self, &Shelf) -> Result<Model, Error> + Send + 'static {
+    ) -> impl FnMut(&Self, &PluginSet) -> Result<Model, Error> + Send + 'static {
         let mut known: Option<Arc<ModelLayers>> = None;
-        move |setup, shelf| {
-            let settings = setup.selected(shelf).map(|(_, settings)| settings);
+        move |setup, plugin_set| {
+            let settings = setup.selected(plugin_set).map(|(_, settings)| settings);
             known.take_if(|known| settings.as_ref().is_ok_and(|it| known.is_outdated_by(it)));
             let choice = match &known {
                 Some(choice) => choice,
@@ -226,17 +226,17 @@ impl Setup {
                         .into(),
                 ),
             };
-            Ok((setup.provider(shelf), choice.clone()))
+            Ok((setup.provider(plugin_set), choice.clone()))
         }
     }
 
     fn supply(
         mut self,
         sandbox: Arc<dyn cas_ports::Sandbox>,
-        mut model: impl FnMut(&Self, &Shelf) -> Result<Model, Error> + Send + 'static,
-    ) -> (Supply, Home) {
+        mut model: impl FnMut(&Self, &PluginSet) -> Result<Model, Error> + Send + 'static,
+    ) -> (ServiceSource, Home) {
         let lasting = |name: &str| self.store.as_ref().map(|_| self.cas_home.join(name));
-        let (places, spill) = (&self.library.runtime().options().places, lasting("spill"));
+        let (places, spill) = (&self.registry.runtime().options().places, lasting("spill"));
         let checkpoints = CheckpointStore::new(
             lasting("checkpoints"),
             spill.as_deref(),
@@ -244,8 +244,8 @@ impl Setup {
             places.protected.clone(),
         );
         let home = Home {
-            disk: Box::new(disk::GatedDisk::new(
-                self.library.guard().clone(),
+            disk: Box::new(disk::CheckedDisk::new(
+                self.registry.guard().clone(),
                 self.user_home.clone(),
             )),
             templates: Box::new(templates::Folder(self.cas_home.join("templates"))),
@@ -254,13 +254,14 @@ impl Setup {
             temporary: lasting("tmp"),
             checkpoints,
             serving: Default::default(),
-            goals: cas_engine::Book::new(self.cas_home.join("workers"), self.answers.clone()),
+            goals: cas_engine::GoalCache::new(self.cas_home.join("workers"), self.answers.clone()),
         };
-        let mut last: Option<(Arc<Shelf>, Arc<Parts>)> = None;
+        let mut last: Option<(Arc<PluginSet>, Arc<Services>)> = None;
         let mut is_fresh = true;
-        let supply: Supply = Box::new(move || {
-            let shelf = self.watcher.get_mut().current()?;
-            if let Some((_, parts)) = last.as_ref().filter(|(old, _)| Arc::ptr_eq(old, &shelf)) {
+        let supply: ServiceSource = Box::new(move || {
+            let plugin_set = self.watcher.get_mut().current()?;
+            if let Some((_, parts)) = last.as_ref().filter(|(old, _)| Arc::ptr_eq(old, &plugin_set))
+            {
                 return Ok(parts.clone());
             }
             // A change of the configuration makes a new shelf too.
@@ -268,15 +269,15 @@ impl Setup {
                 self.config = Config::load(&self.config_file())?;
                 self.config.agent.autonomy = self.autonomy.unwrap_or(self.config.agent.autonomy);
             }
-            self.check_names(&selection::manifests(&shelf))?;
+            self.check_names(&selection::manifests(&plugin_set))?;
             let with = |right: Right| {
-                let serving = shelf.packages().iter().filter(|entry| entry.serves(&right));
+                let serving = plugin_set.packages().iter().filter(|entry| entry.serves(&right));
                 serving
-                    .map(|entry| shelf.plugin(entry).map(Arc::new))
+                    .map(|entry| plugin_set.plugin(entry).map(Arc::new))
                     .collect::<Result<Vec<_>, _>>()
             };
-            let (provider, models) = model(&self, &shelf)?;
-            let parts = Arc::new(Parts {
+            let (provider, models) = model(&self, &plugin_set)?;
+            let parts = Arc::new(Services {
                 intents: with(Right::Intent)?
                     .into_iter()
                     .map(|it| it as Arc<dyn Intents>)
@@ -292,15 +293,15 @@ impl Setup {
                 provider,
                 models,
                 sandbox: sandbox.clone(),
-                catalog: shelf.clone(),
+                catalog: plugin_set.clone(),
                 phrases: self.phrases.clone(),
-                toolboxes: agent::toolboxes(&shelf)?,
-                connector: Arc::new(self.connector(&shelf)?),
-                oversight: Arc::new(self.overseer()),
-                shell: Arc::new(self.shell(&shelf)),
-                habits: self.habits(),
+                toolboxes: agent::toolboxes(&plugin_set)?,
+                connector: Arc::new(self.connector(&plugin_set)?),
+                policy: Arc::new(self.overseer()),
+                shell: Arc::new(self.shell(&plugin_set)),
+                settings: self.settings(),
             });
-            Ok(last.insert((shelf, parts)).1.clone())
+            Ok(last.insert((plugin_set, parts)).1.clone())
         });
         (supply, home)
     }
@@ -311,7 +312,7 @@ fn guard(
     cas_home: &Path,
     has_store: bool,
     to: Reporter,
-) -> Result<Arc<Guard>, Error> {
+) -> Result<Arc<PolicyStore>, Error> {
     let own = env::var_os("CAS_POLICY").filter(|path| !path.is_empty());
     // A value from a file with CRLF ends in CR.
     let own =
@@ -319,5 +320,5 @@ fn guard(
     let warn = Arc::new(move |text| to.send(Update::Notice { text }));
     let extent = if has_store { Extent::Everything } else { Extent::Changes };
     let logging = Logging { folder: cas_home.to_owned(), extent, warn };
-    Ok(Guard::new(Sources::new(own.transpose()?, user_home.to_owned()), logging))
+    Ok(PolicyStore::new(Sources::new(own.transpose()?, user_home.to_owned()), logging))
 }

@@ -115,8 +115,8 @@ impl Policy {
             file.admit_signers(publisher, &[key])
         };
         self.files().iter().try_for_each(admit).map_err(|rule| {
-            let deed = format!("trust the key {print} for {publisher}");
-            Denial::new("cas", deed, format!("trust:{publisher}"), rule)
+            let action = format!("trust the key {print} for {publisher}");
+            Denial::new("cas", action, format!("trust:{publisher}"), rule)
         })
     }
 
@@ -125,9 +125,9 @@ impl Policy {
             let signers = self.unrevoked(package)?;
             self.files().iter().try_for_each(|file| file.admit(package, &signers))
         };
-        admit().map_err(|(deed, rule)| {
+        admit().map_err(|(action, rule)| {
             let right = format!("plugin:{}@{}", package.name, package.version);
-            Denial::new(&package.label(), deed, right, rule)
+            Denial::new(&package.label(), action, right, rule)
         })
     }
 
@@ -151,7 +151,7 @@ impl File {
     fn admit(&self, package: &Package, signers: &[&PublicKey]) -> Result<(), Refusal> {
         let (plugins, trust) = (&self.body.plugins, &self.body.trust);
         let Package { name, version, digest, provenance, .. } = package;
-        let not = |deed: String| move |rule| (deed, rule);
+        let not = |action: String| move |rule| (action, rule);
         let is_bundled = *provenance == Provenance::Bundled;
         // A development version can take a bundled plugin's name, which then proves nothing.
         let is_genuine = is_bundled || name.publisher() != "cas" || self.is_for_developers();

@@ -51,8 +51,9 @@ impl fmt::Display for Rule {
 pub struct Denial {
     #[serde(skip)]
     pub plugin: String,
-    /// It follows "may not".
-    pub deed: String,
+    /// What was denied, worded to follow "may not". The audit log's field is called `deed`.
+    #[serde(rename = "deed")]
+    pub action: String,
     pub right: String,
     #[serde(flatten)]
     pub rule: Box<Rule>,
@@ -61,27 +62,27 @@ pub struct Denial {
 impl Denial {
     pub fn new(
         plugin: &str,
-        deed: impl fmt::Display,
+        action: impl fmt::Display,
         right: impl fmt::Display,
         rule: Rule,
     ) -> Self {
-        let [deed, right] = [deed.to_string(), right.to_string()].map(|mut text| {
+        let [action, right] = [action.to_string(), right.to_string()].map(|mut text| {
             text.truncate(text.floor_char_boundary(MAX_PART_BYTES));
             text.replace(char::is_control, " ")
         });
-        Self { plugin: plugin.to_owned(), deed, right, rule: rule.into() }
+        Self { plugin: plugin.to_owned(), action, right, rule: rule.into() }
     }
 }
 
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { plugin, deed, right, rule } = self;
+        let Self { plugin, action, right, rule } = self;
         // What cas does for itself it does at the user's word.
         let plugin = if plugin == "cas" { "you" } else { plugin };
         let (name, place) = (&rule.name, rule.place());
         write!(
             f,
-            "{plugin} may not {deed}: {name} does not allow it (right {right}; rule in {place})"
+            "{plugin} may not {action}: {name} does not allow it (right {right}; rule in {place})"
         )
     }
 }

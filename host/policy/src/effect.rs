@@ -1,4 +1,4 @@
-//! All that the gate is asked about.
+//! All that the permission check is asked about.
 
 use std::{fmt, path::Path};
 

@@ -33,14 +33,14 @@ pub struct Logging {
     pub warn: Arc<dyn Fn(String) + Send + Sync>,
 }
 
-pub struct Guard {
+pub struct PolicyStore {
     sources: Sources,
     logging: Logging,
     known: Mutex<(Vec<Text>, Arc<Policy>)>,
     warned: Once,
 }
 
-impl Guard {
+impl PolicyStore {
     pub fn new(sources: Sources, logging: Logging) -> Arc<Self> {
         Arc::new(Self { sources, logging, known: Mutex::default(), warned: Once::new() })
     }
@@ -104,11 +104,11 @@ impl Guard {
     pub fn refuse_package(&self, plugin: &str, file: impl Display, error: Error) -> Error {
         let is_refusal = matches!(&*error.code, "signature" | "manifest" | "package" | "downgrade");
         if let (true, Ok(policy)) = (is_refusal, self.policy()) {
-            let (deed, right) =
+            let (action, right) =
                 (format!("run, since {}", error.message), format!("plugin:{plugin}"));
             self.deny(
                 &policy,
-                Denial::new(plugin, deed, right, Rule::new("the check of packages", file)),
+                Denial::new(plugin, action, right, Rule::new("the check of packages", file)),
             );
         }
         error

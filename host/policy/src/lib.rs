@@ -1,8 +1,8 @@
 //! What may run and what it may do, and the record of what did.
 //!
 //! A [`Policy`] is the administrator's files at one moment, and a [`Layer`] is a manifest or a
-//! grant. [`decide`] and [`Policy::admit`] are pure functions of them. A [`Gate`] applies both to one
-//! plugin with the policy as it is now, and writes to the audit log through the [`Guard`].
+//! grant. [`decide`] and [`Policy::admit`] are pure functions of them. A [`Permissions`] applies both to one
+//! plugin with the policy as it is now, and writes to the audit log through the [`PolicyStore`].
 
 mod admission;
 pub mod audit;
@@ -11,9 +11,9 @@ mod denial;
 pub mod disk;
 mod effect;
 mod file;
-mod gate;
 mod guard;
 mod layer;
+mod permissions;
 mod policy;
 mod remarks;
 mod sources;
@@ -23,8 +23,8 @@ pub use ceiling::{Cap, Limit, Reach};
 pub use denial::{Denial, Rule};
 pub use effect::{Effect, Exposure, is_loopback};
 pub use file::{File, Standing};
-pub use gate::{Bounds, Gate};
-pub use guard::{Extent, Guard, Logging};
+pub use guard::{Extent, Logging, PolicyStore};
 pub use layer::{Layer, decide};
+pub use permissions::{PermissionCheck, Permissions};
 pub use policy::Policy;
 pub use sources::Sources;

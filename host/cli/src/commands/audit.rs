@@ -23,7 +23,7 @@ const COMMON: [&str; 10] =
 type Record = Map<String, Value>;
 
 pub fn run(setup: &Setup, args: Audit, json: bool) -> Result<ExitCode, Error> {
-    let guard = setup.library.guard();
+    let guard = setup.registry.guard();
     let log = match args.from.clone() {
         Some(folder) if !Log::at(folder.clone()).exists() => {
             return Err(Error::usage("audit", format!("{} holds no audit log", folder.display()))

@@ -2,9 +2,9 @@
 
 use cas_api::Error;
 use cas_channels::{CODE_MINUTES, key};
+use cas_grpc::local::Folder;
 use cas_policy::{Effect, audit::Event};
-use cas_store::{Store, channels::Tray};
-use cas_wire::local::Folder;
+use cas_store::{Store, channels::Mailbox};
 use serde_json::json;
 
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
     console,
     wiring::{
         Setup,
-        channels::{Makings, find, offered},
+        channels::{ConnectionInputs, find, offered},
         open_store,
     },
 };
@@ -32,15 +32,15 @@ pub async fn run(setup: &Setup, command: ChannelCommand, json: bool) -> Result<(
     match command {
         ChannelCommand::List => list(setup, &store, is_served, json),
         ChannelCommand::Pair { channel } => {
-            let shelf = setup.shelf()?;
-            let entry = find(&shelf, &channel)?.1;
+            let plugin_set = setup.plugin_set()?;
+            let entry = find(&plugin_set, &channel)?.1;
             let unset = || {
                 Error::usage("not-set-up", format!("{} is not set up", entry.name))
                     .hint(&entry.setup)
             };
-            setup.own_gate().bounds()?.check(&Effect::Channel(&entry.name))?;
+            setup.own_gate().current()?.check(&Effect::Channel(&entry.name))?;
             let config = settings(setup, &entry.name).ok_or_else(unset)?;
-            Makings::gather(&shelf, &entry.name, config, &setup.user_home)?;
+            ConnectionInputs::gather(&plugin_set, &entry.name, config, &setup.user_home)?;
             let code = cas_channels::new_code(&store, &key(&entry.name, &config.app_id))?;
             if !is_served {
                 console::note(&format!("{}: {UNSERVED}", entry.name));
@@ -55,9 +55,13 @@ pub async fn run(setup: &Setup, command: ChannelCommand, json: bool) -> Result<(
             }
         }
         ChannelCommand::Unpair { channel, sender } => {
-            let (channel, gate) = (&channel.to_lowercase(), setup.own_gate());
+            let (channel, permissions) = (&channel.to_lowercase(), setup.own_gate());
             let log = || {
-                gate.bounds()?.record(Event::Pairing { channel, sender: &sender, paired: false })
+                permissions.current()?.record(Event::Pairing {
+                    channel,
+                    sender: &sender,
+                    paired: false,
+                })
             };
             let unset =
                 || Error::usage("not-set-up", format!("config.toml has no [channels.{channel}]"));
@@ -83,8 +87,8 @@ fn settings<'s>(setup: &'s Setup, name: &str) -> Option<&'s ChannelConfig> {
 }
 
 fn list(setup: &Setup, store: &Store, is_served: bool, json: bool) -> Result<(), Error> {
-    let shelf = setup.shelf()?;
-    let all = offered(&shelf).into_iter().map(|(_, entry)| entry.name.clone());
+    let plugin_set = setup.plugin_set()?;
+    let all = offered(&plugin_set).into_iter().map(|(_, entry)| entry.name.clone());
     let names: std::collections::BTreeSet<_> =
         all.chain(setup.config.channels.keys().map(|it| it.to_lowercase())).collect();
     let (mut rows, mut objects) = (Vec::new(), Vec::new());
@@ -92,16 +96,17 @@ fn list(setup: &Setup, store: &Store, is_served: bool, json: bool) -> Result<(),
         let config = settings(setup, &name);
         let key = key(&name, config.map_or("", |it| &it.app_id));
         let (contacts, unsent) = store.read(|read| {
-            Ok::<_, Error>((read.contacts(&key)?, read.posts(Tray::Out, &key)?.len()))
+            Ok::<_, Error>((read.contacts(&key)?, read.posts(Mailbox::Out, &key)?.len()))
         })?;
-        let state =
-            match config.map(|config| Makings::gather(&shelf, &name, config, &setup.user_home)) {
-                None => "not set up".into(),
-                Some(Err(error)) => error.to_string(),
-                Some(Ok(_)) if !is_served => UNSERVED.into(),
-                Some(Ok(_)) if contacts.state.is_empty() => "connecting".into(),
-                Some(Ok(_)) => contacts.state,
-            };
+        let state = match config
+            .map(|config| ConnectionInputs::gather(&plugin_set, &name, config, &setup.user_home))
+        {
+            None => "not set up".into(),
+            Some(Err(error)) => error.to_string(),
+            Some(Ok(_)) if !is_served => UNSERVED.into(),
+            Some(Ok(_)) if contacts.state.is_empty() => "connecting".into(),
+            Some(Ok(_)) => contacts.state,
+        };
         let allow = config.map_or(&[][..], |it| &it.allow);
         rows.push([
             name.clone(),

@@ -3,9 +3,9 @@
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use cas_api::{CleanText, Error, ErrorKind, Kind};
-use cas_library::{Shelf, Status};
 use cas_policy::{Effect, Subject};
 use cas_ports::{Confinement, ModelChoice, Provider, Sandbox};
+use cas_registry::{PluginSet, Status};
 use cas_store::Store;
 use clap::ValueEnum;
 use serde_json::json;
@@ -20,13 +20,12 @@ const PATIENCE: Duration = Duration::from_secs(20);
 
 pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitCode, Error> {
     // A broken policy is a finding, and any other fault of the set-up stops the checks.
-    let shelf = match setup.shelf() {
+    let plugin_set = match setup.plugin_set() {
         Err(error) if error.code != "policy" => return Err(error),
-        shelf => {
-            shelf.map_err(|_| Error::failed("policy", "not checked").hint("Mend the policy first."))
-        }
+        plugin_set => plugin_set
+            .map_err(|_| Error::failed("policy", "not checked").hint("Mend the policy first.")),
     };
-    let provider = shelf.clone().and_then(|shelf| setup.provider(&shelf));
+    let provider = plugin_set.clone().and_then(|plugin_set| setup.provider(&plugin_set));
     let (mut status, mut objects) = (0, Vec::new());
     for &check in
         Check::value_variants().iter().filter(|&&check| only.is_none_or(|only| only == check))
@@ -35,7 +34,7 @@ pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitC
             Check::Provider => check_provider(setup, &provider).await,
             Check::Models => check_models(setup, &provider).await,
             Check::Sandbox => check_sandbox(setup).await,
-            Check::Plugins => async { check_plugins(&*shelf.clone()?).await }.await,
+            Check::Plugins => async { check_plugins(&*plugin_set.clone()?).await }.await,
             Check::Policy => check_policy(setup),
             Check::Store => check_store(setup),
         };
@@ -90,7 +89,7 @@ async fn check_provider(setup: &Setup, provider: &Selected) -> Finding {
     Ok(format!(
         "{} at {}: {health}",
         provider.profile().name,
-        setup.selected(&*setup.shelf()?)?.1.url()?
+        setup.selected(&*setup.plugin_set()?)?.1.url()?
     ))
 }
 
@@ -98,7 +97,7 @@ async fn check_models(setup: &Setup, provider: &Selected) -> Finding {
     let needs_provider =
         || Error::failed("provider", "not checked").hint("Mend the provider first.");
     let provider = provider.as_deref().map_err(|_| needs_provider())?;
-    let choice = setup.selected(&*setup.shelf()?)?.1.models(None);
+    let choice = setup.selected(&*setup.plugin_set()?)?.1.models(None);
     let mut models: Vec<_> =
         [None].into_iter().chain(Kind::ALL.map(Some)).map(|kind| choice.model(kind)).collect();
     models.sort();
@@ -136,7 +135,7 @@ async fn check_sandbox(setup: &Setup) -> Finding {
             Ok([by].into_iter().chain(gaps).collect::<Vec<_>>().join("\n"))
         }
         Confinement::Unavailable { why } => {
-            let policy = setup.library.guard().policy()?;
+            let policy = setup.registry.guard().policy()?;
             let outcome = match policy.check(&Subject::Host, &Effect::Unconfined) {
                 Ok(()) => "cas will ask before each run".into(),
                 Err(rule) => format!("Nothing will run, because of {rule}"),
@@ -147,20 +146,23 @@ async fn check_sandbox(setup: &Setup) -> Finding {
     }
 }
 
-async fn check_plugins(shelf: &Shelf) -> Finding {
+async fn check_plugins(plugin_set: &PluginSet) -> Finding {
     let is_forbidden = |name: &str| {
-        shelf.packages().iter().any(|it| it.name == name && it.is_bundled() && it.is_forbidden())
+        plugin_set
+            .packages()
+            .iter()
+            .any(|it| it.name == name && it.is_bundled() && it.is_forbidden())
     };
     // The user cannot mend it if the administrator has no use for a bundled plugin.
-    let problems = shelf.problems().await.into_iter().filter(|(name, _)| !is_forbidden(name));
+    let problems = plugin_set.problems().await.into_iter().filter(|(name, _)| !is_forbidden(name));
     let mut problems: Vec<_> = problems.map(|(_, why)| why).collect();
     let (mut loaded, mut disabled) = (0, String::new());
-    for entry in shelf.entries().await {
+    for entry in plugin_set.entries().await {
         match &entry.status {
             Status::Disabled | Status::Forbidden(_) => {
                 disabled += &format!("; {} is {}", entry.name, entry.status.name())
             }
-            Status::Enabled => match shelf.plugin(entry)?.load().await {
+            Status::Enabled => match plugin_set.plugin(entry)?.load().await {
                 Ok(()) => loaded += 1,
                 Err(error) if entry.is_bundled() => return Err(error.hint("Install cas again.")),
                 Err(error) => problems.push(error.to_string()),
@@ -176,7 +178,7 @@ async fn check_plugins(shelf: &Shelf) -> Finding {
 }
 
 fn check_policy(setup: &Setup) -> Finding {
-    let guard = setup.library.guard();
+    let guard = setup.registry.guard();
     let policy = guard.policy()?;
     let files: Vec<_> = policy.files().iter().map(|file| file.path.display().to_string()).collect();
     let files = if files.is_empty() { "there is no policy file".into() } else { files.join(", ") };

@@ -6,9 +6,9 @@ use cas_api::{
     Action, Budget, Checks, CleanText, Error, GoalAction, GoalId, GoalInfo, GoalStatus, ItemKind,
     NewGoal, NewItem, Outcome,
 };
-use cas_engine::Patience;
+use cas_engine::WaitPolicy;
+use cas_grpc::local::Folder;
 use cas_os::process::interruption;
-use cas_wire::local::Folder;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -97,7 +97,7 @@ async fn work(setup: Setup, id: GoalId, waits: bool, json: bool) -> Result<ExitC
         console::note(&if is_step { format!("{id}: {text}") } else { format!("· {text}") })
     });
     let goal = engines
-        .pursue(id, if waits { Patience::Endless } else { Patience::Brief }, &stop, tell)
+        .pursue(id, if waits { WaitPolicy::Endless } else { WaitPolicy::Brief }, &stop, tell)
         .await?;
     if json { console::print_json(&goal) } else { show(&goal) }?;
     match goal.status {

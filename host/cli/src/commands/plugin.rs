@@ -10,14 +10,14 @@ mod project;
 use std::process::ExitCode;
 
 use cas_api::{CleanText, Error, SessionChoice};
-use cas_library::Person;
+use cas_registry::ConsentPrompt;
 
 use crate::{args::plugin::PluginCommand, console, wiring::Setup};
 
 /// The user at the terminal, if there is one.
 struct Terminal;
 
-impl Person for Terminal {
+impl ConsentPrompt for Terminal {
     fn tell(&self, text: &str) {
         console::note(&CleanText::visible(text));
     }
@@ -36,49 +36,49 @@ pub async fn run(
     use PluginCommand::*;
 
     // A name in the configuration that fits no plugin must not stand in the way of installing it.
-    let (library, shelf) = (&setup.library, || setup.library.shelf());
+    let (registry, plugin_set) = (&setup.registry, || setup.registry.plugin_set());
     let report = match command {
-        List => return done(manage::list(&shelf()?, json).await),
-        Info { name } => return done(manage::info(&shelf()?, &name, json).await),
+        List => return done(manage::list(&plugin_set()?, json).await),
+        Info { name } => return done(manage::info(&plugin_set()?, &name, json).await),
         Update { name, consent } => return manage::update(&setup, name, consent.into()).await,
         Trust { publisher: Some(publisher), key: Some(key) } => {
-            library.trust(&publisher, keys::public(&key)?)?
+            registry.trust(&publisher, keys::public(&key)?)?
         }
-        Trust { .. } => return done(keys::publishers(&shelf()?, json)),
-        Verify { file } => return done(keys::verify(&shelf()?, &file, json)),
+        Trust { .. } => return done(keys::publishers(&plugin_set()?, json)),
+        Verify { file } => return done(keys::verify(&plugin_set()?, &file, json)),
         Test { dir } => return cases::run(&setup, &dir, json).await,
         Dev { dir, yes, no_tui } => return dev::run(setup, &dir, yes, no_tui, session).await,
 
         Install { lock: Some(file), consent, .. } => {
-            shelf()?.install_lock(&file, &consent.into(), &Terminal).await?
+            plugin_set()?.install_lock(&file, &consent.into(), &Terminal).await?
         }
         Install { source, replace, consent, .. } => {
-            let wishes = cas_library::Wishes { replace, ..consent.into() };
-            manage::install(&shelf()?, &source.unwrap_or_default(), &wishes).await?
+            let install_options = cas_registry::InstallOptions { replace, ..consent.into() };
+            manage::install(&plugin_set()?, &source.unwrap_or_default(), &install_options).await?
         }
         Rollback { name } => {
-            let shelf = shelf()?;
-            shelf.rollback(shelf.find(&name).await?).await?
+            let plugin_set = plugin_set()?;
+            plugin_set.rollback(plugin_set.find(&name).await?).await?
         }
         Remove { name, purge } => manage::remove(&setup, &name, purge).await?,
         // Typing the command is the answer to its question.
-        Enable { name } => (shelf()?.switch(&name, true).await?.apply)()?,
-        Disable { name } => (shelf()?.switch(&name, false).await?.apply)()?,
-        Grant { name, rights } => (shelf()?.grant(&name, &rights).await?.apply)()?,
-        Revoke { name, rights } => (shelf()?.revoke(&name, &rights).await?.apply)()?,
-        Lock { file } => shelf()?.write_lock(&file)?,
+        Enable { name } => (plugin_set()?.switch(&name, true).await?.apply)()?,
+        Disable { name } => (plugin_set()?.switch(&name, false).await?.apply)()?,
+        Grant { name, rights } => (plugin_set()?.grant(&name, &rights).await?.apply)()?,
+        Revoke { name, rights } => (plugin_set()?.revoke(&name, &rights).await?.apply)()?,
+        Lock { file } => plugin_set()?.write_lock(&file)?,
         Untrust { publisher, forget_revocations } => {
-            library.distrust(&publisher, forget_revocations)?
+            registry.distrust(&publisher, forget_revocations)?
         }
         New { name, lang } => new::create(&name, lang)?,
-        Build { dir, key } => project::build(library, &dir, key.as_deref()).await?,
+        Build { dir, key } => project::build(registry, &dir, key.as_deref()).await?,
         Pack { input, manifest, out } => project::pack_file(&input, &manifest, &out)?,
         Keygen { out, algorithm } => keys::generate(&out, algorithm)?,
         Sign { file, key } => keys::sign(&file, &key)?,
         Publish { file, destination, force } => {
-            keys::publish(library, &file, &destination, force).await?
+            keys::publish(registry, &file, &destination, force).await?
         }
-        Statement(statement) => keys::statement(library, statement).await?,
+        Statement(statement) => keys::statement(registry, statement).await?,
     };
     Terminal.tell(&report);
     done(if json { console::print_json(&serde_json::json!({ "report": report })) } else { Ok(()) })

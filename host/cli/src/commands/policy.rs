@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use cas_api::{CleanText, Error};
-use cas_library::{Row, Shelf};
 use cas_policy::{Effect, File, Limit, Rule, Standing, Subject};
+use cas_registry::{PluginSet, Row};
 use cas_signing::Right;
 use serde_json::json;
 
@@ -18,7 +18,7 @@ pub async fn run(setup: &Setup, command: PolicyCommand, json: bool) -> Result<()
 }
 
 fn check(setup: &Setup, draft: Option<&Path>, json: bool) -> Result<(), Error> {
-    let guard = setup.library.guard();
+    let guard = setup.registry.guard();
     if let Some(path) = draft {
         return report(setup, &[guard.sources().draft(path)?], None, json);
     }
@@ -27,7 +27,7 @@ fn check(setup: &Setup, draft: Option<&Path>, json: bool) -> Result<(), Error> {
 }
 
 fn report(setup: &Setup, files: &[File], id: Option<&str>, json: bool) -> Result<(), Error> {
-    let bundled: Vec<_> = setup.library.bundles().iter().map(|it| &*it.manifest).collect();
+    let bundled: Vec<_> = setup.registry.bundles().iter().map(|it| &*it.manifest).collect();
     if json {
         let object = |file: &File| {
             let system = file.standing == Standing::System;
@@ -47,18 +47,19 @@ fn report(setup: &Setup, files: &[File], id: Option<&str>, json: bool) -> Result
 }
 
 async fn explain(setup: &Setup, name: &str, json: bool) -> Result<(), Error> {
-    let shelf = setup.library.shelf()?;
-    let offered = name.ends_with(".wasm").then(|| shelf.preview(name.as_ref())).transpose()?;
+    let plugin_set = setup.registry.plugin_set()?;
+    let offered = name.ends_with(".wasm").then(|| plugin_set.preview(name.as_ref())).transpose()?;
     let entry = match &offered {
         Some(entry) => entry,
-        None => shelf.find(name).await?,
+        None => plugin_set.find(name).await?,
     };
-    let providers = setup.providers(&shelf).into_iter().filter(|(it, _)| it.name == entry.name);
+    let providers =
+        setup.providers(&plugin_set).into_iter().filter(|(it, _)| it.name == entry.name);
     let address = |(_, it): (_, crate::providers::Settings)| {
         Some((it.entry.name.clone(), it.url().ok()?.origin().ascii_serialization()))
     };
-    let rows = shelf.rows(entry, &providers.filter_map(address).collect::<Vec<_>>())?;
-    let limits = limits(&shelf, &shelf.subject(entry)?, entry.requested.iter());
+    let rows = plugin_set.rows(entry, &providers.filter_map(address).collect::<Vec<_>>())?;
+    let limits = limits(&plugin_set, &plugin_set.subject(entry)?, entry.requested.iter());
     if json {
         let limits = limits
             .iter()
@@ -117,11 +118,11 @@ fn cells(row: &Row, rules: &[&Rule]) -> [String; 5] {
 
 /// Those that are no right of the plugin's and still bear on it: key, value and rule.
 fn limits<'r>(
-    shelf: &Shelf,
+    plugin_set: &PluginSet,
     subject: &Subject,
     requested: impl Iterator<Item = &'r Right>,
 ) -> Vec<(&'static str, serde_json::Value, Rule)> {
-    let (mut runs, mut provides, policy) = (false, false, shelf.policy());
+    let (mut runs, mut provides, policy) = (false, false, plugin_set.policy());
     for right in requested {
         runs |= matches!(right, Right::Exec(_));
         provides |= matches!(right, Right::Provider(_));

@@ -7,12 +7,12 @@ use serde_json::json;
 use crate::{console, wiring::Setup};
 
 pub fn list(setup: &Setup, json: bool) -> Result<(), Error> {
-    let shelf = setup.shelf()?;
+    let plugin_set = setup.plugin_set()?;
     let (mut objects, mut rows) = (Vec::new(), Vec::new());
-    for (entry, settings) in setup.providers(&shelf) {
+    for (entry, settings) in setup.providers(&plugin_set) {
         let address = settings.url().ok().map(|url| url.as_str().trim_end_matches('/').to_owned());
-        let problem = (settings.denial(&shelf, entry).map(Error::from))
-            .or_else(|| shelf.plugin(entry).and_then(|_| settings.endpoint(&shelf)).err())
+        let problem = (settings.denial(&plugin_set, entry).map(Error::from))
+            .or_else(|| plugin_set.plugin(entry).and_then(|_| settings.endpoint(&plugin_set)).err())
             .map(|error| error.message);
         let models = settings.models(None);
         let (chat, code) = (models.model(None), models.model(Some(Kind::Code)));
@@ -46,5 +46,5 @@ pub fn list(setup: &Setup, json: bool) -> Result<(), Error> {
         console::print_table(rows)?;
         console::note("CAS_PROVIDER chooses one, and `cas doctor` tries it.");
     }
-    setup.selected(&shelf).map(drop)
+    setup.selected(&plugin_set).map(drop)
 }

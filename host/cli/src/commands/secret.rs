@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use cas_api::Error;
-use cas_library::Vault;
+use cas_registry::SecretBackend;
 use serde_json::json;
 
 use crate::{args::admin::SecretCommand, console, wiring::Setup};
@@ -11,7 +11,7 @@ use crate::{args::admin::SecretCommand, console, wiring::Setup};
 pub fn run(setup: &Setup, command: SecretCommand, json: bool) -> Result<(), Error> {
     let report = match command {
         SecretCommand::List => return list(setup, json),
-        SecretCommand::Rm { name } => setup.library.remove_secret(&name)?,
+        SecretCommand::Rm { name } => setup.registry.remove_secret(&name)?,
         SecretCommand::Set { misplaced: Some(_), .. } => {
             let why =
                 "a secret on the command line stays in your shell's history; nothing was stored";
@@ -20,8 +20,9 @@ pub fn run(setup: &Setup, command: SecretCommand, json: bool) -> Result<(), Erro
             );
         }
         SecretCommand::Set { name, file, keychain, .. } => {
-            let vault = file.then_some(Vault::File).or(keychain.then_some(Vault::Keychain));
-            setup.library.set_secret(&name, &read()?, vault)?
+            let vault =
+                file.then_some(SecretBackend::File).or(keychain.then_some(SecretBackend::Keychain));
+            setup.registry.set_secret(&name, &read()?, vault)?
         }
     };
     console::note(&report);
@@ -37,7 +38,7 @@ fn read() -> Result<String, Error> {
 }
 
 fn list(setup: &Setup, json: bool) -> Result<(), Error> {
-    let secrets = setup.library.secrets().list(setup.library.shelf()?.secret_names())?;
+    let secrets = setup.registry.secrets().list(setup.registry.plugin_set()?.secret_names())?;
     let objects: Vec<_> =
         secrets.iter().map(|(name, from)| json!({ "name": name, "from": from })).collect();
     if json {

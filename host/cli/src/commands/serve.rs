@@ -3,10 +3,10 @@
 use std::{io, path::PathBuf, process::ExitCode, time::UNIX_EPOCH};
 
 use cas_api::Error;
+use cas_grpc::{VERSION, error_of, local::Folder, pb};
 use cas_os::process::interruption;
 use cas_policy::{Effect, Exposure};
 use cas_remote::Connection;
-use cas_wire::{VERSION, error_of, local::Folder, pb};
 use serde_json::json;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
@@ -24,7 +24,7 @@ pub async fn run(setup: Setup, listen: Listen, is_web: bool, json: bool) -> Resu
         let error = Error::usage("usage", "a backend serves the store in CAS_HOME, and no other");
         return Err(error.hint("Leave out --db and --memory."));
     }
-    setup.own_gate().bounds()?.check(&Effect::Listen(Exposure::Socket))?;
+    setup.own_gate().current()?.check(&Effect::Listen(Exposure::Socket))?;
     let request = (is_web || listen != Listen::default()).then(|| request(listen)).transpose()?;
     let folder = Folder::of(&setup.cas_home);
     let listener = folder.listen().map_err(|cause| {
@@ -43,7 +43,7 @@ pub async fn run(setup: Setup, listen: Listen, is_web: bool, json: bool) -> Resu
             .hint("`cas serve stop` stops it.");
         let request = request.filter(|_| is_web).ok_or(running.clone())?;
         let connection =
-            setup.seeker().find().await.map_err(|it| it.hint(&running))?.ok_or(running)?;
+            setup.finder().find().await.map_err(|it| it.hint(&running))?.ok_or(running)?;
         let listening =
             connection.backend().listen(request).await.map_err(|status| error_of(&status))?;
         console::note("The backend that is running serves it.");

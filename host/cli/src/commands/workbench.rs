@@ -6,7 +6,7 @@ use std::{
 };
 
 use cas_api::{Error, SessionChoice};
-use cas_ports::Oversight;
+use cas_ports::AgentPolicy;
 use cas_tui::{Colours, Exit, Options, Setting, Theme};
 
 use super::directory;
@@ -17,19 +17,24 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Wishes {
+pub struct TuiOptions {
     pub agent: bool,
     /// Then a policy that allows less refuses, and does not just give less.
     pub names_autonomy: bool,
 }
 
-pub async fn run(setup: Setup, session: SessionChoice, wishes: Wishes) -> Result<ExitCode, Error> {
+pub async fn run(
+    setup: Setup,
+    session: SessionChoice,
+    options: TuiOptions,
+) -> Result<ExitCode, Error> {
     let (file, ui, remembers) =
         (setup.config_file(), setup.config.ui.clone(), setup.store.is_some());
     let theme =
         ui.theme.as_deref().map(Theme::named).transpose().map_err(|why| config::bad(&file, why))?;
-    setup.library.guard().policy()?;
-    let autonomy = setup.overseer().autonomy(setup.config.agent.autonomy, wishes.names_autonomy)?;
+    setup.registry.guard().policy()?;
+    let autonomy =
+        setup.overseer().autonomy(setup.config.agent.autonomy, options.names_autonomy)?;
     let client = setup.client().await?;
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return Err(Error::usage("usage", "the workbench needs a terminal")
@@ -48,8 +53,8 @@ pub async fn run(setup: Setup, session: SessionChoice, wishes: Wishes) -> Result
     let options = Options {
         directory: directory()?,
         session,
-        agent: wishes.agent,
-        autonomy: wishes.names_autonomy.then_some(autonomy),
+        agent: options.agent,
+        autonomy: options.names_autonomy.then_some(autonomy),
         theme: theme.unwrap_or_default(),
         colours: match variable("COLORTERM").as_deref() {
             _ if variable("NO_COLOR").is_some() => Colours::None,

@@ -7,11 +7,11 @@ use std::{
 };
 
 use cas_api::{Autonomy, Error};
-use cas_engine::Habits;
-use cas_library::Shelf;
+use cas_engine::AgentSettings;
 use cas_mcp::Mcp;
-use cas_policy::{Effect, Gate, Subject, audit::Event, disk::resolve};
-use cas_ports::{Oversight, Shell, Toolbox};
+use cas_policy::{Effect, Permissions, Subject, audit::Event, disk::resolve};
+use cas_ports::{AgentPolicy, Shell, Toolbox};
+use cas_registry::PluginSet;
 use cas_runtime::ToolPlugin;
 use cas_signing::Right;
 use cas_text::commands::Harmless;
@@ -21,29 +21,29 @@ use crate::{config::AgentConfig, defaults::ShellDefaults};
 
 const USUAL_COMMAND_TIME: Duration = Duration::from_secs(120);
 
-pub fn toolboxes(shelf: &Shelf) -> Result<Vec<Arc<dyn Toolbox>>, Error> {
-    let has_tools = |entry: &&cas_library::Entry| {
+pub fn toolboxes(plugin_set: &PluginSet) -> Result<Vec<Arc<dyn Toolbox>>, Error> {
+    let has_tools = |entry: &&cas_registry::Entry| {
         entry.is_enabled() && entry.granted.iter().any(|right| matches!(right, Right::Tool(_)))
     };
-    let entries = shelf.packages().iter().filter(has_tools);
+    let entries = plugin_set.packages().iter().filter(has_tools);
     entries
-        .map(|entry| Ok(Arc::new(ToolPlugin::new(shelf.plugin(entry)?, &entry.granted)) as _))
+        .map(|entry| Ok(Arc::new(ToolPlugin::new(plugin_set.plugin(entry)?, &entry.granted)) as _))
         .collect()
 }
 
 impl Setup {
-    pub fn own_gate(&self) -> Gate {
-        Gate::new(self.library.guard().clone(), Subject::Host, Vec::new())
+    pub fn own_gate(&self) -> Permissions {
+        Permissions::new(self.registry.guard().clone(), Subject::Host, Vec::new())
     }
 
-    pub fn overseer(&self) -> Overseer {
-        Overseer(self.own_gate())
+    pub fn overseer(&self) -> CheckedAgentPolicy {
+        CheckedAgentPolicy(self.own_gate())
     }
 
-    pub(super) fn habits(&self) -> Habits {
+    pub(super) fn settings(&self) -> AgentSettings {
         let AgentConfig { autonomy, output_bytes, compact_tokens, max_rounds, .. } =
             self.config.agent;
-        Habits {
+        AgentSettings {
             autonomy,
             allow: self.config.agent.allow.clone(),
             harmless: Harmless {
@@ -59,7 +59,7 @@ impl Setup {
         }
     }
 
-    pub(super) fn shell(&self, shelf: &Shelf) -> Shell {
+    pub(super) fn shell(&self, plugin_set: &PluginSet) -> Shell {
         let ShellDefaults {
             mut programs,
             mut variables,
@@ -74,7 +74,7 @@ impl Setup {
         let ([programs, args], own) =
             (programs.remove(std::env::consts::FAMILY).unwrap_or_default(), &self.config.agent);
         if !own.variables.is_empty() {
-            let secrets = shelf.secret_names();
+            let secrets = plugin_set.secret_names();
             variables.extend(own.variables.iter().filter(|name| !secrets.contains(*name)).cloned());
         }
         let (read, write, longest_time) =
@@ -96,54 +96,54 @@ impl Setup {
         }
     }
 
-    pub(super) fn connector(&self, shelf: &Shelf) -> Result<Mcp, Error> {
-        let (library, inherits) =
-            (self.library.clone(), self.config.mcp.values().any(|it| !it.variables.is_empty()));
+    pub(super) fn connector(&self, plugin_set: &PluginSet) -> Result<Mcp, Error> {
+        let (registry, inherits) =
+            (self.registry.clone(), self.config.mcp.values().any(|it| !it.variables.is_empty()));
         Ok(Mcp {
             configured: self.config.mcp.clone(),
-            runtime: self.library.runtime().clone(),
-            gate: Arc::new(self.own_gate()),
+            runtime: self.registry.runtime().clone(),
+            permissions: Arc::new(self.own_gate()),
             sandbox: Arc::new(self.sandbox()?),
-            secrets: Arc::new(move |name| library.secrets().get(name)),
+            secrets: Arc::new(move |name| registry.secrets().get(name)),
             secret_names: if inherits {
-                shelf.secret_names().into_iter().collect()
+                plugin_set.secret_names().into_iter().collect()
             } else {
                 Vec::new()
             },
-            patience: self.config.timeout()?,
+            wait_policy: self.config.timeout()?,
         })
     }
 }
 
-pub struct Overseer(Gate);
+pub struct CheckedAgentPolicy(Permissions);
 
-impl Oversight for Overseer {
+impl AgentPolicy for CheckedAgentPolicy {
     fn autonomy(&self, wanted: Autonomy, is_asked_for: bool) -> Result<Autonomy, Error> {
-        let bounds = self.0.bounds()?;
-        is_asked_for.then(|| bounds.check(&Effect::Autonomy(wanted))).transpose()?;
+        let current = self.0.current()?;
+        is_asked_for.then(|| current.check(&Effect::Autonomy(wanted))).transpose()?;
         let is_allowed =
-            |level: &Autonomy| *level <= wanted && bounds.allows(&Effect::Autonomy(*level));
+            |level: &Autonomy| *level <= wanted && current.allows(&Effect::Autonomy(*level));
         Ok(Autonomy::ALL.into_iter().rfind(is_allowed).unwrap_or(Autonomy::Suggest))
     }
 
     fn offers(&self, tool: &str) -> bool {
-        self.0.bounds().is_ok_and(|bounds| bounds.allows(&Effect::Tool(tool)))
+        self.0.current().is_ok_and(|current| current.allows(&Effect::Tool(tool)))
     }
 
     fn may_start(&self, program: &str) -> bool {
-        self.0.bounds().is_ok_and(|bounds| bounds.allows(&Effect::Start(program)))
+        self.0.current().is_ok_and(|current| current.allows(&Effect::Start(program)))
     }
 
     fn admit(&self, tool: &str, of: &str) -> Result<(), Error> {
-        self.0.bounds()?.pass(&Effect::Tool(tool), Event::Tool { tool, of })
+        self.0.current()?.pass(&Effect::Tool(tool), Event::Tool { tool, of })
     }
 
     fn log_approval(&self, tool: &str, domain: &str, answer: &str) -> Result<(), Error> {
-        self.0.bounds()?.record(Event::Approval { tool, domain, answer })
+        self.0.current()?.record(Event::Approval { tool, domain, answer })
     }
 
     fn admit_share(&self, tab: &str, expires: u64) -> Result<(), Error> {
-        self.0.bounds()?.pass(&Effect::Share, Event::Share { tab, expires })
+        self.0.current()?.pass(&Effect::Share, Event::Share { tab, expires })
     }
 
     fn resolve(&self, path: &Path) -> PathBuf {

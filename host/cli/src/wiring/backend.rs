@@ -3,16 +3,16 @@
 use std::{collections::HashMap, env, path::PathBuf, sync::Arc};
 
 use cas_api::{Client, Error, GoalId, Update};
-use cas_engine::Engines;
-use cas_remote::Seeker;
+use cas_engine::EnginePool;
+use cas_grpc::local::Folder;
+use cas_remote::BackendFinder;
 use cas_server::Backend;
-use cas_wire::local::Folder;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use super::{
     Setup, absolute,
-    channels::{Lines, Switchboard},
+    channels::{Lines, McpConnector},
     open_store,
 };
 use crate::config::variable;
@@ -25,11 +25,11 @@ impl Setup {
         self.store == Some(self.cas_home.join("cas.redb"))
     }
 
-    pub fn seeker(&self) -> Seeker {
+    pub fn finder(&self) -> BackendFinder {
         let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let variables =
             names.filter_map(|name| Some((name.clone(), digest(&name, &variable(&name)?))));
-        Seeker { folder: Folder::of(&self.cas_home), variables: variables.collect() }
+        BackendFinder { folder: Folder::of(&self.cas_home), variables: variables.collect() }
     }
 
     /// The backend, if one is running that would do just what this process would. Otherwise an
@@ -47,9 +47,9 @@ impl Setup {
             return self.start_engine();
         }
         self.check_early()?;
-        let (seeker, reporter) = (self.seeker(), self.reporter.clone());
-        match seeker.find().await {
-            Ok(Some(connection)) => Ok(seeker.attach(connection, Box::new(|| self.start_engine()))),
+        let (finder, reporter) = (self.finder(), self.reporter.clone());
+        match finder.find().await {
+            Ok(Some(connection)) => Ok(finder.attach(connection, Box::new(|| self.start_engine()))),
             Ok(None) => self.start_engine(),
             Err(why) => self.start_engine().inspect(|_| {
                 reporter
@@ -59,11 +59,11 @@ impl Setup {
     }
 
     /// For work on goals in this process.
-    pub fn start_worker(self) -> Result<Engines, Error> {
+    pub fn start_worker(self) -> Result<EnginePool, Error> {
         self.check_early()?;
         let (store, sandbox) = (open_store(self.store.as_deref())?, Arc::new(self.sandbox()?));
         let (supply, home) = self.supply(sandbox, Self::models(false));
-        Ok(Engines::new(supply, home, store, false))
+        Ok(EnginePool::new(supply, home, store, false))
     }
 
     /// With its work on goals and channels, which ends when the backend stops.
@@ -74,28 +74,29 @@ impl Setup {
         self.check_early()?;
         let (lines, cas_home) =
             (Lines::new(&self, directory.clone()).into(), self.cas_home.clone());
-        let (gate, folder, store) =
+        let (permissions, folder, store) =
             (self.own_gate(), Folder::of(&self.cas_home), open_store(self.store.as_deref())?);
-        let (library, reporter, of_provider) =
-            (self.library.clone(), self.reporter.clone(), ProviderVariables::default());
+        let (registry, reporter, of_provider) =
+            (self.registry.clone(), self.reporter.clone(), ProviderVariables::default());
         let (mut model, seen) = (Self::models(true), of_provider.clone());
         let sandbox = Arc::new(self.sandbox()?);
-        let (mut supply, home) = self.supply(sandbox, move |setup, shelf| {
-            let entry = setup.selected(shelf)?.1.entry;
+        let (mut supply, home) = self.supply(sandbox, move |setup, plugin_set| {
+            let entry = setup.selected(plugin_set)?.1.entry;
             let names = entry.endpoint_env.into_iter().chain(entry.secret.map(|it| it.env));
             *seen.lock() = names.collect();
-            model(setup, shelf)
+            model(setup, plugin_set)
         });
         supply()?;
         let problems = Box::new({
-            let library = library.clone();
-            move || library.problems()
+            let registry = registry.clone();
+            move || registry.problems()
         });
         // A variable that a client has not set is left to the backend.
         let differing = Box::new(move |theirs: &HashMap<String, Vec<u8>>| {
             let of_provider = of_provider.lock().clone();
-            let own =
-                |name: &str| library.secrets().get(name).ok().flatten().map(|it| digest(name, &it));
+            let own = |name: &str| {
+                registry.secrets().get(name).ok().flatten().map(|it| digest(name, &it))
+            };
             let differs = |name: &&String| {
                 (steers(name) || of_provider.contains(name))
                     && own(name).as_ref() != theirs.get(*name)
@@ -104,10 +105,10 @@ impl Setup {
             names.sort();
             names
         });
-        let engines = Engines::new(supply, home, store, true);
+        let engines = EnginePool::new(supply, home, store, true);
         let backend = Backend::new(cas_server::Options {
             engines: engines.clone(),
-            gate,
+            permissions,
             folder,
             directory,
             differing,
@@ -126,7 +127,7 @@ impl Setup {
         });
         let goals = engines.clone().tend_goals(stop.clone(), tell);
         let channels =
-            cas_channels::serve(Arc::new(Switchboard { engines, lines, cas_home }), store, stop);
+            cas_channels::serve(Arc::new(McpConnector { engines, lines, cas_home }), store, stop);
         Ok((backend, async { _ = tokio::join!(tokio::spawn(goals), tokio::spawn(channels)) }))
     }
 }

@@ -7,14 +7,14 @@ use std::{
 
 use async_trait::async_trait;
 use cas_api::{Client, Error, GoalInfo};
-use cas_channels::{Host, Line};
-use cas_engine::Engines;
-use cas_library::{Entry, Shelf, Watcher};
+use cas_channels::{ChannelSetup, Host};
+use cas_engine::EnginePool;
+use cas_grpc::local::Folder;
 use cas_ports::ChatService;
-use cas_remote::Seeker;
+use cas_registry::{Entry, PluginSet, Watcher};
+use cas_remote::BackendFinder;
 use cas_runtime::{BoundSecret, ChannelPlugin, Endpoint, Plugin};
 use cas_signing::ChannelEntry;
-use cas_wire::local::Folder;
 use parking_lot::Mutex;
 
 use super::Setup;
@@ -24,17 +24,22 @@ use crate::{
 };
 
 /// Every channel, with the plugin that has it. Those that are in use come first.
-pub fn offered(shelf: &Shelf) -> Vec<(&Entry, &ChannelEntry)> {
-    let own =
-        shelf.packages().iter().filter_map(|plugin| Some((plugin, &plugin.manifest()?.channels)));
+pub fn offered(plugin_set: &PluginSet) -> Vec<(&Entry, &ChannelEntry)> {
+    let own = plugin_set
+        .packages()
+        .iter()
+        .filter_map(|plugin| Some((plugin, &plugin.manifest()?.channels)));
     let mut all: Vec<_> =
         own.flat_map(|(plugin, entries)| entries.iter().map(move |it| (plugin, it))).collect();
     all.sort_by_key(|(plugin, entry)| !plugin.serves(&entry.right()));
     all
 }
 
-pub fn find<'s>(shelf: &'s Shelf, name: &str) -> Result<(&'s Entry, &'s ChannelEntry), Error> {
-    let all = offered(shelf);
+pub fn find<'s>(
+    plugin_set: &'s PluginSet,
+    name: &str,
+) -> Result<(&'s Entry, &'s ChannelEntry), Error> {
+    let all = offered(plugin_set);
     all.iter().copied().find(|(_, entry)| entry.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
         let known: Vec<_> = all.iter().map(|(_, entry)| &*entry.name).collect();
         Error::usage(
@@ -51,7 +56,7 @@ fn directory(config: &ChannelConfig, user_home: &Path) -> Option<PathBuf> {
 
 /// All that a connection is made from. While it stays the same, the connection does.
 #[derive(PartialEq)]
-pub struct Makings {
+pub struct ConnectionInputs {
     plugin: Plugin,
     entry: ChannelEntry,
     config: ChannelConfig,
@@ -60,15 +65,15 @@ pub struct Makings {
     directory: Option<PathBuf>,
 }
 
-impl Makings {
+impl ConnectionInputs {
     pub fn gather(
-        shelf: &Shelf,
+        plugin_set: &PluginSet,
         name: &str,
         config: &ChannelConfig,
         user_home: &Path,
     ) -> Result<Self, Error> {
-        let (owner, entry) = find(shelf, name)?;
-        let (plugin, bad) = (shelf.plugin(owner)?, |why: String| {
+        let (owner, entry) = find(plugin_set, name)?;
+        let (plugin, bad) = (plugin_set.plugin(owner)?, |why: String| {
             Error::usage("config", format!("channels.{name}.{why}"))
         });
         let url = config
@@ -96,8 +101,8 @@ impl Makings {
                 )));
             }
             let unset = Error::usage("not-set-up", format!("{name} is not set"));
-            shelf
-                .library()
+            plugin_set
+                .registry()
                 .secrets()
                 .get(name)?
                 .ok_or(unset.hint(format!("`cas secret set {name}` stores it.")))
@@ -134,8 +139,8 @@ impl Makings {
     }
 }
 
-pub struct Switchboard {
-    pub(super) engines: Engines,
+pub struct McpConnector {
+    pub(super) engines: EnginePool,
     pub(super) lines: Mutex<Lines>,
     pub(super) cas_home: PathBuf,
 }
@@ -146,8 +151,8 @@ pub(super) struct Lines {
     user_home: PathBuf,
     /// For a channel that names none.
     directory: PathBuf,
-    shelf: Option<Arc<Shelf>>,
-    known: Vec<(Result<Makings, Error>, Arc<Line>)>,
+    plugin_set: Option<Arc<PluginSet>>,
+    known: Vec<(Result<ConnectionInputs, Error>, Arc<ChannelSetup>)>,
     /// The channels' folders that were not there.
     awaited: Vec<PathBuf>,
 }
@@ -155,26 +160,29 @@ pub(super) struct Lines {
 impl Lines {
     pub fn new(setup: &Setup, directory: PathBuf) -> Self {
         let (watcher, config_file, user_home) =
-            (Watcher::new(setup.library.clone()), setup.config_file(), setup.user_home.clone());
-        let (shelf, known, awaited) = Default::default();
-        Self { watcher, config_file, user_home, directory, shelf, known, awaited }
+            (Watcher::new(setup.registry.clone()), setup.config_file(), setup.user_home.clone());
+        let (plugin_set, known, awaited) = Default::default();
+        Self { watcher, config_file, user_home, directory, plugin_set, known, awaited }
     }
 
-    fn current(&mut self) -> Result<Vec<Arc<Line>>, Error> {
+    fn current(&mut self) -> Result<Vec<Arc<ChannelSetup>>, Error> {
         // A change of the configuration or of a secret makes a new shelf too.
-        let shelf = self.watcher.current()?;
-        if self.shelf.as_ref().is_none_or(|old| !Arc::ptr_eq(old, &shelf))
+        let plugin_set = self.watcher.current()?;
+        if self.plugin_set.as_ref().is_none_or(|old| !Arc::ptr_eq(old, &plugin_set))
             || self.awaited.iter().any(|folder| folder.is_dir())
         {
             let channels = Config::load(&self.config_file)?.channels;
             let folders = channels.values().filter_map(|it| directory(it, &self.user_home));
             self.awaited = folders.filter(|folder| !folder.is_dir()).collect();
             let line = |(name, config): (&String, &ChannelConfig)| {
-                let (made, name) =
-                    (Makings::gather(&shelf, name, config, &self.user_home), name.to_lowercase());
+                let (made, name) = (
+                    ConnectionInputs::gather(&plugin_set, name, config, &self.user_home),
+                    name.to_lowercase(),
+                );
                 let same = self.known.iter().find(|(old, line)| line.name == name && *old == made);
                 let line = same.map(|(_, line)| line.clone()).unwrap_or_else(|| {
-                    let service = made.as_ref().map(Makings::service).map_err(Error::clone);
+                    let service =
+                        made.as_ref().map(ConnectionInputs::service).map_err(Error::clone);
                     let directory = made
                         .as_ref()
                         .ok()
@@ -182,7 +190,7 @@ impl Lines {
                         .unwrap_or(self.directory.clone());
                     let allow =
                         config.allow.iter().map(|sender| sender.trim().to_owned()).collect();
-                    Arc::new(Line {
+                    Arc::new(ChannelSetup {
                         key: cas_channels::key(&name, &config.app_id),
                         name,
                         service,
@@ -193,15 +201,15 @@ impl Lines {
                 (made, line)
             };
             self.known = channels.iter().map(line).collect();
-            self.shelf = Some(shelf);
+            self.plugin_set = Some(plugin_set);
         }
         Ok(self.known.iter().map(|(_, line)| line.clone()).collect())
     }
 }
 
 #[async_trait]
-impl Host for Switchboard {
-    fn lines(&self) -> Result<Vec<Arc<Line>>, Error> {
+impl Host for McpConnector {
+    fn lines(&self) -> Result<Vec<Arc<ChannelSetup>>, Error> {
         self.lines.lock().current()
     }
 
@@ -210,9 +218,10 @@ impl Host for Switchboard {
     }
 
     async fn client(&self) -> Result<Client, Error> {
-        let seeker = Seeker { folder: Folder::of(&self.cas_home), variables: Default::default() };
+        let finder =
+            BackendFinder { folder: Folder::of(&self.cas_home), variables: Default::default() };
         let gone = || Error::failed("backend", "the backend has gone");
-        let connection = seeker.find().await?.ok_or_else(gone)?;
-        Ok(seeker.attach(connection, Box::new(move || Err(gone()))))
+        let connection = finder.find().await?.ok_or_else(gone)?;
+        Ok(finder.attach(connection, Box::new(move || Err(gone()))))
     }
 }

@@ -15,18 +15,18 @@ use cas_os::{
     folder::{self, Folder},
     walk::{Found, IgnoreFiles, Walk},
 };
-use cas_policy::{Effect, Gate, Guard, Subject, audit::Event, disk::resolve};
+use cas_policy::{Effect, Permissions, PolicyStore, Subject, audit::Event, disk::resolve};
 use cas_ports::Disk;
 use parking_lot::Mutex;
 
-pub struct GatedDisk {
-    gate: Gate,
+pub struct CheckedDisk {
+    permissions: Permissions,
     home: PathBuf,
 }
 
-impl GatedDisk {
-    pub fn new(guard: Arc<Guard>, home: PathBuf) -> Self {
-        Self { gate: Gate::new(guard, Subject::Host, Vec::new()), home }
+impl CheckedDisk {
+    pub fn new(guard: Arc<PolicyStore>, home: PathBuf) -> Self {
+        Self { permissions: Permissions::new(guard, Subject::Host, Vec::new()), home }
     }
 
     fn write(
@@ -37,17 +37,17 @@ impl GatedDisk {
         write: impl FnOnce(Folder, &OsStr) -> io::Result<()>,
     ) -> Result<PathBuf, Error> {
         let effect = Effect::Write { path: &path, folders: &[] };
-        self.gate.bounds()?.pass(&effect, Event::Write { path: &path, bytes })?;
+        self.permissions.current()?.pass(&effect, Event::Write { path: &path, bytes })?;
         let written =
             Folder::holding(&path, make_folders).and_then(|(folder, name)| write(folder, name));
         written.map_err(|cause| failed("write", &path, cause)).map(|()| path)
     }
 }
 
-impl Disk for GatedDisk {
+impl Disk for CheckedDisk {
     fn open(&self, path: &Path) -> Result<(PathBuf, File), Error> {
         let path = resolve(path);
-        self.gate.bounds()?.check(&Effect::Read { path: &path, folders: &[] })?;
+        self.permissions.current()?.check(&Effect::Read { path: &path, folders: &[] })?;
         folder::open(&path).map_err(|cause| failed("open", &path, cause)).map(|file| (path, file))
     }
 
@@ -74,11 +74,11 @@ impl Disk for GatedDisk {
 
     fn admit_write(&self, path: &Path) -> Result<(), Error> {
         let effect = Effect::Write { path, folders: &[] };
-        self.gate.bounds()?.pass(&effect, Event::Write { path, bytes: 0 })
+        self.permissions.current()?.pass(&effect, Event::Write { path, bytes: 0 })
     }
 
     fn list(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error> {
-        let (directory, bounds) = (resolve(directory), self.gate.bounds()?);
+        let (directory, current) = (resolve(directory), self.permissions.current()?);
         let is_shown = |path: &Path, _| {
             path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
         };
@@ -87,7 +87,7 @@ impl Disk for GatedDisk {
             _ => None,
         });
         let name = |path: PathBuf| {
-            let may_be_read = bounds.allows(&Effect::Read { path: &path, folders: &[] });
+            let may_be_read = current.allows(&Effect::Read { path: &path, folders: &[] });
             Some(path.strip_prefix(&directory).ok()?.to_str()?.to_owned()).filter(|_| may_be_read)
         };
         let mut names = Vec::from_iter(files.unwrap_or_default().into_iter().filter_map(name));

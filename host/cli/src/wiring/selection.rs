@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use cas_api::Error;
-use cas_library::{BUNDLED_PUBLISHER, Entry, Shelf};
 use cas_policy::Effect;
 use cas_ports::Provider;
+use cas_registry::{BUNDLED_PUBLISHER, Entry, PluginSet};
 use cas_runtime::ProviderPlugin;
 use cas_signing::{Manifest, Right, Rights};
 
@@ -18,9 +18,9 @@ use crate::{
 impl Setup {
     /// Every provider, with the plugin that has it. Of several with one name, the first that is in
     /// use is the one that the name means.
-    pub fn providers<'s>(&self, shelf: &'s Shelf) -> Vec<(&'s Entry, Settings)> {
+    pub fn providers<'s>(&self, plugin_set: &'s PluginSet) -> Vec<(&'s Entry, Settings)> {
         let mut all = Vec::new();
-        for plugin in shelf.packages() {
+        for plugin in plugin_set.packages() {
             for entry in plugin.manifest().iter().flat_map(|manifest| &manifest.providers) {
                 let mut configs = self.config.providers.iter();
                 let own = configs.find(|(name, _)| name.eq_ignore_ascii_case(&entry.name));
@@ -28,7 +28,7 @@ impl Setup {
                     entry: entry.clone(),
                     selected: false,
                     config: own.map(|(_, config)| config.clone()).unwrap_or_default(),
-                    granted: usable(shelf, plugin),
+                    granted: usable(plugin_set, plugin),
                 };
                 all.push((plugin, settings));
             }
@@ -43,19 +43,20 @@ impl Setup {
         all
     }
 
-    pub fn selected<'s>(&self, shelf: &'s Shelf) -> Result<(&'s Entry, Settings), Error> {
-        let selected = self.providers(shelf).into_iter().find(|(_, settings)| settings.selected);
+    pub fn selected<'s>(&self, plugin_set: &'s PluginSet) -> Result<(&'s Entry, Settings), Error> {
+        let selected =
+            self.providers(plugin_set).into_iter().find(|(_, settings)| settings.selected);
         selected.ok_or_else(|| {
-            Error::usage("config", no_provider(&manifests(shelf), &self.selected_name()))
+            Error::usage("config", no_provider(&manifests(plugin_set), &self.selected_name()))
         })
     }
 
-    pub fn provider(&self, shelf: &Shelf) -> Result<Arc<dyn Provider>, Error> {
-        let (entry, settings) = self.selected(shelf)?;
-        let (plugin, profile) = (shelf.plugin(entry)?, settings.profile()?);
-        let endpoint = match settings.denial(shelf, entry) {
+    pub fn provider(&self, plugin_set: &PluginSet) -> Result<Arc<dyn Provider>, Error> {
+        let (entry, settings) = self.selected(plugin_set)?;
+        let (plugin, profile) = (plugin_set.plugin(entry)?, settings.profile()?);
+        let endpoint = match settings.denial(plugin_set, entry) {
             Some(denial) => Err(denial),
-            None => Ok(settings.endpoint(shelf)?),
+            None => Ok(settings.endpoint(plugin_set)?),
         };
         let provider = ProviderPlugin::new(plugin, profile, endpoint);
         Ok(Arc::new(provider.with_relays(self.relays.clone())))
@@ -64,13 +65,13 @@ impl Setup {
     /// A mistake in the configuration stops cas before it draws. Where the bundled plugins account
     /// for every provider's name, the first frame need not wait for the index.
     pub(super) fn check_early(&self) -> Result<(), Error> {
-        let bundled: Vec<_> = self.library.bundles().iter().map(|it| &*it.manifest).collect();
+        let bundled: Vec<_> = self.registry.bundles().iter().map(|it| &*it.manifest).collect();
         let is_bundled =
             |name: &String| provider_names(&bundled).any(|it| it.eq_ignore_ascii_case(name));
         if self.config.providers.keys().chain([&self.selected_name()]).all(is_bundled) {
             self.check_names(&bundled)?;
         } else {
-            self.selected(&*self.shelf()?)?;
+            self.selected(&*self.plugin_set()?)?;
         }
         Ok(())
     }
@@ -107,19 +108,19 @@ impl Setup {
 }
 
 /// Its grant, less the variables that the policy keeps from it.
-fn usable(shelf: &Shelf, plugin: &Entry) -> Rights {
-    let subject = shelf.subject(plugin);
+fn usable(plugin_set: &PluginSet, plugin: &Entry) -> Rights {
+    let subject = plugin_set.subject(plugin);
     let is_kept = |right: &&Right| {
         !matches!(right, Right::Variable(_))
             || subject
                 .as_ref()
-                .is_ok_and(|it| shelf.policy().check(it, &Effect::Use(right)).is_ok())
+                .is_ok_and(|it| plugin_set.policy().check(it, &Effect::Use(right)).is_ok())
     };
     plugin.granted.iter().filter(is_kept).cloned().collect()
 }
 
-pub(super) fn manifests(shelf: &Shelf) -> Vec<&Manifest> {
-    shelf.packages().iter().filter_map(Entry::manifest).collect()
+pub(super) fn manifests(plugin_set: &PluginSet) -> Vec<&Manifest> {
+    plugin_set.packages().iter().filter_map(Entry::manifest).collect()
 }
 
 fn provider_names<'m>(manifests: &[&'m Manifest]) -> impl Iterator<Item = &'m str> {

@@ -16,8 +16,8 @@ use std::{
 };
 
 use cas_api::{CleanText, Error};
-use cas_library::{Origin, Person, Shelf, read_bytes};
 use cas_ports::{Profile, Provider};
+use cas_registry::{ConsentPrompt, Origin, PluginSet, read_bytes};
 use cas_runtime::{Endpoint, ProviderPlugin};
 use fakes::Fakes;
 use file::{Case, MAX_CASES_BYTES, read};
@@ -28,7 +28,7 @@ use url::Url;
 use super::project::Project;
 use crate::{
     console,
-    wiring::{Pretence, Setup},
+    wiring::{Setup, TestOverrides},
 };
 
 enum Subject {
@@ -39,7 +39,7 @@ enum Subject {
 /// Grants everything.
 struct Author;
 
-impl Person for Author {
+impl ConsentPrompt for Author {
     fn tell(&self, _: &str) {}
 
     fn confirm(&self, _: &str) -> Option<bool> {
@@ -56,7 +56,7 @@ pub async fn run(setup: &Setup, path: &Path, json: bool) -> Result<ExitCode, Err
         let project = Project::open(path)?;
         (
             read(&path.join("cases.toml"))?,
-            Subject::Package(project.build(&setup.library, false).await?),
+            Subject::Package(project.build(&setup.registry, false).await?),
         )
     };
     let (total, mut results) = (cases.len(), Vec::new());
@@ -114,30 +114,30 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
         used.store(true, Ordering::Relaxed);
         Some((page.status.unwrap_or(200), page.body.clone()))
     };
-    let pretence = Pretence {
-        user: user.library.runtime().clone(),
+    let overrides = TestOverrides {
+        user: user.registry.runtime().clone(),
         responder: Arc::new(respond),
         variable: |_| Some("a-secret-for-tests".into()),
     };
-    let setup = Setup::at(home, cas_home, None, Some(pretence))?;
-    let mut development = setup.library.develop()?;
-    let shelf = setup.shelf()?;
+    let setup = Setup::at(home, cas_home, None, Some(overrides))?;
+    let mut development = setup.registry.develop()?;
+    let plugin_set = setup.plugin_set()?;
     match subject {
         Subject::Package(package) => {
             development.offer(package, &project, false, &Author).await?;
-            step_back(&*setup.shelf()?).await?;
+            step_back(&*setup.plugin_set()?).await?;
         }
         Subject::Script(name, source) => {
             let none = || Error::usage("cases", format!("{name} is no project and no script"));
-            let engine = shelf.engine_for(name.as_ref()).ok_or_else(none)?;
-            (shelf.adopt_script(engine, Some(name.clone()), source.clone()).await?.apply)()?;
+            let engine = plugin_set.engine_for(name.as_ref()).ok_or_else(none)?;
+            (plugin_set.adopt_script(engine, Some(name.clone()), source.clone()).await?.apply)()?;
         }
     }
 
     let fakes = Arc::new(Fakes::new(case.model.clone(), case.exec.clone()));
     let given = fakes.clone();
-    let client = setup.start_engine_with(fakes.clone(), move |_, shelf| {
-        Ok((own_provider(shelf).unwrap_or(Ok(fakes.clone())), fakes.clone()))
+    let client = setup.start_engine_with(fakes.clone(), move |_, plugin_set| {
+        Ok((own_provider(plugin_set).unwrap_or(Ok(fakes.clone())), fakes.clone()))
     });
     let mut report = player::play(client, project, case).await?;
     let unsent = pages.iter().filter(|(_, used)| !used.load(Ordering::Relaxed));
@@ -150,26 +150,28 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
 }
 
 /// Disables the bundled plugins that have a role of the subject's, so that it is the one to answer.
-async fn step_back(shelf: &Shelf) -> Result<(), Error> {
-    let (bundled, own): (Vec<_>, Vec<_>) = shelf.packages().iter().partition(|it| it.is_bundled());
+async fn step_back(plugin_set: &PluginSet) -> Result<(), Error> {
+    let (bundled, own): (Vec<_>, Vec<_>) =
+        plugin_set.packages().iter().partition(|it| it.is_bundled());
     for entry in bundled {
         if own.iter().any(|own| own.roles().iter().any(|role| entry.roles().contains(role))) {
-            (shelf.switch(&entry.name, false).await?.apply)()?;
+            (plugin_set.switch(&entry.name, false).await?.apply)()?;
         }
     }
     Ok(())
 }
 
 /// If the subject is a provider, it is the model, and talks to the case's `http`.
-fn own_provider(shelf: &Shelf) -> Option<Result<Arc<dyn Provider>, Error>> {
-    let plugin = shelf.packages().iter().find(|it| matches!(it.origin, Origin::Development(_)))?;
+fn own_provider(plugin_set: &PluginSet) -> Option<Result<Arc<dyn Provider>, Error>> {
+    let plugin =
+        plugin_set.packages().iter().find(|it| matches!(it.origin, Origin::Development(_)))?;
     let entry = plugin.manifest()?.providers.first()?;
     let url = entry.endpoint.clone().or(Url::parse("https://provider.test").ok())?;
     let profile =
         Profile { name: entry.name.clone(), setup: String::new(), can_pull: false, context: None };
     let endpoint = Endpoint { url, is_chosen: true, secret: None };
     Some(
-        shelf
+        plugin_set
             .plugin(plugin)
             .map(|plugin| Arc::new(ProviderPlugin::new(plugin, profile, Ok(endpoint))) as _),
     )

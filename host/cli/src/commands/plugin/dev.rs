@@ -10,8 +10,8 @@ use std::{
 };
 
 use cas_api::{Error, Progress, SessionChoice, Update};
-use cas_library::{Development, Person};
 use cas_os::process::interruption;
+use cas_registry::{ConsentPrompt, Development};
 
 use super::{Terminal, project::Project};
 use crate::{
@@ -22,9 +22,9 @@ use crate::{
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// The terminal belongs to the workbench by now, so nobody can be asked.
-struct Onlooker(Reporter);
+struct NonInteractiveUser(Reporter);
 
-impl Person for Onlooker {
+impl ConsentPrompt for NonInteractiveUser {
     fn tell(&self, text: &str) {
         self.0.send(Update::Notice { text: text.to_owned() });
     }
@@ -42,15 +42,15 @@ pub async fn run(
     session: SessionChoice,
 ) -> Result<ExitCode, Error> {
     let with_tui = !no_tui && io::stdin().is_terminal() && io::stdout().is_terminal();
-    let (directory, mut development) = (absolute(directory)?, setup.library.develop()?);
+    let (directory, mut development) = (absolute(directory)?, setup.registry.develop()?);
     let project = Project::open(&directory)?;
     let mut sources = Sources::default();
     sources.changed(&directory);
     let name = development
-        .offer(&project.build(&setup.library, false).await?, &directory, yes, &Terminal)
+        .offer(&project.build(&setup.registry, false).await?, &directory, yes, &Terminal)
         .await?;
 
-    let onlooker = Onlooker(setup.reporter.clone());
+    let onlooker = NonInteractiveUser(setup.reporter.clone());
     let watching = tokio::spawn(async move {
         // By then the workbench is there to show it.
         tokio::time::sleep(LOOK_INTERVAL).await;
@@ -87,7 +87,7 @@ async fn rebuild(
     directory: &Path,
     yes: bool,
     quiet: bool,
-    onlooker: &Onlooker,
+    onlooker: &NonInteractiveUser,
 ) -> Result<String, Error> {
     let project = Project::open(directory)?;
     let report = |finished| {
@@ -96,7 +96,7 @@ async fn rebuild(
         progress.into_iter().for_each(|progress| onlooker.0.send(Update::Progress(progress)));
     };
     report(false);
-    let package = project.build(development.library(), quiet).await;
+    let package = project.build(development.registry(), quiet).await;
     report(true);
     Ok(format!("rebuilt {}", development.offer(&package?, directory, yes, onlooker).await?))
 }

@@ -3,7 +3,9 @@
 use std::{fmt::Display, path::Path, str::FromStr};
 
 use cas_api::{CleanText, Error};
-use cas_library::{Library, Shelf, Source, read_bytes, read_text, write_new, write_over};
+use cas_registry::{
+    PluginRegistry, PluginSet, Source, read_bytes, read_text, write_new, write_over,
+};
 use cas_signing::{
     Algorithm, Change, MAX_PACKAGE_BYTES, PublicKey, SigningKey, Statements, inspect,
 };
@@ -64,16 +66,16 @@ pub fn sign(file: &Path, key: &Path) -> Result<String, Error> {
     Ok(format!("signed {} {} with key {fingerprint}", manifest.name, manifest.version))
 }
 
-pub fn verify(shelf: &Shelf, file: &Path, json: bool) -> Result<(), Error> {
+pub fn verify(plugin_set: &PluginSet, file: &Path, json: bool) -> Result<(), Error> {
     let found = inspect(&read_bytes(file, MAX_PACKAGE_BYTES)?).map_err(refused(file))?;
     let (manifest, digest) = (&found.manifest, found.digest);
     let trusted =
-        found.author().and_then(|_| shelf.trust().check(manifest, digest, &found.signers));
+        found.author().and_then(|_| plugin_set.trust().check(manifest, digest, &found.signers));
     let verdict = (trusted.map_err(|why| Error::refused("signature", why)))
         .and_then(|_| cas_runtime::interfaces::check(manifest, &found.interfaces));
-    let verdict = shelf.check_package(&found).and(verdict);
+    let verdict = plugin_set.check_package(&found).and(verdict);
     let (lines, objects): (Vec<_>, Vec<_>) =
-        cas_library::signatures(shelf, &found.signers).into_iter().unzip();
+        cas_registry::signatures(plugin_set, &found.signers).into_iter().unzip();
     if json {
         console::print_json(&json!({
             "name": manifest.name,
@@ -95,9 +97,9 @@ pub fn verify(shelf: &Shelf, file: &Path, json: bool) -> Result<(), Error> {
     verdict
 }
 
-pub fn publishers(shelf: &Shelf, json: bool) -> Result<(), Error> {
+pub fn publishers(plugin_set: &PluginSet, json: bool) -> Result<(), Error> {
     let (mut rows, mut objects) = (Vec::new(), Vec::new());
-    for (name, known) in shelf.trust().publishers() {
+    for (name, known) in plugin_set.trust().publishers() {
         for (standing, keys) in [
             ("current", &known.keys),
             ("retired", &known.retired_keys),
@@ -120,19 +122,19 @@ pub fn publishers(shelf: &Shelf, json: bool) -> Result<(), Error> {
 }
 
 pub async fn publish(
-    library: &Library,
+    registry: &PluginRegistry,
     file: &Path,
     to: &str,
     force: bool,
 ) -> Result<String, Error> {
     let place = match (Source::parse(to)?, file.extension().is_some_and(|it| it == "json")) {
-        (to, true) => to.publish_statements(library, &parse(file)?, force).await?,
-        (to, false) => to.publish(library, read_bytes(file, MAX_PACKAGE_BYTES)?, force).await?,
+        (to, true) => to.publish_statements(registry, &parse(file)?, force).await?,
+        (to, false) => to.publish(registry, read_bytes(file, MAX_PACKAGE_BYTES)?, force).await?,
     };
     Ok(format!("published {place}"))
 }
 
-pub async fn statement(library: &Library, statement: Statement) -> Result<String, Error> {
+pub async fn statement(registry: &PluginRegistry, statement: Statement) -> Result<String, Error> {
     match statement {
         Statement::Rotate { to, by } => issue(by, Change::Rotate(&private(&to)?)),
         Statement::RevokeKey { revoked, by } => issue(by, Change::RevokeKey(public(&revoked)?)),
@@ -147,10 +149,10 @@ pub async fn statement(library: &Library, statement: Statement) -> Result<String
             let missing =
                 || Error::usage("statement", format!("there are no statements at {source}"));
             let statements =
-                Source::parse(&source)?.statements(library).await?.ok_or_else(missing)?;
+                Source::parse(&source)?.statements(registry).await?.ok_or_else(missing)?;
             let (publisher, sequence) = (statements.publisher(), statements.sequence());
             let known = format!("statement {sequence} of {publisher} is in force already");
-            Ok(library.apply(&statements)?.unwrap_or(known))
+            Ok(registry.apply(&statements)?.unwrap_or(known))
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use cas_api::{CleanText, Error, MAX_TEXT_BYTES};
-use cas_library::{Origin, Person, Shelf, Source, Wishes};
 use cas_ports::Change;
+use cas_registry::{ConsentPrompt, InstallOptions, Origin, PluginSet, Source};
 
 use super::Terminal;
 use crate::{
@@ -13,34 +13,38 @@ use crate::{
     wiring::{Setup, open_store},
 };
 
-impl From<Consent> for Wishes {
+impl From<Consent> for InstallOptions {
     fn from(Consent { yes, allow_downgrade, allow_key_change }: Consent) -> Self {
         Self { yes, allow_downgrade, allow_key_change, replace: None }
     }
 }
 
-pub async fn list(shelf: &Shelf, json: bool) -> Result<(), Error> {
-    let entries = shelf.entries().await;
+pub async fn list(plugin_set: &PluginSet, json: bool) -> Result<(), Error> {
+    let entries = plugin_set.entries().await;
     if json {
-        console::print_json(&entries.map(|entry| shelf.json(entry)).collect::<Vec<_>>())?;
+        console::print_json(&entries.map(|entry| plugin_set.json(entry)).collect::<Vec<_>>())?;
     } else {
         console::print_table(entries.map(|entry| {
             [entry.name.clone(), entry.version(), entry.status.name().into(), entry.description()]
         }))?;
     }
-    shelf.problems().await.iter().for_each(|(_, problem)| Terminal.tell(problem));
+    plugin_set.problems().await.iter().for_each(|(_, problem)| Terminal.tell(problem));
     Ok(())
 }
 
-pub async fn info(shelf: &Shelf, name: &str, json: bool) -> Result<(), Error> {
-    let entry = shelf.find(name).await?;
+pub async fn info(plugin_set: &PluginSet, name: &str, json: bool) -> Result<(), Error> {
+    let entry = plugin_set.find(name).await?;
     if json {
-        return console::print_json(&shelf.json(entry));
+        return console::print_json(&plugin_set.json(entry));
     }
-    console::print(&CleanText::visible(&(shelf.explain(entry) + "\n")))
+    console::print(&CleanText::visible(&(plugin_set.explain(entry) + "\n")))
 }
 
-pub async fn install(shelf: &Shelf, source: &str, wishes: &Wishes) -> Result<String, Error> {
+pub async fn install(
+    plugin_set: &PluginSet,
+    source: &str,
+    install_options: &InstallOptions,
+) -> Result<String, Error> {
     let source = Source::parse(source)?;
     let script = match &source {
         Source::Path(path) if path.is_dir() => {
@@ -50,17 +54,17 @@ pub async fn install(shelf: &Shelf, source: &str, wishes: &Wishes) -> Result<Str
         Source::Path(path) if path.extension().is_some_and(|it| it == "lock") => {
             return Err(Error::usage("source", "a lock file is installed with --lock FILE"));
         }
-        Source::Path(path) => shelf.engine_for(path).map(|engine| (path, engine)),
+        Source::Path(path) => plugin_set.engine_for(path).map(|engine| (path, engine)),
         _ => None,
     };
     let Some((path, engine)) = script else {
-        return shelf.install(source, wishes, &Terminal).await;
+        return plugin_set.install(source, install_options, &Terminal).await;
     };
     let file = path.file_name().map(|name| name.to_string_lossy().into_owned());
-    let text = cas_library::read_bytes(path, MAX_TEXT_BYTES)?;
-    let Change { question, apply } = shelf.adopt_script(engine, file, text).await?;
+    let text = cas_registry::read_bytes(path, MAX_TEXT_BYTES)?;
+    let Change { question, apply } = plugin_set.adopt_script(engine, file, text).await?;
     question.iter().for_each(|question| Terminal.tell(question));
-    if !wishes.yes && Terminal.confirm("Allow this?") != Some(true) {
+    if !install_options.yes && Terminal.confirm("Allow this?") != Some(true) {
         let refusal = Error::refused("not-approved", "it was not approved; nothing changed");
         return Err(refusal.hint("--yes grants these rights."));
     }
@@ -71,10 +75,11 @@ pub async fn install(shelf: &Shelf, source: &str, wishes: &Wishes) -> Result<Str
 pub async fn update(
     setup: &Setup,
     name: Option<String>,
-    wishes: Wishes,
+    install_options: InstallOptions,
 ) -> Result<ExitCode, Error> {
-    let shelf = setup.library.shelf()?;
-    let installed = shelf.packages().iter().filter(|it| matches!(it.origin, Origin::Installed(_)));
+    let plugin_set = setup.registry.plugin_set()?;
+    let installed =
+        plugin_set.packages().iter().filter(|it| matches!(it.origin, Origin::Installed(_)));
     let names =
         name.map_or_else(|| installed.map(|entry| entry.name.clone()).collect(), |it| vec![it]);
     if names.is_empty() {
@@ -82,8 +87,8 @@ pub async fn update(
     }
     let mut status = 0;
     for name in names {
-        let shelf = setup.library.shelf()?;
-        match shelf.update(shelf.find(&name).await?, &wishes, &Terminal).await {
+        let plugin_set = setup.registry.plugin_set()?;
+        match plugin_set.update(plugin_set.find(&name).await?, &install_options, &Terminal).await {
             Ok(report) => Terminal.tell(&report),
             Err(error) => {
                 Terminal.tell(&format!("cas: {error}"));
@@ -95,9 +100,9 @@ pub async fn update(
 }
 
 pub async fn remove(setup: &Setup, name: &str, purge: bool) -> Result<String, Error> {
-    let shelf = setup.library.shelf()?;
-    let entry = shelf.find(name).await?;
-    let report = shelf.remove(entry).await?;
+    let plugin_set = setup.registry.plugin_set()?;
+    let entry = plugin_set.find(name).await?;
+    let report = plugin_set.remove(entry).await?;
     if purge {
         let store = open_store(setup.store.as_deref())?;
         store.write(|writer| writer.put_state(&entry.name, &Default::default()))?;

@@ -19,7 +19,7 @@ pub fn create(name: &str, language: Language) -> Result<String, Error> {
         if name.contains('/') { name.to_owned() } else { format!("{DEFAULT_PUBLISHER}/{name}") };
     let name = PluginName::try_from(whole).map_err(|why| Error::usage("name", why))?;
     let (short, directory) = (name.short(), Path::new(name.short()));
-    if name.publisher() == cas_library::BUNDLED_PUBLISHER {
+    if name.publisher() == cas_registry::BUNDLED_PUBLISHER {
         return Err(Error::usage("name", "the publisher `cas` is taken by the bundled plugins"));
     }
     if cas_engine::is_built_in(short) {

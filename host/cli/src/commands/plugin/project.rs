@@ -8,8 +8,8 @@ use std::{
 };
 
 use cas_api::Error;
-use cas_library::{Library, read_bytes, read_text, write_over};
-use cas_policy::{Effect, Gate, Subject, audit::Event, disk::resolve};
+use cas_policy::{Effect, Permissions, Subject, audit::Event, disk::resolve};
+use cas_registry::{PluginRegistry, read_bytes, read_text, write_over};
 use cas_signing::{MAX_MANIFEST_BYTES, MAX_PACKAGE_BYTES, Manifest};
 use tokio::process::Command;
 use wasi_preview1_component_adapter_provider::{
@@ -49,9 +49,13 @@ impl Project {
     }
 
     /// Returns the unsigned package. With `quiet`, the tools' output is only in the error.
-    pub async fn build(&self, library: &Arc<Library>, quiet: bool) -> Result<Vec<u8>, Error> {
-        Gate::new(library.guard().clone(), Subject::Host, Vec::new())
-            .bounds()?
+    pub async fn build(
+        &self,
+        registry: &Arc<PluginRegistry>,
+        quiet: bool,
+    ) -> Result<Vec<u8>, Error> {
+        Permissions::new(registry.guard().clone(), Subject::Host, Vec::new())
+            .current()?
             .check(&Effect::Build)?;
         let (build, inside) = (&self.manifest.build, resolve(&absolute(&self.directory)?));
         if let Some(file) = build.world.as_ref().map(|file| resolve(&inside.join(file))) {
@@ -68,21 +72,26 @@ impl Project {
         }
         if let Some(line) = &build.command {
             self.output().parent().into_iter().for_each(|folder| drop(fs::create_dir_all(folder)));
-            self.run(library, line, quiet).await?;
+            self.run(registry, line, quiet).await?;
         }
         pack(&self.output(), &self.text)
     }
 
-    async fn run(&self, library: &Arc<Library>, line: &str, quiet: bool) -> Result<(), Error> {
+    async fn run(
+        &self,
+        registry: &Arc<PluginRegistry>,
+        line: &str,
+        quiet: bool,
+    ) -> Result<(), Error> {
         let [shell, flag] = cas_os::process::SHELL;
         let words = [line.to_owned()];
-        let contents = library.guard().policy()?.audits_contents().then_some(&words[..]);
-        library.record(
+        let contents = registry.guard().policy()?.audits_contents().then_some(&words[..]);
+        registry.record(
             "cas",
             Event::Run { program: shell, network: true, sandbox: false, contents },
         )?;
         let mut command = Command::new(shell);
-        library.shelf()?.secret_names().iter().for_each(|name| _ = command.env_remove(name));
+        registry.plugin_set()?.secret_names().iter().for_each(|name| _ = command.env_remove(name));
         // An editor's CRLF inside a TOML string would end up in the shell's words.
         command.args([flag, &line.replace("\r\n", "\n")]).current_dir(&self.directory);
         command.envs(&self.manifest.build.env).stdin(Stdio::null()).kill_on_drop(true);
@@ -101,7 +110,7 @@ impl Project {
 }
 
 pub async fn build(
-    library: &Arc<Library>,
+    registry: &Arc<PluginRegistry>,
     directory: &Path,
     key: Option<&Path>,
 ) -> Result<String, Error> {
@@ -111,7 +120,7 @@ pub async fn build(
         let why = format!("the package would overwrite {}", out.display());
         return Err(Error::usage("manifest", why).hint("Give `build.output` another name."));
     }
-    let mut package = project.build(library, false).await?;
+    let mut package = project.build(registry, false).await?;
     if let Some(key) = &key {
         package = cas_signing::sign(&package, key).map_err(|why| Error::refused("package", why))?;
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cas_api::{Error, Kind};
-use cas_library::read_text;
+use cas_registry::read_text;
 use serde::Deserialize;
 use url::Url;
 

@@ -16,7 +16,7 @@ pub struct Report {
     pub log: Vec<String>,
 }
 
-struct Player {
+struct CaseRunner {
     client: Client,
     answers: VecDeque<String>,
     seen: Seen,
@@ -31,12 +31,12 @@ struct Seen {
 
 /// Opens a session in `directory`, and does in it what the case says.
 pub async fn play(client: Client, directory: PathBuf, case: Case) -> Result<Report, Error> {
-    let mut player = Player { client, answers: case.answers.clone(), seen: Seen::default() };
+    let mut player = CaseRunner { client, answers: case.answers.clone(), seen: Seen::default() };
     player.request(Action::Open { directory, session: SessionChoice::New, watch: false }).await?;
     player.play(case).await
 }
 
-impl Player {
+impl CaseRunner {
     async fn play(mut self, case: Case) -> Result<Report, Error> {
         for Tab { title, kind, content } in case.tabs {
             let kind = kind.or(Some(Kind::Document));

@@ -1,0 +1,66 @@
+//! Servers of the Model Context Protocol as toolboxes. A server that is a program runs in the
+//! sandbox, and one at an address is reached through the permission check.
+
+mod changes;
+mod link;
+mod session;
+mod toolbox;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use cas_api::{Error, Server};
+use cas_policy::Permissions;
+use cas_ports::{Connector, Project, Toolbox};
+use cas_runtime::Runtime;
+use cas_sandbox::OsSandbox;
+
+pub type Secrets = Arc<dyn Fn(&str) -> Result<Option<String>, Error> + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Mcp {
+    pub configured: BTreeMap<String, Server>,
+    pub runtime: Arc<Runtime>,
+    /// The host's own.
+    pub permissions: Arc<Permissions>,
+    pub sandbox: Arc<OsSandbox>,
+    pub secrets: Secrets,
+    /// The variables that hold secrets, which no program inherits.
+    pub secret_names: Vec<String>,
+    /// How long a server may take over one call.
+    pub wait_policy: Duration,
+}
+
+#[async_trait]
+impl Connector for Mcp {
+    fn configured(&self) -> &BTreeMap<String, Server> {
+        &self.configured
+    }
+
+    async fn connect(
+        &self,
+        name: Option<&str>,
+        server: &Server,
+        project: &Project,
+    ) -> Result<Arc<dyn Toolbox>, Error> {
+        Ok(Arc::new(toolbox::Tools::open(self, name, server, project).await?))
+    }
+}
+
+/// Fails if the keys do not belong together.
+pub fn check(server: &Server) -> Result<(), String> {
+    let Server { url, secret, header, headers, command, .. } = server.clone();
+    let is_only_address =
+        *server == Server { url: url.clone(), secret, header, headers, ..Server::default() };
+    let has_headers = server.secret.is_some() || !server.headers.is_empty();
+    match (url, command.is_empty()) {
+        (None, true) | (Some(_), false) => Err("it needs either `url` or `command`".into()),
+        _ if server.header.is_some() && server.secret.is_none() => {
+            Err("`header` needs a `secret`".into())
+        }
+        (Some(url), _) if is_only_address => link::address(&url).map(drop),
+        (Some(_), _) => Err("with `url`, it takes only `secret`, `header` and `headers`".into()),
+        (None, _) if has_headers => Err("`secret` and `headers` are only for a `url`".into()),
+        (None, _) => Ok(()),
+    }
+}

@@ -1,0 +1,199 @@
+//! The way to a server: HTTP, or the input and output of a program.
+
+use std::sync::Arc;
+
+use cas_api::{Error, Server};
+use cas_policy::{Effect, Permissions};
+use cas_ports::{Permit, Project, Reach, Sandbox};
+use cas_runtime::{BoundSecret, Channel, server_launch};
+use cas_signing::{Right, SecretBinding};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use parking_lot::Mutex;
+use tokio::{io::DuplexStream, task::JoinHandle};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use url::{Position, Url};
+
+use crate::Mcp;
+
+const PIPE_BYTES: usize = 64 << 10;
+const LAST_WORDS_BYTES: usize = 1000;
+
+pub struct Link {
+    permissions: Arc<Permissions>,
+    /// For the policy: its origin, or its command line.
+    known_as: String,
+    is_program: bool,
+    /// For the user and the log. It has no query, which may hold a token.
+    pub place: String,
+    pub reach: Reach,
+    is_unconfined: bool,
+    pub permit: Option<Arc<dyn Permit>>,
+    channel: Option<Channel>,
+    last_words: Arc<Mutex<String>>,
+    program: Mutex<Option<(JoinHandle<()>, DropGuard)>>,
+}
+
+pub enum Way {
+    Http(reqwest::Client, Url),
+    Pipe(DuplexStream),
+}
+
+pub fn address(text: &str) -> Result<Url, String> {
+    match Url::parse(text.trim()) {
+        Ok(url) if !url.username().is_empty() || url.password().is_some() => {
+            Err("the address has a password in it; give that as a secret".into())
+        }
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        _ => Err(format!("`{text}` is not an http or https address")),
+    }
+}
+
+impl Link {
+    pub async fn open(mcp: &Mcp, server: &Server, project: &Project) -> Result<(Self, Way), Error> {
+        crate::check(server).map_err(|why| Error::usage("mcp", why))?;
+        let url = server.url.as_deref().and_then(|url| address(url).ok());
+        let line =
+            || shlex::try_join(server.command.iter().map(String::as_str)).unwrap_or_default();
+        let is_unconfined = server.sandbox == Some(false);
+        let is_held = url.is_some() || (!is_unconfined && mcp.sandbox.guards_subpaths().await);
+        let mut link = Self {
+            permissions: mcp.permissions.clone(),
+            known_as: url.as_ref().map_or_else(line, |url| url.origin().ascii_serialization()),
+            is_program: url.is_none(),
+            place: url.as_ref().map_or_else(line, |url| url[..Position::AfterPath].to_owned()),
+            reach: if is_held { Reach::Granted } else { Reach::Unconfined },
+            is_unconfined,
+            permit: None,
+            channel: None,
+            last_words: Arc::default(),
+            program: Mutex::default(),
+        };
+        link.admit(0)?;
+        let way = match url {
+            Some(url) => {
+                Way::Http(link.channel.insert(channel(mcp, server, &url)?).client.clone(), url)
+            }
+            None => Way::Pipe(link.start(mcp, server, project)?),
+        };
+        Ok((link, way))
+    }
+
+    /// Comes before each request, under the policy as it is then.
+    pub fn admit(&self, bytes: usize) -> Result<(), Error> {
+        let current = self.permissions.current()?;
+        current.check(&match self.is_program {
+            true => Effect::ServerProgram(&self.known_as),
+            false => Effect::Server(&self.known_as),
+        })?;
+        self.is_unconfined.then(|| current.check(&Effect::Unconfined)).transpose()?;
+        (self.reach == Reach::Unconfined)
+            .then(|| current.check(&Effect::SecretFiles))
+            .transpose()?;
+        self.channel.iter().try_for_each(|channel| channel.admit(bytes))
+    }
+
+    pub fn masked(&self, text: &str) -> String {
+        self.channel.as_ref().map_or_else(|| text.to_owned(), |channel| channel.masked(text))
+    }
+
+    pub fn failure(&self, cause: impl std::fmt::Display) -> Error {
+        // A proxy's error page says nothing that its status does not.
+        let cause = cause.to_string();
+        let page = ["<!", "<html", "<HTML"].iter().filter_map(|start| cause.find(start)).min();
+        let cause = cause[..page.unwrap_or(cause.len())].trim_end_matches([':', ' ', '\n']);
+        let error = Error::failed("mcp", self.masked(&format!("{}: {cause}", self.place)));
+        match self.last_words.lock().trim() {
+            "" => error,
+            words => error.hint(words),
+        }
+    }
+
+    /// What to do about a server that does not start.
+    pub fn advice(&self) -> &'static str {
+        match (self.is_program, self.reach) {
+            (true, Reach::Granted) => {
+                "Check its `command`. Outside the project it sees only the folders in its `read` in config.toml."
+            }
+            (true, _) => "Check its `command`.",
+            (false, _) => "Check its address and its `secret`, and that it is running.",
+        }
+    }
+
+    /// Gives a program, whose input has ended, a moment to end by itself.
+    pub async fn stop(&self) {
+        let program = self.program.lock().take();
+        if let Some((mut running, kill)) = program
+            && tokio::time::timeout(crate::session::LEAVE_TIME, &mut running).await.is_err()
+        {
+            drop(kill);
+            let _ = running.await;
+        }
+    }
+
+    fn start(
+        &mut self,
+        mcp: &Mcp,
+        server: &Server,
+        project: &Project,
+    ) -> Result<DuplexStream, Error> {
+        if let Some(name) = server.variables.iter().find(|name| mcp.secret_names.contains(name)) {
+            return Err(Error::refused(
+                "denied",
+                format!("{name} is one of cas's secrets, which no program gets"),
+            ));
+        }
+        let launch =
+            server_launch(&mcp.permissions, &mcp.runtime.options().places, project, server)?;
+        let ((ours, theirs), cancel) = (tokio::io::duplex(PIPE_BYTES), CancellationToken::new());
+        let (sandbox, kill, last_words) =
+            (mcp.sandbox.clone(), cancel.clone().drop_guard(), self.last_words.clone());
+        let unconfined = self.is_unconfined;
+        self.permit = Some(launch.permit.clone());
+        let note = move |text: &str| {
+            let mut words = last_words.lock();
+            *words += text;
+            let start = words.ceil_char_boundary(words.len().saturating_sub(LAST_WORDS_BYTES));
+            words.drain(..start);
+        };
+        let running = tokio::spawn(async move {
+            let (log, mut lines) = tokio::sync::mpsc::unbounded_channel();
+            let listen = async {
+                while let Some((_, text)) = lines.recv().await {
+                    note(&text as &String);
+                }
+            };
+            if let (Err(error), ()) =
+                tokio::join!(sandbox.converse(launch, unconfined, theirs, log, cancel), listen)
+            {
+                note(&error.to_string());
+            }
+        });
+        self.program = Mutex::new(Some((running, kill)));
+        Ok(ours)
+    }
+}
+
+fn channel(mcp: &Mcp, server: &Server, url: &Url) -> Result<Channel, Error> {
+    let header = |(name, value): (&String, &String)| {
+        let parsed = name.parse::<HeaderName>().ok().zip(value.parse::<HeaderValue>().ok());
+        parsed.ok_or_else(|| Error::usage("mcp", format!("the header {name} cannot be sent")))
+    };
+    let headers: HeaderMap = server.headers.iter().map(header).collect::<Result<_, _>>()?;
+    let bind = |name: &String| {
+        let (header, prefix) =
+            server.header.as_deref().map_or(("authorization", "Bearer "), |own| (own, ""));
+        let binding = SecretBinding {
+            env: name.clone(),
+            header: Some(header.into()),
+            fields: Default::default(),
+            prefix: prefix.into(),
+            optional: false,
+            origin: Some(url.clone()),
+        };
+        let unset = || format!("{name} is not set; `cas secret set {name}` stores it");
+        let value = (mcp.secrets)(name)?.ok_or_else(unset);
+        Ok::<_, Error>(BoundSecret::new(&binding, Right::secret(&binding, None), url, value))
+    };
+    let secret = server.secret.as_ref().map(bind).transpose()?;
+    Channel::new(&mcp.runtime, mcp.permissions.clone(), url, headers, secret)
+}

@@ -1,0 +1,86 @@
+//! A server as the engine has it. It is started again if it has ended, or if the project has a secret
+//! that its sandbox does not hide.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use cas_api::{Error, Server};
+use cas_ports::{HostRequest, OfferedTool, Project, Reach, Sink, ToolUse, Toolbox};
+use tokio::sync::Mutex;
+
+use crate::{Mcp, session::Session};
+
+#[derive(Clone)]
+pub struct Tools {
+    mcp: Mcp,
+    server: Server,
+    name: String,
+    place: String,
+    reach: Reach,
+    tools: Vec<OfferedTool>,
+    session: Arc<Mutex<Session>>,
+}
+
+impl Tools {
+    pub async fn open(
+        mcp: &Mcp,
+        name: Option<&str>,
+        server: &Server,
+        project: &Project,
+    ) -> Result<Self, Error> {
+        let (session, tools) = Session::open(mcp, server, project).await?;
+        Ok(Self {
+            mcp: mcp.clone(),
+            server: server.clone(),
+            name: name.map_or_else(|| session.name(), str::to_owned),
+            place: session.link.place.clone(),
+            reach: session.link.reach,
+            tools,
+            session: Mutex::new(session).into(),
+        })
+    }
+}
+
+#[async_trait]
+impl Toolbox for Tools {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn place(&self) -> &str {
+        &self.place
+    }
+
+    fn tools(&self) -> &[OfferedTool] {
+        &self.tools
+    }
+
+    fn reach(&self) -> Reach {
+        self.reach
+    }
+
+    fn may_write(&self) -> bool {
+        !self.server.write.is_empty() || self.reach == Reach::Unconfined
+    }
+
+    async fn renewed(&self) -> Option<Arc<dyn Toolbox>> {
+        // A session that is busy is looked at the next time.
+        let tools = self.session.try_lock().ok()?.changed_tools().await?;
+        Some(Arc::new(Self { tools, ..self.clone() }))
+    }
+
+    async fn close(&self) {
+        self.session.lock().await.close().await;
+    }
+
+    async fn call(&self, call: ToolUse, _: Sink<HostRequest>) -> Result<String, Error> {
+        let mut session = self.session.lock().await;
+        if !session.resume().await {
+            session.close().await;
+            *session = Session::open(&self.mcp, &self.server, &call.project).await?.0;
+            session.resume().await;
+            session.expect_other_tools();
+        }
+        session.call(call, self.mcp.wait_policy).await
+    }
+}

@@ -1,0 +1,151 @@
+//! The shelf as the engine sees it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use cas_api::Error;
+use cas_ports::{Catalog, Change, Command, CommandListing, Order, Source};
+use cas_signing::Right;
+
+use crate::{Entry, Origin, PluginSet, Status};
+
+impl PluginSet {
+    /// What the user should know of and mend, by the name of the plugin or script.
+    pub async fn problems(&self) -> Vec<(&str, String)> {
+        let mut problems = self.list_commands().await.1;
+        let entries = self.entries().await;
+        problems
+            .extend(entries.filter_map(|it| Some((&*it.name, it.status.problem()?.to_owned()))));
+        problems
+    }
+
+    async fn list_commands(&self) -> (Vec<CommandListing>, Vec<(&str, String)>) {
+        let (mut listed, mut clashes) = (Vec::new(), Vec::new());
+        let mut holders: BTreeMap<Right, &str> = BTreeMap::new();
+        // One that may not run keeps its names, so that they do not go to the model as chat.
+        let counts = |entry: &&Entry| {
+            matches!(entry.status, Status::Enabled | Status::Revoked(_) | Status::Forbidden(_))
+        };
+        for entry in self.entries().await.filter(counts).filter(|it| !it.commands().is_empty()) {
+            // A sentence that happens to start with a command's name must not leave the machine.
+            let is_online = entry.granted.iter().any(Right::reaches_the_network);
+            for command in entry.commands() {
+                let (name, right) = (command.name.clone(), Right::command(&command.name));
+                let built_in = (self.registry.options.is_built_in)(&name).then_some("cas itself");
+                let has_name = match built_in.or(holders.get(&right).copied()) {
+                    _ if !entry.granted.allows(&right) => false,
+                    Some(holder) => {
+                        clashes.push((
+                            &*entry.name,
+                            crate::grants::clash(&entry.name, &right, holder),
+                        ));
+                        false
+                    }
+                    None => holders.insert(right, &entry.name).is_none(),
+                };
+                let description = command.description.clone();
+                listed.push(CommandListing {
+                    plugin: entry.name.clone(),
+                    name,
+                    description,
+                    has_name,
+                    bare: command.bare.clone().or(is_online.then(|| vec![String::new()])),
+                });
+            }
+        }
+        (listed, clashes)
+    }
+
+    /// Its denial is logged.
+    fn check_admitted(&self, entry: &Entry) -> Result<(), Error> {
+        if entry.is_forbidden() {
+            self.plugin(entry)?.permissions().current().map(drop)
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn install_tab(&self, Source { content, tag, name }: Source) -> Result<Change, Error> {
+        // A title is no path, even where it looks like one.
+        let plain = !name.starts_with('.') && !name.contains(['/', '\\', ':']);
+        let by_file = self.engine_for(Path::new(&name)).filter(|_| plain);
+        let fits =
+            |language: &str| tag.as_ref().is_none_or(|tag| tag.eq_ignore_ascii_case(language));
+        let by_tag = self.engines().find(|(_, engine)| fits(&engine.language));
+        let engine = by_file.or(by_tag.map(|(entry, _)| entry)).ok_or_else(|| {
+            let known: Vec<_> = self.engines().map(|(_, engine)| &*engine.language).collect();
+            let why = match (&known[..], &tag) {
+                ([_, ..], Some(tag)) => format!("\"{name}\" is {tag}, not {}", known.join(" or ")),
+                _ => "no plugin that runs scripts is enabled".into(),
+            };
+            Error::usage("script", why)
+        })?;
+        self.adopt_script(engine, by_file.map(|_| name), content.into_bytes()).await
+    }
+}
+
+#[async_trait]
+impl Catalog for PluginSet {
+    async fn commands(&self) -> &[CommandListing] {
+        let list = async || {
+            let (listed, clashes) = self.list_commands().await;
+            // Making the handle is what says that one has been reloaded.
+            self.entries().await.filter(|it| it.is_own()).for_each(|it| drop(self.plugin(it)));
+            // With these a message goes elsewhere, and nothing else would say why.
+            let is_missed = |entry: &&Entry| {
+                let is_script = matches!(entry.origin, Origin::Script { .. });
+                is_script || (entry.is_forbidden() && entry.granted.allows(&Right::Intent))
+            };
+            let missed = self.entries().await.filter(is_missed);
+            let mut problems: BTreeSet<_> = clashes.into_iter().map(|(_, clash)| clash).collect();
+            problems.extend(missed.clone().filter_map(|it| Some(it.status.problem()?.to_owned())));
+            let mut told = self.registry.told.lock();
+            let scripts = missed
+                .clone()
+                .filter(|it| it.is_forbidden() && matches!(it.origin, Origin::Script { .. }));
+            let known =
+                self.registry.remember_denials(scripts.filter_map(|it| it.status.problem()));
+            let news = problems.difference(&told).filter(|problem| !known.contains(*problem));
+            news.for_each(|problem| self.registry.notice(problem.clone()));
+            let is_news = |it: &&Entry| it.status.problem().is_some_and(|why| !told.contains(why));
+            missed.filter(is_news).for_each(|entry| drop(self.check_admitted(entry)));
+            *told = problems;
+            listed
+        };
+        self.commands.get_or_init(list).await
+    }
+
+    async fn handler(&self, plugin: &str) -> Result<Arc<dyn Command>, Error> {
+        let index = self.registry.index_file();
+        let log = |error| self.registry.guard().refuse_package(plugin, index.display(), error);
+        Ok(Arc::new(self.plugin(self.find(plugin).await?).map_err(log)?))
+    }
+
+    fn guide(&self, language: &str) -> Option<&str> {
+        let found =
+            self.engines().find(|(_, engine)| engine.language.eq_ignore_ascii_case(language));
+        found.filter(|(entry, _)| entry.is_enabled()).map(|(_, engine)| &*engine.guide)
+    }
+
+    fn check_runners(&self) -> Result<(), Error> {
+        let mut runners = self.packages().iter().filter(|it| it.granted.allows(&Right::Runner));
+        runners.try_for_each(|entry| self.check_admitted(entry))
+    }
+
+    async fn prepare(&self, order: Order) -> Result<Change, Error> {
+        let showing = |text: String| Change { question: None, apply: Box::new(|| Ok(text)) };
+        match order {
+            Order::List => Ok(showing(self.overview().await)),
+            Order::Explain(name) => Ok(showing(self.explain(self.find(&name).await?))),
+            Order::Enable(name) => self.switch(&name, true).await,
+            Order::Disable(name) => self.switch(&name, false).await,
+            Order::Grant(name, words) => self.grant(&name, &words).await,
+            Order::Revoke(name, words) => self.revoke(&name, &words).await,
+            Order::Install(source) => self.install_tab(source).await,
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! A plugin that its author is working on. It is signed with a key that never leaves this machine,
+//! runs under a name of its own, and counts only while the process that offers it lives.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use cas_api::Error;
+use cas_runtime::{Code, Location};
+use cas_signing::{Algorithm, PluginName, Right, Rights, SigningKey, Trust};
+
+use crate::{
+    ConsentPrompt, PluginRegistry, consent::Consent, disk, index::Release, install::refused,
+};
+
+const MAX_KEY_BYTES: usize = 64 << 10;
+
+/// It shares no grant and no state with an installed plugin of the same name.
+pub(crate) fn dev_name(name: &PluginName) -> String {
+    format!("{name}@dev")
+}
+
+pub struct Development {
+    registry: Arc<PluginRegistry>,
+    key: SigningKey,
+    /// The lock on the file is the sign of life.
+    held: Option<(PluginName, File)>,
+}
+
+impl PluginRegistry {
+    fn development_lock(&self, name: &PluginName) -> PathBuf {
+        self.directory().join(format!("development/{}+{}", name.publisher(), name.short()))
+    }
+
+    pub(crate) fn is_in_development(&self, name: &PluginName) -> bool {
+        cas_os::files::is_locked(&self.development_lock(name))
+    }
+
+    pub fn develop(self: &Arc<Self>) -> Result<Development, Error> {
+        let path = self.directory().join("development/key.pem");
+        if !path.exists() {
+            let pem = SigningKey::generate(Algorithm::default()).and_then(|key| key.to_pem());
+            let written = disk::write_new(&path, pem.map_err(refused)?.as_bytes(), 0o600);
+            written.or_else(|error| if path.exists() { Ok(()) } else { Err(error) })?;
+        }
+        let key = disk::read_text(&path, MAX_KEY_BYTES)?.parse();
+        let key = key.map_err(|why| Error::usage("key", format!("{}: {why}", path.display())))?;
+        Ok(Development { registry: self.clone(), key, held: None })
+    }
+}
+
+impl Development {
+    pub fn registry(&self) -> &Arc<PluginRegistry> {
+        &self.registry
+    }
+
+    /// Signs and compiles an unsigned package, and puts it in place of the one before. Returns the
+    /// name that it runs under. Rights that `person` does not give are left out, and it runs without.
+    pub async fn offer(
+        &mut self,
+        package: &[u8],
+        folder: &Path,
+        yes: bool,
+        person: &dyn ConsentPrompt,
+    ) -> Result<String, Error> {
+        let registry = self.registry.clone();
+        let signed = cas_signing::sign(package, &self.key).map_err(refused)?;
+        let manifest = cas_signing::peek_manifest(&signed).map_err(refused)?;
+        let (plugin, name) = (manifest.name.clone(), dev_name(&manifest.name));
+        let trust = Trust::default().with(plugin.publisher(), self.key.public());
+        let verified = trust.verify(signed.clone().into()).map_err(refused)?;
+
+        let (plugin_set, requested) = (registry.plugin_set()?, manifest.rights());
+        let release = Release::new(&verified, folder.display().to_string(), None);
+        plugin_set.admit(release.package(None))?;
+        let more = match plugin_set.index.development.get(&plugin) {
+            Some(last) => requested.beyond(&last.manifest.rights()),
+            None => requested.clone(),
+        };
+        let more = more.beyond(&plugin_set.index.granted(&name, Rights::default()));
+        let (yielded, clashes) = plugin_set.clashes(&[&name, plugin.as_str()], &more).await;
+        clashes.iter().for_each(|clash| person.tell(clash));
+        let more = more.beyond(&yielded);
+        let names: Rights =
+            more.iter().filter(|it| matches!(it, Right::Command(_))).cloned().collect();
+        let mut given = Consent { name: &name, all: &requested, yes, advance: None }
+            .obtain(&more.beyond(&names), person);
+        given.as_mut().map(|given| given.extend(names.iter().cloned())).unwrap_or_else(|_| {
+            person.tell(&format!("It runs without these until you say: /plugins grant {name}"));
+        });
+
+        Code::new(registry.runtime(), Location::Memory(signed.into()), manifest, trust)
+            .load()
+            .await?;
+        let last = self.hold(&plugin)?;
+        registry.edit(|index| {
+            disk::write_over(&registry.package_file(release.digest), verified.bytes())?;
+            index.development.insert(plugin.clone(), release.into());
+            given.unwrap_or(names).iter().for_each(|right| index.grant(&name).give(right.clone()));
+            Ok(())
+        })?;
+        drop(last);
+        Ok(name)
+    }
+
+    /// Returns the hold on the name before, if the plugin has been renamed.
+    fn hold(&mut self, name: &PluginName) -> Result<Option<(PluginName, File)>, Error> {
+        if self.held.as_ref().is_some_and(|(held, _)| held == name) {
+            return Ok(None);
+        }
+        if self.registry.is_in_development(name) {
+            return Err(Error::failed("dev", format!("another `cas plugin dev` has {name}")));
+        }
+        // A release that a killed process left behind must not come back to life.
+        self.registry.edit(|_| Ok(()))?;
+        let path = self.registry.development_lock(name);
+        let file = fs::File::create(&path).and_then(|file| file.lock().map(|()| file));
+        Ok(self.held.replace((name.clone(), file.map_err(disk::unwritable(&path))?)))
+    }
+}
+
+impl Drop for Development {
+    fn drop(&mut self) {
+        // With the lock gone, any edit sweeps the package away.
+        if self.held.take().is_some() {
+            let _ = self.registry.edit(|_| Ok(()));
+        }
+    }
+}

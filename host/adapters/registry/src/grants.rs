@@ -1,0 +1,195 @@
+//! Giving and taking rights, and the names that only one plugin can have.
+
+use cas_api::Error;
+use cas_ports::Change;
+use cas_signing::{Right, Rights};
+
+use crate::{Entry, PluginSet, consent};
+
+/// The name that a right claims, if only one plugin can answer to it.
+fn claim(right: &Right) -> Option<(&'static str, &str)> {
+    match right {
+        Right::Command(name) => Some(("command", name)),
+        Right::Provider(provider) => Some(("provider", provider.split('@').next()?)),
+        Right::Channel(channel) => Some(("channel", channel.split('@').next()?)),
+        Right::Scripts(scripts) => Some(("script extension", scripts.split('@').next()?)),
+        _ => None,
+    }
+}
+
+/// Whether one message could be meant for either, as with `deploy` and `deploy now`.
+fn compete(one: &Right, other: &Right) -> bool {
+    let leads = |short: &str, long: &str| {
+        long.strip_prefix(short)
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_whitespace() || ".。".contains(c)))
+    };
+    match (one, other) {
+        (Right::Command(one), Right::Command(other)) if leads(one, other) || leads(other, one) => {
+            true
+        }
+        _ => claim(one).is_some() && claim(one) == claim(other),
+    }
+}
+
+pub(crate) fn clash(plugin: &str, right: &Right, holder: &str) -> String {
+    let (kind, name) = claim(right).unwrap_or_default();
+    let kept =
+        format!("The {kind} `{name}` of {plugin} clashes with that of {holder}, which keeps it.");
+    match right {
+        Right::Command(_) => format!("{kept} Reach this one as /{plugin}:{name}"),
+        _ => kept,
+    }
+}
+
+impl PluginSet {
+    /// Disabled ones count, so that enabling one again starts no clash.
+    async fn holders(&self, right: &Right, except: &[&str]) -> Vec<(&Entry, Right)> {
+        if claim(right).is_none() {
+            return Vec::new();
+        }
+        let others = self.entries().await.filter(|entry| !except.contains(&&*entry.name));
+        let held = |entry: &Entry| entry.granted.iter().find(|it| compete(it, right)).cloned();
+        others.filter_map(|entry| Some((entry, held(entry)?))).collect()
+    }
+
+    /// How to give the names of a plugin that is going to those that want them.
+    pub(crate) async fn heirs(&self, leaving: &Entry) -> Vec<String> {
+        let wants = |entry: &&Entry| {
+            let missing = entry.requested.beyond(&entry.granted);
+            missing.iter().any(|right| leaving.granted.iter().any(|held| compete(held, right)))
+        };
+        let others = self.entries().await.filter(|entry| entry.name != leaving.name);
+        let hint = |Entry { name, .. }: &Entry| {
+            format!("{name} wants a name that it had: cas plugin grant {name}")
+        };
+        others.filter(wants).map(hint).collect()
+    }
+
+    fn is_built_in(&self, right: &Right) -> bool {
+        matches!(right, Right::Command(name) if (self.registry.options.is_built_in)(name))
+    }
+
+    /// The rights that a newcomer does not get because others have their names, and the words for
+    /// that. `own` is its name, and then those of the plugins that it replaces.
+    pub(crate) async fn clashes(&self, own: &[&str], requested: &Rights) -> (Rights, Vec<String>) {
+        let (mut yielded, mut lines) = (Rights::default(), Vec::new());
+        for right in requested.iter() {
+            let holders = self.holders(right, own).await;
+            let rival = holders.iter().find(|(entry, _)| !entry.is_bundled());
+            let built_in = self.is_built_in(right).then_some("cas itself");
+            if let Some(holder) = built_in.or(rival.map(|(entry, _)| &*entry.name)) {
+                yielded.insert(right.clone());
+                lines.push(clash(own[0], right, holder));
+            } else if let Some((first, _)) = holders.iter().find(|(entry, _)| entry.is_enabled()) {
+                // A bundled plugin comes first anyway, so the right can wait for it to step down.
+                let (kept, name) = (clash(own[0], right, &first.name), &first.name);
+                lines.push(format!("{kept} `cas plugin disable {name}` hands it over."));
+            }
+        }
+        (yielded, lines)
+    }
+
+    pub async fn switch(&self, name: &str, enabled: bool) -> Result<Change, Error> {
+        let (registry, name) = (self.registry.clone(), self.find(name).await?.name.clone());
+        let apply = move || {
+            registry.switch(&name, enabled)?;
+            Ok(format!("{} {name}", if enabled { "enabled" } else { "disabled" }))
+        };
+        Ok(Change { question: None, apply: Box::new(apply) })
+    }
+
+    /// With no `words`, all that it asks for but secrets and other plugins' names.
+    pub async fn grant(&self, name: &str, words: &[String]) -> Result<Change, Error> {
+        let entry = self.find(name).await?;
+        let (registry, name) = (self.registry.clone(), entry.name.clone());
+        let (mut lines, mut taken) = (Vec::new(), Vec::new());
+        let rights = if words.is_empty() {
+            let missing = entry.requested.beyond(&entry.granted);
+            let free = missing.beyond(&self.clashes(&[&name], &missing).await.0);
+            lines.extend(consent::explicit_hints(&name, &free));
+            free.iter().filter(|right| !right.is_explicit()).cloned().collect()
+        } else {
+            named(entry, words)?
+        };
+        let subject = self.subject(entry)?;
+        lines.extend(self.withheld(&subject, &rights));
+        for right in rights.iter().filter(|_| !words.is_empty()) {
+            self.check_grantable(&subject, right)?;
+            if self.is_built_in(right) {
+                return Err(Error::refused("clash", clash(&name, right, "cas itself")));
+            }
+            for (holder, held) in self.holders(right, &[&name]).await {
+                lines.push(format!("{} loses {held}.", holder.name));
+                taken.push((holder.name.clone(), held));
+            }
+        }
+        let mut all = entry.granted.clone();
+        all.extend(rights.iter().cloned());
+        let body = [consent::describe(&rights, &all), lines].concat().join("\n");
+        let question = (!rights.is_empty()).then(|| format!("Let {name} do this?\n{body}"));
+        let apply = move || {
+            if rights.is_empty() {
+                return Ok(format!("there is nothing more to grant {name}\n{body}"));
+            }
+            registry.edit(|index| {
+                taken.into_iter().for_each(|(holder, right)| index.grant(&holder).take(right));
+                rights.iter().for_each(|right| index.grant(&name).give(right.clone()));
+                Ok(format!("{name} may now:\n{body}"))
+            })
+        };
+        Ok(Change { question, apply: Box::new(apply) })
+    }
+
+    /// With no `words`, all but the names of its commands, which then say what they lack.
+    pub async fn revoke(&self, name: &str, words: &[String]) -> Result<Change, Error> {
+        let entry = self.find(name).await?;
+        let (registry, name) = (self.registry.clone(), entry.name.clone());
+        let all = words.is_empty();
+        let rights = if all {
+            entry
+                .requested
+                .iter()
+                .chain(entry.granted.iter())
+                .filter(|it| !matches!(it, Right::Command(_)))
+                .cloned()
+                .collect()
+        } else {
+            named(entry, words)?
+        };
+        let words = words.to_vec();
+        let apply = move || {
+            registry.edit(|index| {
+                // Also what only an earlier release asks for, which a rollback would bring back.
+                let earlier = index.granted(&name, Rights::default());
+                let meant = |it: &&Right| {
+                    (all && !matches!(it, Right::Command(_)))
+                        || words.iter().any(|word| it.answers_to(word))
+                };
+                let earlier = earlier.iter().filter(meant);
+                for right in rights.iter().chain(earlier) {
+                    index.grant(&name).take(right.clone());
+                }
+                Ok(match rights.iter().map(Right::to_string).collect::<Vec<_>>().join(", ") {
+                    list if list.is_empty() => format!("{name} has no rights to revoke"),
+                    list => format!("revoked from {name}: {list}"),
+                })
+            })
+        };
+        Ok(Change { question: None, apply: Box::new(apply) })
+    }
+}
+
+/// A word is a right, its start up to a `:` or `@`, or a smaller amount than was asked for.
+fn named(entry: &Entry, words: &[String]) -> Result<Rights, Error> {
+    let mut rights = Rights::default();
+    for word in words {
+        let found = entry.requested.grantable().named(word);
+        if found.is_empty() {
+            let asked: Vec<_> = entry.requested.iter().map(Right::to_string).collect();
+            let error = Error::usage("right", format!("{} does not ask for `{word}`", entry.name));
+            return Err(error.hint(format!("It asks for: {}", asked.join(", "))));
+        }
+        rights.extend(found);
+    }
+    Ok(rights)
+}

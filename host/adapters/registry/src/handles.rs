@@ -1,0 +1,153 @@
+//! Turns entries into plugins that can be called. One that has not changed keeps its handle from
+//! shelf to shelf, and so its compiled code and a script's globals.
+
+use std::{collections::HashMap, sync::Arc};
+
+use cas_api::{Error, Update};
+use cas_os::files;
+use cas_policy::{Layer, Rule, Subject};
+use cas_runtime::{BoundSecret, Code, Listener, Location, Plugin, Script, Terms};
+use cas_signing::{Right, SecretBinding, Trust};
+use parking_lot::Mutex;
+
+use crate::{Entry, Origin, PluginSet, Status};
+
+const DECLARE: &str =
+    "A script declares rights in comments, such as `cas: workspaces = \"write\"`.";
+
+/// A bundled plugin has no location of its own.
+type CodeKey = (Option<Location>, Trust);
+
+#[derive(Default)]
+pub struct Handles {
+    code: Mutex<HashMap<String, (CodeKey, Code)>>,
+    plugins: Mutex<HashMap<String, (PluginKey, Plugin)>>,
+}
+
+#[derive(PartialEq)]
+struct PluginKey {
+    code: CodeKey,
+    subject: Subject,
+    limits: Vec<Layer>,
+    /// Of the stored secrets, if it has any.
+    secrets: files::Stamp,
+    script: Option<Script>,
+}
+
+impl PluginSet {
+    /// Does no work. It fails for an entry that is not enabled, but for a forbidden one: its gate
+    /// refuses each call, and logs that.
+    pub fn plugin(&self, entry: &Entry) -> Result<Plugin, Error> {
+        let name = &entry.name;
+        match &entry.status {
+            Status::Enabled | Status::Forbidden(_) => {}
+            Status::Revoked(why) => {
+                let hint = format!(
+                    "`cas plugin update {name}` looks for a good release, and `rollback` goes back."
+                );
+                return Err(Error::refused("signature", why).hint(hint));
+            }
+            Status::Broken(why) => return Err(Error::failed("script", why)),
+            Status::Disabled | Status::Shadowed => {
+                let off = Error::usage("not-set-up", format!("the plugin {name} is disabled"));
+                return Err(off.hint(format!("`cas plugin enable {name}` turns it on.")));
+            }
+        }
+        let (package, limits, script) = match &entry.origin {
+            Origin::Script { script, engine, .. } => {
+                let engine = self.engine_named(engine)?;
+                let file = self.registry.scripts_directory().join(name);
+                let declaration = Rule::new("its declaration", file.display()).remedy(DECLARE);
+                let limits = vec![
+                    self.grant_layer(engine, &format!("the grant of {}", engine.name)),
+                    Layer { rule: declaration, rights: entry.requested.clone(), is_grant: false },
+                    self.grant_layer(entry, "its grant"),
+                ];
+                (engine, limits, Some(script.clone()))
+            }
+            _ => (entry, vec![self.grant_layer(entry, "its grant")], None),
+        };
+        let (code_key, code) = self.keyed_code(package)?;
+        let bindings = &code.manifest().capabilities.secrets;
+        let secrets = bindings.first().and_then(|_| files::stamp(&self.registry.secrets.file));
+        let key =
+            PluginKey { code: code_key, subject: self.subject(entry)?, limits, secrets, script };
+        let mut plugins = self.registry.handles.plugins.lock();
+        match plugins.get(name) {
+            Some((known, plugin)) if *known == key => return Ok(plugin.clone()),
+            Some((known, _)) if known.script != key.script || known.code.0 != key.code.0 => {
+                self.registry.notice(format!("reloaded {name}"));
+            }
+            _ => {}
+        }
+        let terms = Terms {
+            subject: key.subject.clone(),
+            limits: key.limits.clone(),
+            secrets: bindings.iter().filter_map(|binding| self.secret(entry, binding)).collect(),
+            script: key.script.clone(),
+            listener: self.listener(entry),
+        };
+        let plugin = Plugin::new(code, terms);
+        plugins.insert(name.clone(), (key, plugin.clone()));
+        Ok(plugin)
+    }
+
+    pub(crate) fn code(&self, entry: &Entry) -> Result<Code, Error> {
+        self.keyed_code(entry).map(|(_, code)| code)
+    }
+
+    fn keyed_code(&self, entry: &Entry) -> Result<(CodeKey, Code), Error> {
+        let registry = &self.registry;
+        let (manifest, location, trust) = match &entry.origin {
+            Origin::Bundled(bundle) => {
+                let trust = registry.options.bundled_trust.clone();
+                (&*bundle.manifest, Location::Memory(bundle.bytes.into()), trust)
+            }
+            Origin::Installed(release) => {
+                let trust = self.trust().only(release.manifest.name.publisher());
+                (&release.manifest, registry.location(release), trust)
+            }
+            // The development key counts for this one entry, and for nothing that is installed.
+            Origin::Development(release) => {
+                let (publisher, keys) = (release.manifest.name.publisher(), release.signers.iter());
+                let trust =
+                    keys.fold(Trust::default(), |all, key| all.with(publisher, key.clone()));
+                (&release.manifest, registry.location(release), trust)
+            }
+            Origin::Script { .. } => return Err(Error::failed("bug", "a script is no package")),
+        };
+        let key = (entry.release().map(|_| location.clone()), trust);
+        let mut all = registry.handles.code.lock();
+        if all.get(&entry.name).is_none_or(|(known, _)| *known != key) {
+            let code = Code::new(registry.runtime(), location, manifest.clone(), key.1.clone());
+            all.insert(entry.name.clone(), (key, code));
+        }
+        Ok(all[&entry.name].clone())
+    }
+
+    fn secret(&self, entry: &Entry, binding: &SecretBinding) -> Option<BoundSecret> {
+        let (right, name) = (Right::secret(binding, None), &binding.env);
+        // Reading a keychain may ask the user to unlock it.
+        let value = match entry.serves(&right).then(|| self.registry.secrets.get(name)) {
+            Some(Ok(Some(value))) => Ok(value),
+            Some(Err(error)) => Err(error.to_string()),
+            _ => Err(format!("{name} is not set")),
+        };
+        Some(BoundSecret::new(binding, right, binding.origin.as_ref()?, value))
+    }
+
+    pub fn grant_layer(&self, entry: &Entry, name: &str) -> Layer {
+        let remedy = format!(
+            "`cas plugin info {0}` lists its rights, and `cas plugin grant {0} [RIGHT]` gives them.",
+            entry.name
+        );
+        let rule = Rule::new(name, self.registry.index_file().display()).remedy(remedy);
+        Layer { rule, rights: entry.granted.clone(), is_grant: true }
+    }
+
+    fn listener(&self, entry: &Entry) -> Option<Listener> {
+        let report = self.registry.options.report.clone();
+        let tell = move |text| report(Update::Notice { text });
+        entry.is_own().then(|| Arc::new(tell) as Listener)
+    }
+}

@@ -1,0 +1,246 @@
+//! The one file that says what is installed, trusted and granted. Packages lie beside it under their
+//! digests, so replacing it is what makes an install happen.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use cas_api::Error;
+use cas_policy::{Package, Policy, Provenance, disk::resolve};
+use cas_runtime::Location;
+use cas_signing::{
+    Digest, Inspection, Manifest, PluginName, PublicKey, Right, Rights, StatementError, Statements,
+    Trust, VerifiedPackage,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{PluginRegistry, disk};
+
+const MAX_INDEX_BYTES: usize = 64 << 20;
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Index {
+    format: u32,
+    pub publishers: Trust,
+    pub plugins: BTreeMap<PluginName, Installed>,
+    /// Each counts only while its `cas plugin dev` runs.
+    pub development: BTreeMap<PluginName, Arc<Release>>,
+    /// By the name that a plugin or a script runs under.
+    pub grants: BTreeMap<String, Grant>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Installed {
+    pub current: Arc<Release>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous: Option<Arc<Release>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    pub manifest: Manifest,
+    pub digest: Digest,
+    /// The key that it was accepted on comes first.
+    pub signers: Vec<PublicKey>,
+    /// Where an update comes from.
+    pub source: String,
+    /// Where these very bytes came from, if that can be said more exactly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pinned: Option<String>,
+}
+
+impl Release {
+    /// Its version, with the start of its digest if `other` has the same.
+    pub fn label(&self, other: &Self) -> String {
+        match &self.manifest.version {
+            same if *same == other.manifest.version => {
+                format!("{same} ({:.8})", self.digest.to_string())
+            }
+            version => version.to_string(),
+        }
+    }
+
+    /// Whether one that was verified when it was installed is still trusted.
+    pub fn vouch(&self, trust: &Trust) -> Result<(), Error> {
+        let checked = trust.check(&self.manifest, self.digest, &self.signers);
+        checked.map(drop).map_err(|error| Error::refused("signature", error))
+    }
+
+    /// For the policy. With no `trust` it is a development version, which is its key's alone.
+    pub fn package(&self, trust: Option<&Trust>) -> Package {
+        let Self { manifest: Manifest { name, version, .. }, digest, signers, .. } = self;
+        let mut trusted = signers.clone();
+        if let Some(trust) = trust {
+            let publisher = trust.publisher(name.publisher());
+            trusted.retain(|key| publisher.is_some_and(|it| it.vouches_for(key)));
+        }
+        let source = real_source(&self.source);
+        let provenance = match trust {
+            Some(_) => Provenance::Installed { source },
+            None => Provenance::Development { source },
+        };
+        let (name, version, signers) = (name.clone(), version.clone(), signers.clone());
+        Package { name, version, digest: *digest, signers, trusted, provenance }
+    }
+
+    /// One that has not been verified, to ask the policy about.
+    pub fn found(found: &Inspection, source: String) -> Self {
+        let (manifest, signers) = (found.manifest.clone(), found.signers.clone());
+        Self { manifest, digest: found.digest, signers, source, pinned: None }
+    }
+
+    pub fn new(package: &VerifiedPackage, source: String, pinned: Option<String>) -> Self {
+        let mut signers = package.signers().to_vec();
+        signers.sort_by_key(|key| key != package.signer());
+        Self {
+            manifest: package.manifest().clone(),
+            digest: package.digest(),
+            signers,
+            source,
+            pinned,
+        }
+    }
+}
+
+/// A path with its links followed, and an address without its query, which may hold a token.
+pub fn real_source(source: &str) -> String {
+    match Path::new(source) {
+        path if path.is_absolute() => resolve(path).display().to_string(),
+        _ => source.split(['?', '#']).next().unwrap_or(source).to_owned(),
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Grant {
+    pub granted: Rights,
+    /// Taken from what it has without asking: as a bundled plugin, a script, or by a policy.
+    #[serde(skip_serializing_if = "Rights::is_empty")]
+    pub revoked: Rights,
+}
+
+impl Grant {
+    pub fn give(&mut self, right: Right) {
+        self.revoked.remove(&right);
+        self.granted.insert(right);
+    }
+
+    pub fn take(&mut self, right: Right) {
+        self.granted.remove(&right);
+        self.revoked.insert(right);
+    }
+}
+
+impl Index {
+    /// The user's, and the keys that the policy trusts for them.
+    pub fn trust(&self, policy: &Policy) -> Trust {
+        policy.keys().fold(self.publishers.clone(), |all, (name, key)| all.with(name, key.clone()))
+    }
+
+    /// Returns whether they held anything new.
+    pub fn hear(
+        &mut self,
+        statements: &Statements,
+        policy: &Policy,
+    ) -> Result<bool, StatementError> {
+        let own = policy.keys().filter(|(name, _)| *name == statements.publisher());
+        self.publishers.apply_with(statements, &Vec::from_iter(own.map(|(_, key)| key.clone())))
+    }
+
+    pub fn grant(&mut self, name: &str) -> &mut Grant {
+        self.grants.entry(name.to_owned()).or_default()
+    }
+
+    /// `implied` is what it has unless the user has said otherwise.
+    pub fn granted(&self, name: &str, mut implied: Rights) -> Rights {
+        if let Some(Grant { granted, revoked }) = self.grants.get(name) {
+            revoked.iter().for_each(|right| implied.remove(right));
+            implied.extend(granted.iter().cloned());
+        }
+        implied
+    }
+}
+
+impl PluginRegistry {
+    pub(crate) fn index_file(&self) -> PathBuf {
+        self.directory().join("index.json")
+    }
+
+    pub(crate) fn package_file(&self, digest: Digest) -> PathBuf {
+        self.directory().join(format!("packages/{digest}.wasm"))
+    }
+
+    pub(crate) fn location(&self, release: &Release) -> Location {
+        Location::File(self.package_file(release.digest), release.digest, release.signers.clone())
+    }
+
+    /// An index that cannot be read is an error: it may hold revocations.
+    pub(crate) fn index(&self) -> Result<Index, Error> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let path = self.index_file();
+        let bad = |why: String| Error::usage("index", format!("{}: {why}", path.display()));
+        let text = match cas_os::files::read_text(&path, MAX_INDEX_BYTES) {
+            Err(missing) if missing.kind() == io::ErrorKind::NotFound => {
+                return Ok(Index::default());
+            }
+            read => read.map_err(|cause| bad(cause.to_string()))?,
+        };
+        let parsed = serde_json::from_str::<Index>(&text);
+        let header = |_| serde_json::from_str::<Header>(&text).map_or(FORMAT, |head| head.format);
+        match parsed.as_ref().map_or_else(header, |index| index.format) {
+            FORMAT => parsed.map_err(|cause| {
+                bad(format!("it is damaged: {cause}"))
+                    .hint("Restore it, or move it away and install your plugins again.")
+            }),
+            other => {
+                Err(bad(format!("it has format {other}, and this cas reads {FORMAT}; update cas")))
+            }
+        }
+    }
+
+    /// One process at a time. If `change` fails, nothing has changed.
+    pub(crate) fn edit<T>(
+        &self,
+        change: impl FnOnce(&mut Index) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let path = self.directory().join("lock");
+        let lock = fs::create_dir_all(self.directory()).and_then(|()| fs::File::create(&path));
+        let lock =
+            lock.and_then(|file| file.lock().map(|()| file)).map_err(disk::unwritable(&path))?;
+        let mut index = Index { format: FORMAT, ..self.index()? };
+        index.development.retain(|name, _| self.is_in_development(name));
+        let before = index.clone();
+        let value = change(&mut index)?;
+        self.record_edit(&before, &index).inspect_err(|_| self.sweep(&before))?;
+        let bytes = serde_json::to_vec(&index).map_err(|cause| Error::failed("bug", cause))?;
+        disk::write_over(&self.index_file(), &bytes)?;
+        self.sweep(&index);
+        drop(lock);
+        Ok(value)
+    }
+
+    /// Removes the packages that the index does not name, such as those of a killed install.
+    fn sweep(&self, index: &Index) {
+        let installed = (index.plugins.values())
+            .flat_map(|plugin| [&plugin.current].into_iter().chain(&plugin.previous));
+        let named: BTreeSet<_> = (installed.chain(index.development.values()))
+            .map(|release| self.package_file(release.digest))
+            .collect();
+        for file in fs::read_dir(self.directory().join("packages")).into_iter().flatten().flatten()
+        {
+            if !named.contains(&file.path()) {
+                let _ = fs::remove_file(file.path());
+            }
+        }
+    }
+}

@@ -1,0 +1,340 @@
+//! From fetched bytes to an installed plugin. Every check and question comes first, and then one
+//! write of the index installs all of a batch.
+
+use cas_api::Error;
+use cas_policy::{Subject, audit::Event};
+use cas_runtime::{Code, Location, interfaces};
+use cas_signing::{
+    Digest, Inspection, PublicKey, Rights, Statements, Trust, VerifiedPackage, VerifyError,
+};
+
+use crate::{
+    BUNDLED_PUBLISHER, ConsentPrompt, PluginSet, Source,
+    consent::Consent,
+    disk,
+    index::{Index, Installed, Release, real_source},
+    source::Fetched,
+};
+
+#[derive(Clone, Default)]
+pub struct InstallOptions {
+    /// Grants what the manifest asks for. It never trusts a key or binds a secret.
+    pub yes: bool,
+    pub allow_downgrade: bool,
+    pub allow_key_change: bool,
+    /// A plugin to disable in favour of the new one.
+    pub replace: Option<String>,
+}
+
+/// A package that has been read, and is signed by somebody.
+pub(crate) struct Candidate {
+    pub source: Source,
+    pub fetched: Fetched,
+    pub found: Inspection,
+    pub statements: Option<Statements>,
+    /// From a lock file: all that it is to have.
+    pub rights: Option<Rights>,
+}
+
+/// A package that the user has agreed to, compiled.
+pub(crate) struct Accepted {
+    package: VerifiedPackage,
+    release: Release,
+    /// The release that it follows.
+    after: Option<Digest>,
+    new_key: Option<PublicKey>,
+    statements: Option<Statements>,
+    give: Rights,
+    take: Rights,
+    /// Not given this time, whatever an earlier release had. A policy may still give them.
+    lapse: Rights,
+    /// What a policy gives it.
+    advance: Rights,
+}
+
+pub(crate) fn refused(error: impl std::fmt::Display) -> Error {
+    Error::refused("signature", error)
+}
+
+impl PluginSet {
+    pub async fn install(
+        &self,
+        source: Source,
+        install_options: &InstallOptions,
+        person: &dyn ConsentPrompt,
+    ) -> Result<String, Error> {
+        let replaced = match &install_options.replace {
+            Some(name) => Some(self.find(name).await?.name.clone()),
+            None => None,
+        };
+        let mut candidate = self.candidate(source).await?;
+        let name = candidate.found.manifest.name.clone();
+        let replaced = replaced.filter(|replaced| replaced != name.as_str());
+        candidate.statements = self.hear(&candidate.source, name.publisher(), person).await?;
+        let install_options =
+            InstallOptions { replace: replaced.clone(), ..install_options.clone() };
+        let mut trust = self.registry.index()?.trust(&self.policy);
+        let mut report =
+            self.commit(vec![self.accept(candidate, &mut trust, &install_options, person).await?])?;
+        if let Some(replaced) = replaced {
+            if !self.is_disabled(&replaced) {
+                self.registry.note_replacement(name.as_str(), &replaced)?;
+            }
+            self.registry.switch(&replaced, false)?;
+            report += &format!("\ndisabled {replaced}");
+        }
+        if self.is_disabled(name.as_str()) {
+            report += &format!("\nIt is disabled; `cas plugin enable {name}` turns it on.");
+        }
+        Ok(report)
+    }
+
+    fn log_refusal(&self, plugin: &str, source: &Source, mut error: Error) -> Error {
+        let (whole, plain) = (source.to_string(), real_source(&source.to_string()));
+        error.message = error.message.replace(&whole, &plain);
+        self.registry.guard().refuse_package(plugin, plain, error)
+    }
+
+    pub(crate) async fn candidate(&self, source: Source) -> Result<Candidate, Error> {
+        let read = self.read_candidate(source.clone()).await;
+        read.map_err(|error| self.log_refusal("cas", &source, error))
+    }
+
+    async fn read_candidate(&self, source: Source) -> Result<Candidate, Error> {
+        let fetched = source.fetch(&self.registry).await?;
+        let found = cas_signing::inspect(&fetched.bytes)
+            .map_err(|error| Error::refused("package", format!("{source}: {error}")))?;
+        found.author().map_err(|error| match error {
+            VerifyError::Unsigned(_) => {
+                refused(error).hint("Its publisher signs it with `cas plugin sign`.")
+            }
+            _ => refused(error),
+        })?;
+        if found.manifest.name.publisher() == BUNDLED_PUBLISHER {
+            let why =
+                format!("the publisher `{BUNDLED_PUBLISHER}` is only for the bundled plugins");
+            return Err(
+                refused(why).hint("Give it a name of your own, and install it with --replace.")
+            );
+        }
+        interfaces::check(&found.manifest, &found.interfaces)?;
+        Ok(Candidate { source, fetched, found, statements: None, rights: None })
+    }
+
+    /// A key that the user accepts is added to `trust`, and to nothing else yet.
+    pub(crate) async fn accept(
+        &self,
+        candidate: Candidate,
+        trust: &mut Trust,
+        install_options: &InstallOptions,
+        person: &dyn ConsentPrompt,
+    ) -> Result<Accepted, Error> {
+        let (name, source) = (candidate.found.manifest.name.clone(), candidate.source.clone());
+        let weighed = self.weigh(candidate, trust, install_options, person).await;
+        weighed.map_err(|error| self.log_refusal(name.as_str(), &source, error))
+    }
+
+    async fn weigh(
+        &self,
+        Candidate { source, fetched, found, statements, rights }: Candidate,
+        trust: &mut Trust,
+        install_options: &InstallOptions,
+        person: &dyn ConsentPrompt,
+    ) -> Result<Accepted, Error> {
+        let name = found.manifest.name.clone();
+        let mut package = Release::found(&found, source.to_string()).package(Some(trust));
+        if package.trusted.is_empty() {
+            // The key that the user would be asked about.
+            package.trusted.extend(found.signers.first().cloned());
+        }
+        self.admit(package.clone())?;
+        let subject = Subject::Package(package.into());
+        let new_key = decide_on_key(trust, &found, install_options, person)?;
+        if let Some(key) = &new_key {
+            trust.bind(name.publisher(), key.clone());
+            // Those that this key did not sign are no concern of the user's.
+            statements.iter().for_each(|statements| drop(trust.apply(statements)));
+        }
+        let package = trust.verify(fetched.bytes.into()).map_err(refused)?;
+        let release = Release::new(&package, source.to_string(), fetched.pinned);
+        let old = self.index.plugins.get(&name).map(|installed| &installed.current);
+        if let Some(old) = old {
+            // An administrator who lists the new key has made that decision.
+            let is_lent = self.policy.keys().any(|it| it == (name.publisher(), package.signer()));
+            let allow_key_change = install_options.allow_key_change || is_lent;
+            check_succession(
+                trust,
+                old,
+                &release,
+                &InstallOptions { allow_key_change, ..install_options.clone() },
+            )?;
+        }
+
+        let manifest = package.manifest();
+        let signer = crate::report::key_line(package.signer());
+        person.tell(&format!(
+            "{name} {}: {}\nsigned with {signer}",
+            manifest.version, manifest.description
+        ));
+        let requested = manifest.rights();
+        // The grant may hold more, for a release that is gone.
+        let known = old.map(|old| old.manifest.rights()).unwrap_or_default();
+        let held = known.within(&self.index.granted(name.as_str(), Rights::default()));
+        let (more, take) = match &rights {
+            Some(locked) => (requested.within(locked).beyond(&held), requested.beyond(locked)),
+            None => (requested.beyond(&known), Rights::default()),
+        };
+        let own: Vec<_> =
+            [name.as_str()].into_iter().chain(install_options.replace.as_deref()).collect();
+        let (yielded, clashes) = self.clashes(&own, &more).await;
+        clashes.iter().for_each(|clash| person.tell(clash));
+        let all = requested.beyond(&yielded);
+        self.withheld(&subject, &all).iter().for_each(|line| person.tell(line));
+        let advance = self.policy.grant(name.as_str(), &requested);
+        let consent = Consent {
+            name: name.as_str(),
+            all: &all,
+            yes: install_options.yes,
+            advance: advance.as_ref(),
+        };
+        let mut give = consent.obtain(&more.beyond(&yielded), person)?;
+        let mut take: Rights = take
+            .iter()
+            .filter(|right| !(right.is_explicit() && held.allows(right)))
+            .cloned()
+            .collect();
+        take.extend(yielded.iter().cloned());
+        let advance = advance.unwrap_or_default().beyond(&yielded);
+        // Its names outlast the policy's entry, or its messages would start going to the model.
+        give.extend(advance.within(&more).named("command"));
+        let lapse = more.beyond(&give);
+        // A smaller amount in a lock file replaces a larger one that is held.
+        give.extend(
+            rights.iter().flat_map(|locked| locked.iter()).filter(|it| held.allows(it)).cloned(),
+        );
+
+        let bytes = Location::Memory(package.bytes().to_vec().into());
+        let trusted = trust.only(name.publisher());
+        Code::new(self.registry.runtime(), bytes, manifest.clone(), trusted).load().await?;
+        let after = old.map(|old| old.digest);
+        Ok(Accepted { package, release, after, new_key, statements, give, take, lapse, advance })
+    }
+
+    pub(crate) fn commit(&self, batch: Vec<Accepted>) -> Result<String, Error> {
+        self.registry.edit(|index| {
+            let reports = batch.into_iter().map(|accepted| self.put(index, accepted));
+            Ok(reports.collect::<Result<Vec<_>, _>>()?.join("\n"))
+        })
+    }
+
+    fn put(&self, index: &mut Index, accepted: Accepted) -> Result<String, Error> {
+        let Accepted { package, release, after, new_key, statements, give, take, lapse, advance } =
+            accepted;
+        let (name, version) = (release.manifest.name.clone(), release.manifest.version.clone());
+        let old = index.plugins.remove(&name);
+        if old.as_ref().map(|old| old.current.digest) != after {
+            let why = format!("another process has changed {name} meanwhile");
+            return Err(Error::failed("index", why).hint("Try again."));
+        }
+        if let Some(key) = new_key {
+            index.publishers.bind(name.publisher(), key);
+            statements.iter().for_each(|statements| drop(index.hear(statements, &self.policy)));
+        }
+        let trust = index.trust(&*self.registry.guard().policy()?);
+        release.vouch(&trust)?;
+        disk::write_over(&self.registry.package_file(release.digest), package.bytes())?;
+
+        if !advance.is_empty() {
+            self.registry
+                .record(name.as_str(), Event::Grant { rights: &advance, advance: true })?;
+        }
+        let grant = index.grant(name.as_str());
+        lapse.iter().for_each(|right| grant.granted.remove(right));
+        take.iter().for_each(|right| grant.take(right.clone()));
+        give.iter().for_each(|right| grant.give(right.clone()));
+        let (previous, report) = match old {
+            None => (None, format!("installed {name} {version}")),
+            Some(old) if old.current.digest == release.digest => {
+                let is_same = release.signers.iter().all(|key| old.current.signers.contains(key));
+                let state = if is_same { "is up to date" } else { "has a new signature" };
+                (old.previous, format!("{name} {version} {state}"))
+            }
+            Some(Installed { current, .. }) => {
+                let report = format!(
+                    "installed {name} {} in place of {}",
+                    release.label(&current),
+                    current.label(&release)
+                );
+                (Some(current), report)
+            }
+        };
+        index.plugins.insert(name, Installed { current: release.into(), previous });
+        Ok(report)
+    }
+}
+
+/// The key that the user has just decided to trust, if the package needs one.
+fn decide_on_key(
+    trust: &Trust,
+    found: &Inspection,
+    install_options: &InstallOptions,
+    person: &dyn ConsentPrompt,
+) -> Result<Option<PublicKey>, Error> {
+    let (name, key) = (&found.manifest.name, found.author().map_err(refused)?);
+    let untrusted = match trust.check(&found.manifest, found.digest, &found.signers) {
+        Ok(_) => return Ok(None),
+        Err(error @ VerifyError::Untrusted(_)) => error,
+        Err(revoked) => return Err(refused(revoked)),
+    };
+    let (publisher, line) = (name.publisher(), crate::report::key_line(key));
+    let advice = format!(
+        "Anybody can put that name on a package. Check the fingerprint with {publisher}, then: \
+         cas plugin trust {publisher} KEY.pub"
+    );
+    let known = trust.publisher(publisher);
+    let known = known.is_some_and(|it| it.sequence > 0 || !it.keys.is_empty());
+    if known && !install_options.allow_key_change {
+        let why = format!("the key has changed: {untrusted}\nIt is signed with {line}");
+        return Err(refused(why)
+            .hint(advice)
+            .hint("A plugin that is installed also needs --allow-key-change."));
+    }
+    let standing = if known { "a key that is new for" } else { "an unknown publisher," };
+    let shown = format!("{name} is signed by {standing} `{publisher}`:\n  {line}");
+    let question = format!(
+        "{shown}\nAnybody can put that name on a package, so check the fingerprint with them.\n\
+         Trust this key for all of `{publisher}`'s plugins?"
+    );
+    match if install_options.yes { None } else { person.confirm(&question) } {
+        Some(true) => Ok(Some(key.clone())),
+        Some(false) => Err(refused(untrusted)),
+        None => Err(refused(format!("{shown}\nand that key is not trusted")).hint(advice)),
+    }
+}
+
+fn check_succession(
+    trust: &Trust,
+    old: &Release,
+    new: &Release,
+    install_options: &InstallOptions,
+) -> Result<(), Error> {
+    let (name, from, to) = (&new.manifest.name, &old.manifest.version, &new.manifest.version);
+    if to.cmp_precedence(from).is_lt() && !install_options.allow_downgrade {
+        let why = format!("{name} {to} would be a downgrade from {from}");
+        return Err(Error::refused("downgrade", why).hint("--allow-downgrade installs it anyway."));
+    }
+    // Only a statement retires or revokes a key, so then the change is the publisher's own.
+    let publisher = trust.publisher(name.publisher());
+    let goes_on = |key: &PublicKey| {
+        new.signers.contains(key)
+            || publisher
+                .is_some_and(|it| it.retired_keys.contains(key) || it.revoked_keys.contains(key))
+    };
+    if old.signers.first().is_some_and(goes_on) || install_options.allow_key_change {
+        return Ok(());
+    }
+    let [was, is] = [old, new].map(|it| it.signers.first().map(crate::report::key_line));
+    let (was, is) = (was.unwrap_or_default(), is.unwrap_or_default());
+    let why = format!("the key of {name} has changed\n  from {was}\n  to   {is}");
+    Err(refused(why).hint("--allow-key-change installs it anyway."))
+}

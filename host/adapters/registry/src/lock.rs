@@ -1,0 +1,133 @@
+//! A set of plugins, written down so that another machine can have exactly the same.
+
+use std::path::Path;
+
+use cas_api::Error;
+use cas_signing::{Digest, PluginName, Rights};
+use serde::{Deserialize, Serialize};
+
+use crate::{ConsentPrompt, InstallOptions, Origin, PluginSet, Source, Status, disk};
+
+const SCHEMA: u32 = 1;
+const MAX_LOCK_BYTES: usize = 4 << 20;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Lock {
+    schema: u32,
+    #[serde(default)]
+    plugins: Vec<Locked>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Locked {
+    name: PluginName,
+    version: semver::Version,
+    digest: Digest,
+    /// A relative path starts at the lock file.
+    source: String,
+    /// The registry's name for these very bytes.
+    pinned: Option<String>,
+    /// Never a secret or a variable.
+    rights: Rights,
+}
+
+fn folder(file: &Path) -> std::path::PathBuf {
+    let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+    file.parent().unwrap_or(&file).to_owned()
+}
+
+impl PluginSet {
+    /// Of the installed plugins that are in use.
+    pub fn write_lock(&self, file: &Path) -> Result<String, Error> {
+        let mut plugins = Vec::new();
+        for entry in self.packages() {
+            let (Origin::Installed(release), Status::Enabled | Status::Shadowed) =
+                (&entry.origin, &entry.status)
+            else {
+                continue;
+            };
+            let near = Path::new(&release.source).strip_prefix(folder(file));
+            plugins.push(Locked {
+                name: release.manifest.name.clone(),
+                version: release.manifest.version.clone(),
+                digest: release.digest,
+                source: near.map_or(release.source.clone(), |path| path.display().to_string()),
+                pinned: release.pinned.clone(),
+                rights: entry.granted.iter().filter(|it| !it.is_explicit()).cloned().collect(),
+            });
+        }
+        let report =
+            format!("wrote {}; installed plugins in it: {}", file.display(), plugins.len());
+        let text = toml::to_string_pretty(&Lock { schema: SCHEMA, plugins });
+        let text = text.map_err(|cause| Error::failed("bug", cause))?;
+        disk::write_over(file, text.as_bytes()).map(|()| report)
+    }
+
+    /// Installs all of them or none. A lock file trusts no key and grants nothing by itself.
+    pub async fn install_lock(
+        &self,
+        file: &Path,
+        install_options: &InstallOptions,
+        person: &dyn ConsentPrompt,
+    ) -> Result<String, Error> {
+        let mut candidates = Vec::new();
+        for locked in read(file)? {
+            let source = Source::within(&locked.source, &folder(file))?;
+            let pinned = locked.pinned.as_deref().map(Source::parse).transpose()?;
+            if pinned.as_ref().is_some_and(|pinned| !pinned.shares_repository(&source)) {
+                let why =
+                    format!("{}: {} is pinned to another repository", file.display(), locked.name);
+                return Err(Error::usage("lock", why));
+            }
+            let mut candidate = self.candidate(pinned.unwrap_or(source.clone())).await?;
+            let (Locked { name, version, digest, .. }, found) = (&locked, &candidate.found);
+            if (name, version, *digest)
+                != (&found.manifest.name, &found.manifest.version, found.digest)
+            {
+                let (other, at) = (&found.manifest.name, &found.manifest.version);
+                let why = format!(
+                    "{source} holds {other} {at} with digest {}, and the lock file wants {name} \
+                     {version} with {digest}",
+                    found.digest
+                );
+                return Err(Error::refused("package", why));
+            }
+            candidate.statements = self.hear(&source, name.publisher(), person).await?;
+            (candidate.source, candidate.rights) = (source, Some(locked.rights));
+            candidates.push(candidate);
+        }
+        // Naming the versions is asking for them.
+        let install_options = InstallOptions { allow_downgrade: true, ..install_options.clone() };
+        let (mut trust, mut batch) = (self.registry.index()?.trust(&self.policy), Vec::new());
+        for candidate in candidates {
+            batch.push(self.accept(candidate, &mut trust, &install_options, person).await?);
+        }
+        self.commit(batch)
+    }
+}
+
+fn read(file: &Path) -> Result<Vec<Locked>, Error> {
+    #[derive(Deserialize)]
+    struct Header {
+        schema: u32,
+    }
+    let text = disk::read_text(file, MAX_LOCK_BYTES)?;
+    let bad = |why: String| Error::usage("lock", format!("{}: {}", file.display(), why.trim_end()));
+    let plugins = match toml::from_str(&text).map_err(|cause| bad(cause.to_string()))? {
+        Header { schema: SCHEMA } => {
+            toml::from_str::<Lock>(&text).map_err(|e| bad(e.to_string()))?.plugins
+        }
+        Header { schema } => {
+            return Err(bad(format!(
+                "it has schema {schema}, and this cas reads {SCHEMA}; update cas"
+            )));
+        }
+    };
+    let mut names = std::collections::BTreeSet::new();
+    match plugins.iter().find(|locked| !names.insert(&locked.name)) {
+        Some(twice) => Err(bad(format!("it lists {} twice", twice.name))),
+        None => Ok(plugins),
+    }
+}

@@ -1,0 +1,265 @@
+//! The library at one moment.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use cas_api::Error;
+use cas_os::files::{Stamp, stamp};
+use cas_policy::{Package, Policy, Provenance, Subject};
+use cas_ports::CommandListing;
+use cas_signing::{Inspection, MAX_PACKAGE_BYTES, PluginName, Right, Rights, Trust};
+use tokio::sync::OnceCell;
+
+use crate::{
+    BUNDLED_PUBLISHER, Entry, Origin, PluginRegistry, Source, Status,
+    development::dev_name,
+    disk::read_bytes,
+    index::{Index, Release},
+};
+
+pub struct PluginSet {
+    pub(crate) registry: Arc<PluginRegistry>,
+    pub(crate) index: Index,
+    pub(crate) policy: Arc<Policy>,
+    /// With the policy's keys, if it has any.
+    trust: Option<Trust>,
+    pub(crate) disabled: Vec<String>,
+    /// In the order in which they get a name that several want: bundled, in development, installed.
+    packages: Vec<Entry>,
+    pub(crate) scripts: OnceCell<Vec<Entry>>,
+    pub(crate) commands: OnceCell<Vec<CommandListing>>,
+}
+
+impl PluginRegistry {
+    /// Reads the policy, the index and the configuration, and nothing else.
+    pub fn plugin_set(self: &Arc<Self>) -> Result<PluginSet, Error> {
+        let policy = self.guard().policy()?;
+        let (mut index, disabled) = (self.index()?, self.options.switches.disabled()?);
+        index.development.retain(|name, _| self.is_in_development(name));
+        let trust = policy.keys().next().map(|_| index.trust(&policy));
+        let (registry, (packages, scripts, commands)) = (self.clone(), Default::default());
+        let mut plugin_set =
+            PluginSet { registry, index, policy, trust, disabled, packages, scripts, commands };
+
+        let origins = (self.options.bundles.iter().cloned().map(Origin::Bundled))
+            .chain(plugin_set.index.development.values().cloned().map(Origin::Development))
+            .chain(
+                plugin_set.index.plugins.values().map(|it| Origin::Installed(it.current.clone())),
+            );
+        plugin_set.packages = origins.filter_map(|origin| plugin_set.entry(origin)).collect();
+        for name in plugin_set.secret_names() {
+            let variable = Right::Variable(name);
+            plugin_set.packages.iter_mut().for_each(|entry| entry.granted.remove(&variable));
+        }
+        Ok(plugin_set)
+    }
+}
+
+impl PluginSet {
+    pub fn registry(&self) -> &Arc<PluginRegistry> {
+        &self.registry
+    }
+
+    pub fn trust(&self) -> &Trust {
+        self.trust.as_ref().unwrap_or(&self.index.publishers)
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The variables that hold secrets, which no plugin and no program gets to see. A stranger's
+    /// plugin makes none of them one by merely asking, or it could claim `PATH`.
+    pub fn secret_names(&self) -> BTreeSet<String> {
+        let name = |right: &Right| match right {
+            Right::Secret(binding) => Some(binding.split('@').next()?.to_owned()),
+            _ => None,
+        };
+        let held = self
+            .packages
+            .iter()
+            .map(|it| if it.is_bundled() { &it.requested } else { &it.granted });
+        let all = held.chain(self.index.grants.values().map(|grant| &grant.revoked));
+        all.flat_map(Rights::iter).filter_map(name).chain(self.registry.secrets.names()).collect()
+    }
+
+    pub fn subject(&self, entry: &Entry) -> Result<Subject, Error> {
+        match &entry.origin {
+            Origin::Script { script, engine, .. } => {
+                self.script_subject(&script.file, self.engine_named(engine)?)
+            }
+            origin => Ok(Subject::Package(self.package(origin)?.into())),
+        }
+    }
+
+    pub(crate) fn script_subject(&self, file: &str, engine: &Entry) -> Result<Subject, Error> {
+        Ok(Subject::Script { file: file.to_owned(), engine: self.package(&engine.origin)?.into() })
+    }
+
+    pub(crate) fn engine_named(&self, name: &str) -> Result<&Entry, Error> {
+        let engine = self.packages.iter().find(|package| package.name == name);
+        engine.ok_or_else(|| Error::failed("bug", "a script has no engine"))
+    }
+
+    /// Fails with a denial, which is logged.
+    pub(crate) fn admit(&self, package: Package) -> Result<(), Error> {
+        let admitted = self.policy.admit(&Subject::Package(package.into()));
+        admitted.map_err(|denial| self.registry.guard().deny(&self.policy, denial))
+    }
+
+    /// What the policy would say of a package, wherever that came from. Nothing is logged.
+    pub fn check_package(&self, found: &Inspection) -> Result<(), Error> {
+        let package = Release::found(found, String::new()).package(Some(self.trust()));
+        Ok(self.policy.admit(&Subject::Package(
+            Package { provenance: Provenance::Unknown, ..package }.into(),
+        ))?)
+    }
+
+    /// A package as it would be if it were installed from here with `--yes`.
+    pub fn preview(&self, file: &Path) -> Result<Entry, Error> {
+        let found = cas_signing::inspect(&read_bytes(file, MAX_PACKAGE_BYTES)?);
+        let found =
+            found.map_err(|why| Error::refused("package", format!("{}: {why}", file.display())))?;
+        let release = Release::found(&found, Source::parse(&file.to_string_lossy())?.to_string());
+        let entry = self.entry(Origin::Installed(release.into()));
+        let mut entry = entry.ok_or_else(|| Error::failed("bug", "a package is no script"))?;
+        entry.granted.extend(entry.requested.iter().filter(|it| !it.is_explicit()).cloned());
+        Ok(entry)
+    }
+
+    fn package(&self, origin: &Origin) -> Result<Package, Error> {
+        Ok(match origin {
+            Origin::Bundled(bundle) => {
+                let publisher = self.registry.options.bundled_trust.publisher(BUNDLED_PUBLISHER);
+                let signers: Vec<_> = publisher.iter().flat_map(|it| &it.keys).cloned().collect();
+                Package {
+                    name: bundle.manifest.name.clone(),
+                    version: bundle.manifest.version.clone(),
+                    digest: bundle.digest,
+                    trusted: signers.clone(),
+                    signers,
+                    provenance: Provenance::Bundled,
+                }
+            }
+            Origin::Installed(release) => release.package(Some(self.trust())),
+            Origin::Development(release) => release.package(None),
+            Origin::Script { .. } => return Err(Error::failed("bug", "a script is no package")),
+        })
+    }
+
+    /// Everything but the scripts, which have to be run to be known.
+    pub fn packages(&self) -> &[Entry] {
+        &self.packages
+    }
+
+    pub async fn entries(&self) -> impl Iterator<Item = &Entry> + Clone {
+        self.packages.iter().chain(self.scripts().await)
+    }
+
+    /// By its whole name, or by the part after the publisher if only one has that.
+    pub async fn find(&self, name: &str) -> Result<&Entry, Error> {
+        let exact = |entry: &&Entry| entry.name.eq_ignore_ascii_case(name);
+        if let Some(entry) = self.packages.iter().find(exact) {
+            return Ok(entry);
+        }
+        let near = |entry: &&Entry| {
+            let whole = entry.name.trim_end_matches("@dev");
+            let short = whole.split_once('/').map(|(_, short)| short);
+            let stem = whole.rsplit_once('.').map(|(stem, _)| stem);
+            [Some(whole), short, stem].into_iter().flatten().any(|it| it.eq_ignore_ascii_case(name))
+        };
+        let all = self.entries().await;
+        match (all.clone().find(exact), &all.filter(near).collect::<Vec<_>>()[..]) {
+            (Some(entry), _) | (None, &[entry]) => Ok(entry),
+            (None, []) => Err(Error::usage("no-plugin", format!("there is no plugin `{name}`"))
+                .hint("`cas plugin list` shows them.")),
+            (None, several) => {
+                let names: Vec<_> = several.iter().map(|entry| &*entry.name).collect();
+                Err(Error::usage("no-plugin", format!("`{name}` may be {}", names.join(" or "))))
+            }
+        }
+    }
+
+    pub(crate) fn is_disabled(&self, name: &str) -> bool {
+        self.disabled.iter().any(|disabled| disabled.eq_ignore_ascii_case(name))
+    }
+
+    fn entry(&self, origin: Origin) -> Option<Entry> {
+        let (manifest, name) = match &origin {
+            Origin::Bundled(bundle) => (&*bundle.manifest, bundle.manifest.name.to_string()),
+            Origin::Installed(release) => (&release.manifest, release.manifest.name.to_string()),
+            Origin::Development(release) => (&release.manifest, dev_name(&release.manifest.name)),
+            Origin::Script { .. } => return None,
+        };
+        let requested = manifest.rights();
+        let (implied, distrust) = match &origin {
+            // Installing cas is the consent to what its own plugins ask for.
+            Origin::Bundled(_) => {
+                let mut implied = self.policy.grant(&name, &requested).unwrap_or_default();
+                implied.extend(requested.iter().cloned());
+                (implied, None)
+            }
+            Origin::Installed(release) => {
+                let implied = self.policy.grant(&name, &requested).unwrap_or_default();
+                (implied, release.vouch(self.trust()).err())
+            }
+            _ => (Rights::default(), None),
+        };
+        let granted = requested.keeps(&self.index.granted(&name, implied));
+        let package = self.policy.id().and_then(|_| self.package(&origin).ok());
+        let denial = package.and_then(|it| self.policy.admit(&Subject::Package(it.into())).err());
+        let shadowed = self.index.development.contains_key(&manifest.name)
+            && !matches!(origin, Origin::Development(_));
+        let status = match (denial, distrust) {
+            _ if shadowed => Status::Shadowed,
+            _ if self.is_disabled(&name) => Status::Disabled,
+            (Some(denial), _) => Status::Forbidden(denial.to_string()),
+            (_, Some(error)) => Status::Revoked(error.message),
+            _ => Status::Enabled,
+        };
+        Some(Entry { name, origin, requested, granted, status })
+    }
+}
+
+/// Gives the same shelf until one of its files changes, at the cost of a look at each.
+pub struct Watcher {
+    registry: Arc<PluginRegistry>,
+    stamps: Vec<(Stamp, PathBuf)>,
+    last: Option<Arc<PluginSet>>,
+}
+
+impl Watcher {
+    pub fn new(registry: Arc<PluginRegistry>) -> Self {
+        Self { registry, stamps: Vec::new(), last: None }
+    }
+
+    pub fn current(&mut self) -> Result<Arc<PluginSet>, Error> {
+        let registry = &self.registry;
+        // Taken before the reading, so that a change in between is seen the next time.
+        let files = [
+            registry.index_file(),
+            registry.options.switches.file(),
+            registry.secrets.file.clone(),
+        ]
+        .into_iter();
+        let files = files.chain(registry.script_files());
+        let stamps: Vec<_> = files.map(|path| (stamp(&path), path)).collect();
+        let alive = |name: &PluginName| registry.is_in_development(name);
+        let policy = registry.guard().policy()?;
+        let same = |plugin_set: &Arc<PluginSet>| {
+            self.stamps == stamps
+                && Arc::ptr_eq(&plugin_set.policy, &policy)
+                && plugin_set.index.development.keys().all(alive)
+        };
+        let plugin_set = self
+            .last
+            .take()
+            .filter(same)
+            .map_or_else(|| registry.plugin_set().map(Arc::new), Ok)?;
+        self.stamps = stamps;
+        Ok(self.last.insert(plugin_set).clone())
+    }
+}

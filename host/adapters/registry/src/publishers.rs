@@ -1,0 +1,91 @@
+//! Trusting publishers, and taking in their statements.
+
+use cas_api::Error;
+use cas_signing::{PublicKey, StatementError, Statements, check_publisher};
+
+use crate::{
+    BUNDLED_PUBLISHER, ConsentPrompt, PluginRegistry, PluginSet, Source, install::refused,
+    report::key_line,
+};
+
+impl PluginRegistry {
+    pub fn trust(&self, publisher: &str, key: PublicKey) -> Result<String, Error> {
+        check_publisher(publisher).map_err(|why| Error::usage("publisher", why))?;
+        if publisher == BUNDLED_PUBLISHER {
+            return Err(refused(format!("`{publisher}` is only for the bundled plugins")));
+        }
+        let (line, policy) = (key_line(&key), self.guard().policy()?);
+        policy.admit_key(publisher, &key).map_err(|denial| self.guard().deny(&policy, denial))?;
+        self.edit(|index| match index.publishers.bind(publisher, key) {
+            true => Ok(format!("trusted for {publisher}: {line}")),
+            false => Err(refused(format!("{publisher} has revoked this key")).hint(format!(
+                "If a thief said so: cas plugin untrust {publisher} --forget-revocations"
+            ))),
+        })
+    }
+
+    pub fn distrust(&self, publisher: &str, forget_revocations: bool) -> Result<String, Error> {
+        let is_lent = self.guard().policy()?.keys().any(|(name, _)| name == publisher);
+        let still = format!("the policy trusts `{publisher}`; `cas plugin disable` stops a plugin");
+        self.edit(|index| {
+            let why = if is_lent { still.clone() } else { format!("`{publisher}` is not trusted") };
+            let unknown = || Error::usage("publisher", why);
+            index.publishers.publisher(publisher).ok_or_else(unknown)?;
+            index.publishers.unbind(publisher);
+            if forget_revocations {
+                index.publishers.forget(publisher);
+            }
+            Ok(match is_lent {
+                true => format!("your own keys for it are forgotten, but {still}"),
+                false => {
+                    format!("no key is trusted for {publisher} now, and its plugins do not run")
+                }
+            })
+        })
+    }
+
+    /// Says what has stopped because of them. `None` if they held nothing new.
+    pub fn apply(&self, statements: &Statements) -> Result<Option<String>, Error> {
+        let policy = self.guard().policy()?;
+        if !self.index()?.hear(statements, &policy).map_err(refused)? {
+            return Ok(None);
+        }
+        self.edit(|index| {
+            index.hear(statements, &policy).map_err(refused)?;
+            let (publisher, trust) = (statements.publisher(), index.trust(&policy));
+            let sequence = index.publishers.publisher(publisher).map_or(0, |known| known.sequence);
+            let own = index.plugins.iter().filter(|(name, _)| name.publisher() == publisher);
+            let stopped = own.filter_map(|(_, installed)| installed.current.vouch(&trust).err());
+            let stopped: String = stopped.map(|why| format!("\nstopped: {why}")).collect();
+            Ok(Some(format!("statement {sequence} of {publisher} is in force{stopped}")))
+        })
+    }
+}
+
+impl PluginSet {
+    /// Fetches the statements that lie beside a package, and applies them if their publisher is
+    /// known. They are public and need not be there, so trouble with them stops nothing.
+    pub(crate) async fn hear(
+        &self,
+        source: &Source,
+        publisher: &str,
+        person: &dyn ConsentPrompt,
+    ) -> Result<Option<Statements>, Error> {
+        let ignored = |why: String| {
+            person.tell(&format!("The statements of {publisher} were not used: {why}"))
+        };
+        let found = source.statements_of(publisher).statements(&self.registry).await;
+        let found = found.map_err(|error| ignored(error.message)).ok().flatten();
+        let Some(statements) = found.filter(|it| it.publisher() == publisher) else {
+            return Ok(None);
+        };
+        match self.registry.index()?.hear(&statements, &self.policy) {
+            Ok(_) => {
+                self.registry.apply(&statements)?.iter().for_each(|report| person.tell(report))
+            }
+            Err(StatementError::Untrusted(..)) if self.trust().publisher(publisher).is_none() => {}
+            Err(error) => ignored(error.to_string()),
+        }
+        Ok(Some(statements))
+    }
+}

@@ -1,0 +1,146 @@
+//! What happens to a plugin once it is installed: update, rollback and removal.
+
+use std::{fs, sync::Arc};
+
+use cas_api::Error;
+use cas_policy::audit::Event;
+use cas_runtime::Code;
+use cas_signing::{Rights, VerifyError};
+
+use crate::{
+    ConsentPrompt, Entry, InstallOptions, Origin, PluginSet, Source, consent, disk,
+    index::{Installed, Release},
+    scripts,
+};
+
+impl PluginSet {
+    fn installed(&self, entry: &Entry) -> Result<&Installed, Error> {
+        let why = match &entry.origin {
+            Origin::Installed(release) => return Ok(&self.index.plugins[&release.manifest.name]),
+            Origin::Bundled(..) => "is part of cas; `cas plugin disable` turns it off",
+            Origin::Development(_) => "lasts until its `cas plugin dev` ends",
+            Origin::Script { .. } => "is a script, and has no releases",
+        };
+        Err(Error::usage("plugin", format!("{} {why}", entry.name)))
+    }
+
+    /// Takes in the publisher's statements first, so a revocation counts even if the rest fails.
+    /// A plugin that the user has taken back to an earlier release stays there.
+    pub async fn update(
+        &self,
+        entry: &Entry,
+        install_options: &InstallOptions,
+        person: &dyn ConsentPrompt,
+    ) -> Result<String, Error> {
+        let Installed { current, previous } = self.installed(entry)?;
+        let (name, source) = (&current.manifest.name, Source::parse(&current.source)?.newest());
+        let statements = self.hear(&source, name.publisher(), person).await?;
+        let mut candidate = self.candidate(source).await?;
+        let (found, mut trust) = (&candidate.found, self.registry.index()?.trust(&self.policy));
+        if found.manifest.name != *name {
+            let why = format!("{} now holds {}, not {name}", candidate.source, found.manifest.name);
+            return Err(Error::refused("package", why));
+        }
+        let offered = trust.check(&found.manifest, found.digest, &found.signers);
+        let withdrawn = matches!(offered, Err(VerifyError::RevokedRelease(..)));
+        // A countersignature is news, although the digest stays.
+        let is_known = found.digest == current.digest
+            && found.signers.iter().all(|key| current.signers.contains(key));
+        if (is_known || withdrawn) && current.vouch(&trust).is_ok() {
+            self.admit(current.package(Some(&trust)))?;
+            let remark = offered.err().filter(|_| withdrawn).map(|why| format!("; {why}"));
+            return Ok(format!(
+                "{name} {} is up to date{}",
+                current.manifest.version,
+                remark.unwrap_or_default()
+            ));
+        }
+        // To go back is to keep the release that was left as the previous one.
+        let is_rejected = |left: &&Arc<Release>| left.digest == found.digest;
+        // What follows a release that its publisher has revoked is the cure for it.
+        let is_later = |left: &&Arc<Release>| {
+            left.manifest.version > current.manifest.version && left.vouch(&trust).is_ok()
+        };
+        let is_usable = current.vouch(&trust).is_ok();
+        let left = previous.as_ref().filter(|it| is_rejected(it) || (is_usable && is_later(it)));
+        if let Some(left) = left.filter(|_| found.digest != current.digest && !withdrawn)
+            && found.manifest.version >= current.manifest.version
+        {
+            let (kept, left, offered) =
+                (current.label(left), left.label(current), &found.manifest.version);
+            let held = format!(
+                "{name} stays at {kept}, since you went back from {left}. \
+                 To move on to {offered}: cas plugin install {}",
+                candidate.source
+            );
+            current.vouch(&trust).map_err(|error| error.hint(&held))?;
+            return self.admit(current.package(Some(&trust))).map(|()| held);
+        }
+        candidate.statements = statements;
+        self.commit(vec![self.accept(candidate, &mut trust, install_options, person).await?])
+    }
+
+    /// Swaps the current release with the one before it. It needs no network.
+    pub async fn rollback(&self, entry: &Entry) -> Result<String, Error> {
+        let (Installed { current, previous }, registry) = (self.installed(entry)?, &self.registry);
+        let name = &current.manifest.name;
+        let none = || Error::failed("rollback", format!("{name} has no earlier release"));
+        let previous = previous.as_ref().ok_or_else(none)?;
+        let (file, trust) = (registry.location(previous), self.trust().only(name.publisher()));
+        self.admit(previous.package(Some(&trust)))?;
+        previous.vouch(&trust).map_err(|error| Error {
+            message: format!("cannot go back to {}: {}", previous.manifest.version, error.message),
+            ..error
+        })?;
+        Code::new(registry.runtime(), file, previous.manifest.clone(), trust).load().await?;
+
+        // Another plugin may have taken a name that only the earlier release has.
+        let held =
+            previous.manifest.rights().within(&self.index.granted(&entry.name, Rights::default()));
+        let (yielded, clashes) = self.clashes(&[&entry.name], &held.beyond(&entry.granted)).await;
+        let mut regained = consent::describe(&held.beyond(&entry.granted).beyond(&yielded), &held);
+        if !regained.is_empty() {
+            regained.insert(0, "As you allowed that release, it may also:".into());
+        }
+        registry.edit(|index| {
+            previous.vouch(&index.trust(&self.policy))?;
+            let installed =
+                index.plugins.get_mut(name).filter(|it| it.current.digest == current.digest);
+            let changed = || Error::failed("index", format!("{name} was changed meanwhile"));
+            *installed.ok_or_else(changed)? =
+                Installed { current: previous.clone(), previous: Some(current.clone()) };
+            yielded.iter().for_each(|right| index.grant(&entry.name).take(right.clone()));
+            let (from, to) = (current.label(previous), previous.label(current));
+            Ok([vec![format!("rolled {name} back from {from} to {to}")], regained, clashes]
+                .concat()
+                .join("\n"))
+        })
+    }
+
+    /// Its grant goes with it. The publisher stays trusted.
+    pub async fn remove(&self, entry: &Entry) -> Result<String, Error> {
+        let (registry, name, heirs) = (&self.registry, &entry.name, self.heirs(entry).await);
+        let report = registry.edit(|index| {
+            index.grants.remove(name);
+            let Origin::Script { .. } = &entry.origin else {
+                index.plugins.remove(&self.installed(entry)?.current.manifest.name);
+                let _ = fs::remove_dir_all(registry.runtime().options().cache.join(name));
+                return Ok(format!("removed {name}"));
+            };
+            registry.record(name, Event::Remove)?;
+            let path = registry.scripts_directory().join(name);
+            let kept = scripts::keep(&path, &disk::read_bytes(&path, cas_api::MAX_TEXT_BYTES)?)?;
+            fs::remove_file(&path).map_err(disk::unwritable(&path))?;
+            Ok(format!("removed {name}; its text is now {}", kept.display()))
+        })?;
+        if self.is_disabled(name) {
+            registry.switch(name, true)?;
+        }
+        let mut lines = vec![report];
+        for replaced in registry.take_replaced(name)?.iter().filter(|it| self.is_disabled(it)) {
+            registry.switch(replaced, true)?;
+            lines.push(format!("enabled {replaced} again"));
+        }
+        Ok([lines, heirs].concat().join("\n"))
+    }
+}

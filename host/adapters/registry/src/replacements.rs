@@ -1,0 +1,51 @@
+//! Which plugin each `install --replace` has disabled, so that a removal can bring that back.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use cas_api::Error;
+use serde::{Deserialize, Serialize};
+
+use crate::{PluginRegistry, disk};
+
+const FORMAT: u32 = 1;
+const MAX_BYTES: usize = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Replacements {
+    format: u32,
+    /// By the plugin that took their place.
+    disabled: BTreeMap<String, Vec<String>>,
+}
+
+impl PluginRegistry {
+    fn replacements_file(&self) -> PathBuf {
+        self.directory().join("replaced.json")
+    }
+
+    fn change_replacements<T>(
+        &self,
+        change: impl FnOnce(&mut BTreeMap<String, Vec<String>>) -> T,
+    ) -> Result<T, Error> {
+        let path = self.replacements_file();
+        let stored = disk::read_bytes(&path, MAX_BYTES).ok();
+        let stored = stored.and_then(|bytes| serde_json::from_slice::<Replacements>(&bytes).ok());
+        let before =
+            stored.filter(|it| it.format == FORMAT).map(|it| it.disabled).unwrap_or_default();
+        let mut disabled = before.clone();
+        let result = change(&mut disabled);
+        if disabled != before {
+            let bytes = serde_json::to_vec(&Replacements { format: FORMAT, disabled });
+            disk::write_over(&path, &bytes.map_err(|cause| Error::failed("bug", cause))?)?;
+        }
+        Ok(result)
+    }
+
+    pub(crate) fn note_replacement(&self, new: &str, old: &str) -> Result<(), Error> {
+        self.change_replacements(|all| all.entry(new.into()).or_default().push(old.into()))
+    }
+
+    /// Forgets the plugins that this one has replaced, and returns them.
+    pub(crate) fn take_replaced(&self, name: &str) -> Result<Vec<String>, Error> {
+        self.change_replacements(|all| all.remove(name).unwrap_or_default())
+    }
+}

@@ -1,0 +1,144 @@
+//! Plugins described for people and for programs.
+
+use cas_signing::{PublicKey, Right};
+use serde_json::{Value, json};
+
+use crate::{Entry, Origin, PluginSet, consent};
+
+pub(crate) fn key_line(key: &PublicKey) -> String {
+    format!("{} key {}", key.algorithm().name(), key.fingerprint())
+}
+
+/// A line and an object for each key, with the publishers that it is trusted for.
+pub fn signatures(plugin_set: &PluginSet, signers: &[PublicKey]) -> Vec<(String, Value)> {
+    let trust = plugin_set.trust();
+    let describe = |key: &PublicKey| {
+        let owners = trust.publishers().filter(|(_, publisher)| publisher.vouches_for(key));
+        let owners: Vec<_> = owners.map(|(name, _)| &**name).collect();
+        let revoked = trust.publishers().any(|(_, publisher)| publisher.revoked_keys.contains(key));
+        let standing = match &owners[..] {
+            [] if revoked => "revoked".into(),
+            [] if plugin_set.policy.is_countersigner(key) => "a countersigner of the policy".into(),
+            [] => "not trusted".into(),
+            owners => format!("trusted for {}", owners.join(", ")),
+        };
+        let object = json!({
+            "key": key,
+            "algorithm": key.algorithm().name(),
+            "fingerprint": key.fingerprint(),
+            "trusted_for": owners,
+        });
+        (format!("{} ({standing})", key_line(key)), object)
+    };
+    signers.iter().map(describe).collect()
+}
+
+impl Entry {
+    pub fn version(&self) -> String {
+        self.manifest().map_or("script".into(), |manifest| manifest.version.to_string())
+    }
+
+    pub fn description(&self) -> String {
+        let commands =
+            || self.commands().iter().map(|it| format!("/{}", it.name)).collect::<Vec<_>>();
+        self.manifest()
+            .map_or_else(|| commands().join(" "), |manifest| manifest.description.clone())
+    }
+
+    fn origin_name(&self) -> &'static str {
+        match self.origin {
+            Origin::Bundled(..) => "bundled",
+            Origin::Installed(_) => "installed",
+            Origin::Development(_) => "development",
+            Origin::Script { .. } => "script",
+        }
+    }
+}
+
+impl PluginSet {
+    /// Narrow enough for the chat pane.
+    pub(crate) async fn overview(&self) -> String {
+        let line = |entry: &Entry| {
+            let state = if entry.is_enabled() {
+                String::new()
+            } else {
+                format!(" ({})", entry.status.name())
+            };
+            let commands = entry.manifest().into_iter().flat_map(|manifest| &manifest.commands);
+            let commands: String = commands.map(|command| format!(" /{}", command.name)).collect();
+            format!(
+                "{} {}{state}\n  {}{commands}\n",
+                entry.name,
+                entry.version(),
+                entry.description()
+            )
+        };
+        let entries: String = self.entries().await.map(line).collect();
+        let problems: String =
+            self.problems().await.iter().map(|(_, why)| format!("{why}\n")).collect();
+        format!("{entries}{problems}/plugins NAME explains one.")
+    }
+
+    pub fn explain(&self, entry: &Entry) -> String {
+        let mut lines = vec![
+            format!(
+                "{} {} ({}, {})",
+                entry.name,
+                entry.version(),
+                entry.origin_name(),
+                entry.status.name()
+            ),
+            entry.description(),
+        ];
+        lines.extend(entry.status.problem().map(str::to_owned));
+        if let Some(release) = entry.release() {
+            lines
+                .extend([format!("from {}", release.source), format!("digest {}", release.digest)]);
+        }
+        if let Origin::Installed(release) = &entry.origin {
+            let signed = signatures(self, &release.signers).into_iter();
+            lines.extend(signed.map(|(line, _)| format!("signed with {line}")));
+        }
+        lines.extend(self.previous(entry).map(|version| format!("can roll back to {version}")));
+        let right = |right: &Right| format!("  - {} [{right}]", consent::words(right));
+        for (heading, rights) in [
+            ("It may:", &entry.granted),
+            ("It asks for this too, and may not:", &entry.requested.beyond(&entry.granted)),
+        ] {
+            lines.extend((!rights.is_empty()).then(|| heading.to_owned()));
+            lines.extend(rights.iter().map(right));
+        }
+        lines.extend(self.subject(entry).iter().flat_map(|it| self.withheld(it, &entry.granted)));
+        lines.extend(consent::warnings(&entry.granted, &entry.granted));
+        lines.retain(|line| !line.is_empty());
+        lines.join("\n")
+    }
+
+    pub fn json(&self, entry: &Entry) -> Value {
+        let release = entry.release();
+        let signers = release.map_or(&[][..], |release| &release.signers);
+        let signatures = signatures(self, signers).into_iter().map(|(_, object)| object);
+        json!({
+            "name": entry.name,
+            "version": entry.manifest().map(|manifest| &manifest.version),
+            "description": entry.description(),
+            "origin": entry.origin_name(),
+            "roles": entry.roles(),
+            "commands": entry.commands(),
+            "enabled": entry.is_enabled(),
+            "status": entry.status.name(),
+            "problem": entry.status.problem(),
+            "requested": entry.requested,
+            "granted": entry.granted,
+            "source": release.map(|release| &release.source),
+            "digest": release.map(|release| release.digest),
+            "signatures": signatures.collect::<Vec<_>>(),
+            "previous": self.previous(entry),
+        })
+    }
+
+    fn previous(&self, entry: &Entry) -> Option<&semver::Version> {
+        let Origin::Installed(release) = &entry.origin else { return None };
+        Some(&self.index.plugins.get(&release.manifest.name)?.previous.as_ref()?.manifest.version)
+    }
+}

@@ -1,0 +1,291 @@
+//! Loose scripts. What commands one has is known only by running it, so the answer is kept on disk
+//! until the script or its engine changes.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    hash::{DefaultHasher, Hash, Hasher},
+    path::{Path, PathBuf},
+};
+
+use cas_api::{Error, ErrorKind};
+use cas_os::files;
+use cas_policy::audit::Event;
+use cas_ports::Change;
+use cas_runtime::Script;
+use cas_signing::{
+    Capabilities, CommandEntry, ManifestError, Right, Rights, ScriptEngine, check_command_name,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{Entry, Origin, PluginRegistry, PluginSet, Status, consent, disk};
+
+pub const MAX_SCRIPT_BYTES: usize = 1 << 20;
+const MAX_MEMORY_BYTES: usize = 64 << 20;
+const MAX_COMMANDS: usize = 200;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Declared {
+    commands: Vec<CommandEntry>,
+    requested: Rights,
+}
+
+/// By a hash of the script, its time and its engine.
+type Remembered = BTreeMap<u64, Result<Declared, String>>;
+
+impl PluginRegistry {
+    /// In name order. Editors leave hidden files beside the one that is open.
+    pub(crate) fn script_files(&self) -> Vec<PathBuf> {
+        let files = fs::read_dir(self.scripts_directory()).into_iter().flatten().flatten();
+        let shown = files.filter(|file| !file.file_name().to_string_lossy().starts_with('.'));
+        let mut paths: Vec<_> = shown.map(|file| file.path()).collect();
+        paths.sort();
+        paths
+    }
+
+    /// Stores why the policy forbids each script now, and returns what was stored before. A user who
+    /// cannot change that is told once, and not by every `cas -p`.
+    pub(crate) fn remember_denials<'d>(
+        &self,
+        denials: impl Iterator<Item = &'d str>,
+    ) -> Vec<String> {
+        let (file, now) =
+            (self.options.home.join("cache/forbidden-scripts.json"), Vec::from_iter(denials));
+        let stored = files::read(&file, MAX_MEMORY_BYTES).ok();
+        let before: Vec<String> =
+            stored.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        if before != now {
+            let _ = serde_json::to_vec(&now).map(|bytes| disk::write_over(&file, &bytes));
+        }
+        before
+    }
+}
+
+impl PluginSet {
+    /// The enabled engines, best first. After them come the forbidden, whose scripts then say so.
+    pub(crate) fn engines(&self) -> impl Iterator<Item = (&Entry, &ScriptEngine)> {
+        let engines =
+            self.packages().iter().filter_map(|it| Some((it, it.manifest()?.scripts.as_ref()?)));
+        let engines =
+            engines.filter(|(entry, engine)| entry.granted.allows(&Right::scripts(engine)));
+        let forbidden = engines.clone().filter(|(entry, _)| entry.is_forbidden());
+        engines.filter(|(entry, _)| entry.is_enabled()).chain(forbidden)
+    }
+
+    pub fn engine_for(&self, file: &Path) -> Option<&Entry> {
+        let extension = file.extension()?;
+        let found =
+            self.engines().find(|(_, engine)| extension.eq_ignore_ascii_case(&engine.extension));
+        found.map(|(entry, _)| entry)
+    }
+
+    pub(crate) async fn scripts(&self) -> &[Entry] {
+        self.scripts.get_or_init(|| self.load_scripts()).await
+    }
+
+    async fn load_scripts(&self) -> Vec<Entry> {
+        let mut files = self.registry.script_files();
+        files.retain(|path| self.engine_for(path).is_some() && path.is_file());
+        if files.is_empty() {
+            return Vec::new();
+        }
+        let memory = self.registry.options.home.join("cache/scripts.json");
+        let before = files::read(&memory, MAX_MEMORY_BYTES)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let (before, mut now): (Remembered, Remembered) =
+            (before.unwrap_or_default(), BTreeMap::new());
+        let mut entries = Vec::new();
+        for (path, engine) in files.iter().filter_map(|path| Some((path, self.engine_for(path)?))) {
+            let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let source = disk::read_bytes(path, MAX_SCRIPT_BYTES);
+            let script = Script { file, source: source.as_deref().unwrap_or_default().into() };
+            let key = fingerprint(path, &script, engine);
+            let subject = self.script_subject(&script.file, engine).ok();
+            let denial = subject.and_then(|subject| self.policy.admit(&subject).err());
+            let declared = match (source, before.get(&key)) {
+                (Err(error), _) => Err(error.message),
+                (_, Some(known)) => now.entry(key).or_insert(known.clone()).clone(),
+                (_, None) if self.is_disabled(&script.file) => Err(String::new()),
+                // It may not even be loaded, so its name has to stand for its commands.
+                (_, None) if denial.is_some() => Ok(guess(path)),
+                (_, None) => match self.declare(engine, &script).await {
+                    // That says nothing about the script.
+                    Err(error)
+                        if error.kind != ErrorKind::Failed || self.engine_error(engine).await =>
+                    {
+                        Err(error.message)
+                    }
+                    declared => {
+                        now.entry(key).or_insert(declared.map_err(|e| e.to_string())).clone()
+                    }
+                },
+            };
+            let mut entry = self.script_entry(script, engine, declared);
+            if let Some(denial) = denial.filter(|_| entry.status != Status::Disabled) {
+                entry.status = Status::Forbidden(denial.to_string());
+            }
+            entries.push(entry);
+        }
+        if !now.keys().eq(before.keys()) {
+            // Without it the scripts are run again, and nothing worse.
+            let _ = serde_json::to_vec(&now).map(|bytes| disk::write_over(&memory, &bytes));
+        }
+        entries
+    }
+
+    async fn engine_error(&self, engine: &Entry) -> bool {
+        async { self.code(engine)?.load().await }.await.is_err()
+    }
+
+    async fn declare(&self, engine: &Entry, script: &Script) -> Result<Declared, Error> {
+        let bad = |why: String| Error::failed("script", format!("{}: {why}", script.file));
+        let subject = self.script_subject(&script.file, engine)?;
+        let declaration = self.code(engine)?.declare(subject, script.clone()).await?;
+        let capabilities: Capabilities =
+            declaration.capabilities.parse().map_err(|why: ManifestError| {
+                bad(why.to_string().replacen("manifest", "declaration", 1)).hint(allowed(engine))
+            })?;
+        let mut requested = capabilities.rights();
+        if let Some(right) = requested.beyond(&engine.requested).iter().next() {
+            return Err(bad(format!("{} gives no script the right {right}", engine.name))
+                .hint(allowed(engine)));
+        }
+        if declaration.commands.len() > MAX_COMMANDS {
+            return Err(bad(format!("it has more than {MAX_COMMANDS} commands")));
+        }
+        let mut commands = declaration.commands;
+        for command in &mut commands {
+            check_command_name(&command.name).map_err(bad)?;
+            command.description =
+                command.description.split_whitespace().collect::<Vec<_>>().join(" ");
+            command.description.truncate(command.description.floor_char_boundary(300));
+            requested.insert(Right::command(&command.name));
+        }
+        requested.insert(Right::ReadTabs);
+        Ok(Declared { commands, requested })
+    }
+
+    fn script_entry(
+        &self,
+        script: Script,
+        engine: &Entry,
+        declared: Result<Declared, String>,
+    ) -> Entry {
+        let name = script.file.clone();
+        let status = match &declared {
+            _ if self.is_disabled(&name) => Status::Disabled,
+            Err(why) => Status::Broken(why.clone()),
+            Ok(_) => Status::Enabled,
+        };
+        let (commands, requested) =
+            declared.map(|it| (it.commands, it.requested)).unwrap_or_default();
+        // Putting a script there is the consent to this much.
+        let implied =
+            requested.iter().filter(|it| matches!(it, Right::Command(_) | Right::ReadTabs));
+        let granted = requested.within(&self.index.granted(&name, implied.cloned().collect()));
+        let origin = Origin::Script { script, engine: engine.name.clone(), commands };
+        Entry { name, origin, requested, granted, status }
+    }
+
+    /// Checks a script, and says what would happen if it became a live one. With no `file`, it is
+    /// named after its first command.
+    pub async fn adopt_script(
+        &self,
+        engine: &Entry,
+        file: Option<String>,
+        source: Vec<u8>,
+    ) -> Result<Change, Error> {
+        let extension = engine.manifest().and_then(|manifest| manifest.scripts.as_ref());
+        let extension = extension.map_or("", |engine| &engine.extension);
+        if source.len() > MAX_SCRIPT_BYTES {
+            return Err(disk::too_large("the script", MAX_SCRIPT_BYTES));
+        }
+        let shown = file.clone().unwrap_or(format!("script.{extension}"));
+        let script = Script { file: shown, source: source.into() };
+        let Declared { commands, requested } = self.declare(engine, &script).await?;
+        let first = commands.first().ok_or_else(|| Error::failed("script", "it has no command"))?;
+        let stem = first.name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "-");
+        let name = file.unwrap_or(format!("{stem}.{extension}"));
+
+        let path = self.registry.scripts_directory().join(&name);
+        let (yielded, clashes) = self.clashes(&[&name], &requested).await;
+        let wanted = requested.beyond(&yielded);
+        let verb = if path.exists() { "Replace" } else { "Install" };
+        let mut lines = vec![format!("{verb} the script {name}? It may:")];
+        lines.extend(consent::describe(&wanted, &requested));
+        lines.extend(self.withheld(&self.script_subject(&name, engine)?, &wanted));
+        lines.extend(clashes);
+        lines.extend(
+            self.is_disabled(&name).then(|| format!("{name} is disabled; this enables it.")),
+        );
+
+        let (registry, disabled) = (self.registry.clone(), self.is_disabled(&name));
+        let live = wanted.iter().filter_map(|right| match right {
+            Right::Command(command) => Some(format!(" /{command}")),
+            _ => None,
+        });
+        let mut report = format!("installed {}{}", path.display(), live.collect::<String>());
+        let apply = move || {
+            registry.edit(|index| {
+                let source = &path.display().to_string();
+                registry.record(&name, Event::Install { version: None, digest: None, source })?;
+                // Read only now, since the user may have saved it while the question was open.
+                let old =
+                    path.exists().then(|| files::read(&path, cas_api::MAX_TEXT_BYTES)).transpose();
+                if let Some(old) =
+                    old.map_err(disk::unwritable(&path))?.filter(|old| **old != *script.source)
+                {
+                    report += &format!("\nthe earlier script is {}", keep(&path, &old)?.display());
+                }
+                disk::write_over(&path, &script.source)?;
+                index.grants.remove(&name);
+                wanted.iter().for_each(|right| index.grant(&name).give(right.clone()));
+                yielded.iter().for_each(|right| index.grant(&name).take(right.clone()));
+                Ok(())
+            })?;
+            if disabled {
+                registry.switch(&name, true)?;
+            }
+            Ok(report)
+        };
+        Ok(Change { question: Some(lines.join("\n")), apply: Box::new(apply) })
+    }
+}
+
+fn guess(path: &Path) -> Declared {
+    let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let requested = Rights::from_iter([Right::command(&name)]);
+    Declared {
+        commands: vec![CommandEntry { name, description: String::new(), bare: None }],
+        requested,
+    }
+}
+
+fn allowed(engine: &Entry) -> String {
+    let rights =
+        engine.manifest().map(|manifest| manifest.capabilities.rights()).unwrap_or_default();
+    format!(
+        "A script can have up to: {}",
+        rights.iter().map(Right::to_string).collect::<Vec<_>>().join(", ")
+    )
+}
+
+/// A script may be the only copy of the user's work, so cas puts it aside and never deletes it.
+pub(crate) fn keep(path: &Path, source: &[u8]) -> Result<PathBuf, Error> {
+    let (old, name) = (path.with_file_name("old"), path.file_name().unwrap_or_default().display());
+    let numbered = (1..).map(|number: u32| old.join(format!("{number}-{name}")));
+    let kept = numbered.into_iter().find(|path| !path.exists()).unwrap_or(old);
+    disk::write_new(&kept, source, 0o666).map(|()| kept)
+}
+
+/// The time is part of it so that saving a script again has it run again.
+fn fingerprint(path: &Path, script: &Script, engine: &Entry) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    let code = match &engine.origin {
+        Origin::Bundled(bundle) => bundle.digest.to_string(),
+        _ => engine.release().map(|release| release.digest.to_string()).unwrap_or_default(),
+    };
+    (&script.file, &script.source, files::stamp(path), code).hash(&mut hasher);
+    hasher.finish()
+}

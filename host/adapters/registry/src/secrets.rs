@@ -1,0 +1,206 @@
+//! The user's secrets. Each is in the environment, the system's keychain, or a file that only they
+//! can read. That file also lists what is in the keychain, which is slow to ask and may ask back.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs, io,
+    path::PathBuf,
+};
+
+use cas_api::Error;
+use cas_os::{access, keychain};
+use cas_policy::audit::Event;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::{PluginRegistry, disk};
+
+const SCHEMA: u32 = 1;
+const MAX_FILE_BYTES: usize = 1 << 20;
+const MAX_SECRET_BYTES: usize = 8000;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SecretBackend {
+    Environment,
+    Keychain,
+    File,
+}
+
+/// It has no `Debug`.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Stored {
+    schema: u32,
+    keychain: BTreeSet<String>,
+    values: BTreeMap<String, String>,
+    /// Each change counts, so that a running cas sees one in the keychain too.
+    revision: u64,
+}
+
+pub struct Secrets {
+    pub(crate) file: PathBuf,
+    variable: fn(&str) -> Option<String>,
+    /// From the keychain, by name and revision.
+    unlocked: Mutex<BTreeMap<(String, u64), String>>,
+}
+
+impl Secrets {
+    pub(crate) fn new(file: PathBuf, variable: fn(&str) -> Option<String>) -> Self {
+        Self { file, variable, unlocked: Mutex::default() }
+    }
+
+    /// The environment outranks what is stored.
+    pub fn get(&self, name: &str) -> Result<Option<String>, Error> {
+        if let Some(value) = (self.variable)(name) {
+            return Ok(Some(value));
+        }
+        let stored = self.read()?;
+        if !stored.keychain.contains(name) {
+            let value = stored.values.get(name).map(|value| value.trim().to_owned());
+            return Ok(value.filter(|value| !value.is_empty()));
+        }
+        let mut unlocked = self.unlocked.lock();
+        let key = (name.to_owned(), stored.revision);
+        if !unlocked.contains_key(&key) {
+            let value = keychain::get(&self.account(name)).map_err(|why| {
+                Error::usage("secret", format!("{name} cannot be read from the keychain: {why}"))
+                    .hint(format!("Unlock it, or store it again with `cas secret set {name}`."))
+            })?;
+            unlocked.insert(key.clone(), value);
+        }
+        Ok(unlocked.get(&key).cloned())
+    }
+
+    /// Where each stored secret, and each of `wanted`, would be taken from.
+    pub fn list(
+        &self,
+        wanted: BTreeSet<String>,
+    ) -> Result<Vec<(String, Option<SecretBackend>)>, Error> {
+        let (stored, mut names) = (self.read()?, wanted);
+        names.extend(stored.keychain.iter().chain(stored.values.keys()).cloned());
+        let vault = |name: &String| match (self.variable)(name) {
+            Some(_) => Some(SecretBackend::Environment),
+            None if stored.keychain.contains(name) => Some(SecretBackend::Keychain),
+            None => stored.values.contains_key(name).then_some(SecretBackend::File),
+        };
+        Ok(names.iter().map(|name| (name.clone(), vault(name))).collect())
+    }
+
+    /// Of those that are stored. A file that cannot be read fails where a secret is needed.
+    pub(crate) fn names(&self) -> impl Iterator<Item = String> {
+        let Stored { keychain, values, .. } = self.read().unwrap_or_default();
+        keychain.into_iter().chain(values.into_keys())
+    }
+
+    /// Two homes of one user share a keychain, and no secret.
+    fn account(&self, name: &str) -> String {
+        format!("{name} in {}", self.file.parent().unwrap_or(&self.file).display())
+    }
+
+    fn read(&self) -> Result<Stored, Error> {
+        let bad = |why: &str| Error::usage("secret", format!("{}: {why}", self.file.display()));
+        match fs::metadata(&self.file) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Stored::default()),
+            Ok(about) if access::mode(&about).is_some_and(|mode| mode & 0o077 != 0) => {
+                let advice = format!("Mend it with: chmod 600 {}", self.file.display());
+                return Err(bad("other users can open it").hint(advice));
+            }
+            Ok(about) if !about.is_file() => return Err(bad("it is not a regular file")),
+            _ => {}
+        }
+        let text = disk::read_text(&self.file, MAX_FILE_BYTES)?;
+        // The parser's own words would quote the line.
+        let stored: Stored = toml::from_str(&text).map_err(|error| {
+            let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+            let line = before.filter(|&byte| byte == b'\n').count() + 1;
+            bad(&format!("line {line} is not as `cas secret set` writes it"))
+        })?;
+        match stored.schema {
+            SCHEMA => Ok(stored),
+            other => Err(bad(&format!("it has schema {other}, and this cas reads {SCHEMA}"))),
+        }
+    }
+
+    fn edit<T>(&self, change: impl FnOnce(&mut Stored) -> Result<T, Error>) -> Result<T, Error> {
+        let path = self.file.with_extension("lock");
+        let lock = fs::File::create(&path).and_then(|file| file.lock().map(|()| file));
+        let _lock = lock.map_err(disk::unwritable(&path))?;
+        let mut stored = Stored { schema: SCHEMA, ..self.read()? };
+        stored.revision += 1;
+        let value = change(&mut stored)?;
+        let text = toml::to_string(&stored).map_err(|cause| Error::failed("bug", cause))?;
+        if text.len() > MAX_FILE_BYTES {
+            return Err(disk::too_large("the file of secrets, with this one,", MAX_FILE_BYTES));
+        }
+        disk::write_private(&self.file, text.as_bytes()).map(|()| value)
+    }
+}
+
+impl PluginRegistry {
+    /// With no `vault`, in the keychain if there is one. Says where it is now.
+    pub fn set_secret(
+        &self,
+        name: &str,
+        text: &str,
+        vault: Option<SecretBackend>,
+    ) -> Result<String, Error> {
+        let bad = |why: String| Err(Error::usage("secret", why));
+        // The name is not repeated: it may be the secret, typed in the wrong place.
+        if cas_signing::check_variable(name).is_err() {
+            return bad("a secret's name is that of its variable, such as ACME_API_KEY".into());
+        }
+        let (secrets, value) = (&self.secrets, text.trim_start_matches('\u{feff}').trim());
+        if !(1..=MAX_SECRET_BYTES).contains(&value.len())
+            || !value.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ')
+        {
+            return bad(format!(
+                "a secret is one line of 1 to {MAX_SECRET_BYTES} ASCII characters"
+            ));
+        }
+        let account = secrets.account(name);
+        let place = secrets.edit(|stored| {
+            self.record("cas", Event::Secret { name, change: "set" })?;
+            let in_file = format!("{}, which only you can read", secrets.file.display());
+            let place = match (vault != Some(SecretBackend::File))
+                .then(|| keychain::set(&account, value))
+            {
+                Some(Ok(())) => {
+                    stored.values.remove(name);
+                    stored.keychain.insert(name.to_owned());
+                    return Ok("the keychain".to_owned());
+                }
+                Some(Err(why)) if vault.is_some() => {
+                    return Err(Error::failed("secret", format!("there is no keychain: {why}")));
+                }
+                Some(Err(why)) => format!("{in_file}, since there is no keychain: {why}"),
+                None => in_file,
+            };
+            if stored.keychain.remove(name) {
+                let _ = keychain::remove(&account);
+            }
+            stored.values.insert(name.to_owned(), value.to_owned());
+            Ok(place)
+        })?;
+        let outranked =
+            (secrets.variable)(name).map(|_| format!("\nThe variable {name} outranks it."));
+        Ok(format!("stored {name} in {place}{}", outranked.unwrap_or_default()))
+    }
+
+    pub fn remove_secret(&self, name: &str) -> Result<String, Error> {
+        self.secrets.edit(|stored| {
+            let in_keychain = stored.keychain.remove(name);
+            if stored.values.remove(name).is_none() && !in_keychain {
+                return Err(Error::usage("secret", "no secret of that name is stored")
+                    .hint("`cas secret list` shows them."));
+            }
+            self.record("cas", Event::Secret { name, change: "removed" })?;
+            Ok(match in_keychain.then(|| keychain::remove(&self.secrets.account(name))) {
+                Some(Err(why)) => {
+                    format!("cas no longer uses {name}, but the keychain has it: {why}")
+                }
+                _ => format!("removed {name}"),
+            })
+        })
+    }
+}

@@ -1,0 +1,240 @@
+//! Where packages and statements come from. Nothing here is trusted: signatures decide.
+
+mod distribution;
+mod https;
+mod location;
+mod oci;
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use cas_api::{Error, Progress, Update};
+use cas_policy::{PolicyStore, audit::Event};
+use cas_runtime::{USER_AGENT, root_cause};
+use cas_signing::{MAX_PACKAGE_BYTES, Statements};
+use futures_util::{Stream, StreamExt};
+use url::Url;
+
+use crate::{PluginRegistry, disk, index::real_source};
+
+const MAX_STATEMENT_BYTES: usize = 4 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
+/// A proxy would take these to mean its own machine.
+const LOOPBACK: &str = "localhost,127.0.0.0/8,::1";
+
+#[derive(Clone)]
+pub enum Source {
+    Path(PathBuf),
+    Https(Url),
+    Oci(location::Location),
+}
+
+pub(crate) struct Fetched {
+    pub bytes: Vec<u8>,
+    /// A source that will always give these bytes.
+    pub pinned: Option<String>,
+}
+
+impl Source {
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        Self::within(text, Path::new("."))
+    }
+
+    /// A relative path starts at `folder`.
+    pub(crate) fn within(text: &str, folder: &Path) -> Result<Self, Error> {
+        let bad = |why: &dyn fmt::Display| Error::usage("source", why);
+        match text.split_once("://").map(|(scheme, rest)| (scheme.to_lowercase(), rest)) {
+            None => std::path::absolute(folder.join(text)).map(Self::Path).map_err(|e| bad(&e)),
+            Some((scheme, rest)) if scheme == "oci" => {
+                location::Location::parse(rest).map(Self::Oci)
+            }
+            Some((scheme, _)) if scheme == "https" => {
+                match Url::parse(text).map_err(|e| bad(&e))? {
+                    // It would be stored, shown, and written into lock files.
+                    url if url.authority().contains('@') => {
+                        Err(bad(&"the address has a password in it")
+                            .hint("Download the file yourself, or use a private registry."))
+                    }
+                    url => Ok(Self::Https(url)),
+                }
+            }
+            Some((scheme, _)) => {
+                Err(bad(&format!("a source is a path, https:// or oci://, not {scheme}://")))
+            }
+        }
+    }
+
+    /// Where an update of what came from here is.
+    pub(crate) fn newest(self) -> Self {
+        match self {
+            Self::Oci(location) => Self::Oci(location.without_version()),
+            other => other,
+        }
+    }
+
+    pub(crate) fn shares_repository(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Oci(one), Self::Oci(other)) if one.tagged("") == other.tagged(""))
+    }
+
+    /// Where a publisher's statements are, if a package of theirs is here.
+    pub(crate) fn statements_of(&self, publisher: &str) -> Self {
+        let file = format!("{publisher}.statements.json");
+        match self {
+            Self::Path(path) => Self::Path(path.with_file_name(file)),
+            Self::Https(url) => Self::Https(url.join(&file).unwrap_or(url.clone())),
+            Self::Oci(_) => self.clone(),
+        }
+    }
+
+    fn admit(&self, registry: &PluginRegistry) -> Result<(), Error> {
+        let policy = registry.guard().policy()?;
+        let admitted = policy.admit_source(&real_source(&self.to_string()));
+        admitted.map_err(|denial| registry.guard().deny(&policy, denial))
+    }
+
+    pub(crate) async fn fetch(&self, registry: &PluginRegistry) -> Result<Fetched, Error> {
+        self.admit(registry)?;
+        let (bytes, pinned) = match self {
+            Self::Path(path) => (disk::read_bytes(path, MAX_PACKAGE_BYTES)?, None),
+            Self::Https(url) => {
+                let bytes = https::get(registry, url, MAX_PACKAGE_BYTES).await?;
+                (bytes.map_err(|status| unreachable(self, format!("it answers {status}")))?, None)
+            }
+            Self::Oci(location) => {
+                return oci::Registry::at(registry, location).await?.package().await;
+            }
+        };
+        Ok(Fetched { bytes, pinned })
+    }
+
+    /// `None` if there are none here.
+    pub async fn statements(&self, registry: &PluginRegistry) -> Result<Option<Statements>, Error> {
+        // A revocation in a file is welcome from anywhere.
+        if !matches!(self, Self::Path(_)) {
+            self.admit(registry)?;
+        }
+        let bytes = match self {
+            Self::Path(path) if !path.exists() => None,
+            Self::Path(path) => Some(disk::read_bytes(path, MAX_STATEMENT_BYTES)?),
+            Self::Https(url) => match https::get(registry, url, MAX_STATEMENT_BYTES).await? {
+                // Object stores answer 403 for what they do not have.
+                Err(status) if matches!(status.as_u16(), 403 | 404 | 410) => None,
+                got => {
+                    Some(got.map_err(|status| unreachable(self, format!("it answers {status}")))?)
+                }
+            },
+            Self::Oci(location) => {
+                oci::Registry::at(registry, location).await?.statements().await?
+            }
+        };
+        let parse = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).parse();
+        (bytes.map(parse).transpose())
+            .map_err(|why| Error::refused("statement", format!("{self}: {why}")))
+    }
+
+    /// Pushes a signed package, and returns where it is now.
+    pub async fn publish(
+        &self,
+        registry: &PluginRegistry,
+        package: Vec<u8>,
+        force: bool,
+    ) -> Result<String, Error> {
+        self.registry(registry).await?.push_package(package, force).await
+    }
+
+    pub async fn publish_statements(
+        &self,
+        registry: &PluginRegistry,
+        statements: &Statements,
+        force: bool,
+    ) -> Result<String, Error> {
+        self.registry(registry).await?.push_statements(statements, force).await
+    }
+
+    async fn registry<'a>(
+        &'a self,
+        registry: &'a PluginRegistry,
+    ) -> Result<oci::Registry<'a>, Error> {
+        let Self::Oci(location) = self else {
+            return Err(Error::usage("source", "publish pushes to oci://REGISTRY/REPOSITORY")
+                .hint("For https://, put the signed file on any web server."));
+        };
+        self.admit(registry)?;
+        oci::Registry::at(registry, location).await
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path(path) => path.display().fmt(f),
+            Self::Https(url) => url.fmt(f),
+            Self::Oci(location) => location.fmt(f),
+        }
+    }
+}
+
+/// Logs a request that cas makes for itself.
+fn record(guard: &PolicyStore, method: &str, origin: &str, bytes: usize) -> Result<(), Error> {
+    let (secret, proxy, contents) = Default::default();
+    let event = Event::Request { origin, method, bytes, secret, proxy, contents };
+    guard.record(&*guard.policy()?, "cas", event)
+}
+
+fn unreachable(what: &dyn fmt::Display, why: impl fmt::Display) -> Error {
+    let error = Error::failed("download", format!("cannot reach {what}: {why}"));
+    if why.to_string().contains("certificate") {
+        return error.hint("To trust a private CA, name its PEM file in CAS_CA_FILE.");
+    }
+    error
+}
+
+/// The certificates of the user's CA file. It also readies TLS for the clients that need them.
+fn roots(registry: &PluginRegistry) -> Result<Vec<Vec<u8>>, Error> {
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let roots = cas_runtime::extra_roots(registry.runtime().options().ca_file.as_deref());
+    Ok(roots.map_err(|why| Error::usage("config", why))?.iter().map(|der| der.to_vec()).collect())
+}
+
+/// The user's proxy for a scheme, if any, and the hosts that go without it.
+fn proxy(registry: &PluginRegistry, scheme: &str) -> (Option<String>, String) {
+    let variable = registry.options.variable;
+    let read = |name: &str| {
+        variable(&format!("{name}_proxy")).or(variable(&format!("{name}_proxy").to_uppercase()))
+    };
+    (read(scheme).or(read("all")), format!("{LOOPBACK},{}", read("no").unwrap_or_default()))
+}
+
+/// Shows progress, and stops as soon as it is past `limit`.
+async fn download<B: AsRef<[u8]>, E: std::error::Error + 'static>(
+    registry: &PluginRegistry,
+    what: &(dyn fmt::Display + Sync),
+    (total, limit): (u64, usize),
+    pieces: impl Stream<Item = Result<B, E>>,
+) -> Result<Vec<u8>, Error> {
+    let report = |done: usize, finished| {
+        let (label, done) = (format!("downloading {what}"), done as u64);
+        (registry.options.report)(Update::Progress(Progress { label, done, total, finished }));
+    };
+    let (mut pieces, mut bytes) = (std::pin::pin!(pieces), Vec::new());
+    let outcome = loop {
+        if total.max(bytes.len() as u64) > limit as u64 {
+            break Err(disk::too_large(what, limit));
+        }
+        report(bytes.len(), false);
+        match pieces.next().await {
+            Some(Ok(piece)) => bytes.extend(piece.as_ref()),
+            Some(Err(error)) => {
+                let why = format!("the download of {what} failed: {}", root_cause(&error));
+                break Err(Error::failed("download", why));
+            }
+            None => break Ok(()),
+        }
+    };
+    report(bytes.len(), true);
+    outcome.map(|()| bytes)
+}

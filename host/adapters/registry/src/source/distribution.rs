@@ -1,0 +1,364 @@
+//! The OCI distribution API for one repository. No reply is read past a limit.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use cas_api::Error;
+use docker_credential::{CredentialRetrievalError, DockerCredential};
+use parking_lot::Mutex;
+use reqwest::{Client, Method, NoProxy, Proxy, RequestBuilder, Response, StatusCode, header};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use url::Url;
+
+use super::{download, https, location::Location, proxy, root_cause, unreachable};
+use crate::{PluginRegistry, disk};
+
+const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+/// For a manifest, a page of tags, a token or an error. The specification names this size for the first.
+const MAX_REPLY_BYTES: usize = 4 << 20;
+const REPLY_TIME: Duration = Duration::from_secs(20);
+const UPLOAD_TIME: Duration = Duration::from_secs(3600);
+/// For a registry, or a proxy in front of it, that refuses a large request.
+const CHUNK_BYTES: usize = 4 << 20;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Descriptor {
+    pub media_type: String,
+    pub digest: String,
+    pub size: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    schema_version: u32,
+    media_type: Option<String>,
+    config: Option<Descriptor>,
+    #[serde(default)]
+    pub layers: Vec<Descriptor>,
+    pub annotations: Option<BTreeMap<String, String>>,
+}
+
+pub fn digest(bytes: &[u8]) -> String {
+    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
+}
+
+#[derive(Clone)]
+enum Authorization {
+    Basic,
+    Bearer(String),
+}
+
+pub struct Repository<'a> {
+    registry: &'a PluginRegistry,
+    location: &'a Location,
+    /// Ends in `/v2/NAME/`.
+    base: Url,
+    client: Client,
+    /// Its wait for a reply includes the time that the upload takes.
+    uploader: Client,
+    login: Option<(String, String)>,
+    authorization: Mutex<Option<Authorization>>,
+}
+
+impl<'a> Repository<'a> {
+    pub async fn at(registry: &'a PluginRegistry, location: &'a Location) -> Result<Self, Error> {
+        let (reference, failed) =
+            (&location.reference, |why: &dyn std::fmt::Display| unreachable(location, why));
+        let is_plain = speaks_plain_http(registry, reference.resolve_registry()).await?;
+        let scheme = if is_plain { "http" } else { "https" };
+        let base =
+            format!("{scheme}://{}/v2/{}/", reference.resolve_registry(), reference.repository());
+        let builder = || {
+            let mut builder = https::client(registry)?.https_only(!is_plain);
+            if let (Some(address), except) = proxy(registry, "http") {
+                let proxy = Proxy::http(address).map_err(|why| failed(root_cause(&why)))?;
+                builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(&except)));
+            }
+            Ok::<_, Error>(builder)
+        };
+        let [client, uploader] = [builder()?, builder()?.read_timeout(UPLOAD_TIME)]
+            .map(|builder| builder.build().map_err(|why| failed(root_cause(&why))));
+        Ok(Self {
+            registry,
+            location,
+            base: Url::parse(&base).map_err(|why| failed(&why))?,
+            client: client?,
+            uploader: uploader?,
+            login: login(reference.registry())?,
+            authorization: Mutex::default(),
+        })
+    }
+
+    /// `name` is a tag or a digest. Returns the manifest and its digest, or `None` if there is none.
+    pub async fn manifest(&self, name: &str) -> Result<Option<(Manifest, String)>, Error> {
+        let accepted = format!("{MANIFEST}, application/vnd.docker.distribution.manifest.v2+json");
+        let request = self.client.get(self.url(&format!("manifests/{name}"))?);
+        let Some(bytes) = self.fetch(request.header(header::ACCEPT, accepted)).await? else {
+            return Ok(None);
+        };
+        self.verify(&bytes, Some(name).filter(|name| name.contains(':')))?;
+        Ok(Some((self.parse(&bytes)?, digest(&bytes))))
+    }
+
+    /// Up to `most` of the tags that come after `last`.
+    pub async fn tags(&self, most: usize, last: Option<&String>) -> Result<Vec<String>, Error> {
+        #[derive(Deserialize)]
+        struct Page {
+            tags: Option<Vec<String>>,
+        }
+        let mut url = self.url(&format!("tags/list?n={most}"))?;
+        url.query_pairs_mut().extend_pairs(last.map(|last| ("last", last)));
+        let page = self.fetch(self.client.get(url)).await?.map(|it| self.parse::<Page>(&it));
+        Ok(page.transpose()?.and_then(|page| page.tags).unwrap_or_default())
+    }
+
+    /// By its digest alone, though a descriptor can also name other hosts to fetch it from.
+    pub async fn blob(
+        &self,
+        blob: &Descriptor,
+        place: &str,
+        limit: usize,
+    ) -> Result<Vec<u8>, Error> {
+        let is_plain = blob.digest.chars().all(|c| c.is_ascii_alphanumeric() || c == ':');
+        let url = self.url(&format!("blobs/{}", if is_plain { &blob.digest } else { "" }))?;
+        let response = self.success(self.soon(self.send(self.client.get(url))).await?).await?;
+        let bytes =
+            download(self.registry, &place, (blob.size, limit), response.bytes_stream()).await?;
+        self.verify(&bytes, Some(&blob.digest)).map(|()| bytes)
+    }
+
+    /// Stores an artifact of one layer under a tag. Each part is a media type and its bytes.
+    pub async fn push(
+        &self,
+        tag: &str,
+        [config, layer]: [(&str, &[u8]); 2],
+        annotations: BTreeMap<String, String>,
+    ) -> Result<(), Error> {
+        let manifest = Manifest {
+            schema_version: 2,
+            media_type: Some(MANIFEST.into()),
+            layers: vec![self.upload(layer).await?],
+            config: Some(self.upload(config).await?),
+            annotations: Some(annotations),
+        };
+        let body = serde_json::to_vec(&manifest).map_err(|cause| Error::failed("bug", cause))?;
+        let request = self.client.put(self.url(&format!("manifests/{tag}"))?);
+        let request = request.header(header::CONTENT_TYPE, MANIFEST).body(body);
+        self.success(self.soon(self.send(request)).await?).await.map(drop)
+    }
+
+    /// In one request if that is taken, since several large registries take no chunks.
+    async fn upload(&self, (media_type, bytes): (&str, &[u8])) -> Result<Descriptor, Error> {
+        let blob = Descriptor {
+            media_type: media_type.into(),
+            digest: digest(bytes),
+            size: bytes.len() as u64,
+        };
+        let with_body = |method, url, body: &[u8]| {
+            let request =
+                self.uploader.request(method, url).header(header::CONTENT_LENGTH, body.len());
+            request.header(header::CONTENT_TYPE, "application/octet-stream").body(body.to_vec())
+        };
+        let begin = async || {
+            let request = with_body(Method::POST, self.url("blobs/uploads/")?, &[]);
+            self.next_place(self.soon(self.send(request)).await?).await
+        };
+        let finish = async |mut url: Url, rest: &[u8]| {
+            url.query_pairs_mut().append_pair("digest", &blob.digest);
+            self.send(with_body(Method::PUT, url, rest)).await
+        };
+        let mut response = finish(begin().await?, bytes).await?;
+        if matches!(
+            response.status(),
+            StatusCode::PAYLOAD_TOO_LARGE | StatusCode::RANGE_NOT_SATISFIABLE
+        ) {
+            let mut url = begin().await?;
+            for (chunk, start) in bytes.chunks(CHUNK_BYTES).zip((0..).step_by(CHUNK_BYTES)) {
+                let range = format!("{start}-{}", start + chunk.len() - 1);
+                let request =
+                    with_body(Method::PATCH, url, chunk).header(header::CONTENT_RANGE, range);
+                url = self.next_place(self.send(request).await?).await?;
+            }
+            response = finish(url, &[]).await?;
+        }
+        self.success(response).await?;
+        Ok(blob)
+    }
+
+    /// Where an upload goes on.
+    async fn next_place(&self, response: Response) -> Result<Url, Error> {
+        let response = self.success(response).await?;
+        let place = response.headers().get(header::LOCATION).and_then(|it| it.to_str().ok());
+        let url = place.and_then(|place| response.url().join(place).ok());
+        url.ok_or_else(|| unreachable(self.location, "it names no place for the upload"))
+    }
+
+    fn url(&self, path: &str) -> Result<Url, Error> {
+        self.base.join(path).map_err(|why| unreachable(self.location, why))
+    }
+
+    /// The body, or `None` for what is not there.
+    async fn fetch(&self, request: RequestBuilder) -> Result<Option<Vec<u8>>, Error> {
+        self.soon(async {
+            match self.send(request).await? {
+                missing if missing.status() == StatusCode::NOT_FOUND => Ok(None),
+                response => self.body(self.success(response).await?).await.map(Some),
+            }
+        })
+        .await
+    }
+
+    /// Logs in and sends it again if the registry asks for that. No other host gets the login.
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
+        let failed = |cause: reqwest::Error| unreachable(self.location, root_cause(&cause));
+        let (client, request) = request.build_split();
+        let request = request.map_err(failed)?;
+        let is_own = |url: &Url| url.origin() == self.base.origin();
+        let attempt = async || {
+            let copy =
+                request.try_clone().ok_or(Error::failed("bug", "the request is a stream"))?;
+            let copy = RequestBuilder::from_parts(client.clone(), copy);
+            let authorization = self.authorization.lock().clone().filter(|_| is_own(request.url()));
+            let copy = match authorization {
+                Some(Authorization::Bearer(token)) => copy.bearer_auth(token),
+                Some(Authorization::Basic) => self.with_login(copy),
+                None => copy,
+            };
+            copy.send().await.map_err(failed)
+        };
+        let response = attempt().await?;
+        if response.status() != StatusCode::UNAUTHORIZED || !is_own(response.url()) {
+            return Ok(response);
+        }
+        let challenge =
+            response.headers().get(header::WWW_AUTHENTICATE).and_then(|it| it.to_str().ok());
+        let authorization = self.answer(challenge.unwrap_or_default()).await?;
+        *self.authorization.lock() = Some(authorization);
+        attempt().await
+    }
+
+    fn with_login(&self, request: RequestBuilder) -> RequestBuilder {
+        self.login
+            .iter()
+            .fold(request, |request, (user, password)| request.basic_auth(user, Some(password)))
+    }
+
+    /// Docker's token authentication, or else the login itself.
+    async fn answer(&self, challenge: &str) -> Result<Authorization, Error> {
+        let challenges = http_auth::parse_challenges(challenge).unwrap_or_default();
+        let Some(bearer) = challenges.iter().find(|it| it.scheme.eq_ignore_ascii_case("bearer"))
+        else {
+            return Ok(Authorization::Basic);
+        };
+        let field = |name: &str| {
+            let found = bearer.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+            found.map(|(_, value)| value.to_unescaped())
+        };
+        let mut realm = self.url(&field("realm").unwrap_or_default())?;
+        let scopes = field("scope")
+            .unwrap_or(format!("repository:{}:pull", self.location.reference.repository()));
+        realm.query_pairs_mut().extend_pairs(field("service").map(|service| ("service", service)));
+        realm.query_pairs_mut().extend_pairs(scopes.split(' ').map(|scope| ("scope", scope)));
+        let response = self.with_login(self.client.get(realm)).send().await;
+        let response = response.map_err(|cause| unreachable(self.location, root_cause(&cause)))?;
+        let granted: Value = self.parse(&self.body(self.success(response).await?).await?)?;
+        let token = granted["token"].as_str().or(granted["access_token"].as_str());
+        Ok(Authorization::Bearer(token.unwrap_or_default().into()))
+    }
+
+    async fn success(&self, response: Response) -> Result<Response, Error> {
+        let (status, registry) = (response.status(), self.location.reference.registry());
+        if status.is_success() {
+            return Ok(response);
+        } else if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            let error = Error::failed(
+                "unauthorised",
+                format!("{registry} does not let you in to {}", self.location),
+            );
+            return Err(
+                error.hint(format!("cas uses Docker's credentials: docker login {registry}"))
+            );
+        }
+        let said: Value =
+            serde_json::from_slice(&self.soon(self.body(response)).await?).unwrap_or_default();
+        let words = said["errors"][0]["message"].as_str().map(|it| format!(": {it:.400}"));
+        Err(unreachable(self.location, format!("it answers {status}{}", words.unwrap_or_default())))
+    }
+
+    async fn body(&self, mut response: Response) -> Result<Vec<u8>, Error> {
+        let (mut bytes, failed) =
+            (Vec::new(), |cause| unreachable(self.location, root_cause(&cause)));
+        while let Some(piece) = response.chunk().await.map_err(failed)? {
+            bytes.extend(piece);
+            if bytes.len() > MAX_REPLY_BYTES {
+                return Err(disk::too_large(
+                    format!("the reply of {}", self.location),
+                    MAX_REPLY_BYTES,
+                ));
+            }
+        }
+        Ok(bytes)
+    }
+
+    fn parse<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, Error> {
+        serde_json::from_slice(bytes)
+            .map_err(|_| unreachable(self.location, "its reply is not that of an OCI registry"))
+    }
+
+    fn verify(&self, bytes: &[u8], expected: Option<&str>) -> Result<(), Error> {
+        let why = || format!("{} has sent something else than its digest names", self.location);
+        expected
+            .filter(|it| *it != digest(bytes))
+            .map_or(Ok(()), |_| Err(Error::failed("download", why())))
+    }
+
+    async fn soon<T>(&self, answer: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let why = format!("its answer has not ended after {} s", REPLY_TIME.as_secs());
+        tokio::time::timeout(REPLY_TIME, answer)
+            .await
+            .map_err(|_| unreachable(self.location, why))?
+    }
+}
+
+/// As with Docker, only a registry on this machine may go without TLS.
+async fn speaks_plain_http(registry: &PluginRegistry, host: &str) -> Result<bool, Error> {
+    let Ok(url) = Url::parse(&format!("http://{host}/v2/")) else { return Ok(false) };
+    if !cas_policy::is_loopback(&url) {
+        return Ok(false);
+    }
+    let client =
+        https::client(registry)?.no_proxy().redirect(reqwest::redirect::Policy::none()).build();
+    let answer = async { client?.get(url).send().await }.await;
+    // That is how a TLS server answers plain HTTP, if it does at all.
+    Ok(answer.is_ok_and(|answer| answer.status() != StatusCode::BAD_REQUEST))
+}
+
+/// The user name and the password that `docker login` has stored.
+fn login(registry: &str) -> Result<Option<(String, String)>, Error> {
+    let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
+    // The library looks in `HOME` alone, which Windows does not have.
+    let folder = std::env::var_os("DOCKER_CONFIG").map(std::path::PathBuf::from);
+    let file = folder
+        .or_else(|| Some(std::env::home_dir()?.join(".docker")))
+        .map(|it| it.join("config.json"));
+    let Some(Ok(text)) = file.map(|file| disk::read_text(&file, MAX_REPLY_BYTES)) else {
+        return Ok(None);
+    };
+    match docker_credential::get_credential_from_reader(text.as_bytes(), server) {
+        Ok(DockerCredential::UsernamePassword(user, password)) => Ok(Some((user, password))),
+        Ok(DockerCredential::IdentityToken(_)) => Err(Error::usage(
+            "credentials",
+            format!("Docker has only an identity token for {registry}"),
+        )
+        .hint("Log in with a user name and a password or an access token.")),
+        Err(CredentialRetrievalError::CredentialDecodingError) => Err(Error::usage(
+            "credentials",
+            format!("Docker's credentials for {registry} are damaged"),
+        )),
+        // A helper fails for a registry that it does not know, and public ones need no login.
+        Err(_) => Ok(None),
+    }
+}

@@ -1,0 +1,49 @@
+//! A file on a web server.
+
+use cas_api::Error;
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, StatusCode, redirect};
+use url::Url;
+
+use super::{
+    CONNECT_TIMEOUT, READ_TIMEOUT, USER_AGENT, download, proxy, record, root_cause, roots,
+    unreachable,
+};
+use crate::PluginRegistry;
+
+pub fn client(registry: &PluginRegistry) -> Result<ClientBuilder, Error> {
+    let bad = |cause: reqwest::Error| Error::usage("config", root_cause(&cause));
+    let roots = roots(registry)?.into_iter().map(|der| Certificate::from_der(&der));
+    let mut builder = Client::builder()
+        .tls_certs_merge(roots.collect::<Result<Vec<_>, _>>().map_err(bad)?)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .read_timeout(READ_TIMEOUT)
+        .user_agent(USER_AGENT);
+    if let (Some(address), except) = proxy(registry, "https") {
+        builder = builder
+            .proxy(Proxy::https(address).map_err(bad)?.no_proxy(NoProxy::from_string(&except)));
+    }
+    Ok(builder)
+}
+
+/// The body, or the status that the server gave instead. No redirect leads off HTTPS.
+pub async fn get(
+    registry: &PluginRegistry,
+    url: &Url,
+    limit: usize,
+) -> Result<Result<Vec<u8>, StatusCode>, Error> {
+    let failed = |cause: reqwest::Error| unreachable(url, root_cause(&cause));
+    let guard = registry.guard().clone();
+    let log = move |url: &Url| record(&guard, "GET", &url.origin().ascii_serialization(), 0);
+    log(url)?;
+    let redirects = redirect::Policy::custom(move |hop| match log(hop.url()) {
+        Ok(()) => redirect::Policy::default().redirect(hop),
+        Err(error) => hop.error(error),
+    });
+    let client = client(registry)?.https_only(true).redirect(redirects).build().map_err(failed)?;
+    let response = client.get(url.clone()).send().await.map_err(failed)?;
+    if !response.status().is_success() {
+        return Ok(Err(response.status()));
+    }
+    let total = response.content_length().unwrap_or(0);
+    download(registry, url, (total, limit), response.bytes_stream()).await.map(Ok)
+}

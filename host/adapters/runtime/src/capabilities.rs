@@ -1,0 +1,117 @@
+//! What a command may ask of the host: one module for each capability. Each passes the permission check, and
+//! then does the work or hands it to the engine.
+
+mod exec;
+mod files;
+mod model;
+mod project;
+mod state;
+mod ui;
+mod workspaces;
+
+use std::time::{Duration, Instant};
+
+use cas_api::{Error, ErrorKind};
+use cas_policy::{Effect, audit::Event};
+use cas_ports::{Answer, HostRequest, ToolRequest};
+use cas_signing::{Right, Rights};
+pub use exec::launch;
+pub use files::Places;
+pub use project::server_launch;
+
+use crate::{bindings::cas::types::types, state::Call};
+
+type Reply<T> = Result<T, types::Error>;
+
+/// What one call has done with its capabilities.
+#[derive(Clone, Default)]
+pub struct Usage {
+    /// The rights that it has used, which are logged once and not at each use.
+    used: Rights,
+    tokens: u64,
+    written: files::Written,
+    progress: Option<ui::Shown>,
+    /// The host's latest error. If the guest passes it on, the user gets it with its advice.
+    pub last_error: Option<Error>,
+}
+
+impl Call {
+    fn use_right(&mut self, right: Right) -> Result<(), Error> {
+        if !(self.scope.is_advice && matches!(right, Right::State(_))) {
+            self.in_command()?;
+        }
+        self.check(&Effect::Use(&right))?;
+        self.log_use(right)
+    }
+
+    fn log_use(&mut self, right: Right) -> Result<(), Error> {
+        if !self.usage.used.allows(&right) {
+            self.with_permissions(|current| {
+                current.record(Event::Use { right: &right.to_string() })
+            })?;
+            self.usage.used.insert(right);
+        }
+        Ok(())
+    }
+
+    fn in_command(&self) -> Result<&cas_ports::Sink<HostRequest>, Error> {
+        let outside = || Error::usage("no-command", "this works only while a command runs");
+        self.scope.needs.as_ref().filter(|_| !self.scope.is_advice).ok_or_else(outside)
+    }
+
+    /// Waiting for the user, the model or a program is free. The rest is work.
+    pub(crate) async fn need<T>(
+        &self,
+        need: impl FnOnce(Answer<T>) -> HostRequest,
+    ) -> Result<T, Error> {
+        let (answer, answered) = tokio::sync::oneshot::channel();
+        self.unless_denied(|| Ok(()))?;
+        let (need, start) = (need(answer), Instant::now());
+        let waits = matches!(
+            need,
+            HostRequest::Model(..)
+                | HostRequest::Exec(..)
+                | HostRequest::Question { .. }
+                | HostRequest::Origin(..)
+                | HostRequest::ToolRequest(
+                    ToolRequest::Secret(..) | ToolRequest::Change(..) | ToolRequest::Shell(..)
+                )
+        );
+        let is_for_state =
+            matches!(need, HostRequest::Get(..) | HostRequest::Set { .. } | HostRequest::Keys(_));
+        let _ = self
+            .scope
+            .needs
+            .as_ref()
+            .filter(|_| is_for_state)
+            .map_or_else(|| self.in_command(), Ok)?
+            .send(need);
+        let result = answered.await.unwrap_or_else(|_| Err(Error::cancelled()));
+        self.heartbeat.beat(Duration::ZERO);
+        self.heartbeat.charge(if waits { Duration::ZERO } else { start.elapsed() });
+        self.heed(result)
+    }
+
+    /// The permission check has a say in what the engine does too, as with a model or a run, and the guest
+    /// cannot hide that denial either.
+    pub(crate) fn heed<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+        match result {
+            Err(denial) if matches!(&*denial.code, "denied" | "audit" | "policy") => {
+                self.unless_denied(|| Err(denial))
+            }
+            result => result,
+        }
+    }
+
+    pub(crate) fn reply<T>(&mut self, result: Result<T, Error>) -> Reply<T> {
+        result.map_err(|error| {
+            let kind = match error.kind {
+                ErrorKind::Refused => types::ErrorKind::Denied,
+                ErrorKind::Usage => types::ErrorKind::Invalid,
+                ErrorKind::Failed | ErrorKind::Cancelled => types::ErrorKind::Failed,
+            };
+            let Error { code, message, .. } = self.usage.last_error.insert(error).clone();
+            types::Error { kind, code, message }
+        })
+    }
+}

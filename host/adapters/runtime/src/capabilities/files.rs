@@ -1,0 +1,179 @@
+mod places;
+pub(super) mod reading;
+mod writing;
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use cas_api::Error;
+use cas_policy::{Effect, PermissionCheck, Rule, audit::Event, disk::resolve};
+use cas_ports::HostRequest;
+use cas_signing::Right;
+pub use places::Places;
+pub use writing::Written;
+
+use super::Reply;
+use crate::{
+    bindings::cas::files::files::{Entry, Host},
+    state::{Call, State},
+};
+
+pub(super) const MAX_PATH_BYTES: usize = 4096;
+
+pub(super) fn is_under(real: &Path, places: &[PathBuf]) -> bool {
+    places.iter().any(|place| real.starts_with(place))
+}
+
+pub(super) fn refuse(current: &PermissionCheck, effect: Effect, rule: &str) -> Error {
+    current.deny(effect, effect.right(), Rule::built_in(rule))
+}
+
+impl Call {
+    pub(super) fn places(&self) -> &Places {
+        &self.code.runtime().options.places
+    }
+
+    /// What there is of the granted folders and the policy lets it read, by the name that the plugin
+    /// knows each under.
+    pub(crate) fn open_folders(&mut self) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
+        let found: Vec<(PathBuf, PathBuf)> = self.with_permissions(|current| {
+            let (protected, mut found) = (self.places().protected(&current.policy), Vec::new());
+            let names = self.code.manifest().capabilities.files.iter();
+            for name in names.filter(|&it| current.allows(&Effect::Use(&Right::Files(it.clone()))))
+            {
+                let folder = self.places().folder(name, &self.scope.directory);
+                for real in current.policy.readable(current.subject(), &folder).parts {
+                    let is_there = real.canonicalize().is_ok_and(|it| it == real && it.is_dir());
+                    let known_as =
+                        Path::new(name).join(real.strip_prefix(&folder).unwrap_or(&real));
+                    found.extend(
+                        (is_there && !is_under(&real, &protected)).then_some((known_as, real)),
+                    );
+                }
+            }
+            Ok(found)
+        })?;
+        found.iter().try_for_each(|(name, _)| self.readable(&name.to_string_lossy()).map(drop))?;
+        Ok(found)
+    }
+
+    /// The real path, and those of `folders` that hold it.
+    fn locate(&self, path: &str, folders: &[String]) -> Result<(PathBuf, Vec<String>), Error> {
+        self.in_command()?;
+        if path.len() > MAX_PATH_BYTES {
+            return Err(Error::usage("file", format!("a path is at most {MAX_PATH_BYTES} bytes")));
+        }
+        let (places, directory) = (self.places(), &self.scope.directory);
+        let real = resolve(&places.expand(path, directory));
+        let holding =
+            folders.iter().filter(|name| real.starts_with(places.folder(name, directory)));
+        let holding = holding.cloned().collect();
+        Ok((real, holding))
+    }
+
+    /// Passes the permission check, and gives the real path.
+    pub(crate) fn readable(&mut self, path: &str) -> Result<PathBuf, Error> {
+        let (real, folders) = self.locate(path, &self.code.manifest().capabilities.files)?;
+        let effect = Effect::Read { path: &real, folders: &folders };
+        let right = self.with_permissions(|current| {
+            if is_under(&real, &self.places().protected(&current.policy)) {
+                return Err(refuse(current, effect, "the protection of cas's own files"));
+            }
+            current.check(&effect)?;
+            Ok(folders
+                .iter()
+                .cloned()
+                .map(Right::Files)
+                .find(|it| current.allows(&Effect::Use(it))))
+        })?;
+        right.map_or(Ok(()), |right| self.log_use(right)).map(|()| real)
+    }
+
+    fn writable(&mut self, path: &str, bytes: usize) -> Result<PathBuf, Error> {
+        let (real, folders) = self.locate(path, &self.code.manifest().capabilities.write)?;
+        self.usage.written.add(bytes).map_err(|why| Error::failed("too-large", why))?;
+        let effect = Effect::Write { path: &real, folders: &folders };
+        self.with_permissions(|current| {
+            let mut protected = self.places().protected(&current.policy);
+            protected.extend(current.policy.places().map(|place| resolve(&place)));
+            if is_under(&real, &protected) {
+                return Err(refuse(current, effect, "the protection of cas's own files"));
+            }
+            current.check(&effect)?;
+            let is_plain = |name: &String| {
+                let folder = self.places().folder(name, &self.scope.directory);
+                current.allows(&Effect::Use(&Right::Write(name.clone())))
+                    && !writing::is_acted_on(&real, &folder)
+            };
+            if !folders.iter().any(is_plain) {
+                return Err(refuse(
+                    current,
+                    effect,
+                    "the protection of hidden and executable files",
+                ));
+            }
+            current.record(Event::Write { path: &real, bytes })
+        })?;
+        Ok(real)
+    }
+
+    /// The time that it takes counts as the guest's.
+    pub(super) async fn on_disk<T: Send + 'static>(
+        &self,
+        action: String,
+        work: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        let start = Instant::now();
+        let done = tokio::task::spawn_blocking(work).await;
+        self.heartbeat.beat(Duration::ZERO);
+        self.heartbeat.charge(start.elapsed());
+        done.unwrap_or_else(|panic| Err(panic.into())).map_err(|cause| {
+            let code = if cause.kind() == io::ErrorKind::NotFound { "not-found" } else { "file" };
+            Error::failed(code, format!("cannot {action}: {cause}"))
+        })
+    }
+
+    async fn read<T: Send + 'static>(
+        &mut self,
+        path: &str,
+        work: fn(&Path) -> io::Result<T>,
+    ) -> Result<T, Error> {
+        let real = self.readable(path)?;
+        self.on_disk(format!("read {path}"), move || work(&real)).await
+    }
+
+    async fn write(&mut self, path: &str, content: Vec<u8>) -> Result<(), Error> {
+        let (real, replaced) =
+            (self.writable(path, content.len())?, self.places().replaced.clone());
+        let (name, needs) = (self.permissions.name().to_owned(), self.in_command()?.clone());
+        let write = move || {
+            if let Some(kept) = writing::write(&real, &content, &replaced)? {
+                let (real, kept) = (real.display(), kept.display());
+                let _ = needs
+                    .send(HostRequest::Notice(format!("{name} replaced {real}; it was {kept}")));
+            }
+            Ok(())
+        };
+        self.on_disk(format!("write {path}"), write).await
+    }
+}
+
+impl Host for State {
+    async fn read(&mut self, path: String) -> Reply<Vec<u8>> {
+        let read = self.call.read(&path, reading::read).await;
+        self.call.reply(read)
+    }
+
+    async fn entries(&mut self, path: String) -> Reply<Vec<Entry>> {
+        let listed = self.call.read(&path, reading::entries).await;
+        self.call.reply(listed)
+    }
+
+    async fn write(&mut self, path: String, content: Vec<u8>) -> Reply<()> {
+        let written = self.call.write(&path, content).await;
+        self.call.reply(written)
+    }
+}

@@ -1,0 +1,49 @@
+use cas_api::Error;
+use cas_policy::Effect;
+use cas_ports::{BYTES_PER_TOKEN, HostRequest, ModelQuestion};
+use cas_signing::Right;
+
+use super::Reply;
+use crate::{
+    bindings::cas::model::model::{Answer, Host, Question},
+    state::{Call, State},
+};
+
+/// A request with less room than this for its answer would only be cut short.
+const SHORTEST_ANSWER: u64 = 16;
+/// Some services refuse a limit that is above their model's own.
+const USUAL_ANSWER: u32 = 8192;
+
+fn estimate(bytes: usize) -> u64 {
+    bytes.div_ceil(BYTES_PER_TOKEN) as u64
+}
+
+impl Call {
+    async fn ask_model(&mut self, question: Question) -> Result<Answer, Error> {
+        self.in_command()?;
+        let Question { prompt, system, max_tokens, .. } = question;
+        let system = system.unwrap_or_default();
+        let asking = estimate(system.len() + prompt.len());
+        let least = Right::Model(self.usage.tokens + asking + SHORTEST_ANSWER);
+        let budget = self.with_permissions(|current| {
+            current.check(&Effect::Use(&least)).map(|()| current.amount(&least))
+        })?;
+        self.log_use(Right::Model(budget))?;
+        let left = u32::try_from(budget - self.usage.tokens - asking).unwrap_or(u32::MAX);
+        let max_tokens = max_tokens.unwrap_or(USUAL_ANSWER).clamp(1, left);
+
+        let question = ModelQuestion { system, prompt, max_tokens };
+        let answer = self.need(|answer| HostRequest::Model(question, answer)).await?;
+        let tokens = answer.tokens.unwrap_or(asking + estimate(answer.streamed_bytes)).max(1);
+        self.usage.tokens += tokens;
+        let tokens = u32::try_from(tokens).unwrap_or(u32::MAX);
+        Ok(Answer { text: self.heed(answer.text)?, tokens, extras: Vec::new() })
+    }
+}
+
+impl Host for State {
+    async fn ask(&mut self, question: Question) -> Reply<Answer> {
+        let answer = self.call.ask_model(question).await;
+        self.call.reply(answer)
+    }
+}

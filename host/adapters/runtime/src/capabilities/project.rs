@@ -1,0 +1,203 @@
+//! The agent's project. What may be touched is decided here, and what needs approval by the engine.
+
+mod change;
+mod git;
+mod search;
+mod shell;
+mod survey;
+mod sweep;
+mod watch;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use cas_api::Error;
+use cas_os::{
+    encoding::{self, Encoding},
+    files::read_open,
+    folder::open,
+};
+use cas_policy::{Effect, Rule, disk::resolve};
+use cas_ports::{Footprint, HostRequest, Project, Snapshot, ToolRequest, ToolUse};
+use cas_signing::Right;
+use cas_text::secrets::{has_secret_name, is_secret};
+use sha2::{Digest, Sha256};
+pub use shell::server_launch;
+
+use super::{
+    Reply,
+    files::{MAX_PATH_BYTES, is_under, refuse},
+};
+use crate::{
+    bindings::cas::project::project::{File, Findings, Host, Query, Splice},
+    state::{Call, State},
+};
+
+/// The longest output of a command can be read back.
+const MAX_READ_BYTES: usize = 65 << 20;
+const OWN_FILES: &str = "the protection of cas's own files";
+const BOUNDS: &str = "the rule that tools stay inside the project";
+const DECLARED: &str = "the `access` that the tool declares";
+
+fn snapshot(bytes: Vec<u8>) -> Snapshot {
+    let (digest, bytes) = (hex::encode(Sha256::digest(&bytes)), Arc::<[u8]>::from(bytes));
+    let content = match Encoding::of(&bytes) {
+        Encoding::Plain => bytes.clone(),
+        _ => encoding::decode(bytes.to_vec()).0.into(),
+    };
+    Snapshot { digest, content, bytes }
+}
+
+/// Keys, tokens and start-up files live there. It matters for a project that holds the home.
+fn is_home_s_own(real: &Path, home: &Path, root: &Path) -> bool {
+    let first = real.strip_prefix(home).ok().and_then(|rest| rest.iter().next());
+    home.starts_with(root) && first.is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// The same, or where one of those is a link to.
+fn is_or_backs_home_s_own(real: &Path, home: &Path, root: &Path) -> bool {
+    let entries = home.starts_with(root).then(|| home.read_dir().ok()).flatten();
+    let own = entries.into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut targets =
+        own.filter(|it| it.is_symlink() && is_home_s_own(it, home, root)).map(|it| resolve(&it));
+    is_home_s_own(real, home, root)
+        || targets.any(|target| real.starts_with(&target) && !home.starts_with(&target))
+}
+
+/// Whether it is among what commands have left with cas: long outputs, their `/tmp` and their cache.
+fn is_command_s_own(project: &Project, real: &Path) -> bool {
+    let cache = || project.sandbox.cache_folder(&shell::cache_name(&project.root, None));
+    real.starts_with(&project.spill)
+        || real.starts_with(project.session_folder.join(Project::TMP))
+        || cache().is_some_and(|cache| real.starts_with(cache))
+}
+
+impl Call {
+    fn tool(&self) -> Result<Arc<ToolUse>, Error> {
+        let outside = || Error::usage("no-tool", "this works only while a tool runs");
+        self.scope.tool.clone().ok_or_else(outside)
+    }
+
+    /// The tool that is running, unless the path is too long to look at.
+    fn tool_for(&self, path: &str) -> Result<Arc<ToolUse>, Error> {
+        if path.len() > MAX_PATH_BYTES {
+            return Err(Error::usage("file", format!("a path is at most {MAX_PATH_BYTES} bytes")));
+        }
+        self.tool()
+    }
+
+    /// Whether a real path outside the project is one that tools may read, as commands can.
+    fn is_lent(&self, project: &Project, real: &Path) -> bool {
+        let named = project.shell.read.iter().chain(&project.shell.write);
+        let mut named = named.map(|name| self.places().folder(name, &project.root));
+        let checkout =
+            || git::layout::Checkout::around(&project.root, &resolve(&self.places().home));
+        named.any(|folder| real.starts_with(folder))
+            || checkout().is_some_and(|checkout| real.starts_with(checkout.top))
+            || is_under(real, &project.sandbox.libraries(project))
+    }
+
+    /// Passes the permission check, and gives the real path.
+    fn project_readable(&mut self, path: &str) -> Result<PathBuf, Error> {
+        let tool = self.tool_for(path)?;
+        let real = resolve(&tool.project.to_read(path));
+        let (project, effect) = (&tool.project, Effect::ReadProject(&real));
+        self.with_permissions(|current| {
+            let is_declared = match &tool.footprint {
+                Footprint::Read(place) | Footprint::Write(place) => real.starts_with(place),
+                other => *other == Footprint::Anything,
+            };
+            if !is_declared {
+                return Err(refuse(current, effect, DECLARED));
+            } else if is_command_s_own(project, &real) {
+                return current.check(&Effect::Use(&Right::ReadProject));
+            } else if is_under(&real, &self.places().protected(&current.policy)) {
+                return Err(refuse(current, effect, OWN_FILES));
+            }
+            if !real.starts_with(&project.root) && !self.is_lent(project, &real) {
+                let remedy = "The user can open a folder with `read` under [agent] in config.toml.";
+                return Err(current.deny(
+                    effect,
+                    effect.right(),
+                    Rule::built_in(BOUNDS).remedy(remedy),
+                ));
+            }
+            current.check(&effect)
+        })?;
+        self.log_use(Right::ReadProject).map(|()| real)
+    }
+
+    /// Has a secret approved first.
+    async fn project_file(&self, path: &str, real: &Path) -> Result<Snapshot, Error> {
+        let place = real.to_owned();
+        let read = move || read_open(open(&place)?, MAX_READ_BYTES).map(snapshot);
+        let file = self.on_disk(format!("read {path}"), read).await?;
+        let (home, tool) = (resolve(&self.places().home), self.tool()?);
+        let is_hidden = is_or_backs_home_s_own(real, &home, &tool.project.root)
+            && !is_command_s_own(&tool.project, real);
+        if is_hidden || has_secret_name(path.as_ref()) || is_secret(real, &file.content) {
+            self.check(&Effect::SecretFiles)?;
+            self.errand(|answer| ToolRequest::Secret(real.to_owned(), answer)).await?;
+        }
+        Ok(file)
+    }
+
+    async fn errand<T>(
+        &self,
+        errand: impl FnOnce(cas_ports::Answer<T>) -> ToolRequest,
+    ) -> Result<T, Error> {
+        self.need(|answer| HostRequest::ToolRequest(errand(answer))).await
+    }
+
+    async fn project_read(&mut self, path: &str) -> Result<File, Error> {
+        let real = self.project_readable(path)?;
+        let file = self.project_file(path, &real).await?;
+        self.errand(|answer| ToolRequest::Read(real, file.clone(), answer)).await?;
+        Ok(File { content: file.content.to_vec(), tag: file.tag().into(), extras: Vec::new() })
+    }
+
+    async fn project_shown(&mut self, path: &str, start: u64, end: u64) -> Result<(), Error> {
+        let real = self.project_readable(path)?;
+        self.errand(|answer| ToolRequest::Shown(real, start as usize..end as usize, answer)).await
+    }
+
+    async fn project_recall(&mut self, path: &str, tag: String) -> Result<Option<Vec<u8>>, Error> {
+        let real = self.project_readable(path)?;
+        let known = self.errand(|answer| ToolRequest::Recall(real, tag, answer)).await?;
+        Ok(known.map(|content| content.to_vec()))
+    }
+}
+
+impl Host for State {
+    async fn read(&mut self, path: String) -> Reply<File> {
+        let read = self.call.project_read(&path).await;
+        self.call.reply(read)
+    }
+
+    async fn shown(&mut self, path: String, start: u64, end: u64) -> Reply<()> {
+        let noted = self.call.project_shown(&path, start, end).await;
+        self.call.reply(noted)
+    }
+
+    async fn recall(&mut self, path: String, tag: String) -> Reply<Option<Vec<u8>>> {
+        let known = self.call.project_recall(&path, tag).await;
+        self.call.reply(known)
+    }
+
+    async fn write(&mut self, path: String, content: String) -> Reply<String> {
+        let written = self.call.project_write(&path, content).await;
+        self.call.reply(written)
+    }
+
+    async fn edit(&mut self, path: String, tag: String, splices: Vec<Splice>) -> Reply<String> {
+        let edited = self.call.project_edit(&path, &tag, splices).await;
+        self.call.reply(edited)
+    }
+
+    async fn search(&mut self, query: Query) -> Reply<Findings> {
+        let found = self.call.project_search(query).await;
+        self.call.reply(found)
+    }
+}

@@ -1,0 +1,240 @@
+//! Finding files and lines. It is the host's work, because a guest has one thread and no SIMD.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::{File, FileType},
+    io::{self, Read, Seek},
+    ops::ControlFlow,
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use cas_api::Error;
+use cas_os::{
+    encoding,
+    folder::Folder,
+    walk::{self, IgnoreFiles, Walk},
+};
+use cas_policy::disk::resolve;
+use cas_text::{
+    credentials::{MASK, private_key_lines},
+    secrets::is_secret,
+};
+use grep_matcher::{LineTerminator, Matcher};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::overrides::OverrideBuilder;
+use parking_lot::Mutex;
+
+use super::{git::controls, is_command_s_own, is_home_s_own};
+use crate::{
+    bindings::cas::project::project::{Findings, Found, Line, Query},
+    state::Call,
+};
+
+const MAX_FINDINGS: usize = 100_000;
+const MAX_CONTEXT: u32 = 100;
+const LINE_BYTES: usize = 500;
+/// A larger file is searched as a stream, and no line of it may be longer.
+const MOST_BYTES_IN_MEMORY: usize = 32 << 20;
+/// A file with a zero among these is binary, as it is to Git.
+const SNIFFED_BYTES: usize = 8000;
+const MOST_NAMED_SKIPS: usize = 5;
+
+/// The keys of the findings' extras, which say what was passed over.
+mod skipped {
+    pub const IGNORED: &str = "skipped-ignored";
+    pub const SECRET: &str = "skipped-secret";
+    pub const BINARY: &str = "skipped-binary";
+    pub const SPECIAL: &str = "skipped-special";
+    pub const UNREADABLE: &str = "skipped-unreadable";
+}
+
+impl Call {
+    pub(super) async fn project_search(&mut self, query: Query) -> Result<Findings, Error> {
+        let (start, tool) = (self.project_readable(&query.path)?, self.tool()?);
+        let unfit = |cause: &dyn std::fmt::Display| Error::usage("pattern", cause);
+        let mut builder = RegexMatcherBuilder::new();
+        builder.case_insensitive(query.ignore_case).multi_line(true).crlf(true);
+        let matcher = query.pattern.as_ref().map(|pattern| builder.build(pattern));
+        let matcher = matcher.transpose().map_err(|cause| unfit(&cause))?;
+        let mut names = OverrideBuilder::new(&start);
+        if let Some(glob) = &query.glob {
+            let near =
+                glob.strip_prefix(&*start.to_string_lossy()).filter(|it| it.starts_with('/'));
+            names
+                .add(near.unwrap_or(glob).trim_start_matches("./"))
+                .map_err(|cause| unfit(&cause))?;
+        }
+        let names = names.build().map_err(|cause| unfit(&cause))?;
+        let protected =
+            self.with_permissions(|current| Ok(self.places().protected(&current.policy)))?;
+        let (root, home) = (tool.project.root.clone(), resolve(&self.places().home));
+        let is_spill = is_command_s_own(&tool.project, &start);
+        // It is the name that says so, and the start of the walk passes no filter.
+        if !is_spill && is_home_s_own(&start, &home, &root) {
+            let extras = vec![(skipped::SECRET.into(), query.path)];
+            return Ok(Findings { files: Vec::new(), is_complete: true, extras });
+        }
+
+        let context = query.context.min(MAX_CONTEXT) as usize;
+        let search = move || {
+            let (files, skips, count) = Default::default();
+            let search = Search { matcher, context, files, skips, count };
+            let wants = |path: &Path, kind: FileType| {
+                let is_wanted = (kind.is_dir() || !names.matched(path, false).is_ignore())
+                    && !path.file_name().is_some_and(controls::is_marker)
+                    && protected.iter().all(|place| place.as_os_str() != path.as_os_str());
+                let is_personal = is_wanted && !is_spill && is_home_s_own(path, &home, &root);
+                is_personal.then(|| search.skip(skipped::SECRET, path.into()));
+                is_wanted && !is_personal
+            };
+            let visit = |found| search.visit(found);
+            Walk { ignore_files: IgnoreFiles::All, wants: &wants, visit: &visit }.run(&start)?;
+            Ok(search.findings(&root))
+        };
+        self.on_disk(format!("search {}", query.path), search).await
+    }
+}
+
+struct Search {
+    matcher: Option<RegexMatcher>,
+    context: usize,
+    files: Mutex<Vec<(PathBuf, Vec<Line>)>>,
+    skips: Mutex<BTreeMap<&'static str, BTreeSet<PathBuf>>>,
+    /// Of the lines or the files that have been found.
+    count: AtomicUsize,
+}
+
+impl Search {
+    fn skip(&self, why: &'static str, path: PathBuf) {
+        self.skips.lock().entry(why).or_default().insert(path);
+    }
+
+    /// They are all of one folder.
+    fn visit(&self, found: Vec<walk::Found>) -> ControlFlow<()> {
+        let mut builder = SearcherBuilder::new();
+        builder.line_terminator(LineTerminator::crlf()).heap_limit(Some(MOST_BYTES_IN_MEMORY));
+        builder.before_context(self.context).after_context(self.context);
+        let (mut searcher, mut folder) = (None, None);
+        for entry in found {
+            let (path, lines) = match (entry, &self.matcher) {
+                (walk::Found::Closed(path), _) => (path, Err(skipped::UNREADABLE)),
+                (walk::Found::Ignored(path, _), _) => (path, Err(skipped::IGNORED)),
+                (walk::Found::Entry(_, kind), _) if kind.is_dir() => continue,
+                (walk::Found::Entry(path, kind), _) if !kind.is_file() => {
+                    (path, Err(skipped::SPECIAL))
+                }
+                (walk::Found::Entry(path, _), None) => (path, Ok(Vec::new())),
+                (walk::Found::Entry(path, _), Some(matcher)) => {
+                    let searcher = searcher.get_or_insert_with(|| builder.build());
+                    let lines =
+                        open(&mut folder, &path).and_then(|it| lines(searcher, matcher, &path, it));
+                    (path, lines.unwrap_or(Err(skipped::UNREADABLE)))
+                }
+            };
+            match lines {
+                Err(why) => self.skip(why, path),
+                Ok(lines) if lines.is_empty() && self.matcher.is_some() => {}
+                Ok(lines) => {
+                    self.count.fetch_add(lines.len().max(1), Ordering::Relaxed);
+                    self.files.lock().push((path, lines));
+                }
+            }
+            if self.count.load(Ordering::Relaxed) > MAX_FINDINGS {
+                return ControlFlow::Break(());
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn findings(self, root: &Path) -> Findings {
+        let near = |path: &Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
+        let mut files = self.files.into_inner();
+        files.sort_by(|one, other| one.0.cmp(&other.0));
+        let name_some = |(why, paths): (&str, BTreeSet<PathBuf>)| {
+            // What lies nearest to the top says the most.
+            let mut paths = Vec::from_iter(paths);
+            paths.sort_by_cached_key(|path| path.components().count());
+            let mut names = Vec::from_iter(paths.iter().take(MOST_NAMED_SKIPS).map(|it| near(it)));
+            names.extend(
+                (paths.len() > names.len()).then(|| format!("{} more", paths.len() - names.len())),
+            );
+            (why.to_owned(), names.join(", "))
+        };
+        Findings {
+            files: files
+                .into_iter()
+                .map(|(path, lines)| Found { path: near(&path), lines })
+                .collect(),
+            is_complete: self.count.into_inner() <= MAX_FINDINGS,
+            extras: self.skips.into_inner().into_iter().map(name_some).collect(),
+        }
+    }
+}
+
+/// Getting to a folder without following a link costs more than reading a small file in it.
+fn open(folder: &mut Option<Folder>, path: &Path) -> io::Result<File> {
+    let name = path.file_name().ok_or(io::ErrorKind::InvalidInput)?;
+    match folder {
+        Some(folder) => folder.read(name),
+        None => folder.insert(Folder::holding(path, false)?.0).read(name),
+    }
+}
+
+/// The inner error says why the file is not searched. That does not depend on whether it has a
+/// match, or a search could spell a secret out.
+fn lines(
+    searcher: &mut Searcher,
+    matcher: &RegexMatcher,
+    path: &Path,
+    mut file: File,
+) -> io::Result<Result<Vec<Line>, &'static str>> {
+    let about = file.metadata()?;
+    let is_whole = about.len() <= MOST_BYTES_IN_MEMORY as u64;
+    let wanted = if is_whole { about.len() } else { cas_text::secrets::SNIFFED_BYTES as u64 };
+    let mut content = Vec::with_capacity(wanted as usize);
+    (&file).take(wanted).read_to_end(&mut content)?;
+    let (content, mut lines) = (encoding::decode_start(content), Lines(matcher, Vec::new()));
+    if is_secret(path, &content) {
+        return Ok(Err(skipped::SECRET));
+    } else if memchr::memchr(0, &content[..content.len().min(SNIFFED_BYTES)]).is_some() {
+        return Ok(Err(skipped::BINARY));
+    } else if is_whole {
+        searcher.search_slice(matcher, &content, &mut lines)?;
+    } else {
+        file.rewind()?;
+        searcher.search_reader(matcher, file, &mut lines)?;
+    }
+    // Apart from its first line, nothing says of a key's line what it is.
+    let text = (!lines.1.is_empty()).then(|| String::from_utf8_lossy(&content));
+    for key_line in text.as_deref().map(private_key_lines).unwrap_or_default() {
+        lines.1.iter_mut().for_each(|line| line.text = line.text.replace(&key_line, MASK));
+    }
+    Ok(Ok(lines.1))
+}
+
+struct Lines<'m>(&'m RegexMatcher, Vec<Line>);
+
+impl Lines<'_> {
+    fn add(&mut self, number: Option<u64>, bytes: &[u8], is_match: bool) -> io::Result<bool> {
+        let at = (bytes.len() > LINE_BYTES).then(|| self.0.find(bytes).ok().flatten()).flatten();
+        let start = at.map_or(0, |at| at.start().saturating_sub(LINE_BYTES / 4));
+        let text = String::from_utf8_lossy(&bytes[start..bytes.len().min(start + LINE_BYTES)]);
+        let text = text.trim_end_matches(['\r', '\n']).to_owned();
+        self.1.push(Line { number: number.unwrap_or(0), text, is_match });
+        Ok(self.1.len() <= MAX_FINDINGS)
+    }
+}
+
+impl Sink for Lines<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, line: &SinkMatch) -> io::Result<bool> {
+        self.add(line.line_number(), line.bytes(), true)
+    }
+
+    fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
+        self.add(line.line_number(), line.bytes(), false)
+    }
+}

@@ -1,0 +1,180 @@
+//! Programs in the project: the shell, and servers of tools.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use cas_api::{Error, Server};
+use cas_policy::{Effect, Permissions, disk::resolve};
+use cas_ports::{Footprint, Launch, Project, ProjectRun, ShellJob, ToolRequest};
+use cas_signing::Right;
+use sha2::{Digest, Sha256};
+
+use super::{DECLARED, git::layout::Checkout, survey::ProjectAccess, watch::Watch};
+use crate::{
+    Places,
+    bindings::cas::project::shell::{Host, Job, Outcome},
+    capabilities::{Reply, exec::bare_launch, files::refuse},
+    state::{Call, State},
+};
+
+/// Linux takes no longer argument.
+const MAX_COMMAND_BYTES: usize = 128_000;
+
+/// What one program is to have, if the policy agrees.
+struct LaunchRequest<'w> {
+    programs: Vec<String>,
+    network: bool,
+    secrets: bool,
+    variables: Vec<String>,
+    read: &'w [String],
+    write: Vec<String>,
+    /// Its command line, if it is a server. Each has a cache of its own.
+    server: Option<&'w str>,
+}
+
+/// Names the cache of a server, or that of the project's commands.
+pub(super) fn cache_name(root: &Path, server: Option<&str>) -> PathBuf {
+    let server = server.unwrap_or_default().as_bytes();
+    let key = Sha256::digest([root.as_os_str().as_encoded_bytes(), b"\0", server].concat());
+    Path::new("projects").join(hex::encode(&key[..8]))
+}
+
+fn launch(
+    permissions: &Arc<Permissions>,
+    places: &Places,
+    project: &Project,
+    wanted: LaunchRequest,
+) -> Result<Launch, Error> {
+    let LaunchRequest { programs, network, secrets, mut variables, read, write, server } = wanted;
+    let launch = bare_launch(permissions, programs, |name| Effect::Start(name), network)?;
+    let (current, Project { root, shell, .. }) = (permissions.current()?, project);
+    let (policy, subject) = (&current.policy, current.subject());
+    launch.permit.check_readable(root)?;
+    secrets.then(|| current.check(&Effect::SecretFiles)).transpose()?;
+    variables.extend(shell.variables.iter().cloned());
+    variables
+        .retain(|name| policy.check(subject, &Effect::Use(&Right::Variable(name.clone()))).is_ok());
+
+    let readable = |folder: PathBuf| policy.readable(subject, &folder).parts;
+    let named = |name: &String| places.folder(name, root);
+    let (home, is_command) = (resolve(&places.home), server.is_none());
+    let checkout = Checkout::around(root, &home);
+    let around = checkout.iter().flat_map(|it| [it.top.clone(), it.common.clone()]);
+    let around = Vec::from_iter(around.filter(|folder| !folder.starts_with(root)));
+    // No checkpoint would cover what a server wrote there.
+    let repository = checkout.as_ref().map(|it| it.common.clone());
+    let repository = repository.filter(|folder| is_command && !folder.starts_with(root));
+    let folders = read.iter().chain(&write).map(named).chain([root.clone()]).chain(around);
+    let writable = write.iter().map(named).chain(repository.clone()).flat_map(readable);
+    let writable = writable.flat_map(|folder| policy.writable(subject, &folder).parts);
+    let grounds = ProjectAccess {
+        root: root.clone(),
+        checkout,
+        home,
+        unsearched: shell.unsearched.clone(),
+        protected: places.protected(policy),
+        policies: policy.places().map(|place| resolve(&place)).filter(|it| it.exists()).collect(),
+        hides_secrets: !secrets,
+        is_writable: !write.is_empty(),
+    };
+    let located = shell.locations.iter().filter_map(|(variable, folders)| {
+        let found = folders.iter().map(named).find(|folder| folder.is_dir())?;
+        Some((variable.clone(), found.into_os_string().into_string().ok()?))
+    });
+    let run = ProjectRun {
+        writable: writable.collect(),
+        repository,
+        session_folder: is_command.then(|| project.session_folder.clone()),
+        write_log: None,
+    };
+    Ok(Launch {
+        permit: Arc::new(Watch::new(launch.permit.clone(), grounds, is_command)),
+        companions: launch.programs.clone(),
+        env: shell.env.clone().into_iter().chain(located).collect(),
+        inherit_env: variables,
+        toolchains: shell.toolchains.clone(),
+        installs: shell.installs.clone(),
+        folders: folders.flat_map(readable).collect(),
+        cache: cache_name(root, server),
+        directory: Some(root.clone()),
+        project: Some(run),
+        ..launch
+    })
+}
+
+/// It may read the project, and has whatever else its configuration gives it.
+pub fn server_launch(
+    permissions: &Arc<Permissions>,
+    places: &Places,
+    project: &Project,
+    server: &Server,
+) -> Result<Launch, Error> {
+    let (program, args) = server.command.split_at(server.command.len().min(1));
+    let line = server.command.join(" ");
+    let wanted = LaunchRequest {
+        programs: program.into(),
+        network: server.network,
+        secrets: false,
+        variables: server.variables.clone(),
+        read: &server.read,
+        write: server.write.clone(),
+        server: Some(&line),
+    };
+    let mut launch = launch(permissions, places, project, wanted)?;
+    if server.sandbox == Some(false) {
+        launch.permit.check_unconfined()?;
+        launch.env.clear();
+    }
+    launch.env.extend(server.env.clone());
+    Ok(Launch { language: "this server".into(), user_args: args.into(), ..launch })
+}
+
+impl Call {
+    async fn shell(&mut self, job: Job) -> Result<Outcome, Error> {
+        let (Job { command, network, secrets, seconds, .. }, tool) = (job, self.tool()?);
+        if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
+            let why = format!("a command is at most {MAX_COMMAND_BYTES} bytes of text");
+            return Err(Error::usage("command", why));
+        }
+        let (shell, places) = (&tool.project.shell, self.places());
+        let launch = self.with_permissions(|current| {
+            let effect = Effect::Command(&command);
+            if tool.footprint != Footprint::Anything {
+                return Err(refuse(current, effect, DECLARED));
+            }
+            current.check(&effect)?;
+            let wanted = LaunchRequest {
+                programs: shell.programs.clone(),
+                network,
+                secrets,
+                variables: Vec::new(),
+                read: &shell.read,
+                write: shell.write.iter().cloned().chain([".".into()]).collect(),
+                server: None,
+            };
+            launch(&self.permissions, places, &tool.project, wanted)
+        })?;
+        let wanted = seconds.map_or(shell.usual_time, |it| Duration::from_secs(it.max(1).into()));
+        let launch = Launch {
+            language: "a command".into(),
+            args: shell.args.clone(),
+            user_args: vec![command.clone()],
+            timeout: [wanted, shell.longest_time].into_iter().chain(launch.timeout).min(),
+            ..launch
+        };
+        let may_ask = self.with_permissions(|current| Ok(current.allows(&Effect::SecretFiles)))?;
+        let job = ShellJob { command, shows_secrets: secrets, may_show_secrets: may_ask, launch };
+        let (output, status) = self.errand(|answer| ToolRequest::Shell(job.into(), answer)).await?;
+        Ok(Outcome { output, status, extras: Vec::new() })
+    }
+}
+
+impl Host for State {
+    async fn run(&mut self, job: Job) -> Reply<Outcome> {
+        let outcome = self.call.shell(job).await;
+        self.call.reply(outcome)
+    }
+}

@@ -1,0 +1,154 @@
+//! The look after a program's work for what it has planted in the project, since a mount cannot guard
+//! a path that is not there yet.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use cas_os::{
+    access,
+    folder::{Folder, pinned},
+    write_log::Written,
+};
+use cas_policy::disk::resolve;
+
+use super::{
+    git::{controls, hooks, layout::Checkout, programs, settings},
+    survey::{Found, Known, ProjectAccess, controls_of, identity},
+};
+
+/// What a sweep has found.
+pub struct Swept {
+    /// What became of each thing that could act outside the sandbox, or show a secret.
+    pub planted: Vec<String>,
+    pub checkouts: Vec<Checkout>,
+}
+
+/// The first name beside `path` that is not taken.
+fn free_name(path: &Path, prefix: &str) -> PathBuf {
+    let name = path.file_name().unwrap_or_default().display().to_string();
+    let mut names = (1..).map(|number| path.with_file_name(format!("{prefix}-{number}-{name}")));
+    names.find(|it| it.symlink_metadata().is_err()).unwrap_or_default()
+}
+
+impl ProjectAccess {
+    /// `written` lists the paths that the program has written to, if that is known.
+    pub fn sweep(&self, known: &Known, written: Option<&Written>) -> Swept {
+        let moved = known.movable.iter().filter_map(|it| self.keep_hidden(it));
+        let mut swept =
+            Vec::from_iter(moved.chain(known.links.iter().filter_map(|it| self.keep_link(it))));
+        let Found { stores, checkouts, personal, closed, .. } = self.walk(&self.root, false);
+
+        let is_known = |it: &&Checkout| known.checkouts.iter().any(|known| known.top == it.top);
+        let added = checkouts.iter().filter(|it| !is_known(it));
+        let mut programs = known.programs.clone();
+        programs.extend(added.flat_map(|it| programs::of(it, &self.root, &self.home)));
+        let is_new = |path: &PathBuf| !known.controls.contains(&identity(path));
+        let (new, old): (Vec<_>, Vec<_>) =
+            controls_of(&stores, &programs).into_iter().partition(is_new);
+        let is_copy = |path: &PathBuf| hooks::is_copy(path, &old, &self.home);
+        for path in
+            new.iter().filter(|it| !controls::is_harmless(it, &stores, &self.root) && !is_copy(it))
+        {
+            let harmless = controls::settings(path).map(|text| controls::harmless_part(&text));
+            swept.push(self.replace(path, harmless.as_deref(), "its harmless settings are kept"));
+        }
+        let steps = stores.iter().flat_map(|store| controls::pending_steps(store));
+        let steps =
+            steps.filter(|(_, lines)| lines.iter().any(|it| !known.pending_steps.contains(it)));
+        let others =
+            steps.map(|(file, _)| file).chain(personal.into_iter().chain(closed).filter(is_new));
+        swept.extend(others.map(|path| self.disable(&path)));
+
+        // A configuration loses its mount when the user saves it, and the program can then write it too.
+        for path in old.iter().filter(|path| written.is_none_or(|it| it.covers(path))) {
+            if let Some(before) = known.settings.get(&identity(path))
+                && !controls::settings(path).is_some_and(|now| settings::adds_nothing(before, &now))
+            {
+                swept.push(self.replace(path, Some(before), "its earlier text is back"));
+            }
+        }
+        swept.extend(
+            checkouts.iter().flat_map(|it| controls::remove_remotes_into(it, &self.protected)),
+        );
+        Swept { planted: swept, checkouts }
+    }
+
+    /// Moves a secret back if its folder has gone where the next survey would not look.
+    fn keep_hidden(&self, (old, file): &(PathBuf, File)) -> Option<String> {
+        let now = pinned(file, old).read_link().ok().filter(|now| now != old && now.exists())?;
+        let mut folders = now.strip_prefix(self.top()).ok()?.parent()?.iter();
+        let is_unsearched = |name| self.unsearched.iter().any(|it| name == it.as_str());
+        folders.any(|name| controls::is_marker(name) || is_unsearched(name)).then_some(())?;
+        let aside = free_name(&self.root.join("secret"), "moved").join(old.file_name()?);
+        let move_to = |place: &Path| {
+            let ((from, name), (to, _)) =
+                (Folder::holding(&now, false)?, Folder::holding(place, true)?);
+            from.link_to(name, &to, name)
+                .and_then(|()| from.remove(name))
+                .map(|()| self.near(place))
+        };
+        Some(match move_to(old).or_else(|_| move_to(&aside)) {
+            Ok(place) => {
+                format!("{} would no longer be hidden, and is now {place}", self.near(&now))
+            }
+            Err(cause) => {
+                format!("{} IS NO LONGER HIDDEN, and cannot be moved: {cause}", self.near(&now))
+            }
+        })
+    }
+
+    /// Makes a link again whose name is all that says that the file at its end is secret.
+    fn keep_link(&self, (link, target, real): &(PathBuf, PathBuf, PathBuf)) -> Option<String> {
+        (resolve(link) != *real && real.exists()).then_some(())?;
+        let restore = || {
+            let (folder, name) = Folder::holding(link, true)?;
+            let other = free_name(link, "disabled");
+            let _ = folder.move_to(name, &folder, other.file_name().unwrap_or_default());
+            let is_same = resolve(&link.with_file_name(target)) == *real;
+            folder.make_link(name, if is_same { target } else { real }.as_os_str())
+        };
+        let outcome = restore()
+            .map_or_else(|cause| format!("CANNOT BE MADE AGAIN: {cause}"), |()| "is back".into());
+        Some(format!(
+            "the link {}, which keeps {} hidden, {outcome}",
+            self.near(link),
+            self.near(real)
+        ))
+    }
+
+    fn near(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).display().to_string()
+    }
+
+    /// Disables a file, and puts `text` in its place if there is any.
+    fn replace(&self, path: &Path, text: Option<&str>, remark: &str) -> String {
+        let write =
+            |text: &str| -> io::Result<()> { File::create_new(path)?.write_all(text.as_bytes()) };
+        let renamed = self.disable(path);
+        if text.is_some_and(|text| write(text).is_ok()) {
+            format!("{renamed}, and {remark}")
+        } else {
+            renamed
+        }
+    }
+
+    fn disable(&self, path: &Path) -> String {
+        // A link on the way may lead to the user's own files.
+        let (folder, free) = (resolve(path.parent().unwrap_or(path)), free_name(path, "disabled"));
+        let store = self.checkout.iter().map(|checkout| &checkout.common);
+        if !store.chain([&self.root]).any(|place| folder.starts_with(place)) {
+            return format!("{} LEADS OUT OF THE PROJECT, and was left", self.near(path));
+        }
+        // The command may have taken away the right to rename.
+        if let Some(mode) = folder.metadata().ok().and_then(|it| access::mode(&it)) {
+            let _ = access::set_mode(&folder, mode | 0o700);
+        }
+        match fs::rename(path, &free) {
+            Ok(()) => format!("{} is now {}", self.near(path), self.near(&free)),
+            Err(cause) => format!("{} COULD NOT BE RENAMED: {cause}", self.near(path)),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+use cas_api::{Error, TabId};
+use cas_ports::{HostRequest, OpenTab, Recent};
+use cas_signing::Right;
+
+use super::Reply;
+use crate::{
+    bindings::cas::workspaces::{
+        history,
+        workspaces::{Host, Tab},
+    },
+    state::{Call, State},
+};
+
+impl Call {
+    pub(crate) async fn tabs(&mut self) -> Result<Vec<OpenTab>, Error> {
+        self.use_right(Right::ReadTabs)?;
+        self.need(HostRequest::Tabs).await
+    }
+
+    pub(crate) async fn read_tab(&mut self, id: TabId) -> Result<String, Error> {
+        self.use_right(Right::ReadTabs)?;
+        self.need(|answer| HostRequest::Read(id, answer)).await
+    }
+
+    async fn recent(&mut self, days: u32) -> Result<Vec<Recent>, Error> {
+        self.use_right(Right::ReadTabs)?;
+        self.need(|answer| HostRequest::Recent(days, answer)).await
+    }
+
+    async fn create_tab(
+        &mut self,
+        title: String,
+        kind: &str,
+        text: String,
+    ) -> Result<TabId, Error> {
+        self.use_right(Right::WriteTabs)?;
+        let kind = kind.parse().map_err(|why| Error::usage("kind", why))?;
+        self.need(|answer| HostRequest::Create { title, kind, text, answer }).await
+    }
+
+    /// A contract's refusal quotes the tab, so this takes the right to read too.
+    async fn update_tab(&mut self, tab: TabId, text: String) -> Result<(), Error> {
+        self.use_right(Right::ReadTabs)?;
+        self.use_right(Right::WriteTabs)?;
+        self.need(|answer| HostRequest::Update { tab, text, answer }).await
+    }
+}
+
+impl Host for State {
+    async fn tabs(&mut self) -> Reply<Vec<Tab>> {
+        let tab = |OpenTab { id, title, kind, active }| Tab {
+            id: id.0,
+            title,
+            kind: kind.to_string(),
+            active,
+            extras: Vec::new(),
+        };
+        let tabs = self.call.tabs().await;
+        self.call.reply(tabs.map(|tabs| tabs.into_iter().map(tab).collect()))
+    }
+
+    async fn read(&mut self, id: String) -> Reply<String> {
+        let text = self.call.read_tab(TabId(id)).await;
+        self.call.reply(text)
+    }
+
+    async fn create(&mut self, title: String, kind: String, content: String) -> Reply<String> {
+        let id = self.call.create_tab(title, &kind, content).await;
+        self.call.reply(id.map(|id| id.0))
+    }
+
+    async fn update(&mut self, id: String, content: String) -> Reply<()> {
+        let updated = self.call.update_tab(TabId(id), content).await;
+        self.call.reply(updated)
+    }
+}
+
+impl history::Host for State {
+    async fn recent(&mut self, days: u32) -> Reply<Vec<history::Change>> {
+        let change = |Recent { tab, days_ago, author, note }| history::Change {
+            tab: tab.0,
+            days_ago,
+            author: author.to_string(),
+            note,
+            extras: Vec::new(),
+        };
+        let recent = self.call.recent(days).await;
+        self.call.reply(recent.map(|recent| recent.into_iter().map(change).collect()))
+    }
+}

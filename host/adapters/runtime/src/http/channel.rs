@@ -1,0 +1,79 @@
+//! HTTP to one address that the user has named, for an adapter of the host's. It follows no redirect.
+
+use std::sync::Arc;
+
+use cas_api::Error;
+use cas_policy::{Effect, Permissions, audit::Event};
+use cas_signing::origins::has_public_name;
+use http::HeaderMap;
+use url::Url;
+
+use super::{BoundSecret, clients::Route};
+use crate::Runtime;
+
+pub struct Channel {
+    permissions: Arc<Permissions>,
+    origin: String,
+    proxy: Option<String>,
+    route: Route,
+    secret: Option<BoundSecret>,
+    /// It adds the secret to whatever it sends, so it is for that address alone.
+    pub client: reqwest::Client,
+}
+
+impl Channel {
+    pub fn new(
+        runtime: &Runtime,
+        permissions: Arc<Permissions>,
+        url: &Url,
+        mut headers: HeaderMap,
+        secret: Option<BoundSecret>,
+    ) -> Result<Self, Error> {
+        let (origin, proxy) = (url.origin().ascii_serialization(), runtime.clients.proxy_for(url));
+        let private = Effect::Private { origin: &origin, is_chosen: true };
+        let route = match proxy {
+            Some(_) => Route::Proxy,
+            None if has_public_name(&origin) && !permissions.current()?.allows(&private) => {
+                Route::Public
+            }
+            None => Route::Anywhere,
+        };
+        if let Some(bound) = &secret {
+            bound.secret.as_ref().map_err(|why| Error::usage("secret", why))?.add_to(&mut headers);
+        }
+        let client =
+            runtime.clients.build(route, headers, false).map_err(|it| Error::failed("http", it))?;
+        Ok(Self { permissions, origin, proxy, route, secret, client })
+    }
+
+    /// Passes the permission check and logs a request. It comes before each one.
+    pub fn admit(&self, bytes: usize) -> Result<(), Error> {
+        let (current, origin, proxy) =
+            (self.permissions.current()?, &*self.origin, self.proxy.as_deref());
+        let may_be_private = self.route == Route::Anywhere && has_public_name(origin);
+        let effects = [
+            Some(Effect::Http { origin, is_endpoint: false }),
+            may_be_private.then_some(Effect::Private { origin, is_chosen: true }),
+            proxy.map(Effect::Proxy),
+            self.secret.as_ref().map(|bound| bound.effect(origin)),
+        ];
+        effects.iter().flatten().try_for_each(|effect| current.check(effect))?;
+        let secret = self.secret.as_ref().map(|bound| &*bound.name);
+        current.record(Event::Request {
+            origin,
+            method: "POST",
+            bytes,
+            secret,
+            proxy,
+            contents: None,
+        })
+    }
+
+    /// Whatever has come from the server passes through this.
+    pub fn masked(&self, text: &str) -> String {
+        let Some(Ok(secret)) = self.secret.as_ref().map(|bound| &bound.secret) else {
+            return text.to_owned();
+        };
+        String::from_utf8_lossy(&secret.masked(text.as_bytes())).into_owned()
+    }
+}

@@ -1,0 +1,219 @@
+//! A WebSocket starts as a request like any other, and each of its messages passes the permission check again.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use cas_api::Error;
+use cas_policy::{Effect, audit::Event};
+use cas_signing::Right;
+use futures_util::{SinkExt, StreamExt};
+use http::{HeaderMap, Method, StatusCode, header};
+use tokio::time::{Instant, timeout, timeout_at};
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{
+        Message,
+        handshake::{client::generate_key, derive_accept_key},
+        protocol::{Role, WebSocketConfig},
+    },
+};
+use url::Url;
+
+use super::LOGGED_BODY_BYTES;
+use crate::{
+    bindings::cas::{types::types, websocket::websocket as wit},
+    state::{Call, State},
+};
+
+const MAX_MESSAGE_BYTES: usize = 4 << 20;
+const LONGEST_RECEIVE: Duration = Duration::from_secs(60);
+/// A connection that is quiet for this long is pinged, and has as long again to answer.
+const LONGEST_QUIET: Duration = Duration::from_secs(30);
+
+pub struct Socket {
+    stream: WebSocketStream<reqwest::Upgraded>,
+    /// With the scheme of HTTP.
+    url: Url,
+    /// When it was last heard from, or pinged.
+    since: Instant,
+    is_pinged: bool,
+}
+
+fn closed(why: impl std::fmt::Display) -> Error {
+    Error::failed("closed", format!("the connection has ended: {why}"))
+}
+
+impl Call {
+    fn wait_policy(&self) -> Duration {
+        LONGEST_QUIET.min(self.limits.silence / 2)
+    }
+
+    fn check_socket(&self, url: &Url) -> Result<(), Error> {
+        self.check(&Effect::Use(&Right::WebSocket))?;
+        self.with_permissions(|current| self.check_origin(current, url))
+    }
+
+    async fn open_socket(&self, address: &str) -> Result<Socket, Error> {
+        // The address may have a ticket in it, so no message names more than its origin.
+        let url =
+            address.strip_prefix("ws").and_then(|rest| Url::parse(&format!("http{rest}")).ok());
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url
+            .ok_or_else(|| Error::usage("bad-request", "that is not a ws:// or wss:// address"))?;
+        self.check_socket(&url)?;
+        let (key, origin) = (generate_key(), url.origin().ascii_serialization());
+        let unreachable = |why: &dyn std::fmt::Display| {
+            Error::failed("unreachable", format!("no WebSocket to {origin}: {why}"))
+        };
+        let headers = [
+            (header::CONNECTION, "Upgrade"),
+            (header::UPGRADE, "websocket"),
+            (header::SEC_WEBSOCKET_VERSION, "13"),
+            (header::SEC_WEBSOCKET_KEY, &key),
+        ];
+        let headers: HeaderMap = headers
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value.parse().ok()?)))
+            .collect();
+        let response = match timeout(
+            LONGEST_QUIET,
+            self.hop(&Method::GET, &url, headers, &Bytes::new()),
+        )
+        .await
+        {
+            Ok(Ok((response, _))) => response,
+            Ok(Err(wasmtime_wasi_http::Error::InternalError(Some(why)))) => {
+                return Err(Error::failed("unreachable", why));
+            }
+            _ => return self.unless_denied(|| Ok(())).and(Err(unreachable(&"it did not answer"))),
+        };
+        let accepts = response
+            .headers()
+            .get(header::SEC_WEBSOCKET_ACCEPT)
+            .is_some_and(|it| *it == derive_accept_key(key.as_bytes()));
+        if response.status() != StatusCode::SWITCHING_PROTOCOLS || !accepts {
+            return Err(unreachable(&format_args!("it answered {}", response.status())));
+        }
+        let raw = response.upgrade().await.map_err(|cause| unreachable(&cause.without_url()))?;
+        let most = Some(MAX_MESSAGE_BYTES);
+        let limits = WebSocketConfig::default().max_message_size(most).max_frame_size(most);
+        let stream = WebSocketStream::from_raw_socket(raw, Role::Client, Some(limits)).await;
+        Ok(Socket { stream, url, since: Instant::now(), is_pinged: false })
+    }
+}
+
+impl Socket {
+    async fn write(&mut self, call: &Call, message: Message) -> Result<(), Error> {
+        let sent = timeout(call.wait_policy(), self.stream.send(message)).await;
+        sent.map_err(|_| closed("the server takes nothing"))?.map_err(closed)
+    }
+
+    async fn send(&mut self, call: &Call, message: wit::Message) -> Result<(), Error> {
+        let bytes = match &message {
+            wit::Message::Text(text) => text.as_bytes(),
+            wit::Message::Binary(bytes) => bytes,
+        };
+        if bytes.len() > MAX_MESSAGE_BYTES {
+            return Err(Error::usage(
+                "too-large",
+                format!("a message has at most {} MiB", MAX_MESSAGE_BYTES >> 20),
+            ));
+        }
+        call.check_socket(&self.url)?;
+        call.with_permissions(|current| {
+            let logged = &bytes[..bytes.len().min(LOGGED_BODY_BYTES)];
+            let text = current.policy.audits_contents().then(|| String::from_utf8_lossy(logged));
+            current.record(Event::Request {
+                origin: &self.url.origin().ascii_serialization(),
+                method: "WEBSOCKET",
+                bytes: bytes.len(),
+                secret: None,
+                proxy: None,
+                contents: text.as_deref().map(|text| [self.url.path(), text]),
+            })
+        })?;
+        let message = match message {
+            wit::Message::Text(text) => Message::text(text),
+            wit::Message::Binary(bytes) => Message::binary(bytes),
+        };
+        self.write(call, message).await
+    }
+
+    async fn receive(
+        &mut self,
+        call: &Call,
+        wait: Duration,
+    ) -> Result<Option<wit::Message>, Error> {
+        let end = Instant::now() + wait;
+        let secret = call.bound_to(&self.url).and_then(|bound| bound.secret.as_ref().ok());
+        let masked =
+            |bytes: &[u8]| secret.map_or_else(|| bytes.to_vec(), |secret| secret.masked(bytes));
+        loop {
+            let due = self.since + call.wait_policy();
+            match timeout_at(end.min(due), self.stream.next()).await {
+                Err(_) if end < due => return Ok(None),
+                Err(_) if self.is_pinged => return Err(closed("the server has gone silent")),
+                Err(_) => {
+                    (self.since, self.is_pinged) = (Instant::now(), true);
+                    self.write(call, Message::Ping(Bytes::new())).await?;
+                }
+                Ok(message) => {
+                    (self.since, self.is_pinged) = (Instant::now(), false);
+                    match message.transpose().map_err(closed)? {
+                        Some(Message::Text(text)) => {
+                            return Ok(Some(wit::Message::Text(
+                                String::from_utf8_lossy(&masked(text.as_bytes())).into_owned(),
+                            )));
+                        }
+                        Some(Message::Binary(bytes)) => {
+                            return Ok(Some(wit::Message::Binary(masked(&bytes))));
+                        }
+                        None | Some(Message::Close(_)) => {
+                            return Err(closed("the server closed it"));
+                        }
+                        Some(_) if Instant::now() >= end => return Ok(None),
+                        Some(_) => {}
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl wit::Host for State {
+    async fn open(&mut self, url: String) -> Result<(), types::Error> {
+        self.socket = None;
+        self.call.heartbeat.beat(LONGEST_QUIET);
+        let opened =
+            self.call.open_socket(&url).await.map(|socket| self.socket = Some(socket.into()));
+        self.call.reply(opened)
+    }
+
+    async fn send(&mut self, message: wit::Message) -> Result<(), types::Error> {
+        let sent = async {
+            self.socket
+                .as_mut()
+                .ok_or_else(|| closed("none is open"))?
+                .send(&self.call, message)
+                .await
+        };
+        let sent = sent.await;
+        self.call.reply(sent)
+    }
+
+    async fn receive(&mut self, millis: u32) -> Result<Option<wit::Message>, types::Error> {
+        let (wait, start) =
+            (LONGEST_RECEIVE.min(Duration::from_millis(millis.into())), Instant::now());
+        let received = async {
+            let socket = self.socket.as_mut().ok_or_else(|| closed("none is open"))?;
+            self.call.heartbeat.beat(wait);
+            let message = socket.receive(&self.call, wait).await?;
+            self.call.check_socket(&socket.url).map(|()| message)
+        };
+        let received = received.await;
+        self.socket.take_if(|_| received.is_err());
+        // Only a channel is meant to last, and any other call has a user waiting for it.
+        self.call.scope.inbox.iter().for_each(|_| self.call.heartbeat.rest(start.elapsed()));
+        self.call.reply(received)
+    }
+}

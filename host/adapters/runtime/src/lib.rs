@@ -1,0 +1,108 @@
+//! Loads, limits and calls plugins.
+//!
+//! Nothing happens until a plugin's first call. Then it is verified, checked against its manifest,
+//! and compiled or read from the cache. A plugin gets standard WASI with nothing granted, and HTTP
+//! and the `cas:*` capabilities through the permission check.
+
+mod bindings;
+mod cache;
+mod capabilities;
+mod code;
+mod http;
+pub mod interfaces;
+mod limits;
+mod plugin;
+mod preview1;
+mod roles;
+mod sockets;
+mod state;
+mod stdio;
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+pub use capabilities::{Places, server_launch};
+use cas_api::Progress;
+use cas_policy::PolicyStore;
+pub use code::{Code, Location};
+pub use http::{
+    BoundSecret, Channel, Endpoint, Resolver, Responder, Secret, USER_AGENT, connect_failure,
+    extra_roots, root_cause,
+};
+pub use limits::Limits;
+pub use plugin::{Plugin, Script, Terms};
+pub use roles::{ChannelPlugin, Declaration, ProviderPlugin, ToolPlugin};
+pub use stdio::Listener;
+use wasmtime::component::{HasSelf, Linker};
+
+use crate::{limits::Ticker, state::State};
+
+/// With wasmtime's default, an interpreter in a guest recurses only some hundred calls deep.
+const STACK_BYTES: usize = 4 << 20;
+const HOST_STACK_BYTES: usize = 2 << 20;
+
+pub struct Options {
+    pub guard: Arc<PolicyStore>,
+    /// The directory for compiled code.
+    pub cache: PathBuf,
+    pub limits: Limits,
+    pub places: Places,
+    /// Certificates to trust besides the system's.
+    pub ca_file: Option<PathBuf>,
+    /// Stands in for the network, in an author's tests.
+    pub responder: Option<Responder>,
+    /// Stands in for the system's.
+    pub resolver: Option<Resolver>,
+    /// Told when compilation starts and ends.
+    pub progress: Box<dyn Fn(Progress) + Send + Sync>,
+}
+
+pub struct Runtime {
+    options: Options,
+    clients: Arc<http::Clients>,
+    wasm: OnceLock<Result<Wasm, String>>,
+}
+
+/// The parts of wasmtime that all plugins share.
+struct Wasm {
+    engine: wasmtime::Engine,
+    linker: Linker<State>,
+    ticker: Ticker,
+}
+
+impl Runtime {
+    pub fn new(options: Options) -> Arc<Self> {
+        let clients = Arc::new(http::Clients::new(&options));
+        Arc::new(Self { options, clients, wasm: OnceLock::new() })
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    fn wasm(&self) -> Result<&Wasm, cas_api::Error> {
+        let wasm = self.wasm.get_or_init(|| Wasm::new().map_err(|error| format!("{error:#}")));
+        wasm.as_ref().map_err(|cause| {
+            cas_api::Error::failed("runtime", format!("cannot start the plugin runtime: {cause}"))
+        })
+    }
+}
+
+impl Wasm {
+    fn new() -> wasmtime::Result<Self> {
+        let mut config = wasmtime::Config::new();
+        config.epoch_interruption(true).max_wasm_stack(STACK_BYTES);
+        // Both serve only debuggers, and take time at every load and at every exit.
+        config.generate_address_map(false).native_unwind_info(cas_os::NEEDS_UNWIND_TABLES);
+        let engine =
+            wasmtime::Engine::new(config.async_stack_size(STACK_BYTES + HOST_STACK_BYTES))?;
+        let mut linker = Linker::new(&engine);
+        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        sockets::report_attempts(&mut linker)?;
+        wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+        bindings::AllRoles::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
+        Ok(Self { ticker: Ticker::start(&engine)?, engine, linker })
+    }
+}

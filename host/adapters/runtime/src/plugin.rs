@@ -1,0 +1,220 @@
+//! Code with a name and rights: from a request to a finished call.
+
+use std::{pin::Pin, sync::Arc};
+
+use cas_api::Error;
+use cas_policy::{Layer, Permissions, Rule, Subject};
+use cas_ports::HostRequest;
+use cas_signing::Manifest;
+use parking_lot::Mutex;
+use wasmtime::{
+    Store, Trap,
+    component::{Instance, InstancePre},
+};
+use wasmtime_wasi::WasiCtxBuilder;
+
+use crate::{
+    BoundSecret, Code, Listener,
+    code::Loaded,
+    limits::{Exceeded, limited_store, supervise},
+    roles::load_script,
+    state::{Call, Scope, State},
+    stdio::Log,
+};
+
+pub(crate) type Work<'a, T> = Pin<Box<dyn Future<Output = wasmtime::Result<T>> + Send + 'a>>;
+
+/// On what terms some code runs.
+pub struct Terms {
+    /// Its name is also that of the versions and the state that it writes.
+    pub subject: Subject,
+    /// What must allow an effect, besides the manifest.
+    pub limits: Vec<Layer>,
+    pub secrets: Vec<BoundSecret>,
+    /// For an engine: the script that each of its instances loads first.
+    pub script: Option<Script>,
+    /// Gets each line that it logs.
+    pub listener: Option<Listener>,
+}
+
+impl Terms {
+    pub fn new(subject: Subject, limits: Vec<Layer>) -> Self {
+        Self { subject, limits, secrets: Vec::new(), script: None, listener: None }
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Script {
+    pub file: String,
+    pub source: Arc<[u8]>,
+}
+
+/// A cheap handle. Clones share an idle instance.
+#[derive(Clone)]
+pub struct Plugin(Arc<Inner>);
+
+struct Inner {
+    code: Code,
+    permissions: Arc<Permissions>,
+    secrets: Arc<[BoundSecret]>,
+    script: Option<Script>,
+    listener: Option<Listener>,
+    /// An instance whose last call returned. A concurrent call makes its own.
+    idle: Mutex<Option<(Store<State>, Instance)>>,
+}
+
+impl PartialEq for Plugin {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Plugin {
+    pub fn new(code: Code, terms: Terms) -> Self {
+        let Terms { subject, limits, secrets, script, listener } = terms;
+        let manifest = match script {
+            Some(_) => format!("the manifest of {}", code.manifest().name),
+            None => "its manifest".into(),
+        };
+        let rule = Rule::new(&manifest, code.place());
+        let request = Layer { rule, rights: code.manifest().rights().grantable(), is_grant: false };
+        let layers = [request].into_iter().chain(limits).collect();
+        let permissions =
+            Permissions::new(code.runtime().options.guard.clone(), subject, layers).into();
+        let (secrets, idle) = (secrets.into(), Mutex::default());
+        Self(Arc::new(Inner { code, permissions, secrets, script, listener, idle }))
+    }
+
+    pub fn name(&self) -> &str {
+        self.0.permissions.name()
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        self.0.code.manifest()
+    }
+
+    pub fn code(&self) -> &Code {
+        &self.0.code
+    }
+
+    pub async fn load(&self) -> Result<(), Error> {
+        self.0.permissions.current()?;
+        self.0.code.load().await
+    }
+
+    pub(crate) fn warm_up(&self) {
+        if self.0.permissions.is_admitted() {
+            self.0.code.warm_up();
+        }
+    }
+
+    pub fn permissions(&self) -> &Arc<Permissions> {
+        &self.0.permissions
+    }
+
+    pub(crate) fn begin(&self, scope: Scope) -> Result<Call, Error> {
+        Call::new(self.0.code.clone(), self.0.permissions.clone(), self.0.secrets.clone(), scope)
+    }
+
+    /// Runs `work` on an instance of its own, within the limits. Dropping the future discards the
+    /// instance, as does any trap. With `program`, the instance is a new one in that environment.
+    pub(crate) async fn call<T: Send>(
+        &self,
+        scope: Scope,
+        program: Option<WasiCtxBuilder>,
+        work: impl for<'a> FnOnce(&'a mut Store<State>, Instance, &'a InstancePre<State>) -> Work<'a, T>
+        + Send,
+    ) -> Result<T, Error> {
+        let Inner { code, idle, script, .. } = &*self.0;
+        let call = self.begin(scope)?;
+        let (loaded, reuses) = (code.loaded().await?, program.is_none());
+        let Loaded::Component { pre, .. } = &*loaded else {
+            return Err(Error::failed("plugin", format!("{} is only a program", self.name())));
+        };
+        let mut reusable = idle.lock().take_if(|_| reuses);
+        reusable.take_if(|(store, _)| !store.data_mut().memory.set_limit(call.limits.memory_bytes));
+        let log = reusable.as_ref().map(|(store, _)| store.data().log.clone()).unwrap_or_default();
+        let running = async {
+            let (mut store, instance) = match reusable {
+                Some(warm) => warm,
+                None => {
+                    let mut unlent = call.clone();
+                    unlent.scope = Scope::default();
+                    let state = State::new(program, log.clone(), unlent);
+                    instantiate(pre, state, script.as_ref()).await?
+                }
+            };
+            store.data_mut().call = call.clone();
+            store.set_epoch_deadline(1);
+            let value = work(&mut store, instance, pre).await?;
+            store.data_mut().call.scope = Scope::default();
+            store.data_mut().socket = None;
+            Ok((value, (store, instance)))
+        };
+        let (value, instance) = self.watch(&call, &log, running).await?;
+        if reuses {
+            *idle.lock() = Some(instance);
+        }
+        call.unless_denied(|| Ok(value))
+    }
+
+    /// A command's log goes to its turn, which keeps it in order with the reply.
+    fn listener(&self, scope: &Scope) -> Option<Listener> {
+        let (outside, needs, name) =
+            (self.0.listener.clone()?, scope.needs.clone(), self.name().to_owned());
+        Some(Arc::new(move |line| match (&needs, format!("[{name}] {line}")) {
+            (Some(needs), line) => drop(needs.send(HostRequest::Log(line))),
+            (None, line) => outside(line),
+        }))
+    }
+
+    /// Holds a running guest to the limits on time, and explains why it stopped if it did.
+    pub(crate) async fn watch<T>(
+        &self,
+        call: &Call,
+        log: &Log,
+        running: impl Future<Output = wasmtime::Result<T>>,
+    ) -> Result<T, Error> {
+        log.listen(self.listener(&call.scope));
+        let _ticking = self.0.code.runtime().wasm()?.ticker.hold();
+        let outcome = supervise(call.limits, call.heartbeat.clone(), running).await;
+        let last_words = log.finish();
+        let denial = || call.denial.get().cloned();
+        outcome.map_err(|error| denial().unwrap_or_else(|| self.stopped(&error, last_words)))
+    }
+
+    fn stopped(&self, error: &wasmtime::Error, last_words: Option<String>) -> Error {
+        let (name, exceeded) = (self.name(), error.downcast_ref::<Exceeded>());
+        let report = |limit: &Exceeded| {
+            self.0.permissions.current().map_or_else(Some, |it| limit.report(&it))
+        };
+        if let Some(denial) = exceeded.and_then(report) {
+            return denial;
+        }
+        let error = match (exceeded, error.downcast_ref::<Trap>()) {
+            (Some(silence @ Exceeded::Silence(_)), _) => {
+                return Error::failed("timeout", format!("{name} {silence}"))
+                    .hint("CAS_TIMEOUT sets the limit, in seconds.");
+            }
+            (Some(limit), _) => {
+                return Error::failed("limit", format!("{name} was stopped: {limit}"));
+            }
+            (_, Some(trap)) => Error::failed("trap", format!("{name} crashed: {trap}")),
+            _ => Error::failed("plugin", format!("{name} failed: {}", error.root_cause())),
+        };
+        last_words.into_iter().fold(error, |error, words| error.hint(format!("It logged: {words}")))
+    }
+}
+
+async fn instantiate(
+    pre: &InstancePre<State>,
+    state: State,
+    script: Option<&Script>,
+) -> wasmtime::Result<(Store<State>, Instance)> {
+    let mut store = limited_store(pre.engine(), state, |state| &mut state.memory);
+    let instance = pre.instantiate_async(&mut store).await?;
+    if let Some(script) = script {
+        load_script(&mut store, instance, pre, script).await?;
+    }
+    Ok((store, instance))
+}

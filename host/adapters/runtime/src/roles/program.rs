@@ -1,0 +1,139 @@
+//! A plain WASI program as a command: words in argv, JSON on stdin, and the reply on stdout.
+
+use std::{path::Path, sync::Arc};
+
+use cas_api::Error;
+use cas_policy::{Effect, Rule};
+use cas_signing::Right;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use wasmtime_wasi::{
+    FsPerms, I32Exit, WasiCtxBuilder,
+    p2::{bindings::Command, pipe::MemoryInputPipe},
+};
+
+use super::MAX_REPLY_BYTES;
+use crate::{
+    Plugin,
+    bindings::exports::cas::command::command::Invocation,
+    code::Loaded,
+    limits::Exceeded,
+    plugin::Work,
+    preview1,
+    state::{Call, Scope},
+    stdio::{Log, Pipe},
+};
+
+impl Plugin {
+    pub(super) async fn run_program(
+        &self,
+        invocation: Invocation,
+        scope: Scope,
+    ) -> Result<String, Error> {
+        let (mut wasi, mut call) = (WasiCtxBuilder::new(), self.begin(scope.clone())?);
+        let stdout = Arc::new(Mutex::new(Vec::new()));
+        let written = stdout.clone();
+        wasi.stdout(Pipe::new(move |bytes| {
+            let mut written = written.lock();
+            written.extend(bytes);
+            (written.len() <= MAX_REPLY_BYTES)
+                .then_some(())
+                .ok_or(Exceeded::Output(MAX_REPLY_BYTES))
+        }));
+        wasi.arg(&invocation.command).args(&invocation.args);
+        wasi.stdin(MemoryInputPipe::new(input(&mut call, invocation).await?.to_string()));
+        open_folders(&mut call, &mut wasi)?;
+
+        let (succeeded, last_words) = match &*self.code().loaded().await? {
+            Loaded::Preview1(pre) => {
+                let log = Log::default();
+                let running = async {
+                    let ended = preview1::run(pre, wasi, &log, call.limits.memory_bytes).await;
+                    Ok((succeeded(ended.map(Ok))?, log.last_words()))
+                };
+                self.watch(&call, &log, running).await?
+            }
+            Loaded::Component { .. } => {
+                let ran = self.call(scope, Some(wasi), |store, instance, _| -> Work<'_, _> {
+                    Box::pin(async move {
+                        let program = Command::new(&mut *store, &instance)?;
+                        let ended = program.wasi_cli_run().call_run(&mut *store).await;
+                        Ok((succeeded(ended)?, store.data().log.last_words()))
+                    })
+                });
+                ran.await?
+            }
+        };
+        let stdout = stdout.lock();
+        let reply = String::from_utf8_lossy(&stdout).into_owned();
+        if succeeded {
+            return Ok(reply);
+        }
+        let said = last_words.or(Some(reply.trim().to_owned()).filter(|reply| !reply.is_empty()));
+        let said = said.unwrap_or("it exited with an error".into());
+        Err(Error::failed("plugin:exit", format!("{}: {said}", self.name())))
+    }
+}
+
+/// A call to `exit` stops a program as a trap does, and is none.
+fn succeeded(ended: wasmtime::Result<Result<(), ()>>) -> wasmtime::Result<bool> {
+    ended.map(|result| result.is_ok()).or_else(|stop| Ok(stop.downcast::<I32Exit>()?.0 == 0))
+}
+
+/// Without the right there are no tabs in it, which is no denial: the program has not asked.
+async fn input(call: &mut Call, invocation: Invocation) -> Result<Value, Error> {
+    let (mut active, mut workspaces) = (Value::Null, Vec::new());
+    if call.permissions.current()?.allows(&Effect::Use(&Right::ReadTabs)) {
+        for tab in call.tabs().await? {
+            let content = call.read_tab(tab.id.clone()).await?;
+            let object =
+                json!({ "id": tab.id, "type": tab.kind, "title": tab.title, "content": content });
+            if tab.active {
+                active = object.clone();
+            }
+            workspaces.push(object);
+        }
+    }
+    let Invocation { command, args, text, input, .. } = invocation;
+    Ok(json!({
+        "command": command,
+        "args": args,
+        "text": text,
+        "input": input,
+        "active": active,
+        "workspaces": workspaces,
+    }))
+}
+
+/// Each appears at `/NAME`, so that `./docs` is `docs` and `~/notes` is itself to the program.
+fn open_folders(call: &mut Call, wasi: &mut WasiCtxBuilder) -> Result<(), Error> {
+    // Without it, Go takes the first folder for its working directory.
+    wasi.env("PWD", "/");
+    for (name, real) in call.open_folders()? {
+        let name = name.to_string_lossy();
+        // WASI has no way to hide a path beneath an open directory.
+        call.with_permissions(|current| {
+            let protected = call.code.runtime().options.places.protected(&current.policy);
+            let Some(hidden) = protected.iter().find(|it| it.starts_with(&real)) else {
+                return Ok(());
+            };
+            let (folder, hidden) = (real.display(), hidden.display());
+            let rule = Rule::built_in("the protection of cas's own files");
+            let action = format!("be given {folder}, which holds {hidden}, as a plain program");
+            let rule = rule.remedy("Start cas in a folder further down.");
+            Err(current.deny(action, format!("files:{folder}"), rule))
+        })?;
+        let steps = name.split('/').filter(|step| !matches!(*step, "" | "."));
+        let guest = format!("/{}", steps.collect::<Vec<_>>().join("/"));
+        preopen(wasi, &real, &guest).map_err(|cause| {
+            Error::failed("file", format!("cannot open {}: {cause}", real.display()))
+        })?;
+    }
+    Ok(())
+}
+
+fn preopen(wasi: &mut WasiCtxBuilder, real: &Path, guest: &str) -> wasmtime::Result<()> {
+    cas_os::folder::with_pinned(real, |it| {
+        wasi.preopened_dir(it, guest, FsPerms::ReadOnly).map(drop)
+    })?
+}

@@ -1,0 +1,91 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use cas_api::Error;
+use cas_policy::Effect;
+use cas_ports::{Access, HostRequest, OfferedTool, Reach, Sink, Tool, ToolUse, Toolbox};
+use cas_signing::{Right, Rights, ToolAccess, ToolEntry};
+
+use crate::{
+    Plugin, bindings::exports::cas::tool::tool, limits::Exceeded, plugin::Work, state::Scope,
+};
+
+const MAX_RESULT_BYTES: usize = 65 << 20;
+
+pub struct ToolPlugin {
+    plugin: Plugin,
+    tools: Vec<OfferedTool>,
+}
+
+impl ToolPlugin {
+    /// It offers the tools that are granted.
+    pub fn new(plugin: Plugin, granted: &Rights) -> Self {
+        let offered = |entry: &ToolEntry| {
+            let ToolEntry { name, description, parameters: schema, access } = entry.clone();
+            let access = access.map(|access| match access {
+                ToolAccess::None => Access::Nothing,
+                ToolAccess::Read => Access::Read,
+                ToolAccess::Write => Access::Write,
+            });
+            OfferedTool { tool: Tool { name, description, schema }, access }
+        };
+        let entries = plugin.manifest().tools.iter();
+        let entries = entries.filter(|entry| granted.allows(&Right::Tool(entry.name.clone())));
+        Self { tools: entries.map(offered).collect(), plugin }
+    }
+}
+
+#[async_trait]
+impl Toolbox for ToolPlugin {
+    fn name(&self) -> &str {
+        self.plugin.name()
+    }
+
+    fn tools(&self) -> &[OfferedTool] {
+        &self.tools
+    }
+
+    fn reach(&self) -> Reach {
+        let own = &self.plugin.manifest().capabilities;
+        let lists = [own.http.len(), own.files.len(), own.write.len(), own.exec.len()];
+        if own.http_ask || lists != [0; 4] { Reach::Granted } else { Reach::Nowhere }
+    }
+
+    async fn prepare(&self) {
+        // A failure comes again at the first call.
+        let _ = self.plugin.load().await;
+    }
+
+    async fn call(&self, tool: ToolUse, needs: Sink<HostRequest>) -> Result<String, Error> {
+        self.plugin
+            .permissions()
+            .current()?
+            .check(&Effect::Use(&Right::Tool(tool.name.clone())))?;
+        let call = tool::Call {
+            name: tool.name.clone(),
+            arguments: tool.arguments.clone(),
+            room: tool.room.try_into().unwrap_or(u32::MAX),
+            extras: Vec::new(),
+        };
+        let directory = tool.project.root.clone();
+        let scope =
+            Scope { needs: Some(needs), directory, tool: Some(Arc::new(tool)), ..Scope::default() };
+        let called = self.plugin.call(scope, None, move |store, instance, pre| -> Work<'_, _> {
+            Box::pin(async move {
+                let guest = tool::GuestIndices::new(pre)?.load(&mut *store, &instance)?;
+                let result = guest.call_run(&mut *store, &call).await?;
+                if result.as_ref().map_or_else(|it| it.message.len(), String::len)
+                    > MAX_RESULT_BYTES
+                {
+                    return Err(Exceeded::Output(MAX_RESULT_BYTES).into());
+                }
+                Ok((result, store.data_mut().call.usage.last_error.take()))
+            })
+        });
+        match called.await? {
+            (Ok(text), _) => Ok(text),
+            (Err(passed), Some(own)) if passed.message == own.message => Err(own),
+            (Err(error), _) => Err(Error::failed("tool", error.message)),
+        }
+    }
+}

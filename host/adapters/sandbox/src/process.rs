@@ -1,0 +1,200 @@
+//! The host's side of a run: start it, read it, and end it.
+
+use std::{
+    io,
+    path::Path,
+    pin::pin,
+    process::Stdio,
+    time::{Duration, Instant},
+};
+
+use cas_api::{Ending, Stream};
+use cas_ports::{Confinement, Exceeded, Finished, Sink};
+use serde::{Deserialize, Serialize};
+use tokio::{
+    io::DuplexStream,
+    process::{Child, Command},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Backend, Spec, Streams, output::Capped};
+
+/// Where a process can outlive its run, it may hold the pipes open for good.
+const DRAIN_TIME: Duration = Duration::from_secs(1);
+
+/// A process that is stuck in the kernel cannot be killed, and must not hang cas.
+const STOP_TIME: Duration = Duration::from_secs(10);
+
+const KILLED: Ending = Ending::Signal(9);
+
+/// [`Finished`] explains each field.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct ExitDetails {
+    pub left_running: Vec<String>,
+    pub has_failed_to_connect: Option<bool>,
+}
+
+/// The helper's answer. Its first one counts.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Report {
+    Ended(Ending, ExitDetails),
+    Exceeded(Exceeded),
+    Failed(String),
+    /// The trial run worked.
+    Enforced {
+        by: String,
+        gaps: Vec<String>,
+    },
+}
+
+/// The second value is set by a trial run. With a `peer`, the run is a conversation with that.
+pub(crate) async fn run(
+    helper: &Path,
+    backend: Backend,
+    spec: Spec,
+    timeout: Duration,
+    (sink, peer): (Sink<(Stream, String)>, Option<DuplexStream>),
+    cancel: CancellationToken,
+) -> io::Result<(Finished, Option<Confinement>)> {
+    let (start, head_bytes) = (Instant::now(), spec.output_bytes);
+    let (mut child, mut control, line) = Control::start(helper, backend, spec).await?;
+    let relay = async {
+        if let Some((mut peer, mut line)) = peer.zip(line) {
+            let _ = tokio::io::copy_bidirectional(&mut peer, &mut line).await;
+        }
+    };
+    let mut out = Capped::new(Stream::Stdout, head_bytes, sink.clone());
+    let mut err = Capped::new(Stream::Stderr, head_bytes, sink);
+    let outcome = {
+        let pipes = (child.stdout.take(), child.stderr.take());
+        let mut reading = pin!(async { tokio::join!(out.read(pipes.0), err.read(pipes.1), relay) });
+        let mut ending = pin!(async {
+            let report = tokio::select! {
+                report = control.report(&mut child) => report,
+                () = tokio::time::sleep(timeout) => Ok(Report::Ended(Ending::TimedOut, ExitDetails::default())),
+                () = cancel.cancelled() => Ok(Report::Ended(Ending::Cancelled, ExitDetails::default())),
+            };
+            let elapsed = start.elapsed();
+            let _ = tokio::time::timeout(STOP_TIME, control.stop(&mut child)).await;
+            report.map(|report| (report, elapsed))
+        });
+        tokio::select! {
+            _ = &mut reading => ending.await,
+            outcome = &mut ending => {
+                let _ = tokio::time::timeout(DRAIN_TIME, reading).await;
+                outcome
+            }
+        }
+    };
+    let truncated = out.finish() | err.finish();
+    let (report, elapsed) = outcome?;
+    let finished = |ending| Finished { truncated, ..Finished::new(ending, elapsed) };
+    match report {
+        Report::Ended(ending, ExitDetails { left_running, has_failed_to_connect }) => {
+            Ok((Finished { left_running, has_failed_to_connect, ..finished(ending) }, None))
+        }
+        Report::Exceeded(limit) => {
+            Ok((Finished { exceeded: Some(limit), ..finished(KILLED) }, None))
+        }
+        Report::Failed(cause) => Err(io::Error::other(cause)),
+        Report::Enforced { by, gaps } => {
+            Ok((finished(Ending::Exit(0)), Some(Confinement::Enforced { by, gaps })))
+        }
+    }
+}
+
+fn piped(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+/// A socket that is the helper's stdin. The helper ends the run when it closes, as it also does
+/// when the host is killed.
+#[cfg(unix)]
+struct Control(tokio::io::BufReader<tokio::net::UnixStream>);
+
+#[cfg(unix)]
+impl Control {
+    /// A conversation has a second socket, which is both the program's input and its output.
+    async fn start(
+        helper: &Path,
+        backend: Backend,
+        spec: Spec,
+    ) -> io::Result<(Child, Self, Option<tokio::net::UnixStream>)> {
+        use tokio::io::AsyncWriteExt;
+
+        let pair = || -> io::Result<_> {
+            let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+            ours.set_nonblocking(true)?;
+            Ok((tokio::net::UnixStream::from_std(ours)?, std::os::fd::OwnedFd::from(theirs)))
+        };
+        let ((mut socket, theirs), mut command) = (pair()?, piped(helper));
+        let line = (spec.streams == Streams::Conversation).then(pair).transpose()?;
+        let line = line.map(|(ours, theirs)| {
+            command.stdout(theirs);
+            ours
+        });
+        let child = command.arg(crate::HELPER_ARGUMENT).stdin(theirs).spawn()?;
+        drop(command);
+        socket
+            .write_all(format!("{}\n", serde_json::to_string(&(backend, spec))?).as_bytes())
+            .await?;
+        Ok((child, Self(tokio::io::BufReader::new(socket)), line))
+    }
+
+    async fn report(&mut self, _: &mut Child) -> io::Result<Report> {
+        let mut line = String::new();
+        match tokio::io::AsyncBufReadExt::read_line(&mut self.0, &mut line).await? {
+            0 => Err(io::Error::other("the process that watches it was killed")),
+            _ => Ok(serde_json::from_str(&line)?),
+        }
+    }
+
+    async fn stop(self, child: &mut Child) {
+        drop(self);
+        let _ = child.wait().await;
+    }
+}
+
+/// There is no helper here, and no confinement.
+#[cfg(not(unix))]
+struct Control;
+
+#[cfg(not(unix))]
+impl Control {
+    async fn start(
+        _: &Path,
+        _: Backend,
+        spec: Spec,
+    ) -> io::Result<(
+        Child,
+        Self,
+        Option<tokio::io::Join<tokio::process::ChildStdout, tokio::process::ChildStdin>>,
+    )> {
+        let (program, args) = spec.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let input =
+            if spec.streams == Streams::Conversation { Stdio::piped() } else { spec.stdin()? };
+        let mut command = piped(program);
+        command.args(args).stdin(input).envs(spec.env).current_dir(spec.directory);
+        let mut child = command.kill_on_drop(true).spawn()?;
+        let line =
+            child.stdin.take().and_then(|input| Some(tokio::io::join(child.stdout.take()?, input)));
+        Ok((child, Self, line))
+    }
+
+    async fn report(&mut self, child: &mut Child) -> io::Result<Report> {
+        Ok(Report::Ended(
+            Ending::Exit(child.wait().await?.code().unwrap_or(-1)),
+            ExitDetails::default(),
+        ))
+    }
+
+    async fn stop(self, child: &mut Child) {
+        if let Some(id) = child.id() {
+            let _ =
+                Command::new("taskkill").args(["/F", "/T", "/PID", &id.to_string()]).output().await;
+        }
+        let _ = child.kill().await;
+    }
+}

@@ -1,0 +1,264 @@
+//! The agent's records. Their JSON form is part of the store's format.
+
+use std::path::PathBuf;
+
+use cas_api::{RequestId, Server, SessionId, TabId};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Read, ReasoningBlock, StoreError, Writer,
+    tables::{ALL, APPROVALS, CHAT_SUMMARIES, DEEDS, REVISIONS, SERVERS, STEP_SUMMARIES, STEPS},
+};
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+/// With their numbers.
+type Steps = Vec<(u64, Step)>;
+
+/// A piece of a conversation with the agent. None is ever changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub request: RequestId,
+    /// The step before it. Two processes that share a session each have their own chain.
+    pub parent: Option<u64>,
+    pub entry: Entry,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Entry {
+    /// `lead` is what the workbench puts before the user's own `words`. Either may be empty.
+    Said {
+        lead: String,
+        words: String,
+    },
+    Reply {
+        pieces: Vec<Piece>,
+        /// A hash of what came before the messages in its request.
+        prefix: String,
+        /// Of that request and this reply, as the provider counted them.
+        tokens: Option<u32>,
+    },
+    Results(Vec<CallResult>),
+    /// The provider has rejected the reasoning before this.
+    Afresh,
+    /// The provider has rejected what earlier turns added since the last reply, and went on without it.
+    Withheld,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Piece {
+    Text(String),
+    Reasoning(ReasoningBlock),
+    Call { id: String, name: String, arguments: String, extras: Vec<(String, String)> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CallResult {
+    pub id: String,
+    pub content: String,
+    pub is_error: bool,
+    /// What the user said to it, if it took approval.
+    pub approval: Option<String>,
+}
+
+/// What the model gets in place of a conversation up to and with number `through`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub through: u64,
+    pub text: String,
+    /// The user's messages, as they wrote them.
+    pub words: Vec<String>,
+}
+
+/// Something that a turn did, for an undo.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UndoRecord {
+    pub request: RequestId,
+    pub is_undone: bool,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Effect {
+    /// The turn has changed files. Its record among the checkpoints says how.
+    Files,
+    /// One file's change, as format 1 has it.
+    File {
+        path: PathBuf,
+        before: Option<Bytes>,
+        after: Bytes,
+    },
+    Tab {
+        tab: TabId,
+        version: u64,
+    },
+    /// It cannot be taken back.
+    Other(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Bytes {
+    Text(String),
+    Raw(Vec<u8>),
+}
+
+impl Bytes {
+    pub fn as_slice(&self) -> &[u8] {
+        match self {
+            Self::Text(text) => text.as_bytes(),
+            Self::Raw(bytes) => bytes,
+        }
+    }
+}
+
+/// A rejection, an undo or a redo in a tab, of which the agent has yet to be told.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub tab: TabId,
+    /// The version that it made.
+    pub version: u64,
+}
+
+/// A yes that holds from now on, in one project.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SavedApproval {
+    pub domain: String,
+    pub prefix: String,
+}
+
+/// A server that is open as a tab.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ServerTab {
+    pub name: String,
+    pub tab: TabId,
+    /// It has none if it is the configuration's of that name.
+    pub server: Option<Server>,
+}
+
+impl Read<'_> {
+    /// The chain that ends with the session's last step, and the summary of what came before it.
+    pub fn conversation(&self, session: &SessionId) -> Result<(Option<Summary>, Steps)> {
+        let (mut chain, mut summary) = (Vec::new(), None);
+        let mut next = self.last_step(session)?;
+        while let Some(number) = next {
+            summary = STEP_SUMMARIES.get(self.0, &session.0, number)?;
+            let step = if summary.is_none() { self.step(session, number)? } else { None };
+            next = step.as_ref().and_then(|step| step.parent);
+            chain.extend(step.map(|step| (number, step)));
+        }
+        chain.reverse();
+        Ok((summary, chain))
+    }
+
+    pub fn last_step(&self, session: &SessionId) -> Result<Option<u64>> {
+        Ok(STEPS.back_until(self.0, &session.0, ALL, |_| true)?.pop().map(|it| it.0))
+    }
+
+    pub fn step(&self, session: &SessionId, number: u64) -> Result<Option<Step>> {
+        STEPS.get(self.0, &session.0, number)
+    }
+
+    /// All of them, in order.
+    pub fn steps(&self, session: &SessionId) -> Result<Steps> {
+        STEPS.all(self.0, &session.0)
+    }
+
+    pub fn chat_summary(&self, session: &SessionId) -> Result<Option<Summary>> {
+        Ok(CHAT_SUMMARIES.back_until(self.0, &session.0, ALL, |_| true)?.pop().map(|it| it.1))
+    }
+
+    /// In order, going back no further than the one at which `enough` says so.
+    pub fn undo_records(
+        &self,
+        session: &SessionId,
+        enough: impl FnMut(&UndoRecord) -> bool,
+    ) -> Result<Vec<(u64, UndoRecord)>> {
+        DEEDS.back_until(self.0, &session.0, ALL, enough)
+    }
+
+    /// Oldest first, with their numbers.
+    pub fn revisions(&self, session: &SessionId) -> Result<Vec<(u64, Revision)>> {
+        REVISIONS.all(self.0, &session.0)
+    }
+
+    pub fn approvals(&self, project: &str) -> Result<Vec<SavedApproval>> {
+        Ok(APPROVALS.get(self.0, project, 0)?.unwrap_or_default())
+    }
+
+    pub fn servers(&self, session: &SessionId) -> Result<Vec<ServerTab>> {
+        Ok(SERVERS.get(self.0, &session.0, 0)?.unwrap_or_default())
+    }
+}
+
+impl Writer<'_> {
+    pub fn add_step(&self, session: &SessionId, step: &Step) -> Result<u64> {
+        STEPS.append(self.transaction, &session.0, step)
+    }
+
+    pub fn put_step_summary(&self, session: &SessionId, summary: &Summary) -> Result<()> {
+        STEP_SUMMARIES.put(self.transaction, &session.0, summary.through, summary)
+    }
+
+    /// It takes the place of those that stand for less.
+    pub fn put_chat_summary(&self, session: &SessionId, summary: &Summary) -> Result<()> {
+        CHAT_SUMMARIES.remove(self.transaction, &session.0, 0..=summary.through)?;
+        CHAT_SUMMARIES.put(self.transaction, &session.0, summary.through, summary)
+    }
+
+    /// Replaces deed `number`, or adds one, after which what was undone cannot be redone. Returns its number.
+    pub fn put_undo_record(
+        &self,
+        session: &SessionId,
+        number: Option<u64>,
+        record: &UndoRecord,
+    ) -> Result<u64> {
+        match number {
+            Some(n) => DEEDS.put(self.transaction, &session.0, n, record).map(|()| n),
+            None => {
+                let last = self.undo_records(session, |record| !record.is_undone)?;
+                // Where turns overlapped, some of their deeds lie further back.
+                if last.iter().any(|(_, record)| record.is_undone) {
+                    let all = self.undo_records(session, |_| false)?.into_iter();
+                    for (number, _) in all.filter(|(_, record)| record.is_undone) {
+                        self.remove_undo_record(session, number)?;
+                    }
+                }
+                DEEDS.append(self.transaction, &session.0, record)
+            }
+        }
+    }
+
+    pub fn remove_undo_record(&self, session: &SessionId, number: u64) -> Result<()> {
+        DEEDS.remove(self.transaction, &session.0, number..=number)
+    }
+
+    pub fn add_revision(&self, session: &SessionId, revision: &Revision) -> Result<()> {
+        REVISIONS.append(self.transaction, &session.0, revision).map(drop)
+    }
+
+    /// Removes those up to and with number `through`.
+    pub fn remove_revisions(&self, session: &SessionId, through: u64) -> Result<()> {
+        REVISIONS.remove(self.transaction, &session.0, 0..=through)
+    }
+
+    pub fn put_approvals(&self, project: &str, all: Vec<SavedApproval>) -> Result<()> {
+        APPROVALS.put(self.transaction, project, 0, &all)
+    }
+
+    pub fn put_servers(&self, session: &SessionId, all: Vec<ServerTab>) -> Result<()> {
+        SERVERS.put(self.transaction, &session.0, 0, &all)
+    }
+
+    pub(crate) fn remove_agent_rows(&self, SessionId(session): &SessionId) -> Result<()> {
+        STEPS.remove(self.transaction, session, ALL)?;
+        STEP_SUMMARIES.remove(self.transaction, session, ALL)?;
+        CHAT_SUMMARIES.remove(self.transaction, session, ALL)?;
+        DEEDS.remove(self.transaction, session, ALL)?;
+        REVISIONS.remove(self.transaction, session, ALL)?;
+        SERVERS.remove(self.transaction, session, ALL)
+    }
+}

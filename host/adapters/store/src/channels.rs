@@ -1,0 +1,132 @@
+//! What is kept for chat services. Its JSON form is part of the store's format.
+
+use std::collections::BTreeSet;
+
+use cas_api::RequestId;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Read, StoreError, Writer, now,
+    tables::{CHANNELS, INBOX, OUTBOX, SEEN, Table},
+};
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Contacts {
+    pub paired: Vec<String>,
+    /// One that has not been used, and when it expires.
+    pub code: Option<(String, u64)>,
+    pub chats: Vec<Chat>,
+    /// How its connection last stood.
+    pub state: String,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Chat {
+    pub id: String,
+    /// Those who wrote in it while they were admitted.
+    pub senders: BTreeSet<String>,
+    pub is_group: bool,
+}
+
+/// A message that has come, or is to go.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Post {
+    /// It stays the same through every attempt.
+    pub id: RequestId,
+    pub chat: String,
+    /// Empty for one that is to go.
+    pub sender: String,
+    pub text: String,
+    /// For one that has come: its session may have acted on it.
+    pub is_begun: bool,
+    /// For one that is to go: the chat's next one is a further part of the same text.
+    pub has_more: bool,
+}
+
+impl Post {
+    pub fn new(chat: &str, text: &str) -> Self {
+        let (sender, is_begun, has_more) = Default::default();
+        Self {
+            id: RequestId::random(),
+            chat: chat.into(),
+            sender,
+            text: text.into(),
+            is_begun,
+            has_more,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Mailbox {
+    In,
+    Out,
+}
+
+impl Mailbox {
+    fn table(self) -> Table<Post> {
+        match self {
+            Self::In => INBOX,
+            Self::Out => OUTBOX,
+        }
+    }
+}
+
+impl Read<'_> {
+    pub fn contacts(&self, channel: &str) -> Result<Contacts> {
+        Ok(CHANNELS.get(self.0, channel, 0)?.unwrap_or_default())
+    }
+
+    /// With their numbers, oldest first.
+    pub fn posts(&self, tray: Mailbox, channel: &str) -> Result<Vec<(u64, Post)>> {
+        tray.table().all(self.0, channel)
+    }
+
+    pub fn has_seen(&self, channel: &str, hash: u64) -> Result<bool> {
+        Ok(SEEN.get(self.0, channel, hash)?.is_some())
+    }
+}
+
+impl Writer<'_> {
+    pub fn put_contacts(&self, channel: &str, contacts: &Contacts) -> Result<()> {
+        CHANNELS.put(self.transaction, channel, 0, contacts)
+    }
+
+    pub fn add_post(&self, tray: Mailbox, channel: &str, post: &Post) -> Result<()> {
+        tray.table().append(self.transaction, channel, post).map(drop)
+    }
+
+    pub fn replace_post(
+        &self,
+        tray: Mailbox,
+        channel: &str,
+        number: u64,
+        post: &Post,
+    ) -> Result<()> {
+        tray.table().put(self.transaction, channel, number, post)
+    }
+
+    pub fn remove_post(&self, tray: Mailbox, channel: &str, id: RequestId) -> Result<()> {
+        let mut its = self.posts(tray, channel)?.into_iter().filter(|(_, post)| post.id == id);
+        its.try_for_each(|(number, _)| {
+            tray.table().remove(self.transaction, channel, number..=number)
+        })
+    }
+
+    /// Returns whether it is new.
+    pub fn mark_seen(&self, channel: &str, hash: u64) -> Result<bool> {
+        let is_new = !self.has_seen(channel, hash)?;
+        is_new
+            .then(|| SEEN.put(self.transaction, channel, hash, &now()))
+            .transpose()
+            .map(|_| is_new)
+    }
+
+    pub fn forget_seen(&self, channel: &str, before: u64) -> Result<()> {
+        let mut old =
+            SEEN.all(self.transaction, channel)?.into_iter().filter(|(_, time)| *time < before);
+        old.try_for_each(|(hash, _)| SEEN.remove(self.transaction, channel, hash..=hash))
+    }
+}

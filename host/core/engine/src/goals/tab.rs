@@ -1,0 +1,45 @@
+//! The tab in which a goal's results gather.
+
+use cas_api::{Author, Error, GoalId, Kind};
+use cas_goals::{Goal, GoalSpec};
+use cas_store::Tab;
+
+use crate::{contracts::Approved, desk::Transaction};
+
+pub fn title(id: GoalId, charter: &GoalSpec, lead: &str) -> String {
+    let words = charter.objective.split(|c: char| c.is_whitespace() || cas_api::is_unsafe(c));
+    format!("{lead} {id}: {:.50}", words.filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" "))
+}
+
+/// Adds to the goal's tab, and leaves the user where they are.
+pub fn publish(
+    desk: &mut Transaction,
+    goal: &Goal,
+    id: GoalId,
+    number: u64,
+    reply: &str,
+) -> Result<(), Error> {
+    let (charter, before) = (&goal.charter, desk.session.clone());
+    let new = || Tab {
+        id: charter.tab.clone(),
+        ..Tab::new(before.id.clone(), &title(id, charter, "Goal"), Kind::Document)
+    };
+    let tab = desk.store.tab(&charter.tab)?.unwrap_or_else(new);
+    let first = |text: &str| format!("{:.200}", text.lines().next().unwrap_or_default());
+    let old = match tab.version {
+        0 => format!("# {}\n", first(&charter.objective)),
+        version => desk.store.content(&tab.id, version)?,
+    };
+    let todo = goal.entry(number).map(|entry| first(&entry.item.text)).unwrap_or_default();
+    let text = format!("{old}\n## {number}. {todo}\n\n{}\n", reply.trim().replace('\0', ""));
+    let written = desk.write(
+        &tab,
+        &Approved::copied(text, Author::Plugin(id.to_string()))?,
+        &format!("todo {number}"),
+    );
+    desk.session = cas_store::Session {
+        active: before.active.clone().or(desk.session.active.take()),
+        ..before
+    };
+    written.map(drop)
+}

@@ -1,0 +1,110 @@
+//! `/share`: links that show one tab to whoever has them.
+
+use cas_api::{Error, Outcome};
+use cas_store::{Read, Share, Tab, now};
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::Turn;
+use crate::router::Links;
+
+const USUAL_SECONDS: u64 = 24 * 60 * 60;
+const LONGEST_DAYS: u64 = 30;
+const MOST_LINKS: usize = 1000;
+
+impl Turn {
+    pub(super) async fn share(&mut self, tab: Tab, time: &str) -> Result<Outcome, Error> {
+        let expires = now() + if time.is_empty() { USUAL_SECONDS } else { seconds(time)? };
+        let site = self.session.home.serving.site.get().cloned().ok_or_else(|| {
+            Error::usage("no-listener", "a link needs a backend that serves the browser")
+                .hint("Start `cas web`, and then cas again.")
+        })?;
+        self.parts.policy.admit_share(&tab.id.0, expires)?;
+        let mut secret = [0; 24];
+        getrandom::fill(&mut secret).map_err(|cause| Error::failed("random", cause))?;
+        let share = Share { secret: hex::encode(secret), tab: tab.id, expires };
+        self.finish(move |desk| {
+            let live: Vec<_> = live(desk.store)?.into_iter().map(|(number, ..)| number).collect();
+            for (number, _) in desk.store.shares()?.iter().filter(|(it, _)| !live.contains(it)) {
+                desk.store.remove_share(*number)?;
+            }
+            if live.len() >= MOST_LINKS {
+                let error = Error::usage("share", format!("there are {MOST_LINKS} links already"));
+                return Err(error.hint("`/share revoke all` ends them."));
+            }
+            let number = desk.store.add_share(&share)?;
+            let text = format!(
+                "{site}/share/{}\nWhoever has this link can read \"{}\", with later edits, until {}. \
+                 /share revoke {number} ends it.",
+                share.secret,
+                tab.title,
+                date(expires)
+            );
+            Ok(Outcome::Text { text })
+        })
+        .await
+    }
+
+    pub(super) async fn list_shares(&mut self) -> Result<Outcome, Error> {
+        let site = self.session.home.serving.site.get().cloned().unwrap_or_default();
+        self.finish(move |desk| {
+            let line = |(number, share, tab): &(u64, Share, Tab)| {
+                let (title, until) = (&tab.title, date(share.expires));
+                format!("{number}  \"{title}\" until {until}  {site}/share/{}\n", share.secret)
+            };
+            let lines: String = live(desk.store)?.iter().map(line).collect();
+            Ok(Outcome::Text {
+                text: if lines.is_empty() { "no tab is shared".into() } else { lines },
+            })
+        })
+        .await
+    }
+
+    pub(super) async fn unshare(&mut self, links: Links) -> Result<Outcome, Error> {
+        self.finish(move |desk| {
+            let mut meant = live(desk.store)?;
+            let is_shared =
+                |tab: &&cas_api::TabId| meant.iter().any(|(_, share, _)| share.tab == **tab);
+            let selected =
+                if let Links::Of(tab) = &links { tab.as_ref().filter(is_shared) } else { None };
+            let tab = selected.or(desk.session.just_closed.as_ref()).cloned();
+            meant.retain(|(number, share, _)| match &links {
+                Links::All => true,
+                Links::Of(_) => Some(&share.tab) == tab.as_ref(),
+                Links::Number(wanted) => number == wanted,
+            });
+            meant.iter().try_for_each(|(number, ..)| desk.store.remove_share(*number))?;
+            match &meant[..] {
+                [] => Err(Error::usage("share", "there is no such link")
+                    .hint("`/share list` shows them.")),
+                [(_, _, tab)] => Ok(format!("revoked a link to \"{}\"", tab.title)),
+                several => Ok(format!("revoked {} links", several.len())),
+            }
+            .map(|report| Outcome::Report { report })
+        })
+        .await
+    }
+}
+
+/// The links that work, each with its number and its tab.
+pub fn live(read: &Read) -> Result<Vec<(u64, Share, Tab)>, Error> {
+    let mut live = Vec::new();
+    for (number, share) in read.shares()?.into_iter().filter(|(_, it)| it.expires > now()) {
+        live.extend(read.tab(&share.tab)?.map(|tab| (number, share, tab)));
+    }
+    Ok(live)
+}
+
+fn seconds(time: &str) -> Result<u64, Error> {
+    cas_text::seconds(time).filter(|it| (1..=LONGEST_DAYS * 24 * 60 * 60).contains(it)).ok_or_else(
+        || {
+            let why =
+                format!("`{time}` is not a time such as 30m, 12h or 7d, up to {LONGEST_DAYS}d");
+            Error::usage("share", why).hint("/share is about the selected tab.")
+        },
+    )
+}
+
+fn date(seconds: u64) -> String {
+    let time = Timestamp::from_second(seconds as i64).unwrap_or_default();
+    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M %Z").to_string()
+}

@@ -1,0 +1,168 @@
+//! The one way in which a task that has ended normally is judged.
+
+use cas_api::Checks;
+
+use crate::{Event, Goal, Item, Kind, MOST_ITEMS, Task, Verdict};
+
+/// How much of a reply or an output the log keeps. Checks see all of a reply.
+const KEPT_BYTES: usize = 8000;
+const POLL_BYTES: usize = 120;
+
+/// What came of a task.
+#[derive(Clone, Default)]
+pub struct Report {
+    pub reply: String,
+    /// Why the turn was given up, if it was.
+    pub complaint: Option<String>,
+    /// What the agent has proposed and asked. It cannot bring checks of its own.
+    pub todos: Vec<String>,
+    pub gates: Vec<(String, crate::Ask)>,
+    /// The protected files that are no longer as they were.
+    pub tampered: Vec<String>,
+    pub trials: Vec<CheckRun>,
+}
+
+/// One run of a command.
+#[derive(Clone)]
+pub struct CheckRun {
+    pub command: String,
+    pub has_passed: bool,
+    pub output: String,
+}
+
+impl Report {
+    /// Of a poll or a check whose commands could not be run at all.
+    pub fn unable(task: Task, goal: &Goal, why: &dyn std::fmt::Display) -> Self {
+        let trial = |command| CheckRun { command, has_passed: false, output: why.to_string() };
+        Self {
+            trials: goal.commands(task, &Self::default()).into_iter().map(trial).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+fn kept(text: &str) -> String {
+    cas_text::excerpt(text, KEPT_BYTES, "…")
+}
+
+impl Goal {
+    /// The task's own, and the goal's if nothing else is left of that.
+    pub fn checks(&self, task: Task, report: &Report) -> [Option<&Checks>; 2] {
+        let own = task.item().and_then(|number| self.entry(number));
+        let own = own.and_then(|entry| {
+            if let Kind::Todo(checks) = &entry.item.kind { Some(checks) } else { None }
+        });
+        let is_last =
+            self.numbered().all(|(number, entry)| entry.is_closed || Some(number) == task.item());
+        [
+            own,
+            Some(&self.charter.checks)
+                .filter(|it| is_last && report.todos.is_empty() && !it.is_empty()),
+        ]
+    }
+
+    /// What has to be run before `complete`, in order, up to the first that fails.
+    pub fn commands(&self, task: Task, report: &Report) -> Vec<String> {
+        let mut commands: Vec<_> = match task {
+            Task::Poll(number) => Vec::from_iter(self.entry(number).map(|it| it.item.text.clone())),
+            _ if !report.gates.is_empty() || report.complaint.is_some() => Vec::new(),
+            _ => {
+                self.checks(task, report).into_iter().filter_map(|it| it?.verify.clone()).collect()
+            }
+        };
+        commands.dedup();
+        commands
+    }
+
+    /// There are none if the worker has lost its lease.
+    pub fn complete(&self, worker: &str, report: &Report) -> Vec<Event> {
+        let Some(task) = self.task_of(worker) else { return Vec::new() };
+        let verdict = match task {
+            _ if !report.gates.is_empty() => Verdict::Held,
+            Task::Poll(number) => self.judge_poll(number, report),
+            _ => self.judge(task, report),
+        };
+        let is_new = |text: &&String| self.entries.iter().all(|entry| entry.item.text != **text);
+        let todos =
+            report.todos.iter().filter(is_new).take(MOST_ITEMS.saturating_sub(self.entries.len()));
+        let todos = todos
+            .map(|text| Item { after: Vec::from_iter(task.item()), ..Item::todo(text.clone()) });
+        let gates = report
+            .gates
+            .iter()
+            .map(|(text, ask)| Item::gate(text.clone(), ask.clone(), task.item()));
+        [Event::Ended(verdict)].into_iter().chain(todos.chain(gates).map(Event::Added)).collect()
+    }
+
+    fn judge(&self, task: Task, report: &Report) -> Verdict {
+        let ([own, whole], Report { reply, trials, tampered, .. }) =
+            (self.checks(task, report), report);
+        let has_run = |checks: &&Checks| {
+            checks.verify.iter().all(|it| trials.iter().any(|run| run.command == *it))
+        };
+        // If the goal has changed since its commands were chosen, a check of its own follows.
+        let whole = whole.filter(has_run);
+        let earlier = self.todos().filter(|it| it.is_closed && !it.is_skipped).map(|it| &*it.note);
+        let all: Vec<_> = earlier.chain([&**reply]).collect();
+        let lacking = |checks: Option<&Checks>, texts: &[&str]| {
+            let is_lacking = |words: &&String| {
+                !texts.iter().any(|it| it.to_lowercase().contains(&words.to_lowercase()))
+            };
+            checks?
+                .accept
+                .iter()
+                .find(is_lacking)
+                .map(|words| format!("The reply lacks the words `{words}`."))
+        };
+        let failed = trials.iter().find(|trial| !trial.has_passed);
+        let faults = [
+            report.complaint.clone(),
+            (task != Task::Check && reply.trim().is_empty()).then(|| "The reply is empty.".into()),
+            (!tampered.is_empty())
+                .then(|| format!("These must be put back as they were: {}", tampered.join(", "))),
+            failed.map(|it| format!("The check `{}` failed:\n{}", it.command, kept(&it.output))),
+            own.filter(|it| failed.is_none() && !has_run(it))
+                .map(|_| "The check was not run.".into()),
+            lacking(own, &[reply]),
+            lacking(whole, &all),
+        ];
+        match faults.into_iter().flatten().collect::<Vec<_>>().join("\n") {
+            why if why.is_empty() => {
+                // The goal's words count later too, when only this much of the reply is left.
+                let has =
+                    |text: &str, words: &str| text.to_lowercase().contains(&words.to_lowercase());
+                let mut evidence = kept(reply);
+                for words in self.charter.checks.accept.iter().filter(|words| has(reply, words)) {
+                    evidence.extend((!has(&evidence, words)).then(|| format!("\n… {words} …")));
+                }
+                Verdict::Passed { evidence, verifies: whole.is_some() }
+            }
+            why => Verdict::Rejected {
+                print: crc32fast::hash(format!("{reply}{why}").as_bytes()),
+                why,
+            },
+        }
+    }
+
+    fn judge_poll(&self, number: u64, report: &Report) -> Verdict {
+        let (Some(entry), [CheckRun { has_passed, output, .. }]) =
+            (self.entry(number), &report.trials[..])
+        else {
+            return Verdict::Interrupted;
+        };
+        // A failure says nothing of whether the thing that is watched has changed.
+        let print = has_passed.then(|| crc32fast::hash(output.as_bytes()));
+        let has_come = match entry.item.kind {
+            Kind::Monitor { on_change: true, .. } => {
+                entry.print.zip(print).is_some_and(|(before, now)| before != now)
+            }
+            _ => *has_passed,
+        };
+        if has_come {
+            Verdict::Passed { evidence: kept(output), verifies: false }
+        } else {
+            let output = output.trim_end();
+            Verdict::Quiet { print, ending: cas_text::tail(output, POLL_BYTES).to_owned() }
+        }
+    }
+}

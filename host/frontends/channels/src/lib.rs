@@ -1,0 +1,172 @@
+//! Chat services as clients of a backend. A plugin speaks each service's protocol; here senders are
+//! admitted, and all that comes or goes passes through the store, so that a crash loses nothing.
+
+mod admission;
+mod conversation;
+mod news;
+mod outbox;
+mod words;
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+pub use admission::{CODE_MINUTES, new_code, unpair};
+use async_trait::async_trait;
+use cas_api::{Client, Error, GoalInfo, SessionId};
+use cas_ports::ChatService;
+use cas_store::{Store, Writer};
+use sha2::{Digest, Sha256};
+use tokio::{sync::Notify, time::Instant};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(500);
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(120);
+/// A connection that has lasted this long was a good one.
+const STEADY: Duration = Duration::from_secs(10);
+const CONNECTED: &str = "connected";
+
+/// A channel as the user has set it up.
+pub struct ChannelSetup {
+    pub name: String,
+    /// From `key`.
+    pub key: String,
+    /// Or why it cannot be used.
+    pub service: Result<Arc<dyn ChatService>, Error>,
+    pub allow: Vec<String>,
+    /// Where its sessions work.
+    pub directory: PathBuf,
+}
+
+/// What a channel's senders and posts are stored under. In another app the same id is somebody else's.
+pub fn key(name: &str, app_id: &str) -> String {
+    format!("{} {}", name.to_lowercase(), app_id.trim())
+}
+
+#[async_trait]
+pub trait Host: Send + Sync {
+    /// As they are now. One that has not changed is the same `Arc`.
+    fn lines(&self) -> Result<Vec<Arc<ChannelSetup>>, Error>;
+
+    fn goals(&self) -> Result<Vec<GoalInfo>, Error>;
+
+    async fn client(&self) -> Result<Client, Error>;
+}
+
+/// One line at work.
+struct Bridge {
+    line: Arc<ChannelSetup>,
+    service: Arc<dyn ChatService>,
+    store: Arc<Store>,
+    host: Arc<dyn Host>,
+    /// What is cancelled because the backend stops is not over, and is taken up at its next start.
+    stop: CancellationToken,
+    arrived: Notify,
+    posted: Notify,
+}
+
+/// Keeps every line connected until `stop`, and follows changes of their settings.
+pub async fn serve(host: Arc<dyn Host>, store: Arc<Store>, stop: CancellationToken) {
+    let mut running: Vec<(Arc<ChannelSetup>, AbortOnDropHandle<()>)> = Vec::new();
+    while !stop.is_cancelled() {
+        // A mistake in the configuration reaches the user with their next message.
+        if let Ok(lines) = host.lines() {
+            running.retain(|(line, task)| {
+                !task.is_finished() && lines.iter().any(|it| Arc::ptr_eq(it, line))
+            });
+            for line in lines {
+                if running.iter().all(|(other, _)| other.name != line.name) {
+                    let task =
+                        tokio::spawn(run(line.clone(), host.clone(), store.clone(), stop.clone()));
+                    running.push((line, AbortOnDropHandle::new(task)));
+                }
+            }
+        }
+        stop.run_until_cancelled(tokio::time::sleep(LOOK_INTERVAL)).await;
+    }
+}
+
+async fn run(
+    line: Arc<ChannelSetup>,
+    host: Arc<dyn Host>,
+    store: Arc<Store>,
+    stop: CancellationToken,
+) {
+    set_state(
+        &store,
+        &line,
+        line.service.as_ref().map_or_else(Error::to_string, |_| "connecting".into()),
+    )
+    .await;
+    let Ok(service) = line.service.clone() else { return std::future::pending().await };
+    let (arrived, posted) = Default::default();
+    let bridge = Arc::new(Bridge { line, service, store, host, stop, arrived, posted });
+    tokio::join!(bridge.listen(), bridge.converse(), bridge.announce(), bridge.send_posts());
+}
+
+impl Bridge {
+    async fn listen(self: &Arc<Self>) {
+        let mut failures = 0;
+        loop {
+            let start = Instant::now();
+            let ended = self.service.listen(Arc::new(admission::ChannelInbox(self.clone()))).await;
+            let was_connected = self
+                .store
+                .read(|read| read.contacts(&self.line.key))
+                .is_ok_and(|it| it.state == CONNECTED);
+            failures = if was_connected && start.elapsed() >= STEADY { 0 } else { failures + 1 };
+            set_state(
+                &self.store,
+                &self.line,
+                ended.map_or_else(|it| it.to_string(), |()| "connecting".into()),
+            )
+            .await;
+            // What is written in the gap may be lost, so a service that does answer is soon asked again.
+            tokio::time::sleep(pause(if was_connected { failures.min(3) } else { failures })).await;
+        }
+    }
+
+    /// One transaction. Whatever it has put in a tray is then looked at.
+    async fn write<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self, &Writer) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let this = self.clone();
+        let written =
+            tokio::task::spawn_blocking(move || this.store.write(|writer| work(&this, writer)))
+                .await;
+        self.arrived.notify_one();
+        self.posted.notify_one();
+        written.map_err(|panic| Error::failed("bug", panic))?
+    }
+
+    fn session(&self, chat: &str) -> SessionId {
+        SessionId(format!("chat{:016x}", hash(&[&self.line.key, chat])))
+    }
+
+    fn complain(&self, event: &str, error: &Error) {
+        tracing::warn!(event, channel = self.line.name, error = error.message);
+    }
+}
+
+async fn set_state(store: &Arc<Store>, line: &ChannelSetup, state: String) {
+    if store.read(|read| read.contacts(&line.key)).is_ok_and(|it| it.state == state) {
+        return;
+    }
+    tracing::info!(event = "channel", channel = line.name, state);
+    let (store, key) = (store.clone(), line.key.clone());
+    let set = move |writer: &Writer| {
+        let contacts = cas_store::channels::Contacts { state, ..writer.contacts(&key)? };
+        writer.put_contacts(&key, &contacts)
+    };
+    let _ = tokio::task::spawn_blocking(move || store.write(set)).await;
+}
+
+/// It doubles with each failure, and varies so that clients do not all come back at once.
+fn pause(failures: u32) -> Duration {
+    (FIRST_PAUSE * (1 << failures.min(16))).min(LONGEST_PAUSE).mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+/// It is stored, so it must never change.
+fn hash(parts: &[&str]) -> u64 {
+    Sha256::digest(parts.join("\0"))[..8].iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte))
+}

@@ -1,0 +1,87 @@
+//! HTTP/2 over the local socket, as the generated clients want it.
+
+use std::{
+    io::ErrorKind,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use cas_api::Error;
+use cas_grpc::{
+    VERSION, VERSION_KEY,
+    local::Folder,
+    pb::{backend_client::BackendClient, workbench_client::WorkbenchClient},
+};
+use http::{HeaderValue, Request, Response, Uri};
+use hyper::{body::Incoming, client::conn::http2};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use tonic::{body::Body, codegen::BoxFuture};
+
+/// A backend that takes longer to say what it is has hung.
+pub const PATIENCE: Duration = Duration::from_secs(5);
+const PING_INTERVAL: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Channel(http2::SendRequest<Body>);
+
+#[derive(Clone)]
+pub struct Connection(Channel);
+
+impl Connection {
+    /// `None` if no backend is running.
+    pub async fn open(folder: &Folder) -> Result<Option<Self>, Error> {
+        let failed = |cause: &dyn std::error::Error| {
+            Error::failed("backend", format!("cannot use {}: {cause}", folder.socket().display()))
+        };
+        let stream = match folder.connect().await {
+            Ok(stream) => stream,
+            // The last is for a path that is too long for a socket.
+            Err(cause)
+                if matches!(
+                    cause.kind(),
+                    ErrorKind::NotFound
+                        | ErrorKind::NotADirectory
+                        | ErrorKind::ConnectionRefused
+                        | ErrorKind::InvalidInput
+                ) =>
+            {
+                return Ok(None);
+            }
+            Err(cause) => return Err(failed(&cause)),
+        };
+        let mut builder = http2::Builder::new(TokioExecutor::new());
+        builder.timer(TokioTimer::new()).keep_alive_interval(PING_INTERVAL);
+        let (sender, driver) =
+            builder.handshake(TokioIo::new(stream)).await.map_err(|it| failed(&it))?;
+        tokio::spawn(driver);
+        Ok(Some(Self(Channel(sender))))
+    }
+
+    pub fn backend(&self) -> BackendClient<Channel> {
+        BackendClient::with_origin(self.0.clone(), origin())
+    }
+
+    /// A snapshot has the text of every tab, so a reply has no limit.
+    pub fn workbench(&self) -> WorkbenchClient<Channel> {
+        WorkbenchClient::with_origin(self.0.clone(), origin()).max_decoding_message_size(usize::MAX)
+    }
+}
+
+fn origin() -> Uri {
+    Uri::from_static("http://localhost")
+}
+
+impl tower::Service<Request<Body>> for Channel {
+    type Response = Response<Incoming>;
+    type Error = hyper::Error;
+    type Future = BoxFuture<Self::Response, Self::Error>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<hyper::Result<()>> {
+        self.0.poll_ready(context)
+    }
+
+    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
+        request.headers_mut().insert(VERSION_KEY, HeaderValue::from_static(VERSION));
+        Box::pin(self.0.send_request(request))
+    }
+}

@@ -1,0 +1,67 @@
+//! A front end's way to a running backend. It gets the same two channels as an engine of its own
+//! would give it, and need not know the difference.
+
+mod calls;
+mod channel;
+mod link;
+
+use std::collections::HashMap;
+
+use cas_api::{Client, Error, Requests};
+use cas_grpc::{VERSION, Wire, error_of, local::Folder, pb};
+pub use channel::{Channel, Connection};
+use tokio::sync::mpsc::unbounded_channel;
+
+/// What it takes to find a backend, now and again after a break.
+pub struct BackendFinder {
+    pub folder: Folder,
+    /// The digests of this process's variables.
+    pub variables: HashMap<String, Vec<u8>>,
+}
+
+/// Starts an engine in this process, for when the backend has gone for good.
+pub type StartLocalEngine = Box<dyn FnOnce() -> Result<Client, Error> + Send>;
+
+impl BackendFinder {
+    /// `None` if no backend is running, and an error if one is but cannot do this process's work.
+    pub async fn find(&self) -> Result<Option<Connection>, Error> {
+        let Some(connection) = Connection::open(&self.folder).await? else { return Ok(None) };
+        let status = connection.status(self.variables.clone()).await?;
+        if status.version != VERSION {
+            let why = format!("the backend is cas {}, and this is cas {VERSION}", status.version);
+            return Err(Error::failed("version", why)
+                .hint("Restart it: `cas serve stop`, then `cas serve`."));
+        } else if let Some(refusal) = status.refusal {
+            return Err(Wire::from_wire(refusal)?);
+        } else if !status.differing.is_empty() {
+            let names = status.differing.join(", ");
+            return Err(Error::failed(
+                "variables",
+                format!("the backend does not have this shell's {names}"),
+            ));
+        }
+        Ok(Some(connection))
+    }
+
+    pub fn attach(self, connection: Connection, alone: StartLocalEngine) -> Client {
+        let ((requests, inbox), (outbox, events)) = (unbounded_channel(), unbounded_channel());
+        tokio::spawn(link::Link::new(self, connection, outbox).run(inbox, alone));
+        Client { requests: Requests::new(requests), events }
+    }
+}
+
+impl Connection {
+    pub async fn status(
+        &self,
+        variables: HashMap<String, Vec<u8>>,
+    ) -> Result<pb::BackendStatus, Error> {
+        let mut backend = self.backend();
+        let status = tokio::time::timeout(
+            channel::PATIENCE,
+            backend.status(pb::StatusRequest { variables }),
+        )
+        .await;
+        let status = status.map_err(|_| Error::failed("backend", "the backend does not answer"))?;
+        status.map(tonic::Response::into_inner).map_err(|status| error_of(&status))
+    }
+}

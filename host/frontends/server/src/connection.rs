@@ -1,0 +1,201 @@
+//! One client's connection: the checks on each of its requests, and where each then goes.
+
+use std::{
+    convert::Infallible,
+    fmt::Display,
+    net::IpAddr,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use cas_api::Error;
+use cas_grpc::{
+    DESCRIPTORS, MAX_REQUEST_BYTES, VERSION, VERSION_KEY,
+    local::Duplex,
+    pb::{backend_server::BackendServer, workbench_server::WorkbenchServer},
+    status_of,
+};
+use cas_policy::{Effect, Exposure};
+use http::{Method, Request, Response, StatusCode, header::CONTENT_TYPE};
+use hyper::body::Incoming;
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+    server::conn::auto,
+};
+use tonic::{Code, Status, body::Body};
+use tower::{Layer, ServiceExt};
+
+use crate::{Backend, process, tcp_access::TcpAccess, web, workbench};
+
+const MOST_CALLS: u32 = 128;
+const MOST_HEADER_BYTES: usize = 32 << 10;
+/// For a TCP connection that has shown no token.
+const LONGEST_VISIT: Duration = Duration::from_secs(60);
+const PING_INTERVAL: Duration = Duration::from_secs(30);
+const POLICY_INTERVAL: Duration = Duration::from_secs(1);
+const REFUSAL_PAUSE: Duration = Duration::from_millis(50);
+
+pub enum Peer {
+    /// It is known to be the user's own.
+    Local,
+    Tcp(Arc<TcpAccess>, IpAddr),
+}
+
+struct Connection {
+    backend: Arc<Backend>,
+    peer: Peer,
+    has_logged_in: AtomicBool,
+}
+
+/// The pause keeps a flood, or a lack of descriptors, from filling the log.
+pub async fn refused(cause: &(dyn Display + Sync)) {
+    tracing::warn!(event = "connection-refused", cause = %cause);
+    tokio::time::sleep(REFUSAL_PAUSE).await;
+}
+
+pub async fn serve(backend: Arc<Backend>, stream: impl Duplex, peer: Peer) {
+    let is_local = matches!(peer, Peer::Local);
+    let connection = Arc::new(Connection { backend, peer, has_logged_in: is_local.into() });
+    let (this, start) = (connection.clone(), Instant::now());
+    let service = hyper::service::service_fn(move |request| {
+        let this = this.clone();
+        async move { Ok::<_, Infallible>(this.answer(request).await) }
+    });
+    let mut builder = auto::Builder::new(TokioExecutor::new());
+    builder.http1().timer(TokioTimer::new()).max_buf_size(8 * MOST_HEADER_BYTES);
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .max_concurrent_streams(MOST_CALLS)
+        .max_header_list_size(MOST_HEADER_BYTES as u32)
+        // A local client that is silent has only been suspended.
+        .keep_alive_interval((!is_local).then_some(PING_INTERVAL));
+    let mut serving = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    // A stream of events makes no further request, at which a tighter policy could stop it.
+    let mut unwelcome = pin!(async {
+        loop {
+            tokio::time::sleep(POLICY_INTERVAL).await;
+            let is_known = connection.has_logged_in.load(Ordering::Relaxed);
+            if !connection.backend.allows(connection.listening())
+                || (!is_known && start.elapsed() > LONGEST_VISIT)
+            {
+                break;
+            }
+        }
+    });
+    tokio::select! {
+        _ = &mut serving => return,
+        () = &mut unwelcome => return,
+        () = connection.backend.stopped.cancelled() => serving.as_mut().graceful_shutdown(),
+    }
+    let _ = serving.await;
+}
+
+impl Connection {
+    fn listening(&self) -> Effect<'static> {
+        Effect::Listen(if let Peer::Tcp(tcp_access, _) = &self.peer {
+            tcp_access.exposure
+        } else {
+            Exposure::Socket
+        })
+    }
+
+    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
+        let (head, body) = request.into_parts();
+        if let Peer::Tcp(tcp_access, address) = &self.peer {
+            let is_page = matches!(head.method, Method::GET | Method::HEAD);
+            match tcp_access.check_site(&head) {
+                Err(why) if is_page => return web::plain(StatusCode::FORBIDDEN, why),
+                Err(why) => return refusal(&head, Status::permission_denied(why)),
+                Ok(()) if is_page && self.backend.allows(self.listening()) => {
+                    return web::page(&self.backend, &head).await;
+                }
+                Ok(()) if is_page => {
+                    return web::plain(StatusCode::FORBIDDEN, "The policy forbids this listener.");
+                }
+                Ok(()) => {}
+            }
+            if let Err(status) = tcp_access.check_token(&head, *address, &self.has_logged_in) {
+                return refusal(&head, status);
+            }
+        }
+        if let Err(error) = self.admit(&head) {
+            return refusal(&head, status_of(error));
+        }
+        let service = tower::service_fn(|request| {
+            let this = self.clone();
+            async move { this.call(request).await }
+        });
+        let Ok(response) = tonic_web::GrpcWebLayer::new()
+            .layer(service)
+            .oneshot(Request::from_parts(head, body))
+            .await;
+        response
+    }
+
+    /// Whatever is wrong, the user can still ask a backend what it is, and stop it.
+    fn admit(&self, head: &http::request::Parts) -> Result<(), Error> {
+        let is_about_it =
+            matches!(head.uri.path(), "/cas.v1.Backend/Status" | "/cas.v1.Backend/Stop");
+        if !(is_about_it && matches!(self.peer, Peer::Local)) {
+            self.backend.admit(self.listening())?;
+        }
+        match head.headers.get(VERSION_KEY).filter(|version| *version != VERSION && !is_about_it) {
+            Some(other) => {
+                let other = String::from_utf8_lossy(other.as_bytes());
+                Err(Error::failed(
+                    "version",
+                    format!("the backend is cas {VERSION}, and this client is cas {other}"),
+                ))
+            }
+            None => Ok(()),
+        }
+    }
+
+    async fn call(&self, request: Request<Body>) -> Result<Response<Body>, Infallible> {
+        let (backend, is_local) = (self.backend.clone(), matches!(self.peer, Peer::Local));
+        let reflection = || {
+            tonic_reflection::server::Builder::configure()
+                .register_encoded_file_descriptor_set(DESCRIPTORS)
+        };
+        match request.uri().path().split('/').nth(1).unwrap_or_default() {
+            "cas.v1.Workbench" => {
+                let service = WorkbenchServer::new(workbench::Service(backend));
+                service.max_decoding_message_size(MAX_REQUEST_BYTES).oneshot(request).await
+            }
+            "cas.v1.Backend" => {
+                BackendServer::new(process::Service { backend, is_local }).oneshot(request).await
+            }
+            "grpc.reflection.v1.ServerReflection" if let Ok(service) = reflection().build_v1() => {
+                service.oneshot(request).await
+            }
+            "grpc.reflection.v1alpha.ServerReflection"
+                if let Ok(service) = reflection().build_v1alpha() =>
+            {
+                service.oneshot(request).await
+            }
+            _ => Ok(Status::unimplemented("there is no such service").into_http()),
+        }
+    }
+}
+
+/// Nothing of the request's body has been read. Whoever is no gRPC client gets an HTTP status too.
+fn refusal(head: &http::request::Parts, status: Status) -> Response<Body> {
+    let kind = head.headers.get(CONTENT_TYPE).map_or(&[][..], |kind| kind.as_bytes());
+    let http_status = match status.code() {
+        _ if kind == b"application/grpc" || kind.starts_with(b"application/grpc+") => {
+            StatusCode::OK
+        }
+        Code::Unauthenticated => StatusCode::UNAUTHORIZED,
+        Code::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
+        Code::FailedPrecondition => StatusCode::PRECONDITION_FAILED,
+        _ => StatusCode::FORBIDDEN,
+    };
+    let mut response = status.into_http();
+    *response.status_mut() = http_status;
+    response
+}

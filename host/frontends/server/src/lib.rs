@@ -1,0 +1,172 @@
+//! The engine as a service. Each session in use is a room with one engine, and any number of
+//! clients follow its events, over a local socket or TCP.
+
+mod connection;
+mod journal;
+mod live;
+mod live_sessions;
+mod picture;
+mod process;
+mod receipts;
+mod tcp;
+mod tcp_access;
+mod web;
+mod workbench;
+
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use cas_api::{Error, Update};
+use cas_engine::EnginePool;
+use cas_grpc::{
+    local::{Folder, Listener},
+    pb,
+};
+use cas_policy::{Effect, Exposure, Permissions, audit::Event};
+use parking_lot::Mutex;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{connection::Peer, live_sessions::LiveSessions, tcp_access::TcpAccess};
+
+const MOST_LOCAL_CONNECTIONS: usize = 256;
+/// How long clients get to read the last events.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+/// Gets the digests of a client's variables, and names those that the backend cannot stand in for.
+pub type Differing = Box<dyn Fn(&HashMap<String, Vec<u8>>) -> Vec<String> + Send + Sync>;
+
+/// Gives what was announced of the plugins and still holds, for a client that was not there.
+pub type Problems = Box<dyn Fn() -> Vec<String> + Send + Sync>;
+
+pub struct Options {
+    pub engines: EnginePool,
+    pub permissions: Permissions,
+    pub folder: Folder,
+    /// For a client that names none.
+    pub directory: PathBuf,
+    pub differing: Differing,
+    pub problems: Problems,
+}
+
+pub struct Backend {
+    live_sessions: LiveSessions,
+    permissions: Permissions,
+    folder: Folder,
+    differing: Differing,
+    problems: Problems,
+    started: SystemTime,
+    tcp_access: Mutex<Option<Arc<TcpAccess>>>,
+    /// From then on no client is taken.
+    stopping: CancellationToken,
+    /// All is stored.
+    stopped: CancellationToken,
+    connections: TaskTracker,
+}
+
+impl Backend {
+    /// The caller has the folder's listener, and so is the only backend.
+    pub async fn new(options: Options) -> Result<Arc<Self>, Error> {
+        let Options { engines, permissions, folder, directory, differing, problems } = options;
+        let address = folder.socket().display().to_string();
+        permissions
+            .current()?
+            .pass(&Effect::Listen(Exposure::Socket), Event::Listen { address: &address })?;
+        let interrupted = engines.mark_interrupted().await?;
+        let (version, pid) = (cas_grpc::VERSION, std::process::id());
+        tracing::info!(event = "start", version, pid, socket = address, interrupted);
+        let (live_sessions, started) = (LiveSessions::new(engines, directory), SystemTime::now());
+        let (tcp_access, stopping, stopped, connections) = Default::default();
+        Ok(Arc::new(Self {
+            live_sessions,
+            permissions,
+            folder,
+            differing,
+            problems,
+            started,
+            tcp_access,
+            stopping,
+            stopped,
+            connections,
+        }))
+    }
+
+    /// Opens the TCP listener, unless one that fits the request is open.
+    pub fn listen(self: &Arc<Self>, request: pb::ListenRequest) -> Result<pb::Listener, Error> {
+        let mut tcp_access = self.tcp_access.lock();
+        match &*tcp_access {
+            Some(open) => open.describe(&request),
+            None => tcp_access.insert(tcp::listen(self, &request)?).describe(&Default::default()),
+        }
+    }
+
+    /// Tells every session of something that belongs to none.
+    pub fn announce(&self, update: Update) {
+        if let Update::Notice { text } = &update {
+            tracing::warn!(event = "notice", text);
+        }
+        self.live_sessions.sessions().iter().for_each(|live| live.announce(update.clone()));
+    }
+
+    pub fn stopping(&self) -> CancellationToken {
+        self.stopping.child_token()
+    }
+
+    /// Serves until `stop` or a client says so. It returns when all is stored and `background`, which
+    /// run beside it, have ended.
+    pub async fn run(
+        self: Arc<Self>,
+        mut listener: Listener,
+        stop: impl Future<Output = ()>,
+        background: impl Future<Output = ()> + Send + 'static,
+    ) {
+        let background = tokio::spawn(background);
+        let places = Arc::new(tokio::sync::Semaphore::new(MOST_LOCAL_CONNECTIONS));
+        let accept = async {
+            loop {
+                match (listener.accept().await, places.clone().try_acquire_owned()) {
+                    (Ok(stream), Ok(place)) => {
+                        let serving = connection::serve(self.clone(), stream, Peer::Local);
+                        self.connections.spawn(async move { (serving.await, place) });
+                    }
+                    (Ok(_), Err(_)) => connection::refused(&"there are too many connections").await,
+                    (Err(cause), _) => connection::refused(&cause).await,
+                }
+            }
+        };
+        tokio::select! {
+            () = accept => {}
+            () = self.live_sessions.sweep() => {}
+            () = stop => {}
+            () = self.stopping.cancelled() => {}
+        }
+        self.stopping.cancel();
+        let _ = tokio::join!(self.live_sessions.close(), background);
+        self.stopped.cancel();
+        self.connections.close();
+        let _ = tokio::time::timeout(FAREWELL, self.connections.wait()).await;
+        tracing::info!(event = "stop");
+    }
+
+    /// A denial is logged.
+    fn admit(&self, effect: Effect) -> Result<(), Error> {
+        self.permissions.current()?.check(&effect)
+    }
+
+    fn allows(&self, effect: Effect) -> bool {
+        self.permissions.current().is_ok_and(|current| current.allows(&effect))
+    }
+}
+
+fn random_hex() -> Result<String, Error> {
+    let mut bytes = [0; 24];
+    getrandom::fill(&mut bytes).map_err(|cause| Error::failed("random", cause))?;
+    Ok(hex::encode(bytes))
+}
+
+fn stopping() -> Error {
+    Error::failed("stopping", "the backend is stopping")
+}

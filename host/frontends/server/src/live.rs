@@ -1,0 +1,310 @@
+//! One session's engine, and all that its clients share. Nothing here waits for a client.
+
+mod watcher;
+
+use std::{
+    collections::HashSet,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use cas_api::{
+    Action, Client, Error, Event, Outcome, Question, Request, RequestId, Requests, SessionChoice,
+    SessionId, Update,
+};
+use cas_grpc::{Wire, pb};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::{
+    journal::Journal,
+    picture::Picture,
+    receipts::{self, Receipt, Receipts, Reply},
+};
+
+pub struct LiveSession {
+    pub id: SessionId,
+    /// Where the session began.
+    pub directory: PathBuf,
+    state: Mutex<State>,
+    /// Whether the session has opened, once that is known.
+    opened: watch::Sender<Option<Result<(), Error>>>,
+}
+
+struct State {
+    epoch: u64,
+    /// `None` once the room is closing.
+    requests: Option<Requests>,
+    /// The engine has stored all and ended.
+    is_over: bool,
+    journal: Journal,
+    picture: Picture,
+    receipts: Receipts,
+    /// The messages that the engine has, and has not ended.
+    messages: HashSet<RequestId>,
+    /// The open question's id here and in the engine, whose ids another epoch would have again.
+    asked: Option<(u64, u64)>,
+    last_used: Instant,
+    news: watch::Sender<()>,
+}
+
+#[derive(Default)]
+pub struct Load {
+    pub clients: usize,
+    pub messages: usize,
+    pub questions: usize,
+    /// For how long nobody has had a use for the room.
+    pub idle: Duration,
+}
+
+impl LiveSession {
+    pub fn open(id: SessionId, directory: PathBuf, engine: Client) -> Arc<Self> {
+        let (Client { requests, mut events }, session) = (engine, SessionChoice::Named(id.clone()));
+        let opening =
+            requests.send(Action::Open { directory: directory.clone(), session, watch: true });
+        let (is_over, journal, picture, receipts, messages, asked, news) = Default::default();
+        let (epoch, requests, last_used) = (RequestId::random().0, Some(requests), Instant::now());
+        let state = State {
+            epoch,
+            requests,
+            is_over,
+            journal,
+            picture,
+            receipts,
+            messages,
+            asked,
+            last_used,
+            news,
+        };
+        let live =
+            Arc::new(Self { id, directory, state: state.into(), opened: Default::default() });
+        let this = live.clone();
+        tokio::spawn(async move {
+            while let Some(event) = events.recv().await {
+                match event.update {
+                    Update::Done(_) if event.request == Some(opening) => this.set_opened(Ok(())),
+                    Update::Failed(error) if event.request == Some(opening) => {
+                        this.set_opened(Err(error))
+                    }
+                    _ => this.state.lock().take(&this.id, event),
+                }
+            }
+            this.set_opened(Err(crate::stopping()));
+            let mut state = this.state.lock();
+            (state.is_over, state.requests) = (true, None);
+            state.receipts.close();
+            state.news.send_replace(());
+        });
+        live
+    }
+
+    fn set_opened(&self, result: Result<(), Error>) {
+        self.opened.send_replace(Some(result));
+    }
+
+    pub async fn opened(&self) -> Result<(), Error> {
+        let mut opened = self.opened.subscribe();
+        let result = opened.wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+        result.unwrap_or_else(|| Err(crate::stopping()))
+    }
+
+    pub fn touch(&self) {
+        self.state.lock().last_used = Instant::now();
+    }
+
+    pub fn cursor(&self) -> pb::Cursor {
+        let state = self.state.lock();
+        pb::Cursor { epoch: state.epoch, seq: state.journal.last() }
+    }
+
+    pub fn load(&self) -> Load {
+        let mut state = self.state.lock();
+        state.journal.trim();
+        if state.journal.readers() > 0 || state.receipts.are_awaited() {
+            state.last_used = Instant::now();
+        }
+        Load {
+            clients: state.journal.readers(),
+            messages: state.messages.len(),
+            questions: state.asked.iter().count(),
+            idle: state.last_used.elapsed(),
+        }
+    }
+
+    pub fn announce(&self, update: Update) {
+        self.state.lock().publish(None, update);
+    }
+
+    /// Returns once the message is on disk. `hash` is of what is asked.
+    pub async fn send(&self, request: Request, hash: u64) -> Result<pb::Accepted, Error> {
+        let (id, mut news) = (request.id, self.state.lock().news.subscribe());
+        let (is_new, receipt) = self.state.lock().accept(request, hash)?;
+        let accepted =
+            |is_waiting| pb::Accepted { request_id: id.0, is_repeat: !is_new, is_waiting };
+        loop {
+            {
+                let State { picture, messages, is_over, .. } = &*self.state.lock();
+                if picture.has_exchange(id) || picture.is_waiting(id) {
+                    return Ok(accepted(messages.contains(&id) && picture.turn() != Some(id)));
+                } else if *is_over || !messages.contains(&id) {
+                    break;
+                }
+            }
+            let _ = news.changed().await;
+        }
+        // It has ended and is not in the session: it was refused, or the agent has taken it up.
+        match receipt {
+            Some(receipt) => receipt.reply().await?.result.map(|_| accepted(false)),
+            None => Ok(accepted(false)),
+        }
+    }
+
+    pub fn receipt(&self, id: RequestId) -> Result<Receipt, Error> {
+        let state = self.state.lock();
+        state.receipts.find(id).ok_or_else(|| match state.picture.has_exchange(id) {
+            true => receipts::forgotten(),
+            false if state.picture.is_waiting(id) => Error::not_sent(),
+            false => Error::failed("no-message", "the backend has no record of that message"),
+        })
+    }
+
+    /// Anything but a message.
+    pub fn act(&self, mut request: Request, hash: u64) -> Result<Receipt, Error> {
+        let mut state = self.state.lock();
+        state.requests.as_ref().ok_or_else(crate::stopping)?;
+        let hash = Some(hash).filter(|_| !request.action.only_reads());
+        request.id = hash.map_or_else(RequestId::random, |_| request.id);
+        let (receipt, is_new) = state.receipts.issue(request.id, hash)?;
+        match &mut request.action {
+            _ if !is_new => {}
+            // Its end would bring the session back.
+            Action::DeleteSession(id) if *id == self.id && !state.messages.is_empty() => {
+                let busy =
+                    Error::failed("busy", "that session is at work; cancel its message first");
+                state.end(request.id, Err(busy));
+            }
+            Action::Answer { question, .. } => match state.asked.take_if(|it| it.0 == *question) {
+                Some((public, own)) => {
+                    let turn = state.picture.turn();
+                    state.publish(turn, Update::Answered { question: public });
+                    *question = own;
+                    state.forward(request);
+                }
+                None => {
+                    let late =
+                        Error::failed("answered", "that question no longer waits for an answer");
+                    state.end(request.id, Err(late));
+                }
+            },
+            _ => state.forward(request),
+        }
+        Ok(receipt)
+    }
+
+    /// Cancels what is going on, and returns when that is stored.
+    pub fn close(&self) -> impl Future<Output = ()> {
+        let mut state = self.state.lock();
+        state.requests = None;
+        let mut news = state.news.subscribe();
+        async move { while !self.state.lock().is_over && news.changed().await.is_ok() {} }
+    }
+}
+
+impl State {
+    fn take(&mut self, session: &SessionId, Event { request, update, .. }: Event) {
+        let turn = request.filter(|_| request == self.picture.turn());
+        let result = match update {
+            Update::Done(outcome) => Ok(outcome),
+            Update::Failed(error) => Err(error),
+            Update::Question(question) => {
+                if let Some((question, _)) = self.asked.take() {
+                    self.publish(turn, Update::Answered { question });
+                }
+                let (id, _) = *self.asked.insert((RequestId::random().0, question.id));
+                return self.publish(turn, Update::Question(Question { id, ..question }));
+            }
+            reset @ Update::Reset { .. } => {
+                self.publish(None, reset);
+                return self.publish(
+                    None,
+                    Update::Notice { text: "This session has been deleted.".into() },
+                );
+            }
+            began @ Update::Began { .. } => {
+                tracing::info!(
+                    event = "message-began",
+                    session = session.0,
+                    request = request.map(|id| id.0)
+                );
+                return self.publish(request, began);
+            }
+            other => return self.publish(turn, other),
+        };
+        if let Some(id) = request.filter(|id| self.messages.remove(id)) {
+            let ending = result.as_ref().map_or_else(|error| &*error.code, |_| "done");
+            tracing::info!(event = "message-ended", session = session.0, request = id.0, ending);
+            self.asked.take_if(|_| turn.is_some());
+            self.publish(request, result.clone().map_or_else(Update::Failed, Update::Done));
+        }
+        request.into_iter().zip([result]).for_each(|(id, result)| self.end(id, result));
+    }
+
+    /// Returns whether the message is new, and its receipt unless it was sent in an earlier epoch.
+    fn accept(&mut self, request: Request, hash: u64) -> Result<(bool, Option<Receipt>), Error> {
+        let id = request.id;
+        self.requests.as_ref().ok_or_else(crate::stopping)?;
+        let is_known = self.receipts.find(id).is_some();
+        let is_new = !is_known && !self.picture.has_exchange(id) && !self.picture.is_waiting(id);
+        if is_new {
+            self.require_room_for(&request)?;
+        }
+        let issued =
+            (is_new || is_known).then(|| self.receipts.issue(id, Some(hash))).transpose()?;
+        if is_new {
+            self.messages.insert(id);
+            self.forward(request);
+        }
+        Ok((is_new, issued.map(|(receipt, _)| receipt)))
+    }
+
+    fn require_room_for(&self, message: &Request) -> Result<(), Error> {
+        let is_attended = matches!(&message.action, Action::Send(prompt) if prompt.attended);
+        if self.asked.is_some() && !is_attended {
+            let error = Error::failed("busy", "the session waits for the answer to a question");
+            Err(error.hint("Answer it in `cas` or the browser, or use --new or --alone."))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn forward(&self, request: Request) {
+        if let Some(requests) = &self.requests {
+            requests.forward(request);
+        }
+    }
+
+    fn end(&mut self, id: RequestId, result: Result<Outcome, Error>) {
+        self.last_used = Instant::now();
+        self.receipts
+            .end(id, Reply { seq: self.journal.last(), result: result.map(Wire::to_wire) });
+    }
+
+    fn publish(&mut self, request: Option<RequestId>, update: Update) {
+        self.picture.take(request, &update);
+        let update =
+            if let Update::Reset { .. } = update { self.snapshot(true) } else { update.to_wire() };
+        self.journal.push(request.to_wire(), update);
+        self.news.send_replace(());
+    }
+
+    fn snapshot(&self, is_deletion: bool) -> pb::event::Update {
+        let event = |(request, update): (Option<RequestId>, Update)| pb::Event {
+            seq: 0,
+            request: request.to_wire(),
+            update: Some(update.to_wire()),
+        };
+        let events = self.picture.events().into_iter().map(event).collect();
+        pb::event::Update::Snapshot(pb::Snapshot { epoch: self.epoch, events, is_deletion })
+    }
+}

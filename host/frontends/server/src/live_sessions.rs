@@ -1,0 +1,122 @@
+//! The sessions that are in use.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use cas_api::{Error, SessionChoice, SessionId};
+use cas_engine::EnginePool;
+use cas_grpc::pb;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+
+use crate::live::LiveSession;
+
+const MOST_SESSIONS: usize = 256;
+const MOST_ID_BYTES: usize = 64;
+/// A session that nobody has had a use for is unloaded after this, and much sooner to make room.
+const LINGER: Duration = Duration::from_secs(300);
+const SHORTEST_LINGER: Duration = Duration::from_millis(200);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
+
+pub struct LiveSessions {
+    pub engines: EnginePool,
+    directory: PathBuf,
+    /// `None` once it is closed.
+    sessions: Mutex<Option<HashMap<SessionId, Arc<LiveSession>>>>,
+}
+
+impl LiveSessions {
+    pub fn new(engines: EnginePool, directory: PathBuf) -> Self {
+        Self { engines, directory, sessions: Mutex::new(Some(HashMap::new())) }
+    }
+
+    pub fn sessions(&self) -> Vec<Arc<LiveSession>> {
+        self.sessions.lock().iter().flat_map(HashMap::values).cloned().collect()
+    }
+
+    pub async fn live(
+        &self,
+        context: &pb::Context,
+        create: bool,
+    ) -> Result<Arc<LiveSession>, Error> {
+        let live = self.find(context, create)?;
+        if let Err(error) = live.opened().await {
+            self.unload(|other| Arc::ptr_eq(other, &live));
+            return Err(error);
+        }
+        Ok(live)
+    }
+
+    fn find(&self, context: &pb::Context, create: bool) -> Result<Arc<LiveSession>, Error> {
+        let pb::Context { session, directory, .. } = context;
+        let directory = if directory.is_empty() { &self.directory } else { Path::new(directory) };
+        if !directory.is_absolute() {
+            return Err(Error::usage(
+                "path",
+                format!("{} is not an absolute path", directory.display()),
+            ));
+        }
+        let id = SessionId(session.clone());
+        if let Some(live) = self.sessions.lock().as_ref().and_then(|sessions| sessions.get(&id)) {
+            live.touch();
+            return Ok(live.clone());
+        }
+        // An id becomes the name of a folder.
+        let is_plain =
+            session.len() <= MOST_ID_BYTES && session.bytes().all(|it| it.is_ascii_alphanumeric());
+        let choice = match (session.is_empty(), create) {
+            (true, true) if !directory.is_dir() => {
+                return Err(Error::usage(
+                    "path",
+                    format!("there is no directory {}", directory.display()),
+                ));
+            }
+            (true, true) => SessionChoice::New,
+            (true, false) => SessionChoice::Latest,
+            (false, true) if is_plain => SessionChoice::Named(id),
+            (false, _) => SessionChoice::Id(id),
+        };
+        let (id, directory) = self.engines.find(directory, choice)?;
+        if self.sessions().len() >= MOST_SESSIONS {
+            self.unload(|live| live.load().idle > SHORTEST_LINGER);
+        }
+        let mut sessions = self.sessions.lock();
+        let sessions = sessions.as_mut().ok_or_else(crate::stopping)?;
+        if sessions.len() >= MOST_SESSIONS && !sessions.contains_key(&id) {
+            return Err(Error::failed(
+                "busy",
+                format!("{MOST_SESSIONS} sessions are in use already"),
+            ));
+        }
+        let open = || LiveSession::open(id.clone(), directory, self.engines.start());
+        let live = sessions.entry(id.clone()).or_insert_with(open);
+        live.touch();
+        Ok(live.clone())
+    }
+
+    /// Never returns.
+    pub async fn sweep(&self) {
+        loop {
+            tokio::time::sleep(SWEEP_INTERVAL).await;
+            self.unload(|live| live.load().idle > LINGER);
+        }
+    }
+
+    fn unload(&self, is_meant: impl Fn(&Arc<LiveSession>) -> bool) {
+        let mut sessions = self.sessions.lock();
+        for (_, live) in
+            sessions.iter_mut().flat_map(|sessions| sessions.extract_if(|_, it| is_meant(it)))
+        {
+            tokio::spawn(async move { live.close().await });
+        }
+    }
+
+    pub async fn close(&self) {
+        let sessions = self.sessions.lock().take().unwrap_or_default();
+        join_all(sessions.values().map(|live| live.close())).await;
+    }
+}

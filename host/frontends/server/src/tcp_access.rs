@@ -1,0 +1,180 @@
+//! Who gets in over TCP.
+
+use std::{
+    collections::HashMap,
+    net::{IpAddr, Ipv6Addr, SocketAddr},
+    sync::atomic::{AtomicBool, Ordering},
+    time::{Duration, Instant},
+};
+
+use cas_api::Error;
+use cas_grpc::pb;
+use cas_policy::Exposure;
+use http::{
+    header::{AUTHORIZATION, HOST, ORIGIN},
+    request::Parts,
+};
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+use tonic::Status;
+use url::{Host, Url};
+
+/// Different wrong tokens from one address, after which it has to wait out the period.
+const MOST_GUESSES: usize = 10;
+const GUESS_PERIOD: Duration = Duration::from_secs(60);
+const MOST_GUESSERS: usize = 4096;
+
+type Hash = [u8; 32];
+
+pub struct TcpAccess {
+    pub exposure: Exposure,
+    pub address: SocketAddr,
+    pub has_tls: bool,
+    /// What clients use.
+    pub url: Url,
+    pub token: String,
+    /// What it was opened with.
+    pub request: pb::ListenRequest,
+    pub guesses: Mutex<Guesses>,
+}
+
+#[derive(Default)]
+pub struct Guesses(HashMap<IpAddr, (Instant, Vec<Hash>)>);
+
+/// One user of IPv6 has a whole network of addresses.
+pub fn origin_of(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(it) if !it.is_loopback() => Ipv6Addr::from_bits(it.to_bits() >> 64 << 64).into(),
+        other => other,
+    }
+}
+
+fn ip(url: &Url) -> Option<IpAddr> {
+    match url.host()? {
+        Host::Ipv4(address) => Some(address.into()),
+        Host::Ipv6(address) => Some(address.into()),
+        Host::Domain(_) => None,
+    }
+}
+
+impl TcpAccess {
+    pub fn site(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+
+    /// Fails if the request asks for anything else.
+    pub fn describe(&self, request: &pb::ListenRequest) -> Result<pb::Listener, Error> {
+        let fits =
+            |wanted: &Option<String>, own: &Option<String>| wanted.is_none() || wanted == own;
+        let (pb::ListenRequest { address, port, token, certificate, key, url }, own) =
+            (request, &self.request);
+        let is_it = fits(address, &Some(self.address.ip().to_string()))
+            && port.is_none_or(|port| port == 0 || port == u32::from(self.address.port()))
+            && fits(token, &Some(self.token.clone()))
+            && fits(certificate, &own.certificate)
+            && fits(key, &own.key)
+            && fits(url, &own.url);
+        if !is_it {
+            let why = format!("the backend is listening at {} with other settings", self.site());
+            return Err(Error::usage("listening", why).hint("`cas serve stop` stops it."));
+        }
+        Ok(pb::Listener { url: self.site(), token: self.token.clone() })
+    }
+
+    /// A page elsewhere can make a browser send requests here, even under that page's own name. The
+    /// port may be any, since a tunnel changes it.
+    pub fn check_site(&self, head: &Parts) -> Result<(), &'static str> {
+        let header = |name| head.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        let host = head.uri.authority().map(|it| it.as_str()).or(header(HOST)).unwrap_or_default();
+        let scheme = if self.has_tls { "https" } else { "http" };
+        let is_own = |url: &Url| {
+            let is_named = cas_policy::is_loopback(url)
+                || url.host() == self.url.host()
+                || ip(url) == Some(self.address.ip());
+            is_named && !host.contains(['@', '/', '\\', '?', '#'])
+        };
+        let asked = Url::parse(&format!("{scheme}://{host}")).ok().filter(is_own);
+        let asked = asked
+            .ok_or("This server does not go by that name. Start it with --url to give it one.")?;
+        match header(ORIGIN) {
+            Some(origin)
+                if origin != asked.origin().ascii_serialization() && origin != self.site() =>
+            {
+                Err("Pages of other origins may not use this server.")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A connection that has logged in is not locked out by others' guesses.
+    pub fn check_token(
+        &self,
+        head: &Parts,
+        from: IpAddr,
+        has_logged_in: &AtomicBool,
+    ) -> Result<(), Status> {
+        let value =
+            head.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let Some((_, given)) = value.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        else {
+            return Err(Status::unauthenticated("send the token as `authorization: Bearer TOKEN`"));
+        };
+        // The hashes have one length, so the time tells nothing of the token's.
+        let [given, own]: [Hash; 2] =
+            [given.trim(), &self.token].map(|it| Sha256::digest(it).into());
+        let (is_right, from) = (bool::from(given.ct_eq(&own)), origin_of(from));
+        let mut guesses = self.guesses.lock();
+        if !has_logged_in.load(Ordering::Relaxed) && guesses.are_used_up(from, Instant::now()) {
+            return Err(Status::resource_exhausted("too many wrong tokens; try again in a minute"));
+        }
+        // A proxy's connection is everybody's.
+        has_logged_in.store(is_right, Ordering::Relaxed);
+        if is_right {
+            return Ok(());
+        }
+        if guesses.note(from, given, Instant::now()) {
+            tracing::warn!(event = "wrong-token", %from);
+        }
+        Err(Status::unauthenticated("the token is wrong"))
+    }
+}
+
+impl Guesses {
+    fn are_used_up(&mut self, from: IpAddr, now: Instant) -> bool {
+        self.0.retain(|_, (first, _)| now < *first + GUESS_PERIOD);
+        self.0
+            .get(&from)
+            .map_or(self.0.len() >= MOST_GUESSERS, |(_, all)| all.len() >= MOST_GUESSES)
+    }
+
+    /// Returns whether it counts. A page that goes on trying an old token makes one guess.
+    fn note(&mut self, from: IpAddr, guess: Hash, now: Instant) -> bool {
+        let (_, all) = self.0.entry(from).or_insert((now, Vec::new()));
+        let counts = all.len() < MOST_GUESSES && !all.contains(&guess);
+        all.extend(counts.then_some(guess));
+        counts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn guesses_count_by_network_and_are_forgotten_after_the_period() {
+        let (mut guesses, now) = (Guesses::default(), Instant::now());
+        let from = |address: &str| origin_of(address.parse().unwrap());
+        for number in 0..MOST_GUESSES as u8 {
+            assert!(!guesses.are_used_up(from("2001:db8::1"), now));
+            let address = from(&format!("2001:db8::{number}"));
+            assert!(
+                guesses.note(address, [number; 32], now)
+                    && !guesses.note(address, [number; 32], now)
+            );
+        }
+        assert!(guesses.are_used_up(from("2001:db8::ffff"), now + GUESS_PERIOD / 2));
+        assert!(!guesses.are_used_up(from("2001:db8:0:1::1"), now));
+        assert!(!guesses.are_used_up(from("2001:db8::1"), now + GUESS_PERIOD));
+    }
+}

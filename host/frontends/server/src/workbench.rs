@@ -1,0 +1,186 @@
+//! The `Workbench` service: each call finds its room and becomes a request there.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use cas_api::{Action, Error, GoalAction, Request, RequestId, SessionChoice, TabAction, Typing};
+use cas_grpc::{
+    SEQ, Wire,
+    pb::{self, outcome::Of},
+    status_of,
+};
+use prost::Message;
+use tonic::{Response, Status, codegen::BoxStream};
+
+use crate::{Backend, live::LiveSession, receipts::Reply};
+
+pub struct Service(pub Arc<Backend>);
+
+/// A call without its context, and which method it is of.
+fn hash(method: &str, request: &impl Message) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (method, request.encode_to_vec()).hash(&mut hasher);
+    hasher.finish()
+}
+
+/// `pick` takes the method's own reply out of the outcome.
+fn respond<T>(
+    reply: Result<Reply, Error>,
+    pick: fn(Of) -> Option<T>,
+) -> Result<Response<T>, Status> {
+    let Reply { seq, result } = reply.map_err(status_of)?;
+    let unfit = || Error::failed("bug", "the outcome does not fit the method");
+    let mut response =
+        result.and_then(|of| pick(of).ok_or_else(unfit)).map(Response::new).map_err(status_of);
+    response
+        .as_mut()
+        .map_or_else(Status::metadata_mut, Response::metadata_mut)
+        .insert(SEQ, seq.into());
+    response
+}
+
+impl Service {
+    async fn request(
+        &self,
+        context: Option<pb::Context>,
+        mut action: Action,
+    ) -> Result<(Arc<LiveSession>, Request), Error> {
+        let context = context.unwrap_or_default();
+        let live = self.0.live_sessions.live(&context, false).await?;
+        let directory = Some(context.directory).filter(|it| !it.is_empty()).map(PathBuf::from);
+        if let Action::OpenFile(path)
+        | Action::Tab {
+            action:
+                TabAction::SaveFile { file: Some(path), .. }
+                | TabAction::Export { directory: Some(path), .. },
+            ..
+        } = &mut action
+        {
+            *path = directory.as_ref().unwrap_or(&live.directory).join(&*path);
+        }
+        let id = if context.request_id == 0 {
+            RequestId::random()
+        } else {
+            RequestId(context.request_id)
+        };
+        Ok((live, Request { id, action, directory }))
+    }
+
+    async fn act(
+        &self,
+        context: Option<pb::Context>,
+        action: Action,
+        hash: u64,
+    ) -> Result<Reply, Error> {
+        let (live, request) = self.request(context, action).await?;
+        // A session's own room has to know of its end at once.
+        let is_meant = |other: &Arc<LiveSession>| matches!(&request.action, Action::DeleteSession(id) if *id == other.id);
+        match self
+            .0
+            .live_sessions
+            .sessions()
+            .into_iter()
+            .find(is_meant)
+            .filter(|other| other.id != live.id)
+        {
+            Some(other) => Ok(Reply { seq: 0, ..other.act(request, hash)?.reply().await? }),
+            None => live.act(request, hash)?.reply().await,
+        }
+    }
+
+    async fn on_open(&self, request: pb::OpenSessionRequest) -> Result<pb::OpenedSession, Error> {
+        let (live_sessions, context) = (&self.0.live_sessions, request.context.unwrap_or_default());
+        let live = live_sessions.live(&context, request.create).await?;
+        // A room outlasts the deletion of its session.
+        if !request.create && !context.session.is_empty() && live.load().clients == 0 {
+            live_sessions.engines.find(&live.directory, SessionChoice::Id(live.id.clone()))?;
+        }
+        let (session, directory) = (live.id.0.clone(), live.directory.clone().to_wire());
+        Ok(pb::OpenedSession {
+            session,
+            directory,
+            cursor: Some(live.cursor()),
+            notices: (self.0.problems)(),
+        })
+    }
+
+    async fn on_watch(&self, request: pb::WatchRequest) -> Result<BoxStream<pb::Event>, Error> {
+        let live = self.0.live_sessions.live(&request.context.unwrap_or_default(), false).await?;
+        let watcher = Some(live.watch(request.after, request.heartbeat));
+        Ok(Box::pin(futures_util::stream::unfold(watcher, |watcher| async {
+            let mut watcher = watcher?;
+            let next = watcher.next().await;
+            let rest = next.is_ok().then_some(watcher);
+            Some((next, rest))
+        })))
+    }
+
+    async fn on_send(&self, mut request: pb::PromptRequest) -> Result<pb::Accepted, Error> {
+        let (context, hash) = (request.context.take(), hash("send", &request));
+        let (live, request) =
+            self.request(context, Action::Send(Wire::from_wire(request.prompt)?)).await?;
+        live.send(request, hash).await
+    }
+
+    async fn on_wait(&self, request: pb::SessionRequest) -> Result<Reply, Error> {
+        let context = request.context.unwrap_or_default();
+        self.0
+            .live_sessions
+            .live(&context, false)
+            .await?
+            .receipt(RequestId(context.request_id))?
+            .reply()
+            .await
+    }
+
+    async fn on_cancel(&self, mut request: pb::CancelRequest) -> Result<Reply, Error> {
+        let (context, hash) = (request.context.take(), hash("cancel", &request));
+        let action = request.message.map_or(Action::Cancel, |id| Action::Withdraw(RequestId(id)));
+        self.act(context, action, hash).await
+    }
+}
+
+type In<T> = tonic::Request<T>;
+type Out<T> = Result<Response<T>, Status>;
+
+macro_rules! serve {
+    ($($method:ident($request:ident: $($field:ident)*) -> $reply:ident in $outcome:ident [$($action:tt)*])*) => {
+        #[tonic::async_trait]
+        impl pb::workbench_server::Workbench for Service {
+            type WatchStream = BoxStream<pb::Event>;
+
+            async fn open_session(&self, call: In<pb::OpenSessionRequest>) -> Out<pb::OpenedSession> {
+                self.on_open(call.into_inner()).await.map(Response::new).map_err(status_of)
+            }
+
+            async fn watch(&self, call: In<pb::WatchRequest>) -> Out<Self::WatchStream> {
+                self.on_watch(call.into_inner()).await.map(Response::new).map_err(status_of)
+            }
+
+            async fn send(&self, call: In<pb::PromptRequest>) -> Out<pb::Accepted> {
+                self.on_send(call.into_inner()).await.map(Response::new).map_err(status_of)
+            }
+
+            async fn wait(&self, call: In<pb::SessionRequest>) -> Out<pb::Outcome> {
+                respond(self.on_wait(call.into_inner()).await, |of| Some(pb::Outcome { of: Some(of) }))
+            }
+
+            async fn cancel(&self, call: In<pb::CancelRequest>) -> Out<pb::Nothing> {
+                respond(self.on_cancel(call.into_inner()).await, |_| Some(pb::Nothing {}))
+            }
+
+            $(async fn $method(&self, call: In<pb::$request>) -> Out<pb::$reply> {
+                let mut request = call.into_inner();
+                let (context, hash) = (request.context.take(), hash(stringify!($method), &request));
+                $(let $field = Wire::from_wire(request.$field).map_err(status_of)?;)*
+                let pick = |of| if let Of::$outcome(reply) = of { Some(reply) } else { None };
+                respond(self.act(context, $($action)*, hash).await, pick)
+            })*
+        }
+    };
+}
+
+cas_grpc::actions!(serve);

@@ -1,0 +1,376 @@
+//! The state of the screen, and the order in which its requests go to the engine.
+
+mod agent;
+mod answers;
+mod chat_keys;
+mod commands;
+mod editing;
+mod events;
+mod goals;
+mod keys;
+mod mouse;
+mod popup;
+mod served;
+mod tab_keys;
+mod waiting;
+
+use std::{
+    collections::{HashMap, VecDeque},
+    path::PathBuf,
+    time::Instant,
+};
+
+use answers::Awaited;
+use cas_api::{
+    Action, Error, Exchange, Mode, Passage, Progress, Prompt, RequestId, Requests, Role, Route,
+    Selection, SessionChoice, SessionId, TabAction, TabId, Usage, WaitingMessage,
+};
+pub(crate) use editing::{Line, Purpose};
+pub(crate) use goals::summary as goal_summary;
+pub(crate) use mouse::Targets;
+pub(crate) use popup::Popup;
+
+use crate::{
+    Options, Setting,
+    chat::Chat,
+    composer::{Composer, Sources},
+    editor::Clipboard,
+    field::Field,
+    panes::Panes,
+    question::QuestionView,
+    search::Search,
+    sheet::Highlighter,
+    theme::Palette,
+};
+
+/// The route of a longer message is asked for by its start.
+const ROUTED_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Focus {
+    #[default]
+    Chat,
+    Workspace,
+}
+
+/// What only the owner of the terminal can do.
+pub(crate) enum TerminalAction {
+    Repaint,
+    Suspend,
+    Copy(String),
+    /// With no tab, it is the message that is being typed.
+    Edit {
+        tab: Option<TabId>,
+        text: String,
+        extension: String,
+    },
+    Remember(Setting),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Message {
+    pub text: String,
+    files: Vec<PathBuf>,
+    /// Otherwise it goes with the tab that is selected when its time comes.
+    tab: Option<TabId>,
+    passage: Option<Passage>,
+}
+
+/// The message that the engine is working on.
+pub(crate) struct Turn {
+    id: RequestId,
+    pub intent: String,
+    /// Its latest stored form, to be shown when it ends.
+    stored: Option<Exchange>,
+    pub writing: Writing,
+}
+
+impl Turn {
+    fn new(id: RequestId) -> Self {
+        Self { id, intent: String::new(), stored: None, writing: Writing::Reply }
+    }
+}
+
+#[derive(Default)]
+pub(crate) enum Writing {
+    #[default]
+    Reply,
+    NewTab,
+    /// The tab stays on show and can be edited. The model's text streams below it.
+    Edit(TabId, Box<Field>),
+}
+
+/// All that belongs to one session.
+#[derive(Default)]
+pub(crate) struct Session {
+    pub id: Option<SessionId>,
+    pub chat: Chat,
+    pub panes: Panes,
+    pub turn: Option<Turn>,
+    pub mode: Mode,
+    /// Whether the engine has told the mode yet.
+    knows_mode: bool,
+    /// Whether the message that is being typed was begun before another client turned the agent on.
+    pub keeps_to_workbench: bool,
+    /// The messages that go to the engine once it has all that was typed before them.
+    queue: VecDeque<Message>,
+    /// This client's messages that the engine has, and has not ended, oldest first.
+    sent: Vec<(RequestId, Message)>,
+    /// Those of them whose words return to the message field, because the user has pressed Stop.
+    stopped: Vec<RequestId>,
+    /// Every client's messages that have not begun.
+    pub waiting: Vec<WaitingMessage>,
+    pub question: Option<QuestionView>,
+    pub usage: Option<Usage>,
+    /// What the last message was taken for, while it can still be sent as something else.
+    pub last_intent: Option<String>,
+    last_sent: Option<Message>,
+}
+
+/// What the user is in the middle of.
+#[derive(Default)]
+pub(crate) struct UiState {
+    pub focus: Focus,
+    pub composer: Composer,
+    pub attachments: Vec<PathBuf>,
+    /// What Enter would do, and the text and selection that this was asked for.
+    pub route: Option<Route>,
+    routed: Option<(String, Option<Selection>)>,
+    sources: Sources,
+    pub popup: Option<Popup>,
+    pub line: Option<Line>,
+    pub search: Option<Search>,
+    clipboard: Clipboard,
+    /// A few words in the status bar, until the next key.
+    pub status: Option<String>,
+    /// The key that destroys something if it is pressed again.
+    armed: Option<crossterm::event::KeyCode>,
+    pub targets: Targets,
+}
+
+/// The whole front end but for the terminal: it takes keys and events, and draws.
+pub struct Workbench {
+    pub(crate) options: Options,
+    pub(crate) palette: Palette,
+    pub(crate) highlighter: Highlighter,
+    pub(crate) session: Session,
+    pub(crate) ui: UiState,
+    pub(crate) jobs: Vec<Progress>,
+    pub(crate) model: String,
+    /// Whether a backend has the session, and carries on with it after this client has left.
+    pub(crate) is_served: bool,
+    pub(crate) goals: Vec<cas_api::GoalInfo>,
+    requests: Requests,
+    awaited: HashMap<RequestId, Awaited>,
+    /// These wait until the engine has all that was typed before them.
+    deferred: VecDeque<(Action, Awaited)>,
+    terminal_actions: Vec<TerminalAction>,
+    is_quitting: bool,
+    fatal: Option<Error>,
+}
+
+impl Workbench {
+    /// `wake` is called from another thread when there is more to draw.
+    pub fn new(
+        requests: Requests,
+        options: Options,
+        wake: impl Fn() + Send + Sync + 'static,
+    ) -> Self {
+        let (palette, highlighter) =
+            (Palette::new(options.theme, options.colours), Highlighter::new(wake));
+        let (session, ui, jobs, model, awaited, deferred, terminal_actions, is_quitting, fatal) =
+            Default::default();
+        let mut app = Self {
+            options,
+            palette,
+            highlighter,
+            session,
+            ui,
+            jobs,
+            model,
+            is_served: false,
+            goals: Vec::new(),
+            requests,
+            awaited,
+            deferred,
+            terminal_actions,
+            is_quitting,
+            fatal,
+        };
+        app.open(app.options.session.clone(), None);
+        app.set_mode(app.options.agent.then_some(true), app.options.autonomy);
+        app.advance(Instant::now());
+        app.requests.send(Action::Prepare);
+        app
+    }
+
+    /// Stores the typing that is due by `now`, and returns when more will be.
+    pub fn on_time(&mut self, now: Instant) -> Option<Instant> {
+        self.preview_route();
+        self.advance(now)
+    }
+
+    /// Whether there is typing or a request that the engine has yet to confirm.
+    pub fn is_storing(&self) -> bool {
+        let panes = &self.session.panes.all;
+        panes.iter().any(|it| {
+            it.autosave.is_writing() || (it.has_unstored_typing() && !it.autosave.is_failing)
+        }) || !self.deferred.is_empty()
+            || !self.session.queue.is_empty()
+            || self.awaited.values().any(|it| matches!(it, Awaited::Rescue(_)))
+    }
+
+    pub(crate) fn is_quitting(&self) -> bool {
+        self.is_quitting
+    }
+
+    pub(crate) fn wind_down(&mut self) {
+        self.is_quitting = true;
+        self.session.panes.all.iter_mut().for_each(|pane| pane.autosave.is_failing = false);
+        self.advance(Instant::now());
+    }
+
+    /// The tabs whose changes are not in their files.
+    pub(crate) fn unsaved_tabs(&self) -> Vec<cas_api::Tab> {
+        let tabs = self.session.panes.all.iter().filter_map(|pane| pane.tab());
+        tabs.filter(|tab| tab.modified).cloned().collect()
+    }
+
+    /// Hangs up on the engine. Typing that could not be stored comes back in the error.
+    pub(crate) fn into_result(self) -> Result<(), Error> {
+        let unstored = self.session.panes.all.iter().filter(|pane| pane.has_unstored_typing());
+        let lost = || Error::failed("store", "your last edit could not be stored; here it is:");
+        let error = unstored.fold(None, |error: Option<Error>, pane| {
+            Some(error.unwrap_or_else(lost).hint(pane.text()))
+        });
+        error.or(self.fatal).map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn take_terminal_actions(&mut self) -> Vec<TerminalAction> {
+        std::mem::take(&mut self.terminal_actions)
+    }
+
+    pub(crate) fn complain(&mut self, error: &Error) {
+        self.session.chat.note(Role::Error, &error.to_string());
+        // The chat may be out of sight.
+        if self.ui.focus == Focus::Workspace {
+            self.say(error.message.clone());
+        }
+    }
+
+    fn say(&mut self, words: impl Into<String>) {
+        self.ui.status = Some(words.into());
+    }
+
+    /// For what only looks something up.
+    fn ask(&mut self, action: Action, awaited: Awaited) {
+        self.awaited.insert(self.requests.send(action), awaited);
+    }
+
+    fn after_typing(&mut self, action: Action, awaited: Awaited) {
+        self.deferred.push_back((action, awaited));
+    }
+
+    /// Acts on the selected tab.
+    fn on_tab(&mut self, action: TabAction, awaited: impl FnOnce(TabId) -> Awaited) {
+        match self.session.panes.current().map(|pane| pane.tab().map(|tab| tab.id.clone())) {
+            Some(Some(id)) => {
+                self.after_typing(Action::Tab { name: id.0.clone(), action }, awaited(id))
+            }
+            Some(None) => self.say("This is a draft, and no tab yet"),
+            None => self.say("No tab is open"),
+        }
+    }
+
+    /// Returns whether it has asked for the session.
+    fn open(&mut self, session: SessionChoice, then_show: Option<cas_api::Place>) -> bool {
+        if (self.session.turn.is_some() && !self.is_served)
+            || self.session.panes.all.iter().any(|it| it.autosave.is_failing)
+        {
+            self.say("Busy: wait, or press Esc first");
+            return false;
+        }
+        let directory = self.options.directory.clone();
+        self.after_typing(
+            Action::Open { directory, session, watch: true },
+            Awaited::Open(then_show),
+        );
+        true
+    }
+
+    fn is_opening(&self) -> bool {
+        let mut all = self.awaited.values().chain(self.deferred.iter().map(|(_, awaited)| awaited));
+        all.any(|awaited| matches!(awaited, Awaited::Open(_)))
+    }
+
+    /// Sends whatever can go now: first typing, then what waits for it, then the next message.
+    fn advance(&mut self, now: Instant) -> Option<Instant> {
+        let may_send = !self.session.queue.is_empty();
+        let is_wanted = may_send || !self.deferred.is_empty() || self.is_quitting;
+        // A write that is sent now is ahead of all that follows. One that is on its way may be
+        // followed by typing that has to wait for its answer.
+        let is_held = self.session.panes.all.iter().any(|pane| pane.autosave.is_writing());
+        let panes = self.session.panes.all.iter_mut();
+        let due = panes.filter_map(|pane| {
+            let at_once = (is_wanted && !is_held) || self.is_quitting || pane.editor.is_none();
+            pane.keep_in_step(now, at_once && !pane.autosave.is_failing, &self.requests)
+        });
+        let due = due.min();
+        while !is_held && let Some((action, awaited)) = self.deferred.pop_front() {
+            if let Awaited::Open(_) = awaited {
+                // What is still to come for the last session must not land in the next.
+                if self.session.panes.all.iter().any(|pane| pane.autosave.is_writing()) {
+                    self.deferred.push_front((action, awaited));
+                    break;
+                }
+                if self.session.panes.all.iter().any(|pane| pane.autosave.is_failing) {
+                    self.say("Your last edit is not stored yet");
+                    continue;
+                }
+                self.session = Session {
+                    queue: std::mem::take(&mut self.session.queue),
+                    ..Session::default()
+                };
+            }
+            self.ask(action, awaited);
+        }
+        if may_send && !is_held && !self.is_opening() {
+            while let Some(message) = self.session.queue.pop_front() {
+                self.send_now(message);
+            }
+        }
+        due
+    }
+
+    /// Asks what Enter would do, one question at a time.
+    fn preview_route(&mut self) {
+        self.session.keeps_to_workbench &=
+            !self.ui.composer.is_empty() || !self.session.queue.is_empty();
+        if self.ui.composer.is_empty() || self.session.question.is_some() {
+            (self.ui.route, self.ui.routed) = (None, None);
+            return;
+        }
+        if self.awaited.values().any(|awaited| matches!(awaited, Awaited::Route | Awaited::Open(_)))
+        {
+            return;
+        }
+        let now = (
+            self.ui.composer.start(ROUTED_BYTES),
+            self.session.panes.current().map(|pane| pane.selection()),
+        );
+        if self.ui.routed.as_ref() != Some(&now) {
+            let (text, selected) = self.ui.routed.insert(now).clone();
+            let workbench = self.session.keeps_to_workbench;
+            self.ask(
+                Action::Route(Prompt {
+                    text,
+                    selected,
+                    history: true,
+                    workbench,
+                    ..Prompt::default()
+                }),
+                Awaited::Route,
+            );
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! The ends of the requests other than messages.
+
+use std::time::Instant;
+
+use cas_api::{
+    Action, Error, ErrorKind, Outcome, Place, RequestId, Role, Selection, TabAction, TabId,
+};
+
+use super::{Focus, Workbench};
+use crate::{history::History, pane::Overlay, review::Review};
+
+/// What an answer is for.
+pub(super) enum Awaited {
+    /// And then a place to show.
+    Open(Option<Place>),
+    /// Its tab is to be selected, and then a line of it shown.
+    Show(Option<usize>),
+    /// Its report goes to the status bar.
+    Status,
+    /// Its report goes to the chat.
+    Note,
+    /// The end of a change in the editor.
+    Saved(TabId),
+    /// With the autonomy, if that is what changes.
+    Mode(Option<cas_api::Autonomy>),
+    Route,
+    Commands,
+    Files,
+    /// Its list is for the pop-up that is open.
+    Popup,
+    /// A search for these words.
+    Hits(String),
+    Review {
+        tab: TabId,
+        is_asked_for: bool,
+    },
+    Decision(TabId, usize),
+    History(TabId),
+    /// What the version that is selected in a history changed.
+    Version(TabId),
+    /// A new tab with the typing of this one, which has been deleted.
+    Rescue(TabId),
+}
+
+impl Workbench {
+    pub(super) fn on_answer(&mut self, request: Option<RequestId>, result: Result<Outcome, Error>) {
+        let Some(request) = request else { return };
+        let awaited = self.awaited.remove(&request);
+        if let Some(Awaited::Decision(tab, at)) = &awaited
+            && let Some(Some(Overlay::Review(review))) =
+                self.session.panes.of_tab(tab).map(|pane| &mut pane.overlay)
+        {
+            review.decided(*at, result.is_ok());
+        }
+        match (awaited, result) {
+            (None, result) if self.own_message(request).is_some() => {
+                self.on_unbegun(request, result)
+            }
+            (None, result)
+                if self.session.panes.all.iter().any(|it| it.autosave.awaits(request)) =>
+            {
+                self.on_written(request, result)
+            }
+            (Some(awaited), Ok(outcome)) => self.on_success(awaited, outcome),
+            (None, Ok(_))
+            | (
+                Some(Awaited::Route | Awaited::Commands | Awaited::Files | Awaited::Hits(_)),
+                Err(_),
+            ) => {}
+            (Some(Awaited::Open(_)), Err(error))
+                if self.session.id.is_none() && self.model.is_empty() =>
+            {
+                (self.fatal, self.is_quitting) = (Some(error), true);
+            }
+            (_, Err(error)) if error.kind == ErrorKind::Cancelled => {}
+            (_, Err(error)) if error.code.starts_with("has-") => self.say(error.message),
+            (awaited, Err(error)) => {
+                self.ui.popup.take_if(|_| matches!(awaited, Some(Awaited::Popup)));
+                self.complain(&error);
+                // The engine has no session now.
+                if let Some(Awaited::Open(_)) = awaited {
+                    self.open(cas_api::SessionChoice::New, None);
+                }
+            }
+        }
+    }
+
+    fn on_written(&mut self, request: RequestId, result: Result<Outcome, Error>) {
+        let Some(pane) = self.session.panes.all.iter_mut().find(|it| it.autosave.awaits(request))
+        else {
+            return;
+        };
+        let error = match result {
+            Ok(Outcome::Tab { tab, content, .. }) => {
+                return pane.autosave.written(tab.version, content);
+            }
+            Ok(_) => return,
+            Err(error) => error,
+        };
+        let was_failing = pane.autosave.is_failing;
+        pane.autosave.refused(Instant::now(), error.code == "backend");
+        match pane.tab().cloned() {
+            Some(tab) if error.code == "tab-exists" => {
+                let (title, kind) = (format!("{:.180} (recovered)", tab.title), Some(tab.kind));
+                let text = pane.text();
+                self.ask(Action::Put { title, kind, text }, Awaited::Rescue(tab.id));
+            }
+            _ if was_failing => {}
+            _ => self
+                .complain(&error.hint("Your text is still on the screen, and cas will try again.")),
+        }
+    }
+
+    fn on_success(&mut self, awaited: Awaited, outcome: Outcome) {
+        let (panes, has_colour) = (&mut self.session.panes, self.palette.has_colour);
+        match (awaited, outcome) {
+            (Awaited::Open(place), _) => place.into_iter().for_each(|place| self.show_place(place)),
+            (Awaited::Mode(Some(level)), _) => self.on_autonomy(level),
+            (Awaited::Route, Outcome::Route(route)) => self.ui.route = Some(route),
+            (Awaited::Commands, Outcome::Commands { commands }) => {
+                self.ui.sources.commands = commands;
+                self.refresh_completion();
+            }
+            (Awaited::Files, Outcome::Names { names }) => {
+                self.ui.sources.files = names;
+                self.refresh_completion();
+            }
+            (Awaited::Popup, outcome) => self.fill_popup(outcome),
+            (Awaited::Hits(words), Outcome::Hits { hits }) => self.show_hits(&words, hits),
+            (Awaited::Review { tab, is_asked_for }, Outcome::Changes { to, hunks, .. }) => {
+                match panes.of_tab(&tab).filter(|pane| is_asked_for || pane.editor.is_none()) {
+                    Some(pane) if !hunks.is_empty() => {
+                        let current = pane.tab().map_or(to, |tab| tab.version);
+                        pane.overlay =
+                            Some(Overlay::Review(Review::new(to, current, hunks, has_colour)));
+                    }
+                    Some(_) if is_asked_for => self.say("That version changed nothing"),
+                    _ => {}
+                }
+            }
+            (Awaited::History(tab), Outcome::History { versions }) => {
+                panes.of_tab(&tab).into_iter().for_each(|it| {
+                    it.overlay = Some(Overlay::History(History::new(versions.clone())))
+                });
+                self.on_tab(TabAction::Compare { from: None, to: None }, Awaited::Version);
+            }
+            (Awaited::Version(tab), Outcome::Changes { to, hunks, .. }) => {
+                if let Some(Some(Overlay::History(history))) =
+                    panes.of_tab(&tab).map(|pane| &mut pane.overlay)
+                {
+                    history.change = Some(Review::new(to, to, hunks, has_colour));
+                }
+            }
+            (Awaited::Rescue(old), Outcome::Tab { tab, .. }) => {
+                // The pane goes on as the new tab, with whatever has been typed since.
+                let (new, Some(at)) = (
+                    Selection::Tab(tab.id.clone()),
+                    panes.all.iter().position(|it| it.selection() == Selection::Tab(old.clone())),
+                ) else {
+                    return;
+                };
+                let (was_selected, mut pane) = (panes.selected == at, panes.all.remove(at));
+                pane.rebind(tab);
+                panes.all.retain(|other| other.selection() != new);
+                panes.all.push(pane);
+                panes.selected = if was_selected {
+                    panes.all.len() - 1
+                } else {
+                    panes.selected.min(panes.all.len() - 1)
+                };
+            }
+            (Awaited::Show(line), Outcome::Tab { tab, report, .. }) => {
+                panes.select(&Selection::Tab(tab.id));
+                match line {
+                    Some(line) => self.show_line(line),
+                    None => self.say(report),
+                }
+            }
+            (Awaited::Saved(tab), outcome) => {
+                if let Some(pane) = panes.of_tab(&tab) {
+                    let version = pane.tab().map_or(1, |tab| tab.version);
+                    pane.editor.iter_mut().for_each(|editor| editor.saved_version = version);
+                    pane.autosave.continues = false;
+                }
+                self.say(if let Outcome::Report { report } = outcome {
+                    report
+                } else {
+                    "Saved".into()
+                });
+            }
+            (Awaited::Note, Outcome::Report { report }) => {
+                self.session.chat.note(Role::Report, &report)
+            }
+            (Awaited::Status, Outcome::Tab { report, .. } | Outcome::Report { report }) => {
+                self.say(report)
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn show_place(&mut self, place: Place) {
+        match place {
+            Place::Tab { tab, line, .. } => self.after_typing(
+                Action::Tab { name: tab.0, action: TabAction::Reopen },
+                Awaited::Show(Some(line - 1)),
+            ),
+            Place::Chat { request } if self.session.chat.show(request) => {
+                self.ui.focus = Focus::Chat
+            }
+            Place::Chat { .. } => self.say("That message is further back than the chat shows"),
+        }
+    }
+
+    fn show_line(&mut self, line: usize) {
+        if let Some(pane) = self.session.panes.current_mut() {
+            (pane.overlay, self.ui.focus) = (None, Focus::Workspace);
+            pane.mark(pane.field.text().start_of(line));
+        }
+    }
+}

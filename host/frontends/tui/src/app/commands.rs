@@ -1,0 +1,89 @@
+//! The slash commands that are about the screen, which the engine never sees.
+
+use cas_api::{Action, Error, TabAction};
+
+use super::{Awaited, Focus, Popup, TerminalAction, Workbench};
+use crate::{Setting, Theme, chat::extent, pane::Overlay, theme::Palette};
+
+impl Workbench {
+    /// Returns whether it was one.
+    pub(super) fn front_end_command(&mut self, text: &str) -> bool {
+        let (name, rest) =
+            text.split_once(char::is_whitespace).map_or((text, ""), |(a, b)| (a, b.trim()));
+        match (&*name.to_lowercase(), rest) {
+            ("/quit" | "/exit", "") => self.is_quitting = true,
+            ("/agent", "") => self.toggle_agent(),
+            ("/autonomy", level) => self.set_autonomy(level),
+            ("/new", "") => self.new_session(),
+            ("/sessions", "") => self.pick_session(),
+            ("/model", "") => self.pick_model(),
+            ("/reopen", "") => self.pick_closed_tab(),
+            ("/search", words) => self.search_everywhere(words),
+            ("/help", "") => {
+                self.ui.popup = Some(Popup::commands());
+                self.ask(Action::ListCommands, Awaited::Popup);
+            }
+            ("/diff", "") => self.review(),
+            ("/history", "") => self.show_history(),
+            ("/copy", "") => self.copy_tab(),
+            ("/copy", "reply") => match self.session.chat.last_reply() {
+                Some(reply) => self.copy(reply),
+                None => self.say("There is no reply to copy"),
+            },
+            ("/attach", "") => self.say("usage: /attach FILE"),
+            ("/attach", file) => self.ui.attachments.push(file.into()),
+            ("/theme", "") => self.pick_theme(),
+            ("/theme", name) => match Theme::named(name) {
+                Ok(theme) => self.keep_theme(theme),
+                Err(why) => self.complain(&Error::usage("theme", why)),
+            },
+            ("/vim", "") => {
+                self.options.vim ^= true;
+                self.terminal_actions
+                    .push(TerminalAction::Remember(Setting::Vim(self.options.vim)));
+                self.say(if self.options.vim {
+                    "The editor has Vim's keys"
+                } else {
+                    "The editor has the usual keys"
+                });
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    pub(super) fn keep_theme(&mut self, theme: Theme) {
+        (self.options.theme, self.palette) = (theme, Palette::new(theme, self.options.colours));
+        self.terminal_actions.push(TerminalAction::Remember(Setting::Theme(theme.name)));
+    }
+
+    pub(super) fn show_history(&mut self) {
+        self.ui.focus = Focus::Workspace;
+        self.on_tab(TabAction::History, Awaited::History);
+    }
+
+    /// An offer goes first, and then what is left of the last change by a model or a plugin.
+    pub(super) fn review(&mut self) {
+        self.ui.focus = Focus::Workspace;
+        match self.session.panes.current_mut() {
+            Some(pane) if pane.offer.is_some() && !matches!(pane.overlay, Some(Overlay::Offer)) => {
+                return pane.overlay = Some(Overlay::Offer);
+            }
+            pane => pane.into_iter().for_each(|pane| pane.is_unreviewed = false),
+        }
+        self.on_tab(TabAction::Review, |tab| Awaited::Review { tab, is_asked_for: true });
+    }
+
+    pub(super) fn copy_tab(&mut self) {
+        match self.session.panes.current() {
+            Some(pane) => self.copy(pane.field.text().whole()),
+            None => self.say("No tab is open"),
+        }
+    }
+
+    fn copy(&mut self, text: String) {
+        self.say(format!("Copied {}", extent(&text)));
+        self.ui.clipboard.set(text.clone());
+        self.terminal_actions.push(TerminalAction::Copy(text));
+    }
+}

@@ -1,0 +1,103 @@
+//! The wheel scrolls what it is over. A click focuses, switches tabs, ticks a box or puts the cursor.
+
+use crossterm::event::{KeyCode, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::{Position, Rect};
+
+use super::{Focus, Workbench};
+use crate::pane::Overlay;
+
+const WHEEL_ROWS: isize = 3;
+/// How far into a row a click still means its box.
+const BOX_COLUMNS: usize = 3;
+
+/// Where things were drawn last.
+#[derive(Default)]
+pub(crate) struct Targets {
+    pub chat: Rect,
+    pub workspace: Rect,
+    /// Each tab's label, and its place among the tabs.
+    pub labels: Vec<(Rect, usize)>,
+}
+
+impl Targets {
+    pub fn shows_chat(&self) -> bool {
+        !self.chat.is_empty()
+    }
+}
+
+impl Workbench {
+    pub(super) fn on_mouse(&mut self, MouseEvent { kind, column, row, .. }: MouseEvent) {
+        self.ui.armed = None;
+        let (pointer, targets) = (Position::new(column, row), &self.ui.targets);
+        let (in_chat, in_workspace) =
+            (targets.chat.contains(pointer), targets.workspace.contains(pointer));
+        let label =
+            targets.labels.iter().find(|(area, _)| area.contains(pointer)).map(|(_, at)| *at);
+        let rows = if kind == MouseEventKind::ScrollUp { -WHEEL_ROWS } else { WHEEL_ROWS };
+        match kind {
+            MouseEventKind::ScrollUp | MouseEventKind::ScrollDown => match self.ui.popup {
+                Some(_) => {
+                    self.popup_key(if rows < 0 { KeyCode::Up } else { KeyCode::Down }.into())
+                }
+                None if in_chat => self.session.chat.scroll(rows),
+                None => self.scroll_tab(rows),
+            },
+            _ if self.ui.popup.is_some() || self.ui.line.is_some() => {}
+            MouseEventKind::Down(MouseButton::Left) if in_chat || label.is_some() => {
+                self.leave_editor();
+                self.ui.focus = if in_chat { Focus::Chat } else { Focus::Workspace };
+                label.into_iter().for_each(|at| self.switch_to(at));
+            }
+            MouseEventKind::Down(MouseButton::Left) if in_workspace => self.click(pointer),
+            MouseEventKind::Drag(MouseButton::Left) => {
+                if let Some(pane) = self
+                    .session
+                    .panes
+                    .current_mut()
+                    .filter(|it| it.editor.is_some() && it.overlay.is_none())
+                {
+                    let at = pane.field.byte_under(pointer);
+                    pane.field.anchor = pane.field.anchor.or(Some(pane.field.cursor()));
+                    pane.field.go_to(at);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn scroll_tab(&mut self, rows: isize) {
+        let Some(pane) = self.session.panes.current_mut() else { return };
+        let review = match &mut pane.overlay {
+            Some(Overlay::Review(review)) => Some(review),
+            Some(Overlay::History(history)) => history.change.as_mut(),
+            Some(Overlay::Offer) => pane.offer.as_mut(),
+            None => {
+                let (page, sheets) = pane.field.view();
+                return page.scroll(sheets, rows);
+            }
+        };
+        review.into_iter().for_each(|review| review.scroll(rows));
+    }
+
+    fn click(&mut self, pointer: Position) {
+        self.ui.focus = Focus::Workspace;
+        let Some(pane) = self.session.panes.current_mut().filter(|pane| pane.overlay.is_none())
+        else {
+            return;
+        };
+        let at = pane.field.byte_under(pointer);
+        if let Some(editor) = &mut pane.editor {
+            pane.field.seal();
+            pane.field.go_to(at);
+            return editor.deselect(&mut pane.field);
+        }
+        pane.mark(at);
+        let (text, is_on_a_row) =
+            (pane.field.text(), pane.field.page.shown().any(|(_, y)| y == pointer.y));
+        let around = text
+            .slice(text.floor(at.saturating_sub(BOX_COLUMNS - 1))..text.floor(at + BOX_COLUMNS));
+        if is_on_a_row && ["[ ]", "[x]", "[X]"].iter().any(|mark| around.contains(mark)) {
+            self.tick();
+        }
+    }
+}

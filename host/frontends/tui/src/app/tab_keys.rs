@@ -1,0 +1,196 @@
+//! The keys of a tab that is being read, and of a review or a history in its place.
+
+use cas_api::{Action, Author, DraftId, TabAction};
+use crossterm::event::{KeyCode, KeyEvent};
+
+use super::{Awaited, Focus, Purpose, Workbench, keys::control};
+use crate::{
+    editor::{toggle_checkbox, typing::typed},
+    page::Place,
+    pane::{About, Overlay, Pane},
+};
+
+impl Workbench {
+    pub(super) fn tab_key(&mut self, key: KeyEvent) {
+        match (key.code, control(key), self.undecided()) {
+            (_, Some('z'), _) => self.on_tab(TabAction::Undo, |_| Awaited::Status),
+            (_, Some('y'), _) => self.on_tab(TabAction::Redo, |_| Awaited::Status),
+            (_, Some('e'), _) => {
+                self.on_tab(TabAction::Export { directory: None, format: None }, |_| Awaited::Note)
+            }
+            (_, Some('s'), _) => {
+                self.on_tab(TabAction::SaveFile { file: None, force: false }, |_| Awaited::Status)
+            }
+            (_, Some('w'), _) => self.on_tab(TabAction::Close, |_| Awaited::Status),
+            (_, Some('d'), _) => self.review(),
+            (_, Some('r'), _) => self.show_history(),
+            (_, Some('k'), _) => self.copy_tab(),
+            (_, Some('g'), _) => self.hand_off(),
+            (_, Some('u'), _) => {
+                self.session.panes.current_mut().into_iter().for_each(Pane::toggle_source)
+            }
+            (_, Some(_), _) => {}
+            (KeyCode::Char('[') | KeyCode::Left, ..) => self.switch_by(-1),
+            (KeyCode::Char(']') | KeyCode::Right, ..) => self.switch_by(1),
+            (KeyCode::Char('e'), ..) => self.begin_editing(),
+            (KeyCode::Char('K' | 'D'), _, Some(draft)) => self.decide_on(draft, key.code),
+            (KeyCode::Char('/'), ..) => self.begin_line(Purpose::Find { forward: true }),
+            (KeyCode::Char(key @ ('n' | 'N')), ..) if self.ui.search.is_some() => {
+                self.find_next(key == 'n')
+            }
+            (KeyCode::Char(' '), ..) => self.tick(),
+            // The user has begun a message, and its first `e` must not open the editor.
+            _ if typed(key).is_some_and(|letter| letter.is_alphanumeric() || letter == '@') => {
+                self.ui.focus = Focus::Chat;
+                self.type_in_chat(key);
+            }
+            (code, ..) => self
+                .session
+                .panes
+                .current_mut()
+                .into_iter()
+                .for_each(|pane| move_marker(pane, code)),
+        }
+    }
+
+    /// The draft that is selected, or the offer for the tab that is.
+    fn undecided(&self) -> Option<DraftId> {
+        let pane = self.session.panes.current()?;
+        match &pane.about {
+            About::Draft { draft, is_streaming } => Some(draft.id).filter(|_| !is_streaming),
+            About::Tab(_) => Some(pane.offer.as_ref()?.offer.as_ref()?.0),
+        }
+    }
+
+    fn decide_on(&mut self, draft: DraftId, key: KeyCode) {
+        let offer =
+            self.session.panes.current().and_then(|pane| pane.offer.as_ref()?.offer.as_ref());
+        let warning = match offer {
+            Some((_, Author::User)) => "You typed these words; D again drops them",
+            _ => "D again deletes this text for good",
+        };
+        if key == KeyCode::Char('K') {
+            self.after_typing(Action::KeepDraft(draft), Awaited::Show(None));
+        } else if self.is_confirmed(key, warning) {
+            self.after_typing(Action::DiscardDraft(draft), Awaited::Status);
+        }
+    }
+
+    fn switch_by(&mut self, step: isize) {
+        let panes = &self.session.panes;
+        self.switch_to(
+            (panes.selected as isize + step).rem_euclid(panes.all.len().max(1) as isize) as usize,
+        );
+    }
+
+    pub(super) fn switch_to(&mut self, at: usize) {
+        self.session.panes.selected = at;
+        if self.session.panes.current().is_some_and(|pane| pane.tab().is_some()) {
+            self.on_tab(TabAction::Select, |_| Awaited::Status);
+        }
+    }
+
+    pub(super) fn tick(&mut self) {
+        let Some(pane) = self
+            .session
+            .panes
+            .current_mut()
+            .filter(|it| it.tab().is_some() && it.overlay.is_none())
+        else {
+            return;
+        };
+        let (at, is_prose) =
+            (pane.marked(), pane.tab().is_some_and(|tab| tab.kind != cas_api::Kind::Code));
+        pane.autosave.continues = false;
+        if !(is_prose && toggle_checkbox(&mut pane.field, at)) {
+            self.say("Space ticks a list item; Up and Down choose one");
+        }
+    }
+
+    /// Returns whether the key was for what covers the tab. Over the editor, every key is.
+    pub(super) fn cover_key(&mut self, key: KeyEvent) -> bool {
+        let (is_busy, undecided) = (self.session.turn.is_some(), self.undecided());
+        let Some(pane) = self.session.panes.current_mut() else { return false };
+        let (is_editing, is_offer) =
+            (pane.editor.is_some(), matches!(pane.overlay, Some(Overlay::Offer)));
+        let step = isize::from(key.code == KeyCode::Down) - isize::from(key.code == KeyCode::Up);
+        let pages =
+            isize::from(key.code == KeyCode::PageDown) - isize::from(key.code == KeyCode::PageUp);
+        let review = match &mut pane.overlay {
+            None => return false,
+            Some(Overlay::History(history)) if step != 0 || key.code == KeyCode::Enter => {
+                history.go(step);
+                let version = history.version();
+                if step == 0 {
+                    pane.overlay = None;
+                    self.on_tab(TabAction::Restore(version), |_| Awaited::Status);
+                } else {
+                    self.on_tab(
+                        TabAction::Compare { from: None, to: Some(version) },
+                        Awaited::Version,
+                    );
+                }
+                return true;
+            }
+            Some(Overlay::History(history)) => history.change.as_mut().filter(|_| pages != 0),
+            Some(Overlay::Review(review)) => Some(review),
+            Some(Overlay::Offer) => pane.offer.as_mut(),
+        };
+        match (key.code, review, undecided) {
+            (KeyCode::Up | KeyCode::Down, Some(review), _) => review.go(step),
+            (KeyCode::PageUp | KeyCode::PageDown, Some(review), _) => {
+                review.scroll(pages * review.stride())
+            }
+            (code, Some(review), _)
+                if key == KeyEvent::from(KeyCode::Char(if is_offer { ' ' } else { 'x' }))
+                    || (code == KeyCode::Delete && !is_offer) =>
+            {
+                let (at, action) = (review.selected, review.decide());
+                review.go(isize::from(!is_offer));
+                action
+                    .into_iter()
+                    .for_each(|action| self.on_tab(action, |tab| Awaited::Decision(tab, at)));
+            }
+            (KeyCode::Char('K' | 'D'), _, Some(offer)) if is_offer => {
+                self.decide_on(offer, key.code)
+            }
+            (KeyCode::Enter | KeyCode::Char('e'), Some(review), _)
+                if !is_editing && control(key).is_none() =>
+            {
+                let at = pane.field.text().start_of(review.line());
+                pane.overlay = None;
+                pane.mark(at);
+                return key.code == KeyCode::Enter;
+            }
+            (KeyCode::Enter, ..) => pane.overlay = None,
+            (KeyCode::Esc, ..) if is_editing || !is_busy => pane.overlay = None,
+            _ if matches!(control(key), Some('d' | 'o')) => self.review(),
+            _ => return is_editing,
+        }
+        true
+    }
+}
+
+fn move_marker(pane: &mut Pane, key: KeyCode) {
+    let (marker, (page, sheets)) = (pane.marker, pane.field.view());
+    let rows = match key {
+        KeyCode::Up => -1,
+        KeyCode::Down => 1,
+        KeyCode::PageUp => -page.stride(),
+        KeyCode::PageDown => page.stride(),
+        _ => 0,
+    };
+    if rows.abs() > 1 {
+        page.scroll(sheets, rows);
+    }
+    pane.marker = match key {
+        KeyCode::Home => Place::default(),
+        KeyCode::End => page.end(sheets),
+        _ if rows == 0 => return,
+        _ => page.step(sheets, marker, rows),
+    };
+    page.reveal(sheets, pane.marker);
+    if rows > 0 && page.step(sheets, pane.marker, 1) == pane.marker || key == KeyCode::End {
+        page.follow();
+    }
+}

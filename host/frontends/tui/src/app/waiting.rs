@@ -1,0 +1,88 @@
+//! Sending messages, and what becomes of those that have to wait. The engine keeps them.
+
+use cas_api::{Action, Error, Outcome, Prompt, RequestId, Role, Selection};
+
+use super::{Message, Turn, Workbench, Writing};
+
+impl Workbench {
+    pub(super) fn send_now(&mut self, message: Message) {
+        let Message { text, files, tab, passage } = message.clone();
+        let prompt = Prompt {
+            text,
+            history: true,
+            selected: tab.map(Selection::Tab).or_else(|| self.selection_for_next()),
+            passage,
+            files,
+            attended: true,
+            steer: true,
+            workbench: std::mem::take(&mut self.session.keeps_to_workbench),
+            ..Prompt::default()
+        };
+        let id = self.requests.send(Action::Send(prompt));
+        let begins = self.session.turn.is_none() && self.session.sent.is_empty();
+        self.session.sent.push((id, message.clone()));
+        if begins {
+            self.session.chat.message(id, Role::User, &message.text);
+            (self.session.turn, self.session.last_sent) = (Some(Turn::new(id)), Some(message));
+        }
+    }
+
+    /// A message is about the tab that is on show. If that is the one being written, or may yet be
+    /// made by a message ahead of this one, it is about whichever is active when its time comes.
+    fn selection_for_next(&self) -> Option<Selection> {
+        let shown = self.session.panes.current()?.selection();
+        let Some(turn) = &self.session.turn else {
+            return self.session.sent.is_empty().then_some(shown);
+        };
+        let is_behind_others = self.session.sent.iter().any(|(id, _)| *id != turn.id);
+        let is_settled = match &turn.writing {
+            Writing::Reply => matches!(&*turn.intent, "chat" | "run" | "agent"),
+            Writing::NewTab => shown != Selection::Draft(turn.id),
+            Writing::Edit(..) => true,
+        };
+        (is_settled && !is_behind_others).then_some(shown)
+    }
+
+    pub(super) fn own_message(&self, request: RequestId) -> Option<&Message> {
+        self.session.sent.iter().find(|(id, _)| *id == request).map(|(_, message)| message)
+    }
+
+    /// Stops the message at work and all that wait. The words of this client's return to the field.
+    pub(super) fn stop(&mut self) {
+        self.session.stopped = self.session.sent.iter().map(|(id, _)| *id).collect();
+        self.requests.send(Action::Cancel);
+        std::mem::take(&mut self.session.queue)
+            .into_iter()
+            .for_each(|it| self.take_back_message(it));
+    }
+
+    /// The end of a message of this client's that never began.
+    pub(super) fn on_unbegun(&mut self, request: RequestId, result: Result<Outcome, Error>) {
+        let sent = self.session.sent.extract_if(.., |(id, _)| *id == request).next();
+        let (Some((_, message)), Err(error)) = (sent, result) else { return };
+        if error.code == Error::NOT_SENT && self.session.stopped.contains(&request) {
+            self.requests.send(Action::Withdraw(request));
+            self.take_back_message(message);
+        } else if error.code == Error::NOT_SENT {
+            self.say("Queued messages were not sent; Up recalls them");
+        } else if error.kind != cas_api::ErrorKind::Cancelled {
+            self.complain(&error.hint("The message was not sent; Up recalls it."));
+        }
+    }
+
+    /// Puts the last held message in the field. Returns whether there was one.
+    pub(super) fn recall_held(&mut self) -> bool {
+        let Some(at) = self.session.waiting.iter().rposition(|it| it.is_held) else { return false };
+        let held = self.session.waiting.remove(at);
+        self.requests.send(Action::Withdraw(held.request));
+        self.ui.composer.remember(&held.text);
+        self.take_back_message(Message { text: held.text, ..Message::default() });
+        true
+    }
+
+    fn take_back_message(&mut self, Message { text, files, .. }: Message) {
+        let typed = self.ui.composer.take();
+        self.ui.composer.paste(&if typed.is_empty() { text } else { format!("{typed}\n{text}") });
+        self.ui.attachments.extend(files);
+    }
+}

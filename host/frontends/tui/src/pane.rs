@@ -1,0 +1,237 @@
+//! One tab or draft, with all that the screen keeps for it.
+
+use std::{rc::Rc, time::Instant};
+
+use cas_api::{Action, Draft, Kind, Requests, Selection, Tab, TabAction};
+
+use crate::{
+    autosave::Autosave,
+    editor::Editor,
+    field::Field,
+    history::History,
+    page::Place,
+    review::Review,
+    sheet::{Form, Sheet},
+};
+
+const BOM: &str = "\u{feff}";
+
+pub enum About {
+    Tab(Tab),
+    Draft { draft: Draft, is_streaming: bool },
+}
+
+/// What is shown in the place of the text.
+pub enum Overlay {
+    Review(Review),
+    History(History),
+    /// The one in `Pane::offer`.
+    Offer,
+}
+
+pub struct Pane {
+    pub about: About,
+    pub field: Field,
+    pub autosave: Autosave,
+    /// The row that the keys act on while the text is only read.
+    pub marker: Place,
+    pub editor: Option<Editor>,
+    pub overlay: Option<Overlay>,
+    /// The newest offer for it.
+    pub offer: Option<Review>,
+    /// A change of another's that came while the user was typing, and has not been reviewed.
+    pub is_unreviewed: bool,
+    pub shows_source: bool,
+    /// It is kept apart, so that no key can delete it or type before it.
+    has_bom: bool,
+}
+
+impl Pane {
+    pub fn new(about: About, text: &str) -> Self {
+        let body = text.strip_prefix(BOM);
+        let field = Field::new(Sheet::new(body.unwrap_or(text), Form::Markdown));
+        let version = if let About::Tab(tab) = &about { tab.version } else { 0 };
+        let (autosave, has_bom) = (Autosave::new(version, field.sheet.revision()), body.is_some());
+        let (marker, editor, overlay, offer, is_unreviewed, shows_source) = Default::default();
+        let mut pane = Self {
+            about,
+            field,
+            autosave,
+            marker,
+            editor,
+            overlay,
+            offer,
+            is_unreviewed,
+            shows_source,
+            has_bom,
+        };
+        pane.choose_form();
+        pane
+    }
+
+    pub fn tab(&self) -> Option<&Tab> {
+        if let About::Tab(tab) = &self.about { Some(tab) } else { None }
+    }
+
+    pub fn is_streaming(&self) -> bool {
+        matches!(self.about, About::Draft { is_streaming: true, .. })
+    }
+
+    pub fn selection(&self) -> Selection {
+        match &self.about {
+            About::Tab(tab) => Selection::Tab(tab.id.clone()),
+            About::Draft { draft, .. } => Selection::Draft(draft.id),
+        }
+    }
+
+    pub fn label(&self) -> String {
+        match &self.about {
+            About::Tab(tab) if tab.modified => format!("{} *", tab.title),
+            About::Tab(tab) => tab.title.clone(),
+            About::Draft { draft, is_streaming: true } => format!("{}…", draft.title),
+            About::Draft { draft, .. } => format!("{} (draft)", draft.title),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let body = self.field.text().whole();
+        if self.has_bom { [BOM, &body].concat() } else { body }
+    }
+
+    pub fn bom_bytes(&self) -> usize {
+        if self.has_bom { BOM.len() } else { 0 }
+    }
+
+    /// Of its file, or of its title if that looks like a file's name.
+    pub fn extension(&self) -> Option<String> {
+        let tab = self.tab()?;
+        let path = tab.file.clone().unwrap_or_else(|| tab.title.clone().into());
+        Some(path.extension()?.to_str()?.to_lowercase())
+            .filter(|it| it.len() <= 10 && it.chars().all(|c| c.is_ascii_alphanumeric()))
+    }
+
+    /// Prose is rendered while it is only read, unless it is from a file that is no Markdown.
+    pub fn choose_form(&mut self) {
+        let (kind, language, file) = match &self.about {
+            About::Tab(tab) => (tab.kind, tab.language.clone(), tab.file.as_ref()),
+            About::Draft { draft, .. } => (draft.kind, draft.language.clone(), None),
+        };
+        let is_markdown = kind != Kind::Code
+            && (file.is_none()
+                || self.extension().is_some_and(|it| matches!(&*it, "md" | "markdown")));
+        let name = file.and_then(|file| Some(file.file_name()?.to_str()?.to_owned()));
+        self.field.sheet.set_form(match is_markdown {
+            true if self.editor.is_none() && !self.shows_source => Form::Markdown,
+            true => Form::Source(Rc::from(["md".to_owned()])),
+            false => {
+                Form::Source([name, language, self.extension()].into_iter().flatten().collect())
+            }
+        });
+    }
+
+    /// The byte at which the marker's row starts.
+    pub fn marked(&mut self) -> usize {
+        let (marker, (page, sheets)) = (self.marker, self.field.view());
+        page.byte_at(sheets, marker, 0)
+    }
+
+    pub fn mark(&mut self, at: usize) {
+        let (page, sheets) = self.field.view();
+        self.marker = page.locate(sheets, 0, at).0;
+        page.reveal(sheets, self.marker);
+    }
+
+    /// Changes how the text is shown, and keeps the same part of it in view.
+    fn reform(&mut self, change: impl FnOnce(&mut Self)) {
+        let (page, sheets) = self.field.view();
+        let top = page.top(sheets);
+        let top = page.byte_at(sheets, top, 0);
+        change(self);
+        self.choose_form();
+        let (page, sheets) = self.field.view();
+        let top = page.locate(sheets, 0, top).0;
+        page.go_to(top);
+    }
+
+    pub fn toggle_source(&mut self) {
+        let at = self.marked();
+        self.reform(|pane| pane.shows_source ^= true);
+        self.mark(at);
+    }
+
+    /// The cursor stays where it was, if the marker has not left its line.
+    pub fn begin_editing(&mut self, is_vim: bool) {
+        let (at, version) = (self.marked(), self.tab().map_or(0, |tab| tab.version));
+        let (line, cursor) = (self.field.text().line_at(at), self.field.cursor());
+        self.field.go_to(if self.field.text().line_at(cursor) == line {
+            cursor
+        } else {
+            line.start
+        });
+        (self.field.anchor, self.field.fresh, self.overlay) = Default::default();
+        self.autosave.continues = false;
+        self.reform(|pane| pane.editor = Some(Editor::new(is_vim, &mut pane.field, version)));
+    }
+
+    pub fn end_editing(&mut self) {
+        (self.field.anchor, self.field.fresh) = Default::default();
+        self.reform(|pane| pane.editor = None);
+        self.mark(self.field.cursor());
+    }
+
+    /// Replaces the text, and keeps the user's place in it.
+    pub fn turn_into(&mut self, text: &str) {
+        let body = text.strip_prefix(BOM);
+        self.has_bom = body.is_some();
+        for splice in self.field.turn_into(body.unwrap_or(text)) {
+            self.marker.at = splice.moves(self.marker.at);
+        }
+    }
+
+    /// Makes it the pane of another tab, to which all of its text is then written.
+    pub fn rebind(&mut self, tab: Tab) {
+        self.autosave = Autosave::new(tab.version, u64::MAX);
+        self.editor.iter_mut().for_each(|editor| editor.saved_version = tab.version);
+        self.about = About::Tab(tab);
+    }
+
+    pub fn has_unstored_typing(&self) -> bool {
+        self.tab().is_some() && !self.autosave.has(self.field.sheet.revision())
+    }
+
+    /// Takes the engine's text if it can, and writes what is due by `now`. Returns when more will be.
+    pub fn keep_in_step(
+        &mut self,
+        now: Instant,
+        at_once: bool,
+        requests: &Requests,
+    ) -> Option<Instant> {
+        self.tab()?;
+        if let Some(text) = self.autosave.take(self.field.sheet.revision()) {
+            let before = self.field.sheet.revision();
+            self.turn_into(&text);
+            let after = self.field.sheet.revision();
+            self.autosave.took(after);
+            // `:q!` spares what another has written. So does an undo, where a save would destroy it.
+            if after != before {
+                if self.tab()?.file.is_some() {
+                    self.field.forget_undos();
+                }
+                self.editor.iter_mut().for_each(|it| it.saved_version = self.autosave.base);
+            }
+            self.editor
+                .iter_mut()
+                .filter(|it| it.saved_revision == before)
+                .for_each(|it| it.saved_revision = after);
+        }
+        let revision = self.field.sheet.revision();
+        let due = self.autosave.due(revision, now)?;
+        if due > now && !at_once {
+            return Some(due);
+        }
+        let name = self.tab()?.id.0.clone();
+        let send = |typing| requests.send(Action::Tab { name, action: TabAction::Write(typing) });
+        self.autosave.write(self.text(), revision, send);
+        None
+    }
+}

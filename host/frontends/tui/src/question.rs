@@ -1,0 +1,133 @@
+//! A question from the engine. Nobody can agree to one that has not been on the screen to its end.
+
+use cas_api::{CleanText, Question, Reply};
+use crossterm::event::KeyCode;
+use ratatui::layout::Rect;
+
+use crate::{
+    chat::diff_tone,
+    page::Canvas,
+    rows::{Row, label, paint_all, paragraph, wrap},
+    theme::Tone,
+};
+
+pub struct QuestionView {
+    pub question: Question,
+    /// Whether the text in the composer was typed for something else.
+    pub is_interrupting: bool,
+    highlighted: usize,
+    /// The first row in view, and how many there were room for.
+    top: usize,
+    page: usize,
+    /// How many rows, from the first on, have been in view.
+    seen: usize,
+    seen_all: bool,
+}
+
+pub enum Response {
+    /// The key is not for the question.
+    Pass,
+    Moved,
+    /// The words for the status bar.
+    NotYet(String),
+    /// A no may have a reason.
+    Answer(Option<usize>, Option<String>),
+}
+
+impl QuestionView {
+    pub fn new(question: Question) -> Self {
+        Self {
+            question,
+            is_interrupting: false,
+            highlighted: 0,
+            top: 0,
+            page: 0,
+            seen: 0,
+            seen_all: false,
+        }
+    }
+
+    pub fn rows(&self, width: u16) -> Vec<Row> {
+        let mut all = paragraph(&self.question.text, width, Tone::Text);
+        if let Some(approval) = &self.question.approval {
+            for line in CleanText::visible(&approval.shown).lines() {
+                let tone = if approval.is_diff { diff_tone(line) } else { Tone::Cyan };
+                all.extend(wrap(&label(line, tone), width.into(), &[], &[]));
+            }
+            let keys = self.question.keys();
+            let separator = if keys.chars().count() > width.into() { " · " } else { "\n" };
+            all.extend(
+                keys.split(separator).flat_map(|it| paragraph(it, width, Tone::Text.bold())),
+            );
+            return all;
+        } else if self.question.options.is_empty() {
+            all.extend(paragraph("Type y or n, then Enter", width, Tone::Text.bold()));
+        }
+        for (at, option) in self.question.options.iter().enumerate() {
+            let (sign, ink) = if at == self.highlighted {
+                ('›', Tone::Accent.bold())
+            } else {
+                (' ', Tone::Text.into())
+            };
+            let (lead, hang) = (label(&format!("{sign}{}  ", at + 1), ink), label("    ", ink));
+            all.extend(wrap(&label(option, ink), width.into(), &lead, &hang));
+        }
+        all
+    }
+
+    /// Returns whether there is more below.
+    pub fn draw(&mut self, area: Rect, canvas: &mut Canvas) -> bool {
+        let rows = self.rows(area.width.saturating_sub(1));
+        self.page = area.height.into();
+        // Several keys may come between two frames, and no row is to be skipped.
+        self.top = self.top.min(self.seen).min(rows.len().saturating_sub(self.page));
+        self.seen = self.seen.max(self.top + self.page);
+        self.seen_all |= self.seen >= rows.len();
+        paint_all(canvas.buffer, area, &rows[self.top..], canvas.palette);
+        self.top + self.page < rows.len()
+    }
+
+    /// An answer is typed and sent like a message, so that no letter of another message approves
+    /// anything.
+    pub fn on_key(&mut self, key: KeyCode, typed: &str) -> Response {
+        let options = self.question.options.len();
+        let choice = match (key, typed.trim()) {
+            (KeyCode::Enter, "") if self.question.approval.is_some() => {
+                return Response::NotYet("Type an answer first".into());
+            }
+            (KeyCode::Enter, "") if options > 0 => self.highlighted,
+            (KeyCode::Enter, words) => match self.question.read(words) {
+                Reply::Choice(choice) => choice,
+                Reply::No(reason) => return Response::Answer(None, reason),
+                Reply::Unrelated if is_meant_as_answer(words) => {
+                    let fitting = if options == 0 { "y".into() } else { format!("1 to {options}") };
+                    return Response::NotYet(format!("Type {fitting} or n"));
+                }
+                Reply::Unrelated => return Response::Pass,
+            },
+            (KeyCode::Up | KeyCode::Down, "") if options > 0 => {
+                let step = if key == KeyCode::Up { options - 1 } else { 1 };
+                self.highlighted = (self.highlighted + step) % options;
+                return Response::Moved;
+            }
+            (KeyCode::PageDown, _) if !self.seen_all || self.seen > self.page => {
+                self.top += self.page;
+                return Response::Moved;
+            }
+            (KeyCode::PageUp, _) if self.top > 0 => {
+                self.top = self.top.saturating_sub(self.page);
+                return Response::Moved;
+            }
+            _ => return Response::Pass,
+        };
+        match self.seen_all {
+            true => Response::Answer(Some(choice), None),
+            false => Response::NotYet("Read it to the end first: PgDn".into()),
+        }
+    }
+}
+
+/// Such words fit no option, and must not run as a message either.
+fn is_meant_as_answer(words: &str) -> bool {
+    ["y", "yes"].iter().any(|it| words.eq_ignore_ascii_case(it)) || words.parse::<usize>().is_ok()
+}

@@ -1,0 +1,211 @@
+//! A text, and how it is shown. It is laid out a piece at a time, and only where somebody looks.
+
+mod blocks;
+mod highlight;
+mod markdown;
+
+use std::{collections::BTreeMap, ops::Range, rc::Rc};
+
+use blocks::{Blocks, Sort};
+pub use highlight::{Highlighter, Stretch, extension_of};
+
+use crate::{
+    rows::{Row, fitted, glyphs, label, width, wrap},
+    text::{Splice, Text},
+    theme::{TextStyle, Tone},
+};
+
+/// A longer line is shown in parts, which bounds the work of wrapping it.
+const LONGEST_LINE: usize = 8192;
+const MOST_KEPT_PIECES: usize = 400;
+
+#[derive(Clone, PartialEq)]
+pub enum Form {
+    Plain(TextStyle),
+    /// With names for its language, best first.
+    Source(Rc<[String]>),
+    Markdown,
+}
+
+/// A line, a part of a long one, or a block of Markdown.
+pub struct Piece {
+    pub bytes: Range<usize>,
+    /// Where the next one starts, unless this is the last.
+    pub next: Option<usize>,
+    pub rows: Vec<Row>,
+    /// If it is code: where that starts, and its language.
+    pub code: Option<(usize, Rc<[String]>)>,
+}
+
+pub struct Sheet {
+    text: Text,
+    form: Form,
+    /// Counts the changes.
+    revision: u64,
+    /// What stands before its first row. The others are indented as far.
+    lead: Row,
+    /// Whether an empty row comes first.
+    has_gap: bool,
+    /// In order. They take the place of the glyphs' own ink.
+    pub marks: Vec<(Range<usize>, TextStyle)>,
+    colouring: highlight::Colouring,
+    blocks: Blocks,
+    width: usize,
+    pieces: BTreeMap<usize, Rc<Piece>>,
+}
+
+impl Sheet {
+    pub fn new(text: &str, form: Form) -> Self {
+        let (revision, lead, has_gap, marks, colouring, blocks, width, pieces) = Default::default();
+        Self {
+            text: Text::new(text),
+            form,
+            revision,
+            lead,
+            has_gap,
+            marks,
+            colouring,
+            blocks,
+            width,
+            pieces,
+        }
+    }
+
+    pub fn plain(text: &str, ink: impl Into<TextStyle>) -> Self {
+        Self::new(text, Form::Plain(ink.into()))
+    }
+
+    #[must_use]
+    pub fn led_by(self, lead: &str, ink: impl Into<TextStyle>) -> Self {
+        Self { lead: label(lead, ink), ..self }
+    }
+
+    #[must_use]
+    pub fn with_gap(self, has_gap: bool) -> Self {
+        Self { has_gap, ..self }
+    }
+
+    pub fn text(&self) -> &Text {
+        &self.text
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    pub fn set_form(&mut self, form: Form) {
+        if self.form != form {
+            (self.pieces, self.marks, self.colouring) = Default::default();
+            self.form = form;
+        }
+    }
+
+    pub fn splice(&mut self, bytes: Range<usize>, text: &str) -> Splice {
+        let splice = self.text.splice(bytes, text);
+        self.revision += 1;
+        let changed_from = self.blocks.forget_from(splice.at).min(splice.at);
+        self.pieces.retain(|_, piece| piece.next.is_some_and(|next| next < changed_from));
+        // Until the new colours come, the old ones move with their text.
+        self.marks.iter_mut().for_each(|(range, _)| splice.moves_both(range));
+        self.colouring.note(splice);
+        splice
+    }
+
+    pub fn append(&mut self, text: &str) {
+        self.splice(self.text.len()..self.text.len(), text);
+    }
+
+    /// The piece that has this byte.
+    pub fn piece(&mut self, at: usize, width: usize) -> Rc<Piece> {
+        if self.width != width || self.pieces.len() > MOST_KEPT_PIECES {
+            (self.width, self.pieces) = (width, BTreeMap::new());
+        }
+        let (at, before) = (at.min(self.text.len()), self.pieces.range(..=at).next_back());
+        if let Some((_, piece)) = before.filter(|(_, it)| it.next.is_none_or(|next| at < next)) {
+            return piece.clone();
+        }
+        let mut piece = self.lay_out(at);
+        if piece.bytes.start == 0 && self.has_gap {
+            piece.rows.insert(0, Row::new());
+        }
+        self.pieces.entry(piece.bytes.start).insert_entry(Rc::new(piece)).get().clone()
+    }
+
+    fn lay_out(&mut self, at: usize) -> Piece {
+        let (ink, code) = match &self.form {
+            Form::Plain(ink) => (*ink, None),
+            Form::Source(language) => (TextStyle::default(), Some((0, language.clone()))),
+            Form::Markdown => match self.blocks.at(&self.text, at) {
+                (bytes, Sort::Prose) => {
+                    let rows =
+                        markdown::rows(&self.text.slice(bytes.clone()), bytes.start, self.width);
+                    let next = self.after(self.text.line_of(bytes.end));
+                    return Piece { bytes, next, rows, code: None };
+                }
+                (_, Sort::Code(start, language)) => (TextStyle::default(), Some((start, language))),
+                (bytes, Sort::Fence) => {
+                    let line = self.text.slice(bytes.clone());
+                    let language = line.trim().trim_start_matches(['`', '~']).trim();
+                    let name =
+                        if language.is_empty() { String::new() } else { format!(" {language} ") };
+                    let mut rule = fitted(label(&format!("──{name}"), Tone::Muted), self.width);
+                    rule.extend(label(
+                        &"─".repeat(self.width.saturating_sub(width(&rule) + 1)),
+                        Tone::Muted,
+                    ));
+                    let next = self.after(self.text.line_of(bytes.end));
+                    return Piece { bytes, next, rows: vec![rule], code: None };
+                }
+                (_, Sort::Other) => (TextStyle::default(), None),
+            },
+        };
+        let (bytes, next) = self.part_of_line(at);
+        let mut line = glyphs(&self.text.slice(bytes.clone()), Some(bytes.start), ink);
+        // A cell for the line's end, where the cursor can stand.
+        line.extend(
+            (next != Some(bytes.end))
+                .then(|| glyphs(" ", Some(bytes.end), ink))
+                .into_iter()
+                .flatten(),
+        );
+        let blank = |columns: usize| label(&" ".repeat(columns), ink);
+        let lead = if bytes.start == 0 { self.lead.clone() } else { blank(width(&self.lead)) };
+        // The rest of an indented line must not look like a line of its own.
+        let indented = line.iter().take_while(|glyph| glyph.is_space()).count();
+        let rows = wrap(&line, self.width, &lead, &blank(width(&lead) + width(&line[..indented])));
+        Piece { bytes, next, rows, code }
+    }
+
+    fn part_of_line(&self, at: usize) -> (Range<usize>, Option<usize>) {
+        let number = self.text.line_of(at);
+        let line = self.text.line(number);
+        let last = line.len().saturating_sub(1) / LONGEST_LINE;
+        let start = |part: usize| self.text.floor(line.start + part * LONGEST_LINE);
+        let part = ((at - line.start) / LONGEST_LINE).min(last);
+        match part + usize::from(part < last && at >= start(part + 1)) {
+            part if part < last => (start(part)..start(part + 1), Some(start(part + 1))),
+            part => (start(part)..line.end, self.after(number)),
+        }
+    }
+
+    fn after(&self, line: usize) -> Option<usize> {
+        (line + 1 < self.text.lines()).then(|| self.text.start_of(line + 1))
+    }
+
+    /// Takes the colours that have come, and asks for those of the code in view.
+    pub fn colour(&mut self, mut in_view: Vec<Stretch>, highlighter: &Highlighter) {
+        const AHEAD_LINES: usize = 20;
+        if let (Form::Source(_), [only]) = (&self.form, &mut in_view[..]) {
+            only.bytes.end = self.text.start_of(self.text.line_of(only.bytes.end) + AHEAD_LINES);
+        }
+        if let Some(marks) = self.colouring.update(&self.text, self.revision, in_view, highlighter)
+        {
+            self.marks = marks;
+        }
+    }
+
+    pub fn mark_at(&self, at: usize) -> Option<TextStyle> {
+        let after = self.marks.partition_point(|(range, _)| range.end <= at);
+        self.marks.get(after).filter(|(range, _)| range.start <= at).map(|(_, ink)| *ink)
+    }
+}

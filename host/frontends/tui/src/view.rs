@@ -1,0 +1,122 @@
+//! Draws a frame from the state.
+
+mod chat;
+mod popup;
+mod status;
+mod workspace;
+
+use ratatui::{
+    Frame,
+    layout::{Constraint, Layout, Rect},
+    widgets::{Block, BorderType, Widget},
+};
+
+use crate::{
+    app::{Focus, Targets, Workbench},
+    page::Canvas,
+    rows::{Row, fitted, label, paint_all, width},
+    theme::{TextStyle, Tone},
+};
+
+/// On a narrower terminal only the pane with the focus is shown.
+const TWO_PANES_FROM: u16 = 72;
+/// The rows that the borders of a question and the composer take.
+const QUESTION_MARGIN: usize = 5;
+
+impl Workbench {
+    pub fn draw(&mut self, frame: &mut Frame) {
+        let (area, other_intent) = (frame.area(), self.other_intent());
+        let Self { palette, highlighter, session, ui, jobs, model, is_served, goals, .. } = self;
+        let mut canvas = Canvas { buffer: frame.buffer_mut(), palette, highlighter, cursor: None };
+        canvas.buffer.set_style(area, palette.base);
+
+        let [body, foot] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(area);
+        let [left, right] =
+            Layout::horizontal([Constraint::Fill(9), Constraint::Fill(11)]).areas(body);
+        let asked = session.question.as_ref().map(|it| it.rows(left.width.saturating_sub(4)).len());
+        let needs_width = ui.focus == Focus::Chat
+            && asked.is_some_and(|rows| rows + QUESTION_MARGIN > body.height.into());
+        let (chat, workspace) = match ui.focus {
+            _ if body.width >= TWO_PANES_FROM && !needs_width => (left, right),
+            Focus::Chat => (body, Rect::ZERO),
+            Focus::Workspace => (Rect::ZERO, body),
+        };
+        ui.targets = Targets { chat, workspace, labels: Vec::new() };
+        if !workspace.is_empty() {
+            workspace::draw(workspace, &mut canvas, session, ui);
+        }
+        if !chat.is_empty() {
+            let agent = (session.mode.agent && !session.keeps_to_workbench)
+                .then_some(session.mode.autonomy);
+            chat::draw(chat, body, &mut canvas, session, ui, agent);
+        }
+        status::draw(
+            foot,
+            &mut canvas,
+            &status::StatusInfo {
+                session,
+                jobs,
+                model,
+                is_served: *is_served,
+                goals,
+                other_intent,
+            },
+            ui,
+        );
+        ui.popup.iter_mut().for_each(|open| popup::draw(body, &mut canvas, open));
+        if let Some(cursor) = canvas.cursor {
+            frame.set_cursor_position(cursor);
+        }
+    }
+}
+
+/// Draws a border over whatever is there, and returns the room inside it. That has a margin on its
+/// left, and on its right the column that a page keeps free.
+fn framed(area: Rect, canvas: &mut Canvas, tone: Tone) -> Rect {
+    let area = area.intersection(canvas.buffer.area);
+    area.positions().for_each(|position| canvas.buffer[position].reset());
+    let block = Block::bordered().border_type(BorderType::Rounded).style(canvas.palette.base);
+    let inner = block.inner(area);
+    block.border_style(canvas.palette.style(tone)).render(area, canvas.buffer);
+    Rect { x: inner.x + inner.width.min(1), width: inner.width.saturating_sub(1), ..inner }
+}
+
+fn edge(is_focused: bool) -> Tone {
+    if is_focused { Tone::Accent } else { Tone::Muted }
+}
+
+#[derive(Clone, Copy)]
+enum Corner {
+    TopLeft,
+    BottomLeft,
+    BottomRight,
+}
+
+/// Writes on the border of `area`.
+fn caption(
+    area: Rect,
+    canvas: &mut Canvas,
+    corner: Corner,
+    words: &str,
+    ink: impl Into<TextStyle>,
+) {
+    let (ink, room) = (ink.into(), area.width.saturating_sub(4));
+    if !words.is_empty() && room > 0 && area.height > 1 {
+        let row =
+            [label(" ", ink), fitted(label(words, ink), room.into()), label(" ", ink)].concat();
+        let (x, y) = match corner {
+            Corner::TopLeft => (area.x + 1, area.y),
+            Corner::BottomLeft => (area.x + 1, area.bottom() - 1),
+            Corner::BottomRight => (area.right() - 1 - width(&row) as u16, area.bottom() - 1),
+        };
+        write_over(x, y, canvas, row);
+    }
+}
+
+fn write_over(x: u16, y: u16, canvas: &mut Canvas, row: Row) {
+    let area = Rect::new(x, y, width(&row) as u16, 1).intersection(canvas.buffer.area);
+    area.positions().for_each(|position| canvas.buffer[position].reset());
+    canvas.buffer.set_style(area, canvas.palette.base);
+    paint_all(canvas.buffer, area, &[row], canvas.palette);
+}

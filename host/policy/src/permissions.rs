@@ -1,0 +1,107 @@
+//! The one way to every effect of a plugin.
+
+use std::sync::Arc;
+
+use cas_api::Error;
+use cas_signing::Right;
+use parking_lot::Mutex;
+
+use crate::{
+    Cap, Denial, Effect, Layer, Limit, Policy, PolicyStore, Rule, Subject, audit::Event, decide,
+};
+
+pub struct Permissions {
+    name: String,
+    subject: Subject,
+    layers: Vec<Layer>,
+    guard: Arc<PolicyStore>,
+    /// The last policy that let it run.
+    admitted: Mutex<Option<Arc<Policy>>>,
+}
+
+/// A gate under the policy of one moment, which lets its plugin run.
+pub struct PermissionCheck<'g> {
+    permissions: &'g Permissions,
+    pub policy: Arc<Policy>,
+}
+
+impl Permissions {
+    /// The first of `layers` is the manifest.
+    pub fn new(guard: Arc<PolicyStore>, subject: Subject, layers: Vec<Layer>) -> Self {
+        Self { name: subject.name(), subject, layers, guard, admitted: Mutex::default() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn subject(&self) -> &Subject {
+        &self.subject
+    }
+
+    pub fn current(&self) -> Result<PermissionCheck<'_>, Error> {
+        let policy = self.guard.policy()?;
+        let mut admitted = self.admitted.lock();
+        if !admitted.as_ref().is_some_and(|last| Arc::ptr_eq(last, &policy)) {
+            policy.admit(&self.subject).map_err(|denial| self.guard.deny(&policy, denial))?;
+            *admitted = Some(policy.clone());
+        }
+        Ok(PermissionCheck { permissions: self, policy })
+    }
+
+    /// Whether its subject may run at all. A no is not logged, since nothing has been tried.
+    pub fn is_admitted(&self) -> bool {
+        self.guard.policy().is_ok_and(|policy| policy.admit(&self.subject).is_ok())
+    }
+}
+
+impl PermissionCheck<'_> {
+    pub fn subject(&self) -> &Subject {
+        &self.permissions.subject
+    }
+
+    /// For what is left out if it is not allowed, which is no denial.
+    pub fn allows(&self, effect: &Effect) -> bool {
+        self.decide(effect).is_ok()
+    }
+
+    /// A denial is logged.
+    pub fn check(&self, effect: &Effect) -> Result<(), Error> {
+        self.decide(effect).map_err(|rule| self.deny(effect, effect.right(), rule))
+    }
+
+    /// Checks the effect and logs the event, both before it happens.
+    pub fn pass(&self, effect: &Effect, event: Event) -> Result<(), Error> {
+        self.check(effect).and_then(|()| self.record(event))
+    }
+
+    pub fn record(&self, event: Event) -> Result<(), Error> {
+        self.permissions.guard.record(&self.policy, &self.permissions.name, event)
+    }
+
+    pub fn deny(&self, action: impl std::fmt::Display, right: String, rule: Rule) -> Error {
+        self.permissions
+            .guard
+            .deny(&self.policy, Denial::new(&self.permissions.name, action, right, rule))
+    }
+
+    pub fn limits_origins(&self) -> bool {
+        self.policy.limits_origins(&self.permissions.subject)
+    }
+
+    pub fn cap(&self, limit: Limit) -> Option<Cap> {
+        self.policy.cap(&self.permissions.subject, limit)
+    }
+
+    /// The most tokens, or bytes of state, that everything allows.
+    pub fn amount(&self, right: &Right) -> u64 {
+        let limit = if let Right::Model(_) = right { Limit::Tokens } else { Limit::StateBytes };
+        let held = |layer: &Layer| layer.rights.like(right).and_then(Right::amount).unwrap_or(0);
+        let amounts = self.permissions.layers.iter().map(held);
+        amounts.chain(self.cap(limit).map(|cap| cap.amount)).min().unwrap_or(0)
+    }
+
+    fn decide(&self, effect: &Effect) -> Result<(), Rule> {
+        decide(&self.policy, &self.permissions.subject, &self.permissions.layers, effect)
+    }
+}
