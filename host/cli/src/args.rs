@@ -15,42 +15,49 @@ use clap::{Parser, Subcommand, ValueEnum, builder::NonEmptyStringValueParser};
 #[command(
     name = "cas",
     version,
-    after_help = "With no command, cas opens the workbench. F1 there lists the keys."
+    after_help = "\
+Examples:
+
+    cas                                       Open the workbench (F1 lists the keys)
+    git diff | cas -p \"explain this\"          Ask one question
+    cas -p \"fix the failing test\" --agent     Use the coding agent
+    cas doctor                                Check the setup"
 )]
 pub struct Args {
-    /// Send one message and print the result. Piped input is attached as context
+    /// Send one message and print the result. Piped input is sent with it
     #[arg(short, long, value_name = "MESSAGE", allow_hyphen_values = true)]
     pub print: Option<String>,
-    /// With -p: let the model see the session's earlier chat
+    /// With -p: continue the session's earlier conversation
     #[arg(short, long = "continue")]
     pub continued: bool,
-    /// Give the message to the coding agent, or open the workbench with that listening
+    /// Send the message to the coding agent, or open the workbench in agent mode
     #[arg(long)]
     pub agent: bool,
 
-    /// How much the agent does without asking: suggest, confirm (the default) or run (the default for a goal)
+    /// How much the agent may do without asking: suggest, confirm (default) or run (default for
+    /// goals)
     #[arg(long, global = true, value_name = "LEVEL")]
     pub autonomy: Option<Autonomy>,
 
-    /// With -p: send an image or a text file along
+    /// With -p: attach an image or a text file
     #[arg(long, value_name = "FILE", requires = "print")]
     pub attach: Vec<PathBuf>,
     /// List the model providers
     #[arg(long, conflicts_with = "print")]
     pub providers: bool,
-    /// Print JSON; with -p, one event to a line
+    /// Print JSON. With -p, print one event per line
     #[arg(long, global = true)]
     pub json: bool,
-    /// Use this session, and not this directory's latest
+    /// Use this session instead of the current directory's latest
     #[arg(long, global = true, value_name = "ID", conflicts_with = "new", value_parser = NonEmptyStringValueParser::new())]
     pub session: Option<String>,
     /// Start a new session
     #[arg(long, global = true)]
     pub new: bool,
-    /// Store nothing of this session
+    /// Keep the session in memory only, without storing it
     #[arg(long, global = true, conflicts_with = "db")]
     pub memory: bool,
-    /// Use this store in place of $CAS_HOME/cas.redb
+    /// Use this store (database file) instead of $CAS_HOME/cas.redb
     #[arg(long, global = true, value_name = "PATH")]
     pub db: Option<PathBuf>,
     /// Do the work in this process, even if a backend is running
@@ -62,9 +69,17 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show what a message would do, and do nothing
-    Route { message: String },
-    /// Work with tabs
+    /// Show what a message would do, without doing it
+    Route {
+        /// The message, as you would type it in the chat
+        message: String,
+    },
+    /// List, read, write and export tabs
+    #[command(after_help = "\
+Examples:
+
+    cas ws put notes.md < notes.md
+    cas ws cat notes.md")]
     #[command(subcommand)]
     Ws(Ws),
     /// List, rename and delete sessions
@@ -72,72 +87,105 @@ pub enum Command {
         #[command(subcommand)]
         command: Option<Sessions>,
     },
-    /// Find words in the chats and tabs of every session
+    /// Search the chats and tabs of every session
     Search {
+        /// The words that a line must contain, in any letter case
         #[arg(required = true)]
         words: Vec<String>,
     },
     /// Install, manage, write and publish plugins
     #[command(subcommand)]
     Plugin(plugin::PluginCommand),
-    /// Check the policy files, and see what they leave a plugin
+    /// Validate policy files, and show what they allow a plugin to do
     #[command(subcommand)]
     Policy(admin::PolicyCommand),
     /// Show or verify the audit log
     Audit(admin::Audit),
-    /// Store API keys in the keychain or a private file
+    /// Store API keys in the system keychain or a private file
+    #[command(after_help = "\
+Example:
+
+    cas secret set ANTHROPIC_API_KEY")]
     #[command(subcommand)]
     Secret(admin::SecretCommand),
-    /// Hand over work that takes hours, and see how it stands
+    /// Have the agent work unattended until a check passes
+    #[command(after_help = "\
+Examples:
+
+    cas goal add \"port the parser\" --verify \"cargo test\" --protect tests
+    cas goal run g1
+    cas goal show g1")]
     #[command(subcommand)]
     Goal(goal::GoalCommand),
-    /// Connect chat services to the backend
+    /// Manage the connections to chat apps
     #[command(subcommand)]
     Channel(serve::ChannelCommand),
-    /// Run the backend, which carries on when its clients leave
+    /// Run the backend, which keeps working after you close the terminal or browser
     Serve {
         #[command(subcommand)]
         command: Option<serve::Control>,
         #[command(flatten)]
         listen: serve::Listen,
     },
-    /// Run the backend with the browser client, and print the link to that
+    /// Use cas in a browser: start the backend and print a link
     Web(serve::Listen),
     /// Serve the coding agent to an editor, over the Agent Client Protocol
     Acp,
-    /// Check the set-up, and say how to mend it
+    /// Check the setup, and show how to fix any problems
     Doctor {
-        /// Run one check
+        /// Run only this check
         #[arg(long, value_name = "CHECK")]
         only: Option<Check>,
     },
-    /// Copy the store to a new file, while it stays in use
+    /// Back up sessions, tabs and goals to a new file, even while cas is running
+    #[command(after_help = "\
+Example:
+
+    cas backup cas-backup.redb")]
     Backup {
-        /// A name that is not taken
+        /// The backup file to create. It must not exist yet
         file: PathBuf,
-        /// For a damaged store: copy the tabs and chats that can still be read
+        /// Recover the tabs and chats that are still readable in a damaged store
         #[arg(long)]
         salvage: bool,
     },
-    /// Put a backup in the store's place, and keep the store under another name
+    /// Restore a backup. The current store is kept under another name
     Restore {
         /// A file that `cas backup` wrote
         file: PathBuf,
     },
-    /// Print the script that completes cas's commands in a shell
-    Completions { shell: clap_complete::Shell },
-    /// Write the man pages
-    Manual { directory: PathBuf },
+    /// Print a shell completion script
+    #[command(after_help = "\
+Example:
+
+    source <(cas completions bash)")]
+    Completions {
+        /// The shell to print the script for
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages to a directory
+    Manual {
+        /// Where to write them, such as ~/.local/share/man/man1
+        directory: PathBuf,
+    },
 }
 
 #[derive(Subcommand)]
 pub enum Sessions {
-    /// List them, which is the default
+    /// List the sessions (default)
     List,
-    /// Give a session a title
-    Rename { id: String, title: String },
-    /// Delete a session with its chat, its tabs and their versions, for good
-    Rm { id: String },
+    /// Rename a session
+    Rename {
+        /// The session's ID, from `cas sessions`
+        id: String,
+        /// The new title
+        title: String,
+    },
+    /// Permanently delete a session, with its chat, its tabs and their versions
+    Rm {
+        /// The session's ID, from `cas sessions`
+        id: String,
+    },
 }
 
 /// NAME is a tab's id or title.
@@ -145,56 +193,88 @@ pub enum Sessions {
 pub enum Ws {
     /// List the open tabs
     List {
-        /// Closed tabs and those of other sessions too
+        /// Include closed tabs and the tabs of other sessions
         #[arg(long)]
         all: bool,
     },
     /// Print a tab's exact content
     Cat {
+        /// The tab's ID or title
         name: String,
-        /// An earlier version
+        /// Print this version instead of the current one
         #[arg(long, value_name = "N")]
         version: Option<u64>,
     },
-    /// Make stdin a tab's new version, or a new tab
+    /// Store stdin as a new tab, or as a new version of an existing tab
     Put {
+        /// The tab's title
         title: String,
-        /// document, list or code; by default it follows from the title and the text
+        /// document, list or code. By default, cas infers it from the title and the text
         #[arg(long)]
         kind: Option<Kind>,
     },
-    /// Open a file as a tab, or take in the file's changes
-    Open { file: PathBuf },
+    /// Open a file as a tab. If it is already open, merge in the file's changes
+    Open {
+        /// The text file to open
+        file: PathBuf,
+    },
     /// Write a tab to its file, or to FILE
     Save {
+        /// The tab's ID or title
         name: String,
+        /// The file to write. The default is the tab's own file
         file: Option<PathBuf>,
-        /// Overwrite text that the tab has not seen
+        /// Overwrite the file even if it has text that the tab has never loaded
         #[arg(long)]
         force: bool,
     },
-    /// Write a copy of a tab under a name that is not taken
+    /// Export a copy of a tab, without overwriting any file
     Export {
+        /// The tab's ID or title
         name: String,
-        /// md or html; by default the tab's own
+        /// md or html. The default is the tab's own format
         #[arg(long)]
         format: Option<Format>,
-        /// By default ~/cas-exports
+        /// Where to write the copy. The default is ~/cas-exports
         #[arg(long, value_name = "DIRECTORY")]
         to: Option<PathBuf>,
     },
     /// List a tab's versions
-    History { name: String },
+    History {
+        /// The tab's ID or title
+        name: String,
+    },
     /// Show a tab's last change, or the change between two versions
-    Diff { name: String, from: Option<u64>, to: Option<u64> },
-    /// Take back a tab's last change
-    Undo { name: String },
-    /// Make an earlier text the current one again
-    Restore { name: String, version: u64 },
-    /// Take back an undo
-    Redo { name: String },
-    /// Delete a tab and all its versions, for good
-    Rm { name: String },
+    Diff {
+        /// The tab's ID or title
+        name: String,
+        /// The number of the older version
+        from: Option<u64>,
+        /// The number of the newer version
+        to: Option<u64>,
+    },
+    /// Undo a tab's last change
+    Undo {
+        /// The tab's ID or title
+        name: String,
+    },
+    /// Restore an earlier version of a tab
+    Restore {
+        /// The tab's ID or title
+        name: String,
+        /// The version's number, from `cas ws history`
+        version: u64,
+    },
+    /// Redo a change that was undone
+    Redo {
+        /// The tab's ID or title
+        name: String,
+    },
+    /// Permanently delete a tab and all its versions
+    Rm {
+        /// The tab's ID or title
+        name: String,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum, serde::Serialize)]

@@ -7,11 +7,14 @@ use clap::{Args, Subcommand};
 
 #[derive(Subcommand)]
 pub enum PolicyCommand {
-    /// Validate the files that are in force, or one that is to become a system file
-    Check { file: Option<PathBuf> },
-    /// Show what a plugin requests, is granted, is limited to, and can do
+    /// Validate the active policy files, or a file that you plan to install
+    Check {
+        /// A file to validate as if it were a system policy file
+        file: Option<PathBuf>,
+    },
+    /// Show the rights that a plugin requests, is granted, and can use under the policy
     Explain {
-        /// Its name, or a .wasm file that is not installed
+        /// The plugin's name, or a .wasm file that is not installed
         plugin: String,
     },
 }
@@ -20,34 +23,34 @@ pub enum PolicyCommand {
 pub struct Audit {
     #[command(subcommand)]
     pub command: Option<AuditCommand>,
-    /// Read the log in this folder, such as a copy of another user's
+    /// Read the log in this directory, such as a copy of another user's log
     #[arg(long, value_name = "FOLDER", global = true)]
     pub from: Option<PathBuf>,
-    /// Only this plugin's lines; `cas` for those of cas itself
+    /// Show only this plugin's entries. Use `cas` for the entries of cas itself
     #[arg(long, value_name = "NAME")]
     pub plugin: Option<String>,
-    /// Only these events
+    /// Show only these events
     #[arg(long, value_delimiter = ',', value_parser = Event::NAMES, ignore_case = true)]
     pub event: Vec<String>,
-    /// Only denials
+    /// Show only denied actions
     #[arg(long, conflicts_with = "event")]
     pub denied: bool,
-    /// From a date, a time, or a while ago such as 90m or 7d
+    /// Show entries from this date or time, or from this long ago, such as 90m or 7d
     #[arg(long, value_name = "WHEN")]
     pub since: Option<String>,
-    /// Before that moment
+    /// Show entries before this time, given as for --since
     #[arg(long, value_name = "WHEN")]
     pub until: Option<String>,
-    /// Only the last N that fit
+    /// Show only the last N matching entries
     #[arg(short = 'n', long, value_name = "N")]
     pub last: Option<usize>,
 }
 
 #[derive(Subcommand)]
 pub enum AuditCommand {
-    /// Look for an edited, removed or reordered line
+    /// Check that no entry has been edited, removed or reordered
     Verify {
-        /// A hash that an earlier check printed, which must still be in the chain
+        /// A hash printed by an earlier check, which must still be in the log
         #[arg(long, value_name = "HASH")]
         anchor: Option<cas_signing::Digest>,
     },
@@ -55,23 +58,26 @@ pub enum AuditCommand {
 
 #[derive(Subcommand)]
 pub enum SecretCommand {
-    /// Store a secret, which is read from stdin; in the keychain if there is one
+    /// Read a secret from stdin and store it, in the system keychain if there is one
     Set {
-        /// The name of its variable, such as ACME_API_KEY
+        /// The secret's environment variable name, such as ACME_API_KEY
         name: String,
-        /// In $CAS_HOME/secrets.toml, whatever else there is
+        /// Store it in $CAS_HOME/secrets.toml, even if there is a keychain
         #[arg(long, conflicts_with = "keychain")]
         file: bool,
-        /// In the keychain, or not at all
+        /// Store it in the keychain, and fail if there is none
         #[arg(long)]
         keychain: bool,
-        /// Only so that a secret which is typed here is not repeated in the error
+        /// Catches a secret typed as an argument, so that the error message does not repeat it
         #[arg(hide = true)]
         misplaced: Option<String>,
     },
-    /// Show where each secret comes from, and never its value
+    /// Show where each secret comes from, without its value
     List,
-    /// Forget a stored secret
+    /// Delete a stored secret
     #[command(alias = "remove")]
-    Rm { name: String },
+    Rm {
+        /// The secret's name
+        name: String,
+    },
 }

@@ -7,118 +7,152 @@ use clap::{Args, Subcommand};
 
 #[derive(Subcommand)]
 pub enum GoalCommand {
-    /// Add a goal for this directory. A backend starts on it at once
+    /// Add a goal for the current directory. A running backend starts it immediately
+    #[command(after_help = "\
+Example:
+
+    cas goal add \"port the parser\" --verify \"cargo test\" --protect tests")]
     Add(Add),
-    /// Add a todo, a gate or a monitor to a goal
+    /// Add a todo, a gate (a question for you) or a monitor to a goal
+    #[command(after_help = "\
+Examples:
+
+    cas goal todo g1 \"write the docs\" --after 1
+    cas goal todo g1 \"Ship it?\" --ask
+    cas goal todo g1 \"test -f build/ok\" --every 15m")]
     Todo(Todo),
-    /// Replace a check of a goal, or of one of its todos, such as g1.2
+    /// Replace the checks of a goal or of one of its todos
     Edit {
+        /// A goal, such as g1, or a todo, such as g1.2
         #[arg(value_parser = GoalId::with_item)]
         id: (GoalId, Option<u64>),
         #[command(flatten)]
         checks: Checks,
     },
-    /// Work on a goal here, until it ends or must wait for a person
+    /// Work on a goal in the foreground, until it ends or needs an answer
     Run {
+        /// The goal's ID, such as g1
         id: GoalId,
-        /// Stay for answers, and through an outage
+        /// Keep waiting for answers and through provider outages, instead of exiting
         #[arg(long)]
         wait: bool,
     },
-    /// List those that have not ended, or have in the last two days
+    /// List the goals that are unfinished or ended in the last two days
     List {
+        /// Include older goals
         #[arg(long)]
         all: bool,
     },
-    /// Show its items, its spend and its open gates
+    /// Show a goal's items, the budget it has used, and its open gates
     #[command(alias = "status")]
     Show {
+        /// The goal's ID, such as g1
         id: GoalId,
-        /// Print its events instead, as JSON lines
+        /// Print the goal's events instead, as JSON lines
         #[arg(long)]
         log: bool,
     },
-    /// Say what happens next, and why
-    Why { id: GoalId },
-    /// Answer a gate, such as g1.2. A goal's id will do if only one waits
+    /// Explain what a goal will do next, and why
+    Why {
+        /// The goal's ID, such as g1
+        id: GoalId,
+    },
+    /// Answer a gate (a question that a goal is waiting on)
+    #[command(after_help = "\
+Example:
+
+    cas goal answer g1.2 yes")]
     Answer {
+        /// The gate, such as g1.2. The goal's ID is enough if only one gate is waiting
         #[arg(value_parser = GoalId::with_item)]
         gate: (GoalId, Option<u64>),
+        /// Your answer
         #[arg(required = true)]
         words: Vec<String>,
     },
-    /// Stop its work, the turn that is running too
-    Pause { id: GoalId },
-    /// Let it go on after a pause
-    Resume { id: GoalId },
-    /// End it for good. What it has done stays
-    Cancel { id: GoalId },
+    /// Pause a goal, and stop its running turn
+    Pause {
+        /// The goal's ID, such as g1
+        id: GoalId,
+    },
+    /// Resume a paused goal
+    Resume {
+        /// The goal's ID, such as g1
+        id: GoalId,
+    },
+    /// Cancel a goal permanently. The work done so far is kept
+    Cancel {
+        /// The goal's ID, such as g1
+        id: GoalId,
+    },
 }
 
 #[derive(Args)]
 pub struct Checks {
-    /// A command that must succeed in the sandbox
+    /// A command that must succeed for the work to pass. It runs in the sandbox
     #[arg(long, value_name = "CMD")]
     pub verify: Option<String>,
-    /// Words that the agent's reply must have
+    /// Words that the agent's reply must contain
     #[arg(long, value_name = "WORDS")]
     pub accept: Vec<String>,
 }
 
 #[derive(Args)]
 pub struct Add {
+    /// What the agent should achieve
     pub objective: String,
-    /// A step, which comes after the one before it
+    /// Add a step. Repeat the option for more steps, which run in order
     #[arg(long, value_name = "TEXT")]
     pub todo: Vec<String>,
     #[command(flatten)]
     pub checks: Checks,
-    /// A file or folder that must stay as it is, such as the tests
+    /// A file or directory that must not change, such as the tests
     #[arg(long, value_name = "PATH")]
     pub protect: Vec<String>,
-    /// Default 100
+    /// The budget of turns. The default is 100
     #[arg(long, value_name = "N", value_parser = amount)]
     pub max_turns: Option<NonZeroU64>,
-    /// Such as 500k; default 5M
+    /// The budget of tokens, such as 500k. The default is 5M
     #[arg(long, value_name = "N", value_parser = amount)]
     pub max_tokens: Option<NonZeroU64>,
-    /// Of work, such as 90m; default 8h
+    /// The budget of working time, such as 90m. The default is 8h
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     pub max_time: Option<NonZeroU64>,
-    /// For each todo; default 5
+    /// The number of attempts allowed for each todo. The default is 5
     #[arg(long, value_name = "N")]
     pub max_attempts: Option<NonZeroU64>,
-    /// For one run of a verify or a monitor command; default 10m
+    /// The time limit for one run of a verify or monitor command. The default is 10m
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     pub verify_timeout: Option<NonZeroU64>,
-    /// Under --autonomy confirm, the first words of commands that need no approval
+    /// With --autonomy confirm: allow commands that start with these words without asking
     #[arg(long, value_name = "WORDS")]
     pub allow: Vec<String>,
-    /// Its commands may use the network
+    /// Allow the goal's commands to use the network
     #[arg(long)]
     pub network: bool,
-    /// So that more can be added before it starts
+    /// Add the goal paused, so that you can add items before it starts
     #[arg(long)]
     pub paused: bool,
 }
 
 #[derive(Args)]
 pub struct Todo {
+    /// The goal's ID, such as g1
     pub id: GoalId,
     /// The task, the question or the command
     pub text: String,
-    /// The numbers of the items that it waits for
+    /// Wait for the items with these numbers, separated by commas
     #[arg(long, value_name = "N", value_delimiter = ',')]
     pub after: Vec<u64>,
     #[command(flatten)]
     pub checks: Checks,
-    /// It is a gate: a question for a person
+    /// Add a gate: TEXT is a question for you to answer
     #[arg(long, conflicts_with = "every")]
     pub ask: bool,
-    /// It is a monitor: a command that is run this often, such as 15m, until it succeeds
+    /// Add a monitor: run the command TEXT at this interval, such as 15m, until it succeeds
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     pub every: Option<NonZeroU64>,
-    /// The monitor waits for its output to change instead
+    /// With --every: wait until the command's output changes instead
     #[arg(long, requires = "every")]
     pub on_change: bool,
 }

@@ -11,9 +11,16 @@ const LOCK_FILE: &str = "cas-plugins.lock";
 pub enum PluginCommand {
     /// List the plugins and scripts
     List,
-    /// Show where a plugin is from and what it may do
-    Info { name: String },
-    /// Install a package or a script, or all that a lock file names
+    /// Show a plugin's source, signatures and rights
+    Info {
+        /// The plugin's name
+        name: String,
+    },
+    /// Install a package, a script, or all the plugins in a lock file
+    #[command(after_help = "\
+Example:
+
+    cas plugin install oci://ghcr.io/acme/shout")]
     Install {
         /// A path, an https:// URL, or oci://REGISTRY/REPOSITORY[:TAG]
         #[arg(required_unless_present = "lock")]
@@ -21,100 +28,141 @@ pub enum PluginCommand {
         /// Install exactly the plugins in this lock file
         #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = LOCK_FILE, conflicts_with = "source")]
         lock: Option<PathBuf>,
-        /// Disable this plugin in favour of the new one
+        /// Disable this plugin, and use the new one instead
         #[arg(long, value_name = "NAME", conflicts_with = "lock")]
         replace: Option<String>,
         #[command(flatten)]
         consent: Consent,
     },
-    /// Fetch the newest release and the publisher's statements, for one plugin or for all
+    /// Update plugins, and fetch their publishers' key changes and revocations
     Update {
+        /// The plugin to update. The default is all plugins
         name: Option<String>,
         #[command(flatten)]
         consent: Consent,
     },
-    /// Go back to the release before, with no network
-    Rollback { name: String },
-    /// Remove a plugin and its grant
+    /// Return to a plugin's previous release. This works offline
+    Rollback {
+        /// The plugin's name
+        name: String,
+    },
+    /// Remove a plugin and the rights granted to it
     #[command(alias = "uninstall")]
     Remove {
+        /// The plugin's name
         name: String,
-        /// Delete its private state too
+        /// Also delete the plugin's stored state
         #[arg(long)]
         purge: bool,
     },
     /// Turn a plugin on
-    Enable { name: String },
+    Enable {
+        /// The plugin's name
+        name: String,
+    },
     /// Turn a plugin off
-    Disable { name: String },
-    /// Give a plugin rights that it asks for; by default all but secrets
-    Grant { name: String, rights: Vec<String> },
-    /// Take rights from a plugin; by default all
-    Revoke { name: String, rights: Vec<String> },
+    Disable {
+        /// The plugin's name
+        name: String,
+    },
+    /// Grant a plugin rights that it requests
+    Grant {
+        /// The plugin's name
+        name: String,
+        /// By default, all except secrets, variables, `private` and other plugins' names
+        rights: Vec<String>,
+    },
+    /// Revoke a plugin's rights
+    Revoke {
+        /// The plugin's name
+        name: String,
+        /// By default, all except the plugin's command names
+        rights: Vec<String>,
+    },
     /// Write the installed plugins to a lock file
     Lock {
+        /// The lock file to write
         #[arg(default_value = LOCK_FILE)]
         file: PathBuf,
     },
-    /// Bind a publisher's name to a key, or list the publishers
+    /// Trust a publisher's key, or list the trusted publishers
     Trust {
+        /// The publisher's name
         #[arg(requires = "key")]
         publisher: Option<String>,
+        /// The publisher's public key
         #[arg(value_name = "KEY.pub")]
         key: Option<PathBuf>,
     },
-    /// Forget a publisher's keys, which stops its plugins
+    /// Stop trusting a publisher's keys. Its plugins stop working
     Untrust {
+        /// The publisher's name
         publisher: String,
-        /// Forget what it has revoked too, if a thief may have said that
+        /// Also forget the publisher's revocations, in case they were made with a stolen key
         #[arg(long)]
         forget_revocations: bool,
     },
     /// Check a package's signatures, and whether they are trusted
-    Verify { file: PathBuf },
+    Verify {
+        /// The package to check
+        file: PathBuf,
+    },
 
-    /// Start a plugin project in a new directory
+    /// Create a plugin project in a new directory
+    #[command(after_help = "\
+Examples:
+
+    cas plugin new acme/shout --lang python
+    cas plugin dev shout")]
     New {
         /// PLUGIN or PUBLISHER/PLUGIN
         name: String,
+        /// The programming language
         #[arg(long, ignore_case = true)]
         lang: Language,
     },
-    /// Build and pack a project, to PLUGIN.wasm in its directory
+    /// Build a project, and write the package to PLUGIN.wasm in its directory
     Build {
+        /// The project's directory
         #[arg(default_value = ".")]
         dir: PathBuf,
-        /// Sign it too
+        /// Also sign the package with this private key
         #[arg(long)]
         key: Option<PathBuf>,
     },
-    /// Build a project and run its cases.toml, or a script and its SCRIPT.cases.toml
+    /// Build a project and run the tests in its cases.toml, or test a script with SCRIPT.cases.toml
     Test {
+        /// The project's directory, or a script
         #[arg(default_value = ".")]
         dir: PathBuf,
     },
     /// Open the workbench with a project's plugin, and rebuild it on every change
     Dev {
+        /// The project's directory
         #[arg(default_value = ".")]
         dir: PathBuf,
-        /// Grant what the manifest asks for
+        /// Grant the rights that the manifest requests, without asking
         #[arg(short, long)]
         yes: bool,
         /// Only watch and build, for a workbench that is running elsewhere
         #[arg(long)]
         no_tui: bool,
     },
-    /// Add the manifest to a component or a preview 1 module
+    /// Make a package from a manifest and a WebAssembly component or WASI preview 1 module
     Pack {
+        /// The component or module
         #[arg(value_name = "IN.wasm")]
         input: PathBuf,
+        /// The manifest to add
         #[arg(long, default_value = "plugin.toml")]
         manifest: PathBuf,
+        /// The package to write
         #[arg(long, value_name = "OUT.wasm")]
         out: PathBuf,
     },
-    /// Make a signing key, as KEY and KEY.pub
+    /// Generate a signing key pair, and write it to KEY and KEY.pub
     Keygen {
+        /// Where to write the private key
         #[arg(long, value_name = "KEY")]
         out: PathBuf,
         /// ed25519 or sm2
@@ -123,73 +171,82 @@ pub enum PluginCommand {
     },
     /// Add a signature to a package, in place
     Sign {
+        /// The package to sign
         file: PathBuf,
+        /// The private key
         #[arg(long)]
         key: PathBuf,
     },
     /// Push a signed package, or a file of statements, to an OCI registry
     Publish {
+        /// The package, or a .json file of statements
         file: PathBuf,
+        /// The repository to push to
         #[arg(value_name = "oci://REGISTRY/REPOSITORY")]
         destination: String,
-        /// Replace a version, or statements, that are published with other content
+        /// Overwrite a published version or statements file that has different content
         #[arg(long)]
         force: bool,
     },
-    /// Rotate and revoke keys and releases
+    /// Rotate keys, and revoke keys or releases, with signed statements
     #[command(subcommand)]
     Statement(Statement),
 }
 
 #[derive(Args)]
 pub struct Consent {
-    /// Grant what the manifest asks for. It never trusts a key or binds a secret
+    /// Grant the requested rights without asking. This never trusts a key or grants a secret
     #[arg(short, long)]
     pub yes: bool,
     /// Accept a lower version than the installed one
     #[arg(long)]
     pub allow_downgrade: bool,
-    /// Accept a release that is signed with another key than the installed one
+    /// Accept a release that is signed with a different key than the installed release
     #[arg(long)]
     pub allow_key_change: bool,
 }
 
 #[derive(Subcommand)]
 pub enum Statement {
-    /// Hand over to a new key. What the old one signed stays good
+    /// Switch to a new key. Packages signed with the old key stay valid
     Rotate {
-        /// The private key, since it signs too
+        /// The new private key, which also signs the statement
         #[arg(value_name = "NEW-KEY")]
         to: PathBuf,
         #[command(flatten)]
         by: Issuer,
     },
-    /// Stop everything that only this key has signed
+    /// Revoke a key. Packages signed only with that key stop working
     RevokeKey {
+        /// The public key to revoke
         #[arg(value_name = "KEY.pub")]
         revoked: PathBuf,
         #[command(flatten)]
         by: Issuer,
     },
-    /// Stop one release
+    /// Revoke one release, so that it stops working
     RevokeRelease {
         /// The package, or its digest
         release: String,
         #[command(flatten)]
         by: Issuer,
     },
-    /// Take in a publisher's statements from a path, https:// or oci://
-    Apply { source: String },
+    /// Apply a publisher's statements to your installation
+    Apply {
+        /// A path, an https:// URL or an oci:// address
+        source: String,
+    },
 }
 
 #[derive(Args)]
 pub struct Issuer {
+    /// The publisher's name
     #[arg(long)]
     pub publisher: String,
-    /// A current key of the publisher's
+    /// One of the publisher's current private keys
     #[arg(long)]
     pub key: PathBuf,
-    /// The statements to add to; by default PUBLISHER.statements.json
+    /// The statements file to add to. The default is PUBLISHER.statements.json
     #[arg(long)]
     pub file: Option<PathBuf>,
 }

@@ -6,27 +6,27 @@ use clap::{Args, Subcommand};
 
 #[derive(Clone, Copy, Subcommand)]
 pub enum Control {
-    /// Say whether a backend is running, and what it is doing
+    /// Show whether a backend is running, and what it is doing
     Status,
-    /// Cancel its work, store that, and end it
+    /// Stop the backend. Running work is cancelled, and its drafts are kept
     Stop,
 }
 
 #[derive(Args, Default, PartialEq)]
 pub struct Listen {
-    /// Listen on this TCP port; by default 7447, and 0 takes a free one
+    /// Listen on this TCP port. The default is 7447, and 0 picks a free port
     #[arg(long, value_name = "N")]
     pub port: Option<u16>,
-    /// What TCP clients must show; by default CAS_TOKEN, or one that is generated and kept
+    /// The access token for TCP clients. The default is CAS_TOKEN, or a generated and saved token
     #[arg(long, value_name = "T")]
     pub token: Option<String>,
-    /// Listen on this IP address and not on 127.0.0.1. Any but a loopback one needs TLS
+    /// Listen on this IP address instead of 127.0.0.1. A non-loopback address needs TLS
     #[arg(long, value_name = "IP")]
     pub address: Option<String>,
-    /// The certificate chain, in PEM
+    /// The TLS certificate chain, in PEM format
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     pub tls_cert: Option<PathBuf>,
-    /// Its private key, in PEM
+    /// The certificate's private key, in PEM format
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     pub tls_key: Option<PathBuf>,
     /// The address that clients use, such as https://desk.example:7447
@@ -36,10 +36,18 @@ pub struct Listen {
 
 #[derive(Subcommand)]
 pub enum ChannelCommand {
-    /// List the channels, how each stands, and who is admitted
+    /// List the channels, their connection status, and the allowed senders
     List,
-    /// Print a code that admits whoever sends it within ten minutes
-    Pair { channel: String },
-    /// Take back a sender's admission
-    Unpair { channel: String, sender: String },
+    /// Print a pairing code. Whoever sends it to the bot within ten minutes gets access
+    Pair {
+        /// The channel's name, such as feishu
+        channel: String,
+    },
+    /// Remove a paired sender's access
+    Unpair {
+        /// The channel's name, such as feishu
+        channel: String,
+        /// The sender, as shown by `cas channel list`
+        sender: String,
+    },
 }
