@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use cas_store::{Share, Store, StoreError, agent::Standing, channels::Contacts};
+use cas_store::{Share, Store, StoreError, agent::SavedApproval, channels::Contacts};
 
 use crate::harness::{Cas, Server, has, tmux::Tmux};
 
@@ -55,7 +55,7 @@ fn a_backup_goes_to_a_new_machine_whose_configuration_is_broken_and_brings_no_ri
         .write(|it| {
             it.put_approvals(
                 "/project",
-                vec![Standing { domain: "commands".into(), prefix: "rm".into() }],
+                vec![SavedApproval { domain: "commands".into(), prefix: "rm".into() }],
             )?;
             it.put_contacts(
                 "feishu",

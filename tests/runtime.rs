@@ -159,7 +159,7 @@ async fn the_deadlines_count_cpu_and_silence_and_not_total_time() {
     let limits = Limits { cpu: Duration::from_secs(1), silence: Duration::from_secs(2), ..LIMITS };
     let rogue = Rogue { limits, ..Rogue::new() }.provider();
     assert_eq!(order(&rogue, "drip 150").await.unwrap(), "dripped");
-    assert_eq!(order(&rogue, "sleep").await.unwrap_err().code, "timeout");
+    assert_eq!(order(&rogue, "sleep").await.unwrap_err().code.to_string(), "timeout");
 }
 
 #[tokio::test]

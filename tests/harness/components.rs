@@ -3,10 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use cas_api::Error;
-use cas_policy::{Extent, Guard, Layer, Logging, Package, Provenance, Rule, Sources, Subject};
+use cas_policy::{
+    Extent, Layer, Logging, Package, PolicyStore, Provenance, Rule, Sources, Subject,
+};
 use cas_ports::{Finish, ModelRequest, Profile, Provider};
 use cas_runtime::{
-    BoundSecret, Code, Endpoint, Limits, Location, Options, Places, Plugin, ProviderPlugin,
+    BoundSecret, Endpoint, Limits, Location, Options, Places, Plugin, PluginCode, ProviderPlugin,
     Runtime, Terms,
 };
 use cas_signing::{Manifest, Rights, Trust};
@@ -19,7 +21,7 @@ pub fn options() -> Options {
     let logging =
         Logging { folder: "/nowhere".into(), extent: Extent::Nothing, warn: Arc::new(drop) };
     Options {
-        guard: Guard::new(Sources::default(), logging),
+        guard: PolicyStore::new(Sources::default(), logging),
         cache: super::compiled_cache(),
         limits: LIMITS,
         places: Places {
@@ -51,7 +53,8 @@ pub fn plugin(
     };
     let limits =
         vec![Layer { rule: Rule::new("its grant", "this test"), rights: granted, is_grant: true }];
-    let code = Code::new(&Runtime::new(options), Location::Memory(bytes.into()), manifest, trust);
+    let code =
+        PluginCode::new(&Runtime::new(options), Location::Memory(bytes.into()), manifest, trust);
     Plugin::new(code, Terms::new(Subject::Package(package.into()), limits))
 }
 

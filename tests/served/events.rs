@@ -95,7 +95,10 @@ async fn a_request_id_acts_once_even_after_a_restart() {
     let mut rpc = cas.rpc().await;
     assert!(!rpc.send(7, "/chat hello").await.unwrap().is_repeat);
     assert!(cas.rpc().await.send(7, "/chat hello").await.unwrap().is_repeat);
-    assert_eq!(error_of(&rpc.send(7, "/chat other").await.unwrap_err()).code, "request-id");
+    assert_eq!(
+        error_of(&rpc.send(7, "/chat other").await.unwrap_err()).code.to_string(),
+        "request-id"
+    );
     gate.open();
     assert_eq!(rpc.wait(7).await.unwrap(), reply("Only once"));
     assert!(rpc.send(7, "/chat hello").await.unwrap().is_repeat);
@@ -111,7 +114,7 @@ async fn a_request_id_acts_once_even_after_a_restart() {
     let _backend = cas.serve();
     let mut rpc = cas.rpc().await;
     assert!(rpc.send(7, "/chat hello").await.unwrap().is_repeat);
-    assert_eq!(error_of(&rpc.wait(9).await.unwrap_err()).code, "no-message");
+    assert_eq!(error_of(&rpc.wait(9).await.unwrap_err()).code.to_string(), "no-message");
     assert_eq!((server.asks().len(), cas.cat("Notes")), (1, "b".into()));
 }
 
@@ -162,7 +165,7 @@ async fn a_question_waits_for_a_late_client_and_the_first_answer_wins() {
     };
     one.client.answer(answer(one.context(0), None)).await.unwrap();
     let late = other.client.answer(answer(other.context(0), Some(0))).await.unwrap_err();
-    assert_eq!(error_of(&late).code, "answered");
+    assert_eq!(error_of(&late).code.to_string(), "answered");
     assert!(other.watch(None).await.snapshot().await.events.into_iter().find_map(asked).is_none());
 
     assert!(
@@ -234,7 +237,7 @@ async fn bad_requests_are_refused_with_their_cause() {
         });
         let refusal =
             rpc.client.open_session(pb::OpenSessionRequest { context, create }).await.unwrap_err();
-        assert_eq!(error_of(&refusal).code, code);
+        assert_eq!(error_of(&refusal).code.to_string(), code);
     }
     let empty = pb::PromptRequest { context: rpc.context(0), prompt: None };
     has(rpc.client.send(empty).await.unwrap_err().message(), "a valid Prompt is missing");

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_registry::{BUNDLED_PUBLISHER, Bundle};
 use cas_signing::Trust;
 
@@ -24,6 +24,6 @@ pub fn bundled_trust() -> Result<Trust, Error> {
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::refused("signature", format!("this binary is damaged: {cause}"))
+    Error::refused(Code::Signature, format!("this binary is damaged: {cause}"))
         .hint("Install cas again.")
 }

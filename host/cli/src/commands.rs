@@ -17,7 +17,7 @@ mod ws;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use cas_api::{Action, Client, Error, Outcome, Prompt, SessionChoice, Update};
+use cas_api::{Action, Client, Code, Error, Outcome, Prompt, SessionChoice, Update};
 
 use crate::{
     args::{Args, Command},
@@ -27,7 +27,7 @@ use crate::{
 
 pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
     if args.command.is_some() && args.print.is_some() {
-        return Err(Error::usage("usage", "-p takes one message; put it in quotes"));
+        return Err(Error::usage(Code::Usage, "-p takes one message; put it in quotes"));
     }
     if let Some(Command::Serve { command: Some(control), .. }) = args.command {
         return serve::control(wiring::homes()?.1, control, args.json).await;
@@ -38,7 +38,10 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
     if args.autonomy.is_some()
         && matches!(args.command, Some(Command::Serve { .. } | Command::Web(_)))
     {
-        return Err(Error::usage("usage", "--autonomy is for a client, and not for the backend"));
+        return Err(Error::usage(
+            Code::Usage,
+            "--autonomy is for a client, and not for the backend",
+        ));
     }
     let setup = Setup::load(&args)?;
     let (session, json) = (args.session_choice(), args.json);
@@ -102,7 +105,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
 /// The commands that work whatever is wrong with the configuration.
 fn without_set_up(args: &Args) -> Option<Result<(), Error>> {
     let store = || {
-        let none = || Error::usage("usage", "with --memory there is no store");
+        let none = || Error::usage(Code::Usage, "with --memory there is no store");
         wiring::store_of(args, &wiring::private_homes(args)?.1)?.ok_or_else(none)
     };
     Some(match args.command.as_ref()? {
@@ -144,9 +147,9 @@ async fn request(setup: Setup, session: SessionChoice, action: Action) -> Result
 
 fn directory() -> Result<PathBuf, Error> {
     std::env::current_dir()
-        .map_err(|cause| Error::usage("path", format!("the current directory: {cause}")))
+        .map_err(|cause| Error::usage(Code::Path, format!("the current directory: {cause}")))
 }
 
 fn engine_gone() -> Error {
-    Error::failed("bug", "the engine stopped")
+    Error::failed(Code::Bug, "the engine stopped")
 }

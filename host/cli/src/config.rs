@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::{Autonomy, Error, Server};
+use cas_api::{Autonomy, Code, Error, Server};
 pub use edit::{set, table};
 use serde::Deserialize;
 
@@ -203,7 +203,7 @@ fn seconds(name: &str, key: &str, configured: f64) -> Result<Duration, Error> {
             Ok(Duration::from_secs_f64(seconds))
         }
         _ => Err(Error::usage(
-            "config",
+            Code::Config,
             format!("{source} is `{text}`, and must be a number of seconds above 0, up to a year"),
         )),
     }
@@ -217,5 +217,5 @@ fn read(path: &Path) -> Result<String, Error> {
 }
 
 pub fn bad(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::usage("config", format!("{}: {}", path.display(), cause.to_string().trim_end()))
+    Error::usage(Code::Config, format!("{}: {}", path.display(), cause.to_string().trim_end()))
 }

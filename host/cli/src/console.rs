@@ -5,12 +5,11 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use cas_api::{CleanText, Error, Progress, is_unsafe};
+use cas_api::{CleanText, Code, Error, Progress, is_unsafe};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 /// The code of the error that a write to a closed pipe gives.
-pub const CLOSED_PIPE: &str = "closed-pipe";
 
 /// All that is piped in. A caller that keeps the pipe open by mistake is told why nothing happens.
 pub fn read_input(what: &str) -> Result<String, Error> {
@@ -39,7 +38,7 @@ pub fn print_exact(text: &str) -> Result<(), Error> {
 
 /// One line.
 pub fn print_json(value: &impl Serialize) -> Result<(), Error> {
-    let json = serde_json::to_string(value).map_err(|cause| Error::failed("json", cause))?;
+    let json = serde_json::to_string(value).map_err(|cause| Error::failed(Code::Json, cause))?;
     write(&(escaped(&json) + "\n"))
 }
 
@@ -128,7 +127,8 @@ fn write(text: &str) -> Result<(), Error> {
     erase_progress();
     let mut stdout = io::stdout().lock();
     stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(|cause| {
-        let code = if cause.kind() == io::ErrorKind::BrokenPipe { CLOSED_PIPE } else { "stdout" };
+        let code =
+            if cause.kind() == io::ErrorKind::BrokenPipe { Code::ClosedPipe } else { Code::Stdout };
         Error::failed(code, format!("cannot write the result: {cause}"))
     })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_engine::{Obstacles, Patterns, Prompts, YesNoWords};
 use serde::Deserialize;
 
@@ -40,6 +40,6 @@ pub struct ShellDefaults {
 impl Defaults {
     pub fn load() -> Result<Self, Error> {
         toml::from_str(include_str!("../defaults.toml"))
-            .map_err(|cause| Error::failed("bug", cause))
+            .map_err(|cause| Error::failed(Code::Bug, cause))
     }
 }

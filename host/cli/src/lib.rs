@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 pub use args::Args;
 pub use bundled::{bundled_trust, bundles};
-use cas_api::{Error, ErrorKind};
+use cas_api::{Code, Error, ErrorKind};
 use clap::Parser;
 pub use wiring::Setup;
 
@@ -24,7 +24,7 @@ pub fn main() -> ExitCode {
     match run(args::Args::parse()) {
         Ok(status) => status,
         // The reader has what it wanted.
-        Err(error) if error.code == console::CLOSED_PIPE => ExitCode::SUCCESS,
+        Err(error) if error.code == Code::ClosedPipe => ExitCode::SUCCESS,
         Err(error) => {
             console::note(&format!("cas: {error}"));
             status_of(&error).into()
@@ -38,7 +38,7 @@ fn run(args: args::Args) -> Result<ExitCode, Error> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
     let runtime = runtime
-        .map_err(|cause| Error::failed("runtime", format!("cannot start threads: {cause}")))?;
+        .map_err(|cause| Error::failed(Code::Runtime, format!("cannot start threads: {cause}")))?;
     let status = runtime.block_on(commands::run(args));
     // The engine has stored everything by now. A plugin that is still compiling is not worth a wait.
     runtime.shutdown_background();

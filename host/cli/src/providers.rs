@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU32, path::PathBuf};
 
-use cas_api::{Error, Kind};
+use cas_api::{Code, Error, Kind};
 use cas_policy::{Denial, Effect};
 use cas_ports::{ModelChoice, Profile};
 use cas_registry::{Entry, PluginSet};
@@ -29,7 +29,7 @@ impl Settings {
     pub fn url(&self) -> Result<Url, Error> {
         match self.given_address() {
             Some((source, text)) => address::parse(&text, &self.entry).map_err(|why| {
-                Error::usage("config", format!("{source} is not an address: {why}"))
+                Error::usage(Code::Config, format!("{source} is not an address: {why}"))
             }),
             None => (self.entry.endpoint.clone())
                 .ok_or_else(|| self.not_set_up(format!("{} has no address", self.entry.name))),
@@ -85,7 +85,9 @@ impl Settings {
                 let unset = self.not_set_up(format!("{name} is not set"));
                 return Err(unset.hint(format!("`cas secret set {name}` stores it.")));
             }
-            Some(BoundSecret { secret: Err(why), .. }) => return Err(Error::usage("config", why)),
+            Some(BoundSecret { secret: Err(why), .. }) => {
+                return Err(Error::usage(Code::Config, why));
+            }
             secret => secret,
         };
         Ok(Endpoint { url, is_chosen, secret })
@@ -94,7 +96,7 @@ impl Settings {
     pub fn profile(&self) -> Result<Profile, Error> {
         let parse = |text: String| {
             let why = format!("CAS_CONTEXT is `{text}`, and must be a number of tokens above 0");
-            text.parse::<NonZeroU32>().map_err(|_| Error::usage("config", why))
+            text.parse::<NonZeroU32>().map_err(|_| Error::usage(Code::Config, why))
         };
         let context = variable("CAS_CONTEXT").map(parse).transpose()?.or(self.config.context);
         let ProviderEntry { name, setup, pull, .. } = self.entry.clone();
@@ -128,7 +130,7 @@ impl Settings {
     }
 
     fn not_set_up(&self, why: String) -> Error {
-        Error::usage("not-set-up", why).hint(&self.entry.setup)
+        Error::usage(Code::NotSetUp, why).hint(&self.entry.setup)
     }
 }
 
@@ -177,7 +179,7 @@ impl ModelChoice for ModelLayers {
             && (slot(&mut environment, kind).is_some() || environment.default.is_some())
         {
             let error =
-                Error::usage("config", "the backend's model is set by a CAS_MODEL variable");
+                Error::usage(Code::Config, "the backend's model is set by a CAS_MODEL variable");
             return Err(error.hint("Start it without that, and /model can choose."));
         }
         if let Some(file) = &self.file {

@@ -16,7 +16,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::{Autonomy, Client, Error, Update};
+use cas_api::{Autonomy, Client, Code, Error, Update};
 use cas_engine::{CheckpointStore, Home, Phrases, ServiceSource, Services};
 use cas_policy::{Extent, Logging, PolicyStore, Sources};
 use cas_ports::{Advisor, Intents, ModelChoice, Provider, Runners};
@@ -180,7 +180,7 @@ impl Setup {
     pub fn sandbox(&self) -> Result<OsSandbox, Error> {
         Ok(OsSandbox::new(cas_sandbox::Options {
             helper: cas_os::process::own_program().map_err(|cause| {
-                Error::failed("sandbox", format!("cannot find cas itself: {cause}"))
+                Error::failed(Code::Sandbox, format!("cannot find cas itself: {cause}"))
             })?,
             home: self.user_home.clone(),
             protected: self.registry.runtime().options().places.protected.clone(),

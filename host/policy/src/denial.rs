@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use serde::Serialize;
 
 /// A plugin chooses some of a denial's words, and so their length.
@@ -89,6 +89,6 @@ impl fmt::Display for Denial {
 
 impl From<Denial> for Error {
     fn from(denial: Denial) -> Self {
-        Self { hint: denial.rule.remedy.clone(), ..Self::refused("denied", denial) }
+        Self { hint: denial.rule.remedy.clone(), ..Self::refused(Code::Denied, denial) }
     }
 }

@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cas_api::{Autonomy, Error};
+use cas_api::{Autonomy, Code, Error};
 use serde::Deserialize;
 use toml::Spanned;
 pub(crate) use values::*;
@@ -272,5 +272,8 @@ pub(crate) fn value<T>(key: &Key<T>) -> Option<&T> {
 
 pub(crate) fn broken(path: &Path, line: Option<usize>, cause: impl Display) -> Error {
     let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-    Error::usage("policy", format!("the policy {}{line} cannot be used: {cause}", path.display()))
+    Error::usage(
+        Code::Policy,
+        format!("the policy {}{line} cannot be used: {cause}", path.display()),
+    )
 }

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Once},
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use parking_lot::Mutex;
 
 use crate::{
@@ -91,7 +91,7 @@ impl PolicyStore {
         match requirement {
             Some(rule) => {
                 let denial = Denial::new(plugin, "act while nothing is logged", "audit", rule);
-                Err(Error::refused("audit", denial).hint(why))
+                Err(Error::refused(Code::Audit, denial).hint(why))
             }
             None => {
                 self.warned.call_once(|| (self.logging.warn)(why));
@@ -102,7 +102,10 @@ impl PolicyStore {
 
     /// Records a package that its signatures, its manifest or its version do not let in.
     pub fn refuse_package(&self, plugin: &str, file: impl Display, error: Error) -> Error {
-        let is_refusal = matches!(&*error.code, "signature" | "manifest" | "package" | "downgrade");
+        let is_refusal = matches!(
+            error.code,
+            Code::Signature | Code::Manifest | Code::Package | Code::Downgrade
+        );
         if let (true, Ok(policy)) = (is_refusal, self.policy()) {
             let (action, right) =
                 (format!("run, since {}", error.message), format!("plugin:{plugin}"));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cas_api::{Error, Server};
+use cas_api::{Code, Error, Server};
 use cas_policy::{Effect, Permissions};
 use cas_ports::{Permit, Project, Reach, Sandbox};
 use cas_runtime::{BoundSecret, Channel, server_launch};
@@ -50,7 +50,7 @@ pub fn address(text: &str) -> Result<Url, String> {
 
 impl Link {
     pub async fn open(mcp: &Mcp, server: &Server, project: &Project) -> Result<(Self, Way), Error> {
-        crate::check(server).map_err(|why| Error::usage("mcp", why))?;
+        crate::check(server).map_err(|why| Error::usage(Code::Mcp, why))?;
         let url = server.url.as_deref().and_then(|url| address(url).ok());
         let line =
             || shlex::try_join(server.command.iter().map(String::as_str)).unwrap_or_default();
@@ -101,7 +101,7 @@ impl Link {
         let cause = cause.to_string();
         let page = ["<!", "<html", "<HTML"].iter().filter_map(|start| cause.find(start)).min();
         let cause = cause[..page.unwrap_or(cause.len())].trim_end_matches([':', ' ', '\n']);
-        let error = Error::failed("mcp", self.masked(&format!("{}: {cause}", self.place)));
+        let error = Error::failed(Code::Mcp, self.masked(&format!("{}: {cause}", self.place)));
         match self.last_words.lock().trim() {
             "" => error,
             words => error.hint(words),
@@ -138,7 +138,7 @@ impl Link {
     ) -> Result<DuplexStream, Error> {
         if let Some(name) = server.variables.iter().find(|name| mcp.secret_names.contains(name)) {
             return Err(Error::refused(
-                "denied",
+                Code::Denied,
                 format!("{name} is one of cas's secrets, which no program gets"),
             ));
         }
@@ -176,7 +176,7 @@ impl Link {
 fn channel(mcp: &Mcp, server: &Server, url: &Url) -> Result<Channel, Error> {
     let header = |(name, value): (&String, &String)| {
         let parsed = name.parse::<HeaderName>().ok().zip(value.parse::<HeaderValue>().ok());
-        parsed.ok_or_else(|| Error::usage("mcp", format!("the header {name} cannot be sent")))
+        parsed.ok_or_else(|| Error::usage(Code::Mcp, format!("the header {name} cannot be sent")))
     };
     let headers: HeaderMap = server.headers.iter().map(header).collect::<Result<_, _>>()?;
     let bind = |name: &String| {

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::{Error, Server};
+use cas_api::{Code, Error, Server};
 use cas_ports::{OfferedTool, Permit, Project, Tool, ToolUse};
 use rmcp::{
     ClientHandler, RoleClient,
@@ -72,7 +72,9 @@ struct CleanupGuard(Option<Arc<dyn Permit>>);
 impl CleanupGuard {
     async fn sweep(mut self) -> Result<(), Error> {
         let Some(permit) = self.0.take() else { return Ok(()) };
-        spawn_blocking(move || permit.sweep()).await.map_err(|panic| Error::failed("bug", panic))?
+        spawn_blocking(move || permit.sweep())
+            .await
+            .map_err(|panic| Error::failed(Code::Bug, panic))?
     }
 }
 
@@ -156,8 +158,8 @@ impl Session {
     pub async fn call(&mut self, call: ToolUse, wait_policy: Duration) -> Result<String, Error> {
         let (sweeper, arguments) =
             (CleanupGuard(self.link.permit.clone()), serde_json::from_str(&call.arguments));
-        let arguments =
-            arguments.map_err(|cause| Error::usage("tool", format!("bad arguments: {cause}")))?;
+        let arguments = arguments
+            .map_err(|cause| Error::usage(Code::Tool, format!("bad arguments: {cause}")))?;
         self.link.admit(call.arguments.len())?;
         let calling =
             self.service.call_tool(CallToolRequestParams::new(call.name).with_arguments(arguments));
@@ -174,7 +176,7 @@ impl Session {
             false => self.link.failure(cause),
         })?;
         let text = self.link.masked(&text(&result));
-        if result.is_error == Some(true) { Err(Error::failed("tool", text)) } else { Ok(text) }
+        if result.is_error == Some(true) { Err(Error::failed(Code::Tool, text)) } else { Ok(text) }
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_ports::{Catalog, Change, Command, CommandListing, Order, Source};
 use cas_signing::Right;
 
@@ -82,7 +82,7 @@ impl PluginSet {
                 ([_, ..], Some(tag)) => format!("\"{name}\" is {tag}, not {}", known.join(" or ")),
                 _ => "no plugin that runs scripts is enabled".into(),
             };
-            Error::usage("script", why)
+            Error::usage(Code::Script, why)
         })?;
         self.adopt_script(engine, by_file.map(|_| name), content.into_bytes()).await
     }

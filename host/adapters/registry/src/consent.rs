@@ -1,6 +1,6 @@
 //! Rights in plain words, and the questions about them.
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_signing::{Right, Rights};
 
 /// Whoever runs the command.
@@ -189,7 +189,10 @@ impl Consent<'_> {
             let also = if all.iter().any(is_known) { "also " } else { "" };
             person.tell(&format!("{name} {also}asks to:\n{}", describe(&granted, all).join("\n")));
             let refusal = || {
-                Error::refused("not-approved", format!("{name} was not approved; nothing changed"))
+                Error::refused(
+                    Code::NotApproved,
+                    format!("{name} was not approved; nothing changed"),
+                )
             };
             match if yes { Some(true) } else { person.confirm("Allow this?") } {
                 Some(true) => {}

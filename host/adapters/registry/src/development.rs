@@ -7,8 +7,8 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::Error;
-use cas_runtime::{Code, Location};
+use cas_api::{Code, Error};
+use cas_runtime::{Location, PluginCode};
 use cas_signing::{Algorithm, PluginName, Right, Rights, SigningKey, Trust};
 
 use crate::{
@@ -46,7 +46,8 @@ impl PluginRegistry {
             written.or_else(|error| if path.exists() { Ok(()) } else { Err(error) })?;
         }
         let key = disk::read_text(&path, MAX_KEY_BYTES)?.parse();
-        let key = key.map_err(|why| Error::usage("key", format!("{}: {why}", path.display())))?;
+        let key =
+            key.map_err(|why| Error::usage(Code::Key, format!("{}: {why}", path.display())))?;
         Ok(Development { registry: self.clone(), key, held: None })
     }
 }
@@ -91,7 +92,7 @@ impl Development {
             person.tell(&format!("It runs without these until you say: /plugins grant {name}"));
         });
 
-        Code::new(registry.runtime(), Location::Memory(signed.into()), manifest, trust)
+        PluginCode::new(registry.runtime(), Location::Memory(signed.into()), manifest, trust)
             .load()
             .await?;
         let last = self.hold(&plugin)?;
@@ -111,7 +112,7 @@ impl Development {
             return Ok(None);
         }
         if self.registry.is_in_development(name) {
-            return Err(Error::failed("dev", format!("another `cas plugin dev` has {name}")));
+            return Err(Error::failed(Code::Dev, format!("another `cas plugin dev` has {name}")));
         }
         // A release that a killed process left behind must not come back to life.
         self.registry.edit(|_| Ok(()))?;

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io, path::Path};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_os::files;
 
 /// It may be a pipe, as a key that a shell hands over is.
@@ -13,20 +13,21 @@ pub fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
     };
     read().map_err(|cause| match cause.kind() {
         io::ErrorKind::FileTooLarge => too_large(path.display(), limit),
-        _ => Error::usage("file", format!("cannot read {}: {cause}", path.display())),
+        _ => Error::usage(Code::File, format!("cannot read {}: {cause}", path.display())),
     })
 }
 
 pub fn too_large(what: impl std::fmt::Display, limit: usize) -> Error {
     Error::refused(
-        "too-large",
+        Code::TooLarge,
         format!("{what} is larger than the limit of {}", files::size(limit)),
     )
 }
 
 pub fn read_text(path: &Path, limit: usize) -> Result<String, Error> {
-    String::from_utf8(read_bytes(path, limit)?)
-        .map_err(|cause| Error::usage("file", format!("{} is not UTF-8: {cause}", path.display())))
+    String::from_utf8(read_bytes(path, limit)?).map_err(|cause| {
+        Error::usage(Code::File, format!("{} is not UTF-8: {cause}", path.display()))
+    })
 }
 
 /// Replaces the file, which keeps its mode. A link to it stays a link.
@@ -45,5 +46,5 @@ pub fn write_new(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error> {
 }
 
 pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |cause| Error::failed("file", format!("cannot write {}: {cause}", path.display()))
+    move |cause| Error::failed(Code::File, format!("cannot write {}: {cause}", path.display()))
 }

@@ -1,6 +1,6 @@
 //! Giving and taking rights, and the names that only one plugin can have.
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_ports::Change;
 use cas_signing::{Right, Rights};
 
@@ -116,7 +116,7 @@ impl PluginSet {
         for right in rights.iter().filter(|_| !words.is_empty()) {
             self.check_grantable(&subject, right)?;
             if self.is_built_in(right) {
-                return Err(Error::refused("clash", clash(&name, right, "cas itself")));
+                return Err(Error::refused(Code::Clash, clash(&name, right, "cas itself")));
             }
             for (holder, held) in self.holders(right, &[&name]).await {
                 lines.push(format!("{} loses {held}.", holder.name));
@@ -186,7 +186,8 @@ fn named(entry: &Entry, words: &[String]) -> Result<Rights, Error> {
         let found = entry.requested.grantable().named(word);
         if found.is_empty() {
             let asked: Vec<_> = entry.requested.iter().map(Right::to_string).collect();
-            let error = Error::usage("right", format!("{} does not ask for `{word}`", entry.name));
+            let error =
+                Error::usage(Code::Right, format!("{} does not ask for `{word}`", entry.name));
             return Err(error.hint(format!("It asks for: {}", asked.join(", "))));
         }
         rights.extend(found);

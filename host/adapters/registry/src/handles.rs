@@ -3,10 +3,10 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use cas_api::{Error, Update};
+use cas_api::{Code, Error, Update};
 use cas_os::files;
 use cas_policy::{Layer, Rule, Subject};
-use cas_runtime::{BoundSecret, Code, Listener, Location, Plugin, Script, Terms};
+use cas_runtime::{BoundSecret, Listener, Location, Plugin, PluginCode, Script, Terms};
 use cas_signing::{Right, SecretBinding, Trust};
 use parking_lot::Mutex;
 
@@ -20,7 +20,7 @@ type CodeKey = (Option<Location>, Trust);
 
 #[derive(Default)]
 pub struct Handles {
-    code: Mutex<HashMap<String, (CodeKey, Code)>>,
+    code: Mutex<HashMap<String, (CodeKey, PluginCode)>>,
     plugins: Mutex<HashMap<String, (PluginKey, Plugin)>>,
 }
 
@@ -45,11 +45,11 @@ impl PluginSet {
                 let hint = format!(
                     "`cas plugin update {name}` looks for a good release, and `rollback` goes back."
                 );
-                return Err(Error::refused("signature", why).hint(hint));
+                return Err(Error::refused(Code::Signature, why).hint(hint));
             }
-            Status::Broken(why) => return Err(Error::failed("script", why)),
+            Status::Broken(why) => return Err(Error::failed(Code::Script, why)),
             Status::Disabled | Status::Shadowed => {
-                let off = Error::usage("not-set-up", format!("the plugin {name} is disabled"));
+                let off = Error::usage(Code::NotSetUp, format!("the plugin {name} is disabled"));
                 return Err(off.hint(format!("`cas plugin enable {name}` turns it on.")));
             }
         }
@@ -92,11 +92,11 @@ impl PluginSet {
         Ok(plugin)
     }
 
-    pub(crate) fn code(&self, entry: &Entry) -> Result<Code, Error> {
+    pub(crate) fn code(&self, entry: &Entry) -> Result<PluginCode, Error> {
         self.keyed_code(entry).map(|(_, code)| code)
     }
 
-    fn keyed_code(&self, entry: &Entry) -> Result<(CodeKey, Code), Error> {
+    fn keyed_code(&self, entry: &Entry) -> Result<(CodeKey, PluginCode), Error> {
         let registry = &self.registry;
         let (manifest, location, trust) = match &entry.origin {
             Origin::Bundled(bundle) => {
@@ -114,12 +114,15 @@ impl PluginSet {
                     keys.fold(Trust::default(), |all, key| all.with(publisher, key.clone()));
                 (&release.manifest, registry.location(release), trust)
             }
-            Origin::Script { .. } => return Err(Error::failed("bug", "a script is no package")),
+            Origin::Script { .. } => {
+                return Err(Error::failed(Code::Bug, "a script is no package"));
+            }
         };
         let key = (entry.release().map(|_| location.clone()), trust);
         let mut all = registry.handles.code.lock();
         if all.get(&entry.name).is_none_or(|(known, _)| *known != key) {
-            let code = Code::new(registry.runtime(), location, manifest.clone(), key.1.clone());
+            let code =
+                PluginCode::new(registry.runtime(), location, manifest.clone(), key.1.clone());
             all.insert(entry.name.clone(), (key, code));
         }
         Ok(all[&entry.name].clone())

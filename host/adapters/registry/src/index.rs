@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::{Package, Policy, Provenance, disk::resolve};
 use cas_runtime::Location;
 use cas_signing::{
@@ -70,7 +70,7 @@ impl Release {
     /// Whether one that was verified when it was installed is still trusted.
     pub fn vouch(&self, trust: &Trust) -> Result<(), Error> {
         let checked = trust.check(&self.manifest, self.digest, &self.signers);
-        checked.map(drop).map_err(|error| Error::refused("signature", error))
+        checked.map(drop).map_err(|error| Error::refused(Code::Signature, error))
     }
 
     /// For the policy. With no `trust` it is a development version, which is its key's alone.
@@ -188,7 +188,7 @@ impl PluginRegistry {
             format: u32,
         }
         let path = self.index_file();
-        let bad = |why: String| Error::usage("index", format!("{}: {why}", path.display()));
+        let bad = |why: String| Error::usage(Code::Index, format!("{}: {why}", path.display()));
         let text = match cas_os::files::read_text(&path, MAX_INDEX_BYTES) {
             Err(missing) if missing.kind() == io::ErrorKind::NotFound => {
                 return Ok(Index::default());
@@ -222,7 +222,7 @@ impl PluginRegistry {
         let before = index.clone();
         let value = change(&mut index)?;
         self.record_edit(&before, &index).inspect_err(|_| self.sweep(&before))?;
-        let bytes = serde_json::to_vec(&index).map_err(|cause| Error::failed("bug", cause))?;
+        let bytes = serde_json::to_vec(&index).map_err(|cause| Error::failed(Code::Bug, cause))?;
         disk::write_over(&self.index_file(), &bytes)?;
         self.sweep(&index);
         drop(lock);

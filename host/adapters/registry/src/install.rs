@@ -1,9 +1,9 @@
 //! From fetched bytes to an installed plugin. Every check and question comes first, and then one
 //! write of the index installs all of a batch.
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::{Subject, audit::Event};
-use cas_runtime::{Code, Location, interfaces};
+use cas_runtime::{Location, PluginCode, interfaces};
 use cas_signing::{
     Digest, Inspection, PublicKey, Rights, Statements, Trust, VerifiedPackage, VerifyError,
 };
@@ -53,7 +53,7 @@ pub(crate) struct Accepted {
 }
 
 pub(crate) fn refused(error: impl std::fmt::Display) -> Error {
-    Error::refused("signature", error)
+    Error::refused(Code::Signature, error)
 }
 
 impl PluginSet {
@@ -103,7 +103,7 @@ impl PluginSet {
     async fn read_candidate(&self, source: Source) -> Result<Candidate, Error> {
         let fetched = source.fetch(&self.registry).await?;
         let found = cas_signing::inspect(&fetched.bytes)
-            .map_err(|error| Error::refused("package", format!("{source}: {error}")))?;
+            .map_err(|error| Error::refused(Code::Package, format!("{source}: {error}")))?;
         found.author().map_err(|error| match error {
             VerifyError::Unsigned(_) => {
                 refused(error).hint("Its publisher signs it with `cas plugin sign`.")
@@ -215,7 +215,7 @@ impl PluginSet {
 
         let bytes = Location::Memory(package.bytes().to_vec().into());
         let trusted = trust.only(name.publisher());
-        Code::new(self.registry.runtime(), bytes, manifest.clone(), trusted).load().await?;
+        PluginCode::new(self.registry.runtime(), bytes, manifest.clone(), trusted).load().await?;
         let after = old.map(|old| old.digest);
         Ok(Accepted { package, release, after, new_key, statements, give, take, lapse, advance })
     }
@@ -234,7 +234,7 @@ impl PluginSet {
         let old = index.plugins.remove(&name);
         if old.as_ref().map(|old| old.current.digest) != after {
             let why = format!("another process has changed {name} meanwhile");
-            return Err(Error::failed("index", why).hint("Try again."));
+            return Err(Error::failed(Code::Index, why).hint("Try again."));
         }
         if let Some(key) = new_key {
             index.publishers.bind(name.publisher(), key);
@@ -321,7 +321,9 @@ fn check_succession(
     let (name, from, to) = (&new.manifest.name, &old.manifest.version, &new.manifest.version);
     if to.cmp_precedence(from).is_lt() && !install_options.allow_downgrade {
         let why = format!("{name} {to} would be a downgrade from {from}");
-        return Err(Error::refused("downgrade", why).hint("--allow-downgrade installs it anyway."));
+        return Err(
+            Error::refused(Code::Downgrade, why).hint("--allow-downgrade installs it anyway.")
+        );
     }
     // Only a statement retires or revokes a key, so then the change is the publisher's own.
     let publisher = trust.publisher(name.publisher());

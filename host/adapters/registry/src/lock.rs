@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_signing::{Digest, PluginName, Rights};
 use serde::{Deserialize, Serialize};
 
@@ -61,7 +61,7 @@ impl PluginSet {
         let report =
             format!("wrote {}; installed plugins in it: {}", file.display(), plugins.len());
         let text = toml::to_string_pretty(&Lock { schema: SCHEMA, plugins });
-        let text = text.map_err(|cause| Error::failed("bug", cause))?;
+        let text = text.map_err(|cause| Error::failed(Code::Bug, cause))?;
         disk::write_over(file, text.as_bytes()).map(|()| report)
     }
 
@@ -79,7 +79,7 @@ impl PluginSet {
             if pinned.as_ref().is_some_and(|pinned| !pinned.shares_repository(&source)) {
                 let why =
                     format!("{}: {} is pinned to another repository", file.display(), locked.name);
-                return Err(Error::usage("lock", why));
+                return Err(Error::usage(Code::Lock, why));
             }
             let mut candidate = self.candidate(pinned.unwrap_or(source.clone())).await?;
             let (Locked { name, version, digest, .. }, found) = (&locked, &candidate.found);
@@ -92,7 +92,7 @@ impl PluginSet {
                      {version} with {digest}",
                     found.digest
                 );
-                return Err(Error::refused("package", why));
+                return Err(Error::refused(Code::Package, why));
             }
             candidate.statements = self.hear(&source, name.publisher(), person).await?;
             (candidate.source, candidate.rights) = (source, Some(locked.rights));
@@ -114,7 +114,8 @@ fn read(file: &Path) -> Result<Vec<Locked>, Error> {
         schema: u32,
     }
     let text = disk::read_text(file, MAX_LOCK_BYTES)?;
-    let bad = |why: String| Error::usage("lock", format!("{}: {}", file.display(), why.trim_end()));
+    let bad =
+        |why: String| Error::usage(Code::Lock, format!("{}: {}", file.display(), why.trim_end()));
     let plugins = match toml::from_str(&text).map_err(|cause| bad(cause.to_string()))? {
         Header { schema: SCHEMA } => {
             toml::from_str::<Lock>(&text).map_err(|e| bad(e.to_string()))?.plugins

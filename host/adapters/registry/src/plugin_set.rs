@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_os::files::{Stamp, stamp};
 use cas_policy::{Package, Policy, Provenance, Subject};
 use cas_ports::CommandListing;
@@ -101,7 +101,7 @@ impl PluginSet {
 
     pub(crate) fn engine_named(&self, name: &str) -> Result<&Entry, Error> {
         let engine = self.packages.iter().find(|package| package.name == name);
-        engine.ok_or_else(|| Error::failed("bug", "a script has no engine"))
+        engine.ok_or_else(|| Error::failed(Code::Bug, "a script has no engine"))
     }
 
     /// Fails with a denial, which is logged.
@@ -121,11 +121,11 @@ impl PluginSet {
     /// A package as it would be if it were installed from here with `--yes`.
     pub fn preview(&self, file: &Path) -> Result<Entry, Error> {
         let found = cas_signing::inspect(&read_bytes(file, MAX_PACKAGE_BYTES)?);
-        let found =
-            found.map_err(|why| Error::refused("package", format!("{}: {why}", file.display())))?;
+        let found = found
+            .map_err(|why| Error::refused(Code::Package, format!("{}: {why}", file.display())))?;
         let release = Release::found(&found, Source::parse(&file.to_string_lossy())?.to_string());
         let entry = self.entry(Origin::Installed(release.into()));
-        let mut entry = entry.ok_or_else(|| Error::failed("bug", "a package is no script"))?;
+        let mut entry = entry.ok_or_else(|| Error::failed(Code::Bug, "a package is no script"))?;
         entry.granted.extend(entry.requested.iter().filter(|it| !it.is_explicit()).cloned());
         Ok(entry)
     }
@@ -146,7 +146,9 @@ impl PluginSet {
             }
             Origin::Installed(release) => release.package(Some(self.trust())),
             Origin::Development(release) => release.package(None),
-            Origin::Script { .. } => return Err(Error::failed("bug", "a script is no package")),
+            Origin::Script { .. } => {
+                return Err(Error::failed(Code::Bug, "a script is no package"));
+            }
         })
     }
 
@@ -174,11 +176,11 @@ impl PluginSet {
         let all = self.entries().await;
         match (all.clone().find(exact), &all.filter(near).collect::<Vec<_>>()[..]) {
             (Some(entry), _) | (None, &[entry]) => Ok(entry),
-            (None, []) => Err(Error::usage("no-plugin", format!("there is no plugin `{name}`"))
+            (None, []) => Err(Error::usage(Code::NoPlugin, format!("there is no plugin `{name}`"))
                 .hint("`cas plugin list` shows them.")),
             (None, several) => {
                 let names: Vec<_> = several.iter().map(|entry| &*entry.name).collect();
-                Err(Error::usage("no-plugin", format!("`{name}` may be {}", names.join(" or "))))
+                Err(Error::usage(Code::NoPlugin, format!("`{name}` may be {}", names.join(" or "))))
             }
         }
     }

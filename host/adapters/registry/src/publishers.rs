@@ -1,6 +1,6 @@
 //! Trusting publishers, and taking in their statements.
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_signing::{PublicKey, StatementError, Statements, check_publisher};
 
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
 
 impl PluginRegistry {
     pub fn trust(&self, publisher: &str, key: PublicKey) -> Result<String, Error> {
-        check_publisher(publisher).map_err(|why| Error::usage("publisher", why))?;
+        check_publisher(publisher).map_err(|why| Error::usage(Code::Publisher, why))?;
         if publisher == BUNDLED_PUBLISHER {
             return Err(refused(format!("`{publisher}` is only for the bundled plugins")));
         }
@@ -29,7 +29,7 @@ impl PluginRegistry {
         let still = format!("the policy trusts `{publisher}`; `cas plugin disable` stops a plugin");
         self.edit(|index| {
             let why = if is_lent { still.clone() } else { format!("`{publisher}` is not trusted") };
-            let unknown = || Error::usage("publisher", why);
+            let unknown = || Error::usage(Code::Publisher, why);
             index.publishers.publisher(publisher).ok_or_else(unknown)?;
             index.publishers.unbind(publisher);
             if forget_revocations {

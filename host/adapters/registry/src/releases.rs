@@ -2,9 +2,9 @@
 
 use std::{fs, sync::Arc};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::audit::Event;
-use cas_runtime::Code;
+use cas_runtime::PluginCode;
 use cas_signing::{Rights, VerifyError};
 
 use crate::{
@@ -21,7 +21,7 @@ impl PluginSet {
             Origin::Development(_) => "lasts until its `cas plugin dev` ends",
             Origin::Script { .. } => "is a script, and has no releases",
         };
-        Err(Error::usage("plugin", format!("{} {why}", entry.name)))
+        Err(Error::usage(Code::Plugin, format!("{} {why}", entry.name)))
     }
 
     /// Takes in the publisher's statements first, so a revocation counts even if the rest fails.
@@ -39,7 +39,7 @@ impl PluginSet {
         let (found, mut trust) = (&candidate.found, self.registry.index()?.trust(&self.policy));
         if found.manifest.name != *name {
             let why = format!("{} now holds {}, not {name}", candidate.source, found.manifest.name);
-            return Err(Error::refused("package", why));
+            return Err(Error::refused(Code::Package, why));
         }
         let offered = trust.check(&found.manifest, found.digest, &found.signers);
         let withdrawn = matches!(offered, Err(VerifyError::RevokedRelease(..)));
@@ -84,7 +84,7 @@ impl PluginSet {
     pub async fn rollback(&self, entry: &Entry) -> Result<String, Error> {
         let (Installed { current, previous }, registry) = (self.installed(entry)?, &self.registry);
         let name = &current.manifest.name;
-        let none = || Error::failed("rollback", format!("{name} has no earlier release"));
+        let none = || Error::failed(Code::Rollback, format!("{name} has no earlier release"));
         let previous = previous.as_ref().ok_or_else(none)?;
         let (file, trust) = (registry.location(previous), self.trust().only(name.publisher()));
         self.admit(previous.package(Some(&trust)))?;
@@ -92,7 +92,7 @@ impl PluginSet {
             message: format!("cannot go back to {}: {}", previous.manifest.version, error.message),
             ..error
         })?;
-        Code::new(registry.runtime(), file, previous.manifest.clone(), trust).load().await?;
+        PluginCode::new(registry.runtime(), file, previous.manifest.clone(), trust).load().await?;
 
         // Another plugin may have taken a name that only the earlier release has.
         let held =
@@ -106,7 +106,7 @@ impl PluginSet {
             previous.vouch(&index.trust(&self.policy))?;
             let installed =
                 index.plugins.get_mut(name).filter(|it| it.current.digest == current.digest);
-            let changed = || Error::failed("index", format!("{name} was changed meanwhile"));
+            let changed = || Error::failed(Code::Index, format!("{name} was changed meanwhile"));
             *installed.ok_or_else(changed)? =
                 Installed { current: previous.clone(), previous: Some(current.clone()) };
             yielded.iter().for_each(|right| index.grant(&entry.name).take(right.clone()));

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use serde::{Deserialize, Serialize};
 
 use crate::{PluginRegistry, disk};
@@ -35,7 +35,7 @@ impl PluginRegistry {
         let result = change(&mut disabled);
         if disabled != before {
             let bytes = serde_json::to_vec(&Replacements { format: FORMAT, disabled });
-            disk::write_over(&path, &bytes.map_err(|cause| Error::failed("bug", cause))?)?;
+            disk::write_over(&path, &bytes.map_err(|cause| Error::failed(Code::Bug, cause))?)?;
         }
         Ok(result)
     }

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cas_api::{Error, ErrorKind};
+use cas_api::{Code, Error, ErrorKind};
 use cas_os::files;
 use cas_policy::audit::Event;
 use cas_ports::Change;
@@ -139,7 +139,7 @@ impl PluginSet {
     }
 
     async fn declare(&self, engine: &Entry, script: &Script) -> Result<Declared, Error> {
-        let bad = |why: String| Error::failed("script", format!("{}: {why}", script.file));
+        let bad = |why: String| Error::failed(Code::Script, format!("{}: {why}", script.file));
         let subject = self.script_subject(&script.file, engine)?;
         let declaration = self.code(engine)?.declare(subject, script.clone()).await?;
         let capabilities: Capabilities =
@@ -204,7 +204,8 @@ impl PluginSet {
         let shown = file.clone().unwrap_or(format!("script.{extension}"));
         let script = Script { file: shown, source: source.into() };
         let Declared { commands, requested } = self.declare(engine, &script).await?;
-        let first = commands.first().ok_or_else(|| Error::failed("script", "it has no command"))?;
+        let first =
+            commands.first().ok_or_else(|| Error::failed(Code::Script, "it has no command"))?;
         let stem = first.name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "-");
         let name = file.unwrap_or(format!("{stem}.{extension}"));
 

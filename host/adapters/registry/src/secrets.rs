@@ -7,7 +7,7 @@ use std::{
     path::PathBuf,
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_os::{access, keychain};
 use cas_policy::audit::Event;
 use parking_lot::Mutex;
@@ -64,8 +64,11 @@ impl Secrets {
         let key = (name.to_owned(), stored.revision);
         if !unlocked.contains_key(&key) {
             let value = keychain::get(&self.account(name)).map_err(|why| {
-                Error::usage("secret", format!("{name} cannot be read from the keychain: {why}"))
-                    .hint(format!("Unlock it, or store it again with `cas secret set {name}`."))
+                Error::usage(
+                    Code::Secret,
+                    format!("{name} cannot be read from the keychain: {why}"),
+                )
+                .hint(format!("Unlock it, or store it again with `cas secret set {name}`."))
             })?;
             unlocked.insert(key.clone(), value);
         }
@@ -99,7 +102,7 @@ impl Secrets {
     }
 
     fn read(&self) -> Result<Stored, Error> {
-        let bad = |why: &str| Error::usage("secret", format!("{}: {why}", self.file.display()));
+        let bad = |why: &str| Error::usage(Code::Secret, format!("{}: {why}", self.file.display()));
         match fs::metadata(&self.file) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Stored::default()),
             Ok(about) if access::mode(&about).is_some_and(|mode| mode & 0o077 != 0) => {
@@ -129,7 +132,7 @@ impl Secrets {
         let mut stored = Stored { schema: SCHEMA, ..self.read()? };
         stored.revision += 1;
         let value = change(&mut stored)?;
-        let text = toml::to_string(&stored).map_err(|cause| Error::failed("bug", cause))?;
+        let text = toml::to_string(&stored).map_err(|cause| Error::failed(Code::Bug, cause))?;
         if text.len() > MAX_FILE_BYTES {
             return Err(disk::too_large("the file of secrets, with this one,", MAX_FILE_BYTES));
         }
@@ -145,7 +148,7 @@ impl PluginRegistry {
         text: &str,
         vault: Option<SecretBackend>,
     ) -> Result<String, Error> {
-        let bad = |why: String| Err(Error::usage("secret", why));
+        let bad = |why: String| Err(Error::usage(Code::Secret, why));
         // The name is not repeated: it may be the secret, typed in the wrong place.
         if cas_signing::check_variable(name).is_err() {
             return bad("a secret's name is that of its variable, such as ACME_API_KEY".into());
@@ -171,7 +174,10 @@ impl PluginRegistry {
                     return Ok("the keychain".to_owned());
                 }
                 Some(Err(why)) if vault.is_some() => {
-                    return Err(Error::failed("secret", format!("there is no keychain: {why}")));
+                    return Err(Error::failed(
+                        Code::Secret,
+                        format!("there is no keychain: {why}"),
+                    ));
                 }
                 Some(Err(why)) => format!("{in_file}, since there is no keychain: {why}"),
                 None => in_file,
@@ -191,7 +197,7 @@ impl PluginRegistry {
         self.secrets.edit(|stored| {
             let in_keychain = stored.keychain.remove(name);
             if stored.values.remove(name).is_none() && !in_keychain {
-                return Err(Error::usage("secret", "no secret of that name is stored")
+                return Err(Error::usage(Code::Secret, "no secret of that name is stored")
                     .hint("`cas secret list` shows them."));
             }
             self.record("cas", Event::Secret { name, change: "removed" })?;

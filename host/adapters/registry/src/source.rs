@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::{Error, Progress, Update};
+use cas_api::{Code, Error, Progress, Update};
 use cas_policy::{PolicyStore, audit::Event};
 use cas_runtime::{USER_AGENT, root_cause};
 use cas_signing::{MAX_PACKAGE_BYTES, Statements};
@@ -46,7 +46,7 @@ impl Source {
 
     /// A relative path starts at `folder`.
     pub(crate) fn within(text: &str, folder: &Path) -> Result<Self, Error> {
-        let bad = |why: &dyn fmt::Display| Error::usage("source", why);
+        let bad = |why: &dyn fmt::Display| Error::usage(Code::Source, why);
         match text.split_once("://").map(|(scheme, rest)| (scheme.to_lowercase(), rest)) {
             None => std::path::absolute(folder.join(text)).map(Self::Path).map_err(|e| bad(&e)),
             Some((scheme, rest)) if scheme == "oci" => {
@@ -133,7 +133,7 @@ impl Source {
         };
         let parse = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).parse();
         (bytes.map(parse).transpose())
-            .map_err(|why| Error::refused("statement", format!("{self}: {why}")))
+            .map_err(|why| Error::refused(Code::Statement, format!("{self}: {why}")))
     }
 
     /// Pushes a signed package, and returns where it is now.
@@ -160,7 +160,7 @@ impl Source {
         registry: &'a PluginRegistry,
     ) -> Result<oci::Registry<'a>, Error> {
         let Self::Oci(location) = self else {
-            return Err(Error::usage("source", "publish pushes to oci://REGISTRY/REPOSITORY")
+            return Err(Error::usage(Code::Source, "publish pushes to oci://REGISTRY/REPOSITORY")
                 .hint("For https://, put the signed file on any web server."));
         };
         self.admit(registry)?;
@@ -186,7 +186,7 @@ fn record(guard: &PolicyStore, method: &str, origin: &str, bytes: usize) -> Resu
 }
 
 fn unreachable(what: &dyn fmt::Display, why: impl fmt::Display) -> Error {
-    let error = Error::failed("download", format!("cannot reach {what}: {why}"));
+    let error = Error::failed(Code::Download, format!("cannot reach {what}: {why}"));
     if why.to_string().contains("certificate") {
         return error.hint("To trust a private CA, name its PEM file in CAS_CA_FILE.");
     }
@@ -197,7 +197,11 @@ fn unreachable(what: &dyn fmt::Display, why: impl fmt::Display) -> Error {
 fn roots(registry: &PluginRegistry) -> Result<Vec<Vec<u8>>, Error> {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let roots = cas_runtime::extra_roots(registry.runtime().options().ca_file.as_deref());
-    Ok(roots.map_err(|why| Error::usage("config", why))?.iter().map(|der| der.to_vec()).collect())
+    Ok(roots
+        .map_err(|why| Error::usage(Code::Config, why))?
+        .iter()
+        .map(|der| der.to_vec())
+        .collect())
 }
 
 /// The user's proxy for a scheme, if any, and the hosts that go without it.
@@ -230,7 +234,7 @@ async fn download<B: AsRef<[u8]>, E: std::error::Error + 'static>(
             Some(Ok(piece)) => bytes.extend(piece.as_ref()),
             Some(Err(error)) => {
                 let why = format!("the download of {what} failed: {}", root_cause(&error));
-                break Err(Error::failed("download", why));
+                break Err(Error::failed(Code::Download, why));
             }
             None => break Ok(()),
         }

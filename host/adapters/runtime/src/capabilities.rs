@@ -11,7 +11,7 @@ mod workspaces;
 
 use std::time::{Duration, Instant};
 
-use cas_api::{Error, ErrorKind};
+use cas_api::{Code, Error, ErrorKind};
 use cas_policy::{Effect, audit::Event};
 use cas_ports::{Answer, HostRequest, ToolRequest};
 use cas_signing::{Right, Rights};
@@ -55,7 +55,7 @@ impl Call {
     }
 
     fn in_command(&self) -> Result<&cas_ports::Sink<HostRequest>, Error> {
-        let outside = || Error::usage("no-command", "this works only while a command runs");
+        let outside = || Error::usage(Code::NoCommand, "this works only while a command runs");
         self.scope.needs.as_ref().filter(|_| !self.scope.is_advice).ok_or_else(outside)
     }
 
@@ -96,7 +96,7 @@ impl Call {
     /// cannot hide that denial either.
     pub(crate) fn heed<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
         match result {
-            Err(denial) if matches!(&*denial.code, "denied" | "audit" | "policy") => {
+            Err(denial) if matches!(denial.code, Code::Denied | Code::Audit | Code::Policy) => {
                 self.unless_denied(|| Err(denial))
             }
             result => result,
@@ -111,7 +111,7 @@ impl Call {
                 ErrorKind::Failed | ErrorKind::Cancelled => types::ErrorKind::Failed,
             };
             let Error { code, message, .. } = self.usage.last_error.insert(error).clone();
-            types::Error { kind, code, message }
+            types::Error { kind, code: code.into(), message }
         })
     }
 }

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use cas_api::{Error, Progress};
+use cas_api::{Code, Error, Progress};
 use cas_signing::{Digest, Manifest, PublicKey, Role, Trust, VerifiedPackage};
 use parking_lot::Mutex;
 use wasmtime::component::{Component, InstancePre};
@@ -27,7 +27,7 @@ pub enum Location {
 
 /// A cheap handle. Clones share the loaded code.
 #[derive(Clone)]
-pub struct Code(Arc<Inner>);
+pub struct PluginCode(Arc<Inner>);
 
 struct Inner {
     runtime: Arc<Runtime>,
@@ -48,7 +48,7 @@ pub(crate) enum Loaded {
     Preview1(wasmtime::InstancePre<preview1::State>),
 }
 
-impl Code {
+impl PluginCode {
     /// Does no work. `manifest` is what the package is listed under, and must be its own.
     pub fn new(
         runtime: &Arc<Runtime>,
@@ -148,7 +148,7 @@ impl Inner {
                 .into(),
         };
         let package =
-            self.trust.verify(bytes).map_err(|error| Error::refused("signature", error))?;
+            self.trust.verify(bytes).map_err(|error| Error::refused(Code::Signature, error))?;
         // The policy went by the index, which the user can edit.
         let is_as_listed = match &self.location {
             Location::Memory(_) => true,
@@ -159,7 +159,7 @@ impl Inner {
         };
         if *package.manifest() != self.manifest || !is_as_listed {
             let why = format!("{} is not the package that was installed", self.manifest.name);
-            return Err(Error::refused("manifest", why));
+            return Err(Error::refused(Code::Manifest, why));
         }
         Ok(package)
     }
@@ -191,6 +191,6 @@ impl Inner {
     }
 
     fn unloadable(&self, cause: impl std::fmt::Display) -> Error {
-        Error::refused("plugin", format!("{} cannot be loaded: {cause:#}", self.manifest.name))
+        Error::refused(Code::Plugin, format!("{} cannot be loaded: {cause:#}", self.manifest.name))
     }
 }

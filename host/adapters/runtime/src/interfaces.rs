@@ -1,7 +1,7 @@
 //! Checks what a component imports and exports against its manifest, with no need to compile it.
 //! Standard WASI always links, since every language's runtime pulls it in, and grants nothing.
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_signing::{Interfaces, Manifest, Role};
 use semver::Version;
 
@@ -49,7 +49,7 @@ fn has_commands(manifest: &Manifest) -> bool {
 
 pub fn check(manifest: &Manifest, interfaces: &Interfaces) -> Result<(), Error> {
     mismatch(manifest, interfaces).map_err(|cause| {
-        Error::refused("manifest", format!("{} is refused: {cause}", manifest.name))
+        Error::refused(Code::Manifest, format!("{} is refused: {cause}", manifest.name))
     })
 }
 

@@ -24,9 +24,9 @@ use std::{
 };
 
 pub use capabilities::{Places, server_launch};
-use cas_api::Progress;
+use cas_api::{Code, Progress};
 use cas_policy::PolicyStore;
-pub use code::{Code, Location};
+pub use code::{Location, PluginCode};
 pub use http::{
     BoundSecret, Channel, Endpoint, Resolver, Responder, Secret, USER_AGENT, connect_failure,
     extra_roots, root_cause,
@@ -85,7 +85,10 @@ impl Runtime {
     fn wasm(&self) -> Result<&Wasm, cas_api::Error> {
         let wasm = self.wasm.get_or_init(|| Wasm::new().map_err(|error| format!("{error:#}")));
         wasm.as_ref().map_err(|cause| {
-            cas_api::Error::failed("runtime", format!("cannot start the plugin runtime: {cause}"))
+            cas_api::Error::failed(
+                Code::Runtime,
+                format!("cannot start the plugin runtime: {cause}"),
+            )
         })
     }
 }

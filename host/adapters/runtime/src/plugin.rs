@@ -2,7 +2,7 @@
 
 use std::{pin::Pin, sync::Arc};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::{Layer, Permissions, Rule, Subject};
 use cas_ports::HostRequest;
 use cas_signing::Manifest;
@@ -14,7 +14,7 @@ use wasmtime::{
 use wasmtime_wasi::WasiCtxBuilder;
 
 use crate::{
-    BoundSecret, Code, Listener,
+    BoundSecret, Listener, PluginCode,
     code::Loaded,
     limits::{Exceeded, limited_store, supervise},
     roles::load_script,
@@ -54,7 +54,7 @@ pub struct Script {
 pub struct Plugin(Arc<Inner>);
 
 struct Inner {
-    code: Code,
+    code: PluginCode,
     permissions: Arc<Permissions>,
     secrets: Arc<[BoundSecret]>,
     script: Option<Script>,
@@ -70,7 +70,7 @@ impl PartialEq for Plugin {
 }
 
 impl Plugin {
-    pub fn new(code: Code, terms: Terms) -> Self {
+    pub fn new(code: PluginCode, terms: Terms) -> Self {
         let Terms { subject, limits, secrets, script, listener } = terms;
         let manifest = match script {
             Some(_) => format!("the manifest of {}", code.manifest().name),
@@ -93,7 +93,7 @@ impl Plugin {
         self.0.code.manifest()
     }
 
-    pub fn code(&self) -> &Code {
+    pub fn code(&self) -> &PluginCode {
         &self.0.code
     }
 
@@ -129,7 +129,7 @@ impl Plugin {
         let call = self.begin(scope)?;
         let (loaded, reuses) = (code.loaded().await?, program.is_none());
         let Loaded::Component { pre, .. } = &*loaded else {
-            return Err(Error::failed("plugin", format!("{} is only a program", self.name())));
+            return Err(Error::failed(Code::Plugin, format!("{} is only a program", self.name())));
         };
         let mut reusable = idle.lock().take_if(|_| reuses);
         reusable.take_if(|(store, _)| !store.data_mut().memory.set_limit(call.limits.memory_bytes));
@@ -193,14 +193,14 @@ impl Plugin {
         }
         let error = match (exceeded, error.downcast_ref::<Trap>()) {
             (Some(silence @ Exceeded::Silence(_)), _) => {
-                return Error::failed("timeout", format!("{name} {silence}"))
+                return Error::failed(Code::Timeout, format!("{name} {silence}"))
                     .hint("CAS_TIMEOUT sets the limit, in seconds.");
             }
             (Some(limit), _) => {
-                return Error::failed("limit", format!("{name} was stopped: {limit}"));
+                return Error::failed(Code::Limit, format!("{name} was stopped: {limit}"));
             }
-            (_, Some(trap)) => Error::failed("trap", format!("{name} crashed: {trap}")),
-            _ => Error::failed("plugin", format!("{name} failed: {}", error.root_cause())),
+            (_, Some(trap)) => Error::failed(Code::Trap, format!("{name} crashed: {trap}")),
+            _ => Error::failed(Code::Plugin, format!("{name} failed: {}", error.root_cause())),
         };
         last_words.into_iter().fold(error, |error, words| error.hint(format!("It logged: {words}")))
     }

@@ -22,7 +22,7 @@ mod runner;
 mod script;
 mod tool;
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 pub use channel::ChannelPlugin;
 pub use provider::ProviderPlugin;
 pub use script::Declaration;
@@ -36,22 +36,23 @@ impl types::Host for State {}
 /// A command's reply stays in the chat. Anything longer belongs in a tab.
 const MAX_REPLY_BYTES: usize = 4 << 20;
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
-const HEEDED_CODES: [&str; 6] = [
-    "context-overflow",
-    "malformed-call",
-    "bad-reasoning",
-    "model-not-found",
-    "unreachable",
-    "unauthorised",
+/// The codes that a guest may use as they are, because the host acts on them.
+const SHARED_CODES: [Code; 6] = [
+    Code::ContextOverflow,
+    Code::MalformedCall,
+    Code::BadReasoning,
+    Code::ModelNotFound,
+    Code::Unreachable,
+    Code::Unauthorised,
 ];
 
 /// A guest's error can never pass for one of the host's: the work failed, and its code is marked.
 fn guest_error(speaker: &str, error: &types::Error) -> Error {
-    let mark = if HEEDED_CODES.contains(&&*error.code) { "" } else { "plugin:" };
+    let mark = if SHARED_CODES.contains(&error.code.clone().into()) { "" } else { "plugin:" };
     let [code, message] = [&error.code, &error.message]
         .map(|text| &text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)]);
     // A script's errors start with its file and line already.
     let named = message.strip_prefix(speaker).is_some_and(|rest| rest.starts_with(':'));
     let message = if named { message.to_owned() } else { format!("{speaker}: {message}") };
-    Error::failed(&format!("{mark}{code}"), message)
+    Error::failed(format!("{mark}{code}").into(), message)
 }

@@ -15,7 +15,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::{
-    BoundSecret, Code, Endpoint, Limits,
+    BoundSecret, Endpoint, Limits, PluginCode,
     capabilities::Usage,
     http::{MAX_REQUEST_PAGES, Socket},
     limits::{Exceeded, Heartbeat, MAX_HANDLES, MemoryBudget},
@@ -35,7 +35,7 @@ pub struct State {
 /// One call's rights and record. Requests in flight hold a clone.
 #[derive(Clone)]
 pub struct Call {
-    pub code: Code,
+    pub code: PluginCode,
     pub permissions: Arc<Permissions>,
     pub secrets: Arc<[BoundSecret]>,
     pub scope: Scope,
@@ -74,7 +74,7 @@ pub struct Scope {
 impl Call {
     /// Fails if the policy does not let the plugin run.
     pub fn new(
-        code: Code,
+        code: PluginCode,
         permissions: Arc<Permissions>,
         secrets: Arc<[BoundSecret]>,
         scope: Scope,

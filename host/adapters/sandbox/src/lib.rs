@@ -26,7 +26,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use cas_api::{Error, Stream};
+use cas_api::{Code, Error, Stream};
 use cas_ports::{Confinement, Exceeded, Finished, Launch, Project, Sandbox, Sink};
 pub use rules::{Access, Rules};
 use serde::{Deserialize, Serialize};
@@ -221,7 +221,7 @@ impl OsSandbox {
     async fn backend(&self, unconfined: bool) -> Result<Backend, Error> {
         match self.probe().await {
             (_, Confinement::Unavailable { why }) if !unconfined => {
-                Err(Error::refused("no-sandbox", format!("there is no sandbox: {why}")))
+                Err(Error::refused(Code::NoSandbox, format!("there is no sandbox: {why}")))
             }
             (backend, _) => Ok(*backend),
         }
@@ -350,12 +350,12 @@ fn check_limits(finished: &Finished) -> Result<(), Error> {
         Some(Exceeded::FreeDisk) => ("was about to fill the disk".into(), None),
     };
     let error =
-        Error::failed("run-limit", format!("the sandbox stopped the program, which {what}"));
+        Error::failed(Code::RunLimit, format!("the sandbox stopped the program, which {what}"));
     Err(error.hint(setting.map_or("What it wrote is still there.".into(), |setting| {
         format!("`{setting}` under [sandbox] in config.toml raises that limit.")
     })))
 }
 
 fn set_up(cause: io::Error) -> Error {
-    Error::failed("sandbox", format!("the run could not be started: {cause}"))
+    Error::failed(Code::Sandbox, format!("the run could not be started: {cause}"))
 }

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_ports::{Launch, Project};
 
 use crate::environment;
@@ -35,7 +35,7 @@ fn on_path(name: &String) -> Option<PathBuf> {
 pub fn find(launch: &Launch) -> Result<PathBuf, Error> {
     launch.programs.iter().find_map(on_path).ok_or_else(|| {
         let (language, programs) = (&launch.language, launch.programs.join(" or "));
-        Error::failed("no-program", format!("running {language} needs {programs} on PATH"))
+        Error::failed(Code::NoProgram, format!("running {language} needs {programs} on PATH"))
             .hint("Install it, then try again.")
     })
 }

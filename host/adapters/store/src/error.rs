@@ -2,11 +2,9 @@
 
 use std::io;
 
-use cas_api::{Error, TabId};
+use cas_api::{Code, Error, TabId};
 
 use crate::FORMAT;
-
-const DAMAGE_CODE: &str = "store-damaged";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -43,14 +41,14 @@ impl Failure for StoreError {
 
 impl Failure for Error {
     fn is_damage(&self) -> bool {
-        self.code == DAMAGE_CODE
+        self.code == Code::StoreDamaged
     }
 }
 
 impl StoreError {
     /// As the user gets to see it, after the words for what failed.
     pub fn after(self, what: impl std::fmt::Display) -> Error {
-        let code = if self.is_damage() { DAMAGE_CODE } else { "store" };
+        let code = if self.is_damage() { Code::StoreDamaged } else { Code::Store };
         let error = Error::failed(code, format!("{what}: {self}"));
         match self {
             Self::Damaged(_) => error.hint(

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, io, process::ExitCode};
 
-use cas_api::{CleanText, Error};
+use cas_api::{CleanText, Code, Error};
 use cas_policy::audit::{Fault, Line, Log};
 use cas_signing::Digest;
 use jiff::{Span, Timestamp, Zoned, civil::DateTime, tz::TimeZone};
@@ -26,8 +26,11 @@ pub fn run(setup: &Setup, args: Audit, json: bool) -> Result<ExitCode, Error> {
     let guard = setup.registry.guard();
     let log = match args.from.clone() {
         Some(folder) if !Log::at(folder.clone()).exists() => {
-            return Err(Error::usage("audit", format!("{} holds no audit log", folder.display()))
-                .hint("Under a policy's `audit.folder`, each user has a folder of their own."));
+            return Err(Error::usage(
+                Code::Audit,
+                format!("{} holds no audit log", folder.display()),
+            )
+            .hint("Under a policy's `audit.folder`, each user has a folder of their own."));
         }
         Some(folder) => Log::at(folder),
         None => guard.log(&*guard.policy()?),
@@ -39,7 +42,9 @@ pub fn run(setup: &Setup, args: Audit, json: bool) -> Result<ExitCode, Error> {
 }
 
 fn unreadable(log: &Log) -> impl Fn(io::Error) -> Error {
-    move |cause| Error::failed("audit", format!("cannot read {}: {cause}", log.file().display()))
+    move |cause| {
+        Error::failed(Code::Audit, format!("cannot read {}: {cause}", log.file().display()))
+    }
 }
 
 /// A shipper copies the lines and not the head.
@@ -83,7 +88,7 @@ fn verify(
         found.faults.iter().take(MOST_FAULTS_SHOWN).map(|it| it.to_string()).collect();
     let more = found.faults.len() - lines.len();
     lines.extend((more > 0).then(|| format!("and {more} more, which --json lists")));
-    Err(Error::failed("audit", format!("the audit log does not verify:\n{}", lines.join("\n"))))
+    Err(Error::failed(Code::Audit, format!("the audit log does not verify:\n{}", lines.join("\n"))))
 }
 
 fn list(log: &Log, args: &Audit, json: bool) -> Result<(), Error> {
@@ -169,6 +174,9 @@ fn moment(text: &str) -> Result<Timestamp, Error> {
     let ago = || Zoned::now().checked_sub(text.to_lowercase().parse::<Span>()?.abs());
     let parsed = text.parse().or_else(|_| local().or_else(|_| ago()).map(|it| it.timestamp()));
     parsed.map_err(|_| {
-        Error::usage("usage", format!("`{text}` is not like 2026-03-01, 2026-03-01T09:30 or 90m"))
+        Error::usage(
+            Code::Usage,
+            format!("`{text}` is not like 2026-03-01, 2026-03-01T09:30 or 90m"),
+        )
     })
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_store::{Store, StoreError};
 use serde_json::json;
 
@@ -46,11 +46,11 @@ pub fn restore(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
     // A store that is a link to another disk stays one.
     let store = &store.canonicalize().unwrap_or_else(|_| store.to_owned());
     if file.canonicalize().is_ok_and(|file| file == *store) {
-        return Err(Error::usage("file", format!("{} is the store itself", file.display())));
+        return Err(Error::usage(Code::File, format!("{} is the store itself", file.display())));
     }
     require_filled(file)?;
     let unusable =
-        |cause| Error::failed("store", format!("cannot restore {}: {cause}", file.display()));
+        |cause| Error::failed(Code::Store, format!("cannot restore {}: {cause}", file.display()));
     let backup = Store::inspect(file).and_then(|it| it.census().map(|_| it)).map_err(unusable)?;
     let time = jiff::Zoned::now().strftime("%Y%m%d-%H%M%S%.3f");
     let kept = backup.restore(store, store.with_added_extension(format!("before-{time}")));
@@ -66,14 +66,18 @@ pub fn restore(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
 fn require_filled(path: &Path) -> Result<(), Error> {
     match path.metadata() {
         Ok(about) if about.is_file() && about.len() > 0 => Ok(()),
-        Ok(_) => Err(Error::usage("file", format!("{} is empty, or is no file", path.display()))),
-        Err(cause) => Err(Error::usage("file", format!("cannot read {}: {cause}", path.display()))),
+        Ok(_) => {
+            Err(Error::usage(Code::File, format!("{} is empty, or is no file", path.display())))
+        }
+        Err(cause) => {
+            Err(Error::usage(Code::File, format!("cannot read {}: {cause}", path.display())))
+        }
     }
 }
 
 fn require_new(file: &Path) -> Result<(), Error> {
     let taken = format!("{} exists, and a backup replaces nothing", file.display());
-    file.symlink_metadata().map_or(Ok(()), |_| Err(Error::usage("file", taken)))
+    file.symlink_metadata().map_or(Ok(()), |_| Err(Error::usage(Code::File, taken)))
 }
 
 fn unwritten(file: &Path, cause: StoreError) -> Error {

@@ -1,6 +1,6 @@
 //! `cas channel`.
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_channels::{CODE_MINUTES, key};
 use cas_grpc::local::Folder;
 use cas_policy::{Effect, audit::Event};
@@ -23,7 +23,7 @@ const UNSERVED: &str = "no backend is running; `cas serve` connects it";
 pub async fn run(setup: &Setup, command: ChannelCommand, json: bool) -> Result<(), Error> {
     if !setup.has_usual_store() {
         return Err(Error::usage(
-            "usage",
+            Code::Usage,
             "channels belong to the backend, so leave out --db and --memory",
         ));
     }
@@ -35,7 +35,7 @@ pub async fn run(setup: &Setup, command: ChannelCommand, json: bool) -> Result<(
             let plugin_set = setup.plugin_set()?;
             let entry = find(&plugin_set, &channel)?.1;
             let unset = || {
-                Error::usage("not-set-up", format!("{} is not set up", entry.name))
+                Error::usage(Code::NotSetUp, format!("{} is not set up", entry.name))
                     .hint(&entry.setup)
             };
             setup.own_gate().current()?.check(&Effect::Channel(&entry.name))?;
@@ -64,7 +64,7 @@ pub async fn run(setup: &Setup, command: ChannelCommand, json: bool) -> Result<(
                 })
             };
             let unset =
-                || Error::usage("not-set-up", format!("config.toml has no [channels.{channel}]"));
+                || Error::usage(Code::NotSetUp, format!("config.toml has no [channels.{channel}]"));
             let config = settings(setup, channel).ok_or_else(unset)?;
             cas_channels::unpair(&store, &key(channel, &config.app_id), &sender, log)?;
             let is_listed = config.allow.contains(&sender);

@@ -2,7 +2,7 @@
 
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
-use cas_api::{CleanText, Error, ErrorKind, Kind};
+use cas_api::{CleanText, Code, Error, ErrorKind, Kind};
 use cas_policy::{Effect, Subject};
 use cas_ports::{Confinement, ModelChoice, Provider, Sandbox};
 use cas_registry::{PluginSet, Status};
@@ -21,9 +21,9 @@ const PATIENCE: Duration = Duration::from_secs(20);
 pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitCode, Error> {
     // A broken policy is a finding, and any other fault of the set-up stops the checks.
     let plugin_set = match setup.plugin_set() {
-        Err(error) if error.code != "policy" => return Err(error),
+        Err(error) if error.code != Code::Policy => return Err(error),
         plugin_set => plugin_set
-            .map_err(|_| Error::failed("policy", "not checked").hint("Mend the policy first.")),
+            .map_err(|_| Error::failed(Code::Policy, "not checked").hint("Mend the policy first.")),
     };
     let provider = plugin_set.clone().and_then(|plugin_set| setup.provider(&plugin_set));
     let (mut status, mut objects) = (0, Vec::new());
@@ -41,8 +41,8 @@ pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitC
         let (detail, fix) = match &finding {
             Ok(detail) => (detail, None),
             Err(error) => {
-                let misconfigured =
-                    error.kind == ErrorKind::Usage && matches!(&*error.code, "config" | "policy");
+                let misconfigured = error.kind == ErrorKind::Usage
+                    && matches!(error.code, Code::Config | Code::Policy);
                 status = status.max(if misconfigured { 2 } else { 1 });
                 (&error.message, error.hint.as_ref())
             }
@@ -78,7 +78,7 @@ async fn patiently<T>(
     provider.prepare().await?;
     tokio::time::timeout(PATIENCE, call).await.unwrap_or_else(|_| {
         let profile = provider.profile();
-        Err(Error::failed("timeout", format!("{} does not answer", profile.name))
+        Err(Error::failed(Code::Timeout, format!("{} does not answer", profile.name))
             .hint(&profile.setup))
     })
 }
@@ -95,7 +95,7 @@ async fn check_provider(setup: &Setup, provider: &Selected) -> Finding {
 
 async fn check_models(setup: &Setup, provider: &Selected) -> Finding {
     let needs_provider =
-        || Error::failed("provider", "not checked").hint("Mend the provider first.");
+        || Error::failed(Code::Provider, "not checked").hint("Mend the provider first.");
     let provider = provider.as_deref().map_err(|_| needs_provider())?;
     let choice = setup.selected(&*setup.plugin_set()?)?.1.models(None);
     let mut models: Vec<_> =
@@ -104,15 +104,16 @@ async fn check_models(setup: &Setup, provider: &Selected) -> Finding {
     models.dedup();
     let (mut found, mut missing) = (Vec::new(), Vec::new());
     for model in models {
-        let model = model
-            .ok_or_else(|| Error::failed("no-model", "no model is set").hint("Set CAS_MODEL."))?;
+        let model = model.ok_or_else(|| {
+            Error::failed(Code::NoModel, "no model is set").hint("Set CAS_MODEL.")
+        })?;
         provider.check_model(&model)?;
         match patiently(provider, provider.describe(&model)).await {
             Ok(about) => found.push(
                 about.context.map_or(model.clone(), |n| format!("{model} ({n} tokens of context)")),
             ),
-            Err(error) if error.code == "model-not-found" => missing.push(model),
-            Err(error) if matches!(&*error.code, "unreachable" | "unauthorised") => {
+            Err(error) if error.code == Code::ModelNotFound => missing.push(model),
+            Err(error) if matches!(error.code, Code::Unreachable | Code::Unauthorised) => {
                 return Err(needs_provider());
             }
             Err(error) => return Err(error),
@@ -122,7 +123,7 @@ async fn check_models(setup: &Setup, provider: &Selected) -> Finding {
         return Ok(found.join(", "));
     }
     let mut error =
-        Error::failed("model-not-found", format!("not available: {}", missing.join(", ")));
+        Error::failed(Code::ModelNotFound, format!("not available: {}", missing.join(", ")));
     for model in missing.iter().filter(|_| provider.profile().can_pull) {
         error = error.hint(format!("Download it with: cas -p '/pull {model}'"));
     }
@@ -141,7 +142,7 @@ async fn check_sandbox(setup: &Setup) -> Finding {
                 Err(rule) => format!("Nothing will run, because of {rule}"),
             };
             let advice = format!("{outcome}. On Linux, allow user namespaces or enable Landlock.");
-            Err(Error::failed("no-sandbox", why).hint(advice))
+            Err(Error::failed(Code::NoSandbox, why).hint(advice))
         }
     }
 }
@@ -171,7 +172,7 @@ async fn check_plugins(plugin_set: &PluginSet) -> Finding {
         }
     }
     if !problems.is_empty() {
-        let error = Error::failed("plugin", problems.join("\n"));
+        let error = Error::failed(Code::Plugin, problems.join("\n"));
         return Err(error.hint("`cas plugin info NAME` says more; `disable` and `remove` end it."));
     }
     Ok(format!("{loaded} verified and compiled{disabled}"))
@@ -187,7 +188,7 @@ fn check_policy(setup: &Setup) -> Finding {
     }
     let log = guard.log(&policy);
     log.try_out().map_err(|cause| {
-        Error::failed("audit", format!("cannot write {}: {cause}", log.file().display()))
+        Error::failed(Code::Audit, format!("cannot write {}: {cause}", log.file().display()))
             .hint("Check its owner and mode.")
     })?;
     Ok(format!("{files}; the audit log is {}", log.file().display()))

@@ -3,8 +3,8 @@
 use std::{num::NonZeroU64, process::ExitCode, sync::Arc};
 
 use cas_api::{
-    Action, Budget, Checks, CleanText, Error, GoalAction, GoalId, GoalInfo, GoalStatus, ItemKind,
-    NewGoal, NewItem, Outcome,
+    Action, Budget, Checks, CleanText, Code, Error, GoalAction, GoalId, GoalInfo, GoalStatus,
+    ItemKind, NewGoal, NewItem, Outcome,
 };
 use cas_engine::WaitPolicy;
 use cas_grpc::local::Folder;
@@ -26,7 +26,7 @@ const COMMAND: &str = "cas goal";
 
 pub async fn run(setup: Setup, args: &Args, command: GoalCommand) -> Result<ExitCode, Error> {
     if args.memory {
-        return Err(Error::usage("usage", "a goal needs a store, so leave out --memory"));
+        return Err(Error::usage(Code::Usage, "a goal needs a store, so leave out --memory"));
     }
     let (json, is_why) = (args.json, matches!(command, GoalCommand::Why { .. }));
     let action = match command {

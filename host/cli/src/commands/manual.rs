@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use clap::CommandFactory;
 use clap_complete::Shell;
 
@@ -19,6 +19,6 @@ pub fn pages(directory: &Path) -> Result<(), Error> {
     fs::create_dir_all(directory)
         .and_then(|()| clap_mangen::generate_to(Args::command(), directory))
         .map_err(|cause| {
-            Error::failed("file", format!("cannot write in {}: {cause}", directory.display()))
+            Error::failed(Code::File, format!("cannot write in {}: {cause}", directory.display()))
         })
 }

@@ -8,7 +8,9 @@ use std::{
     process::ExitCode,
 };
 
-use cas_api::{Action, CleanText, Client, Ending, Error, Outcome, Prompt, Question, Reply, Update};
+use cas_api::{
+    Action, CleanText, Client, Code, Ending, Error, Outcome, Prompt, Question, Reply, Update,
+};
 use cas_os::process::interruption;
 use tokio::task::JoinHandle;
 
@@ -86,7 +88,7 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
         }
         Outcome::Agent { unapproved: true, .. } => {
             let error = Error::refused(
-                "not-approved",
+                Code::NotApproved,
                 "some of the work needed approval, and nobody was there to give it",
             );
             Err(error.hint("Run it in a terminal, or with --autonomy run, which still asks for the network and for secrets."))

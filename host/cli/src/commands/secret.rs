@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_registry::SecretBackend;
 use serde_json::json;
 
@@ -16,7 +16,7 @@ pub fn run(setup: &Setup, command: SecretCommand, json: bool) -> Result<(), Erro
             let why =
                 "a secret on the command line stays in your shell's history; nothing was stored";
             return Err(
-                Error::usage("usage", why).hint("`cas secret set NAME` reads it from stdin.")
+                Error::usage(Code::Usage, why).hint("`cas secret set NAME` reads it from stdin.")
             );
         }
         SecretCommand::Set { name, file, keychain, .. } => {
@@ -34,7 +34,7 @@ fn read() -> Result<String, Error> {
         return console::read_input("the secret");
     }
     rpassword::prompt_password("The secret (it is not shown): ")
-        .map_err(|cause| Error::failed("secret", format!("cannot read the secret: {cause}")))
+        .map_err(|cause| Error::failed(Code::Secret, format!("cannot read the secret: {cause}")))
 }
 
 fn list(setup: &Setup, json: bool) -> Result<(), Error> {

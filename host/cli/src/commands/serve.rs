@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf, process::ExitCode, time::UNIX_EPOCH};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_grpc::{VERSION, error_of, local::Folder, pb};
 use cas_os::process::interruption;
 use cas_policy::{Effect, Exposure};
@@ -21,7 +21,8 @@ use crate::{
 /// `cas web` does what `cas serve` does with a port, and prints the link, which has the token in it.
 pub async fn run(setup: Setup, listen: Listen, is_web: bool, json: bool) -> Result<(), Error> {
     if !setup.has_usual_store() {
-        let error = Error::usage("usage", "a backend serves the store in CAS_HOME, and no other");
+        let error =
+            Error::usage(Code::Usage, "a backend serves the store in CAS_HOME, and no other");
         return Err(error.hint("Leave out --db and --memory."));
     }
     setup.own_gate().current()?.check(&Effect::Listen(Exposure::Socket))?;
@@ -29,7 +30,7 @@ pub async fn run(setup: Setup, listen: Listen, is_web: bool, json: bool) -> Resu
     let folder = Folder::of(&setup.cas_home);
     let listener = folder.listen().map_err(|cause| {
         let error = Error::failed(
-            "listen",
+            Code::Listen,
             format!("cannot listen on {}: {cause}", folder.socket().display()),
         );
         if cause.kind() == io::ErrorKind::InvalidInput {
@@ -39,7 +40,7 @@ pub async fn run(setup: Setup, listen: Listen, is_web: bool, json: bool) -> Resu
         }
     })?;
     let Some(listener) = listener else {
-        let running = Error::failed("running", "a backend is running already")
+        let running = Error::failed(Code::Running, "a backend is running already")
             .hint("`cas serve stop` stops it.");
         let request = request.filter(|_| is_web).ok_or(running.clone())?;
         let connection =

@@ -5,7 +5,7 @@ use std::{
     process::ExitCode,
 };
 
-use cas_api::{Error, SessionChoice};
+use cas_api::{Code, Error, SessionChoice};
 use cas_ports::AgentPolicy;
 use cas_tui::{Colours, Exit, Options, Setting, Theme};
 
@@ -37,7 +37,7 @@ pub async fn run(
         setup.overseer().autonomy(setup.config.agent.autonomy, options.names_autonomy)?;
     let client = setup.client().await?;
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-        return Err(Error::usage("usage", "the workbench needs a terminal")
+        return Err(Error::usage(Code::Usage, "the workbench needs a terminal")
             .hint("`cas -p MESSAGE` works without one."));
     }
     let remember = move |setting| {

@@ -2,7 +2,7 @@
 
 use std::{fs, io, path::Path};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 
 use super::{Config, SCHEMA, bad, read};
 
@@ -13,7 +13,7 @@ impl Config {
         change: impl FnOnce(&mut toml_edit::DocumentMut),
     ) -> Result<(), Error> {
         let failed = |cause: io::Error| {
-            Error::failed("config", format!("cannot write {}: {cause}", path.display()))
+            Error::failed(Code::Config, format!("cannot write {}: {cause}", path.display()))
         };
         // Held to the end, so that two processes do not undo each other's change.
         let lock = fs::File::create(path.with_extension("lock")).map_err(failed)?;

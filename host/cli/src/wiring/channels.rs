@@ -6,7 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use cas_api::{Client, Error, GoalInfo};
+use cas_api::{Client, Code, Error, GoalInfo};
 use cas_channels::{ChannelSetup, Host};
 use cas_engine::EnginePool;
 use cas_grpc::local::Folder;
@@ -43,7 +43,7 @@ pub fn find<'s>(
     all.iter().copied().find(|(_, entry)| entry.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
         let known: Vec<_> = all.iter().map(|(_, entry)| &*entry.name).collect();
         Error::usage(
-            "channel",
+            Code::Channel,
             format!("there is no channel `{name}`; there are {}", known.join(", ")),
         )
     })
@@ -74,7 +74,7 @@ impl ConnectionInputs {
     ) -> Result<Self, Error> {
         let (owner, entry) = find(plugin_set, name)?;
         let (plugin, bad) = (plugin_set.plugin(owner)?, |why: String| {
-            Error::usage("config", format!("channels.{name}.{why}"))
+            Error::usage(Code::Config, format!("channels.{name}.{why}"))
         });
         let url = config
             .base_url
@@ -94,13 +94,14 @@ impl ConnectionInputs {
         }
         let read = |(name, right): (&String, cas_signing::Right)| {
             if !owner.granted.allows(&right) {
-                let error = Error::refused("denied", format!("{} may not use {name}", owner.name));
+                let error =
+                    Error::refused(Code::Denied, format!("{} may not use {name}", owner.name));
                 return Err(error.hint(format!(
                     "`cas plugin grant {} secret:{name}` allows that.",
                     owner.name
                 )));
             }
-            let unset = Error::usage("not-set-up", format!("{name} is not set"));
+            let unset = Error::usage(Code::NotSetUp, format!("{name} is not set"));
             plugin_set
                 .registry()
                 .secrets()
@@ -220,7 +221,7 @@ impl Host for McpConnector {
     async fn client(&self) -> Result<Client, Error> {
         let finder =
             BackendFinder { folder: Folder::of(&self.cas_home), variables: Default::default() };
-        let gone = || Error::failed("backend", "the backend has gone");
+        let gone = || Error::failed(Code::Backend, "the backend has gone");
         let connection = finder.find().await?.ok_or_else(gone)?;
         Ok(finder.attach(connection, Box::new(move || Err(gone()))))
     }

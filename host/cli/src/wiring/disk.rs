@@ -10,7 +10,7 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_os::{
     folder::{self, Folder},
     walk::{Found, IgnoreFiles, Walk},
@@ -153,5 +153,5 @@ fn walk(
 }
 
 fn failed(verb: &str, path: &Path, cause: io::Error) -> Error {
-    Error::failed("file", format!("cannot {verb} {}: {cause}", path.display()))
+    Error::failed(Code::File, format!("cannot {verb} {}: {cause}", path.display()))
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_os::access;
 use cas_store::{Store, StoreError};
 
@@ -16,7 +16,7 @@ use crate::{
 
 /// The user's, and that of cas.
 pub fn homes() -> Result<(PathBuf, PathBuf), Error> {
-    let no_home = || Error::usage("config", "there is no home directory").hint("Set HOME.");
+    let no_home = || Error::usage(Code::Config, "there is no home directory").hint("Set HOME.");
     let user_home = env::home_dir().ok_or_else(no_home)?;
     let cas_home = match env::var_os("CAS_HOME").filter(|path| !path.is_empty()) {
         Some(path) => absolute(path.as_ref())?,
@@ -62,7 +62,7 @@ pub fn unopened(store: &Path, cause: StoreError) -> Error {
 
 pub fn absolute(path: &Path) -> Result<PathBuf, Error> {
     std::path::absolute(path)
-        .map_err(|cause| Error::usage("path", format!("{}: {cause}", path.display())))
+        .map_err(|cause| Error::usage(Code::Path, format!("{}: {cause}", path.display())))
 }
 
 /// Compiled code is loaded from here, so nobody else may write to it. A directory that is not

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::Effect;
 use cas_ports::Provider;
 use cas_registry::{BUNDLED_PUBLISHER, Entry, PluginSet};
@@ -47,7 +47,7 @@ impl Setup {
         let selected =
             self.providers(plugin_set).into_iter().find(|(_, settings)| settings.selected);
         selected.ok_or_else(|| {
-            Error::usage("config", no_provider(&manifests(plugin_set), &self.selected_name()))
+            Error::usage(Code::Config, no_provider(&manifests(plugin_set), &self.selected_name()))
         })
     }
 

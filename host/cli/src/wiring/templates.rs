@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_ports::{Template, Templates};
 
 const BUNDLED: [(&str, &str); 3] = [
@@ -45,7 +45,7 @@ impl Templates for Folder {
     }
 
     fn read(&self, name: &str) -> Result<Template, Error> {
-        let bad = |why: String| Error::usage("template", why);
+        let bad = |why: String| Error::usage(Code::Template, why);
         match &self.own().remove(name).unwrap_or_default()[..] {
             [] => {
                 let found = BUNDLED.iter().find(|(file, _)| name_of(file.as_ref()) == name);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cas_api::{Action, Error, Kind, Outcome, SessionId, TabAction, Typing};
+use cas_api::{Action, Code, Error, Kind, Outcome, SessionId, TabAction, Typing};
 use cas_ports::{Runners, Source};
 use cas_store::{self as store, Label, Read, Tab};
 
@@ -33,7 +33,7 @@ pub async fn perform(
             let tab = session.read(move |read, own| desk::find(read, own, &name)).await?;
             on_tab(runners, &session.or_other(&tab.session), tab, action).await
         }
-        other => Err(Error::usage("request", format!("{other:?} is out of place here"))),
+        other => Err(Error::usage(Code::Request, format!("{other:?} is out of place here"))),
     }
 }
 

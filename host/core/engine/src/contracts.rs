@@ -7,7 +7,7 @@ mod elision;
 
 use std::{borrow::Cow, fmt::Display, ops::Range};
 
-use cas_api::{Author, Error, Kind, MAX_TEXT_BYTES, is_unsafe};
+use cas_api::{Author, Code, Error, Kind, MAX_TEXT_BYTES, is_unsafe};
 use cas_ports::{Finish, StopReason};
 use cas_store::Tab;
 use cas_text::credentials::{MASK, mask, unmask};
@@ -27,88 +27,6 @@ const LONGEST_REFUSAL: usize = 2000;
 const LONGEST_REWRITE: usize = 4000;
 /// Of a shorter text, any change is most of it.
 const FEWEST_GUARDED_LINES: usize = 3;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rule {
-    TabExists,
-    OneTarget,
-    TabIsOpen,
-    NotADraft,
-    IsCode,
-    HasRunner,
-    HasEarlierVersion,
-    HasLaterVersion,
-    FileUnchanged,
-    WasRead,
-    TwoSources,
-    HasPassage,
-
-    ValidTitle,
-    WithinSize,
-    IsText,
-    CurrentBase,
-
-    ReplyComplete,
-    NotRefused,
-    NotEmpty,
-    HasListItem,
-    CodeOnly,
-    OneBlock,
-    NoElision,
-    WholeText,
-    PatchApplies,
-    NoMask,
-}
-
-impl Rule {
-    /// The code of its error.
-    pub fn name(self) -> &'static str {
-        self.stage_and_name().1
-    }
-
-    pub fn broken(self, why: impl Display) -> Error {
-        let (stage, name) = self.stage_and_name();
-        Error::failed(name, format!("{why} ({stage} `{name}`)"))
-    }
-
-    fn stage_and_name(self) -> (&'static str, &'static str) {
-        const PRE: &str = "precondition";
-        const ALWAYS: &str = "invariant";
-        const POST: &str = "postcondition";
-        match self {
-            Self::TabExists => (PRE, "tab-exists"),
-            Self::OneTarget => (PRE, "one-target"),
-            Self::TabIsOpen => (PRE, "tab-is-open"),
-            Self::NotADraft => (PRE, "not-a-draft"),
-            Self::IsCode => (PRE, "is-code"),
-            Self::HasRunner => (PRE, "has-runner"),
-            Self::HasEarlierVersion => (PRE, "has-earlier-version"),
-            Self::HasLaterVersion => (PRE, "has-later-version"),
-            Self::FileUnchanged => (PRE, "file-unchanged"),
-            Self::WasRead => (PRE, "was-read"),
-            Self::TwoSources => (PRE, "two-sources"),
-            Self::HasPassage => (PRE, "has-passage"),
-            Self::ValidTitle => (ALWAYS, "valid-title"),
-            Self::WithinSize => (ALWAYS, "within-size"),
-            Self::IsText => (ALWAYS, "is-text"),
-            Self::CurrentBase => (ALWAYS, "current-base"),
-            Self::ReplyComplete => (POST, "reply-complete"),
-            Self::NotRefused => (POST, "not-refused"),
-            Self::NotEmpty => (POST, "not-empty"),
-            Self::HasListItem => (POST, "has-list-item"),
-            Self::CodeOnly => (POST, "code-only"),
-            Self::OneBlock => (POST, "one-block"),
-            Self::NoElision => (POST, "no-elision"),
-            Self::WholeText => (POST, "whole-text"),
-            Self::PatchApplies => (POST, "patch-applies"),
-            Self::NoMask => (POST, "no-mask"),
-        }
-    }
-
-    pub fn require(self, holds: bool, why: impl Display) -> Result<(), Error> {
-        if holds { Ok(()) } else { Err(self.broken(why)) }
-    }
-}
 
 /// What a model was asked to do to a tab.
 pub struct Job<'a> {
@@ -173,9 +91,9 @@ impl Approved {
             |text: &str| text.len() <= LONGEST_REFUSAL && patterns.refusal.is_match(text.trim());
         let declined = blocks.is_empty() && declines(said) && !job.base().is_some_and(declines);
         let first_line = said.lines().next().unwrap_or_default();
-        Rule::NotRefused
+        Code::NotRefused
             .require(!declined, format_args!("the model did not do it: {first_line}"))?;
-        Rule::NotEmpty.require(!said.is_empty(), "the reply is empty")?;
+        Code::NotEmpty.require(!said.is_empty(), "the reply is empty")?;
 
         let (text, language) = match job.base() {
             Some(base) if patch::is_one(reply, base) => {
@@ -200,7 +118,7 @@ impl Approved {
         patterns: &Patterns,
     ) -> Result<Self, Error> {
         check_text(&text, "the text")?;
-        Rule::NotEmpty.require(base.is_some() || !text.trim().is_empty(), "the text is empty")?;
+        Code::NotEmpty.require(base.is_some() || !text.trim().is_empty(), "the text is empty")?;
         let text = base.into_iter().try_fold(text, |text, base| unmasked(base, text))?;
         if let Some(base) = base {
             check_no_elision(base, &text, patterns)?;
@@ -218,13 +136,14 @@ impl Approved {
 }
 
 fn patched(base: &str, reply: &str, job: &Job, patterns: &Patterns) -> Result<String, Error> {
-    let patched = patch::apply(base, reply).map_err(|why| Rule::PatchApplies.broken(why))?;
+    let patched =
+        patch::apply(base, reply).map_err(|why| Error::failed(Code::PatchApplies, why))?;
     match &patched {
         Patched::InPlaces(text) => check_no_elision(base, text, patterns)?,
         Patched::Wholly(text) => check_nothing_is_lost(base, text, job.request, patterns)?,
     }
     let (Patched::InPlaces(text) | Patched::Wholly(text)) = patched;
-    Rule::NotEmpty.require(!job.around(&text).trim().is_empty(), "nothing would be left")?;
+    Code::NotEmpty.require(!job.around(&text).trim().is_empty(), "nothing would be left")?;
     Ok(text)
 }
 
@@ -239,15 +158,15 @@ fn rewritten(
     if let Some(base) = job.base().filter(|_| job.wants_patch()) {
         let is_all = filled_lines(reply).count() * 10 >= filled_lines(base).count() * 9
             && reply.len() * 2 >= base.len();
-        Rule::PatchApplies.require(is_all, "the reply has no SEARCH and REPLACE block")?;
+        Code::PatchApplies.require(is_all, "the reply has no SEARCH and REPLACE block")?;
     }
     let (text, language) = match job.tab.kind {
         Kind::Code => extract::code(reply, blocks, job, patterns)?,
         Kind::Document | Kind::List => (extract::prose(reply, job, patterns)?, None),
     };
-    Rule::NotEmpty.require(filled_lines(&text).next().is_some(), "the reply is empty")?;
+    Code::NotEmpty.require(filled_lines(&text).next().is_some(), "the reply is empty")?;
     if job.tab.kind == Kind::List && is_whole {
-        Rule::HasListItem.require(text.lines().any(is_list_item), "the reply has no list item")?;
+        Code::HasListItem.require(text.lines().any(is_list_item), "the reply has no list item")?;
     }
     let Some((base, whole)) = job.base().zip(job.text) else { return Ok((text, language)) };
     check_nothing_is_lost(base, &text, job.request, patterns)?;
@@ -270,12 +189,12 @@ fn check_nothing_is_lost(
     let why = format_args!(
         "the reply would leave {after} of {before} lines, and you did not ask for less"
     );
-    Rule::WholeText.require(!shrank || asked(), why)
+    Code::WholeText.require(!shrank || asked(), why)
 }
 
 /// `text` with the credentials of `base`, where a model has left their masks.
 pub fn unmasked(base: &str, text: String) -> Result<String, Error> {
-    match unmask(base, &text).map_err(|stray| Rule::NoMask.broken(stray))? {
+    match unmask(base, &text).map_err(|stray| Error::failed(Code::NoMask, stray))? {
         Cow::Borrowed(_) => Ok(text),
         Cow::Owned(restored) => Ok(restored),
     }
@@ -283,7 +202,10 @@ pub fn unmasked(base: &str, text: String) -> Result<String, Error> {
 
 pub fn check_no_elision(base: &str, text: &str, patterns: &Patterns) -> Result<(), Error> {
     elision::find(base, text, |line| patterns.elision.is_match(line)).map_or(Ok(()), |line| {
-        Err(Rule::NoElision.broken(format!("the reply puts \"{line}\" in place of existing text")))
+        Err(Error::failed(
+            Code::NoElision,
+            format!("the reply puts \"{line}\" in place of existing text"),
+        ))
     })
 }
 
@@ -291,22 +213,22 @@ pub fn check_no_elision(base: &str, text: &str, patterns: &Patterns) -> Result<(
 pub fn check_finish(finish: &Finish) -> Result<(), Error> {
     let (rule, what) = match finish.reason {
         StopReason::End => return Ok(()),
-        StopReason::Length => (Rule::ReplyComplete, "the reply hit its token limit"),
-        StopReason::Refusal => (Rule::NotRefused, "the model refused"),
-        StopReason::ToolCalls => (Rule::ReplyComplete, "the model called a tool, and has none"),
-        StopReason::Other => (Rule::ReplyComplete, "the reply stopped early"),
+        StopReason::Length => (Code::ReplyComplete, "the reply hit its token limit"),
+        StopReason::Refusal => (Code::NotRefused, "the model refused"),
+        StopReason::ToolCalls => (Code::ReplyComplete, "the model called a tool, and has none"),
+        StopReason::Other => (Code::ReplyComplete, "the reply stopped early"),
     };
-    Err(rule.broken(format_args!("{what}: {}", finish.detail)))
+    Err(Error::failed(rule, format_args!("{what}: {}", finish.detail)))
 }
 
 pub fn check_size(bytes: usize, what: impl Display) -> Result<(), Error> {
     let why = format_args!("{what} is larger than the limit of {} MiB", MAX_TEXT_BYTES >> 20);
-    Rule::WithinSize.require(bytes <= MAX_TEXT_BYTES, why)
+    Code::WithinSize.require(bytes <= MAX_TEXT_BYTES, why)
 }
 
 pub fn check_text(text: &str, what: impl Display) -> Result<(), Error> {
     check_size(text.len(), &what)?;
-    Rule::IsText.require(!text.contains('\0'), format_args!("{what} is binary: it has a NUL byte"))
+    Code::IsText.require(!text.contains('\0'), format_args!("{what} is binary: it has a NUL byte"))
 }
 
 pub fn check_title(title: &str) -> Result<(), Error> {
@@ -314,17 +236,17 @@ pub fn check_title(title: &str) -> Result<(), Error> {
     let plain = !title.contains(|c: char| is_unsafe(c) || c.is_control());
     let why =
         format_args!("a title is 1 to {MAX_TITLE_CHARS} characters of plain text on one line");
-    Rule::ValidTitle.require(fits && plain, why)
+    Code::ValidTitle.require(fits && plain, why)
 }
 
 pub fn check_open(tab: &Tab) -> Result<(), Error> {
-    (Rule::TabIsOpen.require(tab.open, format_args!("\"{}\" is closed", tab.title)))
+    (Code::TabIsOpen.require(tab.open, format_args!("\"{}\" is closed", tab.title)))
         .map_err(|error| error.hint("/reopen brings it back."))
 }
 
 pub fn check_runnable(tab: &Tab) -> Result<(), Error> {
     let why = format_args!("\"{}\" is a {}, and only code runs", tab.title, tab.kind);
-    Rule::IsCode.require(tab.kind == Kind::Code, why)
+    Code::IsCode.require(tab.kind == Kind::Code, why)
 }
 
 pub fn is_list_item(line: &str) -> bool {

@@ -2,11 +2,11 @@
 
 use std::{borrow::Cow, collections::HashSet, path::Path};
 
-use cas_api::{self as api, Author, DraftId, Error, Outcome, RequestId, TabId};
+use cas_api::{self as api, Author, Code, DraftId, Error, Outcome, RequestId, TabId};
 use cas_store::{Binding, Draft, Label, Read, Session, Tab, Taken, Version, Writer};
 use cas_text::{Merged, merge, merge_keystrokes};
 
-use crate::contracts::{self, Approved, MAX_TITLE_CHARS, Rule};
+use crate::contracts::{self, Approved, MAX_TITLE_CHARS};
 
 /// The note of a version that comes from an editor.
 pub const TYPED: &str = "typed";
@@ -156,11 +156,12 @@ impl Transaction<'_> {
         contracts::check_open(&tab)?;
         let head = self.store.version(id, tab.version)?;
         let (target, rule, noun, verb) = match step {
-            Step::Undo => (head.undo, Rule::HasEarlierVersion, "undo", "undid the last change to"),
-            Step::Redo => (head.redo, Rule::HasLaterVersion, "redo", "redid a change to"),
+            Step::Undo => (head.undo, Code::HasEarlierVersion, "undo", "undid the last change to"),
+            Step::Redo => (head.redo, Code::HasLaterVersion, "redo", "redid a change to"),
         };
-        let target = target
-            .ok_or_else(|| rule.broken(format!("\"{}\" has nothing to {noun}", tab.title)))?;
+        let target = target.ok_or_else(|| {
+            Error::failed(rule, format!("\"{}\" has nothing to {noun}", tab.title))
+        })?;
         let (restored, text) = (self.store.version(id, target)?, self.store.content(id, target)?);
         let version = Version {
             undo: restored.undo,
@@ -263,12 +264,14 @@ impl Transaction<'_> {
     }
 
     pub fn tab(&self, id: &TabId) -> Result<Tab, Error> {
-        self.store.tab(id)?.ok_or_else(|| Rule::TabExists.broken("the tab has been deleted"))
+        self.store
+            .tab(id)?
+            .ok_or_else(|| Error::failed(Code::TabExists, "the tab has been deleted"))
     }
 
     fn draft(&self, id: DraftId) -> Result<Draft, Error> {
         let draft = self.store.drafts(&self.session.id)?.into_iter().find(|draft| draft.id == id);
-        draft.ok_or_else(|| Rule::TabExists.broken("the draft is gone"))
+        draft.ok_or_else(|| Error::failed(Code::TabExists, "the draft is gone"))
     }
 
     /// An offer that has nothing left to add goes with it.
@@ -374,7 +377,7 @@ pub fn is_generated(author: &Author) -> bool {
 
 pub fn existing(tab: &Tab, version: u64) -> Result<u64, Error> {
     let why = format_args!("\"{}\" has versions 1 to {}", tab.title, tab.version);
-    Rule::TabExists.require((1..=tab.version).contains(&version), why).map(|()| version)
+    Code::TabExists.require((1..=tab.version).contains(&version), why).map(|()| version)
 }
 
 pub fn offers(read: &Read, tab: &Tab) -> Result<Vec<Draft>, Error> {
@@ -419,8 +422,7 @@ pub fn find(read: &Read, session: &Session, name: &str) -> Result<Tab, Error> {
     }
     let named = read.tabs_where(&session.id, |tab| same_title(&tab.title, name))?;
     named.into_iter().max_by_key(|tab| tab.open).ok_or_else(|| {
-        Rule::TabExists
-            .broken(format!("no tab is called \"{name}\""))
+        Error::failed(Code::TabExists, format!("no tab is called \"{name}\""))
             .hint("`cas ws list --all` lists them.")
     })
 }

@@ -3,7 +3,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use cas_api::{Action, Error, ErrorKind, Outcome, Prompt, Request, RequestId};
+use cas_api::{Action, Code, Error, ErrorKind, Outcome, Prompt, Request, RequestId};
 use cas_store::Store;
 use tokio::{
     sync::mpsc::{UnboundedReceiver, unbounded_channel},
@@ -60,7 +60,7 @@ async fn in_order(
     // Reading the plugins' index and opening the store take about as long, so they overlap.
     let (store, _) = tokio::join!(blocking(open_store), async { supply() });
     let mut turns = Turns::default();
-    let mut session = Err(Error::usage("no-session", "no session is open"));
+    let mut session = Err(Error::usage(Code::NoSession, "no session is open"));
     let mut next_look = Instant::now() + WATCH_INTERVAL;
     loop {
         let (Request { id, action, directory }, cancel) = tokio::select! {

@@ -10,7 +10,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use cas_api::{Author, Error, Kind, MAX_TEXT_BYTES, Outcome, TabId};
+use cas_api::{Author, Code, Error, Kind, MAX_TEXT_BYTES, Outcome, TabId};
 use cas_checkpoint::{Change, Direction};
 use cas_os::encoding::{self, Encoding};
 use cas_ports::{Disk, Runners};
@@ -20,7 +20,7 @@ use crate::{
     Home,
     actions::guess_kind,
     blocking,
-    contracts::{self, Approved, Rule},
+    contracts::{self, Approved},
     desk::{self, Transaction, WriteOptions},
     router, secrets,
     session::Session,
@@ -36,15 +36,15 @@ pub type Seen = HashMap<TabId, (u64, Option<SystemTime>)>;
 pub fn read_text(source: impl io::Read, what: impl Display) -> Result<String, Error> {
     let mut bytes = Vec::new();
     let read = source.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes);
-    read.map_err(|cause| Error::failed("file", format!("cannot read {what}: {cause}")))?;
+    read.map_err(|cause| Error::failed(Code::File, format!("cannot read {what}: {cause}")))?;
     contracts::check_size(bytes.len(), &what)?;
     let bytes = encoding::decode(bytes).0;
-    Rule::IsText.require(
+    Code::IsText.require(
         !bytes.contains(&0),
         format_args!("{what} is binary, or not UTF-8: it has a NUL byte"),
     )?;
     String::from_utf8(bytes)
-        .map_err(|cause| Rule::IsText.broken(format!("{what} is not UTF-8 text: {cause}")))
+        .map_err(|cause| Error::failed(Code::IsText, format!("{what} is not UTF-8 text: {cause}")))
 }
 
 /// Binds a new tab to the file, or brings the file's changes into the tab that is bound to it.
@@ -60,7 +60,7 @@ pub async fn open(
     if path.to_str().is_none() {
         let why =
             format!("{} cannot be opened as a tab, because its name is not UTF-8", path.display());
-        return Err(Error::usage("file", why).hint("Rename it, or pipe it into `cas ws put`."));
+        return Err(Error::usage(Code::File, why).hint("Rename it, or pipe it into `cas ws put`."));
     }
     let title = secret_link
         .as_ref()
@@ -120,13 +120,13 @@ pub fn gone(tab: &Tab) -> String {
 /// Removes a file, or fails if it no longer holds `old`. A checkpoint keeps that text.
 pub fn remove(home: &Home, real: &Path, old: &str) -> Result<(), Error> {
     let failed =
-        |cause| Error::failed("file", format!("cannot remove {}: {cause}", real.display()));
+        |cause| Error::failed(Code::File, format!("cannot remove {}: {cause}", real.display()));
     let after =
         Some(home.checkpoints.keep(&encoding_of(real).encode(old.as_bytes())).map_err(failed)?);
     let creation = Change { path: real.into(), before: None, after };
     home.disk.admit_write(real)?;
     home.checkpoints.restore(vec![creation], Direction::Undo, &|_| Ok(())).map_err(failed)?;
-    Rule::FileUnchanged
+    Code::FileUnchanged
         .require(!real.exists(), format_args!("{} could not be removed", real.display()))
 }
 
@@ -155,7 +155,7 @@ async fn catch_up(session: &Session, tab: Tab) -> Result<Option<Outcome>, Error>
 /// A tab is bound to a real path. A link that has taken its place may lead to any of the user's files.
 pub fn require_unmoved(path: &Path) -> Result<(), Error> {
     let why = format_args!("{} has become a link", path.display());
-    Rule::FileUnchanged.require(path.ancestors().all(|step| !step.is_symlink()), why)
+    Code::FileUnchanged.require(path.ancestors().all(|step| !step.is_symlink()), why)
 }
 
 /// Brings a change that cas has made to a file into its tab. With a `kind`, one is opened if there is
@@ -222,9 +222,10 @@ pub fn swap(home: &Home, real: &Path, old: &str, new: &str) -> Result<(), Error>
     let (old, new) = (&*old, &*new);
     let write = || {
         let why = format_args!("{} has just been changed by another program", real.display());
-        Rule::FileUnchanged.require(home.disk.swap(real, old, new)?, why)
+        Code::FileUnchanged.require(home.disk.swap(real, old, new)?, why)
     };
-    let failed = |cause| Error::failed("file", format!("cannot write {}: {cause}", real.display()));
+    let failed =
+        |cause| Error::failed(Code::File, format!("cannot write {}: {cause}", real.display()));
     home.checkpoints.write(None, (real, Some(old), new), write).map_err(failed)?
 }
 
@@ -237,7 +238,7 @@ pub async fn save(
 ) -> Result<Outcome, Error> {
     let (_in_step, own) = (session.files.lock().await, tab.file.clone().map(|file| file.path));
     let path = file.or(own.clone()).ok_or_else(|| {
-        Error::usage("file", format!("\"{}\" has no file", tab.title))
+        Error::usage(Code::File, format!("\"{}\" has no file", tab.title))
             .hint("Name one: /save FILE, or cas ws save NAME FILE")
     })?;
     own.iter().filter(|&own| *own == path).try_for_each(|own| require_unmoved(own))?;
@@ -296,11 +297,11 @@ fn check_seen(read: &Read, tab: &Tab, path: &Path, text: &str) -> Result<String,
     let synced = tab.file.as_ref().filter(|file| file.path == path);
     let synced = synced.map(|file| read.content(&tab.id, file.version)).transpose()?;
     let why = format_args!("{} has text that this tab has not seen", path.display());
-    (Rule::FileUnchanged.require(on_disk == text || Some(&on_disk) == synced.as_ref(), why))
+    (Code::FileUnchanged.require(on_disk == text || Some(&on_disk) == synced.as_ref(), why))
         .map_err(|error| error.hint("Save with --force to overwrite it."))?;
     let waits = desk::offers(read, tab)?.iter().any(|offer| offer.author == Author::File);
     let why = format_args!("the same lines were changed in {} and in the tab", path.display());
-    (Rule::FileUnchanged.require(!waits || synced.is_none(), why)).map_err(|error| {
+    (Code::FileUnchanged.require(!waits || synced.is_none(), why)).map_err(|error| {
         error.hint("/keep takes the file's lines and /discard keeps yours. Then save again.")
     })?;
     Ok(on_disk)
@@ -321,12 +322,13 @@ fn read_through(disk: &dyn Disk, path: &Path) -> Result<(PathBuf, String), Error
 fn read_file(path: &Path) -> Result<String, Error> {
     // Opening a pipe or a device could wait for ever.
     require_regular(path.is_file(), path)?;
-    let failed = |cause| Error::failed("file", format!("cannot open {}: {cause}", path.display()));
+    let failed =
+        |cause| Error::failed(Code::File, format!("cannot open {}: {cause}", path.display()));
     read_text(File::open(path).map_err(failed)?, path.display())
 }
 
 fn require_regular(is_regular: bool, path: &Path) -> Result<(), Error> {
-    Rule::IsText.require(is_regular, format_args!("{} is not a regular file", path.display()))
+    Code::IsText.require(is_regular, format_args!("{} is not a regular file", path.display()))
 }
 
 fn encoding_of(path: &Path) -> Encoding {

@@ -14,7 +14,7 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use cas_api::{Autonomy, Error, GoalAction, GoalId, GoalInfo, NewGoal, Outcome};
+use cas_api::{Autonomy, Code, Error, GoalAction, GoalId, GoalInfo, NewGoal, Outcome};
 pub use cas_goals::YesNoWords;
 use cas_goals::{Ending, Event, Goal, Record};
 use cas_store::{Read, Writer};
@@ -60,7 +60,7 @@ impl GoalCache {
             return Ok(look(goal));
         }
         let none = || {
-            Error::usage("goal", format!("there is no goal {id}"))
+            Error::usage(Code::Goal, format!("there is no goal {id}"))
                 .hint("`cas goal list --all` lists them.")
         };
         let goal = Goal::replay(read.goal_events(id, 0)?).ok_or_else(none)?;
@@ -157,16 +157,16 @@ pub async fn prepare(
         let id = desk.store.add_goal()?;
         let goal = Goal::replay(append(desk.store, id, events)?);
         goal.map(|goal| Outcome::Goal(view(&goal, id).into()))
-            .ok_or(Error::failed("bug", "the goal has no charter"))
+            .ok_or(Error::failed(Code::Bug, "the goal has no charter"))
     }))
 }
 
 fn check(new: &NewGoal, directory: &Path) -> Result<(), Error> {
     for line in &new.allow {
-        cas_text::commands::check_prefix(line).map_err(|why| Error::usage("goal", why))?;
+        cas_text::commands::check_prefix(line).map_err(|why| Error::usage(Code::Goal, why))?;
     }
     let rootless =
-        || Error::usage("project", "a goal works in a project, and this is the whole disk");
+        || Error::usage(Code::Project, "a goal works in a project, and this is the whole disk");
     directory.parent().map(drop).ok_or_else(rootless)
 }
 

@@ -34,7 +34,7 @@ mod turn;
 use std::{path::PathBuf, sync::Arc};
 
 pub use backend::{EnginePool, Serving};
-use cas_api::{Autonomy, Client, Error, Requests};
+use cas_api::{Autonomy, Client, Code, Error, Requests};
 use cas_ports::{
     Advisor, AgentPolicy, Catalog, Connector, Disk, Intents, Language, ModelChoice, Provider,
     Runners, Sandbox, Shell, Source, Templates, Toolbox,
@@ -168,5 +168,5 @@ async fn blocking<T: Send + 'static>(
 }
 
 fn bug(panic: tokio::task::JoinError) -> Error {
-    Error::failed("bug", format!("cas hit a bug: {panic}"))
+    Error::failed(Code::Bug, format!("cas hit a bug: {panic}"))
 }

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use cas_api::{Action, Error, Hit, Outcome, Place, Role, SessionInfo};
+use cas_api::{Action, Code, Error, Hit, Outcome, Place, Role, SessionInfo};
 use cas_store::{self as store, Read};
 use regex::{Regex, RegexBuilder};
 
@@ -84,8 +84,9 @@ pub fn search_text(read: &Read, words: &str) -> Result<String, Error> {
 }
 
 fn search(read: &Read, words: &str) -> Result<Vec<Hit>, Error> {
-    let unfit =
-        || Error::usage("search", format!("a search is 1 to {MOST_QUERY_BYTES} bytes of words"));
+    let unfit = || {
+        Error::usage(Code::Search, format!("a search is 1 to {MOST_QUERY_BYTES} bytes of words"))
+    };
     let literal =
         |word| RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build().ok();
     let words = Some(words).filter(|it| it.len() <= MOST_QUERY_BYTES && !it.trim().is_empty());

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use cas_api::{Error, Prompt, RequestId, WaitingMessage};
+use cas_api::{Code, Error, Prompt, RequestId, WaitingMessage};
 use cas_store::{Read, Waiting};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -45,7 +45,7 @@ pub enum Listener {
 pub struct Listening<'q>(&'q Queue);
 
 fn too_late() -> Error {
-    Error::failed("no-agent", "the agent is not at work")
+    Error::failed(Code::NoAgent, "the agent is not at work")
 }
 
 impl Message {
@@ -76,7 +76,7 @@ impl Queue {
         contracts::check_size(message.prompt.text.len(), "the message")?;
         if self.0.lock().messages.len() >= MOST_WAITING {
             return Err(Error::failed(
-                "busy",
+                Code::Busy,
                 format!("{MOST_WAITING} messages are waiting already"),
             ));
         } else if message.only_steers {

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use cas_api::{Author, Error, Outcome, TabId};
+use cas_api::{Author, Code, Error, Outcome, TabId};
 use cas_store::{Tab, agent::Revision};
 
 use crate::{
     Home,
-    contracts::{Approved, Rule},
+    contracts::Approved,
     desk::{Step, Transaction},
     files, history,
 };
@@ -30,12 +30,12 @@ pub fn splice(
     note: &str,
 ) -> Result<Outcome, Error> {
     let (old, before) = (desk.store.content(&base.id, base.version)?, desk.tab(&base.id)?);
-    let outside = || Error::usage("request", "those bytes are not in that version");
+    let outside = || Error::usage(Code::Request, "those bytes are not in that version");
     old.get(bytes.clone()).ok_or_else(outside)?;
     let text = [&old[..bytes.start], new, &old[bytes.end..]].concat();
     let current = desk.store.content(&base.id, before.version)?;
     let clashes = cas_text::merge(&old, &current, &text).alternative.is_some();
-    Rule::CurrentBase.require(!clashes, "those lines have been changed since")?;
+    Code::CurrentBase.require(!clashes, "those lines have been changed since")?;
 
     let reviewed = history::last_generated(desk.store, &before)?.map(|(number, _)| number);
     let is_in_file =

@@ -12,7 +12,7 @@ mod target;
 
 use std::path::PathBuf;
 
-use cas_api::{Action, DraftId, Error, Kind, Prompt, Route, TabId};
+use cas_api::{Action, Code, DraftId, Error, Kind, Prompt, Route, TabId};
 use cas_ports::{CommandListing, Order, Outline, Proposal, Target};
 use cas_store::Tab;
 use scene::SessionView;
@@ -23,7 +23,7 @@ pub use target::Miss;
 
 use crate::{
     Services,
-    contracts::{self, Rule},
+    contracts::{self},
     desk::Step,
     session::Session,
 };
@@ -164,7 +164,7 @@ pub async fn route(
     contracts::check_size(prompt.text.len(), "the message")?;
     let text = prompt.text.trim_start_matches('\u{feff}').trim();
     if text.is_empty() {
-        return Err(Error::usage("empty", "the message is empty"));
+        return Err(Error::usage(Code::Empty, "the message is empty"));
     }
     let scene = SessionView::of(session, prompt.selected.as_ref(), chosen)?;
     let mut troubles = Vec::new();
@@ -228,9 +228,7 @@ async fn by_intent<'p>(
         return Err(troubles.remove(0));
     }
     proposals.sort_by_key(|(rank, ..)| *rank);
-    let is_missing = |error: &Error| {
-        [Rule::TabExists, Rule::TwoSources].iter().any(|it| it.name() == error.code)
-    };
+    let is_missing = |error: &Error| matches!(error.code, Code::TabExists | Code::TwoSources);
     for (rank, plugin, proposal) in proposals {
         match accept(scene, text, has_input, &proposal) {
             Some(Err(Miss::Error(error))) if proposal.tentative && is_missing(&error) => {}
@@ -331,7 +329,7 @@ fn run(
     input: Option<&str>,
 ) -> Result<Plan, Miss> {
     contracts::check_runnable(&tab)?;
-    let unclosed = || Error::usage("command", "a quotation in the arguments is not closed");
+    let unclosed = || Error::usage(Code::Command, "a quotation in the arguments is not closed");
     let arguments = shlex::split(arguments.unwrap_or_default()).ok_or_else(unclosed)?;
     Ok(Plan::Run(Run { tab, network, arguments, input: input.map(str::to_owned) }))
 }
@@ -357,7 +355,7 @@ fn redo(scene: &SessionView, target: &Target) -> Result<Plan, Miss> {
 /// Tabs of one kind make another of that kind, and a mixture makes a document.
 fn combine(request: &str, mut tabs: Vec<Tab>, wanted: Option<Outline>) -> Result<Plan, Miss> {
     dedup(&mut tabs);
-    Rule::TwoSources.require(tabs.len() >= 2, "it takes two open tabs or more to combine")?;
+    Code::TwoSources.require(tabs.len() >= 2, "it takes two open tabs or more to combine")?;
     let is_uniform = tabs.iter().all(|tab| tab.kind == tabs[0].kind);
     let kind = if is_uniform { tabs[0].kind } else { Kind::Document };
     let mut outline = wanted.unwrap_or(Outline { kind, title: String::new(), language: None });

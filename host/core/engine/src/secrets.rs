@@ -2,14 +2,12 @@
 
 use std::path::Path;
 
-use cas_api::{Error, MAX_TEXT_BYTES};
+use cas_api::{Code, Error, MAX_TEXT_BYTES};
 use cas_store::{Read, Tab};
 use cas_text::{
     credentials::MASK,
     secrets::{has_secret_name, is_secret, may_be_key},
 };
-
-use crate::contracts::Rule;
 
 fn name(tab: &Tab) -> &Path {
     tab.file.as_ref().map_or(tab.title.as_ref(), |file| &file.path)
@@ -45,6 +43,6 @@ pub fn check_saved(path: &Path, text: &str) -> Result<(), Error> {
     let stray =
         text.lines().position(is_new_mask).map(|at| cas_text::credentials::StrayMask(at + 1));
     stray.map_or(Ok(()), |stray| {
-        Err(Rule::NoMask.broken(stray).hint("Type the credential there first."))
+        Err(Error::failed(Code::NoMask, stray).hint("Type the credential there first."))
     })
 }

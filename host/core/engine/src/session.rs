@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::{Error, Progress, SessionChoice, SessionId, Update};
+use cas_api::{Code, Error, Progress, SessionChoice, SessionId, Update};
 use cas_ports::Source;
 use cas_store::{self as store, Read, Store};
 use parking_lot::Mutex;
@@ -205,7 +205,8 @@ impl Session {
         let destroy = move || {
             store.write(delete)?;
             folders.iter().for_each(SessionFolder::clear);
-            let kept = |cause| Error::failed("file", format!("its checkpoints remain: {cause}"));
+            let kept =
+                |cause| Error::failed(Code::File, format!("its checkpoints remain: {cause}"));
             home.checkpoints.forget(&name).map_err(kept)
         };
         blocking(destroy).await?;
@@ -254,7 +255,7 @@ impl Session {
 }
 
 pub fn no_such(id: &SessionId) -> Error {
-    Error::usage("no-session", format!("there is no session {id}"))
+    Error::usage(Code::NoSession, format!("there is no session {id}"))
         .hint("`cas sessions` lists them.")
 }
 

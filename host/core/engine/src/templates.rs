@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cas_api::{Error, Kind, Outcome};
+use cas_api::{Code, Error, Kind, Outcome};
 use cas_ports::{Runners, Source, Template};
 use cas_store::Tab;
 
@@ -20,8 +20,9 @@ pub async fn start(
     if words.is_empty() {
         return Ok(Outcome::Text { text: list });
     }
-    let unknown =
-        || Error::usage("template", format!("no one template is called \"{words}\"")).hint(list);
+    let unknown = || {
+        Error::usage(Code::Template, format!("no one template is called \"{words}\"")).hint(list)
+    };
     let (name, title) = choose(&names, &words).ok_or_else(unknown)?;
     let (home, name) = (session.home.clone(), name.to_owned());
     let Template { file_name, text } = blocking(move || home.templates.read(&name)).await?;

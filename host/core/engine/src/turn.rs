@@ -26,7 +26,9 @@ use std::{
 
 pub use agent::{GoalPermissions, Memory, Meter};
 pub use ask::ContextWindows;
-use cas_api::{Author, DraftId, Error, ErrorKind, Outcome, Prompt, RequestId, Role, TabId, Update};
+use cas_api::{
+    Author, Code, DraftId, Error, ErrorKind, Outcome, Prompt, RequestId, Role, TabId, Update,
+};
 use cas_store::{self as store, Draft, Exchange, Images, Message};
 pub use models::{installed, prepare};
 pub use share::live as live_shares;
@@ -287,7 +289,7 @@ impl Turn {
                 let text = router::help(self.parts.catalog.commands().await);
                 self.finish(|_| Ok(Outcome::Text { text })).await
             }
-            Plan::Retry => Err(Error::usage("command", "there is no message to send again")),
+            Plan::Retry => Err(Error::usage(Code::Command, "there is no message to send again")),
         }
     }
 

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use cas_api::{Autonomy, Budget, Checks, Error, ItemKind, NewGoal, NewItem, SessionId, TabId};
+use cas_api::{
+    Autonomy, Budget, Checks, Code, Error, ItemKind, NewGoal, NewItem, SessionId, TabId,
+};
 
 use crate::{Ask, Ending, Event, Goal, GoalSpec, Item, Kind, MOST_ITEMS, Verdict};
 
@@ -27,7 +29,7 @@ impl YesNoWords {
 }
 
 fn bad(why: impl std::fmt::Display) -> Error {
-    Error::usage("goal", why)
+    Error::usage(Code::Goal, why)
 }
 
 /// An empty check would pass whatever was done.
@@ -162,7 +164,7 @@ impl Goal {
         });
         let (gate, ask) = match open.collect::<Vec<_>>()[..] {
             [only] => only,
-            [] => return Err(Error::failed("answered", "no such gate waits for an answer")),
+            [] => return Err(Error::failed(Code::Answered, "no such gate waits for an answer")),
             _ => return Err(bad("several gates wait; name one, as in g1.2")),
         };
         let words = check_text(words, "an answer")?;

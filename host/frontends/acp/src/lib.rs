@@ -9,7 +9,7 @@ use std::{collections::HashMap, io, sync::Arc};
 use agent_client_protocol::{
     Agent, Lines, on_receive_notification, on_receive_request, v1::schema::*,
 };
-use cas_api::{Autonomy, Client, SessionChoice};
+use cas_api::{Autonomy, Client, Code, SessionChoice};
 use futures_util::{SinkExt, StreamExt};
 use parking_lot::Mutex;
 use session::{Editor, Session};
@@ -174,5 +174,5 @@ pub async fn serve(options: Options) -> Result<(), cas_api::Error> {
     for session in open.into_values().filter_map(Arc::into_inner) {
         session.close().await;
     }
-    served.map_err(|cause| cas_api::Error::failed("acp", cause))
+    served.map_err(|cause| cas_api::Error::failed(Code::Acp, cause))
 }

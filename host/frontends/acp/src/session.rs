@@ -8,7 +8,7 @@ use std::{
 
 use agent_client_protocol::v1::{ConnectionTo, schema::*};
 use cas_api::{
-    Action, Autonomy, Call, CallState, Client, CommandInfo, Error, ErrorKind, Event,
+    Action, Autonomy, Call, CallState, Client, Code, CommandInfo, Error, ErrorKind, Event,
     FRONT_END_COMMANDS, Outcome, Prompt, Question, RequestId, Requests, Server, SessionChoice,
     Update,
 };
@@ -38,7 +38,7 @@ struct Level {
 }
 
 fn engine_gone() -> Error {
-    Error::failed("bug", "the engine stopped")
+    Error::failed(Code::Bug, "the engine stopped")
 }
 
 impl Session {
@@ -207,8 +207,8 @@ impl Relay {
         let _ = turn.send(match ending {
             Ok(_) => Ok(StopReason::EndTurn),
             Err(error) if error.kind == ErrorKind::Cancelled => Ok(StopReason::Cancelled),
-            Err(error) if error.code == "rounds" => Ok(StopReason::MaxTurnRequests),
-            Err(error) if error.code == "not-refused" => Ok(StopReason::Refusal),
+            Err(error) if error.code == Code::Rounds => Ok(StopReason::MaxTurnRequests),
+            Err(error) if error.code == Code::NotRefused => Ok(StopReason::Refusal),
             Err(error) => Err(error),
         });
     }

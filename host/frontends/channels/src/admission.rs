@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_ports::{Inbox, Incoming};
 use cas_store::{
     Store, Writer,
@@ -25,7 +25,7 @@ const MEMORY_SECONDS: u64 = 30 * 86_400;
 /// It replaces the channel's last one.
 pub fn new_code(store: &Store, channel: &str) -> Result<String, Error> {
     let mut bytes = [0; 10];
-    getrandom::fill(&mut bytes).map_err(|cause| Error::failed("random", cause))?;
+    getrandom::fill(&mut bytes).map_err(|cause| Error::failed(Code::Random, cause))?;
     let code: String =
         bytes.iter().map(|byte| char::from(CODE_LETTERS[usize::from(byte % 32)])).collect();
     store.write(|writer| {
@@ -45,7 +45,7 @@ pub fn unpair(
     store.write(|writer| {
         let mut contacts = writer.contacts(channel)?;
         if contacts.paired.extract_if(.., |it| it == sender).count() == 0 {
-            let error = Error::usage("channel", format!("`{sender}` is not paired"));
+            let error = Error::usage(Code::Channel, format!("`{sender}` is not paired"));
             return Err(error
                 .hint("`cas channel list` shows who is. `allow` in config.toml admits others."));
         }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use cas_api::{
-    Action, Client, Error, Event, Exchange, Outcome, Prompt, Question, Request, RequestId,
+    Action, Client, Code, Error, Event, Exchange, Outcome, Prompt, Question, Request, RequestId,
     Requests, SessionChoice, Update,
 };
 use cas_store::channels::{Mailbox, Post};
@@ -75,7 +75,7 @@ impl Conversation {
         loop {
             tokio::select! {
                 event = events.recv() => match event.filter(|_| !bridge.stop.is_cancelled()) {
-                    None => return Err(Error::failed("backend", "the backend has gone")),
+                    None => return Err(Error::failed(Code::Backend, "the backend has gone")),
                     Some(Event { request, update: Update::Done(_) | Update::Failed(_), .. }) if request.is_some() && request == opening => opening = None,
                     Some(event) => if !this.on_event(event).await? || opening.is_some() { continue },
                 },

@@ -11,7 +11,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 pub use admission::{CODE_MINUTES, new_code, unpair};
 use async_trait::async_trait;
-use cas_api::{Client, Error, GoalInfo, SessionId};
+use cas_api::{Client, Code, Error, GoalInfo, SessionId};
 use cas_ports::ChatService;
 use cas_store::{Store, Writer};
 use sha2::{Digest, Sha256};
@@ -136,7 +136,7 @@ impl Bridge {
                 .await;
         self.arrived.notify_one();
         self.posted.notify_one();
-        written.map_err(|panic| Error::failed("bug", panic))?
+        written.map_err(|panic| Error::failed(Code::Bug, panic))?
     }
 
     fn session(&self, chat: &str) -> SessionId {

@@ -1,6 +1,6 @@
 //! An action as a call, and the call's reply as an outcome.
 
-use cas_api::{Action, Error, GoalAction, Outcome, TabAction, Typing};
+use cas_api::{Action, Code, Error, GoalAction, Outcome, TabAction, Typing};
 use cas_grpc::{
     SEQ, Wire, error_of,
     pb::{self, outcome::Of},
@@ -61,7 +61,7 @@ macro_rules! call {
                     reply(client.cancel(request).await, nothing)
                 }
                 Action::Open { .. } | Action::Lend(..) => {
-                    Reply { seq: 0, result: Err(Error::usage("request", "a backend does not do that")) }
+                    Reply { seq: 0, result: Err(Error::usage(Code::Request, "a backend does not do that")) }
                 }
             }
         }

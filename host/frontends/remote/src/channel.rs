@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_grpc::{
     VERSION, VERSION_KEY,
     local::Folder,
@@ -31,7 +31,10 @@ impl Connection {
     /// `None` if no backend is running.
     pub async fn open(folder: &Folder) -> Result<Option<Self>, Error> {
         let failed = |cause: &dyn std::error::Error| {
-            Error::failed("backend", format!("cannot use {}: {cause}", folder.socket().display()))
+            Error::failed(
+                Code::Backend,
+                format!("cannot use {}: {cause}", folder.socket().display()),
+            )
         };
         let stream = match folder.connect().await {
             Ok(stream) => stream,

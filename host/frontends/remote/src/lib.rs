@@ -7,7 +7,7 @@ mod link;
 
 use std::collections::HashMap;
 
-use cas_api::{Client, Error, Requests};
+use cas_api::{Client, Code, Error, Requests};
 use cas_grpc::{VERSION, Wire, error_of, local::Folder, pb};
 pub use channel::{Channel, Connection};
 use tokio::sync::mpsc::unbounded_channel;
@@ -29,14 +29,14 @@ impl BackendFinder {
         let status = connection.status(self.variables.clone()).await?;
         if status.version != VERSION {
             let why = format!("the backend is cas {}, and this is cas {VERSION}", status.version);
-            return Err(Error::failed("version", why)
+            return Err(Error::failed(Code::Version, why)
                 .hint("Restart it: `cas serve stop`, then `cas serve`."));
         } else if let Some(refusal) = status.refusal {
             return Err(Wire::from_wire(refusal)?);
         } else if !status.differing.is_empty() {
             let names = status.differing.join(", ");
             return Err(Error::failed(
-                "variables",
+                Code::Variables,
                 format!("the backend does not have this shell's {names}"),
             ));
         }
@@ -61,7 +61,8 @@ impl Connection {
             backend.status(pb::StatusRequest { variables }),
         )
         .await;
-        let status = status.map_err(|_| Error::failed("backend", "the backend does not answer"))?;
+        let status =
+            status.map_err(|_| Error::failed(Code::Backend, "the backend does not answer"))?;
         status.map(tonic::Response::into_inner).map_err(|status| error_of(&status))
     }
 }

@@ -6,7 +6,8 @@ mod alone;
 use std::{collections::HashSet, time::Duration};
 
 use cas_api::{
-    Action, Error, ErrorKind, Event, Outcome, Progress, Request, RequestId, SessionChoice, Update,
+    Action, Code, Error, ErrorKind, Event, Outcome, Progress, Request, RequestId, SessionChoice,
+    Update,
 };
 use cas_grpc::{Wire, error_of, pb};
 use tokio::{
@@ -85,7 +86,7 @@ impl Link {
         outbox: UnboundedSender<Event>,
     ) -> Self {
         let (calls, is_blocked, held, own) = Default::default();
-        let session = Err(Error::usage("no-session", "no session is open"));
+        let session = Err(Error::usage(Code::NoSession, "no session is open"));
         Self {
             finder,
             connection,
@@ -116,7 +117,8 @@ impl Link {
             }
             self.release(false);
         }
-        let left = Error::new(ErrorKind::Cancelled, "detached", "detached; the backend carries on");
+        let left =
+            Error::new(ErrorKind::Cancelled, Code::Detached, "detached; the backend carries on");
         self.give_up(left);
     }
 
@@ -208,10 +210,12 @@ impl Link {
             match reply.result {
                 _ if is_message && !self.own.remove(&id) => {}
                 // The snapshot had its exchange.
-                Err(error) if is_message && error.code == "forgotten" => {
+                Err(error) if is_message && error.code == Code::Forgotten => {
                     self.outbox.end(id, Ok(Outcome::Nothing))
                 }
-                Err(error) if error.code == "no-message" => self.outbox.end(id, Err(interrupted())),
+                Err(error) if error.code == Code::NoMessage => {
+                    self.outbox.end(id, Err(interrupted()))
+                }
                 result => self.outbox.end(id, result),
             }
         }
@@ -229,8 +233,10 @@ impl Link {
             return;
         } else if !session.is_watched {
             // What has been printed cannot be taken back.
-            let behind =
-                Error::failed("behind", "some of the output was missed; the backend carries on");
+            let behind = Error::failed(
+                Code::Behind,
+                "some of the output was missed; the backend carries on",
+            );
             return self.give_up(if is_same_backend { behind } else { interrupted() });
         }
         self.outbox.send(None, Update::Reset { is_served: true });
@@ -292,7 +298,7 @@ impl Link {
 }
 
 fn interrupted() -> Error {
-    Error::failed("interrupted", "the backend stopped before the message had ended")
+    Error::failed(Code::Interrupted, "the backend stopped before the message had ended")
 }
 
 /// `None` if the stream has broken. With no session it never returns.

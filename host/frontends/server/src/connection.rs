@@ -148,7 +148,7 @@ impl Connection {
             Some(other) => {
                 let other = String::from_utf8_lossy(other.as_bytes());
                 Err(Error::failed(
-                    "version",
+                    cas_api::Code::Version,
                     format!("the backend is cas {VERSION}, and this client is cas {other}"),
                 ))
             }

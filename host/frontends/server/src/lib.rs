@@ -20,7 +20,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use cas_api::{Error, Update};
+use cas_api::{Code, Error, Update};
 use cas_engine::EnginePool;
 use cas_grpc::{
     local::{Folder, Listener},
@@ -163,10 +163,10 @@ impl Backend {
 
 fn random_hex() -> Result<String, Error> {
     let mut bytes = [0; 24];
-    getrandom::fill(&mut bytes).map_err(|cause| Error::failed("random", cause))?;
+    getrandom::fill(&mut bytes).map_err(|cause| Error::failed(Code::Random, cause))?;
     Ok(hex::encode(bytes))
 }
 
 fn stopping() -> Error {
-    Error::failed("stopping", "the backend is stopping")
+    Error::failed(Code::Stopping, "the backend is stopping")
 }

@@ -10,8 +10,8 @@ use std::{
 };
 
 use cas_api::{
-    Action, Client, Error, Event, Outcome, Question, Request, RequestId, Requests, SessionChoice,
-    SessionId, Update,
+    Action, Client, Code, Error, Event, Outcome, Question, Request, RequestId, Requests,
+    SessionChoice, SessionId, Update,
 };
 use cas_grpc::{Wire, pb};
 use parking_lot::Mutex;
@@ -165,7 +165,7 @@ impl LiveSession {
         state.receipts.find(id).ok_or_else(|| match state.picture.has_exchange(id) {
             true => receipts::forgotten(),
             false if state.picture.is_waiting(id) => Error::not_sent(),
-            false => Error::failed("no-message", "the backend has no record of that message"),
+            false => Error::failed(Code::NoMessage, "the backend has no record of that message"),
         })
     }
 
@@ -181,7 +181,7 @@ impl LiveSession {
             // Its end would bring the session back.
             Action::DeleteSession(id) if *id == self.id && !state.messages.is_empty() => {
                 let busy =
-                    Error::failed("busy", "that session is at work; cancel its message first");
+                    Error::failed(Code::Busy, "that session is at work; cancel its message first");
                 state.end(request.id, Err(busy));
             }
             Action::Answer { question, .. } => match state.asked.take_if(|it| it.0 == *question) {
@@ -192,8 +192,10 @@ impl LiveSession {
                     state.forward(request);
                 }
                 None => {
-                    let late =
-                        Error::failed("answered", "that question no longer waits for an answer");
+                    let late = Error::failed(
+                        Code::Answered,
+                        "that question no longer waits for an answer",
+                    );
                     state.end(request.id, Err(late));
                 }
             },
@@ -242,7 +244,8 @@ impl State {
             other => return self.publish(turn, other),
         };
         if let Some(id) = request.filter(|id| self.messages.remove(id)) {
-            let ending = result.as_ref().map_or_else(|error| &*error.code, |_| "done");
+            let ending =
+                result.as_ref().map_or_else(|error| error.code.to_string(), |_| "done".into());
             tracing::info!(event = "message-ended", session = session.0, request = id.0, ending);
             self.asked.take_if(|_| turn.is_some());
             self.publish(request, result.clone().map_or_else(Update::Failed, Update::Done));
@@ -271,7 +274,7 @@ impl State {
     fn require_room_for(&self, message: &Request) -> Result<(), Error> {
         let is_attended = matches!(&message.action, Action::Send(prompt) if prompt.attended);
         if self.asked.is_some() && !is_attended {
-            let error = Error::failed("busy", "the session waits for the answer to a question");
+            let error = Error::failed(Code::Busy, "the session waits for the answer to a question");
             Err(error.hint("Answer it in `cas` or the browser, or use --new or --alone."))
         } else {
             Ok(())

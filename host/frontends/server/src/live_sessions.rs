@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::{Error, SessionChoice, SessionId};
+use cas_api::{Code, Error, SessionChoice, SessionId};
 use cas_engine::EnginePool;
 use cas_grpc::pb;
 use futures_util::future::join_all;
@@ -56,7 +56,7 @@ impl LiveSessions {
         let directory = if directory.is_empty() { &self.directory } else { Path::new(directory) };
         if !directory.is_absolute() {
             return Err(Error::usage(
-                "path",
+                Code::Path,
                 format!("{} is not an absolute path", directory.display()),
             ));
         }
@@ -71,7 +71,7 @@ impl LiveSessions {
         let choice = match (session.is_empty(), create) {
             (true, true) if !directory.is_dir() => {
                 return Err(Error::usage(
-                    "path",
+                    Code::Path,
                     format!("there is no directory {}", directory.display()),
                 ));
             }
@@ -88,7 +88,7 @@ impl LiveSessions {
         let sessions = sessions.as_mut().ok_or_else(crate::stopping)?;
         if sessions.len() >= MOST_SESSIONS && !sessions.contains_key(&id) {
             return Err(Error::failed(
-                "busy",
+                Code::Busy,
                 format!("{MOST_SESSIONS} sessions are in use already"),
             ));
         }

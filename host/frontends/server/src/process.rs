@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::UNIX_EPOCH};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_grpc::{VERSION, Wire, pb, status_of};
 use cas_policy::{Effect, Exposure};
 use tonic::{Request, Response, Status};
@@ -16,7 +16,8 @@ pub struct Service {
 
 impl Service {
     fn require_local(&self) -> Result<(), Status> {
-        let refusal = Error::refused("not-local", "only a client of the local socket may do that");
+        let refusal =
+            Error::refused(Code::NotLocal, "only a client of the local socket may do that");
         if self.is_local { Ok(()) } else { Err(status_of(refusal)) }
     }
 }

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::{Error, RequestId};
+use cas_api::{Code, Error, RequestId};
 use cas_grpc::pb;
 use tokio::sync::watch;
 
@@ -52,7 +52,7 @@ impl Receipts {
         match *first == hash {
             true => Ok((Receipt(slot.subscribe()), is_new)),
             false => {
-                Err(Error::usage("request-id", format!("another request had the id {}", id.0)))
+                Err(Error::usage(Code::RequestId, format!("another request had the id {}", id.0)))
             }
         }
     }
@@ -99,5 +99,5 @@ impl Receipts {
 }
 
 pub fn forgotten() -> Error {
-    Error::failed("forgotten", "that request has ended, and the session shows what came of it")
+    Error::failed(Code::Forgotten, "that request has ended, and the session shows what came of it")
 }

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_grpc::pb::ListenRequest;
 use cas_policy::{Effect, Exposure, audit::Event};
 use credentials::{acceptor, token};
@@ -31,7 +31,7 @@ const MOST_FROM_ELSEWHERE: usize = 64;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 
 fn bad(why: impl std::fmt::Display) -> Error {
-    Error::usage("listen", why)
+    Error::usage(Code::Listen, why)
 }
 
 pub fn listen(backend: &Arc<Backend>, request: &ListenRequest) -> Result<Arc<TcpAccess>, Error> {
@@ -61,7 +61,7 @@ pub fn listen(backend: &Arc<Backend>, request: &ListenRequest) -> Result<Arc<Tcp
         io::Result::Ok((listener.local_addr()?, TcpListener::from_std(listener)?))
     };
     let (address, listener) = bind().map_err(|cause| {
-        Error::failed("listen", format!("cannot listen on {address}: {cause}"))
+        Error::failed(Code::Listen, format!("cannot listen on {address}: {cause}"))
             .hint("--port chooses another port.")
     })?;
     let own = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_grpc::pb;
 use cas_policy::Exposure;
 use http::{
@@ -77,7 +77,7 @@ impl TcpAccess {
             && fits(url, &own.url);
         if !is_it {
             let why = format!("the backend is listening at {} with other settings", self.site());
-            return Err(Error::usage("listening", why).hint("`cas serve stop` stops it."));
+            return Err(Error::usage(Code::Listening, why).hint("`cas serve stop` stops it."));
         }
         Ok(pb::Listener { url: self.site(), token: self.token.clone() })
     }

@@ -6,7 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::{Action, Error, GoalAction, Request, RequestId, SessionChoice, TabAction, Typing};
+use cas_api::{
+    Action, Code, Error, GoalAction, Request, RequestId, SessionChoice, TabAction, Typing,
+};
 use cas_grpc::{
     SEQ, Wire,
     pb::{self, outcome::Of},
@@ -32,7 +34,7 @@ fn respond<T>(
     pick: fn(Of) -> Option<T>,
 ) -> Result<Response<T>, Status> {
     let Reply { seq, result } = reply.map_err(status_of)?;
-    let unfit = || Error::failed("bug", "the outcome does not fit the method");
+    let unfit = || Error::failed(Code::Bug, "the outcome does not fit the method");
     let mut response =
         result.and_then(|of| pick(of).ok_or_else(unfit)).map(Response::new).map_err(status_of);
     response

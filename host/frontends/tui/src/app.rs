@@ -22,8 +22,8 @@ use std::{
 
 use answers::Awaited;
 use cas_api::{
-    Action, Error, Exchange, Mode, Passage, Progress, Prompt, RequestId, Requests, Role, Route,
-    Selection, SessionChoice, SessionId, TabAction, TabId, Usage, WaitingMessage,
+    Action, Code, Error, Exchange, Mode, Passage, Progress, Prompt, RequestId, Requests, Role,
+    Route, Selection, SessionChoice, SessionId, TabAction, TabId, Usage, WaitingMessage,
 };
 pub(crate) use editing::{Line, Purpose};
 pub(crate) use goals::summary as goal_summary;
@@ -239,7 +239,7 @@ impl Workbench {
     /// Hangs up on the engine. Typing that could not be stored comes back in the error.
     pub(crate) fn into_result(self) -> Result<(), Error> {
         let unstored = self.session.panes.all.iter().filter(|pane| pane.has_unstored_typing());
-        let lost = || Error::failed("store", "your last edit could not be stored; here it is:");
+        let lost = || Error::failed(Code::Store, "your last edit could not be stored; here it is:");
         let error = unstored.fold(None, |error: Option<Error>, pane| {
             Some(error.unwrap_or_else(lost).hint(pane.text()))
         });

@@ -40,7 +40,7 @@ use std::{
 
 use app::TerminalAction;
 pub use app::Workbench;
-use cas_api::{Client, Error, SessionChoice, Update};
+use cas_api::{Client, Code, Error, SessionChoice, Update};
 use terminal::{Screen, Signal};
 pub use theme::{Colours, Theme};
 
@@ -116,7 +116,7 @@ pub struct Exit {
 /// Returns once the terminal is restored and the engine has stored everything.
 pub fn run(client: Client, options: Options) -> Result<Exit, Error> {
     let failed =
-        |cause: io::Error| Error::failed("terminal", format!("the terminal failed: {cause}"));
+        |cause: io::Error| Error::failed(Code::Terminal, format!("the terminal failed: {cause}"));
     let Client { requests, mut events } = client;
     let ((inputs, inbox), (taken, is_taken)) = (mpsc::channel(), mpsc::channel());
     let [for_signals, for_keys, for_events, for_colours] = [(); 4].map(|()| inputs.clone());
@@ -162,7 +162,7 @@ pub fn run(client: Client, options: Options) -> Result<Exit, Error> {
     match ended.map_err(failed)? {
         Ended::ByUser => Ok(Exit { signal: None, unsaved }),
         Ended::BySignal(number) => Ok(Exit { signal: Some(number), unsaved }),
-        Ended::EngineGone => Err(Error::failed("bug", "the engine stopped")),
+        Ended::EngineGone => Err(Error::failed(Code::Bug, "the engine stopped")),
     }
 }
 

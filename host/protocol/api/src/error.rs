@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Code;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ErrorKind {
@@ -19,40 +21,37 @@ pub enum ErrorKind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Error {
     pub kind: ErrorKind,
-    /// A stable word for programs. For a broken contract it is the rule's name.
-    pub code: String,
+    pub code: Code,
     pub message: String,
     /// What to do next.
     pub hint: Option<String>,
 }
 
 impl Error {
-    pub const NOT_SENT: &str = "not-sent";
-
-    pub fn new(kind: ErrorKind, code: &str, message: impl fmt::Display) -> Self {
-        Self { kind, code: code.to_owned(), message: message.to_string(), hint: None }
+    pub fn new(kind: ErrorKind, code: Code, message: impl fmt::Display) -> Self {
+        Self { kind, code, message: message.to_string(), hint: None }
     }
 
-    pub fn failed(code: &str, message: impl fmt::Display) -> Self {
+    pub fn failed(code: Code, message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Failed, code, message)
     }
 
-    pub fn usage(code: &str, message: impl fmt::Display) -> Self {
+    pub fn usage(code: Code, message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Usage, code, message)
     }
 
-    pub fn refused(code: &str, message: impl fmt::Display) -> Self {
+    pub fn refused(code: Code, message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Refused, code, message)
     }
 
     pub fn cancelled() -> Self {
-        Self::new(ErrorKind::Cancelled, "cancelled", "cancelled")
+        Self::new(ErrorKind::Cancelled, Code::Cancelled, "cancelled")
     }
 
     /// The end of a waiting message that is now held.
     pub fn not_sent() -> Self {
         let why = "it was not sent, because the message before it failed or was stopped";
-        Self::new(ErrorKind::Cancelled, Self::NOT_SENT, why)
+        Self::new(ErrorKind::Cancelled, Code::NotSent, why)
     }
 
     /// Adds advice, after any that is there.
@@ -63,6 +62,13 @@ impl Error {
             None => hint.to_string(),
         });
         self
+    }
+}
+
+impl Code {
+    /// Fails with this code and the message `why`, unless the condition holds.
+    pub fn require(self, condition: bool, why: impl fmt::Display) -> Result<(), Error> {
+        if condition { Ok(()) } else { Err(Error::failed(self, why)) }
     }
 }
 

@@ -7,6 +7,7 @@
 mod agent;
 mod change;
 mod client;
+mod code;
 mod commands;
 mod error;
 mod event;
@@ -19,6 +20,7 @@ mod text;
 pub use agent::{Activity, Autonomy, Call, CallState, Diff, Mode, Server};
 pub use change::{Change, Hunk, Piece};
 pub use client::{Client, Requests};
+pub use code::Code;
 pub use commands::{CommandInfo, FRONT_END_COMMANDS};
 pub use error::{Error, ErrorKind};
 pub use event::{Event, Outcome, Progress, Stream, Update, Usage, WaitingMessage, Workspace};

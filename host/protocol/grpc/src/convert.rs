@@ -3,7 +3,7 @@
 
 use std::{ops::Range, path::PathBuf};
 
-use cas_api::{self as api, Error};
+use cas_api::{self as api, Code, Error};
 
 use crate::pb;
 
@@ -15,7 +15,7 @@ pub trait Wire<P>: Sized {
 }
 
 pub(crate) fn lacking(what: &str) -> Error {
-    Error::usage("request", format!("a valid {what} is missing"))
+    Error::usage(Code::Request, format!("a valid {what} is missing"))
 }
 
 impl<T: Wire<P>, P> Wire<Option<P>> for Option<T> {
@@ -110,7 +110,11 @@ macro_rules! around {
     };
 }
 
-pub(crate) use {around, needed, one_of, pair, record};
+pub(crate) use around;
+pub(crate) use needed;
+pub(crate) use one_of;
+pub(crate) use pair;
+pub(crate) use record;
 
 pair!(String, String, |it| it, |it| it);
 pair!(bool, bool, |it| it, |it| it);
@@ -120,6 +124,7 @@ pair!(u64, u64, |it| it, |it| it);
 pair!(usize, u64, |it| it as u64, |it| it.try_into().unwrap_or(usize::MAX));
 pair!(PathBuf, String, |it| it.to_string_lossy().into_owned(), |it| it.into());
 pair!(api::SessionId, String, |it| it.0, |it| Self(it));
+pair!(api::Code, String, |it| it.into(), |it| it.into());
 pair!(api::TabId, String, |it| it.0, |it| Self(it));
 pair!(api::RequestId, u64, |it| it.0, |it| Self(it));
 pair!(api::GoalId, u64, |it| it.0, |it| Self(it));

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use parking_lot::Mutex;
 use reqwest::{Client, Method, NoProxy, Proxy, RequestBuilder, Response, StatusCode, header};
@@ -144,7 +144,8 @@ impl<'a> Repository<'a> {
             config: Some(self.upload(config).await?),
             annotations: Some(annotations),
         };
-        let body = serde_json::to_vec(&manifest).map_err(|cause| Error::failed("bug", cause))?;
+        let body =
+            serde_json::to_vec(&manifest).map_err(|cause| Error::failed(Code::Bug, cause))?;
         let request = self.client.put(self.url(&format!("manifests/{tag}"))?);
         let request = request.header(header::CONTENT_TYPE, MANIFEST).body(body);
         self.success(self.soon(self.send(request)).await?).await.map(drop)
@@ -219,7 +220,7 @@ impl<'a> Repository<'a> {
         let is_own = |url: &Url| url.origin() == self.base.origin();
         let attempt = async || {
             let copy =
-                request.try_clone().ok_or(Error::failed("bug", "the request is a stream"))?;
+                request.try_clone().ok_or(Error::failed(Code::Bug, "the request is a stream"))?;
             let copy = RequestBuilder::from_parts(client.clone(), copy);
             let authorization = self.authorization.lock().clone().filter(|_| is_own(request.url()));
             let copy = match authorization {
@@ -275,7 +276,7 @@ impl<'a> Repository<'a> {
             return Ok(response);
         } else if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let error = Error::failed(
-                "unauthorised",
+                Code::Unauthorised,
                 format!("{registry} does not let you in to {}", self.location),
             );
             return Err(
@@ -312,7 +313,7 @@ impl<'a> Repository<'a> {
         let why = || format!("{} has sent something else than its digest names", self.location);
         expected
             .filter(|it| *it != digest(bytes))
-            .map_or(Ok(()), |_| Err(Error::failed("download", why())))
+            .map_or(Ok(()), |_| Err(Error::failed(Code::Download, why())))
     }
 
     async fn soon<T>(&self, answer: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
@@ -350,12 +351,12 @@ fn login(registry: &str) -> Result<Option<(String, String)>, Error> {
     match docker_credential::get_credential_from_reader(text.as_bytes(), server) {
         Ok(DockerCredential::UsernamePassword(user, password)) => Ok(Some((user, password))),
         Ok(DockerCredential::IdentityToken(_)) => Err(Error::usage(
-            "credentials",
+            Code::Credentials,
             format!("Docker has only an identity token for {registry}"),
         )
         .hint("Log in with a user name and a password or an access token.")),
         Err(CredentialRetrievalError::CredentialDecodingError) => Err(Error::usage(
-            "credentials",
+            Code::Credentials,
             format!("Docker's credentials for {registry} are damaged"),
         )),
         // A helper fails for a registry that it does not know, and public ones need no login.

@@ -1,6 +1,6 @@
 //! A file on a web server.
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, StatusCode, redirect};
 use url::Url;
 
@@ -11,7 +11,7 @@ use super::{
 use crate::PluginRegistry;
 
 pub fn client(registry: &PluginRegistry) -> Result<ClientBuilder, Error> {
-    let bad = |cause: reqwest::Error| Error::usage("config", root_cause(&cause));
+    let bad = |cause: reqwest::Error| Error::usage(Code::Config, root_cause(&cause));
     let roots = roots(registry)?.into_iter().map(|der| Certificate::from_der(&der));
     let mut builder = Client::builder()
         .tls_certs_merge(roots.collect::<Result<Vec<_>, _>>().map_err(bad)?)

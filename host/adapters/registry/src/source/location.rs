@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use oci_spec::distribution::Reference;
 use semver::Version;
 
@@ -16,7 +16,10 @@ pub struct Location {
 impl Location {
     pub fn parse(text: &str) -> Result<Self, Error> {
         let bad = |why: String| {
-            Error::usage("source", format!("oci://{text} is not REGISTRY/REPOSITORY[:TAG]: {why}"))
+            Error::usage(
+                Code::Source,
+                format!("oci://{text} is not REGISTRY/REPOSITORY[:TAG]: {why}"),
+            )
         };
         let (host, path) = text.split_once('/').ok_or_else(|| bad("it has no `/`".into()))?;
         // Otherwise the name would silently be looked up at Docker Hub.

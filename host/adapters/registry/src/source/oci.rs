@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use cas_api::{Error, Progress, Update};
+use cas_api::{Code, Error, Progress, Update};
 use cas_signing::{MAX_PACKAGE_BYTES, Statements};
 use oci_spec::distribution::Reference;
 use serde_json::json;
@@ -44,7 +44,7 @@ impl<'a> Registry<'a> {
             true => self.location.reference.clone(),
             false => self.location.tagged(&self.newest_tag().await?),
         };
-        let missing = || Error::failed("download", format!("there is no oci://{reference}"));
+        let missing = || Error::failed(Code::Download, format!("there is no oci://{reference}"));
         let (manifest, digest) = self.manifest(&reference).await?.ok_or_else(missing)?;
         let bytes = self.layer(&reference, &manifest, WASM_LAYER, MAX_PACKAGE_BYTES).await?;
         Ok(Fetched {
@@ -72,7 +72,7 @@ impl<'a> Registry<'a> {
         let tag = self.location.reference.tag().filter(|_| self.location.exact).unwrap_or(&own_tag);
         if tag == STATEMENTS_TAG || version(tag).is_some_and(|tagged| tagged != manifest.version) {
             let why = format!("{} {} cannot have the tag {tag}", manifest.name, manifest.version);
-            return Err(Error::usage("source", why));
+            return Err(Error::usage(Code::Source, why));
         }
         let reference = self.location.tagged(tag);
         let there = before_push(self.manifest(&reference).await)?
@@ -81,7 +81,7 @@ impl<'a> Registry<'a> {
             there.annotations.unwrap_or_default().get(DIGEST_NOTE) != Some(&digest)
         }) {
             let why = format!("oci://{reference} is published already, with other content");
-            return Err(Error::refused("published", why)
+            return Err(Error::refused(Code::Published, why)
                 .hint("Raise the version, or replace it with --force."));
         }
         let config = json!({
@@ -191,7 +191,7 @@ impl<'a> Registry<'a> {
             [layer] if layer.media_type == media_type => layer,
             _ => {
                 return Err(Error::refused(
-                    "package",
+                    Code::Package,
                     format!("{place} is not one {media_type} layer"),
                 ));
             }
@@ -203,5 +203,5 @@ impl<'a> Registry<'a> {
 /// A registry may refuse a look at a repository that is not there yet. If the credentials are at
 /// fault, the push says so.
 fn before_push<T>(found: Result<Option<T>, Error>) -> Result<Option<T>, Error> {
-    found.or_else(|error| if error.code == "unauthorised" { Ok(None) } else { Err(error) })
+    found.or_else(|error| if error.code == Code::Unauthorised { Ok(None) } else { Err(error) })
 }

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::{Effect, PermissionCheck, Rule, audit::Event, disk::resolve};
 use cas_ports::HostRequest;
 use cas_signing::Right;
@@ -64,7 +64,10 @@ impl Call {
     fn locate(&self, path: &str, folders: &[String]) -> Result<(PathBuf, Vec<String>), Error> {
         self.in_command()?;
         if path.len() > MAX_PATH_BYTES {
-            return Err(Error::usage("file", format!("a path is at most {MAX_PATH_BYTES} bytes")));
+            return Err(Error::usage(
+                Code::File,
+                format!("a path is at most {MAX_PATH_BYTES} bytes"),
+            ));
         }
         let (places, directory) = (self.places(), &self.scope.directory);
         let real = resolve(&places.expand(path, directory));
@@ -94,7 +97,7 @@ impl Call {
 
     fn writable(&mut self, path: &str, bytes: usize) -> Result<PathBuf, Error> {
         let (real, folders) = self.locate(path, &self.code.manifest().capabilities.write)?;
-        self.usage.written.add(bytes).map_err(|why| Error::failed("too-large", why))?;
+        self.usage.written.add(bytes).map_err(|why| Error::failed(Code::TooLarge, why))?;
         let effect = Effect::Write { path: &real, folders: &folders };
         self.with_permissions(|current| {
             let mut protected = self.places().protected(&current.policy);
@@ -131,7 +134,8 @@ impl Call {
         self.heartbeat.beat(Duration::ZERO);
         self.heartbeat.charge(start.elapsed());
         done.unwrap_or_else(|panic| Err(panic.into())).map_err(|cause| {
-            let code = if cause.kind() == io::ErrorKind::NotFound { "not-found" } else { "file" };
+            let code =
+                if cause.kind() == io::ErrorKind::NotFound { Code::NotFound } else { Code::File };
             Error::failed(code, format!("cannot {action}: {cause}"))
         })
     }

@@ -13,7 +13,7 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_os::{
     encoding::{self, Encoding},
     files::read_open,
@@ -76,14 +76,17 @@ fn is_command_s_own(project: &Project, real: &Path) -> bool {
 
 impl Call {
     fn tool(&self) -> Result<Arc<ToolUse>, Error> {
-        let outside = || Error::usage("no-tool", "this works only while a tool runs");
+        let outside = || Error::usage(Code::NoTool, "this works only while a tool runs");
         self.scope.tool.clone().ok_or_else(outside)
     }
 
     /// The tool that is running, unless the path is too long to look at.
     fn tool_for(&self, path: &str) -> Result<Arc<ToolUse>, Error> {
         if path.len() > MAX_PATH_BYTES {
-            return Err(Error::usage("file", format!("a path is at most {MAX_PATH_BYTES} bytes")));
+            return Err(Error::usage(
+                Code::File,
+                format!("a path is at most {MAX_PATH_BYTES} bytes"),
+            ));
         }
         self.tool()
     }

@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use cas_api::{Error, Progress};
+use cas_api::{Code, Error, Progress};
 use cas_ports::HostRequest;
 
 use super::Reply;
@@ -61,7 +61,7 @@ impl Host for State {
     async fn choose(&mut self, question: String, options: Vec<String>) -> Reply<Option<u32>> {
         if !(1..=MAX_OPTIONS).contains(&options.len()) {
             let why = format!("a choice has 1 to {MAX_OPTIONS} options");
-            return self.call.reply(Err(Error::usage("options", why)));
+            return self.call.reply(Err(Error::usage(Code::Options, why)));
         }
         Ok(self.call.question(&question, &options).await?.map(|choice| choice as u32))
     }

@@ -1,4 +1,4 @@
-use cas_api::{Error, TabId};
+use cas_api::{Code, Error, TabId};
 use cas_ports::{HostRequest, OpenTab, Recent};
 use cas_signing::Right;
 
@@ -34,7 +34,7 @@ impl Call {
         text: String,
     ) -> Result<TabId, Error> {
         self.use_right(Right::WriteTabs)?;
-        let kind = kind.parse().map_err(|why| Error::usage("kind", why))?;
+        let kind = kind.parse().map_err(|why| Error::usage(Code::Kind, why))?;
         self.need(|answer| HostRequest::Create { title, kind, text, answer }).await
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::{Effect, Permissions, audit::Event};
 use cas_signing::origins::has_public_name;
 use http::HeaderMap;
@@ -39,10 +39,16 @@ impl Channel {
             None => Route::Anywhere,
         };
         if let Some(bound) = &secret {
-            bound.secret.as_ref().map_err(|why| Error::usage("secret", why))?.add_to(&mut headers);
+            bound
+                .secret
+                .as_ref()
+                .map_err(|why| Error::usage(Code::Secret, why))?
+                .add_to(&mut headers);
         }
-        let client =
-            runtime.clients.build(route, headers, false).map_err(|it| Error::failed("http", it))?;
+        let client = runtime
+            .clients
+            .build(route, headers, false)
+            .map_err(|it| Error::failed(Code::Http, it))?;
         Ok(Self { permissions, origin, proxy, route, secret, client })
     }
 

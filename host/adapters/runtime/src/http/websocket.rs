@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::{Effect, audit::Event};
 use cas_signing::Right;
 use futures_util::{SinkExt, StreamExt};
@@ -40,7 +40,7 @@ pub struct Socket {
 }
 
 fn closed(why: impl std::fmt::Display) -> Error {
-    Error::failed("closed", format!("the connection has ended: {why}"))
+    Error::failed(Code::Closed, format!("the connection has ended: {why}"))
 }
 
 impl Call {
@@ -58,12 +58,13 @@ impl Call {
         let url =
             address.strip_prefix("ws").and_then(|rest| Url::parse(&format!("http{rest}")).ok());
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url
-            .ok_or_else(|| Error::usage("bad-request", "that is not a ws:// or wss:// address"))?;
+        let url = url.ok_or_else(|| {
+            Error::usage(Code::BadRequest, "that is not a ws:// or wss:// address")
+        })?;
         self.check_socket(&url)?;
         let (key, origin) = (generate_key(), url.origin().ascii_serialization());
         let unreachable = |why: &dyn std::fmt::Display| {
-            Error::failed("unreachable", format!("no WebSocket to {origin}: {why}"))
+            Error::failed(Code::Unreachable, format!("no WebSocket to {origin}: {why}"))
         };
         let headers = [
             (header::CONNECTION, "Upgrade"),
@@ -83,7 +84,7 @@ impl Call {
         {
             Ok(Ok((response, _))) => response,
             Ok(Err(wasmtime_wasi_http::Error::InternalError(Some(why)))) => {
-                return Err(Error::failed("unreachable", why));
+                return Err(Error::failed(Code::Unreachable, why));
             }
             _ => return self.unless_denied(|| Ok(())).and(Err(unreachable(&"it did not answer"))),
         };
@@ -115,7 +116,7 @@ impl Socket {
         };
         if bytes.len() > MAX_MESSAGE_BYTES {
             return Err(Error::usage(
-                "too-large",
+                Code::TooLarge,
                 format!("a message has at most {} MiB", MAX_MESSAGE_BYTES >> 20),
             ));
         }

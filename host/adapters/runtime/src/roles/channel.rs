@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cas_api::{Error, ErrorKind};
+use cas_api::{Code, Error, ErrorKind};
 use cas_policy::{Effect, PermissionCheck, audit::Event};
 use cas_ports::{ChatService, Inbox, Incoming};
 use cas_signing::ChannelEntry;
@@ -73,7 +73,7 @@ impl Inbox for Guarded {
             |id: &&String| (1..=MAX_ID_BYTES).contains(&id.len()) && !id.contains(char::is_control);
         if ![&message.id, &message.sender, &message.chat].iter().all(is_id) {
             return Err(Error::usage(
-                "invalid",
+                Code::Invalid,
                 format!("an id is one line of 1 to {MAX_ID_BYTES} bytes"),
             ));
         }
@@ -121,7 +121,7 @@ impl State {
             .scope
             .inbox
             .clone()
-            .ok_or_else(|| Error::usage("not-listening", "this works only inside `listen`"))
+            .ok_or_else(|| Error::usage(Code::NotListening, "this works only inside `listen`"))
     }
 }
 

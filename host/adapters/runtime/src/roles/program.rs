@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::{Effect, Rule};
 use cas_signing::Right;
 use parking_lot::Mutex;
@@ -71,7 +71,7 @@ impl Plugin {
         }
         let said = last_words.or(Some(reply.trim().to_owned()).filter(|reply| !reply.is_empty()));
         let said = said.unwrap_or("it exited with an error".into());
-        Err(Error::failed("plugin:exit", format!("{}: {said}", self.name())))
+        Err(Error::failed(Code::PluginExit, format!("{}: {said}", self.name())))
     }
 }
 
@@ -126,7 +126,7 @@ fn open_folders(call: &mut Call, wasi: &mut WasiCtxBuilder) -> Result<(), Error>
         let steps = name.split('/').filter(|step| !matches!(*step, "" | "."));
         let guest = format!("/{}", steps.collect::<Vec<_>>().join("/"));
         preopen(wasi, &real, &guest).map_err(|cause| {
-            Error::failed("file", format!("cannot open {}: {cause}", real.display()))
+            Error::failed(Code::File, format!("cannot open {}: {cause}", real.display()))
         })?;
     }
     Ok(())

@@ -1,14 +1,12 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use cas_api::MAX_TEXT_BYTES;
-use cas_api::{Error, Usage};
+use cas_api::{Code, Error, MAX_TEXT_BYTES, Usage};
 use cas_policy::{Cap, Denial, Effect, Limit, PermissionCheck, audit::Event};
 use cas_ports::{
     BYTES_PER_TOKEN, Finish, MOST_BYTES_PER_TOKEN, Message, Model, ModelRequest, Part, Profile,
     Provider, Reasoning, Sink, Speaker, StopReason, StreamEvent, ToolCall,
 };
-
 use url::Url;
 use wildmatch::WildMatch;
 
@@ -223,7 +221,7 @@ fn check_calls(finish: &Finish) -> Result<(), Error> {
     }
     let size = cas_os::files::size(MAX_TEXT_BYTES);
     Err(Error::failed(
-        "limit",
+        Code::Limit,
         format!("the reply has more than {MOST_CALLS} calls, or {size} of them"),
     ))
 }

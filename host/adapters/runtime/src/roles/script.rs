@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::{Layer, Rule, Subject};
 use cas_signing::{CommandEntry, Rights};
 use wasmtime::{
@@ -9,7 +9,7 @@ use wasmtime::{
 };
 
 use crate::{
-    Code, Plugin, Script, Terms,
+    Plugin, PluginCode, Script, Terms,
     bindings::exports::cas::command::script,
     state::{Scope, State},
 };
@@ -24,7 +24,7 @@ pub struct Declaration {
     pub capabilities: String,
 }
 
-impl Code {
+impl PluginCode {
     /// Has this engine run a script's top level, with no rights.
     pub async fn declare(&self, subject: Subject, script: Script) -> Result<Declaration, Error> {
         let Script { file, source } = script;
@@ -34,7 +34,7 @@ impl Code {
         let scope = Scope { cpu: Some(LOAD_CPU), ..Scope::default() };
         let declared = invoke!(plugin, scope, script.call_load(&file, &source)).await?;
         let script::Declaration { commands, capabilities, .. } =
-            declared.map_err(|error| Error::failed("script", error.message))?;
+            declared.map_err(|error| Error::failed(Code::Script, error.message))?;
         let entry = |script::Entry { name, description, extras }| {
             let is_narrow = extras.iter().any(|(name, value)| name == "narrow" && value == "true");
             let patterns = extras.into_iter().filter(|(name, _)| name == "bare").map(|it| it.1);

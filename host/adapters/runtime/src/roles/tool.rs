@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::Effect;
 use cas_ports::{Access, HostRequest, OfferedTool, Reach, Sink, Tool, ToolUse, Toolbox};
 use cas_signing::{Right, Rights, ToolAccess, ToolEntry};
@@ -85,7 +85,7 @@ impl Toolbox for ToolPlugin {
         match called.await? {
             (Ok(text), _) => Ok(text),
             (Err(passed), Some(own)) if passed.message == own.message => Err(own),
-            (Err(error), _) => Err(Error::failed("tool", error.message)),
+            (Err(error), _) => Err(Error::failed(Code::Tool, error.message)),
         }
     }
 }

@@ -15,7 +15,7 @@ use std::{
     },
 };
 
-use cas_api::{CleanText, Error};
+use cas_api::{CleanText, Code, Error};
 use cas_ports::{Profile, Provider};
 use cas_registry::{ConsentPrompt, Origin, PluginSet, read_bytes};
 use cas_runtime::{Endpoint, ProviderPlugin};
@@ -81,7 +81,7 @@ pub async fn run(setup: &Setup, path: &Path, json: bool) -> Result<ExitCode, Err
 }
 
 async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report, Error> {
-    let failed = |cause| Error::failed("file", format!("cannot set the case up: {cause}"));
+    let failed = |cause| Error::failed(Code::File, format!("cannot set the case up: {cause}"));
     let scratch = tempfile::tempdir().map_err(failed)?;
     let [home, project, cas_home] =
         ["home", "project", "cas"].map(|name| scratch.path().join(name));
@@ -93,7 +93,10 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
             .components()
             .all(|it| matches!(it, Component::Normal(_) | Component::CurDir))
         {
-            return Err(Error::usage("cases", format!("`{name}` is not under `~` or the project")));
+            return Err(Error::usage(
+                Code::Cases,
+                format!("`{name}` is not under `~` or the project"),
+            ));
         }
         let path = root.join(rest);
         path.parent()
@@ -128,7 +131,7 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
             step_back(&*setup.plugin_set()?).await?;
         }
         Subject::Script(name, source) => {
-            let none = || Error::usage("cases", format!("{name} is no project and no script"));
+            let none = || Error::usage(Code::Cases, format!("{name} is no project and no script"));
             let engine = plugin_set.engine_for(name.as_ref()).ok_or_else(none)?;
             (plugin_set.adopt_script(engine, Some(name.clone()), source.clone()).await?.apply)()?;
         }

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, path::Path, str::FromStr};
 
-use cas_api::{CleanText, Error};
+use cas_api::{CleanText, Code, Error};
 use cas_registry::{
     PluginRegistry, PluginSet, Source, read_bytes, read_text, write_new, write_over,
 };
@@ -20,7 +20,7 @@ const MAX_TEXT_BYTES: usize = 4 << 20;
 
 fn parse<T: FromStr<Err: Display>>(path: &Path) -> Result<T, Error> {
     let parsed = read_text(path, MAX_TEXT_BYTES)?.parse();
-    parsed.map_err(|why| Error::usage("file", format!("{}: {why}", path.display())))
+    parsed.map_err(|why| Error::usage(Code::File, format!("{}: {why}", path.display())))
 }
 
 pub fn public(path: &Path) -> Result<PublicKey, Error> {
@@ -32,16 +32,16 @@ pub fn private(path: &Path) -> Result<SigningKey, Error> {
 }
 
 fn refused<E: Display>(path: &Path) -> impl Fn(E) -> Error {
-    move |why| Error::refused("package", format!("{}: {why}", path.display()))
+    move |why| Error::refused(Code::Package, format!("{}: {why}", path.display()))
 }
 
 pub fn generate(out: &Path, algorithm: Algorithm) -> Result<String, Error> {
     let public_file = out.with_added_extension("pub");
     if let Some(taken) = [out, &public_file].iter().find(|path| path.symlink_metadata().is_ok()) {
         let why = format!("{} is there already, and a key is never overwritten", taken.display());
-        return Err(Error::usage("key", why));
+        return Err(Error::usage(Code::Key, why));
     }
-    let failed = |why| Error::failed("key", why);
+    let failed = |why| Error::failed(Code::Key, why);
     let key = SigningKey::generate(algorithm).map_err(failed)?;
     write_new(out, key.to_pem().map_err(failed)?.as_bytes(), 0o600)?;
     write_new(&public_file, key.public().to_pem().map_err(failed)?.as_bytes(), 0o644)?;
@@ -71,7 +71,7 @@ pub fn verify(plugin_set: &PluginSet, file: &Path, json: bool) -> Result<(), Err
     let (manifest, digest) = (&found.manifest, found.digest);
     let trusted =
         found.author().and_then(|_| plugin_set.trust().check(manifest, digest, &found.signers));
-    let verdict = (trusted.map_err(|why| Error::refused("signature", why)))
+    let verdict = (trusted.map_err(|why| Error::refused(Code::Signature, why)))
         .and_then(|_| cas_runtime::interfaces::check(manifest, &found.interfaces));
     let verdict = plugin_set.check_package(&found).and(verdict);
     let (lines, objects): (Vec<_>, Vec<_>) =
@@ -147,7 +147,7 @@ pub async fn statement(registry: &PluginRegistry, statement: Statement) -> Resul
         }
         Statement::Apply { source } => {
             let missing =
-                || Error::usage("statement", format!("there are no statements at {source}"));
+                || Error::usage(Code::Statement, format!("there are no statements at {source}"));
             let statements =
                 Source::parse(&source)?.statements(registry).await?.ok_or_else(missing)?;
             let (publisher, sequence) = (statements.publisher(), statements.sequence());
@@ -158,13 +158,13 @@ pub async fn statement(registry: &PluginRegistry, statement: Statement) -> Resul
 }
 
 fn issue(Issuer { publisher, key, file }: Issuer, change: Change) -> Result<String, Error> {
-    let failed = |why| Error::usage("statement", why);
+    let failed = |why| Error::usage(Code::Statement, why);
     let blank = Statements::new(&publisher).map_err(failed)?;
     let file = file.unwrap_or(format!("{publisher}.statements.json").into());
     let mut statements = if file.exists() { parse(&file)? } else { blank };
     if statements.publisher() != publisher {
         let why = format!("{} has the statements of {}", file.display(), statements.publisher());
-        return Err(Error::usage("statement", why));
+        return Err(Error::usage(Code::Statement, why));
     }
     statements.add(change, &private(&key)?).map_err(failed)?;
     if statements.current_keys() == 0 {

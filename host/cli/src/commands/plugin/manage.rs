@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use cas_api::{CleanText, Error, MAX_TEXT_BYTES};
+use cas_api::{CleanText, Code, Error, MAX_TEXT_BYTES};
 use cas_ports::Change;
 use cas_registry::{ConsentPrompt, InstallOptions, Origin, PluginSet, Source};
 
@@ -48,11 +48,11 @@ pub async fn install(
     let source = Source::parse(source)?;
     let script = match &source {
         Source::Path(path) if path.is_dir() => {
-            let error = Error::usage("source", format!("{} is a directory", path.display()));
+            let error = Error::usage(Code::Source, format!("{} is a directory", path.display()));
             return Err(error.hint("`cas plugin build --key KEY` makes a package of a project."));
         }
         Source::Path(path) if path.extension().is_some_and(|it| it == "lock") => {
-            return Err(Error::usage("source", "a lock file is installed with --lock FILE"));
+            return Err(Error::usage(Code::Source, "a lock file is installed with --lock FILE"));
         }
         Source::Path(path) => plugin_set.engine_for(path).map(|engine| (path, engine)),
         _ => None,
@@ -65,7 +65,7 @@ pub async fn install(
     let Change { question, apply } = plugin_set.adopt_script(engine, file, text).await?;
     question.iter().for_each(|question| Terminal.tell(question));
     if !install_options.yes && Terminal.confirm("Allow this?") != Some(true) {
-        let refusal = Error::refused("not-approved", "it was not approved; nothing changed");
+        let refusal = Error::refused(Code::NotApproved, "it was not approved; nothing changed");
         return Err(refusal.hint("--yes grants these rights."));
     }
     apply()

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_signing::PluginName;
 use clap::ValueEnum;
 
@@ -17,16 +17,25 @@ const DEFAULT_PUBLISHER: &str = "local";
 pub fn create(name: &str, language: Language) -> Result<String, Error> {
     let whole =
         if name.contains('/') { name.to_owned() } else { format!("{DEFAULT_PUBLISHER}/{name}") };
-    let name = PluginName::try_from(whole).map_err(|why| Error::usage("name", why))?;
+    let name = PluginName::try_from(whole).map_err(|why| Error::usage(Code::Name, why))?;
     let (short, directory) = (name.short(), Path::new(name.short()));
     if name.publisher() == cas_registry::BUNDLED_PUBLISHER {
-        return Err(Error::usage("name", "the publisher `cas` is taken by the bundled plugins"));
+        return Err(Error::usage(
+            Code::Name,
+            "the publisher `cas` is taken by the bundled plugins",
+        ));
     }
     if cas_engine::is_built_in(short) {
-        return Err(Error::usage("name", format!("the command /{short} is taken by cas itself")));
+        return Err(Error::usage(
+            Code::Name,
+            format!("the command /{short} is taken by cas itself"),
+        ));
     }
     if fs::read_dir(directory).map_or(directory.exists(), |mut entries| entries.next().is_some()) {
-        return Err(Error::usage("name", format!("{short} is there already, and is not empty")));
+        return Err(Error::usage(
+            Code::Name,
+            format!("{short} is there already, and is not empty"),
+        ));
     }
 
     let language = language.to_possible_value().unwrap_or_default().get_name().to_owned();
@@ -59,6 +68,7 @@ fn fill(template: &str, name: &PluginName) -> String {
 fn write(path: &Path, text: &str) -> Result<(), Error> {
     let written =
         path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
-    written
-        .map_err(|cause| Error::failed("file", format!("cannot write {}: {cause}", path.display())))
+    written.map_err(|cause| {
+        Error::failed(Code::File, format!("cannot write {}: {cause}", path.display()))
+    })
 }

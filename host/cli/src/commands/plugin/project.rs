@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::{Effect, Permissions, Subject, audit::Event, disk::resolve};
 use cas_registry::{PluginRegistry, read_bytes, read_text, write_over};
 use cas_signing::{MAX_MANIFEST_BYTES, MAX_PACKAGE_BYTES, Manifest};
@@ -35,7 +35,8 @@ pub struct Project {
 impl Project {
     pub fn open(directory: &Path) -> Result<Self, Error> {
         if directory.is_file() {
-            let error = Error::usage("file", format!("{} is no directory", directory.display()));
+            let error =
+                Error::usage(Code::File, format!("{} is no directory", directory.display()));
             return Err(
                 error.hint("A script needs no build: `cas plugin install FILE` makes it live.")
             );
@@ -61,7 +62,7 @@ impl Project {
         if let Some(file) = build.world.as_ref().map(|file| resolve(&inside.join(file))) {
             if !file.starts_with(&inside) || file.extension().is_none_or(|it| it != "wit") {
                 return Err(Error::usage(
-                    "manifest",
+                    Code::Manifest,
                     "`build.world` must be a .wit file in the project",
                 ));
             }
@@ -96,7 +97,7 @@ impl Project {
         command.args([flag, &line.replace("\r\n", "\n")]).current_dir(&self.directory);
         command.envs(&self.manifest.build.env).stdin(Stdio::null()).kill_on_drop(true);
         let stream = || if quiet { Stdio::piped() } else { io::stderr().into() };
-        let failed = |why: String| Error::failed("build", format!("the build failed: {why}"));
+        let failed = |why: String| Error::failed(Code::Build, format!("the build failed: {why}"));
         let ran =
             async { command.stdout(stream()).stderr(stream()).spawn()?.wait_with_output().await };
         let output = ran.await.map_err(|cause| failed(cause.to_string()))?;
@@ -118,11 +119,12 @@ pub async fn build(
     let out = directory.join(format!("{}.wasm", project.manifest.name.short()));
     if out == project.output() {
         let why = format!("the package would overwrite {}", out.display());
-        return Err(Error::usage("manifest", why).hint("Give `build.output` another name."));
+        return Err(Error::usage(Code::Manifest, why).hint("Give `build.output` another name."));
     }
     let mut package = project.build(registry, false).await?;
     if let Some(key) = &key {
-        package = cas_signing::sign(&package, key).map_err(|why| Error::refused("package", why))?;
+        package =
+            cas_signing::sign(&package, key).map_err(|why| Error::refused(Code::Package, why))?;
     }
     write_over(&out, &package)?;
     let state = if key.is_some() { "signed" } else { "not signed yet" };
@@ -139,12 +141,13 @@ fn read_manifest(path: &Path) -> Result<(Manifest, String), Error> {
     let text = read_text(path, MAX_MANIFEST_BYTES)?;
     // So that a checkout with other line endings gives the same digest.
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let bad = |why| Error::usage("manifest", format!("{}: {why}", path.display()).trim_end());
+    let bad = |why| Error::usage(Code::Manifest, format!("{}: {why}", path.display()).trim_end());
     Ok((text.parse().map_err(bad)?, text))
 }
 
 fn pack(input: &Path, manifest: &str) -> Result<Vec<u8>, Error> {
-    let refused = |why: String| Error::refused("package", format!("{}: {why}", input.display()));
+    let refused =
+        |why: String| Error::refused(Code::Package, format!("{}: {why}", input.display()));
     let mut bytes = read_bytes(input, MAX_PACKAGE_BYTES)?;
     if Parser::is_core_wasm(&bytes) {
         bytes = adapt(&bytes)

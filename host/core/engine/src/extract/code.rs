@@ -1,11 +1,11 @@
 //! Finds the code among a reply's blocks and sentences.
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 
 use super::{Block, Known, filled_lines, is_sentence, tidy};
 use crate::{
     Patterns,
-    contracts::{Job, Rule, is_list_item},
+    contracts::{Job, is_list_item},
 };
 
 /// Tags of blocks that describe a change to code and are not code.
@@ -23,7 +23,7 @@ pub fn code(
         return Ok((unfenced(reply, &known)?, None));
     }
     let unclear = "it is unclear where the fence around the code ends";
-    Rule::OneBlock.require(blocks.iter().all(|block| block.balanced), unclear)?;
+    Code::OneBlock.require(blocks.iter().all(|block| block.balanced), unclear)?;
 
     // "chmod +x a.sh" tells how to run the code, unless it is all that a new tab could hold.
     let is_usage = |block: &&Block| {
@@ -43,7 +43,7 @@ pub fn code(
     if let Some(language) = best.language.as_deref().or(best.tag.as_deref()) {
         let is_patch = PATCHES.contains(&language) && job.tab.language.as_deref() != Some(language);
         let why = "the reply describes a change and is not the whole code";
-        Rule::CodeOnly.require(!is_patch || asked_for(language), why)?;
+        Code::CodeOnly.require(!is_patch || asked_for(language), why)?;
     }
     Ok((text, best.language.clone()))
 }
@@ -67,12 +67,12 @@ fn choose<'b>(candidates: &[&'b Block], job: &Job) -> Result<&'b Block, Error> {
     let outweighs = |first: &&Block| named.is_none_or(|named| first.text.len() > named.text.len());
     let first = candidates.first().copied().filter(|first| first.language.is_none());
     let best = first.filter(outweighs).or(named);
-    let best =
-        best.ok_or_else(|| Rule::CodeOnly.broken("the reply has a command and not the code"))?;
+    let best = best
+        .ok_or_else(|| Error::failed(Code::CodeOnly, "the reply has a command and not the code"))?;
     let rivals = |other: &&Block| {
         other.language.is_some() && other.language != best.language && is_comparable(other, best)
     };
-    Rule::OneBlock.require(!candidates.iter().any(rivals), SEVERAL).map(|()| best)
+    Code::OneBlock.require(!candidates.iter().any(rivals), SEVERAL).map(|()| best)
 }
 
 const SEVERAL: &str = "the reply has several code blocks, and any of them may be the code";
@@ -90,7 +90,7 @@ fn join(best: &Block, candidates: &[&Block], editing: bool) -> Result<String, Er
         let adds = best.language.is_some()
             && block.language == best.language
             && !filled_lines(&block.text).all(|line| quoted.has(line));
-        Rule::OneBlock.require(!(adds && (editing || is_comparable(block, best))), SEVERAL)?;
+        Code::OneBlock.require(!(adds && (editing || is_comparable(block, best))), SEVERAL)?;
         if adds || std::ptr::eq(block, best) {
             parts.push(tidy(&block.text));
         }
@@ -118,10 +118,10 @@ fn unfenced(reply: &str, known: &Known) -> Result<String, Error> {
         .unwrap_or(lines.len());
     let lead_in = lines[..end].iter().take_while(|line| line.trim().is_empty() || is_remark(line));
     let code = &lines[lead_in.count()..end];
-    Rule::CodeOnly.require(!code.is_empty(), "the reply has words and no code")?;
+    Code::CodeOnly.require(!code.is_empty(), "the reply has words and no code")?;
 
     let is_tag = |line: &&str| line.starts_with("<think>") || line.starts_with("</think>");
     let thinks = code.iter().any(|line| is_tag(line) && !known.has(line));
-    Rule::CodeOnly.require(!thinks, "the reply has the model's reasoning in it")?;
+    Code::CodeOnly.require(!thinks, "the reply has the model's reasoning in it")?;
     Ok(tidy(&code.join("\n")))
 }

@@ -1,12 +1,9 @@
 //! A document or a list, without the model's remarks and the fence that some wrap it in.
 
-use cas_api::{Error, Kind};
+use cas_api::{Code, Error, Kind};
 
 use super::{Known, fences::Fence, is_sentence, tidy};
-use crate::{
-    Patterns,
-    contracts::{Job, Rule},
-};
+use crate::{Patterns, contracts::Job};
 
 pub fn prose(reply: &str, job: &Job, patterns: &Patterns) -> Result<String, Error> {
     let known = Known::of(job.base().unwrap_or_default());
@@ -62,7 +59,7 @@ fn unwrap<'l, 'r>(lines: &'l [&'r str], known: &Known) -> Result<Option<&'l [&'r
     match outer.tag.as_deref() {
         Some("markdown" | "md") => {
             let is_clear = closes && (dominates || after.iter().all(is_remark));
-            Rule::OneBlock
+            Code::OneBlock
                 .require(is_clear, "it is unclear where the fence around the reply ends")?;
             Ok(Some(inside))
         }

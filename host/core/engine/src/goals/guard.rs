@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, io::Read as _, path::Path};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_goals::{Ask, Event, Goal, Kind, Report};
 use cas_ports::Disk;
 use sha2::{Digest, Sha256};
@@ -110,7 +110,7 @@ pub fn digest(disk: &dyn Disk, path: &Path) -> Result<String, Error> {
         }
         let read =
             crate::files::open_regular(disk, &file)?.1.take(room + 1).read_to_end(&mut bytes);
-        let left = room.checked_sub(read.map_err(|cause| Error::failed("file", cause))? as u64);
+        let left = room.checked_sub(read.map_err(|cause| Error::failed(Code::File, cause))? as u64);
         let why = format_args!(
             "{} has over {MOST_PROTECTED_FILES} files or {} MiB",
             path.display(),
@@ -118,7 +118,7 @@ pub fn digest(disk: &dyn Disk, path: &Path) -> Result<String, Error> {
         );
         room = left
             .filter(|_| names.len() <= MOST_PROTECTED_FILES)
-            .ok_or(Error::usage("goal", why))?;
+            .ok_or(Error::usage(Code::Goal, why))?;
         hasher.update([name.as_bytes(), &[0], &Sha256::digest(bytes)].concat());
     }
     Ok(hex::encode(hasher.finalize()))

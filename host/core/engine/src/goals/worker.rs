@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cas_api::{CallState, Error, ErrorKind, GoalId, Outcome, SessionChoice, Update};
+use cas_api::{CallState, Code, Error, ErrorKind, GoalId, Outcome, SessionChoice, Update};
 use cas_goals::{Decision, Event, Goal, GoalSpec, HEARTBEAT, Report, Task, Verdict, Wait};
 use cas_store::Writer;
 use tempfile::NamedTempFile;
@@ -64,7 +64,7 @@ impl Worker {
             engines.goal(id, |goal| goal.charter.clone())?;
         let lock = enlist(&engines.home.goals.workers).map_err(|cause| {
             Error::failed(
-                "file",
+                Code::File,
                 format!("cannot write in {}: {cause}", engines.home.goals.workers.display()),
             )
         })?;
@@ -181,7 +181,7 @@ impl Worker {
         let (mut report, directory) = (Report::default(), &goal.charter.directory);
         if !directory.is_dir() {
             return Err(Error::usage(
-                "project",
+                Code::Project,
                 format!("its folder {} is gone", directory.display()),
             ));
         }
@@ -210,7 +210,7 @@ impl Worker {
             report = mandate.take_report();
             match ended {
                 Ok(Outcome::Agent { text, .. }) => report.reply = text,
-                Err(error) if matches!(&*error.code, "rounds" | "no-progress") => {
+                Err(error) if matches!(error.code, Code::Rounds | Code::NoProgress) => {
                     report.complaint = Some(error.message)
                 }
                 Err(error) if report.gates.is_empty() || error.kind == ErrorKind::Cancelled => {
@@ -275,7 +275,7 @@ impl Worker {
             }
             Err(error) => {
                 let may_pass = error.kind == ErrorKind::Failed
-                    && !matches!(&*error.code, "unauthorised" | "model-not-found");
+                    && !matches!(error.code, Code::Unauthorised | Code::ModelNotFound);
                 vec![Event::Ended(Verdict::Failed { why: error.to_string(), may_pass })]
             }
         };

@@ -1,6 +1,6 @@
 //! The words after `/goal`.
 
-use cas_api::{Budget, Checks, Error, GoalAction, GoalId, NewGoal};
+use cas_api::{Budget, Checks, Code, Error, GoalAction, GoalId, NewGoal};
 
 use super::slash::first_word;
 
@@ -26,7 +26,8 @@ const OPTIONS: [&str; 13] = [
 pub fn parse(text: &str) -> Result<GoalAction, Error> {
     let (verb, rest) = first_word(text);
     let (name, words) = first_word(rest);
-    let named = || GoalId::with_item(name).map_err(|why| Error::usage("command", why).hint(USAGE));
+    let named =
+        || GoalId::with_item(name).map_err(|why| Error::usage(Code::Command, why).hint(USAGE));
     Ok(match (&*verb.to_lowercase(), words) {
         ("" | "list", _) if rest.is_empty() => GoalAction::List { all: false },
         ("add", _) => GoalAction::Add(new_goal(rest)?),
@@ -37,7 +38,9 @@ pub fn parse(text: &str) -> Result<GoalAction, Error> {
                 budget: Some(Budget::default()),
                 ..NewGoal::default()
             };
-            (given == only_checks).then_some(()).ok_or_else(|| Error::usage("command", USAGE))?;
+            (given == only_checks)
+                .then_some(())
+                .ok_or_else(|| Error::usage(Code::Command, USAGE))?;
             GoalAction::Edit { goal, todo, checks: given.checks }
         }
         ("show" | "why" | "status", "") => GoalAction::Show(named()?.0),
@@ -47,7 +50,7 @@ pub fn parse(text: &str) -> Result<GoalAction, Error> {
         ("answer", _) => {
             named().map(|(goal, gate)| GoalAction::Answer { goal, gate, words: words.into() })?
         }
-        _ => return Err(Error::usage("command", USAGE)),
+        _ => return Err(Error::usage(Code::Command, USAGE)),
     })
 }
 
@@ -69,7 +72,7 @@ fn new_goal(text: &str) -> Result<NewGoal, Error> {
             Some((value, ("", next))) => (value, next),
             _ => until_option(rest, false).map(|(value, next)| (value.to_owned(), next))?,
         };
-        let unfit = |why: &str| Error::usage("command", format!("--{option} {why}"));
+        let unfit = |why: &str| Error::usage(Code::Command, format!("--{option} {why}"));
         let amount = || {
             cas_text::amount(&value)
                 .ok_or_else(|| unfit("takes a number above 0, such as 20 or 5M"))
@@ -114,7 +117,7 @@ fn until_option(text: &str, is_objective: bool) -> Result<(&str, Next<'_>), Erro
             Some((option, 0)) => return Ok((text[..at].trim(), Some((option, rest)))),
             Some((option, 1)) if is_objective => {
                 return Err(Error::usage(
-                    "command",
+                    Code::Command,
                     format!("there is no --{word}; there is --{option}"),
                 ));
             }

@@ -7,12 +7,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cas_api::{DraftId, Error, Kind, Selection, TabId};
+use cas_api::{Code, DraftId, Error, Kind, Selection, TabId};
 use cas_store::{self as store, Label, Read, Tab};
 use parking_lot::Mutex;
 
 use super::names::Title;
-use crate::{contracts::Rule, desk::same_title, session::Session};
+use crate::{desk::same_title, session::Session};
 
 /// What was read for the last message. A front end asks for a route at every key.
 #[derive(Default)]
@@ -190,7 +190,8 @@ impl<'s> SessionView<'s> {
             _ => (closed.clone().find(|tab| tab.is_called(name)))
                 .or_else(|| closed.find(|tab| tab.words().fit(name).is_some())),
         };
-        self.tab(found)?.ok_or_else(|| Rule::TabExists.broken("there is no such closed tab"))
+        self.tab(found)?
+            .ok_or_else(|| Error::failed(Code::TabExists, "there is no such closed tab"))
     }
 
     /// The one on show, else the newest that is for the selected tab or for a new one, else the newest.
@@ -199,7 +200,7 @@ impl<'s> SessionView<'s> {
             self.selected.as_ref() == Some(tab) || self.stored.tabs.iter().all(|it| it.id != *tab)
         };
         let best = self.stored.drafts.iter().max_by_key(|(_, tab)| is_near(tab)).map(|(id, _)| *id);
-        self.shown_draft.or(best).ok_or_else(|| Rule::TabExists.broken("there is no draft"))
+        self.shown_draft.or(best).ok_or_else(|| Error::failed(Code::TabExists, "there is no draft"))
     }
 
     pub fn has_text(&self, tab: &Tab, words: &str) -> bool {

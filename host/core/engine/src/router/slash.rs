@@ -1,6 +1,6 @@
 //! Slash commands. They are exact, and work with every plugin disabled.
 
-use cas_api::{Action, Autonomy, CommandInfo, Error, FRONT_END_COMMANDS, Kind, TabAction};
+use cas_api::{Action, Autonomy, Code, CommandInfo, Error, FRONT_END_COMMANDS, Kind, TabAction};
 use cas_ports::{CommandListing, Order, Outline, Proposal, Target};
 use cas_store::Tab;
 
@@ -142,7 +142,7 @@ pub fn refuse_unknown(text: &str, plugins: &[CommandListing]) -> Result<(), Erro
     let Some(typed) = word.strip_prefix('/').filter(is_name) else { return Ok(()) };
     let typed: String = typed.to_lowercase().chars().take(200).collect();
     if is_front_end_s(&typed) {
-        return Err(Error::usage("command", format!("{word} works only in the workbench")));
+        return Err(Error::usage(Code::Command, format!("{word} works only in the workbench")));
     }
     let own = COMMANDS
         .iter()
@@ -151,7 +151,7 @@ pub fn refuse_unknown(text: &str, plugins: &[CommandListing]) -> Result<(), Erro
     let own = own.map(|name| (name, format!("/{name}")));
     let others = plugins.iter().map(|listed| (&*listed.name, super::command::spelling(listed)));
     let distance = |(name, spelling)| (strsim::damerau_levenshtein(name, &typed), spelling);
-    let error = Error::usage("command", format!("there is no command {word}"));
+    let error = Error::usage(Code::Command, format!("there is no command {word}"));
     Err(match own.chain(others).map(distance).min_by_key(|(distance, _)| *distance) {
         Some((..=2, spelling)) => error.hint(format!("Did you mean {spelling}?")),
         _ => error.hint("/help lists the commands; /chat sends a message as it is."),
@@ -165,7 +165,7 @@ pub async fn plan(
     rest: &str,
 ) -> Result<Plan, Miss> {
     let usage =
-        || Error::usage("command", format!("usage: /{} {}", command.name, command.arguments));
+        || Error::usage(Code::Command, format!("usage: /{} {}", command.name, command.arguments));
     let needed =
         |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty()).ok_or_else(usage);
     let (word, after_word) = first_word(rest);

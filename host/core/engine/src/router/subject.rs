@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_ports::Proposal;
 use cas_store::Tab;
 use cas_text::secrets::{SNIFFED_BYTES, is_secret};
 
 use super::{SessionView, mentions::first_line};
-use crate::contracts::Rule;
 
 const MOST_NAMES: usize = 10;
 const LONGEST_EXTENSION: usize = 10;
@@ -102,8 +101,7 @@ impl SessionView<'_> {
             [only] => Ok(self.path(only).canonicalize().ok().map(|real| self.subject_at(real))),
             ref several => {
                 let all = Vec::from_iter(several.iter().map(|it| it.as_str())).join(" or ");
-                Err(Rule::OneTarget
-                    .broken(format!("that could be {all}"))
+                Err(Error::failed(Code::OneTarget, format!("that could be {all}"))
                     .hint("Give more of its path."))
             }
         }
@@ -142,7 +140,8 @@ impl SessionView<'_> {
             (is_usual || extension(&tab.title) == extension(name)) && !self.has_text(tab, name)
         };
         if found.is_none() && fallback.is_some_and(is_like) {
-            let error = Rule::TabExists.broken(format!("there is no file or tab called {name}"));
+            let error =
+                Error::failed(Code::TabExists, format!("there is no file or tab called {name}"));
             return Err(error.hint("/edit changes the selected tab, whatever the message names."));
         }
         Ok(found)

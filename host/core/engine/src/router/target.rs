@@ -2,12 +2,11 @@
 
 use std::cmp::Reverse;
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_ports::Target;
 use cas_store::Tab;
 
 use super::{SessionView, names::Fit, scene::Entry};
-use crate::contracts::Rule;
 
 /// More tabs than this that fit a passing mention are not what it meant.
 const MOST_MENTIONED: usize = 3;
@@ -31,8 +30,10 @@ impl From<Miss> for Error {
             Miss::Error(error) => error,
             Miss::Tie(tabs) => {
                 let titles: Vec<_> = tabs.iter().map(|tab| format!("\"{}\"", tab.title)).collect();
-                let error =
-                    Rule::OneTarget.broken(format!("that could be {}", titles.join(" or ")));
+                let error = Error::failed(
+                    Code::OneTarget,
+                    format!("that could be {}", titles.join(" or ")),
+                );
                 error.hint("Give more of its title.")
             }
         }
@@ -77,7 +78,7 @@ impl SessionView<'_> {
             return Ok(tab);
         }
         match self.resolve(&Target { required, ..Target::default() }) {
-            Err(Miss::Error(error)) if error.code == Rule::TabExists.name() => {
+            Err(Miss::Error(error)) if error.code == Code::TabExists => {
                 let mut started = self.open().filter(|tab| tab.words().starts_with(name));
                 Ok(self.tab(started.next().filter(|_| started.next().is_none()))?.ok_or(error)?)
             }
@@ -91,7 +92,7 @@ impl SessionView<'_> {
         let means_the_draft =
             *target == Target::default() || tab.as_ref().is_ok_and(|t| self.is_selected(&t.id));
         if self.shown_draft.is_some() && means_the_draft {
-            let error = Rule::NotADraft.broken("the selected tab is a draft");
+            let error = Error::failed(Code::NotADraft, "the selected tab is a draft");
             return Err(error.hint("/keep or /discard it, or select another tab.").into());
         }
         tab
@@ -114,13 +115,14 @@ impl SessionView<'_> {
         let best = self.tabs(self.best(target).into_iter().map(|(tab, _)| tab))?;
         match (&best[..], &target.required[..], target.kind) {
             ([only], ..) => Ok(only.clone()),
-            ([], [], None) => Err(Rule::TabExists.broken("no tab is open").into()),
+            ([], [], None) => Err(Error::failed(Code::TabExists, "no tab is open").into()),
             ([], [], Some(kind)) => {
-                Err(Rule::TabExists.broken(format!("no {kind} tab is open")).into())
+                Err(Error::failed(Code::TabExists, format!("no {kind} tab is open")).into())
             }
             ([], names, _) => {
                 let words = names.iter().map(word).collect::<Vec<_>>().join(" ");
-                Err(Rule::TabExists.broken(format!("no open tab matches \"{words}\"")).into())
+                Err(Error::failed(Code::TabExists, format!("no open tab matches \"{words}\""))
+                    .into())
             }
             _ => Err(Miss::Tie(best)),
         }

@@ -22,20 +22,20 @@ mod undo;
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
-use cas_api::{Author, Autonomy, Error, Outcome, Role, Update};
+use cas_api::{Author, Autonomy, Code, Error, Outcome, Role, Update};
 use cas_ports::{Project, Provider};
 use cas_store::agent::{CallResult, Entry};
 pub(super) use journal::Journal;
 pub use mandate::{GoalPermissions, Meter};
 use parking_lot::Mutex;
+pub(super) use tools::server_tool_names;
+pub(super) use undo::note_changed_files;
 
 use self::{
     calls::Asked, conversation::Conversation, ledger::ReadTracker, tools::Tools, undo::UndoLog,
 };
 use super::{Turn, attach::decoded, compact::Summariser};
 use crate::{blocking, extract::fenced, mode, phrases::fill, queue::Listener, router::Task};
-pub(super) use tools::server_tool_names;
-pub(super) use undo::note_changed_files;
 
 /// After the same calls have had the same results this often in a row, more will not help.
 const MOST_REPEATS: usize = 5;
@@ -81,7 +81,7 @@ struct Tally {
     /// What the user has been told that the sandbox stopped.
     obstacles: BTreeSet<String>,
     /// The code of the last call that was refused.
-    refusal: Option<String>,
+    refusal: Option<Code>,
 }
 
 struct Work {
@@ -126,8 +126,10 @@ impl Turn {
             [self.session.directory(), &self.session.spill.folder, &self.session.temporary.folder]
                 .map(|it| self.parts.policy.resolve(it));
         if root.parent().is_none() {
-            let error =
-                Error::usage("project", "the agent works in a project, and this is the whole disk");
+            let error = Error::usage(
+                Code::Project,
+                "the agent works in a project, and this is the whole disk",
+            );
             return Err(error.hint("Start cas in the project's directory."));
         }
         let (shell, sandbox) = (self.parts.shell.clone(), self.parts.sandbox.clone());
@@ -234,7 +236,7 @@ impl Turn {
         loop {
             if work.rounds >= self.parts.settings.max_rounds {
                 let error = Error::failed(
-                    "rounds",
+                    Code::Rounds,
                     format!("the agent stopped after {} rounds", work.rounds),
                 );
                 return Err(error.hint(
@@ -267,7 +269,7 @@ impl Turn {
             if repeats == MOST_REPEATS {
                 let why =
                     format!("the agent made the same calls {repeats} times, with the same results");
-                return Err(Error::failed("no-progress", why));
+                return Err(Error::failed(Code::NoProgress, why));
             }
             self.checkpoint(|_| {});
         }
@@ -327,8 +329,8 @@ impl Turn {
         let refusal = context.tally.lock().refusal.take();
         match is_error {
             true => Err(match refusal {
-                Some(code) => Error::refused(&code, text),
-                None => Error::failed("tool", text),
+                Some(code) => Error::refused(code, text),
+                None => Error::failed(Code::Tool, text),
             }),
             false => self.finish(|_| Ok(Outcome::Text { text })).await,
         }

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::{Author, Error, Kind, Role, Update, Usage};
+use cas_api::{Author, Code, Error, Kind, Role, Update, Usage};
 use cas_ports::{BYTES_PER_TOKEN, Finish, ModelRequest, Provider, StreamEvent};
 use cas_store::Draft;
 use parking_lot::{Mutex, MutexGuard};
@@ -136,18 +136,18 @@ impl Turn {
                 Err(error) if !reply.text.is_empty() => return Err(error),
                 Err(error) => error,
             };
-            match error.code.as_str() {
-                "model-not-found" if std::mem::take(&mut may_switch) => {
+            match error.code {
+                Code::ModelNotFound if std::mem::take(&mut may_switch) => {
                     reply.model =
                         self.find_model(provider, reply.kind(), Some((model, error))).await?;
                 }
                 // Counting bytes is only an estimate; the provider's word is final.
-                "context-overflow"
+                Code::ContextOverflow
                     if brief.fit(&parts.phrases.prompts, &model, size / 2).1 < size =>
                 {
                     ceiling = size / 2;
                 }
-                "context-overflow" => {
+                Code::ContextOverflow => {
                     return Err(error
                         .hint("Nothing was cut to make it fit. Send less, or raise CAS_CONTEXT."));
                 }
@@ -270,7 +270,7 @@ pub(super) async fn check_sight(provider: &dyn Provider, model: &str) -> Result<
     let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
     match described.ok().and_then(Result::ok).map(|model| model.abilities) {
         Some(known) if !known.is_empty() && !known.iter().any(|it| it == "vision") => {
-            let error = Error::usage("no-vision", format!("the model {model} takes no images"));
+            let error = Error::usage(Code::NoVision, format!("the model {model} takes no images"));
             Err(error.hint("/model chooses another, and /retry then sends the message again."))
         }
         _ => Ok(()),

@@ -3,7 +3,7 @@
 use std::{io::Read, path::PathBuf};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_ports::Image;
 use cas_store::Images;
 use cas_text::secrets::{SNIFFED_BYTES, is_secret};
@@ -61,7 +61,10 @@ impl Turn {
 
     pub(super) async fn attach(&mut self, paths: Vec<PathBuf>) -> Result<(), Error> {
         if paths.len() > MOST_FILES {
-            return Err(Error::usage("file", format!("a message has at most {MOST_FILES} files")));
+            return Err(Error::usage(
+                Code::File,
+                format!("a message has at most {MOST_FILES} files"),
+            ));
         }
         let mut image_bytes = 0;
         for path in paths {
@@ -77,7 +80,7 @@ impl Turn {
                     (Vec::new(), files::open_regular(&*home.disk, &whole)?);
                 let read = file.take(cas_api::MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes);
                 let failed = |cause| {
-                    Error::failed("file", format!("cannot read {}: {cause}", path.display()))
+                    Error::failed(Code::File, format!("cannot read {}: {cause}", path.display()))
                 };
                 read.map(|_| bytes).map_err(failed)
             });
@@ -86,7 +89,7 @@ impl Turn {
                 Some(_) if bytes.len() > MOST_IMAGE_BYTES => {
                     let limit = MOST_IMAGE_BYTES >> 20;
                     return Err(Error::failed(
-                        "file",
+                        Code::File,
                         format!("{name} is larger than the limit of {limit} MiB for an image"),
                     ));
                 }
@@ -95,7 +98,7 @@ impl Turn {
                         "a message has at most {} MiB of images",
                         MOST_BYTES_OF_IMAGES >> 20
                     );
-                    return Err(Error::failed("file", why));
+                    return Err(Error::failed(Code::File, why));
                 }
                 Some(known) => {
                     image_bytes += bytes.len();

@@ -1,6 +1,6 @@
 //! A turn that only talks.
 
-use cas_api::{Error, Outcome, Role, Usage};
+use cas_api::{Code, Error, Outcome, Role, Usage};
 use cas_ports::{BYTES_PER_TOKEN, Part};
 use cas_store::{Message, ReasoningBlock, Tab};
 
@@ -11,7 +11,7 @@ use super::{
     compact::{Material, Pace, Subject},
 };
 use crate::{
-    contracts::{self, Rule, check_finish},
+    contracts::{self, check_finish},
     extract,
 };
 
@@ -48,7 +48,7 @@ impl Turn {
         let finished = self.ask(&mut brief, &mut reply).await.and_then(|finish| {
             check_finish(&finish)?;
             let why = "the reply is empty";
-            (Rule::NotEmpty.require(!reply.text.trim().is_empty(), why))
+            (Code::NotEmpty.require(!reply.text.trim().is_empty(), why))
                 .map_err(|it| it.hint("/retry asks again."))?;
             Ok(finish)
         });

@@ -1,12 +1,12 @@
 //! What every turn does for the checkpoints: recovery before it, and the budget after it.
 
-use cas_api::{Error, RequestId};
+use cas_api::{Code, Error, RequestId};
 
 use super::{Turn, agent::note_changed_files};
 use crate::blocking;
 
 pub fn checkpoint_error(cause: std::io::Error) -> Error {
-    Error::failed("checkpoint", cause)
+    Error::failed(Code::Checkpoint, cause)
 }
 
 impl Turn {

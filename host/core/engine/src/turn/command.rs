@@ -5,7 +5,7 @@ mod layout;
 
 use std::pin::pin;
 
-use cas_api::{Ending, Error, Outcome, Progress, Stream, TabId, Update};
+use cas_api::{Code, Ending, Error, Outcome, Progress, Stream, TabId, Update};
 use cas_ports::{
     Answer, CommandListing, HostRequest, Invocation, Launch, MOST_BYTES_PER_TOKEN, Message,
     ModelAnswer, ModelQuestion, ModelRequest, Order, Printed, Speaker, StreamEvent,
@@ -109,7 +109,10 @@ impl Turn {
             }
             HostRequest::Question { text, answer, .. } => {
                 let why = format!("nobody is there to answer \"{text}\"");
-                give(answer, Err(Error::refused("unattended", why).hint("Run it in a terminal.")))
+                give(
+                    answer,
+                    Err(Error::refused(Code::Unattended, why).hint("Run it in a terminal.")),
+                )
             }
             HostRequest::ToolRequest(_) => {}
             HostRequest::Notice(line) | HostRequest::Log(line) => self.notice(line),
@@ -121,7 +124,7 @@ impl Turn {
     }
 
     async fn consent(&self, plugin: &str, origin: &str) -> Result<(), Error> {
-        let refusal = Error::refused("not-approved", format!("{origin} was not approved"))
+        let refusal = Error::refused(Code::NotApproved, format!("{origin} was not approved"))
             .hint(format!("`cas plugin grant {plugin} http:{origin}` allows it from now on."));
         let options = ["no", "yes, this time", "yes, always"].map(str::to_owned).into();
         match self
@@ -184,7 +187,7 @@ impl Turn {
             }
             if streamed_bytes / MOST_BYTES_PER_TOKEN > max_tokens as usize {
                 let why = format!("the answer went past its limit of {max_tokens} tokens");
-                break Err(Error::failed("budget", why));
+                break Err(Error::failed(Code::Budget, why));
             }
         };
         let usage = finish.as_ref().ok().and_then(|finish| finish.usage);
@@ -204,7 +207,7 @@ impl Turn {
         let status = match finished.ending {
             _ if finished.truncated => {
                 return Err(Error::failed(
-                    "too-much-output",
+                    Code::TooMuchOutput,
                     format!("{program} printed too much"),
                 ));
             }
@@ -212,7 +215,7 @@ impl Turn {
             Ending::Signal(signal) => 128 + signal,
             Ending::Cancelled => return Err(Error::cancelled()),
             Ending::TimedOut => {
-                let late = Error::failed("timeout", format!("{program} timed out"));
+                let late = Error::failed(Code::Timeout, format!("{program} timed out"));
                 return Err(late.hint("CAS_RUN_TIMEOUT sets the limit, in seconds."));
             }
         };

@@ -3,19 +3,14 @@
 
 use std::sync::Arc;
 
-use cas_api::{Error, Progress, Update, Usage};
+use cas_api::{Code, Error, Progress, Update, Usage};
 use cas_ports::{BYTES_PER_TOKEN, Message, ModelRequest, Provider, Speaker, StreamEvent};
 use cas_store::agent::Summary;
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
 use super::Turn;
-use crate::{
-    Phrases, Prompts, bug,
-    contracts::{Rule, check_finish},
-    desk::Transaction,
-    phrases::fill,
-};
+use crate::{Phrases, Prompts, bug, contracts::check_finish, desk::Transaction, phrases::fill};
 
 const SMALLEST_PORTION: usize = 1000;
 /// A quarter of a window of a million tokens. Each summary carries them on to the next.
@@ -209,7 +204,9 @@ impl Writer {
             let earlier =
                 if text.is_empty() { String::new() } else { format!("[summary]\n{text}\n\n") };
             match self.ask(earlier + now).await {
-                Err(error) if error.code == "context-overflow" && now.len() > SMALLEST_PORTION => {
+                Err(error)
+                    if error.code == Code::ContextOverflow && now.len() > SMALLEST_PORTION =>
+                {
                     portion = now.len() / 2
                 }
                 made => (text, rest) = (made?, later),
@@ -235,6 +232,6 @@ impl Writer {
                 _ => {}
             }
         }
-        Rule::NotEmpty.require(!text.trim().is_empty(), "the summary is empty").map(|()| text)
+        Code::NotEmpty.require(!text.trim().is_empty(), "the summary is empty").map(|()| text)
     }
 }

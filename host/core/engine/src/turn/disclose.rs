@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use cas_api::{Error, Selection};
+use cas_api::{Code, Error, Selection};
 use cas_store::Tab;
 use cas_text::credentials::{mask, mask_with, private_key_lines};
 
@@ -27,7 +27,7 @@ impl Turn {
         } else if !self.disclosed.contains(&tab.id) {
             let question = format!("\"{}\" holds secrets. Send it to the model?", tab.title);
             let why = format!("\"{}\" holds secrets, and was not sent to the model", tab.title);
-            let refusal = Error::refused("not-approved", why)
+            let refusal = Error::refused(Code::NotApproved, why)
                 .hint("In a terminal, cas asks before it sends one.");
             self.confirm(question, refusal).await?;
             self.disclosed.push(tab.id.clone());
@@ -45,7 +45,7 @@ impl Turn {
         let is_named = self.prompt.text.to_lowercase().contains(&tab.title.to_lowercase());
         if !is_secret_tab(tab, text) || is_named || self.disclosed.contains(&tab.id) {
             match self.disclose(tab, text, text).await {
-                Err(error) if error.code == "not-approved" => {}
+                Err(error) if error.code == Code::NotApproved => {}
                 shown => return shown.map(Some),
             }
         }

@@ -3,7 +3,7 @@
 
 use std::{ops::Range, path::PathBuf};
 
-use cas_api::{Author, Error, ErrorKind, Kind, Outcome, Passage, Role, Update};
+use cas_api::{Author, Code, Error, ErrorKind, Kind, Outcome, Passage, Role, Update};
 use cas_ports::{Finish, Outline, Source};
 use cas_store::{Draft, Tab};
 use cas_text::credentials::mask;
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     blocking,
-    contracts::{Approved, Job, Rule},
+    contracts::{Approved, Job},
     desk, extract, files,
     phrases::fill,
 };
@@ -93,7 +93,7 @@ impl Turn {
         let Outcome::Tab { tab, .. } =
             files::open(&self.parts.runners, &self.session, path).await?
         else {
-            return Err(Error::failed("bug", "opening a file gave no tab"));
+            return Err(Error::failed(Code::Bug, "opening a file gave no tab"));
         };
         let tab = self.session.glance(|read, own| desk::find(read, own, &tab.id.0))?;
         self.edit(request, tab, about).await
@@ -163,7 +163,10 @@ impl Turn {
             let checked = match self.ask(&mut brief, &mut reply).await {
                 Ok(finish) => self.check(&reply, finish, task.clone()).await,
                 Err(error) if error.kind == ErrorKind::Failed && !reply.text.is_empty() => {
-                    Err(Error { hint: error.hint, ..Rule::ReplyComplete.broken(error.message) })
+                    Err(Error {
+                        hint: error.hint,
+                        ..Error::failed(Code::ReplyComplete, error.message)
+                    })
                 }
                 Err(error) => Err(error),
             };
@@ -175,9 +178,7 @@ impl Turn {
                     self.record.draft = Some(Draft { author, text, ..draft });
                     break (new, language);
                 }
-                Err(error)
-                    if error.code == Rule::PatchApplies.name() && brief.setback.is_none() =>
-                {
+                Err(error) if error.code == Code::PatchApplies && brief.setback.is_none() => {
                     let template = &self.parts.phrases.prompts.patch_failed;
                     brief.setback =
                         Some([reply.text, fill(template, &[("reason", &error.message)])]);
@@ -186,7 +187,7 @@ impl Turn {
                 }
                 Err(error) => {
                     reply.leave_in(&mut self.record);
-                    let is_patch = error.code == Rule::PatchApplies.name();
+                    let is_patch = error.code == Code::PatchApplies;
                     return Err(if is_patch {
                         error.hint("The tab is unchanged. /retry asks again.")
                     } else {
@@ -220,7 +221,7 @@ impl Turn {
         let (text, parts) = (reply.text.replace("\r\n", "\n"), self.parts.clone());
         let mut blocks = extract::blocks(&text);
         if task.tab.kind == Kind::Code && !extract::patch::is_one(&text, "") {
-            Rule::OneBlock
+            Code::OneBlock
                 .require(blocks.len() <= MOST_BLOCKS, "the reply has too many code blocks")?;
             for block in &mut blocks {
                 let source = Source {
@@ -256,9 +257,10 @@ fn locate(text: &str, passage: &Passage) -> Result<Range<usize>, Error> {
     let found = text.match_indices(&passage.text).map(|(at, _)| at);
     let at =
         near.map(|_| passage.near).or_else(|| found.min_by_key(|at| at.abs_diff(passage.near)));
-    let at =
-        at.ok_or_else(|| Rule::HasPassage.broken("the selected text is no longer in the tab"))?;
-    Rule::HasPassage.require(!passage.text.trim().is_empty(), "the selection is blank")?;
+    let at = at.ok_or_else(|| {
+        Error::failed(Code::HasPassage, "the selected text is no longer in the tab")
+    })?;
+    Code::HasPassage.require(!passage.text.trim().is_empty(), "the selection is blank")?;
     let first = at + passage.text.len() - passage.text.trim_start().len();
     let line = text[..first].rfind('\n').map_or(0, |end| end + 1);
     Ok(if line >= at { line } else { first }..at + passage.text.trim_end().len())

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use cas_api::{Author, Error, Kind, Outcome, Server};
+use cas_api::{Author, Code, Error, Kind, Outcome, Server};
 use cas_ports::Toolbox;
 use cas_store::{Tab, agent::ServerTab};
 
@@ -65,7 +65,7 @@ impl Turn {
     async fn listing(&self, name: &str, server: Option<&Server>) -> Result<String, Error> {
         let (connector, project) = (&*self.parts.connector, self.project()?);
         let gone =
-            || Error::usage("command", format!("config.toml has no server {name}")).hint(USAGE);
+            || Error::usage(Code::Command, format!("config.toml has no server {name}")).hint(USAGE);
         let server = server.or(connector.configured().get(name)).ok_or_else(gone)?;
         let connecting = self.session.servers.connect(connector, (name, server), &project);
         Ok(listing(&*self.until_cancelled(connecting).await?))
@@ -73,7 +73,7 @@ impl Turn {
 
     pub(super) async fn ingest(&mut self, words: &str) -> Result<Outcome, Error> {
         let server = match words.contains("://") {
-            true => Some(parse(words).ok_or_else(|| Error::usage("command", USAGE))?),
+            true => Some(parse(words).ok_or_else(|| Error::usage(Code::Command, USAGE))?),
             false => None,
         };
         let name = match &server {
@@ -115,7 +115,7 @@ impl Turn {
         let mut wanted = self.server_tabs()?;
         wanted.retain(|it| name.is_empty() || it.name.eq_ignore_ascii_case(name));
         if wanted.is_empty() {
-            return Err(Error::usage("command", "no such server is open as a tab")
+            return Err(Error::usage(Code::Command, "no such server is open as a tab")
                 .hint("/ingest URL opens one."));
         }
         let (mut reports, mut failure) = (Vec::new(), None::<Error>);

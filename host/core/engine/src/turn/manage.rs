@@ -1,6 +1,6 @@
 //! `/plugins` and `/install`.
 
-use cas_api::{Error, Outcome};
+use cas_api::{Code, Error, Outcome};
 use cas_ports::{Change, Order, Source};
 use cas_store::Tab;
 
@@ -13,7 +13,7 @@ impl Turn {
             self.until_cancelled(self.parts.catalog.prepare(order)).await?;
         if let Some(question) = question {
             let mut refusal =
-                Error::refused("not-approved", "it was not approved; nothing changed");
+                Error::refused(Code::NotApproved, "it was not approved; nothing changed");
             if !self.prompt.attended {
                 refusal = refusal.hint("Use a terminal, or `cas plugin install` or `grant`.");
             }

@@ -2,7 +2,7 @@
 
 use std::{fmt::Write, pin::pin, time::Duration};
 
-use cas_api::{Error, ErrorKind, Kind, Outcome, Progress, Update};
+use cas_api::{Code, Error, ErrorKind, Kind, Outcome, Progress, Update};
 use cas_ports::{Provider, StreamEvent};
 
 use super::Turn;
@@ -45,7 +45,7 @@ async fn check(parts: &Services, events: &Events) -> Result<(), Error> {
         return Ok(());
     };
     match tokio::time::timeout(CHECK_TIMEOUT, provider.describe(&model)).await {
-        Ok(Err(error)) if error.code == "model-not-found" => {
+        Ok(Err(error)) if error.code == Code::ModelNotFound => {
             let offer = match &installed(provider).await?[..] {
                 [] => "download it".to_owned(),
                 others => {
@@ -59,9 +59,10 @@ async fn check(parts: &Services, events: &Events) -> Result<(), Error> {
             Ok(())
         }
         Ok(described) => described.map(drop),
-        Err(_) => {
-            Err(Error::failed("timeout", format!("{} does not answer", provider.profile().name)))
-        }
+        Err(_) => Err(Error::failed(
+            Code::Timeout,
+            format!("{} does not answer", provider.profile().name),
+        )),
     }
 }
 
@@ -90,13 +91,15 @@ impl Turn {
         missing: Option<(String, Error)>,
     ) -> Result<String, Error> {
         let profile = provider.profile();
-        let unset = || Error::usage("no-model", format!("no model is set for {}", profile.name));
+        let unset = || Error::usage(Code::NoModel, format!("no model is set for {}", profile.name));
         let (wanted, error) =
             missing.map_or_else(|| (None, unset()), |(name, error)| (Some(name), error));
         let mut error = error.hint("Choose a model with CAS_MODEL or `/model NAME`.");
         let mut models = match self.until_cancelled(installed(provider)).await {
             Ok(models) => models,
-            Err(other) if matches!(&*other.code, "unreachable" | "cancelled") => return Err(other),
+            Err(other) if matches!(other.code, Code::Unreachable | Code::Cancelled) => {
+                return Err(other);
+            }
             Err(other) if other.kind == ErrorKind::Refused => return Err(other),
             Err(_) => return Err(error),
         };
@@ -210,7 +213,7 @@ impl Turn {
         let model = name.or(self.parts.models.model(None)).filter(|_| provider.profile().can_pull);
         let model = model.ok_or_else(|| {
             Error::usage(
-                "command",
+                Code::Command,
                 format!("{} has no models to download", provider.profile().name),
             )
         })?;

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cas_api::{Author, Error, Outcome, RequestId, SessionId, TabId};
+use cas_api::{Author, Code, Error, Outcome, RequestId, SessionId, TabId};
 use cas_checkpoint::{Change, Direction, Recorded, Restored, repository_of};
 use cas_store::{
     Read,
@@ -17,7 +17,7 @@ use cas_store::{
 use super::{Turn, checkpoints::checkpoint_error};
 use crate::{
     Home, blocking,
-    contracts::{Approved, Rule},
+    contracts::Approved,
     desk::{self, Step, Transaction, WriteOptions},
     files,
 };
@@ -115,7 +115,7 @@ impl Report {
             (false, _) => Ok(Outcome::Report { report }),
             (true, is_empty) => {
                 let error = Error::failed(
-                    "nothing-undone",
+                    Code::NothingUndone,
                     format!("the {} has changed nothing", self.noun),
                 );
                 Err(error.hint(if is_empty {
@@ -254,16 +254,16 @@ impl Turn {
     fn turn_to_rewind(&self, step: Step) -> Result<Vec<(u64, UndoRecord)>, Error> {
         let undo_records = self.session.glance(|read, own| turn(read, &own.id, step))?;
         let (rule, noun) = match step {
-            Step::Undo => (Rule::HasEarlierVersion, "undo"),
-            Step::Redo => (Rule::HasLaterVersion, "redo"),
+            Step::Undo => (Code::HasEarlierVersion, "undo"),
+            Step::Redo => (Code::HasLaterVersion, "redo"),
         };
         let Some(RequestId(request)) = undo_records.first().map(|(_, record)| record.request)
         else {
-            let error = rule.broken(format_args!("the agent has done nothing to {noun}"));
+            let error = Error::failed(rule, format_args!("the agent has done nothing to {noun}"));
             return Err(error.hint(format!("/{noun} TAB is for a tab's own changes.")));
         };
         match self.session.home.checkpoints.is_at_work(&self.session.id().0, request) {
-            true => Err(Error::failed("busy", "that turn is still at work in another cas")
+            true => Err(Error::failed(Code::Busy, "that turn is still at work in another cas")
                 .hint("Stop it there first.")),
             false => Ok(undo_records),
         }

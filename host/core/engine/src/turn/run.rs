@@ -3,17 +3,14 @@
 
 use std::{pin::pin, time::Duration};
 
-use cas_api::{Ending, Error, Outcome, Role, RunReport, Stream, Update};
+use cas_api::{Code, Ending, Error, Outcome, Role, RunReport, Stream, Update};
 use cas_ports::{Confinement, Launch};
 use cas_store::{FailedRun, Tab};
 use cas_text::{credentials::mask_private_keys, excerpt};
 use tokio::time::{Instant, interval_at};
 
 use super::{Turn, ask::CHECKPOINT_INTERVAL};
-use crate::{
-    contracts::Rule,
-    router::{Network, Run},
-};
+use crate::router::{Network, Run};
 
 /// How much of what a failed run printed goes to the model with the next edit.
 const FAILURE_BYTES: usize = 4000;
@@ -29,7 +26,7 @@ impl Turn {
         let launch = Launch { user_args: arguments, input, ..launch };
         if network == Network::Proposed {
             let refusal =
-                Error::refused("not-approved", "the network was not approved, so nothing ran");
+                Error::refused(Code::NotApproved, "the network was not approved, so nothing ran");
             let question = format!("Run \"{title}\" with network access?");
             self.confirm(question, refusal.hint("/run --net gives it without a question.")).await?;
         }
@@ -117,7 +114,7 @@ impl Turn {
         let none = |error: Error| error.hint(format!("There is no sandbox here: {why}"));
         launch.permit.check_unconfined().map_err(none)?;
         let refusal =
-            Error::refused("no-sandbox", format!("there is no sandbox ({why}), so nothing ran"));
+            Error::refused(Code::NoSandbox, format!("there is no sandbox ({why}), so nothing ran"));
         let question = format!(
             "There is no sandbox here ({why}). Run {what} with full access to your files and the network?"
         );
@@ -133,12 +130,16 @@ impl Turn {
             }
         }
         self.parts.catalog.check_runners()?;
-        (Rule::HasRunner.require(!self.parts.runners.is_empty(), "no runner plugin is enabled"))
+        (Code::HasRunner.require(!self.parts.runners.is_empty(), "no runner plugin is enabled"))
             .map_err(|error| error.hint("`cas plugin list` shows the plugins."))?;
         Err(match crate::recognise(&self.parts.runners, &source).await? {
-            Some(language) => Rule::HasRunner.broken(format!("no plugin runs {}", language.name)),
-            None => (Rule::HasRunner
-                .broken(format!("the language of \"{}\" is unclear", source.name)))
+            Some(language) => {
+                Error::failed(Code::HasRunner, format!("no plugin runs {}", language.name))
+            }
+            None => (Error::failed(
+                Code::HasRunner,
+                format!("the language of \"{}\" is unclear", source.name),
+            ))
             .hint("Start it with a #! line."),
         })
     }

@@ -1,6 +1,6 @@
 //! `/share`: links that show one tab to whoever has them.
 
-use cas_api::{Error, Outcome};
+use cas_api::{Code, Error, Outcome};
 use cas_store::{Read, Share, Tab, now};
 use jiff::{Timestamp, tz::TimeZone};
 
@@ -15,12 +15,12 @@ impl Turn {
     pub(super) async fn share(&mut self, tab: Tab, time: &str) -> Result<Outcome, Error> {
         let expires = now() + if time.is_empty() { USUAL_SECONDS } else { seconds(time)? };
         let site = self.session.home.serving.site.get().cloned().ok_or_else(|| {
-            Error::usage("no-listener", "a link needs a backend that serves the browser")
+            Error::usage(Code::NoListener, "a link needs a backend that serves the browser")
                 .hint("Start `cas web`, and then cas again.")
         })?;
         self.parts.policy.admit_share(&tab.id.0, expires)?;
         let mut secret = [0; 24];
-        getrandom::fill(&mut secret).map_err(|cause| Error::failed("random", cause))?;
+        getrandom::fill(&mut secret).map_err(|cause| Error::failed(Code::Random, cause))?;
         let share = Share { secret: hex::encode(secret), tab: tab.id, expires };
         self.finish(move |desk| {
             let live: Vec<_> = live(desk.store)?.into_iter().map(|(number, ..)| number).collect();
@@ -28,7 +28,7 @@ impl Turn {
                 desk.store.remove_share(*number)?;
             }
             if live.len() >= MOST_LINKS {
-                let error = Error::usage("share", format!("there are {MOST_LINKS} links already"));
+                let error = Error::usage(Code::Share, format!("there are {MOST_LINKS} links already"));
                 return Err(error.hint("`/share revoke all` ends them."));
             }
             let number = desk.store.add_share(&share)?;
@@ -74,7 +74,7 @@ impl Turn {
             });
             meant.iter().try_for_each(|(number, ..)| desk.store.remove_share(*number))?;
             match &meant[..] {
-                [] => Err(Error::usage("share", "there is no such link")
+                [] => Err(Error::usage(Code::Share, "there is no such link")
                     .hint("`/share list` shows them.")),
                 [(_, _, tab)] => Ok(format!("revoked a link to \"{}\"", tab.title)),
                 several => Ok(format!("revoked {} links", several.len())),
@@ -99,7 +99,7 @@ fn seconds(time: &str) -> Result<u64, Error> {
         || {
             let why =
                 format!("`{time}` is not a time such as 30m, 12h or 7d, up to {LONGEST_DAYS}d");
-            Error::usage("share", why).hint("/share is about the selected tab.")
+            Error::usage(Code::Share, why).hint("/share is about the selected tab.")
         },
     )
 }

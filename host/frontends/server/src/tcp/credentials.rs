@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::Exposure;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio_rustls::TlsAcceptor;
@@ -42,9 +42,9 @@ pub fn token(given: Option<&str>, file: &Path, exposure: Exposure) -> Result<Str
 fn generate(file: &Path) -> Result<String, Error> {
     let token = random_hex()?;
     let written = cas_os::files::replace(file, format!("{token}\n").as_bytes(), 0o600);
-    written
-        .map(|()| token)
-        .map_err(|cause| Error::failed("file", format!("cannot write {}: {cause}", file.display())))
+    written.map(|()| token).map_err(|cause| {
+        Error::failed(Code::File, format!("cannot write {}: {cause}", file.display()))
+    })
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Error> {

@@ -1,6 +1,6 @@
 //! The session's mode: whether messages go to the agent, and with which autonomy.
 
-use cas_api::{Action, Autonomy, Error, Mode};
+use cas_api::{Action, Autonomy, Code, Error, Mode};
 
 use super::{Awaited, Focus, Workbench};
 
@@ -35,7 +35,7 @@ impl Workbench {
         match word.parse::<Autonomy>() {
             _ if word.is_empty() => self.tell_autonomy(self.session.mode.autonomy),
             Ok(level) => self.set_mode(None, Some(level)),
-            Err(why) => self.complain(&Error::usage("command", why)),
+            Err(why) => self.complain(&Error::usage(Code::Command, why)),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use cas_api::{
-    Action, Error, ErrorKind, Outcome, Place, RequestId, Role, Selection, TabAction, TabId,
+    Action, Code, Error, ErrorKind, Outcome, Place, RequestId, Role, Selection, TabAction, TabId,
 };
 
 use super::{Focus, Workbench};
@@ -73,7 +73,11 @@ impl Workbench {
                 (self.fatal, self.is_quitting) = (Some(error), true);
             }
             (_, Err(error)) if error.kind == ErrorKind::Cancelled => {}
-            (_, Err(error)) if error.code.starts_with("has-") => self.say(error.message),
+            (_, Err(error))
+                if matches!(error.code, Code::HasEarlierVersion | Code::HasLaterVersion) =>
+            {
+                self.say(error.message)
+            }
             (awaited, Err(error)) => {
                 self.ui.popup.take_if(|_| matches!(awaited, Some(Awaited::Popup)));
                 self.complain(&error);
@@ -98,9 +102,9 @@ impl Workbench {
             Err(error) => error,
         };
         let was_failing = pane.autosave.is_failing;
-        pane.autosave.refused(Instant::now(), error.code == "backend");
+        pane.autosave.refused(Instant::now(), error.code == Code::Backend);
         match pane.tab().cloned() {
-            Some(tab) if error.code == "tab-exists" => {
+            Some(tab) if error.code == Code::TabExists => {
                 let (title, kind) = (format!("{:.180} (recovered)", tab.title), Some(tab.kind));
                 let text = pane.text();
                 self.ask(Action::Put { title, kind, text }, Awaited::Rescue(tab.id));

@@ -1,6 +1,6 @@
 //! The slash commands that are about the screen, which the engine never sees.
 
-use cas_api::{Action, Error, TabAction};
+use cas_api::{Action, Code, Error, TabAction};
 
 use super::{Awaited, Focus, Popup, TerminalAction, Workbench};
 use crate::{Setting, Theme, chat::extent, pane::Overlay, theme::Palette};
@@ -35,7 +35,7 @@ impl Workbench {
             ("/theme", "") => self.pick_theme(),
             ("/theme", name) => match Theme::named(name) {
                 Ok(theme) => self.keep_theme(theme),
-                Err(why) => self.complain(&Error::usage("theme", why)),
+                Err(why) => self.complain(&Error::usage(Code::Theme, why)),
             },
             ("/vim", "") => {
                 self.options.vim ^= true;

@@ -1,6 +1,6 @@
 //! Into and out of the editor, what its keys ask for, and the line at the foot of the screen.
 
-use cas_api::{Error, Passage, TabAction, TabId};
+use cas_api::{Code, Error, Passage, TabAction, TabId};
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{Awaited, Message, TerminalAction, Workbench, keys::control};
@@ -129,7 +129,7 @@ impl Workbench {
     /// From the user's own editor. It is typing like any other, and so is merged with what came meanwhile.
     pub(crate) fn take_back(&mut self, tab: Option<TabId>, edited: Result<String, String>) {
         match (edited, tab.map(|tab| self.session.panes.of_tab(&tab))) {
-            (Err(why), _) => self.complain(&Error::failed("editor", why)),
+            (Err(why), _) => self.complain(&Error::failed(Code::Editor, why)),
             (Ok(text), None) => self.ui.composer.set(text.trim_end()),
             (Ok(text), Some(Some(pane))) if text != pane.text() => {
                 pane.turn_into(&text);

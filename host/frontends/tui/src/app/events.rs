@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use cas_api::{
-    Action, Ending, Error, ErrorKind, Event, Exchange, Outcome, Role, Selection, Tab, TabAction,
-    Update,
+    Action, Code, Ending, Error, ErrorKind, Event, Exchange, Outcome, Role, Selection, Tab,
+    TabAction, Update,
 };
 
 use super::{Awaited, Turn, Workbench, Writing};
@@ -157,8 +157,8 @@ impl Workbench {
             (Selection::Draft(id), written.map(|tab| Selection::Tab(tab.id.clone())));
         match (&result, writing) {
             // The screen has the only copy.
-            (Err(error), Writing::NewTab) if error.code == "store" => {}
-            (Err(error), Writing::Edit(_, stream)) if error.code == "store" => {
+            (Err(error), Writing::NewTab) if error.code == Code::Store => {}
+            (Err(error), Writing::Edit(_, stream)) if error.code == Code::Store => {
                 chat.message(id, Role::Unfinished, &stream.text().whole())
             }
             (_, Writing::NewTab) if panes.find(&draft).is_some_and(|it| it.is_streaming()) => {

@@ -1,6 +1,6 @@
 //! Sending messages, and what becomes of those that have to wait. The engine keeps them.
 
-use cas_api::{Action, Error, Outcome, Prompt, RequestId, Role, Selection};
+use cas_api::{Action, Code, Error, Outcome, Prompt, RequestId, Role, Selection};
 
 use super::{Message, Turn, Workbench, Writing};
 
@@ -60,10 +60,10 @@ impl Workbench {
     pub(super) fn on_unbegun(&mut self, request: RequestId, result: Result<Outcome, Error>) {
         let sent = self.session.sent.extract_if(.., |(id, _)| *id == request).next();
         let (Some((_, message)), Err(error)) = (sent, result) else { return };
-        if error.code == Error::NOT_SENT && self.session.stopped.contains(&request) {
+        if error.code == Code::NotSent && self.session.stopped.contains(&request) {
             self.requests.send(Action::Withdraw(request));
             self.take_back_message(message);
-        } else if error.code == Error::NOT_SENT {
+        } else if error.code == Code::NotSent {
             self.say("Queued messages were not sent; Up recalls them");
         } else if error.kind != cas_api::ErrorKind::Cancelled {
             self.complain(&error.hint("The message was not sent; Up recalls it."));

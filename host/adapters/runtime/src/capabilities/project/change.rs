@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use cas_api::{Error, MAX_TEXT_BYTES};
+use cas_api::{Code, Error, MAX_TEXT_BYTES};
 use cas_os::{encoding::Encoding, folder::Folder};
 use cas_policy::{Effect, audit::Event, disk::resolve};
 use cas_ports::{FileChange, Footprint, Snapshot, ToolRequest};
@@ -62,7 +62,7 @@ impl Call {
     ) -> Result<String, Error> {
         let real = self.project_writable(path)?;
         let before = match self.project_file(path, &real).await {
-            Err(missing) if missing.code == "not-found" => None,
+            Err(missing) if missing.code == Code::NotFound => None,
             found => Some(found?),
         };
         let text = match before.as_ref().map(|old| str::from_utf8(&old.content)) {
@@ -70,7 +70,7 @@ impl Call {
             Some(Ok(old)) => cas_text::in_style_of(old, &text),
             Some(Err(_)) => {
                 let why = format!("{path} is not UTF-8, so it can only be changed in parts");
-                return Err(Error::failed("not-utf-8", why));
+                return Err(Error::failed(Code::NotUtf8, why));
             }
         };
         self.change(real, before, text.into(), true).await
@@ -91,7 +91,7 @@ impl Call {
         for Splice { start, end, bytes } in splices {
             let is_inside = start <= end && end <= before.content.len() as u64;
             let kept = before.content.get(done..start as usize).filter(|_| is_inside);
-            let unfit = || Error::usage("splice", "the ranges overlap, or are not in the file");
+            let unfit = || Error::usage(Code::Splice, "the ranges overlap, or are not in the file");
             after.extend([kept.ok_or_else(unfit)?, &bytes].concat());
             done = end as usize;
         }
@@ -108,7 +108,7 @@ impl Call {
     ) -> Result<String, Error> {
         if after.len().max(before.as_ref().map_or(0, |it| it.content.len())) > MAX_TEXT_BYTES {
             let why = format!("a tool changes files of at most {} MiB", MAX_TEXT_BYTES >> 20);
-            return Err(Error::failed("too-large", why));
+            return Err(Error::failed(Code::TooLarge, why));
         }
         let decoded = before.as_ref().filter(|it| it.content != it.bytes);
         let encoding = decoded.map_or(Encoding::Plain, |it| Encoding::of(&it.bytes));
@@ -122,9 +122,10 @@ impl Call {
             match swap(&real, old.as_ref(), &new, is_whole) {
                 Ok(true) => Ok(()),
                 Ok(false) => Err(changed(&real)),
-                Err(cause) => {
-                    Err(Error::failed("file", format!("cannot write {}: {cause}", real.display())))
-                }
+                Err(cause) => Err(Error::failed(
+                    Code::File,
+                    format!("cannot write {}: {cause}", real.display()),
+                )),
             }
         });
         let (root, home) = (&self.tool()?.project.root, resolve(&self.places().home));
@@ -139,20 +140,21 @@ fn unmasked(before: Option<&Snapshot>, after: Vec<u8>) -> Result<Vec<u8>, Error>
     let text = String::from_utf8_lossy(&after);
     if before.is_some_and(|it| is_exposed(&String::from_utf8_lossy(&it.content), &text)) {
         let why = "nothing was written, because a credential would no longer be masked";
-        return Err(Error::failed("no-mask", why).hint("Leave its line as it is."));
+        return Err(Error::failed(Code::NoMask, why).hint("Leave its line as it is."));
     } else if !text.contains(MASK) {
         return Ok(after);
     }
     // Each byte stands for one character, so that text of any encoding stays as it is.
     let [old, new] = [before.map_or(&[][..], |it| &it.content), &after]
         .map(|bytes| String::from_iter(bytes.iter().map(|&byte| char::from(byte))));
-    let stray = |stray| Error::failed("no-mask", format!("nothing was written, because {stray}"));
+    let stray =
+        |stray| Error::failed(Code::NoMask, format!("nothing was written, because {stray}"));
     Ok(unmask(&old, &new).map_err(stray)?.chars().map(|c| c as u8).collect())
 }
 
 fn changed(real: &Path) -> Error {
     let why = format!("{} has changed meanwhile, and was left as it is", real.display());
-    Error::failed("changed", why).hint("Read it again.")
+    Error::failed(Code::Changed, why).hint("Read it again.")
 }
 
 /// False if the file is no longer `old`. Lines that were only added at its end do not stand in the way

@@ -9,7 +9,7 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_os::{
     encoding,
     folder::Folder,
@@ -53,7 +53,7 @@ mod skipped {
 impl Call {
     pub(super) async fn project_search(&mut self, query: Query) -> Result<Findings, Error> {
         let (start, tool) = (self.project_readable(&query.path)?, self.tool()?);
-        let unfit = |cause: &dyn std::fmt::Display| Error::usage("pattern", cause);
+        let unfit = |cause: &dyn std::fmt::Display| Error::usage(Code::Pattern, cause);
         let mut builder = RegexMatcherBuilder::new();
         builder.case_insensitive(query.ignore_case).multi_line(true).crlf(true);
         let matcher = query.pattern.as_ref().map(|pattern| builder.build(pattern));

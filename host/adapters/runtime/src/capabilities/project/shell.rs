@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::{Error, Server};
+use cas_api::{Code, Error, Server};
 use cas_policy::{Effect, Permissions, disk::resolve};
 use cas_ports::{Footprint, Launch, Project, ProjectRun, ShellJob, ToolRequest};
 use cas_signing::Right;
@@ -137,7 +137,7 @@ impl Call {
         let (Job { command, network, secrets, seconds, .. }, tool) = (job, self.tool()?);
         if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
             let why = format!("a command is at most {MAX_COMMAND_BYTES} bytes of text");
-            return Err(Error::usage("command", why));
+            return Err(Error::usage(Code::Command, why));
         }
         let (shell, places) = (&tool.project.shell, self.places());
         let launch = self.with_permissions(|current| {

@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_os::write_log::{self, Written};
 use cas_policy::disk::resolve;
 use cas_ports::{Finished, Permit, Subpaths};
@@ -104,7 +104,7 @@ impl Watch {
             return Ok(());
         }
         let what = "while the program ran, something was made that could act outside the sandbox";
-        Err(Error::refused("planted", format!("{what}: {}", planted.join("; "))))
+        Err(Error::refused(Code::Planted, format!("{what}: {}", planted.join("; "))))
     }
 }
 

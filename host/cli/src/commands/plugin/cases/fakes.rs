@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, time::Duration};
 
 use async_trait::async_trait;
-use cas_api::{Ending, Error, Kind, Stream};
+use cas_api::{Code, Ending, Error, Kind, Stream};
 use cas_ports::{
     Confinement, Finish, Finished, Launch, Model, ModelChoice, ModelRequest, Profile, Provider,
     Sandbox, Sink, StopReason, StreamEvent,
@@ -53,7 +53,7 @@ impl Fakes {
 }
 
 fn undeclared(what: impl std::fmt::Display) -> Error {
-    Error::failed("case", format!("the case does not declare {what}"))
+    Error::failed(Code::Case, format!("the case does not declare {what}"))
 }
 
 #[async_trait]

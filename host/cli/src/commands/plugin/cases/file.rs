@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use cas_api::{Error, Kind};
+use cas_api::{Code, Error, Kind};
 use cas_registry::read_text;
 use serde::Deserialize;
 use url::Url;
@@ -71,7 +71,7 @@ pub struct Expected {
 
 pub fn read(path: &Path) -> Result<Vec<Case>, Error> {
     let bad =
-        |why: String| Error::usage("cases", format!("{}: {}", path.display(), why.trim_end()));
+        |why: String| Error::usage(Code::Cases, format!("{}: {}", path.display(), why.trim_end()));
     let text = read_text(path, MAX_CASES_BYTES)?.replace("\r\n", "\n");
     let cases = toml::from_str::<Cases>(&text).map_err(|why| bad(why.to_string()))?.case;
     match cases

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use cas_api::{Approval, Autonomy, Error, Outcome};
+use cas_api::{Approval, Autonomy, Code, Error, Outcome};
 use cas_ports::{Reach, Toolbox};
 use cas_store::agent::SavedApproval;
 use serde::Serialize;
@@ -156,12 +156,12 @@ impl Job<'_> {
             Some(Ok(_)) => Ok(()),
             Some(Err(reason)) => {
                 let reason = reason.map_or(".".into(), |reason| format!(": {reason}"));
-                Err(Error::refused("not-approved", format!("The user said no{reason}")))
+                Err(Error::refused(Code::NotApproved, format!("The user said no{reason}")))
             }
             None => {
                 batch.context.tally.lock().unapproved = true;
                 Err(Error::refused(
-                    "not-approved",
+                    Code::NotApproved,
                     "It needs approval, and nobody is there to give it. It was not done.",
                 ))
             }
@@ -219,7 +219,10 @@ impl Job<'_> {
 }
 
 pub fn only_suggested() -> Error {
-    Error::refused("suggested", "It was shown to the user as a suggestion, and not carried out.")
+    Error::refused(
+        Code::Suggested,
+        "It was shown to the user as a suggestion, and not carried out.",
+    )
 }
 
 impl Turn {
@@ -239,7 +242,7 @@ impl Turn {
                 }
                 _ => {
                     return Err(Error::usage(
-                        "command",
+                        Code::Command,
                         "usage: /approvals [forget N|all], with N from the list",
                     ));
                 }

@@ -1,7 +1,7 @@
 //! Fits a model's arguments to a tool's schema. What can mean only one thing is accepted, and what is
 //! wrong is named in words that the model can act on.
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use serde_json::{Map, Value};
 
 use super::{schema::portable, tools::unique_plain_name};
@@ -38,7 +38,7 @@ impl Parameters {
 
     /// Returns the arguments as the tool is to get them.
     pub fn fit(&self, arguments: &str) -> Result<String, Error> {
-        let invalid = |why| Error::usage("tool", format!("Invalid arguments: {why}."));
+        let invalid = |why| Error::usage(Code::Tool, format!("Invalid arguments: {why}."));
         let given: Map<_, _> = serde_json::from_str(arguments)
             .map_err(|cause| invalid(format!("they must be a JSON object ({cause})")))?;
         let mut fitted = given.clone();

@@ -6,7 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::{Activity, Call, CallState, Diff, Error, ErrorKind, RequestId, Role, TabId, Update};
+use cas_api::{
+    Activity, Call, CallState, Code, Diff, Error, ErrorKind, RequestId, Role, TabId, Update,
+};
 use cas_ports::{
     Access, AgentPolicy, Answer, Footprint, HostRequest, Reach, ToolRequest, ToolUse, Toolbox,
 };
@@ -21,9 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{ToolContext, schedule, undo::with_heartbeat};
 use crate::{
-    Events, Services, blocking,
-    contracts::Rule,
-    desk,
+    Events, Services, blocking, desk,
     secrets::holds_secret,
     session::Session,
     turn::{Turn, command::Changes},
@@ -207,7 +207,7 @@ impl<'c> CallBatch<'c> {
                 (format!("{}The user has interrupted this call.", job.so_far), true)
             }
             Err(error) => {
-                if error.code == "planted" {
+                if error.code == Code::Planted {
                     self.turn.lock().await.notice(error.message.clone());
                 }
                 if error.kind == ErrorKind::Refused {
@@ -251,7 +251,7 @@ fn give<T>(answer: Answer<T>, result: Result<T, Error>) {
 
 /// A program would take the mask for the credential, and might write it to a file.
 pub fn refuse_mask(text: &str) -> Result<(), Error> {
-    Rule::NoMask.require(
+    Code::NoMask.require(
         !text.contains(MASK),
         "it was not run, because it has a mask in place of a credential",
     )
@@ -280,7 +280,8 @@ impl Job<'_> {
 
     async fn run(&mut self, asked: &Asked, footprint: &Footprint) -> Result<String, Error> {
         let CallBatch { context, parts, session, cancel, .. } = self.batch;
-        let unknown = || Error::usage("tool", format!("there is no tool called {}", asked.name));
+        let unknown =
+            || Error::usage(Code::Tool, format!("there is no tool called {}", asked.name));
         let (toolbox, offered, parameters) = context.tools.get(&asked.name).ok_or_else(unknown)?;
         let arguments = parameters.fit(&asked.arguments)?;
         let asked = &Asked { id: asked.id.clone(), name: asked.name.clone(), arguments };
@@ -288,7 +289,7 @@ impl Job<'_> {
         let has_effect = matches!(footprint, Footprint::Anything | Footprint::Write(_));
         if has_effect && session.queue.has_steering(session) {
             return Err(Error::failed(
-                "steered",
+                Code::Steered,
                 "It was not run, because the user has sent a message.",
             ));
         }
@@ -340,7 +341,7 @@ impl Job<'_> {
         let ledger = &self.batch.session.memory.ledger;
         let shared = || {
             Error::usage(
-                "declared",
+                Code::Declared,
                 "a tool that declares its `access` runs beside others, and cannot do this",
             )
         };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cas_api::{Autonomy, Error, Outcome};
+use cas_api::{Autonomy, Code, Error, Outcome};
 use cas_ports::{FileChange, Snapshot};
 use cas_store::agent::{Effect, UndoRecord};
 use cas_text::excerpt;
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Phrases, blocking,
-    contracts::{self, Rule},
+    contracts::{self},
     desk::Transaction,
     turn::command::Changes,
 };
@@ -82,7 +82,7 @@ impl Job<'_> {
         let (ledger, name) = (&batch.session.memory.ledger, batch.context.near(&path));
         let is_known = before.as_ref().is_none_or(|before| ledger.lock().knows(&path, before));
         let why = format!("{name} has text that you have not read, or has changed since you did");
-        (Rule::WasRead.require(is_known || !is_whole, why))
+        (Code::WasRead.require(is_known || !is_whole, why))
             .map_err(|error| error.hint("Read all of it first, or change only a part."))?;
         if before.as_ref().is_none_or(|before| before.digest != after.digest) {
             let (label, old, new, phrases) =
@@ -129,8 +129,12 @@ impl Job<'_> {
             if tab.version > 0 {
                 let own = read.iter().find(|(id, _)| *id == tab.id).map(|(_, version)| *version);
                 let seen = own.or(batch.session.memory.ledger.lock().tabs.get(&tab.id).copied());
-                let unread =
-                    || Rule::WasRead.broken(format!("you have not read all of \"{}\"", tab.title));
+                let unread = || {
+                    Error::failed(
+                        Code::WasRead,
+                        format!("you have not read all of \"{}\"", tab.title),
+                    )
+                };
                 tab.version = seen.ok_or_else(unread)?;
                 before =
                     Some(batch.session.glance(|read, _| Ok(read.content(&tab.id, tab.version)?))?);

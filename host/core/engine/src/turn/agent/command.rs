@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, pin::pin, time::Duration};
 
-use cas_api::{Autonomy, Ending, Error};
+use cas_api::{Autonomy, Code, Ending, Error};
 use cas_checkpoint::RunningCommand;
 use cas_ports::{Confinement, ShellJob};
 use cas_store::agent::SavedApproval;
@@ -110,7 +110,7 @@ impl Job<'_> {
             };
             (obstacles, output) = blocking(explain).await?;
         }
-        let limit = ending.as_ref().err().filter(|error| error.code == "run-limit");
+        let limit = ending.as_ref().err().filter(|error| error.code == Code::RunLimit);
         for obstacle in obstacles.iter().cloned().chain(limit.map(Error::to_string)) {
             if batch.context.tally.lock().obstacles.insert(obstacle.clone()) {
                 batch.turn.lock().await.notice(obstacle);
@@ -155,7 +155,7 @@ impl Job<'_> {
         unconfined.then(|| job.launch.permit.check_unconfined()).transpose()?;
         if !is_guarded && !job.may_show_secrets {
             let why = "the policy keeps secret files from the agent, and this machine cannot keep a command from them";
-            return Err(Error::refused("denied", why));
+            return Err(Error::refused(Code::Denied, why));
         }
         let mandate = self.batch.context.mandate.as_ref();
         let no_undo = no_checkpoint.map(|error| format!("no way to undo it ({})", error.message));

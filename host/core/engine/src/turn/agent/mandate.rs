@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use cas_api::{Author, Autonomy, Error, Outcome, Prompt, RequestId, Role};
+use cas_api::{Author, Autonomy, Code, Error, Outcome, Prompt, RequestId, Role};
 use cas_goals::{Ask, CheckRun, Goal, Report, check_text};
 use cas_ports::{Access, HostRequest, OfferedTool, Reach, Sink, Tool, ToolUse, Toolbox};
 use parking_lot::Mutex;
@@ -90,7 +90,7 @@ impl GoalPermissions {
         if wish.subject.is_change() {
             text += "\nA yes holds for later changes there too.";
         }
-        let refusal = |why: &str| Err(Error::refused("not-approved", why));
+        let refusal = |why: &str| Err(Error::refused(Code::NotApproved, why));
         match self.rights.get(&key) {
             Some(Ok(())) => ("yes", Ok(())),
             Some(Err(words)) => ("no", refusal(&format!("The user said no: {words}"))),
@@ -109,9 +109,9 @@ impl GoalPermissions {
 }
 
 fn require_room(count: usize) -> Result<(), Error> {
-    (count < MOST_WISHES)
-        .then_some(())
-        .ok_or_else(|| Error::usage("tool", format!("a turn has at most {MOST_WISHES} of those")))
+    (count < MOST_WISHES).then_some(()).ok_or_else(|| {
+        Error::usage(Code::Tool, format!("a turn has at most {MOST_WISHES} of those"))
+    })
 }
 
 /// The agent's only ways to a goal. Neither can touch its checks or its budget.

@@ -1,6 +1,6 @@
 //! A task that is planned first, and then confirmed step by step. The plan is a list tab.
 
-use cas_api::{Autonomy, Error, Kind};
+use cas_api::{Autonomy, Code, Error, Kind};
 use cas_store::{Tab, agent::Entry};
 
 use super::Work;
@@ -39,7 +39,10 @@ impl Turn {
         work.context.autonomy = autonomy;
         let steps = steps(&text);
         if steps.len() > MOST_STEPS {
-            return Err(Error::failed("plan", format!("a plan has at most {MOST_STEPS} steps")));
+            return Err(Error::failed(
+                Code::Plan,
+                format!("a plan has at most {MOST_STEPS} steps"),
+            ));
         } else if steps.is_empty() {
             self.notice("The reply has no numbered steps, so nothing was carried out.".into());
             return Ok(text);

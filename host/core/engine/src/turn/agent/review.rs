@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use cas_api::{Error, Outcome, Role, SessionId};
+use cas_api::{Code, Error, Outcome, Role, SessionId};
 use cas_store::{
     Read,
     agent::{Entry, Piece},
@@ -44,7 +44,10 @@ fn steps(read: &Read, session: &SessionId, back: usize) -> Result<String, Error>
     let turns: Vec<_> =
         all.iter().map(|(_, it)| it.request).filter(|it| seen.insert(*it)).collect();
     let none = || {
-        Error::usage("command", format!("the agent has had {} turns in this session", turns.len()))
+        Error::usage(
+            Code::Command,
+            format!("the agent has had {} turns in this session", turns.len()),
+        )
     };
     let request = *turns.iter().rev().nth(back).ok_or_else(none)?;
     let entries: Vec<_> =

@@ -1,6 +1,6 @@
 //! One request to the model, and what it takes to get a whole reply to it.
 
-use cas_api::{Author, Error, Role, SessionId, Update};
+use cas_api::{Author, Code, Error, Role, SessionId, Update};
 use cas_ports::{BYTES_PER_TOKEN, Finish, Part, StopReason};
 use cas_store::{
     ReasoningBlock,
@@ -86,39 +86,39 @@ impl Turn {
                 Err(error) => error,
             };
             reply.leave_in(&mut self.record);
-            match &*error.code {
-                "reply-complete" | "plugin:cut" if cut < MOST_CUT_REPLIES => {
+            match error.code {
+                Code::ReplyComplete | Code::PluginCut if cut < MOST_CUT_REPLIES => {
                     cut += 1;
                     self.notice(format!("{error}\nNone of its calls was run; asking again."));
                     let lead = fill(&phrases.prompts.cut_short, &[("reason", &error.message)]);
                     work.conversation.push(id, Entry::Said { lead, words: String::new() });
                 }
-                "malformed-call" if malformed < MOST_MALFORMED_CALLS => {
+                Code::MalformedCall if malformed < MOST_MALFORMED_CALLS => {
                     malformed += 1;
                     self.notice(format!("{error}\nThe model's call was malformed; asking again."));
                     let lead = fill(&phrases.prompts.malformed_call, &[("reason", &error.message)]);
                     work.conversation.push(id, Entry::Said { lead, words: String::new() });
                 }
-                "malformed-call" => {
+                Code::MalformedCall => {
                     return Err(error
                         .hint("The model keeps writing malformed calls. /model chooses another."));
                 }
                 // The provider has not tried again itself, since some of the answer had been shown.
-                "plugin:busy" if !reply.text.is_empty() && cut < MOST_CUT_REPLIES => {
+                Code::PluginBusy if !reply.text.is_empty() && cut < MOST_CUT_REPLIES => {
                     cut += 1;
                     self.notice(format!("{error}\nNone of its calls was run; asking again."));
                 }
-                "context-overflow" if !overflowed => overflowed = true,
-                "model-not-found" if std::mem::take(&mut may_switch) => {
+                Code::ContextOverflow if !overflowed => overflowed = true,
+                Code::ModelNotFound if std::mem::take(&mut may_switch) => {
                     work.conversation.model =
                         self.find_model(&*provider, None, Some((model, error))).await?;
                     work.context.author = Author::Model(work.conversation.model.clone());
                 }
-                "bad-reasoning" if has_signed && std::mem::take(&mut may_drop) => {
+                Code::BadReasoning if has_signed && std::mem::take(&mut may_drop) => {
                     work.conversation.push(id, Entry::Afresh)
                 }
                 // Words that a filter rejects would otherwise end every later turn too.
-                "plugin:rejected" | "not-refused"
+                Code::PluginRejected | Code::NotRefused
                     if work.conversation.trying_without.is_none()
                         && work.conversation.has_unanswered(id) =>
                 {
@@ -253,8 +253,7 @@ fn check_whole(finish: &Finish) -> Result<(), Error> {
     let is_torn = |part: &Part| matches!(part, Part::ToolCall(call) if !is_object(&call.arguments));
     match finish.reason {
         StopReason::ToolCalls if finish.parts.iter().any(is_torn) => {
-            Err(crate::contracts::Rule::ReplyComplete
-                .broken("a call's arguments are not a JSON object"))
+            Err(Error::failed(Code::ReplyComplete, "a call's arguments are not a JSON object"))
         }
         StopReason::ToolCalls => Ok(()),
         _ => check_finish(finish),

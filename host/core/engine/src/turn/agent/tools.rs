@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_ports::{OfferedTool, Project, Tool, Toolbox};
 use sha2::{Digest, Sha256};
 
@@ -111,7 +111,7 @@ impl Turn {
             tools.0.entry(name).or_insert((toolbox, offered, parameters));
         }
         let none = || {
-            Error::refused("no-tools", "the agent has no tools")
+            Error::refused(Code::NoTools, "the agent has no tools")
                 .hint("`cas policy explain cas/tools` tells why.")
         };
         (!tools.0.is_empty()).then_some(tools).ok_or_else(none)

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::{Error, Kind, MAX_TEXT_BYTES, RequestId};
+use cas_api::{Code, Error, Kind, MAX_TEXT_BYTES, RequestId};
 use cas_checkpoint::{Change, Node, Record, RunningCommand, Scope};
 use cas_ports::Snapshot;
 use cas_store::agent::{Effect, UndoRecord};
@@ -146,7 +146,7 @@ impl CallBatch<'_> {
         let unkept = |error: Error| {
             let why =
                 format!("nothing was written, since no copy could be kept for an undo: {error}");
-            Error::failed("checkpoint", why)
+            Error::failed(Code::Checkpoint, why)
         };
         if let Err(error) = self.context.undo.with(write).await.map_err(unkept).flatten() {
             if let Some(number) = added {

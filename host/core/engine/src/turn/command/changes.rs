@@ -3,13 +3,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use cas_api::{Error, Kind, MAX_TEXT_BYTES, Outcome, TabId};
+use cas_api::{Code, Error, Kind, MAX_TEXT_BYTES, Outcome, TabId};
 use cas_ports::{OpenTab, Recent};
 use cas_store::{PluginState, Tab};
 
 use crate::{
     Phrases,
-    contracts::{self, Approved, Rule},
+    contracts::{self, Approved},
     desk::Transaction,
     history,
     secrets::is_secret_tab,
@@ -144,7 +144,7 @@ impl Changes {
         let bytes = self.state_bytes - size(&key, old.as_ref()) + size(&key, value.as_ref());
         if bytes > quota.max(self.state_bytes) {
             let why = format!("its state would take {bytes} bytes, and its quota is {quota}");
-            return Err(Error::failed("quota", why));
+            return Err(Error::failed(Code::Quota, why));
         }
         self.state_bytes = bytes;
         // A key that is back as it was is forgotten, so this grows no more than the state does.
@@ -196,7 +196,7 @@ impl Changes {
         for (key, before) in &self.overwritten {
             if state.get(key) != before.as_ref() {
                 let why = format!("another run of {} has changed its state meanwhile", self.plugin);
-                return Err(Error::failed("state-changed", why).hint("/retry runs it again."));
+                return Err(Error::failed(Code::StateChanged, why).hint("/retry runs it again."));
             }
             put(&mut state, key.clone(), own.get(key).cloned());
         }
@@ -211,13 +211,13 @@ impl Changes {
             && sizes.iter().sum::<usize>() + text.len() <= MAX_WRITTEN_BYTES;
         let mib = MAX_WRITTEN_BYTES >> 20;
         let why = format_args!("one command writes at most {MAX_WRITTEN_TABS} tabs and {mib} MiB");
-        Rule::WithinSize.require(fits, why)?;
+        Code::WithinSize.require(fits, why)?;
         Approved::by_plugin(text, &self.plugin, base, &self.phrases.patterns)
     }
 
     fn position(&self, id: &TabId) -> Result<usize, Error> {
         (self.tabs.iter().position(|(tab, _)| tab.id == *id))
-            .ok_or_else(|| Rule::TabExists.broken("no open tab has that id"))
+            .ok_or_else(|| Error::failed(Code::TabExists, "no open tab has that id"))
     }
 }
 
