@@ -1,7 +1,7 @@
-//! Keeps a text that the user types in, and its tab in the engine, in step.
+//! Keeps the text that the user is editing in sync with its tab in the engine.
 //!
-//! The engine does all the merging. This side sends one write at a time, and takes the engine's text
-//! only while it has no typing that the engine lacks, so no key can fall between the two.
+//! The engine does all the merging. The TUI sends one write at a time, and accepts the engine's
+//! text only when the engine has all local edits, so no keystroke is lost.
 
 use std::{
     sync::LazyLock,
@@ -10,31 +10,32 @@ use std::{
 
 use cas_api::{RequestId, Typing};
 
-/// Typing is stored after this pause, and at the latest after `LONGEST_DELAY`.
+/// Edits are saved after a pause of this length, and at the latest after `LONGEST_DELAY`.
 const PAUSE: Duration = Duration::from_millis(300);
 const LONGEST_DELAY: Duration = Duration::from_secs(1);
 const RETRY_DELAY: Duration = Duration::from_secs(5);
 
-/// By this number the process knows its own words in an offer.
+/// A random id sent with each write, so that this process can recognise its own edits in an offer.
 pub static WRITER: LazyLock<u64> = LazyLock::new(|| RequestId::random().0 | 1);
 
+/// Tracks which local edits the engine has stored, and when to write the rest.
 pub struct Autosave {
-    /// The version that the text here comes from.
+    /// The tab version that the local text is based on.
     pub base: u64,
-    /// What was written last, if the engine merged it and that result has not been taken yet.
+    /// The text last written, if the engine merged it and the result is not applied locally yet.
     previous: Option<String>,
-    /// The revision of the text here that the engine has.
+    /// The latest local revision that the engine has stored.
     stored: u64,
-    /// A write, with its text and revision.
+    /// The write that awaits a response: its request, text and revision.
     in_flight: Option<(RequestId, String, u64)>,
-    /// One that a backend may or may not have stored. It goes again as it was, which changes nothing
-    /// if it has, while a later text from the same base would be merged with it.
+    /// A write that the backend may or may not have stored. It is resent unchanged, which is
+    /// idempotent, whereas a newer text from the same base would be merged with it.
     doubtful: Option<(String, u64)>,
-    /// The engine's newest version, until it is taken.
+    /// The engine's newest version and text, until they are applied locally.
     incoming: Option<(u64, String)>,
-    /// The revision that was seen last, when the oldest typing that is not sent began, and when it is due.
+    /// For unsent edits: the last revision seen, when they began, and when their write is due.
     waiting: Option<(u64, Instant, Instant)>,
-    /// Whether the next write is more of the same change.
+    /// Whether the next write continues the same change as the previous one.
     pub continues: bool,
     pub is_failing: bool,
 }
@@ -55,7 +56,7 @@ impl Autosave {
         }
     }
 
-    /// Whether the engine has all of this revision.
+    /// Returns whether the engine has stored this local revision.
     pub fn has(&self, revision: u64) -> bool {
         self.stored == revision
     }
@@ -74,8 +75,8 @@ impl Autosave {
         }
     }
 
-    /// The engine's text, if it is newer and nothing here would be lost. The caller must then
-    /// call `took`.
+    /// Returns the engine's text if it is newer and applying it would lose no local edits. The
+    /// caller must then call `took` with the resulting revision.
     pub fn take(&mut self, revision: u64) -> Option<String> {
         let is_free = self.has(revision) && !self.is_writing();
         let (version, text) = self.incoming.take_if(|_| is_free)?;
@@ -87,7 +88,7 @@ impl Autosave {
         self.stored = revision;
     }
 
-    /// When the next write is due. With another's change waiting, that is now.
+    /// Returns when the next write is due, which is now if another writer's change is waiting.
     pub fn due(&mut self, revision: u64, now: Instant) -> Option<Instant> {
         if self.has(revision) || self.is_writing() {
             return None;
@@ -106,7 +107,7 @@ impl Autosave {
         (self.in_flight, self.waiting, self.continues) = (Some((id, text, revision)), None, true);
     }
 
-    /// `content` is the tab's text after the write.
+    /// Records that the pending write succeeded. `content` is the tab's text after any merge.
     pub fn written(&mut self, version: u64, content: String) {
         let Some((_, sent, revision)) = self.in_flight.take() else { return };
         (self.stored, self.is_failing) = (revision, false);

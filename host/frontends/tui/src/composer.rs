@@ -1,4 +1,4 @@
-//! The line that the user types messages in.
+//! The input field for chat messages.
 
 mod completion;
 
@@ -11,17 +11,17 @@ use crate::{
     field::{Field, unix_lines},
 };
 
-/// A longer paste is folded.
+/// A paste with more lines or bytes than these is folded into a placeholder.
 const MOST_OPEN_LINES: usize = 8;
 const MOST_OPEN_BYTES: usize = 1000;
 
 pub struct Composer {
     pub field: Field,
     pub completion: Option<Completion>,
-    /// Each fold's label, and the text that it stands for.
+    /// The placeholder and the full text of each folded paste.
     folds: Vec<(String, String)>,
     history: Vec<String>,
-    /// The entry on show, and what had been typed before going back.
+    /// The index of the history entry shown, and the text typed before browsing the history.
     recalled: Option<(usize, String)>,
 }
 
@@ -42,12 +42,12 @@ impl Composer {
         self.field.text().is_empty()
     }
 
-    /// With each fold opened.
+    /// Returns the message with its folded pastes expanded.
     pub fn text(&self) -> String {
         self.start(usize::MAX)
     }
 
-    /// The same, but of the typing and of each fold only the first `bytes`.
+    /// Like `text`, but takes only the first `bytes` of the typed text and of each folded paste.
     pub fn start(&self, bytes: usize) -> String {
         let (typed, mut text) =
             (self.field.text().slice(0..self.field.text().floor(bytes)), String::new());
@@ -82,7 +82,7 @@ impl Composer {
         }
     }
 
-    /// Returns whether it fits.
+    /// Inserts pasted text, folding it if it is long. Returns false if it exceeds the size limit.
     pub fn paste(&mut self, text: &str) -> bool {
         let text = unix_lines(text);
         if text.len() > cas_api::MAX_TEXT_BYTES {
@@ -99,7 +99,7 @@ impl Composer {
         true
     }
 
-    /// Returns whether the key was typing, after which there may be something to complete.
+    /// Handles a key. Returns whether it edited the text, so that completions need a refresh.
     pub fn on_key(&mut self, key: KeyEvent, clipboard: &mut Clipboard) -> bool {
         let (cursor, revision) = (self.field.cursor(), self.field.sheet.revision());
         let ends_here = |label: &&String| {
@@ -128,7 +128,7 @@ impl Composer {
     fn recall(&mut self, older: bool) {
         let (at, typed) =
             self.recalled.take().unwrap_or_else(|| (self.history.len(), self.field.text().whole()));
-        // A message that has been changed on the way is what is being typed now.
+        // A history entry that the user has edited becomes the text being typed.
         let shown = self.field.text().whole();
         let is_changed = self.history.get(at).is_some_and(|entry| *entry != shown);
         let typed = if is_changed {

@@ -1,4 +1,4 @@
-//! The editor's keys: the usual ones, or Vim's on top of them.
+//! The editor's key bindings: desktop-style keys, with an optional Vim mode on top.
 
 mod checkbox;
 pub mod typing;
@@ -12,26 +12,25 @@ use vim::Vim;
 
 use crate::field::Field;
 
-/// What was cut or copied last.
 #[derive(Default)]
 pub struct Clipboard {
     pub text: String,
-    /// Whether it is whole lines, which Vim puts between others.
+    /// Whether the text is whole lines, which Vim pastes linewise.
     is_lines: bool,
 }
 
-/// What a key asks of the workbench.
+/// An action that the editor asks the workbench to carry out.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Order {
     Save,
     Leave,
-    /// The clipboard has new text for the system's too.
+    /// The editor's clipboard has changed, and should be copied to the system clipboard.
     Copied,
     Search {
         forward: bool,
     },
     SearchFor(String),
-    /// In the direction of the last search, or against it.
+    /// Go to the next match: in the last search's direction if `onward`, otherwise against it.
     Next {
         onward: bool,
     },
@@ -44,9 +43,9 @@ pub enum Order {
 
 pub struct Editor {
     vim: Option<Vim>,
-    /// Of the field, when the user came in or last saved.
+    /// The field's revision when editing began or the user last saved.
     pub saved_revision: u64,
-    /// Of the tab, likewise.
+    /// The tab's version when editing began or the user last saved.
     pub saved_version: u64,
 }
 
@@ -62,12 +61,12 @@ impl Editor {
         Self { vim, saved_revision: field.sheet.revision(), saved_version: version }
     }
 
-    /// Vim's, with the keys of a command that is not complete.
+    /// Returns Vim's mode and the keys of any incomplete command, or `None` without Vim mode.
     pub fn mode(&self) -> Option<String> {
         self.vim.as_ref().map(Vim::mode)
     }
 
-    /// Whether a letter is text, and no command.
+    /// Returns whether letters are inserted as text rather than read as commands.
     pub fn takes_text(&self) -> bool {
         self.vim.as_ref().is_none_or(Vim::is_inserting)
     }
@@ -81,7 +80,7 @@ impl Editor {
         self.vim.iter_mut().for_each(|vim| vim.deselect(field));
     }
 
-    /// An operator's search and the screen's are one. This lends that for a key, and takes it back.
+    /// Swaps the UI's search with Vim's. Called before and after each key, so that they share one.
     pub(crate) fn swap_search(&mut self, search: &mut Option<crate::search::Search>) {
         self.vim.iter_mut().for_each(|vim| std::mem::swap(vim.last_search(), search));
     }
@@ -107,7 +106,7 @@ impl Editor {
             (_, Some(vim)) => vim.on_key(key, field, clipboard),
             _ if key.code == KeyCode::Esc => Some(Order::Leave),
             _ => {
-                // An undo takes back a word at a time.
+                // Start a new undo step at each word.
                 if matches!(key.code, KeyCode::Char(' ') | KeyCode::Enter)
                     || field.selection().is_some()
                 {
@@ -119,7 +118,7 @@ impl Editor {
     }
 }
 
-/// The keys of a desktop editor. They are those of Vim's insert mode too.
+/// Handles a desktop-style editing key. Vim's insert mode uses these keys too.
 fn usual_key(key: KeyEvent, field: &mut Field, clipboard: &mut Clipboard) -> Option<Order> {
     let (line, cursor) = (field.text().line_of(field.cursor()), field.cursor());
     match (key.code, key.modifiers == KeyModifiers::CONTROL) {
@@ -169,7 +168,7 @@ fn usual_key(key: KeyEvent, field: &mut Field, clipboard: &mut Clipboard) -> Opt
     None
 }
 
-/// Indents the lines by one level, or takes one away. Empty ones stay empty.
+/// Indents or dedents `lines` by one level. Empty lines stay empty.
 fn shift(field: &mut Field, lines: Range<usize>, deeper: bool) {
     let indent = field.indent();
     for line in lines {

@@ -1,4 +1,4 @@
-//! Hands a text to the user's own editor.
+//! Edits a text in the user's external editor.
 
 use std::{fs, io};
 
@@ -8,7 +8,7 @@ use tempfile::TempPath;
 
 const UNFIT: &str = "the text is binary or over 16 MiB";
 
-/// The new text, or why there is none.
+/// Opens `text` in `editor` and waits for it to exit. Returns the new text or an error message.
 pub fn edit(editor: Option<&str>, text: &str, extension: &str) -> Result<String, String> {
     let editor = editor.unwrap_or(process::DEFAULT_EDITOR);
     let failed = |cause: io::Error| format!("cannot hand the text to {editor}: {cause}");
@@ -30,7 +30,7 @@ pub fn edit(editor: Option<&str>, text: &str, extension: &str) -> Result<String,
     let why = match String::from_utf8(edited) {
         _ if !status.success() => format!("{editor} ended with {status}"),
         Ok(new) if new.contains('\0') => UNFIT.into(),
-        // Most editors add a final line end of their own accord.
+        // Most editors add a final line ending, so remove it if the original had none.
         Ok(new) if !text.is_empty() && !text.ends_with('\n') => {
             return Ok(new
                 .strip_suffix('\n')

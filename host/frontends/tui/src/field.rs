@@ -1,4 +1,4 @@
-//! A text that can be edited: its cursor, selection and undo history, and the window on it.
+//! An editable text with its cursor, selection, undo history and viewport.
 
 use std::{ops::Range, slice};
 
@@ -13,10 +13,10 @@ use crate::{
 };
 
 const MOST_UNDO_STEPS: usize = 10_000;
-/// The style of a text is taken from its start.
+/// Line endings and indentation are detected from this many bytes at the start of the text.
 const SAMPLE_BYTES: usize = 64 << 10;
 
-/// How to take back one change.
+/// The replacement that reverts one change.
 struct Undo {
     bytes: Range<usize>,
     text: String,
@@ -31,17 +31,17 @@ pub struct Field {
     pub sheet: Sheet,
     pub page: Page,
     cursor: usize,
-    /// The other end of the selection.
+    /// The end of the selection opposite the cursor.
     pub anchor: Option<usize>,
     /// The column that moving up and down tries to keep.
     pub goal: Option<usize>,
-    /// What others have written last.
+    /// The ranges that another writer changed last, for highlighting.
     pub fresh: Vec<Range<usize>>,
     /// Whether the next frame has to bring the cursor into view.
     has_moved: bool,
     done: Vec<Step>,
     undone: Vec<Step>,
-    /// Whether the next change joins the last step.
+    /// Whether the next change joins the last undo step.
     is_joining: bool,
 }
 
@@ -72,7 +72,7 @@ impl Field {
         self.sheet.text()
     }
 
-    /// The page, and the sheets that it takes.
+    /// Returns the page, and the sheet as the slice that the page's methods take.
     pub fn view(&mut self) -> (&mut Page, &mut [Sheet]) {
         (&mut self.page, slice::from_mut(&mut self.sheet))
     }
@@ -85,7 +85,7 @@ impl Field {
         (self.cursor, self.goal, self.has_moved) = (self.text().floor(at), None, true);
     }
 
-    /// Up or down by rows of the screen. Returns whether there was such a row.
+    /// Moves the cursor up or down by screen rows. Returns whether it changed rows.
     pub fn go_by_rows(&mut self, rows: isize) -> bool {
         let (cursor, goal, (page, sheets)) = (self.cursor, self.goal, self.view());
         let (from, column) = page.locate(sheets, 0, cursor);
@@ -105,7 +105,7 @@ impl Field {
         cas_text::line_end(&self.sample())
     }
 
-    /// One level of indentation.
+    /// Returns one level of indentation in this text's style: a tab or four spaces.
     pub fn indent(&self) -> &'static str {
         if self.sample().lines().any(|line| line.starts_with('\t')) { "\t" } else { "    " }
     }
@@ -114,12 +114,12 @@ impl Field {
         self.text().slice(0..self.text().floor(SAMPLE_BYTES))
     }
 
-    /// Ends the step that one undo takes back.
+    /// Ends the current undo step.
     pub fn seal(&mut self) {
         self.is_joining = false;
     }
 
-    /// The cursor and the selection stay with their text.
+    /// Replaces `bytes` with `text`, undoably. The cursor and selection move with their text.
     pub fn splice(&mut self, bytes: Range<usize>, text: &str) -> Splice {
         let (cursor, (splice, undo)) = (self.cursor, self.change(bytes, text));
         match self.done.last_mut() {
@@ -133,7 +133,7 @@ impl Field {
         splice
     }
 
-    /// The cursor goes after the new text.
+    /// Replaces `bytes` with `text`, and puts the cursor after the new text.
     pub fn replace(&mut self, bytes: Range<usize>, text: &str) {
         let end = bytes.start + text.len();
         if !(bytes.is_empty() && text.is_empty()) {
@@ -143,12 +143,12 @@ impl Field {
         self.go_to(end);
     }
 
-    /// In place of the selection.
+    /// Inserts `text` at the cursor, replacing any selection.
     pub fn insert(&mut self, text: &str) {
         self.replace(self.selection().unwrap_or(self.cursor..self.cursor), text);
     }
 
-    /// Text from elsewhere, with this text's line ends. Returns whether there was room for it.
+    /// Inserts `text` with this text's line endings. Returns false if it would exceed the limit.
     pub fn paste(&mut self, text: &str) -> bool {
         let text = unix_lines(text).replace('\n', self.line_end());
         let fits = self.text().len() + text.len() <= MAX_TEXT_BYTES;
@@ -164,7 +164,7 @@ impl Field {
         (self.done, self.undone) = Default::default();
     }
 
-    /// Changes only what differs, as one step. Returns the changes, the last in the text first.
+    /// Replaces only what differs from `text`, as one undo step. Returns the splices, last first.
     pub fn turn_into(&mut self, text: &str) -> Vec<Splice> {
         let edits = cas_text::edits(&self.text().whole(), text);
         self.seal();
@@ -178,7 +178,7 @@ impl Field {
         splices
     }
 
-    /// Returns whether there was anything to undo, or with `is_redo` to redo.
+    /// Undoes one step, or redoes one if `is_redo`. Returns false if there was none.
     pub fn undo(&mut self, is_redo: bool) -> bool {
         let Some(step) = (if is_redo { &mut self.undone } else { &mut self.done }).pop() else {
             return false;
@@ -202,7 +202,7 @@ impl Field {
         (splice, Undo { bytes: splice.at..splice.at + splice.added, text: old })
     }
 
-    /// The byte under the pointer, or the nearest to it.
+    /// Returns the offset of the byte under the mouse pointer, or of the nearest one.
     pub fn byte_under(&mut self, pointer: Position) -> usize {
         let (page, sheets) = self.view();
         let place =
@@ -211,7 +211,7 @@ impl Field {
         place.map_or(0, |(place, _)| page.byte_at(sheets, place, column))
     }
 
-    /// Returns the bytes that are in view.
+    /// Lays out the text in `area`, revealing the cursor if it moved. Returns the visible bytes.
     pub fn lay_out(&mut self, area: Rect) -> Range<usize> {
         let (cursor, has_moved) = (self.cursor, std::mem::take(&mut self.has_moved));
         let (page, sheets) = self.view();
@@ -223,7 +223,7 @@ impl Field {
         page.lay_out(sheets, area)
     }
 
-    /// Where the cursor is on the screen, if it is in view.
+    /// Returns the cursor's screen position, if it is in view.
     pub fn caret(&mut self) -> Option<Position> {
         let (cursor, (page, sheets)) = (self.cursor, self.view());
         let (place, column) = page.locate(sheets, 0, cursor);
@@ -232,7 +232,7 @@ impl Field {
     }
 
     pub fn draw(&mut self, area: Rect, canvas: &mut Canvas, has_focus: bool) {
-        // A message is short, and its cursor is always in view.
+        // Input fields are short, so always keep the cursor in view.
         self.has_moved = true;
         self.lay_out(area);
         let (selection, (page, sheets)) = (self.selection(), self.view());
@@ -241,7 +241,7 @@ impl Field {
     }
 }
 
-/// Terminals send a pasted line break as CR. No text may hold a NUL.
+/// Converts line endings to LF, since terminals paste them as CR, and drops NULs, which are banned.
 pub fn unix_lines(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', "")
 }

@@ -1,4 +1,4 @@
-//! A tab's versions, and what the selected one changed.
+//! The history overlay: a tab's versions, and the diff of the selected one.
 
 use cas_api::VersionInfo;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub struct History {
-    /// Newest first.
+    /// The tab's versions, newest first.
     versions: Vec<VersionInfo>,
     selected: usize,
     pub change: Option<Review>,

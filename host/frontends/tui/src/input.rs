@@ -1,4 +1,4 @@
-//! Reads the terminal, and tells a paste from typing where the terminal does not mark one.
+//! Reads terminal input, and detects pastes in terminals that lack bracketed paste.
 
 use std::{
     io,
@@ -10,15 +10,15 @@ use crossterm::event::{self, Event, KeyCode, KeyEventKind, KeyModifiers};
 
 use crate::editor::typing::typed;
 
-/// No hand presses two keys closer together.
+/// Keys that arrive closer together than this were not typed by hand.
 const BURST_GAP: Duration = Duration::from_millis(4);
-/// Once it is plainly a paste, its next part may take this long.
+/// Once input is known to be a paste, wait this long for its next part.
 const PASTE_GAP: Duration = Duration::from_millis(100);
-/// crossterm does not look at all if it is given no time.
+/// The shortest poll timeout. With a timeout of zero, crossterm does not check for input at all.
 const GLANCE: Duration = Duration::from_micros(50);
 
-/// Hands over the events that came together, and reads no more until `taken` says so: the next
-/// keys may be for another program.
+/// Passes each batch of events to `hand_over`, then waits for `taken` before reading more, because
+/// the next keys may be meant for another program, such as an external editor.
 pub fn read(hand_over: impl Fn(Vec<Event>), taken: &Receiver<()>) -> io::Result<()> {
     let mut last_key: Option<Instant> = None;
     loop {
@@ -49,7 +49,7 @@ fn is_break(c: char) -> bool {
     matches!(c, '\r' | '\n')
 }
 
-/// What the key would be in a pasted text.
+/// Returns the character that this event would stand for in pasted text.
 fn letter(event: &Event) -> Option<char> {
     let key = event.as_key_event()?;
     match (key.code, key.modifiers) {
@@ -60,8 +60,8 @@ fn letter(event: &Event) -> Option<char> {
     }
 }
 
-/// The text that these events start with, and how many they are for it, if a line break in it is
-/// followed by more. One at the very end may well be a script's Enter.
+/// Returns the paste at the start of `events` and its event count, or else the number of text keys.
+/// A paste has a line break with more text after it, since a final one may be a script's Enter.
 pub fn leading_paste(events: &[Event]) -> Result<(String, usize), usize> {
     let text: String = events.iter().map_while(letter).collect();
     let (count, body) = (text.chars().count(), text.trim_end_matches(is_break));

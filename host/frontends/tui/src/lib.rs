@@ -44,7 +44,7 @@ use cas_api::{Client, Code, Error, SessionChoice, Update};
 use terminal::{Screen, Signal};
 pub use theme::{Colours, Theme};
 
-/// For `fuzz/`.
+/// Internals exported for the targets in `fuzz/`.
 #[doc(hidden)]
 pub mod parsers {
     pub use crate::{
@@ -55,22 +55,22 @@ pub mod parsers {
     };
 }
 
-/// While a reply streams, frames are at least this far apart. A key is drawn at once.
+/// The minimum time between frames while a reply streams. A key press is drawn at once.
 const FRAME_TIME: Duration = Duration::from_millis(16);
 
 pub struct Options {
     pub directory: PathBuf,
     pub session: SessionChoice,
-    /// Whether to put the session in agent mode, and the autonomy to give it.
+    /// Whether to start the session in agent mode.
     pub agent: bool,
     pub autonomy: Option<cas_api::Autonomy>,
     pub theme: Theme,
     pub colours: Colours,
     pub vim: bool,
     pub mouse: bool,
-    /// A line for the shell, which the name of a file is added to.
+    /// The shell command for the external editor. The file name is appended to it.
     pub editor: Option<String>,
-    /// Stores a choice for the next start. It may block.
+    /// Saves a setting for future starts. It may block.
     pub remember: Arc<dyn Fn(Setting) -> Result<(), Error> + Send + Sync>,
 }
 
@@ -99,21 +99,21 @@ struct Loop {
     app: Workbench,
     screen: Screen,
     inputs: Sender<Input>,
-    /// Lets the terminal be read again.
+    /// Tells the input thread that its batch is handled, so that it can read again.
     taken: Sender<()>,
-    /// Stores a setting, after the one before it.
+    /// The thread that is saving the latest setting. Each such thread waits for the previous one.
     remembering: Option<thread::JoinHandle<()>>,
 }
 
 /// How the user left the workbench.
 pub struct Exit {
-    /// The number of the signal that ended it, if one did.
+    /// The number of the signal that ended the workbench, if any.
     pub signal: Option<i32>,
-    /// The tabs whose changes are not in their files.
+    /// The tabs with changes that are not saved to their files.
     pub unsaved: Vec<cas_api::Tab>,
 }
 
-/// Returns once the terminal is restored and the engine has stored everything.
+/// Runs the TUI. Returns once the terminal is restored and the engine has stored everything.
 pub fn run(client: Client, options: Options) -> Result<Exit, Error> {
     let failed =
         |cause: io::Error| Error::failed(Code::Terminal, format!("the terminal failed: {cause}"));
@@ -142,7 +142,7 @@ pub fn run(client: Client, options: Options) -> Result<Exit, Error> {
     drop(screen);
     remembering.map(thread::JoinHandle::join);
 
-    // Whatever ended the session, the user's typing is stored before the process goes.
+    // However the session ended, store the user's edits before the process exits.
     app.wind_down();
     let mut engine = inbox.iter().take_while(|input| !matches!(input, Input::EngineGone));
     let is_engine_there = !matches!(ended, Ok(Ended::EngineGone));
@@ -187,7 +187,7 @@ impl Loop {
                         due = Instant::now();
                     }
                     Input::Engine(event) => {
-                        // These are rare, and a start is not over until they are on the screen.
+                        // Draw these at once: they are rare, and start-up waits to show them.
                         if matches!(event.update, Update::Workspace(_) | Update::Model { .. }) {
                             due = Instant::now();
                         }
@@ -204,7 +204,7 @@ impl Loop {
                 if self.app.is_quitting() {
                     return Ok(Ended::ByUser);
                 }
-                // What is waiting joins this frame, but a flood must not put the frame off for good.
+                // Batch queued input into this frame, but do not let a flood delay it for ever.
                 next = (Instant::now() < due + FRAME_TIME / 4)
                     .then(|| inbox.recv_timeout(due.saturating_duration_since(Instant::now())).ok())
                     .flatten();

@@ -1,4 +1,4 @@
-//! Ways through a text by words. Every place that they give is between two graphemes.
+//! Word-wise movement through a text. Every offset returned is a grapheme boundary.
 
 use std::ops::Range;
 
@@ -8,12 +8,12 @@ use crate::text::Text;
 pub enum Class {
     Space,
     Word,
-    /// Of a script without spaces.
+    /// A Chinese or Japanese character. These scripts have no spaces between words.
     Ideograph,
     Sign,
 }
 
-/// With `big`, a word is whatever lies between spaces.
+/// Finds word boundaries in a text. With `big`, a word is any run of non-spaces, like Vim's WORD.
 #[derive(Clone, Copy)]
 pub struct Words<'t> {
     pub text: &'t Text,
@@ -21,7 +21,7 @@ pub struct Words<'t> {
 }
 
 impl Words<'_> {
-    /// Of the grapheme at `at`. The end of the text counts as a space.
+    /// Returns the class of the grapheme at `at`. The end of the text counts as a space.
     pub fn class(self, at: usize) -> Class {
         match self.text.char_at(at) {
             None => Class::Space,
@@ -51,14 +51,14 @@ impl Words<'_> {
         self.text.line_at(at) == (at..at)
     }
 
-    /// The word or the spaces that `at` is in, within its line.
+    /// Returns the word or run of spaces that contains `at`, within its line.
     pub fn around(self, at: usize) -> Range<usize> {
         let (line, class) = (self.text.line_at(at), self.class(at));
         let is_alike = |other: usize| line.contains(&other) && self.class(other) == class;
         self.back_while(at, is_alike)..self.forward_while(at, is_alike)
     }
 
-    /// An empty line counts as a word, here and going back.
+    /// Returns the start of the next word. An empty line is a word, as in `previous_start`.
     pub fn next_start(self, at: usize) -> usize {
         let class = self.class(at);
         let end = self.forward_while(at, |other| {
@@ -77,7 +77,7 @@ impl Words<'_> {
         if self.class(last) == Class::Space { last } else { self.around(last).start }
     }
 
-    /// Just after the word that `at` is in, or else after the next.
+    /// Returns the offset just past the word that contains `at`, or else past the next word.
     pub fn next_end(self, at: usize) -> usize {
         let start = self.forward_while(at, |other| self.class(other) == Class::Space);
         self.around(start).end.max(start)

@@ -1,5 +1,5 @@
-//! A window on some sheets, one below the other. It knows its place by bytes and not by rows, so a
-//! frame costs the same however long they are.
+//! A scrolling viewport over a vertical stack of [`Sheet`]s. It tracks its position by byte offset
+//! rather than by row number, so the cost of a frame does not depend on the length of the text.
 
 use std::{ops::Range, rc::Rc};
 
@@ -15,7 +15,7 @@ use crate::{
     theme::{Palette, Tone},
 };
 
-/// A row: a sheet, where its piece starts, and the row within that.
+/// The position of a row: its sheet, the offset of its piece, and the row within that piece.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
     pub sheet: usize,
@@ -23,19 +23,19 @@ pub struct Place {
     pub row: usize,
 }
 
-/// What drawing takes.
+/// The frame's buffer, and everything else that drawing needs.
 pub struct Canvas<'c> {
     pub buffer: &'c mut Buffer,
     pub palette: &'c Palette,
     pub highlighter: &'c Highlighter,
-    /// Where the terminal's own cursor goes, which is where an input method opens its window.
+    /// Where to put the terminal's cursor, which is also where an input method opens its window.
     pub cursor: Option<Position>,
 }
 
 pub struct Page {
-    /// `None` follows the end.
+    /// The first visible row, or `None` to follow the end of the text.
     top: Option<Place>,
-    /// As last drawn. Its last column is for a space or the cursor at the end of a full row.
+    /// The area last drawn. Its last column is kept for a space or the cursor after a full row.
     area: Rect,
     shown: Vec<(Place, Rc<Piece>)>,
 }
@@ -63,7 +63,7 @@ impl Page {
         self.area = area;
     }
 
-    /// How far PgDn goes.
+    /// Returns the number of rows that PgDn scrolls.
     pub fn stride(&self) -> isize {
         self.area.height.max(2) as isize - 1
     }
@@ -80,7 +80,7 @@ impl Page {
         self.top = Some(place);
     }
 
-    /// Keeps the same text in view when its only sheet changes.
+    /// Keeps the same text in view after `splice`. Only for a page with a single sheet.
     pub fn note(&mut self, splice: Splice) {
         self.top.iter_mut().for_each(|top| top.at = splice.moves(top.at));
     }
@@ -89,7 +89,7 @@ impl Page {
         sheets[sheet].piece(at, self.area.width.max(3) as usize - 1)
     }
 
-    /// The nearest place that there is now, and its piece. There must be a sheet.
+    /// Returns the existing row nearest to `place`, and its piece. `sheets` must not be empty.
     pub fn settle(&self, sheets: &mut [Sheet], place: Place) -> (Place, Rc<Piece>) {
         let sheet = place.sheet.min(sheets.len() - 1);
         let piece = self.piece(sheets, sheet, place.at);
@@ -107,7 +107,7 @@ impl Page {
         self.settle(sheets, Place { sheet: usize::MAX, at: usize::MAX, row: usize::MAX }).0
     }
 
-    /// It stops at the first row and at the last.
+    /// Returns the place `rows` rows below `from` (above if negative), stopping at either end.
     pub fn step(&self, sheets: &mut [Sheet], from: Place, rows: isize) -> Place {
         let (mut place, mut piece) = self.settle(sheets, from);
         for _ in 0..rows.unsigned_abs() {
@@ -128,7 +128,7 @@ impl Page {
         place
     }
 
-    /// The top row, with no empty room below the last one.
+    /// Returns the first visible row, adjusted to leave no empty space below the last row.
     pub fn top(&self, sheets: &mut [Sheet]) -> Place {
         let below = self.area.height.max(1) as isize - 1;
         let bottom = match self.top {
@@ -138,7 +138,7 @@ impl Page {
         self.step(sheets, bottom, -below)
     }
 
-    /// Scrolling down to the end starts following it.
+    /// Scrolls by `rows`. After scrolling down to the end, the page follows the end.
     pub fn scroll(&mut self, sheets: &mut [Sheet], rows: isize) {
         if !sheets.is_empty() {
             let from = self.top(sheets);
@@ -148,7 +148,7 @@ impl Page {
         }
     }
 
-    /// Scrolls as little as it takes, or for a place that is far away, to put it in the middle.
+    /// Scrolls just enough to show `place`, or centres it if it is far away.
     pub fn reveal(&mut self, sheets: &mut [Sheet], place: Place) {
         let (top, height) = (self.top(sheets), self.area.height.max(1) as isize);
         let wanted = top.clamp(self.step(sheets, place, 1 - height), self.settle(sheets, place).0);
@@ -157,7 +157,7 @@ impl Page {
         self.top = Some(if is_near { wanted } else { self.step(sheets, place, -height / 2) });
     }
 
-    /// The row and the column of a byte, or of the next one that is shown.
+    /// Returns the row and column of the byte at `at`, or of the next byte that is displayed.
     pub fn locate(&self, sheets: &mut [Sheet], sheet: usize, at: usize) -> (Place, usize) {
         let (piece, mut best) = (self.piece(sheets, sheet, at), None);
         for (row, glyphs) in piece.rows.iter().enumerate() {
@@ -172,7 +172,7 @@ impl Page {
         (Place { sheet, at: piece.bytes.start, row }, column)
     }
 
-    /// The byte that is shown at a column, or the nearest before it.
+    /// Returns the offset of the byte displayed at `column` of a row, or of the nearest before it.
     pub fn byte_at(&self, sheets: &mut [Sheet], place: Place, column: usize) -> usize {
         let (place, piece) = self.settle(sheets, place);
         let (mut used, mut found) = (0, None);
@@ -185,7 +185,7 @@ impl Page {
         sheets[place.sheet].text().floor(found.unwrap_or(place.at))
     }
 
-    /// How many rows there are at this width, up to `most`.
+    /// Returns the number of rows at this width, up to `most`.
     pub fn rows(&mut self, sheets: &mut [Sheet], width: u16, most: u16) -> u16 {
         self.area.width = width;
         let first = (!sheets.is_empty()).then(Place::default);
@@ -193,12 +193,12 @@ impl Page {
         std::iter::successors(first, next).take(most.into()).count() as u16
     }
 
-    /// The rows that were drawn last, each with its line of the screen.
+    /// Returns the rows that were last laid out, each with its y coordinate on the screen.
     pub fn shown(&self) -> impl Iterator<Item = (Place, u16)> {
         self.shown.iter().map(|(place, _)| *place).zip(self.area.y..)
     }
 
-    /// The bytes of its only sheet that are in view.
+    /// Lays out the visible rows. Returns their byte range, which assumes a single sheet.
     pub fn lay_out(&mut self, sheets: &mut [Sheet], area: Rect) -> Range<usize> {
         (self.area, self.shown) = (area, Vec::new());
         let mut next = (!sheets.is_empty() && !area.is_empty()).then(|| self.top(sheets));
@@ -215,7 +215,7 @@ impl Page {
         self.paint(sheets, canvas, &[]);
     }
 
-    /// Draws what has been laid out. Each of `overlays` has ranges in order, and lies over those before it.
+    /// Draws the laid-out rows. Each overlay's ranges must be sorted; later overlays go on top.
     pub fn paint(
         &self,
         sheets: &mut [Sheet],

@@ -1,4 +1,4 @@
-//! One tab or draft, with all that the screen keeps for it.
+//! One tab or draft, with all its UI state.
 
 use std::{rc::Rc, time::Instant};
 
@@ -16,16 +16,17 @@ use crate::{
 
 const BOM: &str = "\u{feff}";
 
+/// The tab or draft that a pane shows.
 pub enum About {
     Tab(Tab),
     Draft { draft: Draft, is_streaming: bool },
 }
 
-/// What is shown in the place of the text.
+/// A view that is shown instead of the pane's text.
 pub enum Overlay {
     Review(Review),
     History(History),
-    /// The one in `Pane::offer`.
+    /// Shows the review in `Pane::offer`.
     Offer,
 }
 
@@ -33,16 +34,16 @@ pub struct Pane {
     pub about: About,
     pub field: Field,
     pub autosave: Autosave,
-    /// The row that the keys act on while the text is only read.
+    /// The row that keys act on outside the editor.
     pub marker: Place,
     pub editor: Option<Editor>,
     pub overlay: Option<Overlay>,
-    /// The newest offer for it.
+    /// The newest offer for this tab.
     pub offer: Option<Review>,
-    /// A change of another's that came while the user was typing, and has not been reviewed.
+    /// Whether another writer's change arrived during editing and has not been reviewed.
     pub is_unreviewed: bool,
     pub shows_source: bool,
-    /// It is kept apart, so that no key can delete it or type before it.
+    /// Whether the text has a BOM. It is kept out of `field`, so no key can delete or precede it.
     has_bom: bool,
 }
 
@@ -102,7 +103,7 @@ impl Pane {
         if self.has_bom { BOM.len() } else { 0 }
     }
 
-    /// Of its file, or of its title if that looks like a file's name.
+    /// Returns the extension of the tab's file, or of its title if that looks like a file name.
     pub fn extension(&self) -> Option<String> {
         let tab = self.tab()?;
         let path = tab.file.clone().unwrap_or_else(|| tab.title.clone().into());
@@ -110,7 +111,7 @@ impl Pane {
             .filter(|it| it.len() <= 10 && it.chars().all(|c| c.is_ascii_alphanumeric()))
     }
 
-    /// Prose is rendered while it is only read, unless it is from a file that is no Markdown.
+    /// Renders prose as Markdown outside the editor, unless it comes from a non-Markdown file.
     pub fn choose_form(&mut self) {
         let (kind, language, file) = match &self.about {
             About::Tab(tab) => (tab.kind, tab.language.clone(), tab.file.as_ref()),
@@ -129,7 +130,7 @@ impl Pane {
         });
     }
 
-    /// The byte at which the marker's row starts.
+    /// Returns the byte offset at which the marker's row starts.
     pub fn marked(&mut self) -> usize {
         let (marker, (page, sheets)) = (self.marker, self.field.view());
         page.byte_at(sheets, marker, 0)
@@ -141,7 +142,7 @@ impl Pane {
         page.reveal(sheets, self.marker);
     }
 
-    /// Changes how the text is shown, and keeps the same part of it in view.
+    /// Applies `change` to how the text is displayed, keeping the same text in view.
     fn reform(&mut self, change: impl FnOnce(&mut Self)) {
         let (page, sheets) = self.field.view();
         let top = page.top(sheets);
@@ -159,7 +160,7 @@ impl Pane {
         self.mark(at);
     }
 
-    /// The cursor stays where it was, if the marker has not left its line.
+    /// Opens the editor on the marker's line. The cursor stays put if it is already on that line.
     pub fn begin_editing(&mut self, is_vim: bool) {
         let (at, version) = (self.marked(), self.tab().map_or(0, |tab| tab.version));
         let (line, cursor) = (self.field.text().line_at(at), self.field.cursor());
@@ -188,7 +189,7 @@ impl Pane {
         }
     }
 
-    /// Makes it the pane of another tab, to which all of its text is then written.
+    /// Attaches the pane to another tab. Autosave then writes the whole text to that tab.
     pub fn rebind(&mut self, tab: Tab) {
         self.autosave = Autosave::new(tab.version, u64::MAX);
         self.editor.iter_mut().for_each(|editor| editor.saved_version = tab.version);
@@ -199,7 +200,7 @@ impl Pane {
         self.tab().is_some() && !self.autosave.has(self.field.sheet.revision())
     }
 
-    /// Takes the engine's text if it can, and writes what is due by `now`. Returns when more will be.
+    /// Applies the engine's text if safe, and sends any due write. Returns when the next is due.
     pub fn keep_in_step(
         &mut self,
         now: Instant,
@@ -212,7 +213,7 @@ impl Pane {
             self.turn_into(&text);
             let after = self.field.sheet.revision();
             self.autosave.took(after);
-            // `:q!` spares what another has written. So does an undo, where a save would destroy it.
+            // Neither `:q!` nor, in a file's tab, an undo may revert another writer's change.
             if after != before {
                 if self.tab()?.file.is_some() {
                     self.field.forget_undos();

@@ -1,4 +1,4 @@
-//! The tabs and drafts, and which of them is selected.
+//! The open tabs and drafts, and which of them is selected.
 
 use std::collections::HashMap;
 
@@ -14,9 +14,9 @@ use crate::{
 pub struct Panes {
     pub all: Vec<Pane>,
     pub selected: usize,
-    /// The session's, as the engine has it.
+    /// The session's active tab, according to the engine.
     pub active: Option<TabId>,
-    /// Whether the selection stays, whatever asks for another.
+    /// Whether `select` is disabled, so that the selection stays where it is.
     pub is_pinned: bool,
 }
 
@@ -41,7 +41,7 @@ impl Panes {
         self.current().is_some_and(|pane| pane.editor.is_some())
     }
 
-    /// Nothing takes the editor from under the user's hands.
+    /// Selects a pane and returns true, unless it is missing, `is_pinned` or the editor is open.
     pub fn select(&mut self, wanted: &Selection) -> bool {
         let found = self.all.iter().position(|pane| pane.selection() == *wanted);
         found
@@ -50,15 +50,15 @@ impl Panes {
             .is_some()
     }
 
-    /// The selection stays where it is, if that is still there. `live` is the draft of the message
-    /// that is being answered, which streams here ahead of what is stored of it.
+    /// Syncs the panes with `workspace`, keeping the selection if its pane still exists. `live` is
+    /// the draft of the running turn, whose streamed text is newer than the stored copy.
     pub fn update(&mut self, workspace: Workspace, live: Option<DraftId>, has_colour: bool) {
         let Workspace { tabs, contents, drafts, offers, .. } = workspace;
         let selection = self.current().map(Pane::selection);
         let mut contents: HashMap<_, _> = contents.into_iter().collect();
         let mut offers: HashMap<_, _> =
             offers.into_iter().map(|offer| (offer.tab.clone(), offer)).collect();
-        // Most come in their old order, and so from the front.
+        // Most panes keep their order, so each is usually found at the front.
         let mut old = std::collections::VecDeque::from(std::mem::take(&mut self.all));
         let mut take = |wanted: Selection| {
             old.iter().position(|it| it.selection() == wanted).and_then(|at| old.remove(at))
@@ -101,7 +101,7 @@ impl Panes {
                 None => Pane::new(about, &text),
             });
         }
-        // A tab that is closed or deleted elsewhere stays while there is typing to rescue.
+        // Keep a tab that was closed or deleted elsewhere while it has edits to recover.
         let stays = |pane: &Pane| {
             pane.is_streaming() || pane.editor.is_some() || pane.has_unstored_typing()
         };
@@ -116,7 +116,7 @@ impl Panes {
         self.select(&Selection::Draft(id));
     }
 
-    /// If it was selected, its successor is, or else the active tab.
+    /// Removes a pane. If it was selected, selects `successor` or else the active tab.
     pub fn remove(&mut self, gone: &Selection, successor: Option<Selection>) {
         let current = self.current().map(Pane::selection).filter(|current| current != gone);
         self.all.retain(|pane| pane.selection() != *gone);

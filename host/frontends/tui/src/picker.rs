@@ -1,4 +1,4 @@
-//! A list to choose from, which typing narrows.
+//! A list of choices that typing filters.
 
 use nucleo_matcher::{
     Config, Matcher, Utf32Str,
@@ -20,12 +20,12 @@ pub struct Choice<T> {
 
 pub struct Picker<T> {
     choices: Vec<Choice<T>>,
-    /// Those that fit, best first.
+    /// The indices of the matching choices, best first.
     fitting: Vec<usize>,
     selected: usize,
 }
 
-/// Whose letters are in a text in order. With each one's place, best first.
+/// Returns the indices of the `texts` that fuzzily match `typed`, best first.
 pub fn fuzzy<'t>(typed: &str, texts: impl Iterator<Item = &'t str>) -> Vec<usize> {
     let pattern = Pattern::new(typed, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
     let (mut config, mut chars) = (Config::DEFAULT, Vec::new());
@@ -40,7 +40,7 @@ pub fn fuzzy<'t>(typed: &str, texts: impl Iterator<Item = &'t str>) -> Vec<usize
     scored.into_iter().map(|(.., at)| at).collect()
 }
 
-/// In the user's time zone. Of today it is the time, and otherwise the day.
+/// Formats a Unix time in the user's time zone: the time of day if it is today, otherwise the date.
 pub fn when(seconds: u64) -> String {
     let now = jiff::Zoned::now();
     let then = jiff::Timestamp::from_second(seconds as i64)
@@ -64,7 +64,7 @@ impl<T> Picker<T> {
         self.fitting.len()
     }
 
-    /// A choice fits by its label, or failing that by having the text in its detail.
+    /// Keeps the choices whose label fuzzily matches `typed`, then those whose detail contains it.
     pub fn narrow(&mut self, typed: &str) {
         self.fitting = fuzzy(typed, self.choices.iter().map(|choice| &*choice.label));
         let (typed, by_label) = (typed.to_lowercase(), self.fitting.clone());
@@ -76,7 +76,7 @@ impl<T> Picker<T> {
         self.selected = 0;
     }
 
-    /// It goes round at the ends.
+    /// Moves the selection by `steps`, wrapping around at the ends.
     pub fn go(&mut self, steps: isize) {
         self.selected =
             (self.selected as isize + steps).rem_euclid(self.len().max(1) as isize) as usize;
@@ -111,7 +111,7 @@ impl<T> Picker<T> {
     }
 }
 
-/// Draws the rows around the selected one.
+/// Draws the rows of a list that fit in `area`, centred on the selected one.
 pub fn draw_list(
     area: Rect,
     canvas: &mut Canvas,

@@ -1,4 +1,4 @@
-//! A question from the engine. Nobody can agree to one that has not been on the screen to its end.
+//! Shows a question from the engine. The user cannot agree until all of it has been displayed.
 
 use cas_api::{CleanText, Question, Reply};
 use crossterm::event::KeyCode;
@@ -13,24 +13,25 @@ use crate::{
 
 pub struct QuestionView {
     pub question: Question,
-    /// Whether the text in the composer was typed for something else.
+    /// Whether the text in the composer was typed before the question arrived.
     pub is_interrupting: bool,
     highlighted: usize,
-    /// The first row in view, and how many there were room for.
+    /// The index of the first visible row. `page` is the number of rows that fit.
     top: usize,
     page: usize,
-    /// How many rows, from the first on, have been in view.
+    /// How many rows, counted from the first, have been displayed.
     seen: usize,
     seen_all: bool,
 }
 
+/// The effect of a key on an open question.
 pub enum Response {
-    /// The key is not for the question.
+    /// The question did not consume the key.
     Pass,
     Moved,
-    /// The words for the status bar.
+    /// The answer was not accepted. The text says why, for the status bar.
     NotYet(String),
-    /// A no may have a reason.
+    /// The chosen option, or `None` for no, with an optional reason for the refusal.
     Answer(Option<usize>, Option<String>),
 }
 
@@ -75,11 +76,11 @@ impl QuestionView {
         all
     }
 
-    /// Returns whether there is more below.
+    /// Draws the visible part of the question. Returns whether there is more below.
     pub fn draw(&mut self, area: Rect, canvas: &mut Canvas) -> bool {
         let rows = self.rows(area.width.saturating_sub(1));
         self.page = area.height.into();
-        // Several keys may come between two frames, and no row is to be skipped.
+        // Several keys may arrive between two frames, so never scroll past an unseen row.
         self.top = self.top.min(self.seen).min(rows.len().saturating_sub(self.page));
         self.seen = self.seen.max(self.top + self.page);
         self.seen_all |= self.seen >= rows.len();
@@ -87,8 +88,8 @@ impl QuestionView {
         self.top + self.page < rows.len()
     }
 
-    /// An answer is typed and sent like a message, so that no letter of another message approves
-    /// anything.
+    /// Handles a key. An answer must be typed and sent with Enter, so that a keystroke meant for a
+    /// message cannot approve anything.
     pub fn on_key(&mut self, key: KeyCode, typed: &str) -> Response {
         let options = self.question.options.len();
         let choice = match (key, typed.trim()) {
@@ -127,7 +128,7 @@ impl QuestionView {
     }
 }
 
-/// Such words fit no option, and must not run as a message either.
+/// Returns whether `words` look like an answer. If no option matches, they must not be sent either.
 fn is_meant_as_answer(words: &str) -> bool {
     ["y", "yes"].iter().any(|it| words.eq_ignore_ascii_case(it)) || words.parse::<usize>().is_ok()
 }

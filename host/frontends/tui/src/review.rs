@@ -1,4 +1,4 @@
-//! A change, word by word, with one of its hunks selected.
+//! A word-level diff of a change or an offer, with one hunk selected.
 
 use cas_api::{Author, Change, DraftId, Hunk, Offer, TabAction};
 use ratatui::layout::Rect;
@@ -17,16 +17,16 @@ pub struct Review {
     /// The version that the hunks lead to or, for an offer, start from.
     pub version: u64,
     pub offer: Option<(DraftId, Author)>,
-    /// Whether the offer has words that were typed in this client.
+    /// Whether the offer contains text that was typed in this client.
     pub is_own: bool,
-    /// How many there are, shown or not.
+    /// The number of hunks, including those beyond `MOST_HUNKS` that are not shown.
     pub total: usize,
     pub selected: usize,
-    /// With whether each has been rejected.
+    /// Each hunk, and whether it has been rejected.
     hunks: Vec<(Hunk, bool)>,
     sheets: Vec<Sheet>,
     page: Page,
-    /// The rejections on their way, whose new versions are no news.
+    /// The number of rejections in flight. The versions they create do not outdate this review.
     pending: usize,
     seen_version: u64,
     has_colour: bool,
@@ -55,7 +55,7 @@ impl Review {
         }
     }
 
-    /// It is worked out anew for each version, and the user's place in the `earlier` one is kept.
+    /// Builds an offer's review, redone for each version, keeping the selection of `earlier`.
     pub fn of_offer(offer: Offer, earlier: Option<&Self>, has_colour: bool) -> Self {
         let Offer { id, author, version, hunks, writer, .. } = offer;
         let mut review = Self {
@@ -89,12 +89,12 @@ impl Review {
         self.page.stride()
     }
 
-    /// The first line of the selected hunk.
+    /// Returns the line number at which the selected hunk starts.
     pub fn line(&self) -> usize {
         self.hunks.get(self.selected).map_or(0, |(hunk, _)| hunk.line)
     }
 
-    /// What takes the selected hunk back or, of an offer, takes it in.
+    /// Returns the action that reverts the selected hunk or, for an offer, accepts it.
     pub fn decide(&mut self) -> Option<TabAction> {
         let (hunk, _) = self.hunks.get(self.selected).filter(|(_, is_rejected)| !is_rejected)?;
         let (bytes, text, note) = match &self.offer {
@@ -118,12 +118,11 @@ impl Review {
         }
     }
 
-    /// How many rows it has at this width, up to `most`.
     pub fn rows(&mut self, width: u16, most: u16) -> u16 {
         self.page.rows(&mut self.sheets, width, most)
     }
 
-    /// The selected hunk is marked in the column before `area`.
+    /// Draws the diff. With `marks_selected`, marks the selected hunk in the column left of `area`.
     pub fn draw(&mut self, area: Rect, canvas: &mut Canvas, marks_selected: bool) {
         self.page.draw(&mut self.sheets, area, canvas);
         let is_marked = |(place, _): &(Place, u16)| {

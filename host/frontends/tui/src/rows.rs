@@ -1,4 +1,4 @@
-//! Text as cells. All that is drawn becomes [`Glyph`]s first, and none of those can command a terminal.
+//! Converts text to cells. All drawn text becomes [`Glyph`]s, which cannot hold control sequences.
 
 use cas_api::CleanText;
 use compact_str::CompactString;
@@ -9,16 +9,17 @@ use unicode_width::UnicodeWidthStr;
 use crate::theme::{Palette, TextStyle, Tone};
 
 const TAB_STOP: usize = 4;
-/// No row starts with one of these.
+/// Closing punctuation, which must not start a row.
 const CLOSING: &str = "，。、；：！？）》」』】”’,.;:!?)";
 const OPENING: &str = "（「『《〈【“‘([";
 
+/// One grapheme, ready to draw.
 #[derive(Clone)]
 pub struct Glyph {
     symbol: CompactString,
     pub width: usize,
     pub ink: TextStyle,
-    /// Where it is in the text. Decoration is nowhere.
+    /// The glyph's byte offset in the text, or `None` for decoration.
     pub at: Option<usize>,
 }
 
@@ -30,7 +31,7 @@ impl Glyph {
     }
 }
 
-/// One line. What has no shape gets a sign, since a tab is read before it is run.
+/// Converts a line to glyphs. Invisible characters get a symbol, so code can hide nothing.
 pub fn glyphs(text: &str, at: Option<usize>, ink: impl Into<TextStyle>) -> Row {
     let (ink, mut column) = (ink.into(), 0);
     let glyph = |(offset, grapheme): (usize, &str)| {
@@ -49,7 +50,7 @@ pub fn glyphs(text: &str, at: Option<usize>, ink: impl Into<TextStyle>) -> Row {
     text.grapheme_indices(true).map(glyph).collect()
 }
 
-/// What is not part of any text.
+/// Returns glyphs for decoration, which has no offset in any text.
 pub fn label(text: &str, ink: impl Into<TextStyle>) -> Row {
     glyphs(text, None, ink)
 }
@@ -58,7 +59,7 @@ pub fn width(row: &[Glyph]) -> usize {
     row.iter().map(|glyph| glyph.width).sum()
 }
 
-/// Cut with an ellipsis if it is wider.
+/// Truncates `row` with an ellipsis if it is wider than `most`.
 pub fn fitted(mut row: Row, most: usize) -> Row {
     if width(&row) > most {
         let mut used = 0;
@@ -77,8 +78,8 @@ pub fn padded(row: Row, to: usize) -> Row {
     row
 }
 
-/// Breaks after spaces, which keeps paths whole, and beside wide characters. One space may stand
-/// past the width. The first row starts with `lead`, and the others with `hang`.
+/// Wraps a line after spaces, which keeps paths whole, and next to wide characters. One space may
+/// extend past the width. The first row starts with `lead`, and the others with `hang`.
 pub fn wrap(line: &[Glyph], most: usize, lead: &[Glyph], hang: &[Glyph]) -> Vec<Row> {
     let (mut rows, mut rest) = (Vec::<Row>::new(), line);
     while !rest.is_empty() || rows.is_empty() {
@@ -107,13 +108,12 @@ pub fn wrap(line: &[Glyph], most: usize, lead: &[Glyph], hang: &[Glyph]) -> Vec<
     rows
 }
 
-/// Each line of `text`, wrapped.
 pub fn paragraph(text: &str, most: u16, ink: impl Into<TextStyle>) -> Vec<Row> {
     let ink = ink.into();
     text.lines().flat_map(|line| wrap(&label(line, ink), most.into(), &[], &[])).collect()
 }
 
-/// Draws as much as fits on the first row of `area`.
+/// Draws as much of `row` as fits on the first row of `area`.
 pub fn paint(
     buffer: &mut Buffer,
     area: Rect,
@@ -134,7 +134,7 @@ pub fn paint(
     }
 }
 
-/// Draws rows from the top of `area`, each glyph in its own ink.
+/// Draws rows from the top of `area`, each glyph in its own style.
 pub fn paint_all(buffer: &mut Buffer, area: Rect, rows: &[Row], palette: &Palette) {
     for (area, row) in area.rows().zip(rows) {
         paint(buffer, area, row, |glyph| palette.style(glyph.ink));

@@ -1,4 +1,4 @@
-//! Finding a text in a tab. Letter case counts only if the text has both capitals and small letters.
+//! Text search in a tab. It is case-sensitive only if the query mixes upper and lower case.
 
 use std::ops::Range;
 
@@ -33,7 +33,7 @@ impl Search {
             .collect()
     }
 
-    /// Where the `count`th after `from` starts, or before it. It goes round.
+    /// Returns the start of the `count`th match from `from` in the search's direction, wrapping.
     pub fn nth(&self, text: &Text, from: usize, count: usize) -> Option<usize> {
         let mut all: Vec<_> = self.pattern.find_iter(&text.whole()).map(|it| it.start()).collect();
         let passed = all.partition_point(|&start| start < from + usize::from(self.forward));
@@ -44,7 +44,7 @@ impl Search {
         all.into_iter().cycle().nth(count - 1)
     }
 
-    /// The first that starts at or after `from`, or going back the last before it. It goes round.
+    /// Returns the first match at or after `from`, or if not `forward` the last before it. Wraps.
     pub fn next(&self, text: &Text, from: usize, forward: bool) -> Option<Range<usize>> {
         let whole = text.whole();
         let all = || self.pattern.find_iter(&whole);

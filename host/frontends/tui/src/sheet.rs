@@ -1,4 +1,4 @@
-//! A text, and how it is shown. It is laid out a piece at a time, and only where somebody looks.
+//! A text and how it is displayed. It is laid out lazily, one visible piece at a time.
 
 mod blocks;
 mod highlight;
@@ -15,38 +15,38 @@ use crate::{
     theme::{TextStyle, Tone},
 };
 
-/// A longer line is shown in parts, which bounds the work of wrapping it.
+/// A line with more bytes than this is split into pieces, which bounds the work of wrapping it.
 const LONGEST_LINE: usize = 8192;
 const MOST_KEPT_PIECES: usize = 400;
 
 #[derive(Clone, PartialEq)]
 pub enum Form {
     Plain(TextStyle),
-    /// With names for its language, best first.
+    /// Source code, with candidate names for its language, best first.
     Source(Rc<[String]>),
     Markdown,
 }
 
-/// A line, a part of a long one, or a block of Markdown.
+/// A unit of layout: a line, a part of a long line, or a Markdown block.
 pub struct Piece {
     pub bytes: Range<usize>,
-    /// Where the next one starts, unless this is the last.
+    /// The offset of the next piece, or `None` if this is the last.
     pub next: Option<usize>,
     pub rows: Vec<Row>,
-    /// If it is code: where that starts, and its language.
+    /// For code, the offset where the whole code block starts, and its language.
     pub code: Option<(usize, Rc<[String]>)>,
 }
 
 pub struct Sheet {
     text: Text,
     form: Form,
-    /// Counts the changes.
+    /// A counter that increases with each change.
     revision: u64,
-    /// What stands before its first row. The others are indented as far.
+    /// A prefix for the first row. The other rows are indented by its width.
     lead: Row,
-    /// Whether an empty row comes first.
+    /// Whether a blank row precedes the text.
     has_gap: bool,
-    /// In order. They take the place of the glyphs' own ink.
+    /// Styled ranges, sorted by offset. They override the glyphs' own styles.
     pub marks: Vec<(Range<usize>, TextStyle)>,
     colouring: highlight::Colouring,
     blocks: Blocks,
@@ -105,7 +105,7 @@ impl Sheet {
         self.revision += 1;
         let changed_from = self.blocks.forget_from(splice.at).min(splice.at);
         self.pieces.retain(|_, piece| piece.next.is_some_and(|next| next < changed_from));
-        // Until the new colours come, the old ones move with their text.
+        // Until new highlighting arrives, move the old colours with their text.
         self.marks.iter_mut().for_each(|(range, _)| splice.moves_both(range));
         self.colouring.note(splice);
         splice
@@ -115,7 +115,7 @@ impl Sheet {
         self.splice(self.text.len()..self.text.len(), text);
     }
 
-    /// The piece that has this byte.
+    /// Returns the piece that contains the byte at `at`, laying it out if it is not cached.
     pub fn piece(&mut self, at: usize, width: usize) -> Rc<Piece> {
         if self.width != width || self.pieces.len() > MOST_KEPT_PIECES {
             (self.width, self.pieces) = (width, BTreeMap::new());
@@ -161,7 +161,7 @@ impl Sheet {
         };
         let (bytes, next) = self.part_of_line(at);
         let mut line = glyphs(&self.text.slice(bytes.clone()), Some(bytes.start), ink);
-        // A cell for the line's end, where the cursor can stand.
+        // Add a cell at the end of the line for the cursor.
         line.extend(
             (next != Some(bytes.end))
                 .then(|| glyphs(" ", Some(bytes.end), ink))
@@ -170,7 +170,7 @@ impl Sheet {
         );
         let blank = |columns: usize| label(&" ".repeat(columns), ink);
         let lead = if bytes.start == 0 { self.lead.clone() } else { blank(width(&self.lead)) };
-        // The rest of an indented line must not look like a line of its own.
+        // Indent the wrapped rows too, so that they do not look like new lines.
         let indented = line.iter().take_while(|glyph| glyph.is_space()).count();
         let rows = wrap(&line, self.width, &lead, &blank(width(&lead) + width(&line[..indented])));
         Piece { bytes, next, rows, code }
@@ -192,7 +192,7 @@ impl Sheet {
         (line + 1 < self.text.lines()).then(|| self.text.start_of(line + 1))
     }
 
-    /// Takes the colours that have come, and asks for those of the code in view.
+    /// Applies any finished highlighting, and requests highlighting for the code in view.
     pub fn colour(&mut self, mut in_view: Vec<Stretch>, highlighter: &Highlighter) {
         const AHEAD_LINES: usize = 20;
         if let (Form::Source(_), [only]) = (&self.form, &mut in_view[..]) {

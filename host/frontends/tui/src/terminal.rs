@@ -1,4 +1,4 @@
-//! Takes the terminal over, and gives it back on exit, panic, signal and suspension alike.
+//! Puts the terminal in full-screen raw mode, and restores it on exit, panic, signal or suspend.
 
 use std::{
     io::{self, BufWriter, Stdout, Write},
@@ -28,16 +28,16 @@ use ratatui::{
 };
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
-/// Another program has the terminal, and the signals from its keys are for that.
+/// Whether another program has the terminal. Keyboard signals are then meant for that program.
 static LENT: AtomicBool = AtomicBool::new(false);
-/// Only a move with a button down is of use. Any other would wake cas for nothing.
+/// Limits mouse motion reports to drags. Other motion would wake cas for nothing.
 const NO_MOTION_REPORTS: &str = "\x1b[?1003l\x1b[?1002h";
-/// Panics of other threads, which would otherwise be printed over the screen.
+/// Panic messages from other threads, held until the terminal is restored to keep the screen clean.
 static HELD_PANICS: Mutex<String> = Mutex::new(String::new());
 
 type Canvas = Terminal<CrosstermBackend<BufWriter<Stdout>>>;
 
-/// The canvas is never dropped: on a terminal that has hung up, its drop would panic.
+/// The terminal while cas owns it. `canvas` is never dropped, as that would panic after a hang-up.
 pub struct Screen {
     canvas: ManuallyDrop<Canvas>,
     has_mouse: bool,
@@ -66,7 +66,7 @@ impl Screen {
                 }
             }));
         });
-        // Made first, so that a failure half-way through `take` is undone too.
+        // Create this first, so that its drop also undoes a partial failure of `take`.
         let screen = Self { canvas: ManuallyDrop::new(canvas()?), has_mouse };
         take(has_mouse).map(|()| screen)
     }
@@ -85,7 +85,7 @@ impl Screen {
         execute!(io::stdout(), Clear(ClearType::All))
     }
 
-    /// Stops the process until it is continued.
+    /// Restores the terminal, stops the process with `stop`, and takes the terminal back on resume.
     pub(crate) fn suspend(&mut self, stop: fn() -> io::Result<()>) -> io::Result<()> {
         restore();
         stop()?;
@@ -93,7 +93,7 @@ impl Screen {
         self.repaint()
     }
 
-    /// Gives the terminal back for as long as `work` takes.
+    /// Restores the terminal while `work` runs, and then takes it back.
     pub(crate) fn lend<T>(&mut self, work: impl FnOnce() -> T) -> io::Result<T> {
         restore();
         LENT.store(true, Ordering::SeqCst);
@@ -103,7 +103,7 @@ impl Screen {
         self.repaint().map(|()| value)
     }
 
-    /// By OSC 52, so that over SSH it is the clipboard in front of the user.
+    /// Copies `text` with OSC 52, so that it reaches the user's local clipboard even over SSH.
     pub(crate) fn copy(&mut self, text: &str) -> io::Result<()> {
         execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
     }
@@ -115,8 +115,8 @@ impl Drop for Screen {
     }
 }
 
-/// Terminals disagree on the width of an emoji that is made of several characters. Each is drawn
-/// over two blanks, and what follows is put in its place outright, so that no error adds up.
+/// Terminals disagree on the width of multi-character emoji. This draws each over two blanks and
+/// positions the following cell explicitly, so that width errors do not accumulate.
 fn pin_clusters(buffer: &mut Buffer) {
     let columns = (1..=buffer.area.width).cycle();
     for (cell, column) in buffer.content.iter_mut().zip(columns) {
@@ -134,7 +134,7 @@ fn canvas() -> io::Result<Canvas> {
     Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))
 }
 
-/// It asks for no enhanced key reports: over SSH, a late one would land in the shell.
+/// Enters raw mode. Enhanced key reports stay off: over SSH, a late one would reach the shell.
 fn take(has_mouse: bool) -> io::Result<()> {
     TAKEN.store(true, Ordering::SeqCst);
     terminal::enable_raw_mode()?;
@@ -146,7 +146,7 @@ fn take(has_mouse: bool) -> io::Result<()> {
     }
 }
 
-/// Each step is tried whatever became of the others.
+/// Restores the terminal. Every step is attempted, even if an earlier one fails.
 fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
         let _ = execute!(io::stdout(), DisableMouseCapture);
@@ -160,12 +160,12 @@ fn restore() {
     }
 }
 
-/// The first signal to end asks for an orderly exit. A second one gets its way at once, unless it
-/// is a hang-up, which both the terminal and the shell send.
+/// Forwards signals to `notify`. The first termination signal requests an orderly exit. A second
+/// exits at once, unless it is a hang-up, which both the terminal and the shell send.
 pub(crate) fn on_signal(notify: impl Fn(Signal) + Send + 'static) -> io::Result<()> {
     let mut is_ending = false;
     process::on_signal(move |sent| match (sent, LENT.load(Ordering::SeqCst)) {
-        // The shell has to see the whole job stop.
+        // Stop along with the other program, since the shell has to see the whole job stop.
         (Sent::Suspend, true) => drop(process::suspend()),
         (Sent::Suspend, false) => notify(Signal::Suspend),
         (Sent::Key(_), true) => {}

@@ -1,18 +1,18 @@
-//! A text that is quick to change and to look into, however long. Places in it are byte offsets.
+//! A rope, which keeps edits and lookups fast at any length. Positions are byte offsets.
 
 use std::{borrow::Cow, ops::Range};
 
 use ropey::Rope;
 use unicode_segmentation::UnicodeSegmentation;
 
-/// A longer grapheme is taken for several.
+/// A grapheme with more bytes than this is treated as several.
 const LONGEST_GRAPHEME: usize = 256;
 
-/// Only a line feed ends a line. A clone is cheap.
+/// A text stored as a rope. Only a line feed ends a line, and cloning is cheap.
 #[derive(Clone, Default)]
 pub struct Text(Rope);
 
-/// A change that has been made: `removed` bytes at `at` became `added` ones.
+/// An applied edit: `removed` bytes at `at` were replaced by `added` bytes.
 #[derive(Clone, Copy)]
 pub struct Splice {
     pub at: usize,
@@ -21,7 +21,7 @@ pub struct Splice {
 }
 
 impl Splice {
-    /// Where a place has gone.
+    /// Maps an offset from before the edit to the matching offset after it.
     pub fn moves(self, place: usize) -> usize {
         match place {
             _ if place <= self.at => place,
@@ -63,12 +63,12 @@ impl Text {
         Splice { at: bytes.start, removed: bytes.len(), added: text.len() }
     }
 
-    /// The start of the character that has this byte, or the end of the text.
+    /// Rounds `at` down to a character boundary, or to the end of the text.
     pub fn floor(&self, at: usize) -> usize {
         self.0.char_to_byte(self.0.byte_to_char(at.min(self.len())))
     }
 
-    /// The empty one after a final line feed counts.
+    /// Returns the number of lines, counting the empty one after a final line feed.
     pub fn lines(&self) -> usize {
         self.0.len_lines()
     }
@@ -77,12 +77,12 @@ impl Text {
         self.0.byte_to_line(at.min(self.len()))
     }
 
-    /// Past the last line it is the end of the text.
+    /// Returns the offset where `line` starts, or the end of the text if there is no such line.
     pub fn start_of(&self, line: usize) -> usize {
         self.0.line_to_byte(line.min(self.lines()))
     }
 
-    /// The bytes of a line, without its end.
+    /// Returns the byte range of a line, without its line ending.
     pub fn line(&self, line: usize) -> Range<usize> {
         let (start, mut end) = (self.start_of(line), self.start_of(line + 1));
         if line + 1 < self.lines() {
@@ -99,7 +99,7 @@ impl Text {
         self.0.get_char(self.0.byte_to_char(at))
     }
 
-    /// One grapheme on, or the same place at the end. A CRLF is one.
+    /// Returns the offset one grapheme after `at`, or `at` at the end. CRLF is one grapheme.
     pub fn next(&self, at: usize) -> usize {
         let ahead = self.slice(at..self.floor(at + LONGEST_GRAPHEME));
         at + ahead.graphemes(true).next().map_or(0, str::len)
@@ -110,7 +110,7 @@ impl Text {
         at - behind.graphemes(true).next_back().map_or(0, str::len)
     }
 
-    /// Each character from here on, with its place.
+    /// Iterates over the characters from `at` onwards, with their offsets.
     pub fn after(&self, mut at: usize) -> impl Iterator<Item = (usize, char)> {
         self.0.chars_at(self.0.byte_to_char(at)).map(move |c| {
             at += c.len_utf8();
@@ -118,7 +118,7 @@ impl Text {
         })
     }
 
-    /// Each character before this place, backwards.
+    /// Iterates backwards over the characters before `at`, with their offsets.
     pub fn before(&self, mut at: usize) -> impl Iterator<Item = (usize, char)> {
         self.0.chars_at(self.0.byte_to_char(at)).reversed().map(move |c| {
             at -= c.len_utf8();
@@ -126,7 +126,7 @@ impl Text {
         })
     }
 
-    /// Where the indentation of the line ends.
+    /// Returns the offset where the line's indentation ends.
     pub fn indented(&self, line: usize) -> usize {
         let line = self.line(line);
         self.after(line.start)

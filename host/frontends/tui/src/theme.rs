@@ -1,7 +1,8 @@
-//! Colours. Text is laid out in [`Tone`]s, and a theme says what each looks like.
+//! Colour themes. Text is laid out with abstract [`Tone`]s, which a theme maps to colours.
 
 use ratatui::style::{Color, Modifier, Style};
 
+/// A colour role, which the theme maps to an actual style.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tone {
     #[default]
@@ -39,7 +40,7 @@ impl Tone {
     }
 }
 
-/// What the terminal can show.
+/// The terminal's level of colour support.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Colours {
     None,
@@ -50,7 +51,7 @@ pub enum Colours {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Theme {
     pub name: &'static str,
-    /// The background, and then each tone from `Text` to `Cyan`. `None` leaves them to the terminal.
+    /// The background, then each tone from `Text` to `Cyan`. `None` uses the terminal's colours.
     palette: Option<[u32; 10]>,
 }
 
@@ -96,7 +97,7 @@ impl Theme {
     }
 }
 
-/// A theme as this terminal can show it.
+/// A theme resolved to the styles that this terminal supports.
 #[derive(Clone, Copy)]
 pub struct Palette {
     pub base: Style,
@@ -139,7 +140,7 @@ impl Palette {
                 _ => Color::Indexed(anstyle_lossy::rgb_to_xterm(anstyle::RgbColor(r, g, b)).0),
             }
         };
-        // The background with a little of a colour in it.
+        // Blends `percent` of a tone's colour into the background.
         let wash = |tone: Tone, percent: u32| {
             let (back, front) = (back.to_be_bytes(), fronts[tone as usize].to_be_bytes());
             let mix = |at: usize| {
@@ -168,7 +169,7 @@ impl Palette {
 mod tests {
     use super::*;
 
-    /// As WCAG 2 defines it.
+    /// Returns the relative luminance, as WCAG 2 defines it.
     fn luminance(rgb: u32) -> f64 {
         let linear = |byte: u8| match f64::from(byte) / 255.0 {
             dark if dark <= 0.04045 => dark / 12.92,

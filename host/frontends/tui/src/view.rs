@@ -1,4 +1,4 @@
-//! Draws a frame from the state.
+//! Draws a frame from the workbench's state.
 
 mod chat;
 mod popup;
@@ -18,9 +18,9 @@ use crate::{
     theme::{TextStyle, Tone},
 };
 
-/// On a narrower terminal only the pane with the focus is shown.
+/// The minimum width for two panes. A narrower terminal shows only the focused pane.
 const TWO_PANES_FROM: u16 = 72;
-/// The rows that the borders of a question and the composer take.
+/// The number of rows taken by the composer and by a question's borders.
 const QUESTION_MARGIN: usize = 5;
 
 impl Workbench {
@@ -71,8 +71,8 @@ impl Workbench {
     }
 }
 
-/// Draws a border over whatever is there, and returns the room inside it. That has a margin on its
-/// left, and on its right the column that a page keeps free.
+/// Clears `area`, draws a border and returns the inner area. That has a one-column margin on the
+/// left; on the right, a page keeps its own last column free.
 fn framed(area: Rect, canvas: &mut Canvas, tone: Tone) -> Rect {
     let area = area.intersection(canvas.buffer.area);
     area.positions().for_each(|position| canvas.buffer[position].reset());
@@ -93,7 +93,6 @@ enum Corner {
     BottomRight,
 }
 
-/// Writes on the border of `area`.
 fn caption(
     area: Rect,
     canvas: &mut Canvas,

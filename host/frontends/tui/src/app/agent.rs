@@ -39,7 +39,7 @@ impl Workbench {
         }
     }
 
-    /// The engine has accepted the level. A new session starts with it too.
+    /// Handles an autonomy level that the engine has accepted. New sessions start with it too.
     pub(super) fn on_autonomy(&mut self, level: Autonomy) {
         if self.options.autonomy.replace(level) != Some(level) {
             self.tell_autonomy(level);

@@ -1,4 +1,4 @@
-//! The ends of the requests other than messages.
+//! Handles the engine's responses to all requests other than chat messages.
 
 use std::time::Instant;
 
@@ -9,26 +9,26 @@ use cas_api::{
 use super::{Focus, Workbench};
 use crate::{history::History, pane::Overlay, review::Review};
 
-/// What an answer is for.
+/// What a pending request was sent for, which decides how its response is handled.
 pub(super) enum Awaited {
-    /// And then a place to show.
+    /// Opening a session, with the place to show once it is open.
     Open(Option<Place>),
-    /// Its tab is to be selected, and then a line of it shown.
+    /// Select the tab in the response, and scroll to the given line.
     Show(Option<usize>),
-    /// Its report goes to the status bar.
+    /// Show the response's report in the status bar.
     Status,
-    /// Its report goes to the chat.
+    /// Show the response's report in the chat.
     Note,
-    /// The end of a change in the editor.
+    /// An explicit save from the editor.
     Saved(TabId),
-    /// With the autonomy, if that is what changes.
+    /// A change of mode, with the new autonomy level if that is what changed.
     Mode(Option<cas_api::Autonomy>),
     Route,
     Commands,
     Files,
-    /// Its list is for the pop-up that is open.
+    /// Fill the open pop-up with the list in the response.
     Popup,
-    /// A search for these words.
+    /// A search for this query.
     Hits(String),
     Review {
         tab: TabId,
@@ -36,9 +36,9 @@ pub(super) enum Awaited {
     },
     Decision(TabId, usize),
     History(TabId),
-    /// What the version that is selected in a history changed.
+    /// The diff of the version that is selected in this tab's history.
     Version(TabId),
-    /// A new tab with the typing of this one, which has been deleted.
+    /// A new tab that recovers the unsaved text of this deleted tab.
     Rescue(TabId),
 }
 
@@ -81,7 +81,7 @@ impl Workbench {
             (awaited, Err(error)) => {
                 self.ui.popup.take_if(|_| matches!(awaited, Some(Awaited::Popup)));
                 self.complain(&error);
-                // The engine has no session now.
+                // A failed open leaves the engine without a session, so start a new one.
                 if let Some(Awaited::Open(_)) = awaited {
                     self.open(cas_api::SessionChoice::New, None);
                 }
@@ -156,7 +156,7 @@ impl Workbench {
                 }
             }
             (Awaited::Rescue(old), Outcome::Tab { tab, .. }) => {
-                // The pane goes on as the new tab, with whatever has been typed since.
+                // Reuse the old pane for the new tab, to keep anything typed since.
                 let (new, Some(at)) = (
                     Selection::Tab(tab.id.clone()),
                     panes.all.iter().position(|it| it.selection() == Selection::Tab(old.clone())),

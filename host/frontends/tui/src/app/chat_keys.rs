@@ -1,4 +1,4 @@
-//! The keys of the chat: typing, completing and sending.
+//! Key handling for the chat: typing, completing and sending a message.
 
 use cas_api::Action;
 use crossterm::event::{KeyCode, KeyEvent};
@@ -6,7 +6,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 use super::{Awaited, Message, TerminalAction, Workbench, keys::control};
 use crate::composer::Completion;
 
-/// The commands that say outright what a message is for, and the words for each.
+/// The commands that force a message's intent, each with its description.
 pub(super) const SEND_AS: [(&str, &str); 5] = [
     ("/edit", "an edit of the selected tab"),
     ("/doc", "a new document"),
@@ -48,7 +48,7 @@ impl Workbench {
         if !self.ui.composer.on_key(key, &mut self.ui.clipboard) {
             return;
         }
-        // Each new word gets a fresh list. Until that comes, the last one serves.
+        // Request a fresh list for each new word, and use the old list until it arrives.
         match sign(self).filter(|now| Some(*now) != before) {
             Some(('/', _)) => self.ask(Action::ListCommands, Awaited::Commands),
             Some(_) => self.ask(Action::ListFiles, Awaited::Files),
@@ -63,7 +63,7 @@ impl Workbench {
         self.ui.composer.completion = Completion::at(&self.ui.composer.field, &self.ui.sources);
     }
 
-    /// Returns whether the key was for the menu.
+    /// Handles a key in the completion menu. Returns whether the key was consumed.
     pub(super) fn completion_key(&mut self, key: KeyEvent) -> bool {
         let composer = &mut self.ui.composer;
         let Some(completion) = composer.completion.as_mut().filter(|_| key.modifiers.is_empty())
@@ -80,7 +80,7 @@ impl Workbench {
                 let is_mention = Completion::word(&composer.field).is_some_and(|it| it.0 == '@');
                 completion.accept(&mut composer.field);
                 composer.completion = None;
-                // A choice that leaves nothing more to type ends in no space.
+                // Enter also sends the message, unless a trailing space shows that more follows.
                 if key.code == KeyCode::Enter && !is_mention && !composer.text().ends_with(' ') {
                     return false;
                 }
@@ -107,7 +107,7 @@ impl Workbench {
     }
 
     pub(super) fn send(&mut self, text: String) {
-        // A command that asks no model leaves the attachments for the message that does.
+        // A command that calls no model leaves the attachments for the next message.
         let is_for_a_model = !text.starts_with('/')
             || ["/agent", "/plan"].iter().any(|command| without(command, &text).is_some())
             || SEND_AS.iter().any(|(command, _)| without(command, &text).is_some());
@@ -117,7 +117,7 @@ impl Workbench {
         self.session.chat.page.follow();
     }
 
-    /// What the last message most likely was, if it was not what it was taken for.
+    /// Returns the command and label of the next likeliest intent for the last message.
     pub(crate) fn other_intent(&self) -> Option<(&'static str, &'static str)> {
         let has_tab = self.session.panes.current().is_some_and(|pane| pane.tab().is_some());
         Some(match self.session.last_intent.as_deref()? {
@@ -127,7 +127,7 @@ impl Workbench {
         })
     }
 
-    /// It takes the place of the reply that is on its way.
+    /// Resends the last message with `command` as its intent, cancelling the reply in progress.
     pub(super) fn send_again_as(&mut self, command: &str) {
         let Some(last) = self.session.last_sent.clone() else { return };
         let words = SEND_AS

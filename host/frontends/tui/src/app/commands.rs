@@ -1,4 +1,4 @@
-//! The slash commands that are about the screen, which the engine never sees.
+//! The slash commands that the TUI handles itself. The engine never sees them.
 
 use cas_api::{Action, Code, Error, TabAction};
 
@@ -6,7 +6,7 @@ use super::{Awaited, Focus, Popup, TerminalAction, Workbench};
 use crate::{Setting, Theme, chat::extent, pane::Overlay, theme::Palette};
 
 impl Workbench {
-    /// Returns whether it was one.
+    /// Runs `text` if it is one of the TUI's own commands, and returns whether it was.
     pub(super) fn front_end_command(&mut self, text: &str) -> bool {
         let (name, rest) =
             text.split_once(char::is_whitespace).map_or((text, ""), |(a, b)| (a, b.trim()));
@@ -62,7 +62,7 @@ impl Workbench {
         self.on_tab(TabAction::History, Awaited::History);
     }
 
-    /// An offer goes first, and then what is left of the last change by a model or a plugin.
+    /// Shows the tab's offer, or else what remains of the last change by a model or a plugin.
     pub(super) fn review(&mut self) {
         self.ui.focus = Focus::Workspace;
         match self.session.panes.current_mut() {

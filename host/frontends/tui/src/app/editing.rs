@@ -1,4 +1,4 @@
-//! Into and out of the editor, what its keys ask for, and the line at the foot of the screen.
+//! Entering and leaving the editor, carrying out its commands, and the status bar's prompt.
 
 use cas_api::{Code, Error, Passage, TabAction, TabId};
 use crossterm::event::{KeyCode, KeyEvent};
@@ -11,11 +11,11 @@ use crate::{
     search::Search,
 };
 
-/// One line of typing that is no message.
+/// A one-line prompt in the status bar, for input other than a chat message.
 pub(crate) struct Line {
     pub purpose: Purpose,
     pub field: Field,
-    /// Where the user was in the tab.
+    /// The user's position in the tab when the prompt opened.
     origin: usize,
 }
 
@@ -23,9 +23,9 @@ pub(crate) enum Purpose {
     Find {
         forward: bool,
     },
-    /// Vim's.
+    /// A Vim `:` command.
     Command,
-    /// For the model, about the selection or else the whole tab.
+    /// An instruction to the model to edit the selection, or the whole tab if `None`.
     Instruction(Option<Passage>),
 }
 
@@ -54,7 +54,7 @@ impl Workbench {
         (self.ui.search, self.ui.line) = (None, None);
     }
 
-    /// Typing is stored all along. This ends a change, and writes the tab's file if it has one.
+    /// Ends the current change, which autosave stores anyway, and writes the tab's file, if any.
     fn save(&mut self) {
         let Some(pane) = self.session.panes.current_mut() else { return };
         let has_file = pane.tab().is_some_and(|tab| tab.file.is_some());
@@ -122,11 +122,11 @@ impl Workbench {
             text: pane.text(),
             extension,
         });
-        // What has been typed is safe for however long the other editor takes.
+        // This request flushes unsaved typing, since the external editor may stay open for long.
         self.on_tab(TabAction::Select, |_| Awaited::Status);
     }
 
-    /// From the user's own editor. It is typing like any other, and so is merged with what came meanwhile.
+    /// Applies the external editor's result as typing, so it is merged with concurrent changes.
     pub(crate) fn take_back(&mut self, tab: Option<TabId>, edited: Result<String, String>) {
         match (edited, tab.map(|tab| self.session.panes.of_tab(&tab))) {
             (Err(why), _) => self.complain(&Error::failed(Code::Editor, why)),
@@ -169,7 +169,7 @@ impl Workbench {
                 pane.editor.iter_mut().for_each(|editor| editor.deselect(&mut pane.field));
                 self.ui.composer.remember(&text);
                 let tab = pane.tab().map(|tab| tab.id.clone());
-                // What stands before a colon would be taken for the name of a tab.
+                // Name the tab, or the router would read the text before a colon as its name.
                 let own =
                     tab.iter().filter(|_| text.contains([':', '：'])).map(|id| format!("{id}: "));
                 let text = if passage.is_some() {
@@ -183,7 +183,7 @@ impl Workbench {
         }
     }
 
-    /// A search shows its first find as it is typed.
+    /// Jumps to the first match while a search query is being typed.
     pub(super) fn line_changed(&mut self) {
         if let Some(Line { purpose: Purpose::Find { forward }, field, origin }) = &self.ui.line {
             self.ui.search = Search::new(&field.text().whole(), *forward);
@@ -224,7 +224,7 @@ impl Workbench {
     pub(super) fn find_next(&mut self, onward: bool) {
         let is_forward = self.ui.search.as_ref().is_some_and(|search| search.forward == onward);
         let here = self.place_in_tab().unwrap_or(0);
-        // While a tab is read its place is a row, and the find within that row is the cursor.
+        // Outside the editor the position is only a row; the cursor marks the match within it.
         let cursor =
             self.session.panes.current().map(|pane| (pane.field.cursor(), pane.field.text()));
         let from = cursor

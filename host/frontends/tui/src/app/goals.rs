@@ -1,11 +1,11 @@
-//! News of goals. `/goal` does the rest.
+//! Shows goal updates in the chat and the status bar. The `/goal` command manages goals.
 
 use cas_api::{CleanText, GoalInfo, Role};
 
 use super::Workbench;
 
 impl Workbench {
-    /// Each gate is shown once, and each end that this client has seen come.
+    /// Announces each open gate once, and each goal that ends while this client is watching.
     pub(super) fn on_goals(&mut self, goals: Vec<GoalInfo>) {
         for goal in &goals {
             let before = self.goals.iter().find(|it| it.id == goal.id);
@@ -23,7 +23,7 @@ impl Workbench {
     }
 }
 
-/// A few words for the status bar on those that have not ended.
+/// Returns a short status bar summary of the unfinished goals, if there are any.
 pub fn summary(goals: &[GoalInfo]) -> Option<String> {
     let open: Vec<_> = goals.iter().filter(|goal| !goal.status.has_ended()).collect();
     let asks = match open.iter().flat_map(|goal| goal.open_gates()).count() {

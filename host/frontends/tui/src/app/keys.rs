@@ -1,4 +1,4 @@
-//! Which part of the screen a key is for, and the keys that work in every part.
+//! Routes each key to a part of the screen, and handles the global keys.
 
 use std::time::Instant;
 
@@ -8,15 +8,15 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use super::{Focus, Popup, TerminalAction, Workbench};
 use crate::{editor::typing::TOO_LONG, input::leading_paste, question::Response};
 
-/// The letter that is pressed with Ctrl.
+/// Returns the key's character if Ctrl is its only modifier.
 pub(super) fn control(key: KeyEvent) -> Option<char> {
     key.code.as_char().filter(|_| key.modifiers == KeyModifiers::CONTROL)
 }
 
 impl Workbench {
-    /// Takes the events that came together.
+    /// Handles a batch of terminal events that arrived together.
     pub fn on_input(&mut self, mut events: &[Event]) {
-        // How many of the next events are known to start no paste.
+        // The number of upcoming events that are known not to start a paste.
         let mut typed = 0;
         while let [event, rest @ ..] = events
             && !self.is_quitting
@@ -122,18 +122,18 @@ impl Workbench {
         }
     }
 
-    /// Returns whether the key was for the question.
+    /// Handles a key for the open question. Returns whether the key was consumed.
     fn answer_key(&mut self, key: KeyEvent) -> bool {
         let Some(asking) = self.session.question.as_mut().filter(|_| key.modifiers.is_empty())
         else {
             return false;
         };
         asking.is_interrupting &= !self.ui.composer.is_empty();
-        // Words that were being typed when the question came go on as a message.
+        // Text that was typed before the question arrived is sent as a message, not an answer.
         if asking.is_interrupting && key.code == KeyCode::Enter {
             return false;
         }
-        // On a narrow screen it is out of sight from the tabs.
+        // On a narrow screen, the question is hidden while the tabs have the focus.
         if self.ui.focus == Focus::Workspace && !self.ui.targets.shows_chat() {
             return false;
         }
@@ -161,7 +161,7 @@ impl Workbench {
         }
     }
 
-    /// Returns whether this is the second press in a row. The first only warns.
+    /// Returns whether `key` was pressed twice in a row. The first press shows `warning`.
     pub(super) fn is_confirmed(&mut self, key: KeyCode, warning: &str) -> bool {
         let is_second = self.ui.armed.take() == Some(key);
         if !is_second {

@@ -1,4 +1,4 @@
-//! The wheel scrolls what it is over. A click focuses, switches tabs, ticks a box or puts the cursor.
+//! Mouse handling: scrolling, focusing, switching tabs, ticking checkboxes and selecting text.
 
 use crossterm::event::{KeyCode, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Position, Rect};
@@ -7,15 +7,15 @@ use super::{Focus, Workbench};
 use crate::pane::Overlay;
 
 const WHEEL_ROWS: isize = 3;
-/// How far into a row a click still means its box.
+/// How many columns a click may be from a checkbox and still toggle it.
 const BOX_COLUMNS: usize = 3;
 
-/// Where things were drawn last.
+/// The clickable areas of the last frame.
 #[derive(Default)]
 pub(crate) struct Targets {
     pub chat: Rect,
     pub workspace: Rect,
-    /// Each tab's label, and its place among the tabs.
+    /// The area of each tab's label, and the tab's index.
     pub labels: Vec<(Rect, usize)>,
 }
 

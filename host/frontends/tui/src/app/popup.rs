@@ -1,4 +1,4 @@
-//! The boxes that open over the panes: help, and lists to choose from.
+//! Pop-ups that open over the panes: help pages and pickers.
 
 use cas_api::{Action, CommandInfo, Hit, Outcome, SessionChoice, SessionId, TabAction, TabId};
 use crossterm::event::{KeyCode, KeyEvent};
@@ -14,7 +14,7 @@ use crate::{
     theme::{Palette, THEMES, Tone},
 };
 
-/// A heading, or a key and what it does with a tab between them.
+/// The key help. Each line is a heading, or a key and its description separated by a tab.
 const KEYS: &str = include_str!("keys.txt");
 
 pub(crate) enum Popup {
@@ -25,7 +25,7 @@ pub(crate) enum Popup {
 #[derive(Clone, PartialEq)]
 pub(crate) enum Purpose {
     Sessions,
-    /// What is typed is its new title.
+    /// Renaming this session: the typed text is its new title.
     Rename(SessionId),
     Search,
     Themes,
@@ -86,7 +86,7 @@ impl Popup {
         }
     }
 
-    /// Its title, and the keys that it takes.
+    /// Returns the pop-up's title and key hints.
     pub fn words(&self) -> (&'static str, &'static str) {
         match self {
             Self::Help { title, .. } => (title, "Up Down scroll · Esc close"),
@@ -133,7 +133,7 @@ impl Workbench {
         });
     }
 
-    /// For the message that is being typed, or else the last one.
+    /// Opens the intent picker for the message being typed, or else for the last one sent.
     pub(super) fn pick_intent(&mut self) {
         let choices = SEND_AS
             .map(|(command, words)| Choice::new(&command[1..], words, Pick::Command(command)));
@@ -201,7 +201,7 @@ impl Workbench {
         picker.insert(Picker::new(choices)).narrow(&typed.text().whole());
     }
 
-    /// One search is on its way at a time, so the words may have changed since.
+    /// Shows search results. One search runs at a time, so it searches again if the query changed.
     pub(super) fn show_hits(&mut self, words: &str, hits: Vec<Hit>) {
         let Some(Popup::List { purpose: Purpose::Search, typed, picker }) = &mut self.ui.popup
         else {

@@ -1,4 +1,4 @@
-//! The keys of a tab that is being read, and of a review or a history in its place.
+//! Key handling for a tab outside the editor, and for its overlays: review, offer and history.
 
 use cas_api::{Action, Author, DraftId, TabAction};
 use crossterm::event::{KeyCode, KeyEvent};
@@ -39,7 +39,7 @@ impl Workbench {
                 self.find_next(key == 'n')
             }
             (KeyCode::Char(' '), ..) => self.tick(),
-            // The user has begun a message, and its first `e` must not open the editor.
+            // Move the focus to the chat, so that an `e` in the message does not open the editor.
             _ if typed(key).is_some_and(|letter| letter.is_alphanumeric() || letter == '@') => {
                 self.ui.focus = Focus::Chat;
                 self.type_in_chat(key);
@@ -53,7 +53,7 @@ impl Workbench {
         }
     }
 
-    /// The draft that is selected, or the offer for the tab that is.
+    /// Returns the selected draft if it has finished streaming, or the selected tab's offer.
     fn undecided(&self) -> Option<DraftId> {
         let pane = self.session.panes.current()?;
         match &pane.about {
@@ -107,7 +107,7 @@ impl Workbench {
         }
     }
 
-    /// Returns whether the key was for what covers the tab. Over the editor, every key is.
+    /// Handles a key for the overlay. Returns whether it was consumed, as all are while editing.
     pub(super) fn cover_key(&mut self, key: KeyEvent) -> bool {
         let (is_busy, undecided) = (self.session.turn.is_some(), self.undecided());
         let Some(pane) = self.session.panes.current_mut() else { return false };

@@ -1,4 +1,4 @@
-//! What may finish the word at the cursor: a command after `/`, a tab or a file after `@`.
+//! Completes the word at the cursor: a command after `/`, or a tab or a file after `@`.
 
 use std::ops::Range;
 
@@ -11,10 +11,9 @@ use crate::{
 };
 
 const MOST_CHOICES: usize = 100;
-/// A longer line is no command that is being typed.
+/// Nothing is completed on a line longer than this, since it cannot be a command.
 const LONGEST_LINE: usize = 2000;
 
-/// What there is to choose from.
 #[derive(Default)]
 pub struct Sources {
     pub commands: Vec<CommandInfo>,
@@ -23,16 +22,16 @@ pub struct Sources {
 }
 
 pub struct Completion {
-    /// Each one's value is the text to put in.
+    /// The choices, whose values are the text to insert.
     pub picker: Picker<String>,
     bytes: Range<usize>,
-    /// Whether what has been typed is one of them already, so that Enter sends it.
+    /// Whether the typed text needs no completing, so that Enter sends it as it is.
     pub is_complete: bool,
 }
 
 impl Completion {
-    /// The bytes of the word that could be completed, and its sign: `/`, `@`, or a space for a file
-    /// that a command takes.
+    /// Returns the trigger character and byte range of the word to complete. The trigger is `/`,
+    /// `@`, or a space for a command's file argument.
     pub fn word(field: &Field) -> Option<(char, Range<usize>)> {
         let (cursor, line) = (field.cursor(), field.text().line_at(field.cursor()));
         let typed = Some(line.start..cursor)
@@ -59,7 +58,7 @@ impl Completion {
         let is_typed = |choice: &Choice<String>| {
             choice.value.trim_end().eq_ignore_ascii_case(typed.trim_end())
         };
-        // An argument is only ever finished by Enter, and never swapped for one that is like it.
+        // Enter may complete a prefix of an argument, but never replaces it with a fuzzy match.
         let is_begun = |choice: &Choice<String>| {
             let value = choice.value.to_lowercase();
             let name = value.rsplit('/').next().unwrap_or_default();
@@ -80,7 +79,7 @@ impl Completion {
     }
 }
 
-/// After a space, only a command's listed arguments are offered.
+/// Returns the commands that match `word`. After a space, only listed arguments are offered.
 fn commands(word: &str, sources: &Sources) -> Vec<Choice<String>> {
     let theme = |theme: &crate::Theme| CommandInfo {
         name: format!("theme {}", theme.name),
@@ -107,7 +106,7 @@ fn commands(word: &str, sources: &Sources) -> Vec<Choice<String>> {
     };
     let mut choices: Vec<_> =
         fuzzy(word, all.iter().map(|it| &*it.name)).into_iter().map(choice).collect();
-    // A command's name and a space is a whole message too.
+    // A trailing space keeps the menu open only directly after the command's name.
     choices
         .retain(|_| !word.ends_with(' ') || lead.is_some_and(|lead| lead.len() + 1 == word.len()));
     choices

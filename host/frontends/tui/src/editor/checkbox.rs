@@ -1,8 +1,6 @@
-//! Ticking a list item.
-
 use crate::field::Field;
 
-/// An item with no box gets a ticked one. Returns whether the line at `at` is an item.
+/// Toggles the checkbox on the line at `at`, or adds a ticked one. Returns false outside a list.
 pub fn toggle_checkbox(field: &mut Field, at: usize) -> bool {
     let line = field.text().line_at(at);
     let text = field.text().slice(line.clone());

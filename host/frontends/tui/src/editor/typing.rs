@@ -1,4 +1,4 @@
-//! The keys that work wherever text is typed: letters, deleting, moving and selecting.
+//! The keys that work in every text field: inserting, deleting, moving and selecting.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -7,14 +7,14 @@ use crate::{field::Field, motion::Words};
 
 pub const TOO_LONG: &str = "That would pass the limit of 16 MiB";
 
-/// The character that a key types. AltGr may come as Ctrl and Alt together.
+/// Returns the character that a key types, if any. AltGr may be reported as Ctrl+Alt.
 pub fn typed(key: KeyEvent) -> Option<char> {
     let is_plain =
         key.modifiers.contains(KeyModifiers::CONTROL) == key.modifiers.contains(KeyModifiers::ALT);
     key.code.as_char().filter(|c| is_plain && !c.is_control())
 }
 
-/// Returns whether the key was one of these.
+/// Handles a key that inserts, deletes or moves. Returns whether the key was consumed.
 pub fn on_key(key: KeyEvent, field: &mut Field, clipboard: &mut Clipboard) -> bool {
     if let Some(c) = typed(key) {
         field.insert(c.encode_utf8(&mut [0; 4]));
@@ -23,7 +23,7 @@ pub fn on_key(key: KeyEvent, field: &mut Field, clipboard: &mut Clipboard) -> bo
     delete(key, field, clipboard) || go(key, field)
 }
 
-/// Those, and the rest of readline's.
+/// Like [`on_key`], with readline's other bindings added.
 pub fn readline_key(key: KeyEvent, field: &mut Field, clipboard: &mut Clipboard) -> bool {
     let (cursor, line) = (field.cursor(), field.text().line_at(field.cursor()));
     let same = match (key.code, key.modifiers) {
@@ -73,7 +73,7 @@ fn delete(key: KeyEvent, field: &mut Field, clipboard: &mut Clipboard) -> bool {
     true
 }
 
-/// With Shift, it selects.
+/// Handles a key that moves the cursor, or with Shift extends the selection.
 fn go(key: KeyEvent, field: &mut Field) -> bool {
     let (text, cursor, stride) = (field.text(), field.cursor(), field.page.stride());
     let (words, selects) =
@@ -104,7 +104,7 @@ fn go(key: KeyEvent, field: &mut Field) -> bool {
         let (page, sheets) = field.view();
         page.scroll(sheets, rows);
     }
-    // Past the first or the last row, it goes to that end of the text.
+    // Moving past the first or last row goes to the start or end of the text.
     if rows == 0 || !field.go_by_rows(rows) {
         field.go_to(to);
     }

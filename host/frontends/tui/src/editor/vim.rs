@@ -1,4 +1,4 @@
-//! Vim's modes. A command's keys gather until they parse.
+//! Vim emulation and its modes. Keys are buffered until they parse as a command.
 
 mod grammar;
 mod motions;
@@ -31,13 +31,13 @@ pub struct Vim {
     mode: Mode,
     keys: Vec<char>,
     sought: Sought,
-    /// What `.` does.
+    /// The change that `.` repeats.
     last_change: Option<Change>,
-    /// The one that began this insert mode.
+    /// The change that entered the current insert mode.
     inserting: Option<Change>,
 }
 
-/// The last of each.
+/// The last character search (`f`, `t`) and the last text search, for repeating them.
 #[derive(Default)]
 struct Sought {
     letter: Option<Find>,
@@ -49,17 +49,17 @@ struct Change {
     command: Command,
     selected: Option<Extent>,
     search: Option<Search>,
-    /// Those typed in the insert mode that it began.
+    /// The keys typed in the insert mode that the command entered.
     keys: Vec<KeyEvent>,
 }
 
-/// The size of a selection.
+/// The size of a visual selection, which `.` reuses.
 #[derive(Clone, Copy)]
 struct Extent {
     mode: Mode,
     more_lines: usize,
-    /// The characters before its last one, from its start or else from that line's. `None`
-    /// after `$`, which takes the rest of a line of any length.
+    /// The number of characters before the last selected one, counted from the start of the
+    /// selection or of its last line. `None` after `$`, which selects to the end of any line.
     column: Option<usize>,
 }
 
@@ -72,7 +72,7 @@ impl Extent {
         Some(Self { mode, more_lines: text.line_of(last) - text.line_of(start), column })
     }
 
-    /// As much again, from the cursor on.
+    /// Selects a region of this size, starting at the cursor.
     fn select(self, field: &mut Field) {
         let (text, cursor) = (field.text(), field.cursor());
         let line = last_line(text).min(text.line_of(cursor) + self.more_lines);
@@ -82,13 +82,13 @@ impl Extent {
     }
 }
 
-/// Vim knows no line after a final line feed.
+/// Returns the last line's index as Vim sees it: a final line feed does not start a new line.
 fn last_line(text: &Text) -> usize {
     let last = text.lines() - 1;
     last - usize::from(last > 0 && text.line(last).is_empty())
 }
 
-/// Outside insert mode the cursor is on a character, and never after the last.
+/// Moves the cursor back onto a character. Only insert mode allows it past the end of a line.
 fn rest_on_a_character(field: &mut Field) {
     let (text, goal) = (field.text(), field.goal);
     let line = text.line(text.line_of(field.cursor()).min(last_line(text)));
@@ -149,7 +149,7 @@ impl Vim {
         field: &mut Field,
         clipboard: &mut Clipboard,
     ) -> Option<Order> {
-        // Esc and the key after it, when they arrive together, read as Alt and that key.
+        // If Esc and the next key arrive together, the terminal reports Alt with that key.
         if key.modifiers - KeyModifiers::SHIFT == KeyModifiers::ALT && key.code.as_char().is_some()
         {
             self.escape(field, clipboard);
@@ -165,13 +165,13 @@ impl Vim {
             self.inserting.iter_mut().for_each(|change| change.keys.push(key));
             return usual_key(key, field, clipboard);
         }
-        // The pointer may have made a selection, and an undo or a paste may have ended one.
+        // The mouse may have started a selection, and an undo or a paste may have cleared one.
         self.mode = match (self.mode, field.anchor) {
             (_, None) => Mode::Normal,
             (Mode::Normal, Some(_)) if field.selection().is_some() => Mode::Visual,
             (mode, _) => mode,
         };
-        // Another's change may have left the cursor after the last line.
+        // Another writer's change may have left the cursor after the last line.
         if self.mode == Mode::Normal {
             rest_on_a_character(field);
         }
@@ -248,7 +248,7 @@ impl Vim {
             }
             (Verb::Operate(operator, over), visual) => {
                 let span = match visual {
-                    // A capital takes whole lines.
+                    // In visual mode, a capital-letter operator acts on whole lines.
                     Some(span) if over == grammar::Over::Lines => Some(span.lines(field.text())),
                     None => operators::span(operator, over, command.count, field, &mut self.sought),
                     span => span,
@@ -305,7 +305,7 @@ impl Vim {
                     None => last.count = command.count.or(last.count),
                 }
                 self.perform(last, field, clipboard);
-                // A selection that was cut short by the text's end does not shorten the next.
+                // Keep the original size, even if the end of the text cut this repeat short.
                 let repeated = self.inserting.as_mut().or(self.last_change.as_mut());
                 repeated.into_iter().for_each(|change| change.selected = selected);
                 if self.mode == Mode::Insert {
@@ -331,7 +331,7 @@ impl Vim {
     fn escape(&mut self, field: &mut Field, clipboard: &mut Clipboard) {
         if let Some(change) = self.inserting.take() {
             let Change { command, keys, .. } = &change;
-            // "3ix" types it three times, and "3o" on three lines.
+            // Apply the count: "3ix" inserts three times, and "3o" opens three lines.
             let times =
                 if let Verb::Key(_) = command.verb { command.count.unwrap_or(1) } else { 1 };
             let new_line =
@@ -352,7 +352,7 @@ impl Vim {
     }
 }
 
-/// A key as Vim spells it, with a control character for Ctrl and a letter.
+/// Converts a key to Vim's command character. Ctrl with a letter becomes a control character.
 fn letter(key: KeyEvent) -> Option<char> {
     Some(match key.code {
         KeyCode::Char(c @ 'a'..='z') if key.modifiers == KeyModifiers::CONTROL => {

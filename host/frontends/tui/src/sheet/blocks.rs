@@ -1,12 +1,12 @@
-//! Cuts Markdown into blocks that can each be shown without the others. It reads no further than it
-//! is asked to, and after a change only from there on.
+//! Splits Markdown into blocks that can be rendered independently. It parses only as far as
+//! requested, and after an edit reparses only from the edit onwards.
 
 use std::{ops::Range, rc::Rc};
 
 use super::LONGEST_LINE;
 use crate::text::Text;
 
-/// Prose is cut at the next line with no indentation from here on, and a table not at all.
+/// After this many lines, a prose block ends at the next unindented line that is not in a table.
 const USUAL_LINES: usize = 32;
 const MOST_LINES: usize = 300;
 const MOST_BYTES: usize = 4 * LONGEST_LINE;
@@ -15,24 +15,24 @@ const MOST_BYTES: usize = 4 * LONGEST_LINE;
 pub enum Sort {
     Prose,
     Fence,
-    /// A line between two fences, with where the code starts and its language.
+    /// A line of fenced code, with the offset where the code starts and its language.
     Code(usize, Rc<[String]>),
-    /// A blank line, or one that is too long.
+    /// A blank line, or one that is too long to render as Markdown.
     Other,
 }
 
 struct Block {
-    /// It ends with its last line, before that line's end.
+    /// The block's bytes, without the line ending of its last line.
     bytes: Range<usize>,
     sort: Sort,
-    /// The sign and length of the fence that is open after it, and the sort of its lines.
+    /// The fence still open after this block: its character, its length and the sort of its lines.
     open: Option<(char, usize, Sort)>,
 }
 
 #[derive(Default)]
 pub struct Blocks(Vec<Block>);
 
-/// Its sign, its length, and what follows it.
+/// Parses a code fence into its character, its length and its info string.
 fn fence(line: &str) -> Option<(char, usize, &str)> {
     let line = line.trim();
     let sign = line.chars().next().filter(|c| matches!(c, '`' | '~'))?;
@@ -42,14 +42,14 @@ fn fence(line: &str) -> Option<(char, usize, &str)> {
 }
 
 impl Blocks {
-    /// Returns where the text that has to be read again starts.
+    /// Discards the blocks that an edit at `at` may affect. Returns where reparsing will start.
     pub fn forget_from(&mut self, at: usize) -> usize {
-        // The block before may go on, now that what ended it has changed.
+        // Discard the previous block too, since the edit may have changed what ended it.
         let kept = self.0.partition_point(|block| block.bytes.start <= at).saturating_sub(2);
         self.0.drain(kept..).next().map_or(at, |first| first.bytes.start)
     }
 
-    /// The block that has this byte.
+    /// Returns the range and sort of the block that contains the byte at `at`.
     pub fn at(&mut self, text: &Text, at: usize) -> (Range<usize>, Sort) {
         let line = text.line_of(at);
         let mut next = self.0.last().map_or(0, |last| text.line_of(last.bytes.end) + 1);

@@ -1,4 +1,4 @@
-//! Syntax colours, worked out on a thread of their own: a grammar's first use takes many frames.
+//! Syntax highlighting. It has its own thread, since a grammar's first use takes many frames.
 
 use std::{
     cell::OnceCell,
@@ -18,11 +18,11 @@ use crate::{
     theme::{TextStyle, Tone},
 };
 
-/// Parsing starts at a line that looks like the top level, at least and at most this far up.
+/// Parsing starts at a line that looks top-level, within this range of lines above the view.
 const LEAD_IN_LINES: Range<usize> = 30..300;
 const LONGEST_COLOURED_LINE: usize = 2000;
 
-/// The first scope that fits counts.
+/// Maps syntax scopes to colours. The first matching scope wins.
 const SCOPES: &[(&str, Tone)] = &[
     ("comment", Tone::Muted),
     ("string", Tone::Green),
@@ -46,10 +46,10 @@ static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_new
 
 type Marks = Vec<(Range<usize>, TextStyle)>;
 
-/// Code that is in view.
+/// A visible range of code to highlight.
 #[derive(Clone, PartialEq)]
 pub struct Stretch {
-    /// Where all of it starts.
+    /// The offset where the whole code block starts.
     pub start: usize,
     pub bytes: Range<usize>,
     pub language: Rc<[String]>,
@@ -66,11 +66,11 @@ pub struct Highlighter {
     wake: Arc<dyn Fn() + Send + Sync>,
 }
 
-/// What one sheet has asked for.
+/// The state of one sheet's highlighting requests.
 #[derive(Default)]
 pub struct Colouring {
     asked: (u64, Vec<Stretch>),
-    /// With the changes that have been made since.
+    /// The pending result, and the edits made since it was requested.
     awaited: Option<(Receiver<Marks>, Vec<Splice>)>,
 }
 
@@ -106,7 +106,7 @@ impl Colouring {
 }
 
 impl Highlighter {
-    /// `wake` is called when there are new colours to draw.
+    /// Creates a highlighter that calls `wake` when there are new colours to draw.
     pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Self {
         Self { jobs: OnceCell::new(), wake: Arc::new(wake) }
     }
@@ -129,7 +129,6 @@ impl Highlighter {
     }
 }
 
-/// What a file in this language usually ends with.
 pub fn extension_of(language: &str) -> Option<String> {
     SYNTAXES.find_syntax_by_token(language)?.file_extensions.first().cloned()
 }

@@ -1,4 +1,4 @@
-//! One block of Markdown as rows. A line of the source stays a line.
+//! Renders a Markdown block as rows. Line breaks in the source are kept.
 
 mod table;
 
@@ -15,7 +15,7 @@ use crate::{
 const EXTENSIONS: Options =
     Options::ENABLE_TABLES.union(Options::ENABLE_TASKLISTS).union(Options::ENABLE_STRIKETHROUGH);
 
-/// What an item or a quotation puts before its first row, and before the others.
+/// The prefix of a list item or block quote: `lead` on its first row and `hang` on the others.
 struct Margin {
     lead: Option<Row>,
     hang: Row,
@@ -28,14 +28,14 @@ struct Renderer {
     line: Row,
     inks: Vec<TextStyle>,
     margins: Vec<Margin>,
-    /// For each open link, the address to show after it.
+    /// For each open link, the URL to show after its text.
     addresses: Vec<Option<String>>,
     table: Option<Table>,
 }
 
-/// `start` is where `source` is in its text.
+/// Renders `source`, which begins at byte `start` of the whole text, as rows of `width` columns.
 pub fn rows(source: &str, start: usize, width: usize) -> Vec<Row> {
-    // A block may be from inside a list, and is then no code for being indented.
+    // The block may be part of a list, so strip its indentation or it would parse as code.
     let indentation = |line: &str| line.len() - line.trim_start_matches(' ').len();
     let indent = source.lines().map(indentation).min().unwrap_or(0);
     let own: String = source.split_inclusive('\n').map(|line| &line[indent..]).collect();
@@ -55,7 +55,7 @@ pub fn rows(source: &str, start: usize, width: usize) -> Vec<Row> {
         renderer.take(event, &own[bytes.clone()], place(bytes.start));
     }
     renderer.end_line();
-    // A link's definition, for one, has nothing to render.
+    // Show the source if nothing was rendered, as for a link definition.
     if renderer.rows.is_empty() {
         return source
             .lines()
@@ -150,7 +150,7 @@ impl Renderer {
             (TagEnd::TableCell, Some(table)) => table.add(std::mem::take(&mut self.line)),
             (TagEnd::Table, Some(table)) => self.rows.extend(table.rows(self.width)),
             (TagEnd::Item | TagEnd::BlockQuote(_), _) => {
-                // An item with nothing in it still has its bullet.
+                // An empty item still shows its bullet.
                 let is_bare =
                     self.margins.last().is_some_and(|it| it.lead.is_some()) && self.line.is_empty();
                 self.line.extend(label(if is_bare { " " } else { "" }, Tone::Text));

@@ -1,4 +1,4 @@
-//! The conversation, a question, and the message that is being typed.
+//! Draws the chat pane: the conversation, any open question, and the composer.
 
 use cas_api::{Autonomy, Kind, Route, WaitingMessage};
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -26,7 +26,7 @@ const WELCOME: [(&str, Tone); 7] = [
     ("/ lists the commands, @ your tabs and files, and F1 the keys.", Tone::Muted),
 ];
 
-/// A menu may reach over all of `body`.
+/// Draws the chat pane in `area`. The completion menu may extend over all of `body`.
 pub fn draw(
     area: Rect,
     body: Rect,
@@ -114,7 +114,7 @@ fn draw_log(area: Rect, canvas: &mut Canvas, session: &mut Session) {
     caption(area, canvas, Corner::BottomRight, &note, Tone::Yellow);
 }
 
-/// What Enter will do, such as "edit · Project Proposal".
+/// Describes what Enter will do, such as "edit · Project Proposal".
 fn preview(route: &Route) -> Option<(String, TextStyle)> {
     let Route { intent, kind, targets, title, context, candidates, problem, plugin } = route;
     let new = |kind: Kind| format!("new {kind} · {}", title.as_deref().unwrap_or_default());

@@ -1,4 +1,4 @@
-//! A box in the middle of the screen.
+//! Draws a pop-up in the middle of the screen.
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
@@ -26,7 +26,7 @@ pub fn draw(body: Rect, canvas: &mut Canvas, popup: &mut Popup) {
             let rows = picker.as_ref().map_or(1, |it| it.len().clamp(1, MOST_LISTED)) as u16 + 4;
             let area =
                 body.centered_horizontally(Constraint::Length(WIDEST.min(body.width.max(74) - 8)));
-            // It grows downwards, so that the line that is typed in stays where it is.
+            // The list grows downwards, so that the input line does not move.
             Rect {
                 y: area.y + area.height / 8,
                 height: rows.min(area.height - area.height / 8),

@@ -1,4 +1,4 @@
-//! The last row: what the keys do or what has just happened, and the model.
+//! Draws the status bar: key hints or the latest status message, and the model.
 
 use cas_api::{Progress, Usage};
 use ratatui::layout::Rect;
@@ -12,7 +12,7 @@ use crate::{
     theme::Tone,
 };
 
-/// The hints give way to the model, down to this.
+/// The hints shrink to make room for the model's name, but not below this width.
 const NARROWEST_HINTS: usize = 33;
 
 pub struct StatusInfo<'f> {
@@ -49,7 +49,7 @@ pub fn draw(area: Rect, canvas: &mut Canvas, facts: &StatusInfo, ui: &mut UiStat
     usage.extend(crate::app::goal_summary(facts.goals));
     usage.extend(facts.is_served.then(|| "attached".to_owned()));
     let about = |most: usize| {
-        // The provider's name goes first, then the model's, and the figures last.
+        // To save space, drop the provider's name first, then the model's, then the figures.
         let names = [facts.model, facts.model.split_once(' ').map_or("", |it| it.1), ""];
         let row = |name: &str| {
             joined([name.to_owned()].into_iter().chain(usage.clone()), usize::MAX, Tone::Muted)
@@ -75,7 +75,7 @@ pub fn draw(area: Rect, canvas: &mut Canvas, facts: &StatusInfo, ui: &mut UiStat
     write_over(area.right().saturating_sub(width(&right) as u16 + 1), area.y, canvas, right);
 }
 
-/// As many of the parts as fit.
+/// Joins as many of `parts` as fit in `most` columns.
 fn joined(parts: impl IntoIterator<Item = String>, most: usize, tone: Tone) -> Row {
     let mut row = Row::new();
     for part in parts.into_iter().filter(|part| !part.trim().is_empty()) {
@@ -105,7 +105,7 @@ fn usage(Usage { input, output, cache_read, context, .. }: Usage) -> Vec<String>
     vec![context, format!("cache {}%", percent(cache_read, input))]
 }
 
-/// The most useful first.
+/// Returns the key hints for the current state, most useful first.
 fn hints(
     StatusInfo { session, other_intent, is_served, .. }: &StatusInfo,
     ui: &UiState,

@@ -1,4 +1,4 @@
-//! The tabs: their labels, the selected one's text, and below it what a model has for it.
+//! Draws the tabs pane: the labels, the selected tab, and below it any streaming edit or offer.
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
@@ -87,7 +87,7 @@ fn state(pane: &Pane) -> (String, Tone) {
     }
 }
 
-/// Starts far enough to the right for the selected tab to be in view. Returns where each label is.
+/// Draws the tab labels, scrolled to show the selected one. Returns each label's area and index.
 fn draw_labels(area: Rect, canvas: &mut Canvas, panes: &Panes) -> Vec<(Rect, usize)> {
     let room = usize::from(area.width.saturating_sub(4));
     let row = |at: usize| {
@@ -125,7 +125,7 @@ fn draw_labels(area: Rect, canvas: &mut Canvas, panes: &Panes) -> Vec<(Rect, usi
     places
 }
 
-/// Why a draft was not applied. Returns the room that is left.
+/// Draws the reason why a draft was not applied. Returns the remaining area.
 fn draw_problem(area: Rect, canvas: &mut Canvas, pane: &Pane) -> Rect {
     let About::Draft { draft, is_streaming: false } = &pane.about else { return area };
     let problem = draft.problem.as_deref().unwrap_or("this draft is unfinished");
@@ -142,7 +142,7 @@ fn draw_problem(area: Rect, canvas: &mut Canvas, pane: &Pane) -> Rect {
     rest
 }
 
-/// What the model is writing for the tab, or else an offer. Returns the room that is left.
+/// Draws the model's streaming edit of the tab, or else its offer. Returns the remaining area.
 fn draw_panel(
     area: Rect,
     canvas: &mut Canvas,
@@ -203,7 +203,7 @@ fn draw_reader(
     let in_view = page.lay_out(sheets, area);
     let found = search.map(|search| search.within(sheets[0].text(), in_view)).unwrap_or_default();
     page.paint(sheets, canvas, &[(&found, Tone::Found)]);
-    // The marker stays in view, wherever that has been scrolled to.
+    // Keep the marker within the visible rows after scrolling.
     if let Some(((first, _), (last, _))) = page.shown().next().zip(page.shown().last()) {
         pane.marker = page
             .settle(sheets, pane.marker.clamp(first, Place { row: usize::MAX, ..last }))

@@ -1,6 +1,6 @@
-//! `[count] (operator [count] (motion | object | search | operator) | motion | key)`
+//! Parses Vim commands: `[count] (operator [count] (motion|object|search|operator) | motion | key)`
 
-/// It bounds the work of one command.
+/// Counts are capped at this value, which bounds the work of one command.
 const HIGHEST_COUNT: usize = 99_999;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -12,21 +12,22 @@ pub struct Command {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verb {
     Go(Motion),
-    /// `d`, `c`, `y`, `>`, `<`, or `~`, `u` and `U` for letter case.
+    /// An operator and its target: `d`, `c`, `y`, `>`, `<`, or `~`, `u` and `U` to change case.
     Operate(char, Over),
-    /// In visual mode.
+    /// Selects a text object in visual mode.
     Select(Object),
     Replace(char),
     Key(char),
 }
 
+/// The text that an operator acts on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Over {
     Motion(Motion),
     Object(Object),
     Lines,
     Selection,
-    /// Up to the next place that has the text in [`query`].
+    /// Up to the next match of the text that [`query`] returns.
     Search {
         forward: bool,
     },
@@ -35,10 +36,10 @@ pub enum Over {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Motion {
     Key(char),
-    /// `g` and this.
+    /// `g` followed by this key.
     Prefixed(char),
     Find(Find),
-    /// Where a search has led.
+    /// To the byte offset that a search found.
     To(usize),
 }
 
@@ -46,7 +47,7 @@ pub enum Motion {
 pub struct Find {
     pub wanted: char,
     pub forward: bool,
-    /// Whether it stops short of it.
+    /// Whether to stop just short of the character, as `t` and `T` do.
     pub till: bool,
 }
 
@@ -131,7 +132,7 @@ pub fn parse(keys: &[char], is_visual: bool) -> Parsed<Command> {
     verb.map(|verb| Command { count, verb })
 }
 
-/// What has been typed after an operator's `/` or `?`.
+/// Returns the text typed after an operator's `/` or `?`, if such a search is in progress.
 pub fn query(keys: &[char]) -> Option<String> {
     let (command, typed) = keys.split_at(keys.iter().position(|key| matches!(key, '/' | '?'))? + 1);
     let searches = matches!(parse(command, false), Parsed::Incomplete);
@@ -154,7 +155,7 @@ fn motion(keys: &[char]) -> Parsed<Motion> {
     }
 }
 
-/// A leading 0 is a motion.
+/// Splits off the count at the start of `keys`. A leading 0 is a motion, not a count.
 fn split_count(keys: &[char]) -> (Option<usize>, &[char]) {
     let digits = keys.iter().take_while(|key| key.is_ascii_digit() && keys[0] != '0').count();
     let count = String::from_iter(&keys[..digits]).parse().unwrap_or(HIGHEST_COUNT);

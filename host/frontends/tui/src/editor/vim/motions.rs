@@ -1,4 +1,4 @@
-//! Where each motion leads.
+//! Computes where each Vim motion moves the cursor.
 
 use super::{
     grammar::{Find, Motion},
@@ -13,10 +13,10 @@ use crate::{
     theme::Tone,
 };
 
-/// A column further than this into a line is not looked for.
+/// Columns are measured only this many bytes into a line.
 const FURTHEST_COLUMN_BYTES: usize = 16 << 10;
 
-/// What an operator takes of the way there.
+/// How much of the text that a motion crosses an operator acts on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     Exclusive,
@@ -81,13 +81,13 @@ fn at_column(text: &Text, line: usize, column: usize) -> usize {
     covering.and_then(|glyph| glyph.at).unwrap_or(line.end)
 }
 
-/// Within the line.
+/// Returns the offset `count` graphemes to the right of `from`, stopping at the end of the line.
 pub fn right(text: &Text, from: usize, count: usize) -> usize {
     let end = text.line_at(from).end;
     (0..count).fold(from, |at, _| if at < end { text.next(at) } else { at })
 }
 
-/// `None` if it fails, as `j` does on the last line.
+/// Returns a motion's destination and reach, or `None` if it fails, as `j` does on the last line.
 pub fn target(
     motion: Motion,
     count: Option<usize>,
@@ -183,7 +183,7 @@ pub fn target(
     })
 }
 
-/// When a `t` is done `again`, it does not stop before the character that it is next to.
+/// Finds the target of `f`, `F`, `t` or `T`. A repeated `t` (`again`) skips an adjacent match.
 fn find(
     text: &Text,
     from: usize,

@@ -1,4 +1,4 @@
-//! Text objects: a word, a quotation, what is in brackets, a paragraph.
+//! Vim's text objects: words, quoted strings, bracketed text and paragraphs.
 
 use std::ops::Range;
 
@@ -35,7 +35,7 @@ pub fn find(
     }
 }
 
-/// The other bracket of the pair.
+/// Returns the offset of the bracket that matches the one at `at`.
 pub fn partner(text: &Text, at: usize) -> Option<usize> {
     let own = text.char_at(at)?;
     match *PAIRS.iter().find(|(open, close)| own == *open || own == *close)? {
@@ -69,7 +69,7 @@ fn word(words: Words, at: usize, count: usize, is_inner: bool) -> Range<usize> {
     if is_space(at) { own.start..end } else { with_space(words, own.start..end) }
 }
 
-/// With the spaces after it or, if there are none, those before it unless they are indentation.
+/// Extends `bytes` over trailing spaces or, if there are none, leading ones other than indentation.
 fn with_space(words: Words, bytes: Range<usize>) -> Range<usize> {
     let (line, before) = (words.text.line_at(bytes.start), words.text.previous(bytes.start));
     let is_space = |at: usize| line.contains(&at) && words.class(at) == Class::Space;

@@ -1,4 +1,4 @@
-//! The commands that change text.
+//! The Vim commands that change text.
 
 use std::ops::Range;
 
@@ -33,7 +33,7 @@ impl Span {
         }
     }
 
-    /// All of each line that it has a part of.
+    /// Extends the span to whole lines.
     pub fn lines(&self, text: &Text) -> Self {
         Self::Lines(self.numbers(text))
     }
@@ -49,7 +49,7 @@ impl Span {
     }
 }
 
-/// What an operator takes. The exceptions are Vim's: see its `:help word` and `:help exclusive`.
+/// Returns the span an operator acts on. For special cases, see Vim's `:help word` and `exclusive`.
 pub fn span(
     operator: char,
     over: Over,
@@ -127,7 +127,7 @@ pub fn apply(
         'c' if is_lines => {
             field.replace(text.indented(lines.start)..text.line(lines.end - 1).end, "")
         }
-        // The text keeps its final line end.
+        // Deleting every line keeps the final line ending.
         'd' if is_lines && bytes == (0..text.len()) => {
             field.replace(0..text.line(lines.end - 1).end, "")
         }
@@ -148,7 +148,7 @@ pub fn apply(
     }
 }
 
-/// `r`. It fails if the line has too few characters left.
+/// Implements `r`. Does nothing if fewer than `count` characters are left on the line.
 pub fn overwrite(new: char, visual: Option<Span>, count: usize, field: &mut Field) {
     let (text, cursor) = (field.text(), field.cursor());
     let bytes = visual
@@ -169,7 +169,7 @@ pub fn overwrite(new: char, visual: Option<Span>, count: usize, field: &mut Fiel
     field.go_to(if visual.is_some() { bytes.start } else { field.text().previous(field.cursor()) });
 }
 
-/// `J`
+/// Joins lines, as `J` does.
 pub fn join(visual: Option<Span>, count: usize, field: &mut Field) {
     let line = field.text().line_of(field.cursor());
     let lines = visual.map_or(line..line + count, |span| span.numbers(field.text()));
@@ -187,7 +187,7 @@ pub fn join(visual: Option<Span>, count: usize, field: &mut Field) {
     }
 }
 
-/// `p` and `P`. In visual mode the text takes the place of the selection.
+/// Implements `p` and `P`. In visual mode, the text replaces the selection.
 pub fn put(
     after: bool,
     visual: Option<Span>,
@@ -224,7 +224,7 @@ pub fn put(
     None
 }
 
-/// `i`, `a`, `I`, `A`, `o` and `O`.
+/// Moves the cursor or opens a line for `i`, `a`, `I`, `A`, `o` or `O`.
 pub fn begin_insert(key: char, field: &mut Field) {
     let (text, cursor, end) = (field.text(), field.cursor(), field.line_end());
     let number = text.line_of(cursor);

@@ -1,4 +1,4 @@
-//! The same keys go to this editor and to the real Vim, and the texts must come out the same.
+//! Differential tests: the same keys must produce the same text in this editor and in real Vim.
 
 use std::{
     fs,
@@ -14,7 +14,7 @@ use crate::{
 
 const TEXT: &str = "one two, three.four  five\n    call(a, \"b c\", [d])\n\n好的 文字 and é x\nif x {\n    y\n}\nlast word\n";
 
-/// `␛` is Esc, `↵` is Enter, `⌫` is Backspace and `®` is Ctrl+R. Each is followed by keys that mark the cursor.
+/// `␛` is Esc, `↵` Enter, `⌫` Backspace and `®` Ctrl+R. The test appends keys that mark the cursor.
 const CASES: &str = "\
     w 3w W 2W 9w e 4e E $b $2B $ge j 2j $j 8lj2k 3jllk G gg 3G 99G j^ j$0 + j- } 2} G{ jf(% j% \
     ft 2fe to $Fo $Te fe; fe;;, te; 3l 99l $3h Gww 3jw 3je \
@@ -54,7 +54,7 @@ fn vim_s(keys: &str) -> String {
     fs::write(folder.path().join("text"), TEXT).unwrap();
     let keys =
         keys.replace('␛', "\x1b").replace('↵', "\r").replace('®', "\x12").replace('⌫', "\x08");
-    // With `t` they count as typed. Otherwise they would all be one step to undo.
+    // The `t` flag makes the keys count as typed. Otherwise they would form one undo step.
     let typed = format!("call feedkeys('{keys}', 'tx')");
     let settings = "set encoding=utf-8 autoindent expandtab shiftwidth=4 nojoinspaces";
     let mut vim = Command::new("vim");

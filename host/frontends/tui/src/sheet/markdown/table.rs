@@ -1,4 +1,4 @@
-//! A table that fits its pane: the widest columns give way first, and their cells wrap.
+//! Fits a Markdown table to its pane. The widest columns shrink first, and their cells wrap.
 
 use pulldown_cmark::Alignment;
 
@@ -8,12 +8,12 @@ use crate::{
 };
 
 const RULE_WIDTH: usize = 3;
-/// With less room for a column, each record is listed field by field.
+/// If columns would be narrower than this, each record is listed field by field instead.
 const NARROWEST_COLUMN: usize = 6;
 
 pub struct Table {
     alignments: Vec<Alignment>,
-    /// Row after row, the headings first.
+    /// The cells in row-major order, headings first.
     cells: Vec<Row>,
 }
 
@@ -42,7 +42,7 @@ impl Table {
         let widths: Vec<_> = natural.iter().map(|&own| own.min(cap)).collect();
         let mut rows = Vec::new();
         for (number, record) in self.cells.chunks(columns).enumerate() {
-            // Headings are often left empty, where a table has none.
+            // Skip an empty heading row, which is how Markdown writes a table without headings.
             if number > 0 || record.iter().any(|cell| !cell.is_empty()) {
                 rows.extend(self.record(record, &widths));
                 let rule =
