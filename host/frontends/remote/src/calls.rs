@@ -1,4 +1,4 @@
-//! An action as a call, and the call's reply as an outcome.
+//! Converts an action to a gRPC call, and the call's reply to an outcome.
 
 use cas_api::{Action, Code, Error, GoalAction, Outcome, TabAction, Typing};
 use cas_grpc::{
@@ -12,7 +12,7 @@ use crate::Connection;
 const WAITING: &str = "Waiting for another client's message to end.";
 
 pub struct Reply {
-    /// The events up to this one come before it.
+    /// The sequence number of the last event that must be delivered before this reply.
     pub seq: u64,
     pub result: Result<Outcome, Error>,
 }
@@ -34,7 +34,7 @@ pub async fn wait(connection: Connection, context: Option<pb::Context>) -> Reply
 
 macro_rules! call {
     ($($method:ident($request:ident: $($field:ident)*) -> $reply:ident in $outcome:ident [$($action:tt)*])*) => {
-        /// The reply to a `Send` only says that it was accepted, and has a text if it waits.
+        /// Sends `action`. A `Send` reply only confirms acceptance, with a notice if it is queued.
         pub async fn call(
             connection: Connection,
             context: Option<pb::Context>,

@@ -1,4 +1,4 @@
-//! HTTP/2 over the local socket, as the generated clients want it.
+//! An HTTP/2 transport over the local socket, for the generated gRPC clients.
 
 use std::{
     io::ErrorKind,
@@ -17,7 +17,7 @@ use hyper::{body::Incoming, client::conn::http2};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tonic::{body::Body, codegen::BoxFuture};
 
-/// A backend that takes longer to say what it is has hung.
+/// A backend that takes longer than this to report its status is treated as hung.
 pub const PATIENCE: Duration = Duration::from_secs(5);
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -28,7 +28,7 @@ pub struct Channel(http2::SendRequest<Body>);
 pub struct Connection(Channel);
 
 impl Connection {
-    /// `None` if no backend is running.
+    /// Connects to the backend's socket. Returns `None` if no backend is running.
     pub async fn open(folder: &Folder) -> Result<Option<Self>, Error> {
         let failed = |cause: &dyn std::error::Error| {
             Error::failed(
@@ -38,7 +38,7 @@ impl Connection {
         };
         let stream = match folder.connect().await {
             Ok(stream) => stream,
-            // The last is for a path that is too long for a socket.
+            // `InvalidInput` means that the path is too long for a socket.
             Err(cause)
                 if matches!(
                     cause.kind(),
@@ -64,7 +64,7 @@ impl Connection {
         BackendClient::with_origin(self.0.clone(), origin())
     }
 
-    /// A snapshot has the text of every tab, so a reply has no limit.
+    /// Returns a `Workbench` client with no reply size limit, as a snapshot holds every tab's text.
     pub fn workbench(&self) -> WorkbenchClient<Channel> {
         WorkbenchClient::with_origin(self.0.clone(), origin()).max_decoding_message_size(usize::MAX)
     }

@@ -1,5 +1,5 @@
-//! A front end's way to a running backend. It gets the same two channels as an engine of its own
-//! would give it, and need not know the difference.
+//! Connects a front end to a running backend. The front end gets the same request and event
+//! channels as from an in-process engine, so it need not know the difference.
 
 mod calls;
 mod channel;
@@ -12,18 +12,18 @@ use cas_grpc::{VERSION, Wire, error_of, local::Folder, pb};
 pub use channel::{Channel, Connection};
 use tokio::sync::mpsc::unbounded_channel;
 
-/// What it takes to find a backend, now and again after a break.
+/// Finds a compatible backend, at start-up and again after a disconnection.
 pub struct BackendFinder {
     pub folder: Folder,
-    /// The digests of this process's variables.
+    /// The digests of this process's environment variables, by name.
     pub variables: HashMap<String, Vec<u8>>,
 }
 
-/// Starts an engine in this process, for when the backend has gone for good.
+/// Starts an engine in this process, as the fallback when the backend does not come back.
 pub type StartLocalEngine = Box<dyn FnOnce() -> Result<Client, Error> + Send>;
 
 impl BackendFinder {
-    /// `None` if no backend is running, and an error if one is but cannot do this process's work.
+    /// Connects to the backend. Returns `None` if none is running, or an error if it is unsuitable.
     pub async fn find(&self) -> Result<Option<Connection>, Error> {
         let Some(connection) = Connection::open(&self.folder).await? else { return Ok(None) };
         let status = connection.status(self.variables.clone()).await?;

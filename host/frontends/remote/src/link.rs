@@ -1,5 +1,5 @@
-//! Makes one ordered stream of a session's events and of the replies to this client's calls, and
-//! keeps it going when the connection breaks.
+//! Merges a session's events and the replies to this client's calls into one ordered stream, and
+//! reconnects when the connection breaks.
 
 mod alone;
 
@@ -23,7 +23,7 @@ use crate::{
     calls::{self, Reply},
 };
 
-/// How long a backend gets to come back, as it does under a service manager.
+/// How long to wait for the backend to come back, as it does when a service manager restarts it.
 const GRACE: Duration = Duration::from_secs(4);
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -33,17 +33,17 @@ pub struct Link {
     outbox: Outbox,
     session: Result<Session, Error>,
     calls: JoinSet<Called>,
-    /// Whether the next request has to wait for a reply, to take effect after it.
+    /// Whether the next request must wait for a pending reply, so that they take effect in order.
     is_blocked: bool,
-    /// Replies that have overtaken the events before them.
+    /// Replies that arrived early, held until the events before them have been delivered.
     held: Vec<Called>,
-    /// This client's messages that have not ended.
+    /// This client's unfinished messages.
     own: HashSet<RequestId>,
 }
 
 struct Session {
     context: pb::Context,
-    /// Otherwise the front end hears only of its own requests.
+    /// Whether the front end gets all the session's events, or only those of its own requests.
     is_watched: bool,
     cursor: pb::Cursor,
     events: Streaming<pb::Event>,
@@ -62,7 +62,7 @@ enum Purpose {
     InOrder,
     Aside,
     Send,
-    /// For the end of a message, whose event this client may have missed.
+    /// Waits for the result of a message whose final event this client may have missed.
     Wait,
 }
 
@@ -155,7 +155,7 @@ impl Link {
                     other if other.is_lookup() => Purpose::Aside,
                     _ => Purpose::InOrder,
                 };
-                // Whoever cannot see the others' messages does not mean to cancel them.
+                // A client that cannot see other clients' messages cancels only its own.
                 let action = match action {
                     Action::Cancel if !session.is_watched => {
                         Action::Withdraw(self.own.iter().next().copied().unwrap_or(id))
@@ -186,9 +186,9 @@ impl Link {
 
     fn on_reply(&mut self, called: Called) {
         self.is_blocked &= matches!(called.purpose, Purpose::Aside | Purpose::Wait);
-        // The end of a message that was accepted is among the events.
+        // An accepted message's result arrives as an event, not in this reply.
         match (called.purpose, &called.reply.result) {
-            // A client that watches sees its message among those that wait.
+            // A watching client needs no notice: it sees its message in the queue.
             (Purpose::Send, Ok(Outcome::Text { text }))
                 if self.own.contains(&called.id)
                     && self.session.as_ref().is_ok_and(|session| !session.is_watched) =>
@@ -209,7 +209,7 @@ impl Link {
             let is_message = matches!(purpose, Purpose::Send | Purpose::Wait);
             match reply.result {
                 _ if is_message && !self.own.remove(&id) => {}
-                // The snapshot had its exchange.
+                // The result has expired, but the snapshot already delivered the exchange.
                 Err(error) if is_message && error.code == Code::Forgotten => {
                     self.outbox.end(id, Ok(Outcome::Nothing))
                 }
@@ -232,7 +232,7 @@ impl Link {
         if !session.is_watched && snapshot.is_deletion {
             return;
         } else if !session.is_watched {
-            // What has been printed cannot be taken back.
+            // A client that only prints cannot replace its output with a snapshot.
             let behind = Error::failed(
                 Code::Behind,
                 "some of the output was missed; the backend carries on",
@@ -262,7 +262,7 @@ impl Link {
         }
     }
 
-    /// Returns whether it has the events again, from where they broke off if the backend can do that.
+    /// Reconnects, resuming from the last event if the backend can. Returns whether it succeeded.
     async fn resume(&mut self) -> bool {
         let Ok(Session { context, is_watched, cursor, .. }) = &self.session else { return false };
         let (context, is_watched, cursor) = (context.clone(), *is_watched, *cursor);
@@ -301,7 +301,7 @@ fn interrupted() -> Error {
     Error::failed(Code::Interrupted, "the backend stopped before the message had ended")
 }
 
-/// `None` if the stream has broken. With no session it never returns.
+/// Returns the next event, or `None` if the stream has broken. Without a session it never returns.
 async fn next(session: &mut Result<Session, Error>) -> Option<pb::Event> {
     match session {
         Ok(session) => session.events.message().await.ok().flatten(),

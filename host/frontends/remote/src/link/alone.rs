@@ -1,4 +1,4 @@
-//! While the backend is away. Plain cas needs none, so the user's typing still has somewhere to go.
+//! Falls back to an in-process engine while the backend is away, so that edits are still stored.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -13,10 +13,10 @@ use super::{Link, interrupted, open};
 use crate::StartLocalEngine;
 
 const LOOK_INTERVAL: Duration = Duration::from_secs(1);
-/// After finding a backend that will not do, which may log each refusal.
+/// The retry interval after finding an unsuitable backend, which may log each refusal.
 const LONG_LOOK_INTERVAL: Duration = Duration::from_secs(60);
 
-/// This process's own engine. It is started when it is first needed, and kept for the next time.
+/// The in-process fallback engine. It is started on first use and kept for later outages.
 pub struct LocalEngine {
     start: Option<StartLocalEngine>,
     engine: Option<Client>,
@@ -33,7 +33,7 @@ impl LocalEngine {
 }
 
 impl Link {
-    /// Returns true once it is attached again, and false when all is over.
+    /// Uses the local engine. Returns true once the backend is back, or false if the client ends.
     pub(super) async fn go_on_alone(
         &mut self,
         inbox: &mut UnboundedReceiver<Request>,
@@ -93,7 +93,7 @@ impl Link {
         false
     }
 
-    /// Attaches, or says when to look again.
+    /// Tries to attach to the backend. Returns `None` on success, or else how long to wait.
     async fn look(&mut self, context: &pb::Context) -> Option<Duration> {
         let connection = match self.finder.find().await {
             Ok(Some(connection)) => connection,
