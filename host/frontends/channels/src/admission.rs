@@ -1,4 +1,4 @@
-//! Who may write. Nothing of anybody else's is stored or acted on.
+//! Decides which senders may use a channel. Other senders' messages are never stored or acted on.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -15,14 +15,14 @@ use subtle::ConstantTimeEq;
 use crate::{Bridge, CONNECTED, hash, set_state, words};
 
 pub const CODE_MINUTES: u64 = 10;
-/// No two of them look alike. Ten make fifty bits.
+/// The alphabet of pairing codes, without look-alike characters. Ten of them give 50 bits.
 const CODE_LETTERS: &[u8; 32] = b"23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
 const MOST_TEXT_BYTES: usize = 256 << 10;
 const MOST_WAITING: usize = 100;
-/// No service delivers a message again after this long.
+/// How long message ids are kept for deduplication. No service redelivers a message after this.
 const MEMORY_SECONDS: u64 = 30 * 86_400;
 
-/// It replaces the channel's last one.
+/// Creates and stores a pairing code, which replaces the channel's previous one.
 pub fn new_code(store: &Store, channel: &str) -> Result<String, Error> {
     let mut bytes = [0; 10];
     getrandom::fill(&mut bytes).map_err(|cause| Error::failed(Code::Random, cause))?;
@@ -35,7 +35,7 @@ pub fn new_code(store: &Store, channel: &str) -> Result<String, Error> {
     Ok(code)
 }
 
-/// `log` comes before the change, and can stop it.
+/// Unpairs `sender`. `log` is called first, and if it fails nothing changes.
 pub fn unpair(
     store: &Store,
     channel: &str,
@@ -102,7 +102,7 @@ impl Bridge {
         }
         if !self.admits(&contacts, &sender) {
             tracing::warn!(event = "channel-stranger", channel = self.line.name, sender);
-            // Seldom, so that a stranger cannot make the bot chatter.
+            // Rate-limit replies, so that a stranger cannot make the bot flood a chat.
             let period = if verb == "pair" { 60 } else { 3600 };
             let key = hash(&["stranger", &sender, &(now() / period).to_string()]);
             let is_told = !is_group

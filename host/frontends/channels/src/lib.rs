@@ -1,5 +1,5 @@
-//! Chat services as clients of a backend. A plugin speaks each service's protocol; here senders are
-//! admitted, and all that comes or goes passes through the store, so that a crash loses nothing.
+//! Connects chat services to a backend. A plugin speaks each service's protocol. This crate admits
+//! senders, and passes every message in or out through the store, so that a crash loses nothing.
 
 mod admission;
 mod conversation;
@@ -21,30 +21,31 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 const LOOK_INTERVAL: Duration = Duration::from_millis(500);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
-/// A connection that has lasted this long was a good one.
+/// A connection that lasts this long resets the reconnection backoff.
 const STEADY: Duration = Duration::from_secs(10);
 const CONNECTED: &str = "connected";
 
-/// A channel as the user has set it up.
+/// A channel as the user has configured it.
 pub struct ChannelSetup {
     pub name: String,
-    /// From `key`.
+    /// The channel's key in the store, as returned by [`key`].
     pub key: String,
-    /// Or why it cannot be used.
+    /// The chat service, or the reason why it cannot be used.
     pub service: Result<Arc<dyn ChatService>, Error>,
     pub allow: Vec<String>,
-    /// Where its sessions work.
+    /// The working directory of the channel's sessions.
     pub directory: PathBuf,
 }
 
-/// What a channel's senders and posts are stored under. In another app the same id is somebody else's.
+/// Returns a channel's key in the store. It includes the app, since sender ids are per app.
 pub fn key(name: &str, app_id: &str) -> String {
     format!("{} {}", name.to_lowercase(), app_id.trim())
 }
 
+/// What the channels need from the backend: their settings, the goals and a client.
 #[async_trait]
 pub trait Host: Send + Sync {
-    /// As they are now. One that has not changed is the same `Arc`.
+    /// Returns the currently configured channels. An unchanged channel keeps the same `Arc`.
     fn lines(&self) -> Result<Vec<Arc<ChannelSetup>>, Error>;
 
     fn goals(&self) -> Result<Vec<GoalInfo>, Error>;
@@ -52,23 +53,23 @@ pub trait Host: Send + Sync {
     async fn client(&self) -> Result<Client, Error>;
 }
 
-/// One line at work.
+/// One running channel.
 struct Bridge {
     line: Arc<ChannelSetup>,
     service: Arc<dyn ChatService>,
     store: Arc<Store>,
     host: Arc<dyn Host>,
-    /// What is cancelled because the backend stops is not over, and is taken up at its next start.
+    /// Cancelled when the backend stops. Work that this interrupts is picked up at the next start.
     stop: CancellationToken,
     arrived: Notify,
     posted: Notify,
 }
 
-/// Keeps every line connected until `stop`, and follows changes of their settings.
+/// Keeps every channel connected until `stop`, and restarts one when its settings change.
 pub async fn serve(host: Arc<dyn Host>, store: Arc<Store>, stop: CancellationToken) {
     let mut running: Vec<(Arc<ChannelSetup>, AbortOnDropHandle<()>)> = Vec::new();
     while !stop.is_cancelled() {
-        // A mistake in the configuration reaches the user with their next message.
+        // Ignore a configuration error here: the user sees it with their next message.
         if let Ok(lines) = host.lines() {
             running.retain(|(line, task)| {
                 !task.is_finished() && lines.iter().any(|it| Arc::ptr_eq(it, line))
@@ -120,12 +121,12 @@ impl Bridge {
                 ended.map_or_else(|it| it.to_string(), |()| "connecting".into()),
             )
             .await;
-            // What is written in the gap may be lost, so a service that does answer is soon asked again.
+            // Messages sent meanwhile may be lost, so reconnect soon if the service was reachable.
             tokio::time::sleep(pause(if was_connected { failures.min(3) } else { failures })).await;
         }
     }
 
-    /// One transaction. Whatever it has put in a tray is then looked at.
+    /// Runs `work` in one store transaction, then wakes the inbox and outbox tasks.
     async fn write<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self, &Writer) -> Result<T, Error> + Send + 'static,
@@ -161,12 +162,12 @@ async fn set_state(store: &Arc<Store>, line: &ChannelSetup, state: String) {
     let _ = tokio::task::spawn_blocking(move || store.write(set)).await;
 }
 
-/// It doubles with each failure, and varies so that clients do not all come back at once.
+/// Returns an exponential backoff, with jitter so that clients do not all reconnect at once.
 fn pause(failures: u32) -> Duration {
     (FIRST_PAUSE * (1 << failures.min(16))).min(LONGEST_PAUSE).mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
-/// It is stored, so it must never change.
+/// Hashes `parts`. The results are stored, so the algorithm must never change.
 fn hash(parts: &[&str]) -> u64 {
     Sha256::digest(parts.join("\0"))[..8].iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte))
 }

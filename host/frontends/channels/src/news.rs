@@ -1,4 +1,4 @@
-//! Tells of goals' gates and ends, once in each chat that they concern.
+//! Announces goals' gates and results, once in each chat that they concern.
 
 use std::{sync::Arc, time::Duration};
 
@@ -17,19 +17,19 @@ impl Bridge {
             if Instant::now() >= tidy_at && self.forget_old().await.is_ok() {
                 tidy_at += TIDY_INTERVAL;
             }
-            // What could not be stored is still news the next time.
+            // An announcement that cannot be stored is retried on the next pass.
             let _ = self.post_news().await;
             tokio::time::sleep(LOOK_INTERVAL).await;
         }
     }
 
-    /// A group hears only of the goals that were added in it.
+    /// Returns whether `chat` gets a goal's news: the chat that added it, or else all direct chats.
     fn hears(&self, contacts: &Contacts, chat: &Chat, goal: &GoalInfo) -> bool {
         let origin = contacts.chats.iter().find(|it| self.session(&it.id) == goal.session);
         origin.map_or(!chat.is_group, |origin| origin.id == chat.id)
     }
 
-    /// For the end of a reply to plain words, which may have been meant as an answer.
+    /// Lists the open gates, to append when a plain message may have been meant as an answer.
     pub(crate) fn reminder(&self, chat: &str) -> Result<String, Error> {
         let (contacts, mut lines) =
             (self.store.read(|read| read.contacts(&self.line.key))?, String::new());
@@ -70,7 +70,7 @@ impl Bridge {
     }
 }
 
-/// Each has a number of its own, which for a gate is that of the gate.
+/// Returns a goal's announcements, each with an id for deduplication. A gate's id is its number.
 fn news(goal: &GoalInfo) -> impl Iterator<Item = (u64, String)> {
     let mut done = goal.items.iter().filter(|it| it.kind == ItemKind::Todo && it.state == "done");
     let result = done.next_back().map_or("", |todo| &todo.note);
@@ -78,7 +78,7 @@ fn news(goal: &GoalInfo) -> impl Iterator<Item = (u64, String)> {
         if goal.status == GoalStatus::Done { format!("{}\n", goal.why) } else { String::new() };
     let whole =
         format!("{}\n{verdict}{}\n{}\n\n{result}", goal.headline(), goal.terms(), goal.spend());
-    // Whoever has just added it may still be there to start the provider.
+    // Report a goal that cannot start: whoever added it may still be there to start the provider.
     let is_held_up =
         goal.status == GoalStatus::Waiting && goal.turns == 0 && goal.open_gates().next().is_none();
     let held_up = is_held_up.then(|| (u64::MAX, format!("{}\n{}", goal.headline(), goal.why)));

@@ -1,4 +1,4 @@
-//! Posts wait in the store until the service has taken them. Each chat gets its own in order.
+//! Outgoing messages wait in the store until the service accepts them. Each chat's stay in order.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::{Bridge, LOOK_INTERVAL, pause};
 
-/// Services take about five messages a second.
+/// The pause between sends. Services accept about five messages a second.
 const GAP: Duration = Duration::from_millis(250);
 const MOST_PARTS: usize = 40;
 const CUT: &str = "The rest is too long for a chat. The session has all of it.";
@@ -32,13 +32,13 @@ impl Bridge {
         Ok(())
     }
 
-    /// Whether all of it would be sent.
+    /// Returns whether `text` would be sent without being truncated.
     pub(crate) fn fits(&self, text: &str) -> bool {
         parts(&CleanText::visible(text), self.service.message_bytes()).nth(MOST_PARTS).is_none()
     }
 
-    /// The rest of a text goes with a part that was refused. It ends with how to answer, and nobody
-    /// must answer what they have not seen.
+    /// Removes a finished post. If the service refused it, the rest of its text is dropped too:
+    /// that ends with how to answer, and nobody must answer a question that they have not seen.
     fn settle(&self, writer: &Writer, post: &Post, is_refused: bool) -> Result<(), Error> {
         let (key, mut is_its) = (&self.line.key, true);
         for (number, next) in
@@ -55,7 +55,7 @@ impl Bridge {
     }
 
     pub(crate) async fn send_posts(self: &Arc<Self>) {
-        // By chat: the failures in a row, and when to try again.
+        // For each chat, the number of consecutive failures and the time of the next attempt.
         let mut setbacks: HashMap<String, (u32, Instant)> = HashMap::new();
         loop {
             let name = &self.line.key;
@@ -87,7 +87,7 @@ impl Bridge {
                     let is_refused =
                         settled.inspect_err(|it| self.complain("channel-dropped", it)).is_err();
                     setbacks.remove(&chat);
-                    // It must not be sent again for as long as the store fails.
+                    // Retry until the store records this, so that the post is not sent twice.
                     let settle = move |bridge: &Self, writer: &Writer| {
                         bridge.settle(writer, &post, is_refused)
                     };
@@ -101,7 +101,7 @@ impl Bridge {
     }
 }
 
-/// Cut after a line or else a word, if one ends in a part's second half. Blank parts are left out.
+/// Splits `text` into non-blank parts, at a line or else a word end in the second half of each.
 fn parts(mut text: &str, most: usize) -> impl Iterator<Item = &str> {
     let next = move || {
         let head = &text[..text.floor_char_boundary(most)];

@@ -1,4 +1,4 @@
-//! What is written in a chat, and how its own few commands are read.
+//! The text that cas writes in a chat, and the parsing of the chat's own commands.
 
 use cas_api::{Action, Error, Exchange, Outcome, Question, Role};
 
@@ -16,19 +16,19 @@ pub fn stranger(channel: &str, sender: &str, has_tried: bool) -> String {
     format!("{start} `cas channel pair {channel}` prints what to send here. Your id is {sender}.")
 }
 
-/// The name of a slash command in lower case, or else nothing, and the rest.
+/// Splits a slash command into its lower-case name and the rest. Both are empty for other text.
 pub fn command(text: &str) -> (String, &str) {
     let text = text.strip_prefix(['/', '／']).unwrap_or_default();
     let (verb, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     (verb.to_lowercase(), rest.trim())
 }
 
-/// Whether it is about the message that is at work, and so does not wait for it.
+/// Returns whether the command concerns the running message, and so skips the queue.
 pub fn overtakes(verb: &str) -> bool {
     matches!(verb, "yes" | "no" | "pick" | "stop")
 }
 
-/// An answer has to name its question, since a chat may deliver it late, when another one is open.
+/// Returns the code that an answer must quote, so that a late one cannot answer another question.
 fn code(question: &Question) -> String {
     format!("{:04}", question.id % 10_000)
 }
@@ -53,7 +53,7 @@ fn choices(question: &Question) -> String {
     }
 }
 
-/// With how to answer it, at the end. `None` if it does not fit.
+/// Formats a question followed by how to answer it. Returns `None` if that does not fit.
 fn whole(question: &Question, fits: impl Fn(&str) -> bool) -> Option<String> {
     let shown = question.approval.as_ref().map_or("", |approval| &approval.shown);
     Some(joined([&*question.text, shown, &choices(question)])).filter(|text| fits(text))
@@ -69,7 +69,7 @@ pub fn question(question: &Question, fits: impl Fn(&str) -> bool) -> String {
     whole(question, fits).unwrap_or_else(too_long)
 }
 
-/// `None` if that is no answer to it.
+/// Parses a chat command as an answer to `question`. Returns `None` if it is not a valid one.
 pub fn answer(
     question: &Question,
     verb: &str,
@@ -109,7 +109,7 @@ pub fn ending(result: Result<Outcome, Error>, stored: Option<&Exchange>) -> Stri
     if text.trim().is_empty() { "done".into() } else { text }
 }
 
-/// What came of it, without the agent's steps.
+/// Returns the final result of an exchange, without the agent's steps.
 fn exchange(exchange: &Exchange) -> String {
     let last_step = exchange
         .messages
