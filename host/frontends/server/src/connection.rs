@@ -1,4 +1,4 @@
-//! One client's connection: the checks on each of its requests, and where each then goes.
+//! Serves one client's connection: checks each request, and routes it to a service.
 
 use std::{
     convert::Infallible,
@@ -33,14 +33,14 @@ use crate::{Backend, process, tcp_access::TcpAccess, web, workbench};
 
 const MOST_CALLS: u32 = 128;
 const MOST_HEADER_BYTES: usize = 32 << 10;
-/// For a TCP connection that has shown no token.
+/// How long a TCP connection may stay open without presenting a valid token.
 const LONGEST_VISIT: Duration = Duration::from_secs(60);
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 const POLICY_INTERVAL: Duration = Duration::from_secs(1);
 const REFUSAL_PAUSE: Duration = Duration::from_millis(50);
 
 pub enum Peer {
-    /// It is known to be the user's own.
+    /// A client of the local socket, which is known to belong to the same user.
     Local,
     Tcp(Arc<TcpAccess>, IpAddr),
 }
@@ -51,7 +51,7 @@ struct Connection {
     has_logged_in: AtomicBool,
 }
 
-/// The pause keeps a flood, or a lack of descriptors, from filling the log.
+/// Logs a refusal, then pauses so that a flood or a lack of descriptors cannot fill the log.
 pub async fn refused(cause: &(dyn Display + Sync)) {
     tracing::warn!(event = "connection-refused", cause = %cause);
     tokio::time::sleep(REFUSAL_PAUSE).await;
@@ -72,10 +72,10 @@ pub async fn serve(backend: Arc<Backend>, stream: impl Duplex, peer: Peer) {
         .timer(TokioTimer::new())
         .max_concurrent_streams(MOST_CALLS)
         .max_header_list_size(MOST_HEADER_BYTES as u32)
-        // A local client that is silent has only been suspended.
+        // Do not ping local clients: one that is silent has only been suspended.
         .keep_alive_interval((!is_local).then_some(PING_INTERVAL));
     let mut serving = pin!(builder.serve_connection(TokioIo::new(stream), service));
-    // A stream of events makes no further request, at which a tighter policy could stop it.
+    // Poll the policy, because an event stream makes no more requests that could be denied.
     let mut unwelcome = pin!(async {
         loop {
             tokio::time::sleep(POLICY_INTERVAL).await;
@@ -137,7 +137,7 @@ impl Connection {
         response
     }
 
-    /// Whatever is wrong, the user can still ask a backend what it is, and stop it.
+    /// Checks policy and version. A local client may always call `Status` and `Stop`.
     fn admit(&self, head: &http::request::Parts) -> Result<(), Error> {
         let is_about_it =
             matches!(head.uri.path(), "/cas.v1.Backend/Status" | "/cas.v1.Backend/Stop");
@@ -183,7 +183,7 @@ impl Connection {
     }
 }
 
-/// Nothing of the request's body has been read. Whoever is no gRPC client gets an HTTP status too.
+/// Builds a refusal without reading the request body. Non-gRPC clients also get an HTTP status.
 fn refusal(head: &http::request::Parts, status: Status) -> Response<Body> {
     let kind = head.headers.get(CONTENT_TYPE).map_or(&[][..], |kind| kind.as_bytes());
     let http_status = match status.code() {

@@ -1,5 +1,5 @@
-//! The engine as a service. Each session in use is a room with one engine, and any number of
-//! clients follow its events, over a local socket or TCP.
+//! The backend: the engine as a service. Each session in use is a live session with one engine, and
+//! any number of clients follow its events over a local socket or TCP.
 
 mod connection;
 mod journal;
@@ -33,20 +33,20 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{connection::Peer, live_sessions::LiveSessions, tcp_access::TcpAccess};
 
 const MOST_LOCAL_CONNECTIONS: usize = 256;
-/// How long clients get to read the last events.
+/// How long clients get to read the last events at shutdown.
 const FAREWELL: Duration = Duration::from_secs(1);
 
-/// Gets the digests of a client's variables, and names those that the backend cannot stand in for.
+/// Takes digests of a client's environment variables, and names those that differ in the backend.
 pub type Differing = Box<dyn Fn(&HashMap<String, Vec<u8>>) -> Vec<String> + Send + Sync>;
 
-/// Gives what was announced of the plugins and still holds, for a client that was not there.
+/// Returns the plugin problems that still apply, for a client that missed their announcement.
 pub type Problems = Box<dyn Fn() -> Vec<String> + Send + Sync>;
 
 pub struct Options {
     pub engines: EnginePool,
     pub permissions: Permissions,
     pub folder: Folder,
-    /// For a client that names none.
+    /// The working directory for a client that does not name one.
     pub directory: PathBuf,
     pub differing: Differing,
     pub problems: Problems,
@@ -60,15 +60,15 @@ pub struct Backend {
     problems: Problems,
     started: SystemTime,
     tcp_access: Mutex<Option<Arc<TcpAccess>>>,
-    /// From then on no client is taken.
+    /// Cancelled when shutdown begins. No client is accepted after that.
     stopping: CancellationToken,
-    /// All is stored.
+    /// Cancelled once shutdown has stored everything.
     stopped: CancellationToken,
     connections: TaskTracker,
 }
 
 impl Backend {
-    /// The caller has the folder's listener, and so is the only backend.
+    /// Creates the backend. The caller must hold the folder's listener, so that it is the only one.
     pub async fn new(options: Options) -> Result<Arc<Self>, Error> {
         let Options { engines, permissions, folder, directory, differing, problems } = options;
         let address = folder.socket().display().to_string();
@@ -94,7 +94,7 @@ impl Backend {
         }))
     }
 
-    /// Opens the TCP listener, unless one that fits the request is open.
+    /// Opens the TCP listener, or returns the open one. Fails if that has other settings.
     pub fn listen(self: &Arc<Self>, request: pb::ListenRequest) -> Result<pb::Listener, Error> {
         let mut tcp_access = self.tcp_access.lock();
         match &*tcp_access {
@@ -103,7 +103,7 @@ impl Backend {
         }
     }
 
-    /// Tells every session of something that belongs to none.
+    /// Broadcasts an update that belongs to no session to every live session.
     pub fn announce(&self, update: Update) {
         if let Update::Notice { text } = &update {
             tracing::warn!(event = "notice", text);
@@ -115,8 +115,8 @@ impl Backend {
         self.stopping.child_token()
     }
 
-    /// Serves until `stop` or a client says so. It returns when all is stored and `background`, which
-    /// run beside it, have ended.
+    /// Serves until `stop` completes or a client asks to stop. `background` runs concurrently.
+    /// Returns once it has ended and everything is stored.
     pub async fn run(
         self: Arc<Self>,
         mut listener: Listener,
@@ -151,7 +151,7 @@ impl Backend {
         tracing::info!(event = "stop");
     }
 
-    /// A denial is logged.
+    /// Checks `effect` against the policy, and logs a denial.
     fn admit(&self, effect: Effect) -> Result<(), Error> {
         self.permissions.current()?.check(&effect)
     }

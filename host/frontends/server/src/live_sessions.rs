@@ -1,4 +1,4 @@
-//! The sessions that are in use.
+//! The set of live sessions, which are loaded on demand and unloaded when idle.
 
 use std::{
     collections::HashMap,
@@ -17,7 +17,7 @@ use crate::live::LiveSession;
 
 const MOST_SESSIONS: usize = 256;
 const MOST_ID_BYTES: usize = 64;
-/// A session that nobody has had a use for is unloaded after this, and much sooner to make room.
+/// An idle session is unloaded after this long, or after `SHORTEST_LINGER` if the set is full.
 const LINGER: Duration = Duration::from_secs(300);
 const SHORTEST_LINGER: Duration = Duration::from_millis(200);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
@@ -25,7 +25,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 pub struct LiveSessions {
     pub engines: EnginePool,
     directory: PathBuf,
-    /// `None` once it is closed.
+    /// The sessions by id, or `None` after `close`.
     sessions: Mutex<Option<HashMap<SessionId, Arc<LiveSession>>>>,
 }
 
@@ -65,7 +65,7 @@ impl LiveSessions {
             live.touch();
             return Ok(live.clone());
         }
-        // An id becomes the name of a folder.
+        // Restrict new ids, because an id becomes the name of a folder.
         let is_plain =
             session.len() <= MOST_ID_BYTES && session.bytes().all(|it| it.is_ascii_alphanumeric());
         let choice = match (session.is_empty(), create) {
@@ -98,7 +98,7 @@ impl LiveSessions {
         Ok(live.clone())
     }
 
-    /// Never returns.
+    /// Periodically unloads idle sessions. Never returns.
     pub async fn sweep(&self) {
         loop {
             tokio::time::sleep(SWEEP_INTERVAL).await;

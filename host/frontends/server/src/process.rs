@@ -1,4 +1,4 @@
-//! The `Backend` service.
+//! The `Backend` gRPC service, which reports on and controls the backend process.
 
 use std::{sync::Arc, time::UNIX_EPOCH};
 
@@ -29,7 +29,7 @@ impl pb::backend_server::Backend for Service {
         call: Request<pb::StatusRequest>,
     ) -> Result<Response<pb::BackendStatus>, Status> {
         let (backend, variables) = (&self.backend, &call.get_ref().variables);
-        // The answer would confirm a guess at a key.
+        // Comparing variables would let a remote client confirm a guess at an API key.
         if !variables.is_empty() {
             self.require_local()?;
         }

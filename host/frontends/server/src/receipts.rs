@@ -1,4 +1,4 @@
-//! The requests that a session has had, so that a repeat acts no further and gets the first reply.
+//! Deduplicates a session's requests: a repeated one has no effect and gets the first reply.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -10,25 +10,26 @@ use cas_grpc::pb;
 use tokio::sync::watch;
 
 const MOST_KEPT: usize = 4096;
-/// Beyond this the oldest replies are forgotten, though not that their requests were made.
+/// Above this total size the oldest replies are dropped, but their request ids are remembered.
 const MOST_BYTES: usize = 4 << 20;
 
 #[derive(Clone)]
 pub struct Reply {
-    /// The session's last event at that moment.
+    /// The sequence number of the session's last event when the reply was made.
     pub seq: u64,
     pub result: Result<pb::outcome::Of, Error>,
 }
 
 type Slot = watch::Sender<Option<Arc<Reply>>>;
 
+/// A handle for awaiting one request's reply.
 pub struct Receipt(watch::Receiver<Option<Arc<Reply>>>);
 
 #[derive(Default)]
 pub struct Receipts {
-    /// With a hash of what was asked, if it is to be remembered after its end.
+    /// Each request's reply slot, with the request's hash if it is kept after it finishes.
     all: HashMap<RequestId, (Option<u64>, Slot)>,
-    /// Oldest first, with the size of each reply.
+    /// The finished requests, oldest first, with the size of each reply.
     ended: VecDeque<(RequestId, usize)>,
     bytes: usize,
 }
@@ -45,7 +46,7 @@ impl Receipts {
         self.all.get(&id).map(|(_, slot)| Receipt(slot.subscribe()))
     }
 
-    /// With whether the request is new.
+    /// Returns the receipt for `id` and whether it is new. Fails if another request used the id.
     pub fn issue(&mut self, id: RequestId, hash: Option<u64>) -> Result<(Receipt, bool), Error> {
         let is_new = !self.all.contains_key(&id);
         let (first, slot) = self.all.entry(id).or_insert_with(|| (hash, Slot::new(None)));
@@ -74,7 +75,7 @@ impl Receipts {
         self.all.len() > self.ended.len()
     }
 
-    /// Whoever still waits learns that no reply will come.
+    /// Drops all requests, so that callers who still wait get an error.
     pub fn close(&mut self) {
         *self = Self::default();
     }
@@ -91,7 +92,7 @@ impl Receipts {
                 break;
             }
             self.bytes -= std::mem::take(size);
-            // A new slot, since the first caller may have yet to read the old one.
+            // Use a new slot, since the first caller may not have read the old one yet.
             let reply = Reply { seq: 0, result: Err(forgotten()) };
             self.all.entry(*id).and_modify(|(_, slot)| *slot = Slot::new(Some(reply.into())));
         }

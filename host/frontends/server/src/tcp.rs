@@ -1,4 +1,4 @@
-//! The TCP listener: what it may be opened with, and how many connections it takes.
+//! The TCP listener: validates its settings and limits its connections.
 
 mod credentials;
 
@@ -137,7 +137,7 @@ async fn serve(backend: Arc<Backend>, stream: TcpStream, peer: Peer, tls: Option
 
 type ConnectionCounts = Arc<Mutex<HashMap<IpAddr, usize>>>;
 
-/// One connection's share of the limits.
+/// Counts one connection against the limits until it is dropped.
 struct ConnectionSlot {
     connections: ConnectionCounts,
     from: IpAddr,

@@ -1,4 +1,4 @@
-//! Who gets in over TCP.
+//! Access control for TCP: the host, origin and token checks.
 
 use std::{
     collections::HashMap,
@@ -20,7 +20,7 @@ use subtle::ConstantTimeEq;
 use tonic::Status;
 use url::{Host, Url};
 
-/// Different wrong tokens from one address, after which it has to wait out the period.
+/// After this many different wrong tokens, an address is locked out for the rest of the period.
 const MOST_GUESSES: usize = 10;
 const GUESS_PERIOD: Duration = Duration::from_secs(60);
 const MOST_GUESSERS: usize = 4096;
@@ -31,18 +31,19 @@ pub struct TcpAccess {
     pub exposure: Exposure,
     pub address: SocketAddr,
     pub has_tls: bool,
-    /// What clients use.
+    /// The URL that clients use.
     pub url: Url,
     pub token: String,
-    /// What it was opened with.
+    /// The request that opened the listener.
     pub request: pb::ListenRequest,
     pub guesses: Mutex<Guesses>,
 }
 
+/// For each address, the time of its first wrong token and the hashes of those it tried.
 #[derive(Default)]
 pub struct Guesses(HashMap<IpAddr, (Instant, Vec<Hash>)>);
 
-/// One user of IPv6 has a whole network of addresses.
+/// Returns the address that limits apply to. For IPv6 that is the /64, as one user has all of it.
 pub fn origin_of(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(it) if !it.is_loopback() => Ipv6Addr::from_bits(it.to_bits() >> 64 << 64).into(),
@@ -63,7 +64,7 @@ impl TcpAccess {
         self.url.origin().ascii_serialization()
     }
 
-    /// Fails if the request asks for anything else.
+    /// Returns the listener's URL and token. Fails if `request` asks for different settings.
     pub fn describe(&self, request: &pb::ListenRequest) -> Result<pb::Listener, Error> {
         let fits =
             |wanted: &Option<String>, own: &Option<String>| wanted.is_none() || wanted == own;
@@ -82,8 +83,8 @@ impl TcpAccess {
         Ok(pb::Listener { url: self.site(), token: self.token.clone() })
     }
 
-    /// A page elsewhere can make a browser send requests here, even under that page's own name. The
-    /// port may be any, since a tunnel changes it.
+    /// Checks `Host` and `Origin`, to block cross-site requests and DNS rebinding. Any port is
+    /// accepted, since a tunnel changes it.
     pub fn check_site(&self, head: &Parts) -> Result<(), &'static str> {
         let header = |name| head.headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let host = head.uri.authority().map(|it| it.as_str()).or(header(HOST)).unwrap_or_default();
@@ -107,7 +108,7 @@ impl TcpAccess {
         }
     }
 
-    /// A connection that has logged in is not locked out by others' guesses.
+    /// Checks the bearer token. Others' wrong guesses do not lock out a logged-in connection.
     pub fn check_token(
         &self,
         head: &Parts,
@@ -120,7 +121,7 @@ impl TcpAccess {
         else {
             return Err(Status::unauthenticated("send the token as `authorization: Bearer TOKEN`"));
         };
-        // The hashes have one length, so the time tells nothing of the token's.
+        // Compare fixed-length hashes, so that timing does not reveal the token's length.
         let [given, own]: [Hash; 2] =
             [given.trim(), &self.token].map(|it| Sha256::digest(it).into());
         let (is_right, from) = (bool::from(given.ct_eq(&own)), origin_of(from));
@@ -128,7 +129,7 @@ impl TcpAccess {
         if !has_logged_in.load(Ordering::Relaxed) && guesses.are_used_up(from, Instant::now()) {
             return Err(Status::resource_exhausted("too many wrong tokens; try again in a minute"));
         }
-        // A proxy's connection is everybody's.
+        // A wrong token logs the connection out, because a proxy shares it among clients.
         has_logged_in.store(is_right, Ordering::Relaxed);
         if is_right {
             return Ok(());
@@ -148,7 +149,7 @@ impl Guesses {
             .map_or(self.0.len() >= MOST_GUESSERS, |(_, all)| all.len() >= MOST_GUESSES)
     }
 
-    /// Returns whether it counts. A page that goes on trying an old token makes one guess.
+    /// Records a wrong token. Returns whether it counts: retrying an old token counts only once.
     fn note(&mut self, from: IpAddr, guess: Hash, now: Instant) -> bool {
         let (_, all) = self.0.entry(from).or_insert((now, Vec::new()));
         let counts = all.len() < MOST_GUESSES && !all.contains(&guess);

@@ -1,4 +1,4 @@
-//! All that needs no token: the browser client's files, and the pages of shared tabs.
+//! Serves what needs no token: the browser client's files and the pages of shared tabs.
 
 use bytes::Bytes;
 use cas_policy::Effect;
@@ -22,7 +22,7 @@ macro_rules! served {
     };
 }
 
-/// `web/build.mjs` makes those in `dist`, which are committed so that a build needs no Node.
+/// The static files. `web/build.mjs` makes those in `dist`, committed so that builds need no Node.
 const FILES: &[(&str, &str, &[u8], &str)] = &[
     served!("app.js", "dist/app.js.gz", SCRIPT),
     served!("app.css", "dist/app.css.gz", "text/css; charset=utf-8"),
@@ -55,7 +55,7 @@ pub async fn page(backend: &Backend, head: &Parts) -> Response<Body> {
     }
 }
 
-/// The nonce is for the style sheet that the editor makes.
+/// Serves the index page. The CSP nonce is for the style sheet that the editor generates.
 fn index() -> Response<Body> {
     let Ok(nonce) = random_hex() else {
         return plain(StatusCode::INTERNAL_SERVER_ERROR, "The system has no random numbers.");
@@ -69,7 +69,7 @@ fn index() -> Response<Body> {
 }
 
 async fn shared(backend: &Backend, secret: &str) -> Response<Body> {
-    // In a sandbox the page is of no origin, and so not of the one that has the token.
+    // `sandbox` gives the page an opaque origin, so that it cannot reach the client's token.
     let policy = format!("{LEAST}; style-src 'unsafe-inline'; sandbox");
     match backend.live_sessions.engines.shared_page(secret.to_owned()).await {
         Ok(Some(page)) if backend.allows(Effect::Share) => {

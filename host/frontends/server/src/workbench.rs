@@ -1,4 +1,4 @@
-//! The `Workbench` service: each call finds its room and becomes a request there.
+//! The `Workbench` gRPC service, which turns each call into a request to its live session.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -21,14 +21,14 @@ use crate::{Backend, live::LiveSession, receipts::Reply};
 
 pub struct Service(pub Arc<Backend>);
 
-/// A call without its context, and which method it is of.
+/// Hashes a method's name and its request, whose context the caller has removed.
 fn hash(method: &str, request: &impl Message) -> u64 {
     let mut hasher = DefaultHasher::new();
     (method, request.encode_to_vec()).hash(&mut hasher);
     hasher.finish()
 }
 
-/// `pick` takes the method's own reply out of the outcome.
+/// Converts a reply to a gRPC response. `pick` extracts the method's reply type from the outcome.
 fn respond<T>(
     reply: Result<Reply, Error>,
     pick: fn(Of) -> Option<T>,
@@ -78,7 +78,7 @@ impl Service {
         hash: u64,
     ) -> Result<Reply, Error> {
         let (live, request) = self.request(context, action).await?;
-        // A session's own room has to know of its end at once.
+        // Send a deletion to the live session being deleted, which has to know at once.
         let is_meant = |other: &Arc<LiveSession>| matches!(&request.action, Action::DeleteSession(id) if *id == other.id);
         match self
             .0
@@ -96,7 +96,7 @@ impl Service {
     async fn on_open(&self, request: pb::OpenSessionRequest) -> Result<pb::OpenedSession, Error> {
         let (live_sessions, context) = (&self.0.live_sessions, request.context.unwrap_or_default());
         let live = live_sessions.live(&context, request.create).await?;
-        // A room outlasts the deletion of its session.
+        // A live session can outlast its deletion, so check that the session is still stored.
         if !request.create && !context.session.is_empty() && live.load().clients == 0 {
             live_sessions.engines.find(&live.directory, SessionChoice::Id(live.id.clone()))?;
         }

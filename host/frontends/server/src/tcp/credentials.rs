@@ -1,4 +1,4 @@
-//! The token that clients show, and the certificate that the listener does.
+//! Loads the clients' bearer token and the listener's TLS certificate.
 
 use std::{path::Path, sync::Arc};
 
@@ -14,7 +14,7 @@ const MOST_TOKEN_BYTES: usize = 1000;
 const LEAST_NETWORK_TOKEN_BYTES: usize = 16;
 const MOST_FILE_BYTES: usize = 1 << 20;
 
-/// The one that is generated is kept, so that an installed app outlasts a restart.
+/// Returns the given token, or else one kept in `file` so that an installed app survives restarts.
 pub fn token(given: Option<&str>, file: &Path, exposure: Exposure) -> Result<String, Error> {
     let clean = |text: &str| text.trim_start_matches('\u{feff}').trim().to_owned();
     let token = match given {
