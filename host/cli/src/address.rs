@@ -1,4 +1,4 @@
-//! A service's address as people write it.
+//! Parses a service's address leniently, as users write it.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
@@ -13,21 +13,21 @@ pub fn parse(text: &str, entry: &ProviderEntry) -> Result<Url, String> {
     beside(text, entry.endpoint.as_ref())
 }
 
-/// An address without a scheme borrows the scheme and the port of the `usual` one.
+/// Parses an address. One without a scheme takes the scheme and the port of `usual`.
 pub fn beside(text: &str, usual: Option<&Url>) -> Result<Url, String> {
     let mut url =
         if text.contains("://") { parse_url(text)? } else { without_scheme(text, usual)? };
     if !matches!(url.scheme(), "http" | "https") {
         return Err("it must start with http:// or https://".into());
     }
-    // The plugin gets to see the address.
+    // Refuse credentials in the address, because the plugin can read it.
     if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
         return Err(
             "it must not hold a user, a password or a query; a key has its own variable".into()
         );
     }
     url.set_fragment(None);
-    // A server listens on these, and a client reaches it on loopback.
+    // A server listens on `0.0.0.0` or `::`, but a client has to connect to loopback.
     let _ = match url.host() {
         Some(Host::Ipv4(any)) if any.is_unspecified() => {
             url.set_ip_host(Ipv4Addr::LOCALHOST.into())

@@ -1,5 +1,5 @@
-//! The plugins that the binary carries. They take the same path as any other: a signature check
-//! against a trusted key, a grant, and the gate.
+//! The plugins embedded in the binary. Like any other plugin, they need a signature from a trusted
+//! key, a grant, and the permission check.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use cas_signing::Trust;
 
 include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
-/// Reads the manifests and nothing else of the packages.
+/// Returns the bundled plugins, parsing only their manifests.
 pub fn bundles() -> Result<Vec<Arc<Bundle>>, Error> {
     let read = |&(digest, bytes): &(&str, &'static [u8])| {
         let manifest = cas_signing::peek_manifest(bytes).map_err(damaged)?.into();
@@ -18,7 +18,7 @@ pub fn bundles() -> Result<Vec<Arc<Bundle>>, Error> {
     PACKAGES.iter().map(read).collect()
 }
 
-/// Trusts the key that this build signed with.
+/// Returns a trust store with the key that this build signed the bundled plugins with.
 pub fn bundled_trust() -> Result<Trust, Error> {
     Ok(Trust::default().with(BUNDLED_PUBLISHER, KEY.to_owned().try_into().map_err(damaged)?))
 }

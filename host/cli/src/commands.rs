@@ -1,4 +1,4 @@
-//! One module for each command.
+//! Dispatches the command line. Each command has its own module.
 
 mod audit;
 mod backup;
@@ -102,7 +102,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The commands that work whatever is wrong with the configuration.
+/// Runs the command if it is one that works even with a broken configuration. Otherwise `None`.
 fn without_set_up(args: &Args) -> Option<Result<(), Error>> {
     let store = || {
         let none = || Error::usage(Code::Usage, "with --memory there is no store");
@@ -122,12 +122,12 @@ fn without_set_up(args: &Args) -> Option<Result<(), Error>> {
     })
 }
 
-/// One action, by the backend or by an engine that is started for it.
+/// Performs one action, through the backend or an engine that is started for it.
 async fn request(setup: Setup, session: SessionChoice, action: Action) -> Result<Outcome, Error> {
     let Client { requests, mut events } = setup.client().await?;
     requests.send(Action::Open { directory: directory()?, session, watch: false });
     let id = requests.send(action);
-    // The engine does not wait for a lookup once it has been let go of.
+    // Keep `requests` until the result arrives: a disconnected engine does not finish lookups.
     let (mut requests, mut result) = (Some(requests), Err(engine_gone()));
     while let Some(event) = events.recv().await {
         match event.update {

@@ -1,4 +1,4 @@
-//! `config.toml` and the environment. A variable outranks the file, and the file the defaults.
+//! Loads `config.toml`. Environment variables override the file, which overrides the defaults.
 
 mod edit;
 
@@ -39,12 +39,12 @@ pub struct Config {
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ChannelConfig {
     pub app_id: String,
-    /// Senders who need not pair.
+    /// The senders who are admitted without pairing.
     #[serde(default)]
     pub allow: Vec<String>,
     pub directory: Option<PathBuf>,
     pub base_url: Option<String>,
-    /// Known only so that its refusal does not quote it.
+    /// Parsed only so that it can be rejected without the error quoting the secret.
     #[serde(alias = "secret", alias = "app_secret", alias = "client-secret")]
     app_secret: Option<serde::de::IgnoredAny>,
 }
@@ -118,7 +118,7 @@ impl Config {
         }
         let text = read(path)?;
         let parsed = toml::from_str::<Self>(&text);
-        // A newer schema explains an unknown key better than the key does.
+        // Report an unsupported schema in preference to the unknown keys that it causes.
         let header = |_| toml::from_str::<Header>(&text).ok()?.schema;
         match parsed.as_ref().map_or_else(header, |config| config.schema) {
             None | Some(SCHEMA) => {
@@ -173,7 +173,7 @@ impl Config {
         })
     }
 
-    /// Loading a large local model can take five minutes, in which its server says nothing.
+    /// Returns how long a server may be silent. Loading a large local model can take five minutes.
     pub fn timeout(&self) -> Result<Duration, Error> {
         seconds("CAS_TIMEOUT", "timeout", self.timeout.unwrap_or(330.0))
     }
@@ -182,7 +182,7 @@ impl Config {
         seconds("CAS_RUN_TIMEOUT", "run-timeout", self.run_timeout.unwrap_or(30.0))
     }
 
-    /// A relative path in the file starts from `cas_home`, so no project can supply the CA.
+    /// Returns the CA file. A configured path starts at `cas_home`, so no project can supply it.
     pub fn ca_file(&self, cas_home: &Path) -> Option<PathBuf> {
         variable("CAS_CA_FILE")
             .map(PathBuf::from)
@@ -190,7 +190,7 @@ impl Config {
     }
 }
 
-/// Trimmed, since a value from a file with CRLF ends in CR. An empty one is not set.
+/// Returns an environment variable, trimmed since CRLF files leave a CR. Empty counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     let value = env::var_os(name)?.to_string_lossy().trim().to_owned();
     Some(value).filter(|value| !value.is_empty())

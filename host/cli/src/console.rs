@@ -1,4 +1,4 @@
-//! Results go to stdout and everything else to stderr, cleaned of control sequences on the way.
+//! Console I/O. Results go to stdout and all else to stderr, cleaned of control sequences.
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -9,9 +9,7 @@ use cas_api::{CleanText, Code, Error, Progress, is_unsafe};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-/// The code of the error that a write to a closed pipe gives.
-
-/// All that is piped in. A caller that keeps the pipe open by mistake is told why nothing happens.
+/// Reads stdin to its end. If a pipe stays open, maybe by mistake, it explains the wait on stderr.
 pub fn read_input(what: &str) -> Result<String, Error> {
     const QUIET_WAIT: std::time::Duration = std::time::Duration::from_secs(2);
     let (_reading, has_ended) = std::sync::mpsc::channel::<()>();
@@ -31,18 +29,18 @@ pub fn print(text: &CleanText) -> Result<(), Error> {
     write(text)
 }
 
-/// Byte for byte, unless a terminal is reading.
+/// Prints `text` byte for byte, unless stdout is a terminal, for which it is cleaned.
 pub fn print_exact(text: &str) -> Result<(), Error> {
     if io::stdout().is_terminal() { print(&CleanText::visible(text)) } else { write(text) }
 }
 
-/// One line.
+/// Prints `value` as one line of JSON.
 pub fn print_json(value: &impl Serialize) -> Result<(), Error> {
     let json = serde_json::to_string(value).map_err(|cause| Error::failed(Code::Json, cause))?;
     write(&(escaped(&json) + "\n"))
 }
 
-/// JSON allows some control characters unescaped.
+/// Escapes the control characters that JSON allows but that are unsafe for a terminal.
 fn escaped(json: &str) -> String {
     let mut line = String::with_capacity(json.len() + 1);
     for c in json.chars() {
@@ -51,7 +49,7 @@ fn escaped(json: &str) -> String {
     line
 }
 
-/// Stderr, for whole lines of JSON.
+/// Writes JSON log lines to stderr, escaping control characters. Each write must be a whole line.
 pub struct JsonLog;
 
 impl Write for JsonLog {
@@ -84,13 +82,13 @@ pub fn print_table<const N: usize>(
     write(&rows.iter().map(line).collect::<String>())
 }
 
-/// A line for the user.
+/// Prints a line for the user on stderr.
 pub fn note(text: &str) {
     erase_progress();
     note_part(&CleanText::stripped(&format!("{}\n", text.trim_end())));
 }
 
-/// Asks on the terminal, and takes anything but a yes for a no. `None` if there is no terminal.
+/// Asks a question on the terminal; anything but yes means no. Returns `None` without a terminal.
 pub fn confirm(question: &str) -> Option<bool> {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         return None;
@@ -106,7 +104,7 @@ pub fn note_part(text: &CleanText) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
-/// Rewrites one line on a terminal. Anywhere else it says nothing, as a log has no use for it.
+/// Updates the progress line if stderr is a terminal. Otherwise prints nothing, to keep logs clean.
 pub fn progress(progress: &Progress) {
     erase_progress();
     if !progress.finished && io::stderr().is_terminal() {

@@ -1,4 +1,4 @@
-//! The default configuration, which the binary carries.
+//! The default configuration, embedded from `defaults.toml`.
 
 use std::collections::BTreeMap;
 
@@ -18,11 +18,11 @@ pub struct Defaults {
     pub shell: ShellDefaults,
 }
 
-/// The default configuration explains each field.
+/// The default settings of the agent's shell. `defaults.toml` documents each field.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ShellDefaults {
-    /// By the kind of system: the programs that will do, and their first arguments.
+    /// For each OS family, the candidate shell programs and their leading arguments.
     pub programs: BTreeMap<String, [Vec<String>; 2]>,
     pub variables: Vec<String>,
     pub toolchains: Vec<String>,

@@ -1,4 +1,4 @@
-//! The `cas` binary: the only place where the parts are wired together.
+//! The `cas` binary: the only place where the crates are wired together.
 
 mod address;
 mod args;
@@ -23,7 +23,7 @@ pub fn main() -> ExitCode {
     cas_sandbox::serve_if_asked();
     match run(args::Args::parse()) {
         Ok(status) => status,
-        // The reader has what it wanted.
+        // A closed pipe means that the reader, such as `head`, has all that it wanted.
         Err(error) if error.code == Code::ClosedPipe => ExitCode::SUCCESS,
         Err(error) => {
             console::note(&format!("cas: {error}"));
@@ -33,14 +33,14 @@ pub fn main() -> ExitCode {
 }
 
 fn run(args: args::Args) -> Result<ExitCode, Error> {
-    // One message is a chain of tasks, and a second thread would be woken at each link for nothing.
+    // One message is a sequential chain of tasks, so a second thread would only add wake-ups.
     let workers = if args.print.is_some() && !args.agent { 1 } else { 2 };
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
     let runtime = runtime
         .map_err(|cause| Error::failed(Code::Runtime, format!("cannot start threads: {cause}")))?;
     let status = runtime.block_on(commands::run(args));
-    // The engine has stored everything by now. A plugin that is still compiling is not worth a wait.
+    // The engine has stored everything by now, so do not wait for a plugin that is still compiling.
     runtime.shutdown_background();
     status
 }

@@ -1,4 +1,4 @@
-/// musl's own takes one lock for all threads, and gives memory back at every chance.
+/// Replaces musl's allocator, which has one lock for all threads and releases memory too eagerly.
 #[cfg(target_env = "musl")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -1,4 +1,4 @@
-//! The settings of one provider: its manifest's defaults under the user's own.
+//! Resolves one provider's settings. The user's settings override its manifest's defaults.
 
 use std::{num::NonZeroU32, path::PathBuf};
 
@@ -18,10 +18,10 @@ use crate::{
 
 pub struct Settings {
     pub entry: ProviderEntry,
-    /// The `CAS_` variables speak of the selected provider and no other.
+    /// Whether this is the selected provider, the only one that the `CAS_` variables apply to.
     pub selected: bool,
     pub config: ProviderConfig,
-    /// What the plugin that has the provider is granted.
+    /// The rights granted to the provider's plugin.
     pub granted: Rights,
 }
 
@@ -36,10 +36,10 @@ impl Settings {
         }
     }
 
-    /// Where the user has set one, and what to.
+    /// Returns the name of the setting that gives the user's address, if any, and its value.
     fn given_address(&self) -> Option<(&str, String)> {
         let variables = self.selected.then_some("CAS_BASE_URL").into_iter();
-        // The plugin gets to see the address, and so whatever is in its variables.
+        // Read only granted variables, because the plugin can see the resulting address.
         let granted = |name: &&String| self.granted.allows(&Right::Variable((*name).clone()));
         let own = self.entry.endpoint_env.iter().filter(granted);
         let mut variables = variables.chain(own.map(String::as_str));
@@ -47,7 +47,7 @@ impl Settings {
         variables.find_map(|name| Some((name, variable(name)?))).or(configured)
     }
 
-    /// What is known to be refused before any request, and before a key is looked for.
+    /// Returns any denial that is known in advance, without making a request or reading a key.
     pub fn denial(&self, plugin_set: &PluginSet, plugin: &Entry) -> Option<Denial> {
         let (policy, subject) = (plugin_set.policy(), plugin_set.subject(plugin).ok()?);
         let origin = self.url().map(|url| url.origin().ascii_serialization());
@@ -71,7 +71,7 @@ impl Settings {
 
     pub fn endpoint(&self, plugin_set: &PluginSet) -> Result<Endpoint, Error> {
         let (url, given) = (self.url()?, self.given_address());
-        // An alias leads wherever the manifest says.
+        // An alias does not count as the user's choice, since the manifest decides its target.
         let is_chosen =
             given.is_some() && !self.entry.endpoint_aliases.values().any(|it| *it == url);
         let Some(binding) = &self.entry.secret else {
@@ -103,7 +103,7 @@ impl Settings {
         Ok(Profile { name, setup, can_pull: pull, context: context.map(u32::from) })
     }
 
-    /// `file` is where the user's choices are remembered, if anywhere.
+    /// Returns the model settings. `file` is the configuration file that saves choices, if any.
     pub fn models(&self, file: Option<PathBuf>) -> ModelLayers {
         let set = |suffix: &str| variable(&format!("CAS_MODEL{suffix}")).filter(|_| self.selected);
         let environment = Models {
@@ -137,9 +137,9 @@ impl Settings {
 pub struct ModelLayers {
     provider: String,
     file: Option<PathBuf>,
-    /// The environment, the file and the manifest. In each, a kind's own model outranks the default.
+    /// The environment, file and manifest, by priority. In each, a kind's model beats the default.
     layers: Mutex<[Models; 3]>,
-    /// What the file was last seen to have, unless a choice has been written to it since.
+    /// The models last read from the file, or `None` if this process has since written a choice.
     in_file: Mutex<Option<Models>>,
     is_served: bool,
 }
@@ -149,7 +149,7 @@ impl ModelLayers {
         Self { is_served, ..self }
     }
 
-    /// Whether somebody else has changed the provider or its models.
+    /// Returns whether the provider or its configured models were changed from outside.
     pub fn is_outdated_by(&self, settings: &Settings) -> bool {
         let mut in_file = self.in_file.lock();
         let before = in_file.replace(settings.configured());
@@ -173,7 +173,7 @@ impl ModelChoice for ModelLayers {
     }
 
     fn choose(&self, kind: Option<Kind>, model: &str) -> Result<(), Error> {
-        // Its other clients count on the variables that they have in common with it.
+        // A backend must not override its variables, since its clients rely on sharing them.
         let mut environment = self.layers.lock()[0].clone();
         if self.is_served
             && (slot(&mut environment, kind).is_some() || environment.default.is_some())
@@ -197,7 +197,7 @@ impl ModelChoice for ModelLayers {
                 }
             })?;
         }
-        // A choice made just now outranks the environment, for as long as this process runs.
+        // The new choice overrides the environment for as long as this process runs.
         let [environment, configured, _] = &mut *self.layers.lock();
         *slot(if self.is_served { configured } else { environment }, kind) = Some(model.to_owned());
         if kind.is_none() {

@@ -1,4 +1,4 @@
-//! `[plugins] disabled` in `config.toml`.
+//! Enables and disables plugins through `[plugins] disabled` in `config.toml`.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! Puts the engine together from the configuration, the plugins, the sandbox and the store.
+//! Assembles the engine from the configuration, the plugins, the sandbox and the store.
 
 mod agent;
 mod backend;
@@ -40,7 +40,7 @@ use crate::{
 const PLUGIN_CPU: Duration = Duration::from_secs(10);
 const PLUGIN_MEMORY_BYTES: usize = 512 << 20;
 
-/// Notices and progress go to the console until the engine has started, and then to its client.
+/// Sends notices and progress to the console until the engine has started, and then to its client.
 #[derive(Clone, Default)]
 pub struct Reporter(Arc<OnceLock<Recipient>>);
 
@@ -61,29 +61,29 @@ impl Reporter {
     }
 }
 
-/// The provider, or why there is none, and which of its models does which work.
+/// The provider, or the reason why there is none, and the choice of model for each kind of work.
 pub type Model = (Result<Arc<dyn Provider>, Error>, Arc<dyn ModelChoice>);
 
-/// What an author's tests change, so that they touch nothing of the user's.
+/// Overrides for `cas plugin test`, so that a case touches none of the user's data.
 pub struct TestOverrides {
-    /// Its policy, its cache and the protection of its files hold all the same.
+    /// The user's runtime, whose policy, cache and protected files still apply.
     pub user: Arc<Runtime>,
     pub responder: cas_runtime::Responder,
     pub variable: fn(&str) -> Option<String>,
 }
 
-/// All that is known before anything is opened or loaded.
+/// The configuration and paths, as known before any store is opened or plugin is loaded.
 pub struct Setup {
     pub user_home: PathBuf,
     pub cas_home: PathBuf,
-    /// `None` for `--memory`.
+    /// The path of the store, or `None` with `--memory`.
     pub store: Option<PathBuf>,
     pub config: Config,
     pub registry: Arc<PluginRegistry>,
     pub reporter: Reporter,
-    /// Whether it keeps clear of a backend.
+    /// Whether to use an in-process engine even if a backend is running.
     pub is_alone: bool,
-    /// The command line's, which outranks the file's.
+    /// The autonomy level from the command line, which overrides the configured one.
     autonomy: Option<Autonomy>,
     watcher: Mutex<Watcher>,
     default_provider: String,
@@ -170,7 +170,7 @@ impl Setup {
         self.cas_home.join("config.toml")
     }
 
-    /// The plugins as they are now.
+    /// Returns the current plugin set, reloading it if anything has changed.
     pub fn plugin_set(&self) -> Result<Arc<PluginSet>, Error> {
         let plugin_set = self.watcher.lock().current()?;
         self.check_names(&selection::manifests(&plugin_set))?;
@@ -190,7 +190,7 @@ impl Setup {
         }))
     }
 
-    /// Loads no plugin and opens no store: the engine does both when it needs them.
+    /// Starts an in-process engine. It loads plugins and opens the store only when it needs them.
     pub fn start_engine(self) -> Result<Client, Error> {
         self.check_early()?;
         let sandbox = Arc::new(self.sandbox()?);
@@ -209,7 +209,7 @@ impl Setup {
         client
     }
 
-    /// What the user chooses with /model outlasts a change of plugins.
+    /// Returns a function that resolves the model. A `/model` choice survives a change of plugins.
     fn models(
         is_served: bool,
     ) -> impl FnMut(&Self, &PluginSet) -> Result<Model, Error> + Send + 'static {
@@ -264,7 +264,7 @@ impl Setup {
             {
                 return Ok(parts.clone());
             }
-            // A change of the configuration makes a new shelf too.
+            // A configuration change also produces a new plugin set, so reload the file here.
             if !std::mem::take(&mut is_fresh) {
                 self.config = Config::load(&self.config_file())?;
                 self.config.agent.autonomy = self.autonomy.unwrap_or(self.config.agent.autonomy);
@@ -314,7 +314,7 @@ fn guard(
     to: Reporter,
 ) -> Result<Arc<PolicyStore>, Error> {
     let own = env::var_os("CAS_POLICY").filter(|path| !path.is_empty());
-    // A value from a file with CRLF ends in CR.
+    // Trim the value, since one from a file with CRLF line endings ends in CR.
     let own =
         own.map(|path| absolute(path.to_str().map_or(path.as_ref(), |it| it.trim_end().as_ref())));
     let warn = Arc::new(move |text| to.send(Update::Notice { text }));

@@ -1,4 +1,4 @@
-//! `cas audit`.
+//! `cas audit`: lists and verifies the audit log.
 
 use std::{collections::VecDeque, io, process::ExitCode};
 
@@ -16,7 +16,7 @@ use crate::{
 };
 
 const MOST_FAULTS_SHOWN: usize = 20;
-/// They are the same on most lines, or have a column of their own.
+/// The fields omitted from a line's details, as they rarely vary or have their own column.
 const COMMON: [&str; 10] =
     ["format", "seq", "time", "user", "pid", "policy", "plugin", "event", "allowed", "prev"];
 
@@ -47,7 +47,7 @@ fn unreadable(log: &Log) -> impl Fn(io::Error) -> Error {
     }
 }
 
-/// A shipper copies the lines and not the head.
+/// Verifies the hash chain. With `may_be_copy` the head may be missing, as log shippers omit it.
 fn verify(
     log: &Log,
     anchor: Option<Digest>,
@@ -128,7 +128,7 @@ fn list(log: &Log, args: &Audit, json: bool) -> Result<(), Error> {
     if json { console::print(&CleanText::visible(end)) } else { Ok(()) }
 }
 
-/// Prints as it goes, since a log can be far larger than what is wanted of it.
+/// Prints records one at a time, since the log can be too large to hold in memory.
 struct Printer {
     json: bool,
     count: usize,
@@ -168,7 +168,7 @@ fn text<'r>(record: &'r Record, key: &str) -> &'r str {
     record.get(key).and_then(Value::as_str).unwrap_or_default()
 }
 
-/// A date or a time with no offset is a local one.
+/// Parses a timestamp, a date, or a duration before now. Without an offset, it is local time.
 fn moment(text: &str) -> Result<Timestamp, Error> {
     let local = || text.parse::<DateTime>()?.to_zoned(TimeZone::system());
     let ago = || Zoned::now().checked_sub(text.to_lowercase().parse::<Span>()?.abs());

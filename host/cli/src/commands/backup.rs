@@ -1,4 +1,4 @@
-//! `cas backup` and `cas restore`. They need no configuration, which may be what is broken.
+//! `cas backup` and `cas restore`. They do not load the configuration, which may be broken.
 
 use std::path::Path;
 
@@ -43,7 +43,7 @@ pub fn salvage(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
 }
 
 pub fn restore(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
-    // A store that is a link to another disk stays one.
+    // Resolve the path, so that a store which is a symlink to another disk stays a symlink.
     let store = &store.canonicalize().unwrap_or_else(|_| store.to_owned());
     if file.canonicalize().is_ok_and(|file| file == *store) {
         return Err(Error::usage(Code::File, format!("{} is the store itself", file.display())));
@@ -62,7 +62,7 @@ pub fn restore(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
     report(&words, json!({ "sessions": sessions, "tabs": tabs, "kept": kept }), json)
 }
 
-/// Opening a file that is missing or empty would make an empty store of it.
+/// Fails if the file is missing or empty, since opening it would create an empty store.
 fn require_filled(path: &Path) -> Result<(), Error> {
     match path.metadata() {
         Ok(about) if about.is_file() && about.len() > 0 => Ok(()),

@@ -1,4 +1,4 @@
-//! `cas channel`.
+//! `cas channel`: lists channels, and pairs and unpairs senders.
 
 use cas_api::{Code, Error};
 use cas_channels::{CODE_MINUTES, key};

@@ -1,4 +1,4 @@
-//! `cas doctor`: tries each part for real, and says how to mend what fails.
+//! `cas doctor`: exercises each component, and says how to fix what fails.
 
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
@@ -19,7 +19,7 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(20);
 
 pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitCode, Error> {
-    // A broken policy is a finding, and any other fault of the set-up stops the checks.
+    // A broken policy is reported as a finding. Any other set-up error stops the checks.
     let plugin_set = match setup.plugin_set() {
         Err(error) if error.code != Code::Policy => return Err(error),
         plugin_set => plugin_set
@@ -154,7 +154,7 @@ async fn check_plugins(plugin_set: &PluginSet) -> Finding {
             .iter()
             .any(|it| it.name == name && it.is_bundled() && it.is_forbidden())
     };
-    // The user cannot mend it if the administrator has no use for a bundled plugin.
+    // Skip bundled plugins that the administrator has forbidden, since the user cannot fix that.
     let problems = plugin_set.problems().await.into_iter().filter(|(name, _)| !is_forbidden(name));
     let mut problems: Vec<_> = problems.map(|(_, why)| why).collect();
     let (mut loaded, mut disabled) = (0, String::new());

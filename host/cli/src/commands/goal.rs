@@ -1,4 +1,4 @@
-//! `cas goal`.
+//! `cas goal`: adds, shows, controls and runs goals.
 
 use std::{num::NonZeroU64, process::ExitCode, sync::Arc};
 

@@ -1,4 +1,4 @@
-//! What is generated from the definition of the command line.
+//! Generates shell completions and man pages from the command-line definition.
 
 use std::{fs, path::Path};
 
@@ -9,7 +9,7 @@ use clap_complete::Shell;
 use crate::{args::Args, console};
 
 pub fn completions(shell: Shell) -> Result<(), Error> {
-    // The generator panics if it cannot write, as to a closed pipe.
+    // Generate into a buffer, because the generator panics on a write error such as a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Args::command(), "cas", &mut script);
     console::print_exact(&String::from_utf8_lossy(&script))

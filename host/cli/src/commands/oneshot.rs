@@ -1,4 +1,4 @@
-//! `cas -p`: one message, with no TUI.
+//! `cas -p`: sends one message and prints the result, without the TUI.
 
 mod printer;
 
@@ -44,8 +44,8 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
     let (mut requests, mut interrupted) = (Some(requests), pin!(interruption()));
     let (mut result, mut output, mut asked) = (Err(engine_gone()), Ok(()), None);
     let (mut is_interrupted, mut reading) = (false, None);
-    // Letting go of the requests cancels the turn, unless a backend has it. The events end when all
-    // is stored.
+    // Dropping `requests` cancels the turn, unless a backend is running it. The event stream ends
+    // once everything is stored.
     loop {
         tokio::select! {
             event = events.recv() => {
@@ -72,7 +72,7 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
                 is_interrupted = true;
                 match &requests {
                     Some(requests) if is_by_key => _ = requests.send(Action::Cancel),
-                    // After the turn, only a summary for the next one can be holding things up.
+                    // The turn is over, so this skips only the summary for the next one.
                     None if result.is_ok() => break,
                     _ => requests = None,
                 }
@@ -98,7 +98,7 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
 }
 
 fn ask(question: &Question) {
-    // What was typed before the question was there is no answer to it.
+    // Input typed before the question appeared must not answer it.
     cas_os::process::discard_input();
     console::note(&question.text);
     let prompt = match &question.approval {

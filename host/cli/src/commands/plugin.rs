@@ -1,4 +1,4 @@
-//! `cas plugin`.
+//! `cas plugin`: dispatches the subcommands for plugin users and authors.
 
 mod cases;
 mod dev;
@@ -14,7 +14,7 @@ use cas_registry::ConsentPrompt;
 
 use crate::{args::plugin::PluginCommand, console, wiring::Setup};
 
-/// The user at the terminal, if there is one.
+/// Asks for consent on the terminal, if there is one.
 struct Terminal;
 
 impl ConsentPrompt for Terminal {
@@ -35,7 +35,7 @@ pub async fn run(
 ) -> Result<ExitCode, Error> {
     use PluginCommand::*;
 
-    // A name in the configuration that fits no plugin must not stand in the way of installing it.
+    // Skip `Setup`'s name check: naming a missing plugin in the config must not block its install.
     let (registry, plugin_set) = (&setup.registry, || setup.registry.plugin_set());
     let report = match command {
         List => return done(manage::list(&plugin_set()?, json).await),
@@ -61,7 +61,7 @@ pub async fn run(
             plugin_set.rollback(plugin_set.find(&name).await?).await?
         }
         Remove { name, purge } => manage::remove(&setup, &name, purge).await?,
-        // Typing the command is the answer to its question.
+        // Typing the command counts as consent, so these apply the change without asking.
         Enable { name } => (plugin_set()?.switch(&name, true).await?.apply)()?,
         Disable { name } => (plugin_set()?.switch(&name, false).await?.apply)()?,
         Grant { name, rights } => (plugin_set()?.grant(&name, &rights).await?.apply)()?,

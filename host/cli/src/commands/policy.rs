@@ -1,4 +1,4 @@
-//! `cas policy`.
+//! `cas policy`: checks policy files, and explains what they allow a plugin.
 
 use std::path::Path;
 
@@ -79,7 +79,7 @@ async fn explain(setup: &Setup, name: &str, json: bool) -> Result<(), Error> {
         entry.name,
         entry.version()
     )))?;
-    // A rule is too long for a cell, so each gets a number.
+    // Rules are too long for a table cell, so they become numbered footnotes.
     let mut rules: Vec<&Rule> = Vec::new();
     for left in rows.iter().filter_map(|row| row.ceiling.as_ref()) {
         rules.extend((!rules.contains(&&left.rule)).then_some(&left.rule));
@@ -116,7 +116,7 @@ fn cells(row: &Row, rules: &[&Rule]) -> [String; 5] {
     ]
 }
 
-/// Those that are no right of the plugin's and still bear on it: key, value and rule.
+/// Returns the policy's limits on a plugin other than its rights, each as key, value and rule.
 fn limits<'r>(
     plugin_set: &PluginSet,
     subject: &Subject,

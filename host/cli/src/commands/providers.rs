@@ -1,4 +1,4 @@
-//! `cas --providers`. It reads manifests and loads nothing.
+//! `cas --providers`: lists the providers from their manifests, without loading any plugin.
 
 use cas_api::{Error, Kind};
 use cas_ports::ModelChoice;

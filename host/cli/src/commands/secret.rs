@@ -1,4 +1,4 @@
-//! `cas secret`.
+//! `cas secret`: lists, stores and removes secrets.
 
 use std::io::{self, IsTerminal};
 

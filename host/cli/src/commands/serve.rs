@@ -1,4 +1,4 @@
-//! `cas serve` and `cas web`.
+//! `cas serve` and `cas web`: start, inspect and stop the backend.
 
 use std::{io, path::PathBuf, process::ExitCode, time::UNIX_EPOCH};
 
@@ -18,7 +18,7 @@ use crate::{
     wiring::{Setup, absolute},
 };
 
-/// `cas web` does what `cas serve` does with a port, and prints the link, which has the token in it.
+/// Runs the backend. With `is_web`, it always listens on TCP and prints a link with the token.
 pub async fn run(setup: Setup, listen: Listen, is_web: bool, json: bool) -> Result<(), Error> {
     if !setup.has_usual_store() {
         let error =
@@ -85,7 +85,7 @@ fn request(
     })
 }
 
-/// The token is in the fragment, which a browser sends to no server.
+/// Prints the login link. The token is in the URL fragment, which browsers do not send to servers.
 fn print_link(pb::Listener { url, token }: &pb::Listener, json: bool) -> Result<(), Error> {
     let fragment =
         url::form_urlencoded::Serializer::new(String::new()).append_pair("token", token).finish();
@@ -96,7 +96,7 @@ fn print_link(pb::Listener { url, token }: &pb::Listener, json: bool) -> Result<
     }
 }
 
-/// It needs no configuration, so that a mistake there cannot keep a backend running.
+/// Reports on or stops the backend. It loads no configuration, so a broken one cannot prevent that.
 pub async fn control(cas_home: PathBuf, control: Control, json: bool) -> Result<ExitCode, Error> {
     let folder = Folder::of(&cas_home);
     let Some(connection) = Connection::open(&folder).await? else {

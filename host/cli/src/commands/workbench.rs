@@ -1,4 +1,4 @@
-//! `cas` with no command.
+//! `cas` with no command: starts the TUI.
 
 use std::{
     io::{self, IsTerminal},
@@ -19,7 +19,7 @@ use crate::{
 #[derive(Default)]
 pub struct TuiOptions {
     pub agent: bool,
-    /// Then a policy that allows less refuses, and does not just give less.
+    /// Whether `--autonomy` was given. A stricter policy then fails instead of lowering the level.
     pub names_autonomy: bool,
 }
 

@@ -1,4 +1,4 @@
-//! `cas ws`, and the printing of what it, `cas route`, `cas sessions` and `cas search` get back.
+//! `cas ws`, and the output of `cas ws`, `cas route`, `cas sessions` and `cas search`.
 
 use std::io::{self, IsTerminal};
 

@@ -1,4 +1,4 @@
-//! Changing `config.toml` for the user.
+//! Edits `config.toml` on the user's behalf.
 
 use std::{fs, io, path::Path};
 
@@ -7,7 +7,7 @@ use cas_api::{Code, Error};
 use super::{Config, SCHEMA, bad, read};
 
 impl Config {
-    /// Changes the file, and keeps its comments and layout.
+    /// Applies `change` to the file at `path`, keeping its comments and layout.
     pub fn edit(
         path: &Path,
         change: impl FnOnce(&mut toml_edit::DocumentMut),
@@ -15,7 +15,7 @@ impl Config {
         let failed = |cause: io::Error| {
             Error::failed(Code::Config, format!("cannot write {}: {cause}", path.display()))
         };
-        // Held to the end, so that two processes do not undo each other's change.
+        // Hold the lock to the end, so that two processes do not undo each other's change.
         let lock = fs::File::create(path.with_extension("lock")).map_err(failed)?;
         lock.lock().map_err(failed)?;
         let text = read(path)?;
@@ -29,7 +29,7 @@ impl Config {
     }
 }
 
-/// A table in the file, made if it is not there.
+/// Returns the table `name` in `parent`, ignoring case, and creates it if it is missing.
 pub fn table<'a>(parent: &'a mut toml_edit::Item, name: &str) -> &'a mut toml_edit::Item {
     let same = |key: &&str| key.eq_ignore_ascii_case(name);
     let existing =
@@ -44,7 +44,7 @@ pub fn table<'a>(parent: &'a mut toml_edit::Item, name: &str) -> &'a mut toml_ed
     })
 }
 
-/// The comment beside the old value stays.
+/// Replaces a value, keeping the comment next to it.
 pub fn set(place: &mut toml_edit::Item, mut new: toml_edit::Item) {
     if let Some((old, new)) = place.as_value().zip(new.as_value_mut()) {
         *new.decor_mut() = old.decor().clone();

@@ -1,4 +1,4 @@
-//! The agent's parts: its tools, its shell, its servers, and the policy's say in its work.
+//! Builds the agent's services: its tools, shell, MCP servers and policy checks.
 
 use std::{
     path::{Path, PathBuf},

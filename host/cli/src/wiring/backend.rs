@@ -1,4 +1,4 @@
-//! Being a backend, and deciding whether to be its client.
+//! Starts a backend, or decides whether to attach to a running one.
 
 use std::{collections::HashMap, env, path::PathBuf, sync::Arc};
 
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::config::variable;
 
-/// The names of those that the backend's provider takes its address and its key from.
+/// The names of the variables that hold the address and key of the backend's provider.
 type ProviderVariables = Arc<Mutex<Vec<String>>>;
 
 impl Setup {
@@ -32,10 +32,10 @@ impl Setup {
         BackendFinder { folder: Folder::of(&self.cas_home), variables: variables.collect() }
     }
 
-    /// The backend, if one is running that would do just what this process would. Otherwise an
-    /// engine of its own, on the same store.
+    /// Attaches to the backend if one is running and would behave exactly as this process would.
+    /// Otherwise starts an in-process engine on the same store.
     pub async fn client(self) -> Result<Client, Error> {
-        // The schema has paths as text.
+        // The gRPC schema sends paths as strings, so non-UTF-8 ones need a local engine.
         let is_text = env::args_os()
             .chain(env::current_dir().map(Into::into))
             .all(|it| it.to_str().is_some());
@@ -58,7 +58,7 @@ impl Setup {
         }
     }
 
-    /// For work on goals in this process.
+    /// Starts an engine pool for working on goals in this process.
     pub fn start_worker(self) -> Result<EnginePool, Error> {
         self.check_early()?;
         let (store, sandbox) = (open_store(self.store.as_deref())?, Arc::new(self.sandbox()?));
@@ -66,7 +66,7 @@ impl Setup {
         Ok(EnginePool::new(supply, home, store, false))
     }
 
-    /// With its work on goals and channels, which ends when the backend stops.
+    /// Returns the backend, and a future that runs its goals and channels until it stops.
     pub async fn start_backend(
         self,
         directory: PathBuf,
@@ -91,7 +91,7 @@ impl Setup {
             let registry = registry.clone();
             move || registry.problems()
         });
-        // A variable that a client has not set is left to the backend.
+        // Compare only the variables that the client has set. For the rest, the backend's apply.
         let differing = Box::new(move |theirs: &HashMap<String, Vec<u8>>| {
             let of_provider = of_provider.lock().clone();
             let own = |name: &str| {
@@ -132,14 +132,14 @@ impl Setup {
     }
 }
 
-/// Whether it says which model does the work, where requests go, or under what policy.
+/// Returns whether a variable affects the model, where requests go, or the policy.
 fn steers(name: &str) -> bool {
     let upper = name.to_uppercase();
     (name.starts_with("CAS_") && !matches!(name, "CAS_HOME" | "CAS_TOKEN"))
         || matches!(&*upper, "HOME" | "HTTP_PROXY" | "HTTPS_PROXY" | "ALL_PROXY")
 }
 
-/// A relative path means another file in another process.
+/// Hashes a variable's value. Paths are made absolute, as each process has its own directory.
 fn digest(name: &str, value: &str) -> Vec<u8> {
     let path = matches!(name, "CAS_POLICY" | "CAS_CA_FILE")
         .then(|| absolute(value.as_ref()).ok())

@@ -1,4 +1,4 @@
-//! The channels that the configuration sets up, for a backend.
+//! Builds the backend's channels from the configuration.
 
 use std::{
     path::{Path, PathBuf},
@@ -23,7 +23,7 @@ use crate::{
     config::{ChannelConfig, Config},
 };
 
-/// Every channel, with the plugin that has it. Those that are in use come first.
+/// Returns every channel that a plugin declares, with that plugin. Usable channels come first.
 pub fn offered(plugin_set: &PluginSet) -> Vec<(&Entry, &ChannelEntry)> {
     let own = plugin_set
         .packages()
@@ -54,7 +54,7 @@ fn directory(config: &ChannelConfig, user_home: &Path) -> Option<PathBuf> {
     Some(given.strip_prefix("~").map_or(given.clone(), |rest| user_home.join(rest)))
 }
 
-/// All that a connection is made from. While it stays the same, the connection does.
+/// Everything that a channel's connection depends on. It reconnects only when this changes.
 #[derive(PartialEq)]
 pub struct ConnectionInputs {
     plugin: Plugin,
@@ -140,21 +140,23 @@ impl ConnectionInputs {
     }
 }
 
+/// The backend's implementation of [`Host`] for the channels.
 pub struct McpConnector {
     pub(super) engines: EnginePool,
     pub(super) lines: Mutex<Lines>,
     pub(super) cas_home: PathBuf,
 }
 
+/// The configured channels, rebuilt when their inputs change.
 pub(super) struct Lines {
     watcher: Watcher,
     config_file: PathBuf,
     user_home: PathBuf,
-    /// For a channel that names none.
+    /// The working directory for a channel that does not configure one.
     directory: PathBuf,
     plugin_set: Option<Arc<PluginSet>>,
     known: Vec<(Result<ConnectionInputs, Error>, Arc<ChannelSetup>)>,
-    /// The channels' folders that were not there.
+    /// Configured channel directories that do not exist yet. Creating one triggers a reload.
     awaited: Vec<PathBuf>,
 }
 
@@ -167,7 +169,7 @@ impl Lines {
     }
 
     fn current(&mut self) -> Result<Vec<Arc<ChannelSetup>>, Error> {
-        // A change of the configuration or of a secret makes a new shelf too.
+        // A change to the configuration or a secret also produces a new plugin set.
         let plugin_set = self.watcher.current()?;
         if self.plugin_set.as_ref().is_none_or(|old| !Arc::ptr_eq(old, &plugin_set))
             || self.awaited.iter().any(|folder| folder.is_dir())

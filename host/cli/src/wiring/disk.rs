@@ -1,4 +1,4 @@
-//! The files that the user opens, saves and exports, under the policy's overall ceilings.
+//! File access for the user's open, save and export, within the policy's overall ceilings.
 
 use std::{
     collections::BTreeSet,
@@ -97,12 +97,12 @@ impl Disk for CheckedDisk {
 
     fn survey(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error> {
         let (directory, closed) = (resolve(directory), Mutex::new(None));
-        // One of these can exclude itself.
+        // Look for `.gitignore` files directly, because one can ignore itself.
         let rules_in = |folder: &Path| {
             Some(folder.join(".gitignore")).filter(|it| it.symlink_metadata().is_ok())
         };
         let is_wanted = |path: &Path, _| !path.ends_with(".git");
-        // A `.gitignore` may be found twice.
+        // Double the limit, since a `.gitignore` may be found twice.
         let paths =
             walk(
                 &directory,
@@ -133,7 +133,7 @@ impl Disk for CheckedDisk {
     }
 }
 
-/// Up to `most` of the paths that `pick` gives.
+/// Walks `folder`, and returns up to `most` of the paths that `pick` selects.
 fn walk(
     folder: &Path,
     ignore_files: IgnoreFiles,

@@ -1,4 +1,4 @@
-//! Where cas keeps what it keeps, and opening the store there.
+//! Locates cas's home directory and opens the store.
 
 use std::{
     env, fs, io,
@@ -14,7 +14,7 @@ use crate::{
     config,
 };
 
-/// The user's, and that of cas.
+/// Returns the user's home directory and cas's (`CAS_HOME` or `~/.cas`).
 pub fn homes() -> Result<(PathBuf, PathBuf), Error> {
     let no_home = || Error::usage(Code::Config, "there is no home directory").hint("Set HOME.");
     let user_home = env::home_dir().ok_or_else(no_home)?;
@@ -25,11 +25,11 @@ pub fn homes() -> Result<(PathBuf, PathBuf), Error> {
     Ok((user_home, cas_home))
 }
 
-/// As [`homes`], having made that of cas.
+/// Like [`homes`], but also creates cas's home and makes it private.
 pub fn private_homes(args: &Args) -> Result<(PathBuf, PathBuf), Error> {
     let (user_home, cas_home) = homes()?;
     let only_reads = matches!(args.command, Some(Command::Audit(_) | Command::Policy(_)));
-    // With its store elsewhere, cas can do without this directory.
+    // Ignore a failure if the store is elsewhere or the command only reads.
     if let (Err(cause), false) =
         (make_private(&cas_home, &user_home), args.memory || args.db.is_some() || only_reads)
     {
@@ -39,7 +39,7 @@ pub fn private_homes(args: &Args) -> Result<(PathBuf, PathBuf), Error> {
     Ok((user_home, cas_home))
 }
 
-/// `None` for `--memory`.
+/// Returns the path of the store, or `None` with `--memory`.
 pub fn store_of(args: &Args, cas_home: &Path) -> Result<Option<PathBuf>, Error> {
     match &args.db {
         _ if args.memory => Ok(None),
@@ -65,8 +65,8 @@ pub fn absolute(path: &Path) -> Result<PathBuf, Error> {
         .map_err(|cause| Error::usage(Code::Path, format!("{}: {cause}", path.display())))
 }
 
-/// Compiled code is loaded from here, so nobody else may write to it. A directory that is not
-/// cas's alone, such as the home directory or `/tmp`, keeps its mode.
+/// Creates cas's home with mode 0700, because compiled code is loaded from it. A directory that cas
+/// shares, such as the user's home or `/tmp`, keeps its mode.
 fn make_private(directory: &Path, user_home: &Path) -> io::Result<()> {
     access::folder_builder(0o700).recursive(true).create(directory)?;
     if access::is_needlessly_open(&directory.metadata()?) && !user_home.starts_with(directory) {

@@ -1,4 +1,4 @@
-//! Which plugin's provider the configuration means, and whether its names mean anything.
+//! Selects the configured provider, and validates the plugin and provider names in the config.
 
 use std::sync::Arc;
 
@@ -16,8 +16,8 @@ use crate::{
 };
 
 impl Setup {
-    /// Every provider, with the plugin that has it. Of several with one name, the first that is in
-    /// use is the one that the name means.
+    /// Returns every provider with its plugin. If several have the selected name, the first usable
+    /// one is selected.
     pub fn providers<'s>(&self, plugin_set: &'s PluginSet) -> Vec<(&'s Entry, Settings)> {
         let mut all = Vec::new();
         for plugin in plugin_set.packages() {
@@ -62,8 +62,8 @@ impl Setup {
         Ok(Arc::new(provider.with_relays(self.relays.clone())))
     }
 
-    /// A mistake in the configuration stops cas before it draws. Where the bundled plugins account
-    /// for every provider's name, the first frame need not wait for the index.
+    /// Reports configuration errors before the first frame. If all the named providers are bundled,
+    /// this does not need to read the plugin index.
     pub(super) fn check_early(&self) -> Result<(), Error> {
         let bundled: Vec<_> = self.registry.bundles().iter().map(|it| &*it.manifest).collect();
         let is_bundled =
@@ -81,8 +81,8 @@ impl Setup {
         variable("CAS_PROVIDER").or(configured).unwrap_or(self.default_provider.clone())
     }
 
-    /// A misspelt name would otherwise leave a plugin on, or a setting without effect. One that may
-    /// be that of a plugin which is not installed just now is let be.
+    /// Rejects misspelt names, which would silently leave a plugin enabled or a setting unused. A
+    /// name that may belong to a plugin that is not currently installed is accepted.
     pub(super) fn check_names(&self, manifests: &[&Manifest]) -> Result<(), Error> {
         let bad = |why| Err(config::bad(&self.config_file(), why));
         for name in &self.config.plugins.disabled {
@@ -107,7 +107,7 @@ impl Setup {
     }
 }
 
-/// Its grant, less the variables that the policy keeps from it.
+/// Returns the plugin's granted rights, without the variables that the policy denies it.
 fn usable(plugin_set: &PluginSet, plugin: &Entry) -> Rights {
     let subject = plugin_set.subject(plugin);
     let is_kept = |right: &&Right| {

@@ -1,4 +1,4 @@
-//! The templates that the binary carries, and the user's own, which go before them.
+//! Tab templates: the bundled ones, and the user's own, which take precedence.
 
 use std::{
     collections::BTreeMap,
@@ -26,7 +26,7 @@ impl Folder {
         let mut all = BTreeMap::<_, Vec<_>>::new();
         for path in fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path())
         {
-            // Editors leave hidden files and backups beside the one that is open.
+            // Skip the hidden files and backups that editors create.
             let is_litter =
                 name_of(&path).starts_with('.') || path.to_string_lossy().ends_with('~');
             if path.is_file() && !is_litter {

@@ -1,5 +1,5 @@
-//! `cas plugin test`. Each case runs in the real engine, behind the real gate, in a home of its own.
-//! The model, the network, programs and the user are the case's.
+//! `cas plugin test`. Each case runs in the real engine with the real permission check, in its own
+//! temporary home. The case supplies fakes for the model, the network, programs and the user.
 
 mod fakes;
 mod file;
@@ -36,7 +36,7 @@ enum Subject {
     Script(String, Vec<u8>),
 }
 
-/// Grants everything.
+/// A consent prompt that approves everything.
 struct Author;
 
 impl ConsentPrompt for Author {
@@ -152,7 +152,7 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
     Ok(report)
 }
 
-/// Disables the bundled plugins that have a role of the subject's, so that it is the one to answer.
+/// Disables the bundled plugins that share a role with the tested plugin, so that it answers.
 async fn step_back(plugin_set: &PluginSet) -> Result<(), Error> {
     let (bundled, own): (Vec<_>, Vec<_>) =
         plugin_set.packages().iter().partition(|it| it.is_bundled());
@@ -164,7 +164,7 @@ async fn step_back(plugin_set: &PluginSet) -> Result<(), Error> {
     Ok(())
 }
 
-/// If the subject is a provider, it is the model, and talks to the case's `http`.
+/// Returns the tested plugin's provider, if any. It is then the model, and calls the case's `http`.
 fn own_provider(plugin_set: &PluginSet) -> Option<Result<Arc<dyn Provider>, Error>> {
     let plugin =
         plugin_set.packages().iter().find(|it| matches!(it.origin, Origin::Development(_)))?;

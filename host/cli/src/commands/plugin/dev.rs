@@ -1,5 +1,5 @@
-//! `cas plugin dev`: builds a project whenever it changes, and offers the result to every cas of
-//! this user's for as long as it runs.
+//! `cas plugin dev`: rebuilds a project whenever it changes, and makes the build available to all
+//! of this user's cas processes while the command runs.
 
 use std::{
     fs,
@@ -21,7 +21,7 @@ use crate::{
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 
-/// The terminal belongs to the workbench by now, so nobody can be asked.
+/// A consent prompt that only shows notices. It cannot ask, since the workbench has the terminal.
 struct NonInteractiveUser(Reporter);
 
 impl ConsentPrompt for NonInteractiveUser {
@@ -52,7 +52,7 @@ pub async fn run(
 
     let onlooker = NonInteractiveUser(setup.reporter.clone());
     let watching = tokio::spawn(async move {
-        // By then the workbench is there to show it.
+        // Wait until the workbench is up to show the notice.
         tokio::time::sleep(LOOK_INTERVAL).await;
         onlooker
             .tell(&format!("{name} is live; saving a file in {} rebuilds it", directory.display()));
@@ -69,7 +69,7 @@ pub async fn run(
         }
     });
     let status = if with_tui {
-        // The builds report to this process's own engine.
+        // Do not attach to a backend, because builds report to this process's own engine.
         let mut setup = setup;
         setup.is_alone = true;
         workbench::run(setup, session, Default::default()).await
@@ -101,8 +101,8 @@ async fn rebuild(
     Ok(format!("rebuilt {}", development.offer(&package?, directory, yes, onlooker).await?))
 }
 
-/// The files that a build depends on: all that git would not ignore or, with no build command, the
-/// manifest and the finished module.
+/// Detects changes in a build's inputs: every file that git would not ignore or, with no build
+/// command, the manifest and the prebuilt module.
 #[derive(Default)]
 struct Sources {
     stamps: Vec<(PathBuf, Option<(u64, SystemTime)>)>,
@@ -130,7 +130,7 @@ impl Sources {
         if stamps == self.stamps {
             return false;
         }
-        // A build that writes the same lock file each time must not start the next build.
+        // Compare contents too, so that a build that rewrites a lock file does not start another.
         let mut hasher = crc32fast::Hasher::new();
         for (path, _) in &stamps {
             hasher.update(path.as_os_str().as_encoded_bytes());

@@ -1,4 +1,4 @@
-//! Keys, signatures and statements.
+//! The `cas plugin` subcommands for keys, signatures, publishing and statements.
 
 use std::{fmt::Display, path::Path, str::FromStr};
 
@@ -57,7 +57,7 @@ pub fn generate(out: &Path, algorithm: Algorithm) -> Result<String, Error> {
 pub fn sign(file: &Path, key: &Path) -> Result<String, Error> {
     let (key, package) = (private(key)?, read_bytes(file, MAX_PACKAGE_BYTES)?);
     let found = inspect(&package).map_err(refused(file))?;
-    // A countersignature would vouch for what the author did not write.
+    // Do not countersign a package that was changed after its author signed it.
     if found.void > 0 {
         found.author().map_err(refused(file))?;
     }

@@ -1,4 +1,4 @@
-//! The commands of somebody who uses plugins.
+//! The `cas plugin` subcommands that list, install, update and remove plugins.
 
 use std::process::ExitCode;
 
@@ -71,7 +71,7 @@ pub async fn install(
     apply()
 }
 
-/// One plugin's failure does not hold up the others.
+/// Updates the named plugin, or all installed ones. One failure does not stop the others.
 pub async fn update(
     setup: &Setup,
     name: Option<String>,

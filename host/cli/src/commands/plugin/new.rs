@@ -1,4 +1,4 @@
-//! `cas plugin new`: a template, with the WIT and the SDK that it needs.
+//! `cas plugin new`: creates a project from a template, with the WIT and the SDK that it needs.
 
 use std::{fs, path::Path};
 
@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use super::project::Project;
 use crate::args::plugin::Language;
 
-/// Each file's path in the repository, and its text.
+/// The embedded template, SDK and WIT files: each one's path in the repository, and its text.
 static SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
 
 const DEFAULT_PUBLISHER: &str = "local";
@@ -58,7 +58,7 @@ pub fn create(name: &str, language: Language) -> Result<String, Error> {
     Ok(format!("created {name} in {short}/\nNext: cd {short} && cas plugin test"))
 }
 
-/// One pass, so that a name like the placeholders is not replaced in its turn.
+/// Fills in the placeholders in one pass, so that a name containing one is not replaced again.
 fn fill(template: &str, name: &PluginName) -> String {
     let pieces =
         template.split("my-plugin").map(|piece| piece.replace("my-name", name.publisher()));

@@ -1,4 +1,4 @@
-//! An author's directory: building it, and packing what comes out.
+//! Builds a plugin project and packs the output.
 
 use std::{
     fs, io,
@@ -23,7 +23,7 @@ use super::keys;
 use crate::wiring::absolute;
 
 const DEFAULT_OUTPUT: &str = "plugin.wasm";
-/// How much of a failed build's output is shown, where it is not shown as it comes.
+/// How much of a failed quiet build's output is included in the error.
 const SHOWN_BYTES: usize = 4000;
 
 pub struct Project {
@@ -49,7 +49,7 @@ impl Project {
         self.directory.join(self.manifest.build.output.as_deref().unwrap_or(DEFAULT_OUTPUT))
     }
 
-    /// Returns the unsigned package. With `quiet`, the tools' output is only in the error.
+    /// Builds the unsigned package. With `quiet`, the tools' output appears only in an error.
     pub async fn build(
         &self,
         registry: &Arc<PluginRegistry>,
@@ -93,7 +93,7 @@ impl Project {
         )?;
         let mut command = Command::new(shell);
         registry.plugin_set()?.secret_names().iter().for_each(|name| _ = command.env_remove(name));
-        // An editor's CRLF inside a TOML string would end up in the shell's words.
+        // A CRLF inside a TOML string would leave a CR in the shell's arguments.
         command.args([flag, &line.replace("\r\n", "\n")]).current_dir(&self.directory);
         command.envs(&self.manifest.build.env).stdin(Stdio::null()).kill_on_drop(true);
         let stream = || if quiet { Stdio::piped() } else { io::stderr().into() };
@@ -139,7 +139,7 @@ pub fn pack_file(input: &Path, manifest: &Path, out: &Path) -> Result<String, Er
 
 fn read_manifest(path: &Path) -> Result<(Manifest, String), Error> {
     let text = read_text(path, MAX_MANIFEST_BYTES)?;
-    // So that a checkout with other line endings gives the same digest.
+    // Normalise the text, so that a checkout with other line endings gives the same digest.
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let bad = |why| Error::usage(Code::Manifest, format!("{}: {why}", path.display()).trim_end());
     Ok((text.parse().map_err(bad)?, text))
@@ -158,8 +158,8 @@ fn pack(input: &Path, manifest: &str) -> Result<Vec<u8>, Error> {
     cas_runtime::interfaces::check(&found.manifest, &found.interfaces).map(|()| package)
 }
 
-/// Makes a component of a preview 1 module: a program if it has `_start`, and otherwise whatever
-/// its embedded WIT says.
+/// Converts a WASI preview 1 module to a component: a command if it exports `_start`, and otherwise
+/// a reactor whose interface is its embedded WIT.
 fn adapt(module: &[u8]) -> Result<Vec<u8>, String> {
     let is_program = Parser::new(0).parse_all(module).map_while(Result::ok).any(|payload| {
         let Payload::ExportSection(exports) = payload else { return false };

@@ -1,4 +1,4 @@
-//! The model and the programs of one test case.
+//! Fakes for the model and the programs of one test case.
 
 use std::{collections::VecDeque, time::Duration};
 
@@ -14,12 +14,12 @@ use tokio_util::sync::CancellationToken;
 
 const MODEL: &str = "test";
 
-/// What a program is to have done.
+/// A program that the case expects to be run, and its canned result.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Program {
     program: String,
-    /// If given, they must be the ones that it is run with.
+    /// If given, the program must be run with exactly these arguments.
     args: Option<Vec<String>>,
     #[serde(default)]
     status: i32,
@@ -29,7 +29,7 @@ pub struct Program {
     stderr: String,
 }
 
-/// Each reply and each program is used once, in order.
+/// A fake provider and sandbox. Each reply and each program is used once, in order.
 pub struct Fakes {
     profile: Profile,
     replies: Mutex<VecDeque<String>>,
@@ -37,7 +37,7 @@ pub struct Fakes {
 }
 
 impl Fakes {
-    /// What the case declares and the plugin has not used.
+    /// Describes each declared reply and program that the plugin has not used.
     pub fn unused(&self) -> Vec<String> {
         let replies = self.replies.lock();
         let programs = self.programs.lock();

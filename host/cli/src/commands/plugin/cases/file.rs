@@ -1,4 +1,4 @@
-//! `cases.toml`.
+//! The format of `cases.toml`.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -24,7 +24,7 @@ struct Cases {
 #[serde(deny_unknown_fields, default)]
 pub struct Case {
     pub name: String,
-    /// Messages that go first, and must succeed.
+    /// Messages to send before `message`. Each must succeed.
     pub before: Vec<String>,
     pub message: String,
     pub input: Option<String>,
@@ -50,7 +50,7 @@ pub struct Tab {
 pub struct Page {
     pub url: Url,
     pub method: Option<String>,
-    /// Part of the request's body.
+    /// Text that the request's body must contain.
     #[serde(default)]
     pub sent: String,
     pub status: Option<u16>,

@@ -1,4 +1,4 @@
-//! The user of one case: sends its messages, gives its answers, and compares what comes of them.
+//! Plays the user in a test case: sends the messages, answers questions and checks the results.
 
 use std::{collections::VecDeque, path::PathBuf};
 
@@ -29,7 +29,6 @@ struct Seen {
     output: String,
 }
 
-/// Opens a session in `directory`, and does in it what the case says.
 pub async fn play(client: Client, directory: PathBuf, case: Case) -> Result<Report, Error> {
     let mut player = CaseRunner { client, answers: case.answers.clone(), seen: Seen::default() };
     player.request(Action::Open { directory, session: SessionChoice::New, watch: false }).await?;
@@ -68,7 +67,7 @@ impl CaseRunner {
         };
         match (&reply, &expect.error) {
             (Err(error), Some(words)) => {
-                // As it will read once the plugin is installed.
+                // Match the error as it will read once the plugin is installed.
                 let error = error.to_string().replacen("@dev", "", 1);
                 compare("an error with", words, &error, error.contains(words))
             }
@@ -130,7 +129,7 @@ impl CaseRunner {
         Err(engine_gone())
     }
 
-    /// `yes`, `no`, or the text of an option.
+    /// Answers with the case's next answer: `yes`, `no`, or the text of an option.
     fn answer(&mut self, Question { text, options, .. }: &Question) -> Option<usize> {
         let answer = self.answers.pop_front().unwrap_or_default();
         let chosen = options.iter().position(|option| *option == answer);
