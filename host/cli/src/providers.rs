@@ -180,7 +180,7 @@ impl ModelChoice for ModelLayers {
         {
             let error =
                 Error::usage(Code::Config, "the backend's model is set by a CAS_MODEL variable");
-            return Err(error.hint("Start it without that, and /model can choose."));
+            return Err(error.hint("To use /model, restart the backend without that variable."));
         }
         if let Some(file) = &self.file {
             let mut in_file = self.in_file.lock();

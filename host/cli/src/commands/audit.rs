@@ -114,7 +114,7 @@ fn list(log: &Log, args: &Audit, json: bool) -> Result<(), Error> {
     for line in log.lines().map_err(unreadable(log))? {
         let Line { file, number, bytes } = line.map_err(unreadable(log))?;
         match (serde_json::from_slice::<Record>(&bytes), args.last) {
-            (Err(_), _) => console::note(&format!("{}:{number} is no entry", file.display())),
+            (Err(_), _) => console::note(&format!("{}:{number} is malformed", file.display())),
             (Ok(record), _) if !fits(&record) => {}
             (Ok(record), None) => printer.print(&record)?,
             (Ok(record), Some(last)) => {

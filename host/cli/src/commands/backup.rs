@@ -67,7 +67,7 @@ fn require_filled(path: &Path) -> Result<(), Error> {
     match path.metadata() {
         Ok(about) if about.is_file() && about.len() > 0 => Ok(()),
         Ok(_) => {
-            Err(Error::usage(Code::File, format!("{} is empty, or is no file", path.display())))
+            Err(Error::usage(Code::File, format!("{} is empty or not a file", path.display())))
         }
         Err(cause) => {
             Err(Error::usage(Code::File, format!("cannot read {}: {cause}", path.display())))
@@ -76,7 +76,7 @@ fn require_filled(path: &Path) -> Result<(), Error> {
 }
 
 fn require_new(file: &Path) -> Result<(), Error> {
-    let taken = format!("{} exists, and a backup replaces nothing", file.display());
+    let taken = format!("{} exists, and a backup never overwrites a file", file.display());
     file.symlink_metadata().map_or(Ok(()), |_| Err(Error::usage(Code::File, taken)))
 }
 

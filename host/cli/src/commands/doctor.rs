@@ -23,7 +23,7 @@ pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitC
     let plugin_set = match setup.plugin_set() {
         Err(error) if error.code != Code::Policy => return Err(error),
         plugin_set => plugin_set
-            .map_err(|_| Error::failed(Code::Policy, "not checked").hint("Mend the policy first.")),
+            .map_err(|_| Error::failed(Code::Policy, "not checked").hint("Fix the policy first.")),
     };
     let provider = plugin_set.clone().and_then(|plugin_set| setup.provider(&plugin_set));
     let (mut status, mut objects) = (0, Vec::new());
@@ -95,7 +95,7 @@ async fn check_provider(setup: &Setup, provider: &Selected) -> Finding {
 
 async fn check_models(setup: &Setup, provider: &Selected) -> Finding {
     let needs_provider =
-        || Error::failed(Code::Provider, "not checked").hint("Mend the provider first.");
+        || Error::failed(Code::Provider, "not checked").hint("Fix the provider first.");
     let provider = provider.as_deref().map_err(|_| needs_provider())?;
     let choice = setup.selected(&*setup.plugin_set()?)?.1.models(None);
     let mut models: Vec<_> =
@@ -173,7 +173,7 @@ async fn check_plugins(plugin_set: &PluginSet) -> Finding {
     }
     if !problems.is_empty() {
         let error = Error::failed(Code::Plugin, problems.join("\n"));
-        return Err(error.hint("`cas plugin info NAME` says more; `disable` and `remove` end it."));
+        return Err(error.hint("See `cas plugin info NAME`, or `disable` or `remove` the plugin."));
     }
     Ok(format!("{loaded} verified and compiled{disabled}"))
 }

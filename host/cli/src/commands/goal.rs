@@ -77,7 +77,7 @@ pub async fn run(setup: Setup, args: &Args, command: GoalCommand) -> Result<Exit
         && !is_tended
     {
         console::note(&format!(
-            "Nothing is working on it. `cas goal run {}` does, and so does `cas serve`.",
+            "Nothing is working on it. Start it with `cas goal run {}` or `cas serve`.",
             goal.id
         ));
     }

@@ -22,7 +22,7 @@ use crate::{
 pub async fn run(setup: Setup, listen: Listen, is_web: bool, json: bool) -> Result<(), Error> {
     if !setup.has_usual_store() {
         let error =
-            Error::usage(Code::Usage, "a backend serves the store in CAS_HOME, and no other");
+            Error::usage(Code::Usage, "a backend can serve only the store that is in CAS_HOME");
         return Err(error.hint("Leave out --db and --memory."));
     }
     setup.own_gate().current()?.check(&Effect::Listen(Exposure::Socket))?;

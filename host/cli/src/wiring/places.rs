@@ -33,7 +33,7 @@ pub fn private_homes(args: &Args) -> Result<(PathBuf, PathBuf), Error> {
     if let (Err(cause), false) =
         (make_private(&cas_home, &user_home), args.memory || args.db.is_some() || only_reads)
     {
-        let advice = "CAS_HOME names another place, and with --memory cas needs none.";
+        let advice = "Set CAS_HOME to another directory, or use --memory to run without one.";
         return Err(config::bad(&cas_home, cause).hint(advice));
     }
     Ok((user_home, cas_home))
@@ -57,7 +57,7 @@ pub fn open_store(path: Option<&Path>) -> Result<Store, Error> {
 pub fn unopened(store: &Path, cause: StoreError) -> Error {
     cause
         .after(format_args!("cannot open the store {}", store.display()))
-        .hint("The file was not changed. --db PATH uses another store, and --memory none.")
+        .hint("The file was not changed. Use --db PATH for another store, or --memory for none.")
 }
 
 pub fn absolute(path: &Path) -> Result<PathBuf, Error> {

@@ -61,7 +61,7 @@ macro_rules! call {
                     reply(client.cancel(request).await, nothing)
                 }
                 Action::Open { .. } | Action::Lend(..) => {
-                    Reply { seq: 0, result: Err(Error::usage(Code::Request, "a backend does not do that")) }
+                    Reply { seq: 0, result: Err(Error::usage(Code::Request, "a backend does not support this action")) }
                 }
             }
         }

@@ -100,5 +100,5 @@ impl Receipts {
 }
 
 pub fn forgotten() -> Error {
-    Error::failed(Code::Forgotten, "that request has ended, and the session shows what came of it")
+    Error::failed(Code::Forgotten, "that request has ended, and its result is in the session")
 }

@@ -50,8 +50,8 @@ pub fn listen(backend: &Arc<Backend>, request: &ListenRequest) -> Result<Arc<Tcp
         }
     };
     if url.is_none() && address.ip().is_unspecified() {
-        let error = bad(format!("{} is no address that a client can use", address.ip()));
-        return Err(error.hint("Give that with --url, such as https://desk.example:7447."));
+        let error = bad(format!("clients cannot connect to the address {}", address.ip()));
+        return Err(error.hint("Give their URL with --url, such as https://desk.example:7447."));
     }
     let token = token(request.token.as_deref(), &backend.folder.token_file(), exposure)?;
 
@@ -150,7 +150,7 @@ impl ConnectionSlot {
             !from.is_loopback() && counts.get(&from).is_some_and(|&it| it >= MOST_FROM_ELSEWHERE);
         if is_greedy || counts.values().sum::<usize>() >= MOST_CONNECTIONS {
             return Err(io::Error::other(format!(
-                "there are too many connections for one more from {from}"
+                "there are too many connections to accept another from {from}"
             )));
         }
         *counts.entry(from).or_default() += 1;

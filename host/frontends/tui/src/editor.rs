@@ -102,7 +102,7 @@ impl Editor {
             ('g', _) => Some(Order::External),
             ('o', _) => Some(Order::Review),
             ('t', _) => (!toggle_checkbox(field, field.cursor()))
-                .then_some(Order::Say("This line is no list item")),
+                .then_some(Order::Say("This line is not a list item")),
             (_, Some(vim)) => vim.on_key(key, field, clipboard),
             _ if key.code == KeyCode::Esc => Some(Order::Leave),
             _ => {

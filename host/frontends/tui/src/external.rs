@@ -11,7 +11,7 @@ const UNFIT: &str = "the text is binary or over 16 MiB";
 /// Opens `text` in `editor` and waits for it to exit. Returns the new text or an error message.
 pub fn edit(editor: Option<&str>, text: &str, extension: &str) -> Result<String, String> {
     let editor = editor.unwrap_or(process::DEFAULT_EDITOR);
-    let failed = |cause: io::Error| format!("cannot hand the text to {editor}: {cause}");
+    let failed = |cause: io::Error| format!("cannot open the text in {editor}: {cause}");
     let file = tempfile::Builder::new().prefix("cas-").suffix(&format!(".{extension}")).tempfile();
     let path = file.map_err(failed)?.into_temp_path();
     fs::write(&path, text).map_err(failed)?;

@@ -131,7 +131,7 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
             step_back(&*setup.plugin_set()?).await?;
         }
         Subject::Script(name, source) => {
-            let none = || Error::usage(Code::Cases, format!("{name} is no project and no script"));
+            let none = || Error::usage(Code::Cases, format!("{name} is not a project or script"));
             let engine = plugin_set.engine_for(name.as_ref()).ok_or_else(none)?;
             (plugin_set.adopt_script(engine, Some(name.clone()), source.clone()).await?.apply)()?;
         }

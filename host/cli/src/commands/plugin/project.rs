@@ -36,7 +36,7 @@ impl Project {
     pub fn open(directory: &Path) -> Result<Self, Error> {
         if directory.is_file() {
             let error =
-                Error::usage(Code::File, format!("{} is no directory", directory.display()));
+                Error::usage(Code::File, format!("{} is not a directory", directory.display()));
             return Err(
                 error.hint("A script needs no build: `cas plugin install FILE` makes it live.")
             );
