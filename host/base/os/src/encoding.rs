@@ -1,6 +1,6 @@
-//! Text files in UTF-16, which Windows' tools write with a byte-order mark.
+//! Converts text files to and from UTF-16, which Windows tools write with a byte-order mark (BOM).
 //!
-//! Inside cas all text is UTF-8. A mark stays at the start of the text, as U+FEFF.
+//! Inside cas all text is UTF-8. A BOM stays at the start of the text, as U+FEFF.
 
 use std::borrow::Cow;
 
@@ -13,7 +13,7 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    /// What a file that starts with these bytes says of itself.
+    /// Detects a file's encoding from the BOM in its first bytes.
     pub fn of(start: &[u8]) -> Self {
         match start {
             [0xff, 0xfe, ..] => Self::Utf16LittleEndian,
@@ -22,7 +22,7 @@ impl Encoding {
         }
     }
 
-    /// The bytes of a file that has this UTF-8 text. In UTF-16 it always has its mark.
+    /// Converts UTF-8 text to this encoding. UTF-16 output always starts with a BOM.
     pub fn encode(self, text: &[u8]) -> Cow<'_, [u8]> {
         let to_bytes = match self {
             Self::Plain => return text.into(),
@@ -35,8 +35,8 @@ impl Encoding {
     }
 }
 
-/// A file's text in UTF-8, and the encoding that gives the file's very bytes back. What only starts
-/// like UTF-16 is left as it is.
+/// Returns a file's text in UTF-8, and the encoding that reproduces the original bytes exactly.
+/// Input that has a UTF-16 BOM but is not valid UTF-16 is returned unchanged.
 pub fn decode(bytes: Vec<u8>) -> (Vec<u8>, Encoding) {
     let encoding = Encoding::of(&bytes);
     let decoder = match encoding {
@@ -50,7 +50,7 @@ pub fn decode(bytes: Vec<u8>) -> (Vec<u8>, Encoding) {
     }
 }
 
-/// As [`decode`], for the first bytes of a file, which may end inside a character.
+/// Like [`decode`], but for the first bytes of a file, which may end inside a character.
 pub fn decode_start(start: Vec<u8>) -> Vec<u8> {
     match Encoding::of(&start) {
         Encoding::Plain => start,

@@ -1,4 +1,4 @@
-//! Reading within a limit, and writing all of a file or none of it.
+//! Reads files with a size limit, and writes them atomically.
 
 use std::{
     fs::{self, File},
@@ -11,8 +11,7 @@ use tempfile::NamedTempFile;
 
 use crate::access;
 
-/// Changes whenever the file does. One that is replaced within a tick of the clock still gets
-/// another inode.
+/// A file's size, mtime and inode. The inode reveals a file replaced within one clock tick.
 pub type Stamp = Option<(u64, Option<SystemTime>, Option<u64>)>;
 
 pub fn stamp(path: &Path) -> Stamp {
@@ -20,18 +19,18 @@ pub fn stamp(path: &Path) -> Stamp {
     Some((about.len(), about.modified().ok(), access::inode(&about)))
 }
 
-/// Whether some process holds a lock on it. The system drops a lock when its process dies.
+/// Returns whether a process holds a lock on the file. A lock is released when its process dies.
 pub fn is_locked(path: &Path) -> bool {
     File::open(path)
         .is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
 }
 
-/// A limit, as users are told it.
+/// Formats a size limit for the user, in KiB or MiB.
 pub fn size(bytes: usize) -> String {
     if bytes >= 1 << 20 { format!("{} MiB", bytes >> 20) } else { format!("{} KiB", bytes >> 10) }
 }
 
-/// A regular file of at most `most` bytes. A pipe or a device is refused without a wait.
+/// Reads a regular file of at most `most` bytes. Refuses a pipe or a device without blocking.
 pub fn read(path: &Path, most: usize) -> io::Result<Vec<u8>> {
     require_regular(&fs::metadata(path)?)?;
     read_open(File::open(path)?, most)
@@ -50,7 +49,7 @@ pub fn read_open(file: File, most: usize) -> io::Result<Vec<u8>> {
     }
 }
 
-/// For a source that may be a pipe. Past `most` bytes the error's kind is `FileTooLarge`.
+/// Reads a stream, such as a pipe. Fails with `FileTooLarge` if it has more than `most` bytes.
 pub fn read_stream(source: impl Read, most: usize) -> io::Result<Vec<u8>> {
     read_into(Vec::new(), source, most)
 }
@@ -69,7 +68,7 @@ fn require_regular(about: &fs::Metadata) -> io::Result<()> {
     about.is_file().then_some(()).ok_or_else(|| io::Error::other("it is not a regular file"))
 }
 
-/// Replaces the file, which keeps its mode and its owner, or makes it with `mode`. A link to it stays a link.
+/// Atomically replaces a file or a symlink's target, keeping its mode and owner, or creates it.
 pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let mut file = beside(&real, mode)?;
@@ -81,14 +80,14 @@ pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     keep_over(file, &real)
 }
 
-/// Fails if the file is there.
+/// Creates a file atomically. Fails if it already exists.
 pub fn write_new(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     let mut file = beside(path, mode)?;
     file.write_all(bytes)?;
     keep_as(file, path)
 }
 
-/// An empty file that can become `path` in one step. It goes away unless it does.
+/// Creates a temporary file in the folder of `path`, so that it can be renamed atomically.
 pub fn beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
     fs::create_dir_all(parent(path))?;
     tempfile::Builder::new().make_in(parent(path), |path| {
@@ -96,14 +95,14 @@ pub fn beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
     })
 }
 
-/// Puts it on the disk under a name that is not taken.
+/// Syncs a temporary file and renames it to `path`. Fails if `path` exists.
 pub fn keep_as(file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist_noclobber(path)?;
     access::sync_folder(parent(path))
 }
 
-/// Puts it on the disk in the place of another file.
+/// Syncs a temporary file and renames it to `path`, replacing any file there.
 pub fn keep_over(file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(path)?;

@@ -1,4 +1,4 @@
-//! The system's store of passwords. Each function fails with its cause.
+//! Stores passwords in the system's keychain. Each error is a text that gives the cause.
 
 pub use platform::{get, remove, set};
 
@@ -25,7 +25,7 @@ mod platform {
     }
 }
 
-/// The Secret Service, through libsecret's own tool, which spares the binary a D-Bus library.
+/// Uses the Secret Service through `secret-tool`, so that the binary needs no D-Bus library.
 #[cfg(not(any(target_os = "macos", windows)))]
 mod platform {
     use std::{
@@ -39,7 +39,7 @@ mod platform {
         ["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "DISPLAY", "HOME", "LANG"];
 
     fn run(verb: &[&str], account: &str, input: &str) -> Result<String, String> {
-        // A relative entry would let a file in the current project become the tool.
+        // A relative PATH entry would let a file in the current project run as the tool.
         let path = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths(env::split_paths(&path).filter(|it| it.is_absolute())).ok();
         let tool =
@@ -50,7 +50,7 @@ mod platform {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut ask = || -> io::Result<_> {
             let mut child = command.spawn()?;
-            // If it has ended already, its status says why.
+            // If the tool has already exited, its status explains the failed write.
             let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
             child.wait_with_output()
         };
@@ -58,7 +58,7 @@ mod platform {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
         match text(&output.stderr) {
             _ if output.status.success() => Ok(text(&output.stdout)),
-            said if said.is_empty() => Err("it is locked, or does not have it".into()),
+            said if said.is_empty() => Err("it is locked, or has no such entry".into()),
             said => Err(said),
         }
     }

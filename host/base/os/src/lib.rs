@@ -1,7 +1,7 @@
-//! What differs between Linux, macOS and Windows, behind one set of names. Apart from the sandbox,
-//! no other crate asks which system it is on.
+//! One interface to everything that differs between Linux, macOS and Windows. Apart from the
+//! sandbox, no other crate checks which system it runs on.
 //!
-//! Each module is written once in `unix/` and once in `windows/`, and is documented in the first.
+//! Platform modules exist in both `unix/` and `windows/`. The docs are in `unix/`.
 
 #[cfg_attr(unix, path = "unix/access.rs")]
 #[cfg_attr(windows, path = "windows/access.rs")]
@@ -27,7 +27,7 @@ pub mod write_log;
 
 use std::{ffi::OsStr, io, path::Path};
 
-/// Where administrators put policy. Fixed, since any variable that led here could also lead away.
+/// The folders for administrators' policy. They are fixed, so that no variable can bypass it.
 pub const SYSTEM_FOLDERS: &[&str] = if cfg!(windows) {
     &[r"C:\ProgramData\cas"]
 } else if cfg!(target_os = "macos") {
@@ -36,10 +36,10 @@ pub const SYSTEM_FOLDERS: &[&str] = if cfg!(windows) {
     &["/etc/cas"]
 };
 
-/// Whether the system demands them of generated code.
+/// Whether the system requires unwind tables for JIT-compiled code.
 pub const NEEDS_UNWIND_TABLES: bool = cfg!(windows);
 
-/// A name in a folder.
+/// One entry of a folder listing.
 pub struct Entry {
     pub name: String,
     /// `file`, `folder`, `link` or `other`.
@@ -47,9 +47,9 @@ pub struct Entry {
     pub size: u64,
 }
 
-/// What a program that has taken the terminal over is asked to do.
+/// A signal that a full-screen terminal program has to handle.
 pub enum Signal {
-    /// Ctrl+Z, or the same from another program.
+    /// Ctrl+Z, or SIGTSTP from another program.
     Suspend,
     /// Ctrl+C or Ctrl+\, with the signal's number.
     Key(i32),
@@ -59,7 +59,7 @@ pub enum Signal {
 }
 
 impl folder::Folder {
-    /// The folder that holds `real`, and the name in it.
+    /// Opens the parent folder of `real`, and returns it with the file's name.
     pub fn holding(real: &Path, make: bool) -> io::Result<(Self, &OsStr)> {
         let (parent, name) =
             real.parent().zip(real.file_name()).ok_or(io::ErrorKind::IsADirectory)?;

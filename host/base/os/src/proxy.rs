@@ -1,9 +1,9 @@
-//! The hosts that the system's settings exempt from its proxy, where the HTTP library does not read
-//! them itself. That is on macOS.
+//! Reads macOS's list of hosts that bypass the proxy, which the HTTP library does not read.
 
 use std::process::Command;
 
-/// As a value of `NO_PROXY`. It is empty if a variable names the proxy, since that outranks the system.
+/// Returns the hosts that bypass the system proxy, in `NO_PROXY` format. The list is empty on other
+/// systems, and if an environment variable sets the proxy, since that takes precedence.
 pub fn exceptions() -> String {
     let is_set = |name: &str| {
         [name.into(), name.to_uppercase()].iter().any(|it| std::env::var_os(it).is_some())
@@ -21,7 +21,7 @@ fn parse(settings: &str) -> String {
     let lines = settings.lines().map(str::trim).skip_while(|it| !it.starts_with("ExceptionsList"));
     let entries = lines.skip(1).map_while(|line| Some(line.split_once(" : ")?.1));
     let written_out = |entry: &str| match entry.split_once('/') {
-        // macOS leaves out the zeros at a network's end.
+        // macOS omits the trailing zeros of a network address.
         Some((network, bits)) if !network.contains(':') => {
             format!(
                 "{network}{}/{bits}",

@@ -1,7 +1,7 @@
-//! Lists a tree of files on several threads, and says what its ignore files exclude.
+//! Walks a directory tree in parallel, and reports which entries its ignore files exclude.
 //!
-//! The `ignore` crate's own walker tells nothing of what it passes over, and waits for ever at an
-//! ignore file that is a pipe.
+//! The `ignore` crate's own walker does not report what it skips, and blocks for ever on an ignore
+//! file that is a pipe.
 
 use std::{
     fs::{self, FileType},
@@ -19,9 +19,9 @@ const MOST_DEPTH: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum IgnoreFiles {
-    /// All that Git obeys, and `.ignore`. Those above the top of a repository do not count.
+    /// Git's ignore files and `.ignore`, except those above the repository's root.
     All,
-    /// Every `.gitignore`, up to the top of the disk.
+    /// Every `.gitignore`, up to the root of the file system.
     OnlyGitignore,
 }
 
@@ -32,7 +32,7 @@ pub enum Found {
     Closed(PathBuf),
 }
 
-/// One folder's rules, the strongest first, and those of the folders above it.
+/// One folder's ignore rules, highest priority first, linked to those of its ancestors.
 struct Rules<'a> {
     own: Vec<Gitignore>,
     above: Option<&'a Rules<'a>>,
@@ -48,14 +48,14 @@ impl Rules<'_> {
 
 pub struct Walk<'w> {
     pub ignore_files: IgnoreFiles,
-    /// What this refuses is left out without a word, with all beneath it.
+    /// Entries that this rejects are skipped silently, with everything beneath them.
     pub wants: &'w (dyn Fn(&Path, FileType) -> bool + Sync),
-    /// Gets some entries of one folder at a time, in no order. No link is followed.
+    /// Receives batches of one folder's entries, in no order. Symlinks are not followed.
     pub visit: &'w (dyn Fn(Vec<Found>) -> ControlFlow<()> + Sync),
 }
 
 impl Walk<'_> {
-    /// `start` itself is visited only if it is no folder, and counts even if it is ignored.
+    /// Walks `start`, even if it is ignored. `start` itself is visited only if it is not a folder.
     pub fn run(&self, start: &Path) -> std::io::Result<()> {
         let kind = start.symlink_metadata()?.file_type();
         if !kind.is_dir() {

@@ -1,5 +1,5 @@
-//! The list of the paths that a command has written to. The sandbox writes it and the checkpoints
-//! read it, to tell the command's changes from those that other programs made at the same time.
+//! The log of the paths that a command wrote to. The sandbox writes it, and checkpoints read it to
+//! separate the command's changes from those that other programs made at the same time.
 //!
 //! The file starts with [`HEADER`]. Each entry is a letter for its kind, a real path and a zero byte.
 
@@ -56,14 +56,14 @@ impl Writer {
     }
 }
 
-/// Adds a path that the host has written to for the command, once that has ended.
+/// Appends a path that the host wrote to on a command's behalf, after the command has ended.
 pub fn append(log: &Path, path: &Path) {
     if let Ok(file) = File::options().append(true).open(log) {
         Writer { file: Some(file), written: HashSet::new() }.add(Extent::Path, path.into());
     }
 }
 
-/// A complete list.
+/// The paths in a complete write log.
 #[derive(Default)]
 pub struct Written {
     paths: HashSet<String>,
@@ -71,7 +71,7 @@ pub struct Written {
 }
 
 impl Written {
-    /// Returns `None` if there is no list, or only an incomplete one.
+    /// Reads a write log. Returns `None` if it is missing or incomplete.
     pub fn read(log: &Path) -> Option<Self> {
         let (bytes, mut written) = (std::fs::read(log).ok()?, Self::default());
         let entries = bytes.strip_prefix(HEADER)?.split(|byte| *byte == 0);
@@ -91,7 +91,7 @@ impl Written {
     }
 }
 
-/// On a file system that ignores letter case, a command may spell a name differently from the disk.
+/// Lowercases a path, since a command may use any case on a case-insensitive file system.
 fn fold(path: &[u8]) -> String {
     String::from_utf8_lossy(path).to_lowercase()
 }

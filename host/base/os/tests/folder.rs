@@ -1,4 +1,4 @@
-//! A path that has been checked means that file or none.
+//! Tests that opening a checked path reaches the checked file or fails.
 
 #![cfg(unix)]
 

@@ -1,5 +1,5 @@
-//! Who owns a file and who may open it. Windows has no modes or owners by number: there a query
-//! gives `None`, and a new file inherits the access rules of its folder.
+//! File ownership and permissions. Windows has no modes or numeric owners: there a query returns
+//! `None`, and a new file inherits the access rules of its folder.
 
 use std::{
     fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions},
@@ -26,17 +26,17 @@ pub fn is_socket(kind: fs::FileType) -> bool {
     std::os::unix::fs::FileTypeExt::is_socket(&kind)
 }
 
-/// How many names the file has.
+/// Returns the file's number of hard links.
 pub fn names(about: &Metadata) -> u64 {
     about.nlink()
 }
 
-/// When the file or what is known of it last changed, in nanoseconds since 1970.
+/// Returns when the file's content or metadata last changed (ctime), in nanoseconds since 1970.
 pub fn changed(about: &Metadata) -> u64 {
     about.ctime().saturating_mul(1_000_000_000).saturating_add(about.ctime_nsec()) as u64
 }
 
-/// How much of the disk the file takes.
+/// Returns the disk space that the file uses, or its length if that is larger.
 pub fn disk_bytes(about: &Metadata) -> u64 {
     about.len().max(about.blocks() * 512)
 }
@@ -49,12 +49,12 @@ pub fn is_administrator_s(about: &Metadata) -> bool {
     about.uid() == 0
 }
 
-/// This account, as part of a file's name. It is a number, since no variable can change that.
+/// Returns an id of this user for file names. It is the uid, which no variable can change.
 pub fn user() -> String {
     geteuid().to_string()
 }
 
-/// The account's home by the system's own records, where it has any, and not by `HOME`.
+/// Returns the user's home directory from the system's user database, ignoring `HOME`.
 pub fn recorded_home() -> Option<PathBuf> {
     Some(User::from_uid(geteuid()).ok()??.dir)
 }
@@ -67,7 +67,7 @@ pub fn allow(file: &File, bits: u32) -> io::Result<()> {
     }
 }
 
-/// Gives a new file the owner and the group of an old one, as far as this process may.
+/// Copies the owner and group of an old file to a new one, as far as this process is allowed to.
 pub fn copy_owner(old: &Metadata, new: &File) {
     let change = |owner| std::os::unix::fs::fchown(new, owner, Some(old.gid()));
     let _ = change(Some(old.uid())).or_else(|_| change(None));
@@ -77,43 +77,43 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode))
 }
 
-/// Whether users other than its owner can enter it, and it is not meant for all as `/tmp` is.
+/// Returns whether other users have access to a folder that is not sticky like `/tmp`.
 pub fn is_needlessly_open(folder: &Metadata) -> bool {
     folder.mode() & 0o077 != 0 && folder.mode() & STICKY == 0
 }
 
-/// A file that they make gets `mode`.
+/// Returns open options that create a file with `mode`.
 pub fn file_options(mode: u32) -> OpenOptions {
     let mut options = OpenOptions::new();
     options.mode(mode);
     options
 }
 
-/// As [`file_options`], following no link at the end of the path and waiting for no pipe.
+/// Like [`file_options`], but opening does not follow a final symlink or block on a pipe.
 pub fn direct_file_options(mode: u32) -> OpenOptions {
     let mut options = file_options(mode);
     options.custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32);
     options
 }
 
-/// A folder that it makes gets `mode`.
+/// Returns a builder that creates folders with `mode`.
 pub fn folder_builder(mode: u32) -> DirBuilder {
     let mut builder = DirBuilder::new();
     builder.mode(mode);
     builder
 }
 
-/// Makes an empty folder again with mode 750, and says whether that worked.
+/// Recreates an empty folder with mode 750, and returns whether that worked.
 ///
-/// A chmod would clear the bit by which new files get the folder's group, and the umask is every
-/// thread's. So a shell does it.
+/// This uses a shell, because chmod would clear the setgid bit, and changing the umask here would
+/// affect every thread.
 pub fn open_to_group(folder: &Path) -> io::Result<bool> {
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", "umask 027 && rmdir \"$0\" && mkdir \"$0\""]).arg(folder);
     Ok(shell.env_clear().env("PATH", "/usr/bin:/bin").output()?.status.success())
 }
 
-/// Makes the folder's new and changed names last.
+/// Syncs a folder, so that its new and renamed entries survive a power loss.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
@@ -123,8 +123,8 @@ pub fn open_to_sync(path: &Path) -> io::Result<File> {
     direct_file_options(0).read(true).open(path)
 }
 
-/// Flushes all that has been written to the disk that holds `folder`. Returns false, having done
-/// nothing, on a system that cannot do that.
+/// Syncs the whole file system that holds `folder`. On a system that cannot do that, does nothing
+/// and returns false.
 pub fn sync_disk(folder: &Path) -> io::Result<bool> {
     let _folder = File::open(folder)?;
     #[cfg(target_os = "linux")]
@@ -132,9 +132,9 @@ pub fn sync_disk(folder: &Path) -> io::Result<bool> {
     Ok(cfg!(target_os = "linux"))
 }
 
-/// Fails unless only an administrator can change the file, a folder above it, or a link on the way.
+/// Fails unless only an administrator can change the file, its ancestors and any symlink to it.
 pub fn require_administrator_s(path: &Path) -> io::Result<()> {
-    // It fails for a loop of links, which the steps below would follow for ever.
+    // This fails on a symlink loop, which the code below would follow for ever.
     path.metadata()?;
     for (step, parent) in path.ancestors().zip(path.ancestors().skip(1)) {
         let about = step.symlink_metadata()?;

@@ -1,5 +1,5 @@
-//! Opening a real path that has been checked. No link is followed, so it is the checked file or none,
-//! whatever has been moved in between.
+//! Race-free access to a canonical path that has already been checked. No symlink is followed, so a
+//! call reaches the checked file or fails, even if files were moved after the check.
 
 #[path = "swap.rs"]
 mod swap;
@@ -23,13 +23,13 @@ use rustix::{
 use crate::{Entry, signals::uninterrupted};
 
 const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
-/// A directory on the way may allow passing through and not listing.
+/// `O_PATH` is needed because a parent directory may allow traversal but not listing.
 #[cfg(target_os = "linux")]
 const PASSING: OFlags = NO_LINK.union(OFlags::DIRECTORY).union(OFlags::PATH);
 #[cfg(not(target_os = "linux"))]
 const PASSING: OFlags = NO_LINK.union(OFlags::DIRECTORY);
 
-/// A file or a directory, to read.
+/// Opens a file or a directory for reading, without following any symlink.
 pub fn open(real: &Path) -> io::Result<File> {
     match real.parent().zip(real.file_name()) {
         Some((parent, name)) => Folder::open(parent, false)?.read(name),
@@ -37,18 +37,18 @@ pub fn open(real: &Path) -> io::Result<File> {
     }
 }
 
-/// A path that means this very file for as long as it is open, for a library that takes only paths.
+/// Returns a path that refers to this file while it is open, for a library that takes only paths.
 pub fn pinned(file: &File, _opened_as: &Path) -> PathBuf {
     format!("/dev/fd/{}", file.as_raw_fd()).into()
 }
 
-/// As [`pinned`], for a checked folder that is not open yet.
+/// Opens a checked folder, and calls `work` with its [`pinned`] path.
 pub fn with_pinned<T>(real: &Path, work: impl FnOnce(&Path) -> T) -> io::Result<T> {
     let held = open(real)?;
     Ok(work(&pinned(&held, real)))
 }
 
-/// In no order.
+/// Lists a folder's entries, in no particular order.
 pub fn entries(real: &Path) -> io::Result<impl Iterator<Item = io::Result<Entry>>> {
     let folder = open(real)?;
     let describe = |folder: &File, name: &CStr| {
@@ -67,11 +67,11 @@ pub fn entries(real: &Path) -> io::Result<impl Iterator<Item = io::Result<Entry>
     }))
 }
 
-/// It stays the same directory, wherever that is moved to.
+/// An open directory. It refers to the same directory even if that is moved.
 pub struct Folder(File);
 
 impl Folder {
-    /// With `make`, the directories that are missing are made.
+    /// Opens a directory without following symlinks. With `make`, creates any that are missing.
     pub fn open(real: &Path, make: bool) -> io::Result<Self> {
         let mut folder = File::open("/")?;
         for step in real.components() {
@@ -92,14 +92,14 @@ impl Folder {
         self.open_file(name, OFlags::RDONLY)
     }
 
-    /// It waits for the moment that another cas takes to change the file.
+    /// Opens a file, waiting briefly if another cas process holds a lease on it.
     fn open_file(&self, name: &OsStr, flags: OFlags) -> io::Result<File> {
         swap::patiently(swap::LONGEST_WAIT, || {
             Ok(openat(&self.0, name, NO_LINK | flags, Mode::empty())?.into())
         })
     }
 
-    /// Makes a file that is whole and on the disk, or none. Fails if the name is taken.
+    /// Creates, writes and syncs a file, and removes it on failure. Fails if the name exists.
     pub fn create(&self, name: &OsStr, bytes: &[u8]) -> io::Result<()> {
         let flags = NO_LINK | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
         uninterrupted(|| {
@@ -110,7 +110,7 @@ impl Folder {
         self.sync()
     }
 
-    /// Makes its new and changed names last. A folder that cannot be listed cannot be flushed.
+    /// Syncs the folder's entries to disk. Does nothing if the folder cannot be read.
     fn sync(&self) -> io::Result<()> {
         self.read(".".as_ref()).map_or(Ok(()), |folder| folder.sync_all())
     }
@@ -119,7 +119,7 @@ impl Folder {
         Ok(unlinkat(&self.0, name, AtFlags::empty())?)
     }
 
-    /// Fails unless it is empty.
+    /// Removes a subfolder. Fails unless it is empty.
     pub fn remove_folder(&self, name: &OsStr) -> io::Result<()> {
         Ok(unlinkat(&self.0, name, AtFlags::REMOVEDIR)?)
     }
@@ -127,7 +127,7 @@ impl Folder {
     pub fn set_mode(&self, name: &OsStr, mode: u32) -> io::Result<()> {
         let mode = Mode::from_raw_mode(mode as RawMode);
         match self.read(name) {
-            // A link gives another error, and what may not be read cannot be opened first.
+            // An unreadable file cannot be opened first. A symlink would give another error.
             Err(closed) if closed.kind() == io::ErrorKind::PermissionDenied => {
                 Ok(chmodat(&self.0, name, mode, AtFlags::empty())?)
             }
@@ -139,7 +139,7 @@ impl Folder {
         Ok(symlinkat(target, &self.0, name)?)
     }
 
-    /// Gives the file a further name.
+    /// Creates `new` in `other` as a hard link to the file.
     pub fn link_to(&self, name: &OsStr, other: &Self, new: &OsStr) -> io::Result<()> {
         Ok(linkat(&self.0, name, &other.0, new, AtFlags::empty())?)
     }
@@ -148,7 +148,7 @@ impl Folder {
         Ok(renameat(&self.0, name, &other.0, new)?)
     }
 
-    /// Puts a new file, which `fill` writes, in the place of any other. It is not flushed.
+    /// Atomically creates or replaces a file with what `fill` writes. It does not sync.
     pub fn put(
         &self,
         name: &OsStr,
@@ -157,7 +157,7 @@ impl Folder {
     ) -> io::Result<()> {
         let beside = format!(".cas-{:016x}", fastrand::u64(..));
         let flags = NO_LINK | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-        // Nobody else may open it before it has its own mode.
+        // Keep the file private until it has its final mode.
         let first = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
         uninterrupted(|| {
             let file = File::from(openat(&self.0, &beside, flags, first)?);
@@ -172,9 +172,9 @@ impl Folder {
         })
     }
 
-    /// Makes the file hold these bytes whatever it holds now, and keeps all else about it.
+    /// Overwrites a file in place, keeping its inode and metadata, or creates it if it is missing.
     pub fn replace(&self, name: &OsStr, bytes: &[u8]) -> io::Result<()> {
-        /// The old bytes are held, to be put back if the write fails.
+        /// The old content is kept in memory, to be restored if the write fails.
         const MOST_OLD_BYTES: usize = 1 << 30;
         let old = match self.read(name) {
             Err(missing) if missing.kind() == io::ErrorKind::NotFound => {

@@ -1,4 +1,4 @@
-//! Shells, signals and the terminal's own state.
+//! Shells, signals and job control.
 
 use std::{
     env, io,
@@ -14,24 +14,24 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::Signal;
 
 pub const DEFAULT_EDITOR: &str = "vi";
-/// The program that runs a line, and its flag for that.
+/// The shell program, and its flag for running a command line.
 pub const SHELL: [&str; 2] = ["sh", "-c"];
-/// Whether a terminal puts backslashes into the path of a file that is dropped on it.
+/// Whether terminals escape the path of a dragged-in file with backslashes.
 pub const ESCAPES_PATHS: bool = true;
 
-/// As git runs an editor: `line` is for the shell, and the path is never part of that line.
+/// Builds a shell command as Git does for an editor: `path` is an argument, never shell syntax.
 pub fn with_path(line: &str, path: &Path) -> Command {
     let mut command = Command::new("sh");
     command.args(["-c", &format!("{line} \"$@\""), line]).arg(path);
     command
 }
 
-/// On Linux it still works when an update has replaced the file.
+/// Returns the path of this executable. On Linux it works even after an update replaces the file.
 pub fn own_program() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
 }
 
-/// Listens from now on for a request to end, and resolves to whether it was Ctrl+C.
+/// Starts listening for SIGINT, SIGTERM and SIGHUP. The future resolves to true for SIGINT.
 pub fn interruption() -> impl Future<Output = bool> {
     let signals = (signal(SignalKind::interrupt()), signal(SignalKind::terminate()));
     let hang_up = (!crate::signals::ignores_hang_up()).then(|| signal(SignalKind::hangup()).ok());
@@ -48,7 +48,7 @@ pub fn interruption() -> impl Future<Output = bool> {
     }
 }
 
-/// From now on each signal goes to `notify`, on a thread of its own, and has no other effect.
+/// Passes each later signal to `notify`, on a new thread, instead of taking its default action.
 pub fn on_signal(mut notify: impl FnMut(Signal) + Send + 'static) -> io::Result<()> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP])?;
     let listen = move || {
@@ -69,8 +69,8 @@ pub fn suspend() -> io::Result<()> {
     signal_hook::low_level::emulate_default_handler(SIGTSTP)
 }
 
-/// Stops this whole job until the shell continues it, as Ctrl+Z does at a plain terminal. It does
-/// nothing if no shell with job control has started it, since nothing would continue it then.
+/// Stops the whole process group until the shell continues it, as Ctrl+Z normally does. Does
+/// nothing unless a shell with job control started it, since nothing would continue it then.
 pub fn suspend_job() -> io::Result<()> {
     use rustix::process::{Signal, getpgrp, getsid, kill_current_process_group};
     if getsid(None)? != getpgrp() {
@@ -79,7 +79,7 @@ pub fn suspend_job() -> io::Result<()> {
     Ok(())
 }
 
-/// Throws away what has been typed and not read.
+/// Discards terminal input that has been typed but not yet read.
 pub fn discard_input() {
     let _ = tcflush(io::stdin(), QueueSelector::IFlush);
 }

@@ -1,4 +1,4 @@
-//! Keeps a request to end from cutting a write in two.
+//! Delays termination signals so that they cannot interrupt a write.
 #![allow(unsafe_code, reason = "no library tells or restores what a signal does")]
 
 use std::sync::{
@@ -8,7 +8,7 @@ use std::sync::{
 
 const ENDING: [libc::c_int; 3] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
 
-/// How many writes are under way.
+/// The number of writes in progress.
 static WRITES: Mutex<usize> = Mutex::new(0);
 static POSTPONED: AtomicI32 = AtomicI32::new(0);
 
@@ -25,13 +25,13 @@ fn handler_of(signal: libc::c_int) -> libc::sighandler_t {
     }
 }
 
-/// Whether cas was started so that a hang-up does not end it, as `nohup` does.
+/// Returns whether cas was started with SIGHUP ignored, as under `nohup`.
 pub fn ignores_hang_up() -> bool {
     handler_of(libc::SIGHUP) == libc::SIG_IGN
 }
 
-/// A signal that would end the process at once does so only after `write`. One that cas listens for,
-/// or ignores, is left alone.
+/// Runs `write`, and delays until it returns any signal that would kill the process. Signals that
+/// cas handles or ignores are not affected.
 pub fn uninterrupted<T>(write: impl FnOnce() -> T) -> T {
     let ours = postpone as *const () as libc::sighandler_t;
     let exchange = |old, new| {
@@ -49,7 +49,7 @@ pub fn uninterrupted<T>(write: impl FnOnce() -> T) -> T {
     if *writes == 0 {
         exchange(ours, libc::SIG_DFL);
         let signal = POSTPONED.swap(0, Ordering::SeqCst);
-        // A listener that came meanwhile passes each signal on to `postpone` too, and has seen to it.
+        // A handler that was installed meanwhile also calls `postpone`, and has handled the signal.
         if signal != 0 && handler_of(signal) == libc::SIG_DFL {
             let _ = signal_hook::low_level::raise(signal);
         }

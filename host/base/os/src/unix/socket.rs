@@ -1,4 +1,4 @@
-//! A Unix socket, each end of which checks the other's user.
+//! A Unix socket on which each end checks that its peer is the same user.
 
 use std::{
     fs, io,
@@ -23,7 +23,7 @@ pub async fn connect(path: PathBuf) -> io::Result<UnixStream> {
 
 impl Listener {
     pub fn bind(path: PathBuf) -> io::Result<Self> {
-        // That of a backend which was killed.
+        // Remove the stale socket of a backend that was killed.
         let _ = fs::remove_file(&path);
         Ok(Self(UnixListener::bind(&path)?, path))
     }

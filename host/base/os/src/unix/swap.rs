@@ -1,9 +1,9 @@
-//! Changes a file that others may be writing to at the same moment.
+//! Compare-and-swap for the content of a file that other programs may be writing to.
 //!
-//! Renaming a new file over it would lose whatever goes to the old one, so it is changed in place.
-//! Other cas processes are kept out by a lock on the folder. On Linux, a lease makes every other
-//! program that opens the file wait. If a program has it open for writing already, what that
-//! appends is kept, and a change that would make the file shorter is refused.
+//! The file is changed in place, because a rename would lose writes to the old file. A lock on the
+//! folder excludes other cas processes. On Linux, a lease blocks other programs that open the file.
+//! If a program already has it open for writing, what it appends is kept, and a change that would
+//! shorten the file is refused.
 
 use std::{
     ffi::OsStr,
@@ -19,10 +19,10 @@ use rustix::fs::{AtFlags, OFlags, fcntl_getfl, fcntl_setfl, statat};
 use super::Folder;
 
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(5);
-/// For a program that has the file open to close it again.
+/// How long to wait for another program to close the file.
 const WAIT_FOR_CLOSE: Duration = Duration::from_millis(30);
 
-/// Tries again for as long as `attempt` says that it would have to wait.
+/// Retries `attempt` while it fails with `WouldBlock`, for up to `most`.
 pub(super) fn patiently<T>(most: Duration, attempt: impl Fn() -> io::Result<T>) -> io::Result<T> {
     let start = Instant::now();
     loop {
@@ -44,8 +44,8 @@ enum Lease {
     None,
 }
 
-/// It fails with `WouldBlock` if another program is in the way, and otherwise where there are no
-/// leases, as on a network disk or for another user's file.
+/// Takes or releases a lease. Fails with `WouldBlock` if another program has the file open, and
+/// with another error where leases are unavailable, as on a network disk or another user's file.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code, reason = "no library wraps leases")]
 fn set_lease(file: &File, lease: Lease) -> io::Result<()> {
@@ -57,8 +57,8 @@ fn set_lease(file: &File, lease: Lease) -> io::Result<()> {
         Lease::Write => libc::F_WRLCK,
         Lease::None => libc::F_UNLCK,
     };
-    // The holder gets a signal when another program has to wait. The usual one would end cas, and
-    // this one is ignored.
+    // The holder is signalled when another program has to wait. The default signal, SIGIO, would
+    // kill cas, whereas SIGURG is ignored.
     for (command, argument) in [(F_SETSIG, libc::SIGURG), (libc::F_SETLEASE, kind)] {
         // SAFETY: The descriptor is open, and both commands take an integer.
         if unsafe { libc::fcntl(file.as_raw_fd(), command, argument) } == -1 {
@@ -78,11 +78,11 @@ fn is_in_the_way(attempt: impl Fn() -> io::Result<()>) -> bool {
 }
 
 impl Folder {
-    /// Makes the file hold `new` if it holds `old`, and keeps all else about it. Returns the file, for
-    /// the caller to flush, or `None` if it holds something else and was left alone.
+    /// Writes `new` in place if the file still holds `old`, keeping its metadata. Returns the file
+    /// for the caller to sync, or `None` if its content differed and it was left unchanged.
     pub fn swap(&self, name: &OsStr, old: &[u8], new: &[u8]) -> io::Result<Option<File>> {
         let folder = self.read(".".as_ref()).ok();
-        // A disk without locks, or a command that sits on this one, must not stop every change.
+        // Best effort: a disk without locks, or a command holding this lock, must not block writes.
         let _ = folder.as_ref().map(|it| patiently(LONGEST_WAIT, || Ok(it.try_lock()?)));
 
         let reading = self.read(name)?;
@@ -106,19 +106,19 @@ impl Folder {
         crate::signals::uninterrupted(|| overwrite(&file, old, new))?;
         let _ = set_lease(&file, Lease::None);
 
-        // Another program may have put a new file under the name, as editors do.
+        // Another program may have replaced the file meanwhile, as editors do.
         let named = statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW);
         let own = rustix::fs::fstat(&file)?.st_ino;
         Ok(named.is_ok_and(|named| named.st_ino == own).then_some(file))
     }
 }
 
-/// If it fails, the file holds `old` again.
+/// Changes the file's content from `old` to `new`. On failure it restores `old`.
 fn overwrite(mut file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
     let same = old.iter().zip(new).take_while(|(one, other)| one == other).count();
     let mut appended = Vec::new();
     if new.len() > old.len() {
-        // Appending takes the room in one step, wherever another program has just left the end.
+        // Appending reserves the space atomically, even if another program has just appended.
         let flags = fcntl_getfl(file)?;
         fcntl_setfl(file, flags | OFlags::APPEND)?;
         file.write_all(&new[old.len()..]).inspect_err(|_| drop(file.set_len(old.len() as u64)))?;

@@ -79,7 +79,7 @@ pub fn open_to_group(_: &Path) -> io::Result<bool> {
     Ok(true)
 }
 
-/// A folder cannot be opened as a file here.
+/// Does nothing, because Windows cannot open a folder as a file.
 pub fn sync_folder(_: &Path) -> io::Result<()> {
     Ok(())
 }

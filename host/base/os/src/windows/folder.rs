@@ -1,4 +1,4 @@
-//! With no way to open a file by its directory, a link that appears after the check is followed.
+//! Windows has no `openat`, so a symlink that appears after the permission check is followed.
 
 use std::{
     ffi::OsStr,

@@ -1,4 +1,4 @@
-//! A console has no job control, and in raw mode its Ctrl+C is a key like any other.
+//! A Windows console has no job control, and in raw mode Ctrl+C arrives as an ordinary key.
 
 use std::{
     env, io,

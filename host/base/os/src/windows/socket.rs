@@ -1,6 +1,6 @@
-//! A named pipe. By default only its maker's account and administrators can write to one, and
-//! remote clients are refused. Its name is random and kept in the user's folder, so that no other
-//! account can take it first.
+//! A named pipe. By default only its creator and administrators can write to it, and remote clients
+//! are refused. Its name is random and stored in the user's folder, so that no other account can
+//! claim it first.
 
 use std::{
     fs, io,
@@ -20,13 +20,13 @@ pub struct Listener {
     path: PathBuf,
 }
 
-/// It inherits the access rules of the user's profile.
+/// Creates the folder, which inherits the access rules of the user's profile.
 pub fn make_private(folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)
 }
 
 pub async fn connect(path: PathBuf) -> io::Result<NamedPipeClient> {
-    // The name of a backend that was killed is free for anyone to take.
+    // If the backend was killed, anyone may have claimed its pipe's name.
     if !crate::files::is_locked(&path.with_file_name("lock")) {
         return Err(io::ErrorKind::NotFound.into());
     }
