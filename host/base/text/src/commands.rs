@@ -1,11 +1,11 @@
-//! Shell lines, as far as they can be told apart without running a shell.
+//! Parses simple shell command lines, without running a shell, to match them against prefixes.
 
-/// Each of these can make a line run more than its words say.
+/// Shell syntax that can make a line run more than its words show.
 const UNCLEAR: [char; 13] = ['$', '`', '<', '>', '(', ')', '{', '}', '\\', '#', '!', '\r', '\0'];
 const HARMLESS_REDIRECTIONS: [&str; 3] = [" 2>&1", " 2>/dev/null", " >/dev/null"];
 
-/// The words of each command in the line. `None` if it has anything but words, quotation marks and
-/// the operators between commands.
+/// Splits a line into commands, and each command into words. Returns `None` if the line has any
+/// syntax other than words, quotes and the operators between commands.
 pub fn split(line: &str) -> Option<Vec<Vec<String>>> {
     let (mut commands, mut word, mut quote) = (vec![Vec::new()], None::<String>, None);
     let mut rest = line;
@@ -39,12 +39,12 @@ pub fn is_covered<'p>(line: &str, prefixes: impl IntoIterator<Item = &'p str>) -
     split(line).is_some_and(|commands| commands.iter().all(is_listed))
 }
 
-/// The words of a line that is a single command.
+/// Returns the words of a line, or `None` unless it is exactly one command.
 pub fn one(line: &str) -> Option<Vec<String>> {
     split(line).filter(|commands| commands.len() == 1)?.pop()
 }
 
-/// Whether it will do as a prefix that allows commands. A `*` would be taken for a wildcard.
+/// Validates a prefix that allows commands. `*` is refused, since users would expect a wildcard.
 pub fn check_prefix(text: &str) -> Result<(), String> {
     match one(text) {
         Some(_) if !text.contains('*') => Ok(()),
@@ -52,11 +52,11 @@ pub fn check_prefix(text: &str) -> Result<(), String> {
     }
 }
 
-/// The commands that only look, build or test. Only these can be approved by their first words.
+/// The commands that only read, build or test. Only these can be approved by prefix.
 #[derive(Clone, Debug, Default)]
 pub struct Harmless {
     pub prefixes: Vec<String>,
-    /// The starts of the options with which even those write over a file or run another program.
+    /// Prefixes of the options that make even these commands overwrite a file or run a program.
     pub risky_options: Vec<String>,
 }
 
@@ -66,7 +66,7 @@ impl Harmless {
         one(prefix).is_some_and(|prefix| words.starts_with(&prefix)) && !words.iter().any(is_risky)
     }
 
-    /// The prefix under which the line's first command is harmless, if the whole line is.
+    /// Returns the prefix that matches the first command, if every command in the line is harmless.
     pub fn prefix_of(&self, line: &str) -> Option<&str> {
         let prefix_of = |words: &Vec<String>| self.prefixes.iter().find(|it| self.fits(words, it));
         let all = split(line)?.iter().map(prefix_of).collect::<Option<Vec<_>>>()?;

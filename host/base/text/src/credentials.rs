@@ -1,7 +1,7 @@
-//! Finds credentials in a text, hides them from a model, and puts them back into its answer.
+//! Finds credentials in text, masks them for a model, and restores them in the model's edits.
 //!
-//! The shapes of services' keys and tokens are those of the `redact-secret` crate. A mask never spans
-//! lines, so line numbers stay as they are.
+//! The patterns for known services' keys and tokens come from the `redact-secret` crate. A mask
+//! never spans lines, so line numbers do not change.
 
 mod assignments;
 mod private_keys;
@@ -11,9 +11,9 @@ use std::{borrow::Cow, collections::HashMap, ops::Range, sync::LazyLock, time::D
 use redact_secret::{BuiltInRegistry, DefaultPolicy, Finding};
 use similar::{DiffTag, TextDiff};
 
-/// It is in two pieces here, so that this file does not look masked.
+/// The text that replaces a credential. It is split so that this file does not look masked.
 pub const MASK: &str = concat!("[credential", " masked by cas]");
-/// The library refuses a text with too many findings, and no piece of this size has that many.
+/// Text is scanned in pieces of this size, because `redact-secret` fails on too many findings.
 const PIECE_BYTES: usize = 256 << 10;
 const DIFF_TIME: Duration = Duration::from_secs(2);
 /// A shorter value could be in any text by chance.
@@ -26,7 +26,7 @@ fn has_letters_and_digits(value: &str) -> bool {
     value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic)
 }
 
-/// What the library finds. If it fails, the whole piece counts as a credential.
+/// Finds known services' tokens. If the scan fails, the whole piece counts as a credential.
 fn of_services(piece: &str) -> Vec<Range<usize>> {
     let Some(found) = REGISTRY.as_ref().and_then(|it| it.scan(piece, &DefaultPolicy).ok()) else {
         return std::iter::once(0..piece.len()).collect();
@@ -35,7 +35,7 @@ fn of_services(piece: &str) -> Vec<Range<usize>> {
         let range = finding.range().start()..finding.range().end();
         let value = &piece[range.clone()];
         let is_real = match finding.type_name() {
-            // The first takes much ordinary code for a secret, and the second spans lines.
+            // The first has many false positives in code, and the second spans lines.
             "contextual_secret" | "private_key" => false,
             "bearer_token" => has_letters_and_digits(value),
             _ => !assignments::is_placeholder(value),
@@ -45,7 +45,7 @@ fn of_services(piece: &str) -> Vec<Range<usize>> {
     found.into_iter().filter_map(real).collect()
 }
 
-/// The bytes of each credential, in no order. They may overlap.
+/// Returns the byte range of each credential, unsorted. The ranges may overlap.
 fn find(text: &str) -> Vec<Range<usize>> {
     let (mut found, mut start) = ([private_keys::find(text), assignments::find(text)].concat(), 0);
     while start < text.len() {
@@ -86,26 +86,26 @@ pub fn mask(text: &str) -> Cow<'_, str> {
     mask_with(text, &[])
 }
 
-/// Also masks the `known` values, wherever they stand.
+/// Like [`mask`], but also masks every occurrence of the `known` values.
 pub fn mask_with<'t>(text: &'t str, known: &[String]) -> Cow<'t, str> {
     let places = known.iter().flat_map(|value| text.match_indices(value.as_str()));
     hide(text, places.map(|(at, value)| at..at + value.len()).chain(find(text)).collect())
 }
 
-/// Masks only private keys, and is quick. It comes before a long text is cut, since a piece of a key
-/// cannot be told from other text.
+/// Masks only private keys, which is fast. Call it before truncating a long text, because a
+/// fragment of a key cannot be recognised.
 pub fn mask_private_keys(text: &str) -> Cow<'_, str> {
     hide(text, private_keys::find(text))
 }
 
-/// The lines of the private keys in a text, for masking an excerpt of that text.
+/// Returns the lines of the private keys in a text, for masking an excerpt of that text.
 pub fn private_key_lines(text: &str) -> Vec<String> {
     let lines = private_keys::find(text).into_iter().map(|range| text[range].to_owned());
     lines.filter(|line| line.len() >= SHORTEST_KNOWN_VALUE).collect()
 }
 
-/// What a secret file holds that could be a credential: all that looks like one, and each value or
-/// line that mixes letters and digits.
+/// Returns the possible credentials in a secret file: everything that is detected as one, and each
+/// value or line that mixes letters and digits.
 pub fn values_of_secret_file(text: &str) -> Vec<String> {
     let value = |line: &str| {
         let value = line.split_once(['=', ':']).map_or(line, |(_, value)| value);
@@ -120,8 +120,8 @@ pub fn values_of_secret_file(text: &str) -> Vec<String> {
         .collect()
 }
 
-/// Whether an edit leaves a credential in the text where it would no longer be masked, as when its name
-/// is changed. Only the lines from the first change to the last are searched.
+/// Returns whether an edit leaves a credential where it would no longer be masked, as when its
+/// variable is renamed. Only the lines from the first change to the last are searched.
 pub fn is_exposed(original: &str, edited: &str) -> bool {
     let [old, new] = [original, edited].map(|text| Vec::from_iter(text.split_inclusive('\n')));
     let start = old.iter().zip(&new).take_while(|(one, other)| one == other).count();
@@ -135,7 +135,7 @@ pub fn is_exposed(original: &str, edited: &str) -> bool {
         .any(|it| masked[1].contains(it) && !masked[0].contains(it))
 }
 
-/// A line has a mask, and it is unclear which credential belongs there. Its number counts from 1.
+/// The error for a mask that cannot be matched to a credential. Holds its 1-based line number.
 #[derive(Debug, PartialEq, Eq)]
 pub struct StrayMask(pub usize);
 
@@ -145,7 +145,7 @@ impl std::fmt::Display for StrayMask {
     }
 }
 
-/// Whether `line` is `masked` with something in the place of each mask.
+/// Returns whether `line` matches `masked`, with each mask as a wildcard.
 fn fits(masked: &str, line: &str) -> bool {
     let [first, between @ .., last] = &Vec::from_iter(masked.split(MASK))[..] else { return false };
     let middle = line.trim_end().strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
@@ -155,8 +155,8 @@ fn fits(masked: &str, line: &str) -> bool {
     })
 }
 
-/// Gives each masked line of `edited` its credential back. That works only for a line that stands
-/// unchanged in its place, so a credential can never be moved to where a model would see it.
+/// Restores the credential in each masked line of `edited`. Fails unless the line is unchanged and
+/// has not moved, so that a model can never move a credential to where it would see it.
 pub fn unmask<'t>(original: &str, edited: &'t str) -> Result<Cow<'t, str>, StrayMask> {
     if !edited.contains(MASK) {
         return Ok(edited.into());
@@ -179,7 +179,7 @@ pub fn unmask<'t>(original: &str, edited: &'t str) -> Result<Cow<'t, str>, Stray
             places.into_iter().zip(originals).for_each(|(at, line)| new[at] = line);
         }
     }
-    // The last line of the original may have had no end, and may no longer be the last.
+    // Keep the edited text's line endings: the original's last line may have had none.
     let ends =
         edited.split_inclusive('\n').map(|line| &line[line.trim_end_matches(['\r', '\n']).len()..]);
     Ok(new

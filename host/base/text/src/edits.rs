@@ -1,13 +1,13 @@
-//! Where two texts differ.
+//! Computes the differences between two texts as byte ranges.
 
 use std::{ops::Range, time::Duration};
 
 use similar::{DiffTag, TextDiff};
 
-/// Past this a diff is coarser, and still correct.
+/// The time limit for a diff. After it, the diff is coarser but still correct.
 pub(crate) const DIFF_TIME: Duration = Duration::from_millis(500);
 
-/// Bytes of the older text, and the bytes of the newer one that take their place.
+/// A byte range of the old text, and the byte range of the new text that replaces it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edit {
     pub old: Range<usize>,
@@ -15,7 +15,7 @@ pub struct Edit {
 }
 
 impl Edit {
-    /// Without the characters that both sides start and end with.
+    /// Returns the edit without the prefix and suffix that its two sides have in common.
     pub(crate) fn narrowed(&self, old: &str, new: &str) -> Self {
         let (old_part, new_part) = (&old[self.old.clone()], &new[self.new.clone()]);
         let head = old_part.floor_char_boundary(same(old_part.bytes(), new_part.bytes()));
@@ -28,12 +28,12 @@ impl Edit {
     }
 }
 
-/// In order, each as small as its first and last differing characters allow.
+/// Returns the edits from `old` to `new` in order, each trimmed to the characters that differ.
 pub fn edits(old: &str, new: &str) -> Vec<Edit> {
     line_by_line(old, new).iter().map(|edit| edit.narrowed(old, new)).collect()
 }
 
-/// Each run of changed lines.
+/// Returns one edit for each run of consecutive changed lines.
 pub(crate) fn runs(old: &str, new: &str) -> Vec<Edit> {
     // Most changes are small, and the lines around them need not be hashed.
     let head = same(lines(old), lines(new));
@@ -57,7 +57,7 @@ pub(crate) fn runs(old: &str, new: &str) -> Vec<Edit> {
     runs
 }
 
-/// The runs, split wherever it is clear which new line stands for which old one.
+/// Like [`runs`], but splits a run wherever it is clear which new line replaces which old one.
 pub(crate) fn line_by_line(old: &str, new: &str) -> Vec<Edit> {
     let mut all = Vec::new();
     for mut run in runs(old, new) {
@@ -83,7 +83,7 @@ pub(crate) fn line_by_line(old: &str, new: &str) -> Vec<Edit> {
     all
 }
 
-/// Whether more than half of the shorter one is also the other's start and end.
+/// Returns whether the common prefix and suffix cover more than half of the shorter line.
 fn are_alike(one: &str, other: &str) -> bool {
     let (one, other) = (one.trim(), other.trim());
     let shared = same(one.bytes(), other.bytes()) + same(one.bytes().rev(), other.bytes().rev());

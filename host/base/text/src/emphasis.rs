@@ -1,14 +1,14 @@
-//! CommonMark takes the stars in `**注意：**押金` for text, since punctuation stands on one side and a
-//! letter on the other. Chinese has no space to put there, so such a mark is parsed as a letter.
+//! Makes Markdown emphasis work next to Chinese punctuation. CommonMark treats the stars in
+//! `**注意：**押金` as text, and Chinese has no space to add, so the mark is parsed as a letter.
 
 const MARKS: [char; 18] = [
     '：', '，', '。', '；', '！', '？', '、', '（', '）', '“', '”', '「', '」', '《', '》', '【',
     '】', '…',
 ];
-/// Private characters that are as long as the marks, so that no offset moves.
+/// The first of the private-use stand-ins. They are as long as the marks, so no offset changes.
 const FIRST_STAND_IN: u32 = 0xf6e0;
 
-/// For the parser.
+/// Replaces Chinese punctuation next to a `*` with stand-ins. Call it before parsing.
 pub fn disguised(markdown: &str) -> String {
     let disguise = |(at, c): (usize, char)| {
         let beside_star =
@@ -19,7 +19,7 @@ pub fn disguised(markdown: &str) -> String {
     markdown.char_indices().map(disguise).collect()
 }
 
-/// For whatever the parser gives back.
+/// Turns the stand-ins in the parser's output back into punctuation.
 pub fn restored(text: &str) -> String {
     let restore =
         |c: char| MARKS.get((c as u32).wrapping_sub(FIRST_STAND_IN) as usize).copied().unwrap_or(c);

@@ -1,4 +1,4 @@
-//! A change as people read it: runs of changed lines, compared word by word.
+//! Builds a diff for display: runs of changed lines, compared word by word.
 
 use std::time::Instant;
 
@@ -54,7 +54,7 @@ struct Pieces {
     done: Vec<Piece>,
     removed: String,
     added: String,
-    /// What has been kept since those.
+    /// The unchanged text that follows `removed` and `added`.
     kept: String,
 }
 

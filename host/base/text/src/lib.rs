@@ -1,5 +1,5 @@
-//! Differences between texts, three-way merges, and what can be told of a command or a file from its
-//! text. Every function is pure, and keeps the bytes that it has no reason to change.
+//! Diffs, three-way merges, and the analysis of shell commands and secrets. Every function is pure,
+//! and preserves the bytes that it has no reason to change.
 
 pub mod commands;
 pub mod credentials;
@@ -13,12 +13,12 @@ pub use edits::{Edit, edits};
 pub use hunks::hunks;
 pub use merge::{Merged, merge, merge_keystrokes, merge_within_lines};
 
-/// What most of the text's lines end with.
+/// Returns the line ending, LF or CRLF, that most of the text's lines use.
 pub fn line_end(text: &str) -> &'static str {
     if text.matches("\r\n").count() * 2 > text.matches('\n').count() { "\r\n" } else { "\n" }
 }
 
-/// `new` with the BOM and the line ends of `old`, unless it has its own.
+/// Returns `new` with the BOM and line endings of `old`, unless it has its own.
 pub fn in_style_of(old: &str, new: &str) -> String {
     const BOM: &str = "\u{feff}";
     let bom = if old.starts_with(BOM) && !new.starts_with(BOM) { BOM } else { "" };
@@ -26,7 +26,7 @@ pub fn in_style_of(old: &str, new: &str) -> String {
     format!("{bom}{}", new.replace('\n', line_end))
 }
 
-/// The start and the end of `text`, about `bytes` long together.
+/// Shortens `text` to about `bytes` by replacing its middle with `gap`.
 pub fn excerpt(text: &str, bytes: usize, gap: &str) -> String {
     if text.len() <= bytes {
         return text.to_owned();
@@ -35,18 +35,18 @@ pub fn excerpt(text: &str, bytes: usize, gap: &str) -> String {
     format!("{head}\n{gap}\n{}", tail(text, bytes / 2))
 }
 
-/// The end of `text`, at most `bytes` long.
+/// Returns the last `bytes` bytes of `text`, or fewer to start at a character boundary.
 pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
-/// The seconds in a time such as `30s`, `15m`, `8h` or `2d`.
+/// Parses a duration such as `30s`, `15m`, `8h` or `2d` into seconds.
 pub fn seconds(time: &str) -> Option<u64> {
     let span = time.trim().to_lowercase().parse::<jiff::Span>().ok()?;
     span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_secs().try_into().ok()
 }
 
-/// A whole number above 0 as people write it, such as `5000`, `5,000`, `500k` or `1.5M`.
+/// Parses a positive whole number such as `5000`, `5,000`, `500k` or `1.5M`.
 pub fn amount(text: &str) -> Option<u64> {
     let text = text.trim().to_lowercase();
     let number = text.trim_end_matches(['k', 'm', 'b', 'g']);
@@ -58,7 +58,7 @@ pub fn amount(text: &str) -> Option<u64> {
         _ => return None,
     };
     let (whole, fraction) = number.trim_end().split_once('.').unwrap_or((number.trim_end(), ""));
-    // In `1,5M` the comma may be a decimal one.
+    // Refuse `1,5M`, where the comma may be a decimal separator.
     whole.split([',', '_']).skip(1).all(|group| group.len() == 3).then_some(())?;
     let padding = "0".repeat(zeros.checked_sub(fraction.len())?);
     let digits = format!("{}{fraction}{padding}", whole.replace([',', '_'], ""));

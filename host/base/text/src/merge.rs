@@ -1,4 +1,4 @@
-//! The three-way merge. Unlike diff3, it lets changes to neighbouring lines pass each other.
+//! A three-way merge. Unlike diff3, it reports no conflict for changes to adjacent lines.
 
 use std::ops::Range;
 
@@ -10,9 +10,9 @@ use crate::{
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Merged {
-    /// Both sides' changes, and ours where they changed the same lines.
+    /// The text with both sides' changes. Ours wins where they conflict.
     pub text: String,
-    /// If there are such lines, the same text with theirs in those places.
+    /// If there were conflicts, the same text with their side in those places.
     pub alternative: Option<String>,
 }
 
@@ -26,19 +26,19 @@ pub fn merge(ancestor: &str, ours: &str, theirs: &str) -> Merged {
     merge_lines(ancestor, ours, theirs, false)
 }
 
-/// Both sides' changes, also where they are in different parts of one line, and otherwise ours.
+/// Merges changes even to different parts of one line. Ours wins any remaining conflict.
 pub fn merge_within_lines(ancestor: &str, ours: &str, theirs: &str) -> String {
     let Merged { text, alternative } = merge_lines(ancestor, ours, theirs, true);
     alternative.unwrap_or(text)
 }
 
-/// With `keeps_ours`, not even the alternative drops a change of ours.
+/// Merges line by line. With `keeps_ours`, even the alternative keeps all of our changes.
 fn merge_lines(ancestor: &str, ours: &str, theirs: &str, keeps_ours: bool) -> Merged {
     if ours == ancestor || theirs == ancestor || ours == theirs {
         let text = if ours == ancestor { theirs } else { ours };
         return Merged { text: text.to_owned(), alternative: None };
     }
-    // With an end on the last line too, adding a line after it does not count as changing it.
+    // Terminate the last line too, so that appending a line does not count as changing it.
     let end = line_end(ancestor);
     let [ancestor, ours, theirs] = [ancestor, ours, theirs].map(|text| format!("{text}{end}"));
     let mut changes = Vec::new();
@@ -69,7 +69,7 @@ fn merge_lines(ancestor: &str, ours: &str, theirs: &str, keeps_ours: bool) -> Me
     Merged { alternative: Some(alternative).filter(|other| *other != text), text }
 }
 
-/// The lines of the first changes that overlap, and how many changes those are.
+/// Returns the range that the first group of overlapping changes covers, and the group's size.
 fn first_knot(changes: &[Change]) -> (Range<usize>, usize) {
     let mut lines = changes[0].lines.clone();
     let overlaps = |change: &&Change| {
@@ -81,7 +81,7 @@ fn first_knot(changes: &[Change]) -> (Range<usize>, usize) {
     (lines, count)
 }
 
-/// What stands in `lines` if ours prevails, and if theirs does.
+/// Returns the merged text of `lines` twice: with ours winning a conflict, and with theirs.
 fn resolve(ancestor: &str, lines: &Range<usize>, knot: &[Change], keeps_ours: bool) -> [String; 2] {
     let [ours, theirs] = [true, false].map(|side| {
         let (mut text, mut done) = (String::new(), lines.start);
@@ -95,7 +95,7 @@ fn resolve(ancestor: &str, lines: &Range<usize>, knot: &[Change], keeps_ours: bo
     let agreed = match &ancestor[lines.clone()] {
         before if ours == before || ours == theirs => theirs,
         before if theirs == before => ours,
-        // Both added lines at one place, and there is room for all of them.
+        // Both sides inserted lines at the same place, so keep all of them.
         "" if has(&theirs, &ours) => theirs,
         "" if has(&ours, &theirs) => ours,
         "" => ours + &theirs,
@@ -109,7 +109,7 @@ fn resolve(ancestor: &str, lines: &Range<usize>, knot: &[Change], keeps_ours: bo
     [agreed.clone(), agreed]
 }
 
-/// Whether ours has their change already, with all that lies on one side of it and some of the other.
+/// Returns whether ours has their change, with all context on one side and some on the other.
 fn includes(before: &str, ours: &str, theirs: &str) -> bool {
     const CONTEXT_BYTES: usize = 4;
     let Edit { new, .. } =
@@ -122,7 +122,7 @@ fn includes(before: &str, ours: &str, theirs: &str) -> bool {
             .is_some_and(|end| ours.ends_with(end) && !before.as_bytes().ends_with(end))
 }
 
-/// A paragraph is one line. If the two have changed different words of it, theirs need not cost ours.
+/// Merges changes to different words of one line, which may be a whole paragraph.
 fn side_by_side(before: &str, ours: &str, theirs: &str) -> Option<String> {
     let mut sides = [ours, theirs].map(|side| {
         let edit = Edit { old: 0..before.len(), new: 0..side.len() }.narrowed(before, side);
@@ -136,10 +136,10 @@ fn side_by_side(before: &str, ours: &str, theirs: &str) -> Option<String> {
     })
 }
 
-/// For two people who type at once, on one line too. Each side counts as one change, from its first
-/// differing byte to its last, and there must be untouched text between the two.
+/// Merges two people's concurrent typing, even on one line. Each side counts as one change, from
+/// its first differing byte to its last. Returns `None` unless unchanged text separates the two.
 pub fn merge_keystrokes(ancestor: &str, ours: &str, theirs: &str) -> Option<String> {
-    // With all the places where it could as well have been made.
+    // The range of a side's change, widened to every position that would give the same text.
     let reach = |side: &str| {
         let head = same(ancestor.bytes(), side.bytes());
         let tail = ancestor.len() - same(ancestor.bytes().rev(), side.bytes().rev());

@@ -1,4 +1,4 @@
-//! Which of a project's files hold secrets.
+//! Decides from a file's name and content whether it is a secret file.
 
 use std::path::Path;
 
@@ -22,9 +22,9 @@ const NAMES: &[&str] = &[
     "kubeconfig",
     "local.settings.json",
 ];
-/// Secret alone, and with any further extension, as in `.env.local`.
+/// Names that are secret alone and with any further extension, as in `.env.local`.
 const FAMILIES: &[&str] = &[".env", ".dev.vars"];
-/// Secret with no extension or that of a settings file, and not as source code or a document.
+/// Stems that are secret with an extension from `SETTINGS`, but not as source code or a document.
 const STEMS: &[&str] = &["secrets", "secret", "credentials"];
 const SETTINGS: &[&str] =
     &["", "json", "toml", "yml", "yaml", "ini", "cfg", "conf", "properties", "txt"];
@@ -41,7 +41,7 @@ const ENDINGS: &[&str] = &[
     ".tfstate",
     ".tfstate.backup",
 ];
-/// Most of these have only settings that a build needs, so they are secret only with a credential.
+/// Tool configuration files. Builds need them, so they are secret only if they hold a credential.
 const TOOL_SETTINGS: &[&str] = &[
     ".npmrc",
     ".yarnrc",
@@ -54,10 +54,10 @@ const TOOL_SETTINGS: &[&str] = &[
     ".terraformrc",
     "nuget.config",
 ];
-/// As in `env.production`.
+/// Extensions that make a file named `env` secret, as in `env.production`.
 const STAGES: &[&str] = &["local", "dev", "development", "staging", "prod", "production"];
 const SAMPLES: &[&str] = &["example", "sample", "template", "dist"];
-/// A key's first line comes within this many bytes, also after a certificate chain or inside JSON.
+/// How much of a file is searched for a key. It allows for a certificate chain or JSON before it.
 pub const SNIFFED_BYTES: usize = 16 << 10;
 const SHORTEST_BARE_KEY: usize = 16;
 
@@ -87,7 +87,7 @@ pub fn has_secret_name(path: &Path) -> bool {
     is_secret && !words().skip(1).any(|part| SAMPLES.contains(&part))
 }
 
-/// Whether it has a name that keys are saved under. Source files with a key in a test do not.
+/// Returns whether the name is typical of a key file. Source files with a test key do not match.
 pub fn may_be_key(path: &Path) -> bool {
     let (name, extension) = name_and_extension(path);
     matches!(&*extension, "" | "pem" | "key" | "asc" | "p8")

@@ -1,11 +1,11 @@
-//! Credentials that have no shape of their own, and are known by the name that they are given, as in
-//! `password = "…"`. Code assigns to such names all the time, so the value has to look like data.
+//! Finds credentials that have no recognisable format by the name they are assigned to, as in
+//! `password = "…"`. Code often assigns to such names, so the value must also look like data.
 
 use std::ops::Range;
 
 use super::has_letters_and_digits;
 
-/// How a name ends, in lower case and without its separators. Any word is a credential after these.
+/// Name suffixes, in lower case and without separators, after which any word is a credential.
 const SURE_NAMES: &[&str] = &[
     "password",
     "passwd",
@@ -24,9 +24,9 @@ const SURE_NAMES: &[&str] = &[
     "authtoken",
     "keydata",
 ];
-/// After these, only a value that looks random is one. They are whole words of the name.
+/// Last words of names whose value is a credential only if it looks random.
 const LIKELY_WORDS: &[&str] = &["token", "auth", "pass", "pwd", "credential", "credentials"];
-/// A value that has one of these is more likely a name, or an instruction to the reader.
+/// A value that contains one of these is more likely an identifier or an instruction.
 const TELLING_WORDS: &[&str] = &["password", "secret", "token", "key"];
 const PLACEHOLDERS: &[&str] = &[
     "your",
@@ -74,7 +74,7 @@ fn is_in_name(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }
 
-/// The name that `before` ends with, in quotation marks or not.
+/// Returns the identifier, quoted or not, at the end of `before`.
 fn name_at_end(before: &str) -> &str {
     let before = &before[before.ceil_char_boundary(before.len().saturating_sub(LONGEST_NAME))..];
     let before = before.trim_end_matches([' ', '\t']).trim_end_matches(['"', '\'', ']', '\\']);
@@ -100,7 +100,7 @@ fn classify(name: &str) -> Option<Name> {
     }
 }
 
-/// Whether it is made of words, as `next_token` and `PrivateKey` are, and one of them is telling.
+/// Returns whether a value looks like an identifier, such as `next_token` or `PrivateKey`.
 fn is_a_name(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     let is_joined =
@@ -110,8 +110,8 @@ fn is_a_name(value: &str) -> bool {
     is_joined && !has_digits && TELLING_WORDS.iter().any(|word| lower.contains(word))
 }
 
-/// The value that `after` starts with, if that is a credential. `is_variable` if it is written as a
-/// setting is, where a value needs no quotation marks.
+/// Returns the range of the value at the start of `after`, if it is a credential. `is_variable`
+/// means that the assignment is written as a setting, whose value needs no quotes.
 fn value(after: &str, name: &Name, is_variable: bool) -> Option<Range<usize>> {
     let rest = after.trim_start_matches([' ', '\t']);
     let rest = rest.strip_prefix('\\').unwrap_or(rest);
@@ -144,7 +144,7 @@ fn value(after: &str, name: &Name, is_variable: bool) -> Option<Range<usize>> {
         Name::Likely if is_variable && quote.is_none() => value.len() >= SHORTEST_SURE,
         Name::Likely => value.len() >= SHORTEST_LIKELY && has_letters_and_digits(value),
     };
-    // Only the name of a type or a variable in code is likely to have a number in it.
+    // An identifier in code may contain a digit, but a quoted value or a setting with one is data.
     let is_data = (is_variable || quote.is_some()) && value.contains(|c: char| c.is_ascii_digit());
     let is_credential = is_telling
         && !is_code
@@ -154,14 +154,14 @@ fn value(after: &str, name: &Name, is_variable: bool) -> Option<Range<usize>> {
     is_credential.then_some(start..start + value.len())
 }
 
-/// The name before a type, as in `password: str`.
+/// Returns the name before a type annotation, as in `password: str`.
 fn declared_name(before: &str) -> Option<&str> {
     let before = &before[before.ceil_char_boundary(before.len().saturating_sub(LONGEST_NAME))..];
     let (name, kind) = before.rsplit_once(": ")?;
     kind.chars().all(|c| is_in_name(c) || " &'[]<>|?".contains(c)).then(|| name_at_end(name))
 }
 
-/// Whether it is a variable of the environment, a property, a part of a connection string or an element.
+/// Recognises an environment variable, a property, a connection string's field or an XML element.
 fn is_setting(before: &str, name: &str, sign: &str, after: &str) -> bool {
     let Some(lead) = before.strip_suffix(name) else { return false };
     let is_capitals = !name.contains(char::is_lowercase);

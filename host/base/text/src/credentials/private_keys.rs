@@ -1,13 +1,13 @@
-//! The lines of private keys in the PEM form, also where only their start or their end is there.
+//! Finds the lines of PEM private keys, even if the text has only a key's start or end.
 
 use std::ops::Range;
 
 /// A full line of a key has 64 characters of Base64, or a few more.
 const SHORTEST_FULL_LINE: usize = 40;
-/// Headers and a blank line may come between the first line and the key.
+/// Headers and a blank line may come between the BEGIN line and the key.
 const MOST_HEADER_LINES: usize = 4;
 
-/// The line's longest run of Base64.
+/// Returns the range of the line's longest run of Base64 characters.
 fn longest_run(text: &str, line: Range<usize>) -> Range<usize> {
     let (mut longest, mut start) = (line.start..line.start, line.start);
     let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
@@ -40,7 +40,7 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
     for at in 0..lines.len() {
         match (is_edge(at, "-----BEGIN "), is_edge(at, "-----END ")) {
             (false, false) => {}
-            // It is in a string, with its line ends escaped or left out.
+            // The key is inside a string, with its newlines escaped or removed.
             (true, _) if is_full(&at) => {
                 let line = &text[lines[at].clone()];
                 let first = line.find("PRIVATE KEY").unwrap_or(0);
