@@ -1,5 +1,4 @@
-//! A run's variables. They are built from nothing, so that they hold no secret, and so that no tool
-//! waits for a person.
+//! Builds a run's environment from scratch, so that it has no secrets and no tool waits for input.
 
 use std::{
     collections::BTreeMap,
@@ -10,7 +9,7 @@ use std::{
 use cas_ports::Launch;
 
 const HARMLESS: &[&str] = &["LANG", "LC_ALL", "LC_CTYPE", "TZ"];
-/// Programs on Windows find the system, each other and their own files by these.
+/// Variables that Windows programs need to find the system, other programs and their own files.
 const WINDOWS: &[&str] = &[
     "SystemRoot",
     "SystemDrive",
@@ -25,7 +24,7 @@ const WINDOWS: &[&str] = &[
     "ProgramFiles(x86)",
 ];
 const PROXIES: &[&str] = &["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
-/// Each names a file or a folder of the certificates that some tools trust.
+/// Variables that name a file or folder of trusted CA certificates.
 const CERTIFICATES: &[&str] = &[
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
@@ -41,18 +40,18 @@ const CERTIFICATES: &[&str] = &[
     "AWS_CA_BUNDLE",
 ];
 
-/// A command of the agent's may also talk TLS to a server of its own.
+/// An agent command needs certificates even offline, since it may use TLS with its own server.
 fn needs_certificates(launch: &Launch) -> bool {
     launch.network || launch.project.is_some()
 }
 
-/// The user's certificates, which the run has to see.
+/// Returns the paths of the user's CA certificates, which the run must be able to read.
 pub fn certificates(launch: &Launch) -> Vec<PathBuf> {
     let values = CERTIFICATES.iter().filter(|_| needs_certificates(launch)).filter_map(env::var_os);
     values.flat_map(|paths| Vec::from_iter(env::split_paths(&paths))).collect()
 }
 
-/// `own_programs` come first on its `PATH`.
+/// Returns the run's environment. `own_programs` comes first on its `PATH`.
 pub fn build(
     launch: &Launch,
     is_shown: impl Fn(&Path) -> bool,

@@ -1,4 +1,4 @@
-//! The helper's side of a run. It is three processes:
+//! The sandbox helper, which confines and supervises one run. It consists of three processes:
 //!
 //! ```text
 //! supervisor   waits for the warden or for the host to hang up, then kills all that is left
@@ -45,7 +45,7 @@ pub fn serve() -> ! {
 }
 
 fn supervise(socket: &File) -> io::Result<()> {
-    // Out of the terminal's reach: it is the host that decides what Ctrl+C means.
+    // Leave the terminal's session, so that only the host decides what Ctrl+C means.
     process::setsid()?;
     let mut line = String::new();
     io::BufReader::new(socket).read_line(&mut line)?;
@@ -96,7 +96,7 @@ fn start(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
     std::env::set_current_dir(&spec.directory).during("entering the working directory")?;
     limit(Resource::Core, 0)?;
     limit(Resource::Fsize, u64::from(spec.limits.disk_mib.get()) << 20)?;
-    // Not the address space, most of which Go and V8 reserve and never use.
+    // Limit data, not address space: Go and V8 reserve far more than they use.
     spec.memory_bytes.map_or(Ok(()), |bytes| limit(Resource::Data, bytes))?;
     let (command, enforced) = match backend {
         #[cfg(target_os = "linux")]
@@ -136,7 +136,7 @@ fn try_seatbelt(spec: &Spec) -> io::Result<Report> {
     Ok(Report::Enforced { by: "Seatbelt".into(), gaps: vec![gap.into()] })
 }
 
-/// Lowers a limit, and never raises it.
+/// Lowers a resource limit to `to`. It never raises one.
 fn limit(resource: Resource, to: u64) -> io::Result<()> {
     let to = Some(process::getrlimit(resource).current.map_or(to, |now| now.min(to)));
     Ok(process::setrlimit(resource, Rlimit { current: to, maximum: to })?)
@@ -160,14 +160,14 @@ fn finish(socket: &File, result: io::Result<()>) -> ! {
     std::process::exit(result.is_err().into())
 }
 
-/// The host may have hung up, and then it needs no report.
+/// Sends a report to the host. Errors are ignored, since the host may have hung up.
 fn send(mut socket: &File, report: &Report) {
     if let Ok(line) = serde_json::to_string(report) {
         let _ = socket.write_all(format!("{line}\n").as_bytes());
     }
 }
 
-/// Names the step that failed, which an error number alone does not.
+/// Adds the name of the failed step to an error, since an errno alone does not give it.
 trait During<T> {
     fn during(self, step: impl Display) -> io::Result<T>;
 }

@@ -33,16 +33,16 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-/// An executable whose first argument is this must call [`serve`] before it starts any thread.
+/// The argument that selects helper mode. Call [`serve_if_asked`] before starting any thread.
 #[cfg(unix)]
 const HELPER_ARGUMENT: &str = "--sandbox-helper";
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What all the processes of one run may take together. It is `[sandbox]` in the configuration.
+/// Limits on all the processes of one run together. This is `[sandbox]` in the configuration.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Limits {
-    /// Without it, three quarters of the machine's memory.
+    /// Defaults to three quarters of the machine's memory.
     pub memory_mib: Option<NonZeroU32>,
     /// Each thread counts as one.
     pub processes: NonZeroU32,
@@ -59,10 +59,10 @@ impl Default for Limits {
     }
 }
 
-/// One run, completely. Nothing else reaches the program.
+/// The complete description of one run. The program gets nothing that is not in here.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Spec {
-    /// The program and its arguments. With none, the helper only tries the confinement out.
+    /// The program and its arguments. If it is empty, the helper only probes the confinement.
     pub command: Vec<String>,
     pub env: BTreeMap<String, String>,
     #[serde(with = "paths")]
@@ -72,15 +72,15 @@ pub struct Spec {
     /// A file for its standard input, which the rules must let it read.
     #[serde(with = "paths")]
     pub input: Option<PathBuf>,
-    /// How much of each stream is passed on whole. Of the rest, only the end is.
+    /// How many bytes of each stream are passed on in full. After that only the tail is kept.
     pub output_bytes: usize,
-    /// For each process.
+    /// The memory limit for each process.
     pub memory_bytes: Option<u64>,
-    /// In place of the usual limit, if it is shorter.
+    /// Replaces the default timeout, if it is shorter.
     pub timeout: Option<Duration>,
     pub streams: Streams,
     pub limits: Limits,
-    /// An empty file in which to list the paths that it writes to, where the system can tell.
+    /// An empty file in which to log the paths that the run writes to, if the system can.
     #[serde(with = "paths")]
     pub write_log: Option<PathBuf>,
 }
@@ -88,14 +88,14 @@ pub struct Spec {
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Streams {
     Apart,
-    /// Its errors go where its output does, which keeps their order.
+    /// Stderr is redirected to stdout, which preserves their order.
     Merged,
-    /// Its input and its output are a line to the host.
+    /// Stdin and stdout are a two-way connection to the host.
     Conversation,
 }
 
 impl Spec {
-    /// With no input, no network and an empty environment.
+    /// Creates a spec with no input, no network and an empty environment.
     pub fn new(command: Vec<String>, directory: PathBuf, rules: Rules) -> Self {
         let (env, output_bytes) = (BTreeMap::new(), output::HEAD_BYTES);
         let (input, memory_bytes, timeout) = Default::default();
@@ -132,18 +132,19 @@ enum Backend {
 
 #[derive(Clone)]
 pub struct Options {
-    /// This program's executable.
+    /// The executable to start as the helper, which is cas itself.
     pub helper: PathBuf,
     /// The user's home directory.
     pub home: PathBuf,
     /// Paths that no run may see, whatever its plugin asks for.
     pub protected: Vec<PathBuf>,
-    /// Holds what runners keep between runs. With `None` they keep nothing.
+    /// The folder for runners' caches. With `None`, nothing is kept between runs.
     pub cache: Option<PathBuf>,
     pub timeout: Duration,
     pub limits: Limits,
 }
 
+/// The [`Sandbox`] that uses the strongest confinement that this system offers.
 pub struct OsSandbox {
     options: Options,
     probed: OnceCell<(Backend, Confinement)>,
@@ -203,7 +204,7 @@ impl OsSandbox {
         Self { options, probed: OnceCell::new() }
     }
 
-    /// Runs `spec` with the best confinement there is, and fails if that cannot enforce its rules.
+    /// Runs `spec` with the best available backend, and fails if that cannot enforce its rules.
     pub async fn execute(
         &self,
         spec: Spec,
@@ -227,13 +228,13 @@ impl OsSandbox {
         }
     }
 
-    /// Tries each backend for real, since kernels and security modules refuse at different steps.
+    /// Finds a working backend by running each, since systems refuse them at different steps.
     async fn probe(&self) -> &(Backend, Confinement) {
         let probe = async || {
             let (backends, mut refusals): (&[_], _) = match env::consts::OS {
                 "linux" => (&[Backend::Namespaces, Backend::Landlock], Vec::new()),
                 "macos" => (&[Backend::Seatbelt], Vec::new()),
-                other => (&[], vec![format!("cas has none for {other}")]),
+                other => (&[], vec![format!("cas supports none on {other}")]),
             };
             for &backend in backends {
                 let spec = Spec::new(Vec::new(), "/".into(), Rules::system(false));
@@ -249,7 +250,7 @@ impl OsSandbox {
                 .await
                 {
                     Ok((_, Some(enforced))) => return (backend, enforced),
-                    Ok(_) => refusals.push("the trial run did not finish".into()),
+                    Ok(_) => refusals.push("its self-test did not finish".into()),
                     Err(refusal) => refusals.push(refusal.to_string()),
                 }
             }
@@ -317,7 +318,7 @@ impl OsSandbox {
     }
 }
 
-/// Call it first in `main`. In a process that was started as the helper, it does not return.
+/// Runs the helper and exits, if this process was started as one. Call it first in `main`.
 pub fn serve_if_asked() {
     #[cfg(unix)]
     if std::env::args_os().nth(1).is_some_and(|first| first == HELPER_ARGUMENT) {

@@ -1,4 +1,4 @@
-//! Reads what a run prints: the head live, then only a rolling tail.
+//! Reads a run's output: it streams the start, and after that keeps only a rolling tail.
 
 use cas_api::Stream;
 use cas_ports::Sink;
@@ -12,7 +12,7 @@ const TAIL_BYTES: usize = 32 << 10;
 pub struct Capped {
     stream: Stream,
     sink: Sink<(Stream, String)>,
-    /// Read and not sent: part of a character while in the head, and later the tail.
+    /// Bytes read but not yet sent: at first an incomplete character, and later the tail.
     held: Vec<u8>,
     head_bytes: usize,
     sent: usize,
@@ -50,7 +50,7 @@ impl Capped {
         }
     }
 
-    /// Returns whether anything was left out.
+    /// Sends the tail, and returns whether any output was dropped.
     pub fn finish(self) -> bool {
         let tail = String::from_utf8_lossy(&self.held);
         self.send(match self.dropped {

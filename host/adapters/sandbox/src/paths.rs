@@ -1,4 +1,4 @@
-//! Sends paths to the helper. Serde refuses one that is not UTF-8, and takes any `OsString`.
+//! Serializes paths for the helper as `OsString`s, because serde refuses non-UTF-8 paths.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -19,10 +19,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Backend, Spec, Streams, output::Capped};
 
-/// Where a process can outlive its run, it may hold the pipes open for good.
+/// How long to keep reading after a run ends. A surviving process may hold the pipes open for ever.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
 
-/// A process that is stuck in the kernel cannot be killed, and must not hang cas.
+/// How long to wait for a killed run. A process stuck in the kernel must not hang cas.
 const STOP_TIME: Duration = Duration::from_secs(10);
 
 const KILLED: Ending = Ending::Signal(9);
@@ -34,20 +34,20 @@ pub(crate) struct ExitDetails {
     pub has_failed_to_connect: Option<bool>,
 }
 
-/// The helper's answer. Its first one counts.
+/// A message from the helper to the host. Only the first one is read.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Report {
     Ended(Ending, ExitDetails),
     Exceeded(Exceeded),
     Failed(String),
-    /// The trial run worked.
+    /// The probe succeeded.
     Enforced {
         by: String,
         gaps: Vec<String>,
     },
 }
 
-/// The second value is set by a trial run. With a `peer`, the run is a conversation with that.
+/// Runs `spec`, connected to `peer` if there is one. Only a probe returns a [`Confinement`].
 pub(crate) async fn run(
     helper: &Path,
     backend: Backend,
@@ -109,14 +109,13 @@ fn piped(program: impl AsRef<std::ffi::OsStr>) -> Command {
     command
 }
 
-/// A socket that is the helper's stdin. The helper ends the run when it closes, as it also does
-/// when the host is killed.
+/// The control socket, which is the helper's stdin. Closing it, or killing the host, ends the run.
 #[cfg(unix)]
 struct Control(tokio::io::BufReader<tokio::net::UnixStream>);
 
 #[cfg(unix)]
 impl Control {
-    /// A conversation has a second socket, which is both the program's input and its output.
+    /// Starts the helper. `Streams::Conversation` gets a second socket as its stdin and stdout.
     async fn start(
         helper: &Path,
         backend: Backend,
@@ -146,7 +145,7 @@ impl Control {
     async fn report(&mut self, _: &mut Child) -> io::Result<Report> {
         let mut line = String::new();
         match tokio::io::AsyncBufReadExt::read_line(&mut self.0, &mut line).await? {
-            0 => Err(io::Error::other("the process that watches it was killed")),
+            0 => Err(io::Error::other("the sandbox helper was killed")),
             _ => Ok(serde_json::from_str(&line)?),
         }
     }
@@ -157,7 +156,7 @@ impl Control {
     }
 }
 
-/// There is no helper here, and no confinement.
+/// On Windows there is no helper and no confinement.
 #[cfg(not(unix))]
 struct Control;
 

@@ -1,4 +1,4 @@
-//! A run in the agent's project: a command of its shell, or a server of tools.
+//! Runs an agent's shell command or an MCP server in the project.
 
 use std::{env, fs, path::Path, sync::Arc, time::Duration};
 
@@ -15,8 +15,7 @@ use crate::{
 const CLEANUP_TIME: Duration = Duration::from_secs(30);
 
 impl OsSandbox {
-    /// Runs a server whose input and output are `peer`. One that is `unconfined` has no sandbox even
-    /// where there is one.
+    /// Runs a server with stdin and stdout connected to `peer`. `unconfined` disables the sandbox.
     pub async fn converse(
         &self,
         launch: Launch,
@@ -65,7 +64,7 @@ impl OsSandbox {
         })
     }
 
-    /// The scratch folder has to outlast the run.
+    /// Builds the spec and a scratch folder, which the caller must keep until the run ends.
     async fn plan(
         &self,
         launch: Launch,
@@ -84,7 +83,8 @@ impl OsSandbox {
         .await
     }
 
-    /// It gets a new sandbox, since the run may have changed anything in its own. Returns what it prints.
+    /// Runs the permit's cleanup command and returns its output. It gets a new sandbox, since the
+    /// run may have changed anything in the old one.
     async fn clean_up(&self, mut launch: Launch, backend: Backend) -> Result<String, Error> {
         let permit = launch.permit.clone();
         let Some(line) = permit.cleanup() else { return Ok(String::new()) };
@@ -174,7 +174,7 @@ fn rules(options: &Options, launch: &Launch, subpaths: Subpaths, guards: bool) -
         rules.add(&options.home, Access::Hidden);
     }
 
-    // An earlier command may have made a folder of PATH that is in the project a link to anywhere.
+    // An earlier command may have replaced a PATH folder in the project with a symlink.
     let trusted = |path: &Path| {
         let reals: Vec<_> = path.ancestors().filter_map(|step| step.canonicalize().ok()).collect();
         subpaths.hidden.iter().any(|hidden| path.starts_with(hidden))
@@ -194,7 +194,7 @@ fn rules(options: &Options, launch: &Launch, subpaths: Subpaths, guards: bool) -
     let protected = options.protected.iter().chain(&launch.hidden);
     protected.clone().for_each(|path| rules.protect(path));
     if guards {
-        // What is known by its path would be lost from sight if a folder above it were moved.
+        // Paths are protected by name, so moving a parent folder would remove the protection.
         let guarded = protected.filter_map(|path| path.canonicalize().ok());
         let guarded: Vec<_> = guarded.collect();
         let above = guarded.iter().flat_map(|path| path.ancestors().skip(1));

@@ -1,4 +1,4 @@
-//! Which paths a run may see. The rule with the longest path decides, and the default is hidden.
+//! The rules for which paths a run may access. The longest match wins, and the default is hidden.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -33,14 +33,14 @@ const SYSTEM: &[&str] = &[
     "/var/select",
     "/var/db/timezone",
 ];
-/// Inside the system directories, but where people put their own things.
+/// Paths inside the system directories that often hold personal data.
 const PERSONAL: &[&str] =
     &["/etc/environment", "/usr/src", "/usr/local/src", "/System/Volumes/Data"];
 const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 /// Deep enough for `/etc/ssh/*_key` and `/etc/ssl/private`.
 const PRIVATE_SCAN_DEPTH: usize = 2;
 
-/// From least to most.
+/// What a run may do at a path, ordered from least to most access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Access {
     Hidden,
@@ -50,25 +50,25 @@ pub enum Access {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rules {
-    /// By real path, so a directory comes before what is in it.
+    /// The rules by real path, sorted so that a directory comes before its contents.
     #[serde(with = "paths")]
     paths: BTreeMap<PathBuf, Access>,
-    /// The symbolic links on the way to those paths, which a new root has to have as well.
+    /// The symlinks that lead to those paths, which the new root must recreate.
     #[serde(with = "paths")]
     pub(crate) links: BTreeMap<PathBuf, PathBuf>,
-    /// Each is a mount of its own, which cannot be moved or removed.
+    /// Folders that get their own mount, so that they cannot be moved or removed.
     #[serde(with = "paths")]
     pinned: BTreeSet<PathBuf>,
-    /// Real paths, each with the private copy that a new root has in its place.
+    /// Maps a real path to the private copy that replaces it in the new root.
     #[serde(with = "paths")]
     pub(crate) stand_ins: BTreeMap<PathBuf, PathBuf>,
-    /// The real folder that a new root has as `/tmp`.
+    /// The real folder that is mounted as `/tmp` in the new root.
     #[serde(with = "paths")]
     pub(crate) tmp: Option<PathBuf>,
 }
 
 impl Rules {
-    /// What every program needs in order to start.
+    /// Returns the rules that every program needs in order to start.
     pub fn system(network: bool) -> Self {
         let mut rules = Self::default();
         SYSTEM.iter().for_each(|path| rules.add(path.as_ref(), Access::Read));
@@ -82,13 +82,13 @@ impl Rules {
         rules
     }
 
-    /// A path that does not exist is skipped. Of two rules for one path the stricter stays.
+    /// Adds a rule, unless the path does not exist. Of two rules for one path, the stricter wins.
     pub fn add(&mut self, path: &Path, access: Access) {
         self.add_parts(path, access, |real| vec![real.to_owned()]);
     }
 
-    /// Adds what `parts` leaves of the real path. On Linux, one that becomes a link after this is
-    /// not followed.
+    /// Adds a rule for each path that `parts` returns for the real path. On Linux, a path that
+    /// later becomes a symlink is not followed.
     pub fn add_parts(
         &mut self,
         path: &Path,
@@ -107,7 +107,7 @@ impl Rules {
         }
     }
 
-    /// Hides `path`, and takes back whatever was allowed beneath it.
+    /// Hides `path`, and removes every rule beneath it.
     pub fn protect(&mut self, path: &Path) {
         if let Ok(real) = path.canonicalize() {
             self.paths.retain(|allowed, _| !allowed.starts_with(&real));
@@ -115,7 +115,7 @@ impl Rules {
         }
     }
 
-    /// Hides the sockets in sight at which a program outside listens, as Linux lists them.
+    /// Hides the visible Unix sockets that outside programs listen on, from `/proc/net/unix`.
     pub(crate) fn hide_sockets(&mut self) {
         let listing = fs::read("/proc/net/unix").unwrap_or_default();
         let listing = String::from_utf8_lossy(&listing);
@@ -127,7 +127,7 @@ impl Rules {
         }
     }
 
-    /// Keeps a writable folder in its place.
+    /// Prevents a writable folder from being moved or removed.
     pub(crate) fn pin(&mut self, real: &Path) {
         if self.at(real) == Access::Write {
             self.paths.insert(real.to_owned(), Access::Write);
@@ -139,7 +139,7 @@ impl Rules {
         path.is_absolute() && path.canonicalize().is_ok_and(|real| self.at(&real) != Access::Hidden)
     }
 
-    /// The rules that differ from what surrounds them, with that, outermost first.
+    /// Yields (path, access, parent's access) where they differ or it is pinned, outermost first.
     pub(crate) fn changes(&self) -> impl Iterator<Item = (&Path, Access, Access)> {
         let around = |path: &Path| path.parent().map_or(Access::Hidden, |parent| self.at(parent));
         (self.paths.iter().map(move |(path, access)| (path.as_path(), *access, around(path))))
@@ -150,7 +150,7 @@ impl Rules {
         real.ancestors().find_map(|path| self.paths.get(path)).copied().unwrap_or(Access::Hidden)
     }
 
-    /// `path` resolves, so this ends.
+    /// Records the symlinks along `path`. The path must resolve, or this might not terminate.
     fn note_links(&mut self, path: &Path) {
         for step in path.ancestors() {
             if let (Ok(target), Some(parent), Some(name)) =
@@ -163,7 +163,7 @@ impl Rules {
         }
     }
 
-    /// Hides what not everybody may read, which matters when cas runs as root.
+    /// Hides files that are not world-readable, which matters when cas runs as root.
     fn hide_private(&mut self, directory: &Path, depth: usize) {
         for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
             let Ok(about) = entry.metadata() else { continue };

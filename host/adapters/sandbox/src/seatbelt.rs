@@ -1,4 +1,4 @@
-//! The command line that confines a run on macOS.
+//! Builds the `sandbox-exec` command line that confines a run on macOS.
 
 use std::fmt::Write;
 
@@ -26,8 +26,8 @@ const NETWORK: &str = r#"(allow system-socket)
 (allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd"))
 "#;
 
-/// Paths go in as parameters, so that no character of theirs is read as part of the profile. In a
-/// profile the last rule that matches wins, and ours come outermost first.
+/// Paths are passed as parameters, so that they cannot inject profile syntax. The last matching
+/// rule in a profile wins, so the rules are written outermost first.
 #[cfg_attr(not(unix), allow(dead_code))]
 pub fn command(spec: &Spec) -> Vec<String> {
     let mut profile = format!("{BASE}{}", if spec.network { NETWORK } else { "" });
@@ -41,7 +41,7 @@ pub fn command(spec: &Spec) -> Vec<String> {
             let filter = format!("(subpath (param \"P{number}\"))");
             let _ = writeln!(profile, "({} {operations} {filter})", verdict(needed));
         }
-        // Its own sockets are in its own `/tmp`. A port on loopback would be the whole machine's.
+        // Allow Unix sockets in the run's own `/tmp`. Loopback is shared with the whole machine.
         if spec.rules.tmp.as_deref() == Some(path) {
             let sockets = format!(
                 "network-bind network-inbound network-outbound (subpath (param \"P{number}\"))"

@@ -1,4 +1,4 @@
-//! Finds a plan's program, and the directories that it needs to read.
+//! Finds a run's program, and the toolchain directories that it needs to read.
 
 use std::{
     collections::BTreeMap,
@@ -11,7 +11,7 @@ use cas_ports::{Launch, Project};
 
 use crate::environment;
 
-/// How far above a program its installation may start.
+/// How many levels above a program to look for the root of its installation.
 const INSTALL_DEPTH: usize = 5;
 const SYSTEM_LIBRARIES: &[&str] = &[
     "/usr/include",
@@ -28,7 +28,7 @@ const SYSTEM_LIBRARIES: &[&str] = &[
 ];
 
 fn on_path(name: &String) -> Option<PathBuf> {
-    // A relative entry would let a file in the current project become the program.
+    // A relative PATH entry would let a file in the current project run as the program.
     which::which_in_global(name, env::join_paths(path_folders()).ok()).ok()?.next()
 }
 
@@ -40,8 +40,8 @@ pub fn find(launch: &Launch) -> Result<PathBuf, Error> {
     })
 }
 
-/// What the run has to read, with the further `paths`. It is never the home directory itself, nor
-/// anything above it. No link is followed from a path that is not `trusted`.
+/// Returns `paths` plus the toolchain paths that the run must read, but never the home directory or
+/// its ancestors. Symlinks are followed only from `trusted` paths.
 pub fn readable(
     launch: &Launch,
     mut paths: Vec<PathBuf>,
@@ -64,14 +64,14 @@ pub fn readable(
     paths
 }
 
-/// The real folders outside the project that hold what its commands import or include.
+/// Returns the real folders outside the project that hold the libraries its commands use.
 pub fn libraries(project: &Project, home: &Path) -> Vec<PathBuf> {
     let Project { shell, root, .. } = project;
     let installs =
         path_folders().into_iter().flat_map(|it| installation(&it, &shell.installs, home));
     let toolchains = shell.toolchains.iter().filter_map(|path| expand(path, home));
     let all = toolchains.chain(installs).chain(SYSTEM_LIBRARIES.iter().map(PathBuf::from));
-    // A command may have made a folder in the project a link to anywhere.
+    // A command may have replaced a folder in the project with a symlink to anywhere.
     let is_trusted = |path: &PathBuf| {
         path.ancestors().flat_map(Path::canonicalize).all(|real| !real.starts_with(root))
     };
@@ -90,7 +90,7 @@ fn spares_home(path: &Path, home: &Path) -> bool {
     path.canonicalize().is_ok_and(|real| !real_home().starts_with(real))
 }
 
-/// The parts of the installations that hold a program, or a folder of programs.
+/// Returns the parts of the installations that contain a program or a folder of programs.
 fn installation(
     path: &Path,
     installs: &BTreeMap<String, Vec<String>>,

@@ -1,4 +1,4 @@
-//! Tells afterwards what a run could do at a path, to explain its failure.
+//! Reports what access a finished run had at a path, to help explain its failure.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use crate::{Access, Rules};
 pub struct RunView {
     pub rules: Rules,
     pub directory: PathBuf,
-    /// The run's own home, and the user's, which it was probably looking for.
+    /// The run's private home, and the user's home, which the run was probably looking for.
     pub homes: [PathBuf; 2],
 }
 
@@ -23,7 +23,7 @@ impl View for RunView {
             Ok(real) => (real, true),
             Err(_) => (path.ancestors().find_map(|folder| folder.canonicalize().ok())?, false),
         };
-        // It has folders of its own at these, and the way to each path that it sees.
+        // The run has its own folders at these paths, and on the way to each path that it can see.
         let is_own = ["/proc", "/dev", "/tmp"].iter().any(|it| real == Path::new(it))
             || real.starts_with("/proc")
             || real.parent().is_none();

@@ -1,4 +1,4 @@
-//! The seccomp filters: system calls that paths and namespaces do not cover.
+//! The seccomp filters, which deny the system calls that path rules and namespaces do not cover.
 
 use std::collections::BTreeMap;
 
@@ -29,11 +29,11 @@ const NEVER: &[c_long] = &[
     libc::SYS_keyctl,
     libc::SYS_add_key,
     libc::SYS_request_key,
-    // It can open a socket without the system call.
+    // io_uring can open a socket without calling `socket`.
     libc::SYS_io_uring_setup,
 ];
 
-/// These reach the user's files and processes past Landlock, unless namespaces are in the way.
+/// Calls that Landlock does not keep from the user's files and processes. They need namespaces.
 const ONLY_ISOLATED: &[c_long] = &[
     libc::SYS_fchmod,
     libc::SYS_fchmodat,
@@ -89,7 +89,7 @@ const ONLY_ON_ITSELF: [c_long; 5] = [
 const X32_CALLS_FROM: u32 = 0x4000_0000;
 const SOCKET_TYPE_BITS: u64 = 0xf;
 
-/// `sockets_guarded` says that Unix sockets cannot reach outside the run.
+/// Installs the filters. `sockets_guarded` means that Unix sockets cannot reach outside the run.
 pub fn apply(
     isolated: bool,
     network: bool,
@@ -106,7 +106,7 @@ pub fn apply(
     }
 
     if !isolated {
-        // Limits and priorities, of any process but the caller, whose id here is 0.
+        // Deny changes to the limits and priorities of any process but the caller (pid 0).
         let on_others = |index| {
             Ok::<_, seccompiler::Error>(SeccompRule::new(vec![argument(
                 index,
@@ -131,7 +131,7 @@ pub fn apply(
     if sockets_guarded {
         families.push(libc::AF_UNIX);
     } else {
-        // Half of a datagram pair can still send to any socket by name. Raw means datagram here.
+        // One end of a datagram pair can send to any named socket. SOCK_RAW means datagram here.
         let of_type = |kind| {
             SeccompRule::new(vec![argument(1, SeccompCmpOp::MaskedEq(SOCKET_TYPE_BITS), kind)?])
         };
@@ -156,8 +156,8 @@ pub fn apply(
     seccompiler::apply_filter(&unknown_calls())
 }
 
-/// Answers "no such call" to two ways around the filter above: the x32 numbers of all calls, and
-/// `clone3`, whose flags a filter cannot read. The C library then falls back on `clone`.
+/// Builds a filter that returns ENOSYS for two ways around the main one: x32 system call numbers,
+/// and `clone3`, whose flags a filter cannot read. The C library then falls back to `clone`.
 fn unknown_calls() -> BpfProgram {
     let step = |code: u32, jt, jf, k| sock_filter { code: code as u16, jt, jf, k };
     vec![

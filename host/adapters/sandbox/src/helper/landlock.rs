@@ -1,4 +1,4 @@
-//! Path rules that the kernel checks on every open, with or without namespaces.
+//! Applies the path rules with Landlock, which works with or without namespaces.
 
 use std::{
     fs, io,
@@ -15,16 +15,16 @@ use crate::{Access, Rules};
 
 /// Before this version of Landlock any file could be truncated.
 const GUARDS_CONTENT: i32 = 3;
-/// And the sockets that have no path.
+/// From this version, Landlock also restricts signals and abstract Unix sockets.
 pub const GUARDS_SIGNALS: i32 = 6;
 pub const GUARDS_SOCKETS: i32 = 9;
 const WANTED: ABI = ABI::V9;
 
-/// The host's /proc also lists the user's other processes.
+/// The parts of the host's /proc that are safe to show. The rest lists the user's other processes.
 const HARMLESS_PROC: &[&str] = &["/proc/self", "/proc/cpuinfo", "/proc/meminfo", "/proc/stat"];
 
-/// Returns the version of Landlock that is in force, or 0. When `isolated`, the mounts already
-/// enforce the rules, and this is a second line of defence.
+/// Restricts this process, and returns the Landlock ABI version in force, or 0. When `isolated`,
+/// the mounts already enforce the rules, and this is a second line of defence.
 pub fn restrict(rules: &Rules, isolated: bool) -> io::Result<i32> {
     let (own_readable, own_writable): (&[_], &[_]) = match isolated {
         true if rules.tmp.is_some() => (&["/proc"], &["/dev/shm", "/dev/pts", "/dev/tty", "/tmp"]),
@@ -32,7 +32,7 @@ pub fn restrict(rules: &Rules, isolated: bool) -> io::Result<i32> {
         false => (HARMLESS_PROC, &[]),
     };
     let (mut readable, mut writable) = (Vec::new(), Vec::new());
-    // Landlock cannot take back, further down, what it allows.
+    // Landlock cannot deny a path beneath one that it allows.
     let narrowed: Vec<_> = rules.changes().filter(|(_, access, around)| access < around).collect();
     for (path, access, _) in rules.changes() {
         let mut holes = narrowed.iter().map(|(hole, ..)| *hole).filter(|_| !isolated);
@@ -75,13 +75,13 @@ pub fn restrict(rules: &Rules, isolated: bool) -> io::Result<i32> {
     Ok(version)
 }
 
-/// Covers `path`, except for the holes, with as few subtrees as it takes.
+/// Adds to `covered` the fewest subtrees that cover `path` except for the `holes`.
 fn around_holes(path: &Path, holes: &[&Path], covered: &mut Vec<PathBuf>) {
     if !holes.iter().any(|hole| hole.starts_with(path)) {
         covered.push(path.to_owned());
     } else if !holes.contains(&path) {
         for entry in fs::read_dir(path).into_iter().flatten().flatten() {
-            // A rule for a link would apply to wherever it leads.
+            // A rule for a symlink would apply to its target.
             if !entry.path().is_symlink() {
                 around_holes(&entry.path(), holes, covered);
             }

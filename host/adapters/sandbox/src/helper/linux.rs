@@ -24,19 +24,19 @@ use crate::{
     process::{ExitDetails, Report},
 };
 
-/// For the last processes of a pipeline, which end just after their shell.
+/// How long to wait for the last processes of a pipeline, which end just after their shell.
 const STRAGGLER_TIME: Duration = Duration::from_millis(100);
 const MOST_NAMED_PROCESSES: usize = 5;
 
-/// In the supervisor, before it forks.
+/// Becomes a subreaper and creates the namespaces. Runs in the supervisor, before it forks.
 #[allow(unsafe_code)]
 pub fn prepare(backend: Backend, spec: &Spec) -> io::Result<()> {
-    // Orphans come to the supervisor, so not even `setsid` lets one get away.
+    // Orphans are reparented to the supervisor, so not even `setsid` lets one escape.
     process::set_child_subreaper(Some(process::getpid()))?;
     // Descriptors that cas inherited from its shell must not reach the program.
     // SAFETY: with this flag the call closes nothing; it only marks descriptors.
     unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
-    // If the machine runs out of memory all the same, the kernel ends the run before anything else.
+    // If the machine still runs out of memory, the kernel kills this run first.
     let _ = fs::write("/proc/self/oom_score_adj", "1000");
     if backend != Backend::Namespaces {
         return Ok(());
@@ -56,13 +56,13 @@ pub fn prepare(backend: Backend, spec: &Spec) -> io::Result<()> {
         .during("user namespace")
 }
 
-/// What watches the program from threads of the warden's.
+/// The write listener and the usage meter, which watch the program from the warden's threads.
 pub struct Observers {
     listener: Option<Listener>,
     meter: Option<Meter>,
 }
 
-/// In the warden, before it forks.
+/// Enters the new root and creates the observers. Runs in the warden, before it forks.
 pub fn settle(backend: Backend, spec: &Spec) -> io::Result<Observers> {
     let Spec { rules, limits, write_log, .. } = spec;
     let log = write_log.as_ref().and_then(|path| fs::File::options().append(true).open(path).ok());
@@ -70,23 +70,23 @@ pub fn settle(backend: Backend, spec: &Spec) -> io::Result<Observers> {
     process::set_child_subreaper(Some(process::getpid()))?;
     if backend == Backend::Namespaces {
         root::enter(rules)?;
-        // In its own user namespace this counts the run's processes and no others. It holds a flood
-        // back until the meter has seen it.
+        // In a new user namespace this counts only the run's processes. It contains a fork bomb
+        // until the meter notices it.
         limit(Resource::Nproc, 2 * u64::from(limits.processes.get()) + 16)?;
         if !spec.network {
             raise_loopback().during("loopback")?;
         }
     }
     let writable = rules.changes().filter(|it| it.1 == Access::Write).map(|it| it.0.to_owned());
-    // A server mostly waits, and is not woken to be measured.
+    // A server is mostly idle, so it is not polled for its usage.
     let meter = (spec.streams != Streams::Conversation).then(|| Meter::start(*limits, writable));
-    // Without the list, every change during the run counts as the run's.
+    // Without the write log, every change during the run is attributed to the run.
     let listener = log.and_then(|log| Listener::install(log).ok());
     Ok(Observers { listener, meter })
 }
 
 impl Observers {
-    /// In the warden, after it has forked.
+    /// Starts the observers' threads. Runs in the warden, after it has forked.
     pub fn start(self, socket: &fs::File) -> io::Result<()> {
         if let Some(listener) = self.listener {
             std::thread::Builder::new().spawn(|| listener.serve())?;
@@ -100,7 +100,7 @@ impl Observers {
     }
 }
 
-/// In the warden, after the program has ended.
+/// Collects leftover processes and failed connections. Runs in the warden, after the program ends.
 pub fn aftermath(backend: Backend, spec: &Spec) -> ExitDetails {
     let has_own_network = backend == Backend::Namespaces && !spec.network;
     let has_failed_to_connect =
@@ -121,18 +121,18 @@ fn left_running() -> Vec<String> {
     std::collections::BTreeSet::from_iter(names).into_iter().take(MOST_NAMED_PROCESSES).collect()
 }
 
-/// In the program's process, just before exec. Returns what is now enforced.
+/// Applies Landlock and seccomp just before exec, and returns what is now enforced.
 pub fn confine(backend: Backend, spec: &Spec) -> io::Result<Report> {
     let isolated = backend == Backend::Namespaces;
     let abi = landlock::restrict(&spec.rules, isolated)?;
-    // With no_new_privs, exec gives not even root a capability back.
+    // With no_new_privs, not even root regains a capability through exec.
     thread::set_no_new_privs(true)?;
     let none = CapabilitySet::empty();
     thread::set_capabilities(
         None,
         CapabilitySets { effective: none, permitted: none, inheritable: none },
     )?;
-    // In a new root the sockets with paths are hidden. Those without belong to a network namespace.
+    // A new root hides sockets that have paths. Abstract ones belong to a network namespace.
     let sockets_guarded = abi >= landlock::GUARDS_SOCKETS
         || (isolated && (!spec.network || abi >= landlock::GUARDS_SIGNALS));
     filter::apply(isolated, spec.network, sockets_guarded).during("seccomp")?;
@@ -153,8 +153,8 @@ pub fn confine(backend: Backend, spec: &Spec) -> io::Result<Report> {
     Ok(Report::Enforced { by: by.into(), gaps })
 }
 
-/// Opens a real path, and fails if any step of it has become a link since the host checked it.
-/// Returns the descriptor too, for as long as which the path under `/proc` means that very file.
+/// Opens a real path, and fails if any component has become a symlink since the host checked it.
+/// Returns the descriptor and a `/proc` path that refers to the same file while it stays open.
 pub fn pin(path: &Path) -> io::Result<(OwnedFd, PathBuf)> {
     let flags = OFlags::PATH | OFlags::CLOEXEC;
     let pinned = openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
@@ -162,7 +162,7 @@ pub fn pin(path: &Path) -> io::Result<(OwnedFd, PathBuf)> {
     Ok((pinned, path.into()))
 }
 
-/// In the supervisor, until it has no children left.
+/// Kills every child and its process group. The supervisor repeats this until none is left.
 pub fn kill_children() {
     for pid in usage::children().filter_map(|id| Pid::from_raw(id as i32)) {
         let _ = process::kill_process_group(pid, Signal::KILL);
@@ -170,7 +170,7 @@ pub fn kill_children() {
     }
 }
 
-/// Lets a run talk to itself. This loopback is its own and leads nowhere else.
+/// Brings up the run's private loopback interface, so that it can connect to its own servers.
 #[allow(unsafe_code)]
 fn raise_loopback() -> io::Result<()> {
     let socket = UdpSocket::bind("0.0.0.0:0")?;

@@ -1,4 +1,4 @@
-//! Builds a root that holds only the allowed paths, and moves into it.
+//! Builds a root file system that holds only the allowed paths, and pivots into it.
 
 use std::{
     ffi::CString,
@@ -17,7 +17,7 @@ use rustix::{
 use super::{During, linux::pin};
 use crate::{Access, Rules};
 
-/// Any directory will do: the first pivot takes the mount off it again.
+/// The temporary mount point. Any directory works, since the first pivot moves the mount away.
 const STAGE: &str = "/tmp";
 const DEVICE_LINKS: &[(&str, &str)] = &[
     ("/dev/ptmx", "pts/ptmx"),
@@ -32,11 +32,11 @@ pub fn enter(rules: &Rules) -> io::Result<()> {
     let mut sealed = vec![new("/")];
     if let Some(tmp) = &rules.tmp {
         bind(&under("/old", tmp), &new("/tmp"), false).during("mounting /tmp")?;
-        // An earlier run may have left a link there, which leads out for as long as /old is mounted.
+        // An earlier run may have left a symlink there, which escapes while /old is mounted.
         change(&new("/tmp"), [libc::MOUNT_ATTR_NOSYMFOLLOW, 0], false)?;
     }
     for (path, access, _) in rules.changes() {
-        // A write beside a project that is under /tmp must fail, and not seem to work.
+        // If the project is under /tmp, a write next to it must fail instead of seeming to work.
         let top = path.ancestors().skip(1).find(|it| it.parent() == Some("/tmp".as_ref()));
         if let Some(top) = top.map(new).filter(|top| rules.tmp.is_some() && !sealed.contains(top))
             && rules.at(&Path::new("/tmp").join(top.file_name().unwrap_or_default()))
@@ -52,24 +52,24 @@ pub fn enter(rules: &Rules) -> io::Result<()> {
                 sealed.push(target.clone());
                 tmpfs(&target)
             }
-            // A device that cannot be opened, so that nothing takes the file for an empty one.
+            // Mount a device that cannot be opened, so that the file does not look merely empty.
             Access::Hidden => bind("/old/dev/null".as_ref(), &target, true)
                 .and_then(|()| restrict(&target, libc::MOUNT_ATTR_NODEV, false)),
             _ => bind(&source, &target, access == Access::Read),
         };
-        // There is no need to hide what has gone.
+        // Failing to hide a path that no longer exists is not an error.
         if access != Access::Hidden || source.exists() {
             placed.during(format_args!("mounting {}", path.display()))?;
         }
     }
     for (number, (path, copy)) in rules.stand_ins.iter().enumerate() {
-        // If it fails, the real file stays in sight, read-only if it has to be.
+        // On failure the real file stays visible, read-only if the rules say so.
         let _ = stand_in(&new(path), copy, number);
     }
     terminals().during("mounting /dev/pts")?;
     let devices = DEVICE_LINKS.iter().map(|(link, target)| (Path::new(link), Path::new(target)));
     for (link, target) in rules.links.iter().map(|(l, t)| (&**l, &**t)).chain(devices) {
-        // A link inside a mounted tree is there already.
+        // A symlink inside a mounted tree already exists.
         let link = new(link);
         if !link.is_symlink() {
             link.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -91,8 +91,8 @@ pub fn enter(rules: &Rules) -> io::Result<()> {
     std::env::set_current_dir("/")
 }
 
-/// A file is covered with a link to its copy, and not with the copy itself. Git replaces a file by
-/// renaming another over it, which a mount does not allow, and it does that at the end of a link.
+/// Mounts a private copy over `target`. A file gets a symlink to its copy, because Git replaces a
+/// file by renaming over it, which fails on a mount point but works on a symlink's target.
 fn stand_in(target: &Path, copy: &Path, number: usize) -> io::Result<()> {
     let (covered, _) = pin(target)?;
     let mut source = under("/old", copy);
@@ -107,7 +107,7 @@ fn stand_in(target: &Path, copy: &Path, number: usize) -> io::Result<()> {
     Ok(mount::move_mount(cover, "", covered, "", by_descriptors)?)
 }
 
-/// Lets the run make terminals of its own. It has none at first, so `/dev/tty` leads to no other.
+/// Lets the run create its own pseudo-terminals. It starts with none, so `/dev/tty` is safe.
 fn terminals() -> io::Result<()> {
     let (folder, flags) = (new("/dev/pts"), MountFlags::NOSUID | MountFlags::NOEXEC);
     fs::create_dir_all(&folder)?;
@@ -115,7 +115,7 @@ fn terminals() -> io::Result<()> {
     bind("/old/dev/tty".as_ref(), &new("/dev/tty"), false)
 }
 
-/// Leaves the real root at `/old` and an empty one at `/new`.
+/// Moves the real root to `/old`, and mounts an empty one at `/new`.
 fn stage() -> io::Result<()> {
     mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     tmpfs(STAGE.as_ref())?;
@@ -149,7 +149,7 @@ fn bind(source: &Path, target: &Path, read_only: bool) -> io::Result<()> {
         File::create(target)?;
     }
     mount::mount_bind_recursive(pinned, target)?;
-    // A device takes writes on a read-only mount too, but its owner and mode are then safe.
+    // A device stays writable on a read-only mount, but its owner and mode are protected.
     if read_only || source.starts_with("/old/dev") {
         restrict(target, libc::MOUNT_ATTR_RDONLY, true)
     } else {

@@ -1,5 +1,5 @@
-//! What a run's processes take of the machine, together. An ordinary user cannot have the kernel
-//! limit that, so the warden looks several times a second.
+//! Measures the total memory, threads and disk space that a run uses. An unprivileged user cannot
+//! have the kernel limit those totals, so the warden polls several times a second.
 
 use std::{
     collections::HashMap, fs, os::unix::fs::MetadataExt, path::PathBuf, thread::sleep,
@@ -11,7 +11,7 @@ use cas_ports::Exceeded;
 use crate::Limits;
 
 const INTERVAL: Duration = Duration::from_millis(100);
-/// A run that has taken more than this of a disk is stopped when less than this is left of it.
+/// A run that has used more than this much of a disk is stopped when less than this is free.
 const DISK_RESERVE: u64 = 512 << 20;
 
 pub struct Process {
@@ -23,11 +23,11 @@ pub struct Process {
     pub has_ended: bool,
 }
 
-/// `proc_pid_stat(5)` has the fields.
+/// Parses `/proc/PID/stat`. See `proc_pid_stat(5)` for the fields.
 fn process(entry: fs::DirEntry) -> Option<Process> {
     let id = entry.file_name().to_str()?.parse().ok()?;
     let stat = fs::read(entry.path().join("stat")).ok()?;
-    // The name is the process's to choose, parentheses and all.
+    // A process chooses its own name, which may contain parentheses.
     let stat = String::from_utf8_lossy(&stat);
     let (name, fields) = stat.split_once('(')?.1.rsplit_once(')')?;
     let fields = Vec::from_iter(fields.split_whitespace());
@@ -50,7 +50,6 @@ pub fn children() -> impl Iterator<Item = u32> {
     all_processes().filter(|it| it.parent == std::process::id()).map(|it| it.id)
 }
 
-/// All the processes beneath this one.
 pub fn descendants() -> Vec<Process> {
     let mut by_parent = HashMap::<_, Vec<_>>::new();
     all_processes().for_each(|process| by_parent.entry(process.parent).or_default().push(process));
@@ -63,7 +62,7 @@ pub fn descendants() -> Vec<Process> {
     all
 }
 
-/// The sum of these fields in a file of `/proc` that gives sizes in kilobytes.
+/// Returns the sum, in bytes, of the named kB fields of a `/proc` file.
 fn bytes_in(file: &str, fields: &[&str]) -> Option<u64> {
     let text = fs::read_to_string(file).ok()?;
     let size = |line: &str| {
@@ -73,8 +72,8 @@ fn bytes_in(file: &str, fields: &[&str]) -> Option<u64> {
     Some(text.lines().filter_map(size).sum::<u64>() << 10)
 }
 
-/// The quick count has mapped files in it, and shared pages once for each process. The exact one is
-/// slow, so it only confirms.
+/// Returns whether the processes exceed `limit`. RSS is cheap to read but counts mapped files and
+/// shared pages too often, so the slow, exact PSS is read only to confirm it.
 fn uses_more_memory(processes: &[Process], shared_at_start: u64, limit: u64) -> bool {
     let resident: u64 = processes.iter().map(|it| it.resident_bytes).sum();
     let exact = |field| {
@@ -85,25 +84,25 @@ fn uses_more_memory(processes: &[Process], shared_at_start: u64, limit: u64) -> 
         && exact("Pss_Anon") + exact("Pss_Shmem").max(bytes_in_memory_files(processes)) > limit
 }
 
-/// Of the whole machine.
+/// Returns the shared memory in use on the whole machine.
 fn shared_bytes() -> u64 {
     bytes_in("/proc/meminfo", &["Shmem"]).unwrap_or(0)
 }
 
-/// Files in memory take it whether or not a process has mapped them.
+/// Returns the size of the run's memfds and `/dev/shm`, which use memory even when not mapped.
 fn bytes_in_memory_files(processes: &[Process]) -> u64 {
     let open = processes.iter().flat_map(|it| fs::read_dir(format!("/proc/{}/fd", it.id)));
     let open = open.flatten().flatten().map(|entry| entry.path());
     let nameless = open
         .filter(|it| it.read_link().is_ok_and(|it| it.to_string_lossy().starts_with("/memfd:")));
     let sizes = nameless.flat_map(fs::metadata).map(|about| (about.ino(), about.blocks() * 512));
-    // Only in its own namespaces, where it is process 1, is /dev/shm the run's alone.
+    // /dev/shm is private to the run only with namespaces, where the warden is process 1.
     let own = rustix::fs::statvfs("/dev/shm").ok().filter(|_| std::process::id() == 1);
     HashMap::<_, _>::from_iter(sizes).values().sum::<u64>()
         + own.map_or(0, |it| (it.f_blocks - it.f_bfree) * it.f_frsize)
 }
 
-/// How often something in this network namespace found no route, or nobody at a port.
+/// Counts the connections in this network namespace that found no route or no listener.
 pub fn failed_connections() -> Option<u64> {
     let counted =
         |name: &str| ["OutNoRoutes", "AttemptFails", "NoPorts"].iter().any(|it| name.ends_with(it));
@@ -119,10 +118,11 @@ pub fn failed_connections() -> Option<u64> {
     Some(fields.filter(|it| counted(it.0.trim())).map(|it| number(it.1.trim())).sum())
 }
 
+/// Polls a run's resource usage against its limits.
 pub struct Meter {
     limits: Limits,
     shared_at_start: u64,
-    /// A folder on each disk that the run can write to, and the bytes that were free there.
+    /// A folder on each disk that the run can write to, and the free bytes there at the start.
     disks: Vec<(PathBuf, u64)>,
 }
 
@@ -140,7 +140,7 @@ impl Meter {
         Self { limits, shared_at_start: shared_bytes(), disks: disks.into_values().collect() }
     }
 
-    /// Returns when the run has passed a limit.
+    /// Blocks until the run exceeds a limit, and returns that limit.
     pub fn wait(self) -> Exceeded {
         let Limits { memory_mib, processes: most_processes, disk_mib } = self.limits;
         let usual_memory = || bytes_in("/proc/meminfo", &["MemTotal"]).map(|all| all / 4 * 3);

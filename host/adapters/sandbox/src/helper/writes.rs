@@ -1,7 +1,7 @@
-//! Lists the paths that a run writes to.
+//! Records the paths that a run writes to, using seccomp user notifications.
 //!
-//! A seccomp filter holds up each system call that can change a file, the warden notes the path, and
-//! the call goes on unchanged. This enforces nothing, so a program that misleads it gains nothing.
+//! A filter pauses each system call that can change a file, the warden logs the path, and the call
+//! continues unchanged. This enforces nothing, so a program gains nothing by misleading it.
 
 use std::{
     collections::BTreeMap,
@@ -28,16 +28,16 @@ use super::filter::{SYS_FCHMODAT2, SYS_SETXATTRAT};
 /// Which arguments of a call name a file.
 #[derive(Clone, Copy)]
 enum Target {
-    /// A path, from the working directory.
+    /// The index of a path that is relative to the working directory.
     Path(usize),
-    /// A folder's descriptor, and in the next argument a path from there.
+    /// The index of a directory descriptor. The next argument is a path relative to it.
     At(usize),
     /// A descriptor, in the first argument.
     Open,
 }
 use Target::{At, Open, Path as Cwd};
 
-/// Each call that can change what a checkpoint keeps. Extended attributes can change a file's mode.
+/// The calls that can change what a checkpoint records. Extended attributes can change a mode.
 const CALLS: &[(c_long, Extent, &[Target])] = &[
     (libc::SYS_openat, Extent::Path, &[At(0)]),
     (libc::SYS_openat2, Extent::Path, &[At(0)]),
@@ -78,7 +78,7 @@ const CALLS: &[(c_long, Extent, &[Target])] = &[
     (libc::SYS_chmod, Extent::Path, &[Cwd(0)]),
 ];
 
-/// The calls that open a file, and which argument has their flags. Opening to read is not held up.
+/// The calls that open a file, with the index of their flags. Read-only opens are not paused.
 const OPEN_FLAGS: &[(c_long, u8)] = &[
     (libc::SYS_openat, 2),
     #[cfg(target_arch = "x86_64")]
@@ -86,11 +86,11 @@ const OPEN_FLAGS: &[(c_long, u8)] = &[
 ];
 const WRITING: [libc::c_int; 4] = [libc::O_WRONLY, libc::O_RDWR, libc::O_CREAT, libc::O_TRUNC];
 
-/// Has the kernel switch straight to the warden and back. Linux 6.6 and later know it.
+/// Makes the kernel switch straight to the warden and back. Needs Linux 6.6.
 const SYNC_WAKE_UP: u64 = 1;
-/// As many links as Linux follows in one path.
+/// The number of symlinks that Linux follows in one path.
 const MOST_LINKS: usize = 40;
-/// Enough for any path.
+/// How much of the caller's memory is read, which is enough for any path.
 const MEMORY_BYTES: usize = libc::PATH_MAX as usize;
 
 pub struct Listener {
@@ -99,14 +99,14 @@ pub struct Listener {
 }
 
 impl Listener {
-    /// From now on, this process and its children wait for [`Self::serve`] whenever they write. It
-    /// fails before Linux 5.19, and in a container that already listens to system calls.
+    /// Installs the filter, after which this process and its children wait for [`Self::serve`] on
+    /// each write. Fails before Linux 5.19, and in a container that has its own listener.
     #[allow(unsafe_code)]
     pub fn install(log: File) -> io::Result<Self> {
         let mut filter = filter().map_err(io::Error::other)?;
         let program =
             libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr().cast() };
-        // The second flag keeps a signal from interrupting a call that is being held up.
+        // The second flag keeps a signal from interrupting a paused call.
         let flags =
             libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
         rustix::thread::set_no_new_privs(true)?;
@@ -130,7 +130,7 @@ impl Listener {
         Ok(Self { calls, log })
     }
 
-    /// Answers calls for as long as the process lives. It must not write to any path itself.
+    /// Logs and resumes paused calls for ever. Its own thread must not write to any path.
     #[allow(unsafe_code)]
     pub fn serve(mut self) {
         let calls = self.calls.as_raw_fd();
@@ -158,7 +158,7 @@ impl Listener {
         let Some((_, extent, targets)) = CALLS.iter().find(|known| known.0 == number) else {
             return;
         };
-        // The flags of this call are in memory, where the filter cannot see them.
+        // `openat2` passes its flags in memory, where the filter cannot see them.
         let is_reading = |how: [u8; MEMORY_BYTES]| {
             how.first_chunk().is_some_and(|it| {
                 WRITING.iter().all(|flag| u64::from_ne_bytes(*it) & *flag as u64 == 0)
@@ -195,7 +195,7 @@ fn filter() -> Result<BpfProgram, seccompiler::Error> {
         };
         rules.insert(call, WRITING.into_iter().map(has).collect::<Result<_, _>>()?);
     }
-    // The library has no action that notifies, so another one stands in for it and is replaced.
+    // seccompiler has no notify action, so build with `Trace` and then replace it.
     let machine = std::env::consts::ARCH.try_into()?;
     let filter = SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Trace(0), machine)?;
     let mut program = BpfProgram::try_from(filter)?;
@@ -205,7 +205,7 @@ fn filter() -> Result<BpfProgram, seccompiler::Error> {
     Ok(program)
 }
 
-/// A path that means to the warden what the arguments mean to the caller.
+/// Returns a `/proc` path by which the warden reaches the file that the call's arguments name.
 fn name(call: &seccomp_notif, target: Target) -> io::Result<PathBuf> {
     let (process, arguments) = (PathBuf::from(format!("/proc/{}", call.pid)), call.data.args);
     let folder = |descriptor: u64| match descriptor as libc::c_int {
@@ -223,13 +223,13 @@ fn name(call: &seccomp_notif, target: Target) -> io::Result<PathBuf> {
     Ok(path.strip_prefix("/proc/self").map_or(start.join(path), |own| process.join(own)))
 }
 
-/// Reads from another process, as far as its memory goes on. The rest is zeros.
+/// Reads another process's memory up to the first unmapped page, and pads the rest with zeros.
 #[allow(unsafe_code)]
 fn read_memory(process: u32, address: u64) -> io::Result<[u8; MEMORY_BYTES]> {
     const PAGE: usize = 4096;
     let (mut bytes, address) = ([0u8; MEMORY_BYTES], address as usize);
     let piece = |start: usize, iov_len| libc::iovec { iov_base: start as _, iov_len };
-    // The next page may not be mapped, and a read stops short only between two pieces.
+    // The next page may be unmapped, and a partial read can only end between two iovecs.
     let first = PAGE - address % PAGE;
     let theirs = [piece(address, first), piece(address.wrapping_add(first), bytes.len() - first)];
     let ours = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
@@ -240,7 +240,7 @@ fn read_memory(process: u32, address: u64) -> io::Result<[u8; MEMORY_BYTES]> {
     Ok(bytes)
 }
 
-/// The real path of the name itself, and if it is a link, of each name that it leads to.
+/// Returns the real path of `name` itself and, if it is a symlink, of each target in the chain.
 fn real_paths(name: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = vec![in_real_folder(name)?];
     while let Some(link) = paths.last().filter(|_| paths.len() <= MOST_LINKS)
