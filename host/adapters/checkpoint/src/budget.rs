@@ -1,5 +1,4 @@
-//! Keeps the checkpoints, and the other folders that share their budget, within that budget. What was
-//! used longest ago goes first.
+//! Keeps checkpoints and other folders within one disk budget. The least recently used go first.
 
 use std::{
     cmp::Reverse,
@@ -72,7 +71,7 @@ impl Item {
 }
 
 impl Checkpoints {
-    /// Has the bytes that the checkpoints take, so that they need not be measured each time.
+    /// Locks and reads the file that caches the checkpoints' total size in bytes.
     fn usage_file(&self) -> io::Result<(File, u64)> {
         let (mut file, mut bytes) = (lock(&self.folder.join("usage"), Lock::Exclusive)?, [0; 8]);
         let usage = file.read_exact(&mut bytes).map_or(0, |()| u64::from_le_bytes(bytes));
@@ -88,7 +87,7 @@ impl Checkpoints {
         file.write_all(&(usage + added).to_le_bytes())
     }
 
-    /// Says that a file has been added to one of the other folders.
+    /// Records that a file was added to one of the other folders that share the budget.
     pub fn note_growth(&self) {
         self.has_grown.store(true, Ordering::Relaxed);
     }
@@ -98,7 +97,7 @@ impl Checkpoints {
         self.has_grown.load(Ordering::Relaxed)
     }
 
-    /// If more than `budget` bytes are in use, removes the oldest until a quarter is free.
+    /// If usage exceeds `budget` bytes, removes the oldest files until a quarter of it is free.
     pub fn enforce(&self, budget: u64) -> io::Result<()> {
         self.has_grown.store(false, Ordering::Relaxed);
         let others: u64 = self.others.iter().flat_map(|it| files_in(it)).map(|it| size(&it)).sum();
@@ -106,7 +105,7 @@ impl Checkpoints {
         if usage + others > budget { self.prune(budget / 4 * 3) } else { Ok(()) }
     }
 
-    /// Destroys a session's records, and the copies that only they need.
+    /// Deletes a session's records, and the objects that only they refer to.
     pub fn forget(&self, session: &str) -> io::Result<()> {
         self.remove_markers(session);
         match fs::remove_dir_all(self.turns_folder().join(session)) {
@@ -115,7 +114,7 @@ impl Checkpoints {
         }
     }
 
-    /// Those in use come first, and then the newest.
+    /// Lists everything that the budget covers: items in use first, then the newest.
     fn items(&self) -> Vec<Item> {
         let records = files_in(&self.turns_folder()).map(|it| Item::new(it, Kind::Record));
         let latest = listing(&self.folder.join("projects")).filter(|it| it.extension().is_none());
@@ -129,7 +128,7 @@ impl Checkpoints {
         items
     }
 
-    /// The files of these objects and of their bases, apart from those in `kept`.
+    /// Returns the files of these objects and of their delta bases, except those in `kept`.
     fn files_of(&self, mut digests: Vec<Digest>, kept: &HashSet<Digest>) -> Vec<(Digest, PathBuf)> {
         let (mut found, mut seen) = (Vec::new(), HashSet::new());
         while let Some(digest) = digests.pop() {

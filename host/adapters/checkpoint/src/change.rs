@@ -1,4 +1,4 @@
-//! What stands at a path, and a change of that.
+//! The state of a path, and a change from one state to another.
 
 use std::{ffi::OsString, fmt, fs::Metadata, path::PathBuf};
 
@@ -7,26 +7,27 @@ use serde::{Deserialize, Serialize};
 
 use crate::Digest;
 
-/// A mode is `None` where it is not known. It is then left as it is.
+/// What exists at a path. A mode of `None` is unknown, and a restore leaves it unchanged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Node {
     File {
         digest: Digest,
         mode: Option<u32>,
-        /// The file's inode, if it has several names.
+        /// The file's inode, if it has several hard links.
         hard_link: Option<u64>,
     },
     Link(OsString),
     Folder {
         mode: Option<u32>,
     },
-    /// Something of which there is no copy. `identity` recognises it after a move.
+    /// A file or folder that was not copied. `identity` recognises it after a move.
     Unkept {
         why: Unkept,
         identity: [u64; 3],
     },
 }
 
+/// The reason why a checkpoint has no copy of a file or folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unkept {
     BuildFolder,
@@ -35,7 +36,7 @@ pub enum Unkept {
     Unreadable,
 }
 
-/// It follows "because".
+/// Formats the reason as a clause that follows "because".
 impl fmt::Display for Unkept {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -49,7 +50,7 @@ impl fmt::Display for Unkept {
     }
 }
 
-/// `None` means that nothing is at the path.
+/// The state of a path before and after a change. `None` means that the path does not exist.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     #[serde(with = "any_path")]
@@ -58,7 +59,7 @@ pub struct Change {
     pub after: Option<Node>,
 }
 
-/// Serde refuses a path that is not UTF-8, and takes any `OsString`.
+/// Serializes a path as an `OsString`, because serde refuses a path that is not UTF-8.
 pub(crate) mod any_path {
     use std::{
         ffi::OsString,
@@ -96,7 +97,7 @@ impl Node {
     }
 }
 
-/// Whether nothing would have to change to make the one into the other.
+/// Returns whether two states are equivalent for a restore. An unknown mode matches any mode.
 pub(crate) fn is_same(one: &Option<Node>, other: &Option<Node>) -> bool {
     let fit =
         |one: &Option<u32>, other: &Option<u32>| one.zip(*other).is_none_or(|it| it.0 == it.1);
@@ -118,19 +119,19 @@ impl Change {
         Self { path: self.path, before: self.after, after: self.before }
     }
 
-    /// Whether a file that has several names has changed, and is still there.
+    /// Returns whether this changes a file that has several hard links and still exists.
     pub(crate) fn is_of_hard_link(&self) -> bool {
         matches!(self.before, Some(Node::File { hard_link: Some(_), .. })) && self.after.is_some()
     }
 
-    /// Whether an undo would have anything to do or to say. A new build folder alone is no change.
+    /// Returns whether an undo would do or report anything. A new build folder does not count.
     pub(crate) fn matters(&self) -> bool {
         let is_built = matches!(self.after, Some(Node::Unkept { why: Unkept::BuildFolder, .. }));
         !(is_built && self.before.as_ref().is_none_or(Node::is_folder))
     }
 
-    /// The parts of this change that are not among `others`, which others made at the same path
-    /// and in this order.
+    /// Splits this change into the parts that remain after subtracting `others`, which are other
+    /// writers' changes to the same path, in order.
     pub(crate) fn without(self, mut others: &[&Change]) -> Vec<Self> {
         // A write may have come just before the first scan, or just after the second.
         if let Some(last) = others.iter().rposition(|it| is_same(&it.after, &self.before)) {

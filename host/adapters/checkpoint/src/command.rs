@@ -1,9 +1,8 @@
-//! The checkpoints before and after a command.
+//! Takes the checkpoints before and after a command.
 //!
-//! A scan cannot tell who made a change. So each running command has a marker file, and whatever
-//! cas itself writes in that project meanwhile is added to the marker, to be left out of the
-//! command's changes. Where the sandbox lists the paths that the command wrote to, changes at any
-//! other path are left out as well.
+//! A scan cannot tell who made a change. So each running command has a marker file, and cas appends
+//! its own writes in that project to the marker, to exclude them from the command's changes. If the
+//! sandbox logs the paths that the command wrote to, changes to any other path are excluded too.
 
 use std::{
     collections::HashMap,
@@ -23,18 +22,17 @@ use crate::{
     snapshot::Snapshot,
 };
 
-/// The snapshot from before the command lies beside its marker, under this extension.
+/// The extension of the snapshot from before the command, which is stored next to its marker.
 pub const BEFORE_EXTENSION: &str = "before";
-/// So does a file that the command's process holds a lock on. The marker itself has none, because on
-/// some systems a lock keeps others from adding to a file.
+/// The extension of the file that is locked while the command runs. The marker itself is not
+/// locked, because on some systems a lock keeps other processes from appending.
 const LOCK_EXTENSION: &str = "lock";
-/// So does the sandbox's list of the paths that the command has written to.
+/// The extension of the sandbox's log of the paths that the command wrote to.
 const WRITES_EXTENSION: &str = "writes";
-/// After a crash, a file that changed this long after the command's last sign of life is the
-/// user's own work.
+/// After a crash, a change this long after the command's last heartbeat counts as the user's.
 const LONGEST_SILENCE: Duration = Duration::from_secs(1);
 
-/// The first value in a marker. Each further one is a [`Recorded`] of others' changes.
+/// The first frame of a marker. Each later frame is a [`Recorded`] of other writers' changes.
 #[derive(Serialize, Deserialize)]
 struct Header {
     session: String,
@@ -42,33 +40,32 @@ struct Header {
     scope: Scope,
 }
 
-/// A command between its two checkpoints. If this is dropped unfinished, [`Checkpoints::recover`]
-/// takes the second one.
+/// A command between its two checkpoints. If it is dropped, [`Checkpoints::recover`] finishes it.
 pub struct RunningCommand {
-    /// Its time is the command's last sign of life.
+    /// The lock file. Its modification time is the command's last heartbeat.
     alive: File,
     path: PathBuf,
     scope: Scope,
     before: Arc<Snapshot>,
-    /// The same command in another folder.
+    /// The checkpoints of the same command in a second folder.
     elsewhere: Option<Box<RunningCommand>>,
 }
 
 impl RunningCommand {
-    /// Where the sandbox is to list the paths that the command writes to.
+    /// Returns the file in which the sandbox should log the paths that the command writes to.
     pub fn write_log(&self) -> PathBuf {
         self.path.with_extension(WRITES_EXTENSION)
     }
 
-    /// Notes that the command is still running. Call it several times a second.
+    /// Records a heartbeat. Call it several times a second while the command runs.
     pub fn beat(&self) {
         let _ = self.alive.set_modified(SystemTime::now());
         self.elsewhere.iter().for_each(|other| other.beat());
     }
 }
 
-/// Held from before a write until it has been told, so that a command whose scan has seen the write
-/// also finds it in its marker.
+/// Reports cas's own writes to running commands. Hold it from before a write until after `tell`, so
+/// that a command whose scan saw the write also finds it in its marker.
 pub(crate) struct Announcer<'c> {
     checkpoints: &'c Checkpoints,
     _lock: File,
@@ -83,7 +80,7 @@ impl Announcer<'_> {
     }
 }
 
-/// The write has been made, so a failure here only means that the command may be blamed for it.
+/// Appends to a marker. Errors are ignored: at worst, the write is attributed to the command.
 fn add(marker: &Path, recorded: &Recorded) {
     if recorded.overlapped || !recorded.changes.is_empty() {
         let _ =
@@ -109,7 +106,7 @@ impl Checkpoints {
         self.markers().filter(|(marker, _)| is_alive(marker))
     }
 
-    /// Whether any command is running, or was cut off. It is quick.
+    /// Returns whether any command is running or was interrupted by a crash. This check is cheap.
     pub fn has_commands(&self) -> bool {
         listing(&self.running_folder()).next().is_some()
     }
@@ -140,7 +137,7 @@ impl Checkpoints {
         Ok(command)
     }
 
-    /// Has the command's checkpoints cover a second folder.
+    /// Extends the command's checkpoints to a second folder.
     pub fn also_cover(
         &self,
         record: &Record,
@@ -148,7 +145,7 @@ impl Checkpoints {
         scope: Scope,
     ) -> io::Result<()> {
         let other = self.begin(record, scope).inspect_err(|_| remove_marker(&command.path))?;
-        // Without the list, every change there counts as the command's.
+        // Share the write log. Without it, every change there is attributed to the command.
         let _ = fs::remove_file(other.write_log());
         let _ = fs::hard_link(command.write_log(), other.write_log());
         command.elsewhere = Some(other.into());
@@ -185,8 +182,8 @@ impl Checkpoints {
         Ok(changes)
     }
 
-    /// Finishes the session's commands that a crash has cut off. Returns the turns of those that had
-    /// changed something.
+    /// Takes the second checkpoint of the session's commands that a crash interrupted. Returns the
+    /// turns in which such a command changed something.
     pub fn recover(&self, session: &str) -> io::Result<Vec<u64>> {
         let mut turns = Vec::new();
         for (path, Header { turn, scope, .. }) in
@@ -217,7 +214,7 @@ impl Checkpoints {
         Ok(turns)
     }
 
-    /// Records the changes that are not others', and removes the marker.
+    /// Records the changes that belong to the command, and removes its marker.
     fn conclude(
         &self,
         record: &Record,
@@ -225,7 +222,7 @@ impl Checkpoints {
         mut seen: Vec<Change>,
     ) -> io::Result<Vec<Change>> {
         if let Some(written) = Written::read(&marker.with_extension(WRITES_EXTENSION)) {
-            // A file with several names may have been written through any of them.
+            // A hard-linked file may have been written through any of its names.
             seen.retain(|change| written.covers(&change.path) || change.is_of_hard_link());
         }
         let bytes = self.announcer().and_then(|_all_told| fs::read(marker))?;

@@ -1,4 +1,4 @@
-//! A file's bytes as a change to other bytes. It works for text and for binary files alike.
+//! Binary deltas, which encode a file's bytes as changes to an older version.
 
 use std::collections::HashMap;
 
@@ -7,18 +7,18 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
 pub enum Step {
-    /// A range of the other bytes.
+    /// Copies a byte range of the old version.
     Copy(usize, usize),
     Insert(Vec<u8>),
 }
 
-/// Pieces whose ends depend only on the bytes near them, so that a change moves few of them.
+/// Splits bytes into content-defined chunks, so that an edit changes only a few of them.
 fn pieces(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     FastCDC::new(bytes, 64, 256, 1024).map(|it| (it.offset, &bytes[it.offset..][..it.length]))
 }
 
 pub fn between(old: &[u8], new: &[u8]) -> Vec<Step> {
-    // Most changes are in one place, and comparing is much quicker than cutting into pieces.
+    // Most changes are in one place, and comparing bytes is much faster than chunking.
     let head = old.iter().zip(new).take_while(|(one, other)| one == other).count();
     let ends = old[head..].iter().rev().zip(new[head..].iter().rev());
     let tail = ends.take_while(|(one, other)| one == other).count();
@@ -38,7 +38,7 @@ pub fn between(old: &[u8], new: &[u8]) -> Vec<Step> {
     steps
 }
 
-/// Returns `None` if the steps were not made for `old`.
+/// Applies a delta to `old`. Returns `None` if the steps do not fit it.
 pub fn apply(old: &[u8], steps: &[Step]) -> Option<Vec<u8>> {
     let mut new = Vec::with_capacity(old.len());
     for step in steps {

@@ -1,5 +1,4 @@
-//! Files that only grow, by one length-prefixed value at a time. A value that a crash has cut short
-//! is ignored.
+//! Append-only files of length-prefixed frames. A frame that a crash has truncated is ignored.
 
 use std::{
     fs::File,
@@ -16,14 +15,14 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
     postcard::from_bytes(bytes).map_err(|cause| io::Error::new(io::ErrorKind::InvalidData, cause))
 }
 
-/// `file` must be open for appending. If the write fails, the file is as it was.
+/// Appends a frame to a file that is open for appending. On failure the file is unchanged.
 pub fn append(mut file: &File, value: &impl Serialize) -> io::Result<()> {
     let (bytes, end) = (encode(value)?, file.metadata()?.len());
     let frame = [&(bytes.len() as u64).to_le_bytes(), &bytes[..]].concat();
     file.write_all(&frame).inspect_err(|_| drop(file.set_len(end)))
 }
 
-/// Each whole value's bytes.
+/// Yields the payload of each complete frame.
 pub fn split(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let (length, rest) = bytes.split_first_chunk()?;
@@ -33,7 +32,7 @@ pub fn split(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// Cuts off a value that is not whole, so that more can follow.
+/// Truncates an incomplete last frame, so that more frames can be appended.
 pub fn mend(file: &File, bytes: &[u8]) -> io::Result<()> {
     let whole: usize = split(bytes).map(|frame| size_of::<u64>() + frame.len()).sum();
     if whole < bytes.len() { file.set_len(whole as u64) } else { Ok(()) }

@@ -1,20 +1,20 @@
-//! What has to be known of a Git repository's own folder in order to restore it without harm.
+//! Reads as much of a Git directory's layout as is needed to restore it safely.
 
 use std::path::Path;
 
-/// The part that a file plays in a repository.
+/// The role of a file inside a Git directory.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// Never changes once it is written. Later commits may need it, so it is never removed alone.
+    /// An immutable object. Later commits may need it, so it is removed only with the repository.
     Object,
-    /// Says where a branch, a tag or the checkout is.
+    /// A branch, a tag or HEAD.
     Reference,
-    /// What is staged. Git rewrites it whenever it looks at the files.
+    /// The staging area, which Git rewrites even for commands that only read.
     Index,
     Other,
 }
 
-/// The `.git` that is or holds the path, or else a repository's folder of any other name.
+/// Returns the Git directory that is or contains the path, even if it is not named `.git`.
 pub fn repository_of(path: &Path) -> Option<&Path> {
     let is_repository =
         |step: &&Path| ["HEAD", "objects", "refs"].iter().all(|it| step.join(it).exists());
@@ -35,7 +35,7 @@ pub fn role(path: &Path) -> Option<Role> {
     Some(inside.iter().find_map(known).unwrap_or(Role::Other))
 }
 
-/// Whether two index files stage the same contents, whatever they say of times and inodes.
+/// Returns whether two index files stage the same contents, ignoring times and inodes.
 pub fn stage_the_same(one: &[u8], other: &[u8]) -> bool {
     // An object's name is a SHA-1 or a SHA-256.
     [20, 32].into_iter().any(|name_bytes| {
@@ -43,7 +43,7 @@ pub fn stage_the_same(one: &[u8], other: &[u8]) -> bool {
     })
 }
 
-/// The mode of each entry, and its object, flags and path. `gitformat-index(5)` has the layout.
+/// Returns each entry's mode, and its object id, flags and path. See `gitformat-index(5)`.
 fn staged(index: &[u8], name_bytes: usize) -> Option<Vec<[&[u8]; 2]>> {
     const MODE: std::ops::Range<usize> = 24..28;
     const OBJECT: usize = 40;
@@ -65,8 +65,7 @@ fn staged(index: &[u8], name_bytes: usize) -> Option<Vec<[&[u8]; 2]>> {
     (0..u32::from_be_bytes(*count)).map(entry).collect()
 }
 
-/// Whether the path is that of a reference which its repository's `packed-refs` has. A file there
-/// would take the place of that one.
+/// Returns whether the path is a reference in `packed-refs`, which a file there would override.
 pub fn is_packed(path: &Path) -> bool {
     let Some(repository) = repository_of(path).filter(|_| role(path) == Some(Role::Reference))
     else {
@@ -79,7 +78,7 @@ pub fn is_packed(path: &Path) -> bool {
     names.any(|(_, name)| repository.join(name) == path)
 }
 
-/// The paths that the repository at `root` tracks, in order. A damaged index gives as many as can be read.
+/// Returns the repository's tracked paths, sorted. A damaged index gives the readable ones.
 pub fn tracked_paths(root: &Path) -> Vec<Vec<u8>> {
     /// An entry's times, ids, size and SHA-1 come before its flags and its path.
     const FIXED_BYTES: usize = 62;
@@ -92,7 +91,7 @@ pub fn tracked_paths(root: &Path) -> Vec<Vec<u8>> {
     let mut read_entry = |previous: &[u8]| {
         let mut start =
             FIXED_BYTES + 2 * usize::from(rest.get(FIXED_BYTES - 2)? & HAS_MORE_FLAGS != 0);
-        // Version 4 says how much of the path before to drop, and has no padding.
+        // Version 4 stores how much of the previous path to drop, and has no padding.
         let mut dropped = previous.len();
         if *version == 4 {
             let length = rest.get(start..)?.iter().position(|byte| byte & 0x80 == 0)? + 1;

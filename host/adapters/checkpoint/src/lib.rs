@@ -1,4 +1,4 @@
-//! Copies of a project's files, from which a turn of the agent's is undone.
+//! Checkpoints of a project's files, which let the user undo an agent's turn.
 //!
 //! The project is scanned before and after each command, and the differences go to the turn's
 //! [`Record`]. A tool's own write goes there directly. All processes of a user share one folder:
@@ -42,46 +42,46 @@ pub use restore::{Direction, Restored};
 pub use scan::{IgnoreRules, Scope};
 use snapshot::Snapshot;
 
-/// The name of the folder that holds this format. A later format gets a folder of its own.
+/// The subfolder for this on-disk format. A later format gets a subfolder of its own.
 const FORMAT: &str = "1";
 
+/// The store of checkpoints, which all of a user's projects and processes share.
 pub struct Checkpoints {
     folder: PathBuf,
     /// Further folders whose files count towards the budget, and are removed to meet it.
     others: Vec<PathBuf>,
     objects: Objects,
-    /// The snapshot that this process used last, and how its file looked then.
+    /// The snapshot that this process used last, with the stamp that its file had then.
     latest: Mutex<Option<(cas_os::files::Stamp, Arc<Snapshot>)>>,
     has_grown: AtomicBool,
 }
 
-/// Whether a lock keeps all others out, or only those that want it for themselves.
 enum Lock {
     Shared,
     Exclusive,
 }
 
 impl Checkpoints {
-    /// Touches nothing on the disk until there is something to keep.
+    /// Creates a handle. Nothing is written to disk until there is something to store.
     pub fn new(folder: &Path, others: Vec<PathBuf>) -> Self {
         let folder = folder.join(FORMAT);
         let objects = Objects::new(folder.join("objects"));
         Self { folder, others, objects, latest: Mutex::default(), has_grown: false.into() }
     }
 
-    /// The bytes of a file that a change names.
+    /// Returns the stored content that has this digest.
     pub fn content(&self, digest: &Digest) -> io::Result<Vec<u8>> {
         self.objects.read(digest)
     }
 
-    /// Held while objects are in use that no record or snapshot may name yet, so that the budget
-    /// does not remove them.
+    /// Takes a shared lock that stops the budget from removing objects. Hold it while using objects
+    /// that no record or snapshot refers to yet.
     fn hold_objects(&self) -> io::Result<File> {
         lock(&self.folder.join("objects.lock"), Lock::Shared)
     }
 }
 
-/// Makes the file if it is missing, and waits for its lock.
+/// Creates the file if it is missing, and blocks until it is locked.
 fn lock(path: &Path, kind: Lock) -> io::Result<File> {
     make_parent(path)?;
     let file =
@@ -98,12 +98,12 @@ fn make_parent(path: &Path) -> io::Result<()> {
     cas_os::access::folder_builder(0o700).recursive(true).create(parent)
 }
 
-/// The paths in a folder. One that is missing has none.
+/// Lists the paths in a folder. A missing folder counts as empty.
 fn listing(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// Makes these files, and their names, outlast a loss of power.
+/// Syncs these files and their folders, so that they survive a power loss.
 fn flush(root: &Path, paths: &[PathBuf]) -> io::Result<()> {
     /// For more files than this, one flush of the whole disk is quicker.
     const FEW: usize = 32;

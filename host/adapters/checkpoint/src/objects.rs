@@ -1,4 +1,4 @@
-//! The contents of files, each stored once under its digest.
+//! A content-addressed store, which keeps each file's content once under its digest.
 
 use std::{
     fs::{self, File},
@@ -16,7 +16,7 @@ use crate::{delta, flush, frames, make_parent};
 
 /// A larger file is never held in memory: it is stored whole, and is not merged.
 pub const MOST_BYTES_IN_MEMORY: u64 = 64 << 20;
-/// A smaller file takes one block of the disk, however it is stored.
+/// A smaller file takes one disk block anyway, so a delta would save nothing.
 const FEWEST_BYTES_FOR_A_DELTA: usize = 4096;
 /// Reading a file replays every delta back to a whole copy. These two bound that work.
 const MOST_DELTAS: usize = 200;
@@ -61,8 +61,8 @@ struct Delta {
 
 pub struct Objects(PathBuf);
 
-/// Objects that have been written and have no name yet. They get one only once they are on the
-/// disk, so that no object is ever found half written.
+/// Objects in temporary files. They get their final names only after they are synced, so that no
+/// reader ever finds a half-written object.
 pub struct Batch<'o> {
     objects: &'o Objects,
     written: Mutex<Vec<(TempPath, PathBuf)>>,
@@ -98,7 +98,7 @@ impl Objects {
         self.whole_path(digest).exists() || self.delta_path(digest).exists()
     }
 
-    /// Returns `None` for an object that is stored whole.
+    /// Reads an object's delta. Returns `None` if the object is stored whole.
     fn delta(&self, digest: &Digest) -> io::Result<Option<Delta>> {
         if self.whole_path(digest).exists() {
             return Ok(None);
@@ -106,7 +106,7 @@ impl Objects {
         frames::decode(&fs::read(self.delta_path(digest))?).map(Some)
     }
 
-    /// The object's file, and the object that it is a change to.
+    /// Returns the object's file and, if it is a delta, the digest of its base.
     pub fn locate(&self, digest: &Digest) -> io::Result<(PathBuf, Option<Digest>)> {
         Ok(match self.delta(digest)? {
             Some(delta) => (self.delta_path(digest), Some(delta.base)),
@@ -126,7 +126,7 @@ impl Objects {
         bytes.filter(|bytes| Digest::of(bytes) == *digest).ok_or_else(damaged)
     }
 
-    /// Copies an object of any size. It fails at the end if the object is damaged.
+    /// Copies an object of any size to `sink`. Damage may be reported only after the copy.
     pub fn copy_to(&self, digest: &Digest, mut sink: impl Write) -> io::Result<()> {
         match File::open(self.whole_path(digest)) {
             Ok(file) => {
@@ -138,7 +138,7 @@ impl Objects {
 }
 
 impl Batch<'_> {
-    /// `earlier` is what the same file held before. `earlier_bytes` spares reading that again.
+    /// Adds an object, possibly as a delta against `earlier`. `earlier_bytes` saves reading that.
     pub fn add(
         &self,
         bytes: &[u8],
@@ -175,7 +175,7 @@ impl Batch<'_> {
         Ok(digest)
     }
 
-    /// The encoded delta, if that is much smaller than the bytes themselves.
+    /// Returns the encoded delta against `base`, if it is less than half the size of `bytes`.
     fn delta(&self, bytes: &[u8], base: Digest, known: Option<&[u8]>) -> Option<Vec<u8>> {
         (bytes.len() > FEWEST_BYTES_FOR_A_DELTA).then_some(())?;
         let depth = self.objects.delta(&base).ok()?.map_or(1, |delta| delta.depth + 1);
@@ -187,14 +187,14 @@ impl Batch<'_> {
         frames::encode(&Delta { base, depth, steps }).ok().filter(|it| it.len() < bytes.len() / 2)
     }
 
-    /// Gives the objects their names, and returns how much of the disk they take.
+    /// Syncs the objects, gives them their final names, and returns the disk space they use.
     pub fn commit(self) -> io::Result<u64> {
         let (written, folder) = (self.written.into_inner(), &self.objects.0);
         flush(folder, &Vec::from_iter(written.iter().map(|(file, _)| file.to_path_buf())))?;
         let (mut bytes, mut named) = (0, Vec::new());
         for (file, path) in written {
             bytes += access::disk_bytes(&file.metadata()?);
-            // An object that is there may be the base of others, so it is never replaced.
+            // An existing object may be the base of deltas, so it is never replaced.
             match file.persist_noclobber(&path) {
                 Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => {
                     return Err(failed.error);

@@ -1,4 +1,4 @@
-//! What one turn has changed, in the order in which it did so.
+//! The log of the file changes that one turn made, in order.
 
 use std::{
     fs::{self, File},
@@ -11,14 +11,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Change, Checkpoints, Node, frames, make_parent};
 
-/// A turn's record, open for adding to. While it is open, the turn counts as being at work.
+/// A turn's record, open for appending. The turn counts as running while it is open.
 pub struct Record {
     pub(crate) session: String,
     pub(crate) turn: u64,
     file: File,
 }
 
-/// One value in a record's file.
+/// A batch of changes, stored as one frame of a record.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Recorded {
     pub changes: Vec<Change>,
@@ -43,7 +43,7 @@ impl Checkpoints {
         self.turns_folder().join(session).join(turn.to_string())
     }
 
-    /// Opens the turn's record, or begins it.
+    /// Opens the turn's record, creating it if needed.
     pub fn record(&self, session: &str, turn: u64) -> io::Result<Record> {
         let (_held, path) = (self.hold_objects()?, self.record_file(session, turn));
         make_parent(&path)?;
@@ -68,7 +68,7 @@ impl Checkpoints {
         files::is_locked(&self.record_file(session, turn))
     }
 
-    /// All that the turn has changed. It fails with `NotFound` if the budget has removed that.
+    /// Returns all the turn's changes. Fails with `NotFound` if the budget removed its record.
     pub fn recorded(&self, session: &str, turn: u64) -> io::Result<Recorded> {
         read(&self.record_file(session, turn))
     }
@@ -80,8 +80,8 @@ impl Checkpoints {
         self.count(batch.commit()?).map(|()| Node::file(digest, None))
     }
 
-    /// Has `apply` change a file from `before` to `after`. With a `record`, the change is on the disk
-    /// there before the file is touched. Commands that are running learn that it was not theirs.
+    /// Calls `apply` to change a file from `before` to `after`. With a `record`, the change is
+    /// logged durably first. Running commands are told, so that it is not attributed to them.
     pub fn write<E>(
         &self,
         record: Option<&Record>,

@@ -1,4 +1,4 @@
-//! Takes a turn's changes back, or makes them again. Whatever has been changed since is spared.
+//! Undoes or redoes a turn's file changes, preserving anything that has been changed since.
 
 mod plan;
 mod write;
@@ -17,30 +17,30 @@ pub enum Direction {
     Redo,
 }
 
-/// What became of one path.
+/// The outcome of restoring one path.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Restored {
     Whole,
-    /// It was already as it should be.
+    /// The path already had the wanted state.
     Already,
-    /// Lines that have been changed since stay as they are.
+    /// The file was restored except for lines that have been changed since.
     Partly,
-    /// The file that stood there had no copy, and is now under this name.
+    /// The file in the way had no copy, so it was renamed to this path.
     SetAside(PathBuf),
     ChangedSince,
     RemovedSince,
     /// A repository in which commits or branches have been made since.
     RepositoryMovedOn,
-    /// There is no copy of what was there.
+    /// The path cannot be restored, because there is no copy of it.
     Lost(Unkept),
-    /// It stays, because there is no copy from which it could be brought back.
+    /// The path was not removed, because there is no copy to bring it back from.
     Left(Unkept),
     Failed(String),
 }
 
 impl Checkpoints {
-    /// `changes` are in the order in which the turn made them. `permit` is asked before each path is
-    /// touched, and a path that it refuses is left as it is.
+    /// Undoes or redoes `changes`, given in the turn's order, and returns each path's outcome. A
+    /// path that `permit` refuses is left unchanged.
     pub fn restore(
         &self,
         mut changes: Vec<Change>,

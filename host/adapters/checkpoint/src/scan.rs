@@ -26,7 +26,7 @@ use crate::{
 };
 
 const MOST_ENTRIES: usize = 1_000_000;
-/// What lies deeper is not listed, so that no project can overflow the stack.
+/// Deeper folders are not listed, so that no project can overflow the stack.
 const MOST_DEPTH: usize = 100;
 /// Fewer names than this are not worth handing to another thread.
 const NAMES_FOR_A_THREAD: usize = 8;
@@ -40,8 +40,8 @@ pub struct Scope {
     pub left_out: Vec<std::ffi::OsString>,
     /// The names of folders that hold only what was built or downloaded.
     pub build_folders: Vec<String>,
-    /// The names of folders that count as such only if a `.gitignore` excludes them or they have a
-    /// `CACHEDIR.TAG`.
+    /// The names of folders that count as build folders only if a `.gitignore` excludes them or
+    /// they contain a `CACHEDIR.TAG`.
     pub ignored_build_folders: Vec<String>,
     /// The bytes that all checkpoints together may take. One project's files may take half.
     pub budget: u64,
@@ -58,7 +58,7 @@ pub struct IgnoreRules<'s> {
 }
 
 impl IgnoreRules<'_> {
-    /// Whether they exclude the path, or a folder above it.
+    /// Returns whether the rules exclude the path or one of its parent folders.
     pub fn excludes(&mut self, path: &Path, is_folder: bool) -> bool {
         let mut folders = path.ancestors().skip(1).take_while(|it| it.starts_with(self.root));
         let verdict = |folder: &Path| {
@@ -82,7 +82,7 @@ impl Scope {
         let is_built =
             || path.join("CACHEDIR.TAG").exists() || self.ignore_rules().excludes(path, true);
         (is_in(&self.build_folders) || (is_in(&self.ignored_build_folders) && is_built()))
-            // A branch may have such a name too.
+            // A Git branch may be named like a build folder.
             && git::repository_of(path).is_none()
     }
 }
@@ -93,11 +93,11 @@ impl Checkpoints {
         self.folder.join("projects").join(&name[..32])
     }
 
-    /// Returns the project as it is now, and the lock that keeps its snapshot's file the same.
+    /// Takes a snapshot, and returns it with a lock that keeps its file from changing.
     pub(crate) fn scan(&self, scope: &Scope) -> io::Result<(Arc<Snapshot>, File)> {
         let file = self.snapshot_file(&scope.root);
         let locked = lock(&file.with_extension("lock"), Lock::Exclusive)?;
-        // The budget spares the projects that were used last.
+        // Mark the project as recently used, so that the budget removes it last.
         locked.set_modified(SystemTime::now())?;
         let stamp = files::stamp(&file);
         let known = self.latest.lock().clone().filter(|(its, _)| stamp.is_some() && *its == stamp);
@@ -137,12 +137,12 @@ pub fn load(file: &Path) -> io::Result<Snapshot> {
     frames::decode(&fs::read(file)?)
 }
 
-/// Lists the project. A file that has to be read is listed as having no room, until it is copied.
+/// Lists the project's files. A new or changed file is marked `NoRoom` until it is copied.
 struct Walk<'s> {
     scope: &'s Scope,
     now: u64,
     count: AtomicUsize,
-    /// Read only once a build folder has been found.
+    /// The paths that Git tracks, read only once a build folder is found.
     tracked: OnceLock<Vec<Vec<u8>>>,
 }
 
@@ -165,7 +165,7 @@ impl Walk<'_> {
 
     fn list(&self, folder: &Path, old: &[Entry], depth: Depth) -> io::Result<Vec<Entry>> {
         let mut found = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
-        // What Git tracks is somebody's work wherever it is, and so is what was covered before.
+        // In a build folder, keep only what Git tracks or an earlier snapshot covered.
         if depth.is_in_build_folder {
             found.retain(|it| find(old, &it.file_name()).is_some() || self.is_tracked(&it.path()));
         }
@@ -184,7 +184,7 @@ impl Walk<'_> {
         Ok(entries)
     }
 
-    /// Returns `None` for what has just gone, and for a pipe, a socket or a device.
+    /// Builds an entry. Returns `None` for a file that just vanished, a pipe, a socket or a device.
     fn describe(&self, found: &DirEntry, old: &[Entry], depth: Depth) -> Option<Entry> {
         let (name, about) = (found.file_name(), found.metadata().ok()?);
         let is_left_out = |path: &std::ffi::OsString| {
@@ -238,14 +238,14 @@ fn unkept(why: Unkept, stamp: &Stamp) -> Node {
     Node::Unkept { why, identity: stamp.identity() }
 }
 
-/// A file that has yet to be copied, with what it held before.
+/// A file that still has to be copied, with the digest of its previous content.
 struct Uncopied<'e> {
     path: PathBuf,
     entry: &'e mut Entry,
     earlier: Option<Digest>,
 }
 
-/// Returns the bytes of the files that have a copy already.
+/// Collects the files to copy in `uncopied`, and returns the total size of those already copied.
 fn gather<'e>(
     folder: &Path,
     entries: &'e mut [Entry],
@@ -271,8 +271,8 @@ fn gather<'e>(
     bytes
 }
 
-/// If there is not room for all, those that had a copy go first, and then the smallest, which are
-/// the likeliest to be somebody's work.
+/// Copies new and changed files within the budget. Files that had a copy before go first, and then
+/// the smallest, which are the most likely to be written by hand.
 fn copy_files(
     scope: &Scope,
     entries: &mut [Entry],
@@ -283,7 +283,7 @@ fn copy_files(
     let mut bytes = gather(&scope.root, entries, old, &mut uncopied);
     uncopied.sort_by_key(|file| (file.earlier.is_none(), file.entry.stamp.size));
     uncopied.retain_mut(|Uncopied { path, entry, .. }| {
-        // A repository's history lies in a few large files.
+        // Git's pack files are exempt from the size limit, since they hold the history.
         if entry.stamp.size > MOST_BYTES_IN_MEMORY && git::repository_of(path).is_none() {
             entry.node = unkept(Unkept::TooLarge, &entry.stamp);
             return false;

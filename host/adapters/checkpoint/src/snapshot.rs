@@ -1,4 +1,4 @@
-//! A project at one moment, and the changes between two such moments.
+//! A snapshot of a project's file tree, and the comparison of two snapshots.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -19,30 +19,30 @@ pub struct Entry {
     pub name: OsString,
     pub node: Node,
     pub stamp: Stamp,
-    /// Sorted by name. `None` unless it is a folder whose names are known. A build folder has only
-    /// those that are covered.
+    /// A folder's entries, sorted by name. `None` for a file, or a folder that was not listed. A
+    /// build folder has only the entries that checkpoints cover.
     pub children: Option<Vec<Entry>>,
 }
 
-/// What the file system says of a file. While it stays the same, the file need not be read.
+/// A file's metadata. While it stays the same, the file does not have to be read again.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
     pub size: u64,
     inode: u64,
-    /// In nanoseconds since 1970, as is the next. No program can set the second one.
+    /// The mtime and, next, the ctime, in nanoseconds since 1970. No program can set the ctime.
     modified: u64,
     pub changed: u64,
-    /// False if the file had changed so lately that another change could get the same time.
+    /// False if the file changed so recently that another change could get the same timestamp.
     pub is_settled: bool,
 }
 
 impl Stamp {
-    /// `now` is a time from before `about` was taken.
+    /// Builds a stamp. `now` must be a time from before the metadata was read.
     pub fn of(about: &Metadata, now: u64) -> Self {
         const SECOND: u64 = 1_000_000_000;
         let (changed, inode) = (access::changed(about), access::inode(about).unwrap_or(0));
         let modified = about.modified().map_or(0, crate::scan::nanoseconds);
-        // Some disks keep only whole seconds, or only even ones.
+        // Some file systems round timestamps to one or two seconds.
         let tick = if changed.is_multiple_of(SECOND) { 2 * SECOND } else { SECOND / 40 };
         Self { size: about.len(), inode, modified, changed, is_settled: changed + tick < now }
     }
@@ -51,7 +51,7 @@ impl Stamp {
         *self == Self { is_settled: self.is_settled, ..*other }
     }
 
-    /// What a move leaves as it is.
+    /// Returns the fields that a rename does not change.
     pub fn identity(&self) -> [u64; 3] {
         [self.inode, self.size, self.modified]
     }
@@ -62,7 +62,7 @@ pub fn find<'e>(entries: &'e [Entry], name: &OsStr) -> Option<&'e Entry> {
 }
 
 impl Snapshot {
-    /// A folder comes before what is in it.
+    /// Returns the changes from this snapshot to `new`. A folder comes before its contents.
     pub fn changes_to(&self, new: &Self, root: &Path) -> Vec<Change> {
         let mut changes = Vec::new();
         compare(root, &self.0, &new.0, &mut changes);
@@ -111,7 +111,7 @@ fn compare_entries(
 ) {
     let [old, new] = [before, after].map(|entry| entry.map(|it| it.node.clone()));
     let is_opaque = |it: &Entry| matches!(it.node, Node::Unkept { why: Unkept::BuildFolder, .. });
-    // Whether there is a copy can change while the file or the folder itself does not.
+    // An unchanged file or folder can gain or lose its copy, which is not a change.
     let is_untouched = before.zip(after).is_some_and(|(before, after)| {
         let has_no_copy = [before, after].iter().any(|it| matches!(it.node, Node::Unkept { .. }));
         match before.node.is_folder() && after.node.is_folder() {
@@ -128,7 +128,7 @@ fn compare_entries(
         let [old, new] = [before, after].map(|it| it.and_then(|it| it.children.as_deref()));
         let mut inner = Vec::new();
         compare(path, old.unwrap_or_default(), new.unwrap_or_default(), &mut inner);
-        // What was not listed in a build folder may well have been there.
+        // An unlisted entry of a build folder may have existed before, so it is not new.
         inner.retain(|change| change.before.is_some() || !before.is_some_and(is_opaque));
         changes.append(&mut inner);
     }

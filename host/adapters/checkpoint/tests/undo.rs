@@ -1,4 +1,4 @@
-//! Checkpoints around changes of every kind, on a real disk and with the real Git.
+//! Tests undo and redo of every kind of file change, on a real disk and with the real Git.
 
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, reason = "the helpers of a test may panic as well")]
@@ -13,7 +13,7 @@ use std::{
 
 use cas_checkpoint::{Checkpoints, Direction, Restored, Scope, Unkept};
 
-/// A path's mode, where it leads, and its bytes.
+/// A path's mode, symlink target and content.
 type Entry = (u32, Option<PathBuf>, Option<Vec<u8>>);
 
 struct Project {
@@ -72,7 +72,7 @@ impl Project {
         self.turns
     }
 
-    /// Returns all but the paths that were restored without remark.
+    /// Restores a turn, and returns the paths that were not restored cleanly.
     fn restore(&self, turn: u64, direction: Direction) -> Vec<(String, Restored)> {
         let changes = self.checkpoints.recorded("s", turn).unwrap().changes;
         let all = self.checkpoints.restore(changes, direction, &|_| Ok(())).unwrap().into_iter();

@@ -1,4 +1,4 @@
-//! Decides what each path is to hold, from what it holds now. It writes nothing in the project.
+//! Plans a restore from the current state of each path. It writes nothing in the project.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -25,7 +25,7 @@ const MOST_MERGED_BYTES: usize = 16 << 20;
 pub struct Step {
     pub now: Option<Node>,
     pub wanted: Option<Node>,
-    /// Where the thing that is wanted lies now, if it has no copy and was only moved.
+    /// The current path of the wanted file or folder, if it has no copy and was only moved.
     pub moved_to: Option<PathBuf>,
 }
 
@@ -35,7 +35,7 @@ pub struct Plan {
     pub outcomes: BTreeMap<PathBuf, Restored>,
 }
 
-/// What is at the path. `expected` says whether to treat it as something that has no copy.
+/// Reads the current state of a path. `expected` says whether to treat it as having no copy.
 fn look(path: &Path, expected: &Option<Node>) -> io::Result<Option<Node>> {
     let about = match path.symlink_metadata() {
         Err(cause)
@@ -89,7 +89,7 @@ impl Plan {
         path: &Path,
         changes: &[Change],
     ) -> io::Result<Restored> {
-        // What lies beneath a link is somewhere else. If the link is to go, the path is free.
+        // A path under a symlink is really elsewhere. If the plan removes the link, it is free.
         let link = path.ancestors().skip(1).find(|it| it.is_symlink());
         let now = match link {
             Some(link) if self.steps.contains_key(link) => None,
@@ -126,8 +126,8 @@ impl Plan {
         Ok(outcome)
     }
 
-    /// A repository's files make sense only together. If it has moved on, it only gets back what is
-    /// missing from it.
+    /// Keeps Git repositories consistent. A repository that has new commits or branches gets back
+    /// only the files that are missing from it.
     fn protect_repositories(&mut self) {
         let is_spared =
             |outcome: &Restored| !matches!(outcome, Restored::Whole | Restored::Already);
@@ -162,7 +162,7 @@ impl Plan {
             self.steps.remove(&path);
             self.outcomes.remove(&path);
         }
-        // Git keeps its logs and other notes up to date by itself.
+        // Do not report Git's logs and other bookkeeping files, which Git updates by itself.
         self.outcomes.retain(|path, outcome| {
             let is_news = matches!(outcome, Restored::ChangedSince | Restored::RemovedSince);
             let is_covered = git::repository_of(path).is_some_and(|it| moved_on.contains(it));
@@ -171,7 +171,7 @@ impl Plan {
         self.outcomes.extend(moved_on.into_iter().map(|it| (it, Restored::RepositoryMovedOn)));
     }
 
-    /// What has no copy can still be moved back. Otherwise it is neither made nor removed.
+    /// Plans to move back what has no copy but was only moved. The rest of it is left alone.
     fn find_moves(&mut self) {
         let unkept = |node: &Option<Node>| match *node {
             Some(Node::Unkept { why, identity }) => Some((why, identity)),
@@ -200,7 +200,7 @@ impl Plan {
 }
 
 /// Applies the change from `before` to `after` to a file that has been changed since. Returns the
-/// file that results and whether some lines clashed, or `None` if it cannot be merged.
+/// merged file and whether any lines conflicted, or `None` if it cannot be merged.
 fn merge(
     checkpoints: &Checkpoints,
     path: &Path,
@@ -240,7 +240,7 @@ fn merge(
         None if texts.iter().all(|it| it.len() <= MOST_MERGED_BYTES && !it.contains(&0)) => {}
         _ => return Ok(None),
     }
-    // Each byte stands for one character, so that text of any encoding can be merged.
+    // Treat each byte as one character, so that text in any encoding can be merged.
     let [old, own, new] =
         texts.each_ref().map(|it| String::from_iter(it.iter().map(|&byte| char::from(byte))));
     let merged = cas_text::merge(&old, &own, &new);

@@ -1,4 +1,4 @@
-//! Carries a plan out. No link is followed, so nothing outside the planned paths is touched.
+//! Carries out a restore plan. It follows no symlink, so it touches only the planned paths.
 
 use std::{
     collections::HashMap,
@@ -14,16 +14,16 @@ use super::{
 };
 use crate::{Change, Checkpoints, Digest, Node, flush, objects::MOST_BYTES_IN_MEMORY};
 
-/// Lets a folder's owner work in it, until it gets its own mode at the end.
+/// The mode bits that keep a folder writable until it gets its final mode.
 const OWNER_MAY_ALL: u32 = 0o700;
 
 struct Writer<'c> {
     checkpoints: &'c Checkpoints,
-    /// The first name that was restored of each file with several, and what that holds.
+    /// The first restored path of each hard-linked file, by inode and content.
     hard_links: HashMap<(u64, Digest), PathBuf>,
 }
 
-/// Notes in the plan what could not be done, and returns the changes that were made.
+/// Applies the plan, records any failures in it, and returns the changes that were made.
 pub fn carry_out(checkpoints: &Checkpoints, plan: &mut Plan) -> io::Result<Vec<Change>> {
     let (Plan { steps, outcomes }, mut writer) =
         (plan, Writer { checkpoints, hard_links: HashMap::new() });
@@ -42,7 +42,7 @@ pub fn carry_out(checkpoints: &Checkpoints, plan: &mut Plan) -> io::Result<Vec<C
             }
         };
     pass(false, &mut open_up);
-    // Before the folders that they lie in are removed.
+    // Moves come first, because the next pass may remove their source folders.
     pass(false, &mut move_back);
     pass(true, &mut clear);
     pass(false, &mut |path, step| writer.make(path, step));
@@ -94,7 +94,7 @@ fn rename(from: &Path, to: &Path) -> io::Result<()> {
     source.move_to(old, &target, new)
 }
 
-/// Removes what is in the way.
+/// Removes whatever blocks the wanted state, or renames it if it has no copy.
 fn clear(path: &Path, step: &Step) -> io::Result<Option<Restored>> {
     let holder = || Folder::holding(path, false);
     match (&step.now, &step.wanted) {
@@ -147,8 +147,8 @@ impl Writer<'_> {
         Ok(None)
     }
 
-    /// Keeps the file's identity, and whatever another program adds to it meanwhile. Returns whether
-    /// the file was still as planned, or `None` if it has to be replaced instead.
+    /// Rewrites a file in place, keeping its inode and anything appended meanwhile. Returns whether
+    /// the file still matched the plan, or `None` if it has to be replaced instead.
     fn change_in_place(
         &self,
         path: &Path,
@@ -163,7 +163,7 @@ impl Writer<'_> {
             return Ok(None);
         };
         let is_writable = mode.is_none_or(|mode| mode & 0o200 != 0);
-        // Its other names may belong to a file that is not to change. Git's readers take no lock.
+        // Its other hard links may have to stay unchanged. Git reads its files without a lock.
         let is_own = hard_link.is_none() || hard_link == other;
         if digest == wanted && is_own {
             return Ok(Some(true));
@@ -177,7 +177,7 @@ impl Writer<'_> {
         }
         let (folder, name) = Folder::holding(path, false)?;
         match folder.swap(name, &old, &new) {
-            // It is a program that is running.
+            // The file is a running executable.
             Err(busy) if busy.kind() == io::ErrorKind::ExecutableFileBusy => Ok(None),
             swapped => swapped.map(|file| Some(file.is_some())),
         }
