@@ -12,10 +12,10 @@ use crate::{
 
 type Result<T> = std::result::Result<T, StoreError>;
 
-/// With their numbers.
+/// Steps paired with their numbers.
 type Steps = Vec<(u64, Step)>;
 
-/// A piece of a conversation with the agent. None is ever changed.
+/// One step of a conversation with the agent. Steps are immutable.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub request: RequestId,
@@ -27,22 +27,22 @@ pub struct Step {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Entry {
-    /// `lead` is what the workbench puts before the user's own `words`. Either may be empty.
+    /// A user message. `lead` is text that cas puts before the user's `words`. Either may be empty.
     Said {
         lead: String,
         words: String,
     },
     Reply {
         pieces: Vec<Piece>,
-        /// A hash of what came before the messages in its request.
+        /// A hash of the model, system prompt, tools and summary of the request.
         prefix: String,
-        /// Of that request and this reply, as the provider counted them.
+        /// The tokens of the request and this reply, as the provider counted them.
         tokens: Option<u32>,
     },
     Results(Vec<CallResult>),
-    /// The provider has rejected the reasoning before this.
+    /// The provider rejected the earlier reasoning, so it is no longer sent.
     Afresh,
-    /// The provider has rejected what earlier turns added since the last reply, and went on without it.
+    /// The provider rejected what earlier turns added since the last reply, so it is left out.
     Withheld,
 }
 
@@ -59,20 +59,20 @@ pub struct CallResult {
     pub id: String,
     pub content: String,
     pub is_error: bool,
-    /// What the user said to it, if it took approval.
+    /// The user's answer, if the call needed approval.
     pub approval: Option<String>,
 }
 
-/// What the model gets in place of a conversation up to and with number `through`.
+/// A summary that the model gets in place of the conversation up to and including `through`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     pub through: u64,
     pub text: String,
-    /// The user's messages, as they wrote them.
+    /// The user's messages, verbatim.
     pub words: Vec<String>,
 }
 
-/// Something that a turn did, for an undo.
+/// One effect of a turn, recorded so that it can be undone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UndoRecord {
     pub request: RequestId,
@@ -83,9 +83,9 @@ pub struct UndoRecord {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Effect {
-    /// The turn has changed files. Its record among the checkpoints says how.
+    /// The turn changed files. Its checkpoint record has the details.
     Files,
-    /// One file's change, as format 1 has it.
+    /// A change to one file, as store format 1 recorded it.
     File {
         path: PathBuf,
         before: Option<Bytes>,
@@ -95,7 +95,7 @@ pub enum Effect {
         tab: TabId,
         version: u64,
     },
-    /// It cannot be taken back.
+    /// A description of an effect that cannot be undone.
     Other(String),
 }
 
@@ -115,15 +115,15 @@ impl Bytes {
     }
 }
 
-/// A rejection, an undo or a redo in a tab, of which the agent has yet to be told.
+/// A rejection, undo or redo in a tab that the agent has not yet been told about.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Revision {
     pub tab: TabId,
-    /// The version that it made.
+    /// The tab version that it created.
     pub version: u64,
 }
 
-/// A yes that holds from now on, in one project.
+/// An approval that also covers later actions in one project.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SavedApproval {
     pub domain: String,
@@ -135,12 +135,12 @@ pub struct SavedApproval {
 pub struct ServerTab {
     pub name: String,
     pub tab: TabId,
-    /// It has none if it is the configuration's of that name.
+    /// `None` if the server is the one with this name in the configuration.
     pub server: Option<Server>,
 }
 
 impl Read<'_> {
-    /// The chain that ends with the session's last step, and the summary of what came before it.
+    /// Returns the latest summary, and the chain of steps from there to the session's last step.
     pub fn conversation(&self, session: &SessionId) -> Result<(Option<Summary>, Steps)> {
         let (mut chain, mut summary) = (Vec::new(), None);
         let mut next = self.last_step(session)?;
@@ -162,7 +162,7 @@ impl Read<'_> {
         STEPS.get(self.0, &session.0, number)
     }
 
-    /// All of them, in order.
+    /// Returns all the session's steps, oldest first.
     pub fn steps(&self, session: &SessionId) -> Result<Steps> {
         STEPS.all(self.0, &session.0)
     }
@@ -171,7 +171,7 @@ impl Read<'_> {
         Ok(CHAT_SUMMARIES.back_until(self.0, &session.0, ALL, |_| true)?.pop().map(|it| it.1))
     }
 
-    /// In order, going back no further than the one at which `enough` says so.
+    /// Returns the latest undo records, oldest first, back to the last that `enough` accepts.
     pub fn undo_records(
         &self,
         session: &SessionId,
@@ -180,7 +180,7 @@ impl Read<'_> {
         DEEDS.back_until(self.0, &session.0, ALL, enough)
     }
 
-    /// Oldest first, with their numbers.
+    /// Returns the session's revisions with their numbers, oldest first.
     pub fn revisions(&self, session: &SessionId) -> Result<Vec<(u64, Revision)>> {
         REVISIONS.all(self.0, &session.0)
     }
@@ -203,13 +203,13 @@ impl Writer<'_> {
         STEP_SUMMARIES.put(self.transaction, &session.0, summary.through, summary)
     }
 
-    /// It takes the place of those that stand for less.
+    /// Stores a chat summary, and removes the summaries that cover fewer exchanges.
     pub fn put_chat_summary(&self, session: &SessionId, summary: &Summary) -> Result<()> {
         CHAT_SUMMARIES.remove(self.transaction, &session.0, 0..=summary.through)?;
         CHAT_SUMMARIES.put(self.transaction, &session.0, summary.through, summary)
     }
 
-    /// Replaces deed `number`, or adds one, after which what was undone cannot be redone. Returns its number.
+    /// Replaces undo record `number`, or adds one and clears the redo history. Returns its number.
     pub fn put_undo_record(
         &self,
         session: &SessionId,
@@ -220,7 +220,7 @@ impl Writer<'_> {
             Some(n) => DEEDS.put(self.transaction, &session.0, n, record).map(|()| n),
             None => {
                 let last = self.undo_records(session, |record| !record.is_undone)?;
-                // Where turns overlapped, some of their deeds lie further back.
+                // If turns overlapped, some undone records are further back.
                 if last.iter().any(|(_, record)| record.is_undone) {
                     let all = self.undo_records(session, |_| false)?.into_iter();
                     for (number, _) in all.filter(|(_, record)| record.is_undone) {
@@ -240,7 +240,7 @@ impl Writer<'_> {
         REVISIONS.append(self.transaction, &session.0, revision).map(drop)
     }
 
-    /// Removes those up to and with number `through`.
+    /// Removes the revisions up to and including number `through`.
     pub fn remove_revisions(&self, session: &SessionId, through: u64) -> Result<()> {
         REVISIONS.remove(self.transaction, &session.0, 0..=through)
     }

@@ -1,4 +1,4 @@
-//! Copies of a store. A backup is a store like any other.
+//! Backs up and restores a store. A backup is an ordinary store file.
 
 use std::{
     fs::{self, File},
@@ -17,18 +17,18 @@ use crate::{
     tables::{APPROVALS, CHANNELS, INBOX, OUTBOX, SHARES, each_row, put_row},
 };
 
-/// Brought back later, these would give a right that was revoked, or act on a message a second time.
+/// Tables that a backup omits. Restoring them could revive a revoked right or repeat a message.
 const LEFT_OUT: [&str; 5] =
     [SHARES.name(), APPROVALS.name(), CHANNELS.name(), INBOX.name(), OUTBOX.name()];
 
 impl Store {
-    /// Writes the store as it is at one moment to a new file, while others go on using it.
+    /// Writes a consistent snapshot to a new file, while other processes keep using the store.
     pub fn back_up(&self, to: &Path) -> Result<(), StoreError> {
         write_store(to, |transaction| self.copy(transaction))
     }
 
-    /// Puts a copy of this store at `place`, which no process may have open. The file that was
-    /// there gets the name `aside`, which is returned.
+    /// Copies this store to `place`, which no process may have open. An existing file there is
+    /// renamed to `aside`, which is then returned.
     pub fn restore(&self, place: &Path, aside: PathBuf) -> Result<Option<PathBuf>, StoreError> {
         let held = match File::options().read(true).write(true).open(place) {
             Err(missing) if missing.kind() == io::ErrorKind::NotFound => None,
@@ -41,7 +41,7 @@ impl Store {
         let copy = fill(place, |transaction| self.copy(transaction))?;
         seal::remove(place);
         if held.is_some() {
-            // There is a store under the usual name at every moment.
+            // Link instead of renaming, so that a store exists at `place` at every moment.
             fs::hard_link(place, &aside).or_else(|_| copy_to_new(place, &aside))?;
             files::keep_over(copy, place)?;
         } else {
@@ -61,14 +61,14 @@ impl Store {
     }
 }
 
-/// For a disk that has no links.
+/// Copies a file atomically, for file systems without hard links.
 fn copy_to_new(from: &Path, to: &Path) -> io::Result<()> {
     let mut copy = files::beside(to, 0o600)?;
     io::copy(&mut File::open(from)?, &mut copy)?;
     files::keep_as(copy, to)
 }
 
-/// The file appears whole or not at all, and replaces none.
+/// Creates a store atomically, with the rows that `work` writes. Fails if `to` exists.
 pub(crate) fn write_store(
     to: &Path,
     work: impl FnOnce(&WriteTransaction) -> Result<(), StoreError>,

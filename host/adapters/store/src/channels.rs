@@ -1,4 +1,4 @@
-//! What is kept for chat services. Its JSON form is part of the store's format.
+//! The records of chat channels. Their JSON form is part of the store's format.
 
 use std::collections::BTreeSet;
 
@@ -12,36 +12,37 @@ use crate::{
 
 type Result<T> = std::result::Result<T, StoreError>;
 
+/// A channel's paired users, known chats and connection state.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Contacts {
     pub paired: Vec<String>,
-    /// One that has not been used, and when it expires.
+    /// The unused pairing code, if any, and when it expires.
     pub code: Option<(String, u64)>,
     pub chats: Vec<Chat>,
-    /// How its connection last stood.
+    /// The last known state of the channel's connection.
     pub state: String,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Chat {
     pub id: String,
-    /// Those who wrote in it while they were admitted.
+    /// The users who wrote in this chat while they were admitted.
     pub senders: BTreeSet<String>,
     pub is_group: bool,
 }
 
-/// A message that has come, or is to go.
+/// An incoming or outgoing chat message.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Post {
-    /// It stays the same through every attempt.
+    /// The id stays the same across retries.
     pub id: RequestId,
     pub chat: String,
-    /// Empty for one that is to go.
+    /// Empty for an outgoing message.
     pub sender: String,
     pub text: String,
-    /// For one that has come: its session may have acted on it.
+    /// Whether an incoming message was passed to its session, which may have acted on it.
     pub is_begun: bool,
-    /// For one that is to go: the chat's next one is a further part of the same text.
+    /// Whether the chat's next outgoing message continues the same text.
     pub has_more: bool,
 }
 
@@ -79,7 +80,7 @@ impl Read<'_> {
         Ok(CHANNELS.get(self.0, channel, 0)?.unwrap_or_default())
     }
 
-    /// With their numbers, oldest first.
+    /// Returns the messages in a mailbox with their numbers, oldest first.
     pub fn posts(&self, tray: Mailbox, channel: &str) -> Result<Vec<(u64, Post)>> {
         tray.table().all(self.0, channel)
     }
@@ -115,7 +116,7 @@ impl Writer<'_> {
         })
     }
 
-    /// Returns whether it is new.
+    /// Records a hash as seen, and returns whether it was new.
     pub fn mark_seen(&self, channel: &str, hash: u64) -> Result<bool> {
         let is_new = !self.has_seen(channel, hash)?;
         is_new

@@ -1,5 +1,5 @@
-//! The handles on the file. Opening it for writing takes the write lock and closing it commits, so
-//! that is put off until there is something to write.
+//! The redb handles for the store's file. The write handle is opened only at the first write,
+//! because opening it takes the write lock and closing it commits.
 
 use std::{
     fs, mem,
@@ -20,30 +20,30 @@ use redb::{
 
 use crate::{Failure, StoreError, db, seal};
 
-/// For the upper levels of the trees. The system caches the file, and a long-lived process fills
-/// whatever it is given.
+/// Enough for the upper levels of the B-trees. The OS caches the file anyway, and a long-lived
+/// process would fill a cache of any size.
 const CACHE_BYTES: usize = 2 << 20;
-/// How long to wait for a program that holds the whole file, such as a repair tool.
+/// How long to wait for a program that has locked the whole file, such as a repair tool.
 const OPEN_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Database {
-    /// `None` for one in memory.
+    /// `None` for an in-memory database.
     path: Option<PathBuf>,
     reader: Option<ReadOnlyDatabase>,
     writer: Mutex<Option<Arc<redb::Database>>>,
-    /// For a file that needs recovery where that cannot be written. It serves until a writer opens.
+    /// An in-memory recovery of a file that cannot be written. It is read until a writer opens.
     recovered_copy: Mutex<Option<redb::Database>>,
-    /// How the file looked when it passed a check at its opening.
+    /// The file's fingerprint, if it passed an integrity check when it was opened.
     checked: Option<seal::Look>,
-    /// Tells the file from another that takes its name.
+    /// Used to detect that another file has replaced this one.
     inode: Option<u64>,
-    /// So that checks take a small part of the time, however often the seal is found broken.
+    /// Rate-limits integrity checks, however often the seal is found broken.
     no_check_before: Mutex<Option<Instant>>,
     is_condemned: AtomicBool,
 }
 
 impl Database {
-    /// Unless it `is_trusted`, every page is checked before anything is read or written.
+    /// Opens the file. Unless `is_trusted`, every page is checked before any read or write.
     pub fn open(path: &Path, is_trusted: bool) -> Result<Self, StoreError> {
         match (seal::exists(path), fs::metadata(path)) {
             (_, Ok(about)) if !about.is_file() => {
@@ -61,7 +61,7 @@ impl Database {
                 (database.reader, database.checked) =
                     (Some(reader), (!is_trusted).then_some(before))
             }
-            // It is new, was left by a crash or is damaged, and only a writer can tell which.
+            // The file is new, needs crash recovery or is damaged. Only a writer can tell which.
             Err(_) => match open_writer(path, true) {
                 Ok(writer) => {
                     *database.writer.get_mut() = Some(writer.into());
@@ -80,7 +80,7 @@ impl Database {
         Ok(database)
     }
 
-    /// Checks every page, and changes nothing on the disk. It is only for reading.
+    /// Opens the file for reading only, and checks every page. Nothing on disk is changed.
     pub fn inspect(path: &Path) -> Result<Self, StoreError> {
         let mut database = Self::at(None);
         match open_reader(path, true) {
@@ -112,7 +112,7 @@ impl Database {
         }
     }
 
-    /// Spares the next process the check that this one has made.
+    /// Records a passed integrity check in the seal, so that the next process can skip it.
     pub fn seal(&self) {
         if let Some((path, looked)) = self.path.as_ref().zip(self.checked) {
             seal::set(path, looked);
@@ -153,14 +153,14 @@ impl Database {
             && let Err(TransactionError::Storage(StorageError::PreviousIo)) =
                 writer.try_begin_write()
         {
-            // After one failure of the disk's, a handle refuses everything. A new one finds out
-            // whether there is room again.
+            // After an I/O error a handle refuses everything. Drop it, so that the next write opens
+            // a new one and finds out whether there is disk space again.
             self.writer.lock().take_if(|current| Arc::ptr_eq(current, &writer));
         }
         result
     }
 
-    /// With whether the seal holds, which a write must not make it do if it does not.
+    /// Returns the write handle and whether the seal is valid. A write must not renew a broken one.
     pub fn for_writing(&self) -> Result<(Arc<redb::Database>, bool), StoreError> {
         let (is_sealed, was_open) = (self.vouch()?, self.writer.lock().is_some());
         let writer = self.writer()?;
@@ -170,12 +170,12 @@ impl Database {
         Ok((writer, is_sealed))
     }
 
-    /// Fails unless a write would go to the user's store and to a sound one. Much may have happened
-    /// to the file since a long-lived process opened it. Returns whether the seal holds.
+    /// Checks that the file has not been replaced or damaged since it was opened, which may be long
+    /// ago. Returns whether the seal is valid.
     fn vouch(&self) -> Result<bool, StoreError> {
         let Some(path) = &self.path else { return Ok(false) };
         if self.is_condemned.load(Ordering::Relaxed) {
-            return Err(StoreError::Damaged("an earlier read has shown it".into()));
+            return Err(StoreError::Damaged("an earlier read found damage".into()));
         } else if inode(path) != self.inode {
             return Err(StoreError::Replaced);
         } else if seal::comes_to_hold(path) {
@@ -190,7 +190,7 @@ impl Database {
         *not_before = Some(start + 10 * start.elapsed());
         match checked {
             Err(error) if error.is_damage() => Err(error),
-            // One that a crash has left can be checked only once a writer has recovered it.
+            // A file left by a crash can be checked only after a writer has recovered it.
             checked => Ok(checked.is_ok()),
         }
     }
@@ -213,7 +213,7 @@ impl Database {
         open_reader(path, true).err().filter(Failure::is_damage)
     }
 
-    /// Refuses all later writes, and has the next process check the whole file.
+    /// Refuses all later writes, and makes the next process check the whole file.
     pub fn condemn(&self) {
         self.is_condemned.store(true, Ordering::Relaxed);
         self.path.as_deref().inspect(|path| seal::remove(path));
@@ -223,7 +223,7 @@ impl Database {
 impl Drop for Database {
     fn drop(&mut self) {
         let Some(writer) = self.writer.get_mut().take() else { return };
-        // Closing it commits.
+        // Closing the handle commits, so leak it if the file is damaged or replaced.
         let Ok(is_sealed) = self.vouch() else { return mem::forget(writer) };
         drop(writer);
         if let Some(path) = self.path.as_ref().filter(|_| is_sealed) {
@@ -237,8 +237,8 @@ fn inode(path: &Path) -> Option<u64> {
 }
 
 fn open_reader(path: &Path, checks: bool) -> Result<ReadOnlyDatabase, StoreError> {
-    // Only a reader that keeps writers out can check which pages are marked as free, and so whether
-    // a write would go over one in use. Those that have the file open now have done that.
+    // Only an exclusive reader can check the free-page list, which shows whether a write would
+    // overwrite a live page. If other processes have the file open, they have already checked it.
     let alone = || {
         redb::Database::builder()
             .set_cache_size(CACHE_BYTES)

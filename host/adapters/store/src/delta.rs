@@ -1,8 +1,8 @@
-//! A version's text, stored whole or as a change to the version before it.
+//! The text of a tab's version, stored as a snapshot or as a delta against the previous version.
 
 use serde::{Deserialize, Serialize};
 
-/// Bounds the work of reading a version.
+/// The most deltas between snapshots, which bounds the work of reading a version.
 const LONGEST_CHAIN: u32 = 200;
 const STEP_OVERHEAD_BYTES: usize = 16;
 
@@ -20,13 +20,13 @@ pub enum Body {
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Step {
-    /// A range of bytes of the version before.
+    /// Copies a byte range of the previous version.
     Copy(usize, usize),
     Insert(String),
 }
 
 impl Body {
-    /// The body for `new`, given the text before it and that text's depth.
+    /// Encodes `new`, given the previous text and that text's delta depth.
     pub fn after(old: &str, depth: u32, new: &str) -> Self {
         if depth >= LONGEST_CHAIN {
             return Self::Snapshot(new.to_owned());
@@ -46,10 +46,10 @@ impl Body {
         }
     }
 
-    /// The text of the last body in a chain that starts with a snapshot; `None` if it is damaged.
+    /// Returns the text and depth at the end of a chain from a snapshot, or `None` if damaged.
     pub fn replay(chain: &[Self]) -> Option<(String, u32)> {
         let (Self::Snapshot(first), deltas) = chain.split_first()? else { return None };
-        // The text is put together once, at the end. Until then it is slices and where each starts.
+        // Track slices and their offsets, and join them only once, at the end.
         let (mut slices, mut depth) = (vec![(0, first.as_str())], 0);
         for delta in deltas {
             depth += 1;
@@ -64,7 +64,7 @@ impl Body {
                     next.push((length, text));
                     length += text.len();
                 }
-                // No version was ever longer, and each delta could double it.
+                // No valid version is longer, and each damaged delta could double the length.
                 (length <= cas_api::MAX_TEXT_BYTES).then_some(())?;
             }
             slices = (*own == depth).then_some(next)?;

@@ -1,4 +1,4 @@
-//! What can go wrong with a store, and what the user can do about it.
+//! The store's errors, with hints on what the user can do about them.
 
 use std::io;
 
@@ -12,7 +12,7 @@ pub enum StoreError {
     Database(redb::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("it is damaged, or is no store ({0})")]
+    #[error("it is damaged, or is not a cas store ({0})")]
     Damaged(String),
     #[error("a record cannot be read: {0}")]
     Record(#[from] serde_json::Error),
@@ -28,7 +28,7 @@ pub enum StoreError {
     Replaced,
 }
 
-/// An error that the work in a transaction may end with.
+/// An error type that a transaction's closure can return.
 pub trait Failure: From<StoreError> {
     fn is_damage(&self) -> bool;
 }
@@ -46,7 +46,7 @@ impl Failure for Error {
 }
 
 impl StoreError {
-    /// As the user gets to see it, after the words for what failed.
+    /// Converts this to an error for the user, prefixed with `what` failed.
     pub fn after(self, what: impl std::fmt::Display) -> Error {
         let code = if self.is_damage() { Code::StoreDamaged } else { Code::Store };
         let error = Error::failed(code, format!("{what}: {self}"));
@@ -74,7 +74,7 @@ impl From<StoreError> for Error {
     }
 }
 
-/// redb has an error type for each operation, and each converts to its general one.
+/// Converts any of redb's error types, and classifies corruption as damage.
 pub(crate) fn db(error: impl Into<redb::Error>) -> StoreError {
     use io::ErrorKind::{InvalidData, UnexpectedEof};
 

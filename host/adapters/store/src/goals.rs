@@ -1,4 +1,4 @@
-//! Goals' logs. There is no way to alter or remove an event.
+//! The goals' event logs. They are append-only: no event can be altered or removed.
 
 use cas_api::GoalId;
 use cas_goals::Record;
@@ -11,7 +11,7 @@ use crate::{
 type Result<T> = std::result::Result<T, StoreError>;
 
 impl Read<'_> {
-    /// Oldest first.
+    /// Returns the ids of all goals, oldest first.
     pub fn goals(&self) -> Result<impl Iterator<Item = GoalId> + use<>> {
         let last = GOALS.back_until(self.0, "", ALL, |()| true)?.pop();
         Ok((1..=last.map_or(0, |(number, ())| number)).map(GoalId))
@@ -21,7 +21,7 @@ impl Read<'_> {
         Ok(GOAL_EVENTS.back_until(self.0, &goal.to_string(), ALL, |_| true)?.pop().map(|it| it.1))
     }
 
-    /// All but the first `known`.
+    /// Returns the goal's events in order, skipping the first `known`.
     pub fn goal_events(
         &self,
         goal: GoalId,

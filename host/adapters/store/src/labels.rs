@@ -1,5 +1,5 @@
-//! A session's list of its tabs. Every message is held against all of their titles, so those lie
-//! many to a row, and apart from what changes with each version.
+//! The index of a session's tabs. Every message is matched against all their titles, so labels are
+//! packed many to a row, apart from the fields that change with each version.
 
 use cas_api::{Kind, SessionId, TabId};
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 
 const LABELS_IN_A_ROW: usize = 256;
 
-/// What a tab can be found by.
+/// The fields by which a tab is looked up.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
 pub struct Label {
@@ -25,7 +25,7 @@ pub struct Label {
     pub has_file: bool,
 }
 
-/// Without the fields' names, which would be most of it.
+/// A label's stored form. It is a tuple, since field names would take most of the space.
 type Stored = (TabId, String, Kind, Option<String>, bool, bool);
 
 impl From<Stored> for Label {
@@ -48,7 +48,7 @@ impl Tab {
 }
 
 impl Read<'_> {
-    /// Of the open tabs and the closed ones, oldest first.
+    /// Returns the labels of the session's open and closed tabs, oldest first.
     pub fn labels(&self, session: &SessionId) -> Result<Vec<Label>> {
         let rows = LABELS.all(self.0, &session.0)?;
         let mut labels = Vec::with_capacity(rows.iter().map(|(_, row)| row.len()).sum());
@@ -56,7 +56,7 @@ impl Read<'_> {
         Ok(labels)
     }
 
-    /// Oldest first.
+    /// Returns the tabs whose label `is_wanted` accepts, oldest first.
     pub fn tabs_where(
         &self,
         session: &SessionId,

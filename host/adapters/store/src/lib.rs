@@ -43,12 +43,12 @@ use tables::META;
 pub use waiting::Waiting;
 pub use write::Writer;
 
-/// Goes up, with a migration, whenever a record changes: an older process that shares the file
-/// would drop a new field when it rewrites the record. A new table needs neither. The row that
-/// holds this number keeps its form in every format.
+/// The store's format version. Raise it, with a migration, whenever a record changes, because an
+/// older process that shares the file would drop a new field when it rewrites the record. A new
+/// table needs neither. The row that holds this number has the same form in every format.
 pub const FORMAT: u64 = 2;
-/// Every record of this format and of those after it is a valid one of today's, so the first write
-/// only has to raise the number.
+/// The oldest format whose records are all valid in the current one. To migrate from it, the first
+/// write only has to raise the number.
 const FIRST_FORMAT: u64 = 1;
 const FORMAT_KEY: &str = "format";
 
@@ -63,12 +63,12 @@ impl Store {
         Self::on(Database::open(path, seal::holds(path))?)
     }
 
-    /// As [`open`](Self::open), after checking every page whether or not there is cause to.
+    /// Like [`open`](Self::open), but always checks every page first.
     pub fn open_checked(path: &Path) -> Result<Self, StoreError> {
         Self::on(Database::open(path, false)?)
     }
 
-    /// As [`open_checked`](Self::open_checked), only to read it, and with no change to the disk.
+    /// Like [`open_checked`](Self::open_checked), but read-only and without changing the disk.
     pub fn inspect(path: &Path) -> Result<Self, StoreError> {
         Self::on(Database::inspect(path)?)
     }
@@ -107,17 +107,17 @@ impl Store {
         })
     }
 
-    /// Does now what the first write would have to do. That write reports any failure.
+    /// Opens the write handle ahead of the first write. That write reports any failure.
     pub fn warm_up(&self) {
         let _ = self.guarded(|| self.database.for_writing());
     }
 
-    /// Decodes every record, and gives each table's name and its number of rows.
+    /// Decodes every record, and returns each table's name and number of rows.
     pub fn census(&self) -> Result<Vec<(&'static str, u64)>, StoreError> {
         self.guarded(|| tables::census(&self.database.snapshot()?))
     }
 
-    /// Once damage shows, nothing more is written. redb may show it by a panic.
+    /// Runs `work`, and blocks all later writes if it finds damage, which may be a panic in redb.
     fn guarded<T, E: Failure>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         let result = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
             Err(self.database.find_damage().unwrap_or_else(|| panic::resume_unwind(panic)).into())

@@ -1,4 +1,4 @@
-//! Queries.
+//! Queries for sessions, exchanges, drafts and tabs.
 
 use cas_api::{RequestId, SessionId, TabId};
 
@@ -13,6 +13,7 @@ use crate::{
 
 type Result<T> = std::result::Result<T, StoreError>;
 
+/// A consistent, read-only view of the store.
 pub struct Read<'t>(pub(crate) &'t dyn Rows);
 
 impl Read<'_> {
@@ -24,7 +25,7 @@ impl Read<'_> {
         LATEST.get(self.0, directory, 0)
     }
 
-    /// Oldest first.
+    /// Returns all sessions, oldest first.
     pub fn sessions(&self) -> Result<Vec<Session>> {
         let ids = SESSION_LIST.all(self.0, "")?;
         ids.iter().filter_map(|(_, id)| self.session(id).transpose()).collect()
@@ -34,8 +35,8 @@ impl Read<'_> {
         EXCHANGES.get(self.0, &session.0, number)
     }
 
-    /// In order, the exchanges after number `after`, going back no further than the one at which
-    /// `enough` says so. It sees them newest first.
+    /// Returns the exchanges after number `after`, oldest first. The search runs from the newest
+    /// backwards, and stops after the first exchange that `enough` accepts.
     pub fn exchanges(
         &self,
         session: &SessionId,
@@ -45,7 +46,7 @@ impl Read<'_> {
         EXCHANGES.back_until(self.0, &session.0, after + 1..=u64::MAX, enough)
     }
 
-    /// Newest first, one at a time, for as long as `wants_more` says so.
+    /// Passes the session's exchanges to `wants_more`, newest first, until it returns false.
     pub fn each_exchange(
         &self,
         session: &SessionId,
@@ -54,7 +55,7 @@ impl Read<'_> {
         EXCHANGES.back_while(self.0, &session.0, wants_more)
     }
 
-    /// Oldest first.
+    /// Returns the session's drafts, oldest first.
     pub fn drafts(&self, session: &SessionId) -> Result<Vec<Draft>> {
         let mut drafts: Vec<_> =
             DRAFTS.all(self.0, &session.0)?.into_iter().map(|(_, draft)| draft).collect();
@@ -66,7 +67,7 @@ impl Read<'_> {
         TABS.get(self.0, &id.0, 0)
     }
 
-    /// Open and closed, oldest first.
+    /// Returns the session's open and closed tabs, oldest first.
     pub fn tabs(&self, session: &SessionId) -> Result<Vec<Tab>> {
         self.tabs_where(session, |_| true)
     }
@@ -99,7 +100,7 @@ impl Read<'_> {
     pub(crate) fn content_and_depth(&self, tab: &TabId, number: u64) -> Result<(String, u32)> {
         let is_snapshot = |body: &Body| matches!(body, Body::Snapshot(_));
         let chain = BODIES.back_until(self.0, &tab.0, 0..=number, is_snapshot)?;
-        // A delta that has lost the one before it must not be applied to another text.
+        // If the chain has a gap, a delta would be applied to the wrong text.
         let reaches =
             chain.first().is_some_and(|(first, _)| first + chain.len() as u64 == number + 1);
         Body::replay(&Vec::from_iter(chain.into_iter().map(|(_, body)| body)))

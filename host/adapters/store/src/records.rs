@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 pub type PluginState = BTreeMap<String, String>;
 
-/// Seconds since 1970.
+/// Returns the current time in seconds since 1970.
 pub fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs())
 }
@@ -15,31 +15,31 @@ pub fn now() -> u64 {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     pub id: SessionId,
-    /// The user's name for it.
+    /// The name that the user gave the session.
     pub title: Option<String>,
-    /// For display and for finding the latest session, so a lossy form of the path will do.
+    /// The working directory. It is only displayed and looked up, so a lossy path is enough.
     pub directory: String,
     pub updated: u64,
     /// Goes up with every change, so that a watcher needs to read only this record.
     pub revision: u64,
-    /// Tells it from one that had its id and was deleted. Zero until it is stored.
+    /// A random number that tells this from a deleted session with the same id. Zero until stored.
     #[serde(default)]
     pub birth: u64,
     pub active: Option<TabId>,
     /// The tab that an undo would reopen, because nothing was done since it was closed.
     pub just_closed: Option<TabId>,
-    /// Whether a plain undo, and a plain redo, is about a turn of the agent's and not about a tab.
+    /// Whether a plain undo (and below, a plain redo) applies to an agent's turn instead of a tab.
     #[serde(default)]
     pub undoes_agent: bool,
     #[serde(default)]
     pub redoes_agent: bool,
-    /// Whether the messages that continue its conversation go to the agent.
+    /// Whether the session is in agent mode, where follow-up messages go to the agent.
     #[serde(default)]
     pub agent: bool,
-    /// The autonomy that the user has chosen for it.
+    /// The autonomy level that the user chose for the session.
     #[serde(default)]
     pub autonomy: Option<Autonomy>,
-    /// The autonomy that a message last named for itself. The conversation goes on with no more.
+    /// The autonomy level that a message last set for itself. It caps follow-up messages.
     #[serde(default)]
     pub last_autonomy: Option<Autonomy>,
 }
@@ -66,16 +66,16 @@ impl Session {
     }
 }
 
-/// A message of the user's and all that came of it.
+/// A user's message and everything that resulted from it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Exchange {
     pub request: RequestId,
     pub time: u64,
-    /// False while it is going on, and after a crash.
+    /// False while the exchange is in progress, and after a crash.
     pub ended: bool,
     pub attachment: Option<String>,
     pub passage: Option<Passage>,
-    /// Whether it went to the agent, whose steps have the whole of it.
+    /// Whether the agent handled the message. If so, the agent's steps hold the full record.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_agent_s: bool,
     /// Whether the user has agreed to send the attachment with its credentials.
@@ -84,12 +84,12 @@ pub struct Exchange {
     pub messages: Vec<Message>,
 }
 
-/// Those of one message. They are apart from it, so that reading a chat reads none.
+/// The images of one message. They are stored separately, so that reading a chat loads none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Images {
-    /// The model that took them, if one did.
+    /// The model that accepted the images, if any did.
     pub model: Option<String>,
-    /// Each one's media type, and its bytes in base64.
+    /// Each image's media type, and its bytes in base64.
     pub all: Vec<(String, String)>,
 }
 
@@ -114,7 +114,7 @@ impl Message {
     }
 }
 
-/// Reasoning in the form that its provider wants back.
+/// A model's reasoning, in the form in which its provider needs it sent back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReasoningBlock {
     pub provider: String,
@@ -147,6 +147,7 @@ impl Tab {
     }
 }
 
+/// The link between a tab and the file that it was opened from or saved to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Binding {
     pub path: PathBuf,
@@ -154,7 +155,7 @@ pub struct Binding {
     pub version: u64,
 }
 
-/// Undo and redo add versions too. `undo` and `redo` link the two stacks through the history.
+/// A version's metadata. Undo and redo add versions too, and two fields link their stacks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Version {
     #[serde(flatten)]
@@ -165,11 +166,10 @@ pub struct Version {
     pub undo: Option<u64>,
     /// The version that a redo would restore.
     pub redo: Option<u64>,
-    /// Whether it is more of the same typing, or the same turn, as the version before. They count as
-    /// one change.
+    /// Whether this continues the previous version's typing or turn. The two count as one change.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub continues: bool,
-    /// The turn of the agent's that made it.
+    /// The agent's turn that created this version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn: Option<RequestId>,
     /// The version that it was made from, if that is not the one before it.
@@ -178,10 +178,10 @@ pub struct Version {
     /// The client that typed it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub writer: Option<u64>,
-    /// Whether it is an undo of a change that was not in the tab's file.
+    /// Whether this version undoes a change that was never saved to the tab's file.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub undoes_unsaved: bool,
-    /// Set if the user made it by taking text that a model or a plugin wrote.
+    /// Set if the user created this version by accepting text from a model or a plugin.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub taken_from: Option<Taken>,
 }
@@ -190,7 +190,7 @@ pub struct Version {
 #[serde(rename_all = "kebab-case")]
 pub enum Taken {
     Draft,
-    /// The rest of that change is in an earlier version.
+    /// The user accepted an offer. The rest of that change is in an earlier version.
     Offer,
 }
 
@@ -221,7 +221,7 @@ pub struct Draft {
     pub time: u64,
     pub text: String,
     pub problem: Option<String>,
-    /// Whether it holds the lines that gave way to the user's in a merge.
+    /// Whether this is an offer: the lines that lost to the user's in a merge conflict.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_offer: bool,
     /// The client that typed the lines of an offer.

@@ -1,5 +1,5 @@
-//! A record as it lies in the file. It says what it is and has a checksum, so that damage is never
-//! read as text, and so that it can be found when the pages that led to it are gone.
+//! The on-disk encoding of a record. Each row has its own key and checksum, so that damage is never
+//! read as text, and salvage can find the row when the pages that led to it are lost.
 //!
 //! ```text
 //! MARK, checksum: u32, length: u32, time: u64, number: u64, table, 0xff, owner, 0xff, JSON
@@ -11,7 +11,7 @@ use std::time::UNIX_EPOCH;
 
 use crate::StoreError;
 
-/// No UTF-8 text has this byte, so no text of the user's can pass for a row.
+/// This byte never occurs in UTF-8, so no user text can be mistaken for a row.
 const SEPARATOR: u8 = 0xff;
 pub const MARK: [u8; 4] = [SEPARATOR, b'c', b'a', b's'];
 
@@ -43,7 +43,7 @@ impl<'a> Row<'a> {
         bytes
     }
 
-    /// The whole row that `bytes` start with, if there is one.
+    /// Decodes the row at the start of `bytes`. Returns `None` if it is incomplete or damaged.
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
         let (checksum, rest) = bytes.strip_prefix(&MARK)?.split_first_chunk()?;
         let (length, rest) = rest.split_first_chunk()?;
@@ -60,7 +60,7 @@ impl<'a> Row<'a> {
         Some(Self { table, owner, number, time, json: parts.next()? })
     }
 
-    /// As [`decode`](Self::decode), for bytes that were found under this key.
+    /// Like [`decode`](Self::decode), but also checks that the row has the expected key.
     pub fn at(table: &str, key: (&str, u64), bytes: &'a [u8]) -> Result<Self, StoreError> {
         let row =
             Self::decode(bytes).filter(|row| (row.table, (row.owner, row.number)) == (table, key));

@@ -1,8 +1,8 @@
-//! Makes a store of the tabs and chats that are left in a damaged one.
+//! Builds a new store from the tabs and chats that are still readable in a damaged one.
 //!
-//! It searches the bytes for rows and follows none of redb's pages, so it does not matter which of
-//! those are lost. Pages that are no longer in use can make up for a lost row, and can also bring
-//! back what was deleted. So nothing that grants a right or sets work going is taken.
+//! It scans the raw bytes for rows and ignores redb's page structure, so lost pages do not matter.
+//! Freed pages can supply a lost row, but can also bring back a deleted one. So nothing that grants
+//! a right or starts work is recovered.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -26,31 +26,31 @@ type Result<T> = std::result::Result<T, StoreError>;
 /// The newest row for each table, owner and number.
 struct Found<'a>(BTreeMap<(&'a str, &'a str, u64), Row<'a>>);
 
-/// The session of the tabs whose own is not known.
+/// The id of the session that gets the tabs whose own session is unknown.
 const ORPHANAGE: &str = "salvaged";
 
 #[derive(Debug, Default)]
 pub struct Salvaged {
     pub sessions: usize,
     pub tabs: usize,
-    /// The titles of those that are at an earlier version than they were.
+    /// The titles of the tabs that lost their newest versions.
     pub set_back: Vec<String>,
-    /// The titles of those that have lost some earlier version.
+    /// The titles of the tabs that lost some earlier version.
     pub with_gaps: Vec<String>,
-    /// Not counting those after the last one that is left of a chat.
+    /// The number of exchanges lost, not counting any after a chat's last surviving one.
     pub lost_exchanges: u64,
-    /// The titles of those of which no version is left.
+    /// The titles of the tabs that have no readable version.
     pub lost: Vec<String>,
 }
 
-/// `from` is only read.
+/// Writes what can be recovered from `from` to a new store at `to`. `from` is not changed.
 pub fn salvage(from: &Path, to: &Path) -> Result<Salvaged> {
     let bytes = fs::read(from)?;
     let (found, mut salvaged) = (Found::search(&bytes), Salvaged::default());
     match found.record(META.name(), FORMAT_KEY)? {
         Some(other) if other > FORMAT => return Err(StoreError::Newer(other)),
         None if found.0.is_empty() => {
-            return Err(std::io::Error::other("it holds no record").into());
+            return Err(std::io::Error::other("it has no readable records").into());
         }
         _ => {}
     }

@@ -1,8 +1,8 @@
-//! Whether a store can be opened without checking every page, which takes time in proportion to it.
+//! The seal, which lets a store be opened without the slow check of every page.
 //!
-//! redb trusts a file that was closed cleanly. So a small file beside it notes how the store looked
-//! when cas last wrote it, and when it was last checked. A seal that is wrong or missing costs a
-//! check and nothing else, so none is locked or flushed.
+//! redb trusts a file that was closed cleanly. The seal is a small file next to the store with its
+//! fingerprint after cas's last write, and the time of the last check. A wrong or missing seal only
+//! costs a check, so seals are never locked or synced.
 
 use std::{
     fs,
@@ -17,13 +17,13 @@ use cas_os::{access, files};
 
 use crate::now;
 
-/// A disk can change a file and leave its times alone.
+/// A seal expires, because a failing disk can change a file without changing its timestamps.
 const LIFE_SECONDS: u64 = 24 * 60 * 60;
 const LONGEST_COMMIT: Duration = Duration::from_millis(25);
 
 pub type Look = [u8; 8];
 
-/// Changes whenever the file does.
+/// Returns a fingerprint of the store's metadata, which changes whenever the file does.
 pub fn look(store: &Path) -> Look {
     let mut hasher = DefaultHasher::new();
     files::stamp(store).hash(&mut hasher);
@@ -37,7 +37,7 @@ pub fn holds(store: &Path) -> bool {
     *looked == look(store) && age.is_some_and(|age| age < LIFE_SECONDS)
 }
 
-/// As [`holds`], giving a process that is in the middle of a commit the time to renew it.
+/// Like [`holds`], but waits briefly for a process that is committing to renew the seal.
 pub fn comes_to_hold(store: &Path) -> bool {
     let start = Instant::now();
     while !holds(store) {
@@ -53,12 +53,12 @@ pub fn exists(store: &Path) -> bool {
     place(store).exists()
 }
 
-/// For a store that looked like this and has passed a check.
+/// Seals a store that had this fingerprint and has just passed a check.
 pub fn set(store: &Path, looked: Look) {
     let _ = write(store, &[looked, now().to_le_bytes()].concat(), true);
 }
 
-/// After a write of cas's own. The time of the last check stays.
+/// Updates the fingerprint after a write by cas, and keeps the time of the last check.
 pub fn renew(store: &Path) {
     let _ = write(store, &look(store), false);
 }

@@ -10,12 +10,12 @@ use crate::{
 
 type Result<T> = std::result::Result<T, StoreError>;
 
-/// A link that shows one tab.
+/// A share link, which shows one tab.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Share {
     pub secret: String,
     pub tab: TabId,
-    /// Seconds since 1970.
+    /// When the link expires, in seconds since 1970.
     pub expires: u64,
 }
 
@@ -25,7 +25,7 @@ impl Read<'_> {
         Ok(SERVED.all(self.0, "")?.into_iter().map(|(_, exchange)| exchange).collect())
     }
 
-    /// With their numbers, oldest first.
+    /// Returns the share links with their numbers, oldest first.
     pub fn shares(&self) -> Result<Vec<(u64, Share)>> {
         SHARES.all(self.0, "")
     }

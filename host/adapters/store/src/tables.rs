@@ -25,7 +25,7 @@ pub const META: Table<u64> = Table::new("cas.meta");
 /// Every session, in order of creation, under the owner `""`.
 pub const SESSION_LIST: Table<SessionId> = Table::new("session-list");
 pub const SESSIONS: Table<Session> = Table::new("sessions");
-/// By directory: the session last written there.
+/// By directory: the session that was last written there.
 pub const LATEST: Table<SessionId> = Table::new("latest-session");
 pub const EXCHANGES: Table<Exchange> = Table::new("exchanges");
 /// By session, in order of arrival.
@@ -36,18 +36,18 @@ pub const DRAFTS: Table<Draft> = Table::new("drafts");
 /// By session, in order of creation.
 pub const LABELS: Table<Vec<Label>> = Table::new("session-tabs");
 pub const TABS: Table<Tab> = Table::new("tabs");
-/// By tab. Apart from the bodies, so that listing a history reads no text.
+/// By tab. It is separate from the bodies, so that listing a history reads no text.
 pub const VERSIONS: Table<Version> = Table::new("versions");
 pub const BODIES: Table<Body> = Table::new("bodies");
 pub const FAILED_RUNS: Table<FailedRun> = Table::new("failed-runs");
 /// By plugin: all of its private state.
 pub const STATE: Table<PluginState> = Table::new("plugin-state");
 pub const STEPS: Table<Step> = Table::new("agent-steps");
-/// By session and the last step, or the last exchange, that each stands for.
+/// By session and the last step that the summary covers, or the last exchange for a chat.
 pub const STEP_SUMMARIES: Table<Summary> = Table::new("agent-summaries");
 pub const CHAT_SUMMARIES: Table<Summary> = Table::new("chat-summaries");
 pub const DEEDS: Table<UndoRecord> = Table::new("agent-deeds");
-/// By session: what the user has taken back since the agent was last told.
+/// By session: what the user has rejected, undone or redone since the agent was last told.
 pub const REVISIONS: Table<Revision> = Table::new("agent-revisions");
 /// By project.
 pub const APPROVALS: Table<Vec<SavedApproval>> = Table::new("approvals");
@@ -65,7 +65,7 @@ pub const GOAL_EVENTS: Table<cas_goals::Record> = Table::new("goal-events");
 pub const CHANNELS: Table<Contacts> = Table::new("channels");
 pub const INBOX: Table<Post> = Table::new("channel-inbox");
 pub const OUTBOX: Table<Post> = Table::new("channel-outbox");
-/// By channel and the hash of a message's id, or of a piece of news: when it was dealt with.
+/// By channel and the hash of a message's id or of a notification: when it was handled.
 pub const SEEN: Table<u64> = Table::new("channel-seen");
 
 pub fn census(snapshot: &ReadTransaction) -> Result<Vec<(&'static str, u64)>, StoreError> {
@@ -84,10 +84,10 @@ pub const ALL: RangeInclusive<u64> = 0..=u64::MAX;
 
 type Key = (&'static str, u64);
 type Definition = TableDefinition<'static, Key, &'static [u8]>;
-/// Takes a row's number and JSON, and says whether to go on.
+/// Receives a row's number and JSON, and returns whether to continue.
 type Visitor<'a> = &'a mut dyn FnMut(u64, &[u8]) -> Result<bool, StoreError>;
 
-/// Either kind of transaction, for reading.
+/// Read access to rows, through either a read or a write transaction.
 pub trait Rows {
     /// Visits an owner's rows from the highest number down.
     fn visit(
@@ -157,13 +157,13 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         TableDefinition::new(self.0)
     }
 
-    /// Fails for a record that would not be written back whole.
+    /// Counts the rows. Fails if decoding and re-encoding a record would lose data.
     fn count(&self, snapshot: &ReadTransaction) -> Result<(&'static str, u64), StoreError> {
         let mut count = 0;
         each_row(snapshot, self.0, |row| {
             let again = serde_json::to_value(serde_json::from_slice::<T>(row.json)?)?;
             if !holds_all_of(&again, &serde_json::from_slice(row.json)?) {
-                let why = format!("a row of `{}` has more than this cas knows", self.0);
+                let why = format!("a row of `{}` has data that this cas does not know", self.0);
                 return Err(StoreError::Record(serde::de::Error::custom(why)));
             }
             count += 1;
@@ -180,7 +180,7 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         self.back_until(rows, owner, ALL, |_| false)
     }
 
-    /// The rows from the last one that `is_first` accepts onward, in order.
+    /// Reads backwards up to a row that `is_first` accepts, and returns the rows read, in order.
     pub fn back_until(
         &self,
         rows: &dyn Rows,

@@ -1,4 +1,4 @@
-//! The messages that a session has accepted and not begun.
+//! The queue of messages that a session has accepted but not yet started.
 
 use cas_api::{RequestId, SessionId};
 use serde::{Deserialize, Serialize};
@@ -11,12 +11,12 @@ type Result<T> = std::result::Result<T, StoreError>;
 pub struct Waiting {
     pub request: RequestId,
     pub text: String,
-    /// The lock file of the process that will run it. A message that has none is held.
+    /// The lock file of the process that will run the message. With `None` it is on hold.
     pub runner: Option<String>,
 }
 
 impl Read<'_> {
-    /// Oldest first.
+    /// Returns the session's waiting messages, oldest first.
     pub fn waiting(&self, session: &SessionId) -> Result<Vec<Waiting>> {
         Ok(WAITING.all(self.0, &session.0)?.into_iter().map(|(_, message)| message).collect())
     }
@@ -27,7 +27,7 @@ impl Writer<'_> {
         WAITING.append(self.transaction, &session.0, message).map(drop)
     }
 
-    /// Returns whether the message was there.
+    /// Removes a waiting message, and returns whether it was there.
     pub fn remove_waiting(&self, session: &SessionId, request: RequestId) -> Result<bool> {
         let Some((number, _)) = self.find_waiting(session, request)? else { return Ok(false) };
         WAITING.remove(self.transaction, &session.0, number..=number).map(|()| true)

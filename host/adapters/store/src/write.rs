@@ -1,4 +1,4 @@
-//! Changes. There is no way to alter a version, and only deleting its tab removes one.
+//! Writes to sessions and tabs. A version is immutable, and only deleting its tab removes it.
 
 use std::ops::Deref;
 
@@ -115,7 +115,7 @@ impl<'t> Writer<'t> {
         STATE.put(self.transaction, plugin, 0, state)
     }
 
-    /// Destroys a tab with its versions and its drafts.
+    /// Deletes a tab with its versions and its drafts.
     pub fn delete_tab(&self, tab: &Tab) -> Result<()> {
         self.set_label(tab, None)?;
         for draft in self.drafts(&tab.session)?.iter().filter(|draft| draft.tab.id == tab.id) {
@@ -124,7 +124,7 @@ impl<'t> Writer<'t> {
         self.remove_rows_of(&tab.id)
     }
 
-    /// Destroys a session with all that belongs to it.
+    /// Deletes a session with everything that belongs to it.
     pub fn delete_session(&self, session: &Session) -> Result<()> {
         let (transaction, id) = (self.transaction, &session.id);
         self.labels(id)?.iter().try_for_each(|tab| self.remove_rows_of(&tab.id))?;
