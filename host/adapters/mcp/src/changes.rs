@@ -1,4 +1,4 @@
-//! Notices that a server's tools have changed.
+//! Detects the notification that a server's tools have changed.
 
 use std::sync::{
     Arc,
@@ -12,8 +12,8 @@ use rmcp::{
     transport::Transport,
 };
 
-/// Sees the notice on its way in. The library's own handler runs in another task, and so may hear of
-/// it only after the result that followed it has been used.
+/// A transport that sets a flag as soon as the notification arrives. rmcp's own handler runs in
+/// another task, and may see it only after the result that followed it has been used.
 pub struct Watched<T> {
     pub transport: T,
     pub have_tools_changed: Arc<AtomicBool>,

@@ -1,5 +1,5 @@
-//! Servers of the Model Context Protocol as toolboxes. A server that is a program runs in the
-//! sandbox, and one at an address is reached through the permission check.
+//! Makes Model Context Protocol (MCP) servers available as toolboxes. A local server runs in the
+//! sandbox, and requests to a remote one go through the permission check.
 
 mod changes;
 mod link;
@@ -21,13 +21,13 @@ pub type Secrets = Arc<dyn Fn(&str) -> Result<Option<String>, Error> + Send + Sy
 pub struct Mcp {
     pub configured: BTreeMap<String, Server>,
     pub runtime: Arc<Runtime>,
-    /// The host's own.
+    /// The host's own permissions, not those of a plugin.
     pub permissions: Arc<Permissions>,
     pub sandbox: Arc<OsSandbox>,
     pub secrets: Secrets,
-    /// The variables that hold secrets, which no program inherits.
+    /// The environment variables that hold secrets. No server inherits them.
     pub secret_names: Vec<String>,
-    /// How long a server may take over one call.
+    /// The timeout for one tool call.
     pub wait_policy: Duration,
 }
 
@@ -47,7 +47,7 @@ impl Connector for Mcp {
     }
 }
 
-/// Fails if the keys do not belong together.
+/// Validates a server's configuration. Fails if its keys do not fit together.
 pub fn check(server: &Server) -> Result<(), String> {
     let Server { url, secret, header, headers, command, .. } = server.clone();
     let is_only_address =

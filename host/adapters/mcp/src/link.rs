@@ -1,4 +1,4 @@
-//! The way to a server: HTTP, or the input and output of a program.
+//! The transport to an MCP server: HTTP, or the stdin and stdout of a local program.
 
 use std::sync::Arc;
 
@@ -20,10 +20,10 @@ const LAST_WORDS_BYTES: usize = 1000;
 
 pub struct Link {
     permissions: Arc<Permissions>,
-    /// For the policy: its origin, or its command line.
+    /// The server's identity in the policy: its origin or its command line.
     known_as: String,
     is_program: bool,
-    /// For the user and the log. It has no query, which may hold a token.
+    /// The server as shown to the user and logged. It omits the query, which may hold a token.
     pub place: String,
     pub reach: Reach,
     is_unconfined: bool,
@@ -78,7 +78,7 @@ impl Link {
         Ok((link, way))
     }
 
-    /// Comes before each request, under the policy as it is then.
+    /// Runs the permission check under the current policy. Call it before each request.
     pub fn admit(&self, bytes: usize) -> Result<(), Error> {
         let current = self.permissions.current()?;
         current.check(&match self.is_program {
@@ -97,7 +97,7 @@ impl Link {
     }
 
     pub fn failure(&self, cause: impl std::fmt::Display) -> Error {
-        // A proxy's error page says nothing that its status does not.
+        // Drop a proxy's HTML error page, which adds nothing to the status.
         let cause = cause.to_string();
         let page = ["<!", "<html", "<HTML"].iter().filter_map(|start| cause.find(start)).min();
         let cause = cause[..page.unwrap_or(cause.len())].trim_end_matches([':', ' ', '\n']);
@@ -108,7 +108,7 @@ impl Link {
         }
     }
 
-    /// What to do about a server that does not start.
+    /// Returns a hint for the user about a server that does not start.
     pub fn advice(&self) -> &'static str {
         match (self.is_program, self.reach) {
             (true, Reach::Granted) => {
@@ -119,7 +119,7 @@ impl Link {
         }
     }
 
-    /// Gives a program, whose input has ended, a moment to end by itself.
+    /// Gives a local server a moment to exit after its stdin has closed, and then kills it.
     pub async fn stop(&self) {
         let program = self.program.lock().take();
         if let Some((mut running, kill)) = program

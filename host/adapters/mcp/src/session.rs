@@ -1,4 +1,4 @@
-//! One connection: the handshake of whichever revision the server has, its tools, and their calls.
+//! One MCP connection: the handshake for any protocol revision, the tool list, and tool calls.
 
 use std::{
     collections::HashSet,
@@ -36,7 +36,7 @@ use crate::{
     link::{Link, Way},
 };
 
-/// A program may have to be downloaded first.
+/// The start-up timeout. It is long because a server may have to be downloaded first.
 const START_TIME: Duration = Duration::from_secs(60);
 pub const LEAVE_TIME: Duration = Duration::from_millis(300);
 const NAME_CHARS: usize = 24;
@@ -66,7 +66,7 @@ pub struct Session {
     has_failed: bool,
 }
 
-/// A program is swept after its work, also if that is cancelled.
+/// Runs [`Permit::sweep`] after a local server's work, even if that work is cancelled.
 struct CleanupGuard(Option<Arc<dyn Permit>>);
 
 impl CleanupGuard {
@@ -90,8 +90,8 @@ impl Session {
         server: &Server,
         project: &Project,
     ) -> Result<(Self, Vec<OfferedTool>), Error> {
-        // Servers of the older revisions end or hang if anything comes before `initialize`. So a
-        // program gets that first, and is started again if it knows only the newer way.
+        // Servers of older revisions exit or hang if anything precedes `initialize`. So a local
+        // server gets that first, and is restarted if it supports only the newer handshake.
         let preferred_versions = vec![ProtocolVersion::LATEST];
         let mut modes = match server.url {
             Some(_) => vec![ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }],
@@ -126,7 +126,7 @@ impl Session {
         self.service.service().have_tools_changed.store(true, Ordering::Relaxed);
     }
 
-    /// `None` unless the server has said that its tools have changed, and has listed them.
+    /// Returns the new tool list, if the server has announced a change and listing succeeds.
     pub async fn changed_tools(&self) -> Option<Vec<OfferedTool>> {
         self.service.service().have_tools_changed.swap(false, Ordering::Relaxed).then_some(())?;
         self.link.admit(0).ok()?;
@@ -134,13 +134,13 @@ impl Session {
         Some(tools.iter().map(|tool| offered(tool, &self.link)).collect())
     }
 
-    /// Made of the one that the server gives itself.
+    /// Returns a short name derived from the one that the server reports.
     pub fn name(&self) -> String {
         let own = self.service.peer_info().and_then(|info| info.server_info.clone());
         short_name(&own.map(|it| self.link.masked(&it.name)).unwrap_or_default())
     }
 
-    /// Comes before each call. False if it has to be opened again first.
+    /// Call this before each tool call. Returns false if the session has to be reopened first.
     pub async fn resume(&self) -> bool {
         let permit = self.link.permit.clone();
         !self.has_failed
@@ -200,7 +200,7 @@ async fn greet(way: Way, mode: ClientLifecycleMode) -> Result<Service, String> {
     service.map_err(|error| cause(&error))
 }
 
-/// Lists the tools. A server of the newest revision tells of changes to them only if it is asked to.
+/// Lists the tools, and subscribes to changes, which the newest revision sends only on request.
 async fn start(service: Service) -> Result<(Service, Vec<rmcp::model::Tool>), String> {
     let must_ask = service.peer_info().is_some_and(|info| {
         let tells =
@@ -219,7 +219,7 @@ async fn start(service: Service) -> Result<(Service, Vec<rmcp::model::Tool>), St
     list_tools(&service).await.map(|tools| (service, tools))
 }
 
-/// Some servers end a listing with an empty cursor, or give the last one again.
+/// Lists all pages of tools. Some servers end with an empty cursor, or repeat the last one.
 async fn list_tools(service: &Service) -> Result<Vec<rmcp::model::Tool>, String> {
     let (mut tools, mut names, mut cursors, mut cursor) =
         (Vec::new(), HashSet::new(), HashSet::new(), None);
@@ -235,7 +235,7 @@ async fn list_tools(service: &Service) -> Result<Vec<rmcp::model::Tool>, String>
     Ok(tools)
 }
 
-/// The outer errors only name the transport, and some of them do not give their source.
+/// Describes the root cause. The outer errors only name the transport, and some hide their source.
 fn cause(error: &(dyn std::error::Error + 'static)) -> String {
     let inner: Option<&(dyn std::error::Error + 'static)> =
         match (error.downcast_ref(), error.downcast_ref()) {
@@ -259,7 +259,7 @@ fn short_name(own: &str) -> String {
     Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("server").to_owned()
 }
 
-/// Its hints, such as that it only reads, are the server's word and count for nothing.
+/// Converts a server's tool. Its hints, such as read-only, are untrusted and so are ignored.
 fn offered(tool: &rmcp::model::Tool, link: &Link) -> OfferedTool {
     let mut description = link.masked(tool.description.as_deref().unwrap_or_default());
     description.truncate(description.floor_char_boundary(DESCRIPTION_BYTES));
@@ -278,7 +278,7 @@ fn text(result: &CallToolResult) -> String {
         _ => "[an image or a sound, left out]".into(),
     };
     let mut texts = Vec::from_iter(result.content.iter().map(block));
-    // Most servers give the data as text too, and Python's wrap a plain value as `result`.
+    // Most servers repeat structured data as text. Python's SDK wraps a plain value in `result`.
     let is_in_text = |data: &Value| {
         let wrapped = data.as_object().filter(|it| it.len() == 1).and_then(|it| it.get("result"));
         let same = |text: &String, data: &Value| {

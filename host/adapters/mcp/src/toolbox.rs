@@ -1,5 +1,5 @@
-//! A server as the engine has it. It is started again if it has ended, or if the project has a secret
-//! that its sandbox does not hide.
+//! An MCP server as a [`Toolbox`]. The server is restarted if it has exited, or if the project has
+//! a secret file that its sandbox does not hide.
 
 use std::sync::Arc;
 
@@ -64,7 +64,7 @@ impl Toolbox for Tools {
     }
 
     async fn renewed(&self) -> Option<Arc<dyn Toolbox>> {
-        // A session that is busy is looked at the next time.
+        // A busy session is checked next time.
         let tools = self.session.try_lock().ok()?.changed_tools().await?;
         Some(Arc::new(Self { tools, ..self.clone() }))
     }
