@@ -1,4 +1,4 @@
-//! The one way in which a task that has ended normally is judged.
+//! Judges a task that has ended normally. This is the only place where that is decided.
 
 use cas_api::Checks;
 
@@ -8,21 +8,21 @@ use crate::{Event, Goal, Item, Kind, MOST_ITEMS, Task, Verdict};
 const KEPT_BYTES: usize = 8000;
 const POLL_BYTES: usize = 120;
 
-/// What came of a task.
+/// The result of a task, as its worker reports it.
 #[derive(Clone, Default)]
 pub struct Report {
     pub reply: String,
-    /// Why the turn was given up, if it was.
+    /// Why the turn was abandoned, if it was.
     pub complaint: Option<String>,
-    /// What the agent has proposed and asked. It cannot bring checks of its own.
+    /// The todos that the agent proposed, and below, its questions. It cannot add checks.
     pub todos: Vec<String>,
     pub gates: Vec<(String, crate::Ask)>,
-    /// The protected files that are no longer as they were.
+    /// The protected files that have been changed.
     pub tampered: Vec<String>,
     pub trials: Vec<CheckRun>,
 }
 
-/// One run of a command.
+/// One run of a check's or a monitor's command.
 #[derive(Clone)]
 pub struct CheckRun {
     pub command: String,
@@ -31,7 +31,7 @@ pub struct CheckRun {
 }
 
 impl Report {
-    /// Of a poll or a check whose commands could not be run at all.
+    /// Builds the report for a poll or a check whose commands could not be run at all.
     pub fn unable(task: Task, goal: &Goal, why: &dyn std::fmt::Display) -> Self {
         let trial = |command| CheckRun { command, has_passed: false, output: why.to_string() };
         Self {
@@ -46,7 +46,7 @@ fn kept(text: &str) -> String {
 }
 
 impl Goal {
-    /// The task's own, and the goal's if nothing else is left of that.
+    /// Returns the task's own checks, and the goal's checks if no other item is left open.
     pub fn checks(&self, task: Task, report: &Report) -> [Option<&Checks>; 2] {
         let own = task.item().and_then(|number| self.entry(number));
         let own = own.and_then(|entry| {
@@ -61,7 +61,7 @@ impl Goal {
         ]
     }
 
-    /// What has to be run before `complete`, in order, up to the first that fails.
+    /// Returns the commands to run before `complete`. Run them in order until one fails.
     pub fn commands(&self, task: Task, report: &Report) -> Vec<String> {
         let mut commands: Vec<_> = match task {
             Task::Poll(number) => Vec::from_iter(self.entry(number).map(|it| it.item.text.clone())),
@@ -74,7 +74,7 @@ impl Goal {
         commands
     }
 
-    /// There are none if the worker has lost its lease.
+    /// Judges the worker's task, and returns the events to write, or none if it lost its lease.
     pub fn complete(&self, worker: &str, report: &Report) -> Vec<Event> {
         let Some(task) = self.task_of(worker) else { return Vec::new() };
         let verdict = match task {
@@ -100,7 +100,7 @@ impl Goal {
         let has_run = |checks: &&Checks| {
             checks.verify.iter().all(|it| trials.iter().any(|run| run.command == *it))
         };
-        // If the goal has changed since its commands were chosen, a check of its own follows.
+        // If the goal changed after these commands were chosen, a separate check follows.
         let whole = whole.filter(has_run);
         let earlier = self.todos().filter(|it| it.is_closed && !it.is_skipped).map(|it| &*it.note);
         let all: Vec<_> = earlier.chain([&**reply]).collect();
@@ -128,7 +128,7 @@ impl Goal {
         ];
         match faults.into_iter().flatten().collect::<Vec<_>>().join("\n") {
             why if why.is_empty() => {
-                // The goal's words count later too, when only this much of the reply is left.
+                // Keep the goal's acceptance words in the evidence, since later checks search it.
                 let has =
                     |text: &str, words: &str| text.to_lowercase().contains(&words.to_lowercase());
                 let mut evidence = kept(reply);
@@ -150,7 +150,7 @@ impl Goal {
         else {
             return Verdict::Interrupted;
         };
-        // A failure says nothing of whether the thing that is watched has changed.
+        // A failed command does not show whether the monitored thing has changed.
         let print = has_passed.then(|| crc32fast::hash(output.as_bytes()));
         let has_come = match entry.item.kind {
             Kind::Monitor { on_change: true, .. } => {

@@ -1,19 +1,19 @@
-//! Whether to run another turn.
+//! Decides a goal's next step.
 
 use crate::{
     Ask, Ending, Entry, Event, Goal, HEARTBEAT, Item, Kind, Task, Verdict, state::MOST_OUTAGES,
 };
 
-/// A worker that is alive and has been silent for this long has hung.
+/// A live worker that has written no event for this long is considered hung.
 const LEASE_TIME: u64 = 20 * HEARTBEAT;
 const MOST_REPEATS: u64 = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
     Do(Task),
-    /// A gate, or a todo that the goal itself needs.
+    /// Add a gate, or a todo that the goal itself needs.
     Add(Item),
-    /// The lease's holder is dead or has hung.
+    /// End the lease, because its holder is dead or has hung.
     Reclaim,
     Finish,
     Wait(Wait),
@@ -24,15 +24,15 @@ pub enum Decision {
 pub enum Wait {
     Worker(Task),
     Paused,
-    /// A monitor, and when it is due.
+    /// Waiting for a monitor: its item number, and when it is due.
     Monitor(u64, u64),
     Retry(u64),
-    /// A gate's.
+    /// Waiting for the answer to the gate with this item number.
     Answer(u64),
 }
 
 impl Decision {
-    /// What a worker writes in order to act on it.
+    /// Returns the event that a worker writes to act on this decision, if there is one.
     pub fn event(&self, worker: &str) -> Option<Event> {
         Some(match self.clone() {
             Self::Do(task) => Event::Claimed { worker: worker.to_owned(), task },
@@ -45,7 +45,7 @@ impl Decision {
 }
 
 impl Goal {
-    /// `is_alive` says whether a worker is at work. One that asks is not.
+    /// Decides the next step. `is_alive` says whether a worker is busy. The caller itself is not.
     pub fn decide(&self, now: u64, is_alive: impl Fn(&str) -> bool) -> Decision {
         if let Some(ending) = self.ending {
             return Decision::Ended(ending);
@@ -90,11 +90,11 @@ impl Goal {
         self.entries.iter().filter(|entry| matches!(entry.item.kind, Kind::Todo(_)))
     }
 
-    /// `None` if it waits for an answer about the whole goal.
+    /// Decides on a ready todo. Returns `None` while a budget or outage gate waits for an answer.
     fn about_todo(&self, number: u64, entry: &Entry, now: u64) -> Option<Decision> {
         let stuck = |how: String, last: &str| {
             let text = format!(
-                "Todo {number} {how}: {:.200}\n{last}\nOther words than retry or skip are advice.",
+                "Todo {number} {how}: {:.200}\n{last}\nAnswer retry or skip, or give some advice.",
                 entry.item.text
             );
             Decision::Add(Item::gate(text, Ask::Stuck, Some(number)))
@@ -117,11 +117,11 @@ impl Goal {
                 stuck(format!("has failed {} times", entry.attempts), &entry.note)
             }
             Some((_, what)) => {
-                let text = format!("The goal has used up its {what}. Give it as much again?");
+                let text = format!("The goal has used up its {what}. Add the same budget again?");
                 Decision::Add(Item::gate(text, Ask::Budget, None))
             }
             None if self.outages >= MOST_OUTAGES => Decision::Add(Item::gate(
-                format!("It cannot be worked on: {}", self.trouble),
+                format!("The agent cannot run: {}", self.trouble),
                 Ask::Outage,
                 None,
             )),
@@ -130,13 +130,13 @@ impl Goal {
         })
     }
 
-    /// Every item is closed.
+    /// Decides the next step once every item is closed.
     fn about_the_end(&self) -> Decision {
         let is_proven = |it: &Entry| {
             !it.is_skipped && matches!(&it.item.kind, Kind::Todo(checks) if !checks.is_empty())
         };
         let review = |why: &str| {
-            let text = format!("{why} Is it good? Other words than yes or no become a todo.");
+            let text = format!("{why} Accept it? Any answer but yes or no becomes a todo.");
             Decision::Add(Item::gate(text, Ask::Review, None))
         };
         match &self.shortfall {

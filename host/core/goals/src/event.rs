@@ -1,4 +1,4 @@
-//! The log. Its JSON form is part of the store's format.
+//! The events of a goal's log. Their JSON form is part of the store's format.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -15,28 +15,28 @@ pub struct Record {
 #[serde(rename_all = "kebab-case")]
 pub enum Event {
     Created(Box<GoalSpec>),
-    /// Items are numbered from 1, in the order of these.
+    /// An item was added. Items are numbered from 1, in the order of these events.
     Added(Item),
-    /// A person has given the goal, or one of its todos, these checks in place of the earlier ones.
+    /// The user replaced the checks of the goal, or of one of its todos.
     Edited {
         todo: Option<u64>,
         checks: Checks,
     },
-    /// A file that a check uses, as it was when the check was given.
+    /// Records the digest that a file used by a check had when the check was set.
     Watched {
         name: String,
         digest: String,
     },
-    /// A goal has one lease at a time, since its todos share a directory and its checks judge that.
+    /// A worker took the lease. There is only one, since todos and checks share a directory.
     Claimed {
         worker: String,
         task: Task,
     },
-    /// It is also the sign that the lease's holder is at work.
+    /// The worker used tokens. This event is also the lease's heartbeat.
     Spent {
         tokens: u64,
     },
-    /// It ends the lease.
+    /// The task ended, which releases the lease.
     Ended(Verdict),
     Answered {
         gate: u64,
@@ -47,7 +47,7 @@ pub enum Event {
     Closed(Ending),
 }
 
-/// What a goal was given. Only its checks can be changed.
+/// The settings that a goal was created with. Only its checks can be changed later.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GoalSpec {
     pub objective: String,
@@ -64,10 +64,11 @@ pub struct GoalSpec {
     pub tab: TabId,
 }
 
+/// A todo, a gate or a monitor of a goal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Item {
     pub text: String,
-    /// Each is an earlier item, so there is no cycle.
+    /// The items that must be closed first. Each is an earlier item, so there is no cycle.
     pub after: Vec<u64>,
     pub kind: Kind,
 }
@@ -76,7 +77,7 @@ pub struct Item {
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     Todo(Checks),
-    /// The item that it `holds` waits for its answer.
+    /// A question for the user. The item in `holds` is blocked until it is answered.
     Gate {
         ask: Ask,
         holds: Option<u64>,
@@ -87,14 +88,15 @@ pub enum Kind {
     },
 }
 
+/// The kind of question that a gate asks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Ask {
     Question,
-    /// A yes gives the goal the right that has this key.
+    /// A request for the right with this key. A yes grants it to the goal.
     Permission(String),
     Stuck,
-    /// No turn can be had.
+    /// Turns keep failing to run, for example because the provider is down.
     Outage,
     Budget,
     Review,
@@ -105,31 +107,31 @@ pub enum Ask {
 pub enum Task {
     Todo(u64),
     Poll(u64),
-    /// The goal's checks, when no turn was left to run them.
+    /// Runs the goal's own checks, when no turn is left that would run them.
     Check,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
-    /// `verifies` if the goal's own checks have passed too.
+    /// The task passed. `verifies` is true if the goal's own checks passed too.
     Passed {
         evidence: String,
         verifies: bool,
     },
-    /// Two attempts with one `print` came to the same thing.
+    /// The attempt was rejected. `print` is a hash that detects repeats of the same result.
     Rejected {
         why: String,
         print: u32,
     },
-    /// A monitor's command has not given what it waits for. `print` is of its output, if it succeeded.
+    /// A monitor's condition is not met yet. `print` is its output's hash, if it succeeded.
     Quiet {
         print: Option<u32>,
         ending: String,
     },
-    /// A gate was raised.
+    /// The turn raised a gate.
     Held,
-    /// The turn could not be had. One that `may_pass` is tried again later.
+    /// The turn could not run. With `may_pass` the failure is transient, and is retried later.
     Failed {
         why: String,
         may_pass: bool,
@@ -156,7 +158,7 @@ impl Item {
 }
 
 impl Ask {
-    /// The words that mean something of their own in its answer.
+    /// Returns the answers that have a special meaning for this kind of question.
     pub fn options(&self) -> &'static [&'static str] {
         match self {
             Self::Question => &[],

@@ -1,5 +1,5 @@
 //! A goal is a log of events. Its state, its next step and the verdict on a turn are pure functions
-//! of that log and of the time, which is in milliseconds since 1970. No model has a say in them.
+//! of that log and the time, in milliseconds since 1970. No model decides any of them.
 
 mod complete;
 mod decide;
@@ -14,5 +14,5 @@ pub use event::{Ask, Ending, Event, GoalSpec, Item, Kind, Record, Task, Verdict}
 pub use orders::{YesNoWords, charter, check_text};
 pub use state::{Entry, Goal, HEARTBEAT};
 
-/// Past this nobody can add one, but for the gates and the todos that a goal itself needs.
+/// The limit on a goal's items. Only gates and todos that the goal itself needs may exceed it.
 pub const MOST_ITEMS: usize = 500;

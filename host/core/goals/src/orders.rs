@@ -1,4 +1,4 @@
-//! What a person can do to a goal. Each order is checked, and gives the events to write.
+//! The user's operations on a goal. Each validates its input and returns the events to write.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ const USUAL_BUDGET: Budget =
     Budget { turns: 100, tokens: 5_000_000, seconds: 8 * 3600, attempts: 5, command_seconds: 600 };
 const USUAL_INTERVAL: u64 = 300;
 
-/// People's other words for yes and no, in lower case.
+/// Synonyms for yes and no, in lower case.
 #[derive(Clone, Default, serde::Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct YesNoWords {
@@ -32,7 +32,7 @@ fn bad(why: impl std::fmt::Display) -> Error {
     Error::usage(Code::Goal, why)
 }
 
-/// An empty check would pass whatever was done.
+/// Normalises and validates a text. An empty one is refused, since an empty check always passes.
 pub fn check_text(text: &str, what: &str) -> Result<String, Error> {
     let text = text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
     match (1..=MOST_TEXT_BYTES).contains(&text.len()) && !text.contains('\0') {
@@ -56,7 +56,7 @@ fn checked(checks: Option<Checks>) -> Result<Checks, Error> {
     Ok(Checks { verify, accept: accept.collect::<Result<_, _>>()? })
 }
 
-/// A new goal's first events.
+/// Validates a new goal, and returns its first events.
 pub fn charter(
     new: NewGoal,
     autonomy: Autonomy,
@@ -126,8 +126,8 @@ impl Goal {
         Ok(vec![Event::Added(Item { text: check_text(&text, "an item")?, after, kind })])
     }
 
-    /// Work that is under way would be judged by the old checks, so it is begun again. So is a todo
-    /// that was stuck.
+    /// Replaces the checks of a todo or of the goal. A running task is restarted, since the old
+    /// checks would judge it, and a stuck todo is retried.
     pub fn edit(&self, todo: Option<u64>, given: Option<Checks>) -> Result<Vec<Event>, Error> {
         let old = match todo.map(|number| (number, self.entry(number))) {
             None => &self.charter.checks,
@@ -165,14 +165,14 @@ impl Goal {
         let (gate, ask) = match open.collect::<Vec<_>>()[..] {
             [only] => only,
             [] => return Err(Error::failed(Code::Answered, "no such gate waits for an answer")),
-            _ => return Err(bad("several gates wait; name one, as in g1.2")),
+            _ => return Err(bad("several gates are open; name one, as in g1.2")),
         };
         let words = check_text(words, "an answer")?;
         let plain = cas_api::plain_words(&words);
         let option =
             |piece: &str| ask.options().iter().copied().find(|option| usual.means(piece, option));
         let (whole, first) = (option(&plain), plain.split(' ').next().and_then(option));
-        // What may have been meant as a yes must not be taken for anything else.
+        // Refuse an ambiguous answer that may have been meant as a yes.
         match (ask, whole, first) {
             (Ask::Permission(_), None, None | Some("yes")) => {
                 return Err(bad("the answer to that is yes, or no with a reason if you like"));

@@ -1,4 +1,4 @@
-//! What the events add up to.
+//! A goal's state, computed by replaying its events.
 
 use std::collections::BTreeMap;
 
@@ -6,55 +6,56 @@ use cas_api::Budget;
 
 use crate::{Ask, Ending, Event, GoalSpec, Item, Kind, Record, Task, Verdict};
 
-/// A worker writes at least this often. Twice as long a gap was sleep, and costs no budget.
+/// A worker writes at least this often. A gap over twice as long is sleep, and the excess is free.
 pub const HEARTBEAT: u64 = 30_000;
 const FIRST_RETRY: u64 = 2000;
 const LONGEST_RETRY: u64 = 900_000;
-/// Some five hours of them.
+/// The failed turns in a row after which the user is asked. The retries take about five hours.
 pub(crate) const MOST_OUTAGES: u32 = 30;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Goal {
     pub charter: GoalSpec,
-    /// How many events it has had, and when the last was.
+    /// The number of events so far, and below, the time of the last one.
     pub events: u64,
     pub updated: u64,
     pub entries: Vec<Entry>,
-    /// The charter's, and what people have added.
+    /// The budget in the goal spec, plus any extensions that the user has granted.
     pub budget: Budget,
     pub turns: u64,
     pub tokens: u64,
     pub millis: u64,
-    /// The answers to requests for rights, by their keys. A no has its words.
+    /// The user's answers to requests for rights, by key. A refusal holds the user's words.
     pub rights: BTreeMap<String, Result<(), String>>,
     pub watched: BTreeMap<String, String>,
     pub ending: Option<Ending>,
-    /// Turns in a row that could not be had, and the cause of the last.
+    /// How many turns in a row failed to run, and below, the cause of the last failure.
     pub outages: u32,
     pub trouble: String,
     pub(crate) retry_at: u64,
     pub(crate) lease: Option<Lease>,
     pub(crate) is_paused: bool,
     pub(crate) is_verified: bool,
-    /// What its own checks said, if they failed with no todo left.
+    /// Why the goal's own checks failed, if they failed with no todo left.
     pub(crate) shortfall: Option<String>,
 }
 
+/// An item and its current state.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub item: Item,
     pub is_closed: bool,
     pub is_skipped: bool,
-    /// The evidence, the answer, the output, or what was last wrong.
+    /// A todo's evidence or last rejection, a gate's answer, or a monitor's output.
     pub note: String,
     pub(crate) attempts: u64,
-    /// How many times in a row it has come to `print`.
+    /// How many attempts in a row had the result whose hash is `print`.
     pub(crate) repeats: u64,
     pub(crate) print: Option<u32>,
     pub(crate) due: u64,
-    /// Whether it has been polled since the last turn began.
+    /// Whether this monitor has been polled since the last turn began.
     pub(crate) is_polled: bool,
-    /// How many open gates hold it.
+    /// How many open gates block this item.
     pub(crate) held: u32,
 }
 
@@ -67,7 +68,7 @@ pub(crate) struct Lease {
 }
 
 impl Goal {
-    /// `None` unless the log starts with the goal's creation.
+    /// Rebuilds a goal from its log. Returns `None` unless the log starts with `Created`.
     pub fn replay(records: impl IntoIterator<Item = Record>) -> Option<Self> {
         let mut records = records.into_iter();
         let Record { at, event: Event::Created(charter) } = records.next()? else { return None };
@@ -115,7 +116,7 @@ impl Goal {
                 self.lease = Some(Lease { worker, task, heard: at, has_spent: false });
             }
             Event::Spent { tokens } => self.spend(at, tokens),
-            // Whoever finds a dead worker's lease ends it, perhaps much later.
+            // Count no time here, since a dead worker's lease may be ended much later.
             Event::Ended(Verdict::Interrupted) => self.lease = None,
             Event::Ended(verdict) => self.end(at, verdict),
             Event::Answered { gate, words } => self.answer(gate, words),
@@ -133,18 +134,18 @@ impl Goal {
         self.entries.iter().enumerate().map(|(at, entry)| (at as u64 + 1, entry))
     }
 
-    /// Whether it is open and waits for nothing.
+    /// Returns whether the item is open, with no open gate or dependency blocking it.
     pub fn is_ready(&self, entry: &Entry) -> bool {
         let is_closed = |&number: &u64| self.entry(number).is_some_and(|it| it.is_closed);
         !entry.is_closed && entry.held == 0 && entry.item.after.iter().all(is_closed)
     }
 
-    /// The task that this worker has the lease for.
+    /// Returns the task that this worker holds the lease for.
     pub fn task_of(&self, worker: &str) -> Option<Task> {
         self.lease.as_ref().filter(|lease| lease.worker == worker).map(|lease| lease.task)
     }
 
-    /// Whether this worker is to break off what it is doing.
+    /// Returns whether this worker must abandon its current task.
     pub fn must_stop(&self, worker: &str) -> bool {
         let is_late = matches!(self.task_of(worker), Some(Task::Todo(_))) && self.is_out_of_time();
         self.task_of(worker).is_none() || self.ending.is_some() || self.is_paused || is_late
@@ -185,7 +186,7 @@ impl Goal {
         });
     }
 
-    /// Only the agent's turns cost time, so a monitor can wait for weeks.
+    /// Adds tokens and elapsed time. Only agent turns cost time, so a monitor can wait for weeks.
     fn spend(&mut self, at: u64, tokens: u64) {
         self.tokens = self.tokens.saturating_add(tokens);
         if let Some(Lease { task, heard, has_spent, .. }) = &mut self.lease {

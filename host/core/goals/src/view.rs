@@ -1,11 +1,11 @@
-//! A goal as front ends show it.
+//! Converts a goal's state to the form that front ends show.
 
 use cas_api::{GoalId, GoalInfo, GoalStatus, ItemInfo, ItemKind};
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{Ask, Decision, Ending, Entry, Goal, Kind, Task, Wait};
 
-/// How much of a note a list of goals has.
+/// How many characters of an item's note are shown.
 const NOTE_CHARS: usize = 2000;
 
 fn time(millis: u64) -> String {

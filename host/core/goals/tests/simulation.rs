@@ -1,5 +1,5 @@
-//! Seeded days of virtual time, with crashes, hangs, outages, a person, and workers that compete.
-//! Every event passes through JSON, and every state on the way is held to the decision's promises.
+//! A seeded simulation in virtual time, with crashes, hangs, outages, a user and competing workers.
+//! Every event passes through JSON, and every state is checked against the invariants.
 
 #![allow(clippy::unwrap_used, reason = "the helpers of a test may panic as well")]
 
@@ -18,7 +18,7 @@ const DAY: u64 = 24 * 60 * MINUTE;
 
 struct Worker {
     name: String,
-    /// When its task will end. It does nothing at all before `wakes`.
+    /// The worker's task and when it will end. The worker does nothing before `wakes`.
     busy: Option<(Task, u64)>,
     wakes: u64,
 }
@@ -30,7 +30,7 @@ struct World {
     goal: Goal,
     workers: Vec<Worker>,
     outage_ends: u64,
-    /// What happened, by the world's own count.
+    /// The finished items and, below, the tokens, as the simulation itself counts them.
     finished: BTreeSet<u64>,
     tokens: u64,
     seen: BTreeSet<&'static str>,

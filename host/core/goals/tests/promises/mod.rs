@@ -1,4 +1,4 @@
-//! What the decision promises in every state, at any time, whoever is alive.
+//! The invariants of `Goal::decide`, which hold in every state, at any time, for any workers.
 
 use cas_goals::{Decision, Goal, Kind, Record, Task, Wait};
 
@@ -29,7 +29,7 @@ pub fn hold(goal: &Goal, now: u64) {
             Decision::Wait(Wait::Worker(_)) => assert!(is_alive && time == now),
             Decision::Wait(Wait::Monitor(_, due) | Wait::Retry(due)) => assert!(due > time),
             Decision::Wait(Wait::Answer(gate)) => assert!(goal.is_ready(goal.entry(gate).unwrap())),
-            // Writing it is a step forward, so that no worker spins.
+            // Writing the event must change the decision, or a worker would loop for ever.
             Decision::Add(_) | Decision::Reclaim => {
                 let mut next = goal.clone();
                 next.apply(Record { at: time, event: decision.event("w").unwrap() });
