@@ -1,4 +1,4 @@
-//! The user's plugins as a whole: their commands, and the ways to manage them from a session.
+//! The interface for listing plugins' commands, and for managing plugins from a session.
 
 use std::sync::Arc;
 
@@ -12,44 +12,45 @@ pub struct CommandListing {
     pub plugin: String,
     pub name: String,
     pub description: String,
-    /// Whether the name alone runs it. `/PLUGIN:NAME` always does.
+    /// Whether `/NAME` alone runs the command. `/PLUGIN:NAME` always does.
     pub has_name: bool,
-    /// If it is given, the patterns of the one word that may follow the name where no slash leads it.
+    /// If set, the patterns for the one word that may follow the name when it has no slash.
     pub bare: Option<Vec<String>>,
 }
 
+/// A request to inspect or manage plugins.
 pub enum Order {
     List,
     Explain(String),
     Enable(String),
     Disable(String),
-    /// With no rights named, all that the plugin asks for.
+    /// Grants the named rights, or all that the plugin asks for if none is named.
     Grant(String, Vec<String>),
     Revoke(String, Vec<String>),
-    /// Makes a live script of a tab, whose language is in `tag` if it is known.
+    /// Installs a tab as a live script. Its language is in `tag`, if known.
     Install(Source),
 }
 
-/// An order that has been checked and not carried out.
+/// An [`Order`] that has been validated but not yet carried out.
 pub struct Change {
-    /// What the user has to say yes to first.
+    /// The question that the user has to confirm first, if any.
     pub question: Option<String>,
-    /// Returns the text to show. It may block.
+    /// Carries out the order, and returns the text to show. It may block.
     pub apply: Box<dyn FnOnce() -> Result<String, Error> + Send>,
 }
 
 #[async_trait]
 pub trait Catalog: Send + Sync {
-    /// The first call may have to load the user's scripts.
+    /// Lists all commands. The first call may have to load the user's scripts.
     async fn commands(&self) -> &[CommandListing];
 
-    /// It fails for a plugin that is listed only so that its commands can say why they do not run.
+    /// Returns a plugin's command handler, or the reason why a listed plugin cannot run.
     async fn handler(&self, plugin: &str) -> Result<Arc<dyn Command>, Error>;
 
-    /// What a model needs to know to write a command in this language, if scripts can be in it.
+    /// Returns a model's guide to writing a command in this language, if scripts can use it.
     fn guide(&self, language: &str) -> Option<&str>;
 
-    /// Fails if the policy forbids a runner that would otherwise be asked.
+    /// Fails if the policy forbids a runner that would otherwise be used.
     fn check_runners(&self) -> Result<(), Error>;
 
     async fn prepare(&self, order: Order) -> Result<Change, Error>;

@@ -1,4 +1,4 @@
-//! A chat service. `wit/deps/channel` says what each call promises.
+//! The interface to a chat service. `wit/deps/channel` documents each call.
 
 use std::sync::Arc;
 
@@ -26,9 +26,9 @@ pub trait ChatService: Send + Sync {
 
     async fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<(), Error>;
 
-    /// An error of the kind `Usage` means that no further attempt can help.
+    /// Sends a message. An error of the kind `Usage` means that retrying cannot help.
     async fn send(&self, id: &str, chat: &str, text: &str) -> Result<(), Error>;
 
-    /// Comes before the sender is admitted.
+    /// Writes a pairing to the audit log. Call it before the sender is admitted.
     fn log_pairing(&self, sender: &str) -> Result<(), Error>;
 }

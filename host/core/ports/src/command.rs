@@ -11,7 +11,7 @@ pub struct Invocation {
     pub command: String,
     pub text: String,
     pub input: Option<String>,
-    /// Where relative paths start.
+    /// The base directory for relative paths.
     pub directory: PathBuf,
 }
 
@@ -30,7 +30,7 @@ pub struct OpenTab {
     pub active: bool,
 }
 
-/// A change to an open tab.
+/// A recent change to an open tab.
 pub struct Recent {
     pub tab: TabId,
     pub days_ago: u32,
@@ -44,10 +44,10 @@ pub struct ModelQuestion {
     pub max_tokens: u32,
 }
 
-/// What was spent counts even if there is no text to show for it.
+/// A model's answer to a plugin. The usage counts even if `text` is an error.
 pub struct ModelAnswer {
     pub text: Result<String, Error>,
-    /// If the provider tells.
+    /// The tokens used, if the provider reports them.
     pub tokens: Option<u64>,
     pub streamed_bytes: usize,
 }
@@ -60,11 +60,11 @@ pub struct Printed {
 
 pub type Answer<T> = tokio::sync::oneshot::Sender<Result<T, Error>>;
 
-/// What a running command wants of the engine. It has passed the permission check.
+/// A running plugin's request to the engine. It has already passed the permission check.
 pub enum HostRequest {
     Tabs(Answer<Vec<OpenTab>>),
     Read(TabId, Answer<String>),
-    /// As far back as this many days before today.
+    /// Lists the changes to open tabs, back to this many days before today.
     Recent(u32, Answer<Vec<Recent>>),
     Create {
         title: String,
@@ -78,7 +78,7 @@ pub enum HostRequest {
         answer: Answer<()>,
     },
     Get(String, Answer<Option<String>>),
-    /// No value removes the key.
+    /// Sets a key in the plugin's state. A value of `None` removes the key.
     Set {
         key: String,
         value: Option<String>,
@@ -88,19 +88,19 @@ pub enum HostRequest {
     Keys(Answer<Vec<String>>),
     Model(ModelQuestion, Answer<ModelAnswer>),
     Exec(Box<Launch>, Answer<Printed>),
-    /// With no options it is a yes or no, and choice 0 is yes.
+    /// Asks the user to choose. With no options it is a yes/no question, and choice 0 is yes.
     Question {
         text: String,
         options: Vec<String>,
         answer: Answer<Option<usize>>,
     },
-    /// The user's consent to connect to this origin. A no is an error.
+    /// Asks the user for consent to connect to this origin. A refusal is an error.
     Origin(String, Answer<()>),
     ToolRequest(ToolRequest),
     Progress(Progress),
-    /// What the user must learn even if the command then fails.
+    /// A message that the user must see even if the command then fails.
     Notice(String),
-    /// A line of its log, for an author who is watching.
+    /// A line of the plugin's log, for an author who is watching it.
     Log(String),
 }
 

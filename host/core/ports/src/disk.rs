@@ -1,4 +1,4 @@
-//! The user's own files, as far as the policy lets cas reach them.
+//! Access to the user's files, as far as the policy allows it.
 
 use std::{
     fs::File,
@@ -7,29 +7,27 @@ use std::{
 
 use cas_api::Error;
 
-/// Each takes an absolute path, follows its links, and gives the real one. They block.
+/// Blocking file access. By default a method takes an absolute path and follows its symlinks.
 pub trait Disk: Send + Sync {
     fn open(&self, path: &Path) -> Result<(PathBuf, File), Error>;
 
-    /// Makes the file hold these bytes whatever it holds now, and keeps all else about it.
+    /// Overwrites a file, keeping its metadata, and returns its real path.
     fn replace(&self, path: &Path, bytes: &[u8]) -> Result<PathBuf, Error>;
 
-    /// `None` if the name is taken. It makes the folders above.
+    /// Creates a file and its parent folders. Returns its real path, or `None` if it exists.
     fn create(&self, path: &Path, text: &str) -> Result<Option<PathBuf>, Error>;
 
-    /// Makes the file hold `new` if it holds `old`, and returns whether it did. Its path must be a real
-    /// one, and no link is followed.
+    /// Writes `new` at a real path if it holds `old`, and says whether it did. Follows no symlink.
     fn swap(&self, real: &Path, old: &[u8], new: &[u8]) -> Result<bool, Error>;
 
-    /// Decides on a change that an undo is about to make at a real path, and logs it.
+    /// Checks and logs a write that an undo is about to make at a real path.
     fn admit_write(&self, real: &Path) -> Result<(), Error>;
 
-    /// Up to `most` of the files under a directory that no ignore file excludes, as relative paths.
+    /// Lists up to `most` files under a directory as relative paths, skipping ignored ones.
     fn list(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error>;
 
-    /// As `list`, with hidden files, links and every `.gitignore` too. Only those files exclude any.
+    /// Like `list`, plus hidden files, symlinks and every `.gitignore`. It obeys only `.gitignore`.
     fn survey(&self, directory: &Path, most: usize) -> Result<Vec<String>, Error>;
 
-    /// The user's home directory.
     fn home(&self) -> &Path;
 }

@@ -21,9 +21,9 @@ pub struct Outline {
 pub struct Proposal {
     pub action: String,
     pub target: Target,
-    /// The other tabs that the message speaks of.
+    /// The other tabs that the message mentions.
     pub others: Vec<Target>,
-    /// The files that an edit names as material, and not as what is to change.
+    /// The files that an edit mentions as source material, not as its target.
     pub sources: Vec<String>,
     pub outline: Option<Outline>,
     pub tentative: bool,

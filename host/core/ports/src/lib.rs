@@ -1,4 +1,4 @@
-//! What the engine asks of plugins, of the sandbox and of the user's settings.
+//! The traits through which the engine reaches plugins, the sandbox and the user's settings.
 //!
 //! These traits keep wasmtime, HTTP and the operating system out of the engine. Dropping a call's
 //! future cancels the call.
@@ -38,5 +38,5 @@ pub use tool::{
     ShellJob, Snapshot, ToolRequest, ToolUse, Toolbox,
 };
 
-/// Where a call streams to.
+/// The channel to which a call streams its events.
 pub type Sink<T> = tokio::sync::mpsc::UnboundedSender<T>;

@@ -7,10 +7,10 @@ use cas_api::{Error, Kind, Usage};
 
 use crate::Sink;
 
-/// For a prompt before it is sent, and for a provider that does not count. It is low for English,
-/// and about right for code and for Chinese.
+/// The estimate for an unsent prompt, or for a provider that reports no usage. It is low for
+/// English, and about right for code and for Chinese.
 pub const BYTES_PER_TOKEN: usize = 3;
-/// No tokeniser averages more. It ends the reply of a server that ignores the limit it was given.
+/// An upper bound for any tokeniser, used to cut off a server that ignores the token limit.
 pub const MOST_BYTES_PER_TOKEN: usize = 12;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,7 +21,7 @@ pub struct Image {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reasoning {
-    /// The provider that made it. No other gets to see it.
+    /// The provider that produced the reasoning. It is never sent to any other.
     pub provider: String,
     pub text: String,
     pub opaque: Option<String>,
@@ -145,10 +145,10 @@ pub struct Model {
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub name: String,
-    /// How to get it working.
+    /// Instructions for setting the provider up.
     pub setup: String,
     pub can_pull: bool,
-    /// The window that the user asked for, in tokens.
+    /// The context window that the user asked for, in tokens.
     pub context: Option<u32>,
 }
 
@@ -162,7 +162,7 @@ pub trait Provider: Send + Sync {
         Ok(())
     }
 
-    /// The most bytes of text that the policy lets one request hold.
+    /// Returns the policy's limit on the bytes of text in one request.
     fn most_input(&self) -> Option<usize> {
         None
     }
@@ -170,7 +170,7 @@ pub trait Provider: Send + Sync {
     /// Loads the plugin ahead of its first call.
     async fn prepare(&self) -> Result<(), Error>;
 
-    /// Begins to load it for a request that is sure to come, which will report any trouble.
+    /// Starts loading the plugin for an upcoming request, which will report any failure.
     fn warm_up(&self) {}
 
     async fn generate(
@@ -188,12 +188,12 @@ pub trait Provider: Send + Sync {
     async fn pull(&self, model: &str, sink: Sink<StreamEvent>) -> Result<(), Error>;
 }
 
-/// Which model does which work.
+/// The user's choice of model for chat and for each kind of tab.
 pub trait ModelChoice: Send + Sync {
-    /// The model for a kind of tab, or for chat.
+    /// Returns the model for a kind of tab, or for chat if `kind` is `None`.
     fn model(&self, kind: Option<Kind>) -> Option<String>;
 
-    /// Remembers the user's choice for one kind of tab, or for all that has no model of its own.
-    /// It may write to disk.
+    /// Sets the model for one kind of tab, or the default if `kind` is `None`. It may write to
+    /// disk.
     fn choose(&self, kind: Option<Kind>, model: &str) -> Result<(), Error>;
 }

@@ -28,128 +28,128 @@ pub struct Language {
     pub extension: String,
 }
 
-/// A runner's plan after the permission check has passed it, with the rights that go with it.
+/// A runner's plan that has passed the permission check, with the rights that it was given.
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub permit: Arc<dyn Permit>,
     pub language: String,
-    /// The source and its support files, as plain file name and text.
+    /// The source and its support files, as pairs of a plain file name and its text.
     pub files: Vec<(String, String)>,
-    /// The first that is installed runs. Each is a name to find on PATH, or an absolute path.
+    /// Candidate programs, as names on PATH or absolute paths. The first one installed runs.
     pub programs: Vec<String>,
     pub args: Vec<String>,
-    /// They follow `args`, and have no placeholders.
+    /// Arguments that follow `args`. Placeholders in them are not expanded.
     pub user_args: Vec<String>,
     pub env: Vec<(String, String)>,
-    /// All the programs that the plugin may run. A shell script may well call the others.
+    /// All the programs that the plugin may run, since a script may call the others.
     pub companions: Vec<String>,
     pub inherit_env: Vec<String>,
     pub toolchains: Vec<String>,
     pub installs: BTreeMap<String, Vec<String>>,
-    /// Real paths to show as well. One that has become a link is left out.
+    /// Further real paths that the run may read. One that has become a symlink is skipped.
     pub folders: Vec<PathBuf>,
     /// Paths to hide, wherever they are.
     pub hidden: Vec<PathBuf>,
-    /// A limit that the user's own can lower, and not raise.
+    /// The run's timeout. The user's setting can lower it, but not raise it.
     pub timeout: Option<Duration>,
-    /// For each process.
+    /// The memory limit for each process.
     pub memory_bytes: Option<u64>,
-    /// Names the directory behind `{cache}`. Each plugin has its own.
+    /// The name of the directory that `{cache}` expands to. Each plugin has its own.
     pub cache: PathBuf,
     pub network: bool,
     pub input: Option<String>,
-    /// Where to run, in place of a scratch directory. One of `folders` must hold it.
+    /// The working directory, instead of a scratch one. It must be inside one of `folders`.
     pub directory: Option<PathBuf>,
-    /// Whether it is a command's job and not a runner's plan: its arguments have no placeholders,
-    /// its files are not kept, and more of its output is.
+    /// Whether a command plugin started this, not a runner. If so, placeholders in its arguments
+    /// are not expanded, its files are not kept, and its output limit is higher.
     pub for_program: bool,
     pub project: Option<ProjectRun>,
 }
 
-/// A run for the agent. It has all of `PATH` and a `/tmp` of its own, and no `files`. Its
-/// `env` gives way to what it inherits, and only its own `timeout` limits its time. If it is to run
-/// unconfined it does, also where there is a sandbox.
+/// The settings of a run in the agent's project. Such a run has all of `PATH`, a private `/tmp` and
+/// no `files`. Inherited variables override its `env`, and only its own `timeout` applies. If it is
+/// asked to run unconfined, it does so even when a sandbox is available.
 #[derive(Clone, Debug, Default)]
 pub struct ProjectRun {
-    /// Real paths.
+    /// The real paths that the run may write to.
     pub writable: Vec<PathBuf>,
-    /// The folder of the project's repository, if that lies outside and the run may write in it.
+    /// The project's repository folder, if it is outside the project and the run may write to it.
     pub repository: Option<PathBuf>,
-    /// Holds its `/tmp`, which later runs then share. Without it, that lasts as long as the run.
+    /// The folder for a `/tmp` that later runs share. Without it, `/tmp` lasts for one run.
     pub session_folder: Option<PathBuf>,
-    /// An empty file in which to list the paths that it writes to, where the system can tell.
+    /// An empty file in which to log the paths that the run writes to, if the system can.
     pub write_log: Option<PathBuf>,
 }
 
-/// What a run has besides its folders, and the places inside them that it has less of.
+/// Exceptions to a run's folder access: extra paths to show, and paths to restrict inside them.
 #[derive(Debug, Default)]
 pub struct Subpaths {
     pub shown: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
-    /// They are hidden too, and may be gone by the time that the run starts.
+    /// Sockets to hide. They may no longer exist when the run starts.
     pub sockets: Vec<PathBuf>,
     pub read_only: Vec<PathBuf>,
     /// Real paths, each with the private copy that the run gets in its place.
     pub stand_ins: Vec<(PathBuf, PathBuf)>,
-    /// Folders that may be written in, and not moved or removed.
+    /// Folders that the run may write in, but not move or remove.
     pub pinned: Vec<PathBuf>,
 }
 
-/// The permission check's part in one run, for what is known only once the sandbox sets it up.
+/// The permission check for one run, which decides on what is known only during sandbox set-up.
 pub trait Permit: fmt::Debug + Send + Sync {
-    /// Fails if not even the user may let it run with no sandbox.
+    /// Fails if the policy forbids running without a sandbox, even with the user's approval.
     fn check_unconfined(&self) -> Result<(), Error>;
 
-    /// The parts of a real path that the run may be shown.
+    /// Returns the parts of a real path that the run may read.
     fn readable(&self, real: &Path) -> Vec<PathBuf>;
 
     fn check_readable(&self, real: &Path) -> Result<(), Error>;
 
-    /// Fills the run's own home, whose `bin` comes first on its `PATH`, and finds its subpaths as they
-    /// are now. It may block.
+    /// Fills the run's private home, whose `bin` comes first on its `PATH`, and returns the current
+    /// [`Subpaths`]. It may block.
     fn prepare(&self, _own_home: &Path, _guards_subpaths: bool) -> io::Result<Subpaths> {
         Ok(Subpaths::default())
     }
 
-    /// A line for the same shell that has yet to be run, to put back what the run's set-up changed.
+    /// Returns a shell command that still has to run to revert what the run's set-up changed.
     fn cleanup(&self) -> Option<&str> {
         None
     }
 
-    /// The hooks that Git would run in it.
+    /// Returns the hooks that Git would run in the project.
     fn hooks(&self) -> Vec<PathBuf> {
         Vec::new()
     }
 
-    /// The settings of Git's that the run has changed, and that were not stored.
+    /// Returns the Git settings that the run changed and that cas refused to keep.
     fn refused_settings(&self) -> Vec<String> {
         Vec::new()
     }
 
-    /// The project's secret files, as `prepare` found them.
+    /// Returns the project's secret files, as `prepare` found them.
     fn secret_files(&self) -> Vec<PathBuf> {
         Vec::new()
     }
 
-    /// Comes before more work is given to a program that runs on. False if its subpaths are no longer
-    /// what they have to be, so that it must be started again. It may block.
+    /// Call this before giving more work to a long-running program. Returns false if its
+    /// [`Subpaths`] are out of date, so that it must be restarted. It may block.
     fn resume(&self) -> bool {
         true
     }
 
-    /// Comes after that work. It fails if the work left something that had to be made harmless. It may
-    /// block.
+    /// Call this after that work. It disarms anything dangerous that the work left in the project,
+    /// and fails if there was any. It may block.
     fn sweep(&self) -> Result<(), Error> {
         Ok(())
     }
 
-    /// For a folder that is granted, and that the sandbox hides all the same.
+    /// Returns the error for a folder that is granted but that the sandbox still hides.
     fn refuse_folder(&self, real: &Path) -> Error;
 
-    /// Decides once more, and logs the run. Nothing may start if it fails.
+    /// Repeats the permission check, and logs the run. The run must not start if this fails.
     fn start(&self, command: &[String], confined: bool) -> Result<(), Error>;
 
-    /// Logs the ending. It fails if a policy's limit brought that about, or as `sweep` does.
+    /// Logs how the run ended. Fails if a policy's limit ended it, or if `sweep` fails.
     fn end(&self, finished: &Finished) -> Result<(), Error>;
 }
 
@@ -164,13 +164,14 @@ pub trait Runners: Send + Sync {
     async fn plan(&self, source: &Source, network: bool) -> Result<Option<Launch>, Error>;
 }
 
-/// What this machine can enforce.
+/// The sandboxing that this machine can enforce.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Confinement {
     Enforced { by: String, gaps: Vec<String> },
     Unavailable { why: String },
 }
 
+/// The outcome of a run.
 #[derive(Clone, Debug)]
 pub struct Finished {
     pub ending: Ending,
@@ -179,17 +180,17 @@ pub struct Finished {
     pub files: Option<PathBuf>,
     /// Whether part of the output was left out.
     pub truncated: bool,
-    /// The limit for which it was stopped.
+    /// The limit that stopped the run, if any.
     pub exceeded: Option<Exceeded>,
-    /// The names of the processes that were ended because the program had ended.
+    /// The names of the processes that were killed because the main program had ended.
     pub left_running: Vec<String>,
-    /// Whether it has tried to reach an address and found nothing there, if that is known.
+    /// Whether the run tried to connect to an unreachable address, if that is known.
     pub has_failed_to_connect: Option<bool>,
-    /// The list of the paths that it has written to.
+    /// The log file of the paths that the run wrote to.
     pub write_log: Option<PathBuf>,
-    /// What the permit's cleanup has printed.
+    /// The output of the [`Permit::cleanup`] command.
     pub cleanup_output: String,
-    /// Set for a run in a project that was confined.
+    /// The run's view of the file system. Set only for a confined run in a project.
     pub view: Option<Arc<dyn View>>,
 }
 
@@ -210,7 +211,7 @@ impl Finished {
     }
 }
 
-/// A limit on what all of a run's processes take together, with its amount.
+/// The resource limit that a run's processes exceeded together, with its amount.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Exceeded {
     MemoryMib(u32),
@@ -219,16 +220,17 @@ pub enum Exceeded {
     FreeDisk,
 }
 
+/// How the sandbox restricted a run at a path.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sight {
     Hidden,
     ReadOnly,
 }
 
-/// The file system as one run had it.
+/// The file system as one run saw it.
 pub trait View: fmt::Debug + Send + Sync {
-    /// If the sandbox limited the run at a path as the run would write it: how, and the real path of
-    /// that, or of the nearest folder above it that exists. It blocks.
+    /// If the sandbox restricted `path`, given as the run would spell it, returns its real path (or
+    /// that of its nearest existing ancestor) and the restriction. This call blocks.
     fn at(&self, path: &Path) -> Option<(PathBuf, Sight)>;
 }
 
@@ -236,23 +238,23 @@ pub trait View: fmt::Debug + Send + Sync {
 pub trait Sandbox: Send + Sync {
     async fn confinement(&self) -> Confinement;
 
-    /// Whether it can keep a run from the subpaths of a folder that the run may write in.
+    /// Returns whether the sandbox can protect [`Subpaths`] inside a writable folder.
     async fn guards_subpaths(&self) -> bool {
         false
     }
 
-    /// The real folders outside the project in which its commands find libraries. It blocks.
+    /// Returns the real library folders outside the project that its commands use. It may block.
     fn libraries(&self, _project: &Project) -> Vec<PathBuf> {
         Vec::new()
     }
 
-    /// Where the cache of this name is, if caches are kept.
+    /// Returns the folder of the named cache, if caches are kept.
     fn cache_folder(&self, _name: &Path) -> Option<PathBuf> {
         None
     }
 
-    /// Returns when no process of the run is left. Where confinement is unavailable it fails,
-    /// unless the user has agreed to run `unconfined`.
+    /// Runs a program, and returns when none of its processes is left. If no sandbox is available
+    /// it fails, unless the user has agreed to run `unconfined`.
     async fn run(
         &self,
         launch: Launch,

@@ -1,16 +1,16 @@
-//! The texts that a new tab can start from.
+//! The templates that a new tab can start from.
 
 use cas_api::Error;
 
 pub struct Template {
-    /// Its extension tells the kind and the language.
+    /// The file's name, whose extension gives the tab's kind and language.
     pub file_name: String,
     pub text: String,
 }
 
-/// Both may block.
+/// A source of templates. Both methods may block.
 pub trait Templates: Send + Sync {
-    /// Sorted, and in lower case.
+    /// Returns the templates' names, sorted and in lower case.
     fn names(&self) -> Vec<String>;
 
     fn read(&self, name: &str) -> Result<Template, Error>;

@@ -1,5 +1,5 @@
-//! The tool role, servers of tools, and what the policy says of the agent. `wit/deps/tool` and
-//! `wit/deps/project` document the fields.
+//! The tool role, MCP servers, and the policy for the agent. `wit/deps/tool` and `wit/deps/project`
+//! document the fields.
 
 use std::{
     collections::BTreeMap,
@@ -22,23 +22,23 @@ pub enum Access {
     Write,
 }
 
-/// All that one call may touch.
+/// The files that one tool call may touch.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Footprint {
     Nothing,
-    /// Each has a real path, and covers what lies beneath it.
+    /// The path here and in `Write` is a real path, and covers everything beneath it.
     Read(PathBuf),
     Write(PathBuf),
     Anything,
 }
 
-/// Where a tool's work takes effect, beyond what the host sees and asks about by itself.
+/// What a tool can affect beyond the actions that the host sees and asks the user about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     Nowhere,
     /// Origins, folders or a confined server that the user has agreed to.
     Granted,
-    /// A program outside the sandbox, or in one that cannot keep it from secrets and hooks.
+    /// A program that has no sandbox, or one that cannot protect secret files and Git hooks.
     Unconfined,
 }
 
@@ -66,23 +66,23 @@ pub struct Shell {
     pub longest_time: Duration,
 }
 
-/// Where the agent works. The paths are real ones.
+/// The project that the agent works in. All its paths are real paths.
 #[derive(Clone)]
 pub struct Project {
     pub root: PathBuf,
-    /// Has the whole of each output that was shortened.
+    /// The folder that holds the full text of each truncated output.
     pub spill: PathBuf,
-    /// Holds what the session's commands keep outside the project.
+    /// The folder for what the session's commands keep outside the project.
     pub session_folder: PathBuf,
     pub shell: Arc<Shell>,
     pub sandbox: Arc<dyn Sandbox>,
 }
 
 impl Project {
-    /// What the session's commands have as `/tmp`, inside `session_folder`.
+    /// The subfolder of `session_folder` that the session's commands see as `/tmp`.
     pub const TMP: &str = "tmp";
 
-    /// The file that a command would read at this path. No link has been followed.
+    /// Maps a path as a command sees it to the host's path, without following symlinks.
     pub fn to_read(&self, path: &str) -> PathBuf {
         let path = self.root.join(path);
         let in_tmp = path.strip_prefix("/tmp").ok().filter(|_| !path.starts_with(&self.root));
@@ -105,7 +105,7 @@ pub struct ToolUse {
 pub trait Toolbox: Send + Sync {
     fn name(&self) -> &str;
 
-    /// Where they run, for the user. An approval holds for this place alone.
+    /// Returns where the tools run, as shown to the user. An approval applies only to this place.
     fn place(&self) -> &str {
         self.name()
     }
@@ -114,17 +114,17 @@ pub trait Toolbox: Send + Sync {
 
     fn reach(&self) -> Reach;
 
-    /// Whether it is a program that can write files without the host's seeing it.
+    /// Returns whether this is a program that can write files without the host seeing it.
     fn may_write(&self) -> bool {
         false
     }
 
-    /// The same server with its tools as they are now, if it has said that they have changed.
+    /// Returns a toolbox with the new tool list, if the server has announced a change.
     async fn renewed(&self) -> Option<Arc<dyn Toolbox>> {
         None
     }
 
-    /// Takes leave of a server.
+    /// Disconnects from the server, if there is one.
     async fn close(&self) {}
 
     /// Loads the plugin ahead of its first call.
@@ -133,13 +133,13 @@ pub trait Toolbox: Send + Sync {
     async fn call(&self, call: ToolUse, needs: Sink<HostRequest>) -> Result<String, Error>;
 }
 
-/// A file at one moment.
+/// A file's content at one moment.
 #[derive(Clone)]
 pub struct Snapshot {
-    /// What tools work on. For a file in UTF-16 it is the text in UTF-8, and otherwise `bytes`.
+    /// The content that tools work on: `bytes`, converted to UTF-8 if the file is UTF-16.
     pub content: Arc<[u8]>,
     pub bytes: Arc<[u8]>,
-    /// In hexadecimal.
+    /// The file's digest, in hexadecimal.
     pub digest: String,
 }
 
@@ -149,44 +149,45 @@ impl Snapshot {
     }
 }
 
-/// A change that has passed the permission check and has not been made.
+/// A file change that has passed the permission check but has not been applied yet.
 pub struct FileChange {
     pub path: PathBuf,
     pub before: Option<Snapshot>,
     pub after: Snapshot,
-    /// Whether it replaces the file, and not parts that the tool has found in it.
+    /// Whether the change replaces the whole file, instead of parts that the tool found in it.
     pub is_whole: bool,
     /// Whether Git would later run or obey the file, outside the sandbox.
     pub is_run_by_git: bool,
-    /// Fails if the file is no longer as `before`. It blocks.
+    /// Writes the change, and blocks while it does. Fails if the file no longer matches `before`.
     pub apply: Box<dyn FnOnce() -> Result<(), Error> + Send>,
 }
 
 pub struct ShellJob {
     pub command: String,
     pub shows_secrets: bool,
-    /// Whether the policy lets the user agree to that.
+    /// Whether the policy lets the user approve showing secret files to the command.
     pub may_show_secrets: bool,
     pub launch: Launch,
 }
 
-/// What a running tool wants of the agent. It has passed the permission check.
+/// A running tool's request to the agent. It has already passed the permission check.
 pub enum ToolRequest {
     Secret(PathBuf, Answer<()>),
     Read(PathBuf, Snapshot, Answer<()>),
     Shown(PathBuf, Range<usize>, Answer<()>),
     Recall(PathBuf, String, Answer<Option<Arc<[u8]>>>),
     Change(Box<FileChange>, Answer<()>),
-    /// Gives the output, and the status unless the time ran out.
+    /// Runs a command. The answer is its output and its exit status, or `None` on a timeout.
     Shell(Box<ShellJob>, Answer<(String, Option<i32>)>),
 }
 
+/// Connects to MCP servers.
 #[async_trait]
 pub trait Connector: Send + Sync {
-    /// Those of the user's configuration, by name.
+    /// Returns the servers in the user's configuration, by name.
     fn configured(&self) -> &BTreeMap<String, Server>;
 
-    /// With no `name`, the toolbox has the one that the server gives itself.
+    /// Connects to a server. Without a `name`, the toolbox takes the name that the server reports.
     async fn connect(
         &self,
         name: Option<&str>,
@@ -195,21 +196,21 @@ pub trait Connector: Send + Sync {
     ) -> Result<Arc<dyn Toolbox>, Error>;
 }
 
-/// The policy's part in the agent's work, as it is at each call.
+/// The policy's checks on the agent. Each call uses the current policy.
 pub trait AgentPolicy: Send + Sync {
-    /// `wanted` if it is allowed. If it is not, it fails when `is_asked_for`, and else gives less.
+    /// Returns `wanted` if allowed. Otherwise fails if `is_asked_for`, or returns a lower level.
     fn autonomy(&self, wanted: Autonomy, is_asked_for: bool) -> Result<Autonomy, Error>;
 
     fn offers(&self, tool: &str) -> bool;
 
     fn may_start(&self, program: &str) -> bool;
 
-    /// Decides on a call, and logs it.
+    /// Checks a tool call against the policy, and logs it.
     fn admit(&self, tool: &str, place: &str) -> Result<(), Error>;
 
     fn log_approval(&self, tool: &str, domain: &str, answer: &str) -> Result<(), Error>;
 
-    /// Decides on a link to a tab, and logs it.
+    /// Checks a share link to a tab against the policy, and logs it.
     fn admit_share(&self, tab: &str, expires: u64) -> Result<(), Error>;
 
     /// Follows links and `..`, as the permission check does.
