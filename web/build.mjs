@@ -10,7 +10,12 @@ import { build } from "esbuild";
 process.chdir(import.meta.dirname);
 const plugin = { local: "node_modules/.bin/protoc-gen-es", out: "generated", opt: "target=ts" };
 const template = JSON.stringify({ version: "v2", plugins: [plugin] });
-execFileSync("node_modules/.bin/buf", ["generate", "../host/protocol/grpc", "--template", template]);
+execFileSync("node_modules/.bin/buf", [
+  "generate",
+  "../host/protocol/grpc",
+  "--template",
+  template,
+]);
 
 const { outputFiles, metafile } = await build({
   entryPoints: [

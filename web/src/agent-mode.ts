@@ -5,7 +5,7 @@ import { failure, requestId, workbench } from "./backend";
 import type { Session } from "./session";
 
 const NOT_CHANGED = "The mode could not be changed.";
-/** From the narrowest to the widest. */
+/** The autonomy levels, from least to most. */
 export const LEVELS = [Autonomy.SUGGEST, Autonomy.CONFIRM, Autonomy.RUN];
 
 export function levelName(level: Autonomy): string {
@@ -15,7 +15,7 @@ export function levelName(level: Autonomy): string {
 export class AgentMode {
   /** The latest `mode` event. */
   current?: Mode;
-  /** The last change that was asked for, until it has ended. */
+  /** The latest change that the page has requested, while it is in progress. */
   private pending?: { autonomy?: Autonomy; succeeded: Promise<boolean> };
 
   constructor(private readonly session: Session) {}
@@ -25,7 +25,10 @@ export class AgentMode {
     return this.current?.agent === true && !this.session.field.avoidsAgent;
   }
 
-  /** Takes a `mode` event. Another client must not redirect words that the user has begun. */
+  /**
+   * Applies a `mode` event. If another client turned agent mode on, text that the user has already
+   * begun still goes to the workbench.
+   */
   update(mode: Mode): void {
     const { turn, waiting, field } = this.session;
     const isOwnDoing = this.pending !== undefined || (turn !== undefined && waiting.isOwn(turn.id));

@@ -1,4 +1,4 @@
-// The way to the service, and the token that opens it.
+// The gRPC clients of the backend, their access token, and their errors.
 
 import { Code, ConnectError, createClient, decodeBinaryHeader } from "@connectrpc/connect";
 import { createGrpcWebTransport } from "@connectrpc/connect-web";
@@ -29,7 +29,10 @@ export function token(): string | null {
   return localStorage.getItem(TOKEN);
 }
 
-/** Takes a token or a whole link. One that is refused does not displace one that is kept. */
+/**
+ * Checks and saves a token, given alone or in a link, and returns the failure if there is one. A
+ * token that the backend refuses never replaces a saved one.
+ */
 export async function offerToken(typed: string): Promise<Failure | undefined> {
   const fragment = new URLSearchParams(typed.trim().split("/#")[1]);
   const offered = fragment.get("token") ?? typed.trim();
@@ -50,7 +53,7 @@ export function requestId(): bigint {
 }
 
 export interface Failure {
-  /** The backend's word for the cause. It is absent if the call may never have arrived. */
+  /** The backend's error code. It is absent if the call may never have arrived. */
   code?: string;
   text: string;
 }

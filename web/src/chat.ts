@@ -1,62 +1,100 @@
-// The conversation: what is stored of it, and what is streaming.
+// The chat's messages. The backend works out every change, and this file applies its patches.
 
-import { type Call, CallState, type Exchange, Role } from "../generated/cas_pb";
+import { type Patch, Role } from "../generated/cas_pb";
 
-/** Older ones make way. */
+/** When the chat has more blocks than this, the oldest is dropped. */
 const MOST_BLOCKS = 400;
 
+/** One message in the chat. */
 export interface Entry {
   role: Role;
   text: string;
-  /** The id of the call that it shows, while that is running. */
-  call?: string;
+  /** Whether it shows a tool call that has not ended. */
+  isRunning?: boolean;
+}
+
+/** Where a message is: its request, and its index among that request's messages. */
+interface Place {
+  request: bigint;
+  at: bigint;
 }
 
 export class Chat {
-  /** By request, oldest first. */
+  /** The messages of each request, oldest request first. Each note has a negative key. */
   readonly blocks = new Map<bigint, Entry[]>();
   private notes = 0n;
+  private lastReplyPlace?: Place;
 
-  /** A line that belongs to no message. */
+  /** The text of the message that the latest `last_reply` patch named, if it still exists. */
+  get lastReply(): string | undefined {
+    return this.lastReplyPlace && this.entry(this.lastReplyPlace)?.text;
+  }
+
+  /** Applies those of one event's patches that change the chat, and ignores the others. */
+  apply(patches: Patch[]): void {
+    // A reply that one event removes and puts back at the same index gets no new `last_reply`.
+    let isReplyRemoved = false;
+    for (const { of } of patches) {
+      switch (of.case) {
+        case "put": {
+          const { request, at, message, isRunning } = of.value;
+          if (!message) break;
+          const { role, text } = message;
+          this.block(request).splice(Number(at), 1, { role, text, isRunning });
+          if (this.isLastReply(of.value)) isReplyRemoved = false;
+          break;
+        }
+        case "append": {
+          const entry = this.entry(of.value);
+          if (entry) entry.text += of.value.text;
+          break;
+        }
+        case "remove":
+          this.blocks.get(of.value.request)?.splice(Number(of.value.at), 1);
+          if (this.isLastReply(of.value)) isReplyRemoved = true;
+          break;
+        case "settle": {
+          const entries = of.value.messages.map(({ role, text }) => ({ role, text }));
+          this.setBlock(of.value.request, entries);
+          break;
+        }
+        case "note":
+          this.note(of.value.role, of.value.text);
+          break;
+        case "lastReply":
+          [this.lastReplyPlace, isReplyRemoved] = [of.value, false];
+          break;
+      }
+    }
+    if (isReplyRemoved) this.lastReplyPlace = undefined;
+  }
+
+  /** Adds a message that belongs to no request at the end of the chat. */
   note(role: Role, text: string): void {
-    this.add(--this.notes, role, text);
+    this.setBlock(--this.notes, [{ role, text }]);
   }
 
-  add(request: bigint, role: Role, text: string): void {
-    this.block(request).push({ role, text });
+  /**
+   * Shows a draft that could not be stored, just above the error that ended its turn. Call it only
+   * after the turn has ended, because the backend's indexes do not count this message.
+   */
+  showUnstoredDraft(request: bigint, text: string): void {
+    this.block(request).splice(-1, 0, { role: Role.UNFINISHED, text });
   }
 
-  stream(request: bigint, role: Role, text: string): void {
-    const last = this.block(request).at(-1);
-    if (last?.role === role) last.text += text;
-    else if (text !== "") this.add(request, role, text);
+  private isLastReply({ request, at }: Place): boolean {
+    return this.lastReplyPlace?.request === request && this.lastReplyPlace.at === at;
   }
 
-  retract(request: bigint): void {
-    const entries = this.block(request);
-    if (entries.at(-1)?.role === Role.ASSISTANT) entries.pop();
-  }
-
-  call(request: bigint, { id, title, state, text }: Call): void {
-    const entries = this.block(request);
-    const known = entries.findIndex((entry) => entry.call === id);
-    entries[known < 0 ? entries.length : known] = {
-      role: state === CallState.FAILED ? Role.FAILED_CALL : Role.CALL,
-      text: `${title}\n${text}`,
-      call: state === CallState.RUNNING ? id : undefined,
-    };
-  }
-
-  settle({ request, messages }: Exchange): void {
-    this.block(request);
-    this.blocks.set(
-      request,
-      messages.map(({ role, text }) => ({ role, text })),
-    );
+  private entry({ request, at }: Place): Entry | undefined {
+    return this.blocks.get(request)?.[Number(at)];
   }
 
   private block(request: bigint): Entry[] {
-    const entries = this.blocks.get(request) ?? [];
+    return this.blocks.get(request) ?? this.setBlock(request, []);
+  }
+
+  private setBlock(request: bigint, entries: Entry[]): Entry[] {
     this.blocks.set(request, entries);
     const [oldest] = this.blocks.keys();
     if (oldest !== undefined && this.blocks.size > MOST_BLOCKS) this.blocks.delete(oldest);

@@ -1,9 +1,9 @@
-// Works out whose words stayed in a tab, and whose became an offer.
+// When two edits of the same lines conflict, works out whose text stayed and whose became an offer.
 
 import type { Offer, Tab } from "../generated/cas_pb";
 import { writer } from "./writer";
 
-/** Holds the version that a write of this browser tab made by displacing another's lines. */
+/** Returns the storage key for the version in which this browser tab overwrote another's lines. */
 function keyOf(tab: string): string {
   return `cas-clash:${writer}:${tab}`;
 }
@@ -12,7 +12,10 @@ export function noteClash({ id, version }: Tab): void {
   sessionStorage.setItem(keyOf(id), String(version));
 }
 
-/** Call it for a tab that has no offers, so that an old clash says nothing about a new offer. */
+/**
+ * Forgets a tab's recorded conflict. Call it when the tab has no offers, so that an old conflict is
+ * not linked to a later offer.
+ */
 export function forgetClash({ id, version }: Tab): void {
   const clashed = sessionStorage.getItem(keyOf(id));
   if (clashed != null && BigInt(clashed) <= version) sessionStorage.removeItem(keyOf(id));

@@ -1,4 +1,4 @@
-// A double click acts once.
+// Makes a double click act only once.
 
 /**
  * Drops the second click on a button, which would repeat its action or hit the button that has

@@ -18,7 +18,7 @@ export function matching(commands: CommandInfo[], typed: string): CommandInfo[] 
   return commands.filter(fits).sort((a, b) => Number(b.name === start) - Number(a.name === start));
 }
 
-/** Says whether it was one. */
+/** Runs `typed` if it is a command that the page handles itself, and returns whether it was. */
 export function runOwn(page: Page, session: Session, typed: string): boolean {
   const pane = session.panes.current;
   const show = (mode: Mode): void => {
@@ -34,10 +34,9 @@ export function runOwn(page: Page, session: Session, typed: string): boolean {
     else if (autonomy === undefined) session.say("usage: /autonomy suggest, confirm or run");
     else session.mode.change({ autonomy });
   } else if (name === "/copy") {
-    const entries = [...session.chat.blocks.values()].at(-1);
-    const text = word === "reply" ? entries?.at(-1)?.text : pane?.typing.text;
-    if (text === undefined) session.say("There is nothing to copy");
-    else void copy(session, text);
+    const text = word === "reply" ? session.chat.lastReply : pane?.typing.text;
+    if (text !== undefined) void copy(session, text);
+    else session.say(word === "reply" ? "There is no reply to copy" : "There is nothing to copy");
   } else if (ONLY_IN_A_TERMINAL.some((other) => name === `/${other}`)) {
     session.say(`${name} works only in the terminal`);
   } else if (word !== undefined && BARE.some((own) => name === `/${own}`)) {

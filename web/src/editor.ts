@@ -1,4 +1,4 @@
-// CodeMirror on a tab's text, which keeps its line ends and its byte-order mark.
+// The CodeMirror editor for a tab. It preserves the text's line ends and byte-order mark.
 
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { javascript } from "@codemirror/lang-javascript";
@@ -42,7 +42,10 @@ function highlighting(tab: Tab): Extension {
   return [lineNumbers(), LANGUAGES.find(([names]) => names.test(name))?.[1]() ?? []];
 }
 
-/** A text as the editor has it, and the way back. One with mixed line ends keeps each CR. */
+/**
+ * Converts a text to the editor's form, with LF line ends and no byte-order mark, and returns a
+ * function that converts it back. A text with mixed line ends keeps each CR.
+ */
 function open(text: string): { doc: string; restore: (doc: string) => string } {
   const mark = text.startsWith(BOM) ? BOM : "";
   const end = text.includes("\r\n") && !/(^|[^\r])\n/.test(text) ? "\r\n" : "\n";

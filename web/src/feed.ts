@@ -1,11 +1,13 @@
-// Follows a session's events for as long as it is wanted, whatever becomes of the connection.
+// Streams a session's events, and reconnects and resumes whenever the connection is lost.
 
 import { Code, ConnectError } from "@connectrpc/connect";
 
 import type * as wire from "../generated/cas_pb";
 import { type Failure, failure, workbench } from "./backend";
 
-/** The backend says something at least every 15 seconds. */
+/**
+ * Milliseconds of silence after which to reconnect. The backend sends a heartbeat every 15 seconds.
+ */
 const SILENCE = 20_000;
 const LOOK_INTERVAL = 2000;
 const FIRST_PAUSE = 250;
@@ -15,14 +17,14 @@ const CATCH_UP_TIME = 30_000;
 
 export interface Follower {
   context: { session: string; directory: string };
-  /** Whether its events matter even to a page that is out of sight. */
+  /** Whether the stream must stay open even while the page is hidden. */
   isBusy(): boolean;
   onEvent(event: wire.Event): void;
   onConnection(trouble: Failure | undefined): void;
 }
 
 export class Feed {
-  /** The last event that the follower has had. */
+  /** The position of the last event that the follower has received. */
   private cursor?: { epoch: bigint; seq: bigint };
   /** Fires `event` after each event, and `wake` to end the pause before the next connection. */
   private readonly signals = new EventTarget();
@@ -63,12 +65,14 @@ export class Feed {
         const [{ context }, after] = [follower, this.cursor];
         await workbench.openSession({ context, create: true }, { signal });
         for await (const event of workbench.watch(
-          { context, after, heartbeat: true },
+          { context, after, heartbeat: true, patches: true },
           { signal },
         )) {
           [heard, pause] = [Date.now(), FIRST_PAUSE];
           follower.onConnection(undefined);
-          if (event.update.case === undefined) continue;
+          // An event with a number moves the cursor, even if it has neither patches nor an update.
+          const isHeartbeat = event.seq === 0n && event.update.case === undefined;
+          if (isHeartbeat) continue;
           patience = SILENCE;
           const epoch =
             event.update.case === "snapshot" ? event.update.value.epoch : this.cursor?.epoch;
@@ -87,7 +91,10 @@ export class Feed {
     }
   }
 
-  /** It ends early at this signal, or if the page comes into sight or the network comes back. */
+  /**
+   * Waits for `millis`, or until `signal` fires, the page's visibility changes or the network is
+   * back.
+   */
   private rest(millis: number, signal: "event" | "wake"): Promise<void> {
     const over = new AbortController();
     return new Promise<void>((resolve) => {

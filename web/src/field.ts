@@ -1,11 +1,13 @@
-// The text of the message field: what it was typed for, and how words return to it.
+// The text of the message field, the question that it answers, and the return of unsent text to it.
 
 import { workbench } from "./backend";
 import { type Words, availableFields, loadField, saveField, takeField } from "./field-storage";
 import { redraw } from "./screen";
 import { writer } from "./writer";
 
-/** Stands for the question of a text that has been joined with another. It matches no question. */
+/**
+ * The question id of a text in which an answer was joined with other text. It matches no question.
+ */
 const NO_QUESTION = "none";
 
 export class MessageField {
@@ -50,7 +52,10 @@ export class MessageField {
     return this.words.avoidsAgent === true;
   }
 
-  /** Applies to the text in the field, and to words that have left it but are not sent yet. */
+  /**
+   * Routes to the workbench both the field's text and any text that has left it but is not sent
+   * yet.
+   */
   keepFromAgent(): void {
     this.leaving.forEach((words) => (words.avoidsAgent = true));
     this.update({ ...this.words, avoidsAgent: !this.isBlank });
@@ -113,7 +118,10 @@ export class MessageField {
   }
 }
 
-/** If either part was an answer, the whole must be neither an answer nor sent unasked. */
+/**
+ * Joins two texts. If either was an answer, the result counts as a late answer, so it is not sent
+ * until the user chooses to use it as a message.
+ */
 function join(first: Words, second: Words): Words {
   const hasAnswer = (first.question ?? second.question) !== undefined;
   return {

@@ -37,7 +37,7 @@ export function fileName({ title, kind, language, file }: Tab, text: string): st
   return hasOne ? title : `${title}.${extension ?? "txt"}`;
 }
 
-/** A version, as in `python3.12`, makes no difference. */
+/** Returns the file extension for a language. A version, as in `python3.12`, is ignored. */
 function extensionOf(language = ""): string | undefined {
   const name = language.toLowerCase();
   return EXTENSIONS.get(name) ?? EXTENSIONS.get(name.replace(/[\d.]+$/, ""));

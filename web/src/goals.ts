@@ -1,4 +1,4 @@
-// The goals as last heard of, and what is news about them.
+// The latest list of goals, and which changes in it to announce to the user.
 
 import { type Goal, GoalStatus, type Item, ItemKind } from "../generated/cas_pb";
 
@@ -18,21 +18,35 @@ export function statusWord({ status }: Goal): string {
 export class Goals {
   all: Goal[] = [];
   isShown = false;
-  /** How many have ended since they were last shown. */
+  /** How many goals have ended since the dialog was last opened. */
   ended = 0;
-  /** It outlasts a snapshot, so that what happened out of reach is news too. */
-  private told?: Set<string>;
+  /**
+   * The keys of the endings and open gates in the previous list. They are kept across a snapshot,
+   * so that what happened while the page was disconnected is announced too.
+   */
+  private known?: Set<string>;
 
-  /** Gives the news, of which there is none the first time or while they are shown. */
+  /**
+   * Stores the new list, and returns a line for each goal that has ended and each gate that has
+   * opened since the previous one. It returns none for the first list, or while the dialog is open.
+   */
   update(all: Goal[]): string[] {
-    const endings = all.filter(hasEnded).map((goal) => `Goal g${goal.id} is ${statusWord(goal)}.`);
+    const endings = all.filter(hasEnded).map((goal) => ({
+      key: `status ${goal.id} ${goal.status}`,
+      line: `Goal g${goal.id} is ${statusWord(goal)}.`,
+    }));
     const gates = all.flatMap((goal) =>
-      openGates(goal).map(({ number }) => `Gate g${goal.id}.${number} waits for an answer.`),
+      openGates(goal).map(({ number }) => ({
+        key: `gate ${goal.id} ${number}`,
+        line: `Gate g${goal.id}.${number} waits for an answer.`,
+      })),
     );
-    const { told } = this;
-    const isNews = (line: string): boolean => !this.isShown && told?.has(line) === false;
-    [this.all, this.told] = [all, new Set([...endings, ...gates])];
+    const { known } = this;
+    const isNews = ({ key }: { key: string }): boolean =>
+      !this.isShown && known?.has(key) === false;
+    const current = [...endings, ...gates];
+    [this.all, this.known] = [all, new Set(current.map(({ key }) => key))];
     this.ended += endings.filter(isNews).length;
-    return [...endings, ...gates].filter(isNews);
+    return current.filter(isNews).map(({ line }) => line);
   }
 }

@@ -1,4 +1,4 @@
-// Foreign text as Markdown. HTML in it stays text, and an image is only a link.
+// Renders untrusted text as Markdown. HTML in it is shown as text, and an image becomes a link.
 
 import DOMPurify from "dompurify";
 import MarkdownIt from "markdown-it";
@@ -61,8 +61,8 @@ parser.core.ruler.push("cas", ({ tokens }) => {
 });
 
 /**
- * Each block has its first line, from 0, in `data-start`. With `onToggle` the checkboxes work, and
- * each tells its line.
+ * Renders Markdown to sanitised DOM nodes. Each block has its first source line, counted from 0, in
+ * `data-start`. If `onToggle` is given, checkboxes are enabled and call it with their line.
  */
 export function render(text: string, onToggle?: (line: number) => void): DocumentFragment {
   const html = parser.render(text.replace(/^\ufeff/, ""));

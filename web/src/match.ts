@@ -3,7 +3,7 @@
 import { EditorView } from "@codemirror/view";
 
 export interface Match {
-  /** From 1. */
+  /** The line number, counted from 1. */
   line: number;
   word: string;
 }
@@ -24,7 +24,10 @@ export function selectMatch(editor: EditorView, match: Match): void {
   if (matchMedia("(pointer: fine)").matches) editor.focus();
 }
 
-/** `host` holds `source`, rendered. If the word is in markup only, this goes to its block. */
+/**
+ * Highlights a match in `host`, which holds the rendered `source`, and scrolls to it. If the word
+ * is only in the markup, it scrolls to the enclosing block.
+ */
 export function markMatch(host: HTMLElement, source: string, match: Match): void {
   const pattern = patternOf(match);
   const blocks = [...host.querySelectorAll<HTMLElement>("[data-start]")];

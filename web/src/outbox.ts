@@ -38,7 +38,7 @@ export function promptOf(
 export class Outbox {
   /** The messages that the backend has not acknowledged yet, oldest first. */
   readonly messages: Outgoing[] = [];
-  /** How many messages this page has sent. Each takes the chat to its end. */
+  /** How many messages this page has sent. The chat scrolls to its end whenever this changes. */
   count = 0;
   /** Resolves when every message has arrived or has returned to the field. */
   drained = Promise.resolve();
@@ -46,7 +46,10 @@ export class Outbox {
 
   constructor(private readonly session: Session) {}
 
-  /** A message that has to wait names no tab, so that it acts on the result of the one before. */
+  /**
+   * The tab or draft that the next message acts on. It is `undefined` if the message has to wait,
+   * so that it acts on the result of the one before.
+   */
   get selected(): Key | undefined {
     return this.session.turn || this.messages.length > 0 ? undefined : this.session.panes.selected;
   }
@@ -64,7 +67,7 @@ export class Outbox {
     this.add({ id: requestId(), text, selected: tab });
   }
 
-  /** Stops the message at work, those that wait, and those that are still on their way. */
+  /** Stops the running message, the waiting ones, and those that are still being sent. */
   stop(): void {
     this.messages.forEach((message) => (message.isStopped = true));
     this.stopping = this.session.waiting.stopAll();

@@ -33,7 +33,7 @@ async function latestSession(): Promise<string> {
 export class Page {
   session?: Session;
   status?: BackendStatus;
-  /** Why there is no session. */
+  /** The error that prevented signing in or opening a session. */
   trouble?: Failure;
   showsSessions = false;
   private isSigningIn = false;
@@ -44,7 +44,10 @@ export class Page {
     return !this.isSigningIn && (token() == null || isRefused);
   }
 
-  /** Follows the address. A token in it leaves the address bar before anything else happens. */
+  /**
+   * Opens the session that the URL names, or else the current or the latest one. A token in the URL
+   * is first removed from the address bar, and then used to sign in.
+   */
   async start(): Promise<void> {
     const fragment = new URLSearchParams(location.hash.slice(1));
     const given = fragment.get("token");
@@ -78,7 +81,9 @@ export class Page {
     redraw();
   }
 
-  /** With no id it is a new session in that directory. */
+  /**
+   * Switches to the session `id`. If `id` is empty, it creates a session in the directory `wanted`.
+   */
   async open(id: string, wanted: string): Promise<void> {
     if (id !== this.session?.context.session) {
       await this.session?.outbox.drained;

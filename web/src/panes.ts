@@ -1,4 +1,4 @@
-// The tabs and drafts, and which of them is on show.
+// The tabs and drafts, and which of them is selected.
 
 import type { EditorView } from "@codemirror/view";
 
@@ -17,7 +17,7 @@ export interface Pane {
   /** What to bring into view when the text is next drawn. */
   sought?: Match;
   editor?: EditorView;
-  /** Where the editor was when it was last on show. */
+  /** The editor's scroll position when it was last visible. */
   scroll?: ReturnType<EditorView["scrollSnapshot"]>;
 }
 
@@ -31,11 +31,14 @@ export function usualMode(tab: Tab): Mode {
 export class Panes {
   tabs = new Map<string, Pane>();
   drafts: Draft[] = [];
-  /** What the message at work is writing. */
+  /** The draft that the active turn is writing. */
   streaming?: Draft;
   private wanted?: Key;
 
-  /** `live` is the message at work, whose draft streams here ahead of what is stored of it. */
+  /**
+   * Applies a `workspace` event. `live` is the active turn's request id. Its stored draft is left
+   * out unless it has a problem, because `streaming` has newer text.
+   */
   update({ tabs, contents, drafts, offers }: Workspace, live?: bigint): void {
     const old = this.tabs;
     this.tabs = new Map(
@@ -63,7 +66,10 @@ export class Panes {
     if (!this.streaming) this.wanted = this.selected;
   }
 
-  /** Those with a place of their own. An edit streams below its tab. */
+  /**
+   * The drafts that have their own entry in the tab strip. A streaming edit has none, because it is
+   * shown below the tab that it changes.
+   */
   get listedDrafts(): Draft[] {
     const { streaming, drafts, tabs } = this;
     const isNew =

@@ -4,7 +4,10 @@ import type { Question } from "../generated/cas_pb";
 import type { MessageField } from "./field";
 import { redraw } from "./screen";
 
-/** For this long a new question takes no yes, which may have been meant for the one before it. */
+/**
+ * Milliseconds for which a new question refuses a yes, which may have been meant for the one
+ * before.
+ */
 export const SETTLING_TIME = 500;
 
 /** Without a choice the answer is no. */
@@ -15,7 +18,7 @@ export interface Answer {
 
 export class OpenQuestion {
   isNew = true;
-  /** Whether its end has been in view. Nobody can agree to it before that. */
+  /** Whether the user has scrolled to the question's end. Until then they cannot agree to it. */
   isRead = false;
   /** Whether this page's answer is on its way or has been taken. */
   isAnswered = false;
@@ -54,7 +57,10 @@ export type Meaning =
   /** The words were begun as an answer to a question that is no longer open. */
   | { kind: "late" };
 
-/** Only words that were begun while a question was open can answer it. A command never does. */
+/**
+ * Decides whether the field's text is a message or an answer. Only text that was begun while a
+ * question was open can answer it, and a command never does.
+ */
 export function meaningOf(field: MessageField, question: OpenQuestion | undefined): Meaning {
   const isCommand = /^\s*[/／]/.test(field.text);
   if (field.question === undefined || field.isBlank || isCommand) return { kind: "message" };

@@ -1,4 +1,4 @@
-// The state lives outside the components. Whoever changes it asks for the next frame.
+// Drawing and display helpers. State lives outside the components, so call `redraw` after a change.
 
 let draw: () => void = () => undefined;
 let isDue = false;

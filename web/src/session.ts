@@ -1,7 +1,7 @@
-// One session: what its events do to the page, and what the page can ask of it.
+// One session: applies its events to the page, and makes the page's calls to the backend.
 
 import type * as wire from "../generated/cas_pb";
-import { ErrorKind, Role } from "../generated/cas_pb";
+import { ErrorKind, Role, TabEffect } from "../generated/cas_pb";
 import { AgentMode } from "./agent-mode";
 import { type Failure, failure, requestId, workbench } from "./backend";
 import { Chat } from "./chat";
@@ -20,11 +20,12 @@ const SHORTEST_TOAST_TIME = 6000;
 const TOAST_TIME_PER_CHARACTER = 120;
 const LONGEST_TOAST_TIME = 20_000;
 
+/** The message that the engine is working on. */
 interface Turn {
+  /** The message's request id. */
   id: bigint;
+  /** Empty until the message has been routed. */
   intent: string;
-  /** Its latest stored form, to be shown when it ends. */
-  stored?: wire.Exchange;
 }
 
 export interface Context {
@@ -48,11 +49,11 @@ export class Session implements Follower {
   usage?: wire.Usage;
   jobs: wire.Progress[] = [];
   isLoaded = false;
-  /** A message to bring into view. */
+  /** The request id of a message that the chat should scroll to when it is next drawn. */
   sought?: bigint;
   trouble?: Failure;
   toast?: string;
-  /** Which of the two a narrow screen shows. */
+  /** Whether a narrow screen shows the chat or the tabs. */
   side: "chat" | "tabs" = "chat";
 
   private readonly end = new AbortController();
@@ -82,7 +83,7 @@ export class Session implements Follower {
     redraw();
   }
 
-  /** Stores all that has been typed in the tabs. A failure is shown, and gives false. */
+  /** Stores all that has been typed in the tabs. If that fails, it shows why and returns false. */
   async storeTyping(): Promise<boolean> {
     try {
       await this.panes.finishTyping();
@@ -93,7 +94,10 @@ export class Session implements Follower {
     }
   }
 
-  /** Makes a call once all typing is stored. A failure is shown, and gives `undefined`. */
+  /**
+   * Stores all typing and then makes the call. If either fails, it shows why and returns
+   * `undefined`.
+   */
   async act<T>(call: (context: Context) => Promise<T>): Promise<T | undefined> {
     return (await this.storeTyping()) ? this.call(call) : undefined;
   }
@@ -130,7 +134,7 @@ export class Session implements Follower {
     return (open.isAnswered = reply !== undefined);
   }
 
-  /** Puts a tab's text on show, on a narrow screen too. A closed tab is reopened. */
+  /** Selects a tab and shows its text, also on a narrow screen. A closed tab is reopened. */
   async showTab(tab: string, sought?: Match): Promise<void> {
     await this.act(async (context) => {
       await this.feed.catchUp();
@@ -146,7 +150,7 @@ export class Session implements Follower {
     });
   }
 
-  /** Whether the events have shown this message, as waiting, at work or ended. */
+  /** Whether the backend has reported this message as waiting, running or ended. */
   hasMessage(id: bigint): boolean {
     return this.waiting.has(id) || this.chat.blocks.has(id);
   }
@@ -160,28 +164,22 @@ export class Session implements Follower {
     this.trouble = trouble;
   }
 
-  onEvent({ request, update }: wire.Event): void {
+  onEvent({ request, patches, update }: wire.Event): void {
     redraw();
+    // The patches of `done` and `failed` clear the turn and its draft, which are needed below.
     const turn = this.turn?.id === request ? this.turn : undefined;
+    const draft = this.panes.streaming;
+    this.chat.apply(patches);
+    patches.forEach((patch) => this.apply(patch));
     switch (update.case) {
       case "snapshot":
         return this.reset(update.value.events);
       case "workspace":
         return this.panes.update(update.value, this.turn?.id);
-      case "exchange":
-        if (this.turn?.id === update.value.request) this.turn.stored = update.value;
-        else this.chat.settle(update.value);
-        return;
-      case "began":
-        this.turn = { id: request ?? 0n, intent: "" };
-        return this.chat.add(this.turn.id, Role.USER, update.value.text);
       case "mode":
         return this.mode.update(update.value);
       case "waiting":
         return this.waiting.update(update.value.messages);
-      case "steered":
-        if (this.turn) this.chat.add(this.turn.id, Role.USER, update.value.text);
-        return;
       case "model":
         this.model = update.value;
         return;
@@ -193,21 +191,57 @@ export class Session implements Follower {
         if (news.length > 0) this.say(news.join("\n"));
         return;
       }
-      case "progress":
-        this.jobs = this.jobs.filter(({ label }) => label !== update.value.label);
-        if (!update.value.finished) this.jobs.push(update.value);
+      case "done":
+        if (turn) this.showOutcome(turn, update.value.of);
         return;
-      default:
-        if (turn) this.during(turn, update);
-        else if (update.case === "notice") this.chat.note(Role.NOTICE, update.value.text);
-        // The list of waiting messages shows what became of one that was cancelled.
-        else if (update.case === "failed" && update.value.kind !== ErrorKind.CANCELLED) {
-          this.chat.note(Role.ERROR, update.value.message);
+      case "failed": {
+        const { kind, code, message } = update.value;
+        if (turn) {
+          // Unless the turn was stored after all, the page has the only copy of the draft.
+          const isStored = patches.some(({ of }) => of.case === "settle");
+          if (draft && code === "store" && !isStored) {
+            this.chat.showUnstoredDraft(turn.id, draft.text);
+          }
+          this.showFailure(turn, kind);
         }
+        // The list of waiting messages shows what became of one that was cancelled.
+        else if (kind !== ErrorKind.CANCELLED) this.chat.note(Role.ERROR, message);
+      }
     }
   }
 
-  /** The tabs stay, with any typing that is not stored yet. */
+  /** Applies a patch to the turn, its draft, its question or the jobs. `Chat` does the rest. */
+  private apply({ of }: wire.Patch): void {
+    const { panes } = this;
+    switch (of.case) {
+      case "turn":
+        this.turn = { id: of.value.request, intent: of.value.intent };
+        return;
+      case "turnEnded":
+        this.turn = this.question = panes.streaming = undefined;
+        return;
+      case "draft":
+        panes.streaming = of.value;
+        return this.showDraft(of.value);
+      case "draftText":
+        if (!panes.streaming) return;
+        panes.streaming.text = (of.value.replaces ? "" : panes.streaming.text) + of.value.text;
+        return;
+      case "question":
+        this.question = new OpenQuestion(of.value);
+        return;
+      case "answered":
+        this.question = undefined;
+        return;
+      case "jobs":
+        this.jobs = of.value.jobs;
+        return;
+    }
+  }
+
+  /**
+   * Rebuilds the state from a snapshot's events. The tabs keep any typing that is not stored yet.
+   */
   private reset(events: wire.Event[]): void {
     [this.chat, this.jobs, this.isLoaded] = [new Chat(), [], true];
     this.turn = this.question = this.panes.streaming = undefined;
@@ -225,55 +259,15 @@ export class Session implements Follower {
     });
   }
 
-  private during(turn: Turn, update: wire.Event["update"]): void {
-    const { chat, panes } = this;
-    switch (update.case) {
-      case "routed":
-        turn.intent = update.value.intent;
-        return;
-      case "draft":
-        panes.streaming = update.value;
-        if (!this.leads(turn.id)) return;
-        panes.select(panes.tabs.has(update.value.tab) ? update.value.tab : update.value.id);
-        this.side = "tabs";
-        return;
-      case "replace":
-        if (panes.streaming) panes.streaming.text = "";
-        else chat.retract(turn.id);
-        return this.write(turn, update.value.text);
-      case "text":
-        return this.write(turn, update.value.text);
-      case "reasoning":
-        return chat.stream(turn.id, Role.REASONING, update.value.text);
-      case "output":
-        return chat.stream(turn.id, Role.OUTPUT, update.value.text);
-      case "call":
-        return chat.call(turn.id, update.value);
-      case "diff":
-        return chat.add(turn.id, Role.DIFF, update.value.text);
-      case "notice":
-        return chat.add(turn.id, Role.NOTICE, update.value.text);
-      case "question":
-        this.question = new OpenQuestion(update.value);
-        return;
-      case "answered":
-        if (this.question?.asked.id === update.value) this.question = undefined;
-        return;
-      case "done":
-        return this.finish(turn, update.value.of);
-      case "failed":
-        return this.fail(turn, update.value);
-    }
+  /** Selects the tab that the model has begun to edit, or else the draft of a new one. */
+  private showDraft({ id, tab }: wire.Draft): void {
+    if (!this.turn || !this.maySwitchView(this.turn.id)) return;
+    this.panes.select(this.panes.tabs.has(tab) ? tab : id);
+    this.side = "tabs";
   }
 
-  private write(turn: Turn, text: string): void {
-    if (this.panes.streaming) this.panes.streaming.text += text;
-    else this.chat.stream(turn.id, Role.ASSISTANT, text);
-  }
-
-  private finish({ id, stored, intent }: Turn, outcome: wire.Outcome["of"]): void {
-    if (stored) this.chat.settle(stored);
-    this.turn = this.question = this.panes.streaming = undefined;
+  /** Selects the tab that a finished turn wrote. If an edit changed it, the changes are shown. */
+  private showOutcome({ id, intent }: Turn, outcome: wire.Outcome["of"]): void {
     const written =
       outcome.case === "tab"
         ? outcome.value.tab
@@ -281,31 +275,27 @@ export class Session implements Follower {
           ? outcome.value.tabs.at(-1)
           : undefined;
     const pane = written && this.panes.tabs.get(written.id);
-    if (!pane || !this.leads(id)) return;
+    if (!pane || !this.maySwitchView(id)) return;
     this.panes.select(pane.tab.id);
-    const isNews =
-      intent === "edit" && outcome.case === "tab" && !outcome.value.report.startsWith("no change");
-    pane.mode = isNews ? "changes" : usualMode(pane.tab);
+    const isEdited =
+      intent === "edit" &&
+      outcome.case === "tab" &&
+      outcome.value.change?.effect !== TabEffect.UNCHANGED;
+    pane.mode = isEdited ? "changes" : usualMode(pane.tab);
   }
 
-  private fail({ id, stored }: Turn, { kind, code, message, hint }: wire.Error): void {
-    const text = hint === undefined ? message : `${message}\n${hint}`;
-    const { streaming } = this.panes;
-    // The page has the only copy.
-    if (streaming && code === "store") this.chat.add(id, Role.UNFINISHED, streaming.text);
-    if (stored?.messages.at(-1)?.text === text) this.chat.settle(stored);
-    else this.chat.add(id, Role.ERROR, text);
-    this.turn = this.question = this.panes.streaming = undefined;
-    if (!this.leads(id)) return;
+  /** Selects the draft that a failed turn left. If it left none, the chat shows the error. */
+  private showFailure({ id }: Turn, kind: ErrorKind): void {
+    if (!this.maySwitchView(id)) return;
     if (this.panes.drafts.some((draft) => draft.id === id)) this.panes.select(id);
     else if (kind !== ErrorKind.CANCELLED) this.side = "chat";
   }
 
   /**
-   * Whether the page turns to what this message does. Another client's work must not change the
-   * tab that a half-typed message would act on.
+   * Whether the page may switch to the tab or the error that this request produces. Another
+   * client's work must not change the tab that a half-typed message would act on.
    */
-  private leads(request: bigint): boolean {
+  private maySwitchView(request: bigint): boolean {
     return !this.panes.isTyping && (this.waiting.isOwn(request) || this.field.isBlank);
   }
 }

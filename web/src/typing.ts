@@ -9,12 +9,17 @@ import { noteClash } from "./clashes";
 import { redraw } from "./screen";
 import { writer } from "./writer";
 
-/** Typing is stored after this pause, and at the latest after `LONGEST_DELAY`. */
+/**
+ * Typing is stored after a pause of this many milliseconds, and at the latest after
+ * `LONGEST_DELAY`.
+ */
 const PAUSE = 300;
 const LONGEST_DELAY = 1000;
 const RETRY_DELAY = 2000;
 const KEPT = "cas-typing:";
-/** The page holds a lock of this name for as long as it lives, and so can store its own typing. */
+/**
+ * The name of a lock that this page holds while it is open, so that no other recovers its typing.
+ */
 const PAGE = KEPT + String(requestId());
 void navigator.locks.request(PAGE, () => new Promise(() => undefined));
 
@@ -32,7 +37,10 @@ interface Write {
   text: string;
 }
 
-/** A write that may have landed comes first: the later text would be merged with it otherwise. */
+/**
+ * Unstored typing, as saved in `localStorage`. In `texts`, a write that may have reached the
+ * backend comes first, so that the later text is applied on top of it and not merged with it.
+ */
 interface Kept {
   tab: Owner;
   base: string;
@@ -43,24 +51,27 @@ interface Kept {
 export class Typing {
   /** Why the last write failed. */
   trouble?: string;
-  /** Told when the backend's text takes the place of this one. */
+  /** Called when the backend's text replaces the local text. */
   onReplaced?: (text: string) => void;
 
   private read: () => string;
-  /** Counts the changes here. The backend has those up to `stored`. */
+  /** Counts the local changes. The backend has those up to `stored`. */
   private revision = 0;
   private stored = 0;
-  /** What was written last, if the backend merged it and that result has not been taken yet. */
+  /** The text of the last write, if the backend merged it and the merged text is not shown yet. */
   private previous?: string;
   private continues = false;
-  /** The backend's newest version, until it is taken. */
+  /** The backend's newest version, until it replaces the local text. */
   private incoming?: { version: bigint; text: string };
-  /** It is sent again as it is until its fate is known. */
+  /**
+   * The write that has had no reply yet. It is resent unchanged until the backend takes or refuses
+   * it.
+   */
   private unconfirmed?: Write & { revision: number };
   private writing?: Promise<void>;
   private timer?: number;
   private waitingSince?: number;
-  /** Where the browser keeps typing that the backend lacks. */
+  /** The `localStorage` key for typing that the backend does not have yet. */
   private readonly key = `${PAGE}/${requestId()}`;
 
   constructor(
@@ -92,7 +103,7 @@ export class Typing {
     this.settle();
   }
 
-  /** Stores all that has been typed, as the end of one change. It fails if that cannot be done. */
+  /** Stores all that has been typed, and ends the current undo step. It throws if a write fails. */
   async finish(): Promise<void> {
     const { revision } = this;
     while (this.stored < revision) {
@@ -102,7 +113,9 @@ export class Typing {
     this.continues = false;
   }
 
-  /** For `recover`, should the page not live to store it. */
+  /**
+   * Saves unstored typing in `localStorage`, so that `recover` can store it if the page is closed.
+   */
   keep(): void {
     if (this.isStored) return;
     const { tab, base, previous, text, unconfirmed } = this;
@@ -175,7 +188,7 @@ export class Typing {
   }
 }
 
-/** Typing in a tab that has been deleted becomes a new tab. */
+/** Writes typing to its tab. If the tab has been deleted, the text goes into a new tab. */
 async function write(tab: Owner, { requestId, ...typing }: Write): Promise<TabState> {
   const { id, title, session } = tab;
   try {
@@ -191,7 +204,7 @@ async function write(tab: Owner, { requestId, ...typing }: Write): Promise<TabSt
   }
 }
 
-/** Stores what pages that have ended could not. */
+/** Sends the backend any typing that closed pages left in `localStorage`. */
 export async function recover(): Promise<void> {
   for (const key of Object.keys(localStorage).filter((key) => key.startsWith(KEPT))) {
     await navigator.locks.request(key.split("/")[0] ?? key, { ifAvailable: true }, async (lock) => {

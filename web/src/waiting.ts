@@ -5,7 +5,9 @@ import { workbench } from "./backend";
 import type { Session } from "./session";
 import { writer } from "./writer";
 
-/** More than can wait in a session. */
+/**
+ * How many of its own request ids a browser tab remembers. This is more than can wait in a session.
+ */
 const MOST_REMEMBERED = 256;
 
 export class WaitingMessages {
@@ -22,7 +24,7 @@ export class WaitingMessages {
     this.own = sessionStorage.getItem(this.key)?.split(" ") ?? [];
   }
 
-  /** Oldest first. */
+  /** The waiting and held messages, oldest first, without those that are being removed. */
   get messages(): WaitingMessage[] {
     return this.all.filter(({ request }) => !this.removing.has(request));
   }
@@ -56,7 +58,10 @@ export class WaitingMessages {
     if (!reply) this.stopped.clear();
   }
 
-  /** The words reach the field first, so that a failure leaves them in both places. */
+  /**
+   * Moves messages back to the field. The text is put there before the engine is asked to remove
+   * them, so that a failure loses nothing.
+   */
   putBack(messages: WaitingMessage[]): void {
     this.session.field.putBack(messages.map(({ text }) => ({ text })));
     messages.forEach(({ request }) => void this.remove(request));

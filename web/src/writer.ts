@@ -17,7 +17,10 @@ export async function openWriters(): Promise<string[]> {
   return names.flatMap(([key, id]) => (key === KEY && id !== undefined ? [id] : []));
 }
 
-/** A duplicated tab gets a copy of `sessionStorage`, so a lock decides which tab owns a number. */
+/**
+ * Sets `writer`. A duplicated tab gets a copy of `sessionStorage`, so a lock decides which tab
+ * keeps the saved number.
+ */
 async function claim(): Promise<void> {
   let id = sessionStorage.getItem(KEY);
   while (id == null || !(await lock(id))) id = String(requestId());

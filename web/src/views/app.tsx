@@ -1,4 +1,4 @@
-// The frame: the header, the two sides, and what stands in for them until there is a session.
+// The page's layout: the header, the chat and the tabs, or the sign-in form and connection status.
 
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";

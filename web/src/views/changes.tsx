@@ -67,7 +67,10 @@ export function Changes({ session, pane }: PaneProps): JSX.Element {
   );
 }
 
-/** When nothing is left of a model's change, the review is of the tab's last change instead. */
+/**
+ * Returns a review's heading, and whether it covers a change by a model or a plugin. When nothing
+ * is left of such a change, the review is of the tab's last change instead.
+ */
 function describe(
   { from, to }: wire.Changes,
   versions: wire.VersionInfo[],
@@ -83,7 +86,10 @@ function describe(
   return { heading, isGenerated: generated !== undefined };
 }
 
-/** Stores any typing first. If the tab has changed since `shown`, it finds the hunk again. */
+/**
+ * Reverts one hunk, after storing any typing. If the tab has changed since version `shown`, it
+ * looks for the hunk again, and does nothing unless exactly one matches.
+ */
 function rejectHunk(
   session: Session,
   tab: string,

@@ -7,7 +7,7 @@ import type { Session } from "../session";
 import { Following, Markdown, UnifiedDiff } from "./parts";
 import { WaitingView } from "./waiting";
 
-/** What programs print to colour their output. */
+/** Matches the terminal escape sequences with which programs colour their output. */
 const ESCAPES = new RegExp(`${String.fromCharCode(0x1b)}\\[[0-9;?]*[A-Za-z]`, "g");
 
 export function ChatView({ session }: { session: Session }): JSX.Element {
@@ -50,9 +50,9 @@ export function ChatView({ session }: { session: Session }): JSX.Element {
   );
 }
 
-/** Only what has changed is laid out again. */
-function Line({ role, text, call }: Entry): JSX.Element {
-  return useMemo(() => line(role, text.trimEnd(), call !== undefined), [role, text, call]);
+/** One chat message. It is rendered again only when it changes. */
+function Line({ role, text, isRunning = false }: Entry): JSX.Element {
+  return useMemo(() => line(role, text.trimEnd(), isRunning), [role, text, isRunning]);
 }
 
 function line(role: Role, text: string, isRunning: boolean): JSX.Element {

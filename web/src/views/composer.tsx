@@ -1,4 +1,4 @@
-// Where a message is typed, with its menu of commands and a word on what Enter will do.
+// The message field, with its menu of commands and a hint about what Enter will do.
 
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
@@ -187,7 +187,9 @@ function ModeControls({ session: { mode } }: { session: Session }): JSX.Element 
   );
 }
 
-/** Says what will become of the text, where that is not the usual. */
+/**
+ * Tells the user when the field's text will not be sent as an ordinary message, or cannot be saved.
+ */
 function Note({ session, meaning }: { session: Session; meaning: Meaning }): JSX.Element | null {
   const { field, question } = session;
   if (meaning.kind === "late") {

@@ -11,10 +11,13 @@ import { SETTLING_TIME } from "../question";
 import { redraw, visible } from "../screen";
 import type { Context, Session } from "../session";
 
-/** Makes a call, and says whether it worked. `what` tells a repeat from another call. */
+/** Makes a call, and returns whether it worked. Calls with the same `what` count as repeats. */
 type Ask = (what: string, call: (context: Context) => Promise<unknown>) => Promise<boolean>;
 
-/** What is typed in each field. It outlasts a snapshot, the dialog and the session. */
+/**
+ * The text in each of the dialog's fields. It is kept when the dialog closes or the session
+ * changes.
+ */
 const drafts = new Map<string, string>();
 
 export function GoalsButton({ session: { goals } }: { session: Session }): JSX.Element {
@@ -58,7 +61,7 @@ export function GoalsView({ page, session }: { page: Page; session: Session }): 
     else if (refusal) setError(refusal.text);
     return refusal === undefined;
   };
-  /** Returns the session, now on show, or says why it is not. */
+  /** Switches to a session and returns it. If that fails, it shows why and returns `undefined`. */
   const open = async (id: string, directory: string): Promise<Session | undefined> => {
     const shown = await session.act(() => page.open(id, directory).then(() => page.session));
     if (shown) close();
@@ -220,7 +223,10 @@ function GoalView({
   );
 }
 
-/** Its text is never cut short, so its buttons come into view only with the end of that. */
+/**
+ * A gate's question and its answers. The text is never cut short, so the user has to scroll past
+ * all of it to reach the buttons.
+ */
 function Gate({
   name,
   gate: { number, text, options },
@@ -283,7 +289,7 @@ function typed(draft: string): string {
   return drafts.get(draft)?.trim() ?? "";
 }
 
-/** A field that has been changed since it was sent stays. */
+/** Clears a field after its text was sent, unless the user has changed the text since. */
 function forget(draft: string, sent: string): void {
   if (typed(draft) === sent) drafts.delete(draft);
   redraw();

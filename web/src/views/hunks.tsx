@@ -1,4 +1,4 @@
-// Differences, word by word.
+// Shows the differences between two versions of a text, word by word.
 
 import type { JSX } from "preact";
 

@@ -1,4 +1,4 @@
-// Words that gave way to another change of the same lines, and can still be taken.
+// Shows an offer: text that lost a conflict over the same lines, and that the user can still apply.
 
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";

@@ -1,4 +1,4 @@
-// Small pieces that several views have.
+// Small components that several views share.
 
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
@@ -6,11 +6,11 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { render } from "../markdown";
 import { visible } from "../screen";
 
-/** A longer text is shown as it is, since laying it out would take seconds. */
+/** Longer text is shown unformatted, since rendering it as Markdown would take seconds. */
 const MOST_MARKDOWN = 300_000;
 const MOST_DIFF_LINES = 5000;
 const HEADER = /^(---|\+\+\+) /;
-/** How near the end counts as at it, in pixels. */
+/** A view within this many pixels of its end counts as scrolled to the end. */
 const NEAR = 40;
 
 export function Markdown({
@@ -47,14 +47,14 @@ export function UnifiedDiff({ text }: { text: string }): JSX.Element {
   );
 }
 
-/** It stays at its end as it grows, unless the user has scrolled away from there. */
+/** A section that stays scrolled to its end as it grows, unless the user has scrolled up. */
 export function Following({
   children,
   since,
   ...rest
 }: {
   children: ComponentChildren;
-  /** When this changes, it goes to its end again. */
+  /** Whenever this value changes, the section scrolls to its end again. */
   since?: number;
   class: string;
   "aria-label": string;

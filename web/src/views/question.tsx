@@ -1,4 +1,4 @@
-// A question of the backend's. Nobody can agree to one that has not been in view to its end.
+// Shows a question from the backend. The user must scroll to its end before they can agree.
 
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";

@@ -1,4 +1,4 @@
-// What a view reads from the backend, and reads again after an outage.
+// A hook with which a view reads data from the backend, and reads it again after an outage.
 
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
@@ -9,7 +9,7 @@ import type { Context, Session } from "../session";
 const RETRY_DELAY = 2000;
 
 export interface Reply<T> {
-  /** The latest that has arrived. It stays while the backend is out of reach. */
+  /** The latest reply. It is kept while the backend is out of reach. */
   value?: T;
   trouble?: Failure;
 }

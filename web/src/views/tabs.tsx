@@ -1,4 +1,4 @@
-// The strip of tabs and drafts, and the one that is on show.
+// The strip of tabs and drafts, and the content of the selected one.
 
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
@@ -149,7 +149,10 @@ function save(session: Session, pane: Pane): void {
   });
 }
 
-/** A tab with a file always has this line, so that the text does not jump at the first key. */
+/**
+ * Shows a tab's file and whether it is saved. The line is there even when it is saved, so that the
+ * text does not jump at the first key.
+ */
 function FileState({ session, pane }: PaneProps): JSX.Element | null {
   const { file, modified } = pane.tab;
   if (file === undefined) return null;
@@ -206,7 +209,9 @@ function Actions({ session, pane: { tab, typing } }: PaneProps): JSX.Element {
   );
 }
 
-/** The editor outlasts this, and with it the cursor and what can be undone. */
+/**
+ * Shows the pane's editor. The editor is kept when this unmounts, with its cursor and undo history.
+ */
 function Editor({ session, pane }: PaneProps): JSX.Element {
   const host = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
