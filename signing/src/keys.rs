@@ -1,5 +1,5 @@
-//! Signing keys. Files hold them as PEM, which OpenSSL reads and writes too. Inside a package or a
-//! statement a public key is `ALGORITHM:HEX`.
+//! Signing keys. Key files use PEM, so OpenSSL can read and write them. Inside a package or a
+//! statement, a public key is written as `ALGORITHM:HEX`.
 
 use std::{fmt, str::FromStr};
 
@@ -11,7 +11,7 @@ use sm2::{
     pkcs8::{DecodePrivateKey, DecodePublicKey, EncodePrivateKey, EncodePublicKey, LineEnding},
 };
 
-/// The signer's identity that GM/T 0009 gives as the default.
+/// The default SM2 signer ID, from the standard GM/T 0009.
 const SM2_ID: &str = "1234567812345678";
 const PEM_START: &str = "-----BEGIN";
 
@@ -59,7 +59,7 @@ enum Secret {
     Sm2(Box<sm2::dsa::SigningKey>),
 }
 
-/// It stays bytes until it is used, so that reading a hundred of them does no curve arithmetic.
+/// A public key. It stays raw bytes until it is used, so loading keys does no curve arithmetic.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct PublicKey {
@@ -74,7 +74,7 @@ impl SigningKey {
             getrandom::fill(&mut seed).map_err(KeyError::Random)?;
             let key = match algorithm {
                 Algorithm::Ed25519 => Some(Self::ed25519(seed.into())),
-                // One seed in four billion is past the order of the curve.
+                // One seed in four billion exceeds the order of the curve; the loop then retries.
                 Algorithm::Sm2 => sm2::SecretKey::from_slice(&seed).ok().and_then(Self::sm2),
             };
             if let Some(key) = key {
@@ -92,7 +92,7 @@ impl SigningKey {
 
     pub fn to_pem(&self) -> Result<String, KeyError> {
         let pem = match &self.0 {
-            // Without the public half, which OpenSSL 3.0 cannot read.
+            // Leave out the public key: OpenSSL 3.0 cannot read a file that includes it.
             Secret::Ed25519(key) => {
                 ed25519_dalek::pkcs8::KeypairBytes { secret_key: key.to_bytes(), public_key: None }
                     .to_pkcs8_pem(LineEnding::LF)
@@ -143,13 +143,13 @@ impl PublicKey {
         self.encoded()?.to_pem("PUBLIC KEY", LineEnding::LF).map_err(|_| KeyError::NotPublic)
     }
 
-    /// What `openssl pkey -pubin -outform DER | sha256sum` prints, after `sha256:`.
+    /// Returns `sha256:` and the output of `openssl pkey -pubin -outform DER | sha256sum`.
     pub fn fingerprint(&self) -> String {
         let der = self.encoded().map_or(self.bytes.clone(), |document| document.into_vec());
         format!("sha256:{}", hex::encode(Sha256::digest(der)))
     }
 
-    /// Ed25519 is verified strictly, which refuses weak keys and malleable signatures.
+    /// Verifies a signature. Ed25519 uses strict mode: no weak keys or malleable signatures.
     fn accepts(&self, message: &[u8], signature: &[u8]) -> Option<()> {
         match self.algorithm {
             Algorithm::Ed25519 => {
@@ -188,7 +188,7 @@ impl PublicKey {
     }
 }
 
-/// PEM or the text form, checked to be a point on its curve.
+/// Parses PEM or `ALGORITHM:HEX`, and checks that the key is a point on its curve.
 impl FromStr for PublicKey {
     type Err = KeyError;
 
@@ -214,7 +214,7 @@ impl TryFrom<String> for PublicKey {
         let (algorithm, digits) = text.split_once(':').ok_or(KeyError::NotPublic)?;
         let algorithm = algorithm.parse().map_err(|_| KeyError::NotPublic)?;
         let bytes = hex::decode(digits).map_err(|_| KeyError::NotPublic)?;
-        // One form for each key, so that a revoked one cannot come back under another spelling.
+        // Accept only one encoding per key, so that a revoked key cannot come back in another.
         match (algorithm, &bytes[..]) {
             (Algorithm::Ed25519, _) if bytes.len() == 32 => Ok(Self { algorithm, bytes }),
             (Algorithm::Sm2, [2 | 3, x @ ..]) if x.len() == 32 => Ok(Self { algorithm, bytes }),
@@ -235,13 +235,13 @@ impl fmt::Display for PublicKey {
     }
 }
 
-/// A key that went through mail or an editor: a BOM, indentation, blank lines, CRLF.
+/// Removes what mail or an editor may add to a key: a BOM, indentation, blank lines and CRLF.
 fn tidy(text: &str) -> String {
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
     lines.filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect()
 }
 
-/// The key is kept as text, so that a signature of an unknown algorithm is only skipped.
+/// A signature and its key. The key stays text, so an unknown algorithm is skipped, not an error.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Signature {
     key: String,
@@ -249,12 +249,12 @@ pub(crate) struct Signature {
 }
 
 impl Signature {
-    /// The key that it claims to be from. Only the spelling that cas writes counts.
+    /// Returns the key that claims to have signed, if it is spelled exactly as cas writes it.
     pub(crate) fn key(&self) -> Option<PublicKey> {
         PublicKey::try_from(self.key.clone()).ok().filter(|key| key.to_string() == self.key)
     }
 
-    /// That key, if it did sign `message`.
+    /// Returns the signer's key if this is a valid signature of `message`.
     pub(crate) fn signer_of(&self, message: &[u8]) -> Option<PublicKey> {
         let bytes = hex::decode(&self.signature).ok();
         let bytes = bytes.filter(|bytes| hex::encode(bytes) == self.signature)?;

@@ -22,6 +22,7 @@ pub enum ManifestError {
     Rule(String),
 }
 
+/// A plugin's `plugin.toml`. Parsing it with `FromStr` also validates it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Manifest {
@@ -52,7 +53,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// `[[commands]]`, `[[providers]]`, `[[tools]]` and `[[channels]]` imply their roles.
+/// A job that a plugin does for the host. `[[commands]]`, `[[tools]]` and so on imply their role.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
@@ -71,8 +72,8 @@ pub struct CommandEntry {
     pub name: String,
     #[serde(default)]
     pub description: String,
-    /// With it, a message without a slash runs the command only if the name is followed by one word
-    /// that fits one of these patterns. `""` stands for no word.
+    /// If set, a message without a slash runs the command only when the name is followed by one
+    /// word that matches one of these patterns. The pattern `""` matches the name alone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub bare: Option<Vec<String>>,
 }
@@ -81,13 +82,13 @@ pub struct CommandEntry {
 #[serde(deny_unknown_fields)]
 pub struct ToolEntry {
     pub name: String,
-    /// For the model.
+    /// Tells the model what the tool does.
     pub description: String,
     /// A JSON Schema for the arguments, as JSON.
     #[serde(default = "no_parameters")]
     pub parameters: String,
-    /// What it does to the file or folder in its argument `path`, or without one to the project.
-    /// The host holds it to that, and runs it beside the calls that it cannot disturb.
+    /// How the tool accesses its `path` argument, or the whole project if it has none. The host
+    /// enforces this, and runs calls in parallel when they cannot conflict.
     #[serde(default, skip_serializing_if = "is_default")]
     pub access: Option<ToolAccess>,
 }
@@ -104,42 +105,42 @@ pub enum ToolAccess {
     Write,
 }
 
-/// The plugin makes commands of the user's loose scripts.
+/// Declares that the plugin turns the user's loose script files into commands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ScriptEngine {
     pub extension: String,
-    /// The fence tag of the scripts' language.
+    /// The Markdown code fence tag of the scripts' language.
     pub language: String,
-    /// Tells a model that writes in that language what a script looks like.
+    /// Instructions that tell a model how to write such a script.
     #[serde(default)]
     pub guide: String,
 }
 
-/// For the author's tools. Nothing of it is used where the plugin is installed.
+/// Build settings for the author's tools. They are ignored once the plugin is installed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Build {
-    /// A line for the shell.
+    /// The shell command that builds the plugin.
     pub command: Option<String>,
     pub env: BTreeMap<String, String>,
-    /// The module or component that the command leaves.
+    /// The path of the module or component that the command produces.
     pub output: Option<String>,
-    /// A WIT file to write first, with the world that matches this manifest.
+    /// A WIT file to generate before the build, with the world that matches this manifest.
     pub world: Option<String>,
 }
 
-/// One value of `CAS_PROVIDER`.
+/// A model provider that the plugin implements. `CAS_PROVIDER` selects it by name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ProviderEntry {
     pub name: String,
-    /// The address unless the user gives one. An address without a scheme borrows this one's port.
+    /// The default address. Its port also applies to a user's address that has no scheme.
     pub endpoint: Option<Url>,
-    /// Variables that hold the address, best first.
+    /// Environment variables that may hold the address, highest priority first.
     #[serde(default)]
     pub endpoint_env: Vec<String>,
-    /// Addresses that stand for another.
+    /// Maps an address that the user may give to the address that is used instead.
     #[serde(default)]
     pub endpoint_aliases: BTreeMap<String, Url>,
     pub secret: Option<SecretBinding>,
@@ -148,33 +149,33 @@ pub struct ProviderEntry {
     /// Whether the provider can download models.
     #[serde(default)]
     pub pull: bool,
-    /// How to get this provider working, for a user who has not.
+    /// Setup instructions, shown to a user who has not configured this provider.
     pub setup: String,
 }
 
-/// One `[channels.NAME]` of the configuration.
+/// A chat channel that the plugin implements. The user configures it under `[channels.NAME]`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ChannelEntry {
     pub name: String,
-    /// The address unless the user gives one.
+    /// The default address of the service.
     pub endpoint: Url,
     pub secret: Option<SecretBinding>,
-    /// A longer text is sent in parts.
+    /// The maximum size of one message. Longer text is split into several.
     pub message_bytes: usize,
-    /// How to get this channel working.
+    /// Setup instructions for the user.
     pub setup: String,
 }
 
-/// Where the host finds a secret, and the header or the JSON fields that it puts it in.
+/// Says where the host finds a secret, and which HTTP header or JSON fields it puts it in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct SecretBinding {
     pub env: String,
-    /// The only origin that gets it. A provider's or a channel's has none, and goes to its endpoint.
+    /// The only origin that receives it. Unset for a provider or channel, which uses its endpoint.
     pub origin: Option<Url>,
     pub header: Option<String>,
-    /// For each path, the member of a request's JSON object that gets it.
+    /// Maps a URL path to the field of the JSON request body that receives the secret.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fields: BTreeMap<String, String>,
     #[serde(default)]
@@ -183,7 +184,7 @@ pub struct SecretBinding {
     pub optional: bool,
 }
 
-/// Model names, overall and by the kind of work.
+/// A provider's model names: the default, and one for each kind of work.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Models {
@@ -194,44 +195,45 @@ pub struct Models {
     pub chat: Option<String>,
 }
 
+/// The `[capabilities]` table: the rights that a plugin requests.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Capabilities {
     #[serde(skip_serializing_if = "is_default")]
     pub workspaces: Option<ReadOrWrite>,
-    /// For its tools: the files of the agent's project.
+    /// The access that the plugin's tools have to the files of the agent's project.
     #[serde(skip_serializing_if = "is_default")]
     pub project: Option<ReadOrWrite>,
-    /// For its tools: commands in the agent's project.
+    /// Whether the plugin's tools may run shell commands in the agent's project.
     #[serde(skip_serializing_if = "is_default")]
     pub shell: bool,
-    /// The most tokens that one run of a command may spend.
+    /// The maximum number of model tokens that one run of a command may spend.
     #[serde(skip_serializing_if = "is_default")]
     pub model: Option<NonZeroU64>,
-    /// The most bytes of private state.
+    /// The maximum size of the plugin's private state, in bytes.
     #[serde(skip_serializing_if = "is_default")]
     pub state: Option<NonZeroU64>,
-    /// Fixed origins. `https://*.example.com` stands for those of its subdomains.
+    /// The origins that the plugin may connect to. `https://*.example.com` matches subdomains.
     #[serde(skip_serializing_if = "is_default")]
     pub http: Vec<Url>,
-    /// Any origin that the user agrees to when a command first connects to it.
+    /// Whether a command may connect to any other origin, once the user has approved it.
     #[serde(skip_serializing_if = "is_default")]
     pub http_ask: bool,
-    /// The origin of the provider's or the channel's address that the user configured.
+    /// Whether the plugin may connect to the provider or channel address that the user configured.
     #[serde(skip_serializing_if = "is_default")]
     pub endpoint: bool,
-    /// To the origins that it may send requests to.
+    /// Whether the plugin may open WebSockets to the origins that it may send requests to.
     #[serde(skip_serializing_if = "is_default")]
     pub websocket: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub secrets: Vec<SecretBinding>,
-    /// Folders to read: absolute, under `~`, or under the directory that cas runs in.
+    /// Folders that the plugin may read: absolute, under `~`, or relative to where cas runs.
     #[serde(skip_serializing_if = "is_default")]
     pub files: Vec<String>,
-    /// Folders to write files in, named as for `files`.
+    /// Folders that the plugin may write files in, in the same form as `files`.
     #[serde(skip_serializing_if = "is_default")]
     pub write: Vec<String>,
-    /// Programs to run in the sandbox, by name.
+    /// The names of the programs that the plugin may run in the sandbox.
     #[serde(skip_serializing_if = "is_default")]
     pub exec: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -254,7 +256,7 @@ pub struct RunRights {
     /// Finds the toolchain around a program wherever it is installed: if a directory above the
     /// program has the key in it, a run may read the listed entries of that directory.
     pub installs: BTreeMap<String, Vec<String>>,
-    /// Variables that a run inherits.
+    /// Environment variables that a run inherits.
     pub env: Vec<String>,
 }
 
@@ -275,7 +277,7 @@ impl FromStr for Manifest {
             Some(other) => Err(ManifestError::Schema(other)),
         };
         let mut manifest: Self = toml::from_str(text).or_else(|error| {
-            // A newer schema explains an unknown key better than the key does.
+            // If the schema is newer, report that instead of the unknown key that it caused.
             check_schema(toml::from_str::<Header>(text)?.schema)?;
             Err(ManifestError::Syntax(error))
         })?;
@@ -301,7 +303,7 @@ impl FromStr for Capabilities {
     }
 }
 
-/// `publisher/plugin`. Both halves are safe as file names.
+/// A plugin's full name, `publisher/plugin`. Both parts are safe to use as file names.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct PluginName(String);
@@ -311,7 +313,7 @@ impl PluginName {
         self.0.split_once('/').map_or("", |(publisher, _)| publisher)
     }
 
-    /// The half after the slash.
+    /// Returns the part after the slash.
     pub fn short(&self) -> &str {
         self.0.split_once('/').map_or("", |(_, plugin)| plugin)
     }

@@ -1,13 +1,13 @@
-//! Origins, and patterns of them. Both are compared in the form that parsing a URL gives: lower
-//! case, Punycode, and no default port.
+//! Web origins and origin patterns. Both are compared in the normalized form that URL parsing
+//! gives: lower case, Punycode, and no default port.
 
 use url::{Host, Url};
 
 pub const WEB: &[&str] = &["http", "https"];
-/// No stranger's name server answers for these.
+/// Reserved domain suffixes, which nobody can register in the public DNS.
 const RESERVED: [&str; 4] = [".localhost", ".local", ".internal", ".home.arpa"];
 
-/// Parses an origin that may start its host with `*.` and have `*` for its port.
+/// Parses and normalizes an origin pattern. The host may start with `*.`, and the port may be `*`.
 pub fn pattern(text: &str, schemes: &[&str]) -> Result<String, String> {
     let odd = || format!("`{text}` is not an origin such as https://api.example.com");
     let trimmed = text.trim().trim_end_matches('/');
@@ -27,7 +27,7 @@ pub fn pattern(text: &str, schemes: &[&str]) -> Result<String, String> {
     Ok(format!("{}://{host}{}", url.scheme(), port.unwrap_or_default()))
 }
 
-/// Whether all that `other` stands for is in `pattern`. A wildcard does not cover the bare domain.
+/// Whether `pattern` matches all that `other` matches. A wildcard does not match the bare domain.
 pub fn covers(pattern: &str, other: &str) -> bool {
     let (Some([scheme, host, port]), Some([its_scheme, its_host, its_port])) =
         (split(pattern), split(other))
@@ -40,15 +40,15 @@ pub fn covers(pattern: &str, other: &str) -> bool {
         && (host == its_host || host.strip_prefix('*').is_some_and(is_under))
 }
 
-/// Whether its host is a name that anybody may have registered, and so says nothing of where it
-/// leads. An address does, and so does a name such as `localhost`, `nas` or `wiki.internal`.
+/// Whether the host is a name that anybody could register, and so could resolve to any address.
+/// False for an IP address, and for a local name such as `localhost`, `nas` or `wiki.internal`.
 pub fn has_public_name(origin: &str) -> bool {
     let Some([_, host, _]) = split(origin) else { return false };
     let is_name = matches!(Host::parse(host), Ok(Host::Domain(_)));
     is_name && host.contains('.') && !RESERVED.iter().any(|end| host.ends_with(end))
 }
 
-/// The scheme, the host, and the port with its colon.
+/// Splits an origin into its scheme, its host, and its port with the colon.
 fn split(origin: &str) -> Option<[&str; 3]> {
     let (scheme, rest) = origin.split_once("://")?;
     let colon = rest.rfind(':').filter(|&at| !rest[at..].contains(']'));

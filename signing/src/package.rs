@@ -58,7 +58,7 @@ pub enum PackageError {
 pub struct Digest([u8; 32]);
 
 impl Digest {
-    /// What a key signs. The prefix keeps the signature from meaning anything elsewhere.
+    /// Returns the message that a key signs. The prefix stops reuse of the signature elsewhere.
     fn statement(&self) -> Vec<u8> {
         [b"cas package 1\0".as_slice(), &self.0].concat()
     }
@@ -106,21 +106,21 @@ pub struct Interfaces {
     pub exports: Vec<String>,
 }
 
-/// What a package says of itself. It proves nothing until a signer is known to be trusted.
+/// The metadata read from a package. It proves nothing until a signer is known to be trusted.
 #[derive(Debug)]
 pub struct Inspection {
     pub manifest: Manifest,
     pub digest: Digest,
     pub interfaces: Interfaces,
-    /// The keys whose signatures hold, in the order in which they signed.
+    /// The keys with a valid signature, in the order in which they signed.
     pub signers: Vec<PublicKey>,
-    /// How many other signatures there are, of other content or of an unknown algorithm.
+    /// The number of other signatures: those of different content or with an unknown algorithm.
     pub void: usize,
 }
 
 /// A component with its two cas sections located.
 struct Sections<'a> {
-    /// All that comes before the signature section, which is the last.
+    /// The signed bytes: everything before the signature section, which must be last.
     signed: &'a [u8],
     manifest: Option<&'a [u8]>,
     signatures: Option<&'a [u8]>,
@@ -201,17 +201,17 @@ impl<'a> Sections<'a> {
         Digest(Sha256::digest(self.signed).into())
     }
 
-    /// The component without its signatures, and with one more section.
+    /// Returns the component without its signatures, and with one custom section appended.
     fn extended(&self, name: &str, data: &[u8]) -> Result<Vec<u8>, PackageError> {
         let mut bytes = self.signed.to_vec();
         CustomSection { name: name.into(), data: data.into() }.append_to_component(&mut bytes);
-        // What is made here must be readable, within every limit.
+        // Read the result back, so that cas never produces a package that exceeds its own limits.
         Sections::read(&bytes)?.signatures()?;
         Ok(bytes)
     }
 }
 
-/// Makes an unsigned package of a component and the text of its `plugin.toml`.
+/// Builds an unsigned package from a component and the text of its `plugin.toml`.
 pub fn pack(component: &[u8], manifest: &str) -> Result<Vec<u8>, PackageError> {
     manifest.parse::<Manifest>()?;
     let sections = Sections::read(component)?;
@@ -221,7 +221,7 @@ pub fn pack(component: &[u8], manifest: &str) -> Result<Vec<u8>, PackageError> {
     sections.extended(MANIFEST_SECTION, manifest.as_bytes())
 }
 
-/// Adds a signature. Those of other keys stay in their order, and the digest stays too.
+/// Adds or replaces `key`'s signature. The digest and the order of the signatures do not change.
 pub fn sign(package: &[u8], key: &SigningKey) -> Result<Vec<u8>, PackageError> {
     let sections = Sections::read(package)?;
     sections.manifest()?;
@@ -245,7 +245,7 @@ pub fn inspect(package: &[u8]) -> Result<Inspection, PackageError> {
     Ok(Inspection { manifest, digest, interfaces, void: signatures.len() - signers.len(), signers })
 }
 
-/// The manifest as the package states it. Nothing is verified, so it proves nothing.
+/// Reads a package's manifest without verifying any signature, so the result cannot be trusted.
 pub fn peek_manifest(package: &[u8]) -> Result<Manifest, PackageError> {
     Sections::read(package)?.manifest()
 }

@@ -1,8 +1,8 @@
-//! What a publisher says about its keys and releases.
+//! Signed statements, with which a publisher rotates keys and revokes keys or releases.
 //!
-//! Each statement has the whole state and a higher number than the one before, and is signed by a
-//! key that was current before it. A file keeps them all, so that a user who has trusted an early
-//! key can follow it to today's.
+//! Each statement holds the whole state, has a higher sequence number than the one before, and is
+//! signed by a key that was current before it. One file keeps them all, so that a user who trusts
+//! an early key can follow the chain to the current one.
 
 use std::{cmp::Ordering, collections::BTreeSet, fmt, str::FromStr};
 
@@ -33,6 +33,7 @@ pub enum StatementError {
     Other(String, u64),
 }
 
+/// A publisher's statements file, oldest statement first.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Statements {
@@ -49,7 +50,7 @@ struct Signed {
 }
 
 pub enum Change<'k> {
-    /// This key takes over from the one that signs, whose releases stay good.
+    /// Replaces the signing key with this one. Releases signed by the old key stay valid.
     Rotate(&'k SigningKey),
     RevokeKey(PublicKey),
     RevokeRelease(Digest),
@@ -65,7 +66,7 @@ impl Statements {
         &self.publisher
     }
 
-    /// The number of the newest.
+    /// Returns the sequence number of the newest statement, or zero if there is none.
     pub fn sequence(&self) -> u64 {
         self.statements.iter().map(|signed| signed.statement.sequence).max().unwrap_or(0)
     }
@@ -83,7 +84,7 @@ impl Statements {
                 next.retired_keys.extend(next.keys.take(&key.public()));
                 next.retired_keys.remove(&new.public());
                 next.keys.insert(new.public());
-                // For those who have only ever trusted the new one.
+                // The new key signs too, for users who have never trusted the old one.
                 signers.push(new);
             }
             Change::RevokeKey(revoked) => _ = next.revoked_keys.insert(revoked),
@@ -96,14 +97,14 @@ impl Statements {
         Ok(())
     }
 
-    /// Whether these are `earlier` with none left out or changed.
+    /// Whether these statements start with all those of `earlier`, unchanged.
     pub fn extends(&self, earlier: &Self) -> bool {
         let bodies =
             |of: &Self| of.statements.iter().map(|it| it.statement.clone()).collect::<Vec<_>>();
         self.publisher == earlier.publisher && bodies(self).starts_with(&bodies(earlier))
     }
 
-    /// Whether they say so. It is not checked who has signed them.
+    /// Whether any statement revokes `release`. This does not verify the statements' signatures.
     pub fn mention_revoking(&self, release: Digest) -> bool {
         self.statements.iter().any(|signed| signed.statement.revoked_releases.contains(&release))
     }
@@ -112,9 +113,9 @@ impl Statements {
         self.statements.last().map_or(0, |last| last.statement.keys.len())
     }
 
-    /// Follows the statements that are newer than what `known` has. Of the others only revocations
-    /// count, since a publisher who has lost the file starts again at 1. Nothing that was revoked
-    /// comes back. It fails only if it has changed nothing.
+    /// Applies the statements that are newer than `known`. From the others it takes only the
+    /// revocations, since a publisher who has lost the file starts again at 1. A revocation is
+    /// never undone. On an error, `known` is unchanged.
     pub(crate) fn apply_to(&self, known: &mut Publisher) -> Result<(), StatementError> {
         let (before, newest) = (known.clone(), self.sequence());
         for Signed { statement, signatures } in &self.statements {
@@ -140,7 +141,7 @@ impl Statements {
         }
     }
 
-    /// The signed form is rebuilt from the values, so reformatting the file does no harm.
+    /// Returns the bytes to sign. They are rebuilt from the values, so the file may be reformatted.
     fn message(&self, statement: &Publisher) -> Result<Vec<u8>, StatementError> {
         let head = format!("cas statement 1\0{}\0", self.publisher);
         Ok([head.into_bytes(), serde_json::to_vec(statement)?].concat())

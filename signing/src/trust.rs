@@ -1,4 +1,4 @@
-//! Which keys speak for which publisher, and the check that a package was signed by one.
+//! Which keys are trusted for which publisher, and the check that one of them signed a package.
 
 use std::{
     borrow::Cow,
@@ -28,19 +28,19 @@ pub enum VerifyError {
     RevokedRelease(PluginName, semver::Version),
 }
 
-/// Binds publisher names to keys.
+/// The trust store: the keys and revocations of each publisher, by name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trust(BTreeMap<String, Publisher>);
 
-/// What is known of one publisher, and also the body of its statements.
+/// One publisher's keys and revocations. This is also the body of a statement.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
 pub struct Publisher {
-    /// The number of the newest statement, or zero.
+    /// The sequence number of the newest statement, or zero if there is none.
     pub sequence: u64,
-    /// They sign packages and statements.
+    /// The current keys, which can sign both packages and statements.
     pub keys: BTreeSet<PublicKey>,
-    /// Their packages stay good, and their statements count no more.
+    /// Keys that were rotated out. Their packages stay valid, but their statements are ignored.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub retired_keys: BTreeSet<PublicKey>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
@@ -63,7 +63,7 @@ impl Publisher {
         self.absorb_revocations(statement);
     }
 
-    /// Whether a statement has nothing that is not known.
+    /// Whether all the current keys and the revocations in `statement` are already known.
     pub(crate) fn covers(&self, statement: &Self) -> bool {
         statement.keys.iter().all(|key| self.vouches_for(key) || self.revoked_keys.contains(key))
             && statement.revoked_keys.is_subset(&self.revoked_keys)
@@ -82,7 +82,7 @@ impl Publisher {
     }
 }
 
-/// The bytes of a package whose publisher signed exactly these bytes.
+/// A package that a trusted key of its publisher has signed. Only [`Trust::verify`] makes one.
 #[derive(Debug)]
 pub struct VerifiedPackage {
     bytes: Cow<'static, [u8]>,
@@ -96,7 +96,7 @@ impl Trust {
         self
     }
 
-    /// False for a key that the publisher has revoked. A retired key stays retired.
+    /// Trusts `key` for `publisher`. Returns false if it is revoked. A retired key stays retired.
     pub fn bind(&mut self, publisher: &str, key: PublicKey) -> bool {
         let known = self.0.entry(publisher.to_owned()).or_default();
         let revoked = known.revoked_keys.contains(&key);
@@ -106,7 +106,7 @@ impl Trust {
         !revoked
     }
 
-    /// Forgets the publisher's keys and its place in their statements. Revocations stay.
+    /// Forgets the publisher's keys and sequence number, but keeps its revocations.
     pub fn unbind(&mut self, publisher: &str) {
         if let Some(known) = self.0.get_mut(publisher) {
             (known.sequence, known.keys, known.retired_keys) = Default::default();
@@ -114,7 +114,7 @@ impl Trust {
         self.0.retain(|_, known| *known != Publisher::default());
     }
 
-    /// Forgets its revocations too, which may have been a thief's.
+    /// Forgets the publisher, including its revocations, which may have come from a stolen key.
     pub fn forget(&mut self, publisher: &str) {
         self.0.remove(publisher);
     }
@@ -127,14 +127,14 @@ impl Trust {
         self.0.iter()
     }
 
-    /// What it knows of one publisher.
+    /// Returns a copy that contains only `publisher`.
     #[must_use]
     pub fn only(&self, publisher: &str) -> Self {
         let known = self.0.get_key_value(publisher);
         Self(known.map(|(name, known)| (name.clone(), known.clone())).into_iter().collect())
     }
 
-    /// Returns whether there was anything new.
+    /// Applies a publisher's statements, and returns whether anything changed.
     pub fn apply(&mut self, statements: &Statements) -> Result<bool, StatementError> {
         let mut known = self.publisher(statements.publisher()).cloned().unwrap_or_default();
         let before = known.clone();
@@ -144,7 +144,7 @@ impl Trust {
         Ok(changed)
     }
 
-    /// As [`Self::apply`], with `lent` keys counting for the publisher too. They are not kept.
+    /// Like [`Self::apply`], but also trusts the `lent` keys for this call, without storing them.
     pub fn apply_with(
         &mut self,
         statements: &Statements,
@@ -163,7 +163,7 @@ impl Trust {
         Ok(changed)
     }
 
-    /// The first of `signers` that speaks for the release's publisher, unless it is revoked.
+    /// Returns the first of `signers` that is trusted for the publisher. A revoked release fails.
     pub fn check<'k>(
         &self,
         Manifest { name, version, .. }: &Manifest,
@@ -191,7 +191,7 @@ impl Trust {
 }
 
 impl Inspection {
-    /// The first key whose signature holds.
+    /// Returns the first key with a valid signature.
     pub fn author(&self) -> Result<&PublicKey, VerifyError> {
         self.signers.first().ok_or_else(|| match self.void {
             0 => VerifyError::Unsigned(self.manifest.name.clone()),
@@ -217,12 +217,12 @@ impl VerifiedPackage {
         &self.inspection.interfaces
     }
 
-    /// The publisher's key that it was accepted on.
+    /// Returns the trusted key whose signature got the package accepted.
     pub fn signer(&self) -> &PublicKey {
         &self.signer
     }
 
-    /// Every key whose signature holds, trusted or not.
+    /// Returns every key with a valid signature, trusted or not.
     pub fn signers(&self) -> &[PublicKey] {
         &self.inspection.signers
     }

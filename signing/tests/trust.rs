@@ -1,4 +1,4 @@
-//! Seeded properties of signed packages, and the rules for a publisher's statements.
+//! Seeded property tests of signed packages, and tests of a publisher's statements.
 
 #![allow(clippy::unwrap_used, reason = "the helpers of a test may panic as well")]
 
@@ -25,7 +25,7 @@ fn custom(name: &str, data: &[u8]) -> Vec<u8> {
     bytes
 }
 
-/// A custom section, or one with the id of a module, an instance or a type.
+/// Returns a custom section, or one with the id of a module, an instance or a type section.
 fn random_section(random: &mut Rng) -> Vec<u8> {
     let data: Vec<_> = (0..random.usize(..40)).map(|_| random.u8(..)).collect();
     if random.bool() {
@@ -87,7 +87,7 @@ fn no_flipped_bit_or_missing_byte_is_accepted() {
     let key = key();
     let (package, trust) = (sign(&unsigned(1), &key).unwrap(), trusting(&key));
     for at in 0..package.len() {
-        // The second one is the bit that changes a letter's case.
+        // 0x20 is the bit that changes a letter's case.
         for bit in [1, 0x20] {
             let mut changed = package.clone();
             changed[at] ^= bit;

@@ -1,4 +1,4 @@
-//! What a manifest must meet besides its shape.
+//! Validation of a manifest, beyond what deserializing it checks.
 
 use std::path::Path;
 
@@ -132,7 +132,7 @@ impl Capabilities {
         env.iter().try_for_each(|name| check_variable(name))?;
         let inside =
             || installs.iter().flat_map(|(marker, entries)| entries.iter().chain([marker]));
-        // The user has to be able to tell from the words what they grant.
+        // The user grants these as they are written, so they must not hide what they refer to.
         for text in folders().chain(&self.exec).chain(toolchains).chain(inside()) {
             check_line(text)?;
             if text.trim().is_empty() || text.split(['/', '\\']).any(|step| step == "..") {
@@ -170,7 +170,7 @@ fn check_endpoint(url: &Url) -> Result<(), String> {
     }
 }
 
-/// A message that starts with the name runs the command.
+/// Validates a command name, which users type at the start of a message to run the command.
 pub fn check_command_name(name: &str) -> Result<(), String> {
     let fits = (1..=MAX_COMMAND_CHARS).contains(&name.chars().count()) && name.trim() == name;
     if fits && !name.contains(['/', ':']) && !name.contains(char::is_control) {
@@ -196,7 +196,7 @@ pub fn check_variable(name: &str) -> Result<(), String> {
         .ok_or_else(|| format!("{name:?} is no variable's name"))
 }
 
-/// Such text is shown when the user decides on the plugin, so it must not be able to add lines.
+/// Requires one short line. The user reads this text to approve a plugin, so it must not add lines.
 fn check_line(text: &str) -> Result<(), String> {
     let start: String = text.chars().take(40).collect();
     (text.chars().count() <= MAX_LINE_CHARS && !text.contains(char::is_control))
