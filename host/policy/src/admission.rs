@@ -1,4 +1,4 @@
-//! Which code may run at all.
+//! Admission: whether the policy allows a plugin or a script to run at all.
 
 use std::cell::LazyCell;
 
@@ -10,10 +10,10 @@ use crate::{
     file::{KeyId, Publisher, value},
 };
 
-/// On whose behalf something is done.
+/// The code on whose behalf an action is checked.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Subject {
-    /// cas itself, at the user's word.
+    /// cas itself, acting on the user's request.
     Host,
     Package(Box<Package>),
     Script {
@@ -27,14 +27,14 @@ pub struct Package {
     pub name: PluginName,
     pub version: Version,
     pub digest: Digest,
-    /// Every key whose signature holds.
+    /// Every key with a valid signature on the package.
     pub signers: Vec<PublicKey>,
-    /// Those of them that it is accepted on.
+    /// The signers that are trusted for the package's publisher.
     pub trusted: Vec<PublicKey>,
     pub provenance: Provenance,
 }
 
-/// A source that is a path is a real one.
+/// Where a package came from. A `source` that is a path must be canonical.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Provenance {
     Bundled,
@@ -44,7 +44,7 @@ pub enum Provenance {
     Development {
         source: String,
     },
-    /// A file that is only being looked at.
+    /// A package file that is only being inspected.
     Unknown,
 }
 
@@ -56,7 +56,7 @@ impl Package {
 }
 
 impl Subject {
-    /// For messages and the log.
+    /// Returns the name that messages and the audit log use.
     pub fn name(&self) -> String {
         match self {
             Self::Host => "cas".into(),
@@ -65,7 +65,7 @@ impl Subject {
         }
     }
 
-    /// Those that a ceiling can apply to it by.
+    /// Returns the names that a per-plugin ceiling can match. A script also has its engine's name.
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         let names = match self {
             Self::Host => [None, None],
@@ -76,7 +76,7 @@ impl Subject {
     }
 }
 
-/// What may not be done, and by which rule.
+/// The refused action, and the rule that refuses it.
 type Refusal = (String, Rule);
 
 impl Policy {
@@ -99,14 +99,14 @@ impl Policy {
             .map_err(|rule| Denial::new(name, "run as a loose script", "loose-scripts", rule))
     }
 
-    /// Whether packages may be fetched from `source`, or pushed to it.
+    /// Checks that packages may be fetched from `source`, or pushed to it.
     pub fn admit_source(&self, source: &str) -> Result<(), Denial> {
         (self.files().iter().try_for_each(|file| file.admit_source(source))).map_err(|rule| {
             Denial::new("cas", format!("use {source}"), format!("registry:{source}"), rule)
         })
     }
 
-    /// Whether it would be of any use for the user to trust this key.
+    /// Checks that the policy would accept `key` for `publisher` if the user trusted it.
     pub fn admit_key(&self, publisher: &str, key: &PublicKey) -> Result<(), Denial> {
         let print = key.fingerprint();
         let admit = |file: &File| {
@@ -131,7 +131,7 @@ impl Policy {
         })
     }
 
-    /// The signature of a key that any file revokes counts for nothing.
+    /// Returns the signers that no policy file revokes. Fails if every trusted signer is revoked.
     fn unrevoked<'p>(&self, package: &'p Package) -> Result<Vec<&'p PublicKey>, Refusal> {
         let mut signers: Vec<_> = package.signers.iter().collect();
         for file in self.files() {
@@ -153,7 +153,7 @@ impl File {
         let Package { name, version, digest, provenance, .. } = package;
         let not = |action: String| move |rule| (action, rule);
         let is_bundled = *provenance == Provenance::Bundled;
-        // A development version can take a bundled plugin's name, which then proves nothing.
+        // A development build can take a bundled plugin's name, so the name alone proves nothing.
         let is_genuine = is_bundled || name.publisher() != "cas" || self.is_for_developers();
         self.require("plugins.allow", &plugins.allow, |allowed| {
             is_genuine && allowed.iter().any(|it| it.has(name.as_str(), version))
@@ -201,9 +201,9 @@ impl File {
         }))
     }
 
-    /// Fails if the file has any rule on which code runs. A script, a server's program and a build
-    /// have no name, source or signature to check, so each would be the way around that rule.
-    /// `opener` is the key with which the file could let this kind of code in.
+    /// Fails if this file restricts which code may run. Scripts, MCP server programs and builds
+    /// have no name, source or signature to check, so they would bypass the restriction. `opener`
+    /// is the setting that would allow this kind of code, which the hint names.
     pub(crate) fn admit_unsigned(&self, opener: &str) -> Result<(), Rule> {
         let (plugins, trust) = (&self.body.plugins, &self.body.trust);
         let rules = || {

@@ -1,7 +1,7 @@
-//! The audit log: JSON lines, each of which names the hash of the one before.
+//! The audit log: a hash chain of JSON lines, each of which holds the hash of the one before.
 //!
-//! Beside the log lies its head, with the number and hash of the last line. It shows when lines are
-//! cut from the end, and its lock puts the processes that write in order.
+//! A head file beside the log holds the sequence number and hash of the last line. It reveals lines
+//! that were cut from the end, and its lock serializes the processes that write.
 
 mod event;
 mod line;
@@ -21,13 +21,13 @@ pub use read::{Fault, Line, Verified};
 
 const FILE: &str = "audit.jsonl";
 const HEAD: &str = "audit.head";
-/// A process that was stopped while it held the lock must not hang the others.
+/// The lock timeout, so that a process stopped while it holds the lock cannot hang the others.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 const MOST_LINE_BYTES: u64 = 256 << 20;
 
 pub struct Log {
     folder: PathBuf,
-    /// Whether it is in a place that all users share, from which a group may collect it.
+    /// Whether the log is under a folder shared by all users, from which a group may collect it.
     is_collected: bool,
 }
 
@@ -36,7 +36,7 @@ impl Log {
         Self { folder, is_collected: false }
     }
 
-    /// This user's, in a folder that has one for each.
+    /// Returns the current user's log in `shared`, which has one subfolder per user.
     pub(crate) fn under(shared: &Path) -> Self {
         Self { folder: shared.join(cas_os::access::user()), is_collected: true }
     }
@@ -49,7 +49,7 @@ impl Log {
         [FILE, HEAD].iter().any(|name| self.folder.join(name).exists())
     }
 
-    /// A full file is named after its last line's number. Oldest first.
+    /// Lists the rotated files, oldest first. Each is named after its last line's sequence number.
     fn full_files(&self) -> io::Result<Vec<(u64, PathBuf)>> {
         let number = |path: &Path| {
             path.file_name()?.to_str()?.strip_prefix(FILE)?.strip_prefix('.')?.parse().ok()
@@ -82,7 +82,7 @@ impl Locked {
 }
 
 impl Drop for Locked {
-    /// Closing is not enough: a child that is just being started has a copy of the descriptor.
+    /// Unlocks explicitly, since a child that is being spawned may hold a copy of the descriptor.
     fn drop(&mut self) {
         let _ = self.0.unlock();
     }

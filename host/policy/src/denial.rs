@@ -1,22 +1,23 @@
-//! Who was refused what, and by which rule.
+//! Denials: who was refused which action, and by which rule.
 
 use std::fmt;
 
 use cas_api::{Code, Error};
 use serde::Serialize;
 
-/// A plugin chooses some of a denial's words, and so their length.
+/// The length limit for a denial's action and right, since a plugin controls part of their text.
 const MAX_PART_BYTES: usize = 1000;
 
+/// The rule behind a denial, and where it is set.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Rule {
-    /// A policy's key, or words such as "its grant".
+    /// A policy key, or a description such as "its grant".
     #[serde(rename = "rule")]
     pub name: String,
     pub file: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
-    /// What would get past it.
+    /// A hint that tells the user how to get the action allowed.
     #[serde(skip)]
     pub remedy: Option<String>,
 }
@@ -26,7 +27,7 @@ impl Rule {
         Self { name: name.to_owned(), file: file.to_string(), line: None, remedy: None }
     }
 
-    /// One that no file sets.
+    /// Creates a rule that is built into cas, and not set by any file.
     pub fn built_in(name: &str) -> Self {
         Self::new(name, "cas itself")
     }
@@ -51,7 +52,7 @@ impl fmt::Display for Rule {
 pub struct Denial {
     #[serde(skip)]
     pub plugin: String,
-    /// What was denied, worded to follow "may not". The audit log's field is called `deed`.
+    /// What was denied, worded to follow "may not". The audit log calls this field `deed`.
     #[serde(rename = "deed")]
     pub action: String,
     pub right: String,
@@ -77,7 +78,7 @@ impl Denial {
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { plugin, action, right, rule } = self;
-        // What cas does for itself it does at the user's word.
+        // cas acts for itself only on the user's request, so address the user.
         let plugin = if plugin == "cas" { "you" } else { plugin };
         let (name, place) = (&rule.name, rule.place());
         write!(

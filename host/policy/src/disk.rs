@@ -1,11 +1,11 @@
-//! Real paths. A path is resolved once and checked, and [`cas_os::folder`] then opens just that.
+//! Canonical paths. A path is resolved and checked once, then [`cas_os::folder`] opens exactly it.
 
 use std::path::{Component, Path, PathBuf};
 
 use cas_os::access::is_administrator_s;
 
-/// Follows links and `..` step by step. Where a step is missing it goes on by name, so that the
-/// gate can refuse a path without telling whether it exists.
+/// Resolves symlinks and `..`. Components that do not exist are kept by name, so that the
+/// permission check can refuse a path without revealing whether it exists.
 pub fn resolve(path: &Path) -> PathBuf {
     if let Ok(real) = path.canonicalize() {
         return real;
@@ -20,8 +20,8 @@ pub fn resolve(path: &Path) -> PathBuf {
     })
 }
 
-/// Follows only root's links. A user's link would let them move a ceiling, so it stays in the path,
-/// which then holds no real file.
+/// Like [`resolve`], but leaves the path as it is if it has a symlink that root does not own. No
+/// canonical path then matches it. Following a user's symlink would let them move a ceiling.
 pub(crate) fn resolve_for_root(path: &Path) -> PathBuf {
     let is_user_s_link = |step: &Path| {
         step.symlink_metadata().is_ok_and(|it| it.is_symlink() && !is_administrator_s(&it))

@@ -1,4 +1,4 @@
-//! All that the permission check is asked about.
+//! The effects that the permission check allows or denies.
 
 use std::{fmt, path::Path};
 
@@ -6,38 +6,38 @@ use cas_api::Autonomy;
 use cas_signing::Right;
 use url::{Host, Url};
 
-/// An origin is in the form that parsing gives, and a path has no link and no `..` left in it.
+/// An action that needs permission. Origins must be normalized, and paths must be canonical.
 #[derive(Clone, Copy, Debug)]
 pub enum Effect<'a> {
-    /// `is_endpoint` if it is that of the provider's address.
+    /// An HTTP request. `is_endpoint` is set if `origin` is that of the provider's address.
     Http {
         origin: &'a str,
         is_endpoint: bool,
     },
-    /// An origin that the user has agreed to, or is about to be asked about.
+    /// Connecting to an origin that the user has approved, or is about to be asked about.
     AskFor(&'a str),
-    /// A public name that leads to a private address. `is_chosen` if the user set it themselves.
+    /// Reaching a private address through a public name. `is_chosen`: the user set the origin.
     Private {
         origin: &'a str,
         is_chosen: bool,
     },
     Proxy(&'a str),
-    /// `right` binds the secret `name`, which is about to be sent to `origin`.
+    /// Sending the secret `name` to `origin`, under the binding in `right`.
     Secret {
         right: &'a Right,
         name: &'a str,
         origin: &'a str,
     },
-    /// A socket, or a name's address, outside `wasi:http`. No right gives it.
+    /// Opening a socket or resolving a name outside `wasi:http`. No right allows this.
     Socket,
     Run(&'a str),
-    /// For a run. It is the user's to give, not the plugin's.
+    /// Giving a run network access. The user decides this, not the plugin.
     Network,
-    /// A run where there is no sandbox.
+    /// Running code where no sandbox is available.
     Unconfined,
-    /// An author's build command, which runs outside the sandbox.
+    /// Running a plugin author's build command, which is not sandboxed.
     Build,
-    /// `folders` are those of the manifest that hold `path`.
+    /// Reading a file. `folders` are the manifest's folders that contain `path`.
     Read {
         path: &'a Path,
         folders: &'a [String],
@@ -46,40 +46,40 @@ pub enum Effect<'a> {
         path: &'a Path,
         folders: &'a [String],
     },
-    /// A real path in the agent's project.
+    /// Reading a path in the agent's project.
     ReadProject(&'a Path),
     WriteProject(&'a Path),
-    /// The agent's sight of `.env` files and private keys.
+    /// Showing the agent secret files, such as `.env` files and private keys.
     SecretFiles,
-    /// A shell line of the agent's.
+    /// Running a shell command line for the agent.
     Command(&'a str),
-    /// A program that the agent's shell or a server is. It is the user's choice.
+    /// Starting the program that the user chose as the agent's shell or as a server.
     Start(&'a str),
-    /// By the name that the model knows it under.
+    /// Calling a tool, identified by the name that the model sees.
     Tool(&'a str),
     Autonomy(Autonomy),
-    /// A server of tools, by its origin.
+    /// Using a remote MCP server, identified by its origin.
     Server(&'a str),
-    /// A server of tools that cas starts, by its command line.
+    /// Starting a local MCP server, identified by its command line.
     ServerProgram(&'a str),
     Provider(&'a str),
     Channel(&'a str),
     Model(&'a str),
-    /// A model whose server passes each request on to `origin`.
+    /// Using a model whose server forwards each request to `origin`.
     Relay {
         model: &'a str,
         origin: &'a str,
     },
-    /// A prompt of about this many tokens.
+    /// Sending a prompt of about this many tokens.
     Prompt(u64),
     Use(&'a Right),
-    /// A backend's taking of clients.
+    /// Accepting client connections as a backend.
     Listen(Exposure),
-    /// A link to a tab.
+    /// Sharing a tab by link.
     Share,
 }
 
-/// Who can connect to a backend, from fewest to most.
+/// Who can connect to a backend, ordered from least to most exposed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exposure {
     None,
@@ -102,7 +102,7 @@ impl Exposure {
 }
 
 impl Effect<'_> {
-    /// The name of the right that it takes.
+    /// Returns the name of the right that this effect needs.
     pub fn right(&self) -> String {
         match self {
             Self::Http { origin, .. } | Self::AskFor(origin) | Self::Relay { origin, .. } => {
@@ -138,7 +138,7 @@ impl Effect<'_> {
     }
 }
 
-/// It follows "may not".
+/// Describes the effect as a phrase that follows "may not" in a denial.
 impl fmt::Display for Effect<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -158,7 +158,7 @@ impl fmt::Display for Effect<'_> {
                 write!(f, "write {}", path.display())
             }
             Self::SecretFiles => f.write_str("show the agent a secret file"),
-            // The rest of the line may be the user's text, which is not for the log.
+            // Name only the program. The rest may be the user's text, which must not be logged.
             Self::Command(line) => {
                 write!(f, "run that {} command", line.split_whitespace().next().unwrap_or_default())
             }
@@ -187,7 +187,7 @@ impl fmt::Display for Effect<'_> {
     }
 }
 
-/// Whether it names this machine outright.
+/// Whether the URL's host is `localhost` or a loopback address. No name is resolved.
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",

@@ -1,4 +1,4 @@
-//! One policy file: its keys, and the line that each is on.
+//! Parsing of one policy file. Each key keeps its position, so that a denial can cite the line.
 
 mod values;
 
@@ -19,14 +19,15 @@ use crate::{Exposure, Rule};
 
 const SCHEMA: i64 = 1;
 
-/// A key that is absent sets no limit.
+/// An optional policy setting with its position in the file. An absent one sets no limit.
 pub(crate) type Key<T> = Option<Spanned<T>>;
 
+/// Who controls a policy file, which decides what the file may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
-    /// Only an administrator can write it, so it may also trust keys and grant rights.
+    /// A file that only an administrator can write. It may also trust keys and grant rights.
     System,
-    /// `CAS_POLICY`. It only narrows.
+    /// The file that `CAS_POLICY` names. It can only add restrictions.
     User,
 }
 
@@ -160,7 +161,7 @@ pub(crate) struct Audit {
 }
 
 impl File {
-    /// `home` gives what `~` stands for.
+    /// Parses and validates a policy file. `home` returns the folder that `~` expands to.
     pub fn parse(
         path: &Path,
         standing: Standing,
@@ -189,7 +190,7 @@ impl File {
             .remedy(remedy)
     }
 
-    /// Fails with the rule of a key that is set to a value which `allows` does not hold for.
+    /// Fails with the rule for `key` if the key is set and `allows` rejects its value.
     pub(crate) fn require<T>(
         &self,
         name: impl Display,
@@ -220,7 +221,7 @@ fn read(text: &str) -> Result<Body, Fault> {
             error.message().replacen("unknown field", "unknown key", 1),
         )
     };
-    // A newer schema explains an unknown key better than the key does.
+    // Check the schema first: a newer one explains an unknown key better than the key does.
     match toml::from_str::<Header>(text).map_err(fault)?.schema {
         Some(schema) if *schema.get_ref() == SCHEMA => toml::from_str(text).map_err(fault),
         Some(other) => {
@@ -233,7 +234,7 @@ fn read(text: &str) -> Result<Body, Fault> {
 }
 
 impl Body {
-    /// A key that could have no effect is a mistake, and may hide a hole.
+    /// Rejects keys that could have no effect, since such a mistake may hide a security hole.
     fn check(&self) -> Result<(), Fault> {
         let Trust { countersigners, countersignatures, bundled, .. } = &self.trust;
         let dependent =
@@ -265,7 +266,7 @@ impl Body {
     }
 }
 
-/// Its value, if it is set.
+/// Returns the key's value without its position, if the key is set.
 pub(crate) fn value<T>(key: &Key<T>) -> Option<&T> {
     key.as_ref().map(Spanned::get_ref)
 }

@@ -1,4 +1,4 @@
-//! One process's view of the policy, and its way to the audit log.
+//! The [`PolicyStore`], through which a process reads the policy and writes the audit log.
 
 use std::{
     fmt::Display,
@@ -15,21 +15,22 @@ use crate::{
     sources::Text,
 };
 
+/// Which events are written to the audit log.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extent {
     Nothing,
-    /// Those to what is installed, trusted, granted and stored, which outlast the process.
+    /// Only lasting changes: to installed plugins, trust, grants and stored secrets.
     Changes,
     Everything,
 }
 
 #[derive(Clone)]
 pub struct Logging {
-    /// Where the log is, unless the policy names another place.
+    /// The audit log's folder, unless the policy names another.
     pub folder: PathBuf,
-    /// A policy that requires a log, or says where it is, has everything logged.
+    /// What to log. Everything is logged anyway if the policy requires a log or sets its folder.
     pub extent: Extent,
-    /// Told once, if a log that is not required cannot be written.
+    /// Called once with a warning if an optional log cannot be written.
     pub warn: Arc<dyn Fn(String) + Send + Sync>,
 }
 
@@ -45,7 +46,7 @@ impl PolicyStore {
         Arc::new(Self { sources, logging, known: Mutex::default(), warned: Once::new() })
     }
 
-    /// The same policy, for work that is logged only if that asks for it.
+    /// Returns a store with the same policy that logs nothing unless the policy demands it.
     pub fn quiet(&self) -> Arc<Self> {
         Self::new(self.sources.clone(), Logging { extent: Extent::Nothing, ..self.logging.clone() })
     }
@@ -54,8 +55,8 @@ impl PolicyStore {
         &self.sources
     }
 
-    /// As it is now. The files are read each time, since their size and time can stay as they were;
-    /// the result is the same `Arc` for as long as their text is the same.
+    /// Returns the current policy. It rereads the files each time, since an edit can leave their
+    /// size and time unchanged. It returns the same `Arc` for as long as their text is the same.
     pub fn policy(&self) -> Result<Arc<Policy>, Error> {
         let texts = self.sources.read()?;
         let mut known = self.known.lock();
@@ -75,7 +76,7 @@ impl PolicyStore {
             || policy.audit_requirement().is_some()
     }
 
-    /// Comes before the action, which must not happen if this fails.
+    /// Logs an event. Call it before the action, and do not perform the action if this fails.
     pub fn record(&self, policy: &Policy, plugin: &str, event: Event) -> Result<(), Error> {
         if !(self.is_logging(policy)
             || (self.logging.extent == Extent::Changes && event.is_change()))
@@ -100,7 +101,7 @@ impl PolicyStore {
         }
     }
 
-    /// Records a package that its signatures, its manifest or its version do not let in.
+    /// Logs a denial if `error` rejects a package's content, signature or version. Returns `error`.
     pub fn refuse_package(&self, plugin: &str, file: impl Display, error: Error) -> Error {
         let is_refusal = matches!(
             error.code,
@@ -117,7 +118,7 @@ impl PolicyStore {
         error
     }
 
-    /// Records a denial, which stands whether or not that works.
+    /// Logs a denial and returns it as an error, even if logging fails.
     pub fn deny(&self, policy: &Policy, denial: Denial) -> Error {
         let _ = self.record(policy, &denial.plugin, Event::Denial(&denial));
         denial.into()

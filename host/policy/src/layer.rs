@@ -1,15 +1,15 @@
-//! The decision itself. It reads nothing and records nothing.
+//! The permission decision, as a pure function that reads no files and logs nothing.
 
 use cas_signing::{Right, Rights, origins::covers};
 
 use crate::{Effect, Policy, Rule, Subject};
 
-/// A manifest, a script's declaration or a grant.
+/// A set of rights that an effect must stay within: a manifest, a script's declaration or a grant.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Layer {
     pub rule: Rule,
     pub rights: Rights,
-    /// Any other layer only asks for rights, and with `http-ask` it asks for every origin.
+    /// Whether this is a grant. Other layers request rights, and `http-ask` requests every origin.
     pub is_grant: bool,
 }
 
@@ -41,7 +41,7 @@ impl Layer {
             Effect::ReadProject(_) => rights.allows(&Right::ReadProject),
             Effect::WriteProject(_) => rights.allows(&Right::WriteProject),
             Effect::Command(_) => rights.allows(&Right::Shell),
-            // These are the user's choices, which only a policy limits.
+            // The user chooses these, so only a policy can limit them.
             Effect::SecretFiles
             | Effect::Start(_)
             | Effect::Tool(_)
@@ -63,8 +63,8 @@ impl Layer {
     }
 }
 
-/// Fails with a rule that does not allow the effect. The first of `layers` is the manifest; after
-/// it the policy is named before a grant, which it would be no use to give.
+/// Allows the effect, or fails with a rule that forbids it. `layers[0]` must be the manifest. The
+/// manifest is reported first, then the policy, then a grant: granting cannot override the policy.
 pub fn decide(
     policy: &Policy,
     subject: &Subject,

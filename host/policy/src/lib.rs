@@ -1,8 +1,8 @@
-//! What may run and what it may do, and the record of what did.
+//! The policy, the permission check and the audit log.
 //!
-//! A [`Policy`] is the administrator's files at one moment, and a [`Layer`] is a manifest or a
-//! grant. [`decide`] and [`Policy::admit`] are pure functions of them. A [`Permissions`] applies both to one
-//! plugin with the policy as it is now, and writes to the audit log through the [`PolicyStore`].
+//! A [`Policy`] is a snapshot of the administrator's files, and a [`Layer`] is a manifest or a
+//! grant. [`decide`] and [`Policy::admit`] are pure functions of them. [`Permissions`] applies both
+//! to one plugin under the current policy, and logs through the [`PolicyStore`].
 
 mod admission;
 pub mod audit;

@@ -1,4 +1,4 @@
-//! The one way to every effect of a plugin.
+//! The permission check, which every effect of a plugin must pass.
 
 use std::sync::Arc;
 
@@ -10,23 +10,24 @@ use crate::{
     Cap, Denial, Effect, Layer, Limit, Policy, PolicyStore, Rule, Subject, audit::Event, decide,
 };
 
+/// One subject's manifest and grant. [`Self::current`] combines them with the current policy.
 pub struct Permissions {
     name: String,
     subject: Subject,
     layers: Vec<Layer>,
     guard: Arc<PolicyStore>,
-    /// The last policy that let it run.
+    /// The last policy that allowed the subject to run, cached to avoid repeating that check.
     admitted: Mutex<Option<Arc<Policy>>>,
 }
 
-/// A gate under the policy of one moment, which lets its plugin run.
+/// Checks a subject's effects under one snapshot of the policy, which allows the subject to run.
 pub struct PermissionCheck<'g> {
     permissions: &'g Permissions,
     pub policy: Arc<Policy>,
 }
 
 impl Permissions {
-    /// The first of `layers` is the manifest.
+    /// Creates the permissions of `subject`. The first of `layers` must be the manifest.
     pub fn new(guard: Arc<PolicyStore>, subject: Subject, layers: Vec<Layer>) -> Self {
         Self { name: subject.name(), subject, layers, guard, admitted: Mutex::default() }
     }
@@ -49,7 +50,7 @@ impl Permissions {
         Ok(PermissionCheck { permissions: self, policy })
     }
 
-    /// Whether its subject may run at all. A no is not logged, since nothing has been tried.
+    /// Whether the policy lets the subject run. This logs no denial, since nothing was attempted.
     pub fn is_admitted(&self) -> bool {
         self.guard.policy().is_ok_and(|policy| policy.admit(&self.subject).is_ok())
     }
@@ -60,17 +61,17 @@ impl PermissionCheck<'_> {
         &self.permissions.subject
     }
 
-    /// For what is left out if it is not allowed, which is no denial.
+    /// Whether `effect` is allowed. It logs no denial, so use it for what can simply be left out.
     pub fn allows(&self, effect: &Effect) -> bool {
         self.decide(effect).is_ok()
     }
 
-    /// A denial is logged.
+    /// Fails, and logs the denial, if `effect` is not allowed.
     pub fn check(&self, effect: &Effect) -> Result<(), Error> {
         self.decide(effect).map_err(|rule| self.deny(effect, effect.right(), rule))
     }
 
-    /// Checks the effect and logs the event, both before it happens.
+    /// Checks `effect` and then logs `event`. Call it before performing the effect.
     pub fn pass(&self, effect: &Effect, event: Event) -> Result<(), Error> {
         self.check(effect).and_then(|()| self.record(event))
     }
@@ -93,7 +94,7 @@ impl PermissionCheck<'_> {
         self.policy.cap(&self.permissions.subject, limit)
     }
 
-    /// The most tokens, or bytes of state, that everything allows.
+    /// Returns the most tokens, or bytes of state, that every layer and the policy allow.
     pub fn amount(&self, right: &Right) -> u64 {
         let limit = if let Right::Model(_) = right { Limit::Tokens } else { Limit::StateBytes };
         let held = |layer: &Layer| layer.rights.like(right).and_then(Right::amount).unwrap_or(0);

@@ -1,4 +1,4 @@
-//! All policy files together. Each stands alone: no key in one lifts a limit in another.
+//! All policy files combined. Each applies on its own: no file can lift a limit that another sets.
 
 use std::path::{Path, PathBuf};
 
@@ -39,7 +39,7 @@ impl Policy {
         &self.files
     }
 
-    /// It changes with any byte of any file. With no file there is none.
+    /// Returns a short hash of the text of all policy files, or `None` if there are no files.
     pub fn id(&self) -> Option<&str> {
         self.id.as_deref()
     }
@@ -48,14 +48,14 @@ impl Policy {
         self.files.iter().filter(|file| file.standing == Standing::System)
     }
 
-    /// Publishers, and the keys that are trusted for them with no act of the user's.
+    /// Returns the publisher keys that system files trust, with no action by the user.
     pub fn keys(&self) -> impl Iterator<Item = (&str, &PublicKey)> {
         let publishers = self.system().flat_map(|file| &file.body.trust.publishers);
         publishers.flat_map(|(name, keys)| keys.get_ref().iter().map(|key| (&*name.0, &key.0)))
     }
 
-    /// What an installed plugin has with no act of the user's, if it is listed. Like any grant, it
-    /// holds only within the ceilings.
+    /// Returns the rights that system files grant to an installed plugin in advance, or `None` if
+    /// they do not list it. Like any grant, it applies only within the ceilings.
     pub fn grant(&self, plugin: &str, requested: &Rights) -> Option<Rights> {
         let entries = self.system().flat_map(|file| &file.body.grants);
         let mut lists = entries.filter(|(names, _)| names.1.matches(plugin)).peekable();
@@ -79,7 +79,7 @@ impl Policy {
         listed.any(|id| id.0 == key.fingerprint())
     }
 
-    /// Each list that a model's name must be in.
+    /// Returns each file's `models.allow` list and its rule. A model must match every list.
     pub fn models(&self) -> impl Iterator<Item = (Vec<String>, Rule)> {
         self.files.iter().filter_map(|file| {
             let list = file.body.models.allow.as_ref()?;
@@ -88,7 +88,7 @@ impl Policy {
         })
     }
 
-    /// The rule by which nothing may happen unless it is logged.
+    /// Returns the rule that forbids any action that cannot be logged, if a file sets it.
     pub fn audit_requirement(&self) -> Option<Rule> {
         let required = |file: &File| {
             file.require("audit.required", &file.body.audit.required, |&is| !is).err()
@@ -104,7 +104,7 @@ impl Policy {
         self.audit_settings(|audit| &audit.contents).any(|&is| is)
     }
 
-    /// The size of a full log file in bytes, and how many full ones are kept.
+    /// Returns the size in bytes at which the log is rotated, and how many old files are kept.
     pub(crate) fn rotation(&self) -> (u64, u64) {
         let kib = self.audit_settings(|audit| &audit.rotate_kib).max().map(|kib| kib.get());
         let kept = self.audit_settings(|audit| &audit.keep).max().copied();
@@ -118,7 +118,7 @@ impl Policy {
         self.system().filter_map(move |file| value(key(&file.body.audit)))
     }
 
-    /// The files themselves, and where further ones would be found.
+    /// Returns the paths of the policy files, and of the folders that are searched for more.
     pub fn places(&self) -> impl Iterator<Item = PathBuf> {
         let files = self.files.iter().map(|file| file.path.clone());
         files.chain(cas_os::SYSTEM_FOLDERS.iter().map(PathBuf::from))

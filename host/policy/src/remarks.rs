@@ -1,4 +1,4 @@
-//! What is valid in a policy, and yet may not do what its author means.
+//! Warnings about policy settings that are valid but may not do what their author intends.
 
 use cas_signing::Manifest;
 

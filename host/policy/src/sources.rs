@@ -1,4 +1,4 @@
-//! Finding and reading the policy files. Whatever is wrong with one is an error, never its absence.
+//! Finding and reading the policy files. A faulty file is an error, and never treated as absent.
 
 use std::{
     fs, io,
@@ -22,12 +22,12 @@ pub struct Sources {
 pub(crate) type Text = (PathBuf, Standing, String);
 
 impl Sources {
-    /// The system's files, and then `own`, in which `~` is `home`.
+    /// Uses the system's policy files, then the user's file `own`, in which `~` expands to `home`.
     pub fn new(own: Option<PathBuf>, home: PathBuf) -> Self {
         Self { system: SYSTEM_FOLDERS.iter().map(PathBuf::from).collect(), own, home: Some(home) }
     }
 
-    /// One file, as it would be read once it is a system file.
+    /// Parses the file at `path` as if it were installed as a system file.
     pub fn draft(&self, path: &Path) -> Result<File, Error> {
         self.parse((path.to_owned(), Standing::System, read(path)?))
     }
@@ -65,7 +65,7 @@ impl Sources {
 
     fn parse(&self, (path, standing, text): Text) -> Result<File, Error> {
         let home = || match standing {
-            // HOME is the user's to set, and `HOME=/` would make `~` the whole disk.
+            // Ignore HOME: the user controls it, and `HOME=/` would make `~` the whole disk.
             Standing::System => access::recorded_home(),
             _ => self.home.clone(),
         };
@@ -73,19 +73,19 @@ impl Sources {
     }
 }
 
-/// Editors leave hidden files beside the one that is open.
+/// Whether `path` is a `.toml` file that is not hidden. Editors create hidden temporary files.
 fn is_policy(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
         && !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
-/// In name order. A folder that is not there has none.
+/// Lists a policy folder, sorted by name. A missing folder counts as empty.
 fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     if folder.symlink_metadata().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound) {
         return Ok(Vec::new());
     }
     let list = || {
-        // Whoever can write to the folder can take a file away.
+        // Anyone who can write to the folder could remove a policy file from it.
         access::require_administrator_s(folder)?;
         let paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
         paths.collect::<io::Result<Vec<_>>>()

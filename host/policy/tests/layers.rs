@@ -1,4 +1,4 @@
-//! Adding a layer never allows more. The policies are random, from a fixed seed.
+//! A seeded property test: adding a policy file or a grant layer never allows more.
 
 #![allow(clippy::unwrap_used, reason = "the helpers of a test may panic as well")]
 
@@ -46,7 +46,7 @@ impl World {
         format!("{:?}", self.some(&all))
     }
 
-    /// Few of the keys, or nearly everything would be refused.
+    /// Builds a table from only a few of `keys`, since with all of them almost nothing is allowed.
     fn table<const N: usize>(&mut self, name: &str, keys: [(&str, String); N]) -> String {
         let kept = keys.into_iter().filter(|_| self.rng.u8(..4) == 0);
         format!(
@@ -163,7 +163,7 @@ fn policy(texts: &[(Standing, String)]) -> Policy {
     Policy::new(texts.iter().map(|text| parse(text).unwrap()).collect()).unwrap()
 }
 
-/// Every question that can be put, by kind and by instance, and whether the answer is yes.
+/// Asks each permission question, and returns its kind and whether it was allowed.
 fn answers(policy: &Policy, subject: &Subject, layers: &[Layer]) -> Vec<(String, bool)> {
     let rights: Vec<Right> = RIGHTS.split_whitespace().map(|it| it.parse().unwrap()).collect();
     let (secret, folders) =
@@ -223,7 +223,7 @@ fn answers(policy: &Policy, subject: &Subject, layers: &[Layer]) -> Vec<(String,
 fn adding_a_policy_file_or_a_grant_layer_never_allows_more() {
     let keys = [(); 3].map(|()| SigningKey::generate(Algorithm::Ed25519).unwrap().public());
     let mut world = World { rng: Rng::with_seed(4), keys: keys.into() };
-    // For each kind of question: how often it stayed allowed, and how often the layer took it away.
+    // Counts, per kind of question, how often it stayed allowed and how often it became denied.
     let mut seen: BTreeMap<String, [u32; 2]> = BTreeMap::new();
     for round in 0..ROUNDS {
         let mut texts: Vec<_> =
@@ -241,7 +241,7 @@ fn adding_a_policy_file_or_a_grant_layer_never_allows_more() {
             seen.entry(kind).or_default()[usize::from(!is)] += u32::from(was);
         }
 
-        // A system file may stand in for the user's consent, and the user's own file may not.
+        // A system file can replace the user's consent, but the user's own policy file cannot.
         if standing == Standing::User {
             let requested: &Rights = &layers[0].rights;
             assert_eq!(later.grant("acme/one", requested), earlier.grant("acme/one", requested));

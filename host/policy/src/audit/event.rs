@@ -1,4 +1,4 @@
-//! What the log records. None of it is a secret, and only `contents` can be the user's text.
+//! The audit log's events. None holds a secret, and only `contents` can hold the user's text.
 
 use std::path::Path;
 
@@ -23,13 +23,13 @@ pub enum Event<'a> {
     Disable,
     Grant {
         rights: &'a Rights,
-        /// Whether a policy gave them, and not the user.
+        /// Whether a policy granted the rights in advance, instead of the user.
         advance: bool,
     },
     Revoke {
         rights: &'a Rights,
     },
-    /// `object` is a key's fingerprint or a release's digest.
+    /// A change to the trust store. `object` is a key's fingerprint or a release's digest.
     Trust {
         publisher: &'a str,
         change: &'a str,
@@ -43,7 +43,7 @@ pub enum Event<'a> {
     Command {
         command: &'a str,
     },
-    /// The first use of a right in one call.
+    /// The first use of a right during one plugin call.
     Use {
         right: &'a str,
     },
@@ -51,7 +51,7 @@ pub enum Event<'a> {
         provider: &'a str,
         model: &'a str,
     },
-    /// The agent calls a tool of the plugin or server `of`.
+    /// The agent called a tool. `of` is the plugin or MCP server that provides it.
     Tool {
         tool: &'a str,
         of: &'a str,
@@ -65,7 +65,7 @@ pub enum Event<'a> {
         origin: &'a str,
         method: &'a str,
         bytes: usize,
-        /// The name of the secret that goes with it.
+        /// The name of the secret that is sent with the request.
         #[serde(skip_serializing_if = "Option::is_none")]
         secret: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -92,7 +92,7 @@ pub enum Event<'a> {
     Listen {
         address: &'a str,
     },
-    /// `expires` is in seconds since 1970.
+    /// A tab was shared by link. `expires` is a Unix time in seconds.
     Share {
         tab: &'a str,
         expires: u64,
@@ -102,9 +102,9 @@ pub enum Event<'a> {
         sender: &'a str,
         paired: bool,
     },
-    /// The head was gone, so nothing shows whether lines were cut from before this one.
+    /// The head file was missing, so lines before this one may have been cut unnoticed.
     HeadLost,
-    /// The first line of a new file. The lines up to `dropped` are no longer kept.
+    /// The first line after a rotation. Lines up to sequence number `dropped` have been deleted.
     Rotate {
         dropped: u64,
     },

@@ -1,4 +1,4 @@
-//! One line and its hash, which is the SHA-256 of all the line's bytes before `,"hash":`.
+//! The format of a log line. Its hash is the SHA-256 of all its bytes before `,"hash":`.
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -9,7 +9,7 @@ const FORMAT: u32 = 1;
 const HASH_KEY: &[u8] = b",\"hash\":\"";
 const HASH_DIGITS: usize = 64;
 
-/// A line's place in the chain. The default is the place before the first.
+/// A line's position in the hash chain. The default is the position before the first line.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     pub seq: u64,
@@ -22,7 +22,7 @@ impl Default for Link {
     }
 }
 
-/// What a line that is whole says of the chain.
+/// The chain fields of a line whose hash has been verified.
 #[derive(Deserialize)]
 pub struct Sealed {
     pub seq: u64,
@@ -32,7 +32,7 @@ pub struct Sealed {
     pub dropped: Option<u64>,
 }
 
-/// The line that follows `last`, with its line feed, and its own place.
+/// Serializes `entry` as the line after `last`. Returns it, with its line feed, and its position.
 pub fn seal(last: &Link, entry: &Entry) -> serde_json::Result<(Vec<u8>, Link)> {
     #[derive(Serialize)]
     struct Unsealed<'a> {
@@ -63,7 +63,7 @@ pub fn seal(last: &Link, entry: &Entry) -> serde_json::Result<(Vec<u8>, Link)> {
     Ok((line, Link { seq, hash }))
 }
 
-/// `None` unless `line`, without its line feed, is as it was sealed.
+/// Parses `line`, given without its line feed. Returns `None` if its hash does not match.
 pub fn check(line: &[u8]) -> Option<Sealed> {
     let rest = line.strip_suffix(b"\"}")?;
     let (rest, hash) = rest.split_last_chunk::<HASH_DIGITS>()?;

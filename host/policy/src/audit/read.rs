@@ -1,4 +1,4 @@
-//! Reading the log while others write it, and checking its chain.
+//! Reading the audit log while other processes write it, and verifying its hash chain.
 
 use std::{
     fmt,
@@ -17,7 +17,7 @@ use super::{
 pub struct Line {
     pub file: Arc<PathBuf>,
     pub number: usize,
-    /// Without its line feed.
+    /// The line's content, without its line feed.
     pub bytes: Vec<u8>,
 }
 
@@ -35,20 +35,21 @@ impl fmt::Display for Fault {
     }
 }
 
+/// The result of [`Log::verify`]. The log is intact if `faults` is empty.
 #[derive(Debug, Default, serde::Serialize)]
 pub struct Verified {
     pub lines: u64,
-    /// The hash of the last line, which vouches for all before it.
+    /// The hash of the last line, which depends on every line before it.
     pub hash: Option<String>,
-    /// How many earlier lines rotation has dropped.
+    /// The number of earlier lines that rotation has deleted.
     pub dropped: u64,
-    /// Without the head, a cut at the end does not show.
+    /// Whether the head file was found. Without it, lines cut from the end cannot be detected.
     pub has_head: bool,
     pub faults: Vec<Fault>,
 }
 
 impl Log {
-    /// Oldest first, as they were when this was called.
+    /// Returns the lines that the log has at the time of the call, oldest first.
     pub fn lines(&self) -> io::Result<impl Iterator<Item = io::Result<Line>> + use<>> {
         self.snapshot().map(|(_, lines)| lines)
     }
@@ -76,10 +77,10 @@ impl Log {
         Ok((lock.and_then(|lock| Head::read(&lock.0)), lines))
     }
 
-    /// `anchor` is a hash that was noted earlier, and must still be in the chain.
+    /// Verifies the hash chain. `anchor` is a hash noted earlier, which must still be in the chain.
     pub fn verify(&self, anchor: Option<&str>) -> io::Result<Verified> {
         let ((head, lines), mut result) = (self.snapshot()?, Verified::default());
-        // Unknown after a line that was edited, which says nothing about the next.
+        // `last` is `None` after an edited line, which the next line cannot be checked against.
         let (mut last, mut highest) = (None::<Link>, 0);
         let (mut first, mut dropped, mut is_anchored, mut has_head) = (None, 0u64, false, false);
         for line in lines {
@@ -154,7 +155,7 @@ fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// A line past the limit comes cut, and so fails its check.
+/// Splits the input into lines. An overlong line is truncated, and so fails its hash check.
 fn lines_of(mut reader: impl BufRead) -> impl Iterator<Item = io::Result<Vec<u8>>> {
     let mut next = move || {
         let mut line = Vec::new();

@@ -1,4 +1,4 @@
-//! Adding a line, and starting a new file when one is full.
+//! Appending to the audit log, and rotating its file when it is full.
 
 use std::{
     fs::{self, File},
@@ -14,7 +14,7 @@ use super::{
     line::{self, Link},
 };
 
-/// The head always has this length, so that one write replaces it.
+/// The head file is padded to this length, so that one write replaces all of it.
 const HEAD_BYTES: usize = 160;
 const TAIL_STEP: u64 = 64 << 10;
 
@@ -22,7 +22,7 @@ const TAIL_STEP: u64 = 64 << 10;
 pub(super) struct Head {
     #[serde(flatten)]
     pub last: Link,
-    /// The length of the log after that line.
+    /// The length of the log file after the last line.
     bytes: u64,
 }
 
@@ -43,7 +43,7 @@ struct Writer {
 }
 
 impl Log {
-    /// `rotation` is the size of a full file, and how many of those are kept.
+    /// Appends `entry`. A file that has reached `full_bytes` is rotated, and `kept` old files stay.
     pub(crate) fn append(
         &self,
         entry: &Entry,
@@ -55,7 +55,7 @@ impl Log {
             writer.add(&Entry { policy: entry.policy, plugin: "cas", event: Event::HeadLost })?;
         }
         let full = self.folder.join(format!("{FILE}.{:010}", writer.head.last.seq));
-        // A log that may only be appended to cannot be renamed, and grows on.
+        // An append-only file cannot be renamed, so it keeps growing.
         if writer.head.bytes >= full_bytes && fs::rename(self.file(), full).is_ok() {
             (writer.file, writer.head.bytes) = (self.open(FILE, true)?, 0);
             let mut old = self.full_files()?;
@@ -67,7 +67,7 @@ impl Log {
         writer.add(entry)
     }
 
-    /// Whether a line could be added now.
+    /// Checks that the log can be opened for writing now.
     pub fn try_out(&self) -> io::Result<()> {
         self.writer(false).map(drop)
     }
@@ -79,8 +79,8 @@ impl Log {
         let bytes = file.metadata()?.len();
         let (has_lost_head, mut head) = (head.is_none() && bytes > 0, head.unwrap_or_default());
         if bytes != head.bytes {
-            // A writer died before it wrote the head, or the log was changed. A later line than the
-            // head knows is followed; after an earlier one the gap stays, for all to see.
+            // A writer died before it updated the head, or the log was changed. Continue from the
+            // last line if it is newer than the head. If it is older, leave the gap as evidence.
             let (last, is_ended) = last_line(&mut file, bytes)?;
             if let Some(found) = line::check(&last).filter(|found| found.seq > head.last.seq) {
                 head.last = Link { seq: found.seq, hash: found.hash };
@@ -93,7 +93,7 @@ impl Log {
 
     fn make_folder(&self) -> io::Result<()> {
         let mut builder = access::folder_builder(if self.is_collected { 0o750 } else { 0o700 });
-        // The shared folder is the administrator's to make: this user's would keep the others out.
+        // The administrator must create the shared folder: one made here would lock others out.
         match builder.recursive(!self.is_collected).create(&self.folder) {
             Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => return Err(cause),
             _ if !self.is_collected => return Ok(()),
@@ -107,14 +107,14 @@ impl Log {
         require(is_open, &self.folder, "is not open to its group")
     }
 
-    /// A link to `/dev/null` would take every line and keep none.
+    /// Opens a regular file of the log. Refuses a symlink: one to `/dev/null` would discard lines.
     fn open(&self, name: &str, append: bool) -> io::Result<File> {
         let (mut options, path) = (access::direct_file_options(0o600), self.folder.join(name));
         let opened = options.read(true).write(true).append(append).create(true).open(&path);
         let file = opened
             .or_else(|cause| require(!path.is_symlink(), &path, "is a link").and(Err(cause)))?;
         require(file.metadata()?.is_file(), &path, "is not a regular file")?;
-        // A collected log is the group's to read, whatever the user's umask is.
+        // The group must be able to read a collected log, whatever the user's umask is.
         if self.is_collected {
             access::allow(&file, 0o040)?;
         }
@@ -127,7 +127,7 @@ impl Writer {
         let (line, last) = line::seal(&self.head.last, entry)?;
         let written = (self.file.write_all(&line))
             .and_then(|()| if self.is_durable { self.file.sync_data() } else { Ok(()) });
-        // On a full disk, part of the line may be there.
+        // A full disk may leave a partial line, so truncate back to the last whole one.
         written.inspect_err(|_| _ = self.file.set_len(self.head.bytes))?;
         self.head = Head { last, bytes: self.head.bytes + line.len() as u64 };
         let head = format!("{:<1$}\n", serde_json::to_string(&self.head)?, HEAD_BYTES - 1);
@@ -136,7 +136,7 @@ impl Writer {
     }
 }
 
-/// The last line without its line feed, and whether it has one.
+/// Returns the file's last line without its line feed, and whether it had one.
 fn last_line(file: &mut File, length: u64) -> io::Result<(Vec<u8>, bool)> {
     let mut wanted = TAIL_STEP;
     loop {

@@ -1,5 +1,5 @@
-//! The kinds of value in a policy. Each is checked as it is read, so that a slip of the pen is an
-//! error and not a rule that matches nothing.
+//! The types of policy values. Each is validated as it is parsed, so that a typo is an error and
+//! not a rule that matches nothing.
 
 use std::{
     cmp::Ordering,
@@ -20,7 +20,7 @@ use crate::{Exposure, disk};
 
 const PROXY_SCHEMES: &[&str] = &["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
 
-/// Defines a value that is written as a string, and how it is read from that string, trimmed.
+/// Implements `FromStr` and `Deserialize` for a value written as a string, which serde trims first.
 macro_rules! written {
     ($type:ty, |$text:ident| $read:expr) => {
         impl FromStr for $type {
@@ -39,7 +39,7 @@ macro_rules! written {
     };
 }
 
-/// An error from inside a visitor gets the place of its own value, and not that of the whole list.
+/// Parses inside a serde visitor, so that an error points at the value and not at its whole list.
 struct Written<T>(PhantomData<T>);
 
 impl<T: FromStr<Err = String>> de::Visitor<'_> for Written<T> {
@@ -59,7 +59,7 @@ pub struct Release(pub Digest);
 
 written!(Release, |text| text.to_lowercase().parse().map(Self));
 
-/// `*` stands for any characters. Letter case does not count.
+/// A case-insensitive name pattern, in which `*` matches any characters.
 #[derive(Debug)]
 pub struct Glob(WildMatch);
 
@@ -82,7 +82,7 @@ impl fmt::Display for Glob {
     }
 }
 
-/// Plugins or scripts, by name. It is ordered by how it was written.
+/// A pattern of plugin or script names. It is compared and ordered by its source text.
 #[derive(Debug)]
 pub struct Names(pub String, pub Glob);
 
@@ -116,7 +116,7 @@ impl PartialEq for Names {
 
 impl Eq for Names {}
 
-/// `NAMES` or `NAMES@VERSIONS`.
+/// A pattern of plugin releases: `NAMES` or `NAMES@VERSIONS`.
 #[derive(Debug)]
 pub struct Releases(pub Names, Option<VersionReq>);
 
@@ -126,7 +126,7 @@ written!(Releases, |text| {
         return Err(format!("`{names}` is no package; `loose-scripts` is the key for scripts"));
     }
     let versions = versions.map(|versions| {
-        // To Cargo a bare version also means the later ones, which no administrator would expect.
+        // Cargo's syntax lets a bare version match later ones, which no administrator would expect.
         let exactly = if versions.starts_with(|c: char| c.is_ascii_digit()) { "=" } else { "" };
         format!("{exactly}{versions}").parse().map_err(|why| format!("in `{text}`: {why}"))
     });
@@ -151,12 +151,12 @@ written!(Publisher, |text| match text {
 pub struct WholeKey(pub PublicKey);
 
 written!(WholeKey, |text| {
-    // The text is not repeated: it may be a private key.
+    // The error does not quote the text, which may be a private key.
     let advice = "give the text of KEY.pub, or ALGORITHM:HEX as `cas plugin keygen` and `verify --json` show it";
     text.parse().map(Self).map_err(|why| format!("a key: {why}; {advice}"))
 });
 
-/// A key's fingerprint, from that or from the key.
+/// A key's fingerprint. The policy may give either the fingerprint or the whole key.
 #[derive(Debug, PartialEq)]
 pub struct KeyId(pub String);
 
@@ -176,7 +176,7 @@ pub struct Proxies(pub String);
 
 written!(Proxies, |text| origins::pattern(text, PROXY_SCHEMES).map(Self));
 
-/// `VARIABLE@ORIGINS`, or `VARIABLE` for any origin.
+/// A secret and where it may be sent: `VARIABLE@ORIGINS`, or `VARIABLE` for any origin.
 #[derive(Debug)]
 pub struct Binding(pub String, pub Option<Origins>);
 
@@ -193,7 +193,7 @@ impl Binding {
     }
 }
 
-/// A name, or the one file that is run for its name.
+/// A program's name, or an absolute path, which is then the only file run for that name.
 #[derive(Debug)]
 pub struct Program(pub PathBuf);
 
@@ -229,7 +229,7 @@ written!(Tabs, |text| match &*text.to_lowercase() {
 written!(Exposure, |text| (Self::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(text)))
     .ok_or_else(|| format!("`{text}` is not none, socket, loopback or network")));
 
-/// A folder and all beneath it, or one file.
+/// A path that covers a folder and everything under it, or a single file.
 #[derive(Debug)]
 pub struct Folder(pub PathBuf);
 
@@ -245,7 +245,7 @@ written!(Folder, |text| {
 });
 
 impl Folder {
-    /// Makes it comparable with real paths.
+    /// Expands `~` and resolves symlinks, so that the path can be compared with canonical paths.
     pub(super) fn anchor(
         &mut self,
         standing: Standing,
@@ -265,7 +265,7 @@ impl Folder {
 /// Where packages may come from.
 #[derive(Debug)]
 pub enum Registry {
-    /// It ends with `/`.
+    /// A URL prefix, which ends with `/`.
     Address(String),
     Folder(Folder),
 }
@@ -279,12 +279,12 @@ written!(Registry, |text| match address(text) {
     }),
 });
 
-/// With no tag, digest or query, and with a `/` at the end.
+/// Normalizes a registry URL: removes any tag, digest or query, and ends it with `/`.
 fn address(text: &str) -> Option<String> {
     let url = Url::parse(text).ok().filter(|url| !url.authority().contains('@'))?;
     let path = match url.scheme() {
         "oci" => url.path().split([':', '@']).next()?,
-        // A server may take an escaped slash for a real one, after a `..`.
+        // A server may decode an escaped slash, and a `..` before it would then leave the prefix.
         "https" if !["%2f", "%5c"].iter().any(|it| text.to_lowercase().contains(it)) => url.path(),
         _ => return None,
     };
@@ -297,7 +297,7 @@ impl Registry {
         if let Self::Folder(folder) = self { Some(folder) } else { None }
     }
 
-    /// A `source` that is a path must be a real one.
+    /// Whether `source` is inside this registry. A `source` that is a path must be canonical.
     pub fn has(&self, source: &str) -> bool {
         match self {
             Self::Address(start) => address(source).is_some_and(|it| it.starts_with(start)),
@@ -306,13 +306,13 @@ impl Registry {
     }
 }
 
-/// The first words of a command.
+/// A command prefix: the first words of a command line.
 #[derive(Debug)]
 pub struct Prefix(pub String);
 
 written!(Prefix, |text| cas_text::commands::check_prefix(text).map(|()| Self(text.to_owned())));
 
-/// Servers of tools, by their origins or by the first words of their command lines.
+/// A pattern of MCP servers: their origins, or the first words of their command lines.
 #[derive(Debug)]
 pub enum Servers {
     At(Origins),
@@ -328,7 +328,7 @@ written!(
 );
 
 impl Servers {
-    /// `place` is an origin or a command line.
+    /// Whether the pattern matches `place`, which is an origin or a command line.
     pub fn has(&self, place: &str) -> bool {
         match self {
             Self::At(origins) => origins::covers(&origins.0, place),
@@ -337,7 +337,7 @@ impl Servers {
     }
 }
 
-/// `all`, or what `cas plugin grant` takes.
+/// An entry under `[grants]`: `all`, or a right as `cas plugin grant` accepts it.
 #[derive(Debug)]
 pub struct GrantWord(pub String);
 
