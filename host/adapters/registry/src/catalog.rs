@@ -1,4 +1,4 @@
-//! The shelf as the engine sees it.
+//! The [`Catalog`] implementation, through which the engine uses a [`PluginSet`].
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,7 +14,7 @@ use cas_signing::Right;
 use crate::{Entry, Origin, PluginSet, Status};
 
 impl PluginSet {
-    /// What the user should know of and mend, by the name of the plugin or script.
+    /// Returns the problems that the user should fix, each with the name of its plugin or script.
     pub async fn problems(&self) -> Vec<(&str, String)> {
         let mut problems = self.list_commands().await.1;
         let entries = self.entries().await;
@@ -26,12 +26,12 @@ impl PluginSet {
     async fn list_commands(&self) -> (Vec<CommandListing>, Vec<(&str, String)>) {
         let (mut listed, mut clashes) = (Vec::new(), Vec::new());
         let mut holders: BTreeMap<Right, &str> = BTreeMap::new();
-        // One that may not run keeps its names, so that they do not go to the model as chat.
+        // A blocked plugin keeps its command names, so that they do not go to the model as chat.
         let counts = |entry: &&Entry| {
             matches!(entry.status, Status::Enabled | Status::Revoked(_) | Status::Forbidden(_))
         };
         for entry in self.entries().await.filter(counts).filter(|it| !it.commands().is_empty()) {
-            // A sentence that happens to start with a command's name must not leave the machine.
+            // Text that happens to start with a command's name must not reach the network.
             let is_online = entry.granted.iter().any(Right::reaches_the_network);
             for command in entry.commands() {
                 let (name, right) = (command.name.clone(), Right::command(&command.name));
@@ -60,7 +60,7 @@ impl PluginSet {
         (listed, clashes)
     }
 
-    /// Its denial is logged.
+    /// Fails, and logs the denial, if the policy forbids `entry`.
     fn check_admitted(&self, entry: &Entry) -> Result<(), Error> {
         if entry.is_forbidden() {
             self.plugin(entry)?.permissions().current().map(drop)
@@ -70,7 +70,7 @@ impl PluginSet {
     }
 
     async fn install_tab(&self, Source { content, tag, name }: Source) -> Result<Change, Error> {
-        // A title is no path, even where it looks like one.
+        // Never treat a tab's title as a path, even if it looks like one.
         let plain = !name.starts_with('.') && !name.contains(['/', '\\', ':']);
         let by_file = self.engine_for(Path::new(&name)).filter(|_| plain);
         let fits =
@@ -93,9 +93,9 @@ impl Catalog for PluginSet {
     async fn commands(&self) -> &[CommandListing] {
         let list = async || {
             let (listed, clashes) = self.list_commands().await;
-            // Making the handle is what says that one has been reloaded.
+            // Creating the handle is what tells the user that a plugin was reloaded.
             self.entries().await.filter(|it| it.is_own()).for_each(|it| drop(self.plugin(it)));
-            // With these a message goes elsewhere, and nothing else would say why.
+            // Report these, since a message meant for them goes elsewhere with no explanation.
             let is_missed = |entry: &&Entry| {
                 let is_script = matches!(entry.origin, Origin::Script { .. });
                 is_script || (entry.is_forbidden() && entry.granted.allows(&Right::Intent))

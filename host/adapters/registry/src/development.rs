@@ -1,5 +1,5 @@
-//! A plugin that its author is working on. It is signed with a key that never leaves this machine,
-//! runs under a name of its own, and counts only while the process that offers it lives.
+//! Plugins under `cas plugin dev`. Each is signed with a key that never leaves this machine, runs
+//! under a separate name, and is active only while that process runs.
 
 use std::{
     fs::{self, File},
@@ -17,7 +17,7 @@ use crate::{
 
 const MAX_KEY_BYTES: usize = 64 << 10;
 
-/// It shares no grant and no state with an installed plugin of the same name.
+/// Returns `NAME@dev`, which shares no grant or state with an installed plugin of the same name.
 pub(crate) fn dev_name(name: &PluginName) -> String {
     format!("{name}@dev")
 }
@@ -25,7 +25,7 @@ pub(crate) fn dev_name(name: &PluginName) -> String {
 pub struct Development {
     registry: Arc<PluginRegistry>,
     key: SigningKey,
-    /// The lock on the file is the sign of life.
+    /// The plugin being developed, and the locked file that shows that this process is alive.
     held: Option<(PluginName, File)>,
 }
 
@@ -57,8 +57,8 @@ impl Development {
         &self.registry
     }
 
-    /// Signs and compiles an unsigned package, and puts it in place of the one before. Returns the
-    /// name that it runs under. Rights that `person` does not give are left out, and it runs without.
+    /// Signs and compiles an unsigned package, replaces the previous build with it, and returns the
+    /// name that it runs under. It runs without any rights that `person` does not grant.
     pub async fn offer(
         &mut self,
         package: &[u8],
@@ -106,7 +106,7 @@ impl Development {
         Ok(name)
     }
 
-    /// Returns the hold on the name before, if the plugin has been renamed.
+    /// Takes the lock for `name`. If the plugin was renamed, returns the lock for its old name.
     fn hold(&mut self, name: &PluginName) -> Result<Option<(PluginName, File)>, Error> {
         if self.held.as_ref().is_some_and(|(held, _)| held == name) {
             return Ok(None);
@@ -114,7 +114,7 @@ impl Development {
         if self.registry.is_in_development(name) {
             return Err(Error::failed(Code::Dev, format!("another `cas plugin dev` has {name}")));
         }
-        // A release that a killed process left behind must not come back to life.
+        // An empty edit removes any release left by a killed process, which the lock would revive.
         self.registry.edit(|_| Ok(()))?;
         let path = self.registry.development_lock(name);
         let file = fs::File::create(&path).and_then(|file| file.lock().map(|()| file));
@@ -124,7 +124,7 @@ impl Development {
 
 impl Drop for Development {
     fn drop(&mut self) {
-        // With the lock gone, any edit sweeps the package away.
+        // Once the lock is released, any edit of the index removes the package.
         if self.held.take().is_some() {
             let _ = self.registry.edit(|_| Ok(()));
         }

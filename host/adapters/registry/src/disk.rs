@@ -1,11 +1,11 @@
-//! Files, with errors that name them.
+//! Reading and writing files, with errors that name the file.
 
 use std::{fs::File, io, path::Path};
 
 use cas_api::{Code, Error};
 use cas_os::files;
 
-/// It may be a pipe, as a key that a shell hands over is.
+/// Reads a file of at most `limit` bytes. It may be a pipe, such as a key passed by the shell.
 pub fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
     let read = || match File::open(path)? {
         file if file.metadata()?.is_file() => files::read_open(file, limit),
@@ -30,17 +30,17 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String, Error> {
     })
 }
 
-/// Replaces the file, which keeps its mode. A link to it stays a link.
+/// Replaces a file's content and keeps its mode. A symlink to the file stays a symlink.
 pub fn write_over(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     files::replace(path, bytes, 0o666).map_err(unwritable(path))
 }
 
-/// As [`write_over`], for a file that nobody else may read at any moment.
+/// Like [`write_over`], for a file that other users must never be able to read, even briefly.
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     files::replace(path, bytes, 0o600).map_err(unwritable(path))
 }
 
-/// Fails if the file is there.
+/// Creates a file, and fails if it already exists.
 pub fn write_new(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error> {
     files::write_new(path, bytes, mode).map_err(unwritable(path))
 }

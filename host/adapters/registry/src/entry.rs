@@ -1,4 +1,4 @@
-//! One plugin or script, as the user has it.
+//! A plugin or script in the registry, with its rights and its status.
 
 use std::sync::Arc;
 
@@ -9,12 +9,12 @@ use crate::{Bundle, index::Release};
 
 #[derive(Clone)]
 pub struct Entry {
-    /// `publisher/plugin`, that with `@dev`, or a script's file name.
+    /// `publisher/plugin`, `publisher/plugin@dev`, or a script's file name.
     pub name: String,
     pub origin: Origin,
     pub requested: Rights,
-    /// Never more than was requested, but for `private:` on an origin that was, and for the
-    /// origins that the user has agreed to under `http-ask`.
+    /// The rights it has. They are a subset of `requested`, except for `private:` on a requested
+    /// origin, and for the origins that the user has approved under `http-ask`.
     pub granted: Rights,
     pub status: Status,
 }
@@ -31,13 +31,13 @@ pub enum Origin {
 pub enum Status {
     Enabled,
     Disabled,
-    /// A development version stands in for it.
+    /// A development version runs in its place.
     Shadowed,
-    /// The policy does not let it run.
+    /// The policy does not allow it to run.
     Forbidden(String),
-    /// Its key or this release is not trusted any more.
+    /// Its signing key or this release is no longer trusted.
     Revoked(String),
-    /// A script that does not load.
+    /// It is a script that fails to load.
     Broken(String),
 }
 
@@ -62,7 +62,7 @@ impl Status {
 }
 
 impl Entry {
-    /// A script has none.
+    /// Returns the plugin's manifest, or `None` for a script.
     pub fn manifest(&self) -> Option<&Manifest> {
         match &self.origin {
             Origin::Bundled(bundle) => Some(&bundle.manifest),
@@ -93,7 +93,7 @@ impl Entry {
         matches!(self.origin, Origin::Bundled(..))
     }
 
-    /// Whether the user is its author, and so wants to hear of its reloads and its log.
+    /// Whether the user is its author, and so should see its reloads and its log output.
     pub(crate) fn is_own(&self) -> bool {
         matches!(self.origin, Origin::Development(_) | Origin::Script { .. })
     }
@@ -106,7 +106,7 @@ impl Entry {
         matches!(self.status, Status::Forbidden(_))
     }
 
-    /// Whether it is in use, and has this right.
+    /// Whether the plugin is enabled and has been granted `right`.
     pub fn serves(&self, right: &Right) -> bool {
         self.is_enabled() && self.granted.allows(right)
     }

@@ -1,4 +1,4 @@
-//! Giving and taking rights, and the names that only one plugin can have.
+//! Granting and revoking rights, and resolving clashes over names that only one plugin can have.
 
 use cas_api::{Code, Error};
 use cas_ports::Change;
@@ -6,7 +6,7 @@ use cas_signing::{Right, Rights};
 
 use crate::{Entry, PluginSet, consent};
 
-/// The name that a right claims, if only one plugin can answer to it.
+/// Returns the kind and the name that `right` claims, if only one plugin can have that name.
 fn claim(right: &Right) -> Option<(&'static str, &str)> {
     match right {
         Right::Command(name) => Some(("command", name)),
@@ -17,7 +17,7 @@ fn claim(right: &Right) -> Option<(&'static str, &str)> {
     }
 }
 
-/// Whether one message could be meant for either, as with `deploy` and `deploy now`.
+/// Whether two rights claim the same name, or overlapping ones such as `deploy` and `deploy now`.
 fn compete(one: &Right, other: &Right) -> bool {
     let leads = |short: &str, long: &str| {
         long.strip_prefix(short)
@@ -42,7 +42,7 @@ pub(crate) fn clash(plugin: &str, right: &Right, holder: &str) -> String {
 }
 
 impl PluginSet {
-    /// Disabled ones count, so that enabling one again starts no clash.
+    /// Finds who holds a right that clashes. Disabled plugins count, so enabling one is safe.
     async fn holders(&self, right: &Right, except: &[&str]) -> Vec<(&Entry, Right)> {
         if claim(right).is_none() {
             return Vec::new();
@@ -52,7 +52,7 @@ impl PluginSet {
         others.filter_map(|entry| Some((entry, held(entry)?))).collect()
     }
 
-    /// How to give the names of a plugin that is going to those that want them.
+    /// Returns a hint for each plugin that wants a name which `leaving` is about to free.
     pub(crate) async fn heirs(&self, leaving: &Entry) -> Vec<String> {
         let wants = |entry: &&Entry| {
             let missing = entry.requested.beyond(&entry.granted);
@@ -69,8 +69,8 @@ impl PluginSet {
         matches!(right, Right::Command(name) if (self.registry.options.is_built_in)(name))
     }
 
-    /// The rights that a newcomer does not get because others have their names, and the words for
-    /// that. `own` is its name, and then those of the plugins that it replaces.
+    /// Returns the `requested` rights that a plugin cannot get because their names are taken, and a
+    /// message per clash. `own` is its name, followed by those of the plugins that it replaces.
     pub(crate) async fn clashes(&self, own: &[&str], requested: &Rights) -> (Rights, Vec<String>) {
         let (mut yielded, mut lines) = (Rights::default(), Vec::new());
         for right in requested.iter() {
@@ -81,7 +81,7 @@ impl PluginSet {
                 yielded.insert(right.clone());
                 lines.push(clash(own[0], right, holder));
             } else if let Some((first, _)) = holders.iter().find(|(entry, _)| entry.is_enabled()) {
-                // A bundled plugin comes first anyway, so the right can wait for it to step down.
+                // Grant it anyway: the bundled plugin has priority until it is disabled.
                 let (kept, name) = (clash(own[0], right, &first.name), &first.name);
                 lines.push(format!("{kept} `cas plugin disable {name}` hands it over."));
             }
@@ -98,7 +98,7 @@ impl PluginSet {
         Ok(Change { question: None, apply: Box::new(apply) })
     }
 
-    /// With no `words`, all that it asks for but secrets and other plugins' names.
+    /// Prepares a grant. Empty `words` mean all it requests, except secrets and taken names.
     pub async fn grant(&self, name: &str, words: &[String]) -> Result<Change, Error> {
         let entry = self.find(name).await?;
         let (registry, name) = (self.registry.clone(), entry.name.clone());
@@ -140,7 +140,8 @@ impl PluginSet {
         Ok(Change { question, apply: Box::new(apply) })
     }
 
-    /// With no `words`, all but the names of its commands, which then say what they lack.
+    /// Prepares a revocation. Empty `words` mean every right except the plugin's command names, so
+    /// that the commands can still report what they lack.
     pub async fn revoke(&self, name: &str, words: &[String]) -> Result<Change, Error> {
         let entry = self.find(name).await?;
         let (registry, name) = (self.registry.clone(), entry.name.clone());
@@ -159,7 +160,7 @@ impl PluginSet {
         let words = words.to_vec();
         let apply = move || {
             registry.edit(|index| {
-                // Also what only an earlier release asks for, which a rollback would bring back.
+                // Include rights of earlier releases, which a rollback would otherwise restore.
                 let earlier = index.granted(&name, Rights::default());
                 let meant = |it: &&Right| {
                     (all && !matches!(it, Right::Command(_)))
@@ -179,7 +180,7 @@ impl PluginSet {
     }
 }
 
-/// A word is a right, its start up to a `:` or `@`, or a smaller amount than was asked for.
+/// Resolves `words` to rights. Each is a right, its prefix up to `:` or `@`, or a smaller amount.
 fn named(entry: &Entry, words: &[String]) -> Result<Rights, Error> {
     let mut rights = Rights::default();
     for word in words {

@@ -1,5 +1,5 @@
-//! Turns entries into plugins that can be called. One that has not changed keeps its handle from
-//! shelf to shelf, and so its compiled code and a script's globals.
+//! Turns entries into plugins that can be called. An unchanged plugin keeps its handle from one
+//! plugin set to the next, and with it its compiled code and a script's globals.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -15,7 +15,7 @@ use crate::{Entry, Origin, PluginSet, Status};
 const DECLARE: &str =
     "A script declares rights in comments, such as `cas: workspaces = \"write\"`.";
 
-/// A bundled plugin has no location of its own.
+/// The cache key for a plugin's code. The location is `None` for a bundled plugin.
 type CodeKey = (Option<Location>, Trust);
 
 #[derive(Default)]
@@ -29,14 +29,14 @@ struct PluginKey {
     code: CodeKey,
     subject: Subject,
     limits: Vec<Layer>,
-    /// Of the stored secrets, if it has any.
+    /// The stamp of the secrets file, if the plugin uses secrets.
     secrets: files::Stamp,
     script: Option<Script>,
 }
 
 impl PluginSet {
-    /// Does no work. It fails for an entry that is not enabled, but for a forbidden one: its gate
-    /// refuses each call, and logs that.
+    /// Returns a handle for `entry` without loading its code. Fails unless it is enabled or
+    /// forbidden. If it is forbidden, the permission check denies and logs each call.
     pub fn plugin(&self, entry: &Entry) -> Result<Plugin, Error> {
         let name = &entry.name;
         match &entry.status {
@@ -107,7 +107,7 @@ impl PluginSet {
                 let trust = self.trust().only(release.manifest.name.publisher());
                 (&release.manifest, registry.location(release), trust)
             }
-            // The development key counts for this one entry, and for nothing that is installed.
+            // The development key is trusted for this entry only, never for an installed plugin.
             Origin::Development(release) => {
                 let (publisher, keys) = (release.manifest.name.publisher(), release.signers.iter());
                 let trust =
@@ -130,7 +130,7 @@ impl PluginSet {
 
     fn secret(&self, entry: &Entry, binding: &SecretBinding) -> Option<BoundSecret> {
         let (right, name) = (Right::secret(binding, None), &binding.env);
-        // Reading a keychain may ask the user to unlock it.
+        // Read only a granted secret, since the keychain may ask the user to unlock it.
         let value = match entry.serves(&right).then(|| self.registry.secrets.get(name)) {
             Some(Ok(Some(value))) => Ok(value),
             Some(Err(error)) => Err(error.to_string()),

@@ -1,5 +1,5 @@
-//! The one file that says what is installed, trusted and granted. Packages lie beside it under their
-//! digests, so replacing it is what makes an install happen.
+//! The index: the one file that records what is installed, trusted and granted. Packages are stored
+//! beside it under their digests, so an install takes effect when the index is replaced.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -28,9 +28,9 @@ pub struct Index {
     format: u32,
     pub publishers: Trust,
     pub plugins: BTreeMap<PluginName, Installed>,
-    /// Each counts only while its `cas plugin dev` runs.
+    /// Development releases. Each is active only while its `cas plugin dev` runs.
     pub development: BTreeMap<PluginName, Arc<Release>>,
-    /// By the name that a plugin or a script runs under.
+    /// The user's grants, keyed by the name that a plugin or script runs under.
     pub grants: BTreeMap<String, Grant>,
 }
 
@@ -47,17 +47,17 @@ pub struct Installed {
 pub struct Release {
     pub manifest: Manifest,
     pub digest: Digest,
-    /// The key that it was accepted on comes first.
+    /// The keys with a valid signature. The one that got the package accepted comes first.
     pub signers: Vec<PublicKey>,
-    /// Where an update comes from.
+    /// The source that updates are fetched from.
     pub source: String,
-    /// Where these very bytes came from, if that can be said more exactly.
+    /// An address that always gives exactly these bytes, if the source has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pinned: Option<String>,
 }
 
 impl Release {
-    /// Its version, with the start of its digest if `other` has the same.
+    /// Returns the version for display, with a short digest if `other` has the same version.
     pub fn label(&self, other: &Self) -> String {
         match &self.manifest.version {
             same if *same == other.manifest.version => {
@@ -67,13 +67,13 @@ impl Release {
         }
     }
 
-    /// Whether one that was verified when it was installed is still trusted.
+    /// Checks that this release, which was verified when it was installed, is still trusted.
     pub fn vouch(&self, trust: &Trust) -> Result<(), Error> {
         let checked = trust.check(&self.manifest, self.digest, &self.signers);
         checked.map(drop).map_err(|error| Error::refused(Code::Signature, error))
     }
 
-    /// For the policy. With no `trust` it is a development version, which is its key's alone.
+    /// Describes the release for the policy. No `trust` means a development version and key.
     pub fn package(&self, trust: Option<&Trust>) -> Package {
         let Self { manifest: Manifest { name, version, .. }, digest, signers, .. } = self;
         let mut trusted = signers.clone();
@@ -90,7 +90,7 @@ impl Release {
         Package { name, version, digest: *digest, signers, trusted, provenance }
     }
 
-    /// One that has not been verified, to ask the policy about.
+    /// Creates a release from an unverified package, only to check it against the policy.
     pub fn found(found: &Inspection, source: String) -> Self {
         let (manifest, signers) = (found.manifest.clone(), found.signers.clone());
         Self { manifest, digest: found.digest, signers, source, pinned: None }
@@ -109,7 +109,7 @@ impl Release {
     }
 }
 
-/// A path with its links followed, and an address without its query, which may hold a token.
+/// Resolves the symlinks in a path, or removes a URL's query, which may hold a token.
 pub fn real_source(source: &str) -> String {
     match Path::new(source) {
         path if path.is_absolute() => resolve(path).display().to_string(),
@@ -121,7 +121,7 @@ pub fn real_source(source: &str) -> String {
 #[serde(deny_unknown_fields, default)]
 pub struct Grant {
     pub granted: Rights,
-    /// Taken from what it has without asking: as a bundled plugin, a script, or by a policy.
+    /// Overrides rights that a bundled plugin, a script or a policy grant has without asking.
     #[serde(skip_serializing_if = "Rights::is_empty")]
     pub revoked: Rights,
 }
@@ -139,12 +139,12 @@ impl Grant {
 }
 
 impl Index {
-    /// The user's, and the keys that the policy trusts for them.
+    /// Returns the user's trust store, plus the keys that the policy trusts.
     pub fn trust(&self, policy: &Policy) -> Trust {
         policy.keys().fold(self.publishers.clone(), |all, (name, key)| all.with(name, key.clone()))
     }
 
-    /// Returns whether they held anything new.
+    /// Applies a publisher's statements, and returns whether anything changed.
     pub fn hear(
         &mut self,
         statements: &Statements,
@@ -158,7 +158,7 @@ impl Index {
         self.grants.entry(name.to_owned()).or_default()
     }
 
-    /// `implied` is what it has unless the user has said otherwise.
+    /// Returns the rights of `name`: the `implied` defaults, changed by the user's own decisions.
     pub fn granted(&self, name: &str, mut implied: Rights) -> Rights {
         if let Some(Grant { granted, revoked }) = self.grants.get(name) {
             revoked.iter().for_each(|right| implied.remove(right));
@@ -181,7 +181,7 @@ impl PluginRegistry {
         Location::File(self.package_file(release.digest), release.digest, release.signers.clone())
     }
 
-    /// An index that cannot be read is an error: it may hold revocations.
+    /// Reads the index. An unreadable one is an error, not empty, since it may hold revocations.
     pub(crate) fn index(&self) -> Result<Index, Error> {
         #[derive(Deserialize)]
         struct Header {
@@ -208,7 +208,7 @@ impl PluginRegistry {
         }
     }
 
-    /// One process at a time. If `change` fails, nothing has changed.
+    /// Edits the index under a lock shared by all processes. If `change` fails, it is not written.
     pub(crate) fn edit<T>(
         &self,
         change: impl FnOnce(&mut Index) -> Result<T, Error>,
@@ -229,7 +229,7 @@ impl PluginRegistry {
         Ok(value)
     }
 
-    /// Removes the packages that the index does not name, such as those of a killed install.
+    /// Deletes the packages that the index does not list, such as those left by a killed install.
     fn sweep(&self, index: &Index) {
         let installed = (index.plugins.values())
             .flat_map(|plugin| [&plugin.current].into_iter().chain(&plugin.previous));

@@ -1,5 +1,5 @@
-//! From fetched bytes to an installed plugin. Every check and question comes first, and then one
-//! write of the index installs all of a batch.
+//! Installing plugins. All checks and questions come first, and then a single write of the index
+//! installs the whole batch.
 
 use cas_api::{Code, Error};
 use cas_policy::{Subject, audit::Event};
@@ -18,37 +18,37 @@ use crate::{
 
 #[derive(Clone, Default)]
 pub struct InstallOptions {
-    /// Grants what the manifest asks for. It never trusts a key or binds a secret.
+    /// Grants what the manifest requests without asking. It never trusts a key or grants a secret.
     pub yes: bool,
     pub allow_downgrade: bool,
     pub allow_key_change: bool,
-    /// A plugin to disable in favour of the new one.
+    /// A plugin to disable, because the new one replaces it.
     pub replace: Option<String>,
 }
 
-/// A package that has been read, and is signed by somebody.
+/// A fetched package with a valid signature, whose key may not be trusted yet.
 pub(crate) struct Candidate {
     pub source: Source,
     pub fetched: Fetched,
     pub found: Inspection,
     pub statements: Option<Statements>,
-    /// From a lock file: all that it is to have.
+    /// The exact rights to grant, when installing from a lock file.
     pub rights: Option<Rights>,
 }
 
-/// A package that the user has agreed to, compiled.
+/// A package that the user has approved and that has been compiled.
 pub(crate) struct Accepted {
     package: VerifiedPackage,
     release: Release,
-    /// The release that it follows.
+    /// The digest of the installed release that this one replaces.
     after: Option<Digest>,
     new_key: Option<PublicKey>,
     statements: Option<Statements>,
     give: Rights,
     take: Rights,
-    /// Not given this time, whatever an earlier release had. A policy may still give them.
+    /// Rights not granted this time, even if an earlier release had them. A policy may grant them.
     lapse: Rights,
-    /// What a policy gives it.
+    /// Rights that a policy grants in advance.
     advance: Rights,
 }
 
@@ -121,7 +121,7 @@ impl PluginSet {
         Ok(Candidate { source, fetched, found, statements: None, rights: None })
     }
 
-    /// A key that the user accepts is added to `trust`, and to nothing else yet.
+    /// Checks a candidate and asks for consent. A newly trusted key is added only to `trust`.
     pub(crate) async fn accept(
         &self,
         candidate: Candidate,
@@ -144,7 +144,7 @@ impl PluginSet {
         let name = found.manifest.name.clone();
         let mut package = Release::found(&found, source.to_string()).package(Some(trust));
         if package.trusted.is_empty() {
-            // The key that the user would be asked about.
+            // Check the policy against the key that the user would be asked to trust.
             package.trusted.extend(found.signers.first().cloned());
         }
         self.admit(package.clone())?;
@@ -152,14 +152,14 @@ impl PluginSet {
         let new_key = decide_on_key(trust, &found, install_options, person)?;
         if let Some(key) = &new_key {
             trust.bind(name.publisher(), key.clone());
-            // Those that this key did not sign are no concern of the user's.
+            // Ignore errors: statements that this key did not sign do not concern the user.
             statements.iter().for_each(|statements| drop(trust.apply(statements)));
         }
         let package = trust.verify(fetched.bytes.into()).map_err(refused)?;
         let release = Release::new(&package, source.to_string(), fetched.pinned);
         let old = self.index.plugins.get(&name).map(|installed| &installed.current);
         if let Some(old) = old {
-            // An administrator who lists the new key has made that decision.
+            // If the policy lists the new key, the administrator has already approved the change.
             let is_lent = self.policy.keys().any(|it| it == (name.publisher(), package.signer()));
             let allow_key_change = install_options.allow_key_change || is_lent;
             check_succession(
@@ -177,7 +177,7 @@ impl PluginSet {
             manifest.version, manifest.description
         ));
         let requested = manifest.rights();
-        // The grant may hold more, for a release that is gone.
+        // The grant may also hold rights of older releases, so keep only the current release's.
         let known = old.map(|old| old.manifest.rights()).unwrap_or_default();
         let held = known.within(&self.index.granted(name.as_str(), Rights::default()));
         let (more, take) = match &rights {
@@ -205,10 +205,10 @@ impl PluginSet {
             .collect();
         take.extend(yielded.iter().cloned());
         let advance = advance.unwrap_or_default().beyond(&yielded);
-        // Its names outlast the policy's entry, or its messages would start going to the model.
+        // Grant command names for good, or a policy change would send the commands to the model.
         give.extend(advance.within(&more).named("command"));
         let lapse = more.beyond(&give);
-        // A smaller amount in a lock file replaces a larger one that is held.
+        // A smaller amount in a lock file replaces a larger one that is already granted.
         give.extend(
             rights.iter().flat_map(|locked| locked.iter()).filter(|it| held.allows(it)).cloned(),
         );
@@ -273,7 +273,7 @@ impl PluginSet {
     }
 }
 
-/// The key that the user has just decided to trust, if the package needs one.
+/// Asks the user to trust the package's key and returns it. Returns `None` if already trusted.
 fn decide_on_key(
     trust: &Trust,
     found: &Inspection,
@@ -325,7 +325,7 @@ fn check_succession(
             Error::refused(Code::Downgrade, why).hint("--allow-downgrade installs it anyway.")
         );
     }
-    // Only a statement retires or revokes a key, so then the change is the publisher's own.
+    // Only a statement can retire or revoke a key, so such a key change is the publisher's own.
     let publisher = trust.publisher(name.publisher());
     let goes_on = |key: &PublicKey| {
         new.signers.contains(key)

@@ -1,5 +1,5 @@
-//! What an edit of the index changes, for the audit log. It is found by comparing, so that no way
-//! of editing can leave it out.
+//! Writes changes of the index to the audit log. They are found by comparing the index before and
+//! after an edit, so that no code path can skip the log.
 
 use std::collections::BTreeSet;
 

@@ -1,7 +1,7 @@
 //! The user's plugins: what is installed, trusted and granted, and where it comes from.
 //!
-//! A [`PluginRegistry`] is the files under the cas home. A [`PluginSet`] is what they held at one moment, read
-//! from an index, so that making one opens no package.
+//! A [`PluginRegistry`] manages the files under the cas home. A [`PluginSet`] is a snapshot of
+//! them. It is read from an index, so creating one opens no package.
 
 mod catalog;
 mod ceilings;
@@ -42,7 +42,7 @@ pub use report::signatures;
 pub use secrets::{SecretBackend, Secrets};
 pub use source::Source;
 
-/// The publisher of the plugins that the binary carries. No other package can have this name.
+/// The publisher of the plugins bundled in the binary. No other package may use this name.
 pub const BUNDLED_PUBLISHER: &str = "cas";
 
 pub struct Bundle {
@@ -51,7 +51,7 @@ pub struct Bundle {
     pub bytes: &'static [u8],
 }
 
-/// Which plugins the user has turned off. That is part of their configuration.
+/// Access to the list of disabled plugins, which is part of the user's configuration.
 pub trait Switches: Send + Sync {
     fn file(&self) -> PathBuf;
 
@@ -63,15 +63,15 @@ pub trait Switches: Send + Sync {
 pub struct Options {
     pub home: PathBuf,
     pub bundles: Vec<Arc<Bundle>>,
-    /// The key that the bundled plugins were signed with.
+    /// Trusts the key that the bundled plugins were signed with.
     pub bundled_trust: Trust,
     pub runtime: Arc<Runtime>,
     pub switches: Box<dyn Switches>,
-    /// Whether a command's name is one of cas's own.
+    /// Tells whether a name belongs to one of cas's built-in commands.
     pub is_built_in: fn(&str) -> bool,
-    /// Reads the environment.
+    /// Reads an environment variable.
     pub variable: fn(&str) -> Option<String>,
-    /// Gets notices and progress.
+    /// Receives notices and progress updates.
     pub report: Arc<dyn Fn(Update) + Send + Sync>,
 }
 
@@ -79,7 +79,7 @@ pub struct PluginRegistry {
     options: Options,
     handles: handles::Handles,
     secrets: Secrets,
-    /// The problems that the user has been told of.
+    /// The problems that have already been reported to the user.
     told: Mutex<BTreeSet<String>>,
 }
 
@@ -101,7 +101,7 @@ impl PluginRegistry {
         &self.secrets
     }
 
-    /// Comes before the action, which must not happen if this fails.
+    /// Logs an audit event. Call it before the action, and do not perform the action if it fails.
     pub fn record(&self, plugin: &str, event: Event) -> Result<(), Error> {
         self.guard().record(&*self.guard().policy()?, plugin, event)
     }
@@ -111,7 +111,7 @@ impl PluginRegistry {
         self.options.switches.set(name, enabled)
     }
 
-    /// Those that the user has been told of, and that still hold.
+    /// Returns the problems that have been reported to the user and are not yet fixed.
     pub fn problems(&self) -> Vec<String> {
         self.told.lock().iter().cloned().collect()
     }

@@ -1,4 +1,4 @@
-//! A set of plugins, written down so that another machine can have exactly the same.
+//! Lock files, which record the installed plugins so that another machine can install the same.
 
 use std::path::Path;
 
@@ -25,11 +25,11 @@ struct Locked {
     name: PluginName,
     version: semver::Version,
     digest: Digest,
-    /// A relative path starts at the lock file.
+    /// The package's source. A relative path is relative to the lock file's folder.
     source: String,
-    /// The registry's name for these very bytes.
+    /// The OCI address, by digest, of exactly these bytes.
     pinned: Option<String>,
-    /// Never a secret or a variable.
+    /// The granted rights, never including a secret or a variable.
     rights: Rights,
 }
 
@@ -39,7 +39,7 @@ fn folder(file: &Path) -> std::path::PathBuf {
 }
 
 impl PluginSet {
-    /// Of the installed plugins that are in use.
+    /// Writes a lock file of the installed plugins that are in use.
     pub fn write_lock(&self, file: &Path) -> Result<String, Error> {
         let mut plugins = Vec::new();
         for entry in self.packages() {
@@ -65,7 +65,7 @@ impl PluginSet {
         disk::write_over(file, text.as_bytes()).map(|()| report)
     }
 
-    /// Installs all of them or none. A lock file trusts no key and grants nothing by itself.
+    /// Installs all of a lock file's plugins or none. The file itself trusts and grants nothing.
     pub async fn install_lock(
         &self,
         file: &Path,
@@ -98,7 +98,7 @@ impl PluginSet {
             (candidate.source, candidate.rights) = (source, Some(locked.rights));
             candidates.push(candidate);
         }
-        // Naming the versions is asking for them.
+        // A lock file names exact versions, so a downgrade is intended.
         let install_options = InstallOptions { allow_downgrade: true, ..install_options.clone() };
         let (mut trust, mut batch) = (self.registry.index()?.trust(&self.policy), Vec::new());
         for candidate in candidates {

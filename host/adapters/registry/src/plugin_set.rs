@@ -1,4 +1,4 @@
-//! The library at one moment.
+//! [`PluginSet`], a snapshot of the registry, and the [`Watcher`] that keeps one up to date.
 
 use std::{
     collections::BTreeSet,
@@ -24,17 +24,17 @@ pub struct PluginSet {
     pub(crate) registry: Arc<PluginRegistry>,
     pub(crate) index: Index,
     pub(crate) policy: Arc<Policy>,
-    /// With the policy's keys, if it has any.
+    /// The user's trust store plus the policy's keys, or `None` if the policy has no keys.
     trust: Option<Trust>,
     pub(crate) disabled: Vec<String>,
-    /// In the order in which they get a name that several want: bundled, in development, installed.
+    /// The plugins, in order of priority when names clash: bundled, development, installed.
     packages: Vec<Entry>,
     pub(crate) scripts: OnceCell<Vec<Entry>>,
     pub(crate) commands: OnceCell<Vec<CommandListing>>,
 }
 
 impl PluginRegistry {
-    /// Reads the policy, the index and the configuration, and nothing else.
+    /// Takes a snapshot. It reads the policy, the index and the configuration, but no package.
     pub fn plugin_set(self: &Arc<Self>) -> Result<PluginSet, Error> {
         let policy = self.guard().policy()?;
         let (mut index, disabled) = (self.index()?, self.options.switches.disabled()?);
@@ -71,8 +71,8 @@ impl PluginSet {
         &self.policy
     }
 
-    /// The variables that hold secrets, which no plugin and no program gets to see. A stranger's
-    /// plugin makes none of them one by merely asking, or it could claim `PATH`.
+    /// Returns the variables that hold secrets, which are hidden from all plugins and programs. A
+    /// third-party plugin cannot add one just by requesting it, or it could claim `PATH`.
     pub fn secret_names(&self) -> BTreeSet<String> {
         let name = |right: &Right| match right {
             Right::Secret(binding) => Some(binding.split('@').next()?.to_owned()),
@@ -104,13 +104,13 @@ impl PluginSet {
         engine.ok_or_else(|| Error::failed(Code::Bug, "a script has no engine"))
     }
 
-    /// Fails with a denial, which is logged.
+    /// Fails, and logs the denial, if the policy does not allow `package` to run.
     pub(crate) fn admit(&self, package: Package) -> Result<(), Error> {
         let admitted = self.policy.admit(&Subject::Package(package.into()));
         admitted.map_err(|denial| self.registry.guard().deny(&self.policy, denial))
     }
 
-    /// What the policy would say of a package, wherever that came from. Nothing is logged.
+    /// Checks a package against the policy, ignoring where it came from. Nothing is logged.
     pub fn check_package(&self, found: &Inspection) -> Result<(), Error> {
         let package = Release::found(found, String::new()).package(Some(self.trust()));
         Ok(self.policy.admit(&Subject::Package(
@@ -118,7 +118,7 @@ impl PluginSet {
         ))?)
     }
 
-    /// A package as it would be if it were installed from here with `--yes`.
+    /// Returns the entry that the package in `file` would have if it were installed with `--yes`.
     pub fn preview(&self, file: &Path) -> Result<Entry, Error> {
         let found = cas_signing::inspect(&read_bytes(file, MAX_PACKAGE_BYTES)?);
         let found = found
@@ -152,7 +152,7 @@ impl PluginSet {
         })
     }
 
-    /// Everything but the scripts, which have to be run to be known.
+    /// Returns every entry except the scripts, which must be run to learn their commands.
     pub fn packages(&self) -> &[Entry] {
         &self.packages
     }
@@ -161,7 +161,7 @@ impl PluginSet {
         self.packages.iter().chain(self.scripts().await)
     }
 
-    /// By its whole name, or by the part after the publisher if only one has that.
+    /// Finds an entry by its full name, or by its short name if that is unambiguous.
     pub async fn find(&self, name: &str) -> Result<&Entry, Error> {
         let exact = |entry: &&Entry| entry.name.eq_ignore_ascii_case(name);
         if let Some(entry) = self.packages.iter().find(exact) {
@@ -198,7 +198,7 @@ impl PluginSet {
         };
         let requested = manifest.rights();
         let (implied, distrust) = match &origin {
-            // Installing cas is the consent to what its own plugins ask for.
+            // By installing cas, the user has agreed to what the bundled plugins request.
             Origin::Bundled(_) => {
                 let mut implied = self.policy.grant(&name, &requested).unwrap_or_default();
                 implied.extend(requested.iter().cloned());
@@ -226,7 +226,7 @@ impl PluginSet {
     }
 }
 
-/// Gives the same shelf until one of its files changes, at the cost of a look at each.
+/// Caches a [`PluginSet`] until one of its files changes. Each call checks every file's stamp.
 pub struct Watcher {
     registry: Arc<PluginRegistry>,
     stamps: Vec<(Stamp, PathBuf)>,
@@ -240,7 +240,7 @@ impl Watcher {
 
     pub fn current(&mut self) -> Result<Arc<PluginSet>, Error> {
         let registry = &self.registry;
-        // Taken before the reading, so that a change in between is seen the next time.
+        // Take the stamps before reading, so that a change in between is noticed next time.
         let files = [
             registry.index_file(),
             registry.options.switches.file(),

@@ -1,4 +1,4 @@
-//! Trusting publishers, and taking in their statements.
+//! Trusting publishers' keys, and applying their statements.
 
 use cas_api::{Code, Error};
 use cas_signing::{PublicKey, StatementError, Statements, check_publisher};
@@ -44,7 +44,7 @@ impl PluginRegistry {
         })
     }
 
-    /// Says what has stopped because of them. `None` if they held nothing new.
+    /// Applies statements, and reports the plugins that they stop. `None` means nothing was new.
     pub fn apply(&self, statements: &Statements) -> Result<Option<String>, Error> {
         let policy = self.guard().policy()?;
         if !self.index()?.hear(statements, &policy).map_err(refused)? {
@@ -63,8 +63,8 @@ impl PluginRegistry {
 }
 
 impl PluginSet {
-    /// Fetches the statements that lie beside a package, and applies them if their publisher is
-    /// known. They are public and need not be there, so trouble with them stops nothing.
+    /// Fetches the statements published beside a package, and applies them if the publisher is
+    /// known. Statements are optional, so a failure to fetch or verify them is only a warning.
     pub(crate) async fn hear(
         &self,
         source: &Source,

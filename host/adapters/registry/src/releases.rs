@@ -1,4 +1,4 @@
-//! What happens to a plugin once it is installed: update, rollback and removal.
+//! Updating, rolling back and removing an installed plugin.
 
 use std::{fs, sync::Arc};
 
@@ -24,8 +24,8 @@ impl PluginSet {
         Err(Error::usage(Code::Plugin, format!("{} {why}", entry.name)))
     }
 
-    /// Takes in the publisher's statements first, so a revocation counts even if the rest fails.
-    /// A plugin that the user has taken back to an earlier release stays there.
+    /// Updates a plugin, unless the user has rolled it back. The publisher's statements are applied
+    /// first, so that a revocation takes effect even if the update fails.
     pub async fn update(
         &self,
         entry: &Entry,
@@ -43,7 +43,7 @@ impl PluginSet {
         }
         let offered = trust.check(&found.manifest, found.digest, &found.signers);
         let withdrawn = matches!(offered, Err(VerifyError::RevokedRelease(..)));
-        // A countersignature is news, although the digest stays.
+        // A new countersignature counts as an update, although the digest is the same.
         let is_known = found.digest == current.digest
             && found.signers.iter().all(|key| current.signers.contains(key));
         if (is_known || withdrawn) && current.vouch(&trust).is_ok() {
@@ -55,9 +55,9 @@ impl PluginSet {
                 remark.unwrap_or_default()
             ));
         }
-        // To go back is to keep the release that was left as the previous one.
+        // After a rollback, `previous` is the release that the user rejected.
         let is_rejected = |left: &&Arc<Release>| left.digest == found.digest;
-        // What follows a release that its publisher has revoked is the cure for it.
+        // If the publisher has revoked that release, the next one is its fix, so allow the update.
         let is_later = |left: &&Arc<Release>| {
             left.manifest.version > current.manifest.version && left.vouch(&trust).is_ok()
         };
@@ -80,7 +80,7 @@ impl PluginSet {
         self.commit(vec![self.accept(candidate, &mut trust, install_options, person).await?])
     }
 
-    /// Swaps the current release with the one before it. It needs no network.
+    /// Swaps the current release with the previous one. This needs no network.
     pub async fn rollback(&self, entry: &Entry) -> Result<String, Error> {
         let (Installed { current, previous }, registry) = (self.installed(entry)?, &self.registry);
         let name = &current.manifest.name;
@@ -94,7 +94,7 @@ impl PluginSet {
         })?;
         PluginCode::new(registry.runtime(), file, previous.manifest.clone(), trust).load().await?;
 
-        // Another plugin may have taken a name that only the earlier release has.
+        // Another plugin may since have taken a name that only the earlier release uses.
         let held =
             previous.manifest.rights().within(&self.index.granted(&entry.name, Rights::default()));
         let (yielded, clashes) = self.clashes(&[&entry.name], &held.beyond(&entry.granted)).await;
@@ -117,7 +117,7 @@ impl PluginSet {
         })
     }
 
-    /// Its grant goes with it. The publisher stays trusted.
+    /// Removes a plugin or script, and its grant. The publisher stays trusted.
     pub async fn remove(&self, entry: &Entry) -> Result<String, Error> {
         let (registry, name, heirs) = (&self.registry, &entry.name, self.heirs(entry).await);
         let report = registry.edit(|index| {

@@ -1,4 +1,4 @@
-//! Which plugin each `install --replace` has disabled, so that a removal can bring that back.
+//! Records the plugins that `install --replace` disabled, so that a removal can enable them again.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -13,7 +13,7 @@ const MAX_BYTES: usize = 1 << 20;
 #[derive(Serialize, Deserialize)]
 struct Replacements {
     format: u32,
-    /// By the plugin that took their place.
+    /// The disabled plugins, keyed by the plugin that replaced them.
     disabled: BTreeMap<String, Vec<String>>,
 }
 
@@ -44,7 +44,7 @@ impl PluginRegistry {
         self.change_replacements(|all| all.entry(new.into()).or_default().push(old.into()))
     }
 
-    /// Forgets the plugins that this one has replaced, and returns them.
+    /// Returns the plugins that `name` replaced, and deletes the record of them.
     pub(crate) fn take_replaced(&self, name: &str) -> Result<Vec<String>, Error> {
         self.change_replacements(|all| all.remove(name).unwrap_or_default())
     }

@@ -1,4 +1,4 @@
-//! Plugins described for people and for programs.
+//! Descriptions of plugins, as text and as JSON.
 
 use cas_signing::{PublicKey, Right};
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ pub(crate) fn key_line(key: &PublicKey) -> String {
     format!("{} key {}", key.algorithm().name(), key.fingerprint())
 }
 
-/// A line and an object for each key, with the publishers that it is trusted for.
+/// Describes each key and the publishers that it is trusted for, as a line of text and as JSON.
 pub fn signatures(plugin_set: &PluginSet, signers: &[PublicKey]) -> Vec<(String, Value)> {
     let trust = plugin_set.trust();
     let describe = |key: &PublicKey| {
@@ -56,7 +56,7 @@ impl Entry {
 }
 
 impl PluginSet {
-    /// Narrow enough for the chat pane.
+    /// Lists all plugins and their problems, in a layout narrow enough for the chat pane.
     pub(crate) async fn overview(&self) -> String {
         let line = |entry: &Entry| {
             let state = if entry.is_enabled() {

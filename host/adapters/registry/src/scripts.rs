@@ -1,5 +1,5 @@
-//! Loose scripts. What commands one has is known only by running it, so the answer is kept on disk
-//! until the script or its engine changes.
+//! Loose scripts: single files that an engine plugin turns into commands. A script must be run to
+//! learn its commands, so the result is cached on disk until the script or its engine changes.
 
 use std::{
     collections::BTreeMap,
@@ -30,11 +30,11 @@ struct Declared {
     requested: Rights,
 }
 
-/// By a hash of the script, its time and its engine.
+/// The cache of declarations, keyed by a hash of the script, its file stamp and its engine.
 type Remembered = BTreeMap<u64, Result<Declared, String>>;
 
 impl PluginRegistry {
-    /// In name order. Editors leave hidden files beside the one that is open.
+    /// Lists the scripts folder by name, skipping hidden files such as an editor's temporary ones.
     pub(crate) fn script_files(&self) -> Vec<PathBuf> {
         let files = fs::read_dir(self.scripts_directory()).into_iter().flatten().flatten();
         let shown = files.filter(|file| !file.file_name().to_string_lossy().starts_with('.'));
@@ -43,8 +43,8 @@ impl PluginRegistry {
         paths
     }
 
-    /// Stores why the policy forbids each script now, and returns what was stored before. A user who
-    /// cannot change that is told once, and not by every `cas -p`.
+    /// Stores why the policy now forbids each script, and returns the reasons stored before. A user
+    /// who cannot change the policy is then told once, and not by every `cas -p`.
     pub(crate) fn remember_denials<'d>(
         &self,
         denials: impl Iterator<Item = &'d str>,
@@ -62,7 +62,7 @@ impl PluginRegistry {
 }
 
 impl PluginSet {
-    /// The enabled engines, best first. After them come the forbidden, whose scripts then say so.
+    /// Returns the enabled engines by priority, then forbidden ones, so their scripts can say why.
     pub(crate) fn engines(&self) -> impl Iterator<Item = (&Entry, &ScriptEngine)> {
         let engines =
             self.packages().iter().filter_map(|it| Some((it, it.manifest()?.scripts.as_ref()?)));
@@ -107,10 +107,10 @@ impl PluginSet {
                 (Err(error), _) => Err(error.message),
                 (_, Some(known)) => now.entry(key).or_insert(known.clone()).clone(),
                 (_, None) if self.is_disabled(&script.file) => Err(String::new()),
-                // It may not even be loaded, so its name has to stand for its commands.
+                // A forbidden script must not be run, so guess its command from its file name.
                 (_, None) if denial.is_some() => Ok(guess(path)),
                 (_, None) => match self.declare(engine, &script).await {
-                    // That says nothing about the script.
+                    // Do not cache an error that is not the script's fault.
                     Err(error)
                         if error.kind != ErrorKind::Failed || self.engine_error(engine).await =>
                     {
@@ -128,7 +128,7 @@ impl PluginSet {
             entries.push(entry);
         }
         if !now.keys().eq(before.keys()) {
-            // Without it the scripts are run again, and nothing worse.
+            // If the cache cannot be written, the scripts are simply run again next time.
             let _ = serde_json::to_vec(&now).map(|bytes| disk::write_over(&memory, &bytes));
         }
         entries
@@ -180,7 +180,7 @@ impl PluginSet {
         };
         let (commands, requested) =
             declared.map(|it| (it.commands, it.requested)).unwrap_or_default();
-        // Putting a script there is the consent to this much.
+        // By putting a script in the folder, the user agrees to its commands and to reading tabs.
         let implied =
             requested.iter().filter(|it| matches!(it, Right::Command(_) | Right::ReadTabs));
         let granted = requested.within(&self.index.granted(&name, implied.cloned().collect()));
@@ -188,8 +188,8 @@ impl PluginSet {
         Entry { name, origin, requested, granted, status }
     }
 
-    /// Checks a script, and says what would happen if it became a live one. With no `file`, it is
-    /// named after its first command.
+    /// Checks a script and prepares its installation, for the user to confirm. If `file` is `None`,
+    /// the script is named after its first command.
     pub async fn adopt_script(
         &self,
         engine: &Entry,
@@ -231,7 +231,7 @@ impl PluginSet {
             registry.edit(|index| {
                 let source = &path.display().to_string();
                 registry.record(&name, Event::Install { version: None, digest: None, source })?;
-                // Read only now, since the user may have saved it while the question was open.
+                // Read the old script only now: the user may have saved it during the question.
                 let old =
                     path.exists().then(|| files::read(&path, cas_api::MAX_TEXT_BYTES)).transpose();
                 if let Some(old) =
@@ -272,7 +272,7 @@ fn allowed(engine: &Entry) -> String {
     )
 }
 
-/// A script may be the only copy of the user's work, so cas puts it aside and never deletes it.
+/// Saves a copy of a script under `old/`, since it may be the only copy of the user's work.
 pub(crate) fn keep(path: &Path, source: &[u8]) -> Result<PathBuf, Error> {
     let (old, name) = (path.with_file_name("old"), path.file_name().unwrap_or_default().display());
     let numbered = (1..).map(|number: u32| old.join(format!("{number}-{name}")));
@@ -280,7 +280,7 @@ pub(crate) fn keep(path: &Path, source: &[u8]) -> Result<PathBuf, Error> {
     disk::write_new(&kept, source, 0o666).map(|()| kept)
 }
 
-/// The time is part of it so that saving a script again has it run again.
+/// Returns a script's cache key. It includes the file's time, so saving a script runs it again.
 fn fingerprint(path: &Path, script: &Script, engine: &Entry) -> u64 {
     let mut hasher = DefaultHasher::new();
     let code = match &engine.origin {

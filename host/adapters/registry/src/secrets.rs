@@ -1,5 +1,5 @@
-//! The user's secrets. Each is in the environment, the system's keychain, or a file that only they
-//! can read. That file also lists what is in the keychain, which is slow to ask and may ask back.
+//! The user's secrets, each in the environment, the system keychain or a private file. That file
+//! also lists the names in the keychain, since querying the keychain is slow and may prompt.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -27,21 +27,21 @@ pub enum SecretBackend {
     File,
 }
 
-/// It has no `Debug`.
+/// The content of the secrets file. It does not implement `Debug`, so it cannot be printed.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 struct Stored {
     schema: u32,
     keychain: BTreeSet<String>,
     values: BTreeMap<String, String>,
-    /// Each change counts, so that a running cas sees one in the keychain too.
+    /// Incremented by every edit, so that a running cas also notices a change in the keychain.
     revision: u64,
 }
 
 pub struct Secrets {
     pub(crate) file: PathBuf,
     variable: fn(&str) -> Option<String>,
-    /// From the keychain, by name and revision.
+    /// Caches the values read from the keychain, by name and revision.
     unlocked: Mutex<BTreeMap<(String, u64), String>>,
 }
 
@@ -50,7 +50,7 @@ impl Secrets {
         Self { file, variable, unlocked: Mutex::default() }
     }
 
-    /// The environment outranks what is stored.
+    /// Returns a secret's value. An environment variable takes priority over a stored value.
     pub fn get(&self, name: &str) -> Result<Option<String>, Error> {
         if let Some(value) = (self.variable)(name) {
             return Ok(Some(value));
@@ -75,7 +75,7 @@ impl Secrets {
         Ok(unlocked.get(&key).cloned())
     }
 
-    /// Where each stored secret, and each of `wanted`, would be taken from.
+    /// Lists the stored secrets and those in `wanted`, each with where it would be read from.
     pub fn list(
         &self,
         wanted: BTreeSet<String>,
@@ -90,13 +90,13 @@ impl Secrets {
         Ok(names.iter().map(|name| (name.clone(), vault(name))).collect())
     }
 
-    /// Of those that are stored. A file that cannot be read fails where a secret is needed.
+    /// Returns the stored secrets' names. It ignores an unreadable file, which `get` reports.
     pub(crate) fn names(&self) -> impl Iterator<Item = String> {
         let Stored { keychain, values, .. } = self.read().unwrap_or_default();
         keychain.into_iter().chain(values.into_keys())
     }
 
-    /// Two homes of one user share a keychain, and no secret.
+    /// Returns the keychain account. It names the cas home, so that two homes share no secret.
     fn account(&self, name: &str) -> String {
         format!("{name} in {}", self.file.parent().unwrap_or(&self.file).display())
     }
@@ -113,7 +113,7 @@ impl Secrets {
             _ => {}
         }
         let text = disk::read_text(&self.file, MAX_FILE_BYTES)?;
-        // The parser's own words would quote the line.
+        // Do not use the parser's message: it quotes the line, which may hold a secret.
         let stored: Stored = toml::from_str(&text).map_err(|error| {
             let before = text.bytes().take(error.span().map_or(0, |span| span.start));
             let line = before.filter(|&byte| byte == b'\n').count() + 1;
@@ -141,7 +141,7 @@ impl Secrets {
 }
 
 impl PluginRegistry {
-    /// With no `vault`, in the keychain if there is one. Says where it is now.
+    /// Stores a secret, by default in the keychain if there is one, and reports where it is.
     pub fn set_secret(
         &self,
         name: &str,
@@ -149,7 +149,7 @@ impl PluginRegistry {
         vault: Option<SecretBackend>,
     ) -> Result<String, Error> {
         let bad = |why: String| Err(Error::usage(Code::Secret, why));
-        // The name is not repeated: it may be the secret, typed in the wrong place.
+        // The error does not quote the name: it may be the secret, typed in the wrong place.
         if cas_signing::check_variable(name).is_err() {
             return bad("a secret's name is that of its variable, such as ACME_API_KEY".into());
         }

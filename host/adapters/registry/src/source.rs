@@ -1,4 +1,4 @@
-//! Where packages and statements come from. Nothing here is trusted: signatures decide.
+//! The sources of packages and statements. No source is trusted: only signatures are.
 
 mod distribution;
 mod https;
@@ -23,7 +23,7 @@ use crate::{PluginRegistry, disk, index::real_source};
 const MAX_STATEMENT_BYTES: usize = 4 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
-/// A proxy would take these to mean its own machine.
+/// Hosts that always bypass the proxy, which would take them to mean its own machine.
 const LOOPBACK: &str = "localhost,127.0.0.0/8,::1";
 
 #[derive(Clone)]
@@ -35,7 +35,7 @@ pub enum Source {
 
 pub(crate) struct Fetched {
     pub bytes: Vec<u8>,
-    /// A source that will always give these bytes.
+    /// An address that will always give exactly these bytes.
     pub pinned: Option<String>,
 }
 
@@ -44,7 +44,7 @@ impl Source {
         Self::within(text, Path::new("."))
     }
 
-    /// A relative path starts at `folder`.
+    /// Parses a source, resolving a relative path against `folder`.
     pub(crate) fn within(text: &str, folder: &Path) -> Result<Self, Error> {
         let bad = |why: &dyn fmt::Display| Error::usage(Code::Source, why);
         match text.split_once("://").map(|(scheme, rest)| (scheme.to_lowercase(), rest)) {
@@ -54,7 +54,7 @@ impl Source {
             }
             Some((scheme, _)) if scheme == "https" => {
                 match Url::parse(text).map_err(|e| bad(&e))? {
-                    // It would be stored, shown, and written into lock files.
+                    // The password would be stored, displayed, and written into lock files.
                     url if url.authority().contains('@') => {
                         Err(bad(&"the address has a password in it")
                             .hint("Download the file yourself, or use a private registry."))
@@ -68,7 +68,7 @@ impl Source {
         }
     }
 
-    /// Where an update of what came from here is.
+    /// Returns the source to fetch updates from: this one without its OCI version tag.
     pub(crate) fn newest(self) -> Self {
         match self {
             Self::Oci(location) => Self::Oci(location.without_version()),
@@ -80,7 +80,7 @@ impl Source {
         matches!((self, other), (Self::Oci(one), Self::Oci(other)) if one.tagged("") == other.tagged(""))
     }
 
-    /// Where a publisher's statements are, if a package of theirs is here.
+    /// Returns the location of `publisher`'s statements, given that of one of its packages.
     pub(crate) fn statements_of(&self, publisher: &str) -> Self {
         let file = format!("{publisher}.statements.json");
         match self {
@@ -111,9 +111,9 @@ impl Source {
         Ok(Fetched { bytes, pinned })
     }
 
-    /// `None` if there are none here.
+    /// Fetches the statements at this source, or returns `None` if there are none.
     pub async fn statements(&self, registry: &PluginRegistry) -> Result<Option<Statements>, Error> {
-        // A revocation in a file is welcome from anywhere.
+        // The policy does not restrict local files here, so a revocation can always be applied.
         if !matches!(self, Self::Path(_)) {
             self.admit(registry)?;
         }
@@ -121,7 +121,7 @@ impl Source {
             Self::Path(path) if !path.exists() => None,
             Self::Path(path) => Some(disk::read_bytes(path, MAX_STATEMENT_BYTES)?),
             Self::Https(url) => match https::get(registry, url, MAX_STATEMENT_BYTES).await? {
-                // Object stores answer 403 for what they do not have.
+                // Object stores answer 403 for a missing object.
                 Err(status) if matches!(status.as_u16(), 403 | 404 | 410) => None,
                 got => {
                     Some(got.map_err(|status| unreachable(self, format!("it answers {status}")))?)
@@ -136,7 +136,7 @@ impl Source {
             .map_err(|why| Error::refused(Code::Statement, format!("{self}: {why}")))
     }
 
-    /// Pushes a signed package, and returns where it is now.
+    /// Pushes a signed package to an OCI registry, and returns its address.
     pub async fn publish(
         &self,
         registry: &PluginRegistry,
@@ -178,7 +178,7 @@ impl fmt::Display for Source {
     }
 }
 
-/// Logs a request that cas makes for itself.
+/// Writes a request that cas makes for itself to the audit log.
 fn record(guard: &PolicyStore, method: &str, origin: &str, bytes: usize) -> Result<(), Error> {
     let (secret, proxy, contents) = Default::default();
     let event = Event::Request { origin, method, bytes, secret, proxy, contents };
@@ -193,7 +193,7 @@ fn unreachable(what: &dyn fmt::Display, why: impl fmt::Display) -> Error {
     error
 }
 
-/// The certificates of the user's CA file. It also readies TLS for the clients that need them.
+/// Returns the certificates in the user's CA file, and installs the TLS provider that clients need.
 fn roots(registry: &PluginRegistry) -> Result<Vec<Vec<u8>>, Error> {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let roots = cas_runtime::extra_roots(registry.runtime().options().ca_file.as_deref());
@@ -204,7 +204,7 @@ fn roots(registry: &PluginRegistry) -> Result<Vec<Vec<u8>>, Error> {
         .collect())
 }
 
-/// The user's proxy for a scheme, if any, and the hosts that go without it.
+/// Returns the user's proxy for `scheme`, if any, and the hosts that bypass it.
 fn proxy(registry: &PluginRegistry, scheme: &str) -> (Option<String>, String) {
     let variable = registry.options.variable;
     let read = |name: &str| {
@@ -213,7 +213,7 @@ fn proxy(registry: &PluginRegistry, scheme: &str) -> (Option<String>, String) {
     (read(scheme).or(read("all")), format!("{LOOPBACK},{}", read("no").unwrap_or_default()))
 }
 
-/// Shows progress, and stops as soon as it is past `limit`.
+/// Collects a download while reporting progress, and fails as soon as it exceeds `limit`.
 async fn download<B: AsRef<[u8]>, E: std::error::Error + 'static>(
     registry: &PluginRegistry,
     what: &(dyn fmt::Display + Sync),

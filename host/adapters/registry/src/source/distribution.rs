@@ -1,4 +1,4 @@
-//! The OCI distribution API for one repository. No reply is read past a limit.
+//! A client of the OCI distribution API for one repository. Every reply has a size limit.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -15,11 +15,11 @@ use super::{download, https, location::Location, proxy, root_cause, unreachable}
 use crate::{PluginRegistry, disk};
 
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
-/// For a manifest, a page of tags, a token or an error. The specification names this size for the first.
+/// The limit for a manifest, tag page, token or error: the OCI specification's manifest limit.
 const MAX_REPLY_BYTES: usize = 4 << 20;
 const REPLY_TIME: Duration = Duration::from_secs(20);
 const UPLOAD_TIME: Duration = Duration::from_secs(3600);
-/// For a registry, or a proxy in front of it, that refuses a large request.
+/// The upload chunk size, used when a registry or its proxy refuses one large request.
 const CHUNK_BYTES: usize = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -54,10 +54,10 @@ enum Authorization {
 pub struct Repository<'a> {
     registry: &'a PluginRegistry,
     location: &'a Location,
-    /// Ends in `/v2/NAME/`.
+    /// The repository's API URL, which ends in `/v2/NAME/`.
     base: Url,
     client: Client,
-    /// Its wait for a reply includes the time that the upload takes.
+    /// A client with a longer read timeout, since the wait for a reply includes the upload.
     uploader: Client,
     login: Option<(String, String)>,
     authorization: Mutex<Option<Authorization>>,
@@ -92,7 +92,7 @@ impl<'a> Repository<'a> {
         })
     }
 
-    /// `name` is a tag or a digest. Returns the manifest and its digest, or `None` if there is none.
+    /// Fetches a manifest and its digest by tag or digest. Returns `None` if it does not exist.
     pub async fn manifest(&self, name: &str) -> Result<Option<(Manifest, String)>, Error> {
         let accepted = format!("{MANIFEST}, application/vnd.docker.distribution.manifest.v2+json");
         let request = self.client.get(self.url(&format!("manifests/{name}"))?);
@@ -103,7 +103,7 @@ impl<'a> Repository<'a> {
         Ok(Some((self.parse(&bytes)?, digest(&bytes))))
     }
 
-    /// Up to `most` of the tags that come after `last`.
+    /// Lists up to `most` tags, starting after `last`.
     pub async fn tags(&self, most: usize, last: Option<&String>) -> Result<Vec<String>, Error> {
         #[derive(Deserialize)]
         struct Page {
@@ -115,7 +115,7 @@ impl<'a> Repository<'a> {
         Ok(page.transpose()?.and_then(|page| page.tags).unwrap_or_default())
     }
 
-    /// By its digest alone, though a descriptor can also name other hosts to fetch it from.
+    /// Downloads a blob by digest from this repository, ignoring any other URLs in its descriptor.
     pub async fn blob(
         &self,
         blob: &Descriptor,
@@ -130,7 +130,7 @@ impl<'a> Repository<'a> {
         self.verify(&bytes, Some(&blob.digest)).map(|()| bytes)
     }
 
-    /// Stores an artifact of one layer under a tag. Each part is a media type and its bytes.
+    /// Pushes a one-layer artifact under `tag`. `config` and `layer` are a media type and bytes.
     pub async fn push(
         &self,
         tag: &str,
@@ -151,7 +151,7 @@ impl<'a> Repository<'a> {
         self.success(self.soon(self.send(request)).await?).await.map(drop)
     }
 
-    /// In one request if that is taken, since several large registries take no chunks.
+    /// Uploads a blob. It tries one request first, since several large registries reject chunks.
     async fn upload(&self, (media_type, bytes): (&str, &[u8])) -> Result<Descriptor, Error> {
         let blob = Descriptor {
             media_type: media_type.into(),
@@ -189,7 +189,7 @@ impl<'a> Repository<'a> {
         Ok(blob)
     }
 
-    /// Where an upload goes on.
+    /// Returns the URL at which an upload continues, from the `Location` header.
     async fn next_place(&self, response: Response) -> Result<Url, Error> {
         let response = self.success(response).await?;
         let place = response.headers().get(header::LOCATION).and_then(|it| it.to_str().ok());
@@ -201,7 +201,7 @@ impl<'a> Repository<'a> {
         self.base.join(path).map_err(|why| unreachable(self.location, why))
     }
 
-    /// The body, or `None` for what is not there.
+    /// Returns the response's body, or `None` for a 404.
     async fn fetch(&self, request: RequestBuilder) -> Result<Option<Vec<u8>>, Error> {
         self.soon(async {
             match self.send(request).await? {
@@ -212,7 +212,7 @@ impl<'a> Repository<'a> {
         .await
     }
 
-    /// Logs in and sends it again if the registry asks for that. No other host gets the login.
+    /// Sends a request, and retries with a login if challenged. Other hosts get no credentials.
     async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
         let failed = |cause: reqwest::Error| unreachable(self.location, root_cause(&cause));
         let (client, request) = request.build_split();
@@ -247,7 +247,7 @@ impl<'a> Repository<'a> {
             .fold(request, |request, (user, password)| request.basic_auth(user, Some(password)))
     }
 
-    /// Docker's token authentication, or else the login itself.
+    /// Answers a challenge with Docker's token authentication, or else with Basic authentication.
     async fn answer(&self, challenge: &str) -> Result<Authorization, Error> {
         let challenges = http_auth::parse_challenges(challenge).unwrap_or_default();
         let Some(bearer) = challenges.iter().find(|it| it.scheme.eq_ignore_ascii_case("bearer"))
@@ -324,7 +324,7 @@ impl<'a> Repository<'a> {
     }
 }
 
-/// As with Docker, only a registry on this machine may go without TLS.
+/// Whether `host` uses plain HTTP. As in Docker, only a registry on this machine may do so.
 async fn speaks_plain_http(registry: &PluginRegistry, host: &str) -> Result<bool, Error> {
     let Ok(url) = Url::parse(&format!("http://{host}/v2/")) else { return Ok(false) };
     if !cas_policy::is_loopback(&url) {
@@ -333,14 +333,14 @@ async fn speaks_plain_http(registry: &PluginRegistry, host: &str) -> Result<bool
     let client =
         https::client(registry)?.no_proxy().redirect(reqwest::redirect::Policy::none()).build();
     let answer = async { client?.get(url).send().await }.await;
-    // That is how a TLS server answers plain HTTP, if it does at all.
+    // A TLS server answers plain HTTP with 400, if it answers at all.
     Ok(answer.is_ok_and(|answer| answer.status() != StatusCode::BAD_REQUEST))
 }
 
 /// The user name and the password that `docker login` has stored.
 fn login(registry: &str) -> Result<Option<(String, String)>, Error> {
     let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
-    // The library looks in `HOME` alone, which Windows does not have.
+    // `docker_credential` looks only in `HOME`, which Windows lacks, so find the file here.
     let folder = std::env::var_os("DOCKER_CONFIG").map(std::path::PathBuf::from);
     let file = folder
         .or_else(|| Some(std::env::home_dir()?.join(".docker")))
@@ -359,7 +359,7 @@ fn login(registry: &str) -> Result<Option<(String, String)>, Error> {
             Code::Credentials,
             format!("Docker's credentials for {registry} are damaged"),
         )),
-        // A helper fails for a registry that it does not know, and public ones need no login.
+        // A credential helper fails for an unknown registry, and public ones need no login.
         Err(_) => Ok(None),
     }
 }

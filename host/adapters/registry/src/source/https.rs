@@ -1,4 +1,4 @@
-//! A file on a web server.
+//! Downloading a file over HTTPS.
 
 use cas_api::{Code, Error};
 use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, StatusCode, redirect};
@@ -25,7 +25,7 @@ pub fn client(registry: &PluginRegistry) -> Result<ClientBuilder, Error> {
     Ok(builder)
 }
 
-/// The body, or the status that the server gave instead. No redirect leads off HTTPS.
+/// Downloads `url`, following only HTTPS redirects. The inner `Err` is an unsuccessful status.
 pub async fn get(
     registry: &PluginRegistry,
     url: &Url,

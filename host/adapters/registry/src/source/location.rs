@@ -9,7 +9,7 @@ use semver::Version;
 #[derive(Clone)]
 pub struct Location {
     pub reference: Reference,
-    /// False if the user gave no tag and no digest, and so means the newest release.
+    /// Whether the user gave a tag or a digest. If not, the address means the newest release.
     pub exact: bool,
 }
 
@@ -22,7 +22,7 @@ impl Location {
             )
         };
         let (host, path) = text.split_once('/').ok_or_else(|| bad("it has no `/`".into()))?;
-        // Otherwise the name would silently be looked up at Docker Hub.
+        // Without a host name, the reference would silently resolve to Docker Hub.
         if !host.contains(['.', ':']) && host != "localhost" {
             return Err(bad(format!("`{host}` is no host name")));
         }
@@ -53,7 +53,7 @@ impl fmt::Display for Location {
     }
 }
 
-/// A tag cannot have a `+`, so `_` stands for it.
+/// Parses a tag as a version. Tags cannot contain `+`, so `_` replaces it.
 pub fn version(tag: &str) -> Option<Version> {
     tag.trim_start_matches('v').replace('_', "+").parse().ok()
 }

@@ -21,7 +21,7 @@ const WASM_LAYER: &str = "application/wasm";
 const STATEMENTS_CONFIG: &str = "application/vnd.cas.statements.config.v1+json";
 const STATEMENTS_LAYER: &str = "application/vnd.cas.statements.v1+json";
 const STATEMENTS_TAG: &str = "statements";
-/// The package's own digest, which countersigning does not change.
+/// The annotation that holds the package's own digest, which countersigning does not change.
 const DIGEST_NOTE: &str = "cas.digest";
 const TAGS_PER_PAGE: usize = 100;
 const MOST_TAG_PAGES: usize = 100;
@@ -119,7 +119,7 @@ impl<'a> Registry<'a> {
         self.push(STATEMENTS_TAG, parts, BTreeMap::new()).await
     }
 
-    /// `parts` are the configuration and the layer, each with its media type.
+    /// Pushes an artifact. `parts` are its configuration and its layer, each with its media type.
     async fn push(
         &self,
         tag: &str,
@@ -145,13 +145,13 @@ impl<'a> Registry<'a> {
         pushed.map(|()| place)
     }
 
-    /// The highest version that is not withdrawn, a pre-release only if there is no other, and else
-    /// `latest`. The statements are not checked here: a registry could as well hide a tag.
+    /// Returns the tag of the highest unrevoked version, a pre-release only if there is no other,
+    /// or else `latest`. The statements are not verified: a registry could hide a tag anyway.
     async fn newest_tag(&self) -> Result<String, Error> {
         let mut tags: Vec<String> = Vec::new();
         for _ in 0..MOST_TAG_PAGES {
             let page = self.repository.tags(TAGS_PER_PAGE, tags.last()).await?;
-            // Some registries know no pages, and send the whole list each time.
+            // Some registries ignore pagination, and send the whole list each time.
             let done = page.len() != TAGS_PER_PAGE || page.last() == tags.last();
             tags.extend(page);
             if done {
@@ -200,8 +200,8 @@ impl<'a> Registry<'a> {
     }
 }
 
-/// A registry may refuse a look at a repository that is not there yet. If the credentials are at
-/// fault, the push says so.
+/// Treats "unauthorized" as "not found", which is how a registry may answer for a repository that
+/// does not exist yet. If the credentials are wrong, the push itself reports it.
 fn before_push<T>(found: Result<Option<T>, Error>) -> Result<Option<T>, Error> {
     found.or_else(|error| if error.code == Code::Unauthorised { Ok(None) } else { Err(error) })
 }
