@@ -1,7 +1,7 @@
-//! Compiled code on disk, by package digest and engine configuration.
+//! The disk cache of compiled code, keyed by package digest and wasmtime configuration.
 //!
-//! An entry is machine code followed by a checksum. The checksum finds damage. Against forgery
-//! the cache relies on its place, which no plugin and no run can write to.
+//! An entry is machine code followed by a checksum, which detects damage but not forgery. Forgery
+//! is prevented by the cache's location, which no plugin and no run can write to.
 
 use std::{
     fs,
@@ -14,10 +14,10 @@ use cas_os::access;
 use cas_signing::VerifiedPackage;
 use wasmtime::{Engine, Module, component::Component};
 
-/// How many of a plugin's other entries stay, for a rollback or an older cas that is still in use.
+/// How many of a plugin's other entries are kept, for a rollback or an older cas still in use.
 const KEPT: usize = 3;
 
-/// A component or a core module.
+/// Compiled code that can be cached: a component or a core module.
 pub trait Compiled: Sized {
     fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Self>;
 
@@ -26,8 +26,8 @@ pub trait Compiled: Sized {
     fn restore(checked: Checked) -> wasmtime::Result<Self>;
 }
 
-/// A file that only this user can write, and that starts with the bytes that [`Compiled::code`] gave
-/// for this package and engine. cas replaces an entry and never changes one, so it stays that.
+/// A file that only this user can write, and that starts with the output of [`Compiled::code`] for
+/// this package and engine. That stays true, since cas replaces entries and never edits them.
 pub struct Checked<'a>(&'a Engine, &'a Path);
 
 macro_rules! compiled {
@@ -45,7 +45,7 @@ macro_rules! compiled {
             fn restore(Checked(engine, file): Checked) -> wasmtime::Result<Self> {
                 // SAFETY: only `Entry::load` makes a `Checked`.
                 unsafe {
-                    // Mapping it saves two copies, but a disk may forbid running what is on it.
+                    // Mapping the file saves two copies, but fails on a `noexec` file system.
                     Self::deserialize_file(engine, file)
                         .or_else(|_| Self::deserialize(engine, fs::read(file)?))
                 }
@@ -71,7 +71,7 @@ impl<'a> Entry<'a> {
         Self { engine, directory: cache.join(package.manifest().name.as_str()), name }
     }
 
-    /// `None` if the entry is missing or damaged, or if another user could have written it.
+    /// Returns the cached code, unless it is missing, damaged or writable by another user.
     pub fn load<T: Compiled>(&self) -> Option<T> {
         let path = self.directory.join(&self.name);
         let file = fs::File::open(&path).ok()?;
@@ -85,7 +85,7 @@ impl<'a> Entry<'a> {
         T::restore(Checked(self.engine, &cas_os::folder::pinned(&file, &path))).ok()
     }
 
-    /// Needs no fsync: an entry that a crash tears fails its checksum.
+    /// Stores an entry and evicts old ones. It needs no fsync: a torn entry fails its checksum.
     pub fn store(&self, compiled: &impl Compiled) -> io::Result<()> {
         let code = compiled.code().map_err(io::Error::other)?;
         fs::create_dir_all(&self.directory)?;
@@ -101,7 +101,7 @@ impl<'a> Entry<'a> {
         Ok(())
     }
 
-    /// Covers the name too, so that one package's code never passes for another's.
+    /// Checksums the entry's name with its code, so one package's code cannot pass for another's.
     fn checksum(&self, mut code: impl BufRead) -> io::Result<[u8; 4]> {
         let mut hasher = crc32fast::Hasher::new();
         hasher.update(self.name.as_bytes());

@@ -1,5 +1,5 @@
-//! What a command may ask of the host: one module for each capability. Each passes the permission check, and
-//! then does the work or hands it to the engine.
+//! The host functions that plugins import, with one module per capability. Each runs the permission
+//! check, and then does the work or sends a host request to the engine.
 
 mod exec;
 mod files;
@@ -23,15 +23,15 @@ use crate::{bindings::cas::types::types, state::Call};
 
 type Reply<T> = Result<T, types::Error>;
 
-/// What one call has done with its capabilities.
+/// Tracks what one plugin call has done with its capabilities.
 #[derive(Clone, Default)]
 pub struct Usage {
-    /// The rights that it has used, which are logged once and not at each use.
+    /// The rights used so far, so that each is logged only once per call.
     used: Rights,
     tokens: u64,
     written: files::Written,
     progress: Option<ui::Shown>,
-    /// The host's latest error. If the guest passes it on, the user gets it with its advice.
+    /// The last error returned to the guest. If the guest passes it on, the user gets its hint too.
     pub last_error: Option<Error>,
 }
 
@@ -59,7 +59,8 @@ impl Call {
         self.scope.needs.as_ref().filter(|_| !self.scope.is_advice).ok_or_else(outside)
     }
 
-    /// Waiting for the user, the model or a program is free. The rest is work.
+    /// Sends a host request to the engine and waits for the answer. The wait counts as the guest's
+    /// CPU time, unless it is for the user, the model or a program.
     pub(crate) async fn need<T>(
         &self,
         need: impl FnOnce(Answer<T>) -> HostRequest,
@@ -92,8 +93,8 @@ impl Call {
         self.heed(result)
     }
 
-    /// The permission check has a say in what the engine does too, as with a model or a run, and the guest
-    /// cannot hide that denial either.
+    /// Records a denial from the engine, such as of a model or a run, as this call's denial. The
+    /// guest then cannot hide it.
     pub(crate) fn heed<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
         match result {
             Err(denial) if matches!(denial.code, Code::Denied | Code::Audit | Code::Policy) => {

@@ -1,4 +1,4 @@
-//! One package: from bytes to verified machine code.
+//! Loading one package: verifying its bytes and compiling them to machine code.
 
 use std::{
     borrow::Cow,
@@ -21,11 +21,11 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum Location {
     Memory(Cow<'static, [u8]>),
-    /// The file must have this digest, and signatures by all of these keys.
+    /// A package file, which must have this digest and be signed by all of these keys.
     File(PathBuf, Digest, Vec<PublicKey>),
 }
 
-/// A cheap handle. Clones share the loaded code.
+/// A cheap handle to a package's code, which is loaded on first use. Clones share the code.
 #[derive(Clone)]
 pub struct PluginCode(Arc<Inner>);
 
@@ -35,12 +35,12 @@ struct Inner {
     manifest: Manifest,
     trust: Trust,
     loaded: OnceLock<Arc<Loaded>>,
-    /// Held while loading, so that it is done once. A failure is tried again: it may have been mended.
+    /// Held while loading, so that it happens once. A failure is not cached, since it may be fixed.
     loading: Mutex<()>,
 }
 
 pub(crate) enum Loaded {
-    /// `is_program` if its commands are answered by running it.
+    /// `is_program` is set if it is a plain WASI program, which is run once for each command.
     Component {
         pre: InstancePre<State>,
         is_program: bool,
@@ -49,7 +49,7 @@ pub(crate) enum Loaded {
 }
 
 impl PluginCode {
-    /// Does no work. `manifest` is what the package is listed under, and must be its own.
+    /// Creates a handle without loading anything. Loading fails unless the package has `manifest`.
     pub fn new(
         runtime: &Arc<Runtime>,
         location: Location,
@@ -64,12 +64,12 @@ impl PluginCode {
         &self.0.manifest
     }
 
-    /// Verifies and compiles the package, unless that is done.
+    /// Verifies and compiles the package, unless that has been done already.
     pub async fn load(&self) -> Result<(), Error> {
         self.loaded().await.map(drop)
     }
 
-    /// As [`load`](Self::load), in the background and with no word of a failure.
+    /// Starts [`load`](Self::load) in the background, and ignores any failure.
     pub(crate) fn warm_up(&self) {
         if self.0.loaded.get().is_none() {
             let inner = self.0.clone();
@@ -77,7 +77,7 @@ impl PluginCode {
         }
     }
 
-    /// Where its manifest is.
+    /// Describes the package's location, for messages.
     pub(crate) fn place(&self) -> String {
         match &self.0.location {
             Location::File(path, ..) => path.display().to_string(),
@@ -102,7 +102,7 @@ impl PluginCode {
                 self.place(),
                 error,
             ),
-            // One that is being installed, where the refusal is logged.
+            // A package in memory is being installed, and the installer logs the refusal.
             Location::Memory(_) => error,
         })
     }
@@ -149,7 +149,7 @@ impl Inner {
         };
         let package =
             self.trust.verify(bytes).map_err(|error| Error::refused(Code::Signature, error))?;
-        // The policy went by the index, which the user can edit.
+        // The policy was checked against the index, which the user can edit, so compare the two.
         let is_as_listed = match &self.location {
             Location::Memory(_) => true,
             Location::File(_, digest, signers) => {
@@ -164,7 +164,7 @@ impl Inner {
         Ok(package)
     }
 
-    /// `bytes` are the package, or part of it.
+    /// Returns cached code, or compiles `bytes`, which are the package or a module inside it.
     fn compiled<T: Compiled>(
         &self,
         wasm: &Wasm,
@@ -183,7 +183,7 @@ impl Inner {
         report(false);
         let compiled = T::compile(&wasm.engine, bytes);
         if let Ok(code) = &compiled {
-            // Without a cache the next start is slower, and nothing worse.
+            // If caching fails, the next start is only slower.
             let _ = entry.store(code);
         }
         report(true);

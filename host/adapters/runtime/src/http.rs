@@ -1,4 +1,4 @@
-//! `wasi:http`, sent by the host: every hop passes the permission check, and only the host handles secrets.
+//! The host's `wasi:http`. Every hop passes the permission check, and only the host sees secrets.
 
 mod address;
 mod body;
@@ -33,16 +33,16 @@ use crate::state::Call;
 const PAGE_BYTES: usize = 64 << 10;
 pub const MAX_REQUEST_PAGES: usize = (64 << 20) / PAGE_BYTES;
 const MAX_REDIRECTS: usize = 5;
-/// Tells the guest where the redirects ended.
+/// The response header that tells the guest the final URL after redirects.
 const LOCATION: header::HeaderName = header::HeaderName::from_static("cas-location");
 const MAX_METHOD_BYTES: usize = 16;
-/// How much of a request's body is logged, where the policy has contents logged.
+/// How much of a request's body is logged, if the policy asks for contents to be logged.
 const LOGGED_BODY_BYTES: usize = 1 << 20;
 
 /// A provider's or a channel's address, and the secret that is bound to its origin.
 pub struct Endpoint {
     pub url: Url,
-    /// Whether the user set it. Otherwise it is the manifest's.
+    /// Whether the user configured the address. Otherwise it is the manifest's default.
     pub is_chosen: bool,
     pub secret: Option<BoundSecret>,
 }
@@ -50,7 +50,7 @@ pub struct Endpoint {
 type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
 impl WasiHttpHooks for Call {
-    /// The client sets it, for each hop.
+    /// Returns false, since the HTTP client sets `Host` itself for each hop.
     fn set_host_header(&mut self) -> bool {
         false
     }
@@ -62,7 +62,7 @@ impl WasiHttpHooks for Call {
         _: Io,
     ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Io), Error>> + Send> {
         let call = self.clone();
-        // Decided here and not in the task, so that a denial is on record before the guest goes on.
+        // Check here and not in the task, so that a denial is recorded before the guest continues.
         let url = Url::parse(&request.uri().to_string()).map_err(|_| Error::HttpRequestUriInvalid);
         let url = url.and_then(|url| {
             self.with_permissions(|current| self.check_origin(current, &url))
@@ -90,8 +90,8 @@ impl Call {
         Effect::Private { origin, is_chosen: self.endpoint_at(url).is_some_and(|it| it.is_chosen) }
     }
 
-    /// Passes the permission check with all that there is to one request, and logs it unless its secret is
-    /// missing.
+    /// Checks a request's origin, proxy and secret, and returns its route and the secret to send.
+    /// Logs the request, unless it cannot be sent because its secret is missing.
     fn admit(
         &self,
         current: &PermissionCheck,
@@ -129,7 +129,7 @@ impl Call {
         Ok((route, bound))
     }
 
-    /// For a response that would carry the secret past the mask.
+    /// Denies a response in which the secret could reach the guest unmasked.
     fn refuse_echo(&self, bound: &BoundSecret, how: &str) -> Error {
         let (origin, name) = (bound.origin.ascii_serialization(), &bound.name);
         let _ = self.with_permissions::<()>(|current| {
@@ -140,7 +140,7 @@ impl Call {
         Error::HttpRequestDenied
     }
 
-    /// All of a call's requests in flight share one limit, since the host holds them.
+    /// Buffers a request body in host memory. All of a call's requests in flight share one limit.
     async fn collect(
         &self,
         mut body: WasiBody,
@@ -161,7 +161,7 @@ impl Call {
         Ok((bytes.into(), room))
     }
 
-    /// One request through the permission check. Returns the secret that its answer may have in it too.
+    /// Checks and sends one request. Returns the response and the secret that it may echo.
     async fn hop(
         &self,
         method: &Method,
@@ -206,7 +206,7 @@ impl Call {
         request: http::Request<WasiBody>,
     ) -> Result<http::Response<WasiBody>, Error> {
         let (mut head, body) = request.into_parts();
-        // A server answers TRACE with the request, secret and all. CONNECT leads anywhere.
+        // TRACE and TRACK echo the request with its secret, and CONNECT can tunnel anywhere.
         let method = head.method.as_str();
         if let Some(method) =
             ["TRACE", "TRACK", "CONNECT"].iter().find(|it| it.eq_ignore_ascii_case(method))
@@ -217,7 +217,7 @@ impl Call {
             };
             return self.with_permissions(|current| Err(deny(current))).map_err(denied);
         }
-        // Held whole, so that it has a length and a redirect can send it again.
+        // Buffer the whole body, so that it has a length and can be sent again after a redirect.
         let (mut body, _room) = self.collect(body).await?;
 
         for hops in 0..=MAX_REDIRECTS {
@@ -233,7 +233,7 @@ impl Call {
                 }
             }
             let Some(next) = next else {
-                // A short key for a model is a placeholder, and may well be a word of its reply.
+                // A short model key is a placeholder, and may also be a word in the reply.
                 let is_reply = self.endpoint_at(&url).is_some() && response.status().is_success();
                 let secret = secret.filter(|secret| !(is_reply && secret.is_short()));
                 let mut response = http::Response::from(response);
@@ -256,7 +256,7 @@ impl Call {
     }
 }
 
-/// The call has the denial on record, and will fail with it.
+/// Converts a denial for the guest. The call has recorded the original, and will fail with it.
 fn denied(_: cas_api::Error) -> Error {
     Error::HttpRequestDenied
 }

@@ -1,8 +1,8 @@
-//! Loads, limits and calls plugins.
+//! The WebAssembly runtime, which loads plugins, calls them and enforces their limits.
 //!
-//! Nothing happens until a plugin's first call. Then it is verified, checked against its manifest,
-//! and compiled or read from the cache. A plugin gets standard WASI with nothing granted, and HTTP
-//! and the `cas:*` capabilities through the permission check.
+//! A plugin is loaded at its first call: it is verified, checked against its manifest, and compiled
+//! or read from the cache. It gets standard WASI with nothing granted. HTTP and the `cas:*`
+//! capabilities go through the permission check.
 
 mod bindings;
 mod cache;
@@ -39,23 +39,23 @@ use wasmtime::component::{HasSelf, Linker};
 
 use crate::{limits::Ticker, state::State};
 
-/// With wasmtime's default, an interpreter in a guest recurses only some hundred calls deep.
+/// The guest's stack size. Wasmtime's default lets an interpreter nest only a few hundred calls.
 const STACK_BYTES: usize = 4 << 20;
 const HOST_STACK_BYTES: usize = 2 << 20;
 
 pub struct Options {
     pub guard: Arc<PolicyStore>,
-    /// The directory for compiled code.
+    /// The cache directory for compiled code.
     pub cache: PathBuf,
     pub limits: Limits,
     pub places: Places,
-    /// Certificates to trust besides the system's.
+    /// A PEM file of certificates to trust besides the system's.
     pub ca_file: Option<PathBuf>,
-    /// Stands in for the network, in an author's tests.
+    /// Replaces the network in a plugin author's tests.
     pub responder: Option<Responder>,
-    /// Stands in for the system's.
+    /// Replaces the system's DNS resolver.
     pub resolver: Option<Resolver>,
-    /// Told when compilation starts and ends.
+    /// Called when compilation starts and when it ends.
     pub progress: Box<dyn Fn(Progress) + Send + Sync>,
 }
 
@@ -97,7 +97,7 @@ impl Wasm {
     fn new() -> wasmtime::Result<Self> {
         let mut config = wasmtime::Config::new();
         config.epoch_interruption(true).max_wasm_stack(STACK_BYTES);
-        // Both serve only debuggers, and take time at every load and at every exit.
+        // Only debuggers need these two, and they slow down every load and every exit.
         config.generate_address_map(false).native_unwind_info(cas_os::NEEDS_UNWIND_TABLES);
         let engine =
             wasmtime::Engine::new(config.async_stack_size(STACK_BYTES + HOST_STACK_BYTES))?;

@@ -1,4 +1,4 @@
-//! How much time and memory a call may take.
+//! The time and memory limits of a plugin call.
 
 use std::{
     future::poll_fn,
@@ -19,25 +19,25 @@ use tokio::time::{Instant, sleep_until};
 
 /// A running guest yields this often.
 const TICK: Duration = Duration::from_millis(10);
-/// A longer slice means that the process was stopped, which is not the guest's doing.
+/// The most CPU time charged for one poll. A longer poll means that the process was suspended.
 const LONGEST_SLICE: Duration = Duration::from_millis(250);
 const LONGEST_CHARGE: Duration = Duration::from_secs(2);
-/// Handles live in the host's memory, outside the guest's budget.
+/// The most resource handles per instance. They use host memory, outside the guest's budget.
 pub const MAX_HANDLES: usize = 1024;
 const TABLE_ELEMENT_BYTES: usize = size_of::<usize>();
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// The time that one call may spend computing. Waiting is free.
+    /// The CPU time that one call may use. Time spent waiting does not count.
     pub cpu: Duration,
-    /// How long a call may go without a sign of life.
+    /// How long a call may go without a heartbeat.
     pub silence: Duration,
-    /// Over all of an instance's memories and tables.
+    /// The total size of an instance's memories and tables.
     pub memory_bytes: usize,
 }
 
 impl Limits {
-    /// A policy can lower a limit, and not raise it.
+    /// Applies the policy's ceilings, which can lower a limit but not raise it.
     pub(crate) fn within(self, current: &PermissionCheck) -> Self {
         let cap = |limit| current.cap(limit).map_or(u64::MAX, |cap| cap.amount);
         let bytes = usize::try_from(cap(Limit::MemoryMib).saturating_mul(1 << 20));
@@ -62,7 +62,7 @@ pub enum Exceeded {
 }
 
 impl Exceeded {
-    /// Logs it as a denial. Returns that if the limit was a policy's.
+    /// Logs the exceeded limit as a denial, and returns the denial if a policy set that limit.
     pub(crate) fn report(&self, current: &PermissionCheck) -> Option<Error> {
         let (limit, amount, unit) = match *self {
             Self::Cpu(time) => (Some(Limit::CpuSeconds), time.as_secs(), "s of CPU time"),
@@ -78,8 +78,8 @@ impl Exceeded {
     }
 }
 
-/// When a call last gave a sign of life, how long the host has worked for it, and the CPU time that
-/// it has earned by waiting.
+/// A call's shared time record: its last sign of activity, the time that the host has worked for
+/// it, and the extra CPU time that it has earned by waiting.
 #[derive(Clone)]
 pub struct Heartbeat(Arc<Mutex<(Instant, Duration, Duration)>>);
 
@@ -90,17 +90,17 @@ impl Default for Heartbeat {
 }
 
 impl Heartbeat {
-    /// Silence counts from `grace` after now.
+    /// Records activity. The silence timeout starts again after `grace`.
     pub fn beat(&self, grace: Duration) {
         self.lock().0 = Instant::now() + grace;
     }
 
-    /// Counts work that is done for the guest elsewhere as its own.
+    /// Adds work that the host did for the guest to the guest's CPU time.
     pub fn charge(&self, time: Duration) {
         self.lock().1 += time.min(LONGEST_CHARGE);
     }
 
-    /// A call that never returns may compute for a twentieth of the time that it waits.
+    /// Credits a twentieth of `time` spent waiting as CPU time, for a call that never returns.
     pub fn rest(&self, time: Duration) {
         self.lock().2 += time / 20;
     }
@@ -152,13 +152,13 @@ pub async fn supervise<T>(
     }
 }
 
-/// Advances the engine's epoch while a call is going on, and sleeps otherwise.
+/// Advances wasmtime's epoch while any call is running, and sleeps otherwise.
 pub struct Ticker {
     calls: Arc<AtomicUsize>,
     thread: Thread,
 }
 
-/// Keeps the ticker going.
+/// A guard that keeps the ticker running until it is dropped.
 pub struct Ticking<'a>(&'a AtomicUsize);
 
 impl Ticker {
@@ -200,7 +200,7 @@ impl Drop for Ticking<'_> {
     }
 }
 
-/// A store whose guest yields on every tick and stays within its `budget`.
+/// Creates a store whose guest yields on every tick and stays within its `budget`.
 pub fn limited_store<T>(
     engine: &wasmtime::Engine,
     data: T,
@@ -209,7 +209,7 @@ pub fn limited_store<T>(
     let mut store = wasmtime::Store::new(engine, data);
     store.limiter(move |data| budget(data));
     store.epoch_deadline_callback(|_| {
-        // Tokio's own yield lets timers and cancellation be heard while a guest spins.
+        // Use Tokio's yield, so that timers and cancellation still work while a guest spins.
         Ok(wasmtime::UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
     });
     store.set_epoch_deadline(1);
@@ -227,13 +227,13 @@ impl MemoryBudget {
         Self { limit, used: 0 }
     }
 
-    /// False if it is past that limit already.
+    /// Sets the limit. Returns false if the instance already exceeds it.
     pub fn set_limit(&mut self, limit: usize) -> bool {
         self.limit = limit;
         self.used <= limit
     }
 
-    /// Traps, so that the user learns the cause and not how the guest's allocator gave up.
+    /// Charges `bytes`, or traps, so that the user sees the cause and not an allocator error.
     fn take(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.used = self.used.saturating_add(bytes);
         if self.used > self.limit { Err(Exceeded::Memory(self.limit).into()) } else { Ok(true) }

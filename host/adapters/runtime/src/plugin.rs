@@ -1,4 +1,4 @@
-//! Code with a name and rights: from a request to a finished call.
+//! [`Plugin`]: loaded code with a name and rights, and the life cycle of a call into it.
 
 use std::{pin::Pin, sync::Arc};
 
@@ -24,16 +24,16 @@ use crate::{
 
 pub(crate) type Work<'a, T> = Pin<Box<dyn Future<Output = wasmtime::Result<T>> + Send + 'a>>;
 
-/// On what terms some code runs.
+/// The identity, rights and secrets that a plugin's code runs with.
 pub struct Terms {
-    /// Its name is also that of the versions and the state that it writes.
+    /// Who the code runs as. Its name also labels the tab versions and state that it writes.
     pub subject: Subject,
-    /// What must allow an effect, besides the manifest.
+    /// The layers that must allow each effect, in addition to the manifest.
     pub limits: Vec<Layer>,
     pub secrets: Vec<BoundSecret>,
-    /// For an engine: the script that each of its instances loads first.
+    /// For a script engine, the script that each instance loads first.
     pub script: Option<Script>,
-    /// Gets each line that it logs.
+    /// Receives each line that the plugin logs.
     pub listener: Option<Listener>,
 }
 
@@ -49,7 +49,7 @@ pub struct Script {
     pub source: Arc<[u8]>,
 }
 
-/// A cheap handle. Clones share an idle instance.
+/// A cheap handle to a plugin that can be called. Clones share one idle instance.
 #[derive(Clone)]
 pub struct Plugin(Arc<Inner>);
 
@@ -59,7 +59,7 @@ struct Inner {
     secrets: Arc<[BoundSecret]>,
     script: Option<Script>,
     listener: Option<Listener>,
-    /// An instance whose last call returned. A concurrent call makes its own.
+    /// An instance kept for reuse after its call returned. A concurrent call creates its own.
     idle: Mutex<Option<(Store<State>, Instance)>>,
 }
 
@@ -116,8 +116,8 @@ impl Plugin {
         Call::new(self.0.code.clone(), self.0.permissions.clone(), self.0.secrets.clone(), scope)
     }
 
-    /// Runs `work` on an instance of its own, within the limits. Dropping the future discards the
-    /// instance, as does any trap. With `program`, the instance is a new one in that environment.
+    /// Runs `work` with exclusive use of an instance, within the limits. A trap or dropping the
+    /// future discards the instance. With `program`, it uses a new instance in that WASI context.
     pub(crate) async fn call<T: Send>(
         &self,
         scope: Scope,
@@ -158,7 +158,7 @@ impl Plugin {
         call.unless_denied(|| Ok(value))
     }
 
-    /// A command's log goes to its turn, which keeps it in order with the reply.
+    /// Returns the log listener. A command's log goes to its turn, to stay in order with the reply.
     fn listener(&self, scope: &Scope) -> Option<Listener> {
         let (outside, needs, name) =
             (self.0.listener.clone()?, scope.needs.clone(), self.name().to_owned());
@@ -168,7 +168,7 @@ impl Plugin {
         }))
     }
 
-    /// Holds a running guest to the limits on time, and explains why it stopped if it did.
+    /// Runs a guest under the time limits, and turns a failure into an error that says why.
     pub(crate) async fn watch<T>(
         &self,
         call: &Call,

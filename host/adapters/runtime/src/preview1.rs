@@ -1,8 +1,8 @@
-//! Programs for WASI preview 1.
+//! Runs programs built for WASI preview 1.
 //!
-//! A package holds one as a component, with the standard adapter. The adapter keeps its state in
-//! pages that it adds to the program's memory, and Go's runtime and older C libraries take all of
-//! that memory for their heap. So cas runs the module itself, and leaves the adapter to other tools.
+//! A package wraps such a program in a component with the standard adapter. The adapter keeps its
+//! state in pages that it adds to the program's memory, but Go's runtime and older C libraries use
+//! all of that memory as their heap. So cas runs the inner module directly, without the adapter.
 
 use wasmparser::{Parser, Payload};
 use wasmtime::{InstancePre, Linker, Module};
@@ -21,7 +21,7 @@ pub struct State {
     memory: MemoryBudget,
 }
 
-/// The component's main module, if that is a whole program which needs only preview 1.
+/// Returns the component's main module, if that is a whole program which needs only preview 1.
 pub fn program_in(component: &[u8]) -> Option<&[u8]> {
     let module = Parser::new(0).parse_all(component).find_map(|payload| match payload {
         Ok(Payload::ModuleSection { unchecked_range, .. }) => Some(component.get(unchecked_range)),
@@ -47,7 +47,7 @@ pub fn program_in(component: &[u8]) -> Option<&[u8]> {
 pub fn link(module: &Module) -> wasmtime::Result<InstancePre<State>> {
     let mut linker = Linker::new(module.engine());
     wasmtime_wasi::p1::add_to_linker_async(&mut linker, |state: &mut State| &mut state.wasi)?;
-    // In a component, the second import of one function is `NAME [v2]`.
+    // In a component, a second import of the same function is named `NAME [v2]`.
     for import in module.imports() {
         if let Some((name, _)) = import.name().split_once(" [") {
             linker.alias(IMPORTS, name, IMPORTS, import.name())?;

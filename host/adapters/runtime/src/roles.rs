@@ -1,4 +1,4 @@
-//! Each role's exports behind the engine's trait for it.
+//! Implements the engine's trait for each plugin role, by calling the plugin's exports.
 
 /// Calls one export of a role's interface on a plugin. The arguments are moved into the call.
 macro_rules! invoke {
@@ -33,10 +33,10 @@ use crate::{bindings::cas::types::types, state::State};
 
 impl types::Host for State {}
 
-/// A command's reply stays in the chat. Anything longer belongs in a tab.
+/// The size limit of a command's reply, which stays in the chat. Longer text belongs in a tab.
 const MAX_REPLY_BYTES: usize = 4 << 20;
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
-/// The codes that a guest may use as they are, because the host acts on them.
+/// The error codes that a guest may return without a `plugin:` prefix, since the host acts on them.
 const SHARED_CODES: [Code; 6] = [
     Code::ContextOverflow,
     Code::MalformedCall,
@@ -46,12 +46,12 @@ const SHARED_CODES: [Code; 6] = [
     Code::Unauthorised,
 ];
 
-/// A guest's error can never pass for one of the host's: the work failed, and its code is marked.
+/// Converts a guest's error to a failure with a prefixed code, so it cannot pass for a host error.
 fn guest_error(speaker: &str, error: &types::Error) -> Error {
     let mark = if SHARED_CODES.contains(&error.code.clone().into()) { "" } else { "plugin:" };
     let [code, message] = [&error.code, &error.message]
         .map(|text| &text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)]);
-    // A script's errors start with its file and line already.
+    // A script's errors already start with its file and line.
     let named = message.strip_prefix(speaker).is_some_and(|rest| rest.starts_with(':'));
     let message = if named { message.to_owned() } else { format!("{speaker}: {message}") };
     Error::failed(format!("{mark}{code}").into(), message)

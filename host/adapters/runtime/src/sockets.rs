@@ -1,4 +1,4 @@
-//! WASI's sockets link, since languages' runtimes import them, and are always refused.
+//! WASI sockets. They are linked because language runtimes import them, but every use is refused.
 
 use cas_policy::Effect;
 use wasmtime::component::Linker;
@@ -9,7 +9,7 @@ use wasmtime_wasi::{
 
 use crate::state::State;
 
-/// WASI's own refusal is silent. This makes each attempt a denial as well.
+/// Makes each socket attempt a logged denial, since WASI's own refusal is silent.
 pub fn report_attempts(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     fn attempt(state: &mut State) -> WasiSocketsCtxView<'_> {
         let _ = state.call.check(&Effect::Socket);

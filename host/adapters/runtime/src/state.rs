@@ -1,4 +1,4 @@
-//! What the host keeps for one instance, and for the call that it is serving.
+//! The host's state for one plugin instance, and for the call that it is serving.
 
 use std::{
     path::PathBuf,
@@ -32,7 +32,7 @@ pub struct State {
     pub socket: Option<Box<Socket>>,
 }
 
-/// One call's rights and record. Requests in flight hold a clone.
+/// One call's rights, limits and usage. HTTP requests in flight hold a clone.
 #[derive(Clone)]
 pub struct Call {
     pub code: PluginCode,
@@ -41,38 +41,38 @@ pub struct Call {
     pub scope: Scope,
     pub limits: Limits,
     pub heartbeat: Heartbeat,
-    /// The first denial. It fails the call, whatever the guest makes of it.
+    /// The first denial. It fails the call, even if the guest handles the error.
     pub denial: Arc<OnceLock<Error>>,
     pub usage: Usage,
     pub request_pages: Arc<Semaphore>,
     pub emitted_bytes: usize,
-    /// The origins that the user has agreed to for this call.
+    /// The origins that the user has approved for this call.
     pub approved: Arc<tokio::sync::Mutex<Vec<String>>>,
 }
 
-/// What the caller lends to one call.
+/// The context that the caller provides for the duration of one call.
 #[derive(Clone, Default)]
 pub struct Scope {
     pub endpoint: Option<Arc<Endpoint>>,
     pub sink: Option<Sink<StreamEvent>>,
-    /// A command's way to the engine.
+    /// The channel for host requests to the engine.
     pub needs: Option<Sink<HostRequest>>,
-    /// Whether those are an advisor's, which may be for state alone.
+    /// Whether the call is to an advisor, whose host requests may only access its state.
     pub is_advice: bool,
-    /// The call that a tool is answering.
+    /// The tool call that is being served.
     pub tool: Option<Arc<ToolUse>>,
-    /// Where a channel that is listening delivers to.
+    /// The inbox that a listening channel delivers messages to.
     pub inbox: Option<Arc<dyn Inbox>>,
-    /// Where a command's relative paths start.
+    /// The folder that a command's relative paths are resolved against.
     pub directory: PathBuf,
-    /// Less CPU time than usual.
+    /// A CPU time limit lower than the usual one.
     pub cpu: Option<Duration>,
-    /// The policy's limit on a model's answer.
+    /// The policy's limit on a model's output tokens.
     pub output: Option<Cap>,
 }
 
 impl Call {
-    /// Fails if the policy does not let the plugin run.
+    /// Starts a call. Fails if the policy does not allow the plugin to run.
     pub fn new(
         code: PluginCode,
         permissions: Arc<Permissions>,
@@ -102,7 +102,7 @@ impl Call {
         self.with_permissions(|current| current.check(effect))
     }
 
-    /// Asks the permission check, under the policy as it is now. Any failure there is the call's denial.
+    /// Runs `ask` under the current policy. Any error that it returns becomes the call's denial.
     pub fn with_permissions<T>(
         &self,
         ask: impl FnOnce(&PermissionCheck) -> Result<T, Error>,
@@ -110,7 +110,7 @@ impl Call {
         self.unless_denied(|| ask(&self.permissions.current()?))
     }
 
-    /// After one denial nothing more goes through, since the call is going to fail.
+    /// Runs `check` and records its error as the denial. After one denial, it always fails.
     pub fn unless_denied<T>(&self, check: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
         match self.denial.get() {
             Some(denial) => Err(denial.clone()),
@@ -118,7 +118,7 @@ impl Call {
         }
     }
 
-    /// Counts what the guest streams to the user.
+    /// Counts bytes that the guest streams to the user, and fails past the output limit.
     pub fn emit(&mut self, bytes: usize) -> Result<(), Exceeded> {
         self.emitted_bytes += bytes;
         (self.emitted_bytes <= MAX_TEXT_BYTES).then_some(()).ok_or(Exceeded::Output(MAX_TEXT_BYTES))
@@ -130,7 +130,7 @@ pub fn confine<'w>(wasi: &'w mut WasiCtxBuilder, log: &Log) -> &'w mut WasiCtxBu
 }
 
 impl State {
-    /// No files, environment, arguments, input or sockets, but for what a `program` is given.
+    /// Creates a state with no files, environment, arguments or input, except those in `program`.
     pub fn new(program: Option<WasiCtxBuilder>, log: Log, call: Call) -> Self {
         let mut wasi = program.unwrap_or_else(|| {
             let mut wasi = WasiCtx::builder();

@@ -1,4 +1,4 @@
-//! Where a guest's standard output and error go. Never to the host's own.
+//! Captures a guest's standard output and error. They never reach the host's own streams.
 
 use std::sync::Arc;
 
@@ -13,17 +13,17 @@ use wasmtime_wasi::{
 use crate::limits::Exceeded;
 
 const WRITE_BYTES: usize = 64 << 10;
-/// How much of a call's log a listener gets.
+/// The most bytes of one call's log that a listener receives.
 const HEARD_BYTES: usize = 16 << 10;
-/// How much of its start, and of its end, goes into the error of a call that failed. Some languages
-/// print the cause before the stack, and others after.
+/// How many bytes from each end of the log go into a failed call's error. Both ends are kept, since
+/// some languages print the cause before the stack trace and others after it.
 const KEPT_BYTES: usize = 800;
 
 pub type Listener = Arc<dyn Fn(String) + Send + Sync>;
 
 type Reader = dyn Fn(&[u8]) -> Result<(), Exceeded> + Send + Sync;
 
-/// A stream that hands each write to a function, which may stop the guest.
+/// An output stream that passes each write to a function, which can stop the guest with an error.
 #[derive(Clone)]
 pub struct Pipe(Arc<Reader>);
 
@@ -44,7 +44,7 @@ impl StdoutStream for Pipe {
         Box::new(self.clone())
     }
 
-    /// Only WASI 0.3 uses it, which is not linked.
+    /// Never called: only WASI 0.3 uses it, and that is not linked.
     fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
         Box::new(tokio::io::sink())
     }
@@ -79,12 +79,12 @@ struct Written {
     bytes: usize,
     first: Vec<u8>,
     last: Vec<u8>,
-    /// The start of a line that the listener has not had yet.
+    /// An incomplete line that has not been sent to the listener yet.
     unheard: Vec<u8>,
 }
 
 impl Log {
-    /// For one call.
+    /// Sets the listener for the current call.
     pub fn listen(&self, listener: Option<Listener>) {
         self.lock().listener = listener;
     }
@@ -101,7 +101,7 @@ impl Log {
         Some(words).filter(|words| !words.is_empty())
     }
 
-    /// Ends a call. Returns its last words, unless a listener has had them.
+    /// Ends a call and resets the log. Returns its excerpt, unless a listener received all of it.
     pub fn finish(&self) -> Option<String> {
         let words = self.last_words();
         let Written { listener, bytes, unheard, .. } = std::mem::take(&mut *self.lock());

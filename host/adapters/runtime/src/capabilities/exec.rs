@@ -16,8 +16,8 @@ use crate::{
     state::{Call, State},
 };
 
-/// Passes the permission check, and gives a launch with those of the manifest's rights that are allowed. Of
-/// `names`, whichever is allowed and installed will run.
+/// Runs the permission check, and returns a launch with the manifest's run rights that are granted.
+/// `names` are alternative programs: one that is allowed and installed will run.
 pub fn launch(
     permissions: &Arc<Permissions>,
     manifest: &Manifest,
@@ -49,7 +49,7 @@ fn runnable(current: &PermissionCheck, names: &[String], running: Running) -> Ve
     files.map(|file| file.to_string_lossy().into_owned()).collect()
 }
 
-/// It has the policy's limits, and sees nothing but the system.
+/// Returns a launch that has the policy's limits, and can see only the system's files.
 pub(super) fn bare_launch(
     permissions: &Arc<Permissions>,
     names: Vec<String>,
@@ -62,7 +62,7 @@ pub(super) fn bare_launch(
         let first = names.first().map_or("", |name| name);
         let effect = running(first);
         current.check(&effect)?;
-        // Two ceilings allow the name as different files.
+        // Two ceilings each allow the name, but as different files.
         let rule = current.policy.runnable(current.subject(), first).rule;
         return Err(current.deny(effect, effect.right(), rule.unwrap_or(Rule::built_in("exec"))));
     }
@@ -106,7 +106,7 @@ pub(super) fn bare_launch(
 
 struct RunPermit {
     permissions: Arc<Permissions>,
-    /// The one that the launch was made under.
+    /// The policy in force when the launch was prepared.
     policy: Arc<Policy>,
     names: Vec<String>,
     network: bool,
@@ -148,7 +148,7 @@ impl Permit for RunPermit {
     fn start(&self, command: &[String], confined: bool) -> Result<(), Error> {
         let current = self.permissions.current()?;
         let program = command.first().map_or("", |program| program);
-        // The user may have been asked a question, for any length of time.
+        // The policy may have changed while the user was being asked a question.
         if current.policy.id() != self.policy.id() {
             let rule = Rule::built_in("a change of policy").remedy("Try again.");
             let names = self.names.join(" or ");
@@ -164,7 +164,7 @@ impl Permit for RunPermit {
     }
 
     fn end(&self, &Finished { ending, elapsed, .. }: &Finished) -> Result<(), Error> {
-        // What has happened is not undone by hiding its result.
+        // The run has already happened, so a policy error is no reason to hide its result.
         let Ok(current) = self.permissions.current() else { return Ok(()) };
         let _ = current.record(Event::Ran { ending, millis: elapsed.as_millis() as u64 });
         match self.time.clone().filter(|cap| elapsed.as_secs() >= cap.amount) {

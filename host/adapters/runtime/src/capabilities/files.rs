@@ -36,8 +36,8 @@ impl Call {
         &self.code.runtime().options.places
     }
 
-    /// What there is of the granted folders and the policy lets it read, by the name that the plugin
-    /// knows each under.
+    /// Returns the granted folders that exist and that the policy lets the plugin read. Each pair
+    /// is the name that the plugin uses and the canonical path.
     pub(crate) fn open_folders(&mut self) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
         let found: Vec<(PathBuf, PathBuf)> = self.with_permissions(|current| {
             let (protected, mut found) = (self.places().protected(&current.policy), Vec::new());
@@ -60,7 +60,7 @@ impl Call {
         Ok(found)
     }
 
-    /// The real path, and those of `folders` that hold it.
+    /// Returns the canonical form of `path`, and those of `folders` that contain it.
     fn locate(&self, path: &str, folders: &[String]) -> Result<(PathBuf, Vec<String>), Error> {
         self.in_command()?;
         if path.len() > MAX_PATH_BYTES {
@@ -77,7 +77,7 @@ impl Call {
         Ok((real, holding))
     }
 
-    /// Passes the permission check, and gives the real path.
+    /// Checks that the plugin may read `path`, and returns its canonical form.
     pub(crate) fn readable(&mut self, path: &str) -> Result<PathBuf, Error> {
         let (real, folders) = self.locate(path, &self.code.manifest().capabilities.files)?;
         let effect = Effect::Read { path: &real, folders: &folders };
@@ -123,7 +123,7 @@ impl Call {
         Ok(real)
     }
 
-    /// The time that it takes counts as the guest's.
+    /// Runs file I/O on a blocking thread, and charges its duration to the guest's CPU time.
     pub(super) async fn on_disk<T: Send + 'static>(
         &self,
         action: String,

@@ -9,9 +9,9 @@ use crate::{
     state::{Call, State},
 };
 
-/// A request with less room than this for its answer would only be cut short.
+/// The fewest tokens that must be left for the answer. With fewer it would only be cut short.
 const SHORTEST_ANSWER: u64 = 16;
-/// Some services refuse a limit that is above their model's own.
+/// The default answer limit in tokens. Some services reject a limit above their model's own.
 const USUAL_ANSWER: u32 = 8192;
 
 fn estimate(bytes: usize) -> u64 {

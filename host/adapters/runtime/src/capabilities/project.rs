@@ -1,4 +1,4 @@
-//! The agent's project. What may be touched is decided here, and what needs approval by the engine.
+//! Tools' access to the project. This module decides what is allowed; the engine asks for approval.
 
 mod change;
 mod git;
@@ -35,7 +35,7 @@ use crate::{
     state::{Call, State},
 };
 
-/// The longest output of a command can be read back.
+/// The largest file that a tool can read. The longest saved output of a command fits in it.
 const MAX_READ_BYTES: usize = 65 << 20;
 const OWN_FILES: &str = "the protection of cas's own files";
 const BOUNDS: &str = "the rule that tools stay inside the project";
@@ -50,13 +50,14 @@ fn snapshot(bytes: Vec<u8>) -> Snapshot {
     Snapshot { digest, content, bytes }
 }
 
-/// Keys, tokens and start-up files live there. It matters for a project that holds the home.
+/// Whether `real` is under a hidden entry of the home, where keys, tokens and start-up files are.
+/// Always false unless the project `root` contains the home.
 fn is_home_s_own(real: &Path, home: &Path, root: &Path) -> bool {
     let first = real.strip_prefix(home).ok().and_then(|rest| rest.iter().next());
     home.starts_with(root) && first.is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
-/// The same, or where one of those is a link to.
+/// Like [`is_home_s_own`], but also true under the target of such an entry that is a symlink.
 fn is_or_backs_home_s_own(real: &Path, home: &Path, root: &Path) -> bool {
     let entries = home.starts_with(root).then(|| home.read_dir().ok()).flatten();
     let own = entries.into_iter().flatten().flatten().map(|entry| entry.path());
@@ -66,7 +67,7 @@ fn is_or_backs_home_s_own(real: &Path, home: &Path, root: &Path) -> bool {
         || targets.any(|target| real.starts_with(&target) && !home.starts_with(&target))
 }
 
-/// Whether it is among what commands have left with cas: long outputs, their `/tmp` and their cache.
+/// Whether `real` is among the files that cas keeps for commands: long outputs, `/tmp` and cache.
 fn is_command_s_own(project: &Project, real: &Path) -> bool {
     let cache = || project.sandbox.cache_folder(&shell::cache_name(&project.root, None));
     real.starts_with(&project.spill)
@@ -80,7 +81,7 @@ impl Call {
         self.scope.tool.clone().ok_or_else(outside)
     }
 
-    /// The tool that is running, unless the path is too long to look at.
+    /// Returns the running tool call, after checking that `path` is not too long.
     fn tool_for(&self, path: &str) -> Result<Arc<ToolUse>, Error> {
         if path.len() > MAX_PATH_BYTES {
             return Err(Error::usage(
@@ -91,7 +92,7 @@ impl Call {
         self.tool()
     }
 
-    /// Whether a real path outside the project is one that tools may read, as commands can.
+    /// Whether `real`, which is outside the project, is readable by commands and so also by tools.
     fn is_lent(&self, project: &Project, real: &Path) -> bool {
         let named = project.shell.read.iter().chain(&project.shell.write);
         let mut named = named.map(|name| self.places().folder(name, &project.root));
@@ -102,7 +103,7 @@ impl Call {
             || is_under(real, &project.sandbox.libraries(project))
     }
 
-    /// Passes the permission check, and gives the real path.
+    /// Checks that the running tool may read `path`, and returns its canonical form.
     fn project_readable(&mut self, path: &str) -> Result<PathBuf, Error> {
         let tool = self.tool_for(path)?;
         let real = resolve(&tool.project.to_read(path));
@@ -132,7 +133,7 @@ impl Call {
         self.log_use(Right::ReadProject).map(|()| real)
     }
 
-    /// Has a secret approved first.
+    /// Reads a project file. A secret file is returned only once it has been approved.
     async fn project_file(&self, path: &str, real: &Path) -> Result<Snapshot, Error> {
         let place = real.to_owned();
         let read = move || read_open(open(&place)?, MAX_READ_BYTES).map(snapshot);

@@ -11,7 +11,7 @@ use crate::{
 const ANY_STATE: Right = Right::State(1);
 
 impl Call {
-    /// `need` gets the quota.
+    /// Checks the right to keep state, then sends the request that `need` builds from the quota.
     async fn with_state<T>(
         &mut self,
         need: impl FnOnce(u64, Answer<T>) -> HostRequest,

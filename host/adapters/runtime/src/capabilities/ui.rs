@@ -10,20 +10,20 @@ use crate::{
 };
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
-/// What a shown step counts for against the limit on output, so that there cannot be many.
+/// What each progress update counts towards the output limit, which bounds their number.
 const PROGRESS_BYTES: usize = 256;
 const MAX_LINE_CHARS: usize = 200;
 const MAX_QUESTION_CHARS: usize = 1000;
 const MAX_OPTIONS: usize = 20;
 
-/// The progress that the user saw last.
+/// The last progress update that was shown to the user.
 #[derive(Clone)]
 pub struct Shown {
     label: String,
     at: Instant,
 }
 
-/// On one line, so that none of it can pass for the host's words.
+/// Cuts `text` to one line of `chars` characters, so that none of it can pass for the host's text.
 fn line(text: &str, chars: usize) -> String {
     text.chars().take(chars).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }

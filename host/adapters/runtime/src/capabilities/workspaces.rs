@@ -38,7 +38,7 @@ impl Call {
         self.need(|answer| HostRequest::Create { title, kind, text, answer }).await
     }
 
-    /// A contract's refusal quotes the tab, so this takes the right to read too.
+    /// Updates a tab. This also needs the read right, since a contract's refusal quotes the tab.
     async fn update_tab(&mut self, tab: TabId, text: String) -> Result<(), Error> {
         self.use_right(Right::ReadTabs)?;
         self.use_right(Right::WriteTabs)?;

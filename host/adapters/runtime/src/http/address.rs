@@ -1,4 +1,4 @@
-//! Names to addresses. The client connects to what it is given here and looks nothing up again, so
+//! DNS resolution. The client connects to the addresses returned here and does no second lookup, so
 //! the address that was checked is the one that is used.
 
 use std::{
@@ -9,7 +9,7 @@ use std::{
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
-/// It may block.
+/// Resolves a host name to its addresses. It may block.
 pub type Resolver = Arc<dyn Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync>;
 
 pub(super) fn system() -> Resolver {
@@ -40,12 +40,12 @@ impl Resolve for Lookup {
     }
 }
 
-/// 198.18.0.0/15 counts as public: tunnelling proxies hand it out in place of public addresses.
+/// Whether `address` is public. 198.18.0.0/15 is: tunnelling proxies map public hosts into it.
 fn is_public(address: IpAddr) -> bool {
     let v6 = match address {
         IpAddr::V6(v6) => v6,
         IpAddr::V4(v4) => {
-            // This network, carriers' and overlay networks, protocol assignments, and multicast up.
+            // 0.0.0.0/8, multicast and above, carrier-grade NAT, and IETF protocol assignments.
             let special =
                 matches!(v4.octets(), [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _]);
             return !(special || v4.is_loopback() || v4.is_private() || v4.is_link_local());
@@ -58,7 +58,7 @@ fn is_public(address: IpAddr) -> bool {
     }
 }
 
-/// The IPv4 address that a mapped, NAT64 or 6to4 address leads to.
+/// Returns the IPv4 address inside an IPv4-mapped, NAT64 or 6to4 address.
 fn embedded(address: Ipv6Addr) -> Option<Ipv4Addr> {
     match address.segments() {
         [0, 0, 0, 0, 0, 0xffff, high, low]

@@ -1,4 +1,4 @@
-//! A response on its way to the guest.
+//! Prepares an HTTP response for the guest.
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ pub(super) fn is_compressed(headers: &HeaderMap) -> bool {
         .any(|it| !matches!(&*it.as_bytes().to_ascii_lowercase(), b"" | b"identity" | b"chunked"))
 }
 
-/// Masks the secret, and counts every byte, keep-alives included, as a sign of life.
+/// Masks the secret in a response, and counts every byte, keep-alives included, as a heartbeat.
 pub(super) fn for_guest(
     mut response: http::Response<reqwest::Body>,
     secret: Option<&Secret>,
@@ -45,8 +45,8 @@ pub(super) fn for_guest(
     })
 }
 
-/// All that has come, in one piece. A stream's chunks are tiny, and each piece costs a call of the
-/// guest's and wakes every thread on the way to the screen.
+/// Joins the chunks that have already arrived. A stream's chunks are tiny, and each one costs a
+/// call into the guest and wakes every thread on the way to the screen.
 fn in_batches(body: Watched) -> impl Stream<Item = Result<Frame<Bytes>, Error>> {
     stream::unfold((body, None), async |(mut body, mut failure)| {
         let mut batch = Vec::new();
@@ -54,7 +54,7 @@ fn in_batches(body: Watched) -> impl Stream<Item = Result<Frame<Bytes>, Error>> 
             let next = tokio::select! {
                 biased;
                 next = body.next() => next,
-                // The connection is another task, which hands over one chunk at a time.
+                // Yield once, since the connection's task hands over only one chunk at a time.
                 () = yield_now(), if !batch.is_empty() => break,
             };
             match next {
@@ -70,14 +70,14 @@ fn in_batches(body: Watched) -> impl Stream<Item = Result<Frame<Bytes>, Error>> 
 }
 
 struct Watched {
-    /// `None` once it has ended.
+    /// The body, or `None` once it has ended.
     inner: Option<reqwest::Body>,
     mask: Option<Mask>,
     heartbeat: Heartbeat,
 }
 
-/// A guest stops at its service's end mark, which may come a moment before the body's own end.
-/// Unless that is read too, the connection cannot serve the next request.
+/// Briefly drains the rest of the body, so that the connection can be reused. A guest stops reading
+/// at its service's end marker, which may come just before the end of the body.
 impl Drop for Watched {
     fn drop(&mut self) {
         if let Some((mut rest, tokio)) = self.inner.take().zip(Handle::try_current().ok()) {
@@ -88,12 +88,12 @@ impl Drop for Watched {
 }
 
 impl Watched {
-    /// It loses nothing if it is dropped half-way.
+    /// Returns the next chunk, masked. This is cancel-safe.
     async fn next(&mut self) -> Option<Result<Bytes, Error>> {
         Some(match self.inner.as_mut()?.frame().await {
             Some(Ok(frame)) => {
                 self.heartbeat.beat(Duration::ZERO);
-                // Trailers would pass by the mask, so they are dropped.
+                // Drop trailers, since they would bypass the mask.
                 let data = frame.into_data().unwrap_or_default();
                 Ok(self.mask.as_mut().map(|mask| mask.push(&data)).unwrap_or(data))
             }

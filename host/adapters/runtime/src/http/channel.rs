@@ -1,4 +1,4 @@
-//! HTTP to one address that the user has named, for an adapter of the host's. It follows no redirect.
+//! An HTTP client with which a host adapter reaches one configured address. It follows no redirect.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub struct Channel {
     proxy: Option<String>,
     route: Route,
     secret: Option<BoundSecret>,
-    /// It adds the secret to whatever it sends, so it is for that address alone.
+    /// The client. It adds the secret to every request, so use it only for that address.
     pub client: reqwest::Client,
 }
 
@@ -52,7 +52,7 @@ impl Channel {
         Ok(Self { permissions, origin, proxy, route, secret, client })
     }
 
-    /// Passes the permission check and logs a request. It comes before each one.
+    /// Runs the permission check and logs a request of `bytes`. Call it before every request.
     pub fn admit(&self, bytes: usize) -> Result<(), Error> {
         let (current, origin, proxy) =
             (self.permissions.current()?, &*self.origin, self.proxy.as_deref());
@@ -75,7 +75,7 @@ impl Channel {
         })
     }
 
-    /// Whatever has come from the server passes through this.
+    /// Masks the secret in `text`. Pass everything that the server sends through this.
     pub fn masked(&self, text: &str) -> String {
         let Some(Ok(secret)) = self.secret.as_ref().map(|bound| &bound.secret) else {
             return text.to_owned();

@@ -1,5 +1,5 @@
-//! The HTTP clients, each set up on first use. They share no connections, so one that was made to a
-//! private address never serves a request that may not go there.
+//! The HTTP clients, one per route, each built on first use. They share no connections, so a
+//! connection to a private address is never reused by a request that may not go there.
 
 use std::{
     net::IpAddr,
@@ -20,20 +20,20 @@ use crate::Options;
 pub const USER_AGENT: &str = concat!("cas/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// Gives a status and a body for a method, a URL and a body, or nothing if no server is to answer.
+/// A mock network: maps a method, URL and body to a status and body, or `None` for no answer.
 pub type Responder = Arc<dyn Fn(&str, &Url, &[u8]) -> Option<(u16, String)> + Send + Sync>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Route {
-    /// Directly, and only to a public address.
+    /// Connects directly, and only to a public address.
     Public,
     Anywhere,
-    /// It is the proxy that looks the name up.
+    /// Connects through the proxy, which resolves the name itself.
     Proxy,
 }
 
 pub(super) enum Unsent {
-    /// On the public route, the name led only to addresses such as this.
+    /// The route was public, but the name resolved only to private addresses, such as this one.
     Private(IpAddr),
     Failed(Error),
 }
@@ -42,11 +42,11 @@ pub struct Clients {
     responder: Option<Responder>,
     resolver: Resolver,
     verifier: Arc<LazyVerifier>,
-    /// The same that reqwest goes by.
+    /// The system's proxy settings, as reqwest reads them.
     proxies: LazyLock<Matcher>,
-    /// Takes every address but those that the system exempts and reqwest does not know of.
+    /// Matches every address except the system's proxy exceptions that reqwest does not know of.
     not_exempt: LazyLock<Matcher>,
-    /// The second of each pair is for upgrades, which HTTP/2 does not have.
+    /// Two clients per route. The second is for upgrades, which HTTP/2 does not support.
     by_route: [[OnceLock<Result<reqwest::Client, String>>; 2]; 3],
 }
 
@@ -64,7 +64,7 @@ impl Clients {
         }
     }
 
-    /// The proxy's origin. There is none for this machine, which a proxy would take to mean its own.
+    /// Returns the origin of the proxy for `url`. Loopback has none: a proxy would reach its own.
     pub(super) fn proxy_for(&self, url: &Url) -> Option<String> {
         let is_direct = cas_policy::is_loopback(url) || self.responder.is_some();
         let origin = (!is_direct).then(|| url.origin().ascii_serialization().parse().ok())??;
@@ -129,7 +129,7 @@ impl Clients {
     }
 }
 
-/// The TLS library's words for a failed handshake mean little to a user.
+/// Describes a connection failure, replacing the TLS library's messages with plainer ones.
 pub fn connect_failure(cause: &(dyn std::error::Error + 'static)) -> String {
     let mut inner = cause;
     while let Some(wrapped) = inner.downcast_ref().and_then(std::io::Error::get_ref) {
@@ -155,7 +155,7 @@ pub fn connect_failure(cause: &(dyn std::error::Error + 'static)) -> String {
     }
 }
 
-/// The outer errors only say that a request failed.
+/// Returns the innermost error, since the outer ones only say that a request failed.
 pub fn root_cause<'e>(
     error: &'e (dyn std::error::Error + 'static),
 ) -> &'e (dyn std::error::Error + 'static) {

@@ -1,4 +1,4 @@
-//! For a plugin that names no origins in advance: the user is asked about each one.
+//! The `http-ask` right: the user is asked about each origin that was not granted in advance.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ impl Call {
         }
     }
 
-    /// Must come before each hop. One question at a time, and one for each origin in a call.
+    /// Asks the user if needed: one question at a time, once per origin. Call before each hop.
     pub(super) async fn obtain_consent(&self, url: &Url) -> Result<(), Error> {
         let asks = |current: &PermissionCheck| {
             let asks = self.needs_consent(current, url);

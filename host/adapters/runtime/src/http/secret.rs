@@ -14,17 +14,17 @@ use memchr::memmem::Finder;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use url::{Origin, Url};
 
-/// A shorter text is too likely to turn up by chance.
+/// The shortest encoded form to mask. A shorter one is too likely to occur by chance.
 const SHORTEST_FORM: usize = 12;
 const SHORTEST_MASKED: usize = 4;
 
-/// A secret that a manifest wants sent to one origin.
+/// A secret, and the one origin that a manifest binds it to.
 pub struct BoundSecret {
     pub name: String,
     pub origin: Origin,
     pub right: Right,
     pub optional: bool,
-    /// Or why there is none.
+    /// The secret, or the reason why it is not available.
     pub secret: Result<Secret, String>,
 }
 
@@ -46,10 +46,10 @@ impl BoundSecret {
     }
 }
 
-/// It has no `Debug` and no accessor: its only way out is into a request.
+/// A secret's value. It has no `Debug` and no getter, so it can only leave inside a request.
 pub struct Secret {
     header: Option<HeaderName>,
-    /// By the whole path.
+    /// Maps a full URL path to the JSON field that receives the secret.
     fields: BTreeMap<String, String>,
     value: HeaderValue,
     is_short: bool,
@@ -57,7 +57,7 @@ pub struct Secret {
 }
 
 impl Secret {
-    /// `None` if the header or the secret has a character that HTTP cannot carry.
+    /// Returns `None` if the header or the secret has a character that HTTP cannot carry.
     fn new(binding: &SecretBinding, to: &Url, secret: &str) -> Option<Self> {
         let SecretBinding { header, fields, prefix, .. } = binding;
         let base = to.path().trim_end_matches('/');
@@ -72,7 +72,7 @@ impl Secret {
     }
 
     pub(super) fn add_to(&self, headers: &mut HeaderMap) {
-        // The mask cannot see into a compressed response, nor know a secret by a slice of it.
+        // The mask cannot find a secret in a compressed response, or one cut by a range request.
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         headers.remove(header::RANGE);
         self.header.iter().for_each(|name| _ = headers.insert(name, self.value.clone()));
@@ -82,7 +82,7 @@ impl Secret {
         self.header.is_some() || self.fields.contains_key(url.path())
     }
 
-    /// `None` unless the body is a JSON object, on its way to a path that has a field for it.
+    /// Returns `body` with the secret added, if it is a JSON object and the path has a field.
     pub(super) fn put_into(&self, url: &Url, body: &[u8]) -> Option<Bytes> {
         let name = self.fields.get(url.path())?.clone();
         let mut object: serde_json::Map<_, _> = serde_json::from_slice(body).ok()?;
@@ -103,7 +103,7 @@ impl Secret {
         self.forms.iter().any(|form| form.find(bytes).is_some())
     }
 
-    /// A short one may be part of any host's name, so there it counts in the rest alone.
+    /// Whether `url` contains the secret. A short one could match any host, so the host is skipped.
     pub(super) fn is_in_address(&self, url: &Url) -> bool {
         let text = if self.is_short { &url[url::Position::BeforePath..] } else { url.as_str() };
         self.is_in(text.as_bytes()) || self.is_in(&Vec::from_iter(percent_decode_str(text)))
@@ -114,7 +114,7 @@ impl Secret {
     }
 }
 
-/// The ways in which servers write a text that they send back.
+/// Returns the encodings in which a server might echo `secret`.
 fn forms(secret: &str) -> Vec<String> {
     let json = serde_json::Value::from(secret).to_string();
     let json = &json[1..json.len() - 1];
@@ -136,7 +136,7 @@ fn forms(secret: &str) -> Vec<String> {
         utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string(),
         escaped("%", "+=:@ "),
     ];
-    // Inside a longer text it starts at any of three offsets, and shares the digits at its ends.
+    // Inside longer Base64 it starts at one of three offsets, and its edge digits vary.
     for (offset, shared) in [(0, 0), (1, 2), (2, 3)] {
         let shifted = [&[0; 2][..offset], secret.as_bytes()].concat();
         let own = shared..shifted.len() * 4 / 3;
@@ -153,12 +153,12 @@ fn forms(secret: &str) -> Vec<String> {
 
 pub(super) struct Mask {
     forms: Arc<[Finder<'static>]>,
-    /// The end of the stream so far, which may be the start of a form.
+    /// The held-back end of the stream so far, which may be the start of an encoded secret.
     held: Vec<u8>,
 }
 
 impl Mask {
-    /// Replaces each form with as many asterisks, also where it spans pieces.
+    /// Replaces each form of the secret with as many asterisks, even where it spans two pieces.
     pub fn push(&mut self, piece: &[u8]) -> Bytes {
         let mut bytes = std::mem::take(&mut self.held);
         bytes.extend(piece);
@@ -167,8 +167,8 @@ impl Mask {
                 bytes[at..at + form.needle().len()].fill(b'*');
             }
         }
-        // What is held must not depend on whether it fits the secret, or a guest could have its
-        // guesses echoed and learn it byte by byte. No form has a line feed.
+        // How much is held back must not depend on whether it matches the secret, or a guest could
+        // have its guesses echoed and learn it byte by byte. No form contains a line feed.
         let longest = self.forms.iter().map(|form| form.needle().len()).max().unwrap_or(0);
         let line = bytes.iter().rev().take(longest).take_while(|&&byte| byte != b'\n').count();
         self.held = bytes.split_off(bytes.len() - line);

@@ -1,4 +1,4 @@
-//! Whose certificates count.
+//! TLS certificate verification, against the system's roots and the user's CA file.
 
 use std::{
     path::{Path, PathBuf},
@@ -13,8 +13,8 @@ use rustls::{
 };
 use rustls_platform_verifier::Verifier;
 
-/// The system's verifier, made at the first handshake. Reading the system's certificates takes
-/// longer than a whole request to a local model, which needs none.
+/// The system's certificate verifier, created at the first handshake. Loading the system's
+/// certificates takes longer than a whole request to a local model, which needs none.
 #[derive(Debug)]
 pub(super) struct LazyVerifier {
     ca_file: Option<PathBuf>,
@@ -47,7 +47,7 @@ impl LazyVerifier {
     }
 }
 
-/// The certificates in the user's CA file.
+/// Returns the certificates in the user's CA file, if there is one.
 pub fn extra_roots(ca_file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, String> {
     const MAX_CA_BYTES: usize = 4 << 20;
     let Some(path) = ca_file else { return Ok(Vec::new()) };

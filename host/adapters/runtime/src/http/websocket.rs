@@ -1,4 +1,4 @@
-//! A WebSocket starts as a request like any other, and each of its messages passes the permission check again.
+//! WebSockets. The handshake is checked like any request, and each message is checked again.
 
 use std::time::Duration;
 
@@ -27,14 +27,14 @@ use crate::{
 
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
 const LONGEST_RECEIVE: Duration = Duration::from_secs(60);
-/// A connection that is quiet for this long is pinged, and has as long again to answer.
+/// A connection that is idle for this long is pinged, and has the same time again to answer.
 const LONGEST_QUIET: Duration = Duration::from_secs(30);
 
 pub struct Socket {
     stream: WebSocketStream<reqwest::Upgraded>,
-    /// With the scheme of HTTP.
+    /// The socket's address, with `http` or `https` as its scheme.
     url: Url,
-    /// When it was last heard from, or pinged.
+    /// When the last message arrived, or the last ping was sent.
     since: Instant,
     is_pinged: bool,
 }
@@ -54,7 +54,7 @@ impl Call {
     }
 
     async fn open_socket(&self, address: &str) -> Result<Socket, Error> {
-        // The address may have a ticket in it, so no message names more than its origin.
+        // The address may contain a token, so errors name only its origin.
         let url =
             address.strip_prefix("ws").and_then(|rest| Url::parse(&format!("http{rest}")).ok());
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -213,7 +213,7 @@ impl wit::Host for State {
         };
         let received = received.await;
         self.socket.take_if(|_| received.is_err());
-        // Only a channel is meant to last, and any other call has a user waiting for it.
+        // Only a channel earns CPU time by waiting. Any other call has a user waiting for it.
         self.call.scope.inbox.iter().for_each(|_| self.call.heartbeat.rest(start.elapsed()));
         self.call.reply(received)
     }

@@ -18,7 +18,7 @@ use crate::{
 
 const MAX_ID_BYTES: usize = 256;
 
-/// One of a plugin's channels, for the user's app at that service.
+/// One of a plugin's channels, configured for the user's app at that chat service.
 pub struct ChannelPlugin {
     pub plugin: Plugin,
     pub entry: ChannelEntry,
@@ -54,7 +54,7 @@ impl ChannelPlugin {
     }
 }
 
-/// Holds each message to the policy as it is then.
+/// An inbox that checks each incoming message against the current policy.
 struct Guarded {
     plugin: Plugin,
     name: String,
@@ -96,7 +96,7 @@ impl ChatService for ChannelPlugin {
     }
 
     async fn send(&self, id: &str, chat: &str, text: &str) -> Result<(), Error> {
-        // Only the service's own word gives a post up.
+        // Make host errors retryable: only the service's own refusal may drop a message.
         let passing = |error: Error| Error { kind: ErrorKind::Failed, ..error };
         let (scope, account) = self.begin(None).map_err(passing)?;
         let post = channel::Post {

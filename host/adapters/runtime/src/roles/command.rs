@@ -44,7 +44,7 @@ impl Command for Plugin {
     }
 }
 
-/// An empty piece takes room too.
+/// Returns a block's size for the reply limit. Each piece adds one, so empty ones count too.
 fn size(block: &command::Block) -> usize {
     let all = |texts: &[String]| texts.iter().map(|text| text.len() + 1).sum::<usize>() + 1;
     match block {

@@ -4,7 +4,7 @@ use cas_ports::{Intents, Outline, Proposal, Target};
 
 use crate::{Plugin, bindings::exports::cas::intent::intent, state::Scope};
 
-/// Each is compared with every title.
+/// The most tab names taken from each list of a proposal. Each is compared with every title.
 const MOST_NAMES: usize = 100;
 
 #[async_trait]

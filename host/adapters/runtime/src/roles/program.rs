@@ -1,4 +1,4 @@
-//! A plain WASI program as a command: words in argv, JSON on stdin, and the reply on stdout.
+//! Runs a plain WASI program as a command: words in argv, JSON on stdin, and the reply on stdout.
 
 use std::{path::Path, sync::Arc};
 
@@ -75,12 +75,12 @@ impl Plugin {
     }
 }
 
-/// A call to `exit` stops a program as a trap does, and is none.
+/// Whether a program succeeded. Wasmtime reports `exit` as an error, but it is not a crash.
 fn succeeded(ended: wasmtime::Result<Result<(), ()>>) -> wasmtime::Result<bool> {
     ended.map(|result| result.is_ok()).or_else(|stop| Ok(stop.downcast::<I32Exit>()?.0 == 0))
 }
 
-/// Without the right there are no tabs in it, which is no denial: the program has not asked.
+/// Builds the JSON for stdin. Without the right to read tabs it omits them, and logs no denial.
 async fn input(call: &mut Call, invocation: Invocation) -> Result<Value, Error> {
     let (mut active, mut workspaces) = (Value::Null, Vec::new());
     if call.permissions.current()?.allows(&Effect::Use(&Right::ReadTabs)) {
@@ -105,13 +105,13 @@ async fn input(call: &mut Call, invocation: Invocation) -> Result<Value, Error> 
     }))
 }
 
-/// Each appears at `/NAME`, so that `./docs` is `docs` and `~/notes` is itself to the program.
+/// Preopens each granted folder at `/NAME`, so the program can open `docs` or `~/notes` by name.
 fn open_folders(call: &mut Call, wasi: &mut WasiCtxBuilder) -> Result<(), Error> {
-    // Without it, Go takes the first folder for its working directory.
+    // Without `PWD`, Go takes the first preopened folder as its working directory.
     wasi.env("PWD", "/");
     for (name, real) in call.open_folders()? {
         let name = name.to_string_lossy();
-        // WASI has no way to hide a path beneath an open directory.
+        // WASI cannot hide a path under a preopened folder, so refuse the whole folder.
         call.with_permissions(|current| {
             let protected = call.code.runtime().options.places.protected(&current.policy);
             let Some(hidden) = protected.iter().find(|it| it.starts_with(&real)) else {

@@ -23,7 +23,7 @@ use crate::{
     state::{Scope, State},
 };
 
-/// The longest announced wait that does not count as silence.
+/// The longest announced retry delay that does not count towards the silence timeout.
 const LONGEST_GRACE: Duration = Duration::from_secs(60);
 
 /// One of a plugin's providers, at the address that the user configured.
@@ -31,12 +31,12 @@ pub struct ProviderPlugin {
     plugin: Plugin,
     profile: Profile,
     endpoint: Result<Arc<Endpoint>, Denial>,
-    /// By origin, patterns of the names of models that a server passes on to it.
+    /// Maps an origin to the name patterns of the models that the server forwards to it.
     relays: BTreeMap<String, Vec<String>>,
 }
 
 impl ProviderPlugin {
-    /// With a denial, each use of it is refused and logged.
+    /// Creates a provider. If `endpoint` is a denial, every use of it is refused and logged.
     pub fn new(plugin: Plugin, profile: Profile, endpoint: Result<Endpoint, Denial>) -> Self {
         Self { plugin, profile, endpoint: endpoint.map(Arc::new), relays: BTreeMap::new() }
     }
@@ -45,9 +45,9 @@ impl ProviderPlugin {
         Self { relays, ..self }
     }
 
-    /// What the use of a model amounts to, as far as its name tells.
+    /// Returns the effects of using `model`, including any relay that its name indicates.
     fn effects<'a>(&'a self, model: &'a str) -> impl Iterator<Item = Effect<'a>> {
-        // Servers overlook spaces and letter case in a name.
+        // Servers ignore spaces and letter case in a model's name.
         let name = model.replace(char::is_whitespace, "");
         let fits = move |pattern: &String| WildMatch::new_case_insensitive(pattern).matches(&name);
         let relays = self.relays.iter().filter(move |(_, names)| names.iter().any(&fits));
@@ -55,7 +55,7 @@ impl ProviderPlugin {
         [Effect::Model(model)].into_iter().chain(relays)
     }
 
-    /// A user who keeps a server's models can give a relayed one any name, so the server is asked.
+    /// Asks the server whether it relays `model`, since a user can give a relayed model any name.
     async fn check_relay(&self, model: &str) -> Result<(), Error> {
         if !self.profile.can_pull || !self.current()?.limits_origins() {
             return Ok(());
@@ -86,7 +86,7 @@ impl ProviderPlugin {
         self.endpoint.clone().map_err(|it| current.deny(it.action, it.right, *it.rule))
     }
 
-    /// Passes the permission check. Returns the policy's limit on the answer, if that is the one in force.
+    /// Checks and logs a request, and caps its output. Returns the policy's cap if that is binding.
     fn admit(&self, request: &mut ModelRequest) -> Result<Option<Cap>, Error> {
         let (current, model) = (self.current()?, &request.model);
         self.effects(model).try_for_each(|effect| current.check(&effect))?;
@@ -209,7 +209,7 @@ impl ProviderPlugin {
     }
 }
 
-/// They come whole at the end, and so have passed no limit on the way.
+/// Limits a reply's tool calls. They arrive whole at the end, so no streaming limit covers them.
 fn check_calls(finish: &Finish) -> Result<(), Error> {
     const MOST_CALLS: usize = 1000;
     let sizes = finish.parts.iter().filter_map(|part| match part {
@@ -274,7 +274,7 @@ impl Provider for ProviderPlugin {
         let finish = invoke!(self.plugin, scope, provider.call_generate(&connection, &request));
         let finish = self.finish(finish.await?.map_err(|error| self.error(&error))?);
         check_calls(&finish)?;
-        // A reply may also have been cut by the model's own window.
+        // The reply may have been cut by the model's context window, and not by the cap.
         let is_reached =
             |cap: &Cap| finish.usage.is_none_or(|it| u64::from(it.output) >= cap.amount);
         match output.filter(|cap| finish.reason == StopReason::Length && is_reached(cap)) {
@@ -331,7 +331,7 @@ impl events::Host for State {
                 }
                 wit::Event::Extension(_) => continue,
             };
-            // An empty event costs the host something too.
+            // Count an empty event too, since it still costs the host work.
             call.emit(bytes.max(1))?;
             let tokens = (call.emitted_bytes / MOST_BYTES_PER_TOKEN) as u64;
             if let Some(cap) = call.scope.output.as_ref().filter(|cap| tokens > cap.amount) {

@@ -14,18 +14,18 @@ use crate::{
     state::{Scope, State},
 };
 
-/// Messages wait while scripts load, so one that loops is stopped sooner than a command.
+/// The CPU limit for loading a script. It is below a command's, since messages wait meanwhile.
 const LOAD_CPU: Duration = Duration::from_secs(3);
 
-/// What a script says of itself.
+/// The commands and capabilities that a script declares.
 pub struct Declaration {
     pub commands: Vec<CommandEntry>,
-    /// As TOML.
+    /// The requested capabilities, as TOML.
     pub capabilities: String,
 }
 
 impl PluginCode {
-    /// Has this engine run a script's top level, with no rights.
+    /// Runs a script's top level in this engine, with no rights, and returns what it declares.
     pub async fn declare(&self, subject: Subject, script: Script) -> Result<Declaration, Error> {
         let Script { file, source } = script;
         let rule = Rule::built_in("a script that is loading");

@@ -18,7 +18,7 @@ pub struct ToolPlugin {
 }
 
 impl ToolPlugin {
-    /// It offers the tools that are granted.
+    /// Creates a toolbox of those of the plugin's tools that are granted.
     pub fn new(plugin: Plugin, granted: &Rights) -> Self {
         let offered = |entry: &ToolEntry| {
             let ToolEntry { name, description, parameters: schema, access } = entry.clone();
@@ -52,7 +52,7 @@ impl Toolbox for ToolPlugin {
     }
 
     async fn prepare(&self) {
-        // A failure comes again at the first call.
+        // Ignore a failure: the first call will report it.
         let _ = self.plugin.load().await;
     }
 

@@ -1,18 +1,18 @@
-//! Where a manifest's folders are on this machine, and what is outside all of them.
+//! Resolves a manifest's folders on this machine, and lists the paths that no grant can reach.
 
 use std::path::{Path, PathBuf};
 
 use cas_policy::{Policy, disk::resolve};
 
-/// They hold this process's own variables and memory.
+/// Folders that are always protected, since they expose this process's environment and memory.
 const SYSTEM: [&str; 3] = ["/proc", "/sys", "/dev"];
 
 pub struct Places {
-    /// What `~` stands for.
+    /// The folder that `~` expands to.
     pub home: PathBuf,
-    /// Outside every grant.
+    /// Paths that no plugin can reach, whatever it has been granted.
     pub protected: Vec<PathBuf>,
-    /// Gets a copy of each file that a plugin replaces.
+    /// The folder that keeps a backup of each file that a plugin overwrites.
     pub replaced: PathBuf,
 }
 
@@ -26,10 +26,10 @@ impl Places {
         Path::new(path).strip_prefix("~").map_or(directory.join(path), |rest| self.home.join(rest))
     }
 
-    /// The real place of a manifest's folder, for a cas that runs in `directory`.
+    /// Resolves a manifest's folder name to a real path, for a cas that runs in `directory`.
     pub fn folder(&self, name: &str, directory: &Path) -> PathBuf {
         let path = self.expand(name, &resolve(directory));
-        // A link in a project is not the user's doing, so it moves no grant.
+        // Do not follow a project's symlinks: the user did not make them, so they move no grant.
         let in_project = !name.starts_with('~') && Path::new(name).is_relative();
         if in_project { path.components().collect() } else { resolve(&path) }
     }

@@ -12,7 +12,7 @@ use super::reading::read_all;
 const MAX_FILES: usize = 1000;
 const MAX_BYTES: usize = 64 << 20;
 
-/// How much one call has written.
+/// Counts the files and bytes that one call has written, to enforce the limits.
 #[derive(Clone, Default)]
 pub struct Written {
     files: usize,
@@ -32,8 +32,8 @@ impl Written {
     }
 }
 
-/// Whether a change to it would be a change to what some other program runs. Hooks, shells'
-/// start-up files and editors' tasks all have hidden names.
+/// Whether the file is executable or hidden, so that changing it could change what another program
+/// runs. Hooks, shell start-up files and editor tasks all have hidden names.
 pub fn is_acted_on(real: &Path, folder: &Path) -> bool {
     let mut beneath = real.strip_prefix(folder).unwrap_or(real).iter();
     let mode = real.metadata().ok().filter(|it| it.is_file()).and_then(|it| access::mode(&it));
@@ -41,7 +41,7 @@ pub fn is_acted_on(real: &Path, folder: &Path) -> bool {
         || beneath.any(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
-/// Returns where the file's earlier bytes are now, if it had others.
+/// Writes a file. If it had different content, backs that up and returns the backup's path.
 pub fn write(real: &Path, bytes: &[u8], replaced: &Path) -> io::Result<Option<PathBuf>> {
     let (folder, name) = Folder::holding(real, true)?;
     let kept = match folder.read(name).and_then(read_all) {

@@ -1,4 +1,4 @@
-//! Changes to a project's files.
+//! Writing and editing the project's files for a tool.
 
 use std::{
     io::{self, Read},
@@ -22,7 +22,7 @@ use crate::{
     state::Call,
 };
 
-/// To write a file that another program keeps appending to.
+/// How many times to try writing a file that another program keeps appending to.
 const MOST_ATTEMPTS: usize = 5;
 
 impl Call {
@@ -116,7 +116,7 @@ impl Call {
         let (permissions, tag) = (self.permissions.clone(), after.tag().to_owned());
         let (real, old, new) = (path.clone(), before.clone(), after.bytes.clone());
         let apply = Box::new(move || {
-            // The user may have been asked, for any length of time.
+            // Check again: the policy may have changed while the user was asked to approve.
             let event = Event::Write { path: &real, bytes: new.len() };
             permissions.current()?.pass(&Effect::WriteProject(&real), event)?;
             match swap(&real, old.as_ref(), &new, is_whole) {
@@ -135,7 +135,7 @@ impl Call {
     }
 }
 
-/// The new bytes with the file's own credentials, where the model has left their masks.
+/// Restores the file's own credentials in `after`, wherever the model has left their masks.
 fn unmasked(before: Option<&Snapshot>, after: Vec<u8>) -> Result<Vec<u8>, Error> {
     let text = String::from_utf8_lossy(&after);
     if before.is_some_and(|it| is_exposed(&String::from_utf8_lossy(&it.content), &text)) {
@@ -144,7 +144,7 @@ fn unmasked(before: Option<&Snapshot>, after: Vec<u8>) -> Result<Vec<u8>, Error>
     } else if !text.contains(MASK) {
         return Ok(after);
     }
-    // Each byte stands for one character, so that text of any encoding stays as it is.
+    // Map each byte to one character, so that text in any encoding is preserved.
     let [old, new] = [before.map_or(&[][..], |it| &it.content), &after]
         .map(|bytes| String::from_iter(bytes.iter().map(|&byte| char::from(byte))));
     let stray =
@@ -157,8 +157,8 @@ fn changed(real: &Path) -> Error {
     Error::failed(Code::Changed, why).hint("Read it again.")
 }
 
-/// False if the file is no longer `old`. Lines that were only added at its end do not stand in the way
-/// of a change to a part of it, and stay.
+/// Replaces the file with `new` if it still equals `old`, and returns whether it did. A partial
+/// edit also succeeds if lines were only appended meanwhile, and keeps those lines.
 fn swap(real: &Path, old: Option<&Snapshot>, new: &[u8], is_whole: bool) -> io::Result<bool> {
     let (folder, name) = Folder::holding(real, old.is_none())?;
     match old {

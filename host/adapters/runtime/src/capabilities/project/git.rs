@@ -1,4 +1,4 @@
-//! Makes Git in the sandbox give the results that it gives outside, and keeps a command from leaving
+//! Makes Git behave inside the sandbox as it does outside, and stops a command from leaving behind
 //! anything that the user's own Git would later run.
 
 mod config;

@@ -1,4 +1,4 @@
-//! Finding files and lines. It is the host's work, because a guest has one thread and no SIMD.
+//! Searches the project for files and lines. The host does it: a guest has one thread and no SIMD.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -35,13 +35,13 @@ use crate::{
 const MAX_FINDINGS: usize = 100_000;
 const MAX_CONTEXT: u32 = 100;
 const LINE_BYTES: usize = 500;
-/// A larger file is searched as a stream, and no line of it may be longer.
+/// Larger files are searched as a stream. This is also the maximum length of a line.
 const MOST_BYTES_IN_MEMORY: usize = 32 << 20;
-/// A file with a zero among these is binary, as it is to Git.
+/// A file is binary if this many leading bytes contain a zero, as in Git.
 const SNIFFED_BYTES: usize = 8000;
 const MOST_NAMED_SKIPS: usize = 5;
 
-/// The keys of the findings' extras, which say what was passed over.
+/// Keys in the findings' `extras`, which say which files were skipped and why.
 mod skipped {
     pub const IGNORED: &str = "skipped-ignored";
     pub const SECRET: &str = "skipped-secret";
@@ -71,7 +71,7 @@ impl Call {
             self.with_permissions(|current| Ok(self.places().protected(&current.policy)))?;
         let (root, home) = (tool.project.root.clone(), resolve(&self.places().home));
         let is_spill = is_command_s_own(&tool.project, &start);
-        // It is the name that says so, and the start of the walk passes no filter.
+        // The walk does not filter its starting path, so check that path's name here.
         if !is_spill && is_home_s_own(&start, &home, &root) {
             let extras = vec![(skipped::SECRET.into(), query.path)];
             return Ok(Findings { files: Vec::new(), is_complete: true, extras });
@@ -102,7 +102,7 @@ struct Search {
     context: usize,
     files: Mutex<Vec<(PathBuf, Vec<Line>)>>,
     skips: Mutex<BTreeMap<&'static str, BTreeSet<PathBuf>>>,
-    /// Of the lines or the files that have been found.
+    /// The number of lines found so far, or of files if there is no pattern.
     count: AtomicUsize,
 }
 
@@ -111,7 +111,7 @@ impl Search {
         self.skips.lock().entry(why).or_default().insert(path);
     }
 
-    /// They are all of one folder.
+    /// Searches a batch of entries, which must all be in the same folder.
     fn visit(&self, found: Vec<walk::Found>) -> ControlFlow<()> {
         let mut builder = SearcherBuilder::new();
         builder.line_terminator(LineTerminator::crlf()).heap_limit(Some(MOST_BYTES_IN_MEMORY));
@@ -153,7 +153,7 @@ impl Search {
         let mut files = self.files.into_inner();
         files.sort_by(|one, other| one.0.cmp(&other.0));
         let name_some = |(why, paths): (&str, BTreeSet<PathBuf>)| {
-            // What lies nearest to the top says the most.
+            // Name the shallowest paths first, since they are the most informative.
             let mut paths = Vec::from_iter(paths);
             paths.sort_by_cached_key(|path| path.components().count());
             let mut names = Vec::from_iter(paths.iter().take(MOST_NAMED_SKIPS).map(|it| near(it)));
@@ -173,7 +173,7 @@ impl Search {
     }
 }
 
-/// Getting to a folder without following a link costs more than reading a small file in it.
+/// Opens a file, reusing `folder`: opening one without symlinks costs more than a small read.
 fn open(folder: &mut Option<Folder>, path: &Path) -> io::Result<File> {
     let name = path.file_name().ok_or(io::ErrorKind::InvalidInput)?;
     match folder {
@@ -182,8 +182,8 @@ fn open(folder: &mut Option<Folder>, path: &Path) -> io::Result<File> {
     }
 }
 
-/// The inner error says why the file is not searched. That does not depend on whether it has a
-/// match, or a search could spell a secret out.
+/// Searches one file. The inner error says why it was skipped. Skipping must not depend on whether
+/// the file matches, or repeated searches could reveal a secret.
 fn lines(
     searcher: &mut Searcher,
     matcher: &RegexMatcher,
@@ -206,7 +206,7 @@ fn lines(
         file.rewind()?;
         searcher.search_reader(matcher, file, &mut lines)?;
     }
-    // Apart from its first line, nothing says of a key's line what it is.
+    // Mask private keys here: a line from the middle of one cannot be recognized on its own.
     let text = (!lines.1.is_empty()).then(|| String::from_utf8_lossy(&content));
     for key_line in text.as_deref().map(private_key_lines).unwrap_or_default() {
         lines.1.iter_mut().for_each(|line| line.text = line.text.replace(&key_line, MASK));

@@ -1,4 +1,4 @@
-//! Programs in the project: the shell, and servers of tools.
+//! Launches programs in the project: the agent's shell commands, and MCP servers.
 
 use std::{
     path::{Path, PathBuf},
@@ -20,10 +20,10 @@ use crate::{
     state::{Call, State},
 };
 
-/// Linux takes no longer argument.
+/// The longest command, just under Linux's limit for one argument.
 const MAX_COMMAND_BYTES: usize = 128_000;
 
-/// What one program is to have, if the policy agrees.
+/// The access that a program should get, if the policy allows it.
 struct LaunchRequest<'w> {
     programs: Vec<String>,
     network: bool,
@@ -31,11 +31,11 @@ struct LaunchRequest<'w> {
     variables: Vec<String>,
     read: &'w [String],
     write: Vec<String>,
-    /// Its command line, if it is a server. Each has a cache of its own.
+    /// The command line, if the program is an MCP server. Each server has its own cache.
     server: Option<&'w str>,
 }
 
-/// Names the cache of a server, or that of the project's commands.
+/// Returns the cache folder's name for a server, or for the project's commands if there is none.
 pub(super) fn cache_name(root: &Path, server: Option<&str>) -> PathBuf {
     let server = server.unwrap_or_default().as_bytes();
     let key = Sha256::digest([root.as_os_str().as_encoded_bytes(), b"\0", server].concat());
@@ -64,7 +64,7 @@ fn launch(
     let checkout = Checkout::around(root, &home);
     let around = checkout.iter().flat_map(|it| [it.top.clone(), it.common.clone()]);
     let around = Vec::from_iter(around.filter(|folder| !folder.starts_with(root)));
-    // No checkpoint would cover what a server wrote there.
+    // Only commands may write to an outer repository: no checkpoint covers a server's writes.
     let repository = checkout.as_ref().map(|it| it.common.clone());
     let repository = repository.filter(|folder| is_command && !folder.starts_with(root));
     let folders = read.iter().chain(&write).map(named).chain([root.clone()]).chain(around);
@@ -105,7 +105,7 @@ fn launch(
     })
 }
 
-/// It may read the project, and has whatever else its configuration gives it.
+/// Returns the launch of an MCP server. It may read the project, plus what its configuration adds.
 pub fn server_launch(
     permissions: &Arc<Permissions>,
     places: &Places,

@@ -1,4 +1,4 @@
-//! What a command must be kept from inside the project.
+//! Scans the project before a command, for the paths that the sandbox must hide or make read-only.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -17,16 +17,17 @@ use super::{
     is_home_s_own,
 };
 
-/// Each of these is held open during a command. The folders of any further ones cannot be moved.
+/// The most secret files to track by an open handle. The folders of any others cannot be moved.
 const MOST_MOVABLE_SECRETS: usize = 100;
 
+/// The project that a program runs in, and what must be protected from the program there.
 #[derive(Debug)]
 pub struct ProjectAccess {
     pub root: PathBuf,
-    /// The checkout that is or holds the project.
+    /// The checkout that contains the project, if any.
     pub checkout: Option<Checkout>,
     pub home: PathBuf,
-    /// The names of folders that hold only what was downloaded or built.
+    /// The names of folders of downloads or build output, which are not searched for secrets.
     pub unsearched: Vec<String>,
     pub protected: Vec<PathBuf>,
     pub policies: Vec<PathBuf>,
@@ -34,25 +35,25 @@ pub struct ProjectAccess {
     pub is_writable: bool,
 }
 
-/// A folder's inode or else its path, a name in it, and where that leads if it is a link. So a moved
-/// repository is still known, and so is a configuration that the user has saved meanwhile.
+/// Identifies a file by its folder's inode (or else path), its name, and its symlink target. This
+/// survives moving a repository, and the user saving a configuration file meanwhile.
 pub type Identity = (String, PathBuf, Option<PathBuf>);
 
-/// The project at one moment.
+/// The project's state before a program runs, which the sweep compares against afterwards.
 #[derive(Debug, Default)]
 pub struct Known {
     pub controls: HashSet<Identity>,
     /// The text of each repository's configuration.
     pub settings: HashMap<Identity, String>,
-    /// The programs that going on with a stopped rebase or the like would run.
+    /// The steps of a stopped rebase or similar operation that would run a program.
     pub pending_steps: Vec<String>,
-    /// The project's files that Git runs or obeys, and those that it would if they were there.
+    /// The project's files that Git runs or includes, or would if they existed.
     pub programs: Vec<PathBuf>,
-    /// The secrets whose folders may be moved, each held open so that it can be found again.
+    /// The secret files whose folders may be moved, each held open so that it can be found again.
     pub movable: Vec<(PathBuf, File)>,
-    /// The links that make a secret of another file, each with its text and where that leads.
+    /// The symlinks whose name makes their target secret, as (link, link text, canonical target).
     pub links: Vec<(PathBuf, PathBuf, PathBuf)>,
-    /// What has to be a mount, and its inode. A mount goes when its file is replaced from outside.
+    /// The paths that need a mount, with their inodes. Replacing a file outside drops its mount.
     pub guarded: BTreeMap<PathBuf, Option<u64>>,
     pub secrets: Vec<PathBuf>,
     pub checkouts: Vec<Checkout>,
@@ -63,11 +64,11 @@ pub struct Found {
     pub secrets: Vec<PathBuf>,
     pub stores: Vec<PathBuf>,
     pub checkouts: Vec<Checkout>,
-    /// The hidden names in the user's home.
+    /// The hidden entries of the user's home, if the project contains it.
     pub personal: Vec<PathBuf>,
-    /// Folders that cannot be listed, and so may hold anything.
+    /// Folders that cannot be listed, and so may contain anything.
     pub closed: Vec<PathBuf>,
-    /// Sockets, behind which a program outside the sandbox may listen.
+    /// Sockets, on which a program outside the sandbox may be listening.
     pub sockets: Vec<PathBuf>,
 }
 
@@ -84,11 +85,11 @@ pub fn identity(path: &Path) -> Identity {
 fn holds_key(path: &Path) -> bool {
     let mut start = Vec::new();
     let read = open(path).and_then(|file| file.take(SNIFFED_BYTES as u64).read_to_end(&mut start));
-    // A command could make it readable.
+    // Treat an unreadable file as secret, since a command could make it readable.
     read.is_err() || is_secret(path, &cas_os::encoding::decode_start(start))
 }
 
-/// The controls of the stores, and those of the `programs` that are there.
+/// Returns the controls of `stores`, plus those of `programs` that exist.
 pub fn controls_of(stores: &[PathBuf], programs: &[PathBuf]) -> Vec<PathBuf> {
     let programs = programs.iter().filter(|path| path.symlink_metadata().is_ok()).cloned();
     let mut all =
@@ -99,7 +100,7 @@ pub fn controls_of(stores: &[PathBuf], programs: &[PathBuf]) -> Vec<PathBuf> {
 }
 
 impl ProjectAccess {
-    /// The top of all that commands see of the project's repository.
+    /// Returns the top of the checkout that commands see, or the project's root if there is none.
     pub fn top(&self) -> &Path {
         self.checkout.as_ref().map_or(&self.root, |checkout| &checkout.top)
     }
@@ -125,20 +126,20 @@ impl ProjectAccess {
         let link = |path: &PathBuf| Some((path.clone(), path.read_link().ok()?, resolve(path)));
         let is_only_sign = |real: &PathBuf| real.starts_with(self.top()) && !secrets.contains(real);
         let links = secrets.iter().filter_map(link).filter(|it| is_only_sign(&it.2)).collect();
-        // A link may lead anywhere. What it leads to is hidden only if it is in the project.
+        // A symlink may point anywhere. Hide its target only if that is in the project.
         secrets.extend(personal.into_iter().chain(closed));
         secrets.retain(|path| resolve(path).starts_with(self.top()) && resolve(path) != self.root);
         let guarded =
             secrets.iter().chain(&read_only).map(|path| (path.clone(), inode(path))).collect();
 
-        // What is known by its path would be lost from sight if a folder above it were moved.
+        // Pin the parents of files tracked only by path, or moving one would lose track of them.
         let fixed = secrets.iter().filter(|path| movable.iter().all(|it| it.0 != **path));
         let fixed = Vec::from_iter(fixed.chain(&self.policies).map(|path| resolve(path)));
         let above = fixed.iter().flat_map(|path| path.ancestors().skip(1));
-        // A submodule's store is held in place inside the store that holds it.
+        // Pin a submodule's Git directory inside the Git directory that contains it.
         let is_in_store = |path: &&Path| stores.iter().any(|store| path.starts_with(store));
         let in_stores = stores.iter().flat_map(|store| store.ancestors().take_while(is_in_store));
-        // Moving a submodule takes a change of its `.git` file, and so has to fail as a whole.
+        // Moving a submodule must rewrite its read-only `.git` file, so make the whole move fail.
         let linked = stores.iter().filter(|it| it.is_file()).filter_map(|marker| marker.parent());
         let pinned = Vec::from_iter(
             in_stores.chain(linked).chain(above).map(resolve).filter(|it| it.is_dir()),
@@ -201,7 +202,7 @@ impl ProjectAccess {
                 }
             }
         }
-        // A folder may allow listing and not entering. No mount can be made inside it.
+        // A folder may be listable but not enterable, and then nothing can be mounted inside it.
         for path in found.secrets.iter().chain(&found.stores).chain(&found.closed.clone()) {
             let reachable = path.ancestors().find(|it| it.symlink_metadata().is_ok());
             let is_shut =
@@ -218,7 +219,7 @@ impl ProjectAccess {
 }
 
 impl Found {
-    /// `marker` is the `.git` in `top`. A checkout counts only if its repository is in sight.
+    /// Adds `marker`, the `.git` in `top`. The checkout counts only if its repository is visible.
     fn add_checkout(&mut self, top: &Path, marker: &Path, start: &Path) {
         match marker.is_symlink() {
             true => self.stores.push(marker.into()),

@@ -1,5 +1,5 @@
-//! The look after a program's work for what it has planted in the project, since a mount cannot guard
-//! a path that is not there yet.
+//! Checks the project after a program has run, and disables anything dangerous that it created.
+//! This is needed because a mount can protect only a path that already exists.
 
 use std::{
     fs::{self, File},
@@ -19,14 +19,14 @@ use super::{
     survey::{Found, Known, ProjectAccess, controls_of, identity},
 };
 
-/// What a sweep has found.
+/// The result of a sweep.
 pub struct Swept {
-    /// What became of each thing that could act outside the sandbox, or show a secret.
+    /// Says what was done with each file that could act outside the sandbox or expose a secret.
     pub planted: Vec<String>,
     pub checkouts: Vec<Checkout>,
 }
 
-/// The first name beside `path` that is not taken.
+/// Returns the first unused path `PREFIX-N-NAME` in the same folder as `path`.
 fn free_name(path: &Path, prefix: &str) -> PathBuf {
     let name = path.file_name().unwrap_or_default().display().to_string();
     let mut names = (1..).map(|number| path.with_file_name(format!("{prefix}-{number}-{name}")));
@@ -34,7 +34,7 @@ fn free_name(path: &Path, prefix: &str) -> PathBuf {
 }
 
 impl ProjectAccess {
-    /// `written` lists the paths that the program has written to, if that is known.
+    /// Disables what was planted since `known`. `written` lists the program's writes, if tracked.
     pub fn sweep(&self, known: &Known, written: Option<&Written>) -> Swept {
         let moved = known.movable.iter().filter_map(|it| self.keep_hidden(it));
         let mut swept =
@@ -62,7 +62,7 @@ impl ProjectAccess {
             steps.map(|(file, _)| file).chain(personal.into_iter().chain(closed).filter(is_new));
         swept.extend(others.map(|path| self.disable(&path)));
 
-        // A configuration loses its mount when the user saves it, and the program can then write it too.
+        // When the user saves a configuration file it loses its mount, and becomes writable.
         for path in old.iter().filter(|path| written.is_none_or(|it| it.covers(path))) {
             if let Some(before) = known.settings.get(&identity(path))
                 && !controls::settings(path).is_some_and(|now| settings::adds_nothing(before, &now))
@@ -76,7 +76,7 @@ impl ProjectAccess {
         Swept { planted: swept, checkouts }
     }
 
-    /// Moves a secret back if its folder has gone where the next survey would not look.
+    /// Moves a secret file back if its folder was moved to where the next survey would not look.
     fn keep_hidden(&self, (old, file): &(PathBuf, File)) -> Option<String> {
         let now = pinned(file, old).read_link().ok().filter(|now| now != old && now.exists())?;
         let mut folders = now.strip_prefix(self.top()).ok()?.parent()?.iter();
@@ -100,7 +100,7 @@ impl ProjectAccess {
         })
     }
 
-    /// Makes a link again whose name is all that says that the file at its end is secret.
+    /// Restores a symlink whose name is the only sign that its target is secret.
     fn keep_link(&self, (link, target, real): &(PathBuf, PathBuf, PathBuf)) -> Option<String> {
         (resolve(link) != *real && real.exists()).then_some(())?;
         let restore = || {
@@ -123,7 +123,7 @@ impl ProjectAccess {
         path.strip_prefix(&self.root).unwrap_or(path).display().to_string()
     }
 
-    /// Disables a file, and puts `text` in its place if there is any.
+    /// Disables a file by renaming it, and writes `text`, if given, in its place.
     fn replace(&self, path: &Path, text: Option<&str>, remark: &str) -> String {
         let write =
             |text: &str| -> io::Result<()> { File::create_new(path)?.write_all(text.as_bytes()) };
@@ -136,13 +136,13 @@ impl ProjectAccess {
     }
 
     fn disable(&self, path: &Path) -> String {
-        // A link on the way may lead to the user's own files.
+        // Resolve the folder first: a symlink in the path may lead to the user's own files.
         let (folder, free) = (resolve(path.parent().unwrap_or(path)), free_name(path, "disabled"));
         let store = self.checkout.iter().map(|checkout| &checkout.common);
         if !store.chain([&self.root]).any(|place| folder.starts_with(place)) {
             return format!("{} LEADS OUT OF THE PROJECT, and was left", self.near(path));
         }
-        // The command may have taken away the right to rename.
+        // The command may have removed the permission that renaming needs.
         if let Some(mode) = folder.metadata().ok().and_then(|it| access::mode(&it)) {
             let _ = access::set_mode(&folder, mode | 0o700);
         }

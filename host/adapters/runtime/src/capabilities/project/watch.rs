@@ -1,5 +1,5 @@
-//! The permission check's part in a program that runs in the project: what is set up for it, and what is checked
-//! and stored when it has ended.
+//! The [`Permit`] of a program that runs in the project. It prepares the sandbox's protections
+//! beforehand, and checks and stores the program's changes afterwards.
 
 use std::{
     collections::BTreeMap,
@@ -25,24 +25,24 @@ use super::{
 pub struct Watch {
     permit: Arc<dyn Permit>,
     grounds: ProjectAccess,
-    /// Whether it is a single command, and not a server that runs on.
+    /// Whether the program is a single command, as opposed to a long-running server.
     is_command: bool,
-    /// As it was when the mounts were made.
+    /// The guarded paths and their inodes at the time when the mounts were made.
     mounted: OnceLock<BTreeMap<PathBuf, Option<u64>>>,
     state: Mutex<State>,
 }
 
 #[derive(Debug, Default)]
 struct State {
-    /// As it was when the program was last given work, until that is swept.
+    /// The project's state when the program was last given work. The sweep clears it.
     known: Option<Known>,
     secrets: Vec<PathBuf>,
     stand_ins: Vec<StandIn>,
-    /// The copy of the user's global configuration, and the text that it had at first.
+    /// The path and the initial text of the copy of the user's global Git configuration.
     global_config: Option<(PathBuf, String)>,
     hooks: Vec<PathBuf>,
     refused_settings: Vec<String>,
-    /// Whether an index still has the marks that make Git pass over secret files.
+    /// Whether a Git index still has `skip-worktree` bits on secret files.
     has_marks: bool,
 }
 
@@ -51,7 +51,7 @@ impl Watch {
         Self { permit, grounds, is_command, mounted: OnceLock::new(), state: Mutex::default() }
     }
 
-    /// A file that cannot be copied gets no stand-in, and stays as the sandbox has it.
+    /// Creates the stand-ins and the Git wrapper. A file that cannot be copied gets no stand-in.
     fn stand_ins(
         &self,
         known: &Known,
@@ -81,7 +81,7 @@ impl Watch {
             .map(|()| all)
     }
 
-    /// `write_log` lists the paths that the program has written to.
+    /// Stores the stand-ins and sweeps the project. `write_log` lists the program's writes.
     fn conclude(&self, write_log: Option<&Path>) -> Result<(), Error> {
         let state = &mut *self.state.lock();
         let Some(known) = state.known.take().filter(|_| self.grounds.is_writable) else {
@@ -163,7 +163,7 @@ impl Permit for Watch {
     fn resume(&self) -> bool {
         let Some(mounted) = self.mounted.get() else { return true };
         let (_, known) = self.grounds.survey();
-        // It cannot write there, so a repository that has changed is no reason to start it again.
+        // A read-only program needs a restart only for a changed secret, not a changed repository.
         let holds = |(path, inode): (&PathBuf, _)| {
             mounted.get(path) == Some(inode)
                 || !(self.grounds.is_writable || known.secrets.contains(path))

@@ -1,4 +1,4 @@
-//! Git's configuration files. Git itself reads them, so that cas cannot understand one differently.
+//! Git's configuration files. Git itself parses them, so that cas cannot read one differently.
 
 use std::{
     collections::HashMap,
@@ -12,13 +12,13 @@ use std::{
 use parking_lot::Mutex;
 
 pub const MOST_BYTES: usize = 1 << 20;
-/// As in Git.
+/// The limit on nested includes, the same as Git's.
 pub const MOST_INCLUDE_DEPTH: usize = 10;
 const MOST_REMEMBERED_FILES: usize = 256;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
-    /// As in `remote.origin.url`. The first and the last part are in lower case.
+    /// The full key, such as `remote.origin.url`. Its first and last parts are in lower case.
     pub key: String,
     pub value: String,
 }
@@ -28,7 +28,7 @@ impl Entry {
         Self { key: key.into(), value: value.into() }
     }
 
-    /// The section, the subsection if there is one, and the name.
+    /// Splits the key into its section, its optional subsection, and its name.
     pub fn parts(&self) -> (&str, Option<&str>, &str) {
         let (section, rest) = self.key.split_once('.').unwrap_or_default();
         match rest.rsplit_once('.') {
@@ -37,7 +37,7 @@ impl Entry {
         }
     }
 
-    /// The key with `*` for its subsection, as in `remote.*.url`.
+    /// Returns the key with `*` in place of its subsection, as in `remote.*.url`.
     pub fn kind(&self) -> String {
         match self.parts() {
             (section, Some(_), name) => format!("{section}.*.{name}"),
@@ -55,13 +55,13 @@ impl Entry {
         matches!(&*self.kind(), "include.path" | "includeif.*.path")
     }
 
-    /// The value as a path. A relative one starts at `folder`.
+    /// Returns the value as a path, expanding `~/` and resolving a relative path against `folder`.
     pub fn path(&self, folder: &Path, home: &Path) -> PathBuf {
         self.value.strip_prefix("~/").map_or(folder.join(&self.value), |rest| home.join(rest))
     }
 }
 
-/// `git config`, in no repository and with none of the user's variables. It starts no other program.
+/// Builds a `git config` command with no repository and only `PATH`. It starts no other program.
 pub fn command() -> Command {
     let mut git = Command::new("git");
     git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
@@ -69,7 +69,7 @@ pub fn command() -> Command {
     git
 }
 
-/// Returns `None` if Git is not installed, or rejects the text.
+/// Parses configuration text. Returns `None` if Git is not installed, or rejects the text.
 pub fn parse(text: &[u8]) -> Option<Vec<Entry>> {
     static KNOWN: LazyLock<Mutex<HashMap<Vec<u8>, Vec<Entry>>>> = LazyLock::new(Mutex::default);
     if let Some(entries) = KNOWN.lock().get(text) {
@@ -97,13 +97,13 @@ pub fn parse(text: &[u8]) -> Option<Vec<Entry>> {
     Some(entries)
 }
 
-/// A file that is missing or damaged has no entries.
+/// Returns a file's entries, or none if it is missing or invalid.
 pub fn read(file: &Path) -> Vec<Entry> {
     cas_os::files::read(file, MOST_BYTES).ok().and_then(|text| parse(&text)).unwrap_or_default()
 }
 
-/// The entries of these files and of all that they include, whatever the conditions. Each include
-/// is given with an absolute path.
+/// Returns the entries of `files` and of all the files that they include, ignoring `includeIf`
+/// conditions. The value of each include is made an absolute path.
 pub fn read_with_includes(files: &[PathBuf], home: &Path) -> Vec<Entry> {
     let (mut all, mut files) = (Vec::new(), files.to_vec());
     for _ in 0..MOST_INCLUDE_DEPTH {
@@ -121,7 +121,7 @@ pub fn read_with_includes(files: &[PathBuf], home: &Path) -> Vec<Entry> {
     all
 }
 
-/// The text of a file that has these entries.
+/// Serializes `entries` as a configuration file.
 pub fn text(entries: &[Entry]) -> String {
     let escaped = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
     let mut text = String::new();

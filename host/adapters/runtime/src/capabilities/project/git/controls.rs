@@ -1,5 +1,5 @@
-//! The files of a repository through which Git would run a program, the next time that the user runs
-//! Git. A store is a folder that holds a repository, such as `.git`.
+//! Finds and checks a repository's *controls*: the files that could make the user's own Git run a
+//! program later. A *store* is a Git directory, such as `.git`.
 
 use std::{
     ffi::OsStr,
@@ -16,10 +16,10 @@ use super::{
 };
 
 const CONTROLS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
-/// The folders of a store that hold further stores.
+/// The subfolders of a Git directory that contain further Git directories.
 const NESTS: [&str; 2] = ["modules", "worktrees"];
-/// The files that say how a stopped rebase, cherry-pick or `git am` goes on, each with a test for a
-/// line that names a program. A strategy other than Git's own is one.
+/// The files that say how a stopped rebase, cherry-pick or `git am` continues, each with a test for
+/// a line that would run a program. A merge strategy that is not built in is a program.
 const PENDING: [(&str, LineTest); 4] = [
     ("rebase-merge/git-rebase-todo", |line| {
         matches!(line.split_whitespace().next(), Some("exec" | "x"))
@@ -43,13 +43,13 @@ pub fn is_marker(name: &OsStr) -> bool {
     name.eq_ignore_ascii_case(".git")
 }
 
-/// Git takes any folder with these for a repository, whatever its name is.
+/// Whether `folder` is a Git directory. Git judges that by its contents, whatever its name.
 pub fn is_store(folder: &Path) -> bool {
     let has = |name: &str| folder.join(name).symlink_metadata().is_ok();
     has("HEAD") && (has("refs") || has("commondir"))
 }
 
-/// Whether writing to it would change a repository, or begin one.
+/// Whether writing to `real` would change a repository's own files, or create a repository.
 pub fn is_part(real: &Path, root: &Path) -> bool {
     let beneath = real.strip_prefix(root).unwrap_or(real);
     let linked = ["", "config"].map(|name| resolve(&root.join(".git").join(name)));
@@ -59,8 +59,8 @@ pub fn is_part(real: &Path, root: &Path) -> bool {
         || real.ancestors().take_while(|step| step.starts_with(root)).any(is_store)
 }
 
-/// The store itself, and those of its submodules and linked worktrees. A link in the place of one
-/// of those is given too.
+/// Returns `store` and the Git directories of its submodules and linked worktrees. A symlink in
+/// place of one of them is returned too.
 pub fn with_nested(store: &Path) -> Vec<PathBuf> {
     let (mut stores, mut waiting) =
         (vec![store.to_owned()], Vec::from(NESTS.map(|name| store.join(name))));
@@ -78,7 +78,7 @@ pub fn with_nested(store: &Path) -> Vec<PathBuf> {
     stores
 }
 
-/// Those that are there. A `.git` that is no folder names one, and so is a control itself.
+/// Lists the existing controls of `store`. A `.git` file or symlink is itself a control.
 pub fn controls(store: &Path) -> Vec<PathBuf> {
     let mut all = Vec::from(CONTROLS.map(|name| store.join(name)));
     all.extend(store.symlink_metadata().is_ok_and(|it| !it.is_dir()).then(|| store.to_owned()));
@@ -86,19 +86,19 @@ pub fn controls(store: &Path) -> Vec<PathBuf> {
     all
 }
 
-/// Whether it is the store of a linked worktree that lies outside `root`. Git would take that for
-/// deleted, since the sandbox hides it, and prune the store.
+/// Whether `store` belongs to a linked worktree outside `root`. The sandbox hides that worktree, so
+/// Git would consider it deleted and prune `store`.
 pub fn is_other_worktree(store: &Path, root: &Path) -> bool {
     let marker = follow(&store.join("gitdir"), "").filter(|marker| marker.exists());
     let top = marker.as_deref().and_then(Path::parent);
     top.is_some_and(|top| !top.starts_with(root) && !root.starts_with(top))
 }
 
-/// The files of an operation that has stopped, and their lines that would have it run a program.
+/// Returns the state files of a stopped operation, each with its lines that would run a program.
 pub fn pending_steps(store: &Path) -> Vec<(PathBuf, Vec<String>)> {
     let steps = |(name, names_a_program): (&str, LineTest)| {
         let file = Some(store.join(name)).filter(|file| file.exists())?;
-        // What cannot be read here may hold anything.
+        // Treat an unreadable file as dangerous, since it may contain anything.
         let lines =
             cas_os::files::read(&file, config::MOST_BYTES).map_or(vec![name.into()], |bytes| {
                 String::from_utf8_lossy(&bytes)
@@ -112,7 +112,7 @@ pub fn pending_steps(store: &Path) -> Vec<(PathBuf, Vec<String>)> {
     PENDING.into_iter().filter_map(steps).collect()
 }
 
-/// Whether a control that is new can make Git run nothing. `stores` are all that have been checked.
+/// Whether a new control cannot make Git run anything. `stores` are the checked Git directories.
 pub fn is_harmless(control: &Path, stores: &[PathBuf], root: &Path) -> bool {
     let Ok(about) = control.symlink_metadata() else { return true };
     let is_checked = |store: PathBuf| store.is_dir() && stores.contains(&store);
@@ -123,7 +123,7 @@ pub fn is_harmless(control: &Path, stores: &[PathBuf], root: &Path) -> bool {
             .filter(|common| control.ancestors().nth(2) == Some(&common.join("worktrees")))
             .is_some_and(is_checked),
         _ => settings(control).is_some_and(|text| {
-            // A submodule's names its working tree, to which Git would write.
+            // A submodule's configuration names its working tree, which Git would write to.
             let tree = text.lines().find_map(|line| line.strip_prefix("\tworktree = "));
             let is_inside = |tree: &&str| {
                 !tree.contains(['"', '~', '#', ';', '\\'])
@@ -135,22 +135,22 @@ pub fn is_harmless(control: &Path, stores: &[PathBuf], root: &Path) -> bool {
     }
 }
 
-/// The text, if the control is a configuration.
+/// Returns the text of `control` if it is a configuration file.
 pub fn settings(control: &Path) -> Option<String> {
     let is_config = ["config", "config.worktree"].iter().any(|it| control.ends_with(it))
         && !control.is_symlink();
     is_config.then(|| cas_os::files::read_text(control, config::MOST_BYTES).ok()).flatten()
 }
 
-/// A configuration with only those of the text's settings that can start nothing.
+/// Returns the configuration `text` with only the settings that cannot start a program.
 pub fn harmless_part(text: &str) -> String {
     let mut entries = config::parse(text.as_bytes()).unwrap_or_default();
     entries.retain(config::Entry::is_harmless);
     config::text(&entries)
 }
 
-/// Removes each address that leads into `protected`, where a command could have left a repository
-/// with hooks. A link can make an old address do that. Says what it has removed.
+/// Removes each remote URL that points into `protected`, where a command could have left a
+/// repository with hooks. A symlink can redirect an old URL there. Returns a message per removal.
 pub fn remove_remotes_into(checkout: &Checkout, protected: &[PathBuf]) -> Vec<String> {
     let leads_there = |value: &str| {
         let path = checkout.top.join(value.trim_matches('"').trim_start_matches("file://"));
@@ -161,7 +161,7 @@ pub fn remove_remotes_into(checkout: &Checkout, protected: &[PathBuf]) -> Vec<St
     };
     let mut removed = Vec::new();
     for file in checkout.config_files().iter().filter(|file| resolve(file) == **file) {
-        // That saves starting Git for nearly all.
+        // Check the text first, which avoids starting Git for nearly all files.
         let text = settings(file).unwrap_or_default();
         let mut values = text.lines().filter_map(|line| Some(line.split_once(" = ")?.1.trim()));
         if !values.any(|value| value.contains(['"', ';', '#']) || leads_there(value)) {

@@ -1,4 +1,4 @@
-//! Tells the hooks that Git's own work leaves in a new checkout from those that a command wrote.
+//! Distinguishes the hooks that Git installs in a new checkout from hooks that a command wrote.
 
 use std::path::{Path, PathBuf};
 
@@ -8,14 +8,14 @@ use super::{config, user};
 
 const MOST_DEPTH: usize = 4;
 
-/// Whether a new hook, or folder of hooks, holds only what the user's Git runs already: copies of the
-/// `trusted` ones of that name or of the user's template, and the hooks of Git LFS.
+/// Whether a new hook or hooks folder contains only what the user's Git already runs: copies of the
+/// `trusted` hooks of the same name or of the user's template, and the Git LFS hooks.
 pub fn is_copy(new: &Path, trusted: &[PathBuf], home: &Path) -> bool {
     let templates = user::entries(home).into_iter().filter(|entry| entry.key == "init.templatedir");
     let templates = templates.map(|entry| entry.path(home, home).join("hooks"));
     let originals = trusted.iter().cloned().chain(templates);
     let originals = Vec::from_iter(originals.filter(|it| it.file_name() == new.file_name()));
-    // What these files say depends on where they lie.
+    // A copy of these is not equivalent, since their meaning depends on their location.
     let is_relative =
         ["config", "config.worktree", "commondir", ".git"].iter().any(|it| new.ends_with(it));
     !is_relative && matches_any(new, &originals, 0)
@@ -39,7 +39,7 @@ fn matches_any(new: &Path, originals: &[PathBuf], depth: usize) -> bool {
         || str::from_utf8(&bytes).is_ok_and(|text| is_from_lfs(text, new))
 }
 
-/// Its message differs from one release to the next, so that is only checked to be plain text.
+/// Whether `text` is a stock Git LFS hook. Its message varies by release, so any plain text passes.
 fn is_from_lfs(text: &str, hook: &Path) -> bool {
     let name = hook.file_name().unwrap_or_default().to_string_lossy();
     let message = (text.strip_prefix("#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { "))

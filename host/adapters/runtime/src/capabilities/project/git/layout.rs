@@ -1,4 +1,4 @@
-//! Where a checkout's repository is. `gitrepository-layout(5)` describes the files.
+//! Locates a checkout's Git directories. `gitrepository-layout(5)` describes the files.
 
 use std::path::{Path, PathBuf};
 
@@ -8,25 +8,25 @@ use super::{config, controls};
 
 const LONGEST_POINTER: usize = 4096;
 
-/// The paths are real ones.
+/// A working tree and its Git directories. All paths are canonical.
 #[derive(Clone, Debug)]
 pub struct Checkout {
     /// The top of the working tree.
     pub top: PathBuf,
-    /// The folder with this checkout's index and `HEAD`.
+    /// The Git directory with this checkout's index and `HEAD`.
     pub own: PathBuf,
-    /// The folder with the objects and the configuration. It differs only for a linked worktree.
+    /// The Git directory with objects and configuration. It is `own` except in a linked worktree.
     pub common: PathBuf,
 }
 
-/// Where a file leads that has one path in it, after `prefix`.
+/// Reads a file that holds `prefix` and then a path, and returns that path in canonical form.
 pub fn follow(file: &Path, prefix: &str) -> Option<PathBuf> {
     let text = cas_os::files::read_text(file, LONGEST_POINTER).ok()?;
     Some(resolve(&file.parent()?.join(text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n']))))
 }
 
 impl Checkout {
-    /// The one whose `.git` is in `top`, wherever that leads.
+    /// Returns the checkout whose `.git` is in `top`, wherever that `.git` points.
     pub fn at(top: &Path) -> Option<Self> {
         let marker = top.join(".git");
         let own = if marker.is_dir() { resolve(&marker) } else { follow(&marker, "gitdir: ")? };
@@ -34,8 +34,8 @@ impl Checkout {
         controls::is_store(&own).then(|| Self { top: top.into(), own, common })
     }
 
-    /// The one that Git finds from the project, if commands may be shown it. One that holds the
-    /// user's home, as a repository of dotfiles does, would show them all of that.
+    /// Returns the checkout that Git finds from `project`, if commands may see it. They may not see
+    /// one that contains the user's home, such as a dotfiles repository.
     pub fn around(project: &Path, home: &Path) -> Option<Self> {
         let found = project.ancestors().find_map(Self::at)?;
         let is_own = |path: &Path| path.metadata().is_ok_and(|it| cas_os::access::is_own(&it));
@@ -43,8 +43,8 @@ impl Checkout {
         (is_near && !home.starts_with(&found.common) && found.is_acknowledged()).then_some(found)
     }
 
-    /// A `.git` file can name any repository of the user's, and a project's file must not widen a
-    /// right. So a repository that lies elsewhere has to show that it belongs to this checkout.
+    /// Whether the Git directory is inside this checkout or points back to it. A `.git` file can
+    /// name any of the user's repositories, and a project's file must not widen a right.
     fn is_acknowledged(&self) -> bool {
         if self.own.starts_with(&self.top) && self.common.starts_with(&self.top) {
             return true;
@@ -56,7 +56,7 @@ impl Checkout {
         let last = |key: &str| entries.iter().rfind(|entry| entry.key == key);
         match last("core.worktree") {
             Some(tree) => resolve(&self.own.join(&tree.value)) == self.top,
-            // `git init --separate-git-dir` leaves no way back. Such a folder is no other checkout's.
+            // `git init --separate-git-dir` leaves no back link, but no other checkout owns it.
             None => {
                 !self.own.file_name().is_some_and(controls::is_marker)
                     && last("core.bare").is_some_and(|bare| bare.value == "false")

@@ -1,4 +1,4 @@
-//! The files outside a repository's own folder that its configuration has Git run or obey.
+//! Finds the files outside a Git directory that its configuration makes Git run or include.
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ use super::{
     user,
 };
 
-/// From `githooks(5)`.
+/// The names of all hooks, from `githooks(5)`.
 const HOOK_NAMES: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit \
     pre-merge-commit prepare-commit-msg commit-msg post-commit pre-rebase post-checkout post-merge \
     pre-push pre-receive update proc-receive post-receive post-update reference-transaction \
@@ -28,13 +28,13 @@ pub fn hooks_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
     HOOK_NAMES.split(' ').map(|name| folder.join(name))
 }
 
-/// Whether a tool writes these hooks again at every install. Husky does, and its hooks in `_` only
-/// call the user's own, which lie beside that folder.
+/// Whether a tool regenerates this hooks folder at every install. Husky does so with `_`, whose
+/// hooks only call the user's own hooks beside that folder.
 pub fn is_generated(hooks: &Path) -> bool {
     hooks.ends_with("_")
 }
 
-/// The checkout's own settings, unless they are all harmless. That saves starting Git for most.
+/// Returns the checkout's own settings. It skips all-harmless files, to avoid starting Git.
 pub fn local_entries(checkout: &Checkout, home: &Path) -> Vec<Entry> {
     let is_plain = |file: &PathBuf| {
         cas_os::files::read_text(file, config::MOST_BYTES).is_ok_and(|it| adds_nothing("", &it))
@@ -43,14 +43,14 @@ pub fn local_entries(checkout: &Checkout, home: &Path) -> Vec<Entry> {
     config::read_with_includes(&files, home)
 }
 
-/// Every folder that may be the checkout's `core.hooksPath`, whichever conditions hold.
+/// Returns every folder that could be the checkout's `core.hooksPath`, under any `includeIf`.
 pub fn hook_folders(checkout: &Checkout, home: &Path) -> Vec<PathBuf> {
     let entries = [user::entries(home), local_entries(checkout, home)].concat();
     let paths = entries.iter().filter(|entry| entry.key == "core.hookspath");
     paths.map(|entry| entry.path(&checkout.top, home).components().collect()).collect()
 }
 
-/// Those in `project` or in the repository's own folder, whether or not they are there yet.
+/// Lists what Git would run or include from `project` or the Git directory, existing or not.
 pub fn of(checkout: &Checkout, project: &Path, home: &Path) -> Vec<PathBuf> {
     let (mut all, mut folders) = (Vec::new(), hook_folders(checkout, home));
     let own_hooks = checkout.common.join("hooks");
@@ -62,7 +62,7 @@ pub fn of(checkout: &Checkout, project: &Path, home: &Path) -> Vec<PathBuf> {
             false => all.push(whole.to_owned()),
         }
     }
-    // A hook is often a link to a script of the project's.
+    // A hook is often a symlink to a script in the project.
     let listed =
         folders.iter().chain([&own_hooks]).flat_map(|it| it.read_dir()).flatten().flatten();
     let links = listed.filter(|hook| hook.file_type().is_ok_and(|it| it.is_symlink()));
@@ -88,7 +88,7 @@ pub fn of(checkout: &Checkout, project: &Path, home: &Path) -> Vec<PathBuf> {
     all
 }
 
-/// Whether Git would later run or obey a file at this real path, outside the sandbox.
+/// Whether Git, outside the sandbox, would later run or include the file at the path `real`.
 pub fn is_one(real: &Path, project: &Path, home: &Path) -> bool {
     let checkouts = real.ancestors().skip(1).filter_map(Checkout::at);
     let mut programs = checkouts.flat_map(|checkout| of(&checkout, project, home));

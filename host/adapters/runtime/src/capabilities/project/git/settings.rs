@@ -1,8 +1,8 @@
-//! Which of Git's settings can never make it start a program.
+//! The allowlist of Git settings that can never make it start a program.
 
 use std::collections::HashSet;
 
-/// By section, with `.*` for one that has subsections.
+/// The harmless setting names of each section. `.*` marks a section with subsections.
 const HARMLESS: &[(&str, &str)] = &[
     (
         "core",
@@ -47,26 +47,26 @@ pub fn is_address(name: &str) -> bool {
     matches!(name, "url" | "pushurl" | "remote" | "pushremote" | "pushdefault" | "partialclone")
 }
 
-/// `section` ends in `.*` if the setting is in a subsection.
+/// Whether a setting cannot start a program. `section` ends in `.*` for a subsection.
 pub fn is_harmless(section: &str, name: &str, value: &str) -> bool {
     let mut names = HARMLESS.iter().filter(|it| it.0 == section).flat_map(|it| it.1.split(' '));
     // An address such as `ext::COMMAND` names a program.
     let helper = value.split_once("::").filter(|(before, _)| !before.contains('['));
-    // Nor may it hide which folder it means.
+    // An address must not disguise which folder it refers to, either.
     let is_obscure =
         value.starts_with(['-', '~']) || (value.starts_with("file:") && value.contains('%'));
     let names_a_program = is_address(name) && (helper.is_some() || is_obscure);
     names.any(|known| known.eq_ignore_ascii_case(name)) && !names_a_program
 }
 
-/// Whether all that is new in a configuration is harmless. It needs no Git, and so it accepts only
-/// lines that are written as Git writes them.
+/// Whether every line that `now` adds to the configuration `before` is harmless. It does not run
+/// Git, so it accepts only lines that are formatted as Git writes them.
 pub fn adds_nothing(before: &str, now: &str) -> bool {
     let known: HashSet<_> = doubtful(before).collect();
     doubtful(now).all(|line| known.contains(&line))
 }
 
-/// Each line that is not known to be harmless, with the line of its section.
+/// Returns each line that is not known to be harmless, paired with its section header.
 fn doubtful(config: &str) -> impl Iterator<Item = (&str, &str)> {
     let mut header = "";
     config.lines().map(str::trim).filter(|line| !line.is_empty()).filter_map(move |line| {

@@ -1,5 +1,5 @@
-//! Private copies that stand in for a repository's files during one command. The command may do
-//! what it likes with a copy, and afterwards only what is harmless is stored in the real file.
+//! Private copies that replace a repository's files during one command. The command may change a
+//! copy freely, and afterwards only the harmless changes are written to the real file.
 
 use std::{
     collections::BTreeSet,
@@ -22,7 +22,7 @@ pub struct StandIn {
     kind: Kind,
 }
 
-/// With the text that the copy had at first.
+/// What a stand-in replaces. The bytes are the copy's initial content.
 #[derive(Debug)]
 enum Kind {
     Config(Vec<u8>),
@@ -30,7 +30,7 @@ enum Kind {
     GeneratedHooks,
 }
 
-/// No link is followed, since a command may have put one there.
+/// Reads a file without following symlinks, since a command may have planted one.
 fn read(real: &Path) -> io::Result<Vec<u8>> {
     read_open(folder::open(real)?, config::MOST_BYTES)
 }
@@ -41,14 +41,14 @@ fn place_for(real: &Path, own_home: &Path) -> io::Result<PathBuf> {
 }
 
 impl StandIn {
-    /// For a configuration. The copy has `text`, if that is given.
+    /// Creates a stand-in for a configuration file. It contains `text` if given, or else a copy.
     pub fn config(real: PathBuf, text: Option<String>, own_home: &Path) -> io::Result<Self> {
         let text = text.map_or_else(|| read(&real), |text| Ok(text.into()))?;
         let copy = place_for(&real, own_home)?;
         fs::write(&copy, &text).map(|()| Self { real, copy, kind: Kind::Config(text) })
     }
 
-    /// For a store's own list of ignored files, which is made if it is missing.
+    /// Creates a stand-in for `info/exclude` with `more` added. A missing real file is created.
     pub fn excludes(store: &Path, more: &[u8], own_home: &Path) -> io::Result<Self> {
         let real = store.join("info/exclude");
         if !real.exists() {
@@ -60,7 +60,7 @@ impl StandIn {
         fs::write(&copy, &text).map(|()| Self { real, copy, kind: Kind::Excludes(text) })
     }
 
-    /// For a folder of hooks that an install writes again. What it writes is dropped.
+    /// Creates a stand-in for a hooks folder that installs regenerate. Changes to it are dropped.
     pub fn generated_hooks(real: PathBuf, own_home: &Path) -> io::Result<Self> {
         let copy = place_for(&real, own_home)?;
         fs::create_dir(&copy)?;
@@ -72,8 +72,8 @@ impl StandIn {
         Ok(Self { real, copy, kind: Kind::GeneratedHooks })
     }
 
-    /// Returns `None` if the copy is unchanged, and otherwise the names of the settings that were
-    /// changed in it and are not stored.
+    /// Writes the copy's harmless changes to the real file, and returns the keys of the changed
+    /// settings that were refused. Returns `None` if the copy is unchanged.
     pub fn store(&self) -> Option<Vec<String>> {
         let (Kind::Config(before) | Kind::Excludes(before)) = &self.kind else { return None };
         let now = read(&self.copy).ok();
@@ -96,7 +96,7 @@ impl StandIn {
             let mut git = config::command();
             git.arg("--file").arg(&self.real).args(arguments).status().is_ok_and(|it| it.success())
         };
-        // The command may have put a link in the place of a folder above.
+        // The command may have replaced a parent folder with a symlink.
         (resolve(&self.real) == self.real).then_some(())?;
         let (mut refused, mut seen) = (Vec::new(), BTreeSet::new());
         for key in now.iter().chain(&before).map(|it| &it.key).filter(|key| seen.insert(*key)) {

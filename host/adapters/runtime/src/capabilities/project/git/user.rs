@@ -1,7 +1,7 @@
 //! Gives a command the user's Git configuration, without the credentials in it.
 //!
-//! Each file is copied into the command's own home. Conditions stay conditions, so each repository
-//! in the project gets the settings that it has outside.
+//! Each file is copied into the command's own home. Conditional includes stay conditional, so each
+//! repository in the project gets the same settings as outside the sandbox.
 
 use std::{
     env, fs, io,
@@ -27,10 +27,10 @@ const CREDENTIAL_SECTIONS: &[&str] = &["credential", "sendemail", "imap"];
 /// Parts of the names of settings that hold or locate a credential.
 const CREDENTIAL_WORDS: &str =
     "token pass secret auth apikey api-key extraheader cookie sslkey sslcert";
-/// A repository's own configuration may have come in an archive. Of the user's files it can name
-/// only those with one of these words in their name, so that it cannot have a key shown.
+/// A repository's configuration is untrusted: it may have come in an archive. It can expose a
+/// user's file only if the file's name has one of these words, so that it cannot expose a key.
 const GIT_FILE_WORDS: &str = "ignore exclude attributes message template";
-/// Git would leave these running in the background, where the sandbox ends them half-way.
+/// Settings to turn off, or Git would detach maintenance that the sandbox then kills half-way.
 const IN_THE_FOREGROUND: [&str; 2] = ["gc.autodetach", "maintenance.autodetach"];
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -41,14 +41,14 @@ fn xdg_folder(home: &Path) -> PathBuf {
     variable("XDG_CONFIG_HOME").unwrap_or(home.join(".config")).join("git")
 }
 
-/// In the order in which Git reads them. The usual system file is in the sandbox's sight already.
+/// Lists the user's configuration files in Git's order. The sandbox already shows `/etc/gitconfig`.
 fn files(home: &Path) -> Vec<PathBuf> {
     let usual = || vec![xdg_folder(home).join("config"), home.join(".gitconfig")];
     let global = variable("GIT_CONFIG_GLOBAL").map_or_else(usual, |file| vec![file]);
     variable("GIT_CONFIG_SYSTEM").into_iter().chain(global).collect()
 }
 
-/// The settings in `GIT_CONFIG_COUNT` and the variables that go with it.
+/// Returns the settings from `GIT_CONFIG_COUNT`, `GIT_CONFIG_KEY_n` and `GIT_CONFIG_VALUE_n`.
 fn from_variables() -> impl Iterator<Item = Entry> {
     let count = env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok());
     let entry = |number: usize| {
@@ -65,14 +65,14 @@ fn from_variables() -> impl Iterator<Item = Entry> {
     (0..count.unwrap_or(0)).map_while(entry)
 }
 
-/// All of the system's and the user's settings, whatever their conditions.
+/// Returns all of the system's and the user's settings, ignoring `includeIf` conditions.
 pub fn entries(home: &Path) -> Vec<Entry> {
     let stored =
         config::read_with_includes(&[vec![SYSTEM_FILE.into()], files(home)].concat(), home);
     stored.into_iter().chain(from_variables()).collect()
 }
 
-/// The address without its login, if it has one. In `ssh://git@host` that is only an account's name.
+/// Strips the login from a URL, or returns `None` if it has no secret one, as in `ssh://git@host`.
 fn without_login(address: &str) -> Option<String> {
     let (scheme, rest) = address.split_once("://")?;
     let (login, _) = rest.split('/').next()?.rsplit_once('@')?;
@@ -83,7 +83,7 @@ fn without_login(address: &str) -> Option<String> {
 fn is_credential(entry: &Entry) -> bool {
     let (section, subsection, name) = entry.parts();
     let has_login = |address: &str| without_login(address).is_some();
-    // An alias may have any name, and `author` is none of those words.
+    // An alias may have any name, and `author` must not match `auth`.
     let is_named_so = section != "alias"
         && CREDENTIAL_WORDS.split(' ').any(|word| name.replace("author", "").contains(word));
     CREDENTIAL_SECTIONS.contains(&section)
@@ -93,7 +93,7 @@ fn is_credential(entry: &Entry) -> bool {
         || credentials::has_any(&entry.value)
 }
 
-/// Whose word a file is.
+/// Whose configuration a file is, which decides how far it is trusted.
 #[derive(Clone, Copy, PartialEq)]
 enum Source {
     User,
@@ -104,7 +104,7 @@ pub struct Copier<'c> {
     home: &'c Path,
     own_home: &'c Path,
     copies: usize,
-    /// The user's files that the copies name, which the command has to see.
+    /// The user's files that the copies refer to, which the sandbox must make readable.
     pub shown: Vec<PathBuf>,
     /// The hooks that Git would run.
     pub hooks: Vec<PathBuf>,
@@ -115,10 +115,10 @@ impl<'c> Copier<'c> {
         Self { home, own_home, copies: 0, shown: Vec::new(), hooks: Vec::new() }
     }
 
-    /// Returns the copy's text.
+    /// Writes the sanitized global configuration to the command's home, and returns its text.
     pub fn copy_global(&mut self) -> io::Result<String> {
         let mut entries = Vec::from(IN_THE_FOREGROUND.map(|key| Entry::new(key, "false")));
-        // Without this, a sparse checkout drops the marks that make Git pass over secret files.
+        // Without this, a sparse checkout clears the `skip-worktree` bits of secret files.
         entries.push(Entry::new("sparse.expectfilesoutsideofpatterns", "true"));
         for (key, name) in [("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")]
         {
@@ -148,8 +148,8 @@ impl<'c> Copier<'c> {
         }
     }
 
-    /// The text that a command is to see for a checkout's own configuration `file`, if that has a
-    /// credential to hide or names files of the user's.
+    /// Returns the text that a command should see for the checkout's configuration `file`, or
+    /// `None` if the file has no credential to hide and refers to none of the user's files.
     pub fn adapt_local(
         &mut self,
         checkout: &Checkout,
@@ -158,7 +158,7 @@ impl<'c> Copier<'c> {
     ) -> io::Result<Option<String>> {
         let Ok(text) = cas_os::files::read(file, config::MOST_BYTES) else { return Ok(None) };
         let lines = String::from_utf8_lossy(&text);
-        // That saves starting Git for most.
+        // Check the text first, which avoids starting Git for most files.
         if adds_nothing("", &lines) && lines.lines().all(|line| without_login(line).is_none()) {
             return Ok(None);
         }
@@ -188,7 +188,7 @@ impl<'c> Copier<'c> {
         entries.map(|entry| self.adapt(entry, file, source, depth)).collect()
     }
 
-    /// Makes an entry of `file` mean in the sandbox what it means outside.
+    /// Rewrites an entry of `file` so that it means the same inside the sandbox as outside.
     fn adapt(
         &mut self,
         entry: Entry,
@@ -220,7 +220,7 @@ impl<'c> Copier<'c> {
         Ok(Entry::new(entry.key, path.to_string_lossy()))
     }
 
-    /// The key of an include, with the folder in its condition spelled out.
+    /// Returns an `includeIf` key with the `~/` or `./` in its condition made absolute.
     fn condition(&self, key: &str, folder: &Path) -> String {
         let starts = [(":~/", self.home), (":./", folder)];
         let found = starts.into_iter().find(|(start, _)| key.contains(start));
@@ -234,7 +234,8 @@ fn is_plain_file(real: &Path) -> bool {
     cas_os::files::read(real, 64 << 20).is_ok_and(|content| !is_secret(real, &content))
 }
 
-/// An include is copied without its credentials. Any other file is shown as it is.
+/// Whether a repository's configuration may refer to the user's file `real`. An included file is
+/// copied without its credentials, but any other is exposed as it is.
 fn is_for_git(real: &Path, entry: &Entry, home: &Path) -> bool {
     let name = real.file_name().unwrap_or_default().to_string_lossy();
     let is_named_so = match entry.is_include() {

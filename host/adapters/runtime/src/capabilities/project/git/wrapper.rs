@@ -1,11 +1,9 @@
-//! `git.sh`, which stands in front of Git in a command. It runs inside the sandbox, since even
-//! writing an index can make Git run a program of the project's. It has two jobs.
+//! Installs `git.sh`, which wraps Git for a command. It runs inside the sandbox, since even writing
+//! the index can make Git run a program from the project.
 //!
-//! It has Git pass over the secret files, which Git cannot read there. Those that are not tracked are
-//! ignored. Those that are get the index's `skip-worktree` mark when a command first calls Git, and
-//! lose it when that command has ended.
-//!
-//! And it refuses a checkout, a merge and the like that would have to change a read-only file.
+//! The wrapper makes Git skip secret files, which are unreadable there. Untracked ones are ignored.
+//! Tracked ones have the `skip-worktree` bit from a command's first Git call until the command
+//! ends. It also refuses a checkout, a merge or the like that would change a read-only file.
 
 use std::{
     fs, io,
@@ -17,10 +15,10 @@ use cas_text::secrets::has_secret_name;
 
 use super::layout::Checkout;
 
-/// A line for the shell that takes the marks off again. It prints the secret files that have gone
-/// from the place in which Git still has them.
+/// The shell command that clears the `skip-worktree` bits. It prints the secret files that are no
+/// longer at the path where Git tracks them.
 pub const UNMARK: &str = "\"$HOME/bin/git\" --unmark-secrets";
-/// Lists the marked entries, in the checkout's own store, for as long as they are marked.
+/// The file in the Git directory that lists the `skip-worktree` entries while they are marked.
 const MARKED_LIST: &str = "cas-secrets";
 
 pub fn has_marks(checkout: &Checkout) -> bool {
@@ -31,7 +29,7 @@ fn inside<'p>(checkout: &Checkout, hidden: &'p [PathBuf]) -> impl Iterator<Item 
     hidden.iter().filter_map(|path| path.strip_prefix(&checkout.top).ok())
 }
 
-/// Lines for an ignore file. A name that is secret anywhere stays ignored if its folder is moved.
+/// Returns ignore patterns for `hidden`. A name that is secret anywhere is ignored in any folder.
 pub fn patterns(checkout: &Checkout, hidden: &[PathBuf]) -> Vec<u8> {
     let mut lines = Vec::new();
     for path in inside(checkout, hidden) {
@@ -49,8 +47,8 @@ pub fn patterns(checkout: &Checkout, hidden: &[PathBuf]) -> Vec<u8> {
     lines
 }
 
-/// Pathspecs for the files of a checkout that a command cannot write: those outside the project, and
-/// the `programs`. Git cannot take the two as one list.
+/// Returns pathspecs for the checkout's files that a command cannot write: those outside the
+/// project, and the `programs`. They are two lists because Git cannot combine them.
 fn read_only(checkout: &Checkout, project: &Path, programs: &[PathBuf]) -> [Vec<Vec<u8>>; 2] {
     let pathspec =
         |magic: &str, path: &Path| [magic.as_bytes(), path.as_os_str().as_encoded_bytes()].concat();
@@ -60,7 +58,7 @@ fn read_only(checkout: &Checkout, project: &Path, programs: &[PathBuf]) -> [Vec<
     [outside.unwrap_or_default(), programs.collect()]
 }
 
-/// Puts `git.sh` in the command's own `bin`, if any of the checkouts needs it.
+/// Installs `git.sh` in the command's own `bin`, if any of the checkouts needs it.
 pub fn install(
     checkouts: &[Checkout],
     project: &Path,
