@@ -123,7 +123,7 @@ pub struct Releases(pub Names, Option<VersionReq>);
 written!(Releases, |text| {
     let (names, versions) = text.split_once('@').map_or((text, None), |(a, b)| (a, Some(b.trim())));
     if names.contains('.') {
-        return Err(format!("`{names}` is no package; `loose-scripts` is the key for scripts"));
+        return Err(format!("`{names}` is not a package; use `loose-scripts` for scripts"));
     }
     let versions = versions.map(|versions| {
         // Cargo's syntax lets a bare version match later ones, which no administrator would expect.
