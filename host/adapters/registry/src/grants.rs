@@ -60,7 +60,7 @@ impl PluginSet {
         };
         let others = self.entries().await.filter(|entry| entry.name != leaving.name);
         let hint = |Entry { name, .. }: &Entry| {
-            format!("{name} wants a name that it had: cas plugin grant {name}")
+            format!("{name} can now have a name that this freed: cas plugin grant {name}")
         };
         others.filter(wants).map(hint).collect()
     }

@@ -19,7 +19,7 @@ impl PluginRegistry {
         self.edit(|index| match index.publishers.bind(publisher, key) {
             true => Ok(format!("trusted for {publisher}: {line}")),
             false => Err(refused(format!("{publisher} has revoked this key")).hint(format!(
-                "If a thief said so: cas plugin untrust {publisher} --forget-revocations"
+                "If a stolen key did that: cas plugin untrust {publisher} --forget-revocations"
             ))),
         })
     }

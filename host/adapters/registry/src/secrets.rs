@@ -106,7 +106,7 @@ impl Secrets {
         match fs::metadata(&self.file) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Stored::default()),
             Ok(about) if access::mode(&about).is_some_and(|mode| mode & 0o077 != 0) => {
-                let advice = format!("Mend it with: chmod 600 {}", self.file.display());
+                let advice = format!("Fix it with: chmod 600 {}", self.file.display());
                 return Err(bad("other users can open it").hint(advice));
             }
             Ok(about) if !about.is_file() => return Err(bad("it is not a regular file")),

@@ -194,7 +194,7 @@ impl<'a> Repository<'a> {
         let response = self.success(response).await?;
         let place = response.headers().get(header::LOCATION).and_then(|it| it.to_str().ok());
         let url = place.and_then(|place| response.url().join(place).ok());
-        url.ok_or_else(|| unreachable(self.location, "it names no place for the upload"))
+        url.ok_or_else(|| unreachable(self.location, "its reply has no upload location"))
     }
 
     fn url(&self, path: &str) -> Result<Url, Error> {
@@ -277,7 +277,7 @@ impl<'a> Repository<'a> {
         } else if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let error = Error::failed(
                 Code::Unauthorised,
-                format!("{registry} does not let you in to {}", self.location),
+                format!("{registry} denied you access to {}", self.location),
             );
             return Err(
                 error.hint(format!("cas uses Docker's credentials: docker login {registry}"))
@@ -310,7 +310,7 @@ impl<'a> Repository<'a> {
     }
 
     fn verify(&self, bytes: &[u8], expected: Option<&str>) -> Result<(), Error> {
-        let why = || format!("{} has sent something else than its digest names", self.location);
+        let why = || format!("{} sent data that does not match its digest", self.location);
         expected
             .filter(|it| *it != digest(bytes))
             .map_or(Ok(()), |_| Err(Error::failed(Code::Download, why())))

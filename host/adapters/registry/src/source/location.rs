@@ -24,7 +24,7 @@ impl Location {
         let (host, path) = text.split_once('/').ok_or_else(|| bad("it has no `/`".into()))?;
         // Without a host name, the reference would silently resolve to Docker Hub.
         if !host.contains(['.', ':']) && host != "localhost" {
-            return Err(bad(format!("`{host}` is no host name")));
+            return Err(bad(format!("`{host}` is not a host name")));
         }
         let reference = text.parse().map_err(|why| bad(format!("{why}")))?;
         Ok(Self { reference, exact: path.contains([':', '@']) })
