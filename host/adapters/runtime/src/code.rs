@@ -117,7 +117,7 @@ impl Inner {
 
     fn load(&self) -> Result<Loaded, Error> {
         let package = self.verify().map_err(|error| match self.location {
-            Location::File(..) => error.hint("Installing it again mends a damaged copy."),
+            Location::File(..) => error.hint("If the file is damaged, install it again."),
             Location::Memory(_) => error,
         })?;
         interfaces::check(&self.manifest, package.interfaces())?;

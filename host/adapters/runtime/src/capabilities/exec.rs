@@ -136,7 +136,7 @@ impl Permit for RunPermit {
 
     fn refuse_folder(&self, real: &Path) -> Error {
         let rule = Rule::built_in("the sandbox").remedy(
-            "It shows a folder that is there, unless the grant is of the whole home or above.",
+            "The folder must exist, and the granted folder must not be the whole home or above.",
         );
         let (action, right) =
             (format!("run a program in {}", real.display()), format!("files:{}", real.display()));

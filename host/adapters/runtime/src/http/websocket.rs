@@ -106,7 +106,7 @@ impl Call {
 impl Socket {
     async fn write(&mut self, call: &Call, message: Message) -> Result<(), Error> {
         let sent = timeout(call.wait_policy(), self.stream.send(message)).await;
-        sent.map_err(|_| closed("the server takes nothing"))?.map_err(closed)
+        sent.map_err(|_| closed("sending a message timed out"))?.map_err(closed)
     }
 
     async fn send(&mut self, call: &Call, message: wit::Message) -> Result<(), Error> {

@@ -120,7 +120,7 @@ fn open_folders(call: &mut Call, wasi: &mut WasiCtxBuilder) -> Result<(), Error>
             let (folder, hidden) = (real.display(), hidden.display());
             let rule = Rule::built_in("the protection of cas's own files");
             let action = format!("be given {folder}, which holds {hidden}, as a plain program");
-            let rule = rule.remedy("Start cas in a folder further down.");
+            let rule = rule.remedy("Start cas in a subfolder.");
             Err(current.deny(action, format!("files:{folder}"), rule))
         })?;
         let steps = name.split('/').filter(|step| !matches!(*step, "" | "."));
