@@ -67,7 +67,7 @@ fn combine_merges_the_named_tabs_or_all_into_a_new_one() {
     }
     let cas = Cas::new();
     cas.put("Alone", "document", "text");
-    cas.say("/combine").exits(1).says("`two-sources`");
+    cas.say("/combine").breaks("two-sources");
 }
 
 #[test]

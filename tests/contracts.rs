@@ -32,20 +32,14 @@ fn a_reply_that_did_not_end_normally_never_replaces_a_tab_and_can_be_kept() {
             (End::Limit, "token limit"),
             (End::Error, "upstream exploded"),
         ] {
-            let server = Server::replying([Reply::body(wire::reply(
-                provider,
-                "",
-                "```python\nprint(1)\n",
-                end,
-            ))]);
+            let server = Server::new(move |_| {
+                Reply::body(wire::reply(provider, "", "```python\nprint(1)\n", end))
+            });
             let cas = Cas::using(provider, &server.url);
             cas.put("Sum", "code", CODE);
-            cas.say("/edit simplify")
-                .exits(1)
-                .prints("")
-                .says("`reply-complete`")
-                .says(cause)
-                .says("/keep");
+            cas.say_json("/edit simplify").fails_with("reply-complete");
+            cas.say("/discard").ok();
+            cas.say("/edit simplify").exits(1).prints("").says(cause).says("/keep");
             assert_eq!(cas.cat("Sum"), CODE);
             cas.say("/keep").ok().prints("print(1)\n");
             cas.say("/undo").ok().prints(CODE);
@@ -89,7 +83,7 @@ fn a_reply_that_breaks_a_postcondition_names_it_and_changes_nothing() {
     ] {
         let cas = Cas::with(&Server::saying(&[reply]));
         cas.put("Tab", kind, before);
-        cas.say("/edit change it").exits(1).says(&format!("`{rule}`"));
+        cas.say_json("/edit change it").fails_with(rule).breaks(rule);
         assert_eq!((&*cas.cat("Tab"), &cas.tabs()[0]["version"]), (before, &1.into()), "{reply}");
     }
 }
@@ -146,7 +140,7 @@ fn keeping_a_draft_merges_later_changes_and_replaces_them_only_on_a_second_try()
 #[test]
 fn a_rejected_new_tab_exists_only_as_a_draft() {
     let cas = Cas::with(&Server::saying(&["Milk and eggs"]));
-    cas.say("make a shopping list").exits(1).says("`has-list-item`");
+    cas.say("make a shopping list").breaks("has-list-item");
     cas.say("/discard").ok();
     cas.say("/keep").exits(1).says("no draft");
     cas.say("make a shopping list").exits(1);
@@ -195,14 +189,12 @@ fn a_stale_write_to_the_same_line_gives_way_and_is_offered() {
 }
 
 #[test]
-fn preconditions_are_named() {
+fn a_broken_precondition_has_a_sentence_and_a_code() {
     let cas = Cas::new();
-    cas.say("run it").exits(1).says("`tab-exists`");
+    cas.say_json("run it").fails_with("tab-exists").says("tab is open");
     cas.put("Plan", "document", PLAN);
-    cas.say("run it").exits(1).says("`is-code`");
-    cas.say("undo").exits(1).says("`has-earlier-version`");
-    cas.execute("#!/usr/bin/perl\nprint 1")
-        .exits(1)
-        .says("no plugin runs perl")
-        .says("`has-runner`");
+    cas.say_json("run it").fails_with("is-code").says("only code runs");
+    cas.say_json("undo").fails_with("has-earlier-version").says("has nothing to undo");
+    cas.execute("#!/usr/bin/perl\nprint 1").exits(1).says("no plugin runs perl");
+    cas.say_json("run it").fails_with("has-runner");
 }

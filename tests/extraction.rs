@@ -73,7 +73,7 @@ fn a_reply_that_is_not_one_piece_of_code_is_refused() {
         (fence("html", "<p>Hello</p>\n") + &fence("css", "p { margin: 0 }\n"), "one-block"),
         ("```python\nx = 1\n```sh\nls\n```".into(), "one-block"),
     ] {
-        create("/code anything", &reply).exits(1).says(&format!("`{rule}`"));
+        create("/code anything", &reply).breaks(rule);
     }
 }
 
@@ -106,7 +106,7 @@ fn an_edit_takes_the_whole_program_or_nothing() {
         ),
     ] {
         let cas = cas(&reply);
-        cas.say("fix it").exits(1).says(&format!("`{rule}`"));
+        cas.say("fix it").breaks(rule);
         assert_eq!(cas.cat("a.py"), SCRIPT);
     }
     let cas = cas(&fence("rb", "3.times { |n| print n.class }\n"));
@@ -136,9 +136,7 @@ fn a_document_loses_its_wrapper_and_chatter_and_keeps_the_fences_inside_it() {
     ] {
         create("write a note", whole).ok().prints(whole);
     }
-    create("write a readme", "```markdown\n# Tool\n```sh\nmake\n```\nThe end.")
-        .exits(1)
-        .says("`one-block`");
+    create("write a readme", "```markdown\n# Tool\n```sh\nmake\n```\nThe end.").breaks("one-block");
     for list in ["**1. Milk**\n", "☐ milk\n", "1) milk\n"] {
         create("make a list", &format!("Here is your list:\n{list}\nWould you like more?"))
             .ok()

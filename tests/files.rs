@@ -65,9 +65,7 @@ fn a_save_merges_outside_changes_and_overwrites_none() {
         cas.say("/save").ok();
         cas.put("notes.md", "document", "A\nB\nmine\n");
         cas.write("project/notes.md", "A\nB\ntheirs\n");
-        (0..2).for_each(|_| {
-            _ = cas.run(&["ws", "save", "notes.md"]).exits(1).says("`file-unchanged`")
-        });
+        (0..2).for_each(|_| _ = cas.run(&["ws", "save", "notes.md"]).breaks("file-unchanged"));
         assert_eq!(
             (cas.cat("notes.md"), cas.read("project/notes.md")),
             ("A\nB\nmine\n".into(), "A\nB\ntheirs\n".into())
@@ -165,7 +163,7 @@ fn a_draft_that_is_kept_has_the_file_s_line_ends_and_ending() {
     let cas = Cas::with(&server);
     cas.write("project/f.md", format!("\u{feff}{}", "a line of text\r\n".repeat(9)));
     cas.run(&["ws", "open", "f.md"]).ok();
-    cas.say("/edit mend the grammar").exits(1).says("whole-text");
+    cas.say("/edit mend the grammar").breaks("whole-text");
     cas.say("/keep").ok();
     cas.say("/save --force").ok();
     assert_eq!(cas.read("project/f.md"), "\u{feff}one\r\ntwo\r\n");

@@ -3,9 +3,10 @@
 use std::{fs, path::Path};
 
 use cas_api::{RequestId, SessionId, TabId};
+use cas_ports::history::Summary;
 use cas_store::{
     FORMAT, Share, Store, StoreError, Waiting,
-    agent::{Revision, SavedApproval, ServerTab, Summary},
+    agent::{Revision, SavedApproval, ServerTab},
     channels::{Chat, Contacts, Mailbox, Post},
 };
 use serde_json::{Value, json};

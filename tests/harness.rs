@@ -12,6 +12,7 @@ pub mod model;
 pub mod plugins;
 pub mod policy;
 pub mod pty;
+mod rules;
 pub mod server;
 pub mod tls;
 pub mod tmux;
@@ -154,6 +155,10 @@ impl Cas {
 
     pub fn say(&self, message: &str) -> Ran {
         self.run(&["-p", message])
+    }
+
+    pub fn say_json(&self, message: &str) -> Ran {
+        self.run(&["-p", message, "--json"])
     }
 
     pub fn put(&self, title: &str, kind: &str, text: &str) {

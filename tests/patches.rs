@@ -58,7 +58,7 @@ fn after_that_it_fails_and_leaves_nothing_that_could_replace_the_text() {
         [(&*half_good, "is not in the text"), ("Only the new sentence.", "no SEARCH and REPLACE")]
     {
         let (cas, server) = editing(&[reply]);
-        cas.say("replace the ending, and only that").exits(1).says("`patch-applies`").says(why);
+        cas.say_json("replace the ending, and only that").fails_with("patch-applies").says(why);
         assert_eq!((server.asks().len(), cas.cat("Book")), (2, long()));
         cas.say("/keep").exits(1).says("no draft");
     }
@@ -69,10 +69,10 @@ fn a_patch_that_is_cut_short_or_leaves_a_placeholder_changes_nothing() {
     let cut = wire::text(&patch("The end", "Finis")) + &wire::finish("length");
     let lines: Vec<_> = long().lines().skip(5).take(9).map(str::to_owned).collect();
     let lazy = wire::completion(&patch(&lines.join("\n"), "[... rest unchanged ...]"));
-    for (reply, rule) in [(cut, "`reply-complete`"), (lazy, "`no-elision`")] {
+    for (reply, rule) in [(cut, "reply-complete"), (lazy, "no-elision")] {
         let cas = Cas::with(&Server::replying([Reply::body(reply)]));
         cas.put("Book", "document", &long());
-        cas.say("change it").exits(1).says(rule);
+        cas.say_json("change it").fails_with(rule);
         cas.say("/keep").exits(1);
         assert_eq!(cas.cat("Book"), long());
     }
@@ -81,7 +81,7 @@ fn a_patch_that_is_cut_short_or_leaves_a_placeholder_changes_nothing() {
 #[test]
 fn a_long_text_can_still_be_replaced_whole() {
     let (cas, _) = editing(&["<<<<<<< ALL\n=======\nIn short:\nnothing.\n>>>>>>> REPLACE"]);
-    cas.say("add a comma").exits(1).says("`whole-text`");
+    cas.say("add a comma").breaks("whole-text");
     cas.say("shorten it to two lines").ok();
     assert_eq!(cas.cat("Book"), "\u{feff}In short:\r\nnothing.");
 }

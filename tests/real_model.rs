@@ -53,7 +53,9 @@ fn create_then_run_works_through_every_wire_protocol() {
         let created = (0..5)
             .map(|_| cas.run(&["-p", "create a python script that prints hello world", "--json"]));
         let mut created = created.inspect(|ran| {
-            assert!(ran.status == Some(0) || ran.stderr.contains("postcondition"), "{ran:?}")
+            let rules = ["reply-complete", "not-refused", "not-empty", "code-only", "one-block"];
+            let is_rejected = || rules.iter().any(|rule| ran.events("failed")[0]["code"] == *rule);
+            assert!(ran.status == Some(0) || is_rejected(), "{ran:?}")
         });
         let ran = created.find(|ran| ran.status == Some(0)).expect(provider);
         assert!(ran.events("usage")[0]["output"].as_u64() > Some(0), "{provider}");

@@ -131,7 +131,7 @@ fn a_model_s_edit_of_a_tab_keeps_its_credential() {
     let cas = Cas::with(&server);
     cas.put("Settings", "code", &text(&token(), 1));
     cas.say("change the port to 2").ok().says("are masked for the model");
-    cas.say("change the port to 3").exits(1).says("`no-mask`");
+    cas.say("change the port to 3").breaks("no-mask");
     assert_eq!(cas.cat("Settings"), text(&token(), 2));
     cas.pipe(&["-p", "what is this?"], token()).ok();
     assert!(!sent(&server).contains(&token()));

@@ -76,7 +76,11 @@ fn escape_cancels_never_quits_and_leaves_a_draft_that_can_be_kept() {
     tmux.send("add more").wait("- sto").press("Escape").wait("Packing (draft)");
     eventually("the hang-up", || server.hang_ups() == 1);
     assert_eq!(cas.cat("Packing"), "- boots\n");
-    tmux.send("close it").wait("not-a-draft").press("Tab K").wait("version 2").press("Escape");
+    tmux.send("close it")
+        .wait("the selected tab is a draft")
+        .press("Tab K")
+        .wait("version 2")
+        .press("Escape");
     assert_eq!(cas.cat("Packing"), "- tent\n- sto\n");
     tmux.press("F1").wait("Keys").press("Space").wait_gone("Keys").press("C-c").ended(0);
 }

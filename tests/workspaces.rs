@@ -61,7 +61,7 @@ fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
     cas.pipe(&["ws", "put", "Text"], b"caf\xe9").exits(1).says("not UTF-8");
     cas.pipe(&["ws", "put", "Text"], b"a\0b").exits(1).says("binary");
     cas.pipe(&["ws", "put", "Text"], vec![b'x'; 17 << 20]).exits(1).says("16 MiB");
-    cas.pipe(&["ws", "put", "a\x1b[2Jb"], "x").exits(1).says("`valid-title`");
+    cas.pipe(&["ws", "put", "a\x1b[2Jb"], "x").breaks("valid-title");
     cas.pipe(&["ws", "put", "Text", "--kind", "poem"], "x").exits(2);
     cas.run(&["ws", "open", "."]).exits(1).says("not a regular file");
     assert_eq!((cas.cat("Text"), cas.tabs().len()), ("kept".into(), 1));

@@ -3,12 +3,22 @@
 use std::sync::LazyLock;
 
 use cas_api::{Author, GoalAction, GoalId, Kind, SessionId, Update};
-use cas_engine::{
-    Patterns,
-    parsers::{self, Approved, Job, Patched, Preview, Title},
-};
+use cas_engine::parsers;
+use cas_ports::Patterns;
 use cas_ports::{CommandListing, Finish, StopReason};
+use cas_router::{command, goal, mentions, slash};
 use cas_store::Tab;
+use cas_tabs::{
+    contracts::{self, Approved},
+    extract::{
+        fences,
+        patch::{self, Patched},
+        preview::Preview,
+        task::EditTask,
+    },
+    page,
+    titles::{self, Title},
+};
 
 use crate::input::{pieces, text, texts};
 
@@ -28,7 +38,7 @@ fn tab(title: &str, kind: Kind) -> Tab {
 /// A reply, and the text that it is an edit of, if any.
 pub fn reply(bytes: &[u8]) {
     let [reply, base] = texts(bytes);
-    let mut blocks = parsers::blocks(&reply);
+    let mut blocks = fences::blocks(&reply);
     for block in &mut blocks {
         block.language = block.tag.clone();
     }
@@ -37,7 +47,7 @@ pub fn reply(bytes: &[u8]) {
     let kind = Kind::ALL[bytes.len() % Kind::ALL.len()];
     for tab in [tab("", Kind::Code), tab("", kind)] {
         let text = Some(base.as_str()).filter(|base| !base.is_empty());
-        let job = Job { request: "", tab: &tab, text, part: 0..base.len() };
+        let job = EditTask { request: "", tab: &tab, text, part: 0..base.len() };
         let checked = Approved::reply(&reply, &blocks, &finish, Author::User, &job, &PATTERNS);
         let Ok((approved, _)) = checked else { continue };
         assert!(!approved.text().trim().is_empty());
@@ -49,9 +59,9 @@ pub fn reply(bytes: &[u8]) {
 /// Nothing in a text can close the fence that it is put in.
 pub fn fences(bytes: &[u8]) {
     let content = text(bytes);
-    parsers::blocks(&content);
+    fences::blocks(&content);
     let content = content.replace(['\r', '\u{feff}'], "");
-    let blocks = parsers::blocks(&parsers::fenced(&content, "rust"));
+    let blocks = fences::blocks(&cas_text::fenced(&content, "rust"));
     let [only] = &blocks[..] else { panic!("there are {} blocks", blocks.len()) };
     assert!(only.balanced);
     assert_eq!(only.text, content.trim_end_matches('\n'));
@@ -77,18 +87,18 @@ pub fn preview(bytes: &[u8]) {
 /// A text, a patch, and a quotation. Putting that in its own place changes no byte.
 pub fn patch(bytes: &[u8]) {
     let [base, reply, quoted] = texts(bytes);
-    let _ = parsers::patch(&base, &reply);
+    let _ = patch::apply(&base, &reply);
     let quoted = quoted.replace(['<', '=', '>', '\r'], "");
     let quoted = quoted.trim_end();
     let same = format!("<<<<<<< SEARCH\n{quoted}\n=======\n{quoted}\n>>>>>>> REPLACE\n");
-    if let Ok(Patched::InPlaces(text) | Patched::Wholly(text)) = parsers::patch(&base, &same) {
+    if let Ok(Patched::InPlaces(text) | Patched::Wholly(text)) = patch::apply(&base, &same) {
         assert_eq!(text, base);
     }
 }
 
 pub fn elision(bytes: &[u8]) {
     let [base, new] = texts(bytes);
-    let check = |base: &str, new: &str| parsers::check_no_elision(base, new, &PATTERNS);
+    let check = |base: &str, new: &str| contracts::check_no_elision(base, new, &PATTERNS);
     assert_eq!(check(&base, &new), check(&base.replace('\n', "\r\n"), &new));
     assert_eq!(check(&base, &base), Ok(()));
     assert_eq!(check("", &new), Ok(()), "nothing can have gone missing");
@@ -101,22 +111,22 @@ pub fn slash(bytes: &[u8]) {
     let commands =
         [CommandListing { plugin, name, description: String::new(), has_name: true, bare }];
     let in_full = format!("/acme/shout:{} ", commands[0].name);
-    assert!(parsers::plugin_command(&commands, &in_full).is_some(), "that always reaches it");
-    if let Some((_, rest)) = parsers::plugin_command(&commands, &message) {
+    assert!(command::find(&commands, &in_full).is_some(), "that always reaches it");
+    if let Some((_, rest)) = command::find(&commands, &message) {
         assert!(message.contains(rest));
     }
-    let Some((_, rest)) = parsers::slash_command(&message) else {
-        let known = parsers::refuse_unknown(&message, &commands);
+    let Some((_, rest)) = slash::parse(&message) else {
+        let known = slash::refuse_unknown(&message, &commands);
         assert!(known.is_ok() || message.starts_with('/'));
         return;
     };
     assert!(message.ends_with(rest));
-    parsers::order(rest);
-    if let Some((_, has_network, ..)) = parsers::run_line(rest) {
+    slash::order(rest);
+    if let Some((_, has_network, ..)) = slash::run_line(rest) {
         let line = rest.split('\n').next().unwrap_or_default();
         assert!(!has_network || line.split_whitespace().any(|word| word == "--net"));
         let as_argument = format!("-- {rest}");
-        assert!(matches!(parsers::run_line(&as_argument), Some((_, false, ..))));
+        assert!(matches!(slash::run_line(&as_argument), Some((_, false, ..))));
     }
     if let Some(server) = parsers::server(rest) {
         assert_eq!(server.url.as_deref(), rest.split_whitespace().next());
@@ -129,14 +139,14 @@ pub fn slash(bytes: &[u8]) {
 pub fn mentions(bytes: &[u8]) {
     let [message, name] = texts(bytes);
     let title = Title::of(&tab(&name, Kind::Document).label());
-    for (at, named) in parsers::at_names(&message).take(40) {
+    for (at, named) in mentions::at_names(&message).take(40) {
         let after = message[at..].strip_prefix('@').expect("a mention starts there");
         assert!(after.strip_prefix('"').unwrap_or(after).starts_with(named));
         title.fit(named);
     }
     title.fit(&message);
-    let words = parsers::words(&message);
-    assert!(!title.stands_in(&words) || parsers::could_spell(&words.concat(), &name));
+    let words = titles::words(&message);
+    assert!(!title.stands_in(&words) || titles::could_spell(&words.concat(), &name));
     assert!(title.is(&name));
     if title.bytes() > 0 && name.len() <= 200 && !name.contains('|') {
         assert!(title.fit(&name).is_some() && title.starts_with(&name));
@@ -145,12 +155,12 @@ pub fn mentions(bytes: &[u8]) {
 
 pub fn goal(bytes: &[u8]) {
     let words = text(bytes);
-    let _ = parsers::goal(&words);
+    let _ = goal::parse(&words);
     if let Ok((goal, Some(item))) = GoalId::with_item(&words) {
         assert_eq!(GoalId::with_item(&format!("{goal}.{item}")), Ok((goal, Some(item))));
     }
     let command = words.replace('"', "");
-    let added = parsers::goal(&format!("add mend it --verify \"{command}\" --protect tests"));
+    let added = goal::parse(&format!("add mend it --verify \"{command}\" --protect tests"));
     let Ok(GoalAction::Add(new)) = added else { panic!("a quoted command may be anything") };
     assert_eq!(new.checks.and_then(|checks| checks.verify), Some(command));
     assert_eq!(new.protect, ["tests"]);
@@ -158,16 +168,16 @@ pub fn goal(bytes: &[u8]) {
 
 pub fn plan(bytes: &[u8]) {
     let reply = text(bytes);
-    let steps = parsers::steps(&reply);
+    let steps = cas_agent::plan::steps(&reply);
     assert!(steps.iter().all(|step| !step.trim().is_empty() && !step.contains('\n')));
-    assert_eq!(parsers::steps(&reply.replace('\n', "\r\n")), steps);
+    assert_eq!(cas_agent::plan::steps(&reply.replace('\n', "\r\n")), steps);
 }
 
 /// Markdown and a title. The page loads nothing and runs nothing.
 pub fn export(bytes: &[u8]) {
     let [markdown, title] = texts(bytes);
     let [page, empty] =
-        [parsers::page(&title, &markdown), parsers::page("", "")].map(|it| it.to_lowercase());
+        [page::page(&title, &markdown), page::page("", "")].map(|it| it.to_lowercase());
     for markup in
         ["<script", "<img", "<iframe", "<style", "<a href=\"javascript:", "<a href=\"data:"]
     {

@@ -78,8 +78,8 @@ pub fn chat_words(bytes: &[u8]) {
     let [message, options] = texts(bytes);
     let options: Vec<_> = options.lines().map(String::from).collect();
     let choices = options.len().max(1);
-    let usual = cas_engine::YesNoWords::default();
-    let question = cas_engine::parsers::choice(&usual, String::new(), options, None);
+    let usual = cas_api::YesNoWords::default();
+    let question = Question::new(&usual, cas_api::Topic::WhichTab, options, None);
     let question = Question { id: 12, ..question };
     assert!(
         !matches!(question.read(&message), cas_api::Reply::Choice(choice) if choice >= choices)

@@ -15,7 +15,7 @@ pub use keys::{Algorithm, KeyError, PublicKey, SigningKey};
 pub use manifest::{
     Build, Capabilities, ChannelEntry, CommandEntry, MAX_MANIFEST_BYTES, Manifest, ManifestError,
     Models, PluginName, ProviderEntry, ReadOrWrite, Role, RunRights, ScriptEngine, SecretBinding,
-    ToolAccess, ToolEntry, check_command_name, check_publisher, check_variable,
+    ToolAccess, ToolArguments, ToolEntry, check_command_name, check_publisher, check_variable,
 };
 pub use package::{
     Digest, Inspection, Interfaces, MAX_PACKAGE_BYTES, PackageError, inspect, pack, peek_manifest,

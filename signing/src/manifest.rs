@@ -87,10 +87,27 @@ pub struct ToolEntry {
     /// A JSON Schema for the arguments, as JSON.
     #[serde(default = "no_parameters")]
     pub parameters: String,
-    /// How the tool accesses its `path` argument, or the whole project if it has none. The host
-    /// enforces this, and runs calls in parallel when they cannot conflict.
+    /// How the tool accesses the file that its path argument names, or the whole project if a call
+    /// names none. The host enforces this, and runs calls in parallel when they cannot conflict.
     #[serde(default, skip_serializing_if = "is_default")]
     pub access: Option<ToolAccess>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub arguments: ToolArguments,
+}
+
+/// Tells the host which of a tool's arguments mean what. The host has a default for each.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ToolArguments {
+    /// The argument that names the file or folder that `access` applies to.
+    pub path: Option<String>,
+    /// The arguments that follow the tool's name in the title of a call.
+    pub title: Option<Vec<String>>,
+    /// The arguments for a command, its time limit and its network access, if the tool runs a
+    /// goal's checks.
+    pub command: Option<String>,
+    pub timeout: Option<String>,
+    pub network: Option<String>,
 }
 
 fn no_parameters() -> String {
@@ -389,6 +406,10 @@ mod tests {
                     "{HEAD}{CHANNEL}message-bytes = 999\nsecret = {{ env = 'A', fields.a = 'b' }}"
                 ),
                 "start with `/`",
+            ),
+            (
+                format!("{HEAD}tools = [{{ name = 'a', description = '', arguments.path = 'f' }}]"),
+                "has no parameter `f`",
             ),
             (format!("{HEAD}capabilities.shell = true"), "only for [[tools]]"),
             (format!("{HEAD}capabilities.secrets = [{{ env = 'A', header = 'a' }}]"), "origin"),

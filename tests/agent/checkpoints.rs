@@ -204,8 +204,8 @@ async fn the_store_grows_with_the_size_of_the_changes() {
     let growth = stored().saturating_sub(after_the_first);
     assert!(growth < 10_000_000, "a hundred turns have added {growth} bytes");
     for _ in 0..=100 {
-        let Outcome::Report { report } = say("/undo --agent".into()).await else { panic!() };
-        has(&report, "undid the change to big.txt");
+        let Outcome::Report { done } = say("/undo --agent".into()).await else { panic!() };
+        has(&done.to_string(), "undid the change to big.txt");
     }
     assert!(cas.read("project/big.txt") == original);
 }

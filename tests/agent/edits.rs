@@ -114,7 +114,10 @@ fn a_file_that_was_not_read_whole_or_has_changed_since_is_not_overwritten() {
         (vec![read("f"), replace("f", "a", "x")], "new"),
     ] {
         let (results, after) = applied(b"a\nb\n", &[before, vec![write("f", "new")]].concat());
-        has(results.last().unwrap(), if expected == "new" { "written" } else { "was-read" });
+        has(
+            results.last().unwrap(),
+            if expected == "new" { "written" } else { "has text that you have not read" },
+        );
         assert_eq!(after, expected.as_bytes());
     }
 }
@@ -155,5 +158,5 @@ fn a_read_in_the_same_reply_does_not_make_a_write_an_informed_one() {
     let cas = model.user();
     cas.write("project/f", "own");
     cas.agent("run").ok();
-    all_have(&model.results(), &["1:own", "was-read"]);
+    all_have(&model.results(), &["1:own", "has text that you have not read"]);
 }

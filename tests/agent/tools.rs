@@ -175,12 +175,12 @@ fn a_tab_is_written_on_top_of_what_was_read_and_merged_with_the_user_s_typing() 
     all_have(
         &model.results(),
         &[
-            "was-read",
+            "you have not read all of",
             "Notes (document",
             "one\ntwo",
             "no open tab",
             "written",
-            "was-read",
+            "you have not read all of",
             "written",
             "written",
         ],

@@ -151,7 +151,8 @@ impl Rpc {
     }
 
     pub async fn watch(&mut self, after: Option<pb::Cursor>) -> Events {
-        let request = pb::WatchRequest { context: self.context(0), after, heartbeat: false };
+        let request =
+            pb::WatchRequest { context: self.context(0), after, heartbeat: false, patches: false };
         Events(self.client.watch(request).await.unwrap().into_inner())
     }
 }

@@ -62,14 +62,14 @@ fn a_command_that_fails_or_breaks_a_contract_changes_nothing() {
     for (ending, cause) in [
         ("fail no good", "acme/probe: no good"),
         ("panic at the end", "at the end"),
-        ("create Empty", "`not-empty`"),
-        ("create \x07 text", "`valid-title`"),
+        ("create Empty", "the text is empty"),
+        ("create \x07 text", "a title is 1 to 200 characters"),
     ] {
         cas.say(&format!("/probe update lost; create New lost; set a 1; {ending}"))
             .exits(1)
             .says(cause);
     }
-    cas.say("/probe update one line of text|... rest unchanged ...").exits(1).says("`no-elision`");
+    cas.say("/probe update one line of text|... rest unchanged ...").breaks("no-elision");
     assert_eq!((cas.titles(), cas.cat("Notes")), (vec!["Notes".to_owned()], text.into()));
     cas.say("/probe get a").ok().prints("None of []\n");
 }

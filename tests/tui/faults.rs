@@ -165,7 +165,7 @@ fn code_fence_a_fenced_readme_with_a_fence_inside_is_whole_or_refused() {
     let cas = Cas::with(&Server::saying(&[&format!("```markdown\n{readme}```"), unclear]));
     let tmux = Tmux::start(&cas);
     tmux.send("write a readme").wait("version 1").wait("make install").wait("Then run it.");
-    tmux.send("rewrite it").wait("one-block").wait("README (draft)");
+    tmux.send("rewrite it").wait("error: it is unclear where the fence").wait("README (draft)");
     assert_eq!(cas.cat("README"), readme);
 }
 

@@ -25,15 +25,13 @@ export class Chat {
   private notes = 0n;
   private lastReplyPlace?: Place;
 
-  /** The text of the message that the latest `last_reply` patch named, if it still exists. */
+  /** The text of the message that the latest `last_reply` patch named. */
   get lastReply(): string | undefined {
     return this.lastReplyPlace && this.entry(this.lastReplyPlace)?.text;
   }
 
   /** Applies those of one event's patches that change the chat, and ignores the others. */
   apply(patches: Patch[]): void {
-    // A reply that one event removes and puts back at the same index gets no new `last_reply`.
-    let isReplyRemoved = false;
     for (const { of } of patches) {
       switch (of.case) {
         case "put": {
@@ -41,7 +39,6 @@ export class Chat {
           if (!message) break;
           const { role, text } = message;
           this.block(request).splice(Number(at), 1, { role, text, isRunning });
-          if (this.isLastReply(of.value)) isReplyRemoved = false;
           break;
         }
         case "append": {
@@ -51,7 +48,6 @@ export class Chat {
         }
         case "remove":
           this.blocks.get(of.value.request)?.splice(Number(of.value.at), 1);
-          if (this.isLastReply(of.value)) isReplyRemoved = true;
           break;
         case "settle": {
           const entries = of.value.messages.map(({ role, text }) => ({ role, text }));
@@ -61,12 +57,13 @@ export class Chat {
         case "note":
           this.note(of.value.role, of.value.text);
           break;
-        case "lastReply":
-          [this.lastReplyPlace, isReplyRemoved] = [of.value, false];
+        case "lastReply": {
+          const { request, at } = of.value;
+          this.lastReplyPlace = request === undefined ? undefined : { request, at };
           break;
+        }
       }
     }
-    if (isReplyRemoved) this.lastReplyPlace = undefined;
   }
 
   /** Adds a message that belongs to no request at the end of the chat. */
@@ -80,10 +77,6 @@ export class Chat {
    */
   showUnstoredDraft(request: bigint, text: string): void {
     this.block(request).splice(-1, 0, { role: Role.UNFINISHED, text });
-  }
-
-  private isLastReply({ request, at }: Place): boolean {
-    return this.lastReplyPlace?.request === request && this.lastReplyPlace.at === at;
   }
 
   private entry({ request, at }: Place): Entry | undefined {

@@ -5,6 +5,7 @@ mod backup;
 mod channel;
 mod doctor;
 mod goal;
+mod json;
 mod manual;
 mod oneshot;
 mod plugin;
@@ -128,7 +129,7 @@ async fn request(setup: Setup, session: SessionChoice, action: Action) -> Result
     requests.send(Action::Open { directory: directory()?, session, watch: false });
     let id = requests.send(action);
     // Keep `requests` until the result arrives: a disconnected engine does not finish lookups.
-    let (mut requests, mut result) = (Some(requests), Err(engine_gone()));
+    let (mut requests, mut result) = (Some(requests), Err(Error::engine_stopped()));
     while let Some(event) = events.recv().await {
         match event.update {
             Update::Progress(progress) => console::progress(&progress),
@@ -148,8 +149,4 @@ async fn request(setup: Setup, session: SessionChoice, action: Action) -> Result
 fn directory() -> Result<PathBuf, Error> {
     std::env::current_dir()
         .map_err(|cause| Error::usage(Code::Path, format!("the current directory: {cause}")))
-}
-
-fn engine_gone() -> Error {
-    Error::failed(Code::Bug, "the engine stopped")
 }

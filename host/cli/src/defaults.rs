@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use cas_api::YesNoWords;
 use cas_api::{Code, Error};
-use cas_engine::{Obstacles, Patterns, Prompts, YesNoWords};
+use cas_ports::{Obstacles, Patterns, Prompts};
 use serde::Deserialize;
 
 #[derive(Deserialize)]

@@ -17,9 +17,10 @@ use std::{
 };
 
 use cas_api::{Autonomy, Client, Code, Error, Update};
-use cas_engine::{CheckpointStore, Home, Phrases, ServiceSource, Services};
+use cas_engine::{CheckpointStore, Environment};
 use cas_policy::{Extent, Logging, PolicyStore, Sources};
 use cas_ports::{Advisor, Intents, ModelChoice, Provider, Runners};
+use cas_ports::{Phrases, ServiceSource, Services};
 use cas_registry::{PluginRegistry, PluginSet, Watcher};
 use cas_runtime::{Limits, Places, Runtime};
 use cas_sandbox::OsSandbox;
@@ -89,7 +90,7 @@ pub struct Setup {
     default_provider: String,
     relays: BTreeMap<String, Vec<String>>,
     phrases: Arc<Phrases>,
-    answers: cas_engine::YesNoWords,
+    answers: cas_api::YesNoWords,
     shell: ShellDefaults,
 }
 
@@ -204,7 +205,9 @@ impl Setup {
     ) -> Client {
         let (path, reporter) = (self.store.clone(), self.reporter.clone());
         let (supply, home) = self.supply(sandbox, model);
-        let (client, events) = cas_engine::start(supply, home, move || open_store(path.as_deref()));
+        let (client, events) = cas_engine::start(supply, home.into(), move || {
+            open_store(path.as_deref()).map(Arc::new)
+        });
         reporter.direct(move |update| events.send(update));
         client
     }
@@ -234,7 +237,7 @@ impl Setup {
         mut self,
         sandbox: Arc<dyn cas_ports::Sandbox>,
         mut model: impl FnMut(&Self, &PluginSet) -> Result<Model, Error> + Send + 'static,
-    ) -> (ServiceSource, Home) {
+    ) -> (ServiceSource, Environment) {
         let lasting = |name: &str| self.store.as_ref().map(|_| self.cas_home.join(name));
         let (places, spill) = (&self.registry.runtime().options().places, lasting("spill"));
         let checkpoints = CheckpointStore::new(
@@ -243,7 +246,8 @@ impl Setup {
             places.replaced.clone(),
             places.protected.clone(),
         );
-        let home = Home {
+        let (registry, store) = (self.registry.clone(), self.store.clone());
+        let home = Environment {
             disk: Box::new(disk::CheckedDisk::new(
                 self.registry.guard().clone(),
                 self.user_home.clone(),
@@ -253,8 +257,13 @@ impl Setup {
             spill,
             temporary: lasting("tmp"),
             checkpoints,
-            serving: Default::default(),
-            goals: cas_engine::GoalCache::new(self.cas_home.join("workers"), self.answers.clone()),
+            is_served: false,
+            site: OnceLock::new(),
+            yes_no: self.answers.clone(),
+            watched_files: Box::new(move || {
+                [registry.watched_files(), store.as_slice().into()].concat()
+            }),
+            goals: cas_engine::GoalCache::new(self.cas_home.join("workers")),
         };
         let mut last: Option<(Arc<PluginSet>, Arc<Services>)> = None;
         let mut is_fresh = true;

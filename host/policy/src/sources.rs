@@ -32,6 +32,12 @@ impl Sources {
         self.parse((path.to_owned(), Standing::System, read(path)?))
     }
 
+    /// Lists the files and folders in which a change of policy shows.
+    pub fn watched_files(&self) -> Vec<PathBuf> {
+        let system = self.system.iter().flat_map(|it| [it.clone(), it.join("policy.d")]);
+        system.chain(self.own.clone()).collect()
+    }
+
     pub(crate) fn read(&self) -> Result<Vec<Text>, Error> {
         let mut texts = Vec::new();
         for folder in &self.system {

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use url::Url;
 
-use super::{Capabilities, CommandEntry, Manifest, Role, RunRights, SecretBinding, ToolEntry};
+use super::{
+    Capabilities, CommandEntry, Manifest, Role, RunRights, SecretBinding, ToolArguments, ToolEntry,
+};
 use crate::origins;
 
 const MAX_STATE_BYTES: u64 = 16 << 20;
@@ -76,7 +78,7 @@ impl Manifest {
         {
             return Err("`project` and `shell` are only for [[tools]]".into());
         }
-        for (at, ToolEntry { name, parameters, .. }) in self.tools.iter().enumerate() {
+        for (at, ToolEntry { name, parameters, arguments, .. }) in self.tools.iter().enumerate() {
             let is_plain = name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c));
             if !is_plain || !(1..=MAX_COMMAND_CHARS).contains(&name.len()) {
                 return Err(format!(
@@ -93,6 +95,12 @@ impl Manifest {
                 serde_json::from_str(parameters).map_err(|it| unfit(&it))?;
             if schema["type"] != "object" {
                 return Err(unfit(&r#"it lacks "type": "object""#));
+            }
+            let ToolArguments { path, title, command, timeout, network } = arguments;
+            let named = [path, command, timeout, network].into_iter().flatten();
+            let mut named = named.chain(title.iter().flatten());
+            if let Some(key) = named.find(|key| schema["properties"].get(key).is_none()) {
+                return Err(format!("the tool `{name}` has no parameter `{key}`"));
             }
         }
         Ok(())

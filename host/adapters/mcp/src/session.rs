@@ -264,7 +264,11 @@ fn offered(tool: &rmcp::model::Tool, link: &Link) -> OfferedTool {
     let mut description = link.masked(tool.description.as_deref().unwrap_or_default());
     description.truncate(description.floor_char_boundary(DESCRIPTION_BYTES));
     let schema = link.masked(&Value::from((*tool.input_schema).clone()).to_string());
-    OfferedTool { tool: Tool { name: link.masked(&tool.name), description, schema }, access: None }
+    OfferedTool {
+        tool: Tool { name: link.masked(&tool.name), description, schema },
+        access: None,
+        arguments: Default::default(),
+    }
 }
 
 fn text(result: &CallToolResult) -> String {

@@ -226,6 +226,19 @@ impl PluginSet {
     }
 }
 
+impl PluginRegistry {
+    /// Lists the files and folders whose change may change the plugin set.
+    pub fn watched_files(&self) -> Vec<PathBuf> {
+        let policy = self.guard().sources().watched_files();
+        [self.own_files().into(), vec![self.scripts_directory()], self.script_files(), policy]
+            .concat()
+    }
+
+    fn own_files(&self) -> [PathBuf; 3] {
+        [self.index_file(), self.options.switches.file(), self.secrets.file.clone()]
+    }
+}
+
 /// Caches a [`PluginSet`] until one of its files changes. Each call checks every file's stamp.
 pub struct Watcher {
     registry: Arc<PluginRegistry>,
@@ -241,13 +254,7 @@ impl Watcher {
     pub fn current(&mut self) -> Result<Arc<PluginSet>, Error> {
         let registry = &self.registry;
         // Take the stamps before reading, so that a change in between is noticed next time.
-        let files = [
-            registry.index_file(),
-            registry.options.switches.file(),
-            registry.secrets.file.clone(),
-        ]
-        .into_iter();
-        let files = files.chain(registry.script_files());
+        let files = registry.own_files().into_iter().chain(registry.script_files());
         let stamps: Vec<_> = files.map(|path| (stamp(&path), path)).collect();
         let alive = |name: &PluginName| registry.is_in_development(name);
         let policy = registry.guard().policy()?;

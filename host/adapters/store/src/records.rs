@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf, time::SystemTime};
 
 use cas_api::{Author, Autonomy, DraftId, Kind, Passage, RequestId, Role, SessionId, TabId};
+use cas_ports::Reasoning;
 use serde::{Deserialize, Serialize};
 
 pub type PluginState = BTreeMap<String, String>;
@@ -105,21 +106,13 @@ pub struct Message {
     pub role: Role,
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub reasoning: Vec<ReasoningBlock>,
+    pub reasoning: Vec<Reasoning>,
 }
 
 impl Message {
     pub fn new(role: Role, text: impl Into<String>) -> Self {
         Self { role, text: text.into(), reasoning: Vec::new() }
     }
-}
-
-/// A model's reasoning, in the form in which its provider needs it sent back.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ReasoningBlock {
-    pub provider: String,
-    pub text: String,
-    pub opaque: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

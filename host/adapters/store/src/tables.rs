@@ -4,6 +4,7 @@
 use std::{marker::PhantomData, ops::RangeInclusive};
 
 use cas_api::SessionId;
+use cas_ports::history::Summary;
 use redb::{
     ReadTransaction, ReadableTable, TableDefinition, TableError, TableHandle, WriteTransaction,
 };
@@ -13,7 +14,7 @@ use serde_json::Value;
 use crate::{
     Draft, Exchange, FailedRun, Images, Label, PluginState, Session, StoreError, Tab, Version,
     Waiting,
-    agent::{Revision, SavedApproval, ServerTab, Step, Summary, UndoRecord},
+    agent::{Revision, SavedApproval, ServerTab, Step, UndoRecord},
     channels::{Contacts, Post},
     db,
     delta::Body,

@@ -23,6 +23,7 @@ mod signals;
 #[cfg_attr(windows, path = "windows/socket.rs")]
 pub mod socket;
 pub mod walk;
+pub mod watch;
 pub mod write_log;
 
 use std::{ffi::OsStr, io, path::Path};

@@ -77,3 +77,11 @@ mod tests {
         );
     }
 }
+
+/// Returns `text` in a Markdown fence that nothing in it can close.
+pub fn fenced(text: &str, tag: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    format!("{fence}{tag}\n{}\n{fence}", text.trim_end_matches('\n'))
+}

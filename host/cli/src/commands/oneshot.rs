@@ -14,7 +14,7 @@ use cas_api::{
 use cas_os::process::interruption;
 use tokio::task::JoinHandle;
 
-use super::{directory, engine_gone};
+use super::{directory, json};
 use crate::{args::Args, console, wiring::Setup};
 
 pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Error> {
@@ -42,7 +42,7 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
 
     let mut printer = printer::Printer::new();
     let (mut requests, mut interrupted) = (Some(requests), pin!(interruption()));
-    let (mut result, mut output, mut asked) = (Err(engine_gone()), Ok(()), None);
+    let (mut result, mut output, mut asked) = (Err(Error::engine_stopped()), Ok(()), None);
     let (mut is_interrupted, mut reading) = (false, None);
     // Dropping `requests` cancels the turn, unless a backend is running it. The event stream ends
     // once everything is stored.
@@ -51,7 +51,7 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
             event = events.recv() => {
                 let Some(event) = event else { break };
                 if output.is_ok() {
-                    output = if args.json { console::print_json(&event) } else { printer.show(&event.update) };
+                    output = if args.json { json::print_event(&event) } else { printer.show(&event.update) };
                 }
                 match event.update {
                     Update::Question(question) => {
@@ -83,9 +83,7 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
     match result? {
         Outcome::Ran(report) if report.ending == Ending::Cancelled => Err(Error::cancelled()),
         Outcome::Ran(report) if report.ending != Ending::Exit(0) => Ok(ExitCode::FAILURE),
-        Outcome::Tab { clashed: true, .. } | Outcome::Command { clashed: true, .. } => {
-            Ok(ExitCode::FAILURE)
-        }
+        outcome if outcome.clashed() => Ok(ExitCode::FAILURE),
         Outcome::Agent { unapproved: true, .. } => {
             let error = Error::refused(
                 Code::NotApproved,
@@ -100,7 +98,7 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
 fn ask(question: &Question) {
     // Input typed before the question appeared must not answer it.
     cas_os::process::discard_input();
-    console::note(&question.text);
+    console::note(&question.text());
     let prompt = match &question.approval {
         Some(approval) => {
             console::note(&CleanText::visible(&approval.shown));

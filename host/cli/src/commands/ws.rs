@@ -53,7 +53,7 @@ pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
         Outcome::Sessions { sessions } if json => console::print_json(sessions),
         Outcome::Hits { hits } if json => console::print_json(hits),
         Outcome::Route(route) if json => console::print_json(route),
-        _ if json => console::print_json(&outcome),
+        _ if json => super::json::print_outcome(&outcome),
         Outcome::Tabs { tabs } => console::print_table(tabs.iter().map(|tab| {
             let mark = if tab.active { "*" } else { " " };
             let title =
@@ -79,10 +79,10 @@ pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
                 .map(|hit| [hit.session.to_string(), hit.place.to_string(), hit.excerpt.clone()]),
         ),
         Outcome::Route(route) => console::print_table([[describe(route)]]),
-        Outcome::Tab { content, report, .. } if report.is_empty() => console::print_exact(content),
+        Outcome::Tab { content, change: None, .. } => console::print_exact(content),
         Outcome::Text { text } | Outcome::Reply { text } => console::print_exact(text),
-        Outcome::Tab { report, .. } | Outcome::Report { report } => {
-            console::note(report);
+        Outcome::Tab { .. } | Outcome::Report { .. } => {
+            console::note(&outcome.report());
             Ok(())
         }
         _ => Ok(()),

@@ -7,9 +7,9 @@ use std::{
 };
 
 use cas_api::{Autonomy, Error};
-use cas_engine::AgentSettings;
 use cas_mcp::Mcp;
 use cas_policy::{Effect, Permissions, Subject, audit::Event, disk::resolve};
+use cas_ports::AgentSettings;
 use cas_ports::{AgentPolicy, Shell, Toolbox};
 use cas_registry::PluginSet;
 use cas_runtime::ToolPlugin;

@@ -216,6 +216,10 @@ impl Host for McpConnector {
         self.lines.lock().current()
     }
 
+    fn watched_files(&self) -> Vec<PathBuf> {
+        [(self.engines.env.watched_files)(), self.lines.lock().awaited.clone()].concat()
+    }
+
     fn goals(&self) -> Result<Vec<GoalInfo>, Error> {
         self.engines.goals()
     }

@@ -1,39 +1,97 @@
-//! The requests that need no model and end quickly.
+//! The requests other than messages. A new request gets its arm here.
 
 use std::sync::Arc;
 
-use cas_api::{Action, Code, Error, Kind, Outcome, SessionId, TabAction, Typing};
-use cas_ports::{Runners, Source};
-use cas_store::{self as store, Label, Read, Tab};
-
-use crate::{
-    contracts::{self, Approved},
-    desk::{self, Step, Transaction, WriteOptions, existing},
-    export, files, history, revise,
-    session::{self, Session},
+use cas_api::{Action, Code, Completed, Error, Kind, Outcome, SessionId, TabAction};
+use cas_ports::{Runners, Services};
+use cas_router::slash::menu;
+use cas_session::{
+    blocking::blocking, mode, session, session::Session, tab_files, tab_files::guess_kind,
+};
+use cas_store as store;
+use cas_store::{Label, Read, Tab};
+use cas_tabs::{
+    contracts,
+    contracts::Approved,
+    disk::MOST_LISTED_FILES,
+    history, query,
+    query::existing,
+    revise,
+    transaction::{Step, TYPED, Transaction, WriteOptions},
 };
 
+use crate::{
+    goals::orders,
+    model::choice,
+    routing,
+    workbench::{export, search},
+};
+
+/// Carries out an action. The user's tabs stay in reach even if the `services` could not be loaded.
 pub async fn perform(
-    runners: &[Arc<dyn Runners>],
+    services: Result<Arc<Services>, Error>,
     session: &Session,
     action: Action,
 ) -> Result<Outcome, Error> {
+    let (env, directory) = (session.env.clone(), session.directory().to_owned());
+    let runners = &services.as_ref().map(|it| it.runners.clone()).unwrap_or_default();
+    let names = |names| Outcome::Names { names };
     match action {
+        Action::Route(mut prompt) => {
+            routing::apply_mode(&mut prompt, session)?;
+            Ok(Outcome::Route(
+                routing::route_message(&*services?, session, &prompt, &[]).await?.route,
+            ))
+        }
+        Action::Search(words) => Ok(Outcome::Hits {
+            hits: session.read(move |read, _| search::search(read, &words)).await?,
+        }),
+        Action::ListCommands => {
+            let templates = blocking(move || Ok(env.templates.names())).await?;
+            Ok(Outcome::Commands { commands: menu(services?.catalog.commands().await, &templates) })
+        }
+        Action::ListFiles => {
+            blocking(move || env.disk.list(&directory, MOST_LISTED_FILES)).await.map(names)
+        }
+        Action::ListModels => choice::installed(&*services?.provider.clone()?).await.map(names),
+        Action::ListSessions => session.read(|read, _| search::list_sessions(read)).await,
         Action::ListTabs { all } => session.read(move |read, own| list_tabs(read, own, all)).await,
+        Action::SetMode { agent, autonomy } => {
+            let services = services?;
+            session
+                .write(move |tx| mode::set(tx, &services, agent, autonomy))
+                .await
+                .map(|_| Outcome::Nothing)
+        }
+        Action::AddServer(name, server) => {
+            session.servers.add(name, *server);
+            Ok(Outcome::Nothing)
+        }
         Action::Put { title, kind, text } => put(runners, session, title, kind, text).await,
-        Action::OpenFile(path) => files::open(runners, session, path).await,
-        Action::KeepDraft(id) => session.write(move |desk| desk.keep_draft(id)).await,
-        Action::DiscardDraft(id) => session.write(move |desk| desk.discard_draft(id)).await,
+        Action::OpenFile(path) => tab_files::open(runners, session, path).await,
+        Action::KeepDraft(id) => session.write(move |tx| tx.keep_draft(id)).await,
+        Action::DiscardDraft(id) => session.write(move |tx| tx.discard_draft(id)).await,
         Action::RenameSession(id, title) => rename_session(session, id, title).await,
-        Action::DeleteSession(id) => {
-            session.delete(id.clone()).await?;
-            Ok(Outcome::Report { report: format!("deleted session {id}, with its chat and tabs") })
-        }
+        Action::DeleteSession(id) => session
+            .delete(id.clone())
+            .await
+            .map(|()| Completed::DeletedSession { session: id }.into()),
         Action::Tab { name, action } => {
-            let tab = session.read(move |read, own| desk::find(read, own, &name)).await?;
-            on_tab(runners, &session.or_other(&tab.session), tab, action).await
+            let tab = session.read(move |read, own| query::find(read, own, &name)).await?;
+            on_tab(runners, &session.for_session(&tab.session), tab, action).await
         }
-        other => Err(Error::usage(Code::Request, format!("{other:?} is out of place here"))),
+        Action::Goal(action) => {
+            orders::perform(services.as_deref().map_err(Error::clone), session, action).await
+        }
+        Action::Open { .. }
+        | Action::Send(_)
+        | Action::Steer(_)
+        | Action::Cancel
+        | Action::Withdraw(_)
+        | Action::Answer { .. }
+        | Action::Prepare => {
+            Err(Error::failed(Code::Bug, format!("{action:?} is for the dispatcher")))
+        }
     }
 }
 
@@ -45,24 +103,35 @@ async fn on_tab(
 ) -> Result<Outcome, Error> {
     match action {
         TabAction::Select => {
-            session.write(move |desk| desk.select(&tab.id)).await.map(|()| Outcome::Nothing)
+            session.write(move |tx| tx.select(&tab.id)).await.map(|()| Outcome::Nothing)
         }
         TabAction::Undo | TabAction::Redo => {
             let step = if action == TabAction::Undo { Step::Undo } else { Step::Redo };
-            let (_in_step, home) = (session.files.lock().await, session.home.clone());
-            session.write(move |desk| revise::step(desk, &home, &tab.id, step)).await
+            let (_in_step, env) = (session.files.lock().await, session.env.clone());
+            session.write(move |tx| revise::step(tx, env.files(), &tab.id, step)).await
         }
-        TabAction::Close => session.write(move |desk| desk.close(&tab.id)).await,
-        TabAction::Reopen => session.write(move |desk| desk.reopen(&tab.id)).await,
-        TabAction::Delete => session.write(move |desk| desk.delete(&tab.id)).await,
+        TabAction::Close => session.write(move |tx| tx.close(&tab.id)).await,
+        TabAction::Reopen => session.write(move |tx| tx.reopen(&tab.id)).await,
+        TabAction::Delete => session.write(move |tx| tx.delete(&tab.id)).await,
         TabAction::Restore(version) => session.write(move |it| it.restore(&tab.id, version)).await,
-        TabAction::Write(typing) => session.write(move |desk| write(desk, tab, typing)).await,
+        TabAction::Write { base, previous, continues, text, writer } => {
+            let (base, new) =
+                (Tab { version: existing(&tab, base)?, ..tab }, Approved::by_user(text)?);
+            let write = move |tx: &mut Transaction| {
+                let (ancestor, writer) = (previous.as_deref(), Some(writer).filter(|&it| it != 0));
+                let typed = WriteOptions { note: TYPED, prevails: true, ..WriteOptions::default() };
+                tx.write_as(&base, &new, WriteOptions { ancestor, continues, writer, ..typed })
+            };
+            session.write(write).await
+        }
         TabAction::Splice { base, bytes, text, note } => {
             let base = Tab { version: existing(&tab, base)?, ..tab };
-            let (_in_step, home) = (session.files.lock().await, session.home.clone());
-            session.write(move |desk| revise::splice(desk, &home, base, bytes, &text, &note)).await
+            let (_in_step, env) = (session.files.lock().await, session.env.clone());
+            session
+                .write(move |tx| revise::splice(tx, env.files(), base, bytes, &text, &note))
+                .await
         }
-        TabAction::SaveFile { file, force } => files::save(session, tab, file, force).await,
+        TabAction::SaveFile { file, force } => tab_files::save(session, tab, file, force).await,
         TabAction::Export { directory, format } => {
             export::export(runners, session, tab, directory, format).await
         }
@@ -70,8 +139,7 @@ async fn on_tab(
             let version = existing(&tab, version.unwrap_or(tab.version))?;
             let read = move |read: &Read, own: &store::Session| {
                 let content = read.content(&tab.id, version)?;
-                let (tab, report) = (desk::view(tab, own), String::new());
-                Ok(Outcome::Tab { tab, content, report, clashed: false })
+                Ok(Outcome::Tab { tab: query::view(tab, own), content, change: None })
             };
             session.read(read).await
         }
@@ -86,33 +154,17 @@ async fn on_tab(
     }
 }
 
-fn write(desk: &mut Transaction, tab: Tab, typing: Typing) -> Result<Outcome, Error> {
-    let Typing { base, previous, continues, text, writer } = typing;
-    let base = Tab { version: existing(&tab, base)?, ..tab };
-    let (note, ancestor, writer) =
-        (desk::TYPED, previous.as_deref(), Some(writer).filter(|&it| it != 0));
-    let options = WriteOptions {
-        note,
-        ancestor,
-        prevails: true,
-        continues,
-        writer,
-        ..WriteOptions::default()
-    };
-    desk.write_as(&base, &Approved::by_user(text)?, options)
-}
-
 async fn rename_session(own: &Session, id: SessionId, title: String) -> Result<Outcome, Error> {
     contracts::check_title(&title)?;
     let is_own = id == *own.id();
-    let rename = move |desk: &mut Transaction| {
-        if desk.session.revision == 0 && !is_own {
-            return Err(session::no_such(&desk.session.id));
+    let rename = move |tx: &mut Transaction| {
+        if tx.session.revision == 0 && !is_own {
+            return Err(session::no_such(&tx.session.id));
         }
-        let title = desk.session.title.insert(title.trim().to_owned());
-        Ok(Outcome::Report { report: format!("renamed the session to \"{title}\"") })
+        let title = tx.session.title.insert(title.trim().to_owned());
+        Ok(Completed::RenamedSession { title: title.clone() }.into())
     };
-    own.or_other(&id).write(rename).await
+    own.for_session(&id).write(rename).await
 }
 
 async fn put(
@@ -125,7 +177,7 @@ async fn put(
     contracts::check_title(&title)?;
     let new = Approved::by_user(text)?;
     let named = |read: &Read, own: &store::Session, name: &str| {
-        let is_it = |tab: &Label| tab.id.0 == name || desk::same_title(&tab.title, name);
+        let is_it = |tab: &Label| tab.id.0 == name || query::same_title(&tab.title, name);
         Ok(read.tabs_where(&own.id, |tab| tab.open && is_it(tab))?.into_iter().next())
     };
     let name = title.clone();
@@ -133,28 +185,12 @@ async fn put(
         kind.is_none() && session.read(move |r, own| named(r, own, &name)).await?.is_none();
     let guessed =
         if needs_kind { guess_kind(runners, &title, new.text()).await? } else { Kind::Document };
-    let write = move |desk: &mut Transaction| {
-        let tab = named(desk.store, &desk.session, &title)?;
-        let tab = tab.unwrap_or_else(|| Tab::new(desk.session.id.clone(), &title, guessed));
-        desk.write(&Tab { kind: kind.unwrap_or(tab.kind), ..tab }, &new, "put")
+    let write = move |tx: &mut Transaction| {
+        let tab = named(tx.store, &tx.session, &title)?;
+        let tab = tab.unwrap_or_else(|| Tab::new(tx.session.id.clone(), &title, guessed));
+        tx.write(&Tab { kind: kind.unwrap_or(tab.kind), ..tab }, &new, "put")
     };
     session.write(write).await
-}
-
-/// Code if a runner recognises it, a list if it has only items and headings, else a document.
-pub async fn guess_kind(
-    runners: &[Arc<dyn Runners>],
-    name: &str,
-    text: &str,
-) -> Result<Kind, Error> {
-    let source = Source { content: text.to_owned(), tag: None, name: name.to_owned() };
-    if crate::recognise(runners, &source).await?.is_some() {
-        return Ok(Kind::Code);
-    }
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    let mut lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).peekable();
-    let is_list = lines.peek().is_some() && lines.all(contracts::is_list_item);
-    Ok(if is_list { Kind::List } else { Kind::Document })
 }
 
 fn list_tabs(read: &Read, own: &store::Session, all: bool) -> Result<Outcome, Error> {
@@ -162,7 +198,7 @@ fn list_tabs(read: &Read, own: &store::Session, all: bool) -> Result<Outcome, Er
     let mut tabs = Vec::new();
     for session in &sessions {
         let listed = read.tabs_where(&session.id, |tab| all || tab.open)?;
-        tabs.extend(listed.into_iter().map(|tab| desk::view(tab, own)));
+        tabs.extend(listed.into_iter().map(|tab| query::view(tab, own)));
     }
     Ok(Outcome::Tabs { tabs })
 }

@@ -11,7 +11,7 @@ mod view;
 pub use complete::{CheckRun, Report};
 pub use decide::{Decision, Wait};
 pub use event::{Ask, Ending, Event, GoalSpec, Item, Kind, Record, Task, Verdict};
-pub use orders::{YesNoWords, charter, check_text};
+pub use orders::{charter, check_text};
 pub use state::{Entry, Goal, HEARTBEAT};
 
 /// The limit on a goal's items. Only gates and todos that the goal itself needs may exceed it.

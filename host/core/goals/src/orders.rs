@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cas_api::{
-    Autonomy, Budget, Checks, Code, Error, ItemKind, NewGoal, NewItem, SessionId, TabId,
+    Autonomy, Budget, Checks, Code, Error, ItemKind, NewGoal, NewItem, SessionId, TabId, YesNoWords,
 };
 
 use crate::{Ask, Ending, Event, Goal, GoalSpec, Item, Kind, MOST_ITEMS, Verdict};
@@ -13,19 +13,10 @@ const USUAL_BUDGET: Budget =
     Budget { turns: 100, tokens: 5_000_000, seconds: 8 * 3600, attempts: 5, command_seconds: 600 };
 const USUAL_INTERVAL: u64 = 300;
 
-/// Synonyms for yes and no, in lower case.
-#[derive(Clone, Default, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct YesNoWords {
-    pub yes: Vec<String>,
-    pub no: Vec<String>,
-}
-
-impl YesNoWords {
-    fn means(&self, words: &str, option: &str) -> bool {
-        let others = [("yes", &self.yes), ("no", &self.no)].into_iter().filter(|it| it.0 == option);
-        words == option || others.flat_map(|it| it.1).any(|it| it == words)
-    }
+/// Whether the typed `words` stand for `option`.
+fn means(usual: &YesNoWords, words: &str, option: &str) -> bool {
+    let others = [("yes", &usual.yes), ("no", &usual.no)].into_iter().filter(|it| it.0 == option);
+    words == option || others.flat_map(|it| it.1).any(|it| it == words)
 }
 
 fn bad(why: impl std::fmt::Display) -> Error {
@@ -170,7 +161,7 @@ impl Goal {
         let words = check_text(words, "an answer")?;
         let plain = cas_api::plain_words(&words);
         let option =
-            |piece: &str| ask.options().iter().copied().find(|option| usual.means(piece, option));
+            |piece: &str| ask.options().iter().copied().find(|option| means(usual, piece, option));
         let (whole, first) = (option(&plain), plain.split(' ').next().and_then(option));
         // Refuse an ambiguous answer that may have been meant as a yes.
         match (ask, whole, first) {

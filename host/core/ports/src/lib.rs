@@ -8,35 +8,27 @@ mod catalog;
 mod chat;
 mod command;
 mod disk;
+pub mod history;
 mod intent;
+mod phrases;
 mod provider;
 mod run;
+mod services;
 mod templates;
 mod tool;
 
-pub use advisor::{AdviceRequest, Advisor};
-pub use catalog::{Catalog, Change, CommandListing, Order};
-pub use chat::{ChatService, Inbox, Incoming};
-pub use command::{
-    Answer, Block, Command, HostRequest, Invocation, ModelAnswer, ModelQuestion, OpenTab, Printed,
-    Recent,
-};
-pub use disk::Disk;
-pub use intent::{Intents, Outline, Proposal, Target};
-pub use provider::{
-    BYTES_PER_TOKEN, Finish, Image, MOST_BYTES_PER_TOKEN, Message, Model, ModelChoice,
-    ModelRequest, Part, Profile, Provider, Reasoning, Speaker, StopReason, StreamEvent, Tool,
-    ToolCall, ToolResult,
-};
-pub use run::{
-    Confinement, Exceeded, Finished, Language, Launch, Permit, ProjectRun, Runners, Sandbox, Sight,
-    Source, Subpaths, View,
-};
-pub use templates::{Template, Templates};
-pub use tool::{
-    Access, AgentPolicy, Connector, FileChange, Footprint, OfferedTool, Project, Reach, Shell,
-    ShellJob, Snapshot, ToolRequest, ToolUse, Toolbox,
-};
+pub use advisor::*;
+pub use catalog::*;
+pub use chat::*;
+pub use command::*;
+pub use disk::*;
+pub use intent::*;
+pub use phrases::*;
+pub use provider::*;
+pub use run::*;
+pub use services::*;
+pub use templates::*;
+pub use tool::*;
 
 /// The channel to which a call streams its events.
 pub type Sink<T> = tokio::sync::mpsc::UnboundedSender<T>;

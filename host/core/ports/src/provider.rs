@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use cas_api::{Error, Kind, Usage};
+use cas_api::{Code, Error, Kind, Usage};
 
 use crate::Sink;
 
@@ -19,7 +19,7 @@ pub struct Image {
     pub data: Vec<u8>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Reasoning {
     /// The provider that produced the reasoning. It is never sent to any other.
     pub provider: String,
@@ -127,6 +127,18 @@ pub struct Finish {
 }
 
 impl Finish {
+    /// Fails unless the reply ended normally and without calling a tool.
+    pub fn check(&self) -> Result<(), Error> {
+        let (code, what) = match self.reason {
+            StopReason::End => return Ok(()),
+            StopReason::Length => (Code::ReplyComplete, "the reply hit its token limit"),
+            StopReason::Refusal => (Code::NotRefused, "the model refused"),
+            StopReason::ToolCalls => (Code::ReplyComplete, "the model called a tool, and has none"),
+            StopReason::Other => (Code::ReplyComplete, "the reply stopped early"),
+        };
+        Err(Error::failed(code, format!("{what}: {}", self.detail)))
+    }
+
     pub fn reasoning(&self) -> impl Iterator<Item = &Reasoning> {
         self.parts
             .iter()

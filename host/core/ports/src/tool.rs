@@ -14,7 +14,7 @@ use cas_api::{Autonomy, Error, Server};
 
 use crate::{Answer, HostRequest, Launch, Sandbox, Sink, Tool};
 
-/// What a tool declares that it does to the file or folder in its argument `path`.
+/// What a tool declares that it does to the file or folder that a call names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Nothing,
@@ -32,6 +32,12 @@ pub enum Footprint {
     Anything,
 }
 
+impl Footprint {
+    pub fn path(&self) -> Option<&Path> {
+        if let Self::Read(path) | Self::Write(path) = self { Some(path) } else { None }
+    }
+}
+
 /// What a tool can affect beyond the actions that the host sees and asks the user about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
@@ -46,6 +52,27 @@ pub enum Reach {
 pub struct OfferedTool {
     pub tool: Tool,
     pub access: Option<Access>,
+    pub arguments: ArgumentNames,
+}
+
+/// Which of a tool's arguments mean what. `[tools.arguments]` in a manifest documents the fields.
+#[derive(Clone, Debug)]
+pub struct ArgumentNames {
+    pub path: String,
+    pub title: Vec<String>,
+    pub command: String,
+    pub timeout: String,
+    pub network: String,
+}
+
+/// The names for a tool that declares none.
+impl Default for ArgumentNames {
+    fn default() -> Self {
+        let [path, command, timeout, network] =
+            ["path", "command", "timeout", "network"].map(Into::into);
+        let title = ["command", "pattern", "path", "title"].map(Into::into).into();
+        Self { path, title, command, timeout, network }
+    }
 }
 
 /// How a command runs in the project. The default configuration explains each field.

@@ -1,4 +1,4 @@
-//! The protocol's forms for what the engine has, and the other way round.
+//! Converts between the engine's types and the protocol's.
 
 use std::path::Path;
 
@@ -9,14 +9,12 @@ pub fn chunk(text: &str) -> ContentChunk {
     ContentChunk::new(text.to_owned().into())
 }
 
-/// An editor reads Markdown.
+/// Puts text in a code block, because an editor reads Markdown.
 pub fn verbatim(text: &str) -> ToolCallContent {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end()).into()
+    cas_text::fenced(text.trim_end(), "").into()
 }
 
-/// A link is only named. The agent reads it with its tools, under their rules.
+/// Joins the blocks into one message. A linked file is only named, so the agent needs a tool to read it.
 pub fn prompt(blocks: Vec<ContentBlock>) -> Prompt {
     let name = |uri: &str| {
         let path = url::Url::parse(uri).ok().and_then(|url| url.to_file_path().ok());
@@ -74,7 +72,7 @@ pub fn call(call: &Call) -> ToolCall {
         .locations(locations)
 }
 
-/// Each hunk of a file's diff as a text before and after. With no file it stays as it is.
+/// Splits a file's diff into an old and a new text for each hunk. Any other diff is shown as it is.
 pub fn diff(path: Option<&Path>, unified: &str) -> Vec<ToolCallContent> {
     let Some(path) = path else { return vec![verbatim(unified)] };
     let hunk = |hunk: &str| {
@@ -94,7 +92,9 @@ pub fn diff(path: Option<&Path>, unified: &str) -> Vec<ToolCallContent> {
         .collect()
 }
 
+/// Returns a stored exchange as updates. The report after a model's reply only counts its tokens.
 pub fn replay(exchange: Exchange) -> impl Iterator<Item = SessionUpdate> {
+    let has_reply = exchange.messages.iter().any(|message| message.role == Role::Assistant);
     exchange.messages.into_iter().enumerate().filter_map(move |(at, message)| {
         let (title, result) = message.text.split_once('\n').unwrap_or((&message.text, ""));
         let call = |status| {
@@ -104,6 +104,11 @@ pub fn replay(exchange: Exchange) -> impl Iterator<Item = SessionUpdate> {
         Some(match message.role {
             Role::User => SessionUpdate::UserMessageChunk(chunk(&message.text)),
             Role::Assistant => SessionUpdate::AgentMessageChunk(chunk(&message.text)),
+            Role::Report if has_reply => return None,
+            Role::Command | Role::Output | Role::Report => {
+                let gap = if at > 1 { "\n\n" } else { "" };
+                SessionUpdate::AgentMessageChunk(chunk(&format!("{gap}{}", message.text)))
+            }
             Role::Reasoning => SessionUpdate::AgentThoughtChunk(chunk(&message.text)),
             Role::Call => call(ToolCallStatus::Completed),
             Role::FailedCall => call(ToolCallStatus::Failed),

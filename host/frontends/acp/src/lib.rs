@@ -2,6 +2,7 @@
 //! one more front end: each of the editor's sessions is a client of an engine.
 
 mod content;
+mod relay;
 mod session;
 
 use std::{collections::HashMap, io, sync::Arc};
@@ -12,8 +13,8 @@ use agent_client_protocol::{
 use cas_api::{Autonomy, Client, Code, SessionChoice};
 use futures_util::{SinkExt, StreamExt};
 use parking_lot::Mutex;
-use session::{Editor, Session};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
+use {relay::Editor, session::Session};
 
 /// A message and its attachment, each of the largest size, and what goes around them.
 const MOST_LINE_BYTES: usize = 2 * cas_api::MAX_TEXT_BYTES + (1 << 20);
@@ -68,7 +69,7 @@ impl Sessions {
         servers
             .into_iter()
             .filter_map(content::server)
-            .for_each(|(name, server)| session.lend(name, server));
+            .for_each(|(name, server)| session.add_server(name, server));
         self.options.autonomy.into_iter().for_each(|level| session.set_autonomy(level));
         let (id, modes) = (session.id.clone(), Self::modes(session.autonomy()));
         self.all().insert(id.clone(), Arc::new(session));

@@ -9,57 +9,56 @@ use std::{
 };
 
 use cas_api::{
-    Action, Client, Code, Error, Event, Exchange, Outcome, Prompt, Question, Request, RequestId,
-    Requests, SessionChoice, Update,
+    Action, Client, Code, Error, Event, Outcome, Prompt, Question, Request, RequestId, Requests,
+    SessionChoice, SessionState, Update,
 };
 use cas_store::channels::{Mailbox, Post};
+use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::sync::Notify;
-use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Bridge, LOOK_INTERVAL, pause, words};
+use crate::{Bridge, pause, words};
 
-/// Lasts while its chat has messages in the inbox.
+/// One chat's connection to its session. It lasts while the chat has messages in the inbox.
 struct Conversation {
     bridge: Arc<Bridge>,
     chat: String,
     requests: Requests,
-    exchanges: HashMap<RequestId, Exchange>,
-    /// The message that the session has, and whether it is plain words.
+    state: SessionState,
+    /// The message that has been sent to the session, and whether it is plain words.
     sent: Option<(RequestId, bool)>,
-    /// Those that have been told why they wait.
+    /// The waiting messages whose sender has been shown the open question.
     told: HashSet<RequestId>,
-    /// It may be another client's.
-    at_work: Option<RequestId>,
-    asked: Option<Question>,
 }
 
 impl Bridge {
+    /// Keeps a conversation going for each chat that has messages in the inbox.
     pub(crate) async fn converse(self: &Arc<Self>) {
-        let mut running: HashMap<String, (Arc<Notify>, AbortOnDropHandle<()>)> = HashMap::new();
-        loop {
-            running.retain(|_, (_, task)| !task.is_finished());
-            for (_, Post { chat, .. }) in
-                self.store.read(|read| read.posts(Mailbox::In, &self.line.key)).unwrap_or_default()
-            {
-                let start = || {
-                    let (bridge, chat, more) =
-                        (self.clone(), chat.clone(), Arc::new(Notify::new()));
-                    let task = |more: Arc<Notify>| async move {
-                        if let Some(Err(error)) = bridge
-                            .stop
-                            .run_until_cancelled(Conversation::hold(&bridge, chat, &more))
-                            .await
-                        {
-                            bridge.complain("channel-stalled", &error);
-                            tokio::time::sleep(pause(4)).await;
-                        }
-                    };
-                    (more.clone(), AbortOnDropHandle::new(tokio::spawn(task(more))))
+        let (mut wakers, mut running) = (HashMap::new(), FuturesUnordered::new());
+        while !self.stop.is_cancelled() {
+            let posts = self.store.read(|read| read.posts(Mailbox::In, &self.line.key));
+            for (_, Post { chat, .. }) in posts.unwrap_or_default() {
+                let start = |chat: &String| {
+                    let more = Arc::new(Notify::new());
+                    running.push(self.run_conversation(chat.clone(), more.clone()));
+                    more
                 };
-                running.entry(chat.clone()).or_insert_with(start).0.notify_one();
+                wakers.entry(chat).or_insert_with_key(start).notify_one();
             }
-            let _ = tokio::time::timeout(LOOK_INTERVAL, self.arrived.notified()).await;
+            tokio::select! {
+                () = self.arrived.notified() => {}
+                Some(chat) = running.next() => drop(wakers.remove(&chat)),
+            }
         }
+    }
+
+    /// Returns `chat` when its inbox is empty or, after a pause, when the conversation has failed.
+    async fn run_conversation(self: &Arc<Self>, chat: String, more: Arc<Notify>) -> String {
+        let holding = Conversation::hold(self, chat.clone(), &more);
+        if let Some(Err(error)) = self.stop.run_until_cancelled(holding).await {
+            self.complain("channel-stalled", &error);
+            tokio::time::sleep(pause(4)).await;
+        }
+        chat
     }
 }
 
@@ -69,9 +68,8 @@ impl Conversation {
         let (directory, session) =
             (bridge.line.directory.clone(), SessionChoice::Named(bridge.session(&chat)));
         let mut opening = Some(requests.send(Action::Open { directory, session, watch: true }));
-        let (exchanges, sent, told, at_work, asked) = Default::default();
-        let mut this =
-            Self { bridge: bridge.clone(), chat, requests, exchanges, sent, told, at_work, asked };
+        let (state, sent, told) = Default::default();
+        let mut this = Self { bridge: bridge.clone(), chat, requests, state, sent, told };
         loop {
             tokio::select! {
                 event = events.recv() => match event.filter(|_| !bridge.stop.is_cancelled()) {
@@ -98,12 +96,12 @@ impl Conversation {
             let (id, (verb, rest)) = (post.id, words::command(&post.text));
             let reply = match &*verb {
                 _ if post.chat != self.chat || self.sent.is_some_and(|it| it.0 == id) => continue,
-                // Its line was restarted, and the backend was not.
-                _ if self.at_work == Some(id) => {
+                // The channel was restarted while the backend worked on this message.
+                _ if self.state.active_request() == Some(id) => {
                     self.sent = Some((id, false));
                     continue;
                 }
-                _ if post.is_begun => match self.exchanges.get(&id) {
+                _ if post.is_begun => match self.state.exchange(id) {
                     None => format!(
                         "interrupted: the backend stopped before this had ended: {:.100}",
                         post.text
@@ -117,7 +115,7 @@ impl Conversation {
                 }
                 "stop" => self.stop(std::mem::take(&mut waiting)).await?,
                 _ if words::overtakes(&verb) => self.answer(&verb, rest),
-                _ if self.sent.is_some() || self.at_work.is_some() => {
+                _ if self.sent.is_some() || self.state.turn.is_some() => {
                     waiting.push(id);
                     if let Some(question) = self.question().filter(|_| self.told.insert(id)) {
                         self.reply(None, question).await?;
@@ -150,7 +148,7 @@ impl Conversation {
         Ok(())
     }
 
-    /// Of the one at work, its own end tells.
+    /// Drops the waiting messages, and cancels the running one, which reports its own end.
     async fn stop(&mut self, waiting: Vec<RequestId>) -> Result<String, Error> {
         for id in &waiting {
             self.reply(Some(*id), String::new()).await?;
@@ -163,53 +161,43 @@ impl Conversation {
         })
     }
 
-    fn question(&self) -> Option<String> {
-        self.asked.as_ref().map(|question| words::question(question, |it| self.bridge.fits(it)))
+    fn open_question(&self) -> Option<&Question> {
+        self.state.turn.as_ref()?.question.as_ref()
     }
 
-    /// Whatever is no answer gets the question again.
+    fn question(&self) -> Option<String> {
+        self.open_question().map(|question| words::question(question, |it| self.bridge.fits(it)))
+    }
+
+    /// Sends an answer to the open question. Anything else gets the question again.
     fn answer(&mut self, verb: &str, rest: &str) -> String {
         let Some(answer) = self
-            .asked
-            .as_ref()
+            .open_question()
             .and_then(|it| words::answer(it, verb, rest, |it| self.bridge.fits(it)))
         else {
             return self.question().unwrap_or(
                 "No question waits here. A goal's is answered with /goal answer.".into(),
             );
         };
-        self.asked = None;
+        self.state.turn.iter_mut().for_each(|turn| turn.question = None);
         self.requests.send(answer);
         String::new()
     }
 
     /// Returns whether a message has ended.
     async fn on_event(&mut self, Event { request, update, .. }: Event) -> Result<bool, Error> {
+        self.state.apply(request, &update);
         let result = match update {
             Update::Done(outcome) => Ok(outcome),
             Update::Failed(error) => Err(error),
-            other => {
-                match other {
-                    Update::Exchange(exchange) => {
-                        _ = self.exchanges.insert(exchange.request, exchange)
-                    }
-                    Update::Began { .. } => self.at_work = request,
-                    Update::Answered { .. } => self.asked = None,
-                    Update::Question(question) => {
-                        self.asked = Some(question);
-                        self.reply(None, self.question().unwrap_or_default()).await?;
-                    }
-                    _ => {}
-                }
-                return Ok(false);
+            Update::Question(_) => {
+                return self.reply(None, self.question().unwrap_or_default()).await.map(|()| false);
             }
+            _ => return Ok(false),
         };
-        if request == self.at_work {
-            (self.at_work, self.asked) = (None, None);
-        }
         if let Some((id, is_plain)) = self.sent.take_if(|it| Some(it.0) == request) {
             let reminder = if is_plain { self.bridge.reminder(&self.chat)? } else { String::new() };
-            self.reply(Some(id), words::ending(result, self.exchanges.get(&id)) + &reminder)
+            self.reply(Some(id), words::ending(result, self.state.exchange(id)) + &reminder)
                 .await?;
         }
         Ok(true)

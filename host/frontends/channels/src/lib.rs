@@ -12,13 +12,13 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 pub use admission::{CODE_MINUTES, new_code, unpair};
 use async_trait::async_trait;
 use cas_api::{Client, Code, Error, GoalInfo, SessionId};
+use cas_os::watch::FileWatch;
 use cas_ports::ChatService;
 use cas_store::{Store, Writer};
 use sha2::{Digest, Sha256};
 use tokio::{sync::Notify, time::Instant};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(500);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 /// A connection that lasts this long resets the reconnection backoff.
@@ -48,6 +48,9 @@ pub trait Host: Send + Sync {
     /// Returns the currently configured channels. An unchanged channel keeps the same `Arc`.
     fn lines(&self) -> Result<Vec<Arc<ChannelSetup>>, Error>;
 
+    /// Lists the files whose change may change the channels or the goals.
+    fn watched_files(&self) -> Vec<PathBuf>;
+
     fn goals(&self) -> Result<Vec<GoalInfo>, Error>;
 
     async fn client(&self) -> Result<Client, Error>;
@@ -68,6 +71,7 @@ struct Bridge {
 /// Keeps every channel connected until `stop`, and restarts one when its settings change.
 pub async fn serve(host: Arc<dyn Host>, store: Arc<Store>, stop: CancellationToken) {
     let mut running: Vec<(Arc<ChannelSetup>, AbortOnDropHandle<()>)> = Vec::new();
+    let mut watch = FileWatch::default();
     while !stop.is_cancelled() {
         // Ignore a configuration error here: the user sees it with their next message.
         if let Ok(lines) = host.lines() {
@@ -82,7 +86,7 @@ pub async fn serve(host: Arc<dyn Host>, store: Arc<Store>, stop: CancellationTok
                 }
             }
         }
-        stop.run_until_cancelled(tokio::time::sleep(LOOK_INTERVAL)).await;
+        stop.run_until_cancelled(watch.changed(host.watched_files(), false)).await;
     }
 }
 

@@ -3,23 +3,25 @@
 use std::{sync::Arc, time::Duration};
 
 use cas_api::{Error, GoalInfo, GoalStatus, ItemKind};
+use cas_os::watch::FileWatch;
 use cas_store::channels::{Chat, Contacts};
 use tokio::time::Instant;
 
-use crate::{Bridge, LOOK_INTERVAL, hash};
+use crate::{Bridge, hash};
 
 const TIDY_INTERVAL: Duration = Duration::from_secs(86_400);
 
 impl Bridge {
     pub(crate) async fn announce(self: &Arc<Self>) {
-        let mut tidy_at = Instant::now();
+        let (mut tidy_at, mut watch) = (Instant::now(), FileWatch::default());
         loop {
             if Instant::now() >= tidy_at && self.forget_old().await.is_ok() {
                 tidy_at += TIDY_INTERVAL;
             }
-            // An announcement that cannot be stored is retried on the next pass.
-            let _ = self.post_news().await;
-            tokio::time::sleep(LOOK_INTERVAL).await;
+            // An announcement that cannot be stored is retried soon.
+            let has_failed = self.post_news().await.is_err();
+            let changed = watch.changed(self.host.watched_files(), has_failed);
+            let _ = tokio::time::timeout(TIDY_INTERVAL, changed).await;
         }
     }
 

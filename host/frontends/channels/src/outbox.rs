@@ -7,9 +7,9 @@ use cas_store::{
     Writer,
     channels::{Mailbox, Post},
 };
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::{Bridge, LOOK_INTERVAL, pause};
+use crate::{Bridge, pause};
 
 /// The pause between sends. Services accept about five messages a second.
 const GAP: Duration = Duration::from_millis(250);
@@ -66,7 +66,10 @@ impl Bridge {
             let now = Instant::now();
             let is_due = |post: &Post| setbacks.get(&post.chat).is_none_or(|(_, at)| *at <= now);
             let Some(post) = posts.into_iter().map(|(_, post)| post).find(is_due) else {
-                let _ = timeout(LOOK_INTERVAL, self.posted.notified()).await;
+                match setbacks.values().map(|(_, at)| *at).filter(|at| *at > now).min() {
+                    Some(retry) => _ = timeout_at(retry, self.posted.notified()).await,
+                    None => self.posted.notified().await,
+                }
                 continue;
             };
             let Post { id, chat, text, .. } = post.clone();

@@ -56,7 +56,7 @@ fn choices(question: &Question) -> String {
 /// Formats a question followed by how to answer it. Returns `None` if that does not fit.
 fn whole(question: &Question, fits: impl Fn(&str) -> bool) -> Option<String> {
     let shown = question.approval.as_ref().map_or("", |approval| &approval.shown);
-    Some(joined([&*question.text, shown, &choices(question)])).filter(|text| fits(text))
+    Some(joined([&*question.text(), shown, &choices(question)])).filter(|text| fits(text))
 }
 
 pub fn question(question: &Question, fits: impl Fn(&str) -> bool) -> String {
@@ -95,14 +95,15 @@ pub fn answer(
 }
 
 pub fn ending(result: Result<Outcome, Error>, stored: Option<&Exchange>) -> String {
+    let report = result.as_ref().map(Outcome::report).unwrap_or_default();
     let text = match result {
-        Ok(Outcome::Reply { text } | Outcome::Text { text } | Outcome::Report { report: text }) => {
-            text
-        }
-        Ok(Outcome::Tab { content: text, report, .. } | Outcome::Command { text, report, .. }) => {
-            joined([&*text, &report])
-        }
-        Ok(Outcome::Agent { text, report, .. }) => joined([&*text, &report]),
+        Ok(Outcome::Reply { text } | Outcome::Text { text }) => text,
+        Ok(Outcome::Report { .. }) => report,
+        Ok(
+            Outcome::Tab { content: text, .. }
+            | Outcome::Command { text, .. }
+            | Outcome::Agent { text, .. },
+        ) => joined([&*text, &report]),
         Ok(_) => stored.map(exchange).unwrap_or_default(),
         Err(error) => error.to_string(),
     };

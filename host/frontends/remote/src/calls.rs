@@ -1,6 +1,6 @@
 //! Converts an action to a gRPC call, and the call's reply to an outcome.
 
-use cas_api::{Action, Code, Error, GoalAction, Outcome, TabAction, Typing};
+use cas_api::{Action, Code, Error, GoalAction, Outcome, TabAction};
 use cas_grpc::{
     SEQ, Wire, error_of,
     pb::{self, outcome::Of},
@@ -60,7 +60,7 @@ macro_rules! call {
                     let request = pb::CancelRequest { context, message: Some(message.0) };
                     reply(client.cancel(request).await, nothing)
                 }
-                Action::Open { .. } | Action::Lend(..) => {
+                Action::Open { .. } | Action::AddServer(..) => {
                     Reply { seq: 0, result: Err(Error::usage(Code::Request, "a backend does not support this action")) }
                 }
             }

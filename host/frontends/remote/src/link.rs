@@ -266,14 +266,8 @@ impl Link {
     async fn resume(&mut self) -> bool {
         let Ok(Session { context, is_watched, cursor, .. }) = &self.session else { return false };
         let (context, is_watched, cursor) = (context.clone(), *is_watched, *cursor);
-        let progress = |finished| {
-            Update::Progress(Progress {
-                label: "reconnecting to the backend".into(),
-                done: 0,
-                total: 0,
-                finished,
-            })
-        };
+        let progress =
+            |finished| Update::Progress(Progress::waiting("reconnecting to the backend", finished));
         self.outbox.send(None, progress(false));
         let last_try = Instant::now() + if is_watched { GRACE } else { Duration::ZERO };
         let is_back = loop {
@@ -321,7 +315,12 @@ async fn open(
     let opened = client.open_session(request).await.map_err(failed)?.into_inner();
     let context = pb::Context { session: opened.session, ..context };
     let after = seen.or(opened.cursor.filter(|_| !is_watched));
-    let request = pb::WatchRequest { context: Some(context.clone()), after, heartbeat: false };
+    let request = pb::WatchRequest {
+        context: Some(context.clone()),
+        after,
+        heartbeat: false,
+        patches: false,
+    };
     let events = client.watch(request).await.map_err(failed)?.into_inner();
     Ok(Session {
         context,

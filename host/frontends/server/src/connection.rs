@@ -9,7 +9,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use cas_api::Error;
@@ -36,7 +36,6 @@ const MOST_HEADER_BYTES: usize = 32 << 10;
 /// How long a TCP connection may stay open without presenting a valid token.
 const LONGEST_VISIT: Duration = Duration::from_secs(60);
 const PING_INTERVAL: Duration = Duration::from_secs(30);
-const POLICY_INTERVAL: Duration = Duration::from_secs(1);
 const REFUSAL_PAUSE: Duration = Duration::from_millis(50);
 
 pub enum Peer {
@@ -60,7 +59,7 @@ pub async fn refused(cause: &(dyn Display + Sync)) {
 pub async fn serve(backend: Arc<Backend>, stream: impl Duplex, peer: Peer) {
     let is_local = matches!(peer, Peer::Local);
     let connection = Arc::new(Connection { backend, peer, has_logged_in: is_local.into() });
-    let (this, start) = (connection.clone(), Instant::now());
+    let this = connection.clone();
     let service = hyper::service::service_fn(move |request| {
         let this = this.clone();
         async move { Ok::<_, Infallible>(this.answer(request).await) }
@@ -75,21 +74,22 @@ pub async fn serve(backend: Arc<Backend>, stream: impl Duplex, peer: Peer) {
         // Do not ping local clients: one that is silent has only been suspended.
         .keep_alive_interval((!is_local).then_some(PING_INTERVAL));
     let mut serving = pin!(builder.serve_connection(TokioIo::new(stream), service));
-    // Poll the policy, because an event stream makes no more requests that could be denied.
-    let mut unwelcome = pin!(async {
-        loop {
-            tokio::time::sleep(POLICY_INTERVAL).await;
-            let is_known = connection.has_logged_in.load(Ordering::Relaxed);
-            if !connection.backend.allows(connection.listening())
-                || (!is_known && start.elapsed() > LONGEST_VISIT)
-            {
-                break;
-            }
+    // An event stream makes no more requests that a new policy could deny.
+    let forbidden = async {
+        let mut changes = connection.backend.policy_changes.subscribe();
+        while changes.changed().await.is_ok() && connection.backend.allows(connection.listening()) {
         }
-    });
+    };
+    let anonymous = async {
+        tokio::time::sleep(LONGEST_VISIT).await;
+        if connection.has_logged_in.load(Ordering::Relaxed) {
+            std::future::pending().await
+        }
+    };
     tokio::select! {
         _ = &mut serving => return,
-        () = &mut unwelcome => return,
+        () = forbidden => return,
+        () = anonymous => return,
         () = connection.backend.stopped.cancelled() => serving.as_mut().graceful_shutdown(),
     }
     let _ = serving.await;

@@ -1,5 +1,5 @@
-//! A session's latest events, numbered. Each reader is only a place in them, so none can slow the
-//! writer or another reader.
+//! A session's latest events, numbered. A reader is only a position in them, so a slow reader delays
+//! neither the writer nor another reader.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -7,11 +7,11 @@ use bytes::Bytes;
 use cas_grpc::pb;
 use prost::Message;
 
-/// What is kept for a client that comes back.
+/// This much is kept for a client that reconnects.
 const KEPT_BYTES: usize = 2 << 20;
-/// How far a connected one may fall behind.
+/// A connected client may fall this far behind.
 const MOST_BYTES: usize = 48 << 20;
-/// What an entry takes besides its bytes.
+/// The overhead of each entry.
 const ENTRY_BYTES: usize = 64;
 
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub struct Journal {
     last: u64,
     entries: VecDeque<Bytes>,
     bytes: usize,
-    /// The last event that each has been given.
+    /// The number of the last event that each reader has been given.
     readers: HashMap<Reader, u64>,
     readers_so_far: u64,
 }
@@ -40,9 +40,10 @@ impl Journal {
         self.readers.len()
     }
 
-    pub fn push(&mut self, request: Option<u64>, update: pb::event::Update) {
+    /// Gives the event the next number, and keeps it.
+    pub fn push(&mut self, event: pb::Event) {
         self.last += 1;
-        let entry = pb::Event { seq: self.last, request, update: Some(update) }.encode_to_vec();
+        let entry = pb::Event { seq: self.last, ..event }.encode_to_vec();
         self.bytes += entry.len() + ENTRY_BYTES;
         self.entries.push_back(entry.into());
         self.trim();
@@ -58,7 +59,7 @@ impl Journal {
         }
     }
 
-    /// Whether it has every event after this one.
+    /// Whether every event after `seq` is still kept.
     pub fn has_all_after(&self, seq: u64) -> bool {
         (self.dropped()..=self.last).contains(&seq)
     }
@@ -73,7 +74,7 @@ impl Journal {
         self.readers.remove(&reader);
     }
 
-    /// An encoded event, if there is a new one.
+    /// Returns the reader's next event, encoded, if there is one.
     pub fn next(&mut self, reader: Reader) -> Result<Option<Bytes>, Lost> {
         let dropped = self.dropped();
         let seen = self.readers.get_mut(&reader).filter(|seen| **seen >= dropped).ok_or(Lost)?;
@@ -89,8 +90,9 @@ impl Journal {
 mod tests {
     use super::*;
 
-    fn text(bytes: usize) -> pb::event::Update {
-        pb::event::Update::Text(pb::Text { text: "x".repeat(bytes) })
+    fn text(bytes: usize) -> pb::Event {
+        let update = Some(pb::event::Update::Text(pb::Text { text: "x".repeat(bytes) }));
+        pb::Event { update, ..Default::default() }
     }
 
     fn seq(entry: Result<Option<Bytes>, Lost>) -> u64 {
@@ -102,7 +104,7 @@ mod tests {
         let mut journal = Journal::default();
         let (quick, late, stalled) = (journal.join(0), journal.join(0), journal.join(0));
         for number in 1..=60 {
-            journal.push(None, text(1 << 20));
+            journal.push(text(1 << 20));
             assert_eq!(seq(journal.next(quick)), number);
             if number > 40 {
                 assert_eq!(seq(journal.next(late)), number - 40);
@@ -122,7 +124,7 @@ mod tests {
     fn one_event_past_the_limit_still_reaches_a_reader_that_has_kept_up() {
         let mut journal = Journal::default();
         let reader = journal.join(0);
-        journal.push(None, text(MOST_BYTES + 1));
+        journal.push(text(MOST_BYTES + 1));
         assert_eq!(seq(journal.next(reader)), 1);
     }
 }

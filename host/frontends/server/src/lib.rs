@@ -5,7 +5,6 @@ mod connection;
 mod journal;
 mod live;
 mod live_sessions;
-mod picture;
 mod process;
 mod receipts;
 mod tcp;
@@ -65,6 +64,8 @@ pub struct Backend {
     /// Cancelled once shutdown has stored everything.
     stopped: CancellationToken,
     connections: TaskTracker,
+    /// Signals that the policy may have changed.
+    policy_changes: tokio::sync::watch::Sender<()>,
 }
 
 impl Backend {
@@ -79,7 +80,7 @@ impl Backend {
         let (version, pid) = (cas_grpc::VERSION, std::process::id());
         tracing::info!(event = "start", version, pid, socket = address, interrupted);
         let (live_sessions, started) = (LiveSessions::new(engines, directory), SystemTime::now());
-        let (tcp_access, stopping, stopped, connections) = Default::default();
+        let (tcp_access, stopping, stopped, connections, policy_changes) = Default::default();
         Ok(Arc::new(Self {
             live_sessions,
             permissions,
@@ -91,6 +92,7 @@ impl Backend {
             stopping,
             stopped,
             connections,
+            policy_changes,
         }))
     }
 
@@ -137,7 +139,15 @@ impl Backend {
                 }
             }
         };
+        let follow_policy = async {
+            let mut watch = cas_os::watch::FileWatch::default();
+            loop {
+                watch.changed((self.live_sessions.engines.env.watched_files)(), false).await;
+                self.policy_changes.send_replace(());
+            }
+        };
         tokio::select! {
+            () = follow_policy => {}
             () = accept => {}
             () = self.live_sessions.sweep() => {}
             () = stop => {}

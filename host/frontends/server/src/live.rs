@@ -10,8 +10,8 @@ use std::{
 };
 
 use cas_api::{
-    Action, Client, Code, Error, Event, Outcome, Question, Request, RequestId, Requests,
-    SessionChoice, SessionId, Update,
+    Action, Client, Code, Error, Event, Outcome, Patch, Question, Request, RequestId, Requests,
+    SessionChoice, SessionId, SessionState, Update,
 };
 use cas_grpc::{Wire, pb};
 use parking_lot::Mutex;
@@ -19,7 +19,6 @@ use tokio::sync::watch;
 
 use crate::{
     journal::Journal,
-    picture::Picture,
     receipts::{self, Receipt, Receipts, Reply},
 };
 
@@ -34,12 +33,12 @@ pub struct LiveSession {
 
 struct State {
     epoch: u64,
-    /// `None` once the room is closing.
+    /// `None` once the session is closing.
     requests: Option<Requests>,
     /// The engine has stored all and ended.
     is_over: bool,
     journal: Journal,
-    picture: Picture,
+    session: SessionState,
     receipts: Receipts,
     /// The messages that the engine has, and has not ended.
     messages: HashSet<RequestId>,
@@ -54,7 +53,7 @@ pub struct Load {
     pub clients: usize,
     pub messages: usize,
     pub questions: usize,
-    /// For how long nobody has had a use for the room.
+    /// For how long no client has used the session.
     pub idle: Duration,
 }
 
@@ -63,14 +62,14 @@ impl LiveSession {
         let (Client { requests, mut events }, session) = (engine, SessionChoice::Named(id.clone()));
         let opening =
             requests.send(Action::Open { directory: directory.clone(), session, watch: true });
-        let (is_over, journal, picture, receipts, messages, asked, news) = Default::default();
+        let (is_over, journal, session, receipts, messages, asked, news) = Default::default();
         let (epoch, requests, last_used) = (RequestId::random().0, Some(requests), Instant::now());
         let state = State {
             epoch,
             requests,
             is_over,
             journal,
-            picture,
+            session,
             receipts,
             messages,
             asked,
@@ -136,7 +135,7 @@ impl LiveSession {
         self.state.lock().publish(None, update);
     }
 
-    /// Returns once the message is on disk. `hash` is of what is asked.
+    /// Returns once the message is on disk. `hash` identifies its content, so that a retry is noticed.
     pub async fn send(&self, request: Request, hash: u64) -> Result<pb::Accepted, Error> {
         let (id, mut news) = (request.id, self.state.lock().news.subscribe());
         let (is_new, receipt) = self.state.lock().accept(request, hash)?;
@@ -144,9 +143,11 @@ impl LiveSession {
             |is_waiting| pb::Accepted { request_id: id.0, is_repeat: !is_new, is_waiting };
         loop {
             {
-                let State { picture, messages, is_over, .. } = &*self.state.lock();
-                if picture.has_exchange(id) || picture.is_waiting(id) {
-                    return Ok(accepted(messages.contains(&id) && picture.turn() != Some(id)));
+                let State { session, messages, is_over, .. } = &*self.state.lock();
+                if session.is_stored(id) {
+                    return Ok(accepted(
+                        messages.contains(&id) && session.active_request() != Some(id),
+                    ));
                 } else if *is_over || !messages.contains(&id) {
                     break;
                 }
@@ -162,14 +163,14 @@ impl LiveSession {
 
     pub fn receipt(&self, id: RequestId) -> Result<Receipt, Error> {
         let state = self.state.lock();
-        state.receipts.find(id).ok_or_else(|| match state.picture.has_exchange(id) {
+        state.receipts.find(id).ok_or_else(|| match state.session.is_stored(id) {
+            true if state.session.is_waiting(id) => Error::not_sent(),
             true => receipts::forgotten(),
-            false if state.picture.is_waiting(id) => Error::not_sent(),
             false => Error::failed(Code::NoMessage, "the backend has no record of that message"),
         })
     }
 
-    /// Anything but a message.
+    /// Carries out any request other than a message.
     pub fn act(&self, mut request: Request, hash: u64) -> Result<Receipt, Error> {
         let mut state = self.state.lock();
         state.requests.as_ref().ok_or_else(crate::stopping)?;
@@ -186,7 +187,7 @@ impl LiveSession {
             }
             Action::Answer { question, .. } => match state.asked.take_if(|it| it.0 == *question) {
                 Some((public, own)) => {
-                    let turn = state.picture.turn();
+                    let turn = state.session.active_request();
                     state.publish(turn, Update::Answered { question: public });
                     *question = own;
                     state.forward(request);
@@ -215,7 +216,7 @@ impl LiveSession {
 
 impl State {
     fn take(&mut self, session: &SessionId, Event { request, update, .. }: Event) {
-        let turn = request.filter(|_| request == self.picture.turn());
+        let turn = request.filter(|_| request == self.session.active_request());
         let result = match update {
             Update::Done(outcome) => Ok(outcome),
             Update::Failed(error) => Err(error),
@@ -258,7 +259,7 @@ impl State {
         let id = request.id;
         self.requests.as_ref().ok_or_else(crate::stopping)?;
         let is_known = self.receipts.find(id).is_some();
-        let is_new = !is_known && !self.picture.has_exchange(id) && !self.picture.is_waiting(id);
+        let is_new = !is_known && !self.session.is_stored(id);
         if is_new {
             self.require_room_for(&request)?;
         }
@@ -294,20 +295,30 @@ impl State {
     }
 
     fn publish(&mut self, request: Option<RequestId>, update: Update) {
-        self.picture.take(request, &update);
-        let update =
-            if let Update::Reset { .. } = update { self.snapshot(true) } else { update.to_wire() };
-        self.journal.push(request.to_wire(), update);
+        let event = if let Update::Reset { .. } = update {
+            self.session.clear_history();
+            self.snapshot(true, true)
+        } else {
+            event(self.session.apply(request, &update), request, update)
+        };
+        self.journal.push(event);
         self.news.send_replace(());
     }
 
-    fn snapshot(&self, is_deletion: bool) -> pb::event::Update {
-        let event = |(request, update): (Option<RequestId>, Update)| pb::Event {
-            seq: 0,
-            request: request.to_wire(),
-            update: Some(update.to_wire()),
+    /// Returns one event that holds the whole state of the session.
+    fn snapshot(&self, is_deletion: bool, with_patches: bool) -> pb::Event {
+        let mut replay = with_patches.then(SessionState::default);
+        let replayed = |(request, update)| {
+            let patches = replay.as_mut().map(|state| state.apply(request, &update));
+            event(patches.unwrap_or_default(), request, update)
         };
-        let events = self.picture.events().into_iter().map(event).collect();
-        pb::event::Update::Snapshot(pb::Snapshot { epoch: self.epoch, events, is_deletion })
+        let events = self.session.snapshot().into_iter().map(replayed).collect();
+        let snapshot = pb::Snapshot { epoch: self.epoch, events, is_deletion };
+        pb::Event { update: Some(pb::event::Update::Snapshot(snapshot)), ..Default::default() }
     }
+}
+
+fn event(patches: Vec<Patch>, request: Option<RequestId>, update: Update) -> pb::Event {
+    let (request, update) = (request.to_wire(), Some(update.to_wire()));
+    pb::Event { seq: 0, request, update, patches: patches.to_wire() }
 }

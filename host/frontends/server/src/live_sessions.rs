@@ -20,18 +20,23 @@ const MOST_ID_BYTES: usize = 64;
 /// An idle session is unloaded after this long, or after `SHORTEST_LINGER` if the set is full.
 const LINGER: Duration = Duration::from_secs(300);
 const SHORTEST_LINGER: Duration = Duration::from_millis(200);
-const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct LiveSessions {
     pub engines: EnginePool,
     directory: PathBuf,
     /// The sessions by id, or `None` after `close`.
     sessions: Mutex<Option<HashMap<SessionId, Arc<LiveSession>>>>,
+    loaded: tokio::sync::Notify,
 }
 
 impl LiveSessions {
     pub fn new(engines: EnginePool, directory: PathBuf) -> Self {
-        Self { engines, directory, sessions: Mutex::new(Some(HashMap::new())) }
+        Self {
+            engines,
+            directory,
+            sessions: Mutex::new(Some(HashMap::new())),
+            loaded: Default::default(),
+        }
     }
 
     pub fn sessions(&self) -> Vec<Arc<LiveSession>> {
@@ -94,14 +99,18 @@ impl LiveSessions {
         }
         let open = || LiveSession::open(id.clone(), directory, self.engines.start());
         let live = sessions.entry(id.clone()).or_insert_with(open);
+        self.loaded.notify_one();
         live.touch();
         Ok(live.clone())
     }
 
-    /// Periodically unloads idle sessions. Never returns.
+    /// Unloads each session when it has been idle for long enough. Never returns.
     pub async fn sweep(&self) {
         loop {
-            tokio::time::sleep(SWEEP_INTERVAL).await;
+            match self.sessions().iter().map(|live| live.load().idle).max() {
+                Some(idle) => tokio::time::sleep(LINGER.saturating_sub(idle)).await,
+                None => self.loaded.notified().await,
+            }
             self.unload(|live| live.load().idle > LINGER);
         }
     }

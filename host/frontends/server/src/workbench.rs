@@ -6,9 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::{
-    Action, Code, Error, GoalAction, Request, RequestId, SessionChoice, TabAction, Typing,
-};
+use cas_api::{Action, Code, Error, GoalAction, Request, RequestId, SessionChoice, TabAction};
 use cas_grpc::{
     SEQ, Wire,
     pb::{self, outcome::Of},
@@ -109,9 +107,10 @@ impl Service {
         })
     }
 
-    async fn on_watch(&self, request: pb::WatchRequest) -> Result<BoxStream<pb::Event>, Error> {
-        let live = self.0.live_sessions.live(&request.context.unwrap_or_default(), false).await?;
-        let watcher = Some(live.watch(request.after, request.heartbeat));
+    async fn on_watch(&self, mut request: pb::WatchRequest) -> Result<BoxStream<pb::Event>, Error> {
+        let live =
+            self.0.live_sessions.live(&request.context.take().unwrap_or_default(), false).await?;
+        let watcher = Some(live.watch(request));
         Ok(Box::pin(futures_util::stream::unfold(watcher, |watcher| async {
             let mut watcher = watcher?;
             let next = watcher.next().await;

@@ -22,8 +22,8 @@ use std::{
 
 use answers::Awaited;
 use cas_api::{
-    Action, Code, Error, Exchange, Mode, Passage, Progress, Prompt, RequestId, Requests, Role,
-    Route, Selection, SessionChoice, SessionId, TabAction, TabId, Usage, WaitingMessage,
+    Action, Code, Error, Mode, Passage, Progress, Prompt, RequestId, Requests, Role, Route,
+    Selection, SessionChoice, SessionId, SessionState, TabAction, TabId,
 };
 pub(crate) use editing::{Line, Purpose};
 pub(crate) use goals::summary as goal_summary;
@@ -80,15 +80,7 @@ pub(crate) struct Message {
 pub(crate) struct Turn {
     id: RequestId,
     pub intent: String,
-    /// Its latest stored form, to be shown when it ends.
-    stored: Option<Exchange>,
     pub writing: Writing,
-}
-
-impl Turn {
-    fn new(id: RequestId) -> Self {
-        Self { id, intent: String::new(), stored: None, writing: Writing::Reply }
-    }
 }
 
 #[derive(Default)]
@@ -104,6 +96,8 @@ pub(crate) enum Writing {
 #[derive(Default)]
 pub(crate) struct Session {
     pub id: Option<SessionId>,
+    /// What the session's events add up to, apart from the tabs, whose texts `panes` holds.
+    pub state: SessionState,
     pub chat: Chat,
     pub panes: Panes,
     pub turn: Option<Turn>,
@@ -118,10 +112,7 @@ pub(crate) struct Session {
     sent: Vec<(RequestId, Message)>,
     /// Those of them whose words return to the message field, because the user has pressed Stop.
     stopped: Vec<RequestId>,
-    /// Every client's messages that have not begun.
-    pub waiting: Vec<WaitingMessage>,
     pub question: Option<QuestionView>,
-    pub usage: Option<Usage>,
     /// What the last message was taken for, while it can still be sent as something else.
     pub last_intent: Option<String>,
     last_sent: Option<Message>,

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cas_api::{RequestId, Typing};
+use cas_api::{RequestId, TabAction};
 
 /// Edits are saved after a pause of this length, and at the latest after `LONGEST_DELAY`.
 const PAUSE: Duration = Duration::from_millis(300);
@@ -100,10 +100,21 @@ impl Autosave {
         Some(if self.incoming.is_some() && !self.is_failing { now } else { *due })
     }
 
-    pub fn write(&mut self, text: String, revision: u64, send: impl FnOnce(Typing) -> RequestId) {
+    pub fn write(
+        &mut self,
+        text: String,
+        revision: u64,
+        send: impl FnOnce(TabAction) -> RequestId,
+    ) {
         let (text, revision) = self.doubtful.take().unwrap_or((text, revision));
         let (base, previous, continues) = (self.base, self.previous.clone(), self.continues);
-        let id = send(Typing { base, previous, continues, text: text.clone(), writer: *WRITER });
+        let id = send(TabAction::Write {
+            base,
+            previous,
+            continues,
+            text: text.clone(),
+            writer: *WRITER,
+        });
         (self.in_flight, self.waiting, self.continues) = (Some((id, text, revision)), None, true);
     }
 

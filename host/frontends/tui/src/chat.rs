@@ -1,6 +1,6 @@
-//! The conversation.
+//! The chat pane: each message as a sheet that can be drawn, folded and scrolled.
 
-use cas_api::{Call, CallState, CleanText, Cleaner, Exchange, RequestId, Role};
+use cas_api::{CleanText, Cleaner, Exchange, Message, RequestId, Role};
 use ratatui::layout::Rect;
 
 use crate::{
@@ -18,7 +18,7 @@ const SUMMARY_BYTES: usize = 200;
 
 pub struct Chat {
     pub page: Page,
-    /// One of each for a message.
+    /// Each message has one sheet and one entry, at the same index.
     sheets: Vec<Sheet>,
     entries: Vec<Entry>,
     is_unfolded: bool,
@@ -26,12 +26,9 @@ pub struct Chat {
 
 struct Entry {
     request: Option<RequestId>,
-    role: Role,
-    /// Its other form, if it can be folded.
+    /// The folded form while the message is unfolded, and the other way round.
     spare: Option<Sheet>,
     cleaner: Cleaner,
-    /// The id of the call that it shows, while that may change.
-    call: Option<String>,
 }
 
 impl Default for Chat {
@@ -45,7 +42,7 @@ impl Chat {
         self.entries.is_empty()
     }
 
-    /// A message that belongs to no exchange.
+    /// Adds a message that belongs to no exchange.
     pub fn note(&mut self, role: Role, text: &str) {
         self.insert(self.entries.len(), None, role, text.trim_end());
     }
@@ -54,12 +51,28 @@ impl Chat {
         self.insert(self.span(request).end, Some(request), role, text.trim_end());
     }
 
-    /// More of a message that is streaming.
-    pub fn stream(&mut self, request: RequestId, role: Role, text: &str) {
-        let span = self.span(request);
-        let Some(last) = span.clone().last().filter(|&last| self.entries[last].role == role) else {
-            return self.insert(span.end, Some(request), role, text);
-        };
+    /// Sets the message at index `at` of a request's exchange, or adds it after the last.
+    pub fn put(&mut self, request: RequestId, at: usize, message: Message, is_running: bool) {
+        self.remove(request, at);
+        let (span, Message { role, mut text }) = (self.span(request), message);
+        if is_running {
+            text.insert_str(text.find('\n').unwrap_or(text.len()), " …");
+        }
+        let may_grow = matches!(role, Role::Assistant | Role::Reasoning | Role::Output);
+        let text = if may_grow { &text } else { text.trim_end() };
+        self.insert_shown(span.end.min(span.start + at), Some(request), role, text, is_running);
+    }
+
+    pub fn remove(&mut self, request: RequestId, at: usize) {
+        if let Some(at) = self.span(request).nth(at) {
+            self.sheets.remove(at);
+            self.entries.remove(at);
+        }
+    }
+
+    /// Adds text to a message that is streaming.
+    pub fn append(&mut self, request: RequestId, at: usize, text: &str) {
+        let Some(last) = self.span(request).nth(at) else { return };
         let Entry { spare, cleaner, .. } = &mut self.entries[last];
         let (shown, text) = (&mut self.sheets[last], cleaner.push(text));
         match spare {
@@ -70,28 +83,6 @@ impl Chat {
                 whole.append(&text);
                 folded.splice(0..folded.text().len(), &thinking(whole, "thinking"));
             }
-        }
-    }
-
-    /// Shows a call in its place, as it is now.
-    pub fn call(&mut self, request: RequestId, call: &Call) {
-        let span = self.span(request);
-        let known = span.clone().rfind(|&at| self.entries[at].call.as_ref() == Some(&call.id));
-        known.into_iter().for_each(|at| drop((self.sheets.remove(at), self.entries.remove(at))));
-        let (at, is_running) = (known.unwrap_or(span.end), call.state == CallState::Running);
-        let role = if call.state == CallState::Failed { Role::FailedCall } else { Role::Call };
-        let text = format!("{}{}\n{}", call.title, if is_running { " …" } else { "" }, call.text);
-        self.insert_shown(at, Some(request), role, text.trim_end(), is_running);
-        self.entries[at].call = is_running.then(|| call.id.clone());
-    }
-
-    /// Takes back the streaming answer.
-    pub fn retract(&mut self, request: RequestId) {
-        if let Some(last) =
-            self.span(request).last().filter(|&last| self.entries[last].role == Role::Assistant)
-        {
-            self.sheets.remove(last);
-            self.entries.remove(last);
         }
     }
 
@@ -118,18 +109,10 @@ impl Chat {
         }
     }
 
-    /// Returns whether it is among those that are loaded.
+    /// Scrolls to a request's exchange. Returns whether that is loaded.
     pub fn show(&mut self, request: RequestId) -> bool {
         let first = self.span(request).next();
         first.inspect(|&first| self.page.go_to(Place::start_of(first))).is_some()
-    }
-
-    pub fn last_reply(&self) -> Option<String> {
-        let at = self
-            .entries
-            .iter()
-            .rposition(|it| matches!(it.role, Role::Assistant | Role::Command | Role::Output))?;
-        Some(self.sheets[at].text().whole())
     }
 
     pub fn scroll(&mut self, rows: isize) {
@@ -140,7 +123,7 @@ impl Chat {
         self.page.draw(&mut self.sheets, area, canvas);
     }
 
-    /// The messages of a request. If it has none, the empty span at the end.
+    /// Returns the indexes of a request's messages, or an empty range at the end if it has none.
     fn span(&self, request: RequestId) -> std::ops::Range<usize> {
         let is_its = |entry: &Entry| entry.request == Some(request);
         let end = self.entries.iter().rposition(is_its).map_or(self.entries.len(), |last| last + 1);
@@ -211,11 +194,11 @@ impl Chat {
             .filter(|_| !self.is_unfolded)
             .for_each(|folded| std::mem::swap(&mut shown, folded));
         self.sheets.insert(at, shown);
-        self.entries.insert(at, Entry { request, role, spare, cleaner, call: None });
+        self.entries.insert(at, Entry { request, spare, cleaner });
     }
 }
 
-/// `tone` gets each line and its number.
+/// Makes a sheet whose lines are coloured by `tone`, which gets each line and its index.
 fn marked(text: &str, tone: impl Fn(usize, &str) -> Tone) -> Sheet {
     let (mut sheet, mut end) = (Sheet::plain(text, Tone::Text), 0);
     for (at, line) in text.split_inclusive('\n').enumerate() {
@@ -238,7 +221,7 @@ fn thinking(reasoning: &Sheet, verb: &str) -> String {
     format!("▸ {verb}, {} · Ctrl+O", size(reasoning.text().len()))
 }
 
-/// How much text it is, in a few words.
+/// Describes the length of a text in a few words.
 pub fn extent(text: &str) -> String {
     match text.lines().count() {
         0 | 1 => size(text.len()),

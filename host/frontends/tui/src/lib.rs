@@ -162,7 +162,7 @@ pub fn run(client: Client, options: Options) -> Result<Exit, Error> {
     match ended.map_err(failed)? {
         Ended::ByUser => Ok(Exit { signal: None, unsaved }),
         Ended::BySignal(number) => Ok(Exit { signal: Some(number), unsaved }),
-        Ended::EngineGone => Err(Error::failed(Code::Bug, "the engine stopped")),
+        Ended::EngineGone => Err(Error::engine_stopped()),
     }
 }
 

@@ -231,7 +231,7 @@ impl Pane {
             return Some(due);
         }
         let name = self.tab()?.id.0.clone();
-        let send = |typing| requests.send(Action::Tab { name, action: TabAction::Write(typing) });
+        let send = |action| requests.send(Action::Tab { name, action });
         self.autosave.write(self.text(), revision, send);
         None
     }

@@ -49,7 +49,7 @@ impl QuestionView {
     }
 
     pub fn rows(&self, width: u16) -> Vec<Row> {
-        let mut all = paragraph(&self.question.text, width, Tone::Text);
+        let mut all = paragraph(&self.question.text(), width, Tone::Text);
         if let Some(approval) = &self.question.approval {
             for line in CleanText::visible(&approval.shown).lines() {
                 let tone = if approval.is_diff { diff_tone(line) } else { Tone::Cyan };

@@ -1,8 +1,10 @@
-//! What requests and events say of the agent.
+//! The agent's autonomy, its tool calls and its MCP servers.
 
 use std::{collections::BTreeMap, fmt, path::PathBuf, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+
+use crate::{Message, Role};
 
 /// How much the agent does without asking, from least to most.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -57,8 +59,8 @@ impl TryFrom<String> for Autonomy {
     }
 }
 
-/// A call of a tool, as it stands. A later one with the same id replaces it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The current state of a tool call. A later one with the same id replaces it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Call {
     pub id: String,
     pub tool: String,
@@ -68,11 +70,19 @@ pub struct Call {
     /// The file or folder that it is declared to work on.
     pub path: Option<PathBuf>,
     pub state: CallState,
-    /// The latest that it has printed, and in the end its result, shortened.
+    /// Its latest output while it runs, and then its shortened result.
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+impl Call {
+    /// Returns the call as the chat shows it.
+    pub fn message(&self) -> Message {
+        let role = if self.state == CallState::Failed { Role::FailedCall } else { Role::Call };
+        Message { role, text: format!("{}\n{}", self.title, self.text) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Activity {
     Read,
@@ -80,7 +90,7 @@ pub enum Activity {
     Other,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CallState {
     Running,
@@ -89,22 +99,22 @@ pub enum CallState {
 }
 
 /// A change that a call has made to a file or a tab, or has only suggested.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Diff {
     pub call: String,
-    /// In the unified format.
+    /// The change as a unified diff.
     pub text: String,
     pub applied: bool,
 }
 
 /// Where a session's next message goes, and how much the agent may then do without asking.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Mode {
     pub agent: bool,
     pub autonomy: Autonomy,
 }
 
-/// A server of tools: an address, or a program to start.
+/// An MCP server: an address, or a program to start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Server {
@@ -119,10 +129,10 @@ pub struct Server {
     pub env: BTreeMap<String, String>,
     /// The user's variables that it inherits.
     pub variables: Vec<String>,
-    /// By default it is confined.
+    /// Whether the program runs in the sandbox, which is the default.
     pub sandbox: Option<bool>,
     pub network: bool,
-    /// Folders to show it, and to let it write in.
+    /// The folders that the program may read, and below those that it may write in.
     pub read: Vec<String>,
     pub write: Vec<String>,
 }

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 /// A run of changed lines.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Hunk {
-    /// Its bytes in the older text.
+    /// The bytes that it covers in the older text.
     pub old: Range<usize>,
     pub new: Range<usize>,
     /// Its first line in the newer text, from 0.
@@ -18,13 +18,13 @@ pub struct Hunk {
     pub pieces: Vec<Piece>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Piece {
     pub change: Change,
     pub text: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Change {
     Kept,
@@ -33,7 +33,7 @@ pub enum Change {
 }
 
 impl Hunk {
-    /// Without what was added it is the older text, and without what was removed the newer.
+    /// Returns the older text if `change` is `Added`, and the newer text if it is `Removed`.
     pub fn without(&self, change: Change) -> String {
         self.pieces.iter().filter(|piece| piece.change != change).map(|it| &*it.text).collect()
     }

@@ -4,9 +4,8 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 use crate::{Action, Event, Request, RequestId};
 
-/// Dropping `requests` cancels what is running. The engine stores what there is and then ends
-/// `events`, so a front end that reads them to the end knows that the user's work is safe. A
-/// backend carries on instead.
+/// A connection to an engine. Dropping `requests` cancels what is running, unless a backend runs it.
+/// The engine stores the work so far and then ends `events`, so the work is safe once they end.
 pub struct Client {
     pub requests: Requests,
     pub events: UnboundedReceiver<Event>,
@@ -19,7 +18,7 @@ impl Requests {
         Self(sender)
     }
 
-    /// Never blocks. If the engine is gone, the end of the events says so.
+    /// Sends a request without blocking, and returns its id. If the engine is gone, the events end.
     pub fn send(&self, action: Action) -> RequestId {
         let id = RequestId::random();
         self.forward(Request { id, action, directory: None });

@@ -1,14 +1,12 @@
 //! The cause of an error, for programs to act on.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 /// Identifies what went wrong. JSON output, gRPC and plugins get the name in kebab case, and those
 /// names are stable.
-#[derive(
-    Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString, Serialize, Deserialize,
-)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display, strum::EnumString, Serialize)]
 #[strum(serialize_all = "kebab-case")]
-#[serde(into = "String", from = "String")]
+#[serde(into = "String")]
 pub enum Code {
     // A rule of the tabs' contracts was broken. The reference on contracts explains each.
     TabExists,

@@ -1,8 +1,8 @@
 //! Slash commands, as a menu lists them.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct CommandInfo {
     /// What follows the slash.
     pub name: String,

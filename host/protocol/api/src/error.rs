@@ -1,12 +1,12 @@
-//! A failure as the user gets to see it.
+//! The error type that every request can fail with.
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::Code;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ErrorKind {
     /// The work failed: a provider, a contract, the disk.
@@ -18,7 +18,7 @@ pub enum ErrorKind {
     Cancelled,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Error {
     pub kind: ErrorKind,
     pub code: Code,
@@ -44,17 +44,21 @@ impl Error {
         Self::new(ErrorKind::Refused, code, message)
     }
 
+    pub fn engine_stopped() -> Self {
+        Self::failed(Code::Bug, "the engine stopped")
+    }
+
     pub fn cancelled() -> Self {
         Self::new(ErrorKind::Cancelled, Code::Cancelled, "cancelled")
     }
 
-    /// The end of a waiting message that is now held.
+    /// Returns the error that ends a waiting message when it is held.
     pub fn not_sent() -> Self {
         let why = "it was not sent, because the message before it failed or was stopped";
         Self::new(ErrorKind::Cancelled, Code::NotSent, why)
     }
 
-    /// Adds advice, after any that is there.
+    /// Adds a line of advice after any that the error already has.
     #[must_use]
     pub fn hint(mut self, hint: impl fmt::Display) -> Self {
         self.hint = Some(match self.hint {

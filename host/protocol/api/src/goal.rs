@@ -1,4 +1,4 @@
-//! What requests and events say of goals. `docs/goals.md` explains each field.
+//! Goals, as requests and events carry them. `docs/reference/goals.md` explains each field.
 
 use std::{fmt, path::PathBuf, str::FromStr};
 
@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Autonomy, SessionId, TabId};
 
-/// Counts from 1, and is written `g1`.
+/// A goal's number. It counts from 1, and is written `g1`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct GoalId(pub u64);
 
-/// Full-width letters, digits and marks as the ASCII that they stand for.
+/// Replaces full-width letters, digits and marks with the ASCII that they stand for.
 pub fn narrow(text: &str) -> String {
     let ascii = |c: char| match c {
         '！'..='～' => char::from((u32::from(c) - 0xfee0) as u8),
@@ -22,7 +22,7 @@ pub fn narrow(text: &str) -> String {
 }
 
 impl GoalId {
-    /// `g1`, or `g1.2` for one of its items.
+    /// Parses `g1`, or `g1.2` for one of its items.
     pub fn with_item(text: &str) -> Result<(Self, Option<u64>), String> {
         let text = &*narrow(text);
         let (goal, item) =
@@ -64,39 +64,39 @@ impl From<GoalId> for String {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Debug, PartialEq)]
+#[rustfmt::skip]
 pub enum GoalAction {
-    /// Without `all`, those that have not ended and those that have lately.
-    List {
-        all: bool,
-    },
+    /// Lists the goals that have not ended, or have ended recently. With `all`, it lists every one.
+    /// gRPC: ListGoals(ListGoalsRequest) -> Goals
+    List { all: bool },
+    /// gRPC: ShowGoal(GoalRequest goal) -> Goal
     Show(GoalId),
-    /// Its events, as JSON lines.
+    /// Returns the goal's events as JSON lines.
+    /// gRPC: ReadGoalLog(GoalRequest goal) -> Text
     Log(GoalId),
+    /// gRPC: AddGoal(AddGoalRequest goal) -> Goal
     Add(NewGoal),
+    /// gRPC: ExtendGoal(ExtendGoalRequest goal item) -> Goal
     Extend(GoalId, NewItem),
-    /// Replaces those of the goal's checks, or of one `todo`'s, that are given.
-    Edit {
-        goal: GoalId,
-        todo: Option<u64>,
-        checks: Option<Checks>,
-    },
-    /// With no `gate`, there must be just one that waits.
-    Answer {
-        goal: GoalId,
-        gate: Option<u64>,
-        words: String,
-    },
+    /// Replaces the checks that are given, for the goal or for one `todo`.
+    /// gRPC: EditGoal(EditGoalRequest) -> Goal
+    Edit { goal: GoalId, todo: Option<u64>, checks: Option<Checks> },
+    /// Answers a gate. If `gate` is left out, exactly one must be open.
+    /// gRPC: AnswerGate(AnswerGateRequest) -> Goal
+    Answer { goal: GoalId, gate: Option<u64>, words: String },
+    /// gRPC: PauseGoal(GoalRequest goal) -> Goal
     Pause(GoalId),
+    /// gRPC: ResumeGoal(GoalRequest goal) -> Goal
     Resume(GoalId),
+    /// gRPC: CancelGoal(GoalRequest goal) -> Goal
     Cancel(GoalId),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct NewGoal {
     pub objective: String,
-    /// Each comes after the one before it.
+    /// The first todos. Each waits for the one before it.
     pub todos: Vec<String>,
     pub checks: Option<Checks>,
     pub protect: Vec<String>,
@@ -119,19 +119,19 @@ impl Checks {
     }
 }
 
-/// In a request, zero stands for the default.
+/// The most that a goal may spend. In a request, zero stands for the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Budget {
     pub turns: u64,
     pub tokens: u64,
     pub seconds: u64,
-    /// For each todo.
+    /// The number of attempts at each todo.
     pub attempts: u64,
-    /// For one run of a verify or a monitor command.
+    /// The time limit for one run of a verify or a monitor command.
     pub command_seconds: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct NewItem {
     pub kind: ItemKind,
     /// The task, the question or the command.
@@ -151,19 +151,19 @@ pub enum ItemKind {
     Monitor,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum GoalStatus {
     /// There is work, and no worker is at it.
     Ready,
     Running,
-    /// For a time, or for an answer.
+    /// It waits for a time to come, or for an answer.
     Waiting,
     Paused,
     Review,
     /// Its checks have passed.
     Done,
-    /// A person has, with no check to do that.
+    /// It has no checks, and a person has accepted the work.
     Accepted,
     Cancelled,
 }
@@ -180,7 +180,8 @@ impl fmt::Display for GoalStatus {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// gRPC: Goal
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct GoalInfo {
     pub id: GoalId,
     pub objective: String,
@@ -188,11 +189,11 @@ pub struct GoalInfo {
     /// What happens next, and why.
     pub why: String,
     pub directory: PathBuf,
-    /// Where it was added, and where its results land.
+    /// The session in which it was added, and where its results land.
     pub session: SessionId,
-    /// Has the agent's turns.
+    /// The session that holds the agent's turns.
     pub transcript: SessionId,
-    /// Gathers its results. It does not exist until the first one.
+    /// The tab that gathers its results. It does not exist until the first result.
     pub tab: TabId,
     pub turns: u64,
     pub tokens: u64,
@@ -202,7 +203,8 @@ pub struct GoalInfo {
     pub items: Vec<ItemInfo>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// gRPC: Item
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ItemInfo {
     pub number: u64,
     pub kind: ItemKind,
@@ -222,7 +224,7 @@ impl GoalInfo {
         self.items.iter().filter(is_open).filter(|_| !self.status.has_ended())
     }
 
-    /// How many todos are closed, and how many there are. With none, the objective is one.
+    /// Returns how many todos are closed, and how many there are. An objective alone counts as one.
     pub fn progress(&self) -> (usize, usize) {
         let todos = self.items.iter().filter(|item| item.kind == ItemKind::Todo);
         (
@@ -246,7 +248,7 @@ impl GoalInfo {
         )
     }
 
-    /// Where it works, and its checks.
+    /// Describes its directory and its checks.
     pub fn terms(&self) -> String {
         let verify = self.checks.verify.iter().map(|it| format!("\nverify: {it}"));
         let checks: String =
@@ -254,7 +256,7 @@ impl GoalInfo {
         format!("in {}{checks}", self.directory.display())
     }
 
-    /// With how to answer it. `command` is how goals are addressed where it is read.
+    /// Returns a gate's question and how to answer it. `command` is `/goal` or `cas goal`.
     pub fn question(&self, gate: &ItemInfo, command: &str) -> String {
         format!("{}\n{}", gate.text, self.answer_line(gate, command))
     }

@@ -1,4 +1,4 @@
-//! The things that requests and events speak of.
+//! Sessions, tabs and chat messages, as requests and events carry them.
 
 use std::{fmt, path::PathBuf, str::FromStr};
 
@@ -12,7 +12,7 @@ macro_rules! id {
         pub struct $name(pub String);
 
         impl $name {
-            /// Random, so that making one needs no lock on the store.
+            /// Returns a random id, so that making one needs no lock on the store.
             pub fn random() -> Self {
                 Self(std::iter::repeat_with(|| fastrand::digit(36)).take(10).collect())
             }
@@ -73,7 +73,7 @@ pub enum Author {
     User,
     Model(String),
     Plugin(String),
-    /// Whoever wrote the file that the tab is bound to.
+    /// The text was read from the tab's file.
     File,
 }
 
@@ -88,7 +88,7 @@ impl fmt::Display for Author {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Tab {
     pub id: TabId,
     pub title: String,
@@ -103,7 +103,7 @@ pub struct Tab {
     pub modified: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct VersionInfo {
     pub version: u64,
     #[serde(flatten)]
@@ -113,10 +113,10 @@ pub struct VersionInfo {
     pub note: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SessionInfo {
     pub id: SessionId,
-    /// The user's, or else the start of its first message.
+    /// The title that the user gave it, or else the start of its first message.
     pub title: String,
     pub directory: PathBuf,
     /// Seconds since 1970.
@@ -125,7 +125,7 @@ pub struct SessionInfo {
 }
 
 /// Text that is not a version of its tab yet: it is streaming, or it broke a rule.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Draft {
     pub id: DraftId,
     /// The tab that it would change or become.
@@ -138,22 +138,22 @@ pub struct Draft {
     pub problem: Option<String>,
 }
 
-/// Another's version of lines that the user changed too. It is kept or discarded like a draft.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Someone else's text for lines that the user also changed. It is kept or discarded like a draft.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Offer {
     pub id: DraftId,
     pub tab: TabId,
     #[serde(flatten)]
     pub author: Author,
-    /// What keeping it would do to this version of the tab.
+    /// The version of the tab that the hunks apply to.
     pub version: u64,
     pub hunks: Vec<Hunk>,
     /// If the author is the user, the writer that typed these words. Zero if that is not known.
     pub writer: u64,
 }
 
-/// What a search has found.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// One search result.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Hit {
     pub session: SessionId,
     pub session_title: String,
@@ -164,10 +164,11 @@ pub struct Hit {
     pub time: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case", tag = "in")]
 pub enum Place {
-    /// `line` counts from 1.
+    /// A line of a tab, counted from 1.
+    /// gRPC: TabLine
     Tab {
         tab: TabId,
         title: String,
@@ -200,10 +201,10 @@ pub enum Role {
     Output,
     /// A plugin command's answer, in Markdown.
     Command,
-    /// A call of a tool: its title, and on further lines its result.
+    /// A tool call: its title, and on further lines its result.
     Call,
     FailedCall,
-    /// In the unified format.
+    /// A unified diff.
     Diff,
     /// What the workbench did.
     Report,
@@ -211,14 +212,15 @@ pub enum Role {
     Error,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// gRPC: ChatMessage
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Message {
     pub role: Role,
     pub text: String,
 }
 
-/// A message of the user's and all that came of it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A message from the user, and every reply, call and report that followed it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Exchange {
     /// Its place in the session. A later exchange with the same number replaces this one.
     pub number: u64,
@@ -227,7 +229,8 @@ pub struct Exchange {
 }
 
 /// What a message would do.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// gRPC: Routing
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Route {
     pub intent: String,
     pub kind: Option<Kind>,
@@ -239,10 +242,10 @@ pub struct Route {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     /// The other tabs and the files that it names, which the model would get to see.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub context: Vec<String>,
     /// The tabs that fit equally well. The user would be asked which is meant.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<String>,
     /// Why it would fail.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -258,24 +261,11 @@ pub enum Ending {
     Cancelled,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct RunReport {
     pub language: String,
     pub millis: u64,
     pub ending: Ending,
     /// The scratch directory, if the run left files in it.
     pub files: Option<PathBuf>,
-}
-
-impl fmt::Display for RunReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ran {} ({}ms, ", self.language, self.millis)?;
-        match self.ending {
-            Ending::Exit(code) => write!(f, "exit {code})"),
-            Ending::Signal(signal) => write!(f, "killed by signal {signal})"),
-            Ending::TimedOut => write!(f, "timed out); CAS_RUN_TIMEOUT sets the limit"),
-            Ending::Cancelled => write!(f, "cancelled)"),
-        }?;
-        self.files.iter().try_for_each(|dir| write!(f, "\nits files are in {}", dir.display()))
-    }
 }

@@ -15,13 +15,13 @@ pub fn is_unsafe(c: char) -> bool {
 }
 
 impl CleanText {
-    /// Drops escape sequences. For output and chat, where they are only decoration.
+    /// Drops escape sequences. Use it for output and chat, where they are only decoration.
     pub fn stripped(text: &str) -> Self {
         Cleaner::default().push(text)
     }
 
-    /// Shows a symbol for each control character and hides nothing. For text that the user may
-    /// be reading in order to approve it.
+    /// Shows a symbol for each control character and hides nothing. Use it for text that the user
+    /// may be reading in order to approve it.
     pub fn visible(text: &str) -> Self {
         let symbol = |c: char| match c {
             _ if !is_unsafe(c) => c,

@@ -1,20 +1,24 @@
-//! The values of `cas_api` as the schema has them. Both sides are taken apart field by field, so a
-//! field that only one of them has does not compile.
+//! Converts between the values of `cas_api` and those of the schema. The conversions of the API's
+//! own types are generated, as calls of the macros here.
 
-use std::{ops::Range, path::PathBuf};
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::Range,
+    path::PathBuf,
+};
 
 use cas_api::{self as api, Code, Error};
 
 use crate::pb;
 
-/// `P` is the value's form on the wire.
+/// A value that converts to and from `P`, its form on the wire.
 pub trait Wire<P>: Sized {
     fn to_wire(self) -> P;
 
     fn from_wire(wire: P) -> Result<Self, Error>;
 }
 
-pub(crate) fn lacking(what: &str) -> Error {
+fn lacking(what: &str) -> Error {
     Error::usage(Code::Request, format!("a valid {what} is missing"))
 }
 
@@ -66,15 +70,17 @@ macro_rules! needed {
     };
 }
 
+/// A struct and its message. The fields after `;` are computed by the methods of those names.
 macro_rules! record {
-    ($own:ty, $wire:ident: $($field:ident)*) => {
+    ($own:ty, $wire:ident: $($field:ident)*; $($computed:ident)*) => {
         pair!($own, pb::$wire,
-            |own| pb::$wire { $($field: own.$field.to_wire()),* },
+            |own| pb::$wire { $($computed: own.$computed(),)* $($field: own.$field.to_wire()),* },
             |wire| Self { $($field: Wire::from_wire(wire.$field)?),* });
         needed!($own, $wire);
     };
 }
 
+/// An enum without data.
 macro_rules! names {
     ($name:ident: $($variant:ident)*) => {
         pair!(api::$name, i32,
@@ -82,20 +88,6 @@ macro_rules! names {
             |wire| match pb::$name::try_from(wire) {
                 $(Ok(pb::$name::$variant) => Self::$variant,)*
                 _ => return Err(lacking(stringify!($name))),
-            });
-    };
-}
-
-/// A message that is one `oneof`: each variant as `cas_api` has it, as the wire has it, and the
-/// fields that they share. Each form is both a pattern and an expression.
-macro_rules! one_of {
-    ($own:ty, $wire:ty, $([$($ours:tt)*] [$($theirs:tt)*] $($field:ident)*;)*) => {
-        pair!($own, $wire,
-            |own| match own {
-                $($($ours)* => { $(let $field = $field.to_wire();)* $($theirs)* })*
-            },
-            |wire| match wire {
-                $($($theirs)* => { $(let $field = Wire::from_wire($field)?;)* $($ours)* })*
             });
     };
 }
@@ -110,12 +102,6 @@ macro_rules! around {
     };
 }
 
-pub(crate) use around;
-pub(crate) use needed;
-pub(crate) use one_of;
-pub(crate) use pair;
-pub(crate) use record;
-
 pair!(String, String, |it| it, |it| it);
 pair!(bool, bool, |it| it, |it| it);
 pair!(i32, i32, |it| it, |it| it);
@@ -129,66 +115,28 @@ pair!(api::TabId, String, |it| it.0, |it| Self(it));
 pair!(api::RequestId, u64, |it| it.0, |it| Self(it));
 pair!(api::GoalId, u64, |it| it.0, |it| Self(it));
 
-names!(ItemKind: Todo Gate Monitor);
-names!(GoalStatus: Ready Running Waiting Paused Review Done Accepted Cancelled);
-names!(Kind: Document List Code);
-names!(Format: Markdown Html);
-names!(Autonomy: Suggest Confirm Run);
-names!(Change: Kept Removed Added);
-names!(Stream: Stdout Stderr);
-names!(Activity: Read Write Other);
-names!(CallState: Running Done Failed);
-names!(ErrorKind: Failed Usage Refused Cancelled);
-names!(Role: User Reasoning Assistant Unfinished Output Command Call FailedCall Diff Report Notice Error);
-
-record!(Range<usize>, Span: start end);
-record!(api::Piece, Piece: change text);
-record!(api::Hunk, Hunk: old new line before after pieces);
-record!(api::Tab, Tab: id title kind version active open session language file modified);
-record!(api::Draft, Draft: id tab title kind language text problem);
-record!(api::Offer, Offer: id tab author version hunks writer);
-record!(api::VersionInfo, VersionInfo: version author time note);
-record!(api::SessionInfo, SessionInfo: id title directory updated tabs);
-record!(api::Hit, Hit: session session_title place excerpt time);
-record!(api::CommandInfo, CommandInfo: name arguments summary);
-record!(api::Route, Routing: intent kind targets plugin title context candidates problem);
-record!(api::RunReport, RunReport: language millis ending files);
-record!(api::Passage, Passage: text near);
-record!(api::Prompt, Prompt: text attachment history selected passage files attended agent autonomy steer workbench);
-record!(api::Checks, Checks: verify accept);
-record!(api::Budget, Budget: turns tokens seconds attempts command_seconds);
-record!(api::NewGoal, NewGoal: objective todos checks protect budget autonomy allow network paused);
-record!(api::NewItem, NewItem: kind text after checks every on_change);
-record!(api::ItemInfo, Item: number kind text state after note options);
-record!(api::GoalInfo, Goal: id objective status why directory session transcript turns tokens seconds budget checks items tab);
 pair!(Box<api::GoalInfo>, pb::Goal, |it| (*it).to_wire(), |it| Box::new(Wire::from_wire(it)?));
-record!(api::Error, Error: kind code message hint);
-
-one_of!(api::Author, pb::author::Of,
-    [Self::User] [pb::author::Of::User(pb::Nothing {})];
-    [Self::Model(name)] [pb::author::Of::Model(name)] name;
-    [Self::Plugin(name)] [pb::author::Of::Plugin(name)] name;
-    [Self::File] [pb::author::Of::File(pb::Nothing {})];
+record!(Range<usize>, Span: start end;);
+// The backend fills a snapshot in, and its client takes it apart. To the client it means a reset.
+pair!(bool, pb::Snapshot, |_| pb::Snapshot::default(), |_| true);
+pair!(
+    Vec<(api::TabId, String)>,
+    HashMap<String, String>,
+    |all| all.into_iter().map(|(id, text)| (id.0, text)).collect(),
+    |all| all.into_iter().map(|(id, text)| (api::TabId(id), text)).collect()
 );
-around!(Author);
-
-one_of!(api::Selection, pb::selection::Of,
-    [Self::Tab(id)] [pb::selection::Of::Tab(id)] id;
-    [Self::Draft(id)] [pb::selection::Of::Draft(id)] id;
+pair!(
+    BTreeMap<String, usize>,
+    HashMap<String, u64>,
+    |all| all.into_iter().map(|(words, choice)| (words, choice as u64)).collect(),
+    |all| all.into_iter().map(|(words, choice)| (words, choice as usize)).collect()
 );
-around!(Selection);
 
-one_of!(api::Place, pb::place::Of,
-    [Self::Tab { tab, title, open, line }]
-        [pb::place::Of::Tab(pb::TabLine { tab, title, open, line })] tab title open line;
-    [Self::Chat { request }] [pb::place::Of::Chat(request)] request;
-);
-around!(Place);
-
-one_of!(api::Ending, pb::ending::Of,
-    [Self::Exit(code)] [pb::ending::Of::Exit(code)] code;
-    [Self::Signal(number)] [pb::ending::Of::Signal(number)] number;
-    [Self::TimedOut] [pb::ending::Of::TimedOut(pb::Nothing {})];
-    [Self::Cancelled] [pb::ending::Of::Cancelled(pb::Nothing {})];
-);
-around!(Ending);
+// This also defines `actions!`, which calls a macro with a row for each method that is one action:
+// its name, its request's fields, its reply, the outcome that holds that, and the action. The action
+// is both a pattern and an expression, so the client and the server read the same table.
+#[allow(unused_variables, clippy::all, reason = "it is generated")]
+mod generated {
+    use super::*;
+    include!("generated/convert.rs");
+}

@@ -1,22 +1,20 @@
 //! What a backend and its clients have in common: the schema in `cas.proto`, how it maps to
 //! `cas_api`, and the local socket.
 
-mod actions;
 mod convert;
-mod events;
 pub mod local;
 mod status;
 
 pub use convert::Wire;
 pub use status::{SEQ, error_of, status_of};
 
-/// Generated from `cas.proto` by `tests/schema.rs`.
+/// Generated from `cas.proto` by `cargo run -p cas-schema`.
 #[allow(clippy::all, clippy::unwrap_used, reason = "it is generated")]
 pub mod pb {
     include!("generated/cas.v1.rs");
 }
 
-/// For reflection.
+/// The compiled schema, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!("generated/cas.v1.bin");
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The metadata in which a client may give its version, to be refused if that is not the backend's.

@@ -3,7 +3,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use cas_api::{Code, Error};
 use cas_policy::Effect;
-use cas_ports::{Access, HostRequest, OfferedTool, Reach, Sink, Tool, ToolUse, Toolbox};
+use cas_ports::{
+    Access, ArgumentNames, HostRequest, OfferedTool, Reach, Sink, Tool, ToolUse, Toolbox,
+};
 use cas_signing::{Right, Rights, ToolAccess, ToolEntry};
 
 use crate::{
@@ -21,13 +23,25 @@ impl ToolPlugin {
     /// Creates a toolbox of those of the plugin's tools that are granted.
     pub fn new(plugin: Plugin, granted: &Rights) -> Self {
         let offered = |entry: &ToolEntry| {
-            let ToolEntry { name, description, parameters: schema, access } = entry.clone();
+            let ToolEntry { name, description, parameters: schema, access, arguments } =
+                entry.clone();
             let access = access.map(|access| match access {
                 ToolAccess::None => Access::Nothing,
                 ToolAccess::Read => Access::Read,
                 ToolAccess::Write => Access::Write,
             });
-            OfferedTool { tool: Tool { name, description, schema }, access }
+            let usual = ArgumentNames::default();
+            let arguments = ArgumentNames {
+                title: arguments
+                    .title
+                    .or(arguments.path.clone().map(|it| vec![it]))
+                    .unwrap_or(usual.title),
+                path: arguments.path.unwrap_or(usual.path),
+                command: arguments.command.unwrap_or(usual.command),
+                timeout: arguments.timeout.unwrap_or(usual.timeout),
+                network: arguments.network.unwrap_or(usual.network),
+            };
+            OfferedTool { tool: Tool { name, description, schema }, access, arguments }
         };
         let entries = plugin.manifest().tools.iter();
         let entries = entries.filter(|entry| granted.allows(&Right::Tool(entry.name.clone())));

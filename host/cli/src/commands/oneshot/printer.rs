@@ -115,26 +115,14 @@ impl Printer {
         match outcome {
             Outcome::Reply { .. } if self.live => {}
             Outcome::Reply { text } | Outcome::Text { text } => whole(CleanText::stripped(text))?,
-            Outcome::Tab { content, report, .. } => {
-                whole(CleanText::visible(content))?;
-                console::note(report);
+            Outcome::Tab { content, .. } => whole(CleanText::visible(content))?,
+            Outcome::Command { text, .. } if !self.live || self.text.is_empty() => {
+                whole(CleanText::stripped(text))?
             }
-            Outcome::Command { text, report, .. } => {
-                if !self.live || self.text.is_empty() {
-                    whole(CleanText::stripped(text))?;
-                }
-                report.lines().for_each(console::note);
-            }
-            Outcome::Agent { text, report, .. } => {
-                if !self.live {
-                    whole(CleanText::stripped(text))?;
-                }
-                console::note(report);
-            }
-            Outcome::Report { report } => console::note(report),
-            Outcome::Ran(report) => console::note(&report.to_string()),
+            Outcome::Agent { text, .. } if !self.live => whole(CleanText::stripped(text))?,
             _ => {}
         }
+        outcome.report().lines().for_each(console::note);
         Ok(())
     }
 
@@ -153,5 +141,5 @@ impl Printer {
 }
 
 fn status(label: String) {
-    console::progress(&Progress { label, done: 0, total: 0, finished: false });
+    console::progress(&Progress::waiting(label, false));
 }

@@ -1,20 +1,14 @@
 //! Falls back to an in-process engine while the backend is away, so that edits are still stored.
 
-use std::{collections::HashSet, time::Duration};
+use std::collections::HashSet;
 
 use cas_api::{Action, Client, Event, Request, SessionChoice, SessionId, Update};
 use cas_grpc::{Wire, pb};
-use tokio::{
-    sync::mpsc::UnboundedReceiver,
-    time::{Instant, sleep_until},
-};
+use cas_os::watch::FileWatch;
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::{Link, interrupted, open};
 use crate::StartLocalEngine;
-
-const LOOK_INTERVAL: Duration = Duration::from_secs(1);
-/// The retry interval after finding an unsuitable backend, which may log each refusal.
-const LONG_LOOK_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The in-process fallback engine. It is started on first use and kept for later outages.
 pub struct LocalEngine {
@@ -53,7 +47,7 @@ impl Link {
         self.outbox.send(None, Update::Reset { is_served: false });
         let opening = engine.requests.send(opening(&context, true));
         let mut pending = HashSet::from([opening, engine.requests.send(Action::Prepare)]);
-        let mut next_look = Instant::now() + LOOK_INTERVAL;
+        let (mut watch, mut retries) = (FileWatch::default(), false);
         loop {
             tokio::select! {
                 biased;
@@ -76,9 +70,9 @@ impl Link {
                         self.give_up(interrupted());
                     }
                 }
-                () = sleep_until(next_look), if pending.is_empty() => match self.look(&context).await {
-                    Some(pause) => next_look = Instant::now() + pause,
-                    None => {
+                () = watch.changed(vec![self.finder.folder.socket()], retries), if pending.is_empty() => match self.try_attach(&context).await {
+                    Err(may_pass) => retries = may_pass,
+                    Ok(()) => {
                         engine.requests.send(self::opening(&context, false));
                         spare.engine = Some(engine);
                         return true;
@@ -93,18 +87,14 @@ impl Link {
         false
     }
 
-    /// Tries to attach to the backend. Returns `None` on success, or else how long to wait.
-    async fn look(&mut self, context: &pb::Context) -> Option<Duration> {
-        let connection = match self.finder.find().await {
-            Ok(Some(connection)) => connection,
-            Ok(None) => return Some(LOOK_INTERVAL),
-            Err(_) => return Some(LONG_LOOK_INTERVAL),
-        };
-        let Ok(session) = open(&connection, context.clone(), true, true, None).await else {
-            return Some(LOOK_INTERVAL);
-        };
+    /// Tries to attach to the backend. An error says whether trying that backend again may help.
+    async fn try_attach(&mut self, context: &pb::Context) -> Result<(), bool> {
+        let found = self.finder.find().await.map_err(|error| error.code == cas_api::Code::Backend);
+        let connection = found?.ok_or(false)?;
+        let session =
+            open(&connection, context.clone(), true, true, None).await.map_err(|_| true)?;
         (self.connection, self.session) = (connection, Ok(session));
-        None
+        Ok(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! One client's way through a room's events.
+//! One client's stream of a live session's events.
 
 use std::{
     sync::Arc,
@@ -16,18 +16,20 @@ use crate::journal::{Lost, Reader};
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
 impl LiveSession {
-    pub fn watch(self: Arc<Self>, after: Option<pb::Cursor>, has_heartbeat: bool) -> Watcher {
+    pub fn watch(self: Arc<Self>, request: pb::WatchRequest) -> Watcher {
+        let pb::WatchRequest { after, heartbeat: has_heartbeat, patches: wants_patches, .. } =
+            request;
         let mut state = self.state.lock();
         let after =
             after.filter(|it| it.epoch == state.epoch && state.journal.has_all_after(it.seq));
         let seq = after.map_or(state.journal.last(), |cursor| cursor.seq);
         let first = match after {
-            None => Some(pb::Event { seq, request: None, update: Some(state.snapshot(false)) }),
+            None => Some(pb::Event { seq, ..state.snapshot(false, wants_patches) }),
             Some(_) => has_heartbeat.then(pb::Event::default),
         };
         let (reader, news) = (state.journal.join(seq), state.news.subscribe());
         drop(state);
-        Watcher { live: self, reader, news, first, has_heartbeat }
+        Watcher { live: self, reader, news, first, has_heartbeat, wants_patches }
     }
 }
 
@@ -37,11 +39,18 @@ pub struct Watcher {
     news: watch::Receiver<()>,
     first: Option<pb::Event>,
     has_heartbeat: bool,
+    wants_patches: bool,
 }
 
 impl Watcher {
-    /// Nothing follows an error.
+    /// Waits for the next event. An error ends the stream.
     pub async fn next(&mut self) -> Result<pb::Event, Status> {
+        let mut event = self.next_whole().await?;
+        drop_unwanted(&mut event, self.wants_patches);
+        Ok(event)
+    }
+
+    async fn next_whole(&mut self) -> Result<pb::Event, Status> {
         if let Some(first) = self.first.take() {
             return Ok(first);
         }
@@ -67,6 +76,21 @@ impl Watcher {
                 _ => {}
             }
         }
+    }
+}
+
+/// Removes either the event's patches or an update that they describe in full.
+fn drop_unwanted(event: &mut pb::Event, wants_patches: bool) {
+    use pb::event::Update::*;
+    match &mut event.update {
+        Some(Snapshot(it)) => it.events.iter_mut().for_each(|it| drop_unwanted(it, wants_patches)),
+        _ if !wants_patches => event.patches.clear(),
+        Some(
+            Exchange(_) | Began(_) | Routed(_) | Draft(_) | Text(_) | Replace(_) | Reasoning(_)
+            | Output(_) | Call(_) | Diff(_) | Steered(_) | Notice(_) | Progress(_) | Question(_)
+            | Answered(_),
+        ) => event.update = None,
+        _ => {}
     }
 }
 

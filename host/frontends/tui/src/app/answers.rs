@@ -117,6 +117,7 @@ impl Workbench {
 
     fn on_success(&mut self, awaited: Awaited, outcome: Outcome) {
         let (panes, has_colour) = (&mut self.session.panes, self.palette.has_colour);
+        let report = outcome.report();
         match (awaited, outcome) {
             (Awaited::Open(place), _) => place.into_iter().for_each(|place| self.show_place(place)),
             (Awaited::Mode(Some(level)), _) => self.on_autonomy(level),
@@ -173,7 +174,7 @@ impl Workbench {
                     panes.selected.min(panes.all.len() - 1)
                 };
             }
-            (Awaited::Show(line), Outcome::Tab { tab, report, .. }) => {
+            (Awaited::Show(line), Outcome::Tab { tab, .. }) => {
                 panes.select(&Selection::Tab(tab.id));
                 match line {
                     Some(line) => self.show_line(line),
@@ -186,18 +187,16 @@ impl Workbench {
                     pane.editor.iter_mut().for_each(|editor| editor.saved_version = version);
                     pane.autosave.continues = false;
                 }
-                self.say(if let Outcome::Report { report } = outcome {
+                self.say(if let Outcome::Report { .. } = outcome {
                     report
                 } else {
                     "Saved".into()
                 });
             }
-            (Awaited::Note, Outcome::Report { report }) => {
+            (Awaited::Note, Outcome::Report { .. }) => {
                 self.session.chat.note(Role::Report, &report)
             }
-            (Awaited::Status, Outcome::Tab { report, .. } | Outcome::Report { report }) => {
-                self.say(report)
-            }
+            (Awaited::Status, Outcome::Tab { .. } | Outcome::Report { .. }) => self.say(report),
             _ => {}
         }
     }

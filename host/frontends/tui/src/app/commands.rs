@@ -26,7 +26,12 @@ impl Workbench {
             ("/diff", "") => self.review(),
             ("/history", "") => self.show_history(),
             ("/copy", "") => self.copy_tab(),
-            ("/copy", "reply") => match self.session.chat.last_reply() {
+            ("/copy", "reply") => match self
+                .session
+                .state
+                .last_reply()
+                .map(|it| cas_api::CleanText::stripped(it.trim_end()).to_string())
+            {
                 Some(reply) => self.copy(reply),
                 None => self.say("There is no reply to copy"),
             },

@@ -1,10 +1,10 @@
-//! What the engine's events do to the screen.
+//! Applies the engine's events to the screen.
 
 use std::time::Instant;
 
 use cas_api::{
-    Action, Code, Ending, Error, ErrorKind, Event, Exchange, Outcome, Role, Selection, Tab,
-    TabAction, Update,
+    Action, Code, Draft, Ending, Error, ErrorKind, Event, Outcome, Patch, RequestId, Role,
+    Selection, Tab, TabAction, TabEffect, Update,
 };
 
 use super::{Awaited, Turn, Workbench, Writing};
@@ -16,138 +16,108 @@ impl Workbench {
         // Another client's message must not change what the one that is being typed would do.
         self.session.panes.is_pinned =
             is_turn_s && self.is_others_turn() && !self.ui.composer.is_empty();
+        if !matches!(update, Update::Workspace(_)) {
+            self.fold(request, &update);
+        }
         match update {
             Update::Workspace(workspace) => {
                 let live = self.session.turn.as_ref().map(|turn| turn.id);
-                // The last session's news may come after the next has been asked for.
-                if self
-                    .session
-                    .id
-                    .replace(workspace.session.clone())
-                    .is_some_and(|id| id != workspace.session)
-                {
+                // The last session's events may come after the next has been asked for.
+                let last = self.session.id.replace(workspace.session.clone());
+                if last.is_some_and(|id| id != workspace.session) {
                     (self.session.panes, self.session.chat) = Default::default();
+                    self.session.state.clear_history();
                 }
                 self.session.panes.update(workspace, live, self.palette.has_colour);
                 self.ui.routed = None;
             }
-            Update::Exchange(exchange) => self.on_exchange(exchange),
+            Update::Exchange(exchange) if self.is_opening() => {
+                let typed = exchange.messages.iter().filter(|it| it.role == Role::User);
+                typed.for_each(|message| self.ui.composer.remember(&message.text));
+            }
             Update::Goals { goals } => self.on_goals(goals),
             Update::Mode(mode) => self.on_mode(mode),
-            Update::Waiting { messages } => self.session.waiting = messages,
             Update::Reset { is_served } => self.on_reset(is_served),
-            Update::Began { text } if let Some(id) = request => self.on_began(id, text),
-            Update::Answered { question } => self.on_answered(question),
             Update::Model { provider, model } => self.model = format!("{provider} {model}"),
-            Update::Usage(usage) => self.session.usage = Some(usage),
-            Update::Progress(progress) => {
-                self.jobs.retain(|job| job.label != progress.label);
-                self.jobs.extend(Some(progress).filter(|job| !job.finished));
-            }
             Update::Done(outcome) if is_turn_s => self.end_turn(Ok(outcome)),
             Update::Failed(error) if is_turn_s => self.end_turn(Err(error)),
             Update::Done(outcome) => self.on_answer(request, Ok(outcome)),
             Update::Failed(error) => self.on_answer(request, Err(error)),
-            update if is_turn_s => self.during_turn(update),
-            Update::Notice { text } => self.session.chat.note(Role::Notice, &text),
             _ => {}
         }
         self.session.panes.is_pinned = false;
         self.advance(Instant::now());
     }
 
-    fn during_turn(&mut self, update: Update) {
-        let is_others = self.is_others_turn();
-        let (Some(turn), chat, panes) =
-            (&mut self.session.turn, &mut self.session.chat, &mut self.session.panes)
-        else {
-            return;
-        };
-        let (text, replaces) = match update {
-            Update::Text { text } => (text, false),
-            Update::Replace { text } => (text, true),
-            Update::Reasoning { text } => return chat.stream(turn.id, Role::Reasoning, &text),
-            Update::Output { text, .. } => return chat.stream(turn.id, Role::Output, &text),
-            Update::Notice { text } => return chat.message(turn.id, Role::Notice, &text),
-            Update::Call(call) => return chat.call(turn.id, &call),
-            Update::Diff(diff) => return chat.message(turn.id, Role::Diff, &diff.text),
-            Update::Steered { text } => return chat.message(turn.id, Role::User, &text),
-            Update::Question(question) => {
-                let asking = self.session.question.insert(QuestionView::new(question));
-                return asking.is_interrupting = !self.ui.composer.is_empty();
-            }
-            Update::Routed(route) => {
-                self.session.last_intent = Some(route.intent.clone())
-                    .filter(|it| !matches!(&**it, "command" | "agent" | "tool"))
-                    .filter(|_| !is_others);
-                return turn.intent = route.intent;
-            }
-            Update::Draft(draft) => {
-                turn.writing = match panes.of_tab(&draft.tab) {
-                    Some(pane) => {
-                        pane.overlay = None;
-                        let mut stream = Field::new(Sheet::plain("", Tone::Muted));
-                        stream.page = Page::at_end();
-                        panes.select(&Selection::Tab(draft.tab.clone()));
-                        Writing::Edit(draft.tab, stream.into())
-                    }
-                    None => {
-                        panes.begin_draft(draft);
-                        Writing::NewTab
-                    }
-                };
-                return;
-            }
-            _ => return,
-        };
-        let sheet = match &mut turn.writing {
-            Writing::Edit(_, stream) => Some(&mut stream.sheet),
-            Writing::NewTab => {
-                panes.find(&Selection::Draft(turn.id)).map(|pane| &mut pane.field.sheet)
-            }
-            Writing::Reply => {
-                if replaces {
-                    chat.retract(turn.id);
+    /// Adds an update to the session's state, and shows what that changes.
+    pub(super) fn fold(&mut self, request: Option<RequestId>, update: &Update) {
+        for patch in self.session.state.apply(request, update) {
+            let chat = &mut self.session.chat;
+            match patch {
+                Patch::Put { request, at, message, is_running } => {
+                    chat.put(request, at, message, is_running)
                 }
-                return if !text.is_empty() {
-                    chat.stream(turn.id, Role::Assistant, &text)
-                };
+                Patch::Append { request, at, text } => chat.append(request, at, &text),
+                Patch::Remove { request, at } => chat.remove(request, at),
+                Patch::Settle(exchange) => chat.settle(&exchange),
+                Patch::Note(message) => chat.note(message.role, &message.text),
+                Patch::Turn { request, intent } => self.on_turn(request, intent),
+                Patch::Draft(draft) => self.begin_draft(draft),
+                Patch::DraftText { text, replaces } => self.extend_draft(&text, replaces),
+                Patch::Question(question) => {
+                    let asking = self.session.question.insert(QuestionView::new(question));
+                    asking.is_interrupting = !self.ui.composer.is_empty();
+                }
+                Patch::Answered => self.on_answered(),
+                Patch::Jobs { jobs } => self.jobs = jobs,
+                Patch::TurnEnded | Patch::LastReply { .. } => {}
             }
-        };
-        if let Some(sheet) = sheet {
-            sheet.splice(if replaces { 0 } else { sheet.text().len() }..sheet.text().len(), &text);
         }
     }
 
-    fn on_exchange(&mut self, exchange: Exchange) {
-        let is_opening = self.is_opening();
-        match &mut self.session.turn {
-            Some(turn) if turn.id == exchange.request => turn.stored = Some(exchange),
-            _ => {
-                let typed =
-                    exchange.messages.iter().filter(|it| is_opening && it.role == Role::User);
-                typed.for_each(|message| self.ui.composer.remember(&message.text));
-                self.session.chat.settle(&exchange);
+    fn on_turn(&mut self, id: RequestId, intent: String) {
+        let own = self.own_message(id).cloned();
+        let may_resend = own.is_some() && !matches!(&*intent, "" | "command" | "agent" | "tool");
+        let session = &mut self.session;
+        session.last_intent = may_resend.then(|| intent.clone());
+        session.last_sent = own.or(session.last_sent.take());
+        let writing = session.turn.take().filter(|turn| turn.id == id).map(|turn| turn.writing);
+        session.turn = Some(Turn { id, intent, writing: writing.unwrap_or_default() });
+    }
+
+    fn begin_draft(&mut self, draft: Draft) {
+        let (Some(turn), panes) = (&mut self.session.turn, &mut self.session.panes) else { return };
+        turn.writing = match panes.of_tab(&draft.tab) {
+            Some(pane) => {
+                pane.overlay = None;
+                let mut stream = Field::new(Sheet::plain("", Tone::Muted));
+                stream.page = Page::at_end();
+                panes.select(&Selection::Tab(draft.tab.clone()));
+                Writing::Edit(draft.tab, stream.into())
             }
+            None => {
+                panes.begin_draft(draft);
+                Writing::NewTab
+            }
+        };
+    }
+
+    fn extend_draft(&mut self, text: &str, replaces: bool) {
+        let (Some(turn), panes) = (&mut self.session.turn, &mut self.session.panes) else { return };
+        let field = match &mut turn.writing {
+            Writing::Edit(_, stream) => Some(&mut **stream),
+            _ => panes.find(&Selection::Draft(turn.id)).map(|pane| &mut pane.field),
+        };
+        if let Some(Field { sheet, .. }) = field {
+            sheet.splice(if replaces { 0 } else { sheet.text().len() }..sheet.text().len(), text);
         }
     }
 
     fn end_turn(&mut self, result: Result<Outcome, Error>) {
-        let Some(Turn { id, intent, stored, writing }) = self.session.turn.take() else {
-            return;
-        };
+        let Some(Turn { id, intent, writing }) = self.session.turn.take() else { return };
         self.session.sent.retain(|(other, _)| *other != id);
         let (chat, panes) = (&mut self.session.chat, &mut self.session.panes);
         self.session.question = None;
-        let has_error = |stored: &Exchange| {
-            let last = stored.messages.last().map(|message| &message.text);
-            result.as_ref().err().map(Error::to_string).as_ref() == last
-        };
-        match (stored, &result) {
-            (Some(stored), _) if result.is_ok() || has_error(&stored) => chat.settle(&stored),
-            (_, Err(error)) => chat.message(id, Role::Error, &error.to_string()),
-            (_, Ok(_)) => {}
-        }
         let written = match &result {
             Ok(Outcome::Tab { tab, .. }) => Some(tab),
             Ok(Outcome::Command { tabs, .. }) => tabs.last(),
@@ -171,7 +141,8 @@ impl Workbench {
             (_, Writing::Reply) => _ = successor.map(|it| panes.select(&it)),
             _ => {}
         }
-        let is_news = matches!(&result, Ok(Outcome::Tab { report, .. } | Outcome::Command { report, .. }) if !report.starts_with("no change"));
+        let last = result.as_ref().ok().and_then(|outcome| outcome.written().pop());
+        let is_news = last.is_some_and(|(_, change)| change.effect != TabEffect::Unchanged);
         let is_command = matches!(result, Ok(Outcome::Command { .. }));
         if let Some(tab) =
             written.filter(|tab| is_news && tab.version > 1 && (intent == "edit" || is_command))
@@ -190,7 +161,7 @@ impl Workbench {
         }
     }
 
-    /// A user who is typing is not interrupted for it.
+    /// Opens the review of a tab's last change, or only marks the tab if the user is typing in it.
     fn show_change(&mut self, Tab { id, .. }: &Tab) {
         match self.session.panes.of_tab(id) {
             Some(pane) if pane.editor.is_some() => pane.is_unreviewed = true,

@@ -1,8 +1,8 @@
 //! Sending messages, and what becomes of those that have to wait. The engine keeps them.
 
-use cas_api::{Action, Code, Error, Outcome, Prompt, RequestId, Role, Selection};
+use cas_api::{Action, Code, Error, Outcome, Prompt, RequestId, Selection, Update};
 
-use super::{Message, Turn, Workbench, Writing};
+use super::{Message, Workbench, Writing};
 
 impl Workbench {
     pub(super) fn send_now(&mut self, message: Message) {
@@ -22,8 +22,7 @@ impl Workbench {
         let begins = self.session.turn.is_none() && self.session.sent.is_empty();
         self.session.sent.push((id, message.clone()));
         if begins {
-            self.session.chat.message(id, Role::User, &message.text);
-            (self.session.turn, self.session.last_sent) = (Some(Turn::new(id)), Some(message));
+            self.fold(Some(id), &Update::Began { text: message.text });
         }
     }
 
@@ -72,8 +71,10 @@ impl Workbench {
 
     /// Puts the last held message in the field. Returns whether there was one.
     pub(super) fn recall_held(&mut self) -> bool {
-        let Some(at) = self.session.waiting.iter().rposition(|it| it.is_held) else { return false };
-        let held = self.session.waiting.remove(at);
+        let Some(at) = self.session.state.waiting.iter().rposition(|it| it.is_held) else {
+            return false;
+        };
+        let held = self.session.state.waiting.remove(at);
         self.requests.send(Action::Withdraw(held.request));
         self.ui.composer.remember(&held.text);
         self.take_back_message(Message { text: held.text, ..Message::default() });

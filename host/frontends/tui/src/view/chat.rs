@@ -97,13 +97,13 @@ fn draw_log(area: Rect, canvas: &mut Canvas, session: &mut Session) {
         label(&format!("{} {start}", if message.is_held { "not sent:" } else { "…" }), Tone::Muted)
     };
     let waiting: Vec<_> =
-        session.waiting.iter().rev().take(MOST_QUEUED_ROWS).rev().map(line).collect();
+        session.state.waiting.iter().rev().take(MOST_QUEUED_ROWS).rev().map(line).collect();
     let [said, queued] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(waiting.len() as u16)])
             .areas(inner);
     session.chat.draw(said, canvas);
     paint_all(canvas.buffer, queued, &waiting, canvas.palette);
-    let note = match session.waiting.iter().filter(|message| !message.is_held).count() {
+    let note = match session.state.waiting.iter().filter(|message| !message.is_held).count() {
         _ if waiting.is_empty() && !session.chat.page.is_following() => {
             "PgDn for the latest".into()
         }
@@ -125,9 +125,7 @@ fn preview(route: &Route) -> Option<(String, TextStyle)> {
         (_, Some(_)) if !candidates.is_empty() => {
             (format!("{intent} · asks which tab"), Tone::Yellow.into())
         }
-        (_, Some(problem)) => {
-            (format!("{intent} · {}", problem.split(" (precondition").next()?), Tone::Red.into())
-        }
+        (_, Some(problem)) => (format!("{intent} · {problem}"), Tone::Red.into()),
         ("command", _) => (format!("command · {}", plugin.as_deref()?), Tone::Accent.bold()),
         ("agent" | "tool", _) => (format!("{intent}{with}"), Tone::Purple.bold()),
         ("chat", _) => (format!("chat{with}"), Tone::Muted.into()),

@@ -45,7 +45,7 @@ pub fn draw(area: Rect, canvas: &mut Canvas, facts: &StatusInfo, ui: &mut UiStat
             true,
         );
     }
-    let mut usage = facts.session.usage.map(usage).unwrap_or_default();
+    let mut usage = facts.session.state.usage.map(usage).unwrap_or_default();
     usage.extend(crate::app::goal_summary(facts.goals));
     usage.extend(facts.is_served.then(|| "attached".to_owned()));
     let about = |most: usize| {

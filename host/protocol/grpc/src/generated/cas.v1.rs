@@ -118,87 +118,9 @@ pub struct WatchRequest {
     /// Asks for an empty event, with no number, whenever there has been no other for 15 seconds.
     #[prost(bool, tag = "3")]
     pub heartbeat: bool,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct SessionRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct PromptRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(message, optional, tag = "2")]
-    pub prompt: ::core::option::Option<Prompt>,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Prompt {
-    #[prost(string, tag = "1")]
-    pub text: ::prost::alloc::string::String,
-    /// Context for the model.
-    #[prost(string, optional, tag = "2")]
-    pub attachment: ::core::option::Option<::prost::alloc::string::String>,
-    /// Whether the model sees the session's earlier chat.
-    #[prost(bool, tag = "3")]
-    pub history: bool,
-    /// By default the session's active tab.
-    #[prost(message, optional, tag = "4")]
-    pub selected: ::core::option::Option<Selection>,
-    #[prost(message, optional, tag = "5")]
-    pub passage: ::core::option::Option<Passage>,
-    /// Paths on the backend's machine.
-    #[prost(string, repeated, tag = "6")]
-    pub files: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-    /// Whether a question waits for an answer. Otherwise the answer is no.
-    #[prost(bool, tag = "7")]
-    pub attended: bool,
-    /// Sends it to the agent. One with `history` also goes there if the session is in agent mode.
-    #[prost(bool, tag = "8")]
-    pub agent: bool,
-    /// By default the session's.
-    #[prost(enumeration = "Autonomy", optional, tag = "9")]
-    pub autonomy: ::core::option::Option<i32>,
-    /// Lets the agent that is at work take the message up. It then ends at once, with `nothing`.
-    #[prost(bool, tag = "10")]
-    pub steer: bool,
-    /// Keeps it from the agent whatever the session's mode. It is for words that the user had begun
-    /// when another client changed the mode.
-    #[prost(bool, tag = "11")]
-    pub workbench: bool,
-}
-/// A field that is left out stays as it is.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct SetModeRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(bool, optional, tag = "2")]
-    pub agent: ::core::option::Option<bool>,
-    #[prost(enumeration = "Autonomy", optional, tag = "3")]
-    pub autonomy: ::core::option::Option<i32>,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Selection {
-    #[prost(oneof = "selection::Of", tags = "1, 2")]
-    pub of: ::core::option::Option<selection::Of>,
-}
-/// Nested message and enum types in `Selection`.
-pub mod selection {
-    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
-    pub enum Of {
-        #[prost(string, tag = "1")]
-        Tab(::prost::alloc::string::String),
-        #[prost(uint64, tag = "2")]
-        Draft(u64),
-    }
-}
-/// The part of the selected tab that a message is about.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Passage {
-    #[prost(string, tag = "1")]
-    pub text: ::prost::alloc::string::String,
-    /// The byte at which it was last seen.
-    #[prost(uint64, tag = "2")]
-    pub near: u64,
+    /// Asks for each event's `patches`. An event that they fully describe then has no `update`.
+    #[prost(bool, tag = "4")]
+    pub patches: bool,
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Accepted {
@@ -219,183 +141,20 @@ pub struct CancelRequest {
     #[prost(uint64, optional, tag = "2")]
     pub message: ::core::option::Option<u64>,
 }
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct AnswerRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(uint64, tag = "2")]
-    pub question: u64,
-    /// From 0. Without one the answer is no.
-    #[prost(uint64, optional, tag = "3")]
-    pub choice: ::core::option::Option<u64>,
-    #[prost(string, optional, tag = "4")]
-    pub reason: ::core::option::Option<::prost::alloc::string::String>,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct WordsRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(string, tag = "2")]
-    pub words: ::prost::alloc::string::String,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct RenameSessionRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(string, tag = "2")]
-    pub session: ::prost::alloc::string::String,
-    #[prost(string, tag = "3")]
-    pub title: ::prost::alloc::string::String,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct DeleteSessionRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(string, tag = "2")]
-    pub session: ::prost::alloc::string::String,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct ListTabsRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    /// Closed ones and other sessions' too.
-    #[prost(bool, tag = "2")]
-    pub all: bool,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct PutTabRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(string, tag = "2")]
-    pub title: ::prost::alloc::string::String,
-    #[prost(enumeration = "Kind", optional, tag = "3")]
-    pub kind: ::core::option::Option<i32>,
-    #[prost(string, tag = "4")]
-    pub text: ::prost::alloc::string::String,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct OpenFileRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(string, tag = "2")]
-    pub path: ::prost::alloc::string::String,
-}
-/// Here and below, `tab` is an id or a title.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct TabRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(string, tag = "2")]
-    pub tab: ::prost::alloc::string::String,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct ReadTabRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(string, tag = "2")]
-    pub tab: ::prost::alloc::string::String,
-    #[prost(uint64, optional, tag = "3")]
-    pub version: ::core::option::Option<u64>,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct WriteTabRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(string, tag = "2")]
-    pub tab: ::prost::alloc::string::String,
-    /// The version that the text was made from.
-    #[prost(uint64, tag = "3")]
-    pub base: u64,
-    /// The text of the write before this one, if that was merged and the user typed on before they
-    /// saw the result.
-    #[prost(string, optional, tag = "4")]
-    pub previous: ::core::option::Option<::prost::alloc::string::String>,
-    /// Whether one undo takes back both this write and the one before it.
-    #[prost(bool, tag = "5")]
-    pub continues: bool,
-    #[prost(string, tag = "6")]
-    pub text: ::prost::alloc::string::String,
-    /// A number that the client chose at random, by which it knows its own words in an offer.
-    #[prost(uint64, tag = "7")]
-    pub writer: u64,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct SpliceTabRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(string, tag = "2")]
-    pub tab: ::prost::alloc::string::String,
-    #[prost(uint64, tag = "3")]
-    pub base: u64,
-    #[prost(message, optional, tag = "4")]
-    pub bytes: ::core::option::Option<Span>,
-    #[prost(string, tag = "5")]
-    pub text: ::prost::alloc::string::String,
-    #[prost(string, tag = "6")]
-    pub note: ::prost::alloc::string::String,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct RestoreTabRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(string, tag = "2")]
-    pub tab: ::prost::alloc::string::String,
-    #[prost(uint64, tag = "3")]
-    pub version: u64,
-}
-/// By default the last change.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct DiffRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(string, tag = "2")]
-    pub tab: ::prost::alloc::string::String,
-    #[prost(uint64, optional, tag = "3")]
-    pub from: ::core::option::Option<u64>,
-    #[prost(uint64, optional, tag = "4")]
-    pub to: ::core::option::Option<u64>,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct SaveTabRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(string, tag = "2")]
-    pub tab: ::prost::alloc::string::String,
-    #[prost(string, optional, tag = "3")]
-    pub file: ::core::option::Option<::prost::alloc::string::String>,
-    /// Overwrite text that the tab has not seen.
-    #[prost(bool, tag = "4")]
-    pub force: bool,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct ExportTabRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(string, tag = "2")]
-    pub tab: ::prost::alloc::string::String,
-    #[prost(string, optional, tag = "3")]
-    pub directory: ::core::option::Option<::prost::alloc::string::String>,
-    #[prost(enumeration = "Format", optional, tag = "4")]
-    pub format: ::core::option::Option<i32>,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct DraftRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(uint64, tag = "2")]
-    pub draft: u64,
-}
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Event {
     /// Counts up without a gap within an epoch. A snapshot has that of the last event that it covers.
     #[prost(uint64, tag = "1")]
     pub seq: u64,
-    /// The message that this belongs to.
+    /// The message that the event belongs to.
     #[prost(uint64, optional, tag = "2")]
     pub request: ::core::option::Option<u64>,
+    /// What the event changes in the chat, so that a client need not work that out.
+    #[prost(message, repeated, tag = "27")]
+    pub patches: ::prost::alloc::vec::Vec<Patch>,
     #[prost(
         oneof = "event::Update",
-        tags = "3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26"
+        tags = "3, 4, 5, 24, 25, 26, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23"
     )]
     pub update: ::core::option::Option<event::Update>,
 }
@@ -403,36 +162,49 @@ pub struct Event {
 pub mod event {
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Update {
+        /// The client must forget what it knows of the chat, because the session's state follows.
         #[prost(message, tag = "3")]
         Snapshot(super::Snapshot),
         #[prost(message, tag = "4")]
         Workspace(super::Workspace),
         #[prost(message, tag = "5")]
         Exchange(super::Exchange),
-        /// Work begins on a message with this text. It ends with `done` or `failed`.
+        /// Every goal that has not ended, or has ended recently.
+        #[prost(message, tag = "24")]
+        Goals(super::Goals),
+        #[prost(message, tag = "25")]
+        Mode(super::Mode),
+        /// All of the session's messages that have not begun, oldest first.
+        #[prost(message, tag = "26")]
+        Waiting(super::WaitingMessages),
+        /// Work starts on a message, which may be another client's. It ends with `done` or `failed`.
         #[prost(message, tag = "6")]
         Began(super::Text),
         #[prost(message, tag = "7")]
         Routed(super::Routing),
+        /// The model that is being asked, or that will be.
         #[prost(message, tag = "8")]
         Model(super::Model),
         /// From now on the message's text goes to this draft, and not to the chat.
         #[prost(message, tag = "9")]
         Draft(super::Draft),
+        /// More of the model's reply.
         #[prost(message, tag = "10")]
         Text(super::Text),
-        /// Takes the place of all of the message's text so far.
+        /// Replaces the reply so far.
         #[prost(message, tag = "11")]
         Replace(super::Text),
         #[prost(message, tag = "12")]
         Reasoning(super::Text),
+        /// More of what a run prints.
         #[prost(message, tag = "13")]
         Output(super::Output),
-        /// It ends the agent's text so far.
+        /// A tool call has started or changed. Any text after it is a new reply.
         #[prost(message, tag = "14")]
         Call(super::Call),
         #[prost(message, tag = "15")]
         Diff(super::Diff),
+        /// The agent has read these words, which the user sent during its turn.
         #[prost(message, tag = "16")]
         Steered(super::Text),
         #[prost(message, tag = "17")]
@@ -443,45 +215,14 @@ pub mod event {
         Progress(super::Progress),
         #[prost(message, tag = "20")]
         Question(super::Question),
-        /// The id of a question that has had its answer.
+        /// A client of the backend has answered the question with this id.
         #[prost(uint64, tag = "21")]
         Answered(u64),
         #[prost(message, tag = "22")]
         Done(super::Outcome),
         #[prost(message, tag = "23")]
         Failed(super::Error),
-        /// Every goal that has not ended, or has lately.
-        #[prost(message, tag = "24")]
-        Goals(super::Goals),
-        #[prost(message, tag = "25")]
-        Mode(super::Mode),
-        #[prost(message, tag = "26")]
-        Waiting(super::WaitingMessages),
     }
-}
-/// Where the session's next message goes, and how much the agent may then do without asking.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Mode {
-    #[prost(bool, tag = "1")]
-    pub agent: bool,
-    #[prost(enumeration = "Autonomy", tag = "2")]
-    pub autonomy: i32,
-}
-/// All of the session's messages that have not begun, oldest first.
-#[derive(Clone, PartialEq, ::prost::Message)]
-pub struct WaitingMessages {
-    #[prost(message, repeated, tag = "1")]
-    pub messages: ::prost::alloc::vec::Vec<WaitingMessage>,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct WaitingMessage {
-    #[prost(uint64, tag = "1")]
-    pub request: u64,
-    #[prost(string, tag = "2")]
-    pub text: ::prost::alloc::string::String,
-    /// A held message will not run: the one before it failed or was stopped, or cas ended first.
-    #[prost(bool, tag = "3")]
-    pub is_held: bool,
 }
 /// Replaces all that the client knows of the session.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -495,134 +236,62 @@ pub struct Snapshot {
     #[prost(bool, tag = "3")]
     pub is_deletion: bool,
 }
-#[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Workspace {
-    #[prost(string, tag = "1")]
-    pub session: ::prost::alloc::string::String,
-    /// The open ones, oldest first.
-    #[prost(message, repeated, tag = "2")]
-    pub tabs: ::prost::alloc::vec::Vec<Tab>,
-    /// By id, the text of each that is new or has changed.
-    #[prost(map = "string, string", tag = "3")]
-    pub contents: ::std::collections::HashMap<
-        ::prost::alloc::string::String,
-        ::prost::alloc::string::String,
-    >,
-    #[prost(message, repeated, tag = "4")]
-    pub drafts: ::prost::alloc::vec::Vec<Draft>,
-    #[prost(message, repeated, tag = "5")]
-    pub offers: ::prost::alloc::vec::Vec<Offer>,
-}
-/// A message of the user's and all that came of it, as stored.
-#[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Exchange {
-    /// A later exchange with the same number replaces this one.
+/// In bytes of UTF-8.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Span {
     #[prost(uint64, tag = "1")]
-    pub number: u64,
+    pub start: u64,
     #[prost(uint64, tag = "2")]
-    pub request: u64,
-    #[prost(message, repeated, tag = "3")]
-    pub messages: ::prost::alloc::vec::Vec<ChatMessage>,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct ChatMessage {
-    #[prost(enumeration = "Role", tag = "1")]
-    pub role: i32,
-    #[prost(string, tag = "2")]
-    pub text: ::prost::alloc::string::String,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Model {
-    #[prost(string, tag = "1")]
-    pub provider: ::prost::alloc::string::String,
-    #[prost(string, tag = "2")]
-    pub model: ::prost::alloc::string::String,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Output {
-    #[prost(enumeration = "Stream", tag = "1")]
-    pub stream: i32,
-    #[prost(string, tag = "2")]
-    pub text: ::prost::alloc::string::String,
-}
-/// A call of a tool. A later one with the same id replaces it.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Call {
-    #[prost(string, tag = "1")]
-    pub id: ::prost::alloc::string::String,
-    #[prost(string, tag = "2")]
-    pub tool: ::prost::alloc::string::String,
-    #[prost(string, tag = "3")]
-    pub title: ::prost::alloc::string::String,
-    #[prost(enumeration = "Activity", tag = "4")]
-    pub activity: i32,
-    #[prost(string, optional, tag = "5")]
-    pub path: ::core::option::Option<::prost::alloc::string::String>,
-    #[prost(enumeration = "CallState", tag = "6")]
-    pub state: i32,
-    #[prost(string, tag = "7")]
-    pub text: ::prost::alloc::string::String,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Diff {
-    #[prost(string, tag = "1")]
-    pub call: ::prost::alloc::string::String,
-    #[prost(string, tag = "2")]
-    pub text: ::prost::alloc::string::String,
-    /// Otherwise it is only suggested.
-    #[prost(bool, tag = "3")]
-    pub applied: bool,
+    pub end: u64,
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Usage {
-    #[prost(uint32, tag = "1")]
-    pub input: u32,
-    #[prost(uint32, tag = "2")]
-    pub output: u32,
-    #[prost(uint32, tag = "3")]
-    pub cache_read: u32,
-    #[prost(uint32, tag = "4")]
-    pub cache_write: u32,
-    #[prost(uint32, optional, tag = "5")]
-    pub context: ::core::option::Option<u32>,
+pub struct Nothing {}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct AddGoalRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(message, optional, tag = "2")]
+    pub goal: ::core::option::Option<NewGoal>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Progress {
-    /// Later events of the job have the same one.
+pub struct AgentResult {
     #[prost(string, tag = "1")]
-    pub label: ::prost::alloc::string::String,
-    #[prost(uint64, tag = "2")]
-    pub done: u64,
-    /// Zero if unknown.
-    #[prost(uint64, tag = "3")]
-    pub total: u64,
-    #[prost(bool, tag = "4")]
-    pub finished: bool,
-}
-/// It stands until it is answered or its message ends.
-#[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Question {
-    #[prost(uint64, tag = "1")]
-    pub id: u64,
-    #[prost(string, tag = "2")]
     pub text: ::prost::alloc::string::String,
-    /// None for yes or no, where choice 0 is yes.
-    #[prost(string, repeated, tag = "3")]
-    pub options: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     #[prost(message, optional, tag = "4")]
-    pub approval: ::core::option::Option<Approval>,
-    /// What a user may type, and the choice that it stands for. Look typed text up in lower case,
-    /// with full-width letters as plain ones, each run of characters other than letters and digits as one space, and none at the ends.
-    /// Text that ends with a question mark is none of these.
-    #[prost(map = "string, uint64", tag = "5")]
-    pub answers: ::std::collections::HashMap<::prost::alloc::string::String, u64>,
-    /// What a user may type for a plain no. Other words are a no with a reason at an approval, and
-    /// no answer at any other question.
-    #[prost(string, repeated, tag = "6")]
-    pub refusals: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    pub usage: ::core::option::Option<TurnUsage>,
+    #[prost(message, optional, tag = "5")]
+    pub changed: ::core::option::Option<ChangedFiles>,
+    /// Whether something was left undone because nobody was there to approve it.
+    #[prost(bool, tag = "3")]
+    pub unapproved: bool,
+    /// Worked out from the other fields.
+    #[prost(string, tag = "2")]
+    pub report: ::prost::alloc::string::String,
 }
-/// Its question's first option is yes, once. Each further one is a yes from now on, and says what
-/// it covers.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct AnswerGateRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(uint64, tag = "2")]
+    pub goal: u64,
+    #[prost(uint64, optional, tag = "3")]
+    pub gate: ::core::option::Option<u64>,
+    #[prost(string, tag = "4")]
+    pub words: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct AnswerRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(uint64, tag = "2")]
+    pub question: u64,
+    #[prost(uint64, optional, tag = "3")]
+    pub choice: ::core::option::Option<u64>,
+    #[prost(string, optional, tag = "4")]
+    pub reason: ::core::option::Option<::prost::alloc::string::String>,
+}
+/// The call that a question asks the user to approve. The first option means yes, once. Each further
+/// one means yes from now on, and says what it covers. The reason for a no goes to the model.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Approval {
     #[prost(string, tag = "1")]
@@ -634,124 +303,287 @@ pub struct Approval {
     pub is_diff: bool,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Error {
-    #[prost(enumeration = "ErrorKind", tag = "1")]
-    pub kind: i32,
-    #[prost(string, tag = "2")]
-    pub code: ::prost::alloc::string::String,
-    #[prost(string, tag = "3")]
-    pub message: ::prost::alloc::string::String,
-    #[prost(string, optional, tag = "4")]
-    pub hint: ::core::option::Option<::prost::alloc::string::String>,
+pub struct Author {
+    #[prost(oneof = "author::Of", tags = "1, 2, 3, 4")]
+    pub of: ::core::option::Option<author::Of>,
 }
-#[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Outcome {
-    #[prost(
-        oneof = "outcome::Of",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18"
-    )]
-    pub of: ::core::option::Option<outcome::Of>,
-}
-/// Nested message and enum types in `Outcome`.
-pub mod outcome {
-    #[derive(Clone, PartialEq, ::prost::Oneof)]
+/// Nested message and enum types in `Author`.
+pub mod author {
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Of {
         #[prost(message, tag = "1")]
-        Nothing(super::Nothing),
-        /// The model's answer.
-        #[prost(message, tag = "2")]
-        Reply(super::Text),
-        /// The workbench's answer.
-        #[prost(message, tag = "3")]
-        Text(super::Text),
+        User(super::Nothing),
+        #[prost(string, tag = "2")]
+        Model(::prost::alloc::string::String),
+        #[prost(string, tag = "3")]
+        Plugin(::prost::alloc::string::String),
+        /// The text was read from the tab's file.
         #[prost(message, tag = "4")]
-        Report(super::Report),
-        #[prost(message, tag = "5")]
-        Tab(super::TabState),
-        #[prost(message, tag = "6")]
-        Command(super::CommandResult),
-        #[prost(message, tag = "7")]
-        Agent(super::AgentResult),
-        #[prost(message, tag = "8")]
-        Ran(super::RunReport),
-        #[prost(message, tag = "9")]
-        Route(super::Routing),
-        #[prost(message, tag = "10")]
-        Sessions(super::Sessions),
-        #[prost(message, tag = "11")]
-        Tabs(super::Tabs),
-        #[prost(message, tag = "12")]
-        History(super::History),
-        #[prost(message, tag = "13")]
-        Changes(super::Changes),
-        #[prost(message, tag = "14")]
-        Hits(super::Hits),
-        #[prost(message, tag = "15")]
-        Commands(super::Commands),
-        #[prost(message, tag = "16")]
-        Names(super::Names),
-        #[prost(message, tag = "17")]
-        Goals(super::Goals),
-        #[prost(message, tag = "18")]
-        Goal(super::Goal),
+        File(super::Nothing),
     }
 }
+/// The most that a goal may spend. In a request, zero stands for the default.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Nothing {}
+pub struct Budget {
+    #[prost(uint64, tag = "1")]
+    pub turns: u64,
+    #[prost(uint64, tag = "2")]
+    pub tokens: u64,
+    #[prost(uint64, tag = "3")]
+    pub seconds: u64,
+    /// The number of attempts at each todo.
+    #[prost(uint64, tag = "4")]
+    pub attempts: u64,
+    /// The time limit for one run of a verify or a monitor command.
+    #[prost(uint64, tag = "5")]
+    pub command_seconds: u64,
+}
+/// The current state of a tool call. A later one with the same id replaces it.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Text {
+pub struct Call {
     #[prost(string, tag = "1")]
+    pub id: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub tool: ::prost::alloc::string::String,
+    /// The tool and its main arguments, on one line.
+    #[prost(string, tag = "3")]
+    pub title: ::prost::alloc::string::String,
+    #[prost(enumeration = "Activity", tag = "4")]
+    pub activity: i32,
+    /// The file or folder that it is declared to work on.
+    #[prost(string, optional, tag = "5")]
+    pub path: ::core::option::Option<::prost::alloc::string::String>,
+    #[prost(enumeration = "CallState", tag = "6")]
+    pub state: i32,
+    /// Its latest output while it runs, and then its shortened result.
+    #[prost(string, tag = "7")]
+    pub text: ::prost::alloc::string::String,
+}
+/// The files that one turn of the agent changed.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ChangedFiles {
+    /// The first ten, relative to the project.
+    #[prost(string, repeated, tag = "1")]
+    pub names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    #[prost(uint64, tag = "2")]
+    pub total: u64,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Changes {
+    #[prost(uint64, tag = "1")]
+    pub from: u64,
+    #[prost(uint64, tag = "2")]
+    pub to: u64,
+    #[prost(message, repeated, tag = "3")]
+    pub hunks: ::prost::alloc::vec::Vec<Hunk>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ChatMessage {
+    #[prost(enumeration = "Role", tag = "1")]
+    pub role: i32,
+    #[prost(string, tag = "2")]
     pub text: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Report {
-    #[prost(string, tag = "1")]
-    pub report: ::prost::alloc::string::String,
+pub struct Checks {
+    #[prost(string, optional, tag = "1")]
+    pub verify: ::core::option::Option<::prost::alloc::string::String>,
+    #[prost(string, repeated, tag = "2")]
+    pub accept: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct TabState {
-    #[prost(message, optional, tag = "1")]
-    pub tab: ::core::option::Option<Tab>,
+pub struct CommandInfo {
+    /// What follows the slash.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
-    pub content: ::prost::alloc::string::String,
+    pub arguments: ::prost::alloc::string::String,
     #[prost(string, tag = "3")]
-    pub report: ::prost::alloc::string::String,
-    /// Whether some lines gave way to another's, and became an offer.
-    #[prost(bool, tag = "4")]
-    pub clashed: bool,
+    pub summary: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct CommandResult {
+    #[prost(string, tag = "5")]
+    pub command: ::prost::alloc::string::String,
     #[prost(string, tag = "1")]
     pub text: ::prost::alloc::string::String,
     #[prost(message, repeated, tag = "2")]
     pub tabs: ::prost::alloc::vec::Vec<Tab>,
+    #[prost(message, repeated, tag = "6")]
+    pub changes: ::prost::alloc::vec::Vec<TabChange>,
+    /// Worked out from the other fields.
     #[prost(string, tag = "3")]
     pub report: ::prost::alloc::string::String,
+    /// Worked out from the other fields.
     #[prost(bool, tag = "4")]
     pub clashed: bool,
 }
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Commands {
+    #[prost(message, repeated, tag = "1")]
+    pub commands: ::prost::alloc::vec::Vec<CommandInfo>,
+}
+/// An action that was carried out and left no text to show. Each `title` is a tab's or a session's.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct AgentResult {
-    #[prost(string, tag = "1")]
-    pub text: ::prost::alloc::string::String,
-    #[prost(string, tag = "2")]
-    pub report: ::prost::alloc::string::String,
-    /// Whether something was left undone because nobody was there to approve it.
-    #[prost(bool, tag = "3")]
-    pub unapproved: bool,
+pub struct Completed {
+    #[prost(oneof = "completed::Of", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13")]
+    pub of: ::core::option::Option<completed::Of>,
+}
+/// Nested message and enum types in `Completed`.
+pub mod completed {
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    pub enum Of {
+        /// `links` are the numbers of the shared links that still work.
+        #[prost(message, tag = "1")]
+        ClosedTab(super::CompletedClosedTab),
+        #[prost(string, tag = "2")]
+        DeletedTab(::prost::alloc::string::String),
+        #[prost(string, tag = "3")]
+        RenamedTab(::prost::alloc::string::String),
+        #[prost(message, tag = "4")]
+        Discarded(super::CompletedDiscarded),
+        #[prost(message, tag = "5")]
+        Saved(super::CompletedSaved),
+        #[prost(message, tag = "6")]
+        Exported(super::CompletedExported),
+        #[prost(string, tag = "7")]
+        RenamedSession(::prost::alloc::string::String),
+        #[prost(string, tag = "8")]
+        DeletedSession(::prost::alloc::string::String),
+        /// With no `kind`, the model is the default one.
+        #[prost(message, tag = "9")]
+        ChoseModel(super::CompletedChoseModel),
+        #[prost(string, tag = "10")]
+        Downloaded(::prost::alloc::string::String),
+        #[prost(message, tag = "11")]
+        Reconnected(super::CompletedReconnected),
+        /// `titles` has the tab of each link.
+        #[prost(message, tag = "12")]
+        RevokedLinks(super::CompletedRevokedLinks),
+        /// A turn of the agent was undone or redone. Each line tells of one file, tab or problem.
+        #[prost(message, tag = "13")]
+        Rewound(super::CompletedRewound),
+    }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct RunReport {
+pub struct CompletedChoseModel {
+    #[prost(enumeration = "Kind", optional, tag = "1")]
+    pub kind: ::core::option::Option<i32>,
+    #[prost(string, tag = "2")]
+    pub model: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CompletedClosedTab {
     #[prost(string, tag = "1")]
-    pub language: ::prost::alloc::string::String,
+    pub title: ::prost::alloc::string::String,
+    #[prost(bool, tag = "2")]
+    pub is_unsaved: bool,
+    #[prost(uint64, repeated, tag = "3")]
+    pub links: ::prost::alloc::vec::Vec<u64>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CompletedDiscarded {
+    #[prost(string, tag = "1")]
+    pub title: ::prost::alloc::string::String,
+    #[prost(bool, tag = "2")]
+    pub is_offer: bool,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CompletedExported {
+    #[prost(string, tag = "1")]
+    pub title: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub path: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CompletedReconnected {
+    #[prost(string, repeated, tag = "1")]
+    pub servers: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CompletedRevokedLinks {
+    #[prost(string, repeated, tag = "1")]
+    pub titles: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CompletedRewound {
+    #[prost(string, repeated, tag = "1")]
+    pub lines: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CompletedSaved {
+    #[prost(string, tag = "1")]
+    pub title: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub path: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct DeleteSessionRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(string, tag = "2")]
+    pub session: ::prost::alloc::string::String,
+}
+/// A change that a call has made to a file or a tab, or has only suggested.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Diff {
+    #[prost(string, tag = "1")]
+    pub call: ::prost::alloc::string::String,
+    /// The change as a unified diff.
+    #[prost(string, tag = "2")]
+    pub text: ::prost::alloc::string::String,
+    #[prost(bool, tag = "3")]
+    pub applied: bool,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct DiffRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    /// The tab's id or title.
+    #[prost(string, tag = "2")]
+    pub tab: ::prost::alloc::string::String,
+    #[prost(uint64, optional, tag = "3")]
+    pub from: ::core::option::Option<u64>,
+    #[prost(uint64, optional, tag = "4")]
+    pub to: ::core::option::Option<u64>,
+}
+/// Text that is not a version of its tab yet: it is streaming, or it broke a rule.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Draft {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    /// The tab that it would change or become.
+    #[prost(string, tag = "2")]
+    pub tab: ::prost::alloc::string::String,
+    #[prost(string, tag = "3")]
+    pub title: ::prost::alloc::string::String,
+    #[prost(enumeration = "Kind", tag = "4")]
+    pub kind: i32,
+    #[prost(string, optional, tag = "5")]
+    pub language: ::core::option::Option<::prost::alloc::string::String>,
+    #[prost(string, tag = "6")]
+    pub text: ::prost::alloc::string::String,
+    /// Why it was not applied. Absent while it streams, and after a crash.
+    #[prost(string, optional, tag = "7")]
+    pub problem: ::core::option::Option<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct DraftRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
     #[prost(uint64, tag = "2")]
-    pub millis: u64,
-    #[prost(message, optional, tag = "3")]
-    pub ending: ::core::option::Option<Ending>,
-    /// The folder with the files that it left.
-    #[prost(string, optional, tag = "4")]
-    pub files: ::core::option::Option<::prost::alloc::string::String>,
+    pub draft: u64,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct EditGoalRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(uint64, tag = "2")]
+    pub goal: u64,
+    #[prost(uint64, optional, tag = "3")]
+    pub todo: ::core::option::Option<u64>,
+    #[prost(message, optional, tag = "4")]
+    pub checks: ::core::option::Option<Checks>,
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Ending {
@@ -773,79 +605,125 @@ pub mod ending {
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Routing {
-    #[prost(string, tag = "1")]
-    pub intent: ::prost::alloc::string::String,
-    #[prost(enumeration = "Kind", optional, tag = "2")]
-    pub kind: ::core::option::Option<i32>,
-    /// The titles of the tabs that it acts on.
-    #[prost(string, repeated, tag = "3")]
-    pub targets: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+pub struct Error {
+    #[prost(enumeration = "ErrorKind", tag = "1")]
+    pub kind: i32,
+    #[prost(string, tag = "2")]
+    pub code: ::prost::alloc::string::String,
+    #[prost(string, tag = "3")]
+    pub message: ::prost::alloc::string::String,
+    /// What to do next.
     #[prost(string, optional, tag = "4")]
-    pub plugin: ::core::option::Option<::prost::alloc::string::String>,
-    /// Of the tab that it creates.
-    #[prost(string, optional, tag = "5")]
-    pub title: ::core::option::Option<::prost::alloc::string::String>,
-    #[prost(string, repeated, tag = "6")]
-    pub context: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-    #[prost(string, repeated, tag = "7")]
-    pub candidates: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-    #[prost(string, optional, tag = "8")]
-    pub problem: ::core::option::Option<::prost::alloc::string::String>,
+    pub hint: ::core::option::Option<::prost::alloc::string::String>,
 }
+/// A message from the user, and every reply, call and report that followed it.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Sessions {
-    #[prost(message, repeated, tag = "1")]
-    pub sessions: ::prost::alloc::vec::Vec<SessionInfo>,
+pub struct Exchange {
+    /// Its place in the session. A later exchange with the same number replaces this one.
+    #[prost(uint64, tag = "1")]
+    pub number: u64,
+    #[prost(uint64, tag = "2")]
+    pub request: u64,
+    #[prost(message, repeated, tag = "3")]
+    pub messages: ::prost::alloc::vec::Vec<ChatMessage>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct SessionInfo {
-    #[prost(string, tag = "1")]
-    pub id: ::prost::alloc::string::String,
+pub struct ExportTabRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    /// The tab's id or title.
     #[prost(string, tag = "2")]
-    pub title: ::prost::alloc::string::String,
-    #[prost(string, tag = "3")]
-    pub directory: ::prost::alloc::string::String,
-    #[prost(uint64, tag = "4")]
-    pub updated: u64,
-    #[prost(string, repeated, tag = "5")]
-    pub tabs: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    pub tab: ::prost::alloc::string::String,
+    #[prost(string, optional, tag = "3")]
+    pub directory: ::core::option::Option<::prost::alloc::string::String>,
+    #[prost(enumeration = "Format", optional, tag = "4")]
+    pub format: ::core::option::Option<i32>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ExtendGoalRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(uint64, tag = "2")]
+    pub goal: u64,
+    #[prost(message, optional, tag = "3")]
+    pub item: ::core::option::Option<NewItem>,
+}
+/// Something that a command would have, or risk, beyond the sandbox's usual rights.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ExtraAccess {
+    #[prost(oneof = "extra_access::Of", tags = "1, 2, 3, 4, 5")]
+    pub of: ::core::option::Option<extra_access::Of>,
+}
+/// Nested message and enum types in `ExtraAccess`.
+pub mod extra_access {
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    pub enum Of {
+        #[prost(string, tag = "1")]
+        NoUndo(::prost::alloc::string::String),
+        #[prost(message, tag = "2")]
+        Unconfined(super::Nothing),
+        /// The sandbox on this machine cannot hide secret files or protect Git's hooks.
+        #[prost(message, tag = "3")]
+        Unguarded(super::Nothing),
+        #[prost(message, tag = "4")]
+        Network(super::Nothing),
+        #[prost(message, tag = "5")]
+        Secrets(super::Nothing),
+    }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Tabs {
+pub struct Goal {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    #[prost(string, tag = "2")]
+    pub objective: ::prost::alloc::string::String,
+    #[prost(enumeration = "GoalStatus", tag = "3")]
+    pub status: i32,
+    /// What happens next, and why.
+    #[prost(string, tag = "4")]
+    pub why: ::prost::alloc::string::String,
+    #[prost(string, tag = "5")]
+    pub directory: ::prost::alloc::string::String,
+    /// The session in which it was added, and where its results land.
+    #[prost(string, tag = "6")]
+    pub session: ::prost::alloc::string::String,
+    /// The session that holds the agent's turns.
+    #[prost(string, tag = "7")]
+    pub transcript: ::prost::alloc::string::String,
+    /// The tab that gathers its results. It does not exist until the first result.
+    #[prost(string, tag = "14")]
+    pub tab: ::prost::alloc::string::String,
+    #[prost(uint64, tag = "8")]
+    pub turns: u64,
+    #[prost(uint64, tag = "9")]
+    pub tokens: u64,
+    #[prost(uint64, tag = "10")]
+    pub seconds: u64,
+    #[prost(message, optional, tag = "11")]
+    pub budget: ::core::option::Option<Budget>,
+    #[prost(message, optional, tag = "12")]
+    pub checks: ::core::option::Option<Checks>,
+    #[prost(message, repeated, tag = "13")]
+    pub items: ::prost::alloc::vec::Vec<Item>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GoalRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(uint64, tag = "2")]
+    pub goal: u64,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Goals {
     #[prost(message, repeated, tag = "1")]
-    pub tabs: ::prost::alloc::vec::Vec<Tab>,
+    pub goals: ::prost::alloc::vec::Vec<Goal>,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct History {
     #[prost(message, repeated, tag = "1")]
     pub versions: ::prost::alloc::vec::Vec<VersionInfo>,
 }
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct VersionInfo {
-    #[prost(uint64, tag = "1")]
-    pub version: u64,
-    #[prost(message, optional, tag = "2")]
-    pub author: ::core::option::Option<Author>,
-    #[prost(uint64, tag = "3")]
-    pub time: u64,
-    #[prost(string, tag = "4")]
-    pub note: ::prost::alloc::string::String,
-}
-#[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Changes {
-    #[prost(uint64, tag = "1")]
-    pub from: u64,
-    #[prost(uint64, tag = "2")]
-    pub to: u64,
-    #[prost(message, repeated, tag = "3")]
-    pub hunks: ::prost::alloc::vec::Vec<Hunk>,
-}
-#[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Hits {
-    #[prost(message, repeated, tag = "1")]
-    pub hits: ::prost::alloc::vec::Vec<Hit>,
-}
+/// One search result.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Hit {
     #[prost(string, tag = "1")]
@@ -860,143 +738,23 @@ pub struct Hit {
     #[prost(uint64, tag = "5")]
     pub time: u64,
 }
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Place {
-    #[prost(oneof = "place::Of", tags = "1, 2")]
-    pub of: ::core::option::Option<place::Of>,
-}
-/// Nested message and enum types in `Place`.
-pub mod place {
-    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
-    pub enum Of {
-        #[prost(message, tag = "1")]
-        Tab(super::TabLine),
-        /// The request of an exchange.
-        #[prost(uint64, tag = "2")]
-        Chat(u64),
-    }
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct TabLine {
-    #[prost(string, tag = "1")]
-    pub tab: ::prost::alloc::string::String,
-    #[prost(string, tag = "2")]
-    pub title: ::prost::alloc::string::String,
-    #[prost(bool, tag = "3")]
-    pub open: bool,
-    /// From 1.
-    #[prost(uint64, tag = "4")]
-    pub line: u64,
-}
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Commands {
+pub struct Hits {
     #[prost(message, repeated, tag = "1")]
-    pub commands: ::prost::alloc::vec::Vec<CommandInfo>,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct CommandInfo {
-    #[prost(string, tag = "1")]
-    pub name: ::prost::alloc::string::String,
-    #[prost(string, tag = "2")]
-    pub arguments: ::prost::alloc::string::String,
-    #[prost(string, tag = "3")]
-    pub summary: ::prost::alloc::string::String,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Names {
-    #[prost(string, repeated, tag = "1")]
-    pub names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Tab {
-    #[prost(string, tag = "1")]
-    pub id: ::prost::alloc::string::String,
-    #[prost(string, tag = "2")]
-    pub title: ::prost::alloc::string::String,
-    #[prost(enumeration = "Kind", tag = "3")]
-    pub kind: i32,
-    #[prost(uint64, tag = "4")]
-    pub version: u64,
-    #[prost(bool, tag = "5")]
-    pub active: bool,
-    #[prost(bool, tag = "6")]
-    pub open: bool,
-    #[prost(string, tag = "7")]
-    pub session: ::prost::alloc::string::String,
-    #[prost(string, optional, tag = "8")]
-    pub language: ::core::option::Option<::prost::alloc::string::String>,
-    #[prost(string, optional, tag = "9")]
-    pub file: ::core::option::Option<::prost::alloc::string::String>,
-    /// Since it was read from its file or written to it.
-    #[prost(bool, tag = "10")]
-    pub modified: bool,
-}
-/// Text that is no version of its tab yet.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Draft {
-    #[prost(uint64, tag = "1")]
-    pub id: u64,
-    #[prost(string, tag = "2")]
-    pub tab: ::prost::alloc::string::String,
-    #[prost(string, tag = "3")]
-    pub title: ::prost::alloc::string::String,
-    #[prost(enumeration = "Kind", tag = "4")]
-    pub kind: i32,
-    #[prost(string, optional, tag = "5")]
-    pub language: ::core::option::Option<::prost::alloc::string::String>,
-    #[prost(string, tag = "6")]
-    pub text: ::prost::alloc::string::String,
-    #[prost(string, optional, tag = "7")]
-    pub problem: ::core::option::Option<::prost::alloc::string::String>,
-}
-/// Another's text for lines that the user changed too.
-#[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Offer {
-    #[prost(uint64, tag = "1")]
-    pub id: u64,
-    #[prost(string, tag = "2")]
-    pub tab: ::prost::alloc::string::String,
-    #[prost(message, optional, tag = "3")]
-    pub author: ::core::option::Option<Author>,
-    /// The hunks are what keeping it would do to this version.
-    #[prost(uint64, tag = "4")]
-    pub version: u64,
-    #[prost(message, repeated, tag = "5")]
-    pub hunks: ::prost::alloc::vec::Vec<Hunk>,
-    /// If the author is the user, the `writer` that typed these words. Zero if that is not known.
-    #[prost(uint64, tag = "6")]
-    pub writer: u64,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Author {
-    #[prost(oneof = "author::Of", tags = "1, 2, 3, 4")]
-    pub of: ::core::option::Option<author::Of>,
-}
-/// Nested message and enum types in `Author`.
-pub mod author {
-    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
-    pub enum Of {
-        #[prost(message, tag = "1")]
-        User(super::Nothing),
-        #[prost(string, tag = "2")]
-        Model(::prost::alloc::string::String),
-        #[prost(string, tag = "3")]
-        Plugin(::prost::alloc::string::String),
-        #[prost(message, tag = "4")]
-        File(super::Nothing),
-    }
+    pub hits: ::prost::alloc::vec::Vec<Hit>,
 }
 /// A run of changed lines.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Hunk {
+    /// The bytes that it covers in the older text.
     #[prost(message, optional, tag = "1")]
     pub old: ::core::option::Option<Span>,
     #[prost(message, optional, tag = "2")]
     pub new: ::core::option::Option<Span>,
-    /// Its first in the newer text, from 0.
+    /// Its first line in the newer text, from 0.
     #[prost(uint64, tag = "3")]
     pub line: u64,
-    /// The unchanged lines around it.
+    /// The unchanged lines around it. No two hunks have the same one.
     #[prost(string, tag = "4")]
     pub before: ::prost::alloc::string::String,
     #[prost(string, tag = "5")]
@@ -1004,81 +762,65 @@ pub struct Hunk {
     #[prost(message, repeated, tag = "6")]
     pub pieces: ::prost::alloc::vec::Vec<Piece>,
 }
-/// In bytes of UTF-8.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Span {
-    #[prost(uint64, tag = "1")]
-    pub start: u64,
-    #[prost(uint64, tag = "2")]
-    pub end: u64,
-}
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Piece {
-    #[prost(enumeration = "Change", tag = "1")]
-    pub change: i32,
-    #[prost(string, tag = "2")]
+pub struct Item {
+    #[prost(uint64, tag = "1")]
+    pub number: u64,
+    #[prost(enumeration = "ItemKind", tag = "2")]
+    pub kind: i32,
+    #[prost(string, tag = "3")]
     pub text: ::prost::alloc::string::String,
+    /// `blocked`, `open`, `running`, `done` or `skipped`.
+    #[prost(string, tag = "4")]
+    pub state: ::prost::alloc::string::String,
+    #[prost(uint64, repeated, tag = "5")]
+    pub after: ::prost::alloc::vec::Vec<u64>,
+    /// The evidence, the answer, the output, or what was last wrong.
+    #[prost(string, tag = "6")]
+    pub note: ::prost::alloc::string::String,
+    /// The words that a gate takes, besides any others.
+    #[prost(string, repeated, tag = "7")]
+    pub options: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListGoalsRequest {
     #[prost(message, optional, tag = "1")]
     pub context: ::core::option::Option<Context>,
-    /// Those that ended long ago too.
     #[prost(bool, tag = "2")]
     pub all: bool,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct GoalRequest {
+pub struct ListTabsRequest {
     #[prost(message, optional, tag = "1")]
     pub context: ::core::option::Option<Context>,
-    #[prost(uint64, tag = "2")]
-    pub goal: u64,
+    #[prost(bool, tag = "2")]
+    pub all: bool,
+}
+/// Where a session's next message goes, and how much the agent may then do without asking.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Mode {
+    #[prost(bool, tag = "1")]
+    pub agent: bool,
+    #[prost(enumeration = "Autonomy", tag = "2")]
+    pub autonomy: i32,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct AddGoalRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(message, optional, tag = "2")]
-    pub goal: ::core::option::Option<NewGoal>,
-}
-/// Replaces those of the goal's checks, or of one todo's, that are given.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct EditGoalRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(uint64, tag = "2")]
-    pub goal: u64,
-    #[prost(uint64, optional, tag = "3")]
-    pub todo: ::core::option::Option<u64>,
-    #[prost(message, optional, tag = "4")]
-    pub checks: ::core::option::Option<Checks>,
+pub struct Model {
+    #[prost(string, tag = "1")]
+    pub provider: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub model: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct ExtendGoalRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(uint64, tag = "2")]
-    pub goal: u64,
-    #[prost(message, optional, tag = "3")]
-    pub item: ::core::option::Option<NewItem>,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct AnswerGateRequest {
-    #[prost(message, optional, tag = "1")]
-    pub context: ::core::option::Option<Context>,
-    #[prost(uint64, tag = "2")]
-    pub goal: u64,
-    /// Without it, there must be just one that waits.
-    #[prost(uint64, optional, tag = "3")]
-    pub gate: ::core::option::Option<u64>,
-    #[prost(string, tag = "4")]
-    pub words: ::prost::alloc::string::String,
+pub struct Names {
+    #[prost(string, repeated, tag = "1")]
+    pub names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct NewGoal {
     #[prost(string, tag = "1")]
     pub objective: ::prost::alloc::string::String,
-    /// Each comes after the one before it.
+    /// The first todos. Each waits for the one before it.
     #[prost(string, repeated, tag = "2")]
     pub todos: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     #[prost(message, optional, tag = "3")]
@@ -1107,121 +849,1002 @@ pub struct NewItem {
     pub after: ::prost::alloc::vec::Vec<u64>,
     #[prost(message, optional, tag = "4")]
     pub checks: ::core::option::Option<Checks>,
-    /// A monitor's interval, in seconds.
+    /// A monitor's interval in seconds, and whether it waits for new output and not for status 0.
     #[prost(uint64, tag = "5")]
     pub every: u64,
     #[prost(bool, tag = "6")]
     pub on_change: bool,
 }
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Checks {
-    #[prost(string, optional, tag = "1")]
-    pub verify: ::core::option::Option<::prost::alloc::string::String>,
-    #[prost(string, repeated, tag = "2")]
-    pub accept: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-}
-/// In a request, zero stands for the default.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Budget {
-    #[prost(uint64, tag = "1")]
-    pub turns: u64,
-    #[prost(uint64, tag = "2")]
-    pub tokens: u64,
-    #[prost(uint64, tag = "3")]
-    pub seconds: u64,
-    #[prost(uint64, tag = "4")]
-    pub attempts: u64,
-    #[prost(uint64, tag = "5")]
-    pub command_seconds: u64,
-}
+/// Someone else's text for lines that the user also changed. It is kept or discarded like a draft.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Goals {
-    #[prost(message, repeated, tag = "1")]
-    pub goals: ::prost::alloc::vec::Vec<Goal>,
-}
-#[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Goal {
+pub struct Offer {
     #[prost(uint64, tag = "1")]
     pub id: u64,
     #[prost(string, tag = "2")]
-    pub objective: ::prost::alloc::string::String,
-    #[prost(enumeration = "GoalStatus", tag = "3")]
-    pub status: i32,
-    /// What happens next, and why.
+    pub tab: ::prost::alloc::string::String,
+    #[prost(message, optional, tag = "3")]
+    pub author: ::core::option::Option<Author>,
+    /// The version of the tab that the hunks apply to.
+    #[prost(uint64, tag = "4")]
+    pub version: u64,
+    #[prost(message, repeated, tag = "5")]
+    pub hunks: ::prost::alloc::vec::Vec<Hunk>,
+    /// If the author is the user, the writer that typed these words. Zero if that is not known.
+    #[prost(uint64, tag = "6")]
+    pub writer: u64,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct OpenFileRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(string, tag = "2")]
+    pub path: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Outcome {
+    #[prost(
+        oneof = "outcome::Of",
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 16"
+    )]
+    pub of: ::core::option::Option<outcome::Of>,
+}
+/// Nested message and enum types in `Outcome`.
+pub mod outcome {
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum Of {
+        #[prost(message, tag = "1")]
+        Nothing(super::Nothing),
+        /// The model's answer.
+        #[prost(message, tag = "2")]
+        Reply(super::Text),
+        /// Text from cas itself, such as help or a diff.
+        #[prost(message, tag = "3")]
+        Text(super::Text),
+        /// Something was done, and there is nothing more to show.
+        #[prost(message, tag = "4")]
+        Report(super::Report),
+        /// A tab as it is now, and what was done to it. A read has no `change`.
+        #[prost(message, tag = "5")]
+        Tab(super::TabState),
+        /// A plugin command's answer, and the tabs that it wrote, with one of `changes` for each.
+        #[prost(message, tag = "6")]
+        Command(super::CommandResult),
+        /// The agent's last reply, and what the turn cost and changed.
+        #[prost(message, tag = "7")]
+        Agent(super::AgentResult),
+        #[prost(message, tag = "8")]
+        Ran(super::RunReport),
+        #[prost(message, tag = "9")]
+        Route(super::Routing),
+        #[prost(message, tag = "10")]
+        Sessions(super::Sessions),
+        #[prost(message, tag = "11")]
+        Tabs(super::Tabs),
+        #[prost(message, tag = "12")]
+        History(super::History),
+        /// The differences between two versions. Version 0 is empty.
+        #[prost(message, tag = "13")]
+        Changes(super::Changes),
+        /// Search results, newest first.
+        #[prost(message, tag = "14")]
+        Hits(super::Hits),
+        #[prost(message, tag = "15")]
+        Commands(super::Commands),
+        #[prost(message, tag = "17")]
+        Goals(super::Goals),
+        #[prost(message, tag = "18")]
+        Goal(super::Goal),
+        /// The names of files or of models.
+        #[prost(message, tag = "16")]
+        Names(super::Names),
+    }
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Output {
+    #[prost(enumeration = "Stream", tag = "1")]
+    pub stream: i32,
+    #[prost(string, tag = "2")]
+    pub text: ::prost::alloc::string::String,
+}
+/// A selection in a tab. It is found by its text, since the tab may change while the message waits.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Passage {
+    #[prost(string, tag = "1")]
+    pub text: ::prost::alloc::string::String,
+    /// The byte offset at which it was last seen.
+    #[prost(uint64, tag = "2")]
+    pub near: u64,
+}
+/// One change to what a front end shows. `at` is a message's index in the exchange of `request`.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Patch {
+    #[prost(oneof = "patch::Of", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13")]
+    pub of: ::core::option::Option<patch::Of>,
+}
+/// Nested message and enum types in `Patch`.
+pub mod patch {
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum Of {
+        /// A turn has begun, or has been routed to an intent.
+        #[prost(message, tag = "1")]
+        Turn(super::PatchTurn),
+        /// The turn is over, and its draft and question go with it.
+        #[prost(message, tag = "2")]
+        TurnEnded(super::Nothing),
+        /// Sets a message, or adds it if `at` is past the end. `is_running` marks an unfinished call.
+        #[prost(message, tag = "3")]
+        Put(super::PatchPut),
+        #[prost(message, tag = "4")]
+        Append(super::PatchAppend),
+        #[prost(message, tag = "5")]
+        Remove(super::PatchRemove),
+        /// Replaces all messages of a request, or adds them at the end of the chat.
+        #[prost(message, tag = "6")]
+        Settle(super::Exchange),
+        /// A message that belongs to no exchange. It is shown once and is not part of the state.
+        #[prost(message, tag = "7")]
+        Note(super::ChatMessage),
+        /// The message that `/copy reply` now copies. With no `request` there is none.
+        #[prost(message, tag = "8")]
+        LastReply(super::PatchLastReply),
+        #[prost(message, tag = "9")]
+        Draft(super::Draft),
+        /// More of the draft's text or, if it `replaces`, all of it.
+        #[prost(message, tag = "10")]
+        DraftText(super::PatchDraftText),
+        #[prost(message, tag = "11")]
+        Question(super::Question),
+        /// A client has answered the question.
+        #[prost(message, tag = "12")]
+        Answered(super::Nothing),
+        /// All the slow jobs that are running.
+        #[prost(message, tag = "13")]
+        Jobs(super::PatchJobs),
+    }
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct PatchAppend {
+    #[prost(uint64, tag = "1")]
+    pub request: u64,
+    #[prost(uint64, tag = "2")]
+    pub at: u64,
+    #[prost(string, tag = "3")]
+    pub text: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct PatchDraftText {
+    #[prost(string, tag = "1")]
+    pub text: ::prost::alloc::string::String,
+    #[prost(bool, tag = "2")]
+    pub replaces: bool,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct PatchJobs {
+    #[prost(message, repeated, tag = "1")]
+    pub jobs: ::prost::alloc::vec::Vec<Progress>,
+}
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct PatchLastReply {
+    #[prost(uint64, optional, tag = "1")]
+    pub request: ::core::option::Option<u64>,
+    #[prost(uint64, tag = "2")]
+    pub at: u64,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct PatchPut {
+    #[prost(uint64, tag = "1")]
+    pub request: u64,
+    #[prost(uint64, tag = "2")]
+    pub at: u64,
+    #[prost(message, optional, tag = "3")]
+    pub message: ::core::option::Option<ChatMessage>,
+    #[prost(bool, tag = "4")]
+    pub is_running: bool,
+}
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct PatchRemove {
+    #[prost(uint64, tag = "1")]
+    pub request: u64,
+    #[prost(uint64, tag = "2")]
+    pub at: u64,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct PatchTurn {
+    #[prost(uint64, tag = "1")]
+    pub request: u64,
+    #[prost(string, tag = "2")]
+    pub intent: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Piece {
+    #[prost(enumeration = "Change", tag = "1")]
+    pub change: i32,
+    #[prost(string, tag = "2")]
+    pub text: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Place {
+    #[prost(oneof = "place::Of", tags = "1, 2")]
+    pub of: ::core::option::Option<place::Of>,
+}
+/// Nested message and enum types in `Place`.
+pub mod place {
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    pub enum Of {
+        /// A line of a tab, counted from 1.
+        #[prost(message, tag = "1")]
+        Tab(super::TabLine),
+        #[prost(uint64, tag = "2")]
+        Chat(u64),
+    }
+}
+/// How far a slow job has come.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Progress {
+    /// Names the job. Later events for it have the same label.
+    #[prost(string, tag = "1")]
+    pub label: ::prost::alloc::string::String,
+    #[prost(uint64, tag = "2")]
+    pub done: u64,
+    /// Zero if the total is unknown.
+    #[prost(uint64, tag = "3")]
+    pub total: u64,
+    #[prost(bool, tag = "4")]
+    pub finished: bool,
+}
+/// A message from the user, and how to handle it.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Prompt {
+    #[prost(string, tag = "1")]
+    pub text: ::prost::alloc::string::String,
+    /// Context for the model. It plays no part in routing.
+    #[prost(string, optional, tag = "2")]
+    pub attachment: ::core::option::Option<::prost::alloc::string::String>,
+    /// Whether the model sees the session's earlier chat.
+    #[prost(bool, tag = "3")]
+    pub history: bool,
+    /// What the user is looking at. The default is the session's active tab.
+    #[prost(message, optional, tag = "4")]
+    pub selected: ::core::option::Option<Selection>,
+    /// The part of the selected tab that the message is about.
+    #[prost(message, optional, tag = "5")]
+    pub passage: ::core::option::Option<Passage>,
+    /// Images and text files for the model, besides those named with `@`, on the engine's machine.
+    #[prost(string, repeated, tag = "6")]
+    pub files: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Whether somebody is there to answer a question. Otherwise every answer is no.
+    #[prost(bool, tag = "7")]
+    pub attended: bool,
+    /// Sends the message to the agent, unless it is a slash command. A message with `history` also goes
+    /// there if the session is in agent mode.
+    #[prost(bool, tag = "8")]
+    pub agent: bool,
+    /// The agent's autonomy for this message. The default is the session's.
+    #[prost(enumeration = "Autonomy", optional, tag = "9")]
+    pub autonomy: ::core::option::Option<i32>,
+    /// Lets a running agent read the message in the middle of its turn. It then ends with no outcome.
+    #[prost(bool, tag = "10")]
+    pub steer: bool,
+    /// Keeps the message from the agent whatever the mode, because the user had begun to type it when
+    /// another client changed the mode.
+    #[prost(bool, tag = "11")]
+    pub workbench: bool,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct PromptRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(message, optional, tag = "2")]
+    pub prompt: ::core::option::Option<Prompt>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct PutTabRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(string, tag = "2")]
+    pub title: ::prost::alloc::string::String,
+    #[prost(enumeration = "Kind", optional, tag = "3")]
+    pub kind: ::core::option::Option<i32>,
     #[prost(string, tag = "4")]
-    pub why: ::prost::alloc::string::String,
-    #[prost(string, tag = "5")]
-    pub directory: ::prost::alloc::string::String,
-    /// Where its results land.
-    #[prost(string, tag = "6")]
+    pub text: ::prost::alloc::string::String,
+}
+/// A question that stays open until it is answered or its message ends.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Question {
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    #[prost(message, optional, tag = "7")]
+    pub topic: ::core::option::Option<Topic>,
+    /// The choices. A yes-or-no question has none, and its choice 0 is yes.
+    #[prost(string, repeated, tag = "3")]
+    pub options: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    #[prost(message, optional, tag = "4")]
+    pub approval: ::core::option::Option<Approval>,
+    /// Maps what the user may type to a choice. Look typed text up in lower case, with full-width
+    /// letters as plain ones, and with one space for each run of characters other than letters and
+    /// digits, but none at the ends. Text that ends with a question mark matches nothing.
+    #[prost(map = "string, uint64", tag = "5")]
+    pub answers: ::std::collections::HashMap<::prost::alloc::string::String, u64>,
+    /// What the user may type for a plain no. Any other words are a no with a reason at an approval,
+    /// and no answer at other questions.
+    #[prost(string, repeated, tag = "6")]
+    pub refusals: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Worked out from the other fields.
+    #[prost(string, tag = "2")]
+    pub text: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ReadTabRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    /// The tab's id or title.
+    #[prost(string, tag = "2")]
+    pub tab: ::prost::alloc::string::String,
+    #[prost(uint64, optional, tag = "3")]
+    pub version: ::core::option::Option<u64>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct RenameSessionRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(string, tag = "2")]
     pub session: ::prost::alloc::string::String,
-    /// The session with the agent's turns.
+    #[prost(string, tag = "3")]
+    pub title: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Report {
+    #[prost(message, optional, tag = "2")]
+    pub done: ::core::option::Option<Completed>,
+    /// Worked out from the other fields.
+    #[prost(string, tag = "1")]
+    pub report: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct RestoreTabRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    /// The tab's id or title.
+    #[prost(string, tag = "2")]
+    pub tab: ::prost::alloc::string::String,
+    #[prost(uint64, tag = "3")]
+    pub version: u64,
+}
+/// What a message would do.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Routing {
+    #[prost(string, tag = "1")]
+    pub intent: ::prost::alloc::string::String,
+    #[prost(enumeration = "Kind", optional, tag = "2")]
+    pub kind: ::core::option::Option<i32>,
+    /// The titles of the open tabs that it would act on.
+    #[prost(string, repeated, tag = "3")]
+    pub targets: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// The plugin that proposed it.
+    #[prost(string, optional, tag = "4")]
+    pub plugin: ::core::option::Option<::prost::alloc::string::String>,
+    /// The title of the tab that it would create.
+    #[prost(string, optional, tag = "5")]
+    pub title: ::core::option::Option<::prost::alloc::string::String>,
+    /// The other tabs and the files that it names, which the model would get to see.
+    #[prost(string, repeated, tag = "6")]
+    pub context: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// The tabs that fit equally well. The user would be asked which is meant.
+    #[prost(string, repeated, tag = "7")]
+    pub candidates: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Why it would fail.
+    #[prost(string, optional, tag = "8")]
+    pub problem: ::core::option::Option<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct RunReport {
+    #[prost(string, tag = "1")]
+    pub language: ::prost::alloc::string::String,
+    #[prost(uint64, tag = "2")]
+    pub millis: u64,
+    #[prost(message, optional, tag = "3")]
+    pub ending: ::core::option::Option<Ending>,
+    /// The scratch directory, if the run left files in it.
+    #[prost(string, optional, tag = "4")]
+    pub files: ::core::option::Option<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct SaveTabRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    /// The tab's id or title.
+    #[prost(string, tag = "2")]
+    pub tab: ::prost::alloc::string::String,
+    #[prost(string, optional, tag = "3")]
+    pub file: ::core::option::Option<::prost::alloc::string::String>,
+    #[prost(bool, tag = "4")]
+    pub force: bool,
+}
+/// The tab or draft that the user is looking at.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Selection {
+    #[prost(oneof = "selection::Of", tags = "1, 2")]
+    pub of: ::core::option::Option<selection::Of>,
+}
+/// Nested message and enum types in `Selection`.
+pub mod selection {
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    pub enum Of {
+        #[prost(string, tag = "1")]
+        Tab(::prost::alloc::string::String),
+        #[prost(uint64, tag = "2")]
+        Draft(u64),
+    }
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct SessionInfo {
+    #[prost(string, tag = "1")]
+    pub id: ::prost::alloc::string::String,
+    /// The title that the user gave it, or else the start of its first message.
+    #[prost(string, tag = "2")]
+    pub title: ::prost::alloc::string::String,
+    #[prost(string, tag = "3")]
+    pub directory: ::prost::alloc::string::String,
+    /// Seconds since 1970.
+    #[prost(uint64, tag = "4")]
+    pub updated: u64,
+    #[prost(string, repeated, tag = "5")]
+    pub tabs: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct SessionRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Sessions {
+    #[prost(message, repeated, tag = "1")]
+    pub sessions: ::prost::alloc::vec::Vec<SessionInfo>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct SetModeRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(bool, optional, tag = "2")]
+    pub agent: ::core::option::Option<bool>,
+    #[prost(enumeration = "Autonomy", optional, tag = "3")]
+    pub autonomy: ::core::option::Option<i32>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct SpliceTabRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    /// The tab's id or title.
+    #[prost(string, tag = "2")]
+    pub tab: ::prost::alloc::string::String,
+    #[prost(uint64, tag = "3")]
+    pub base: u64,
+    #[prost(message, optional, tag = "4")]
+    pub bytes: ::core::option::Option<Span>,
+    #[prost(string, tag = "5")]
+    pub text: ::prost::alloc::string::String,
+    #[prost(string, tag = "6")]
+    pub note: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Tab {
+    #[prost(string, tag = "1")]
+    pub id: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub title: ::prost::alloc::string::String,
+    #[prost(enumeration = "Kind", tag = "3")]
+    pub kind: i32,
+    #[prost(uint64, tag = "4")]
+    pub version: u64,
+    #[prost(bool, tag = "5")]
+    pub active: bool,
+    #[prost(bool, tag = "6")]
+    pub open: bool,
     #[prost(string, tag = "7")]
-    pub transcript: ::prost::alloc::string::String,
-    #[prost(uint64, tag = "8")]
-    pub turns: u64,
-    #[prost(uint64, tag = "9")]
-    pub tokens: u64,
-    #[prost(uint64, tag = "10")]
-    pub seconds: u64,
-    #[prost(message, optional, tag = "11")]
-    pub budget: ::core::option::Option<Budget>,
-    #[prost(message, optional, tag = "12")]
-    pub checks: ::core::option::Option<Checks>,
-    #[prost(message, repeated, tag = "13")]
-    pub items: ::prost::alloc::vec::Vec<Item>,
-    /// Gathers its results. It does not exist until the first one.
-    #[prost(string, tag = "14")]
+    pub session: ::prost::alloc::string::String,
+    #[prost(string, optional, tag = "8")]
+    pub language: ::core::option::Option<::prost::alloc::string::String>,
+    #[prost(string, optional, tag = "9")]
+    pub file: ::core::option::Option<::prost::alloc::string::String>,
+    /// Whether it has changed since it was read from its file or written to it.
+    #[prost(bool, tag = "10")]
+    pub modified: bool,
+}
+/// What a request did to a tab.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TabChange {
+    #[prost(enumeration = "TabEffect", tag = "1")]
+    pub effect: i32,
+    /// What it did to the tab's file, if anything.
+    #[prost(enumeration = "FileEffect", optional, tag = "2")]
+    pub file: ::core::option::Option<i32>,
+    /// If the same lines were changed twice, the author of the text that now waits as an offer.
+    #[prost(message, optional, tag = "3")]
+    pub offer_by: ::core::option::Option<Author>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TabLine {
+    #[prost(string, tag = "1")]
+    pub tab: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub title: ::prost::alloc::string::String,
+    #[prost(bool, tag = "3")]
+    pub open: bool,
+    #[prost(uint64, tag = "4")]
+    pub line: u64,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TabRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    /// The tab's id or title.
+    #[prost(string, tag = "2")]
     pub tab: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct Item {
+pub struct TabState {
+    #[prost(message, optional, tag = "1")]
+    pub tab: ::core::option::Option<Tab>,
+    #[prost(string, tag = "2")]
+    pub content: ::prost::alloc::string::String,
+    #[prost(message, optional, tag = "5")]
+    pub change: ::core::option::Option<TabChange>,
+    /// Worked out from the other fields.
+    #[prost(string, tag = "3")]
+    pub report: ::prost::alloc::string::String,
+    /// Worked out from the other fields.
+    #[prost(bool, tag = "4")]
+    pub clashed: bool,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Tabs {
+    #[prost(message, repeated, tag = "1")]
+    pub tabs: ::prost::alloc::vec::Vec<Tab>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Text {
+    #[prost(string, tag = "1")]
+    pub text: ::prost::alloc::string::String,
+}
+/// What a question is about.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Topic {
+    #[prost(
+        oneof = "topic::Of",
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17"
+    )]
+    pub of: ::core::option::Option<topic::Of>,
+}
+/// Nested message and enum types in `Topic`.
+pub mod topic {
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum Of {
+        #[prost(message, tag = "1")]
+        WhichTab(super::Nothing),
+        /// Whether to discard an offer that holds the user's own typing.
+        #[prost(string, tag = "2")]
+        DropOwnWords(::prost::alloc::string::String),
+        /// Whether to send a secret tab to the model.
+        #[prost(string, tag = "3")]
+        SendTab(::prost::alloc::string::String),
+        #[prost(message, tag = "4")]
+        SendFile(super::TopicSendFile),
+        #[prost(message, tag = "5")]
+        NoModel(super::Nothing),
+        #[prost(string, tag = "6")]
+        MissingModel(::prost::alloc::string::String),
+        #[prost(string, tag = "7")]
+        RunWithNetwork(::prost::alloc::string::String),
+        /// Whether to run `what` although there is no sandbox, for the reason `why`.
+        #[prost(message, tag = "8")]
+        RunUnconfined(super::TopicRunUnconfined),
+        #[prost(message, tag = "9")]
+        Connect(super::TopicConnect),
+        #[prost(message, tag = "10")]
+        FromPlugin(super::TopicFromPlugin),
+        /// Whether to give a plugin the rights that `text` lists.
+        #[prost(string, tag = "11")]
+        Consent(::prost::alloc::string::String),
+        #[prost(message, tag = "12")]
+        PlanStep(super::TopicPlanStep),
+        #[prost(message, tag = "13")]
+        RunCommand(super::TopicRunCommand),
+        #[prost(message, tag = "14")]
+        WriteFile(super::TopicWriteFile),
+        #[prost(message, tag = "15")]
+        WriteTabs(super::Nothing),
+        #[prost(message, tag = "16")]
+        ReadSecret(super::Nothing),
+        /// Whether to call a tool of the plugin or the server at `place`.
+        #[prost(message, tag = "17")]
+        CallTool(super::TopicCallTool),
+    }
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopicCallTool {
+    #[prost(string, tag = "1")]
+    pub tool: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub place: ::prost::alloc::string::String,
+    #[prost(bool, tag = "3")]
+    pub is_unconfined: bool,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopicConnect {
+    #[prost(string, tag = "1")]
+    pub plugin: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub origin: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopicFromPlugin {
+    #[prost(string, tag = "1")]
+    pub plugin: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub text: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopicPlanStep {
     #[prost(uint64, tag = "1")]
     pub number: u64,
-    #[prost(enumeration = "ItemKind", tag = "2")]
-    pub kind: i32,
+    #[prost(uint64, tag = "2")]
+    pub total: u64,
     #[prost(string, tag = "3")]
-    pub text: ::prost::alloc::string::String,
-    /// blocked, open, running, done or skipped.
+    pub step: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct TopicRunCommand {
+    #[prost(message, repeated, tag = "1")]
+    pub needs: ::prost::alloc::vec::Vec<ExtraAccess>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopicRunUnconfined {
+    #[prost(string, tag = "1")]
+    pub what: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub why: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopicSendFile {
+    #[prost(string, tag = "1")]
+    pub path: ::prost::alloc::string::String,
+    #[prost(bool, tag = "2")]
+    pub is_secret: bool,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopicWriteFile {
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    #[prost(bool, tag = "2")]
+    pub is_new: bool,
+    #[prost(bool, tag = "3")]
+    pub is_run_by_git: bool,
+}
+/// The requests and tokens that one turn of the agent took.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TurnUsage {
+    #[prost(uint64, tag = "1")]
+    pub rounds: u64,
+    /// Tokens in all prompts, cached ones included.
+    #[prost(uint64, tag = "2")]
+    pub input: u64,
+    #[prost(uint64, tag = "3")]
+    pub cached: u64,
+    #[prost(uint64, tag = "4")]
+    pub output: u64,
+}
+/// The token counts of one request to a model.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Usage {
+    /// The whole prompt, cached tokens included.
+    #[prost(uint32, tag = "1")]
+    pub input: u32,
+    #[prost(uint32, tag = "2")]
+    pub output: u32,
+    #[prost(uint32, tag = "3")]
+    pub cache_read: u32,
+    #[prost(uint32, tag = "4")]
+    pub cache_write: u32,
+    /// The size of the model's context window, if it is known.
+    #[prost(uint32, optional, tag = "5")]
+    pub context: ::core::option::Option<u32>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct VersionInfo {
+    #[prost(uint64, tag = "1")]
+    pub version: u64,
+    #[prost(message, optional, tag = "2")]
+    pub author: ::core::option::Option<Author>,
+    /// Seconds since 1970.
+    #[prost(uint64, tag = "3")]
+    pub time: u64,
     #[prost(string, tag = "4")]
-    pub state: ::prost::alloc::string::String,
-    #[prost(uint64, repeated, tag = "5")]
-    pub after: ::prost::alloc::vec::Vec<u64>,
-    /// The evidence, the answer, the output, or what was last wrong.
-    #[prost(string, tag = "6")]
     pub note: ::prost::alloc::string::String,
-    /// The words that a gate takes, besides any others.
-    #[prost(string, repeated, tag = "7")]
-    pub options: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct WaitingMessage {
+    #[prost(uint64, tag = "1")]
+    pub request: u64,
+    #[prost(string, tag = "2")]
+    pub text: ::prost::alloc::string::String,
+    /// A held message will not run: the one before it failed or was stopped, or cas ended first.
+    #[prost(bool, tag = "3")]
+    pub is_held: bool,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct WaitingMessages {
+    #[prost(message, repeated, tag = "1")]
+    pub messages: ::prost::alloc::vec::Vec<WaitingMessage>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct WordsRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(string, tag = "2")]
+    pub words: ::prost::alloc::string::String,
+}
+/// The session's tabs, drafts and offers.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Workspace {
+    #[prost(string, tag = "1")]
+    pub session: ::prost::alloc::string::String,
+    /// The open tabs, oldest first.
+    #[prost(message, repeated, tag = "2")]
+    pub tabs: ::prost::alloc::vec::Vec<Tab>,
+    /// The text of each tab that is new or has changed since the previous such event, by id.
+    #[prost(map = "string, string", tag = "3")]
+    pub contents: ::std::collections::HashMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    #[prost(message, repeated, tag = "4")]
+    pub drafts: ::prost::alloc::vec::Vec<Draft>,
+    #[prost(message, repeated, tag = "5")]
+    pub offers: ::prost::alloc::vec::Vec<Offer>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct WriteTabRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    /// The tab's id or title.
+    #[prost(string, tag = "2")]
+    pub tab: ::prost::alloc::string::String,
+    /// The version that the text was made from.
+    #[prost(uint64, tag = "3")]
+    pub base: u64,
+    /// The text of the previous write, if that was merged and the user kept typing meanwhile.
+    #[prost(string, optional, tag = "4")]
+    pub previous: ::core::option::Option<::prost::alloc::string::String>,
+    /// Whether one undo takes back both this write and the previous one.
+    #[prost(bool, tag = "5")]
+    pub continues: bool,
+    #[prost(string, tag = "6")]
+    pub text: ::prost::alloc::string::String,
+    /// A random number by which the client recognises its own words in an offer.
+    #[prost(uint64, tag = "7")]
+    pub writer: u64,
 }
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]
-pub enum ItemKind {
+pub enum Activity {
     Unspecified = 0,
-    Todo = 1,
-    Gate = 2,
-    Monitor = 3,
+    Read = 1,
+    Write = 2,
+    Other = 3,
 }
-impl ItemKind {
+impl Activity {
     /// String value of the enum field names used in the ProtoBuf definition.
     ///
     /// The values are not transformed in any way and thus are considered stable
     /// (if the ProtoBuf definition does not change) and safe for programmatic use.
     pub fn as_str_name(&self) -> &'static str {
         match self {
-            Self::Unspecified => "ITEM_KIND_UNSPECIFIED",
-            Self::Todo => "ITEM_KIND_TODO",
-            Self::Gate => "ITEM_KIND_GATE",
-            Self::Monitor => "ITEM_KIND_MONITOR",
+            Self::Unspecified => "ACTIVITY_UNSPECIFIED",
+            Self::Read => "ACTIVITY_READ",
+            Self::Write => "ACTIVITY_WRITE",
+            Self::Other => "ACTIVITY_OTHER",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
     pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
         match value {
-            "ITEM_KIND_UNSPECIFIED" => Some(Self::Unspecified),
-            "ITEM_KIND_TODO" => Some(Self::Todo),
-            "ITEM_KIND_GATE" => Some(Self::Gate),
-            "ITEM_KIND_MONITOR" => Some(Self::Monitor),
+            "ACTIVITY_UNSPECIFIED" => Some(Self::Unspecified),
+            "ACTIVITY_READ" => Some(Self::Read),
+            "ACTIVITY_WRITE" => Some(Self::Write),
+            "ACTIVITY_OTHER" => Some(Self::Other),
+            _ => None,
+        }
+    }
+}
+/// How much the agent does without asking, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum Autonomy {
+    Unspecified = 0,
+    Suggest = 1,
+    Confirm = 2,
+    Run = 3,
+}
+impl Autonomy {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "AUTONOMY_UNSPECIFIED",
+            Self::Suggest => "AUTONOMY_SUGGEST",
+            Self::Confirm => "AUTONOMY_CONFIRM",
+            Self::Run => "AUTONOMY_RUN",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "AUTONOMY_UNSPECIFIED" => Some(Self::Unspecified),
+            "AUTONOMY_SUGGEST" => Some(Self::Suggest),
+            "AUTONOMY_CONFIRM" => Some(Self::Confirm),
+            "AUTONOMY_RUN" => Some(Self::Run),
+            _ => None,
+        }
+    }
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum CallState {
+    Unspecified = 0,
+    Running = 1,
+    Done = 2,
+    Failed = 3,
+}
+impl CallState {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "CALL_STATE_UNSPECIFIED",
+            Self::Running => "CALL_STATE_RUNNING",
+            Self::Done => "CALL_STATE_DONE",
+            Self::Failed => "CALL_STATE_FAILED",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "CALL_STATE_UNSPECIFIED" => Some(Self::Unspecified),
+            "CALL_STATE_RUNNING" => Some(Self::Running),
+            "CALL_STATE_DONE" => Some(Self::Done),
+            "CALL_STATE_FAILED" => Some(Self::Failed),
+            _ => None,
+        }
+    }
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum Change {
+    Unspecified = 0,
+    Kept = 1,
+    Removed = 2,
+    Added = 3,
+}
+impl Change {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "CHANGE_UNSPECIFIED",
+            Self::Kept => "CHANGE_KEPT",
+            Self::Removed => "CHANGE_REMOVED",
+            Self::Added => "CHANGE_ADDED",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "CHANGE_UNSPECIFIED" => Some(Self::Unspecified),
+            "CHANGE_KEPT" => Some(Self::Kept),
+            "CHANGE_REMOVED" => Some(Self::Removed),
+            "CHANGE_ADDED" => Some(Self::Added),
+            _ => None,
+        }
+    }
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum ErrorKind {
+    Unspecified = 0,
+    /// The work failed: a provider, a contract, the disk.
+    Failed = 1,
+    /// Bad usage or configuration.
+    Usage = 2,
+    /// A signature, a grant or an approval is missing.
+    Refused = 3,
+    Cancelled = 4,
+}
+impl ErrorKind {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "ERROR_KIND_UNSPECIFIED",
+            Self::Failed => "ERROR_KIND_FAILED",
+            Self::Usage => "ERROR_KIND_USAGE",
+            Self::Refused => "ERROR_KIND_REFUSED",
+            Self::Cancelled => "ERROR_KIND_CANCELLED",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "ERROR_KIND_UNSPECIFIED" => Some(Self::Unspecified),
+            "ERROR_KIND_FAILED" => Some(Self::Failed),
+            "ERROR_KIND_USAGE" => Some(Self::Usage),
+            "ERROR_KIND_REFUSED" => Some(Self::Refused),
+            "ERROR_KIND_CANCELLED" => Some(Self::Cancelled),
+            _ => None,
+        }
+    }
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum FileEffect {
+    Unspecified = 0,
+    Written = 1,
+    Removed = 2,
+}
+impl FileEffect {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "FILE_EFFECT_UNSPECIFIED",
+            Self::Written => "FILE_EFFECT_WRITTEN",
+            Self::Removed => "FILE_EFFECT_REMOVED",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "FILE_EFFECT_UNSPECIFIED" => Some(Self::Unspecified),
+            "FILE_EFFECT_WRITTEN" => Some(Self::Written),
+            "FILE_EFFECT_REMOVED" => Some(Self::Removed),
+            _ => None,
+        }
+    }
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum Format {
+    Unspecified = 0,
+    Markdown = 1,
+    Html = 2,
+}
+impl Format {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "FORMAT_UNSPECIFIED",
+            Self::Markdown => "FORMAT_MARKDOWN",
+            Self::Html => "FORMAT_HTML",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "FORMAT_UNSPECIFIED" => Some(Self::Unspecified),
+            "FORMAT_MARKDOWN" => Some(Self::Markdown),
+            "FORMAT_HTML" => Some(Self::Html),
             _ => None,
         }
     }
@@ -1230,12 +1853,16 @@ impl ItemKind {
 #[repr(i32)]
 pub enum GoalStatus {
     Unspecified = 0,
+    /// There is work, and no worker is at it.
     Ready = 1,
     Running = 2,
+    /// It waits for a time to come, or for an answer.
     Waiting = 3,
     Paused = 4,
     Review = 5,
+    /// Its checks have passed.
     Done = 6,
+    /// It has no checks, and a person has accepted the work.
     Accepted = 7,
     Cancelled = 8,
 }
@@ -1275,6 +1902,38 @@ impl GoalStatus {
 }
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]
+pub enum ItemKind {
+    Unspecified = 0,
+    Todo = 1,
+    Gate = 2,
+    Monitor = 3,
+}
+impl ItemKind {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "ITEM_KIND_UNSPECIFIED",
+            Self::Todo => "ITEM_KIND_TODO",
+            Self::Gate => "ITEM_KIND_GATE",
+            Self::Monitor => "ITEM_KIND_MONITOR",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "ITEM_KIND_UNSPECIFIED" => Some(Self::Unspecified),
+            "ITEM_KIND_TODO" => Some(Self::Todo),
+            "ITEM_KIND_GATE" => Some(Self::Gate),
+            "ITEM_KIND_MONITOR" => Some(Self::Monitor),
+            _ => None,
+        }
+    }
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
 pub enum Kind {
     Unspecified = 0,
     Document = 1,
@@ -1307,110 +1966,23 @@ impl Kind {
 }
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]
-pub enum Format {
-    Unspecified = 0,
-    Markdown = 1,
-    Html = 2,
-}
-impl Format {
-    /// String value of the enum field names used in the ProtoBuf definition.
-    ///
-    /// The values are not transformed in any way and thus are considered stable
-    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
-    pub fn as_str_name(&self) -> &'static str {
-        match self {
-            Self::Unspecified => "FORMAT_UNSPECIFIED",
-            Self::Markdown => "FORMAT_MARKDOWN",
-            Self::Html => "FORMAT_HTML",
-        }
-    }
-    /// Creates an enum from field names used in the ProtoBuf definition.
-    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
-        match value {
-            "FORMAT_UNSPECIFIED" => Some(Self::Unspecified),
-            "FORMAT_MARKDOWN" => Some(Self::Markdown),
-            "FORMAT_HTML" => Some(Self::Html),
-            _ => None,
-        }
-    }
-}
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
-#[repr(i32)]
-pub enum Autonomy {
-    Unspecified = 0,
-    Suggest = 1,
-    Confirm = 2,
-    Run = 3,
-}
-impl Autonomy {
-    /// String value of the enum field names used in the ProtoBuf definition.
-    ///
-    /// The values are not transformed in any way and thus are considered stable
-    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
-    pub fn as_str_name(&self) -> &'static str {
-        match self {
-            Self::Unspecified => "AUTONOMY_UNSPECIFIED",
-            Self::Suggest => "AUTONOMY_SUGGEST",
-            Self::Confirm => "AUTONOMY_CONFIRM",
-            Self::Run => "AUTONOMY_RUN",
-        }
-    }
-    /// Creates an enum from field names used in the ProtoBuf definition.
-    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
-        match value {
-            "AUTONOMY_UNSPECIFIED" => Some(Self::Unspecified),
-            "AUTONOMY_SUGGEST" => Some(Self::Suggest),
-            "AUTONOMY_CONFIRM" => Some(Self::Confirm),
-            "AUTONOMY_RUN" => Some(Self::Run),
-            _ => None,
-        }
-    }
-}
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
-#[repr(i32)]
-pub enum Change {
-    Unspecified = 0,
-    Kept = 1,
-    Removed = 2,
-    Added = 3,
-}
-impl Change {
-    /// String value of the enum field names used in the ProtoBuf definition.
-    ///
-    /// The values are not transformed in any way and thus are considered stable
-    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
-    pub fn as_str_name(&self) -> &'static str {
-        match self {
-            Self::Unspecified => "CHANGE_UNSPECIFIED",
-            Self::Kept => "CHANGE_KEPT",
-            Self::Removed => "CHANGE_REMOVED",
-            Self::Added => "CHANGE_ADDED",
-        }
-    }
-    /// Creates an enum from field names used in the ProtoBuf definition.
-    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
-        match value {
-            "CHANGE_UNSPECIFIED" => Some(Self::Unspecified),
-            "CHANGE_KEPT" => Some(Self::Kept),
-            "CHANGE_REMOVED" => Some(Self::Removed),
-            "CHANGE_ADDED" => Some(Self::Added),
-            _ => None,
-        }
-    }
-}
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
-#[repr(i32)]
 pub enum Role {
     Unspecified = 0,
     User = 1,
     Reasoning = 2,
     Assistant = 3,
+    /// A reply that did not reach its end.
     Unfinished = 4,
+    /// What a run printed.
     Output = 5,
+    /// A plugin command's answer, in Markdown.
     Command = 6,
+    /// A tool call: its title, and on further lines its result.
     Call = 7,
     FailedCall = 8,
+    /// A unified diff.
     Diff = 9,
+    /// What the workbench did.
     Report = 10,
     Notice = 11,
     Error = 12,
@@ -1488,99 +2060,45 @@ impl Stream {
 }
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]
-pub enum Activity {
+pub enum TabEffect {
     Unspecified = 0,
-    Read = 1,
-    Write = 2,
-    Other = 3,
+    Created = 1,
+    Updated = 2,
+    /// The change was merged with others that were made meanwhile.
+    Merged = 3,
+    Unchanged = 4,
+    Reopened = 5,
+    Undone = 6,
+    Redone = 7,
 }
-impl Activity {
+impl TabEffect {
     /// String value of the enum field names used in the ProtoBuf definition.
     ///
     /// The values are not transformed in any way and thus are considered stable
     /// (if the ProtoBuf definition does not change) and safe for programmatic use.
     pub fn as_str_name(&self) -> &'static str {
         match self {
-            Self::Unspecified => "ACTIVITY_UNSPECIFIED",
-            Self::Read => "ACTIVITY_READ",
-            Self::Write => "ACTIVITY_WRITE",
-            Self::Other => "ACTIVITY_OTHER",
+            Self::Unspecified => "TAB_EFFECT_UNSPECIFIED",
+            Self::Created => "TAB_EFFECT_CREATED",
+            Self::Updated => "TAB_EFFECT_UPDATED",
+            Self::Merged => "TAB_EFFECT_MERGED",
+            Self::Unchanged => "TAB_EFFECT_UNCHANGED",
+            Self::Reopened => "TAB_EFFECT_REOPENED",
+            Self::Undone => "TAB_EFFECT_UNDONE",
+            Self::Redone => "TAB_EFFECT_REDONE",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
     pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
         match value {
-            "ACTIVITY_UNSPECIFIED" => Some(Self::Unspecified),
-            "ACTIVITY_READ" => Some(Self::Read),
-            "ACTIVITY_WRITE" => Some(Self::Write),
-            "ACTIVITY_OTHER" => Some(Self::Other),
-            _ => None,
-        }
-    }
-}
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
-#[repr(i32)]
-pub enum CallState {
-    Unspecified = 0,
-    Running = 1,
-    Done = 2,
-    Failed = 3,
-}
-impl CallState {
-    /// String value of the enum field names used in the ProtoBuf definition.
-    ///
-    /// The values are not transformed in any way and thus are considered stable
-    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
-    pub fn as_str_name(&self) -> &'static str {
-        match self {
-            Self::Unspecified => "CALL_STATE_UNSPECIFIED",
-            Self::Running => "CALL_STATE_RUNNING",
-            Self::Done => "CALL_STATE_DONE",
-            Self::Failed => "CALL_STATE_FAILED",
-        }
-    }
-    /// Creates an enum from field names used in the ProtoBuf definition.
-    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
-        match value {
-            "CALL_STATE_UNSPECIFIED" => Some(Self::Unspecified),
-            "CALL_STATE_RUNNING" => Some(Self::Running),
-            "CALL_STATE_DONE" => Some(Self::Done),
-            "CALL_STATE_FAILED" => Some(Self::Failed),
-            _ => None,
-        }
-    }
-}
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
-#[repr(i32)]
-pub enum ErrorKind {
-    Unspecified = 0,
-    Failed = 1,
-    Usage = 2,
-    Refused = 3,
-    Cancelled = 4,
-}
-impl ErrorKind {
-    /// String value of the enum field names used in the ProtoBuf definition.
-    ///
-    /// The values are not transformed in any way and thus are considered stable
-    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
-    pub fn as_str_name(&self) -> &'static str {
-        match self {
-            Self::Unspecified => "ERROR_KIND_UNSPECIFIED",
-            Self::Failed => "ERROR_KIND_FAILED",
-            Self::Usage => "ERROR_KIND_USAGE",
-            Self::Refused => "ERROR_KIND_REFUSED",
-            Self::Cancelled => "ERROR_KIND_CANCELLED",
-        }
-    }
-    /// Creates an enum from field names used in the ProtoBuf definition.
-    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
-        match value {
-            "ERROR_KIND_UNSPECIFIED" => Some(Self::Unspecified),
-            "ERROR_KIND_FAILED" => Some(Self::Failed),
-            "ERROR_KIND_USAGE" => Some(Self::Usage),
-            "ERROR_KIND_REFUSED" => Some(Self::Refused),
-            "ERROR_KIND_CANCELLED" => Some(Self::Cancelled),
+            "TAB_EFFECT_UNSPECIFIED" => Some(Self::Unspecified),
+            "TAB_EFFECT_CREATED" => Some(Self::Created),
+            "TAB_EFFECT_UPDATED" => Some(Self::Updated),
+            "TAB_EFFECT_MERGED" => Some(Self::Merged),
+            "TAB_EFFECT_UNCHANGED" => Some(Self::Unchanged),
+            "TAB_EFFECT_REOPENED" => Some(Self::Reopened),
+            "TAB_EFFECT_UNDONE" => Some(Self::Undone),
+            "TAB_EFFECT_REDONE" => Some(Self::Redone),
             _ => None,
         }
     }
@@ -2183,10 +2701,10 @@ pub mod workbench_client {
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "Cancel"));
             self.inner.unary(req, path, codec).await
         }
-        /// Changes the session's mode for every client. Fails if the policy forbids that autonomy.
-        pub async fn set_mode(
+        /// Loads the plugins before they are needed, and fails if the provider is not ready.
+        pub async fn prepare(
             &mut self,
-            request: impl tonic::IntoRequest<super::SetModeRequest>,
+            request: impl tonic::IntoRequest<super::SessionRequest>,
         ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status> {
             self.inner
                 .ready()
@@ -2197,50 +2715,12 @@ pub mod workbench_client {
                     )
                 })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/SetMode");
+            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/Prepare");
             let mut req = request.into_request();
-            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "SetMode"));
+            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "Prepare"));
             self.inner.unary(req, path, codec).await
         }
-        /// The first answer wins; a later one fails with the code `answered`.
-        pub async fn answer(
-            &mut self,
-            request: impl tonic::IntoRequest<super::AnswerRequest>,
-        ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status> {
-            self.inner
-                .ready()
-                .await
-                .map_err(|e| {
-                    tonic::Status::unknown(
-                        format!("Service was not ready: {}", e.into()),
-                    )
-                })?;
-            let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/Answer");
-            let mut req = request.into_request();
-            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "Answer"));
-            self.inner.unary(req, path, codec).await
-        }
-        /// Words for the agent at work. It returns when the agent has taken them up.
-        pub async fn steer(
-            &mut self,
-            request: impl tonic::IntoRequest<super::WordsRequest>,
-        ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status> {
-            self.inner
-                .ready()
-                .await
-                .map_err(|e| {
-                    tonic::Status::unknown(
-                        format!("Service was not ready: {}", e.into()),
-                    )
-                })?;
-            let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/Steer");
-            let mut req = request.into_request();
-            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "Steer"));
-            self.inner.unary(req, path, codec).await
-        }
-        /// What Send would do.
+        /// Says what `Send` would do, without doing it.
         pub async fn route(
             &mut self,
             request: impl tonic::IntoRequest<super::PromptRequest>,
@@ -2259,10 +2739,10 @@ pub mod workbench_client {
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "Route"));
             self.inner.unary(req, path, codec).await
         }
-        /// Loads the plugins ahead of need, and fails if the provider is not ready.
-        pub async fn prepare(
+        /// Changes the given parts of the mode for every client. Fails if the policy forbids the autonomy.
+        pub async fn set_mode(
             &mut self,
-            request: impl tonic::IntoRequest<super::SessionRequest>,
+            request: impl tonic::IntoRequest<super::SetModeRequest>,
         ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status> {
             self.inner
                 .ready()
@@ -2273,9 +2753,49 @@ pub mod workbench_client {
                     )
                 })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/Prepare");
+            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/SetMode");
             let mut req = request.into_request();
-            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "Prepare"));
+            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "SetMode"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Sends words to the running agent. It ends when the agent has read them, and fails if the turn
+        /// ends first.
+        pub async fn steer(
+            &mut self,
+            request: impl tonic::IntoRequest<super::WordsRequest>,
+        ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/Steer");
+            let mut req = request.into_request();
+            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "Steer"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Answers a question with an option's index, from 0. Without a `choice` the answer is no. The
+        /// first answer wins, and at a backend a later one fails with the code `answered`.
+        pub async fn answer(
+            &mut self,
+            request: impl tonic::IntoRequest<super::AnswerRequest>,
+        ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/Answer");
+            let mut req = request.into_request();
+            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "Answer"));
             self.inner.unary(req, path, codec).await
         }
         pub async fn list_sessions(
@@ -2320,6 +2840,7 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "RenameSession"));
             self.inner.unary(req, path, codec).await
         }
+        /// Destroys a session's chat, its tabs and all their versions.
         pub async fn delete_session(
             &mut self,
             request: impl tonic::IntoRequest<super::DeleteSessionRequest>,
@@ -2341,6 +2862,7 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "DeleteSession"));
             self.inner.unary(req, path, codec).await
         }
+        /// Finds the messages and the lines of tabs, in every session, that have all of these words.
         pub async fn search(
             &mut self,
             request: impl tonic::IntoRequest<super::WordsRequest>,
@@ -2380,6 +2902,7 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "ListCommands"));
             self.inner.unary(req, path, codec).await
         }
+        /// Lists the files under the session's directory that no ignore file excludes.
         pub async fn list_files(
             &mut self,
             request: impl tonic::IntoRequest<super::SessionRequest>,
@@ -2422,6 +2945,7 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "ListModels"));
             self.inner.unary(req, path, codec).await
         }
+        /// Lists the session's open tabs. With `all`, it adds closed ones and those of other sessions.
         pub async fn list_tabs(
             &mut self,
             request: impl tonic::IntoRequest<super::ListTabsRequest>,
@@ -2442,7 +2966,7 @@ pub mod workbench_client {
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "ListTabs"));
             self.inner.unary(req, path, codec).await
         }
-        /// A new version of the open tab with this title, or a new tab.
+        /// Writes a new version of the open tab with this title, or creates the tab.
         pub async fn put_tab(
             &mut self,
             request: impl tonic::IntoRequest<super::PutTabRequest>,
@@ -2479,6 +3003,49 @@ pub mod workbench_client {
             );
             let mut req = request.into_request();
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "OpenFile"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Applies a draft or an offer to its tab.
+        pub async fn keep_draft(
+            &mut self,
+            request: impl tonic::IntoRequest<super::DraftRequest>,
+        ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/KeepDraft",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("cas.v1.Workbench", "KeepDraft"));
+            self.inner.unary(req, path, codec).await
+        }
+        pub async fn discard_draft(
+            &mut self,
+            request: impl tonic::IntoRequest<super::DraftRequest>,
+        ) -> std::result::Result<tonic::Response<super::Report>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/DiscardDraft",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("cas.v1.Workbench", "DiscardDraft"));
             self.inner.unary(req, path, codec).await
         }
         pub async fn select_tab(
@@ -2520,7 +3087,8 @@ pub mod workbench_client {
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "ReadTab"));
             self.inner.unary(req, path, codec).await
         }
-        /// Merges the user's text with what others have written since its base.
+        /// Writes the user's text, merged with what others have written since `base`. Where they changed
+        /// the same lines, theirs become an offer.
         pub async fn write_tab(
             &mut self,
             request: impl tonic::IntoRequest<super::WriteTabRequest>,
@@ -2541,6 +3109,7 @@ pub mod workbench_client {
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "WriteTab"));
             self.inner.unary(req, path, codec).await
         }
+        /// Replaces some bytes of version `base` with `text`.
         pub async fn splice_tab(
             &mut self,
             request: impl tonic::IntoRequest<super::SpliceTabRequest>,
@@ -2562,6 +3131,7 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "SpliceTab"));
             self.inner.unary(req, path, codec).await
         }
+        /// Adds a version that has the text of an earlier one.
         pub async fn restore_tab(
             &mut self,
             request: impl tonic::IntoRequest<super::RestoreTabRequest>,
@@ -2581,42 +3151,6 @@ pub mod workbench_client {
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("cas.v1.Workbench", "RestoreTab"));
-            self.inner.unary(req, path, codec).await
-        }
-        pub async fn undo_tab(
-            &mut self,
-            request: impl tonic::IntoRequest<super::TabRequest>,
-        ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status> {
-            self.inner
-                .ready()
-                .await
-                .map_err(|e| {
-                    tonic::Status::unknown(
-                        format!("Service was not ready: {}", e.into()),
-                    )
-                })?;
-            let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/UndoTab");
-            let mut req = request.into_request();
-            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "UndoTab"));
-            self.inner.unary(req, path, codec).await
-        }
-        pub async fn redo_tab(
-            &mut self,
-            request: impl tonic::IntoRequest<super::TabRequest>,
-        ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status> {
-            self.inner
-                .ready()
-                .await
-                .map_err(|e| {
-                    tonic::Status::unknown(
-                        format!("Service was not ready: {}", e.into()),
-                    )
-                })?;
-            let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/RedoTab");
-            let mut req = request.into_request();
-            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "RedoTab"));
             self.inner.unary(req, path, codec).await
         }
         pub async fn close_tab(
@@ -2660,11 +3194,10 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "ReopenTab"));
             self.inner.unary(req, path, codec).await
         }
-        /// Destroys the tab and all its versions.
-        pub async fn delete_tab(
+        pub async fn undo_tab(
             &mut self,
             request: impl tonic::IntoRequest<super::TabRequest>,
-        ) -> std::result::Result<tonic::Response<super::Report>, tonic::Status> {
+        ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status> {
             self.inner
                 .ready()
                 .await
@@ -2674,12 +3207,27 @@ pub mod workbench_client {
                     )
                 })?;
             let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static(
-                "/cas.v1.Workbench/DeleteTab",
-            );
+            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/UndoTab");
             let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("cas.v1.Workbench", "DeleteTab"));
+            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "UndoTab"));
+            self.inner.unary(req, path, codec).await
+        }
+        pub async fn redo_tab(
+            &mut self,
+            request: impl tonic::IntoRequest<super::TabRequest>,
+        ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static("/cas.v1.Workbench/RedoTab");
+            let mut req = request.into_request();
+            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "RedoTab"));
             self.inner.unary(req, path, codec).await
         }
         pub async fn list_versions(
@@ -2703,7 +3251,7 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "ListVersions"));
             self.inner.unary(req, path, codec).await
         }
-        /// In the unified format.
+        /// Returns a unified diff between two versions, by default of the last change.
         pub async fn diff_tab(
             &mut self,
             request: impl tonic::IntoRequest<super::DiffRequest>,
@@ -2722,7 +3270,7 @@ pub mod workbench_client {
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "DiffTab"));
             self.inner.unary(req, path, codec).await
         }
-        /// Word by word.
+        /// Compares two versions word by word, by default those around the last change.
         pub async fn compare_tab(
             &mut self,
             request: impl tonic::IntoRequest<super::DiffRequest>,
@@ -2744,9 +3292,8 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "CompareTab"));
             self.inner.unary(req, path, codec).await
         }
-        /// What is left of the last change by a model or a plugin, whatever was typed or rejected since.
-        /// `to` is the current version, so SpliceTab on it rejects a hunk. If nothing is left, it is the
-        /// tab's last change.
+        /// Returns what is left of the last change by a model or a plugin, or else the tab's last change.
+        /// The hunks refer to the current version, so a splice of that version rejects one.
         pub async fn review_tab(
             &mut self,
             request: impl tonic::IntoRequest<super::TabRequest>,
@@ -2768,6 +3315,29 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "ReviewTab"));
             self.inner.unary(req, path, codec).await
         }
+        /// Destroys the tab and all its versions.
+        pub async fn delete_tab(
+            &mut self,
+            request: impl tonic::IntoRequest<super::TabRequest>,
+        ) -> std::result::Result<tonic::Response<super::Report>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/DeleteTab",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("cas.v1.Workbench", "DeleteTab"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Writes to `file`, or to the tab's own file. Only `force` overwrites text that cas has not seen.
         pub async fn save_tab(
             &mut self,
             request: impl tonic::IntoRequest<super::SaveTabRequest>,
@@ -2786,6 +3356,7 @@ pub mod workbench_client {
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "SaveTab"));
             self.inner.unary(req, path, codec).await
         }
+        /// Writes a copy under a name that is not taken. With no `format`, code stays as it is.
         pub async fn export_tab(
             &mut self,
             request: impl tonic::IntoRequest<super::ExportTabRequest>,
@@ -2807,50 +3378,7 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "ExportTab"));
             self.inner.unary(req, path, codec).await
         }
-        /// Of a draft or an offer.
-        pub async fn keep_draft(
-            &mut self,
-            request: impl tonic::IntoRequest<super::DraftRequest>,
-        ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status> {
-            self.inner
-                .ready()
-                .await
-                .map_err(|e| {
-                    tonic::Status::unknown(
-                        format!("Service was not ready: {}", e.into()),
-                    )
-                })?;
-            let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static(
-                "/cas.v1.Workbench/KeepDraft",
-            );
-            let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("cas.v1.Workbench", "KeepDraft"));
-            self.inner.unary(req, path, codec).await
-        }
-        pub async fn discard_draft(
-            &mut self,
-            request: impl tonic::IntoRequest<super::DraftRequest>,
-        ) -> std::result::Result<tonic::Response<super::Report>, tonic::Status> {
-            self.inner
-                .ready()
-                .await
-                .map_err(|e| {
-                    tonic::Status::unknown(
-                        format!("Service was not ready: {}", e.into()),
-                    )
-                })?;
-            let codec = tonic_prost::ProstCodec::default();
-            let path = http::uri::PathAndQuery::from_static(
-                "/cas.v1.Workbench/DiscardDraft",
-            );
-            let mut req = request.into_request();
-            req.extensions_mut()
-                .insert(GrpcMethod::new("cas.v1.Workbench", "DiscardDraft"));
-            self.inner.unary(req, path, codec).await
-        }
-        /// docs/goals.md explains goals and their fields.
+        /// Lists the goals that have not ended, or have ended recently. With `all`, it lists every one.
         pub async fn list_goals(
             &mut self,
             request: impl tonic::IntoRequest<super::ListGoalsRequest>,
@@ -2892,7 +3420,7 @@ pub mod workbench_client {
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "ShowGoal"));
             self.inner.unary(req, path, codec).await
         }
-        /// Its events, as JSON lines.
+        /// Returns the goal's events as JSON lines.
         pub async fn read_goal_log(
             &mut self,
             request: impl tonic::IntoRequest<super::GoalRequest>,
@@ -2953,6 +3481,7 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "ExtendGoal"));
             self.inner.unary(req, path, codec).await
         }
+        /// Replaces the checks that are given, for the goal or for one `todo`.
         pub async fn edit_goal(
             &mut self,
             request: impl tonic::IntoRequest<super::EditGoalRequest>,
@@ -2973,6 +3502,7 @@ pub mod workbench_client {
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "EditGoal"));
             self.inner.unary(req, path, codec).await
         }
+        /// Answers a gate. If `gate` is left out, exactly one must be open.
         pub async fn answer_gate(
             &mut self,
             request: impl tonic::IntoRequest<super::AnswerGateRequest>,
@@ -3104,30 +3634,32 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::CancelRequest>,
         ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status>;
-        /// Changes the session's mode for every client. Fails if the policy forbids that autonomy.
-        async fn set_mode(
+        /// Loads the plugins before they are needed, and fails if the provider is not ready.
+        async fn prepare(
             &self,
-            request: tonic::Request<super::SetModeRequest>,
+            request: tonic::Request<super::SessionRequest>,
         ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status>;
-        /// The first answer wins; a later one fails with the code `answered`.
-        async fn answer(
-            &self,
-            request: tonic::Request<super::AnswerRequest>,
-        ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status>;
-        /// Words for the agent at work. It returns when the agent has taken them up.
-        async fn steer(
-            &self,
-            request: tonic::Request<super::WordsRequest>,
-        ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status>;
-        /// What Send would do.
+        /// Says what `Send` would do, without doing it.
         async fn route(
             &self,
             request: tonic::Request<super::PromptRequest>,
         ) -> std::result::Result<tonic::Response<super::Routing>, tonic::Status>;
-        /// Loads the plugins ahead of need, and fails if the provider is not ready.
-        async fn prepare(
+        /// Changes the given parts of the mode for every client. Fails if the policy forbids the autonomy.
+        async fn set_mode(
             &self,
-            request: tonic::Request<super::SessionRequest>,
+            request: tonic::Request<super::SetModeRequest>,
+        ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status>;
+        /// Sends words to the running agent. It ends when the agent has read them, and fails if the turn
+        /// ends first.
+        async fn steer(
+            &self,
+            request: tonic::Request<super::WordsRequest>,
+        ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status>;
+        /// Answers a question with an option's index, from 0. Without a `choice` the answer is no. The
+        /// first answer wins, and at a backend a later one fails with the code `answered`.
+        async fn answer(
+            &self,
+            request: tonic::Request<super::AnswerRequest>,
         ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status>;
         async fn list_sessions(
             &self,
@@ -3137,10 +3669,12 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::RenameSessionRequest>,
         ) -> std::result::Result<tonic::Response<super::Report>, tonic::Status>;
+        /// Destroys a session's chat, its tabs and all their versions.
         async fn delete_session(
             &self,
             request: tonic::Request<super::DeleteSessionRequest>,
         ) -> std::result::Result<tonic::Response<super::Report>, tonic::Status>;
+        /// Finds the messages and the lines of tabs, in every session, that have all of these words.
         async fn search(
             &self,
             request: tonic::Request<super::WordsRequest>,
@@ -3149,6 +3683,7 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::SessionRequest>,
         ) -> std::result::Result<tonic::Response<super::Commands>, tonic::Status>;
+        /// Lists the files under the session's directory that no ignore file excludes.
         async fn list_files(
             &self,
             request: tonic::Request<super::SessionRequest>,
@@ -3157,11 +3692,12 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::SessionRequest>,
         ) -> std::result::Result<tonic::Response<super::Names>, tonic::Status>;
+        /// Lists the session's open tabs. With `all`, it adds closed ones and those of other sessions.
         async fn list_tabs(
             &self,
             request: tonic::Request<super::ListTabsRequest>,
         ) -> std::result::Result<tonic::Response<super::Tabs>, tonic::Status>;
-        /// A new version of the open tab with this title, or a new tab.
+        /// Writes a new version of the open tab with this title, or creates the tab.
         async fn put_tab(
             &self,
             request: tonic::Request<super::PutTabRequest>,
@@ -3170,6 +3706,15 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::OpenFileRequest>,
         ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status>;
+        /// Applies a draft or an offer to its tab.
+        async fn keep_draft(
+            &self,
+            request: tonic::Request<super::DraftRequest>,
+        ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status>;
+        async fn discard_draft(
+            &self,
+            request: tonic::Request<super::DraftRequest>,
+        ) -> std::result::Result<tonic::Response<super::Report>, tonic::Status>;
         async fn select_tab(
             &self,
             request: tonic::Request<super::TabRequest>,
@@ -3178,26 +3723,21 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::ReadTabRequest>,
         ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status>;
-        /// Merges the user's text with what others have written since its base.
+        /// Writes the user's text, merged with what others have written since `base`. Where they changed
+        /// the same lines, theirs become an offer.
         async fn write_tab(
             &self,
             request: tonic::Request<super::WriteTabRequest>,
         ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status>;
+        /// Replaces some bytes of version `base` with `text`.
         async fn splice_tab(
             &self,
             request: tonic::Request<super::SpliceTabRequest>,
         ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status>;
+        /// Adds a version that has the text of an earlier one.
         async fn restore_tab(
             &self,
             request: tonic::Request<super::RestoreTabRequest>,
-        ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status>;
-        async fn undo_tab(
-            &self,
-            request: tonic::Request<super::TabRequest>,
-        ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status>;
-        async fn redo_tab(
-            &self,
-            request: tonic::Request<super::TabRequest>,
         ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status>;
         async fn close_tab(
             &self,
@@ -3207,50 +3747,50 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::TabRequest>,
         ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status>;
+        async fn undo_tab(
+            &self,
+            request: tonic::Request<super::TabRequest>,
+        ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status>;
+        async fn redo_tab(
+            &self,
+            request: tonic::Request<super::TabRequest>,
+        ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status>;
+        async fn list_versions(
+            &self,
+            request: tonic::Request<super::TabRequest>,
+        ) -> std::result::Result<tonic::Response<super::History>, tonic::Status>;
+        /// Returns a unified diff between two versions, by default of the last change.
+        async fn diff_tab(
+            &self,
+            request: tonic::Request<super::DiffRequest>,
+        ) -> std::result::Result<tonic::Response<super::Text>, tonic::Status>;
+        /// Compares two versions word by word, by default those around the last change.
+        async fn compare_tab(
+            &self,
+            request: tonic::Request<super::DiffRequest>,
+        ) -> std::result::Result<tonic::Response<super::Changes>, tonic::Status>;
+        /// Returns what is left of the last change by a model or a plugin, or else the tab's last change.
+        /// The hunks refer to the current version, so a splice of that version rejects one.
+        async fn review_tab(
+            &self,
+            request: tonic::Request<super::TabRequest>,
+        ) -> std::result::Result<tonic::Response<super::Changes>, tonic::Status>;
         /// Destroys the tab and all its versions.
         async fn delete_tab(
             &self,
             request: tonic::Request<super::TabRequest>,
         ) -> std::result::Result<tonic::Response<super::Report>, tonic::Status>;
-        async fn list_versions(
-            &self,
-            request: tonic::Request<super::TabRequest>,
-        ) -> std::result::Result<tonic::Response<super::History>, tonic::Status>;
-        /// In the unified format.
-        async fn diff_tab(
-            &self,
-            request: tonic::Request<super::DiffRequest>,
-        ) -> std::result::Result<tonic::Response<super::Text>, tonic::Status>;
-        /// Word by word.
-        async fn compare_tab(
-            &self,
-            request: tonic::Request<super::DiffRequest>,
-        ) -> std::result::Result<tonic::Response<super::Changes>, tonic::Status>;
-        /// What is left of the last change by a model or a plugin, whatever was typed or rejected since.
-        /// `to` is the current version, so SpliceTab on it rejects a hunk. If nothing is left, it is the
-        /// tab's last change.
-        async fn review_tab(
-            &self,
-            request: tonic::Request<super::TabRequest>,
-        ) -> std::result::Result<tonic::Response<super::Changes>, tonic::Status>;
+        /// Writes to `file`, or to the tab's own file. Only `force` overwrites text that cas has not seen.
         async fn save_tab(
             &self,
             request: tonic::Request<super::SaveTabRequest>,
         ) -> std::result::Result<tonic::Response<super::Report>, tonic::Status>;
+        /// Writes a copy under a name that is not taken. With no `format`, code stays as it is.
         async fn export_tab(
             &self,
             request: tonic::Request<super::ExportTabRequest>,
         ) -> std::result::Result<tonic::Response<super::Report>, tonic::Status>;
-        /// Of a draft or an offer.
-        async fn keep_draft(
-            &self,
-            request: tonic::Request<super::DraftRequest>,
-        ) -> std::result::Result<tonic::Response<super::TabState>, tonic::Status>;
-        async fn discard_draft(
-            &self,
-            request: tonic::Request<super::DraftRequest>,
-        ) -> std::result::Result<tonic::Response<super::Report>, tonic::Status>;
-        /// docs/goals.md explains goals and their fields.
+        /// Lists the goals that have not ended, or have ended recently. With `all`, it lists every one.
         async fn list_goals(
             &self,
             request: tonic::Request<super::ListGoalsRequest>,
@@ -3259,7 +3799,7 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::GoalRequest>,
         ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status>;
-        /// Its events, as JSON lines.
+        /// Returns the goal's events as JSON lines.
         async fn read_goal_log(
             &self,
             request: tonic::Request<super::GoalRequest>,
@@ -3272,10 +3812,12 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::ExtendGoalRequest>,
         ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status>;
+        /// Replaces the checks that are given, for the goal or for one `todo`.
         async fn edit_goal(
             &self,
             request: tonic::Request<super::EditGoalRequest>,
         ) -> std::result::Result<tonic::Response<super::Goal>, tonic::Status>;
+        /// Answers a gate. If `gate` is left out, exactly one must be open.
         async fn answer_gate(
             &self,
             request: tonic::Request<super::AnswerGateRequest>,
@@ -3590,11 +4132,11 @@ pub mod workbench_server {
                     };
                     Box::pin(fut)
                 }
-                "/cas.v1.Workbench/SetMode" => {
+                "/cas.v1.Workbench/Prepare" => {
                     #[allow(non_camel_case_types)]
-                    struct SetModeSvc<T: Workbench>(pub Arc<T>);
-                    impl<T: Workbench> tonic::server::UnaryService<super::SetModeRequest>
-                    for SetModeSvc<T> {
+                    struct PrepareSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::SessionRequest>
+                    for PrepareSvc<T> {
                         type Response = super::Nothing;
                         type Future = BoxFuture<
                             tonic::Response<Self::Response>,
@@ -3602,11 +4144,11 @@ pub mod workbench_server {
                         >;
                         fn call(
                             &mut self,
-                            request: tonic::Request<super::SetModeRequest>,
+                            request: tonic::Request<super::SessionRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
                             let fut = async move {
-                                <T as Workbench>::set_mode(&inner, request).await
+                                <T as Workbench>::prepare(&inner, request).await
                             };
                             Box::pin(fut)
                         }
@@ -3617,93 +4159,7 @@ pub mod workbench_server {
                     let max_encoding_message_size = self.max_encoding_message_size;
                     let inner = self.inner.clone();
                     let fut = async move {
-                        let method = SetModeSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
-                        let mut grpc = tonic::server::Grpc::new(codec)
-                            .apply_compression_config(
-                                accept_compression_encodings,
-                                send_compression_encodings,
-                            )
-                            .apply_max_message_size_config(
-                                max_decoding_message_size,
-                                max_encoding_message_size,
-                            );
-                        let res = grpc.unary(method, req).await;
-                        Ok(res)
-                    };
-                    Box::pin(fut)
-                }
-                "/cas.v1.Workbench/Answer" => {
-                    #[allow(non_camel_case_types)]
-                    struct AnswerSvc<T: Workbench>(pub Arc<T>);
-                    impl<T: Workbench> tonic::server::UnaryService<super::AnswerRequest>
-                    for AnswerSvc<T> {
-                        type Response = super::Nothing;
-                        type Future = BoxFuture<
-                            tonic::Response<Self::Response>,
-                            tonic::Status,
-                        >;
-                        fn call(
-                            &mut self,
-                            request: tonic::Request<super::AnswerRequest>,
-                        ) -> Self::Future {
-                            let inner = Arc::clone(&self.0);
-                            let fut = async move {
-                                <T as Workbench>::answer(&inner, request).await
-                            };
-                            Box::pin(fut)
-                        }
-                    }
-                    let accept_compression_encodings = self.accept_compression_encodings;
-                    let send_compression_encodings = self.send_compression_encodings;
-                    let max_decoding_message_size = self.max_decoding_message_size;
-                    let max_encoding_message_size = self.max_encoding_message_size;
-                    let inner = self.inner.clone();
-                    let fut = async move {
-                        let method = AnswerSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
-                        let mut grpc = tonic::server::Grpc::new(codec)
-                            .apply_compression_config(
-                                accept_compression_encodings,
-                                send_compression_encodings,
-                            )
-                            .apply_max_message_size_config(
-                                max_decoding_message_size,
-                                max_encoding_message_size,
-                            );
-                        let res = grpc.unary(method, req).await;
-                        Ok(res)
-                    };
-                    Box::pin(fut)
-                }
-                "/cas.v1.Workbench/Steer" => {
-                    #[allow(non_camel_case_types)]
-                    struct SteerSvc<T: Workbench>(pub Arc<T>);
-                    impl<T: Workbench> tonic::server::UnaryService<super::WordsRequest>
-                    for SteerSvc<T> {
-                        type Response = super::Nothing;
-                        type Future = BoxFuture<
-                            tonic::Response<Self::Response>,
-                            tonic::Status,
-                        >;
-                        fn call(
-                            &mut self,
-                            request: tonic::Request<super::WordsRequest>,
-                        ) -> Self::Future {
-                            let inner = Arc::clone(&self.0);
-                            let fut = async move {
-                                <T as Workbench>::steer(&inner, request).await
-                            };
-                            Box::pin(fut)
-                        }
-                    }
-                    let accept_compression_encodings = self.accept_compression_encodings;
-                    let send_compression_encodings = self.send_compression_encodings;
-                    let max_decoding_message_size = self.max_decoding_message_size;
-                    let max_encoding_message_size = self.max_encoding_message_size;
-                    let inner = self.inner.clone();
-                    let fut = async move {
-                        let method = SteerSvc(inner);
+                        let method = PrepareSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(
@@ -3762,11 +4218,11 @@ pub mod workbench_server {
                     };
                     Box::pin(fut)
                 }
-                "/cas.v1.Workbench/Prepare" => {
+                "/cas.v1.Workbench/SetMode" => {
                     #[allow(non_camel_case_types)]
-                    struct PrepareSvc<T: Workbench>(pub Arc<T>);
-                    impl<T: Workbench> tonic::server::UnaryService<super::SessionRequest>
-                    for PrepareSvc<T> {
+                    struct SetModeSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::SetModeRequest>
+                    for SetModeSvc<T> {
                         type Response = super::Nothing;
                         type Future = BoxFuture<
                             tonic::Response<Self::Response>,
@@ -3774,11 +4230,11 @@ pub mod workbench_server {
                         >;
                         fn call(
                             &mut self,
-                            request: tonic::Request<super::SessionRequest>,
+                            request: tonic::Request<super::SetModeRequest>,
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
                             let fut = async move {
-                                <T as Workbench>::prepare(&inner, request).await
+                                <T as Workbench>::set_mode(&inner, request).await
                             };
                             Box::pin(fut)
                         }
@@ -3789,7 +4245,93 @@ pub mod workbench_server {
                     let max_encoding_message_size = self.max_encoding_message_size;
                     let inner = self.inner.clone();
                     let fut = async move {
-                        let method = PrepareSvc(inner);
+                        let method = SetModeSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/Steer" => {
+                    #[allow(non_camel_case_types)]
+                    struct SteerSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::WordsRequest>
+                    for SteerSvc<T> {
+                        type Response = super::Nothing;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::WordsRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::steer(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = SteerSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/Answer" => {
+                    #[allow(non_camel_case_types)]
+                    struct AnswerSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::AnswerRequest>
+                    for AnswerSvc<T> {
+                        type Response = super::Nothing;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::AnswerRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::answer(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = AnswerSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(
@@ -4243,6 +4785,92 @@ pub mod workbench_server {
                     };
                     Box::pin(fut)
                 }
+                "/cas.v1.Workbench/KeepDraft" => {
+                    #[allow(non_camel_case_types)]
+                    struct KeepDraftSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::DraftRequest>
+                    for KeepDraftSvc<T> {
+                        type Response = super::TabState;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::DraftRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::keep_draft(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = KeepDraftSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/DiscardDraft" => {
+                    #[allow(non_camel_case_types)]
+                    struct DiscardDraftSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::DraftRequest>
+                    for DiscardDraftSvc<T> {
+                        type Response = super::Report;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::DraftRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::discard_draft(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = DiscardDraftSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
                 "/cas.v1.Workbench/SelectTab" => {
                     #[allow(non_camel_case_types)]
                     struct SelectTabSvc<T: Workbench>(pub Arc<T>);
@@ -4464,92 +5092,6 @@ pub mod workbench_server {
                     };
                     Box::pin(fut)
                 }
-                "/cas.v1.Workbench/UndoTab" => {
-                    #[allow(non_camel_case_types)]
-                    struct UndoTabSvc<T: Workbench>(pub Arc<T>);
-                    impl<T: Workbench> tonic::server::UnaryService<super::TabRequest>
-                    for UndoTabSvc<T> {
-                        type Response = super::TabState;
-                        type Future = BoxFuture<
-                            tonic::Response<Self::Response>,
-                            tonic::Status,
-                        >;
-                        fn call(
-                            &mut self,
-                            request: tonic::Request<super::TabRequest>,
-                        ) -> Self::Future {
-                            let inner = Arc::clone(&self.0);
-                            let fut = async move {
-                                <T as Workbench>::undo_tab(&inner, request).await
-                            };
-                            Box::pin(fut)
-                        }
-                    }
-                    let accept_compression_encodings = self.accept_compression_encodings;
-                    let send_compression_encodings = self.send_compression_encodings;
-                    let max_decoding_message_size = self.max_decoding_message_size;
-                    let max_encoding_message_size = self.max_encoding_message_size;
-                    let inner = self.inner.clone();
-                    let fut = async move {
-                        let method = UndoTabSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
-                        let mut grpc = tonic::server::Grpc::new(codec)
-                            .apply_compression_config(
-                                accept_compression_encodings,
-                                send_compression_encodings,
-                            )
-                            .apply_max_message_size_config(
-                                max_decoding_message_size,
-                                max_encoding_message_size,
-                            );
-                        let res = grpc.unary(method, req).await;
-                        Ok(res)
-                    };
-                    Box::pin(fut)
-                }
-                "/cas.v1.Workbench/RedoTab" => {
-                    #[allow(non_camel_case_types)]
-                    struct RedoTabSvc<T: Workbench>(pub Arc<T>);
-                    impl<T: Workbench> tonic::server::UnaryService<super::TabRequest>
-                    for RedoTabSvc<T> {
-                        type Response = super::TabState;
-                        type Future = BoxFuture<
-                            tonic::Response<Self::Response>,
-                            tonic::Status,
-                        >;
-                        fn call(
-                            &mut self,
-                            request: tonic::Request<super::TabRequest>,
-                        ) -> Self::Future {
-                            let inner = Arc::clone(&self.0);
-                            let fut = async move {
-                                <T as Workbench>::redo_tab(&inner, request).await
-                            };
-                            Box::pin(fut)
-                        }
-                    }
-                    let accept_compression_encodings = self.accept_compression_encodings;
-                    let send_compression_encodings = self.send_compression_encodings;
-                    let max_decoding_message_size = self.max_decoding_message_size;
-                    let max_encoding_message_size = self.max_encoding_message_size;
-                    let inner = self.inner.clone();
-                    let fut = async move {
-                        let method = RedoTabSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
-                        let mut grpc = tonic::server::Grpc::new(codec)
-                            .apply_compression_config(
-                                accept_compression_encodings,
-                                send_compression_encodings,
-                            )
-                            .apply_max_message_size_config(
-                                max_decoding_message_size,
-                                max_encoding_message_size,
-                            );
-                        let res = grpc.unary(method, req).await;
-                        Ok(res)
-                    };
-                    Box::pin(fut)
-                }
                 "/cas.v1.Workbench/CloseTab" => {
                     #[allow(non_camel_case_types)]
                     struct CloseTabSvc<T: Workbench>(pub Arc<T>);
@@ -4636,12 +5178,12 @@ pub mod workbench_server {
                     };
                     Box::pin(fut)
                 }
-                "/cas.v1.Workbench/DeleteTab" => {
+                "/cas.v1.Workbench/UndoTab" => {
                     #[allow(non_camel_case_types)]
-                    struct DeleteTabSvc<T: Workbench>(pub Arc<T>);
+                    struct UndoTabSvc<T: Workbench>(pub Arc<T>);
                     impl<T: Workbench> tonic::server::UnaryService<super::TabRequest>
-                    for DeleteTabSvc<T> {
-                        type Response = super::Report;
+                    for UndoTabSvc<T> {
+                        type Response = super::TabState;
                         type Future = BoxFuture<
                             tonic::Response<Self::Response>,
                             tonic::Status,
@@ -4652,7 +5194,7 @@ pub mod workbench_server {
                         ) -> Self::Future {
                             let inner = Arc::clone(&self.0);
                             let fut = async move {
-                                <T as Workbench>::delete_tab(&inner, request).await
+                                <T as Workbench>::undo_tab(&inner, request).await
                             };
                             Box::pin(fut)
                         }
@@ -4663,7 +5205,50 @@ pub mod workbench_server {
                     let max_encoding_message_size = self.max_encoding_message_size;
                     let inner = self.inner.clone();
                     let fut = async move {
-                        let method = DeleteTabSvc(inner);
+                        let method = UndoTabSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/RedoTab" => {
+                    #[allow(non_camel_case_types)]
+                    struct RedoTabSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::TabRequest>
+                    for RedoTabSvc<T> {
+                        type Response = super::TabState;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::TabRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::redo_tab(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = RedoTabSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(
@@ -4851,6 +5436,49 @@ pub mod workbench_server {
                     };
                     Box::pin(fut)
                 }
+                "/cas.v1.Workbench/DeleteTab" => {
+                    #[allow(non_camel_case_types)]
+                    struct DeleteTabSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::TabRequest>
+                    for DeleteTabSvc<T> {
+                        type Response = super::Report;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::TabRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::delete_tab(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = DeleteTabSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
                 "/cas.v1.Workbench/SaveTab" => {
                     #[allow(non_camel_case_types)]
                     struct SaveTabSvc<T: Workbench>(pub Arc<T>);
@@ -4924,92 +5552,6 @@ pub mod workbench_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = ExportTabSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
-                        let mut grpc = tonic::server::Grpc::new(codec)
-                            .apply_compression_config(
-                                accept_compression_encodings,
-                                send_compression_encodings,
-                            )
-                            .apply_max_message_size_config(
-                                max_decoding_message_size,
-                                max_encoding_message_size,
-                            );
-                        let res = grpc.unary(method, req).await;
-                        Ok(res)
-                    };
-                    Box::pin(fut)
-                }
-                "/cas.v1.Workbench/KeepDraft" => {
-                    #[allow(non_camel_case_types)]
-                    struct KeepDraftSvc<T: Workbench>(pub Arc<T>);
-                    impl<T: Workbench> tonic::server::UnaryService<super::DraftRequest>
-                    for KeepDraftSvc<T> {
-                        type Response = super::TabState;
-                        type Future = BoxFuture<
-                            tonic::Response<Self::Response>,
-                            tonic::Status,
-                        >;
-                        fn call(
-                            &mut self,
-                            request: tonic::Request<super::DraftRequest>,
-                        ) -> Self::Future {
-                            let inner = Arc::clone(&self.0);
-                            let fut = async move {
-                                <T as Workbench>::keep_draft(&inner, request).await
-                            };
-                            Box::pin(fut)
-                        }
-                    }
-                    let accept_compression_encodings = self.accept_compression_encodings;
-                    let send_compression_encodings = self.send_compression_encodings;
-                    let max_decoding_message_size = self.max_decoding_message_size;
-                    let max_encoding_message_size = self.max_encoding_message_size;
-                    let inner = self.inner.clone();
-                    let fut = async move {
-                        let method = KeepDraftSvc(inner);
-                        let codec = tonic_prost::ProstCodec::default();
-                        let mut grpc = tonic::server::Grpc::new(codec)
-                            .apply_compression_config(
-                                accept_compression_encodings,
-                                send_compression_encodings,
-                            )
-                            .apply_max_message_size_config(
-                                max_decoding_message_size,
-                                max_encoding_message_size,
-                            );
-                        let res = grpc.unary(method, req).await;
-                        Ok(res)
-                    };
-                    Box::pin(fut)
-                }
-                "/cas.v1.Workbench/DiscardDraft" => {
-                    #[allow(non_camel_case_types)]
-                    struct DiscardDraftSvc<T: Workbench>(pub Arc<T>);
-                    impl<T: Workbench> tonic::server::UnaryService<super::DraftRequest>
-                    for DiscardDraftSvc<T> {
-                        type Response = super::Report;
-                        type Future = BoxFuture<
-                            tonic::Response<Self::Response>,
-                            tonic::Status,
-                        >;
-                        fn call(
-                            &mut self,
-                            request: tonic::Request<super::DraftRequest>,
-                        ) -> Self::Future {
-                            let inner = Arc::clone(&self.0);
-                            let fut = async move {
-                                <T as Workbench>::discard_draft(&inner, request).await
-                            };
-                            Box::pin(fut)
-                        }
-                    }
-                    let accept_compression_encodings = self.accept_compression_encodings;
-                    let send_compression_encodings = self.send_compression_encodings;
-                    let max_decoding_message_size = self.max_decoding_message_size;
-                    let max_encoding_message_size = self.max_encoding_message_size;
-                    let inner = self.inner.clone();
-                    let fut = async move {
-                        let method = DiscardDraftSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(

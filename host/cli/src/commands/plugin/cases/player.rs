@@ -8,7 +8,6 @@ use cas_api::{
 };
 
 use super::file::{Case, Tab};
-use crate::commands::engine_gone;
 
 #[derive(Default)]
 pub struct Report {
@@ -56,7 +55,7 @@ impl CaseRunner {
                 | Outcome::Reply { text }
                 | Outcome::Text { text } => text,
                 Outcome::Tab { content, .. } => content,
-                Outcome::Report { report } => report,
+                Outcome::Report { done } => done.to_string(),
                 _ => self.seen.output.clone(),
             });
 
@@ -126,11 +125,11 @@ impl CaseRunner {
                 _ => {}
             }
         }
-        Err(engine_gone())
+        Err(Error::engine_stopped())
     }
 
     /// Answers with the case's next answer: `yes`, `no`, or the text of an option.
-    fn answer(&mut self, Question { text, options, .. }: &Question) -> Option<usize> {
+    fn answer(&mut self, Question { topic, options, .. }: &Question) -> Option<usize> {
         let answer = self.answers.pop_front().unwrap_or_default();
         let chosen = options.iter().position(|option| *option == answer);
         match (chosen, &*answer.to_lowercase()) {
@@ -141,7 +140,7 @@ impl CaseRunner {
                 self.seen
                     .report
                     .faults
-                    .push(format!("`answers` has nothing that fits: {text} {options:?}"));
+                    .push(format!("`answers` has nothing that fits: {topic} {options:?}"));
                 None
             }
         }

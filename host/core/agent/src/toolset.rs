@@ -1,0 +1,109 @@
+//! The tools that one agent is offered, and what each call of them touches.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use cas_ports::{Access, Footprint, OfferedTool, Tool, ToolCall, Toolbox};
+use serde_json::{Map, Value};
+
+use crate::{
+    arguments::Parameters,
+    names::{qualified, server_tool_names},
+};
+
+/// Several services accept no more tools than this.
+pub const MOST_TOOLS: usize = 128;
+const TITLE_CHARS: usize = 160;
+
+pub struct ToolEntry {
+    pub toolbox: Arc<dyn Toolbox>,
+    pub offered: OfferedTool,
+    pub parameters: Parameters,
+}
+
+/// The tools by the names that the model knows. They are sorted, so the prompt's prefix stays the same.
+#[derive(Default)]
+pub struct Toolset(pub BTreeMap<String, ToolEntry>);
+
+impl Toolset {
+    /// Names the tools and keeps the first [`MOST_TOOLS`] that are allowed. Also returns how many were
+    /// allowed. A server's tool has the server's name too, and so has a plugin's whose name is taken.
+    pub fn new(
+        plugins: &[Arc<dyn Toolbox>],
+        servers: &[Arc<dyn Toolbox>],
+        is_allowed: impl Fn(&str) -> bool,
+    ) -> (Self, usize) {
+        let mut all = Vec::<(String, _, _)>::new();
+        for toolbox in plugins {
+            for offered in toolbox.tools() {
+                let own = &offered.tool.name;
+                let is_taken = all.iter().any(|(name, ..)| name == own);
+                all.push((
+                    if is_taken { qualified(toolbox.name(), own) } else { own.clone() },
+                    toolbox,
+                    offered,
+                ));
+            }
+        }
+        for server in servers {
+            all.extend(server_tool_names(&**server).map(|(name, it)| (name, server, it)));
+        }
+        all.retain(|(name, ..)| is_allowed(name));
+        let (count, mut tools) = (all.len(), BTreeMap::new());
+        for (name, toolbox, offered) in all.into_iter().take(MOST_TOOLS) {
+            let (toolbox, parameters) = (toolbox.clone(), Parameters::new(&offered.tool.schema));
+            tools.entry(name).or_insert(ToolEntry {
+                toolbox,
+                offered: offered.clone(),
+                parameters,
+            });
+        }
+        (Self(tools), count)
+    }
+
+    /// Returns the tools as the model is told of them.
+    pub fn definitions(&self) -> impl Iterator<Item = Tool> {
+        self.0.iter().map(|(name, ToolEntry { offered, parameters, .. })| {
+            let words = [&offered.tool.description].into_iter().chain(&parameters.remark);
+            let description = Vec::from_iter(words.map(String::as_str)).join("\n");
+            Tool { name: name.clone(), description, schema: parameters.schema.to_string() }
+        })
+    }
+
+    /// Returns what the call may touch, by its tool's manifest. `resolve` makes a real path.
+    pub fn footprint(
+        &self,
+        call: &ToolCall,
+        resolve: impl Fn(&str, Access) -> PathBuf,
+    ) -> Footprint {
+        let Some(ToolEntry { offered, .. }) = self.0.get(&call.name) else {
+            return Footprint::Nothing;
+        };
+        let path = fields(call).remove(&offered.arguments.path).unwrap_or_default();
+        let real = |access| resolve(path.as_str().unwrap_or_default(), access);
+        match offered.access {
+            Some(Access::Nothing) => Footprint::Nothing,
+            Some(Access::Read) => Footprint::Read(real(Access::Read)),
+            Some(Access::Write) => Footprint::Write(real(Access::Write)),
+            None => Footprint::Anything,
+        }
+    }
+
+    /// Returns the tool's name and its main arguments, on one line.
+    pub fn title(&self, call: &ToolCall) -> String {
+        let (fields, entry) = (fields(call), self.0.get(&call.name));
+        let keys = entry.iter().flat_map(|it| &it.offered.arguments.title);
+        let main = Vec::from_iter(keys.filter_map(|key| fields.get(key)?.as_str())).join(" ");
+        let shown = if main.is_empty() && !fields.is_empty() { &call.arguments } else { &main };
+        let words = [&*call.name].into_iter().chain(shown.split_whitespace()).take(TITLE_CHARS);
+        let title = Vec::from_iter(words).join(" ");
+        if title.chars().count() > TITLE_CHARS {
+            format!("{title:.TITLE_CHARS$}…")
+        } else {
+            title
+        }
+    }
+}
+
+fn fields(call: &ToolCall) -> Map<String, Value> {
+    serde_json::from_str(&call.arguments).unwrap_or_default()
+}

@@ -1,0 +1,23 @@
+//! Drives the agent's loop (`driver`), and runs its tool calls under approvals and checkpoints (`calls`).
+
+pub mod approval;
+pub mod call;
+pub mod calls;
+pub mod change;
+pub mod checkpoint;
+pub mod command;
+pub mod context;
+pub mod driver;
+pub mod goal_permissions;
+pub mod instructions;
+pub mod obstacles;
+pub mod planned;
+pub mod project;
+pub mod recovery;
+pub mod request;
+pub mod review;
+pub mod revisions;
+pub mod rewind;
+pub mod servers;
+pub mod task;
+pub mod undo_log;

@@ -1,0 +1,199 @@
+//! What the user has to agree to, and what they have agreed to for good.
+
+use crate::agent::project::project;
+use crate::agent::request::domain;
+use std::path::PathBuf;
+
+use cas_api::{Approval, Autonomy, Code, Error, Outcome, Question, Topic};
+use cas_ports::{Reach, Toolbox};
+use cas_store::agent::SavedApproval;
+use cas_tabs::transaction::Transaction;
+
+use crate::{
+    agent::{
+        call::RunningCall,
+        request::{AlwaysOption, ApprovalRequest, Subject, rules},
+    },
+    turn::Turn,
+};
+
+impl RunningCall<'_> {
+    fn project_key(&self) -> String {
+        self.context.project.root.to_string_lossy().into_owned()
+    }
+
+    fn standing(&self) -> Result<Vec<SavedApproval>, Error> {
+        // What the user approves for their own turns gives a goal nothing.
+        if self.context.goal.is_some() {
+            return Ok(Vec::new());
+        }
+        self.turn.session.read_now(|read, _| Ok(read.approvals(&self.project_key())?))
+    }
+
+    /// The policy may have been tightened since the turn began, or the user may have chosen less.
+    pub fn autonomy(&self) -> Result<Autonomy, Error> {
+        let context = self.context;
+        let chosen = self.turn.session.read_now(|_, own| Ok(own.autonomy))?;
+        let chosen = chosen.filter(|_| chosen != context.chosen_autonomy);
+        let level = chosen.map_or(context.autonomy, |chosen| chosen.min(context.autonomy));
+        self.turn.services.policy.autonomy(level, false)
+    }
+
+    /// Asks, unless `is_covered` by the approvals that stand, which an answer to another call may
+    /// have added to while this one waited.
+    pub async fn approve(
+        &mut self,
+        request: ApprovalRequest,
+        is_covered: impl Fn(&[SavedApproval]) -> bool,
+    ) -> Result<(), Error> {
+        let domain = request.subject.domain();
+        if is_covered(&self.standing()?) {
+            return Ok(());
+        } else if let Some(goal_permissions) = &self.context.goal {
+            let (word, result) =
+                goal_permissions.permit(&request, &self.turn.services.phrases.prompts);
+            self.approval = Some(word.into());
+            return self
+                .turn
+                .services
+                .policy
+                .log_approval(&self.call.tool, domain, word)
+                .and(result);
+        }
+        let ApprovalRequest { subject, topic, shown, always } = request;
+        // Questions come in the model's order.
+        let _ =
+            self.ended.subscribe().wait_for(|ended| !ended[..self.number].contains(&false)).await;
+        let (turn, _only_question) = (self.turn, self.turn.question_lock.lock().await);
+        if is_covered(&self.standing()?) {
+            return Ok(());
+        }
+        let options = always.iter().map(|it| format!("always {}", it.words)).collect();
+        let approval = Approval { call: self.call.id.clone(), shown, is_diff: subject.is_change() };
+        let question = Question::new(&turn.session.env.yes_no, topic, Vec::new(), None)
+            .for_approval(approval, options);
+        let asking = async { Ok(self.turn.events.ask(question).await) };
+        let answer =
+            if turn.prompt.attended { Some(turn.until_cancelled(asking).await?) } else { None };
+        let word = match answer {
+            None => "nobody to ask",
+            Some(Ok(0)) => "yes",
+            Some(Ok(_)) => "always",
+            Some(Err(_)) => "no",
+        };
+        self.approval = Some(word.into());
+        self.turn.services.policy.log_approval(&self.call.tool, domain, word)?;
+        match answer {
+            Some(Ok(choice @ 1..)) => {
+                let (project, rule) = (self.project_key(), always[choice - 1].rule.clone());
+                let keep = move |tx: &mut Transaction| {
+                    let all = tx.store.approvals(&project)?.into_iter().chain([rule]).collect();
+                    Ok(tx.store.put_approvals(&project, all)?)
+                };
+                self.turn.session.write(keep).await
+            }
+            Some(Ok(_)) => Ok(()),
+            Some(Err(reason)) => {
+                let reason = reason.map_or(".".into(), |reason| format!(": {reason}"));
+                Err(Error::refused(Code::NotApproved, format!("The user said no{reason}")))
+            }
+            None => {
+                self.context.totals.lock().unapproved = true;
+                Err(Error::refused(
+                    Code::NotApproved,
+                    "It needs approval, and nobody is there to give it. It was not done.",
+                ))
+            }
+        }
+    }
+
+    /// It holds for the rest of the turn, and never for good.
+    pub async fn approve_secret(&mut self, path: PathBuf) -> Result<(), Error> {
+        let context = self.context;
+        let request = ApprovalRequest {
+            subject: Subject::ReadSecret(path.to_string_lossy().into()),
+            topic: Topic::ReadSecret,
+            shown: context.near(&path),
+            always: Vec::new(),
+        };
+        self.approve(request, |_| context.totals.lock().approved_secrets.contains(&path)).await?;
+        context.totals.lock().approved_secrets.insert(path);
+        self.credentials = None;
+        Ok(())
+    }
+
+    /// For a tool whose effects the host does not see.
+    pub async fn approve_tool(
+        &mut self,
+        toolbox: &dyn Toolbox,
+        arguments: &str,
+    ) -> Result<(), Error> {
+        let is_confined = toolbox.reach() != Reach::Unconfined;
+        match self.autonomy()? {
+            Autonomy::Suggest => return Err(only_suggested()),
+            Autonomy::Run if is_confined => return Ok(()),
+            _ => {}
+        }
+        let (name, place) = (&self.call.tool, toolbox.place());
+        let key = format!("{name} of {place}");
+        let request = ApprovalRequest {
+            subject: Subject::Tool {
+                name: name.clone(),
+                place: place.into(),
+                arguments: arguments.into(),
+            },
+            topic: Topic::CallTool {
+                tool: name.clone(),
+                place: place.into(),
+                is_unconfined: !is_confined,
+            },
+            shown: arguments.into(),
+            always: vec![AlwaysOption::new(
+                domain::TOOLS,
+                &key,
+                format!("for {name}, with any arguments"),
+            )],
+        };
+        self.approve(request, |all| rules(all, domain::TOOLS).any(|it| it == key)).await
+    }
+}
+
+pub fn only_suggested() -> Error {
+    Error::refused(
+        Code::Suggested,
+        "It was shown to the user as a suggestion, and not carried out.",
+    )
+}
+
+/// `/approvals`
+pub async fn approvals(turn: &Turn, words: String) -> Result<Outcome, Error> {
+    let project = project(turn)?.root.to_string_lossy().into_owned();
+    turn.finish(move |tx| {
+        let mut all = tx.store.approvals(&project)?;
+        match words.split_whitespace().collect::<Vec<_>>()[..] {
+            [] => {}
+            ["forget", "all"] => all.clear(),
+            ["forget", number]
+                if let Ok(number) = number.parse()
+                    && (1..=all.len()).contains(&number) =>
+            {
+                all.remove(number - 1);
+            }
+            _ => {
+                return Err(Error::usage(
+                    Code::Command,
+                    "usage: /approvals [forget N|all], with N from the list",
+                ));
+            }
+        }
+        let line = |(it, number): (&SavedApproval, usize)| {
+            format!("{number}  {}: {}\n", it.domain, it.prefix)
+        };
+        let text: String = all.iter().zip(1..).map(line).collect();
+        tx.store.put_approvals(&project, all)?;
+        Ok(Outcome::Text {
+            text: if text.is_empty() { "Nothing is approved for good here.".into() } else { text },
+        })
+    })
+    .await
+}

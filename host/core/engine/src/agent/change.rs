@@ -1,0 +1,185 @@
+//! A tool's changes to files and tabs: check, ask, record for an undo, write, and show.
+
+use crate::agent::call::diff;
+use crate::agent::request::{Subject, domain};
+
+use cas_api::{Autonomy, Code, Error, Topic};
+use cas_ports::{FileChange, Phrases, Snapshot};
+use cas_session::blocking::blocking;
+use cas_store::agent::{Effect, UndoRecord};
+use cas_tabs::{contracts, transaction::Transaction};
+use cas_text::excerpt;
+
+use crate::{
+    agent::{
+        approval::only_suggested,
+        call::{KEPT_DIFF_BYTES, RunningCall},
+        request::{AlwaysOption, ApprovalRequest, rules},
+    },
+    pending::PendingChanges,
+};
+
+/// It stands among the approved folders.
+const TABS: &str = "(tabs)";
+
+fn checked_diff(
+    name: &str,
+    before: Option<&Snapshot>,
+    after: &Snapshot,
+    phrases: &Phrases,
+) -> Result<String, Error> {
+    let (before, after) = (
+        before.map(|it| String::from_utf8_lossy(&it.content)),
+        String::from_utf8_lossy(&after.content),
+    );
+    let elided = before
+        .iter()
+        .try_for_each(|before| contracts::check_no_elision(before, &after, &phrases.patterns));
+    elided.map_err(|error| error.hint("Nothing was written. Give the text in full."))?;
+    Ok(diff(name, before.as_deref(), &after))
+}
+
+impl RunningCall<'_> {
+    async fn approve_change(
+        &mut self,
+        (subject, topic): (Subject, Topic),
+        diff: &str,
+        always: AlwaysOption,
+        is_covered: impl Fn(&str) -> bool,
+    ) -> Result<(), Error> {
+        match self.autonomy()? {
+            Autonomy::Run => Ok(()),
+            Autonomy::Confirm => {
+                let request =
+                    ApprovalRequest { subject, topic, shown: diff.into(), always: vec![always] };
+                self.approve(request, |all| rules(all, domain::PATHS).any(&is_covered)).await
+            }
+            Autonomy::Suggest => {
+                self.show_diff(diff.into(), false);
+                Err(only_suggested())
+            }
+        }
+    }
+
+    pub async fn change_file(&mut self, change: FileChange) -> Result<(), Error> {
+        let FileChange { path, before, after, is_whole, is_run_by_git, apply } = change;
+        let (reads, name) = (&self.context.reads, self.context.near(&path));
+        let is_known = before.as_ref().is_none_or(|before| reads.lock().knows(&path, before));
+        let why = format!("{name} has text that you have not read, or has changed since you did");
+        (Code::WasRead.require(is_known || !is_whole, why))
+            .map_err(|error| error.hint("Read all of it first, or change only a part."))?;
+        if before.as_ref().is_none_or(|before| before.digest != after.digest) {
+            let (label, old, new, phrases) =
+                (name.clone(), before.clone(), after.clone(), self.turn.services.phrases.clone());
+            let diff = blocking(move || checked_diff(&label, old.as_ref(), &new, &phrases)).await?;
+            let folder = path.parent().unwrap_or(&path);
+            let words = match self.context.near(folder) {
+                top if top.is_empty() => "in this project".into(),
+                folder => format!("under {folder}/"),
+            };
+            let topic = Topic::WriteFile { name, is_new: before.is_none(), is_run_by_git };
+            let subject = Subject::WriteFile(path.to_string_lossy().into());
+            let always = AlwaysOption::new(domain::PATHS, folder.to_string_lossy(), words);
+            if is_run_by_git && self.autonomy()? != Autonomy::Suggest {
+                let request =
+                    ApprovalRequest { subject, topic, shown: diff.clone(), always: Vec::new() };
+                self.approve(request, |_| false).await?;
+            } else {
+                self.approve_change((subject, topic), &diff, always, |it| path.starts_with(it))
+                    .await?;
+            }
+            self.write_file(&path, before, &after, apply).await?;
+            self.show_diff(excerpt(&diff, KEPT_DIFF_BYTES, "…"), true);
+        }
+        let mut reads = reads.lock();
+        let length = if is_known { after.content.len() } else { 0 };
+        reads.note(&path, after.clone());
+        reads.show(&path, &after.digest, 0..length);
+        Ok(())
+    }
+
+    /// A tab is written on top of the version that the model read, so what the user has typed since
+    /// is merged in. Gives what the model should know besides the tool's own words.
+    pub async fn store_changes(&mut self, mut changes: PendingChanges) -> Result<String, Error> {
+        let mut diffs = Vec::new();
+        if changes.is_empty() {
+            return Ok(String::new());
+        }
+        let read = std::mem::take(&mut self.read_tabs);
+        for (tab, text) in changes.written() {
+            let mut before = None;
+            if tab.version > 0 {
+                let own = read.iter().find(|(id, _)| *id == tab.id).map(|(_, version)| *version);
+                let seen = own.or(self.context.reads.lock().tabs.get(&tab.id).copied());
+                let unread = || {
+                    Error::failed(
+                        Code::WasRead,
+                        format!("you have not read all of \"{}\"", tab.title),
+                    )
+                };
+                tab.version = seen.ok_or_else(unread)?;
+                before = Some(
+                    self.turn
+                        .session
+                        .read_now(|read, _| Ok(read.content(&tab.id, tab.version)?))?,
+                );
+            }
+            diffs.push(diff(&tab.title, before.as_deref(), text));
+        }
+        if !diffs.is_empty() {
+            let question = (Subject::WriteTabs, Topic::WriteTabs);
+            let always = AlwaysOption::new(domain::PATHS, TABS, "for tabs");
+            self.approve_change(question, &diffs.concat(), always, |it| it == TABS).await?;
+        }
+        let (request, tool) = (self.turn.request, self.call.tool.clone());
+        let store = move |tx: &mut Transaction| {
+            tx.turn = Some(request);
+            let heads: Vec<_> = tx
+                .store
+                .tabs(&tx.session.id)?
+                .into_iter()
+                .map(|tab| (tab.id, tab.version))
+                .collect();
+            let (mut tabs, changes): (Vec<_>, Vec<_>) =
+                changes.store(tx, &format!("tool {tool}"))?.into_iter().unzip();
+            let clashed = changes.iter().any(|change| change.offer_by.is_some());
+            tabs.retain(|tab| !heads.contains(&(tab.id.clone(), tab.version)));
+            for tab in &tabs {
+                let effect = Effect::Tab { tab: tab.id.clone(), version: tab.version };
+                tx.store.put_undo_record(
+                    &tx.session.id,
+                    None,
+                    &UndoRecord { request, is_undone: false, effect },
+                )?;
+                tx.session.undoes_agent = true;
+            }
+            Ok((tabs, clashed))
+        };
+        let (tabs, clashed): (Vec<cas_api::Tab>, bool) = self.turn.session.write(store).await?;
+        let mut remarks = Vec::new();
+        for tab in tabs.iter().filter(|tab| tab.modified) {
+            let remark = format!(
+                "Only the tab \"{}\" has this text. It is not saved to its file yet.",
+                tab.title
+            );
+            self.turn.notice(format!("{remark} /save does that."));
+            remarks.push(remark);
+        }
+        remarks.extend(
+            clashed.then(|| "The user had changed some of the same lines, and theirs stay.".into()),
+        );
+        let mut reads = self.context.reads.lock();
+        // It knows the new text only if that is its own, on top of what it knew.
+        for tab in tabs {
+            match reads.tabs.get(&tab.id).map_or(1, |seen| seen + 1) == tab.version {
+                true => reads.tabs.insert(tab.id, tab.version),
+                false => reads.tabs.remove(&tab.id),
+            };
+        }
+        drop(reads);
+        diffs
+            .into_iter()
+            .for_each(|diff| self.show_diff(excerpt(&diff, KEPT_DIFF_BYTES, "…"), true));
+        Ok(remarks.iter().map(|remark| format!("\n{remark}")).collect())
+    }
+}

@@ -1,0 +1,152 @@
+//! Works out whether the sandbox was the cause of a command's failure, and says how to allow what it
+//! stopped. The model and the user get the same sentences.
+
+use std::path::{Path, PathBuf};
+
+use cas_api::Ending;
+use cas_ports::{Finished, Permit, Phrases, Shell, Sight, View, fill};
+
+/// Programs complain at the start of their output or, more often, at its end.
+const EXAMINED_BYTES: usize = 64 << 10;
+const MOST_EXAMINED_LINES: usize = 200;
+const MOST_NAMED_PATHS: usize = 3;
+const LONGEST_PATH: usize = 4096;
+
+/// A command that has ended.
+pub struct Ran<'r> {
+    pub command: &'r str,
+    pub output: &'r str,
+    pub finished: &'r Finished,
+    pub permit: &'r dyn Permit,
+    pub had_network: bool,
+    pub root: &'r Path,
+    pub shell: &'r Shell,
+}
+
+/// All that may be a path in a line: whatever stands between quotes or colons, and each word.
+fn paths_in(line: &str) -> impl Iterator<Item = &str> {
+    let pieces = line.split(['\'', '"', '`', ':', '‘', '’', '(', ')', '=', ';', '<', '>', '|']);
+    let words = pieces.flat_map(|piece| [piece.trim()].into_iter().chain(piece.split_whitespace()));
+    words.map(|word| word.trim_end_matches(',')).filter(|it| (2..LONGEST_PATH).contains(&it.len()))
+}
+
+impl Ran<'_> {
+    /// It blocks.
+    pub fn obstacles(&self, phrases: &Phrases) -> Vec<String> {
+        let (words, finished) = (&phrases.obstacles, self.finished);
+        let mut notes = Vec::new();
+        if finished.ending == Ending::TimedOut {
+            let [limit, most] =
+                [finished.elapsed, self.shell.longest_time].map(|it| it.as_secs().to_string());
+            notes.push(fill(&words.time_limit, &[("seconds", &limit), ("most", &most)]));
+        }
+        for (template, names) in [
+            (&words.background, &finished.left_running),
+            (&words.git_moved_secret, &finished.cleanup_output.lines().map(Into::into).collect()),
+            (&words.git_setting, &self.permit.refused_settings()),
+        ] {
+            notes.extend(
+                (!names.is_empty()).then(|| fill(template, &[("names", &names.join(", "))])),
+            );
+        }
+        notes.extend(self.permit.cleanup().map(|_| words.git_marks.clone()));
+        if let Some(view) = &finished.view {
+            notes.extend(self.complaints(&**view, phrases));
+        }
+        notes
+    }
+
+    /// What the output shows the sandbox to have stopped. A command that goes on after an error can
+    /// still end with status 0.
+    fn complaints(&self, view: &dyn View, phrases: &Phrases) -> Vec<String> {
+        let (words, patterns) = (&phrases.obstacles, &phrases.patterns);
+        let output = cas_text::excerpt(self.output, EXAMINED_BYTES, "");
+        let has_failed = self.finished.ending != Ending::Exit(0);
+        let find = |lines: Vec<&str>, wanted: &[Sight]| {
+            let paths = lines.into_iter().rev().take(MOST_EXAMINED_LINES).flat_map(paths_in);
+            let seen = paths.filter_map(|path| view.at(path.as_ref()));
+            let mut found = Vec::from_iter(seen.filter(|it| wanted.contains(&it.1)).map(|it| it.0));
+            found.sort();
+            found.dedup();
+            found
+        };
+        // After a success only the system's own words count, since the output may be any text. After a
+        // failure so does a line that is just a path, as in Git's lists.
+        let is_about_a_path = |line: &&str| match has_failed {
+            true => {
+                patterns.unreadable.is_match(line)
+                    || (line.starts_with('\t') && !line.contains(' '))
+            }
+            false => patterns.missing.is_match(line) || patterns.denied.is_match(line),
+        };
+        let has_complaint = has_failed && patterns.unreadable.is_match(&output);
+        let hooks = if has_complaint && self.command.contains("git") {
+            self.permit.hooks()
+        } else {
+            Vec::new()
+        };
+        let hooks = String::from_iter(
+            hooks.iter().flat_map(|it| cas_os::files::read_text(it, EXAMINED_BYTES)),
+        );
+        let named = hooks.lines().chain(self.command.lines()).filter(|_| has_failed);
+        let lines = output.lines().filter(is_about_a_path).chain(named);
+        let secrets = self.permit.secret_files();
+        let (mut secret, mut hidden): (Vec<_>, Vec<_>) = find(lines.collect(), &[Sight::Hidden])
+            .into_iter()
+            .partition(|it| secrets.contains(it));
+        hidden.retain(|path| !self.root.starts_with(path));
+        // A copy of the project fails at the device that stands in for a secret.
+        if secret.is_empty() && has_failed && patterns.special_file.is_match(&output) {
+            secret = secrets;
+        }
+        let is_unwritable = patterns.unwritable.is_match(&output);
+        let refusals = output
+            .lines()
+            .filter(|it| patterns.unwritable.is_match(it) || patterns.denied.is_match(it));
+        // A complaint starts with the program that makes it.
+        let refusals = refusals.map(|line| line.split_once(": ").map_or(line, |it| it.1));
+        let mut read_only = find(refusals.collect(), &[Sight::ReadOnly, Sight::Hidden]);
+        read_only.retain(|path| !secret.contains(path) && !hidden.contains(path));
+        let (guarded, outside): (Vec<_>, Vec<_>) = read_only.into_iter().partition(|path| {
+            path.starts_with(self.root) || cas_checkpoint::repository_of(path).is_some()
+        });
+
+        let mut notes = Vec::new();
+        for (template, paths) in [
+            (&words.secret, secret),
+            (&words.hidden, hidden),
+            (&words.guarded, guarded),
+            (&words.read_only, outside),
+        ] {
+            notes.extend(
+                (!paths.is_empty()).then(|| fill(template, &[("names", &self.list(&paths))])),
+            );
+        }
+        notes.extend(
+            (notes.is_empty() && is_unwritable && has_failed).then(|| words.unwritable.clone()),
+        );
+        // A test may well connect to a closed port, and an output may only quote such an error.
+        let lacked_network = match self.finished.has_failed_to_connect {
+            Some(true) if has_failed && output.trim().is_empty() => true,
+            Some(false) => false,
+            _ => !self.had_network && patterns.no_network.is_match(&output),
+        };
+        notes.extend(lacked_network.then(|| words.network.clone()));
+        let by_pattern = [
+            (true, &patterns.half_updated, &words.git_half_updated),
+            (has_failed, &patterns.refused_by_wrapper, &words.git_refused),
+            (self.had_network, &patterns.no_login, &words.login),
+            (has_failed, &patterns.no_signature, &words.signature),
+            (has_failed, &patterns.no_socket, &words.socket),
+        ];
+        let fitting = by_pattern.into_iter().filter(|it| it.0 && it.1.is_match(&output));
+        notes.extend(fitting.map(|it| it.2.clone()));
+        notes
+    }
+
+    fn list(&self, paths: &[PathBuf]) -> String {
+        let near =
+            |path: &PathBuf| path.strip_prefix(self.root).unwrap_or(path).display().to_string();
+        Vec::from_iter(paths.iter().take(MOST_NAMED_PATHS).map(near)).join(", ")
+    }
+}

@@ -1,0 +1,22 @@
+//! The folder that the agent works in.
+
+use std::sync::Arc;
+
+use cas_api::{Code, Error};
+use cas_ports::Project;
+
+use crate::turn::Turn;
+
+/// Returns the project at the client's directory. It fails for the root of the disk.
+pub fn project(turn: &Turn) -> Result<Arc<Project>, Error> {
+    let [root, spill, session_folder] =
+        [turn.session.directory(), &turn.session.spill.folder, &turn.session.temporary.folder]
+            .map(|it| turn.services.policy.resolve(it));
+    if root.parent().is_none() {
+        let error =
+            Error::usage(Code::Project, "the agent works in a project, and this is the whole disk");
+        return Err(error.hint("Start cas in the project's directory."));
+    }
+    let (shell, sandbox) = (turn.services.shell.clone(), turn.services.sandbox.clone());
+    Ok(Arc::new(Project { root, spill, session_folder, shell, sandbox }))
+}

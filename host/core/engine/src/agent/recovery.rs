@@ -1,0 +1,48 @@
+//! What every turn does for the checkpoints: recovery before it, and the budget after it.
+
+use cas_api::{Error, Outcome, RequestId};
+use cas_session::blocking::blocking;
+
+use crate::{
+    agent::undo_log::{checkpoint_error, note_changed_files},
+    turn::Turn,
+};
+
+/// Makes what a command did before a crash something that `/undo` takes back.
+pub async fn recover_commands(turn: &Turn) {
+    let (env, session) = (turn.session.env.clone(), turn.session.clone());
+    if !env.checkpoints.has_commands() {
+        return;
+    }
+    let recover = async {
+        let id = session.id().0.clone();
+        for turn in blocking(move || env.checkpoints.recover(&id).map_err(checkpoint_error)).await?
+        {
+            session.write(move |tx| note_changed_files(tx, RequestId(turn))).await?;
+        }
+        Ok::<_, Error>(())
+    };
+    if let Err(error) = recover.await {
+        turn.notice(format!("What an interrupted command did cannot be undone yet: {error}"));
+    }
+}
+
+async fn trim_checkpoints(turn: &Turn) {
+    let (env, budget) = (turn.session.env.clone(), turn.services.settings.undo_bytes);
+    if env.checkpoints.may_be_over_budget()
+        && let Err(error) =
+            blocking(move || env.checkpoints.enforce(budget).map_err(checkpoint_error)).await
+    {
+        turn.session.notify(format!("Old checkpoints could not be removed: {error}"));
+    }
+}
+
+/// Ends a turn: stores its failure, if it failed, and removes the checkpoints that are over budget.
+pub async fn conclude(turn: &Turn, result: Result<Outcome, Error>) -> Result<Outcome, Error> {
+    let result = match result {
+        Err(error) => Err(turn.record.fail(error).await),
+        success => success,
+    };
+    trim_checkpoints(turn).await;
+    result
+}

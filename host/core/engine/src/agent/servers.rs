@@ -1,0 +1,136 @@
+//! `/ingest` and `/reconnect`: a server of tools as a tab. The agent has it while the tab is open.
+
+use std::fmt::Write;
+
+use cas_agent::names::server_tool_names;
+use cas_api::{Author, Code, Completed, Error, Kind, Outcome, Server};
+use cas_ports::Toolbox;
+use cas_store::{Tab, agent::ServerTab};
+use cas_tabs::{contracts::Approved, transaction::Transaction};
+
+use crate::{agent::project::project, turn::Turn};
+
+const USAGE: &str =
+    "usage: /ingest URL [--secret NAME [--header NAME]], or the name of a server in config.toml";
+
+fn listing(server: &dyn Toolbox) -> String {
+    let mut text =
+        format!("# {}\n\nThe tools of the MCP server `{}`:\n\n", server.name(), server.place());
+    for (name, offered) in server_tool_names(server) {
+        let description = offered.tool.description.split_whitespace().collect::<Vec<_>>().join(" ");
+        let _ = writeln!(text, "- `{name}`: {}", description.replace('\0', ""));
+    }
+    text
+}
+
+fn show(
+    tx: &mut Transaction,
+    name: String,
+    server: Option<Server>,
+    text: String,
+) -> Result<Outcome, Error> {
+    let mut all = tx.store.servers(&tx.session.id)?;
+    let known = all.iter().position(|it| it.name == name).map(|at| all.remove(at).tab);
+    let tab = known.map(|id| tx.store.tab(&id)).transpose()?.flatten();
+    let tab = tab.unwrap_or_else(|| Tab::new(tx.session.id.clone(), &name, Kind::Document));
+    let new = Approved::copied(text, Author::Plugin(name.clone()))?;
+    all.push(ServerTab { name, tab: tab.id.clone(), server });
+    tx.store.put_servers(&tx.session.id, all)?;
+    tx.write(&tab, &new, "connected")
+}
+
+pub fn parse(words: &str) -> Option<Server> {
+    let words: Vec<_> = words.split_whitespace().collect();
+    let (url, options) = words.split_first().filter(|(url, _)| url.contains("://"))?;
+    let mut server = Server { url: Some((*url).into()), ..Server::default() };
+    for option in options.chunks(2) {
+        match *option {
+            ["--secret", name] => server.secret = Some(name.into()),
+            ["--header", name] => server.header = Some(name.into()),
+            _ => return None,
+        }
+    }
+    Some(server)
+}
+
+pub fn server_tabs(turn: &Turn) -> Result<Vec<ServerTab>, Error> {
+    turn.session.read_now(|read, own| {
+        let mut all = read.servers(&own.id)?;
+        all.retain(|it| read.tab(&it.tab).is_ok_and(|tab| tab.is_some_and(|tab| tab.open)));
+        Ok(all)
+    })
+}
+
+/// With no `server`, it is the configuration's.
+async fn connect(turn: &Turn, name: &str, server: Option<&Server>) -> Result<String, Error> {
+    let (connector, project) = (&*turn.services.connector, project(turn)?);
+    let gone =
+        || Error::usage(Code::Command, format!("config.toml has no server {name}")).hint(USAGE);
+    let server = server.or(connector.configured().get(name)).ok_or_else(gone)?;
+    let connecting = turn.session.servers.connect(connector, (name, server), &project);
+    Ok(listing(&*turn.until_cancelled(connecting).await?))
+}
+
+pub async fn ingest(turn: &Turn, words: &str) -> Result<Outcome, Error> {
+    let server = match words.contains("://") {
+        true => Some(parse(words).ok_or_else(|| Error::usage(Code::Command, USAGE))?),
+        false => None,
+    };
+    let name = match &server {
+        Some(server) => name_for(turn, server).await?,
+        None => {
+            let mut names = turn.services.connector.configured().keys();
+            let has_it = turn.services.connector.configured().contains_key(words);
+            names
+                .find(|it| !has_it && it.eq_ignore_ascii_case(words))
+                .map_or(words, |it| it)
+                .to_owned()
+        }
+    };
+    let text = connect(turn, &name, server.as_ref()).await?;
+    turn.finish(move |tx| show(tx, name, server, text)).await
+}
+
+/// The one that it gives itself, unless another server has that.
+async fn name_for(turn: &Turn, server: &Server) -> Result<String, Error> {
+    let known = turn.session.read_now(|read, own| Ok(read.servers(&own.id)?))?;
+    if let Some(same) =
+        known.iter().find(|it| it.server.as_ref().is_some_and(|it| it.url == server.url))
+    {
+        return Ok(same.name.clone());
+    }
+    let (connector, project) = (&turn.services.connector, project(turn)?);
+    let greeted = turn.until_cancelled(connector.connect(None, server, &project)).await?;
+    greeted.close().await;
+    let own = greeted.name();
+    let mut names =
+        [own.to_owned()].into_iter().chain((2..).map(|number| format!("{own}{number}")));
+    let is_free = |name: &String| {
+        known.iter().all(|it| it.name != *name) && !connector.configured().contains_key(name)
+    };
+    Ok(names.find(is_free).unwrap_or_default())
+}
+
+pub async fn reconnect(turn: &Turn, name: &str) -> Result<Outcome, Error> {
+    let mut wanted = server_tabs(turn)?;
+    wanted.retain(|it| name.is_empty() || it.name.eq_ignore_ascii_case(name));
+    if wanted.is_empty() {
+        return Err(Error::usage(Code::Command, "no such server is open as a tab")
+            .hint("/ingest URL opens one."));
+    }
+    let (mut servers, mut failure) = (Vec::new(), None::<Error>);
+    for ServerTab { name, server, .. } in wanted {
+        match connect(turn, &name, server.as_ref()).await {
+            Ok(text) => {
+                servers.push(name.clone());
+                turn.session.write(move |tx| show(tx, name, server, text)).await?;
+            }
+            Err(error) => failure = Some(failure.map_or(error.clone(), |first| first.hint(error))),
+        }
+    }
+    match failure {
+        Some(error) if servers.is_empty() => Err(error),
+        Some(error) => Err(error.hint(Completed::Reconnected { servers })),
+        None => turn.answer(Completed::Reconnected { servers }).await,
+    }
+}

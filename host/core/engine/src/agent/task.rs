@@ -1,0 +1,146 @@
+//! The ways to put the agent and its tools to work: a task, `/tool`, and a goal's check.
+
+use std::{sync::Arc, time::Duration};
+
+use cas_agent::toolset::ToolEntry;
+use cas_api::{Author, Autonomy, Code, Error, Outcome, Prompt};
+use cas_goals::CheckRun;
+use cas_ports::{ToolCall, fill, history::CallResult};
+use cas_router::plan::Task;
+use cas_session::{queue::Listener, session::Session};
+use cas_tabs::transaction::Transaction;
+use cas_text::fenced;
+use serde_json::json;
+
+use crate::{
+    agent::{
+        calls::run_calls,
+        context::ToolContext,
+        driver::Driver,
+        goal_permissions::GoalPermissions,
+        planned::by_plan,
+        review,
+        revisions::{revisions, unsaved_tabs},
+    },
+    model::disclose::{disclose_attachment, disclose_passage},
+    turn::Turn,
+};
+
+/// Has the agent work on a task, for the user or for a `goal`, and ends the turn.
+pub async fn run_task(
+    turn: &Turn,
+    task: Task,
+    goal: Option<Arc<GoalPermissions>>,
+) -> Result<Outcome, Error> {
+    turn.record.lock().exchange.is_agent_s = true;
+    let is_apart = !turn.prompt.history || turn.prompt.autonomy.is_some();
+    let _listening =
+        turn.queue.listen(if is_apart { Listener::Apart } else { Listener::Conversation });
+    let mut driver = Driver::new(turn, goal).await?;
+    if driver.context.goal.is_none() {
+        enter_agent_mode(&turn.prompt, &turn.session).await?;
+    }
+    let lead = lead(turn, &task, driver.context.autonomy).await?;
+    let spans_tabs = task.about.iter().filter(|tab| tab.file.is_none()).count() >= 2;
+    let is_asking = driver.context.autonomy == Autonomy::Confirm && turn.prompt.attended;
+    let text = match task.is_planned || (spans_tabs && is_asking) {
+        true => by_plan(turn, &mut driver, lead, task.words).await,
+        false => driver.run(lead, task.words).await,
+    };
+    let (changed, usage) = (driver.context.changed_files(), driver.agent.usage);
+    let unapproved = driver.context.totals.lock().unapproved;
+    match text {
+        Ok(text) => turn.answer(Outcome::Agent { text, usage, changed, unapproved }).await,
+        Err(error) if changed.total > 0 => Err(error.hint(format!("The agent has {changed}"))),
+        Err(error) => Err(error),
+    }
+}
+
+/// What follows a task is most likely about it, so the session goes into agent mode.
+async fn enter_agent_mode(prompt: &Prompt, session: &Session) -> Result<(), Error> {
+    let (named, continues) = (prompt.autonomy, prompt.history);
+    let last = move |own: &cas_store::Session| named.or(own.last_autonomy.filter(|_| continues));
+    if session.read_now(|_, own| Ok(own.agent && own.last_autonomy == last(own)))? {
+        return Ok(());
+    }
+    let follow = move |tx: &mut Transaction| {
+        (tx.session.agent, tx.session.last_autonomy) = (true, last(&tx.session));
+        Ok(())
+    };
+    session.write(follow).await
+}
+
+/// Returns what goes before the user's words. In the system prompt it would cost the cached prefix.
+async fn lead(turn: &Turn, task: &Task, autonomy: Autonomy) -> Result<String, Error> {
+    let (attachment, passage) = (disclose_attachment(turn), disclose_passage(turn).await?);
+    let prompts = &turn.services.phrases.prompts;
+    let chat = match turn.prompt.history {
+        true => turn.session.read(|read, own| review::chat_since_agent(read, &own.id)).await?,
+        false => String::new(),
+    };
+    let name = |tab: &cas_store::Tab| {
+        tab.file.as_ref().map_or(format!("\"{}\"", tab.title), |it| it.path.display().to_string())
+    };
+    let names = task.about.iter().map(name).collect::<Vec<_>>().join(", ");
+    let quoted = |text: &str| if text.is_empty() { String::new() } else { fenced(text, "") };
+    let pieces = [
+        (&prompts.earlier_chat, quoted(&chat)),
+        (&prompts.attachment, quoted(&attachment.unwrap_or_default())),
+        (&prompts.excerpt, quoted(&passage.unwrap_or_default())),
+        (&prompts.named_tabs, names),
+        (&prompts.unsaved_tabs, unsaved_tabs(turn)?),
+    ];
+    let pieces = pieces.iter().filter(|(_, text)| !text.is_empty());
+    let pieces = pieces.map(|(template, text)| fill(template, &[("text", text)]));
+    let mode = (autonomy == Autonomy::Suggest).then(|| prompts.only_suggest.clone());
+    Ok(pieces.chain(revisions(turn).await?).chain(mode).collect::<Vec<_>>().join("\n\n"))
+}
+
+/// `/tool`: the user calls a tool as the model would. With no name, it lists the tools.
+pub async fn call_tool(turn: &Turn, name: String, arguments: String) -> Result<Outcome, Error> {
+    let context = ToolContext::new(turn, Author::User, None).await?;
+    if name.is_empty() {
+        let line = |(name, it): (&String, &ToolEntry)| {
+            let summary = it.offered.tool.description.lines().next().unwrap_or_default();
+            format!("{name} ({}): {summary}\n", it.toolbox.name())
+        };
+        return turn
+            .answer(Outcome::Text { text: context.tools.0.iter().map(line).collect() })
+            .await;
+    }
+    let arguments = if arguments.is_empty() { "{}".into() } else { arguments };
+    let call = ToolCall { id: "call".into(), name, arguments, extras: Vec::new() };
+    let CallResult { content: text, is_error, .. } =
+        run_calls(turn, &context, &[call]).await.remove(0);
+    context.reads.lock().forget_what_was_shown();
+    turn.check_cancelled()?;
+    let refusal = context.totals.lock().refusal.take();
+    match refusal {
+        _ if !is_error => turn.answer(Outcome::Text { text }).await,
+        Some(code) => Err(Error::refused(code, text)),
+        None => Err(Error::failed(Code::Tool, text)),
+    }
+}
+
+/// Runs a goal's verify or monitor command as the agent's commands run, and stores nothing.
+pub async fn run_check(
+    turn: &Turn,
+    goal: Arc<GoalPermissions>,
+    command: String,
+    seconds: u64,
+) -> Result<CheckRun, Error> {
+    let (network, name) = (goal.network, turn.services.shell.tool.clone());
+    let mut context = ToolContext::new(turn, Author::User, Some(goal)).await?;
+    // The limits in the configuration are for what the model asks and sees.
+    context.room = usize::MAX;
+    Arc::make_mut(&mut Arc::make_mut(&mut context.project).shell).longest_time =
+        Duration::from_secs(seconds);
+    let names =
+        context.tools.0.get(&name).map(|it| it.offered.arguments.clone()).unwrap_or_default();
+    let arguments = json!({ names.command: command, names.timeout: seconds.min(u32::MAX.into()), names.network: network });
+    let call =
+        ToolCall { id: "check".into(), name, arguments: arguments.to_string(), extras: Vec::new() };
+    let result = run_calls(turn, &context, &[call]).await.remove(0);
+    turn.check_cancelled()?;
+    Ok(CheckRun { command, has_passed: !result.is_error, output: result.content })
+}

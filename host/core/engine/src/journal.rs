@@ -1,0 +1,55 @@
+//! The steps of a conversation on their way to the store. A round does not wait for the disk.
+
+use std::sync::Arc;
+
+use cas_api::{Error, RequestId};
+use cas_ports::history::Entry;
+use cas_store::agent::Step;
+use cas_tabs::transaction::Transaction;
+use parking_lot::Mutex;
+
+#[derive(Clone, Default)]
+pub struct Journal(Arc<Mutex<Pages>>);
+
+#[derive(Default)]
+struct Pages {
+    /// The step before the first of `numbers`.
+    parent: Option<u64>,
+    /// Of the steps that are stored. Those that are waiting come after them.
+    numbers: Vec<u64>,
+    waiting: Vec<(RequestId, Entry)>,
+}
+
+impl Journal {
+    pub fn after(parent: Option<u64>, numbers: Vec<u64>) -> Self {
+        Self(Arc::new(Mutex::new(Pages { parent, numbers, waiting: Vec::new() })))
+    }
+
+    pub fn push(&self, request: RequestId, entry: Entry) {
+        self.0.lock().waiting.push((request, entry));
+    }
+
+    pub fn numbers(&self) -> Vec<u64> {
+        self.0.lock().numbers.clone()
+    }
+
+    /// The steps still count as waiting, until `confirm` says that the transaction has held.
+    pub fn store(&self, tx: &Transaction) -> Result<Vec<u64>, Error> {
+        let pages = self.0.lock();
+        let (mut parent, waiting) =
+            (pages.numbers.last().copied().or(pages.parent), pages.waiting.clone());
+        drop(pages);
+        let store = |(request, entry)| {
+            let number = tx.store.add_step(&tx.session.id, &Step { request, parent, entry })?;
+            parent = Some(number);
+            Ok(number)
+        };
+        waiting.into_iter().map(store).collect()
+    }
+
+    pub fn confirm(&self, numbers: Vec<u64>) {
+        let mut pages = self.0.lock();
+        pages.waiting.drain(..numbers.len());
+        pages.numbers.extend(numbers);
+    }
+}

@@ -1,0 +1,67 @@
+//! What the engine remembers of a session from turn to turn, and does not store.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use cas_agent::read_tracker::ReadTracker;
+use cas_api::Error;
+use cas_ports::history::Summary;
+use cas_session::{queue::Queue, session::Session};
+use parking_lot::Mutex;
+use tokio::task::JoinHandle;
+
+#[derive(Default)]
+pub struct Memory {
+    /// What the session's agent has read.
+    pub reads: Arc<Mutex<ReadTracker>>,
+    /// One for the chat, and one for the agent's conversation.
+    pub summarisers: [Mutex<Summariser>; 2],
+    pub windows: ContextWindows,
+}
+
+/// The summary that is being written in the background. There is at most one at a time.
+#[derive(Default)]
+pub struct Summariser {
+    pub job: Option<JoinHandle<Result<Summary, Error>>>,
+    /// After a failure, no summary is tried until the conversation has this many tokens.
+    pub retry_at: usize,
+    /// Whether the summary is stored, so that a later process can use it.
+    pub is_wanted_later: bool,
+}
+
+/// What has been learnt about the size of each model's context window.
+#[derive(Default)]
+pub struct ContextWindows {
+    /// The bytes of text that fit, which an overflow can lower.
+    pub bytes: Mutex<HashMap<String, usize>>,
+    /// The tokens that the provider says fit.
+    pub tokens: Mutex<HashMap<String, u32>>,
+    pub told_about_history: AtomicBool,
+}
+
+impl Memory {
+    /// Waits for the summaries that a later process would use.
+    pub async fn finish_summaries(&self) {
+        for summariser in &self.summarisers {
+            let wanted = |it: &mut Summariser| it.job.take().filter(|_| it.is_wanted_later);
+            let Some(job) = wanted(&mut summariser.lock()) else { continue };
+            let _ = job.await;
+        }
+    }
+}
+
+/// A session with the state that only the engine has.
+#[derive(Clone)]
+pub struct OpenSession {
+    pub session: Session,
+    pub queue: Arc<Queue>,
+    pub memory: Arc<Memory>,
+}
+
+impl From<Session> for OpenSession {
+    fn from(session: Session) -> Self {
+        Self { session, queue: Arc::default(), memory: Arc::default() }
+    }
+}

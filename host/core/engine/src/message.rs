@@ -1,0 +1,187 @@
+//! Takes one message from routing to the transaction that stores its result.
+
+use std::path::PathBuf;
+
+use cas_api::{Author, Code, DraftId, Error, Outcome, Prompt, Role, Topic, Update};
+use cas_router::{
+    plan::{Plan, RouteError},
+    route::Routed,
+    slash::{help, is_set_up},
+};
+use cas_session::{mode, tab_files};
+use cas_store::{Draft, Exchange, Images};
+use cas_tabs::{contracts, revise};
+
+use crate::{
+    actions,
+    agent::{approval, recovery, review, rewind, servers, task},
+    goals::slash::goal_command,
+    model::{attach, choice},
+    plugins::{command::run_command, manage},
+    routing,
+    turn::Turn,
+    workbench::{chat, draft, run, search, share, templates},
+};
+
+/// Works on a message to its end. One that `has_waited` is in the stored queue until it has begun.
+pub async fn handle(mut turn: Turn, has_waited: bool) -> Result<Outcome, Error> {
+    if turn.session.is_watched() {
+        turn.events.send(Update::Began { text: turn.prompt.text.clone() });
+    }
+    let checked = check_sizes(&turn.prompt);
+    if checked.is_ok() {
+        turn.record.lock().exchange.attachment.clone_from(&turn.prompt.attachment);
+        turn.record.add(Role::User, &turn.prompt.text);
+    }
+    turn.record.begin(has_waited).await.and(checked)?;
+    let result = async {
+        let plan = prepare(&mut turn).await?;
+        carry_out(&turn, plan).await
+    };
+    let result = result.await;
+    recovery::conclude(&turn, result).await
+}
+
+fn check_sizes(Prompt { text, attachment, passage, .. }: &Prompt) -> Result<(), Error> {
+    contracts::check_size(text.len(), "the message")?;
+    contracts::check_size(attachment.as_ref().map_or(0, String::len), "the attachment")?;
+    contracts::check_size(passage.as_ref().map_or(0, |it| it.text.len()), "the selection")
+}
+
+/// Routes the message, and attaches the files that it names.
+async fn prepare(turn: &mut Turn) -> Result<Plan, Error> {
+    routing::apply_mode(&mut turn.prompt, &turn.session)?;
+    recovery::recover_commands(turn).await;
+    tab_files::refresh(&turn.session).await;
+    let (mut plan, named) = plan(turn).await?;
+    let mut files = attach::permitted(turn, named).await?;
+    files.append(&mut turn.prompt.files);
+    if let Plan::Retry = plan {
+        // What its files held is in the exchange.
+        recall(turn).await?;
+        plan = self::plan(turn).await?.0;
+    }
+    attach::attach(turn, files).await?;
+    if plan.needs_model() {
+        // Both are sure to be needed, and so need not wait for the advisors or for the reply.
+        turn.services.provider.iter().for_each(|provider| provider.warm_up());
+        turn.session.warm_up();
+    }
+    Ok(plan)
+}
+
+async fn carry_out(turn: &Turn, plan: Plan) -> Result<Outcome, Error> {
+    let Turn { services, session, .. } = turn;
+    match plan {
+        Plan::Chat { text, about } => chat::chat(turn, text, about).await,
+        Plan::Rewrite(request) => chat::rewrite(turn, request).await,
+        Plan::Create { request, outline, about } => {
+            draft::create(turn, request, outline, about).await
+        }
+        Plan::Combine { request, outline, tabs } => {
+            draft::combine(turn, request, outline, tabs).await
+        }
+        Plan::Edit { request, tab, about } => draft::edit(turn, request, tab, about).await,
+        Plan::EditFile { request, path, about } => {
+            draft::edit_file(turn, request, path, about).await
+        }
+        Plan::Run(job) => run::run(turn, job).await,
+        Plan::Act(action) => {
+            turn.answer(actions::perform(Ok(services.clone()), session, action).await?).await
+        }
+        Plan::Template(words) => {
+            turn.answer(templates::start(&services.runners, session, words).await?).await
+        }
+        Plan::Search(words) => {
+            let text = session.read(move |read, _| search::search_text(read, &words)).await?;
+            turn.answer(Outcome::Text { text }).await
+        }
+        Plan::Close(tab) => turn.finish(move |tx| tx.close(&tab.id)).await,
+        Plan::Reopen(tab) => turn.finish(move |tx| tx.reopen(&tab.id)).await,
+        Plan::Step(tab, step) => {
+            let (_in_step, env) = (session.files.lock().await, session.env.clone());
+            turn.finish(move |tx| revise::step(tx, env.files(), &tab.id, step)).await
+        }
+        Plan::Rename(tab, title) => turn.finish(move |tx| tx.rename(&tab.id, &title)).await,
+        Plan::Keep(draft) => turn.finish(move |tx| tx.keep_draft(draft)).await,
+        Plan::Discard(draft) => discard(turn, draft).await,
+        Plan::SetMode { agent, autonomy } => {
+            let services = services.clone();
+            turn.finish(move |tx| mode::set(tx, &services, agent, autonomy)).await
+        }
+        Plan::Model { kind, name } => choice::model_command(turn, kind, name).await,
+        Plan::Pull(name) => choice::pull_command(turn, name).await,
+        Plan::Command { listed, text, tabs, selected } => {
+            run_command(turn, listed, text, tabs, selected).await
+        }
+        Plan::Manage(order) => manage::manage(turn, order).await,
+        Plan::Install(tab) => manage::install(turn, tab).await,
+        Plan::Agent(task) => task::run_task(turn, task, None).await,
+        Plan::Rewind(step) => rewind::rewind(turn, step).await,
+        Plan::Tool { name, arguments } => task::call_tool(turn, name, arguments).await,
+        Plan::Steps(back) => review::review_steps(turn, back.unwrap_or(0)).await,
+        Plan::Approvals(words) => approval::approvals(turn, words).await,
+        Plan::Ingest(words) => servers::ingest(turn, &words).await,
+        Plan::Reconnect(name) => servers::reconnect(turn, &name).await,
+        Plan::Share(tab, time) => share::share(turn, tab, &time).await,
+        Plan::Shares => share::list_shares(turn).await,
+        Plan::Unshare(links) => share::unshare(turn, links).await,
+        Plan::Goal(action) => goal_command(turn, action).await,
+        Plan::Help => {
+            turn.answer(Outcome::Text { text: help(services.catalog.commands().await) }).await
+        }
+        Plan::Retry => Err(Error::usage(Code::Command, "there is no message to send again")),
+    }
+}
+
+/// Words that the user typed are dropped only after a yes.
+async fn discard(turn: &Turn, id: DraftId) -> Result<Outcome, Error> {
+    let drafts = turn.session.read_now(|read, own| Ok(read.drafts(&own.id)?))?;
+    let own = drafts.into_iter().find(|it| it.id == id && it.is_offer && it.author == Author::User);
+    if let Some(Draft { tab, .. }) = own.filter(|_| turn.prompt.attended) {
+        turn.confirm(Topic::DropOwnWords { title: tab.title }, Error::cancelled()).await?;
+    }
+    turn.finish(move |tx| tx.discard_draft(id)).await
+}
+
+/// Returns the plan and the files that the message names. The user settles each tie between tabs.
+async fn plan(turn: &Turn) -> Result<(Plan, Vec<PathBuf>), Error> {
+    let mut chosen = Vec::new();
+    loop {
+        let routed = routing::route_message(&turn.services, &turn.session, &turn.prompt, &chosen);
+        let Routed { route, plan, files, plugin_errors } = turn.until_cancelled(routed).await?;
+        for error in plugin_errors.into_iter().filter(|_| chosen.is_empty()) {
+            turn.notice(format!("{error}\nThe message was routed without that plugin."));
+        }
+        turn.events.send(Update::Routed(route));
+        let Err(RouteError::Tie(tabs)) = plan else { return Ok((plan?, files)) };
+        let titles = tabs.iter().map(|tab| tab.title.clone()).collect();
+        match turn.ask_user(Topic::WhichTab, titles, None).await? {
+            Some(choice) => chosen.push(tabs[choice].id.clone()),
+            None => return Err(RouteError::Tie(tabs).into()),
+        }
+    }
+}
+
+/// Puts the session's last message in the place of `/retry`. A choice of model does not count.
+async fn recall(turn: &mut Turn) -> Result<(), Error> {
+    let request = turn.request;
+    let last = turn.session.read(move |read, own| {
+        let counts = |it: &Exchange| {
+            it.request != request && !it.messages.iter().take(1).any(|m| is_set_up(&m.text))
+        };
+        let found = read.exchanges(&own.id, 0, counts)?.into_iter().next();
+        let Some((_, last)) = found.filter(|(_, first)| counts(first)) else { return Ok(None) };
+        Ok(Some((read.images(&own.id, last.request)?.unwrap_or_default(), last)))
+    });
+    let Some((images, mut last)) = last.await? else { return Ok(()) };
+    last.messages.truncate(1);
+    let (prompt, record) = (&mut turn.prompt, &mut *turn.record.lock());
+    prompt.text = last.messages.iter().map(|message| &*message.text).collect();
+    (prompt.attachment, prompt.passage) = (last.attachment.clone(), last.passage.clone());
+    prompt.agent = last.is_agent_s;
+    record.exchange =
+        Exchange { request, time: record.exchange.time, ended: false, is_agent_s: false, ..last };
+    record.images = Images { model: None, ..images };
+    Ok(())
+}

@@ -1,0 +1,94 @@
+//! One question to the model: choose it, fit the brief, and relay the stream.
+
+use crate::model::stream::window;
+use std::sync::atomic::Ordering;
+
+use cas_api::{Code, Error, Update};
+use cas_ports::{Finish, Provider};
+
+use crate::{
+    model::{
+        choice::{find_model, model_for},
+        compact::summarise_chat,
+        prompt::{Cuts, PromptParts},
+        stream::{Reply, check_vision, report_usage, stream},
+    },
+    turn::Turn,
+};
+
+pub async fn ask(
+    turn: &Turn,
+    prompt_parts: &mut PromptParts,
+    reply: &mut Reply,
+) -> Result<Finish, Error> {
+    let services = turn.services.clone();
+    let provider = services.provider.as_deref().map_err(Error::clone)?;
+    reply.model = model_for(turn, provider, reply.kind()).await?;
+    let (mut may_switch, mut may_summarise, mut ceiling) = (true, true, usize::MAX);
+    loop {
+        let model = reply.model.clone();
+        turn.events.send(Update::Model {
+            provider: provider.profile().name.clone(),
+            model: model.clone(),
+        });
+        if !prompt_parts.images.is_empty() {
+            turn.until_cancelled(check_vision(provider, &model)).await?;
+        }
+        let window = turn
+            .until_cancelled(async {
+                Ok(window(turn, provider, &model, prompt_parts.size()).await)
+            })
+            .await?;
+        let budget = window.saturating_sub(prompt_parts.reply_size.max(window / 4)).min(ceiling);
+        // A tenth is left for the words around a tab.
+        let budget = provider.most_input().map_or(budget, |most| budget.min(most / 10 * 9));
+        let (mut request, mut size, mut cuts) =
+            prompt_parts.fit(&services.phrases.prompts, &model, budget);
+        if cuts.history && prompt_parts.is_chat && std::mem::take(&mut may_summarise) {
+            summarise_chat(turn, prompt_parts, &model, budget).await?;
+            (request, size, cuts) = prompt_parts.fit(&services.phrases.prompts, &model, budget);
+        }
+        let error = match stream(turn, provider, request, reply).await {
+            Ok(finish) => {
+                report_usage(turn, provider, &finish, &model, size, ceiling < usize::MAX);
+                turn.record.lock().images.model = Some(model);
+                report_cuts(turn, &cuts);
+                return Ok(finish);
+            }
+            Err(error) if !reply.text.is_empty() => return Err(error),
+            Err(error) => error,
+        };
+        match error.code {
+            Code::ModelNotFound if std::mem::take(&mut may_switch) => {
+                reply.model =
+                    find_model(turn, provider, reply.kind(), Some((model, error))).await?;
+            }
+            // Counting bytes is only an estimate; the provider's word is final.
+            Code::ContextOverflow
+                if prompt_parts.fit(&services.phrases.prompts, &model, size / 2).1 < size =>
+            {
+                ceiling = size / 2;
+            }
+            Code::ContextOverflow => {
+                return Err(
+                    error.hint("Nothing was cut to make it fit. Send less, or raise CAS_CONTEXT.")
+                );
+            }
+            _ => return Err(error),
+        }
+    }
+}
+
+/// Nothing is cut in silence. A long chat is told once, since it is so from then on.
+fn report_cuts(turn: &Turn, cuts: &Cuts) {
+    for title in &cuts.tabs {
+        turn.notice(format!(
+            "\"{title}\" does not fit the context window; the model saw its start and end."
+        ));
+    }
+    if cuts.history && !turn.memory.windows.told_about_history.swap(true, Ordering::Relaxed) {
+        turn.notice(
+            "The chat has outgrown the context window; the model sees only its latest part.".into(),
+        );
+    }
+}

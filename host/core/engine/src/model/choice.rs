@@ -1,0 +1,219 @@
+//! Getting a model to talk to: the check at start, the choice when one is missing, and downloads.
+
+use std::{fmt::Write, pin::pin, time::Duration};
+
+use cas_api::{Code, Completed, Error, ErrorKind, Kind, Outcome, Progress, Topic, Update};
+use cas_ports::{Provider, Services, StreamEvent};
+use cas_session::{blocking::blocking, events::Events};
+
+use crate::turn::Turn;
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
+/// A hosted service has too many to choose from with a key press.
+const MOST_CHOICES: usize = 8;
+const OTHER_PROVIDERS: &str =
+    "`cas --providers` lists the other providers. Tabs and runs work without one.";
+
+/// Loads the plugins in the order in which a first message needs them. Only a provider with local
+/// models is asked anything, so starting cas tells no hosted service about it.
+pub async fn prepare(services: &Services, events: &Events) -> Result<Outcome, Error> {
+    if let Ok(provider) = &services.provider {
+        let model = services.models.model(None).unwrap_or_default();
+        events.send(Update::Model { provider: provider.profile().name.clone(), model });
+    }
+    let tell = |loaded: Result<(), Error>| {
+        loaded.unwrap_or_else(|error| events.send(Update::Notice { text: error.to_string() }));
+    };
+    for plugin in &services.intents {
+        tell(plugin.prepare().await);
+    }
+    services.catalog.commands().await;
+    let checked = check(services, events).await.map_err(|error| error.hint(OTHER_PROVIDERS));
+    for plugin in &services.advisors {
+        tell(plugin.prepare().await);
+    }
+    for plugin in &services.runners {
+        tell(plugin.prepare().await);
+    }
+    checked.map(|()| Outcome::Nothing)
+}
+
+async fn check(services: &Services, events: &Events) -> Result<(), Error> {
+    let provider = services.provider.as_deref().map_err(Error::clone)?;
+    provider.prepare().await?;
+    let Some(model) = services.models.model(None).filter(|_| provider.profile().can_pull) else {
+        return Ok(());
+    };
+    match tokio::time::timeout(CHECK_TIMEOUT, provider.describe(&model)).await {
+        Ok(Err(error)) if error.code == Code::ModelNotFound => {
+            let offer = match &installed(provider).await?[..] {
+                [] => "download it".to_owned(),
+                others => {
+                    format!("download it, or to use one that you have: {}", others.join(", "))
+                }
+            };
+            let text = format!(
+                "The model {model} is not installed. Your first message will offer to {offer}."
+            );
+            events.send(Update::Notice { text });
+            Ok(())
+        }
+        Ok(described) => described.map(drop),
+        Err(_) => Err(Error::failed(
+            Code::Timeout,
+            format!("{} does not answer", provider.profile().name),
+        )),
+    }
+}
+
+pub async fn installed(provider: &dyn Provider) -> Result<Vec<String>, Error> {
+    Ok(provider.models().await?.into_iter().map(|model| model.id).collect())
+}
+
+pub async fn model_for(
+    turn: &Turn,
+    provider: &dyn Provider,
+    kind: Option<Kind>,
+) -> Result<String, Error> {
+    match turn.services.models.model(kind) {
+        Some(model) => Ok(model),
+        None => find_model(turn, provider, kind, None).await,
+    }
+}
+
+/// Lets the user choose or download a model, when none is set or the one that is set is
+/// `missing`, and remembers the choice.
+pub async fn find_model(
+    turn: &Turn,
+    provider: &dyn Provider,
+    kind: Option<Kind>,
+    missing: Option<(String, Error)>,
+) -> Result<String, Error> {
+    let profile = provider.profile();
+    let unset = || Error::usage(Code::NoModel, format!("no model is set for {}", profile.name));
+    let (wanted, error) =
+        missing.map_or_else(|| (None, unset()), |(name, error)| (Some(name), error));
+    let mut error = error.hint("Choose a model with CAS_MODEL or `/model NAME`.");
+    let mut models = match turn.until_cancelled(installed(provider)).await {
+        Ok(models) => models,
+        Err(other) if matches!(other.code, Code::Unreachable | Code::Cancelled) => {
+            return Err(other);
+        }
+        Err(other) if other.kind == ErrorKind::Refused => return Err(other),
+        Err(_) => return Err(error),
+    };
+    if let ([only], None) = (&models[..], &wanted) {
+        return Ok(only.clone());
+    }
+    let pullable = wanted.clone().filter(|_| profile.can_pull);
+    if let Some(name) = &pullable {
+        error = error.hint(format!("Download this one with: cas -p '/pull {name}'"));
+    }
+    let more = if models.len() > MOST_CHOICES { ", and more that /model lists" } else { "" };
+    models.truncate(MOST_CHOICES);
+    if !models.is_empty() {
+        error = error.hint(format!("Available: {}{more}", models.join(", ")));
+    }
+    let mut options: Vec<_> = models.iter().map(|name| format!("use {name}")).collect();
+    options.extend(pullable.iter().map(|name| format!("download {name}")));
+    if options.is_empty() {
+        return Err(error);
+    }
+    let topic = wanted.map_or(Topic::NoModel, |model| Topic::MissingModel { model });
+    match models.get(turn.ask_user(topic, options, None).await?.ok_or(error)?) {
+        Some(model) => adopt(turn, provider, kind, model).await.map(|()| model.clone()),
+        None => {
+            let model = pullable.unwrap_or_default();
+            pull(turn, provider, &model).await.map(|()| model)
+        }
+    }
+}
+
+/// If the overall model is missing too, the choice replaces it, so that one question does.
+async fn adopt(
+    turn: &Turn,
+    provider: &dyn Provider,
+    kind: Option<Kind>,
+    model: &str,
+) -> Result<(), Error> {
+    let overall_works = match turn.services.models.model(None).filter(|_| kind.is_some()) {
+        Some(overall) => turn.until_cancelled(provider.describe(&overall)).await.is_ok(),
+        None => false,
+    };
+    if !overall_works {
+        remember(turn, None, model).await?;
+    }
+    if turn.services.models.model(kind).as_deref() != Some(model) {
+        remember(turn, kind, model).await?;
+    }
+    turn.notice(format!("Using {model}. /model changes it."));
+    Ok(())
+}
+
+async fn remember(turn: &Turn, kind: Option<Kind>, model: &str) -> Result<(), Error> {
+    let (models, model) = (turn.services.models.clone(), model.to_owned());
+    blocking(move || models.choose(kind, &model)).await
+}
+
+async fn pull(turn: &Turn, provider: &dyn Provider, model: &str) -> Result<(), Error> {
+    let report = |done, total, finished| {
+        let label = format!("downloading {model}");
+        turn.events.send(Update::Progress(Progress { label, done, total, finished }));
+    };
+    report(0, 0, false);
+    let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
+    let mut pulling = pin!(turn.until_cancelled(provider.pull(model, sink)));
+    let result = loop {
+        tokio::select! {
+            biased;
+            Some(event) = stream.recv() => if let StreamEvent::Progress { done, total, .. } = event {
+                report(done, total, false);
+            },
+            result = &mut pulling => break result,
+        }
+    };
+    report(0, 0, true);
+    result
+}
+
+pub async fn model_command(
+    turn: &Turn,
+    kind: Option<Kind>,
+    name: Option<String>,
+) -> Result<Outcome, Error> {
+    let provider = turn.services.provider.clone()?;
+    let outcome = match name {
+        Some(model) => {
+            provider.check_model(&model)?;
+            remember(turn, kind, &model).await?;
+            turn.events.send(Update::Model {
+                provider: provider.profile().name.clone(),
+                model: model.clone(),
+            });
+            Completed::ChoseModel { kind, model }.into()
+        }
+        None => {
+            let mut text = String::new();
+            for kind in [None].into_iter().chain(Kind::ALL.map(Some)) {
+                let model = turn.services.models.model(kind).unwrap_or("not set".into());
+                let _ = writeln!(text, "{:<9} {model}", kind.map_or("chat", Kind::name));
+            }
+            let available = turn.until_cancelled(installed(&*provider)).await?.join(", ");
+            Outcome::Text { text: format!("{text}available: {available}\n") }
+        }
+    };
+    turn.answer(outcome).await
+}
+
+pub async fn pull_command(turn: &Turn, name: Option<String>) -> Result<Outcome, Error> {
+    let provider = turn.services.provider.clone()?;
+    let model = name.or(turn.services.models.model(None)).filter(|_| provider.profile().can_pull);
+    let model = model.ok_or_else(|| {
+        Error::usage(
+            Code::Command,
+            format!("{} has no models to download", provider.profile().name),
+        )
+    })?;
+    pull(turn, &*provider, &model).await?;
+    turn.answer(Completed::Downloaded { model }).await
+}

@@ -1,0 +1,238 @@
+//! Summaries that stand for the start of a long conversation, made in the background. What one
+//! covers is fixed when it is begun, and all of that is shown to the model that writes it.
+
+use crate::model::stream::window;
+use std::sync::Arc;
+
+use cas_agent::compaction::{CompactionLimits, SummaryInput, fitting};
+use cas_api::{Code, Error, Progress, Update, Usage};
+use cas_ports::{
+    BYTES_PER_TOKEN, Message, ModelRequest, Part, Phrases, Provider, Speaker, StreamEvent,
+    history::Summary,
+};
+use cas_session::{blocking::bug, session};
+use cas_tabs::transaction::Transaction;
+use parking_lot::Mutex;
+
+use crate::{
+    memory::Summariser,
+    model::prompt::{PastExchange, PromptParts},
+    turn::Turn,
+};
+
+const SMALLEST_PORTION: usize = 1000;
+/// A quarter of a window of a million tokens. Each summary carries them on to the next.
+const MOST_WORDS_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Summarised {
+    Chat,
+    Agent,
+}
+
+pub fn limits(
+    turn: &Turn,
+    provider: &dyn Provider,
+    window: usize,
+    usage: Option<Usage>,
+) -> CompactionLimits {
+    let told = usage.and_then(|it| it.context).map(|tokens| tokens as usize * BYTES_PER_TOKEN);
+    let window_bytes = told.into_iter().chain(provider.most_input()).fold(window, usize::min);
+    CompactionLimits::new(window_bytes, turn.services.settings.compact_tokens)
+}
+
+fn summariser(turn: &Turn, subject: Summarised) -> &Mutex<Summariser> {
+    &turn.memory.summarisers[subject as usize]
+}
+
+/// Does nothing while one is being made. Without `tokens` it cannot be put off.
+pub fn begin_summary(
+    turn: &Turn,
+    subject: Summarised,
+    summary_input: SummaryInput,
+    model: &str,
+    limits: &CompactionLimits,
+    tokens: Option<usize>,
+) {
+    let (memory, shared) = (&turn.memory, turn.memory.clone());
+    let (Ok(provider), mut slot) =
+        (turn.services.provider.clone(), memory.summarisers[subject as usize].lock())
+    else {
+        return;
+    };
+    let is_busy = slot.job.as_ref().is_some_and(|job| !job.is_finished());
+    if is_busy || tokens.is_some_and(|tokens| tokens < slot.retry_at) {
+        return;
+    }
+    turn.notice(
+        "The conversation is long, so its earlier part is being summarised for the model. All of it stays stored.".into(),
+    );
+    let is_whole = turn.prompt.history;
+    slot.is_wanted_later = is_whole;
+    let writer =
+        SummaryWriter { provider, phrases: turn.services.phrases.clone(), model: model.to_owned() };
+    let (session, portion) = (turn.session.in_background(), limits.window_bytes / 2);
+    slot.job = Some(tokio::spawn(async move {
+        let work = async {
+            let summary = writer.summarise(summary_input, portion).await?;
+            // Stored, it would stand for earlier turns that it has not seen.
+            if !is_whole {
+                return Ok(summary);
+            }
+            session.write(move |tx| store(tx, subject, &summary).map(|()| summary)).await
+        };
+        let made = work.await;
+        let later = if made.is_ok() { 0 } else { tokens.unwrap_or(0) / 8 * 9 };
+        shared.summarisers[subject as usize].lock().retry_at = later;
+        made.inspect_err(|error| {
+            session.notify(format!("The conversation could not be summarised: {error}"))
+        })
+    }));
+}
+
+pub fn ready_summary(turn: &Turn, subject: Summarised) -> Option<Summary> {
+    let job = summariser(turn, subject).lock().job.take_if(|job| job.is_finished())?;
+    futures_util::FutureExt::now_or_never(tokio::task::unconstrained(job))?.ok()?.ok()
+}
+
+pub async fn await_summary(turn: &Turn, subject: Summarised) -> Result<Option<Summary>, Error> {
+    let Some(job) = summariser(turn, subject).lock().job.take() else { return Ok(None) };
+    let label = "summarising the conversation";
+    let report = |finished| turn.events.send(Update::Progress(Progress::waiting(label, finished)));
+    report(false);
+    let made = turn.until_cancelled(async { job.await.map_err(bug) }).await;
+    report(true);
+    Ok(made?.ok())
+}
+
+fn store(tx: &Transaction, subject: Summarised, summary: &Summary) -> Result<(), Error> {
+    let (store, id) = (tx.store, &tx.session.id);
+    match subject {
+        Summarised::Chat if store.exchange(id, summary.through)?.is_some() => {
+            Ok(store.put_chat_summary(id, summary)?)
+        }
+        Summarised::Agent if store.step(id, summary.through)?.is_some() => {
+            Ok(store.put_step_summary(id, summary)?)
+        }
+        _ => Err(session::no_such(id)),
+    }
+}
+
+struct SummaryWriter {
+    provider: Arc<dyn Provider>,
+    phrases: Arc<Phrases>,
+    model: String,
+}
+
+impl SummaryWriter {
+    /// Folds the transcript in, a portion at a time.
+    async fn summarise(
+        &self,
+        summary_input: SummaryInput,
+        mut portion: usize,
+    ) -> Result<Summary, Error> {
+        let SummaryInput { earlier: mut text, through, transcript, words } = summary_input;
+        let mut rest = &*transcript;
+        while !rest.is_empty() {
+            let (now, later) =
+                rest.split_at(rest.floor_char_boundary(portion.max(SMALLEST_PORTION)));
+            let earlier =
+                if text.is_empty() { String::new() } else { format!("[summary]\n{text}\n\n") };
+            match self.ask(earlier + now).await {
+                Err(error)
+                    if error.code == Code::ContextOverflow && now.len() > SMALLEST_PORTION =>
+                {
+                    portion = now.len() / 2
+                }
+                made => (text, rest) = (made?, later),
+            }
+        }
+        Ok(Summary { through, text, words: fitting(&words, MOST_WORDS_BYTES).cloned().collect() })
+    }
+
+    async fn ask(&self, text: String) -> Result<String, Error> {
+        let request = ModelRequest {
+            model: self.model.clone(),
+            system: self.phrases.prompts.summarise.clone(),
+            messages: vec![Message::text(Speaker::User, text)],
+            ..ModelRequest::default()
+        };
+        let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
+        self.provider.generate(request, sink).await?.check()?;
+        let mut text = String::new();
+        while let Ok(event) = stream.try_recv() {
+            match event {
+                StreamEvent::Text(more) => text += &more,
+                StreamEvent::TextWasReasoning => text.clear(),
+                _ => {}
+            }
+        }
+        Code::NotEmpty.require(!text.trim().is_empty(), "the summary is empty").map(|()| text)
+    }
+}
+
+pub async fn summarise_chat_later(
+    turn: &Turn,
+    prompt_parts: &PromptParts,
+    model: &str,
+    usage: Option<Usage>,
+) {
+    let (Ok(provider), false) = (turn.services.provider.clone(), prompt_parts.history.is_empty())
+    else {
+        return;
+    };
+    let tokens = usage
+        .map_or(prompt_parts.size() / BYTES_PER_TOKEN, |it| it.input as usize + it.output as usize);
+    let window = window(turn, &*provider, model, prompt_parts.size()).await;
+    let limits = limits(turn, &*provider, window, usage);
+    // A large tab is no reason, and no summary would help.
+    let is_long = |it: &SummaryInput| it.transcript.len() > limits.kept_bytes;
+    if let Some(summary_input) =
+        summary_input(prompt_parts, &limits).filter(|it| tokens >= limits.start && is_long(it))
+    {
+        begin_summary(turn, Summarised::Chat, summary_input, model, &limits, Some(tokens));
+    }
+}
+
+/// For a chat that does not fit `budget`. If that fails, the brief stays as it is.
+pub async fn summarise_chat(
+    turn: &Turn,
+    prompt_parts: &mut PromptParts,
+    model: &str,
+    budget: usize,
+) -> Result<(), Error> {
+    let limits = limits(turn, &*turn.services.provider.clone()?, budget, None);
+    if let Some(summary_input) = summary_input(prompt_parts, &limits) {
+        begin_summary(turn, Summarised::Chat, summary_input, model, &limits, None);
+    }
+    if let Some(summary) = await_summary(turn, Summarised::Chat).await? {
+        prompt_parts.history.retain(|(number, _)| *number > summary.through);
+        prompt_parts.summary = Some(summary);
+    }
+    Ok(())
+}
+
+fn summary_input(prompt_parts: &PromptParts, limits: &CompactionLimits) -> Option<SummaryInput> {
+    let mut bytes = 0;
+    let last = prompt_parts.history.iter().rposition(|(_, earlier)| {
+        bytes += earlier.size();
+        bytes > limits.kept_bytes
+    })?;
+    let mut summary_input =
+        SummaryInput::after(prompt_parts.summary.clone(), prompt_parts.history[last].0);
+    for (_, earlier) in &prompt_parts.history[..=last] {
+        match earlier {
+            PastExchange::Action(text) => summary_input.add("workbench", text),
+            PastExchange::Chat { words, asked, answer, .. } => {
+                summary_input.words.push(words.clone());
+                summary_input.add("user", asked);
+                for part in &answer.parts {
+                    if let Part::Text(text) = part {
+                        summary_input.add("assistant", text);
+                    }
+                }
+            }
+        }
+    }
+    Some(summary_input)
+}

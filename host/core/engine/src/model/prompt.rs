@@ -1,0 +1,303 @@
+//! What the model is told, and how that is cut down to fit its window.
+
+use cas_agent::compaction::summary_text;
+use cas_api::{Error, Kind, Role, SessionId};
+use cas_ports::{Image, Message, ModelRequest, Part, Prompts, Speaker, fill, history::Summary};
+use cas_store::{Exchange, Read, Tab};
+use cas_text::{
+    credentials::{MASK, mask, mask_private_keys},
+    excerpt, fenced,
+};
+
+use crate::{
+    model::{
+        attach::decoded,
+        disclose::{disclose, disclose_attachment, disclose_context},
+    },
+    turn::Turn,
+};
+
+/// How much of the chat goes with a request for a tab.
+const EXCHANGES_FOR_A_TAB: usize = 4;
+/// A summary stands for the older ones long before this, unless none can be made.
+const EXCHANGES_FOR_A_CHAT: usize = 2000;
+/// How far back a question may be about an image.
+const EXCHANGES_WITH_IMAGES: usize = 10;
+const EARLIER_OUTPUT_BYTES: usize = 2000;
+
+#[derive(Default)]
+pub struct PromptParts {
+    pub system: String,
+    /// The user's words and their attachment. These are never cut.
+    pub request: String,
+    pub images: Vec<Image>,
+    pub tabs: Vec<Shown>,
+    pub is_chat: bool,
+    /// What stands for the chat before `history`.
+    pub summary: Option<Summary>,
+    pub history: Vec<(u64, PastExchange)>,
+    /// The room that the reply needs, beyond the usual.
+    pub reply_size: usize,
+    /// A reply to the request that would not do, and what the model is told about it.
+    pub failed_reply: Option<[String; 2]>,
+}
+
+pub struct Shown {
+    pub tab: Tab,
+    pub text: String,
+    pub used_as: Use,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    /// Its middle is left out if it does not fit.
+    Context,
+    /// What is to be edited or combined is never cut.
+    Material,
+}
+
+pub enum PastExchange {
+    Chat {
+        /// The user's own part of `asked`.
+        words: String,
+        asked: String,
+        answer: Message,
+        /// Only the model that took them gets them again. Another might refuse the whole chat.
+        images: Option<(String, Vec<Image>)>,
+    },
+    /// Something that the workbench did. As a message of the model's, it would be imitated.
+    Action(String),
+}
+
+/// What had to go.
+#[derive(Default)]
+pub struct Cuts {
+    pub history: bool,
+    /// By title.
+    pub tabs: Vec<String>,
+}
+
+pub async fn prompt_parts(
+    turn: &Turn,
+    system: String,
+    request: &str,
+    tabs: Vec<(Tab, Use)>,
+    is_chat: bool,
+) -> Result<PromptParts, Error> {
+    let (services, wants_history) = (turn.services.clone(), turn.prompt.history);
+    let request =
+        attached(&services.phrases.prompts, request, disclose_attachment(turn).as_deref());
+    let images = decoded(&turn.record.lock().images);
+    let mut prompt_parts =
+        PromptParts { system, request, images, is_chat, ..PromptParts::default() };
+    if tabs.is_empty() && !wants_history {
+        return Ok(prompt_parts);
+    }
+    let fill_in = move |read: &Read, own: &cas_store::Session| {
+        for (tab, used_as) in tabs {
+            prompt_parts.tabs.push(Shown {
+                text: read.content(&tab.id, tab.version)?,
+                tab,
+                used_as,
+            });
+        }
+        if wants_history {
+            prompt_parts.summary = if is_chat { read.chat_summary(&own.id)? } else { None };
+            let after = prompt_parts.summary.as_ref().map_or(0, |summary| summary.through);
+            prompt_parts.history =
+                history(read, &own.id, after, &services.phrases.prompts, is_chat)?;
+        }
+        Ok(prompt_parts)
+    };
+    let mut prompt_parts = turn.session.read(fill_in).await?;
+    for Shown { tab, text, used_as } in std::mem::take(&mut prompt_parts.tabs) {
+        let text = match used_as {
+            Use::Context => disclose_context(turn, &tab, &text).await?,
+            Use::Material => Some(disclose(turn, &tab, &text, &text).await?),
+        };
+        prompt_parts.tabs.extend(text.map(|text| Shown { tab, text, used_as }));
+    }
+    Ok(prompt_parts)
+}
+
+fn history(
+    read: &Read,
+    session: &SessionId,
+    after: u64,
+    prompts: &Prompts,
+    is_chat: bool,
+) -> Result<Vec<(u64, PastExchange)>, Error> {
+    let mut count = 0;
+    let stored = read.exchanges(session, after, |exchange| {
+        count += usize::from(exchange.ended);
+        count == if is_chat { EXCHANGES_FOR_A_CHAT } else { EXCHANGES_FOR_A_TAB }
+    })?;
+    let (mut history, recent) = (Vec::new(), stored.len().saturating_sub(EXCHANGES_WITH_IMAGES));
+    for (at, (number, exchange)) in stored.into_iter().enumerate() {
+        let images = if at < recent { None } else { read.images(session, exchange.request)? };
+        let images = images.and_then(|images| Some((images.model.clone()?, decoded(&images))));
+        history.extend(earlier(prompts, exchange, images, is_chat).map(|it| (number, it)));
+    }
+    Ok(history)
+}
+
+impl PromptParts {
+    /// In bytes, with nothing cut.
+    pub fn size(&self) -> usize {
+        self.fixed_size() + self.size_of(Use::Context) + self.history_size()
+    }
+
+    /// Puts `text` in a fence, and that in `template`, before the request.
+    pub fn lead_with(&mut self, template: &str, about: &str, text: &str) {
+        let lead = fill(template, &[("about", about), ("text", &fenced(text, ""))]);
+        self.request = format!("{lead}\n\n{}", self.request);
+    }
+
+    /// The request, in at most `budget` bytes if cutting can do that, and its size. The oldest
+    /// history goes first, and then the middle of the longest tabs.
+    pub fn fit(
+        &self,
+        prompts: &Prompts,
+        model: &str,
+        budget: usize,
+    ) -> (ModelRequest, usize, Cuts) {
+        let (mut size, mut cuts) = (self.fixed_size(), Cuts::default());
+        let most = self.share(budget.saturating_sub(size + self.history_size().min(budget / 4)));
+        let mut tabs = Vec::new();
+        for Shown { tab, text, used_as } in &self.tabs {
+            let room = if *used_as == Use::Context { most.min(text.len()) } else { text.len() };
+            size += if *used_as == Use::Context { room } else { 0 };
+            cuts.tabs.extend((room < text.len()).then(|| tab.title.clone()));
+            let language = tab.language.as_deref().unwrap_or("");
+            let tag = if tab.kind == Kind::Code { language } else { "markdown" };
+            let text = fenced(&excerpt(text, room, &prompts.gap), tag);
+            let values = [("kind", tab.kind.name()), ("title", &tab.title), ("text", &text)];
+            tabs.push(fill(&prompts.tab, &values));
+        }
+        let summary = self.summary.as_ref().map(|it| summary_text(it, prompts, budget));
+        size += summary.as_ref().map_or(0, String::len);
+        let fits = |(_, earlier): &&(u64, PastExchange)| {
+            let fits = size + earlier.size() <= budget;
+            size += if fits { earlier.size() } else { 0 };
+            fits
+        };
+        let kept = self.history.iter().rev().take_while(fits).count();
+        cuts.history = kept < self.history.len();
+
+        let (mut messages, mut pending) = (Vec::new(), Vec::from_iter(summary.as_deref()));
+        for (_, earlier) in &self.history[self.history.len() - kept..] {
+            match earlier {
+                PastExchange::Action(text) => pending.push(text.as_str()),
+                PastExchange::Chat { asked, answer, images, .. } => {
+                    pending.push(asked);
+                    let images = images.as_ref().filter(|(taker, _)| taker == model);
+                    messages.push(said(&mut pending, images.map_or(&[], |(_, images)| images)));
+                    messages.push(answer.clone());
+                }
+            }
+        }
+        // The tabs go last and not in the system prompt, so that a cached prefix outlives an edit.
+        let has_masks = tabs.iter().chain([&self.request]).any(|text| text.contains(MASK));
+        let masks = has_masks.then_some(&prompts.masked);
+        pending.extend(tabs.iter().chain(masks).chain([&self.request]).map(String::as_str));
+        messages.push(said(&mut pending, &self.images));
+        let speakers = [Speaker::Assistant, Speaker::User].into_iter();
+        messages.extend(
+            speakers.zip(self.failed_reply.iter().flatten()).map(|(by, it)| Message::text(by, it)),
+        );
+        let (model, system) = (model.to_owned(), self.system.clone());
+        (ModelRequest { model, system, messages, ..ModelRequest::default() }, size, cuts)
+    }
+
+    /// The most that one tab of context may have of `room`. What a short one leaves goes to the rest.
+    fn share(&self, mut room: usize) -> usize {
+        let context = self.tabs.iter().filter(|shown| shown.used_as == Use::Context);
+        let mut sizes: Vec<_> = context.map(|shown| shown.text.len()).collect();
+        sizes.sort();
+        for (at, size) in sizes.iter().enumerate() {
+            match room / (sizes.len() - at) {
+                even if even < *size => return even,
+                _ => room -= size,
+            }
+        }
+        usize::MAX
+    }
+
+    fn size_of(&self, used_as: Use) -> usize {
+        self.tabs.iter().filter(|it| it.used_as == used_as).map(|it| it.text.len()).sum()
+    }
+
+    fn fixed_size(&self) -> usize {
+        let failed_reply: usize = self.failed_reply.iter().flatten().map(String::len).sum();
+        self.system.len() + self.request.len() + self.size_of(Use::Material) + failed_reply
+    }
+
+    fn history_size(&self) -> usize {
+        self.history.iter().map(|(_, earlier)| earlier.size()).sum()
+    }
+}
+
+impl PastExchange {
+    pub fn size(&self) -> usize {
+        // A chat template spends a few tokens on each message.
+        const FRAMING_BYTES: usize = 32;
+        let text = |part: &Part| if let Part::Text(text) = part { text.len() } else { 0 };
+        match self {
+            Self::Chat { asked, answer, .. } => {
+                asked.len() + answer.parts.iter().map(text).sum::<usize>() + FRAMING_BYTES
+            }
+            Self::Action(text) => text.len(),
+        }
+    }
+}
+
+fn said(pieces: &mut Vec<&str>, images: &[Image]) -> Message {
+    let text = Part::Text(std::mem::take(pieces).join("\n\n"));
+    let parts = images.iter().cloned().map(Part::Image).chain([text]).collect();
+    Message { speaker: Speaker::User, parts }
+}
+
+/// A failed exchange is left out, so that half a reply never passes for a whole one.
+fn earlier(
+    prompts: &Prompts,
+    exchange: Exchange,
+    images: Option<(String, Vec<Image>)>,
+    all_deeds: bool,
+) -> Option<PastExchange> {
+    let said = |role| exchange.messages.iter().find(|message| message.role == role);
+    let asked = &said(Role::User)?.text;
+    if let Some(reply) = exchange.messages.iter().rfind(|it| it.role == Role::Assistant) {
+        let blocks = reply.reasoning.iter().cloned().map(Part::Reasoning);
+        let parts = blocks.chain([Part::Text(reply.text.clone())]).collect();
+        let attachment = exchange.attachment.as_deref();
+        let attachment =
+            attachment.map(|it| if exchange.shares_secrets { it.into() } else { mask(it) });
+        let (words, asked) = (asked.clone(), attached(prompts, asked, attachment.as_deref()));
+        return Some(PastExchange::Chat {
+            words,
+            asked,
+            images,
+            answer: Message { speaker: Speaker::Assistant, parts },
+        });
+    }
+    let mut result = said(Role::Report)?.text.clone();
+    match said(Role::Output).or(said(Role::Command)) {
+        Some(output) => {
+            let output =
+                excerpt(&mask_private_keys(&output.text), EARLIER_OUTPUT_BYTES, &prompts.gap);
+            result += &format!("\n{}", fenced(&mask(&output), ""))
+        }
+        None if all_deeds => {}
+        None => return None,
+    }
+    Some(PastExchange::Action(fill(&prompts.earlier, &[("request", asked), ("result", &result)])))
+}
+
+fn attached(prompts: &Prompts, request: &str, attachment: Option<&str>) -> String {
+    match attachment {
+        Some(text) => {
+            format!("{}\n\n{request}", fill(&prompts.attachment, &[("text", &fenced(text, ""))]))
+        }
+        None => request.to_owned(),
+    }
+}

@@ -1,0 +1,189 @@
+//! Relays a model's reply as it streams, and keeps track of each model's context window.
+
+use std::{pin::pin, time::Duration};
+
+use cas_api::{Author, Code, Error, Kind, Role, Update, Usage};
+use cas_ports::{BYTES_PER_TOKEN, Finish, ModelRequest, Provider, StreamEvent};
+use cas_store::Draft;
+use cas_tabs::extract::{
+    fences::salvage, lines::styled_like, patch, preview::Preview, task::EditTask,
+};
+use tokio::time::{Instant, interval_at};
+
+use crate::{record::Record, turn::Turn};
+
+pub const SAVE_INTERVAL: Duration = Duration::from_secs(2);
+
+/// A brief this small is sent without asking for the window first.
+const SMALL_PROMPT_BYTES: usize = 6000;
+
+const ASSUMED_WINDOW: u32 = 128_000;
+
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A reply as far as it has come.
+#[derive(Default)]
+pub struct Reply {
+    pub model: String,
+    pub text: String,
+    pub reasoning: String,
+    /// Set if the reply is for a tab.
+    pub draft: Option<Draft>,
+    /// Whether it describes changes to the draft's tab, and so is no text for that.
+    is_patch: bool,
+    /// What stands before and after it in the draft.
+    around: [String; 2],
+    /// The text that it is to replace, and the tab's line end.
+    style: Option<(String, &'static str)>,
+    preview: Preview,
+}
+
+impl Reply {
+    pub fn for_draft(draft: Draft, job: &EditTask) -> Self {
+        let text = job.text.unwrap_or_default();
+        let around = [&text[..job.part.start], &text[job.part.end..]].map(str::to_owned);
+        let style = job
+            .base()
+            .filter(|_| !job.wants_patch())
+            .map(|base| (base.to_owned(), cas_text::line_end(text)));
+        Self { draft: Some(draft), is_patch: job.wants_patch(), around, style, ..Self::default() }
+    }
+
+    /// Puts what there is where the user can find it, marked as unfinished.
+    pub fn leave_in(&self, record: &mut Record) {
+        record.add(Role::Reasoning, &self.reasoning);
+        match self.draft.as_ref().filter(|_| !self.is_patch && !patch::is_one(&self.text, "")) {
+            None => record.add(Role::Unfinished, &self.text),
+            Some(draft) => {
+                let ([before, after], own) = (&self.around, salvage(&self.text, draft.tab.kind));
+                let styled = |(base, end): &(String, &str)| {
+                    styled_like(base, &own.replace("\r\n", "\n"), end)
+                };
+                let own = self.style.as_ref().map(styled).unwrap_or(own);
+                let (author, text) =
+                    (Author::Model(self.model.clone()), format!("{before}{own}{after}"));
+                record.draft =
+                    (!own.trim().is_empty()).then(|| Draft { author, text, ..draft.clone() });
+            }
+        }
+    }
+
+    pub fn kind(&self) -> Option<Kind> {
+        self.draft.as_ref().map(|draft| draft.tab.kind)
+    }
+}
+
+/// In bytes, for a prompt of `size`.
+pub async fn window(turn: &Turn, provider: &dyn Provider, model: &str, size: usize) -> usize {
+    if let Some(&bytes) = turn.memory.windows.bytes.lock().get(model) {
+        return bytes;
+    }
+    let asked_for = provider.profile().context;
+    if size <= SMALL_PROMPT_BYTES {
+        return asked_for.unwrap_or(ASSUMED_WINDOW) as usize * BYTES_PER_TOKEN;
+    }
+    // Many servers cannot say, and the request itself will report any real trouble.
+    let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
+    let described = described.ok().and_then(Result::ok).and_then(|model| model.context);
+    let tokens = described.into_iter().chain(asked_for).min().unwrap_or(ASSUMED_WINDOW);
+    let mut told = turn.memory.windows.tokens.lock();
+    told.extend(described.map(|_| (model.to_owned(), tokens)));
+    *turn
+        .memory
+        .windows
+        .bytes
+        .lock()
+        .entry(model.to_owned())
+        .or_insert(tokens as usize * BYTES_PER_TOKEN)
+}
+
+pub fn report_usage(
+    turn: &Turn,
+    provider: &dyn Provider,
+    finish: &Finish,
+    model: &str,
+    size: usize,
+    overflowed: bool,
+) {
+    if let Some(usage) = finish.usage {
+        let told = turn.memory.windows.tokens.lock();
+        let context = usage.context.or(told.get(model).copied()).or(provider.profile().context);
+        turn.events.send(Update::Usage(Usage { context, ..usage }));
+    }
+    if overflowed {
+        turn.memory
+            .windows
+            .bytes
+            .lock()
+            .insert(model.to_owned(), size.max(SMALL_PROMPT_BYTES / 2) * 4 / 3);
+    }
+}
+
+pub async fn stream(
+    turn: &Turn,
+    provider: &dyn Provider,
+    request: ModelRequest,
+    reply: &mut Reply,
+) -> Result<Finish, Error> {
+    let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
+    let mut generation = pin!(provider.generate(request, sink));
+    let mut ticks = interval_at(Instant::now() + SAVE_INTERVAL, SAVE_INTERVAL);
+    let cancel = turn.cancel.clone();
+    let result = loop {
+        tokio::select! {
+            biased;
+            () = cancel.cancelled() => break Err(Error::cancelled()),
+            _ = ticks.tick() => turn.record.save(|record| reply.leave_in(record)),
+            Some(event) = stream.recv() => relay(turn, event, reply),
+            result = &mut generation => break result,
+        }
+    };
+    while let Ok(event) = stream.try_recv() {
+        relay(turn, event, reply);
+    }
+    result
+}
+
+fn relay(turn: &Turn, event: StreamEvent, reply: &mut Reply) {
+    let update = match event {
+        StreamEvent::Text(text) => {
+            reply.text += &text;
+            if reply.kind() == Some(Kind::Code) && !reply.is_patch {
+                reply.preview.push(&text)
+            } else {
+                Some(Update::Text { text })
+            }
+        }
+        StreamEvent::Reasoning(text) => {
+            reply.reasoning += &text;
+            Some(Update::Reasoning { text })
+        }
+        StreamEvent::TextWasReasoning => {
+            let text = std::mem::take(&mut reply.text);
+            reply.preview = Preview::default();
+            let bytes = text.len();
+            turn.notice(format!(
+                "A closing think tag made the first {bytes} bytes of the reply reasoning."
+            ));
+            turn.events.send(Update::Replace { text: String::new() });
+            return relay(turn, StreamEvent::Reasoning(text), reply);
+        }
+        StreamEvent::Retry { cause, delay } => Some(Update::Notice {
+            text: format!("{cause}; trying again in {:.1} s", delay.as_secs_f32()),
+        }),
+        StreamEvent::Progress { .. } => None,
+    };
+    update.into_iter().for_each(|update| turn.events.send(update));
+}
+
+/// Some servers drop an image in silence, and the model then makes one up.
+pub async fn check_vision(provider: &dyn Provider, model: &str) -> Result<(), Error> {
+    let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
+    match described.ok().and_then(Result::ok).map(|model| model.abilities) {
+        Some(known) if !known.is_empty() && !known.iter().any(|it| it == "vision") => {
+            let error = Error::usage(Code::NoVision, format!("the model {model} takes no images"));
+            Err(error.hint("/model chooses another, and /retry then sends the message again."))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,50 @@
+//! The advisors' notes for the model.
+
+use cas_api::Error;
+use cas_ports::{AdviceRequest, Advisor};
+use cas_store::Tab;
+
+use crate::{
+    model::prompt::PromptParts,
+    plugins::host::{PluginHost, run_plugin},
+    turn::Turn,
+};
+
+const MOST_NOTE_BYTES: usize = 1000;
+
+/// A note goes before the user's words and not in the system prompt, so that a new one costs no
+/// cached prefix. A message is worth more than a note, so a failure is only told.
+pub async fn advise(
+    turn: &Turn,
+    prompt_parts: &mut PromptParts,
+    action: &'static str,
+    tab: Option<&Tab>,
+    message: &str,
+) {
+    let (services, kind) = (turn.services.clone(), tab.map(|tab| tab.kind));
+    let language = tab.and_then(|tab| tab.language.clone());
+    let advice_request = AdviceRequest { action, kind, language, message: message.to_owned() };
+    for advisor in &services.advisors {
+        match consult(turn, &**advisor, advice_request.clone()).await {
+            Ok(Some(note)) => {
+                let note = note[..note.floor_char_boundary(MOST_NOTE_BYTES)].trim();
+                prompt_parts.request = format!("{note}\n\n{}", prompt_parts.request);
+            }
+            Err(error) if !turn.cancel.is_cancelled() => {
+                turn.notice(format!("{error}\nThe message went without that plugin's note."))
+            }
+            _ => {}
+        }
+    }
+}
+
+async fn consult(
+    turn: &Turn,
+    advisor: &dyn Advisor,
+    advice_request: AdviceRequest,
+) -> Result<Option<String>, Error> {
+    let mut host = PluginHost::new(turn, advisor.plugin(), Vec::new(), None);
+    let note = run_plugin(turn, &mut host, |sink| advisor.advise(advice_request, sink)).await?;
+    turn.advisor_changes.lock().push(host.changes);
+    Ok(note)
+}

@@ -1,0 +1,136 @@
+//! Engines for many sessions at once, with one store and one set of plugins between them.
+
+use cas_goals::Goal;
+use cas_ports::ServiceSource;
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use cas_api::{Autonomy, Client, Error, GoalId, GoalInfo, Kind, Role, SessionChoice, SessionId};
+use cas_ports::Services;
+use cas_session::{blocking::blocking, environment::Environment, session};
+use cas_store::{Draft, Message, Read, Store, Writer};
+use cas_tabs::page;
+use cas_text::fenced;
+use parking_lot::Mutex;
+use subtle::ConstantTimeEq;
+
+use crate::{dispatch::start, record::DRAFT_ADVICE, workbench::share::live_shares};
+
+const INTERRUPTED: &str = "interrupted: the backend stopped before this had ended";
+
+#[derive(Clone)]
+pub struct EnginePool {
+    services_source: Arc<Mutex<ServiceSource>>,
+    pub env: Arc<Environment>,
+    pub store: Arc<Store>,
+}
+
+impl EnginePool {
+    /// Unless `is_served`, they are only for work on goals.
+    pub fn new(
+        services_source: ServiceSource,
+        mut env: Environment,
+        store: Store,
+        is_served: bool,
+    ) -> Self {
+        env.is_served = is_served;
+        Self {
+            services_source: Arc::new(Mutex::new(services_source)),
+            env: Arc::new(env),
+            store: Arc::new(store),
+        }
+    }
+
+    /// As they are now.
+    pub fn services(&self) -> Result<Arc<Services>, Error> {
+        self.services_source.lock()()
+    }
+
+    pub fn start(&self) -> Client {
+        let (services_source, store) = (self.services_source.clone(), self.store.clone());
+        start(Box::new(move || services_source.lock()()), self.env.clone(), || Ok(store)).0
+    }
+
+    /// The session that `Open` would open, and the directory where it began.
+    pub fn find(
+        &self,
+        directory: &Path,
+        choice: SessionChoice,
+    ) -> Result<(SessionId, PathBuf), Error> {
+        self.store.read(|read| {
+            let id = session::choose(read, &directory.to_string_lossy(), choice)?;
+            let own = read.session(&id)?.map(|session| session.directory.into());
+            Ok((id, own.unwrap_or_else(|| directory.to_owned())))
+        })
+    }
+
+    /// That of a message which names none.
+    pub fn autonomy(&self) -> Result<Autonomy, Error> {
+        let services = self.services()?;
+        services.policy.autonomy(services.settings.autonomy, false)
+    }
+
+    /// Marks what the last backend left unfinished, and returns how many exchanges that was. No
+    /// other backend may be running.
+    pub async fn mark_interrupted(&self) -> Result<usize, Error> {
+        let store = self.store.clone();
+        blocking(move || {
+            let left = store.read(|read| read.served())?;
+            for (session, number) in &left {
+                store.write(|writer| mark(writer, session, *number))?;
+            }
+            Ok(left.len())
+        })
+        .await
+    }
+
+    pub fn goals(&self) -> Result<Vec<GoalInfo>, Error> {
+        self.store.read(|read| self.env.goals.views(read, false))
+    }
+
+    pub fn goal<T>(&self, id: GoalId, look: impl FnOnce(&Goal) -> T) -> Result<T, Error> {
+        self.store.read(|read| self.env.goals.with(read, id, look))
+    }
+
+    /// From now on `/share` gives links that start with this.
+    pub fn set_site(&self, url: String) {
+        let _ = self.env.site.set(url);
+    }
+
+    /// The page behind a link, unless that has expired or been revoked.
+    pub async fn shared_page(&self, secret: String) -> Result<Option<String>, Error> {
+        let store = self.store.clone();
+        let page = move |read: &Read| {
+            let mut links = live_shares(read)?.into_iter();
+            let found =
+                links.find(|(_, it, _)| it.secret.as_bytes().ct_eq(secret.as_bytes()).into());
+            let Some((_, _, tab)) = found else { return Ok(None) };
+            let mut text = read.content(&tab.id, tab.version)?;
+            if tab.kind == Kind::Code {
+                text = fenced(&text, "");
+            }
+            Ok(Some(page::page(&tab.title, &text)))
+        };
+        blocking(move || store.read(page)).await
+    }
+}
+
+fn mark(writer: &Writer, id: &SessionId, number: u64) -> Result<(), Error> {
+    writer.set_served(id, number, false)?;
+    let (Some(mut session), Some(mut exchange)) =
+        (writer.session(id)?, writer.exchange(id, number)?)
+    else {
+        return Ok(());
+    };
+    let mut text = INTERRUPTED.to_owned();
+    if let Some(draft) = writer.drafts(id)?.into_iter().find(|it| it.id == exchange.request) {
+        writer.put_draft(&Draft { problem: Some(text.clone()), ..draft })?;
+        text = format!("{text}\n{}", DRAFT_ADVICE);
+    }
+    exchange.ended = true;
+    exchange.messages.push(Message::new(Role::Error, text));
+    writer.put_exchange(id, Some(number), &exchange)?;
+    Ok(writer.put_session(&mut session)?)
+}

@@ -1,0 +1,192 @@
+//! What a turn has to store, and the writes that store it while the turn runs and when it ends.
+
+use std::sync::{Arc, OnceLock};
+
+use cas_api::{Error, ErrorKind, Outcome, Prompt, RequestId, Role};
+use cas_session::session::Session;
+use cas_store::{Draft, Exchange, Images, Message};
+use cas_tabs::transaction::Transaction;
+use parking_lot::{Mutex, MutexGuard};
+use tokio::task::JoinHandle;
+
+use crate::journal::Journal;
+
+pub const DRAFT_ADVICE: &str = "The text is a draft: /keep, /discard or /retry.";
+
+/// All that there is to store of a turn so far.
+#[derive(Clone)]
+pub struct Record {
+    pub exchange: Exchange,
+    pub draft: Option<Draft>,
+    pub images: Images,
+    pub journal: Journal,
+    /// The waiting messages that the agent has read, and that are now part of the exchange.
+    pub steering: Vec<RequestId>,
+    /// The exchange's number, once it has been stored.
+    number: Arc<OnceLock<u64>>,
+    is_served: bool,
+}
+
+impl Record {
+    /// Adds a message to the exchange, unless it is blank.
+    pub fn add(&mut self, role: Role, text: impl Into<String>) {
+        let text = text.into();
+        self.exchange.messages.extend((!text.trim().is_empty()).then(|| Message::new(role, text)));
+    }
+
+    /// Writes it. Returns the numbers of the exchange and of the steps, which hold only once it is committed.
+    fn store(&self, tx: &Transaction) -> Result<(u64, Vec<u64>), Error> {
+        match &self.draft {
+            Some(draft) => tx.store.put_draft(draft)?,
+            None => tx.store.remove_draft(&tx.session.id, self.exchange.request)?,
+        }
+        if !self.images.all.is_empty() {
+            tx.store.put_images(&tx.session.id, self.exchange.request, &self.images)?;
+        }
+        let number =
+            tx.store.put_exchange(&tx.session.id, self.number.get().copied(), &self.exchange)?;
+        for request in &self.steering {
+            tx.store.remove_waiting(&tx.session.id, *request)?;
+        }
+        if self.is_served {
+            tx.store.set_served(&tx.session.id, number, !self.exchange.ended)?;
+        }
+        Ok((number, self.journal.store(tx)?))
+    }
+}
+
+/// Holds a turn's record, which all parts of the turn add to.
+pub struct Recorder {
+    session: Session,
+    record: Mutex<Record>,
+    /// The write that is under way in the background.
+    saving: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Recorder {
+    pub fn new(session: Session, request: RequestId, prompt: &Prompt) -> Self {
+        let (ended, attachment, is_agent_s, shares_secrets, messages) = Default::default();
+        let (time, passage) = (cas_store::now(), prompt.passage.clone());
+        let exchange = Exchange {
+            request,
+            time,
+            ended,
+            attachment,
+            passage,
+            is_agent_s,
+            shares_secrets,
+            messages,
+        };
+        let ((draft, images, journal, steering, number), is_served) =
+            (Default::default(), session.env.is_served);
+        let record = Record { exchange, draft, images, journal, steering, number, is_served };
+        Self { session, record: record.into(), saving: Mutex::default() }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Record> {
+        self.record.lock()
+    }
+
+    pub fn add(&self, role: Role, text: impl Into<String>) {
+        self.lock().add(role, text);
+    }
+
+    pub fn has_message(&self, text: &str) -> bool {
+        self.lock().exchange.messages.iter().any(|message| message.text == text)
+    }
+
+    /// Stores a message that a client counts on before any work is done on it: one that a backend has
+    /// acknowledged, or one that `has_waited`, which leaves the queue in the same transaction.
+    pub async fn begin(&self, has_waited: bool) -> Result<(), Error> {
+        let record = self.lock().clone();
+        let has_words = !record.exchange.messages.is_empty();
+        if !(has_waited || (record.is_served && has_words)) {
+            return Ok(());
+        }
+        let store = move |tx: &mut Transaction| {
+            // Another process's client has withdrawn it.
+            if has_waited && !tx.store.remove_waiting(&tx.session.id, record.exchange.request)? {
+                return Err(Error::cancelled());
+            }
+            has_words.then(|| record.store(tx)).transpose()
+        };
+        let stored = self.session.write(store).await?;
+        stored.map(|(number, _)| self.lock().number.set(number));
+        Ok(())
+    }
+
+    /// Stores the work so far in the background, against a crash, unless a write is under way.
+    pub fn save(&self, add_progress: impl FnOnce(&mut Record)) {
+        let mut saving = self.saving.lock();
+        if self.lock().exchange.messages.is_empty()
+            || saving.as_ref().is_some_and(|it| !it.is_finished())
+        {
+            return;
+        }
+        let (mut record, session) = (self.lock().clone(), self.session.clone());
+        // They can be large, and the user still has them, unless a backend has acknowledged them.
+        record.images = Images::default();
+        record.exchange.attachment.take_if(|_| !record.is_served);
+        add_progress(&mut record);
+        *saving = Some(tokio::spawn(async move {
+            let (number, journal) = (record.number.clone(), record.journal.clone());
+            // If the store is failing, the turn's last write will say so.
+            if let Ok((stored, steps)) = session.write(move |tx| record.store(tx)).await {
+                let _ = number.set(stored);
+                journal.confirm(steps);
+            }
+        }));
+    }
+
+    /// Returns when everything so far is stored, or that has failed.
+    pub async fn flush(&self) {
+        self.wait().await;
+        self.save(|_| {});
+        self.wait().await;
+    }
+
+    /// Commits `work` together with the ended exchange.
+    pub async fn finish(
+        &self,
+        work: impl FnOnce(&mut Transaction) -> Result<Outcome, Error> + Send + 'static,
+    ) -> Result<Outcome, Error> {
+        let mut record = Record { draft: None, ..self.ended().await };
+        let commit = move |tx: &mut Transaction| {
+            let outcome = work(tx)?;
+            outcome.messages().for_each(|message| record.add(message.role, message.text));
+            record.store(tx).map(|_| outcome)
+        };
+        self.session.write(commit).await
+    }
+
+    /// Stores a failure with whatever was made before it, and returns it with advice.
+    pub async fn fail(&self, mut error: Error) -> Error {
+        let mut record = self.ended().await;
+        if let Some(draft) = &mut record.draft {
+            draft.problem = Some(error.message.clone());
+            error = error.hint(DRAFT_ADVICE);
+        }
+        if record.exchange.messages.is_empty() {
+            return error;
+        }
+        let role = if error.kind == ErrorKind::Cancelled { Role::Notice } else { Role::Error };
+        record.add(role, error.to_string());
+        match self.session.write(move |tx| record.store(tx).map(drop)).await {
+            Ok(()) => error,
+            Err(unsaved) if unsaved.code == error.code => unsaved,
+            Err(unsaved) => error.hint(unsaved),
+        }
+    }
+
+    async fn ended(&self) -> Record {
+        self.wait().await;
+        let mut record = self.lock();
+        record.exchange.ended = true;
+        record.clone()
+    }
+
+    async fn wait(&self) {
+        let Some(saving) = self.saving.lock().take() else { return };
+        let _ = saving.await;
+    }
+}

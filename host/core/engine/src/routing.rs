@@ -1,0 +1,31 @@
+//! Gives the router what it needs from a session.
+
+use cas_api::{Error, Prompt, TabId};
+use cas_ports::Services;
+use cas_router::{
+    route::{Routed, route},
+    view::{RouterPlugins, SessionView, Sources},
+};
+use cas_session::session::Session;
+
+/// Sends a message that continues the conversation to the agent, if the session is in agent mode.
+pub fn apply_mode(prompt: &mut Prompt, session: &Session) -> Result<(), Error> {
+    prompt.agent |=
+        prompt.history && !prompt.workbench && session.read_now(|_, own| Ok(own.agent))?;
+    Ok(())
+}
+
+/// Routes a message. Of several tabs that fit a name, one that the user has `chosen` wins.
+pub async fn route_message(
+    services: &Services,
+    session: &Session,
+    prompt: &Prompt,
+    chosen: &[TabId],
+) -> Result<Routed, Error> {
+    let (intents, catalog) = (&services.intents, &*services.catalog);
+    let combine_request = &services.phrases.prompts.combine_request;
+    let (disk, directory) = (&*session.env.disk, session.directory());
+    let sources = Sources { store: &session.store, cache: &session.cache, disk, directory };
+    let view = SessionView::new(sources, session.index()?, prompt.selected.as_ref(), chosen);
+    route(&RouterPlugins { intents, catalog, combine_request }, view, prompt).await
+}

@@ -1,0 +1,68 @@
+//! A turn that only talks.
+
+use crate::model::prompt::prompt_parts;
+use cas_api::{Code, Error, Outcome, Role};
+use cas_store::{Message, Tab};
+use cas_tabs::{contracts, extract::fences};
+
+use crate::{
+    model::{
+        ask::ask,
+        compact::summarise_chat_later,
+        disclose::disclose_passage,
+        prompt::{PromptParts, Use},
+        stream::Reply,
+    },
+    plugins::advise::advise,
+    turn::Turn,
+};
+
+pub async fn chat(turn: &Turn, text: String, about: Vec<Tab>) -> Result<Outcome, Error> {
+    let (system, passage) =
+        (turn.services.phrases.prompts.chat.clone(), disclose_passage(turn).await?);
+    let tabs = about.into_iter().map(|tab| (tab, Use::Context)).collect();
+    let mut prompt_parts = prompt_parts(turn, system, &text, tabs, true).await?;
+    if let Some(passage) = passage {
+        prompt_parts.lead_with(&turn.services.phrases.prompts.excerpt, "", &passage);
+    }
+    advise(turn, &mut prompt_parts, "chat", None, &text).await;
+    let text = converse(turn, prompt_parts).await?;
+    turn.answer(Outcome::Reply { text }).await
+}
+
+/// An edit of the text that was piped in. The result is the reply, and no tab changes.
+pub async fn rewrite(turn: &Turn, request: String) -> Result<Outcome, Error> {
+    let system = turn.services.phrases.prompts.rewrite.clone();
+    let mut prompt_parts = prompt_parts(turn, system, &request, Vec::new(), true).await?;
+    let original = turn.prompt.attachment.clone().unwrap_or_default();
+    prompt_parts.reply_size = original.len();
+    advise(turn, &mut prompt_parts, "chat", None, &request).await;
+    // The result may well be sent on to a file.
+    let reply = converse(turn, prompt_parts).await?;
+    let text = contracts::unmasked(&original, fences::unfenced(&reply, &original))?;
+    turn.answer(Outcome::Reply { text }).await
+}
+
+/// Asks the model, and adds its reply to the exchange.
+async fn converse(turn: &Turn, mut prompt_parts: PromptParts) -> Result<String, Error> {
+    let mut reply = Reply::default();
+    let finished = ask(turn, &mut prompt_parts, &mut reply).await.and_then(|finish| {
+        finish.check()?;
+        let why = "the reply is empty";
+        (Code::NotEmpty.require(!reply.text.trim().is_empty(), why))
+            .map_err(|it| it.hint("/retry asks again."))?;
+        Ok(finish)
+    });
+    let finish = finished.map_err(|error| {
+        reply.leave_in(&mut turn.record.lock());
+        if reply.text.is_empty() { error } else { error.hint("/retry asks again.") }
+    })?;
+
+    summarise_chat_later(turn, &prompt_parts, &reply.model, finish.usage).await;
+    let blocks = finish.reasoning().cloned();
+    turn.record.add(Role::Reasoning, reply.reasoning);
+    let answer =
+        Message { reasoning: blocks.collect(), ..Message::new(Role::Assistant, &reply.text) };
+    turn.record.lock().exchange.messages.push(answer);
+    Ok(reply.text)
+}

@@ -1,0 +1,350 @@
+//! Does what a goal's next step is, for as long as there is one. All that it knows is in the log, so
+//! it can be killed at any moment.
+
+use std::{
+    collections::BTreeSet,
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use cas_api::{
+    CallState, Code, Error, ErrorKind, GoalId, Outcome, Prompt, RequestId, Role, SessionChoice,
+    Update,
+};
+use cas_goals::{Decision, Event, Goal, GoalSpec, HEARTBEAT, Report, Task, Verdict, Wait};
+use cas_session::{
+    blocking::{blocking, bug},
+    events::Events,
+    goal_cache::now_millis,
+    liveness::{is_alive, register},
+    session::Session,
+};
+use cas_store::Writer;
+use cas_tabs::transaction::Transaction;
+use tempfile::NamedTempFile;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    agent::{
+        goal_permissions::{GoalPermissions, Meter},
+        recovery,
+        task::{run_check, run_task},
+    },
+    goals::tampering,
+    memory::OpenSession,
+    pool::EnginePool,
+    turn::Turn,
+    worker::{
+        prompt::prompt,
+        tab::{publish, title},
+    },
+};
+
+/// How often a running task checks whether it has to stop.
+const LOOK_INTERVAL: Duration = Duration::from_millis(250);
+/// With somebody waiting, more than a hiccup is not sat out.
+const BRIEF_OUTAGES: u32 = 3;
+
+/// What a worker stays for, besides monitors and other workers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WaitPolicy {
+    /// Only a short outage, since somebody is waiting for the worker to return.
+    Brief,
+    /// Answers, a resume, and the end of an outage.
+    Endless,
+}
+
+/// Gets a line for each step of a goal's, and with `false` for each call of the agent's.
+pub type ProgressReporter = Arc<dyn Fn(GoalId, &str, bool) + Send + Sync>;
+
+pub struct Worker {
+    engines: EnginePool,
+    id: GoalId,
+    name: String,
+    _lock: NamedTempFile,
+    pub transcript: OpenSession,
+    events: Events,
+    tell: ProgressReporter,
+}
+
+impl Worker {
+    pub async fn new(
+        engines: EnginePool,
+        id: GoalId,
+        tell: ProgressReporter,
+    ) -> Result<Self, Error> {
+        let GoalSpec { directory, transcript, .. } =
+            engines.goal(id, |goal| goal.charter.clone())?;
+        let lock = register(&engines.env.goals.workers).map_err(|cause| {
+            Error::failed(
+                Code::File,
+                format!("cannot write in {}: {cause}", engines.env.goals.workers.display()),
+            )
+        })?;
+        let ((events, mut news), teller) = (Events::new(), tell.clone());
+        tokio::spawn(async move {
+            while let Some(event) = news.recv().await {
+                match event.update {
+                    Update::Call(call) if call.state != CallState::Running => {
+                        teller(id, &call.title, false)
+                    }
+                    Update::Notice { text } => teller(id, &text, false),
+                    _ => {}
+                }
+            }
+        });
+        let (store, env, choice) =
+            (Ok(engines.store.clone()), engines.env.clone(), SessionChoice::Named(transcript));
+        let transcript = Session::open(store, env, &directory, choice, events.clone(), false)
+            .await?
+            .in_background()
+            .into();
+        let name = lock.path().display().to_string();
+        Ok(Self { engines, id, name, _lock: lock, transcript, events, tell })
+    }
+
+    pub async fn run(
+        &self,
+        wait_policy: WaitPolicy,
+        stop: &CancellationToken,
+        slot: &Semaphore,
+    ) -> Result<(), Error> {
+        let (mut told, mut watch) = (None, cas_os::watch::FileWatch::default());
+        while !stop.is_cancelled() {
+            let (decision, why, outages) = self.engines.goal(self.id, |goal| {
+                let decision = decide(goal, &self.name);
+                let why = goal.explain(&decision).1;
+                (decision, why, goal.outages)
+            })?;
+            match decision {
+                Decision::Ended(_) => break,
+                Decision::Wait(Wait::Paused | Wait::Answer(_))
+                    if wait_policy == WaitPolicy::Brief =>
+                {
+                    break;
+                }
+                Decision::Wait(Wait::Retry(_))
+                    if wait_policy == WaitPolicy::Brief && outages >= BRIEF_OUTAGES =>
+                {
+                    break;
+                }
+                Decision::Wait(ref wait) => {
+                    // A time, or another worker's death, comes with no write to the store.
+                    let is_timed = !matches!(wait, Wait::Paused | Wait::Answer(_));
+                    if told.replace(decision.clone()) != Some(decision) {
+                        (self.tell)(self.id, &why, false);
+                    }
+                    stop.run_until_cancelled(
+                        watch.changed((self.engines.env.watched_files)(), is_timed),
+                    )
+                    .await;
+                }
+                Decision::Do(Task::Todo(_)) => {
+                    let Some(_turn) = stop.run_until_cancelled(slot.acquire()).await else { break };
+                    self.step(decision, stop).await?
+                }
+                _ => self.step(decision, stop).await?,
+            }
+        }
+        Ok(())
+    }
+
+    /// It is taken only if it is still the decision, under the store's lock.
+    async fn step(&self, decision: Decision, stop: &CancellationToken) -> Result<(), Error> {
+        let name = self.name.clone();
+        let take = move |goal: &Goal| {
+            Vec::from_iter(decision.event(&name).filter(|_| decide(goal, &name) == decision))
+        };
+        let goal = self.write(take).await?;
+        let Some(task) = goal.task_of(&self.name) else { return Ok(()) };
+        if let Task::Todo(number) = task {
+            (self.tell)(self.id, &format!("turn {} begins, on todo {number}", goal.turns), true);
+        }
+        let cancel = stop.child_token();
+        let (mut doing, mut beat) = (pin!(self.perform(&goal, task, &cancel)), Instant::now());
+        let result = loop {
+            if let Ok(result) = tokio::time::timeout(LOOK_INTERVAL, &mut doing).await {
+                break result;
+            }
+            let most = Duration::from_millis(
+                HEARTBEAT.min((goal.budget.seconds.saturating_mul(1000) / 20).max(500)),
+            );
+            let has_failed = beat.elapsed() >= most && {
+                beat = Instant::now();
+                self.write(|_| vec![Event::Spent { tokens: 0 }]).await.is_err()
+            };
+            if has_failed
+                || self.engines.goal(self.id, |goal| goal.must_stop(&self.name)).unwrap_or(true)
+            {
+                cancel.cancel();
+            }
+        };
+        self.conclude(&goal.charter, task, result).await
+    }
+
+    async fn perform(
+        &self,
+        goal: &Goal,
+        task: Task,
+        cancel: &CancellationToken,
+    ) -> Result<Report, Error> {
+        let (mut report, directory) = (Report::default(), &goal.charter.directory);
+        if !directory.is_dir() {
+            return Err(Error::usage(
+                Code::Project,
+                format!("its folder {} is gone", directory.display()),
+            ));
+        }
+        let new_turn = || {
+            let (services, open, events) =
+                (self.engines.services()?, self.transcript.clone(), self.events.clone());
+            Ok::<_, Error>(Turn::new(
+                RequestId::random(),
+                Prompt::default(),
+                services,
+                open,
+                events,
+                cancel.clone(),
+            ))
+        };
+        if let Task::Todo(number) = task {
+            let title = title(self.id, &goal.charter, "Work on");
+            self.transcript
+                .session
+                .write(move |tx| Ok(_ = tx.session.title.get_or_insert(title)))
+                .await?;
+            let permissions = Arc::new(GoalPermissions::new(goal, Some(self.meter())));
+            let words = prompt(&self.engines.services()?.phrases.prompts, goal, number);
+            let ended = tokio::spawn(work_on_todo(new_turn()?, permissions.clone(), words))
+                .await
+                .unwrap_or_else(|panic| Err(bug(panic)));
+            report = permissions.take_report();
+            match ended {
+                Ok(Outcome::Agent { text, .. }) => report.reply = text,
+                Err(error) if matches!(error.code, Code::Rounds | Code::NoProgress) => {
+                    report.complaint = Some(error.message)
+                }
+                Err(error) if report.gates.is_empty() || error.kind == ErrorKind::Cancelled => {
+                    return Err(error);
+                }
+                _ => {}
+            }
+        }
+        // Before and after, since a check that was tampered with can put itself back.
+        let mut changes = self.changes(task).await?;
+        for command in self.engines.goal(self.id, |goal| goal.commands(task, &report))? {
+            let permissions = Arc::new(GoalPermissions::new(goal, None));
+            let check =
+                run_check(&new_turn()?, permissions.clone(), command, goal.budget.command_seconds)
+                    .await?;
+            let has_passed = check.has_passed;
+            report.trials.push(check);
+            report.gates.extend(permissions.take_report().gates);
+            if !has_passed {
+                break;
+            }
+        }
+        changes.extend(self.changes(task).await?);
+        self.engines.goal(self.id, |goal| tampering::weigh(goal, changes, &mut report))?;
+        Ok(report)
+    }
+
+    async fn changes(&self, task: Task) -> Result<BTreeSet<(String, String)>, Error> {
+        if let Task::Poll(_) = task {
+            return Ok(BTreeSet::new());
+        }
+        let (env, goal) = (self.engines.env.clone(), self.engines.goal(self.id, Goal::clone)?);
+        blocking(move || Ok(tampering::changes(&*env.disk, &goal))).await
+    }
+
+    /// Stores a round's tokens, and says whether there are any left.
+    fn meter(&self) -> Meter {
+        let (env, store, id) = (self.engines.env.clone(), self.engines.store.clone(), self.id);
+        Arc::new(move |tokens| {
+            let spend = |writer: &Writer| {
+                env.goals.change(writer, id, |_| Ok(vec![Event::Spent { tokens }]))
+            };
+            store.write(spend).map(|goal| !goal.is_out_of_tokens())
+        })
+    }
+
+    /// The verdict and the result's tab are one transaction.
+    async fn conclude(
+        &self,
+        charter: &GoalSpec,
+        task: Task,
+        result: Result<Report, Error>,
+    ) -> Result<(), Error> {
+        let (env, id, name) = (self.engines.env.clone(), self.id, self.name.clone());
+        let reply = result.as_ref().map(|report| report.reply.clone()).unwrap_or_default();
+        let events = move |goal: &Goal| match result {
+            Ok(report) => goal.complete(&name, &report),
+            Err(_) if goal.task_of(&name).is_none() => Vec::new(),
+            Err(error) if error.kind == ErrorKind::Cancelled => {
+                vec![Event::Spent { tokens: 0 }, Event::Ended(Verdict::Interrupted)]
+            }
+            Err(error) if !matches!(task, Task::Todo(_)) => {
+                goal.complete(&name, &Report::unable(task, goal, &error))
+            }
+            Err(error) => {
+                let may_pass = error.kind == ErrorKind::Failed
+                    && !matches!(error.code, Code::Unauthorised | Code::ModelNotFound);
+                vec![Event::Ended(Verdict::Failed { why: error.to_string(), may_pass })]
+            }
+        };
+        let Task::Todo(number) = task else { return self.write(events).await.map(drop) };
+        let conclude = move |tx: &mut Transaction| {
+            let mut verdict = None;
+            let goal = env.goals.change(tx.store, id, |goal| {
+                let events = events(goal);
+                verdict = events
+                    .iter()
+                    .find_map(|it| if let Event::Ended(it) = it { Some(it.clone()) } else { None });
+                Ok(events)
+            })?;
+            if let Some(Verdict::Passed { .. }) = verdict {
+                // A tab that is full must not undo the work; the log has the evidence too.
+                let _ = publish(tx, &goal, id, number, &reply);
+            }
+            Ok(verdict)
+        };
+        let word =
+            match self.transcript.session.for_session(&charter.session).write(conclude).await? {
+                Some(Verdict::Passed { .. }) => "is done",
+                Some(Verdict::Rejected { .. }) => "has not passed its checks",
+                Some(Verdict::Held) => "has a question",
+                Some(Verdict::Failed { .. }) => "could not be worked on",
+                _ => "was interrupted",
+            };
+        (self.tell)(id, &format!("todo {number} {word}"), true);
+        Ok(())
+    }
+
+    async fn write(
+        &self,
+        change: impl FnOnce(&Goal) -> Vec<Event> + Send + 'static,
+    ) -> Result<Goal, Error> {
+        let (env, id) = (self.engines.env.clone(), self.id);
+        self.transcript
+            .session
+            .write_store(move |writer| env.goals.change(writer, id, |goal| Ok(change(goal))))
+            .await
+    }
+}
+
+fn decide(goal: &Goal, own_name: &str) -> Decision {
+    goal.decide(now_millis(), |worker| worker != own_name && is_alive(worker))
+}
+
+async fn work_on_todo(
+    turn: Turn,
+    goal: Arc<GoalPermissions>,
+    words: String,
+) -> Result<Outcome, Error> {
+    turn.record.add(Role::User, &words);
+    recovery::recover_commands(&turn).await;
+    let task = cas_router::plan::Task { words, about: Vec::new(), is_planned: false };
+    recovery::conclude(&turn, run_task(&turn, task, Some(goal)).await).await
+}

@@ -1,0 +1,80 @@
+//! Gives goals their workers.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use cas_api::{Error, GoalId, GoalInfo};
+use cas_session::goal_cache::goal_info;
+use tokio::{sync::Semaphore, task::JoinHandle};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    pool::EnginePool,
+    worker::run::{ProgressReporter, WaitPolicy, Worker},
+};
+
+/// After a failure of the store's, or of the worker's own.
+const SETBACK_PAUSE: Duration = Duration::from_secs(10);
+
+impl EnginePool {
+    /// Works on every goal until `stop`, with one turn of the agent's at a time.
+    pub async fn tend_goals(self, stop: CancellationToken, tell: ProgressReporter) {
+        let (mut workers, slot) =
+            (HashMap::<_, JoinHandle<()>>::new(), Arc::new(Semaphore::new(1)));
+        let mut watch = cas_os::watch::FileWatch::default();
+        loop {
+            workers.retain(|_, worker| !worker.is_finished());
+            for GoalInfo { id, .. } in
+                self.goals().into_iter().flatten().filter(|it| !it.status.has_ended())
+            {
+                let (this, stop, tell, slot) =
+                    (self.clone(), stop.clone(), tell.clone(), slot.clone());
+                let work = async move {
+                    while let Err(error) =
+                        this.work(id, WaitPolicy::Endless, &stop, tell.clone(), &slot).await
+                    {
+                        tell(id, &error.to_string(), true);
+                        if stop
+                            .run_until_cancelled(tokio::time::sleep(SETBACK_PAUSE))
+                            .await
+                            .is_none()
+                        {
+                            break;
+                        }
+                    }
+                };
+                workers.entry(id).or_insert_with(|| tokio::spawn(work));
+            }
+            let changed = watch.changed((self.env.watched_files)(), false);
+            if stop.run_until_cancelled(changed).await.is_none() {
+                break;
+            }
+        }
+        futures_util::future::join_all(workers.into_values()).await;
+    }
+
+    /// Works on one until it ends, until it must wait for longer than `wait_policy`, or until `stop`.
+    pub async fn pursue(
+        &self,
+        id: GoalId,
+        wait_policy: WaitPolicy,
+        stop: &CancellationToken,
+        tell: ProgressReporter,
+    ) -> Result<GoalInfo, Error> {
+        self.work(id, wait_policy, stop, tell, &Semaphore::new(1)).await?;
+        self.goal(id, |goal| goal_info(goal, id))
+    }
+
+    async fn work(
+        &self,
+        id: GoalId,
+        wait_policy: WaitPolicy,
+        stop: &CancellationToken,
+        tell: ProgressReporter,
+        slot: &Semaphore,
+    ) -> Result<(), Error> {
+        let worker = Worker::new(self.clone(), id, tell).await?;
+        let result = worker.run(wait_policy, stop, slot).await;
+        worker.transcript.session.servers.disconnect().await;
+        result
+    }
+}

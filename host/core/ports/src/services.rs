@@ -1,0 +1,63 @@
+//! The plugins and settings that the engine works with.
+
+use std::sync::Arc;
+
+use cas_api::{Autonomy, Error};
+
+use crate::{
+    Advisor, AgentPolicy, Catalog, Connector, Intents, Language, ModelChoice, Phrases, Provider,
+    Runners, Sandbox, Shell, Source, Toolbox,
+};
+
+/// The plugins, the sandbox, the policy and the settings, as they were at one moment.
+pub struct Services {
+    pub intents: Vec<Arc<dyn Intents>>,
+    pub advisors: Vec<Arc<dyn Advisor>>,
+    /// The provider, or why there is none, which the user learns when a model is needed.
+    pub provider: Result<Arc<dyn Provider>, Error>,
+    pub models: Arc<dyn ModelChoice>,
+    pub runners: Vec<Arc<dyn Runners>>,
+    pub sandbox: Arc<dyn Sandbox>,
+    pub catalog: Arc<dyn Catalog>,
+    pub phrases: Arc<Phrases>,
+    pub toolboxes: Vec<Arc<dyn Toolbox>>,
+    pub connector: Arc<dyn Connector>,
+    pub policy: Arc<dyn AgentPolicy>,
+    pub shell: Arc<Shell>,
+    pub settings: AgentSettings,
+}
+
+/// The user's settings for the agent. `docs/reference/agent.md` explains each.
+#[derive(Clone)]
+pub struct AgentSettings {
+    pub autonomy: Autonomy,
+    pub allow: Vec<String>,
+    pub harmless: cas_text::commands::Harmless,
+    /// The budget of the checkpoints, with the long outputs and the files that plugins replaced.
+    pub undo_bytes: u64,
+    pub build_folders: Vec<String>,
+    pub ignored_build_folders: Vec<String>,
+    pub output_bytes: usize,
+    pub compact_tokens: usize,
+    pub max_rounds: usize,
+}
+
+/// Returns the current services, which stay the same `Arc` until a plugin or a setting changes. It is
+/// called before each request, so it must be quick.
+pub type ServiceSource = Box<dyn FnMut() -> Result<Arc<Services>, Error> + Send>;
+
+/// Returns the language that the first runner to recognise the source names. Fails only if all fail.
+pub async fn recognise(
+    runners: &[Arc<dyn Runners>],
+    source: &Source,
+) -> Result<Option<Language>, Error> {
+    let mut outcome = None;
+    for runner in runners {
+        match runner.recognise(source).await {
+            Ok(Some(language)) => return Ok(Some(language)),
+            Ok(None) => outcome = Some(Ok(None)),
+            Err(error) => _ = outcome.get_or_insert(Err(error)),
+        }
+    }
+    outcome.unwrap_or(Ok(None))
+}

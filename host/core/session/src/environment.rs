@@ -1,0 +1,36 @@
+//! What all sessions of a process share, apart from the store and the plugins.
+
+use std::{path::PathBuf, sync::OnceLock};
+
+use cas_api::YesNoWords;
+use cas_ports::{Disk, Templates};
+use cas_tabs::{checkpoint_store::CheckpointStore, disk::UserFiles};
+
+use crate::goal_cache::GoalCache;
+
+/// The user's files and cas's own folders. They work whatever is wrong with the plugins.
+pub struct Environment {
+    pub disk: Box<dyn Disk>,
+    pub templates: Box<dyn Templates>,
+    /// Where an export goes unless the request names a directory.
+    pub exports: PathBuf,
+    /// Where long outputs are kept. Without it they last as long as the session is open.
+    pub spill: Option<PathBuf>,
+    /// Where commands' `/tmp` is kept. Without it that lasts as long as the session is open.
+    pub temporary: Option<PathBuf>,
+    pub checkpoints: CheckpointStore,
+    /// Whether this process is a backend.
+    pub is_served: bool,
+    /// The address at which browsers reach the backend, once it listens.
+    pub site: OnceLock<String>,
+    pub yes_no: YesNoWords,
+    /// Lists the files that change when another process writes the store, or when a setting changes.
+    pub watched_files: Box<dyn Fn() -> Vec<PathBuf> + Send + Sync>,
+    pub goals: GoalCache,
+}
+
+impl Environment {
+    pub fn files(&self) -> UserFiles<'_> {
+        UserFiles { disk: &*self.disk, checkpoints: &self.checkpoints }
+    }
+}

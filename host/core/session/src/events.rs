@@ -1,0 +1,82 @@
+//! The numbered stream of events to a front end, and the questions that wait for its answer.
+
+use std::{collections::HashMap, sync::Arc};
+
+use cas_api::{Error, Event, Outcome, Question, RequestId, Update};
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::{mpsc, oneshot};
+
+/// A handle that tags what it sends with one request, or with none.
+#[derive(Clone)]
+pub struct Events {
+    request: Option<RequestId>,
+    shared: Arc<Mutex<Shared>>,
+}
+
+/// A choice, or the reason for none.
+type Answer = (Option<usize>, Option<String>);
+
+struct Shared {
+    seq: u64,
+    sender: Option<mpsc::UnboundedSender<Event>>,
+    questions: HashMap<u64, oneshot::Sender<Answer>>,
+}
+
+impl Events {
+    pub fn new() -> (Self, mpsc::UnboundedReceiver<Event>) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let shared = Shared { seq: 0, sender: Some(sender), questions: HashMap::new() };
+        (Self { request: None, shared: Arc::new(Mutex::new(shared)) }, receiver)
+    }
+
+    pub fn of(&self, request: RequestId) -> Self {
+        Self { request: Some(request), ..self.clone() }
+    }
+
+    pub fn send(&self, update: Update) {
+        self.lock().send(self.request, update);
+    }
+
+    pub fn end(&self, result: Result<Outcome, Error>) {
+        self.send(result.map_or_else(Update::Failed, Update::Done));
+    }
+
+    /// Resolves to the index of the user's choice. A no may come with a reason.
+    pub async fn ask(&self, question: Question) -> Result<usize, Option<String>> {
+        let (sender, answer) = oneshot::channel();
+        let choices = question.options.len().max(1);
+        {
+            let mut shared = self.lock();
+            let id = shared.seq + 1;
+            shared.questions.retain(|_, waiting| !waiting.is_closed());
+            shared.questions.insert(id, sender);
+            shared.send(self.request, Update::Question(Question { id, ..question }));
+        }
+        let (choice, reason) = answer.await.unwrap_or_default();
+        choice.filter(|&choice| choice < choices).ok_or(reason)
+    }
+
+    pub fn answer(&self, question: u64, choice: Option<usize>, reason: Option<String>) {
+        if let Some(waiting) = self.lock().questions.remove(&question) {
+            let _ = waiting.send((choice, reason));
+        }
+    }
+
+    /// Ends the stream, however many handles are left.
+    pub fn close(&self) {
+        self.lock().sender = None;
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Shared> {
+        self.shared.lock()
+    }
+}
+
+impl Shared {
+    fn send(&mut self, request: Option<RequestId>, update: Update) {
+        self.seq += 1;
+        if let Some(sender) = &self.sender {
+            let _ = sender.send(Event { seq: self.seq, request, update });
+        }
+    }
+}

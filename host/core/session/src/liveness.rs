@@ -1,0 +1,24 @@
+//! Which workers are alive. Each holds a lock on a file of its own.
+
+use std::{fs, io, path::Path};
+
+use tempfile::NamedTempFile;
+
+/// A worker's name is the path of its file, and the system drops its lock when it dies.
+pub fn is_alive(worker: &str) -> bool {
+    cas_os::files::is_locked(worker.as_ref())
+}
+
+/// Makes a worker's file, and clears away those of workers that were killed.
+pub fn register(folder: &Path) -> io::Result<NamedTempFile> {
+    fs::create_dir_all(folder)?;
+    // So that no file is cleared away between its making and its lock.
+    let turn = fs::File::create(folder.with_extension("lock"))?;
+    turn.lock()?;
+    for path in fs::read_dir(folder)?.flatten().map(|entry| entry.path()) {
+        let _ = (!is_alive(&path.to_string_lossy())).then(|| fs::remove_file(path));
+    }
+    let file =
+        tempfile::Builder::new().prefix(&format!("{}-", std::process::id())).tempfile_in(folder)?;
+    file.as_file().lock().map(|()| file)
+}

@@ -1,0 +1,308 @@
+//! A client's session, and its way to the store from async code.
+
+use std::{
+    collections::HashMap,
+    hash::{DefaultHasher, Hash, Hasher},
+    path::{Path, PathBuf},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+
+use cas_api::{
+    Code, Error, GoalInfo, GoalStatus, Progress, SessionChoice, SessionId, TabId, Update,
+};
+use cas_ports::{Services, Source};
+use cas_store as store;
+use cas_store::{Read, Store, Tab};
+use cas_tabs::{
+    index::{IndexCache, TabIndex},
+    transaction::Transaction,
+};
+use parking_lot::Mutex;
+
+use crate::{
+    blocking::blocking, environment::Environment, events::Events, folder::SessionFolder,
+    publisher::Publisher, servers::Servers,
+};
+
+/// A write that takes longer is explained to the user.
+const QUIET_WAIT: Duration = Duration::from_secs(2);
+
+/// The size and time of each tab's file when it was last read.
+type FileStamps = HashMap<TabId, (u64, Option<std::time::SystemTime>)>;
+
+/// A session is stored with its first change, so that looking costs no write.
+#[derive(Clone)]
+pub struct Session {
+    pub env: Arc<Environment>,
+    /// Held while a tab and its file are brought into step.
+    pub files: Arc<tokio::sync::Mutex<FileStamps>>,
+    pub cache: Arc<IndexCache>,
+    pub servers: Arc<Servers>,
+    pub spill: Arc<SessionFolder>,
+    /// Holds the `/tmp` of its commands.
+    pub temporary: Arc<SessionFolder>,
+    pub store: Arc<Store>,
+    blank: store::Session,
+    /// Whether a change makes this its directory's latest session.
+    in_use: bool,
+    events: Events,
+    publisher: Arc<Mutex<Option<Publisher>>>,
+}
+
+impl Session {
+    pub async fn open(
+        store: Result<Arc<Store>, Error>,
+        env: Arc<Environment>,
+        directory: &Path,
+        choice: SessionChoice,
+        events: Events,
+        watch: bool,
+    ) -> Result<Self, Error> {
+        let (store, directory) = (store?, directory.to_string_lossy().into_owned());
+        let open = move || {
+            let id = store.read(|read| choose(read, &directory, choice))?;
+            let publisher = Arc::new(Mutex::new(watch.then(Publisher::default)));
+            let session = Self {
+                spill: Arc::new(SessionFolder::new(env.spill.as_deref(), &id)),
+                temporary: Arc::new(SessionFolder::new(env.temporary.as_deref(), &id)),
+
+                servers: Arc::default(),
+                env,
+                files: Arc::default(),
+                cache: Arc::default(),
+                store,
+                blank: store::Session::new(id, directory),
+                in_use: true,
+                events,
+                publisher,
+            };
+            session.publish_now()?;
+            Ok(session)
+        };
+        blocking(open).await
+    }
+
+    pub fn id(&self) -> &SessionId {
+        &self.blank.id
+    }
+
+    /// Where the client is, which need not be where the session began.
+    pub fn directory(&self) -> &Path {
+        self.blank.directory.as_ref()
+    }
+
+    pub fn with_directory(mut self, directory: Option<PathBuf>) -> Self {
+        if let Some(directory) = directory {
+            self.blank.directory = directory.to_string_lossy().into_owned();
+        }
+        self
+    }
+
+    /// This session or, for a tab that was named by its id, another.
+    pub fn for_session(&self, id: &SessionId) -> Self {
+        if id == self.id() {
+            return self.clone();
+        }
+        let blank = store::Session { id: id.clone(), ..self.blank.clone() };
+        let (publisher, cache) = Default::default();
+        Self { blank, in_use: false, publisher, cache, ..self.clone() }
+    }
+
+    /// For a write that may come after the user has moved on to another session.
+    pub fn in_background(&self) -> Self {
+        Self { in_use: false, ..self.clone() }
+    }
+
+    /// Disconnects the session's MCP servers and removes its temporary folders.
+    pub async fn close(&self) {
+        self.servers.disconnect().await;
+
+        self.spill.close();
+        self.temporary.close();
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Read, &store::Session) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let this = self.clone();
+        blocking(move || this.read_now(work)).await
+    }
+
+    /// For a few small records, which take less time to read than another thread takes to wake.
+    pub fn read_now<T>(
+        &self,
+        work: impl FnOnce(&Read, &store::Session) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.store.read(|read| work(read, &self.record(read)?))
+    }
+
+    pub fn index(&self) -> Result<Arc<TabIndex>, Error> {
+        self.read_now(|read, own| self.cache.index(read, own))
+    }
+
+    /// Returns the open tabs that have a file.
+    pub fn bound_tabs(&self) -> Result<Vec<Tab>, Error> {
+        Ok(self.index()?.bound.clone())
+    }
+
+    /// A tab's text, with all that a runner may go by.
+    pub async fn source(&self, tab: store::Tab) -> Result<Source, Error> {
+        let file = tab.file.as_ref().and_then(|file| file.path.file_name());
+        let name = file.map_or(tab.title, |name| name.to_string_lossy().into_owned());
+        let content = self.read(move |read, _| Ok(read.content(&tab.id, tab.version)?)).await?;
+        Ok(Source { content, tag: tab.language, name })
+    }
+
+    /// One transaction. It waits for other processes' for as long as they take.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Transaction) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let this = self.clone();
+        let mut writing = pin!(blocking(move || {
+            let value = this.store.write(|writer| {
+                let mut tx =
+                    Transaction { store: writer, session: this.record(writer)?, turn: None };
+                let value = work(&mut tx)?;
+                writer.put_session(&mut tx.session)?;
+                if this.in_use {
+                    writer.make_latest(&tx.session)?;
+                }
+                Ok::<_, Error>(value)
+            })?;
+            // The change is stored whatever becomes of this, and the next look tries again.
+            let _ = this.publish_now();
+            Ok(value)
+        }));
+        if let Ok(result) = tokio::time::timeout(QUIET_WAIT, &mut writing).await {
+            return result;
+        }
+        let label = "waiting for another process to finish with the store";
+        let report =
+            |finished| self.events.send(Update::Progress(Progress::waiting(label, finished)));
+        report(false);
+        let result = writing.await;
+        report(true);
+        result
+    }
+
+    /// Readies the store for a write, in the background.
+    pub fn warm_up(&self) {
+        let store = self.store.clone();
+        tokio::task::spawn_blocking(move || store.warm_up());
+    }
+
+    /// A transaction that is no change of the session.
+    pub async fn write_store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&store::Writer) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let this = self.clone();
+        blocking(move || this.store.write(work).inspect(|_| drop(this.publish_now()))).await
+    }
+
+    /// Destroys a session. If it is this one, this goes on as a new and empty one.
+    pub async fn delete(&self, id: SessionId) -> Result<(), Error> {
+        let folders = [&self.env.spill, &self.env.temporary];
+        let (store, folders) =
+            (self.store.clone(), folders.map(|all| SessionFolder::new(all.as_deref(), &id)));
+        let (env, name) = (self.env.clone(), id.0.clone());
+        let delete = move |writer: &store::Writer| {
+            let session = writer.session(&id)?.ok_or_else(|| no_such(&id))?;
+            Ok::<_, Error>(writer.delete_session(&session)?)
+        };
+        let destroy = move || {
+            store.write(delete)?;
+            folders.iter().for_each(SessionFolder::clear);
+            let kept =
+                |cause| Error::failed(Code::File, format!("its checkpoints remain: {cause}"));
+            env.checkpoints.forget(&name).map_err(kept)
+        };
+        blocking(destroy).await?;
+        self.publish().await;
+        Ok(())
+    }
+
+    pub fn notify(&self, text: String) {
+        self.events.send(Update::Notice { text });
+    }
+
+    /// Returns the files in which another program could change what the client shows.
+    pub fn watched_files(&self) -> Vec<PathBuf> {
+        let bound = self.publisher.lock().iter().flat_map(|it| it.files.clone()).collect();
+        [(self.env.watched_files)(), bound].concat()
+    }
+
+    /// Whether the status of a goal can change with time alone, or when its worker dies.
+    pub fn has_busy_goal(&self) -> bool {
+        let is_busy = |goal: &GoalInfo| match goal.status {
+            GoalStatus::Waiting => goal.open_gates().next().is_none(),
+            status => status == GoalStatus::Running,
+        };
+        self.publisher.lock().as_ref().is_some_and(|it| it.goals.iter().any(is_busy))
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.publisher.lock().is_some()
+    }
+
+    /// As [`publish`](Self::publish), with the settings and the policy as they are now.
+    pub async fn follow(&self, services: Option<Arc<Services>>) {
+        self.publisher
+            .lock()
+            .iter_mut()
+            .for_each(|publisher| publisher.services.clone_from(&services));
+        self.publish().await
+    }
+
+    /// Tells a watching client what other processes have changed.
+    pub async fn publish(&self) {
+        let this = self.clone();
+        let _ = blocking(move || this.publish_now()).await;
+    }
+
+    pub fn stop_watching(&self) {
+        *self.publisher.lock() = None;
+    }
+
+    fn publish_now(&self) -> Result<(), Error> {
+        // The snapshot is taken under the lock, so that an older one never follows a newer.
+        match &mut *self.publisher.lock() {
+            Some(publisher) => self.store.read(|read| {
+                publisher.update(&self.events, self.env.is_served, read, &self.record(read)?)?;
+                self.env
+                    .goals
+                    .views(read, false)
+                    .map(|goals| publisher.show_goals(&self.events, goals))
+            }),
+            None => Ok(()),
+        }
+    }
+
+    fn record(&self, read: &Read) -> Result<store::Session, Error> {
+        Ok(read.session(self.id())?.unwrap_or_else(|| self.blank.clone()))
+    }
+}
+
+pub fn no_such(id: &SessionId) -> Error {
+    Error::usage(Code::NoSession, format!("there is no session {id}"))
+        .hint("`cas sessions` lists them.")
+}
+
+pub fn choose(read: &Read, directory: &str, choice: SessionChoice) -> Result<SessionId, Error> {
+    match choice {
+        SessionChoice::New => Ok(SessionId::random()),
+        SessionChoice::Named(id) => Ok(id),
+        SessionChoice::Id(id) if read.session(&id)?.is_some() => Ok(id),
+        SessionChoice::Id(id) => Err(no_such(&id)),
+        SessionChoice::Latest => Ok(read.latest_session(directory)?.unwrap_or_else(|| {
+            // Processes that start together in a new directory must arrive at the same session.
+            let mut hasher = DefaultHasher::new();
+            directory.hash(&mut hasher);
+            SessionId(format!("{:012x}", hasher.finish() >> 16))
+        })),
+    }
+}
