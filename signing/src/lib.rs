@@ -7,20 +7,22 @@ mod keys;
 mod manifest;
 pub mod origins;
 mod package;
+mod right_set;
 mod rights;
 mod statement;
 mod trust;
 
 pub use keys::{Algorithm, KeyError, PublicKey, SigningKey};
 pub use manifest::{
-    Build, Capabilities, ChannelEntry, CommandEntry, MAX_MANIFEST_BYTES, Manifest, ManifestError,
-    Models, PluginName, ProviderEntry, ReadOrWrite, Role, RunRights, ScriptEngine, SecretBinding,
+    Build, ChannelEntry, CommandEntry, MAX_MANIFEST_BYTES, Manifest, ManifestError, Models,
+    PluginName, ProviderEntry, ReadOrWrite, Role, RunRights, ScriptEngine, SecretBinding,
     ToolAccess, ToolArguments, ToolEntry, check_command_name, check_publisher, check_variable,
 };
 pub use package::{
     Digest, Inspection, Interfaces, MAX_PACKAGE_BYTES, PackageError, inspect, pack, peek_manifest,
     sign,
 };
-pub use rights::{Right, Rights};
+pub use right_set::Rights;
+pub use rights::{Capabilities, Declared, IMPORTS, Right};
 pub use statement::{Change, StatementError, Statements};
 pub use trust::{Publisher, Trust, VerifiedPackage, VerifyError};

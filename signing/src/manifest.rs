@@ -2,12 +2,14 @@
 
 mod checks;
 
-use std::{collections::BTreeMap, fmt, num::NonZeroU64, str::FromStr};
+use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use checks::{WORD_RULE, is_word};
 pub use checks::{check_command_name, check_publisher, check_variable};
 use serde::{Deserialize, Serialize};
 use url::Url;
+
+use crate::Capabilities;
 
 pub const MAX_MANIFEST_BYTES: usize = 64 << 10;
 const SCHEMA: u32 = 1;
@@ -49,7 +51,7 @@ pub struct Manifest {
     pub build: Build,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -210,51 +212,6 @@ pub struct Models {
     pub list: Option<String>,
     pub code: Option<String>,
     pub chat: Option<String>,
-}
-
-/// The `[capabilities]` table: the rights that a plugin requests.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
-pub struct Capabilities {
-    #[serde(skip_serializing_if = "is_default")]
-    pub workspaces: Option<ReadOrWrite>,
-    /// The access that the plugin's tools have to the files of the agent's project.
-    #[serde(skip_serializing_if = "is_default")]
-    pub project: Option<ReadOrWrite>,
-    /// Whether the plugin's tools may run shell commands in the agent's project.
-    #[serde(skip_serializing_if = "is_default")]
-    pub shell: bool,
-    /// The maximum number of model tokens that one run of a command may spend.
-    #[serde(skip_serializing_if = "is_default")]
-    pub model: Option<NonZeroU64>,
-    /// The maximum size of the plugin's private state, in bytes.
-    #[serde(skip_serializing_if = "is_default")]
-    pub state: Option<NonZeroU64>,
-    /// The origins that the plugin may connect to. `https://*.example.com` matches subdomains.
-    #[serde(skip_serializing_if = "is_default")]
-    pub http: Vec<Url>,
-    /// Whether a command may connect to any other origin, once the user has approved it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub http_ask: bool,
-    /// Whether the plugin may connect to the provider or channel address that the user configured.
-    #[serde(skip_serializing_if = "is_default")]
-    pub endpoint: bool,
-    /// Whether the plugin may open WebSockets to the origins that it may send requests to.
-    #[serde(skip_serializing_if = "is_default")]
-    pub websocket: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    pub secrets: Vec<SecretBinding>,
-    /// Folders that the plugin may read: absolute, under `~`, or relative to where cas runs.
-    #[serde(skip_serializing_if = "is_default")]
-    pub files: Vec<String>,
-    /// Folders that the plugin may write files in, in the same form as `files`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub write: Vec<String>,
-    /// The names of the programs that the plugin may run in the sandbox.
-    #[serde(skip_serializing_if = "is_default")]
-    pub exec: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub run: RunRights,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

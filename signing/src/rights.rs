@@ -1,92 +1,250 @@
-//! What a manifest asks for, as single rights that a user can grant and revoke.
+//! Every right that a plugin can have: its name, the manifest key that requests it, the WIT interfaces
+//! that it unlocks, and the words in which the user is asked for it. A new capability starts here.
 
-use std::{collections::BTreeSet, fmt, mem::discriminant, str::FromStr};
+use std::{collections::BTreeSet, mem::discriminant, num::NonZeroU64, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+use strum::VariantNames;
+use url::Url;
 
 use crate::{
-    Capabilities, ChannelEntry, Manifest, ProviderEntry, ReadOrWrite, Role, ScriptEngine,
-    SecretBinding, origins,
+    ChannelEntry, Manifest, ProviderEntry, ReadOrWrite, Rights, Role, RunRights, ScriptEngine,
+    SecretBinding, manifest::is_default,
 };
 
-/// Its text form is `KIND` or `KIND:OBJECT`.
+/// One thing that a user can grant and revoke. Its text form, which is stored, is `KIND` or `KIND:OBJECT`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, VariantNames)]
 #[serde(try_from = "String", into = "String")]
+#[strum(serialize_all = "kebab-case")]
+#[rustfmt::skip]
 pub enum Right {
-    /// Gets the messages that start with this name.
-    Command(String),
+    /// Getting the messages that start with this name.
+    #[strum(to_string = "command:{0}")] Command(String),
     Intent,
     Advisor,
     Runner,
-    /// `NAME@ORIGINS`: an update that moves a provider's default address asks again.
-    Provider(String),
-    /// `EXTENSION@LANGUAGE`: runs those loose scripts, and guides a model that writes the language.
-    Scripts(String),
-    /// Offers the agent a tool of this name.
-    Tool(String),
+    /// `NAME@ORIGINS`, so that an update that moves a provider's default address asks again.
+    #[strum(to_string = "provider:{0}")] Provider(String),
+    /// `EXTENSION@LANGUAGE`: running such script files, and guiding a model that writes the language.
+    #[strum(to_string = "scripts:{0}")] Scripts(String),
+    /// Offering the agent a tool of this name.
+    #[strum(to_string = "tool:{0}")] Tool(String),
     /// `NAME@ORIGIN`, as for a provider.
-    Channel(String),
-    ReadTabs,
-    WriteTabs,
-    ReadProject,
-    WriteProject,
+    #[strum(to_string = "channel:{0}")] Channel(String),
+    #[strum(to_string = "workspaces:read")] ReadTabs,
+    #[strum(to_string = "workspaces:write")] WriteTabs,
+    #[strum(to_string = "project:read")] ReadProject,
+    #[strum(to_string = "project:write")] WriteProject,
     Shell,
-    /// Tokens for one run of a command.
-    Model(u64),
-    /// Bytes.
-    State(u64),
-    /// An origin, perhaps with a wildcard for its subdomains.
-    Http(String),
-    /// It may ask the user for any origin. A yes for good is an `Http` that no manifest asks for.
+    /// Spending this many tokens in one run of a command.
+    #[strum(to_string = "model:{0}")] Model(u64),
+    /// Storing this many bytes.
+    #[strum(to_string = "state:{0}")] State(u64),
+    /// Connecting to an origin, which may have a wildcard for its subdomains.
+    #[strum(to_string = "http:{0}")] Http(String),
+    /// Asking the user for any origin. An answer of "always" grants an `Http` for it.
     HttpAsk,
-    /// That origin's name may lead to a private address. No manifest asks for it.
-    Private(String),
+    /// Reaching a private address through this origin's name. A manifest cannot request it.
+    #[strum(to_string = "private:{0}")] Private(String),
     Endpoint,
-    WebSocket,
-    Files(String),
-    Write(String),
-    Exec(String),
-    Toolchain(String),
-    /// `MARKER=ENTRY,ENTRY`
-    Installation(String),
-    /// The plugin, or a program that it starts, gets to see this variable.
-    Variable(String),
-    /// `VARIABLE@ORIGIN`: the host sends the variable's value there.
-    Secret(String),
+    #[strum(to_string = "websocket")] WebSocket,
+    #[strum(to_string = "files:{0}")] Files(String),
+    #[strum(to_string = "write:{0}")] Write(String),
+    #[strum(to_string = "exec:{0}")] Exec(String),
+    #[strum(to_string = "toolchain:{0}")] Toolchain(String),
+    /// `MARKER=ENTRY,ENTRY`, from `run.installs`.
+    #[strum(to_string = "installation:{0}")] Installation(String),
+    /// Seeing this environment variable, in the plugin or in a program that it starts.
+    #[strum(to_string = "variable:{0}")] Variable(String),
+    /// `VARIABLE@ORIGIN`: having the host send the variable's value to that origin.
+    #[strum(to_string = "secret:{0}")] Secret(String),
 }
 
-impl Right {
-    /// What each text form starts with.
-    pub const KINDS: [&str; 25] = [
-        "command",
-        "intent",
-        "advisor",
-        "runner",
-        "provider",
-        "scripts",
-        "tool",
-        "channel",
-        "workspaces",
-        "project",
-        "shell",
-        "model",
-        "state",
-        "http",
-        "http-ask",
-        "private",
-        "endpoint",
-        "websocket",
-        "files",
-        "write",
-        "exec",
-        "toolchain",
-        "installation",
-        "variable",
-        "secret",
-    ];
+/// The `[capabilities]` table: the rights that a plugin requests.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub struct Capabilities {
+    #[serde(skip_serializing_if = "is_default")]
+    pub workspaces: Option<ReadOrWrite>,
+    /// The access that the plugin's tools have to the files of the agent's project.
+    #[serde(skip_serializing_if = "is_default")]
+    pub project: Option<ReadOrWrite>,
+    /// Whether the plugin's tools may run shell commands in the agent's project.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shell: bool,
+    /// The maximum number of model tokens that one run of a command may spend.
+    #[serde(skip_serializing_if = "is_default")]
+    pub model: Option<NonZeroU64>,
+    /// The maximum size of the plugin's private state, in bytes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub state: Option<NonZeroU64>,
+    /// The origins that the plugin may connect to. `https://*.example.com` matches subdomains.
+    #[serde(skip_serializing_if = "is_default")]
+    pub http: Vec<Url>,
+    /// Whether a command may connect to any other origin, once the user has approved it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub http_ask: bool,
+    /// Whether the plugin may connect to the provider or channel address that the user configured.
+    #[serde(skip_serializing_if = "is_default")]
+    pub endpoint: bool,
+    /// Whether the plugin may open WebSockets to the origins that it may send requests to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub websocket: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub secrets: Vec<SecretBinding>,
+    /// Folders that the plugin may read: absolute, under `~`, or relative to where cas runs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub files: Vec<String>,
+    /// Folders that the plugin may write files in, in the same form as `files`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub write: Vec<String>,
+    /// The names of the programs that the plugin may run in the sandbox.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exec: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub run: RunRights,
+}
 
-    /// Whether it takes a decision of its own, as all does that may hand over a secret or reach
-    /// into the user's own network.
+/// A WIT interface, the manifest key that declares it, and a test for whether a manifest has that key.
+pub type Declared = (&'static str, &'static str, fn(&Manifest) -> bool);
+
+/// The interfaces that a plugin may import.
+pub const IMPORTS: &[Declared] = &[
+    ("cas:types/types", "", |_| true),
+    ("cas:provider/types", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
+    ("cas:provider/events", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
+    ("cas:ui/ui", "[[commands]] or [[tools]]", |m| m.has_commands() || !m.tools.is_empty()),
+    ("cas:project/project", "`project`", |m| m.capabilities.project.is_some()),
+    ("cas:project/shell", "`shell`", |m| m.capabilities.shell),
+    ("cas:workspaces/workspaces", "`workspaces`", |m| m.capabilities.workspaces.is_some()),
+    ("cas:workspaces/history", "`workspaces`", |m| m.capabilities.workspaces.is_some()),
+    ("cas:model/model", "`model`", |m| m.capabilities.model.is_some()),
+    ("cas:state/state", "`state`", |m| m.capabilities.state.is_some()),
+    ("cas:files/files", "`files` or `write`", |m| {
+        !(m.capabilities.files.is_empty() && m.capabilities.write.is_empty())
+    }),
+    ("cas:channel/inbox", "[[channels]]", |m| m.roles.contains(&Role::Channel)),
+    ("cas:websocket/websocket", "`websocket`", |m| m.capabilities.websocket),
+    ("cas:exec/exec", "`exec`", |m| !m.capabilities.exec.is_empty()),
+];
+impl Right {
+    /// Returns every `KIND` that a text form can start with.
+    pub fn kinds() -> Vec<&'static str> {
+        let mut kinds = Vec::from_iter(Self::VARIANTS.iter().filter_map(|it| it.split(':').next()));
+        kinds.dedup();
+        kinds
+    }
+
+    /// Says what a plugin with this right can do, as the user reads it before agreeing.
+    pub fn words(&self) -> String {
+        let or = |origins: &str| origins.replace(',', " or ");
+        match self {
+            Self::Command(name) => {
+                format!("answer /{name}, and every message that starts with \"{name}\"")
+            }
+            Self::Intent => {
+                "read every message that you type, and propose what to do with it".into()
+            }
+            Self::Advisor => {
+                "read every message that goes to the model, and add a note to it".into()
+            }
+            Self::HttpAsk => "connect to any site that you agree to when it asks".into(),
+            Self::Runner => "read your code tabs, and say how to run them".into(),
+            Self::Provider(provider) => {
+                let (name, origins) = provider.split_once('@').unwrap_or((provider, ""));
+                let at =
+                    if origins.is_empty() { String::new() } else { format!(" at {}", or(origins)) };
+                format!(
+                    "be the model provider \"{name}\"{at}; if you choose it, it sees all that goes to the model"
+                )
+            }
+            Self::Scripts(scripts) => {
+                let (extension, language) = scripts.split_once('@').unwrap_or((scripts, ""));
+                format!(
+                    "run your .{extension} scripts, and instruct the model whenever it writes {language}"
+                )
+            }
+            Self::Tool(name) => {
+                format!(
+                    "offer the agent the tool \"{name}\", which instructs the model and sees what it passes"
+                )
+            }
+            Self::Channel(channel) => {
+                let (name, origin) = channel.split_once('@').unwrap_or((channel, ""));
+                format!(
+                    "be the chat channel \"{name}\" at {origin}; if you set it up, it can do all that you can in cas"
+                )
+            }
+            Self::WebSocket => "keep a WebSocket open to where it may connect".into(),
+            Self::ReadProject => "read the project's files when the agent calls it".into(),
+            Self::WriteProject => {
+                "change the project's files as the agent may, which you can undo".into()
+            }
+            Self::Shell => "run commands in the project as the agent may, in the sandbox".into(),
+            Self::ReadTabs => "read your open tabs".into(),
+            Self::WriteTabs => "create and change tabs, which you can undo".into(),
+            Self::Model(tokens) => {
+                format!("use your model, for up to {tokens} tokens each time it runs")
+            }
+            Self::State(bytes) => format!("keep up to {bytes} bytes of its own between runs"),
+            Self::Http(origin) if origin.starts_with("http:") => {
+                format!("connect to {origin}, unencrypted")
+            }
+            Self::Http(origin) => format!("connect to {origin}"),
+            Self::Private(origin) => format!("reach {origin} inside your own network or machine"),
+            Self::Write(folder) => format!("create and replace files in {}", place(folder)),
+            Self::Endpoint => "connect to its service's address, or to the one that you set".into(),
+            Self::Files(folder) => format!("read every file in {}", place(folder)),
+            Self::Exec(program) => format!("run {program}, in the sandbox"),
+            Self::Toolchain(path) => format!("let its programs read every file in {path}"),
+            Self::Installation(rule) => {
+                let (marker, entries) = rule.split_once('=').unwrap_or((rule, ""));
+                format!(
+                    "let its programs read {entries} in any folder above them that has {marker}"
+                )
+            }
+            Self::Variable(name) => format!("see the value of your variable {name}"),
+            Self::Secret(binding) => match binding.split_once('@').unwrap_or((binding, "")) {
+                (name, "") => format!("have your secret {name} sent to the address that you set"),
+                (name, origins) => format!("have your secret {name} sent to {}", or(origins)),
+            },
+        }
+    }
+
+    /// Says what a plugin with this right could do if it can also connect to `origins`. `has_http` is
+    /// false if those are only its own provider's or channel's address.
+    pub fn warning(&self, origins: &str, has_http: bool) -> Option<String> {
+        let send = |what: &str| Some(format!("send {what} to {origins}"));
+        match self {
+            Self::ReadTabs => send("your tabs"),
+            Self::Intent | Self::Advisor => send("every message that you type"),
+            Self::Runner => send("your code"),
+            Self::ReadProject | Self::Shell => send("your project's files"),
+            Self::Tool(_) => send("what the model passes to its tools"),
+            Self::Provider(_) => send("all that goes to the model").filter(|_| has_http),
+            Self::Scripts(_) => send("your scripts"),
+            Self::Files(_) | Self::Toolchain(_) | Self::Installation(_) => send("those files"),
+            Self::Variable(_) => send("those variables").filter(|_| has_http),
+            Self::WriteTabs => Some(format!("put text and code from {origins} into your tabs")),
+            Self::Write(_) => Some(format!("put text and code from {origins} into those files")),
+            Self::Model(_) => Some(format!("use your model on behalf of {origins}")),
+            Self::Command(_)
+            | Self::Channel(_)
+            | Self::WriteProject
+            | Self::State(_)
+            | Self::Http(_)
+            | Self::HttpAsk
+            | Self::Private(_)
+            | Self::Endpoint
+            | Self::WebSocket
+            | Self::Exec(_)
+            | Self::Secret(_) => None,
+        }
+    }
+
+    /// Whether the user is asked for it separately, because it may reveal a secret or reach into the
+    /// user's own network.
     pub fn is_explicit(&self) -> bool {
         matches!(self, Self::Variable(_) | Self::Secret(_) | Self::Private(_))
     }
@@ -107,7 +265,7 @@ impl Right {
             }
     }
 
-    /// The same right, whatever its amount.
+    /// Whether it is the same right, apart from its amount.
     pub fn is_like(&self, other: &Self) -> bool {
         self == other || (self.amount().is_some() && discriminant(self) == discriminant(other))
     }
@@ -135,7 +293,7 @@ impl Right {
         Self::Provider(format!("{}@{}", entry.name, addresses(entry)))
     }
 
-    /// For a provider's key, `provider` is its entry.
+    /// Returns the right to use a secret. For a provider's key, `provider` is that provider's entry.
     pub fn secret(binding: &SecretBinding, provider: Option<&ProviderEntry>) -> Self {
         let own = binding.origin.as_ref().map(|url| url.origin().ascii_serialization());
         Self::Secret(format!(
@@ -157,44 +315,21 @@ impl ChannelEntry {
     }
 }
 
+/// Describes a folder that a manifest names.
+fn place(folder: &str) -> String {
+    match folder.trim_end_matches(['/', '.']) {
+        "" if folder.starts_with('/') => "the whole file system".into(),
+        "" => "whichever folder you start cas in".into(),
+        "~" => "your home folder".into(),
+        _ if folder.starts_with(['/', '~']) => folder.into(),
+        _ => format!("{folder}, under whichever folder you start cas in"),
+    }
+}
+
 fn addresses(entry: &ProviderEntry) -> String {
     let urls = entry.endpoint.iter().chain(entry.endpoint_aliases.values());
     let origins: BTreeSet<_> = urls.map(|url| url.origin().ascii_serialization()).collect();
     Vec::from_iter(origins).join(",")
-}
-
-impl fmt::Display for Right {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Command(name) => write!(f, "command:{name}"),
-            Self::Intent => f.write_str("intent"),
-            Self::Advisor => f.write_str("advisor"),
-            Self::HttpAsk => f.write_str("http-ask"),
-            Self::Runner => f.write_str("runner"),
-            Self::Provider(provider) => write!(f, "provider:{provider}"),
-            Self::Scripts(extension) => write!(f, "scripts:{extension}"),
-            Self::Tool(name) => write!(f, "tool:{name}"),
-            Self::Channel(channel) => write!(f, "channel:{channel}"),
-            Self::WebSocket => f.write_str("websocket"),
-            Self::ReadProject => f.write_str("project:read"),
-            Self::WriteProject => f.write_str("project:write"),
-            Self::Shell => f.write_str("shell"),
-            Self::ReadTabs => f.write_str("workspaces:read"),
-            Self::WriteTabs => f.write_str("workspaces:write"),
-            Self::Model(tokens) => write!(f, "model:{tokens}"),
-            Self::State(bytes) => write!(f, "state:{bytes}"),
-            Self::Http(origin) => write!(f, "http:{origin}"),
-            Self::Private(origin) => write!(f, "private:{origin}"),
-            Self::Endpoint => f.write_str("endpoint"),
-            Self::Write(folder) => write!(f, "write:{folder}"),
-            Self::Files(folder) => write!(f, "files:{folder}"),
-            Self::Exec(program) => write!(f, "exec:{program}"),
-            Self::Toolchain(path) => write!(f, "toolchain:{path}"),
-            Self::Installation(rule) => write!(f, "installation:{rule}"),
-            Self::Variable(name) => write!(f, "variable:{name}"),
-            Self::Secret(binding) => write!(f, "secret:{binding}"),
-        }
-    }
 }
 
 impl FromStr for Right {
@@ -252,114 +387,6 @@ impl From<Right> for String {
     }
 }
 
-/// It has at most one amount of each kind.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Rights(BTreeSet<Right>);
-
-impl Rights {
-    /// A larger amount allows a smaller one.
-    pub fn allows(&self, right: &Right) -> bool {
-        self.like(right).is_some_and(|held| held.amount() >= right.amount())
-    }
-
-    pub fn like(&self, right: &Right) -> Option<&Right> {
-        match right.amount() {
-            None => self.0.get(right),
-            Some(_) => self.0.iter().find(|held| held.is_like(right)),
-        }
-    }
-
-    pub fn insert(&mut self, right: Right) {
-        self.remove(&right);
-        self.0.insert(right);
-    }
-
-    pub fn remove(&mut self, right: &Right) {
-        if let Some(held) = self.like(right).cloned() {
-            self.0.remove(&held);
-        }
-    }
-
-    /// What both allow.
-    #[must_use]
-    pub fn within(&self, other: &Self) -> Self {
-        self.iter().filter_map(|right| Some(right.min(other.like(right)?).clone())).collect()
-    }
-
-    /// What `other` does not allow.
-    #[must_use]
-    pub fn beyond(&self, other: &Self) -> Self {
-        self.iter().filter(|right| !other.allows(right)).cloned().collect()
-    }
-
-    /// All that can be granted to a plugin which asks for these.
-    #[must_use]
-    pub fn grantable(&self) -> Self {
-        let origins = self.iter().flat_map(|right| match right {
-            Right::Http(origin) => vec![&**origin],
-            Right::Provider(service) | Right::Channel(service) => {
-                service.split(['@', ',']).skip(1).collect()
-            }
-            _ => Vec::new(),
-        });
-        let named = origins.filter(|origin| origins::has_public_name(origin));
-        let mut all = self.clone();
-        all.extend(named.map(|origin| Right::Private(origin.into())));
-        all
-    }
-
-    /// What a plugin which asks for these may keep of the rights that it has been given.
-    #[must_use]
-    pub fn keeps(&self, given: &Self) -> Self {
-        let has_private = given.iter().any(|right| matches!(right, Right::Private(_)));
-        let mut kept =
-            if has_private { self.grantable().within(given) } else { self.within(given) };
-        if kept.allows(&Right::HttpAsk) {
-            kept.extend(
-                given.iter().filter(|it| matches!(it, Right::Http(_) | Right::Private(_))).cloned(),
-            );
-        }
-        kept
-    }
-
-    /// Those that `word` means: a right, its start up to a `:` or `@`, or a smaller amount.
-    pub fn named(&self, word: &str) -> Vec<Right> {
-        let word = word.strip_suffix('/').filter(|it| it.contains("://")).unwrap_or(word);
-        let asked_for = word.split_once(':').filter(|_| self.allows(&Right::HttpAsk));
-        match asked_for.map(|(kind, origin)| (kind, origins::pattern(origin, origins::WEB))) {
-            Some(("http", Ok(origin))) => return vec![Right::Http(origin)],
-            Some(("private", Ok(origin))) => return vec![Right::Private(origin)],
-            _ => {}
-        }
-        match word.parse().ok().filter(|right| self.allows(right)) {
-            Some(exact) => vec![exact],
-            None => self.iter().filter(|right| right.answers_to(word)).cloned().collect(),
-        }
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Right> {
-        self.0.iter()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
-
-impl Extend<Right> for Rights {
-    fn extend<T: IntoIterator<Item = Right>>(&mut self, rights: T) {
-        rights.into_iter().for_each(|right| self.insert(right));
-    }
-}
-
-impl FromIterator<Right> for Rights {
-    fn from_iter<T: IntoIterator<Item = Right>>(rights: T) -> Self {
-        let mut all = Self::default();
-        all.extend(rights);
-        all
-    }
-}
-
 impl Capabilities {
     pub fn rights(&self) -> Rights {
         let mut rights = Rights::default();
@@ -387,7 +414,12 @@ impl Capabilities {
 }
 
 impl Manifest {
-    /// Its roles count too: each lets the plugin see something of the user's.
+    /// Whether the plugin answers commands, its own or those of scripts.
+    pub fn has_commands(&self) -> bool {
+        self.roles.contains(&Role::Command) || self.scripts.is_some()
+    }
+
+    /// Returns all that the plugin requests. A role is a right too, since it reveals the user's text.
     pub fn rights(&self) -> Rights {
         let mut rights = self.capabilities.rights();
         rights.extend(self.commands.iter().map(|command| Right::command(&command.name)));

@@ -1,29 +1,60 @@
-//! The most that code which runs may do.
+//! A policy's ceilings: the most that a plugin, the agent or a run may do, whatever has been granted.
+//!
+//! No match on an effect or a right here has a catch-all arm, so a new one does not compile until this
+//! file says which key limits it.
 
 use std::{
+    collections::BTreeMap,
     fmt,
     num::NonZeroU64,
     path::{Path, PathBuf},
 };
 
 use cas_signing::{Right, origins::covers};
+use serde::Deserialize;
+use toml::Spanned;
 
 use crate::{
     Effect, Exposure, File, Policy, Rule, Subject,
-    file::{Ceiling, Folder, Glob, Key, Origins, Tabs, value},
+    file::{Binding, Folder, Glob, Key, Names, Origins, Program, Tabs, value},
 };
 
+/// The keys of `[ceiling]`, and of each table under `ceiling.plugins`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub(crate) struct Ceiling {
+    pub http: Key<Vec<Origins>>,
+    pub private_http: Key<Vec<Origins>>,
+    pub read: Key<Vec<Folder>>,
+    pub write: Key<Vec<Folder>>,
+    pub exec: Key<Vec<Program>>,
+    pub websocket: Key<bool>,
+    pub run_network: Key<bool>,
+    pub workspaces: Key<Tabs>,
+    pub secrets: Key<Vec<Binding>>,
+    pub variables: Key<Vec<Glob>>,
+    pub tokens: Key<u64>,
+    pub state_bytes: Key<u64>,
+    pub memory_mib: Key<NonZeroU64>,
+    pub cpu_seconds: Key<NonZeroU64>,
+    pub run_seconds: Key<NonZeroU64>,
+    pub run_memory_mib: Key<NonZeroU64>,
+    pub plugins: BTreeMap<Spanned<Names>, Ceiling>,
+}
+
+/// An amount that a policy can cap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
-    /// For one run of a command.
+    /// The tokens for one run of a command.
     Tokens,
     StateBytes,
     MemoryMib,
     CpuSeconds,
     RunSeconds,
     RunMemoryMib,
-    /// For one request to a model, as is the next.
+    /// The tokens in one request to a model.
     InputTokens,
+    /// The tokens in one reply.
     OutputTokens,
 }
 
@@ -60,7 +91,7 @@ pub struct Cap {
     pub rule: Rule,
 }
 
-/// How much of something wide, such as a folder, the ceilings leave.
+/// The parts of a folder, an origin pattern or a program name that the ceilings allow.
 #[derive(Clone, Debug)]
 pub struct Reach<T> {
     pub parts: Vec<T>,
@@ -93,7 +124,7 @@ impl<'p> Table<'p> {
         self.file.require(self.key(name), key, |list| list.iter().any(fits))
     }
 
-    /// Fails if the key is there at all.
+    /// Fails if the key is set, whatever its value.
     fn unset<T>(self, name: &'p str, key: &Key<T>) -> Result<(), Rule> {
         self.file.require(self.key(name), key, |_| false)
     }
@@ -110,7 +141,7 @@ impl<'p> Table<'p> {
         self.file.require(self.key("workspaces"), &self.keys.workspaces, |&most| access <= most)
     }
 
-    /// A run's network knows no origins, so a limit on those forbids it unless the table says so.
+    /// A run's network cannot be limited by origin, so `http` forbids it unless `run-network` is set.
     fn network(self) -> Result<(), Rule> {
         match &self.keys.run_network {
             None => self.unset("http", &self.keys.http),
@@ -118,7 +149,7 @@ impl<'p> Table<'p> {
         }
     }
 
-    /// Fails if it has a limit that only a sandbox could hold a program to.
+    /// Fails if the table has a limit that only a sandbox could enforce.
     fn needs_no_sandbox(self) -> Result<(), Rule> {
         self.network()?;
         self.unset("read", &self.keys.read)?;
@@ -155,19 +186,62 @@ impl<'p> Table<'p> {
             Effect::Write { path, .. } | Effect::WriteProject(path) => {
                 self.any("write", &keys.write, |it| path.starts_with(&it.0))
             }
-            Effect::Use(Right::WebSocket) => {
+            Effect::Use(right) => self.check_right(right),
+            // `File::check` has the keys for these.
+            Effect::Proxy(_)
+            | Effect::Unconfined
+            | Effect::Build
+            | Effect::SecretFiles
+            | Effect::Command(_)
+            | Effect::Tool(_)
+            | Effect::Autonomy(_)
+            | Effect::Server(_)
+            | Effect::ServerProgram(_)
+            | Effect::Provider(_)
+            | Effect::Channel(_)
+            | Effect::Model(_)
+            | Effect::Prompt(_)
+            | Effect::Listen(_)
+            | Effect::Share => Ok(()),
+            // No manifest can allow it.
+            Effect::Socket => Ok(()),
+        }
+    }
+
+    fn check_right(self, right: &Right) -> Result<(), Rule> {
+        let keys = self.keys;
+        match right {
+            Right::WebSocket => {
                 self.file.require(self.key("websocket"), &keys.websocket, |&allowed| allowed)
             }
-            Effect::Use(Right::ReadTabs) => self.tabs(Tabs::Read),
-            Effect::Use(Right::WriteTabs) => self.tabs(Tabs::Write),
-            Effect::Use(&Right::Model(tokens)) => self.at_most("tokens", &keys.tokens, tokens),
-            Effect::Use(&Right::State(bytes)) => {
-                self.at_most("state-bytes", &keys.state_bytes, bytes)
-            }
-            Effect::Use(Right::Variable(name)) => {
-                self.any("variables", &keys.variables, |it| it.matches(name))
-            }
-            _ => Ok(()),
+            Right::ReadTabs => self.tabs(Tabs::Read),
+            Right::WriteTabs => self.tabs(Tabs::Write),
+            Right::Model(tokens) => self.at_most("tokens", &keys.tokens, *tokens),
+            Right::State(bytes) => self.at_most("state-bytes", &keys.state_bytes, *bytes),
+            Right::Variable(name) => self.any("variables", &keys.variables, |it| it.matches(name)),
+            // A role comes with the plugin, which the policy admits or refuses as a whole.
+            Right::Command(_)
+            | Right::Intent
+            | Right::Advisor
+            | Right::Runner
+            | Right::Scripts(_) => Ok(()),
+            // Each use of these is an effect of its own, with its path, origin or name.
+            Right::Provider(_)
+            | Right::Tool(_)
+            | Right::Channel(_)
+            | Right::ReadProject
+            | Right::WriteProject
+            | Right::Shell
+            | Right::Http(_)
+            | Right::HttpAsk
+            | Right::Private(_)
+            | Right::Endpoint
+            | Right::Files(_)
+            | Right::Write(_)
+            | Right::Exec(_)
+            | Right::Toolchain(_)
+            | Right::Installation(_)
+            | Right::Secret(_) => Ok(()),
         }
     }
 
@@ -206,7 +280,7 @@ impl File {
         [Table { file: self, names: None, keys: &self.body.ceiling }].into_iter().chain(own)
     }
 
-    /// The keys outside `[ceiling]`.
+    /// Checks an effect against the keys outside `[ceiling]`.
     fn check(&self, effect: &Effect) -> Result<(), Rule> {
         let (body, models, agent) = (&self.body, &self.body.models, &self.body.agent);
         let named = |key_name: &str, key: &Key<Vec<Glob>>, name: &str| {
@@ -275,13 +349,27 @@ impl File {
                     tokens <= most.get()
                 })
             }
-            _ => Ok(()),
+            // `Table::check` has the keys for these.
+            Effect::Http { .. }
+            | Effect::AskFor(_)
+            | Effect::Private { .. }
+            | Effect::Secret { .. }
+            | Effect::Relay { .. }
+            | Effect::Socket
+            | Effect::Run(_)
+            | Effect::Start(_)
+            | Effect::Network
+            | Effect::Read { .. }
+            | Effect::Write { .. }
+            | Effect::ReadProject(_)
+            | Effect::WriteProject(_)
+            | Effect::Use(_) => Ok(()),
         }
     }
 }
 
 impl Policy {
-    /// What the ceilings alone say.
+    /// Checks an effect against every policy file. It does not consider the manifest or the grants.
     pub fn check(&self, subject: &Subject, effect: &Effect) -> Result<(), Rule> {
         self.files().iter().try_for_each(|file| {
             file.check(effect)?;
@@ -298,7 +386,7 @@ impl Policy {
         self.tables(subject).filter_map(|table| table.cap(limit)).min_by_key(|cap| cap.amount)
     }
 
-    /// The parts of a real path that may be read.
+    /// Returns the parts of a real path that may be read.
     pub fn readable(&self, subject: &Subject, path: &Path) -> Reach<PathBuf> {
         self.folders(subject, path, "read", |keys| &keys.read)
     }
@@ -307,7 +395,7 @@ impl Policy {
         self.folders(subject, path, "write", |keys| &keys.write)
     }
 
-    /// The parts of a pattern of origins that may be reached.
+    /// Returns the parts of an origin pattern that may be reached.
     pub fn reachable(&self, subject: &Subject, origins: &str) -> Reach<String> {
         let inner = |own: &String, Origins(listed): &Origins| match covers(listed, own) {
             true => Some(own.clone()),
@@ -316,7 +404,7 @@ impl Policy {
         self.narrow(subject, origins.to_owned(), "http", |keys| &keys.http, inner)
     }
 
-    /// The origins that the user may be asked about, if a ceiling limits them.
+    /// Returns the origins that the user may be asked about, if a ceiling limits them.
     pub fn askable(&self, subject: &Subject) -> Reach<String> {
         let inner =
             |own: &String, Origins(listed): &Origins| match own.is_empty() || covers(own, listed) {
@@ -326,9 +414,9 @@ impl Policy {
         self.narrow(subject, String::new(), "http", |keys| &keys.http, inner)
     }
 
-    /// What may be started for a program's name: the name, to be found on PATH, or certain files.
+    /// Returns what may be started for a program's name: the name itself, found on PATH, or certain files.
     pub fn runnable(&self, subject: &Subject, name: &str) -> Reach<PathBuf> {
-        let inner = |own: &PathBuf, listed: &crate::file::Program| match &listed.0 {
+        let inner = |own: &PathBuf, listed: &Program| match &listed.0 {
             _ if !listed.is_named(name) => None,
             file if file.is_absolute() => {
                 Some(file.clone()).filter(|it| own.is_relative() || it == own)
@@ -352,7 +440,7 @@ impl Policy {
         self.narrow(subject, path.to_owned(), name, key, inner)
     }
 
-    /// `inner` gives what a part has in common with one entry of a list.
+    /// Narrows `whole` by each ceiling. `inner` returns what a part has in common with a list entry.
     fn narrow<T: Ord, L>(
         &self,
         subject: &Subject,

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use cas_os::access::is_administrator_s;
+use cas_os::access::is_admin_owned;
 
 /// Resolves symlinks and `..`. Components that do not exist are kept by name, so that the
 /// permission check can refuse a path without revealing whether it exists.
@@ -24,7 +24,7 @@ pub fn resolve(path: &Path) -> PathBuf {
 /// canonical path then matches it. Following a user's symlink would let them move a ceiling.
 pub(crate) fn resolve_for_root(path: &Path) -> PathBuf {
     let is_user_s_link = |step: &Path| {
-        step.symlink_metadata().is_ok_and(|it| it.is_symlink() && !is_administrator_s(&it))
+        step.symlink_metadata().is_ok_and(|it| it.is_symlink() && !is_admin_owned(&it))
     };
     if path.ancestors().any(is_user_s_link) { path.to_owned() } else { resolve(path) }
 }

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use toml::Spanned;
 pub(crate) use values::*;
 
-use crate::{Exposure, Rule};
+use crate::{Exposure, Rule, ceiling::Ceiling};
 
 const SCHEMA: i64 = 1;
 
@@ -77,28 +77,6 @@ pub(crate) struct Trust {
     pub bundled: Key<Vec<Names>>,
     pub revoked_keys: Key<Vec<KeyId>>,
     pub revoked_digests: Key<Vec<Release>>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
-pub(crate) struct Ceiling {
-    pub http: Key<Vec<Origins>>,
-    pub private_http: Key<Vec<Origins>>,
-    pub read: Key<Vec<Folder>>,
-    pub write: Key<Vec<Folder>>,
-    pub exec: Key<Vec<Program>>,
-    pub websocket: Key<bool>,
-    pub run_network: Key<bool>,
-    pub workspaces: Key<Tabs>,
-    pub secrets: Key<Vec<Binding>>,
-    pub variables: Key<Vec<Glob>>,
-    pub tokens: Key<u64>,
-    pub state_bytes: Key<u64>,
-    pub memory_mib: Key<NonZeroU64>,
-    pub cpu_seconds: Key<NonZeroU64>,
-    pub run_seconds: Key<NonZeroU64>,
-    pub run_memory_mib: Key<NonZeroU64>,
-    pub plugins: BTreeMap<Spanned<Names>, Ceiling>,
 }
 
 #[derive(Debug, Default, Deserialize)]

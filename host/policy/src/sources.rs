@@ -53,8 +53,7 @@ impl Sources {
                 paths.extend(self::entries(folder)?.into_iter().filter(|path| is_policy(path)));
             }
             for path in paths {
-                access::require_administrator_s(&path)
-                    .map_err(|cause| broken(&path, None, cause))?;
+                access::require_admin_only(&path).map_err(|cause| broken(&path, None, cause))?;
                 texts.push((path.clone(), Standing::System, read(&path)?));
             }
         }
@@ -92,7 +91,7 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     }
     let list = || {
         // Anyone who can write to the folder could remove a policy file from it.
-        access::require_administrator_s(folder)?;
+        access::require_admin_only(folder)?;
         let paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
         paths.collect::<io::Result<Vec<_>>>()
     };

@@ -77,7 +77,7 @@ impl PluginSet {
         let line = |right: &Right| {
             let Left { leaves, rule } = self.left(subject, right)?;
             Some(match &leaves[..] {
-                [] => format!("The policy does not let it {} ({rule}).", consent::words(right)),
+                [] => format!("The policy does not let it {} ({rule}).", right.words()),
                 _ => format!("The policy limits {right} to {} ({rule}).", leaves.join(", ")),
             })
         };
@@ -93,7 +93,7 @@ impl PluginSet {
             }
             _ => return Ok(()),
         };
-        let denial = Denial::new(&subject.name(), consent::words(right), right, rule);
+        let denial = Denial::new(&subject.name(), right.words(), right, rule);
         Err(self.registry.guard().deny(&self.policy, denial))
     }
 

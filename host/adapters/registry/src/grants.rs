@@ -53,7 +53,7 @@ impl PluginSet {
     }
 
     /// Returns a hint for each plugin that wants a name which `leaving` is about to free.
-    pub(crate) async fn heirs(&self, leaving: &Entry) -> Vec<String> {
+    pub(crate) async fn freed_name_hints(&self, leaving: &Entry) -> Vec<String> {
         let wants = |entry: &&Entry| {
             let missing = entry.requested.beyond(&entry.granted);
             missing.iter().any(|right| leaving.granted.iter().any(|held| compete(held, right)))

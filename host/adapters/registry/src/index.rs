@@ -68,7 +68,7 @@ impl Release {
     }
 
     /// Checks that this release, which was verified when it was installed, is still trusted.
-    pub fn vouch(&self, trust: &Trust) -> Result<(), Error> {
+    pub fn check_trusted(&self, trust: &Trust) -> Result<(), Error> {
         let checked = trust.check(&self.manifest, self.digest, &self.signers);
         checked.map(drop).map_err(|error| Error::refused(Code::Signature, error))
     }
@@ -145,7 +145,7 @@ impl Index {
     }
 
     /// Applies a publisher's statements, and returns whether anything changed.
-    pub fn hear(
+    pub fn apply_statements(
         &mut self,
         statements: &Statements,
         policy: &Policy,

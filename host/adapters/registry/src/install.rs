@@ -70,7 +70,8 @@ impl PluginSet {
         let mut candidate = self.candidate(source).await?;
         let name = candidate.found.manifest.name.clone();
         let replaced = replaced.filter(|replaced| replaced != name.as_str());
-        candidate.statements = self.hear(&candidate.source, name.publisher(), person).await?;
+        candidate.statements =
+            self.apply_statements(&candidate.source, name.publisher(), person).await?;
         let install_options =
             InstallOptions { replace: replaced.clone(), ..install_options.clone() };
         let mut trust = self.registry.index()?.trust(&self.policy);
@@ -130,11 +131,11 @@ impl PluginSet {
         person: &dyn ConsentPrompt,
     ) -> Result<Accepted, Error> {
         let (name, source) = (candidate.found.manifest.name.clone(), candidate.source.clone());
-        let weighed = self.weigh(candidate, trust, install_options, person).await;
+        let weighed = self.review_candidate(candidate, trust, install_options, person).await;
         weighed.map_err(|error| self.log_refusal(name.as_str(), &source, error))
     }
 
-    async fn weigh(
+    async fn review_candidate(
         &self,
         Candidate { source, fetched, found, statements, rights }: Candidate,
         trust: &mut Trust,
@@ -238,10 +239,12 @@ impl PluginSet {
         }
         if let Some(key) = new_key {
             index.publishers.bind(name.publisher(), key);
-            statements.iter().for_each(|statements| drop(index.hear(statements, &self.policy)));
+            statements
+                .iter()
+                .for_each(|statements| drop(index.apply_statements(statements, &self.policy)));
         }
         let trust = index.trust(&*self.registry.guard().policy()?);
-        release.vouch(&trust)?;
+        release.check_trusted(&trust)?;
         disk::write_over(&self.registry.package_file(release.digest), package.bytes())?;
 
         if !advance.is_empty() {

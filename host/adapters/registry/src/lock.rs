@@ -94,7 +94,7 @@ impl PluginSet {
                 );
                 return Err(Error::refused(Code::Package, why));
             }
-            candidate.statements = self.hear(&source, name.publisher(), person).await?;
+            candidate.statements = self.apply_statements(&source, name.publisher(), person).await?;
             (candidate.source, candidate.rights) = (source, Some(locked.rights));
             candidates.push(candidate);
         }

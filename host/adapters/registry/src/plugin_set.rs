@@ -206,7 +206,7 @@ impl PluginSet {
             }
             Origin::Installed(release) => {
                 let implied = self.policy.grant(&name, &requested).unwrap_or_default();
-                (implied, release.vouch(self.trust()).err())
+                (implied, release.check_trusted(self.trust()).err())
             }
             _ => (Rights::default(), None),
         };

@@ -47,15 +47,16 @@ impl PluginRegistry {
     /// Applies statements, and reports the plugins that they stop. `None` means nothing was new.
     pub fn apply(&self, statements: &Statements) -> Result<Option<String>, Error> {
         let policy = self.guard().policy()?;
-        if !self.index()?.hear(statements, &policy).map_err(refused)? {
+        if !self.index()?.apply_statements(statements, &policy).map_err(refused)? {
             return Ok(None);
         }
         self.edit(|index| {
-            index.hear(statements, &policy).map_err(refused)?;
+            index.apply_statements(statements, &policy).map_err(refused)?;
             let (publisher, trust) = (statements.publisher(), index.trust(&policy));
             let sequence = index.publishers.publisher(publisher).map_or(0, |known| known.sequence);
             let own = index.plugins.iter().filter(|(name, _)| name.publisher() == publisher);
-            let stopped = own.filter_map(|(_, installed)| installed.current.vouch(&trust).err());
+            let stopped =
+                own.filter_map(|(_, installed)| installed.current.check_trusted(&trust).err());
             let stopped: String = stopped.map(|why| format!("\nstopped: {why}")).collect();
             Ok(Some(format!("statement {sequence} of {publisher} is in force{stopped}")))
         })
@@ -65,7 +66,7 @@ impl PluginRegistry {
 impl PluginSet {
     /// Fetches the statements published beside a package, and applies them if the publisher is
     /// known. Statements are optional, so a failure to fetch or verify them is only a warning.
-    pub(crate) async fn hear(
+    pub(crate) async fn apply_statements(
         &self,
         source: &Source,
         publisher: &str,
@@ -79,7 +80,7 @@ impl PluginSet {
         let Some(statements) = found.filter(|it| it.publisher() == publisher) else {
             return Ok(None);
         };
-        match self.registry.index()?.hear(&statements, &self.policy) {
+        match self.registry.index()?.apply_statements(&statements, &self.policy) {
             Ok(_) => {
                 self.registry.apply(&statements)?.iter().for_each(|report| person.tell(report))
             }

@@ -34,7 +34,7 @@ impl PluginSet {
     ) -> Result<String, Error> {
         let Installed { current, previous } = self.installed(entry)?;
         let (name, source) = (&current.manifest.name, Source::parse(&current.source)?.newest());
-        let statements = self.hear(&source, name.publisher(), person).await?;
+        let statements = self.apply_statements(&source, name.publisher(), person).await?;
         let mut candidate = self.candidate(source).await?;
         let (found, mut trust) = (&candidate.found, self.registry.index()?.trust(&self.policy));
         if found.manifest.name != *name {
@@ -46,7 +46,7 @@ impl PluginSet {
         // A new countersignature counts as an update, although the digest is the same.
         let is_known = found.digest == current.digest
             && found.signers.iter().all(|key| current.signers.contains(key));
-        if (is_known || withdrawn) && current.vouch(&trust).is_ok() {
+        if (is_known || withdrawn) && current.check_trusted(&trust).is_ok() {
             self.admit(current.package(Some(&trust)))?;
             let remark = offered.err().filter(|_| withdrawn).map(|why| format!("; {why}"));
             return Ok(format!(
@@ -59,9 +59,9 @@ impl PluginSet {
         let is_rejected = |left: &&Arc<Release>| left.digest == found.digest;
         // If the publisher has revoked that release, the next one is its fix, so allow the update.
         let is_later = |left: &&Arc<Release>| {
-            left.manifest.version > current.manifest.version && left.vouch(&trust).is_ok()
+            left.manifest.version > current.manifest.version && left.check_trusted(&trust).is_ok()
         };
-        let is_usable = current.vouch(&trust).is_ok();
+        let is_usable = current.check_trusted(&trust).is_ok();
         let left = previous.as_ref().filter(|it| is_rejected(it) || (is_usable && is_later(it)));
         if let Some(left) = left.filter(|_| found.digest != current.digest && !withdrawn)
             && found.manifest.version >= current.manifest.version
@@ -73,7 +73,7 @@ impl PluginSet {
                  To move on to {offered}: cas plugin install {}",
                 candidate.source
             );
-            current.vouch(&trust).map_err(|error| error.hint(&held))?;
+            current.check_trusted(&trust).map_err(|error| error.hint(&held))?;
             return self.admit(current.package(Some(&trust))).map(|()| held);
         }
         candidate.statements = statements;
@@ -88,7 +88,7 @@ impl PluginSet {
         let previous = previous.as_ref().ok_or_else(none)?;
         let (file, trust) = (registry.location(previous), self.trust().only(name.publisher()));
         self.admit(previous.package(Some(&trust)))?;
-        previous.vouch(&trust).map_err(|error| Error {
+        previous.check_trusted(&trust).map_err(|error| Error {
             message: format!("cannot go back to {}: {}", previous.manifest.version, error.message),
             ..error
         })?;
@@ -103,7 +103,7 @@ impl PluginSet {
             regained.insert(0, "As you allowed that release, it may also:".into());
         }
         registry.edit(|index| {
-            previous.vouch(&index.trust(&self.policy))?;
+            previous.check_trusted(&index.trust(&self.policy))?;
             let installed =
                 index.plugins.get_mut(name).filter(|it| it.current.digest == current.digest);
             let changed = || Error::failed(Code::Index, format!("{name} was changed meanwhile"));
@@ -119,7 +119,8 @@ impl PluginSet {
 
     /// Removes a plugin or script, and its grant. The publisher stays trusted.
     pub async fn remove(&self, entry: &Entry) -> Result<String, Error> {
-        let (registry, name, heirs) = (&self.registry, &entry.name, self.heirs(entry).await);
+        let (registry, name, freed_name_hints) =
+            (&self.registry, &entry.name, self.freed_name_hints(entry).await);
         let report = registry.edit(|index| {
             index.grants.remove(name);
             let Origin::Script { .. } = &entry.origin else {
@@ -141,6 +142,6 @@ impl PluginSet {
             registry.switch(replaced, true)?;
             lines.push(format!("enabled {replaced} again"));
         }
-        Ok([lines, heirs].concat().join("\n"))
+        Ok([lines, freed_name_hints].concat().join("\n"))
     }
 }

@@ -100,7 +100,7 @@ impl PluginSet {
             lines.extend(signed.map(|(line, _)| format!("signed with {line}")));
         }
         lines.extend(self.previous(entry).map(|version| format!("can roll back to {version}")));
-        let right = |right: &Right| format!("  - {} [{right}]", consent::words(right));
+        let right = |right: &Right| format!("  - {} [{right}]", right.words());
         for (heading, rights) in [
             ("It may:", &entry.granted),
             ("It asks for this too, and may not:", &entry.requested.beyond(&entry.granted)),

@@ -31,7 +31,7 @@ struct Declared {
 }
 
 /// The cache of declarations, keyed by a hash of the script, its file stamp and its engine.
-type Remembered = BTreeMap<u64, Result<Declared, String>>;
+type DeclarationCache = BTreeMap<u64, Result<Declared, String>>;
 
 impl PluginRegistry {
     /// Lists the scripts folder by name, skipping hidden files such as an editor's temporary ones.
@@ -93,7 +93,7 @@ impl PluginSet {
         let before = files::read(&memory, MAX_MEMORY_BYTES)
             .ok()
             .and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let (before, mut now): (Remembered, Remembered) =
+        let (before, mut now): (DeclarationCache, DeclarationCache) =
             (before.unwrap_or_default(), BTreeMap::new());
         let mut entries = Vec::new();
         for (path, engine) in files.iter().filter_map(|path| Some((path, self.engine_for(path)?))) {

@@ -2,9 +2,17 @@
 
 #![allow(unsafe_code, reason = "generated bindings to the component ABI")]
 
-wasmtime::component::bindgen!({
-    path: "../../../wit",
-    world: "all-roles",
-    imports: { "cas:provider/events": trappable, "cas:ui/ui.progress": trappable, default: async },
-    exports: { default: async },
-});
+/// `build.rs` writes the call of this macro.
+macro_rules! bind {
+    ($path:tt, $world:tt) => {
+        wasmtime::component::bindgen!({
+            path: $path,
+            inline: $world,
+            world: "cas:linked/linked",
+            imports: { "cas:provider/events": trappable, "cas:ui/ui.progress": trappable, default: async },
+            exports: { default: async },
+        });
+    };
+}
+
+include!(concat!(env!("OUT_DIR"), "/bindings.rs"));

@@ -1,13 +1,7 @@
 //! The host functions that plugins import, with one module per capability. Each runs the permission
 //! check, and then does the work or sends a host request to the engine.
 
-mod exec;
-mod files;
-mod model;
-mod project;
-mod state;
-mod ui;
-mod workspaces;
+automod::dir!("src/capabilities");
 
 use std::time::{Duration, Instant};
 
@@ -56,20 +50,20 @@ impl Call {
 
     fn in_command(&self) -> Result<&cas_ports::Sink<HostRequest>, Error> {
         let outside = || Error::usage(Code::NoCommand, "this works only while a command runs");
-        self.scope.needs.as_ref().filter(|_| !self.scope.is_advice).ok_or_else(outside)
+        self.scope.host_requests.as_ref().filter(|_| !self.scope.is_advice).ok_or_else(outside)
     }
 
     /// Sends a host request to the engine and waits for the answer. The wait counts as the guest's
     /// CPU time, unless it is for the user, the model or a program.
-    pub(crate) async fn need<T>(
+    pub(crate) async fn host_request<T>(
         &self,
-        need: impl FnOnce(Answer<T>) -> HostRequest,
+        host_request: impl FnOnce(Answer<T>) -> HostRequest,
     ) -> Result<T, Error> {
         let (answer, answered) = tokio::sync::oneshot::channel();
         self.unless_denied(|| Ok(()))?;
-        let (need, start) = (need(answer), Instant::now());
+        let (host_request, start) = (host_request(answer), Instant::now());
         let waits = matches!(
-            need,
+            host_request,
             HostRequest::Model(..)
                 | HostRequest::Exec(..)
                 | HostRequest::Question { .. }
@@ -78,24 +72,26 @@ impl Call {
                     ToolRequest::Secret(..) | ToolRequest::Change(..) | ToolRequest::Shell(..)
                 )
         );
-        let is_for_state =
-            matches!(need, HostRequest::Get(..) | HostRequest::Set { .. } | HostRequest::Keys(_));
+        let is_for_state = matches!(
+            host_request,
+            HostRequest::Get(..) | HostRequest::Set { .. } | HostRequest::Keys(_)
+        );
         let _ = self
             .scope
-            .needs
+            .host_requests
             .as_ref()
             .filter(|_| is_for_state)
             .map_or_else(|| self.in_command(), Ok)?
-            .send(need);
+            .send(host_request);
         let result = answered.await.unwrap_or_else(|_| Err(Error::cancelled()));
         self.heartbeat.beat(Duration::ZERO);
         self.heartbeat.charge(if waits { Duration::ZERO } else { start.elapsed() });
-        self.heed(result)
+        self.record_denial(result)
     }
 
     /// Records a denial from the engine, such as of a model or a run, as this call's denial. The
     /// guest then cannot hide it.
-    pub(crate) fn heed<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+    pub(crate) fn record_denial<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
         match result {
             Err(denial) if matches!(denial.code, Code::Denied | Code::Audit | Code::Policy) => {
                 self.unless_denied(|| Err(denial))

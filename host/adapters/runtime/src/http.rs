@@ -16,9 +16,8 @@ use bytes::Bytes;
 use cas_policy::{Effect, PermissionCheck, Rule, audit::Event};
 use cas_signing::origins::has_public_name;
 pub use channel::Channel;
-pub use clients::{Clients, Responder};
-use clients::{Route, Unsent};
-pub use clients::{USER_AGENT, connect_failure, root_cause};
+pub use clients::{Clients, Responder, USER_AGENT, connect_failure, root_cause};
+use clients::{Route, SendError};
 use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
 pub use secret::{BoundSecret, Secret};
@@ -187,8 +186,8 @@ impl Call {
                 self.heartbeat.beat(Duration::ZERO);
                 Ok((response, bound))
             }
-            Err(Unsent::Failed(error)) => Err(error),
-            Err(Unsent::Private(address)) => {
+            Err(SendError::Failed(error)) => Err(error),
+            Err(SendError::Private(address)) => {
                 let origin = url.origin().ascii_serialization();
                 let led =
                     |denial: cas_api::Error| denial.hint(format!("Its name leads to {address}."));

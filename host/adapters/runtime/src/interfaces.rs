@@ -1,8 +1,8 @@
-//! Checks what a component imports and exports against its manifest, with no need to compile it.
-//! Standard WASI always links, since every language's runtime pulls it in, and grants nothing.
+//! Checks a component's imports and exports against its manifest, without compiling it. Standard WASI
+//! is always allowed, because every language's runtime imports it and it grants nothing.
 
 use cas_api::{Code, Error};
-use cas_signing::{Interfaces, Manifest, Role};
+use cas_signing::{Declared, IMPORTS, Interfaces, Manifest, Role};
 use semver::Version;
 
 /// The version of every `cas:*` package that this host has.
@@ -11,29 +11,8 @@ const WASI: Version = Version::new(0, 2, 12);
 const COMMAND: &str = "cas:command/command";
 pub(crate) const PROGRAM: &str = "wasi:cli/run";
 
-/// An interface, the manifest's words for it, and whether a manifest has them.
-type Declared = (&'static str, &'static str, fn(&Manifest) -> bool);
-
-const IMPORTS: &[Declared] = &[
-    ("cas:types/types", "", |_| true),
-    ("cas:provider/types", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
-    ("cas:provider/events", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
-    ("cas:ui/ui", "[[commands]] or [[tools]]", |m| has_commands(m) || !m.tools.is_empty()),
-    ("cas:project/project", "`project`", |m| m.capabilities.project.is_some()),
-    ("cas:project/shell", "`shell`", |m| m.capabilities.shell),
-    ("cas:workspaces/workspaces", "`workspaces`", |m| m.capabilities.workspaces.is_some()),
-    ("cas:workspaces/history", "`workspaces`", |m| m.capabilities.workspaces.is_some()),
-    ("cas:model/model", "`model`", |m| m.capabilities.model.is_some()),
-    ("cas:state/state", "`state`", |m| m.capabilities.state.is_some()),
-    ("cas:files/files", "`files` or `write`", |m| {
-        !(m.capabilities.files.is_empty() && m.capabilities.write.is_empty())
-    }),
-    ("cas:channel/inbox", "[[channels]]", |m| m.roles.contains(&Role::Channel)),
-    ("cas:websocket/websocket", "`websocket`", |m| m.capabilities.websocket),
-    ("cas:exec/exec", "`exec`", |m| !m.capabilities.exec.is_empty()),
-];
 const EXPORTS: &[Declared] = &[
-    (COMMAND, "commands", has_commands),
+    (COMMAND, "commands", Manifest::has_commands),
     ("cas:command/script", "[scripts]", |m| m.scripts.is_some()),
     ("cas:advisor/advisor", "the role `advisor`", |m| m.roles.contains(&Role::Advisor)),
     ("cas:intent/intent", "the role `intent`", |m| m.roles.contains(&Role::Intent)),
@@ -42,10 +21,6 @@ const EXPORTS: &[Declared] = &[
     ("cas:tool/tool", "[[tools]]", |m| m.roles.contains(&Role::Tool)),
     ("cas:runner/runner", "the role `runner`", |m| m.roles.contains(&Role::Runner)),
 ];
-
-fn has_commands(manifest: &Manifest) -> bool {
-    manifest.roles.contains(&Role::Command) || manifest.scripts.is_some()
-}
 
 pub fn check(manifest: &Manifest, interfaces: &Interfaces) -> Result<(), Error> {
     mismatch(manifest, interfaces).map_err(|cause| {
@@ -95,7 +70,7 @@ fn check_version(name: &str) -> Result<(), String> {
     }
 }
 
-/// Whether its commands are answered by running it as a plain WASI program.
+/// Whether the component's commands are answered by running it as a plain WASI program.
 pub(crate) fn is_program(interfaces: &Interfaces) -> bool {
     exports(interfaces, PROGRAM) && !exports(interfaces, COMMAND)
 }
@@ -108,8 +83,8 @@ fn unversioned(name: &str) -> &str {
     name.split_once('@').map_or(name, |(interface, _)| interface)
 }
 
-/// The WIT world with all that `manifest` declares and no more, for toolchains that import the
-/// whole of a world whether or not the code uses it.
+/// Returns a WIT world with exactly what `manifest` declares. Some toolchains import everything in a
+/// world, whether or not the code uses it.
 pub fn world(manifest: &Manifest) -> String {
     let lines = |verb: &str, table: &[Declared]| -> String {
         let declared = table.iter().filter(|(_, _, declared)| declared(manifest));

@@ -105,7 +105,7 @@ impl Wasm {
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         sockets::report_attempts(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
-        bindings::AllRoles::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
+        bindings::Linked::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
         Ok(Self { ticker: Ticker::start(&engine)?, engine, linker })
     }
 }

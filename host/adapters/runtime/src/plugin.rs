@@ -160,10 +160,10 @@ impl Plugin {
 
     /// Returns the log listener. A command's log goes to its turn, to stay in order with the reply.
     fn listener(&self, scope: &Scope) -> Option<Listener> {
-        let (outside, needs, name) =
-            (self.0.listener.clone()?, scope.needs.clone(), self.name().to_owned());
-        Some(Arc::new(move |line| match (&needs, format!("[{name}] {line}")) {
-            (Some(needs), line) => drop(needs.send(HostRequest::Log(line))),
+        let (outside, host_requests, name) =
+            (self.0.listener.clone()?, scope.host_requests.clone(), self.name().to_owned());
+        Some(Arc::new(move |line| match (&host_requests, format!("[{name}] {line}")) {
+            (Some(host_requests), line) => drop(host_requests.send(HostRequest::Log(line))),
             (None, line) => outside(line),
         }))
     }
@@ -178,12 +178,12 @@ impl Plugin {
         log.listen(self.listener(&call.scope));
         let _ticking = self.0.code.runtime().wasm()?.ticker.hold();
         let outcome = supervise(call.limits, call.heartbeat.clone(), running).await;
-        let last_words = log.finish();
+        let stderr_tail = log.finish();
         let denial = || call.denial.get().cloned();
-        outcome.map_err(|error| denial().unwrap_or_else(|| self.stopped(&error, last_words)))
+        outcome.map_err(|error| denial().unwrap_or_else(|| self.stopped(&error, stderr_tail)))
     }
 
-    fn stopped(&self, error: &wasmtime::Error, last_words: Option<String>) -> Error {
+    fn stopped(&self, error: &wasmtime::Error, stderr_tail: Option<String>) -> Error {
         let (name, exceeded) = (self.name(), error.downcast_ref::<Exceeded>());
         let report = |limit: &Exceeded| {
             self.0.permissions.current().map_or_else(Some, |it| limit.report(&it))
@@ -202,7 +202,9 @@ impl Plugin {
             (_, Some(trap)) => Error::failed(Code::Trap, format!("{name} crashed: {trap}")),
             _ => Error::failed(Code::Plugin, format!("{name} failed: {}", error.root_cause())),
         };
-        last_words.into_iter().fold(error, |error, words| error.hint(format!("It logged: {words}")))
+        stderr_tail
+            .into_iter()
+            .fold(error, |error, words| error.hint(format!("It logged: {words}")))
     }
 }
 

@@ -56,7 +56,7 @@ pub struct Scope {
     pub endpoint: Option<Arc<Endpoint>>,
     pub sink: Option<Sink<StreamEvent>>,
     /// The channel for host requests to the engine.
-    pub needs: Option<Sink<HostRequest>>,
+    pub host_requests: Option<Sink<HostRequest>>,
     /// Whether the call is to an advisor, whose host requests may only access its state.
     pub is_advice: bool,
     /// The tool call that is being served.

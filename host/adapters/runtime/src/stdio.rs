@@ -94,7 +94,7 @@ impl Log {
         Pipe::new(move |bytes| log.write(bytes))
     }
 
-    pub fn last_words(&self) -> Option<String> {
+    pub fn stderr_tail(&self) -> Option<String> {
         let Written { bytes, first, last, .. } = &*self.lock();
         let gap: &[u8] = if *bytes > first.len() + last.len() { b"\n[...]\n" } else { b"" };
         let words = String::from_utf8_lossy(&[first, gap, last].concat()).trim().to_owned();
@@ -103,7 +103,7 @@ impl Log {
 
     /// Ends a call and resets the log. Returns its excerpt, unless a listener received all of it.
     pub fn finish(&self) -> Option<String> {
-        let words = self.last_words();
+        let words = self.stderr_tail();
         let Written { listener, bytes, unheard, .. } = std::mem::take(&mut *self.lock());
         listener.iter().for_each(|listener| tell(listener, &unheard));
         words.filter(|_| listener.is_none() || bytes > HEARD_BYTES)

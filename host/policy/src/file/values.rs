@@ -344,19 +344,19 @@ pub struct GrantWord(pub String);
 written!(GrantWord, |text| {
     let (kind, object) = text.split_once(':').unwrap_or((text, ""));
     match (&*kind.to_lowercase(), object) {
-        (kind, "") if kind == "all" || Right::KINDS.contains(&kind) => Ok(Self(kind.to_owned())),
+        (kind, "") if kind == "all" || Right::kinds().contains(&kind) => Ok(Self(kind.to_owned())),
         (kind @ ("http" | "private"), _) => {
             Ok(Self(format!("{kind}:{}", origins::pattern(object, origins::WEB)?)))
         }
         ("workspaces" | "project", _) => {
             text.to_lowercase().parse::<Right>().map(|it| Self(it.to_string()))
         }
-        (kind, _) if Right::KINDS.contains(&kind) => {
+        (kind, _) if Right::kinds().contains(&kind) => {
             format!("{kind}:{object}").parse::<Right>().map(|it| Self(it.to_string()))
         }
         _ => Err(format!(
             "`{text}` is not `all` or a right; those start with {}",
-            Right::KINDS.join(", ")
+            Right::kinds().join(", ")
         )),
     }
 });

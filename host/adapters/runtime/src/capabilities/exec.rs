@@ -7,7 +7,7 @@ use std::{
 
 use cas_api::{Ending, Error};
 use cas_policy::{Cap, Effect, Limit, PermissionCheck, Permissions, Policy, Rule, audit::Event};
-use cas_ports::{Finished, HostRequest, Launch, Permit, Printed};
+use cas_ports::{ExecOutput, Finished, HostRequest, Launch, Permit};
 use cas_signing::{Manifest, Right};
 
 use super::Reply;
@@ -178,7 +178,7 @@ impl Permit for RunPermit {
 }
 
 impl Call {
-    async fn exec(&mut self, job: Job) -> Result<Printed, Error> {
+    async fn exec(&mut self, job: Job) -> Result<ExecOutput, Error> {
         self.in_command()?;
         let Job { program, args, input, directory, .. } = job;
         let names = vec![program.clone()];
@@ -195,14 +195,14 @@ impl Call {
             for_program: true,
             ..launch
         };
-        self.need(|answer| HostRequest::Exec(Box::new(launch), answer)).await
+        self.host_request(|answer| HostRequest::Exec(Box::new(launch), answer)).await
     }
 }
 
 impl Host for State {
     async fn run(&mut self, job: Job) -> Reply<Output> {
         let printed = self.call.exec(job).await;
-        let Printed { status, stdout, stderr } = self.call.reply(printed)?;
+        let ExecOutput { status, stdout, stderr } = self.call.reply(printed)?;
         Ok(Output { status, stdout, stderr, extras: Vec::new() })
     }
 }

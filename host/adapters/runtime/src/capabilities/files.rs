@@ -152,11 +152,12 @@ impl Call {
     async fn write(&mut self, path: &str, content: Vec<u8>) -> Result<(), Error> {
         let (real, replaced) =
             (self.writable(path, content.len())?, self.places().replaced.clone());
-        let (name, needs) = (self.permissions.name().to_owned(), self.in_command()?.clone());
+        let (name, host_requests) =
+            (self.permissions.name().to_owned(), self.in_command()?.clone());
         let write = move || {
             if let Some(kept) = writing::write(&real, &content, &replaced)? {
                 let (real, kept) = (real.display(), kept.display());
-                let _ = needs
+                let _ = host_requests
                     .send(HostRequest::Notice(format!("{name} replaced {real}; it was {kept}")));
             }
             Ok(())

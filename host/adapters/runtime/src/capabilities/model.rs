@@ -33,11 +33,11 @@ impl Call {
         let max_tokens = max_tokens.unwrap_or(USUAL_ANSWER).clamp(1, left);
 
         let question = ModelQuestion { system, prompt, max_tokens };
-        let answer = self.need(|answer| HostRequest::Model(question, answer)).await?;
+        let answer = self.host_request(|answer| HostRequest::Model(question, answer)).await?;
         let tokens = answer.tokens.unwrap_or(asking + estimate(answer.streamed_bytes)).max(1);
         self.usage.tokens += tokens;
         let tokens = u32::try_from(tokens).unwrap_or(u32::MAX);
-        Ok(Answer { text: self.heed(answer.text)?, tokens, extras: Vec::new() })
+        Ok(Answer { text: self.record_denial(answer.text)?, tokens, extras: Vec::new() })
     }
 }
 

@@ -143,33 +143,34 @@ impl Call {
             && !is_command_s_own(&tool.project, real);
         if is_hidden || has_secret_name(path.as_ref()) || is_secret(real, &file.content) {
             self.check(&Effect::SecretFiles)?;
-            self.errand(|answer| ToolRequest::Secret(real.to_owned(), answer)).await?;
+            self.tool_request(|answer| ToolRequest::Secret(real.to_owned(), answer)).await?;
         }
         Ok(file)
     }
 
-    async fn errand<T>(
+    async fn tool_request<T>(
         &self,
-        errand: impl FnOnce(cas_ports::Answer<T>) -> ToolRequest,
+        tool_request: impl FnOnce(cas_ports::Answer<T>) -> ToolRequest,
     ) -> Result<T, Error> {
-        self.need(|answer| HostRequest::ToolRequest(errand(answer))).await
+        self.host_request(|answer| HostRequest::ToolRequest(tool_request(answer))).await
     }
 
     async fn project_read(&mut self, path: &str) -> Result<File, Error> {
         let real = self.project_readable(path)?;
         let file = self.project_file(path, &real).await?;
-        self.errand(|answer| ToolRequest::Read(real, file.clone(), answer)).await?;
+        self.tool_request(|answer| ToolRequest::Read(real, file.clone(), answer)).await?;
         Ok(File { content: file.content.to_vec(), tag: file.tag().into(), extras: Vec::new() })
     }
 
     async fn project_shown(&mut self, path: &str, start: u64, end: u64) -> Result<(), Error> {
         let real = self.project_readable(path)?;
-        self.errand(|answer| ToolRequest::Shown(real, start as usize..end as usize, answer)).await
+        self.tool_request(|answer| ToolRequest::Shown(real, start as usize..end as usize, answer))
+            .await
     }
 
     async fn project_recall(&mut self, path: &str, tag: String) -> Result<Option<Vec<u8>>, Error> {
         let real = self.project_readable(path)?;
-        let known = self.errand(|answer| ToolRequest::Recall(real, tag, answer)).await?;
+        let known = self.tool_request(|answer| ToolRequest::Recall(real, tag, answer)).await?;
         Ok(known.map(|content| content.to_vec()))
     }
 }

@@ -11,15 +11,15 @@ use crate::{
 const ANY_STATE: Right = Right::State(1);
 
 impl Call {
-    /// Checks the right to keep state, then sends the request that `need` builds from the quota.
+    /// Checks the right to keep state, then sends the request that `host_request` builds from the quota.
     async fn with_state<T>(
         &mut self,
-        need: impl FnOnce(u64, Answer<T>) -> HostRequest,
+        host_request: impl FnOnce(u64, Answer<T>) -> HostRequest,
     ) -> Reply<T> {
         let result: Result<T, Error> = async {
             self.use_right(ANY_STATE)?;
             let quota = self.with_permissions(|current| Ok(current.amount(&ANY_STATE)))?;
-            self.need(|answer| need(quota, answer)).await
+            self.host_request(|answer| host_request(quota, answer)).await
         }
         .await;
         self.reply(result)

@@ -32,7 +32,8 @@ impl Call {
     async fn question(&mut self, text: &str, options: &[String]) -> Reply<Option<usize>> {
         let text = line(text, MAX_QUESTION_CHARS);
         let options = options.iter().map(|option| line(option, MAX_LINE_CHARS)).collect();
-        let choice = self.need(|answer| HostRequest::Question { text, options, answer }).await;
+        let choice =
+            self.host_request(|answer| HostRequest::Question { text, options, answer }).await;
         self.reply(choice)
     }
 }
@@ -47,9 +48,13 @@ impl Host for State {
         }
         call.emit(PROGRESS_BYTES)?;
         call.usage.progress = Some(Shown { label: label.clone(), at: Instant::now() });
-        if let Ok(needs) = call.in_command() {
-            let _ =
-                needs.send(HostRequest::Progress(Progress { label, done, total, finished: false }));
+        if let Ok(host_requests) = call.in_command() {
+            let _ = host_requests.send(HostRequest::Progress(Progress {
+                label,
+                done,
+                total,
+                finished: false,
+            }));
         }
         Ok(())
     }

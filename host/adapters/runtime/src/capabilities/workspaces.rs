@@ -14,17 +14,17 @@ use crate::{
 impl Call {
     pub(crate) async fn tabs(&mut self) -> Result<Vec<OpenTab>, Error> {
         self.use_right(Right::ReadTabs)?;
-        self.need(HostRequest::Tabs).await
+        self.host_request(HostRequest::Tabs).await
     }
 
     pub(crate) async fn read_tab(&mut self, id: TabId) -> Result<String, Error> {
         self.use_right(Right::ReadTabs)?;
-        self.need(|answer| HostRequest::Read(id, answer)).await
+        self.host_request(|answer| HostRequest::Read(id, answer)).await
     }
 
     async fn recent(&mut self, days: u32) -> Result<Vec<Recent>, Error> {
         self.use_right(Right::ReadTabs)?;
-        self.need(|answer| HostRequest::Recent(days, answer)).await
+        self.host_request(|answer| HostRequest::Recent(days, answer)).await
     }
 
     async fn create_tab(
@@ -35,14 +35,14 @@ impl Call {
     ) -> Result<TabId, Error> {
         self.use_right(Right::WriteTabs)?;
         let kind = kind.parse().map_err(|why| Error::usage(Code::Kind, why))?;
-        self.need(|answer| HostRequest::Create { title, kind, text, answer }).await
+        self.host_request(|answer| HostRequest::Create { title, kind, text, answer }).await
     }
 
     /// Updates a tab. This also needs the read right, since a contract's refusal quotes the tab.
     async fn update_tab(&mut self, tab: TabId, text: String) -> Result<(), Error> {
         self.use_right(Right::ReadTabs)?;
         self.use_right(Right::WriteTabs)?;
-        self.need(|answer| HostRequest::Update { tab, text, answer }).await
+        self.host_request(|answer| HostRequest::Update { tab, text, answer }).await
     }
 }
 

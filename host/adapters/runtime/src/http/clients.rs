@@ -32,7 +32,7 @@ pub(super) enum Route {
     Proxy,
 }
 
-pub(super) enum Unsent {
+pub(super) enum SendError {
     /// The route was public, but the name resolved only to private addresses, such as this one.
     Private(IpAddr),
     Failed(Error),
@@ -77,10 +77,10 @@ impl Clients {
         &self,
         request: reqwest::Request,
         route: Route,
-    ) -> Result<reqwest::Response, Unsent> {
+    ) -> Result<reqwest::Response, SendError> {
         let origin = request.url().origin().ascii_serialization();
         let unreachable = |cause: &str| {
-            Unsent::Failed(Error::InternalError(Some(format!("cannot reach {origin}: {cause}"))))
+            SendError::Failed(Error::InternalError(Some(format!("cannot reach {origin}: {cause}"))))
         };
         if let Some(responder) = &self.responder {
             let (method, url) = (request.method().as_str(), request.url());
@@ -102,9 +102,9 @@ impl Clients {
         let client = self.by_route[route as usize][usize::from(is_upgrade)].get_or_init(build);
         let client = client.as_ref().map_err(|cause| unreachable(cause))?;
         client.execute(request).await.map_err(|error| match root_cause(&error).downcast_ref() {
-            Some(&Private(address)) => Unsent::Private(address),
+            Some(&Private(address)) => SendError::Private(address),
             None if error.is_connect() => unreachable(&connect_failure(root_cause(&error))),
-            None => Unsent::Failed(Error::ConnectionTerminated),
+            None => SendError::Failed(Error::ConnectionTerminated),
         })
     }
 

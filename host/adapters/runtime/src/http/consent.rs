@@ -36,7 +36,7 @@ impl Call {
             return Ok(());
         }
         self.heartbeat.beat(LONGEST_WAIT);
-        let answer = self.need(|answer| HostRequest::Origin(origin.clone(), answer)).await;
+        let answer = self.host_request(|answer| HostRequest::Origin(origin.clone(), answer)).await;
         self.with_permissions(|current| {
             let right = format!("http:{origin}");
             match answer {

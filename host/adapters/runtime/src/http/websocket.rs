@@ -44,7 +44,7 @@ fn closed(why: impl std::fmt::Display) -> Error {
 }
 
 impl Call {
-    fn wait_policy(&self) -> Duration {
+    fn ping_interval(&self) -> Duration {
         LONGEST_QUIET.min(self.limits.silence / 2)
     }
 
@@ -105,7 +105,7 @@ impl Call {
 
 impl Socket {
     async fn write(&mut self, call: &Call, message: Message) -> Result<(), Error> {
-        let sent = timeout(call.wait_policy(), self.stream.send(message)).await;
+        let sent = timeout(call.ping_interval(), self.stream.send(message)).await;
         sent.map_err(|_| closed("sending a message timed out"))?.map_err(closed)
     }
 
@@ -150,7 +150,7 @@ impl Socket {
         let masked =
             |bytes: &[u8]| secret.map_or_else(|| bytes.to_vec(), |secret| secret.masked(bytes));
         loop {
-            let due = self.since + call.wait_policy();
+            let due = self.since + call.ping_interval();
             match timeout_at(end.min(due), self.stream.next()).await {
                 Err(_) if end < due => return Ok(None),
                 Err(_) if self.is_pinged => return Err(closed("the server has gone silent")),

@@ -18,13 +18,14 @@ impl Advisor for Plugin {
     async fn advise(
         &self,
         advice_request: AdviceRequest,
-        needs: Sink<HostRequest>,
+        host_requests: Sink<HostRequest>,
     ) -> Result<Option<String>, Error> {
         let AdviceRequest { action, kind, language, message } = advice_request;
         let (action, kind) = (action.to_owned(), kind.map(|kind| kind.to_string()));
         let advice_request =
             advisor::Occasion { action, kind, language, message, extras: Vec::new() };
-        let scope = Scope { needs: Some(needs), is_advice: true, ..Scope::default() };
+        let scope =
+            Scope { host_requests: Some(host_requests), is_advice: true, ..Scope::default() };
         let advice = invoke!(self, scope, advisor.call_advise(&advice_request)).await?;
         advice.map_err(|error| guest_error(self.name(), &error))
     }

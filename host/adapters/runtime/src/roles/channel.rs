@@ -137,7 +137,7 @@ impl inbox::Host for State {
         let inbox = self.inbox();
         let result =
             self.call.reply(inbox)?.deliver(Incoming { id, sender, chat, is_group, text }).await;
-        let result = self.call.heed(result);
+        let result = self.call.record_denial(result);
         self.call.reply(result)
     }
 }

@@ -14,13 +14,13 @@ impl Command for Plugin {
     async fn run(
         &self,
         invocation: Invocation,
-        needs: Sink<HostRequest>,
+        host_requests: Sink<HostRequest>,
     ) -> Result<Vec<Block>, Error> {
         let Invocation { command, text, input, directory } = invocation;
         self.permissions().current()?.record(Event::Command { command: &command })?;
         let args = text.split_whitespace().map(str::to_owned).collect();
         let invocation = command::Invocation { command, text, args, input, extras: Vec::new() };
-        let scope = Scope { needs: Some(needs), directory, ..Scope::default() };
+        let scope = Scope { host_requests: Some(host_requests), directory, ..Scope::default() };
         if !matches!(*self.code().loaded().await?, Loaded::Component { is_program: false, .. }) {
             return Ok(vec![Block::Markdown(self.run_program(invocation, scope).await?)]);
         }

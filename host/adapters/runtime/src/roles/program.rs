@@ -44,12 +44,12 @@ impl Plugin {
         wasi.stdin(MemoryInputPipe::new(input(&mut call, invocation).await?.to_string()));
         open_folders(&mut call, &mut wasi)?;
 
-        let (succeeded, last_words) = match &*self.code().loaded().await? {
+        let (succeeded, stderr_tail) = match &*self.code().loaded().await? {
             Loaded::Preview1(pre) => {
                 let log = Log::default();
                 let running = async {
                     let ended = preview1::run(pre, wasi, &log, call.limits.memory_bytes).await;
-                    Ok((succeeded(ended.map(Ok))?, log.last_words()))
+                    Ok((succeeded(ended.map(Ok))?, log.stderr_tail()))
                 };
                 self.watch(&call, &log, running).await?
             }
@@ -58,7 +58,7 @@ impl Plugin {
                     Box::pin(async move {
                         let program = Command::new(&mut *store, &instance)?;
                         let ended = program.wasi_cli_run().call_run(&mut *store).await;
-                        Ok((succeeded(ended)?, store.data().log.last_words()))
+                        Ok((succeeded(ended)?, store.data().log.stderr_tail()))
                     })
                 });
                 ran.await?
@@ -69,7 +69,7 @@ impl Plugin {
         if succeeded {
             return Ok(reply);
         }
-        let said = last_words.or(Some(reply.trim().to_owned()).filter(|reply| !reply.is_empty()));
+        let said = stderr_tail.or(Some(reply.trim().to_owned()).filter(|reply| !reply.is_empty()));
         let said = said.unwrap_or("it exited with an error".into());
         Err(Error::failed(Code::PluginExit, format!("{}: {said}", self.name())))
     }

@@ -70,7 +70,7 @@ impl Toolbox for ToolPlugin {
         let _ = self.plugin.load().await;
     }
 
-    async fn call(&self, tool: ToolUse, needs: Sink<HostRequest>) -> Result<String, Error> {
+    async fn call(&self, tool: ToolUse, host_requests: Sink<HostRequest>) -> Result<String, Error> {
         self.plugin
             .permissions()
             .current()?
@@ -82,8 +82,12 @@ impl Toolbox for ToolPlugin {
             extras: Vec::new(),
         };
         let directory = tool.project.root.clone();
-        let scope =
-            Scope { needs: Some(needs), directory, tool: Some(Arc::new(tool)), ..Scope::default() };
+        let scope = Scope {
+            host_requests: Some(host_requests),
+            directory,
+            tool: Some(Arc::new(tool)),
+            ..Scope::default()
+        };
         let called = self.plugin.call(scope, None, move |store, instance, pre| -> Work<'_, _> {
             Box::pin(async move {
                 let guest = tool::GuestIndices::new(pre)?.load(&mut *store, &instance)?;

@@ -131,7 +131,7 @@ impl Call {
         let (root, home) = (&self.tool()?.project.root, resolve(&self.places().home));
         let is_run_by_git = programs::is_one(&path, root, &home);
         let change = FileChange { path, before, after, is_whole, is_run_by_git, apply };
-        self.errand(|answer| ToolRequest::Change(change.into(), answer)).await.map(|()| tag)
+        self.tool_request(|answer| ToolRequest::Change(change.into(), answer)).await.map(|()| tag)
     }
 }
 

@@ -12,7 +12,7 @@ use cas_ports::{Footprint, Launch, Project, ProjectRun, ShellJob, ToolRequest};
 use cas_signing::Right;
 use sha2::{Digest, Sha256};
 
-use super::{DECLARED, git::layout::Checkout, survey::ProjectAccess, watch::Watch};
+use super::{DECLARED, git::layout::Checkout, survey::ProjectAccess, watch::ProjectPermit};
 use crate::{
     Places,
     bindings::cas::project::shell::{Host, Job, Outcome},
@@ -91,7 +91,7 @@ fn launch(
         write_log: None,
     };
     Ok(Launch {
-        permit: Arc::new(Watch::new(launch.permit.clone(), grounds, is_command)),
+        permit: Arc::new(ProjectPermit::new(launch.permit.clone(), grounds, is_command)),
         companions: launch.programs.clone(),
         env: shell.env.clone().into_iter().chain(located).collect(),
         inherit_env: variables,
@@ -167,7 +167,8 @@ impl Call {
         };
         let may_ask = self.with_permissions(|current| Ok(current.allows(&Effect::SecretFiles)))?;
         let job = ShellJob { command, shows_secrets: secrets, may_show_secrets: may_ask, launch };
-        let (output, status) = self.errand(|answer| ToolRequest::Shell(job.into(), answer)).await?;
+        let (output, status) =
+            self.tool_request(|answer| ToolRequest::Shell(job.into(), answer)).await?;
         Ok(Outcome { output, status, extras: Vec::new() })
     }
 }

@@ -41,7 +41,7 @@ pub type Identity = (String, PathBuf, Option<PathBuf>);
 
 /// The project's state before a program runs, which the sweep compares against afterwards.
 #[derive(Debug, Default)]
-pub struct Known {
+pub struct ProjectSnapshot {
     pub controls: HashSet<Identity>,
     /// The text of each repository's configuration.
     pub settings: HashMap<Identity, String>,
@@ -105,7 +105,7 @@ impl ProjectAccess {
         self.checkout.as_ref().map_or(&self.root, |checkout| &checkout.top)
     }
 
-    pub fn survey(&self) -> (Subpaths, Known) {
+    pub fn survey(&self) -> (Subpaths, ProjectSnapshot) {
         let Found { mut secrets, stores, checkouts, personal, closed, sockets } =
             self.walk(self.top(), self.hides_secrets);
         let programs = checkouts.iter().flat_map(|it| programs::of(it, &self.root, &self.home));
@@ -149,7 +149,7 @@ impl ProjectAccess {
 
         let subpaths =
             Subpaths { hidden: secrets.clone(), sockets, read_only, pinned, ..Subpaths::default() };
-        let known = Known {
+        let known = ProjectSnapshot {
             controls,
             settings,
             pending_steps,

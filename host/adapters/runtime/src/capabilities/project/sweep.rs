@@ -16,11 +16,11 @@ use cas_policy::disk::resolve;
 
 use super::{
     git::{controls, hooks, layout::Checkout, programs, settings},
-    survey::{Found, Known, ProjectAccess, controls_of, identity},
+    survey::{Found, ProjectAccess, ProjectSnapshot, controls_of, identity},
 };
 
 /// The result of a sweep.
-pub struct Swept {
+pub struct SweepResult {
     /// Says what was done with each file that could act outside the sandbox or expose a secret.
     pub planted: Vec<String>,
     pub checkouts: Vec<Checkout>,
@@ -35,7 +35,7 @@ fn free_name(path: &Path, prefix: &str) -> PathBuf {
 
 impl ProjectAccess {
     /// Disables what was planted since `known`. `written` lists the program's writes, if tracked.
-    pub fn sweep(&self, known: &Known, written: Option<&Written>) -> Swept {
+    pub fn sweep(&self, known: &ProjectSnapshot, written: Option<&Written>) -> SweepResult {
         let moved = known.movable.iter().filter_map(|it| self.keep_hidden(it));
         let mut swept =
             Vec::from_iter(moved.chain(known.links.iter().filter_map(|it| self.keep_link(it))));
@@ -73,7 +73,7 @@ impl ProjectAccess {
         swept.extend(
             checkouts.iter().flat_map(|it| controls::remove_remotes_into(it, &self.protected)),
         );
-        Swept { planted: swept, checkouts }
+        SweepResult { planted: swept, checkouts }
     }
 
     /// Moves a secret file back if its folder was moved to where the next survey would not look.

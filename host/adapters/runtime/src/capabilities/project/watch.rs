@@ -17,12 +17,12 @@ use parking_lot::Mutex;
 use super::{
     git::{programs, stand_ins::StandIn, user::Copier, wrapper},
     is_home_s_own,
-    survey::{Known, ProjectAccess},
-    sweep::Swept,
+    survey::{ProjectAccess, ProjectSnapshot},
+    sweep::SweepResult,
 };
 
 #[derive(Debug)]
-pub struct Watch {
+pub struct ProjectPermit {
     permit: Arc<dyn Permit>,
     grounds: ProjectAccess,
     /// Whether the program is a single command, as opposed to a long-running server.
@@ -35,7 +35,7 @@ pub struct Watch {
 #[derive(Debug, Default)]
 struct State {
     /// The project's state when the program was last given work. The sweep clears it.
-    known: Option<Known>,
+    known: Option<ProjectSnapshot>,
     secrets: Vec<PathBuf>,
     stand_ins: Vec<StandIn>,
     /// The path and the initial text of the copy of the user's global Git configuration.
@@ -46,7 +46,7 @@ struct State {
     has_marks: bool,
 }
 
-impl Watch {
+impl ProjectPermit {
     pub fn new(permit: Arc<dyn Permit>, grounds: ProjectAccess, is_command: bool) -> Self {
         Self { permit, grounds, is_command, mounted: OnceLock::new(), state: Mutex::default() }
     }
@@ -54,7 +54,7 @@ impl Watch {
     /// Creates the stand-ins and the Git wrapper. A file that cannot be copied gets no stand-in.
     fn stand_ins(
         &self,
-        known: &Known,
+        known: &ProjectSnapshot,
         copier: &mut Copier,
         home: &Path,
     ) -> io::Result<Vec<StandIn>> {
@@ -98,7 +98,7 @@ impl Watch {
         {
             state.refused_settings.push("global configuration".into());
         }
-        let Swept { planted, checkouts } = self.grounds.sweep(&known, written.as_ref());
+        let SweepResult { planted, checkouts } = self.grounds.sweep(&known, written.as_ref());
         state.has_marks = checkouts.iter().any(wrapper::has_marks);
         if planted.is_empty() {
             return Ok(());
@@ -108,7 +108,7 @@ impl Watch {
     }
 }
 
-impl Permit for Watch {
+impl Permit for ProjectPermit {
     fn check_unconfined(&self) -> Result<(), Error> {
         self.permit.check_unconfined()
     }
