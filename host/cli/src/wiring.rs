@@ -19,8 +19,9 @@ use std::{
 use cas_api::{Autonomy, Client, Code, Error, Update};
 use cas_engine::{CheckpointStore, Environment};
 use cas_policy::{Extent, Logging, PolicyStore, Sources};
-use cas_ports::{Advisor, Intents, ModelChoice, Provider, Runners};
-use cas_ports::{Phrases, ServiceSource, Services};
+use cas_ports::{
+    Advisor, Intents, ModelChoice, Phrases, Provider, Runners, ServiceSource, Services,
+};
 use cas_registry::{PluginRegistry, PluginSet, Watcher};
 use cas_runtime::{Limits, Places, Runtime};
 use cas_sandbox::OsSandbox;
@@ -204,8 +205,8 @@ impl Setup {
         model: impl FnMut(&Self, &PluginSet) -> Result<Model, Error> + Send + 'static,
     ) -> Client {
         let (path, reporter) = (self.store.clone(), self.reporter.clone());
-        let (supply, home) = self.supply(sandbox, model);
-        let (client, events) = cas_engine::start(supply, home.into(), move || {
+        let (services_source, home) = self.services_source(sandbox, model);
+        let (client, events) = cas_engine::start(services_source, home.into(), move || {
             open_store(path.as_deref()).map(Arc::new)
         });
         reporter.direct(move |update| events.send(update));
@@ -233,7 +234,7 @@ impl Setup {
         }
     }
 
-    fn supply(
+    fn services_source(
         mut self,
         sandbox: Arc<dyn cas_ports::Sandbox>,
         mut model: impl FnMut(&Self, &PluginSet) -> Result<Model, Error> + Send + 'static,
@@ -267,7 +268,7 @@ impl Setup {
         };
         let mut last: Option<(Arc<PluginSet>, Arc<Services>)> = None;
         let mut is_fresh = true;
-        let supply: ServiceSource = Box::new(move || {
+        let services_source: ServiceSource = Box::new(move || {
             let plugin_set = self.watcher.get_mut().current()?;
             if let Some((_, parts)) = last.as_ref().filter(|(old, _)| Arc::ptr_eq(old, &plugin_set))
             {
@@ -306,13 +307,13 @@ impl Setup {
                 phrases: self.phrases.clone(),
                 toolboxes: agent::toolboxes(&plugin_set)?,
                 connector: Arc::new(self.connector(&plugin_set)?),
-                policy: Arc::new(self.overseer()),
+                policy: Arc::new(self.agent_policy()),
                 shell: Arc::new(self.shell(&plugin_set)),
                 settings: self.settings(),
             });
             Ok(last.insert((plugin_set, parts)).1.clone())
         });
-        (supply, home)
+        (services_source, home)
     }
 }
 

@@ -66,12 +66,12 @@ impl RunningCommand {
 
 /// Reports cas's own writes to running commands. Hold it from before a write until after `tell`, so
 /// that a command whose scan saw the write also finds it in its marker.
-pub(crate) struct Announcer<'c> {
+pub(crate) struct WriteNotifier<'c> {
     checkpoints: &'c Checkpoints,
     _lock: File,
 }
 
-impl Announcer<'_> {
+impl WriteNotifier<'_> {
     pub fn tell(&self, changes: &[Change]) {
         for (marker, header) in self.checkpoints.live_markers() {
             let own = changes.iter().filter(|change| change.path.starts_with(&header.scope.root));
@@ -116,9 +116,9 @@ impl Checkpoints {
         self.live_markers().any(|(_, header)| path.starts_with(header.scope.root))
     }
 
-    pub(crate) fn announcer(&self) -> io::Result<Announcer<'_>> {
+    pub(crate) fn announcer(&self) -> io::Result<WriteNotifier<'_>> {
         let _lock = lock(&self.folder.join("writes.lock"), Lock::Exclusive)?;
-        Ok(Announcer { checkpoints: self, _lock })
+        Ok(WriteNotifier { checkpoints: self, _lock })
     }
 
     /// Takes the checkpoint before a command. When it returns, every copy is on the disk.

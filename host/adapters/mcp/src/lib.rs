@@ -28,7 +28,7 @@ pub struct Mcp {
     /// The environment variables that hold secrets. No server inherits them.
     pub secret_names: Vec<String>,
     /// The timeout for one tool call.
-    pub wait_policy: Duration,
+    pub call_timeout: Duration,
 }
 
 #[async_trait]

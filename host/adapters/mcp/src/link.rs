@@ -29,11 +29,11 @@ pub struct Link {
     is_unconfined: bool,
     pub permit: Option<Arc<dyn Permit>>,
     channel: Option<Channel>,
-    last_words: Arc<Mutex<String>>,
+    stderr_tail: Arc<Mutex<String>>,
     program: Mutex<Option<(JoinHandle<()>, DropGuard)>>,
 }
 
-pub enum Way {
+pub enum Endpoint {
     Http(reqwest::Client, Url),
     Pipe(DuplexStream),
 }
@@ -49,7 +49,11 @@ pub fn address(text: &str) -> Result<Url, String> {
 }
 
 impl Link {
-    pub async fn open(mcp: &Mcp, server: &Server, project: &Project) -> Result<(Self, Way), Error> {
+    pub async fn open(
+        mcp: &Mcp,
+        server: &Server,
+        project: &Project,
+    ) -> Result<(Self, Endpoint), Error> {
         crate::check(server).map_err(|why| Error::usage(Code::Mcp, why))?;
         let url = server.url.as_deref().and_then(|url| address(url).ok());
         let line =
@@ -65,15 +69,15 @@ impl Link {
             is_unconfined,
             permit: None,
             channel: None,
-            last_words: Arc::default(),
+            stderr_tail: Arc::default(),
             program: Mutex::default(),
         };
         link.admit(0)?;
         let way = match url {
             Some(url) => {
-                Way::Http(link.channel.insert(channel(mcp, server, &url)?).client.clone(), url)
+                Endpoint::Http(link.channel.insert(channel(mcp, server, &url)?).client.clone(), url)
             }
-            None => Way::Pipe(link.start(mcp, server, project)?),
+            None => Endpoint::Pipe(link.start(mcp, server, project)?),
         };
         Ok((link, way))
     }
@@ -102,7 +106,7 @@ impl Link {
         let page = ["<!", "<html", "<HTML"].iter().filter_map(|start| cause.find(start)).min();
         let cause = cause[..page.unwrap_or(cause.len())].trim_end_matches([':', ' ', '\n']);
         let error = Error::failed(Code::Mcp, self.masked(&format!("{}: {cause}", self.place)));
-        match self.last_words.lock().trim() {
+        match self.stderr_tail.lock().trim() {
             "" => error,
             words => error.hint(words),
         }
@@ -145,12 +149,12 @@ impl Link {
         let launch =
             server_launch(&mcp.permissions, &mcp.runtime.options().places, project, server)?;
         let ((ours, theirs), cancel) = (tokio::io::duplex(PIPE_BYTES), CancellationToken::new());
-        let (sandbox, kill, last_words) =
-            (mcp.sandbox.clone(), cancel.clone().drop_guard(), self.last_words.clone());
+        let (sandbox, kill, stderr_tail) =
+            (mcp.sandbox.clone(), cancel.clone().drop_guard(), self.stderr_tail.clone());
         let unconfined = self.is_unconfined;
         self.permit = Some(launch.permit.clone());
         let note = move |text: &str| {
-            let mut words = last_words.lock();
+            let mut words = stderr_tail.lock();
             *words += text;
             let start = words.ceil_char_boundary(words.len().saturating_sub(LAST_WORDS_BYTES));
             words.drain(..start);

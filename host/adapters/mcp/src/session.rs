@@ -33,7 +33,7 @@ use tokio::{task::spawn_blocking, time::timeout};
 use crate::{
     Mcp,
     changes::Watched,
-    link::{Link, Way},
+    link::{Endpoint, Link},
 };
 
 /// The start-up timeout. It is long because a server may have to be downloaded first.
@@ -104,7 +104,7 @@ impl Session {
         let (link, greeted) = loop {
             let (link, way) = Link::open(mcp, server, project).await?;
             link.admit(0)?;
-            match timeout(START_TIME, greet(way, modes.remove(0))).await {
+            match timeout(START_TIME, handshake(way, modes.remove(0))).await {
                 Ok(Err(_)) if !modes.is_empty() => link.stop().await,
                 greeted => break (link, greeted.map_err(late).flatten()),
             }
@@ -155,7 +155,7 @@ impl Session {
         self.link.stop().await;
     }
 
-    pub async fn call(&mut self, call: ToolUse, wait_policy: Duration) -> Result<String, Error> {
+    pub async fn call(&mut self, call: ToolUse, call_timeout: Duration) -> Result<String, Error> {
         let (sweeper, arguments) =
             (CleanupGuard(self.link.permit.clone()), serde_json::from_str(&call.arguments));
         let arguments = arguments
@@ -163,8 +163,8 @@ impl Session {
         self.link.admit(call.arguments.len())?;
         let calling =
             self.service.call_tool(CallToolRequestParams::new(call.name).with_arguments(arguments));
-        let late = |_| format!("it has not answered in {} s", wait_policy.as_secs());
-        let result = timeout(wait_policy, calling)
+        let late = |_| format!("it has not answered in {} s", call_timeout.as_secs());
+        let result = timeout(call_timeout, calling)
             .await
             .map_err(late)
             .and_then(|it| it.map_err(|error| cause(&error)));
@@ -180,17 +180,17 @@ impl Session {
     }
 }
 
-async fn greet(way: Way, mode: ClientLifecycleMode) -> Result<Service, String> {
+async fn handshake(way: Endpoint, mode: ClientLifecycleMode) -> Result<Service, String> {
     let client = Client::default();
     let have_tools_changed = client.have_tools_changed.clone();
     let service = match way {
-        Way::Pipe(pipe) => {
+        Endpoint::Pipe(pipe) => {
             let (reader, writer) = tokio::io::split(pipe);
             let transport = AsyncRwTransport::new_client(reader, writer);
             serve_client_with_lifecycle(client, Watched { transport, have_tools_changed }, mode)
                 .await
         }
-        Way::Http(http, url) => {
+        Endpoint::Http(http, url) => {
             let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
             let transport = StreamableHttpClientTransport::with_client(http, config);
             serve_client_with_lifecycle(client, Watched { transport, have_tools_changed }, mode)

@@ -81,6 +81,6 @@ impl Toolbox for Tools {
             session.resume().await;
             session.expect_other_tools();
         }
-        session.call(call, self.mcp.wait_policy).await
+        session.call(call, self.mcp.call_timeout).await
     }
 }

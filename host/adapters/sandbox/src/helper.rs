@@ -84,7 +84,7 @@ fn watch(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
             let signal = Ending::Signal(status.terminating_signal().unwrap_or(0));
             let ending = status.exit_status().map_or(signal, Ending::Exit);
             #[cfg(target_os = "linux")]
-            send(socket, &Report::Ended(ending, linux::aftermath(backend, spec)));
+            send(socket, &Report::Ended(ending, linux::exit_details(backend, spec)));
             #[cfg(not(target_os = "linux"))]
             send(socket, &Report::Ended(ending, Default::default()));
             return Ok(());

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cas_ports::{Sight, View};
+use cas_ports::{Restriction, View};
 
 use crate::{Access, Rules};
 
@@ -15,7 +15,7 @@ pub struct RunView {
 }
 
 impl View for RunView {
-    fn at(&self, path: &Path) -> Option<(PathBuf, Sight)> {
+    fn at(&self, path: &Path) -> Option<(PathBuf, Restriction)> {
         let [own_home, home] = &self.homes;
         let in_home = path.strip_prefix("~").or(path.strip_prefix(own_home));
         let path = in_home.map_or(self.directory.join(path), |rest| home.join(rest));
@@ -28,9 +28,9 @@ impl View for RunView {
             || real.starts_with("/proc")
             || real.parent().is_none();
         match self.rules.at(&real) {
-            Access::Hidden if exists && !is_own => Some((real, Sight::Hidden)),
-            Access::Hidden if !is_own => Some((real, Sight::ReadOnly)),
-            Access::Read => Some((real, Sight::ReadOnly)),
+            Access::Hidden if exists && !is_own => Some((real, Restriction::Hidden)),
+            Access::Hidden if !is_own => Some((real, Restriction::ReadOnly)),
+            Access::Read => Some((real, Restriction::ReadOnly)),
             _ => None,
         }
     }

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Read, StoreError, Writer,
-    tables::{ALL, APPROVALS, CHAT_SUMMARIES, DEEDS, REVISIONS, SERVERS, STEP_SUMMARIES, STEPS},
+    tables::{
+        ALL, APPROVALS, CHAT_SUMMARIES, REVISIONS, SERVERS, STEP_SUMMARIES, STEPS, UNDO_RECORDS,
+    },
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -130,7 +132,7 @@ impl Read<'_> {
         session: &SessionId,
         enough: impl FnMut(&UndoRecord) -> bool,
     ) -> Result<Vec<(u64, UndoRecord)>> {
-        DEEDS.back_until(self.0, &session.0, ALL, enough)
+        UNDO_RECORDS.back_until(self.0, &session.0, ALL, enough)
     }
 
     /// Returns the session's revisions with their numbers, oldest first.
@@ -170,7 +172,7 @@ impl Writer<'_> {
         record: &UndoRecord,
     ) -> Result<u64> {
         match number {
-            Some(n) => DEEDS.put(self.transaction, &session.0, n, record).map(|()| n),
+            Some(n) => UNDO_RECORDS.put(self.transaction, &session.0, n, record).map(|()| n),
             None => {
                 let last = self.undo_records(session, |record| !record.is_undone)?;
                 // If turns overlapped, some undone records are further back.
@@ -180,13 +182,13 @@ impl Writer<'_> {
                         self.remove_undo_record(session, number)?;
                     }
                 }
-                DEEDS.append(self.transaction, &session.0, record)
+                UNDO_RECORDS.append(self.transaction, &session.0, record)
             }
         }
     }
 
     pub fn remove_undo_record(&self, session: &SessionId, number: u64) -> Result<()> {
-        DEEDS.remove(self.transaction, &session.0, number..=number)
+        UNDO_RECORDS.remove(self.transaction, &session.0, number..=number)
     }
 
     pub fn add_revision(&self, session: &SessionId, revision: &Revision) -> Result<()> {
@@ -210,7 +212,7 @@ impl Writer<'_> {
         STEPS.remove(self.transaction, session, ALL)?;
         STEP_SUMMARIES.remove(self.transaction, session, ALL)?;
         CHAT_SUMMARIES.remove(self.transaction, session, ALL)?;
-        DEEDS.remove(self.transaction, session, ALL)?;
+        UNDO_RECORDS.remove(self.transaction, session, ALL)?;
         REVISIONS.remove(self.transaction, session, ALL)?;
         SERVERS.remove(self.transaction, session, ALL)
     }

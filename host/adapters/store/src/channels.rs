@@ -81,8 +81,8 @@ impl Read<'_> {
     }
 
     /// Returns the messages in a mailbox with their numbers, oldest first.
-    pub fn posts(&self, tray: Mailbox, channel: &str) -> Result<Vec<(u64, Post)>> {
-        tray.table().all(self.0, channel)
+    pub fn posts(&self, mailbox: Mailbox, channel: &str) -> Result<Vec<(u64, Post)>> {
+        mailbox.table().all(self.0, channel)
     }
 
     pub fn has_seen(&self, channel: &str, hash: u64) -> Result<bool> {
@@ -95,24 +95,24 @@ impl Writer<'_> {
         CHANNELS.put(self.transaction, channel, 0, contacts)
     }
 
-    pub fn add_post(&self, tray: Mailbox, channel: &str, post: &Post) -> Result<()> {
-        tray.table().append(self.transaction, channel, post).map(drop)
+    pub fn add_post(&self, mailbox: Mailbox, channel: &str, post: &Post) -> Result<()> {
+        mailbox.table().append(self.transaction, channel, post).map(drop)
     }
 
     pub fn replace_post(
         &self,
-        tray: Mailbox,
+        mailbox: Mailbox,
         channel: &str,
         number: u64,
         post: &Post,
     ) -> Result<()> {
-        tray.table().put(self.transaction, channel, number, post)
+        mailbox.table().put(self.transaction, channel, number, post)
     }
 
-    pub fn remove_post(&self, tray: Mailbox, channel: &str, id: RequestId) -> Result<()> {
-        let mut its = self.posts(tray, channel)?.into_iter().filter(|(_, post)| post.id == id);
+    pub fn remove_post(&self, mailbox: Mailbox, channel: &str, id: RequestId) -> Result<()> {
+        let mut its = self.posts(mailbox, channel)?.into_iter().filter(|(_, post)| post.id == id);
         its.try_for_each(|(number, _)| {
-            tray.table().remove(self.transaction, channel, number..=number)
+            mailbox.table().remove(self.transaction, channel, number..=number)
         })
     }
 

@@ -34,7 +34,7 @@ pub struct Database {
     /// An in-memory recovery of a file that cannot be written. It is read until a writer opens.
     recovered_copy: Mutex<Option<redb::Database>>,
     /// The file's fingerprint, if it passed an integrity check when it was opened.
-    checked: Option<seal::Look>,
+    checked: Option<seal::Fingerprint>,
     /// Used to detect that another file has replaced this one.
     inode: Option<u64>,
     /// Rate-limits integrity checks, however often the seal is found broken.
@@ -162,7 +162,7 @@ impl Database {
 
     /// Returns the write handle and whether the seal is valid. A write must not renew a broken one.
     pub fn for_writing(&self) -> Result<(Arc<redb::Database>, bool), StoreError> {
-        let (is_sealed, was_open) = (self.vouch()?, self.writer.lock().is_some());
+        let (is_sealed, was_open) = (self.verify_file()?, self.writer.lock().is_some());
         let writer = self.writer()?;
         if let Some(path) = self.path.as_ref().filter(|_| is_sealed && !was_open) {
             seal::renew(path);
@@ -172,7 +172,7 @@ impl Database {
 
     /// Checks that the file has not been replaced or damaged since it was opened, which may be long
     /// ago. Returns whether the seal is valid.
-    fn vouch(&self) -> Result<bool, StoreError> {
+    fn verify_file(&self) -> Result<bool, StoreError> {
         let Some(path) = &self.path else { return Ok(false) };
         if self.is_condemned.load(Ordering::Relaxed) {
             return Err(StoreError::Damaged("an earlier read found damage".into()));
@@ -214,7 +214,7 @@ impl Database {
     }
 
     /// Refuses all later writes, and makes the next process check the whole file.
-    pub fn condemn(&self) {
+    pub fn mark_damaged(&self) {
         self.is_condemned.store(true, Ordering::Relaxed);
         self.path.as_deref().inspect(|path| seal::remove(path));
     }
@@ -224,7 +224,7 @@ impl Drop for Database {
     fn drop(&mut self) {
         let Some(writer) = self.writer.get_mut().take() else { return };
         // Closing the handle commits, so leak it if the file is damaged or replaced.
-        let Ok(is_sealed) = self.vouch() else { return mem::forget(writer) };
+        let Ok(is_sealed) = self.verify_file() else { return mem::forget(writer) };
         drop(writer);
         if let Some(path) = self.path.as_ref().filter(|_| is_sealed) {
             seal::renew(path);
@@ -250,12 +250,12 @@ fn open_reader(path: &Path, checks: bool) -> Result<ReadOnlyDatabase, StoreError
         Some(Err(DatabaseError::DatabaseAlreadyOpen | DatabaseError::LockProtocolMismatch)) => true,
         Some(Err(error)) => return Err(db(error)),
     };
-    patiently(is_unchecked, |builder| builder.open_read_only(path))
+    open_with_retry(is_unchecked, |builder| builder.open_read_only(path))
 }
 
 pub fn open_writer(path: &Path, checks: bool) -> Result<redb::Database, StoreError> {
     cas_os::access::file_options(0o600).append(true).create(true).open(path)?;
-    patiently(checks, |builder| builder.create(path))
+    open_with_retry(checks, |builder| builder.create(path))
 }
 
 fn recover_in_memory(path: &Path) -> Result<redb::Database, StoreError> {
@@ -266,7 +266,7 @@ fn recover_in_memory(path: &Path) -> Result<redb::Database, StoreError> {
     builder.set_check_integrity_on_open(true).create_with_backend(memory).map_err(db)
 }
 
-fn patiently<T>(
+fn open_with_retry<T>(
     checks: bool,
     open: impl Fn(&Builder) -> Result<T, DatabaseError>,
 ) -> Result<T, StoreError> {

@@ -123,7 +123,7 @@ impl Store {
             Err(self.database.find_damage().unwrap_or_else(|| panic::resume_unwind(panic)).into())
         });
         if result.as_ref().is_err_and(E::is_damage) {
-            self.database.condemn();
+            self.database.mark_damaged();
         }
         result
     }

@@ -27,7 +27,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 struct Found<'a>(BTreeMap<(&'a str, &'a str, u64), Row<'a>>);
 
 /// The id of the session that gets the tabs whose own session is unknown.
-const ORPHANAGE: &str = "salvaged";
+const ORPHAN_SESSION: &str = "salvaged";
 
 #[derive(Debug, Default)]
 pub struct Salvaged {
@@ -91,7 +91,7 @@ fn mend_tab(
     let (transaction, id) = (writer.transaction, TabId(id));
     let orphan = || Tab {
         id: id.clone(),
-        ..Tab::new(SessionId(ORPHANAGE.into()), &format!("Salvaged {id}"), Kind::Document)
+        ..Tab::new(SessionId(ORPHAN_SESSION.into()), &format!("Salvaged {id}"), Kind::Document)
     };
     let mut tab = found.record(TABS.name(), &id.0)?.unwrap_or_else(orphan);
     let numbers = found.numbers(BODIES.name(), &id.0);

@@ -21,10 +21,10 @@ use crate::now;
 const LIFE_SECONDS: u64 = 24 * 60 * 60;
 const LONGEST_COMMIT: Duration = Duration::from_millis(25);
 
-pub type Look = [u8; 8];
+pub type Fingerprint = [u8; 8];
 
 /// Returns a fingerprint of the store's metadata, which changes whenever the file does.
-pub fn look(store: &Path) -> Look {
+pub fn look(store: &Path) -> Fingerprint {
     let mut hasher = DefaultHasher::new();
     files::stamp(store).hash(&mut hasher);
     hasher.finish().to_le_bytes()
@@ -54,7 +54,7 @@ pub fn exists(store: &Path) -> bool {
 }
 
 /// Seals a store that had this fingerprint and has just passed a check.
-pub fn set(store: &Path, looked: Look) {
+pub fn set(store: &Path, looked: Fingerprint) {
     let _ = write(store, &[looked, now().to_le_bytes()].concat(), true);
 }
 

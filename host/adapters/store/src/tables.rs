@@ -47,7 +47,7 @@ pub const STEPS: Table<Step> = Table::new("agent-steps");
 /// By session and the last step that the summary covers, or the last exchange for a chat.
 pub const STEP_SUMMARIES: Table<Summary> = Table::new("agent-summaries");
 pub const CHAT_SUMMARIES: Table<Summary> = Table::new("chat-summaries");
-pub const DEEDS: Table<UndoRecord> = Table::new("agent-deeds");
+pub const UNDO_RECORDS: Table<UndoRecord> = Table::new("agent-deeds");
 /// By session: what the user has rejected, undone or redone since the agent was last told.
 pub const REVISIONS: Table<Revision> = Table::new("agent-revisions");
 /// By project.
@@ -76,7 +76,7 @@ pub fn census(snapshot: &ReadTransaction) -> Result<Vec<(&'static str, u64)>, St
     Ok(counts! {
         META SESSION_LIST SESSIONS LATEST EXCHANGES IMAGES DRAFTS LABELS
         TABS VERSIONS BODIES FAILED_RUNS STATE STEPS STEP_SUMMARIES CHAT_SUMMARIES
-        DEEDS APPROVALS SERVERS SERVED SHARES GOALS GOAL_EVENTS CHANNELS
+        UNDO_RECORDS APPROVALS SERVERS SERVED SHARES GOALS GOAL_EVENTS CHANNELS
         INBOX OUTBOX SEEN WAITING REVISIONS
     })
 }

@@ -38,7 +38,7 @@ pub async fn run(setup: &Setup, command: ChannelCommand, json: bool) -> Result<(
                 Error::usage(Code::NotSetUp, format!("{} is not set up", entry.name))
                     .hint(&entry.setup)
             };
-            setup.own_gate().current()?.check(&Effect::Channel(&entry.name))?;
+            setup.host_permissions().current()?.check(&Effect::Channel(&entry.name))?;
             let config = settings(setup, &entry.name).ok_or_else(unset)?;
             ConnectionInputs::gather(&plugin_set, &entry.name, config, &setup.user_home)?;
             let code = cas_channels::new_code(&store, &key(&entry.name, &config.app_id))?;
@@ -55,7 +55,7 @@ pub async fn run(setup: &Setup, command: ChannelCommand, json: bool) -> Result<(
             }
         }
         ChannelCommand::Unpair { channel, sender } => {
-            let (channel, permissions) = (&channel.to_lowercase(), setup.own_gate());
+            let (channel, permissions) = (&channel.to_lowercase(), setup.host_permissions());
             let log = || {
                 permissions.current()?.record(Event::Pairing {
                     channel,

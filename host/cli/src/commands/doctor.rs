@@ -71,7 +71,7 @@ pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitC
 type Finding = Result<String, Error>;
 type Selected = Result<Arc<dyn Provider>, Error>;
 
-async fn patiently<T>(
+async fn with_timeout<T>(
     provider: &dyn Provider,
     call: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Error> {
@@ -85,7 +85,7 @@ async fn patiently<T>(
 
 async fn check_provider(setup: &Setup, provider: &Selected) -> Finding {
     let provider = provider.as_deref().map_err(Error::clone)?;
-    let health = patiently(provider, provider.health()).await?;
+    let health = with_timeout(provider, provider.health()).await?;
     Ok(format!(
         "{} at {}: {health}",
         provider.profile().name,
@@ -108,7 +108,7 @@ async fn check_models(setup: &Setup, provider: &Selected) -> Finding {
             Error::failed(Code::NoModel, "no model is set").hint("Set CAS_MODEL.")
         })?;
         provider.check_model(&model)?;
-        match patiently(provider, provider.describe(&model)).await {
+        match with_timeout(provider, provider.describe(&model)).await {
             Ok(about) => found.push(
                 about.context.map_or(model.clone(), |n| format!("{model} ({n} tokens of context)")),
             ),

@@ -25,7 +25,7 @@ pub async fn run(setup: Setup, listen: Listen, is_web: bool, json: bool) -> Resu
             Error::usage(Code::Usage, "a backend can serve only the store that is in CAS_HOME");
         return Err(error.hint("Leave out --db and --memory."));
     }
-    setup.own_gate().current()?.check(&Effect::Listen(Exposure::Socket))?;
+    setup.host_permissions().current()?.check(&Effect::Listen(Exposure::Socket))?;
     let request = (is_web || listen != Listen::default()).then(|| request(listen)).transpose()?;
     let folder = Folder::of(&setup.cas_home);
     let listener = folder.listen().map_err(|cause| {

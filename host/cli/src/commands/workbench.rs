@@ -34,7 +34,7 @@ pub async fn run(
         ui.theme.as_deref().map(Theme::named).transpose().map_err(|why| config::bad(&file, why))?;
     setup.registry.guard().policy()?;
     let autonomy =
-        setup.overseer().autonomy(setup.config.agent.autonomy, options.names_autonomy)?;
+        setup.agent_policy().autonomy(setup.config.agent.autonomy, options.names_autonomy)?;
     let client = setup.client().await?;
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return Err(Error::usage(Code::Usage, "the workbench needs a terminal")

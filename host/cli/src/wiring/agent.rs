@@ -9,8 +9,7 @@ use std::{
 use cas_api::{Autonomy, Error};
 use cas_mcp::Mcp;
 use cas_policy::{Effect, Permissions, Subject, audit::Event, disk::resolve};
-use cas_ports::AgentSettings;
-use cas_ports::{AgentPolicy, Shell, Toolbox};
+use cas_ports::{AgentPolicy, AgentSettings, Shell, Toolbox};
 use cas_registry::PluginSet;
 use cas_runtime::ToolPlugin;
 use cas_signing::Right;
@@ -32,12 +31,12 @@ pub fn toolboxes(plugin_set: &PluginSet) -> Result<Vec<Arc<dyn Toolbox>>, Error>
 }
 
 impl Setup {
-    pub fn own_gate(&self) -> Permissions {
+    pub fn host_permissions(&self) -> Permissions {
         Permissions::new(self.registry.guard().clone(), Subject::Host, Vec::new())
     }
 
-    pub fn overseer(&self) -> CheckedAgentPolicy {
-        CheckedAgentPolicy(self.own_gate())
+    pub fn agent_policy(&self) -> CheckedAgentPolicy {
+        CheckedAgentPolicy(self.host_permissions())
     }
 
     pub(super) fn settings(&self) -> AgentSettings {
@@ -102,7 +101,7 @@ impl Setup {
         Ok(Mcp {
             configured: self.config.mcp.clone(),
             runtime: self.registry.runtime().clone(),
-            permissions: Arc::new(self.own_gate()),
+            permissions: Arc::new(self.host_permissions()),
             sandbox: Arc::new(self.sandbox()?),
             secrets: Arc::new(move |name| registry.secrets().get(name)),
             secret_names: if inherits {
@@ -110,7 +109,7 @@ impl Setup {
             } else {
                 Vec::new()
             },
-            wait_policy: self.config.timeout()?,
+            call_timeout: self.config.timeout()?,
         })
     }
 }

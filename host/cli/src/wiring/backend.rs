@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     Setup, absolute,
-    channels::{Lines, McpConnector},
+    channels::{ChannelHost, ConfiguredChannels},
     open_store,
 };
 use crate::config::variable;
@@ -62,8 +62,8 @@ impl Setup {
     pub fn start_worker(self) -> Result<EnginePool, Error> {
         self.check_early()?;
         let (store, sandbox) = (open_store(self.store.as_deref())?, Arc::new(self.sandbox()?));
-        let (supply, home) = self.supply(sandbox, Self::models(false));
-        Ok(EnginePool::new(supply, home, store, false))
+        let (services_source, home) = self.services_source(sandbox, Self::models(false));
+        Ok(EnginePool::new(services_source, home, store, false))
     }
 
     /// Returns the backend, and a future that runs its goals and channels until it stops.
@@ -73,20 +73,24 @@ impl Setup {
     ) -> Result<(Arc<Backend>, impl Future<Output = ()>), Error> {
         self.check_early()?;
         let (lines, cas_home) =
-            (Lines::new(&self, directory.clone()).into(), self.cas_home.clone());
-        let (permissions, folder, store) =
-            (self.own_gate(), Folder::of(&self.cas_home), open_store(self.store.as_deref())?);
+            (ConfiguredChannels::new(&self, directory.clone()).into(), self.cas_home.clone());
+        let (permissions, folder, store) = (
+            self.host_permissions(),
+            Folder::of(&self.cas_home),
+            open_store(self.store.as_deref())?,
+        );
         let (registry, reporter, of_provider) =
             (self.registry.clone(), self.reporter.clone(), ProviderVariables::default());
         let (mut model, seen) = (Self::models(true), of_provider.clone());
         let sandbox = Arc::new(self.sandbox()?);
-        let (mut supply, home) = self.supply(sandbox, move |setup, plugin_set| {
-            let entry = setup.selected(plugin_set)?.1.entry;
-            let names = entry.endpoint_env.into_iter().chain(entry.secret.map(|it| it.env));
-            *seen.lock() = names.collect();
-            model(setup, plugin_set)
-        });
-        supply()?;
+        let (mut services_source, home) =
+            self.services_source(sandbox, move |setup, plugin_set| {
+                let entry = setup.selected(plugin_set)?.1.entry;
+                let names = entry.endpoint_env.into_iter().chain(entry.secret.map(|it| it.env));
+                *seen.lock() = names.collect();
+                model(setup, plugin_set)
+            });
+        services_source()?;
         let problems = Box::new({
             let registry = registry.clone();
             move || registry.problems()
@@ -105,7 +109,7 @@ impl Setup {
             names.sort();
             names
         });
-        let engines = EnginePool::new(supply, home, store, true);
+        let engines = EnginePool::new(services_source, home, store, true);
         let backend = Backend::new(cas_server::Options {
             engines: engines.clone(),
             permissions,
@@ -127,7 +131,7 @@ impl Setup {
         });
         let goals = engines.clone().tend_goals(stop.clone(), tell);
         let channels =
-            cas_channels::serve(Arc::new(McpConnector { engines, lines, cas_home }), store, stop);
+            cas_channels::serve(Arc::new(ChannelHost { engines, lines, cas_home }), store, stop);
         Ok((backend, async { _ = tokio::join!(tokio::spawn(goals), tokio::spawn(channels)) }))
     }
 }

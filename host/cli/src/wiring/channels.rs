@@ -141,14 +141,14 @@ impl ConnectionInputs {
 }
 
 /// The backend's implementation of [`Host`] for the channels.
-pub struct McpConnector {
+pub struct ChannelHost {
     pub(super) engines: EnginePool,
-    pub(super) lines: Mutex<Lines>,
+    pub(super) lines: Mutex<ConfiguredChannels>,
     pub(super) cas_home: PathBuf,
 }
 
 /// The configured channels, rebuilt when their inputs change.
-pub(super) struct Lines {
+pub(super) struct ConfiguredChannels {
     watcher: Watcher,
     config_file: PathBuf,
     user_home: PathBuf,
@@ -160,7 +160,7 @@ pub(super) struct Lines {
     awaited: Vec<PathBuf>,
 }
 
-impl Lines {
+impl ConfiguredChannels {
     pub fn new(setup: &Setup, directory: PathBuf) -> Self {
         let (watcher, config_file, user_home) =
             (Watcher::new(setup.registry.clone()), setup.config_file(), setup.user_home.clone());
@@ -211,7 +211,7 @@ impl Lines {
 }
 
 #[async_trait]
-impl Host for McpConnector {
+impl Host for ChannelHost {
     fn lines(&self) -> Result<Vec<Arc<ChannelSetup>>, Error> {
         self.lines.lock().current()
     }

@@ -19,7 +19,7 @@ pub struct Report {
     pub gates: Vec<(String, crate::Ask)>,
     /// The protected files that have been changed.
     pub tampered: Vec<String>,
-    pub trials: Vec<CheckRun>,
+    pub check_runs: Vec<CheckRun>,
 }
 
 /// One run of a check's or a monitor's command.
@@ -33,9 +33,9 @@ pub struct CheckRun {
 impl Report {
     /// Builds the report for a poll or a check whose commands could not be run at all.
     pub fn unable(task: Task, goal: &Goal, why: &dyn std::fmt::Display) -> Self {
-        let trial = |command| CheckRun { command, has_passed: false, output: why.to_string() };
+        let check_run = |command| CheckRun { command, has_passed: false, output: why.to_string() };
         Self {
-            trials: goal.commands(task, &Self::default()).into_iter().map(trial).collect(),
+            check_runs: goal.commands(task, &Self::default()).into_iter().map(check_run).collect(),
             ..Self::default()
         }
     }
@@ -95,10 +95,10 @@ impl Goal {
     }
 
     fn judge(&self, task: Task, report: &Report) -> Verdict {
-        let ([own, whole], Report { reply, trials, tampered, .. }) =
+        let ([own, whole], Report { reply, check_runs, tampered, .. }) =
             (self.checks(task, report), report);
         let has_run = |checks: &&Checks| {
-            checks.verify.iter().all(|it| trials.iter().any(|run| run.command == *it))
+            checks.verify.iter().all(|it| check_runs.iter().any(|run| run.command == *it))
         };
         // If the goal changed after these commands were chosen, a separate check follows.
         let whole = whole.filter(has_run);
@@ -114,7 +114,7 @@ impl Goal {
                 .find(is_lacking)
                 .map(|words| format!("The reply lacks the words `{words}`."))
         };
-        let failed = trials.iter().find(|trial| !trial.has_passed);
+        let failed = check_runs.iter().find(|check_run| !check_run.has_passed);
         let faults = [
             report.complaint.clone(),
             (task != Task::Check && reply.trim().is_empty()).then(|| "The reply is empty.".into()),
@@ -146,7 +146,7 @@ impl Goal {
 
     fn judge_poll(&self, number: u64, report: &Report) -> Verdict {
         let (Some(entry), [CheckRun { has_passed, output, .. }]) =
-            (self.entry(number), &report.trials[..])
+            (self.entry(number), &report.check_runs[..])
         else {
             return Verdict::Interrupted;
         };

@@ -165,9 +165,10 @@ impl World {
             let events = self.goal.complete(name, &report);
             if let Event::Ended(Verdict::Passed { verifies, .. }) = &events[0] {
                 assert!(
-                    matches!(task, Task::Poll(_)) || report.trials.iter().all(|it| it.has_passed)
+                    matches!(task, Task::Poll(_))
+                        || report.check_runs.iter().all(|it| it.has_passed)
                 );
-                assert!(!verifies || report.trials.iter().any(|it| it.command == "whole"));
+                assert!(!verifies || report.check_runs.iter().any(|it| it.command == "whole"));
                 self.finished.extend(task.item());
             }
             events
@@ -190,7 +191,7 @@ impl World {
         }
         for command in self.goal.commands(task, &report) {
             let has_passed = self.random.u32(..4) > 0;
-            report.trials.push(CheckRun {
+            report.check_runs.push(CheckRun {
                 command,
                 has_passed,
                 output: self.random.bool().to_string(),

@@ -52,7 +52,7 @@ pub struct ModelAnswer {
     pub streamed_bytes: usize,
 }
 
-pub struct Printed {
+pub struct ExecOutput {
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
@@ -87,7 +87,7 @@ pub enum HostRequest {
     },
     Keys(Answer<Vec<String>>),
     Model(ModelQuestion, Answer<ModelAnswer>),
-    Exec(Box<Launch>, Answer<Printed>),
+    Exec(Box<Launch>, Answer<ExecOutput>),
     /// Asks the user to choose. With no options it is a yes/no question, and choice 0 is yes.
     Question {
         text: String,

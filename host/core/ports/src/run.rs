@@ -222,7 +222,7 @@ pub enum Exceeded {
 
 /// How the sandbox restricted a run at a path.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sight {
+pub enum Restriction {
     Hidden,
     ReadOnly,
 }
@@ -231,7 +231,7 @@ pub enum Sight {
 pub trait View: fmt::Debug + Send + Sync {
     /// If the sandbox restricted `path`, given as the run would spell it, returns its real path (or
     /// that of its nearest existing ancestor) and the restriction. This call blocks.
-    fn at(&self, path: &Path) -> Option<(PathBuf, Sight)>;
+    fn at(&self, path: &Path) -> Option<(PathBuf, Restriction)>;
 }
 
 #[async_trait]

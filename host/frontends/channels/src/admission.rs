@@ -66,7 +66,7 @@ impl Inbox for ChannelInbox {
         self.0
             .write(move |bridge, writer| bridge.take(writer, message))
             .await
-            .inspect_err(|it| self.0.complain("channel-unstored", it))
+            .inspect_err(|it| self.0.log_error("channel-unstored", it))
     }
 }
 
@@ -127,7 +127,7 @@ impl Bridge {
                 format!("That is over the limit of {} KiB.", MOST_TEXT_BYTES >> 10)
             }
             _ if has_code || verb == "pair" => format!("You are paired.\n{}", words::HELP),
-            _ if !words::overtakes(&verb)
+            _ if !words::skips_queue(&verb)
                 && writer.posts(Mailbox::In, name)?.len() >= MOST_WAITING =>
             {
                 format!("{MOST_WAITING} messages are waiting already. /stop cancels them.")

@@ -55,7 +55,7 @@ impl Bridge {
     async fn run_conversation(self: &Arc<Self>, chat: String, more: Arc<Notify>) -> String {
         let holding = Conversation::hold(self, chat.clone(), &more);
         if let Some(Err(error)) = self.stop.run_until_cancelled(holding).await {
-            self.complain("channel-stalled", &error);
+            self.log_error("channel-stalled", &error);
             tokio::time::sleep(pause(4)).await;
         }
         chat
@@ -114,7 +114,7 @@ impl Conversation {
                     "Nothing is at work here. /goal pause ID stops a goal.".into()
                 }
                 "stop" => self.stop(std::mem::take(&mut waiting)).await?,
-                _ if words::overtakes(&verb) => self.answer(&verb, rest),
+                _ if words::skips_queue(&verb) => self.answer(&verb, rest),
                 _ if self.sent.is_some() || self.state.turn.is_some() => {
                     waiting.push(id);
                     if let Some(question) = self.question().filter(|_| self.told.insert(id)) {

@@ -148,7 +148,7 @@ impl Bridge {
         SessionId(format!("chat{:016x}", hash(&[&self.line.key, chat])))
     }
 
-    fn complain(&self, event: &str, error: &Error) {
+    fn log_error(&self, event: &str, error: &Error) {
         tracing::warn!(event, channel = self.line.name, error = error.message);
     }
 }

@@ -26,7 +26,7 @@ impl Bridge {
     }
 
     /// Returns whether `chat` gets a goal's news: the chat that added it, or else all direct chats.
-    fn hears(&self, contacts: &Contacts, chat: &Chat, goal: &GoalInfo) -> bool {
+    fn gets_news(&self, contacts: &Contacts, chat: &Chat, goal: &GoalInfo) -> bool {
         let origin = contacts.chats.iter().find(|it| self.session(&it.id) == goal.session);
         origin.map_or(!chat.is_group, |origin| origin.id == chat.id)
     }
@@ -36,7 +36,7 @@ impl Bridge {
         let (contacts, mut lines) =
             (self.store.read(|read| read.contacts(&self.line.key))?, String::new());
         let Some(chat) = contacts.chats.iter().find(|it| it.id == chat) else { return Ok(lines) };
-        for goal in self.host.goals()?.iter().filter(|goal| self.hears(&contacts, chat, goal)) {
+        for goal in self.host.goals()?.iter().filter(|goal| self.gets_news(&contacts, chat, goal)) {
             lines.extend(
                 goal.open_gates().map(|gate| {
                     format!("\n\nStill unanswered: {}", goal.answer_line(gate, "/goal"))
@@ -52,9 +52,11 @@ impl Bridge {
         let chats: Vec<_> =
             contacts.chats.iter().filter(|it| self.is_open(&contacts, it)).collect();
         for goal in if chats.is_empty() { Vec::new() } else { self.host.goals()? } {
-            let hears = |chat: &&&Chat| self.hears(&contacts, chat, &goal);
-            for (Chat { id: chat, .. }, (item, text)) in
-                chats.iter().filter(hears).flat_map(|chat| news(&goal).map(move |it| (*chat, it)))
+            let gets_news = |chat: &&&Chat| self.gets_news(&contacts, chat, &goal);
+            for (Chat { id: chat, .. }, (item, text)) in chats
+                .iter()
+                .filter(gets_news)
+                .flat_map(|chat| news(&goal).map(move |it| (*chat, it)))
             {
                 let (key, chat) =
                     (hash(&["news", chat, &goal.transcript.0, &item.to_string()]), chat.clone());

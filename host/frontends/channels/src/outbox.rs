@@ -82,13 +82,13 @@ impl Bridge {
             };
             match sent {
                 Err(error) if error.kind != ErrorKind::Usage => {
-                    self.complain("channel-retry", &error);
+                    self.log_error("channel-retry", &error);
                     let failures = setbacks.get(&chat).map_or(0, |(failures, _)| *failures) + 1;
                     setbacks.insert(chat, (failures, Instant::now() + pause(failures)));
                 }
                 settled => {
                     let is_refused =
-                        settled.inspect_err(|it| self.complain("channel-dropped", it)).is_err();
+                        settled.inspect_err(|it| self.log_error("channel-dropped", it)).is_err();
                     setbacks.remove(&chat);
                     // Retry until the store records this, so that the post is not sent twice.
                     let settle = move |bridge: &Self, writer: &Writer| {

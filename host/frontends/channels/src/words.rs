@@ -24,7 +24,7 @@ pub fn command(text: &str) -> (String, &str) {
 }
 
 /// Returns whether the command concerns the running message, and so skips the queue.
-pub fn overtakes(verb: &str) -> bool {
+pub fn skips_queue(verb: &str) -> bool {
     matches!(verb, "yes" | "no" | "pick" | "stop")
 }
 

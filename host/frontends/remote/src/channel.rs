@@ -18,7 +18,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tonic::{body::Body, codegen::BoxFuture};
 
 /// A backend that takes longer than this to report its status is treated as hung.
-pub const PATIENCE: Duration = Duration::from_secs(5);
+pub const STATUS_TIMEOUT: Duration = Duration::from_secs(5);
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]

@@ -57,7 +57,7 @@ impl Connection {
     ) -> Result<pb::BackendStatus, Error> {
         let mut backend = self.backend();
         let status = tokio::time::timeout(
-            channel::PATIENCE,
+            channel::STATUS_TIMEOUT,
             backend.status(pb::StatusRequest { variables }),
         )
         .await;

@@ -107,7 +107,7 @@ impl Link {
                 event = next(&mut self.session) => match event {
                     Some(event) => self.on_event(event),
                     None if self.resume().await => {}
-                    None if self.go_on_alone(&mut inbox, &mut spare).await => {}
+                    None if self.run_local_engine(&mut inbox, &mut spare).await => {}
                     None => return,
                 },
                 request = inbox.recv(), if !self.is_blocked => match request {
@@ -119,7 +119,7 @@ impl Link {
         }
         let left =
             Error::new(ErrorKind::Cancelled, Code::Detached, "detached; the backend carries on");
-        self.give_up(left);
+        self.fail_pending(left);
     }
 
     async fn on_request(&mut self, Request { id, action, .. }: Request) {
@@ -237,7 +237,7 @@ impl Link {
                 Code::Behind,
                 "some of the output was missed; the backend carries on",
             );
-            return self.give_up(if is_same_backend { behind } else { interrupted() });
+            return self.fail_pending(if is_same_backend { behind } else { interrupted() });
         }
         self.outbox.send(None, Update::Reset { is_served: true });
         snapshot.events.into_iter().for_each(|event| self.pass_on(event));
@@ -286,7 +286,7 @@ impl Link {
         is_back
     }
 
-    fn give_up(&mut self, error: Error) {
+    fn fail_pending(&mut self, error: Error) {
         self.own.drain().for_each(|id| self.outbox.end(id, Err(error.clone())));
     }
 }

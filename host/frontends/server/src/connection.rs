@@ -34,7 +34,7 @@ use crate::{Backend, process, tcp_access::TcpAccess, web, workbench};
 const MOST_CALLS: u32 = 128;
 const MOST_HEADER_BYTES: usize = 32 << 10;
 /// How long a TCP connection may stay open without presenting a valid token.
-const LONGEST_VISIT: Duration = Duration::from_secs(60);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(60);
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 const REFUSAL_PAUSE: Duration = Duration::from_millis(50);
 
@@ -81,7 +81,7 @@ pub async fn serve(backend: Arc<Backend>, stream: impl Duplex, peer: Peer) {
         }
     };
     let anonymous = async {
-        tokio::time::sleep(LONGEST_VISIT).await;
+        tokio::time::sleep(LOGIN_TIMEOUT).await;
         if connection.has_logged_in.load(Ordering::Relaxed) {
             std::future::pending().await
         }

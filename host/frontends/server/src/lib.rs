@@ -33,7 +33,7 @@ use crate::{connection::Peer, live_sessions::LiveSessions, tcp_access::TcpAccess
 
 const MOST_LOCAL_CONNECTIONS: usize = 256;
 /// How long clients get to read the last events at shutdown.
-const FAREWELL: Duration = Duration::from_secs(1);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 
 /// Takes digests of a client's environment variables, and names those that differ in the backend.
 pub type Differing = Box<dyn Fn(&HashMap<String, Vec<u8>>) -> Vec<String> + Send + Sync>;
@@ -157,7 +157,7 @@ impl Backend {
         let _ = tokio::join!(self.live_sessions.close(), background);
         self.stopped.cancel();
         self.connections.close();
-        let _ = tokio::time::timeout(FAREWELL, self.connections.wait()).await;
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, self.connections.wait()).await;
         tracing::info!(event = "stop");
     }
 

@@ -145,7 +145,7 @@ struct ConnectionSlot {
 
 impl ConnectionSlot {
     fn take(connections: &ConnectionCounts, from: IpAddr) -> io::Result<Self> {
-        let (mut counts, from) = (connections.lock(), tcp_access::origin_of(from));
+        let (mut counts, from) = (connections.lock(), tcp_access::rate_limit_key(from));
         let is_greedy =
             !from.is_loopback() && counts.get(&from).is_some_and(|&it| it >= MOST_FROM_ELSEWHERE);
         if is_greedy || counts.values().sum::<usize>() >= MOST_CONNECTIONS {

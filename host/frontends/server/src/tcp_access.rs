@@ -44,7 +44,7 @@ pub struct TcpAccess {
 pub struct Guesses(HashMap<IpAddr, (Instant, Vec<Hash>)>);
 
 /// Returns the address that limits apply to. For IPv6 that is the /64, as one user has all of it.
-pub fn origin_of(address: IpAddr) -> IpAddr {
+pub fn rate_limit_key(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(it) if !it.is_loopback() => Ipv6Addr::from_bits(it.to_bits() >> 64 << 64).into(),
         other => other,
@@ -124,7 +124,7 @@ impl TcpAccess {
         // Compare fixed-length hashes, so that timing does not reveal the token's length.
         let [given, own]: [Hash; 2] =
             [given.trim(), &self.token].map(|it| Sha256::digest(it).into());
-        let (is_right, from) = (bool::from(given.ct_eq(&own)), origin_of(from));
+        let (is_right, from) = (bool::from(given.ct_eq(&own)), rate_limit_key(from));
         let mut guesses = self.guesses.lock();
         if !has_logged_in.load(Ordering::Relaxed) && guesses.are_used_up(from, Instant::now()) {
             return Err(Status::resource_exhausted("too many wrong tokens; try again in a minute"));
@@ -165,7 +165,7 @@ mod tests {
     #[test]
     fn guesses_count_by_network_and_are_forgotten_after_the_period() {
         let (mut guesses, now) = (Guesses::default(), Instant::now());
-        let from = |address: &str| origin_of(address.parse().unwrap());
+        let from = |address: &str| rate_limit_key(address.parse().unwrap());
         for number in 0..MOST_GUESSES as u8 {
             assert!(!guesses.are_used_up(from("2001:db8::1"), now));
             let address = from(&format!("2001:db8::{number}"));

@@ -13,7 +13,7 @@ const HTML: &str = "text/html; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const TEXT: &str = "text/plain; charset=utf-8";
 const INDEX: &str = include_str!("../../../../web/static/index.html");
-const LEAST: &str =
+const BASE_CSP: &str =
     "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 macro_rules! served {
@@ -45,7 +45,7 @@ pub async fn page(backend: &Backend, head: &Parts) -> Response<Body> {
         return plain(StatusCode::NOT_FOUND, "There is no such page.");
     };
     let tag = format!("\"{}\"", hex::encode(&Sha256::digest(bytes)[..12]));
-    let policy = format!("{LEAST}; connect-src 'self'");
+    let policy = format!("{BASE_CSP}; connect-src 'self'");
     let mut headers =
         vec![(CACHE_CONTROL, "no-cache"), (ETAG, &tag), (CONTENT_SECURITY_POLICY, &policy)];
     headers.extend(place.ends_with(".gz").then_some((CONTENT_ENCODING, "gzip")));
@@ -61,7 +61,7 @@ fn index() -> Response<Body> {
         return plain(StatusCode::INTERNAL_SERVER_ERROR, "The system has no random numbers.");
     };
     let policy = format!(
-        "{LEAST}; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self'; \
+        "{BASE_CSP}; script-src 'self'; style-src 'self' 'nonce-{nonce}'; img-src 'self'; \
          connect-src 'self'; manifest-src 'self'; worker-src 'self'"
     );
     let page = INDEX.replace("{nonce}", &nonce).replace("{version}", cas_grpc::VERSION);
@@ -70,7 +70,7 @@ fn index() -> Response<Body> {
 
 async fn shared(backend: &Backend, secret: &str) -> Response<Body> {
     // `sandbox` gives the page an opaque origin, so that it cannot reach the client's token.
-    let policy = format!("{LEAST}; style-src 'unsafe-inline'; sandbox");
+    let policy = format!("{BASE_CSP}; style-src 'unsafe-inline'; sandbox");
     match backend.live_sessions.engines.shared_page(secret.to_owned()).await {
         Ok(Some(page)) if backend.allows(Effect::Share) => {
             respond(StatusCode::OK, HTML, &[(CONTENT_SECURITY_POLICY, &policy)], page)
@@ -95,7 +95,7 @@ fn respond(
 ) -> Response<Body> {
     let usual = [
         (CONTENT_TYPE, kind),
-        (CONTENT_SECURITY_POLICY, LEAST),
+        (CONTENT_SECURITY_POLICY, BASE_CSP),
         (CACHE_CONTROL, "no-store"),
         (REFERRER_POLICY, "no-referrer"),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),

@@ -27,7 +27,7 @@ use cas_api::{
 };
 pub(crate) use editing::{Line, Purpose};
 pub(crate) use goals::summary as goal_summary;
-pub(crate) use mouse::Targets;
+pub(crate) use mouse::ClickAreas;
 pub(crate) use popup::Popup;
 
 use crate::{
@@ -136,7 +136,7 @@ pub(crate) struct UiState {
     pub status: Option<String>,
     /// The key that destroys something if it is pressed again.
     armed: Option<crossterm::event::KeyCode>,
-    pub targets: Targets,
+    pub targets: ClickAreas,
 }
 
 /// The whole front end but for the terminal: it takes keys and events, and draws.
@@ -215,7 +215,7 @@ impl Workbench {
         self.is_quitting
     }
 
-    pub(crate) fn wind_down(&mut self) {
+    pub(crate) fn begin_shutdown(&mut self) {
         self.is_quitting = true;
         self.session.panes.all.iter_mut().for_each(|pane| pane.autosave.is_failing = false);
         self.advance(Instant::now());
@@ -241,7 +241,7 @@ impl Workbench {
         std::mem::take(&mut self.terminal_actions)
     }
 
-    pub(crate) fn complain(&mut self, error: &Error) {
+    pub(crate) fn show_error(&mut self, error: &Error) {
         self.session.chat.note(Role::Error, &error.to_string());
         // The chat may be out of sight.
         if self.ui.focus == Focus::Workspace {
@@ -304,7 +304,7 @@ impl Workbench {
         let panes = self.session.panes.all.iter_mut();
         let due = panes.filter_map(|pane| {
             let at_once = (is_wanted && !is_held) || self.is_quitting || pane.editor.is_none();
-            pane.keep_in_step(now, at_once && !pane.autosave.is_failing, &self.requests)
+            pane.sync_with_engine(now, at_once && !pane.autosave.is_failing, &self.requests)
         });
         let due = due.min();
         while !is_held && let Some((action, awaited)) = self.deferred.pop_front() {

@@ -21,7 +21,7 @@ pub struct Clipboard {
 
 /// An action that the editor asks the workbench to carry out.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Order {
+pub enum EditorAction {
     Save,
     Leave,
     /// The editor's clipboard has changed, and should be copied to the system clipboard.
@@ -90,21 +90,21 @@ impl Editor {
         key: KeyEvent,
         field: &mut Field,
         clipboard: &mut Clipboard,
-    ) -> Option<Order> {
+    ) -> Option<EditorAction> {
         let letter = if let (KeyCode::Char(c), KeyModifiers::CONTROL) = (key.code, key.modifiers) {
             c
         } else {
             ' '
         };
         match (letter, &mut self.vim) {
-            ('s', _) => Some(Order::Save),
-            ('k', _) => Some(Order::Instruct),
-            ('g', _) => Some(Order::External),
-            ('o', _) => Some(Order::Review),
+            ('s', _) => Some(EditorAction::Save),
+            ('k', _) => Some(EditorAction::Instruct),
+            ('g', _) => Some(EditorAction::External),
+            ('o', _) => Some(EditorAction::Review),
             ('t', _) => (!toggle_checkbox(field, field.cursor()))
-                .then_some(Order::Say("This line is not a list item")),
+                .then_some(EditorAction::Say("This line is not a list item")),
             (_, Some(vim)) => vim.on_key(key, field, clipboard),
-            _ if key.code == KeyCode::Esc => Some(Order::Leave),
+            _ if key.code == KeyCode::Esc => Some(EditorAction::Leave),
             _ => {
                 // Start a new undo step at each word.
                 if matches!(key.code, KeyCode::Char(' ') | KeyCode::Enter)
@@ -119,17 +119,17 @@ impl Editor {
 }
 
 /// Handles a desktop-style editing key. Vim's insert mode uses these keys too.
-fn usual_key(key: KeyEvent, field: &mut Field, clipboard: &mut Clipboard) -> Option<Order> {
+fn usual_key(key: KeyEvent, field: &mut Field, clipboard: &mut Clipboard) -> Option<EditorAction> {
     let (line, cursor) = (field.text().line_of(field.cursor()), field.cursor());
     match (key.code, key.modifiers == KeyModifiers::CONTROL) {
-        (KeyCode::Char('f'), true) => return Some(Order::Search { forward: true }),
-        (KeyCode::Char('d'), true) => return Some(Order::Review),
-        (KeyCode::F(3), _) => return Some(Order::Next { onward: key.modifiers.is_empty() }),
+        (KeyCode::Char('f'), true) => return Some(EditorAction::Search { forward: true }),
+        (KeyCode::Char('d'), true) => return Some(EditorAction::Review),
+        (KeyCode::F(3), _) => return Some(EditorAction::Next { onward: key.modifiers.is_empty() }),
         (KeyCode::Char('z'), true) => {
-            return (!field.undo(false)).then_some(Order::Say("Nothing to undo"));
+            return (!field.undo(false)).then_some(EditorAction::Say("Nothing to undo"));
         }
         (KeyCode::Char('y'), true) => {
-            return (!field.undo(true)).then_some(Order::Say("Nothing to redo"));
+            return (!field.undo(true)).then_some(EditorAction::Say("Nothing to redo"));
         }
         (KeyCode::Char('a'), true) => {
             field.anchor = Some(0);
@@ -144,10 +144,10 @@ fn usual_key(key: KeyEvent, field: &mut Field, clipboard: &mut Clipboard) -> Opt
                 field.seal();
                 field.replace(bytes, "");
             }
-            return Some(Order::Copied);
+            return Some(EditorAction::Copied);
         }
         (KeyCode::Char('v'), true) => {
-            return (!field.paste(&clipboard.text)).then_some(Order::Say(typing::TOO_LONG));
+            return (!field.paste(&clipboard.text)).then_some(EditorAction::Say(typing::TOO_LONG));
         }
         (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => {
             let indentation = field

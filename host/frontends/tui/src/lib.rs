@@ -86,7 +86,7 @@ enum Input {
     EngineGone,
     /// There is something new to draw.
     Wake,
-    Trouble(Error),
+    BackgroundError(Error),
 }
 
 enum Ended {
@@ -143,7 +143,7 @@ pub fn run(client: Client, options: Options) -> Result<Exit, Error> {
     remembering.map(thread::JoinHandle::join);
 
     // However the session ended, store the user's edits before the process exits.
-    app.wind_down();
+    app.begin_shutdown();
     let mut engine = inbox.iter().take_while(|input| !matches!(input, Input::EngineGone));
     let is_engine_there = !matches!(ended, Ok(Ended::EngineGone));
     while is_engine_there
@@ -182,7 +182,7 @@ impl Loop {
                 match input {
                     Input::Terminal(events) => {
                         self.app.on_input(&events);
-                        self.do_chores()?;
+                        self.run_terminal_actions()?;
                         let _ = (!self.app.is_quitting()).then(|| self.taken.send(()));
                         due = Instant::now();
                     }
@@ -199,7 +199,7 @@ impl Loop {
                     Input::Signal(Signal::End(number)) => return Ok(Ended::BySignal(number)),
                     Input::EngineGone => return Ok(Ended::EngineGone),
                     Input::Wake => {}
-                    Input::Trouble(error) => self.app.complain(&error),
+                    Input::BackgroundError(error) => self.app.show_error(&error),
                 }
                 if self.app.is_quitting() {
                     return Ok(Ended::ByUser);
@@ -212,7 +212,7 @@ impl Loop {
         }
     }
 
-    fn do_chores(&mut self) -> io::Result<()> {
+    fn run_terminal_actions(&mut self) -> io::Result<()> {
         for action in self.app.take_terminal_actions() {
             match action {
                 TerminalAction::Repaint => self.screen.repaint()?,
@@ -232,7 +232,7 @@ impl Loop {
                     self.remembering = Some(thread::spawn(move || {
                         earlier.map(thread::JoinHandle::join);
                         if let Err(error) = remember(setting) {
-                            let _ = inputs.send(Input::Trouble(error));
+                            let _ = inputs.send(Input::BackgroundError(error));
                         }
                     }));
                 }

@@ -10,7 +10,7 @@ use ratatui::{
 
 use crate::{
     rows::{Row, paint},
-    sheet::{Highlighter, Piece, Sheet, Stretch},
+    sheet::{CodeRange, Highlighter, Piece, Sheet},
     text::Splice,
     theme::{Palette, Tone},
 };
@@ -223,13 +223,13 @@ impl Page {
         overlays: &[(&[Range<usize>], Tone)],
     ) {
         for rows in self.shown.chunk_by(|one, other| one.0.sheet == other.0.sheet) {
-            let mut code = Vec::<Stretch>::new();
+            let mut code = Vec::<CodeRange>::new();
             for (_, piece) in rows {
                 match (&piece.code, code.last_mut()) {
                     (Some((start, _)), Some(last)) if last.start == *start => {
                         last.bytes.end = piece.bytes.end
                     }
-                    (Some((start, language)), _) => code.push(Stretch {
+                    (Some((start, language)), _) => code.push(CodeRange {
                         start: *start,
                         bytes: piece.bytes.clone(),
                         language: language.clone(),

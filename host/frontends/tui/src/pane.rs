@@ -17,7 +17,7 @@ use crate::{
 const BOM: &str = "\u{feff}";
 
 /// The tab or draft that a pane shows.
-pub enum About {
+pub enum PaneSource {
     Tab(Tab),
     Draft { draft: Draft, is_streaming: bool },
 }
@@ -31,7 +31,7 @@ pub enum Overlay {
 }
 
 pub struct Pane {
-    pub about: About,
+    pub about: PaneSource,
     pub field: Field,
     pub autosave: Autosave,
     /// The row that keys act on outside the editor.
@@ -48,10 +48,10 @@ pub struct Pane {
 }
 
 impl Pane {
-    pub fn new(about: About, text: &str) -> Self {
+    pub fn new(about: PaneSource, text: &str) -> Self {
         let body = text.strip_prefix(BOM);
         let field = Field::new(Sheet::new(body.unwrap_or(text), Form::Markdown));
-        let version = if let About::Tab(tab) = &about { tab.version } else { 0 };
+        let version = if let PaneSource::Tab(tab) = &about { tab.version } else { 0 };
         let (autosave, has_bom) = (Autosave::new(version, field.sheet.revision()), body.is_some());
         let (marker, editor, overlay, offer, is_unreviewed, shows_source) = Default::default();
         let mut pane = Self {
@@ -71,26 +71,26 @@ impl Pane {
     }
 
     pub fn tab(&self) -> Option<&Tab> {
-        if let About::Tab(tab) = &self.about { Some(tab) } else { None }
+        if let PaneSource::Tab(tab) = &self.about { Some(tab) } else { None }
     }
 
     pub fn is_streaming(&self) -> bool {
-        matches!(self.about, About::Draft { is_streaming: true, .. })
+        matches!(self.about, PaneSource::Draft { is_streaming: true, .. })
     }
 
     pub fn selection(&self) -> Selection {
         match &self.about {
-            About::Tab(tab) => Selection::Tab(tab.id.clone()),
-            About::Draft { draft, .. } => Selection::Draft(draft.id),
+            PaneSource::Tab(tab) => Selection::Tab(tab.id.clone()),
+            PaneSource::Draft { draft, .. } => Selection::Draft(draft.id),
         }
     }
 
     pub fn label(&self) -> String {
         match &self.about {
-            About::Tab(tab) if tab.modified => format!("{} *", tab.title),
-            About::Tab(tab) => tab.title.clone(),
-            About::Draft { draft, is_streaming: true } => format!("{}…", draft.title),
-            About::Draft { draft, .. } => format!("{} (draft)", draft.title),
+            PaneSource::Tab(tab) if tab.modified => format!("{} *", tab.title),
+            PaneSource::Tab(tab) => tab.title.clone(),
+            PaneSource::Draft { draft, is_streaming: true } => format!("{}…", draft.title),
+            PaneSource::Draft { draft, .. } => format!("{} (draft)", draft.title),
         }
     }
 
@@ -114,8 +114,8 @@ impl Pane {
     /// Renders prose as Markdown outside the editor, unless it comes from a non-Markdown file.
     pub fn choose_form(&mut self) {
         let (kind, language, file) = match &self.about {
-            About::Tab(tab) => (tab.kind, tab.language.clone(), tab.file.as_ref()),
-            About::Draft { draft, .. } => (draft.kind, draft.language.clone(), None),
+            PaneSource::Tab(tab) => (tab.kind, tab.language.clone(), tab.file.as_ref()),
+            PaneSource::Draft { draft, .. } => (draft.kind, draft.language.clone(), None),
         };
         let is_markdown = kind != Kind::Code
             && (file.is_none()
@@ -193,7 +193,7 @@ impl Pane {
     pub fn rebind(&mut self, tab: Tab) {
         self.autosave = Autosave::new(tab.version, u64::MAX);
         self.editor.iter_mut().for_each(|editor| editor.saved_version = tab.version);
-        self.about = About::Tab(tab);
+        self.about = PaneSource::Tab(tab);
     }
 
     pub fn has_unstored_typing(&self) -> bool {
@@ -201,7 +201,7 @@ impl Pane {
     }
 
     /// Applies the engine's text if safe, and sends any due write. Returns when the next is due.
-    pub fn keep_in_step(
+    pub fn sync_with_engine(
         &mut self,
         now: Instant,
         at_once: bool,

@@ -6,7 +6,7 @@ use cas_api::{DraftId, Selection, TabId, Workspace};
 
 use crate::{
     page::Page,
-    pane::{About, Overlay, Pane},
+    pane::{Overlay, Pane, PaneSource},
     review::Review,
 };
 
@@ -75,11 +75,11 @@ impl Panes {
                     };
                     pane.overlay.take_if(is_outdated);
                     text.into_iter().for_each(|text| pane.autosave.offer(tab.version, text));
-                    pane.about = About::Tab(tab);
+                    pane.about = PaneSource::Tab(tab);
                     pane.choose_form();
                     pane
                 }
-                None => Pane::new(About::Tab(tab), &text.unwrap_or_default()),
+                None => Pane::new(PaneSource::Tab(tab), &text.unwrap_or_default()),
             };
             pane.offer =
                 offer.map(|offer| Review::of_offer(offer, pane.offer.as_ref(), has_colour));
@@ -91,7 +91,7 @@ impl Panes {
             drafts.into_iter().filter(|draft| Some(draft.id) != live || draft.problem.is_some())
         {
             let (known, text) = (take(Selection::Draft(draft.id)), draft.text.clone());
-            let about = About::Draft { draft, is_streaming: false };
+            let about = PaneSource::Draft { draft, is_streaming: false };
             self.all.push(match known {
                 Some(mut pane) => {
                     pane.turn_into(&text);
@@ -110,7 +110,8 @@ impl Panes {
     }
 
     pub fn begin_draft(&mut self, draft: cas_api::Draft) {
-        let (id, mut pane) = (draft.id, Pane::new(About::Draft { draft, is_streaming: true }, ""));
+        let (id, mut pane) =
+            (draft.id, Pane::new(PaneSource::Draft { draft, is_streaming: true }, ""));
         pane.field.page = Page::at_end();
         self.all.push(pane);
         self.select(&Selection::Draft(id));

@@ -6,8 +6,8 @@ mod markdown;
 
 use std::{collections::BTreeMap, ops::Range, rc::Rc};
 
-use blocks::{Blocks, Sort};
-pub use highlight::{Highlighter, Stretch, extension_of};
+use blocks::{BlockKind, Blocks};
+pub use highlight::{CodeRange, Highlighter, extension_of};
 
 use crate::{
     rows::{Row, fitted, glyphs, label, width, wrap},
@@ -136,14 +136,16 @@ impl Sheet {
             Form::Plain(ink) => (*ink, None),
             Form::Source(language) => (TextStyle::default(), Some((0, language.clone()))),
             Form::Markdown => match self.blocks.at(&self.text, at) {
-                (bytes, Sort::Prose) => {
+                (bytes, BlockKind::Prose) => {
                     let rows =
                         markdown::rows(&self.text.slice(bytes.clone()), bytes.start, self.width);
                     let next = self.after(self.text.line_of(bytes.end));
                     return Piece { bytes, next, rows, code: None };
                 }
-                (_, Sort::Code(start, language)) => (TextStyle::default(), Some((start, language))),
-                (bytes, Sort::Fence) => {
+                (_, BlockKind::Code(start, language)) => {
+                    (TextStyle::default(), Some((start, language)))
+                }
+                (bytes, BlockKind::Fence) => {
                     let line = self.text.slice(bytes.clone());
                     let language = line.trim().trim_start_matches(['`', '~']).trim();
                     let name =
@@ -156,7 +158,7 @@ impl Sheet {
                     let next = self.after(self.text.line_of(bytes.end));
                     return Piece { bytes, next, rows: vec![rule], code: None };
                 }
-                (_, Sort::Other) => (TextStyle::default(), None),
+                (_, BlockKind::Other) => (TextStyle::default(), None),
             },
         };
         let (bytes, next) = self.part_of_line(at);
@@ -193,7 +195,7 @@ impl Sheet {
     }
 
     /// Applies any finished highlighting, and requests highlighting for the code in view.
-    pub fn colour(&mut self, mut in_view: Vec<Stretch>, highlighter: &Highlighter) {
+    pub fn colour(&mut self, mut in_view: Vec<CodeRange>, highlighter: &Highlighter) {
         const AHEAD_LINES: usize = 20;
         if let (Form::Source(_), [only]) = (&self.form, &mut in_view[..]) {
             only.bytes.end = self.text.start_of(self.text.line_of(only.bytes.end) + AHEAD_LINES);

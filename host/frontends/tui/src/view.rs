@@ -12,7 +12,7 @@ use ratatui::{
 };
 
 use crate::{
-    app::{Focus, Targets, Workbench},
+    app::{ClickAreas, Focus, Workbench},
     page::Canvas,
     rows::{Row, fitted, label, paint_all, width},
     theme::{TextStyle, Tone},
@@ -42,7 +42,7 @@ impl Workbench {
             Focus::Chat => (body, Rect::ZERO),
             Focus::Workspace => (Rect::ZERO, body),
         };
-        ui.targets = Targets { chat, workspace, labels: Vec::new() };
+        ui.targets = ClickAreas { chat, workspace, labels: Vec::new() };
         if !workspace.is_empty() {
             workspace::draw(workspace, &mut canvas, session, ui);
         }

@@ -101,7 +101,7 @@ impl Observers {
 }
 
 /// Collects leftover processes and failed connections. Runs in the warden, after the program ends.
-pub fn aftermath(backend: Backend, spec: &Spec) -> ExitDetails {
+pub fn exit_details(backend: Backend, spec: &Spec) -> ExitDetails {
     let has_own_network = backend == Backend::Namespaces && !spec.network;
     let has_failed_to_connect =
         has_own_network.then(usage::failed_connections).flatten().map(|count| count > 0);

@@ -45,7 +45,7 @@ pub fn is_own(about: &Metadata) -> bool {
     about.uid() == geteuid().as_raw()
 }
 
-pub fn is_administrator_s(about: &Metadata) -> bool {
+pub fn is_admin_owned(about: &Metadata) -> bool {
     about.uid() == 0
 }
 
@@ -133,7 +133,7 @@ pub fn sync_disk(folder: &Path) -> io::Result<bool> {
 }
 
 /// Fails unless only an administrator can change the file, its ancestors and any symlink to it.
-pub fn require_administrator_s(path: &Path) -> io::Result<()> {
+pub fn require_admin_only(path: &Path) -> io::Result<()> {
     // This fails on a symlink loop, which the code below would follow for ever.
     path.metadata()?;
     for (step, parent) in path.ancestors().zip(path.ancestors().skip(1)) {
@@ -145,7 +145,7 @@ pub fn require_administrator_s(path: &Path) -> io::Result<()> {
         if about.uid() != 0 {
             return open(&format!("belongs to user {} and not to root", about.uid()));
         } else if about.is_symlink() {
-            require_administrator_s(&parent.join(step.read_link()?))?;
+            require_admin_only(&parent.join(step.read_link()?))?;
         } else if about.mode() & 0o022 != 0 && !(about.is_dir() && about.mode() & STICKY != 0) {
             return open(&format!("has mode {:o}", about.mode() & 0o777));
         }

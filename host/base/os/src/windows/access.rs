@@ -39,7 +39,7 @@ pub fn is_own(_: &Metadata) -> bool {
     true
 }
 
-pub fn is_administrator_s(_: &Metadata) -> bool {
+pub fn is_admin_owned(_: &Metadata) -> bool {
     false
 }
 
@@ -92,7 +92,7 @@ pub fn sync_disk(_: &Path) -> io::Result<bool> {
     Ok(false)
 }
 
-pub fn require_administrator_s(path: &Path) -> io::Result<()> {
+pub fn require_admin_only(path: &Path) -> io::Result<()> {
     if path.metadata()?.is_file() && OpenOptions::new().append(true).open(path).is_ok() {
         return Err(io::Error::other("ordinary users can write to it, as this account can"));
     }

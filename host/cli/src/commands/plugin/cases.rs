@@ -128,7 +128,7 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
     match subject {
         Subject::Package(package) => {
             development.offer(package, &project, false, &Author).await?;
-            step_back(&*setup.plugin_set()?).await?;
+            disable_bundled_rivals(&*setup.plugin_set()?).await?;
         }
         Subject::Script(name, source) => {
             let none = || Error::usage(Code::Cases, format!("{name} is not a project or script"));
@@ -153,7 +153,7 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
 }
 
 /// Disables the bundled plugins that share a role with the tested plugin, so that it answers.
-async fn step_back(plugin_set: &PluginSet) -> Result<(), Error> {
+async fn disable_bundled_rivals(plugin_set: &PluginSet) -> Result<(), Error> {
     let (bundled, own): (Vec<_>, Vec<_>) =
         plugin_set.packages().iter().partition(|it| it.is_bundled());
     for entry in bundled {

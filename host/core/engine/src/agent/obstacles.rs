@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use cas_api::Ending;
-use cas_ports::{Finished, Permit, Phrases, Shell, Sight, View, fill};
+use cas_ports::{Finished, Permit, Phrases, Restriction, Shell, View, fill};
 
 /// Programs complain at the start of their output or, more often, at its end.
 const EXAMINED_BYTES: usize = 64 << 10;
@@ -62,7 +62,7 @@ impl Ran<'_> {
         let (words, patterns) = (&phrases.obstacles, &phrases.patterns);
         let output = cas_text::excerpt(self.output, EXAMINED_BYTES, "");
         let has_failed = self.finished.ending != Ending::Exit(0);
-        let find = |lines: Vec<&str>, wanted: &[Sight]| {
+        let find = |lines: Vec<&str>, wanted: &[Restriction]| {
             let paths = lines.into_iter().rev().take(MOST_EXAMINED_LINES).flat_map(paths_in);
             let seen = paths.filter_map(|path| view.at(path.as_ref()));
             let mut found = Vec::from_iter(seen.filter(|it| wanted.contains(&it.1)).map(|it| it.0));
@@ -91,9 +91,10 @@ impl Ran<'_> {
         let named = hooks.lines().chain(self.command.lines()).filter(|_| has_failed);
         let lines = output.lines().filter(is_about_a_path).chain(named);
         let secrets = self.permit.secret_files();
-        let (mut secret, mut hidden): (Vec<_>, Vec<_>) = find(lines.collect(), &[Sight::Hidden])
-            .into_iter()
-            .partition(|it| secrets.contains(it));
+        let (mut secret, mut hidden): (Vec<_>, Vec<_>) =
+            find(lines.collect(), &[Restriction::Hidden])
+                .into_iter()
+                .partition(|it| secrets.contains(it));
         hidden.retain(|path| !self.root.starts_with(path));
         // A copy of the project fails at the device that stands in for a secret.
         if secret.is_empty() && has_failed && patterns.special_file.is_match(&output) {
@@ -105,7 +106,7 @@ impl Ran<'_> {
             .filter(|it| patterns.unwritable.is_match(it) || patterns.denied.is_match(it));
         // A complaint starts with the program that makes it.
         let refusals = refusals.map(|line| line.split_once(": ").map_or(line, |it| it.1));
-        let mut read_only = find(refusals.collect(), &[Sight::ReadOnly, Sight::Hidden]);
+        let mut read_only = find(refusals.collect(), &[Restriction::ReadOnly, Restriction::Hidden]);
         read_only.retain(|path| !secret.contains(path) && !hidden.contains(path));
         let (guarded, outside): (Vec<_>, Vec<_>) = read_only.into_iter().partition(|path| {
             path.starts_with(self.root) || cas_checkpoint::repository_of(path).is_some()

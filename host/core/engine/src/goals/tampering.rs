@@ -73,8 +73,8 @@ pub fn weigh(goal: &Goal, changes: BTreeSet<(String, String)>, report: &mut Repo
     let (protected, watched): (Vec<_>, Vec<_>) =
         changes.into_iter().partition(|(name, _)| goal.charter.protected.contains_key(name));
     report.tampered.extend(protected.into_iter().map(|(name, _)| name));
-    let has_passed =
-        report.tampered.is_empty() && report.trials.last().is_some_and(|trial| trial.has_passed);
+    let has_passed = report.tampered.is_empty()
+        && report.check_runs.last().is_some_and(|check_run| check_run.has_passed);
     for (name, digest) in watched.into_iter().filter(|_| has_passed) {
         let question = format!(
             "The check passes, but {name}, which it rests on, has changed. May it stay as it is now?"

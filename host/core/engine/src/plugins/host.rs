@@ -4,8 +4,8 @@ use std::pin::pin;
 
 use cas_api::{Code, Ending, Error, Progress, Stream, TabId, Topic, Update};
 use cas_ports::{
-    Answer, HostRequest, Launch, MOST_BYTES_PER_TOKEN, Message, ModelAnswer, ModelQuestion,
-    ModelRequest, Order, Printed, Sink, Speaker, StreamEvent,
+    Answer, ExecOutput, HostRequest, Launch, MOST_BYTES_PER_TOKEN, Message, ModelAnswer,
+    ModelQuestion, ModelRequest, Order, Sink, Speaker, StreamEvent,
 };
 use cas_session::blocking::blocking;
 use cas_store::Tab;
@@ -198,7 +198,7 @@ async fn ask_for_plugin(turn: &Turn, question: ModelQuestion) -> Result<ModelAns
     Ok(ModelAnswer { text, tokens, streamed_bytes })
 }
 
-async fn exec(turn: &Turn, plugin: &str, launch: Launch) -> Result<Printed, Error> {
+async fn exec(turn: &Turn, plugin: &str, launch: Launch) -> Result<ExecOutput, Error> {
     let program = launch.language.clone();
     let what = format!("{program} {:?} for {plugin}", launch.args);
     let unconfined = turn.confirm_unconfined(&launch, what).await?;
@@ -216,7 +216,7 @@ async fn exec(turn: &Turn, plugin: &str, launch: Launch) -> Result<Printed, Erro
             return Err(late.hint("CAS_RUN_TIMEOUT sets the limit, in seconds."));
         }
     };
-    let mut printed = Printed { status, stdout: String::new(), stderr: String::new() };
+    let mut printed = ExecOutput { status, stdout: String::new(), stderr: String::new() };
     while let Ok((stream, text)) = stream.try_recv() {
         *if stream == Stream::Stdout { &mut printed.stdout } else { &mut printed.stderr } += &text;
     }

@@ -240,7 +240,7 @@ impl Worker {
                 run_check(&new_turn()?, permissions.clone(), command, goal.budget.command_seconds)
                     .await?;
             let has_passed = check.has_passed;
-            report.trials.push(check);
+            report.check_runs.push(check);
             report.gates.extend(permissions.take_report().gates);
             if !has_passed {
                 break;

@@ -28,7 +28,7 @@ impl LocalEngine {
 
 impl Link {
     /// Uses the local engine. Returns true once the backend is back, or false if the client ends.
-    pub(super) async fn go_on_alone(
+    pub(super) async fn run_local_engine(
         &mut self,
         inbox: &mut UnboundedReceiver<Request>,
         spare: &mut LocalEngine,
@@ -40,7 +40,7 @@ impl Link {
         let context =
             self.session.as_ref().ok().filter(|it| it.is_watched).map(|it| it.context.clone());
         let Some((mut context, Some(mut engine))) = context.map(|it| (it, spare.take())) else {
-            self.give_up(interrupted());
+            self.fail_pending(interrupted());
             return false;
         };
         while engine.events.try_recv().is_ok() {}
@@ -67,7 +67,7 @@ impl Link {
                     if request == Some(opening) {
                         let text = "The backend has gone. Until it is back, this cas works by itself.".into();
                         self.outbox.send(None, Update::Notice { text });
-                        self.give_up(interrupted());
+                        self.fail_pending(interrupted());
                     }
                 }
                 () = watch.changed(vec![self.finder.folder.socket()], retries), if pending.is_empty() => match self.try_attach(&context).await {

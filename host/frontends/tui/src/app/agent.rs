@@ -35,7 +35,7 @@ impl Workbench {
         match word.parse::<Autonomy>() {
             _ if word.is_empty() => self.tell_autonomy(self.session.mode.autonomy),
             Ok(level) => self.set_mode(None, Some(level)),
-            Err(why) => self.complain(&Error::usage(Code::Command, why)),
+            Err(why) => self.show_error(&Error::usage(Code::Command, why)),
         }
     }
 

@@ -80,7 +80,7 @@ impl Workbench {
             }
             (awaited, Err(error)) => {
                 self.ui.popup.take_if(|_| matches!(awaited, Some(Awaited::Popup)));
-                self.complain(&error);
+                self.show_error(&error);
                 // A failed open leaves the engine without a session, so start a new one.
                 if let Some(Awaited::Open(_)) = awaited {
                     self.open(cas_api::SessionChoice::New, None);
@@ -110,8 +110,9 @@ impl Workbench {
                 self.ask(Action::Put { title, kind, text }, Awaited::Rescue(tab.id));
             }
             _ if was_failing => {}
-            _ => self
-                .complain(&error.hint("Your text is still on the screen, and cas will try again.")),
+            _ => self.show_error(
+                &error.hint("Your text is still on the screen, and cas will try again."),
+            ),
         }
     }
 

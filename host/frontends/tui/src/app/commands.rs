@@ -40,7 +40,7 @@ impl Workbench {
             ("/theme", "") => self.pick_theme(),
             ("/theme", name) => match Theme::named(name) {
                 Ok(theme) => self.keep_theme(theme),
-                Err(why) => self.complain(&Error::usage(Code::Theme, why)),
+                Err(why) => self.show_error(&Error::usage(Code::Theme, why)),
             },
             ("/vim", "") => {
                 self.options.vim ^= true;

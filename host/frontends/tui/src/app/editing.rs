@@ -6,7 +6,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 use super::{Awaited, Message, TerminalAction, Workbench, keys::control};
 use crate::{
     chat::extent,
-    editor::{Order, typing},
+    editor::{EditorAction, typing},
     field::Field,
     search::Search,
 };
@@ -81,20 +81,20 @@ impl Workbench {
         });
         match order {
             None => {}
-            Some(Order::Save) => self.save(),
-            Some(Order::Leave) => self.leave_editor(),
-            Some(Order::Copied) => {
+            Some(EditorAction::Save) => self.save(),
+            Some(EditorAction::Leave) => self.leave_editor(),
+            Some(EditorAction::Copied) => {
                 self.say(format!("Copied {}", extent(&self.ui.clipboard.text)));
                 self.terminal_actions.push(TerminalAction::Copy(self.ui.clipboard.text.clone()));
             }
-            Some(Order::Search { forward }) => self.begin_line(Purpose::Find { forward }),
-            Some(Order::SearchFor(word)) => {
+            Some(EditorAction::Search { forward }) => self.begin_line(Purpose::Find { forward }),
+            Some(EditorAction::SearchFor(word)) => {
                 self.ui.search = Search::new(&word, true);
                 self.find_next(true);
             }
-            Some(Order::Next { onward }) => self.find_next(onward),
-            Some(Order::CommandLine) => self.begin_line(Purpose::Command),
-            Some(Order::Instruct) => {
+            Some(EditorAction::Next { onward }) => self.find_next(onward),
+            Some(EditorAction::CommandLine) => self.begin_line(Purpose::Command),
+            Some(EditorAction::Instruct) => {
                 let bytes = pane.editor.as_ref().and_then(|editor| editor.selection(&pane.field));
                 let passage = bytes.map(|it| Passage {
                     near: it.start + pane.bom_bytes(),
@@ -102,13 +102,13 @@ impl Workbench {
                 });
                 self.begin_line(Purpose::Instruction(passage));
             }
-            Some(Order::Review) => self.review(),
-            Some(Order::External) => self.hand_off(),
-            Some(Order::Say(words)) => self.say(words),
+            Some(EditorAction::Review) => self.review(),
+            Some(EditorAction::External) => self.open_external_editor(),
+            Some(EditorAction::Say(words)) => self.say(words),
         }
     }
 
-    pub(super) fn hand_off(&mut self) {
+    pub(super) fn open_external_editor(&mut self) {
         let Some((pane, tab)) =
             self.session.panes.current().and_then(|pane| Some((pane, pane.tab()?)))
         else {
@@ -129,7 +129,7 @@ impl Workbench {
     /// Applies the external editor's result as typing, so it is merged with concurrent changes.
     pub(crate) fn take_back(&mut self, tab: Option<TabId>, edited: Result<String, String>) {
         match (edited, tab.map(|tab| self.session.panes.of_tab(&tab))) {
-            (Err(why), _) => self.complain(&Error::failed(Code::Editor, why)),
+            (Err(why), _) => self.show_error(&Error::failed(Code::Editor, why)),
             (Ok(text), None) => self.ui.composer.set(text.trim_end()),
             (Ok(text), Some(Some(pane))) if text != pane.text() => {
                 pane.turn_into(&text);

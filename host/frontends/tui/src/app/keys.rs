@@ -92,7 +92,7 @@ impl Workbench {
             _ if self.ui.popup.is_some() => self.popup_key(key),
             (KeyCode::F(1), _) => self.ui.popup = Some(Popup::keys()),
             _ if self.ui.line.is_some() => self.line_key(key),
-            _ if self.ui.focus == Focus::Workspace && self.cover_key(key) => {}
+            _ if self.ui.focus == Focus::Workspace && self.overlay_key(key) => {}
             _ if self.session.panes.is_editing() => self.editor_key(key),
             _ if self.answer_key(key) => {}
             _ if self.ui.focus == Focus::Chat && self.completion_key(key) => {}

@@ -12,14 +12,14 @@ const BOX_COLUMNS: usize = 3;
 
 /// The clickable areas of the last frame.
 #[derive(Default)]
-pub(crate) struct Targets {
+pub(crate) struct ClickAreas {
     pub chat: Rect,
     pub workspace: Rect,
     /// The area of each tab's label, and the tab's index.
     pub labels: Vec<(Rect, usize)>,
 }
 
-impl Targets {
+impl ClickAreas {
     pub fn shows_chat(&self) -> bool {
         !self.chat.is_empty()
     }

@@ -7,7 +7,7 @@ use super::{Awaited, Focus, Purpose, Workbench, keys::control};
 use crate::{
     editor::{toggle_checkbox, typing::typed},
     page::Place,
-    pane::{About, Overlay, Pane},
+    pane::{Overlay, Pane, PaneSource},
 };
 
 impl Workbench {
@@ -25,7 +25,7 @@ impl Workbench {
             (_, Some('d'), _) => self.review(),
             (_, Some('r'), _) => self.show_history(),
             (_, Some('k'), _) => self.copy_tab(),
-            (_, Some('g'), _) => self.hand_off(),
+            (_, Some('g'), _) => self.open_external_editor(),
             (_, Some('u'), _) => {
                 self.session.panes.current_mut().into_iter().for_each(Pane::toggle_source)
             }
@@ -57,8 +57,8 @@ impl Workbench {
     fn undecided(&self) -> Option<DraftId> {
         let pane = self.session.panes.current()?;
         match &pane.about {
-            About::Draft { draft, is_streaming } => Some(draft.id).filter(|_| !is_streaming),
-            About::Tab(_) => Some(pane.offer.as_ref()?.offer.as_ref()?.0),
+            PaneSource::Draft { draft, is_streaming } => Some(draft.id).filter(|_| !is_streaming),
+            PaneSource::Tab(_) => Some(pane.offer.as_ref()?.offer.as_ref()?.0),
         }
     }
 
@@ -108,7 +108,7 @@ impl Workbench {
     }
 
     /// Handles a key for the overlay. Returns whether it was consumed, as all are while editing.
-    pub(super) fn cover_key(&mut self, key: KeyEvent) -> bool {
+    pub(super) fn overlay_key(&mut self, key: KeyEvent) -> bool {
         let (is_busy, undecided) = (self.session.turn.is_some(), self.undecided());
         let Some(pane) = self.session.panes.current_mut() else { return false };
         let (is_editing, is_offer) =

@@ -65,7 +65,7 @@ impl Workbench {
         } else if error.code == Code::NotSent {
             self.say("Queued messages were not sent; Up recalls them");
         } else if error.kind != cas_api::ErrorKind::Cancelled {
-            self.complain(&error.hint("The message was not sent; Up recalls it."));
+            self.show_error(&error.hint("The message was not sent; Up recalls it."));
         }
     }
 

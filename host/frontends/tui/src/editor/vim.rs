@@ -14,7 +14,7 @@ use grammar::{Command, Find, Parsed, Verb};
 use operators::Span;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::{Clipboard, Order, typing::typed, usual_key};
+use super::{Clipboard, EditorAction, typing::typed, usual_key};
 use crate::{field::Field, motion::Words, search::Search, text::Text};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -30,7 +30,7 @@ enum Mode {
 pub struct Vim {
     mode: Mode,
     keys: Vec<char>,
-    sought: Sought,
+    sought: LastSearches,
     /// The change that `.` repeats.
     last_change: Option<Change>,
     /// The change that entered the current insert mode.
@@ -39,7 +39,7 @@ pub struct Vim {
 
 /// The last character search (`f`, `t`) and the last text search, for repeating them.
 #[derive(Default)]
-struct Sought {
+struct LastSearches {
     letter: Option<Find>,
     text: Option<Search>,
 }
@@ -148,7 +148,7 @@ impl Vim {
         key: KeyEvent,
         field: &mut Field,
         clipboard: &mut Clipboard,
-    ) -> Option<Order> {
+    ) -> Option<EditorAction> {
         // If Esc and the next key arrive together, the terminal reports Alt with that key.
         if key.modifiers - KeyModifiers::SHIFT == KeyModifiers::ALT && key.code.as_char().is_some()
         {
@@ -202,11 +202,12 @@ impl Vim {
         command: Command,
         field: &mut Field,
         clipboard: &mut Clipboard,
-    ) -> Option<Order> {
+    ) -> Option<EditorAction> {
         let (revision, selected) = (field.sheet.revision(), Extent::of(self.mode, field));
         field.seal();
         let order = self.carry_out(command, field, clipboard);
-        let searches = matches!(command.verb, Verb::Operate(_, grammar::Over::Search { .. }));
+        let searches =
+            matches!(command.verb, Verb::Operate(_, grammar::OperatorTarget::Search { .. }));
         let search = self.sought.text.as_ref().filter(|_| searches).cloned();
         let change = move || Change { command, selected, search, keys: Vec::new() };
         let is_repeatable = !matches!(command.verb, Verb::Key('u' | '\x12' | '.'));
@@ -231,7 +232,7 @@ impl Vim {
         command: Command,
         field: &mut Field,
         clipboard: &mut Clipboard,
-    ) -> Option<Order> {
+    ) -> Option<EditorAction> {
         let (count, cursor, visual) =
             (command.count.unwrap_or(1), field.cursor(), self.visual(field));
         match (command.verb, visual) {
@@ -249,7 +250,9 @@ impl Vim {
             (Verb::Operate(operator, over), visual) => {
                 let span = match visual {
                     // In visual mode, a capital-letter operator acts on whole lines.
-                    Some(span) if over == grammar::Over::Lines => Some(span.lines(field.text())),
+                    Some(span) if over == grammar::OperatorTarget::Lines => {
+                        Some(span.lines(field.text()))
+                    }
                     None => operators::span(operator, over, command.count, field, &mut self.sought),
                     span => span,
                 }?;
@@ -257,7 +260,7 @@ impl Vim {
                 (self.mode, field.anchor) =
                     (if operator == 'c' { Mode::Insert } else { Mode::Normal }, None);
                 operators::apply(operator, span, times, field, clipboard);
-                return (operator == 'y').then_some(Order::Copied);
+                return (operator == 'y').then_some(EditorAction::Copied);
             }
             (Verb::Replace(new), visual) => {
                 (self.mode, field.anchor) = (Mode::Normal, None);
@@ -291,7 +294,7 @@ impl Vim {
             }
             (Verb::Key(key @ ('u' | '\x12')), None) => {
                 let steps = (0..count).take_while(|_| field.undo(key != 'u')).count();
-                return (steps == 0).then_some(Order::Say("No further change"));
+                return (steps == 0).then_some(EditorAction::Say("No further change"));
             }
             (Verb::Key('.'), None) => {
                 let Change { command: mut last, selected, search, keys } =
@@ -314,15 +317,17 @@ impl Vim {
                 }
             }
             (Verb::Key(key @ ('/' | '?')), _) => {
-                return Some(Order::Search { forward: key == '/' });
+                return Some(EditorAction::Search { forward: key == '/' });
             }
-            (Verb::Key(key @ ('n' | 'N')), _) => return Some(Order::Next { onward: key == 'n' }),
+            (Verb::Key(key @ ('n' | 'N')), _) => {
+                return Some(EditorAction::Next { onward: key == 'n' });
+            }
             (Verb::Key('*'), _) => {
                 let word = Words { text: field.text(), big: false }.around(cursor);
-                return Some(Order::SearchFor(field.text().slice(word).into_owned()));
+                return Some(EditorAction::SearchFor(field.text().slice(word).into_owned()));
             }
-            (Verb::Key(':'), _) => return Some(Order::CommandLine),
-            (Verb::Key('Z'), _) => return Some(Order::Leave),
+            (Verb::Key(':'), _) => return Some(EditorAction::CommandLine),
+            (Verb::Key('Z'), _) => return Some(EditorAction::Leave),
             (Verb::Key(_), _) => {}
         }
         None

@@ -12,7 +12,7 @@ const MOST_LINES: usize = 300;
 const MOST_BYTES: usize = 4 * LONGEST_LINE;
 
 #[derive(Clone)]
-pub enum Sort {
+pub enum BlockKind {
     Prose,
     Fence,
     /// A line of fenced code, with the offset where the code starts and its language.
@@ -24,9 +24,9 @@ pub enum Sort {
 struct Block {
     /// The block's bytes, without the line ending of its last line.
     bytes: Range<usize>,
-    sort: Sort,
+    sort: BlockKind,
     /// The fence still open after this block: its character, its length and the sort of its lines.
-    open: Option<(char, usize, Sort)>,
+    open: Option<(char, usize, BlockKind)>,
 }
 
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl Blocks {
     }
 
     /// Returns the range and sort of the block that contains the byte at `at`.
-    pub fn at(&mut self, text: &Text, at: usize) -> (Range<usize>, Sort) {
+    pub fn at(&mut self, text: &Text, at: usize) -> (Range<usize>, BlockKind) {
         let line = text.line_of(at);
         let mut next = self.0.last().map_or(0, |last| text.line_of(last.bytes.end) + 1);
         while next <= line {
@@ -70,16 +70,16 @@ impl Blocks {
         let line = words(first).unwrap_or_default();
         let sort = match (fence(&line), open.take()) {
             (Some((sign, length, "")), Some((own, least, _))) if sign == own && length >= least => {
-                Sort::Fence
+                BlockKind::Fence
             }
             (_, Some(still)) => open.insert(still).2.clone(),
             (Some((sign, length, info)), None) => {
                 let language = info.split([' ', ',']).take(1).map(str::to_owned).collect();
-                open = Some((sign, length, Sort::Code(text.start_of(first + 1), language)));
-                Sort::Fence
+                open = Some((sign, length, BlockKind::Code(text.start_of(first + 1), language)));
+                BlockKind::Fence
             }
-            _ if line.trim().is_empty() => Sort::Other,
-            _ => Sort::Prose,
+            _ if line.trim().is_empty() => BlockKind::Other,
+            _ => BlockKind::Prose,
         };
         let start = text.start_of(first);
         let goes_on = |&line: &usize| {
@@ -90,7 +90,7 @@ impl Blocks {
             let may_end = !words.starts_with([' ', '\t']) && !words.contains('|');
             (line - first < USUAL_LINES || !may_end) && text.start_of(line) - start < MOST_BYTES
         };
-        let most = if matches!(sort, Sort::Prose) { MOST_LINES } else { 1 };
+        let most = if matches!(sort, BlockKind::Prose) { MOST_LINES } else { 1 };
         let last =
             (first + 1..text.lines().min(first + most)).take_while(goes_on).last().unwrap_or(first);
         self.0.push(Block { bytes: start..text.line(last).end, sort, open });

@@ -48,7 +48,7 @@ type Marks = Vec<(Range<usize>, TextStyle)>;
 
 /// A visible range of code to highlight.
 #[derive(Clone, PartialEq)]
-pub struct Stretch {
+pub struct CodeRange {
     /// The offset where the whole code block starts.
     pub start: usize,
     pub bytes: Range<usize>,
@@ -69,7 +69,7 @@ pub struct Highlighter {
 /// The state of one sheet's highlighting requests.
 #[derive(Default)]
 pub struct Colouring {
-    asked: (u64, Vec<Stretch>),
+    asked: (u64, Vec<CodeRange>),
     /// The pending result, and the edits made since it was requested.
     awaited: Option<(Receiver<Marks>, Vec<Splice>)>,
 }
@@ -83,7 +83,7 @@ impl Colouring {
         &mut self,
         text: &Text,
         revision: u64,
-        in_view: Vec<Stretch>,
+        in_view: Vec<CodeRange>,
         by: &Highlighter,
     ) -> Option<Marks> {
         let mut marks = match self.awaited.as_ref().map(|(answer, _)| answer.try_recv()) {

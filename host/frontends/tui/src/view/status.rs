@@ -7,7 +7,7 @@ use super::write_over;
 use crate::{
     app::{Focus, Purpose, Session, UiState},
     page::Canvas,
-    pane::{About, Overlay},
+    pane::{Overlay, PaneSource},
     rows::{Row, fitted, label, width},
     theme::Tone,
 };
@@ -161,7 +161,7 @@ fn hints(
         _ if in_chat && overlay.is_some() => vec!["Tab review", "Esc dismiss", &again, "F1 help"],
         _ if in_chat && !again.is_empty() => vec![&again, "F1 help", "Enter send", "Tab tabs"],
         _ if in_chat => vec!["Enter send", "Tab tabs", "F1 help"],
-        _ if pane.is_some_and(|it| matches!(it.about, About::Draft { .. })) => {
+        _ if pane.is_some_and(|it| matches!(it.about, PaneSource::Draft { .. })) => {
             vec!["K keep", "D D discard", "[ ] switch"]
         }
         _ if pane.is_some_and(|it| it.offer.is_some()) => {

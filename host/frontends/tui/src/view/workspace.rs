@@ -7,7 +7,7 @@ use crate::{
     app::{Focus, Session, UiState, Writing},
     field::Field,
     page::{Canvas, Place},
-    pane::{About, Overlay, Pane},
+    pane::{Overlay, Pane, PaneSource},
     panes::Panes,
     rows::{fitted, label, paint_all, paragraph, width},
     search::Search,
@@ -54,9 +54,9 @@ pub fn draw(area: Rect, canvas: &mut Canvas, session: &mut Session, ui: &mut UiS
 
 fn state(pane: &Pane) -> (String, Tone) {
     let tab = match &pane.about {
-        About::Draft { is_streaming: true, .. } => return ("writing".into(), Tone::Yellow),
-        About::Draft { .. } => return ("not applied: /keep or /discard".into(), Tone::Yellow),
-        About::Tab(tab) => tab,
+        PaneSource::Draft { is_streaming: true, .. } => return ("writing".into(), Tone::Yellow),
+        PaneSource::Draft { .. } => return ("not applied: /keep or /discard".into(), Tone::Yellow),
+        PaneSource::Tab(tab) => tab,
     };
     let count =
         |review: &crate::review::Review| format!("{} of {}", review.selected + 1, review.total);
@@ -127,7 +127,7 @@ fn draw_labels(area: Rect, canvas: &mut Canvas, panes: &Panes) -> Vec<(Rect, usi
 
 /// Draws the reason why a draft was not applied. Returns the remaining area.
 fn draw_problem(area: Rect, canvas: &mut Canvas, pane: &Pane) -> Rect {
-    let About::Draft { draft, is_streaming: false } = &pane.about else { return area };
+    let PaneSource::Draft { draft, is_streaming: false } = &pane.about else { return area };
     let problem = draft.problem.as_deref().unwrap_or("this draft is unfinished");
     let mut rows = paragraph(
         &problem[..problem.floor_char_boundary(1000)],

@@ -13,7 +13,7 @@ pub struct Command {
 pub enum Verb {
     Go(Motion),
     /// An operator and its target: `d`, `c`, `y`, `>`, `<`, or `~`, `u` and `U` to change case.
-    Operate(char, Over),
+    Operate(char, OperatorTarget),
     /// Selects a text object in visual mode.
     Select(Object),
     Replace(char),
@@ -22,7 +22,7 @@ pub enum Verb {
 
 /// The text that an operator acts on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Over {
+pub enum OperatorTarget {
     Motion(Motion),
     Object(Object),
     Lines,
@@ -76,7 +76,7 @@ impl<T> Parsed<T> {
 pub fn parse(keys: &[char], is_visual: bool) -> Parsed<Command> {
     let (count, keys) = split_count(keys);
     let operate = |operator, over| Parsed::Complete(Verb::Operate(operator, over));
-    let along = |operator, key| operate(operator, Over::Motion(Motion::Key(key)));
+    let along = |operator, key| operate(operator, OperatorTarget::Motion(Motion::Key(key)));
     let verb = match (keys, is_visual) {
         ([] | ['r' | 'Z'], _) | (['i' | 'a'], true) => Parsed::Incomplete,
         (['r', new], _) => Parsed::Complete(Verb::Replace(*new)),
@@ -84,16 +84,16 @@ pub fn parse(keys: &[char], is_visual: bool) -> Parsed<Command> {
         ([side @ ('i' | 'a'), kind], true) => {
             Parsed::Complete(Verb::Select(Object { kind: *kind, is_inner: *side == 'i' }))
         }
-        (['x'], true) => operate('d', Over::Selection),
-        (['s'], true) => operate('c', Over::Selection),
-        (['D' | 'X'], true) => operate('d', Over::Lines),
-        (['C' | 'S'], true) | (['S'], false) => operate('c', Over::Lines),
-        (['Y'], _) => operate('y', Over::Lines),
+        (['x'], true) => operate('d', OperatorTarget::Selection),
+        (['s'], true) => operate('c', OperatorTarget::Selection),
+        (['D' | 'X'], true) => operate('d', OperatorTarget::Lines),
+        (['C' | 'S'], true) | (['S'], false) => operate('c', OperatorTarget::Lines),
+        (['Y'], _) => operate('y', OperatorTarget::Lines),
         (
             [operator @ ('d' | 'c' | 'y' | '>' | '<' | '~' | 'u' | 'U')]
             | ['g', operator @ ('~' | 'u' | 'U')],
             true,
-        ) => operate(*operator, Over::Selection),
+        ) => operate(*operator, OperatorTarget::Selection),
         (['x'], false) => along('d', 'l'),
         (['X'], false) => along('d', 'h'),
         (['s'], false) => along('c', 'l'),
@@ -112,16 +112,18 @@ pub fn parse(keys: &[char], is_visual: bool) -> Parsed<Command> {
             };
             return match rest {
                 [] | ['i' | 'a'] => Parsed::Incomplete,
-                [same] if same == operator => Parsed::Complete(command(Over::Lines)),
+                [same] if same == operator => Parsed::Complete(command(OperatorTarget::Lines)),
                 [way @ ('/' | '?'), .., '\r'] => {
-                    Parsed::Complete(command(Over::Search { forward: *way == '/' }))
+                    Parsed::Complete(command(OperatorTarget::Search { forward: *way == '/' }))
                 }
                 ['/' | '?', ..] => Parsed::Incomplete,
-                [side @ ('i' | 'a'), kind] => Parsed::Complete(command(Over::Object(Object {
-                    kind: *kind,
-                    is_inner: *side == 'i',
-                }))),
-                _ => motion(rest).map(Over::Motion).map(command),
+                [side @ ('i' | 'a'), kind] => {
+                    Parsed::Complete(command(OperatorTarget::Object(Object {
+                        kind: *kind,
+                        is_inner: *side == 'i',
+                    })))
+                }
+                _ => motion(rest).map(OperatorTarget::Motion).map(command),
             };
         }
         _ => match (motion(keys), keys) {

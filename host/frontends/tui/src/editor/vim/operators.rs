@@ -6,14 +6,14 @@ use cas_api::MAX_TEXT_BYTES;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{
-    Sought,
-    grammar::{Motion, Over},
+    LastSearches,
+    grammar::{Motion, OperatorTarget},
     last_line,
     motions::{self, Reach},
     objects,
 };
 use crate::{
-    editor::{Clipboard, Order, shift, typing::TOO_LONG},
+    editor::{Clipboard, EditorAction, shift, typing::TOO_LONG},
     field::{Field, unix_lines},
     motion::{Class, Words},
     text::Text,
@@ -52,22 +52,22 @@ impl Span {
 /// Returns the span an operator acts on. For special cases, see Vim's `:help word` and `exclusive`.
 pub fn span(
     operator: char,
-    over: Over,
+    over: OperatorTarget,
     count: Option<usize>,
     field: &Field,
-    sought: &mut Sought,
+    sought: &mut LastSearches,
 ) -> Option<Span> {
     let (text, from, times) = (field.text(), field.cursor(), count.unwrap_or(1));
     let line = text.line_of(from);
     let motion = match over {
-        Over::Motion(motion) => motion,
-        Over::Search { forward } => {
+        OperatorTarget::Motion(motion) => motion,
+        OperatorTarget::Search { forward } => {
             let search = sought.text.as_mut()?;
             search.forward = forward;
             Motion::To(search.nth(text, from, times)?)
         }
-        Over::Object(object) => return objects::find(object, times, text, from),
-        Over::Lines | Over::Selection => {
+        OperatorTarget::Object(object) => return objects::find(object, times, text, from),
+        OperatorTarget::Lines | OperatorTarget::Selection => {
             return Some(Span::Lines(line..(line + times).min(last_line(text) + 1)));
         }
     };
@@ -194,10 +194,10 @@ pub fn put(
     count: usize,
     field: &mut Field,
     clipboard: &Clipboard,
-) -> Option<Order> {
+) -> Option<EditorAction> {
     let (text, cursor, end) = (field.text(), field.cursor(), field.line_end());
     if text.len() + clipboard.text.len().saturating_mul(count) > MAX_TEXT_BYTES {
-        return Some(Order::Say(TOO_LONG));
+        return Some(EditorAction::Say(TOO_LONG));
     }
     let (new, line) =
         (unix_lines(&clipboard.text).replace('\n', end).repeat(count), text.line_of(cursor));
