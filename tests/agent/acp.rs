@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{all_have, has, mcp};
 use crate::harness::{
-    BINARY, Cas, Ran,
+    BINARY, Cas, Ran, Server,
     model::{Model, bash, replace},
 };
 
@@ -100,4 +100,20 @@ fn an_editor_is_told_of_the_slash_commands_that_work_there() {
     assert_eq!(named("greet").unwrap()["description"], "Says hello");
     assert!(named("plan").unwrap()["input"]["hint"].is_string() && named("quit").is_none());
     assert!(ran.stdout.find("\"session/new\"") < ran.stdout.find("available_commands_update"));
+}
+
+#[test]
+fn an_editor_sees_withdrawn_text_runs_and_reports_both_live_and_on_loading() {
+    let cas = Cas::with(&Server::saying(&["Let me think.</think>The answer."]));
+    cas.script("note.lua", "cas.command('note', 'Makes a tab', function() cas.create('Sum', 'code', '#!/bin/sh\\necho four') return 'Made' end)");
+    let steps = json!([["session/new", {}], prompt("/chat why", &[]), prompt("/note", &[]), prompt("/run", &[])]);
+    let said = |ran: &Ran| ran.events("agent_message_chunk").iter().filter_map(|it| it["content"]["text"].as_str()).collect::<String>();
+    let live = editor(&cas, steps);
+    has(&said(&live), "(The text above has been withdrawn.)");
+    let id = &column(&live, "session/new", "/sessionId")[0];
+    for text in [said(&live), said(&editor(&cas, json!([["session/load", { "sessionId": id }]])))] {
+        for words in ["The answer.", "Made\n\ncreated \"Sum\"", "four\n", "\n\nran "] {
+            has(&text, words);
+        }
+    }
 }

@@ -332,7 +332,19 @@ fn a_failure_of_chat_completions_is_shown_and_loses_no_text(engine: Engine) {
     survives_the_failures_of("openrouter", engine);
 }
 
+fn copying_the_reply_after_the_agent_leaves_out_its_report(engine: Engine) {
+    let cas = Model::playing("anthropic", vec![json!([bash("true")])]).user();
+    cas.agent("run").ok();
+    let backend = cas.web(&[]);
+    let mut browser = engine.at(&cas, &backend);
+    browser.see("2 rounds");
+    browser.evaluate("void (navigator.clipboard.writeText = async (text) => (window.copied = text))");
+    browser.send("/copy reply").see("Copied");
+    assert_eq!(browser.evaluate("window.copied"), "Done.");
+}
+
 in_each_browser!(
+    copying_the_reply_after_the_agent_leaves_out_its_report,
     a_goal_s_results_are_shown_whatever_was_on_show,
     search_finds_a_title_and_opens_a_tab_at_the_match,
     every_list_that_is_opened_in_an_outage_fills_when_the_backend_is_back,

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::{has, held};
 use crate::harness::{
-    Cas, Ran, Server, eventually,
+    BINARY, Cas, Ran, Server, eventually,
     model::{Model, bash, write},
     tmux::Tmux,
     wire,
@@ -354,4 +354,26 @@ fn a_deleted_session_starts_afresh_and_every_client_hears_of_a_broken_script() {
         eventually("the end of its clients", || cas.status()["clients"] == 0);
         cas.run(&["ws", "list", "--session", &session]).exits(2).says("there is no session");
     }
+}
+
+#[test]
+fn an_idle_backend_and_an_idle_tui_never_wake_and_still_see_a_change() {
+    let cas = Cas::with(&Server::saying(&["A reply."]));
+    let (backend, tmux) = (cas.serve(), Tmux::running(&cas, &format!("'{BINARY}' --alone")));
+    cas.say("hello").ok();
+    tmux.wait("A reply.");
+    for pid in [backend.child.id().to_string(), cas.read("pid").trim().into()] {
+        let switches = || {
+            let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+            let status: String = threads.flat_map(|it| std::fs::read_to_string(it.path().join("status"))).collect();
+            status.lines().filter(|line| line.contains("ctxt_switches")).collect::<String>()
+        };
+        eventually("two seconds of sleep", || {
+            let before = switches();
+            thread::sleep(std::time::Duration::from_secs(2));
+            !before.is_empty() && switches() == before
+        });
+    }
+    cas.put("Later", "document", "written elsewhere");
+    tmux.wait("written elsewhere");
 }

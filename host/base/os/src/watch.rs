@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::{
     sync::Notify,
     time::{Instant, sleep_until},
@@ -20,10 +20,9 @@ const RECHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 /// The process's one watcher, since a user may have only a few, with the users of each folder.
 static WATCHER: LazyLock<Mutex<Shared>> = LazyLock::new(|| {
-    Mutex::new(Shared {
-        watcher: notify::recommended_watcher(on_event).ok(),
-        folders: BTreeMap::new(),
-    })
+    // Otherwise every read of a file in a watched folder would wake this process.
+    let config = Config::default().with_event_kinds(EventKindMask::CORE);
+    Mutex::new(Shared { watcher: RecommendedWatcher::new(on_event, config).ok(), folders: BTreeMap::new() })
 });
 static SUBSCRIBERS: Mutex<Vec<Weak<Subscriber>>> = Mutex::new(Vec::new());
 
@@ -128,7 +127,7 @@ fn subscribe() -> Arc<Subscriber> {
 fn on_event(event: notify::Result<Event>) {
     let event = event.unwrap_or_default();
     for subscriber in
-        lock(&SUBSCRIBERS).iter().filter_map(Weak::upgrade).filter(|_| !event.kind.is_access())
+        lock(&SUBSCRIBERS).iter().filter_map(Weak::upgrade)
     {
         let paths = lock(&subscriber.paths);
         let is_watched = |changed: &PathBuf| {
