@@ -177,9 +177,7 @@ impl Inner {
             return Ok(cached);
         }
         let label = format!("compiling {}", self.manifest.name);
-        let report = |finished| {
-            (options.progress)(Progress { label: label.clone(), done: 0, total: 0, finished });
-        };
+        let report = |finished| (options.progress)(Progress::waiting(&label, finished));
         report(false);
         let compiled = T::compile(&wasm.engine, bytes);
         if let Ok(code) = &compiled {

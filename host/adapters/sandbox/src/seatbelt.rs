@@ -34,22 +34,17 @@ pub fn command(spec: &Spec) -> Vec<String> {
     let mut command = vec!["/usr/bin/sandbox-exec".to_owned()];
     for (number, (path, access, _)) in spec.rules.changes().enumerate() {
         command.extend(["-D".into(), format!("P{number}={}", path.display())]);
+        let filter = format!("(subpath (param \"P{number}\"))");
         let verdict = |needed| if access >= needed { "allow" } else { "deny" };
         for (operations, needed) in
             [("file-read-data file-read-xattr", Access::Read), ("file-write*", Access::Write)]
         {
-            let filter = format!("(subpath (param \"P{number}\"))");
             let _ = writeln!(profile, "({} {operations} {filter})", verdict(needed));
         }
         // Allow Unix sockets in the run's own `/tmp`. Loopback is shared with the whole machine.
         if spec.rules.tmp.as_deref() == Some(path) {
-            let sockets = format!(
-                "network-bind network-inbound network-outbound (subpath (param \"P{number}\"))"
-            );
-            let _ = writeln!(
-                profile,
-                "(allow system-socket (socket-domain AF_UNIX))\n(allow {sockets})"
-            );
+            profile += "(allow system-socket (socket-domain AF_UNIX))\n";
+            profile += &format!("(allow network-bind network-inbound network-outbound {filter})\n");
         }
     }
     command.extend(["-p".into(), profile]);

@@ -21,7 +21,13 @@ use crate::{
     state::{Call, State},
 };
 
-pub(super) const MAX_PATH_BYTES: usize = 4096;
+const MAX_PATH_BYTES: usize = 4096;
+pub(super) const OWN_FILES: &str = "the protection of cas's own files";
+
+pub(super) fn check_length(path: &str) -> Result<(), Error> {
+    let too_long = || Error::usage(Code::File, format!("a path is at most {MAX_PATH_BYTES} bytes"));
+    (path.len() <= MAX_PATH_BYTES).then_some(()).ok_or_else(too_long)
+}
 
 pub(super) fn is_under(real: &Path, places: &[PathBuf]) -> bool {
     places.iter().any(|place| real.starts_with(place))
@@ -63,12 +69,7 @@ impl Call {
     /// Returns the canonical form of `path`, and those of `folders` that contain it.
     fn locate(&self, path: &str, folders: &[String]) -> Result<(PathBuf, Vec<String>), Error> {
         self.in_command()?;
-        if path.len() > MAX_PATH_BYTES {
-            return Err(Error::usage(
-                Code::File,
-                format!("a path is at most {MAX_PATH_BYTES} bytes"),
-            ));
-        }
+        check_length(path)?;
         let (places, directory) = (self.places(), &self.scope.directory);
         let real = resolve(&places.expand(path, directory));
         let holding =
@@ -83,7 +84,7 @@ impl Call {
         let effect = Effect::Read { path: &real, folders: &folders };
         let right = self.with_permissions(|current| {
             if is_under(&real, &self.places().protected(&current.policy)) {
-                return Err(refuse(current, effect, "the protection of cas's own files"));
+                return Err(refuse(current, effect, OWN_FILES));
             }
             current.check(&effect)?;
             Ok(folders
@@ -103,7 +104,7 @@ impl Call {
             let mut protected = self.places().protected(&current.policy);
             protected.extend(current.policy.places().map(|place| resolve(&place)));
             if is_under(&real, &protected) {
-                return Err(refuse(current, effect, "the protection of cas's own files"));
+                return Err(refuse(current, effect, OWN_FILES));
             }
             current.check(&effect)?;
             let is_plain = |name: &String| {

@@ -28,7 +28,7 @@ pub use shell::server_launch;
 
 use super::{
     Reply,
-    files::{MAX_PATH_BYTES, is_under, refuse},
+    files::{OWN_FILES, check_length, is_under, refuse},
 };
 use crate::{
     bindings::cas::project::project::{File, Findings, Host, Query, Splice},
@@ -37,7 +37,6 @@ use crate::{
 
 /// The largest file that a tool can read. The longest saved output of a command fits in it.
 const MAX_READ_BYTES: usize = 65 << 20;
-const OWN_FILES: &str = "the protection of cas's own files";
 const BOUNDS: &str = "the rule that tools stay inside the project";
 const DECLARED: &str = "the `access` that the tool declares";
 
@@ -83,12 +82,7 @@ impl Call {
 
     /// Returns the running tool call, after checking that `path` is not too long.
     fn tool_for(&self, path: &str) -> Result<Arc<ToolUse>, Error> {
-        if path.len() > MAX_PATH_BYTES {
-            return Err(Error::usage(
-                Code::File,
-                format!("a path is at most {MAX_PATH_BYTES} bytes"),
-            ));
-        }
+        check_length(path)?;
         self.tool()
     }
 

@@ -62,11 +62,16 @@ impl Entry {
 }
 
 /// Builds a `git config` command with no repository and only `PATH`. It starts no other program.
-pub fn command() -> Command {
+fn command() -> Command {
     let mut git = Command::new("git");
     git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     git.current_dir("/").stdin(Stdio::null()).stderr(Stdio::null()).arg("config");
     git
+}
+
+/// Changes `file` with `git config`, and returns whether that succeeded.
+pub fn edit(file: &Path, arguments: &[&str]) -> bool {
+    command().arg("--file").arg(file).args(arguments).status().is_ok_and(|it| it.success())
 }
 
 /// Parses configuration text. Returns `None` if Git is not installed, or rejects the text.

@@ -169,20 +169,10 @@ pub fn remove_remotes_into(checkout: &Checkout, protected: &[PathBuf]) -> Vec<St
         }
         for entry in config::read(file) {
             if settings::is_address(entry.parts().2) && leads_there(&entry.value) {
-                let unset = config::command()
-                    .arg("--file")
-                    .arg(file)
-                    .args(["--unset-all", "--", &entry.key])
-                    .status();
-                let outcome = if unset.is_ok_and(|it| it.success()) {
-                    "is removed"
-                } else {
-                    "COULD NOT BE REMOVED"
-                };
-                removed.push(format!(
-                    "{} led to a repository of the sandbox's, and {outcome}",
-                    entry.key
-                ));
+                let key = &entry.key;
+                let is_removed = config::edit(file, &["--unset-all", "--", key]);
+                let outcome = if is_removed { "is removed" } else { "COULD NOT BE REMOVED" };
+                removed.push(format!("{key} led to a repository of the sandbox's, and {outcome}"));
             }
         }
     }

@@ -92,10 +92,7 @@ impl StandIn {
         let of_key = |entries: &[Entry], key: &str| {
             Vec::from_iter(entries.iter().filter(|entry| entry.key == key).cloned())
         };
-        let set = |arguments: &[&str]| {
-            let mut git = config::command();
-            git.arg("--file").arg(&self.real).args(arguments).status().is_ok_and(|it| it.success())
-        };
+        let set = |arguments: &[&str]| config::edit(&self.real, arguments);
         // The command may have replaced a parent folder with a symlink.
         (resolve(&self.real) == self.real).then_some(())?;
         let (mut refused, mut seen) = (Vec::new(), BTreeSet::new());
