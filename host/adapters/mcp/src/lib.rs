@@ -8,10 +8,8 @@ mod toolbox;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use async_trait::async_trait;
 use cas_api::{Error, Server};
 use cas_policy::Permissions;
-use cas_ports::{Connector, Project, Toolbox};
 use cas_runtime::Runtime;
 use cas_sandbox::OsSandbox;
 
@@ -29,22 +27,6 @@ pub struct Mcp {
     pub secret_names: Vec<String>,
     /// The timeout for one tool call.
     pub call_timeout: Duration,
-}
-
-#[async_trait]
-impl Connector for Mcp {
-    fn configured(&self) -> &BTreeMap<String, Server> {
-        &self.configured
-    }
-
-    async fn connect(
-        &self,
-        name: Option<&str>,
-        server: &Server,
-        project: &Project,
-    ) -> Result<Arc<dyn Toolbox>, Error> {
-        Ok(Arc::new(toolbox::Tools::open(self, name, server, project).await?))
-    }
 }
 
 /// Validates a server's configuration. Fails if its keys do not fit together.

@@ -1,17 +1,17 @@
 //! An MCP server as a [`Toolbox`]. The server is restarted if it has exited, or if the project has
 //! a secret file that its sandbox does not hide.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use cas_api::{Error, Server};
-use cas_ports::{HostRequest, OfferedTool, Project, Reach, Sink, ToolUse, Toolbox};
+use cas_ports::{Connector, HostRequest, OfferedTool, Project, Reach, Sink, ToolUse, Toolbox};
 use tokio::sync::Mutex;
 
 use crate::{Mcp, session::Session};
 
 #[derive(Clone)]
-pub struct Tools {
+struct Tools {
     mcp: Mcp,
     server: Server,
     name: String,
@@ -21,23 +21,28 @@ pub struct Tools {
     session: Arc<Mutex<Session>>,
 }
 
-impl Tools {
-    pub async fn open(
-        mcp: &Mcp,
+#[async_trait]
+impl Connector for Mcp {
+    fn configured(&self) -> &BTreeMap<String, Server> {
+        &self.configured
+    }
+
+    async fn connect(
+        &self,
         name: Option<&str>,
         server: &Server,
         project: &Project,
-    ) -> Result<Self, Error> {
-        let (session, tools) = Session::open(mcp, server, project).await?;
-        Ok(Self {
-            mcp: mcp.clone(),
+    ) -> Result<Arc<dyn Toolbox>, Error> {
+        let (session, tools) = Session::open(self, server, project).await?;
+        Ok(Arc::new(Tools {
+            mcp: self.clone(),
             server: server.clone(),
             name: name.map_or_else(|| session.name(), str::to_owned),
             place: session.link.place.clone(),
             reach: session.link.reach,
             tools,
             session: Mutex::new(session).into(),
-        })
+        }))
     }
 }
 

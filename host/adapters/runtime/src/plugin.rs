@@ -7,6 +7,7 @@ use cas_policy::{Layer, Permissions, Rule, Subject};
 use cas_ports::HostRequest;
 use cas_signing::Manifest;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use wasmtime::{
     Store, Trap,
     component::{Instance, InstancePre},
@@ -16,6 +17,7 @@ use wasmtime_wasi::WasiCtxBuilder;
 use crate::{
     BoundSecret, Listener, PluginCode,
     code::Loaded,
+    http::MAX_REQUEST_PAGES,
     limits::{Exceeded, limited_store, supervise},
     roles::load_script,
     state::{Call, Scope, State},
@@ -112,8 +114,24 @@ impl Plugin {
         &self.0.permissions
     }
 
+    /// Starts a call. Fails if the policy does not allow the plugin to run.
     pub(crate) fn begin(&self, scope: Scope) -> Result<Call, Error> {
-        Call::new(self.0.code.clone(), self.0.permissions.clone(), self.0.secrets.clone(), scope)
+        let Inner { code, permissions, secrets, .. } = &*self.0;
+        let mut limits = code.runtime().options.limits.within(&permissions.current()?);
+        limits.cpu = scope.cpu.map_or(limits.cpu, |less| less.min(limits.cpu));
+        Ok(Call {
+            code: code.clone(),
+            permissions: permissions.clone(),
+            secrets: secrets.clone(),
+            scope,
+            limits,
+            heartbeat: Default::default(),
+            denial: Arc::default(),
+            usage: Default::default(),
+            request_pages: Arc::new(Semaphore::new(MAX_REQUEST_PAGES)),
+            emitted_bytes: 0,
+            approved: Arc::default(),
+        })
     }
 
     /// Runs `work` with exclusive use of an instance, within the limits. A trap or dropping the

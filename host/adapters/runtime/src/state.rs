@@ -17,7 +17,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use crate::{
     BoundSecret, Endpoint, Limits, PluginCode,
     capabilities::Usage,
-    http::{MAX_REQUEST_PAGES, Socket},
+    http::Socket,
     limits::{Exceeded, Heartbeat, MAX_HANDLES, MemoryBudget},
     stdio::Log,
 };
@@ -72,32 +72,6 @@ pub struct Scope {
 }
 
 impl Call {
-    /// Starts a call. Fails if the policy does not allow the plugin to run.
-    pub fn new(
-        code: PluginCode,
-        permissions: Arc<Permissions>,
-        secrets: Arc<[BoundSecret]>,
-        scope: Scope,
-    ) -> Result<Self, Error> {
-        let mut limits = code.runtime().options.limits.within(&permissions.current()?);
-        limits.cpu = scope.cpu.map_or(limits.cpu, |less| less.min(limits.cpu));
-        let (heartbeat, denial, usage, emitted_bytes, approved) = Default::default();
-        let request_pages = Arc::new(Semaphore::new(MAX_REQUEST_PAGES));
-        Ok(Self {
-            code,
-            permissions,
-            secrets,
-            scope,
-            limits,
-            heartbeat,
-            denial,
-            usage,
-            request_pages,
-            emitted_bytes,
-            approved,
-        })
-    }
-
     pub fn check(&self, effect: &Effect) -> Result<(), Error> {
         self.with_permissions(|current| current.check(effect))
     }

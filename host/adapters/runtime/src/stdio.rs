@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use cas_api::MAX_TEXT_BYTES;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use wasmtime_wasi::{
     cli::{IsTerminal, StdoutStream},
     p2::{OutputStream, Pollable, StreamError},
@@ -86,7 +86,7 @@ struct Written {
 impl Log {
     /// Sets the listener for the current call.
     pub fn listen(&self, listener: Option<Listener>) {
-        self.lock().listener = listener;
+        self.0.lock().listener = listener;
     }
 
     pub fn pipe(&self) -> Pipe {
@@ -95,7 +95,7 @@ impl Log {
     }
 
     pub fn stderr_tail(&self) -> Option<String> {
-        let Written { bytes, first, last, .. } = &*self.lock();
+        let Written { bytes, first, last, .. } = &*self.0.lock();
         let gap: &[u8] = if *bytes > first.len() + last.len() { b"\n[...]\n" } else { b"" };
         let words = String::from_utf8_lossy(&[first, gap, last].concat()).trim().to_owned();
         Some(words).filter(|words| !words.is_empty())
@@ -104,13 +104,13 @@ impl Log {
     /// Ends a call and resets the log. Returns its excerpt, unless a listener received all of it.
     pub fn finish(&self) -> Option<String> {
         let words = self.stderr_tail();
-        let Written { listener, bytes, unheard, .. } = std::mem::take(&mut *self.lock());
+        let Written { listener, bytes, unheard, .. } = std::mem::take(&mut *self.0.lock());
         listener.iter().for_each(|listener| tell(listener, &unheard));
         words.filter(|_| listener.is_none() || bytes > HEARD_BYTES)
     }
 
     fn write(&self, bytes: &[u8]) -> Result<(), Exceeded> {
-        let written = &mut *self.lock();
+        let written = &mut *self.0.lock();
         if let Some(listener) = &written.listener {
             let room = HEARD_BYTES.saturating_sub(written.bytes);
             written.unheard.extend(&bytes[..bytes.len().min(room)]);
@@ -124,10 +124,6 @@ impl Log {
         written.last.drain(..written.last.len().saturating_sub(KEPT_BYTES));
         written.bytes += bytes.len();
         (written.bytes <= MAX_TEXT_BYTES).then_some(()).ok_or(Exceeded::Output(MAX_TEXT_BYTES))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Written> {
-        self.0.lock()
     }
 }
 

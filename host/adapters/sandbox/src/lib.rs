@@ -60,7 +60,7 @@ impl Default for Limits {
 }
 
 /// The complete description of one run. The program gets nothing that is not in here.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Spec {
     /// The program and its arguments. If it is empty, the helper only probes the confinement.
     pub command: Vec<String>,
@@ -85,8 +85,9 @@ pub struct Spec {
     pub write_log: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Streams {
+    #[default]
     Apart,
     /// Stderr is redirected to stdout, which preserves their order.
     Merged,
@@ -97,22 +98,7 @@ pub enum Streams {
 impl Spec {
     /// Creates a spec with no input, no network and an empty environment.
     pub fn new(command: Vec<String>, directory: PathBuf, rules: Rules) -> Self {
-        let (env, output_bytes) = (BTreeMap::new(), output::HEAD_BYTES);
-        let (input, memory_bytes, timeout) = Default::default();
-        Self {
-            command,
-            env,
-            directory,
-            rules,
-            network: false,
-            input,
-            output_bytes,
-            memory_bytes,
-            timeout,
-            streams: Streams::Apart,
-            limits: Limits::default(),
-            write_log: None,
-        }
+        Self { command, directory, rules, output_bytes: output::HEAD_BYTES, ..Self::default() }
     }
 
     fn stdin(&self) -> io::Result<Stdio> {
