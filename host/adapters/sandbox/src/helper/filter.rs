@@ -100,20 +100,11 @@ pub fn apply(
     };
     let mut denied: BTreeMap<_, _> = NEVER.iter().map(|&call| (call, Vec::new())).collect();
     if !isolated {
-        denied.extend(
-            ONLY_ISOLATED.iter().chain(ONLY_ISOLATED_LEGACY).map(|&call| (call, Vec::new())),
-        );
-    }
+        let unguarded = ONLY_ISOLATED.iter().chain(ONLY_ISOLATED_LEGACY);
+        denied.extend(unguarded.map(|&call| (call, Vec::new())));
 
-    if !isolated {
         // Deny changes to the limits and priorities of any process but the caller (pid 0).
-        let on_others = |index| {
-            Ok::<_, seccompiler::Error>(SeccompRule::new(vec![argument(
-                index,
-                SeccompCmpOp::Ne,
-                0,
-            )?])?)
-        };
+        let on_others = |index| SeccompRule::new(vec![argument(index, SeccompCmpOp::Ne, 0)?]);
         for call in ONLY_ON_ITSELF {
             denied.insert(call, vec![on_others(0)?]);
         }
@@ -135,10 +126,8 @@ pub fn apply(
         let of_type = |kind| {
             SeccompRule::new(vec![argument(1, SeccompCmpOp::MaskedEq(SOCKET_TYPE_BITS), kind)?])
         };
-        denied.insert(
-            libc::SYS_socketpair,
-            vec![of_type(libc::SOCK_DGRAM)?, of_type(libc::SOCK_RAW)?],
-        );
+        let datagrams = vec![of_type(libc::SOCK_DGRAM)?, of_type(libc::SOCK_RAW)?];
+        denied.insert(libc::SYS_socketpair, datagrams);
     }
     let others = families.iter().map(|&family| argument(0, SeccompCmpOp::Ne, family));
     let others = others.collect::<Result<Vec<_>, _>>()?;
@@ -146,12 +135,8 @@ pub fn apply(
     denied.insert(libc::SYS_socket, rules);
 
     let refuse = SeccompAction::Errno(libc::EPERM as u32);
-    let filter = SeccompFilter::new(
-        denied,
-        SeccompAction::Allow,
-        refuse,
-        std::env::consts::ARCH.try_into()?,
-    )?;
+    let machine = std::env::consts::ARCH.try_into()?;
+    let filter = SeccompFilter::new(denied, SeccompAction::Allow, refuse, machine)?;
     seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?;
     seccompiler::apply_filter(&unknown_calls())
 }

@@ -56,27 +56,22 @@ const CALLS: &[(c_long, Extent, &[Target])] = &[
     (libc::SYS_lsetxattr, Extent::Path, &[Cwd(0)]),
     (libc::SYS_fsetxattr, Extent::Path, &[Open]),
     (SYS_SETXATTRAT, Extent::Path, &[At(0)]),
-    #[cfg(target_arch = "x86_64")]
+];
+#[cfg(target_arch = "x86_64")]
+const LEGACY_CALLS: &[(c_long, Extent, &[Target])] = &[
     (libc::SYS_open, Extent::Path, &[Cwd(0)]),
-    #[cfg(target_arch = "x86_64")]
     (libc::SYS_creat, Extent::Path, &[Cwd(0)]),
-    #[cfg(target_arch = "x86_64")]
     (libc::SYS_unlink, Extent::Path, &[Cwd(0)]),
-    #[cfg(target_arch = "x86_64")]
     (libc::SYS_rmdir, Extent::Path, &[Cwd(0)]),
-    #[cfg(target_arch = "x86_64")]
     (libc::SYS_mkdir, Extent::Path, &[Cwd(0)]),
-    #[cfg(target_arch = "x86_64")]
     (libc::SYS_mknod, Extent::Path, &[Cwd(0)]),
-    #[cfg(target_arch = "x86_64")]
     (libc::SYS_symlink, Extent::Path, &[Cwd(1)]),
-    #[cfg(target_arch = "x86_64")]
     (libc::SYS_link, Extent::Path, &[Cwd(1)]),
-    #[cfg(target_arch = "x86_64")]
     (libc::SYS_rename, Extent::Tree, &[Cwd(0), Cwd(1)]),
-    #[cfg(target_arch = "x86_64")]
     (libc::SYS_chmod, Extent::Path, &[Cwd(0)]),
 ];
+#[cfg(not(target_arch = "x86_64"))]
+const LEGACY_CALLS: &[(c_long, Extent, &[Target])] = &[];
 
 /// The calls that open a file, with the index of their flags. Read-only opens are not paused.
 const OPEN_FLAGS: &[(c_long, u8)] = &[
@@ -155,9 +150,8 @@ impl Listener {
 
     fn note(&mut self, call: &seccomp_notif) {
         let number = c_long::from(call.data.nr);
-        let Some((_, extent, targets)) = CALLS.iter().find(|known| known.0 == number) else {
-            return;
-        };
+        let mut calls = CALLS.iter().chain(LEGACY_CALLS);
+        let Some((_, extent, targets)) = calls.find(|known| known.0 == number) else { return };
         // `openat2` passes its flags in memory, where the filter cannot see them.
         let is_reading = |how: [u8; MEMORY_BYTES]| {
             how.first_chunk().is_some_and(|it| {
@@ -186,7 +180,8 @@ fn is_bound_to_fail(cause: &io::Error) -> bool {
 }
 
 fn filter() -> Result<BpfProgram, seccompiler::Error> {
-    let mut rules = BTreeMap::from_iter(CALLS.iter().map(|(call, ..)| (*call, Vec::new())));
+    let calls = CALLS.iter().chain(LEGACY_CALLS);
+    let mut rules = BTreeMap::from_iter(calls.map(|(call, ..)| (*call, Vec::new())));
     for &(call, argument) in OPEN_FLAGS {
         let has = |flag| {
             let test = SeccompCmpOp::MaskedEq(flag as u64);
