@@ -141,10 +141,8 @@ impl Link {
         project: &Project,
     ) -> Result<DuplexStream, Error> {
         if let Some(name) = server.variables.iter().find(|name| mcp.secret_names.contains(name)) {
-            return Err(Error::refused(
-                Code::Denied,
-                format!("{name} is one of cas's secrets, which no program gets"),
-            ));
+            let why = format!("{name} is one of cas's secrets, which no program gets");
+            return Err(Error::refused(Code::Denied, why));
         }
         let launch =
             server_launch(&mcp.permissions, &mcp.runtime.options().places, project, server)?;
@@ -166,9 +164,8 @@ impl Link {
                     note(&text as &String);
                 }
             };
-            if let (Err(error), ()) =
-                tokio::join!(sandbox.converse(launch, unconfined, theirs, log, cancel), listen)
-            {
+            let talk = sandbox.converse(launch, unconfined, theirs, log, cancel);
+            if let (Err(error), ()) = tokio::join!(talk, listen) {
                 note(&error.to_string());
             }
         });

@@ -72,9 +72,8 @@ struct CleanupGuard(Option<Arc<dyn Permit>>);
 impl CleanupGuard {
     async fn sweep(mut self) -> Result<(), Error> {
         let Some(permit) = self.0.take() else { return Ok(()) };
-        spawn_blocking(move || permit.sweep())
-            .await
-            .map_err(|panic| Error::failed(Code::Bug, panic))?
+        let swept = spawn_blocking(move || permit.sweep()).await;
+        swept.map_err(|panic| Error::failed(Code::Bug, panic))?
     }
 }
 
@@ -156,18 +155,15 @@ impl Session {
     }
 
     pub async fn call(&mut self, call: ToolUse, call_timeout: Duration) -> Result<String, Error> {
-        let (sweeper, arguments) =
-            (CleanupGuard(self.link.permit.clone()), serde_json::from_str(&call.arguments));
-        let arguments = arguments
+        let sweeper = CleanupGuard(self.link.permit.clone());
+        let arguments = serde_json::from_str(&call.arguments)
             .map_err(|cause| Error::usage(Code::Tool, format!("bad arguments: {cause}")))?;
         self.link.admit(call.arguments.len())?;
         let calling =
             self.service.call_tool(CallToolRequestParams::new(call.name).with_arguments(arguments));
         let late = |_| format!("it has not answered in {} s", call_timeout.as_secs());
-        let result = timeout(call_timeout, calling)
-            .await
-            .map_err(late)
-            .and_then(|it| it.map_err(|error| cause(&error)));
+        let result = timeout(call_timeout, calling).await.map_err(late);
+        let result = result.and_then(|it| it.map_err(|error| cause(&error)));
         sweeper.sweep().await?;
         // A server that has been restarted may refuse the old session in any way.
         self.has_failed = result.is_err() && self.link.permit.is_none();
@@ -290,8 +286,7 @@ fn text(result: &CallToolResult) -> String {
         };
         texts.iter().any(|text| same(text, data) || wrapped.is_some_and(|it| same(text, it)))
     };
-    texts.extend(
-        result.structured_content.as_ref().filter(|it| !is_in_text(it)).map(Value::to_string),
-    );
+    let data = result.structured_content.as_ref().filter(|it| !is_in_text(it));
+    texts.extend(data.map(Value::to_string));
     texts.join("\n")
 }

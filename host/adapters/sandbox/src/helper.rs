@@ -127,10 +127,8 @@ fn try_seatbelt(spec: &Spec) -> io::Result<Report> {
     let command = seatbelt::command(spec);
     let tried = Command::new(&command[0]).args(&command[1..]).arg("/usr/bin/true").output()?;
     if !tried.status.success() {
-        return Err(io::Error::other(format!(
-            "Seatbelt: {}",
-            String::from_utf8_lossy(&tried.stderr)
-        )));
+        let why = String::from_utf8_lossy(&tried.stderr);
+        return Err(io::Error::other(format!("Seatbelt: {why}")));
     }
     let gap = "a process that starts its own session stays confined, and outlives the timeout";
     Ok(Report::Enforced { by: "Seatbelt".into(), gaps: vec![gap.into()] })

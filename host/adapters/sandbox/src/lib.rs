@@ -175,13 +175,10 @@ impl Sandbox for OsSandbox {
             let _kept = scratch.keep();
             finished.files = Some(spec.directory);
         }
-        launch.permit.end(&finished).and(check_limits(&finished)).map_err(
-            |error| match &finished.files {
-                Some(files) => error.hint(format!("Its files are in {}", files.display())),
-                None => error,
-            },
-        )?;
-        Ok(finished)
+        match (launch.permit.end(&finished).and(check_limits(&finished)), &finished.files) {
+            (Err(error), Some(it)) => Err(error.hint(format!("Its files are in {}", it.display()))),
+            (ended, _) => ended.map(|()| finished),
+        }
     }
 }
 
@@ -225,16 +222,8 @@ impl OsSandbox {
             for &backend in backends {
                 let spec = Spec::new(Vec::new(), "/".into(), Rules::system(false));
                 let (sink, cancel) = (tokio::sync::mpsc::unbounded_channel().0, Default::default());
-                match process::run(
-                    &self.options.helper,
-                    backend,
-                    spec,
-                    PROBE_TIMEOUT,
-                    (sink, None),
-                    cancel,
-                )
-                .await
-                {
+                let (helper, ends) = (&self.options.helper, (sink, None));
+                match process::run(helper, backend, spec, PROBE_TIMEOUT, ends, cancel).await {
                     Ok((_, Some(enforced))) => return (backend, enforced),
                     Ok(_) => refusals.push("its self-test did not finish".into()),
                     Err(refusal) => refusals.push(refusal.to_string()),
@@ -325,22 +314,21 @@ fn expand(value: &str, home: &Path, cache: &Path) -> String {
 
 /// Fails if the run was stopped at one of its [`Limits`].
 fn check_limits(finished: &Finished) -> Result<(), Error> {
-    let (what, setting) = match finished.exceeded {
-        None => return Ok(()),
-        Some(Exceeded::MemoryMib(mib)) => {
-            (format!("used over {mib} MiB of memory"), Some("memory-mib"))
+    let raise =
+        |setting: &str| format!("`{setting}` under [sandbox] in config.toml raises that limit.");
+    let Some(exceeded) = finished.exceeded else { return Ok(()) };
+    let (what, hint) = match exceeded {
+        Exceeded::MemoryMib(mib) => (format!("used over {mib} MiB of memory"), raise("memory-mib")),
+        Exceeded::Processes(most) => {
+            (format!("had over {most} processes and threads"), raise("processes"))
         }
-        Some(Exceeded::Processes(most)) => {
-            (format!("had over {most} processes and threads"), Some("processes"))
+        Exceeded::DiskMib(mib) => (format!("took {mib} MiB of the disk"), raise("disk-mib")),
+        Exceeded::FreeDisk => {
+            ("was about to fill the disk".into(), "What it wrote is still there.".into())
         }
-        Some(Exceeded::DiskMib(mib)) => (format!("took {mib} MiB of the disk"), Some("disk-mib")),
-        Some(Exceeded::FreeDisk) => ("was about to fill the disk".into(), None),
     };
-    let error =
-        Error::failed(Code::RunLimit, format!("the sandbox stopped the program, which {what}"));
-    Err(error.hint(setting.map_or("What it wrote is still there.".into(), |setting| {
-        format!("`{setting}` under [sandbox] in config.toml raises that limit.")
-    })))
+    let why = format!("the sandbox stopped the program, which {what}");
+    Err(Error::failed(Code::RunLimit, why).hint(hint))
 }
 
 fn set_up(cause: io::Error) -> Error {

@@ -136,9 +136,8 @@ impl Control {
         });
         let child = command.arg(crate::HELPER_ARGUMENT).stdin(theirs).spawn()?;
         drop(command);
-        socket
-            .write_all(format!("{}\n", serde_json::to_string(&(backend, spec))?).as_bytes())
-            .await?;
+        let request = serde_json::to_string(&(backend, spec))? + "\n";
+        socket.write_all(request.as_bytes()).await?;
         Ok((child, Self(tokio::io::BufReader::new(socket)), line))
     }
 
@@ -183,10 +182,8 @@ impl Control {
     }
 
     async fn report(&mut self, child: &mut Child) -> io::Result<Report> {
-        Ok(Report::Ended(
-            Ending::Exit(child.wait().await?.code().unwrap_or(-1)),
-            ExitDetails::default(),
-        ))
+        let code = child.wait().await?.code().unwrap_or(-1);
+        Ok(Report::Ended(Ending::Exit(code), ExitDetails::default()))
     }
 
     async fn stop(self, child: &mut Child) {

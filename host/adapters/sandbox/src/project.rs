@@ -4,6 +4,7 @@ use std::{env, fs, path::Path, sync::Arc, time::Duration};
 
 use cas_api::{Error, Stream};
 use cas_ports::{Finished, Launch, Project, Sink, Subpaths};
+use tempfile::TempDir;
 use tokio::io::DuplexStream;
 use tokio_util::sync::CancellationToken;
 
@@ -59,17 +60,12 @@ impl OsSandbox {
         };
         let finished = blocking(end).await;
         let cleaned = self.clean_up(launch, backend).await;
-        finished.and_then(|finished| {
-            cleaned.map(|cleanup_output| Finished { cleanup_output, ..finished })
-        })
+        let finished = finished?;
+        Ok(Finished { cleanup_output: cleaned?, ..finished })
     }
 
     /// Builds the spec and a scratch folder, which the caller must keep until the run ends.
-    async fn plan(
-        &self,
-        launch: Launch,
-        backend: Backend,
-    ) -> Result<(Spec, tempfile::TempDir), Error> {
+    async fn plan(&self, launch: Launch, backend: Backend) -> Result<(Spec, TempDir), Error> {
         let options = self.options.clone();
         blocking(move || {
             let kept = launch.project.as_ref().and_then(|it| it.session_folder.as_deref());
@@ -92,16 +88,8 @@ impl OsSandbox {
         launch.project.iter_mut().for_each(|project| project.write_log = None);
         let (spec, _scratch) = self.plan(launch, backend).await?;
         let (sink, mut printed) = tokio::sync::mpsc::unbounded_channel();
-        let ends = (sink, None);
-        let run = process::run(
-            &self.options.helper,
-            backend,
-            spec,
-            CLEANUP_TIME,
-            ends,
-            Default::default(),
-        );
-        run.await.map_err(set_up)?;
+        let (helper, ends, cancel) = (&self.options.helper, (sink, None), CancellationToken::new());
+        process::run(helper, backend, spec, CLEANUP_TIME, ends, cancel).await.map_err(set_up)?;
         blocking(move || permit.sweep()).await?;
         Ok(std::iter::from_fn(|| printed.try_recv().ok()).map(|(_, text)| text).collect())
     }
@@ -150,15 +138,8 @@ fn spec(
     let command = [program.to_string_lossy().into_owned()].into_iter().chain(words).collect();
     let Launch { network, memory_bytes, timeout, .. } = *launch;
     let write_log = launch.project.as_ref().and_then(|project| project.write_log.clone());
-    Ok(Spec {
-        env,
-        network,
-        memory_bytes,
-        timeout,
-        write_log,
-        limits: options.limits,
-        ..Spec::new(command, directory, rules)
-    })
+    let spec = Spec::new(command, directory, rules);
+    Ok(Spec { env, network, memory_bytes, timeout, write_log, limits: options.limits, ..spec })
 }
 
 fn rules(options: &Options, launch: &Launch, subpaths: Subpaths, guards: bool) -> Rules {
@@ -195,8 +176,7 @@ fn rules(options: &Options, launch: &Launch, subpaths: Subpaths, guards: bool) -
     protected.clone().for_each(|path| rules.protect(path));
     if guards {
         // Paths are protected by name, so moving a parent folder would remove the protection.
-        let guarded = protected.filter_map(|path| path.canonicalize().ok());
-        let guarded: Vec<_> = guarded.collect();
+        let guarded = Vec::from_iter(protected.filter_map(|path| path.canonicalize().ok()));
         let above = guarded.iter().flat_map(|path| path.ancestors().skip(1));
         above.chain(subpaths.pinned.iter().map(|it| &**it)).for_each(|folder| rules.pin(folder));
     }

@@ -128,10 +128,8 @@ pub fn confine(backend: Backend, spec: &Spec) -> io::Result<Report> {
     // With no_new_privs, not even root regains a capability through exec.
     thread::set_no_new_privs(true)?;
     let none = CapabilitySet::empty();
-    thread::set_capabilities(
-        None,
-        CapabilitySets { effective: none, permitted: none, inheritable: none },
-    )?;
+    let capabilities = CapabilitySets { effective: none, permitted: none, inheritable: none };
+    thread::set_capabilities(None, capabilities)?;
     // A new root hides sockets that have paths. Abstract ones belong to a network namespace.
     let sockets_guarded = abi >= landlock::GUARDS_SOCKETS
         || (isolated && (!spec.network || abi >= landlock::GUARDS_SIGNALS));

@@ -108,13 +108,11 @@ pub fn failed_connections() -> Option<u64> {
         |name: &str| ["OutNoRoutes", "AttemptFails", "NoPorts"].iter().any(|it| name.ends_with(it));
     let number = |text: &str| text.parse::<u64>().unwrap_or(0);
     // For IPv4 a line of names comes before each line of numbers. For IPv6 a line has one of each.
-    let (old, new) = (
-        fs::read_to_string("/proc/net/snmp").ok()?,
-        fs::read_to_string("/proc/net/snmp6").unwrap_or_default(),
-    );
-    let tables = old.lines().step_by(2).zip(old.lines().skip(1).step_by(2));
+    let ipv4 = fs::read_to_string("/proc/net/snmp").ok()?;
+    let ipv6 = fs::read_to_string("/proc/net/snmp6").unwrap_or_default();
+    let tables = ipv4.lines().step_by(2).zip(ipv4.lines().skip(1).step_by(2));
     let fields = tables.flat_map(|(names, numbers)| names.split(' ').zip(numbers.split(' ')));
-    let fields = fields.chain(new.lines().filter_map(|line| line.split_once('\t')));
+    let fields = fields.chain(ipv6.lines().filter_map(|line| line.split_once('\t')));
     Some(fields.filter(|it| counted(it.0.trim())).map(|it| number(it.1.trim())).sum())
 }
 
@@ -150,8 +148,8 @@ impl Meter {
             let processes = descendants();
             if processes.iter().map(|it| it.threads).sum::<u64>() > most_processes.get().into() {
                 return Exceeded::Processes(most_processes.get());
-            } else if let Some(limit) =
-                memory.filter(|it| uses_more_memory(&processes, self.shared_at_start, *it))
+            } else if let Some(limit) = memory
+                && uses_more_memory(&processes, self.shared_at_start, limit)
             {
                 return Exceeded::MemoryMib((limit >> 20) as u32);
             }
