@@ -40,9 +40,8 @@ impl Call {
 
     fn log_use(&mut self, right: Right) -> Result<(), Error> {
         if !self.usage.used.allows(&right) {
-            self.with_permissions(|current| {
-                current.record(Event::Use { right: &right.to_string() })
-            })?;
+            let name = right.to_string();
+            self.with_permissions(|current| current.record(Event::Use { right: &name }))?;
             self.usage.used.insert(right);
         }
         Ok(())
@@ -76,13 +75,8 @@ impl Call {
             host_request,
             HostRequest::Get(..) | HostRequest::Set { .. } | HostRequest::Keys(_)
         );
-        let _ = self
-            .scope
-            .host_requests
-            .as_ref()
-            .filter(|_| is_for_state)
-            .map_or_else(|| self.in_command(), Ok)?
-            .send(host_request);
+        let for_state = self.scope.host_requests.as_ref().filter(|_| is_for_state);
+        let _ = for_state.map_or_else(|| self.in_command(), Ok)?.send(host_request);
         let result = answered.await.unwrap_or_else(|_| Err(Error::cancelled()));
         self.heartbeat.beat(Duration::ZERO);
         self.heartbeat.charge(if waits { Duration::ZERO } else { start.elapsed() });

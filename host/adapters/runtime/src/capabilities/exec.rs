@@ -69,38 +69,31 @@ pub(super) fn bare_launch(
     network.then(|| current.check(&Effect::Network)).transpose()?;
 
     let (time, policy) = (current.cap(Limit::RunSeconds), current.policy.clone());
-    let (language, files, args, env, folders, cache, input, directory) = Default::default();
-    let (companions, inherit_env, toolchains, installs) = Default::default();
+    let timeout = time.as_ref().map(|cap| Duration::from_secs(cap.amount));
+    let hidden = Vec::from_iter(policy.audit_folder().map(Path::to_owned));
+    let permit = RunPermit { permissions: permissions.clone(), policy, names, network, time };
     Ok(Launch {
         programs,
-        companions,
-        inherit_env,
-        toolchains,
-        installs,
-        hidden: Vec::from_iter(policy.audit_folder().map(Path::to_owned)),
-        timeout: time.as_ref().map(|cap| Duration::from_secs(cap.amount)),
-        memory_bytes: current
-            .cap(Limit::RunMemoryMib)
-            .map(|cap| cap.amount.saturating_mul(1 << 20)),
+        hidden,
+        timeout,
+        memory_bytes: current.cap(Limit::RunMemoryMib).map(|it| it.amount.saturating_mul(1 << 20)),
         network,
-        permit: Arc::new(RunPermit {
-            permissions: permissions.clone(),
-            policy,
-            names,
-            network,
-            time,
-        }),
+        permit: Arc::new(permit),
+        companions: Vec::new(),
+        inherit_env: Vec::new(),
+        toolchains: Vec::new(),
+        installs: Default::default(),
         for_program: false,
         project: None,
-        language,
-        files,
-        args,
+        language: String::new(),
+        files: Vec::new(),
+        args: Vec::new(),
         user_args: Vec::new(),
-        env,
-        folders,
-        cache,
-        input,
-        directory,
+        env: Vec::new(),
+        folders: Vec::new(),
+        cache: PathBuf::new(),
+        input: None,
+        directory: None,
     })
 }
 
@@ -152,11 +145,8 @@ impl Permit for RunPermit {
         if current.policy.id() != self.policy.id() {
             let rule = Rule::built_in("a change of policy").remedy("Try again.");
             let names = self.names.join(" or ");
-            return Err(current.deny(
-                format!("run {names} as planned"),
-                format!("exec:{names}"),
-                rule,
-            ));
+            let action = format!("run {names} as planned");
+            return Err(current.deny(action, format!("exec:{names}"), rule));
         }
         (!confined).then(|| current.check(&Effect::Unconfined)).transpose()?;
         let contents = command.get(1..).filter(|_| current.policy.audits_contents());
@@ -181,20 +171,13 @@ impl Call {
     async fn exec(&mut self, job: Job) -> Result<ExecOutput, Error> {
         self.in_command()?;
         let Job { program, args, input, directory, .. } = job;
-        let names = vec![program.clone()];
+        let (names, language) = (vec![program.clone()], program);
         let launch =
             self.unless_denied(|| launch(&self.permissions, self.code.manifest(), names, false))?;
         let directory = directory.map(|path| self.readable(&path)).transpose()?;
         let folders = self.open_folders()?.into_iter().map(|(_, real)| real).collect();
-        let launch = Launch {
-            language: program,
-            args,
-            input,
-            directory,
-            folders,
-            for_program: true,
-            ..launch
-        };
+        let launch =
+            Launch { language, args, input, directory, folders, for_program: true, ..launch };
         self.host_request(|answer| HostRequest::Exec(Box::new(launch), answer)).await
     }
 }

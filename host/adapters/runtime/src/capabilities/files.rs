@@ -87,11 +87,8 @@ impl Call {
                 return Err(refuse(current, effect, OWN_FILES));
             }
             current.check(&effect)?;
-            Ok(folders
-                .iter()
-                .cloned()
-                .map(Right::Files)
-                .find(|it| current.allows(&Effect::Use(it))))
+            let mut rights = folders.iter().cloned().map(Right::Files);
+            Ok(rights.find(|it| current.allows(&Effect::Use(it))))
         })?;
         right.map_or(Ok(()), |right| self.log_use(right)).map(|()| real)
     }
@@ -113,11 +110,8 @@ impl Call {
                     && !writing::is_acted_on(&real, &folder)
             };
             if !folders.iter().any(is_plain) {
-                return Err(refuse(
-                    current,
-                    effect,
-                    "the protection of hidden and executable files",
-                ));
+                let rule = "the protection of hidden and executable files";
+                return Err(refuse(current, effect, rule));
             }
             current.record(Event::Write { path: &real, bytes })
         })?;
@@ -151,10 +145,10 @@ impl Call {
     }
 
     async fn write(&mut self, path: &str, content: Vec<u8>) -> Result<(), Error> {
-        let (real, replaced) =
-            (self.writable(path, content.len())?, self.places().replaced.clone());
-        let (name, host_requests) =
-            (self.permissions.name().to_owned(), self.in_command()?.clone());
+        let real = self.writable(path, content.len())?;
+        let replaced = self.places().replaced.clone();
+        let name = self.permissions.name().to_owned();
+        let host_requests = self.in_command()?.clone();
         let write = move || {
             if let Some(kept) = writing::write(&real, &content, &replaced)? {
                 let (real, kept) = (real.display(), kept.display());

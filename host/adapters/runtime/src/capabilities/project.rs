@@ -116,11 +116,8 @@ impl Call {
             }
             if !real.starts_with(&project.root) && !self.is_lent(project, &real) {
                 let remedy = "The user can open a folder with `read` under [agent] in config.toml.";
-                return Err(current.deny(
-                    effect,
-                    effect.right(),
-                    Rule::built_in(BOUNDS).remedy(remedy),
-                ));
+                let rule = Rule::built_in(BOUNDS).remedy(remedy);
+                return Err(current.deny(effect, effect.right(), rule));
             }
             current.check(&effect)
         })?;

@@ -37,9 +37,8 @@ impl Host for State {
     }
 
     async fn remove(&mut self, key: String) -> Reply<()> {
-        self.call
-            .with_state(|quota, answer| HostRequest::Set { key, value: None, quota, answer })
-            .await
+        let value = None;
+        self.call.with_state(|quota, answer| HostRequest::Set { key, value, quota, answer }).await
     }
 
     async fn keys(&mut self) -> Reply<Vec<String>> {

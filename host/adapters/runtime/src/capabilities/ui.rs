@@ -49,12 +49,8 @@ impl Host for State {
         call.emit(PROGRESS_BYTES)?;
         call.usage.progress = Some(Shown { label: label.clone(), at: Instant::now() });
         if let Ok(host_requests) = call.in_command() {
-            let _ = host_requests.send(HostRequest::Progress(Progress {
-                label,
-                done,
-                total,
-                finished: false,
-            }));
+            let progress = Progress { label, done, total, finished: false };
+            let _ = host_requests.send(HostRequest::Progress(progress));
         }
         Ok(())
     }

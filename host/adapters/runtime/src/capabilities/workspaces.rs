@@ -48,12 +48,9 @@ impl Call {
 
 impl Host for State {
     async fn tabs(&mut self) -> Reply<Vec<Tab>> {
-        let tab = |OpenTab { id, title, kind, active }| Tab {
-            id: id.0,
-            title,
-            kind: kind.to_string(),
-            active,
-            extras: Vec::new(),
+        let tab = |OpenTab { id, title, kind, active }| {
+            let (id, kind) = (id.0, kind.to_string());
+            Tab { id, title, kind, active, extras: Vec::new() }
         };
         let tabs = self.call.tabs().await;
         self.call.reply(tabs.map(|tabs| tabs.into_iter().map(tab).collect()))
@@ -77,12 +74,9 @@ impl Host for State {
 
 impl history::Host for State {
     async fn recent(&mut self, days: u32) -> Reply<Vec<history::Change>> {
-        let change = |Recent { tab, days_ago, author, note }| history::Change {
-            tab: tab.0,
-            days_ago,
-            author: author.to_string(),
-            note,
-            extras: Vec::new(),
+        let change = |Recent { tab, days_ago, author, note }| {
+            let (tab, author) = (tab.0, author.to_string());
+            history::Change { tab, days_ago, author, note, extras: Vec::new() }
         };
         let recent = self.call.recent(days).await;
         self.call.reply(recent.map(|recent| recent.into_iter().map(change).collect()))

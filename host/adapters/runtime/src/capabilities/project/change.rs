@@ -55,11 +55,7 @@ impl Call {
         Ok(real)
     }
 
-    pub(super) async fn project_write(
-        &mut self,
-        path: &str,
-        text: String,
-    ) -> Result<String, Error> {
+    pub(super) async fn project_write(&self, path: &str, text: String) -> Result<String, Error> {
         let real = self.project_writable(path)?;
         let before = match self.project_file(path, &real).await {
             Err(missing) if missing.code == Code::NotFound => None,
@@ -77,7 +73,7 @@ impl Call {
     }
 
     pub(super) async fn project_edit(
-        &mut self,
+        &self,
         path: &str,
         tag: &str,
         splices: Vec<Splice>,
@@ -119,14 +115,10 @@ impl Call {
             // Check again: the policy may have changed while the user was asked to approve.
             let event = Event::Write { path: &real, bytes: new.len() };
             permissions.current()?.pass(&Effect::WriteProject(&real), event)?;
-            match swap(&real, old.as_ref(), &new, is_whole) {
-                Ok(true) => Ok(()),
-                Ok(false) => Err(changed(&real)),
-                Err(cause) => Err(Error::failed(
-                    Code::File,
-                    format!("cannot write {}: {cause}", real.display()),
-                )),
-            }
+            let swapped = swap(&real, old.as_ref(), &new, is_whole).map_err(|cause| {
+                Error::failed(Code::File, format!("cannot write {}: {cause}", real.display()))
+            })?;
+            if swapped { Ok(()) } else { Err(changed(&real)) }
         });
         let (root, home) = (&self.tool()?.project.root, resolve(&self.places().home));
         let is_run_by_git = programs::is_one(&path, root, &home);

@@ -62,9 +62,8 @@ impl Call {
         if let Some(glob) = &query.glob {
             let near =
                 glob.strip_prefix(&*start.to_string_lossy()).filter(|it| it.starts_with('/'));
-            names
-                .add(near.unwrap_or(glob).trim_start_matches("./"))
-                .map_err(|cause| unfit(&cause))?;
+            let glob = near.unwrap_or(glob).trim_start_matches("./");
+            names.add(glob).map_err(|cause| unfit(&cause))?;
         }
         let names = names.build().map_err(|cause| unfit(&cause))?;
         let protected =
@@ -157,16 +156,13 @@ impl Search {
             let mut paths = Vec::from_iter(paths);
             paths.sort_by_cached_key(|path| path.components().count());
             let mut names = Vec::from_iter(paths.iter().take(MOST_NAMED_SKIPS).map(|it| near(it)));
-            names.extend(
-                (paths.len() > names.len()).then(|| format!("{} more", paths.len() - names.len())),
-            );
+            let unnamed = paths.len() - names.len();
+            names.extend((unnamed > 0).then(|| format!("{unnamed} more")));
             (why.to_owned(), names.join(", "))
         };
+        let files = files.into_iter().map(|(path, lines)| Found { path: near(&path), lines });
         Findings {
-            files: files
-                .into_iter()
-                .map(|(path, lines)| Found { path: near(&path), lines })
-                .collect(),
+            files: files.collect(),
             is_complete: self.count.into_inner() <= MAX_FINDINGS,
             extras: self.skips.into_inner().into_iter().map(name_some).collect(),
         }

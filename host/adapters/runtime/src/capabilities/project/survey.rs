@@ -113,10 +113,8 @@ impl ProjectAccess {
         let mut read_only = controls_of(&stores, &programs);
         let controls =
             read_only.iter().chain(&personal).chain(&closed).map(|it| identity(it)).collect();
-        let settings = read_only
-            .iter()
-            .filter_map(|it| Some((identity(it), controls::settings(it)?)))
-            .collect();
+        let text = |path: &PathBuf| Some((identity(path), controls::settings(path)?));
+        let settings = read_only.iter().filter_map(text).collect();
         let pending_steps =
             stores.iter().flat_map(|it| controls::pending_steps(it)).flat_map(|it| it.1).collect();
         read_only.extend(self.policies.iter().cloned());
@@ -141,9 +139,8 @@ impl ProjectAccess {
         let in_stores = stores.iter().flat_map(|store| store.ancestors().take_while(is_in_store));
         // Moving a submodule must rewrite its read-only `.git` file, so make the whole move fail.
         let linked = stores.iter().filter(|it| it.is_file()).filter_map(|marker| marker.parent());
-        let pinned = Vec::from_iter(
-            in_stores.chain(linked).chain(above).map(resolve).filter(|it| it.is_dir()),
-        );
+        let pinned = in_stores.chain(linked).chain(above).map(resolve);
+        let pinned = Vec::from_iter(pinned.filter(|it| it.is_dir()));
         read_only
             .extend(stores.into_iter().filter(|it| controls::is_other_worktree(it, &self.root)));
 
@@ -186,10 +183,8 @@ impl ProjectAccess {
                 } else if folder == self.home && is_home_s_own(&path, &self.home, &self.root) {
                     found.personal.push(path);
                 } else if kind.is_dir() {
-                    waiting.push((
-                        path,
-                        wants_secrets && self.unsearched.iter().all(|it| name != **it),
-                    ));
+                    let is_searched = self.unsearched.iter().all(|it| name != **it);
+                    waiting.push((path, wants_secrets && is_searched));
                 } else if name == "HEAD" && controls::is_store(&folder) {
                     found.stores.push(folder.clone());
                 } else if access::is_socket(kind) {

@@ -70,9 +70,9 @@ impl ProjectAccess {
                 swept.push(self.replace(path, Some(before), "its earlier text is back"));
             }
         }
-        swept.extend(
-            checkouts.iter().flat_map(|it| controls::remove_remotes_into(it, &self.protected)),
-        );
+        for checkout in &checkouts {
+            swept.extend(controls::remove_remotes_into(checkout, &self.protected));
+        }
         SweepResult { planted: swept, checkouts }
     }
 
@@ -84,19 +84,15 @@ impl ProjectAccess {
         folders.any(|name| controls::is_marker(name) || is_unsearched(name)).then_some(())?;
         let aside = free_name(&self.root.join("secret"), "moved").join(old.file_name()?);
         let move_to = |place: &Path| {
-            let ((from, name), (to, _)) =
-                (Folder::holding(&now, false)?, Folder::holding(place, true)?);
-            from.link_to(name, &to, name)
-                .and_then(|()| from.remove(name))
-                .map(|()| self.near(place))
+            let (from, name) = Folder::holding(&now, false)?;
+            let (to, _) = Folder::holding(place, true)?;
+            from.link_to(name, &to, name)?;
+            from.remove(name).map(|()| self.near(place))
         };
+        let file = self.near(&now);
         Some(match move_to(old).or_else(|_| move_to(&aside)) {
-            Ok(place) => {
-                format!("{} would no longer be hidden, and is now {place}", self.near(&now))
-            }
-            Err(cause) => {
-                format!("{} IS NO LONGER HIDDEN, and cannot be moved: {cause}", self.near(&now))
-            }
+            Ok(place) => format!("{file} would no longer be hidden, and is now {place}"),
+            Err(cause) => format!("{file} IS NO LONGER HIDDEN, and cannot be moved: {cause}"),
         })
     }
 
@@ -112,11 +108,8 @@ impl ProjectAccess {
         };
         let outcome = restore()
             .map_or_else(|cause| format!("CANNOT BE MADE AGAIN: {cause}"), |()| "is back".into());
-        Some(format!(
-            "the link {}, which keeps {} hidden, {outcome}",
-            self.near(link),
-            self.near(real)
-        ))
+        let (link, real) = (self.near(link), self.near(real));
+        Some(format!("the link {link}, which keeps {real} hidden, {outcome}"))
     }
 
     fn near(&self, path: &Path) -> String {
@@ -128,11 +121,8 @@ impl ProjectAccess {
         let write =
             |text: &str| -> io::Result<()> { File::create_new(path)?.write_all(text.as_bytes()) };
         let renamed = self.disable(path);
-        if text.is_some_and(|text| write(text).is_ok()) {
-            format!("{renamed}, and {remark}")
-        } else {
-            renamed
-        }
+        let is_written = text.is_some_and(|text| write(text).is_ok());
+        if is_written { format!("{renamed}, and {remark}") } else { renamed }
     }
 
     fn disable(&self, path: &Path) -> String {

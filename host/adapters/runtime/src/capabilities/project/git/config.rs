@@ -82,11 +82,8 @@ pub fn parse(text: &[u8]) -> Option<Vec<Entry>> {
     }
     let mut input = tempfile::tempfile().ok()?;
     input.write_all(text).and_then(|()| input.rewind()).ok()?;
-    let listed = command()
-        .args(["--file", "-", "--no-includes", "--list", "-z"])
-        .stdin(input)
-        .output()
-        .ok()?;
+    let arguments = ["--file", "-", "--no-includes", "--list", "-z"];
+    let listed = command().args(arguments).stdin(input).output().ok()?;
     // A key with no value is true.
     let entry = |line: &str| {
         let (key, value) = line.split_once('\n').unwrap_or((line, "true"));

@@ -99,15 +99,11 @@ pub fn pending_steps(store: &Path) -> Vec<(PathBuf, Vec<String>)> {
     let steps = |(name, names_a_program): (&str, LineTest)| {
         let file = Some(store.join(name)).filter(|file| file.exists())?;
         // Treat an unreadable file as dangerous, since it may contain anything.
-        let lines =
-            cas_os::files::read(&file, config::MOST_BYTES).map_or(vec![name.into()], |bytes| {
-                String::from_utf8_lossy(&bytes)
-                    .lines()
-                    .filter(|it| names_a_program(it))
-                    .map(Into::into)
-                    .collect()
-            });
-        Some((file, lines))
+        let Ok(bytes) = cas_os::files::read(&file, config::MOST_BYTES) else {
+            return Some((file, vec![name.to_owned()]));
+        };
+        let text = String::from_utf8_lossy(&bytes);
+        Some((file, text.lines().filter(|it| names_a_program(it)).map(String::from).collect()))
     };
     PENDING.into_iter().filter_map(steps).collect()
 }
@@ -155,9 +151,8 @@ pub fn remove_remotes_into(checkout: &Checkout, protected: &[PathBuf]) -> Vec<St
     let leads_there = |value: &str| {
         let path = checkout.top.join(value.trim_matches('"').trim_start_matches("file://"));
         let places = [path.clone(), path.with_added_extension("git"), path.join(".git")];
-        places
-            .iter()
-            .any(|it| it.exists() && protected.iter().any(|place| resolve(it).starts_with(place)))
+        let is_protected = |path: &Path| protected.iter().any(|it| resolve(path).starts_with(it));
+        places.iter().any(|it| it.exists() && is_protected(it))
     };
     let mut removed = Vec::new();
     for file in checkout.config_files().iter().filter(|file| resolve(file) == **file) {

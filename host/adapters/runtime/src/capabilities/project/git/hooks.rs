@@ -60,18 +60,12 @@ mod tests {
     fn only_the_stock_hook_of_lfs_is_taken_for_it() {
         let is_stock = |message: &str| {
             let check = format!("command -v git-lfs >/dev/null 2>&1 || {{ {message}; exit 2; }}");
-            super::is_from_lfs(
-                &format!("#!/bin/sh\n{check}\ngit lfs pre-push \"$@\"\n"),
-                "pre-push".as_ref(),
-            )
+            let text = format!("#!/bin/sh\n{check}\ngit lfs pre-push \"$@\"\n");
+            super::is_from_lfs(&text, "pre-push".as_ref())
         };
-        assert!(is_stock(
-            r#"printf >&2 "\n%s\n\n" "It is not on your path; see 'core.hookspath'.""#
-        ));
-        assert!(
-            ![r#"echo >&2 "$(x)""#, r#"echo >&2 "a"; }; x; { : "b""#, "x"]
-                .into_iter()
-                .any(is_stock)
-        );
+        let stock = r#"printf >&2 "\n%s\n\n" "It is not on your path; see 'core.hookspath'.""#;
+        assert!(is_stock(stock));
+        let forged = [r#"echo >&2 "$(x)""#, r#"echo >&2 "a"; }; x; { : "b""#, "x"];
+        assert!(!forged.into_iter().any(is_stock));
     }
 }

@@ -57,10 +57,8 @@ fn from_variables() -> impl Iterator<Item = Entry> {
         let given = Entry::new(key?, value?);
         let (section, subsection, name) = given.parts();
         let middle = subsection.map(|it| format!("{it}.")).unwrap_or_default();
-        Some(Entry::new(
-            format!("{}.{middle}{}", section.to_lowercase(), name.to_lowercase()),
-            &given.value,
-        ))
+        let key = format!("{}.{middle}{}", section.to_lowercase(), name.to_lowercase());
+        Some(Entry::new(key, &given.value))
     };
     (0..count.unwrap_or(0)).map_while(entry)
 }
