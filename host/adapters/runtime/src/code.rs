@@ -41,10 +41,8 @@ struct Inner {
 
 pub(crate) enum Loaded {
     /// `is_program` is set if it is a plain WASI program, which is run once for each command.
-    Component {
-        pre: InstancePre<State>,
-        is_program: bool,
-    },
+    Component { pre: InstancePre<State>, is_program: bool },
+    /// A program for WASI preview 1, which runs without its adapter.
     Preview1(wasmtime::InstancePre<preview1::State>),
 }
 
@@ -96,12 +94,9 @@ impl PluginCode {
         let inner = self.0.clone();
         let loading = tokio::task::spawn_blocking(move || inner.load_once());
         let loaded = loading.await.map_err(|panic| self.0.unloadable(panic))?;
+        let (guard, name) = (&self.runtime().options.guard, self.manifest().name.as_str());
         loaded.map_err(|error| match &self.0.location {
-            Location::File(..) => self.runtime().options.guard.refuse_package(
-                self.manifest().name.as_str(),
-                self.place(),
-                error,
-            ),
+            Location::File(..) => guard.refuse_package(name, self.place(), error),
             // A package in memory is being installed, and the installer logs the refusal.
             Location::Memory(_) => error,
         })
@@ -128,14 +123,10 @@ impl Inner {
             Some(module) => self
                 .compiled(wasm, &package, module)
                 .and_then(|module| preview1::link(&module).map(Loaded::Preview1)),
-            None => {
-                self.compiled(wasm, &package, package.bytes()).and_then(|component: Component| {
-                    Ok(Loaded::Component {
-                        pre: wasm.linker.instantiate_pre(&component)?,
-                        is_program,
-                    })
-                })
-            }
+            None => self
+                .compiled(wasm, &package, package.bytes())
+                .and_then(|component: Component| wasm.linker.instantiate_pre(&component))
+                .map(|pre| Loaded::Component { pre, is_program }),
         };
         loaded.map_err(|error| self.unloadable(error))
     }

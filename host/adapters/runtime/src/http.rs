@@ -64,9 +64,8 @@ impl WasiHttpHooks for Call {
         // Check here and not in the task, so that a denial is recorded before the guest continues.
         let url = Url::parse(&request.uri().to_string()).map_err(|_| Error::HttpRequestUriInvalid);
         let url = url.and_then(|url| {
-            self.with_permissions(|current| self.check_origin(current, &url))
-                .map(|()| url)
-                .map_err(denied)
+            self.with_permissions(|current| self.check_origin(current, &url)).map_err(denied)?;
+            Ok(url)
         });
         Box::new(async move {
             let response = call.exchange(url?, request).await?;
@@ -114,13 +113,12 @@ impl Call {
         if bound.is_none_or(|bound| bound.secret.is_ok()) {
             let logged = &body[..body.len().min(LOGGED_BODY_BYTES)];
             let text = current.policy.audits_contents().then(|| String::from_utf8_lossy(logged));
+            let sent = bound.filter(|it| it.secret.as_ref().is_ok_and(|it| it.goes_to(url)));
             current.record(Event::Request {
                 origin,
                 method: method.as_str().get(..MAX_METHOD_BYTES).unwrap_or(method.as_str()),
                 bytes: body.len(),
-                secret: bound
-                    .filter(|it| it.secret.as_ref().is_ok_and(|it| it.goes_to(url)))
-                    .map(|it| &*it.name),
+                secret: sent.map(|it| &*it.name),
                 proxy: proxy.as_deref(),
                 contents: text.as_deref().map(|text| [&url[url::Position::BeforePath..], text]),
             })?;
@@ -149,11 +147,8 @@ impl Call {
             let data = frame?.into_data().unwrap_or_default();
             let pages = (bytes.len() + data.len()).div_ceil(PAGE_BYTES);
             for _ in room.len()..pages {
-                room.push(
-                    self.request_pages
-                        .try_acquire()
-                        .map_err(|_| Error::HttpRequestBodySize(None))?,
-                );
+                let page = self.request_pages.try_acquire();
+                room.push(page.map_err(|_| Error::HttpRequestBodySize(None))?);
             }
             bytes.extend(data);
         }
@@ -206,10 +201,8 @@ impl Call {
     ) -> Result<http::Response<WasiBody>, Error> {
         let (mut head, body) = request.into_parts();
         // TRACE and TRACK echo the request with its secret, and CONNECT can tunnel anywhere.
-        let method = head.method.as_str();
-        if let Some(method) =
-            ["TRACE", "TRACK", "CONNECT"].iter().find(|it| it.eq_ignore_ascii_case(method))
-        {
+        let (method, forbidden) = (head.method.as_str(), ["TRACE", "TRACK", "CONNECT"]);
+        if let Some(method) = forbidden.iter().find(|it| it.eq_ignore_ascii_case(method)) {
             let rule = Rule::built_in("the list of HTTP methods");
             let deny = |current: &PermissionCheck| {
                 current.deny(format!("send {method}"), format!("method:{method}"), rule)

@@ -24,7 +24,7 @@ use std::{
 };
 
 pub use capabilities::{Places, server_launch};
-use cas_api::{Code, Progress};
+use cas_api::{Code, Error, Progress};
 use cas_policy::PolicyStore;
 pub use code::{Location, PluginCode};
 pub use http::{
@@ -82,13 +82,10 @@ impl Runtime {
         &self.options
     }
 
-    fn wasm(&self) -> Result<&Wasm, cas_api::Error> {
+    fn wasm(&self) -> Result<&Wasm, Error> {
         let wasm = self.wasm.get_or_init(|| Wasm::new().map_err(|error| format!("{error:#}")));
         wasm.as_ref().map_err(|cause| {
-            cas_api::Error::failed(
-                Code::Runtime,
-                format!("cannot start the plugin runtime: {cause}"),
-            )
+            Error::failed(Code::Runtime, format!("cannot start the plugin runtime: {cause}"))
         })
     }
 }

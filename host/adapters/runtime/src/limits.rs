@@ -4,7 +4,7 @@ use std::{
     future::poll_fn,
     pin::pin,
     sync::{
-        Arc, Weak,
+        Arc,
         atomic::{AtomicUsize, Ordering},
     },
     task::Poll,
@@ -16,6 +16,7 @@ use cas_api::Error;
 use cas_policy::{Limit, PermissionCheck, Rule};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::time::{Instant, sleep_until};
+use wasmtime::Result;
 
 /// A running guest yields this often.
 const TICK: Duration = Duration::from_millis(10);
@@ -126,8 +127,8 @@ impl Heartbeat {
 pub async fn supervise<T>(
     limits: Limits,
     heartbeat: Heartbeat,
-    call: impl Future<Output = wasmtime::Result<T>>,
-) -> wasmtime::Result<T> {
+    call: impl Future<Output = Result<T>>,
+) -> Result<T> {
     let (mut call, mut used) = (pin!(call), Duration::ZERO);
     let metered = poll_fn(|context| {
         let start = Instant::now();
@@ -166,9 +167,7 @@ impl Ticker {
         let calls = Arc::new(AtomicUsize::new(0));
         let (engine, watched) = (engine.clone(), Arc::downgrade(&calls));
         let tick = move || {
-            let calls =
-                |watched: &Weak<AtomicUsize>| Some(watched.upgrade()?.load(Ordering::SeqCst));
-            while let Some(calls) = calls(&watched) {
+            while let Some(calls) = watched.upgrade().map(|it| it.load(Ordering::SeqCst)) {
                 if calls == 0 {
                     thread::park();
                 }
@@ -234,28 +233,18 @@ impl MemoryBudget {
     }
 
     /// Charges `bytes`, or traps, so that the user sees the cause and not an allocator error.
-    fn take(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+    fn take(&mut self, bytes: usize) -> Result<bool> {
         self.used = self.used.saturating_add(bytes);
         if self.used > self.limit { Err(Exceeded::Memory(self.limit).into()) } else { Ok(true) }
     }
 }
 
 impl wasmtime::ResourceLimiter for MemoryBudget {
-    fn memory_growing(
-        &mut self,
-        now: usize,
-        wanted: usize,
-        _: Option<usize>,
-    ) -> wasmtime::Result<bool> {
+    fn memory_growing(&mut self, now: usize, wanted: usize, _: Option<usize>) -> Result<bool> {
         self.take(wanted - now)
     }
 
-    fn table_growing(
-        &mut self,
-        now: usize,
-        wanted: usize,
-        _: Option<usize>,
-    ) -> wasmtime::Result<bool> {
+    fn table_growing(&mut self, now: usize, wanted: usize, _: Option<usize>) -> Result<bool> {
         self.take((wanted - now).saturating_mul(TABLE_ELEMENT_BYTES))
     }
 }

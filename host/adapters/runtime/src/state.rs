@@ -115,15 +115,8 @@ impl State {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         let memory = MemoryBudget::new(call.limits.memory_bytes);
-        Self {
-            wasi: wasi.build(),
-            http: WasiHttpCtx::new(),
-            table,
-            log,
-            memory,
-            call,
-            socket: None,
-        }
+        let (wasi, http) = (wasi.build(), WasiHttpCtx::new());
+        Self { wasi, http, table, log, memory, call, socket: None }
     }
 }
 

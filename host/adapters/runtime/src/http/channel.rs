@@ -39,16 +39,11 @@ impl Channel {
             None => Route::Anywhere,
         };
         if let Some(bound) = &secret {
-            bound
-                .secret
-                .as_ref()
-                .map_err(|why| Error::usage(Code::Secret, why))?
-                .add_to(&mut headers);
+            let secret = bound.secret.as_ref().map_err(|why| Error::usage(Code::Secret, why))?;
+            secret.add_to(&mut headers);
         }
-        let client = runtime
-            .clients
-            .build(route, headers, false)
-            .map_err(|it| Error::failed(Code::Http, it))?;
+        let client = runtime.clients.build(route, headers, false);
+        let client = client.map_err(|cause| Error::failed(Code::Http, cause))?;
         Ok(Self { permissions, origin, proxy, route, secret, client })
     }
 
@@ -65,14 +60,8 @@ impl Channel {
         ];
         effects.iter().flatten().try_for_each(|effect| current.check(effect))?;
         let secret = self.secret.as_ref().map(|bound| &*bound.name);
-        current.record(Event::Request {
-            origin,
-            method: "POST",
-            bytes,
-            secret,
-            proxy,
-            contents: None,
-        })
+        let event = Event::Request { origin, method: "POST", bytes, secret, proxy, contents: None };
+        current.record(event)
     }
 
     /// Masks the secret in `text`. Pass everything that the server sends through this.

@@ -85,10 +85,8 @@ impl Clients {
         if let Some(responder) = &self.responder {
             let (method, url) = (request.method().as_str(), request.url());
             let sent = request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default();
-            let unexpected = format!(
-                "no `http` of the case fits {method} {url} {}",
-                String::from_utf8_lossy(sent)
-            );
+            let text = String::from_utf8_lossy(sent);
+            let unexpected = format!("no `http` of the case fits {method} {url} {text}");
             let (status, body) =
                 responder(method, url, sent).ok_or_else(|| unreachable(unexpected.trim_end()))?;
             let response = http::Response::builder().status(status).body(body);

@@ -58,9 +58,8 @@ impl Call {
         let url =
             address.strip_prefix("ws").and_then(|rest| Url::parse(&format!("http{rest}")).ok());
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| {
-            Error::usage(Code::BadRequest, "that is not a ws:// or wss:// address")
-        })?;
+        let unfit = || Error::usage(Code::BadRequest, "that is not a ws:// or wss:// address");
+        let url = url.ok_or_else(unfit)?;
         self.check_socket(&url)?;
         let (key, origin) = (generate_key(), url.origin().ascii_serialization());
         let unreachable = |why: &dyn std::fmt::Display| {
@@ -76,22 +75,17 @@ impl Call {
             .into_iter()
             .filter_map(|(name, value)| Some((name, value.parse().ok()?)))
             .collect();
-        let response = match timeout(
-            LONGEST_QUIET,
-            self.hop(&Method::GET, &url, headers, &Bytes::new()),
-        )
-        .await
-        {
+        let (method, body) = (Method::GET, Bytes::new());
+        let handshake = self.hop(&method, &url, headers, &body);
+        let response = match timeout(LONGEST_QUIET, handshake).await {
             Ok(Ok((response, _))) => response,
             Ok(Err(wasmtime_wasi_http::Error::InternalError(Some(why)))) => {
                 return Err(Error::failed(Code::Unreachable, why));
             }
             _ => return self.unless_denied(|| Ok(())).and(Err(unreachable(&"it did not answer"))),
         };
-        let accepts = response
-            .headers()
-            .get(header::SEC_WEBSOCKET_ACCEPT)
-            .is_some_and(|it| *it == derive_accept_key(key.as_bytes()));
+        let proof = response.headers().get(header::SEC_WEBSOCKET_ACCEPT);
+        let accepts = proof.is_some_and(|it| *it == derive_accept_key(key.as_bytes()));
         if response.status() != StatusCode::SWITCHING_PROTOCOLS || !accepts {
             return Err(unreachable(&format_args!("it answered {}", response.status())));
         }
@@ -115,10 +109,8 @@ impl Socket {
             wit::Message::Binary(bytes) => bytes,
         };
         if bytes.len() > MAX_MESSAGE_BYTES {
-            return Err(Error::usage(
-                Code::TooLarge,
-                format!("a message has at most {} MiB", MAX_MESSAGE_BYTES >> 20),
-            ));
+            let why = format!("a message has at most {} MiB", MAX_MESSAGE_BYTES >> 20);
+            return Err(Error::usage(Code::TooLarge, why));
         }
         call.check_socket(&self.url)?;
         call.with_permissions(|current| {
@@ -162,9 +154,8 @@ impl Socket {
                     (self.since, self.is_pinged) = (Instant::now(), false);
                     match message.transpose().map_err(closed)? {
                         Some(Message::Text(text)) => {
-                            return Ok(Some(wit::Message::Text(
-                                String::from_utf8_lossy(&masked(text.as_bytes())).into_owned(),
-                            )));
+                            let text = String::from_utf8_lossy(&masked(text.as_bytes())).into();
+                            return Ok(Some(wit::Message::Text(text)));
                         }
                         Some(Message::Binary(bytes)) => {
                             return Ok(Some(wit::Message::Binary(masked(&bytes))));
@@ -191,14 +182,10 @@ impl wit::Host for State {
     }
 
     async fn send(&mut self, message: wit::Message) -> Result<(), types::Error> {
-        let sent = async {
-            self.socket
-                .as_mut()
-                .ok_or_else(|| closed("none is open"))?
-                .send(&self.call, message)
-                .await
+        let sent = match &mut self.socket {
+            Some(socket) => socket.send(&self.call, message).await,
+            None => Err(closed("none is open")),
         };
-        let sent = sent.await;
         self.call.reply(sent)
     }
 

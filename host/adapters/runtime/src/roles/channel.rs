@@ -45,11 +45,8 @@ impl ChannelPlugin {
     }
 
     fn error(&self, error: types::Error) -> Error {
-        let kind = if error.kind == types::ErrorKind::Invalid {
-            ErrorKind::Usage
-        } else {
-            ErrorKind::Failed
-        };
+        let is_invalid = error.kind == types::ErrorKind::Invalid;
+        let kind = if is_invalid { ErrorKind::Usage } else { ErrorKind::Failed };
         Error { kind, ..guest_error(&self.entry.name, &error) }
     }
 }
@@ -72,10 +69,8 @@ impl Inbox for Guarded {
         let is_id =
             |id: &&String| (1..=MAX_ID_BYTES).contains(&id.len()) && !id.contains(char::is_control);
         if ![&message.id, &message.sender, &message.chat].iter().all(is_id) {
-            return Err(Error::usage(
-                Code::Invalid,
-                format!("an id is one line of 1 to {MAX_ID_BYTES} bytes"),
-            ));
+            let why = format!("an id is one line of 1 to {MAX_ID_BYTES} bytes");
+            return Err(Error::usage(Code::Invalid, why));
         }
         self.inbox.deliver(message).await
     }
@@ -90,21 +85,16 @@ impl ChatService for ChannelPlugin {
     async fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<(), Error> {
         let guarded = Guarded { plugin: self.plugin.clone(), name: self.entry.name.clone(), inbox };
         let (scope, account) = self.begin(Some(Arc::new(guarded)))?;
-        invoke!(self.plugin, scope, channel.call_listen(&account))
-            .await?
-            .map_err(|it| self.error(it))
+        let ended = invoke!(self.plugin, scope, channel.call_listen(&account)).await?;
+        ended.map_err(|it| self.error(it))
     }
 
     async fn send(&self, id: &str, chat: &str, text: &str) -> Result<(), Error> {
         // Make host errors retryable: only the service's own refusal may drop a message.
         let passing = |error: Error| Error { kind: ErrorKind::Failed, ..error };
         let (scope, account) = self.begin(None).map_err(passing)?;
-        let post = channel::Post {
-            id: id.into(),
-            chat: chat.into(),
-            text: text.into(),
-            extras: Vec::new(),
-        };
+        let [id, chat, text] = [id, chat, text].map(String::from);
+        let post = channel::Post { id, chat, text, extras: Vec::new() };
         let sent = invoke!(self.plugin, scope, channel.call_send(&account, &post)).await;
         sent.map_err(passing)?.map_err(|it| self.error(it))
     }
@@ -117,11 +107,8 @@ impl ChatService for ChannelPlugin {
 impl State {
     fn inbox(&self) -> Result<Arc<dyn Inbox>, Error> {
         self.call.unless_denied(|| Ok(()))?;
-        self.call
-            .scope
-            .inbox
-            .clone()
-            .ok_or_else(|| Error::usage(Code::NotListening, "this works only inside `listen`"))
+        let outside = || Error::usage(Code::NotListening, "this works only inside `listen`");
+        self.call.scope.inbox.clone().ok_or_else(outside)
     }
 }
 

@@ -32,6 +32,7 @@ impl Intents for Plugin {
 
 fn proposal(guest: intent::Proposal) -> Proposal {
     let intent::Target { required, hints, kind } = guest.target;
+    let kind = kind.and_then(|kind| kind.parse().ok());
     let all = |wanted: &'static str| {
         guest.extras.iter().filter(move |(name, _)| name == wanted).map(|(_, value)| value)
     };
@@ -39,11 +40,7 @@ fn proposal(guest: intent::Proposal) -> Proposal {
     let few = |names: Vec<String>| names.into_iter().take(MOST_NAMES).collect();
     Proposal {
         action: guest.action,
-        target: Target {
-            required: few(required),
-            hints: few(hints),
-            kind: kind.and_then(|kind| kind.parse().ok()),
-        },
+        target: Target { required: few(required), hints: few(hints), kind },
         outline: guest.outline.and_then(outline),
         others: all("tab").take(MOST_NAMES).map(|words| other(words)).collect(),
         sources: all("source").take(MOST_NAMES).cloned().collect(),

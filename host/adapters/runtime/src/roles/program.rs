@@ -36,9 +36,8 @@ impl Plugin {
         wasi.stdout(Pipe::new(move |bytes| {
             let mut written = written.lock();
             written.extend(bytes);
-            (written.len() <= MAX_REPLY_BYTES)
-                .then_some(())
-                .ok_or(Exceeded::Output(MAX_REPLY_BYTES))
+            let fits = written.len() <= MAX_REPLY_BYTES;
+            if fits { Ok(()) } else { Err(Exceeded::Output(MAX_REPLY_BYTES)) }
         }));
         wasi.arg(&invocation.command).args(&invocation.args);
         wasi.stdin(MemoryInputPipe::new(input(&mut call, invocation).await?.to_string()));

@@ -5,7 +5,7 @@ use cas_api::{Code, Error, MAX_TEXT_BYTES, Usage};
 use cas_policy::{Cap, Denial, Effect, Limit, PermissionCheck, audit::Event};
 use cas_ports::{
     BYTES_PER_TOKEN, Finish, MOST_BYTES_PER_TOKEN, Message, Model, ModelRequest, Part, Profile,
-    Provider, Reasoning, Sink, Speaker, StopReason, StreamEvent, ToolCall,
+    Provider, Reasoning, Sink, Speaker, StopReason, StreamEvent, Tool, ToolCall,
 };
 use url::Url;
 use wildmatch::WildMatch;
@@ -132,19 +132,17 @@ impl ProviderPlugin {
             parts: parts.into_iter().filter_map(|part| self.part(part)).collect(),
             extras: Vec::new(),
         };
-        let tools = request.tools.into_iter();
+        let tool = |Tool { name, description, schema }| wit::Tool {
+            name,
+            description,
+            schema,
+            extras: Vec::new(),
+        };
         wit::Request {
             model: request.model,
             system: request.system,
             messages: request.messages.into_iter().map(message).collect(),
-            tools: tools
-                .map(|t| wit::Tool {
-                    name: t.name,
-                    description: t.description,
-                    schema: t.schema,
-                    extras: Vec::new(),
-                })
-                .collect(),
+            tools: request.tools.into_iter().map(tool).collect(),
             max_output_tokens: request.max_output_tokens,
             extras: Vec::new(),
         }
@@ -191,11 +189,8 @@ impl ProviderPlugin {
         let part = |part| match part {
             wit::Part::Text(text) => Some(Part::Text(text)),
             wit::Part::Reasoning(wit::Reasoning { text, opaque }) => {
-                Some(Part::Reasoning(Reasoning {
-                    provider: self.profile.name.clone(),
-                    text,
-                    opaque,
-                }))
+                let provider = self.profile.name.clone();
+                Some(Part::Reasoning(Reasoning { provider, text, opaque }))
             }
             wit::Part::ToolCall(wit::ToolCall { id, name, arguments, extras })
                 if reason == StopReason::ToolCalls =>
@@ -220,10 +215,8 @@ fn check_calls(finish: &Finish) -> Result<(), Error> {
         return Ok(());
     }
     let size = cas_os::files::size(MAX_TEXT_BYTES);
-    Err(Error::failed(
-        Code::Limit,
-        format!("the reply has more than {MOST_CALLS} calls, or {size} of them"),
-    ))
+    let why = format!("the reply has more than {MOST_CALLS} calls, or {size} of them");
+    Err(Error::failed(Code::Limit, why))
 }
 
 fn too_long(current: &PermissionCheck, Cap { amount, rule }: Cap) -> Error {
@@ -287,11 +280,9 @@ impl Provider for ProviderPlugin {
         let (scope, connection) = self.begin(None)?;
         let models = invoke!(self.plugin, scope, provider.call_models(&connection)).await?;
         let (models, current) = (models.map_err(|error| self.error(&error))?, self.current()?);
-        Ok(models
-            .into_iter()
-            .filter(|it| self.effects(&it.id).all(|effect| current.allows(&effect)))
-            .map(model)
-            .collect())
+        let is_allowed =
+            |it: &wit::Model| self.effects(&it.id).all(|effect| current.allows(&effect));
+        Ok(models.into_iter().filter(is_allowed).map(model).collect())
     }
 
     async fn describe(&self, id: &str) -> Result<Model, Error> {

@@ -30,21 +30,12 @@ impl Runners for Plugin {
         };
         if let Some((file, _)) = files.iter().find(|(file, _)| !is_plain(file)) {
             let rule = Rule::built_in("the rule that a run's files have plain names");
-            return Err(self.permissions().current()?.deny(
-                format!("write `{file}`"),
-                format!("write:{file}"),
-                rule,
-            ));
+            let (action, right) = (format!("write `{file}`"), format!("write:{file}"));
+            return Err(self.permissions().current()?.deny(action, right, rule));
         }
         let launch = launch(self.permissions(), self.manifest(), plan.programs, network)?;
-        Ok(Some(Launch {
-            language: plan.language,
-            files,
-            args: plan.args,
-            env: plan.env,
-            cache: name.into(),
-            ..launch
-        }))
+        let (language, args, env) = (plan.language, plan.args, plan.env);
+        Ok(Some(Launch { language, files, args, env, cache: name.into(), ..launch }))
     }
 }
 

@@ -31,11 +31,9 @@ impl ToolPlugin {
                 ToolAccess::Write => Access::Write,
             });
             let usual = ArgumentNames::default();
+            let title = arguments.title.or(arguments.path.clone().map(|it| vec![it]));
             let arguments = ArgumentNames {
-                title: arguments
-                    .title
-                    .or(arguments.path.clone().map(|it| vec![it]))
-                    .unwrap_or(usual.title),
+                title: title.unwrap_or(usual.title),
                 path: arguments.path.unwrap_or(usual.path),
                 command: arguments.command.unwrap_or(usual.command),
                 timeout: arguments.timeout.unwrap_or(usual.timeout),
@@ -71,10 +69,8 @@ impl Toolbox for ToolPlugin {
     }
 
     async fn call(&self, tool: ToolUse, host_requests: Sink<HostRequest>) -> Result<String, Error> {
-        self.plugin
-            .permissions()
-            .current()?
-            .check(&Effect::Use(&Right::Tool(tool.name.clone())))?;
+        let right = Right::Tool(tool.name.clone());
+        self.plugin.permissions().current()?.check(&Effect::Use(&right))?;
         let call = tool::Call {
             name: tool.name.clone(),
             arguments: tool.arguments.clone(),
@@ -82,19 +78,14 @@ impl Toolbox for ToolPlugin {
             extras: Vec::new(),
         };
         let directory = tool.project.root.clone();
-        let scope = Scope {
-            host_requests: Some(host_requests),
-            directory,
-            tool: Some(Arc::new(tool)),
-            ..Scope::default()
-        };
+        let (host_requests, tool) = (Some(host_requests), Some(Arc::new(tool)));
+        let scope = Scope { host_requests, directory, tool, ..Scope::default() };
         let called = self.plugin.call(scope, None, move |store, instance, pre| -> Work<'_, _> {
             Box::pin(async move {
                 let guest = tool::GuestIndices::new(pre)?.load(&mut *store, &instance)?;
                 let result = guest.call_run(&mut *store, &call).await?;
-                if result.as_ref().map_or_else(|it| it.message.len(), String::len)
-                    > MAX_RESULT_BYTES
-                {
+                let bytes = result.as_ref().map_or_else(|it| it.message.len(), String::len);
+                if bytes > MAX_RESULT_BYTES {
                     return Err(Exceeded::Output(MAX_RESULT_BYTES).into());
                 }
                 Ok((result, store.data_mut().call.usage.last_error.take()))
