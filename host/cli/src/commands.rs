@@ -19,6 +19,7 @@ mod ws;
 use std::{path::PathBuf, process::ExitCode};
 
 use cas_api::{Action, Client, Code, Error, Outcome, Prompt, SessionChoice, Update};
+use workbench::TuiOptions;
 
 use crate::{
     args::{Args, Command},
@@ -39,64 +40,50 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
     if args.autonomy.is_some()
         && matches!(args.command, Some(Command::Serve { .. } | Command::Web(_)))
     {
-        return Err(Error::usage(
-            Code::Usage,
-            "--autonomy is for a client, and not for the backend",
-        ));
+        let why = "--autonomy is for a client, and not for the backend";
+        return Err(Error::usage(Code::Usage, why));
     }
     let setup = Setup::load(&args)?;
     let (session, json) = (args.session_choice(), args.json);
-    match (args.command.take(), args.print.take()) {
-        (
-            Some(
-                Command::Backup { .. }
-                | Command::Restore { .. }
-                | Command::Completions { .. }
-                | Command::Manual { .. },
-            ),
-            _,
-        ) => {}
-        (None, Some(message)) => return oneshot::run(setup, &args, message).await,
-        (None, None) if args.providers => providers::list(&setup, json)?,
-        (None, None) => {
-            let wishes = workbench::TuiOptions {
-                agent: args.agent,
-                names_autonomy: args.autonomy.is_some(),
-            };
-            return workbench::run(setup, session, wishes).await;
-        }
-        (Some(Command::Acp), _) => {
+    let Some(command) = args.command.take() else {
+        let options = TuiOptions { agent: args.agent, names_autonomy: args.autonomy.is_some() };
+        return match args.print.take() {
+            Some(message) => oneshot::run(setup, &args, message).await,
+            None if args.providers => providers::list(&setup, json).map(|()| ExitCode::SUCCESS),
+            None => workbench::run(setup, session, options).await,
+        };
+    };
+    match command {
+        Command::Backup { .. }
+        | Command::Restore { .. }
+        | Command::Completions { .. }
+        | Command::Manual { .. } => {}
+        Command::Acp => {
             let autonomy = args.autonomy;
             let start_engine = Box::new(move || Setup::load(&args)?.start_engine());
             cas_acp::serve(cas_acp::Options { start_engine, autonomy }).await?
         }
-        (Some(Command::Goal(command)), _) => return goal::run(setup, &args, command).await,
-        (Some(Command::Channel(command)), _) => channel::run(&setup, command, json).await?,
-        (Some(Command::Serve { listen, .. }), _) => serve::run(setup, listen, false, json).await?,
-        (Some(Command::Web(listen)), _) => serve::run(setup, listen, true, json).await?,
-        (Some(Command::Doctor { only }), _) => return doctor::run(&setup, only, json).await,
-        (Some(Command::Plugin(command)), _) => {
-            return plugin::run(setup, command, session, json).await;
-        }
-        (Some(Command::Policy(command)), _) => policy::run(&setup, command, json).await?,
-        (Some(Command::Audit(command)), _) => return audit::run(&setup, command, json),
-        (Some(Command::Secret(command)), _) => secret::run(&setup, command, json)?,
-        (Some(Command::Sessions { command }), _) => {
+        Command::Goal(command) => return goal::run(setup, &args, command).await,
+        Command::Channel(command) => channel::run(&setup, command, json).await?,
+        Command::Serve { listen, .. } => serve::run(setup, listen, false, json).await?,
+        Command::Web(listen) => serve::run(setup, listen, true, json).await?,
+        Command::Doctor { only } => return doctor::run(&setup, only, json).await,
+        Command::Plugin(command) => return plugin::run(setup, command, session, json).await,
+        Command::Policy(command) => policy::run(&setup, command, json).await?,
+        Command::Audit(command) => return audit::run(&setup, command, json),
+        Command::Secret(command) => secret::run(&setup, command, json)?,
+        Command::Sessions { command } => {
             ws::show(request(setup, session, ws::on_sessions(command)).await?, json)?
         }
-        (Some(Command::Search { words }), _) => {
+        Command::Search { words } => {
             ws::show(request(setup, session, Action::Search(words.join(" "))).await?, json)?
         }
-        (Some(Command::Route { message: text }), _) => {
-            let action = Action::Route(Prompt {
-                text,
-                agent: args.agent,
-                history: args.continued,
-                ..Prompt::default()
-            });
+        Command::Route { message: text } => {
+            let (agent, history) = (args.agent, args.continued);
+            let action = Action::Route(Prompt { text, agent, history, ..Prompt::default() });
             ws::show(request(setup, session, action).await?, json)?
         }
-        (Some(Command::Ws(command)), _) => {
+        Command::Ws(command) => {
             ws::show(request(setup, session, ws::action(command)?).await?, json)?
         }
     }
@@ -131,15 +118,12 @@ async fn request(setup: Setup, session: SessionChoice, action: Action) -> Result
     // Keep `requests` until the result arrives: a disconnected engine does not finish lookups.
     let (mut requests, mut result) = (Some(requests), Err(Error::engine_stopped()));
     while let Some(event) = events.recv().await {
+        let is_own = event.request == Some(id);
         match event.update {
             Update::Progress(progress) => console::progress(&progress),
             Update::Notice { text } => console::note(&text),
-            Update::Done(outcome) if event.request == Some(id) => {
-                (result, _) = (Ok(outcome), requests.take())
-            }
-            Update::Failed(error) if event.request == Some(id) => {
-                (result, _) = (Err(error), requests.take())
-            }
+            Update::Done(outcome) if is_own => (result, _) = (Ok(outcome), requests.take()),
+            Update::Failed(error) if is_own => (result, _) = (Err(error), requests.take()),
             _ => {}
         }
     }

@@ -29,9 +29,14 @@ pub fn print(text: &CleanText) -> Result<(), Error> {
     write(text)
 }
 
+/// Prints `text` with its control characters shown as symbols.
+pub fn print_visible(text: &str) -> Result<(), Error> {
+    print(&CleanText::visible(text))
+}
+
 /// Prints `text` byte for byte, unless stdout is a terminal, for which it is cleaned.
 pub fn print_exact(text: &str) -> Result<(), Error> {
-    if io::stdout().is_terminal() { print(&CleanText::visible(text)) } else { write(text) }
+    if io::stdout().is_terminal() { print_visible(text) } else { write(text) }
 }
 
 /// Prints `value` as one line of JSON.
@@ -66,18 +71,13 @@ impl Write for JsonLog {
 pub fn print_table<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> Result<(), Error> {
-    let rows: Vec<_> = rows
-        .into_iter()
-        .map(|row| row.map(|cell| CleanText::visible(&cell.replace('\n', " "))))
-        .collect();
+    let clean = |cell: String| CleanText::visible(&cell.replace('\n', " "));
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(clean)).collect();
     let widths: [usize; N] =
         std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0));
     let line = |row: &[CleanText; N]| {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell}{}  ", " ".repeat(width - cell.width())));
-        format!("{}\n", cells.collect::<String>().trim_end())
+        let pad = |at: usize| format!("{}{}  ", row[at], " ".repeat(widths[at] - row[at].width()));
+        format!("{}\n", (0..N).map(pad).collect::<String>().trim_end())
     };
     write(&rows.iter().map(line).collect::<String>())
 }
@@ -86,6 +86,12 @@ pub fn print_table<const N: usize>(
 pub fn note(text: &str) {
     erase_progress();
     note_part(&CleanText::stripped(&format!("{}\n", text.trim_end())));
+}
+
+/// Tells the user what was done, and with `json` also prints `facts`.
+pub fn report(words: &str, facts: serde_json::Value, json: bool) -> Result<(), Error> {
+    note(words);
+    if json { print_json(&facts) } else { Ok(()) }
 }
 
 /// Asks a question on the terminal; anything but yes means no. Returns `None` without a terminal.

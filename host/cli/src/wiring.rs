@@ -27,7 +27,7 @@ use cas_runtime::{Limits, Places, Runtime};
 use cas_sandbox::OsSandbox;
 use cas_signing::Right;
 use parking_lot::Mutex;
-pub use places::{absolute, homes, open_store, private_homes, store_of, unopened};
+pub use places::{absolute, file_error, homes, open_store, private_homes, store_of, unopened};
 
 use crate::{
     args::Args,

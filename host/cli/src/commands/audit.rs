@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, io, process::ExitCode};
 
-use cas_api::{CleanText, Code, Error};
+use cas_api::{Code, Error};
 use cas_policy::audit::{Fault, Line, Log};
 use cas_signing::Digest;
 use jiff::{Span, Timestamp, Zoned, civil::DateTime, tz::TimeZone};
@@ -26,11 +26,9 @@ pub fn run(setup: &Setup, args: Audit, json: bool) -> Result<ExitCode, Error> {
     let guard = setup.registry.guard();
     let log = match args.from.clone() {
         Some(folder) if !Log::at(folder.clone()).exists() => {
-            return Err(Error::usage(
-                Code::Audit,
-                format!("{} holds no audit log", folder.display()),
-            )
-            .hint("Under a policy's `audit.folder`, each user has a folder of their own."));
+            let why = format!("{} holds no audit log", folder.display());
+            let hint = "Under a policy's `audit.folder`, each user has a folder of their own.";
+            return Err(Error::usage(Code::Audit, why).hint(hint));
         }
         Some(folder) => Log::at(folder),
         None => guard.log(&*guard.policy()?),
@@ -65,21 +63,17 @@ fn verify(
         }
         _ => Some("audit.head is gone, so the end cannot be checked"),
     };
-    found.faults.extend(cause.map(|cause| Fault {
-        file: log.file(),
-        line: None,
-        cause: cause.into(),
-    }));
+    let fault = |cause: &str| Fault { file: log.file(), line: None, cause: cause.into() };
+    found.faults.extend(cause.map(fault));
     if json {
         console::print_json(&found)?;
     } else if found.faults.is_empty() {
-        let dropped =
-            (found.dropped > 0).then(|| format!(", after {} that rotation dropped", found.dropped));
-        let last = dropped
-            .into_iter()
-            .chain(found.hash.iter().map(|hash| format!("; the last hash is {hash}")));
-        let text = format!("ok: {} lines are unbroken{}\n", found.lines, last.collect::<String>());
-        console::print(&CleanText::visible(&text))?;
+        let mut text = format!("ok: {} lines are unbroken", found.lines);
+        if found.dropped > 0 {
+            text += &format!(", after {} that rotation dropped", found.dropped);
+        }
+        text.extend(found.hash.iter().map(|hash| format!("; the last hash is {hash}")));
+        console::print_visible(&(text + "\n"))?;
     }
     if found.faults.is_empty() {
         return Ok(ExitCode::SUCCESS);
@@ -125,7 +119,7 @@ fn list(log: &Log, args: &Audit, json: bool) -> Result<(), Error> {
     }
     held.iter().try_for_each(|record| printer.print(record))?;
     let end = if printer.count == 0 { "[]\n" } else { "]\n" };
-    if json { console::print(&CleanText::visible(end)) } else { Ok(()) }
+    if json { console::print_visible(end) } else { Ok(()) }
 }
 
 /// Prints records one at a time, since the log can be too large to hold in memory.
@@ -139,14 +133,14 @@ impl Printer {
     fn print(&mut self, record: &Record) -> Result<(), Error> {
         self.count += 1;
         if self.json {
-            console::print(&CleanText::visible(if self.count == 1 { "[" } else { "," }))?;
+            console::print_visible(if self.count == 1 { "[" } else { "," })?;
             return console::print_json(record);
         }
         let time = text(record, "time").parse::<Timestamp>().unwrap_or_default();
         let time = time.to_zoned(self.zone.clone()).strftime("%Y-%m-%d %H:%M:%S %Z");
         let (event, plugin) = (text(record, "event"), text(record, "plugin"));
         let line = format!("{time}  {event:<7}  {plugin}  {}", details(record)).replace('\n', " ");
-        console::print(&CleanText::visible(&format!("{}\n", line.trim_end())))
+        console::print_visible(&format!("{}\n", line.trim_end()))
     }
 }
 
@@ -173,10 +167,6 @@ fn moment(text: &str) -> Result<Timestamp, Error> {
     let local = || text.parse::<DateTime>()?.to_zoned(TimeZone::system());
     let ago = || Zoned::now().checked_sub(text.to_lowercase().parse::<Span>()?.abs());
     let parsed = text.parse().or_else(|_| local().or_else(|_| ago()).map(|it| it.timestamp()));
-    parsed.map_err(|_| {
-        Error::usage(
-            Code::Usage,
-            format!("`{text}` is not like 2026-03-01, 2026-03-01T09:30 or 90m"),
-        )
-    })
+    let why = format!("`{text}` is not like 2026-03-01, 2026-03-01T09:30 or 90m");
+    parsed.map_err(|_| Error::usage(Code::Usage, why))
 }

@@ -15,11 +15,8 @@ pub fn back_up(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
     source.back_up(file).map_err(|cause| unwritten(file, cause))?;
     let (sessions, tabs) = count(&source)?;
     let words = format!("wrote {} with {}", file.display(), extent(sessions, tabs));
-    report(
-        &words,
-        json!({ "file": file.to_string_lossy(), "sessions": sessions, "tabs": tabs }),
-        json,
-    )
+    let facts = json!({ "file": file.to_string_lossy(), "sessions": sessions, "tabs": tabs });
+    console::report(&words, facts, json)
 }
 
 pub fn salvage(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
@@ -39,7 +36,7 @@ pub fn salvage(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
     words += "\n`cas restore` puts it in the store's place, and keeps the damaged file.";
     let facts = json!({ "file": name, "sessions": sessions, "tabs": tabs, "set_back": set_back,
         "with_gaps": with_gaps, "lost": lost, "lost_exchanges": lost_exchanges });
-    report(&words, facts, json)
+    console::report(&words, facts, json)
 }
 
 pub fn restore(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
@@ -59,20 +56,17 @@ pub fn restore(store: &Path, file: &Path, json: bool) -> Result<(), Error> {
     let (sessions, tabs) = count(&backup)?;
     let mut words = format!("restored {}", extent(sessions, tabs));
     words.extend(kept.iter().map(|kept| format!("\nthe store as it was is {kept}")));
-    report(&words, json!({ "sessions": sessions, "tabs": tabs, "kept": kept }), json)
+    console::report(&words, json!({ "sessions": sessions, "tabs": tabs, "kept": kept }), json)
 }
 
 /// Fails if the file is missing or empty, since opening it would create an empty store.
 fn require_filled(path: &Path) -> Result<(), Error> {
-    match path.metadata() {
-        Ok(about) if about.is_file() && about.len() > 0 => Ok(()),
-        Ok(_) => {
-            Err(Error::usage(Code::File, format!("{} is empty or not a file", path.display())))
-        }
-        Err(cause) => {
-            Err(Error::usage(Code::File, format!("cannot read {}: {cause}", path.display())))
-        }
-    }
+    let why = match path.metadata() {
+        Ok(about) if about.is_file() && about.len() > 0 => return Ok(()),
+        Ok(_) => format!("{} is empty or not a file", path.display()),
+        Err(cause) => format!("cannot read {}: {cause}", path.display()),
+    };
+    Err(Error::usage(Code::File, why))
 }
 
 fn require_new(file: &Path) -> Result<(), Error> {
@@ -95,9 +89,4 @@ fn count(store: &Store) -> Result<(usize, usize), Error> {
 pub fn extent(sessions: usize, tabs: usize) -> String {
     let ending = |count| if count == 1 { "" } else { "s" };
     format!("{sessions} session{} and {tabs} tab{}", ending(sessions), ending(tabs))
-}
-
-fn report(words: &str, facts: serde_json::Value, json: bool) -> Result<(), Error> {
-    console::note(words);
-    if json { console::print_json(&facts) } else { Ok(()) }
 }

@@ -22,10 +22,8 @@ const UNSERVED: &str = "no backend is running; `cas serve` connects it";
 
 pub async fn run(setup: &Setup, command: ChannelCommand, json: bool) -> Result<(), Error> {
     if !setup.has_usual_store() {
-        return Err(Error::usage(
-            Code::Usage,
-            "channels belong to the backend, so leave out --db and --memory",
-        ));
+        let why = "channels belong to the backend, so leave out --db and --memory";
+        return Err(Error::usage(Code::Usage, why));
     }
     let (store, is_served) =
         (open_store(setup.store.as_deref())?, Folder::of(&setup.cas_home).connect().await.is_ok());
@@ -34,10 +32,8 @@ pub async fn run(setup: &Setup, command: ChannelCommand, json: bool) -> Result<(
         ChannelCommand::Pair { channel } => {
             let plugin_set = setup.plugin_set()?;
             let entry = find(&plugin_set, &channel)?.1;
-            let unset = || {
-                Error::usage(Code::NotSetUp, format!("{} is not set up", entry.name))
-                    .hint(&entry.setup)
-            };
+            let why = format!("{} is not set up", entry.name);
+            let unset = || Error::usage(Code::NotSetUp, why).hint(&entry.setup);
             setup.host_permissions().current()?.check(&Effect::Channel(&entry.name))?;
             let config = settings(setup, &entry.name).ok_or_else(unset)?;
             ConnectionInputs::gather(&plugin_set, &entry.name, config, &setup.user_home)?;
@@ -56,34 +52,23 @@ pub async fn run(setup: &Setup, command: ChannelCommand, json: bool) -> Result<(
         }
         ChannelCommand::Unpair { channel, sender } => {
             let (channel, permissions) = (&channel.to_lowercase(), setup.host_permissions());
-            let log = || {
-                permissions.current()?.record(Event::Pairing {
-                    channel,
-                    sender: &sender,
-                    paired: false,
-                })
-            };
+            let event = Event::Pairing { channel, sender: &sender, paired: false };
+            let log = || permissions.current()?.record(event);
             let unset =
                 || Error::usage(Code::NotSetUp, format!("config.toml has no [channels.{channel}]"));
             let config = settings(setup, channel).ok_or_else(unset)?;
             cas_channels::unpair(&store, &key(channel, &config.app_id), &sender, log)?;
             let is_listed = config.allow.contains(&sender);
-            console::note(&format!(
-                "unpaired {sender}{}",
-                if is_listed { ", whom `allow` in config.toml still admits" } else { "" }
-            ));
+            let caveat = if is_listed { ", whom `allow` in config.toml still admits" } else { "" };
+            console::note(&format!("unpaired {sender}{caveat}"));
             Ok(())
         }
     }
 }
 
 fn settings<'s>(setup: &'s Setup, name: &str) -> Option<&'s ChannelConfig> {
-    setup
-        .config
-        .channels
-        .iter()
-        .find(|(key, _)| key.eq_ignore_ascii_case(name))
-        .map(|(_, config)| config)
+    let mut channels = setup.config.channels.iter();
+    channels.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, config)| config)
 }
 
 fn list(setup: &Setup, store: &Store, is_served: bool, json: bool) -> Result<(), Error> {
@@ -98,9 +83,9 @@ fn list(setup: &Setup, store: &Store, is_served: bool, json: bool) -> Result<(),
         let (contacts, unsent) = store.read(|read| {
             Ok::<_, Error>((read.contacts(&key)?, read.posts(Mailbox::Out, &key)?.len()))
         })?;
-        let state = match config
-            .map(|config| ConnectionInputs::gather(&plugin_set, &name, config, &setup.user_home))
-        {
+        let inputs =
+            config.map(|it| ConnectionInputs::gather(&plugin_set, &name, it, &setup.user_home));
+        let state = match inputs {
             None => "not set up".into(),
             Some(Err(error)) => error.to_string(),
             Some(Ok(_)) if !is_served => UNSERVED.into(),
@@ -108,16 +93,13 @@ fn list(setup: &Setup, store: &Store, is_served: bool, json: bool) -> Result<(),
             Some(Ok(_)) => contacts.state,
         };
         let allow = config.map_or(&[][..], |it| &it.allow);
-        rows.push([
-            name.clone(),
-            state.trim_start_matches(&format!("{name}: ")).replace('\n', ". "),
-        ]);
-        let senders = [("paired", &contacts.paired[..]), ("allowed", allow)]
-            .into_iter()
-            .filter(|(_, all)| !all.is_empty());
-        rows.extend(
-            senders.map(|(how, all)| [String::new(), format!("{how}: {}", all.join(", "))]),
-        );
+        let shown = state.trim_start_matches(&format!("{name}: ")).replace('\n', ". ");
+        rows.push([name.clone(), shown]);
+        for (how, all) in [("paired", &contacts.paired[..]), ("allowed", allow)] {
+            if !all.is_empty() {
+                rows.push([String::new(), format!("{how}: {}", all.join(", "))]);
+            }
+        }
         rows.extend((unsent > 0).then(|| [String::new(), format!("waiting to be sent: {unsent}")]));
         objects.push(json!({ "name": name, "state": state, "paired": contacts.paired, "allowed": allow, "unsent": unsent }));
     }

@@ -27,9 +27,7 @@ pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitC
     };
     let provider = plugin_set.clone().and_then(|plugin_set| setup.provider(&plugin_set));
     let (mut status, mut objects) = (0, Vec::new());
-    for &check in
-        Check::value_variants().iter().filter(|&&check| only.is_none_or(|only| only == check))
-    {
+    for &check in only.as_ref().map_or(Check::value_variants(), std::slice::from_ref) {
         let finding = match check {
             Check::Provider => check_provider(setup, &provider).await,
             Check::Models => check_models(setup, &provider).await,
@@ -49,15 +47,10 @@ pub async fn run(setup: &Setup, only: Option<Check>, json: bool) -> Result<ExitC
         };
         let object = json!({ "check": check, "ok": finding.is_ok(), "detail": detail, "fix": fix });
         if !json {
-            let text =
-                [detail].into_iter().chain(fix).flat_map(|text| text.lines()).collect::<Vec<_>>();
-            let (verdict, name) =
-                (if finding.is_ok() { "ok" } else { "FAIL" }, object["check"].as_str());
-            let line = format!(
-                "{verdict:<5}{:<10}{}\n",
-                name.unwrap_or_default(),
-                text.join("\n               ")
-            );
+            let lines: Vec<_> = [detail].into_iter().chain(fix).flat_map(|it| it.lines()).collect();
+            let verdict = if finding.is_ok() { "ok" } else { "FAIL" };
+            let name = object["check"].as_str().unwrap_or_default();
+            let line = format!("{verdict:<5}{name:<10}{}\n", lines.join("\n               "));
             console::print(&CleanText::stripped(&line))?;
         }
         objects.push(object);
@@ -86,11 +79,8 @@ async fn with_timeout<T>(
 async fn check_provider(setup: &Setup, provider: &Selected) -> Finding {
     let provider = provider.as_deref().map_err(Error::clone)?;
     let health = with_timeout(provider, provider.health()).await?;
-    Ok(format!(
-        "{} at {}: {health}",
-        provider.profile().name,
-        setup.selected(&*setup.plugin_set()?)?.1.url()?
-    ))
+    let url = setup.selected(&*setup.plugin_set()?)?.1.url()?;
+    Ok(format!("{} at {url}: {health}", provider.profile().name))
 }
 
 async fn check_models(setup: &Setup, provider: &Selected) -> Finding {
@@ -103,10 +93,9 @@ async fn check_models(setup: &Setup, provider: &Selected) -> Finding {
     models.sort();
     models.dedup();
     let (mut found, mut missing) = (Vec::new(), Vec::new());
+    let unset = || Error::failed(Code::NoModel, "no model is set").hint("Set CAS_MODEL.");
     for model in models {
-        let model = model.ok_or_else(|| {
-            Error::failed(Code::NoModel, "no model is set").hint("Set CAS_MODEL.")
-        })?;
+        let model = model.ok_or_else(unset)?;
         provider.check_model(&model)?;
         match with_timeout(provider, provider.describe(&model)).await {
             Ok(about) => found.push(
@@ -149,10 +138,8 @@ async fn check_sandbox(setup: &Setup) -> Finding {
 
 async fn check_plugins(plugin_set: &PluginSet) -> Finding {
     let is_forbidden = |name: &str| {
-        plugin_set
-            .packages()
-            .iter()
-            .any(|it| it.name == name && it.is_bundled() && it.is_forbidden())
+        let mut packages = plugin_set.packages().iter();
+        packages.any(|it| it.name == name && it.is_bundled() && it.is_forbidden())
     };
     // Skip bundled plugins that the administrator has forbidden, since the user cannot fix that.
     let problems = plugin_set.problems().await.into_iter().filter(|(name, _)| !is_forbidden(name));

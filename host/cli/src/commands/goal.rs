@@ -3,7 +3,7 @@
 use std::{num::NonZeroU64, process::ExitCode, sync::Arc};
 
 use cas_api::{
-    Action, Budget, Checks, CleanText, Code, Error, GoalAction, GoalId, GoalInfo, GoalStatus,
+    Action, Autonomy, Budget, Checks, Code, Error, GoalAction, GoalId, GoalInfo, GoalStatus,
     ItemKind, NewGoal, NewItem, Outcome,
 };
 use cas_engine::WaitPolicy;
@@ -31,9 +31,7 @@ pub async fn run(setup: Setup, args: &Args, command: GoalCommand) -> Result<Exit
     let (json, is_why) = (args.json, matches!(command, GoalCommand::Why { .. }));
     let action = match command {
         GoalCommand::Run { id, wait } => return work(setup, id, wait, json).await,
-        GoalCommand::Add(add) => {
-            GoalAction::Add(NewGoal { autonomy: args.autonomy, ..new_goal(add) })
-        }
+        GoalCommand::Add(add) => GoalAction::Add(new_goal(add, args.autonomy)),
         GoalCommand::Todo(todo) => GoalAction::Extend(todo.id, new_item(todo)),
         GoalCommand::Edit { id: (goal, todo), checks: given } => {
             GoalAction::Edit { goal, todo, checks: checks(given) }
@@ -76,16 +74,14 @@ pub async fn run(setup: Setup, args: &Args, command: GoalCommand) -> Result<Exit
         && goal.status == GoalStatus::Ready
         && !is_tended
     {
-        console::note(&format!(
-            "Nothing is working on it. Start it with `cas goal run {}` or `cas serve`.",
-            goal.id
-        ));
+        let how = format!("Start it with `cas goal run {}` or `cas serve`.", goal.id);
+        console::note(&format!("Nothing is working on it. {how}"));
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn show(goal: &GoalInfo) -> Result<(), Error> {
-    console::print(&CleanText::visible(&goal.describe(COMMAND)))
+    console::print_visible(&goal.describe(COMMAND))
 }
 
 async fn work(setup: Setup, id: GoalId, waits: bool, json: bool) -> Result<ExitCode, Error> {
@@ -96,9 +92,8 @@ async fn work(setup: Setup, id: GoalId, waits: bool, json: bool) -> Result<ExitC
     let tell = Arc::new(|id, text: &str, is_step| {
         console::note(&if is_step { format!("{id}: {text}") } else { format!("· {text}") })
     });
-    let goal = engines
-        .pursue(id, if waits { WaitPolicy::Endless } else { WaitPolicy::Brief }, &stop, tell)
-        .await?;
+    let wait = if waits { WaitPolicy::Endless } else { WaitPolicy::Brief };
+    let goal = engines.pursue(id, wait, &stop, tell).await?;
     if json { console::print_json(&goal) } else { show(&goal) }?;
     match goal.status {
         GoalStatus::Done | GoalStatus::Accepted | GoalStatus::Review => Ok(ExitCode::SUCCESS),
@@ -117,7 +112,7 @@ fn amount(given: Option<NonZeroU64>) -> u64 {
     given.map_or(0, NonZeroU64::get)
 }
 
-fn new_goal(add: goal::Add) -> NewGoal {
+fn new_goal(add: goal::Add, autonomy: Option<Autonomy>) -> NewGoal {
     let goal::Add { objective, todo: todos, protect, allow, network, paused, .. } = add;
     let budget = Some(Budget {
         turns: amount(add.max_turns),
@@ -126,17 +121,8 @@ fn new_goal(add: goal::Add) -> NewGoal {
         attempts: amount(add.max_attempts),
         command_seconds: amount(add.verify_timeout),
     });
-    NewGoal {
-        objective,
-        todos,
-        checks: checks(add.checks),
-        protect,
-        budget,
-        autonomy: None,
-        allow,
-        network,
-        paused,
-    }
+    let checks = checks(add.checks);
+    NewGoal { objective, todos, checks, protect, budget, autonomy, allow, network, paused }
 }
 
 fn new_item(todo: goal::Todo) -> NewItem {

@@ -32,12 +32,10 @@ pub fn print_outcome(outcome: &Outcome) -> Result<(), Error> {
 pub fn print_event(data: &Event) -> Result<(), Error> {
     match &data.update {
         Update::Done(outcome) => console::print_json(&with_report(data, outcome)),
-        Update::Question(question) => console::print_json(&Worded {
-            data,
-            text: Some(question.text()),
-            report: None,
-            clashed: None,
-        }),
+        Update::Question(question) => {
+            let text = Some(question.text());
+            console::print_json(&Worded { data, text, report: None, clashed: None })
+        }
         _ => console::print_json(data),
     }
 }

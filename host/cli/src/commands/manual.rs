@@ -2,11 +2,11 @@
 
 use std::{fs, path::Path};
 
-use cas_api::{Code, Error};
+use cas_api::Error;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::{args::Args, console};
+use crate::{args::Args, console, wiring::file_error};
 
 pub fn completions(shell: Shell) -> Result<(), Error> {
     // Generate into a buffer, because the generator panics on a write error such as a closed pipe.
@@ -18,7 +18,5 @@ pub fn completions(shell: Shell) -> Result<(), Error> {
 pub fn pages(directory: &Path) -> Result<(), Error> {
     fs::create_dir_all(directory)
         .and_then(|()| clap_mangen::generate_to(Args::command(), directory))
-        .map_err(|cause| {
-            Error::failed(Code::File, format!("cannot write in {}: {cause}", directory.display()))
-        })
+        .map_err(|cause| file_error("write in", directory, cause))
 }

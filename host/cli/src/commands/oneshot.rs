@@ -19,25 +19,19 @@ use crate::{args::Args, console, wiring::Setup};
 
 pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Error> {
     let Client { requests, mut events } = setup.client().await?;
-    requests.send(Action::Open {
-        directory: directory()?,
-        session: args.session_choice(),
-        watch: false,
-    });
+    let session = args.session_choice();
+    requests.send(Action::Open { directory: directory()?, session, watch: false });
     let piped = !io::stdin().is_terminal();
     let attachment = piped.then(|| console::read_input("the piped input")).transpose()?;
     let id = requests.send(Action::Send(Prompt {
-        workbench: false,
         text,
         attachment: attachment.filter(|text| !text.trim().is_empty()),
         history: args.continued,
-        selected: None,
-        passage: None,
         files: args.attach.clone(),
         attended: !piped && io::stderr().is_terminal() && !args.json,
         agent: args.agent,
         autonomy: args.autonomy,
-        steer: false,
+        ..Prompt::default()
     }));
 
     let mut printer = printer::Printer::new();
@@ -85,10 +79,8 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
         Outcome::Ran(report) if report.ending != Ending::Exit(0) => Ok(ExitCode::FAILURE),
         outcome if outcome.clashed() => Ok(ExitCode::FAILURE),
         Outcome::Agent { unapproved: true, .. } => {
-            let error = Error::refused(
-                Code::NotApproved,
-                "some of the work needed approval, and nobody was there to give it",
-            );
+            let why = "some of the work needed approval, and nobody was there to give it";
+            let error = Error::refused(Code::NotApproved, why);
             Err(error.hint("Run it in a terminal, or with --autonomy run, which still asks for the network and for secrets."))
         }
         _ => Ok(ExitCode::SUCCESS),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cas_api::{CleanText, Error};
+use cas_api::Error;
 use cas_policy::{Effect, File, Limit, Rule, Standing, Subject};
 use cas_registry::{PluginSet, Row};
 use cas_signing::Right;
@@ -33,9 +33,8 @@ fn report(setup: &Setup, files: &[File], id: Option<&str>, json: bool) -> Result
             let system = file.standing == Standing::System;
             json!({ "file": file.path.to_string_lossy(), "system": system, "remarks": file.remarks(&bundled) })
         };
-        return console::print_json(
-            &json!({ "id": id, "files": Vec::from_iter(files.iter().map(object)) }),
-        );
+        let files = Vec::from_iter(files.iter().map(object));
+        return console::print_json(&json!({ "id": id, "files": files }));
     }
     let mut text = String::from(if files.is_empty() { "there is no policy file\n" } else { "" });
     for file in files {
@@ -43,7 +42,7 @@ fn report(setup: &Setup, files: &[File], id: Option<&str>, json: bool) -> Result
         text.extend(file.remarks(&bundled).iter().map(|remark| format!("    note: {remark}\n")));
     }
     text.extend(id.map(|id| format!("the audit log calls this policy {id}\n")));
-    console::print(&CleanText::visible(&text))
+    console::print_visible(&text)
 }
 
 async fn explain(setup: &Setup, name: &str, json: bool) -> Result<(), Error> {
@@ -74,11 +73,7 @@ async fn explain(setup: &Setup, name: &str, json: bool) -> Result<(), Error> {
     }
 
     let state = entry.status.problem().unwrap_or(entry.status.name());
-    console::print(&CleanText::visible(&format!(
-        "{} {}: {state}\n\n",
-        entry.name,
-        entry.version()
-    )))?;
+    console::print_visible(&format!("{} {}: {state}\n\n", entry.name, entry.version()))?;
     // Rules are too long for a table cell, so they become numbered footnotes.
     let mut rules: Vec<&Rule> = Vec::new();
     for left in rows.iter().filter_map(|row| row.ceiling.as_ref()) {
@@ -90,7 +85,7 @@ async fn explain(setup: &Setup, name: &str, json: bool) -> Result<(), Error> {
         rules.iter().zip(1..).map(|(rule, at)| format!("[{at}] {rule}\n")).collect();
     notes.extend(limits.iter().map(|(key, value, rule)| format!("{key}: {value}, by {rule}\n")));
     let gap = if notes.is_empty() { "" } else { "\n" };
-    console::print(&CleanText::visible(&format!("{gap}{notes}")))
+    console::print_visible(&format!("{gap}{notes}"))
 }
 
 fn cells(row: &Row, rules: &[&Rule]) -> [String; 5] {
@@ -107,13 +102,8 @@ fn cells(row: &Row, rules: &[&Rule]) -> [String; 5] {
     });
     let requested = if row.requested { "yes" } else { "no" };
     let granted = extent(&Vec::from_iter(row.granted.iter().map(Right::to_string)));
-    [
-        row.right.trim_end_matches('@').into(),
-        requested.into(),
-        granted,
-        ceiling,
-        extent(&row.effective),
-    ]
+    let right = row.right.trim_end_matches('@');
+    [right.into(), requested.into(), granted, ceiling, extent(&row.effective)]
 }
 
 /// Returns the policy's limits on a plugin other than its rights, each as key, value and rule.

@@ -15,9 +15,8 @@ pub fn run(setup: &Setup, command: SecretCommand, json: bool) -> Result<(), Erro
         SecretCommand::Set { misplaced: Some(_), .. } => {
             let why =
                 "a secret on the command line stays in your shell's history; nothing was stored";
-            return Err(
-                Error::usage(Code::Usage, why).hint("`cas secret set NAME` reads it from stdin.")
-            );
+            let hint = "`cas secret set NAME` reads it from stdin.";
+            return Err(Error::usage(Code::Usage, why).hint(hint));
         }
         SecretCommand::Set { name, file, keychain, .. } => {
             let vault =
@@ -25,8 +24,7 @@ pub fn run(setup: &Setup, command: SecretCommand, json: bool) -> Result<(), Erro
             setup.registry.set_secret(&name, &read()?, vault)?
         }
     };
-    console::note(&report);
-    if json { console::print_json(&json!({ "report": report })) } else { Ok(()) }
+    console::report(&report, json!({ "report": report }), json)
 }
 
 fn read() -> Result<String, Error> {
@@ -45,7 +43,6 @@ fn list(setup: &Setup, json: bool) -> Result<(), Error> {
         return console::print_json(&objects);
     }
     let cell = |value: &serde_json::Value| value.as_str().unwrap_or("not set").to_owned();
-    console::print_table(
-        objects.iter().map(|object| [cell(&object["name"]), cell(&object["from"])]),
-    )
+    let rows = objects.iter().map(|object| [cell(&object["name"]), cell(&object["from"])]);
+    console::print_table(rows)
 }

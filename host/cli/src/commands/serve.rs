@@ -29,15 +29,10 @@ pub async fn run(setup: Setup, listen: Listen, is_web: bool, json: bool) -> Resu
     let request = (is_web || listen != Listen::default()).then(|| request(listen)).transpose()?;
     let folder = Folder::of(&setup.cas_home);
     let listener = folder.listen().map_err(|cause| {
-        let error = Error::failed(
-            Code::Listen,
-            format!("cannot listen on {}: {cause}", folder.socket().display()),
-        );
-        if cause.kind() == io::ErrorKind::InvalidInput {
-            error.hint("Give CAS_HOME a shorter path.")
-        } else {
-            error
-        }
+        let why = format!("cannot listen on {}: {cause}", folder.socket().display());
+        let error = Error::failed(Code::Listen, why);
+        let is_too_long = cause.kind() == io::ErrorKind::InvalidInput;
+        if is_too_long { error.hint("Give CAS_HOME a shorter path.") } else { error }
     })?;
     let Some(listener) = listener else {
         let running = Error::failed(Code::Running, "a backend is running already")
@@ -75,14 +70,8 @@ fn request(
         path.map(|it| Ok::<_, Error>(absolute(&it)?.display().to_string())).transpose()
     };
     let (port, token) = (port.map(u32::from), token.or(variable("CAS_TOKEN")));
-    Ok(pb::ListenRequest {
-        address,
-        port,
-        token,
-        certificate: path(tls_cert)?,
-        key: path(tls_key)?,
-        url,
-    })
+    let (certificate, key) = (path(tls_cert)?, path(tls_key)?);
+    Ok(pb::ListenRequest { address, port, token, certificate, key, url })
 }
 
 /// Prints the login link. The token is in the URL fragment, which browsers do not send to servers.
@@ -100,52 +89,38 @@ fn print_link(pb::Listener { url, token }: &pb::Listener, json: bool) -> Result<
 pub async fn control(cas_home: PathBuf, control: Control, json: bool) -> Result<ExitCode, Error> {
     let folder = Folder::of(&cas_home);
     let Some(connection) = Connection::open(&folder).await? else {
-        console::note("No backend is running.");
-        json.then(|| console::print_json(&json!({ "running": false }))).transpose()?;
+        console::report("No backend is running.", json!({ "running": false }), json)?;
         return Ok(if let Control::Stop = control { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     };
     let status = connection.status(Default::default()).await?;
     match control {
         Control::Status => show(&status, &folder, json)?,
         Control::Stop => {
-            connection
-                .backend()
-                .stop(pb::StopRequest {})
-                .await
-                .map_err(|status| error_of(&status))?;
+            let stopped = connection.backend().stop(pb::StopRequest {}).await;
+            stopped.map_err(|status| error_of(&status))?;
             let _ = tokio::task::spawn_blocking(move || folder.wait_for_the_end()).await;
-            console::note(&match status.messages {
+            let words: String = match status.messages {
                 0 => "stopped the backend".into(),
                 1 => "stopped the backend, and cancelled 1 message".into(),
                 several => format!("stopped the backend, and cancelled {several} messages"),
-            });
-            json.then(|| console::print_json(&json!({ "running": false }))).transpose()?;
+            };
+            console::report(&words, json!({ "running": false }), json)?;
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn show(status: &pb::BackendStatus, folder: &Folder, json: bool) -> Result<(), Error> {
-    let pb::BackendStatus {
-        version,
-        pid,
-        started,
-        url,
-        sessions,
-        clients,
-        messages,
-        questions,
-        ..
-    } = status;
+    let pb::BackendStatus { version, pid, started, url, .. } = status;
+    let pb::BackendStatus { sessions, clients, messages, questions, .. } = status;
     if version != VERSION {
-        console::note(&format!(
-            "The backend is cas {version}, and this is cas {VERSION}. Restart it."
-        ));
+        let advice =
+            format!("The backend is cas {version}, and this is cas {VERSION}. Restart it.");
+        console::note(&advice);
     }
-    status
-        .refusal
-        .iter()
-        .for_each(|it| console::note(&format!("It refuses clients: {}", it.message)));
+    if let Some(refusal) = &status.refusal {
+        console::note(&format!("It refuses clients: {}", refusal.message));
+    }
     let socket = folder.socket().display().to_string();
     if json {
         return console::print_json(&json!({

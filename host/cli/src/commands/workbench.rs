@@ -68,12 +68,9 @@ pub async fn run(
     };
     let Exit { signal, unsaved } = cas_tui::run(client, options)?;
     for (path, tab) in unsaved.iter().filter_map(|tab| Some((tab.file.as_ref()?.display(), tab))) {
-        let how =
-            format!("`cas ws save {}` writes them, and the tab keeps them until then", tab.id);
-        console::note(&format!(
-            "\"{}\" has changes that are not saved to {path}; {how}.",
-            tab.title
-        ));
+        let (id, title) = (&tab.id, &tab.title);
+        let how = format!("`cas ws save {id}` writes them, and the tab keeps them until then");
+        console::note(&format!("\"{title}\" has changes that are not saved to {path}; {how}."));
     }
     Ok(signal.map_or(ExitCode::SUCCESS, |number| ExitCode::from(128 + number as u8)))
 }

@@ -65,14 +65,9 @@ pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
                 [v.version.to_string(), time(v.time), v.author.to_string(), v.note.clone()]
             }))
         }
-        Outcome::Sessions { sessions } => console::print_table((sessions.iter()).map(|s| {
-            [
-                s.id.to_string(),
-                time(s.updated),
-                s.title.clone(),
-                s.directory.display().to_string(),
-                s.tabs.join(", "),
-            ]
+        Outcome::Sessions { sessions } => console::print_table(sessions.iter().map(|s| {
+            let directory = s.directory.display().to_string();
+            [s.id.to_string(), time(s.updated), s.title.clone(), directory, s.tabs.join(", ")]
         })),
         Outcome::Hits { hits } => console::print_table(
             hits.iter()

@@ -10,7 +10,7 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::{Code, Error};
+use cas_api::Error;
 use cas_os::{
     folder::{self, Folder},
     walk::{Found, IgnoreFiles, Walk},
@@ -18,6 +18,8 @@ use cas_os::{
 use cas_policy::{Effect, Permissions, PolicyStore, Subject, audit::Event, disk::resolve};
 use cas_ports::Disk;
 use parking_lot::Mutex;
+
+use super::file_error;
 
 pub struct CheckedDisk {
     permissions: Permissions,
@@ -40,7 +42,7 @@ impl CheckedDisk {
         self.permissions.current()?.pass(&effect, Event::Write { path: &path, bytes })?;
         let written =
             Folder::holding(&path, make_folders).and_then(|(folder, name)| write(folder, name));
-        written.map_err(|cause| failed("write", &path, cause)).map(|()| path)
+        written.map_err(|cause| file_error("write", &path, cause)).map(|()| path)
     }
 }
 
@@ -48,7 +50,8 @@ impl Disk for CheckedDisk {
     fn open(&self, path: &Path) -> Result<(PathBuf, File), Error> {
         let path = resolve(path);
         self.permissions.current()?.check(&Effect::Read { path: &path, folders: &[] })?;
-        folder::open(&path).map_err(|cause| failed("open", &path, cause)).map(|file| (path, file))
+        let file = folder::open(&path).map_err(|cause| file_error("open", &path, cause))?;
+        Ok((path, file))
     }
 
     fn replace(&self, path: &Path, bytes: &[u8]) -> Result<PathBuf, Error> {
@@ -102,24 +105,18 @@ impl Disk for CheckedDisk {
             Some(folder.join(".gitignore")).filter(|it| it.symlink_metadata().is_ok())
         };
         let is_wanted = |path: &Path, _| !path.ends_with(".git");
+        let pick = |found: Found| match found {
+            Found::Entry(path, kind) if kind.is_dir() => rules_in(&path),
+            Found::Entry(path, _) => Some(path),
+            Found::Ignored(..) => None,
+            Found::Closed(path) => closed.lock().replace(path).and(None),
+        };
         // Double the limit, since a `.gitignore` may be found twice.
-        let paths =
-            walk(
-                &directory,
-                IgnoreFiles::OnlyGitignore,
-                &is_wanted,
-                2 * most,
-                |found| match found {
-                    Found::Entry(path, kind) if kind.is_dir() => rules_in(&path),
-                    Found::Entry(path, _) => Some(path),
-                    Found::Ignored(..) => None,
-                    Found::Closed(path) => closed.lock().replace(path).and(None),
-                },
-            );
+        let paths = walk(&directory, IgnoreFiles::OnlyGitignore, &is_wanted, 2 * most, pick);
         if let Some(path) = closed.into_inner() {
-            return Err(failed("list", &path, io::ErrorKind::PermissionDenied.into()));
+            return Err(file_error("list", &path, io::ErrorKind::PermissionDenied.into()));
         }
-        let paths = paths.map_err(|cause| failed("list", &directory, cause))?;
+        let paths = paths.map_err(|cause| file_error("list", &directory, cause))?;
         let name = |path: PathBuf| {
             Some(path.strip_prefix(&directory).ok()?.to_string_lossy().into_owned())
         };
@@ -150,8 +147,4 @@ fn walk(
         if paths.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     };
     Walk { ignore_files, wants, visit: &visit }.run(folder).map(|()| paths.into_inner())
-}
-
-fn failed(verb: &str, path: &Path, cause: io::Error) -> Error {
-    Error::failed(Code::File, format!("cannot {verb} {}: {cause}", path.display()))
 }

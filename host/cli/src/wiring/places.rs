@@ -65,6 +65,10 @@ pub fn absolute(path: &Path) -> Result<PathBuf, Error> {
         .map_err(|cause| Error::usage(Code::Path, format!("{}: {cause}", path.display())))
 }
 
+pub fn file_error(verb: &str, path: &Path, cause: io::Error) -> Error {
+    Error::failed(Code::File, format!("cannot {verb} {}: {cause}", path.display()))
+}
+
 /// Creates cas's home with mode 0700, because compiled code is loaded from it. A directory that cas
 /// shares, such as the user's home or `/tmp`, keeps its mode.
 fn make_private(directory: &Path, user_home: &Path) -> io::Result<()> {

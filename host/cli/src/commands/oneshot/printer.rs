@@ -105,11 +105,8 @@ impl Printer {
     fn done(&mut self, outcome: &Outcome) -> Result<(), Error> {
         let whole = |text: CleanText| {
             console::print(&text)?;
-            console::print(&CleanText::visible(if text.is_empty() || text.ends_with('\n') {
-                ""
-            } else {
-                "\n"
-            }))
+            let is_ended = text.is_empty() || text.ends_with('\n');
+            console::print_visible(if is_ended { "" } else { "\n" })
         };
         self.end_line()?;
         match outcome {

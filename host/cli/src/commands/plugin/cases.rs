@@ -15,7 +15,7 @@ use std::{
     },
 };
 
-use cas_api::{CleanText, Code, Error};
+use cas_api::{Code, Error};
 use cas_ports::{Profile, Provider};
 use cas_registry::{ConsentPrompt, Origin, PluginSet, read_bytes};
 use cas_runtime::{Endpoint, ProviderPlugin};
@@ -25,7 +25,7 @@ use player::Report;
 use serde_json::json;
 use url::Url;
 
-use super::project::Project;
+use super::{new::write_with_folders, project::Project};
 use crate::{
     console,
     wiring::{Setup, TestOverrides},
@@ -54,23 +54,21 @@ pub async fn run(setup: &Setup, path: &Path, json: bool) -> Result<ExitCode, Err
         (read(&path.with_extension("cases.toml"))?, Subject::Script(name, source))
     } else {
         let project = Project::open(path)?;
-        (
-            read(&path.join("cases.toml"))?,
-            Subject::Package(project.build(&setup.registry, false).await?),
-        )
+        let cases = read(&path.join("cases.toml"))?;
+        (cases, Subject::Package(project.build(&setup.registry, false).await?))
     };
     let (total, mut results) = (cases.len(), Vec::new());
     for case in cases {
         let name = if case.name.is_empty() { case.message.clone() } else { case.name.clone() };
         let Report { faults, log } = try_case(setup, &subject, case).await?;
+        let ok = faults.is_empty();
         if !json {
-            let mut text = format!("{} {name}\n", if faults.is_empty() { "ok  " } else { "FAIL" });
-            let details = faults.iter().chain(log.iter().filter(|_| !faults.is_empty()));
+            let mut text = format!("{} {name}\n", if ok { "ok  " } else { "FAIL" });
+            let details = faults.iter().chain(log.iter().filter(|_| !ok));
             text.extend(details.flat_map(|it| it.lines()).map(|line| format!("     {line}\n")));
-            console::print(&CleanText::visible(&text))?;
+            console::print_visible(&text)?;
         }
-        results
-            .push(json!({ "name": name, "ok": faults.is_empty(), "faults": faults, "log": log }));
+        results.push(json!({ "name": name, "ok": ok, "faults": faults, "log": log }));
     }
     if json {
         console::print_json(&results)?;
@@ -89,20 +87,12 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
     for (name, text) in &case.files {
         let (root, rest) =
             name.strip_prefix("~/").map_or((&project, &**name), |rest| (&home, rest));
-        if !Path::new(rest)
-            .components()
-            .all(|it| matches!(it, Component::Normal(_) | Component::CurDir))
-        {
-            return Err(Error::usage(
-                Code::Cases,
-                format!("`{name}` is not under `~` or the project"),
-            ));
+        let descends = |step: Component| matches!(step, Component::Normal(_) | Component::CurDir);
+        if !Path::new(rest).components().all(descends) {
+            let why = format!("`{name}` is not under `~` or the project");
+            return Err(Error::usage(Code::Cases, why));
         }
-        let path = root.join(rest);
-        path.parent()
-            .map_or(Ok(()), fs::create_dir_all)
-            .and_then(|()| fs::write(&path, text))
-            .map_err(failed)?;
+        write_with_folders(&root.join(rest), text).map_err(failed)?;
     }
 
     let pages: Arc<[_]> =
@@ -144,11 +134,9 @@ async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report,
     });
     let mut report = player::play(client, project, case).await?;
     let unsent = pages.iter().filter(|(_, used)| !used.load(Ordering::Relaxed));
-    let unused = given
-        .unused()
-        .into_iter()
-        .chain(unsent.map(|(page, _)| format!("`http` for {}", page.url)));
-    report.faults.extend(unused.map(|what| format!("{what} was never used")));
+    let mut unused = given.unused();
+    unused.extend(unsent.map(|(page, _)| format!("`http` for {}", page.url)));
+    report.faults.extend(unused.iter().map(|what| format!("{what} was never used")));
     Ok(report)
 }
 
@@ -173,9 +161,6 @@ fn own_provider(plugin_set: &PluginSet) -> Option<Result<Arc<dyn Provider>, Erro
     let profile =
         Profile { name: entry.name.clone(), setup: String::new(), can_pull: false, context: None };
     let endpoint = Endpoint { url, is_chosen: true, secret: None };
-    Some(
-        plugin_set
-            .plugin(plugin)
-            .map(|plugin| Arc::new(ProviderPlugin::new(plugin, profile, Ok(endpoint))) as _),
-    )
+    let plugin = plugin_set.plugin(plugin);
+    Some(plugin.map(|plugin| Arc::new(ProviderPlugin::new(plugin, profile, Ok(endpoint))) as _))
 }

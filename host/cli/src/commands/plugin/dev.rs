@@ -59,11 +59,8 @@ pub async fn run(
         loop {
             if sources.changed(&directory) {
                 let rebuilt = rebuild(&mut development, &directory, yes, with_tui, &onlooker).await;
-                onlooker.tell(
-                    &rebuilt.unwrap_or_else(|error| {
-                        format!("{error}\nThe last good build stays live.")
-                    }),
-                );
+                let failed = |error: Error| format!("{error}\nThe last good build stays live.");
+                onlooker.tell(&rebuilt.unwrap_or_else(failed));
             }
             tokio::time::sleep(LOOK_INTERVAL).await;
         }
@@ -91,9 +88,10 @@ async fn rebuild(
 ) -> Result<String, Error> {
     let project = Project::open(directory)?;
     let report = |finished| {
-        let label = format!("building {}", project.manifest.name);
-        let progress = quiet.then_some(Progress { label, done: 0, total: 0, finished });
-        progress.into_iter().for_each(|progress| onlooker.0.send(Update::Progress(progress)));
+        if quiet {
+            let label = format!("building {}", project.manifest.name);
+            onlooker.0.send(Update::Progress(Progress::waiting(label, finished)));
+        }
     };
     report(false);
     let package = project.build(development.registry(), quiet).await;
@@ -134,10 +132,8 @@ impl Sources {
         let mut hasher = crc32fast::Hasher::new();
         for (path, _) in &stamps {
             hasher.update(path.as_os_str().as_encoded_bytes());
-            hasher.update(
-                &cas_os::files::read(path.as_ref(), cas_signing::MAX_PACKAGE_BYTES)
-                    .unwrap_or_default(),
-            );
+            let content = cas_os::files::read(path.as_ref(), cas_signing::MAX_PACKAGE_BYTES);
+            hasher.update(&content.unwrap_or_default());
         }
         let before = std::mem::replace(self, Self { stamps, checksum: hasher.finalize() });
         before.checksum != self.checksum

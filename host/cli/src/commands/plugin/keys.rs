@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, path::Path, str::FromStr};
 
-use cas_api::{CleanText, Code, Error};
+use cas_api::{Code, Error};
 use cas_registry::{
     PluginRegistry, PluginSet, Source, read_bytes, read_text, write_new, write_over,
 };
@@ -92,7 +92,7 @@ pub fn verify(plugin_set: &PluginSet, file: &Path, json: bool) -> Result<(), Err
         text.extend(
             (found.void > 0).then(|| format!("signatures that do not hold: {}\n", found.void)),
         );
-        console::print(&CleanText::visible(&text))?;
+        console::print_visible(&text)?;
     }
     verdict
 }

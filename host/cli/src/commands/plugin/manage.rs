@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use cas_api::{CleanText, Code, Error, MAX_TEXT_BYTES};
+use cas_api::{Code, Error, MAX_TEXT_BYTES};
 use cas_ports::Change;
 use cas_registry::{ConsentPrompt, InstallOptions, Origin, PluginSet, Source};
 
@@ -37,7 +37,7 @@ pub async fn info(plugin_set: &PluginSet, name: &str, json: bool) -> Result<(), 
     if json {
         return console::print_json(&plugin_set.json(entry));
     }
-    console::print(&CleanText::visible(&(plugin_set.explain(entry) + "\n")))
+    console::print_visible(&(plugin_set.explain(entry) + "\n"))
 }
 
 pub async fn install(

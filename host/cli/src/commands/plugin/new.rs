@@ -1,13 +1,13 @@
 //! `cas plugin new`: creates a project from a template, with the WIT and the SDK that it needs.
 
-use std::{fs, path::Path};
+use std::{fs, io, path::Path};
 
 use cas_api::{Code, Error};
 use cas_signing::PluginName;
 use clap::ValueEnum;
 
 use super::project::Project;
-use crate::args::plugin::Language;
+use crate::{args::plugin::Language, wiring::file_error};
 
 /// The embedded template, SDK and WIT files: each one's path in the repository, and its text.
 static SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
@@ -19,23 +19,15 @@ pub fn create(name: &str, language: Language) -> Result<String, Error> {
         if name.contains('/') { name.to_owned() } else { format!("{DEFAULT_PUBLISHER}/{name}") };
     let name = PluginName::try_from(whole).map_err(|why| Error::usage(Code::Name, why))?;
     let (short, directory) = (name.short(), Path::new(name.short()));
+    let taken = |why: &str| Err(Error::usage(Code::Name, why));
     if name.publisher() == cas_registry::BUNDLED_PUBLISHER {
-        return Err(Error::usage(
-            Code::Name,
-            "the publisher `cas` is taken by the bundled plugins",
-        ));
+        return taken("the publisher `cas` is taken by the bundled plugins");
     }
     if cas_engine::is_built_in(short) {
-        return Err(Error::usage(
-            Code::Name,
-            format!("the command /{short} is taken by cas itself"),
-        ));
+        return taken(&format!("the command /{short} is taken by cas itself"));
     }
     if fs::read_dir(directory).map_or(directory.exists(), |mut entries| entries.next().is_some()) {
-        return Err(Error::usage(
-            Code::Name,
-            format!("{short} is there already, and is not empty"),
-        ));
+        return taken(&format!("{short} is there already, and is not empty"));
     }
 
     let language = language.to_possible_value().unwrap_or_default().get_name().to_owned();
@@ -66,9 +58,11 @@ fn fill(template: &str, name: &PluginName) -> String {
 }
 
 fn write(path: &Path, text: &str) -> Result<(), Error> {
-    let written =
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
-    written.map_err(|cause| {
-        Error::failed(Code::File, format!("cannot write {}: {cause}", path.display()))
-    })
+    write_with_folders(path, text).map_err(|cause| file_error("write", path, cause))
+}
+
+/// Writes a file, first creating any missing folders above it.
+pub fn write_with_folders(path: &Path, text: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    fs::write(path, text)
 }

@@ -35,11 +35,9 @@ pub struct Project {
 impl Project {
     pub fn open(directory: &Path) -> Result<Self, Error> {
         if directory.is_file() {
-            let error =
-                Error::usage(Code::File, format!("{} is not a directory", directory.display()));
-            return Err(
-                error.hint("A script needs no build: `cas plugin install FILE` makes it live.")
-            );
+            let why = format!("{} is not a directory", directory.display());
+            let hint = "A script needs no build: `cas plugin install FILE` makes it live.";
+            return Err(Error::usage(Code::File, why).hint(hint));
         }
         let (manifest, text) = read_manifest(&directory.join("plugin.toml"))?;
         Ok(Self { directory: directory.to_owned(), manifest, text })
@@ -61,10 +59,8 @@ impl Project {
         let (build, inside) = (&self.manifest.build, resolve(&absolute(&self.directory)?));
         if let Some(file) = build.world.as_ref().map(|file| resolve(&inside.join(file))) {
             if !file.starts_with(&inside) || file.extension().is_none_or(|it| it != "wit") {
-                return Err(Error::usage(
-                    Code::Manifest,
-                    "`build.world` must be a .wit file in the project",
-                ));
+                let why = "`build.world` must be a .wit file in the project";
+                return Err(Error::usage(Code::Manifest, why));
             }
             let world = cas_runtime::interfaces::world(&self.manifest);
             if fs::read_to_string(&file).ok().as_ref() != Some(&world) {
@@ -87,10 +83,8 @@ impl Project {
         let [shell, flag] = cas_os::process::SHELL;
         let words = [line.to_owned()];
         let contents = registry.guard().policy()?.audits_contents().then_some(&words[..]);
-        registry.record(
-            "cas",
-            Event::Run { program: shell, network: true, sandbox: false, contents },
-        )?;
+        let event = Event::Run { program: shell, network: true, sandbox: false, contents };
+        registry.record("cas", event)?;
         let mut command = Command::new(shell);
         registry.plugin_set()?.secret_names().iter().for_each(|name| _ = command.env_remove(name));
         // A CRLF inside a TOML string would leave a CR in the shell's arguments.

@@ -73,12 +73,8 @@ impl Provider for Fakes {
         };
         let reply = self.replies.lock().pop_front();
         let _ = sink.send(StreamEvent::Text(reply.ok_or_else(missing)?));
-        Ok(Finish {
-            reason: StopReason::End,
-            detail: String::new(),
-            usage: None,
-            parts: Vec::new(),
-        })
+        let reason = StopReason::End;
+        Ok(Finish { reason, detail: String::new(), usage: None, parts: Vec::new() })
     }
 
     async fn models(&self) -> Result<Vec<Model>, Error> {

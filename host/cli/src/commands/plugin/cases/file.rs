@@ -74,10 +74,8 @@ pub fn read(path: &Path) -> Result<Vec<Case>, Error> {
         |why: String| Error::usage(Code::Cases, format!("{}: {}", path.display(), why.trim_end()));
     let text = read_text(path, MAX_CASES_BYTES)?.replace("\r\n", "\n");
     let cases = toml::from_str::<Cases>(&text).map_err(|why| bad(why.to_string()))?.case;
-    match cases
-        .iter()
-        .position(|case| case.message.is_empty() || case.expect == Expected::default())
-    {
+    let is_incomplete = |case: &Case| case.message.is_empty() || case.expect == Expected::default();
+    match cases.iter().position(is_incomplete) {
         Some(at) => {
             Err(bad(format!("case {} needs a `message` and something to `expect`", at + 1)))
         }

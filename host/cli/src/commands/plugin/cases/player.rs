@@ -61,8 +61,9 @@ impl CaseRunner {
 
         let (expect, mut faults) = (case.expect, Vec::new());
         let mut compare = |what: &str, wanted: &str, got: &str, holds: bool| {
-            faults
-                .extend((!holds).then(|| format!("expected {what} {wanted:?}\n     got {got:?}")));
+            if !holds {
+                faults.push(format!("expected {what} {wanted:?}\n     got {got:?}"));
+            }
         };
         match (&reply, &expect.error) {
             (Err(error), Some(words)) => {
@@ -75,14 +76,12 @@ impl CaseRunner {
             (Ok(_), None) => {}
         }
         if let Some(reply) = reply.as_ref().ok().map(|reply| reply.trim_end()) {
-            expect
-                .reply
-                .iter()
-                .for_each(|it| compare("the reply", it, reply, it.trim_end() == reply));
-            expect
-                .contains
-                .iter()
-                .for_each(|it| compare("a reply with", it, reply, reply.contains(it)));
+            if let Some(wanted) = &expect.reply {
+                compare("the reply", wanted, reply, wanted.trim_end() == reply);
+            }
+            if let Some(part) = &expect.contains {
+                compare("a reply with", part, reply, reply.contains(part));
+            }
         }
         let intent = self.seen.intent.clone();
         expect.intent.iter().for_each(|it| compare("the intent", it, &intent, *it == intent));
@@ -98,9 +97,7 @@ impl CaseRunner {
                 _ => compare(&name, &wanted, "no such tab", false),
             }
         }
-        faults.extend(
-            self.answers.iter().map(|answer| format!("the answer {answer:?} was never used")),
-        );
+        faults.extend(self.answers.iter().map(|it| format!("the answer {it:?} was never used")));
         self.seen.report.faults.extend(faults);
         Ok(self.seen.report)
     }
@@ -116,11 +113,8 @@ impl CaseRunner {
                 Update::Notice { text } => self.seen.report.log.push(text),
                 Update::Question(question) => {
                     let choice = self.answer(&question);
-                    self.client.requests.send(Action::Answer {
-                        question: question.id,
-                        choice,
-                        reason: None,
-                    });
+                    let answer = Action::Answer { question: question.id, choice, reason: None };
+                    self.client.requests.send(answer);
                 }
                 _ => {}
             }
@@ -137,10 +131,8 @@ impl CaseRunner {
             (None, "yes") if options.is_empty() => Some(0),
             (None, "no") => None,
             _ => {
-                self.seen
-                    .report
-                    .faults
-                    .push(format!("`answers` has nothing that fits: {topic} {options:?}"));
+                let fault = format!("`answers` has nothing that fits: {topic} {options:?}");
+                self.seen.report.faults.push(fault);
                 None
             }
         }
