@@ -66,19 +66,16 @@ pub struct AgentConfig {
 
 impl Default for AgentConfig {
     fn default() -> Self {
-        let (autonomy, allow, read, write, variables) = Default::default();
-        let (output_bytes, compact_tokens, max_rounds, command_seconds) =
-            (16_000, 70_000, 200, 600);
         Self {
-            autonomy,
-            allow,
-            read,
-            write,
-            variables,
-            output_bytes,
-            compact_tokens,
-            max_rounds,
-            command_seconds,
+            autonomy: Autonomy::default(),
+            allow: Vec::new(),
+            read: Vec::new(),
+            write: Vec::new(),
+            variables: Vec::new(),
+            output_bytes: 16_000,
+            compact_tokens: 70_000,
+            max_rounds: 200,
+            command_seconds: 600,
             undo_mib: const { NonZeroU32::new(4096).unwrap() },
         }
     }
@@ -132,27 +129,18 @@ impl Config {
     }
 
     fn check(&self) -> Result<(), String> {
-        let AgentConfig {
-            allow,
-            read,
-            write,
-            output_bytes,
-            compact_tokens,
-            max_rounds,
-            command_seconds,
-            ..
-        } = &self.agent;
+        let agent = &self.agent;
         for (key, value, least) in [
-            ("output-bytes", *output_bytes, 1000),
-            ("compact-tokens", *compact_tokens, 1000),
-            ("max-rounds", *max_rounds, 1),
-            ("command-seconds", *command_seconds as usize, 1),
+            ("output-bytes", agent.output_bytes, 1000),
+            ("compact-tokens", agent.compact_tokens, 1000),
+            ("max-rounds", agent.max_rounds, 1),
+            ("command-seconds", agent.command_seconds as usize, 1),
         ] {
             if value < least {
                 return Err(format!("agent.{key} is {value}, and must be at least {least}"));
             }
         }
-        for line in allow {
+        for line in &agent.allow {
             cas_text::commands::check_prefix(line).map_err(|why| format!("agent.allow: {why}"))?;
         }
         if let Some((name, _)) = self.channels.iter().find(|(_, it)| it.app_secret.is_some()) {
@@ -161,11 +149,8 @@ impl Config {
             ));
         }
         let folders = self.mcp.values().flat_map(|server| server.read.iter().chain(&server.write));
-        if let Some(folder) = folders
-            .chain(read)
-            .chain(write)
-            .find(|it| it.split(['/', '\\']).any(|step| step == ".."))
-        {
+        let mut folders = folders.chain(&agent.read).chain(&agent.write);
+        if let Some(folder) = folders.find(|it| it.split(['/', '\\']).any(|step| step == "..")) {
             return Err(format!("the folder `{folder}` has `..` in it; give its whole path"));
         }
         self.mcp.iter().try_for_each(|(name, server)| {
@@ -184,9 +169,8 @@ impl Config {
 
     /// Returns the CA file. A configured path starts at `cas_home`, so no project can supply it.
     pub fn ca_file(&self, cas_home: &Path) -> Option<PathBuf> {
-        variable("CAS_CA_FILE")
-            .map(PathBuf::from)
-            .or(self.ca_file.as_ref().map(|path| cas_home.join(path)))
+        let configured = self.ca_file.as_ref().map(|path| cas_home.join(path));
+        variable("CAS_CA_FILE").map(PathBuf::from).or(configured)
     }
 }
 
@@ -198,15 +182,10 @@ pub fn variable(name: &str) -> Option<String> {
 
 fn seconds(name: &str, key: &str, configured: f64) -> Result<Duration, Error> {
     let (source, text) = variable(name).map_or((key, configured.to_string()), |text| (name, text));
-    match text.parse::<f64>() {
-        Ok(seconds) if seconds > 0.0 && seconds <= LONGEST_TIMEOUT => {
-            Ok(Duration::from_secs_f64(seconds))
-        }
-        _ => Err(Error::usage(
-            Code::Config,
-            format!("{source} is `{text}`, and must be a number of seconds above 0, up to a year"),
-        )),
-    }
+    let seconds = text.parse::<f64>().ok().filter(|&it| it > 0.0 && it <= LONGEST_TIMEOUT);
+    let why =
+        format!("{source} is `{text}`, and must be a number of seconds above 0, up to a year");
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| Error::usage(Code::Config, why))
 }
 
 fn read(path: &Path) -> Result<String, Error> {

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cas_api::YesNoWords;
-use cas_api::{Code, Error};
+use cas_api::{Code, Error, YesNoWords};
 use cas_ports::{Obstacles, Patterns, Prompts};
 use serde::Deserialize;
 

@@ -175,9 +175,8 @@ impl ModelChoice for ModelLayers {
     fn choose(&self, kind: Option<Kind>, model: &str) -> Result<(), Error> {
         // A backend must not override its variables, since its clients rely on sharing them.
         let mut environment = self.layers.lock()[0].clone();
-        if self.is_served
-            && (slot(&mut environment, kind).is_some() || environment.default.is_some())
-        {
+        let is_set = slot(&mut environment, kind).is_some() || environment.default.is_some();
+        if self.is_served && is_set {
             let error =
                 Error::usage(Code::Config, "the backend's model is set by a CAS_MODEL variable");
             return Err(error.hint("To use /model, restart the backend without that variable."));
@@ -186,10 +185,8 @@ impl ModelChoice for ModelLayers {
             let mut in_file = self.in_file.lock();
             *in_file = None;
             Config::edit(file, |document| {
-                let own = config::table(
-                    config::table(document.as_item_mut(), "providers"),
-                    &self.provider,
-                );
+                let providers = config::table(document.as_item_mut(), "providers");
+                let own = config::table(providers, &self.provider);
                 let key = kind.map_or("model".into(), |kind| format!("model-{kind}"));
                 config::set(&mut own[&key], toml_edit::value(model));
                 if kind.is_none() && own.get("model-chat").is_some() {

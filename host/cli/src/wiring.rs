@@ -172,6 +172,11 @@ impl Setup {
         self.cas_home.join("config.toml")
     }
 
+    /// Returns a path in cas's home, or `None` with `--memory`, which leaves nothing on disk.
+    fn persistent_path(&self, name: &str) -> Option<PathBuf> {
+        self.store.as_ref().map(|_| self.cas_home.join(name))
+    }
+
     /// Returns the current plugin set, reloading it if anything has changed.
     pub fn plugin_set(&self) -> Result<Arc<PluginSet>, Error> {
         let plugin_set = self.watcher.lock().current()?;
@@ -180,13 +185,12 @@ impl Setup {
     }
 
     pub fn sandbox(&self) -> Result<OsSandbox, Error> {
+        let lost = |cause| Error::failed(Code::Sandbox, format!("cannot find cas itself: {cause}"));
         Ok(OsSandbox::new(cas_sandbox::Options {
-            helper: cas_os::process::own_program().map_err(|cause| {
-                Error::failed(Code::Sandbox, format!("cannot find cas itself: {cause}"))
-            })?,
+            helper: cas_os::process::own_program().map_err(lost)?,
             home: self.user_home.clone(),
             protected: self.registry.runtime().options().places.protected.clone(),
-            cache: self.store.as_ref().map(|_| self.cas_home.join("cache/runs")),
+            cache: self.persistent_path("cache/runs"),
             timeout: self.config.run_timeout()?,
             limits: self.config.sandbox,
         }))
@@ -223,12 +227,10 @@ impl Setup {
             known.take_if(|known| settings.as_ref().is_ok_and(|it| known.is_outdated_by(it)));
             let choice = match &known {
                 Some(choice) => choice,
-                None => known.insert(
-                    settings?
-                        .models(setup.store.as_ref().map(|_| setup.config_file()))
-                        .served(is_served)
-                        .into(),
-                ),
+                None => {
+                    let models = settings?.models(setup.persistent_path("config.toml"));
+                    known.insert(models.served(is_served).into())
+                }
             };
             Ok((setup.provider(plugin_set), choice.clone()))
         }
@@ -239,24 +241,21 @@ impl Setup {
         sandbox: Arc<dyn cas_ports::Sandbox>,
         mut model: impl FnMut(&Self, &PluginSet) -> Result<Model, Error> + Send + 'static,
     ) -> (ServiceSource, Environment) {
-        let lasting = |name: &str| self.store.as_ref().map(|_| self.cas_home.join(name));
-        let (places, spill) = (&self.registry.runtime().options().places, lasting("spill"));
+        let places = &self.registry.runtime().options().places;
+        let spill = self.persistent_path("spill");
         let checkpoints = CheckpointStore::new(
-            lasting("checkpoints"),
+            self.persistent_path("checkpoints"),
             spill.as_deref(),
             places.replaced.clone(),
             places.protected.clone(),
         );
         let (registry, store) = (self.registry.clone(), self.store.clone());
         let home = Environment {
-            disk: Box::new(disk::CheckedDisk::new(
-                self.registry.guard().clone(),
-                self.user_home.clone(),
-            )),
+            disk: Box::new(disk::CheckedDisk::new(self.host_permissions(), self.user_home.clone())),
             templates: Box::new(templates::Folder(self.cas_home.join("templates"))),
             exports: self.user_home.join("cas-exports"),
             spill,
-            temporary: lasting("tmp"),
+            temporary: self.persistent_path("tmp"),
             checkpoints,
             is_served: false,
             site: OnceLock::new(),
@@ -282,24 +281,14 @@ impl Setup {
             self.check_names(&selection::manifests(&plugin_set))?;
             let with = |right: Right| {
                 let serving = plugin_set.packages().iter().filter(|entry| entry.serves(&right));
-                serving
-                    .map(|entry| plugin_set.plugin(entry).map(Arc::new))
-                    .collect::<Result<Vec<_>, _>>()
+                let plugins = serving.map(|entry| plugin_set.plugin(entry).map(Arc::new));
+                plugins.collect::<Result<Vec<_>, _>>().map(Vec::into_iter)
             };
             let (provider, models) = model(&self, &plugin_set)?;
             let parts = Arc::new(Services {
-                intents: with(Right::Intent)?
-                    .into_iter()
-                    .map(|it| it as Arc<dyn Intents>)
-                    .collect(),
-                advisors: with(Right::Advisor)?
-                    .into_iter()
-                    .map(|it| it as Arc<dyn Advisor>)
-                    .collect(),
-                runners: with(Right::Runner)?
-                    .into_iter()
-                    .map(|it| it as Arc<dyn Runners>)
-                    .collect(),
+                intents: with(Right::Intent)?.map(|it| it as Arc<dyn Intents>).collect(),
+                advisors: with(Right::Advisor)?.map(|it| it as Arc<dyn Advisor>).collect(),
+                runners: with(Right::Runner)?.map(|it| it as Arc<dyn Runners>).collect(),
                 provider,
                 models,
                 sandbox: sandbox.clone(),

@@ -37,11 +37,8 @@ pub fn table<'a>(parent: &'a mut toml_edit::Item, name: &str) -> &'a mut toml_ed
     let (name, inline) = (existing.unwrap_or(name).to_owned(), parent.is_inline_table());
     let mut new = toml_edit::Table::new();
     new.set_implicit(true);
-    parent[&name].or_insert(if inline {
-        toml_edit::value(new.into_inline_table())
-    } else {
-        new.into()
-    })
+    let new = if inline { toml_edit::value(new.into_inline_table()) } else { new.into() };
+    parent[&name].or_insert(new)
 }
 
 /// Replaces a value, keeping the comment next to it.

@@ -16,7 +16,6 @@ use cas_signing::Right;
 use cas_text::commands::Harmless;
 
 use super::Setup;
-use crate::{config::AgentConfig, defaults::ShellDefaults};
 
 const USUAL_COMMAND_TIME: Duration = Duration::from_secs(120);
 
@@ -40,58 +39,46 @@ impl Setup {
     }
 
     pub(super) fn settings(&self) -> AgentSettings {
-        let AgentConfig { autonomy, output_bytes, compact_tokens, max_rounds, .. } =
-            self.config.agent;
+        let own = &self.config.agent;
         AgentSettings {
-            autonomy,
-            allow: self.config.agent.allow.clone(),
+            autonomy: own.autonomy,
+            allow: own.allow.clone(),
             harmless: Harmless {
                 prefixes: self.shell.harmless.clone(),
                 risky_options: self.shell.risky_options.clone(),
             },
-            undo_bytes: u64::from(self.config.agent.undo_mib.get()) << 20,
+            undo_bytes: u64::from(own.undo_mib.get()) << 20,
             build_folders: self.shell.build_folders.clone(),
             ignored_build_folders: self.shell.ignored_build_folders.clone(),
-            output_bytes,
-            compact_tokens,
-            max_rounds,
+            output_bytes: own.output_bytes,
+            compact_tokens: own.compact_tokens,
+            max_rounds: own.max_rounds,
         }
     }
 
     pub(super) fn shell(&self, plugin_set: &PluginSet) -> Shell {
-        let ShellDefaults {
-            mut programs,
-            mut variables,
-            toolchains,
-            unsearched,
-            env,
-            installs,
-            locations,
-            tool,
-            ..
-        } = self.shell.clone();
-        let ([programs, args], own) =
-            (programs.remove(std::env::consts::FAMILY).unwrap_or_default(), &self.config.agent);
+        let (mut defaults, own) = (self.shell.clone(), &self.config.agent);
+        let [programs, args] =
+            defaults.programs.remove(std::env::consts::FAMILY).unwrap_or_default();
+        let mut variables = defaults.variables;
         if !own.variables.is_empty() {
             let secrets = plugin_set.secret_names();
             variables.extend(own.variables.iter().filter(|name| !secrets.contains(*name)).cloned());
         }
-        let (read, write, longest_time) =
-            (own.read.clone(), own.write.clone(), Duration::from_secs(own.command_seconds.into()));
         Shell {
             programs,
             args,
-            env,
+            env: defaults.env,
             variables,
-            toolchains,
-            installs,
-            locations,
-            unsearched,
-            tool,
-            read,
-            write,
+            toolchains: defaults.toolchains,
+            installs: defaults.installs,
+            locations: defaults.locations,
+            unsearched: defaults.unsearched,
+            tool: defaults.tool,
+            read: own.read.clone(),
+            write: own.write.clone(),
             usual_time: USUAL_COMMAND_TIME,
-            longest_time,
+            longest_time: Duration::from_secs(own.command_seconds.into()),
         }
     }
 
@@ -104,11 +91,11 @@ impl Setup {
             permissions: Arc::new(self.host_permissions()),
             sandbox: Arc::new(self.sandbox()?),
             secrets: Arc::new(move |name| registry.secrets().get(name)),
-            secret_names: if inherits {
-                plugin_set.secret_names().into_iter().collect()
-            } else {
-                Vec::new()
-            },
+            secret_names: inherits
+                .then(|| plugin_set.secret_names())
+                .into_iter()
+                .flatten()
+                .collect(),
             call_timeout: self.config.timeout()?,
         })
     }

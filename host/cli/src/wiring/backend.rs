@@ -39,11 +39,8 @@ impl Setup {
         let is_text = env::args_os()
             .chain(env::current_dir().map(Into::into))
             .all(|it| it.to_str().is_some());
-        if self.is_alone
-            || !self.has_usual_store()
-            || !is_text
-            || !Folder::of(&self.cas_home).socket().exists()
-        {
+        let may_attach = !self.is_alone && self.has_usual_store() && is_text;
+        if !may_attach || !Folder::of(&self.cas_home).socket().exists() {
             return self.start_engine();
         }
         self.check_early()?;
@@ -74,11 +71,8 @@ impl Setup {
         self.check_early()?;
         let (lines, cas_home) =
             (ConfiguredChannels::new(&self, directory.clone()).into(), self.cas_home.clone());
-        let (permissions, folder, store) = (
-            self.host_permissions(),
-            Folder::of(&self.cas_home),
-            open_store(self.store.as_deref())?,
-        );
+        let (permissions, folder) = (self.host_permissions(), Folder::of(&self.cas_home));
+        let store = open_store(self.store.as_deref())?;
         let (registry, reporter, of_provider) =
             (self.registry.clone(), self.reporter.clone(), ProviderVariables::default());
         let (mut model, seen) = (Self::models(true), of_provider.clone());
@@ -145,9 +139,8 @@ fn steers(name: &str) -> bool {
 
 /// Hashes a variable's value. Paths are made absolute, as each process has its own directory.
 fn digest(name: &str, value: &str) -> Vec<u8> {
-    let path = matches!(name, "CAS_POLICY" | "CAS_CA_FILE")
-        .then(|| absolute(value.as_ref()).ok())
-        .flatten();
-    Sha256::digest(path.as_ref().map_or(value.as_bytes(), |it| it.as_os_str().as_encoded_bytes()))
-        .to_vec()
+    let is_path = matches!(name, "CAS_POLICY" | "CAS_CA_FILE");
+    let path = is_path.then(|| absolute(value.as_ref()).ok()).flatten();
+    let bytes = path.as_ref().map_or(value.as_bytes(), |it| it.as_os_str().as_encoded_bytes());
+    Sha256::digest(bytes).to_vec()
 }

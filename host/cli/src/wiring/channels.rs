@@ -25,10 +25,8 @@ use crate::{
 
 /// Returns every channel that a plugin declares, with that plugin. Usable channels come first.
 pub fn offered(plugin_set: &PluginSet) -> Vec<(&Entry, &ChannelEntry)> {
-    let own = plugin_set
-        .packages()
-        .iter()
-        .filter_map(|plugin| Some((plugin, &plugin.manifest()?.channels)));
+    let plugins = plugin_set.packages().iter();
+    let own = plugins.filter_map(|plugin| Some((plugin, &plugin.manifest()?.channels)));
     let mut all: Vec<_> =
         own.flat_map(|(plugin, entries)| entries.iter().map(move |it| (plugin, it))).collect();
     all.sort_by_key(|(plugin, entry)| !plugin.serves(&entry.right()));
@@ -42,10 +40,8 @@ pub fn find<'s>(
     let all = offered(plugin_set);
     all.iter().copied().find(|(_, entry)| entry.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
         let known: Vec<_> = all.iter().map(|(_, entry)| &*entry.name).collect();
-        Error::usage(
-            Code::Channel,
-            format!("there is no channel `{name}`; there are {}", known.join(", ")),
-        )
+        let why = format!("there is no channel `{name}`; there are {}", known.join(", "));
+        Error::usage(Code::Channel, why)
     })
 }
 
@@ -73,56 +69,34 @@ impl ConnectionInputs {
         user_home: &Path,
     ) -> Result<Self, Error> {
         let (owner, entry) = find(plugin_set, name)?;
-        let (plugin, bad) = (plugin_set.plugin(owner)?, |why: String| {
-            Error::usage(Code::Config, format!("channels.{name}.{why}"))
-        });
-        let url = config
-            .base_url
-            .as_ref()
-            .map(|text| address::beside(text.trim(), Some(&entry.endpoint)));
-        let url =
-            url.transpose().map_err(|why| bad(format!("base-url is not an address: {why}")))?;
+        let plugin = plugin_set.plugin(owner)?;
+        let bad = |why: &str| Error::usage(Code::Config, format!("channels.{name}.{why}"));
+        let url = match &config.base_url {
+            Some(text) => address::beside(text.trim(), Some(&entry.endpoint))
+                .map_err(|why| bad(&format!("base-url is not an address: {why}")))?,
+            None => entry.endpoint.clone(),
+        };
         let directory = directory(config, user_home);
         if let Some(missing) = directory.as_ref().filter(|it| it.is_absolute() && !it.is_dir()) {
-            return Err(bad(format!("directory: there is no folder {}", missing.display())));
+            return Err(bad(&format!("directory: there is no folder {}", missing.display())));
         } else if directory.as_ref().is_some_and(|it| it.is_relative()) {
-            return Err(
-                bad("directory must be the whole path of a folder, or start with ~".into()),
-            );
+            return Err(bad("directory must be the whole path of a folder, or start with ~"));
         } else if config.app_id.trim().is_empty() {
-            return Err(bad("app-id is empty".into()).hint(&entry.setup));
+            return Err(bad("app-id is empty").hint(&entry.setup));
         }
         let read = |(name, right): (&String, cas_signing::Right)| {
             if !owner.granted.allows(&right) {
-                let error =
-                    Error::refused(Code::Denied, format!("{} may not use {name}", owner.name));
-                return Err(error.hint(format!(
-                    "`cas plugin grant {} secret:{name}` allows that.",
-                    owner.name
-                )));
+                let why = format!("{} may not use {name}", owner.name);
+                let hint = format!("`cas plugin grant {} secret:{name}` allows that.", owner.name);
+                return Err(Error::refused(Code::Denied, why).hint(hint));
             }
             let unset = Error::usage(Code::NotSetUp, format!("{name} is not set"));
-            plugin_set
-                .registry()
-                .secrets()
-                .get(name)?
-                .ok_or(unset.hint(format!("`cas secret set {name}` stores it.")))
+            let value = plugin_set.registry().secrets().get(name)?;
+            value.ok_or(unset.hint(format!("`cas secret set {name}` stores it.")))
         };
-        let secret = entry
-            .secret
-            .as_ref()
-            .map(|it| &it.env)
-            .zip(entry.secret_right())
-            .map(read)
-            .transpose()?;
-        Ok(Self {
-            plugin,
-            entry: entry.clone(),
-            config: config.clone(),
-            url: url.unwrap_or(entry.endpoint.clone()),
-            secret,
-            directory,
-        })
+        let variable = entry.secret.as_ref().map(|it| &it.env);
+        let secret = variable.zip(entry.secret_right()).map(read).transpose()?;
+        Ok(Self { plugin, entry: entry.clone(), config: config.clone(), url, secret, directory })
     }
 
     fn service(&self) -> Arc<dyn ChatService> {
@@ -178,28 +152,18 @@ impl ConfiguredChannels {
             let folders = channels.values().filter_map(|it| directory(it, &self.user_home));
             self.awaited = folders.filter(|folder| !folder.is_dir()).collect();
             let line = |(name, config): (&String, &ChannelConfig)| {
-                let (made, name) = (
-                    ConnectionInputs::gather(&plugin_set, name, config, &self.user_home),
-                    name.to_lowercase(),
-                );
+                let made = ConnectionInputs::gather(&plugin_set, name, config, &self.user_home);
+                let name = name.to_lowercase();
                 let same = self.known.iter().find(|(old, line)| line.name == name && *old == made);
                 let line = same.map(|(_, line)| line.clone()).unwrap_or_else(|| {
                     let service =
                         made.as_ref().map(ConnectionInputs::service).map_err(Error::clone);
-                    let directory = made
-                        .as_ref()
-                        .ok()
-                        .and_then(|it| it.directory.clone())
-                        .unwrap_or(self.directory.clone());
+                    let own = made.as_ref().ok().and_then(|it| it.directory.clone());
+                    let directory = own.unwrap_or(self.directory.clone());
                     let allow =
                         config.allow.iter().map(|sender| sender.trim().to_owned()).collect();
-                    Arc::new(ChannelSetup {
-                        key: cas_channels::key(&name, &config.app_id),
-                        name,
-                        service,
-                        allow,
-                        directory,
-                    })
+                    let key = cas_channels::key(&name, &config.app_id);
+                    Arc::new(ChannelSetup { key, name, service, allow, directory })
                 });
                 (made, line)
             };

@@ -7,7 +7,6 @@ use std::{
     io,
     ops::ControlFlow,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use cas_api::Error;
@@ -15,7 +14,7 @@ use cas_os::{
     folder::{self, Folder},
     walk::{Found, IgnoreFiles, Walk},
 };
-use cas_policy::{Effect, Permissions, PolicyStore, Subject, audit::Event, disk::resolve};
+use cas_policy::{Effect, Permissions, audit::Event, disk::resolve};
 use cas_ports::Disk;
 use parking_lot::Mutex;
 
@@ -27,8 +26,8 @@ pub struct CheckedDisk {
 }
 
 impl CheckedDisk {
-    pub fn new(guard: Arc<PolicyStore>, home: PathBuf) -> Self {
-        Self { permissions: Permissions::new(guard, Subject::Host, Vec::new()), home }
+    pub fn new(permissions: Permissions, home: PathBuf) -> Self {
+        Self { permissions, home }
     }
 
     fn write(

@@ -35,9 +35,8 @@ impl Setup {
         }
         let name = self.selected_name();
         let named = all.iter_mut().filter(|(_, it)| it.entry.name.eq_ignore_ascii_case(&name));
-        if let Some((_, it)) =
-            named.min_by_key(|(plugin, it)| !plugin.serves(&Right::provider(&it.entry)))
-        {
+        let best = named.min_by_key(|(plugin, it)| !plugin.serves(&Right::provider(&it.entry)));
+        if let Some((_, it)) = best {
             it.selected = true;
         }
         all
@@ -109,12 +108,10 @@ impl Setup {
 
 /// Returns the plugin's granted rights, without the variables that the policy denies it.
 fn usable(plugin_set: &PluginSet, plugin: &Entry) -> Rights {
-    let subject = plugin_set.subject(plugin);
+    let (policy, subject) = (plugin_set.policy(), plugin_set.subject(plugin));
     let is_kept = |right: &&Right| {
         !matches!(right, Right::Variable(_))
-            || subject
-                .as_ref()
-                .is_ok_and(|it| plugin_set.policy().check(it, &Effect::Use(right)).is_ok())
+            || subject.as_ref().is_ok_and(|it| policy.check(it, &Effect::Use(right)).is_ok())
     };
     plugin.granted.iter().filter(is_kept).cloned().collect()
 }

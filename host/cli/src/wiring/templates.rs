@@ -57,14 +57,10 @@ impl Templates for Folder {
                 let file = File::open(path)
                     .map_err(|cause| bad(format!("{}: {cause}", path.display())))?;
                 let text = cas_engine::read_text(file, path.display())?;
-                Ok(Template {
-                    file_name: path
-                        .file_name()
-                        .unwrap_or_default()
-                        .to_string_lossy()
-                        .to_lowercase(),
-                    text: text.trim_start_matches('\u{feff}').replace("\r\n", "\n"),
-                })
+                let file_name =
+                    path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+                let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+                Ok(Template { file_name, text })
             }
             [one, other, ..] => {
                 Err(bad(format!("{} and {} have the same name", one.display(), other.display())))
