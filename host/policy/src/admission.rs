@@ -1,6 +1,6 @@
 //! Admission: whether the policy allows a plugin or a script to run at all.
 
-use std::cell::LazyCell;
+use std::{cell::LazyCell, collections::BTreeSet};
 
 use cas_signing::{Digest, PluginName, PublicKey};
 use semver::Version;
@@ -93,7 +93,7 @@ impl Policy {
     pub fn admit_script(&self, name: &str) -> Result<(), Denial> {
         let admit = |file: &File| match &file.body.plugins.loose_scripts {
             None => file.admit_unsigned("plugins.loose-scripts = true"),
-            key => file.require("plugins.loose-scripts", key, |&allowed| allowed),
+            key => file.require_true("plugins.loose-scripts", key),
         };
         (self.files().iter().try_for_each(admit))
             .map_err(|rule| Denial::new(name, "run as a loose script", "loose-scripts", rule))
@@ -163,13 +163,12 @@ impl File {
             let has_name = is_genuine && listed.any(|it| it.0.1.matches(name.as_str()));
             (if has_name { format!("run as version {version}") } else { "run".into() }, rule)
         })?;
-        self.require("trust.revoked-digests", &trust.revoked_digests, |all| {
-            all.iter().all(|it| it.0 != *digest)
-        })
-        .map_err(not(format!("run with the digest {digest}")))?;
+        let revoked = &trust.revoked_digests;
+        self.require("trust.revoked-digests", revoked, |all| all.iter().all(|it| it.0 != *digest))
+            .map_err(not(format!("run with the digest {digest}")))?;
 
         if let Provenance::Development { .. } = provenance {
-            self.require("plugins.development", &plugins.development, |&allowed| allowed)
+            self.require_true("plugins.development", &plugins.development)
                 .map_err(not("run on a development key".into()))?;
             if self.is_for_developers() {
                 return Ok(());
@@ -188,9 +187,8 @@ impl File {
             return Ok(());
         }
         let wanted = value(&trust.countersignatures).map_or(1, |count| count.get());
-        let prints = LazyCell::new(|| {
-            std::collections::BTreeSet::from_iter(signers.iter().map(|key| key.fingerprint()))
-        });
+        let prints =
+            LazyCell::new(|| BTreeSet::from_iter(signers.iter().map(|key| key.fingerprint())));
         self.require("trust.countersigners", &trust.countersigners, |listed| {
             let counted = prints.iter().filter(|print| listed.iter().any(|id| id.0 == **print));
             counted.count() as u64 >= wanted
@@ -208,10 +206,10 @@ impl File {
         let (plugins, trust) = (&self.body.plugins, &self.body.trust);
         let rules = || {
             self.require("trust.countersigners", &trust.countersigners, |_| false)?;
-            self.require("trust.user-keys", &trust.user_keys, |&allowed| allowed)?;
+            self.require_true("trust.user-keys", &trust.user_keys)?;
             self.require("plugins.allow", &plugins.allow, |_| false)?;
             self.require("plugins.registries", &plugins.registries, |_| false)?;
-            self.require("plugins.loose-scripts", &plugins.loose_scripts, |&allowed| allowed)
+            self.require_true("plugins.loose-scripts", &plugins.loose_scripts)
         };
         rules().map_err(|rule| {
             let whom = rule.remedy.clone().unwrap_or_default();
@@ -233,7 +231,7 @@ impl File {
         match trust.publishers.get(&Publisher(publisher.to_owned())) {
             Some(keys) if keys.get_ref().iter().any(|key| signers.contains(&&key.0)) => Ok(()),
             Some(keys) => Err(self.rule(&format!("trust.publishers.{publisher}"), keys)),
-            None => self.require("trust.user-keys", &trust.user_keys, |&allowed| allowed),
+            None => self.require_true("trust.user-keys", &trust.user_keys),
         }
     }
 }

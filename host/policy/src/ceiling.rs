@@ -145,7 +145,7 @@ impl<'p> Table<'p> {
     fn network(self) -> Result<(), Rule> {
         match &self.keys.run_network {
             None => self.unset("http", &self.keys.http),
-            given => self.file.require(self.key("run-network"), given, |&allowed| allowed),
+            given => self.file.require_true(self.key("run-network"), given),
         }
     }
 
@@ -211,9 +211,7 @@ impl<'p> Table<'p> {
     fn check_right(self, right: &Right) -> Result<(), Rule> {
         let keys = self.keys;
         match right {
-            Right::WebSocket => {
-                self.file.require(self.key("websocket"), &keys.websocket, |&allowed| allowed)
-            }
+            Right::WebSocket => self.file.require_true(self.key("websocket"), &keys.websocket),
             Right::ReadTabs => self.tabs(Tabs::Read),
             Right::WriteTabs => self.tabs(Tabs::Write),
             Right::Model(tokens) => self.at_most("tokens", &keys.tokens, *tokens),
@@ -280,30 +278,29 @@ impl File {
         [Table { file: self, names: None, keys: &self.body.ceiling }].into_iter().chain(own)
     }
 
+    /// Fails if `key` is set and none of its patterns matches `name`. The hint lists the patterns.
+    fn require_listed(&self, key_name: &str, key: &Key<Vec<Glob>>, name: &str) -> Result<(), Rule> {
+        self.require(key_name, key, |all| all.iter().any(|it| it.matches(name))).map_err(|rule| {
+            let allowed: Vec<_> = value(key).into_iter().flatten().map(Glob::to_string).collect();
+            let others = rule.remedy.clone().unwrap_or_default();
+            match &allowed[..] {
+                [] => rule,
+                _ => rule.remedy(format!("It allows: {}\n{others}", allowed.join(", "))),
+            }
+        })
+    }
+
     /// Checks an effect against the keys outside `[ceiling]`.
     fn check(&self, effect: &Effect) -> Result<(), Rule> {
         let (body, models, agent) = (&self.body, &self.body.models, &self.body.agent);
-        let named = |key_name: &str, key: &Key<Vec<Glob>>, name: &str| {
-            self.require(key_name, key, |all| all.iter().any(|it| it.matches(name))).map_err(
-                |rule| {
-                    let allowed: Vec<_> =
-                        value(key).into_iter().flatten().map(Glob::to_string).collect();
-                    let others = rule.remedy.clone().unwrap_or_default();
-                    match &allowed[..] {
-                        [] => rule,
-                        _ => rule.remedy(format!("It allows: {}\n{others}", allowed.join(", "))),
-                    }
-                },
-            )
-        };
+        let (proxies, servers) = (&body.network.proxies, &body.mcp.servers);
+        let (development, listen) = (&body.plugins.development, &body.server.listen);
         match *effect {
-            Effect::Proxy(origin) => {
-                self.require("network.proxies", &body.network.proxies, |all| {
-                    all.iter().any(|it| covers(&it.0, origin))
-                })
-            }
-            Effect::Build if body.plugins.development.is_some() => {
-                self.require("plugins.development", &body.plugins.development, |&allowed| allowed)
+            Effect::Proxy(origin) => self.require("network.proxies", proxies, |all| {
+                all.iter().any(|it| covers(&it.0, origin))
+            }),
+            Effect::Build if development.is_some() => {
+                self.require_true("plugins.development", development)
             }
             Effect::Build => {
                 self.admit_unsigned("plugins.development = true")?;
@@ -312,42 +309,34 @@ impl File {
             Effect::Unconfined => {
                 self.require("sandbox.required", &body.sandbox.required, |&required| !required)
             }
-            Effect::SecretFiles => {
-                self.require("agent.secret-files", &agent.secret_files, |&allowed| allowed)
-            }
+            Effect::SecretFiles => self.require_true("agent.secret-files", &agent.secret_files),
             Effect::Command(line) => self.require("agent.commands", &agent.commands, |all| {
                 cas_text::commands::is_covered(line, all.iter().map(|it| &*it.0))
             }),
-            Effect::Tool(name) => named("agent.tools", &agent.tools, name),
+            Effect::Tool(name) => self.require_listed("agent.tools", &agent.tools, name),
             Effect::Autonomy(level) => {
                 self.require("agent.autonomy", &agent.autonomy, |&most| level <= most)
             }
-            Effect::ServerProgram(_) if body.mcp.servers.is_none() => {
-                self.admit_unsigned("mcp.servers")
-            }
+            Effect::ServerProgram(_) if servers.is_none() => self.admit_unsigned("mcp.servers"),
             Effect::Server(place) | Effect::ServerProgram(place) => {
-                self.require("mcp.servers", &body.mcp.servers, |all| {
-                    all.iter().any(|it| it.has(place))
-                })
+                self.require("mcp.servers", servers, |all| all.iter().any(|it| it.has(place)))
             }
-            Effect::Listen(exposure) => {
-                self.require("server.listen", &body.server.listen, |&most| exposure <= most)
-            }
+            Effect::Listen(level) => self.require("server.listen", listen, |&most| level <= most),
             // A chat service is a way in from other machines, whatever is listened on.
             Effect::Channel(_) if body.channels.allow.is_none() => {
-                let rule = self.require("server.listen", &body.server.listen, |&most| {
-                    most == Exposure::Network
-                });
+                let rule = self.require("server.listen", listen, |&most| most == Exposure::Network);
                 rule.map_err(|rule| rule.remedy("`channels.allow` in that file would admit it."))
             }
-            Effect::Share => self.require("server.share", &body.server.share, |&allowed| allowed),
-            Effect::Provider(name) => named("models.providers", &models.providers, name),
-            Effect::Channel(name) => named("channels.allow", &body.channels.allow, name),
-            Effect::Model(name) => named("models.allow", &models.allow, name),
+            Effect::Share => self.require_true("server.share", &body.server.share),
+            Effect::Provider(name) => {
+                self.require_listed("models.providers", &models.providers, name)
+            }
+            Effect::Channel(name) => {
+                self.require_listed("channels.allow", &body.channels.allow, name)
+            }
+            Effect::Model(name) => self.require_listed("models.allow", &models.allow, name),
             Effect::Prompt(tokens) => {
-                self.require("models.input-tokens", &models.input_tokens, |most| {
-                    tokens <= most.get()
-                })
+                self.require("models.input-tokens", &models.input_tokens, |it| tokens <= it.get())
             }
             // `Table::check` has the keys for these.
             Effect::Http { .. }
@@ -462,10 +451,8 @@ impl Policy {
             parts.sort();
             parts.dedup();
             if parts != reach.parts {
-                reach = Reach {
-                    parts,
-                    rule: Some(table.file.rule(&table.key(name).to_string(), list)),
-                };
+                let rule = table.file.rule(&table.key(name).to_string(), list);
+                reach = Reach { parts, rule: Some(rule) };
             }
         }
         reach

@@ -181,6 +181,11 @@ impl File {
         }
     }
 
+    /// Fails with the rule for `key` if the key is set to `false`.
+    pub(crate) fn require_true(&self, name: impl Display, key: &Key<bool>) -> Result<(), Rule> {
+        self.require(name, key, |&allowed| allowed)
+    }
+
     fn line(&self, span: Range<usize>) -> usize {
         self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1
     }
@@ -194,10 +199,8 @@ fn read(text: &str) -> Result<Body, Fault> {
         schema: Key<i64>,
     }
     let fault = |error: toml::de::Error| {
-        (
-            error.span().unwrap_or_default(),
-            error.message().replacen("unknown field", "unknown key", 1),
-        )
+        let why = error.message().replacen("unknown field", "unknown key", 1);
+        (error.span().unwrap_or_default(), why)
     };
     // Check the schema first: a newer one explains an unknown key better than the key does.
     match toml::from_str::<Header>(text).map_err(fault)?.schema {
@@ -251,8 +254,6 @@ pub(crate) fn value<T>(key: &Key<T>) -> Option<&T> {
 
 pub(crate) fn broken(path: &Path, line: Option<usize>, cause: impl Display) -> Error {
     let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-    Error::usage(
-        Code::Policy,
-        format!("the policy {}{line} cannot be used: {cause}", path.display()),
-    )
+    let why = format!("the policy {}{line} cannot be used: {cause}", path.display());
+    Error::usage(Code::Policy, why)
 }

@@ -78,9 +78,8 @@ impl PolicyStore {
 
     /// Logs an event. Call it before the action, and do not perform the action if this fails.
     pub fn record(&self, policy: &Policy, plugin: &str, event: Event) -> Result<(), Error> {
-        if !(self.is_logging(policy)
-            || (self.logging.extent == Extent::Changes && event.is_change()))
-        {
+        let is_logged_change = self.logging.extent == Extent::Changes && event.is_change();
+        if !self.is_logging(policy) && !is_logged_change {
             return Ok(());
         }
         let requirement = policy.audit_requirement();
@@ -108,12 +107,9 @@ impl PolicyStore {
             Code::Signature | Code::Manifest | Code::Package | Code::Downgrade
         );
         if let (true, Ok(policy)) = (is_refusal, self.policy()) {
-            let (action, right) =
-                (format!("run, since {}", error.message), format!("plugin:{plugin}"));
-            self.deny(
-                &policy,
-                Denial::new(plugin, action, right, Rule::new("the check of packages", file)),
-            );
+            let action = format!("run, since {}", error.message);
+            let rule = Rule::new("the check of packages", file);
+            self.deny(&policy, Denial::new(plugin, action, format!("plugin:{plugin}"), rule));
         }
         error
     }

@@ -19,19 +19,17 @@ impl Layer {
         let any_of = |folders: &[String], right: fn(String) -> Right| {
             folders.iter().any(|folder| rights.allows(&right(folder.clone())))
         };
+        let requests_any_origin = || !self.is_grant && rights.allows(&Right::HttpAsk);
         match *effect {
             Effect::Http { origin, is_endpoint } => {
                 (is_endpoint && rights.allows(&Right::Endpoint))
-                    || (!self.is_grant && rights.allows(&Right::HttpAsk))
+                    || requests_any_origin()
                     || rights.iter().any(|it| matches!(it, Right::Http(it) if covers(it, origin)))
             }
             Effect::AskFor(_) => rights.allows(&Right::HttpAsk),
             Effect::Private { origin, is_chosen } => {
-                is_chosen
-                    || (!self.is_grant && rights.allows(&Right::HttpAsk))
-                    || rights
-                        .iter()
-                        .any(|it| matches!(it, Right::Private(it) if covers(it, origin)))
+                let fits = |it: &Right| matches!(it, Right::Private(it) if covers(it, origin));
+                is_chosen || requests_any_origin() || rights.iter().any(fits)
             }
             Effect::Socket => false,
             Effect::Run(program) => rights.allows(&Right::Exec(program.into())),

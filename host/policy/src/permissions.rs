@@ -81,9 +81,8 @@ impl PermissionCheck<'_> {
     }
 
     pub fn deny(&self, action: impl std::fmt::Display, right: String, rule: Rule) -> Error {
-        self.permissions
-            .guard
-            .deny(&self.policy, Denial::new(&self.permissions.name, action, right, rule))
+        let denial = Denial::new(&self.permissions.name, action, right, rule);
+        self.permissions.guard.deny(&self.policy, denial)
     }
 
     pub fn limits_origins(&self) -> bool {

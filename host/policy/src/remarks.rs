@@ -1,5 +1,7 @@
 //! Warnings about policy settings that are valid but may not do what their author intends.
 
+use std::collections::BTreeSet;
+
 use cas_signing::Manifest;
 
 use crate::{
@@ -33,19 +35,15 @@ impl File {
             has_own_keys && body.grants.keys().any(|names| names.0 == "*"),
             "the grant for `*` goes to any code that a user signs",
         );
-        let mut unproven: Vec<_> = (named.iter())
+        let publishers: BTreeSet<_> = (named.iter())
             .filter_map(|Names(names, _)| Some(names.split_once('/')?.0.to_lowercase()))
-            .filter(|name| {
-                name != "cas" && !trust.publishers.contains_key(&Publisher(name.clone()))
-            })
             .collect();
-        unproven.sort();
-        unproven.dedup();
-        for name in unproven.iter().filter(|_| has_own_keys) {
+        for name in publishers {
+            let has_key = name == "cas" || trust.publishers.contains_key(&Publisher(name.clone()));
             let text = format!(
                 "`trust.publishers` has no key for {name}, so a user can sign any code with that name"
             );
-            remark(true, &text);
+            remark(has_own_keys && !has_key, &text);
         }
         remark(
             value(&plugins.allow).is_some_and(|all| {
@@ -79,11 +77,8 @@ impl File {
                 let mode = path.metadata().ok().and_then(|it| cas_os::access::mode(&it));
                 mode.is_some_and(|mode| mode & bits != bits)
             };
-            let mut above = self
-                .path
-                .ancestors()
-                .skip(1)
-                .filter(|it| it.starts_with(cas_os::SYSTEM_FOLDERS[0]));
+            let top = cas_os::SYSTEM_FOLDERS[0];
+            let mut above = self.path.ancestors().skip(1).filter(|it| it.starts_with(top));
             remark(
                 lacks(&self.path, 0o004) || above.any(|folder| lacks(folder, 0o005)),
                 "ordinary users cannot read it or its folder, so cas stops for them",

@@ -106,9 +106,8 @@ impl Log {
         }
 
         if let Some((seq, fault)) = first.filter(|(seq, _)| *seq > dropped.saturating_add(1)) {
-            result
-                .faults
-                .insert(0, Fault { cause: missing(dropped + 1, seq - 1, "before this"), ..fault });
+            let cause = missing(dropped + 1, seq - 1, "before this");
+            result.faults.insert(0, Fault { cause, ..fault });
         }
         (result.dropped, result.has_head) = (dropped, head.is_some());
         let ending = match head.map(|head| head.last.seq) {
