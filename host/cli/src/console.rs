@@ -101,9 +101,13 @@ pub fn confirm(question: &str) -> Option<bool> {
     }
     erase_progress();
     note_part(&CleanText::visible(&format!("{question} [y/N] ")));
+    Some(matches!(&*read_line().trim().to_lowercase(), "y" | "yes"))
+}
+
+pub fn read_line() -> String {
     let mut line = String::new();
     let _ = io::stdin().read_line(&mut line);
-    Some(matches!(&*line.trim().to_lowercase(), "y" | "yes"))
+    line
 }
 
 pub fn note_part(text: &CleanText) {

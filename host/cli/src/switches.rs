@@ -23,9 +23,7 @@ impl Switches for ConfigFile {
             let list = config::table(document.as_item_mut(), "plugins")["disabled"]
                 .or_insert(toml_edit::value(toml_edit::Array::new()));
             if let Some(disabled) = list.as_array_mut() {
-                disabled.retain(|entry| {
-                    !entry.as_str().is_some_and(|entry| entry.eq_ignore_ascii_case(name))
-                });
+                disabled.retain(|it| !it.as_str().is_some_and(|it| it.eq_ignore_ascii_case(name)));
                 disabled.extend((!enabled).then_some(name));
             }
         })

@@ -124,14 +124,11 @@ impl Setup {
                 cas_home.join("replaced"),
             ),
         };
+        let silence = config.timeout()?;
         let runtime = Runtime::new(cas_runtime::Options {
             guard,
             cache,
-            limits: Limits {
-                cpu: PLUGIN_CPU,
-                silence: config.timeout()?,
-                memory_bytes: PLUGIN_MEMORY_BYTES,
-            },
+            limits: Limits { cpu: PLUGIN_CPU, silence, memory_bytes: PLUGIN_MEMORY_BYTES },
             places: Places { home: user_home.clone(), protected, replaced },
             ca_file: config.ca_file(&cas_home),
             responder: overrides.as_ref().map(|it| it.responder.clone()),
@@ -172,7 +169,7 @@ impl Setup {
         self.cas_home.join("config.toml")
     }
 
-    /// Returns a path in cas's home, or `None` with `--memory`, which leaves nothing on disk.
+    /// Returns a path in cas's home, or `None` with `--memory`.
     fn persistent_path(&self, name: &str) -> Option<PathBuf> {
         self.store.as_ref().map(|_| self.cas_home.join(name))
     }
@@ -210,9 +207,8 @@ impl Setup {
     ) -> Client {
         let (path, reporter) = (self.store.clone(), self.reporter.clone());
         let (services_source, home) = self.services_source(sandbox, model);
-        let (client, events) = cas_engine::start(services_source, home.into(), move || {
-            open_store(path.as_deref()).map(Arc::new)
-        });
+        let open = move || open_store(path.as_deref()).map(Arc::new);
+        let (client, events) = cas_engine::start(services_source, home.into(), open);
         reporter.direct(move |update| events.send(update));
         client
     }
@@ -250,6 +246,7 @@ impl Setup {
             places.protected.clone(),
         );
         let (registry, store) = (self.registry.clone(), self.store.clone());
+        let watched_files = move || [registry.watched_files(), store.as_slice().into()].concat();
         let home = Environment {
             disk: Box::new(disk::CheckedDisk::new(self.host_permissions(), self.user_home.clone())),
             templates: Box::new(templates::Folder(self.cas_home.join("templates"))),
@@ -260,9 +257,7 @@ impl Setup {
             is_served: false,
             site: OnceLock::new(),
             yes_no: self.answers.clone(),
-            watched_files: Box::new(move || {
-                [registry.watched_files(), store.as_slice().into()].concat()
-            }),
+            watched_files: Box::new(watched_files),
             goals: cas_engine::GoalCache::new(self.cas_home.join("workers")),
         };
         let mut last: Option<(Arc<PluginSet>, Arc<Services>)> = None;

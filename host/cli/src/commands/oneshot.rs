@@ -50,7 +50,7 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
                 match event.update {
                     Update::Question(question) => {
                         ask(asked.insert(question));
-                        reading.get_or_insert_with(|| tokio::task::spawn_blocking(read_line));
+                        reading.get_or_insert_with(|| tokio::task::spawn_blocking(console::read_line));
                     }
                     Update::Answered { .. } if asked.take().is_some() => console::note("\nAnother client has answered."),
                     Update::Done(outcome) if event.request == Some(id) => (result, requests) = (Ok(outcome), None),
@@ -113,12 +113,6 @@ fn answer(question: &Question, line: &str) -> Action {
         Reply::Unrelated => (None, None),
     };
     Action::Answer { question: question.id, choice, reason }
-}
-
-fn read_line() -> String {
-    let mut line = String::new();
-    let _ = io::stdin().read_line(&mut line);
-    line
 }
 
 async fn typed(reading: &mut Option<JoinHandle<String>>) -> Option<String> {

@@ -60,9 +60,8 @@ async fn explain(setup: &Setup, name: &str, json: bool) -> Result<(), Error> {
     let rows = plugin_set.rows(entry, &providers.filter_map(address).collect::<Vec<_>>())?;
     let limits = limits(&plugin_set, &plugin_set.subject(entry)?, entry.requested.iter());
     if json {
-        let limits = limits
-            .iter()
-            .map(|(key, value, rule)| json!({ "limit": key, "value": value, "by": rule }));
+        let limits =
+            limits.iter().map(|(key, value, by)| json!({ "limit": key, "value": value, "by": by }));
         return console::print_json(&json!({
             "plugin": entry.name,
             "status": entry.status.name(),

@@ -30,9 +30,8 @@ pub fn list(setup: &Setup, json: bool) -> Result<(), Error> {
             },
             "problem": problem,
         }));
-        let for_code = code
-            .filter(|code| Some(code) != chat.as_ref())
-            .map(|code| format!(", {code} for code"));
+        let other = code.filter(|code| Some(code) != chat.as_ref());
+        let for_code = other.map(|code| format!(", {code} for code"));
         rows.push([
             format!("{} {}", if settings.selected { "*" } else { " " }, settings.entry.name),
             address.unwrap_or("-".into()),

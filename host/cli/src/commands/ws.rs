@@ -60,11 +60,9 @@ pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
                 if tab.open { tab.title.clone() } else { format!("{} (closed)", tab.title) };
             [format!("{mark} {}", tab.id), tab.kind.to_string(), format!("v{}", tab.version), title]
         })),
-        Outcome::History { versions } => {
-            console::print_table(versions.iter().map(|v| {
-                [v.version.to_string(), time(v.time), v.author.to_string(), v.note.clone()]
-            }))
-        }
+        Outcome::History { versions } => console::print_table(versions.iter().map(|it| {
+            [it.version.to_string(), time(it.time), it.author.to_string(), it.note.clone()]
+        })),
         Outcome::Sessions { sessions } => console::print_table(sessions.iter().map(|s| {
             let directory = s.directory.display().to_string();
             [s.id.to_string(), time(s.updated), s.title.clone(), directory, s.tabs.join(", ")]

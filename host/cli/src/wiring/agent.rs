@@ -83,19 +83,16 @@ impl Setup {
     }
 
     pub(super) fn connector(&self, plugin_set: &PluginSet) -> Result<Mcp, Error> {
-        let (registry, inherits) =
-            (self.registry.clone(), self.config.mcp.values().any(|it| !it.variables.is_empty()));
+        let registry = self.registry.clone();
+        let inherits = self.config.mcp.values().any(|it| !it.variables.is_empty());
+        let secret_names = if inherits { plugin_set.secret_names() } else { Default::default() };
         Ok(Mcp {
             configured: self.config.mcp.clone(),
             runtime: self.registry.runtime().clone(),
             permissions: Arc::new(self.host_permissions()),
             sandbox: Arc::new(self.sandbox()?),
             secrets: Arc::new(move |name| registry.secrets().get(name)),
-            secret_names: inherits
-                .then(|| plugin_set.secret_names())
-                .into_iter()
-                .flatten()
-                .collect(),
+            secret_names: secret_names.into_iter().collect(),
             call_timeout: self.config.timeout()?,
         })
     }

@@ -6,7 +6,7 @@ use cas_api::{Client, Error, GoalId, Update};
 use cas_engine::EnginePool;
 use cas_grpc::local::Folder;
 use cas_remote::BackendFinder;
-use cas_server::Backend;
+use cas_server::{Backend, Options};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
@@ -49,8 +49,8 @@ impl Setup {
             Ok(Some(connection)) => Ok(finder.attach(connection, Box::new(|| self.start_engine()))),
             Ok(None) => self.start_engine(),
             Err(why) => self.start_engine().inspect(|_| {
-                reporter
-                    .send(Update::Notice { text: format!("Running without the backend: {why}") })
+                let text = format!("Running without the backend: {why}");
+                reporter.send(Update::Notice { text })
             }),
         }
     }
@@ -85,16 +85,13 @@ impl Setup {
                 model(setup, plugin_set)
             });
         services_source()?;
-        let problems = Box::new({
-            let registry = registry.clone();
-            move || registry.problems()
-        });
+        let for_problems = registry.clone();
+        let problems = Box::new(move || for_problems.problems());
         // Compare only the variables that the client has set. For the rest, the backend's apply.
         let differing = Box::new(move |theirs: &HashMap<String, Vec<u8>>| {
             let of_provider = of_provider.lock().clone();
-            let own = |name: &str| {
-                registry.secrets().get(name).ok().flatten().map(|it| digest(name, &it))
-            };
+            let value = |name: &str| registry.secrets().get(name).ok().flatten();
+            let own = |name: &str| value(name).map(|it| digest(name, &it));
             let differs = |name: &&String| {
                 (steers(name) || of_provider.contains(name))
                     && own(name).as_ref() != theirs.get(*name)
@@ -103,16 +100,11 @@ impl Setup {
             names.sort();
             names
         });
-        let engines = EnginePool::new(services_source, home, store, true);
-        let backend = Backend::new(cas_server::Options {
-            engines: engines.clone(),
-            permissions,
-            folder,
-            directory,
-            differing,
-            problems,
-        })
-        .await?;
+        let pool = EnginePool::new(services_source, home, store, true);
+        let engines = pool.clone();
+        let options =
+            Options { engines: pool, permissions, folder, directory, differing, problems };
+        let backend = Backend::new(options).await?;
         let weak = Arc::downgrade(&backend);
         reporter.direct(move |update| {
             weak.upgrade().into_iter().zip([update]).for_each(|(to, it)| to.announce(it))

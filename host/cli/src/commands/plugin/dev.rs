@@ -114,10 +114,9 @@ impl Sources {
             _ => {
                 let walk =
                     ignore::WalkBuilder::new(directory).require_git(false).parents(false).build();
-                let files = walk.flatten().map(ignore::DirEntry::into_path);
-                files
-                    .filter(|path| path.is_file() && path.extension().is_none_or(|it| it != "wasm"))
-                    .collect()
+                let files =
+                    walk.flatten().map(ignore::DirEntry::into_path).filter(|it| it.is_file());
+                files.filter(|path| path.extension().is_none_or(|it| it != "wasm")).collect()
             }
         };
         files.push(directory.join("plugin.toml"));

@@ -43,15 +43,12 @@ pub fn generate(out: &Path, algorithm: Algorithm) -> Result<String, Error> {
     }
     let failed = |why| Error::failed(Code::Key, why);
     let key = SigningKey::generate(algorithm).map_err(failed)?;
+    let public = key.public();
     write_new(out, key.to_pem().map_err(failed)?.as_bytes(), 0o600)?;
-    write_new(&public_file, key.public().to_pem().map_err(failed)?.as_bytes(), 0o644)?;
-    Ok(format!(
-        "wrote {}, to keep secret, and {}, to hand out\nfor a policy {}\nfingerprint {}",
-        out.display(),
-        public_file.display(),
-        key.public(),
-        key.public().fingerprint()
-    ))
+    write_new(&public_file, public.to_pem().map_err(failed)?.as_bytes(), 0o644)?;
+    let (out, public_file) = (out.display(), public_file.display());
+    let wrote = format!("wrote {out}, to keep secret, and {public_file}, to hand out");
+    Ok(format!("{wrote}\nfor a policy {public}\nfingerprint {}", public.fingerprint()))
 }
 
 pub fn sign(file: &Path, key: &Path) -> Result<String, Error> {

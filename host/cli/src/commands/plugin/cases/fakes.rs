@@ -67,10 +67,8 @@ impl Provider for Fakes {
     }
 
     async fn generate(&self, _: ModelRequest, sink: Sink<StreamEvent>) -> Result<Finish, Error> {
-        let missing = || {
-            undeclared("a `model` reply for this")
-                .hint("A message that is no command goes to the model.")
-        };
+        let hint = "A message that is no command goes to the model.";
+        let missing = || undeclared("a `model` reply for this").hint(hint);
         let reply = self.replies.lock().pop_front();
         let _ = sink.send(StreamEvent::Text(reply.ok_or_else(missing)?));
         let reason = StopReason::End;
