@@ -45,16 +45,13 @@ impl File {
             );
             remark(has_own_keys && !has_key, &text);
         }
-        remark(
-            value(&plugins.allow).is_some_and(|all| {
-                !all.iter().any(|it| it.0.0 == "*" || it.0.0.to_lowercase().starts_with("cas/"))
-            }),
-            "`plugins.allow` has no bundled plugin (`cas/*`), so none of them runs",
-        );
-        remark(
-            trust.countersigners.is_some() && trust.bundled.is_none(),
-            "`trust.bundled` admits no bundled plugin, so none of them runs",
-        );
+        let has_bundled =
+            |Names(text, _): &Names| text == "*" || text.to_lowercase().starts_with("cas/");
+        let is_barred =
+            value(&plugins.allow).is_some_and(|all| !all.iter().any(|it| has_bundled(&it.0)));
+        remark(is_barred, "`plugins.allow` has no bundled plugin (`cas/*`), so none of them runs");
+        let is_barred = trust.countersigners.is_some() && trust.bundled.is_none();
+        remark(is_barred, "`trust.bundled` admits no bundled plugin, so none of them runs");
         remark(
             (body.models.providers.is_some() || body.models.allow.is_some())
                 && body.ceiling.http.is_none(),
@@ -79,14 +76,10 @@ impl File {
             };
             let top = cas_os::SYSTEM_FOLDERS[0];
             let mut above = self.path.ancestors().skip(1).filter(|it| it.starts_with(top));
-            remark(
-                lacks(&self.path, 0o004) || above.any(|folder| lacks(folder, 0o005)),
-                "ordinary users cannot read it or its folder, so cas stops for them",
-            );
-            remark(
-                value(&audit.folder).is_some_and(|folder| !folder.0.is_dir()),
-                "`audit.folder` is not there, so nothing can be logged",
-            );
+            let is_closed = lacks(&self.path, 0o004) || above.any(|folder| lacks(folder, 0o005));
+            remark(is_closed, "ordinary users cannot read it or its folder, so cas stops for them");
+            let is_missing = value(&audit.folder).is_some_and(|folder| !folder.0.is_dir());
+            remark(is_missing, "`audit.folder` is not there, so nothing can be logged");
         }
         if self.standing == Standing::User {
             let moves_log = audit.folder.is_some()

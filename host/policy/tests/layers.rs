@@ -49,10 +49,8 @@ impl World {
     /// Builds a table from only a few of `keys`, since with all of them almost nothing is allowed.
     fn table<const N: usize>(&mut self, name: &str, keys: [(&str, String); N]) -> String {
         let kept = keys.into_iter().filter(|_| self.rng.u8(..4) == 0);
-        format!(
-            "[{name}]\n{}",
-            kept.map(|(key, value)| format!("{key} = {value}\n")).collect::<String>()
-        )
+        let lines: String = kept.map(|(key, value)| format!("{key} = {value}\n")).collect();
+        format!("[{name}]\n{lines}")
     }
 
     fn ceiling(&mut self, name: &str) -> String {
@@ -169,22 +167,15 @@ fn answers(policy: &Policy, subject: &Subject, layers: &[Layer]) -> Vec<(String,
     let (secret, folders) =
         ("secret:KEY@https://a.example".parse().unwrap(), ["docs".into(), "out".into()]);
     let mut effects = vec![Effect::Network, Effect::Unconfined, Effect::Build, Effect::Prompt(100)];
-    effects.extend([
-        Effect::Run("sh"),
-        Effect::Run("git"),
-        Effect::Start("sh"),
-        Effect::Provider("ollama"),
-        Effect::Model("qwen3"),
-    ]);
+    effects.extend([Effect::Run("sh"), Effect::Run("git"), Effect::Start("sh")]);
+    effects.extend([Effect::Provider("ollama"), Effect::Model("qwen3")]);
     effects.extend(rights.iter().map(Effect::Use));
     for origin in ORIGINS {
         effects.extend([true, false].map(|is_endpoint| Effect::Http { origin, is_endpoint }));
         effects.push(Effect::AskFor(origin));
         effects.extend([true, false].map(|is_chosen| Effect::Private { origin, is_chosen }));
-        effects.extend([
-            Effect::Proxy(origin),
-            Effect::Secret { right: &secret, name: "KEY", origin },
-        ]);
+        effects.push(Effect::Proxy(origin));
+        effects.push(Effect::Secret { right: &secret, name: "KEY", origin });
     }
     for path in PATHS.map(Path::new) {
         effects.extend([
@@ -201,10 +192,8 @@ fn answers(policy: &Policy, subject: &Subject, layers: &[Layer]) -> Vec<(String,
     all.push(("admission".into(), policy.admit(subject).is_ok()));
     all.push(("acting unlogged".into(), policy.audit_requirement().is_none()));
     all.extend(SOURCES.map(|source| ("source".into(), policy.admit_source(source).is_ok())));
-    all.extend(
-        Limit::ALL
-            .map(|it| (it.key().into(), policy.cap(subject, it).is_none_or(|cap| cap.amount > 99))),
-    );
+    let is_generous = |limit: Limit| policy.cap(subject, limit).is_none_or(|cap| cap.amount > 99);
+    all.extend(Limit::ALL.map(|limit| (limit.key().into(), is_generous(limit))));
     let shown = policy.readable(subject, Path::new("/nowhere")).parts;
     for path in PATHS.map(Path::new) {
         let is_shown = shown.iter().any(|part| path.starts_with(part));

@@ -319,13 +319,10 @@ pub enum Servers {
     Started(Prefix),
 }
 
-written!(
-    Servers,
-    |text| match text.split_whitespace().next().is_some_and(|it| it.contains("://")) {
-        true => text.parse().map(Self::At),
-        false => text.parse().map(Self::Started),
-    }
-);
+written!(Servers, |text| {
+    let is_origin = text.split_whitespace().next().is_some_and(|it| it.contains("://"));
+    if is_origin { text.parse().map(Self::At) } else { text.parse().map(Self::Started) }
+});
 
 impl Servers {
     /// Whether the pattern matches `place`, which is an origin or a command line.
