@@ -39,9 +39,8 @@ pub async fn perform(
     match action {
         Action::Route(mut prompt) => {
             routing::apply_mode(&mut prompt, session)?;
-            Ok(Outcome::Route(
-                routing::route_message(&*services?, session, &prompt, &[]).await?.route,
-            ))
+            let routed = routing::route_message(&*services?, session, &prompt, &[]).await?;
+            Ok(Outcome::Route(routed.route))
         }
         Action::Search(words) => Ok(Outcome::Hits {
             hits: session.read(move |read, _| search::search(read, &words)).await?,
@@ -58,10 +57,8 @@ pub async fn perform(
         Action::ListTabs { all } => session.read(move |read, own| list_tabs(read, own, all)).await,
         Action::SetMode { agent, autonomy } => {
             let services = services?;
-            session
-                .write(move |tx| mode::set(tx, &services, agent, autonomy))
-                .await
-                .map(|_| Outcome::Nothing)
+            session.write(move |tx| mode::set(tx, &services, agent, autonomy)).await?;
+            Ok(Outcome::Nothing)
         }
         Action::AddServer(name, server) => {
             session.servers.add(name, *server);

@@ -148,9 +148,8 @@ impl Dispatcher {
                 reply.end(self.open.clone().map(|_| Outcome::Nothing));
             }
             (Action::Cancel, open) => {
-                for OpenSession { session, queue, .. } in
-                    self.running.iter().map(|it| &it.open).chain(&open)
-                {
+                let running = self.running.as_ref().map(|it| &it.open);
+                for OpenSession { session, queue, .. } in running.into_iter().chain(&open) {
                     queue.hold(session, |message| message.cancel.is_cancelled()).await;
                 }
                 reply.end(Ok(Outcome::Nothing));
@@ -161,9 +160,8 @@ impl Dispatcher {
                 reply.end(withdrawn.map(|()| Outcome::Nothing))
             }
             (Action::Steer(text), Ok(open)) => {
-                open.queue
-                    .add(message(Prompt { text, ..Prompt::default() }, true), &open.session)
-                    .await
+                let prompt = Prompt { text, ..Prompt::default() };
+                open.queue.add(message(prompt, true), &open.session).await
             }
             (Action::Send(prompt), Ok(open)) if self.running.is_some() => {
                 open.queue.add(message(prompt, false), &open.session).await

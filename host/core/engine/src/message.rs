@@ -16,7 +16,7 @@ use crate::{
     actions,
     agent::{approval, recovery, review, rewind, servers, task},
     goals::slash::goal_command,
-    model::{attach, choice},
+    model::{attach, choice, prompt::Use},
     plugins::{command::run_command, manage},
     routing,
     turn::Turn,
@@ -76,10 +76,10 @@ async fn carry_out(turn: &Turn, plan: Plan) -> Result<Outcome, Error> {
         Plan::Chat { text, about } => chat::chat(turn, text, about).await,
         Plan::Rewrite(request) => chat::rewrite(turn, request).await,
         Plan::Create { request, outline, about } => {
-            draft::create(turn, request, outline, about).await
+            draft::create(turn, request, outline, about, Use::Context).await
         }
         Plan::Combine { request, outline, tabs } => {
-            draft::combine(turn, request, outline, tabs).await
+            draft::create(turn, request, outline, tabs, Use::Material).await
         }
         Plan::Edit { request, tab, about } => draft::edit(turn, request, tab, about).await,
         Plan::EditFile { request, path, about } => {

@@ -1,14 +1,13 @@
 //! Engines for many sessions at once, with one store and one set of plugins between them.
 
-use cas_goals::Goal;
-use cas_ports::ServiceSource;
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use cas_api::{Autonomy, Client, Error, GoalId, GoalInfo, Kind, Role, SessionChoice, SessionId};
-use cas_ports::Services;
+use cas_goals::Goal;
+use cas_ports::{ServiceSource, Services};
 use cas_session::{blocking::blocking, environment::Environment, session};
 use cas_store::{Draft, Message, Read, Store, Writer};
 use cas_tabs::page;
@@ -36,11 +35,8 @@ impl EnginePool {
         is_served: bool,
     ) -> Self {
         env.is_served = is_served;
-        Self {
-            services_source: Arc::new(Mutex::new(services_source)),
-            env: Arc::new(env),
-            store: Arc::new(store),
-        }
+        let services_source = Arc::new(Mutex::new(services_source));
+        Self { services_source, env: Arc::new(env), store: Arc::new(store) }
     }
 
     /// As they are now.
@@ -119,15 +115,12 @@ impl EnginePool {
 
 fn mark(writer: &Writer, id: &SessionId, number: u64) -> Result<(), Error> {
     writer.set_served(id, number, false)?;
-    let (Some(mut session), Some(mut exchange)) =
-        (writer.session(id)?, writer.exchange(id, number)?)
-    else {
-        return Ok(());
-    };
+    let stored = (writer.session(id)?, writer.exchange(id, number)?);
+    let (Some(mut session), Some(mut exchange)) = stored else { return Ok(()) };
     let mut text = INTERRUPTED.to_owned();
     if let Some(draft) = writer.drafts(id)?.into_iter().find(|it| it.id == exchange.request) {
         writer.put_draft(&Draft { problem: Some(text.clone()), ..draft })?;
-        text = format!("{text}\n{}", DRAFT_ADVICE);
+        text = format!("{text}\n{DRAFT_ADVICE}");
     }
     exchange.ended = true;
     exchange.messages.push(Message::new(Role::Error, text));

@@ -36,20 +36,20 @@ impl Record {
 
     /// Writes it. Returns the numbers of the exchange and of the steps, which hold only once it is committed.
     fn store(&self, tx: &Transaction) -> Result<(u64, Vec<u64>), Error> {
+        let (store, id, request) = (tx.store, &tx.session.id, self.exchange.request);
         match &self.draft {
-            Some(draft) => tx.store.put_draft(draft)?,
-            None => tx.store.remove_draft(&tx.session.id, self.exchange.request)?,
+            Some(draft) => store.put_draft(draft)?,
+            None => store.remove_draft(id, request)?,
         }
         if !self.images.all.is_empty() {
-            tx.store.put_images(&tx.session.id, self.exchange.request, &self.images)?;
+            store.put_images(id, request, &self.images)?;
         }
-        let number =
-            tx.store.put_exchange(&tx.session.id, self.number.get().copied(), &self.exchange)?;
+        let number = store.put_exchange(id, self.number.get().copied(), &self.exchange)?;
         for request in &self.steering {
-            tx.store.remove_waiting(&tx.session.id, *request)?;
+            store.remove_waiting(id, *request)?;
         }
         if self.is_served {
-            tx.store.set_served(&tx.session.id, number, !self.exchange.ended)?;
+            store.set_served(id, number, !self.exchange.ended)?;
         }
         Ok((number, self.journal.store(tx)?))
     }
@@ -65,17 +65,15 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(session: Session, request: RequestId, prompt: &Prompt) -> Self {
-        let (ended, attachment, is_agent_s, shares_secrets, messages) = Default::default();
-        let (time, passage) = (cas_store::now(), prompt.passage.clone());
         let exchange = Exchange {
             request,
-            time,
-            ended,
-            attachment,
-            passage,
-            is_agent_s,
-            shares_secrets,
-            messages,
+            time: cas_store::now(),
+            ended: false,
+            attachment: None,
+            passage: prompt.passage.clone(),
+            is_agent_s: false,
+            shares_secrets: false,
+            messages: Vec::new(),
         };
         let ((draft, images, journal, steering, number), is_served) =
             (Default::default(), session.env.is_served);
@@ -118,9 +116,8 @@ impl Recorder {
     /// Stores the work so far in the background, against a crash, unless a write is under way.
     pub fn save(&self, add_progress: impl FnOnce(&mut Record)) {
         let mut saving = self.saving.lock();
-        if self.lock().exchange.messages.is_empty()
-            || saving.as_ref().is_some_and(|it| !it.is_finished())
-        {
+        let is_saving = saving.as_ref().is_some_and(|it| !it.is_finished());
+        if is_saving || self.lock().exchange.messages.is_empty() {
             return;
         }
         let (mut record, session) = (self.lock().clone(), self.session.clone());

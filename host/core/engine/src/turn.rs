@@ -45,7 +45,6 @@ impl Turn {
     ) -> Self {
         let OpenSession { session, queue, memory } = open;
         let record = Recorder::new(session.clone(), request, &prompt);
-        let (advisor_changes, disclosed, question_lock) = Default::default();
         Self {
             request,
             prompt,
@@ -56,9 +55,9 @@ impl Turn {
             events,
             cancel,
             record,
-            advisor_changes,
-            disclosed,
-            question_lock,
+            advisor_changes: Mutex::default(),
+            disclosed: Mutex::default(),
+            question_lock: tokio::sync::Mutex::default(),
         }
     }
 

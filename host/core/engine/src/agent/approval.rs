@@ -1,7 +1,5 @@
 //! What the user has to agree to, and what they have agreed to for good.
 
-use crate::agent::project::project;
-use crate::agent::request::domain;
 use std::path::PathBuf;
 
 use cas_api::{Approval, Autonomy, Code, Error, Outcome, Question, Topic};
@@ -12,7 +10,8 @@ use cas_tabs::transaction::Transaction;
 use crate::{
     agent::{
         call::RunningCall,
-        request::{AlwaysOption, ApprovalRequest, Subject, rules},
+        project::project,
+        request::{AlwaysOption, ApprovalRequest, Subject, domain, rules},
     },
     turn::Turn,
 };
@@ -46,25 +45,19 @@ impl RunningCall<'_> {
         request: ApprovalRequest,
         is_covered: impl Fn(&[SavedApproval]) -> bool,
     ) -> Result<(), Error> {
-        let domain = request.subject.domain();
+        let (turn, domain) = (self.turn, request.subject.domain());
         if is_covered(&self.standing()?) {
             return Ok(());
         } else if let Some(goal_permissions) = &self.context.goal {
-            let (word, result) =
-                goal_permissions.permit(&request, &self.turn.services.phrases.prompts);
+            let (word, result) = goal_permissions.permit(&request, &turn.services.phrases.prompts);
             self.approval = Some(word.into());
-            return self
-                .turn
-                .services
-                .policy
-                .log_approval(&self.call.tool, domain, word)
-                .and(result);
+            return turn.services.policy.log_approval(&self.call.tool, domain, word).and(result);
         }
         let ApprovalRequest { subject, topic, shown, always } = request;
         // Questions come in the model's order.
         let _ =
             self.ended.subscribe().wait_for(|ended| !ended[..self.number].contains(&false)).await;
-        let (turn, _only_question) = (self.turn, self.turn.question_lock.lock().await);
+        let _only_question = turn.question_lock.lock().await;
         if is_covered(&self.standing()?) {
             return Ok(());
         }
@@ -99,10 +92,8 @@ impl RunningCall<'_> {
             }
             None => {
                 self.context.totals.lock().unapproved = true;
-                Err(Error::refused(
-                    Code::NotApproved,
-                    "It needs approval, and nobody is there to give it. It was not done.",
-                ))
+                let why = "It needs approval, and nobody is there to give it. It was not done.";
+                Err(Error::refused(Code::NotApproved, why))
             }
         }
     }
@@ -136,33 +127,25 @@ impl RunningCall<'_> {
         }
         let (name, place) = (&self.call.tool, toolbox.place());
         let key = format!("{name} of {place}");
+        let (tool, is_unconfined) = (name.clone(), !is_confined);
+        let covers = format!("for {name}, with any arguments");
         let request = ApprovalRequest {
             subject: Subject::Tool {
                 name: name.clone(),
                 place: place.into(),
                 arguments: arguments.into(),
             },
-            topic: Topic::CallTool {
-                tool: name.clone(),
-                place: place.into(),
-                is_unconfined: !is_confined,
-            },
+            topic: Topic::CallTool { tool, place: place.into(), is_unconfined },
             shown: arguments.into(),
-            always: vec![AlwaysOption::new(
-                domain::TOOLS,
-                &key,
-                format!("for {name}, with any arguments"),
-            )],
+            always: vec![AlwaysOption::new(domain::TOOLS, &key, covers)],
         };
         self.approve(request, |all| rules(all, domain::TOOLS).any(|it| it == key)).await
     }
 }
 
 pub fn only_suggested() -> Error {
-    Error::refused(
-        Code::Suggested,
-        "It was shown to the user as a suggestion, and not carried out.",
-    )
+    let why = "It was shown to the user as a suggestion, and not carried out.";
+    Error::refused(Code::Suggested, why)
 }
 
 /// `/approvals`
@@ -180,10 +163,8 @@ pub async fn approvals(turn: &Turn, words: String) -> Result<Outcome, Error> {
                 all.remove(number - 1);
             }
             _ => {
-                return Err(Error::usage(
-                    Code::Command,
-                    "usage: /approvals [forget N|all], with N from the list",
-                ));
+                let usage = "usage: /approvals [forget N|all], with N from the list";
+                return Err(Error::usage(Code::Command, usage));
             }
         }
         let line = |(it, number): (&SavedApproval, usize)| {
@@ -191,9 +172,8 @@ pub async fn approvals(turn: &Turn, words: String) -> Result<Outcome, Error> {
         };
         let text: String = all.iter().zip(1..).map(line).collect();
         tx.store.put_approvals(&project, all)?;
-        Ok(Outcome::Text {
-            text: if text.is_empty() { "Nothing is approved for good here.".into() } else { text },
-        })
+        let text = if text.is_empty() { "Nothing is approved for good here.".into() } else { text };
+        Ok(Outcome::Text { text })
     })
     .await
 }

@@ -1,12 +1,11 @@
 //! One tool call while it runs, and what it shows of itself.
 
-use similar::TextDiff;
 use std::time::Duration;
 
 use cas_api::{Call, Code, Diff, Error, TabId, Update};
-use cas_ports::Toolbox;
 use cas_session::blocking::blocking;
-use cas_text::{credentials, credentials::MASK};
+use cas_text::{credentials, credentials::MASK, excerpt};
+use similar::TextDiff;
 use tokio::sync::watch;
 
 use crate::{agent::context::ToolContext, turn::Turn};
@@ -14,7 +13,7 @@ use crate::{agent::context::ToolContext, turn::Turn};
 const DIFF_TIME: Duration = Duration::from_secs(1);
 
 /// Of a diff that has been applied, the chat keeps this much.
-pub const KEPT_DIFF_BYTES: usize = 16_000;
+const KEPT_DIFF_BYTES: usize = 16_000;
 
 /// How much of a result the chat has.
 pub const SHOWN_BYTES: usize = 1500;
@@ -73,7 +72,9 @@ impl RunningCall<'_> {
         self.turn.events.send(Update::Call(Call { text: text.to_owned(), ..self.call.clone() }));
     }
 
-    pub fn show_diff(&mut self, text: String, applied: bool) {
+    /// Shows a diff in the chat. It is shortened if it was `applied`, and whole if it is a suggestion.
+    pub fn show_diff(&mut self, diff: &str, applied: bool) {
+        let text = if applied { excerpt(diff, KEPT_DIFF_BYTES, "…") } else { diff.to_owned() };
         self.diffs.push(text.clone());
         self.turn.events.send(Update::Diff(Diff { call: self.call.id.clone(), text, applied }));
     }
@@ -81,10 +82,8 @@ impl RunningCall<'_> {
 
 /// A program would take the mask for the credential, and might write it to a file.
 pub fn refuse_mask(text: &str) -> Result<(), Error> {
-    Code::NoMask.require(
-        !text.contains(MASK),
-        "it was not run, because it has a mask in place of a credential",
-    )
+    let why = "it was not run, because it has a mask in place of a credential";
+    Code::NoMask.require(!text.contains(MASK), why)
 }
 
 pub fn diff(name: &str, before: Option<&str>, after: &str) -> String {

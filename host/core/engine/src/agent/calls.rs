@@ -40,19 +40,17 @@ pub async fn run_calls(
         let ended = &watch::Sender::new(vec![false; batch.len()]);
         let start = |number: usize| {
             let (asked, footprint) = (&batch[number], &footprints[number]);
-            let (approval, diffs, so_far, read_tabs) = Default::default();
-            let (call, credentials) = (describe(context, asked, footprint), Some(Vec::new()));
             let call = RunningCall {
                 turn,
                 context,
                 number,
                 ended,
-                call,
-                approval,
-                diffs,
-                so_far,
-                read_tabs,
-                credentials,
+                call: describe(context, asked, footprint),
+                approval: None,
+                diffs: Vec::new(),
+                so_far: String::new(),
+                read_tabs: Vec::new(),
+                credentials: Some(Vec::new()),
             };
             run_call(call, asked, footprint)
         };
@@ -188,9 +186,8 @@ impl Serve for ToolHost<'_, '_> {
             HostRequest::Progress(progress) => self.call.show(&progress.label),
             request => {
                 if let HostRequest::Read(tab, _) = &request {
-                    self.call
-                        .read_tabs
-                        .extend(self.host.changes.version(tab).map(|it| (tab.clone(), it)));
+                    let version = self.host.changes.version(tab);
+                    self.call.read_tabs.extend(version.map(|it| (tab.clone(), it)));
                 }
                 self.host.serve(request).await
             }

@@ -1,20 +1,16 @@
 //! A tool's changes to files and tabs: check, ask, record for an undo, write, and show.
 
-use crate::agent::call::diff;
-use crate::agent::request::{Subject, domain};
-
 use cas_api::{Autonomy, Code, Error, Topic};
 use cas_ports::{FileChange, Phrases, Snapshot};
 use cas_session::blocking::blocking;
 use cas_store::agent::{Effect, UndoRecord};
 use cas_tabs::{contracts, transaction::Transaction};
-use cas_text::excerpt;
 
 use crate::{
     agent::{
         approval::only_suggested,
-        call::{KEPT_DIFF_BYTES, RunningCall},
-        request::{AlwaysOption, ApprovalRequest, rules},
+        call::{RunningCall, diff},
+        request::{AlwaysOption, ApprovalRequest, Subject, domain, rules},
     },
     pending::PendingChanges,
 };
@@ -28,14 +24,12 @@ fn checked_diff(
     after: &Snapshot,
     phrases: &Phrases,
 ) -> Result<String, Error> {
-    let (before, after) = (
-        before.map(|it| String::from_utf8_lossy(&it.content)),
-        String::from_utf8_lossy(&after.content),
-    );
-    let elided = before
-        .iter()
-        .try_for_each(|before| contracts::check_no_elision(before, &after, &phrases.patterns));
-    elided.map_err(|error| error.hint("Nothing was written. Give the text in full."))?;
+    let before = before.map(|it| String::from_utf8_lossy(&it.content));
+    let after = String::from_utf8_lossy(&after.content);
+    if let Some(before) = &before {
+        contracts::check_no_elision(before, &after, &phrases.patterns)
+            .map_err(|error| error.hint("Nothing was written. Give the text in full."))?;
+    }
     Ok(diff(name, before.as_deref(), &after))
 }
 
@@ -55,7 +49,7 @@ impl RunningCall<'_> {
                 self.approve(request, |all| rules(all, domain::PATHS).any(&is_covered)).await
             }
             Autonomy::Suggest => {
-                self.show_diff(diff.into(), false);
+                self.show_diff(diff, false);
                 Err(only_suggested())
             }
         }
@@ -89,7 +83,7 @@ impl RunningCall<'_> {
                     .await?;
             }
             self.write_file(&path, before, &after, apply).await?;
-            self.show_diff(excerpt(&diff, KEPT_DIFF_BYTES, "…"), true);
+            self.show_diff(&diff, true);
         }
         let mut reads = reads.lock();
         let length = if is_known { after.content.len() } else { 0 };
@@ -111,18 +105,10 @@ impl RunningCall<'_> {
             if tab.version > 0 {
                 let own = read.iter().find(|(id, _)| *id == tab.id).map(|(_, version)| *version);
                 let seen = own.or(self.context.reads.lock().tabs.get(&tab.id).copied());
-                let unread = || {
-                    Error::failed(
-                        Code::WasRead,
-                        format!("you have not read all of \"{}\"", tab.title),
-                    )
-                };
-                tab.version = seen.ok_or_else(unread)?;
-                before = Some(
-                    self.turn
-                        .session
-                        .read_now(|read, _| Ok(read.content(&tab.id, tab.version)?))?,
-                );
+                let why = format!("you have not read all of \"{}\"", tab.title);
+                tab.version = seen.ok_or_else(|| Error::failed(Code::WasRead, why))?;
+                let session = &self.turn.session;
+                before = Some(session.read_now(|read, _| Ok(read.content(&tab.id, tab.version)?))?);
             }
             diffs.push(diff(&tab.title, before.as_deref(), text));
         }
@@ -134,40 +120,30 @@ impl RunningCall<'_> {
         let (request, tool) = (self.turn.request, self.call.tool.clone());
         let store = move |tx: &mut Transaction| {
             tx.turn = Some(request);
-            let heads: Vec<_> = tx
-                .store
-                .tabs(&tx.session.id)?
-                .into_iter()
-                .map(|tab| (tab.id, tab.version))
-                .collect();
-            let (mut tabs, changes): (Vec<_>, Vec<_>) =
+            let heads = tx.store.tabs(&tx.session.id)?;
+            let (mut tabs, changes): (Vec<cas_api::Tab>, Vec<_>) =
                 changes.store(tx, &format!("tool {tool}"))?.into_iter().unzip();
             let clashed = changes.iter().any(|change| change.offer_by.is_some());
-            tabs.retain(|tab| !heads.contains(&(tab.id.clone(), tab.version)));
+            tabs.retain(|tab| !heads.iter().any(|it| it.id == tab.id && it.version == tab.version));
             for tab in &tabs {
                 let effect = Effect::Tab { tab: tab.id.clone(), version: tab.version };
-                tx.store.put_undo_record(
-                    &tx.session.id,
-                    None,
-                    &UndoRecord { request, is_undone: false, effect },
-                )?;
+                let record = UndoRecord { request, is_undone: false, effect };
+                tx.store.put_undo_record(&tx.session.id, None, &record)?;
                 tx.session.undoes_agent = true;
             }
             Ok((tabs, clashed))
         };
         let (tabs, clashed): (Vec<cas_api::Tab>, bool) = self.turn.session.write(store).await?;
-        let mut remarks = Vec::new();
-        for tab in tabs.iter().filter(|tab| tab.modified) {
-            let remark = format!(
-                "Only the tab \"{}\" has this text. It is not saved to its file yet.",
-                tab.title
-            );
+        let mut remarks = String::new();
+        for cas_api::Tab { title, .. } in tabs.iter().filter(|tab| tab.modified) {
+            let remark =
+                format!("Only the tab \"{title}\" has this text. It is not saved to its file yet.");
             self.turn.notice(format!("{remark} /save does that."));
-            remarks.push(remark);
+            remarks += &format!("\n{remark}");
         }
-        remarks.extend(
-            clashed.then(|| "The user had changed some of the same lines, and theirs stay.".into()),
-        );
+        if clashed {
+            remarks += "\nThe user had changed some of the same lines, and theirs stay.";
+        }
         let mut reads = self.context.reads.lock();
         // It knows the new text only if that is its own, on top of what it knew.
         for tab in tabs {
@@ -177,9 +153,7 @@ impl RunningCall<'_> {
             };
         }
         drop(reads);
-        diffs
-            .into_iter()
-            .for_each(|diff| self.show_diff(excerpt(&diff, KEPT_DIFF_BYTES, "…"), true));
-        Ok(remarks.iter().map(|remark| format!("\n{remark}")).collect())
+        diffs.iter().for_each(|diff| self.show_diff(diff, true));
+        Ok(remarks)
     }
 }

@@ -9,13 +9,13 @@ use cas_api::{Code, Error, Kind, MAX_TEXT_BYTES};
 use cas_checkpoint::{Change, Node, Record, RunningCommand, Scope};
 use cas_ports::Snapshot;
 use cas_session::tab_files;
-use cas_store::agent::{Effect, UndoRecord};
+use cas_store::agent::Effect;
 use cas_tabs::{binding, transaction::Transaction};
-use cas_text::{excerpt, secrets::is_secret};
+use cas_text::secrets::is_secret;
 
 use crate::agent::{
-    call::{KEPT_DIFF_BYTES, RunningCall, diff},
-    undo_log::{UndoLog, note_changed_files, shown_as},
+    call::{RunningCall, diff},
+    undo_log::{UndoLog, note_effect, shown_as},
 };
 
 const MOST_OPENED_TABS: usize = 20;
@@ -37,15 +37,8 @@ impl RunningCall<'_> {
 
     /// Comes before whatever an undo will not be able to take back.
     pub async fn note_irreversible(&self, what: String) -> Result<(), Error> {
-        let record = UndoRecord {
-            request: self.turn.request,
-            is_undone: false,
-            effect: Effect::Other(what),
-        };
-        let note = move |tx: &mut Transaction| {
-            (tx.session.undoes_agent, tx.session.redoes_agent) = (true, false);
-            Ok(tx.store.put_undo_record(&tx.session.id, None, &record).map(drop)?)
-        };
+        let (request, effect) = (self.turn.request, Effect::Other(what));
+        let note = move |tx: &mut Transaction| note_effect(tx, request, effect).map(drop);
         if self.is_undoable() { self.turn.session.write(note).await } else { Ok(()) }
     }
 
@@ -60,7 +53,7 @@ impl RunningCall<'_> {
         if is_noted {
             return Ok(None);
         }
-        self.turn.session.write(move |tx| note_changed_files(tx, request)).await.map(Some)
+        self.turn.session.write(move |tx| note_effect(tx, request, Effect::Files)).await.map(Some)
     }
 
     /// What the file held is on disk before the file is touched.
@@ -118,12 +111,9 @@ impl RunningCall<'_> {
             opened.contains(path)
         };
         let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let runners = &self.turn.services.runners;
         let kind = match opens {
-            true => Some(
-                tab_files::guess_kind(&self.turn.services.runners, &name, &now)
-                    .await
-                    .unwrap_or(Kind::Code),
-            ),
+            true => Some(tab_files::guess_kind(runners, &name, &now).await.unwrap_or(Kind::Code)),
             false => None,
         };
         let (texts, path) = ((before.and_then(text), now), path.to_owned());
@@ -150,11 +140,8 @@ impl RunningCall<'_> {
             let checkpoints = &log.env.checkpoints;
             let mut command = checkpoints.begin(record, log.scope.clone())?;
             if let Some(root) = repository {
-                checkpoints.also_cover(
-                    record,
-                    &mut command,
-                    Scope { root, ..log.scope.clone() },
-                )?;
+                let scope = Scope { root, ..log.scope.clone() };
+                checkpoints.also_cover(record, &mut command, scope)?;
             }
             Ok(command)
         };
@@ -179,25 +166,18 @@ impl RunningCall<'_> {
             }
             Ok::<_, Error>(changes)
         };
-        let warnings = match recorded.await {
+        match recorded.await {
             Ok(changes) => {
                 self.show_changes(&changes).await;
-                losses(&changes)
-                    .map(|(path, why)| {
-                        format!(
-                            "/undo cannot bring {} back, because {why}.",
-                            self.context.near(path)
-                        )
-                    })
-                    .take(MOST_NAMED_LOSSES)
-                    .collect()
+                for (path, why) in losses(&changes).take(MOST_NAMED_LOSSES) {
+                    let name = self.context.near(path);
+                    self.turn.notice(format!("/undo cannot bring {name} back, because {why}."));
+                }
             }
             Err(error) => {
-                vec![format!("What `{}` did cannot be undone yet: {error}", self.call.title)]
+                let title = &self.call.title;
+                self.turn.notice(format!("What `{title}` did cannot be undone yet: {error}"));
             }
-        };
-        for warning in warnings {
-            self.turn.notice(warning);
         }
     }
 
@@ -240,7 +220,7 @@ impl RunningCall<'_> {
                 let (old, new) =
                     (old.as_deref().map(String::from_utf8_lossy), String::from_utf8_lossy(&new));
                 let text = diff(&self.context.near(path), old.as_deref(), &new);
-                self.show_diff(excerpt(&text, KEPT_DIFF_BYTES, "…"), true);
+                self.show_diff(&text, true);
             }
         }
     }

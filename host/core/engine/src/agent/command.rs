@@ -1,6 +1,5 @@
 //! A tool's command: ask if it needs more than the sandbox gives, run it, and show what it prints.
 
-use crate::agent::request::domain;
 use std::{path::PathBuf, pin::pin, time::Duration};
 
 use cas_api::{Autonomy, Code, Ending, Error, ExtraAccess, Topic};
@@ -16,7 +15,7 @@ use crate::agent::{
     call::{RunningCall, SHOWN_BYTES, refuse_mask},
     checkpoint::with_heartbeat,
     obstacles::Ran,
-    request::{AlwaysOption, ApprovalRequest, Subject, rules},
+    request::{AlwaysOption, ApprovalRequest, Subject, domain, rules},
 };
 
 const SHOW_INTERVAL: Duration = Duration::from_millis(200);
@@ -71,12 +70,8 @@ impl RunningCall<'_> {
     ) -> Result<(String, Option<i32>), Error> {
         let (permit, had_network) = (job.launch.permit.clone(), job.launch.network);
         let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
-        let mut running = pin!(self.turn.services.sandbox.run(
-            job.launch,
-            unconfined,
-            sink,
-            self.turn.cancel.clone()
-        ));
+        let (sandbox, cancel) = (&self.turn.services.sandbox, self.turn.cancel.clone());
+        let mut running = pin!(sandbox.run(job.launch, unconfined, sink, cancel));
         let mut ticks = interval_at(Instant::now() + SHOW_INTERVAL, SHOW_INTERVAL);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut output, mut shown) = (String::new(), 0);
@@ -99,16 +94,14 @@ impl RunningCall<'_> {
             let (project, phrases, permit) =
                 (self.context.project.clone(), self.turn.services.phrases.clone(), permit.clone());
             let explain = move || {
-                let (root, shell, permit, command) =
-                    (&*project.root, &*project.shell, &*permit, &*job.command);
                 let ran = Ran {
-                    command,
+                    command: &job.command,
                     output: &output,
                     finished: &finished,
-                    permit,
+                    permit: &*permit,
                     had_network,
-                    root,
-                    shell,
+                    root: &project.root,
+                    shell: &project.shell,
                 };
                 Ok((ran.obstacles(&phrases), output))
             };
@@ -177,18 +170,13 @@ impl RunningCall<'_> {
         }
         let harmless = &self.turn.services.settings.harmless;
         let wider = harmless.prefix_of(line).map(|prefix| {
-            AlwaysOption::new(
-                domain::COMMANDS,
-                prefix,
-                format!("for every command that starts with `{prefix}`"),
-            )
+            let covers = format!("for every command that starts with `{prefix}`");
+            AlwaysOption::new(domain::COMMANDS, prefix, covers)
         });
         let exact = AlwaysOption::new(domain::COMMAND, line, "for this exact command");
+        let names = needs.iter().map(Into::into).collect();
         let request = ApprovalRequest {
-            subject: Subject::Command {
-                line: line.into(),
-                needs: needs.iter().map(Into::into).collect(),
-            },
+            subject: Subject::Command { line: line.into(), needs: names },
             topic: Topic::RunCommand { needs },
             shown: job.command.clone(),
             always: [exact].into_iter().chain(wider).filter(|_| is_usual).collect(),

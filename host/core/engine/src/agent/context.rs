@@ -67,13 +67,10 @@ impl ToolContext {
     ) -> Result<Self, Error> {
         let (Turn { services, session, prompt, .. }, project) = (turn, project(turn)?);
         let own = session.read_now(|_, own| Ok(own.clone()))?;
-        let usual = goal
-            .as_ref()
-            .map_or(mode::usual_autonomy(&own, services, prompt.history), |it| it.autonomy);
+        let usual = mode::usual_autonomy(&own, services, prompt.history);
+        let wanted = prompt.autonomy.or(goal.as_ref().map(|it| it.autonomy)).unwrap_or(usual);
         let mut context = Self {
-            autonomy: services
-                .policy
-                .autonomy(prompt.autonomy.unwrap_or(usual), prompt.autonomy.is_some())?,
+            autonomy: services.policy.autonomy(wanted, prompt.autonomy.is_some())?,
             chosen_autonomy: own.autonomy,
             undo: UndoLog::new(session, turn.request, services, &project.root).into(),
             reads: turn.memory.reads.clone(),
@@ -105,16 +102,13 @@ impl ToolContext {
         let count;
         (self.tools, count) = Toolset::new(&plugins, &servers, |name| services.policy.offers(name));
         if count > MOST_TOOLS {
-            turn.notice(format!(
-                "There are {count} tools, and the model gets the first {MOST_TOOLS}."
-            ));
+            let text =
+                format!("There are {count} tools, and the model gets the first {MOST_TOOLS}.");
+            turn.notice(text);
         }
         let none = Error::refused(Code::NoTools, "the agent has no tools");
-        if count == 0 {
-            Err(none.hint("`cas policy explain cas/tools` tells why."))
-        } else {
-            Ok(())
-        }
+        let hint = "`cas policy explain cas/tools` tells why.";
+        if count == 0 { Err(none.hint(hint)) } else { Ok(()) }
     }
 
     /// Returns the tools that the model is offered. The shell's is left out if no shell may start.

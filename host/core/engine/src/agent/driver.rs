@@ -1,6 +1,5 @@
 //! Carries out the effects of the agent's loop. Chat, plans and goals all use this one driver.
 
-use crate::model::stream::window;
 use std::{collections::VecDeque, path::Path, sync::Arc};
 
 use cas_agent::{
@@ -21,10 +20,10 @@ use crate::{
     journal::Journal,
     model::{
         attach::decoded,
-        choice::{find_model, model_for},
+        choice::{announce_model, find_model, model_for},
         compact,
         compact::{Summarised, await_summary, begin_summary, ready_summary},
-        stream::{Reply, check_vision, report_usage, stream},
+        stream::{Reply, check_vision, report_usage, stream, window},
     },
     turn::Turn,
 };
@@ -70,12 +69,8 @@ impl<'t> Driver<'t> {
             conversation.images.insert(*request, images);
         }
         turn.record.lock().journal = journal;
-        let agent = Agent::new(
-            conversation,
-            *request,
-            services.phrases.clone(),
-            services.settings.max_rounds,
-        );
+        let max_rounds = services.settings.max_rounds;
+        let agent = Agent::new(conversation, *request, services.phrases.clone(), max_rounds);
         let (reply, steering, is_unsaved) = Default::default();
         Ok(Self { turn, agent, context, provider, reply, steering, is_unsaved })
     }
@@ -152,24 +147,18 @@ impl<'t> Driver<'t> {
 
     async fn ask(&mut self, request: cas_ports::ModelRequest) -> Result<Input, Error> {
         let (turn, provider, model) = (self.turn, &*self.provider, request.model.clone());
-        turn.events.send(Update::Model {
-            provider: provider.profile().name.clone(),
-            model: model.clone(),
-        });
+        announce_model(&turn.events, provider, &model);
         self.context.reads.lock().keep_within(self.agent.conversation.horizon());
         self.reply = Reply::default();
         let result = stream(turn, provider, request, &mut self.reply).await;
-        result.iter().for_each(|finish| report_usage(turn, provider, finish, &model, 0, false));
+        result.iter().for_each(|finish| report_usage(turn, provider, finish, &model));
         let text = self.reply.text.clone();
-        if let Some(goal) =
-            self.context.goal.as_ref().filter(|_| result.is_ok() || !text.is_empty())
-        {
+        let has_spent = result.is_ok() || !text.is_empty();
+        if let Some(goal) = self.context.goal.as_ref().filter(|_| has_spent) {
             let counted = result.as_ref().ok().and_then(|it| it.usage).filter(|it| it.input > 0);
             let estimate = || (self.agent.tokens() + text.len() / BYTES_PER_TOKEN) as u64;
-            goal.spend(
-                counted.map_or_else(estimate, |it| u64::from(it.input) + u64::from(it.output)),
-            )
-            .await?;
+            let counted = counted.map(|it| u64::from(it.input) + u64::from(it.output));
+            goal.spend(counted.unwrap_or_else(estimate)).await?;
         }
         Ok(Input::Replied { text, result, has_steering: turn.queue.has_steering(&turn.session) })
     }
@@ -179,14 +168,9 @@ impl<'t> Driver<'t> {
         self.context.reads.lock().deliver();
         turn.check_cancelled()?;
         let path = |call| self.context.footprint(&turn.services, call).path().map(Path::to_owned);
-        let (paths, root) =
-            (Vec::from_iter(calls.iter().filter_map(path)), &self.context.project.root);
-        for found in instructions::nested(
-            &*turn.session.env.disk,
-            root,
-            &paths,
-            &turn.services.phrases.prompts,
-        ) {
+        let paths = Vec::from_iter(calls.iter().filter_map(path));
+        let (disk, prompts) = (&*turn.session.env.disk, &turn.services.phrases.prompts);
+        for found in instructions::nested(disk, &self.context.project.root, &paths, prompts) {
             match found {
                 Ok(lead) => news.instructions.push(lead),
                 Err(why) if !turn.record.has_message(&why) => turn.notice(why),
@@ -227,9 +211,8 @@ fn load(
     let journal = Journal::after(summary.as_ref().map(|it| it.through), numbers);
     for (_, cas_store::agent::Step { request, entry, .. }) in chain {
         if let Entry::Said { .. } = entry {
-            let images = read
-                .images(session, request)?
-                .filter(|it| it.model.as_ref() == Some(&conversation.model));
+            let images = read.images(session, request)?;
+            let images = images.filter(|it| it.model.as_ref() == Some(&conversation.model));
             conversation.images.extend(images.map(|images| (request, decoded(&images))));
         }
         conversation.steps.push((request, entry));

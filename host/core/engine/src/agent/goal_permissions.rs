@@ -37,15 +37,8 @@ impl GoalPermissions {
         let (charter, rights) = (&goal.charter, goal.rights.clone());
         let autonomy = if meter.is_some() { charter.autonomy } else { Autonomy::Run };
         let (allow, network) = (charter.allow.clone(), charter.network);
-        Self {
-            allow,
-            network,
-            autonomy,
-            rights,
-            meter,
-            report: Mutex::default(),
-            has_tokens: true.into(),
-        }
+        let (report, has_tokens) = (Mutex::default(), Mutex::new(true));
+        Self { allow, network, autonomy, rights, meter, report, has_tokens }
     }
 
     pub fn take_report(&self) -> Report {
@@ -99,9 +92,8 @@ impl GoalPermissions {
 }
 
 fn require_room(count: usize) -> Result<(), Error> {
-    (count < MOST_PER_TURN).then_some(()).ok_or_else(|| {
-        Error::usage(Code::Tool, format!("a turn has at most {MOST_PER_TURN} of those"))
-    })
+    let why = format!("a turn has at most {MOST_PER_TURN} of those");
+    if count < MOST_PER_TURN { Ok(()) } else { Err(Error::usage(Code::Tool, why)) }
 }
 
 /// The agent's only ways to a goal. Neither can touch its checks or its budget.
@@ -114,16 +106,12 @@ pub struct GoalTools {
 impl GoalTools {
     pub fn new(goal_permissions: Arc<GoalPermissions>, prompts: &Prompts) -> Self {
         let schema = json!({ "type": "object", "properties": { "text": { "type": "string" } }, "required": ["text"] });
-        let offered = [(PROPOSE, &prompts.goal_propose), (ASK, &prompts.goal_ask)].map(
-            |(name, description)| {
-                let tool = Tool {
-                    name: name.into(),
-                    description: description.clone(),
-                    schema: schema.to_string(),
-                };
-                OfferedTool { tool, access: Some(Access::Nothing), arguments: Default::default() }
-            },
-        );
+        let offer = |name: &str, description: &str| {
+            let (name, description) = (name.into(), description.into());
+            let tool = Tool { name, description, schema: schema.to_string() };
+            OfferedTool { tool, access: Some(Access::Nothing), arguments: Default::default() }
+        };
+        let offered = [offer(PROPOSE, &prompts.goal_propose), offer(ASK, &prompts.goal_ask)];
         Self { goal_permissions, offered, asked: prompts.goal_asked.clone() }
     }
 }

@@ -22,13 +22,10 @@ pub fn system(disk: &dyn Disk, root: &Path, prompts: &Prompts) -> (String, Vec<S
         match read(disk, &file, top, prompts) {
             Ok((text, is_whole)) => {
                 system.extend(["\n\n", &text]);
-                notices.extend((!is_whole).then(|| {
-                    format!(
-                        "The agent gets only the first {} KiB of {}.",
-                        MOST_BYTES >> 10,
-                        file.display()
-                    )
-                }));
+                if !is_whole {
+                    let (kib, name) = (MOST_BYTES >> 10, file.display());
+                    notices.push(format!("The agent gets only the first {kib} KiB of {name}."));
+                }
             }
             Err(why) => notices.push(lacking(&file, &why)),
         }

@@ -45,9 +45,9 @@ impl Ran<'_> {
             (&words.git_moved_secret, &finished.cleanup_output.lines().map(Into::into).collect()),
             (&words.git_setting, &self.permit.refused_settings()),
         ] {
-            notes.extend(
-                (!names.is_empty()).then(|| fill(template, &[("names", &names.join(", "))])),
-            );
+            if !names.is_empty() {
+                notes.push(fill(template, &[("names", &names.join(", "))]));
+            }
         }
         notes.extend(self.permit.cleanup().map(|_| words.git_marks.clone()));
         if let Some(view) = &finished.view {
@@ -80,27 +80,21 @@ impl Ran<'_> {
             false => patterns.missing.is_match(line) || patterns.denied.is_match(line),
         };
         let has_complaint = has_failed && patterns.unreadable.is_match(&output);
-        let hooks = if has_complaint && self.command.contains("git") {
-            self.permit.hooks()
-        } else {
-            Vec::new()
-        };
-        let hooks = String::from_iter(
-            hooks.iter().flat_map(|it| cas_os::files::read_text(it, EXAMINED_BYTES)),
-        );
+        let may_be_a_hook = has_complaint && self.command.contains("git");
+        let hooks = if may_be_a_hook { self.permit.hooks() } else { Vec::new() };
+        let hooks = hooks.iter().flat_map(|it| cas_os::files::read_text(it, EXAMINED_BYTES));
+        let hooks = String::from_iter(hooks);
         let named = hooks.lines().chain(self.command.lines()).filter(|_| has_failed);
         let lines = output.lines().filter(is_about_a_path).chain(named);
         let secrets = self.permit.secret_files();
+        let unseen = find(lines.collect(), &[Restriction::Hidden]);
         let (mut secret, mut hidden): (Vec<_>, Vec<_>) =
-            find(lines.collect(), &[Restriction::Hidden])
-                .into_iter()
-                .partition(|it| secrets.contains(it));
+            unseen.into_iter().partition(|it| secrets.contains(it));
         hidden.retain(|path| !self.root.starts_with(path));
         // A copy of the project fails at the device that stands in for a secret.
         if secret.is_empty() && has_failed && patterns.special_file.is_match(&output) {
             secret = secrets;
         }
-        let is_unwritable = patterns.unwritable.is_match(&output);
         let refusals = output
             .lines()
             .filter(|it| patterns.unwritable.is_match(it) || patterns.denied.is_match(it));
@@ -119,13 +113,13 @@ impl Ran<'_> {
             (&words.guarded, guarded),
             (&words.read_only, outside),
         ] {
-            notes.extend(
-                (!paths.is_empty()).then(|| fill(template, &[("names", &self.list(&paths))])),
-            );
+            if !paths.is_empty() {
+                notes.push(fill(template, &[("names", &self.list(&paths))]));
+            }
         }
-        notes.extend(
-            (notes.is_empty() && is_unwritable && has_failed).then(|| words.unwritable.clone()),
-        );
+        if notes.is_empty() && has_failed && patterns.unwritable.is_match(&output) {
+            notes.push(words.unwritable.clone());
+        }
         // A test may well connect to a closed port, and an output may only quote such an error.
         let lacked_network = match self.finished.has_failed_to_connect {
             Some(true) if has_failed && output.trim().is_empty() => true,

@@ -21,10 +21,7 @@ pub async fn by_plan(
     words: String,
 ) -> Result<String, Error> {
     let (phrases, autonomy) = (turn.services.phrases.clone(), driver.context.autonomy);
-    let title = words
-        .split(|c: char| c.is_whitespace() || cas_api::is_unsafe(c))
-        .collect::<Vec<_>>()
-        .join(" ");
+    let title = words.replace(|c: char| c.is_whitespace() || cas_api::is_unsafe(c), " ");
     let lead = format!("{lead}\n\n{}", phrases.prompts.plan).trim_start().to_owned();
     driver.context.autonomy = Autonomy::Suggest;
     let mut text = driver.run(lead, words).await?;
@@ -53,10 +50,8 @@ pub async fn by_plan(
         };
         marks[at] = match choice {
             Some(0) => {
-                let lead = fill(
-                    &phrases.prompts.plan_step,
-                    &[("number", &(at + 1).to_string()), ("text", step)],
-                );
+                let number = (at + 1).to_string();
+                let lead = fill(&phrases.prompts.plan_step, &[("number", &number), ("text", step)]);
                 text = driver.run(lead, String::new()).await?;
                 ("[x]", "")
             }

@@ -2,9 +2,10 @@
 
 use cas_api::{Error, Outcome, RequestId};
 use cas_session::blocking::blocking;
+use cas_store::agent::Effect;
 
 use crate::{
-    agent::undo_log::{checkpoint_error, note_changed_files},
+    agent::undo_log::{checkpoint_error, note_effect},
     turn::Turn,
 };
 
@@ -16,9 +17,9 @@ pub async fn recover_commands(turn: &Turn) {
     }
     let recover = async {
         let id = session.id().0.clone();
-        for turn in blocking(move || env.checkpoints.recover(&id).map_err(checkpoint_error)).await?
-        {
-            session.write(move |tx| note_changed_files(tx, RequestId(turn))).await?;
+        let requests = blocking(move || env.checkpoints.recover(&id).map_err(checkpoint_error));
+        for request in requests.await? {
+            session.write(move |tx| note_effect(tx, RequestId(request), Effect::Files)).await?;
         }
         Ok::<_, Error>(())
     };

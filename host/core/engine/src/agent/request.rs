@@ -66,10 +66,8 @@ pub struct AlwaysOption {
 
 impl AlwaysOption {
     pub fn new(domain: &str, covers: impl Into<String>, words: impl Into<String>) -> Self {
-        Self {
-            rule: SavedApproval { domain: domain.into(), prefix: covers.into() },
-            words: words.into(),
-        }
+        let rule = SavedApproval { domain: domain.into(), prefix: covers.into() };
+        Self { rule, words: words.into() }
     }
 }
 

@@ -41,13 +41,8 @@ fn steps(read: &Read, session: &SessionId, back: usize) -> Result<String, Error>
     let mut seen = std::collections::HashSet::new();
     let turns: Vec<_> =
         all.iter().map(|(_, it)| it.request).filter(|it| seen.insert(*it)).collect();
-    let none = || {
-        Error::usage(
-            Code::Command,
-            format!("the agent has had {} turns in this session", turns.len()),
-        )
-    };
-    let request = *turns.iter().rev().nth(back).ok_or_else(none)?;
+    let why = format!("the agent has had {} turns in this session", turns.len());
+    let request = *turns.iter().rev().nth(back).ok_or_else(|| Error::usage(Code::Command, why))?;
     let entries: Vec<_> =
         all.iter().filter(|(_, it)| it.request == request).map(|(_, it)| &it.entry).collect();
     let short = |text: &str| excerpt(text.trim(), SHOWN_BYTES, "…").replace('\n', "\n     ");
@@ -61,10 +56,9 @@ fn steps(read: &Read, session: &SessionId, back: usize) -> Result<String, Error>
             Entry::Reply { pieces, .. } => pieces,
             _ => continue,
         };
-        let results = if let Some(Entry::Results(results)) = entries.get(at + 1) {
-            &results[..]
-        } else {
-            &[]
+        let results = match entries.get(at + 1) {
+            Some(Entry::Results(results)) => &results[..],
+            _ => &[],
         };
         for piece in pieces {
             let _ = match piece {
@@ -78,11 +72,8 @@ fn steps(read: &Read, session: &SessionId, back: usize) -> Result<String, Error>
                         .and_then(|it| it.approval.as_ref())
                         .map_or(String::new(), |it| format!(", approval: {it}"));
                     let content = short(result.map_or("", |it| &it.content));
-                    writeln!(
-                        text,
-                        "{number:>3}. {name} {}\n     [{ending}{approval}] {content}",
-                        short(arguments)
-                    )
+                    let call = format!("{name} {}", short(arguments));
+                    writeln!(text, "{number:>3}. {call}\n     [{ending}{approval}] {content}")
                 }
                 Piece::Reasoning(_) => Ok(()),
             };

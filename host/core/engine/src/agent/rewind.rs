@@ -99,10 +99,8 @@ impl Report {
             // What a folder holds stands for it.
             if !(is_whole && outcomes.peek().is_some_and(|(next, _)| next.starts_with(path))) {
                 let path = if is_whole { shown_as(path) } else { path };
-                self.add(
-                    &path.strip_prefix(root).unwrap_or(path).display().to_string(),
-                    restored.clone(),
-                );
+                let name = path.strip_prefix(root).unwrap_or(path).display().to_string();
+                self.add(&name, restored.clone());
             }
         }
     }
@@ -117,17 +115,13 @@ impl Report {
         };
         let is_vain = self.done.is_empty();
         let report = [self.done, self.problems, self.remarks].map(shortened).concat();
-        match (is_vain, report.is_empty()) {
-            (false, _) => Ok(Completed::Rewound { lines: report }.into()),
-            (true, is_empty) => {
-                let error = Error::failed(
-                    Code::NothingUndone,
-                    format!("the {} has changed nothing", self.noun),
-                );
-                let same = "Its files are already as they would be.";
-                Err(error.hint(if is_empty { same.into() } else { report.join("\n") }))
-            }
+        if !is_vain {
+            return Ok(Completed::Rewound { lines: report }.into());
         }
+        let why = format!("the {} has changed nothing", self.noun);
+        let same = "Its files are already as they would be.";
+        let hint = if report.is_empty() { same.into() } else { report.join("\n") };
+        Err(Error::failed(Code::NothingUndone, why).hint(hint))
     }
 }
 
@@ -210,11 +204,8 @@ fn follow(
     restored: &BTreeMap<PathBuf, Restored>,
 ) -> Result<(), Error> {
     for tab in query::open_tabs(tx.store, &tx.session)? {
-        let Some(path) =
-            tab.file.as_ref().map(|it| &it.path).filter(|it| restored.contains_key(*it))
-        else {
-            continue;
-        };
+        let path = tab.file.as_ref().map(|it| &it.path);
+        let Some(path) = path.filter(|it| restored.contains_key(*it)) else { continue };
         // The file is as it should be, whatever becomes of its tab.
         let _ = match disk::read_bound(&*env.disk, path) {
             Ok(text) => binding::follow(tx, path.clone(), (None, text), Author::User, None),

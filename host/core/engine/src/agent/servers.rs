@@ -79,12 +79,10 @@ pub async fn ingest(turn: &Turn, words: &str) -> Result<Outcome, Error> {
     let name = match &server {
         Some(server) => name_for(turn, server).await?,
         None => {
-            let mut names = turn.services.connector.configured().keys();
-            let has_it = turn.services.connector.configured().contains_key(words);
-            names
-                .find(|it| !has_it && it.eq_ignore_ascii_case(words))
-                .map_or(words, |it| it)
-                .to_owned()
+            let configured = turn.services.connector.configured();
+            let has_it = configured.contains_key(words);
+            let similar = configured.keys().find(|it| !has_it && it.eq_ignore_ascii_case(words));
+            similar.map_or(words, |it| it).to_owned()
         }
     };
     let text = connect(turn, &name, server.as_ref()).await?;
@@ -94,9 +92,9 @@ pub async fn ingest(turn: &Turn, words: &str) -> Result<Outcome, Error> {
 /// The one that it gives itself, unless another server has that.
 async fn name_for(turn: &Turn, server: &Server) -> Result<String, Error> {
     let known = turn.session.read_now(|read, own| Ok(read.servers(&own.id)?))?;
-    if let Some(same) =
-        known.iter().find(|it| it.server.as_ref().is_some_and(|it| it.url == server.url))
-    {
+    let has_same_url =
+        |tab: &&ServerTab| tab.server.as_ref().is_some_and(|it| it.url == server.url);
+    if let Some(same) = known.iter().find(has_same_url) {
         return Ok(same.name.clone());
     }
     let (connector, project) = (&turn.services.connector, project(turn)?);

@@ -104,9 +104,8 @@ pub async fn call_tool(turn: &Turn, name: String, arguments: String) -> Result<O
             let summary = it.offered.tool.description.lines().next().unwrap_or_default();
             format!("{name} ({}): {summary}\n", it.toolbox.name())
         };
-        return turn
-            .answer(Outcome::Text { text: context.tools.0.iter().map(line).collect() })
-            .await;
+        let text = context.tools.0.iter().map(line).collect();
+        return turn.answer(Outcome::Text { text }).await;
     }
     let arguments = if arguments.is_empty() { "{}".into() } else { arguments };
     let call = ToolCall { id: "call".into(), name, arguments, extras: Vec::new() };

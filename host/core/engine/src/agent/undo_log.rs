@@ -1,10 +1,9 @@
 //! The checkpoints of one turn, and the record in the store that lets `/undo` find them.
 
-use cas_checkpoint::repository_of;
 use std::{io, path::Path, sync::Arc};
 
 use cas_api::{Code, Error, RequestId};
-use cas_checkpoint::{Record, Scope};
+use cas_checkpoint::{Record, Scope, repository_of};
 use cas_ports::Services;
 use cas_session::{blocking::blocking, environment::Environment, session::Session};
 use cas_store::agent::{Effect, UndoRecord};
@@ -57,14 +56,12 @@ impl UndoLog {
     ) -> Result<T, Error> {
         let this = self.clone();
         let with_record = move || {
-            let mut record = this.record.lock();
-            match &*record {
-                Some(record) => work(&this, record),
-                None => work(
-                    &this,
-                    record.insert(this.env.checkpoints.record(&this.session, this.request.0)?),
-                ),
-            }
+            let mut slot = this.record.lock();
+            let record = match &*slot {
+                Some(record) => record,
+                None => &*slot.insert(this.env.checkpoints.record(&this.session, this.request.0)?),
+            };
+            work(&this, record)
         };
         blocking(move || with_record().map_err(checkpoint_error)).await
     }
@@ -77,8 +74,8 @@ impl Drop for UndoLog {
 }
 
 /// Makes the turn the one that a plain undo takes back. Returns the number of the deed that says so.
-pub fn note_changed_files(tx: &mut Transaction, request: RequestId) -> Result<u64, Error> {
+pub fn note_effect(tx: &mut Transaction, request: RequestId, effect: Effect) -> Result<u64, Error> {
     (tx.session.undoes_agent, tx.session.redoes_agent) = (true, false);
-    let record = UndoRecord { request, is_undone: false, effect: Effect::Files };
+    let record = UndoRecord { request, is_undone: false, effect };
     Ok(tx.store.put_undo_record(&tx.session.id, None, &record)?)
 }

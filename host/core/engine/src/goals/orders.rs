@@ -30,10 +30,7 @@ pub async fn perform(
         }
         GoalAction::Add(_) => session.write(prepare(services, session, action).await?).await,
         // It says nothing of which session the user is at work in.
-        _ => {
-            let order = move |writer: &Writer| order(&env, writer, action);
-            session.write_store(order).await
-        }
+        _ => session.write_store(move |writer| order(&env, writer, action)).await,
     }
 }
 
@@ -109,20 +106,15 @@ fn order(env: &Environment, writer: &Writer, action: GoalAction) -> Result<Outco
     };
     let goal = cache.change(writer, id, |goal| {
         goal.require_open()?;
+        let watch = |task: &str, events| {
+            tampering::watch(&*env.disk, &goal.charter.directory, task, events)
+        };
         match action {
-            Extend(_, item) => {
-                Ok(tampering::watch(&*env.disk, &goal.charter.directory, "", goal.extend(item)?))
-            }
+            Extend(_, item) => Ok(watch("", goal.extend(item)?)),
             Edit { todo, checks, .. } => {
-                let task = todo
-                    .and_then(|it| goal.entry(it))
-                    .map_or(&goal.charter.objective, |it| &it.item.text);
-                Ok(tampering::watch(
-                    &*env.disk,
-                    &goal.charter.directory,
-                    task,
-                    goal.edit(todo, checks)?,
-                ))
+                let entry = todo.and_then(|it| goal.entry(it));
+                let task = entry.map_or(&goal.charter.objective, |it| &it.item.text);
+                Ok(watch(task, goal.edit(todo, checks)?))
             }
             Answer { gate, words, .. } => goal.answer_gate(gate, &words, &env.yes_no),
             Pause(_) => Ok(vec![Event::Paused]),

@@ -17,18 +17,14 @@ pub async fn goal_command(turn: &Turn, action: GoalAction) -> Result<Outcome, Er
         let text = match record(tx)? {
             Outcome::Goal(goal) if is_shown => goal.describe("/goal"),
             Outcome::Goal(goal) if is_new => {
-                let unchecked = goal
-                    .checks
-                    .is_empty()
-                    .then_some("It has no check, so it will end in your review.".to_owned());
-                let untended = (!is_served)
-                    .then(|| format!("`cas serve`, or `cas goal run {}`, works on it.", goal.id));
-                [goal.headline(), goal.terms()]
-                    .into_iter()
-                    .chain(unchecked)
-                    .chain(untended)
-                    .collect::<Vec<_>>()
-                    .join("\n")
+                let mut text = format!("{}\n{}", goal.headline(), goal.terms());
+                if goal.checks.is_empty() {
+                    text += "\nIt has no check, so it will end in your review.";
+                }
+                if !is_served {
+                    text += &format!("\n`cas serve`, or `cas goal run {}`, works on it.", goal.id);
+                }
+                text
             }
             Outcome::Goal(goal) => format!("{}\n{}", goal.headline(), goal.why),
             Outcome::Goals { goals } if !goals.is_empty() => {

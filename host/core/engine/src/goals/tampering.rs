@@ -46,9 +46,8 @@ pub fn watch(
                 && path.is_file()
                 && !mentions.iter().any(|it| path.ends_with(it))
         };
-        names.extend(
-            words.take_while(|it| !matches!(&**it, "test" | "[")).take(2).filter(is_script),
-        );
+        let words = words.take_while(|it| !matches!(&**it, "test" | "["));
+        names.extend(words.take(2).filter(is_script));
     }
     let watched = |name: String| Event::Watched {
         digest: digest(disk, &directory.join(&name)).unwrap_or_default(),
@@ -101,9 +100,8 @@ pub fn digest(disk: &dyn Disk, path: &Path) -> Result<String, Error> {
         let (file, mut bytes) =
             (if name.is_empty() { path.to_owned() } else { path.join(name) }, Vec::new());
         if let Ok(target) = file.read_link() {
-            hasher.update(
-                [name.as_bytes(), &[1], target.as_os_str().as_encoded_bytes(), &[0]].concat(),
-            );
+            let target = target.as_os_str().as_encoded_bytes();
+            hasher.update([name.as_bytes(), &[1], target, &[0]].concat());
             if !file.is_file() {
                 continue;
             }
@@ -111,14 +109,11 @@ pub fn digest(disk: &dyn Disk, path: &Path) -> Result<String, Error> {
         let read =
             cas_tabs::disk::open_regular(disk, &file)?.1.take(room + 1).read_to_end(&mut bytes);
         let left = room.checked_sub(read.map_err(|cause| Error::failed(Code::File, cause))? as u64);
-        let why = format_args!(
-            "{} has over {MOST_PROTECTED_FILES} files or {} MiB",
-            path.display(),
-            MOST_PROTECTED_BYTES >> 20
-        );
-        room = left
-            .filter(|_| names.len() <= MOST_PROTECTED_FILES)
-            .ok_or(Error::usage(Code::Goal, why))?;
+        room = left.filter(|_| names.len() <= MOST_PROTECTED_FILES).ok_or_else(|| {
+            let (path, mib) = (path.display(), MOST_PROTECTED_BYTES >> 20);
+            let why = format!("{path} has over {MOST_PROTECTED_FILES} files or {mib} MiB");
+            Error::usage(Code::Goal, why)
+        })?;
         hasher.update([name.as_bytes(), &[0], &Sha256::digest(bytes)].concat());
     }
     Ok(hex::encode(hasher.finalize()))

@@ -1,17 +1,16 @@
 //! One question to the model: choose it, fit the brief, and relay the stream.
 
-use crate::model::stream::window;
 use std::sync::atomic::Ordering;
 
-use cas_api::{Code, Error, Update};
-use cas_ports::{Finish, Provider};
+use cas_api::{Code, Error};
+use cas_ports::Finish;
 
 use crate::{
     model::{
-        choice::{find_model, model_for},
+        choice::{announce_model, find_model, model_for},
         compact::summarise_chat,
         prompt::{Cuts, PromptParts},
-        stream::{Reply, check_vision, report_usage, stream},
+        stream::{Reply, check_vision, report_usage, shrink_window, stream, window},
     },
     turn::Turn,
 };
@@ -21,36 +20,32 @@ pub async fn ask(
     prompt_parts: &mut PromptParts,
     reply: &mut Reply,
 ) -> Result<Finish, Error> {
-    let services = turn.services.clone();
-    let provider = services.provider.as_deref().map_err(Error::clone)?;
+    let prompts = &turn.services.phrases.prompts;
+    let provider = turn.services.provider.as_deref().map_err(Error::clone)?;
     reply.model = model_for(turn, provider, reply.kind()).await?;
     let (mut may_switch, mut may_summarise, mut ceiling) = (true, true, usize::MAX);
     loop {
         let model = reply.model.clone();
-        turn.events.send(Update::Model {
-            provider: provider.profile().name.clone(),
-            model: model.clone(),
-        });
+        announce_model(&turn.events, provider, &model);
         if !prompt_parts.images.is_empty() {
             turn.until_cancelled(check_vision(provider, &model)).await?;
         }
-        let window = turn
-            .until_cancelled(async {
-                Ok(window(turn, provider, &model, prompt_parts.size()).await)
-            })
-            .await?;
+        let asking = async { Ok(window(turn, provider, &model, prompt_parts.size()).await) };
+        let window = turn.until_cancelled(asking).await?;
         let budget = window.saturating_sub(prompt_parts.reply_size.max(window / 4)).min(ceiling);
         // A tenth is left for the words around a tab.
         let budget = provider.most_input().map_or(budget, |most| budget.min(most / 10 * 9));
-        let (mut request, mut size, mut cuts) =
-            prompt_parts.fit(&services.phrases.prompts, &model, budget);
+        let (mut request, mut size, mut cuts) = prompt_parts.fit(prompts, &model, budget);
         if cuts.history && prompt_parts.is_chat && std::mem::take(&mut may_summarise) {
             summarise_chat(turn, prompt_parts, &model, budget).await?;
-            (request, size, cuts) = prompt_parts.fit(&services.phrases.prompts, &model, budget);
+            (request, size, cuts) = prompt_parts.fit(prompts, &model, budget);
         }
         let error = match stream(turn, provider, request, reply).await {
             Ok(finish) => {
-                report_usage(turn, provider, &finish, &model, size, ceiling < usize::MAX);
+                report_usage(turn, provider, &finish, &model);
+                if ceiling < usize::MAX {
+                    shrink_window(turn, &model, size);
+                }
                 turn.record.lock().images.model = Some(model);
                 report_cuts(turn, &cuts);
                 return Ok(finish);
@@ -64,15 +59,12 @@ pub async fn ask(
                     find_model(turn, provider, reply.kind(), Some((model, error))).await?;
             }
             // Counting bytes is only an estimate; the provider's word is final.
-            Code::ContextOverflow
-                if prompt_parts.fit(&services.phrases.prompts, &model, size / 2).1 < size =>
-            {
+            Code::ContextOverflow if prompt_parts.fit(prompts, &model, size / 2).1 < size => {
                 ceiling = size / 2;
             }
             Code::ContextOverflow => {
-                return Err(
-                    error.hint("Nothing was cut to make it fit. Send less, or raise CAS_CONTEXT.")
-                );
+                let hint = "Nothing was cut to make it fit. Send less, or raise CAS_CONTEXT.";
+                return Err(error.hint(hint));
             }
             _ => return Err(error),
         }
@@ -87,8 +79,7 @@ fn report_cuts(turn: &Turn, cuts: &Cuts) {
         ));
     }
     if cuts.history && !turn.memory.windows.told_about_history.swap(true, Ordering::Relaxed) {
-        turn.notice(
-            "The chat has outgrown the context window; the model sees only its latest part.".into(),
-        );
+        let text = "The chat has outgrown the context window; the model sees only its latest part.";
+        turn.notice(text.into());
     }
 }

@@ -62,12 +62,9 @@ pub async fn attach(turn: &mut Turn, paths: Vec<PathBuf>) -> Result<(), Error> {
     }
     let mut image_bytes = 0;
     for path in paths {
-        let (env, whole) = (
-            turn.session.env.clone(),
-            typed_path(&*turn.session.env.disk, turn.session.directory(), &path.to_string_lossy()),
-        );
-        let name =
-            whole.strip_prefix(turn.session.directory()).unwrap_or(&whole).display().to_string();
+        let (env, directory) = (turn.session.env.clone(), turn.session.directory());
+        let whole = typed_path(&*env.disk, directory, &path.to_string_lossy());
+        let name = whole.strip_prefix(directory).unwrap_or(&whole).display().to_string();
         let bytes = blocking(move || {
             let (mut bytes, (path, file)) = (Vec::new(), disk::open_regular(&*env.disk, &whole)?);
             let read = file.take(cas_api::MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes);
@@ -80,10 +77,8 @@ pub async fn attach(turn: &mut Turn, paths: Vec<PathBuf>) -> Result<(), Error> {
         match media_type(&bytes) {
             Some(_) if bytes.len() > MOST_IMAGE_BYTES => {
                 let limit = MOST_IMAGE_BYTES >> 20;
-                return Err(Error::failed(
-                    Code::File,
-                    format!("{name} is larger than the limit of {limit} MiB for an image"),
-                ));
+                let why = format!("{name} is larger than the limit of {limit} MiB for an image");
+                return Err(Error::failed(Code::File, why));
             }
             Some(_) if image_bytes + bytes.len() > MOST_BYTES_OF_IMAGES => {
                 let why =

@@ -19,7 +19,7 @@ const OTHER_PROVIDERS: &str =
 pub async fn prepare(services: &Services, events: &Events) -> Result<Outcome, Error> {
     if let Ok(provider) = &services.provider {
         let model = services.models.model(None).unwrap_or_default();
-        events.send(Update::Model { provider: provider.profile().name.clone(), model });
+        announce_model(events, &**provider, &model);
     }
     let tell = |loaded: Result<(), Error>| {
         loaded.unwrap_or_else(|error| events.send(Update::Notice { text: error.to_string() }));
@@ -36,6 +36,11 @@ pub async fn prepare(services: &Services, events: &Events) -> Result<Outcome, Er
         tell(plugin.prepare().await);
     }
     checked.map(|()| Outcome::Nothing)
+}
+
+/// Tells the client which provider and model are in use.
+pub fn announce_model(events: &Events, provider: &dyn Provider, model: &str) {
+    events.send(Update::Model { provider: provider.profile().name.clone(), model: model.into() });
 }
 
 async fn check(services: &Services, events: &Events) -> Result<(), Error> {
@@ -59,10 +64,10 @@ async fn check(services: &Services, events: &Events) -> Result<(), Error> {
             Ok(())
         }
         Ok(described) => described.map(drop),
-        Err(_) => Err(Error::failed(
-            Code::Timeout,
-            format!("{} does not answer", provider.profile().name),
-        )),
+        Err(_) => {
+            let why = format!("{} does not answer", provider.profile().name);
+            Err(Error::failed(Code::Timeout, why))
+        }
     }
 }
 
@@ -186,10 +191,7 @@ pub async fn model_command(
         Some(model) => {
             provider.check_model(&model)?;
             remember(turn, kind, &model).await?;
-            turn.events.send(Update::Model {
-                provider: provider.profile().name.clone(),
-                model: model.clone(),
-            });
+            announce_model(&turn.events, &*provider, &model);
             Completed::ChoseModel { kind, model }.into()
         }
         None => {
@@ -208,12 +210,8 @@ pub async fn model_command(
 pub async fn pull_command(turn: &Turn, name: Option<String>) -> Result<Outcome, Error> {
     let provider = turn.services.provider.clone()?;
     let model = name.or(turn.services.models.model(None)).filter(|_| provider.profile().can_pull);
-    let model = model.ok_or_else(|| {
-        Error::usage(
-            Code::Command,
-            format!("{} has no models to download", provider.profile().name),
-        )
-    })?;
+    let why = format!("{} has no models to download", provider.profile().name);
+    let model = model.ok_or_else(|| Error::usage(Code::Command, why))?;
     pull(turn, &*provider, &model).await?;
     turn.answer(Completed::Downloaded { model }).await
 }

@@ -1,7 +1,6 @@
 //! Summaries that stand for the start of a long conversation, made in the background. What one
 //! covers is fixed when it is begun, and all of that is shown to the model that writes it.
 
-use crate::model::stream::window;
 use std::sync::Arc;
 
 use cas_agent::compaction::{CompactionLimits, SummaryInput, fitting};
@@ -16,7 +15,10 @@ use parking_lot::Mutex;
 
 use crate::{
     memory::Summariser,
-    model::prompt::{PastExchange, PromptParts},
+    model::{
+        prompt::{PastExchange, PromptParts},
+        stream::window,
+    },
     turn::Turn,
 };
 
@@ -54,12 +56,8 @@ pub fn begin_summary(
     limits: &CompactionLimits,
     tokens: Option<usize>,
 ) {
-    let (memory, shared) = (&turn.memory, turn.memory.clone());
-    let (Ok(provider), mut slot) =
-        (turn.services.provider.clone(), memory.summarisers[subject as usize].lock())
-    else {
-        return;
-    };
+    let Ok(provider) = turn.services.provider.clone() else { return };
+    let (mut slot, memory) = (summariser(turn, subject).lock(), turn.memory.clone());
     let is_busy = slot.job.as_ref().is_some_and(|job| !job.is_finished());
     if is_busy || tokens.is_some_and(|tokens| tokens < slot.retry_at) {
         return;
@@ -83,7 +81,7 @@ pub fn begin_summary(
         };
         let made = work.await;
         let later = if made.is_ok() { 0 } else { tokens.unwrap_or(0) / 8 * 9 };
-        shared.summarisers[subject as usize].lock().retry_at = later;
+        memory.summarisers[subject as usize].lock().retry_at = later;
         made.inspect_err(|error| {
             session.notify(format!("The conversation could not be summarised: {error}"))
         })
@@ -138,10 +136,9 @@ impl SummaryWriter {
                 rest.split_at(rest.floor_char_boundary(portion.max(SMALLEST_PORTION)));
             let earlier =
                 if text.is_empty() { String::new() } else { format!("[summary]\n{text}\n\n") };
+            let may_halve = now.len() > SMALLEST_PORTION;
             match self.ask(earlier + now).await {
-                Err(error)
-                    if error.code == Code::ContextOverflow && now.len() > SMALLEST_PORTION =>
-                {
+                Err(error) if error.code == Code::ContextOverflow && may_halve => {
                     portion = now.len() / 2
                 }
                 made => (text, rest) = (made?, later),

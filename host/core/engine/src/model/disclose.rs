@@ -35,10 +35,8 @@ pub async fn disclose_context(turn: &Turn, tab: &Tab, text: &str) -> Result<Opti
             shown => return shown.map(Some),
         }
     }
-    let title = &tab.title;
-    turn.notice(format!(
-        "\"{title}\" holds secrets, and was not sent. Name it with @ to be asked."
-    ));
+    let why = format!("\"{}\" holds secrets, and was not sent.", tab.title);
+    turn.notice(format!("{why} Name it with @ to be asked."));
     Ok(None)
 }
 
@@ -49,9 +47,8 @@ pub async fn disclose_passage(turn: &Turn) -> Result<Option<String>, Error> {
     let tab = turn.session.read(move |read, own| {
         let id =
             if let Some(Selection::Tab(id)) = selected { Some(id) } else { own.active.clone() };
-        let Some(tab) = id.map(|id| read.tab(&id)).transpose()?.flatten() else {
-            return Ok(None);
-        };
+        let Some(id) = id else { return Ok(None) };
+        let Some(tab) = read.tab(&id)? else { return Ok(None) };
         Ok(Some((read.content(&tab.id, tab.version)?, tab)))
     });
     Ok(Some(match tab.await? {

@@ -95,11 +95,8 @@ pub async fn prompt_parts(
     }
     let fill_in = move |read: &Read, own: &cas_store::Session| {
         for (tab, used_as) in tabs {
-            prompt_parts.tabs.push(Shown {
-                text: read.content(&tab.id, tab.version)?,
-                tab,
-                used_as,
-            });
+            let text = read.content(&tab.id, tab.version)?;
+            prompt_parts.tabs.push(Shown { tab, text, used_as });
         }
         if wants_history {
             prompt_parts.summary = if is_chat { read.chat_summary(&own.id)? } else { None };
@@ -201,10 +198,10 @@ impl PromptParts {
         let masks = has_masks.then_some(&prompts.masked);
         pending.extend(tabs.iter().chain(masks).chain([&self.request]).map(String::as_str));
         messages.push(said(&mut pending, &self.images));
-        let speakers = [Speaker::Assistant, Speaker::User].into_iter();
-        messages.extend(
-            speakers.zip(self.failed_reply.iter().flatten()).map(|(by, it)| Message::text(by, it)),
-        );
+        if let Some([reply, complaint]) = &self.failed_reply {
+            messages.push(Message::text(Speaker::Assistant, reply));
+            messages.push(Message::text(Speaker::User, complaint));
+        }
         let (model, system) = (model.to_owned(), self.system.clone());
         (ModelRequest { model, system, messages, ..ModelRequest::default() }, size, cuts)
     }
@@ -273,12 +270,8 @@ fn earlier(
         let attachment =
             attachment.map(|it| if exchange.shares_secrets { it.into() } else { mask(it) });
         let (words, asked) = (asked.clone(), attached(prompts, asked, attachment.as_deref()));
-        return Some(PastExchange::Chat {
-            words,
-            asked,
-            images,
-            answer: Message { speaker: Speaker::Assistant, parts },
-        });
+        let answer = Message { speaker: Speaker::Assistant, parts };
+        return Some(PastExchange::Chat { words, asked, answer, images });
     }
     let mut result = said(Role::Report)?.text.clone();
     match said(Role::Output).or(said(Role::Command)) {
@@ -294,10 +287,6 @@ fn earlier(
 }
 
 fn attached(prompts: &Prompts, request: &str, attachment: Option<&str>) -> String {
-    match attachment {
-        Some(text) => {
-            format!("{}\n\n{request}", fill(&prompts.attachment, &[("text", &fenced(text, ""))]))
-        }
-        None => request.to_owned(),
-    }
+    let Some(text) = attachment else { return request.to_owned() };
+    format!("{}\n\n{request}", fill(&prompts.attachment, &[("text", &fenced(text, ""))]))
 }

@@ -42,10 +42,8 @@ impl Reply {
     pub fn for_draft(draft: Draft, job: &EditTask) -> Self {
         let text = job.text.unwrap_or_default();
         let around = [&text[..job.part.start], &text[job.part.end..]].map(str::to_owned);
-        let style = job
-            .base()
-            .filter(|_| !job.wants_patch())
-            .map(|base| (base.to_owned(), cas_text::line_end(text)));
+        let base = job.base().filter(|_| !job.wants_patch());
+        let style = base.map(|base| (base.to_owned(), cas_text::line_end(text)));
         Self { draft: Some(draft), is_patch: job.wants_patch(), around, style, ..Self::default() }
     }
 
@@ -75,7 +73,8 @@ impl Reply {
 
 /// In bytes, for a prompt of `size`.
 pub async fn window(turn: &Turn, provider: &dyn Provider, model: &str, size: usize) -> usize {
-    if let Some(&bytes) = turn.memory.windows.bytes.lock().get(model) {
+    let windows = &turn.memory.windows;
+    if let Some(&bytes) = windows.bytes.lock().get(model) {
         return bytes;
     }
     let asked_for = provider.profile().context;
@@ -86,36 +85,21 @@ pub async fn window(turn: &Turn, provider: &dyn Provider, model: &str, size: usi
     let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
     let described = described.ok().and_then(Result::ok).and_then(|model| model.context);
     let tokens = described.into_iter().chain(asked_for).min().unwrap_or(ASSUMED_WINDOW);
-    let mut told = turn.memory.windows.tokens.lock();
-    told.extend(described.map(|_| (model.to_owned(), tokens)));
-    *turn
-        .memory
-        .windows
-        .bytes
-        .lock()
-        .entry(model.to_owned())
-        .or_insert(tokens as usize * BYTES_PER_TOKEN)
+    windows.tokens.lock().extend(described.map(|_| (model.to_owned(), tokens)));
+    *windows.bytes.lock().entry(model.to_owned()).or_insert(tokens as usize * BYTES_PER_TOKEN)
 }
 
-pub fn report_usage(
-    turn: &Turn,
-    provider: &dyn Provider,
-    finish: &Finish,
-    model: &str,
-    size: usize,
-    overflowed: bool,
-) {
+/// Lowers the estimate of a model's window after an overflow. A prompt of `size` bytes did fit.
+pub fn shrink_window(turn: &Turn, model: &str, size: usize) {
+    let bytes = size.max(SMALL_PROMPT_BYTES / 2) * 4 / 3;
+    turn.memory.windows.bytes.lock().insert(model.to_owned(), bytes);
+}
+
+pub fn report_usage(turn: &Turn, provider: &dyn Provider, finish: &Finish, model: &str) {
     if let Some(usage) = finish.usage {
         let told = turn.memory.windows.tokens.lock();
         let context = usage.context.or(told.get(model).copied()).or(provider.profile().context);
         turn.events.send(Update::Usage(Usage { context, ..usage }));
-    }
-    if overflowed {
-        turn.memory
-            .windows
-            .bytes
-            .lock()
-            .insert(model.to_owned(), size.max(SMALL_PROMPT_BYTES / 2) * 4 / 3);
     }
 }
 
@@ -128,11 +112,10 @@ pub async fn stream(
     let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
     let mut generation = pin!(provider.generate(request, sink));
     let mut ticks = interval_at(Instant::now() + SAVE_INTERVAL, SAVE_INTERVAL);
-    let cancel = turn.cancel.clone();
     let result = loop {
         tokio::select! {
             biased;
-            () = cancel.cancelled() => break Err(Error::cancelled()),
+            () = turn.cancel.cancelled() => break Err(Error::cancelled()),
             _ = ticks.tick() => turn.record.save(|record| reply.leave_in(record)),
             Some(event) = stream.recv() => relay(turn, event, reply),
             result = &mut generation => break result,

@@ -58,11 +58,8 @@ impl<'t> PluginHost<'t> {
     /// The plugin gets to see `tabs`, and no others.
     pub fn new(turn: &'t Turn, plugin: &str, tabs: Vec<Tab>, selected: Option<TabId>) -> Self {
         let (session, phrases) = (turn.session.clone(), turn.services.phrases.clone());
-        Self {
-            turn,
-            changes: PendingChanges::new(plugin, session, phrases, tabs, selected),
-            progress: None,
-        }
+        let changes = PendingChanges::new(plugin, session, phrases, tabs, selected);
+        Self { turn, changes, progress: None }
     }
 
     /// Replaces the plugin's one line of progress.
@@ -71,10 +68,9 @@ impl<'t> PluginHost<'t> {
         let ended = std::mem::replace(&mut self.progress, next.clone())
             .filter(|old| Some(&old.label) != label);
         let ended = ended.map(|old| Progress { finished: true, ..old });
-        ended
-            .into_iter()
-            .chain(next)
-            .for_each(|step| self.turn.events.send(Update::Progress(step)));
+        for step in ended.into_iter().chain(next) {
+            self.turn.events.send(Update::Progress(step));
+        }
     }
 }
 
@@ -108,10 +104,8 @@ impl Serve for PluginHost<'_> {
                 let known = changes.credentials();
                 let mask = |text: &str| cas_text::credentials::mask_with(text, known).into_owned();
                 let (system, prompt) = (mask(&question.system), mask(&question.prompt));
-                give(
-                    answer,
-                    ask_for_plugin(turn, ModelQuestion { system, prompt, ..question }).await,
-                )
+                let masked = ModelQuestion { system, prompt, ..question };
+                give(answer, ask_for_plugin(turn, masked).await)
             }
             HostRequest::Exec(launch, answer) => give(answer, exec(turn, &plugin, *launch).await),
             HostRequest::Question { text, options, answer } if turn.prompt.attended => {
@@ -119,10 +113,8 @@ impl Serve for PluginHost<'_> {
             }
             HostRequest::Question { text, answer, .. } => {
                 let why = format!("nobody is there to answer \"{text}\"");
-                give(
-                    answer,
-                    Err(Error::refused(Code::Unattended, why).hint("Run it in a terminal.")),
-                )
+                let refusal = Error::refused(Code::Unattended, why).hint("Run it in a terminal.");
+                give(answer, Err(refusal))
             }
             HostRequest::ToolRequest(_) => {}
             HostRequest::Notice(line) | HostRequest::Log(line) => turn.notice(line),
@@ -155,13 +147,8 @@ async fn ask_for_plugin(turn: &Turn, question: ModelQuestion) -> Result<ModelAns
     let model = model_for(turn, &*provider, None).await?;
     let ModelQuestion { system, prompt, max_tokens } = question;
     let messages = vec![Message::text(Speaker::User, prompt)];
-    let request = ModelRequest {
-        model,
-        system,
-        messages,
-        tools: Vec::new(),
-        max_output_tokens: Some(max_tokens),
-    };
+    let max_output_tokens = Some(max_tokens);
+    let request = ModelRequest { model, system, messages, tools: Vec::new(), max_output_tokens };
     let (sink, mut stream) = unbounded_channel();
     let mut generation = pin!(turn.until_cancelled(provider.generate(request, sink)));
     let (mut text, mut streamed_bytes, mut ended) = (String::new(), 0, None);

@@ -1,6 +1,5 @@
 //! A turn that only talks.
 
-use crate::model::prompt::prompt_parts;
 use cas_api::{Code, Error, Outcome, Role};
 use cas_store::{Message, Tab};
 use cas_tabs::{contracts, extract::fences};
@@ -10,7 +9,7 @@ use crate::{
         ask::ask,
         compact::summarise_chat_later,
         disclose::disclose_passage,
-        prompt::{PromptParts, Use},
+        prompt::{PromptParts, Use, prompt_parts},
         stream::Reply,
     },
     plugins::advise::advise,
@@ -18,12 +17,11 @@ use crate::{
 };
 
 pub async fn chat(turn: &Turn, text: String, about: Vec<Tab>) -> Result<Outcome, Error> {
-    let (system, passage) =
-        (turn.services.phrases.prompts.chat.clone(), disclose_passage(turn).await?);
+    let (prompts, passage) = (&turn.services.phrases.prompts, disclose_passage(turn).await?);
     let tabs = about.into_iter().map(|tab| (tab, Use::Context)).collect();
-    let mut prompt_parts = prompt_parts(turn, system, &text, tabs, true).await?;
+    let mut prompt_parts = prompt_parts(turn, prompts.chat.clone(), &text, tabs, true).await?;
     if let Some(passage) = passage {
-        prompt_parts.lead_with(&turn.services.phrases.prompts.excerpt, "", &passage);
+        prompt_parts.lead_with(&prompts.excerpt, "", &passage);
     }
     advise(turn, &mut prompt_parts, "chat", None, &text).await;
     let text = converse(turn, prompt_parts).await?;
@@ -48,10 +46,8 @@ async fn converse(turn: &Turn, mut prompt_parts: PromptParts) -> Result<String, 
     let mut reply = Reply::default();
     let finished = ask(turn, &mut prompt_parts, &mut reply).await.and_then(|finish| {
         finish.check()?;
-        let why = "the reply is empty";
-        (Code::NotEmpty.require(!reply.text.trim().is_empty(), why))
-            .map_err(|it| it.hint("/retry asks again."))?;
-        Ok(finish)
+        let checked = Code::NotEmpty.require(!reply.text.trim().is_empty(), "the reply is empty");
+        checked.map(|()| finish).map_err(|error| error.hint("/retry asks again."))
     });
     let finish = finished.map_err(|error| {
         reply.leave_in(&mut turn.record.lock());
@@ -59,10 +55,9 @@ async fn converse(turn: &Turn, mut prompt_parts: PromptParts) -> Result<String, 
     })?;
 
     summarise_chat_later(turn, &prompt_parts, &reply.model, finish.usage).await;
-    let blocks = finish.reasoning().cloned();
+    let reasoning = finish.reasoning().cloned().collect();
     turn.record.add(Role::Reasoning, reply.reasoning);
-    let answer =
-        Message { reasoning: blocks.collect(), ..Message::new(Role::Assistant, &reply.text) };
+    let answer = Message { reasoning, ..Message::new(Role::Assistant, &reply.text) };
     turn.record.lock().exchange.messages.push(answer);
     Ok(reply.text)
 }

@@ -1,7 +1,6 @@
 //! A turn that writes a tab. The reply streams into a draft, and becomes a version only if it
 //! ends normally and passes the postconditions.
 
-use crate::model::prompt::prompt_parts;
 use std::{ops::Range, path::PathBuf};
 
 use cas_api::{Author, Code, Error, ErrorKind, Kind, Outcome, Passage, Role, Update};
@@ -19,7 +18,7 @@ use crate::{
     model::{
         ask::ask,
         disclose::disclose,
-        prompt::{PromptParts, Shown, Use},
+        prompt::{PromptParts, Shown, Use, prompt_parts},
         stream::Reply,
     },
     plugins::advise::advise,
@@ -49,36 +48,19 @@ impl OwnedTask {
     }
 }
 
-/// `about` are the open tabs that the request speaks of.
+/// Writes a new tab. The tabs that are `shown` are its context, or the material to combine into it.
 pub async fn create(
     turn: &Turn,
-    request: String,
-    outline: Outline,
-    about: Vec<Tab>,
-) -> Result<Outcome, Error> {
-    write_new(turn, "create", request, outline, about, Use::Context).await
-}
-
-pub async fn combine(
-    turn: &Turn,
-    request: String,
-    outline: Outline,
-    tabs: Vec<Tab>,
-) -> Result<Outcome, Error> {
-    write_new(turn, "combine", request, outline, tabs, Use::Material).await
-}
-
-async fn write_new(
-    turn: &Turn,
-    action: &'static str,
     request: String,
     Outline { kind, title, language }: Outline,
     shown: Vec<Tab>,
     used_as: Use,
 ) -> Result<Outcome, Error> {
     let tab = Tab { language, ..Tab::new(turn.session.id().clone(), &title, kind) };
-    let combine =
-        Some(&*turn.services.phrases.prompts.combine).filter(|_| used_as == Use::Material);
+    let (action, combine) = match used_as {
+        Use::Context => ("create", None),
+        Use::Material => ("combine", Some(&*turn.services.phrases.prompts.combine)),
+    };
     let system = system(turn, &tab, Some(form(turn, kind)), combine);
     let shown = shown.into_iter().map(|tab| (tab, used_as)).collect();
     let mut prompt_parts = prompt_parts(turn, system, &request, shown, false).await?;
@@ -95,9 +77,8 @@ pub async fn edit_file(
     path: PathBuf,
     about: Vec<Tab>,
 ) -> Result<Outcome, Error> {
-    let Outcome::Tab { tab, .. } =
-        tab_files::open(&turn.services.runners, &turn.session, path).await?
-    else {
+    let opened = tab_files::open(&turn.services.runners, &turn.session, path).await?;
+    let Outcome::Tab { tab, .. } = opened else {
         return Err(Error::failed(Code::Bug, "opening a file gave no tab"));
     };
     let tab = turn.session.read_now(|read, own| query::find(read, own, &tab.id.0))?;
@@ -132,11 +113,8 @@ pub async fn edit(
     let shown = disclose(turn, job.tab, &text, shown).await?;
     prompt_parts.tabs.push(Shown { tab: job.tab.clone(), text: shown, used_as: Use::Material });
     if let Some(passage) = passage {
-        prompt_parts.lead_with(
-            &prompts.passage,
-            "",
-            &disclose(turn, job.tab, &text, &text[passage]).await?,
-        );
+        let passage = disclose(turn, job.tab, &text, &text[passage]).await?;
+        prompt_parts.lead_with(&prompts.passage, "", &passage);
     }
     if let Some(run) = turn.session.read_now(|read, _| Ok(read.failed_run(&job.tab.id)?))? {
         prompt_parts.lead_with(&prompts.failed_run, &run.report, &mask(&run.output));
@@ -195,9 +173,9 @@ async fn write_tab(
             }
             Err(error) => {
                 reply.leave_in(&mut turn.record.lock());
-                let is_patch = error.code == Code::PatchApplies;
-                return Err(if is_patch {
-                    error.hint("The tab is unchanged. /retry asks again.")
+                let hint = "The tab is unchanged. /retry asks again.";
+                return Err(if error.code == Code::PatchApplies {
+                    error.hint(hint)
                 } else {
                     error
                 });
@@ -256,9 +234,8 @@ fn locate(text: &str, passage: &Passage) -> Result<Range<usize>, Error> {
     let found = text.match_indices(&passage.text).map(|(at, _)| at);
     let at =
         near.map(|_| passage.near).or_else(|| found.min_by_key(|at| at.abs_diff(passage.near)));
-    let at = at.ok_or_else(|| {
-        Error::failed(Code::HasPassage, "the selected text is no longer in the tab")
-    })?;
+    let why = "the selected text is no longer in the tab";
+    let at = at.ok_or_else(|| Error::failed(Code::HasPassage, why))?;
     Code::HasPassage.require(!passage.text.trim().is_empty(), "the selection is blank")?;
     let first = at + passage.text.len() - passage.text.trim_start().len();
     let line = text[..first].rfind('\n').map_or(0, |end| end + 1);

@@ -26,11 +26,8 @@ pub async fn run(turn: &Turn, run: Run) -> Result<Outcome, Error> {
     if network == Network::Proposed {
         let refusal =
             Error::refused(Code::NotApproved, "the network was not approved, so nothing ran");
-        turn.confirm(
-            Topic::RunWithNetwork { title: title.clone() },
-            refusal.hint("/run --net gives it without a question."),
-        )
-        .await?;
+        let refusal = refusal.hint("/run --net gives it without a question.");
+        turn.confirm(Topic::RunWithNetwork { title: title.clone() }, refusal).await?;
     }
     let unconfined = turn.confirm_unconfined(&launch, format!("\"{title}\"")).await?;
     let language = launch.language.clone();
@@ -67,16 +64,11 @@ pub async fn run(turn: &Turn, run: Run) -> Result<Outcome, Error> {
     }?;
     let failed = finished.ending != Ending::Exit(0);
     let patterns = &services.phrases.patterns;
-    let is_blocked = || {
-        [&patterns.no_network, &patterns.unwritable, &patterns.denied]
-            .iter()
-            .any(|it| it.is_match(&output))
-    };
-    if failed && !unconfined && is_blocked() {
-        turn.notice(
-            "A run writes only to its own directory, and has the network only with /run --net."
-                .into(),
-        );
+    let signs_of_sandbox = [&patterns.no_network, &patterns.unwritable, &patterns.denied];
+    if failed && !unconfined && signs_of_sandbox.iter().any(|it| it.is_match(&output)) {
+        let text =
+            "A run writes only to its own directory, and has the network only with /run --net.";
+        turn.notice(text.into());
     }
     let millis = finished.elapsed.as_millis() as u64;
     let report = RunReport { language, millis, ending: finished.ending, files: finished.files };
@@ -118,14 +110,9 @@ async fn plan_run(turn: &Turn, tab: Tab, network: bool) -> Result<Launch, Error>
     turn.services.catalog.check_runners()?;
     (Code::HasRunner.require(!turn.services.runners.is_empty(), "no runner plugin is enabled"))
         .map_err(|error| error.hint("`cas plugin list` shows the plugins."))?;
-    Err(match recognise(&turn.services.runners, &source).await? {
-        Some(language) => {
-            Error::failed(Code::HasRunner, format!("no plugin runs {}", language.name))
-        }
-        None => (Error::failed(
-            Code::HasRunner,
-            format!("the language of \"{}\" is unclear", source.name),
-        ))
-        .hint("Start it with a #! line."),
-    })
+    let Some(language) = recognise(&turn.services.runners, &source).await? else {
+        let why = format!("the language of \"{}\" is unclear", source.name);
+        return Err(Error::failed(Code::HasRunner, why).hint("Start it with a #! line."));
+    };
+    Err(Error::failed(Code::HasRunner, format!("no plugin runs {}", language.name)))
 }

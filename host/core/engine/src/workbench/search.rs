@@ -36,9 +36,8 @@ fn title(read: &Read, session: &store::Session) -> Result<String, Error> {
             break;
         };
         let first = exchange.messages.first().and_then(|it| it.text.trim().lines().next());
-        own = first
-            .filter(|it| !it.starts_with('/'))
-            .map(|it| it.chars().take(TITLE_CHARS).collect());
+        let first = first.filter(|it| !it.starts_with('/'));
+        own = first.map(|it| it.chars().take(TITLE_CHARS).collect());
     }
     if own.is_none() {
         own = read.labels(&session.id)?.into_iter().next().map(|tab| tab.title);
@@ -92,9 +91,8 @@ fn search_session(
         let lines =
             text.lines().zip(1..).filter_map(|(text, line)| Some((line, excerpt(text, words)?)));
         let mut lines: Vec<_> = lines.take(MOST_HITS_IN_A_TAB).collect();
-        lines.extend(
-            excerpt(&tab.title, words).filter(|_| lines.is_empty()).map(|title| (1, title)),
-        );
+        let in_title = excerpt(&tab.title, words).filter(|_| lines.is_empty());
+        lines.extend(in_title.map(|title| (1, title)));
         let time =
             if lines.is_empty() { continue } else { read.version(&tab.id, tab.version)?.time };
         let store::Tab { id, title, open, .. } = tab;
@@ -107,14 +105,12 @@ fn search_session(
             .extend(excerpt(&message.text, words).map(|excerpt| (place, excerpt, session.updated)));
     }
     read.each_exchange(&session.id, |exchange| {
-        let said = exchange.messages.iter().filter(|message| {
+        let mut said = exchange.messages.iter().filter(|message| {
             matches!(message.role, Role::User | Role::Assistant | Role::Output | Role::Command)
         });
-        let first = said.into_iter().find_map(|message| excerpt(&message.text, words));
-        found
-            .extend(first.map(|excerpt| {
-                (Place::Chat { request: exchange.request }, excerpt, exchange.time)
-            }));
+        let first = said.find_map(|message| excerpt(&message.text, words));
+        let place = Place::Chat { request: exchange.request };
+        found.extend(first.map(|excerpt| (place, excerpt, exchange.time)));
         found.len() < MOST_HITS
     })?;
     Ok(found)

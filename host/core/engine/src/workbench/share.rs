@@ -74,8 +74,8 @@ pub async fn unshare(turn: &Turn, links: Links) -> Result<Outcome, Error> {
             return Err(Error::usage(Code::Share, "there is no such link")
                 .hint("`/share list` shows them."));
         }
-        Ok(Completed::RevokedLinks { titles: meant.into_iter().map(|it| it.2.title).collect() }
-            .into())
+        let titles = meant.into_iter().map(|(_, _, tab)| tab.title).collect();
+        Ok(Completed::RevokedLinks { titles }.into())
     })
     .await
 }
@@ -90,13 +90,10 @@ pub fn live_shares(read: &Read) -> Result<Vec<(u64, Share, Tab)>, Error> {
 }
 
 fn seconds(time: &str) -> Result<u64, Error> {
-    cas_text::seconds(time).filter(|it| (1..=LONGEST_DAYS * 24 * 60 * 60).contains(it)).ok_or_else(
-        || {
-            let why =
-                format!("`{time}` is not a time such as 30m, 12h or 7d, up to {LONGEST_DAYS}d");
-            Error::usage(Code::Share, why).hint("/share is about the selected tab.")
-        },
-    )
+    let seconds =
+        cas_text::seconds(time).filter(|it| (1..=LONGEST_DAYS * 24 * 60 * 60).contains(it));
+    let why = format!("`{time}` is not a time such as 30m, 12h or 7d, up to {LONGEST_DAYS}d");
+    seconds.ok_or_else(|| Error::usage(Code::Share, why).hint("/share is about the selected tab."))
 }
 
 fn date(seconds: u64) -> String {

@@ -32,10 +32,8 @@ pub async fn start(
     let kind = guess_kind(runners, &file_name, &text).await?;
     let source = Source { content: text, tag: None, name: file_name };
     let language = recognise(runners, &source).await?.filter(|_| kind == Kind::Code);
-    let tab = Tab {
-        language: language.map(|it| it.name),
-        ..Tab::new(session.id().clone(), &title, kind)
-    };
+    let language = language.map(|it| it.name);
+    let tab = Tab { language, ..Tab::new(session.id().clone(), &title, kind) };
     let new = Approved::by_user(source.content)?;
     session.write(move |tx| tx.write(&tab, &new, "from a template")).await
 }
@@ -46,11 +44,8 @@ pub fn choose<'n>(names: &'n [String], words: &str) -> Option<(&'n str, String)>
     let parts = |name: &'n str| name.split(['-', '_', ' ']);
     let longest = names.iter().map(|name| parts(name).count()).max().unwrap_or(0);
     let in_full = (1..=words.len().min(longest)).rev().find_map(|used| {
-        let typed = words[..used].join("-").to_lowercase();
-        Some((
-            names.iter().find(|name| name.replace(['_', ' '], "-") == typed.replace('_', "-"))?,
-            used,
-        ))
+        let typed = words[..used].join("-").to_lowercase().replace('_', "-");
+        Some((names.iter().find(|name| name.replace(['_', ' '], "-") == typed)?, used))
     });
     let first = words.first()?.to_lowercase();
     let mut by_word = names.iter().filter(|name| parts(name).any(|part| part == first));

@@ -32,11 +32,8 @@ pub fn prompt(prompts: &Prompts, goal: &Goal, number: u64) -> String {
         checks.iter().flatten().flat_map(|it| &it.accept).map(|it| (&prompts.goal_accept, it));
     let protected = goal.charter.protected.keys().map(|it| (&prompts.goal_protected, it));
     let setback = Some((&prompts.goal_setback, &own.note)).filter(|_| !own.note.is_empty());
-    let rest = verify
-        .chain(accept)
-        .chain(protected)
-        .chain(setback)
-        .map(|(template, text)| fill(template, &[("text", text)]));
+    let rest = verify.chain(accept).chain(protected).chain(setback);
+    let rest = rest.map(|(template, text)| fill(template, &[("text", text)]));
     let start = fill(&prompts.goal, &[("text", &goal.charter.objective)]);
     let end = fill(&prompts.goal_todo, &[("text", &own.item.text)]);
     [start].into_iter().chain(told).chain(rest).chain([end]).collect::<Vec<_>>().join("\n\n")

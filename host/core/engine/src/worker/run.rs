@@ -77,11 +77,9 @@ impl Worker {
     ) -> Result<Self, Error> {
         let GoalSpec { directory, transcript, .. } =
             engines.goal(id, |goal| goal.charter.clone())?;
-        let lock = register(&engines.env.goals.workers).map_err(|cause| {
-            Error::failed(
-                Code::File,
-                format!("cannot write in {}: {cause}", engines.env.goals.workers.display()),
-            )
+        let workers = &engines.env.goals.workers;
+        let lock = register(workers).map_err(|cause| {
+            Error::failed(Code::File, format!("cannot write in {}: {cause}", workers.display()))
         })?;
         let ((events, mut news), teller) = (Events::new(), tell.clone());
         tokio::spawn(async move {
@@ -97,10 +95,8 @@ impl Worker {
         });
         let (store, env, choice) =
             (Ok(engines.store.clone()), engines.env.clone(), SessionChoice::Named(transcript));
-        let transcript = Session::open(store, env, &directory, choice, events.clone(), false)
-            .await?
-            .in_background()
-            .into();
+        let session = Session::open(store, env, &directory, choice, events.clone(), false).await?;
+        let transcript = session.in_background().into();
         let name = lock.path().display().to_string();
         Ok(Self { engines, id, name, _lock: lock, transcript, events, tell })
     }
@@ -112,6 +108,7 @@ impl Worker {
         slot: &Semaphore,
     ) -> Result<(), Error> {
         let (mut told, mut watch) = (None, cas_os::watch::FileWatch::default());
+        let is_brief = wait_policy == WaitPolicy::Brief;
         while !stop.is_cancelled() {
             let (decision, why, outages) = self.engines.goal(self.id, |goal| {
                 let decision = decide(goal, &self.name);
@@ -120,26 +117,16 @@ impl Worker {
             })?;
             match decision {
                 Decision::Ended(_) => break,
-                Decision::Wait(Wait::Paused | Wait::Answer(_))
-                    if wait_policy == WaitPolicy::Brief =>
-                {
-                    break;
-                }
-                Decision::Wait(Wait::Retry(_))
-                    if wait_policy == WaitPolicy::Brief && outages >= BRIEF_OUTAGES =>
-                {
-                    break;
-                }
+                Decision::Wait(Wait::Paused | Wait::Answer(_)) if is_brief => break,
+                Decision::Wait(Wait::Retry(_)) if is_brief && outages >= BRIEF_OUTAGES => break,
                 Decision::Wait(ref wait) => {
                     // A time, or another worker's death, comes with no write to the store.
                     let is_timed = !matches!(wait, Wait::Paused | Wait::Answer(_));
                     if told.replace(decision.clone()) != Some(decision) {
                         (self.tell)(self.id, &why, false);
                     }
-                    stop.run_until_cancelled(
-                        watch.changed((self.engines.env.watched_files)(), is_timed),
-                    )
-                    .await;
+                    let files = (self.engines.env.watched_files)();
+                    stop.run_until_cancelled(watch.changed(files, is_timed)).await;
                 }
                 Decision::Do(Task::Todo(_)) => {
                     let Some(_turn) = stop.run_until_cancelled(slot.acquire()).await else { break };
@@ -164,20 +151,17 @@ impl Worker {
         }
         let cancel = stop.child_token();
         let (mut doing, mut beat) = (pin!(self.perform(&goal, task, &cancel)), Instant::now());
+        let beat_millis = HEARTBEAT.min((goal.budget.seconds.saturating_mul(1000) / 20).max(500));
         let result = loop {
             if let Ok(result) = tokio::time::timeout(LOOK_INTERVAL, &mut doing).await {
                 break result;
             }
-            let most = Duration::from_millis(
-                HEARTBEAT.min((goal.budget.seconds.saturating_mul(1000) / 20).max(500)),
-            );
-            let has_failed = beat.elapsed() >= most && {
+            let has_failed = beat.elapsed() >= Duration::from_millis(beat_millis) && {
                 beat = Instant::now();
                 self.write(|_| vec![Event::Spent { tokens: 0 }]).await.is_err()
             };
-            if has_failed
-                || self.engines.goal(self.id, |goal| goal.must_stop(&self.name)).unwrap_or(true)
-            {
+            let must_stop = |goal: &Goal| goal.must_stop(&self.name);
+            if has_failed || self.engines.goal(self.id, must_stop).unwrap_or(true) {
                 cancel.cancel();
             }
         };
@@ -192,34 +176,22 @@ impl Worker {
     ) -> Result<Report, Error> {
         let (mut report, directory) = (Report::default(), &goal.charter.directory);
         if !directory.is_dir() {
-            return Err(Error::usage(
-                Code::Project,
-                format!("its folder {} is gone", directory.display()),
-            ));
+            let why = format!("its folder {} is gone", directory.display());
+            return Err(Error::usage(Code::Project, why));
         }
-        let new_turn = || {
-            let (services, open, events) =
-                (self.engines.services()?, self.transcript.clone(), self.events.clone());
-            Ok::<_, Error>(Turn::new(
-                RequestId::random(),
-                Prompt::default(),
-                services,
-                open,
-                events,
-                cancel.clone(),
-            ))
+        let new_turn = || -> Result<Turn, Error> {
+            let (services, request) = (self.engines.services()?, RequestId::random());
+            let (open, events) = (self.transcript.clone(), self.events.clone());
+            Ok(Turn::new(request, Prompt::default(), services, open, events, cancel.clone()))
         };
         if let Task::Todo(number) = task {
             let title = title(self.id, &goal.charter, "Work on");
-            self.transcript
-                .session
-                .write(move |tx| Ok(_ = tx.session.title.get_or_insert(title)))
-                .await?;
+            let session = &self.transcript.session;
+            session.write(move |tx| Ok(_ = tx.session.title.get_or_insert(title))).await?;
             let permissions = Arc::new(GoalPermissions::new(goal, Some(self.meter())));
             let words = prompt(&self.engines.services()?.phrases.prompts, goal, number);
-            let ended = tokio::spawn(work_on_todo(new_turn()?, permissions.clone(), words))
-                .await
-                .unwrap_or_else(|panic| Err(bug(panic)));
+            let work = tokio::spawn(work_on_todo(new_turn()?, permissions.clone(), words));
+            let ended = work.await.unwrap_or_else(|panic| Err(bug(panic)));
             report = permissions.take_report();
             match ended {
                 Ok(Outcome::Agent { text, .. }) => report.reply = text,
@@ -236,9 +208,8 @@ impl Worker {
         let mut changes = self.changes(task).await?;
         for command in self.engines.goal(self.id, |goal| goal.commands(task, &report))? {
             let permissions = Arc::new(GoalPermissions::new(goal, None));
-            let check =
-                run_check(&new_turn()?, permissions.clone(), command, goal.budget.command_seconds)
-                    .await?;
+            let seconds = goal.budget.command_seconds;
+            let check = run_check(&new_turn()?, permissions.clone(), command, seconds).await?;
             let has_passed = check.has_passed;
             report.check_runs.push(check);
             report.gates.extend(permissions.take_report().gates);
@@ -327,10 +298,8 @@ impl Worker {
         change: impl FnOnce(&Goal) -> Vec<Event> + Send + 'static,
     ) -> Result<Goal, Error> {
         let (env, id) = (self.engines.env.clone(), self.id);
-        self.transcript
-            .session
-            .write_store(move |writer| env.goals.change(writer, id, |goal| Ok(change(goal))))
-            .await
+        let session = &self.transcript.session;
+        session.write_store(move |it| env.goals.change(it, id, |goal| Ok(change(goal)))).await
     }
 }
 

@@ -23,9 +23,8 @@ impl EnginePool {
         let mut watch = cas_os::watch::FileWatch::default();
         loop {
             workers.retain(|_, worker| !worker.is_finished());
-            for GoalInfo { id, .. } in
-                self.goals().into_iter().flatten().filter(|it| !it.status.has_ended())
-            {
+            let goals = self.goals().unwrap_or_default();
+            for GoalInfo { id, .. } in goals.into_iter().filter(|it| !it.status.has_ended()) {
                 let (this, stop, tell, slot) =
                     (self.clone(), stop.clone(), tell.clone(), slot.clone());
                 let work = async move {
@@ -33,11 +32,8 @@ impl EnginePool {
                         this.work(id, WaitPolicy::Endless, &stop, tell.clone(), &slot).await
                     {
                         tell(id, &error.to_string(), true);
-                        if stop
-                            .run_until_cancelled(tokio::time::sleep(SETBACK_PAUSE))
-                            .await
-                            .is_none()
-                        {
+                        let pause = tokio::time::sleep(SETBACK_PAUSE);
+                        if stop.run_until_cancelled(pause).await.is_none() {
                             break;
                         }
                     }

@@ -31,11 +31,8 @@ pub fn publish(
     };
     let todo = goal.entry(number).map(|entry| first(&entry.item.text)).unwrap_or_default();
     let text = format!("{old}\n## {number}. {todo}\n\n{}\n", reply.trim().replace('\0', ""));
-    let written = tx.write(
-        &tab,
-        &Approved::copied(text, Author::Plugin(id.to_string()))?,
-        &format!("todo {number}"),
-    );
+    let new = Approved::copied(text, Author::Plugin(id.to_string()))?;
+    let written = tx.write(&tab, &new, &format!("todo {number}"));
     tx.session =
         cas_store::Session { active: before.active.clone().or(tx.session.active.take()), ..before };
     written.map(drop)
