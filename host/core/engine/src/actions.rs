@@ -21,7 +21,7 @@ use cas_tabs::{
 };
 
 use crate::{
-    goals::orders,
+    goals::requests,
     model::choice,
     routing,
     workbench::{export, search},
@@ -78,7 +78,7 @@ pub async fn perform(
             on_tab(runners, &session.for_session(&tab.session), tab, action).await
         }
         Action::Goal(action) => {
-            orders::perform(services.as_deref().map_err(Error::clone), session, action).await
+            requests::perform(services.as_deref().map_err(Error::clone), session, action).await
         }
         Action::Open { .. }
         | Action::Send(_)
@@ -104,7 +104,7 @@ async fn on_tab(
         }
         TabAction::Undo | TabAction::Redo => {
             let step = if action == TabAction::Undo { Step::Undo } else { Step::Redo };
-            let (_in_step, env) = (session.files.lock().await, session.env.clone());
+            let (_files_lock, env) = (session.files.lock().await, session.env.clone());
             session.write(move |tx| revise::step(tx, env.files(), &tab.id, step)).await
         }
         TabAction::Close => session.write(move |tx| tx.close(&tab.id)).await,
@@ -123,7 +123,7 @@ async fn on_tab(
         }
         TabAction::Splice { base, bytes, text, note } => {
             let base = Tab { version: existing(&tab, base)?, ..tab };
-            let (_in_step, env) = (session.files.lock().await, session.env.clone());
+            let (_files_lock, env) = (session.files.lock().await, session.env.clone());
             session
                 .write(move |tx| revise::splice(tx, env.files(), base, bytes, &text, &note))
                 .await

@@ -1,5 +1,5 @@
 //! What people ask of goals. `cas_goals` makes every decision.
 
-pub mod orders;
+pub mod requests;
 pub mod slash;
 pub mod tampering;

@@ -9,10 +9,10 @@ use cas_tabs::transaction::Transaction;
 use parking_lot::Mutex;
 
 #[derive(Clone, Default)]
-pub struct Journal(Arc<Mutex<Pages>>);
+pub struct Journal(Arc<Mutex<State>>);
 
 #[derive(Default)]
-struct Pages {
+struct State {
     /// The step before the first of `numbers`.
     parent: Option<u64>,
     /// Of the steps that are stored. Those that are waiting come after them.
@@ -22,7 +22,7 @@ struct Pages {
 
 impl Journal {
     pub fn after(parent: Option<u64>, numbers: Vec<u64>) -> Self {
-        Self(Arc::new(Mutex::new(Pages { parent, numbers, waiting: Vec::new() })))
+        Self(Arc::new(Mutex::new(State { parent, numbers, waiting: Vec::new() })))
     }
 
     pub fn push(&self, request: RequestId, entry: Entry) {
@@ -35,10 +35,10 @@ impl Journal {
 
     /// The steps still count as waiting, until `confirm` says that the transaction has held.
     pub fn store(&self, tx: &Transaction) -> Result<Vec<u64>, Error> {
-        let pages = self.0.lock();
+        let state = self.0.lock();
         let (mut parent, waiting) =
-            (pages.numbers.last().copied().or(pages.parent), pages.waiting.clone());
-        drop(pages);
+            (state.numbers.last().copied().or(state.parent), state.waiting.clone());
+        drop(state);
         let store = |(request, entry)| {
             let number = tx.store.add_step(&tx.session.id, &Step { request, parent, entry })?;
             parent = Some(number);
@@ -48,8 +48,8 @@ impl Journal {
     }
 
     pub fn confirm(&self, numbers: Vec<u64>) {
-        let mut pages = self.0.lock();
-        pages.waiting.drain(..numbers.len());
-        pages.numbers.extend(numbers);
+        let mut state = self.0.lock();
+        state.waiting.drain(..numbers.len());
+        state.numbers.extend(numbers);
     }
 }

@@ -38,7 +38,7 @@ pub struct ContextWindows {
     pub bytes: Mutex<HashMap<String, usize>>,
     /// The tokens that the provider says fit.
     pub tokens: Mutex<HashMap<String, u32>>,
-    pub told_about_history: AtomicBool,
+    pub has_reported_cut_history: AtomicBool,
 }
 
 impl Memory {

@@ -99,7 +99,7 @@ async fn carry_out(turn: &Turn, plan: Plan) -> Result<Outcome, Error> {
         Plan::Close(tab) => turn.finish(move |tx| tx.close(&tab.id)).await,
         Plan::Reopen(tab) => turn.finish(move |tx| tx.reopen(&tab.id)).await,
         Plan::Step(tab, step) => {
-            let (_in_step, env) = (session.files.lock().await, session.env.clone());
+            let (_files_lock, env) = (session.files.lock().await, session.env.clone());
             turn.finish(move |tx| revise::step(tx, env.files(), &tab.id, step)).await
         }
         Plan::Rename(tab, title) => turn.finish(move |tx| tx.rename(&tab.id, &title)).await,

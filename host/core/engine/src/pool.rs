@@ -75,7 +75,7 @@ impl EnginePool {
         blocking(move || {
             let left = store.read(|read| read.served())?;
             for (session, number) in &left {
-                store.write(|writer| mark(writer, session, *number))?;
+                store.write(|writer| end_as_interrupted(writer, session, *number))?;
             }
             Ok(left.len())
         })
@@ -113,7 +113,7 @@ impl EnginePool {
     }
 }
 
-fn mark(writer: &Writer, id: &SessionId, number: u64) -> Result<(), Error> {
+fn end_as_interrupted(writer: &Writer, id: &SessionId, number: u64) -> Result<(), Error> {
     writer.set_served(id, number, false)?;
     let stored = (writer.session(id)?, writer.exchange(id, number)?);
     let (Some(mut session), Some(mut exchange)) = stored else { return Ok(()) };

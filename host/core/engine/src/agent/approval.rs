@@ -21,7 +21,7 @@ impl RunningCall<'_> {
         self.context.project.root.to_string_lossy().into_owned()
     }
 
-    fn standing(&self) -> Result<Vec<SavedApproval>, Error> {
+    fn saved_approvals(&self) -> Result<Vec<SavedApproval>, Error> {
         // What the user approves for their own turns gives a goal nothing.
         if self.context.goal.is_some() {
             return Ok(Vec::new());
@@ -46,10 +46,10 @@ impl RunningCall<'_> {
         is_covered: impl Fn(&[SavedApproval]) -> bool,
     ) -> Result<(), Error> {
         let (turn, domain) = (self.turn, request.subject.domain());
-        if is_covered(&self.standing()?) {
+        if is_covered(&self.saved_approvals()?) {
             return Ok(());
-        } else if let Some(goal_permissions) = &self.context.goal {
-            let (word, result) = goal_permissions.permit(&request, &turn.services.phrases.prompts);
+        } else if let Some(permissions) = &self.context.goal {
+            let (word, result) = permissions.permit(&request, &turn.services.phrases.prompts);
             self.approval = Some(word.into());
             return turn.services.policy.log_approval(&self.call.tool, domain, word).and(result);
         }
@@ -58,7 +58,7 @@ impl RunningCall<'_> {
         let _ =
             self.ended.subscribe().wait_for(|ended| !ended[..self.number].contains(&false)).await;
         let _only_question = turn.question_lock.lock().await;
-        if is_covered(&self.standing()?) {
+        if is_covered(&self.saved_approvals()?) {
             return Ok(());
         }
         let options = always.iter().map(|it| format!("always {}", it.words)).collect();
@@ -104,7 +104,7 @@ impl RunningCall<'_> {
         let request = ApprovalRequest {
             subject: Subject::ReadSecret(path.to_string_lossy().into()),
             topic: Topic::ReadSecret,
-            shown: context.near(&path),
+            shown: context.relative_path(&path),
             always: Vec::new(),
         };
         self.approve(request, |_| context.totals.lock().approved_secrets.contains(&path)).await?;

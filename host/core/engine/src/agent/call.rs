@@ -29,7 +29,7 @@ pub struct RunningCall<'c> {
     pub approval: Option<String>,
     pub diffs: Vec<String>,
     /// What it had printed when it was interrupted.
-    pub so_far: String,
+    pub partial_output: String,
     /// The tabs that it has read, and their versions.
     pub read_tabs: Vec<(TabId, u64)>,
     /// Values to mask in its result, besides those that look like credentials. It is `None` if the user
@@ -39,8 +39,8 @@ pub struct RunningCall<'c> {
 
 impl RunningCall<'_> {
     /// Cuts a result to `room` bytes, and saves the whole where the model can read it.
-    pub async fn shorten(&self, text: String, room: usize) -> String {
-        if text.len() <= room {
+    pub async fn shorten(&self, text: String, max_bytes: usize) -> String {
+        if text.len() <= max_bytes {
             return text;
         }
         self.turn.session.env.checkpoints.note_growth();
@@ -50,18 +50,18 @@ impl RunningCall<'_> {
         let shortened = blocking(move || {
             let text =
                 if hides_keys { credentials::mask_private_keys(&text).into_owned() } else { text };
-            Ok(spill.shorten(text, room, &phrases.prompts))
+            Ok(spill.shorten(text, max_bytes, &phrases.prompts))
         });
         shortened.await.unwrap_or_else(|error| error.message)
     }
 
     /// The model is told what a mask is if the result has one, or if it `has_tripped` over one.
-    pub fn mask(&self, text: String, has_tripped: bool) -> String {
+    pub fn mask(&self, text: String, failed_on_mask: bool) -> String {
         // Colour codes would stand between a credential and its name.
         let plain = text.contains('\x1b').then(|| cas_api::CleanText::stripped(&text));
         let plain = plain.as_deref().unwrap_or(&text);
         let masked = self.credentials.as_ref().map(|known| credentials::mask_with(plain, known));
-        match masked.filter(|masked| has_tripped || masked.contains(MASK)) {
+        match masked.filter(|masked| failed_on_mask || masked.contains(MASK)) {
             Some(masked) => format!("{masked}\n{}", self.turn.services.phrases.prompts.masked),
             None => text,
         }

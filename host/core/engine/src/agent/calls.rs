@@ -48,7 +48,7 @@ pub async fn run_calls(
                 call: describe(context, asked, footprint),
                 approval: None,
                 diffs: Vec::new(),
-                so_far: String::new(),
+                partial_output: String::new(),
                 read_tabs: Vec::new(),
                 credentials: Some(Vec::new()),
             };
@@ -102,7 +102,7 @@ async fn run_call(
         Ok(text) if text.trim().is_empty() => ("[no output]".into(), false),
         Ok(text) => (text, false),
         Err(error) if error.kind == ErrorKind::Cancelled => {
-            (format!("{}The user has interrupted this call.", call.so_far), true)
+            (format!("{}The user has interrupted this call.", call.partial_output), true)
         }
         Err(error) => {
             if error.code == Code::Planted {
@@ -114,10 +114,10 @@ async fn run_call(
             (error.to_string(), true)
         }
     };
-    if !is_error && text.len() <= context.room {
+    if !is_error && text.len() <= context.result_bytes {
         context.reads.lock().tabs_on_the_way.append(&mut call.read_tabs);
     }
-    let content = call.shorten(text, context.room).await;
+    let content = call.shorten(text, context.result_bytes).await;
     let content = call.mask(content, is_error && asked.arguments.contains(MASK));
     let state = if is_error { CallState::Failed } else { CallState::Done };
     let shown = Call { state, text: excerpt(&content, SHOWN_BYTES, "…"), ..call.call };
@@ -149,7 +149,8 @@ async fn execute(
         call.approve_tool(&**toolbox, &arguments).await?;
         call.note_irreversible(format!("what {} did", call.call.title)).await?;
     }
-    let (name, room, project) = (offered.tool.name.clone(), context.room, context.project.clone());
+    let (name, room, project) =
+        (offered.tool.name.clone(), context.result_bytes, context.project.clone());
     let tool_use = ToolUse { name, arguments, room, project, footprint: footprint.clone() };
     let (tabs, active) = turn.session.read_now(|read, own| {
         let tabs = query::open_tabs(read, own)?.into_iter().filter(|tab| !holds_secret(read, tab));

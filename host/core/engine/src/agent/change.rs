@@ -57,7 +57,7 @@ impl RunningCall<'_> {
 
     pub async fn change_file(&mut self, change: FileChange) -> Result<(), Error> {
         let FileChange { path, before, after, is_whole, is_run_by_git, apply } = change;
-        let (reads, name) = (&self.context.reads, self.context.near(&path));
+        let (reads, name) = (&self.context.reads, self.context.relative_path(&path));
         let is_known = before.as_ref().is_none_or(|before| reads.lock().knows(&path, before));
         let why = format!("{name} has text that you have not read, or has changed since you did");
         (Code::WasRead.require(is_known || !is_whole, why))
@@ -67,7 +67,7 @@ impl RunningCall<'_> {
                 (name.clone(), before.clone(), after.clone(), self.turn.services.phrases.clone());
             let diff = blocking(move || checked_diff(&label, old.as_ref(), &new, &phrases)).await?;
             let folder = path.parent().unwrap_or(&path);
-            let words = match self.context.near(folder) {
+            let words = match self.context.relative_path(folder) {
                 top if top.is_empty() => "in this project".into(),
                 folder => format!("under {folder}/"),
             };

@@ -29,10 +29,7 @@ const BEAT_INTERVAL: Duration = Duration::from_millis(250);
 impl RunningCall<'_> {
     /// A goal's checks are the user's own commands, and no part of a turn.
     fn is_undoable(&self) -> bool {
-        self.context
-            .goal
-            .as_ref()
-            .is_none_or(|goal_permissions| goal_permissions.is_for_the_agent())
+        self.context.goal.as_ref().is_none_or(|permissions| permissions.is_for_the_agent())
     }
 
     /// Comes before whatever an undo will not be able to take back.
@@ -64,7 +61,7 @@ impl RunningCall<'_> {
         after: &Snapshot,
         apply: Box<dyn FnOnce() -> Result<(), Error> + Send>,
     ) -> Result<(), Error> {
-        let _in_step = self.turn.session.files.lock().await;
+        let _files_lock = self.turn.session.files.lock().await;
         let added = self.note_changed_files().await?;
         let (place, old, new) = (path.to_owned(), before.clone(), after.bytes.clone());
         let write = move |log: &UndoLog, record: &Record| {
@@ -156,7 +153,7 @@ impl RunningCall<'_> {
     /// Takes the checkpoint after that program, and shows what it has changed.
     pub async fn end_checkpoint(&mut self, command: Option<RunningCommand>) {
         let Some(command) = command else { return };
-        let _in_step = self.turn.session.files.lock().await;
+        let _files_lock = self.turn.session.files.lock().await;
         let finish =
             move |log: &UndoLog, record: &Record| log.env.checkpoints.finish(record, command);
         let recorded = async {
@@ -170,7 +167,7 @@ impl RunningCall<'_> {
             Ok(changes) => {
                 self.show_changes(&changes).await;
                 for (path, why) in losses(&changes).take(MOST_NAMED_LOSSES) {
-                    let name = self.context.near(path);
+                    let name = self.context.relative_path(path);
                     self.turn.notice(format!("/undo cannot bring {name} back, because {why}."));
                 }
             }
@@ -219,7 +216,7 @@ impl RunningCall<'_> {
             {
                 let (old, new) =
                     (old.as_deref().map(String::from_utf8_lossy), String::from_utf8_lossy(&new));
-                let text = diff(&self.context.near(path), old.as_deref(), &new);
+                let text = diff(&self.context.relative_path(path), old.as_deref(), &new);
                 self.show_diff(&text, true);
             }
         }

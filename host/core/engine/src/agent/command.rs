@@ -14,7 +14,7 @@ use crate::agent::{
     approval::only_suggested,
     call::{RunningCall, SHOWN_BYTES, refuse_mask},
     checkpoint::with_heartbeat,
-    obstacles::Ran,
+    obstacles::EndedCommand,
     request::{AlwaysOption, ApprovalRequest, Subject, domain, rules},
 };
 
@@ -94,7 +94,7 @@ impl RunningCall<'_> {
             let (project, phrases, permit) =
                 (self.context.project.clone(), self.turn.services.phrases.clone(), permit.clone());
             let explain = move || {
-                let ran = Ran {
+                let ran = EndedCommand {
                     command: &job.command,
                     output: &output,
                     finished: &finished,
@@ -119,8 +119,9 @@ impl RunningCall<'_> {
             true => None,
             false => Some(blocking(move || Ok(values_of(&permit.secret_files()))).await?),
         };
-        let room = (self.context.room - SPARE_BYTES).saturating_sub(notes.len()).max(SPARE_BYTES);
-        let mut output = self.shorten(output, room).await;
+        let max_bytes =
+            (self.context.result_bytes - SPARE_BYTES).saturating_sub(notes.len()).max(SPARE_BYTES);
+        let mut output = self.shorten(output, max_bytes).await;
         if !notes.is_empty() {
             output = format!("{}{notes}", output.trim_end()).trim_start_matches('\n').into();
         }
@@ -129,7 +130,7 @@ impl RunningCall<'_> {
             Ok(Ending::Signal(signal)) => Some(128 + signal),
             Ok(Ending::TimedOut) => None,
             Ok(Ending::Cancelled) => {
-                self.so_far = output.lines().flat_map(|line| [line, "\n"]).collect();
+                self.partial_output = output.lines().flat_map(|line| [line, "\n"]).collect();
                 return Err(Error::cancelled());
             }
             Err(error) => return Err(if output.is_empty() { error } else { error.hint(output) }),
@@ -154,8 +155,8 @@ impl RunningCall<'_> {
             let why = "the policy keeps secret files from the agent, and this machine cannot keep a command from them";
             return Err(Error::refused(Code::Denied, why));
         }
-        let goal_permissions = self.context.goal.as_ref();
-        let wants_network = job.launch.network && !goal_permissions.is_some_and(|it| it.network);
+        let permissions = self.context.goal.as_ref();
+        let wants_network = job.launch.network && !permissions.is_some_and(|it| it.network);
         let beyond = [
             no_checkpoint.map(|error| ExtraAccess::NoUndo { why: error.message.clone() }),
             unconfined.then_some(ExtraAccess::Unconfined),
@@ -181,7 +182,7 @@ impl RunningCall<'_> {
             shown: job.command.clone(),
             always: [exact].into_iter().chain(wider).filter(|_| is_usual).collect(),
         };
-        let allowed = goal_permissions.map_or(&self.turn.services.settings.allow, |it| &it.allow);
+        let allowed = permissions.map_or(&self.turn.services.settings.allow, |it| &it.allow);
         let is_covered = |all: &[SavedApproval]| {
             let mut exact = rules(all, domain::COMMAND).chain(rules(all, domain::COMMANDS));
             is_usual

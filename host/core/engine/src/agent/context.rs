@@ -37,7 +37,7 @@ pub struct ToolContext {
     pub reads: Arc<Mutex<ReadTracker>>,
     pub author: Author,
     /// The most bytes that one result may have.
-    pub room: usize,
+    pub result_bytes: usize,
     pub totals: Mutex<TurnTotals>,
     /// Set if the agent works for a goal.
     pub goal: Option<Arc<GoalPermissions>>,
@@ -74,7 +74,7 @@ impl ToolContext {
             chosen_autonomy: own.autonomy,
             undo: UndoLog::new(session, turn.request, services, &project.root).into(),
             reads: turn.memory.reads.clone(),
-            room: services.settings.output_bytes,
+            result_bytes: services.settings.output_bytes,
             tools: Toolset::default(),
             totals: Mutex::default(),
             project,
@@ -125,14 +125,15 @@ impl ToolContext {
     }
 
     /// Returns a path as the user reads it: relative to the project, if it lies inside.
-    pub fn near(&self, path: &Path) -> String {
+    pub fn relative_path(&self, path: &Path) -> String {
         path.strip_prefix(&self.project.root).unwrap_or(path).display().to_string()
     }
 
     pub fn changed_files(&self) -> ChangedFiles {
         let mut changed = Vec::from_iter(self.totals.lock().changed.clone());
         changed.sort_by_key(|path| path.ends_with(".git"));
-        let names = changed.iter().take(MOST_NAMED_FILES).map(|path| self.near(path)).collect();
+        let names =
+            changed.iter().take(MOST_NAMED_FILES).map(|path| self.relative_path(path)).collect();
         ChangedFiles { names, total: changed.len() }
     }
 }

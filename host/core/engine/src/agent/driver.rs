@@ -28,7 +28,7 @@ use crate::{
     turn::Turn,
 };
 
-const SMALLEST_ROOM: usize = 1000;
+const MIN_RESULT_BYTES: usize = 1000;
 
 pub struct Driver<'t> {
     turn: &'t Turn,
@@ -76,8 +76,8 @@ impl<'t> Driver<'t> {
     }
 
     /// Runs the loop until the model makes no more calls, and returns its last reply.
-    pub async fn run(&mut self, lead: String, words: String) -> Result<String, Error> {
-        let mut effects = VecDeque::from(self.agent.step(Input::Start { lead, words }));
+    pub async fn run(&mut self, preamble: String, words: String) -> Result<String, Error> {
+        let mut effects = VecDeque::from(self.agent.step(Input::Start { lead: preamble, words }));
         while let Some(effect) = effects.pop_front() {
             if let Effect::Finish(result) = effect {
                 return result;
@@ -97,7 +97,9 @@ impl<'t> Driver<'t> {
                 self.steering.drain(..).for_each(|message| message.reply.end(Ok(Outcome::Nothing)));
             }
             Effect::Notice(text) => turn.notice(text),
-            Effect::ShowReply { is_whole: false } => self.reply.leave_in(&mut turn.record.lock()),
+            Effect::ShowReply { is_whole: false } => {
+                self.reply.add_partial(&mut turn.record.lock())
+            }
             Effect::ShowReply { is_whole: true } => {
                 // Only a model that has accepted the images gets them again.
                 turn.record.lock().images.model = Some(model);
@@ -119,8 +121,8 @@ impl<'t> Driver<'t> {
             }
             Effect::RunCalls(calls) => {
                 let share = self.limits(usize::MAX).await?.window_bytes / 6;
-                self.context.room =
-                    turn.services.settings.output_bytes.min(share).max(SMALLEST_ROOM);
+                self.context.result_bytes =
+                    turn.services.settings.output_bytes.min(share).max(MIN_RESULT_BYTES);
                 return Ok(Some(Input::Results(run_calls(turn, &self.context, &calls).await)));
             }
             Effect::Gather(calls) => return Ok(Some(Input::Gathered(self.gather(&calls).await?))),
@@ -172,7 +174,7 @@ impl<'t> Driver<'t> {
         let (disk, prompts) = (&*turn.session.env.disk, &turn.services.phrases.prompts);
         for found in instructions::nested(disk, &self.context.project.root, &paths, prompts) {
             match found {
-                Ok(lead) => news.instructions.push(lead),
+                Ok(preamble) => news.instructions.push(preamble),
                 Err(why) if !turn.record.has_message(&why) => turn.notice(why),
                 Err(_) => {}
             }

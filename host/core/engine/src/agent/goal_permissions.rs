@@ -77,34 +77,34 @@ impl GoalPermissions {
         match self.rights.get(&key) {
             Some(Ok(())) => ("yes", Ok(())),
             Some(Err(words)) => ("no", refusal(&format!("The user said no: {words}"))),
-            None => (
-                "gate",
-                self.raise(text, Ask::Permission(key)).and_then(|()| refusal(&prompts.goal_asked)),
-            ),
+            None => {
+                let added = self.add_gate(text, Ask::Permission(key));
+                ("gate", added.and_then(|()| refusal(&prompts.goal_asked)))
+            }
         }
     }
 
-    fn raise(&self, text: String, ask: Ask) -> Result<(), Error> {
+    fn add_gate(&self, text: String, ask: Ask) -> Result<(), Error> {
         let gates = &mut self.report.lock().gates;
         let is_known = gates.iter().any(|it| it.1 == ask && (ask != Ask::Question || it.0 == text));
-        require_room(gates.len()).map(|()| gates.extend((!is_known).then_some((text, ask))))
+        check_count(gates.len()).map(|()| gates.extend((!is_known).then_some((text, ask))))
     }
 }
 
-fn require_room(count: usize) -> Result<(), Error> {
+fn check_count(count: usize) -> Result<(), Error> {
     let why = format!("a turn has at most {MOST_PER_TURN} of those");
     if count < MOST_PER_TURN { Ok(()) } else { Err(Error::usage(Code::Tool, why)) }
 }
 
 /// The agent's only ways to a goal. Neither can touch its checks or its budget.
 pub struct GoalTools {
-    goal_permissions: Arc<GoalPermissions>,
+    permissions: Arc<GoalPermissions>,
     offered: [OfferedTool; 2],
     asked: String,
 }
 
 impl GoalTools {
-    pub fn new(goal_permissions: Arc<GoalPermissions>, prompts: &Prompts) -> Self {
+    pub fn new(permissions: Arc<GoalPermissions>, prompts: &Prompts) -> Self {
         let schema = json!({ "type": "object", "properties": { "text": { "type": "string" } }, "required": ["text"] });
         let offer = |name: &str, description: &str| {
             let (name, description) = (name.into(), description.into());
@@ -112,7 +112,7 @@ impl GoalTools {
             OfferedTool { tool, access: Some(Access::Nothing), arguments: Default::default() }
         };
         let offered = [offer(PROPOSE, &prompts.goal_propose), offer(ASK, &prompts.goal_ask)];
-        Self { goal_permissions, offered, asked: prompts.goal_asked.clone() }
+        Self { permissions, offered, asked: prompts.goal_asked.clone() }
     }
 }
 
@@ -134,10 +134,10 @@ impl Toolbox for GoalTools {
         let arguments: Value = call.arguments.parse().unwrap_or_default();
         let text = check_text(arguments["text"].as_str().unwrap_or_default(), "`text`")?;
         if call.name == ASK {
-            return self.goal_permissions.raise(text, Ask::Question).map(|()| self.asked.clone());
+            return self.permissions.add_gate(text, Ask::Question).map(|()| self.asked.clone());
         }
-        let todos = &mut self.goal_permissions.report.lock().todos;
-        require_room(todos.len())?;
+        let todos = &mut self.permissions.report.lock().todos;
+        check_count(todos.len())?;
         todos.extend((!todos.contains(&text)).then_some(text));
         Ok("added".into())
     }

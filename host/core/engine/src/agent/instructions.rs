@@ -27,7 +27,7 @@ pub fn system(disk: &dyn Disk, root: &Path, prompts: &Prompts) -> (String, Vec<S
                     notices.push(format!("The agent gets only the first {kib} KiB of {name}."));
                 }
             }
-            Err(why) => notices.push(lacking(&file, &why)),
+            Err(why) => notices.push(skipped(&file, &why)),
         }
     }
     (system, notices)
@@ -43,7 +43,7 @@ pub fn nested(
     let folders = paths.iter().flat_map(|path| path.ancestors());
     let folders: BTreeSet<_> = folders.filter(|it| it.starts_with(root) && *it != root).collect();
     let text =
-        |file: PathBuf| Ok(read(disk, &file, root, prompts).map_err(|why| lacking(&file, &why))?.0);
+        |file: PathBuf| Ok(read(disk, &file, root, prompts).map_err(|why| skipped(&file, &why))?.0);
     folders.into_iter().filter_map(find).map(text).collect()
 }
 
@@ -53,7 +53,7 @@ fn find(folder: &Path) -> Option<PathBuf> {
     names.into_iter().map(|name| folder.join(name)).find(|file| file.exists())
 }
 
-fn lacking(file: &Path, why: &str) -> String {
+fn skipped(file: &Path, why: &str) -> String {
     format!("The agent goes without {}: {why}", file.display())
 }
 

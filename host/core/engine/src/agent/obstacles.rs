@@ -13,7 +13,7 @@ const MOST_NAMED_PATHS: usize = 3;
 const LONGEST_PATH: usize = 4096;
 
 /// A command that has ended.
-pub struct Ran<'r> {
+pub struct EndedCommand<'r> {
     pub command: &'r str,
     pub output: &'r str,
     pub finished: &'r Finished,
@@ -30,7 +30,7 @@ fn paths_in(line: &str) -> impl Iterator<Item = &str> {
     words.map(|word| word.trim_end_matches(',')).filter(|it| (2..LONGEST_PATH).contains(&it.len()))
 }
 
-impl Ran<'_> {
+impl EndedCommand<'_> {
     /// It blocks.
     pub fn obstacles(&self, phrases: &Phrases) -> Vec<String> {
         let (words, finished) = (&phrases.obstacles, self.finished);
@@ -140,8 +140,8 @@ impl Ran<'_> {
     }
 
     fn list(&self, paths: &[PathBuf]) -> String {
-        let near =
+        let relative =
             |path: &PathBuf| path.strip_prefix(self.root).unwrap_or(path).display().to_string();
-        Vec::from_iter(paths.iter().take(MOST_NAMED_PATHS).map(near)).join(", ")
+        Vec::from_iter(paths.iter().take(MOST_NAMED_PATHS).map(relative)).join(", ")
     }
 }

@@ -14,17 +14,17 @@ use crate::{agent::driver::Driver, turn::Turn};
 const MOST_STEPS: usize = 30;
 const TITLE_CHARS: usize = 40;
 
-pub async fn by_plan(
+pub async fn run_planned(
     turn: &Turn,
     driver: &mut Driver<'_>,
-    lead: String,
+    preamble: String,
     words: String,
 ) -> Result<String, Error> {
     let (phrases, autonomy) = (turn.services.phrases.clone(), driver.context.autonomy);
     let title = words.replace(|c: char| c.is_whitespace() || cas_api::is_unsafe(c), " ");
-    let lead = format!("{lead}\n\n{}", phrases.prompts.plan).trim_start().to_owned();
+    let preamble = format!("{preamble}\n\n{}", phrases.prompts.plan).trim_start().to_owned();
     driver.context.autonomy = Autonomy::Suggest;
-    let mut text = driver.run(lead, words).await?;
+    let mut text = driver.run(preamble, words).await?;
     driver.context.autonomy = autonomy;
     let steps = steps(&text);
     if steps.len() > MOST_STEPS {
@@ -51,8 +51,9 @@ pub async fn by_plan(
         marks[at] = match choice {
             Some(0) => {
                 let number = (at + 1).to_string();
-                let lead = fill(&phrases.prompts.plan_step, &[("number", &number), ("text", step)]);
-                text = driver.run(lead, String::new()).await?;
+                let preamble =
+                    fill(&phrases.prompts.plan_step, &[("number", &number), ("text", step)]);
+                text = driver.run(preamble, String::new()).await?;
                 ("[x]", "")
             }
             Some(1) => ("[ ]", " (skipped)"),

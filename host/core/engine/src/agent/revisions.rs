@@ -42,6 +42,6 @@ pub async fn revisions(turn: &Turn) -> Result<Option<String>, Error> {
         latest.filter_map(|(_, it)| describe(tx.store, it).transpose()).collect()
     };
     let diffs: Vec<String> = turn.session.write(take).await?;
-    let lead = || fill(&turn.services.phrases.prompts.revised, &[("text", &diffs.join("\n"))]);
-    Ok((!diffs.is_empty()).then(lead))
+    let preamble = || fill(&turn.services.phrases.prompts.revised, &[("text", &diffs.join("\n"))]);
+    Ok((!diffs.is_empty()).then(preamble))
 }

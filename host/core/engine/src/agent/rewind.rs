@@ -41,12 +41,12 @@ fn records_of_turn(
     step: Step,
 ) -> Result<Vec<(u64, UndoRecord)>, Error> {
     let mut undo_records = read.undo_records(session, |_| false)?;
-    let standing = undo_records.iter().rposition(|(_, record)| !record.is_undone);
-    let later = &undo_records[standing.map_or(0, |at| at + 1)..];
+    let last_done = undo_records.iter().rposition(|(_, record)| !record.is_undone);
+    let later = &undo_records[last_done.map_or(0, |at| at + 1)..];
     let is_last_of_its_turn =
         |at: &usize| later[at + 1..].iter().all(|(_, it)| it.request != later[*at].1.request);
     let wanted = match step {
-        Step::Undo => standing.map(|at| undo_records[at].1.request),
+        Step::Undo => last_done.map(|at| undo_records[at].1.request),
         Step::Redo => (0..later.len()).find(is_last_of_its_turn).map(|at| later[at].1.request),
     };
     undo_records.retain(|(_, record)| Some(record.request) == wanted);
@@ -113,9 +113,9 @@ impl Report {
             lines.splice(lines.len() - more.., (more > 0).then(|| format!("and {more} more")));
             lines
         };
-        let is_vain = self.done.is_empty();
+        let changed_nothing = self.done.is_empty();
         let report = [self.done, self.problems, self.remarks].map(shortened).concat();
-        if !is_vain {
+        if !changed_nothing {
             return Ok(Completed::Rewound { lines: report }.into());
         }
         let why = format!("the {} has changed nothing", self.noun);
@@ -262,7 +262,7 @@ fn turn_to_rewind(turn: &Turn, step: Step) -> Result<Vec<(u64, UndoRecord)>, Err
 
 pub async fn rewind(turn: &Turn, step: Step) -> Result<Outcome, Error> {
     let (session, root) = (turn.session.clone(), project(turn)?.root.clone());
-    let _in_step = session.files.lock().await;
+    let _files_lock = session.files.lock().await;
     let (undo_records, env, id) =
         (turn_to_rewind(turn, step)?, session.env.clone(), session.id().clone());
     let restore = move || {

@@ -18,7 +18,7 @@ use crate::{
         context::ToolContext,
         driver::Driver,
         goal_permissions::GoalPermissions,
-        planned::by_plan,
+        planned::run_planned,
         review,
         revisions::{revisions, unsaved_tabs},
     },
@@ -40,12 +40,12 @@ pub async fn run_task(
     if driver.context.goal.is_none() {
         enter_agent_mode(&turn.prompt, &turn.session).await?;
     }
-    let lead = lead(turn, &task, driver.context.autonomy).await?;
+    let preamble = preamble(turn, &task, driver.context.autonomy).await?;
     let spans_tabs = task.about.iter().filter(|tab| tab.file.is_none()).count() >= 2;
     let is_asking = driver.context.autonomy == Autonomy::Confirm && turn.prompt.attended;
     let text = match task.is_planned || (spans_tabs && is_asking) {
-        true => by_plan(turn, &mut driver, lead, task.words).await,
-        false => driver.run(lead, task.words).await,
+        true => run_planned(turn, &mut driver, preamble, task.words).await,
+        false => driver.run(preamble, task.words).await,
     };
     let (changed, usage) = (driver.context.changed_files(), driver.agent.usage);
     let unapproved = driver.context.totals.lock().unapproved;
@@ -71,7 +71,7 @@ async fn enter_agent_mode(prompt: &Prompt, session: &Session) -> Result<(), Erro
 }
 
 /// Returns what goes before the user's words. In the system prompt it would cost the cached prefix.
-async fn lead(turn: &Turn, task: &Task, autonomy: Autonomy) -> Result<String, Error> {
+async fn preamble(turn: &Turn, task: &Task, autonomy: Autonomy) -> Result<String, Error> {
     let (attachment, passage) = (disclose_attachment(turn), disclose_passage(turn).await?);
     let prompts = &turn.services.phrases.prompts;
     let chat = match turn.prompt.history {
@@ -131,7 +131,7 @@ pub async fn run_check(
     let (network, name) = (goal.network, turn.services.shell.tool.clone());
     let mut context = ToolContext::new(turn, Author::User, Some(goal)).await?;
     // The limits in the configuration are for what the model asks and sees.
-    context.room = usize::MAX;
+    context.result_bytes = usize::MAX;
     Arc::make_mut(&mut Arc::make_mut(&mut context.project).shell).longest_time =
         Duration::from_secs(seconds);
     let names =

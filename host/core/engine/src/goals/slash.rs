@@ -2,13 +2,13 @@
 
 use cas_api::{Error, GoalAction, GoalInfo, Outcome};
 
-use crate::{goals::orders, turn::Turn};
+use crate::{goals::requests, turn::Turn};
 
 pub async fn goal_command(turn: &Turn, action: GoalAction) -> Result<Outcome, Error> {
     let (is_shown, is_new) =
         (matches!(action, GoalAction::Show(_)), matches!(action, GoalAction::Add(_)));
     let is_served = turn.session.env.is_served;
-    let record = orders::prepare(Ok(&turn.services), &turn.session, action).await?;
+    let record = requests::prepare(Ok(&turn.services), &turn.session, action).await?;
     let listed = |goal: &GoalInfo| {
         let gates = goal.open_gates().map(|gate| format!("{}\n", goal.question(gate, "/goal")));
         format!("{}\n{}\n{}", goal.headline(), goal.spend(), gates.collect::<String>())

@@ -68,7 +68,7 @@ pub fn changes(disk: &dyn Disk, goal: &Goal) -> BTreeSet<(String, String)> {
 
 /// The change of a protected file fails the turn. That of a watched one needs a person's word, once
 /// the checks have passed, since it may be what was asked for.
-pub fn weigh(goal: &Goal, changes: BTreeSet<(String, String)>, report: &mut Report) {
+pub fn report_changes(goal: &Goal, changes: BTreeSet<(String, String)>, report: &mut Report) {
     let (protected, watched): (Vec<_>, Vec<_>) =
         changes.into_iter().partition(|(name, _)| goal.charter.protected.contains_key(name));
     report.tampered.extend(protected.into_iter().map(|(name, _)| name));
@@ -95,7 +95,7 @@ pub fn digest(disk: &dyn Disk, path: &Path) -> Result<String, Error> {
     } else {
         vec![String::new()]
     };
-    let (mut hasher, mut room) = (Sha256::new(), MOST_PROTECTED_BYTES);
+    let (mut hasher, mut bytes_left) = (Sha256::new(), MOST_PROTECTED_BYTES);
     for name in &names {
         let (file, mut bytes) =
             (if name.is_empty() { path.to_owned() } else { path.join(name) }, Vec::new());
@@ -106,10 +106,11 @@ pub fn digest(disk: &dyn Disk, path: &Path) -> Result<String, Error> {
                 continue;
             }
         }
-        let read =
-            cas_tabs::disk::open_regular(disk, &file)?.1.take(room + 1).read_to_end(&mut bytes);
-        let left = room.checked_sub(read.map_err(|cause| Error::failed(Code::File, cause))? as u64);
-        room = left.filter(|_| names.len() <= MOST_PROTECTED_FILES).ok_or_else(|| {
+        let (_, opened) = cas_tabs::disk::open_regular(disk, &file)?;
+        let read = opened.take(bytes_left + 1).read_to_end(&mut bytes);
+        let read = read.map_err(|cause| Error::failed(Code::File, cause))?;
+        let left = bytes_left.checked_sub(read as u64);
+        bytes_left = left.filter(|_| names.len() <= MOST_PROTECTED_FILES).ok_or_else(|| {
             let (path, mib) = (path.display(), MOST_PROTECTED_BYTES >> 20);
             let why = format!("{path} has over {MOST_PROTECTED_FILES} files or {mib} MiB");
             Error::usage(Code::Goal, why)

@@ -15,11 +15,7 @@ use crate::{
     turn::Turn,
 };
 
-pub async fn ask(
-    turn: &Turn,
-    prompt_parts: &mut PromptParts,
-    reply: &mut Reply,
-) -> Result<Finish, Error> {
+pub async fn ask(turn: &Turn, parts: &mut PromptParts, reply: &mut Reply) -> Result<Finish, Error> {
     let prompts = &turn.services.phrases.prompts;
     let provider = turn.services.provider.as_deref().map_err(Error::clone)?;
     reply.model = model_for(turn, provider, reply.kind()).await?;
@@ -27,18 +23,18 @@ pub async fn ask(
     loop {
         let model = reply.model.clone();
         announce_model(&turn.events, provider, &model);
-        if !prompt_parts.images.is_empty() {
+        if !parts.images.is_empty() {
             turn.until_cancelled(check_vision(provider, &model)).await?;
         }
-        let asking = async { Ok(window(turn, provider, &model, prompt_parts.size()).await) };
+        let asking = async { Ok(window(turn, provider, &model, parts.size()).await) };
         let window = turn.until_cancelled(asking).await?;
-        let budget = window.saturating_sub(prompt_parts.reply_size.max(window / 4)).min(ceiling);
+        let budget = window.saturating_sub(parts.reply_size.max(window / 4)).min(ceiling);
         // A tenth is left for the words around a tab.
         let budget = provider.most_input().map_or(budget, |most| budget.min(most / 10 * 9));
-        let (mut request, mut size, mut cuts) = prompt_parts.fit(prompts, &model, budget);
-        if cuts.history && prompt_parts.is_chat && std::mem::take(&mut may_summarise) {
-            summarise_chat(turn, prompt_parts, &model, budget).await?;
-            (request, size, cuts) = prompt_parts.fit(prompts, &model, budget);
+        let (mut request, mut size, mut cuts) = parts.fit(prompts, &model, budget);
+        if cuts.history && parts.is_chat && std::mem::take(&mut may_summarise) {
+            summarise_chat(turn, parts, &model, budget).await?;
+            (request, size, cuts) = parts.fit(prompts, &model, budget);
         }
         let error = match stream(turn, provider, request, reply).await {
             Ok(finish) => {
@@ -59,7 +55,7 @@ pub async fn ask(
                     find_model(turn, provider, reply.kind(), Some((model, error))).await?;
             }
             // Counting bytes is only an estimate; the provider's word is final.
-            Code::ContextOverflow if prompt_parts.fit(prompts, &model, size / 2).1 < size => {
+            Code::ContextOverflow if parts.fit(prompts, &model, size / 2).1 < size => {
                 ceiling = size / 2;
             }
             Code::ContextOverflow => {
@@ -78,7 +74,7 @@ fn report_cuts(turn: &Turn, cuts: &Cuts) {
             "\"{title}\" does not fit the context window; the model saw its start and end."
         ));
     }
-    if cuts.history && !turn.memory.windows.told_about_history.swap(true, Ordering::Relaxed) {
+    if cuts.history && !turn.memory.windows.has_reported_cut_history.swap(true, Ordering::Relaxed) {
         let text = "The chat has outgrown the context window; the model sees only its latest part.";
         turn.notice(text.into());
     }

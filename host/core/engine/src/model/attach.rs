@@ -35,7 +35,7 @@ pub async fn permitted(turn: &Turn, named: Vec<PathBuf>) -> Result<Vec<PathBuf>,
         let real = policy.resolve(&path);
         let is_plain = real
             .strip_prefix(&directory)
-            .is_ok_and(|near| listed.iter().any(|it| near.as_os_str() == &**it));
+            .is_ok_and(|relative| listed.iter().any(|it| relative.as_os_str() == &**it));
         let is_secret = is_secret(&real, &disk::start_of(&real, SNIFFED_BYTES));
         let may_go = match (is_plain && !is_secret, turn.prompt.attended) {
             (true, _) => true,

@@ -21,19 +21,19 @@ pub async fn prepare(services: &Services, events: &Events) -> Result<Outcome, Er
         let model = services.models.model(None).unwrap_or_default();
         announce_model(events, &**provider, &model);
     }
-    let tell = |loaded: Result<(), Error>| {
+    let report_failure = |loaded: Result<(), Error>| {
         loaded.unwrap_or_else(|error| events.send(Update::Notice { text: error.to_string() }));
     };
     for plugin in &services.intents {
-        tell(plugin.prepare().await);
+        report_failure(plugin.prepare().await);
     }
     services.catalog.commands().await;
     let checked = check(services, events).await.map_err(|error| error.hint(OTHER_PROVIDERS));
     for plugin in &services.advisors {
-        tell(plugin.prepare().await);
+        report_failure(plugin.prepare().await);
     }
     for plugin in &services.runners {
-        tell(plugin.prepare().await);
+        report_failure(plugin.prepare().await);
     }
     checked.map(|()| Outcome::Nothing)
 }

@@ -38,8 +38,8 @@ pub fn limits(
     window: usize,
     usage: Option<Usage>,
 ) -> CompactionLimits {
-    let told = usage.and_then(|it| it.context).map(|tokens| tokens as usize * BYTES_PER_TOKEN);
-    let window_bytes = told.into_iter().chain(provider.most_input()).fold(window, usize::min);
+    let reported = usage.and_then(|it| it.context).map(|tokens| tokens as usize * BYTES_PER_TOKEN);
+    let window_bytes = reported.into_iter().chain(provider.most_input()).fold(window, usize::min);
     CompactionLimits::new(window_bytes, turn.services.settings.compact_tokens)
 }
 
@@ -51,7 +51,7 @@ fn summariser(turn: &Turn, subject: Summarised) -> &Mutex<Summariser> {
 pub fn begin_summary(
     turn: &Turn,
     subject: Summarised,
-    summary_input: SummaryInput,
+    input: SummaryInput,
     model: &str,
     limits: &CompactionLimits,
     tokens: Option<usize>,
@@ -72,7 +72,7 @@ pub fn begin_summary(
     let (session, portion) = (turn.session.in_background(), limits.window_bytes / 2);
     slot.job = Some(tokio::spawn(async move {
         let work = async {
-            let summary = writer.summarise(summary_input, portion).await?;
+            let summary = writer.summarise(input, portion).await?;
             // Stored, it would stand for earlier turns that it has not seen.
             if !is_whole {
                 return Ok(summary);
@@ -124,12 +124,8 @@ struct SummaryWriter {
 
 impl SummaryWriter {
     /// Folds the transcript in, a portion at a time.
-    async fn summarise(
-        &self,
-        summary_input: SummaryInput,
-        mut portion: usize,
-    ) -> Result<Summary, Error> {
-        let SummaryInput { earlier: mut text, through, transcript, words } = summary_input;
+    async fn summarise(&self, input: SummaryInput, mut portion: usize) -> Result<Summary, Error> {
+        let SummaryInput { earlier: mut text, through, transcript, words } = input;
         let mut rest = &*transcript;
         while !rest.is_empty() {
             let (now, later) =
@@ -170,66 +166,64 @@ impl SummaryWriter {
 
 pub async fn summarise_chat_later(
     turn: &Turn,
-    prompt_parts: &PromptParts,
+    parts: &PromptParts,
     model: &str,
     usage: Option<Usage>,
 ) {
-    let (Ok(provider), false) = (turn.services.provider.clone(), prompt_parts.history.is_empty())
-    else {
+    let (Ok(provider), false) = (turn.services.provider.clone(), parts.history.is_empty()) else {
         return;
     };
-    let tokens = usage
-        .map_or(prompt_parts.size() / BYTES_PER_TOKEN, |it| it.input as usize + it.output as usize);
-    let window = window(turn, &*provider, model, prompt_parts.size()).await;
+    let tokens =
+        usage.map_or(parts.size() / BYTES_PER_TOKEN, |it| it.input as usize + it.output as usize);
+    let window = window(turn, &*provider, model, parts.size()).await;
     let limits = limits(turn, &*provider, window, usage);
     // A large tab is no reason, and no summary would help.
     let is_long = |it: &SummaryInput| it.transcript.len() > limits.kept_bytes;
-    if let Some(summary_input) =
-        summary_input(prompt_parts, &limits).filter(|it| tokens >= limits.start && is_long(it))
+    if let Some(input) =
+        summary_input(parts, &limits).filter(|it| tokens >= limits.start && is_long(it))
     {
-        begin_summary(turn, Summarised::Chat, summary_input, model, &limits, Some(tokens));
+        begin_summary(turn, Summarised::Chat, input, model, &limits, Some(tokens));
     }
 }
 
 /// For a chat that does not fit `budget`. If that fails, the brief stays as it is.
 pub async fn summarise_chat(
     turn: &Turn,
-    prompt_parts: &mut PromptParts,
+    parts: &mut PromptParts,
     model: &str,
     budget: usize,
 ) -> Result<(), Error> {
     let limits = limits(turn, &*turn.services.provider.clone()?, budget, None);
-    if let Some(summary_input) = summary_input(prompt_parts, &limits) {
-        begin_summary(turn, Summarised::Chat, summary_input, model, &limits, None);
+    if let Some(input) = summary_input(parts, &limits) {
+        begin_summary(turn, Summarised::Chat, input, model, &limits, None);
     }
     if let Some(summary) = await_summary(turn, Summarised::Chat).await? {
-        prompt_parts.history.retain(|(number, _)| *number > summary.through);
-        prompt_parts.summary = Some(summary);
+        parts.history.retain(|(number, _)| *number > summary.through);
+        parts.summary = Some(summary);
     }
     Ok(())
 }
 
-fn summary_input(prompt_parts: &PromptParts, limits: &CompactionLimits) -> Option<SummaryInput> {
+fn summary_input(parts: &PromptParts, limits: &CompactionLimits) -> Option<SummaryInput> {
     let mut bytes = 0;
-    let last = prompt_parts.history.iter().rposition(|(_, earlier)| {
+    let last = parts.history.iter().rposition(|(_, earlier)| {
         bytes += earlier.size();
         bytes > limits.kept_bytes
     })?;
-    let mut summary_input =
-        SummaryInput::after(prompt_parts.summary.clone(), prompt_parts.history[last].0);
-    for (_, earlier) in &prompt_parts.history[..=last] {
+    let mut input = SummaryInput::after(parts.summary.clone(), parts.history[last].0);
+    for (_, earlier) in &parts.history[..=last] {
         match earlier {
-            PastExchange::Action(text) => summary_input.add("workbench", text),
+            PastExchange::Action(text) => input.add("workbench", text),
             PastExchange::Chat { words, asked, answer, .. } => {
-                summary_input.words.push(words.clone());
-                summary_input.add("user", asked);
+                input.words.push(words.clone());
+                input.add("user", asked);
                 for part in &answer.parts {
                     if let Part::Text(text) = part {
-                        summary_input.add("assistant", text);
+                        input.add("assistant", text);
                     }
                 }
             }
         }
     }
-    Some(summary_input)
+    Some(input)
 }

@@ -14,7 +14,7 @@ use crate::turn::Turn;
 pub async fn disclose(turn: &Turn, tab: &Tab, text: &str, excerpt: &str) -> Result<String, Error> {
     if !is_secret_tab(tab, text) {
         let known = if excerpt.len() < text.len() { private_key_lines(text) } else { Vec::new() };
-        return Ok(tell_of_masks(turn, mask_with(excerpt, &known), &format!("\"{}\"", tab.title)));
+        return Ok(report_masking(turn, mask_with(excerpt, &known), &format!("\"{}\"", tab.title)));
     } else if !turn.disclosed.lock().contains(&tab.id) {
         let why = format!("\"{}\" holds secrets, and was not sent to the model", tab.title);
         let refusal = Error::refused(Code::NotApproved, why)
@@ -53,7 +53,7 @@ pub async fn disclose_passage(turn: &Turn) -> Result<Option<String>, Error> {
     });
     Ok(Some(match tab.await? {
         Some((text, tab)) => disclose(turn, &tab, &text, &passage.text).await?,
-        None => tell_of_masks(turn, mask(&passage.text), "the selection"),
+        None => report_masking(turn, mask(&passage.text), "the selection"),
     }))
 }
 
@@ -62,14 +62,14 @@ pub fn disclose_attachment(turn: &Turn) -> Option<String> {
     let shares_secrets = turn.record.lock().exchange.shares_secrets;
     Some(match shares_secrets {
         true => text,
-        false => tell_of_masks(turn, mask(&text), "the attached text"),
+        false => report_masking(turn, mask(&text), "the attached text"),
     })
 }
 
-fn tell_of_masks(turn: &Turn, masked: Cow<str>, what: &str) -> String {
+fn report_masking(turn: &Turn, masked: Cow<str>, what: &str) -> String {
     let notice = format!("The credentials in {what} are masked for the model.");
-    let is_told = turn.record.has_message(&notice);
-    if matches!(masked, Cow::Owned(_)) && !is_told {
+    let is_reported = turn.record.has_message(&notice);
+    if matches!(masked, Cow::Owned(_)) && !is_reported {
         turn.notice(notice);
     }
     masked.into_owned()

@@ -88,33 +88,31 @@ pub async fn prompt_parts(
     let request =
         attached(&services.phrases.prompts, request, disclose_attachment(turn).as_deref());
     let images = decoded(&turn.record.lock().images);
-    let mut prompt_parts =
-        PromptParts { system, request, images, is_chat, ..PromptParts::default() };
+    let mut parts = PromptParts { system, request, images, is_chat, ..PromptParts::default() };
     if tabs.is_empty() && !wants_history {
-        return Ok(prompt_parts);
+        return Ok(parts);
     }
     let fill_in = move |read: &Read, own: &cas_store::Session| {
         for (tab, used_as) in tabs {
             let text = read.content(&tab.id, tab.version)?;
-            prompt_parts.tabs.push(Shown { tab, text, used_as });
+            parts.tabs.push(Shown { tab, text, used_as });
         }
         if wants_history {
-            prompt_parts.summary = if is_chat { read.chat_summary(&own.id)? } else { None };
-            let after = prompt_parts.summary.as_ref().map_or(0, |summary| summary.through);
-            prompt_parts.history =
-                history(read, &own.id, after, &services.phrases.prompts, is_chat)?;
+            parts.summary = if is_chat { read.chat_summary(&own.id)? } else { None };
+            let after = parts.summary.as_ref().map_or(0, |summary| summary.through);
+            parts.history = history(read, &own.id, after, &services.phrases.prompts, is_chat)?;
         }
-        Ok(prompt_parts)
+        Ok(parts)
     };
-    let mut prompt_parts = turn.session.read(fill_in).await?;
-    for Shown { tab, text, used_as } in std::mem::take(&mut prompt_parts.tabs) {
+    let mut parts = turn.session.read(fill_in).await?;
+    for Shown { tab, text, used_as } in std::mem::take(&mut parts.tabs) {
         let text = match used_as {
             Use::Context => disclose_context(turn, &tab, &text).await?,
             Use::Material => Some(disclose(turn, &tab, &text, &text).await?),
         };
-        prompt_parts.tabs.extend(text.map(|text| Shown { tab, text, used_as }));
+        parts.tabs.extend(text.map(|text| Shown { tab, text, used_as }));
     }
-    Ok(prompt_parts)
+    Ok(parts)
 }
 
 fn history(
@@ -133,7 +131,7 @@ fn history(
     for (at, (number, exchange)) in stored.into_iter().enumerate() {
         let images = if at < recent { None } else { read.images(session, exchange.request)? };
         let images = images.and_then(|images| Some((images.model.clone()?, decoded(&images))));
-        history.extend(earlier(prompts, exchange, images, is_chat).map(|it| (number, it)));
+        history.extend(past_exchange(prompts, exchange, images, is_chat).map(|it| (number, it)));
     }
     Ok(history)
 }
@@ -145,9 +143,9 @@ impl PromptParts {
     }
 
     /// Puts `text` in a fence, and that in `template`, before the request.
-    pub fn lead_with(&mut self, template: &str, about: &str, text: &str) {
-        let lead = fill(template, &[("about", about), ("text", &fenced(text, ""))]);
-        self.request = format!("{lead}\n\n{}", self.request);
+    pub fn prepend(&mut self, template: &str, about: &str, text: &str) {
+        let preamble = fill(template, &[("about", about), ("text", &fenced(text, ""))]);
+        self.request = format!("{preamble}\n\n{}", self.request);
     }
 
     /// The request, in at most `budget` bytes if cutting can do that, and its size. The oldest
@@ -159,15 +157,16 @@ impl PromptParts {
         budget: usize,
     ) -> (ModelRequest, usize, Cuts) {
         let (mut size, mut cuts) = (self.fixed_size(), Cuts::default());
-        let most = self.share(budget.saturating_sub(size + self.history_size().min(budget / 4)));
+        let most =
+            self.tab_limit(budget.saturating_sub(size + self.history_size().min(budget / 4)));
         let mut tabs = Vec::new();
         for Shown { tab, text, used_as } in &self.tabs {
-            let room = if *used_as == Use::Context { most.min(text.len()) } else { text.len() };
-            size += if *used_as == Use::Context { room } else { 0 };
-            cuts.tabs.extend((room < text.len()).then(|| tab.title.clone()));
+            let limit = if *used_as == Use::Context { most.min(text.len()) } else { text.len() };
+            size += if *used_as == Use::Context { limit } else { 0 };
+            cuts.tabs.extend((limit < text.len()).then(|| tab.title.clone()));
             let language = tab.language.as_deref().unwrap_or("");
             let tag = if tab.kind == Kind::Code { language } else { "markdown" };
-            let text = fenced(&excerpt(text, room, &prompts.gap), tag);
+            let text = fenced(&excerpt(text, limit, &prompts.gap), tag);
             let values = [("kind", tab.kind.name()), ("title", &tab.title), ("text", &text)];
             tabs.push(fill(&prompts.tab, &values));
         }
@@ -188,7 +187,8 @@ impl PromptParts {
                 PastExchange::Chat { asked, answer, images, .. } => {
                     pending.push(asked);
                     let images = images.as_ref().filter(|(taker, _)| taker == model);
-                    messages.push(said(&mut pending, images.map_or(&[], |(_, images)| images)));
+                    let images: &[Image] = images.map_or(&[], |(_, images)| images);
+                    messages.push(user_message(&mut pending, images));
                     messages.push(answer.clone());
                 }
             }
@@ -197,7 +197,7 @@ impl PromptParts {
         let has_masks = tabs.iter().chain([&self.request]).any(|text| text.contains(MASK));
         let masks = has_masks.then_some(&prompts.masked);
         pending.extend(tabs.iter().chain(masks).chain([&self.request]).map(String::as_str));
-        messages.push(said(&mut pending, &self.images));
+        messages.push(user_message(&mut pending, &self.images));
         if let Some([reply, complaint]) = &self.failed_reply {
             messages.push(Message::text(Speaker::Assistant, reply));
             messages.push(Message::text(Speaker::User, complaint));
@@ -207,14 +207,14 @@ impl PromptParts {
     }
 
     /// The most that one tab of context may have of `room`. What a short one leaves goes to the rest.
-    fn share(&self, mut room: usize) -> usize {
+    fn tab_limit(&self, mut limit: usize) -> usize {
         let context = self.tabs.iter().filter(|shown| shown.used_as == Use::Context);
         let mut sizes: Vec<_> = context.map(|shown| shown.text.len()).collect();
         sizes.sort();
         for (at, size) in sizes.iter().enumerate() {
-            match room / (sizes.len() - at) {
+            match limit / (sizes.len() - at) {
                 even if even < *size => return even,
-                _ => room -= size,
+                _ => limit -= size,
             }
         }
         usize::MAX
@@ -248,18 +248,18 @@ impl PastExchange {
     }
 }
 
-fn said(pieces: &mut Vec<&str>, images: &[Image]) -> Message {
+fn user_message(pieces: &mut Vec<&str>, images: &[Image]) -> Message {
     let text = Part::Text(std::mem::take(pieces).join("\n\n"));
     let parts = images.iter().cloned().map(Part::Image).chain([text]).collect();
     Message { speaker: Speaker::User, parts }
 }
 
 /// A failed exchange is left out, so that half a reply never passes for a whole one.
-fn earlier(
+fn past_exchange(
     prompts: &Prompts,
     exchange: Exchange,
     images: Option<(String, Vec<Image>)>,
-    all_deeds: bool,
+    all_actions: bool,
 ) -> Option<PastExchange> {
     let said = |role| exchange.messages.iter().find(|message| message.role == role);
     let asked = &said(Role::User)?.text;
@@ -280,7 +280,7 @@ fn earlier(
                 excerpt(&mask_private_keys(&output.text), EARLIER_OUTPUT_BYTES, &prompts.gap);
             result += &format!("\n{}", fenced(&mask(&output), ""))
         }
-        None if all_deeds => {}
+        None if all_actions => {}
         None => return None,
     }
     Some(PastExchange::Action(fill(&prompts.earlier, &[("request", asked), ("result", &result)])))

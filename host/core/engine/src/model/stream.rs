@@ -48,7 +48,7 @@ impl Reply {
     }
 
     /// Puts what there is where the user can find it, marked as unfinished.
-    pub fn leave_in(&self, record: &mut Record) {
+    pub fn add_partial(&self, record: &mut Record) {
         record.add(Role::Reasoning, &self.reasoning);
         match self.draft.as_ref().filter(|_| !self.is_patch && !patch::is_one(&self.text, "")) {
             None => record.add(Role::Unfinished, &self.text),
@@ -97,8 +97,8 @@ pub fn shrink_window(turn: &Turn, model: &str, size: usize) {
 
 pub fn report_usage(turn: &Turn, provider: &dyn Provider, finish: &Finish, model: &str) {
     if let Some(usage) = finish.usage {
-        let told = turn.memory.windows.tokens.lock();
-        let context = usage.context.or(told.get(model).copied()).or(provider.profile().context);
+        let known = turn.memory.windows.tokens.lock();
+        let context = usage.context.or(known.get(model).copied()).or(provider.profile().context);
         turn.events.send(Update::Usage(Usage { context, ..usage }));
     }
 }
@@ -116,7 +116,7 @@ pub async fn stream(
         tokio::select! {
             biased;
             () = turn.cancel.cancelled() => break Err(Error::cancelled()),
-            _ = ticks.tick() => turn.record.save(|record| reply.leave_in(record)),
+            _ = ticks.tick() => turn.record.save(|record| reply.add_partial(record)),
             Some(event) = stream.recv() => relay(turn, event, reply),
             result = &mut generation => break result,
         }

@@ -16,7 +16,7 @@ const MOST_NOTE_BYTES: usize = 1000;
 /// cached prefix. A message is worth more than a note, so a failure is only told.
 pub async fn advise(
     turn: &Turn,
-    prompt_parts: &mut PromptParts,
+    parts: &mut PromptParts,
     action: &'static str,
     tab: Option<&Tab>,
     message: &str,
@@ -28,7 +28,7 @@ pub async fn advise(
         match consult(turn, &**advisor, advice_request.clone()).await {
             Ok(Some(note)) => {
                 let note = note[..note.floor_char_boundary(MOST_NOTE_BYTES)].trim();
-                prompt_parts.request = format!("{note}\n\n{}", prompt_parts.request);
+                parts.request = format!("{note}\n\n{}", parts.request);
             }
             Err(error) if !turn.cancel.is_cancelled() => {
                 turn.notice(format!("{error}\nThe message went without that plugin's note."))

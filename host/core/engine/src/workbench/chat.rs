@@ -19,42 +19,42 @@ use crate::{
 pub async fn chat(turn: &Turn, text: String, about: Vec<Tab>) -> Result<Outcome, Error> {
     let (prompts, passage) = (&turn.services.phrases.prompts, disclose_passage(turn).await?);
     let tabs = about.into_iter().map(|tab| (tab, Use::Context)).collect();
-    let mut prompt_parts = prompt_parts(turn, prompts.chat.clone(), &text, tabs, true).await?;
+    let mut parts = prompt_parts(turn, prompts.chat.clone(), &text, tabs, true).await?;
     if let Some(passage) = passage {
-        prompt_parts.lead_with(&prompts.excerpt, "", &passage);
+        parts.prepend(&prompts.excerpt, "", &passage);
     }
-    advise(turn, &mut prompt_parts, "chat", None, &text).await;
-    let text = converse(turn, prompt_parts).await?;
+    advise(turn, &mut parts, "chat", None, &text).await;
+    let text = converse(turn, parts).await?;
     turn.answer(Outcome::Reply { text }).await
 }
 
 /// An edit of the text that was piped in. The result is the reply, and no tab changes.
 pub async fn rewrite(turn: &Turn, request: String) -> Result<Outcome, Error> {
     let system = turn.services.phrases.prompts.rewrite.clone();
-    let mut prompt_parts = prompt_parts(turn, system, &request, Vec::new(), true).await?;
+    let mut parts = prompt_parts(turn, system, &request, Vec::new(), true).await?;
     let original = turn.prompt.attachment.clone().unwrap_or_default();
-    prompt_parts.reply_size = original.len();
-    advise(turn, &mut prompt_parts, "chat", None, &request).await;
+    parts.reply_size = original.len();
+    advise(turn, &mut parts, "chat", None, &request).await;
     // The result may well be sent on to a file.
-    let reply = converse(turn, prompt_parts).await?;
+    let reply = converse(turn, parts).await?;
     let text = contracts::unmasked(&original, fences::unfenced(&reply, &original))?;
     turn.answer(Outcome::Reply { text }).await
 }
 
 /// Asks the model, and adds its reply to the exchange.
-async fn converse(turn: &Turn, mut prompt_parts: PromptParts) -> Result<String, Error> {
+async fn converse(turn: &Turn, mut parts: PromptParts) -> Result<String, Error> {
     let mut reply = Reply::default();
-    let finished = ask(turn, &mut prompt_parts, &mut reply).await.and_then(|finish| {
+    let finished = ask(turn, &mut parts, &mut reply).await.and_then(|finish| {
         finish.check()?;
         let checked = Code::NotEmpty.require(!reply.text.trim().is_empty(), "the reply is empty");
         checked.map(|()| finish).map_err(|error| error.hint("/retry asks again."))
     });
     let finish = finished.map_err(|error| {
-        reply.leave_in(&mut turn.record.lock());
+        reply.add_partial(&mut turn.record.lock());
         if reply.text.is_empty() { error } else { error.hint("/retry asks again.") }
     })?;
 
-    summarise_chat_later(turn, &prompt_parts, &reply.model, finish.usage).await;
+    summarise_chat_later(turn, &parts, &reply.model, finish.usage).await;
     let reasoning = finish.reasoning().cloned().collect();
     turn.record.add(Role::Reasoning, reply.reasoning);
     let answer = Message { reasoning, ..Message::new(Role::Assistant, &reply.text) };

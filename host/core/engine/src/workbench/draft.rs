@@ -61,13 +61,13 @@ pub async fn create(
         Use::Context => ("create", None),
         Use::Material => ("combine", Some(&*turn.services.phrases.prompts.combine)),
     };
-    let system = system(turn, &tab, Some(form(turn, kind)), combine);
+    let system = system(turn, &tab, Some(kind_rules(turn, kind)), combine);
     let shown = shown.into_iter().map(|tab| (tab, used_as)).collect();
-    let mut prompt_parts = prompt_parts(turn, system, &request, shown, false).await?;
-    let material = prompt_parts.tabs.iter().filter(|shown| shown.used_as == Use::Material);
-    prompt_parts.reply_size = material.map(|shown| shown.text.len()).sum();
-    advise(turn, &mut prompt_parts, action, Some(&tab), &request).await;
-    write_tab(turn, OwnedTask { request, tab, text: None, part: 0..0 }, prompt_parts).await
+    let mut parts = prompt_parts(turn, system, &request, shown, false).await?;
+    let material = parts.tabs.iter().filter(|shown| shown.used_as == Use::Material);
+    parts.reply_size = material.map(|shown| shown.text.len()).sum();
+    advise(turn, &mut parts, action, Some(&tab), &request).await;
+    write_tab(turn, OwnedTask { request, tab, text: None, part: 0..0 }, parts).await
 }
 
 /// Opens the file as a tab, and edits that.
@@ -102,28 +102,28 @@ pub async fn edit(
     let (job, prompts) = (task.job(), &phrases.prompts);
     let system = match job.wants_patch() {
         true => system(turn, job.tab, None, Some(&prompts.patch)),
-        false => system(turn, job.tab, Some(form(turn, job.tab.kind)), Some(&prompts.edit)),
+        false => system(turn, job.tab, Some(kind_rules(turn, job.tab.kind)), Some(&prompts.edit)),
     };
     let about = about.into_iter().map(|tab| (tab, Use::Context)).collect();
-    let mut prompt_parts = prompt_parts(turn, system, job.request, about, false).await?;
-    prompt_parts.reply_size = if job.wants_patch() { 0 } else { job.part.len() };
+    let mut parts = prompt_parts(turn, system, job.request, about, false).await?;
+    parts.reply_size = if job.wants_patch() { 0 } else { job.part.len() };
 
     let start = text.floor_char_boundary(job.part.start.saturating_sub(SURROUNDING_BYTES));
     let shown = &text[start..text.floor_char_boundary(job.part.end + SURROUNDING_BYTES)];
     let shown = disclose(turn, job.tab, &text, shown).await?;
-    prompt_parts.tabs.push(Shown { tab: job.tab.clone(), text: shown, used_as: Use::Material });
+    parts.tabs.push(Shown { tab: job.tab.clone(), text: shown, used_as: Use::Material });
     if let Some(passage) = passage {
         let passage = disclose(turn, job.tab, &text, &text[passage]).await?;
-        prompt_parts.lead_with(&prompts.passage, "", &passage);
+        parts.prepend(&prompts.passage, "", &passage);
     }
     if let Some(run) = turn.session.read_now(|read, _| Ok(read.failed_run(&job.tab.id)?))? {
-        prompt_parts.lead_with(&prompts.failed_run, &run.report, &mask(&run.output));
+        parts.prepend(&prompts.failed_run, &run.report, &mask(&run.output));
     }
-    advise(turn, &mut prompt_parts, "edit", Some(job.tab), job.request).await;
-    write_tab(turn, task, prompt_parts).await
+    advise(turn, &mut parts, "edit", Some(job.tab), job.request).await;
+    write_tab(turn, task, parts).await
 }
 
-fn form(turn: &Turn, kind: Kind) -> &str {
+fn kind_rules(turn: &Turn, kind: Kind) -> &str {
     let prompts = &turn.services.phrases.prompts;
     match kind {
         Kind::Document => &prompts.document,
@@ -132,22 +132,18 @@ fn form(turn: &Turn, kind: Kind) -> &str {
     }
 }
 
-fn system(turn: &Turn, tab: &Tab, form: Option<&str>, task: Option<&str>) -> String {
+fn system(turn: &Turn, tab: &Tab, kind_rules: Option<&str>, task: Option<&str>) -> String {
     let guide = tab.language.as_ref().and_then(|language| turn.services.catalog.guide(language));
-    [form, guide, task].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+    [kind_rules, guide, task].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 
-async fn write_tab(
-    turn: &Turn,
-    task: OwnedTask,
-    mut prompt_parts: PromptParts,
-) -> Result<Outcome, Error> {
+async fn write_tab(turn: &Turn, task: OwnedTask, mut parts: PromptParts) -> Result<Outcome, Error> {
     let id = turn.request;
     let draft = Draft::new(id, task.tab.clone(), Author::User, String::new());
     turn.events.send(Update::Draft(query::draft_view(draft.clone())));
     let (new, language) = loop {
         let mut reply = Reply::for_draft(draft.clone(), &task.job());
-        let checked = match ask(turn, &mut prompt_parts, &mut reply).await {
+        let checked = match ask(turn, &mut parts, &mut reply).await {
             Ok(finish) => check(turn, &reply, finish, task.clone()).await,
             Err(error) if error.kind == ErrorKind::Failed && !reply.text.is_empty() => {
                 Err(Error { hint: error.hint, ..Error::failed(Code::ReplyComplete, error.message) })
@@ -162,17 +158,15 @@ async fn write_tab(
                 turn.record.lock().draft = Some(Draft { author, text, ..draft });
                 break (new, language);
             }
-            Err(error)
-                if error.code == Code::PatchApplies && prompt_parts.failed_reply.is_none() =>
-            {
+            Err(error) if error.code == Code::PatchApplies && parts.failed_reply.is_none() => {
                 let template = &turn.services.phrases.prompts.patch_failed;
-                prompt_parts.failed_reply =
+                parts.failed_reply =
                     Some([reply.text, fill(template, &[("reason", &error.message)])]);
                 turn.events.send(Update::Replace { text: String::new() });
                 turn.notice("The model's patch did not apply; asking once more.".into());
             }
             Err(error) => {
-                reply.leave_in(&mut turn.record.lock());
+                reply.add_partial(&mut turn.record.lock());
                 let hint = "The tab is unchanged. /retry asks again.";
                 return Err(if error.code == Code::PatchApplies {
                     error.hint(hint)
@@ -230,10 +224,10 @@ async fn language_of(turn: &Turn, source: &Source) -> Option<String> {
 /// Where the passage is now. Models drop the space around a text, so that is left out of it; only
 /// the indentation of a first line that is there in full stays in.
 fn locate(text: &str, passage: &Passage) -> Result<Range<usize>, Error> {
-    let near = text.get(passage.near..).filter(|rest| rest.starts_with(&passage.text));
+    let unmoved = text.get(passage.near..).filter(|rest| rest.starts_with(&passage.text));
     let found = text.match_indices(&passage.text).map(|(at, _)| at);
     let at =
-        near.map(|_| passage.near).or_else(|| found.min_by_key(|at| at.abs_diff(passage.near)));
+        unmoved.map(|_| passage.near).or_else(|| found.min_by_key(|at| at.abs_diff(passage.near)));
     let why = "the selected text is no longer in the tab";
     let at = at.ok_or_else(|| Error::failed(Code::HasPassage, why))?;
     Code::HasPassage.require(!passage.text.trim().is_empty(), "the selection is blank")?;

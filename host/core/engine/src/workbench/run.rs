@@ -49,14 +49,14 @@ pub async fn run(turn: &Turn, run: Run) -> Result<Outcome, Error> {
                 let begun = &mut begun[stream as usize];
                 let (lines, rest) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
                 if !lines.is_empty() {
-                    pass_on(turn, stream, std::mem::take(begun) + lines, &mut output);
+                    forward(turn, stream, std::mem::take(begun) + lines, &mut output);
                 }
                 *begun += rest;
             }
-            _ = pauses.tick() => pass_on_rest(turn, &mut begun, &mut output),
+            _ = pauses.tick() => forward_rest(turn, &mut begun, &mut output),
         }
     }
-    pass_on_rest(turn, &mut begun, &mut output);
+    forward_rest(turn, &mut begun, &mut output);
     turn.record.add(Role::Output, &output);
     let finished = match finished {
         Some(finished) => finished,
@@ -87,16 +87,16 @@ pub async fn run(turn: &Turn, run: Run) -> Result<Outcome, Error> {
     .await
 }
 
-fn pass_on(turn: &Turn, stream: Stream, text: String, output: &mut String) {
+fn forward(turn: &Turn, stream: Stream, text: String, output: &mut String) {
     if !text.is_empty() {
         *output += &text;
         turn.events.send(Update::Output { stream, text });
     }
 }
 
-fn pass_on_rest(turn: &Turn, begun: &mut [String; 2], output: &mut String) {
+fn forward_rest(turn: &Turn, begun: &mut [String; 2], output: &mut String) {
     for stream in [Stream::Stdout, Stream::Stderr] {
-        pass_on(turn, stream, std::mem::take(&mut begun[stream as usize]), output);
+        forward(turn, stream, std::mem::take(&mut begun[stream as usize]), output);
     }
 }
 

@@ -14,7 +14,7 @@ const MOST_QUERY_BYTES: usize = 1000;
 const TITLE_CHARS: usize = 60;
 const TITLE_EXCHANGES: u64 = 5;
 /// What an excerpt has before the first word, and in all.
-const LEAD_BYTES: usize = 30;
+const BYTES_BEFORE_MATCH: usize = 30;
 const EXCERPT_BYTES: usize = 160;
 
 pub fn list_sessions(read: &Read) -> Result<Outcome, Error> {
@@ -119,7 +119,7 @@ fn search_session(
 /// The text around the first word, if it has them all.
 fn excerpt(text: &str, words: &[Regex]) -> Option<String> {
     let at = words[0].find(text).filter(|_| words[1..].iter().all(|word| word.is_match(text)))?;
-    let start = text.floor_char_boundary(at.start().saturating_sub(LEAD_BYTES));
+    let start = text.floor_char_boundary(at.start().saturating_sub(BYTES_BEFORE_MATCH));
     let part = &text[start..text.floor_char_boundary(start + EXCERPT_BYTES)];
     Some(part.trim_start_matches('\u{feff}').split_whitespace().collect::<Vec<_>>().join(" "))
 }

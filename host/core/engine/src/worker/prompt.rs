@@ -5,20 +5,20 @@ use cas_ports::{Prompts, fill};
 use cas_text::fenced;
 
 /// Of the items that are closed, the latest so many are told of, besides those that the todo waited for.
-const MOST_TOLD: usize = 20;
+const MOST_CLOSED_ITEMS: usize = 20;
 const NOTE_CHARS: usize = 1500;
 
 pub fn prompt(prompts: &Prompts, goal: &Goal, number: u64) -> String {
     let Some(own) = goal.entry(number) else { return String::new() };
     let closed = goal.numbered().filter(|(_, entry)| entry.is_closed && !entry.is_skipped);
-    let old = closed.clone().count().saturating_sub(MOST_TOLD);
-    let is_its = |at: u64, entry: &Entry| {
+    let old = closed.clone().count().saturating_sub(MOST_CLOSED_ITEMS);
+    let is_related = |at: u64, entry: &Entry| {
         own.item.after.contains(&at)
             || matches!(entry.item.kind, Kind::Gate { holds, .. } if holds == Some(number))
     };
-    let told =
-        closed.enumerate().filter(|(place, (at, entry))| *place >= old || is_its(*at, entry));
-    let told = told.map(|(_, (_, Entry { item, note, .. }))| {
+    let items =
+        closed.enumerate().filter(|(place, (at, entry))| *place >= old || is_related(*at, entry));
+    let items = items.map(|(_, (_, Entry { item, note, .. }))| {
         let (template, note) = match item.kind {
             Kind::Gate { .. } => (&prompts.goal_answer, note.clone()),
             _ => (&prompts.goal_result, fenced(&format!("{note:.NOTE_CHARS$}"), "")),
@@ -36,5 +36,5 @@ pub fn prompt(prompts: &Prompts, goal: &Goal, number: u64) -> String {
     let rest = rest.map(|(template, text)| fill(template, &[("text", text)]));
     let start = fill(&prompts.goal, &[("text", &goal.charter.objective)]);
     let end = fill(&prompts.goal_todo, &[("text", &own.item.text)]);
-    [start].into_iter().chain(told).chain(rest).chain([end]).collect::<Vec<_>>().join("\n\n")
+    [start].into_iter().chain(items).chain(rest).chain([end]).collect::<Vec<_>>().join("\n\n")
 }

@@ -43,7 +43,7 @@ use crate::{
 };
 
 /// How often a running task checks whether it has to stop.
-const LOOK_INTERVAL: Duration = Duration::from_millis(250);
+const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 /// With somebody waiting, more than a hiccup is not sat out.
 const BRIEF_OUTAGES: u32 = 3;
 
@@ -66,14 +66,14 @@ pub struct Worker {
     _lock: NamedTempFile,
     pub transcript: OpenSession,
     events: Events,
-    tell: ProgressReporter,
+    reporter: ProgressReporter,
 }
 
 impl Worker {
     pub async fn new(
         engines: EnginePool,
         id: GoalId,
-        tell: ProgressReporter,
+        reporter: ProgressReporter,
     ) -> Result<Self, Error> {
         let GoalSpec { directory, transcript, .. } =
             engines.goal(id, |goal| goal.charter.clone())?;
@@ -81,14 +81,14 @@ impl Worker {
         let lock = register(workers).map_err(|cause| {
             Error::failed(Code::File, format!("cannot write in {}: {cause}", workers.display()))
         })?;
-        let ((events, mut news), teller) = (Events::new(), tell.clone());
+        let ((events, mut updates), on_event) = (Events::new(), reporter.clone());
         tokio::spawn(async move {
-            while let Some(event) = news.recv().await {
+            while let Some(event) = updates.recv().await {
                 match event.update {
                     Update::Call(call) if call.state != CallState::Running => {
-                        teller(id, &call.title, false)
+                        on_event(id, &call.title, false)
                     }
-                    Update::Notice { text } => teller(id, &text, false),
+                    Update::Notice { text } => on_event(id, &text, false),
                     _ => {}
                 }
             }
@@ -98,7 +98,7 @@ impl Worker {
         let session = Session::open(store, env, &directory, choice, events.clone(), false).await?;
         let transcript = session.in_background().into();
         let name = lock.path().display().to_string();
-        Ok(Self { engines, id, name, _lock: lock, transcript, events, tell })
+        Ok(Self { engines, id, name, _lock: lock, transcript, events, reporter })
     }
 
     pub async fn run(
@@ -107,7 +107,7 @@ impl Worker {
         stop: &CancellationToken,
         slot: &Semaphore,
     ) -> Result<(), Error> {
-        let (mut told, mut watch) = (None, cas_os::watch::FileWatch::default());
+        let (mut reported, mut watch) = (None, cas_os::watch::FileWatch::default());
         let is_brief = wait_policy == WaitPolicy::Brief;
         while !stop.is_cancelled() {
             let (decision, why, outages) = self.engines.goal(self.id, |goal| {
@@ -122,8 +122,8 @@ impl Worker {
                 Decision::Wait(ref wait) => {
                     // A time, or another worker's death, comes with no write to the store.
                     let is_timed = !matches!(wait, Wait::Paused | Wait::Answer(_));
-                    if told.replace(decision.clone()) != Some(decision) {
-                        (self.tell)(self.id, &why, false);
+                    if reported.replace(decision.clone()) != Some(decision) {
+                        (self.reporter)(self.id, &why, false);
                     }
                     let files = (self.engines.env.watched_files)();
                     stop.run_until_cancelled(watch.changed(files, is_timed)).await;
@@ -147,13 +147,14 @@ impl Worker {
         let goal = self.write(take).await?;
         let Some(task) = goal.task_of(&self.name) else { return Ok(()) };
         if let Task::Todo(number) = task {
-            (self.tell)(self.id, &format!("turn {} begins, on todo {number}", goal.turns), true);
+            let line = format!("turn {} begins, on todo {number}", goal.turns);
+            (self.reporter)(self.id, &line, true);
         }
         let cancel = stop.child_token();
         let (mut doing, mut beat) = (pin!(self.perform(&goal, task, &cancel)), Instant::now());
         let beat_millis = HEARTBEAT.min((goal.budget.seconds.saturating_mul(1000) / 20).max(500));
         let result = loop {
-            if let Ok(result) = tokio::time::timeout(LOOK_INTERVAL, &mut doing).await {
+            if let Ok(result) = tokio::time::timeout(STOP_CHECK_INTERVAL, &mut doing).await {
                 break result;
             }
             let has_failed = beat.elapsed() >= Duration::from_millis(beat_millis) && {
@@ -218,7 +219,7 @@ impl Worker {
             }
         }
         changes.extend(self.changes(task).await?);
-        self.engines.goal(self.id, |goal| tampering::weigh(goal, changes, &mut report))?;
+        self.engines.goal(self.id, |goal| tampering::report_changes(goal, changes, &mut report))?;
         Ok(report)
     }
 
@@ -289,7 +290,7 @@ impl Worker {
                 Some(Verdict::Failed { .. }) => "could not be worked on",
                 _ => "was interrupted",
             };
-        (self.tell)(id, &format!("todo {number} {word}"), true);
+        (self.reporter)(id, &format!("todo {number} {word}"), true);
         Ok(())
     }
 

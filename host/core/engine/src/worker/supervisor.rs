@@ -13,11 +13,11 @@ use crate::{
 };
 
 /// After a failure of the store's, or of the worker's own.
-const SETBACK_PAUSE: Duration = Duration::from_secs(10);
+const RETRY_DELAY: Duration = Duration::from_secs(10);
 
 impl EnginePool {
     /// Works on every goal until `stop`, with one turn of the agent's at a time.
-    pub async fn tend_goals(self, stop: CancellationToken, tell: ProgressReporter) {
+    pub async fn tend_goals(self, stop: CancellationToken, reporter: ProgressReporter) {
         let (mut workers, slot) =
             (HashMap::<_, JoinHandle<()>>::new(), Arc::new(Semaphore::new(1)));
         let mut watch = cas_os::watch::FileWatch::default();
@@ -25,14 +25,14 @@ impl EnginePool {
             workers.retain(|_, worker| !worker.is_finished());
             let goals = self.goals().unwrap_or_default();
             for GoalInfo { id, .. } in goals.into_iter().filter(|it| !it.status.has_ended()) {
-                let (this, stop, tell, slot) =
-                    (self.clone(), stop.clone(), tell.clone(), slot.clone());
+                let (this, stop, reporter, slot) =
+                    (self.clone(), stop.clone(), reporter.clone(), slot.clone());
                 let work = async move {
                     while let Err(error) =
-                        this.work(id, WaitPolicy::Endless, &stop, tell.clone(), &slot).await
+                        this.work(id, WaitPolicy::Endless, &stop, reporter.clone(), &slot).await
                     {
-                        tell(id, &error.to_string(), true);
-                        let pause = tokio::time::sleep(SETBACK_PAUSE);
+                        reporter(id, &error.to_string(), true);
+                        let pause = tokio::time::sleep(RETRY_DELAY);
                         if stop.run_until_cancelled(pause).await.is_none() {
                             break;
                         }
@@ -54,9 +54,9 @@ impl EnginePool {
         id: GoalId,
         wait_policy: WaitPolicy,
         stop: &CancellationToken,
-        tell: ProgressReporter,
+        reporter: ProgressReporter,
     ) -> Result<GoalInfo, Error> {
-        self.work(id, wait_policy, stop, tell, &Semaphore::new(1)).await?;
+        self.work(id, wait_policy, stop, reporter, &Semaphore::new(1)).await?;
         self.goal(id, |goal| goal_info(goal, id))
     }
 
@@ -65,10 +65,10 @@ impl EnginePool {
         id: GoalId,
         wait_policy: WaitPolicy,
         stop: &CancellationToken,
-        tell: ProgressReporter,
+        reporter: ProgressReporter,
         slot: &Semaphore,
     ) -> Result<(), Error> {
-        let worker = Worker::new(self.clone(), id, tell).await?;
+        let worker = Worker::new(self.clone(), id, reporter).await?;
         let result = worker.run(wait_policy, stop, slot).await;
         worker.transcript.session.servers.disconnect().await;
         result

@@ -5,9 +5,10 @@ use cas_goals::{Goal, GoalSpec};
 use cas_store::Tab;
 use cas_tabs::{contracts::Approved, transaction::Transaction};
 
-pub fn title(id: GoalId, charter: &GoalSpec, lead: &str) -> String {
+pub fn title(id: GoalId, charter: &GoalSpec, prefix: &str) -> String {
     let words = charter.objective.split(|c: char| c.is_whitespace() || cas_api::is_unsafe(c));
-    format!("{lead} {id}: {:.50}", words.filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" "))
+    let words: Vec<_> = words.filter(|it| !it.is_empty()).collect();
+    format!("{prefix} {id}: {:.50}", words.join(" "))
 }
 
 /// Adds to the goal's tab, and leaves the user where they are.

@@ -30,7 +30,7 @@ pub async fn perform(
         }
         GoalAction::Add(_) => session.write(prepare(services, session, action).await?).await,
         // It says nothing of which session the user is at work in.
-        _ => session.write_store(move |writer| order(&env, writer, action)).await,
+        _ => session.write_store(move |writer| apply(&env, writer, action)).await,
     }
 }
 
@@ -42,7 +42,7 @@ pub async fn prepare(
 ) -> Result<GoalChange, Error> {
     let env = session.env.clone();
     let GoalAction::Add(new) = action else {
-        return Ok(Box::new(move |tx| order(&env, tx.store, action)));
+        return Ok(Box::new(move |tx| apply(&env, tx.store, action)));
     };
     let (services, session) = (services?, session.clone());
     let autonomy =
@@ -92,7 +92,7 @@ fn look_up(cache: &GoalCache, read: &Read, action: &GoalAction) -> Result<Outcom
     }
 }
 
-fn order(env: &Environment, writer: &Writer, action: GoalAction) -> Result<Outcome, Error> {
+fn apply(env: &Environment, writer: &Writer, action: GoalAction) -> Result<Outcome, Error> {
     use GoalAction::*;
     let cache = &env.goals;
     let (Extend(id, _)
