@@ -1,4 +1,4 @@
-//! The requests other than messages. A new request gets its arm here.
+//! Carries out every request that is not a message. A new request gets its match arm here.
 
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ use crate::{
     workbench::{export, search},
 };
 
-/// Carries out an action. The user's tabs stay in reach even if the `services` could not be loaded.
+/// Carries out an action. Tab actions still work if the `services` could not be loaded.
 pub async fn perform(
     services: Result<Arc<Services>, Error>,
     session: &Session,

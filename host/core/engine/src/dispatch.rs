@@ -1,5 +1,5 @@
-//! Sorts requests into lanes, so that none waits for a slower kind: answers and cancels at once, tab
-//! actions in order, messages one after another, and each lookup by itself.
+//! Dispatches requests so that none waits for a slower kind. Answers and cancels are handled at
+//! once, tab actions in order, messages one at a time, and each lookup in its own task.
 
 use std::sync::Arc;
 
@@ -27,8 +27,8 @@ use crate::{actions, memory::OpenSession, message, model::choice, turn::Turn};
 
 const MOST_REASON_BYTES: usize = 64 << 10;
 
-/// Starts an engine on the current tokio runtime. The [`Events`] are for news that belongs to no
-/// request. `open_store` runs on a thread where it may block.
+/// Starts an engine on the current tokio runtime. The returned [`Events`] sends updates that belong
+/// to no request. `open_store` runs on a thread where it may block.
 pub fn start(
     source: ServiceSource,
     env: Arc<Environment>,
@@ -72,11 +72,11 @@ struct Dispatcher {
 
 struct Running {
     id: RequestId,
-    /// The message's session, which the client may have left since.
+    /// The session that the message belongs to. The client may have opened another since.
     open: OpenSession,
     reply: Events,
     cancel: CancellationToken,
-    /// Each turn is a task of its own, so that a panic fails that turn and no more.
+    /// Each turn runs in its own task, so that a panic fails only that turn.
     task: JoinHandle<Result<Outcome, Error>>,
 }
 
@@ -190,7 +190,7 @@ impl Dispatcher {
         let services = (self.source)().ok();
         session.follow(services.clone()).await;
         tab_files::refresh(session).await;
-        // A script that was saved with a fault says so now, not at the next message.
+        // Load the commands, so that an error in a saved script is reported right away.
         services
             .map(|services| tokio::spawn(async move { services.catalog.commands().await.len() }));
     }
@@ -213,7 +213,7 @@ impl Dispatcher {
     /// Reports the end of the running turn, and begins the next.
     async fn end_turn(&mut self, result: Result<Outcome, Error>) {
         let Some(Running { open, reply, .. }) = self.running.take() else { return };
-        // What the user has sent after stopping a message is meant to run.
+        // A cancel is not a failure: messages that the user sent after it should still run.
         let has_failed = result.as_ref().is_err_and(|error| error.kind != ErrorKind::Cancelled);
         reply.end(result);
         open.queue.hold(&open.session, |message| has_failed && depends_on_the_last(message)).await;
@@ -226,7 +226,7 @@ impl Dispatcher {
     }
 }
 
-/// A message that continues the conversation may count on the one before it.
+/// Returns whether the message continues the conversation, and so may rely on the previous one.
 fn depends_on_the_last(message: &QueuedMessage) -> bool {
     message.prompt.history
 }

@@ -1,4 +1,4 @@
-//! What people ask of goals. `cas_goals` makes every decision.
+//! Handles the user's requests about goals. `cas_goals` makes every decision.
 
 pub mod requests;
 pub mod slash;

@@ -1,4 +1,4 @@
-//! The steps of a conversation on their way to the store. A round does not wait for the disk.
+//! Buffers the agent's steps until they are stored, so that a round never waits for the disk.
 
 use std::sync::Arc;
 
@@ -13,9 +13,9 @@ pub struct Journal(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
-    /// The step before the first of `numbers`.
+    /// The number of the step that comes before the first of `numbers`.
     parent: Option<u64>,
-    /// Of the steps that are stored. Those that are waiting come after them.
+    /// The numbers of the stored steps. The steps in `waiting` come after them.
     numbers: Vec<u64>,
     waiting: Vec<(RequestId, Entry)>,
 }
@@ -33,7 +33,7 @@ impl Journal {
         self.0.lock().numbers.clone()
     }
 
-    /// The steps still count as waiting, until `confirm` says that the transaction has held.
+    /// Writes the waiting steps and returns their numbers. Call `confirm` after the commit.
     pub fn store(&self, tx: &Transaction) -> Result<Vec<u64>, Error> {
         let state = self.0.lock();
         let (mut parent, waiting) =

@@ -1,4 +1,4 @@
-//! What the engine remembers of a session from turn to turn, and does not store.
+//! The state of a session that the engine keeps in memory between turns, and never stores.
 
 use std::{
     collections::HashMap,
@@ -14,9 +14,9 @@ use tokio::task::JoinHandle;
 
 #[derive(Default)]
 pub struct Memory {
-    /// What the session's agent has read.
+    /// Tracks the files and tabs that the session's agent has read.
     pub reads: Arc<Mutex<ReadTracker>>,
-    /// One for the chat, and one for the agent's conversation.
+    /// The summarisers of the chat and of the agent's conversation, indexed by `Summarised`.
     pub summarisers: [Mutex<Summariser>; 2],
     pub windows: ContextWindows,
 }
@@ -31,12 +31,12 @@ pub struct Summariser {
     pub is_wanted_later: bool,
 }
 
-/// What has been learnt about the size of each model's context window.
+/// The size of each model's context window, as far as it is known, by model name.
 #[derive(Default)]
 pub struct ContextWindows {
-    /// The bytes of text that fit, which an overflow can lower.
+    /// How many bytes of text fit. An overflow can lower this estimate.
     pub bytes: Mutex<HashMap<String, usize>>,
-    /// The tokens that the provider says fit.
+    /// How many tokens fit, according to the provider.
     pub tokens: Mutex<HashMap<String, u32>>,
     pub has_reported_cut_history: AtomicBool,
 }

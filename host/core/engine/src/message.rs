@@ -23,7 +23,7 @@ use crate::{
     workbench::{chat, draft, run, search, share, templates},
 };
 
-/// Works on a message to its end. One that `has_waited` is in the stored queue until it has begun.
+/// Handles a message from start to end. If it `has_waited`, it is first taken off the stored queue.
 pub async fn handle(mut turn: Turn, has_waited: bool) -> Result<Outcome, Error> {
     if turn.session.is_watched() {
         turn.events.send(Update::Began { text: turn.prompt.text.clone() });
@@ -57,13 +57,13 @@ async fn prepare(turn: &mut Turn) -> Result<Plan, Error> {
     let mut files = attach::permitted(turn, named).await?;
     files.append(&mut turn.prompt.files);
     if let Plan::Retry = plan {
-        // What its files held is in the exchange.
+        // The stored exchange already holds the contents of the message's files.
         recall(turn).await?;
         plan = self::plan(turn).await?.0;
     }
     attach::attach(turn, files).await?;
     if plan.needs_model() {
-        // Both are sure to be needed, and so need not wait for the advisors or for the reply.
+        // Both will be needed, so prepare them now instead of after the advisors or the reply.
         turn.services.provider.iter().for_each(|provider| provider.warm_up());
         turn.session.warm_up();
     }
@@ -134,7 +134,7 @@ async fn carry_out(turn: &Turn, plan: Plan) -> Result<Outcome, Error> {
     }
 }
 
-/// Words that the user typed are dropped only after a yes.
+/// Discards a draft. If it holds text that the user typed, an attending user must confirm first.
 async fn discard(turn: &Turn, id: DraftId) -> Result<Outcome, Error> {
     let drafts = turn.session.read_now(|read, own| Ok(read.drafts(&own.id)?))?;
     let own = drafts.into_iter().find(|it| it.id == id && it.is_offer && it.author == Author::User);
@@ -144,7 +144,7 @@ async fn discard(turn: &Turn, id: DraftId) -> Result<Outcome, Error> {
     turn.finish(move |tx| tx.discard_draft(id)).await
 }
 
-/// Returns the plan and the files that the message names. The user settles each tie between tabs.
+/// Returns the plan and the files that the message names. If several tabs match, the user chooses.
 async fn plan(turn: &Turn) -> Result<(Plan, Vec<PathBuf>), Error> {
     let mut chosen = Vec::new();
     loop {
@@ -163,7 +163,7 @@ async fn plan(turn: &Turn) -> Result<(Plan, Vec<PathBuf>), Error> {
     }
 }
 
-/// Puts the session's last message in the place of `/retry`. A choice of model does not count.
+/// Replaces `/retry` with the session's last message, skipping those that only set up the model.
 async fn recall(turn: &mut Turn) -> Result<(), Error> {
     let request = turn.request;
     let last = turn.session.read(move |read, own| {

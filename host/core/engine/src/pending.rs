@@ -1,5 +1,5 @@
-//! What a command has done to tabs and to its state. None of it is stored until the command has
-//! ended well, and then all of it is, in one transaction.
+//! Buffers a plugin's changes to tabs and to its own state. They are stored together in one
+//! transaction, and only if the plugin's call succeeds.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -18,15 +18,15 @@ pub struct PendingChanges {
     plugin: String,
     session: Session,
     phrases: Arc<Phrases>,
-    /// As they were when the command began, with the new text of those that it has written.
+    /// Each tab as it was when the command began, with its new text if the command has written it.
     tabs: Vec<(Tab, Option<Approved>)>,
     selected: Option<TabId>,
-    /// Read at first use.
+    /// The plugin's stored state, which is loaded on first use.
     state: Option<PluginState>,
     state_bytes: u64,
-    /// For each key that was written, what it held before.
+    /// The earlier value of each key that was written.
     overwritten: BTreeMap<String, Option<String>>,
-    /// The values in the secret tabs that it has read.
+    /// The credentials in the secret tabs that the plugin has read.
     credentials: Vec<String>,
 }
 
@@ -75,12 +75,12 @@ impl PendingChanges {
         self.tabs.iter().map(view).collect()
     }
 
-    /// What must be masked in the plugin's questions to the model.
+    /// Returns the values that must be masked in the plugin's questions to the model.
     pub fn credentials(&self) -> &[String] {
         &self.credentials
     }
 
-    /// The tab's text, for the plugin.
+    /// Returns a tab's text for the plugin, and remembers the credentials in it if it is secret.
     pub async fn show(&mut self, id: &TabId) -> Result<String, Error> {
         let text = self.read(id).await?;
         if is_secret_tab(&self.tabs[self.position(id)?].0, &text) {
@@ -128,7 +128,7 @@ impl PendingChanges {
         Ok(self.state.get_or_insert_default())
     }
 
-    /// Shrinking always works, so that a plugin whose quota was lowered can get under it.
+    /// Sets or removes a key, within `quota` bytes. Shrinking is allowed even above the quota.
     pub async fn set(
         &mut self,
         key: String,
@@ -142,7 +142,7 @@ impl PendingChanges {
             return Err(Error::failed(Code::Quota, why));
         }
         self.state_bytes = bytes;
-        // A key that is back as it was is forgotten, so this grows no more than the state does.
+        // Forget a key that has its old value again, so this map grows no more than the state.
         if *self.overwritten.entry(key.clone()).or_insert(old) == value {
             self.overwritten.remove(&key);
         }
@@ -150,7 +150,7 @@ impl PendingChanges {
         Ok(())
     }
 
-    /// Each tab as it was, and its new text.
+    /// Returns each written tab as it was before, with its new text.
     pub fn written(&mut self) -> impl Iterator<Item = (&mut Tab, &str)> {
         self.tabs.iter_mut().filter_map(|(tab, new)| Some((tab, new.as_ref()?.text())))
     }

@@ -1,4 +1,4 @@
-//! Engines for many sessions at once, with one store and one set of plugins between them.
+//! Runs engines for many sessions at once. They share one store and one set of plugins.
 
 use std::{
     path::{Path, PathBuf},
@@ -27,7 +27,7 @@ pub struct EnginePool {
 }
 
 impl EnginePool {
-    /// Unless `is_served`, they are only for work on goals.
+    /// Creates a pool. `is_served` is true in a backend, and false if the pool only works on goals.
     pub fn new(
         services_source: ServiceSource,
         mut env: Environment,
@@ -39,7 +39,7 @@ impl EnginePool {
         Self { services_source, env: Arc::new(env), store: Arc::new(store) }
     }
 
-    /// As they are now.
+    /// Returns the current services, which reflect any change to the settings or the plugins.
     pub fn services(&self) -> Result<Arc<Services>, Error> {
         self.services_source.lock()()
     }
@@ -49,7 +49,7 @@ impl EnginePool {
         start(Box::new(move || services_source.lock()()), self.env.clone(), || Ok(store)).0
     }
 
-    /// The session that `Open` would open, and the directory where it began.
+    /// Returns the session that `Open` would open, and the directory in which it was started.
     pub fn find(
         &self,
         directory: &Path,
@@ -62,14 +62,14 @@ impl EnginePool {
         })
     }
 
-    /// That of a message which names none.
+    /// Returns the autonomy level that is used when a message does not set one.
     pub fn autonomy(&self) -> Result<Autonomy, Error> {
         let services = self.services()?;
         services.policy.autonomy(services.settings.autonomy, false)
     }
 
-    /// Marks what the last backend left unfinished, and returns how many exchanges that was. No
-    /// other backend may be running.
+    /// Marks the exchanges that the last backend left unfinished as interrupted, and returns how
+    /// many there were. No other backend may be running.
     pub async fn mark_interrupted(&self) -> Result<usize, Error> {
         let store = self.store.clone();
         blocking(move || {
@@ -90,12 +90,12 @@ impl EnginePool {
         self.store.read(|read| self.env.goals.with(read, id, look))
     }
 
-    /// From now on `/share` gives links that start with this.
+    /// Sets the URL that `/share` links start with. Only the first call has an effect.
     pub fn set_site(&self, url: String) {
         let _ = self.env.site.set(url);
     }
 
-    /// The page behind a link, unless that has expired or been revoked.
+    /// Returns a share link's HTML page, or `None` if the link is unknown, expired or revoked.
     pub async fn shared_page(&self, secret: String) -> Result<Option<String>, Error> {
         let store = self.store.clone();
         let page = move |read: &Read| {

@@ -1,4 +1,4 @@
-//! What a turn has to store, and the writes that store it while the turn runs and when it ends.
+//! Collects what a turn produces, and stores it while the turn runs and when it ends.
 
 use std::sync::{Arc, OnceLock};
 
@@ -13,7 +13,7 @@ use crate::journal::Journal;
 
 pub const DRAFT_ADVICE: &str = "The text is a draft: /keep, /discard or /retry.";
 
-/// All that there is to store of a turn so far.
+/// Everything that a turn has produced so far and that has to be stored.
 #[derive(Clone)]
 pub struct Record {
     pub exchange: Exchange,
@@ -34,7 +34,7 @@ impl Record {
         self.exchange.messages.extend((!text.trim().is_empty()).then(|| Message::new(role, text)));
     }
 
-    /// Writes it. Returns the numbers of the exchange and of the steps, which hold only once it is committed.
+    /// Writes the record. The returned exchange and step numbers are valid only after the commit.
     fn store(&self, tx: &Transaction) -> Result<(u64, Vec<u64>), Error> {
         let (store, id, request) = (tx.store, &tx.session.id, self.exchange.request);
         match &self.draft {
@@ -93,8 +93,8 @@ impl Recorder {
         self.lock().exchange.messages.iter().any(|message| message.text == text)
     }
 
-    /// Stores a message that a client counts on before any work is done on it: one that a backend has
-    /// acknowledged, or one that `has_waited`, which leaves the queue in the same transaction.
+    /// Stores the user's message before work starts, if a client relies on that: a backend has
+    /// acknowledged it, or it `has_waited`. A waiting one leaves the queue in the same transaction.
     pub async fn begin(&self, has_waited: bool) -> Result<(), Error> {
         let record = self.lock().clone();
         let has_words = !record.exchange.messages.is_empty();
@@ -113,7 +113,7 @@ impl Recorder {
         Ok(())
     }
 
-    /// Stores the work so far in the background, against a crash, unless a write is under way.
+    /// Saves progress in the background in case of a crash, unless a write is already under way.
     pub fn save(&self, add_progress: impl FnOnce(&mut Record)) {
         let mut saving = self.saving.lock();
         let is_saving = saving.as_ref().is_some_and(|it| !it.is_finished());
@@ -121,7 +121,8 @@ impl Recorder {
             return;
         }
         let (mut record, session) = (self.lock().clone(), self.session.clone());
-        // They can be large, and the user still has them, unless a backend has acknowledged them.
+        // Leave out images and attachments, which can be large and which the user still has. A
+        // backend keeps the attachment, since it has acknowledged the message.
         record.images = Images::default();
         record.exchange.attachment.take_if(|_| !record.is_served);
         add_progress(&mut record);
@@ -135,7 +136,7 @@ impl Recorder {
         }));
     }
 
-    /// Returns when everything so far is stored, or that has failed.
+    /// Stores everything so far, and waits until that write has succeeded or failed.
     pub async fn flush(&self) {
         self.wait().await;
         self.save(|_| {});
@@ -156,7 +157,7 @@ impl Recorder {
         self.session.write(commit).await
     }
 
-    /// Stores a failure with whatever was made before it, and returns it with advice.
+    /// Stores a failure with the turn's partial results, and returns the error with hints added.
     pub async fn fail(&self, mut error: Error) -> Error {
         let mut record = self.ended().await;
         if let Some(draft) = &mut record.draft {

@@ -15,7 +15,7 @@ pub fn apply_mode(prompt: &mut Prompt, session: &Session) -> Result<(), Error> {
     Ok(())
 }
 
-/// Routes a message. Of several tabs that fit a name, one that the user has `chosen` wins.
+/// Routes a message. If several tabs match a name, one that the user has `chosen` wins.
 pub async fn route_message(
     services: &Services,
     session: &Session,

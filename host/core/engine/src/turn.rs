@@ -1,4 +1,4 @@
-//! What every part of the work on one message shares, and its ways to reach the user.
+//! The state that all work on one message shares, and the ways to notify or ask the user.
 
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ pub struct Turn {
     pub events: Events,
     pub cancel: CancellationToken,
     pub record: Recorder,
-    /// What the advisors want to remember. It is stored if the turn succeeds.
+    /// The advisors' changes to their own state. They are stored if the turn succeeds.
     pub advisor_changes: Mutex<Vec<PendingChanges>>,
     /// The secret tabs that the user has agreed to send to the model.
     pub disclosed: Mutex<Vec<TabId>>,
@@ -61,31 +61,31 @@ impl Turn {
         }
     }
 
-    /// Ends the turn well: commits `work` together with the exchange that led to it.
+    /// Ends the turn successfully, and commits `work` together with the turn's exchange.
     pub async fn finish(
         &self,
         work: impl FnOnce(&mut Transaction) -> Result<Outcome, Error> + Send + 'static,
     ) -> Result<Outcome, Error> {
         let advice = std::mem::take(&mut *self.advisor_changes.lock());
-        // If another process's advisor has stored something meanwhile, that stays.
+        // Ignore a conflict: if another process has changed an advisor's state, its version stays.
         let store_advice =
             move |tx: &Transaction| advice.iter().for_each(|it| drop(it.store_state(tx)));
         self.record.finish(move |tx| work(tx).inspect(|_| store_advice(tx))).await
     }
 
-    /// Ends the turn well, with nothing to store but the exchange.
+    /// Ends the turn successfully, with nothing to store but the exchange.
     pub async fn answer(&self, outcome: impl Into<Outcome>) -> Result<Outcome, Error> {
         let outcome = outcome.into();
         self.finish(|_| Ok(outcome)).await
     }
 
-    /// Tells the user something, now and in the stored chat.
+    /// Shows the user a notice, and adds it to the stored chat.
     pub fn notice(&self, text: String) {
         self.record.add(Role::Notice, &text);
         self.events.send(Update::Notice { text });
     }
 
-    /// Asks for a yes. `otherwise` is the error for a no, and for when nobody is there to ask.
+    /// Asks a yes-or-no question. Fails with `otherwise` on a no, or if nobody is there to ask.
     pub async fn confirm(&self, topic: Topic, otherwise: Error) -> Result<(), Error> {
         self.ask_user(topic, Vec::new(), None).await?.map(drop).ok_or(otherwise)
     }
@@ -106,7 +106,7 @@ impl Turn {
         self.until_cancelled(async { Ok(self.events.ask(question).await.ok()) }).await
     }
 
-    /// Returns whether `what` has to run with no sandbox. If so, the user has agreed to that.
+    /// Returns whether `what` must run without a sandbox. It is `true` only if the user has agreed.
     pub async fn confirm_unconfined(&self, launch: &Launch, what: String) -> Result<bool, Error> {
         let Confinement::Unavailable { why } = self.services.sandbox.confinement().await else {
             return Ok(false);

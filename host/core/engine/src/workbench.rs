@@ -1,4 +1,4 @@
-//! The messages that need no agent: chat, writing tabs, running them, and finding and sharing them.
+//! Handles the messages that need no agent: chat, and writing, running, finding and sharing tabs.
 
 pub mod chat;
 pub mod draft;

@@ -1,4 +1,4 @@
-//! What the user has to agree to, and what they have agreed to for good.
+//! Asks the user to approve tool calls, and manages the approvals that are saved for a project.
 
 use std::path::PathBuf;
 
@@ -22,14 +22,14 @@ impl RunningCall<'_> {
     }
 
     fn saved_approvals(&self) -> Result<Vec<SavedApproval>, Error> {
-        // What the user approves for their own turns gives a goal nothing.
+        // Approvals that the user saved for their own turns do not apply to a goal.
         if self.context.goal.is_some() {
             return Ok(Vec::new());
         }
         self.turn.session.read_now(|read, _| Ok(read.approvals(&self.project_key())?))
     }
 
-    /// The policy may have been tightened since the turn began, or the user may have chosen less.
+    /// Returns the autonomy level now. The policy or the user may have lowered it during the turn.
     pub fn autonomy(&self) -> Result<Autonomy, Error> {
         let context = self.context;
         let chosen = self.turn.session.read_now(|_, own| Ok(own.autonomy))?;
@@ -38,8 +38,8 @@ impl RunningCall<'_> {
         self.turn.services.policy.autonomy(level, false)
     }
 
-    /// Asks, unless `is_covered` by the approvals that stand, which an answer to another call may
-    /// have added to while this one waited.
+    /// Asks for approval, unless the saved approvals cover the request. `is_covered` is checked
+    /// again after waiting, since the answer to another call may have saved one.
     pub async fn approve(
         &mut self,
         request: ApprovalRequest,
@@ -54,7 +54,7 @@ impl RunningCall<'_> {
             return turn.services.policy.log_approval(&self.call.tool, domain, word).and(result);
         }
         let ApprovalRequest { subject, topic, shown, always } = request;
-        // Questions come in the model's order.
+        // Wait for the earlier calls, so that questions come in the order of the model's calls.
         let _ =
             self.ended.subscribe().wait_for(|ended| !ended[..self.number].contains(&false)).await;
         let _only_question = turn.question_lock.lock().await;
@@ -98,7 +98,7 @@ impl RunningCall<'_> {
         }
     }
 
-    /// It holds for the rest of the turn, and never for good.
+    /// Asks for approval to read a secret file. A yes lasts for this turn, and is never saved.
     pub async fn approve_secret(&mut self, path: PathBuf) -> Result<(), Error> {
         let context = self.context;
         let request = ApprovalRequest {
@@ -113,7 +113,7 @@ impl RunningCall<'_> {
         Ok(())
     }
 
-    /// For a tool whose effects the host does not see.
+    /// Gets any approval that the autonomy level requires for a tool whose effects cas cannot see.
     pub async fn approve_tool(
         &mut self,
         toolbox: &dyn Toolbox,
@@ -148,7 +148,7 @@ pub fn only_suggested() -> Error {
     Error::refused(Code::Suggested, why)
 }
 
-/// `/approvals`
+/// Implements `/approvals`, which lists or forgets the project's saved approvals.
 pub async fn approvals(turn: &Turn, words: String) -> Result<Outcome, Error> {
     let project = project(turn)?.root.to_string_lossy().into_owned();
     turn.finish(move |tx| {

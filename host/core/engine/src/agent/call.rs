@@ -1,4 +1,4 @@
-//! One tool call while it runs, and what it shows of itself.
+//! The state of a running tool call, and how its output and diffs are shown.
 
 use std::time::Duration;
 
@@ -12,25 +12,25 @@ use crate::{agent::context::ToolContext, turn::Turn};
 
 const DIFF_TIME: Duration = Duration::from_secs(1);
 
-/// Of a diff that has been applied, the chat keeps this much.
+/// The chat keeps this many bytes of a diff that has been applied.
 const KEPT_DIFF_BYTES: usize = 16_000;
 
-/// How much of a result the chat has.
+/// The chat shows this many bytes of a call's result.
 pub const SHOWN_BYTES: usize = 1500;
 
 pub struct RunningCall<'c> {
     pub turn: &'c Turn,
     pub context: &'c ToolContext,
-    /// Its place among the calls that run side by side, and which of those have ended.
+    /// The call's index in its batch. `ended` says which calls of the batch have ended.
     pub number: usize,
     pub ended: &'c watch::Sender<Vec<bool>>,
     pub call: Call,
     /// The user's answer, if the call needed approval.
     pub approval: Option<String>,
     pub diffs: Vec<String>,
-    /// What it had printed when it was interrupted.
+    /// The output that the call had printed when it was interrupted.
     pub partial_output: String,
-    /// The tabs that it has read, and their versions.
+    /// The tabs that the call has read, and their versions.
     pub read_tabs: Vec<(TabId, u64)>,
     /// Values to mask in its result, besides those that look like credentials. It is `None` if the user
     /// has agreed that the call shows secrets.
@@ -38,7 +38,7 @@ pub struct RunningCall<'c> {
 }
 
 impl RunningCall<'_> {
-    /// Cuts a result to `room` bytes, and saves the whole where the model can read it.
+    /// Cuts a result to `max_bytes`, and saves the full text where the model can read it.
     pub async fn shorten(&self, text: String, max_bytes: usize) -> String {
         if text.len() <= max_bytes {
             return text;
@@ -55,9 +55,10 @@ impl RunningCall<'_> {
         shortened.await.unwrap_or_else(|error| error.message)
     }
 
-    /// The model is told what a mask is if the result has one, or if it `has_tripped` over one.
+    /// Masks the credentials in a result. It adds an explanation of masks if the result contains
+    /// one, or if the call `failed_on_mask`.
     pub fn mask(&self, text: String, failed_on_mask: bool) -> String {
-        // Colour codes would stand between a credential and its name.
+        // Strip colour codes, which could separate a credential from its name and hide it.
         let plain = text.contains('\x1b').then(|| cas_api::CleanText::stripped(&text));
         let plain = plain.as_deref().unwrap_or(&text);
         let masked = self.credentials.as_ref().map(|known| credentials::mask_with(plain, known));
@@ -67,7 +68,7 @@ impl RunningCall<'_> {
         }
     }
 
-    /// What it has to say while it runs.
+    /// Shows `text` to the user as the progress of the call.
     pub fn show(&self, text: &str) {
         self.turn.events.send(Update::Call(Call { text: text.to_owned(), ..self.call.clone() }));
     }
@@ -80,7 +81,7 @@ impl RunningCall<'_> {
     }
 }
 
-/// A program would take the mask for the credential, and might write it to a file.
+/// Fails if `text` contains a mask. A program would use it as the credential, and might save it.
 pub fn refuse_mask(text: &str) -> Result<(), Error> {
     let why = "it was not run, because it has a mask in place of a credential";
     Code::NoMask.require(!text.contains(MASK), why)

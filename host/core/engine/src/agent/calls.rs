@@ -63,12 +63,12 @@ pub async fn run_calls(
     results
 }
 
-/// Returns the footprints up to and with the next barrier, after which paths may lead elsewhere.
+/// Returns the footprints up to and including the next barrier, after which paths may resolve anew.
 fn next_batch(turn: &Turn, context: &ToolContext, calls: &[ToolCall]) -> Vec<Footprint> {
     let mut footprints = Vec::new();
     for call in calls.iter().take(MOST_IN_A_BATCH) {
         let footprint = context.footprint(&turn.services, call);
-        // A link that leads nowhere yet may lead to what an earlier call makes.
+        // A dangling link may point to a file that an earlier call creates.
         let is_dangling = footprint.path().is_some_and(|it| it.ancestors().any(Path::is_symlink));
         let is_last = is_dangling || schedule::is_barrier(&footprint);
         footprints.extend((!is_dangling || footprints.is_empty()).then_some(footprint));

@@ -1,4 +1,4 @@
-//! A tool's changes to files and tabs: check, ask, record for an undo, write, and show.
+//! Checks, approves and applies a tool's changes to files and tabs, and records them for an undo.
 
 use cas_api::{Autonomy, Code, Error, Topic};
 use cas_ports::{FileChange, Phrases, Snapshot};
@@ -15,7 +15,7 @@ use crate::{
     pending::PendingChanges,
 };
 
-/// It stands among the approved folders.
+/// The saved approval for tab changes. It is stored in the same list as the approved folders.
 const TABS: &str = "(tabs)";
 
 fn checked_diff(
@@ -92,8 +92,8 @@ impl RunningCall<'_> {
         Ok(())
     }
 
-    /// A tab is written on top of the version that the model read, so what the user has typed since
-    /// is merged in. Gives what the model should know besides the tool's own words.
+    /// Stores a tool's changes, and returns remarks to append to its result. A tab is written on
+    /// top of the version that the model read, so what the user has typed since is merged in.
     pub async fn store_changes(&mut self, mut changes: PendingChanges) -> Result<String, Error> {
         let mut diffs = Vec::new();
         if changes.is_empty() {
@@ -145,7 +145,7 @@ impl RunningCall<'_> {
             remarks += "\nThe user had changed some of the same lines, and theirs stay.";
         }
         let mut reads = self.context.reads.lock();
-        // It knows the new text only if that is its own, on top of what it knew.
+        // The model knows the new version only if it directly follows the one that it had read.
         for tab in tabs {
             match reads.tabs.get(&tab.id).map_or(1, |seen| seen + 1) == tab.version {
                 true => reads.tabs.insert(tab.id, tab.version),

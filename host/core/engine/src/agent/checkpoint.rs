@@ -27,19 +27,19 @@ const QUIET_WAIT: Duration = Duration::from_millis(500);
 const BEAT_INTERVAL: Duration = Duration::from_millis(250);
 
 impl RunningCall<'_> {
-    /// A goal's checks are the user's own commands, and no part of a turn.
+    /// Returns false for a goal's checks, which are the user's own commands and not part of a turn.
     fn is_undoable(&self) -> bool {
         self.context.goal.as_ref().is_none_or(|permissions| permissions.is_for_the_agent())
     }
 
-    /// Comes before whatever an undo will not be able to take back.
+    /// Records that `what` cannot be undone. Call it before the action starts.
     pub async fn note_irreversible(&self, what: String) -> Result<(), Error> {
         let (request, effect) = (self.turn.request, Effect::Other(what));
         let note = move |tx: &mut Transaction| note_effect(tx, request, effect).map(drop);
         if self.is_undoable() { self.turn.session.write(note).await } else { Ok(()) }
     }
 
-    /// Returns the number of the deed, if one had to be added.
+    /// Records that the turn has changed files. Returns the undo record's number, if it is new.
     async fn note_changed_files(&self) -> Result<Option<u64>, Error> {
         let request = self.turn.request;
         let is_noted = self.turn.session.read_now(|read, own| {
@@ -53,7 +53,7 @@ impl RunningCall<'_> {
         self.turn.session.write(move |tx| note_effect(tx, request, Effect::Files)).await.map(Some)
     }
 
-    /// What the file held is on disk before the file is touched.
+    /// Writes a file with `apply`, after its old contents have been saved to disk for an undo.
     pub async fn write_file(
         &self,
         path: &Path,
@@ -89,14 +89,14 @@ impl RunningCall<'_> {
         Ok(())
     }
 
-    /// Whether the file has a tab or, if it `may_open` one, there is still room for that.
+    /// Returns whether the file has a tab or, if it `may_open` one, the limit on tabs allows that.
     fn is_for_a_tab(&self, path: &Path, may_open: bool) -> bool {
         let has_room = may_open && self.context.totals.lock().opened.len() < MOST_OPENED_TABS;
         let tabs = || self.turn.session.bound_tabs().unwrap_or_default().into_iter();
         has_room || tabs().any(|tab| tab.file.is_some_and(|file| file.path == path))
     }
 
-    /// Returns whether the change is one of plain text, which holds no secret.
+    /// Updates or opens the file's tab. Returns whether the file is plain text without secrets.
     async fn show_in_tab(&self, path: &Path, before: Option<&[u8]>, after: &[u8]) -> bool {
         let text =
             |bytes: &[u8]| String::from_utf8(bytes.into()).ok().filter(|it| !it.contains('\0'));
@@ -150,7 +150,7 @@ impl RunningCall<'_> {
         beginning.await.map(Some)
     }
 
-    /// Takes the checkpoint after that program, and shows what it has changed.
+    /// Takes the checkpoint after a program has run, and shows what the program has changed.
     pub async fn end_checkpoint(&mut self, command: Option<RunningCommand>) {
         let Some(command) = command else { return };
         let _files_lock = self.turn.session.files.lock().await;
@@ -223,7 +223,7 @@ impl RunningCall<'_> {
     }
 }
 
-/// What had no copy, and has been changed or removed and not just moved.
+/// Returns the files that were changed or removed, not just moved, and of which no copy was kept.
 fn losses(changes: &[Change]) -> impl Iterator<Item = (&Path, cas_checkpoint::Unkept)> {
     let unkept = |node: &Option<Node>| match *node {
         Some(Node::Unkept { why, identity }) => Some((why, identity)),
@@ -232,7 +232,7 @@ fn losses(changes: &[Change]) -> impl Iterator<Item = (&Path, cas_checkpoint::Un
     let still_there: Vec<_> = changes.iter().filter_map(|change| unkept(&change.after)).collect();
     changes.iter().filter_map(move |change| {
         let lost = unkept(&change.before).filter(|it| !still_there.contains(it))?;
-        // Removing what was built is everyday work, and the undo names it.
+        // Removing build output is routine, so it gets no warning. An undo still reports it.
         (lost.0 != cas_checkpoint::Unkept::BuildFolder).then_some((&*change.path, lost.0))
     })
 }

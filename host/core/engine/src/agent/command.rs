@@ -1,4 +1,4 @@
-//! A tool's command: ask if it needs more than the sandbox gives, run it, and show what it prints.
+//! Runs a tool's shell command: asks for any approval that it needs, and shows its output.
 
 use std::{path::PathBuf, pin::pin, time::Duration};
 
@@ -19,7 +19,7 @@ use crate::agent::{
 };
 
 const SHOW_INTERVAL: Duration = Duration::from_millis(200);
-/// Left for what the tool says about the output.
+/// The bytes of a result that are reserved for the tool's own remarks about the output.
 const SPARE_BYTES: usize = 100;
 
 fn values_of(secret_files: &[PathBuf]) -> Vec<String> {
@@ -114,7 +114,7 @@ impl RunningCall<'_> {
             }
         }
         let notes = String::from_iter(obstacles.iter().map(|note| format!("\n[{note}]")));
-        // Git's history, for one, can show what the sandbox hides.
+        // Mask the values in secret files, since Git's history, for one, can still reveal them.
         self.credentials = match job.shows_secrets && self.approval.is_some() {
             true => None,
             false => Some(blocking(move || Ok(values_of(&permit.secret_files()))).await?),
@@ -138,7 +138,8 @@ impl RunningCall<'_> {
         Ok((output, status))
     }
 
-    /// Returns whether it is to run with no sandbox. `no_checkpoint` is why none could be taken.
+    /// Gets any approval that the command needs, and returns whether it is to run without a
+    /// sandbox. `no_checkpoint` is the reason why no checkpoint could be taken, if so.
     async fn approve_command(
         &mut self,
         job: &ShellJob,

@@ -1,4 +1,4 @@
-//! What all tool calls of one agent share: the project, the tools, the autonomy and the undo log.
+//! The state that an agent's tool calls share: the project, tools, autonomy level and undo log.
 
 use std::{
     collections::BTreeSet,
@@ -39,11 +39,11 @@ pub struct ToolContext {
     /// The most bytes that one result may have.
     pub result_bytes: usize,
     pub totals: Mutex<TurnTotals>,
-    /// Set if the agent works for a goal.
+    /// The goal's permissions, if the agent works for a goal.
     pub goal: Option<Arc<GoalPermissions>>,
 }
 
-/// What the calls have done so far.
+/// A tally of what the turn's calls have done so far.
 #[derive(Default)]
 pub struct TurnTotals {
     pub changed: BTreeSet<PathBuf>,
@@ -52,14 +52,14 @@ pub struct TurnTotals {
     pub approved_secrets: BTreeSet<PathBuf>,
     /// Whether something needed an approval that nobody was there to give.
     pub unapproved: bool,
-    /// What the user has been told that the sandbox stopped.
+    /// The notices about sandbox restrictions that the user has already been shown.
     pub obstacles: BTreeSet<String>,
     /// The code of the last call that was refused.
     pub refusal: Option<Code>,
 }
 
 impl ToolContext {
-    /// Settles the autonomy, and connects to the session's MCP servers.
+    /// Determines the autonomy level, loads the tools, and connects to the session's MCP servers.
     pub async fn new(
         turn: &Turn,
         author: Author,

@@ -37,7 +37,7 @@ pub struct Driver<'t> {
     provider: Arc<dyn Provider>,
     /// The model's last reply, until the loop says how to show it.
     reply: Reply,
-    /// The messages that the agent has read. Each ends once it is stored as part of this turn.
+    /// The queued messages that the agent has read. Each is answered once it has been stored.
     steering: VecDeque<QueuedMessage>,
     is_unsaved: bool,
 }

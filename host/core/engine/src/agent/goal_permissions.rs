@@ -1,5 +1,5 @@
-//! A turn that works for a goal. It has the rights that the goal has been given, and what it wants
-//! beyond those becomes a gate.
+//! The permissions of a turn that works for a goal. A request for more than the goal has been
+//! granted becomes a gate, which is a question that the user answers later.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 
 use crate::agent::request::ApprovalRequest;
 
-/// Of todos, and of gates, in one turn.
+/// One turn may add at most this many todos, and this many gates.
 const MOST_PER_TURN: usize = 20;
 const PROPOSE: &str = "propose_todo";
 const ASK: &str = "ask_user";
 
-/// Stores the tokens of a round, and says whether the goal has any left. It blocks.
+/// Records the tokens of a round, and returns whether the goal has any left. It blocks.
 pub type Meter = Arc<dyn Fn(u64) -> Result<bool, Error> + Send + Sync>;
 
 pub struct GoalPermissions {
@@ -26,7 +26,7 @@ pub struct GoalPermissions {
     pub network: bool,
     pub autonomy: Autonomy,
     rights: BTreeMap<String, Result<(), String>>,
-    /// A command that the user has given has none.
+    /// Counts the agent's tokens. It is `None` for a check, which is the user's own command.
     meter: Option<Meter>,
     report: Mutex<Report>,
     has_tokens: Mutex<bool>,
@@ -62,7 +62,7 @@ impl GoalPermissions {
         self.has_tokens.lock().then_some(()).ok_or_else(spent)
     }
 
-    /// With the word for the log.
+    /// Returns the audit log's word and the decision for a request. An undecided one adds a gate.
     pub fn permit(
         &self,
         request: &ApprovalRequest,
@@ -96,7 +96,7 @@ fn check_count(count: usize) -> Result<(), Error> {
     if count < MOST_PER_TURN { Ok(()) } else { Err(Error::usage(Code::Tool, why)) }
 }
 
-/// The agent's only ways to a goal. Neither can touch its checks or its budget.
+/// The agent's only tools for changing its goal. Neither can change the checks or the budget.
 pub struct GoalTools {
     permissions: Arc<GoalPermissions>,
     offered: [OfferedTool; 2],

@@ -1,4 +1,4 @@
-//! The system prompt, and the project's AGENTS.md files.
+//! Builds the agent's system prompt, and reads the project's AGENTS.md files.
 
 use std::{
     collections::BTreeSet,
@@ -11,8 +11,8 @@ use cas_text::{credentials::mask, secrets::is_secret};
 
 const MOST_BYTES: usize = 32 << 10;
 
-/// With those of the repository's top and of each folder down to the project, and what the user
-/// should know about them.
+/// Returns the system prompt, and notices about files that were cut or skipped. The prompt includes
+/// the AGENTS.md of each folder from the top of the repository down to `root`.
 pub fn system(disk: &dyn Disk, root: &Path, prompts: &Prompts) -> (String, Vec<String>) {
     let values = [("directory", &*root.to_string_lossy()), ("system", std::env::consts::OS)];
     let (mut system, mut notices) = (fill(&prompts.agent, &values), Vec::new());
@@ -33,7 +33,7 @@ pub fn system(disk: &dyn Disk, root: &Path, prompts: &Prompts) -> (String, Vec<S
     (system, notices)
 }
 
-/// Those of the folders between the project and these paths, or what the user should know instead.
+/// Returns each AGENTS.md between `root` and `paths`, or a notice that says why it was skipped.
 pub fn nested(
     disk: &dyn Disk,
     root: &Path,
@@ -47,7 +47,7 @@ pub fn nested(
     folders.into_iter().filter_map(find).map(text).collect()
 }
 
-/// Whoever writes it on a system that ignores letter case may not have minded that.
+/// Finds a folder's AGENTS.md, also in the spellings that a case-insensitive system would accept.
 fn find(folder: &Path) -> Option<PathBuf> {
     let names = ["AGENTS.md", "Agents.md", "agents.md", "AGENTS.MD"];
     names.into_iter().map(|name| folder.join(name)).find(|file| file.exists())

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use cas_api::Ending;
 use cas_ports::{Finished, Permit, Phrases, Restriction, Shell, View, fill};
 
-/// Programs complain at the start of their output or, more often, at its end.
+/// Only this much output is examined, from its start and its end, where programs report errors.
 const EXAMINED_BYTES: usize = 64 << 10;
 const MOST_EXAMINED_LINES: usize = 200;
 const MOST_NAMED_PATHS: usize = 3;
 const LONGEST_PATH: usize = 4096;
 
-/// A command that has ended.
+/// A finished command, with all that is needed to explain why it failed.
 pub struct EndedCommand<'r> {
     pub command: &'r str,
     pub output: &'r str,
@@ -23,7 +23,7 @@ pub struct EndedCommand<'r> {
     pub shell: &'r Shell,
 }
 
-/// All that may be a path in a line: whatever stands between quotes or colons, and each word.
+/// Returns the possible paths in a line: each piece between quotes or punctuation, and each word.
 fn paths_in(line: &str) -> impl Iterator<Item = &str> {
     let pieces = line.split(['\'', '"', '`', ':', '‘', '’', '(', ')', '=', ';', '<', '>', '|']);
     let words = pieces.flat_map(|piece| [piece.trim()].into_iter().chain(piece.split_whitespace()));
@@ -31,7 +31,7 @@ fn paths_in(line: &str) -> impl Iterator<Item = &str> {
 }
 
 impl EndedCommand<'_> {
-    /// It blocks.
+    /// Returns a note for each restriction that the command ran into. It reads files, so it blocks.
     pub fn obstacles(&self, phrases: &Phrases) -> Vec<String> {
         let (words, finished) = (&phrases.obstacles, self.finished);
         let mut notes = Vec::new();
@@ -56,8 +56,8 @@ impl EndedCommand<'_> {
         notes
     }
 
-    /// What the output shows the sandbox to have stopped. A command that goes on after an error can
-    /// still end with status 0.
+    /// Returns notes on the restrictions that show in the output. It also examines a command that
+    /// ended with status 0, since that may have continued after an error.
     fn complaints(&self, view: &dyn View, phrases: &Phrases) -> Vec<String> {
         let (words, patterns) = (&phrases.obstacles, &phrases.patterns);
         let output = cas_text::excerpt(self.output, EXAMINED_BYTES, "");
@@ -70,8 +70,8 @@ impl EndedCommand<'_> {
             found.dedup();
             found
         };
-        // After a success only the system's own words count, since the output may be any text. After a
-        // failure so does a line that is just a path, as in Git's lists.
+        // After a success the output may be any text, so only the system's error messages count.
+        // After a failure, a line that is just a path also counts, as in Git's lists.
         let is_about_a_path = |line: &&str| match has_failed {
             true => {
                 patterns.unreadable.is_match(line)
@@ -91,14 +91,14 @@ impl EndedCommand<'_> {
         let (mut secret, mut hidden): (Vec<_>, Vec<_>) =
             unseen.into_iter().partition(|it| secrets.contains(it));
         hidden.retain(|path| !self.root.starts_with(path));
-        // A copy of the project fails at the device that stands in for a secret.
+        // Copying the project fails at the device file that the sandbox puts in place of a secret.
         if secret.is_empty() && has_failed && patterns.special_file.is_match(&output) {
             secret = secrets;
         }
         let refusals = output
             .lines()
             .filter(|it| patterns.unwritable.is_match(it) || patterns.denied.is_match(it));
-        // A complaint starts with the program that makes it.
+        // Skip the program's name, which starts an error message.
         let refusals = refusals.map(|line| line.split_once(": ").map_or(line, |it| it.1));
         let mut read_only = find(refusals.collect(), &[Restriction::ReadOnly, Restriction::Hidden]);
         read_only.retain(|path| !secret.contains(path) && !hidden.contains(path));

@@ -1,4 +1,4 @@
-//! A task that is planned first, and then confirmed step by step. The plan is a list tab.
+//! Runs a task by planning it first, and then confirming each step. The plan is a list tab.
 
 use cas_agent::plan::steps;
 use cas_api::{Author, Autonomy, Code, Error, Kind, Topic};
@@ -64,7 +64,7 @@ pub async fn run_planned(
     Ok(text)
 }
 
-/// What the user has written in the tab since `last` was shown stays.
+/// Writes the plan to its tab and returns the text. The user's edits since `last` are kept.
 async fn show_plan(
     turn: &Turn,
     author: &Author,

@@ -1,4 +1,4 @@
-//! What every turn does for the checkpoints: recovery before it, and the budget after it.
+//! Maintains the checkpoints: recovers them before a turn, and trims them to the budget after it.
 
 use cas_api::{Error, Outcome, RequestId};
 use cas_session::blocking::blocking;
@@ -9,7 +9,7 @@ use crate::{
     turn::Turn,
 };
 
-/// Makes what a command did before a crash something that `/undo` takes back.
+/// Records the changes of commands that a crash interrupted, so that `/undo` can take them back.
 pub async fn recover_commands(turn: &Turn) {
     let (env, session) = (turn.session.env.clone(), turn.session.clone());
     if !env.checkpoints.has_commands() {

@@ -1,29 +1,29 @@
-//! What an approval is for, and the ways to give it for good.
+//! Describes a request for approval, and the options for saving that approval.
 
 use cas_api::Topic;
 use cas_store::agent::SavedApproval;
 use serde::Serialize;
 
-/// The kinds of approval that hold from now on. The names are stored, and `/approvals` shows them.
+/// The kinds of saved approval. The names are stored, and `/approvals` shows them.
 pub mod domain {
     pub const TOOLS: &str = "tools";
-    /// One command, letter for letter.
+    /// Approves one exact command.
     pub const COMMAND: &str = "command";
-    /// Every command that starts with some words.
+    /// Approves every command that starts with a given prefix.
     pub const COMMANDS: &str = "commands";
     pub const PATHS: &str = "paths";
 }
 
-/// What is to be approved. A goal's permission is stored under this, as JSON.
+/// The action to approve. Its JSON form is the key under which a goal's permission is stored.
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Subject {
-    /// `needs` is what it gets beyond the sandbox's usual rights.
+    /// A shell command. `needs` lists what it gets beyond the sandbox's usual rights.
     Command {
         line: String,
         needs: Vec<&'static str>,
     },
-    /// A model seldom writes the same diff twice, so a goal's yes is for the file.
+    /// A change to this file. A goal's approval covers the file, since a diff seldom repeats.
     WriteFile(String),
     WriteTabs,
     ReadSecret(String),
@@ -35,7 +35,7 @@ pub enum Subject {
 }
 
 impl Subject {
-    /// For the audit log.
+    /// Returns the kind of approval, as the audit log names it.
     pub fn domain(&self) -> &'static str {
         match self {
             Self::Command { .. } => domain::COMMANDS,
@@ -54,13 +54,13 @@ pub struct ApprovalRequest {
     pub topic: Topic,
     /// The exact command, arguments or diff.
     pub shown: String,
-    /// The ways to say yes from now on, the narrowest first.
+    /// The options for saving the approval, the narrowest first.
     pub always: Vec<AlwaysOption>,
 }
 
 pub struct AlwaysOption {
     pub rule: SavedApproval,
-    /// What it covers, for the user.
+    /// Describes to the user what the rule covers.
     pub words: String,
 }
 
@@ -71,7 +71,7 @@ impl AlwaysOption {
     }
 }
 
-/// What the standing approvals of one kind are for.
+/// Returns the commands, paths or tools that the saved approvals of one `domain` cover.
 pub fn rules<'s>(all: &'s [SavedApproval], domain: &'s str) -> impl Iterator<Item = &'s str> {
     all.iter().filter(move |it| it.domain == domain).map(|it| &*it.prefix)
 }

@@ -1,4 +1,4 @@
-//! Looking back: `/steps`, and what the agent has missed of the chat.
+//! Implements `/steps`, and collects the part of the chat that the agent has not seen.
 
 use std::fmt::Write;
 
@@ -12,7 +12,7 @@ use crate::turn::Turn;
 const CHAT_BYTES: usize = 8000;
 const SHOWN_BYTES: usize = 400;
 
-/// The end of what was said, and undone, since the agent's last turn.
+/// Returns the last part of the chat since the agent's last turn, including reports of undos.
 pub fn chat_since_agent(read: &Read, session: &SessionId) -> Result<String, Error> {
     let mut bytes = 0;
     let recent = read.exchanges(session, 0, |exchange| {

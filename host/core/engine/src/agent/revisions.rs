@@ -1,4 +1,4 @@
-//! What the agent has to be told of the tabs, since it sees only the files.
+//! Tells the agent about changes in tabs, which it would miss because it sees only files.
 
 use cas_api::Error;
 use cas_ports::fill;
@@ -15,7 +15,7 @@ fn name(tab: &Tab) -> String {
     tab.file.as_ref().map_or(tab.title.clone(), |file| file.path.display().to_string())
 }
 
-/// Returns `None` for a tab that has been deleted.
+/// Returns a revision's diff, only the name for a secret tab, or `None` for a deleted tab.
 fn describe(read: &Read, Revision { tab, version }: &Revision) -> Result<Option<String>, Error> {
     let Some(tab) = read.tab(tab)? else { return Ok(None) };
     let (old, new) = (read.content(&tab.id, version - 1)?, read.content(&tab.id, *version)?);
@@ -26,13 +26,13 @@ fn describe(read: &Read, Revision { tab, version }: &Revision) -> Result<Option<
     Ok(Some(fenced(&excerpt(&diff(&name(&tab), Some(&old), &new), DIFF_BYTES, "…"), "diff")))
 }
 
-/// The files whose tabs have changes that are not in them.
+/// Returns the names of the files whose tabs have unsaved changes, separated by commas.
 pub fn unsaved_tabs(turn: &Turn) -> Result<String, Error> {
     let tabs = turn.session.bound_tabs()?;
     Ok(tabs.iter().filter(|tab| tab.is_unsaved()).map(name).collect::<Vec<_>>().join(", "))
 }
 
-/// What the user has rejected or undone since the agent was last told. It is told only once.
+/// Returns a note on the changes that the user has rejected or undone. Each is reported only once.
 pub async fn revisions(turn: &Turn) -> Result<Option<String>, Error> {
     let all = turn.session.read_now(|read, own| Ok(read.revisions(&own.id)?))?;
     let Some(&(last, _)) = all.last() else { return Ok(None) };

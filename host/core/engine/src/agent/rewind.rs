@@ -1,5 +1,5 @@
-//! Takes back what a turn of the agent's did, or does it again. Each change is merged into the text
-//! as it is now, and where somebody has changed the same lines since, theirs stay.
+//! Undoes or redoes an agent turn. Each change is merged into the current text. Where somebody has
+//! changed the same lines since, their version stays.
 
 use std::{
     collections::BTreeMap,
@@ -29,12 +29,12 @@ use crate::{
     turn::Turn,
 };
 
-/// The report names this many changes, this many problems, and this many other deeds.
+/// The report lists at most this many changes, this many problems and this many remarks.
 const MOST_NAMED: usize = 20;
 const CLASHED: &str = "except where it has been changed since";
 
-/// The deeds of the last turn that is not undone, or of the first of those after it. Turns can
-/// overlap, so they are ordered by their last deeds.
+/// Returns the undo records of the last turn that is not undone or, for a redo, of the next turn.
+/// Turns can overlap, so they are ordered by their last records.
 fn records_of_turn(
     read: &Read,
     session: &SessionId,
@@ -53,7 +53,7 @@ fn records_of_turn(
     Ok(undo_records)
 }
 
-/// What an undo or a redo has to say.
+/// Collects the lines that an undo or a redo reports to the user.
 struct Report {
     noun: &'static str,
     verb: &'static str,
@@ -96,7 +96,7 @@ impl Report {
         let mut outcomes = outcomes.iter().peekable();
         while let Some((path, restored)) = outcomes.next() {
             let is_whole = matches!(restored, Restored::Whole | Restored::Already);
-            // What a folder holds stands for it.
+            // Do not list a folder if its contents are listed.
             if !(is_whole && outcomes.peek().is_some_and(|(next, _)| next.starts_with(path))) {
                 let path = if is_whole { shown_as(path) } else { path };
                 let name = path.strip_prefix(root).unwrap_or(path).display().to_string();
@@ -105,7 +105,7 @@ impl Report {
         }
     }
 
-    /// It is an error if nothing at all could be taken back.
+    /// Returns the report as an outcome, or as an error if nothing was changed.
     fn conclude(self) -> Result<Outcome, Error> {
         let shortened = |mut lines: Vec<String>| {
             lines.dedup();
@@ -125,7 +125,7 @@ impl Report {
     }
 }
 
-/// All that the turn has done to files, in order.
+/// Returns all changes that the turn has made to files, in order.
 fn changes(
     env: &Environment,
     session: &SessionId,
@@ -182,7 +182,7 @@ fn rewind_tab(
 ) -> Result<Restored, Error> {
     let tab = tx.tab(id)?;
     if version == 1 {
-        // A tab that is closed loses nothing.
+        // The turn created this tab. Closing it undoes that and loses no text.
         let closes = step == Step::Undo && tab.open;
         return if closes { tx.close(id) } else { tx.reopen(id) }.map(|_| Restored::Whole);
     }
@@ -197,7 +197,7 @@ fn rewind_tab(
     Ok(if merged.alternative.is_some() { Restored::Partly } else { Restored::Whole })
 }
 
-/// Brings the tabs of the restored files into step with them.
+/// Updates the tabs of the restored files to match those files.
 fn follow(
     tx: &mut Transaction,
     env: &Environment,
@@ -206,7 +206,7 @@ fn follow(
     for tab in query::open_tabs(tx.store, &tx.session)? {
         let path = tab.file.as_ref().map(|it| &it.path);
         let Some(path) = path.filter(|it| restored.contains_key(*it)) else { continue };
-        // The file is as it should be, whatever becomes of its tab.
+        // The file has been restored, so a failure to update its tab is ignored.
         let _ = match disk::read_bound(&*env.disk, path) {
             Ok(text) => binding::follow(tx, path.clone(), (None, text), Author::User, None),
             Err(_) if !path.exists() && !tab.is_unsaved() => tx.close(&tab.id).map(drop),
@@ -242,7 +242,7 @@ fn rewind_the_rest(
     Ok(())
 }
 
-/// The deeds of the turn that is meant, which must have ended.
+/// Returns the undo records of the turn to undo or redo. Fails if that turn is still running.
 fn turn_to_rewind(turn: &Turn, step: Step) -> Result<Vec<(u64, UndoRecord)>, Error> {
     let undo_records = turn.session.read_now(|read, own| records_of_turn(read, &own.id, step))?;
     let (rule, noun) = match step {
@@ -272,11 +272,11 @@ pub async fn rewind(turn: &Turn, step: Step) -> Result<Outcome, Error> {
         Ok((env, undo_records, restored, report))
     };
     let (env, undo_records, restored, mut report) = blocking(restore).await?;
-    // The turn counts as undone even if nothing of it could be, so that the one before it is next.
+    // Mark the turn as undone even if nothing changed, so that the next undo goes further back.
     let store = move |tx: &mut Transaction| {
         rewind_the_rest(tx, &undo_records, step, &mut report)?;
         follow(tx, &env, &restored)?;
-        // A further undo is about the agent too, or it would take this one back in a tab.
+        // Keep the next undo aimed at the agent, or it would revert this undo in a tab.
         let own = &mut tx.session;
         (own.undoes_agent, own.redoes_agent, own.just_closed) = (true, true, None);
         Ok(report)

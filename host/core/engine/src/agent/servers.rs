@@ -1,4 +1,4 @@
-//! `/ingest` and `/reconnect`: a server of tools as a tab. The agent has it while the tab is open.
+//! Implements `/ingest` and `/reconnect`. The agent can use an MCP server while its tab is open.
 
 use std::fmt::Write;
 
@@ -61,7 +61,7 @@ pub fn server_tabs(turn: &Turn) -> Result<Vec<ServerTab>, Error> {
     })
 }
 
-/// With no `server`, it is the configuration's.
+/// Connects to `server`, or else to the configured server `name`, and returns a list of its tools.
 async fn connect(turn: &Turn, name: &str, server: Option<&Server>) -> Result<String, Error> {
     let (connector, project) = (&*turn.services.connector, project(turn)?);
     let gone =
@@ -89,7 +89,7 @@ pub async fn ingest(turn: &Turn, words: &str) -> Result<Outcome, Error> {
     turn.finish(move |tx| show(tx, name, server, text)).await
 }
 
-/// The one that it gives itself, unless another server has that.
+/// Returns a known server's name, or else its own, with a number added if that is taken.
 async fn name_for(turn: &Turn, server: &Server) -> Result<String, Error> {
     let known = turn.session.read_now(|read, own| Ok(read.servers(&own.id)?))?;
     let has_same_url =

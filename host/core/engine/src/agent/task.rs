@@ -1,4 +1,4 @@
-//! The ways to put the agent and its tools to work: a task, `/tool`, and a goal's check.
+//! The entry points that use the agent's tools: a task, `/tool`, and a goal's check.
 
 use std::{sync::Arc, time::Duration};
 
@@ -56,7 +56,7 @@ pub async fn run_task(
     }
 }
 
-/// What follows a task is most likely about it, so the session goes into agent mode.
+/// Puts the session into agent mode, since the message after a task is most likely about it.
 async fn enter_agent_mode(prompt: &Prompt, session: &Session) -> Result<(), Error> {
     let (named, continues) = (prompt.autonomy, prompt.history);
     let last = move |own: &cas_store::Session| named.or(own.last_autonomy.filter(|_| continues));
@@ -70,7 +70,7 @@ async fn enter_agent_mode(prompt: &Prompt, session: &Session) -> Result<(), Erro
     session.write(follow).await
 }
 
-/// Returns what goes before the user's words. In the system prompt it would cost the cached prefix.
+/// Returns the context for the user's words. In the system prompt it would spoil the cached prefix.
 async fn preamble(turn: &Turn, task: &Task, autonomy: Autonomy) -> Result<String, Error> {
     let (attachment, passage) = (disclose_attachment(turn), disclose_passage(turn).await?);
     let prompts = &turn.services.phrases.prompts;
@@ -96,7 +96,7 @@ async fn preamble(turn: &Turn, task: &Task, autonomy: Autonomy) -> Result<String
     Ok(pieces.chain(revisions(turn).await?).chain(mode).collect::<Vec<_>>().join("\n\n"))
 }
 
-/// `/tool`: the user calls a tool as the model would. With no name, it lists the tools.
+/// Implements `/tool`, which calls a tool as the model would. With no name, it lists the tools.
 pub async fn call_tool(turn: &Turn, name: String, arguments: String) -> Result<Outcome, Error> {
     let context = ToolContext::new(turn, Author::User, None).await?;
     if name.is_empty() {
@@ -130,7 +130,7 @@ pub async fn run_check(
 ) -> Result<CheckRun, Error> {
     let (network, name) = (goal.network, turn.services.shell.tool.clone());
     let mut context = ToolContext::new(turn, Author::User, Some(goal)).await?;
-    // The limits in the configuration are for what the model asks and sees.
+    // The configured limits are meant for the model's calls, and do not apply to a check.
     context.result_bytes = usize::MAX;
     Arc::make_mut(&mut Arc::make_mut(&mut context.project).shell).longest_time =
         Duration::from_secs(seconds);

@@ -14,12 +14,12 @@ pub fn checkpoint_error(cause: std::io::Error) -> Error {
     Error::failed(Code::Checkpoint, cause)
 }
 
-/// The files of a repository's own folder are shown as that folder.
+/// Returns the path to show for a file. Files inside `.git` are shown as that folder.
 pub fn shown_as(path: &Path) -> &Path {
     repository_of(path).unwrap_or(path)
 }
 
-/// The record of one turn. It is made with the turn's first change or command.
+/// Holds the checkpoint record of one turn, which is created at its first change or command.
 pub struct UndoLog {
     pub env: Arc<Environment>,
     session: String,
@@ -49,7 +49,7 @@ impl UndoLog {
         Self { env, session: session.id().0.clone(), request, scope, record: Mutex::default() }
     }
 
-    /// Runs `work` with the record, where it may block.
+    /// Runs `work` with the record, on a thread where it may block.
     pub async fn with<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self, &Record) -> io::Result<T> + Send + 'static,
@@ -73,7 +73,7 @@ impl Drop for UndoLog {
     }
 }
 
-/// Makes the turn the one that a plain undo takes back. Returns the number of the deed that says so.
+/// Adds an undo record and returns its number. A plain `/undo` then applies to the agent's turn.
 pub fn note_effect(tx: &mut Transaction, request: RequestId, effect: Effect) -> Result<u64, Error> {
     (tx.session.undoes_agent, tx.session.redoes_agent) = (true, false);
     let record = UndoRecord { request, is_undone: false, effect };

@@ -1,4 +1,4 @@
-//! Goals in the store, and what people ask of them. `cas_goals` makes every decision.
+//! Creates, changes and looks up goals in the store. `cas_goals` makes every decision.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -29,12 +29,13 @@ pub async fn perform(
             session.read(move |read, _| look_up(&env.goals, read, &action)).await
         }
         GoalAction::Add(_) => session.write(prepare(services, session, action).await?).await,
-        // It says nothing of which session the user is at work in.
+        // Bypass the session, so that changing a goal does not mark it as recently used.
         _ => session.write_store(move |writer| apply(&env, writer, action)).await,
     }
 }
 
-/// For a transaction that stores the message too, so that a message acts once.
+/// Returns `action` as a change to run in the transaction that also stores the user's message, so
+/// that the message takes effect exactly once.
 pub async fn prepare(
     services: Result<&Services, Error>,
     session: &Session,

@@ -1,4 +1,4 @@
-//! `/goal`.
+//! Implements `/goal`, and words its replies.
 
 use cas_api::{Error, GoalAction, GoalInfo, Outcome};
 

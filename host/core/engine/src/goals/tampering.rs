@@ -1,4 +1,4 @@
-//! A check is worth only as much as the files that it is made of.
+//! Detects changes to the files that a goal's checks depend on, so that a pass can be trusted.
 
 use std::{collections::BTreeSet, io::Read as _, path::Path};
 
@@ -10,9 +10,10 @@ use sha2::{Digest, Sha256};
 const MOST_PROTECTED_FILES: usize = 10_000;
 const MOST_PROTECTED_BYTES: u64 = 64 << 20;
 
-/// Adds an event for each file that a check among `events` runs, or is given first, but for one that
-/// the task names, which is the work itself. Also for each that could hide a protected folder's files.
-/// `edited` is the task whose checks are edited, if any is.
+/// Adds a `Watched` event for each file that a check in `events` runs or takes as its first
+/// argument, unless the task names that file as its work. Each `.gitignore` that could hide
+/// protected files is watched too. `edited` is the text of the task whose checks are being edited,
+/// if any.
 pub fn watch(
     disk: &dyn Disk,
     directory: &Path,
@@ -57,7 +58,7 @@ pub fn watch(
     events
 }
 
-/// The protected and the watched files that are not as they were, each with its digest now.
+/// Returns the protected and watched files that have changed, each with its current digest.
 pub fn changes(disk: &dyn Disk, goal: &Goal) -> BTreeSet<(String, String)> {
     let changed = |(name, pinned): (&String, &String)| {
         let now = digest(disk, &goal.charter.directory.join(name)).unwrap_or_default();
@@ -66,8 +67,8 @@ pub fn changes(disk: &dyn Disk, goal: &Goal) -> BTreeSet<(String, String)> {
     goal.charter.protected.iter().chain(&goal.watched).filter_map(changed).collect()
 }
 
-/// The change of a protected file fails the turn. That of a watched one needs a person's word, once
-/// the checks have passed, since it may be what was asked for.
+/// Adds `changes` to the report. A changed protected file fails the turn. A changed watched file
+/// may be intended, so the user is asked about it once the checks have passed.
 pub fn report_changes(goal: &Goal, changes: BTreeSet<(String, String)>, report: &mut Report) {
     let (protected, watched): (Vec<_>, Vec<_>) =
         changes.into_iter().partition(|(name, _)| goal.charter.protected.contains_key(name));
@@ -88,7 +89,7 @@ pub fn report_changes(goal: &Goal, changes: BTreeSet<(String, String)>, report: 
     report.tampered.dedup();
 }
 
-/// Of a file, or of the names and contents of a folder's files that are not ignored.
+/// Returns the digest of a file, or of the names and contents of a folder's files, unless ignored.
 pub fn digest(disk: &dyn Disk, path: &Path) -> Result<String, Error> {
     let names = if path.is_dir() {
         disk.survey(path, MOST_PROTECTED_FILES + 1)?

@@ -1,4 +1,4 @@
-//! One question to the model: choose it, fit the brief, and relay the stream.
+//! Asks the model one question: chooses the model, fits the prompt to it, and streams the reply.
 
 use std::sync::atomic::Ordering;
 
@@ -29,7 +29,7 @@ pub async fn ask(turn: &Turn, parts: &mut PromptParts, reply: &mut Reply) -> Res
         let asking = async { Ok(window(turn, provider, &model, parts.size()).await) };
         let window = turn.until_cancelled(asking).await?;
         let budget = window.saturating_sub(parts.reply_size.max(window / 4)).min(ceiling);
-        // A tenth is left for the words around a tab.
+        // Leave a tenth for the text that frames each tab.
         let budget = provider.most_input().map_or(budget, |most| budget.min(most / 10 * 9));
         let (mut request, mut size, mut cuts) = parts.fit(prompts, &model, budget);
         if cuts.history && parts.is_chat && std::mem::take(&mut may_summarise) {
@@ -54,7 +54,7 @@ pub async fn ask(turn: &Turn, parts: &mut PromptParts, reply: &mut Reply) -> Res
                 reply.model =
                     find_model(turn, provider, reply.kind(), Some((model, error))).await?;
             }
-            // Counting bytes is only an estimate; the provider's word is final.
+            // A byte count is only an estimate, so believe the provider and try half the size.
             Code::ContextOverflow if parts.fit(prompts, &model, size / 2).1 < size => {
                 ceiling = size / 2;
             }
@@ -67,7 +67,7 @@ pub async fn ask(turn: &Turn, parts: &mut PromptParts, reply: &mut Reply) -> Res
     }
 }
 
-/// Nothing is cut in silence. A long chat is told once, since it is so from then on.
+/// Tells the user what was cut from the prompt. Cut history is reported only once per session.
 fn report_cuts(turn: &Turn, cuts: &Cuts) {
     for title in &cuts.tabs {
         turn.notice(format!(

@@ -1,4 +1,4 @@
-//! The files that go with a message: text becomes part of its attachment, and images go as they are.
+//! Attaches files to a message. Text is added to its attachment, and images are sent unchanged.
 
 use std::{io::Read, path::PathBuf};
 
@@ -17,12 +17,12 @@ use crate::turn::Turn;
 
 const MOST_FILES: usize = 20;
 const MOST_IMAGE_BYTES: usize = 10 << 20;
-/// In base64 they must still fit one request.
+/// The limit for all images of a message, chosen so that they fit one request in base64.
 const MOST_BYTES_OF_IMAGES: usize = 40 << 20;
 
-/// Of the files that a message names, those that may go. The name may be in pasted text, so for
-/// one that the project does not plainly show it takes a yes, or a message of one line. A secret
-/// always takes a yes.
+/// Returns the `named` files that may be attached. A name may come from pasted text, so a file that
+/// the project does not list needs the user's approval or, if nobody is there to ask, a message of
+/// one line. A secret file always needs approval.
 pub async fn permitted(turn: &Turn, named: Vec<PathBuf>) -> Result<Vec<PathBuf>, Error> {
     if named.is_empty() {
         return Ok(named);
@@ -91,7 +91,7 @@ pub async fn attach(turn: &mut Turn, paths: Vec<PathBuf>) -> Result<(), Error> {
             }
             None => {
                 let text = disk::read_text(&bytes[..], &name)?;
-                // The user has attached it outright, or has said yes to it.
+                // The user has either attached this file explicitly or approved it.
                 turn.record.lock().exchange.shares_secrets |= is_secret(name.as_ref(), &bytes);
                 let file =
                     fill(&turn.services.phrases.prompts.file, &[("name", &name), ("text", &text)]);
@@ -113,7 +113,7 @@ pub fn decoded(images: &Images) -> Vec<Image> {
     images.all.iter().filter_map(image).collect()
 }
 
-/// The formats that every provider takes.
+/// Returns the media type of an image, if it is in a format that every provider accepts.
 fn media_type(bytes: &[u8]) -> Option<&'static str> {
     Some(match bytes {
         [0x89, b'P', b'N', b'G', ..] => "image/png",

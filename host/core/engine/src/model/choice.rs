@@ -1,4 +1,4 @@
-//! Getting a model to talk to: the check at start, the choice when one is missing, and downloads.
+//! Finds a model to use: checks it at startup, offers a choice if it is missing, and downloads it.
 
 use std::{fmt::Write, pin::pin, time::Duration};
 
@@ -9,13 +9,13 @@ use cas_session::{blocking::blocking, events::Events};
 use crate::turn::Turn;
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
-/// A hosted service has too many to choose from with a key press.
+/// The most models that a question offers. A hosted service has too many to pick with one key.
 const MOST_CHOICES: usize = 8;
 const OTHER_PROVIDERS: &str =
     "`cas --providers` lists the other providers. Tabs and runs work without one.";
 
 /// Loads the plugins in the order in which a first message needs them. Only a provider with local
-/// models is asked anything, so starting cas tells no hosted service about it.
+/// models is contacted, so starting cas sends nothing to a hosted service.
 pub async fn prepare(services: &Services, events: &Events) -> Result<Outcome, Error> {
     if let Ok(provider) = &services.provider {
         let model = services.models.model(None).unwrap_or_default();
@@ -134,7 +134,7 @@ pub async fn find_model(
     }
 }
 
-/// If the overall model is missing too, the choice replaces it, so that one question does.
+/// Saves `model` for `kind`. It also replaces a missing default, to avoid a second question.
 async fn adopt(
     turn: &Turn,
     provider: &dyn Provider,

@@ -1,5 +1,5 @@
-//! Summaries that stand for the start of a long conversation, made in the background. What one
-//! covers is fixed when it is begun, and all of that is shown to the model that writes it.
+//! Summarises the start of a long conversation in the background. The range that a summary covers
+//! is fixed when it is started, and the model that writes it sees all of that range.
 
 use std::sync::Arc;
 
@@ -23,7 +23,8 @@ use crate::{
 };
 
 const SMALLEST_PORTION: usize = 1000;
-/// A quarter of a window of a million tokens. Each summary carries them on to the next.
+/// The most bytes of the user's own words that one summary passes on to the next. This is about a
+/// quarter of a window of a million tokens.
 const MOST_WORDS_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
@@ -47,7 +48,8 @@ fn summariser(turn: &Turn, subject: Summarised) -> &Mutex<Summariser> {
     &turn.memory.summarisers[subject as usize]
 }
 
-/// Does nothing while one is being made. Without `tokens` it cannot be put off.
+/// Starts a summary in the background, unless one is being written. After a failure it waits until
+/// `tokens` has grown enough. With `tokens` as `None` it does not wait.
 pub fn begin_summary(
     turn: &Turn,
     subject: Summarised,
@@ -73,7 +75,7 @@ pub fn begin_summary(
     slot.job = Some(tokio::spawn(async move {
         let work = async {
             let summary = writer.summarise(input, portion).await?;
-            // Stored, it would stand for earlier turns that it has not seen.
+            // Do not store it, or it would replace earlier turns that this request has not seen.
             if !is_whole {
                 return Ok(summary);
             }
@@ -123,7 +125,7 @@ struct SummaryWriter {
 }
 
 impl SummaryWriter {
-    /// Folds the transcript in, a portion at a time.
+    /// Merges the transcript into the summary, at most `portion` bytes at a time.
     async fn summarise(&self, input: SummaryInput, mut portion: usize) -> Result<Summary, Error> {
         let SummaryInput { earlier: mut text, through, transcript, words } = input;
         let mut rest = &*transcript;
@@ -177,7 +179,7 @@ pub async fn summarise_chat_later(
         usage.map_or(parts.size() / BYTES_PER_TOKEN, |it| it.input as usize + it.output as usize);
     let window = window(turn, &*provider, model, parts.size()).await;
     let limits = limits(turn, &*provider, window, usage);
-    // A large tab is no reason, and no summary would help.
+    // Only a long history needs a summary. It would not help if a large tab fills the window.
     let is_long = |it: &SummaryInput| it.transcript.len() > limits.kept_bytes;
     if let Some(input) =
         summary_input(parts, &limits).filter(|it| tokens >= limits.start && is_long(it))
@@ -186,7 +188,7 @@ pub async fn summarise_chat_later(
     }
 }
 
-/// For a chat that does not fit `budget`. If that fails, the brief stays as it is.
+/// Summarises a chat that exceeds `budget`, and waits for that. If it fails, `parts` is unchanged.
 pub async fn summarise_chat(
     turn: &Turn,
     parts: &mut PromptParts,

@@ -1,4 +1,4 @@
-//! What a message may show the model. Credentials are masked, and a secret tab takes a yes.
+//! Decides what the model may see. Credentials are masked, and a secret tab needs approval.
 
 use std::borrow::Cow;
 
@@ -25,8 +25,8 @@ pub async fn disclose(turn: &Turn, tab: &Tab, text: &str, excerpt: &str) -> Resu
     Ok(excerpt.to_owned())
 }
 
-/// The same for a tab that is only context. A secret one is left out, unless the message names it
-/// and the user agrees.
+/// Returns the text of a tab that is only context, as the model may see it. A secret tab gives
+/// `None`, unless the message names it and the user agrees.
 pub async fn disclose_context(turn: &Turn, tab: &Tab, text: &str) -> Result<Option<String>, Error> {
     let is_named = turn.prompt.text.to_lowercase().contains(&tab.title.to_lowercase());
     if !is_secret_tab(tab, text) || is_named || turn.disclosed.lock().contains(&tab.id) {
@@ -40,7 +40,7 @@ pub async fn disclose_context(turn: &Turn, tab: &Tab, text: &str) -> Result<Opti
     Ok(None)
 }
 
-/// The text that the user has selected, if there is any.
+/// Returns the text that the user has selected, if any, as the model may see it.
 pub async fn disclose_passage(turn: &Turn) -> Result<Option<String>, Error> {
     let Some(passage) = turn.prompt.passage.clone() else { return Ok(None) };
     let selected = turn.prompt.selected.clone();

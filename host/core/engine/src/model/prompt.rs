@@ -1,4 +1,4 @@
-//! What the model is told, and how that is cut down to fit its window.
+//! Builds the prompt for the model, and cuts it down to fit the context window.
 
 use cas_agent::compaction::summary_text;
 use cas_api::{Error, Kind, Role, SessionId};
@@ -17,11 +17,11 @@ use crate::{
     turn::Turn,
 };
 
-/// How much of the chat goes with a request for a tab.
+/// The number of recent exchanges that are sent with a request to write a tab.
 const EXCHANGES_FOR_A_TAB: usize = 4;
-/// A summary stands for the older ones long before this, unless none can be made.
+/// The most exchanges sent with a chat message. Normally a summary replaces older ones much sooner.
 const EXCHANGES_FOR_A_CHAT: usize = 2000;
-/// How far back a question may be about an image.
+/// Images are sent again only for this many of the latest exchanges.
 const EXCHANGES_WITH_IMAGES: usize = 10;
 const EARLIER_OUTPUT_BYTES: usize = 2000;
 
@@ -33,12 +33,12 @@ pub struct PromptParts {
     pub images: Vec<Image>,
     pub tabs: Vec<Shown>,
     pub is_chat: bool,
-    /// What stands for the chat before `history`.
+    /// The summary of the chat before `history`.
     pub summary: Option<Summary>,
     pub history: Vec<(u64, PastExchange)>,
-    /// The room that the reply needs, beyond the usual.
+    /// The expected size of the reply in bytes. A quarter of the window is always reserved for it.
     pub reply_size: usize,
-    /// A reply to the request that would not do, and what the model is told about it.
+    /// An earlier reply that was rejected, and the message that tells the model why.
     pub failed_reply: Option<[String; 2]>,
 }
 
@@ -50,30 +50,30 @@ pub struct Shown {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
-    /// Its middle is left out if it does not fit.
+    /// The tab is background information. Its middle is left out if it does not fit.
     Context,
-    /// What is to be edited or combined is never cut.
+    /// The tab is to be edited or combined, so it is never cut.
     Material,
 }
 
 pub enum PastExchange {
     Chat {
-        /// The user's own part of `asked`.
+        /// The part of `asked` that the user typed, without the attachment.
         words: String,
         asked: String,
         answer: Message,
-        /// Only the model that took them gets them again. Another might refuse the whole chat.
+        /// The model that accepted the images, and the images. Another model might refuse them.
         images: Option<(String, Vec<Image>)>,
     },
-    /// Something that the workbench did. As a message of the model's, it would be imitated.
+    /// An action of the workbench. It is sent as user text, or the model would imitate it.
     Action(String),
 }
 
-/// What had to go.
+/// Says what was cut from a prompt to make it fit.
 #[derive(Default)]
 pub struct Cuts {
     pub history: bool,
-    /// By title.
+    /// The titles of the tabs that were shortened.
     pub tabs: Vec<String>,
 }
 
@@ -137,19 +137,19 @@ fn history(
 }
 
 impl PromptParts {
-    /// In bytes, with nothing cut.
+    /// Returns the size of the prompt in bytes, with nothing cut.
     pub fn size(&self) -> usize {
         self.fixed_size() + self.size_of(Use::Context) + self.history_size()
     }
 
-    /// Puts `text` in a fence, and that in `template`, before the request.
+    /// Fills `template` with `text` as a fenced block, and puts the result before the request.
     pub fn prepend(&mut self, template: &str, about: &str, text: &str) {
         let preamble = fill(template, &[("about", about), ("text", &fenced(text, ""))]);
         self.request = format!("{preamble}\n\n{}", self.request);
     }
 
-    /// The request, in at most `budget` bytes if cutting can do that, and its size. The oldest
-    /// history goes first, and then the middle of the longest tabs.
+    /// Returns the request, its size and what was cut to fit `budget` bytes. It may still be too
+    /// large. The oldest history is cut first, and then the middle of the longest tabs.
     pub fn fit(
         &self,
         prompts: &Prompts,
@@ -193,7 +193,7 @@ impl PromptParts {
                 }
             }
         }
-        // The tabs go last and not in the system prompt, so that a cached prefix outlives an edit.
+        // Tabs go last and not in the system prompt, so that an edit keeps the cached prefix valid.
         let has_masks = tabs.iter().chain([&self.request]).any(|text| text.contains(MASK));
         let masks = has_masks.then_some(&prompts.masked);
         pending.extend(tabs.iter().chain(masks).chain([&self.request]).map(String::as_str));
@@ -206,7 +206,7 @@ impl PromptParts {
         (ModelRequest { model, system, messages, ..ModelRequest::default() }, size, cuts)
     }
 
-    /// The most that one tab of context may have of `room`. What a short one leaves goes to the rest.
+    /// Returns the most bytes that one context tab may have, if all of them share `limit` bytes.
     fn tab_limit(&self, mut limit: usize) -> usize {
         let context = self.tabs.iter().filter(|shown| shown.used_as == Use::Context);
         let mut sizes: Vec<_> = context.map(|shown| shown.text.len()).collect();
@@ -254,7 +254,8 @@ fn user_message(pieces: &mut Vec<&str>, images: &[Image]) -> Message {
     Message { speaker: Speaker::User, parts }
 }
 
-/// A failed exchange is left out, so that half a reply never passes for a whole one.
+/// Converts a stored exchange for the prompt. A failed one gives `None`, so that the model never
+/// takes a partial reply for a whole one.
 fn past_exchange(
     prompts: &Prompts,
     exchange: Exchange,

@@ -14,26 +14,26 @@ use crate::{record::Record, turn::Turn};
 
 pub const SAVE_INTERVAL: Duration = Duration::from_secs(2);
 
-/// A brief this small is sent without asking for the window first.
+/// A prompt up to this size is sent without first asking for the size of the context window.
 const SMALL_PROMPT_BYTES: usize = 6000;
 
 const ASSUMED_WINDOW: u32 = 128_000;
 
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A reply as far as it has come.
+/// The part of a model's reply that has arrived so far.
 #[derive(Default)]
 pub struct Reply {
     pub model: String,
     pub text: String,
     pub reasoning: String,
-    /// Set if the reply is for a tab.
+    /// The draft that the reply is written into, if the reply is for a tab.
     pub draft: Option<Draft>,
-    /// Whether it describes changes to the draft's tab, and so is no text for that.
+    /// Whether the reply is a patch for the draft's tab, instead of the tab's new text.
     is_patch: bool,
-    /// What stands before and after it in the draft.
+    /// The text before and after the reply in the draft.
     around: [String; 2],
-    /// The text that it is to replace, and the tab's line end.
+    /// The text that the reply replaces, and the tab's line ending.
     style: Option<(String, &'static str)>,
     preview: Preview,
 }
@@ -47,7 +47,7 @@ impl Reply {
         Self { draft: Some(draft), is_patch: job.wants_patch(), around, style, ..Self::default() }
     }
 
-    /// Puts what there is where the user can find it, marked as unfinished.
+    /// Adds the partial reply to `record`, as a draft or as an unfinished message.
     pub fn add_partial(&self, record: &mut Record) {
         record.add(Role::Reasoning, &self.reasoning);
         match self.draft.as_ref().filter(|_| !self.is_patch && !patch::is_one(&self.text, "")) {
@@ -71,7 +71,7 @@ impl Reply {
     }
 }
 
-/// In bytes, for a prompt of `size`.
+/// Returns the model's context window in bytes. The provider is asked only if `size` is large.
 pub async fn window(turn: &Turn, provider: &dyn Provider, model: &str, size: usize) -> usize {
     let windows = &turn.memory.windows;
     if let Some(&bytes) = windows.bytes.lock().get(model) {
@@ -81,7 +81,7 @@ pub async fn window(turn: &Turn, provider: &dyn Provider, model: &str, size: usi
     if size <= SMALL_PROMPT_BYTES {
         return asked_for.unwrap_or(ASSUMED_WINDOW) as usize * BYTES_PER_TOKEN;
     }
-    // Many servers cannot say, and the request itself will report any real trouble.
+    // Ignore a failure: many servers cannot say, and the request will report any real problem.
     let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
     let described = described.ok().and_then(Result::ok).and_then(|model| model.context);
     let tokens = described.into_iter().chain(asked_for).min().unwrap_or(ASSUMED_WINDOW);
@@ -159,7 +159,7 @@ fn relay(turn: &Turn, event: StreamEvent, reply: &mut Reply) {
     update.into_iter().for_each(|update| turn.events.send(update));
 }
 
-/// Some servers drop an image in silence, and the model then makes one up.
+/// Fails if the model is known to take no images, since some servers would silently drop them.
 pub async fn check_vision(provider: &dyn Provider, model: &str) -> Result<(), Error> {
     let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
     match described.ok().and_then(Result::ok).map(|model| model.abilities) {

@@ -1,4 +1,4 @@
-//! The advisors' notes for the model.
+//! Asks the advisor plugins for notes to add to the prompt.
 
 use cas_api::Error;
 use cas_ports::{AdviceRequest, Advisor};
@@ -12,8 +12,8 @@ use crate::{
 
 const MOST_NOTE_BYTES: usize = 1000;
 
-/// A note goes before the user's words and not in the system prompt, so that a new one costs no
-/// cached prefix. A message is worth more than a note, so a failure is only told.
+/// Puts each advisor's note before the user's words, where it keeps the cached prefix valid. If an
+/// advisor fails, the user is told and the message is sent without its note.
 pub async fn advise(
     turn: &Turn,
     parts: &mut PromptParts,

@@ -12,7 +12,7 @@ use crate::{
     turn::Turn,
 };
 
-/// `text` is the rest of the message, and `tabs` are the open ones.
+/// Runs a command and ends the turn. `text` is the rest of the message; `tabs` are the open tabs.
 pub async fn run_command(
     turn: &Turn,
     listed: CommandListing,

@@ -34,7 +34,7 @@ pub async fn run_plugin<T, F: Future<Output = Result<T, Error>>>(
             result = &mut running => break result,
         }
     };
-    // The plugin has not waited for these.
+    // Serve the last notifications, which the plugin sent without waiting for an answer.
     use HostRequest::{Log, Notice, Progress};
     while let Ok(request @ (Progress(_) | Notice(_) | Log(_))) = requests.try_recv() {
         server.serve(request).await;
@@ -55,7 +55,7 @@ pub struct PluginHost<'t> {
 }
 
 impl<'t> PluginHost<'t> {
-    /// The plugin gets to see `tabs`, and no others.
+    /// Creates the host for one call of `plugin`, which can see only `tabs`.
     pub fn new(turn: &'t Turn, plugin: &str, tabs: Vec<Tab>, selected: Option<TabId>) -> Self {
         let (session, phrases) = (turn.session.clone(), turn.services.phrases.clone());
         let changes = PendingChanges::new(plugin, session, phrases, tabs, selected);
@@ -141,7 +141,7 @@ async fn consent(turn: &Turn, plugin: &str, origin: &str) -> Result<(), Error> {
     }
 }
 
-/// The model sees the plugin's words and nothing of the session.
+/// Asks the model a plugin's question. The model sees nothing else of the session.
 async fn ask_for_plugin(turn: &Turn, question: ModelQuestion) -> Result<ModelAnswer, Error> {
     let provider = turn.services.provider.clone()?;
     let model = model_for(turn, &*provider, None).await?;
@@ -157,7 +157,7 @@ async fn ask_for_plugin(turn: &Turn, question: ModelQuestion) -> Result<ModelAns
             biased;
             Some(event) = stream.recv() => event,
             finish = &mut generation, if ended.is_none() => {
-                // What is still in the channel comes first.
+                // Handle the events that are still in the channel before ending.
                 stream.close();
                 ended = Some(finish);
                 continue;

@@ -1,10 +1,10 @@
-//! A command's reply as Markdown that also reads well as plain text.
+//! Formats a command's reply as Markdown that also reads well as plain text.
 
 use cas_api::CleanText;
 use cas_ports::Block;
 use unicode_width::UnicodeWidthStr;
 
-/// A longer cell sticks out. Padding every row to it would multiply the size of the reply.
+/// Columns are padded to at most this width, so that one long cell cannot bloat every row.
 const WIDEST_COLUMN: usize = 40;
 const MOST_PADDED_CELLS: usize = 50_000;
 

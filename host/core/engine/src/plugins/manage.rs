@@ -1,4 +1,4 @@
-//! `/plugins` and `/install`.
+//! Implements `/plugins` and `/install`.
 
 use cas_api::{Code, Error, Outcome, Topic};
 use cas_ports::{Change, Order, Source, recognise};

@@ -1,4 +1,4 @@
-//! A turn that only talks.
+//! Handles a chat message, which gets a reply and changes no tab.
 
 use cas_api::{Code, Error, Outcome, Role};
 use cas_store::{Message, Tab};
@@ -28,14 +28,14 @@ pub async fn chat(turn: &Turn, text: String, about: Vec<Tab>) -> Result<Outcome,
     turn.answer(Outcome::Reply { text }).await
 }
 
-/// An edit of the text that was piped in. The result is the reply, and no tab changes.
+/// Edits the text that was piped in. The result is the reply, and no tab changes.
 pub async fn rewrite(turn: &Turn, request: String) -> Result<Outcome, Error> {
     let system = turn.services.phrases.prompts.rewrite.clone();
     let mut parts = prompt_parts(turn, system, &request, Vec::new(), true).await?;
     let original = turn.prompt.attachment.clone().unwrap_or_default();
     parts.reply_size = original.len();
     advise(turn, &mut parts, "chat", None, &request).await;
-    // The result may well be sent on to a file.
+    // The result may be redirected to a file, so it must not keep fences or masks.
     let reply = converse(turn, parts).await?;
     let text = contracts::unmasked(&original, fences::unfenced(&reply, &original))?;
     turn.answer(Outcome::Reply { text }).await

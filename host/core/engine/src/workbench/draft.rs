@@ -1,5 +1,5 @@
-//! A turn that writes a tab. The reply streams into a draft, and becomes a version only if it
-//! ends normally and passes the postconditions.
+//! Has the model write a tab. The reply streams into a draft, and becomes a version only if it ends
+//! normally and passes the postconditions.
 
 use std::{ops::Range, path::PathBuf};
 
@@ -27,12 +27,12 @@ use crate::{
 
 /// How much of the text on each side of a passage the model gets to see.
 const SURROUNDING_BYTES: usize = 4000;
-/// The request is a version's note, as far as this.
+/// A version's note is the first line of the request, cut to this many characters.
 const NOTE_CHARS: usize = 200;
-/// A reply with more is no single program, whatever their languages are.
+/// A reply with more code blocks than this is rejected before their languages are examined.
 const MOST_BLOCKS: usize = 50;
 
-/// A request for a tab's text. It owns what a [`EditTask`] borrows.
+/// A request to write a tab's text. It owns the data that an [`EditTask`] borrows.
 #[derive(Clone)]
 struct OwnedTask {
     request: String,
@@ -153,7 +153,7 @@ async fn write_tab(turn: &Turn, task: OwnedTask, mut parts: PromptParts) -> Resu
         match checked {
             Ok((new, language)) => {
                 turn.record.add(Role::Reasoning, reply.reasoning);
-                // If storing it fails, it is the text to keep.
+                // Keep the text as a draft, in case storing the version fails.
                 let (author, text) = (new.author().clone(), new.text().to_owned());
                 turn.record.lock().draft = Some(Draft { author, text, ..draft });
                 break (new, language);
@@ -216,13 +216,13 @@ async fn check(
     .await
 }
 
-/// Writing code does not depend on being able to run it, so a runner's failure is no answer.
+/// Returns the language of `source`. A runner's failure gives `None`, so that writing still works.
 async fn language_of(turn: &Turn, source: &Source) -> Option<String> {
     recognise(&turn.services.runners, source).await.ok().flatten().map(|language| language.name)
 }
 
-/// Where the passage is now. Models drop the space around a text, so that is left out of it; only
-/// the indentation of a first line that is there in full stays in.
+/// Finds the selected passage in `text`. The range omits surrounding whitespace, which models drop,
+/// but keeps the indentation of the first line if that line is selected in full.
 fn locate(text: &str, passage: &Passage) -> Result<Range<usize>, Error> {
     let unmoved = text.get(passage.near..).filter(|rest| rest.starts_with(&passage.text));
     let found = text.match_indices(&passage.text).map(|(at, _)| at);

@@ -1,4 +1,4 @@
-//! A copy of a tab under a name that is not taken: as it is, as Markdown, or as a page.
+//! Exports a tab to a new file, as it is, as Markdown or as HTML. It never overwrites a file.
 
 use std::{
     path::{Path, PathBuf},
@@ -44,7 +44,7 @@ pub async fn export(
     .await
 }
 
-/// Letters and digits, joined by hyphens.
+/// Turns `text` into a file name of lower-case letters and digits, with hyphens between words.
 fn file_name(text: &str) -> String {
     let text: String = text.chars().take(NAME_CHARS).collect();
     let words: Vec<_> =

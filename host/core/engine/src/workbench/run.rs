@@ -1,5 +1,5 @@
-//! A turn that runs a tab: a runner plans, the user gives what is theirs to give, and the sandbox
-//! carries it out.
+//! Runs a tab. A runner plugin plans the launch, the user approves any extra rights, and the
+//! sandbox runs it.
 
 use std::{pin::pin, time::Duration};
 
@@ -19,7 +19,7 @@ const LINE_WAIT: Duration = Duration::from_millis(100);
 pub async fn run(turn: &Turn, run: Run) -> Result<Outcome, Error> {
     let Run { tab, network, arguments, input } = run;
     let (services, title, id) = (turn.services.clone(), tab.title.clone(), tab.id.clone());
-    // Planned first, so that the user is not asked for what the policy forbids.
+    // Plan first, so that the user is not asked to approve what the policy forbids.
     let launch = turn.until_cancelled(plan_run(turn, tab, network != Network::Off)).await?;
     let input = input.map(|typed| typed + "\n").or(turn.prompt.attachment.clone());
     let launch = Launch { user_args: arguments, input, ..launch };
@@ -36,7 +36,7 @@ pub async fn run(turn: &Turn, run: Run) -> Result<Outcome, Error> {
     let mut running = pin!(services.sandbox.run(launch, unconfined, sink, turn.cancel.clone()));
     let mut ticks = interval_at(Instant::now() + SAVE_INTERVAL, SAVE_INTERVAL);
     let (mut output, mut finished) = (String::new(), None);
-    // Lines wait a moment for their ends, so that one stream does not break into the other's.
+    // Hold back a partial line briefly, so that stdout and stderr do not mix within a line.
     let (mut begun, mut pauses) =
         (<[String; 2]>::default(), interval_at(Instant::now() + LINE_WAIT, LINE_WAIT));
     // The stream ends with the run, which holds its only sender.
@@ -77,7 +77,7 @@ pub async fn run(turn: &Turn, run: Run) -> Result<Outcome, Error> {
         output: excerpt(&mask_private_keys(&output), FAILURE_BYTES, &services.phrases.prompts.gap),
     });
     turn.finish(move |tx| {
-        // "Fix it" is then about this tab.
+        // Select the tab after a failure, so that a following "fix it" refers to it.
         if tx.tab(&id).is_ok_and(|tab| tab.open) {
             failure.iter().try_for_each(|_| tx.select(&id))?;
             tx.store.set_failed_run(&id, failure.as_ref())?;

@@ -13,7 +13,7 @@ const MOST_HITS_IN_A_TAB: usize = 5;
 const MOST_QUERY_BYTES: usize = 1000;
 const TITLE_CHARS: usize = 60;
 const TITLE_EXCHANGES: u64 = 5;
-/// What an excerpt has before the first word, and in all.
+/// An excerpt starts this many bytes before the first search word.
 const BYTES_BEFORE_MATCH: usize = 30;
 const EXCERPT_BYTES: usize = 160;
 
@@ -116,7 +116,7 @@ fn search_session(
     Ok(found)
 }
 
-/// The text around the first word, if it has them all.
+/// Returns the text around the first search word, if `text` contains all of the `words`.
 fn excerpt(text: &str, words: &[Regex]) -> Option<String> {
     let at = words[0].find(text).filter(|_| words[1..].iter().all(|word| word.is_match(text)))?;
     let start = text.floor_char_boundary(at.start().saturating_sub(BYTES_BEFORE_MATCH));

@@ -1,4 +1,4 @@
-//! `/share`: links that show one tab to whoever has them.
+//! Implements `/share`, which makes links that show one tab to anyone who has them.
 
 use cas_api::{Code, Completed, Error, Outcome};
 use cas_router::plan::Links;
@@ -80,7 +80,7 @@ pub async fn unshare(turn: &Turn, links: Links) -> Result<Outcome, Error> {
     .await
 }
 
-/// The links that work, each with its number and its tab.
+/// Returns the links that still work, each with its number and its tab.
 pub fn live_shares(read: &Read) -> Result<Vec<(u64, Share, Tab)>, Error> {
     let mut live = Vec::new();
     for (number, share) in read.shares()?.into_iter().filter(|(_, it)| it.expires > now()) {

@@ -1,4 +1,4 @@
-//! `/template`: a new tab from a ready text, with no model.
+//! Implements `/template`, which makes a new tab from a prepared text without asking a model.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use cas_session::{blocking::blocking, session::Session, tab_files::guess_kind};
 use cas_store::Tab;
 use cas_tabs::contracts::Approved;
 
-/// `words` are a template's name, or one word of it, and then the tab's title.
+/// Makes a tab from a template. `words` are its name, or one word of it, and then the tab's title.
 pub async fn start(
     runners: &[Arc<dyn Runners>],
     session: &Session,
@@ -38,7 +38,7 @@ pub async fn start(
     session.write(move |tx| tx.write(&tab, &new, "from a template")).await
 }
 
-/// The template, and the tab's title.
+/// Returns the name of the template that `words` select, and the title for the new tab.
 pub fn choose<'n>(names: &'n [String], words: &str) -> Option<(&'n str, String)> {
     let words: Vec<_> = words.split_whitespace().collect();
     let parts = |name: &'n str| name.split(['-', '_', ' ']);

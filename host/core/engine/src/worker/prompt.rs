@@ -1,10 +1,10 @@
-//! What the agent is told at the start of a turn. It remembers nothing of the turns before.
+//! Builds the prompt for one turn of work on a goal. The agent remembers no earlier turn.
 
 use cas_goals::{Entry, Goal, Kind, Report, Task};
 use cas_ports::{Prompts, fill};
 use cas_text::fenced;
 
-/// Of the items that are closed, the latest so many are told of, besides those that the todo waited for.
+/// The prompt lists this many of the latest closed items, plus any that the todo waited for.
 const MOST_CLOSED_ITEMS: usize = 20;
 const NOTE_CHARS: usize = 1500;
 

@@ -1,5 +1,5 @@
-//! Does what a goal's next step is, for as long as there is one. All that it knows is in the log, so
-//! it can be killed at any moment.
+//! A worker carries out a goal's steps for as long as there are any. All of its state is in the
+//! goal's log, so it can be killed at any moment.
 
 use std::{
     collections::BTreeSet,
@@ -44,19 +44,19 @@ use crate::{
 
 /// How often a running task checks whether it has to stop.
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(250);
-/// With somebody waiting, more than a hiccup is not sat out.
+/// The number of outages at which a worker with `WaitPolicy::Brief` gives up.
 const BRIEF_OUTAGES: u32 = 3;
 
-/// What a worker stays for, besides monitors and other workers.
+/// Says what a worker waits for. It always waits for monitors and for other workers.
 #[derive(Clone, Copy, PartialEq)]
 pub enum WaitPolicy {
-    /// Only a short outage, since somebody is waiting for the worker to return.
+    /// It waits out only a short outage, since somebody is waiting for it to return.
     Brief,
-    /// Answers, a resume, and the end of an outage.
+    /// It also waits for answers, for a paused goal to resume, and for any outage to end.
     Endless,
 }
 
-/// Gets a line for each step of a goal's, and with `false` for each call of the agent's.
+/// Receives lines of progress. The flag is true for a goal's steps and errors, false for details.
 pub type ProgressReporter = Arc<dyn Fn(GoalId, &str, bool) + Send + Sync>;
 
 pub struct Worker {
@@ -120,7 +120,7 @@ impl Worker {
                 Decision::Wait(Wait::Paused | Wait::Answer(_)) if is_brief => break,
                 Decision::Wait(Wait::Retry(_)) if is_brief && outages >= BRIEF_OUTAGES => break,
                 Decision::Wait(ref wait) => {
-                    // A time, or another worker's death, comes with no write to the store.
+                    // A timer's end or another worker's death changes no file, so poll for those.
                     let is_timed = !matches!(wait, Wait::Paused | Wait::Answer(_));
                     if reported.replace(decision.clone()) != Some(decision) {
                         (self.reporter)(self.id, &why, false);
@@ -138,7 +138,7 @@ impl Worker {
         Ok(())
     }
 
-    /// It is taken only if it is still the decision, under the store's lock.
+    /// Carries out `decision`, provided that it is still the right one under the store's lock.
     async fn step(&self, decision: Decision, stop: &CancellationToken) -> Result<(), Error> {
         let name = self.name.clone();
         let take = move |goal: &Goal| {
@@ -205,7 +205,7 @@ impl Worker {
                 _ => {}
             }
         }
-        // Before and after, since a check that was tampered with can put itself back.
+        // Look for changes before and after the checks, since a tampered check can restore itself.
         let mut changes = self.changes(task).await?;
         for command in self.engines.goal(self.id, |goal| goal.commands(task, &report))? {
             let permissions = Arc::new(GoalPermissions::new(goal, None));
@@ -231,7 +231,7 @@ impl Worker {
         blocking(move || Ok(tampering::changes(&*env.disk, &goal))).await
     }
 
-    /// Stores a round's tokens, and says whether there are any left.
+    /// Returns the callback that records the tokens of each round against the goal's budget.
     fn meter(&self) -> Meter {
         let (env, store, id) = (self.engines.env.clone(), self.engines.store.clone(), self.id);
         Arc::new(move |tokens| {
@@ -242,7 +242,8 @@ impl Worker {
         })
     }
 
-    /// The verdict and the result's tab are one transaction.
+    /// Records how a task ended. A todo's verdict and its result tab are written in one
+    /// transaction.
     async fn conclude(
         &self,
         charter: &GoalSpec,
@@ -277,7 +278,7 @@ impl Worker {
                 Ok(events)
             })?;
             if let Some(Verdict::Passed { .. }) = verdict {
-                // A tab that is full must not undo the work; the log has the evidence too.
+                // A full tab must not fail the todo. The goal's log has the evidence too.
                 let _ = publish(tx, &goal, id, number, &reply);
             }
             Ok(verdict)

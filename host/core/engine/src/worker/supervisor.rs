@@ -1,4 +1,4 @@
-//! Gives goals their workers.
+//! Starts a worker for each goal, and restarts it if it fails.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -12,11 +12,11 @@ use crate::{
     worker::run::{ProgressReporter, WaitPolicy, Worker},
 };
 
-/// After a failure of the store's, or of the worker's own.
+/// How long to wait before restarting a worker that has failed.
 const RETRY_DELAY: Duration = Duration::from_secs(10);
 
 impl EnginePool {
-    /// Works on every goal until `stop`, with one turn of the agent's at a time.
+    /// Works on every goal until `stop` is cancelled. Only one agent turn runs at a time.
     pub async fn tend_goals(self, stop: CancellationToken, reporter: ProgressReporter) {
         let (mut workers, slot) =
             (HashMap::<_, JoinHandle<()>>::new(), Arc::new(Semaphore::new(1)));
@@ -48,7 +48,7 @@ impl EnginePool {
         futures_util::future::join_all(workers.into_values()).await;
     }
 
-    /// Works on one until it ends, until it must wait for longer than `wait_policy`, or until `stop`.
+    /// Works on one goal until it ends, `stop` is cancelled, or `wait_policy` says to give up.
     pub async fn pursue(
         &self,
         id: GoalId,

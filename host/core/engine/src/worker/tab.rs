@@ -1,4 +1,4 @@
-//! The tab in which a goal's results gather.
+//! Writes the tab that collects a goal's results.
 
 use cas_api::{Author, Error, GoalId, Kind};
 use cas_goals::{Goal, GoalSpec};
@@ -11,7 +11,7 @@ pub fn title(id: GoalId, charter: &GoalSpec, prefix: &str) -> String {
     format!("{prefix} {id}: {:.50}", words.join(" "))
 }
 
-/// Adds to the goal's tab, and leaves the user where they are.
+/// Appends a todo's result to the goal's tab, without changing which tab the user has selected.
 pub fn publish(
     tx: &mut Transaction,
     goal: &Goal,
