@@ -25,7 +25,7 @@ const DRAIN_TIME: Duration = Duration::from_secs(1);
 /// How long to wait for a killed run. A process stuck in the kernel must not hang cas.
 const STOP_TIME: Duration = Duration::from_secs(10);
 
-const KILLED: Ending = Ending::Signal(9);
+pub(crate) const KILLED: Ending = Ending::Signal(9);
 
 /// [`Finished`] explains each field.
 #[derive(Default, Serialize, Deserialize)]

@@ -50,7 +50,9 @@ impl OsSandbox {
         };
         let (timeout, write_log) = (spec.timeout.unwrap_or(Duration::MAX), spec.write_log.clone());
         let run = process::run(&self.options.helper, backend, spec, timeout, ends, cancel);
-        let (mut finished, _) = run.await.map_err(set_up)?;
+        let ran = run.await.map(|(finished, _)| finished).map_err(set_up);
+        // The helper can fail after the program has run, so what that left is swept up all the same.
+        let mut finished = ran.clone().unwrap_or(Finished::new(process::KILLED, Duration::ZERO));
         finished.write_log = write_log;
         finished.view = (!unconfined).then(|| Arc::new(view) as _);
         let end = move || {
@@ -60,7 +62,7 @@ impl OsSandbox {
         };
         let finished = blocking(end).await;
         let cleaned = self.clean_up(launch, backend).await;
-        let finished = finished?;
+        let finished = finished.and_then(|finished| ran.map(|_| finished))?;
         Ok(Finished { cleanup_output: cleaned?, ..finished })
     }
 

@@ -14,7 +14,7 @@ use tokio::{
 };
 
 /// A change is reported this long after it began, so that a burst of writes is reported once.
-const SETTLING_TIME: Duration = Duration::from_millis(50);
+const SETTLING_TIME: Duration = Duration::from_millis(120);
 /// The time between reports while something is going on, or if the system refuses to watch.
 const RECHECK_INTERVAL: Duration = Duration::from_millis(500);
 

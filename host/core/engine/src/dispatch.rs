@@ -23,7 +23,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{actions, memory::OpenSession, message, model::choice, turn::Turn};
+use crate::{actions, memory::{Memory, OpenSession}, message, model::choice, turn::Turn};
 
 const MOST_REASON_BYTES: usize = 64 << 10;
 
@@ -144,7 +144,9 @@ impl Dispatcher {
                 if let Some(session) = opened.as_ref().ok().filter(|_| watch) {
                     session.follow((self.source)().ok()).await;
                 }
-                self.open = opened.map(OpenSession::from);
+                let windows = previous.map(|it| it.memory.windows.clone()).unwrap_or_default();
+                let memory = Arc::new(Memory { windows, ..Memory::default() });
+                self.open = opened.map(|session| OpenSession { memory, ..session.into() });
                 reply.end(self.open.clone().map(|_| Outcome::Nothing));
             }
             (Action::Cancel, open) => {

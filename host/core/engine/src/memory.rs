@@ -18,7 +18,8 @@ pub struct Memory {
     pub reads: Arc<Mutex<ReadTracker>>,
     /// The summarisers of the chat and of the agent's conversation, indexed by `Summarised`.
     pub summarisers: [Mutex<Summariser>; 2],
-    pub windows: ContextWindows,
+    /// It outlasts the session, since it is about the models.
+    pub windows: Arc<ContextWindows>,
 }
 
 /// The summary that is being written in the background. There is at most one at a time.

@@ -52,7 +52,7 @@ fn check_sizes(Prompt { text, attachment, passage, .. }: &Prompt) -> Result<(), 
 async fn prepare(turn: &mut Turn) -> Result<Plan, Error> {
     routing::apply_mode(&mut turn.prompt, &turn.session)?;
     recovery::recover_commands(turn).await;
-    tab_files::refresh(&turn.session).await;
+    tab_files::settle_and_refresh(&turn.session).await;
     let (mut plan, named) = plan(turn).await?;
     let mut files = attach::permitted(turn, named).await?;
     files.append(&mut turn.prompt.files);

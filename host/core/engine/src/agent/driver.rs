@@ -142,6 +142,7 @@ impl<'t> Driver<'t> {
             self.turn.record.save(|_| {});
         }
         self.context.goal.iter().try_for_each(|goal| goal.require_tokens())?;
+        announce_model(&self.turn.events, &*self.provider, &self.agent.conversation.model);
         let limits = self.limits(bytes).await?;
         let summary = ready_summary(self.turn, Summarised::Agent);
         Ok(Input::Prepared { limits, summary, stored: self.turn.record.lock().journal.numbers() })
@@ -149,7 +150,6 @@ impl<'t> Driver<'t> {
 
     async fn ask(&mut self, request: cas_ports::ModelRequest) -> Result<Input, Error> {
         let (turn, provider, model) = (self.turn, &*self.provider, request.model.clone());
-        announce_model(&turn.events, provider, &model);
         self.context.reads.lock().keep_within(self.agent.conversation.horizon());
         self.reply = Reply::default();
         let result = stream(turn, provider, request, &mut self.reply).await;

@@ -1,10 +1,13 @@
 //! Starts a worker for each goal, and restarts it if it fails.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use cas_api::{Error, GoalId, GoalInfo};
 use cas_session::goal_cache::goal_info;
-use tokio::{sync::Semaphore, task::JoinHandle};
+use cas_os::watch::FileWatch;
+use cas_session::blocking::bug;
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -18,34 +21,32 @@ const RETRY_DELAY: Duration = Duration::from_secs(10);
 impl EnginePool {
     /// Works on every goal until `stop` is cancelled. Only one agent turn runs at a time.
     pub async fn tend_goals(self, stop: CancellationToken, reporter: ProgressReporter) {
-        let (mut workers, slot) =
-            (HashMap::<_, JoinHandle<()>>::new(), Arc::new(Semaphore::new(1)));
-        let mut watch = cas_os::watch::FileWatch::default();
-        loop {
-            workers.retain(|_, worker| !worker.is_finished());
-            let goals = self.goals().unwrap_or_default();
-            for GoalInfo { id, .. } in goals.into_iter().filter(|it| !it.status.has_ended()) {
-                let (this, stop, reporter, slot) =
-                    (self.clone(), stop.clone(), reporter.clone(), slot.clone());
-                let work = async move {
-                    while let Err(error) =
-                        this.work(id, WaitPolicy::Endless, &stop, reporter.clone(), &slot).await
-                    {
-                        reporter(id, &error.to_string(), true);
-                        let pause = tokio::time::sleep(RETRY_DELAY);
-                        if stop.run_until_cancelled(pause).await.is_none() {
-                            break;
-                        }
-                    }
-                };
-                workers.entry(id).or_insert_with(|| tokio::spawn(work));
+        let (mut active, mut workers) = (HashSet::new(), FuturesUnordered::new());
+        let (slot, mut watch) = (Arc::new(Semaphore::new(1)), FileWatch::default());
+        while !stop.is_cancelled() {
+            let goals = self.goals();
+            let open = goals.iter().flatten().filter(|goal| !goal.status.has_ended());
+            for id in open.map(|goal| goal.id).filter(|id| active.insert(*id)) {
+                workers.push(self.supervise(id, &stop, &reporter, slot.clone()));
             }
-            let changed = watch.changed((self.env.watched_files)(), false);
-            if stop.run_until_cancelled(changed).await.is_none() {
-                break;
+            tokio::select! {
+                Some(id) = workers.next() => { active.remove(&id); },
+                () = watch.changed((self.env.watched_files)(), goals.is_err()) => {}
+                () = stop.cancelled() => {}
             }
         }
-        futures_util::future::join_all(workers.into_values()).await;
+        workers.count().await;
+    }
+
+    /// Runs a goal's worker as a task of its own. Returns `id` when it ends, after a pause if it failed.
+    async fn supervise(&self, id: GoalId, stop: &CancellationToken, reporter: &ProgressReporter, slot: Arc<Semaphore>) -> GoalId {
+        let (this, own_stop, own_reporter) = (self.clone(), stop.clone(), reporter.clone());
+        let work = async move { this.work(id, WaitPolicy::Endless, &own_stop, own_reporter, &slot).await };
+        if let Err(error) = tokio::spawn(work).await.unwrap_or_else(|panic| Err(bug(panic))) {
+            reporter(id, &error.to_string(), true);
+            stop.run_until_cancelled(tokio::time::sleep(RETRY_DELAY)).await;
+        }
+        id
     }
 
     /// Works on one goal until it ends, `stop` is cancelled, or `wait_policy` says to give up.
