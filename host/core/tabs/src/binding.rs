@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use cas_api::{Author, Code, Error, Kind, Outcome, TabId};
-use cas_ports::Disk;
 use cas_store::{Read, Tab};
 
 use crate::{

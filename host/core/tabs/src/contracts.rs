@@ -174,12 +174,10 @@ pub fn unmasked(base: &str, text: String) -> Result<String, Error> {
 }
 
 pub fn check_no_elision(base: &str, text: &str, patterns: &Patterns) -> Result<(), Error> {
-    elision::find(base, text, |line| patterns.elision.is_match(line)).map_or(Ok(()), |line| {
-        Err(Error::failed(
-            Code::NoElision,
-            format!("the reply puts \"{line}\" in place of existing text"),
-        ))
-    })
+    let placeholder = elision::find(base, text, |line| patterns.elision.is_match(line));
+    let Some(line) = placeholder else { return Ok(()) };
+    let why = format!("the reply puts \"{line}\" in place of existing text");
+    Err(Error::failed(Code::NoElision, why))
 }
 
 pub fn check_size(bytes: usize, what: impl Display) -> Result<(), Error> {

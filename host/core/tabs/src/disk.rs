@@ -25,28 +25,28 @@ pub struct UserFiles<'f> {
     pub checkpoints: &'f CheckpointStore,
 }
 
+fn cannot(verb: &str, what: impl Display, cause: impl Display) -> Error {
+    Error::failed(Code::File, format!("cannot {verb} {what}: {cause}"))
+}
+
 /// Reads text for a tab or a prompt, and stops as soon as it is past the limit.
 pub fn read_text(source: impl io::Read, what: impl Display) -> Result<String, Error> {
     let mut bytes = Vec::new();
     let read = source.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes);
-    read.map_err(|cause| Error::failed(Code::File, format!("cannot read {what}: {cause}")))?;
+    read.map_err(|cause| cannot("read", &what, cause))?;
     contracts::check_size(bytes.len(), &what)?;
     let bytes = encoding::decode(bytes).0;
-    Code::IsText.require(
-        !bytes.contains(&0),
-        format_args!("{what} is binary, or not UTF-8: it has a NUL byte"),
-    )?;
+    let why = format_args!("{what} is binary, or not UTF-8: it has a NUL byte");
+    Code::IsText.require(!bytes.contains(&0), why)?;
     String::from_utf8(bytes)
         .map_err(|cause| Error::failed(Code::IsText, format!("{what} is not UTF-8 text: {cause}")))
 }
 
 /// Removes a file, or fails if it no longer holds `old`. A checkpoint keeps that text.
 pub fn remove(files: UserFiles, real: &Path, old: &str) -> Result<(), Error> {
-    let failed =
-        |cause| Error::failed(Code::File, format!("cannot remove {}: {cause}", real.display()));
-    let after =
-        Some(files.checkpoints.keep(&encoding_of(real).encode(old.as_bytes())).map_err(failed)?);
-    let creation = Change { path: real.into(), before: None, after };
+    let failed = |cause| cannot("remove", real.display(), cause);
+    let kept = files.checkpoints.keep(&encoding_of(real).encode(old.as_bytes())).map_err(failed)?;
+    let creation = Change { path: real.into(), before: None, after: Some(kept) };
     files.disk.admit_write(real)?;
     files.checkpoints.restore(vec![creation], Direction::Undo, &|_| Ok(())).map_err(failed)?;
     Code::FileUnchanged
@@ -74,8 +74,7 @@ pub fn swap(files: UserFiles, real: &Path, old: &str, new: &str) -> Result<(), E
         let why = format_args!("{} has just been changed by another program", real.display());
         Code::FileUnchanged.require(files.disk.swap(real, old, new)?, why)
     };
-    let failed =
-        |cause| Error::failed(Code::File, format!("cannot write {}: {cause}", real.display()));
+    let failed = |cause| cannot("write", real.display(), cause);
     files.checkpoints.write(None, (real, Some(old), new), write).map_err(failed)?
 }
 
@@ -94,9 +93,8 @@ pub fn read_through(disk: &dyn Disk, path: &Path) -> Result<(PathBuf, String), E
 pub fn read_file(path: &Path) -> Result<String, Error> {
     // Opening a pipe or a device could wait for ever.
     require_regular(path.is_file(), path)?;
-    let failed =
-        |cause| Error::failed(Code::File, format!("cannot open {}: {cause}", path.display()));
-    read_text(File::open(path).map_err(failed)?, path.display())
+    let file = File::open(path).map_err(|cause| cannot("open", path.display(), cause))?;
+    read_text(file, path.display())
 }
 
 pub fn require_regular(is_regular: bool, path: &Path) -> Result<(), Error> {
@@ -112,7 +110,7 @@ pub fn start_of(path: &Path, bytes: usize) -> Vec<u8> {
     encoding::decode_start(first_bytes(path, bytes))
 }
 
-pub fn first_bytes(path: &Path, bytes: usize) -> Vec<u8> {
+fn first_bytes(path: &Path, bytes: usize) -> Vec<u8> {
     let mut start = Vec::new();
     if path.is_file() {
         let _ = File::open(path).and_then(|file| file.take(bytes as u64).read_to_end(&mut start));

@@ -36,12 +36,9 @@ pub fn recent(read: &Read, tabs: &[TabId], days: u32) -> Result<Vec<Recent>, Err
             let then = Timestamp::from_second(time as i64).unwrap_or_default();
             let ago = now.date() - then.to_zoned(now.time_zone().clone()).date();
             let days_ago = ago.get_days().max(0) as u32;
-            recent.extend((days_ago <= days).then(|| Recent {
-                tab: tab.clone(),
-                days_ago,
-                author,
-                note,
-            }));
+            if days_ago <= days {
+                recent.push(Recent { tab: tab.clone(), days_ago, author, note });
+            }
         }
     }
     Ok(recent)
@@ -102,14 +99,10 @@ pub fn review(read: &Read, tab: &Tab) -> Result<Outcome, Error> {
         };
         next = generated_before(read, &tab.id, first.0)?.filter(is_same_change);
     }
-    match without == current {
-        true => compare(read, tab, None, None),
-        false => Ok(Outcome::Changes {
-            from,
-            to: tab.version,
-            hunks: cas_text::hunks(&without, &current),
-        }),
+    if without == current {
+        return compare(read, tab, None, None);
     }
+    Ok(Outcome::Changes { from, to: tab.version, hunks: cas_text::hunks(&without, &current) })
 }
 
 /// By default, the versions before and after the last change.

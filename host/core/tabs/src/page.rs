@@ -26,10 +26,8 @@ pub fn page(title: &str, markdown: &str) -> String {
     };
     let (mut heading, mut body) = (String::new(), String::new());
     push_html(&mut heading, [Event::Text(title.into())].into_iter());
-    push_html(
-        &mut body,
-        Parser::new_ext(&disguised(markdown.trim_start_matches('\u{feff}')), options).map(harmless),
-    );
+    let markdown = disguised(markdown.trim_start_matches('\u{feff}'));
+    push_html(&mut body, Parser::new_ext(&markdown, options).map(harmless));
     fill(PAGE, &[("title", &heading), ("body", &restored(&body))])
 }
 

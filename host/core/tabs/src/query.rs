@@ -79,26 +79,13 @@ pub fn view(tab: Tab, session: &Session) -> api::Tab {
 }
 
 pub fn draft_view(Draft { id, tab, text, problem, .. }: Draft) -> api::Draft {
-    api::Draft {
-        id,
-        tab: tab.id,
-        title: tab.title,
-        kind: tab.kind,
-        language: tab.language,
-        text,
-        problem,
-    }
+    let Tab { id: tab, title, kind, language, .. } = tab;
+    api::Draft { id, tab, title, kind, language, text, problem }
 }
 
 pub fn offer_view(read: &Read, tab: &Tab, offer: Draft) -> Result<api::Offer, Error> {
     let (current, offered) = with_offer(read, tab, &offer)?;
-    let (hunks, Draft { id, author, writer, .. }) = (cas_text::hunks(&current, &offered), offer);
-    Ok(api::Offer {
-        id,
-        tab: tab.id.clone(),
-        author,
-        version: tab.version,
-        hunks,
-        writer: writer.unwrap_or(0),
-    })
+    let hunks = cas_text::hunks(&current, &offered);
+    let (id, author, writer) = (offer.id, offer.author, offer.writer.unwrap_or(0));
+    Ok(api::Offer { id, tab: tab.id.clone(), author, version: tab.version, hunks, writer })
 }

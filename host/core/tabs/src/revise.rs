@@ -83,10 +83,8 @@ fn write_through(
     before: &Tab,
     mut tab: Tab,
 ) -> Result<bool, Error> {
-    let Some(path) = tab.file.as_ref().map(|file| file.path.clone()).filter(|it| it.exists())
-    else {
-        return Ok(false);
-    };
+    let path = tab.file.as_ref().map(|file| file.path.clone());
+    let Some(path) = path.filter(|path| path.exists()) else { return Ok(false) };
     let on_disk = disk::read_bound(files.disk, &path)?;
     let (old, new) =
         (tx.store.content(&tab.id, before.version)?, tx.store.content(&tab.id, tab.version)?);

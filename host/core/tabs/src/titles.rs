@@ -29,11 +29,8 @@ pub struct Fit {
 impl Title {
     pub fn of(tab: &Label) -> Self {
         let words = words(&tab.title);
-        Self {
-            joined: words.concat(),
-            words,
-            language: tab.language.as_ref().map(|it| it.to_lowercase()),
-        }
+        let language = tab.language.as_ref().map(|it| it.to_lowercase());
+        Self { joined: words.concat(), words, language }
     }
 
     pub fn bytes(&self) -> usize {
@@ -60,8 +57,8 @@ impl Title {
 
     /// Whether the title starts with `name`, whatever stands between the words.
     pub fn starts_with(&self, name: &str) -> bool {
-        Some(words(name).concat())
-            .is_some_and(|name| !name.is_empty() && self.joined.starts_with(&name))
+        let name = words(name).concat();
+        !name.is_empty() && self.joined.starts_with(&name)
     }
 
     pub fn is(&self, name: &str) -> bool {
@@ -120,10 +117,8 @@ fn slips(known: &str, typed: &str) -> Option<usize> {
     }
     // "report2" is no misspelling of "report1".
     let has_digit = known.bytes().chain(typed.bytes()).any(|byte| byte.is_ascii_digit());
-    if has_digit
-        || known.len().abs_diff(typed.len()) > 2
-        || known.chars().next() != typed.chars().next()
-    {
+    let starts_alike = known.chars().next() == typed.chars().next();
+    if has_digit || known.len().abs_diff(typed.len()) > 2 || !starts_alike {
         return None;
     }
     let distance = strsim::osa_distance(known, typed);

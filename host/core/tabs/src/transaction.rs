@@ -63,11 +63,8 @@ impl Transaction<'_> {
         options: WriteOptions,
     ) -> Result<Outcome, Error> {
         let turn = self.turn.filter(|_| is_generated(new.author()));
-        let mut version = Version {
-            turn,
-            writer: options.writer,
-            ..Version::new(new.author().clone(), options.note)
-        };
+        let version = Version::new(new.author().clone(), options.note);
+        let mut version = Version { turn, writer: options.writer, ..version };
         // The user's own changes to a file are what an undo of the agent's turn spares.
         if base.file.is_none() || !matches!(new.author(), Author::User | Author::File) {
             (self.session.undoes_agent, self.session.redoes_agent) = (false, false);
@@ -127,11 +124,8 @@ impl Transaction<'_> {
                 && head.note == options.note;
             version.continues = types_on || (turn.is_some() && head.turn == turn);
             // A file's new text comes from its last one, and lacks what was not saved.
-            version.base = options
-                .file
-                .and(tab.file.as_ref())
-                .filter(|_| tab.is_unsaved())
-                .map(|it| it.version);
+            let binding = options.file.and(tab.file.as_ref());
+            version.base = binding.filter(|_| tab.is_unsaved()).map(|it| it.version);
             version.undo = if version.continues { head.undo } else { Some(tab.version) };
             self.append(&mut tab, &version, &text)?;
             if is_stale { TabEffect::Merged } else { TabEffect::Updated }
@@ -159,9 +153,8 @@ impl Transaction<'_> {
             Step::Undo => (head.undo, Code::HasEarlierVersion, "undo", TabEffect::Undone),
             Step::Redo => (head.redo, Code::HasLaterVersion, "redo", TabEffect::Redone),
         };
-        let target = target.ok_or_else(|| {
-            Error::failed(rule, format!("\"{}\" has nothing to {noun}", tab.title))
-        })?;
+        let nothing = || Error::failed(rule, format!("\"{}\" has nothing to {noun}", tab.title));
+        let target = target.ok_or_else(nothing)?;
         let (restored, text) = (self.store.version(id, target)?, self.store.content(id, target)?);
         let version = Version {
             undo: restored.undo,
@@ -255,9 +248,8 @@ impl Transaction<'_> {
     }
 
     pub fn tab(&self, id: &TabId) -> Result<Tab, Error> {
-        self.store
-            .tab(id)?
-            .ok_or_else(|| Error::failed(Code::TabExists, "the tab has been deleted"))
+        let tab = self.store.tab(id)?;
+        tab.ok_or_else(|| Error::failed(Code::TabExists, "the tab has been deleted"))
     }
 
     fn draft(&self, id: DraftId) -> Result<Draft, Error> {
@@ -294,9 +286,9 @@ impl Transaction<'_> {
         let mut others = Vec::new();
         for number in since + 1..=tab.version {
             let version = self.store.version(&tab.id, number)?;
-            others.extend(
-                (writer.is_none() || version.writer != writer).then_some((number, version)),
-            );
+            if writer.is_none() || version.writer != writer {
+                others.push((number, version));
+            }
         }
         let is_clear = |number| self.store.content(&tab.id, number).is_ok_and(|it| !clashes(&it));
         others.truncate(others.partition_point(|(number, _)| is_clear(*number)) + 1);

@@ -53,12 +53,8 @@ pub fn code(
 /// a language outweighs; the first such, since code comes before its output.
 fn choose<'b>(candidates: &[&'b Block], job: &EditTask) -> Result<&'b Block, Error> {
     let longest = |fits: &dyn Fn(&Block) -> bool| {
-        candidates
-            .iter()
-            .rev()
-            .copied()
-            .filter(|block| fits(block))
-            .max_by_key(|block| block.text.len())
+        let fitting = candidates.iter().rev().copied().filter(|block| fits(block));
+        fitting.max_by_key(|block| block.text.len())
     };
     let wanted = job.tab.language.as_deref();
     if let Some(block) = longest(&|block| wanted.is_some() && block.language.as_deref() == wanted) {

@@ -33,12 +33,8 @@ impl Fence {
         let info = body.trim_start_matches(mark);
         let (length, indent) = (body.len() - info.len(), line.len() - body.len());
         let tag = info.trim().split([' ', ':', ',', '{']).next().filter(|tag| !tag.is_empty());
-        (length >= 3 && !info.contains(mark)).then(|| Self {
-            mark,
-            length,
-            indent,
-            tag: tag.map(str::to_lowercase),
-        })
+        let tag = tag.map(str::to_lowercase);
+        (length >= 3 && !info.contains(mark)).then_some(Self { mark, length, indent, tag })
     }
 
     /// A fence on a line of its own, or one that ends a line such as "Here it is: ```python".
@@ -113,21 +109,19 @@ fn literal_lines(lines: &[&str]) -> usize {
         (line.starts_with(open) || open.starts_with('@') && line.ends_with(open))
             && !line.contains(close)
     };
-    let closing =
-        if let Some(quotes) = ["\"\"\"", "'''"].iter().find(|quotes| is_odd(first, quotes)) {
-            rest.position(|line| is_odd(line, quotes))
-        } else if let Some((_, close)) = SPANS.iter().find(|(open, close)| opens(open, close)) {
-            rest.position(|line| line.contains(close))
-        } else if let Some((_, after)) = first.split_once("<<") {
-            let word = after.trim_start_matches(['-', '~', ' ', '\'', '"']);
-            let word =
-                word.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-            word.starts_with(char::is_uppercase)
-                .then(|| rest.position(|line| line.trim() == word))
-                .flatten()
-        } else {
-            None
-        };
+    let triple_quotes = ["\"\"\"", "'''"].into_iter().find(|quotes| is_odd(first, quotes));
+    let closing = if let Some(quotes) = triple_quotes {
+        rest.position(|line| is_odd(line, quotes))
+    } else if let Some((_, close)) = SPANS.iter().find(|(open, close)| opens(open, close)) {
+        rest.position(|line| line.contains(close))
+    } else if let Some((_, after)) = first.split_once("<<") {
+        let word = after.trim_start_matches(['-', '~', ' ', '\'', '"']);
+        let word = word.split(|c: char| !c.is_alphanumeric() && c != '_').next();
+        let terminator = word.filter(|word| word.starts_with(char::is_uppercase));
+        terminator.and_then(|word| rest.position(|line| line.trim() == word))
+    } else {
+        None
+    };
     closing.map_or(1, |later| later + 2)
 }
 

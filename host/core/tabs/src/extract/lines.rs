@@ -74,10 +74,8 @@ mod tests {
 
     #[test]
     fn an_edit_keeps_the_bom_the_line_ends_and_the_ending() {
-        assert_eq!(
-            styled_like("\u{feff}a\r\nb\r\n\r\n", "a\nc\n", "\r\n"),
-            "\u{feff}a\r\nc\r\n\r\n"
-        );
+        let styled = styled_like("\u{feff}a\r\nb\r\n\r\n", "a\nc\n", "\r\n");
+        assert_eq!(styled, "\u{feff}a\r\nc\r\n\r\n");
         assert_eq!(styled_like("a\nb", "a\nc\n", "\n"), "a\nc");
     }
 }
