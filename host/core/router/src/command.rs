@@ -32,10 +32,8 @@ pub fn find<'c, 't>(
 fn fits_bare(listed: &CommandListing, rest: &str) -> bool {
     let word = rest.trim().trim_end_matches(['.', '。']);
     let fits = |pattern: &String| WildMatch::new_case_insensitive(pattern).matches(word);
-    listed
-        .bare
-        .as_ref()
-        .is_none_or(|all| !word.contains(char::is_whitespace) && all.iter().any(fits))
+    let is_one_word = !word.contains(char::is_whitespace);
+    listed.bare.as_ref().is_none_or(|all| is_one_word && all.iter().any(fits))
 }
 
 fn after<'t>(text: &'t str, name: &str) -> Option<&'t str> {

@@ -38,9 +38,9 @@ pub fn parse(text: &str) -> Result<GoalAction, Error> {
                 budget: Some(Budget::default()),
                 ..NewGoal::default()
             };
-            (given == only_checks)
-                .then_some(())
-                .ok_or_else(|| Error::usage(Code::Command, USAGE))?;
+            if given != only_checks {
+                return Err(Error::usage(Code::Command, USAGE));
+            }
             GoalAction::Edit { goal, todo, checks: given.checks }
         }
         ("show" | "why" | "status", "") => GoalAction::Show(named()?.0),
@@ -59,9 +59,8 @@ fn new_goal(text: &str) -> Result<NewGoal, Error> {
     let (mut new, mut checks, mut budget) =
         (NewGoal::default(), Checks::default(), Budget::default());
     let (objective, mut next) = until_option(text, true)?;
-    new.objective = unquoted(objective)
-        .filter(|(_, after)| after.is_empty())
-        .map_or(objective.into(), |it| it.0);
+    let quoted = unquoted(objective).filter(|(_, after)| after.is_empty());
+    new.objective = quoted.map_or(objective.into(), |(inside, _)| inside);
     while let Some((option, rest)) = next {
         let rest = rest.trim_start_matches('=').trim_start();
         let quoted = unquoted(rest)
@@ -73,10 +72,8 @@ fn new_goal(text: &str) -> Result<NewGoal, Error> {
             _ => until_option(rest, false).map(|(value, next)| (value.to_owned(), next))?,
         };
         let unfit = |why: &str| Error::usage(Code::Command, format!("--{option} {why}"));
-        let amount = || {
-            cas_text::amount(&value)
-                .ok_or_else(|| unfit("takes a number above 0, such as 20 or 5M"))
-        };
+        let no_number = || unfit("takes a number above 0, such as 20 or 5M");
+        let amount = || cas_text::amount(&value).ok_or_else(no_number);
         match option {
             "verify" if checks.verify.is_some() => return Err(unfit("is given twice")),
             "verify" => checks.verify = Some(value),
@@ -88,9 +85,8 @@ fn new_goal(text: &str) -> Result<NewGoal, Error> {
             "max-turns" => budget.turns = amount()?,
             "max-tokens" => budget.tokens = amount()?,
             _ => {
-                return Err(unfit(
-                    "is an option of `cas goal add` alone; quote a command that has it",
-                ));
+                let why = "is an option of `cas goal add` alone; quote a command that has it";
+                return Err(unfit(why));
             }
         }
     }
@@ -116,10 +112,8 @@ fn until_option(text: &str, is_objective: bool) -> Result<(&str, Next<'_>), Erro
         match OPTIONS.iter().min_by_key(distance).map(|option| (*option, distance(&option))) {
             Some((option, 0)) => return Ok((text[..at].trim(), Some((option, rest)))),
             Some((option, 1)) if is_objective => {
-                return Err(Error::usage(
-                    Code::Command,
-                    format!("there is no --{word}; there is --{option}"),
-                ));
+                let why = format!("there is no --{word}; there is --{option}");
+                return Err(Error::usage(Code::Command, why));
             }
             _ => {}
         }
@@ -148,10 +142,8 @@ mod tests {
             ("don't fail --verify './a b' | grep \"c\" --protect 'tests'", "'./a b' | grep \"c\""),
         ] {
             let new = new_goal(text).unwrap();
-            assert_eq!(
-                (new.checks.unwrap().verify.as_deref(), &new.protect[..]),
-                (Some(verify), &["tests".to_owned()][..])
-            );
+            assert_eq!(new.checks.unwrap().verify.as_deref(), Some(verify));
+            assert_eq!(new.protect, ["tests"]);
             assert_eq!(new.objective.trim_matches('\''), "don't fail");
         }
         assert_eq!(new_goal("修复--verify true").unwrap().objective, "修复");

@@ -111,11 +111,8 @@ impl From<RouteError> for Error {
             RouteError::Error(error) => error,
             RouteError::Tie(tabs) => {
                 let titles: Vec<_> = tabs.iter().map(|tab| format!("\"{}\"", tab.title)).collect();
-                let error = Error::failed(
-                    Code::OneTarget,
-                    format!("that could be {}", titles.join(" or ")),
-                );
-                error.hint("Give more of its title.")
+                let why = format!("that could be {}", titles.join(" or "));
+                Error::failed(Code::OneTarget, why).hint("Give more of its title.")
             }
         }
     }

@@ -88,13 +88,8 @@ fn edit_subject(
     match view.edited_file(text, proposal, tab.filter(|_| !is_named))? {
         Some(Subject::Tab(tab)) => Ok(Plan::Edit { request, tab, about }),
         Some(Subject::File(path)) => Ok(Plan::EditFile { request, path, about }),
-        None => {
-            if has_input && !is_named {
-                Ok(Plan::Rewrite(request))
-            } else {
-                plan
-            }
-        }
+        None if has_input && !is_named => Ok(Plan::Rewrite(request)),
+        None => plan,
     }
 }
 
@@ -113,11 +108,10 @@ pub fn run(
 
 /// Right after a close, it is the close that a plain undo takes back.
 pub fn undo(view: &SessionView, target: &Target) -> Result<Plan, RouteError> {
+    let is_plain = *target == Target::default();
     match view.just_closed()? {
-        Some(tab) if *target == Target::default() => Ok(Plan::Reopen(tab)),
-        _ if *target == Target::default() && view.record().undoes_agent => {
-            Ok(Plan::Rewind(Step::Undo))
-        }
+        Some(tab) if is_plain => Ok(Plan::Reopen(tab)),
+        _ if is_plain && view.record().undoes_agent => Ok(Plan::Rewind(Step::Undo)),
         _ => view.resolve(target).map(|tab| Plan::Step(tab, Step::Undo)),
     }
 }

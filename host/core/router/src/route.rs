@@ -57,12 +57,10 @@ pub async fn route(
         ("command", Some(&*listed.plugin), Ok(plan))
     } else {
         slash::refuse_unknown(text, plugins.catalog.commands().await)?;
+        let has_input = prompt.attachment.is_some();
         let best = match prompt.agent && prompt.passage.is_none() {
             true => ("agent", None, Ok(agent(text, false))),
-            false => {
-                by_intent(plugins, &view, text, prompt.attachment.is_some(), &mut plugin_errors)
-                    .await?
-            }
+            false => by_intent(plugins, &view, text, has_input, &mut plugin_errors).await?,
         };
         let asks = matches!(best.2, Ok(Plan::Chat { .. })) && text.ends_with(['?', '？']);
         // What is said of a passage is an instruction for it, unless it is plainly a question.

@@ -100,7 +100,7 @@ pub fn help(plugins: &[CommandListing]) -> String {
     menu(plugins, &[]).iter().map(line).collect()
 }
 
-fn is_front_end_s(name: &str) -> bool {
+fn is_front_end_command(name: &str) -> bool {
     FRONT_END_COMMANDS.iter().any(|[own, ..]| own.eq_ignore_ascii_case(name))
 }
 
@@ -117,11 +117,8 @@ fn named(name: &str) -> Option<&'static Command> {
 
 /// Whether a plugin's command of this name would clash with one of cas's own.
 pub fn is_built_in(name: &str) -> bool {
-    first_word(name)
-        .0
-        .split(['.', '。'])
-        .next()
-        .is_some_and(|it| named(it).is_some() || is_front_end_s(it))
+    let word = first_word(name).0.split(['.', '。']).next();
+    word.is_some_and(|word| named(word).is_some() || is_front_end_command(word))
 }
 
 /// The command and its arguments.
@@ -145,13 +142,11 @@ pub fn refuse_unknown(text: &str, plugins: &[CommandListing]) -> Result<(), Erro
     };
     let Some(typed) = word.strip_prefix('/').filter(is_name) else { return Ok(()) };
     let typed: String = typed.to_lowercase().chars().take(200).collect();
-    if is_front_end_s(&typed) {
+    if is_front_end_command(&typed) {
         return Err(Error::usage(Code::Command, format!("{word} works only in the workbench")));
     }
-    let own = COMMANDS
-        .iter()
-        .map(|command| command.name)
-        .chain(FRONT_END_COMMANDS.iter().map(|it| it[0]));
+    let front_end = FRONT_END_COMMANDS.iter().map(|it| it[0]);
+    let own = COMMANDS.iter().map(|command| command.name).chain(front_end);
     let own = own.map(|name| (name, format!("/{name}")));
     let others = plugins.iter().map(|listed| (&*listed.name, command::spelling(listed)));
     let distance = |(name, spelling)| (strsim::damerau_levenshtein(name, &typed), spelling);
@@ -184,27 +179,20 @@ pub async fn plan(
         "code" => new_tab(plugins, Kind::Code, needed(rest)?).await,
         "edit" => {
             let (name, request) = rest.split_once([':', '：']).unzip();
-            match name.map_or(Ok(None), |name| view.exactly(name))?.zip(request) {
-                Some((tab, request)) => {
-                    Ok(Plan::Edit { request: needed(request.trim())?, tab, about: Vec::new() })
-                }
-                None => {
-                    let hints = Vec::from_iter(word.starts_with('@').then(|| word.to_owned()));
-                    let target = Target { hints, ..Target::default() };
-                    let (request, proposal) =
-                        (needed(rest)?, Proposal { target, ..Proposal::default() });
-                    let named =
-                        word.starts_with('@').then(|| view.edited_file(word, &proposal, None));
-                    match named.transpose()?.flatten() {
-                        Some(Subject::File(path)) => {
-                            Ok(Plan::EditFile { request, path, about: Vec::new() })
-                        }
-                        Some(Subject::Tab(tab)) => {
-                            Ok(Plan::Edit { request, tab, about: Vec::new() })
-                        }
-                        None => edit(view, &request, &proposal),
-                    }
-                }
+            let named = name.map_or(Ok(None), |name| view.exactly(name))?;
+            let about = Vec::new();
+            if let Some((tab, request)) = named.zip(request) {
+                return Ok(Plan::Edit { request: needed(request.trim())?, tab, about });
+            }
+            let (request, is_mention) = (needed(rest)?, word.starts_with('@'));
+            let hints = Vec::from_iter(is_mention.then(|| word.to_owned()));
+            let target = Target { hints, ..Target::default() };
+            let proposal = Proposal { target, ..Proposal::default() };
+            let subject = if is_mention { view.edited_file(word, &proposal, None)? } else { None };
+            match subject {
+                Some(Subject::File(path)) => Ok(Plan::EditFile { request, path, about }),
+                Some(Subject::Tab(tab)) => Ok(Plan::Edit { request, tab, about }),
+                None => edit(view, &request, &proposal),
             }
         }
         "run" => {
@@ -216,11 +204,8 @@ pub async fn plan(
             let by = |c: char| matches!(c, ',' | '，' | '、' | '@');
             let names = rest.split(by).filter(|name| !name.trim().is_empty());
             let tabs: Vec<_> = names.map(|name| view.named(name)).collect::<Result<_, _>>()?;
-            combine(
-                plugins.combine_request,
-                if tabs.is_empty() { view.all(None)? } else { tabs },
-                None,
-            )
+            let tabs = if tabs.is_empty() { view.all(None)? } else { tabs };
+            combine(plugins.combine_request, tabs, None)
         }
         "template" => Ok(Plan::Template(rest.to_owned())),
         "open" => Ok(Plan::Act(Action::OpenFile(view.path(&needed(rest)?)))),
@@ -259,9 +244,8 @@ pub async fn plan(
             Ok(Plan::SetMode { agent: None, autonomy: level.map_err(|why| usage().hint(why))? })
         }
         "agent" | "plan" => Ok(agent(&needed(rest)?, command.name == "plan")),
-        "steps" => Ok(Plan::Steps(
-            needed(rest).ok().map(|it| it.parse()).transpose().map_err(|_| usage())?,
-        )),
+        "steps" if rest.is_empty() => Ok(Plan::Steps(None)),
+        "steps" => Ok(Plan::Steps(Some(rest.parse().map_err(|_| usage())?))),
         "goal" => Ok(Plan::Goal(goal::parse(rest)?)),
         "approvals" => Ok(Plan::Approvals(rest.to_lowercase())),
         "tool" => Ok(Plan::Tool { name: word.to_owned(), arguments: after_word.to_owned() }),

@@ -44,11 +44,8 @@ fn is_usual_name(word: &str) -> bool {
 /// capitalised ones such as `Makefile`.
 fn names(text: &str) -> impl Iterator<Item = &str> {
     let line = first_line(text);
-    let quoted = line
-        .split(['"', '`'])
-        .skip(1)
-        .step_by(2)
-        .filter(|it| it.contains(' ') && extension(it).is_some());
+    let quoted = line.split(['"', '`']).skip(1).step_by(2);
+    let quoted = quoted.filter(|it| it.contains(' ') && extension(it).is_some());
     // In Chinese, no space stands between a name and the words around it.
     let ends = |c: char| c.is_whitespace() || ",;:!?()[]<>#*\"'`".contains(c) || c >= '\u{2000}';
     let words = line.split(ends).chain(line.split_whitespace().filter(|it| !it.is_ascii()));
@@ -67,12 +64,8 @@ impl SessionView<'_> {
     fn tab_or_file(&self, name: &str) -> Result<Option<Subject>, Error> {
         let path = self.path(name).canonicalize().ok().filter(|path| path.is_file());
         // A capitalised word is a name only if a file has it.
-        if let Some(tab) =
-            self.exactly(name)?.filter(|_| path.is_some() || extension(name).is_some())
-        {
-            return Ok(Some(Subject::Tab(tab)));
-        }
-        Ok(path.map(|path| self.subject_at(path)))
+        let tab = self.exactly(name)?.filter(|_| path.is_some() || extension(name).is_some());
+        Ok(tab.map(Subject::Tab).or_else(|| path.map(|path| self.subject_at(path))))
     }
 
     fn subject_at(&self, real: PathBuf) -> Subject {
@@ -93,9 +86,8 @@ impl SessionView<'_> {
     /// The one file in a folder beneath the directory whose path ends with `name`.
     fn beneath(&self, name: &str) -> Result<Option<Subject>, Error> {
         let listed = self.sources.cache.files(self.sources.disk, self.sources.directory)?;
-        let fitting = listed
-            .iter()
-            .filter(|path| Path::new(&path.to_lowercase()).ends_with(name.to_lowercase()));
+        let name = name.to_lowercase();
+        let fitting = listed.iter().filter(|path| Path::new(&path.to_lowercase()).ends_with(&name));
         match Vec::from_iter(fitting.take(3))[..] {
             [] => Ok(None),
             [only] => Ok(self.path(only).canonicalize().ok().map(|real| self.subject_at(real))),
@@ -124,10 +116,10 @@ impl SessionView<'_> {
             }
         }
         for name in names.iter().filter(|name| is_usual_name(name)) {
-            if let Some(subject) =
-                self.with_stem(name).map_or_else(|| self.beneath(name), |it| Ok(Some(it)))?
-            {
-                return Ok(Some(subject));
+            let found =
+                self.with_stem(name).map_or_else(|| self.beneath(name), |it| Ok(Some(it)))?;
+            if found.is_some() {
+                return Ok(found);
             }
         }
         let Some(name) = names.iter().find(|name| extension(name).is_some()) else {
@@ -140,9 +132,9 @@ impl SessionView<'_> {
             (is_usual || extension(&tab.title) == extension(name)) && !self.has_text(tab, name)
         };
         if found.is_none() && fallback.is_some_and(is_like) {
-            let error =
-                Error::failed(Code::TabExists, format!("there is no file or tab called {name}"));
-            return Err(error.hint("/edit changes the selected tab, whatever the message names."));
+            let why = format!("there is no file or tab called {name}");
+            let hint = "/edit changes the selected tab, whatever the message names.";
+            return Err(Error::failed(Code::TabExists, why).hint(hint));
         }
         Ok(found)
     }

@@ -85,19 +85,17 @@ impl SessionView<'_> {
     fn one(&self, target: &Target) -> Result<Tab, RouteError> {
         let word = |name: &String| name.split('|').next().unwrap_or_default().to_owned();
         let best = self.tabs(self.best(target).into_iter().map(|(tab, _)| tab))?;
-        match (&best[..], &target.required[..], target.kind) {
-            ([only], ..) => Ok(only.clone()),
-            ([], [], None) => Err(Error::failed(Code::TabExists, "no tab is open").into()),
-            ([], [], Some(kind)) => {
-                Err(Error::failed(Code::TabExists, format!("no {kind} tab is open")).into())
-            }
+        let why = match (&best[..], &target.required[..], target.kind) {
+            ([only], ..) => return Ok(only.clone()),
+            ([], [], None) => "no tab is open".to_owned(),
+            ([], [], Some(kind)) => format!("no {kind} tab is open"),
             ([], names, _) => {
                 let words = names.iter().map(word).collect::<Vec<_>>().join(" ");
-                Err(Error::failed(Code::TabExists, format!("no open tab matches \"{words}\""))
-                    .into())
+                format!("no open tab matches \"{words}\"")
             }
-            _ => Err(RouteError::Tie(best)),
-        }
+            _ => return Err(RouteError::Tie(best)),
+        };
+        Err(Error::failed(Code::TabExists, why).into())
     }
 
     fn best(&self, target: &Target) -> Vec<(&IndexedTab, Rank)> {
