@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use cas_api::{Error, Event, Outcome, Question, RequestId, Update};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 /// A handle that tags what it sends with one request, or with none.
@@ -34,7 +34,7 @@ impl Events {
     }
 
     pub fn send(&self, update: Update) {
-        self.lock().send(self.request, update);
+        self.shared.lock().send(self.request, update);
     }
 
     pub fn end(&self, result: Result<Outcome, Error>) {
@@ -46,7 +46,7 @@ impl Events {
         let (sender, answer) = oneshot::channel();
         let choices = question.options.len().max(1);
         {
-            let mut shared = self.lock();
+            let mut shared = self.shared.lock();
             let id = shared.seq + 1;
             shared.questions.retain(|_, waiting| !waiting.is_closed());
             shared.questions.insert(id, sender);
@@ -57,18 +57,14 @@ impl Events {
     }
 
     pub fn answer(&self, question: u64, choice: Option<usize>, reason: Option<String>) {
-        if let Some(waiting) = self.lock().questions.remove(&question) {
+        if let Some(waiting) = self.shared.lock().questions.remove(&question) {
             let _ = waiting.send((choice, reason));
         }
     }
 
     /// Ends the stream, however many handles are left.
     pub fn close(&self) {
-        self.lock().sender = None;
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock()
+        self.shared.lock().sender = None;
     }
 }
 

@@ -22,10 +22,8 @@ impl SessionFolder {
     /// `all` holds those of all sessions. Without it, this lasts as long as the session is open.
     pub fn new(all: Option<&Path>, session: &SessionId) -> Self {
         let passing = || std::env::temp_dir().join(format!("cas-session-{}", SessionId::random()));
-        Self {
-            folder: all.map_or_else(passing, |all| all.join(&session.0)),
-            is_lasting: all.is_some(),
-        }
+        let folder = all.map_or_else(passing, |all| all.join(&session.0));
+        Self { folder, is_lasting: all.is_some() }
     }
 
     /// Before this one is first used, removes those of the sessions that have long not used theirs.
@@ -49,10 +47,8 @@ impl SessionFolder {
         let mark = |lines: [usize; 2]| match &kept {
             Ok(path) => {
                 let [first, last] = lines.map(|line| line.to_string());
-                fill(
-                    &prompts.spilled,
-                    &[("first", &first), ("last", &last), ("path", &path.to_string_lossy())],
-                )
+                let path = path.to_string_lossy();
+                fill(&prompts.spilled, &[("first", &first), ("last", &last), ("path", &path)])
             }
             Err(_) => prompts.gap.clone(),
         };

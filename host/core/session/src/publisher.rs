@@ -105,11 +105,8 @@ impl Publisher {
             self.going_on.extend(Some(number).filter(|_| !exchange.ended));
             let messages = exchange.messages.into_iter();
             let messages = messages.map(|m| api::Message { role: m.role, text: m.text }).collect();
-            events.send(Update::Exchange(api::Exchange {
-                number,
-                request: exchange.request,
-                messages,
-            }));
+            let request = exchange.request;
+            events.send(Update::Exchange(api::Exchange { number, request, messages }));
         }
         Ok(())
     }

@@ -75,12 +75,9 @@ impl Queue {
 
     async fn store(&self, message: &QueuedMessage, session: &Session) -> Result<(), Error> {
         contracts::check_size(message.prompt.text.len(), "the message")?;
-        if self.0.lock().messages.len() >= MOST_WAITING {
-            return Err(Error::failed(
-                Code::Busy,
-                format!("{MOST_WAITING} messages are waiting already"),
-            ));
-        } else if message.only_steers {
+        let has_room = self.0.lock().messages.len() < MOST_WAITING;
+        Code::Busy.require(has_room, format!("{MOST_WAITING} messages are waiting already"))?;
+        if message.only_steers {
             return Ok(());
         }
         let (request, text, env) = (message.id, message.prompt.text.clone(), session.env.clone());
@@ -119,11 +116,8 @@ impl Queue {
             let _ = session.write(mark).await;
         }
         for message in held {
-            message.reply.end(Err(if is_kept(&message) {
-                Error::not_sent()
-            } else {
-                Error::cancelled()
-            }));
+            let error = if is_kept(&message) { Error::not_sent() } else { Error::cancelled() };
+            message.reply.end(Err(error));
         }
     }
 

@@ -29,9 +29,8 @@ impl Servers {
         project: &Project,
     ) -> Result<Arc<dyn Toolbox>, Error> {
         let toolbox = connector.connect(Some(name), server, project).await?;
-        self.connected
-            .lock()
-            .insert(name.to_owned(), (server.clone(), project.root.clone(), toolbox.clone()));
+        let connection = (server.clone(), project.root.clone(), toolbox.clone());
+        self.connected.lock().insert(name.to_owned(), connection);
         Ok(toolbox)
     }
 

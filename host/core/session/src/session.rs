@@ -67,7 +67,6 @@ impl Session {
             let session = Self {
                 spill: Arc::new(SessionFolder::new(env.spill.as_deref(), &id)),
                 temporary: Arc::new(SessionFolder::new(env.temporary.as_deref(), &id)),
-
                 servers: Arc::default(),
                 env,
                 files: Arc::default(),
@@ -118,7 +117,6 @@ impl Session {
     /// Disconnects the session's MCP servers and removes its temporary folders.
     pub async fn close(&self) {
         self.servers.disconnect().await;
-
         self.spill.close();
         self.temporary.close();
     }
@@ -251,10 +249,9 @@ impl Session {
 
     /// As [`publish`](Self::publish), with the settings and the policy as they are now.
     pub async fn follow(&self, services: Option<Arc<Services>>) {
-        self.publisher
-            .lock()
-            .iter_mut()
-            .for_each(|publisher| publisher.services.clone_from(&services));
+        if let Some(publisher) = self.publisher.lock().as_mut() {
+            publisher.services = services;
+        }
         self.publish().await
     }
 
@@ -270,16 +267,12 @@ impl Session {
 
     fn publish_now(&self) -> Result<(), Error> {
         // The snapshot is taken under the lock, so that an older one never follows a newer.
-        match &mut *self.publisher.lock() {
-            Some(publisher) => self.store.read(|read| {
-                publisher.update(&self.events, self.env.is_served, read, &self.record(read)?)?;
-                self.env
-                    .goals
-                    .views(read, false)
-                    .map(|goals| publisher.show_goals(&self.events, goals))
-            }),
-            None => Ok(()),
-        }
+        let mut guard = self.publisher.lock();
+        let Some(publisher) = guard.as_mut() else { return Ok(()) };
+        self.store.read(|read| {
+            publisher.update(&self.events, self.env.is_served, read, &self.record(read)?)?;
+            self.env.goals.views(read, false).map(|goals| publisher.show_goals(&self.events, goals))
+        })
     }
 
     fn record(&self, read: &Read) -> Result<store::Session, Error> {

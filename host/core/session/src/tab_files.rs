@@ -1,9 +1,9 @@
 //! Opens files as tabs, saves tabs, and brings in what other programs write to their files.
 
-use std::{fs::Metadata, io::Read as _, path::PathBuf, sync::Arc, time::Duration};
+use std::{fs::Metadata, path::PathBuf, sync::Arc, time::Duration};
 
 use cas_api::{Author, Code, Completed, Error, Kind, Outcome};
-use cas_ports::{Disk, Runners, Source, recognise};
+use cas_ports::{Runners, Source, recognise};
 use cas_store::{Binding, Tab};
 use cas_tabs::{
     binding::{check_seen, keep_style, take_in},
@@ -33,13 +33,8 @@ pub async fn open(
             format!("{} cannot be opened as a tab, because its name is not UTF-8", path.display());
         return Err(Error::usage(Code::File, why).hint("Rename it, or pipe it into `cas ws put`."));
     }
-    let title = secret_link
-        .as_ref()
-        .unwrap_or(&path)
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned();
+    let name = secret_link.as_ref().unwrap_or(&path).file_name();
+    let title = name.unwrap_or_default().to_string_lossy().into_owned();
     let kind = guess_kind(runners, &title, &text).await?;
     let open = move |tx: &mut Transaction| {
         let tab = query::bound_to(tx.store, &tx.session, &path)?.into_iter().next();
@@ -71,15 +66,12 @@ pub async fn refresh(session: &Session) {
             }
         }
         seen.insert(tab.id.clone(), stamp);
-        match catch_up(session, tab.clone()).await {
-            Ok(Some(outcome)) => {
-                session.notify(format!("its file has changed: {}", outcome.report()))
-            }
-            Ok(None) => {}
-            Err(error) => {
-                session.notify(format!("\"{}\" no longer follows its file: {error}", tab.title))
-            }
-        }
+        let notice = match catch_up(session, tab.clone()).await {
+            Ok(Some(outcome)) => format!("its file has changed: {}", outcome.report()),
+            Ok(None) => continue,
+            Err(error) => format!("\"{}\" no longer follows its file: {error}", tab.title),
+        };
+        session.notify(notice);
     }
 }
 
@@ -138,12 +130,11 @@ pub async fn save(
         let tab = read.tab(&id)?.unwrap_or(tab);
         let text = read.content(&tab.id, tab.version)?;
         secrets::check_saved(&path, &text)?;
-        match (!force && path.exists()).then(|| check_seen(read, &tab, &path, &text)).transpose()? {
-            Some(on_disk) => swap(env.files(), &path, &on_disk, &text).map(|()| (path, tab)),
-            None => {
-                Ok((env.disk.replace(&path, &encoding_of(&path).encode(text.as_bytes()))?, tab))
-            }
+        if !force && path.exists() {
+            let on_disk = check_seen(read, &tab, &path, &text)?;
+            return swap(env.files(), &path, &on_disk, &text).map(|()| (path, tab));
         }
+        Ok((env.disk.replace(&path, &encoding_of(&path).encode(text.as_bytes()))?, tab))
     });
     let (path, tab) = written.await?;
     let done = Completed::Saved { title: tab.title.clone(), path: path.clone() };
