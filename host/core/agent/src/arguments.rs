@@ -28,10 +28,9 @@ impl Parameters {
                 properties.insert(name, property);
             }
         }
-        for required in
-            schema.get_mut("required").and_then(Value::as_array_mut).into_iter().flatten()
-        {
-            *required = unique_plain_name(required.as_str().unwrap_or_default()).into();
+        let required = schema.get_mut("required").and_then(Value::as_array_mut);
+        for name in required.into_iter().flatten() {
+            *name = unique_plain_name(name.as_str().unwrap_or_default()).into();
         }
         Self { schema: schema.into(), remark, renamed }
     }
@@ -113,10 +112,8 @@ fn fit(value: &mut Value, schema: &Value, name: &str) -> Result<(), String> {
             fit(&mut fitted, choice, name).ok().map(|()| fitted)
         };
         let readings = Vec::from_iter(choices.iter().filter_map(attempt));
-        if !readings.contains(value)
-            && !readings.is_empty()
-            && readings.iter().all(|it| *it == readings[0])
-        {
+        let is_unambiguous = !readings.is_empty() && readings.iter().all(|it| *it == readings[0]);
+        if is_unambiguous && !readings.contains(value) {
             *value = readings[0].clone();
         }
     }

@@ -19,12 +19,8 @@ impl CompactionLimits {
     pub fn new(window_bytes: usize, most_tokens: usize) -> Self {
         let tokens = window_bytes / BYTES_PER_TOKEN;
         let start = most_tokens.min(tokens / 10 * 6);
-        Self {
-            start,
-            full: tokens / 20 * 17,
-            kept_bytes: start / 4 * BYTES_PER_TOKEN,
-            window_bytes,
-        }
+        let kept_bytes = start / 4 * BYTES_PER_TOKEN;
+        Self { start, full: tokens / 20 * 17, kept_bytes, window_bytes }
     }
 }
 

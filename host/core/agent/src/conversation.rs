@@ -49,9 +49,8 @@ impl Conversation {
 
     /// The steps before `end` that turns other than `request` have added since the last reply.
     fn unanswered(&self, end: usize, request: RequestId) -> impl Iterator<Item = usize> {
-        let back = (self.start..end)
-            .rev()
-            .take_while(|at| !matches!(self.steps[*at].1, Entry::Reply { .. }));
+        let is_reply = |at: usize| matches!(self.steps[at].1, Entry::Reply { .. });
+        let back = (self.start..end).rev().take_while(move |at| !is_reply(*at));
         back.filter(move |at| self.steps[*at].0 != request)
     }
 
@@ -122,10 +121,8 @@ impl Conversation {
                     add(&mut messages, Speaker::User, images.chain(text(lead)).chain(text(words)));
                 }
                 Entry::Reply { pieces, prefix, .. } => {
-                    let parts: Vec<_> = pieces
-                        .iter()
-                        .filter_map(|it| part(it, *prefix == now && at >= fresh))
-                        .collect();
+                    let is_current = *prefix == now && at >= fresh;
+                    let parts = Vec::from_iter(pieces.iter().filter_map(|it| part(it, is_current)));
                     let results = match steps.get(at + 1) {
                         Some(_) if withheld.contains(&(self.start + at + 1)) => Err(WITHHELD),
                         Some((_, Entry::Results(results))) => Ok(&results[..]),
@@ -158,30 +155,28 @@ impl Conversation {
         let withheld = self.withheld();
         let covered =
             (self.start..cut).filter(|at| !withheld.contains(at)).map(|at| &self.steps[at].1);
-        let mut summary_input = SummaryInput::after(self.summary.clone(), numbers[cut - 1]);
+        let mut input = SummaryInput::after(self.summary.clone(), numbers[cut - 1]);
         for entry in covered {
             match entry {
                 Entry::Said { lead, words } => {
-                    summary_input.add("workbench", lead);
-                    summary_input.add("user", words);
-                    summary_input.words.extend((!words.is_empty()).then(|| words.clone()));
+                    input.add("workbench", lead);
+                    input.add("user", words);
+                    input.words.extend((!words.is_empty()).then(|| words.clone()));
                 }
                 Entry::Reply { pieces, .. } => pieces.iter().for_each(|piece| match piece {
-                    Piece::Text(text) => summary_input.add("assistant", text),
-                    Piece::Reasoning(block) => {
-                        summary_input.add("assistant, thinking", &block.text)
-                    }
+                    Piece::Text(text) => input.add("assistant", text),
+                    Piece::Reasoning(block) => input.add("assistant, thinking", &block.text),
                     Piece::Call { id, name, arguments, .. } => {
-                        summary_input.add(&format!("call {id}: {name}"), arguments)
+                        input.add(&format!("call {id}: {name}"), arguments)
                     }
                 }),
                 Entry::Results(results) => results
                     .iter()
-                    .for_each(|it| summary_input.add(&format!("result of {}", it.id), &it.content)),
+                    .for_each(|it| input.add(&format!("result of {}", it.id), &it.content)),
                 Entry::Afresh | Entry::Withheld => {}
             }
         }
-        Some(summary_input)
+        Some(input)
     }
 
     /// Unless it is of another conversation, or no newer than the one in use.
@@ -234,10 +229,6 @@ fn result(part: &Part, results: Result<&[CallResult], &'static str>) -> Option<P
     let Part::ToolCall(ToolCall { id, name, .. }) = part else { return None };
     let found = results.and_then(|all| all.iter().find(|it| it.id == *id).ok_or(UNFINISHED));
     let (content, is_error) = found.map_or_else(|why| (why, true), |it| (&it.content, it.is_error));
-    Some(Part::ToolResult(ToolResult {
-        call_id: id.clone(),
-        name: name.clone(),
-        content: content.into(),
-        is_error,
-    }))
+    let (call_id, name) = (id.clone(), name.clone());
+    Some(Part::ToolResult(ToolResult { call_id, name, content: content.into(), is_error }))
 }

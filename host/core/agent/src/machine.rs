@@ -186,9 +186,8 @@ impl Agent {
     fn prepare(&mut self) -> Effect {
         (self.round.has_new_summary, self.round.has_flushed) = (false, false);
         let is_long = self.conversation.summary.is_some();
-        Effect::Prepare {
-            bytes: if is_long { usize::MAX } else { self.tokens() * BYTES_PER_TOKEN },
-        }
+        let bytes = if is_long { usize::MAX } else { self.tokens() * BYTES_PER_TOKEN };
+        Effect::Prepare { bytes }
     }
 
     /// Begins a summary if one is due, and waits for it if the request would not fit.
@@ -274,11 +273,8 @@ impl Agent {
         }
         let counted = finish.usage.filter(|it| it.input > 0);
         let tokens = counted.map(|it| it.input.saturating_add(it.output));
-        self.store(Entry::Reply {
-            pieces,
-            prefix: self.conversation.prefix(&self.summary()),
-            tokens,
-        });
+        let prefix = self.conversation.prefix(&self.summary());
+        self.store(Entry::Reply { pieces, prefix, tokens });
         self.effects.push(Effect::ShowReply { is_whole: true });
     }
 

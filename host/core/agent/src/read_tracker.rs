@@ -31,15 +31,14 @@ struct Version {
 }
 
 impl ReadTracker {
+    fn position(&self, path: &Path, digest: &str) -> Option<usize> {
+        self.versions.iter().position(|it| it.path == path && it.file.digest == digest)
+    }
+
     pub fn note(&mut self, path: &Path, file: Snapshot) {
-        let known =
-            self.versions.iter().position(|it| it.path == path && it.file.digest == file.digest);
-        let known = known.and_then(|at| self.versions.remove(at));
-        self.versions.push_back(known.unwrap_or(Version {
-            path: path.into(),
-            file,
-            shown: Vec::new(),
-        }));
+        let known = self.position(path, &file.digest).and_then(|at| self.versions.remove(at));
+        let version = known.unwrap_or(Version { path: path.into(), file, shown: Vec::new() });
+        self.versions.push_back(version);
         let bytes =
             |all: &VecDeque<Version>| all.iter().map(|it| it.file.content.len()).sum::<usize>();
         while self.versions.len() > MOST_VERSIONS || bytes(&self.versions) > MOST_BYTES {
@@ -54,13 +53,11 @@ impl ReadTracker {
     }
 
     pub fn show(&mut self, path: &Path, digest: &str, bytes: Range<usize>) {
-        if let Some(version) =
-            self.versions.iter_mut().find(|it| it.path == path && it.file.digest == digest)
-        {
-            version.shown.push(bytes);
-            version.shown.sort_by_key(|range| range.start);
-            version.shown.dedup();
-        }
+        let Some(at) = self.position(path, digest) else { return };
+        let shown = &mut self.versions[at].shown;
+        shown.push(bytes);
+        shown.sort_by_key(|range| range.start);
+        shown.dedup();
     }
 
     pub fn deliver(&mut self) {
@@ -83,9 +80,8 @@ impl ReadTracker {
 
     /// Whether it has been shown every byte of this very text.
     pub fn knows(&self, path: &Path, file: &Snapshot) -> bool {
-        let found =
-            self.versions.iter().find(|it| it.path == path && it.file.digest == file.digest);
-        let shown = found.iter().flat_map(|it| &it.shown);
+        let found = self.position(path, &file.digest);
+        let shown = found.into_iter().flat_map(|at| &self.versions[at].shown);
         shown.fold(0, |end, range| if range.start <= end { end.max(range.end) } else { end })
             >= file.content.len()
     }

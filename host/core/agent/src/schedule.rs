@@ -79,11 +79,8 @@ mod tests {
             Footprint::Anything => ("/".as_ref(), true),
         };
         let look = || {
-            disk.borrow()
-                .iter()
-                .filter(|(path, _)| path.starts_with(place))
-                .map(|it| it.1)
-                .sum::<usize>()
+            let files = disk.borrow();
+            files.iter().filter(|(path, _)| path.starts_with(place)).map(|it| it.1).sum::<usize>()
         };
         let before = look();
         for _ in 0..delay {

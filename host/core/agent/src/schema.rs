@@ -165,11 +165,8 @@ impl<'s> Recaster<'s> {
         let target = reference.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer));
         let Some(target) = target else { return Schema::new() };
         if self.open.contains(&reference) {
-            return target
-                .get("type")
-                .map(|kind| ("type".to_owned(), kind.clone()))
-                .into_iter()
-                .collect();
+            let kind = target.get("type").map(|kind| ("type".to_owned(), kind.clone()));
+            return kind.into_iter().collect();
         }
         self.open.push(reference);
         let schema = self.recast(target, depth + 1);

@@ -37,11 +37,8 @@ impl Toolset {
             for offered in toolbox.tools() {
                 let own = &offered.tool.name;
                 let is_taken = all.iter().any(|(name, ..)| name == own);
-                all.push((
-                    if is_taken { qualified(toolbox.name(), own) } else { own.clone() },
-                    toolbox,
-                    offered,
-                ));
+                let name = if is_taken { qualified(toolbox.name(), own) } else { own.clone() };
+                all.push((name, toolbox, offered));
             }
         }
         for server in servers {
@@ -50,12 +47,9 @@ impl Toolset {
         all.retain(|(name, ..)| is_allowed(name));
         let (count, mut tools) = (all.len(), BTreeMap::new());
         for (name, toolbox, offered) in all.into_iter().take(MOST_TOOLS) {
-            let (toolbox, parameters) = (toolbox.clone(), Parameters::new(&offered.tool.schema));
-            tools.entry(name).or_insert(ToolEntry {
-                toolbox,
-                offered: offered.clone(),
-                parameters,
-            });
+            let parameters = Parameters::new(&offered.tool.schema);
+            let (toolbox, offered) = (toolbox.clone(), offered.clone());
+            tools.entry(name).or_insert(ToolEntry { toolbox, offered, parameters });
         }
         (Self(tools), count)
     }
@@ -96,11 +90,8 @@ impl Toolset {
         let shown = if main.is_empty() && !fields.is_empty() { &call.arguments } else { &main };
         let words = [&*call.name].into_iter().chain(shown.split_whitespace()).take(TITLE_CHARS);
         let title = Vec::from_iter(words).join(" ");
-        if title.chars().count() > TITLE_CHARS {
-            format!("{title:.TITLE_CHARS$}…")
-        } else {
-            title
-        }
+        let ellipsis = if title.chars().count() > TITLE_CHARS { "…" } else { "" };
+        format!("{title:.TITLE_CHARS$}{ellipsis}")
     }
 }
 

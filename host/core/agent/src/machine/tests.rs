@@ -29,19 +29,13 @@ impl Script {
                 Effect::Finish(result) => return result.clone(),
                 Effect::Prepare { .. } => {
                     let stored = (1..=self.agent.conversation.steps.len() as u64).collect();
-                    Input::Prepared {
-                        limits: CompactionLimits::new(WINDOW_BYTES, usize::MAX),
-                        summary: None,
-                        stored,
-                    }
+                    let limits = CompactionLimits::new(WINDOW_BYTES, usize::MAX);
+                    Input::Prepared { limits, summary: None, stored }
                 }
                 Effect::Ask(_) => {
                     let has_steering = !self.steering.is_empty();
-                    Input::Replied {
-                        text: "said".into(),
-                        result: replies.next().unwrap(),
-                        has_steering,
-                    }
+                    let result = replies.next().unwrap();
+                    Input::Replied { text: "said".into(), result, has_steering }
                 }
                 Effect::RunCalls(calls) => {
                     Input::Results(Vec::from_iter(calls.iter().map(|call| CallResult {
@@ -87,12 +81,8 @@ fn answer() -> Result<Finish, Error> {
 }
 
 fn call(arguments: &str) -> Result<Finish, Error> {
-    let call = ToolCall {
-        id: "a".into(),
-        name: "read".into(),
-        arguments: arguments.into(),
-        extras: vec![],
-    };
+    let (id, name) = ("a".into(), "read".into());
+    let call = ToolCall { id, name, arguments: arguments.into(), extras: vec![] };
     finish(StopReason::ToolCalls, vec![Part::ToolCall(call)])
 }
 
@@ -155,8 +145,6 @@ fn a_conversation_that_fills_the_window_goes_on_from_a_summary() {
     let large = call(&format!("{{\"text\":\"{}\"}}", "x".repeat(WINDOW_BYTES / 2)));
     script.run([large.clone(), large, answer()]).unwrap();
     let request = script.last_request();
-    assert!(
-        format!("{:?}", request.messages[0]).contains("GIST")
-            && request.text_bytes() < WINDOW_BYTES
-    );
+    assert!(format!("{:?}", request.messages[0]).contains("GIST"));
+    assert!(request.text_bytes() < WINDOW_BYTES);
 }
