@@ -34,15 +34,18 @@ impl Report {
     /// Builds the report for a poll or a check whose commands could not be run at all.
     pub fn unable(task: Task, goal: &Goal, why: &dyn std::fmt::Display) -> Self {
         let check_run = |command| CheckRun { command, has_passed: false, output: why.to_string() };
-        Self {
-            check_runs: goal.commands(task, &Self::default()).into_iter().map(check_run).collect(),
-            ..Self::default()
-        }
+        let commands = goal.commands(task, &Self::default());
+        Self { check_runs: commands.into_iter().map(check_run).collect(), ..Self::default() }
     }
 }
 
 fn kept(text: &str) -> String {
     cas_text::excerpt(text, KEPT_BYTES, "…")
+}
+
+/// Returns whether `text` contains `words`, in any letter case.
+fn mentions(text: &str, words: &str) -> bool {
+    text.to_lowercase().contains(&words.to_lowercase())
 }
 
 impl Goal {
@@ -54,11 +57,8 @@ impl Goal {
         });
         let is_last =
             self.numbered().all(|(number, entry)| entry.is_closed || Some(number) == task.item());
-        [
-            own,
-            Some(&self.charter.checks)
-                .filter(|it| is_last && report.todos.is_empty() && !it.is_empty()),
-        ]
+        let is_due = is_last && report.todos.is_empty();
+        [own, Some(&self.charter.checks).filter(|it| is_due && !it.is_empty())]
     }
 
     /// Returns the commands to run before `complete`. Run them in order until one fails.
@@ -87,10 +87,8 @@ impl Goal {
             report.todos.iter().filter(is_new).take(MOST_ITEMS.saturating_sub(self.entries.len()));
         let todos = todos
             .map(|text| Item { after: Vec::from_iter(task.item()), ..Item::todo(text.clone()) });
-        let gates = report
-            .gates
-            .iter()
-            .map(|(text, ask)| Item::gate(text.clone(), ask.clone(), task.item()));
+        let gates = report.gates.iter().cloned();
+        let gates = gates.map(|(text, ask)| Item::gate(text, ask, task.item()));
         [Event::Ended(verdict)].into_iter().chain(todos.chain(gates).map(Event::Added)).collect()
     }
 
@@ -105,14 +103,9 @@ impl Goal {
         let earlier = self.todos().filter(|it| it.is_closed && !it.is_skipped).map(|it| &*it.note);
         let all: Vec<_> = earlier.chain([&**reply]).collect();
         let lacking = |checks: Option<&Checks>, texts: &[&str]| {
-            let is_lacking = |words: &&String| {
-                !texts.iter().any(|it| it.to_lowercase().contains(&words.to_lowercase()))
-            };
-            checks?
-                .accept
-                .iter()
-                .find(is_lacking)
-                .map(|words| format!("The reply lacks the words `{words}`."))
+            let is_lacking = |words: &&String| !texts.iter().any(|text| mentions(text, words));
+            let words = checks?.accept.iter().find(is_lacking)?;
+            Some(format!("The reply lacks the words `{words}`."))
         };
         let failed = check_runs.iter().find(|check_run| !check_run.has_passed);
         let faults = [
@@ -126,30 +119,24 @@ impl Goal {
             lacking(own, &[reply]),
             lacking(whole, &all),
         ];
-        match faults.into_iter().flatten().collect::<Vec<_>>().join("\n") {
-            why if why.is_empty() => {
-                // Keep the goal's acceptance words in the evidence, since later checks search it.
-                let has =
-                    |text: &str, words: &str| text.to_lowercase().contains(&words.to_lowercase());
-                let mut evidence = kept(reply);
-                for words in self.charter.checks.accept.iter().filter(|words| has(reply, words)) {
-                    evidence.extend((!has(&evidence, words)).then(|| format!("\n… {words} …")));
-                }
-                Verdict::Passed { evidence, verifies: whole.is_some() }
-            }
-            why => Verdict::Rejected {
-                print: crc32fast::hash(format!("{reply}{why}").as_bytes()),
-                why,
-            },
+        let why = faults.into_iter().flatten().collect::<Vec<_>>().join("\n");
+        if !why.is_empty() {
+            let print = crc32fast::hash(format!("{reply}{why}").as_bytes());
+            return Verdict::Rejected { why, print };
         }
+        // Keep the goal's acceptance words in the evidence, since later checks search it.
+        let mut evidence = kept(reply);
+        for words in self.charter.checks.accept.iter().filter(|words| mentions(reply, words)) {
+            evidence.extend((!mentions(&evidence, words)).then(|| format!("\n… {words} …")));
+        }
+        Verdict::Passed { evidence, verifies: whole.is_some() }
     }
 
     fn judge_poll(&self, number: u64, report: &Report) -> Verdict {
-        let (Some(entry), [CheckRun { has_passed, output, .. }]) =
-            (self.entry(number), &report.check_runs[..])
-        else {
+        let (Some(entry), [run]) = (self.entry(number), &report.check_runs[..]) else {
             return Verdict::Interrupted;
         };
+        let CheckRun { has_passed, output, .. } = run;
         // A failed command does not show whether the monitored thing has changed.
         let print = has_passed.then(|| crc32fast::hash(output.as_bytes()));
         let has_come = match entry.item.kind {

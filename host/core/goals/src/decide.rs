@@ -50,12 +50,10 @@ impl Goal {
         if let Some(ending) = self.ending {
             return Decision::Ended(ending);
         } else if let Some(lease) = &self.lease {
-            let holds = now < lease.heard + LEASE_TIME && is_alive(&lease.worker);
-            return if holds {
-                Decision::Wait(Wait::Worker(lease.task))
-            } else {
-                Decision::Reclaim
-            };
+            if now < lease.heard + LEASE_TIME && is_alive(&lease.worker) {
+                return Decision::Wait(Wait::Worker(lease.task));
+            }
+            return Decision::Reclaim;
         } else if self.is_paused {
             return Decision::Wait(Wait::Paused);
         } else if self.todos().next().is_none() {
@@ -120,11 +118,10 @@ impl Goal {
                 let text = format!("The goal has used up its {what}. Add the same budget again?");
                 Decision::Add(Item::gate(text, Ask::Budget, None))
             }
-            None if self.outages >= MOST_OUTAGES => Decision::Add(Item::gate(
-                format!("The agent cannot run: {}", self.trouble),
-                Ask::Outage,
-                None,
-            )),
+            None if self.outages >= MOST_OUTAGES => {
+                let text = format!("The agent cannot run: {}", self.trouble);
+                Decision::Add(Item::gate(text, Ask::Outage, None))
+            }
             None if now < self.retry_at => Decision::Wait(Wait::Retry(self.retry_at)),
             None => Decision::Do(Task::Todo(number)),
         })

@@ -26,12 +26,10 @@ fn bad(why: impl std::fmt::Display) -> Error {
 /// Normalises and validates a text. An empty one is refused, since an empty check always passes.
 pub fn check_text(text: &str, what: &str) -> Result<String, Error> {
     let text = text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
-    match (1..=MOST_TEXT_BYTES).contains(&text.len()) && !text.contains('\0') {
-        true => Ok(text),
-        false => {
-            Err(bad(format!("{what} must be text of 1 byte to {} KiB", MOST_TEXT_BYTES >> 10)))
-        }
+    if !(1..=MOST_TEXT_BYTES).contains(&text.len()) || text.contains('\0') {
+        return Err(bad(format!("{what} must be text of 1 byte to {} KiB", MOST_TEXT_BYTES >> 10)));
     }
+    Ok(text)
 }
 
 fn check_count(count: usize, what: &str) -> Result<(), Error> {
@@ -59,12 +57,8 @@ pub fn charter(
     check_count(allow.len(), "allowed commands")?;
     check_count(protected.len(), "protected paths")?;
     allow.iter().try_for_each(|line| check_text(line, "an allowed command").map(drop))?;
-    let (given, usual, or) =
-        (
-            budget.unwrap_or_default(),
-            USUAL_BUDGET,
-            |given, usual| if given == 0 { usual } else { given },
-        );
+    let (given, usual) = (budget.unwrap_or_default(), USUAL_BUDGET);
+    let or = |given, usual| if given == 0 { usual } else { given };
     let charter = GoalSpec {
         objective: check_text(&objective, "the objective")?,
         checks: checked(checks)?,
@@ -101,9 +95,8 @@ impl Goal {
 
     pub fn extend(&self, new: NewItem) -> Result<Vec<Event>, Error> {
         let NewItem { kind, text, after, checks, every, on_change } = new;
-        if self.entries.len() >= MOST_ITEMS {
-            return Err(bad(format!("a goal has at most {MOST_ITEMS} items")));
-        } else if let Some(number) = after.iter().find(|&&number| self.entry(number).is_none()) {
+        check_count(self.entries.len() + 1, "items")?;
+        if let Some(number) = after.iter().find(|&&number| self.entry(number).is_none()) {
             return Err(bad(format!("the goal has no item {number}")));
         }
         let kind = match (kind, checked(checks)?) {
@@ -147,9 +140,8 @@ impl Goal {
         words: &str,
         usual: &YesNoWords,
     ) -> Result<Vec<Event>, Error> {
-        let open = self
-            .numbered()
-            .filter(|(number, it)| self.is_ready(it) && gate.is_none_or(|gate| gate == *number));
+        let is_meant = |number: u64| gate.is_none_or(|gate| gate == number);
+        let open = self.numbered().filter(|(number, it)| self.is_ready(it) && is_meant(*number));
         let open = open.filter_map(|(number, it)| {
             if let Kind::Gate { ask, .. } = &it.item.kind { Some((number, ask)) } else { None }
         });

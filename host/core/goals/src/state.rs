@@ -170,19 +170,17 @@ impl Goal {
             }
             _ => (self.is_verified, self.shortfall) = (false, None),
         }
-        let (is_closed, is_skipped, note, attempts, repeats, print, due, is_polled, held) =
-            Default::default();
         self.entries.push(Entry {
             item,
-            is_closed,
-            is_skipped,
-            note,
-            attempts,
-            repeats,
-            print,
-            due,
-            is_polled,
-            held,
+            is_closed: false,
+            is_skipped: false,
+            note: String::new(),
+            attempts: 0,
+            repeats: 0,
+            print: None,
+            due: 0,
+            is_polled: false,
+            held: 0,
         });
     }
 

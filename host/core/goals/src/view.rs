@@ -104,10 +104,8 @@ impl Goal {
                 let is_review =
                     item.is_some_and(|it| matches!(it.kind, Kind::Gate { ask: Ask::Review, .. }));
                 let question = item.map(|it| first(&it.text)).unwrap_or_default();
-                (
-                    if is_review { Review } else { Waiting },
-                    format!("Gate {gate} waits for an answer: {question}"),
-                )
+                let status = if is_review { Review } else { Waiting };
+                (status, format!("Gate {gate} waits for an answer: {question}"))
             }
             Decision::Ended(Ending::Done) => (Done, "Its checks have passed.".into()),
             Decision::Ended(Ending::Accepted) => (Accepted, "A person has accepted it.".into()),

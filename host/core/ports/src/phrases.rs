@@ -120,9 +120,8 @@ pub struct Matcher {
 impl Matcher {
     pub fn is_match(&self, text: &str) -> bool {
         let build = || RegexBuilder::new(&self.patterns.join("|")).case_insensitive(true).build();
-        self.compiled
-            .get_or_init(|| build().expect("the patterns are part of the binary"))
-            .is_match(text)
+        let compile = || build().expect("the patterns are part of the binary");
+        self.compiled.get_or_init(compile).is_match(text)
     }
 }
 

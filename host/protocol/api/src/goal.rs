@@ -27,10 +27,8 @@ impl GoalId {
         let text = &*narrow(text);
         let (goal, item) =
             text.split_once('.').map_or((text, None), |(goal, item)| (goal, Some(item)));
-        let item = item
-            .map(str::parse)
-            .transpose()
-            .map_err(|_| format!("`{text}` is not a gate such as g1.2"))?;
+        let invalid = |_| format!("`{text}` is not a gate such as g1.2");
+        let item = item.map(str::parse::<u64>).transpose().map_err(invalid)?;
         Ok((goal.parse()?, item))
     }
 }
@@ -227,10 +225,8 @@ impl GoalInfo {
     /// Returns how many todos are closed, and how many there are. An objective alone counts as one.
     pub fn progress(&self) -> (usize, usize) {
         let todos = self.items.iter().filter(|item| item.kind == ItemKind::Todo);
-        (
-            todos.clone().filter(|item| matches!(&*item.state, "done" | "skipped")).count(),
-            todos.count().max(1),
-        )
+        let closed = todos.clone().filter(|item| matches!(&*item.state, "done" | "skipped"));
+        (closed.count(), todos.count().max(1))
     }
 
     pub fn headline(&self) -> String {
@@ -268,20 +264,13 @@ impl GoalInfo {
 
     pub fn describe(&self, command: &str) -> String {
         let mut lines = vec![self.headline(), self.why.clone(), self.spend(), self.terms()];
-        for item in &self.items {
-            let first = |text: &str| {
-                format!("{:.200}", text.split_whitespace().collect::<Vec<_>>().join(" "))
-            };
-            let kind = format!("{:?}", item.kind).to_lowercase();
-            lines.push(format!(
-                "{:>3}. [{}] {kind}: {}",
-                item.number,
-                item.state,
-                first(&item.text)
-            ));
-            lines.extend(
-                (!item.note.trim().is_empty()).then(|| format!("     {}", first(&item.note))),
-            );
+        let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        for ItemInfo { number, kind, text, state, note, .. } in &self.items {
+            let kind = format!("{kind:?}").to_lowercase();
+            lines.push(format!("{number:>3}. [{state}] {kind}: {:.200}", one_line(text)));
+            if !note.trim().is_empty() {
+                lines.push(format!("     {:.200}", one_line(note)));
+            }
         }
         lines.extend(self.open_gates().map(|gate| format!("\n{}", self.question(gate, command))));
         lines.join("\n") + "\n"

@@ -128,19 +128,18 @@ impl SessionState {
         let goals = Some(self.goals.clone()).filter(|goals| !goals.is_empty());
         let mut events = Vec::from_iter(self.workspace.clone().map(|mut workspace| {
             // The turn's own events have more of its draft than the store has.
-            workspace
-                .drafts
-                .retain(|it| Some(it.id) != self.active_request() || it.problem.is_some());
+            let active = self.active_request();
+            workspace.drafts.retain(|it| Some(it.id) != active || it.problem.is_some());
             (None, Update::Workspace(workspace))
         }));
-        let values =
-            (self.model.clone().map(|(provider, model)| Update::Model { provider, model }))
-                .into_iter()
-                .chain(self.usage.map(Update::Usage))
-                .chain(goals.map(|goals| Update::Goals { goals }))
-                .chain(self.mode.map(Update::Mode))
-                .chain([Update::Waiting { messages: self.waiting.clone() }])
-                .chain(self.jobs.iter().cloned().map(Update::Progress));
+        let model = self.model.clone().map(|(provider, model)| Update::Model { provider, model });
+        let values = model
+            .into_iter()
+            .chain(self.usage.map(Update::Usage))
+            .chain(goals.map(|goals| Update::Goals { goals }))
+            .chain(self.mode.map(Update::Mode))
+            .chain([Update::Waiting { messages: self.waiting.clone() }])
+            .chain(self.jobs.iter().cloned().map(Update::Progress));
         let mut values = values.map(|update| (None, update));
         for exchange in &self.exchanges {
             let Some(turn) = self.turn.as_ref().filter(|it| it.request == exchange.request) else {
@@ -289,9 +288,8 @@ impl ActiveTurn {
                     .push(Patch::Turn { request: self.request, intent: route.intent.clone() });
             }
             (Update::Question(question), _) => {
-                return chat
-                    .patches
-                    .push(Patch::Question(self.question.insert(question.clone()).clone()));
+                self.question = Some(question.clone());
+                return chat.patches.push(Patch::Question(question.clone()));
             }
             (Update::Answered { question }, _) => {
                 let closed = self.question.take_if(|open| open.id == *question);

@@ -26,15 +26,8 @@ fn during_turn(random: &mut Rng, request: RequestId) -> Update {
         8 | 9 => {
             let state = [CallState::Running, CallState::Done, CallState::Failed][random.usize(..3)];
             let (id, tool, title) = (id.to_string(), "read".into(), "read a".into());
-            Update::Call(Call {
-                id,
-                tool,
-                title,
-                activity: Activity::Read,
-                path: None,
-                state,
-                text,
-            })
+            let activity = Activity::Read;
+            Update::Call(Call { id, tool, title, activity, path: None, state, text })
         }
         10 => Update::Diff(Diff { call: id.to_string(), text, applied: true }),
         11 => Update::Question(Question {
@@ -61,13 +54,8 @@ fn workspace(random: &mut Rng) -> Update {
     let (kind, own) = (Kind::List, session.clone());
     let tab =
         Tab { id, title, kind, version, active, open, session: own, language, file, modified };
-    Update::Workspace(Workspace {
-        session,
-        tabs: vec![tab],
-        contents,
-        drafts: vec![],
-        offers: vec![],
-    })
+    let tabs = vec![tab];
+    Update::Workspace(Workspace { session, tabs, contents, drafts: vec![], offers: vec![] })
 }
 
 fn session(random: &mut Rng) -> Events {
@@ -131,10 +119,8 @@ fn the_patches_alone_rebuild_the_chat_and_the_last_reply() {
             }
             assert!(state.exchanges.iter().all(|it| chat[&it.request] == it.messages));
             if let Some(expected) = state.last_reply() {
-                assert_eq!(
-                    last_reply.map(|(request, at)| &*chat[&request][at].text),
-                    Some(expected)
-                );
+                let shown = last_reply.map(|(request, at)| &*chat[&request][at].text);
+                assert_eq!(shown, Some(expected));
             }
         }
     }
@@ -151,9 +137,7 @@ fn the_last_reply_after_a_turn_of_the_agent_is_its_answer_and_not_its_report() {
         Update::Done(done),
     ];
     let state = fold(&updates.map(|update| (Some(RequestId(1)), update)));
-    assert_eq!(
-        state.exchanges[0].messages[2],
-        Message { role: Role::Report, text: "2 rounds".into() }
-    );
+    let report = Message { role: Role::Report, text: "2 rounds".into() };
+    assert_eq!(state.exchanges[0].messages[2], report);
     assert_eq!(state.last_reply(), Some("Fixed."));
 }
