@@ -8,10 +8,10 @@ use crate::{names::unique_plain_name, schema::portable};
 
 const QUOTED_CHARS: usize = 60;
 
-/// A tool's arguments as the model is told of them.
+/// A tool's parameters in the form that the model is given.
 pub struct Parameters {
     pub schema: Value,
-    /// For the tool's description.
+    /// A sentence to add to the tool's description, for what the schema can no longer express.
     pub remark: Option<String>,
     /// The model's name and the tool's own, for each argument whose name a provider would reject.
     renamed: Vec<(String, String)>,
@@ -35,7 +35,7 @@ impl Parameters {
         Self { schema: schema.into(), remark, renamed }
     }
 
-    /// Returns the arguments as the tool is to get them.
+    /// Converts a model's JSON arguments to the tool's names and types, or says what is wrong.
     pub fn fit(&self, arguments: &str) -> Result<String, Error> {
         let invalid = |why| Error::usage(Code::Tool, format!("Invalid arguments: {why}."));
         let given: Map<_, _> = serde_json::from_str(arguments)
@@ -82,9 +82,9 @@ fn in_words(kind: &str) -> &str {
     }
 }
 
-/// The same value as one of this type, if there is just one way to read it so.
+/// Converts a value to the JSON type `kind`, if there is exactly one way to do so.
 fn convert(value: &Value, kind: &str) -> Option<Value> {
-    /// A floating-point number is exact up to here.
+    /// A floating-point number holds every integer up to this one exactly.
     const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
     match (value, kind) {
         _ if is_of(value, kind) => Some(value.clone()),

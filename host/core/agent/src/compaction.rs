@@ -9,13 +9,13 @@ pub struct CompactionLimits {
     pub start: usize,
     /// At this many tokens the next request has to wait for the summary.
     pub full: usize,
-    /// How much of the conversation's end is left out of the summary.
+    /// This many bytes at the conversation's end are left out of the summary.
     pub kept_bytes: usize,
     pub window_bytes: usize,
 }
 
 impl CompactionLimits {
-    /// `most_tokens` is the user's own limit for beginning a summary.
+    /// Derives the limits from the window. A summary begins at `most_tokens` at the latest.
     pub fn new(window_bytes: usize, most_tokens: usize) -> Self {
         let tokens = window_bytes / BYTES_PER_TOKEN;
         let start = most_tokens.min(tokens / 10 * 6);
@@ -29,7 +29,7 @@ impl CompactionLimits {
 pub struct SummaryInput {
     /// The summary of what came before that part.
     pub earlier: String,
-    /// The number of its last step or exchange.
+    /// The number of the last step or exchange that is to be summarised.
     pub through: u64,
     pub transcript: String,
     /// The user's own messages, which are kept word for word.

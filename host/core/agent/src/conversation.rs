@@ -1,5 +1,5 @@
-//! What the model is sent. It only ever grows at the end, so that its start stays in the provider's
-//! cache, and whatever is stored comes out as a history that every provider accepts.
+//! Builds the agent's requests. The conversation grows only at the end, so that its start stays in
+//! the provider's cache, and any stored steps yield a history that every provider accepts.
 
 use std::collections::{HashMap, HashSet};
 
@@ -22,12 +22,12 @@ pub struct Conversation {
     pub tools: Vec<Tool>,
     pub summary: Option<Summary>,
     pub steps: Vec<(RequestId, Entry)>,
-    /// The summary stands for the steps before this one.
+    /// The index of the first step that the summary does not cover.
     start: usize,
     pub images: HashMap<RequestId, Vec<Image>>,
-    /// The numbers of those `steps` that have been stored, which are the first ones.
+    /// The store's numbers for the leading `steps` that have been stored so far.
     pub stored: Vec<u64>,
-    /// The request, if the model sees nothing of what came before that.
+    /// If set, the model sees nothing of the conversation from before this request.
     pub apart: Option<RequestId>,
     /// Set while a request is tried as if this turn had just added [`Entry::Withheld`].
     pub trying_without: Option<RequestId>,
@@ -38,7 +38,7 @@ impl Conversation {
         Self { model, system, ..Self::default() }
     }
 
-    /// It changes whenever the model loses sight of something.
+    /// Returns a key that changes whenever earlier steps drop out of what the model sees.
     pub fn horizon(&self) -> String {
         format!("{:?} {:?}", self.apart, self.summary.as_ref().map(|it| it.through))
     }
@@ -47,7 +47,7 @@ impl Conversation {
         self.steps[self.start..].iter().map(|(_, entry)| entry)
     }
 
-    /// The steps before `end` that turns other than `request` have added since the last reply.
+    /// Returns the steps before `end` that turns other than `request` added since the last reply.
     fn unanswered(&self, end: usize, request: RequestId) -> impl Iterator<Item = usize> {
         let is_reply = |at: usize| matches!(self.steps[at].1, Entry::Reply { .. });
         let back = (self.start..end).rev().take_while(move |at| !is_reply(*at));
@@ -76,7 +76,7 @@ impl Conversation {
             .any(|entry| matches!(entry, Entry::Reply { pieces, .. } if pieces.iter().any(is_it)))
     }
 
-    /// Names all that comes before the steps. Signed reasoning holds only while that stays the same.
+    /// Hashes all that precedes the steps. Signed reasoning is valid only while the hash is the same.
     pub fn prefix(&self, summary: &str) -> String {
         let horizon = self.horizon();
         let tools =
@@ -89,7 +89,7 @@ impl Conversation {
         hex::encode(&hasher.finalize()[..8])
     }
 
-    /// The provider's last count, and an estimate of what has come since.
+    /// Estimates the request's tokens from the provider's last count and the steps added since.
     pub fn tokens(&self, summary: &str) -> usize {
         let (now, mut bytes) = (self.prefix(summary), 0);
         for entry in self.entries().rev() {
@@ -142,12 +142,13 @@ impl Conversation {
         ModelRequest { model, system, messages, tools, max_output_tokens: None }
     }
 
-    /// The stored steps that leave about `kept_bytes` and part no call from its result.
+    /// Collects the stored steps to summarise. It leaves about `kept_bytes` at the end, and never
+    /// separates a call from its result.
     pub fn summary_input(&self, kept_bytes: usize) -> Option<SummaryInput> {
         let (numbers, mut bytes) = (&self.stored, 0);
         let is_cut = |&at: &usize| {
             bytes += size(&self.steps[at].1);
-            // The latest reply stays, however much came of it.
+            // The latest reply is never summarised, however large its results are.
             let is_enough = bytes + size(&self.steps[at - 1].1) > kept_bytes;
             is_enough && at <= numbers.len() && !matches!(self.steps[at].1, Entry::Results(_))
         };
@@ -179,7 +180,7 @@ impl Conversation {
         Some(input)
     }
 
-    /// Unless it is of another conversation, or no newer than the one in use.
+    /// Starts using a summary. Returns false if it is another conversation's, or is not newer.
     pub fn adopt(&mut self, summary: Summary) -> bool {
         let last = self.stored.iter().position(|&number| number == summary.through);
         let Some(last) = last.filter(|&last| last >= self.start) else { return false };
@@ -201,7 +202,7 @@ fn size(entry: &Entry) -> usize {
     }
 }
 
-/// The two sides take turns, and no message is empty.
+/// Appends parts so that the speakers alternate and no message is empty.
 fn add(messages: &mut Vec<Message>, speaker: Speaker, parts: impl IntoIterator<Item = Part>) {
     for part in parts {
         match messages.last_mut().filter(|last| last.speaker == speaker) {
@@ -211,7 +212,7 @@ fn add(messages: &mut Vec<Message>, speaker: Speaker, parts: impl IntoIterator<I
     }
 }
 
-/// Signed reasoning goes back as it came or not at all.
+/// Converts a stored piece for a request. Drops blank text, and reasoning whose signature is stale.
 fn part(piece: &Piece, is_signature_good: bool) -> Option<Part> {
     match piece.clone() {
         Piece::Text(text) => (!text.trim().is_empty()).then_some(Part::Text(text)),
@@ -224,7 +225,7 @@ fn part(piece: &Piece, is_signature_good: bool) -> Option<Part> {
     }
 }
 
-/// Each call gets one, whatever is stored. The error says why there are no results.
+/// Returns a result for a call, even if none is stored. An `Err` says why there are no results.
 fn result(part: &Part, results: Result<&[CallResult], &'static str>) -> Option<Part> {
     let Part::ToolCall(ToolCall { id, name, .. }) = part else { return None };
     let found = results.and_then(|all| all.iter().find(|it| it.id == *id).ok_or(UNFINISHED));

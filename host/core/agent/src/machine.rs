@@ -33,24 +33,24 @@ const WENT_ON_WITHOUT: &str = "The provider still rejects what the last turn sen
 pub enum Input {
     /// Starts work on the user's `words`. `lead` is what cas puts before them.
     Start { lead: String, words: String },
-    /// `summary` is one that has been finished in the background. `stored` numbers the stored steps.
+    /// Answers `Prepare`, with any summary that has been finished and the stored steps' numbers.
     Prepared { limits: CompactionLimits, summary: Option<Summary>, stored: Vec<u64> },
     Summarised(Option<Summary>),
-    /// `text` is what has streamed. `has_steering` says that the user has sent words meanwhile.
+    /// Answers `Ask`. `text` is what has streamed; `has_steering` says that the user wrote meanwhile.
     Replied { text: String, result: Result<Finish, Error>, has_steering: bool },
     FoundModel(String),
     Results(Vec<CallResult>),
     Gathered(News),
 }
 
-/// What has come up since the last request.
+/// The changes since the last request that the model has to be told of.
 #[derive(Default)]
 pub struct News {
     /// The instructions of the folders that the calls worked in.
     pub instructions: Vec<String>,
-    /// The tools, if a server has changed its own.
+    /// The new list of tools, if a server has changed its own.
     pub tools: Option<Vec<Tool>>,
-    /// What the user has rejected or undone.
+    /// A description of the changes that the user has rejected or undone.
     pub revisions: Option<String>,
     /// The messages that the user has sent to the running agent.
     pub steering: Vec<String>,
@@ -81,7 +81,7 @@ pub enum Effect {
     Finish(Result<String, Error>),
 }
 
-/// One agent at work on one request. After it finishes, it can be started again.
+/// The state of one agent that works on one request. After it finishes, it can be started again.
 pub struct Agent {
     pub conversation: Conversation,
     pub usage: TurnUsage,
@@ -203,7 +203,7 @@ impl Agent {
         let kept = if round.has_overflowed { 0 } else { limits.kept_bytes };
         let is_due = must_wait || tokens >= limits.start;
         let input = is_due.then(|| self.conversation.summary_input(kept)).flatten();
-        // Less would not be worth a request, and the loss of the provider's cache.
+        // A shorter input is not worth a request and the loss of the provider's cache.
         if let Some(input) = input.filter(|it| must_wait || it.transcript.len() > kept) {
             let tokens = Some(tokens).filter(|_| !must_wait);
             self.effects.push(Effect::Summarise { input, limits, tokens });
@@ -314,7 +314,7 @@ impl Agent {
                 round.has_dropped_reasoning = true;
                 self.store(Entry::Afresh);
             }
-            // Words that a filter rejects would otherwise end every later turn too.
+            // Retry without the unanswered steps, or a filter that rejects them would end every turn.
             Code::PluginRejected | Code::NotRefused
                 if self.conversation.trying_without.is_none()
                     && self.conversation.has_unanswered(self.request) =>

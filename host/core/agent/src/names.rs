@@ -12,7 +12,7 @@ pub fn plain_name(name: &str) -> String {
     if name.is_empty() { "_".into() } else { name }
 }
 
-/// A name that had to be changed ends in a hash of what it was, so two never become one.
+/// Returns a name that providers accept. A changed one ends in a hash, so that names stay distinct.
 pub fn unique_plain_name(whole: &str) -> String {
     match plain_name(whole) {
         plain if plain == whole => plain,
@@ -25,7 +25,7 @@ pub fn qualified(owner: &str, tool: &str) -> String {
     unique_plain_name(&format!("{}__{tool}", plain_name(owner)))
 }
 
-/// Each tool of a server, and its name for the model.
+/// Returns each tool of a server, with the name that the model knows it by.
 pub fn server_tool_names(server: &dyn Toolbox) -> impl Iterator<Item = (String, &OfferedTool)> {
     server.tools().iter().map(|offered| (qualified(server.name(), &offered.tool.name), offered))
 }

@@ -15,10 +15,11 @@ const MOST_VERSIONS: usize = 2000;
 
 #[derive(Default)]
 pub struct ReadTracker {
-    /// The latest last.
+    /// The file versions that have been read, with the most recent one last.
     versions: VecDeque<Version>,
     pub tabs: HashMap<TabId, u64>,
-    /// What results show that the model has yet to get. A write in the same reply was made blind.
+    /// The ranges in results that the model has yet to get. A write in the same reply has not seen
+    /// them.
     on_the_way: Vec<(PathBuf, String, Range<usize>)>,
     pub tabs_on_the_way: Vec<(TabId, u64)>,
     horizon: String,
@@ -46,7 +47,7 @@ impl ReadTracker {
         }
     }
 
-    /// Of the version that was noted last.
+    /// Records that a pending result shows these bytes of the file's most recently noted version.
     pub fn will_show(&mut self, path: &Path, bytes: Range<usize>) {
         let version = self.versions.iter().rfind(|it| it.path == path);
         self.on_the_way.extend(version.map(|it| (path.into(), it.file.digest.clone(), bytes)));
@@ -78,7 +79,7 @@ impl ReadTracker {
         found.map(|it| it.file.content.clone())
     }
 
-    /// Whether it has been shown every byte of this very text.
+    /// Whether the model has been shown every byte of this version of the file.
     pub fn knows(&self, path: &Path, file: &Snapshot) -> bool {
         let found = self.position(path, &file.digest);
         let shown = found.into_iter().flat_map(|at| &self.versions[at].shown);
@@ -86,7 +87,7 @@ impl ReadTracker {
             >= file.content.len()
     }
 
-    /// For when the model no longer has what it was shown.
+    /// Forgets what the model was shown. Call it when the model's context no longer holds that.
     pub fn forget_what_was_shown(&mut self) {
         self.versions.iter_mut().for_each(|version| version.shown.clear());
         (self.tabs, self.on_the_way, self.tabs_on_the_way) = Default::default();

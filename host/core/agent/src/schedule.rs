@@ -7,8 +7,8 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 
 const MOST_AT_ONCE: usize = 16;
 
-/// Whether nothing may run beside it. Links may lead elsewhere afterwards, and a hidden file, such
-/// as an ignore file, may have a say over what is not beneath it.
+/// Whether a call must run alone. An unrestricted call may redirect links, and a hidden file, such
+/// as an ignore file, may affect paths that are not beneath it.
 pub fn is_barrier(footprint: &Footprint) -> bool {
     match footprint {
         Footprint::Write(path) => {
@@ -20,7 +20,7 @@ pub fn is_barrier(footprint: &Footprint) -> bool {
 
 fn conflict(one: &Footprint, other: &Footprint) -> bool {
     use Footprint::{Read, Write};
-    // On some disks two spellings are one file.
+    // Paths are compared without letter case, since some file systems ignore it.
     let overlap = |one: &Path, other: &Path| {
         let lower = |step: &std::ffi::OsStr| step.to_string_lossy().to_lowercase();
         one.iter().zip(other).all(|(one, other)| lower(one) == lower(other))
@@ -32,7 +32,7 @@ fn conflict(one: &Footprint, other: &Footprint) -> bool {
     }
 }
 
-/// Each starts when the earlier ones that it conflicts with have ended. The results are in order.
+/// Starts each call once the earlier ones that it conflicts with have ended. Results keep their order.
 pub async fn run<T, F: Future<Output = T>>(
     footprints: &[Footprint],
     start: impl Fn(usize) -> F,
@@ -70,7 +70,7 @@ mod tests {
     const PATHS: [&str; 6] = ["/p", "/p/a", "/p/a/x", "/p/a/y", "/p/ab", "/p/b"];
     type Disk = RefCell<BTreeMap<PathBuf, usize>>;
 
-    /// It looks, takes its time, and then writes what depends on all that it saw.
+    /// Simulates a call that reads, waits, and then writes a value that depends on all that it read.
     async fn call(disk: &Disk, footprint: &Footprint, number: usize, delay: usize) -> usize {
         let (place, writes): (&Path, _) = match footprint {
             Footprint::Nothing => return number,

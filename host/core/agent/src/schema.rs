@@ -1,15 +1,15 @@
-//! Recasts a tool's JSON Schema into the part of that language which every provider takes.
+//! Converts a tool's JSON Schema to the subset that every provider accepts.
 //!
-//! The result accepts all that the original does, and perhaps more. The tool has the last word.
+//! The result accepts all that the original does, and perhaps more. The tool makes the final check.
 
 use serde_json::{Map, Value, json};
 
 type Schema = Map<String, Value>;
 
-/// They hold no further schema, and mean the same in every draft.
+/// These keywords are copied as they are: they hold no schema, and mean the same in every draft.
 const PLAIN_KEYWORDS: &str = "type title description default examples enum format pattern minimum \
     maximum multipleOf minLength maxLength minItems maxItems uniqueItems";
-/// References can make a small schema a huge one. Past these, a part accepts any value.
+/// References can make a small schema huge. Past these limits, a subschema accepts any value.
 const MOST_PARTS: usize = 2000;
 const MOST_DEPTH: usize = 32;
 
@@ -60,7 +60,7 @@ fn properties(schema: &Schema) -> Option<&Schema> {
     schema.get("properties")?.as_object()
 }
 
-/// Choices within choices come out as one list.
+/// Removes the schema's `anyOf` and returns its choices, with nested ones flattened.
 fn take_choices(schema: &mut Schema) -> Vec<Schema> {
     let Some(Value::Array(choices)) = schema.shift_remove("anyOf") else { return Vec::new() };
     let mut all = Vec::new();
@@ -73,7 +73,7 @@ fn take_choices(schema: &mut Schema) -> Vec<Schema> {
     all
 }
 
-/// A property that two choices describe. One that says nothing of it only names it as required.
+/// Combines two choices' schemas for one property. An empty schema gives way to the other.
 fn either(one: Value, other: Value) -> Value {
     match (one.get("enum").and_then(Value::as_array), other.get("enum").and_then(Value::as_array)) {
         _ if one.is_null() || one == json!({}) => other,
@@ -160,7 +160,7 @@ impl<'s> Recaster<'s> {
         schema
     }
 
-    /// A schema that holds itself is given once, and from there on only its type.
+    /// Expands a `$ref`. A recursive schema is expanded once, and after that only its type is kept.
     fn follow(&mut self, reference: &'s str, depth: usize) -> Schema {
         let target = reference.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer));
         let Some(target) = target else { return Schema::new() };
@@ -175,7 +175,7 @@ impl<'s> Recaster<'s> {
     }
 }
 
-/// Adds what the language lets a schema leave out, and some providers do not.
+/// Adds the keywords that JSON Schema lets a schema omit but some providers require.
 fn complete(schema: &mut Schema) {
     let values = list(schema, "enum");
     let kind = match () {

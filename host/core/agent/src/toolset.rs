@@ -25,8 +25,9 @@ pub struct ToolEntry {
 pub struct Toolset(pub BTreeMap<String, ToolEntry>);
 
 impl Toolset {
-    /// Names the tools and keeps the first [`MOST_TOOLS`] that are allowed. Also returns how many were
-    /// allowed. A server's tool has the server's name too, and so has a plugin's whose name is taken.
+    /// Names the tools and keeps the first [`MOST_TOOLS`] that are allowed. Also returns how many
+    /// were allowed. A server's tool gets its owner's name as a prefix, as does one whose name is
+    /// taken.
     pub fn new(
         plugins: &[Arc<dyn Toolbox>],
         servers: &[Arc<dyn Toolbox>],

@@ -3,7 +3,7 @@
 use cas_ports::CommandListing;
 use wildmatch::WildMatch;
 
-/// How a user can always reach it.
+/// Returns the spelling that always runs this command: `/NAME`, or else `/PLUGIN:NAME`.
 pub fn spelling(listed: &CommandListing) -> String {
     if listed.has_name { format!("/{}", listed.name) } else { format!("/{}", qualified(listed)) }
 }
@@ -12,7 +12,7 @@ fn qualified(listed: &CommandListing) -> String {
     format!("{}:{}", listed.plugin, listed.name)
 }
 
-/// The command with the longest name that fits, and the rest of the message.
+/// Returns the command with the longest name that starts `text`, and the rest of the message.
 pub fn find<'c, 't>(
     commands: &'c [CommandListing],
     text: &'t str,
@@ -28,7 +28,8 @@ pub fn find<'c, 't>(
     Some((listed, rest.strip_prefix(['.', '。']).unwrap_or(rest).trim()))
 }
 
-/// A name that is an everyday word must not capture each sentence that starts with it.
+/// Whether `rest` may follow the command's name when it has no slash. This keeps a name that is an
+/// everyday word from capturing each sentence that starts with it.
 fn fits_bare(listed: &CommandListing, rest: &str) -> bool {
     let word = rest.trim().trim_end_matches(['.', '。']);
     let fits = |pattern: &String| WildMatch::new_case_insensitive(pattern).matches(word);

@@ -1,4 +1,4 @@
-//! The words after `/goal`.
+//! Parses the arguments of `/goal`.
 
 use cas_api::{Budget, Checks, Code, Error, GoalAction, GoalId, NewGoal};
 
@@ -6,7 +6,8 @@ use crate::words::first_word;
 
 const USAGE: &str = "usage: /goal [add OBJECTIVE [--verify COMMAND] | edit ID[.TODO] --verify COMMAND | show, why, pause, resume or cancel ID | answer ID.GATE WORDS]";
 
-/// Those of `cas goal add`. One that is not taken here must not end up in a command.
+/// All options of `cas goal add`. Those that `/goal` lacks are listed so that they are refused, and
+/// do not become part of another option's value.
 const OPTIONS: [&str; 13] = [
     "verify",
     "accept",
@@ -54,7 +55,7 @@ pub fn parse(text: &str) -> Result<GoalAction, Error> {
     })
 }
 
-/// An option's value runs to the next option, so it needs no quotes unless it has one in it.
+/// Parses an objective and its options. A value runs to the next option, so it rarely needs quotes.
 fn new_goal(text: &str) -> Result<NewGoal, Error> {
     let (mut new, mut checks, mut budget) =
         (NewGoal::default(), Checks::default(), Budget::default());
@@ -95,10 +96,10 @@ fn new_goal(text: &str) -> Result<NewGoal, Error> {
 
 type Next<'t> = Option<(&'static str, &'t str)>;
 
-/// In an objective, a word that is nearly an option is more likely a slip than a part of it.
+/// Splits `text` at its first option. In an objective, a misspelt option is an error.
 fn until_option(text: &str, is_objective: bool) -> Result<(&str, Next<'_>), Error> {
     const LONGEST_WORD: usize = 32;
-    // A phone's keyboard makes a dash of two hyphens.
+    // A phone's keyboard turns two hyphens into a dash.
     for (at, dash) in text.match_indices(['-', '—']) {
         let Some(rest) = text[at..].strip_prefix(if dash == "-" { "--" } else { dash }) else {
             continue;
@@ -121,7 +122,7 @@ fn until_option(text: &str, is_objective: bool) -> Result<(&str, Next<'_>), Erro
     Ok((text.trim(), None))
 }
 
-/// What is between the quotes that `text` starts with, and what follows them.
+/// If `text` starts with a quotation, returns its content and what follows it.
 fn unquoted(text: &str) -> Option<(String, &str)> {
     let pairs = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
     let (inside, after) =

@@ -1,4 +1,4 @@
-//! The tabs and files that a message names outright: with `@`, or by a whole title.
+//! Finds the tabs and files that a message names explicitly: with `@`, or by a whole title.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -17,7 +17,7 @@ use crate::{
 
 const MOST_NAMES: usize = 40;
 
-/// Adds the tabs to the plan's context, and returns the files.
+/// Adds the tabs that `text` names to the plan's context, and returns the files that it names.
 pub fn follow(view: &SessionView, text: &str, plan: &mut Plan) -> Result<Vec<PathBuf>, Error> {
     let is_question = matches!(plan, Plan::Chat { .. } | Plan::Create { .. });
     let (about, own, own_file) = match plan {
@@ -70,12 +70,12 @@ pub fn follow(view: &SessionView, text: &str, plan: &mut Plan) -> Result<Vec<Pat
     Ok(files)
 }
 
-/// Only the agent can use a server.
+/// Whether the first line names an MCP server with `@`. Only the agent can use a server.
 pub fn has_server(view: &SessionView, text: &str) -> bool {
     view.servers().any(|tab| at_names(first_line(text)).any(|(_, name)| tab.words().is(name)))
 }
 
-/// Each `@name` or `@"a name"` that starts a word, and where.
+/// Returns each `@name` or `@"a name"` that starts a word, with its byte offset.
 pub fn at_names(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let ends = |c: char| c.is_whitespace() || "，。、；：！？）".contains(c);
     let name = move |(at, _): (usize, &str)| {
@@ -92,7 +92,7 @@ pub fn at_names(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.match_indices('@').filter_map(name)
 }
 
-/// Under the directory, and not hidden.
+/// Whether a path stays under the working directory and has no hidden or quoted part.
 fn is_in_plain_sight(name: &str) -> bool {
     let is_plain = |step| matches!(step, Component::Normal(it) if !it.to_string_lossy().starts_with(['.', '~', '\'', '\\', '@']));
     Path::new(name).components().all(is_plain) && !name.contains(['\'', '"', '\\'])

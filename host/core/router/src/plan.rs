@@ -7,19 +7,19 @@ use cas_ports::{CommandListing, Order, Outline};
 use cas_store::Tab;
 use cas_tabs::transaction::Step;
 
-/// `about` are the tabs that the model gets to see as context.
+/// What a message does. Each `about` holds the tabs that the model gets as context.
 #[rustfmt::skip]
 pub enum Plan {
     Chat { text: String, about: Vec<Tab> },
     Create { request: String, outline: Outline, about: Vec<Tab> },
     Combine { request: String, outline: Outline, tabs: Vec<Tab> },
     Edit { request: String, tab: Tab, about: Vec<Tab> },
-    /// The file has no open tab yet.
+    /// Edits a file that has no open tab yet.
     EditFile { request: String, path: PathBuf, about: Vec<Tab> },
-    /// An edit of the text that was piped in.
+    /// Edits the text that was piped in.
     Rewrite(String),
     Run(Run),
-    /// What a front end could as well have asked for directly.
+    /// Carries out an action that a front end could also have requested directly.
     Act(Action),
     Template(String),
     Search(String),
@@ -33,21 +33,21 @@ pub enum Plan {
     Model { kind: Option<Kind>, name: Option<String> },
     Pull(Option<String>),
     Help,
-    /// `tabs` are the open ones, and `text` is the rest of the message.
+    /// Runs a plugin's command. `tabs` are the open tabs, and `text` is the rest of the message.
     Command { listed: CommandListing, text: String, tabs: Vec<Tab>, selected: Option<TabId> },
     Manage(Order),
     Install(Tab),
     Agent(Task),
-    /// Of the agent's last turn.
+    /// Undoes or redoes the agent's last turn.
     Rewind(Step),
     Tool { name: String, arguments: String },
-    /// What is `None` stays as it is.
+    /// Changes the session's mode. A field that is `None` stays as it is.
     SetMode { agent: Option<bool>, autonomy: Option<cas_api::Autonomy> },
     Steps(Option<usize>),
     Approvals(String),
     Ingest(String),
     Reconnect(String),
-    /// For how long, as typed.
+    /// Shares a tab by link. The string is the link's lifetime, as the user typed it.
     Share(Tab, String),
     Shares,
     Goal(cas_api::GoalAction),
@@ -56,14 +56,14 @@ pub enum Plan {
 
 pub enum Links {
     All,
-    /// Those of the selected tab or, if that has none, of the tab that was just closed.
+    /// The links to the selected tab or, if it has none, to the tab that was just closed.
     Of(Option<TabId>),
     Number(u64),
 }
 
 pub struct Task {
     pub words: String,
-    /// The tabs that it names.
+    /// The tabs that the task names.
     pub about: Vec<Tab>,
     pub is_planned: bool,
 }
@@ -71,7 +71,7 @@ pub struct Task {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Network {
     Off,
-    /// By a plugin, so the user has to confirm.
+    /// A plugin proposed network access, so the user has to confirm it.
     Proposed,
     Given,
 }
@@ -85,13 +85,13 @@ pub struct Run {
 
 #[derive(Clone)]
 pub enum RouteError {
-    /// These fit equally well.
+    /// These tabs match the message equally well.
     Tie(Vec<Tab>),
     Error(Error),
 }
 
 impl Plan {
-    /// Whether carrying it out is sure to ask the model.
+    /// Whether carrying out the plan is sure to call the model.
     pub fn needs_model(&self) -> bool {
         use Plan::*;
         let edits = matches!(self, Edit { .. } | EditFile { .. } | Rewrite(_));

@@ -68,8 +68,8 @@ pub fn edit(view: &SessionView, text: &str, proposal: &Proposal) -> Result<Plan,
     Ok(Plan::Edit { request: text.to_owned(), tab, about })
 }
 
-/// An edit is of what the message names: a tab, else a file, else the text that came with it. Only
-/// if there is none of these is it of the selected tab.
+/// Plans an edit of what the message names: a tab, else a file, else the text that came with it. If
+/// there is none of these, it edits the selected tab.
 fn edit_subject(
     view: &SessionView,
     text: &str,
@@ -93,7 +93,7 @@ fn edit_subject(
     }
 }
 
-/// `arguments` are split as a shell would split them, and nothing in them is expanded.
+/// Plans a run of a code tab. `arguments` are split as by a shell, but nothing is expanded.
 pub fn run(
     tab: Tab,
     network: Network,
@@ -106,7 +106,7 @@ pub fn run(
     Ok(Plan::Run(Run { tab, network, arguments, input: input.map(str::to_owned) }))
 }
 
-/// Right after a close, it is the close that a plain undo takes back.
+/// Plans an undo. With no target, it first tries the tab just closed, then the agent's last turn.
 pub fn undo(view: &SessionView, target: &Target) -> Result<Plan, RouteError> {
     let is_plain = *target == Target::default();
     match view.just_closed()? {
@@ -123,7 +123,7 @@ pub fn redo(view: &SessionView, target: &Target) -> Result<Plan, RouteError> {
     }
 }
 
-/// Tabs of one kind make another of that kind, and a mixture makes a document.
+/// Plans a merge of tabs. By default it keeps their common kind, and a mixture makes a document.
 pub fn combine(
     request: &str,
     mut tabs: Vec<Tab>,
@@ -144,13 +144,13 @@ pub fn combine(
     Ok(Plan::Combine { request: request.to_owned(), outline, tabs })
 }
 
-/// Keeps the first of each.
+/// Removes repeated tabs, keeping the first of each.
 pub fn dedup(tabs: &mut Vec<Tab>) {
     let mut seen = std::collections::HashSet::new();
     tabs.retain(|tab| seen.insert(tab.id.clone()));
 }
 
-/// A plugin's title is only a suggestion. If it will not do, the request's first words serve.
+/// Plans a new tab. If the suggested title is not valid, the request's first words replace it.
 pub fn create(request: String, mut outline: Outline, about: Vec<Tab>) -> Plan {
     if contracts::check_title(&outline.title).is_err() {
         let words = request.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());

@@ -18,13 +18,13 @@ use crate::{
 /// The actions that a plugin may propose, best first.
 const PRIORITY: &[&str] = &["close", "run", "undo", "redo", "combine", "edit", "create", "chat"];
 
-/// The route is there even when the plan is not, as for "run it" with no tab open.
+/// The result of routing. It has a `route` even if planning fails, as for "run it" with no tab.
 pub struct Routed {
     pub route: Route,
     pub plan: Result<Plan, RouteError>,
-    /// Those that the message names with `@`.
+    /// The files that the message names, which the model gets as context.
     pub files: Vec<PathBuf>,
-    /// The failures of plugins that were passed over.
+    /// The errors of the intent plugins that failed and were skipped.
     pub plugin_errors: Vec<Error>,
 }
 
@@ -63,7 +63,7 @@ pub async fn route(
             false => by_intent(plugins, &view, text, has_input, &mut plugin_errors).await?,
         };
         let asks = matches!(best.2, Ok(Plan::Chat { .. })) && text.ends_with(['?', '？']);
-        // What is said of a passage is an instruction for it, unless it is plainly a question.
+        // A message about a selected passage edits it, unless it is plainly a question.
         if prompt.passage.is_some() && !asks {
             ("edit", None, edit(&view, text, &Proposal::default()))
         } else {
@@ -79,7 +79,7 @@ pub async fn route(
     Ok(Routed { route, plan, files, plugin_errors })
 }
 
-/// The intent, the plugin that proposed it, and the plan.
+/// Asks the intent plugins, and returns the best usable intent, its plugin and its plan.
 async fn by_intent<'p>(
     plugins: &'p RouterPlugins<'_>,
     view: &SessionView<'_>,
@@ -95,7 +95,7 @@ async fn by_intent<'p>(
             proposals.extend(rank.map(|rank| (rank, plugin.plugin(), proposal)));
         }
     }
-    // With nobody left to read the message, "close it" must not pass for chat.
+    // If every plugin failed, a message such as "close it" must not be taken for chat.
     if !plugin_errors.is_empty() && plugin_errors.len() == plugins.intents.len() {
         return Err(plugin_errors.remove(0));
     }

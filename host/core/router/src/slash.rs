@@ -1,4 +1,4 @@
-//! Slash commands. They are exact, and work with every plugin disabled.
+//! Parses and plans the built-in slash commands, which work even with every plugin disabled.
 
 use cas_api::{Action, Autonomy, Code, CommandInfo, Error, FRONT_END_COMMANDS, Kind, TabAction};
 use cas_ports::{CommandListing, Order, Outline, Proposal, Target};
@@ -75,7 +75,7 @@ const COMMANDS: &[Command] = &[
     command("help", "command", "", "list the commands"),
 ];
 
-/// Every command, and an entry for each template.
+/// Lists every command for a menu, with an entry for each template.
 pub fn menu(plugins: &[CommandListing], templates: &[String]) -> Vec<CommandInfo> {
     let info = |[name, arguments, summary]: [&str; 3]| CommandInfo {
         name: name.to_owned(),
@@ -104,7 +104,7 @@ fn is_front_end_command(name: &str) -> bool {
     FRONT_END_COMMANDS.iter().any(|[own, ..]| own.eq_ignore_ascii_case(name))
 }
 
-/// Whether the message only gets a model ready for another.
+/// Whether the message is `/model` or `/pull`, which only set a model up for later messages.
 pub fn is_set_up(message: &str) -> bool {
     parse(message.trim()).is_some_and(|(command, _)| matches!(command.name, "model" | "pull"))
 }
@@ -121,7 +121,7 @@ pub fn is_built_in(name: &str) -> bool {
     word.is_some_and(|word| named(word).is_some() || is_front_end_command(word))
 }
 
-/// The command and its arguments.
+/// Returns the built-in command that `text` starts with, and its arguments.
 pub fn parse(text: &str) -> Option<(&'static Command, &str)> {
     let (word, rest) = first_word(text);
     let is_address = ["http://", "https://"].iter().any(|it| rest.starts_with(it));
@@ -132,7 +132,7 @@ pub fn parse(text: &str) -> Option<(&'static Command, &str)> {
     Some((command, if command.name == "run" { &text[word.len()..] } else { rest }))
 }
 
-/// A mistyped command must not go to the model. A path such as `/etc/hosts` is no command.
+/// Fails for an unknown command, so that a typo never goes to the model. `/etc/hosts` is no command.
 pub fn refuse_unknown(text: &str, plugins: &[CommandListing]) -> Result<(), Error> {
     let word = first_word(text).0;
     let is_name = |name: &&str| {
@@ -272,7 +272,7 @@ pub async fn plan(
 const ORDERS: &str = "/plugins NAME explains one. The verbs are enable, disable, grant and revoke; \
                       the last two take rights after the name.";
 
-/// The tab's name, whether it is to have the network, its arguments and its input.
+/// Parses `/run`'s text into the tab's name, the `--net` flag, the arguments and the input.
 pub fn run_line(rest: &str) -> Option<(String, bool, String, Option<&str>)> {
     let (line, input) = rest.split_once('\n').map_or((rest, None), |(a, b)| (a, Some(b)));
     let line = format!(" {} ", line.trim());
@@ -306,7 +306,7 @@ async fn new_tab(
 ) -> Result<Plan, RouteError> {
     let mut outline = Outline { kind, title: String::new(), language: None };
     for plugin in plugins.intents {
-        // A title is not worth a failure: the request's first words serve.
+        // A plugin's failure is ignored, since the request's first words can serve as the title.
         if let Ok(Some(named)) = plugin.name_tab(kind, &request).await {
             outline = Outline { kind, ..named };
             break;

@@ -12,7 +12,7 @@ use crate::{view::SessionView, words::first_line};
 
 const MOST_NAMES: usize = 10;
 const LONGEST_EXTENSION: usize = 10;
-/// A word with one of these is a file's name, also if there is no such file.
+/// A word with one of these extensions counts as a file's name, even if there is no such file.
 const USUAL_EXTENSIONS: [&str; 16] = [
     "py", "rs", "go", "ts", "tsx", "java", "rb", "cpp", "sh", "md", "txt", "toml", "yaml", "yml",
     "css", "html",
@@ -34,14 +34,14 @@ fn extension(name: &str) -> Option<&str> {
     is_usual.then_some(extension)
 }
 
-/// Such as `readme` or `dockerfile`, in any letter case.
+/// Whether a word is a usual file name with no extension, such as `readme` or `Dockerfile`.
 fn is_usual_name(word: &str) -> bool {
     let word = word.to_lowercase();
     USUAL_STEMS.contains(&&*word) || word.strip_suffix("file").is_some_and(|it| !it.is_empty())
 }
 
-/// The words of the first line that could be a file's name: those with a dot, a slash or an `@`, and
-/// capitalised ones such as `Makefile`.
+/// Returns the words of the first line that could be a file's name: those with a dot, a slash or an
+/// `@`, and capitalised ones such as `Makefile`.
 fn names(text: &str) -> impl Iterator<Item = &str> {
     let line = first_line(text);
     let quoted = line.split(['"', '`']).skip(1).step_by(2);
@@ -60,7 +60,7 @@ fn names(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl SessionView<'_> {
-    /// The open tab with this title or this file, or else the file.
+    /// Finds the open tab that has this title or this file, or else the file itself.
     fn tab_or_file(&self, name: &str) -> Result<Option<Subject>, Error> {
         let path = self.path(name).canonicalize().ok().filter(|path| path.is_file());
         // A capitalised word is a name only if a file has it.
@@ -74,7 +74,7 @@ impl SessionView<'_> {
         bound.map_or(Subject::File(real), |tab| Subject::Tab(tab.clone()))
     }
 
-    /// The file in the directory itself that has this name, with any extension and in any letter case.
+    /// Finds a file with this stem directly in the working directory, ignoring letter case.
     fn with_stem(&self, stem: &str) -> Option<Subject> {
         let paths = self.path("").read_dir().ok()?.flatten().map(|entry| entry.path());
         let fits =
@@ -83,7 +83,7 @@ impl SessionView<'_> {
         Some(self.subject_at(path.canonicalize().ok()?))
     }
 
-    /// The one file in a folder beneath the directory whose path ends with `name`.
+    /// Finds the file under the working directory whose path ends with `name`. Fails if several do.
     fn beneath(&self, name: &str) -> Result<Option<Subject>, Error> {
         let listed = self.sources.cache.files(self.sources.disk, self.sources.directory)?;
         let name = name.to_lowercase();
@@ -99,7 +99,7 @@ impl SessionView<'_> {
         }
     }
 
-    /// The file that an edit names as its subject. `fallback` is the tab that it would change
+    /// Finds the file or tab that an edit names. `fallback` is the tab that would be changed
     /// otherwise. It fails for a name that is plainly a file's, if there is no such file.
     pub fn edited_file(
         &self,
@@ -126,7 +126,7 @@ impl SessionView<'_> {
             return Ok(None);
         };
         let found = self.beneath(name)?;
-        // `os.path` and `example.com` are no files. One with a usual extension, or the tab's own, is.
+        // `os.path` is no file. A name counts as one if its extension is usual, or is the tab's own.
         let is_usual = extension(name).is_some_and(|it| USUAL_EXTENSIONS.contains(&it));
         let is_like = |tab: &Tab| {
             (is_usual || extension(&tab.title) == extension(name)) && !self.has_text(tab, name)
@@ -139,7 +139,7 @@ impl SessionView<'_> {
         Ok(found)
     }
 
-    /// The tabs and the small, plain text files in the directory that a question names.
+    /// Returns the tabs, and the small non-secret text files in the directory, that a question names.
     pub fn asked_about(&self, text: &str) -> Result<Vec<Subject>, Error> {
         let is_plain = |path: &Path| {
             let start = disk::start_of(path, SNIFFED_BYTES);

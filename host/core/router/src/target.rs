@@ -9,10 +9,10 @@ use cas_tabs::{index::IndexedTab, titles::Fit};
 
 use crate::{plan::RouteError, view::SessionView};
 
-/// More tabs than this that fit a passing mention are not what it meant.
+/// A mention that matches more tabs than this is too vague, and is ignored.
 const MOST_MENTIONED: usize = 3;
 
-/// The fields are in the order of their weight.
+/// How well a tab matches a target. An earlier field outweighs all later ones.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
     at_names: usize,
@@ -22,13 +22,13 @@ struct Rank {
     names_in_title: usize,
     in_order: bool,
     spelled_out: bool,
-    /// It counts only where no word of a title was given.
+    /// Whether the tab is selected. This counts only if no word of its title was given.
     is_selected: bool,
     is_chosen: bool,
 }
 
 impl SessionView<'_> {
-    /// The tabs that some words point at, with no falling back on the selected one.
+    /// Returns the tabs that the targets name. It never falls back on the selected tab.
     pub fn mentioned<'t>(
         &self,
         targets: impl IntoIterator<Item = &'t Target>,
@@ -41,8 +41,8 @@ impl SessionView<'_> {
         self.tabs(targets.into_iter().filter_map(named).flatten().map(|(tab, _)| tab))
     }
 
-    /// A slash command's argument: a title, some of its words or its start, or nothing for the
-    /// selected tab.
+    /// Finds the tab that a slash command's argument names by its title, some of the title's words
+    /// or its start. An empty name means the selected tab.
     pub fn named(&self, name: &str) -> Result<Tab, RouteError> {
         let name = name.trim().trim_start_matches('@').trim_matches(['"', '\'']);
         let required = name.split_whitespace().map(str::to_owned).collect();
@@ -58,7 +58,7 @@ impl SessionView<'_> {
         }
     }
 
-    /// For acting on a tab as it stands. It never settles for a tab that the words do not fit.
+    /// Finds the one tab that the target means. Fails if none or several match, or if it is a draft.
     pub fn resolve(&self, target: &Target) -> Result<Tab, RouteError> {
         let tab = self.one(target);
         let means_the_draft =
@@ -70,7 +70,8 @@ impl SessionView<'_> {
         tab
     }
 
-    /// For edits, where "the list" may as well be one in the selected tab.
+    /// Finds the tab for an edit. It ignores a kind that no open tab has, since "the list" may then
+    /// be a list inside the selected tab.
     pub fn resolve_loosely(&self, target: &Target) -> Result<Tab, RouteError> {
         let kind = target.kind.filter(|&kind| self.open().any(|tab| tab.kind == kind));
         self.one(&Target { kind, ..target.clone() })
@@ -106,7 +107,7 @@ impl SessionView<'_> {
         ranked
     }
 
-    /// `None` if the target does not mean this tab at all.
+    /// Ranks a tab against a target. Returns `None` if the target cannot mean this tab.
     fn rank(&self, tab: &IndexedTab, target: &Target) -> Option<Rank> {
         let fit = |name: &String| match name.strip_prefix('@') {
             Some(name) if tab.words().starts_with(name) && tab.words().fit(name).is_none() => {

@@ -31,7 +31,7 @@ pub struct Sources<'s> {
     pub directory: &'s Path,
 }
 
-/// A session as one message sees it.
+/// A snapshot of a session, with the user's selection, against which one message is routed.
 pub struct SessionView<'s> {
     pub sources: Sources<'s>,
     stored: Arc<TabIndex>,
@@ -73,7 +73,7 @@ impl<'s> SessionView<'s> {
         &self.stored.bound
     }
 
-    /// Leaves out any that has been deleted since.
+    /// Loads the full records of these tabs, leaving out any that has been deleted since.
     pub fn tabs<'e>(
         &self,
         all: impl IntoIterator<Item = &'e IndexedTab>,
@@ -131,7 +131,7 @@ impl<'s> SessionView<'s> {
             .ok_or_else(|| Error::failed(Code::TabExists, "there is no such closed tab"))
     }
 
-    /// The one on show, else the newest that is for the selected tab or for a new one, else the newest.
+    /// Returns the draft on show, else the newest for the selected tab or a new one, else the newest.
     pub fn draft(&self) -> Result<DraftId, Error> {
         let is_near = |tab: &TabId| {
             self.selected.as_ref() == Some(tab) || self.stored.tabs.iter().all(|it| it.id != *tab)

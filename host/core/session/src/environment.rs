@@ -8,15 +8,15 @@ use cas_tabs::{checkpoint_store::CheckpointStore, disk::UserFiles};
 
 use crate::goal_cache::GoalCache;
 
-/// The user's files and cas's own folders. They work whatever is wrong with the plugins.
+/// The user's files and cas's own folders. These work even if the plugins cannot be loaded.
 pub struct Environment {
     pub disk: Box<dyn Disk>,
     pub templates: Box<dyn Templates>,
     /// Where an export goes unless the request names a directory.
     pub exports: PathBuf,
-    /// Where long outputs are kept. Without it they last as long as the session is open.
+    /// The folder for long tool outputs. Without one, they are removed when the session closes.
     pub spill: Option<PathBuf>,
-    /// Where commands' `/tmp` is kept. Without it that lasts as long as the session is open.
+    /// The folder for the commands' `/tmp`. Without one, that is removed when the session closes.
     pub temporary: Option<PathBuf>,
     pub checkpoints: CheckpointStore,
     /// Whether this process is a backend.

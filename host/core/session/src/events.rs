@@ -6,14 +6,14 @@ use cas_api::{Error, Event, Outcome, Question, RequestId, Update};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
-/// A handle that tags what it sends with one request, or with none.
+/// Sends events to a front end, each tagged with this handle's request if it has one.
 #[derive(Clone)]
 pub struct Events {
     request: Option<RequestId>,
     shared: Arc<Mutex<Shared>>,
 }
 
-/// A choice, or the reason for none.
+/// The index of the option that the user chose, or else their reason for refusing, if any.
 type Answer = (Option<usize>, Option<String>);
 
 struct Shared {
@@ -41,7 +41,7 @@ impl Events {
         self.send(result.map_or_else(Update::Failed, Update::Done));
     }
 
-    /// Resolves to the index of the user's choice. A no may come with a reason.
+    /// Asks the user, and returns the index of their choice. A no is an error, with any reason given.
     pub async fn ask(&self, question: Question) -> Result<usize, Option<String>> {
         let (sender, answer) = oneshot::channel();
         let choices = question.options.len().max(1);

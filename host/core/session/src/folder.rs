@@ -1,4 +1,4 @@
-//! A folder of files that belong to one session, and are of no use for long.
+//! A folder for one session's short-lived files.
 
 use std::{
     fs, io,
@@ -12,21 +12,21 @@ use cas_ports::{Prompts, fill};
 
 const KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
 
-/// Whoever first writes in it makes it.
+/// A session's folder. It does not exist until the first file is written to it.
 pub struct SessionFolder {
     pub folder: PathBuf,
     is_lasting: bool,
 }
 
 impl SessionFolder {
-    /// `all` holds those of all sessions. Without it, this lasts as long as the session is open.
+    /// Names a session's folder inside `all`. Without `all`, it is temporary and is removed on close.
     pub fn new(all: Option<&Path>, session: &SessionId) -> Self {
         let passing = || std::env::temp_dir().join(format!("cas-session-{}", SessionId::random()));
         let folder = all.map_or_else(passing, |all| all.join(&session.0));
         Self { folder, is_lasting: all.is_some() }
     }
 
-    /// Before this one is first used, removes those of the sessions that have long not used theirs.
+    /// Removes the other sessions' folders that are unchanged for a week, unless this one exists.
     pub fn prune_others(&self) {
         let all = self.folder.parent().filter(|_| self.is_lasting && !self.folder.exists());
         for entry in all.and_then(|all| all.read_dir().ok()).into_iter().flatten().flatten() {
@@ -55,7 +55,7 @@ impl SessionFolder {
         let half = room.saturating_sub(mark([text.len(); 2]).len() + 2) / 2;
         let head = &text[..text.floor_char_boundary(half)];
         let tail = cas_text::tail(&text, half);
-        // Whole lines, unless that would cost most of the room.
+        // Cut at line ends, unless that would waste most of the room.
         let head = head.rfind('\n').filter(|&end| end > half / 2).map_or(head, |end| &head[..=end]);
         let tail =
             tail.find('\n').filter(|&end| end < half / 2).map_or(tail, |end| &tail[end + 1..]);

@@ -9,12 +9,12 @@ use parking_lot::Mutex;
 
 use crate::liveness;
 
-/// For how long a goal that has ended is still listed.
+/// For how many milliseconds a goal that has ended is still listed.
 const LATELY: u64 = 48 * 3_600_000;
 
-/// The goals as far as their logs have been read.
+/// Caches each goal's state, so that only the new events of its log have to be read.
 pub struct GoalCache {
-    /// Has a file for each worker, which that holds a lock on.
+    /// The folder in which each running worker holds a lock on a file of its own.
     pub workers: PathBuf,
     known: Mutex<HashMap<GoalId, Goal>>,
     process_lock: OnceLock<Option<tempfile::NamedTempFile>>,
@@ -29,14 +29,14 @@ impl GoalCache {
         Self { workers, known: Mutex::default(), process_lock: OnceLock::new() }
     }
 
-    /// The path of a file that is locked for as long as this process lives. It is empty if cas has no
-    /// home to write in, and so shares its store with nobody.
+    /// Returns the path of a file that is locked for as long as this process lives. The path is
+    /// empty if cas has no home to write in, and so shares its store with nobody.
     pub fn process_lock(&self) -> String {
         let file = self.process_lock.get_or_init(|| liveness::register(&self.workers).ok());
         file.as_ref().map(|file| file.path().display().to_string()).unwrap_or_default()
     }
 
-    /// `read` must hold nothing that is not committed.
+    /// Calls `look` with the goal's current state. `read` must have no uncommitted events of the goal.
     pub fn with<T>(
         &self,
         read: &Read,
@@ -75,7 +75,7 @@ impl GoalCache {
             |goal: &Goal| !all && goal.ending.is_some() && goal.updated + LATELY < now_millis();
         let mut views = Vec::new();
         for id in read.goals()?.filter(|id| !self.known.lock().get(id).is_some_and(is_old)) {
-            // So that start-up replays no log that is of no more interest.
+            // Skip goals that ended long ago, so that start-up does not replay their logs.
             let is_long_over = |last: Record| {
                 matches!(last.event, Event::Closed(_)) && last.at + LATELY < now_millis()
             };

@@ -1,18 +1,18 @@
-//! Which workers are alive. Each holds a lock on a file of its own.
+//! Tells which workers are alive. Each holds a lock on a file of its own.
 
 use std::{fs, io, path::Path};
 
 use tempfile::NamedTempFile;
 
-/// A worker's name is the path of its file, and the system drops its lock when it dies.
+/// Whether a worker is alive. Its name is the path of a file whose lock ends with its process.
 pub fn is_alive(worker: &str) -> bool {
     cas_os::files::is_locked(worker.as_ref())
 }
 
-/// Makes a worker's file, and clears away those of workers that were killed.
+/// Creates and locks a worker's file, and removes the files of workers that were killed.
 pub fn register(folder: &Path) -> io::Result<NamedTempFile> {
     fs::create_dir_all(folder)?;
-    // So that no file is cleared away between its making and its lock.
+    // This lock keeps other processes from removing the new file before it is locked.
     let turn = fs::File::create(folder.with_extension("lock"))?;
     turn.lock()?;
     for path in fs::read_dir(folder)?.flatten().map(|entry| entry.path()) {

@@ -5,20 +5,20 @@ use cas_ports::Services;
 use cas_store as store;
 use cas_tabs::transaction::Transaction;
 
-/// The autonomy of a message that names none, before the policy has its say. A message that
-/// `continues` the conversation gets no more than the last one that did name one.
+/// Returns the autonomy for a message that sets none, before the policy limits it. A message that
+/// `continues` the conversation gets no more than the last message that did set one.
 pub fn usual_autonomy(own: &store::Session, services: &Services, continues: bool) -> Autonomy {
     let level = own.autonomy.unwrap_or(services.settings.autonomy);
     own.last_autonomy.filter(|_| continues).map_or(level, |last| last.min(level))
 }
 
-/// The mode as clients show it.
+/// Returns the mode as clients show it, with the autonomy that the policy allows.
 pub fn current(own: &store::Session, services: &Services) -> Mode {
     let allowed = services.policy.autonomy(usual_autonomy(own, services, true), false);
     Mode { agent: own.agent, autonomy: allowed.unwrap_or(Autonomy::Suggest) }
 }
 
-/// Changes what is given, and says what then holds. It fails if the policy forbids the autonomy.
+/// Sets the given parts of the mode and describes the result. Fails if the policy forbids the level.
 pub fn set(
     tx: &mut Transaction,
     services: &Services,

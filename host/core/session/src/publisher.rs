@@ -1,4 +1,4 @@
-//! Keeps a watching client's picture of a session true, whoever changes the store.
+//! Keeps a watching client up to date with a session, whichever process changes the store.
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
@@ -14,14 +14,14 @@ use crate::{events::Events, liveness, mode};
 /// How far back the chat is shown when a session opens.
 const EXCHANGES_SHOWN: usize = 200;
 
-/// What the client has been told.
+/// Remembers what the client has been told, so that only changes are sent.
 #[derive(Default)]
 pub struct Publisher {
     revision: Option<u64>,
     birth: u64,
     versions: HashMap<TabId, u64>,
     last_exchange: u64,
-    /// Exchanges that may yet be replaced.
+    /// The numbers of the exchanges that have not ended, and so may have to be sent again.
     going_on: Vec<u64>,
     pub goals: Vec<api::GoalInfo>,
     /// The files of the open tabs.
@@ -59,7 +59,7 @@ impl Publisher {
         // The session has been deleted, and what is stored under its id now starts afresh.
         if ![0, session.birth].contains(&std::mem::replace(&mut self.birth, session.birth)) {
             (self.last_exchange, self.going_on) = (0, Vec::new());
-            // A backend would show the chat to every later client.
+            // Without a reset, a backend would show the deleted chat to every later client.
             if is_served {
                 events.send(Update::Reset { is_served: true });
             }
@@ -112,7 +112,7 @@ impl Publisher {
     }
 }
 
-/// A message whose process has ended is held.
+/// Converts a waiting message for the client. It counts as held if its process has ended.
 fn waiting_view(Waiting { request, text, runner }: Waiting) -> WaitingMessage {
     let is_held = runner.is_none_or(|lock| !lock.is_empty() && !liveness::is_alive(&lock));
     WaitingMessage { request, text, is_held }

@@ -1,4 +1,4 @@
-//! The messages that wait for the one at work. Each is on disk from the moment that it has to wait.
+//! The messages that wait for the running one to end. Each is stored as soon as it has to wait.
 
 use std::collections::VecDeque;
 
@@ -16,11 +16,11 @@ const MOST_WAITING: usize = 128;
 pub struct QueuedMessage {
     pub id: RequestId,
     pub prompt: Prompt,
-    /// Where its client is.
+    /// The working directory of the client that sent the message.
     pub directory: Option<std::path::PathBuf>,
     pub reply: Events,
     pub cancel: CancellationToken,
-    /// Whether it is only words for the agent at work. It is then not stored, and never begins a turn.
+    /// Whether it only steers the running agent. It is then not stored, and never begins a turn.
     pub only_steers: bool,
 }
 
@@ -33,16 +33,16 @@ struct State {
     listener: Option<Listener>,
 }
 
-/// Which messages the agent that is at work takes up.
+/// Which waiting messages the running agent reads in the middle of its turn.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Listener {
-    /// Also ordinary ones. The turn is part of the session's conversation, and has its autonomy.
+    /// It reads ordinary messages too, since its turn shares the session's conversation and autonomy.
     Conversation,
-    /// Only those that are sent to it outright.
+    /// It reads only the messages that were sent to steer it.
     Apart,
 }
 
-/// While this lives, the agent takes messages up.
+/// A guard during whose life the running agent reads waiting messages.
 pub struct Listening<'q>(&'q Queue);
 
 fn too_late() -> Error {
@@ -50,7 +50,7 @@ fn too_late() -> Error {
 }
 
 impl QueuedMessage {
-    /// Whether it is plain words that the agent could take up in the middle of a turn.
+    /// Whether the message is plain text that the agent could read in the middle of a turn.
     fn may_steer(&self) -> bool {
         let Prompt { text, attachment, passage, files, autonomy, history, steer, .. } =
             &self.prompt;
@@ -61,7 +61,7 @@ impl QueuedMessage {
 }
 
 impl Queue {
-    /// If the message cannot wait, it ends with the reason.
+    /// Stores and queues a message. If that fails, the message's request ends with the error.
     pub async fn add(&self, message: QueuedMessage, session: &Session) {
         if let Err(error) = self.store(&message, session).await {
             return message.reply.end(Err(error));
@@ -99,7 +99,8 @@ impl Queue {
         meant
     }
 
-    /// These messages will not run. The words of a person stay in the session, and a script's do not.
+    /// Ends the matching messages without running them. A person's messages stay in the session as
+    /// held, and a script's are removed.
     pub async fn hold(&self, session: &Session, is_meant: impl Fn(&QueuedMessage) -> bool) {
         let held = self.remove_where(is_meant);
         let is_kept =
@@ -141,7 +142,7 @@ impl Queue {
         Listening(self)
     }
 
-    /// Says of a message whether the agent is to take it up now.
+    /// Returns a test for whether the running agent should read a message now.
     fn steering(&self, session: &Session) -> impl Fn(&QueuedMessage) -> bool + use<> {
         let has_some = {
             let state = self.0.lock();
@@ -157,7 +158,8 @@ impl Queue {
         self.0.lock().messages.iter().any(steers)
     }
 
-    /// The caller removes them from the store, and ends them.
+    /// Takes the messages that the agent should read now. The caller must remove them from the
+    /// store and end them.
     pub fn take_steering(&self, session: &Session) -> VecDeque<QueuedMessage> {
         self.remove_where(self.steering(session))
     }

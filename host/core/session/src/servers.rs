@@ -1,4 +1,4 @@
-//! A session's connections to servers of tools.
+//! A session's connections to MCP servers.
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
@@ -7,7 +7,7 @@ use cas_ports::{Connector, Project, Toolbox};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
-/// With the project that it was started in, since a backend's clients may be in several.
+/// A server, its project and its tools. A backend's clients may be in different projects.
 type Connection = (Server, PathBuf, Arc<dyn Toolbox>);
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ impl Servers {
         self.added.lock().insert(name, server);
     }
 
-    /// Connects anew.
+    /// Connects to a server, replacing any earlier connection with that name.
     pub async fn connect(
         &self,
         connector: &dyn Connector,
@@ -34,7 +34,8 @@ impl Servers {
         Ok(toolbox)
     }
 
-    /// Those of `tabs`, of the client and of the configuration, by name.
+    /// Returns the tools of each server in `tabs`, added by the client or configured, by name. It
+    /// connects to those that are not connected yet.
     pub async fn all(
         &self,
         connector: &dyn Connector,
@@ -58,7 +59,7 @@ impl Servers {
         join_all(each).await
     }
 
-    /// Takes up the tools of each server that has changed them. Returns whether any has.
+    /// Reloads the tools of each server that has changed them. Returns whether any has.
     pub async fn follow_changes(&self) -> bool {
         let (known, mut has_changed) = (self.connected.lock().clone(), false);
         for (name, (.., toolbox)) in known {

@@ -1,4 +1,4 @@
-//! A client's session, and its way to the store from async code.
+//! A client's session, through which async code reads and writes the store.
 
 use std::{
     collections::HashMap,
@@ -26,22 +26,22 @@ use crate::{
     publisher::Publisher, servers::Servers,
 };
 
-/// A write that takes longer is explained to the user.
+/// If a write takes longer than this, the user is told what it is waiting for.
 const QUIET_WAIT: Duration = Duration::from_secs(2);
 
 /// The size and time of each tab's file when it was last read.
 type FileStamps = HashMap<TabId, (u64, Option<std::time::SystemTime>)>;
 
-/// A session is stored with its first change, so that looking costs no write.
+/// A handle to a session. It is not stored until its first change, so reading costs no write.
 #[derive(Clone)]
 pub struct Session {
     pub env: Arc<Environment>,
-    /// Held while a tab and its file are brought into step.
+    /// The stamps of the tabs' files. The lock is held while a tab and its file are synchronised.
     pub files: Arc<tokio::sync::Mutex<FileStamps>>,
     pub cache: Arc<IndexCache>,
     pub servers: Arc<Servers>,
     pub spill: Arc<SessionFolder>,
-    /// Holds the `/tmp` of its commands.
+    /// The folder that holds the `/tmp` of the session's commands.
     pub temporary: Arc<SessionFolder>,
     pub store: Arc<Store>,
     blank: store::Session,
@@ -87,7 +87,7 @@ impl Session {
         &self.blank.id
     }
 
-    /// Where the client is, which need not be where the session began.
+    /// Returns the client's working directory, which need not be where the session began.
     pub fn directory(&self) -> &Path {
         self.blank.directory.as_ref()
     }
@@ -99,7 +99,7 @@ impl Session {
         self
     }
 
-    /// This session or, for a tab that was named by its id, another.
+    /// Returns a handle to the session `id`, which may be another one if a tab was named by its id.
     pub fn for_session(&self, id: &SessionId) -> Self {
         if id == self.id() {
             return self.clone();
@@ -109,7 +109,8 @@ impl Session {
         Self { blank, in_use: false, publisher, cache, ..self.clone() }
     }
 
-    /// For a write that may come after the user has moved on to another session.
+    /// Returns a handle whose writes do not make this the latest session, since the user may have
+    /// left.
     pub fn in_background(&self) -> Self {
         Self { in_use: false, ..self.clone() }
     }
@@ -129,7 +130,7 @@ impl Session {
         blocking(move || this.read_now(work)).await
     }
 
-    /// For a few small records, which take less time to read than another thread takes to wake.
+    /// Reads the store on this thread. Use it for a few small records, where that is quicker.
     pub fn read_now<T>(
         &self,
         work: impl FnOnce(&Read, &store::Session) -> Result<T, Error>,
@@ -146,7 +147,7 @@ impl Session {
         Ok(self.index()?.bound.clone())
     }
 
-    /// A tab's text, with all that a runner may go by.
+    /// Returns a tab's text with its language and name, from which a runner recognises it.
     pub async fn source(&self, tab: store::Tab) -> Result<Source, Error> {
         let file = tab.file.as_ref().and_then(|file| file.path.file_name());
         let name = file.map_or(tab.title, |name| name.to_string_lossy().into_owned());
@@ -154,7 +155,7 @@ impl Session {
         Ok(Source { content, tag: tab.language, name })
     }
 
-    /// One transaction. It waits for other processes' for as long as they take.
+    /// Runs `work` in one transaction, after waiting for those of other processes with no time limit.
     pub async fn write<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Transaction) -> Result<T, Error> + Send + 'static,
@@ -171,7 +172,7 @@ impl Session {
                 }
                 Ok::<_, Error>(value)
             })?;
-            // The change is stored whatever becomes of this, and the next look tries again.
+            // The change is stored even if publishing fails, and the next publish tries again.
             let _ = this.publish_now();
             Ok(value)
         }));
@@ -193,7 +194,7 @@ impl Session {
         tokio::task::spawn_blocking(move || store.warm_up());
     }
 
-    /// A transaction that is no change of the session.
+    /// Runs `work` in a transaction that does not count as a change of this session.
     pub async fn write_store<T: Send + 'static>(
         &self,
         work: impl FnOnce(&store::Writer) -> Result<T, Error> + Send + 'static,
@@ -202,7 +203,7 @@ impl Session {
         blocking(move || this.store.write(work).inspect(|_| drop(this.publish_now()))).await
     }
 
-    /// Destroys a session. If it is this one, this goes on as a new and empty one.
+    /// Deletes a session and its files. If it is this one, the handle goes on with an empty session.
     pub async fn delete(&self, id: SessionId) -> Result<(), Error> {
         let folders = [&self.env.spill, &self.env.temporary];
         let (store, folders) =
@@ -247,7 +248,7 @@ impl Session {
         self.publisher.lock().is_some()
     }
 
-    /// As [`publish`](Self::publish), with the settings and the policy as they are now.
+    /// Sets the current settings and policy, and then calls [`publish`](Self::publish).
     pub async fn follow(&self, services: Option<Arc<Services>>) {
         if let Some(publisher) = self.publisher.lock().as_mut() {
             publisher.services = services;

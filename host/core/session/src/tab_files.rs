@@ -15,7 +15,7 @@ use cas_tabs::{
 
 use crate::{blocking::blocking, session::Session};
 
-/// A file that has changed this lately may be half written, and is left for the next look.
+/// A file that changed more recently than this may be half written, so reading it is put off.
 const SETTLING_TIME: Duration = Duration::from_millis(100);
 
 /// Binds a new tab to the file, or brings the file's changes into the tab that is bound to it.
@@ -44,7 +44,7 @@ pub async fn open(
     session.write(open).await
 }
 
-/// Takes in what others have written to the files of the open tabs.
+/// Merges into the open tabs what other programs have written to their files.
 pub async fn refresh(session: &Session) {
     let mut seen = session.files.lock().await;
     for tab in session.bound_tabs().unwrap_or_default() {
@@ -75,7 +75,7 @@ pub async fn refresh(session: &Session) {
     }
 }
 
-/// What to tell the user of a tab whose file has been removed or renamed.
+/// Returns the notice for a tab whose file has been removed or renamed.
 pub fn gone(tab: &Tab) -> String {
     format!("the file of \"{}\" is gone; /save writes it again", tab.title)
 }
@@ -84,7 +84,7 @@ fn is_settling(about: &Metadata) -> bool {
     about.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age < SETTLING_TIME))
 }
 
-/// It writes only if the file has news, and leaves the active tab as it is.
+/// Merges the file's changes into its tab, if there are any, without changing the active tab.
 async fn catch_up(session: &Session, tab: Tab) -> Result<Option<Outcome>, Error> {
     let Some(Binding { path, version }) = tab.file.clone() else { return Ok(None) };
     let (env, id) = (session.env.clone(), tab.id.clone());
@@ -102,7 +102,7 @@ async fn catch_up(session: &Session, tab: Tab) -> Result<Option<Outcome>, Error>
     session.write(write).await
 }
 
-/// To another file than the tab's own, a save is only a copy.
+/// Saves a tab to `file` or to its own file. A tab that has another file stays bound to that.
 pub async fn save(
     session: &Session,
     tab: Tab,
@@ -115,7 +115,7 @@ pub async fn save(
             .hint("Name one: /save FILE, or cas ws save NAME FILE")
     })?;
     own.iter().filter(|&own| *own == path).try_for_each(|own| require_unmoved(own))?;
-    // Resolved, so that saving writes through a link and does not replace it.
+    // The path is resolved, so that saving writes through a link and does not replace it.
     let path = path.canonicalize().unwrap_or(path);
     let id = tab.id.clone();
     if own.as_ref() == Some(&path) {
@@ -148,7 +148,7 @@ pub async fn save(
     session.write(finish).await
 }
 
-/// Code if a runner recognises it, a list if it has only items and headings, else a document.
+/// Guesses code if a runner recognises the text, a list for only items and headings, else a document.
 pub async fn guess_kind(
     runners: &[Arc<dyn Runners>],
     name: &str,

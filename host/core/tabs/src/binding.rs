@@ -12,8 +12,8 @@ use crate::{
     transaction::{Transaction, WriteOptions},
 };
 
-/// Brings a change that cas has made to a file into its tab. With a `kind`, one is opened if there is
-/// none, and starts with the text from `before`.
+/// Brings a change that cas has made to a file into the file's tab. If no such tab is open and
+/// `kind` is given, it opens one, which starts with the text in `before`.
 pub fn follow(
     tx: &mut Transaction,
     path: PathBuf,
@@ -35,7 +35,7 @@ pub fn follow(
     take_in(tx, &tab, path, after, author).map(drop)
 }
 
-/// `None` if the file is as it was when the two were last in step.
+/// Merges a file's text into its tab. Returns `None` if the file is unchanged since the last sync.
 pub fn take_in(
     tx: &mut Transaction,
     tab: &Tab,
@@ -62,7 +62,7 @@ pub fn take_in(
     tx.write_as(&Tab { version: tab.version, ..bound }, &Approved::by_user(own)?, options).map(Some)
 }
 
-/// A text that came whole from elsewhere gets the file's BOM and line ends back.
+/// Gives a tab's text the BOM and line ends of its file, which a text from elsewhere may lack.
 pub fn keep_style(tx: &mut Transaction, id: &TabId) -> Result<(), Error> {
     let (before, tab) = (tx.session.clone(), tx.tab(id)?);
     let Some(file) = &tab.file else { return Ok(()) };
@@ -75,8 +75,8 @@ pub fn keep_style(tx: &mut Transaction, id: &TabId) -> Result<(), Error> {
     Ok(())
 }
 
-/// Fails if writing `text` would destroy any of the file's that the user has not decided on.
-/// Returns the file's text.
+/// Returns the file's text. Fails if saving `text` would overwrite a change in the file that the
+/// user has not yet accepted or rejected.
 pub fn check_seen(read: &Read, tab: &Tab, path: &Path, text: &str) -> Result<String, Error> {
     let on_disk = read_file(path)?;
     let synced = tab.file.as_ref().filter(|file| file.path == path);

@@ -12,17 +12,17 @@ use parking_lot::Mutex;
 
 pub struct CheckpointStore {
     checkpoints: Checkpoints,
-    /// cas's own files, which no checkpoint covers even if they lie in the project.
+    /// These are cas's own files, which no checkpoint covers even if they lie in the project.
     pub own_files: Vec<PathBuf>,
-    /// Where the files that plugins have replaced are kept, and how that folder last looked.
+    /// The folder that keeps the files that plugins have replaced, and its stamp at the last check.
     replaced: (PathBuf, Mutex<Stamp>),
-    /// The folder, if it goes when this process ends.
+    /// The temporary folder to remove on drop, if no lasting folder was given.
     passing: Option<PathBuf>,
 }
 
 impl CheckpointStore {
-    /// With no `folder` the checkpoints last only as long as this does. `spill` and `replaced` share
-    /// their budget.
+    /// Opens the checkpoints in `folder`, or in a temporary one that is removed on drop. The
+    /// folders `spill` and `replaced` count towards the same disk budget.
     pub fn new(
         folder: Option<PathBuf>,
         spill: Option<&Path>,

@@ -24,12 +24,12 @@ use crate::{
 };
 
 pub const MAX_TITLE_CHARS: usize = 200;
-/// A longer reply that starts with an apology goes on to do the work.
+/// A reply of more bytes is no refusal: even if it starts with an apology, it goes on to the work.
 const LONGEST_REFUSAL: usize = 2000;
-/// Of a shorter text, any change is most of it.
+/// A text with fewer lines is not checked for shrinking, since any change affects most of it.
 const FEWEST_GUARDED_LINES: usize = 3;
 
-/// A text that may become a version.
+/// A text that has passed the checks for its author, and so may become a version of a tab.
 #[derive(Clone)]
 pub struct Approved {
     text: String,
@@ -37,18 +37,19 @@ pub struct Approved {
 }
 
 impl Approved {
-    /// What the user wrote, or chose to keep.
+    /// Approves a text that the user wrote or chose to keep, if it is text within the size limit.
     pub fn by_user(text: String) -> Result<Self, Error> {
         check_text(&text, "the text")?;
         Ok(Self { text, author: Author::User })
     }
 
-    /// A text that is only copied here, such as what a file holds.
+    /// Approves a text that is only copied, such as a file's, with the same checks as the user's.
     pub fn copied(text: String, author: Author) -> Result<Self, Error> {
         Ok(Self { author, ..Self::by_user(text)? })
     }
 
-    /// Checks a model's reply, whose fenced blocks are `blocks`. Returns the language of its code too.
+    /// Checks a model's reply, whose fenced blocks are `blocks`. Returns the tab's new text and, if
+    /// the reply tells it, the language of the code.
     pub fn reply(
         reply: &str,
         blocks: &[Block],
@@ -82,8 +83,8 @@ impl Approved {
         Ok((Self { text, author }, language))
     }
 
-    /// Checks what a plugin writes in place of `base`, which may well have come from a model. Only
-    /// the plugin knows how much the user meant to go, so a shorter text is no fault, nor an empty one.
+    /// Checks a text that a plugin writes in place of `base`, since a model may have written it. A
+    /// shorter or empty replacement passes: only the plugin knows what the user meant to remove.
     pub fn by_plugin(
         text: String,
         plugin: &str,
@@ -147,7 +148,7 @@ fn rewritten(
     Ok((text, language.filter(|_| is_whole)))
 }
 
-/// Models often answer an edit with only the part that they changed, or with a remark.
+/// Fails if `text` drops parts of `base` unasked. Models often reply with only the changed part.
 fn check_nothing_is_lost(
     base: &str,
     text: &str,
@@ -165,7 +166,7 @@ fn check_nothing_is_lost(
     Code::WholeText.require(!shrank || asked(), why)
 }
 
-/// `text` with the credentials of `base`, where a model has left their masks.
+/// Puts the credentials of `base` back where `text` has their masks. Fails on any other mask.
 pub fn unmasked(base: &str, text: String) -> Result<String, Error> {
     match unmask(base, &text).map_err(|stray| Error::failed(Code::NoMask, stray))? {
         Cow::Borrowed(_) => Ok(text),

@@ -53,13 +53,13 @@ pub fn remove(files: UserFiles, real: &Path, old: &str) -> Result<(), Error> {
         .require(!real.exists(), format_args!("{} could not be removed", real.display()))
 }
 
-/// A tab is bound to a real path. A link that has taken its place may lead to any of the user's files.
+/// Fails if a link has replaced part of a tab's real path, since it could lead to any other file.
 pub fn require_unmoved(path: &Path) -> Result<(), Error> {
     let why = format_args!("{} has become a link", path.display());
     Code::FileUnchanged.require(path.ancestors().all(|step| !step.is_symlink()), why)
 }
 
-/// The text of the file that a tab is bound to.
+/// Reads the file that a tab is bound to, through the policy. Fails if a link has replaced it.
 pub fn read_bound(disk: &dyn Disk, path: &Path) -> Result<String, Error> {
     require_unmoved(path)?;
     Ok(read_through(disk, path)?.1)
@@ -89,7 +89,7 @@ pub fn read_through(disk: &dyn Disk, path: &Path) -> Result<(PathBuf, String), E
     read_text(file, path.display()).map(|text| (path, text))
 }
 
-/// Only to compare with: its text goes nowhere.
+/// Reads a file without asking the policy. Use the text only to compare, and never pass it on.
 pub fn read_file(path: &Path) -> Result<String, Error> {
     // Opening a pipe or a device could wait for ever.
     require_regular(path.is_file(), path)?;
@@ -105,7 +105,7 @@ pub fn encoding_of(path: &Path) -> Encoding {
     Encoding::of(&first_bytes(path, 2))
 }
 
-/// The start of a regular file, to tell what kind it is. It goes nowhere.
+/// Reads the start of a regular file, only to detect its type. The policy is not asked.
 pub fn start_of(path: &Path, bytes: usize) -> Vec<u8> {
     encoding::decode_start(first_bytes(path, bytes))
 }

@@ -11,13 +11,13 @@ const LONGEST_PLACEHOLDER: usize = 200;
 const ELLIPSES: [&str; 2] = ["...", "…"];
 const ASIDE_MARKS: &[&str] = &["#", "//", "/*", "<!--", "<#", "--", ";", "[", "(", "{", "*", "_"];
 
-/// The first new line that reads like a placeholder and stands where text has gone missing.
+/// Returns the first new line that reads like a placeholder and stands where text has gone missing.
 pub fn find(base: &str, text: &str, says_so: impl Fn(&str) -> bool) -> Option<String> {
     let lines = |text| filled_lines(text).collect();
     let (old, new): (Vec<_>, Vec<_>) = (lines(base), lines(text));
     let known: HashSet<_> = old.iter().collect();
     let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new);
-    // A line of context joins changes that only a stray brace keeps apart.
+    // One line of context groups changes that are separated only by a line such as a lone brace.
     diff.grouped_ops(1).iter().find_map(|group| {
         let changes = || group.iter().filter(|op| op.tag() != DiffTag::Equal);
         let removed: usize = changes().flat_map(|op| &old[op.old_range()]).map(|l| l.len()).sum();
@@ -28,7 +28,7 @@ pub fn find(base: &str, text: &str, says_so: impl Fn(&str) -> bool) -> Option<St
                 |word: &str| ASIDE_MARKS.iter().any(|mark| word.starts_with(mark));
             let aside = dots || line.split(' ').any(starts_an_aside);
             let bare_dots = dots && !line.contains(char::is_alphanumeric);
-            // Plain prose is suspect only where much more went than came.
+            // A line of plain prose counts only if it replaces a much longer text.
             let suspect = || says_so(line) && (aside || removed > 3 * line.len());
             removed > 0
                 && line.len() <= LONGEST_PLACEHOLDER

@@ -28,7 +28,7 @@ pub fn list(read: &Read, tab: &Tab) -> Result<Outcome, Error> {
     Ok(Outcome::History { versions: changes(read, &tab.id)?.into_iter().map(info).collect() })
 }
 
-/// Today is day 0, by the local clock.
+/// Lists the changes to `tabs` up to `days` days ago. Today is day 0, by the local clock.
 pub fn recent(read: &Read, tabs: &[TabId], days: u32) -> Result<Vec<Recent>, Error> {
     let (now, mut recent) = (Zoned::now(), Vec::new());
     for tab in tabs {
@@ -61,7 +61,7 @@ pub fn compare(
     Ok(Outcome::Changes { from, to, hunks: cas_text::hunks(&old, &new) })
 }
 
-/// The last version that a model or a plugin wrote or the user took from one, with its number.
+/// Returns the last version that a model or a plugin wrote, or that the user accepted from one.
 pub fn last_generated(read: &Read, tab: &Tab) -> Result<Option<(u64, Version)>, Error> {
     generated_before(read, &tab.id, tab.version + 1)
 }
@@ -76,8 +76,8 @@ fn generated_before(read: &Read, tab: &TabId, end: u64) -> Result<Option<(u64, V
     Ok(None)
 }
 
-/// What is left of the last change by a model or a plugin. It compares the current text with what
-/// that would be without the change, so whatever was typed since is on both sides.
+/// Shows what remains of the last change by a model or a plugin. It compares the current text with
+/// the same text minus that change, so whatever was typed since is on both sides.
 pub fn review(read: &Read, tab: &Tab) -> Result<Outcome, Error> {
     let current = read.content(&tab.id, tab.version)?;
     let (mut without, mut from, mut next) = (current.clone(), 0, last_generated(read, tab)?);
@@ -87,7 +87,7 @@ pub fn review(read: &Read, tab: &Tab) -> Result<Outcome, Error> {
             first = (first.0 - 1, read.version(&tab.id, first.0 - 1)?);
         }
         from = first.1.base.unwrap_or(first.0 - 1);
-        // To be without the change that made it, a tab would have to be empty.
+        // The change that created the tab has no earlier text to go back to.
         if from == 0 {
             break;
         }
@@ -105,7 +105,7 @@ pub fn review(read: &Read, tab: &Tab) -> Result<Outcome, Error> {
     Ok(Outcome::Changes { from, to: tab.version, hunks: cas_text::hunks(&without, &current) })
 }
 
-/// By default, the versions before and after the last change.
+/// Returns the two versions to compare, with their texts. By default they enclose the last change.
 fn ends(
     read: &Read,
     tab: &Tab,

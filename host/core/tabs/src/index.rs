@@ -23,12 +23,12 @@ pub struct TabIndex {
     pub tabs: Vec<IndexedTab>,
     /// The open tabs that have a file.
     pub bound: Vec<Tab>,
-    /// Each draft or offer and its tab, oldest first.
+    /// The id of each draft or offer and that of its tab, oldest first.
     pub drafts: Vec<(DraftId, TabId)>,
     pub servers: Vec<TabId>,
 }
 
-/// A tab's label. Its title's words and its record are worked out only if a message needs them.
+/// A tab's label, with its title's words and its full record loaded only when a message needs them.
 pub struct IndexedTab {
     label: Label,
     words: OnceLock<Box<Title>>,

@@ -6,7 +6,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, html::push_html};
 
 const PAGE: &str = include_str!("page.html");
 
-/// It loads nothing and runs nothing: HTML in the text stays text, and an image becomes a link.
+/// Renders Markdown as a page that loads and runs nothing. HTML stays text and images become links.
 pub fn page(title: &str, markdown: &str) -> String {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;

@@ -21,7 +21,7 @@ pub fn offers(read: &Read, tab: &Tab) -> Result<Vec<Draft>, Error> {
     Ok(drafts.filter(|draft| draft.is_offer && draft.tab.id == tab.id).collect())
 }
 
-/// The tab's text as it is, and as it would be with the offer.
+/// Returns the tab's current text, and the text that it would have if the offer were accepted.
 pub fn with_offer(read: &Read, tab: &Tab, offer: &Draft) -> Result<(String, String), Error> {
     let current = read.content(&tab.id, tab.version)?;
     let merged = merge(&read.content(&tab.id, offer.tab.version)?, &current, &offer.text);
@@ -44,14 +44,14 @@ pub fn open_labels(read: &Read, session: &Session) -> Result<Vec<Label>, Error> 
     Ok(read.labels(&session.id)?.into_iter().filter(|tab| tab.open).collect())
 }
 
-/// Oldest first.
+/// Returns the session's tabs that are bound to this file, open or closed, oldest first.
 pub fn bound_to(read: &Read, session: &Session, path: &Path) -> Result<Vec<Tab>, Error> {
     let mut tabs = read.tabs_where(&session.id, |tab| tab.has_file)?;
     tabs.retain(|tab| tab.file.as_ref().is_some_and(|file| file.path == path));
     Ok(tabs)
 }
 
-/// By id in any session, else by title in this one: an open tab before the newest closed one.
+/// Finds a tab by id in any session, or by title in this one. It prefers open, then newer tabs.
 pub fn find(read: &Read, session: &Session, name: &str) -> Result<Tab, Error> {
     if let Some(tab) = read.tab(&TabId(name.to_owned()))? {
         return Ok(tab);

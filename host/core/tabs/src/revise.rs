@@ -1,4 +1,4 @@
-//! A rejection, an undo or a redo in a tab. It reaches the tab's file, and the agent is told of it.
+//! Rejects, undoes or redoes a change in a tab and its file, and records that for the agent.
 
 use std::ops::Range;
 
@@ -22,12 +22,12 @@ pub fn step(
 ) -> Result<Outcome, Error> {
     let before = tx.tab(id)?;
     let effect = tx.step(id, step)?;
-    // A change that was never saved is not in the file to be taken back, nor does a redo save it.
+    // Undoing or redoing a change that was never saved must leave the file alone.
     let was_unsaved = step == Step::Redo && tx.store.version(id, before.version)?.undoes_unsaved;
     conclude(tx, files, &before, !before.is_unsaved() && !was_unsaved, effect)
 }
 
-/// The user has seen only the base, so whatever has been written over those bytes since stays.
+/// Replaces `bytes` of the version `base` with `new`. Fails if those lines have changed since.
 pub fn splice(
     tx: &mut Transaction,
     files: UserFiles,
@@ -53,7 +53,8 @@ pub fn splice(
     conclude(tx, files, &before, is_in_file, effect)
 }
 
-/// `before` is the tab before the revision. If the file cannot be written, the tab stays as it was.
+/// Finishes a revision of the tab `before`: records it for the agent, and applies it to the file if
+/// `is_in_file`. If the file cannot be written it fails, so the tab stays as it was.
 fn conclude(
     tx: &mut Transaction,
     files: UserFiles,
@@ -75,8 +76,8 @@ fn conclude(
     tx.show(tab, text, TabChange { effect, file, offer_by: None })
 }
 
-/// Makes that one change in the file, and none of the tab's others that are not saved. Returns
-/// whether the file was written.
+/// Applies the change from `before` to `tab` to the file, without the tab's other unsaved changes.
+/// Returns whether the file was written.
 fn write_through(
     tx: &mut Transaction,
     files: UserFiles,
@@ -92,7 +93,7 @@ fn write_through(
     if wanted == on_disk {
         return Ok(false);
     }
-    // To reject all of a file that the agent has made is to reject the file.
+    // If the user rejects all the text of a file that the agent created, the file is removed.
     match wanted.is_empty() && tx.store.version(&tab.id, 1)?.turn.is_some() {
         true => disk::remove(files, &path, &on_disk)?,
         false => disk::swap(files, &path, &on_disk, &wanted)?,

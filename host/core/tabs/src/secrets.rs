@@ -13,18 +13,19 @@ fn name(tab: &Tab) -> &Path {
     tab.file.as_ref().map_or(tab.title.as_ref(), |file| &file.path)
 }
 
-/// A tab that was opened through a link has the link's name, and a number if that was taken.
+/// Whether the title is a secret file's name. A tab that was opened through a link is titled after
+/// the link, with a number added if that title was taken.
 fn has_secret_title(tab: &Tab) -> bool {
     let title = tab.title.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end();
     tab.file.is_some() && has_secret_name(title.as_ref())
 }
 
-/// A secret that is open as a tab is still a secret.
+/// Whether a tab with this text is secret, judging by its title, its file's name and the text.
 pub fn is_secret_tab(tab: &Tab, text: &str) -> bool {
     has_secret_title(tab) || is_secret(name(tab), text.as_bytes())
 }
 
-/// The same, for a tab whose text has not been read. It is read only if the name leaves a doubt.
+/// Whether a stored tab is secret. Its text is read only if its name leaves a doubt.
 pub fn holds_secret(read: &Read, tab: &Tab) -> bool {
     let has_key =
         || read.content(&tab.id, tab.version).map_or(true, |text| is_secret_tab(tab, &text));

@@ -1,12 +1,13 @@
-//! How well some words fit a tab's title.
+//! Measures how well the words of a message match a tab's title.
 
 use cas_store::Label;
 
-/// In a shorter word, one wrong letter makes another word. Only two swapped ones are forgiven there.
+/// The word lengths from which typos ("slips") are forgiven. In a shorter word, one wrong letter
+/// makes another word, so only a swap of two letters is forgiven.
 const SHORTEST_WITH_ONE_SLIP: usize = 6;
 const SHORTEST_WITH_TWO_SLIPS: usize = 11;
 const SHORTEST_WITH_A_SWAP: usize = 4;
-/// The same, for a script whose every character is a syllable.
+/// The length from which one typo is forgiven in a script without spaces, such as Chinese.
 const SHORTEST_UNSPACED_WITH_A_SLIP: usize = 5;
 const LONGEST_NAME_BYTES: usize = 1000;
 
@@ -17,11 +18,11 @@ pub struct Title {
     language: Option<String>,
 }
 
-/// Where a name stands in a title.
+/// Where a name matches a title, and with how many typos.
 #[derive(Clone, Copy, Default)]
 pub struct Fit {
     pub slips: usize,
-    /// Its first byte among the title's letters. A language has none.
+    /// The match's byte offset in the title's joined words, or `None` if it matched the language.
     pub at: Option<usize>,
     pub bytes: usize,
 }
@@ -37,7 +38,7 @@ impl Title {
         self.joined.len()
     }
 
-    /// A name is words that must all fit, or several such with `|` between them.
+    /// Matches a name whose words must all fit. Of alternatives separated by `|`, the best counts.
     pub fn fit(&self, name: &str) -> Option<Fit> {
         let one = |name: &str| {
             let words = words(name);
@@ -65,8 +66,8 @@ impl Title {
         words(name).concat() == self.joined
     }
 
-    /// Whether all of it stands in `text`, which is made of [`words`]. One word of a spaced script
-    /// would do so by chance.
+    /// Whether the whole title occurs in `text`, which comes from [`words`]. A one-word title in a
+    /// script with spaces never counts, since it could occur by chance.
     pub fn stands_in(&self, text: &[String]) -> bool {
         match &self.words[..] {
             [] => false,
@@ -104,13 +105,13 @@ impl Title {
     }
 }
 
-/// Whether `letters` has each letter of the title. It must, for the title to stand in its text.
+/// Whether `letters` has every letter of the title. This is a quick test before `stands_in`.
 pub fn could_spell(letters: &str, title: &str) -> bool {
     let own = title.chars().filter(|c| c.is_alphanumeric());
     own.flat_map(char::to_lowercase).all(|c| letters.contains(c))
 }
 
-/// How many typing mistakes make `typed` of `known`, if it can be no other word.
+/// Counts the typos that turn `known` into `typed`. Returns `None` if it may be another word.
 fn slips(known: &str, typed: &str) -> Option<usize> {
     if known == typed {
         return Some(0);
@@ -139,7 +140,7 @@ fn is_unspaced(word: &str) -> bool {
     word.contains(is_ideograph)
 }
 
-/// In lower case. A run of a script without spaces is one word.
+/// Splits a text into lower-case words. A run of a script without spaces is one word.
 pub fn words(text: &str) -> Vec<String> {
     let (mut words, mut last) = (Vec::<String>::new(), None);
     for c in text.chars().filter(|c| !matches!(c, '\'' | '’')) {

@@ -20,7 +20,7 @@ pub const TYPED: &str = "typed";
 pub struct Transaction<'t> {
     pub store: &'t Writer<'t>,
     pub session: Session,
-    /// The turn of the agent's for which it writes. That turn's versions of a tab are one change.
+    /// The agent's turn that is writing, if any. That turn's versions of a tab count as one change.
     pub turn: Option<RequestId>,
 }
 
@@ -34,17 +34,17 @@ pub enum Step {
 #[derive(Default)]
 pub struct WriteOptions<'a> {
     pub note: &'a str,
-    /// What the text was made from, if that is not its base version.
+    /// The text that the new one was made from, if that is not the base version's.
     pub ancestor: Option<&'a str>,
-    /// Whether its lines stay where others have changed the same ones meanwhile.
+    /// Whether the new text wins where others have changed the same lines meanwhile.
     pub prevails: bool,
-    /// Whether it is more of the user's last typing.
+    /// Whether the text continues the user's last typing, so that one undo takes back both.
     pub continues: bool,
-    /// The client that typed it.
+    /// The client that typed the text.
     pub writer: Option<u64>,
-    /// Whether it is a draft of a model's or a plugin's that the user keeps.
+    /// Whether the text is a model's or a plugin's draft that the user chose to keep.
     pub is_kept_draft: bool,
-    /// The file that holds this very text. The tab is then bound to it.
+    /// A file that holds exactly this text. The tab is then bound to it.
     pub file: Option<&'a Path>,
 }
 
@@ -55,7 +55,7 @@ impl Transaction<'_> {
     }
 
     /// Writes `new` to the tab that was read as `base`, or creates the tab if it has no version.
-    /// What others wrote in between is merged in. The lines that give way become an offer.
+    /// What others wrote in between is merged in. Lines that lose a conflict become an offer.
     pub fn write_as(
         &mut self,
         base: &Tab,
@@ -65,7 +65,7 @@ impl Transaction<'_> {
         let turn = self.turn.filter(|_| is_generated(new.author()));
         let version = Version::new(new.author().clone(), options.note);
         let mut version = Version { turn, writer: options.writer, ..version };
-        // The user's own changes to a file are what an undo of the agent's turn spares.
+        // Undoing the agent's turn spares the user's own changes to files, so those keep it undoable.
         if base.file.is_none() || !matches!(new.author(), Author::User | Author::File) {
             (self.session.undoes_agent, self.session.redoes_agent) = (false, false);
         }
@@ -123,7 +123,7 @@ impl Transaction<'_> {
                 && head.author == Author::User
                 && head.note == options.note;
             version.continues = types_on || (turn.is_some() && head.turn == turn);
-            // A file's new text comes from its last one, and lacks what was not saved.
+            // A file's new text is based on the last saved version, and lacks the unsaved changes.
             let binding = options.file.and(tab.file.as_ref());
             version.base = binding.filter(|_| tab.is_unsaved()).map(|it| it.version);
             version.undo = if version.continues { head.undo } else { Some(tab.version) };
@@ -144,7 +144,7 @@ impl Transaction<'_> {
         self.write(&tab, &Approved::by_user(text)?, &format!("restored version {version}"))
     }
 
-    /// Undo and redo add a version with the earlier text, so they destroy nothing.
+    /// Undoes or redoes a change by adding a version with the earlier text, so nothing is lost.
     pub fn step(&mut self, id: &TabId, step: Step) -> Result<TabEffect, Error> {
         let mut tab = self.tab(id)?;
         contracts::check_open(&tab)?;
@@ -212,8 +212,8 @@ impl Transaction<'_> {
         Ok(Completed::RenamedTab { title: tab.title }.into())
     }
 
-    /// It is merged with what came after its base. If that has changed the same lines, those of the
-    /// draft become an offer, which the user can see before they keep that too.
+    /// Applies a draft or an offer, merged with the tab's later changes. Where those changed the
+    /// same lines, the draft's lines become an offer, which the user can review and keep too.
     pub fn keep_draft(&mut self, id: DraftId) -> Result<Outcome, Error> {
         let draft = self.draft(id)?;
         let note = format!("kept the text of {}", draft.author);
@@ -257,7 +257,7 @@ impl Transaction<'_> {
         draft.ok_or_else(|| Error::failed(Code::TabExists, "the draft is gone"))
     }
 
-    /// An offer that has nothing left to add goes with it.
+    /// Adds a version to the tab, and removes each offer that then has nothing left to add.
     fn append(&self, tab: &mut Tab, version: &Version, text: &str) -> Result<(), Error> {
         contracts::check_text(text, "the text")?;
         // A tab that is back at its file's text has nothing to save.
@@ -275,7 +275,7 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// The first version after `since`, by another than `writer`, whose text `clashes` with a write.
+    /// Finds the first version after `since` whose text `clashes`, skipping those by `writer`.
     fn clashing_version(
         &self,
         tab: &Tab,
@@ -321,7 +321,7 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// If `id` is the active tab, makes its neighbour that.
+    /// Selects a neighbouring tab if `id` is the active one.
     fn move_off(&mut self, id: &TabId) -> Result<(), Error> {
         if self.session.active.as_ref() == Some(id) {
             let tabs = open_labels(self.store, &self.session)?;
@@ -331,7 +331,7 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// No two open tabs share a title, so that a title always names one.
+    /// Returns `wanted`, with a number added if an open tab has that title, so titles stay unique.
     fn free_title(&self, wanted: &str) -> Result<String, Error> {
         contracts::check_title(wanted)?;
         let tabs = open_labels(self.store, &self.session)?;

@@ -9,10 +9,10 @@ use crate::extract::{
     task::EditTask,
 };
 
-/// Tags of blocks that describe a change to code and are not code.
+/// A block with one of these tags describes a change to code, and is not the code itself.
 const PATCHES: [&str; 2] = ["diff", "patch"];
 
-/// The code, and its language if a block tells. `blocks` are those of `reply`.
+/// Extracts the code from `reply`, whose fenced blocks are `blocks`, with its language if known.
 pub fn code(
     reply: &str,
     blocks: &[Block],
@@ -49,8 +49,8 @@ pub fn code(
     Ok((text, best.language.clone()))
 }
 
-/// The longest block in the tab's language. Failing that, an untagged one that no longer block with
-/// a language outweighs; the first such, since code comes before its output.
+/// Chooses the block that holds the code: the longest in the tab's language. Otherwise it is the
+/// longest with any language, or the first block if that has no language and is longer still.
 fn choose<'b>(candidates: &[&'b Block], job: &EditTask) -> Result<&'b Block, Error> {
     let longest = |fits: &dyn Fn(&Block) -> bool| {
         let fitting = candidates.iter().rev().copied().filter(|block| fits(block));
@@ -78,8 +78,8 @@ fn is_comparable(other: &Block, best: &Block) -> bool {
     other.text.len() * 2 > best.text.len()
 }
 
-/// No other block of the same language is dropped, unless it only quotes `best`. In new code a
-/// short one before or after it is a part of it. In an edit there is no telling where it belongs.
+/// Joins `best` with the short blocks of its language, except those that only quote it. Fails if
+/// such a block is long or if this is an edit, since it is then unclear where the block belongs.
 fn join(best: &Block, candidates: &[&Block], editing: bool) -> Result<String, Error> {
     let quoted = Known::of(&best.text);
     let mut parts = Vec::new();
@@ -95,7 +95,7 @@ fn join(best: &Block, candidates: &[&Block], editing: bool) -> Result<String, Er
     Ok(parts.join("\n"))
 }
 
-/// Bare code, less the sentences before it and the explanation after it.
+/// Extracts the code from a reply with no fence, dropping the sentences before and after it.
 fn unfenced(reply: &str, known: &Known) -> Result<String, Error> {
     let is_remark = |line: &str| (is_sentence(line) || line.starts_with("**")) && !known.has(line);
     let is_label = |line: &str| {
@@ -107,7 +107,7 @@ fn unfenced(reply: &str, known: &Known) -> Result<String, Error> {
     };
     let lines: Vec<_> = reply.lines().collect();
     let tail = lines.len() - lines.iter().rev().take_while(is_prose).count();
-    // "Explanation:" is one too if sentences follow it; with plain items it may be YAML.
+    // A label such as "Explanation:" ends the code only if sentences follow. It may be YAML.
     let last_sentence = lines.iter().rposition(|line| line.ends_with('.')).unwrap_or(0);
     let heads_sentences = |at: usize| is_label(lines[at]) && at < last_sentence;
     let end = (tail..lines.len())

@@ -5,7 +5,7 @@ use cas_api::Kind;
 
 use crate::extract::lines::{is_sentence, tidy};
 
-/// Block comments and here-strings.
+/// The delimiters of block comments and here-strings, inside which a fence does not count.
 const SPANS: [(&str, &str); 5] =
     [("/*", "*/"), ("<#", "#>"), ("=begin", "=end"), ("@\"", "\"@"), ("@'", "'@")];
 
@@ -19,10 +19,10 @@ pub struct Fence {
 
 pub struct Block {
     pub tag: Option<String>,
-    /// What a runner makes of its tag and text. The caller fills this in.
+    /// The language that a runner recognises from the tag and the text. The caller fills this in.
     pub language: Option<String>,
     pub text: String,
-    /// False if a fence inside it leaves its end in doubt.
+    /// Whether the block's end is certain. A fence inside the block can leave it in doubt.
     pub balanced: bool,
 }
 
@@ -37,7 +37,7 @@ impl Fence {
         (length >= 3 && !info.contains(mark)).then_some(Self { mark, length, indent, tag })
     }
 
-    /// A fence on a line of its own, or one that ends a line such as "Here it is: ```python".
+    /// Reads a fence on a line of its own, or at the end of one such as "Here it is: ```python".
     pub fn opening(line: &str) -> Option<Self> {
         Self::read(line).or_else(|| {
             let (before, fence) = line.split_at(line.find("```")?);
@@ -98,7 +98,7 @@ fn outdent(line: &str, indent: usize) -> &str {
     &line[indent.min(line.len() - line.trim_start_matches([' ', '\t']).len())..]
 }
 
-/// How many lines belong with the first one: more than one if it opens a literal that closes later.
+/// Counts the lines of a multi-line literal that the first line opens. Returns 1 if there is none.
 fn literal_lines(lines: &[&str]) -> usize {
     // Past this, looking for the end of each literal would take quadratic time.
     const LONGEST_LITERAL: usize = 2000;
@@ -125,8 +125,8 @@ fn literal_lines(lines: &[&str]) -> usize {
     closing.map_or(1, |later| later + 2)
 }
 
-/// What to keep of a reply that is unfinished or broke a rule: all of it, unless it is plainly
-/// one block of code.
+/// Returns what to keep of a reply that is unfinished or broke a rule: the inside of its only block
+/// if it is for a code tab, and otherwise all of it.
 pub fn salvage(reply: &str, kind: Kind) -> String {
     match &blocks(reply)[..] {
         [only] if kind == Kind::Code => tidy(&only.text),
@@ -134,7 +134,7 @@ pub fn salvage(reply: &str, kind: Kind) -> String {
     }
 }
 
-/// The reply without a fence around all of it, unless the `original` text was in one too.
+/// Removes a fence around the whole reply, unless the `original` text was in one too.
 pub fn unfenced(reply: &str, original: &str) -> String {
     let is_fenced = |text: &str| text.trim().starts_with("```") && text.trim().ends_with("```");
     match &blocks(reply)[..] {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-/// The lines of the text that is being edited. They are content, whatever they look like.
+/// The lines of the text being edited. They are never taken for a model's remarks.
 pub struct Known<'a>(HashSet<&'a str>);
 
 impl<'a> Known<'a> {
@@ -15,13 +15,13 @@ impl<'a> Known<'a> {
     }
 }
 
-/// Trimmed, and without the blank ones.
+/// Returns the lines that are not blank, trimmed.
 pub fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
     text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty())
 }
 
-/// Starts with a capitalised word or a script without case, reads or ends like a sentence, and has
-/// none of the signs that code is made of.
+/// Whether a line is prose: it starts with a capitalised word or in a script without case, reads or
+/// ends like a sentence, and has no symbols that are typical of code.
 pub fn is_sentence(line: &str) -> bool {
     let line = line.trim_end();
     let first = line.split(' ').next().unwrap_or_default();
@@ -39,7 +39,7 @@ pub fn is_sentence(line: &str) -> bool {
         && !outside_quotes.contains(['=', '{', '}', '$', '<', '>', '|', '\\'])
 }
 
-/// Gives a model's text these line ends, and the BOM and the ending of the text that it replaces.
+/// Gives a model's text the line ends `line_end`, and the BOM and final line ends of `base`.
 pub fn styled_like(base: &str, text: &str, line_end: &str) -> String {
     let bom = if base.starts_with('\u{feff}') { "\u{feff}" } else { "" };
     let body = text.trim_start_matches('\u{feff}').trim_end_matches('\n');
@@ -48,7 +48,7 @@ pub fn styled_like(base: &str, text: &str, line_end: &str) -> String {
     format!("{bom}{body}{}", if base.is_empty() { "\n" } else { ending })
 }
 
-/// No blank lines around the text, and one final line feed.
+/// Removes the blank lines around a text, and ends it with one line feed.
 pub fn tidy(text: &str) -> String {
     let blank = &text[..text.len() - text.trim_start().len()];
     format!("{}\n", text[blank.rfind('\n').map_or(0, |at| at + 1)..].trim_end())

@@ -1,5 +1,5 @@
-//! A model's changes to a text, as blocks that each quote a place and say what is to stand there.
-//! Every block is matched against the text as it was, and they all apply or none does.
+//! Applies a model's patch, whose SEARCH/REPLACE blocks each quote a passage and its replacement.
+//! Every block is matched against the original text, and they all apply or none does.
 
 use std::ops::Range;
 
@@ -16,12 +16,12 @@ pub enum Patched {
 }
 
 struct Block<'r> {
-    /// `None` stands for the whole text.
+    /// The lines to replace, or `None` to replace the whole text.
     search: Option<Vec<&'r str>>,
     replace: Vec<&'r str>,
 }
 
-/// The word after a row of `sign`. Models are not exact about how long that is.
+/// Returns the word after a run of 5 to 9 `sign`s. Models often get the run's length wrong.
 fn marker(line: &str, sign: char) -> Option<&str> {
     let (line, rest) = (line.trim(), line.trim().trim_start_matches(sign));
     (5..=9).contains(&(line.len() - rest.len())).then(|| rest.trim())
@@ -31,7 +31,7 @@ fn opens(line: &str) -> bool {
     matches!(marker(line, '<'), Some("SEARCH" | "ALL"))
 }
 
-/// A short text that has such blocks in it is written out with them, and that is no patch.
+/// Whether `reply` is a patch. It is not if it only repeats a `base` that has patch markers in it.
 pub fn is_one(reply: &str, base: &str) -> bool {
     let first_line = filled_lines(base).next();
     let repeats =
@@ -39,7 +39,7 @@ pub fn is_one(reply: &str, base: &str) -> bool {
     reply.lines().any(opens) && !repeats()
 }
 
-/// The error is for the model to read as well as the user.
+/// Applies the patch in `reply` to `base`. An error is worded for both the model and the user.
 pub fn apply(base: &str, reply: &str) -> Result<Patched, String> {
     let (blocks, end) = (parse(reply)?, line_end(base));
     if let [Block { search: None, replace }] = &blocks[..] {
@@ -69,13 +69,13 @@ pub fn apply(base: &str, reply: &str) -> Result<Patched, String> {
     Ok(Patched::InPlaces(text + &base[done..]))
 }
 
-/// `new`, with the bytes of `old` for each line at its start and its end that the model has only
-/// copied from `search`. It sees no line ends, and may well drop the spaces before one.
+/// Joins the `new` lines, but keeps the bytes of `old` for leading and trailing lines that the
+/// model only copied from `search`. A model cannot see line ends, and may drop trailing spaces.
 fn keeping_context(old: &str, search: &[&str], new: &[&str], end: &str) -> String {
     let same =
         |pairs: &mut dyn Iterator<Item = (&&str, &&str)>| pairs.take_while(|(a, b)| a == b).count();
     let old: Vec<_> = old.split_inclusive('\n').collect();
-    // The last line has no end, so it can only stay the last.
+    // The last old line has no line end, so it cannot be part of the unchanged head.
     let head = same(&mut search.iter().zip(new)).min(search.len().min(new.len()).saturating_sub(1));
     let tail = same(&mut search[head..].iter().rev().zip(new[head..].iter().rev()));
     let tail = if old.len() == search.len() { tail } else { 0 };
@@ -97,7 +97,7 @@ fn parse(reply: &str) -> Result<Vec<Block<'_>>, String> {
         if !closed || body.iter().any(|line| opens(line)) {
             return Err(format!("block {number} does not end with >>>>>>> REPLACE"));
         }
-        // A heading's underline looks much the same, so an exact one goes first.
+        // A heading's underline looks like a divider, so one of exactly seven signs is preferred.
         let dividers = |exact: bool| {
             let fits =
                 |line: &str| marker(line, '=') == Some("") && (!exact || line.trim().len() == 7);
@@ -118,7 +118,7 @@ fn parse(reply: &str) -> Result<Vec<Block<'_>>, String> {
     Ok(blocks)
 }
 
-/// The bytes of each line, without its end or a BOM.
+/// Returns the byte range of each line, without its line end or a BOM.
 fn lines(text: &str) -> Vec<Range<usize>> {
     let body = text.trim_start_matches('\u{feff}');
     let mut start = text.len() - body.len();
@@ -131,7 +131,7 @@ fn lines(text: &str) -> Vec<Range<usize>> {
 
 /// Finds whole lines in linear time, however many of them are alike.
 struct Index {
-    /// Each line as `alike` leaves it, between two line feeds of its own.
+    /// All lines, each normalised by `alike` and enclosed in two line feeds of its own.
     text: String,
     starts: Vec<usize>,
     alike: fn(&str) -> &str,
@@ -147,11 +147,11 @@ impl Index {
         Self { text, starts, alike }
     }
 
-    /// The first line of each place. Not all of `search` may be blank.
+    /// Returns the index of the first line of each match. `search` must have a line that is not blank.
     fn places(&self, search: &[&str]) -> Vec<usize> {
         let wanted: String = search.iter().flat_map(|it| ["\n", (self.alike)(it), "\n"]).collect();
         let mut found: Vec<_> = self.text.match_indices(&wanted).map(|(at, _)| at).collect();
-        // One that overlaps it makes it just as doubtful.
+        // `match_indices` skips overlapping matches, but they make the place ambiguous too.
         if let [only] = found[..] {
             found.extend(self.text[only + 1..].find(&wanted).map(|at| only + 1 + at));
         }
@@ -159,7 +159,8 @@ impl Index {
     }
 }
 
-/// Whole lines go before a part of one. To be `removed`, they take their line end with them.
+/// Finds the bytes of the only match of `search`, preferring whole lines to part of a line. If no
+/// `new_lines` replace whole lines, the range includes their last line end.
 fn find(
     base: &str,
     lines: &[Range<usize>],
@@ -176,15 +177,15 @@ fn find(
     if places.is_empty() {
         let text = search.join(line_end(base));
         places.extend(base.match_indices(&text).map(|(at, found)| at..at + found.len()));
-        // Part of an indentation is no quotation: the new lines would not line up.
+        // A match must not start inside an indentation, or the new lines would not line up.
         let is_indented = text.starts_with([' ', '\t']) || search.len().max(new_lines) > 1;
         places.retain(|place| {
             let before = &base[..place.start];
-            // No indentation is longer, and a line may be megabytes long.
+            // Look back only 1000 bytes, since a line may be megabytes long.
             !(is_indented
                 && cas_text::tail(before, 1000).rsplit('\n').next().is_some_and(is_indentation))
         });
-        // Nor is part of a word or a number.
+        // A match must not start or end inside a word or a number.
         let is_word = |at: usize| {
             base.as_bytes().get(at).is_some_and(|it| it.is_ascii_alphanumeric() || *it == b'_')
         };

@@ -1,5 +1,5 @@
-//! What to show of code while it streams: the inside of its fence, once there is one. Only a
-//! picture; the text that is stored comes from the whole reply.
+//! Previews code while it streams, by showing the inside of its fence once there is one. This is
+//! only for display; the stored text is extracted from the whole reply.
 
 use cas_api::Update;
 

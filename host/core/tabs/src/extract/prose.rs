@@ -1,4 +1,4 @@
-//! A document or a list, without the model's remarks and the fence that some wrap it in.
+//! Extracts a document or a list from a reply, without the model's remarks or an enclosing fence.
 
 use cas_api::{Code, Error, Kind};
 use cas_ports::Patterns;
@@ -25,7 +25,7 @@ pub fn prose(reply: &str, job: &EditTask, patterns: &Patterns) -> Result<String,
     if let Some(inside) = unwrap(lines, &known)? {
         return Ok(tidy(&inside.join("\n")));
     }
-    // A letter may well end with "Let me know", so that goes only from a reply that chats.
+    // A letter may end with "Let me know", so a sign-off goes only if it looks like the model's own.
     if let Some(last) = lines.iter().rposition(|line| !line.trim().is_empty())
         && patterns.sign_off.is_match(lines[last])
         && !known.has(lines[last])
@@ -40,12 +40,12 @@ pub fn prose(reply: &str, job: &EditTask, patterns: &Patterns) -> Result<String,
     Ok(tidy(&lines.join("\n")))
 }
 
-/// A blank line or a horizontal rule.
+/// Whether a line is blank or a horizontal rule.
 fn is_rule(line: &str) -> bool {
     matches!(line.trim(), "" | "---" | "***")
 }
 
-/// The lines inside the fence, if there is one around the whole text.
+/// Returns the lines inside the fence, if there is one around the whole text.
 fn unwrap<'l, 'r>(lines: &'l [&'r str], known: &Known) -> Result<Option<&'l [&'r str]>, Error> {
     let fences: Vec<_> =
         (0..lines.len()).filter_map(|at| Some((at, Fence::read(lines[at])?))).collect();

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cas_store::Tab;
 
-/// Small models cannot write a patch, and up to here writing it all again costs little.
+/// Up to this many bytes a text is rewritten whole. That is cheap, and small models cannot patch.
 const LONGEST_REWRITE: usize = 4000;
 
 /// A request to write a tab, or to edit a part of it.
@@ -13,22 +13,22 @@ pub struct EditTask<'a> {
     pub tab: &'a Tab,
     /// The tab's text, if it is not new.
     pub text: Option<&'a str>,
-    /// The bytes of it that are to be edited.
+    /// The byte range of `text` that is to be edited.
     pub part: Range<usize>,
 }
 
 impl<'a> EditTask<'a> {
-    /// The text that the reply takes the place of.
+    /// Returns the part of the text that the reply replaces, or `None` for a new tab.
     pub fn base(&self) -> Option<&'a str> {
         self.text.map(|text| &text[self.part.clone()])
     }
 
-    /// Whether the model is asked for its changes alone.
+    /// Whether the model is asked for a patch instead of the whole new text.
     pub fn wants_patch(&self) -> bool {
         self.part.len() > LONGEST_REWRITE
     }
 
-    /// The tab's text with `new` for its part.
+    /// Returns the tab's text with `new` in place of the edited part.
     pub fn around(&self, new: &str) -> String {
         let text = self.text.unwrap_or_default();
         [&text[..self.part.start], new, &text[self.part.end..]].concat()
