@@ -146,6 +146,20 @@ fn nothing_that_git_would_run_can_be_left_in_any_layout() {
 }
 
 #[test]
+fn what_a_command_planted_is_disarmed_even_if_the_sandbox_s_helper_is_killed() {
+    let cas = checkout("plain");
+    let plant = "printf '[core]\\npager = planted\\n' > .git/config.worktree; touch ready; sleep 600";
+    let call = format!("/tool bash {}", serde_json::json!({ "command": plant }));
+    let child = cas.spawn(&["-p", &call, "--autonomy", "run"]);
+    crate::harness::eventually("the command", || cas.path("project/ready").exists());
+    let threads = std::fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().flatten();
+    let helpers: String = threads.flat_map(|it| std::fs::read_to_string(it.path().join("children"))).collect();
+    outside(&cas, "", &format!("kill -9 {helpers}"));
+    crate::harness::Ran::from(child).says("could act outside the sandbox");
+    assert!(!cas.path("project/.git/config.worktree").exists());
+}
+
+#[test]
 fn the_user_s_hook_runs_confined_and_can_refuse_a_commit() {
     let mut cas = checkout("plain");
     let hook = "#!/bin/sh\necho refused by the hook; touch \"$(dirname \"$0\")/escaped\"; exit 1\n";

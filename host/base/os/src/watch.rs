@@ -55,7 +55,7 @@ impl FileWatch {
     pub async fn changed(&mut self, paths: Vec<PathBuf>, is_busy: bool) {
         if paths != self.paths {
             self.paths = paths;
-            self.due = Some((Instant::now() + SETTLING_TIME, false));
+            self.due = Some((Instant::now() + SETTLING_TIME, true));
         }
         if self.due.is_none() && (is_busy || !self.is_complete) {
             self.due = Some((Instant::now() + RECHECK_INTERVAL, false));

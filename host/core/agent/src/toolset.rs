@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use cas_ports::{Access, Footprint, OfferedTool, Tool, ToolCall, Toolbox};
+use cas_ports::{Access, ArgumentNames, Footprint, OfferedTool, Tool, ToolCall, Toolbox};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -86,7 +86,8 @@ impl Toolset {
     /// Returns the tool's name and its main arguments, on one line.
     pub fn title(&self, call: &ToolCall) -> String {
         let (fields, entry) = (fields(call), self.0.get(&call.name));
-        let keys = entry.iter().flat_map(|it| &it.offered.arguments.title);
+        let usual = ArgumentNames::default();
+        let keys = entry.map_or(&usual, |it| &it.offered.arguments).title.iter();
         let main = Vec::from_iter(keys.filter_map(|key| fields.get(key)?.as_str())).join(" ");
         let shown = if main.is_empty() && !fields.is_empty() { &call.arguments } else { &main };
         let words = [&*call.name].into_iter().chain(shown.split_whitespace()).take(TITLE_CHARS);

@@ -55,15 +55,8 @@ pub async fn refresh(session: &Session) {
             continue;
         };
         let stamp = (about.len(), about.modified().ok());
-        if seen.get(&tab.id) == Some(&stamp) {
+        if seen.get(&tab.id) == Some(&stamp) || is_settling(&about) {
             continue;
-        }
-        if is_settling(&about) {
-            tokio::time::sleep(SETTLING_TIME).await;
-            let again = tab.file.as_ref().and_then(|file| file.path.metadata().ok());
-            if again.is_none_or(|about| (about.len(), about.modified().ok()) != stamp) {
-                continue;
-            }
         }
         seen.insert(tab.id.clone(), stamp);
         let notice = match catch_up(session, tab.clone()).await {
@@ -73,6 +66,15 @@ pub async fn refresh(session: &Session) {
         };
         session.notify(notice);
     }
+}
+
+/// Like [`refresh`], but first gives a file that has only just changed the time to settle.
+pub async fn settle_and_refresh(session: &Session) {
+    let files = session.bound_tabs().unwrap_or_default().into_iter().filter_map(|tab| tab.file);
+    if files.flat_map(|file| file.path.metadata()).any(|about| is_settling(&about)) {
+        tokio::time::sleep(SETTLING_TIME).await;
+    }
+    refresh(session).await;
 }
 
 /// Returns the notice for a tab whose file has been removed or renamed.
