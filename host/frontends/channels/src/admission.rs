@@ -108,11 +108,11 @@ impl Bridge {
             let is_told = !is_group
                 && writer.posts(Mailbox::Out, name)?.len() < MOST_WAITING
                 && writer.mark_seen(name, key)?;
-            return if is_told {
-                self.post(writer, &chat, &words::stranger(&self.line.name, &sender, verb == "pair"))
-            } else {
-                Ok(())
-            };
+            if is_told {
+                let reply = words::stranger(&self.line.name, &sender, verb == "pair");
+                self.post(writer, &chat, &reply)?;
+            }
+            return Ok(());
         } else if !writer.mark_seen(name, hash(&["message", &id]))? {
             return Ok(());
         }
@@ -133,11 +133,8 @@ impl Bridge {
                 format!("{MOST_WAITING} messages are waiting already. /stop cancels them.")
             }
             _ => {
-                return Ok(writer.add_post(
-                    Mailbox::In,
-                    name,
-                    &Post { sender, ..Post::new(&chat, text) },
-                )?);
+                let post = Post { sender, ..Post::new(&chat, text) };
+                return Ok(writer.add_post(Mailbox::In, name, &post)?);
             }
         };
         self.post(writer, &chat, &refusal)

@@ -133,10 +133,8 @@ impl Conversation {
     }
 
     async fn begin(&mut self, number: u64, post: Post, is_plain: bool) -> Result<(), Error> {
-        let (id, prompt) = (
-            post.id,
-            Prompt { text: post.text.clone(), history: true, attended: true, ..Prompt::default() },
-        );
+        let (id, text) = (post.id, post.text.clone());
+        let prompt = Prompt { text, history: true, attended: true, ..Prompt::default() };
         let begun = Post { is_begun: true, ..post };
         self.bridge
             .write(move |bridge, writer| {
@@ -154,10 +152,9 @@ impl Conversation {
             self.reply(Some(*id), String::new()).await?;
         }
         self.sent.map(|_| self.requests.send(Action::Cancel));
-        Ok(if waiting.is_empty() {
-            String::new()
-        } else {
-            format!("dropped {} that had not begun", waiting.len())
+        Ok(match waiting.len() {
+            0 => String::new(),
+            count => format!("dropped {count} that had not begun"),
         })
     }
 
@@ -171,13 +168,11 @@ impl Conversation {
 
     /// Sends an answer to the open question. Anything else gets the question again.
     fn answer(&mut self, verb: &str, rest: &str) -> String {
-        let Some(answer) = self
-            .open_question()
-            .and_then(|it| words::answer(it, verb, rest, |it| self.bridge.fits(it)))
-        else {
-            return self.question().unwrap_or(
-                "No question waits here. A goal's is answered with /goal answer.".into(),
-            );
+        let fits = |text: &str| self.bridge.fits(text);
+        let answer = self.open_question().and_then(|it| words::answer(it, verb, rest, fits));
+        let Some(answer) = answer else {
+            let no_question = "No question waits here. A goal's is answered with /goal answer.";
+            return self.question().unwrap_or(no_question.into());
         };
         self.state.turn.iter_mut().for_each(|turn| turn.question = None);
         self.requests.send(answer);

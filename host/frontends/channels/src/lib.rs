@@ -96,12 +96,8 @@ async fn run(
     store: Arc<Store>,
     stop: CancellationToken,
 ) {
-    set_state(
-        &store,
-        &line,
-        line.service.as_ref().map_or_else(Error::to_string, |_| "connecting".into()),
-    )
-    .await;
+    let state = line.service.as_ref().map_or_else(Error::to_string, |_| "connecting".into());
+    set_state(&store, &line, state).await;
     let Ok(service) = line.service.clone() else { return std::future::pending().await };
     let (arrived, posted) = Default::default();
     let bridge = Arc::new(Bridge { line, service, store, host, stop, arrived, posted });
@@ -114,17 +110,11 @@ impl Bridge {
         loop {
             let start = Instant::now();
             let ended = self.service.listen(Arc::new(admission::ChannelInbox(self.clone()))).await;
-            let was_connected = self
-                .store
-                .read(|read| read.contacts(&self.line.key))
-                .is_ok_and(|it| it.state == CONNECTED);
+            let contacts = self.store.read(|read| read.contacts(&self.line.key));
+            let was_connected = contacts.is_ok_and(|it| it.state == CONNECTED);
             failures = if was_connected && start.elapsed() >= STEADY { 0 } else { failures + 1 };
-            set_state(
-                &self.store,
-                &self.line,
-                ended.map_or_else(|it| it.to_string(), |()| "connecting".into()),
-            )
-            .await;
+            let state = ended.map_or_else(|it| it.to_string(), |()| "connecting".into());
+            set_state(&self.store, &self.line, state).await;
             // Messages sent meanwhile may be lost, so reconnect soon if the service was reachable.
             tokio::time::sleep(pause(if was_connected { failures.min(3) } else { failures })).await;
         }
@@ -136,9 +126,8 @@ impl Bridge {
         work: impl FnOnce(&Self, &Writer) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let this = self.clone();
-        let written =
-            tokio::task::spawn_blocking(move || this.store.write(|writer| work(&this, writer)))
-                .await;
+        let transaction = move || this.store.write(|writer| work(&this, writer));
+        let written = tokio::task::spawn_blocking(transaction).await;
         self.arrived.notify_one();
         self.posted.notify_one();
         written.map_err(|panic| Error::failed(Code::Bug, panic))?

@@ -37,11 +37,9 @@ impl Bridge {
             (self.store.read(|read| read.contacts(&self.line.key))?, String::new());
         let Some(chat) = contacts.chats.iter().find(|it| it.id == chat) else { return Ok(lines) };
         for goal in self.host.goals()?.iter().filter(|goal| self.gets_news(&contacts, chat, goal)) {
-            lines.extend(
-                goal.open_gates().map(|gate| {
-                    format!("\n\nStill unanswered: {}", goal.answer_line(gate, "/goal"))
-                }),
-            );
+            for gate in goal.open_gates() {
+                lines += &format!("\n\nStill unanswered: {}", goal.answer_line(gate, "/goal"));
+            }
         }
         Ok(lines)
     }
@@ -62,9 +60,8 @@ impl Bridge {
                     (hash(&["news", chat, &goal.transcript.0, &item.to_string()]), chat.clone());
                 if !self.store.read(|read| read.has_seen(name, key))? {
                     self.write(move |bridge, writer| {
-                        writer
-                            .mark_seen(&bridge.line.key, key)
-                            .map(|_| bridge.post(writer, &chat, &text))?
+                        writer.mark_seen(&bridge.line.key, key)?;
+                        bridge.post(writer, &chat, &text)
                     })
                     .await?;
                 }

@@ -41,9 +41,8 @@ impl Bridge {
     /// that ends with how to answer, and nobody must answer a question that they have not seen.
     fn settle(&self, writer: &Writer, post: &Post, is_refused: bool) -> Result<(), Error> {
         let (key, mut is_its) = (&self.line.key, true);
-        for (number, next) in
-            writer.posts(Mailbox::Out, key)?.iter().filter(|(_, it)| it.chat == post.chat)
-        {
+        let posts = writer.posts(Mailbox::Out, key)?;
+        for (number, next) in posts.iter().filter(|(_, it)| it.chat == post.chat) {
             if is_refused && next.id == post.id && post.text != REFUSED {
                 writer.replace_post(Mailbox::Out, key, *number, &Post::new(&post.chat, REFUSED))?;
             } else if is_its {
@@ -108,11 +107,8 @@ impl Bridge {
 fn parts(mut text: &str, most: usize) -> impl Iterator<Item = &str> {
     let next = move || {
         let head = &text[..text.floor_char_boundary(most)];
-        let after = |mark: char| {
-            head.rfind(mark)
-                .filter(|at| *at >= most / 2 && head.len() < text.len())
-                .map(|at| at + 1)
-        };
+        let is_break = |at: &usize| *at >= most / 2 && head.len() < text.len();
+        let after = |mark: char| head.rfind(mark).filter(is_break).map(|at| at + 1);
         let part;
         (part, text) = text.split_at(after('\n').or(after(' ')).unwrap_or(head.len()));
         (!part.is_empty()).then_some(part)

@@ -43,11 +43,8 @@ fn choices(question: &Question) -> String {
         Some(_) => format!("/yes {code}\n/no {code} [why not]"),
         None if !is_choice(question) => format!("/yes {code}\n/no {code}"),
         None => {
-            let picks = question
-                .options
-                .iter()
-                .zip(1..)
-                .map(|(option, at)| format!("/pick {code} {at}: {option}\n"));
+            let numbered = question.options.iter().zip(1..);
+            let picks = numbered.map(|(option, at)| format!("/pick {code} {at}: {option}\n"));
             format!("{}/no {code}", picks.collect::<String>())
         }
     }
@@ -60,13 +57,10 @@ fn whole(question: &Question, fits: impl Fn(&str) -> bool) -> Option<String> {
 }
 
 pub fn question(question: &Question, fits: impl Fn(&str) -> bool) -> String {
-    let too_long = || {
-        format!(
-            "A question is too long for a chat. Answer it in cas, or send /no {}",
-            code(question)
-        )
-    };
-    whole(question, fits).unwrap_or_else(too_long)
+    whole(question, fits).unwrap_or_else(|| {
+        let code = code(question);
+        format!("A question is too long for a chat. Answer it in cas, or send /no {code}")
+    })
 }
 
 /// Parses a chat command as an answer to `question`. Returns `None` if it is not a valid one.
@@ -112,19 +106,13 @@ pub fn ending(result: Result<Outcome, Error>, stored: Option<&Exchange>) -> Stri
 
 /// Returns the final result of an exchange, without the agent's steps.
 fn exchange(exchange: &Exchange) -> String {
-    let last_step = exchange
-        .messages
-        .iter()
-        .rposition(|it| matches!(it.role, Role::User | Role::Call | Role::FailedCall | Role::Diff));
+    let step_roles = [Role::User, Role::Call, Role::FailedCall, Role::Diff];
+    let last_step = exchange.messages.iter().rposition(|it| step_roles.contains(&it.role));
     let rest = exchange.messages[last_step.map_or(0, |at| at + 1)..].iter();
     joined(rest.filter(|it| it.role != Role::Reasoning).map(|it| &*it.text))
 }
 
 fn joined<'t>(texts: impl IntoIterator<Item = &'t str>) -> String {
-    texts
-        .into_iter()
-        .map(str::trim_end)
-        .filter(|text| !text.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    let texts = texts.into_iter().map(str::trim_end).filter(|text| !text.is_empty());
+    texts.collect::<Vec<_>>().join("\n\n")
 }

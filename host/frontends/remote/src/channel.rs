@@ -1,7 +1,7 @@
 //! An HTTP/2 transport over the local socket, for the generated gRPC clients.
 
 use std::{
-    io::ErrorKind,
+    io::ErrorKind::{self, ConnectionRefused, InvalidInput, NotADirectory, NotFound},
     task::{Context, Poll},
     time::Duration,
 };
@@ -20,6 +20,8 @@ use tonic::{body::Body, codegen::BoxFuture};
 /// A backend that takes longer than this to report its status is treated as hung.
 pub const STATUS_TIMEOUT: Duration = Duration::from_secs(5);
 const PING_INTERVAL: Duration = Duration::from_secs(10);
+/// The errors that mean no backend is running. `InvalidInput` is a path too long for a socket.
+const NOT_RUNNING: [ErrorKind; 4] = [NotFound, NotADirectory, ConnectionRefused, InvalidInput];
 
 #[derive(Clone)]
 pub struct Channel(http2::SendRequest<Body>);
@@ -31,25 +33,12 @@ impl Connection {
     /// Connects to the backend's socket. Returns `None` if no backend is running.
     pub async fn open(folder: &Folder) -> Result<Option<Self>, Error> {
         let failed = |cause: &dyn std::error::Error| {
-            Error::failed(
-                Code::Backend,
-                format!("cannot use {}: {cause}", folder.socket().display()),
-            )
+            let why = format!("cannot use {}: {cause}", folder.socket().display());
+            Error::failed(Code::Backend, why)
         };
         let stream = match folder.connect().await {
             Ok(stream) => stream,
-            // `InvalidInput` means that the path is too long for a socket.
-            Err(cause)
-                if matches!(
-                    cause.kind(),
-                    ErrorKind::NotFound
-                        | ErrorKind::NotADirectory
-                        | ErrorKind::ConnectionRefused
-                        | ErrorKind::InvalidInput
-                ) =>
-            {
-                return Ok(None);
-            }
+            Err(cause) if NOT_RUNNING.contains(&cause.kind()) => return Ok(None),
             Err(cause) => return Err(failed(&cause)),
         };
         let mut builder = http2::Builder::new(TokioExecutor::new());

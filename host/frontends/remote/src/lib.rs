@@ -35,10 +35,8 @@ impl BackendFinder {
             return Err(Wire::from_wire(refusal)?);
         } else if !status.differing.is_empty() {
             let names = status.differing.join(", ");
-            return Err(Error::failed(
-                Code::Variables,
-                format!("the backend does not have this shell's {names}"),
-            ));
+            let why = format!("the backend does not have this shell's {names}");
+            return Err(Error::failed(Code::Variables, why));
         }
         Ok(Some(connection))
     }
@@ -56,11 +54,8 @@ impl Connection {
         variables: HashMap<String, Vec<u8>>,
     ) -> Result<pb::BackendStatus, Error> {
         let mut backend = self.backend();
-        let status = tokio::time::timeout(
-            channel::STATUS_TIMEOUT,
-            backend.status(pb::StatusRequest { variables }),
-        )
-        .await;
+        let call = backend.status(pb::StatusRequest { variables });
+        let status = tokio::time::timeout(channel::STATUS_TIMEOUT, call).await;
         let status =
             status.map_err(|_| Error::failed(Code::Backend, "the backend does not answer"))?;
         status.map(tonic::Response::into_inner).map_err(|status| error_of(&status))

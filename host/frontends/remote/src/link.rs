@@ -87,16 +87,8 @@ impl Link {
     ) -> Self {
         let (calls, is_blocked, held, own) = Default::default();
         let session = Err(Error::usage(Code::NoSession, "no session is open"));
-        Self {
-            finder,
-            connection,
-            outbox: Outbox(outbox, 0),
-            session,
-            calls,
-            is_blocked,
-            held,
-            own,
-        }
+        let outbox = Outbox(outbox, 0);
+        Self { finder, connection, outbox, session, calls, is_blocked, held, own }
     }
 
     pub async fn run(mut self, mut inbox: UnboundedReceiver<Request>, alone: StartLocalEngine) {
@@ -233,10 +225,8 @@ impl Link {
             return;
         } else if !session.is_watched {
             // A client that only prints cannot replace its output with a snapshot.
-            let behind = Error::failed(
-                Code::Behind,
-                "some of the output was missed; the backend carries on",
-            );
+            let why = "some of the output was missed; the backend carries on";
+            let behind = Error::failed(Code::Behind, why);
             return self.fail_pending(if is_same_backend { behind } else { interrupted() });
         }
         self.outbox.send(None, Update::Reset { is_served: true });
@@ -315,18 +305,8 @@ async fn open(
     let opened = client.open_session(request).await.map_err(failed)?.into_inner();
     let context = pb::Context { session: opened.session, ..context };
     let after = seen.or(opened.cursor.filter(|_| !is_watched));
-    let request = pb::WatchRequest {
-        context: Some(context.clone()),
-        after,
-        heartbeat: false,
-        patches: false,
-    };
+    let request = pb::WatchRequest { context: Some(context.clone()), after, ..Default::default() };
     let events = client.watch(request).await.map_err(failed)?.into_inner();
-    Ok(Session {
-        context,
-        is_watched,
-        cursor: after.unwrap_or_default(),
-        events,
-        notices: opened.notices,
-    })
+    let cursor = after.unwrap_or_default();
+    Ok(Session { context, is_watched, cursor, events, notices: opened.notices })
 }

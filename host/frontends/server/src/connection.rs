@@ -97,11 +97,10 @@ pub async fn serve(backend: Arc<Backend>, stream: impl Duplex, peer: Peer) {
 
 impl Connection {
     fn listening(&self) -> Effect<'static> {
-        Effect::Listen(if let Peer::Tcp(tcp_access, _) = &self.peer {
-            tcp_access.exposure
-        } else {
-            Exposure::Socket
-        })
+        match &self.peer {
+            Peer::Tcp(tcp_access, _) => Effect::Listen(tcp_access.exposure),
+            Peer::Local => Effect::Listen(Exposure::Socket),
+        }
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
@@ -130,10 +129,8 @@ impl Connection {
             let this = self.clone();
             async move { this.call(request).await }
         });
-        let Ok(response) = tonic_web::GrpcWebLayer::new()
-            .layer(service)
-            .oneshot(Request::from_parts(head, body))
-            .await;
+        let service = tonic_web::GrpcWebLayer::new().layer(service);
+        let Ok(response) = service.oneshot(Request::from_parts(head, body)).await;
         response
     }
 
@@ -147,10 +144,8 @@ impl Connection {
         match head.headers.get(VERSION_KEY).filter(|version| *version != VERSION && !is_about_it) {
             Some(other) => {
                 let other = String::from_utf8_lossy(other.as_bytes());
-                Err(Error::failed(
-                    cas_api::Code::Version,
-                    format!("the backend is cas {VERSION}, and this client is cas {other}"),
-                ))
+                let why = format!("the backend is cas {VERSION}, and this client is cas {other}");
+                Err(Error::failed(cas_api::Code::Version, why))
             }
             None => Ok(()),
         }
@@ -186,10 +181,9 @@ impl Connection {
 /// Builds a refusal without reading the request body. Non-gRPC clients also get an HTTP status.
 fn refusal(head: &http::request::Parts, status: Status) -> Response<Body> {
     let kind = head.headers.get(CONTENT_TYPE).map_or(&[][..], |kind| kind.as_bytes());
+    let is_grpc = kind == b"application/grpc" || kind.starts_with(b"application/grpc+");
     let http_status = match status.code() {
-        _ if kind == b"application/grpc" || kind.starts_with(b"application/grpc+") => {
-            StatusCode::OK
-        }
+        _ if is_grpc => StatusCode::OK,
         Code::Unauthenticated => StatusCode::UNAUTHORIZED,
         Code::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
         Code::FailedPrecondition => StatusCode::PRECONDITION_FAILED,

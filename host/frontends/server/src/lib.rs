@@ -79,20 +79,18 @@ impl Backend {
         let interrupted = engines.mark_interrupted().await?;
         let (version, pid) = (cas_grpc::VERSION, std::process::id());
         tracing::info!(event = "start", version, pid, socket = address, interrupted);
-        let (live_sessions, started) = (LiveSessions::new(engines, directory), SystemTime::now());
-        let (tcp_access, stopping, stopped, connections, policy_changes) = Default::default();
         Ok(Arc::new(Self {
-            live_sessions,
+            live_sessions: LiveSessions::new(engines, directory),
             permissions,
             folder,
             differing,
             problems,
-            started,
-            tcp_access,
-            stopping,
-            stopped,
-            connections,
-            policy_changes,
+            started: SystemTime::now(),
+            tcp_access: Mutex::default(),
+            stopping: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+            connections: TaskTracker::new(),
+            policy_changes: Default::default(),
         }))
     }
 

@@ -62,19 +62,17 @@ impl LiveSession {
         let (Client { requests, mut events }, session) = (engine, SessionChoice::Named(id.clone()));
         let opening =
             requests.send(Action::Open { directory: directory.clone(), session, watch: true });
-        let (is_over, journal, session, receipts, messages, asked, news) = Default::default();
-        let (epoch, requests, last_used) = (RequestId::random().0, Some(requests), Instant::now());
         let state = State {
-            epoch,
-            requests,
-            is_over,
-            journal,
-            session,
-            receipts,
-            messages,
-            asked,
-            last_used,
-            news,
+            epoch: RequestId::random().0,
+            requests: Some(requests),
+            is_over: false,
+            journal: Journal::default(),
+            session: SessionState::default(),
+            receipts: Receipts::default(),
+            messages: HashSet::new(),
+            asked: None,
+            last_used: Instant::now(),
+            news: Default::default(),
         };
         let live =
             Arc::new(Self { id, directory, state: state.into(), opened: Default::default() });
@@ -145,9 +143,8 @@ impl LiveSession {
             {
                 let State { session, messages, is_over, .. } = &*self.state.lock();
                 if session.is_stored(id) {
-                    return Ok(accepted(
-                        messages.contains(&id) && session.active_request() != Some(id),
-                    ));
+                    let is_waiting = messages.contains(&id) && session.active_request() != Some(id);
+                    return Ok(accepted(is_waiting));
                 } else if *is_over || !messages.contains(&id) {
                     break;
                 }
@@ -181,9 +178,8 @@ impl LiveSession {
             _ if !is_new => {}
             // Its end would bring the session back.
             Action::DeleteSession(id) if *id == self.id && !state.messages.is_empty() => {
-                let busy =
-                    Error::failed(Code::Busy, "that session is at work; cancel its message first");
-                state.end(request.id, Err(busy));
+                let why = "that session is at work; cancel its message first";
+                state.end(request.id, Err(Error::failed(Code::Busy, why)));
             }
             Action::Answer { question, .. } => match state.asked.take_if(|it| it.0 == *question) {
                 Some((public, own)) => {
@@ -193,11 +189,8 @@ impl LiveSession {
                     state.forward(request);
                 }
                 None => {
-                    let late = Error::failed(
-                        Code::Answered,
-                        "that question no longer waits for an answer",
-                    );
-                    state.end(request.id, Err(late));
+                    let why = "that question no longer waits for an answer";
+                    state.end(request.id, Err(Error::failed(Code::Answered, why)));
                 }
             },
             _ => state.forward(request),
@@ -229,17 +222,12 @@ impl State {
             }
             reset @ Update::Reset { .. } => {
                 self.publish(None, reset);
-                return self.publish(
-                    None,
-                    Update::Notice { text: "This session has been deleted.".into() },
-                );
+                let text = "This session has been deleted.".into();
+                return self.publish(None, Update::Notice { text });
             }
             began @ Update::Began { .. } => {
-                tracing::info!(
-                    event = "message-began",
-                    session = session.0,
-                    request = request.map(|id| id.0)
-                );
+                let id = request.map(|id| id.0);
+                tracing::info!(event = "message-began", session = session.0, request = id);
                 return self.publish(request, began);
             }
             other => return self.publish(turn, other),
@@ -276,10 +264,9 @@ impl State {
         let is_attended = matches!(&message.action, Action::Send(prompt) if prompt.attended);
         if self.asked.is_some() && !is_attended {
             let error = Error::failed(Code::Busy, "the session waits for the answer to a question");
-            Err(error.hint("Answer it in `cas` or the browser, or use --new or --alone."))
-        } else {
-            Ok(())
+            return Err(error.hint("Answer it in `cas` or the browser, or use --new or --alone."));
         }
+        Ok(())
     }
 
     fn forward(&self, request: Request) {

@@ -31,12 +31,8 @@ pub struct LiveSessions {
 
 impl LiveSessions {
     pub fn new(engines: EnginePool, directory: PathBuf) -> Self {
-        Self {
-            engines,
-            directory,
-            sessions: Mutex::new(Some(HashMap::new())),
-            loaded: Default::default(),
-        }
+        let sessions = Mutex::new(Some(HashMap::new()));
+        Self { engines, directory, sessions, loaded: Default::default() }
     }
 
     pub fn sessions(&self) -> Vec<Arc<LiveSession>> {
@@ -60,10 +56,8 @@ impl LiveSessions {
         let pb::Context { session, directory, .. } = context;
         let directory = if directory.is_empty() { &self.directory } else { Path::new(directory) };
         if !directory.is_absolute() {
-            return Err(Error::usage(
-                Code::Path,
-                format!("{} is not an absolute path", directory.display()),
-            ));
+            let why = format!("{} is not an absolute path", directory.display());
+            return Err(Error::usage(Code::Path, why));
         }
         let id = SessionId(session.clone());
         if let Some(live) = self.sessions.lock().as_ref().and_then(|sessions| sessions.get(&id)) {
@@ -75,10 +69,8 @@ impl LiveSessions {
             session.len() <= MOST_ID_BYTES && session.bytes().all(|it| it.is_ascii_alphanumeric());
         let choice = match (session.is_empty(), create) {
             (true, true) if !directory.is_dir() => {
-                return Err(Error::usage(
-                    Code::Path,
-                    format!("there is no directory {}", directory.display()),
-                ));
+                let why = format!("there is no directory {}", directory.display());
+                return Err(Error::usage(Code::Path, why));
             }
             (true, true) => SessionChoice::New,
             (true, false) => SessionChoice::Latest,
@@ -92,10 +84,8 @@ impl LiveSessions {
         let mut sessions = self.sessions.lock();
         let sessions = sessions.as_mut().ok_or_else(crate::stopping)?;
         if sessions.len() >= MOST_SESSIONS && !sessions.contains_key(&id) {
-            return Err(Error::failed(
-                Code::Busy,
-                format!("{MOST_SESSIONS} sessions are in use already"),
-            ));
+            let why = format!("{MOST_SESSIONS} sessions are in use already");
+            return Err(Error::failed(Code::Busy, why));
         }
         let open = || LiveSession::open(id.clone(), directory, self.engines.start());
         let live = sessions.entry(id.clone()).or_insert_with(open);
@@ -117,9 +107,7 @@ impl LiveSessions {
 
     fn unload(&self, is_meant: impl Fn(&Arc<LiveSession>) -> bool) {
         let mut sessions = self.sessions.lock();
-        for (_, live) in
-            sessions.iter_mut().flat_map(|sessions| sessions.extract_if(|_, it| is_meant(it)))
-        {
+        for (_, live) in sessions.iter_mut().flat_map(|all| all.extract_if(|_, it| is_meant(it))) {
             tokio::spawn(async move { live.close().await });
         }
     }

@@ -50,12 +50,11 @@ impl Receipts {
     pub fn issue(&mut self, id: RequestId, hash: Option<u64>) -> Result<(Receipt, bool), Error> {
         let is_new = !self.all.contains_key(&id);
         let (first, slot) = self.all.entry(id).or_insert_with(|| (hash, Slot::new(None)));
-        match *first == hash {
-            true => Ok((Receipt(slot.subscribe()), is_new)),
-            false => {
-                Err(Error::usage(Code::RequestId, format!("another request had the id {}", id.0)))
-            }
+        if *first != hash {
+            let why = format!("another request had the id {}", id.0);
+            return Err(Error::usage(Code::RequestId, why));
         }
+        Ok((Receipt(slot.subscribe()), is_new))
     }
 
     pub fn end(&mut self, id: RequestId, reply: Reply) {

@@ -44,9 +44,8 @@ pub fn listen(backend: &Arc<Backend>, request: &ListenRequest) -> Result<Arc<Tcp
         (None, None) if address.ip().is_loopback() => None,
         _ => {
             let error = bad(format!("listening on {} needs TLS", address.ip()));
-            return Err(error.hint(
-                "Give --tls-cert and --tls-key, or stay on loopback and use an SSH tunnel.",
-            ));
+            let hint = "Give --tls-cert and --tls-key, or stay on loopback and use an SSH tunnel.";
+            return Err(error.hint(hint));
         }
     };
     if url.is_none() && address.ip().is_unspecified() {
@@ -106,20 +105,15 @@ async fn accept(
     listener: TcpListener,
     tls: Option<TlsAcceptor>,
 ) {
-    let connections = Arc::default();
+    let connections = ConnectionCounts::default();
     loop {
-        match listener
-            .accept()
-            .await
-            .and_then(|(stream, from)| Ok((stream, ConnectionSlot::take(&connections, from.ip())?)))
-        {
+        let admit = |(stream, from): (TcpStream, SocketAddr)| {
+            ConnectionSlot::take(&connections, from.ip()).map(|place| (stream, place))
+        };
+        match listener.accept().await.and_then(admit) {
             Ok((stream, place)) => {
-                let serving = serve(
-                    backend.clone(),
-                    stream,
-                    Peer::Tcp(tcp_access.clone(), place.from),
-                    tls.clone(),
-                );
+                let peer = Peer::Tcp(tcp_access.clone(), place.from);
+                let serving = serve(backend.clone(), stream, peer, tls.clone());
                 backend.connections.spawn(async move { (serving.await, place) });
             }
             Err(cause) => connection::refused(&cause).await,
@@ -149,9 +143,8 @@ impl ConnectionSlot {
         let is_greedy =
             !from.is_loopback() && counts.get(&from).is_some_and(|&it| it >= MOST_FROM_ELSEWHERE);
         if is_greedy || counts.values().sum::<usize>() >= MOST_CONNECTIONS {
-            return Err(io::Error::other(format!(
-                "there are too many connections to accept another from {from}"
-            )));
+            let why = format!("there are too many connections to accept another from {from}");
+            return Err(io::Error::other(why));
         }
         *counts.entry(from).or_default() += 1;
         Ok(Self { connections: connections.clone(), from })

@@ -98,14 +98,11 @@ impl TcpAccess {
         let asked = Url::parse(&format!("{scheme}://{host}")).ok().filter(is_own);
         let asked = asked
             .ok_or("This server does not go by that name. Start it with --url to give it one.")?;
-        match header(ORIGIN) {
-            Some(origin)
-                if origin != asked.origin().ascii_serialization() && origin != self.site() =>
-            {
-                Err("Pages of other origins may not use this server.")
-            }
-            _ => Ok(()),
+        let is_foreign = |it: &str| it != asked.origin().ascii_serialization() && it != self.site();
+        if header(ORIGIN).is_some_and(is_foreign) {
+            return Err("Pages of other origins may not use this server.");
         }
+        Ok(())
     }
 
     /// Checks the bearer token. Others' wrong guesses do not lock out a logged-in connection.
@@ -144,9 +141,8 @@ impl TcpAccess {
 impl Guesses {
     fn are_used_up(&mut self, from: IpAddr, now: Instant) -> bool {
         self.0.retain(|_, (first, _)| now < *first + GUESS_PERIOD);
-        self.0
-            .get(&from)
-            .map_or(self.0.len() >= MOST_GUESSERS, |(_, all)| all.len() >= MOST_GUESSES)
+        let is_full = self.0.len() >= MOST_GUESSERS;
+        self.0.get(&from).map_or(is_full, |(_, all)| all.len() >= MOST_GUESSES)
     }
 
     /// Records a wrong token. Returns whether it counts: retrying an old token counts only once.

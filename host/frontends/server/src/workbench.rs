@@ -35,10 +35,8 @@ fn respond<T>(
     let unfit = || Error::failed(Code::Bug, "the outcome does not fit the method");
     let mut response =
         result.and_then(|of| pick(of).ok_or_else(unfit)).map(Response::new).map_err(status_of);
-    response
-        .as_mut()
-        .map_or_else(Status::metadata_mut, Response::metadata_mut)
-        .insert(SEQ, seq.into());
+    let metadata = response.as_mut().map_or_else(Status::metadata_mut, Response::metadata_mut);
+    metadata.insert(SEQ, seq.into());
     response
 }
 
@@ -61,10 +59,9 @@ impl Service {
         {
             *path = directory.as_ref().unwrap_or(&live.directory).join(&*path);
         }
-        let id = if context.request_id == 0 {
-            RequestId::random()
-        } else {
-            RequestId(context.request_id)
+        let id = match context.request_id {
+            0 => RequestId::random(),
+            given => RequestId(given),
         };
         Ok((live, Request { id, action, directory }))
     }
@@ -78,14 +75,8 @@ impl Service {
         let (live, request) = self.request(context, action).await?;
         // Send a deletion to the live session being deleted, which has to know at once.
         let is_meant = |other: &Arc<LiveSession>| matches!(&request.action, Action::DeleteSession(id) if *id == other.id);
-        match self
-            .0
-            .live_sessions
-            .sessions()
-            .into_iter()
-            .find(is_meant)
-            .filter(|other| other.id != live.id)
-        {
+        let sessions = self.0.live_sessions.sessions();
+        match sessions.into_iter().find(is_meant).filter(|other| other.id != live.id) {
             Some(other) => Ok(Reply { seq: 0, ..other.act(request, hash)?.reply().await? }),
             None => live.act(request, hash)?.reply().await,
         }
@@ -99,12 +90,8 @@ impl Service {
             live_sessions.engines.find(&live.directory, SessionChoice::Id(live.id.clone()))?;
         }
         let (session, directory) = (live.id.0.clone(), live.directory.clone().to_wire());
-        Ok(pb::OpenedSession {
-            session,
-            directory,
-            cursor: Some(live.cursor()),
-            notices: (self.0.problems)(),
-        })
+        let (cursor, notices) = (Some(live.cursor()), (self.0.problems)());
+        Ok(pb::OpenedSession { session, directory, cursor, notices })
     }
 
     async fn on_watch(&self, mut request: pb::WatchRequest) -> Result<BoxStream<pb::Event>, Error> {
@@ -128,13 +115,8 @@ impl Service {
 
     async fn on_wait(&self, request: pb::SessionRequest) -> Result<Reply, Error> {
         let context = request.context.unwrap_or_default();
-        self.0
-            .live_sessions
-            .live(&context, false)
-            .await?
-            .receipt(RequestId(context.request_id))?
-            .reply()
-            .await
+        let live = self.0.live_sessions.live(&context, false).await?;
+        live.receipt(RequestId(context.request_id))?.reply().await
     }
 
     async fn on_cancel(&self, mut request: pb::CancelRequest) -> Result<Reply, Error> {

@@ -19,24 +19,19 @@ pub fn token(given: Option<&str>, file: &Path, exposure: Exposure) -> Result<Str
     let clean = |text: &str| text.trim_start_matches('\u{feff}').trim().to_owned();
     let token = match given {
         Some(given) => clean(given),
-        None => {
-            let kept = if file.exists() {
-                clean(&String::from_utf8_lossy(&read(file)?))
-            } else {
-                String::new()
-            };
+        None if file.exists() => {
+            let kept = clean(&String::from_utf8_lossy(&read(file)?));
             if kept.is_empty() { generate(file)? } else { kept }
         }
+        None => generate(file)?,
     };
     let least = if exposure == Exposure::Network { LEAST_NETWORK_TOKEN_BYTES } else { 1 };
-    match (least..=MOST_TOKEN_BYTES).contains(&token.len())
-        && token.bytes().all(|it| it.is_ascii_graphic())
-    {
-        true => Ok(token),
-        false => Err(bad(format!(
-            "the token must be {least} to {MOST_TOKEN_BYTES} ASCII characters with no space"
-        ))),
+    let is_graphic = token.bytes().all(|it| it.is_ascii_graphic());
+    if is_graphic && (least..=MOST_TOKEN_BYTES).contains(&token.len()) {
+        return Ok(token);
     }
+    let rule = format!("{least} to {MOST_TOKEN_BYTES} ASCII characters with no space");
+    Err(bad(format!("the token must be {rule}")))
 }
 
 fn generate(file: &Path) -> Result<String, Error> {
@@ -61,12 +56,11 @@ pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
         chain.ok().filter(|it| !it.is_empty()).ok_or_else(|| lacks(certificate, "certificate"))?;
     let key = PrivateKeyDer::from_pem_slice(&pem(key)?)
         .map_err(|_| lacks(key, "unencrypted private key"))?;
-    let mut config = rustls::ServerConfig::builder_with_provider(
-        rustls::crypto::aws_lc_rs::default_provider().into(),
-    )
-    .with_safe_default_protocol_versions()
-    .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
-    .map_err(|cause| bad(format!("the certificate and the key cannot be used: {cause}")))?;
+    let provider = rustls::crypto::aws_lc_rs::default_provider();
+    let mut config = rustls::ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+        .map_err(|cause| bad(format!("the certificate and the key cannot be used: {cause}")))?;
     config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     Ok(Arc::new(config).into())
 }
