@@ -167,26 +167,22 @@ impl Workbench {
         options: Options,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> Self {
-        let (palette, highlighter) =
-            (Palette::new(options.theme, options.colours), Highlighter::new(wake));
-        let (session, ui, jobs, model, awaited, deferred, terminal_actions, is_quitting, fatal) =
-            Default::default();
         let mut app = Self {
+            palette: Palette::new(options.theme, options.colours),
             options,
-            palette,
-            highlighter,
-            session,
-            ui,
-            jobs,
-            model,
+            highlighter: Highlighter::new(wake),
+            session: Session::default(),
+            ui: UiState::default(),
+            jobs: Vec::new(),
+            model: String::new(),
             is_served: false,
             goals: Vec::new(),
             requests,
-            awaited,
-            deferred,
-            terminal_actions,
-            is_quitting,
-            fatal,
+            awaited: HashMap::new(),
+            deferred: VecDeque::new(),
+            terminal_actions: Vec::new(),
+            is_quitting: false,
+            fatal: None,
         };
         app.open(app.options.session.clone(), None);
         app.set_mode(app.options.agent.then_some(true), app.options.autonomy);

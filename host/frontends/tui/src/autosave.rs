@@ -19,6 +19,7 @@ const RETRY_DELAY: Duration = Duration::from_secs(5);
 pub static WRITER: LazyLock<u64> = LazyLock::new(|| RequestId::random().0 | 1);
 
 /// Tracks which local edits the engine has stored, and when to write the rest.
+#[derive(Default)]
 pub struct Autosave {
     /// The tab version that the local text is based on.
     pub base: u64,
@@ -42,18 +43,7 @@ pub struct Autosave {
 
 impl Autosave {
     pub fn new(base: u64, revision: u64) -> Self {
-        let (previous, in_flight, incoming, waiting, continues, is_failing) = Default::default();
-        Self {
-            base,
-            previous,
-            stored: revision,
-            in_flight,
-            doubtful: None,
-            incoming,
-            waiting,
-            continues,
-            is_failing,
-        }
+        Self { base, stored: revision, ..Self::default() }
     }
 
     /// Returns whether the engine has stored this local revision.

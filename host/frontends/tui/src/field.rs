@@ -27,6 +27,7 @@ struct Step {
     cursor: usize,
 }
 
+#[derive(Default)]
 pub struct Field {
     pub sheet: Sheet,
     pub page: Page,
@@ -47,19 +48,7 @@ pub struct Field {
 
 impl Field {
     pub fn new(sheet: Sheet) -> Self {
-        let (cursor, anchor, goal, fresh, has_moved, done, undone, is_joining) = Default::default();
-        Self {
-            sheet,
-            page: Page::at_start(),
-            cursor,
-            anchor,
-            goal,
-            fresh,
-            has_moved,
-            done,
-            undone,
-            is_joining,
-        }
+        Self { sheet, ..Self::default() }
     }
 
     pub fn plain(text: &str) -> Self {

@@ -46,13 +46,16 @@ impl Place {
     }
 }
 
-impl Page {
-    pub fn at_start() -> Self {
+impl Default for Page {
+    /// Returns a page that shows the start of the text.
+    fn default() -> Self {
         Self { top: Some(Place::default()), area: Rect::new(0, 0, 80, 20), shown: Vec::new() }
     }
+}
 
+impl Page {
     pub fn at_end() -> Self {
-        Self { top: None, ..Self::at_start() }
+        Self { top: None, ..Self::default() }
     }
 
     pub fn area(&self) -> Rect {

@@ -2,7 +2,7 @@
 
 use std::{rc::Rc, time::Instant};
 
-use cas_api::{Action, Draft, Kind, Requests, Selection, Tab, TabAction};
+use cas_api::{Action, Draft, Kind, Requests, Selection, Tab};
 
 use crate::{
     autosave::Autosave,
@@ -52,19 +52,17 @@ impl Pane {
         let body = text.strip_prefix(BOM);
         let field = Field::new(Sheet::new(body.unwrap_or(text), Form::Markdown));
         let version = if let PaneSource::Tab(tab) = &about { tab.version } else { 0 };
-        let (autosave, has_bom) = (Autosave::new(version, field.sheet.revision()), body.is_some());
-        let (marker, editor, overlay, offer, is_unreviewed, shows_source) = Default::default();
         let mut pane = Self {
             about,
+            autosave: Autosave::new(version, field.sheet.revision()),
             field,
-            autosave,
-            marker,
-            editor,
-            overlay,
-            offer,
-            is_unreviewed,
-            shows_source,
-            has_bom,
+            marker: Place::default(),
+            editor: None,
+            overlay: None,
+            offer: None,
+            is_unreviewed: false,
+            shows_source: false,
+            has_bom: body.is_some(),
         };
         pane.choose_form();
         pane

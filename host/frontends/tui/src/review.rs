@@ -13,6 +13,7 @@ use crate::{
 
 const MOST_HUNKS: usize = 2000;
 
+#[derive(Default)]
 pub struct Review {
     /// The version that the hunks lead to or, for an offer, start from.
     pub version: u64,
@@ -33,26 +34,13 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn new(version: u64, current_version: u64, mut hunks: Vec<Hunk>, has_colour: bool) -> Self {
+    pub fn new(version: u64, seen_version: u64, mut hunks: Vec<Hunk>, has_colour: bool) -> Self {
         let total = hunks.len();
         hunks.truncate(MOST_HUNKS);
         let sheets =
             hunks.iter().enumerate().map(|(at, hunk)| sheet(hunk, at, false, has_colour)).collect();
-        let (hunks, page) =
-            (hunks.into_iter().map(|hunk| (hunk, false)).collect(), Page::at_start());
-        Self {
-            version,
-            offer: None,
-            is_own: false,
-            total,
-            selected: 0,
-            hunks,
-            sheets,
-            page,
-            pending: 0,
-            seen_version: current_version,
-            has_colour,
-        }
+        let hunks = hunks.into_iter().map(|hunk| (hunk, false)).collect();
+        Self { version, total, hunks, sheets, seen_version, has_colour, ..Self::default() }
     }
 
     /// Builds an offer's review, redone for each version, keeping the selection of `earlier`.

@@ -19,11 +19,12 @@ use crate::{
 const LONGEST_LINE: usize = 8192;
 const MOST_KEPT_PIECES: usize = 400;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub enum Form {
     Plain(TextStyle),
     /// Source code, with candidate names for its language, best first.
     Source(Rc<[String]>),
+    #[default]
     Markdown,
 }
 
@@ -37,6 +38,7 @@ pub struct Piece {
     pub code: Option<(usize, Rc<[String]>)>,
 }
 
+#[derive(Default)]
 pub struct Sheet {
     text: Text,
     form: Form,
@@ -56,19 +58,7 @@ pub struct Sheet {
 
 impl Sheet {
     pub fn new(text: &str, form: Form) -> Self {
-        let (revision, lead, has_gap, marks, colouring, blocks, width, pieces) = Default::default();
-        Self {
-            text: Text::new(text),
-            form,
-            revision,
-            lead,
-            has_gap,
-            marks,
-            colouring,
-            blocks,
-            width,
-            pieces,
-        }
+        Self { text: Text::new(text), form, ..Self::default() }
     }
 
     pub fn plain(text: &str, ink: impl Into<TextStyle>) -> Self {

@@ -54,15 +54,12 @@ impl Popup {
             Some((key, words)) => entry(key, 21, words),
             None => Sheet::plain(line, Tone::Text.bold()).with_gap(at > 0),
         };
-        Self::Help {
-            title: "Keys",
-            sheets: KEYS.lines().enumerate().map(line).collect(),
-            page: Page::at_start(),
-        }
+        let sheets = KEYS.lines().enumerate().map(line).collect();
+        Self::Help { title: "Keys", sheets, page: Page::default() }
     }
 
     pub(super) fn commands() -> Self {
-        Self::Help { title: "Commands", sheets: Vec::new(), page: Page::at_start() }
+        Self::Help { title: "Commands", sheets: Vec::new(), page: Page::default() }
     }
 
     fn list(purpose: Purpose, choices: Option<Vec<Choice<Pick>>>) -> Self {
