@@ -7,7 +7,7 @@ use crate::{
     page::Canvas,
     picker::{self, when},
     review::Review,
-    rows::{label, paint_all},
+    rows::label,
     theme::Tone,
 };
 
@@ -48,12 +48,7 @@ impl History {
             ]
             .concat()
         });
-        paint_all(
-            canvas.buffer,
-            rule,
-            &[label(&"─".repeat(area.width.saturating_sub(1).into()), Tone::Muted)],
-            canvas.palette,
-        );
+        canvas.paint_rule(rule);
         self.change.iter_mut().for_each(|change| change.draw(rest, canvas, false));
     }
 }

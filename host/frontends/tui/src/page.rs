@@ -9,7 +9,7 @@ use ratatui::{
 };
 
 use crate::{
-    rows::{Row, paint},
+    rows::{Row, label, paint},
     sheet::{CodeRange, Highlighter, Piece, Sheet},
     text::Splice,
     theme::{Palette, Tone},
@@ -38,6 +38,22 @@ pub struct Page {
     /// The area last drawn. Its last column is kept for a space or the cursor after a full row.
     area: Rect,
     shown: Vec<(Place, Rc<Piece>)>,
+}
+
+impl Canvas<'_> {
+    /// Draws rows from the top of `area`, each glyph in its own style.
+    pub fn paint_rows(&mut self, area: Rect, rows: &[Row]) {
+        let palette = self.palette;
+        for (area, row) in area.rows().zip(rows) {
+            paint(self.buffer, area, row, |glyph| palette.style(glyph.ink));
+        }
+    }
+
+    /// Draws a horizontal line that leaves the last column of `area` free.
+    pub fn paint_rule(&mut self, area: Rect) {
+        let line = "─".repeat(area.width.saturating_sub(1).into());
+        self.paint_rows(area, &[label(&line, Tone::Muted)]);
+    }
 }
 
 impl Place {

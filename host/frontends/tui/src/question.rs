@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use crate::{
     chat::diff_tone,
     page::Canvas,
-    rows::{Row, label, paint_all, paragraph, wrap},
+    rows::{Row, label, paragraph, wrap},
     theme::Tone,
 };
 
@@ -84,7 +84,7 @@ impl QuestionView {
         self.top = self.top.min(self.seen).min(rows.len().saturating_sub(self.page));
         self.seen = self.seen.max(self.top + self.page);
         self.seen_all |= self.seen >= rows.len();
-        paint_all(canvas.buffer, area, &rows[self.top..], canvas.palette);
+        canvas.paint_rows(area, &rows[self.top..]);
         self.top + self.page < rows.len()
     }
 

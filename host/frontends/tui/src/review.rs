@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use crate::{
     autosave::WRITER,
     page::{Canvas, Page, Place},
-    rows::{label, paint_all},
+    rows::label,
     sheet::Sheet,
     theme::{TextStyle, Tone},
 };
@@ -120,7 +120,7 @@ impl Review {
         };
         for (_, y) in self.page.shown().filter(is_marked) {
             let gutter = Rect::new(area.x.saturating_sub(1), y, 1, 1);
-            paint_all(canvas.buffer, gutter, &[label("▎", Tone::Accent)], canvas.palette);
+            canvas.paint_rows(gutter, &[label("▎", Tone::Accent)]);
         }
     }
 }

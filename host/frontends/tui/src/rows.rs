@@ -6,7 +6,7 @@ use ratatui::{buffer::Buffer, layout::Rect, style::Style};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use crate::theme::{Palette, TextStyle, Tone};
+use crate::theme::{TextStyle, Tone};
 
 const TAB_STOP: usize = 4;
 /// Closing punctuation, which must not start a row.
@@ -131,13 +131,6 @@ pub fn paint(
         (x..end).for_each(|x| _ = buffer[(x, area.y)].set_symbol(" ").set_style(style));
         buffer[(x, area.y)].set_symbol(&glyph.symbol);
         x = end;
-    }
-}
-
-/// Draws rows from the top of `area`, each glyph in its own style.
-pub fn paint_all(buffer: &mut Buffer, area: Rect, rows: &[Row], palette: &Palette) {
-    for (area, row) in area.rows().zip(rows) {
-        paint(buffer, area, row, |glyph| palette.style(glyph.ink));
     }
 }
 

@@ -14,7 +14,7 @@ use ratatui::{
 use crate::{
     app::{ClickAreas, Focus, Workbench},
     page::Canvas,
-    rows::{Row, fitted, label, paint_all, width},
+    rows::{Row, fitted, label, width},
     theme::{TextStyle, Tone},
 };
 
@@ -51,19 +51,9 @@ impl Workbench {
                 .then_some(session.mode.autonomy);
             chat::draw(chat, body, &mut canvas, session, ui, agent);
         }
-        status::draw(
-            foot,
-            &mut canvas,
-            &status::StatusInfo {
-                session,
-                jobs,
-                model,
-                is_served: *is_served,
-                goals,
-                other_intent,
-            },
-            ui,
-        );
+        let is_served = *is_served;
+        let info = status::StatusInfo { session, jobs, model, is_served, goals, other_intent };
+        status::draw(foot, &mut canvas, &info, ui);
         ui.popup.iter_mut().for_each(|open| popup::draw(body, &mut canvas, open));
         if let Some(cursor) = canvas.cursor {
             frame.set_cursor_position(cursor);
@@ -117,5 +107,5 @@ fn write_over(x: u16, y: u16, canvas: &mut Canvas, row: Row) {
     let area = Rect::new(x, y, width(&row) as u16, 1).intersection(canvas.buffer.area);
     area.positions().for_each(|position| canvas.buffer[position].reset());
     canvas.buffer.set_style(area, canvas.palette.base);
-    paint_all(canvas.buffer, area, &[row], canvas.palette);
+    canvas.paint_rows(area, &[row]);
 }

@@ -7,7 +7,7 @@ use super::{Corner, caption, edge, framed};
 use crate::{
     app::{Focus, Session, UiState},
     page::Canvas,
-    rows::{label, paint_all, paragraph},
+    rows::{label, paragraph},
     theme::{TextStyle, Tone},
 };
 
@@ -38,10 +38,8 @@ pub fn draw(
     let (width, (page, sheets)) = (area.width.saturating_sub(3), ui.composer.field.view());
     let typing = page.rows(sheets, width, MOST_COMPOSER_ROWS.min(area.height / 3).max(1)) + 2;
     let room = area.height.saturating_sub(typing).into();
-    let asking = session
-        .question
-        .as_ref()
-        .map_or(0, |it| (it.rows(width.saturating_sub(1)).len() + 2).min(room));
+    let asked = session.question.as_ref().map(|it| it.rows(width.saturating_sub(1)).len());
+    let asking = asked.map_or(0, |rows| (rows + 2).min(room));
     let heights =
         [Constraint::Fill(1), Constraint::Length(asking as u16), Constraint::Length(typing)];
     let [log, asking, typing] = Layout::vertical(heights).areas(area);
@@ -59,20 +57,12 @@ pub fn draw(
     {
         caption(typing, canvas, Corner::TopLeft, &words, ink);
     }
-    agent.iter().for_each(|level| {
-        caption(
-            typing,
-            canvas,
-            Corner::BottomRight,
-            &format!("agent · {level}"),
-            Tone::Purple.bold(),
-        )
-    });
-    let attached: Vec<_> = ui
-        .attachments
-        .iter()
-        .map(|it| format!("+ {}", it.file_name().unwrap_or_default().display()))
-        .collect();
+    if let Some(level) = agent {
+        let words = format!("agent · {level}");
+        caption(typing, canvas, Corner::BottomRight, &words, Tone::Purple.bold());
+    }
+    let names = ui.attachments.iter().map(|it| it.file_name().unwrap_or_default());
+    let attached: Vec<_> = names.map(|name| format!("+ {}", name.display())).collect();
     caption(typing, canvas, Corner::BottomLeft, &attached.join(" "), Tone::Green);
 
     if let Some(completion) = ui.composer.completion.as_ref().filter(|_| has_focus) {
@@ -90,7 +80,7 @@ fn draw_log(area: Rect, canvas: &mut Canvas, session: &mut Session) {
     if session.chat.is_empty() {
         let paragraphs =
             WELCOME.map(|(text, tone)| paragraph(text, inner.width.saturating_sub(1), tone));
-        paint_all(canvas.buffer, inner, &paragraphs.join(&Vec::new()), canvas.palette);
+        canvas.paint_rows(inner, &paragraphs.join(&Vec::new()));
     }
     let line = |message: &WaitingMessage| {
         let start: String = message.text.lines().take(1).flat_map(str::chars).take(200).collect();
@@ -98,11 +88,10 @@ fn draw_log(area: Rect, canvas: &mut Canvas, session: &mut Session) {
     };
     let waiting: Vec<_> =
         session.state.waiting.iter().rev().take(MOST_QUEUED_ROWS).rev().map(line).collect();
-    let [said, queued] =
-        Layout::vertical([Constraint::Fill(1), Constraint::Length(waiting.len() as u16)])
-            .areas(inner);
+    let heights = [Constraint::Fill(1), Constraint::Length(waiting.len() as u16)];
+    let [said, queued] = Layout::vertical(heights).areas(inner);
     session.chat.draw(said, canvas);
-    paint_all(canvas.buffer, queued, &waiting, canvas.palette);
+    canvas.paint_rows(queued, &waiting);
     let note = match session.state.waiting.iter().filter(|message| !message.is_held).count() {
         _ if waiting.is_empty() && !session.chat.page.is_following() => {
             "PgDn for the latest".into()

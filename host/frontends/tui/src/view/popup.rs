@@ -3,12 +3,7 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{Corner, caption, framed};
-use crate::{
-    app::Popup,
-    page::Canvas,
-    rows::{label, paint_all},
-    theme::Tone,
-};
+use crate::{app::Popup, page::Canvas, rows::label, theme::Tone};
 
 const WIDEST: u16 = 100;
 const HELP_WIDTH: u16 = 80;
@@ -27,11 +22,8 @@ pub fn draw(body: Rect, canvas: &mut Canvas, popup: &mut Popup) {
             let area =
                 body.centered_horizontally(Constraint::Length(WIDEST.min(body.width.max(74) - 8)));
             // The list grows downwards, so that the input line does not move.
-            Rect {
-                y: area.y + area.height / 8,
-                height: rows.min(area.height - area.height / 8),
-                ..area
-            }
+            let margin = area.height / 8;
+            Rect { y: area.y + margin, height: rows.min(area.height - margin), ..area }
         }
     };
     let inner = framed(area, canvas, Tone::Accent);
@@ -44,17 +36,10 @@ pub fn draw(body: Rect, canvas: &mut Canvas, popup: &mut Popup) {
             let heights = [Constraint::Length(1), Constraint::Length(1), Constraint::Fill(1)];
             let [line, rule, list] = Layout::vertical(heights).areas(inner);
             typed.draw(line, canvas, true);
-            paint_all(
-                canvas.buffer,
-                rule,
-                &[label(&"─".repeat(rule.width.saturating_sub(1).into()), Tone::Muted)],
-                canvas.palette,
-            );
+            canvas.paint_rule(rule);
             match picker {
                 Some(picker) if picker.len() > 0 => picker.draw(list, canvas),
-                _ => {
-                    paint_all(canvas.buffer, list, &[label(if_empty, Tone::Muted)], canvas.palette)
-                }
+                _ => canvas.paint_rows(list, &[label(if_empty, Tone::Muted)]),
             }
         }
     }

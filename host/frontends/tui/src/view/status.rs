@@ -27,23 +27,18 @@ pub struct StatusInfo<'f> {
 pub fn draw(area: Rect, canvas: &mut Canvas, facts: &StatusInfo, ui: &mut UiState) {
     let room = usize::from(area.width.saturating_sub(2));
     if let Some(line) = &mut ui.line {
-        let lead = label(
-            match &line.purpose {
-                Purpose::Find { forward: true } => "/",
-                Purpose::Find { forward: false } => "?",
-                Purpose::Command => ":",
-                Purpose::Instruction(Some(_)) => "Change the selection: ",
-                Purpose::Instruction(None) => "Change this tab: ",
-            },
-            Tone::Accent.bold(),
-        );
+        let prompt = match &line.purpose {
+            Purpose::Find { forward: true } => "/",
+            Purpose::Find { forward: false } => "?",
+            Purpose::Command => ":",
+            Purpose::Instruction(Some(_)) => "Change the selection: ",
+            Purpose::Instruction(None) => "Change this tab: ",
+        };
+        let lead = label(prompt, Tone::Accent.bold());
         let used = (width(&lead) as u16 + 1).min(area.width);
         write_over(area.x + 1, area.y, canvas, lead);
-        return line.field.draw(
-            Rect { x: area.x + used, width: area.width - used, ..area },
-            canvas,
-            true,
-        );
+        let rest = Rect { x: area.x + used, width: area.width - used, ..area };
+        return line.field.draw(rest, canvas, true);
     }
     let mut usage = facts.session.state.usage.map(usage).unwrap_or_default();
     usage.extend(crate::app::goal_summary(facts.goals));
@@ -62,10 +57,8 @@ pub fn draw(area: Rect, canvas: &mut Canvas, facts: &StatusInfo, ui: &mut UiStat
             (joined(hints(facts, ui), room.saturating_sub(width(&right) + 2), Tone::Text), right)
         }
         (job, status) => {
-            let words = job
-                .map(|job| format!("{} {}", job.label, job.bar()))
-                .or(status.clone())
-                .unwrap_or_default();
+            let progress = job.map(|job| format!("{} {}", job.label, job.bar()));
+            let words = progress.or(status.clone()).unwrap_or_default();
             let left = fitted(label(words.lines().next().unwrap_or_default(), Tone::Yellow), room);
             let right = about(room.saturating_sub(width(&left) + 2));
             (left, right)
@@ -79,9 +72,8 @@ pub fn draw(area: Rect, canvas: &mut Canvas, facts: &StatusInfo, ui: &mut UiStat
 fn joined(parts: impl IntoIterator<Item = String>, most: usize, tone: Tone) -> Row {
     let mut row = Row::new();
     for part in parts.into_iter().filter(|part| !part.trim().is_empty()) {
-        let next =
-            [label(if row.is_empty() { "" } else { " · " }, Tone::Muted), label(&part, tone)]
-                .concat();
+        let separator = if row.is_empty() { "" } else { " · " };
+        let next = [label(separator, Tone::Muted), label(&part, tone)].concat();
         if width(&row) + width(&next) > most {
             break;
         }
@@ -96,9 +88,8 @@ fn usage(Usage { input, output, cache_read, context, .. }: Usage) -> Vec<String>
         1000..10_000 => format!("{:.1}k", f64::from(tokens) / 1000.0),
         _ => format!("{}k", tokens / 1000),
     };
-    let (used, percent) = (input.saturating_add(output), |part: u32, whole: u32| {
-        u64::from(part) * 100 / u64::from(whole.max(1))
-    });
+    let used = input.saturating_add(output);
+    let percent = |part: u32, whole: u32| u64::from(part) * 100 / u64::from(whole.max(1));
     let context = context.map_or(format!("{} tokens", short(used)), |all| {
         format!("{}% of {}", percent(used, all), short(all))
     });
@@ -106,10 +97,8 @@ fn usage(Usage { input, output, cache_read, context, .. }: Usage) -> Vec<String>
 }
 
 /// Returns the key hints for the current state, most useful first.
-fn hints(
-    StatusInfo { session, other_intent, is_served, .. }: &StatusInfo,
-    ui: &UiState,
-) -> Vec<String> {
+fn hints(facts: &StatusInfo, ui: &UiState) -> Vec<String> {
+    let StatusInfo { session, other_intent, is_served, .. } = facts;
     let (pane, in_chat) = (session.panes.current(), ui.focus == Focus::Chat);
     let (overlay, editor) =
         (pane.and_then(|it| it.overlay.as_ref()), pane.and_then(|it| it.editor.as_ref()));
@@ -129,17 +118,11 @@ fn hints(
         }
         (Some(Overlay::History(_)), ..) => vec!["Enter restore", "Esc close", "Up Down choose"],
         (None, Some(editor), _) => {
-            let keys = if editor.mode().is_some() {
-                [":w save", ":q leave"]
-            } else {
-                ["Esc save and leave", "Ctrl+S save"]
-            };
-            vec![
-                if has_news { "Ctrl+O review" } else { "" },
-                keys[0],
-                "Ctrl+K ask the model",
-                keys[1],
-            ]
+            let review = if has_news { "Ctrl+O review" } else { "" };
+            match editor.mode() {
+                Some(_) => vec![review, ":w save", "Ctrl+K ask the model", ":q leave"],
+                None => vec![review, "Esc save and leave", "Ctrl+K ask the model", "Ctrl+S save"],
+            }
         }
         _ if session.question.is_some() && !ui.targets.shows_chat() => {
             vec!["A question waits: Tab"]
@@ -147,13 +130,9 @@ fn hints(
         _ if session.question.is_some() => vec!["Enter answers", "Esc cancels"],
         (_, _, Some(turn)) => {
             let may_edit = if turn.intent == "edit" && !in_chat { "e edit meanwhile" } else { "" };
-            vec![
-                if turn.intent == "run" { "running" } else { "working" },
-                "Esc cancels",
-                may_edit,
-                if *is_served { "/quit detaches" } else { "" },
-                &again,
-            ]
+            let activity = if turn.intent == "run" { "running" } else { "working" };
+            let may_detach = if *is_served { "/quit detaches" } else { "" };
+            vec![activity, "Esc cancels", may_edit, may_detach, &again]
         }
         _ if in_chat && ui.composer.completion.is_some() => {
             vec!["Tab complete", "Up Down choose", "Esc close"]

@@ -9,7 +9,7 @@ use crate::{
     page::{Canvas, Place},
     pane::{Overlay, Pane, PaneSource},
     panes::Panes,
-    rows::{fitted, label, paint_all, paragraph, width},
+    rows::{fitted, label, paragraph, width},
     search::Search,
     theme::{TextStyle, Tone},
 };
@@ -24,19 +24,15 @@ pub fn draw(area: Rect, canvas: &mut Canvas, session: &mut Session, ui: &mut UiS
     let Some(pane) = session.panes.current_mut() else {
         caption(area, canvas, Corner::TopLeft, "Tabs", Tone::Text);
         let words = "What you ask for opens here, and so does a file with /open.";
-        return paint_all(
-            canvas.buffer,
-            inner,
-            &paragraph(words, inner.width.saturating_sub(1), Tone::Muted),
-            canvas.palette,
-        );
+        let rows = paragraph(words, inner.width.saturating_sub(1), Tone::Muted);
+        return canvas.paint_rows(inner, &rows);
     };
-    let stream = session.turn.as_mut().and_then(|turn| match &mut turn.writing {
-        Writing::Edit(id, stream) if pane.tab().is_some_and(|tab| tab.id == *id) => {
+    let stream = match session.turn.as_mut().map(|turn| &mut turn.writing) {
+        Some(Writing::Edit(id, stream)) if pane.tab().is_some_and(|tab| tab.id == *id) => {
             Some(&mut **stream)
         }
         _ => None,
-    });
+    };
     let inner = draw_problem(inner, canvas, pane);
     let inner = draw_panel(inner, canvas, pane, stream);
     match &mut pane.overlay {
@@ -65,10 +61,10 @@ fn state(pane: &Pane) -> (String, Tone) {
         (Some(Overlay::Review(review)), _) => {
             (format!("version {} · change {}", review.version, count(review)), Tone::Yellow)
         }
-        (Some(Overlay::Offer), _) => (
-            format!("offer · change {}", pane.offer.as_ref().map(count).unwrap_or_default()),
-            Tone::Yellow,
-        ),
+        (Some(Overlay::Offer), _) => {
+            let change = pane.offer.as_ref().map(count).unwrap_or_default();
+            (format!("offer · change {change}"), Tone::Yellow)
+        }
         (Some(Overlay::History(_)), _) => ("history".into(), Tone::Yellow),
         (None, Some(editor)) => {
             let (text, cursor) = (pane.field.text(), pane.field.cursor());
@@ -76,14 +72,10 @@ fn state(pane: &Pane) -> (String, Tone) {
             let mode = editor.mode().map_or(String::new(), |mode| format!(" · {mode}"));
             (format!("editing{unsaved}{mode} · line {}", text.line_of(cursor) + 1), Tone::Yellow)
         }
-        (None, None) => (
-            format!(
-                "{} · version {}",
-                tab.language.as_deref().unwrap_or(tab.kind.name()),
-                tab.version
-            ),
-            Tone::Muted,
-        ),
+        (None, None) => {
+            let kind = tab.language.as_deref().unwrap_or(tab.kind.name());
+            (format!("{kind} · version {}", tab.version), Tone::Muted)
+        }
     }
 }
 
@@ -129,16 +121,12 @@ fn draw_labels(area: Rect, canvas: &mut Canvas, panes: &Panes) -> Vec<(Rect, usi
 fn draw_problem(area: Rect, canvas: &mut Canvas, pane: &Pane) -> Rect {
     let PaneSource::Draft { draft, is_streaming: false } = &pane.about else { return area };
     let problem = draft.problem.as_deref().unwrap_or("this draft is unfinished");
-    let mut rows = paragraph(
-        &problem[..problem.floor_char_boundary(1000)],
-        area.width.saturating_sub(1),
-        Tone::Red,
-    );
+    let problem = &problem[..problem.floor_char_boundary(1000)];
+    let mut rows = paragraph(problem, area.width.saturating_sub(1), Tone::Red);
     rows.truncate(3);
-    let [top, rest] =
-        Layout::vertical([Constraint::Length(rows.len() as u16 + 1), Constraint::Fill(1)])
-            .areas(area);
-    paint_all(canvas.buffer, top, &rows, canvas.palette);
+    let heights = [Constraint::Length(rows.len() as u16 + 1), Constraint::Fill(1)];
+    let [top, rest] = Layout::vertical(heights).areas(area);
+    canvas.paint_rows(top, &rows);
     rest
 }
 
@@ -149,10 +137,8 @@ fn draw_panel(
     pane: &mut Pane,
     stream: Option<&mut Field>,
 ) -> Rect {
-    let offer = pane
-        .offer
-        .as_mut()
-        .filter(|_| !matches!(pane.overlay, Some(Overlay::Offer | Overlay::History(_))));
+    let hides_offer = matches!(pane.overlay, Some(Overlay::Offer | Overlay::History(_)));
+    let offer = pane.offer.as_mut().filter(|_| !hides_offer);
     let split = |canvas: &mut Canvas, rows: u16, title: &str| {
         let heights = [Constraint::Fill(1), Constraint::Length(1), Constraint::Length(rows)];
         let [rest, rule, panel] = Layout::vertical(heights).areas(area);
@@ -161,12 +147,7 @@ fn draw_panel(
             label(title, Tone::Yellow),
             label(&format!(" {}", "─".repeat(area.width.into())), Tone::Muted),
         ];
-        paint_all(
-            canvas.buffer,
-            Rect { width: rule.width.saturating_sub(1), ..rule },
-            &[line.concat()],
-            canvas.palette,
-        );
+        canvas.paint_rows(Rect { width: rule.width.saturating_sub(1), ..rule }, &[line.concat()]);
         (rest, panel)
     };
     match (stream, offer) {
@@ -205,10 +186,8 @@ fn draw_reader(
     page.paint(sheets, canvas, &[(&found, Tone::Found)]);
     // Keep the marker within the visible rows after scrolling.
     if let Some(((first, _), (last, _))) = page.shown().next().zip(page.shown().last()) {
-        pane.marker = page
-            .settle(sheets, pane.marker.clamp(first, Place { row: usize::MAX, ..last }))
-            .0
-            .clamp(first, last);
+        let marker = pane.marker.clamp(first, Place { row: usize::MAX, ..last });
+        pane.marker = page.settle(sheets, marker).0.clamp(first, last);
     }
     if let Some((_, y)) = page.shown().find(|(place, _)| has_focus && *place == pane.marker) {
         write_over(area.x - 1, y, canvas, label("▎", Tone::Accent));
@@ -217,9 +196,8 @@ fn draw_reader(
 
 fn draw_editor(area: Rect, canvas: &mut Canvas, pane: &mut Pane, search: Option<&Search>) {
     let digits = pane.field.text().lines().to_string().len().max(2);
-    let [numbers, area] =
-        Layout::horizontal([Constraint::Length(digits as u16 + 1), Constraint::Fill(1)])
-            .areas(area);
+    let widths = [Constraint::Length(digits as u16 + 1), Constraint::Fill(1)];
+    let [numbers, area] = Layout::horizontal(widths).areas(area);
     let in_view = pane.field.lay_out(area);
     let found = search.map(|search| search.within(pane.field.text(), in_view)).unwrap_or_default();
     let selection = pane.editor.as_ref().and_then(|editor| editor.selection(&pane.field));
@@ -229,15 +207,12 @@ fn draw_editor(area: Rect, canvas: &mut Canvas, pane: &mut Pane, search: Option<
     page.paint(std::slice::from_mut(sheet), canvas, &overlays);
 
     let (text, current) = (pane.field.text(), pane.field.text().line_of(pane.field.cursor()));
-    for (place, y) in
-        pane.field.page.shown().filter(|(it, _)| it.row == 0 && text.line_at(it.at).start == it.at)
-    {
+    let starts_line = |(it, _): &(Place, u16)| it.row == 0 && text.line_at(it.at).start == it.at;
+    for (place, y) in pane.field.page.shown().filter(starts_line) {
         let line = text.line_of(place.at);
-        let number = label(
-            &format!("{:>digits$}", line + 1),
-            if line == current { Tone::Accent } else { Tone::Muted },
-        );
-        paint_all(canvas.buffer, Rect { y, height: 1, ..numbers }, &[number], canvas.palette);
+        let tone = if line == current { Tone::Accent } else { Tone::Muted };
+        let number = label(&format!("{:>digits$}", line + 1), tone);
+        canvas.paint_rows(Rect { y, height: 1, ..numbers }, &[number]);
     }
     canvas.cursor = pane.field.caret();
 }
