@@ -258,7 +258,12 @@ impl Workbench {
         self.deferred.push_back((action, awaited));
     }
 
-    /// Acts on the selected tab.
+    /// Queues an action on the selected tab, to show its report in the status bar.
+    fn act_on_tab(&mut self, action: TabAction) {
+        self.on_tab(action, |_| Awaited::Status);
+    }
+
+    /// Queues an action on the selected tab, or says why there is none to act on.
     fn on_tab(&mut self, action: TabAction, awaited: impl FnOnce(TabId) -> Awaited) {
         match self.session.panes.current().map(|pane| pane.tab().map(|tab| tab.id.clone())) {
             Some(Some(id)) => {
@@ -271,17 +276,13 @@ impl Workbench {
 
     /// Returns whether it has asked for the session.
     fn open(&mut self, session: SessionChoice, then_show: Option<cas_api::Place>) -> bool {
-        if (self.session.turn.is_some() && !self.is_served)
-            || self.session.panes.all.iter().any(|it| it.autosave.is_failing)
-        {
+        if (self.session.turn.is_some() && !self.is_served) || self.session.panes.is_failing() {
             self.say("Busy: wait, or press Esc first");
             return false;
         }
         let directory = self.options.directory.clone();
-        self.after_typing(
-            Action::Open { directory, session, watch: true },
-            Awaited::Open(then_show),
-        );
+        let action = Action::Open { directory, session, watch: true };
+        self.after_typing(action, Awaited::Open(then_show));
         true
     }
 
@@ -296,7 +297,7 @@ impl Workbench {
         let is_wanted = may_send || !self.deferred.is_empty() || self.is_quitting;
         // A write that is sent now is ahead of all that follows. One that is on its way may be
         // followed by typing that has to wait for its answer.
-        let is_held = self.session.panes.all.iter().any(|pane| pane.autosave.is_writing());
+        let is_held = self.session.panes.is_writing();
         let panes = self.session.panes.all.iter_mut();
         let due = panes.filter_map(|pane| {
             let at_once = (is_wanted && !is_held) || self.is_quitting || pane.editor.is_none();
@@ -306,18 +307,16 @@ impl Workbench {
         while !is_held && let Some((action, awaited)) = self.deferred.pop_front() {
             if let Awaited::Open(_) = awaited {
                 // What is still to come for the last session must not land in the next.
-                if self.session.panes.all.iter().any(|pane| pane.autosave.is_writing()) {
+                if self.session.panes.is_writing() {
                     self.deferred.push_front((action, awaited));
                     break;
                 }
-                if self.session.panes.all.iter().any(|pane| pane.autosave.is_failing) {
+                if self.session.panes.is_failing() {
                     self.say("Your last edit is not stored yet");
                     continue;
                 }
-                self.session = Session {
-                    queue: std::mem::take(&mut self.session.queue),
-                    ..Session::default()
-                };
+                let queue = std::mem::take(&mut self.session.queue);
+                self.session = Session { queue, ..Session::default() };
             }
             self.ask(action, awaited);
         }
@@ -341,23 +340,13 @@ impl Workbench {
         {
             return;
         }
-        let now = (
-            self.ui.composer.start(ROUTED_BYTES),
-            self.session.panes.current().map(|pane| pane.selection()),
-        );
+        let selected = self.session.panes.current().map(|pane| pane.selection());
+        let now = (self.ui.composer.start(ROUTED_BYTES), selected);
         if self.ui.routed.as_ref() != Some(&now) {
             let (text, selected) = self.ui.routed.insert(now).clone();
             let workbench = self.session.keeps_to_workbench;
-            self.ask(
-                Action::Route(Prompt {
-                    text,
-                    selected,
-                    history: true,
-                    workbench,
-                    ..Prompt::default()
-                }),
-                Awaited::Route,
-            );
+            let prompt = Prompt { text, selected, history: true, workbench, ..Prompt::default() };
+            self.ask(Action::Route(prompt), Awaited::Route);
         }
     }
 }

@@ -53,10 +53,8 @@ impl Composer {
             (self.field.text().slice(0..self.field.text().floor(bytes)), String::new());
         let mut rest = &typed[..];
         let next = |rest: &str| {
-            self.folds
-                .iter()
-                .filter_map(|fold| Some((rest.find(&fold.0)?, fold)))
-                .min_by_key(|it| it.0)
+            let found = self.folds.iter().filter_map(|fold| Some((rest.find(&fold.0)?, fold)));
+            found.min_by_key(|it| it.0)
         };
         while let Some((at, (label, folded))) = next(rest) {
             text.extend([&rest[..at], &folded[..folded.floor_char_boundary(bytes)]]);
@@ -69,6 +67,13 @@ impl Composer {
         let text = self.text();
         self.set("");
         (self.folds, self.recalled) = Default::default();
+        text
+    }
+
+    /// Empties the field like `take`, and adds its text to the history.
+    pub fn take_into_history(&mut self) -> String {
+        let text = self.take();
+        self.remember(&text);
         text
     }
 

@@ -162,14 +162,16 @@ impl Pane {
     pub fn begin_editing(&mut self, is_vim: bool) {
         let (at, version) = (self.marked(), self.tab().map_or(0, |tab| tab.version));
         let (line, cursor) = (self.field.text().line_at(at), self.field.cursor());
-        self.field.go_to(if self.field.text().line_at(cursor) == line {
-            cursor
-        } else {
-            line.start
-        });
+        let is_on_line = self.field.text().line_at(cursor) == line;
+        self.field.go_to(if is_on_line { cursor } else { line.start });
         (self.field.anchor, self.field.fresh, self.overlay) = Default::default();
         self.autosave.continues = false;
         self.reform(|pane| pane.editor = Some(Editor::new(is_vim, &mut pane.field, version)));
+    }
+
+    /// Returns the editor if the text has changed since editing began or the user last saved.
+    pub fn changed_editor(&self) -> Option<&Editor> {
+        self.editor.as_ref().filter(|it| it.saved_revision != self.field.sheet.revision())
     }
 
     pub fn end_editing(&mut self) {
@@ -218,10 +220,9 @@ impl Pane {
                 }
                 self.editor.iter_mut().for_each(|it| it.saved_version = self.autosave.base);
             }
-            self.editor
-                .iter_mut()
-                .filter(|it| it.saved_revision == before)
-                .for_each(|it| it.saved_revision = after);
+            if let Some(editor) = self.editor.as_mut().filter(|it| it.saved_revision == before) {
+                editor.saved_revision = after;
+            }
         }
         let revision = self.field.sheet.revision();
         let due = self.autosave.due(revision, now)?;

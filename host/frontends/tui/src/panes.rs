@@ -37,17 +37,28 @@ impl Panes {
         self.all.iter_mut().find(|pane| pane.tab().is_some_and(|tab| tab.id == *id))
     }
 
+    pub fn position(&self, wanted: &Selection) -> Option<usize> {
+        self.all.iter().position(|pane| pane.selection() == *wanted)
+    }
+
+    /// Returns whether any tab has a write that the engine has not answered yet.
+    pub fn is_writing(&self) -> bool {
+        self.all.iter().any(|pane| pane.autosave.is_writing())
+    }
+
+    /// Returns whether any tab's last write was refused.
+    pub fn is_failing(&self) -> bool {
+        self.all.iter().any(|pane| pane.autosave.is_failing)
+    }
+
     pub fn is_editing(&self) -> bool {
         self.current().is_some_and(|pane| pane.editor.is_some())
     }
 
     /// Selects a pane and returns true, unless it is missing, `is_pinned` or the editor is open.
     pub fn select(&mut self, wanted: &Selection) -> bool {
-        let found = self.all.iter().position(|pane| pane.selection() == *wanted);
-        found
-            .filter(|_| !self.is_editing() && !self.is_pinned)
-            .inspect(|&at| self.selected = at)
-            .is_some()
+        let found = self.position(wanted).filter(|_| !self.is_editing() && !self.is_pinned);
+        found.inspect(|&at| self.selected = at).is_some()
     }
 
     /// Syncs the panes with `workspace`, keeping the selection if its pane still exists. `live` is
@@ -69,11 +80,10 @@ impl Panes {
             let (text, offer) = (contents.remove(&tab.id), offers.remove(&tab.id));
             let mut pane = match take(Selection::Tab(tab.id.clone())) {
                 Some(mut pane) => {
-                    let is_outdated = |overlay: &mut Overlay| match overlay {
+                    pane.overlay.take_if(|overlay| match overlay {
                         Overlay::Review(review) => review.is_outdated_by(tab.version),
                         _ => false,
-                    };
-                    pane.overlay.take_if(is_outdated);
+                    });
                     text.into_iter().for_each(|text| pane.autosave.offer(tab.version, text));
                     pane.about = PaneSource::Tab(tab);
                     pane.choose_form();
@@ -127,8 +137,6 @@ impl Panes {
     fn settle_on(&mut self, wanted: [Option<Selection>; 2]) {
         let mut wanted =
             wanted.into_iter().flatten().chain(self.active.clone().map(Selection::Tab));
-        self.selected = wanted
-            .find_map(|it| self.all.iter().position(|pane| pane.selection() == it))
-            .unwrap_or(0);
+        self.selected = wanted.find_map(|it| self.position(&it)).unwrap_or(0);
     }
 }

@@ -52,21 +52,14 @@ impl Workbench {
         {
             review.decided(*at, result.is_ok());
         }
+        let is_write = self.session.panes.all.iter().any(|it| it.autosave.awaits(request));
+        let is_own_message = self.own_message(request).is_some();
         match (awaited, result) {
-            (None, result) if self.own_message(request).is_some() => {
-                self.on_unbegun(request, result)
-            }
-            (None, result)
-                if self.session.panes.all.iter().any(|it| it.autosave.awaits(request)) =>
-            {
-                self.on_written(request, result)
-            }
+            (None, result) if is_own_message => self.on_unbegun(request, result),
+            (None, result) if is_write => self.on_written(request, result),
             (Some(awaited), Ok(outcome)) => self.on_success(awaited, outcome),
-            (None, Ok(_))
-            | (
-                Some(Awaited::Route | Awaited::Commands | Awaited::Files | Awaited::Hits(_)),
-                Err(_),
-            ) => {}
+            (None, Ok(_)) => {}
+            (Some(Awaited::Route | Awaited::Commands | Awaited::Files | Awaited::Hits(_)), _) => {}
             (Some(Awaited::Open(_)), Err(error))
                 if self.session.id.is_none() && self.model.is_empty() =>
             {
@@ -145,35 +138,27 @@ impl Workbench {
                 }
             }
             (Awaited::History(tab), Outcome::History { versions }) => {
-                panes.of_tab(&tab).into_iter().for_each(|it| {
-                    it.overlay = Some(Overlay::History(History::new(versions.clone())))
-                });
+                if let Some(pane) = panes.of_tab(&tab) {
+                    pane.overlay = Some(Overlay::History(History::new(versions)));
+                }
                 self.on_tab(TabAction::Compare { from: None, to: None }, Awaited::Version);
             }
             (Awaited::Version(tab), Outcome::Changes { to, hunks, .. }) => {
-                if let Some(Some(Overlay::History(history))) =
-                    panes.of_tab(&tab).map(|pane| &mut pane.overlay)
-                {
+                let overlay = panes.of_tab(&tab).and_then(|pane| pane.overlay.as_mut());
+                if let Some(Overlay::History(history)) = overlay {
                     history.change = Some(Review::new(to, to, hunks, has_colour));
                 }
             }
             (Awaited::Rescue(old), Outcome::Tab { tab, .. }) => {
                 // Reuse the old pane for the new tab, to keep anything typed since.
-                let (new, Some(at)) = (
-                    Selection::Tab(tab.id.clone()),
-                    panes.all.iter().position(|it| it.selection() == Selection::Tab(old.clone())),
-                ) else {
-                    return;
-                };
+                let Some(at) = panes.position(&Selection::Tab(old)) else { return };
+                let new = Selection::Tab(tab.id.clone());
                 let (was_selected, mut pane) = (panes.selected == at, panes.all.remove(at));
                 pane.rebind(tab);
                 panes.all.retain(|other| other.selection() != new);
                 panes.all.push(pane);
-                panes.selected = if was_selected {
-                    panes.all.len() - 1
-                } else {
-                    panes.selected.min(panes.all.len() - 1)
-                };
+                let last = panes.all.len() - 1;
+                panes.selected = if was_selected { last } else { panes.selected.min(last) };
             }
             (Awaited::Show(line), Outcome::Tab { tab, .. }) => {
                 panes.select(&Selection::Tab(tab.id));
@@ -188,11 +173,8 @@ impl Workbench {
                     pane.editor.iter_mut().for_each(|editor| editor.saved_version = version);
                     pane.autosave.continues = false;
                 }
-                self.say(if let Outcome::Report { .. } = outcome {
-                    report
-                } else {
-                    "Saved".into()
-                });
+                let has_report = matches!(outcome, Outcome::Report { .. });
+                self.say(if has_report { report } else { "Saved".into() });
             }
             (Awaited::Note, Outcome::Report { .. }) => {
                 self.session.chat.note(Role::Report, &report)
@@ -204,15 +186,17 @@ impl Workbench {
 
     pub(super) fn show_place(&mut self, place: Place) {
         match place {
-            Place::Tab { tab, line, .. } => self.after_typing(
-                Action::Tab { name: tab.0, action: TabAction::Reopen },
-                Awaited::Show(Some(line - 1)),
-            ),
+            Place::Tab { tab, line, .. } => self.reopen_tab(tab, Some(line - 1)),
             Place::Chat { request } if self.session.chat.show(request) => {
                 self.ui.focus = Focus::Chat
             }
             Place::Chat { .. } => self.say("That message is further back than the chat shows"),
         }
+    }
+
+    pub(super) fn reopen_tab(&mut self, tab: TabId, line: Option<usize>) {
+        let action = Action::Tab { name: tab.0, action: TabAction::Reopen };
+        self.after_typing(action, Awaited::Show(line));
     }
 
     fn show_line(&mut self, line: usize) {

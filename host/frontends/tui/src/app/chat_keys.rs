@@ -30,11 +30,10 @@ impl Workbench {
                 Some((command, _)) => self.send_again_as(command),
                 None => self.say("There is no message to send again"),
             },
-            (_, Some('g')) => self.terminal_actions.push(TerminalAction::Edit {
-                tab: None,
-                text: self.ui.composer.text(),
-                extension: "md".into(),
-            }),
+            (_, Some('g')) => {
+                let (text, extension) = (self.ui.composer.text(), "md".into());
+                self.terminal_actions.push(TerminalAction::Edit { tab: None, text, extension });
+            }
             _ => self.type_in_chat(key),
         }
     }
@@ -84,9 +83,8 @@ impl Workbench {
                 if key.code == KeyCode::Enter && !is_mention && !composer.text().ends_with(' ') {
                     return false;
                 }
-                if Completion::word(&composer.field)
-                    .is_some_and(|(sign, bytes)| sign == ' ' && bytes.is_empty())
-                {
+                let word = Completion::word(&composer.field);
+                if word.is_some_and(|(sign, bytes)| sign == ' ' && bytes.is_empty()) {
                     self.ask(Action::ListFiles, Awaited::Files);
                 }
             }
@@ -130,10 +128,8 @@ impl Workbench {
     /// Resends the last message with `command` as its intent, cancelling the reply in progress.
     pub(super) fn send_again_as(&mut self, command: &str) {
         let Some(last) = self.session.last_sent.clone() else { return };
-        let words = SEND_AS
-            .iter()
-            .find_map(|(command, _)| without(command, &last.text))
-            .unwrap_or(&last.text);
+        let words = SEND_AS.iter().find_map(|(command, _)| without(command, &last.text));
+        let words = words.unwrap_or(&last.text);
         let own = last.tab.as_ref().and_then(|tab| words.strip_prefix(&format!("{tab}: ")));
         let message = Message { text: format!("{command} {}", own.unwrap_or(words)), ..last };
         if let Some(turn) = &self.session.turn {

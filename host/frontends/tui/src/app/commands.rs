@@ -1,6 +1,6 @@
 //! The slash commands that the TUI handles itself. The engine never sees them.
 
-use cas_api::{Action, Code, Error, TabAction};
+use cas_api::{Action, CleanText, Code, Error, TabAction};
 
 use super::{Awaited, Focus, Popup, TerminalAction, Workbench};
 use crate::{Setting, Theme, chat::extent, pane::Overlay, theme::Palette};
@@ -26,13 +26,11 @@ impl Workbench {
             ("/diff", "") => self.review(),
             ("/history", "") => self.show_history(),
             ("/copy", "") => self.copy_tab(),
-            ("/copy", "reply") => match self
-                .session
-                .state
-                .last_reply()
-                .map(|it| cas_api::CleanText::stripped(it.trim_end()).to_string())
-            {
-                Some(reply) => self.copy(reply),
+            ("/copy", "reply") => match self.session.state.last_reply() {
+                Some(reply) => {
+                    let text = CleanText::stripped(reply.trim_end()).to_string();
+                    self.copy(text);
+                }
                 None => self.say("There is no reply to copy"),
             },
             ("/attach", "") => self.say("usage: /attach FILE"),
@@ -44,13 +42,10 @@ impl Workbench {
             },
             ("/vim", "") => {
                 self.options.vim ^= true;
-                self.terminal_actions
-                    .push(TerminalAction::Remember(Setting::Vim(self.options.vim)));
-                self.say(if self.options.vim {
-                    "The editor has Vim's keys"
-                } else {
-                    "The editor has the usual keys"
-                });
+                let is_vim = self.options.vim;
+                self.terminal_actions.push(TerminalAction::Remember(Setting::Vim(is_vim)));
+                let keys = if is_vim { "Vim's keys" } else { "the usual keys" };
+                self.say(format!("The editor has {keys}"));
             }
             _ => return false,
         }

@@ -39,18 +39,12 @@ impl Workbench {
     }
 
     pub(super) fn leave_editor(&mut self) {
-        let is_changed = |pane: &&crate::pane::Pane| {
-            pane.editor.as_ref().is_some_and(|it| it.saved_revision != pane.field.sheet.revision())
-        };
-        if self.session.panes.current().filter(is_changed).is_some() {
+        if self.session.panes.current().is_some_and(|pane| pane.changed_editor().is_some()) {
             self.save();
         }
-        self.session
-            .panes
-            .current_mut()
-            .filter(|pane| pane.editor.is_some())
-            .into_iter()
-            .for_each(|pane| pane.end_editing());
+        if let Some(pane) = self.session.panes.current_mut().filter(|pane| pane.editor.is_some()) {
+            pane.end_editing();
+        }
         (self.ui.search, self.ui.line) = (None, None);
     }
 
@@ -58,17 +52,11 @@ impl Workbench {
     fn save(&mut self) {
         let Some(pane) = self.session.panes.current_mut() else { return };
         let has_file = pane.tab().is_some_and(|tab| tab.file.is_some());
-        pane.editor
-            .iter_mut()
-            .for_each(|editor| editor.saved_revision = pane.field.sheet.revision());
+        pane.editor.iter_mut().for_each(|it| it.saved_revision = pane.field.sheet.revision());
         pane.autosave.is_failing = false;
         pane.field.seal();
-        let action = if has_file {
-            TabAction::SaveFile { file: None, force: false }
-        } else {
-            TabAction::Select
-        };
-        self.on_tab(action, Awaited::Saved);
+        let save_file = TabAction::SaveFile { file: None, force: false };
+        self.on_tab(if has_file { save_file } else { TabAction::Select }, Awaited::Saved);
     }
 
     pub(super) fn editor_key(&mut self, key: KeyEvent) {
@@ -109,21 +97,15 @@ impl Workbench {
     }
 
     pub(super) fn open_external_editor(&mut self) {
-        let Some((pane, tab)) =
-            self.session.panes.current().and_then(|pane| Some((pane, pane.tab()?)))
-        else {
-            return self.say("No tab is selected");
-        };
+        let selected = self.session.panes.current().and_then(|pane| Some((pane, pane.tab()?)));
+        let Some((pane, tab)) = selected else { return self.say("No tab is selected") };
         let by_language = tab.language.as_deref().and_then(crate::sheet::extension_of);
         let plain = if tab.kind == cas_api::Kind::Code { "txt" } else { "md" };
         let extension = pane.extension().or(by_language).unwrap_or(plain.into());
-        self.terminal_actions.push(TerminalAction::Edit {
-            tab: Some(tab.id.clone()),
-            text: pane.text(),
-            extension,
-        });
+        let (tab, text) = (Some(tab.id.clone()), pane.text());
+        self.terminal_actions.push(TerminalAction::Edit { tab, text, extension });
         // This request flushes unsaved typing, since the external editor may stay open for long.
-        self.on_tab(TabAction::Select, |_| Awaited::Status);
+        self.act_on_tab(TabAction::Select);
     }
 
     /// Applies the external editor's result as typing, so it is merged with concurrent changes.
@@ -197,25 +179,18 @@ impl Workbench {
             ("q" | "wq" | "x" | "wq!", _) => self.leave_editor(),
             ("q!", _) => {
                 let Some(pane) = self.session.panes.current_mut() else { return };
-                let saved = pane
-                    .editor
-                    .as_ref()
-                    .filter(|it| it.saved_revision != pane.field.sheet.revision());
-                let version = saved.map(|editor| editor.saved_version);
+                let saved = pane.changed_editor().map(|editor| editor.saved_version);
                 pane.end_editing();
-                version
-                    .into_iter()
-                    .for_each(|it| self.on_tab(TabAction::Restore(it), |_| Awaited::Status));
+                if let Some(version) = saved {
+                    self.act_on_tab(TabAction::Restore(version));
+                }
             }
             ("noh" | "nohlsearch", _) => self.ui.search = None,
             (_, Ok(line)) => {
-                let at = self
-                    .session
-                    .panes
-                    .current()
-                    .map(|it| it.field.text())
-                    .map(|it| it.indented(line.clamp(1, it.lines()) - 1));
-                at.into_iter().for_each(|at| self.go_in_tab(at));
+                let Some(pane) = self.session.panes.current() else { return };
+                let text = pane.field.text();
+                let at = text.indented(line.clamp(1, text.lines()) - 1);
+                self.go_in_tab(at);
             }
             _ => self.say("The commands are :w, :q, :wq, :q!, :noh and a line's number"),
         }
@@ -245,10 +220,8 @@ impl Workbench {
     }
 
     fn place_in_tab(&mut self) -> Option<usize> {
-        self.session
-            .panes
-            .current_mut()
-            .map(|pane| if pane.editor.is_some() { pane.field.cursor() } else { pane.marked() })
+        let pane = self.session.panes.current_mut()?;
+        Some(if pane.editor.is_some() { pane.field.cursor() } else { pane.marked() })
     }
 
     fn go_in_tab(&mut self, at: usize) {

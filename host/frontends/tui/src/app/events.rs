@@ -144,18 +144,16 @@ impl Workbench {
         let last = result.as_ref().ok().and_then(|outcome| outcome.written().pop());
         let is_news = last.is_some_and(|(_, change)| change.effect != TabEffect::Unchanged);
         let is_command = matches!(result, Ok(Outcome::Command { .. }));
-        if let Some(tab) =
-            written.filter(|tab| is_news && tab.version > 1 && (intent == "edit" || is_command))
-        {
+        let is_edit = is_news && (intent == "edit" || is_command);
+        if let Some(tab) = written.filter(|tab| is_edit && tab.version > 1) {
             self.show_change(tab);
         }
         if let (Err(error), true) = (&result, self.session.panes.is_editing()) {
             self.say(error.message.clone());
         }
         // What has yet to be sent may count on what has just failed.
-        if result.is_err_and(|error| error.kind != ErrorKind::Cancelled)
-            && !self.session.queue.is_empty()
-        {
+        let has_failed = result.is_err_and(|error| error.kind != ErrorKind::Cancelled);
+        if has_failed && !self.session.queue.is_empty() {
             self.session.queue.clear();
             self.say("Queued messages were not sent; Up recalls them");
         }
@@ -166,11 +164,8 @@ impl Workbench {
         match self.session.panes.of_tab(id) {
             Some(pane) if pane.editor.is_some() => pane.is_unreviewed = true,
             Some(_) => {
-                let action = TabAction::Review;
-                self.ask(
-                    Action::Tab { name: id.0.clone(), action },
-                    Awaited::Review { tab: id.clone(), is_asked_for: false },
-                );
+                let action = Action::Tab { name: id.0.clone(), action: TabAction::Review };
+                self.ask(action, Awaited::Review { tab: id.clone(), is_asked_for: false });
             }
             None => {}
         }

@@ -32,13 +32,10 @@ pub fn summary(goals: &[GoalInfo]) -> Option<String> {
     };
     match open[..] {
         [] => None,
-        [only] => Some(format!(
-            "{} {} {}/{}{asks}",
-            only.id,
-            only.status,
-            only.progress().0,
-            only.progress().1
-        )),
+        [only] => {
+            let (done, total) = only.progress();
+            Some(format!("{} {} {done}/{total}{asks}", only.id, only.status))
+        }
         _ => Some(format!("{} goals{asks}", open.len())),
     }
 }

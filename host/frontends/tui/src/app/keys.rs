@@ -13,6 +13,12 @@ pub(super) fn control(key: KeyEvent) -> Option<char> {
     key.code.as_char().filter(|_| key.modifiers == KeyModifiers::CONTROL)
 }
 
+/// Returns the rows and the pages that an arrow or page key moves by. Upwards is negative.
+pub(super) fn vertical_move(key: KeyEvent) -> (isize, isize) {
+    let direction = |down, up| isize::from(key.code == down) - isize::from(key.code == up);
+    (direction(KeyCode::Down, KeyCode::Up), direction(KeyCode::PageDown, KeyCode::PageUp))
+}
+
 impl Workbench {
     /// Handles a batch of terminal events that arrived together.
     pub fn on_input(&mut self, mut events: &[Event]) {
@@ -22,12 +28,8 @@ impl Workbench {
             && !self.is_quitting
         {
             let is_tab = event.as_key_event().is_some_and(|key| key.code == KeyCode::Tab);
-            let is_command = self
-                .session
-                .panes
-                .current()
-                .and_then(|it| it.editor.as_ref())
-                .is_some_and(|it| !it.takes_text());
+            let editor = self.session.panes.current().and_then(|it| it.editor.as_ref());
+            let is_command = editor.is_some_and(|it| !it.takes_text());
             let is_for_text = self.ui.popup.is_none()
                 && self.ui.line.is_none()
                 && !is_command
@@ -63,19 +65,16 @@ impl Workbench {
             line.field.paste(first_line);
             return self.line_changed();
         }
-        match self.session.panes.current_mut().filter(|pane| pane.editor.is_some()) {
-            Some(pane) if pane.overlay.is_some() => {}
-            Some(pane) => {
-                if !pane.field.paste(text) {
-                    self.say(TOO_LONG);
-                }
-            }
+        let fits = match self.session.panes.current_mut().filter(|pane| pane.editor.is_some()) {
+            Some(pane) if pane.overlay.is_some() => return,
+            Some(pane) => pane.field.paste(text),
             None => {
                 self.ui.focus = Focus::Chat;
-                if !self.ui.composer.paste(text) {
-                    self.say(TOO_LONG);
-                }
+                self.ui.composer.paste(text)
             }
+        };
+        if !fits {
+            self.say(TOO_LONG);
         }
     }
 
@@ -105,8 +104,7 @@ impl Workbench {
                 self.is_quitting = true
             }
             (_, Some('c')) => {
-                let typed = self.ui.composer.take();
-                self.ui.composer.remember(&typed);
+                self.ui.composer.take_into_history();
                 self.ui.attachments.clear();
                 self.say("Up brings the text back; Ctrl+C again quits");
             }

@@ -50,12 +50,8 @@ impl Workbench {
             }
             MouseEventKind::Down(MouseButton::Left) if in_workspace => self.click(pointer),
             MouseEventKind::Drag(MouseButton::Left) => {
-                if let Some(pane) = self
-                    .session
-                    .panes
-                    .current_mut()
-                    .filter(|it| it.editor.is_some() && it.overlay.is_none())
-                {
+                let pane = self.session.panes.current_mut();
+                if let Some(pane) = pane.filter(|it| it.editor.is_some() && it.overlay.is_none()) {
                     let at = pane.field.byte_under(pointer);
                     pane.field.anchor = pane.field.anchor.or(Some(pane.field.cursor()));
                     pane.field.go_to(at);
@@ -81,10 +77,8 @@ impl Workbench {
 
     fn click(&mut self, pointer: Position) {
         self.ui.focus = Focus::Workspace;
-        let Some(pane) = self.session.panes.current_mut().filter(|pane| pane.overlay.is_none())
-        else {
-            return;
-        };
+        let pane = self.session.panes.current_mut();
+        let Some(pane) = pane.filter(|pane| pane.overlay.is_none()) else { return };
         let at = pane.field.byte_under(pointer);
         if let Some(editor) = &mut pane.editor {
             pane.field.seal();

@@ -1,9 +1,13 @@
 //! Pop-ups that open over the panes: help pages and pickers.
 
-use cas_api::{Action, CommandInfo, Hit, Outcome, SessionChoice, SessionId, TabAction, TabId};
+use cas_api::{Action, CommandInfo, Hit, Outcome, SessionChoice, SessionId, TabId};
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::{Awaited, Workbench, chat_keys::SEND_AS, keys::control};
+use super::{
+    Awaited, Workbench,
+    chat_keys::SEND_AS,
+    keys::{control, vertical_move},
+};
 use crate::{
     Theme,
     editor::typing,
@@ -119,15 +123,11 @@ impl Workbench {
     }
 
     pub(super) fn pick_theme(&mut self) {
-        let mut picker = Picker::new(
-            THEMES.map(|it| Choice::new(it.name, it.summary(), Pick::Theme(it))).into(),
-        );
+        let choices = THEMES.map(|it| Choice::new(it.name, it.summary(), Pick::Theme(it)));
+        let mut picker = Picker::new(choices.into());
         picker.select(|pick| matches!(pick, Pick::Theme(theme) if *theme == self.options.theme));
-        self.ui.popup = Some(Popup::List {
-            purpose: Purpose::Themes,
-            typed: Field::plain("").into(),
-            picker: Some(picker),
-        });
+        let typed = Field::plain("").into();
+        self.ui.popup = Some(Popup::List { purpose: Purpose::Themes, typed, picker: Some(picker) });
     }
 
     /// Opens the intent picker for the message being typed, or else for the last one sent.
@@ -163,35 +163,25 @@ impl Workbench {
                 let choice = |it: cas_api::SessionInfo| {
                     let place = (it.directory != self.options.directory)
                         .then(|| it.directory.display().to_string());
-                    let marks = [
-                        Some(when(it.updated)),
-                        (own == Some(&it.id)).then(|| "open".into()),
-                        place,
-                    ];
+                    let open = (own == Some(&it.id)).then(|| "open".to_owned());
+                    let marks = [Some(when(it.updated)), open, place];
                     let detail: Vec<_> = marks.into_iter().flatten().chain(it.tabs).collect();
                     Choice::new(it.title, detail.join(" · "), Pick::Session(it.id))
                 };
                 sessions.into_iter().map(choice).collect()
             }
             Outcome::Names { names } => {
-                let mark = |name: &str| {
-                    if self.model.split_once(' ').is_some_and(|it| it.1 == name) {
-                        "in use"
-                    } else {
-                        ""
-                    }
+                let in_use = self.model.split_once(' ').map(|(_, name)| name);
+                let choice = |name: String| {
+                    let mark = if in_use == Some(name.as_str()) { "in use" } else { "" };
+                    Choice::new(name.clone(), mark, Pick::Model(name))
                 };
-                names
-                    .into_iter()
-                    .map(|name| Choice::new(&name, mark(&name), Pick::Model(name.clone())))
-                    .collect()
+                names.into_iter().map(choice).collect()
             }
             Outcome::Tabs { tabs } => {
                 let closed =
                     tabs.into_iter().rev().filter(|tab| !tab.open && Some(&tab.session) == own);
-                closed
-                    .map(|tab| Choice::new(tab.title, tab.kind.name(), Pick::Tab(tab.id)))
-                    .collect()
+                closed.map(|it| Choice::new(it.title, it.kind.name(), Pick::Tab(it.id))).collect()
             }
             _ => return,
         };
@@ -230,19 +220,15 @@ impl Workbench {
     }
 
     pub(super) fn popup_key(&mut self, key: KeyEvent) {
-        let step = isize::from(key.code == KeyCode::Down) - isize::from(key.code == KeyCode::Up);
-        let pages =
-            isize::from(key.code == KeyCode::PageDown) - isize::from(key.code == KeyCode::PageUp);
+        let (step, pages) = vertical_move(key);
         let is_cancel = key.code == KeyCode::Esc || control(key) == Some('c');
         match &mut self.ui.popup {
             Some(Popup::Help { sheets, page, .. }) if step + pages != 0 => {
                 page.scroll(sheets, step + pages * page.stride())
             }
             Some(Popup::List { purpose, typed, picker }) if !is_cancel => {
-                let pick = picker
-                    .as_ref()
-                    .and_then(Picker::chosen)
-                    .map(|it| (it.label.clone(), it.value.clone()));
+                let chosen = picker.as_ref().and_then(Picker::chosen);
+                let pick = chosen.map(|it| (it.label.clone(), it.value.clone()));
                 match (key.code, control(key), pick) {
                     _ if step + pages != 0 => {
                         picker.iter_mut().for_each(|picker| picker.go(step + pages * 10))
@@ -257,11 +243,9 @@ impl Workbench {
                         self.take_pick(pick);
                     }
                     (_, Some('r'), Some((title, Pick::Session(id)))) => {
-                        (*purpose, **typed, *picker) = (
-                            Purpose::Rename(id),
-                            Field::plain(&title),
-                            Some(Picker::new(Vec::new())),
-                        );
+                        *purpose = Purpose::Rename(id);
+                        **typed = Field::plain(&title);
+                        *picker = Some(Picker::new(Vec::new()));
                     }
                     (_, Some('x'), Some((title, Pick::Session(id)))) => {
                         self.delete_session(key.code, &title, id)
@@ -277,24 +261,22 @@ impl Workbench {
             }
             _ => self.ui.popup = None,
         }
-        let tried = match &self.ui.popup {
-            Some(Popup::List { picker: Some(picker), .. }) => {
-                picker.chosen().map(|choice| &choice.value)
-            }
-            _ => None,
+        let theme = if let Some(Popup::List { picker: Some(picker), .. }) = &self.ui.popup
+            && let Some(Choice { value: Pick::Theme(tried), .. }) = picker.chosen()
+        {
+            *tried
+        } else {
+            self.options.theme
         };
-        let theme = if let Some(Pick::Theme(theme)) = tried { *theme } else { self.options.theme };
         self.palette = Palette::new(theme, self.options.colours);
     }
 
     fn delete_session(&mut self, key: KeyCode, title: &str, id: SessionId) {
         let is_own = self.session.id.as_ref() == Some(&id);
+        let warning = format!("Ctrl+X again deletes \"{title:.20}\" with its tabs, for good");
         if is_own && self.session.turn.is_some() {
             self.say("Busy: wait, or press Esc first");
-        } else if self.is_confirmed(
-            key,
-            &format!("Ctrl+X again deletes \"{title:.20}\" with its tabs, for good"),
-        ) {
+        } else if self.is_confirmed(key, &warning) {
             self.after_typing(Action::DeleteSession(id), Awaited::Status);
             if is_own {
                 self.open(SessionChoice::New, None);
@@ -312,14 +294,10 @@ impl Workbench {
             Pick::Hit(hit) => _ = self.open(SessionChoice::Id(hit.session), Some(hit.place)),
             Pick::Theme(theme) => self.keep_theme(theme),
             Pick::Model(name) => self.send(format!("/model {name}")),
-            Pick::Tab(id) => self.after_typing(
-                Action::Tab { name: id.0, action: TabAction::Reopen },
-                Awaited::Show(None),
-            ),
+            Pick::Tab(id) => self.reopen_tab(id, None),
             Pick::Command(command) if self.ui.composer.is_empty() => self.send_again_as(command),
             Pick::Command(command) => {
-                let text = self.ui.composer.take();
-                self.ui.composer.remember(&text);
+                let text = self.ui.composer.take_into_history();
                 self.send(format!("{command} {text}"));
             }
         }

@@ -19,8 +19,7 @@ impl Workbench {
     pub(super) fn on_answered(&mut self) {
         if let Some(asking) = self.session.question.take() {
             if !asking.is_interrupting {
-                let typed = self.ui.composer.take();
-                self.ui.composer.remember(&typed);
+                self.ui.composer.take_into_history();
             }
             self.say("Another client has answered");
         }

@@ -3,7 +3,10 @@
 use cas_api::{Action, Author, DraftId, TabAction};
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::{Awaited, Focus, Purpose, Workbench, keys::control};
+use super::{
+    Awaited, Focus, Purpose, Workbench,
+    keys::{control, vertical_move},
+};
 use crate::{
     editor::{toggle_checkbox, typing::typed},
     page::Place,
@@ -13,15 +16,13 @@ use crate::{
 impl Workbench {
     pub(super) fn tab_key(&mut self, key: KeyEvent) {
         match (key.code, control(key), self.undecided()) {
-            (_, Some('z'), _) => self.on_tab(TabAction::Undo, |_| Awaited::Status),
-            (_, Some('y'), _) => self.on_tab(TabAction::Redo, |_| Awaited::Status),
+            (_, Some('z'), _) => self.act_on_tab(TabAction::Undo),
+            (_, Some('y'), _) => self.act_on_tab(TabAction::Redo),
             (_, Some('e'), _) => {
                 self.on_tab(TabAction::Export { directory: None, format: None }, |_| Awaited::Note)
             }
-            (_, Some('s'), _) => {
-                self.on_tab(TabAction::SaveFile { file: None, force: false }, |_| Awaited::Status)
-            }
-            (_, Some('w'), _) => self.on_tab(TabAction::Close, |_| Awaited::Status),
+            (_, Some('s'), _) => self.act_on_tab(TabAction::SaveFile { file: None, force: false }),
+            (_, Some('w'), _) => self.act_on_tab(TabAction::Close),
             (_, Some('d'), _) => self.review(),
             (_, Some('r'), _) => self.show_history(),
             (_, Some('k'), _) => self.copy_tab(),
@@ -44,12 +45,10 @@ impl Workbench {
                 self.ui.focus = Focus::Chat;
                 self.type_in_chat(key);
             }
-            (code, ..) => self
-                .session
-                .panes
-                .current_mut()
-                .into_iter()
-                .for_each(|pane| move_marker(pane, code)),
+            (code, ..) if let Some(pane) = self.session.panes.current_mut() => {
+                move_marker(pane, code)
+            }
+            _ => {}
         }
     }
 
@@ -78,29 +77,23 @@ impl Workbench {
 
     fn switch_by(&mut self, step: isize) {
         let panes = &self.session.panes;
-        self.switch_to(
-            (panes.selected as isize + step).rem_euclid(panes.all.len().max(1) as isize) as usize,
-        );
+        let at = (panes.selected as isize + step).rem_euclid(panes.all.len().max(1) as isize);
+        self.switch_to(at as usize);
     }
 
     pub(super) fn switch_to(&mut self, at: usize) {
         self.session.panes.selected = at;
         if self.session.panes.current().is_some_and(|pane| pane.tab().is_some()) {
-            self.on_tab(TabAction::Select, |_| Awaited::Status);
+            self.act_on_tab(TabAction::Select);
         }
     }
 
     pub(super) fn tick(&mut self) {
-        let Some(pane) = self
-            .session
-            .panes
-            .current_mut()
-            .filter(|it| it.tab().is_some() && it.overlay.is_none())
-        else {
-            return;
-        };
-        let (at, is_prose) =
-            (pane.marked(), pane.tab().is_some_and(|tab| tab.kind != cas_api::Kind::Code));
+        let pane = self.session.panes.current_mut();
+        let Some(pane) = pane.filter(|pane| pane.overlay.is_none()) else { return };
+        let Some(tab) = pane.tab() else { return };
+        let is_prose = tab.kind != cas_api::Kind::Code;
+        let at = pane.marked();
         pane.autosave.continues = false;
         if !(is_prose && toggle_checkbox(&mut pane.field, at)) {
             self.say("Space ticks a list item; Up and Down choose one");
@@ -113,9 +106,7 @@ impl Workbench {
         let Some(pane) = self.session.panes.current_mut() else { return false };
         let (is_editing, is_offer) =
             (pane.editor.is_some(), matches!(pane.overlay, Some(Overlay::Offer)));
-        let step = isize::from(key.code == KeyCode::Down) - isize::from(key.code == KeyCode::Up);
-        let pages =
-            isize::from(key.code == KeyCode::PageDown) - isize::from(key.code == KeyCode::PageUp);
+        let (step, pages) = vertical_move(key);
         let review = match &mut pane.overlay {
             None => return false,
             Some(Overlay::History(history)) if step != 0 || key.code == KeyCode::Enter => {
@@ -123,12 +114,10 @@ impl Workbench {
                 let version = history.version();
                 if step == 0 {
                     pane.overlay = None;
-                    self.on_tab(TabAction::Restore(version), |_| Awaited::Status);
+                    self.act_on_tab(TabAction::Restore(version));
                 } else {
-                    self.on_tab(
-                        TabAction::Compare { from: None, to: Some(version) },
-                        Awaited::Version,
-                    );
+                    let action = TabAction::Compare { from: None, to: Some(version) };
+                    self.on_tab(action, Awaited::Version);
                 }
                 return true;
             }

@@ -50,9 +50,9 @@ impl Workbench {
     pub(super) fn stop(&mut self) {
         self.session.stopped = self.session.sent.iter().map(|(id, _)| *id).collect();
         self.requests.send(Action::Cancel);
-        std::mem::take(&mut self.session.queue)
-            .into_iter()
-            .for_each(|it| self.take_back_message(it));
+        for message in std::mem::take(&mut self.session.queue) {
+            self.take_back_message(message);
+        }
     }
 
     /// The end of a message of this client's that never began.
