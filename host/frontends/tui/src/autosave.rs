@@ -98,13 +98,8 @@ impl Autosave {
     ) {
         let (text, revision) = self.doubtful.take().unwrap_or((text, revision));
         let (base, previous, continues) = (self.base, self.previous.clone(), self.continues);
-        let id = send(TabAction::Write {
-            base,
-            previous,
-            continues,
-            text: text.clone(),
-            writer: *WRITER,
-        });
+        let writer = *WRITER;
+        let id = send(TabAction::Write { base, previous, continues, text: text.clone(), writer });
         (self.in_flight, self.waiting, self.continues) = (Some((id, text, revision)), None, true);
     }
 

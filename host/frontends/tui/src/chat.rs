@@ -93,12 +93,8 @@ impl Chat {
         self.entries.drain(span.clone());
         for (at, message) in (span.start..).zip(&exchange.messages) {
             let mark = if message.role == Role::Unfinished { " [incomplete]" } else { "" };
-            self.insert(
-                at,
-                Some(exchange.request),
-                message.role,
-                &format!("{}{mark}", message.text.trim_end()),
-            );
+            let text = format!("{}{mark}", message.text.trim_end());
+            self.insert(at, Some(exchange.request), message.role, &text);
         }
     }
 
@@ -151,12 +147,8 @@ impl Chat {
                 Role::Reasoning => Sheet::plain(text, Tone::Muted.italic()),
                 Role::Assistant | Role::Command => Sheet::new(text, Form::Markdown),
                 Role::Output => Sheet::plain(text, Tone::Text),
-                Role::Call => marked(text, |at, _| if at == 0 { Tone::Cyan } else { Tone::Muted })
-                    .led_by("· ", Tone::Cyan),
-                Role::FailedCall => {
-                    marked(text, |at, _| if at == 0 { Tone::Red } else { Tone::Muted })
-                        .led_by("✗ ", Tone::Red)
-                }
+                Role::Call => call_sheet(text, "· ", Tone::Cyan),
+                Role::FailedCall => call_sheet(text, "✗ ", Tone::Red),
                 Role::Diff => marked(text, |_, line| diff_tone(line)).led_by("  ", Tone::Text),
                 Role::Unfinished => Sheet::plain(text, Tone::Muted),
                 Role::Report => Sheet::plain(text, Tone::Green),
@@ -181,18 +173,14 @@ impl Chat {
             }
             Role::User if lines > MOST_OPEN_LINES || text.len() > MOST_OPEN_BYTES => {
                 let first = text.lines().next().unwrap_or_default();
-                Some(make(&format!(
-                    "{}\n▸ {} · Ctrl+O",
-                    &first[..first.floor_char_boundary(SUMMARY_BYTES)],
-                    extent(&text)
-                )))
+                let summary = &first[..first.floor_char_boundary(SUMMARY_BYTES)];
+                Some(make(&format!("{summary}\n▸ {} · Ctrl+O", extent(&text))))
             }
             _ => None,
         };
-        spare
-            .iter_mut()
-            .filter(|_| !self.is_unfolded)
-            .for_each(|folded| std::mem::swap(&mut shown, folded));
+        if let Some(folded) = spare.as_mut().filter(|_| !self.is_unfolded) {
+            std::mem::swap(&mut shown, folded);
+        }
         self.sheets.insert(at, shown);
         self.entries.insert(at, Entry { request, spare, cleaner });
     }
@@ -206,6 +194,11 @@ fn marked(text: &str, tone: impl Fn(usize, &str) -> Tone) -> Sheet {
         sheet.marks.push((end - line.len()..end, tone(at, line).into()));
     }
     sheet
+}
+
+/// Makes the sheet of a tool call, whose sign and first line have `tone`.
+fn call_sheet(text: &str, sign: &str, tone: Tone) -> Sheet {
+    marked(text, |at, _| if at == 0 { tone } else { Tone::Muted }).led_by(sign, tone)
 }
 
 pub fn diff_tone(line: &str) -> Tone {

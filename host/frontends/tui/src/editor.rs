@@ -91,11 +91,8 @@ impl Editor {
         field: &mut Field,
         clipboard: &mut Clipboard,
     ) -> Option<EditorAction> {
-        let letter = if let (KeyCode::Char(c), KeyModifiers::CONTROL) = (key.code, key.modifiers) {
-            c
-        } else {
-            ' '
-        };
+        let is_control = key.modifiers == KeyModifiers::CONTROL;
+        let letter = key.code.as_char().filter(|_| is_control).unwrap_or(' ');
         match (letter, &mut self.vim) {
             ('s', _) => Some(EditorAction::Save),
             ('k', _) => Some(EditorAction::Instruct),
@@ -107,9 +104,8 @@ impl Editor {
             _ if key.code == KeyCode::Esc => Some(EditorAction::Leave),
             _ => {
                 // Start a new undo step at each word.
-                if matches!(key.code, KeyCode::Char(' ') | KeyCode::Enter)
-                    || field.selection().is_some()
-                {
+                let ends_word = matches!(key.code, KeyCode::Char(' ') | KeyCode::Enter);
+                if ends_word || field.selection().is_some() {
                     field.seal();
                 }
                 usual_key(key, field, clipboard)
@@ -136,9 +132,8 @@ fn usual_key(key: KeyEvent, field: &mut Field, clipboard: &mut Clipboard) -> Opt
             field.go_to(field.text().len());
         }
         (KeyCode::Char(letter @ ('c' | 'x')), true) => {
-            let bytes = field
-                .selection()
-                .unwrap_or(field.text().start_of(line)..field.text().start_of(line + 1));
+            let whole_line = field.text().start_of(line)..field.text().start_of(line + 1);
+            let bytes = field.selection().unwrap_or(whole_line);
             clipboard.set(field.text().slice(bytes.clone()).into_owned());
             if letter == 'x' {
                 field.seal();
@@ -150,10 +145,8 @@ fn usual_key(key: KeyEvent, field: &mut Field, clipboard: &mut Clipboard) -> Opt
             return (!field.paste(&clipboard.text)).then_some(EditorAction::Say(typing::TOO_LONG));
         }
         (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => {
-            let indentation = field
-                .text()
-                .slice(field.text().start_of(line)..field.text().indented(line).min(cursor));
-            let text = format!("{}{indentation}", field.line_end());
+            let bytes = field.text().start_of(line)..field.text().indented(line).min(cursor);
+            let text = format!("{}{}", field.line_end(), field.text().slice(bytes));
             field.insert(&text);
         }
         (KeyCode::Tab, _) if field.selection().is_none() => field.insert(field.indent()),

@@ -20,22 +20,17 @@ pub fn edit(editor: Option<&str>, text: &str, extension: &str) -> Result<String,
         Err(cause) if cause.kind() == io::ErrorKind::FileTooLarge => return keep(path, UNFIT),
         read => read.map_err(failed)?,
     };
+    let failure = format!("{editor} ended with {status}");
     if edited == text.as_bytes() {
-        return if status.success() {
-            Ok(text.to_owned())
-        } else {
-            Err(format!("{editor} ended with {status}"))
-        };
+        return if status.success() { Ok(text.to_owned()) } else { Err(failure) };
     }
     let why = match String::from_utf8(edited) {
-        _ if !status.success() => format!("{editor} ended with {status}"),
+        _ if !status.success() => failure,
         Ok(new) if new.contains('\0') => UNFIT.into(),
         // Most editors add a final line ending, so remove it if the original had none.
         Ok(new) if !text.is_empty() && !text.ends_with('\n') => {
-            return Ok(new
-                .strip_suffix('\n')
-                .map_or(&*new, |it| it.strip_suffix('\r').unwrap_or(it))
-                .to_owned());
+            let body = new.strip_suffix("\r\n").or(new.strip_suffix('\n'));
+            return Ok(body.unwrap_or(&new).to_owned());
         }
         Ok(new) => return Ok(new),
         Err(_) => "the text is not UTF-8".into(),

@@ -157,11 +157,9 @@ impl Field {
     pub fn turn_into(&mut self, text: &str) -> Vec<Splice> {
         let edits = cas_text::edits(&self.text().whole(), text);
         self.seal();
-        let splices = edits
-            .iter()
-            .rev()
-            .map(|it| self.splice(it.old.clone(), &text[it.new.clone()]))
-            .collect();
+        let last_first = edits.iter().rev();
+        let splices =
+            last_first.map(|it| self.splice(it.old.clone(), &text[it.new.clone()])).collect();
         self.seal();
         self.fresh = edits.into_iter().map(|edit| edit.new).collect();
         splices

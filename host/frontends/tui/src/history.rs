@@ -40,13 +40,9 @@ impl History {
         picker::draw_list(list, canvas, self.versions.len(), self.selected, |at| {
             let VersionInfo { version, author, time, note } = &self.versions[at];
             let number = label(&format!("{version:>2} "), Tone::Accent);
-            [
-                number,
-                label(&when(*time), Tone::Muted),
-                label(&format!(" {author}"), Tone::Text),
-                label(&format!(" · {note}"), Tone::Muted),
-            ]
-            .concat()
+            let author = label(&format!(" {author}"), Tone::Text);
+            let note = label(&format!(" · {note}"), Tone::Muted);
+            [number, label(&when(*time), Tone::Muted), author, note].concat()
         });
         canvas.paint_rule(rule);
         self.change.iter_mut().for_each(|change| change.draw(rest, canvas, false));

@@ -220,9 +220,8 @@ impl Loop {
                 TerminalAction::Copy(text) => self.screen.copy(&text)?,
                 TerminalAction::Edit { tab, text, extension } => {
                     let editor = self.app.options.editor.clone();
-                    let edited = self
-                        .screen
-                        .lend(|| external::edit(editor.as_deref(), &text, &extension))?;
+                    let edit = || external::edit(editor.as_deref(), &text, &extension);
+                    let edited = self.screen.lend(edit)?;
                     self.app.take_back(tab, edited);
                 }
                 TerminalAction::Remember(setting) => {

@@ -112,14 +112,8 @@ impl Page {
     pub fn settle(&self, sheets: &mut [Sheet], place: Place) -> (Place, Rc<Piece>) {
         let sheet = place.sheet.min(sheets.len() - 1);
         let piece = self.piece(sheets, sheet, place.at);
-        (
-            Place {
-                sheet,
-                at: piece.bytes.start,
-                row: place.row.min(piece.rows.len().saturating_sub(1)),
-            },
-            piece,
-        )
+        let row = place.row.min(piece.rows.len().saturating_sub(1));
+        (Place { sheet, at: piece.bytes.start, row }, piece)
     }
 
     pub fn end(&self, sheets: &mut [Sheet]) -> Place {
@@ -263,15 +257,12 @@ impl Page {
             paint(canvas.buffer, area, piece.rows.get(place.row).unwrap_or(&none), |glyph| {
                 let Some(at) = glyph.at else { return palette.style(glyph.ink) };
                 let covers = |(ranges, _): &&(&[Range<usize>], Tone)| {
-                    ranges
-                        .get(ranges.partition_point(|it| it.end <= at))
-                        .is_some_and(|it| it.start <= at)
+                    let first = ranges.partition_point(|it| it.end <= at);
+                    ranges.get(first).is_some_and(|it| it.start <= at)
                 };
                 let own = palette.style(sheets[place.sheet].mark_at(at).unwrap_or(glyph.ink));
-                overlays
-                    .iter()
-                    .filter(covers)
-                    .fold(own, |style, (_, tone)| style.patch(palette.style(*tone)))
+                let covering = overlays.iter().filter(covers);
+                covering.fold(own, |style, (_, tone)| style.patch(palette.style(*tone)))
             });
         }
     }

@@ -43,9 +43,8 @@ pub fn fuzzy<'t>(typed: &str, texts: impl Iterator<Item = &'t str>) -> Vec<usize
 /// Formats a Unix time in the user's time zone: the time of day if it is today, otherwise the date.
 pub fn when(seconds: u64) -> String {
     let now = jiff::Zoned::now();
-    let then = jiff::Timestamp::from_second(seconds as i64)
-        .unwrap_or_default()
-        .to_zoned(now.time_zone().clone());
+    let then = jiff::Timestamp::from_second(seconds as i64).unwrap_or_default();
+    let then = then.to_zoned(now.time_zone().clone());
     then.strftime(if then.date() == now.date() { "%H:%M" } else { "%Y-%m-%d" }).to_string()
 }
 
@@ -99,14 +98,8 @@ impl<T> Picker<T> {
             let Choice { label: name, detail, .. } = &self.choices[self.fitting[at]];
             let column =
                 if detail.is_empty() { widest } else { widest.min(usize::from(area.width) / 2) };
-            [
-                padded(label(name, Tone::Text), column),
-                label(
-                    &format!("  {detail}"),
-                    if at == self.selected { Tone::Text } else { Tone::Muted },
-                ),
-            ]
-            .concat()
+            let tone = if at == self.selected { Tone::Text } else { Tone::Muted };
+            [padded(label(name, Tone::Text), column), label(&format!("  {detail}"), tone)].concat()
         });
     }
 }
@@ -122,11 +115,8 @@ pub fn draw_list(
     let (height, palette) = (usize::from(area.height), canvas.palette);
     let first = selected.saturating_sub(height / 2).min(count.saturating_sub(height));
     for (at, area) in (first..count).zip(area.rows()) {
-        let (sign, over) = if at == selected {
-            ("›", palette.style(Tone::Selected))
-        } else {
-            (" ", Default::default())
-        };
+        let sign = if at == selected { "›" } else { " " };
+        let over = if at == selected { palette.style(Tone::Selected) } else { Default::default() };
         let mut row = [label(sign, Tone::Accent), row(at)].concat();
         while row.pop_if(|last| last.is_space()).is_some() {}
         let most = usize::from(area.width.saturating_sub(1));

@@ -57,9 +57,9 @@ impl QuestionView {
             }
             let keys = self.question.keys();
             let separator = if keys.chars().count() > width.into() { " · " } else { "\n" };
-            all.extend(
-                keys.split(separator).flat_map(|it| paragraph(it, width, Tone::Text.bold())),
-            );
+            for part in keys.split(separator) {
+                all.extend(paragraph(part, width, Tone::Text.bold()));
+            }
             return all;
         } else if self.question.options.is_empty() {
             all.extend(paragraph("Type y or n, then Enter", width, Tone::Text.bold()));

@@ -89,11 +89,10 @@ impl Review {
             Some((_, author)) => {
                 (hunk.old.clone(), hunk.without(Change::Removed), format!("took lines of {author}"))
             }
-            None => (
-                hunk.new.clone(),
-                hunk.without(Change::Added),
-                format!("rejected part of version {}", self.version),
-            ),
+            None => {
+                let note = format!("rejected part of version {}", self.version);
+                (hunk.new.clone(), hunk.without(Change::Added), note)
+            }
         };
         self.pending += 1;
         Some(TabAction::Splice { base: self.version, bytes, text, note })
@@ -146,11 +145,8 @@ fn sheet(hunk: &Hunk, number: usize, is_rejected: bool, has_colour: bool) -> She
         }
     }
     add(&hunk.after, Tone::Muted.into());
-    let mut sheet = Sheet::plain(
-        text.strip_suffix('\n').map_or(&text, |it| it.trim_end_matches('\r')),
-        Tone::Text,
-    )
-    .with_gap(number > 0);
+    let text = text.strip_suffix('\n').map_or(&*text, |it| it.trim_end_matches('\r'));
+    let mut sheet = Sheet::plain(text, Tone::Text).with_gap(number > 0);
     sheet.marks = marks;
     sheet
 }

@@ -16,21 +16,15 @@ pub struct Search {
 impl Search {
     pub fn new(query: &str, forward: bool) -> Option<Self> {
         let has_both = query.contains(char::is_uppercase) && query.contains(char::is_lowercase);
-        let pattern =
-            RegexBuilder::new(&regex::escape(query)).case_insensitive(!has_both).build().ok();
-        Some(Self {
-            query: query.to_owned(),
-            forward,
-            pattern: pattern.filter(|_| !query.is_empty())?,
-        })
+        let pattern = RegexBuilder::new(&regex::escape(query)).case_insensitive(!has_both).build();
+        let pattern = pattern.ok().filter(|_| !query.is_empty())?;
+        Some(Self { query: query.to_owned(), forward, pattern })
     }
 
     pub fn within(&self, text: &Text, bytes: Range<usize>) -> Vec<Range<usize>> {
         let part = text.slice(bytes.clone());
-        self.pattern
-            .find_iter(&part)
-            .map(|it| bytes.start + it.start()..bytes.start + it.end())
-            .collect()
+        let found = self.pattern.find_iter(&part);
+        found.map(|it| bytes.start + it.start()..bytes.start + it.end()).collect()
     }
 
     /// Returns the start of the `count`th match from `from` in the search's direction, wrapping.
@@ -48,11 +42,9 @@ impl Search {
     pub fn next(&self, text: &Text, from: usize, forward: bool) -> Option<Range<usize>> {
         let whole = text.whole();
         let all = || self.pattern.find_iter(&whole);
+        let start = whole.ceil_char_boundary(from);
         let found = match forward {
-            true => self
-                .pattern
-                .find_at(&whole, whole.ceil_char_boundary(from))
-                .or_else(|| all().next()),
+            true => self.pattern.find_at(&whole, start).or_else(|| all().next()),
             false => all().take_while(|it| it.start() < from).last().or_else(|| all().last()),
         };
         found.map(|it| it.range())

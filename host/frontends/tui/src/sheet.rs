@@ -141,10 +141,8 @@ impl Sheet {
                     let name =
                         if language.is_empty() { String::new() } else { format!(" {language} ") };
                     let mut rule = fitted(label(&format!("──{name}"), Tone::Muted), self.width);
-                    rule.extend(label(
-                        &"─".repeat(self.width.saturating_sub(width(&rule) + 1)),
-                        Tone::Muted,
-                    ));
+                    let rest = self.width.saturating_sub(width(&rule) + 1);
+                    rule.extend(label(&"─".repeat(rest), Tone::Muted));
                     let next = self.after(self.text.line_of(bytes.end));
                     return Piece { bytes, next, rows: vec![rule], code: None };
                 }
@@ -154,12 +152,9 @@ impl Sheet {
         let (bytes, next) = self.part_of_line(at);
         let mut line = glyphs(&self.text.slice(bytes.clone()), Some(bytes.start), ink);
         // Add a cell at the end of the line for the cursor.
-        line.extend(
-            (next != Some(bytes.end))
-                .then(|| glyphs(" ", Some(bytes.end), ink))
-                .into_iter()
-                .flatten(),
-        );
+        if next != Some(bytes.end) {
+            line.extend(glyphs(" ", Some(bytes.end), ink));
+        }
         let blank = |columns: usize| label(&" ".repeat(columns), ink);
         let lead = if bytes.start == 0 { self.lead.clone() } else { blank(width(&self.lead)) };
         // Indent the wrapped rows too, so that they do not look like new lines.

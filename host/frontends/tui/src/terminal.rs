@@ -140,10 +140,9 @@ fn take(has_mouse: bool) -> io::Result<()> {
     terminal::enable_raw_mode()?;
     execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
     if has_mouse {
-        execute!(io::stdout(), EnableMouseCapture, Print(NO_MOTION_REPORTS))
-    } else {
-        Ok(())
+        execute!(io::stdout(), EnableMouseCapture, Print(NO_MOTION_REPORTS))?;
     }
+    Ok(())
 }
 
 /// Restores the terminal. Every step is attempted, even if an earlier one fails.

@@ -129,8 +129,7 @@ impl Text {
     /// Returns the offset where the line's indentation ends.
     pub fn indented(&self, line: usize) -> usize {
         let line = self.line(line);
-        self.after(line.start)
-            .find(|(_, c)| !matches!(c, ' ' | '\t'))
-            .map_or(line.end, |(at, _)| at)
+        let first = self.after(line.start).find(|(_, c)| !matches!(c, ' ' | '\t'));
+        first.map_or(line.end, |(at, _)| at)
     }
 }

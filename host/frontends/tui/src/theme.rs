@@ -74,6 +74,17 @@ pub const THEMES: [Theme; 10] = [
     theme("solarized-light", [0xfdf6e3, 0x586e75, 0x7f8f91, 0x1f7ac0, 0xdc322f, 0x6c7c00, 0x9a7400, 0x1f7ac0, 0xd33682, 0x1f877f]),
 ];
 
+/// The terminal's own colour for each tone that has one.
+const TERMINAL_COLOURS: [(Tone, Color); 7] = [
+    (Tone::Accent, Color::Cyan),
+    (Tone::Red, Color::Red),
+    (Tone::Green, Color::Green),
+    (Tone::Yellow, Color::Yellow),
+    (Tone::Blue, Color::Blue),
+    (Tone::Purple, Color::Magenta),
+    (Tone::Cyan, Color::Cyan),
+];
+
 impl Default for Theme {
     fn default() -> Self {
         THEMES[0]
@@ -109,28 +120,15 @@ impl Palette {
     pub fn new(theme: Theme, colours: Colours) -> Self {
         let (plain, has_colour) = (Style::new(), colours != Colours::None);
         let Some([back, fronts @ ..]) = theme.palette.filter(|_| has_colour) else {
-            let fg = |colour| if has_colour { plain.fg(colour) } else { plain };
-            let [red, green, yellow, blue, purple, cyan] =
-                [Color::Red, Color::Green, Color::Yellow, Color::Blue, Color::Magenta, Color::Cyan]
-                    .map(fg);
-            let marks =
-                [green.underlined(), red.crossed_out(), plain.reversed(), yellow.reversed()];
-            let [added, removed, selected, found] = marks;
-            let tones = [
-                plain,
-                plain.dim(),
-                cyan,
-                red,
-                green,
-                yellow,
-                blue,
-                purple,
-                cyan,
-                added,
-                removed,
-                selected,
-                found,
-            ];
+            let mut tones = [plain; 13];
+            for (tone, colour) in TERMINAL_COLOURS.into_iter().filter(|_| has_colour) {
+                tones[tone as usize] = plain.fg(colour);
+            }
+            tones[Tone::Muted as usize] = plain.dim();
+            tones[Tone::Added as usize] = tones[Tone::Green as usize].underlined();
+            tones[Tone::Removed as usize] = tones[Tone::Red as usize].crossed_out();
+            tones[Tone::Selected as usize] = plain.reversed();
+            tones[Tone::Found as usize] = tones[Tone::Yellow as usize].reversed();
             return Self { base: plain, has_colour, tones };
         };
         let colour = |rgb: u32| {

@@ -72,10 +72,9 @@ impl Completion {
     }
 
     pub fn accept(&self, field: &mut Field) {
-        self.picker
-            .chosen()
-            .into_iter()
-            .for_each(|choice| field.replace(self.bytes.clone(), &choice.value));
+        if let Some(choice) = self.picker.chosen() {
+            field.replace(self.bytes.clone(), &choice.value);
+        }
     }
 }
 

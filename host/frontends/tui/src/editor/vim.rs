@@ -10,7 +10,7 @@ mod tests;
 use std::ops::Range;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use grammar::{Command, Find, Parsed, Verb};
+use grammar::{Command, Find, OperatorTarget, Parsed, Verb};
 use operators::Span;
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -155,9 +155,8 @@ impl Vim {
             self.escape(field, clipboard);
             return self.on_key(key.code.into(), field, clipboard);
         }
-        if key.code == KeyCode::Esc
-            || (key.code, key.modifiers) == (KeyCode::Char('c'), KeyModifiers::CONTROL)
-        {
+        let is_control_c = (key.code, key.modifiers) == (KeyCode::Char('c'), KeyModifiers::CONTROL);
+        if key.code == KeyCode::Esc || is_control_c {
             self.escape(field, clipboard);
             return None;
         }
@@ -206,8 +205,7 @@ impl Vim {
         let (revision, selected) = (field.sheet.revision(), Extent::of(self.mode, field));
         field.seal();
         let order = self.carry_out(command, field, clipboard);
-        let searches =
-            matches!(command.verb, Verb::Operate(_, grammar::OperatorTarget::Search { .. }));
+        let searches = matches!(command.verb, Verb::Operate(_, OperatorTarget::Search { .. }));
         let search = self.sought.text.as_ref().filter(|_| searches).cloned();
         let change = move || Change { command, selected, search, keys: Vec::new() };
         let is_repeatable = !matches!(command.verb, Verb::Key('u' | '\x12' | '.'));
@@ -219,9 +217,8 @@ impl Vim {
             self.last_change = Some(change());
         }
         // In visual mode the end of a line can be selected too.
-        if self.mode == Mode::Normal
-            || field.text().line_of(field.cursor()) > last_line(field.text())
-        {
+        let is_past_end = field.text().line_of(field.cursor()) > last_line(field.text());
+        if self.mode == Mode::Normal || is_past_end {
             rest_on_a_character(field);
         }
         order
@@ -250,9 +247,7 @@ impl Vim {
             (Verb::Operate(operator, over), visual) => {
                 let span = match visual {
                     // In visual mode, a capital-letter operator acts on whole lines.
-                    Some(span) if over == grammar::OperatorTarget::Lines => {
-                        Some(span.lines(field.text()))
-                    }
+                    Some(span) if over == OperatorTarget::Lines => Some(span.lines(field.text())),
                     None => operators::span(operator, over, command.count, field, &mut self.sought),
                     span => span,
                 }?;

@@ -157,9 +157,8 @@ fn colours(
         let Some(line) = line else { continue };
         let steps = parser.parse_line(&format!("{}\n", text.slice(line.clone())), syntaxes).ok()?;
         let mut done = 0;
-        for (at, step) in
-            steps.iter().map(|(at, step)| (*at, Some(step))).chain([(line.len(), None)])
-        {
+        let steps = steps.iter().map(|(at, step)| (*at, Some(step)));
+        for (at, step) in steps.chain([(line.len(), None)]) {
             let tone = |scope: &Scope| tones.iter().find(|(known, _)| known.is_prefix_of(*scope));
             let found =
                 scopes.as_slice().iter().rev().find_map(tone).filter(|_| done < at.min(line.len()));

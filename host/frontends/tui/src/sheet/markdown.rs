@@ -57,10 +57,8 @@ pub fn rows(source: &str, start: usize, width: usize) -> Vec<Row> {
     renderer.end_line();
     // Show the source if nothing was rendered, as for a link definition.
     if renderer.rows.is_empty() {
-        return source
-            .lines()
-            .flat_map(|line| wrap(&glyphs(line, Some(start), Tone::Muted), width, &[], &[]))
-            .collect();
+        let lines = source.lines().map(|line| glyphs(line, Some(start), Tone::Muted));
+        return lines.flat_map(|line| wrap(&line, width, &[], &[])).collect();
     }
     renderer.rows
 }
@@ -71,11 +69,10 @@ impl Renderer {
             Event::Start(tag) => self.open(tag, source, at),
             Event::End(tag) => self.close(tag),
             Event::Text(text) => self.add(&text, at, self.ink()),
-            Event::Code(text) => self.add(
-                &text,
-                at.map(|at| at + source.find(&*text).unwrap_or(0)),
-                TextStyle(Tone::Cyan, self.ink().1),
-            ),
+            Event::Code(text) => {
+                let at = at.map(|at| at + source.find(&*text).unwrap_or(0));
+                self.add(&text, at, TextStyle(Tone::Cyan, self.ink().1));
+            }
             Event::Html(text) | Event::InlineHtml(text) => self.add(&text, at, Tone::Muted.into()),
             Event::SoftBreak | Event::HardBreak => self.end_line(),
             Event::Rule => self.rows.push(label(&"─".repeat(self.width), Tone::Muted)),
@@ -87,11 +84,9 @@ impl Renderer {
                     lead.extend(glyphs(mark, at, tone));
                     *hang = label(&" ".repeat(width(lead)), Tone::Text);
                 }
-                self.inks
-                    .last_mut()
-                    .filter(|_| is_done)
-                    .into_iter()
-                    .for_each(|ink| ink.0 = Tone::Muted);
+                if is_done && let Some(ink) = self.inks.last_mut() {
+                    ink.0 = Tone::Muted;
+                }
             }
             _ => self.add(source, at, self.ink()),
         }
@@ -178,11 +173,9 @@ impl Renderer {
     fn end_line(&mut self) {
         if !self.line.is_empty() {
             let hang: Row = self.margins.iter().flat_map(|margin| margin.hang.clone()).collect();
-            let lead: Row = self
-                .margins
-                .iter_mut()
-                .flat_map(|it| it.lead.take().unwrap_or(it.hang.clone()))
-                .collect();
+            let margins = self.margins.iter_mut();
+            let lead: Row =
+                margins.flat_map(|it| it.lead.take().unwrap_or(it.hang.clone())).collect();
             self.rows.extend(wrap(&std::mem::take(&mut self.line), self.width, &lead, &hang));
         }
     }

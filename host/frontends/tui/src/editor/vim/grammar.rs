@@ -118,10 +118,8 @@ pub fn parse(keys: &[char], is_visual: bool) -> Parsed<Command> {
                 }
                 ['/' | '?', ..] => Parsed::Incomplete,
                 [side @ ('i' | 'a'), kind] => {
-                    Parsed::Complete(command(OperatorTarget::Object(Object {
-                        kind: *kind,
-                        is_inner: *side == 'i',
-                    })))
+                    let object = Object { kind: *kind, is_inner: *side == 'i' };
+                    Parsed::Complete(command(OperatorTarget::Object(object)))
                 }
                 _ => motion(rest).map(OperatorTarget::Motion).map(command),
             };
@@ -145,11 +143,10 @@ fn motion(keys: &[char]) -> Parsed<Motion> {
     match *keys {
         ['g' | 'f' | 'F' | 't' | 'T'] => Parsed::Incomplete,
         ['g', key @ ('g' | 'j' | 'k' | 'e')] => Parsed::Complete(Motion::Prefixed(key)),
-        [key @ ('f' | 'F' | 't' | 'T'), wanted] => Parsed::Complete(Motion::Find(Find {
-            wanted,
-            forward: key.is_lowercase(),
-            till: matches!(key, 't' | 'T'),
-        })),
+        [key @ ('f' | 'F' | 't' | 'T'), wanted] => {
+            let (forward, till) = (key.is_lowercase(), matches!(key, 't' | 'T'));
+            Parsed::Complete(Motion::Find(Find { wanted, forward, till }))
+        }
         [key] if "hjkl wbeWBE0^$G{}%;,+-\r\x02\x04\x06\x15".contains(key) => {
             Parsed::Complete(Motion::Key(key))
         }

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     field::Field,
     motion::{Class, Words},
-    rows::glyphs,
+    rows::{Row, glyphs, width},
     text::Text,
     theme::Tone,
 };
@@ -54,26 +54,20 @@ pub fn go(motion: Motion, count: Option<usize>, field: &mut Field, last_find: &m
     }
 }
 
+/// Returns the glyphs from `start` to `end`, as far as columns are measured.
+fn measured(text: &Text, start: usize, end: usize) -> Row {
+    let end = end.min(text.floor(start + FURTHEST_COLUMN_BYTES));
+    glyphs(&text.slice(start..end), Some(start), Tone::Text)
+}
+
 fn column(field: &Field) -> usize {
     let (text, cursor) = (field.text(), field.cursor());
-    let start = text.line_at(cursor).start;
-    let own = || {
-        glyphs(
-            &text.slice(start..cursor.min(text.floor(start + FURTHEST_COLUMN_BYTES))),
-            None,
-            Tone::Text,
-        )
-    };
-    field.goal.unwrap_or_else(|| crate::rows::width(&own()))
+    field.goal.unwrap_or_else(|| width(&measured(text, text.line_at(cursor).start, cursor)))
 }
 
 fn at_column(text: &Text, line: usize, column: usize) -> usize {
     let (line, mut used) = (text.line(line), 0);
-    let row = glyphs(
-        &text.slice(line.start..line.end.min(text.floor(line.start + FURTHEST_COLUMN_BYTES))),
-        Some(line.start),
-        Tone::Text,
-    );
+    let row = measured(text, line.start, line.end);
     let covering = row.iter().find(|glyph| {
         used += glyph.width;
         used > column
@@ -96,10 +90,9 @@ pub fn target(
 ) -> Option<(usize, Reach)> {
     let (text, from, times) = (field.text(), field.cursor(), count.unwrap_or(1));
     let (line, last) = (text.line_of(from), last_line(text));
-    let (below, above) = (
-        (line < last).then(|| last.min(line + times)),
-        (line > 0).then(|| line.saturating_sub(times)),
-    );
+    let below = (line < last).then(|| last.min(line + times));
+    let above = (line > 0).then(|| line.saturating_sub(times));
+    let is_empty = |&line: &usize| text.line(line).is_empty();
     let repeat = |step: &dyn Fn(usize) -> usize| (0..times).fold(from, |at, _| step(at));
     let words = |key: char| Words { text, big: key.is_uppercase() };
     let numbered = |otherwise: usize| {
@@ -146,28 +139,14 @@ pub fn target(
             (repeat(&back), Reach::Inclusive)
         }
         Motion::Key('}') => {
-            let step = |line: usize| {
-                let mut later = (line..=last).skip_while(|&it| text.line(it).is_empty());
-                later.find(|&it| text.line(it).is_empty())
-            };
-            (
-                (0..times)
-                    .try_fold(line, |line, _| step(line))
-                    .map_or(text.line(last).end, |it| text.start_of(it)),
-                Reach::Exclusive,
-            )
+            let step = |line: usize| (line..=last).skip_while(is_empty).find(is_empty);
+            let found = (0..times).try_fold(line, |line, _| step(line));
+            (found.map_or(text.line(last).end, |it| text.start_of(it)), Reach::Exclusive)
         }
         Motion::Key('{') => {
-            let step = |line: usize| {
-                (0..=line)
-                    .rev()
-                    .skip_while(|&it| text.line(it).is_empty())
-                    .find(|&it| text.line(it).is_empty())
-            };
-            (
-                text.start_of((0..times).try_fold(line, |line, _| step(line)).unwrap_or(0)),
-                Reach::Exclusive,
-            )
+            let step = |line: usize| (0..=line).rev().skip_while(is_empty).find(is_empty);
+            let found = (0..times).try_fold(line, |line, _| step(line));
+            (text.start_of(found.unwrap_or(0)), Reach::Exclusive)
         }
         Motion::Key('%') => {
             let mut rest = text.after(from).take_while(|(_, c)| *c != '\n');
@@ -193,22 +172,14 @@ fn find(
 ) -> Option<(usize, Reach)> {
     let skipped = usize::from(till && again && times == 1);
     let nth = |chars: &mut dyn Iterator<Item = (usize, char)>| {
-        chars
-            .take_while(|(_, c)| *c != '\n')
-            .skip(skipped)
-            .filter(|(_, c)| *c == wanted)
-            .nth(times - 1)
-            .map(|(at, _)| at)
+        let line = chars.take_while(|(_, c)| *c != '\n').skip(skipped);
+        line.filter(|(_, c)| *c == wanted).nth(times - 1).map(|(at, _)| at)
     };
-    Some(match forward {
-        true => (
-            nth(&mut text.after(right(text, from, 1)))
-                .map(|at| if till { text.previous(at) } else { at })?,
-            Reach::Inclusive,
-        ),
-        false => (
-            nth(&mut text.before(from)).map(|at| if till { text.next(at) } else { at })?,
-            Reach::Exclusive,
-        ),
-    })
+    if forward {
+        let at = nth(&mut text.after(right(text, from, 1)))?;
+        Some((if till { text.previous(at) } else { at }, Reach::Inclusive))
+    } else {
+        let at = nth(&mut text.before(from))?;
+        Some((if till { text.next(at) } else { at }, Reach::Exclusive))
+    }
 }

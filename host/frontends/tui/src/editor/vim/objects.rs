@@ -10,35 +10,26 @@ use crate::{
 
 const PAIRS: [(char, char); 4] = [('(', ')'), ('[', ']'), ('{', '}'), ('<', '>')];
 
-pub fn find(
-    Object { kind, is_inner }: Object,
-    count: usize,
-    text: &Text,
-    at: usize,
-) -> Option<Span> {
-    let kind = match kind {
-        'b' => '(',
-        'B' => '{',
-        other => other,
-    };
+pub fn find(object: Object, count: usize, text: &Text, at: usize) -> Option<Span> {
+    let Object { kind, is_inner } = object;
     match kind {
         'w' | 'W' => Some(Span::Bytes(word(Words { text, big: kind == 'W' }, at, count, is_inner))),
         '"' | '\'' | '`' => quotation(text, at, kind, is_inner).map(Span::Bytes),
         'p' => Some(Span::Lines(paragraph(text, text.line_of(at), is_inner))),
-        _ => brackets(
-            text,
-            at,
-            *PAIRS.iter().find(|(open, close)| kind == *open || kind == *close)?,
-            count,
-            is_inner,
-        ),
+        'b' => brackets(text, at, ('(', ')'), count, is_inner),
+        'B' => brackets(text, at, ('{', '}'), count, is_inner),
+        _ => brackets(text, at, pair_of(kind)?, count, is_inner),
     }
+}
+
+fn pair_of(bracket: char) -> Option<(char, char)> {
+    PAIRS.into_iter().find(|&(open, close)| bracket == open || bracket == close)
 }
 
 /// Returns the offset of the bracket that matches the one at `at`.
 pub fn partner(text: &Text, at: usize) -> Option<usize> {
     let own = text.char_at(at)?;
-    match *PAIRS.iter().find(|(open, close)| own == *open || own == *close)? {
+    match pair_of(own)? {
         (open, close) if own == open => unmatched(text.after(at + 1), close, open),
         (open, close) => unmatched(text.before(at), open, close),
     }
@@ -93,11 +84,8 @@ fn quotation(text: &Text, at: usize, quote: char, is_inner: bool) -> Option<Rang
     let first =
         if quotes.get(next) == Some(&at) { next - next % 2 } else { next.saturating_sub(1) };
     let (open, close) = (*quotes.get(first)?, *quotes.get(first + 1)?);
-    Some(if is_inner {
-        open + 1..close
-    } else {
-        with_space(Words { text, big: false }, open..close + 1)
-    })
+    let words = Words { text, big: false };
+    Some(if is_inner { open + 1..close } else { with_space(words, open..close + 1) })
 }
 
 fn brackets(
@@ -127,10 +115,8 @@ fn paragraph(text: &Text, line: usize, is_inner: bool) -> Range<usize> {
         (0..from).rev().take_while(|&it| is_blank(it) == is_blank(from)).last().unwrap_or(from)
     };
     let end = |from: usize| {
-        (from..=last_line(text))
-            .take_while(|&it| is_blank(it) == is_blank(from))
-            .last()
-            .map_or(from, |it| it + 1)
+        let alike = (from..=last_line(text)).take_while(|&it| is_blank(it) == is_blank(from));
+        alike.last().map_or(from, |it| it + 1)
     };
     match start(line)..end(line) {
         own if is_inner => own,

@@ -151,9 +151,8 @@ pub fn apply(
 /// Implements `r`. Does nothing if fewer than `count` characters are left on the line.
 pub fn overwrite(new: char, visual: Option<Span>, count: usize, field: &mut Field) {
     let (text, cursor) = (field.text(), field.cursor());
-    let bytes = visual
-        .as_ref()
-        .map_or(cursor..motions::right(text, cursor, count), |span| span.bytes(text));
+    let counted = cursor..motions::right(text, cursor, count);
+    let bytes = visual.as_ref().map_or(counted, |span| span.bytes(text));
     let old = text.slice(bytes.clone()).into_owned();
     if visual.is_none() && old.graphemes(true).count() < count {
         return;
