@@ -1,4 +1,4 @@
-//! From the inbox to a chat's session, and from there to the outbox.
+//! Passes messages from the inbox to a chat's session, and the session's replies to the outbox.
 //!
 //! The session gets one message at a time. Each is marked as begun first, and leaves the inbox in
 //! the transaction that stores its reply, so no crash makes one act twice or go unanswered.
@@ -24,7 +24,7 @@ struct Conversation {
     chat: String,
     requests: Requests,
     state: SessionState,
-    /// The message that has been sent to the session, and whether it is plain words.
+    /// The message that has been sent to the session, and whether it is not a slash command.
     sent: Option<(RequestId, bool)>,
     /// The waiting messages whose sender has been shown the open question.
     told: HashSet<RequestId>,
@@ -51,7 +51,7 @@ impl Bridge {
         }
     }
 
-    /// Returns `chat` when its inbox is empty or, after a pause, when the conversation has failed.
+    /// Serves `chat` until its inbox is empty, then returns it. After a failure it pauses first.
     async fn run_conversation(self: &Arc<Self>, chat: String, more: Arc<Notify>) -> String {
         let holding = Conversation::hold(self, chat.clone(), &more);
         if let Some(Err(error)) = self.stop.run_until_cancelled(holding).await {
@@ -85,7 +85,7 @@ impl Conversation {
         }
     }
 
-    /// Returns whether any is still to be answered.
+    /// Handles this chat's messages in the inbox. Returns whether any of them still needs a reply.
     async fn take_posts(&mut self) -> Result<bool, Error> {
         let (bridge, mut waiting) = (self.bridge.clone(), Vec::new());
         let key = &bridge.line.key;
@@ -166,7 +166,7 @@ impl Conversation {
         self.open_question().map(|question| words::question(question, |it| self.bridge.fits(it)))
     }
 
-    /// Sends an answer to the open question. Anything else gets the question again.
+    /// Sends an answer to the open question. If it is invalid, returns the question to show again.
     fn answer(&mut self, verb: &str, rest: &str) -> String {
         let fits = |text: &str| self.bridge.fits(text);
         let answer = self.open_question().and_then(|it| words::answer(it, verb, rest, fits));
@@ -179,7 +179,7 @@ impl Conversation {
         String::new()
     }
 
-    /// Returns whether a message has ended.
+    /// Applies an event from the session. Returns whether it ended a request.
     async fn on_event(&mut self, Event { request, update, .. }: Event) -> Result<bool, Error> {
         self.state.apply(request, &update);
         let result = match update {

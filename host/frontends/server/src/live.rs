@@ -1,4 +1,4 @@
-//! One session's engine, and all that its clients share. Nothing here waits for a client.
+//! A live session holds one engine and the state that its clients share. It never waits for them.
 
 mod watcher;
 
@@ -24,25 +24,26 @@ use crate::{
 
 pub struct LiveSession {
     pub id: SessionId,
-    /// Where the session began.
+    /// The working directory in which the session was created.
     pub directory: PathBuf,
     state: Mutex<State>,
-    /// Whether the session has opened, once that is known.
+    /// The result of opening the session, or `None` while it is still opening.
     opened: watch::Sender<Option<Result<(), Error>>>,
 }
 
 struct State {
     epoch: u64,
-    /// `None` once the session is closing.
+    /// The channel to the engine, or `None` once the session is closing.
     requests: Option<Requests>,
-    /// The engine has stored all and ended.
+    /// Whether the engine has stored everything and stopped.
     is_over: bool,
     journal: Journal,
     session: SessionState,
     receipts: Receipts,
-    /// The messages that the engine has, and has not ended.
+    /// The messages that the engine has received and not yet finished.
     messages: HashSet<RequestId>,
-    /// The open question's id here and in the engine, whose ids another epoch would have again.
+    /// The open question's id for clients, and its id in the engine. Clients get a random id,
+    /// because the engine of a later epoch would reuse the same ids.
     asked: Option<(u64, u64)>,
     last_used: Instant,
     news: watch::Sender<()>,
@@ -53,7 +54,7 @@ pub struct Load {
     pub clients: usize,
     pub messages: usize,
     pub questions: usize,
-    /// For how long no client has used the session.
+    /// The time since a client last used the session.
     pub idle: Duration,
 }
 
@@ -133,7 +134,7 @@ impl LiveSession {
         self.state.lock().publish(None, update);
     }
 
-    /// Returns once the message is on disk. `hash` identifies its content, so that a retry is noticed.
+    /// Sends a message and returns once it is stored. `hash` of its content identifies a retry.
     pub async fn send(&self, request: Request, hash: u64) -> Result<pb::Accepted, Error> {
         let (id, mut news) = (request.id, self.state.lock().news.subscribe());
         let (is_new, receipt) = self.state.lock().accept(request, hash)?;
@@ -151,7 +152,7 @@ impl LiveSession {
             }
             let _ = news.changed().await;
         }
-        // It has ended and is not in the session: it was refused, or the agent has taken it up.
+        // The message ended without being stored: it was refused, or the running agent took it.
         match receipt {
             Some(receipt) => receipt.reply().await?.result.map(|_| accepted(false)),
             None => Ok(accepted(false)),
@@ -176,7 +177,7 @@ impl LiveSession {
         let (receipt, is_new) = state.receipts.issue(request.id, hash)?;
         match &mut request.action {
             _ if !is_new => {}
-            // Its end would bring the session back.
+            // Refuse while a message runs, because storing its result would recreate the session.
             Action::DeleteSession(id) if *id == self.id && !state.messages.is_empty() => {
                 let why = "that session is at work; cancel its message first";
                 state.end(request.id, Err(Error::failed(Code::Busy, why)));
@@ -198,7 +199,7 @@ impl LiveSession {
         Ok(receipt)
     }
 
-    /// Cancels what is going on, and returns when that is stored.
+    /// Cancels any running work. The future completes once the engine has stored everything.
     pub fn close(&self) -> impl Future<Output = ()> {
         let mut state = self.state.lock();
         state.requests = None;

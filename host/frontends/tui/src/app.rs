@@ -43,7 +43,7 @@ use crate::{
     theme::Palette,
 };
 
-/// The route of a longer message is asked for by its start.
+/// Only this many bytes at the start of a message are used to preview its route.
 const ROUTED_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -53,12 +53,12 @@ pub(crate) enum Focus {
     Workspace,
 }
 
-/// What only the owner of the terminal can do.
+/// An action that the main loop carries out, because it owns the terminal.
 pub(crate) enum TerminalAction {
     Repaint,
     Suspend,
     Copy(String),
-    /// With no tab, it is the message that is being typed.
+    /// Opens a tab in the external editor, or the message being typed if `tab` is `None`.
     Edit {
         tab: Option<TabId>,
         text: String,
@@ -71,7 +71,7 @@ pub(crate) enum TerminalAction {
 pub(crate) struct Message {
     pub text: String,
     files: Vec<PathBuf>,
-    /// Otherwise it goes with the tab that is selected when its time comes.
+    /// The tab that the message is about. If `None`, the tab is chosen when the message is sent.
     tab: Option<TabId>,
     passage: Option<Passage>,
 }
@@ -88,58 +88,59 @@ pub(crate) enum Writing {
     #[default]
     Reply,
     NewTab,
-    /// The tab stays on show and can be edited. The model's text streams below it.
+    /// The model is editing this tab, which stays visible and editable. Its text streams below.
     Edit(TabId, Box<Field>),
 }
 
-/// All that belongs to one session.
+/// The state that belongs to one session. It is replaced when another session opens.
 #[derive(Default)]
 pub(crate) struct Session {
     pub id: Option<SessionId>,
-    /// What the session's events add up to, apart from the tabs, whose texts `panes` holds.
+    /// The state built from the session's events. It leaves out the tabs, which are in `panes`.
     pub state: SessionState,
     pub chat: Chat,
     pub panes: Panes,
     pub turn: Option<Turn>,
     pub mode: Mode,
-    /// Whether the engine has told the mode yet.
+    /// Whether the engine has reported the session's mode yet.
     knows_mode: bool,
     /// Whether the message that is being typed was begun before another client turned the agent on.
     pub keeps_to_workbench: bool,
-    /// The messages that go to the engine once it has all that was typed before them.
+    /// The messages to send once the engine has received all earlier edits.
     queue: VecDeque<Message>,
-    /// This client's messages that the engine has, and has not ended, oldest first.
+    /// The messages that this client has sent and the engine has not finished, oldest first.
     sent: Vec<(RequestId, Message)>,
-    /// Those of them whose words return to the message field, because the user has pressed Stop.
+    /// The sent messages that the user stopped. Any that had not begun return to the composer.
     stopped: Vec<RequestId>,
     pub question: Option<QuestionView>,
-    /// What the last message was taken for, while it can still be sent as something else.
+    /// The intent of the last message, as long as it can be resent with another intent.
     pub last_intent: Option<String>,
     last_sent: Option<Message>,
 }
 
-/// What the user is in the middle of.
+/// The state of the user's current interaction, which is kept when the session changes.
 #[derive(Default)]
 pub(crate) struct UiState {
     pub focus: Focus,
     pub composer: Composer,
     pub attachments: Vec<PathBuf>,
-    /// What Enter would do, and the text and selection that this was asked for.
+    /// The engine's preview of what Enter would do.
     pub route: Option<Route>,
+    /// The text and selection that `route` was last requested for.
     routed: Option<(String, Option<Selection>)>,
     sources: Sources,
     pub popup: Option<Popup>,
     pub line: Option<Line>,
     pub search: Option<Search>,
     clipboard: Clipboard,
-    /// A few words in the status bar, until the next key.
+    /// A short message that the status bar shows until the next key press.
     pub status: Option<String>,
     /// The key that destroys something if it is pressed again.
     armed: Option<crossterm::event::KeyCode>,
     pub targets: ClickAreas,
 }
 
-/// The whole front end but for the terminal: it takes keys and events, and draws.
+/// The front end without the terminal. It handles keys and engine events, and draws frames.
 pub struct Workbench {
     pub(crate) options: Options,
     pub(crate) palette: Palette,
@@ -153,7 +154,7 @@ pub struct Workbench {
     pub(crate) goals: Vec<cas_api::GoalInfo>,
     requests: Requests,
     awaited: HashMap<RequestId, Awaited>,
-    /// These wait until the engine has all that was typed before them.
+    /// The requests to send once the engine has received all earlier edits.
     deferred: VecDeque<(Action, Awaited)>,
     terminal_actions: Vec<TerminalAction>,
     is_quitting: bool,
@@ -161,7 +162,7 @@ pub struct Workbench {
 }
 
 impl Workbench {
-    /// `wake` is called from another thread when there is more to draw.
+    /// Creates the workbench. Another thread calls `wake` when there is more to draw.
     pub fn new(
         requests: Requests,
         options: Options,
@@ -191,13 +192,13 @@ impl Workbench {
         app
     }
 
-    /// Stores the typing that is due by `now`, and returns when more will be.
+    /// Saves the edits that are due by `now`, and returns when the next save is due.
     pub fn on_time(&mut self, now: Instant) -> Option<Instant> {
         self.preview_route();
         self.advance(now)
     }
 
-    /// Whether there is typing or a request that the engine has yet to confirm.
+    /// Returns whether any edit or queued request has yet to reach the engine's store.
     pub fn is_storing(&self) -> bool {
         let panes = &self.session.panes.all;
         panes.iter().any(|it| {
@@ -217,13 +218,13 @@ impl Workbench {
         self.advance(Instant::now());
     }
 
-    /// The tabs whose changes are not in their files.
+    /// Returns the tabs with changes that are not saved to their files.
     pub(crate) fn unsaved_tabs(&self) -> Vec<cas_api::Tab> {
         let tabs = self.session.panes.all.iter().filter_map(|pane| pane.tab());
         tabs.filter(|tab| tab.modified).cloned().collect()
     }
 
-    /// Hangs up on the engine. Typing that could not be stored comes back in the error.
+    /// Disconnects from the engine. The error includes any text that could not be stored.
     pub(crate) fn into_result(self) -> Result<(), Error> {
         let unstored = self.session.panes.all.iter().filter(|pane| pane.has_unstored_typing());
         let lost = || Error::failed(Code::Store, "your last edit could not be stored; here it is:");
@@ -239,7 +240,7 @@ impl Workbench {
 
     pub(crate) fn show_error(&mut self, error: &Error) {
         self.session.chat.note(Role::Error, &error.to_string());
-        // The chat may be out of sight.
+        // The chat may be hidden, so show the error in the status bar too.
         if self.ui.focus == Focus::Workspace {
             self.say(error.message.clone());
         }
@@ -249,11 +250,12 @@ impl Workbench {
         self.ui.status = Some(words.into());
     }
 
-    /// For what only looks something up.
+    /// Sends a request at once, without waiting for unsaved edits. This suits lookups.
     fn ask(&mut self, action: Action, awaited: Awaited) {
         self.awaited.insert(self.requests.send(action), awaited);
     }
 
+    /// Queues a request, to be sent once the engine has received all earlier edits.
     fn after_typing(&mut self, action: Action, awaited: Awaited) {
         self.deferred.push_back((action, awaited));
     }
@@ -274,7 +276,7 @@ impl Workbench {
         }
     }
 
-    /// Returns whether it has asked for the session.
+    /// Queues a request to open `session`. Returns false if the current one is too busy to leave.
     fn open(&mut self, session: SessionChoice, then_show: Option<cas_api::Place>) -> bool {
         if (self.session.turn.is_some() && !self.is_served) || self.session.panes.is_failing() {
             self.say("Busy: wait, or press Esc first");
@@ -291,12 +293,12 @@ impl Workbench {
         all.any(|awaited| matches!(awaited, Awaited::Open(_)))
     }
 
-    /// Sends whatever can go now: first typing, then what waits for it, then the next message.
+    /// Sends edits, then deferred requests, then queued messages. Returns when a save is next due.
     fn advance(&mut self, now: Instant) -> Option<Instant> {
         let may_send = !self.session.queue.is_empty();
         let is_wanted = may_send || !self.deferred.is_empty() || self.is_quitting;
-        // A write that is sent now is ahead of all that follows. One that is on its way may be
-        // followed by typing that has to wait for its answer.
+        // A write sent now reaches the engine before the requests below. But if one is already in
+        // flight, newer edits must wait for its response, and so must the requests that follow.
         let is_held = self.session.panes.is_writing();
         let panes = self.session.panes.all.iter_mut();
         let due = panes.filter_map(|pane| {
@@ -306,7 +308,7 @@ impl Workbench {
         let due = due.min();
         while !is_held && let Some((action, awaited)) = self.deferred.pop_front() {
             if let Awaited::Open(_) = awaited {
-                // What is still to come for the last session must not land in the next.
+                // A response for the old session must not arrive after the new one has opened.
                 if self.session.panes.is_writing() {
                     self.deferred.push_front((action, awaited));
                     break;
@@ -328,7 +330,7 @@ impl Workbench {
         due
     }
 
-    /// Asks what Enter would do, one question at a time.
+    /// Asks the engine what Enter would do. Only one such request is in flight at a time.
     fn preview_route(&mut self) {
         self.session.keeps_to_workbench &=
             !self.ui.composer.is_empty() || !self.session.queue.is_empty();

@@ -1,4 +1,4 @@
-//! The chat pane: each message as a sheet that can be drawn, folded and scrolled.
+//! The chat pane keeps each message as a sheet that can be drawn, folded and scrolled.
 
 use cas_api::{CleanText, Cleaner, Exchange, Message, RequestId, Role};
 use ratatui::layout::Rect;
@@ -9,7 +9,7 @@ use crate::{
     theme::Tone,
 };
 
-/// A longer message of the user's is folded.
+/// A user's message with more lines or bytes than these is folded.
 const MOST_OPEN_LINES: usize = 8;
 const MOST_OPEN_BYTES: usize = 1000;
 const MOST_OPEN_DIFF_LINES: usize = 24;
@@ -26,7 +26,7 @@ pub struct Chat {
 
 struct Entry {
     request: Option<RequestId>,
-    /// The folded form while the message is unfolded, and the other way round.
+    /// The form that is not shown: folded while the chat is unfolded, and otherwise the full text.
     spare: Option<Sheet>,
     cleaner: Cleaner,
 }
@@ -86,7 +86,7 @@ impl Chat {
         }
     }
 
-    /// Shows an exchange as it is stored, in place of what streamed.
+    /// Replaces the streamed messages of an exchange with the stored ones.
     pub fn settle(&mut self, exchange: &Exchange) {
         let span = self.span(exchange.request);
         self.sheets.drain(span.clone());
@@ -105,7 +105,7 @@ impl Chat {
         }
     }
 
-    /// Scrolls to a request's exchange. Returns whether that is loaded.
+    /// Scrolls to a request's exchange. Returns false if the chat does not contain it.
     pub fn show(&mut self, request: RequestId) -> bool {
         let first = self.span(request).next();
         first.inspect(|&first| self.page.go_to(Place::start_of(first))).is_some()
@@ -160,7 +160,7 @@ impl Chat {
         let (mut shown, lines) = (make(&text), text.lines().count());
         let mut spare = match role {
             Role::Reasoning => Some(make(&thinking(&shown, "thought"))),
-            // Of a call that has gone well, the title is enough. Otherwise the news is at the end.
+            // Fold a successful call to its title. A running or failed one keeps its last lines.
             Role::Call | Role::FailedCall if lines > 1 => {
                 let kept = if is_running || role == Role::FailedCall { CALL_LINES } else { 0 };
                 let last = text.lines().skip(lines.saturating_sub(kept).max(1));

@@ -1,4 +1,4 @@
-//! Sending messages, and what becomes of those that have to wait. The engine keeps them.
+//! Sends messages, and handles those that wait in the engine's queue and never begin.
 
 use cas_api::{Action, Code, Error, Outcome, Prompt, RequestId, Selection, Update};
 
@@ -26,8 +26,8 @@ impl Workbench {
         }
     }
 
-    /// A message is about the tab that is on show. If that is the one being written, or may yet be
-    /// made by a message ahead of this one, it is about whichever is active when its time comes.
+    /// Returns the visible tab, which the next message is about. If an earlier message is writing
+    /// it or may create another, returns `None`, so that the engine uses the tab active by then.
     fn selection_for_next(&self) -> Option<Selection> {
         let shown = self.session.panes.current()?.selection();
         let Some(turn) = &self.session.turn else {
@@ -46,7 +46,7 @@ impl Workbench {
         self.session.sent.iter().find(|(id, _)| *id == request).map(|(_, message)| message)
     }
 
-    /// Stops the message at work and all that wait. The words of this client's return to the field.
+    /// Cancels the running and waiting messages. This client's waiting ones return to the composer.
     pub(super) fn stop(&mut self) {
         self.session.stopped = self.session.sent.iter().map(|(id, _)| *id).collect();
         self.requests.send(Action::Cancel);
@@ -55,7 +55,7 @@ impl Workbench {
         }
     }
 
-    /// The end of a message of this client's that never began.
+    /// Handles the result of one of this client's messages that ended without having begun.
     pub(super) fn on_unbegun(&mut self, request: RequestId, result: Result<Outcome, Error>) {
         let sent = self.session.sent.extract_if(.., |(id, _)| *id == request).next();
         let (Some((_, message)), Err(error)) = (sent, result) else { return };
@@ -69,7 +69,7 @@ impl Workbench {
         }
     }
 
-    /// Puts the last held message in the field. Returns whether there was one.
+    /// Moves the last held message to the composer. Returns whether there was one.
     pub(super) fn recall_held(&mut self) -> bool {
         let Some(at) = self.session.state.waiting.iter().rposition(|it| it.is_held) else {
             return false;
