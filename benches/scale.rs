@@ -49,14 +49,14 @@ fn stored_with_closed(server: &Server, sessions: usize, tabs_in_each: usize, clo
                     Message::new(Role::User, "a question"),
                     Message::new(Role::Assistant, &text[..400]),
                 ];
-                let (attachment, passage, is_agent_s, shares_secrets) = Default::default();
+                let (attachment, passage, is_by_agent, shares_secrets) = Default::default();
                 let exchange = Exchange {
                     request: RequestId::random(),
                     time: 0,
                     ended: true,
                     attachment,
                     passage,
-                    is_agent_s,
+                    is_by_agent,
                     shares_secrets,
                     messages,
                 };

@@ -77,8 +77,8 @@ pub struct Exchange {
     pub attachment: Option<String>,
     pub passage: Option<Passage>,
     /// Whether the agent handled the message. If so, the agent's steps hold the full record.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_agent_s: bool,
+    #[serde(default, rename = "is_agent_s", skip_serializing_if = "std::ops::Not::not")]
+    pub is_by_agent: bool,
     /// Whether the user has agreed to send the attachment with its credentials.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shares_secrets: bool,

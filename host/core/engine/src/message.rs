@@ -179,9 +179,9 @@ async fn recall(turn: &mut Turn) -> Result<(), Error> {
     let (prompt, record) = (&mut turn.prompt, &mut *turn.record.lock());
     prompt.text = last.messages.iter().map(|message| &*message.text).collect();
     (prompt.attachment, prompt.passage) = (last.attachment.clone(), last.passage.clone());
-    prompt.agent = last.is_agent_s;
+    prompt.agent = last.is_by_agent;
     record.exchange =
-        Exchange { request, time: record.exchange.time, ended: false, is_agent_s: false, ..last };
+        Exchange { request, time: record.exchange.time, ended: false, is_by_agent: false, ..last };
     record.images = Images { model: None, ..images };
     Ok(())
 }

@@ -71,7 +71,7 @@ impl Recorder {
             ended: false,
             attachment: None,
             passage: prompt.passage.clone(),
-            is_agent_s: false,
+            is_by_agent: false,
             shares_secrets: false,
             messages: Vec::new(),
         };

@@ -77,9 +77,9 @@ impl Relay {
                 return update.into_iter().for_each(|it| self.tell(SessionUpdate::UsageUpdate(it)));
             }
             Update::Done(Outcome::Commands { commands }) => {
-                let is_engine_s =
+                let is_in_engine =
                     |it: &CommandInfo| FRONT_END_COMMANDS.iter().all(|own| own[0] != it.name);
-                let commands = commands.into_iter().filter(is_engine_s).map(content::command);
+                let commands = commands.into_iter().filter(is_in_engine).map(content::command);
                 let update = AvailableCommandsUpdate::new(commands.collect());
                 return self.tell(SessionUpdate::AvailableCommandsUpdate(update));
             }

@@ -17,10 +17,10 @@ pub fn chat_since_agent(read: &Read, session: &SessionId) -> Result<String, Erro
     let mut bytes = 0;
     let recent = read.exchanges(session, 0, |exchange| {
         bytes += exchange.messages.iter().map(|message| message.text.len()).sum::<usize>();
-        exchange.is_agent_s || bytes > CHAT_BYTES
+        exchange.is_by_agent || bytes > CHAT_BYTES
     })?;
     let mut text = String::new();
-    for (_, exchange) in recent.iter().filter(|(_, exchange)| !exchange.is_agent_s) {
+    for (_, exchange) in recent.iter().filter(|(_, exchange)| !exchange.is_by_agent) {
         let has_result =
             |it: &cas_store::Message| matches!(it.role, Role::Assistant | Role::Report);
         for message in exchange.messages.iter().filter(|_| exchange.messages.iter().any(has_result))

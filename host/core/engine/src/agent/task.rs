@@ -32,7 +32,7 @@ pub async fn run_task(
     task: Task,
     goal: Option<Arc<GoalPermissions>>,
 ) -> Result<Outcome, Error> {
-    turn.record.lock().exchange.is_agent_s = true;
+    turn.record.lock().exchange.is_by_agent = true;
     let is_apart = !turn.prompt.history || turn.prompt.autonomy.is_some();
     let _listening =
         turn.queue.listen(if is_apart { Listener::Apart } else { Listener::Conversation });

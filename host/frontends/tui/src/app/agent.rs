@@ -13,9 +13,9 @@ impl Workbench {
 
     pub(super) fn on_mode(&mut self, mode: Mode) {
         let session = &mut self.session;
-        let is_another_s = session.knows_mode && session.sent.is_empty();
+        let is_from_another = session.knows_mode && session.sent.is_empty();
         let turns_on = mode.agent && !session.mode.agent;
-        session.keeps_to_workbench |= turns_on && is_another_s && !self.ui.composer.is_empty();
+        session.keeps_to_workbench |= turns_on && is_from_another && !self.ui.composer.is_empty();
         (session.mode, session.knows_mode, self.ui.routed) = (mode, true, None);
     }
 

@@ -12,10 +12,10 @@ use crate::{field::Field, page::Page, question::QuestionView, sheet::Sheet, them
 
 impl Workbench {
     pub fn on_event(&mut self, Event { request, update, .. }: Event) {
-        let is_turn_s = self.session.turn.as_ref().is_some_and(|turn| Some(turn.id) == request);
+        let is_of_turn = self.session.turn.as_ref().is_some_and(|turn| Some(turn.id) == request);
         // Another client's message must not change what the one that is being typed would do.
         self.session.panes.is_pinned =
-            is_turn_s && self.is_others_turn() && !self.ui.composer.is_empty();
+            is_of_turn && self.is_others_turn() && !self.ui.composer.is_empty();
         if !matches!(update, Update::Workspace(_)) {
             self.fold(request, &update);
         }
@@ -39,8 +39,8 @@ impl Workbench {
             Update::Mode(mode) => self.on_mode(mode),
             Update::Reset { is_served } => self.on_reset(is_served),
             Update::Model { provider, model } => self.model = format!("{provider} {model}"),
-            Update::Done(outcome) if is_turn_s => self.end_turn(Ok(outcome)),
-            Update::Failed(error) if is_turn_s => self.end_turn(Err(error)),
+            Update::Done(outcome) if is_of_turn => self.end_turn(Ok(outcome)),
+            Update::Failed(error) if is_of_turn => self.end_turn(Err(error)),
             Update::Done(outcome) => self.on_answer(request, Ok(outcome)),
             Update::Failed(error) => self.on_answer(request, Err(error)),
             _ => {}
