@@ -7,13 +7,11 @@ use cas_ports::history::{Entry, Summary};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Read, StoreError, Writer,
+    Read, Result, Writer,
     tables::{
         ALL, APPROVALS, CHAT_SUMMARIES, REVISIONS, SERVERS, STEP_SUMMARIES, STEPS, UNDO_RECORDS,
     },
 };
-
-type Result<T> = std::result::Result<T, StoreError>;
 
 /// Steps paired with their numbers.
 type Steps = Vec<(u64, Step)>;

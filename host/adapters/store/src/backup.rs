@@ -11,7 +11,7 @@ use cas_os::files;
 use redb::{StorageBackend, TableHandle, WriteTransaction, backends::FileBackend};
 
 use crate::{
-    Store, StoreError,
+    Result, Store, StoreError,
     database::open_writer,
     db, seal,
     tables::{APPROVALS, CHANNELS, INBOX, OUTBOX, SHARES, each_row, put_row},
@@ -23,13 +23,13 @@ const LEFT_OUT: [&str; 5] =
 
 impl Store {
     /// Writes a consistent snapshot to a new file, while other processes keep using the store.
-    pub fn back_up(&self, to: &Path) -> Result<(), StoreError> {
+    pub fn back_up(&self, to: &Path) -> Result<()> {
         write_store(to, |transaction| self.copy(transaction))
     }
 
     /// Copies this store to `place`, which no process may have open. An existing file there is
     /// renamed to `aside`, which is then returned.
-    pub fn restore(&self, place: &Path, aside: PathBuf) -> Result<Option<PathBuf>, StoreError> {
+    pub fn restore(&self, place: &Path, aside: PathBuf) -> Result<Option<PathBuf>> {
         let held = match File::options().read(true).write(true).open(place) {
             Err(missing) if missing.kind() == io::ErrorKind::NotFound => None,
             opened => Some(FileBackend::new(opened?)),
@@ -50,7 +50,7 @@ impl Store {
         Ok(held.map(|_| aside))
     }
 
-    fn copy(&self, transaction: &WriteTransaction) -> Result<(), StoreError> {
+    fn copy(&self, transaction: &WriteTransaction) -> Result<()> {
         self.guarded(|| {
             let snapshot = self.database.snapshot()?;
             let mut tables =
@@ -71,8 +71,8 @@ fn copy_to_new(from: &Path, to: &Path) -> io::Result<()> {
 /// Creates a store atomically, with the rows that `work` writes. Fails if `to` exists.
 pub(crate) fn write_store(
     to: &Path,
-    work: impl FnOnce(&WriteTransaction) -> Result<(), StoreError>,
-) -> Result<(), StoreError> {
+    work: impl FnOnce(&WriteTransaction) -> Result<()>,
+) -> Result<()> {
     if to.symlink_metadata().is_ok() {
         return Err(io::Error::from(io::ErrorKind::AlreadyExists).into());
     }
@@ -81,8 +81,8 @@ pub(crate) fn write_store(
 
 fn fill(
     beside: &Path,
-    work: impl FnOnce(&WriteTransaction) -> Result<(), StoreError>,
-) -> Result<tempfile::NamedTempFile, StoreError> {
+    work: impl FnOnce(&WriteTransaction) -> Result<()>,
+) -> Result<tempfile::NamedTempFile> {
     let file = files::beside(beside, 0o600)?;
     let database = open_writer(file.path(), false)?;
     let transaction = database.begin_write().map_err(db)?;

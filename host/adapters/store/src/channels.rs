@@ -6,11 +6,9 @@ use cas_api::RequestId;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Read, StoreError, Writer, now,
+    Read, Result, Writer, now,
     tables::{CHANNELS, INBOX, OUTBOX, SEEN, Table},
 };
-
-type Result<T> = std::result::Result<T, StoreError>;
 
 /// A channel's paired users, known chats and connection state.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ use redb::{
     StorageBackend, StorageError, TransactionError, WriteTransaction, backends::InMemoryBackend,
 };
 
-use crate::{Failure, StoreError, db, seal};
+use crate::{Failure, Result, StoreError, db, seal};
 
 /// Enough for the upper levels of the B-trees. The OS caches the file anyway, and a long-lived
 /// process would fill a cache of any size.
@@ -44,7 +44,7 @@ pub struct Database {
 
 impl Database {
     /// Opens the file. Unless `is_trusted`, every page is checked before any read or write.
-    pub fn open(path: &Path, is_trusted: bool) -> Result<Self, StoreError> {
+    pub fn open(path: &Path, is_trusted: bool) -> Result<Self> {
         match (seal::exists(path), fs::metadata(path)) {
             (_, Ok(about)) if !about.is_file() => {
                 return Err(std::io::Error::other("it is not a regular file").into());
@@ -81,7 +81,7 @@ impl Database {
     }
 
     /// Opens the file for reading only, and checks every page. Nothing on disk is changed.
-    pub fn inspect(path: &Path) -> Result<Self, StoreError> {
+    pub fn inspect(path: &Path) -> Result<Self> {
         let mut database = Self::at(None);
         match open_reader(path, true) {
             Ok(reader) => database.reader = Some(reader),
@@ -90,7 +90,7 @@ impl Database {
         Ok(database)
     }
 
-    pub fn in_memory() -> Result<Self, StoreError> {
+    pub fn in_memory() -> Result<Self> {
         let writer = redb::Database::builder().create_with_backend(InMemoryBackend::new());
         let mut database = Self::at(None);
         *database.writer.get_mut() = Some(writer.map_err(db)?.into());
@@ -119,7 +119,7 @@ impl Database {
         }
     }
 
-    pub fn snapshot(&self) -> Result<ReadTransaction, StoreError> {
+    pub fn snapshot(&self) -> Result<ReadTransaction> {
         // The lock may be held by a thread that waits for another process's transaction.
         let writer = self.writer.try_lock().and_then(|writer| writer.clone());
         match (writer, &self.reader) {
@@ -161,7 +161,7 @@ impl Database {
     }
 
     /// Returns the write handle and whether the seal is valid. A write must not renew a broken one.
-    pub fn for_writing(&self) -> Result<(Arc<redb::Database>, bool), StoreError> {
+    pub fn for_writing(&self) -> Result<(Arc<redb::Database>, bool)> {
         let (is_sealed, was_open) = (self.verify_file()?, self.writer.lock().is_some());
         let writer = self.writer()?;
         if let Some(path) = self.path.as_ref().filter(|_| is_sealed && !was_open) {
@@ -172,7 +172,7 @@ impl Database {
 
     /// Checks that the file has not been replaced or damaged since it was opened, which may be long
     /// ago. Returns whether the seal is valid.
-    fn verify_file(&self) -> Result<bool, StoreError> {
+    fn verify_file(&self) -> Result<bool> {
         let Some(path) = &self.path else { return Ok(false) };
         if self.is_condemned.load(Ordering::Relaxed) {
             return Err(StoreError::Damaged("an earlier read found damage".into()));
@@ -195,7 +195,7 @@ impl Database {
         }
     }
 
-    fn writer(&self) -> Result<Arc<redb::Database>, StoreError> {
+    fn writer(&self) -> Result<Arc<redb::Database>> {
         let mut writer = self.writer.lock();
         match &*writer {
             Some(open) => Ok(open.clone()),
@@ -236,7 +236,7 @@ fn inode(path: &Path) -> Option<u64> {
     cas_os::access::inode(&fs::metadata(path).ok()?)
 }
 
-fn open_reader(path: &Path, checks: bool) -> Result<ReadOnlyDatabase, StoreError> {
+fn open_reader(path: &Path, checks: bool) -> Result<ReadOnlyDatabase> {
     // Only an exclusive reader can check the free-page list, which shows whether a write would
     // overwrite a live page. If other processes have the file open, they have already checked it.
     let alone = || {
@@ -253,12 +253,12 @@ fn open_reader(path: &Path, checks: bool) -> Result<ReadOnlyDatabase, StoreError
     open_with_retry(is_unchecked, |builder| builder.open_read_only(path))
 }
 
-pub fn open_writer(path: &Path, checks: bool) -> Result<redb::Database, StoreError> {
+pub fn open_writer(path: &Path, checks: bool) -> Result<redb::Database> {
     cas_os::access::file_options(0o600).append(true).create(true).open(path)?;
     open_with_retry(checks, |builder| builder.create(path))
 }
 
-fn recover_in_memory(path: &Path) -> Result<redb::Database, StoreError> {
+fn recover_in_memory(path: &Path) -> Result<redb::Database> {
     let (bytes, memory) = (fs::read(path)?, InMemoryBackend::new());
     let filled = memory.set_len(bytes.len() as u64).and_then(|()| memory.write(0, &bytes));
     filled.map_err(std::io::Error::other)?;
@@ -269,7 +269,7 @@ fn recover_in_memory(path: &Path) -> Result<redb::Database, StoreError> {
 fn open_with_retry<T>(
     checks: bool,
     open: impl Fn(&Builder) -> Result<T, DatabaseError>,
-) -> Result<T, StoreError> {
+) -> Result<T> {
     let mut builder = redb::Database::builder();
     builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(CACHE_BYTES);
     builder.set_check_integrity_on_open(checks);

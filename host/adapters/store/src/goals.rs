@@ -4,11 +4,9 @@ use cas_api::GoalId;
 use cas_goals::Record;
 
 use crate::{
-    Read, StoreError, Writer,
+    Read, Result, Writer,
     tables::{ALL, GOAL_EVENTS, GOALS},
 };
-
-type Result<T> = std::result::Result<T, StoreError>;
 
 impl Read<'_> {
     /// Returns the ids of all goals, oldest first.

@@ -5,11 +5,9 @@ use cas_api::{Kind, SessionId, TabId};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Read, StoreError, Tab, Writer,
+    Read, Result, StoreError, Tab, Writer,
     tables::{ALL, LABELS},
 };
-
-type Result<T> = std::result::Result<T, StoreError>;
 
 const LABELS_IN_A_ROW: usize = 256;
 

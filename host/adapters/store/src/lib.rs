@@ -52,6 +52,8 @@ pub const FORMAT: u64 = 2;
 const FIRST_FORMAT: u64 = 1;
 const FORMAT_KEY: &str = "format";
 
+type Result<T, E = StoreError> = std::result::Result<T, E>;
+
 pub struct Store {
     database: Database,
 }
@@ -59,25 +61,25 @@ pub struct Store {
 impl Store {
     /// Opens the file, or creates it so that only its owner can read it. It waits for a writer only
     /// if the file is new or needs recovery.
-    pub fn open(path: &Path) -> Result<Self, StoreError> {
+    pub fn open(path: &Path) -> Result<Self> {
         Self::on(Database::open(path, seal::holds(path))?)
     }
 
     /// Like [`open`](Self::open), but always checks every page first.
-    pub fn open_checked(path: &Path) -> Result<Self, StoreError> {
+    pub fn open_checked(path: &Path) -> Result<Self> {
         Self::on(Database::open(path, false)?)
     }
 
     /// Like [`open_checked`](Self::open_checked), but read-only and without changing the disk.
-    pub fn inspect(path: &Path) -> Result<Self, StoreError> {
+    pub fn inspect(path: &Path) -> Result<Self> {
         Self::on(Database::inspect(path)?)
     }
 
-    pub fn in_memory() -> Result<Self, StoreError> {
+    pub fn in_memory() -> Result<Self> {
         Ok(Self { database: Database::in_memory()? })
     }
 
-    fn on(database: Database) -> Result<Self, StoreError> {
+    fn on(database: Database) -> Result<Self> {
         let store = Self { database };
         store.guarded(|| check_format(&store.database.snapshot()?))?;
         store.database.seal();
@@ -113,7 +115,7 @@ impl Store {
     }
 
     /// Decodes every record, and returns each table's name and number of rows.
-    pub fn census(&self) -> Result<Vec<(&'static str, u64)>, StoreError> {
+    pub fn census(&self) -> Result<Vec<(&'static str, u64)>> {
         self.guarded(|| tables::census(&self.database.snapshot()?))
     }
 
@@ -129,7 +131,7 @@ impl Store {
     }
 }
 
-fn check_format(snapshot: &ReadTransaction) -> Result<(), StoreError> {
+fn check_format(snapshot: &ReadTransaction) -> Result<()> {
     match META.get(snapshot, FORMAT_KEY, 0)? {
         Some(FIRST_FORMAT..=FORMAT) => Ok(()),
         Some(other) => Err(StoreError::Newer(other)),

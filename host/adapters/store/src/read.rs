@@ -3,15 +3,13 @@
 use cas_api::{RequestId, SessionId, TabId};
 
 use crate::{
-    Draft, Exchange, FailedRun, Images, PluginState, Session, StoreError, Tab, Version,
+    Draft, Exchange, FailedRun, Images, PluginState, Result, Session, StoreError, Tab, Version,
     delta::Body,
     tables::{
         BODIES, DRAFTS, EXCHANGES, FAILED_RUNS, IMAGES, LATEST, Rows, SESSION_LIST, SESSIONS,
         STATE, TABS, VERSIONS,
     },
 };
-
-type Result<T> = std::result::Result<T, StoreError>;
 
 /// A consistent, read-only view of the store.
 pub struct Read<'t>(pub(crate) &'t dyn Rows);

@@ -14,7 +14,7 @@ use cas_api::{Author, Kind, SessionId, TabId};
 use memchr::memmem;
 
 use crate::{
-    FORMAT, FORMAT_KEY, Session, StoreError, Tab, Version, Writer,
+    FORMAT, FORMAT_KEY, Result, Session, StoreError, Tab, Version, Writer,
     backup::write_store,
     row::{MARK, Row},
     tables::{
@@ -22,7 +22,6 @@ use crate::{
     },
 };
 
-type Result<T> = std::result::Result<T, StoreError>;
 /// The newest row for each table, owner and number.
 struct Found<'a>(BTreeMap<(&'a str, &'a str, u64), Row<'a>>);
 

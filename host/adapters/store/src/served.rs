@@ -4,11 +4,9 @@ use cas_api::{SessionId, TabId};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Read, StoreError, Writer,
+    Read, Result, Writer,
     tables::{SERVED, SHARES},
 };
-
-type Result<T> = std::result::Result<T, StoreError>;
 
 /// A share link, which shows one tab.
 #[derive(Clone, Serialize, Deserialize)]

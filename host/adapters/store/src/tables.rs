@@ -12,8 +12,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    Draft, Exchange, FailedRun, Images, Label, PluginState, Session, StoreError, Tab, Version,
-    Waiting,
+    Draft, Exchange, FailedRun, Images, Label, PluginState, Result, Session, StoreError, Tab,
+    Version, Waiting,
     agent::{Revision, SavedApproval, ServerTab, Step, UndoRecord},
     channels::{Contacts, Post},
     db,
@@ -69,7 +69,7 @@ pub const OUTBOX: Table<Post> = Table::new("channel-outbox");
 /// By channel and the hash of a message's id or of a notification: when it was handled.
 pub const SEEN: Table<u64> = Table::new("channel-seen");
 
-pub fn census(snapshot: &ReadTransaction) -> Result<Vec<(&'static str, u64)>, StoreError> {
+pub fn census(snapshot: &ReadTransaction) -> Result<Vec<(&'static str, u64)>> {
     macro_rules! counts {
         ($($table:ident)*) => { vec![$($table.count(snapshot)?),*] };
     }
@@ -81,31 +81,26 @@ pub fn census(snapshot: &ReadTransaction) -> Result<Vec<(&'static str, u64)>, St
     })
 }
 
-pub const ALL: RangeInclusive<u64> = 0..=u64::MAX;
+pub const ALL: Numbers = 0..=u64::MAX;
 
+type Numbers = RangeInclusive<u64>;
 type Key = (&'static str, u64);
 type Definition = TableDefinition<'static, Key, &'static [u8]>;
 /// Receives a row's number and JSON, and returns whether to continue.
-type Visitor<'a> = &'a mut dyn FnMut(u64, &[u8]) -> Result<bool, StoreError>;
+type Visitor<'a> = &'a mut dyn FnMut(u64, &[u8]) -> Result<bool>;
 
 /// Read access to rows, through either a read or a write transaction.
 pub trait Rows {
     /// Visits an owner's rows from the highest number down.
-    fn visit(
-        &self,
-        table: Definition,
-        owner: &str,
-        numbers: RangeInclusive<u64>,
-        each: Visitor,
-    ) -> Result<(), StoreError>;
+    fn visit(&self, table: Definition, owner: &str, numbers: Numbers, each: Visitor) -> Result<()>;
 }
 
 fn visit(
     table: &(impl ReadableTable<Key, &'static [u8]> + TableHandle),
     owner: &str,
-    numbers: RangeInclusive<u64>,
+    numbers: Numbers,
     each: Visitor,
-) -> Result<(), StoreError> {
+) -> Result<()> {
     for row in table.range((owner, *numbers.start())..=(owner, *numbers.end())).map_err(db)?.rev() {
         let (key, value) = row.map_err(db)?;
         let row = Row::at(table.name(), key.value(), value.value())?;
@@ -117,13 +112,7 @@ fn visit(
 }
 
 impl Rows for ReadTransaction {
-    fn visit(
-        &self,
-        table: Definition,
-        owner: &str,
-        numbers: RangeInclusive<u64>,
-        each: Visitor,
-    ) -> Result<(), StoreError> {
+    fn visit(&self, table: Definition, owner: &str, numbers: Numbers, each: Visitor) -> Result<()> {
         match self.open_table(table) {
             Err(TableError::TableDoesNotExist(_)) => Ok(()),
             opened => visit(&opened.map_err(db)?, owner, numbers, each),
@@ -132,13 +121,7 @@ impl Rows for ReadTransaction {
 }
 
 impl Rows for WriteTransaction {
-    fn visit(
-        &self,
-        table: Definition,
-        owner: &str,
-        numbers: RangeInclusive<u64>,
-        each: Visitor,
-    ) -> Result<(), StoreError> {
+    fn visit(&self, table: Definition, owner: &str, numbers: Numbers, each: Visitor) -> Result<()> {
         visit(&self.open_table(table).map_err(db)?, owner, numbers, each)
     }
 }
@@ -159,7 +142,7 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
     }
 
     /// Counts the rows. Fails if decoding and re-encoding a record would lose data.
-    fn count(&self, snapshot: &ReadTransaction) -> Result<(&'static str, u64), StoreError> {
+    fn count(&self, snapshot: &ReadTransaction) -> Result<(&'static str, u64)> {
         let mut count = 0;
         each_row(snapshot, self.0, |row| {
             let again = serde_json::to_value(serde_json::from_slice::<T>(row.json)?)?;
@@ -173,11 +156,11 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         Ok((self.0, count))
     }
 
-    pub fn get(&self, rows: &dyn Rows, owner: &str, number: u64) -> Result<Option<T>, StoreError> {
+    pub fn get(&self, rows: &dyn Rows, owner: &str, number: u64) -> Result<Option<T>> {
         Ok(self.back_until(rows, owner, number..=number, |_| true)?.pop().map(|(_, row)| row))
     }
 
-    pub fn all(&self, rows: &dyn Rows, owner: &str) -> Result<Vec<(u64, T)>, StoreError> {
+    pub fn all(&self, rows: &dyn Rows, owner: &str) -> Result<Vec<(u64, T)>> {
         self.back_until(rows, owner, ALL, |_| false)
     }
 
@@ -186,9 +169,9 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         &self,
         rows: &dyn Rows,
         owner: &str,
-        numbers: RangeInclusive<u64>,
+        numbers: Numbers,
         mut is_first: impl FnMut(&T) -> bool,
-    ) -> Result<Vec<(u64, T)>, StoreError> {
+    ) -> Result<Vec<(u64, T)>> {
         let mut found = Vec::new();
         rows.visit(self.definition(), owner, numbers, &mut |number, bytes| {
             let row = serde_json::from_slice(bytes)?;
@@ -205,7 +188,7 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         rows: &dyn Rows,
         owner: &str,
         mut wants_more: impl FnMut(T) -> bool,
-    ) -> Result<(), StoreError> {
+    ) -> Result<()> {
         rows.visit(self.definition(), owner, ALL, &mut |_, json| {
             Ok(wants_more(serde_json::from_slice(json)?))
         })
@@ -217,17 +200,12 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         owner: &str,
         number: u64,
         row: &T,
-    ) -> Result<(), StoreError> {
+    ) -> Result<()> {
         put_row(transaction, &Row::new(self.0, owner, number, &serde_json::to_vec(row)?))
     }
 
     /// Adds a row after the owner's last, and returns its number.
-    pub fn append(
-        &self,
-        transaction: &WriteTransaction,
-        owner: &str,
-        row: &T,
-    ) -> Result<u64, StoreError> {
+    pub fn append(&self, transaction: &WriteTransaction, owner: &str, row: &T) -> Result<u64> {
         let mut next = 1;
         transaction.visit(self.definition(), owner, ALL, &mut |last, _| {
             next = last + 1;
@@ -240,15 +218,15 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         &self,
         transaction: &WriteTransaction,
         owner: &str,
-        numbers: RangeInclusive<u64>,
-    ) -> Result<(), StoreError> {
+        numbers: Numbers,
+    ) -> Result<()> {
         let mut table = transaction.open_table(self.definition()).map_err(db)?;
         let range = (owner, *numbers.start())..=(owner, *numbers.end());
         table.retain_in(range, |_, _| false).map_err(db)
     }
 }
 
-pub fn put_row(transaction: &WriteTransaction, row: &Row) -> Result<(), StoreError> {
+pub fn put_row(transaction: &WriteTransaction, row: &Row) -> Result<()> {
     let table = transaction.open_table(TableDefinition::<Key, &[u8]>::new(row.table));
     table.map_err(db)?.insert((row.owner, row.number), &*row.encode()).map(drop).map_err(db)
 }
@@ -257,8 +235,8 @@ pub fn put_row(transaction: &WriteTransaction, row: &Row) -> Result<(), StoreErr
 pub fn each_row(
     snapshot: &ReadTransaction,
     name: &str,
-    mut each: impl FnMut(Row) -> Result<(), StoreError>,
-) -> Result<(), StoreError> {
+    mut each: impl FnMut(Row) -> Result<()>,
+) -> Result<()> {
     let table = match snapshot.open_table(TableDefinition::<Key, &[u8]>::new(name)) {
         Err(TableError::TableDoesNotExist(_)) => return Ok(()),
         opened => opened.map_err(db)?,

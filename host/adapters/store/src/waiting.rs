@@ -3,9 +3,7 @@
 use cas_api::{RequestId, SessionId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Read, StoreError, Writer, tables::WAITING};
-
-type Result<T> = std::result::Result<T, StoreError>;
+use crate::{Read, Result, Writer, tables::WAITING};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Waiting {

@@ -6,7 +6,7 @@ use cas_api::{DraftId, RequestId, SessionId, TabId};
 use redb::WriteTransaction;
 
 use crate::{
-    Draft, Exchange, FailedRun, Images, PluginState, Read, Session, StoreError, Tab, Version,
+    Draft, Exchange, FailedRun, Images, PluginState, Read, Result, Session, Tab, Version,
     delta::Body,
     now,
     tables::{
@@ -14,8 +14,6 @@ use crate::{
         SESSIONS, STATE, TABS, VERSIONS, WAITING,
     },
 };
-
-type Result<T> = std::result::Result<T, StoreError>;
 
 /// A write transaction. It reads its own changes.
 pub struct Writer<'t> {
