@@ -108,7 +108,7 @@ impl Read<'_> {
     }
 
     pub fn last_step(&self, session: &SessionId) -> Result<Option<u64>> {
-        Ok(STEPS.back_until(self.0, &session.0, ALL, |_| true)?.pop().map(|it| it.0))
+        Ok(STEPS.last(self.0, &session.0)?.map(|it| it.0))
     }
 
     pub fn step(&self, session: &SessionId, number: u64) -> Result<Option<Step>> {
@@ -121,7 +121,7 @@ impl Read<'_> {
     }
 
     pub fn chat_summary(&self, session: &SessionId) -> Result<Option<Summary>> {
-        Ok(CHAT_SUMMARIES.back_until(self.0, &session.0, ALL, |_| true)?.pop().map(|it| it.1))
+        Ok(CHAT_SUMMARIES.last(self.0, &session.0)?.map(|it| it.1))
     }
 
     /// Returns the latest undo records, oldest first, back to the last that `enough` accepts.
@@ -169,20 +169,18 @@ impl Writer<'_> {
         number: Option<u64>,
         record: &UndoRecord,
     ) -> Result<u64> {
-        match number {
-            Some(n) => UNDO_RECORDS.put(self.transaction, &session.0, n, record).map(|()| n),
-            None => {
-                let last = self.undo_records(session, |record| !record.is_undone)?;
-                // If turns overlapped, some undone records are further back.
-                if last.iter().any(|(_, record)| record.is_undone) {
-                    let all = self.undo_records(session, |_| false)?.into_iter();
-                    for (number, _) in all.filter(|(_, record)| record.is_undone) {
-                        self.remove_undo_record(session, number)?;
-                    }
-                }
-                UNDO_RECORDS.append(self.transaction, &session.0, record)
+        if let Some(number) = number {
+            return UNDO_RECORDS.put(self.transaction, &session.0, number, record).map(|()| number);
+        }
+        let last = self.undo_records(session, |record| !record.is_undone)?;
+        // If turns overlapped, some undone records are further back.
+        if last.iter().any(|(_, record)| record.is_undone) {
+            let all = self.undo_records(session, |_| false)?.into_iter();
+            for (number, _) in all.filter(|(_, record)| record.is_undone) {
+                self.remove_undo_record(session, number)?;
             }
         }
+        UNDO_RECORDS.append(self.transaction, &session.0, record)
     }
 
     pub fn remove_undo_record(&self, session: &SessionId, number: u64) -> Result<()> {

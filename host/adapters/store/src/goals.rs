@@ -5,18 +5,18 @@ use cas_goals::Record;
 
 use crate::{
     Read, Result, Writer,
-    tables::{ALL, GOAL_EVENTS, GOALS},
+    tables::{GOAL_EVENTS, GOALS},
 };
 
 impl Read<'_> {
     /// Returns the ids of all goals, oldest first.
     pub fn goals(&self) -> Result<impl Iterator<Item = GoalId> + use<>> {
-        let last = GOALS.back_until(self.0, "", ALL, |()| true)?.pop();
+        let last = GOALS.last(self.0, "")?;
         Ok((1..=last.map_or(0, |(number, ())| number)).map(GoalId))
     }
 
     pub fn last_goal_event(&self, goal: GoalId) -> Result<Option<Record>> {
-        Ok(GOAL_EVENTS.back_until(self.0, &goal.to_string(), ALL, |_| true)?.pop().map(|it| it.1))
+        Ok(GOAL_EVENTS.last(self.0, &goal.to_string())?.map(|it| it.1))
     }
 
     /// Returns the goal's events in order, skipping the first `known`.

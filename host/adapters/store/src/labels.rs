@@ -68,7 +68,7 @@ impl Read<'_> {
 impl Writer<'_> {
     pub(crate) fn add_label(&self, tab: &Tab) -> Result<()> {
         let (transaction, session) = (self.transaction, &tab.session.0);
-        match LABELS.back_until(transaction, session, ALL, |_| true)?.pop() {
+        match LABELS.last(transaction, session)? {
             Some((number, mut row)) if row.len() < LABELS_IN_A_ROW => {
                 row.push(tab.label());
                 LABELS.put(transaction, session, number, &row)
@@ -83,9 +83,8 @@ impl Writer<'_> {
         let place = |row: &Vec<Label>| row.iter().position(|label| label.id == tab.id);
         let rows = LABELS.back_until(transaction, session, ALL, |row| place(row).is_some())?;
         let found = rows.into_iter().find_map(|(number, row)| Some((number, place(&row)?, row)));
-        let (number, at, mut row) = found.ok_or_else(|| {
-            StoreError::Damaged(format!("tab {} is missing from its session's list", tab.id))
-        })?;
+        let missing = || format!("tab {} is missing from its session's list", tab.id);
+        let (number, at, mut row) = found.ok_or_else(|| StoreError::Damaged(missing()))?;
         row.splice(at..=at, new);
         match row.is_empty() {
             true => LABELS.remove(transaction, session, number..=number),

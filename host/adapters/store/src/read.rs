@@ -25,8 +25,8 @@ impl Read<'_> {
 
     /// Returns all sessions, oldest first.
     pub fn sessions(&self) -> Result<Vec<Session>> {
-        let ids = SESSION_LIST.all(self.0, "")?;
-        ids.iter().filter_map(|(_, id)| self.session(id).transpose()).collect()
+        let ids = SESSION_LIST.records(self.0, "")?;
+        ids.iter().filter_map(|id| self.session(id).transpose()).collect()
     }
 
     pub fn exchange(&self, session: &SessionId, number: u64) -> Result<Option<Exchange>> {
@@ -55,8 +55,7 @@ impl Read<'_> {
 
     /// Returns the session's drafts, oldest first.
     pub fn drafts(&self, session: &SessionId) -> Result<Vec<Draft>> {
-        let mut drafts: Vec<_> =
-            DRAFTS.all(self.0, &session.0)?.into_iter().map(|(_, draft)| draft).collect();
+        let mut drafts = DRAFTS.records(self.0, &session.0)?;
         drafts.sort_by_key(|draft| draft.time);
         Ok(drafts)
     }

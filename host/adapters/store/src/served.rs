@@ -20,7 +20,7 @@ pub struct Share {
 impl Read<'_> {
     /// The session and number of each exchange that a backend has begun and not ended.
     pub fn served(&self) -> Result<Vec<(SessionId, u64)>> {
-        Ok(SERVED.all(self.0, "")?.into_iter().map(|(_, exchange)| exchange).collect())
+        SERVED.records(self.0, "")
     }
 
     /// Returns the share links with their numbers, oldest first.

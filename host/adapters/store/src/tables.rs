@@ -164,6 +164,15 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         self.back_until(rows, owner, ALL, |_| false)
     }
 
+    /// Like [`all`](Self::all), but without the numbers.
+    pub fn records(&self, rows: &dyn Rows, owner: &str) -> Result<Vec<T>> {
+        Ok(self.all(rows, owner)?.into_iter().map(|(_, record)| record).collect())
+    }
+
+    pub fn last(&self, rows: &dyn Rows, owner: &str) -> Result<Option<(u64, T)>> {
+        Ok(self.back_until(rows, owner, ALL, |_| true)?.pop())
+    }
+
     /// Reads backwards up to a row that `is_first` accepts, and returns the rows read, in order.
     pub fn back_until(
         &self,
@@ -194,33 +203,22 @@ impl<T: Serialize + DeserializeOwned> Table<T> {
         })
     }
 
-    pub fn put(
-        &self,
-        transaction: &WriteTransaction,
-        owner: &str,
-        number: u64,
-        row: &T,
-    ) -> Result<()> {
-        put_row(transaction, &Row::new(self.0, owner, number, &serde_json::to_vec(row)?))
+    pub fn put(&self, to: &WriteTransaction, owner: &str, number: u64, row: &T) -> Result<()> {
+        put_row(to, &Row::new(self.0, owner, number, &serde_json::to_vec(row)?))
     }
 
     /// Adds a row after the owner's last, and returns its number.
-    pub fn append(&self, transaction: &WriteTransaction, owner: &str, row: &T) -> Result<u64> {
+    pub fn append(&self, to: &WriteTransaction, owner: &str, row: &T) -> Result<u64> {
         let mut next = 1;
-        transaction.visit(self.definition(), owner, ALL, &mut |last, _| {
+        to.visit(self.definition(), owner, ALL, &mut |last, _| {
             next = last + 1;
             Ok(false)
         })?;
-        self.put(transaction, owner, next, row).map(|()| next)
+        self.put(to, owner, next, row).map(|()| next)
     }
 
-    pub fn remove(
-        &self,
-        transaction: &WriteTransaction,
-        owner: &str,
-        numbers: Numbers,
-    ) -> Result<()> {
-        let mut table = transaction.open_table(self.definition()).map_err(db)?;
+    pub fn remove(&self, from: &WriteTransaction, owner: &str, numbers: Numbers) -> Result<()> {
+        let mut table = from.open_table(self.definition()).map_err(db)?;
         let range = (owner, *numbers.start())..=(owner, *numbers.end());
         table.retain_in(range, |_, _| false).map_err(db)
     }

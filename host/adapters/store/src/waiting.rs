@@ -16,7 +16,7 @@ pub struct Waiting {
 impl Read<'_> {
     /// Returns the session's waiting messages, oldest first.
     pub fn waiting(&self, session: &SessionId) -> Result<Vec<Waiting>> {
-        Ok(WAITING.all(self.0, &session.0)?.into_iter().map(|(_, message)| message).collect())
+        WAITING.records(self.0, &session.0)
     }
 }
 
@@ -36,12 +36,8 @@ impl Writer<'_> {
         WAITING.put(self.transaction, &session.0, number, &Waiting { runner: None, ..message })
     }
 
-    fn find_waiting(
-        &self,
-        session: &SessionId,
-        request: RequestId,
-    ) -> Result<Option<(u64, Waiting)>> {
+    fn find_waiting(&self, session: &SessionId, id: RequestId) -> Result<Option<(u64, Waiting)>> {
         let all = WAITING.all(self.transaction, &session.0)?;
-        Ok(all.into_iter().find(|(_, message)| message.request == request))
+        Ok(all.into_iter().find(|(_, message)| message.request == id))
     }
 }
