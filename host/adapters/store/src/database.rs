@@ -26,6 +26,7 @@ const CACHE_BYTES: usize = 2 << 20;
 /// How long to wait for a program that has locked the whole file, such as a repair tool.
 const OPEN_PATIENCE: Duration = Duration::from_secs(30);
 
+#[derive(Default)]
 pub struct Database {
     /// `None` for an in-memory database.
     path: Option<PathBuf>,
@@ -55,11 +56,12 @@ impl Database {
             (true, Err(_)) => seal::remove(path),
             _ => {}
         }
-        let (before, mut database) = (seal::look(path), Self::at(Some(path)));
+        let (before, mut database) = (seal::look(path), Self::default());
+        database.path = Some(path.into());
         match open_reader(path, !is_trusted) {
             Ok(reader) => {
-                (database.reader, database.checked) =
-                    (Some(reader), (!is_trusted).then_some(before))
+                database.reader = Some(reader);
+                database.checked = (!is_trusted).then_some(before);
             }
             // The file is new, needs crash recovery or is damaged. Only a writer can tell which.
             Err(_) => match open_writer(path, true) {
@@ -82,7 +84,7 @@ impl Database {
 
     /// Opens the file for reading only, and checks every page. Nothing on disk is changed.
     pub fn inspect(path: &Path) -> Result<Self> {
-        let mut database = Self::at(None);
+        let mut database = Self::default();
         match open_reader(path, true) {
             Ok(reader) => database.reader = Some(reader),
             Err(_) => *database.writer.get_mut() = Some(recover_in_memory(path)?.into()),
@@ -92,24 +94,9 @@ impl Database {
 
     pub fn in_memory() -> Result<Self> {
         let writer = redb::Database::builder().create_with_backend(InMemoryBackend::new());
-        let mut database = Self::at(None);
+        let mut database = Self::default();
         *database.writer.get_mut() = Some(writer.map_err(db)?.into());
         Ok(database)
-    }
-
-    fn at(path: Option<&Path>) -> Self {
-        let (reader, writer, recovered_copy, checked, inode, no_check_before, is_condemned) =
-            Default::default();
-        Self {
-            path: path.map(Into::into),
-            reader,
-            writer,
-            recovered_copy,
-            checked,
-            inode,
-            no_check_before,
-            is_condemned,
-        }
     }
 
     /// Records a passed integrity check in the seal, so that the next process can skip it.
@@ -141,14 +128,14 @@ impl Database {
         work: impl FnOnce(&WriteTransaction) -> Result<T, E>,
     ) -> Result<T, E> {
         let (writer, is_sealed) = self.for_writing()?;
-        let result =
-            writer.begin_write().map_err(|cause| db(cause).into()).and_then(|transaction| {
-                let value = work(&transaction)?;
-                transaction.commit().map_err(db).map(|()| value).map_err(E::from)
-            });
-        if let Some(path) = self.path.as_ref().filter(|_| is_sealed) {
-            seal::renew(path);
-        }
+        let run = || -> Result<T, E> {
+            let transaction = writer.begin_write().map_err(db)?;
+            let value = work(&transaction)?;
+            transaction.commit().map_err(db)?;
+            Ok(value)
+        };
+        let result = run();
+        self.renew_seal_if(is_sealed);
         if result.is_err()
             && let Err(TransactionError::Storage(StorageError::PreviousIo)) =
                 writer.try_begin_write()
@@ -164,10 +151,14 @@ impl Database {
     pub fn for_writing(&self) -> Result<(Arc<redb::Database>, bool)> {
         let (is_sealed, was_open) = (self.verify_file()?, self.writer.lock().is_some());
         let writer = self.writer()?;
-        if let Some(path) = self.path.as_ref().filter(|_| is_sealed && !was_open) {
+        self.renew_seal_if(is_sealed && !was_open);
+        Ok((writer, is_sealed))
+    }
+
+    fn renew_seal_if(&self, is_due: bool) {
+        if is_due && let Some(path) = &self.path {
             seal::renew(path);
         }
-        Ok((writer, is_sealed))
     }
 
     /// Checks that the file has not been replaced or damaged since it was opened, which may be long
@@ -197,15 +188,13 @@ impl Database {
 
     fn writer(&self) -> Result<Arc<redb::Database>> {
         let mut writer = self.writer.lock();
-        match &*writer {
-            Some(open) => Ok(open.clone()),
-            None => {
-                let path = self.path.as_deref().unwrap_or(Path::new(""));
-                let opened = writer.insert(open_writer(path, false)?.into()).clone();
-                *self.recovered_copy.lock() = None;
-                Ok(opened)
-            }
+        if let Some(open) = &*writer {
+            return Ok(open.clone());
         }
+        let path = self.path.as_deref().unwrap_or(Path::new(""));
+        let opened = writer.insert(open_writer(path, false)?.into()).clone();
+        *self.recovered_copy.lock() = None;
+        Ok(opened)
     }
 
     pub fn find_damage(&self) -> Option<StoreError> {
@@ -226,9 +215,7 @@ impl Drop for Database {
         // Closing the handle commits, so leak it if the file is damaged or replaced.
         let Ok(is_sealed) = self.verify_file() else { return mem::forget(writer) };
         drop(writer);
-        if let Some(path) = self.path.as_ref().filter(|_| is_sealed) {
-            seal::renew(path);
-        }
+        self.renew_seal_if(is_sealed);
     }
 }
 
@@ -240,10 +227,8 @@ fn open_reader(path: &Path, checks: bool) -> Result<ReadOnlyDatabase> {
     // Only an exclusive reader can check the free-page list, which shows whether a write would
     // overwrite a live page. If other processes have the file open, they have already checked it.
     let alone = || {
-        redb::Database::builder()
-            .set_cache_size(CACHE_BYTES)
-            .set_check_integrity_on_open(true)
-            .open_read_only(path)
+        let mut builder = redb::Database::builder();
+        builder.set_cache_size(CACHE_BYTES).set_check_integrity_on_open(true).open_read_only(path)
     };
     let is_unchecked = match checks.then(|| alone().map(drop)) {
         None | Some(Ok(())) => false,
