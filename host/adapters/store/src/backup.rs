@@ -9,6 +9,7 @@ use std::{
 
 use cas_os::files;
 use redb::{StorageBackend, TableHandle, WriteTransaction, backends::FileBackend};
+use tempfile::NamedTempFile;
 
 use crate::{
     Result, Store, StoreError,
@@ -53,10 +54,9 @@ impl Store {
     fn copy(&self, transaction: &WriteTransaction) -> Result<()> {
         self.guarded(|| {
             let snapshot = self.database.snapshot()?;
-            let mut tables =
-                snapshot.list_tables().map_err(db)?.filter(|it| !LEFT_OUT.contains(&it.name()));
-            tables
-                .try_for_each(|it| each_row(&snapshot, it.name(), |row| put_row(transaction, &row)))
+            let tables = snapshot.list_tables().map_err(db)?;
+            let mut kept = tables.filter(|it| !LEFT_OUT.contains(&it.name()));
+            kept.try_for_each(|it| each_row(&snapshot, it.name(), |row| put_row(transaction, &row)))
         })
     }
 }
@@ -82,7 +82,7 @@ pub(crate) fn write_store(
 fn fill(
     beside: &Path,
     work: impl FnOnce(&WriteTransaction) -> Result<()>,
-) -> Result<tempfile::NamedTempFile> {
+) -> Result<NamedTempFile> {
     let file = files::beside(beside, 0o600)?;
     let database = open_writer(file.path(), false)?;
     let transaction = database.begin_write().map_err(db)?;

@@ -46,15 +46,8 @@ pub struct Post {
 
 impl Post {
     pub fn new(chat: &str, text: &str) -> Self {
-        let (sender, is_begun, has_more) = Default::default();
-        Self {
-            id: RequestId::random(),
-            chat: chat.into(),
-            sender,
-            text: text.into(),
-            is_begun,
-            has_more,
-        }
+        let (id, chat, text) = (RequestId::random(), chat.to_owned(), text.to_owned());
+        Self { id, chat, sender: String::new(), text, is_begun: false, has_more: false }
     }
 }
 
@@ -108,19 +101,17 @@ impl Writer<'_> {
     }
 
     pub fn remove_post(&self, mailbox: Mailbox, channel: &str, id: RequestId) -> Result<()> {
-        let mut its = self.posts(mailbox, channel)?.into_iter().filter(|(_, post)| post.id == id);
-        its.try_for_each(|(number, _)| {
-            mailbox.table().remove(self.transaction, channel, number..=number)
-        })
+        let (table, posts) = (mailbox.table(), self.posts(mailbox, channel)?);
+        let mut own = posts.into_iter().filter(|(_, post)| post.id == id);
+        own.try_for_each(|(number, _)| table.remove(self.transaction, channel, number..=number))
     }
 
     /// Records a hash as seen, and returns whether it was new.
     pub fn mark_seen(&self, channel: &str, hash: u64) -> Result<bool> {
-        let is_new = !self.has_seen(channel, hash)?;
-        is_new
-            .then(|| SEEN.put(self.transaction, channel, hash, &now()))
-            .transpose()
-            .map(|_| is_new)
+        if self.has_seen(channel, hash)? {
+            return Ok(false);
+        }
+        SEEN.put(self.transaction, channel, hash, &now()).map(|()| true)
     }
 
     pub fn forget_seen(&self, channel: &str, before: u64) -> Result<()> {

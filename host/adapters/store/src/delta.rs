@@ -34,8 +34,8 @@ impl Body {
         let (mut steps, mut size, mut done) = (Vec::new(), 0, 0);
         for edit in cas_text::edits(old, new) {
             size += edit.new.len() + STEP_OVERHEAD_BYTES;
-            steps
-                .extend([Step::Copy(done, edit.old.start), Step::Insert(new[edit.new].to_owned())]);
+            steps.push(Step::Copy(done, edit.old.start));
+            steps.push(Step::Insert(new[edit.new].to_owned()));
             done = edit.old.end;
         }
         steps.push(Step::Copy(done, old.len()));

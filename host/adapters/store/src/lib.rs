@@ -200,13 +200,8 @@ mod tests {
             let transaction = store.database.for_writing().unwrap().0.begin_write().unwrap();
             META.put(&transaction, key, 0, &99).unwrap();
             transaction.commit().unwrap();
-            assert!(
-                check_format(&store.database.snapshot().unwrap())
-                    .err()
-                    .unwrap()
-                    .to_string()
-                    .contains(refusal)
-            );
+            let error = check_format(&store.database.snapshot().unwrap()).unwrap_err();
+            assert!(error.to_string().contains(refusal));
         }
     }
 }

@@ -37,9 +37,8 @@ impl<'a> Row<'a> {
         let mut bytes =
             [&MARK[..], &[0; 8], &time, &number, table, gap, owner, gap, self.json].concat();
         let (head, rest) = bytes[MARK.len()..].split_at_mut(8);
-        head.copy_from_slice(
-            [crc32fast::hash(rest), rest.len() as u32].map(u32::to_le_bytes).as_flattened(),
-        );
+        let checksum_and_length = [crc32fast::hash(rest), rest.len() as u32];
+        head.copy_from_slice(checksum_and_length.map(u32::to_le_bytes).as_flattened());
         bytes
     }
 

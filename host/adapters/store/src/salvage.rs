@@ -12,6 +12,7 @@ use std::{
 
 use cas_api::{Author, Kind, SessionId, TabId};
 use memchr::memmem;
+use serde::de::DeserializeOwned;
 
 use crate::{
     FORMAT, FORMAT_KEY, Result, Session, StoreError, Tab, Version, Writer,
@@ -108,9 +109,8 @@ fn mend_tab(
         }
     }
     salvaged.tabs += 1;
-    salvaged
-        .with_gaps
-        .extend((numbers.get(newest as usize - 1) != Some(&newest)).then(|| tab.title.clone()));
+    let has_gaps = numbers.get(newest as usize - 1) != Some(&newest);
+    salvaged.with_gaps.extend(has_gaps.then(|| tab.title.clone()));
     salvaged.set_back.extend((newest < tab.version).then(|| tab.title.clone()));
     tab.version = newest;
     tab.file.take_if(|file| !is_readable(&file.version));
@@ -156,15 +156,8 @@ impl<'a> Found<'a> {
         tables.iter().flat_map(|table| self.rows(table)).map(|row| row.owner.to_owned()).collect()
     }
 
-    fn record<T: serde::de::DeserializeOwned>(
-        &self,
-        table: &str,
-        owner: &str,
-    ) -> Result<Option<T>> {
-        Ok(self
-            .0
-            .get(&(table, owner, 0))
-            .map(|row| serde_json::from_slice(row.json))
-            .transpose()?)
+    fn record<T: DeserializeOwned>(&self, table: &str, owner: &str) -> Result<Option<T>> {
+        let json = self.0.get(&(table, owner, 0)).map(|row| row.json);
+        Ok(json.map(serde_json::from_slice).transpose()?)
     }
 }

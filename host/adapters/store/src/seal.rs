@@ -68,11 +68,8 @@ pub fn remove(store: &Path) {
 }
 
 fn write(store: &Path, bytes: &[u8], create: bool) -> io::Result<()> {
-    access::direct_file_options(0o600)
-        .write(true)
-        .create(create)
-        .open(place(store))?
-        .write_all(bytes)
+    let mut options = access::direct_file_options(0o600);
+    options.write(true).create(create).open(place(store))?.write_all(bytes)
 }
 
 fn place(store: &Path) -> PathBuf {
