@@ -1,6 +1,6 @@
 //! Reads as much of a Git directory's layout as is needed to restore it safely.
 
-use std::path::Path;
+use std::{fs, path::Path};
 
 /// The role of a file inside a Git directory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,9 +18,8 @@ pub enum Role {
 pub fn repository_of(path: &Path) -> Option<&Path> {
     let is_repository =
         |step: &&Path| ["HEAD", "objects", "refs"].iter().all(|it| step.join(it).exists());
-    path.ancestors()
-        .find(|step| step.ends_with(".git"))
-        .or_else(|| path.ancestors().find(is_repository))
+    let named = path.ancestors().find(|step| step.ends_with(".git"));
+    named.or_else(|| path.ancestors().find(is_repository))
 }
 
 pub fn role(path: &Path) -> Option<Role> {
@@ -43,71 +42,76 @@ pub fn stage_the_same(one: &[u8], other: &[u8]) -> bool {
     })
 }
 
-/// Returns each entry's mode, and its object id, flags and path. See `gitformat-index(5)`.
-fn staged(index: &[u8], name_bytes: usize) -> Option<Vec<[&[u8]; 2]>> {
+/// An entry of an index file. See `gitformat-index(5)`.
+struct IndexEntry<'i> {
+    /// Its mode, and its object id, flags and path.
+    staged: [&'i [u8]; 2],
+    /// In version 4, a varint that says how much of the previous path to drop. Otherwise empty.
+    dropped: &'i [u8],
+    path: &'i [u8],
+}
+
+/// Parses the entry at the start of `rest`, and returns it with the bytes that follow it.
+fn split_entry(rest: &[u8], name_bytes: usize, version: u32) -> Option<(IndexEntry<'_>, &[u8])> {
     const MODE: std::ops::Range<usize> = 24..28;
     const OBJECT: usize = 40;
     const HAS_MORE_FLAGS: u8 = 0x40;
+    let flags = OBJECT + name_bytes;
+    let varint = flags + if rest.get(flags)? & HAS_MORE_FLAGS == 0 { 2 } else { 4 };
+    let mut start = varint;
+    if version == 4 {
+        start += rest.get(varint..)?.iter().position(|byte| byte & 0x80 == 0)? + 1;
+    }
+    let end = start + rest.get(start..)?.iter().position(|&byte| byte == 0)?;
+    let staged = [&rest[MODE], &rest[OBJECT..end]];
+    let entry = IndexEntry { staged, dropped: &rest[varint..start], path: &rest[start..end] };
+    // Version 4 has no padding.
+    let next = if version == 4 { end + 1 } else { (end + 1).next_multiple_of(8) };
+    Some((entry, rest.get(next..)?))
+}
+
+fn staged(index: &[u8], name_bytes: usize) -> Option<Vec<[&[u8]; 2]>> {
     let (version, rest) = index.strip_prefix(b"DIRC")?.split_first_chunk()?;
     let (count, mut rest) = rest.split_first_chunk()?;
-    let has_short_paths = u32::from_be_bytes(*version) == 4;
     let entry = |_| {
-        let flags = OBJECT + name_bytes;
-        let mut path = flags + if rest.get(flags)? & HAS_MORE_FLAGS == 0 { 2 } else { 4 };
-        if has_short_paths {
-            path += rest.get(path..)?.iter().position(|byte| byte & 0x80 == 0)? + 1;
-        }
-        let end = path + rest.get(path..)?.iter().position(|&byte| byte == 0)?;
-        let fields = [&rest[MODE], &rest[OBJECT..end]];
-        rest = rest.get(if has_short_paths { end + 1 } else { (end + 1).next_multiple_of(8) }..)?;
-        Some(fields)
+        let (entry, after) = split_entry(rest, name_bytes, u32::from_be_bytes(*version))?;
+        rest = after;
+        Some(entry.staged)
     };
     (0..u32::from_be_bytes(*count)).map(entry).collect()
 }
 
 /// Returns whether the path is a reference in `packed-refs`, which a file there would override.
 pub fn is_packed(path: &Path) -> bool {
-    let Some(repository) = repository_of(path).filter(|_| role(path) == Some(Role::Reference))
-    else {
-        return false;
-    };
-    let packed = std::fs::read(repository.join("packed-refs")).unwrap_or_default();
-    let mut names = packed
-        .split(|byte| *byte == b'\n')
-        .filter_map(|line| str::from_utf8(line).ok()?.split_once(' '));
+    let repository = repository_of(path).filter(|_| role(path) == Some(Role::Reference));
+    let Some(repository) = repository else { return false };
+    let packed = fs::read(repository.join("packed-refs")).unwrap_or_default();
+    let lines = packed.split(|byte| *byte == b'\n');
+    let mut names = lines.filter_map(|line| str::from_utf8(line).ok()?.split_once(' '));
     names.any(|(_, name)| repository.join(name) == path)
 }
 
 /// Returns the repository's tracked paths, sorted. A damaged index gives the readable ones.
 pub fn tracked_paths(root: &Path) -> Vec<Vec<u8>> {
-    /// An entry's times, ids, size and SHA-1 come before its flags and its path.
-    const FIXED_BYTES: usize = 62;
-    const HAS_MORE_FLAGS: u8 = 0x40;
-    let (index, mut paths) =
-        (std::fs::read(root.join(".git/index")).unwrap_or_default(), Vec::new());
+    const SHA1_BYTES: usize = 20;
+    let index = fs::read(root.join(".git/index")).unwrap_or_default();
     let Some(([.., version, a, b, c, d], mut rest)) = index.split_first_chunk::<12>() else {
-        return paths;
+        return Vec::new();
     };
-    let mut read_entry = |previous: &[u8]| {
-        let mut start =
-            FIXED_BYTES + 2 * usize::from(rest.get(FIXED_BYTES - 2)? & HAS_MORE_FLAGS != 0);
-        // Version 4 stores how much of the previous path to drop, and has no padding.
-        let mut dropped = previous.len();
-        if *version == 4 {
-            let length = rest.get(start..)?.iter().position(|byte| byte & 0x80 == 0)? + 1;
-            let digits = rest[start..start + length].iter().map(|byte| usize::from(byte & 0x7f));
-            dropped =
-                digits.reduce(|sum, digit| sum.saturating_add(1).saturating_mul(128) | digit)?;
-            start += length;
-        }
-        let end = start + rest.get(start..)?.iter().position(|byte| *byte == 0)?;
-        let path = [&previous[..previous.len().checked_sub(dropped)?], &rest[start..end]].concat();
-        rest = rest.get(if *version == 4 { end + 1 } else { (end + 1).next_multiple_of(8) }..)?;
-        Some(path)
-    };
+    let mut paths: Vec<Vec<u8>> = Vec::new();
     for _ in 0..u32::from_be_bytes([*a, *b, *c, *d]) {
-        let Some(path) = read_entry(paths.last().map_or(&[], Vec::as_slice)) else { break };
+        let Some((entry, after)) = split_entry(rest, SHA1_BYTES, u32::from(*version)) else {
+            break;
+        };
+        let previous = paths.last().map_or(&[][..], Vec::as_slice);
+        let digits = entry.dropped.iter().map(|byte| usize::from(byte & 0x7f));
+        let dropped = digits.reduce(|sum, digit| sum.saturating_add(1).saturating_mul(128) | digit);
+        let Some(kept) = previous.len().checked_sub(dropped.unwrap_or(previous.len())) else {
+            break;
+        };
+        let path = [&previous[..kept], entry.path].concat();
         paths.push(path);
+        rest = after;
     }
     paths
 }
