@@ -165,7 +165,7 @@ impl Checkpoints {
                 fs::remove_file(&item.path)?;
             }
         }
-        for path in files_in(self.objects.folder()).filter(|path| !kept_files.contains(path)) {
+        for path in files_in(&self.objects.0).filter(|path| !kept_files.contains(path)) {
             fs::remove_file(path)?;
         }
         self.usage_file()?.0.write_all(&own.to_le_bytes())

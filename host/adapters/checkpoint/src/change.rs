@@ -5,7 +5,7 @@ use std::{ffi::OsString, fmt, fs::Metadata, path::PathBuf};
 use cas_os::access;
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
+use crate::{Digest, objects::MOST_BYTES_IN_MEMORY};
 
 /// What exists at a path. A mode of `None` is unknown, and a restore leaves it unchanged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,9 +41,7 @@ impl fmt::Display for Unkept {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::BuildFolder => f.write_str("it is a build folder"),
-            Self::TooLarge => {
-                write!(f, "it is larger than {} MiB", crate::objects::MOST_BYTES_IN_MEMORY >> 20)
-            }
+            Self::TooLarge => write!(f, "it is larger than {} MiB", MOST_BYTES_IN_MEMORY >> 20),
             Self::NoRoom => f.write_str("the project's files exceed half of `undo-mib`"),
             Self::Unreadable => f.write_str("it could not be read"),
         }
@@ -101,15 +99,13 @@ impl Node {
 pub(crate) fn is_same(one: &Option<Node>, other: &Option<Node>) -> bool {
     let fit =
         |one: &Option<u32>, other: &Option<u32>| one.zip(*other).is_none_or(|it| it.0 == it.1);
+    let (Some(one), Some(other)) = (one, other) else { return one == other };
     match (one, other) {
-        (
-            Some(Node::File { digest, mode, .. }),
-            Some(Node::File { digest: its, mode: bits, .. }),
-        ) => digest == its && fit(mode, bits),
-        (Some(Node::Folder { mode }), Some(Node::Folder { mode: bits })) => fit(mode, bits),
-        (Some(Node::Unkept { identity, .. }), Some(Node::Unkept { identity: its, .. })) => {
-            identity == its
+        (Node::File { digest, mode, .. }, Node::File { digest: its, mode: bits, .. }) => {
+            digest == its && fit(mode, bits)
         }
+        (Node::Folder { mode }, Node::Folder { mode: bits }) => fit(mode, bits),
+        (Node::Unkept { identity, .. }, Node::Unkept { identity: its, .. }) => identity == its,
         _ => one == other,
     }
 }

@@ -102,6 +102,10 @@ impl Checkpoints {
         markers.filter_map(|marker| header(&marker).map(|header| (marker, header)))
     }
 
+    fn markers_of(&self, session: &str) -> impl Iterator<Item = (PathBuf, Header)> {
+        self.markers().filter(move |(_, header)| header.session == session)
+    }
+
     fn live_markers(&self) -> impl Iterator<Item = (PathBuf, Header)> {
         self.markers().filter(|(marker, _)| is_alive(marker))
     }
@@ -186,18 +190,15 @@ impl Checkpoints {
     /// turns in which such a command changed something.
     pub fn recover(&self, session: &str) -> io::Result<Vec<u64>> {
         let mut turns = Vec::new();
-        for (path, Header { turn, scope, .. }) in
-            self.markers().filter(|it| it.1.session == session)
-        {
+        for (path, Header { turn, scope, .. }) in self.markers_of(session) {
             let Ok(alive) = File::open(path.with_extension(LOCK_EXTENSION)) else { continue };
             if alive.try_lock().is_err() || self.is_at_work(session, turn) || !path.exists() {
                 continue;
             }
             let (record, _held) = (self.record(session, turn)?, self.hold_objects()?);
             // Without that snapshot the command never began.
-            let (Ok(before), true) =
-                (load(&path.with_extension(BEFORE_EXTENSION)), scope.root.is_dir())
-            else {
+            let before = load(&path.with_extension(BEFORE_EXTENSION));
+            let (Ok(before), true) = (before, scope.root.is_dir()) else {
                 remove_marker(&path);
                 continue;
             };
@@ -205,9 +206,8 @@ impl Checkpoints {
             let after = self.scan(&scope)?.0;
             let mut changes = before.changes_to(&after, &scope.root);
             changes.retain(|change| {
-                let entry =
-                    change.path.strip_prefix(&scope.root).ok().and_then(|it| after.entry(it));
-                entry.is_none_or(|entry| entry.stamp.changed <= end)
+                let relative = change.path.strip_prefix(&scope.root).ok();
+                relative.and_then(|it| after.entry(it)).is_none_or(|it| it.stamp.changed <= end)
             });
             turns.extend((!self.conclude(&record, &path, changes)?.is_empty()).then_some(turn));
         }
@@ -226,10 +226,8 @@ impl Checkpoints {
             seen.retain(|change| written.covers(&change.path) || change.is_of_hard_link());
         }
         let bytes = self.announcer().and_then(|_all_told| fs::read(marker))?;
-        let told = frames::split(&bytes)
-            .skip(1)
-            .map(frames::decode)
-            .collect::<io::Result<Vec<Recorded>>>()?;
+        let told = frames::split(&bytes).skip(1).map(frames::decode);
+        let told = told.collect::<io::Result<Vec<Recorded>>>()?;
         let mut others = HashMap::<_, Vec<_>>::new();
         for change in told.iter().flat_map(|recorded| &recorded.changes) {
             others.entry(&change.path).or_default().push(change);
@@ -238,10 +236,9 @@ impl Checkpoints {
             let others = others.get(&change.path).map_or(&[][..], Vec::as_slice);
             change.without(others)
         };
-        let mut recorded = Recorded {
-            changes: seen.into_iter().flat_map(own).collect(),
-            overlapped: told.iter().any(|recorded| recorded.overlapped),
-        };
+        let overlapped = told.iter().any(|recorded| recorded.overlapped);
+        let mut recorded =
+            Recorded { changes: seen.into_iter().flat_map(own).collect(), overlapped };
         match recorded.changes.iter().any(Change::matters) {
             true => record.add(&recorded)?,
             false => recorded.changes.clear(),
@@ -252,8 +249,8 @@ impl Checkpoints {
 
     /// Removes the markers that a session's crashed commands have left.
     pub(crate) fn remove_markers(&self, session: &str) {
-        let own = self.markers().filter(|(_, header)| header.session == session);
-        own.filter(|(marker, _)| !is_alive(marker)).for_each(|it| remove_marker(&it.0));
+        let crashed = self.markers_of(session).filter(|(marker, _)| !is_alive(marker));
+        crashed.for_each(|(marker, _)| remove_marker(&marker));
     }
 }
 

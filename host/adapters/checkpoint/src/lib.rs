@@ -31,6 +31,7 @@ use std::{
     sync::{Arc, atomic::AtomicBool},
 };
 
+use cas_os::access;
 pub use change::{Change, Node, Unkept};
 pub use command::RunningCommand;
 pub use git::repository_of;
@@ -65,7 +66,7 @@ impl Checkpoints {
     /// Creates a handle. Nothing is written to disk until there is something to store.
     pub fn new(folder: &Path, others: Vec<PathBuf>) -> Self {
         let folder = folder.join(FORMAT);
-        let objects = Objects::new(folder.join("objects"));
+        let objects = Objects(folder.join("objects"));
         Self { folder, others, objects, latest: Mutex::default(), has_grown: false.into() }
     }
 
@@ -84,8 +85,7 @@ impl Checkpoints {
 /// Creates the file if it is missing, and blocks until it is locked.
 fn lock(path: &Path, kind: Lock) -> io::Result<File> {
     make_parent(path)?;
-    let file =
-        cas_os::access::file_options(0o600).read(true).write(true).create(true).open(path)?;
+    let file = access::file_options(0o600).read(true).write(true).create(true).open(path)?;
     match kind {
         Lock::Shared => file.lock_shared()?,
         Lock::Exclusive => file.lock()?,
@@ -95,7 +95,7 @@ fn lock(path: &Path, kind: Lock) -> io::Result<File> {
 
 fn make_parent(path: &Path) -> io::Result<()> {
     let parent = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    cas_os::access::folder_builder(0o700).recursive(true).create(parent)
+    access::folder_builder(0o700).recursive(true).create(parent)
 }
 
 /// Lists the paths in a folder. A missing folder counts as empty.
@@ -107,13 +107,13 @@ fn listing(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 fn flush(root: &Path, paths: &[PathBuf]) -> io::Result<()> {
     /// For more files than this, one flush of the whole disk is quicker.
     const FEW: usize = 32;
-    if paths.len() > FEW && cas_os::access::sync_disk(root)? {
+    if paths.len() > FEW && access::sync_disk(root)? {
         return Ok(());
     }
     let is_file = |path: &&PathBuf| path.symlink_metadata().is_ok_and(|about| about.is_file());
-    for file in paths.iter().filter(is_file).flat_map(|path| cas_os::access::open_to_sync(path)) {
+    for file in paths.iter().filter(is_file).flat_map(|path| access::open_to_sync(path)) {
         file.sync_all()?;
     }
     let folders = std::collections::BTreeSet::from_iter(paths.iter().filter_map(|it| it.parent()));
-    folders.into_iter().filter(|it| it.is_dir()).try_for_each(cas_os::access::sync_folder)
+    folders.into_iter().filter(|it| it.is_dir()).try_for_each(access::sync_folder)
 }

@@ -36,13 +36,12 @@ impl Digest {
     pub(crate) fn of_stream(mut source: impl Read, mut sink: impl Write) -> io::Result<Self> {
         let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
         loop {
-            match source.read(&mut buffer)? {
-                0 => return Ok(Self(hasher.finalize().into())),
-                length => {
-                    hasher.update(&buffer[..length]);
-                    sink.write_all(&buffer[..length])?;
-                }
+            let length = source.read(&mut buffer)?;
+            if length == 0 {
+                return Ok(Self(hasher.finalize().into()));
             }
+            hasher.update(&buffer[..length]);
+            sink.write_all(&buffer[..length])?;
         }
     }
 
@@ -59,7 +58,8 @@ struct Delta {
     steps: Vec<delta::Step>,
 }
 
-pub struct Objects(PathBuf);
+/// The objects in one folder.
+pub struct Objects(pub PathBuf);
 
 /// Objects in temporary files. They get their final names only after they are synced, so that no
 /// reader ever finds a half-written object.
@@ -73,14 +73,6 @@ fn damaged() -> io::Error {
 }
 
 impl Objects {
-    pub fn new(folder: PathBuf) -> Self {
-        Self(folder)
-    }
-
-    pub fn folder(&self) -> &Path {
-        &self.0
-    }
-
     pub fn batch(&self) -> Batch<'_> {
         Batch { objects: self, written: Mutex::default() }
     }
@@ -128,12 +120,10 @@ impl Objects {
 
     /// Copies an object of any size to `sink`. Damage may be reported only after the copy.
     pub fn copy_to(&self, digest: &Digest, mut sink: impl Write) -> io::Result<()> {
-        match File::open(self.whole_path(digest)) {
-            Ok(file) => {
-                (Digest::of_stream(file, sink)? == *digest).then_some(()).ok_or_else(damaged)
-            }
-            Err(_) => sink.write_all(&self.read(digest)?),
-        }
+        let Ok(file) = File::open(self.whole_path(digest)) else {
+            return sink.write_all(&self.read(digest)?);
+        };
+        (Digest::of_stream(file, sink)? == *digest).then_some(()).ok_or_else(damaged)
     }
 }
 

@@ -101,10 +101,9 @@ impl Checkpoints {
         let new = store(after, old.as_ref().and_then(Node::digest))?;
 
         let missing = path.ancestors().skip(1).take_while(|it| it.symlink_metadata().is_err());
-        let made = Some(Node::Folder { mode: None });
-        let mut changes: Vec<_> = missing
-            .map(|it| Change { path: it.into(), before: None, after: made.clone() })
-            .collect();
+        let folder = Some(Node::Folder { mode: None });
+        let made = |it: &Path| Change { path: it.into(), before: None, after: folder.clone() };
+        let mut changes: Vec<_> = missing.map(made).collect();
         changes.push(Change { path: path.into(), before: old, after: Some(new) });
         let recorded = Recorded { changes, overlapped: false };
 

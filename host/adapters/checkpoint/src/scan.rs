@@ -104,12 +104,8 @@ impl Checkpoints {
         let stored = known.map(|(_, snapshot)| snapshot).or_else(|| load(&file).ok().map(Arc::new));
         let old = stored.as_ref().map_or(&[][..], |snapshot| &snapshot.0);
 
-        let walk = Walk {
-            scope,
-            now: nanoseconds(SystemTime::now()),
-            count: AtomicUsize::new(0),
-            tracked: OnceLock::new(),
-        };
+        let now = nanoseconds(SystemTime::now());
+        let walk = Walk { scope, now, count: AtomicUsize::new(0), tracked: OnceLock::new() };
         let mut entries = walk.list(&scope.root, old, Depth::default())?;
         if walk.count.into_inner() > MOST_ENTRIES {
             return Err(io::Error::other(format!("the project has over {MOST_ENTRIES} files")));
@@ -221,10 +217,8 @@ impl Walk<'_> {
         if is_built && old.is_empty() && !self.is_tracked(path) {
             return (node, Some(Vec::new()));
         }
-        let depth = Depth {
-            levels: depth.levels + 1,
-            is_in_build_folder: depth.is_in_build_folder || is_built,
-        };
+        let is_in_build_folder = depth.is_in_build_folder || is_built;
+        let depth = Depth { levels: depth.levels + 1, is_in_build_folder };
         (node, (depth.levels <= MOST_DEPTH).then(|| self.list(path, old, depth).ok()).flatten())
     }
 }
@@ -273,14 +267,9 @@ fn gather<'e>(
 
 /// Copies new and changed files within the budget. Files that had a copy before go first, and then
 /// the smallest, which are the most likely to be written by hand.
-fn copy_files(
-    scope: &Scope,
-    entries: &mut [Entry],
-    old: &[Entry],
-    batch: &Batch,
-) -> io::Result<()> {
+fn copy_files(scope: &Scope, new: &mut [Entry], old: &[Entry], batch: &Batch) -> io::Result<()> {
     let mut uncopied = Vec::new();
-    let mut bytes = gather(&scope.root, entries, old, &mut uncopied);
+    let mut bytes = gather(&scope.root, new, old, &mut uncopied);
     uncopied.sort_by_key(|file| (file.earlier.is_none(), file.entry.stamp.size));
     uncopied.retain_mut(|Uncopied { path, entry, .. }| {
         // Git's pack files are exempt from the size limit, since they hold the history.

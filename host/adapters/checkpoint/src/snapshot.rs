@@ -64,9 +64,7 @@ pub fn find<'e>(entries: &'e [Entry], name: &OsStr) -> Option<&'e Entry> {
 impl Snapshot {
     /// Returns the changes from this snapshot to `new`. A folder comes before its contents.
     pub fn changes_to(&self, new: &Self, root: &Path) -> Vec<Change> {
-        let mut changes = Vec::new();
-        compare(root, &self.0, &new.0, &mut changes);
-        changes
+        compare(root, &self.0, &new.0)
     }
 
     pub fn entry(&self, relative: &Path) -> Option<&Entry> {
@@ -85,12 +83,8 @@ impl Snapshot {
     }
 }
 
-fn compare<'e>(
-    folder: &Path,
-    mut old: &'e [Entry],
-    mut new: &'e [Entry],
-    changes: &mut Vec<Change>,
-) {
+fn compare<'e>(folder: &Path, mut old: &'e [Entry], mut new: &'e [Entry]) -> Vec<Change> {
+    let mut changes = Vec::new();
     while let Some(name) = old.first().into_iter().chain(new.first()).map(|it| &it.name).min() {
         let [before, after] = [&mut old, &mut new].map(|entries| {
             let first = entries.first().filter(|entry| entry.name == *name);
@@ -98,17 +92,13 @@ fn compare<'e>(
             first
         });
         if before != after {
-            compare_entries(&folder.join(name), before, after, changes);
+            changes.extend(compare_entries(&folder.join(name), before, after));
         }
     }
+    changes
 }
 
-fn compare_entries(
-    path: &Path,
-    before: Option<&Entry>,
-    after: Option<&Entry>,
-    changes: &mut Vec<Change>,
-) {
+fn compare_entries(path: &Path, before: Option<&Entry>, after: Option<&Entry>) -> Vec<Change> {
     let [old, new] = [before, after].map(|entry| entry.map(|it| it.node.clone()));
     let is_opaque = |it: &Entry| matches!(it.node, Node::Unkept { why: Unkept::BuildFolder, .. });
     // An unchanged file or folder can gain or lose its copy, which is not a change.
@@ -121,15 +111,16 @@ fn compare_entries(
     });
     let is_unlisted =
         [before, after].iter().flatten().any(|it| it.node.is_folder() && it.children.is_none());
+    let mut changes = Vec::new();
     if !is_untouched && !is_same(&old, &new) {
         changes.push(Change { path: path.into(), before: old, after: new });
     }
     if !is_unlisted {
         let [old, new] = [before, after].map(|it| it.and_then(|it| it.children.as_deref()));
-        let mut inner = Vec::new();
-        compare(path, old.unwrap_or_default(), new.unwrap_or_default(), &mut inner);
+        let mut inner = compare(path, old.unwrap_or_default(), new.unwrap_or_default());
         // An unlisted entry of a build folder may have existed before, so it is not new.
         inner.retain(|change| change.before.is_some() || !before.is_some_and(is_opaque));
         changes.append(&mut inner);
     }
+    changes
 }

@@ -37,12 +37,10 @@ pub struct Plan {
 
 /// Reads the current state of a path. `expected` says whether to treat it as having no copy.
 fn look(path: &Path, expected: &Option<Node>) -> io::Result<Option<Node>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+
     let about = match path.symlink_metadata() {
-        Err(cause)
-            if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
-        {
-            return Ok(None);
-        }
+        Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => return Ok(None),
         about => about?,
     };
     let unkept = |why| Node::Unkept { why, identity: Stamp::of(&about, 0).identity() };
@@ -116,11 +114,8 @@ impl Plan {
             };
         }
         if is_same(&now, &wanted) {
-            return Ok(if outcome == Restored::Partly {
-                Restored::ChangedSince
-            } else {
-                Restored::Already
-            });
+            let clashed = outcome == Restored::Partly;
+            return Ok(if clashed { Restored::ChangedSince } else { Restored::Already });
         }
         self.steps.insert(path.into(), Step { now, wanted, moved_to: None });
         Ok(outcome)
@@ -133,21 +128,19 @@ impl Plan {
             |outcome: &Restored| !matches!(outcome, Restored::Whole | Restored::Already);
         let is_removed =
             |folder: &Path| self.steps.get(folder).is_some_and(|it| it.wanted.is_none());
-        let would_hide_a_reference = |path: &Path| {
-            self.steps.get(path).is_some_and(|step| step.now.is_none()) && git::is_packed(path)
+        let would_hide_a_reference = |repository: &Path, path: &Path| {
+            !self.steps.contains_key(&repository.join("packed-refs"))
+                && self.steps.get(path).is_some_and(|step| step.now.is_none())
+                && git::is_packed(path)
         };
         let mut moved_on = BTreeSet::new();
         for (path, outcome) in &self.outcomes {
             let Some(repository) = git::repository_of(path) else { continue };
             let has_news = match is_removed(repository) {
-                true => {
-                    is_spared(outcome) || listing(path).any(|it| !self.outcomes.contains_key(&it))
-                }
+                true if is_spared(outcome) => true,
+                true => listing(path).any(|it| !self.outcomes.contains_key(&it)),
                 false if is_spared(outcome) => git::role(path) == Some(Role::Reference),
-                false => {
-                    !self.steps.contains_key(&repository.join("packed-refs"))
-                        && would_hide_a_reference(path)
-                }
+                false => would_hide_a_reference(repository, path),
             };
             moved_on.extend(has_news.then(|| repository.to_owned()));
         }

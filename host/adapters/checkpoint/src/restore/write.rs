@@ -17,6 +17,9 @@ use crate::{Change, Checkpoints, Digest, Node, flush, objects::MOST_BYTES_IN_MEM
 /// The mode bits that keep a folder writable until it gets its final mode.
 const OWNER_MAY_ALL: u32 = 0o700;
 
+/// The result of one pass for one path, with the path's new outcome if that has changed.
+type PassResult = io::Result<Option<Restored>>;
+
 struct Writer<'c> {
     checkpoints: &'c Checkpoints,
     /// The first restored path of each hard-linked file, by inode and content.
@@ -25,22 +28,20 @@ struct Writer<'c> {
 
 /// Applies the plan, records any failures in it, and returns the changes that were made.
 pub fn carry_out(checkpoints: &Checkpoints, plan: &mut Plan) -> io::Result<Vec<Change>> {
-    let (Plan { steps, outcomes }, mut writer) =
-        (plan, Writer { checkpoints, hard_links: HashMap::new() });
-    let mut pass =
-        |is_deepest_first: bool,
-         work: &mut dyn FnMut(&Path, &Step) -> io::Result<Option<Restored>>| {
-            let mut order = Vec::from_iter(&*steps);
-            is_deepest_first.then(|| order.reverse());
-            for (path, step) in order {
-                let Some(outcome) = outcomes.get_mut(path).filter(|it| goes_on(it)) else {
-                    continue;
-                };
-                let ended = work(path, step)
-                    .unwrap_or_else(|cause| Some(Restored::Failed(cause.to_string())));
-                ended.into_iter().for_each(|ended| *outcome = ended);
+    let Plan { steps, outcomes } = plan;
+    let mut writer = Writer { checkpoints, hard_links: HashMap::new() };
+    let mut pass = |is_deepest_first: bool, work: &mut dyn FnMut(&Path, &Step) -> PassResult| {
+        let mut order = Vec::from_iter(&*steps);
+        is_deepest_first.then(|| order.reverse());
+        for (path, step) in order {
+            let Some(outcome) = outcomes.get_mut(path).filter(|it| goes_on(it)) else { continue };
+            match work(path, step) {
+                Ok(None) => {}
+                Ok(Some(ended)) => *outcome = ended,
+                Err(cause) => *outcome = Restored::Failed(cause.to_string()),
             }
-        };
+        }
+    };
     pass(false, &mut open_up);
     // Moves come first, because the next pass may remove their source folders.
     pass(false, &mut move_back);
@@ -66,7 +67,7 @@ fn goes_on(outcome: &Restored) -> bool {
     matches!(outcome, Restored::Whole | Restored::Partly | Restored::SetAside(_))
 }
 
-fn open_up(path: &Path, step: &Step) -> io::Result<Option<Restored>> {
+fn open_up(path: &Path, step: &Step) -> PassResult {
     if let Some(Node::Folder { mode: Some(mode) }) = step.now
         && mode & OWNER_MAY_ALL != OWNER_MAY_ALL
     {
@@ -76,7 +77,7 @@ fn open_up(path: &Path, step: &Step) -> io::Result<Option<Restored>> {
     Ok(None)
 }
 
-fn close_up(path: &Path, step: &Step) -> io::Result<Option<Restored>> {
+fn close_up(path: &Path, step: &Step) -> PassResult {
     if let Some(Node::Folder { mode: Some(mode) }) = step.wanted {
         let (folder, name) = Folder::holding(path, false)?;
         folder.set_mode(name, mode)?;
@@ -84,7 +85,7 @@ fn close_up(path: &Path, step: &Step) -> io::Result<Option<Restored>> {
     Ok(None)
 }
 
-fn move_back(path: &Path, step: &Step) -> io::Result<Option<Restored>> {
+fn move_back(path: &Path, step: &Step) -> PassResult {
     step.moved_to.iter().try_for_each(|source| rename(source, path)).map(|()| None)
 }
 
@@ -95,32 +96,30 @@ fn rename(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Removes whatever blocks the wanted state, or renames it if it has no copy.
-fn clear(path: &Path, step: &Step) -> io::Result<Option<Restored>> {
-    let holder = || Folder::holding(path, false);
+fn clear(path: &Path, step: &Step) -> PassResult {
     match (&step.now, &step.wanted) {
         (None, _)
         | (Some(Node::Folder { .. }), Some(Node::Folder { .. }))
         | (Some(Node::File { .. } | Node::Link(_)), Some(Node::File { .. })) => Ok(None),
         (Some(Node::Unkept { .. }), _) => {
-            let names = (1..).map(|number| path.with_added_extension(format!("undone-{number}")));
-            let free =
-                names.into_iter().find(|it| it.symlink_metadata().is_err()).unwrap_or_default();
+            let mut names = (1..).map(|count| path.with_added_extension(format!("undone-{count}")));
+            let free = names.find(|it| it.symlink_metadata().is_err()).unwrap_or_default();
             rename(path, &free).map(|()| Some(Restored::SetAside(free)))
         }
-        (Some(Node::Folder { .. }), _) => {
-            match holder().and_then(|(it, name)| it.remove_folder(name)) {
+        (Some(now), _) => {
+            let (folder, name) = Folder::holding(path, false)?;
+            match if now.is_folder() { folder.remove_folder(name) } else { folder.remove(name) } {
                 Err(full) if full.kind() == io::ErrorKind::DirectoryNotEmpty => {
                     Ok(Some(Restored::ChangedSince))
                 }
                 removed => removed.map(|()| None),
             }
         }
-        _ => holder().and_then(|(folder, name)| folder.remove(name)).map(|()| None),
     }
 }
 
 impl Writer<'_> {
-    fn make(&mut self, path: &Path, step: &Step) -> io::Result<Option<Restored>> {
+    fn make(&mut self, path: &Path, step: &Step) -> PassResult {
         match &step.wanted {
             None | Some(Node::Unkept { .. }) => {}
             Some(Node::Folder { .. }) => drop(Folder::open(path, true)?),
@@ -135,7 +134,7 @@ impl Writer<'_> {
                     let (source, first) = Folder::holding(sibling, false)?;
                     return source.link_to(first, &folder, name).map(|()| None);
                 }
-                match self.change_in_place(path, step, digest)? {
+                match self.edit_in_place(path, step, digest)? {
                     Some(false) => return Ok(Some(Restored::ChangedSince)),
                     Some(true) => mode.map_or(Ok(()), |mode| folder.set_mode(name, mode))?,
                     None => folder
@@ -149,19 +148,9 @@ impl Writer<'_> {
 
     /// Rewrites a file in place, keeping its inode and anything appended meanwhile. Returns whether
     /// the file still matched the plan, or `None` if it has to be replaced instead.
-    fn change_in_place(
-        &self,
-        path: &Path,
-        step: &Step,
-        wanted: &Digest,
-    ) -> io::Result<Option<bool>> {
-        let (
-            Some(Node::File { digest, mode, hard_link }),
-            Some(Node::File { hard_link: other, .. }),
-        ) = (&step.now, &step.wanted)
-        else {
-            return Ok(None);
-        };
+    fn edit_in_place(&self, path: &Path, step: &Step, wanted: &Digest) -> io::Result<Option<bool>> {
+        let Some(Node::File { digest, mode, hard_link }) = &step.now else { return Ok(None) };
+        let Some(Node::File { hard_link: other, .. }) = &step.wanted else { return Ok(None) };
         let is_writable = mode.is_none_or(|mode| mode & 0o200 != 0);
         // Its other hard links may have to stay unchanged. Git reads its files without a lock.
         let is_own = hard_link.is_none() || hard_link == other;
