@@ -8,9 +8,8 @@ pub fn exceptions() -> String {
     let is_set = |name: &str| {
         [name.into(), name.to_uppercase()].iter().any(|it| std::env::var_os(it).is_some())
     };
-    if !cfg!(target_os = "macos")
-        || ["http_proxy", "https_proxy", "all_proxy"].into_iter().any(is_set)
-    {
+    let variables = ["http_proxy", "https_proxy", "all_proxy"];
+    if !cfg!(target_os = "macos") || variables.into_iter().any(is_set) {
         return String::new();
     }
     let settings = Command::new("/usr/sbin/scutil").arg("--proxy").output();
@@ -23,10 +22,8 @@ fn parse(settings: &str) -> String {
     let written_out = |entry: &str| match entry.split_once('/') {
         // macOS omits the trailing zeros of a network address.
         Some((network, bits)) if !network.contains(':') => {
-            format!(
-                "{network}{}/{bits}",
-                ".0".repeat(3usize.saturating_sub(network.matches('.').count()))
-            )
+            let zeros = ".0".repeat(3usize.saturating_sub(network.matches('.').count()));
+            format!("{network}{zeros}/{bits}")
         }
         _ => entry.strip_prefix("*.").unwrap_or(entry).to_owned(),
     };

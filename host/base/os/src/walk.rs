@@ -83,11 +83,8 @@ impl Walk<'_> {
             rules.add(file);
             rules.build().ok()
         };
-        present
-            .map(|name| folder.join(name))
-            .filter(|file| file.is_file())
-            .filter_map(read)
-            .collect()
+        let files = present.map(|name| folder.join(name)).filter(|file| file.is_file());
+        files.filter_map(read).collect()
     }
 
     fn list(&self, folder: &Path, above: &Rules, depth: usize, is_over: &AtomicBool) {
@@ -96,9 +93,8 @@ impl Walk<'_> {
             let _ = (self.visit)(vec![Found::Closed(folder.into())]);
             return;
         };
-        let entries = Vec::from_iter(
-            entries.flatten().filter_map(|it| Some((it.path(), it.file_type().ok()?))),
-        );
+        let typed = entries.flatten().filter_map(|it| Some((it.path(), it.file_type().ok()?)));
+        let entries = Vec::from_iter(typed);
         let has =
             |name: &str| entries.iter().any(|(path, _)| path.file_name() == Some(name.as_ref()));
         let rules = Rules { own: self.read_rules(folder, has), above: Some(above) };

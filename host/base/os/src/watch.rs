@@ -22,7 +22,8 @@ const RECHECK_INTERVAL: Duration = Duration::from_millis(500);
 static WATCHER: LazyLock<Mutex<Shared>> = LazyLock::new(|| {
     // Otherwise every read of a file in a watched folder would wake this process.
     let config = Config::default().with_event_kinds(EventKindMask::CORE);
-    Mutex::new(Shared { watcher: RecommendedWatcher::new(on_event, config).ok(), folders: BTreeMap::new() })
+    let watcher = RecommendedWatcher::new(on_event, config).ok();
+    Mutex::new(Shared { watcher, folders: BTreeMap::new() })
 });
 static SUBSCRIBERS: Mutex<Vec<Weak<Subscriber>>> = Mutex::new(Vec::new());
 
@@ -85,34 +86,32 @@ impl FileWatch {
         let own = paths.iter().filter(|path| path.is_dir()).cloned();
         let folders: BTreeSet<_> = paths.iter().filter_map(nearest).chain(own).collect();
         *lock(&subscriber.paths) = paths;
-        let Shared { watcher, folders: users } = &mut *lock(&WATCHER);
+        let mut shared = lock(&WATCHER);
+        let Shared { watcher, folders: users } = &mut *shared;
         // A folder that was deleted and made again has lost its watch, so each is added anew.
         let mut add = |folder: &PathBuf| {
             watcher.as_mut().is_some_and(|it| it.watch(folder, RecursiveMode::NonRecursive).is_ok())
         };
         self.is_complete = folders.iter().filter(|folder| !add(folder)).count() == 0;
         folders.iter().for_each(|folder| *users.entry(folder.clone()).or_default() += 1);
-        release(watcher, users, std::mem::replace(&mut self.folders, folders));
+        shared.release(std::mem::replace(&mut self.folders, folders));
     }
 }
 
 impl Drop for FileWatch {
     fn drop(&mut self) {
         if !self.folders.is_empty() {
-            let Shared { watcher, folders } = &mut *lock(&WATCHER);
-            release(watcher, folders, std::mem::take(&mut self.folders));
+            lock(&WATCHER).release(std::mem::take(&mut self.folders));
         }
     }
 }
 
-fn release(
-    watcher: &mut Option<RecommendedWatcher>,
-    users: &mut BTreeMap<PathBuf, usize>,
-    folders: BTreeSet<PathBuf>,
-) {
-    folders.into_iter().for_each(|folder| *users.entry(folder).or_insert(1) -= 1);
-    for (folder, _) in users.extract_if(.., |_, count| *count == 0) {
-        watcher.as_mut().map(|watcher| watcher.unwatch(&folder));
+impl Shared {
+    fn release(&mut self, folders: BTreeSet<PathBuf>) {
+        folders.into_iter().for_each(|folder| *self.folders.entry(folder).or_insert(1) -= 1);
+        for (folder, _) in self.folders.extract_if(.., |_, count| *count == 0) {
+            self.watcher.as_mut().map(|watcher| watcher.unwatch(&folder));
+        }
     }
 }
 

@@ -11,6 +11,8 @@ use std::{borrow::Cow, collections::HashMap, ops::Range, sync::LazyLock, time::D
 use redact_secret::{BuiltInRegistry, DefaultPolicy, Finding};
 use similar::{DiffTag, TextDiff};
 
+use crate::edits::{differing_lines, lines};
+
 /// The text that replaces a credential. It is split so that this file does not look masked.
 pub const MASK: &str = concat!("[credential", " masked by cas]");
 /// Text is scanned in pieces of this size, because `redact-secret` fails on too many findings.
@@ -100,8 +102,8 @@ pub fn mask_private_keys(text: &str) -> Cow<'_, str> {
 
 /// Returns the lines of the private keys in a text, for masking an excerpt of that text.
 pub fn private_key_lines(text: &str) -> Vec<String> {
-    let lines = private_keys::find(text).into_iter().map(|range| text[range].to_owned());
-    lines.filter(|line| line.len() >= SHORTEST_KNOWN_VALUE).collect()
+    let found = private_keys::find(text).into_iter().map(|range| text[range].to_owned());
+    found.filter(|line| line.len() >= SHORTEST_KNOWN_VALUE).collect()
 }
 
 /// Returns the possible credentials in a secret file: everything that is detected as one, and each
@@ -114,25 +116,17 @@ pub fn values_of_secret_file(text: &str) -> Vec<String> {
         (is_word && has_letters_and_digits(value)).then(|| value.to_owned())
     };
     let found = find(text).into_iter().map(|range| text[range].to_owned());
-    found
-        .chain(text.lines().filter_map(value))
-        .filter(|it| it.len() >= SHORTEST_KNOWN_VALUE)
-        .collect()
+    let values = found.chain(text.lines().filter_map(value));
+    values.filter(|it| it.len() >= SHORTEST_KNOWN_VALUE).collect()
 }
 
 /// Returns whether an edit leaves a credential where it would no longer be masked, as when its
 /// variable is renamed. Only the lines from the first change to the last are searched.
 pub fn is_exposed(original: &str, edited: &str) -> bool {
-    let [old, new] = [original, edited].map(|text| Vec::from_iter(text.split_inclusive('\n')));
-    let start = old.iter().zip(&new).take_while(|(one, other)| one == other).count();
-    let ends = old[start..].iter().rev().zip(new[start..].iter().rev());
-    let end = ends.take_while(|(one, other)| one == other).count();
-    let [old, new] = [old, new].map(|lines| lines[start..lines.len() - end].concat());
-    let (found, masked) = (find(&old), std::cell::LazyCell::new(|| [mask(&old), mask(&new)]));
-    found
-        .into_iter()
-        .map(|range| &old[range])
-        .any(|it| masked[1].contains(it) && !masked[0].contains(it))
+    let (_, [old, new]) = differing_lines(original, edited);
+    let masked = std::cell::LazyCell::new(|| [mask(old), mask(new)]);
+    let mut found = find(old).into_iter().map(|range| &old[range]);
+    found.any(|it| masked[1].contains(it) && !masked[0].contains(it))
 }
 
 /// The error for a mask that cannot be matched to a credential. Holds its 1-based line number.
@@ -161,7 +155,7 @@ pub fn unmask<'t>(original: &str, edited: &'t str) -> Result<Cow<'t, str>, Stray
     if !edited.contains(MASK) {
         return Ok(edited.into());
     }
-    let [old, mut new] = [original, edited].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let [old, mut new] = [original, edited].map(|text| Vec::from_iter(lines(text)));
     let [old_trimmed, new_trimmed] =
         [&old, &new].map(|all| Vec::from_iter(all.iter().map(|it| it.trim_end())));
     let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old_trimmed, &new_trimmed);
@@ -180,13 +174,9 @@ pub fn unmask<'t>(original: &str, edited: &'t str) -> Result<Cow<'t, str>, Stray
         }
     }
     // Keep the edited text's line endings: the original's last line may have had none.
-    let ends =
-        edited.split_inclusive('\n').map(|line| &line[line.trim_end_matches(['\r', '\n']).len()..]);
-    Ok(new
-        .iter()
-        .zip(ends)
-        .flat_map(|(line, end)| [line.trim_end_matches(['\r', '\n']), end])
-        .collect())
+    let ends = lines(edited).map(|line| &line[line.trim_end_matches(['\r', '\n']).len()..]);
+    let bodies = new.iter().map(|line| line.trim_end_matches(['\r', '\n']));
+    Ok(bodies.zip(ends).flat_map(|(body, end)| [body, end]).collect())
 }
 
 #[cfg(test)]

@@ -33,14 +33,20 @@ pub fn edits(old: &str, new: &str) -> Vec<Edit> {
     line_by_line(old, new).iter().map(|edit| edit.narrowed(old, new)).collect()
 }
 
-/// Returns one edit for each run of consecutive changed lines.
-pub(crate) fn runs(old: &str, new: &str) -> Vec<Edit> {
-    // Most changes are small, and the lines around them need not be hashed.
+/// Strips the lines that two texts share at both ends. Returns the offset of the rest, and the rest.
+pub(crate) fn differing_lines<'t>(old: &'t str, new: &'t str) -> (usize, [&'t str; 2]) {
     let head = same(lines(old), lines(new));
     let head: usize = lines(old).take(head).map(str::len).sum();
     let tail = same(lines(&old[head..]).rev(), lines(&new[head..]).rev());
     let tail: usize = lines(old).rev().take(tail).map(str::len).sum();
-    let [old, new] = [old, new].map(|text| Vec::from_iter(lines(&text[head..text.len() - tail])));
+    (head, [old, new].map(|text| &text[head..text.len() - tail]))
+}
+
+/// Returns one edit for each run of consecutive changed lines.
+pub(crate) fn runs(old: &str, new: &str) -> Vec<Edit> {
+    // Most changes are small, and the lines around them need not be hashed.
+    let (head, texts) = differing_lines(old, new);
+    let [old, new] = texts.map(|text| Vec::from_iter(lines(text)));
 
     let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new);
     let bytes = |lines: &[&str]| lines.iter().map(|line| line.len()).sum::<usize>();
@@ -66,9 +72,8 @@ pub(crate) fn line_by_line(old: &str, new: &str) -> Vec<Edit> {
         for (one, other) in before.zip(after).take_while(|(a, b)| even || are_alike(a, b)) {
             let (old, new) = (run.old.start, run.new.start);
             (run.old.start, run.new.start) = (old + one.len(), new + other.len());
-            all.extend(
-                (one != other).then_some(Edit { old: old..run.old.start, new: new..run.new.start }),
-            );
+            let edit = Edit { old: old..run.old.start, new: new..run.new.start };
+            all.extend((one != other).then_some(edit));
         }
         let mut last = Vec::new();
         let pairs = lines(&old[run.old.clone()]).rev().zip(lines(&new[run.new.clone()]).rev());

@@ -74,9 +74,8 @@ impl Pieces {
 
     fn flush(&mut self) {
         let Self { done, removed, added, kept } = self;
-        for (change, text) in
-            [(Change::Removed, removed), (Change::Added, added), (Change::Kept, kept)]
-        {
+        let parts = [(Change::Removed, removed), (Change::Added, added), (Change::Kept, kept)];
+        for (change, text) in parts {
             done.extend((!text.is_empty()).then(|| Piece { change, text: std::mem::take(text) }));
         }
     }

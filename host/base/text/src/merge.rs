@@ -43,12 +43,9 @@ fn merge_lines(ancestor: &str, ours: &str, theirs: &str, keeps_ours: bool) -> Me
     let [ancestor, ours, theirs] = [ancestor, ours, theirs].map(|text| format!("{text}{end}"));
     let mut changes = Vec::new();
     for (side, is_ours) in [(&ours, true), (&theirs, false)] {
-        let edits = line_by_line(&ancestor, side).into_iter();
-        changes.extend(edits.map(|edit| Change {
-            lines: edit.old,
-            text: &side[edit.new],
-            is_ours,
-        }));
+        for edit in line_by_line(&ancestor, side) {
+            changes.push(Change { lines: edit.old, text: &side[edit.new], is_ours });
+        }
     }
     changes.sort_by_key(|change| (change.lines.start, change.lines.end));
 
@@ -114,12 +111,11 @@ fn includes(before: &str, ours: &str, theirs: &str) -> bool {
     const CONTEXT_BYTES: usize = 4;
     let Edit { new, .. } =
         Edit { old: 0..before.len(), new: 0..theirs.len() }.narrowed(before, theirs);
-    let (ours, theirs) = (ours.as_bytes(), theirs.as_bytes());
-    theirs
-        .get(..new.end + CONTEXT_BYTES)
-        .is_some_and(|start| ours.starts_with(start) && !before.as_bytes().starts_with(start))
-        || (new.start.checked_sub(CONTEXT_BYTES).map(|at| &theirs[at..]))
-            .is_some_and(|end| ours.ends_with(end) && !before.as_bytes().ends_with(end))
+    let [before, ours, theirs] = [before, ours, theirs].map(str::as_bytes);
+    let start = theirs.get(..new.end + CONTEXT_BYTES);
+    let end = new.start.checked_sub(CONTEXT_BYTES).map(|at| &theirs[at..]);
+    start.is_some_and(|start| ours.starts_with(start) && !before.starts_with(start))
+        || end.is_some_and(|end| ours.ends_with(end) && !before.ends_with(end))
 }
 
 /// Merges changes to different words of one line, which may be a whole paragraph.

@@ -44,13 +44,10 @@ fn checked(stream: UnixStream) -> io::Result<UnixStream> {
 }
 
 fn require_own(user: u32) -> io::Result<()> {
-    match user == geteuid().as_raw() {
-        true => Ok(()),
-        false => Err(io::Error::new(
-            io::ErrorKind::PermissionDenied,
-            format!("it belongs to user {user}"),
-        )),
+    if user == geteuid().as_raw() {
+        return Ok(());
     }
+    Err(io::Error::new(io::ErrorKind::PermissionDenied, format!("it belongs to user {user}")))
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::has_letters_and_digits;
+use crate::tail;
 
 /// Name suffixes, in lower case and without separators, after which any word is a credential.
 const SURE_NAMES: &[&str] = &[
@@ -76,7 +77,7 @@ fn is_in_name(c: char) -> bool {
 
 /// Returns the identifier, quoted or not, at the end of `before`.
 fn name_at_end(before: &str) -> &str {
-    let before = &before[before.ceil_char_boundary(before.len().saturating_sub(LONGEST_NAME))..];
+    let before = tail(before, LONGEST_NAME);
     let before = before.trim_end_matches([' ', '\t']).trim_end_matches(['"', '\'', ']', '\\']);
     &before[before.trim_end_matches(is_in_name).len()..]
 }
@@ -88,10 +89,10 @@ fn classify(name: &str) -> Option<Name> {
     let plain = name.to_ascii_lowercase().replace(['_', '-'], "");
     let is_last_word = |word: &&str| {
         let Some(start) = name.len().checked_sub(word.len()) else { return false };
-        let (head, tail) = name.split_at(start);
+        let (head, rest) = name.split_at(start);
         let starts_a_word = !head.ends_with(char::is_alphanumeric)
-            || (head.ends_with(char::is_lowercase) && tail.starts_with(char::is_uppercase));
-        tail.eq_ignore_ascii_case(word) && starts_a_word
+            || (head.ends_with(char::is_lowercase) && rest.starts_with(char::is_uppercase));
+        rest.eq_ignore_ascii_case(word) && starts_a_word
     };
     match SURE_NAMES.iter().any(|end| plain.ends_with(end)) {
         true => Some(Name::Sure),
@@ -156,7 +157,7 @@ fn value(after: &str, name: &Name, is_variable: bool) -> Option<Range<usize>> {
 
 /// Returns the name before a type annotation, as in `password: str`.
 fn declared_name(before: &str) -> Option<&str> {
-    let before = &before[before.ceil_char_boundary(before.len().saturating_sub(LONGEST_NAME))..];
+    let before = tail(before, LONGEST_NAME);
     let (name, kind) = before.rsplit_once(": ")?;
     kind.chars().all(|c| is_in_name(c) || " &'[]<>|?".contains(c)).then(|| name_at_end(name))
 }

@@ -45,17 +45,14 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
                 let line = &text[lines[at].clone()];
                 let first = line.find("PRIVATE KEY").unwrap_or(0);
                 let body = line[first..].find("-----").map_or(first, |end| first + end + 5);
-                let end = line
-                    .rfind("-----END ")
-                    .filter(|&end| end > body)
-                    .unwrap_or(line.trim_end().len());
+                let end = line.rfind("-----END ").filter(|&end| end > body);
+                let end = end.unwrap_or(line.trim_end().len());
                 found.push(lines[at].start + body..lines[at].start + end.max(body));
             }
             (true, _) => {
                 let first = (at + 1..lines.len()).take(MOST_HEADER_LINES + 1).find(is_full);
-                found.extend(
-                    first.into_iter().flat_map(|it| it..lines.len()).take_while(is_full).map(run),
-                );
+                let Some(first) = first else { continue };
+                found.extend((first..lines.len()).take_while(is_full).map(run));
             }
             (false, true) => {
                 // The last lines may be short: the rest of the key, and a checksum.
