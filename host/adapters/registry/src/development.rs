@@ -2,7 +2,7 @@
 //! under a separate name, and is active only while that process runs.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -116,9 +116,8 @@ impl Development {
         }
         // An empty edit removes any release left by a killed process, which the lock would revive.
         self.registry.edit(|_| Ok(()))?;
-        let path = self.registry.development_lock(name);
-        let file = fs::File::create(&path).and_then(|file| file.lock().map(|()| file));
-        Ok(self.held.replace((name.clone(), file.map_err(disk::unwritable(&path))?)))
+        let file = disk::lock(&self.registry.development_lock(name))?;
+        Ok(self.held.replace((name.clone(), file)))
     }
 }
 

@@ -18,16 +18,13 @@ pub fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Error> {
 }
 
 pub fn too_large(what: impl std::fmt::Display, limit: usize) -> Error {
-    Error::refused(
-        Code::TooLarge,
-        format!("{what} is larger than the limit of {}", files::size(limit)),
-    )
+    let why = format!("{what} is larger than the limit of {}", files::size(limit));
+    Error::refused(Code::TooLarge, why)
 }
 
 pub fn read_text(path: &Path, limit: usize) -> Result<String, Error> {
-    String::from_utf8(read_bytes(path, limit)?).map_err(|cause| {
-        Error::usage(Code::File, format!("{} is not UTF-8: {cause}", path.display()))
-    })
+    let bad = |cause| Error::usage(Code::File, format!("{} is not UTF-8: {cause}", path.display()));
+    String::from_utf8(read_bytes(path, limit)?).map_err(bad)
 }
 
 /// Replaces a file's content and keeps its mode. A symlink to the file stays a symlink.
@@ -43,6 +40,15 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> Result<(), Error> {
 /// Creates a file, and fails if it already exists.
 pub fn write_new(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error> {
     files::write_new(path, bytes, mode).map_err(unwritable(path))
+}
+
+pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<(), Error> {
+    write_over(path, &serde_json::to_vec(value).map_err(|cause| Error::failed(Code::Bug, cause))?)
+}
+
+/// Creates a lock file, and blocks until it is locked.
+pub fn lock(path: &Path) -> Result<File, Error> {
+    File::create(path).and_then(|file| file.lock().map(|()| file)).map_err(unwritable(path))
 }
 
 pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {

@@ -214,18 +214,15 @@ impl PluginRegistry {
         change: impl FnOnce(&mut Index) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let path = self.directory().join("lock");
-        let lock = fs::create_dir_all(self.directory()).and_then(|()| fs::File::create(&path));
-        let lock =
-            lock.and_then(|file| file.lock().map(|()| file)).map_err(disk::unwritable(&path))?;
+        fs::create_dir_all(self.directory()).map_err(disk::unwritable(&path))?;
+        let _lock = disk::lock(&path)?;
         let mut index = Index { format: FORMAT, ..self.index()? };
         index.development.retain(|name, _| self.is_in_development(name));
         let before = index.clone();
         let value = change(&mut index)?;
         self.record_edit(&before, &index).inspect_err(|_| self.sweep(&before))?;
-        let bytes = serde_json::to_vec(&index).map_err(|cause| Error::failed(Code::Bug, cause))?;
-        disk::write_over(&self.index_file(), &bytes)?;
+        disk::write_json(&self.index_file(), &index)?;
         self.sweep(&index);
-        drop(lock);
         Ok(value)
     }
 

@@ -1,8 +1,8 @@
 //! Records the plugins that `install --replace` disabled, so that a removal can enable them again.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::collections::BTreeMap;
 
-use cas_api::{Code, Error};
+use cas_api::Error;
 use serde::{Deserialize, Serialize};
 
 use crate::{PluginRegistry, disk};
@@ -18,15 +18,11 @@ struct Replacements {
 }
 
 impl PluginRegistry {
-    fn replacements_file(&self) -> PathBuf {
-        self.directory().join("replaced.json")
-    }
-
     fn change_replacements<T>(
         &self,
         change: impl FnOnce(&mut BTreeMap<String, Vec<String>>) -> T,
     ) -> Result<T, Error> {
-        let path = self.replacements_file();
+        let path = self.directory().join("replaced.json");
         let stored = disk::read_bytes(&path, MAX_BYTES).ok();
         let stored = stored.and_then(|bytes| serde_json::from_slice::<Replacements>(&bytes).ok());
         let before =
@@ -34,8 +30,7 @@ impl PluginRegistry {
         let mut disabled = before.clone();
         let result = change(&mut disabled);
         if disabled != before {
-            let bytes = serde_json::to_vec(&Replacements { format: FORMAT, disabled });
-            disk::write_over(&path, &bytes.map_err(|cause| Error::failed(Code::Bug, cause))?)?;
+            disk::write_json(&path, &Replacements { format: FORMAT, disabled })?;
         }
         Ok(result)
     }

@@ -16,12 +16,12 @@ use cas_runtime::Script;
 use cas_signing::{
     Capabilities, CommandEntry, ManifestError, Right, Rights, ScriptEngine, check_command_name,
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{Entry, Origin, PluginRegistry, PluginSet, Status, consent, disk};
 
 pub const MAX_SCRIPT_BYTES: usize = 1 << 20;
-const MAX_MEMORY_BYTES: usize = 64 << 20;
+const MAX_CACHE_BYTES: usize = 64 << 20;
 const MAX_COMMANDS: usize = 200;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,6 +32,12 @@ struct Declared {
 
 /// The cache of declarations, keyed by a hash of the script, its file stamp and its engine.
 type DeclarationCache = BTreeMap<u64, Result<Declared, String>>;
+
+/// Reads a JSON cache. One that is missing or damaged counts as empty.
+fn read_cache<T: DeserializeOwned + Default>(file: &Path) -> T {
+    let bytes = files::read(file, MAX_CACHE_BYTES).unwrap_or_default();
+    serde_json::from_slice(&bytes).unwrap_or_default()
+}
 
 impl PluginRegistry {
     /// Lists the scripts folder by name, skipping hidden files such as an editor's temporary ones.
@@ -49,13 +55,10 @@ impl PluginRegistry {
         &self,
         denials: impl Iterator<Item = &'d str>,
     ) -> Vec<String> {
-        let (file, now) =
-            (self.options.home.join("cache/forbidden-scripts.json"), Vec::from_iter(denials));
-        let stored = files::read(&file, MAX_MEMORY_BYTES).ok();
-        let before: Vec<String> =
-            stored.and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
+        let file = self.options.home.join("cache/forbidden-scripts.json");
+        let (before, now): (Vec<String>, Vec<_>) = (read_cache(&file), denials.collect());
         if before != now {
-            let _ = serde_json::to_vec(&now).map(|bytes| disk::write_over(&file, &bytes));
+            let _ = disk::write_json(&file, &now);
         }
         before
     }
@@ -89,13 +92,9 @@ impl PluginSet {
         if files.is_empty() {
             return Vec::new();
         }
-        let memory = self.registry.options.home.join("cache/scripts.json");
-        let before = files::read(&memory, MAX_MEMORY_BYTES)
-            .ok()
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let (before, mut now): (DeclarationCache, DeclarationCache) =
-            (before.unwrap_or_default(), BTreeMap::new());
-        let mut entries = Vec::new();
+        let cache = self.registry.options.home.join("cache/scripts.json");
+        let before: DeclarationCache = read_cache(&cache);
+        let (mut now, mut entries) = (DeclarationCache::new(), Vec::new());
         for (path, engine) in files.iter().filter_map(|path| Some((path, self.engine_for(path)?))) {
             let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let source = disk::read_bytes(path, MAX_SCRIPT_BYTES);
@@ -129,7 +128,7 @@ impl PluginSet {
         }
         if !now.keys().eq(before.keys()) {
             // If the cache cannot be written, the scripts are simply run again next time.
-            let _ = serde_json::to_vec(&now).map(|bytes| disk::write_over(&memory, &bytes));
+            let _ = disk::write_json(&cache, &now);
         }
         entries
     }

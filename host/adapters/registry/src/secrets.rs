@@ -126,9 +126,7 @@ impl Secrets {
     }
 
     fn edit<T>(&self, change: impl FnOnce(&mut Stored) -> Result<T, Error>) -> Result<T, Error> {
-        let path = self.file.with_extension("lock");
-        let lock = fs::File::create(&path).and_then(|file| file.lock().map(|()| file));
-        let _lock = lock.map_err(disk::unwritable(&path))?;
+        let _lock = disk::lock(&self.file.with_extension("lock"))?;
         let mut stored = Stored { schema: SCHEMA, ..self.read()? };
         stored.revision += 1;
         let value = change(&mut stored)?;
