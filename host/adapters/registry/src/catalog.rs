@@ -11,15 +11,15 @@ use cas_api::{Code, Error};
 use cas_ports::{Catalog, Change, Command, CommandListing, Order, Source};
 use cas_signing::Right;
 
-use crate::{Entry, Origin, PluginSet, Status};
+use crate::{Entry, PluginSet, Status, grants};
 
 impl PluginSet {
     /// Returns the problems that the user should fix, each with the name of its plugin or script.
     pub async fn problems(&self) -> Vec<(&str, String)> {
         let mut problems = self.list_commands().await.1;
-        let entries = self.entries().await;
-        problems
-            .extend(entries.filter_map(|it| Some((&*it.name, it.status.problem()?.to_owned()))));
+        for entry in self.entries().await {
+            problems.extend(entry.status.problem().map(|why| (&*entry.name, why.to_owned())));
+        }
         problems
     }
 
@@ -39,22 +39,14 @@ impl PluginSet {
                 let has_name = match built_in.or(holders.get(&right).copied()) {
                     _ if !entry.granted.allows(&right) => false,
                     Some(holder) => {
-                        clashes.push((
-                            &*entry.name,
-                            crate::grants::clash(&entry.name, &right, holder),
-                        ));
+                        clashes.push((&*entry.name, grants::clash(&entry.name, &right, holder)));
                         false
                     }
                     None => holders.insert(right, &entry.name).is_none(),
                 };
-                let description = command.description.clone();
-                listed.push(CommandListing {
-                    plugin: entry.name.clone(),
-                    name,
-                    description,
-                    has_name,
-                    bare: command.bare.clone().or(is_online.then(|| vec![String::new()])),
-                });
+                let (plugin, description) = (entry.name.clone(), command.description.clone());
+                let bare = command.bare.clone().or(is_online.then(|| vec![String::new()]));
+                listed.push(CommandListing { plugin, name, description, has_name, bare });
             }
         }
         (listed, clashes)
@@ -62,11 +54,10 @@ impl PluginSet {
 
     /// Fails, and logs the denial, if the policy forbids `entry`.
     fn check_admitted(&self, entry: &Entry) -> Result<(), Error> {
-        if entry.is_forbidden() {
-            self.plugin(entry)?.permissions().current().map(drop)
-        } else {
-            Ok(())
+        if !entry.is_forbidden() {
+            return Ok(());
         }
+        self.plugin(entry)?.permissions().current().map(drop)
     }
 
     async fn install_tab(&self, Source { content, tag, name }: Source) -> Result<Change, Error> {
@@ -97,16 +88,13 @@ impl Catalog for PluginSet {
             self.entries().await.filter(|it| it.is_own()).for_each(|it| drop(self.plugin(it)));
             // Report these, since a message meant for them goes elsewhere with no explanation.
             let is_missed = |entry: &&Entry| {
-                let is_script = matches!(entry.origin, Origin::Script { .. });
-                is_script || (entry.is_forbidden() && entry.granted.allows(&Right::Intent))
+                entry.is_script() || (entry.is_forbidden() && entry.granted.allows(&Right::Intent))
             };
             let missed = self.entries().await.filter(is_missed);
             let mut problems: BTreeSet<_> = clashes.into_iter().map(|(_, clash)| clash).collect();
             problems.extend(missed.clone().filter_map(|it| Some(it.status.problem()?.to_owned())));
             let mut told = self.registry.told.lock();
-            let scripts = missed
-                .clone()
-                .filter(|it| it.is_forbidden() && matches!(it.origin, Origin::Script { .. }));
+            let scripts = missed.clone().filter(|it| it.is_forbidden() && it.is_script());
             let known =
                 self.registry.remember_denials(scripts.filter_map(|it| it.status.problem()));
             let news = problems.difference(&told).filter(|problem| !known.contains(*problem));

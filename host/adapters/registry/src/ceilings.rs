@@ -36,10 +36,8 @@ impl PluginSet {
         let entries = entry.manifest().into_iter().flat_map(|manifest| &manifest.providers);
         let mut actual: Vec<(Right, Right)> = Vec::new();
         for provider in entries {
-            let Some((_, origin)) = addresses.iter().find(|(name, _)| *name == provider.name)
-            else {
-                continue;
-            };
+            let address = addresses.iter().find(|(name, _)| *name == provider.name);
+            let Some((_, origin)) = address else { continue };
             actual.push((Right::Endpoint, Right::Http(origin.clone())));
             actual.extend(provider.secret.iter().map(|it| {
                 (Right::secret(it, Some(provider)), Right::Secret(format!("{}@{origin}", it.env)))
@@ -56,16 +54,15 @@ impl PluginSet {
             for shown in shown {
                 let granted =
                     entry.granted.like(right).map(|it| if it == right { shown } else { it });
-                let effective = granted.filter(|_| entry.is_enabled()).map(|granted| {
-                    self.left(&subject, granted)
-                        .map_or(vec![granted.to_string()], |left| left.leaves)
-                });
+                let usable = |right: &Right| {
+                    self.left(&subject, right).map_or(vec![right.to_string()], |left| left.leaves)
+                };
                 rows.push(Row {
                     right: shown.to_string(),
                     requested: entry.requested.allows(right),
                     granted: granted.cloned(),
                     ceiling: self.left(&subject, shown),
-                    effective: effective.unwrap_or_default(),
+                    effective: granted.filter(|_| entry.is_enabled()).map_or(Vec::new(), usable),
                 });
             }
         }
@@ -112,22 +109,14 @@ impl PluginSet {
             let leaves = parts.iter().map(|part| format!("{kind}:{}", part.display())).collect();
             Some(Left { leaves, rule: rule? })
         };
+        let sites = |Reach { parts, rule }: Reach<String>| {
+            let leaves = parts.iter().map(|origin| format!("http:{origin}")).collect();
+            Some(Left { leaves, rule: rule? })
+        };
         let folder = |name: &str| places.folder(name, &std::env::current_dir().unwrap_or_default());
         match right {
-            Right::Http(origins) => {
-                let Reach { parts, rule } = policy.reachable(subject, origins);
-                Some(Left {
-                    leaves: parts.iter().map(|it| format!("http:{it}")).collect(),
-                    rule: rule?,
-                })
-            }
-            Right::HttpAsk => {
-                let Reach { parts, rule } = policy.askable(subject);
-                Some(Left {
-                    leaves: parts.iter().map(|it| format!("http:{it}")).collect(),
-                    rule: rule?,
-                })
-            }
+            Right::Http(origins) => sites(policy.reachable(subject, origins)),
+            Right::HttpAsk => sites(policy.askable(subject)),
             Right::Private(origin) => all_or_none(Effect::Private { origin, is_chosen: false }),
             Right::Provider(provider) => all_or_none(Effect::Provider(provider.split('@').next()?)),
             Right::Channel(channel) => all_or_none(Effect::Channel(channel.split('@').next()?)),
@@ -147,10 +136,9 @@ impl PluginSet {
             // Where these lead is known only at a run.
             Right::Toolchain(_) | Right::Installation(_) => {
                 let mut reach = policy.readable(subject, Path::new("/"));
-                reach
-                    .parts
-                    .iter_mut()
-                    .for_each(|it| *it = format!("if under {}", it.display()).into());
+                for part in &mut reach.parts {
+                    *part = format!("if under {}", part.display()).into();
+                }
                 paths("toolchain", reach)
             }
             Right::Exec(name) => paths("exec", policy.runnable(subject, name)),

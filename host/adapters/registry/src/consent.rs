@@ -51,10 +51,8 @@ pub fn explicit_hints(name: &str, rights: &Rights) -> Vec<String> {
     let hint = |right: &Right| {
         let text = right.to_string();
         let short = text.split('@').next().unwrap_or(&text);
-        format!(
-            "It also wants to {}. `cas plugin grant {name} {short}` allows that.",
-            right.words()
-        )
+        let words = right.words();
+        format!("It also wants to {words}. `cas plugin grant {name} {short}` allows that.")
     };
     rights.iter().filter(|right| right.is_explicit()).map(hint).collect()
 }
@@ -75,8 +73,8 @@ impl Consent<'_> {
         let Self { name, all, yes, advance } = *self;
         let settled = advance.map(|advance| more.within(advance)).unwrap_or_default();
         if !settled.is_empty() {
-            person
-                .tell(&format!("The policy lets {name}:\n{}", describe(&settled, all).join("\n")));
+            let lines = describe(&settled, all).join("\n");
+            person.tell(&format!("The policy lets {name}:\n{lines}"));
         }
         let more = more.beyond(&settled);
         let mut granted: Rights =
@@ -86,20 +84,16 @@ impl Consent<'_> {
                 |right: &Right| !more.allows(right) && !matches!(right, Right::Command(_));
             let also = if all.iter().any(is_known) { "also " } else { "" };
             person.tell(&format!("{name} {also}asks to:\n{}", describe(&granted, all).join("\n")));
-            let refusal = || {
-                Error::refused(
-                    Code::NotApproved,
-                    format!("{name} was not approved; nothing changed"),
-                )
-            };
+            let why = format!("{name} was not approved; nothing changed");
+            let refusal = Error::refused(Code::NotApproved, why);
             match if yes { Some(true) } else { person.confirm("Allow this?") } {
                 Some(true) => {}
                 _ if advance.is_some() => {
                     person.tell("It has only what the policy gives it.");
                     granted = Rights::default();
                 }
-                Some(false) => return Err(refusal()),
-                None => return Err(refusal().hint("--yes grants these rights.")),
+                Some(false) => return Err(refusal),
+                None => return Err(refusal.hint("--yes grants these rights.")),
             }
         }
         for right in more.iter().filter(|right| right.is_explicit()) {

@@ -92,9 +92,8 @@ impl Development {
             person.tell(&format!("It runs without these until you say: /plugins grant {name}"));
         });
 
-        PluginCode::new(registry.runtime(), Location::Memory(signed.into()), manifest, trust)
-            .load()
-            .await?;
+        let bytes = Location::Memory(signed.into());
+        PluginCode::new(registry.runtime(), bytes, manifest, trust).load().await?;
         let last = self.hold(&plugin)?;
         registry.edit(|index| {
             disk::write_over(&registry.package_file(release.digest), verified.bytes())?;

@@ -93,6 +93,10 @@ impl Entry {
         matches!(self.origin, Origin::Bundled(..))
     }
 
+    pub(crate) fn is_script(&self) -> bool {
+        matches!(self.origin, Origin::Script { .. })
+    }
+
     /// Whether the user is its author, and so should see its reloads and its log output.
     pub(crate) fn is_own(&self) -> bool {
         matches!(self.origin, Origin::Development(_) | Origin::Script { .. })

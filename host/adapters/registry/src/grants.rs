@@ -23,12 +23,11 @@ fn compete(one: &Right, other: &Right) -> bool {
         long.strip_prefix(short)
             .is_some_and(|rest| rest.starts_with(|c: char| c.is_whitespace() || ".。".contains(c)))
     };
-    match (one, other) {
-        (Right::Command(one), Right::Command(other)) if leads(one, other) || leads(other, one) => {
-            true
-        }
-        _ => claim(one).is_some() && claim(one) == claim(other),
-    }
+    let overlap = match (one, other) {
+        (Right::Command(one), Right::Command(other)) => leads(one, other) || leads(other, one),
+        _ => false,
+    };
+    overlap || (claim(one).is_some() && claim(one) == claim(other))
 }
 
 pub(crate) fn clash(plugin: &str, right: &Right, holder: &str) -> String {
@@ -147,13 +146,8 @@ impl PluginSet {
         let (registry, name) = (self.registry.clone(), entry.name.clone());
         let all = words.is_empty();
         let rights = if all {
-            entry
-                .requested
-                .iter()
-                .chain(entry.granted.iter())
-                .filter(|it| !matches!(it, Right::Command(_)))
-                .cloned()
-                .collect()
+            let known = entry.requested.iter().chain(entry.granted.iter());
+            known.filter(|it| !matches!(it, Right::Command(_))).cloned().collect()
         } else {
             named(entry, words)?
         };
@@ -170,14 +164,18 @@ impl PluginSet {
                 for right in rights.iter().chain(earlier) {
                     index.grant(&name).take(right.clone());
                 }
-                Ok(match rights.iter().map(Right::to_string).collect::<Vec<_>>().join(", ") {
-                    list if list.is_empty() => format!("{name} has no rights to revoke"),
-                    list => format!("revoked from {name}: {list}"),
-                })
+                if rights.is_empty() {
+                    return Ok(format!("{name} has no rights to revoke"));
+                }
+                Ok(format!("revoked from {name}: {}", comma_list(&rights)))
             })
         };
         Ok(Change { question: None, apply: Box::new(apply) })
     }
+}
+
+pub(crate) fn comma_list(rights: &Rights) -> String {
+    rights.iter().map(Right::to_string).collect::<Vec<_>>().join(", ")
 }
 
 /// Resolves `words` to rights. Each is a right, its prefix up to `:` or `@`, or a smaller amount.
@@ -186,10 +184,9 @@ fn named(entry: &Entry, words: &[String]) -> Result<Rights, Error> {
     for word in words {
         let found = entry.requested.grantable().named(word);
         if found.is_empty() {
-            let asked: Vec<_> = entry.requested.iter().map(Right::to_string).collect();
-            let error =
-                Error::usage(Code::Right, format!("{} does not ask for `{word}`", entry.name));
-            return Err(error.hint(format!("It asks for: {}", asked.join(", "))));
+            let why = format!("{} does not ask for `{word}`", entry.name);
+            let hint = format!("It asks for: {}", comma_list(&entry.requested));
+            return Err(Error::usage(Code::Right, why).hint(hint));
         }
         rights.extend(found);
     }

@@ -59,12 +59,11 @@ pub struct Release {
 impl Release {
     /// Returns the version for display, with a short digest if `other` has the same version.
     pub fn label(&self, other: &Self) -> String {
-        match &self.manifest.version {
-            same if *same == other.manifest.version => {
-                format!("{same} ({:.8})", self.digest.to_string())
-            }
-            version => version.to_string(),
+        let version = &self.manifest.version;
+        if *version != other.manifest.version {
+            return version.to_string();
         }
+        format!("{version} ({:.8})", self.digest.to_string())
     }
 
     /// Checks that this release, which was verified when it was installed, is still trusted.
@@ -99,13 +98,8 @@ impl Release {
     pub fn new(package: &VerifiedPackage, source: String, pinned: Option<String>) -> Self {
         let mut signers = package.signers().to_vec();
         signers.sort_by_key(|key| key != package.signer());
-        Self {
-            manifest: package.manifest().clone(),
-            digest: package.digest(),
-            signers,
-            source,
-            pinned,
-        }
+        let (manifest, digest) = (package.manifest().clone(), package.digest());
+        Self { manifest, digest, signers, source, pinned }
     }
 }
 
@@ -228,16 +222,13 @@ impl PluginRegistry {
 
     /// Deletes the packages that the index does not list, such as those left by a killed install.
     fn sweep(&self, index: &Index) {
-        let installed = (index.plugins.values())
-            .flat_map(|plugin| [&plugin.current].into_iter().chain(&plugin.previous));
-        let named: BTreeSet<_> = (installed.chain(index.development.values()))
-            .map(|release| self.package_file(release.digest))
-            .collect();
-        for file in fs::read_dir(self.directory().join("packages")).into_iter().flatten().flatten()
-        {
-            if !named.contains(&file.path()) {
-                let _ = fs::remove_file(file.path());
-            }
+        let installed =
+            index.plugins.values().flat_map(|it| it.previous.iter().chain([&it.current]));
+        let releases = installed.chain(index.development.values());
+        let named: BTreeSet<_> = releases.map(|it| self.package_file(it.digest)).collect();
+        let files = fs::read_dir(self.directory().join("packages")).into_iter().flatten().flatten();
+        for path in files.map(|file| file.path()).filter(|path| !named.contains(path)) {
+            let _ = fs::remove_file(path);
         }
     }
 }

@@ -13,6 +13,7 @@ use crate::{
     consent::Consent,
     disk,
     index::{Index, Installed, Release, real_source},
+    report::key_line,
     source::Fetched,
 };
 
@@ -60,10 +61,10 @@ impl PluginSet {
     pub async fn install(
         &self,
         source: Source,
-        install_options: &InstallOptions,
+        options: &InstallOptions,
         person: &dyn ConsentPrompt,
     ) -> Result<String, Error> {
-        let replaced = match &install_options.replace {
+        let replaced = match &options.replace {
             Some(name) => Some(self.find(name).await?.name.clone()),
             None => None,
         };
@@ -72,11 +73,10 @@ impl PluginSet {
         let replaced = replaced.filter(|replaced| replaced != name.as_str());
         candidate.statements =
             self.apply_statements(&candidate.source, name.publisher(), person).await?;
-        let install_options =
-            InstallOptions { replace: replaced.clone(), ..install_options.clone() };
+        let options = InstallOptions { replace: replaced.clone(), ..options.clone() };
         let mut trust = self.registry.index()?.trust(&self.policy);
         let mut report =
-            self.commit(vec![self.accept(candidate, &mut trust, &install_options, person).await?])?;
+            self.commit(vec![self.accept(candidate, &mut trust, &options, person).await?])?;
         if let Some(replaced) = replaced {
             if !self.is_disabled(&replaced) {
                 self.registry.note_replacement(name.as_str(), &replaced)?;
@@ -105,18 +105,16 @@ impl PluginSet {
         let fetched = source.fetch(&self.registry).await?;
         let found = cas_signing::inspect(&fetched.bytes)
             .map_err(|error| Error::refused(Code::Package, format!("{source}: {error}")))?;
+        let sign_it = "Its publisher signs it with `cas plugin sign`.";
         found.author().map_err(|error| match error {
-            VerifyError::Unsigned(_) => {
-                refused(error).hint("Its publisher signs it with `cas plugin sign`.")
-            }
+            VerifyError::Unsigned(_) => refused(error).hint(sign_it),
             _ => refused(error),
         })?;
         if found.manifest.name.publisher() == BUNDLED_PUBLISHER {
             let why =
                 format!("the publisher `{BUNDLED_PUBLISHER}` is only for the bundled plugins");
-            return Err(
-                refused(why).hint("Give it a name of your own, and install it with --replace.")
-            );
+            let hint = "Give it a name of your own, and install it with --replace.";
+            return Err(refused(why).hint(hint));
         }
         interfaces::check(&found.manifest, &found.interfaces)?;
         Ok(Candidate { source, fetched, found, statements: None, rights: None })
@@ -127,11 +125,11 @@ impl PluginSet {
         &self,
         candidate: Candidate,
         trust: &mut Trust,
-        install_options: &InstallOptions,
+        options: &InstallOptions,
         person: &dyn ConsentPrompt,
     ) -> Result<Accepted, Error> {
         let (name, source) = (candidate.found.manifest.name.clone(), candidate.source.clone());
-        let weighed = self.review_candidate(candidate, trust, install_options, person).await;
+        let weighed = self.review_candidate(candidate, trust, options, person).await;
         weighed.map_err(|error| self.log_refusal(name.as_str(), &source, error))
     }
 
@@ -139,7 +137,7 @@ impl PluginSet {
         &self,
         Candidate { source, fetched, found, statements, rights }: Candidate,
         trust: &mut Trust,
-        install_options: &InstallOptions,
+        options: &InstallOptions,
         person: &dyn ConsentPrompt,
     ) -> Result<Accepted, Error> {
         let name = found.manifest.name.clone();
@@ -150,7 +148,7 @@ impl PluginSet {
         }
         self.admit(package.clone())?;
         let subject = Subject::Package(package.into());
-        let new_key = decide_on_key(trust, &found, install_options, person)?;
+        let new_key = decide_on_key(trust, &found, options, person)?;
         if let Some(key) = &new_key {
             trust.bind(name.publisher(), key.clone());
             // Ignore errors: statements that this key did not sign do not concern the user.
@@ -162,21 +160,14 @@ impl PluginSet {
         if let Some(old) = old {
             // If the policy lists the new key, the administrator has already approved the change.
             let is_lent = self.policy.keys().any(|it| it == (name.publisher(), package.signer()));
-            let allow_key_change = install_options.allow_key_change || is_lent;
-            check_succession(
-                trust,
-                old,
-                &release,
-                &InstallOptions { allow_key_change, ..install_options.clone() },
-            )?;
+            let allow_key_change = options.allow_key_change || is_lent;
+            let options = InstallOptions { allow_key_change, ..options.clone() };
+            check_succession(trust, old, &release, &options)?;
         }
 
         let manifest = package.manifest();
-        let signer = crate::report::key_line(package.signer());
-        person.tell(&format!(
-            "{name} {}: {}\nsigned with {signer}",
-            manifest.version, manifest.description
-        ));
+        let (version, signer) = (&manifest.version, key_line(package.signer()));
+        person.tell(&format!("{name} {version}: {}\nsigned with {signer}", manifest.description));
         let requested = manifest.rights();
         // The grant may also hold rights of older releases, so keep only the current release's.
         let known = old.map(|old| old.manifest.rights()).unwrap_or_default();
@@ -185,34 +176,25 @@ impl PluginSet {
             Some(locked) => (requested.within(locked).beyond(&held), requested.beyond(locked)),
             None => (requested.beyond(&known), Rights::default()),
         };
-        let own: Vec<_> =
-            [name.as_str()].into_iter().chain(install_options.replace.as_deref()).collect();
+        let own: Vec<_> = [name.as_str()].into_iter().chain(options.replace.as_deref()).collect();
         let (yielded, clashes) = self.clashes(&own, &more).await;
         clashes.iter().for_each(|clash| person.tell(clash));
         let all = requested.beyond(&yielded);
         self.withheld(&subject, &all).iter().for_each(|line| person.tell(line));
         let advance = self.policy.grant(name.as_str(), &requested);
-        let consent = Consent {
-            name: name.as_str(),
-            all: &all,
-            yes: install_options.yes,
-            advance: advance.as_ref(),
-        };
+        let consent =
+            Consent { name: name.as_str(), all: &all, yes: options.yes, advance: advance.as_ref() };
         let mut give = consent.obtain(&more.beyond(&yielded), person)?;
-        let mut take: Rights = take
-            .iter()
-            .filter(|right| !(right.is_explicit() && held.allows(right)))
-            .cloned()
-            .collect();
+        let taken = take.iter().filter(|right| !(right.is_explicit() && held.allows(right)));
+        let mut take: Rights = taken.cloned().collect();
         take.extend(yielded.iter().cloned());
         let advance = advance.unwrap_or_default().beyond(&yielded);
         // Grant command names for good, or a policy change would send the commands to the model.
         give.extend(advance.within(&more).named("command"));
         let lapse = more.beyond(&give);
         // A smaller amount in a lock file replaces a larger one that is already granted.
-        give.extend(
-            rights.iter().flat_map(|locked| locked.iter()).filter(|it| held.allows(it)).cloned(),
-        );
+        let locked = rights.unwrap_or_default();
+        give.extend(locked.iter().filter(|it| held.allows(it)).cloned());
 
         let bytes = Location::Memory(package.bytes().to_vec().into());
         let trusted = trust.only(name.publisher());
@@ -239,17 +221,15 @@ impl PluginSet {
         }
         if let Some(key) = new_key {
             index.publishers.bind(name.publisher(), key);
-            statements
-                .iter()
-                .for_each(|statements| drop(index.apply_statements(statements, &self.policy)));
+            statements.iter().for_each(|it| drop(index.apply_statements(it, &self.policy)));
         }
         let trust = index.trust(&*self.registry.guard().policy()?);
         release.check_trusted(&trust)?;
         disk::write_over(&self.registry.package_file(release.digest), package.bytes())?;
 
         if !advance.is_empty() {
-            self.registry
-                .record(name.as_str(), Event::Grant { rights: &advance, advance: true })?;
+            let event = Event::Grant { rights: &advance, advance: true };
+            self.registry.record(name.as_str(), event)?;
         }
         let grant = index.grant(name.as_str());
         lapse.iter().for_each(|right| grant.granted.remove(right));
@@ -263,12 +243,8 @@ impl PluginSet {
                 (old.previous, format!("{name} {version} {state}"))
             }
             Some(Installed { current, .. }) => {
-                let report = format!(
-                    "installed {name} {} in place of {}",
-                    release.label(&current),
-                    current.label(&release)
-                );
-                (Some(current), report)
+                let (to, from) = (release.label(&current), current.label(&release));
+                (Some(current), format!("installed {name} {to} in place of {from}"))
             }
         };
         index.plugins.insert(name, Installed { current: release.into(), previous });
@@ -280,7 +256,7 @@ impl PluginSet {
 fn decide_on_key(
     trust: &Trust,
     found: &Inspection,
-    install_options: &InstallOptions,
+    options: &InstallOptions,
     person: &dyn ConsentPrompt,
 ) -> Result<Option<PublicKey>, Error> {
     let (name, key) = (&found.manifest.name, found.author().map_err(refused)?);
@@ -289,18 +265,17 @@ fn decide_on_key(
         Err(error @ VerifyError::Untrusted(_)) => error,
         Err(revoked) => return Err(refused(revoked)),
     };
-    let (publisher, line) = (name.publisher(), crate::report::key_line(key));
+    let (publisher, line) = (name.publisher(), key_line(key));
     let advice = format!(
         "Anybody can put that name on a package. Check the fingerprint with {publisher}, then: \
          cas plugin trust {publisher} KEY.pub"
     );
     let known = trust.publisher(publisher);
     let known = known.is_some_and(|it| it.sequence > 0 || !it.keys.is_empty());
-    if known && !install_options.allow_key_change {
+    if known && !options.allow_key_change {
         let why = format!("the key has changed: {untrusted}\nIt is signed with {line}");
-        return Err(refused(why)
-            .hint(advice)
-            .hint("A plugin that is installed also needs --allow-key-change."));
+        let flag = "A plugin that is installed also needs --allow-key-change.";
+        return Err(refused(why).hint(advice).hint(flag));
     }
     let standing = if known { "a key that is new for" } else { "an unknown publisher," };
     let shown = format!("{name} is signed by {standing} `{publisher}`:\n  {line}");
@@ -308,7 +283,7 @@ fn decide_on_key(
         "{shown}\nAnybody can put that name on a package, so check the fingerprint with them.\n\
          Trust this key for all of `{publisher}`'s plugins?"
     );
-    match if install_options.yes { None } else { person.confirm(&question) } {
+    match if options.yes { None } else { person.confirm(&question) } {
         Some(true) => Ok(Some(key.clone())),
         Some(false) => Err(refused(untrusted)),
         None => Err(refused(format!("{shown}\nand that key is not trusted")).hint(advice)),
@@ -319,27 +294,24 @@ fn check_succession(
     trust: &Trust,
     old: &Release,
     new: &Release,
-    install_options: &InstallOptions,
+    options: &InstallOptions,
 ) -> Result<(), Error> {
     let (name, from, to) = (&new.manifest.name, &old.manifest.version, &new.manifest.version);
-    if to.cmp_precedence(from).is_lt() && !install_options.allow_downgrade {
+    if to.cmp_precedence(from).is_lt() && !options.allow_downgrade {
         let why = format!("{name} {to} would be a downgrade from {from}");
-        return Err(
-            Error::refused(Code::Downgrade, why).hint("--allow-downgrade installs it anyway.")
-        );
+        let hint = "--allow-downgrade installs it anyway.";
+        return Err(Error::refused(Code::Downgrade, why).hint(hint));
     }
     // Only a statement can retire or revoke a key, so such a key change is the publisher's own.
     let publisher = trust.publisher(name.publisher());
-    let goes_on = |key: &PublicKey| {
-        new.signers.contains(key)
-            || publisher
-                .is_some_and(|it| it.retired_keys.contains(key) || it.revoked_keys.contains(key))
+    let is_ended = |key: &PublicKey| {
+        publisher.is_some_and(|it| it.retired_keys.contains(key) || it.revoked_keys.contains(key))
     };
-    if old.signers.first().is_some_and(goes_on) || install_options.allow_key_change {
+    let goes_on = |key: &PublicKey| new.signers.contains(key) || is_ended(key);
+    if old.signers.first().is_some_and(goes_on) || options.allow_key_change {
         return Ok(());
     }
-    let [was, is] = [old, new].map(|it| it.signers.first().map(crate::report::key_line));
-    let (was, is) = (was.unwrap_or_default(), is.unwrap_or_default());
+    let [was, is] = [old, new].map(|it| it.signers.first().map(key_line).unwrap_or_default());
     let why = format!("the key of {name} has changed\n  from {was}\n  to   {is}");
     Err(refused(why).hint("--allow-key-change installs it anyway."))
 }

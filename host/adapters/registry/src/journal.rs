@@ -28,11 +28,8 @@ impl PluginRegistry {
             self.record_release(name.as_str(), before, &installed.current)?;
         }
         for (name, release) in &new.development {
-            self.record_release(
-                &dev_name(name),
-                old.development.get(name).map(|it| &**it),
-                release,
-            )?;
+            let before = old.development.get(name).map(|it| &**it);
+            self.record_release(&dev_name(name), before, release)?;
         }
         for name in old.plugins.keys().filter(|name| !new.plugins.contains_key(name)) {
             self.record(name.as_str(), Event::Remove)?;
@@ -44,11 +41,11 @@ impl PluginRegistry {
             let lost = before.granted.iter().filter(|right| grant.granted.like(right).is_none());
             let mut taken = grant.revoked.beyond(&before.revoked);
             taken.extend(lost.cloned());
-            for (rights, event) in [
-                (&taken, Event::Revoke { rights: &taken }),
-                (&given, Event::Grant { rights: &given, advance: false }),
-            ] {
-                (!rights.is_empty()).then(|| self.record(name, event)).transpose()?;
+            if !taken.is_empty() {
+                self.record(name, Event::Revoke { rights: &taken })?;
+            }
+            if !given.is_empty() {
+                self.record(name, Event::Grant { rights: &given, advance: false })?;
             }
         }
         Ok(())
@@ -71,9 +68,8 @@ impl PluginRegistry {
 fn trust_changes(old: &Publisher, new: &Publisher) -> Vec<(&'static str, String)> {
     let prints = |keys: &BTreeSet<PublicKey>| keys.iter().map(PublicKey::fingerprint).collect();
     let sets = |it: &Publisher| -> [BTreeSet<String>; 3] {
-        let releases = it.revoked_releases.iter().map(ToString::to_string);
         let mut revoked: BTreeSet<_> = prints(&it.revoked_keys);
-        revoked.extend(releases);
+        revoked.extend(it.revoked_releases.iter().map(ToString::to_string));
         [prints(&it.keys), prints(&it.retired_keys), revoked]
     };
     let ([had, had_retired, had_revoked], [has, retired, revoked]) = (sets(old), sets(new));

@@ -69,7 +69,7 @@ impl PluginSet {
     pub async fn install_lock(
         &self,
         file: &Path,
-        install_options: &InstallOptions,
+        options: &InstallOptions,
         person: &dyn ConsentPrompt,
     ) -> Result<String, Error> {
         let mut candidates = Vec::new();
@@ -83,10 +83,8 @@ impl PluginSet {
             }
             let mut candidate = self.candidate(pinned.unwrap_or(source.clone())).await?;
             let (Locked { name, version, digest, .. }, found) = (&locked, &candidate.found);
-            if (name, version, *digest)
-                != (&found.manifest.name, &found.manifest.version, found.digest)
-            {
-                let (other, at) = (&found.manifest.name, &found.manifest.version);
+            let (other, at) = (&found.manifest.name, &found.manifest.version);
+            if (name, version, *digest) != (other, at, found.digest) {
                 let why = format!(
                     "{source} holds {other} {at} with digest {}, and the lock file wants {name} \
                      {version} with {digest}",
@@ -99,10 +97,10 @@ impl PluginSet {
             candidates.push(candidate);
         }
         // A lock file names exact versions, so a downgrade is intended.
-        let install_options = InstallOptions { allow_downgrade: true, ..install_options.clone() };
+        let options = InstallOptions { allow_downgrade: true, ..options.clone() };
         let (mut trust, mut batch) = (self.registry.index()?.trust(&self.policy), Vec::new());
         for candidate in candidates {
-            batch.push(self.accept(candidate, &mut trust, &install_options, person).await?);
+            batch.push(self.accept(candidate, &mut trust, &options, person).await?);
         }
         self.commit(batch)
     }
@@ -116,16 +114,13 @@ fn read(file: &Path) -> Result<Vec<Locked>, Error> {
     let text = disk::read_text(file, MAX_LOCK_BYTES)?;
     let bad =
         |why: String| Error::usage(Code::Lock, format!("{}: {}", file.display(), why.trim_end()));
-    let plugins = match toml::from_str(&text).map_err(|cause| bad(cause.to_string()))? {
-        Header { schema: SCHEMA } => {
-            toml::from_str::<Lock>(&text).map_err(|e| bad(e.to_string()))?.plugins
-        }
-        Header { schema } => {
-            return Err(bad(format!(
-                "it has schema {schema}, and this cas reads {SCHEMA}; update cas"
-            )));
-        }
-    };
+    let Header { schema } = toml::from_str(&text).map_err(|cause| bad(cause.to_string()))?;
+    if schema != SCHEMA {
+        return Err(bad(format!(
+            "it has schema {schema}, and this cas reads {SCHEMA}; update cas"
+        )));
+    }
+    let Lock { plugins, .. } = toml::from_str(&text).map_err(|cause| bad(cause.to_string()))?;
     let mut names = std::collections::BTreeSet::new();
     match plugins.iter().find(|locked| !names.insert(&locked.name)) {
         Some(twice) => Err(bad(format!("it lists {} twice", twice.name))),

@@ -44,11 +44,10 @@ impl PluginRegistry {
         let mut plugin_set =
             PluginSet { registry, index, policy, trust, disabled, packages, scripts, commands };
 
+        let Index { development, plugins, .. } = &plugin_set.index;
         let origins = (self.options.bundles.iter().cloned().map(Origin::Bundled))
-            .chain(plugin_set.index.development.values().cloned().map(Origin::Development))
-            .chain(
-                plugin_set.index.plugins.values().map(|it| Origin::Installed(it.current.clone())),
-            );
+            .chain(development.values().cloned().map(Origin::Development))
+            .chain(plugins.values().map(|it| Origin::Installed(it.current.clone())));
         plugin_set.packages = origins.filter_map(|origin| plugin_set.entry(origin)).collect();
         for name in plugin_set.secret_names() {
             let variable = Right::Variable(name);
@@ -78,10 +77,8 @@ impl PluginSet {
             Right::Secret(binding) => Some(binding.split('@').next()?.to_owned()),
             _ => None,
         };
-        let held = self
-            .packages
-            .iter()
-            .map(|it| if it.is_bundled() { &it.requested } else { &it.granted });
+        let packages = self.packages.iter();
+        let held = packages.map(|it| if it.is_bundled() { &it.requested } else { &it.granted });
         let all = held.chain(self.index.grants.values().map(|grant| &grant.revoked));
         all.flat_map(Rights::iter).filter_map(name).chain(self.registry.secrets.names()).collect()
     }
@@ -113,16 +110,14 @@ impl PluginSet {
     /// Checks a package against the policy, ignoring where it came from. Nothing is logged.
     pub fn check_package(&self, found: &Inspection) -> Result<(), Error> {
         let package = Release::found(found, String::new()).package(Some(self.trust()));
-        Ok(self.policy.admit(&Subject::Package(
-            Package { provenance: Provenance::Unknown, ..package }.into(),
-        ))?)
+        let package = Package { provenance: Provenance::Unknown, ..package };
+        Ok(self.policy.admit(&Subject::Package(package.into()))?)
     }
 
     /// Returns the entry that the package in `file` would have if it were installed with `--yes`.
     pub fn preview(&self, file: &Path) -> Result<Entry, Error> {
-        let found = cas_signing::inspect(&read_bytes(file, MAX_PACKAGE_BYTES)?);
-        let found = found
-            .map_err(|why| Error::refused(Code::Package, format!("{}: {why}", file.display())))?;
+        let bad = |why| Error::refused(Code::Package, format!("{}: {why}", file.display()));
+        let found = cas_signing::inspect(&read_bytes(file, MAX_PACKAGE_BYTES)?).map_err(bad)?;
         let release = Release::found(&found, Source::parse(&file.to_string_lossy())?.to_string());
         let entry = self.entry(Origin::Installed(release.into()));
         let mut entry = entry.ok_or_else(|| Error::failed(Code::Bug, "a package is no script"))?;
@@ -197,17 +192,15 @@ impl PluginSet {
             Origin::Script { .. } => return None,
         };
         let requested = manifest.rights();
+        let advance = || self.policy.grant(&name, &requested).unwrap_or_default();
         let (implied, distrust) = match &origin {
             // By installing cas, the user has agreed to what the bundled plugins request.
             Origin::Bundled(_) => {
-                let mut implied = self.policy.grant(&name, &requested).unwrap_or_default();
+                let mut implied = advance();
                 implied.extend(requested.iter().cloned());
                 (implied, None)
             }
-            Origin::Installed(release) => {
-                let implied = self.policy.grant(&name, &requested).unwrap_or_default();
-                (implied, release.check_trusted(self.trust()).err())
-            }
+            Origin::Installed(release) => (advance(), release.check_trusted(self.trust()).err()),
             _ => (Rights::default(), None),
         };
         let granted = requested.keeps(&self.index.granted(&name, implied));
@@ -263,11 +256,8 @@ impl Watcher {
                 && Arc::ptr_eq(&plugin_set.policy, &policy)
                 && plugin_set.index.development.keys().all(alive)
         };
-        let plugin_set = self
-            .last
-            .take()
-            .filter(same)
-            .map_or_else(|| registry.plugin_set().map(Arc::new), Ok)?;
+        let cached = self.last.take().filter(same);
+        let plugin_set = cached.map_or_else(|| registry.plugin_set().map(Arc::new), Ok)?;
         self.stamps = stamps;
         Ok(self.last.insert(plugin_set).clone())
     }

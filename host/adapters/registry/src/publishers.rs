@@ -35,12 +35,10 @@ impl PluginRegistry {
             if forget_revocations {
                 index.publishers.forget(publisher);
             }
-            Ok(match is_lent {
-                true => format!("your own keys for it are forgotten, but {still}"),
-                false => {
-                    format!("no key is trusted for {publisher} now, and its plugins do not run")
-                }
-            })
+            if is_lent {
+                return Ok(format!("your own keys for it are forgotten, but {still}"));
+            }
+            Ok(format!("no key is trusted for {publisher} now, and its plugins do not run"))
         })
     }
 
@@ -81,9 +79,7 @@ impl PluginSet {
             return Ok(None);
         };
         match self.registry.index()?.apply_statements(&statements, &self.policy) {
-            Ok(_) => {
-                self.registry.apply(&statements)?.iter().for_each(|report| person.tell(report))
-            }
+            Ok(_) => self.registry.apply(&statements)?.iter().for_each(|it| person.tell(it)),
             Err(StatementError::Untrusted(..)) if self.trust().publisher(publisher).is_none() => {}
             Err(error) => ignored(error.to_string()),
         }

@@ -29,7 +29,7 @@ impl PluginSet {
     pub async fn update(
         &self,
         entry: &Entry,
-        install_options: &InstallOptions,
+        options: &InstallOptions,
         person: &dyn ConsentPrompt,
     ) -> Result<String, Error> {
         let Installed { current, previous } = self.installed(entry)?;
@@ -46,14 +46,12 @@ impl PluginSet {
         // A new countersignature counts as an update, although the digest is the same.
         let is_known = found.digest == current.digest
             && found.signers.iter().all(|key| current.signers.contains(key));
-        if (is_known || withdrawn) && current.check_trusted(&trust).is_ok() {
+        let is_usable = current.check_trusted(&trust).is_ok();
+        if (is_known || withdrawn) && is_usable {
             self.admit(current.package(Some(&trust)))?;
             let remark = offered.err().filter(|_| withdrawn).map(|why| format!("; {why}"));
-            return Ok(format!(
-                "{name} {} is up to date{}",
-                current.manifest.version,
-                remark.unwrap_or_default()
-            ));
+            let version = &current.manifest.version;
+            return Ok(format!("{name} {version} is up to date{}", remark.unwrap_or_default()));
         }
         // After a rollback, `previous` is the release that the user rejected.
         let is_rejected = |left: &&Arc<Release>| left.digest == found.digest;
@@ -61,7 +59,6 @@ impl PluginSet {
         let is_later = |left: &&Arc<Release>| {
             left.manifest.version > current.manifest.version && left.check_trusted(&trust).is_ok()
         };
-        let is_usable = current.check_trusted(&trust).is_ok();
         let left = previous.as_ref().filter(|it| is_rejected(it) || (is_usable && is_later(it)));
         if let Some(left) = left.filter(|_| found.digest != current.digest && !withdrawn)
             && found.manifest.version >= current.manifest.version
@@ -77,7 +74,7 @@ impl PluginSet {
             return self.admit(current.package(Some(&trust))).map(|()| held);
         }
         candidate.statements = statements;
-        self.commit(vec![self.accept(candidate, &mut trust, install_options, person).await?])
+        self.commit(vec![self.accept(candidate, &mut trust, options, person).await?])
     }
 
     /// Swaps the current release with the previous one. This needs no network.
@@ -111,9 +108,8 @@ impl PluginSet {
                 Installed { current: previous.clone(), previous: Some(current.clone()) };
             yielded.iter().for_each(|right| index.grant(&entry.name).take(right.clone()));
             let (from, to) = (current.label(previous), previous.label(current));
-            Ok([vec![format!("rolled {name} back from {from} to {to}")], regained, clashes]
-                .concat()
-                .join("\n"))
+            let report = format!("rolled {name} back from {from} to {to}");
+            Ok([vec![report], regained, clashes].concat().join("\n"))
         })
     }
 
@@ -123,11 +119,11 @@ impl PluginSet {
             (&self.registry, &entry.name, self.freed_name_hints(entry).await);
         let report = registry.edit(|index| {
             index.grants.remove(name);
-            let Origin::Script { .. } = &entry.origin else {
+            if !entry.is_script() {
                 index.plugins.remove(&self.installed(entry)?.current.manifest.name);
                 let _ = fs::remove_dir_all(registry.runtime().options().cache.join(name));
                 return Ok(format!("removed {name}"));
-            };
+            }
             registry.record(name, Event::Remove)?;
             let path = registry.scripts_directory().join(name);
             let kept = scripts::keep(&path, &disk::read_bytes(&path, cas_api::MAX_TEXT_BYTES)?)?;

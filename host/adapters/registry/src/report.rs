@@ -39,10 +39,9 @@ impl Entry {
     }
 
     pub fn description(&self) -> String {
-        let commands =
-            || self.commands().iter().map(|it| format!("/{}", it.name)).collect::<Vec<_>>();
-        self.manifest()
-            .map_or_else(|| commands().join(" "), |manifest| manifest.description.clone())
+        let commands = self.commands().iter().map(|it| format!("/{}", it.name));
+        let listed = || commands.collect::<Vec<_>>().join(" ");
+        self.manifest().map_or_else(listed, |manifest| manifest.description.clone())
     }
 
     fn origin_name(&self) -> &'static str {
@@ -59,19 +58,11 @@ impl PluginSet {
     /// Lists all plugins and their problems, in a layout narrow enough for the chat pane.
     pub(crate) async fn overview(&self) -> String {
         let line = |entry: &Entry| {
-            let state = if entry.is_enabled() {
-                String::new()
-            } else {
-                format!(" ({})", entry.status.name())
-            };
+            let (name, version, status) = (&entry.name, entry.version(), entry.status.name());
+            let state = if entry.is_enabled() { String::new() } else { format!(" ({status})") };
             let commands = entry.manifest().into_iter().flat_map(|manifest| &manifest.commands);
             let commands: String = commands.map(|command| format!(" /{}", command.name)).collect();
-            format!(
-                "{} {}{state}\n  {}{commands}\n",
-                entry.name,
-                entry.version(),
-                entry.description()
-            )
+            format!("{name} {version}{state}\n  {}{commands}\n", entry.description())
         };
         let entries: String = self.entries().await.map(line).collect();
         let problems: String =
@@ -80,20 +71,13 @@ impl PluginSet {
     }
 
     pub fn explain(&self, entry: &Entry) -> String {
-        let mut lines = vec![
-            format!(
-                "{} {} ({}, {})",
-                entry.name,
-                entry.version(),
-                entry.origin_name(),
-                entry.status.name()
-            ),
-            entry.description(),
-        ];
+        let (origin, status) = (entry.origin_name(), entry.status.name());
+        let title = format!("{} {} ({origin}, {status})", entry.name, entry.version());
+        let mut lines = vec![title, entry.description()];
         lines.extend(entry.status.problem().map(str::to_owned));
         if let Some(release) = entry.release() {
-            lines
-                .extend([format!("from {}", release.source), format!("digest {}", release.digest)]);
+            lines.push(format!("from {}", release.source));
+            lines.push(format!("digest {}", release.digest));
         }
         if let Origin::Installed(release) = &entry.origin {
             let signed = signatures(self, &release.signers).into_iter();

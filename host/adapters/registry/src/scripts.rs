@@ -18,7 +18,7 @@ use cas_signing::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Entry, Origin, PluginRegistry, PluginSet, Status, consent, disk};
+use crate::{Entry, Origin, PluginRegistry, PluginSet, Status, consent, disk, grants};
 
 pub const MAX_SCRIPT_BYTES: usize = 1 << 20;
 const MAX_CACHE_BYTES: usize = 64 << 20;
@@ -141,10 +141,10 @@ impl PluginSet {
         let bad = |why: String| Error::failed(Code::Script, format!("{}: {why}", script.file));
         let subject = self.script_subject(&script.file, engine)?;
         let declaration = self.code(engine)?.declare(subject, script.clone()).await?;
-        let capabilities: Capabilities =
-            declaration.capabilities.parse().map_err(|why: ManifestError| {
-                bad(why.to_string().replacen("manifest", "declaration", 1)).hint(allowed(engine))
-            })?;
+        let parsed = declaration.capabilities.parse::<Capabilities>();
+        let capabilities = parsed.map_err(|why: ManifestError| {
+            bad(why.to_string().replacen("manifest", "declaration", 1)).hint(allowed(engine))
+        })?;
         let mut requested = capabilities.rights();
         if let Some(right) = requested.beyond(&engine.requested).iter().next() {
             return Err(bad(format!("{} gives no script the right {right}", engine.name))
@@ -216,11 +216,9 @@ impl PluginSet {
         lines.extend(consent::describe(&wanted, &requested));
         lines.extend(self.withheld(&self.script_subject(&name, engine)?, &wanted));
         lines.extend(clashes);
-        lines.extend(
-            self.is_disabled(&name).then(|| format!("{name} is disabled; this enables it.")),
-        );
-
         let (registry, disabled) = (self.registry.clone(), self.is_disabled(&name));
+        lines.extend(disabled.then(|| format!("{name} is disabled; this enables it.")));
+
         let live = wanted.iter().filter_map(|right| match right {
             Right::Command(command) => Some(format!(" /{command}")),
             _ => None,
@@ -231,11 +229,9 @@ impl PluginSet {
                 let source = &path.display().to_string();
                 registry.record(&name, Event::Install { version: None, digest: None, source })?;
                 // Read the old script only now: the user may have saved it during the question.
-                let old =
-                    path.exists().then(|| files::read(&path, cas_api::MAX_TEXT_BYTES)).transpose();
-                if let Some(old) =
-                    old.map_err(disk::unwritable(&path))?.filter(|old| **old != *script.source)
-                {
+                let old = path.exists().then(|| files::read(&path, cas_api::MAX_TEXT_BYTES));
+                let old = old.transpose().map_err(disk::unwritable(&path))?;
+                if let Some(old) = old.filter(|old| **old != *script.source) {
                     report += &format!("\nthe earlier script is {}", keep(&path, &old)?.display());
                 }
                 disk::write_over(&path, &script.source)?;
@@ -256,19 +252,13 @@ impl PluginSet {
 fn guess(path: &Path) -> Declared {
     let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let requested = Rights::from_iter([Right::command(&name)]);
-    Declared {
-        commands: vec![CommandEntry { name, description: String::new(), bare: None }],
-        requested,
-    }
+    let command = CommandEntry { name, description: String::new(), bare: None };
+    Declared { commands: vec![command], requested }
 }
 
 fn allowed(engine: &Entry) -> String {
-    let rights =
-        engine.manifest().map(|manifest| manifest.capabilities.rights()).unwrap_or_default();
-    format!(
-        "A script can have up to: {}",
-        rights.iter().map(Right::to_string).collect::<Vec<_>>().join(", ")
-    )
+    let rights = engine.manifest().map(|manifest| manifest.capabilities.rights());
+    format!("A script can have up to: {}", grants::comma_list(&rights.unwrap_or_default()))
 }
 
 /// Saves a copy of a script under `old/`, since it may be the only copy of the user's work.

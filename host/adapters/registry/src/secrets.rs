@@ -64,11 +64,9 @@ impl Secrets {
         let key = (name.to_owned(), stored.revision);
         if !unlocked.contains_key(&key) {
             let value = keychain::get(&self.account(name)).map_err(|why| {
-                Error::usage(
-                    Code::Secret,
-                    format!("{name} cannot be read from the keychain: {why}"),
-                )
-                .hint(format!("Unlock it, or store it again with `cas secret set {name}`."))
+                let why = format!("{name} cannot be read from the keychain: {why}");
+                let hint = format!("Unlock it, or store it again with `cas secret set {name}`.");
+                Error::usage(Code::Secret, why).hint(hint)
             })?;
             unlocked.insert(key.clone(), value);
         }
@@ -152,30 +150,25 @@ impl PluginRegistry {
             return bad("a secret's name is that of its variable, such as ACME_API_KEY".into());
         }
         let (secrets, value) = (&self.secrets, text.trim_start_matches('\u{feff}').trim());
-        if !(1..=MAX_SECRET_BYTES).contains(&value.len())
-            || !value.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ')
-        {
-            return bad(format!(
-                "a secret is one line of 1 to {MAX_SECRET_BYTES} ASCII characters"
-            ));
+        let is_printable = value.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ');
+        if !(1..=MAX_SECRET_BYTES).contains(&value.len()) || !is_printable {
+            let why = format!("a secret is one line of 1 to {MAX_SECRET_BYTES} ASCII characters");
+            return bad(why);
         }
         let account = secrets.account(name);
         let place = secrets.edit(|stored| {
             self.record("cas", Event::Secret { name, change: "set" })?;
             let in_file = format!("{}, which only you can read", secrets.file.display());
-            let place = match (vault != Some(SecretBackend::File))
-                .then(|| keychain::set(&account, value))
-            {
+            let tries_keychain = vault != Some(SecretBackend::File);
+            let place = match tries_keychain.then(|| keychain::set(&account, value)) {
                 Some(Ok(())) => {
                     stored.values.remove(name);
                     stored.keychain.insert(name.to_owned());
                     return Ok("the keychain".to_owned());
                 }
                 Some(Err(why)) if vault.is_some() => {
-                    return Err(Error::failed(
-                        Code::Secret,
-                        format!("there is no keychain: {why}"),
-                    ));
+                    let why = format!("there is no keychain: {why}");
+                    return Err(Error::failed(Code::Secret, why));
                 }
                 Some(Err(why)) => format!("{in_file}, since there is no keychain: {why}"),
                 None => in_file,
@@ -199,12 +192,10 @@ impl PluginRegistry {
                     .hint("`cas secret list` shows them."));
             }
             self.record("cas", Event::Secret { name, change: "removed" })?;
-            Ok(match in_keychain.then(|| keychain::remove(&self.secrets.account(name))) {
-                Some(Err(why)) => {
-                    format!("cas no longer uses {name}, but the keychain has it: {why}")
-                }
-                _ => format!("removed {name}"),
-            })
+            if in_keychain && let Err(why) = keychain::remove(&self.secrets.account(name)) {
+                return Ok(format!("cas no longer uses {name}, but the keychain has it: {why}"));
+            }
+            Ok(format!("removed {name}"))
         })
     }
 }
