@@ -47,24 +47,20 @@ impl Source {
     /// Parses a source, resolving a relative path against `folder`.
     pub(crate) fn within(text: &str, folder: &Path) -> Result<Self, Error> {
         let bad = |why: &dyn fmt::Display| Error::usage(Code::Source, why);
-        match text.split_once("://").map(|(scheme, rest)| (scheme.to_lowercase(), rest)) {
-            None => std::path::absolute(folder.join(text)).map(Self::Path).map_err(|e| bad(&e)),
-            Some((scheme, rest)) if scheme == "oci" => {
-                location::Location::parse(rest).map(Self::Oci)
-            }
-            Some((scheme, _)) if scheme == "https" => {
-                match Url::parse(text).map_err(|e| bad(&e))? {
-                    // The password would be stored, displayed, and written into lock files.
-                    url if url.authority().contains('@') => {
-                        Err(bad(&"the address has a password in it")
-                            .hint("Download the file yourself, or use a private registry."))
-                    }
-                    url => Ok(Self::Https(url)),
+        let Some((scheme, rest)) = text.split_once("://") else {
+            return std::path::absolute(folder.join(text)).map(Self::Path).map_err(|e| bad(&e));
+        };
+        match scheme.to_lowercase().as_str() {
+            "oci" => location::Location::parse(rest).map(Self::Oci),
+            "https" => match Url::parse(text).map_err(|e| bad(&e))? {
+                // The password would be stored, displayed, and written into lock files.
+                url if url.authority().contains('@') => {
+                    Err(bad(&"the address has a password in it")
+                        .hint("Download the file yourself, or use a private registry."))
                 }
-            }
-            Some((scheme, _)) => {
-                Err(bad(&format!("a source is a path, https:// or oci://, not {scheme}://")))
-            }
+                url => Ok(Self::Https(url)),
+            },
+            other => Err(bad(&format!("a source is a path, https:// or oci://, not {other}://"))),
         }
     }
 
@@ -123,9 +119,8 @@ impl Source {
             Self::Https(url) => match https::get(registry, url, MAX_STATEMENT_BYTES).await? {
                 // Object stores answer 403 for a missing object.
                 Err(status) if matches!(status.as_u16(), 403 | 404 | 410) => None,
-                got => {
-                    Some(got.map_err(|status| unreachable(self, format!("it answers {status}")))?)
-                }
+                Err(status) => return Err(unreachable(self, format!("it answers {status}"))),
+                Ok(bytes) => Some(bytes),
             },
             Self::Oci(location) => {
                 oci::Registry::at(registry, location).await?.statements().await?
@@ -197,11 +192,8 @@ fn unreachable(what: &dyn fmt::Display, why: impl fmt::Display) -> Error {
 fn roots(registry: &PluginRegistry) -> Result<Vec<Vec<u8>>, Error> {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let roots = cas_runtime::extra_roots(registry.runtime().options().ca_file.as_deref());
-    Ok(roots
-        .map_err(|why| Error::usage(Code::Config, why))?
-        .iter()
-        .map(|der| der.to_vec())
-        .collect())
+    let roots = roots.map_err(|why| Error::usage(Code::Config, why))?;
+    Ok(roots.iter().map(|der| der.to_vec()).collect())
 }
 
 /// Returns the user's proxy for `scheme`, if any, and the hosts that bypass it.

@@ -153,11 +153,8 @@ impl<'a> Repository<'a> {
 
     /// Uploads a blob. It tries one request first, since several large registries reject chunks.
     async fn upload(&self, (media_type, bytes): (&str, &[u8])) -> Result<Descriptor, Error> {
-        let blob = Descriptor {
-            media_type: media_type.into(),
-            digest: digest(bytes),
-            size: bytes.len() as u64,
-        };
+        let size = bytes.len() as u64;
+        let blob = Descriptor { media_type: media_type.into(), digest: digest(bytes), size };
         let with_body = |method, url, body: &[u8]| {
             let request =
                 self.uploader.request(method, url).header(header::CONTENT_LENGTH, body.len());
@@ -172,10 +169,8 @@ impl<'a> Repository<'a> {
             self.send(with_body(Method::PUT, url, rest)).await
         };
         let mut response = finish(begin().await?, bytes).await?;
-        if matches!(
-            response.status(),
-            StatusCode::PAYLOAD_TOO_LARGE | StatusCode::RANGE_NOT_SATISFIABLE
-        ) {
+        let refusals = [StatusCode::PAYLOAD_TOO_LARGE, StatusCode::RANGE_NOT_SATISFIABLE];
+        if refusals.contains(&response.status()) {
             let mut url = begin().await?;
             for (chunk, start) in bytes.chunks(CHUNK_BYTES).zip((0..).step_by(CHUNK_BYTES)) {
                 let range = format!("{start}-{}", start + chunk.len() - 1);
@@ -242,18 +237,15 @@ impl<'a> Repository<'a> {
     }
 
     fn with_login(&self, request: RequestBuilder) -> RequestBuilder {
-        self.login
-            .iter()
-            .fold(request, |request, (user, password)| request.basic_auth(user, Some(password)))
+        let Some((user, password)) = &self.login else { return request };
+        request.basic_auth(user, Some(password))
     }
 
     /// Answers a challenge with Docker's token authentication, or else with Basic authentication.
     async fn answer(&self, challenge: &str) -> Result<Authorization, Error> {
         let challenges = http_auth::parse_challenges(challenge).unwrap_or_default();
-        let Some(bearer) = challenges.iter().find(|it| it.scheme.eq_ignore_ascii_case("bearer"))
-        else {
-            return Ok(Authorization::Basic);
-        };
+        let bearer = challenges.iter().find(|it| it.scheme.eq_ignore_ascii_case("bearer"));
+        let Some(bearer) = bearer else { return Ok(Authorization::Basic) };
         let field = |name: &str| {
             let found = bearer.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
             found.map(|(_, value)| value.to_unescaped())
@@ -275,13 +267,9 @@ impl<'a> Repository<'a> {
         if status.is_success() {
             return Ok(response);
         } else if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            let error = Error::failed(
-                Code::Unauthorised,
-                format!("{registry} denied you access to {}", self.location),
-            );
-            return Err(
-                error.hint(format!("cas uses Docker's credentials: docker login {registry}"))
-            );
+            let why = format!("{registry} denied you access to {}", self.location);
+            let hint = format!("cas uses Docker's credentials: docker login {registry}");
+            return Err(Error::failed(Code::Unauthorised, why).hint(hint));
         }
         let said: Value =
             serde_json::from_slice(&self.soon(self.body(response)).await?).unwrap_or_default();
@@ -295,10 +283,8 @@ impl<'a> Repository<'a> {
         while let Some(piece) = response.chunk().await.map_err(failed)? {
             bytes.extend(piece);
             if bytes.len() > MAX_REPLY_BYTES {
-                return Err(disk::too_large(
-                    format!("the reply of {}", self.location),
-                    MAX_REPLY_BYTES,
-                ));
+                let what = format!("the reply of {}", self.location);
+                return Err(disk::too_large(what, MAX_REPLY_BYTES));
             }
         }
         Ok(bytes)
@@ -310,17 +296,17 @@ impl<'a> Repository<'a> {
     }
 
     fn verify(&self, bytes: &[u8], expected: Option<&str>) -> Result<(), Error> {
-        let why = || format!("{} sent data that does not match its digest", self.location);
-        expected
-            .filter(|it| *it != digest(bytes))
-            .map_or(Ok(()), |_| Err(Error::failed(Code::Download, why())))
+        if expected.is_none_or(|expected| expected == digest(bytes)) {
+            return Ok(());
+        }
+        let why = format!("{} sent data that does not match its digest", self.location);
+        Err(Error::failed(Code::Download, why))
     }
 
     async fn soon<T>(&self, answer: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let why = format!("its answer has not ended after {} s", REPLY_TIME.as_secs());
-        tokio::time::timeout(REPLY_TIME, answer)
-            .await
-            .map_err(|_| unreachable(self.location, why))?
+        let timed = tokio::time::timeout(REPLY_TIME, answer).await;
+        timed.map_err(|_| unreachable(self.location, why))?
     }
 }
 
@@ -342,23 +328,20 @@ fn login(registry: &str) -> Result<Option<(String, String)>, Error> {
     let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
     // `docker_credential` looks only in `HOME`, which Windows lacks, so find the file here.
     let folder = std::env::var_os("DOCKER_CONFIG").map(std::path::PathBuf::from);
-    let file = folder
-        .or_else(|| Some(std::env::home_dir()?.join(".docker")))
-        .map(|it| it.join("config.json"));
-    let Some(Ok(text)) = file.map(|file| disk::read_text(&file, MAX_REPLY_BYTES)) else {
-        return Ok(None);
-    };
+    let folder = folder.or_else(|| Some(std::env::home_dir()?.join(".docker")));
+    let text = folder.map(|it| disk::read_text(&it.join("config.json"), MAX_REPLY_BYTES));
+    let Some(Ok(text)) = text else { return Ok(None) };
     match docker_credential::get_credential_from_reader(text.as_bytes(), server) {
         Ok(DockerCredential::UsernamePassword(user, password)) => Ok(Some((user, password))),
-        Ok(DockerCredential::IdentityToken(_)) => Err(Error::usage(
-            Code::Credentials,
-            format!("Docker has only an identity token for {registry}"),
-        )
-        .hint("Log in with a user name and a password or an access token.")),
-        Err(CredentialRetrievalError::CredentialDecodingError) => Err(Error::usage(
-            Code::Credentials,
-            format!("Docker's credentials for {registry} are damaged"),
-        )),
+        Ok(DockerCredential::IdentityToken(_)) => {
+            let why = format!("Docker has only an identity token for {registry}");
+            let hint = "Log in with a user name and a password or an access token.";
+            Err(Error::usage(Code::Credentials, why).hint(hint))
+        }
+        Err(CredentialRetrievalError::CredentialDecodingError) => {
+            let why = format!("Docker's credentials for {registry} are damaged");
+            Err(Error::usage(Code::Credentials, why))
+        }
         // A credential helper fails for an unknown registry, and public ones need no login.
         Err(_) => Ok(None),
     }

@@ -16,10 +16,8 @@ pub struct Location {
 impl Location {
     pub fn parse(text: &str) -> Result<Self, Error> {
         let bad = |why: String| {
-            Error::usage(
-                Code::Source,
-                format!("oci://{text} is not REGISTRY/REPOSITORY[:TAG]: {why}"),
-            )
+            let why = format!("oci://{text} is not REGISTRY/REPOSITORY[:TAG]: {why}");
+            Error::usage(Code::Source, why)
         };
         let (host, path) = text.split_once('/').ok_or_else(|| bad("it has no `/`".into()))?;
         // Without a host name, the reference would silently resolve to Docker Hub.
@@ -44,12 +42,10 @@ impl Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.exact {
-            true => write!(f, "oci://{}", self.reference.whole()),
-            false => {
-                write!(f, "oci://{}/{}", self.reference.registry(), self.reference.repository())
-            }
+        if self.exact {
+            return write!(f, "oci://{}", self.reference.whole());
         }
+        write!(f, "oci://{}/{}", self.reference.registry(), self.reference.repository())
     }
 }
 

@@ -47,10 +47,8 @@ impl<'a> Registry<'a> {
         let missing = || Error::failed(Code::Download, format!("there is no oci://{reference}"));
         let (manifest, digest) = self.manifest(&reference).await?.ok_or_else(missing)?;
         let bytes = self.layer(&reference, &manifest, WASM_LAYER, MAX_PACKAGE_BYTES).await?;
-        Ok(Fetched {
-            bytes,
-            pinned: Some(format!("oci://{}", reference.clone_with_digest(digest))),
-        })
+        let pinned = Some(format!("oci://{}", reference.clone_with_digest(digest)));
+        Ok(Fetched { bytes, pinned })
     }
 
     pub async fn statements(&self) -> Result<Option<Vec<u8>>, Error> {
@@ -75,11 +73,10 @@ impl<'a> Registry<'a> {
             return Err(Error::usage(Code::Source, why));
         }
         let reference = self.location.tagged(tag);
-        let there = before_push(self.manifest(&reference).await)?
-            .filter(|_| version(tag).is_some() && !force);
-        if there.is_some_and(|(there, _)| {
-            there.annotations.unwrap_or_default().get(DIGEST_NOTE) != Some(&digest)
-        }) {
+        let there = before_push(self.manifest(&reference).await)?;
+        let notes = there.map(|(there, _)| there.annotations.unwrap_or_default());
+        let differs = notes.is_some_and(|notes| notes.get(DIGEST_NOTE) != Some(&digest));
+        if differs && version(tag).is_some() && !force {
             let why = format!("oci://{reference} is published already, with other content");
             return Err(Error::refused(Code::Published, why)
                 .hint("Raise the version, or replace it with --force."));
@@ -132,12 +129,8 @@ impl<'a> Registry<'a> {
         let place = format!("oci://{reference}");
         let report = |finished| {
             let label = format!("uploading {place}");
-            (self.registry.options.report)(Update::Progress(Progress {
-                label,
-                done: 0,
-                total: 0,
-                finished,
-            }));
+            let progress = Progress { label, done: 0, total: 0, finished };
+            (self.registry.options.report)(Update::Progress(progress));
         };
         report(false);
         let pushed = self.repository.push(tag, parts, notes).await;
@@ -187,16 +180,12 @@ impl<'a> Registry<'a> {
         limit: usize,
     ) -> Result<Vec<u8>, Error> {
         let place = format!("oci://{reference}");
-        let layer = match &manifest.layers[..] {
-            [layer] if layer.media_type == media_type => layer,
+        match &manifest.layers[..] {
+            [one] if one.media_type == media_type => self.repository.blob(one, &place, limit).await,
             _ => {
-                return Err(Error::refused(
-                    Code::Package,
-                    format!("{place} is not one {media_type} layer"),
-                ));
+                Err(Error::refused(Code::Package, format!("{place} is not one {media_type} layer")))
             }
-        };
-        self.repository.blob(layer, &place, limit).await
+        }
     }
 }
 
