@@ -13,7 +13,7 @@ use std::{
 use cas_os::{access, files};
 
 use crate::{
-    Checkpoints, Digest, Lock,
+    Checkpoints, Digest,
     command::{BEFORE_EXTENSION, is_alive},
     listing, lock, record, scan,
 };
@@ -73,7 +73,7 @@ impl Item {
 impl Checkpoints {
     /// Locks and reads the file that caches the checkpoints' total size in bytes.
     fn usage_file(&self) -> io::Result<(File, u64)> {
-        let (mut file, mut bytes) = (lock(&self.folder.join("usage"), Lock::Exclusive)?, [0; 8]);
+        let (mut file, mut bytes) = (lock(&self.folder.join("usage"))?, [0; 8]);
         let usage = file.read_exact(&mut bytes).map_or(0, |()| u64::from_le_bytes(bytes));
         file.rewind().map(|()| (file, usage))
     }
@@ -144,7 +144,7 @@ impl Checkpoints {
     }
 
     fn prune(&self, room: u64) -> io::Result<()> {
-        let _alone = lock(&self.folder.join("objects.lock"), Lock::Exclusive)?;
+        let _alone = lock(&self.folder.join("objects.lock"))?;
         let (mut kept, mut kept_files) = (HashSet::new(), HashSet::new());
         let (mut own, mut others) = (0, 0);
         for item in self.items() {

@@ -17,7 +17,7 @@ use cas_os::{access, files, write_log::Written};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Change, Checkpoints, Lock, Record, Recorded, Scope, frames, listing, lock, make_parent,
+    Change, Checkpoints, Record, Recorded, Scope, frames, listing, lock, make_parent,
     scan::{load, nanoseconds},
     snapshot::Snapshot,
 };
@@ -121,7 +121,7 @@ impl Checkpoints {
     }
 
     pub(crate) fn announcer(&self) -> io::Result<WriteNotifier<'_>> {
-        let _lock = lock(&self.folder.join("writes.lock"), Lock::Exclusive)?;
+        let _lock = lock(&self.folder.join("writes.lock"))?;
         Ok(WriteNotifier { checkpoints: self, _lock })
     }
 
@@ -162,7 +162,7 @@ impl Checkpoints {
         let path = self.running_folder().join(name);
         make_parent(&path)?;
         let marker = access::file_options(0o600).append(true).create_new(true).open(&path)?;
-        let alive = lock(&path.with_extension(LOCK_EXTENSION), Lock::Exclusive)?;
+        let alive = lock(&path.with_extension(LOCK_EXTENSION))?;
         let header =
             Header { session: record.session.clone(), turn: record.turn, scope: scope.clone() };
         let others = self.live_markers().filter(|(_, other)| {

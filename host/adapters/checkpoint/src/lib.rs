@@ -57,11 +57,6 @@ pub struct Checkpoints {
     has_grown: AtomicBool,
 }
 
-enum Lock {
-    Shared,
-    Exclusive,
-}
-
 impl Checkpoints {
     /// Creates a handle. Nothing is written to disk until there is something to store.
     pub fn new(folder: &Path, others: Vec<PathBuf>) -> Self {
@@ -78,19 +73,19 @@ impl Checkpoints {
     /// Takes a shared lock that stops the budget from removing objects. Hold it while using objects
     /// that no record or snapshot refers to yet.
     fn hold_objects(&self) -> io::Result<File> {
-        lock(&self.folder.join("objects.lock"), Lock::Shared)
+        let file = open_lock_file(&self.folder.join("objects.lock"))?;
+        file.lock_shared().map(|()| file)
     }
 }
 
-/// Creates the file if it is missing, and blocks until it is locked.
-fn lock(path: &Path, kind: Lock) -> io::Result<File> {
+/// Creates the file if it is missing, and blocks until it is locked exclusively.
+fn lock(path: &Path) -> io::Result<File> {
+    open_lock_file(path).and_then(|file| file.lock().map(|()| file))
+}
+
+fn open_lock_file(path: &Path) -> io::Result<File> {
     make_parent(path)?;
-    let file = access::file_options(0o600).read(true).write(true).create(true).open(path)?;
-    match kind {
-        Lock::Shared => file.lock_shared()?,
-        Lock::Exclusive => file.lock()?,
-    }
-    Ok(file)
+    access::file_options(0o600).read(true).write(true).create(true).open(path)
 }
 
 fn make_parent(path: &Path) -> io::Result<()> {

@@ -18,7 +18,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Checkpoints, Digest, Lock, Node, Unkept,
+    Checkpoints, Digest, Node, Unkept,
     change::{any_path, permissions},
     frames, git, lock,
     objects::{Batch, MOST_BYTES_IN_MEMORY},
@@ -96,7 +96,7 @@ impl Checkpoints {
     /// Takes a snapshot, and returns it with a lock that keeps its file from changing.
     pub(crate) fn scan(&self, scope: &Scope) -> io::Result<(Arc<Snapshot>, File)> {
         let file = self.snapshot_file(&scope.root);
-        let locked = lock(&file.with_extension("lock"), Lock::Exclusive)?;
+        let locked = lock(&file.with_extension("lock"))?;
         // Mark the project as recently used, so that the budget removes it last.
         locked.set_modified(SystemTime::now())?;
         let stamp = files::stamp(&file);
