@@ -78,9 +78,8 @@ impl Project {
         let all = self.checkpoints.restore(changes, direction, &|_| Ok(())).unwrap().into_iter();
         let near =
             |path: PathBuf| path.strip_prefix(&self.scope.root).unwrap().display().to_string();
-        all.filter(|(_, it)| !matches!(it, Restored::Whole | Restored::Already))
-            .map(|(path, it)| (near(path), it))
-            .collect()
+        let unclean = all.filter(|(_, it)| !matches!(it, Restored::Whole | Restored::Already));
+        unclean.map(|(path, it)| (near(path), it)).collect()
     }
 
     fn undo(&self) -> Vec<(String, Restored)> {
@@ -206,10 +205,8 @@ fn what_has_no_copy_is_named_and_never_destroyed() {
     assert_eq!(project.undo(), expected.map(|(name, it)| (name.to_owned(), it)));
     let found = project
         .shell("cat grown; ls app/node_modules/a src/target/a moved made; ls renamed 2>&1 || true");
-    assert!(
-        found.starts_with("small\napp/node_modules/a\nmade\nmoved\nsrc/target/a\nls: "),
-        "{found}"
-    );
+    let start = "small\napp/node_modules/a\nmade\nmoved\nsrc/target/a\nls: ";
+    assert!(found.starts_with(start), "{found}");
 }
 
 #[test]
@@ -309,11 +306,8 @@ fn a_command_that_changes_what_is_ignored_or_tracked_loses_nothing() {
         ));
         project.turn(command);
         assert_eq!(project.undo(), []);
-        assert_eq!(
-            project.shell("cat target/f .gitignore"),
-            format!("mine\n{ignored}\n"),
-            "{command}"
-        );
+        let found = project.shell("cat target/f .gitignore");
+        assert_eq!(found, format!("mine\n{ignored}\n"), "{command}");
     }
 }
 
@@ -326,10 +320,8 @@ fn a_reference_that_comes_back_never_hides_one_that_was_packed_since() {
             Project::new("git init -q; git commit -q --allow-empty -m one; git branch f");
         project.turn(command);
         project.shell(&format!("{since}; git commit -q --allow-empty -m mine; git gc -q"));
-        assert!(
-            project.undo().contains(&(".git".into(), Restored::RepositoryMovedOn)),
-            "{command}"
-        );
+        let moved_on = (".git".to_owned(), Restored::RepositoryMovedOn);
+        assert!(project.undo().contains(&moved_on), "{command}");
         assert_eq!(project.shell("git log --format=%s f"), "mine\none\n", "{command}");
     }
 }

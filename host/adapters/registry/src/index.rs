@@ -191,15 +191,13 @@ impl PluginRegistry {
         };
         let parsed = serde_json::from_str::<Index>(&text);
         let header = |_| serde_json::from_str::<Header>(&text).map_or(FORMAT, |head| head.format);
-        match parsed.as_ref().map_or_else(header, |index| index.format) {
-            FORMAT => parsed.map_err(|cause| {
-                bad(format!("it is damaged: {cause}"))
-                    .hint("Restore it, or move it away and install your plugins again.")
-            }),
-            other => {
-                Err(bad(format!("it has format {other}, and this cas reads {FORMAT}; update cas")))
-            }
+        let format = parsed.as_ref().map_or_else(header, |index| index.format);
+        if format != FORMAT {
+            let why = format!("it has format {format}, and this cas reads {FORMAT}; update cas");
+            return Err(bad(why));
         }
+        let hint = "Restore it, or move it away and install your plugins again.";
+        parsed.map_err(|cause| bad(format!("it is damaged: {cause}")).hint(hint))
     }
 
     /// Edits the index under a lock shared by all processes. If `change` fails, it is not written.

@@ -116,9 +116,8 @@ fn read(file: &Path) -> Result<Vec<Locked>, Error> {
         |why: String| Error::usage(Code::Lock, format!("{}: {}", file.display(), why.trim_end()));
     let Header { schema } = toml::from_str(&text).map_err(|cause| bad(cause.to_string()))?;
     if schema != SCHEMA {
-        return Err(bad(format!(
-            "it has schema {schema}, and this cas reads {SCHEMA}; update cas"
-        )));
+        let why = format!("it has schema {schema}, and this cas reads {SCHEMA}; update cas");
+        return Err(bad(why));
     }
     let Lock { plugins, .. } = toml::from_str(&text).map_err(|cause| bad(cause.to_string()))?;
     let mut names = std::collections::BTreeSet::new();

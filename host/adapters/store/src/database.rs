@@ -114,10 +114,7 @@ impl Database {
             (None, Some(reader)) => reader.begin_read(),
             (None, None) => {
                 let of_copy = self.recovered_copy.lock().as_ref().map(|copy| copy.begin_read());
-                match of_copy {
-                    Some(snapshot) => snapshot,
-                    None => self.writer()?.begin_read(),
-                }
+                if let Some(snapshot) = of_copy { snapshot } else { self.writer()?.begin_read() }
             }
         }
         .map_err(db)

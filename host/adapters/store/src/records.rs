@@ -47,19 +47,17 @@ pub struct Session {
 
 impl Session {
     pub fn new(id: SessionId, directory: String) -> Self {
-        let (title, revision, active, just_closed, undoes_agent, redoes_agent) = Default::default();
-        let updated = now();
         Self {
             id,
-            title,
+            title: None,
             directory,
-            updated,
-            revision,
+            updated: now(),
+            revision: 0,
             birth: 0,
-            active,
-            just_closed,
-            undoes_agent,
-            redoes_agent,
+            active: None,
+            just_closed: None,
+            undoes_agent: false,
+            redoes_agent: false,
             agent: false,
             autonomy: None,
             last_autonomy: None,

@@ -71,10 +71,8 @@ mod tests {
     fn an_amount_is_read_as_people_write_it_unless_that_is_ambiguous() {
         let amounts = ["5M", "1.5 m", "500K", "5,000", "5_000_000", "7"].map(super::amount);
         assert_eq!(amounts, [5_000_000, 1_500_000, 500_000, 5000, 5_000_000, 7].map(Some));
-        assert_eq!(
-            ["0", "M", "1,5M", "5.000", "5MM", "-1", "99999999999B"].map(super::amount),
-            [None; 7]
-        );
+        let refused = ["0", "M", "1,5M", "5.000", "5MM", "-1", "99999999999B"].map(super::amount);
+        assert_eq!(refused, [None; 7]);
     }
 }
 

@@ -154,15 +154,14 @@ impl<'a> Registry<'a> {
         let versions = tags.into_iter().filter_map(|tag| Some((version(&tag)?, tag)));
         let mut versions: Vec<_> = versions.collect();
         versions.sort_by_key(|(version, _)| (version.pre.is_empty(), version.clone()));
-        let Some(statements) = self.published().await? else {
-            return Ok(versions.pop().map_or("latest".into(), |(_, tag)| tag));
-        };
-        for (_, tag) in versions.iter().rev().take(TAGS_PER_PAGE) {
-            let notes =
-                self.manifest(&self.location.tagged(tag)).await?.and_then(|(it, _)| it.annotations);
-            let digest = notes.and_then(|notes| notes.get(DIGEST_NOTE)?.parse().ok());
-            if !digest.is_some_and(|digest| statements.mention_revoking(digest)) {
-                return Ok(tag.clone());
+        if let Some(statements) = self.published().await? {
+            for (_, tag) in versions.iter().rev().take(TAGS_PER_PAGE) {
+                let manifest = self.manifest(&self.location.tagged(tag)).await?;
+                let notes = manifest.and_then(|(it, _)| it.annotations);
+                let digest = notes.and_then(|notes| notes.get(DIGEST_NOTE)?.parse().ok());
+                if !digest.is_some_and(|digest| statements.mention_revoking(digest)) {
+                    return Ok(tag.clone());
+                }
             }
         }
         Ok(versions.pop().map_or("latest".into(), |(_, tag)| tag))
