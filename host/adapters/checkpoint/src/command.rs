@@ -120,7 +120,7 @@ impl Checkpoints {
         self.live_markers().any(|(_, header)| path.starts_with(header.scope.root))
     }
 
-    pub(crate) fn announcer(&self) -> io::Result<WriteNotifier<'_>> {
+    pub(crate) fn notifier(&self) -> io::Result<WriteNotifier<'_>> {
         let _lock = lock(&self.folder.join("writes.lock"))?;
         Ok(WriteNotifier { checkpoints: self, _lock })
     }
@@ -157,7 +157,7 @@ impl Checkpoints {
     }
 
     fn make_marker(&self, record: &Record, scope: &Scope) -> io::Result<(File, PathBuf)> {
-        let _alone = self.announcer()?;
+        let _alone = self.notifier()?;
         let name = format!("{}-{}", std::process::id(), nanoseconds(SystemTime::now()));
         let path = self.running_folder().join(name);
         make_parent(&path)?;
@@ -225,7 +225,7 @@ impl Checkpoints {
             // A hard-linked file may have been written through any of its names.
             seen.retain(|change| written.covers(&change.path) || change.is_of_hard_link());
         }
-        let bytes = self.announcer().and_then(|_all_told| fs::read(marker))?;
+        let bytes = self.notifier().and_then(|_all_told| fs::read(marker))?;
         let told = frames::split(&bytes).skip(1).map(frames::decode);
         let told = told.collect::<io::Result<Vec<Recorded>>>()?;
         let mut others = HashMap::<_, Vec<_>>::new();

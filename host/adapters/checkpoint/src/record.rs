@@ -109,10 +109,10 @@ impl Checkpoints {
 
         let end = record.map(|record| record.file.metadata()).transpose()?;
         record.map(|record| record.add(&recorded)).transpose()?;
-        let announcer = self.announcer()?;
+        let notifier = self.notifier()?;
         let applied = apply();
         match (&applied, record.zip(end)) {
-            (Ok(()), _) => announcer.tell(&recorded.changes),
+            (Ok(()), _) => notifier.tell(&recorded.changes),
             (Err(_), Some((record, end))) => record.file.set_len(end.len())?,
             (Err(_), None) => {}
         }

@@ -47,7 +47,7 @@ impl Checkpoints {
         direction: Direction,
         permit: &dyn Fn(&Path) -> Result<(), String>,
     ) -> io::Result<BTreeMap<PathBuf, Restored>> {
-        let (_held, announcer) = (self.hold_objects()?, self.announcer()?);
+        let (_held, notifier) = (self.hold_objects()?, self.notifier()?);
         if direction == Direction::Undo {
             changes = changes.into_iter().rev().map(Change::reversed).collect();
         }
@@ -57,7 +57,7 @@ impl Checkpoints {
             refusal.map(|refusal| plan.outcomes.insert(path.clone(), refusal)).is_none()
         });
         let made = write::carry_out(self, &mut plan)?;
-        announcer.tell(&made);
+        notifier.tell(&made);
         Ok(plan.outcomes)
     }
 }

@@ -40,7 +40,7 @@ pub struct Database {
     inode: Option<u64>,
     /// Rate-limits integrity checks, however often the seal is found broken.
     no_check_before: Mutex<Option<Instant>>,
-    is_condemned: AtomicBool,
+    is_damaged: AtomicBool,
 }
 
 impl Database {
@@ -56,7 +56,7 @@ impl Database {
             (true, Err(_)) => seal::remove(path),
             _ => {}
         }
-        let (before, mut database) = (seal::look(path), Self::default());
+        let (before, mut database) = (seal::fingerprint(path), Self::default());
         database.path = Some(path.into());
         match open_reader(path, !is_trusted) {
             Ok(reader) => {
@@ -67,7 +67,7 @@ impl Database {
             Err(_) => match open_writer(path, true) {
                 Ok(writer) => {
                     *database.writer.get_mut() = Some(writer.into());
-                    database.checked = Some(seal::look(path));
+                    database.checked = Some(seal::fingerprint(path));
                 }
                 Err(StoreError::Io(_)) if fs::metadata(path).is_ok_and(|it| it.len() > 0) => {
                     *database.recovered_copy.get_mut() = Some(recover_in_memory(path)?);
@@ -162,15 +162,15 @@ impl Database {
     /// ago. Returns whether the seal is valid.
     fn verify_file(&self) -> Result<bool> {
         let Some(path) = &self.path else { return Ok(false) };
-        if self.is_condemned.load(Ordering::Relaxed) {
+        if self.is_damaged.load(Ordering::Relaxed) {
             return Err(StoreError::Damaged("an earlier read found damage".into()));
         } else if inode(path) != self.inode {
             return Err(StoreError::Replaced);
-        } else if seal::comes_to_hold(path) {
+        } else if seal::becomes_valid(path) {
             return Ok(true);
         }
         let (mut not_before, start, looked) =
-            (self.no_check_before.lock(), Instant::now(), seal::look(path));
+            (self.no_check_before.lock(), Instant::now(), seal::fingerprint(path));
         if not_before.is_some_and(|time| start < time) {
             return Ok(false);
         }
@@ -201,7 +201,7 @@ impl Database {
 
     /// Refuses all later writes, and makes the next process check the whole file.
     pub fn mark_damaged(&self) {
-        self.is_condemned.store(true, Ordering::Relaxed);
+        self.is_damaged.store(true, Ordering::Relaxed);
         self.path.as_deref().inspect(|path| seal::remove(path));
     }
 }

@@ -62,7 +62,7 @@ impl Store {
     /// Opens the file, or creates it so that only its owner can read it. It waits for a writer only
     /// if the file is new or needs recovery.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::on(Database::open(path, seal::holds(path))?)
+        Self::on(Database::open(path, seal::is_valid(path))?)
     }
 
     /// Like [`open`](Self::open), but always checks every page first.

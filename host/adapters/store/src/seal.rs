@@ -24,23 +24,23 @@ const LONGEST_COMMIT: Duration = Duration::from_millis(25);
 pub type Fingerprint = [u8; 8];
 
 /// Returns a fingerprint of the store's metadata, which changes whenever the file does.
-pub fn look(store: &Path) -> Fingerprint {
+pub fn fingerprint(store: &Path) -> Fingerprint {
     let mut hasher = DefaultHasher::new();
     files::stamp(store).hash(&mut hasher);
     hasher.finish().to_le_bytes()
 }
 
-pub fn holds(store: &Path) -> bool {
+pub fn is_valid(store: &Path) -> bool {
     let seal = files::read(&place(store), 16).unwrap_or_default();
     let ([looked, checked], []) = seal.as_chunks() else { return false };
     let age = now().checked_sub(u64::from_le_bytes(*checked));
-    *looked == look(store) && age.is_some_and(|age| age < LIFE_SECONDS)
+    *looked == fingerprint(store) && age.is_some_and(|age| age < LIFE_SECONDS)
 }
 
-/// Like [`holds`], but waits briefly for a process that is committing to renew the seal.
-pub fn comes_to_hold(store: &Path) -> bool {
+/// Like [`is_valid`], but waits briefly for a process that is committing to renew the seal.
+pub fn becomes_valid(store: &Path) -> bool {
     let start = Instant::now();
-    while !holds(store) {
+    while !is_valid(store) {
         if !exists(store) || start.elapsed() > LONGEST_COMMIT {
             return false;
         }
@@ -60,7 +60,7 @@ pub fn set(store: &Path, looked: Fingerprint) {
 
 /// Updates the fingerprint after a write by cas, and keeps the time of the last check.
 pub fn renew(store: &Path) {
-    let _ = write(store, &look(store), false);
+    let _ = write(store, &fingerprint(store), false);
 }
 
 pub fn remove(store: &Path) {
