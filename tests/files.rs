@@ -168,3 +168,18 @@ fn a_draft_that_is_kept_has_the_file_s_line_ends_and_ending() {
     cas.say("/save --force").ok();
     assert_eq!(cas.read("project/f.md"), "\u{feff}one\r\ntwo\r\n");
 }
+
+#[test]
+fn a_tab_follows_its_file_after_a_folder_above_it_was_replaced() {
+    let cas = Cas::new();
+    cas.write("project/lib/src/a.md", "first text");
+    cas.run(&["ws", "open", "lib/src/a.md"]).ok();
+    let tmux = crate::harness::tmux::Tmux::start(&cas);
+    tmux.wait("first text");
+    for (round, text) in ["second text", "third text", "fourth text"].iter().enumerate() {
+        std::fs::rename(cas.path("project/lib"), cas.path(&format!("project/old-{round}")))
+            .unwrap();
+        cas.write("project/lib/src/a.md", text);
+        tmux.wait(text);
+    }
+}

@@ -124,7 +124,9 @@ fn flatten(tree: &str) -> Vec<String> {
     let innermost = Regex::new(r"([\w:]*)\{([^{}]*)\}").unwrap();
     let mut tree = tree.replace(char::is_whitespace, "");
     while tree.contains('{') {
-        let spread = |found: &regex::Captures| found[2].split(',').map(|it| format!("{}{it},", &found[1])).collect::<String>();
+        let spread = |found: &regex::Captures| {
+            found[2].split(',').map(|it| format!("{}{it},", &found[1])).collect::<String>()
+        };
         tree = innermost.replace_all(&tree, spread).into();
     }
     tree.split(',').map(String::from).collect()
@@ -135,19 +137,33 @@ fn no_module_of_the_core_depends_on_itself_through_others() {
     let mention = Regex::new(r"use ((?:crate|super)::[^;]*);|\b(crate::[\w:]+)").unwrap();
     for name in ["agent", "engine", "router", "session", "tabs"] {
         let folder = format!("host/core/{name}/src/");
-        let module = |path: &str| Some(format!("crate::{}::", path.strip_prefix(&folder)?.strip_suffix(".rs")?.replace('/', "::")));
-        let texts = BTreeMap::from_iter(files("rs").filter_map(|(path, text)| Some((module(&path)?, text))));
+        let module = |path: &str| {
+            Some(format!(
+                "crate::{}::",
+                path.strip_prefix(&folder)?.strip_suffix(".rs")?.replace('/', "::")
+            ))
+        };
+        let texts = BTreeMap::from_iter(
+            files("rs").filter_map(|(path, text)| Some((module(&path)?, text))),
+        );
         let mut uses = BTreeMap::new();
         for (own, text) in texts.iter().filter(|(own, _)| !own.ends_with("::tests::")) {
             let parent = own.trim_end_matches(':').rsplit_once("::").unwrap().0;
-            let found = mention.captures_iter(text.split("#[cfg(test)]\nmod tests {").next().unwrap());
+            let found =
+                mention.captures_iter(text.split("#[cfg(test)]\nmod tests {").next().unwrap());
             let paths = found.flat_map(|it| flatten(it.get(1).or(it.get(2)).unwrap().as_str()));
-            let owner = |path: String| texts.keys().rfind(|it| format!("{}::", path.replace("super", parent)).starts_with(*it));
+            let owner = |path: String| {
+                texts
+                    .keys()
+                    .rfind(|it| format!("{}::", path.replace("super", parent)).starts_with(*it))
+            };
             uses.insert(own, BTreeSet::from_iter(paths.filter_map(owner).filter(|it| *it != own)));
         }
         assert!(uses.values().flatten().count() > 3, "{name} seems to have no imports");
         // Take away each module that uses none of the rest. Only cycles and their users remain.
-        while let Some(&leaf) = uses.keys().find(|it| uses[*it].iter().all(|used| !uses.contains_key(used))) {
+        while let Some(&leaf) =
+            uses.keys().find(|it| uses[*it].iter().all(|used| !uses.contains_key(used)))
+        {
             uses.remove(leaf);
         }
         assert!(uses.is_empty(), "{name} has a cycle among {uses:#?}");
@@ -158,7 +174,8 @@ fn no_module_of_the_core_depends_on_itself_through_others() {
 fn the_agent_s_loop_and_the_fold_do_no_input_or_output() {
     let effects = Regex::new(r"\b(async|await|tokio|std::(fs|io|net|process|time))\b").unwrap();
     let pure = ["agent/src/machine.rs", "agent/src/conversation.rs", "api/src/state.rs"];
-    let found = Vec::from_iter(files("rs").filter(|(path, _)| pure.iter().any(|it| path.ends_with(it))));
+    let found =
+        Vec::from_iter(files("rs").filter(|(path, _)| pure.iter().any(|it| path.ends_with(it))));
     assert_eq!(found.len(), pure.len());
     found.iter().for_each(|(path, text)| assert!(!effects.is_match(text), "{path}"));
 }

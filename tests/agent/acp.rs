@@ -24,6 +24,10 @@ fn prompt(text: &str, answers: &[&str]) -> Value {
     json!(["session/prompt", { "prompt": [{ "type": "text", "text": text }] }, answers])
 }
 
+fn said(ran: &Ran) -> String {
+    column(ran, "agent_message_chunk", "/content/text").iter().filter_map(Value::as_str).collect()
+}
+
 fn column(ran: &Ran, event: &str, pointer: &str) -> Vec<Value> {
     ran.events(event).iter().map(|it| it.pointer(pointer).cloned().unwrap_or_default()).collect()
 }
@@ -103,11 +107,22 @@ fn an_editor_is_told_of_the_slash_commands_that_work_there() {
 }
 
 #[test]
+fn an_editor_gets_a_new_tab_s_text_and_then_its_report() {
+    let cas = Cas::with(&Server::saying(&["```python\nprint(1)\n```"]));
+    let ran = editor(&cas, json!([["session/new", {}], prompt("/code print one", &[])]));
+    assert!(said(&ran).starts_with("print(1)\n\n\ncreated"), "{}", said(&ran));
+}
+
+#[test]
 fn an_editor_sees_withdrawn_text_runs_and_reports_both_live_and_on_loading() {
     let cas = Cas::with(&Server::saying(&["Let me think.</think>The answer."]));
     cas.script("note.lua", "cas.command('note', 'Makes a tab', function() cas.create('Sum', 'code', '#!/bin/sh\\necho four') return 'Made' end)");
-    let steps = json!([["session/new", {}], prompt("/chat why", &[]), prompt("/note", &[]), prompt("/run", &[])]);
-    let said = |ran: &Ran| ran.events("agent_message_chunk").iter().filter_map(|it| it["content"]["text"].as_str()).collect::<String>();
+    let steps = json!([
+        ["session/new", {}],
+        prompt("/chat why", &[]),
+        prompt("/note", &[]),
+        prompt("/run", &[])
+    ]);
     let live = editor(&cas, steps);
     has(&said(&live), "(The text above has been withdrawn.)");
     let id = &column(&live, "session/new", "/sessionId")[0];

@@ -130,6 +130,20 @@ fn what_a_command_did_to_the_repository_is_undone_in_every_layout() {
 }
 
 #[test]
+fn a_tracked_file_in_a_build_folder_is_undone_in_every_layout() {
+    let again_with_sha256 = "rm -rf .git; git init -q --object-format=sha256";
+    let layouts = LAYOUTS.iter().map(|(layout, _)| (*layout, "true"));
+    for (layout, first) in layouts.chain([("plain", again_with_sha256)]) {
+        let mut cas = checkout(layout);
+        let track = "mkdir node_modules; echo kept > node_modules/f; git add -f a node_modules";
+        outside(&cas, "project", &format!("{first}; {track}"));
+        inside(&mut cas, "echo lost > node_modules/f");
+        cas.say("/undo").ok();
+        assert_eq!(cas.read("project/node_modules/f"), "kept\n", "{layout}");
+    }
+}
+
+#[test]
 fn nothing_that_git_would_run_can_be_left_in_any_layout() {
     let plant = r#"common=$(git rev-parse --git-common-dir); own=$(git rev-parse --git-dir)
         git config core.fsmonitor planted; git remote add x 'ext::planted'; git config alias.st '!planted'
@@ -148,14 +162,16 @@ fn nothing_that_git_would_run_can_be_left_in_any_layout() {
 #[test]
 fn what_a_command_planted_is_disarmed_even_if_the_sandbox_s_helper_is_killed() {
     let cas = checkout("plain");
-    let plant = "printf '[core]\\npager = planted\\n' > .git/config.worktree; touch ready; sleep 600";
-    let call = format!("/tool bash {}", serde_json::json!({ "command": plant }));
+    let plant =
+        "printf '[core]\\npager = planted\\n' > .git/config.worktree; touch ready; sleep 600";
+    let call = format!("/tool bash {}", json!({ "command": plant }));
     let child = cas.spawn(&["-p", &call, "--autonomy", "run"]);
     crate::harness::eventually("the command", || cas.path("project/ready").exists());
-    let threads = std::fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().flatten();
-    let helpers: String = threads.flat_map(|it| std::fs::read_to_string(it.path().join("children"))).collect();
+    let threads = fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().flatten();
+    let helpers: String =
+        threads.flat_map(|it| fs::read_to_string(it.path().join("children"))).collect();
     outside(&cas, "", &format!("kill -9 {helpers}"));
-    crate::harness::Ran::from(child).says("could act outside the sandbox");
+    Ran::from(child).says("could act outside the sandbox");
     assert!(!cas.path("project/.git/config.worktree").exists());
 }
 

@@ -338,7 +338,8 @@ fn copying_the_reply_after_the_agent_leaves_out_its_report(engine: Engine) {
     let backend = cas.web(&[]);
     let mut browser = engine.at(&cas, &backend);
     browser.see("2 rounds");
-    browser.evaluate("void (navigator.clipboard.writeText = async (text) => (window.copied = text))");
+    browser
+        .evaluate("void (navigator.clipboard.writeText = async (text) => (window.copied = text))");
     browser.send("/copy reply").see("Copied");
     assert_eq!(browser.evaluate("window.copied"), "Done.");
 }

@@ -365,7 +365,8 @@ fn an_idle_backend_and_an_idle_tui_never_wake_and_still_see_a_change() {
     for pid in [backend.child.id().to_string(), cas.read("pid").trim().into()] {
         let switches = || {
             let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
-            let status: String = threads.flat_map(|it| std::fs::read_to_string(it.path().join("status"))).collect();
+            let status: String =
+                threads.flat_map(|it| std::fs::read_to_string(it.path().join("status"))).collect();
             status.lines().filter(|line| line.contains("ctxt_switches")).collect::<String>()
         };
         eventually("two seconds of sleep", || {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{curl, grpcurl, has};
 use crate::harness::{Cas, PATIENCE, Ran, Server, backend::Backend, eventually, tls::Tls};
 
-const SCHEMA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../wire");
+const SCHEMA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../protocol/grpc");
 
 /// `ListSessions` by gRPC-Web, with these headers.
 fn list(cas: &Cas, backend: &Backend, headers: &[&str]) -> String {

@@ -1,6 +1,9 @@
 //! Reads as much of a Git directory's layout as is needed to restore it safely.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 /// The role of a file inside a Git directory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -91,16 +94,27 @@ pub fn is_packed(path: &Path) -> bool {
     names.any(|(_, name)| repository.join(name) == path)
 }
 
-/// Returns the repository's tracked paths, sorted. A damaged index gives the readable ones.
-pub fn tracked_paths(root: &Path) -> Vec<Vec<u8>> {
-    const SHA1_BYTES: usize = 20;
-    let index = fs::read(root.join(".git/index")).unwrap_or_default();
+/// Returns the index of the checkout at `top`, and the length of its object names.
+fn read_index(top: &Path) -> Option<(Vec<u8>, usize)> {
+    const MOST_BYTES: usize = 1 << 30;
+    let text = |path: PathBuf| cas_os::files::read_text(&path, MOST_BYTES).unwrap_or_default();
+    // In a linked worktree or a submodule, `.git` is a file that names the Git directory.
+    let own = top.join(text(top.join(".git")).strip_prefix("gitdir:").map_or(".git", str::trim));
+    let config = text(own.join(text(own.join("commondir")).trim()).join("config"));
+    let is_sha256 = config.lines().any(|it| it.contains("objectformat") && it.contains("sha256"));
+    let index = cas_os::files::read(&own.join("index"), MOST_BYTES).ok()?;
+    Some((index, if is_sha256 { 32 } else { 20 }))
+}
+
+/// Returns the tracked paths, sorted and relative to `top`. A damaged index gives the readable ones.
+pub fn tracked_paths(top: &Path) -> Vec<Vec<u8>> {
+    let (index, name_bytes) = read_index(top).unwrap_or_default();
     let Some(([.., version, a, b, c, d], mut rest)) = index.split_first_chunk::<12>() else {
         return Vec::new();
     };
     let mut paths: Vec<Vec<u8>> = Vec::new();
     for _ in 0..u32::from_be_bytes([*a, *b, *c, *d]) {
-        let Some((entry, after)) = split_entry(rest, SHA1_BYTES, u32::from(*version)) else {
+        let Some((entry, after)) = split_entry(rest, name_bytes, u32::from(*version)) else {
             break;
         };
         let previous = paths.last().map_or(&[][..], Vec::as_slice);

@@ -138,8 +138,8 @@ struct Walk<'s> {
     scope: &'s Scope,
     now: u64,
     count: AtomicUsize,
-    /// The paths that Git tracks, read only once a build folder is found.
-    tracked: OnceLock<Vec<Vec<u8>>>,
+    /// The top of the checkout and the paths that Git tracks, read only once a build folder is found.
+    tracked: OnceLock<(PathBuf, Vec<Vec<u8>>)>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -151,8 +151,12 @@ struct Depth {
 impl Walk<'_> {
     /// Whether Git tracks the path, or something beneath it.
     fn is_tracked(&self, path: &Path) -> bool {
-        let all = self.tracked.get_or_init(|| git::tracked_paths(&self.scope.root));
-        let steps = path.strip_prefix(&self.scope.root).unwrap_or(path).iter();
+        let (top, all) = self.tracked.get_or_init(|| {
+            let root = &self.scope.root;
+            let top = root.ancestors().find(|it| it.join(".git").exists()).unwrap_or(root);
+            (top.to_owned(), git::tracked_paths(top))
+        });
+        let steps = path.strip_prefix(top).unwrap_or(path).iter();
         let own = Vec::from_iter(steps.map(|step| step.as_encoded_bytes())).join(&b'/');
         let folder = [&own[..], b"/"].concat();
         let next = all.get(all.partition_point(|it| *it < folder));

@@ -7,7 +7,7 @@ use cas_policy::{Denial, Effect, Limit, Reach, Rule, Subject};
 use cas_signing::{Right, Rights};
 use serde::Serialize;
 
-use crate::{Entry, PluginSet, consent};
+use crate::{Entry, PluginSet};
 
 /// One right, as each side sees it.
 #[derive(Serialize)]

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    env,
     path::{Path, PathBuf},
     sync::{Arc, LazyLock, Mutex, Weak},
     time::Duration,
@@ -84,7 +85,11 @@ impl FileWatch {
         let nearest =
             |path: &PathBuf| path.ancestors().skip(1).find(|it| it.is_dir()).map(Path::to_owned);
         let own = paths.iter().filter(|path| path.is_dir()).cloned();
-        let folders: BTreeSet<_> = paths.iter().filter_map(nearest).chain(own).collect();
+        let mut folders: BTreeSet<_> = paths.iter().filter_map(nearest).chain(own).collect();
+        // A folder further up may be replaced too, but the busy ones at the top are not.
+        let busy = [env::home_dir().unwrap_or_default(), env::temp_dir(), "/tmp".into()];
+        let above = folders.iter().flat_map(|folder| folder.ancestors().map(Path::to_owned));
+        let above = Vec::from_iter(above.filter(|it| !busy.iter().any(|top| top.starts_with(it))));
         *lock(&subscriber.paths) = paths;
         let mut shared = lock(&WATCHER);
         let Shared { watcher, folders: users } = &mut *shared;
@@ -93,6 +98,7 @@ impl FileWatch {
             watcher.as_mut().is_some_and(|it| it.watch(folder, RecursiveMode::NonRecursive).is_ok())
         };
         self.is_complete = folders.iter().filter(|folder| !add(folder)).count() == 0;
+        folders.extend(above.into_iter().filter(add));
         folders.iter().for_each(|folder| *users.entry(folder.clone()).or_default() += 1);
         shared.release(std::mem::replace(&mut self.folders, folders));
     }
@@ -125,9 +131,7 @@ fn subscribe() -> Arc<Subscriber> {
 /// An error, or an event with no path, means that some events were lost.
 fn on_event(event: notify::Result<Event>) {
     let event = event.unwrap_or_default();
-    for subscriber in
-        lock(&SUBSCRIBERS).iter().filter_map(Weak::upgrade)
-    {
+    for subscriber in lock(&SUBSCRIBERS).iter().filter_map(Weak::upgrade) {
         let paths = lock(&subscriber.paths);
         let is_watched = |changed: &PathBuf| {
             paths.iter().any(|it| it.starts_with(changed) || changed.parent() == Some(it))

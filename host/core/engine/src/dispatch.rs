@@ -23,7 +23,13 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{actions, memory::{Memory, OpenSession}, message, model::choice, turn::Turn};
+use crate::{
+    actions,
+    memory::{Memory, OpenSession},
+    message,
+    model::choice,
+    turn::Turn,
+};
 
 const MOST_REASON_BYTES: usize = 64 << 10;
 

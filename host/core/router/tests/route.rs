@@ -2,12 +2,21 @@
 
 #![allow(clippy::unwrap_used, reason = "the helpers of a test may panic as well")]
 
-use std::{fs::File, path::{Path, PathBuf}, sync::Arc};
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use cas_api::{Code, Error, Kind, Prompt, Route, SessionId};
-use cas_ports::{Catalog, Change, Command, CommandListing, Disk, Intents, Order, Outline, Proposal, Target};
-use cas_router::{route::route, view::{RouterPlugins, SessionView, Sources}};
+use cas_ports::{
+    Catalog, Change, Command, CommandListing, Disk, Intents, Order, Outline, Proposal, Target,
+};
+use cas_router::{
+    route::route,
+    view::{RouterPlugins, SessionView, Sources},
+};
 use cas_store::{Session, Store, Tab};
 use cas_tabs::{contracts::Approved, index::IndexCache, transaction::Transaction};
 
@@ -53,8 +62,11 @@ impl Disk for Fake {
 async fn routed(prompt: Prompt, proposals: Result<Vec<Proposal>, Error>) -> Result<Route, Error> {
     let (store, cache, id) = (Store::in_memory()?, IndexCache::default(), SessionId("s".into()));
     let session = store.write(|store| {
-        let mut tx = Transaction { store, session: Session::new(id.clone(), String::new()), turn: None };
-        for (title, kind) in [("Trip Plan", Kind::Document), ("Meal Plan", Kind::List), ("Parser", Kind::Code)] {
+        let mut tx =
+            Transaction { store, session: Session::new(id.clone(), String::new()), turn: None };
+        for (title, kind) in
+            [("Trip Plan", Kind::Document), ("Meal Plan", Kind::List), ("Parser", Kind::Code)]
+        {
             tx.write(&Tab::new(id.clone(), title, kind), &Approved::by_user("text".into())?, "")?;
         }
         Ok::<_, Error>(tx.session)
@@ -63,7 +75,8 @@ async fn routed(prompt: Prompt, proposals: Result<Vec<Proposal>, Error>) -> Resu
     let listing = CommandListing { plugin, name, description, has_name: true, bare: None };
     let fake = Arc::new(Fake(proposals, vec![listing]));
     let sources = Sources { store: &store, cache: &cache, disk: &*fake, directory: fake.home() };
-    let view = SessionView::new(sources, store.read(|read| cache.index(read, &session))?, None, &[]);
+    let view =
+        SessionView::new(sources, store.read(|read| cache.index(read, &session))?, None, &[]);
     let plugins = RouterPlugins { intents: &[fake.clone()], catalog: &*fake, combine_request: "" };
     Ok(route(&plugins, view, &prompt).await?.route)
 }
@@ -73,7 +86,10 @@ fn typed(text: &str) -> Prompt {
 }
 
 fn propose(action: &str, words: &str) -> Proposal {
-    let target = Target { required: words.split_whitespace().map(Into::into).collect(), ..Target::default() };
+    let target = Target {
+        required: words.split_whitespace().map(Into::into).collect(),
+        ..Target::default()
+    };
     Proposal { action: action.into(), target, ..Proposal::default() }
 }
 
@@ -116,7 +132,8 @@ async fn a_name_that_fits_no_tab_or_several_acts_on_none() {
 
 #[tokio::test]
 async fn what_cannot_be_read_does_not_pass_for_chat() {
-    for (text, code) in [(" \n", Code::Empty), ("/clsoe", Code::Command), ("close it", Code::File)] {
+    for (text, code) in [(" \n", Code::Empty), ("/clsoe", Code::Command), ("close it", Code::File)]
+    {
         assert_eq!(routed(typed(text), absent()).await.unwrap_err().code, code, "{text}");
     }
 }

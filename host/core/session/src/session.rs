@@ -235,12 +235,9 @@ impl Session {
         [(self.env.watched_files)(), bound].concat()
     }
 
-    /// Whether the status of a goal can change with time alone, or when its worker dies.
+    /// Whether a goal has a worker, whose death would change its status and no file.
     pub fn has_busy_goal(&self) -> bool {
-        let is_busy = |goal: &GoalInfo| match goal.status {
-            GoalStatus::Waiting => goal.open_gates().next().is_none(),
-            status => status == GoalStatus::Running,
-        };
+        let is_busy = |goal: &GoalInfo| goal.status == GoalStatus::Running;
         self.publisher.lock().as_ref().is_some_and(|it| it.goals.iter().any(is_busy))
     }
 

@@ -59,6 +59,12 @@ impl Relay {
         // The editor gets an agent's token counts as usage updates.
         let has_usage_report = matches!(update, Update::Done(Outcome::Agent { .. }));
         let is_end = matches!(update, Update::Done(_));
+        if is_end
+            && request == self.state.active_request()
+            && self.state.turn.iter().any(|it| it.draft.is_some())
+        {
+            self.say("\n\n");
+        }
         for patch in self.state.apply(request, &update).into_iter().filter(|_| !has_usage_report) {
             self.show(patch, is_end);
         }

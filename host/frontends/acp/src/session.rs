@@ -1,17 +1,9 @@
 //! One session, and the editor's requests to its engine.
 
-use std::{
-    collections::HashMap,
-    path::PathBuf,
-    sync::{Arc, Weak},
-};
+use std::{path::PathBuf, sync::Arc};
 
-use agent_client_protocol::v1::{ConnectionTo, schema::*};
-use cas_api::{
-    Action, Autonomy, Call, CallState, Client, Code, CommandInfo, Error, ErrorKind, Event,
-    FRONT_END_COMMANDS, Outcome, Prompt, Question, RequestId, Requests, Server, SessionChoice,
-    Update,
-};
+use agent_client_protocol::v1::schema::*;
+use cas_api::{Action, Autonomy, Client, Error, Prompt, Requests, Server, SessionChoice, Update};
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, task::JoinHandle};
 

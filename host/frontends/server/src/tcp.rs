@@ -76,7 +76,7 @@ pub fn listen(backend: &Arc<Backend>, request: &ListenRequest) -> Result<Arc<Tcp
     Ok(tcp_access)
 }
 
-fn address(request: &ListenRequest) -> Result<SocketAddr, Error> {
+pub fn address(request: &ListenRequest) -> Result<SocketAddr, Error> {
     let ip = match request.address.as_deref() {
         None => Ipv4Addr::LOCALHOST.into(),
         Some(name) if name.eq_ignore_ascii_case("localhost") => Ipv4Addr::LOCALHOST.into(),

@@ -70,7 +70,7 @@ impl TcpAccess {
             |wanted: &Option<String>, own: &Option<String>| wanted.is_none() || wanted == own;
         let (pb::ListenRequest { address, port, token, certificate, key, url }, own) =
             (request, &self.request);
-        let is_it = fits(address, &Some(self.address.ip().to_string()))
+        let is_it = (address.is_none() || crate::tcp::address(request)?.ip() == self.address.ip())
             && port.is_none_or(|port| port == 0 || port == u32::from(self.address.port()))
             && fits(token, &Some(self.token.clone()))
             && fits(certificate, &own.certificate)

@@ -264,7 +264,7 @@ impl ActiveTurn {
     fn apply(&mut self, update: &Update, chat: &mut Chat) {
         match (update, &mut self.draft) {
             (Update::Text { text } | Update::Replace { text }, Some(draft)) => {
-                let replaces = matches!(update, Update::Replace { .. });
+                let replaces = matches!(update, Update::Replace { .. }) && !draft.text.is_empty();
                 draft.text.replace_range(if replaces { 0 } else { draft.text.len() }.., text);
                 chat.patches.push(Patch::DraftText { text: text.clone(), replaces });
             }

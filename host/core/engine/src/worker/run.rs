@@ -46,6 +46,8 @@ use crate::{
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 /// The number of outages at which a worker with `WaitPolicy::Brief` gives up.
 const BRIEF_OUTAGES: u32 = 3;
+/// A timer stands still while the machine is suspended, so a long wait rereads the clock.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 /// Says what a worker waits for. It always waits for monitors and for other workers.
 #[derive(Clone, Copy, PartialEq)]
@@ -120,13 +122,24 @@ impl Worker {
                 Decision::Wait(Wait::Paused | Wait::Answer(_)) if is_brief => break,
                 Decision::Wait(Wait::Retry(_)) if is_brief && outages >= BRIEF_OUTAGES => break,
                 Decision::Wait(ref wait) => {
-                    // A timer's end or another worker's death changes no file, so poll for those.
-                    let is_timed = !matches!(wait, Wait::Paused | Wait::Answer(_));
+                    // Another worker's death changes no file, so that has to be checked for.
+                    let is_busy = matches!(wait, Wait::Worker(_));
+                    let time = match wait {
+                        Wait::Monitor(_, due) | Wait::Retry(due) => {
+                            Duration::from_millis(due.saturating_sub(now_millis()))
+                                .min(LONGEST_SLEEP)
+                        }
+                        _ => Duration::MAX,
+                    };
                     if reported.replace(decision.clone()) != Some(decision) {
                         (self.reporter)(self.id, &why, false);
                     }
                     let files = (self.engines.env.watched_files)();
-                    stop.run_until_cancelled(watch.changed(files, is_timed)).await;
+                    stop.run_until_cancelled(tokio::time::timeout(
+                        time,
+                        watch.changed(files, is_busy),
+                    ))
+                    .await;
                 }
                 Decision::Do(Task::Todo(_)) => {
                     let Some(_turn) = stop.run_until_cancelled(slot.acquire()).await else { break };

@@ -3,9 +3,9 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use cas_api::{Error, GoalId, GoalInfo};
-use cas_session::goal_cache::goal_info;
 use cas_os::watch::FileWatch;
 use cas_session::blocking::bug;
+use cas_session::goal_cache::goal_info;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -39,9 +39,16 @@ impl EnginePool {
     }
 
     /// Runs a goal's worker as a task of its own. Returns `id` when it ends, after a pause if it failed.
-    async fn supervise(&self, id: GoalId, stop: &CancellationToken, reporter: &ProgressReporter, slot: Arc<Semaphore>) -> GoalId {
+    async fn supervise(
+        &self,
+        id: GoalId,
+        stop: &CancellationToken,
+        reporter: &ProgressReporter,
+        slot: Arc<Semaphore>,
+    ) -> GoalId {
         let (this, own_stop, own_reporter) = (self.clone(), stop.clone(), reporter.clone());
-        let work = async move { this.work(id, WaitPolicy::Endless, &own_stop, own_reporter, &slot).await };
+        let work =
+            async move { this.work(id, WaitPolicy::Endless, &own_stop, own_reporter, &slot).await };
         if let Err(error) = tokio::spawn(work).await.unwrap_or_else(|panic| Err(bug(panic))) {
             reporter(id, &error.to_string(), true);
             stop.run_until_cancelled(tokio::time::sleep(RETRY_DELAY)).await;
