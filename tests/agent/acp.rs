@@ -116,7 +116,8 @@ fn an_editor_gets_a_new_tab_s_text_and_then_its_report() {
 #[test]
 fn an_editor_sees_withdrawn_text_runs_and_reports_both_live_and_on_loading() {
     let cas = Cas::with(&Server::saying(&["Let me think.</think>The answer."]));
-    cas.script("note.lua", "cas.command('note', 'Makes a tab', function() cas.create('Sum', 'code', '#!/bin/sh\\necho four') return 'Made' end)");
+    cas.write("project/note.lua", "-- cas: workspaces = 'write'\ncas.command('note', 'Makes a tab', function() cas.create('Sum', 'code', '#!/bin/sh\\necho four') return 'Made' end)");
+    cas.run(&["plugin", "install", "note.lua", "--yes"]).ok();
     let steps = json!([
         ["session/new", {}],
         prompt("/chat why", &[]),

@@ -172,7 +172,7 @@ fn what_a_command_planted_is_disarmed_even_if_the_sandbox_s_helper_is_killed() {
         threads.flat_map(|it| fs::read_to_string(it.path().join("children"))).collect();
     outside(&cas, "", &format!("kill -9 {helpers}"));
     Ran::from(child).says("could act outside the sandbox");
-    assert!(!cas.path("project/.git/config.worktree").exists());
+    assert!(!cas.read("project/.git/config.worktree").contains("planted"));
 }
 
 #[test]

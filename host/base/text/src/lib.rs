@@ -65,6 +65,14 @@ pub fn amount(text: &str) -> Option<u64> {
     digits.parse().ok().filter(|amount| *amount > 0)
 }
 
+/// Returns `text` in a Markdown fence that nothing in it can close.
+pub fn fenced(text: &str, tag: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    format!("{fence}{tag}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
@@ -74,12 +82,4 @@ mod tests {
         let refused = ["0", "M", "1,5M", "5.000", "5MM", "-1", "99999999999B"].map(super::amount);
         assert_eq!(refused, [None; 7]);
     }
-}
-
-/// Returns `text` in a Markdown fence that nothing in it can close.
-pub fn fenced(text: &str, tag: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    format!("{fence}{tag}\n{}\n{fence}", text.trim_end_matches('\n'))
 }

@@ -77,7 +77,8 @@ async fn routed(prompt: Prompt, proposals: Result<Vec<Proposal>, Error>) -> Resu
     let sources = Sources { store: &store, cache: &cache, disk: &*fake, directory: fake.home() };
     let view =
         SessionView::new(sources, store.read(|read| cache.index(read, &session))?, None, &[]);
-    let plugins = RouterPlugins { intents: &[fake.clone()], catalog: &*fake, combine_request: "" };
+    let plugins =
+        RouterPlugins { intents: &[fake.clone() as _], catalog: &*fake, combine_request: "" };
     Ok(route(&plugins, view, &prompt).await?.route)
 }
 

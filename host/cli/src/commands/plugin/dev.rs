@@ -19,7 +19,8 @@ use crate::{
     wiring::{Reporter, Setup, absolute},
 };
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(250);
+/// The first notice waits this long, so that it appears in the workbench and not before it.
+const NOTICE_DELAY: Duration = Duration::from_millis(250);
 
 /// A consent prompt that only shows notices. It cannot ask, since the workbench has the terminal.
 struct NonInteractiveUser(Reporter);
@@ -52,17 +53,17 @@ pub async fn run(
 
     let onlooker = NonInteractiveUser(setup.reporter.clone());
     let watching = tokio::spawn(async move {
-        // Wait until the workbench is up to show the notice.
-        tokio::time::sleep(LOOK_INTERVAL).await;
+        tokio::time::sleep(NOTICE_DELAY).await;
         onlooker
             .tell(&format!("{name} is live; saving a file in {} rebuilds it", directory.display()));
+        let mut watch = cas_os::watch::FileWatch::default();
         loop {
             if sources.changed(&directory) {
                 let rebuilt = rebuild(&mut development, &directory, yes, with_tui, &onlooker).await;
                 let failed = |error: Error| format!("{error}\nThe last good build stays live.");
                 onlooker.tell(&rebuilt.unwrap_or_else(failed));
             }
-            tokio::time::sleep(LOOK_INTERVAL).await;
+            watch.changed(sources.watched.clone(), false).await;
         }
     });
     let status = if with_tui {
@@ -105,25 +106,27 @@ async fn rebuild(
 struct Sources {
     stamps: Vec<(PathBuf, Option<(u64, SystemTime)>)>,
     checksum: u32,
+    /// The inputs and the folders in which a new one could appear.
+    watched: Vec<PathBuf>,
 }
 
 impl Sources {
     fn changed(&mut self, directory: &Path) -> bool {
-        let mut files = match Project::open(directory) {
+        self.watched = match Project::open(directory) {
             Ok(project) if project.manifest.build.command.is_none() => vec![project.output()],
             _ => {
                 let walk =
                     ignore::WalkBuilder::new(directory).require_git(false).parents(false).build();
-                let files =
-                    walk.flatten().map(ignore::DirEntry::into_path).filter(|it| it.is_file());
-                files.filter(|path| path.extension().is_none_or(|it| it != "wasm")).collect()
+                let paths = walk.flatten().map(ignore::DirEntry::into_path);
+                paths.filter(|path| path.extension().is_none_or(|it| it != "wasm")).collect()
             }
         };
-        files.push(directory.join("plugin.toml"));
-        files.sort();
+        self.watched.push(directory.join("plugin.toml"));
+        self.watched.sort();
+        let files = self.watched.iter().filter(|path| !path.is_dir());
         let stamp =
             |path: &Path| fs::metadata(path).and_then(|it| Ok((it.len(), it.modified()?))).ok();
-        let stamps: Vec<_> = files.into_iter().map(|path| (path.clone(), stamp(&path))).collect();
+        let stamps: Vec<_> = files.map(|path| (path.clone(), stamp(path))).collect();
         if stamps == self.stamps {
             return false;
         }
@@ -134,7 +137,7 @@ impl Sources {
             let content = cas_os::files::read(path.as_ref(), cas_signing::MAX_PACKAGE_BYTES);
             hasher.update(&content.unwrap_or_default());
         }
-        let before = std::mem::replace(self, Self { stamps, checksum: hasher.finalize() });
-        before.checksum != self.checksum
+        self.stamps = stamps;
+        std::mem::replace(&mut self.checksum, hasher.finalize()) != self.checksum
     }
 }
