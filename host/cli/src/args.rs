@@ -105,7 +105,7 @@ Examples:
     #[command(after_help = "\
 Example:
 
-    cas secret set ANTHROPIC_API_KEY")]
+    cas secret set PROVIDER_API_KEY")]
     #[command(subcommand)]
     Secret(admin::SecretCommand),
     /// Have the agent work unattended until a check passes

@@ -40,12 +40,12 @@ pub enum ChannelCommand {
     List,
     /// Print a pairing code. Whoever sends it to the bot within ten minutes gets access
     Pair {
-        /// The channel's name, such as feishu
+        /// The channel's name in config.toml
         channel: String,
     },
     /// Remove a paired sender's access
     Unpair {
-        /// The channel's name, such as feishu
+        /// The channel's name in config.toml
         channel: String,
         /// The sender, as shown by `cas channel list`
         sender: String,
