@@ -54,9 +54,9 @@ pub struct FileWatch {
 impl FileWatch {
     /// Returns when one of `paths` may have changed since the last return, and soon after they are first
     /// given. If `is_busy`, it also returns twice a second. Dropping the future loses nothing.
-    pub async fn changed(&mut self, paths: Vec<PathBuf>, is_busy: bool) {
-        if paths != self.paths {
-            self.paths = paths;
+    pub async fn changed(&mut self, paths: impl AsRef<[PathBuf]>, is_busy: bool) {
+        if paths.as_ref() != self.paths {
+            self.paths = paths.as_ref().into();
             self.due = Some((Instant::now() + SETTLING_TIME, true));
         }
         if self.due.is_none() && (is_busy || !self.is_complete) {

@@ -94,18 +94,23 @@ impl Dispatcher {
     ) {
         // Reading the plugins' index and opening the store take about as long, so they overlap.
         let (store, _) = tokio::join!(blocking(open_store), async { (self.source)() });
-        let mut watch = FileWatch::default();
+        let (mut watch, mut files, mut was_lookup) = (FileWatch::default(), Vec::new(), false);
         loop {
             let watched = self.open.as_ref().ok().filter(|it| it.session.is_watched());
-            let watched = watched.map(|it| it.session.clone());
+            // A lookup comes with every key, and changes nothing, so the last list still holds.
+            if !std::mem::take(&mut was_lookup) {
+                files = watched.map(|it| it.session.watched_files()).unwrap_or_default();
+            }
+            let is_busy = watched.is_some_and(|it| it.session.has_busy_goal());
             tokio::select! {
                 biased;
                 result = turn_end(&mut self.running) => self.end_turn(result).await,
-                Some(session) = outside_change(watched, &mut watch) => self.catch_up(&session).await,
-                next = queue.recv() => match next {
-                    Some((request, cancel)) => self.on_request(&store, request, cancel).await,
-                    None => break,
-                },
+                () = watch.changed(&files, is_busy), if watched.is_some() => self.catch_up().await,
+                next = queue.recv() => {
+                    let Some((request, cancel)) = next else { break };
+                    was_lookup = request.action.is_lookup();
+                    self.on_request(&store, request, cancel).await
+                }
             }
         }
         while self.running.is_some() {
@@ -194,7 +199,8 @@ impl Dispatcher {
     }
 
     /// Tells the client what other programs have changed in the store, the settings and its files.
-    async fn catch_up(&mut self, session: &Session) {
+    async fn catch_up(&mut self) {
+        let Ok(OpenSession { session, .. }) = &self.open else { return };
         let services = (self.source)().ok();
         session.follow(services.clone()).await;
         tab_files::refresh(session).await;
@@ -245,13 +251,6 @@ async fn turn_end(running: &mut Option<Running>) -> Result<Outcome, Error> {
         Some(running) => (&mut running.task).await.unwrap_or_else(|panic| Err(bug(panic))),
         None => std::future::pending().await,
     }
-}
-
-/// Returns the session when something that its client shows may have changed.
-async fn outside_change(session: Option<Session>, watch: &mut FileWatch) -> Option<Session> {
-    let session = session?;
-    watch.changed(session.watched_files(), session.has_busy_goal()).await;
-    Some(session)
 }
 
 async fn withdraw(

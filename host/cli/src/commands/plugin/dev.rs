@@ -63,7 +63,7 @@ pub async fn run(
                 let failed = |error: Error| format!("{error}\nThe last good build stays live.");
                 onlooker.tell(&rebuilt.unwrap_or_else(failed));
             }
-            watch.changed(sources.watched.clone(), false).await;
+            watch.changed(&sources.watched, false).await;
         }
     });
     let status = if with_tui {
