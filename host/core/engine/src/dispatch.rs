@@ -1,7 +1,7 @@
 //! Dispatches requests so that none waits for a slower kind. Answers and cancels are handled at
 //! once, tab actions in order, messages one at a time, and each lookup in its own task.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
 use cas_api::{
     Action, Client, Code, Error, ErrorKind, Outcome, Prompt, Request, RequestId, Requests,
@@ -94,22 +94,22 @@ impl Dispatcher {
     ) {
         // Reading the plugins' index and opening the store take about as long, so they overlap.
         let (store, _) = tokio::join!(blocking(open_store), async { (self.source)() });
-        let (mut watch, mut files, mut was_lookup) = (FileWatch::default(), Vec::new(), false);
-        loop {
+        let mut watch = FileWatch::default();
+        'requests: loop {
             let watched = self.open.as_ref().ok().filter(|it| it.session.is_watched());
-            // A lookup comes with every key, and changes nothing, so the last list still holds.
-            if !std::mem::take(&mut was_lookup) {
-                files = watched.map(|it| it.session.watched_files()).unwrap_or_default();
-            }
-            let is_busy = watched.is_some_and(|it| it.session.has_busy_goal());
-            tokio::select! {
-                biased;
-                result = turn_end(&mut self.running) => self.end_turn(result).await,
-                () = watch.changed(&files, is_busy), if watched.is_some() => self.catch_up().await,
-                next = queue.recv() => {
-                    let Some((request, cancel)) = next else { break };
-                    was_lookup = request.action.is_lookup();
-                    self.on_request(&store, request, cancel).await
+            let mut change = pin!(outside_change(watched.map(|it| it.session.clone()), &mut watch));
+            // A lookup comes with every key and changes nothing, so the same wait goes on after it.
+            let mut was_lookup = true;
+            while std::mem::take(&mut was_lookup) {
+                tokio::select! {
+                    biased;
+                    result = turn_end(&mut self.running) => self.end_turn(result).await,
+                    session = &mut change => self.catch_up(&session).await,
+                    next = queue.recv() => {
+                        let Some((request, cancel)) = next else { break 'requests };
+                        was_lookup = request.action.is_lookup();
+                        self.on_request(&store, request, cancel).await
+                    }
                 }
             }
         }
@@ -199,8 +199,7 @@ impl Dispatcher {
     }
 
     /// Tells the client what other programs have changed in the store, the settings and its files.
-    async fn catch_up(&mut self) {
-        let Ok(OpenSession { session, .. }) = &self.open else { return };
+    async fn catch_up(&mut self, session: &Session) {
         let services = (self.source)().ok();
         session.follow(services.clone()).await;
         tab_files::refresh(session).await;
@@ -264,4 +263,11 @@ async fn withdraw(
     cancel.cancel();
     open.queue.hold(&open.session, depends_on_the_last).await;
     Ok(())
+}
+
+/// Returns the session when something that its client shows may have changed, and never without one.
+async fn outside_change(session: Option<Session>, watch: &mut FileWatch) -> Session {
+    let Some(session) = session else { return std::future::pending().await };
+    watch.changed(session.watched_files(), session.has_busy_goal()).await;
+    session
 }
