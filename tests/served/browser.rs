@@ -33,8 +33,10 @@ fn a_job_from_a_killed_tui_ends_in_the_browser_and_an_edit_there_is_in_the_next_
         .edit()
         .press("Control+End")
         .type_text("Typed in a browser.")
-        .see("Version 2")
+        // On a busy machine the typing is slow enough to be stored in several versions.
+        .until(r"/Version ([2-9]|\d\d)/.test(document.body.innerText)")
         .miss("Storing");
+    eventually("the typing", || cas.cat("Document about the Harbour").ends_with("in a browser."));
     Tmux::start(&cas).wait("and ended in a browser.").wait("Typed in a browser.");
     assert_eq!((server.asks().len(), server.hang_ups()), (1, 0));
     browser.was_clean(&backend);
