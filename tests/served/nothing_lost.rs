@@ -209,7 +209,9 @@ async fn nothing_is_lost_whatever_two_clients_do() {
                 0..=3 => world.agent_edits(client, file, step % 2 == 0).await,
                 4 => world.type_a_mark(client, file).await,
                 5 => world.destroy_and_undo(client, file, "rm").await,
-                6 => world.destroy_and_undo(client, file, "echo gone >").await,
+                6 if client == 0 => world.destroy_and_undo(client, file, "echo gone >").await,
+                // The file stays empty for long enough that cas notices.
+                6 => world.destroy_and_undo(client, file, "(sleep 0.3; echo gone) >").await,
                 7 | 8 => world.undo(client).await,
                 9 | 10 => rejections += usize::from(world.reject(client).await),
                 _ => world.save(client, file).await,

@@ -1,6 +1,6 @@
 //! A three-way merge. Unlike diff3, it reports no conflict for changes to adjacent lines.
 
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use crate::{
     Edit,
@@ -95,6 +95,11 @@ fn resolve(ancestor: &str, lines: &Range<usize>, knot: &[Change], keeps_ours: bo
         // Both sides inserted lines at the same place, so keep all of them.
         "" if has(&theirs, &ours) => theirs,
         "" if has(&ours, &theirs) => ours,
+        // These are two forms of one text, as when a file is emptied and then written again.
+        "" if are_alike(&ours, &theirs) => {
+            let other = if keeps_ours { ours.clone() } else { theirs };
+            return [ours, other];
+        }
         "" => ours + &theirs,
         before if includes(before, &ours, &theirs) => ours,
         before => {
@@ -104,6 +109,14 @@ fn resolve(ancestor: &str, lines: &Range<usize>, knot: &[Change], keeps_ours: bo
         }
     };
     [agreed.clone(), agreed]
+}
+
+/// Returns whether most lines with words in the shorter text are also in the other.
+fn are_alike(ours: &str, theirs: &str) -> bool {
+    let [ours, theirs] = [ours, theirs].map(|text| {
+        HashSet::<&str>::from_iter(text.lines().filter(|it| it.contains(char::is_alphanumeric)))
+    });
+    2 * ours.intersection(&theirs).count() > ours.len().min(theirs.len())
 }
 
 /// Returns whether ours has their change, with all context on one side and some on the other.
@@ -181,6 +194,8 @@ mod tests {
             ("a\r\nb", "a\r\nb!", "a\r\nb\r\nc", "a\r\nb!\r\nc", None),
             ("a\n", "a\nmine\n", "a\nyours\n", "a\nmine\nyours\n", None),
             ("a\n", "a\nb\n", "a\nb\nc\n", "a\nb\nc\n", None),
+            ("", "a {\n}\n", "b {\n}\n", "a {\n}\nb {\n}\n", None),
+            ("", "a\nb!\nc\n", "a\nb\nc\n", "a\nb!\nc\n", Some("a\nb\nc\n")),
             ("a\nb\nc\n", "a\nb!\nc\n", "A\nB\nC\n", "A\nb!\nC\n", Some("A\nB\nC\n")),
             ("Bad. So.", "Good. So. Mine.", "Good. So.", "Good. So. Mine.", None),
             ("Bad. So.", "Bad. So. Mine.", "Good. So.", "Bad. So. Mine.", Some("Good. So. Mine.")),

@@ -38,6 +38,8 @@ pub struct Session {
     pub env: Arc<Environment>,
     /// The stamps of the tabs' files. The lock is held while a tab and its file are synchronised.
     pub files: Arc<tokio::sync::Mutex<FileStamps>>,
+    /// Each of the agent's commands holds this for reading until its changes are in the tabs.
+    pub commands: Arc<tokio::sync::RwLock<()>>,
     pub cache: Arc<IndexCache>,
     pub servers: Arc<Servers>,
     pub spill: Arc<SessionFolder>,
@@ -70,6 +72,7 @@ impl Session {
                 servers: Arc::default(),
                 env,
                 files: Arc::default(),
+                commands: Arc::default(),
                 cache: Arc::default(),
                 store,
                 blank: store::Session::new(id, directory),

@@ -47,7 +47,12 @@ pub async fn open(
 /// Merges into the open tabs what other programs have written to their files.
 pub async fn refresh(session: &Session) {
     let mut seen = session.files.lock().await;
+    let is_command_running = session.commands.try_write().is_err();
     for tab in session.bound_tabs().unwrap_or_default() {
+        // What a command has half written would clash with the user's unsaved changes.
+        if is_command_running && tab.is_unsaved() {
+            continue;
+        }
         let Some(about) = tab.file.as_ref().and_then(|file| file.path.metadata().ok()) else {
             if seen.remove(&tab.id).is_some() {
                 session.notify(gone(&tab));

@@ -58,6 +58,7 @@ impl RunningCall<'_> {
             })
             .await?;
         }
+        let _running = self.turn.session.commands.read().await;
         let ended = with_heartbeat(checkpoint.as_ref(), self.launch(job, unconfined)).await;
         self.end_checkpoint(checkpoint).await;
         ended
