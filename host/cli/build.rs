@@ -10,7 +10,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use cas_signing::SigningKey;
+use cas_signing::{Manifest, SigningKey};
 
 const TARGET: &str = "wasm32-wasip2";
 const KEY_VARIABLE: &str = "CAS_RELEASE_KEY";
@@ -44,14 +44,16 @@ fn bundle() -> Result<(), Box<dyn Error>> {
     };
     let mut folders: Vec<_> =
         fs::read_dir(root.join("plugins"))?.flatten().map(|e| e.path()).collect();
-    folders.retain(|folder| folder.is_dir());
+    folders.retain(|folder| folder.join("plugin.toml").exists());
     folders.sort();
     let mut packages = String::new();
     for folder in folders {
         let name = folder.file_name().unwrap_or_default().display();
-        let component = fs::read(guests.join(format!("{TARGET}/guest/cas_plugin_{name}.wasm")))?;
-        let packed =
-            cas_signing::pack(&component, &fs::read_to_string(folder.join("plugin.toml"))?);
+        let component = match folder.join("Cargo.toml").exists() {
+            true => fs::read(guests.join(format!("{TARGET}/guest/cas_plugin_{name}.wasm")))?,
+            false => cas_signing::empty_component(),
+        };
+        let packed = pack(&folder, &component);
         let packed =
             packed.map_err(|error| format!("plugins/{name}: {error}").replace('\n', " "))?;
         fs::write(out.join(format!("{name}.wasm")), cas_signing::sign(&packed, &key)?)?;
@@ -64,6 +66,12 @@ fn bundle() -> Result<(), Box<dyn Error>> {
         "const KEY: &str = \"{public}\";\nstatic PACKAGES: &[(&str, &[u8])] = &[{packages}];\n"
     );
     Ok(fs::write(out.join("bundled.rs"), source)?)
+}
+
+fn pack(folder: &Path, component: &[u8]) -> Result<Vec<u8>, Box<dyn Error>> {
+    let text = fs::read_to_string(folder.join("plugin.toml"))?;
+    let files = cas_signing::read_included(folder, &text.parse::<Manifest>()?.include)?;
+    Ok(cas_signing::pack_with(component, &text, &files)?)
 }
 
 fn check_target() -> Result<(), Box<dyn Error>> {

@@ -1,8 +1,10 @@
 //! The cas package format.
 //!
-//! A package is one WebAssembly component with two more custom sections: its [`Manifest`] and
-//! its signatures. This crate builds, signs and verifies packages and needs nothing of the host.
+//! A package is one WebAssembly component with more custom sections: its [`Manifest`], any included
+//! files, and its signatures. This crate builds, signs and verifies packages and needs nothing of the host.
 
+mod events;
+mod included;
 mod keys;
 mod manifest;
 pub mod origins;
@@ -12,17 +14,21 @@ mod rights;
 mod statement;
 mod trust;
 
+pub use events::{HOOK_EVENTS, HookEvent};
+pub use included::{Files, read_included};
 pub use keys::{Algorithm, KeyError, PublicKey, SigningKey};
 pub use manifest::{
-    Build, ChannelEntry, CommandEntry, MAX_MANIFEST_BYTES, Manifest, ManifestError, Models,
-    PluginName, ProviderEntry, ReadOrWrite, Role, RunRights, ScriptEngine, SecretBinding,
-    ToolAccess, ToolArguments, ToolEntry, check_command_name, check_publisher, check_variable,
+    Build, ChannelEntry, Colour, CommandEntry, HookEntry, HookOrder, KeyEntry, Lifetime,
+    MAX_MANIFEST_BYTES, Manifest, ManifestError, Models, PluginName, ProviderEntry, ReadOrWrite,
+    Role, RunRights, ScriptEngine, SecretBinding, SettingEntry, SettingKind, ThemeEntry,
+    ToolAccess, ToolArguments, ToolEntry, check_command_name, check_hooks, check_publisher,
+    check_settings, check_tools, check_variable,
 };
 pub use package::{
-    Digest, Inspection, Interfaces, MAX_PACKAGE_BYTES, PackageError, inspect, pack, peek_manifest,
-    sign,
+    Digest, Inspection, Interfaces, MAX_PACKAGE_BYTES, PackageError, empty_component, inspect,
+    pack, pack_with, peek_manifest, sign,
 };
 pub use right_set::Rights;
-pub use rights::{Capabilities, Declared, IMPORTS, Right};
+pub use rights::{Capabilities, Declared, IMPORTS, Right, USER_FOLDERS};
 pub use statement::{Change, StatementError, Statements};
 pub use trust::{Publisher, Trust, VerifiedPackage, VerifyError};

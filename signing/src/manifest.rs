@@ -1,12 +1,18 @@
 //! `plugin.toml`: what a plugin is and which rights it asks for.
 
 mod checks;
+mod hooks;
+mod screen;
+mod settings;
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use checks::{WORD_RULE, is_word};
-pub use checks::{check_command_name, check_publisher, check_variable};
+pub use checks::{check_command_name, check_publisher, check_tools, check_variable};
+pub use hooks::{HookEntry, HookOrder, check_hooks};
+pub use screen::{Colour, KeyEntry, ThemeEntry};
 use serde::{Deserialize, Serialize};
+pub use settings::{SettingEntry, SettingKind, check_settings};
 use url::Url;
 
 use crate::Capabilities;
@@ -36,6 +42,20 @@ pub struct Manifest {
     #[serde(default, skip_serializing_if = "is_default")]
     pub roles: Vec<Role>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub lifetime: Lifetime,
+    /// Whether the plugin's commands and tools give way to any other plugin's of the same name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub yields: bool,
+    /// Whether a bundled plugin stays off until the user enables it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub opt_in: bool,
+    /// Whether the plugin completes what the user types after `@`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mentions: bool,
+    /// The files and folders to pack with the plugin, relative to the manifest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub include: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub commands: Vec<CommandEntry>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub providers: Vec<ProviderEntry>,
@@ -43,6 +63,14 @@ pub struct Manifest {
     pub tools: Vec<ToolEntry>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub channels: Vec<ChannelEntry>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hooks: Vec<HookEntry>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub settings: Vec<SettingEntry>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keys: Vec<KeyEntry>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub themes: Vec<ThemeEntry>,
     #[serde(skip_serializing_if = "is_default")]
     pub scripts: Option<ScriptEngine>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -62,13 +90,26 @@ pub enum Role {
     Advisor,
     Channel,
     Command,
+    Completer,
+    Hook,
     Intent,
     Provider,
     Runner,
     Tool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// How long a plugin's instance, and so its memory, lasts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Lifetime {
+    /// Nothing is sure to outlast one call.
+    #[default]
+    Call,
+    /// Each session has one instance, which serves its calls one at a time.
+    Session,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CommandEntry {
     pub name: String,
@@ -78,9 +119,22 @@ pub struct CommandEntry {
     /// word that matches one of these patterns. The pattern `""` matches the name alone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub bare: Option<Vec<String>>,
+    /// What may follow the name, as a menu shows it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub arguments: String,
+    /// Whether the plugin completes what follows the name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub complete: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl CommandEntry {
+    /// Whether `line` is this command's name, alone or with arguments.
+    pub fn starts(&self, line: &str) -> bool {
+        line.strip_prefix(&self.name).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ToolEntry {
     pub name: String,
@@ -95,6 +149,9 @@ pub struct ToolEntry {
     pub access: Option<ToolAccess>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub arguments: ToolArguments,
+    /// The words that follow the tool's name in the title of a call. `{NAME}` is an argument.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub display: Option<String>,
 }
 
 /// Tells the host which of a tool's arguments mean what. The host has a default for each.
@@ -261,6 +318,8 @@ impl FromStr for Manifest {
         manifest.roles.extend((!manifest.providers.is_empty()).then_some(Role::Provider));
         manifest.roles.extend((!manifest.tools.is_empty()).then_some(Role::Tool));
         manifest.roles.extend((!manifest.channels.is_empty()).then_some(Role::Channel));
+        manifest.roles.extend((!manifest.hooks.is_empty()).then_some(Role::Hook));
+        manifest.roles.extend(manifest.completes().then_some(Role::Completer));
         manifest.roles.sort();
         manifest.roles.dedup();
         Ok(manifest)
@@ -368,7 +427,24 @@ mod tests {
                 format!("{HEAD}tools = [{{ name = 'a', description = '', arguments.path = 'f' }}]"),
                 "has no parameter `f`",
             ),
-            (format!("{HEAD}capabilities.shell = true"), "only for [[tools]]"),
+            (
+                HEAD.replace("commands = [{ name = 'shout' }]", "roles = ['intent']")
+                    + "capabilities.shell = true",
+                "only for commands, tools and hooks",
+            ),
+            (format!("{HEAD}hooks = [{{ event = 'tool_call' }}]"), "there are session-start"),
+            (format!("{HEAD}hooks = [{{ event = 'reply', steer = true }}]"), "only be watched"),
+            (format!("{HEAD}hooks = [{{ event = 'reply', tools = ['a'] }}]"), "not about a tool"),
+            (format!("{HEAD}hooks = [{{ event = 'reply' }}, {{ event = 'reply' }}]"), "two hooks"),
+            (
+                format!("{HEAD}settings = [{{ name = 'a', type = 'integer', default = 'x' }}]"),
+                "`a` takes a whole number",
+            ),
+            (format!("{HEAD}settings = [{{ name = 'a', type = 'choice' }}]"), "`choices`"),
+            (format!("{HEAD}keys = [{{ key = 'y', command = 'shout' }}]"), "alt+a"),
+            (format!("{HEAD}keys = [{{ key = 'f5', command = 'autonomy run' }}]"), "[[commands]]"),
+            (format!("{HEAD}include = ['../key']"), "inside the project"),
+            (format!("{HEAD}capabilities.files = ['$CAS_HOME/installed']"), "$CAS_HOME/templates"),
             (format!("{HEAD}capabilities.secrets = [{{ env = 'A', header = 'a' }}]"), "origin"),
         ] {
             let error = text.parse::<Manifest>().unwrap_err().to_string();

@@ -10,11 +10,12 @@ use wasmparser::{
     Parser,
 };
 
-use crate::{Manifest, ManifestError, PublicKey, SigningKey, keys::Signature};
+use crate::{Files, Manifest, ManifestError, PublicKey, SigningKey, included, keys::Signature};
 
 pub const MAX_PACKAGE_BYTES: usize = 128 << 20;
 
 const MANIFEST_SECTION: &str = "cas.manifest";
+const FILES_SECTION: &str = "cas.files";
 const SIGNATURE_SECTION: &str = "cas.signatures";
 const HEADER_BYTES: usize = 8;
 const CUSTOM_SECTION_ID: u8 = 0;
@@ -111,6 +112,9 @@ pub struct Interfaces {
 pub struct Inspection {
     pub manifest: Manifest,
     pub digest: Digest,
+    /// The digest of the component without cas's sections at its end. It identifies the compiled code.
+    pub code: Digest,
+    pub files: Files,
     pub interfaces: Interfaces,
     /// The keys with a valid signature, in the order in which they signed.
     pub signers: Vec<PublicKey>,
@@ -118,11 +122,14 @@ pub struct Inspection {
     pub void: usize,
 }
 
-/// A component with its two cas sections located.
+/// A component with cas's sections located.
 struct Sections<'a> {
     /// The signed bytes: everything before the signature section, which must be last.
     signed: &'a [u8],
+    /// The number of bytes up to the end of the last section that is not one of cas's.
+    code_bytes: usize,
     manifest: Option<&'a [u8]>,
+    files: Option<&'a [u8]>,
     signatures: Option<&'a [u8]>,
     links: Vec<(u8, BinaryReader<'a>)>,
 }
@@ -135,7 +142,9 @@ impl<'a> Sections<'a> {
         if !Parser::is_component(bytes) {
             return Err(PackageError::NotAComponent);
         }
-        let mut found = Self { signed: bytes, manifest: None, signatures: None, links: Vec::new() };
+        let (manifest, files, signatures, links) = Default::default();
+        let mut found =
+            Self { signed: bytes, code_bytes: HEADER_BYTES, manifest, files, signatures, links };
         let (mut reader, mut followed) = (BinaryReader::new(bytes, 0), false);
         reader.read_bytes(HEADER_BYTES)?;
         while !reader.eof() {
@@ -146,12 +155,17 @@ impl<'a> Sections<'a> {
             if id != CUSTOM_SECTION_ID {
                 let links = matches!(id, IMPORT_SECTION_ID | EXPORT_SECTION_ID);
                 found.links.extend(links.then_some((id, section)));
+                found.code_bytes = reader.current_position();
                 continue;
             }
             let name = section.read_string()?;
             let data = section.read_bytes(section.bytes_remaining())?;
             if name == MANIFEST_SECTION && found.manifest.replace(data).is_some() {
                 return Err(PackageError::Duplicate(MANIFEST_SECTION));
+            } else if name == FILES_SECTION && found.files.replace(data).is_some() {
+                return Err(PackageError::Duplicate(FILES_SECTION));
+            } else if ![MANIFEST_SECTION, FILES_SECTION, SIGNATURE_SECTION].contains(&name) {
+                found.code_bytes = reader.current_position();
             }
             if name == SIGNATURE_SECTION {
                 if found.signatures.replace(data).is_some() {
@@ -197,8 +211,14 @@ impl<'a> Sections<'a> {
         Ok(found)
     }
 
-    fn digest(&self) -> Digest {
-        Digest(Sha256::digest(self.signed).into())
+    /// Returns the digests of the package and of its code, in one pass.
+    fn digests(&self) -> (Digest, Digest) {
+        let (code, rest) = self.signed.split_at(self.code_bytes);
+        let hasher = Sha256::new_with_prefix(code);
+        (
+            Digest(hasher.clone().chain_update(rest).finalize().into()),
+            Digest(hasher.finalize().into()),
+        )
     }
 
     /// Returns the component without its signatures, and with one custom section appended.
@@ -211,21 +231,36 @@ impl<'a> Sections<'a> {
     }
 }
 
+/// Returns a component with no code, for a plugin whose manifest says all, such as a theme.
+pub fn empty_component() -> Vec<u8> {
+    wasm_encoder::Component::new().finish()
+}
+
 /// Builds an unsigned package from a component and the text of its `plugin.toml`.
 pub fn pack(component: &[u8], manifest: &str) -> Result<Vec<u8>, PackageError> {
+    pack_with(component, manifest, &Files::new())
+}
+
+/// Like [`pack`], and also packs the files that the manifest includes.
+pub fn pack_with(component: &[u8], manifest: &str, files: &Files) -> Result<Vec<u8>, PackageError> {
     manifest.parse::<Manifest>()?;
     let sections = Sections::read(component)?;
     if sections.manifest.is_some() {
         return Err(PackageError::Packed);
     }
-    sections.extended(MANIFEST_SECTION, manifest.as_bytes())
+    let package = sections.extended(MANIFEST_SECTION, manifest.as_bytes())?;
+    if files.is_empty() {
+        return Ok(package);
+    }
+    Sections::read(&package)?.extended(FILES_SECTION, &included::encode(files))
 }
 
 /// Adds or replaces `key`'s signature. The digest and the order of the signatures do not change.
 pub fn sign(package: &[u8], key: &SigningKey) -> Result<Vec<u8>, PackageError> {
     let sections = Sections::read(package)?;
     sections.manifest()?;
-    let (mut signatures, new) = (sections.signatures()?, key.sign(&sections.digest().statement()));
+    let (mut signatures, new) =
+        (sections.signatures()?, key.sign(&sections.digests().0.statement()));
     match signatures.iter_mut().find(|old| old.key() == new.key()) {
         Some(old) => *old = new,
         None => signatures.push(new),
@@ -237,12 +272,14 @@ pub fn sign(package: &[u8], key: &SigningKey) -> Result<Vec<u8>, PackageError> {
 pub fn inspect(package: &[u8]) -> Result<Inspection, PackageError> {
     let sections = Sections::read(package)?;
     let (manifest, signatures) = (sections.manifest()?, sections.signatures()?);
-    let (digest, interfaces) = (sections.digest(), sections.interfaces()?);
+    let ((digest, code), interfaces) = (sections.digests(), sections.interfaces()?);
+    let files = sections.files.map(included::decode).transpose()?.unwrap_or_default();
     let signers: Vec<_> = signatures
         .iter()
         .filter_map(|signature| signature.signer_of(&digest.statement()))
         .collect();
-    Ok(Inspection { manifest, digest, interfaces, void: signatures.len() - signers.len(), signers })
+    let void = signatures.len() - signers.len();
+    Ok(Inspection { manifest, digest, code, files, interfaces, void, signers })
 }
 
 /// Reads a package's manifest without verifying any signature, so the result cannot be trusted.

@@ -8,9 +8,12 @@ use strum::VariantNames;
 use url::Url;
 
 use crate::{
-    ChannelEntry, Manifest, ProviderEntry, ReadOrWrite, Rights, Role, RunRights, ScriptEngine,
-    SecretBinding, manifest::is_default,
+    ChannelEntry, HookEntry, HookEvent, Manifest, ProviderEntry, ReadOrWrite, Rights, Role,
+    RunRights, ScriptEngine, SecretBinding, manifest::is_default,
 };
+
+/// The folders in cas's home that hold the user's own material, and that a plugin can ask to read.
+pub const USER_FOLDERS: &[&str] = &["$CAS_HOME/templates"];
 
 /// One thing that a user can grant and revoke. Its text form, which is stored, is `KIND` or `KIND:OBJECT`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -32,6 +35,19 @@ pub enum Right {
     #[strum(to_string = "tool:{0}")] Tool(String),
     /// `NAME@ORIGIN`, as for a provider.
     #[strum(to_string = "channel:{0}")] Channel(String),
+    /// Seeing each event of this name.
+    #[strum(to_string = "watch:{0}")] Watch(String),
+    /// Seeing each event of this name, and giving a verdict on it.
+    #[strum(to_string = "steer:{0}")] Steer(String),
+    #[strum(to_string = "key:{0}")] Key(String),
+    Mentions,
+    Screen,
+    Notifications,
+    Conversation,
+    /// Handing a task to the agent from a command.
+    Agent,
+    /// Having subagents spend this many tokens in one call of the plugin.
+    #[strum(to_string = "subagent:{0}")] Subagent(u64),
     #[strum(to_string = "workspaces:read")] ReadTabs,
     #[strum(to_string = "workspaces:write")] WriteTabs,
     #[strum(to_string = "project:read")] ReadProject,
@@ -52,6 +68,7 @@ pub enum Right {
     #[strum(to_string = "files:{0}")] Files(String),
     #[strum(to_string = "write:{0}")] Write(String),
     #[strum(to_string = "exec:{0}")] Exec(String),
+    #[strum(to_string = "process:{0}")] Process(String),
     #[strum(to_string = "toolchain:{0}")] Toolchain(String),
     /// `MARKER=ENTRY,ENTRY`, from `run.installs`.
     #[strum(to_string = "installation:{0}")] Installation(String),
@@ -67,15 +84,29 @@ pub enum Right {
 pub struct Capabilities {
     #[serde(skip_serializing_if = "is_default")]
     pub workspaces: Option<ReadOrWrite>,
-    /// The access that the plugin's tools have to the files of the agent's project.
+    /// The plugin's access to the files of the agent's project.
     #[serde(skip_serializing_if = "is_default")]
     pub project: Option<ReadOrWrite>,
-    /// Whether the plugin's tools may run shell commands in the agent's project.
+    /// Whether the plugin may run shell commands in the agent's project.
     #[serde(skip_serializing_if = "is_default")]
     pub shell: bool,
     /// The maximum number of model tokens that one run of a command may spend.
     #[serde(skip_serializing_if = "is_default")]
     pub model: Option<NonZeroU64>,
+    /// The maximum number of tokens that the subagents of one call may spend.
+    #[serde(skip_serializing_if = "is_default")]
+    pub subagent: Option<NonZeroU64>,
+    /// Whether the plugin's commands may hand a task to the agent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub agent: bool,
+    /// Whether the plugin may read the session's chat and its usage.
+    #[serde(skip_serializing_if = "is_default")]
+    pub conversation: bool,
+    /// Whether the plugin may show status items and panes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub screen: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub notifications: bool,
     /// The maximum size of the plugin's private state, in bytes.
     #[serde(skip_serializing_if = "is_default")]
     pub state: Option<NonZeroU64>,
@@ -102,6 +133,9 @@ pub struct Capabilities {
     /// The names of the programs that the plugin may run in the sandbox.
     #[serde(skip_serializing_if = "is_default")]
     pub exec: Vec<String>,
+    /// The names of the programs that the plugin may keep running in the project.
+    #[serde(skip_serializing_if = "is_default")]
+    pub process: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub run: RunRights,
 }
@@ -114,12 +148,22 @@ pub const IMPORTS: &[Declared] = &[
     ("cas:types/types", "", |_| true),
     ("cas:provider/types", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
     ("cas:provider/events", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
-    ("cas:ui/ui", "[[commands]] or [[tools]]", |m| m.has_commands() || !m.tools.is_empty()),
+    ("cas:plugin/settings", "", |_| true),
+    ("cas:plugin/contents", "", |_| true),
+    ("cas:time/zone", "", |_| true),
+    ("cas:ui/ui", "[[commands]], [[tools]] or [[hooks]]", Manifest::can_ask),
+    ("cas:screen/form", "[[commands]], [[tools]] or [[hooks]]", Manifest::can_ask),
+    ("cas:screen/screen", "`screen`", |m| m.capabilities.screen),
+    ("cas:screen/notifications", "`notifications`", |m| m.capabilities.notifications),
+    ("cas:time/timers", "a hook on `timer`", |m| m.has_hook("timer") || m.scripts.is_some()),
+    ("cas:conversation/conversation", "`conversation`", |m| m.capabilities.conversation),
+    ("cas:subagent/subagent", "`subagent`", |m| m.capabilities.subagent.is_some()),
+    ("cas:process/process", "`process`", |m| !m.capabilities.process.is_empty()),
     ("cas:project/project", "`project`", |m| m.capabilities.project.is_some()),
     ("cas:project/shell", "`shell`", |m| m.capabilities.shell),
     ("cas:workspaces/workspaces", "`workspaces`", |m| m.capabilities.workspaces.is_some()),
     ("cas:workspaces/history", "`workspaces`", |m| m.capabilities.workspaces.is_some()),
-    ("cas:model/model", "`model`", |m| m.capabilities.model.is_some()),
+    ("cas:model/model", "`model`", |m| m.capabilities.model.is_some() || m.has_hook("compact")),
     ("cas:state/state", "`state`", |m| m.capabilities.state.is_some()),
     ("cas:files/files", "`files` or `write`", |m| {
         !(m.capabilities.files.is_empty() && m.capabilities.write.is_empty())
@@ -128,6 +172,7 @@ pub const IMPORTS: &[Declared] = &[
     ("cas:websocket/websocket", "`websocket`", |m| m.capabilities.websocket),
     ("cas:exec/exec", "`exec`", |m| !m.capabilities.exec.is_empty()),
 ];
+
 impl Right {
     /// Returns every `KIND` that a text form can start with.
     pub fn kinds() -> Vec<&'static str> {
@@ -176,8 +221,26 @@ impl Right {
                     "be the chat channel \"{name}\" at {origin}; if you set it up, it can do all that you can in cas"
                 )
             }
+            Self::Watch(name) | Self::Steer(name) => match (self, HookEvent::named(name)) {
+                (Self::Steer(_), Some(HookEvent { sees, steers: Some(steers), .. })) => {
+                    format!("see {sees}, and {steers}")
+                }
+                (_, event) => format!("see {}", event.map_or(&**name, |event| event.sees)),
+            },
+            Self::Key(key) => format!("run one of its commands when you press {key}"),
+            Self::Mentions => "see the word that you type after @, and suggest what follows".into(),
+            Self::Screen => "show status items and panes, under its name".into(),
+            Self::Notifications => "send you notifications".into(),
+            Self::Conversation => "read your conversation".into(),
+            Self::Agent => "give the agent a task when you run one of its commands".into(),
+            Self::Subagent(tokens) => format!(
+                "run an agent with no more than its own rights, for up to {tokens} tokens each time it runs"
+            ),
+            Self::Process(program) => {
+                format!("keep {program} running in the sandbox, where it can read the project")
+            }
             Self::WebSocket => "keep a WebSocket open to where it may connect".into(),
-            Self::ReadProject => "read the project's files when the agent calls it".into(),
+            Self::ReadProject => "read the project's files".into(),
             Self::WriteProject => {
                 "change the project's files as the agent may, which you can undo".into()
             }
@@ -220,7 +283,11 @@ impl Right {
             Self::ReadTabs => send("your tabs"),
             Self::Intent | Self::Advisor => send("every message that you type"),
             Self::Runner => send("your code"),
-            Self::ReadProject | Self::Shell => send("your project's files"),
+            Self::ReadProject | Self::Shell | Self::Process(_) => send("your project's files"),
+            Self::Watch(name) | Self::Steer(name) => send(HookEvent::named(name)?.reveals?),
+            Self::Conversation => send("your conversation"),
+            Self::Mentions => send("what you type after @"),
+            Self::Agent => Some(format!("give the agent tasks from {origins}")),
             Self::Tool(_) => send("what the model passes to its tools"),
             Self::Provider(_) => send("all that goes to the model").filter(|_| has_http),
             Self::Scripts(_) => send("your scripts"),
@@ -228,9 +295,14 @@ impl Right {
             Self::Variable(_) => send("those variables").filter(|_| has_http),
             Self::WriteTabs => Some(format!("put text and code from {origins} into your tabs")),
             Self::Write(_) => Some(format!("put text and code from {origins} into those files")),
-            Self::Model(_) => Some(format!("use your model on behalf of {origins}")),
+            Self::Model(_) | Self::Subagent(_) => {
+                Some(format!("use your model on behalf of {origins}"))
+            }
             Self::Command(_)
             | Self::Channel(_)
+            | Self::Key(_)
+            | Self::Screen
+            | Self::Notifications
             | Self::WriteProject
             | Self::State(_)
             | Self::Http(_)
@@ -272,7 +344,7 @@ impl Right {
 
     pub fn amount(&self) -> Option<u64> {
         match self {
-            Self::Model(amount) | Self::State(amount) => Some(*amount),
+            Self::Model(amount) | Self::Subagent(amount) | Self::State(amount) => Some(*amount),
             _ => None,
         }
     }
@@ -321,7 +393,7 @@ fn place(folder: &str) -> String {
         "" if folder.starts_with('/') => "the whole file system".into(),
         "" => "whichever folder you start cas in".into(),
         "~" => "your home folder".into(),
-        _ if folder.starts_with(['/', '~']) => folder.into(),
+        _ if folder.starts_with(['/', '~']) || USER_FOLDERS.contains(&folder) => folder.into(),
         _ => format!("{folder}, under whichever folder you start cas in"),
     }
 }
@@ -351,7 +423,17 @@ impl FromStr for Right {
             ("project", "read") => Self::ReadProject,
             ("project", "write") => Self::WriteProject,
             ("shell", "") => Self::Shell,
+            ("mentions", "") => Self::Mentions,
+            ("screen", "") => Self::Screen,
+            ("notifications", "") => Self::Notifications,
+            ("conversation", "") => Self::Conversation,
+            ("agent", "") => Self::Agent,
             (_, "") => return Err(unknown()),
+            ("watch", event) if HookEvent::named(event).is_some() => Self::Watch(event.into()),
+            ("steer", event) if HookEvent::named(event).is_some() => Self::Steer(event.into()),
+            ("key", key) => Self::Key(key.into()),
+            ("subagent", _) => Self::Subagent(amount()?),
+            ("process", program) => Self::Process(program.into()),
             ("model", _) => Self::Model(amount()?),
             ("state", _) => Self::State(amount()?),
             ("command", name) => Self::command(name),
@@ -388,6 +470,11 @@ impl From<Right> for String {
 }
 
 impl Capabilities {
+    /// Whether any of them works in the agent's project.
+    pub fn uses_project(&self) -> bool {
+        self.project.is_some() || self.shell || !self.process.is_empty()
+    }
+
     pub fn rights(&self) -> Rights {
         let mut rights = Rights::default();
         rights.extend(self.workspaces.map(|_| Right::ReadTabs));
@@ -396,6 +483,12 @@ impl Capabilities {
         rights.extend((self.project == Some(ReadOrWrite::Write)).then_some(Right::WriteProject));
         rights.extend(self.shell.then_some(Right::Shell));
         rights.extend(self.model.map(|tokens| Right::Model(tokens.get())));
+        rights.extend(self.subagent.map(|tokens| Right::Subagent(tokens.get())));
+        rights.extend(self.agent.then_some(Right::Agent));
+        rights.extend(self.conversation.then_some(Right::Conversation));
+        rights.extend(self.screen.then_some(Right::Screen));
+        rights.extend(self.notifications.then_some(Right::Notifications));
+        rights.extend(self.process.iter().cloned().map(Right::Process));
         rights.extend(self.state.map(|bytes| Right::State(bytes.get())));
         rights.extend(self.http.iter().map(|url| Right::Http(url.origin().ascii_serialization())));
         rights.extend(self.http_ask.then_some(Right::HttpAsk));
@@ -419,6 +512,19 @@ impl Manifest {
         self.roles.contains(&Role::Command) || self.scripts.is_some()
     }
 
+    /// Whether the plugin completes a command's arguments or mentions.
+    pub fn completes(&self) -> bool {
+        self.mentions || self.commands.iter().any(|command| command.complete)
+    }
+
+    fn can_ask(&self) -> bool {
+        self.has_commands() || !self.tools.is_empty() || !self.hooks.is_empty()
+    }
+
+    fn has_hook(&self, event: &str) -> bool {
+        self.hooks.iter().any(|hook| hook.event == event)
+    }
+
     /// Returns all that the plugin requests. A role is a right too, since it reveals the user's text.
     pub fn rights(&self) -> Rights {
         let mut rights = self.capabilities.rights();
@@ -427,6 +533,9 @@ impl Manifest {
         rights.extend(self.roles.contains(&Role::Advisor).then_some(Right::Advisor));
         rights.extend(self.roles.contains(&Role::Runner).then_some(Right::Runner));
         rights.extend(self.tools.iter().map(|tool| Right::Tool(tool.name.clone())));
+        rights.extend(self.hooks.iter().map(HookEntry::right));
+        rights.extend(self.keys.iter().map(|entry| Right::Key(entry.key.clone())));
+        rights.extend(self.mentions.then_some(Right::Mentions));
         rights.extend(self.scripts.iter().map(Right::scripts));
         rights.extend(
             self.channels.iter().flat_map(|it| it.secret_right().into_iter().chain([it.right()])),

@@ -201,6 +201,15 @@ impl Inspection {
 }
 
 impl VerifiedPackage {
+    /// Returns the digest of the code alone, which a change of manifest or of files leaves as it is.
+    pub fn code_digest(&self) -> Digest {
+        self.inspection.code
+    }
+
+    pub fn into_files(self) -> crate::Files {
+        self.inspection.files
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }

@@ -102,9 +102,13 @@ pub struct ProviderConfig {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, default)]
+#[serde(default)]
 pub struct PluginsConfig {
     pub disabled: Vec<String>,
+    pub enabled: Vec<String>,
+    /// A table of settings for each plugin, by its name.
+    #[serde(flatten)]
+    pub settings: BTreeMap<String, serde_json::Value>,
 }
 
 impl Config {
@@ -138,6 +142,14 @@ impl Config {
         ] {
             if value < least {
                 return Err(format!("agent.{key} is {value}, and must be at least {least}"));
+            }
+        }
+        for (name, settings) in &self.plugins.settings {
+            if !settings.is_object() || !name.contains(['/', '.']) {
+                return Err(format!(
+                    "plugins: unknown field `{name}`; expected `disabled`, `enabled`, or a plugin's \
+                     settings, as in [plugins.\"acme/guard\"]"
+                ));
             }
         }
         for line in &agent.allow {

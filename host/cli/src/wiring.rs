@@ -129,7 +129,12 @@ impl Setup {
             guard,
             cache,
             limits: Limits { cpu: PLUGIN_CPU, silence, memory_bytes: PLUGIN_MEMORY_BYTES },
-            places: Places { home: user_home.clone(), protected, replaced },
+            places: Places {
+                home: user_home.clone(),
+                cas_home: cas_home.clone(),
+                protected,
+                replaced,
+            },
             ca_file: config.ca_file(&cas_home),
             responder: overrides.as_ref().map(|it| it.responder.clone()),
             resolver: None,
@@ -137,6 +142,7 @@ impl Setup {
         });
         let registry = PluginRegistry::new(cas_registry::Options {
             home: cas_home.clone(),
+            keeps_hook_times: store.is_some(),
             bundles: bundled::bundles()?,
             bundled_trust: bundled::bundled_trust()?,
             runtime,
@@ -289,7 +295,6 @@ impl Setup {
                 sandbox: sandbox.clone(),
                 catalog: plugin_set.clone(),
                 phrases: self.phrases.clone(),
-                toolboxes: agent::toolboxes(&plugin_set)?,
                 connector: Arc::new(self.connector(&plugin_set)?),
                 policy: Arc::new(self.agent_policy()),
                 shell: Arc::new(self.shell(&plugin_set)),

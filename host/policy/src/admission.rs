@@ -20,6 +20,8 @@ pub enum Subject {
         file: String,
         engine: Box<Package>,
     },
+    /// A tool, and the plugin whose subagent has called it.
+    Delegated(Box<[Subject; 2]>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,17 +64,18 @@ impl Subject {
             Self::Host => "cas".into(),
             Self::Package(package) => package.label(),
             Self::Script { file, .. } => file.clone(),
+            Self::Delegated(both) => format!("{} for {}", both[0].name(), both[1].name()),
         }
     }
 
     /// Returns the names that a per-plugin ceiling can match. A script also has its engine's name.
-    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
-        let names = match self {
-            Self::Host => [None, None],
-            Self::Package(package) => [Some(package.name.as_str()), None],
-            Self::Script { file, engine } => [Some(&**file), Some(engine.name.as_str())],
-        };
-        names.into_iter().flatten()
+    pub(crate) fn names(&self) -> Vec<&str> {
+        match self {
+            Self::Host => Vec::new(),
+            Self::Package(package) => vec![package.name.as_str()],
+            Self::Script { file, engine } => vec![file, engine.name.as_str()],
+            Self::Delegated(both) => both.iter().flat_map(Self::names).collect(),
+        }
     }
 }
 
@@ -87,6 +90,7 @@ impl Policy {
             Subject::Script { file, engine } => {
                 self.admit_script(file).and_then(|()| self.admit_package(engine))
             }
+            Subject::Delegated(both) => both.iter().try_for_each(|subject| self.admit(subject)),
         }
     }
 

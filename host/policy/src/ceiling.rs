@@ -31,6 +31,11 @@ pub(crate) struct Ceiling {
     pub websocket: Key<bool>,
     pub run_network: Key<bool>,
     pub workspaces: Key<Tabs>,
+    pub watch: Key<Vec<Glob>>,
+    pub steer: Key<Vec<Glob>>,
+    pub conversation: Key<bool>,
+    pub screen: Key<bool>,
+    pub subagents: Key<bool>,
     pub secrets: Key<Vec<Binding>>,
     pub variables: Key<Vec<Glob>>,
     pub tokens: Key<u64>,
@@ -208,6 +213,11 @@ impl<'p> Table<'p> {
         }
     }
 
+    /// Fails if a hook on this event would see tabs, and `workspaces` forbids that.
+    fn sees(self, event: &str) -> Result<(), Rule> {
+        if matches!(event, "tab-change" | "run-end") { self.tabs(Tabs::Read) } else { Ok(()) }
+    }
+
     fn check_right(self, right: &Right) -> Result<(), Rule> {
         let keys = self.keys;
         match right {
@@ -217,6 +227,26 @@ impl<'p> Table<'p> {
             Right::Model(tokens) => self.at_most("tokens", &keys.tokens, *tokens),
             Right::State(bytes) => self.at_most("state-bytes", &keys.state_bytes, *bytes),
             Right::Variable(name) => self.any("variables", &keys.variables, |it| it.matches(name)),
+            Right::Watch(event) => {
+                self.any("watch", &keys.watch, |it| it.matches(event)).and(self.sees(event))
+            }
+            // A steering hook also sees the event, so `watch` limits it too.
+            Right::Steer(event) => {
+                self.any("steer", &keys.steer, |it| it.matches(event))?;
+                self.check_right(&Right::Watch(event.clone()))
+            }
+            Right::Conversation => {
+                self.file.require_true(self.key("conversation"), &keys.conversation)
+            }
+            Right::Screen | Right::Notifications | Right::Key(_) | Right::Mentions => {
+                self.file.require_true(self.key("screen"), &keys.screen)
+            }
+            Right::Agent => self.file.require_true(self.key("subagents"), &keys.subagents),
+            Right::Subagent(tokens) => {
+                self.check_right(&Right::Agent)?;
+                self.at_most("tokens", &keys.tokens, *tokens)
+            }
+            Right::Process(program) => self.check(&Effect::Start(program)),
             // A role comes with the plugin, which the policy admits or refuses as a whole.
             Right::Command(_)
             | Right::Intent
@@ -272,7 +302,7 @@ impl<'p> Table<'p> {
 impl File {
     fn tables<'p>(&'p self, subject: &'p Subject) -> impl Iterator<Item = Table<'p>> {
         let own = self.body.ceiling.plugins.iter().filter_map(move |(names, keys)| {
-            let applies = subject.names().any(|name| names.get_ref().1.matches(name));
+            let applies = subject.names().iter().any(|name| names.get_ref().1.matches(name));
             applies.then_some(Table { file: self, names: Some(&names.get_ref().0), keys })
         });
         [Table { file: self, names: None, keys: &self.body.ceiling }].into_iter().chain(own)

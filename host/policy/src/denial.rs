@@ -37,6 +37,11 @@ impl Rule {
         Self { remedy: Some(remedy.to_string()), ..self }
     }
 
+    /// Returns the rule as one of `plugin`'s, for the denial of a tool that works for that plugin.
+    pub(crate) fn of(&self, plugin: &str) -> Self {
+        Self { name: format!("{} ({plugin})", self.name), ..self.clone() }
+    }
+
     pub fn place(&self) -> String {
         self.line.map_or(self.file.clone(), |line| format!("{}:{line}", self.file))
     }

@@ -40,6 +40,16 @@ impl Permissions {
         &self.subject
     }
 
+    /// Returns the permissions of a tool in a subagent of `caller`, which has only what both have.
+    #[must_use]
+    pub fn on_behalf_of(&self, caller: &Self) -> Self {
+        let both = [self.subject.clone(), caller.subject.clone()];
+        let of_caller =
+            |layer: &Layer| Layer { rule: layer.rule.of(&caller.name), ..layer.clone() };
+        let layers = self.layers.iter().cloned().chain(caller.layers.iter().map(of_caller));
+        Self::new(self.guard.clone(), Subject::Delegated(both.into()), layers.collect())
+    }
+
     pub fn current(&self) -> Result<PermissionCheck<'_>, Error> {
         let policy = self.guard.policy()?;
         let mut admitted = self.admitted.lock();
@@ -95,7 +105,7 @@ impl PermissionCheck<'_> {
 
     /// Returns the most tokens, or bytes of state, that every layer and the policy allow.
     pub fn amount(&self, right: &Right) -> u64 {
-        let limit = if let Right::Model(_) = right { Limit::Tokens } else { Limit::StateBytes };
+        let limit = if let Right::State(_) = right { Limit::StateBytes } else { Limit::Tokens };
         let held = |layer: &Layer| layer.rights.like(right).and_then(Right::amount).unwrap_or(0);
         let amounts = self.permissions.layers.iter().map(held);
         amounts.chain(self.cap(limit).map(|cap| cap.amount)).min().unwrap_or(0)

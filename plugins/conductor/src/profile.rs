@@ -86,8 +86,8 @@ impl Profile {
         if occasion.action == "chat" {
             likes.extend(self.favourite("kind").map(|kind| format!("working on {kind} tabs")));
         }
-        // An edit changes what it is asked to, and a note would invite more.
-        (!likes.is_empty() && occasion.action != "edit").then(|| {
+        // An edit changes what it is asked to, and a note would invite more. The agent follows its project.
+        (!likes.is_empty() && !matches!(&*occasion.action, "edit" | "agent")).then(|| {
             format!("[Unless the request says otherwise, this user prefers: {}.]", likes.join(", "))
         })
     }

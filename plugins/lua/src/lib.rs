@@ -8,7 +8,7 @@ use std::{cell::RefCell, io::Write};
 use cas_sdk::{
     Error, ErrorKind,
     command::{self, Invocation, Reply},
-    script::{self, Declaration, Entry},
+    script::{self, CommandEntry, Declaration},
 };
 use declared::capabilities;
 use omnilua::{FromLua, Function, HostHooks, IntoLuaMulti, Lua, LuaString, LuaVersion, Table};
@@ -34,7 +34,8 @@ impl script::Guest for Engine {
         let commands = start(&file, source).map_err(|Failure(message)| {
             Failure(if message.starts_with(&file) { message } else { format!("{file}: {message}") })
         })?;
-        Ok(Declaration { commands, capabilities: capabilities(source), extras: Vec::new() })
+        let (tools, hooks, settings) = Default::default();
+        Ok(Declaration { commands, tools, hooks, settings, capabilities: capabilities(source) })
     }
 }
 
@@ -60,7 +61,7 @@ impl From<Failure> for Error {
     }
 }
 
-fn start(file: &str, source: &[u8]) -> Result<Vec<Entry>, Failure> {
+fn start(file: &str, source: &[u8]) -> Result<Vec<CommandEntry>, Failure> {
     let hooks = HostHooks::new().stdout(|bytes| std::io::stdout().write_all(bytes));
     let lua = Lua::with_hooks_versioned(hooks, LuaVersion::V51)?;
     lua.load(include_str!("library.lua")).set_name("=cas").exec()?;
@@ -71,19 +72,15 @@ fn start(file: &str, source: &[u8]) -> Result<Vec<Entry>, Failure> {
     let entry = |number: u64| {
         let command: Table = commands.get(number as f64)?;
         let (name, description) = (readable(command.get("name")?)?, command.get("description")?);
-        let extras = command.get::<_, Option<Table>>("bare")?.map(bare).transpose()?;
-        Ok(Entry { name, description: readable(description)?, extras: extras.unwrap_or_default() })
+        let bare = command.get::<_, Option<Table>>("bare")?.map(bare).transpose()?;
+        Ok(CommandEntry { name, description: readable(description)?, bare })
     };
     (1..=commands.len()?).map(entry).collect()
 }
 
-/// The extras for a command that says what may follow its name where no slash leads it.
-fn bare(patterns: Table) -> Result<Vec<(String, String)>, Failure> {
-    let pattern = |number: u64| Ok(("bare".into(), readable(patterns.get(number as f64)?)?));
-    [Ok(("narrow".into(), "true".into()))]
-        .into_iter()
-        .chain((1..=patterns.len()?).map(pattern))
-        .collect()
+/// Returns the patterns for what may follow a command's name where no slash leads it.
+fn bare(patterns: Table) -> Result<Vec<String>, Failure> {
+    (1..=patterns.len()?).map(|number| readable(patterns.get(number as f64)?)).collect()
 }
 
 /// Calls one of the two functions of `api.lua`.

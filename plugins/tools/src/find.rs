@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use cas_sdk::{
     Error,
-    project::{self, Query},
+    project::{self, Query, SkipReason, Skipped},
 };
 use serde::Deserialize;
 
@@ -24,13 +24,12 @@ pub fn grep(find: Find) -> Result<String, Error> {
         pattern: Some(find.pattern),
         ignore_case: find.ignore_case == Some(true),
         context: find.context.unwrap_or(0),
-        extras: Vec::new(),
     })
 }
 
 pub fn glob(Find { pattern, path, .. }: Find) -> Result<String, Error> {
     let (path, glob) = (path.unwrap_or_default(), Some(pattern));
-    search(&Query { path, glob, pattern: None, ignore_case: false, context: 0, extras: Vec::new() })
+    search(&Query { path, glob, pattern: None, ignore_case: false, context: 0 })
 }
 
 /// A file's name is given once, and not on each of its lines.
@@ -53,15 +52,16 @@ fn search(query: &Query) -> Result<String, Error> {
         true => {}
         false => text += "[there is more; narrow the search]\n",
     }
-    for (key, names) in &findings.extras {
-        let why = match key.as_str() {
-            "skipped-ignored" => "ignored; give one as path to search it",
-            "skipped-secret" => "secret",
-            "skipped-binary" => "binary",
-            "skipped-special" => "links or special files; give a link as path to follow it",
-            "skipped-unreadable" => "unreadable",
-            _ => continue,
+    for Skipped { reason, paths, more } in &findings.skipped {
+        let why = match reason {
+            SkipReason::Ignored => "ignored; give one as path to search it",
+            SkipReason::Secret => "secret",
+            SkipReason::Binary => "binary",
+            SkipReason::Special => "links or special files; give a link as path to follow it",
+            SkipReason::Unreadable => "unreadable",
         };
+        let more = (*more > 0).then(|| format!("{more} more"));
+        let names = Vec::from_iter(paths.iter().cloned().chain(more)).join(", ");
         let _ = writeln!(text, "[skipped {names} ({why})]");
     }
     Ok(if text.ends_with("]\n") && findings.files.is_empty() {

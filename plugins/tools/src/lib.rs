@@ -10,7 +10,7 @@ mod tabs;
 
 use cas_sdk::{
     Error, project, shell,
-    tool::{Call, Guest},
+    tool::{Call, Guest, Output},
 };
 use serde::Deserialize;
 
@@ -18,8 +18,8 @@ struct Tools;
 cas_sdk::export!(tool, Tools);
 
 impl Guest for Tools {
-    fn run(call: Call) -> Result<String, Error> {
-        match call.name.as_str() {
+    fn run(call: Call) -> Result<Output, Error> {
+        let text = match call.name.as_str() {
             "read" => read::read(call.parse()?, call.room as usize),
             "write" => write(call.parse()?),
             "replace" => replace::replace(call.parse()?),
@@ -30,7 +30,8 @@ impl Guest for Tools {
             "tabs" => tabs::read(call.parse()?),
             "write_tab" => tabs::write(call.parse()?),
             other => Err(Error::invalid(format!("there is no tool {other}"))),
-        }
+        };
+        text.map(Output::from)
     }
 }
 
@@ -55,7 +56,7 @@ struct Bash {
 
 fn bash(Bash { command, timeout, network, secrets }: Bash) -> Result<String, Error> {
     let (network, secrets) = (network == Some(true), secrets == Some(true));
-    let job = shell::Job { command, network, secrets, seconds: timeout, extras: Vec::new() };
+    let job = shell::Job { command, network, secrets, seconds: timeout };
     let shell::Outcome { output, status, .. } = shell::run(&job)?;
     let ending = match status {
         Some(0) if output.trim().is_empty() => return Ok("[no output]".into()),

@@ -23,18 +23,31 @@ macro_rules! capability {
 
 pub mod channel;
 pub mod command;
+pub mod completer;
+pub mod contents;
+pub mod conversation;
 pub mod exec;
 pub mod files;
+pub mod form;
+pub mod hook;
 pub mod http;
 pub mod json;
 pub mod model;
+pub mod notifications;
+pub mod process;
 pub mod project;
 pub mod provider;
+pub mod screen;
+pub mod settings;
 pub mod shell;
 pub mod state;
+pub mod subagent;
+pub mod timers;
+pub mod tool;
 pub mod ui;
 pub mod websocket;
 pub mod workspaces;
+pub mod zone;
 
 pub use types::{Error, ErrorKind, Extension, Extras};
 #[doc(hidden)]
@@ -93,7 +106,9 @@ pub mod script {
     }
     #[doc(hidden)]
     pub use bindings::export_script as export;
-    pub use bindings::exports::cas::command::script::{Declaration, Entry, Guest};
+    pub use bindings::exports::cas::command::script::{
+        CommandEntry, Declaration, Guest, HookEntry, SettingEntry, ToolEntry,
+    };
 }
 
 /// The runner role: recognise a language and plan how to run it.
@@ -134,52 +149,6 @@ pub mod advisor {
     #[doc(hidden)]
     pub use bindings::export_advisor as export;
     pub use bindings::exports::cas::advisor::advisor::{Guest, Occasion};
-}
-
-/// The tool role: answer the agent's calls.
-pub mod tool {
-    #[doc(hidden)]
-    #[allow(unsafe_code, reason = "generated bindings to the component ABI")]
-    pub mod bindings {
-        wit_bindgen::generate!({
-            path: "../../wit",
-            world: "cas:tool/tool-plugin",
-            with: { "cas:types/types@0.1.0": crate::types },
-            runtime_path: "::cas_sdk::rt",
-            pub_export_macro: true,
-            export_macro_name: "export_tool",
-            default_bindings_module: "cas_sdk::tool::bindings",
-        });
-    }
-    #[doc(hidden)]
-    pub use bindings::export_tool as export;
-    pub use bindings::exports::cas::tool::tool::{Call, Guest};
-
-    impl Call {
-        /// The arguments as a type of the tool's own. The error tells the model what is wrong.
-        pub fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, crate::Error> {
-            let not_json = |_| crate::Error::invalid("the arguments must be a JSON object");
-            let value: serde_json::Value =
-                serde_json::from_str(&self.arguments).map_err(not_json)?;
-            serde_path_to_error::deserialize(value).map_err(|cause| {
-                let (name, why) = (cause.path().to_string(), cause.inner().to_string());
-                crate::Error::invalid(match why.rsplit_once(", expected ") {
-                    Some((_, rust_type)) => format!("`{name}` takes {}", in_words(rust_type)),
-                    None => format!("bad arguments: {why}"),
-                })
-            })
-        }
-    }
-
-    fn in_words(expected: &str) -> &str {
-        match expected {
-            "usize" | "u8" | "u16" | "u32" | "u64" => "a whole number that is not negative or huge",
-            "isize" | "i8" | "i16" | "i32" | "i64" => "a whole number",
-            "f32" | "f64" => "a number",
-            other if other.starts_with("struct ") => "an object",
-            other => other,
-        }
-    }
 }
 
 /// Exports a type that implements a role's `Guest` trait: `export!(provider, MyProvider)`.

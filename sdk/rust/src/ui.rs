@@ -1,4 +1,4 @@
-//! Progress and questions. Every command may use them.
+//! Progress and questions. Every command, tool and hook may use them.
 
 capability!("cas:sdk/uses-ui", "package cas:sdk; world uses-ui { import cas:ui/ui@0.1.0; }");
 

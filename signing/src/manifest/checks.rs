@@ -5,9 +5,10 @@ use std::path::Path;
 use url::Url;
 
 use super::{
-    Capabilities, CommandEntry, Manifest, Role, RunRights, SecretBinding, ToolArguments, ToolEntry,
+    Capabilities, CommandEntry, Manifest, Role, RunRights, SecretBinding, ThemeEntry,
+    ToolArguments, ToolEntry, check_hooks, check_settings,
 };
-use crate::origins;
+use crate::{USER_FOLDERS, origins};
 
 const MAX_STATE_BYTES: u64 = 16 << 20;
 const MAX_LINE_CHARS: usize = 300;
@@ -21,6 +22,7 @@ impl Manifest {
             (Role::Provider, self.providers.len(), "providers"),
             (Role::Tool, self.tools.len(), "tools"),
             (Role::Channel, self.channels.len(), "channels"),
+            (Role::Hook, self.hooks.len(), "hooks"),
         ] {
             if self.roles.contains(&role) && entries == 0 {
                 return Err(format!("one of its roles needs a [[{key}]] entry"));
@@ -30,15 +32,17 @@ impl Manifest {
             + self.commands.len()
             + self.providers.len()
             + self.tools.len()
-            + self.channels.len();
-        if entries == 0 && self.scripts.is_none() {
+            + self.channels.len()
+            + self.hooks.len()
+            + self.themes.len();
+        if entries == 0 && self.scripts.is_none() && !self.mentions {
             return Err("it has no [[commands]] and no other role, so it would do nothing".into());
         }
         check_line(&self.description)?;
         let mut names = Vec::new();
-        for CommandEntry { name, description, .. } in &self.commands {
+        for CommandEntry { name, description, arguments, .. } in &self.commands {
             check_command_name(name)?;
-            check_line(description)?;
+            check_line(description).and(check_line(arguments))?;
             if names.contains(&name.to_lowercase()) {
                 return Err(format!("it lists the command `{name}` twice"));
             }
@@ -62,7 +66,30 @@ impl Manifest {
                 return Err(format!("`message-bytes` is at least {LEAST_MESSAGE_BYTES}"));
             }
         }
-        self.check_tools()?;
+        check_tools(&self.tools)?;
+        check_hooks(&self.hooks)?;
+        check_settings(&self.settings)?;
+        self.keys.iter().try_for_each(|key| key.check(&self.commands))?;
+        self.themes.iter().try_for_each(ThemeEntry::check)?;
+        let is_outside = |path: &&String| {
+            path.is_empty()
+                || path.contains(['\\', ':'])
+                || path.starts_with('/')
+                || has_parent_step(path)
+        };
+        if let Some(path) = self.include.iter().find(is_outside) {
+            return Err(format!(
+                "{path:?} must be a path inside the project, with `/` between names"
+            ));
+        }
+        let is_called = self.commands.len() + self.tools.len() + self.hooks.len() > 0;
+        if self.capabilities.uses_project()
+            && !is_called
+            && self.scripts.is_none()
+            && !self.mentions
+        {
+            return Err("the project and the shell are only for commands, tools and hooks".into());
+        }
         if let Some(engine) = &self.scripts {
             check_word(&engine.extension, "the extension")?;
             check_word(&engine.language, "the language")?;
@@ -72,39 +99,40 @@ impl Manifest {
         }
         self.capabilities.check()
     }
+}
 
-    fn check_tools(&self) -> Result<(), String> {
-        if self.tools.is_empty() && (self.capabilities.shell || self.capabilities.project.is_some())
-        {
-            return Err("`project` and `shell` are only for [[tools]]".into());
+pub fn check_tools(tools: &[ToolEntry]) -> Result<(), String> {
+    for (at, ToolEntry { name, parameters, arguments, display, .. }) in tools.iter().enumerate() {
+        let is_plain = name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c));
+        if !is_plain || !(1..=MAX_COMMAND_CHARS).contains(&name.len()) {
+            return Err(format!(
+                "the tool name `{name}` must be up to {MAX_COMMAND_CHARS} letters, digits, `_` and `-`"
+            ));
         }
-        for (at, ToolEntry { name, parameters, arguments, .. }) in self.tools.iter().enumerate() {
-            let is_plain = name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c));
-            if !is_plain || !(1..=MAX_COMMAND_CHARS).contains(&name.len()) {
-                return Err(format!(
-                    "the tool name `{name}` must be up to {MAX_COMMAND_CHARS} letters, digits, `_` and `-`"
-                ));
-            }
-            if self.tools[..at].iter().any(|earlier| earlier.name == *name) {
-                return Err(format!("it lists the tool `{name}` twice"));
-            }
-            let unfit = |why: &dyn std::fmt::Display| {
-                format!("the parameters of `{name}` are not a JSON Schema of an object: {why}")
-            };
-            let schema: serde_json::Value =
-                serde_json::from_str(parameters).map_err(|it| unfit(&it))?;
-            if schema["type"] != "object" {
-                return Err(unfit(&r#"it lacks "type": "object""#));
-            }
-            let ToolArguments { path, title, command, timeout, network } = arguments;
-            let named = [path, command, timeout, network].into_iter().flatten();
-            let mut named = named.chain(title.iter().flatten());
-            if let Some(key) = named.find(|key| schema["properties"].get(key).is_none()) {
-                return Err(format!("the tool `{name}` has no parameter `{key}`"));
-            }
+        if tools[..at].iter().any(|earlier| earlier.name == *name) {
+            return Err(format!("it lists the tool `{name}` twice"));
         }
-        Ok(())
+        display.iter().try_for_each(|words| check_line(words))?;
+        let unfit = |why: &dyn std::fmt::Display| {
+            format!("the parameters of `{name}` are not a JSON Schema of an object: {why}")
+        };
+        let schema: serde_json::Value =
+            serde_json::from_str(parameters).map_err(|it| unfit(&it))?;
+        if schema["type"] != "object" {
+            return Err(unfit(&r#"it lacks "type": "object""#));
+        }
+        let ToolArguments { path, title, command, timeout, network } = arguments;
+        let named = [path, command, timeout, network].into_iter().flatten();
+        let mut named = named.chain(title.iter().flatten());
+        if let Some(key) = named.find(|key| schema["properties"].get(key).is_none()) {
+            return Err(format!("the tool `{name}` has no parameter `{key}`"));
+        }
     }
+    Ok(())
+}
+
+fn has_parent_step(path: &str) -> bool {
+    path.split(['/', '\\']).any(|step| step == "..")
 }
 
 impl Capabilities {
@@ -128,7 +156,8 @@ impl Capabilities {
         if self.state.is_some_and(|bytes| bytes.get() > MAX_STATE_BYTES) {
             return Err(format!("`state` is at most {MAX_STATE_BYTES} bytes"));
         }
-        if let Some(program) = self.exec.iter().find(|name| name.contains(['/', '\\'])) {
+        let programs = || self.exec.iter().chain(&self.process);
+        if let Some(program) = programs().find(|name| name.contains(['/', '\\'])) {
             return Err(format!("the program `{program}` must be a name, not a path"));
         }
         let is_odd = |path: &&String| path.starts_with('~') && path.split('/').next() != Some("~");
@@ -136,14 +165,20 @@ impl Capabilities {
         if let Some(path) = folders().find(is_odd) {
             return Err(format!("`{path}` must start with `~/`, or without `~`"));
         }
+        let is_open = |path: &&String| USER_FOLDERS.contains(&path.as_str());
+        let mut own = self.files.iter().filter(|it| !is_open(it)).chain(&self.write);
+        if let Some(path) = own.find(|path| path.starts_with("$CAS_HOME")) {
+            let open = USER_FOLDERS.join(", ");
+            return Err(format!("`{path}` is cas's own; a plugin can only read {open}"));
+        }
         let RunRights { toolchains, installs, env } = &self.run;
         env.iter().try_for_each(|name| check_variable(name))?;
         let inside =
             || installs.iter().flat_map(|(marker, entries)| entries.iter().chain([marker]));
         // The user grants these as they are written, so they must not hide what they refer to.
-        for text in folders().chain(&self.exec).chain(toolchains).chain(inside()) {
+        for text in folders().chain(programs()).chain(toolchains).chain(inside()) {
             check_line(text)?;
-            if text.trim().is_empty() || text.split(['/', '\\']).any(|step| step == "..") {
+            if text.trim().is_empty() || has_parent_step(text) {
                 return Err(format!("`{text}` is empty, or leads out through `..`"));
             }
         }
@@ -193,7 +228,7 @@ pub fn check_publisher(name: &str) -> Result<(), String> {
     check_word(name, "the publisher")
 }
 
-fn check_word(text: &str, what: &str) -> Result<(), String> {
+pub(super) fn check_word(text: &str, what: &str) -> Result<(), String> {
     is_word(text).then_some(()).ok_or_else(|| format!("{what} `{text}` {WORD_RULE}"))
 }
 
@@ -205,7 +240,7 @@ pub fn check_variable(name: &str) -> Result<(), String> {
 }
 
 /// Requires one short line. The user reads this text to approve a plugin, so it must not add lines.
-fn check_line(text: &str) -> Result<(), String> {
+pub(super) fn check_line(text: &str) -> Result<(), String> {
     let start: String = text.chars().take(40).collect();
     (text.chars().count() <= MAX_LINE_CHARS && !text.contains(char::is_control))
         .then_some(())

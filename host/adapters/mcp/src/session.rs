@@ -261,6 +261,7 @@ fn offered(tool: &rmcp::model::Tool, link: &Link) -> OfferedTool {
     description.truncate(description.floor_char_boundary(DESCRIPTION_BYTES));
     let schema = link.masked(&Value::from((*tool.input_schema).clone()).to_string());
     OfferedTool {
+        display: None,
         tool: Tool { name: link.masked(&tool.name), description, schema },
         access: None,
         arguments: Default::default(),

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use cas_api::{Error, Server};
-use cas_ports::{Connector, HostRequest, OfferedTool, Project, Reach, Sink, ToolUse, Toolbox};
+use cas_ports::{Connector, HostLink, OfferedTool, Project, Reach, ToolOutput, ToolUse, Toolbox};
 use tokio::sync::Mutex;
 
 use crate::{Mcp, session::Session};
@@ -78,7 +78,7 @@ impl Toolbox for Tools {
         self.session.lock().await.close().await;
     }
 
-    async fn call(&self, call: ToolUse, _: Sink<HostRequest>) -> Result<String, Error> {
+    async fn call(&self, call: ToolUse, _: HostLink) -> Result<ToolOutput, Error> {
         let mut session = self.session.lock().await;
         if !session.resume().await {
             session.close().await;
@@ -86,6 +86,6 @@ impl Toolbox for Tools {
             session.resume().await;
             session.expect_other_tools();
         }
-        session.call(call, self.mcp.call_timeout).await
+        session.call(call, self.mcp.call_timeout).await.map(Into::into)
     }
 }

@@ -4,11 +4,13 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
     sync::Arc,
+    time::Duration,
 };
 
 use async_trait::async_trait;
-use cas_api::{Code, Error};
-use cas_ports::{Catalog, Change, Command, CommandListing, Order, Source};
+use cas_api::{Code, Error, Extensions};
+use cas_ports::{Catalog, Change, CommandListing, Handler, Hook, Order, Source, Toolbox};
+use cas_runtime::ToolPlugin;
 use cas_signing::Right;
 
 use crate::{Entry, PluginSet, Status, grants};
@@ -19,6 +21,8 @@ impl PluginSet {
         let mut problems = self.list_commands().await.1;
         for entry in self.entries().await {
             problems.extend(entry.status.problem().map(|why| (&*entry.name, why.to_owned())));
+            let unfit = entry.is_enabled().then(|| self.settings(entry).err()).flatten();
+            problems.extend(unfit.map(|error| (&*entry.name, error.message)));
         }
         problems
     }
@@ -30,7 +34,8 @@ impl PluginSet {
         let counts = |entry: &&Entry| {
             matches!(entry.status, Status::Enabled | Status::Revoked(_) | Status::Forbidden(_))
         };
-        for entry in self.entries().await.filter(counts).filter(|it| !it.commands().is_empty()) {
+        for entry in self.by_priority().await.filter(counts).filter(|it| !it.commands().is_empty())
+        {
             // Text that happens to start with a command's name must not reach the network.
             let is_online = entry.granted.iter().any(Right::reaches_the_network);
             for command in entry.commands() {
@@ -38,6 +43,7 @@ impl PluginSet {
                 let built_in = (self.registry.options.is_built_in)(&name).then_some("cas itself");
                 let has_name = match built_in.or(holders.get(&right).copied()) {
                     _ if !entry.granted.allows(&right) => false,
+                    Some(_) if entry.yields() => false,
                     Some(holder) => {
                         clashes.push((&*entry.name, grants::clash(&entry.name, &right, holder)));
                         false
@@ -46,7 +52,16 @@ impl PluginSet {
                 };
                 let (plugin, description) = (entry.name.clone(), command.description.clone());
                 let bare = command.bare.clone().or(is_online.then(|| vec![String::new()]));
-                listed.push(CommandListing { plugin, name, description, has_name, bare });
+                let (arguments, completes) = (command.arguments.clone(), command.complete);
+                listed.push(CommandListing {
+                    plugin,
+                    name,
+                    description,
+                    has_name,
+                    bare,
+                    arguments,
+                    completes,
+                });
             }
         }
         (listed, clashes)
@@ -107,7 +122,46 @@ impl Catalog for PluginSet {
         self.commands.get_or_init(list).await
     }
 
-    async fn handler(&self, plugin: &str) -> Result<Arc<dyn Command>, Error> {
+    async fn hooks(&self) -> &[Arc<Hook>] {
+        self.hooks.get_or_init(|| self.list_hooks()).await
+    }
+
+    async fn toolboxes(&self) -> Result<Vec<Arc<dyn Toolbox>>, Error> {
+        let has_tools = |entry: &&Entry| {
+            entry.is_enabled() && entry.granted.iter().any(|right| matches!(right, Right::Tool(_)))
+        };
+        let toolbox = |entry: &Entry| {
+            Ok(Arc::new(ToolPlugin::new(self.plugin(entry)?, entry.tools(), &entry.granted)) as _)
+        };
+        let list = async || self.by_priority().await.filter(has_tools).map(toolbox).collect();
+        self.toolboxes.get_or_try_init(list).await.cloned()
+    }
+
+    fn extensions(&self) -> Extensions {
+        self.list_extensions()
+    }
+
+    fn mention_completers(&self) -> Vec<String> {
+        let completers = self.packages().iter().filter(|entry| self.may(entry, &Right::Mentions));
+        completers.map(|entry| entry.name.clone()).collect()
+    }
+
+    async fn allows(&self, plugin: &str, right: &str) -> bool {
+        let entry = self.entries().await.find(|entry| entry.name == plugin);
+        entry.zip(right.parse().ok()).is_some_and(|(entry, right)| self.may(entry, &right))
+    }
+
+    fn note_hook_time(&self, hook: &Hook, time: Duration) {
+        let right = if hook.steers { Right::Steer } else { Right::Watch };
+        self.registry.note_hook_time(&hook.plugin, right(hook.event.clone()).to_string(), time);
+    }
+
+    fn save_hook_times(&self) {
+        // They are only statistics, so a full disk is no reason to trouble the user.
+        let _ = self.registry.save_hook_times();
+    }
+
+    async fn handler(&self, plugin: &str) -> Result<Arc<dyn Handler>, Error> {
         let index = self.registry.index_file();
         let log = |error| self.registry.guard().refuse_package(plugin, index.display(), error);
         Ok(Arc::new(self.plugin(self.find(plugin).await?).map_err(log)?))

@@ -143,6 +143,8 @@ impl PluginSet {
             }
             Right::Exec(name) => paths("exec", policy.runnable(subject, name)),
             Right::Model(tokens) => capped(Limit::Tokens, *tokens, "model"),
+            Right::Subagent(tokens) => all_or_none(Effect::Use(&Right::Agent))
+                .or_else(|| capped(Limit::Tokens, *tokens, "subagent")),
             Right::State(bytes) => capped(Limit::StateBytes, *bytes, "state"),
             _ => all_or_none(Effect::Use(right)),
         }

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use cas_runtime::Script;
-use cas_signing::{CommandEntry, Manifest, Right, Rights, Role};
+use cas_signing::{
+    CommandEntry, HookEntry, Manifest, Right, Rights, Role, SettingEntry, ToolEntry,
+};
 
-use crate::{Bundle, index::Release};
+use crate::{Bundle, index::Release, scripts::Declared};
 
 #[derive(Clone)]
 pub struct Entry {
@@ -24,7 +26,7 @@ pub enum Origin {
     Bundled(Arc<Bundle>),
     Installed(Arc<Release>),
     Development(Arc<Release>),
-    Script { script: Script, engine: String, commands: Vec<CommandEntry> },
+    Script { script: Script, engine: String, declared: Arc<Declared> },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,13 +82,50 @@ impl Entry {
 
     pub fn commands(&self) -> &[CommandEntry] {
         match &self.origin {
-            Origin::Script { commands, .. } => commands,
+            Origin::Script { declared, .. } => &declared.commands,
             _ => self.manifest().map_or(&[], |manifest| &manifest.commands),
         }
     }
 
-    pub fn roles(&self) -> &[Role] {
-        self.manifest().map_or(&[Role::Command], |manifest| &manifest.roles)
+    pub fn tools(&self) -> &[ToolEntry] {
+        match &self.origin {
+            Origin::Script { declared, .. } => &declared.tools,
+            _ => self.manifest().map_or(&[], |manifest| &manifest.tools),
+        }
+    }
+
+    pub fn hooks(&self) -> &[HookEntry] {
+        match &self.origin {
+            Origin::Script { declared, .. } => &declared.hooks,
+            _ => self.manifest().map_or(&[], |manifest| &manifest.hooks),
+        }
+    }
+
+    pub fn settings(&self) -> &[SettingEntry] {
+        match &self.origin {
+            Origin::Script { declared, .. } => &declared.settings,
+            _ => self.manifest().map_or(&[], |manifest| &manifest.settings),
+        }
+    }
+
+    /// Returns the name under which `config.toml` has its settings.
+    pub fn configured_name(&self) -> &str {
+        self.manifest().map_or(&self.name, |manifest| manifest.name.as_str())
+    }
+
+    /// Whether its commands and tools give way to others of the same name.
+    pub(crate) fn yields(&self) -> bool {
+        self.manifest().is_some_and(|manifest| manifest.yields)
+    }
+
+    pub fn roles(&self) -> Vec<Role> {
+        let of_script = || {
+            let (hooks, tools) = (!self.hooks().is_empty(), !self.tools().is_empty());
+            let has_commands = !self.commands().is_empty() || !(hooks || tools);
+            let all = [(has_commands, Role::Command), (hooks, Role::Hook), (tools, Role::Tool)];
+            all.into_iter().filter_map(|(has, role)| has.then_some(role)).collect()
+        };
+        self.manifest().map_or_else(of_script, |manifest| manifest.roles.clone())
     }
 
     pub fn is_bundled(&self) -> bool {

@@ -7,10 +7,10 @@ use cas_api::{Code, Error, Update};
 use cas_os::files;
 use cas_policy::{Layer, Rule, Subject};
 use cas_runtime::{BoundSecret, Listener, Location, Plugin, PluginCode, Script, Terms};
-use cas_signing::{Right, SecretBinding, Trust};
+use cas_signing::{Lifetime, Right, Rights, SecretBinding, Trust};
 use parking_lot::Mutex;
 
-use crate::{Entry, Origin, PluginSet, Status};
+use crate::{Entry, Origin, PluginSet, Status, scripts::is_passed_on};
 
 const DECLARE: &str =
     "A script declares rights in comments, such as `cas: workspaces = \"write\"`.";
@@ -32,6 +32,7 @@ struct PluginKey {
     /// The stamp of the secrets file, if the plugin uses secrets.
     secrets: files::Stamp,
     script: Option<Script>,
+    settings: Result<Arc<str>, Error>,
 }
 
 impl PluginSet {
@@ -53,14 +54,21 @@ impl PluginSet {
                 return Err(off.hint(format!("`cas plugin enable {name}` turns it on.")));
             }
         }
+        let mut passed_on = Rights::default();
         let (package, limits, script) = match &entry.origin {
             Origin::Script { script, engine, .. } => {
                 let engine = self.engine_named(engine)?;
                 let file = self.registry.scripts_directory().join(name);
                 let declaration = Rule::new("its declaration", file.display()).remedy(DECLARE);
+                let mut of_engine =
+                    self.grant_layer(engine, &format!("the grant of {}", engine.name));
+                let requested = entry.requested.grantable();
+                let own = requested.iter().chain(entry.granted.iter());
+                passed_on.extend(own.filter(|it| is_passed_on(it, &engine.granted)).cloned());
+                of_engine.rights.extend(passed_on.iter().cloned());
                 let limits = vec![
-                    self.grant_layer(engine, &format!("the grant of {}", engine.name)),
-                    Layer { rule: declaration, rights: entry.requested.clone(), is_grant: false },
+                    of_engine,
+                    Layer { rule: declaration, rights: requested, is_grant: false },
                     self.grant_layer(entry, "its grant"),
                 ];
                 (engine, limits, Some(script.clone()))
@@ -70,8 +78,10 @@ impl PluginSet {
         let (code_key, code) = self.keyed_code(package)?;
         let bindings = &code.manifest().capabilities.secrets;
         let secrets = bindings.first().and_then(|_| files::stamp(&self.registry.secrets.file));
-        let key =
-            PluginKey { code: code_key, subject: self.subject(entry)?, limits, secrets, script };
+        let settings =
+            self.settings(entry).map(|all| serde_json::Value::from(all).to_string().into());
+        let subject = self.subject(entry)?;
+        let key = PluginKey { code: code_key, subject, limits, secrets, script, settings };
         let mut plugins = self.registry.handles.plugins.lock();
         match plugins.get(name) {
             Some((known, plugin)) if *known == key => return Ok(plugin.clone()),
@@ -85,6 +95,14 @@ impl PluginSet {
             limits: key.limits.clone(),
             secrets: bindings.iter().filter_map(|binding| self.secret(entry, binding)).collect(),
             script: key.script.clone(),
+            passed_on,
+            // A script's hooks share its globals with its commands.
+            lifetime: match entry.manifest() {
+                Some(manifest) => manifest.lifetime,
+                None if entry.hooks().is_empty() => Lifetime::Call,
+                None => Lifetime::Session,
+            },
+            settings: key.settings.clone(),
             listener: self.listener(entry),
         };
         let plugin = Plugin::new(code, terms);

@@ -11,6 +11,8 @@ mod disk;
 mod entry;
 mod grants;
 mod handles;
+mod hook_times;
+mod hooks;
 mod index;
 mod install;
 mod journal;
@@ -24,7 +26,11 @@ mod scripts;
 mod secrets;
 mod source;
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use cas_api::{Error, Update};
 use cas_policy::{PolicyStore, audit::Event};
@@ -51,17 +57,30 @@ pub struct Bundle {
     pub bytes: &'static [u8],
 }
 
-/// Access to the list of disabled plugins, which is part of the user's configuration.
+/// What the user's configuration says about plugins.
+#[derive(Default)]
+pub struct PluginsConfig {
+    pub disabled: Vec<String>,
+    /// The plugins that are on although they are off by default.
+    pub enabled: Vec<String>,
+    /// Each plugin's settings, by the plugin's name.
+    pub settings: BTreeMap<String, serde_json::Map<String, serde_json::Value>>,
+}
+
+/// Access to the part of the user's configuration that is about plugins.
 pub trait Switches: Send + Sync {
     fn file(&self) -> PathBuf;
 
-    fn disabled(&self) -> Result<Vec<String>, Error>;
+    fn read(&self) -> Result<PluginsConfig, Error>;
 
-    fn set(&self, name: &str, enabled: bool) -> Result<(), Error>;
+    /// Turns a plugin on or off. One that `is_opt_in` is off unless it is listed as enabled.
+    fn set(&self, name: &str, enabled: bool, is_opt_in: bool) -> Result<(), Error>;
 }
 
 pub struct Options {
     pub home: PathBuf,
+    /// Whether the time that hooks take is kept on disk.
+    pub keeps_hook_times: bool,
     pub bundles: Vec<Arc<Bundle>>,
     /// Trusts the key that the bundled plugins were signed with.
     pub bundled_trust: Trust,
@@ -79,6 +98,8 @@ pub struct PluginRegistry {
     options: Options,
     handles: handles::Handles,
     secrets: Secrets,
+    /// The hooks' times that have not been stored yet.
+    hook_times: Mutex<hook_times::Times>,
     /// The problems that have already been reported to the user.
     told: Mutex<BTreeSet<String>>,
 }
@@ -86,7 +107,8 @@ pub struct PluginRegistry {
 impl PluginRegistry {
     pub fn new(options: Options) -> Arc<Self> {
         let secrets = Secrets::new(options.home.join("secrets.toml"), options.variable);
-        Arc::new(Self { options, secrets, handles: Default::default(), told: Mutex::default() })
+        let (handles, hook_times, told) = Default::default();
+        Arc::new(Self { options, secrets, handles, hook_times, told })
     }
 
     pub fn runtime(&self) -> &Arc<Runtime> {
@@ -108,7 +130,8 @@ impl PluginRegistry {
 
     fn switch(&self, name: &str, enabled: bool) -> Result<(), Error> {
         self.record(name, if enabled { Event::Enable } else { Event::Disable })?;
-        self.options.switches.set(name, enabled)
+        let is_opt_in = |it: &Arc<Bundle>| it.manifest.opt_in && it.manifest.name.as_str() == name;
+        self.options.switches.set(name, enabled, self.options.bundles.iter().any(is_opt_in))
     }
 
     /// Returns the problems that have been reported to the user and are not yet fixed.

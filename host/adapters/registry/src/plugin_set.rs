@@ -9,12 +9,13 @@ use std::{
 use cas_api::{Code, Error};
 use cas_os::files::{Stamp, stamp};
 use cas_policy::{Package, Policy, Provenance, Subject};
-use cas_ports::CommandListing;
-use cas_signing::{Inspection, MAX_PACKAGE_BYTES, PluginName, Right, Rights, Trust};
+use cas_ports::{CommandListing, Hook, Toolbox};
+use cas_signing::{Inspection, MAX_PACKAGE_BYTES, PluginName, Right, Rights, SettingEntry, Trust};
+use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
 use crate::{
-    BUNDLED_PUBLISHER, Entry, Origin, PluginRegistry, Source, Status,
+    BUNDLED_PUBLISHER, Entry, Origin, PluginRegistry, PluginsConfig, Source, Status,
     development::dev_name,
     disk::read_bytes,
     index::{Index, Release},
@@ -26,23 +27,36 @@ pub struct PluginSet {
     pub(crate) policy: Arc<Policy>,
     /// The user's trust store plus the policy's keys, or `None` if the policy has no keys.
     trust: Option<Trust>,
-    pub(crate) disabled: Vec<String>,
+    config: PluginsConfig,
     /// The plugins, in order of priority when names clash: bundled, development, installed.
     packages: Vec<Entry>,
     pub(crate) scripts: OnceCell<Vec<Entry>>,
     pub(crate) commands: OnceCell<Vec<CommandListing>>,
+    pub(crate) hooks: OnceCell<Vec<Arc<Hook>>>,
+    pub(crate) toolboxes: OnceCell<Vec<Arc<dyn Toolbox>>>,
 }
 
 impl PluginRegistry {
     /// Takes a snapshot. It reads the policy, the index and the configuration, but no package.
     pub fn plugin_set(self: &Arc<Self>) -> Result<PluginSet, Error> {
         let policy = self.guard().policy()?;
-        let (mut index, disabled) = (self.index()?, self.options.switches.disabled()?);
+        let (mut index, config) = (self.index()?, self.options.switches.read()?);
         index.development.retain(|name, _| self.is_in_development(name));
         let trust = policy.keys().next().map(|_| index.trust(&policy));
-        let (registry, (packages, scripts, commands)) = (self.clone(), Default::default());
-        let mut plugin_set =
-            PluginSet { registry, index, policy, trust, disabled, packages, scripts, commands };
+        let (registry, (packages, scripts, commands, hooks, toolboxes)) =
+            (self.clone(), Default::default());
+        let mut plugin_set = PluginSet {
+            registry,
+            index,
+            policy,
+            trust,
+            config,
+            packages,
+            scripts,
+            commands,
+            hooks,
+            toolboxes,
+        };
 
         let Index { development, plugins, .. } = &plugin_set.index;
         let origins = (self.options.bundles.iter().cloned().map(Origin::Bundled))
@@ -181,7 +195,28 @@ impl PluginSet {
     }
 
     pub(crate) fn is_disabled(&self, name: &str) -> bool {
-        self.disabled.iter().any(|disabled| disabled.eq_ignore_ascii_case(name))
+        self.config.disabled.iter().any(|disabled| disabled.eq_ignore_ascii_case(name))
+    }
+
+    /// Returns each of a plugin's settings: the user's value, or else the default.
+    pub fn settings(&self, entry: &Entry) -> Result<Map<String, Value>, Error> {
+        let (name, none) = (entry.configured_name(), Map::new());
+        let own = self.config.settings.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+        SettingEntry::values(entry.settings(), own.map_or(&none, |(_, given)| given)).map_err(
+            |why| {
+                let file = self.registry.options.switches.file();
+                Error::usage(
+                    Code::Config,
+                    format!("{}: under [plugins.\"{name}\"], {why}", file.display()),
+                )
+            },
+        )
+    }
+
+    /// Returns the entries in the order in which they get the names of their commands and tools.
+    pub(crate) async fn by_priority(&self) -> impl Iterator<Item = &Entry> {
+        let all = self.entries().await;
+        all.clone().filter(|entry| !entry.yields()).chain(all.filter(|entry| entry.yields()))
     }
 
     fn entry(&self, origin: Origin) -> Option<Entry> {
@@ -208,9 +243,12 @@ impl PluginSet {
         let denial = package.and_then(|it| self.policy.admit(&Subject::Package(it.into())).err());
         let shadowed = self.index.development.contains_key(&manifest.name)
             && !matches!(origin, Origin::Development(_));
+        let is_off = manifest.opt_in
+            && matches!(origin, Origin::Bundled(_))
+            && !self.config.enabled.iter().any(|enabled| enabled.eq_ignore_ascii_case(&name));
         let status = match (denial, distrust) {
             _ if shadowed => Status::Shadowed,
-            _ if self.is_disabled(&name) => Status::Disabled,
+            _ if is_off || self.is_disabled(&name) => Status::Disabled,
             (Some(denial), _) => Status::Forbidden(denial.to_string()),
             (_, Some(error)) => Status::Revoked(error.message),
             _ => Status::Enabled,

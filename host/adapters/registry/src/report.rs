@@ -1,9 +1,11 @@
 //! Descriptions of plugins, as text and as JSON.
 
+use std::{cell::LazyCell, collections::BTreeMap};
+
 use cas_signing::{PublicKey, Right};
 use serde_json::{Value, json};
 
-use crate::{Entry, Origin, PluginSet, consent};
+use crate::{Entry, Origin, PluginSet, consent, hook_times::HookTime};
 
 pub(crate) fn key_line(key: &PublicKey) -> String {
     format!("{} key {}", key.algorithm().name(), key.fingerprint())
@@ -40,7 +42,9 @@ impl Entry {
 
     pub fn description(&self) -> String {
         let commands = self.commands().iter().map(|it| format!("/{}", it.name));
-        let listed = || commands.collect::<Vec<_>>().join(" ");
+        let tools = self.tools().iter().map(|it| format!("tool:{}", it.name));
+        let hooks = self.hooks().iter().map(|it| it.right().to_string());
+        let listed = || commands.chain(tools).chain(hooks).collect::<Vec<_>>().join(" ");
         self.manifest().map_or_else(listed, |manifest| manifest.description.clone())
     }
 
@@ -94,6 +98,11 @@ impl PluginSet {
         }
         lines.extend(self.subject(entry).iter().flat_map(|it| self.withheld(it, &entry.granted)));
         lines.extend(consent::warnings(&entry.granted, &entry.granted));
+        let (times, values) = (self.hook_times(entry), self.settings(entry).unwrap_or_default());
+        lines.extend((!times.is_empty()).then(|| "Its hooks have taken:".into()));
+        lines.extend(times.iter().map(|(right, time)| format!("  - {right}: {}", time.words())));
+        lines.extend((!values.is_empty()).then(|| "Its settings are:".into()));
+        lines.extend(values.iter().map(|(name, value)| format!("  - {name} = {value}")));
         lines.retain(|line| !line.is_empty());
         lines.join("\n")
     }
@@ -109,6 +118,8 @@ impl PluginSet {
             "origin": entry.origin_name(),
             "roles": entry.roles(),
             "commands": entry.commands(),
+            "hooks": self.hook_times(entry),
+            "settings": self.settings(entry).ok(),
             "enabled": entry.is_enabled(),
             "status": entry.status.name(),
             "problem": entry.status.problem(),
@@ -119,6 +130,15 @@ impl PluginSet {
             "signatures": signatures.collect::<Vec<_>>(),
             "previous": self.previous(entry),
         })
+    }
+
+    /// Returns what each of the plugin's hooks has cost, by the hook's right.
+    fn hook_times(&self, entry: &Entry) -> BTreeMap<String, HookTime> {
+        let rights = entry.hooks().iter().map(|hook| hook.right().to_string());
+        let known = LazyCell::new(|| self.registry.hook_times(&entry.name));
+        rights
+            .map(|right| (right.clone(), known.get(&right).copied().unwrap_or_default()))
+            .collect()
     }
 
     fn previous(&self, entry: &Entry) -> Option<&semver::Version> {

@@ -1,20 +1,22 @@
-//! Loose scripts: single files that an engine plugin turns into commands. A script must be run to
-//! learn its commands, so the result is cached on disk until the script or its engine changes.
+//! Loose scripts: single files that an engine plugin turns into plugins. A script must be run to
+//! learn what it has, so the result is cached on disk until the script or its engine changes.
 
 use std::{
     collections::BTreeMap,
     fs,
     hash::{DefaultHasher, Hash, Hasher},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use cas_api::{Code, Error, ErrorKind};
 use cas_os::files;
 use cas_policy::audit::Event;
 use cas_ports::Change;
-use cas_runtime::Script;
+use cas_runtime::{Declaration, Script};
 use cas_signing::{
-    Capabilities, CommandEntry, ManifestError, Right, Rights, ScriptEngine, check_command_name,
+    Capabilities, CommandEntry, HookEntry, ManifestError, Right, Rights, ScriptEngine,
+    SettingEntry, ToolEntry, check_command_name, check_hooks, check_settings, check_tools,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -24,9 +26,13 @@ pub const MAX_SCRIPT_BYTES: usize = 1 << 20;
 const MAX_CACHE_BYTES: usize = 64 << 20;
 const MAX_COMMANDS: usize = 200;
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Declared {
-    commands: Vec<CommandEntry>,
+/// What a script has in place of a manifest.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Declared {
+    pub commands: Vec<CommandEntry>,
+    pub tools: Vec<ToolEntry>,
+    pub hooks: Vec<HookEntry>,
+    pub settings: Vec<SettingEntry>,
     requested: Rights,
 }
 
@@ -146,14 +152,22 @@ impl PluginSet {
             bad(why.to_string().replacen("manifest", "declaration", 1)).hint(allowed(engine))
         })?;
         let mut requested = capabilities.rights();
-        if let Some(right) = requested.beyond(&engine.requested).iter().next() {
+        let beyond = requested.beyond(&engine.requested);
+        if let Some(right) = beyond.iter().find(|right| !is_passed_on(right, &engine.requested)) {
             return Err(bad(format!("{} gives no script the right {right}", engine.name))
                 .hint(allowed(engine)));
         }
-        if declaration.commands.len() > MAX_COMMANDS {
-            return Err(bad(format!("it has more than {MAX_COMMANDS} commands")));
+        let Declaration { mut commands, tools, hooks, settings, .. } = declaration;
+        for (count, what) in
+            [(commands.len(), "commands"), (tools.len(), "tools"), (settings.len(), "settings")]
+        {
+            if count > MAX_COMMANDS {
+                return Err(bad(format!("it has more than {MAX_COMMANDS} {what}")));
+            }
         }
-        let mut commands = declaration.commands;
+        check_tools(&tools).and(check_hooks(&hooks)).and(check_settings(&settings)).map_err(bad)?;
+        requested.extend(tools.iter().map(|tool| Right::Tool(tool.name.clone())));
+        requested.extend(hooks.iter().map(HookEntry::right));
         for command in &mut commands {
             check_command_name(&command.name).map_err(bad)?;
             command.description =
@@ -162,7 +176,7 @@ impl PluginSet {
             requested.insert(Right::command(&command.name));
         }
         requested.insert(Right::ReadTabs);
-        Ok(Declared { commands, requested })
+        Ok(Declared { commands, tools, hooks, settings, requested })
     }
 
     fn script_entry(
@@ -177,18 +191,18 @@ impl PluginSet {
             Err(why) => Status::Broken(why.clone()),
             Ok(_) => Status::Enabled,
         };
-        let (commands, requested) =
-            declared.map(|it| (it.commands, it.requested)).unwrap_or_default();
+        let declared = Arc::new(declared.unwrap_or_default());
+        let requested = declared.requested.clone();
         // By putting a script in the folder, the user agrees to its commands and to reading tabs.
         let implied =
             requested.iter().filter(|it| matches!(it, Right::Command(_) | Right::ReadTabs));
-        let granted = requested.within(&self.index.granted(&name, implied.cloned().collect()));
-        let origin = Origin::Script { script, engine: engine.name.clone(), commands };
+        let granted = requested.keeps(&self.index.granted(&name, implied.cloned().collect()));
+        let origin = Origin::Script { script, engine: engine.name.clone(), declared };
         Entry { name, origin, requested, granted, status }
     }
 
     /// Checks a script and prepares its installation, for the user to confirm. If `file` is `None`,
-    /// the script is named after its first command.
+    /// the script is named after its first command, tool or hook.
     pub async fn adopt_script(
         &self,
         engine: &Entry,
@@ -202,10 +216,12 @@ impl PluginSet {
         }
         let shown = file.clone().unwrap_or(format!("script.{extension}"));
         let script = Script { file: shown, source: source.into() };
-        let Declared { commands, requested } = self.declare(engine, &script).await?;
-        let first =
-            commands.first().ok_or_else(|| Error::failed(Code::Script, "it has no command"))?;
-        let stem = first.name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "-");
+        let Declared { commands, tools, hooks, requested, .. } =
+            self.declare(engine, &script).await?;
+        let names = commands.iter().map(|it| &it.name).chain(tools.iter().map(|it| &it.name));
+        let none = || Error::failed(Code::Script, "it has no command, tool or hook");
+        let first = names.chain(hooks.iter().map(|it| &it.event)).next().ok_or_else(none)?;
+        let stem = first.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "-");
         let name = file.unwrap_or(format!("{stem}.{extension}"));
 
         let path = self.registry.scripts_directory().join(&name);
@@ -252,8 +268,18 @@ impl PluginSet {
 fn guess(path: &Path) -> Declared {
     let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let requested = Rights::from_iter([Right::command(&name)]);
-    let command = CommandEntry { name, description: String::new(), bare: None };
-    Declared { commands: vec![command], requested }
+    let command = CommandEntry { name, ..CommandEntry::default() };
+    Declared { commands: vec![command], requested, ..Declared::default() }
+}
+
+/// Whether a script can have `right` although its engine, which has the rights `of_engine`, lacks it.
+/// No manifest can list every tool, event and origin that a script may come to name.
+pub(crate) fn is_passed_on(right: &Right, of_engine: &Rights) -> bool {
+    match right {
+        Right::Tool(_) | Right::Watch(_) | Right::Steer(_) => true,
+        Right::Http(_) | Right::Private(_) => of_engine.allows(&Right::HttpAsk),
+        _ => false,
+    }
 }
 
 fn allowed(engine: &Entry) -> String {

@@ -67,7 +67,7 @@ impl<'a> Entry<'a> {
     pub fn new(cache: &Path, engine: &'a Engine, package: &VerifiedPackage) -> Self {
         let mut configuration = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut configuration);
-        let name = format!("{}-{:016x}.cwasm", package.digest(), configuration.finish());
+        let name = format!("{}-{:016x}.cwasm", package.code_digest(), configuration.finish());
         Self { engine, directory: cache.join(package.manifest().name.as_str()), name }
     }
 

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use cas_api::{Code, Error, ErrorKind};
 use cas_policy::{Effect, audit::Event};
-use cas_ports::{Answer, HostRequest, ToolRequest};
+use cas_ports::{Answer, HostRequest, ProcessRequest, ToolRequest};
 use cas_signing::{Right, Rights};
 pub use exec::launch;
 pub use files::Places;
 pub use project::server_launch;
+pub(crate) use ui::one_line;
 
 use crate::{bindings::cas::types::types, state::Call};
 
@@ -23,6 +24,7 @@ pub struct Usage {
     /// The rights used so far, so that each is logged only once per call.
     used: Rights,
     tokens: u64,
+    subagent_tokens: u64,
     written: files::Written,
     progress: Option<ui::Shown>,
     /// The last error returned to the guest. If the guest passes it on, the user gets its hint too.
@@ -38,6 +40,19 @@ impl Call {
         self.log_use(right)
     }
 
+    /// Checks `right`, sends a host request, and returns the answer as the guest gets it.
+    async fn request_with<T>(
+        &mut self,
+        right: Right,
+        host_request: impl FnOnce(Answer<T>) -> HostRequest,
+    ) -> Reply<T> {
+        let answer = match self.use_right(right) {
+            Ok(()) => self.host_request(host_request).await,
+            Err(denial) => Err(denial),
+        };
+        self.reply(answer)
+    }
+
     fn log_use(&mut self, right: Right) -> Result<(), Error> {
         if !self.usage.used.allows(&right) {
             let name = right.to_string();
@@ -48,7 +63,9 @@ impl Call {
     }
 
     fn in_command(&self) -> Result<&cas_ports::Sink<HostRequest>, Error> {
-        let outside = || Error::usage(Code::NoCommand, "this works only while a command runs");
+        let outside = || {
+            Error::usage(Code::NoCommand, "this works only while a command, a tool or a hook runs")
+        };
         self.scope.host_requests.as_ref().filter(|_| !self.scope.is_advice).ok_or_else(outside)
     }
 
@@ -66,6 +83,9 @@ impl Call {
             HostRequest::Model(..)
                 | HostRequest::Exec(..)
                 | HostRequest::Question { .. }
+                | HostRequest::Form(..)
+                | HostRequest::Subagent(..)
+                | HostRequest::Process(_, ProcessRequest::Start(..) | ProcessRequest::Read(..))
                 | HostRequest::Origin(..)
                 | HostRequest::ToolRequest(
                     ToolRequest::Secret(..) | ToolRequest::Change(..) | ToolRequest::Shell(..)

@@ -7,7 +7,7 @@ use std::{
 };
 
 use cas_api::{Code, Error, Progress};
-use cas_signing::{Digest, Manifest, PublicKey, Role, Trust, VerifiedPackage};
+use cas_signing::{Digest, Files, Manifest, PublicKey, Trust, VerifiedPackage};
 use parking_lot::Mutex;
 use wasmtime::component::{Component, InstancePre};
 
@@ -35,12 +35,14 @@ struct Inner {
     manifest: Manifest,
     trust: Trust,
     loaded: OnceLock<Arc<Loaded>>,
+    /// The package's included files, once it is loaded.
+    files: OnceLock<Files>,
     /// Held while loading, so that it happens once. A failure is not cached, since it may be fixed.
     loading: Mutex<()>,
 }
 
 pub(crate) enum Loaded {
-    /// `is_program` is set if it is a plain WASI program, which is run once for each command.
+    /// `is_program` is set if it is a plain WASI program, which is run once for each call.
     Component { pre: InstancePre<State>, is_program: bool },
     /// A program for WASI preview 1, which runs without its adapter.
     Preview1(wasmtime::InstancePre<preview1::State>),
@@ -54,8 +56,8 @@ impl PluginCode {
         manifest: Manifest,
         trust: Trust,
     ) -> Self {
-        let (runtime, loaded, loading) = (runtime.clone(), OnceLock::new(), Mutex::default());
-        Self(Arc::new(Inner { runtime, location, manifest, trust, loaded, loading }))
+        let (runtime, (loaded, files, loading)) = (runtime.clone(), Default::default());
+        Self(Arc::new(Inner { runtime, location, manifest, trust, loaded, files, loading }))
     }
 
     pub fn manifest(&self) -> &Manifest {
@@ -81,6 +83,15 @@ impl PluginCode {
             Location::File(path, ..) => path.display().to_string(),
             Location::Memory(_) => format!("the package {}", self.0.manifest.name),
         }
+    }
+
+    pub(crate) fn files(&self) -> Option<&Files> {
+        self.0.files.get()
+    }
+
+    /// Returns whether the package is a plain WASI program, and loads it to find out.
+    pub(crate) async fn is_program(&self) -> Result<bool, Error> {
+        Ok(!matches!(*self.loaded().await?, Loaded::Component { is_program: false, .. }))
     }
 
     pub(crate) fn runtime(&self) -> &Arc<Runtime> {
@@ -118,16 +129,19 @@ impl Inner {
         interfaces::check(&self.manifest, package.interfaces())?;
         let (wasm, is_program) =
             (self.runtime.wasm()?, interfaces::is_program(package.interfaces()));
-        let only_commands = is_program && self.manifest.roles == [Role::Command];
-        let loaded = match only_commands.then(|| preview1::program_in(package.bytes())).flatten() {
-            Some(module) => self
-                .compiled(wasm, &package, module)
-                .and_then(|module| preview1::link(&module).map(Loaded::Preview1)),
-            None => self
-                .compiled(wasm, &package, package.bytes())
-                .and_then(|component: Component| wasm.linker.instantiate_pre(&component))
-                .map(|pre| Loaded::Component { pre, is_program }),
-        };
+        let is_for_programs = |role| interfaces::PROGRAM_ROLES.iter().any(|(own, _)| own == role);
+        let is_only_a_program = is_program && self.manifest.roles.iter().all(is_for_programs);
+        let loaded =
+            match is_only_a_program.then(|| preview1::program_in(package.bytes())).flatten() {
+                Some(module) => self
+                    .compiled(wasm, &package, module)
+                    .and_then(|module| preview1::link(&module).map(Loaded::Preview1)),
+                None => self
+                    .compiled(wasm, &package, package.bytes())
+                    .and_then(|component: Component| wasm.linker.instantiate_pre(&component))
+                    .map(|pre| Loaded::Component { pre, is_program }),
+            };
+        self.files.get_or_init(|| package.into_files());
         loaded.map_err(|error| self.unloadable(error))
     }
 

@@ -1,15 +1,20 @@
 //! Checks a component's imports and exports against its manifest, without compiling it. Standard WASI
 //! is always allowed, because every language's runtime imports it and it grants nothing.
 
+use std::collections::BTreeMap;
+
 use cas_api::{Code, Error};
 use cas_signing::{Declared, IMPORTS, Interfaces, Manifest, Role};
 use semver::Version;
 
-/// The version of every `cas:*` package that this host has.
-pub const API: Version = Version::new(0, 1, 0);
+/// Every `cas:*` package that this host links, once for each of its versions.
+const PACKAGES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/packages.rs"));
 const WASI: Version = Version::new(0, 2, 12);
 const COMMAND: &str = "cas:command/command";
-pub(crate) const PROGRAM: &str = "wasi:cli/run";
+const PROGRAM: &str = "wasi:cli/run";
+/// The roles that a plain WASI program can fill, with their interfaces.
+pub(crate) const PROGRAM_ROLES: [(Role, &str); 3] =
+    [(Role::Command, COMMAND), (Role::Tool, "cas:tool/tool"), (Role::Hook, "cas:hook/hook")];
 
 const EXPORTS: &[Declared] = &[
     (COMMAND, "commands", Manifest::has_commands),
@@ -19,6 +24,8 @@ const EXPORTS: &[Declared] = &[
     ("cas:provider/provider", "[[providers]]", |m| m.roles.contains(&Role::Provider)),
     ("cas:channel/channel", "[[channels]]", |m| m.roles.contains(&Role::Channel)),
     ("cas:tool/tool", "[[tools]]", |m| m.roles.contains(&Role::Tool)),
+    ("cas:hook/hook", "[[hooks]]", |m| m.roles.contains(&Role::Hook)),
+    ("cas:completer/completer", "`complete` or `mentions`", Manifest::completes),
     ("cas:runner/runner", "the role `runner`", |m| m.roles.contains(&Role::Runner)),
 ];
 
@@ -45,7 +52,8 @@ fn mismatch(manifest: &Manifest, interfaces: &Interfaces) -> Result<(), String> 
         }
     }
     for &(name, words, declared) in EXPORTS {
-        let filled = exports(interfaces, name) || (name == COMMAND && is_program(interfaces));
+        let is_for_programs = PROGRAM_ROLES.iter().any(|(_, interface)| *interface == name);
+        let filled = exports(interfaces, name) || (is_for_programs && is_program(interfaces));
         if declared(manifest) && !filled {
             return Err(format!("its manifest has {words}, and it does not export {name}"));
         }
@@ -53,26 +61,36 @@ fn mismatch(manifest: &Manifest, interfaces: &Interfaces) -> Result<(), String> 
     Ok(())
 }
 
+/// Returns the versions that this host has of the package that an interface belongs to.
+fn versions(interface: &str) -> impl Iterator<Item = Version> + Clone {
+    let own = PACKAGES.iter().filter(move |(name, _)| *name == package(interface));
+    own.filter_map(|(_, version)| version.parse().ok())
+}
+
+fn package(interface: &str) -> &str {
+    interface.split_once('/').map_or(interface, |(package, _)| package)
+}
+
 fn check_version(name: &str) -> Result<(), String> {
     let version = name.split_once('@').and_then(|(_, version)| Version::parse(version).ok());
     let series = |version: &Version| (version.major, version.minor);
-    match (name.split_once(':'), version) {
-        (Some(("cas", _)), Some(version)) if version > API => {
-            Err(format!("{name} is newer than the plugin API of this cas, {API}; update cas"))
+    match (versions(name).max(), version) {
+        (Some(newest), Some(version)) if version > newest => {
+            Err(format!("{name} is newer than the plugin API of this cas, {newest}; update cas"))
         }
-        (Some(("cas", _)), version) if version.as_ref().map(series) != Some(series(&API)) => {
-            Err(format!("{name} is not of the plugin API of this cas, {API}"))
+        (Some(newest), version) if !versions(name).any(|it| Some(it) == version) => {
+            Err(format!("{name} is not of the plugin API of this cas, {newest}"))
         }
-        (Some(("wasi", _)), Some(version)) if series(&version) > series(&WASI) => {
+        (_, Some(version)) if name.starts_with("wasi:") && series(&version) > series(&WASI) => {
             Err(format!("{name} is newer than WASI 0.2, which this cas has"))
         }
         _ => Ok(()),
     }
 }
 
-/// Whether the component's commands are answered by running it as a plain WASI program.
+/// Whether the component's commands, tools and hooks are answered by running it as a plain WASI program.
 pub(crate) fn is_program(interfaces: &Interfaces) -> bool {
-    exports(interfaces, PROGRAM) && !exports(interfaces, COMMAND)
+    exports(interfaces, PROGRAM) && !PROGRAM_ROLES.iter().any(|(_, it)| exports(interfaces, it))
 }
 
 fn exports(interfaces: &Interfaces, wanted: &str) -> bool {
@@ -85,10 +103,22 @@ fn unversioned(name: &str) -> &str {
 
 /// Returns a WIT world with exactly what `manifest` declares. Some toolchains import everything in a
 /// world, whether or not the code uses it.
-pub fn world(manifest: &Manifest) -> String {
+///
+/// `vendored` has the text of the project's WIT files. The world names the versions that they have,
+/// or with none of them the newest, so a project keeps building as it was created.
+pub fn world(manifest: &Manifest, vendored: &[String]) -> String {
+    let own = vendored.iter().flat_map(|text| text.lines()).filter_map(|line| {
+        line.strip_prefix("package ")?.trim_end().strip_suffix(';')?.split_once('@')
+    });
+    let own = BTreeMap::from_iter(own);
+    let version = |interface: &str| match own.is_empty() {
+        true => versions(interface).max().map(|newest| newest.to_string()),
+        false => own.get(package(interface)).map(|version| version.to_string()),
+    };
     let lines = |verb: &str, table: &[Declared]| -> String {
         let declared = table.iter().filter(|(_, _, declared)| declared(manifest));
-        declared.map(|(name, ..)| format!("    {verb} {name}@{API};\n")).collect()
+        let line = |(name, ..): &Declared| Some(format!("    {verb} {name}@{};\n", version(name)?));
+        declared.filter_map(line).collect()
     };
     let mut imports = lines("import", IMPORTS);
     let asked = &manifest.capabilities;

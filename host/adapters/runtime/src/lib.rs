@@ -9,8 +9,10 @@ mod cache;
 mod capabilities;
 mod code;
 mod http;
+mod instances;
 pub mod interfaces;
 mod limits;
+mod older;
 mod plugin;
 mod preview1;
 mod roles;
@@ -103,6 +105,7 @@ impl Wasm {
         sockets::report_attempts(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
         bindings::Linked::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
+        older::project_0_1::link(&mut linker)?;
         Ok(Self { ticker: Ticker::start(&engine)?, engine, linker })
     }
 }

@@ -1,11 +1,11 @@
 //! [`Plugin`]: loaded code with a name and rights, and the life cycle of a call into it.
 
-use std::{pin::Pin, sync::Arc};
+use std::{pin::Pin, sync::Arc, time::Duration};
 
 use cas_api::{Code, Error};
 use cas_policy::{Layer, Permissions, Rule, Subject};
-use cas_ports::HostRequest;
-use cas_signing::Manifest;
+use cas_ports::{Footprint, HostLink, HostRequest, Uses};
+use cas_signing::{Lifetime, Manifest, Right, Rights};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use wasmtime::{
@@ -18,9 +18,10 @@ use crate::{
     BoundSecret, Listener, PluginCode,
     code::Loaded,
     http::MAX_REQUEST_PAGES,
+    instances::{SessionSlot, Warm},
     limits::{Exceeded, limited_store, supervise},
     roles::load_script,
-    state::{Call, Scope, State},
+    state::{Call, ProjectScope, Scope, State},
     stdio::Log,
 };
 
@@ -35,13 +36,20 @@ pub struct Terms {
     pub secrets: Vec<BoundSecret>,
     /// For a script engine, the script that each instance loads first.
     pub script: Option<Script>,
+    /// The rights that a script has without its engine's manifest listing them, such as its hooks.
+    pub passed_on: Rights,
+    pub lifetime: Lifetime,
+    /// The settings as a JSON object, or the error in them, which fails each call.
+    pub settings: Result<Arc<str>, Error>,
     /// Receives each line that the plugin logs.
     pub listener: Option<Listener>,
 }
 
 impl Terms {
     pub fn new(subject: Subject, limits: Vec<Layer>) -> Self {
-        Self { subject, limits, secrets: Vec::new(), script: None, listener: None }
+        let (secrets, script, passed_on, lifetime, listener) = Default::default();
+        let settings = Ok("{}".into());
+        Self { subject, limits, secrets, script, passed_on, lifetime, settings, listener }
     }
 }
 
@@ -60,9 +68,12 @@ struct Inner {
     permissions: Arc<Permissions>,
     secrets: Arc<[BoundSecret]>,
     script: Option<Script>,
+    lifetime: Lifetime,
+    settings: Result<Arc<str>, Error>,
+    uses: Uses,
     listener: Option<Listener>,
     /// An instance kept for reuse after its call returned. A concurrent call creates its own.
-    idle: Mutex<Option<(Store<State>, Instance)>>,
+    idle: Mutex<Option<Warm>>,
 }
 
 impl PartialEq for Plugin {
@@ -73,18 +84,35 @@ impl PartialEq for Plugin {
 
 impl Plugin {
     pub fn new(code: PluginCode, terms: Terms) -> Self {
-        let Terms { subject, limits, secrets, script, listener } = terms;
+        let Terms { subject, limits, secrets, script, passed_on, lifetime, settings, listener } =
+            terms;
         let manifest = match script {
             Some(_) => format!("the manifest of {}", code.manifest().name),
             None => "its manifest".into(),
         };
         let rule = Rule::new(&manifest, code.place());
-        let request = Layer { rule, rights: code.manifest().rights().grantable(), is_grant: false };
+        let mut request = Layer { rule, rights: code.manifest().rights(), is_grant: false };
+        request.rights.extend(passed_on.iter().cloned());
+        request.rights = request.rights.grantable();
+        let uses = Uses {
+            tabs: limits.iter().chain([&request]).all(|it| it.rights.allows(&Right::ReadTabs)),
+            project: code.manifest().capabilities.uses_project(),
+        };
         let layers = [request].into_iter().chain(limits).collect();
         let permissions =
             Permissions::new(code.runtime().options.guard.clone(), subject, layers).into();
         let (secrets, idle) = (secrets.into(), Mutex::default());
-        Self(Arc::new(Inner { code, permissions, secrets, script, listener, idle }))
+        Self(Arc::new(Inner {
+            code,
+            permissions,
+            secrets,
+            script,
+            lifetime,
+            settings,
+            uses,
+            listener,
+            idle,
+        }))
     }
 
     pub fn name(&self) -> &str {
@@ -114,14 +142,45 @@ impl Plugin {
         &self.0.permissions
     }
 
+    pub(crate) fn uses(&self) -> Uses {
+        self.0.uses
+    }
+
+    pub(crate) fn lifetime(&self) -> Lifetime {
+        self.0.lifetime
+    }
+
+    /// Returns the settings as a JSON object.
+    pub(crate) fn settings(&self) -> Result<Arc<str>, Error> {
+        self.0.settings.clone()
+    }
+
+    /// Returns the scope of a call that runs in a session.
+    pub(crate) fn scope(&self, link: HostLink) -> Scope {
+        let HostLink { requests, instances, directory, project } = link;
+        let whole = |project| Arc::new(ProjectScope { project, footprint: Footprint::Anything });
+        Scope {
+            host_requests: Some(requests),
+            slot: instances.map(|all| SessionSlot::of(&all, &self.0.permissions)),
+            project: project.map(whole),
+            directory,
+            ..Scope::default()
+        }
+    }
+
     /// Starts a call. Fails if the policy does not allow the plugin to run.
     pub(crate) fn begin(&self, scope: Scope) -> Result<Call, Error> {
         let Inner { code, permissions, secrets, .. } = &*self.0;
+        let shared = |caller: &Arc<Permissions>| Arc::new(permissions.on_behalf_of(caller));
+        let permissions = scope.caller.as_ref().map_or_else(|| permissions.clone(), shared);
         let mut limits = code.runtime().options.limits.within(&permissions.current()?);
         limits.cpu = scope.cpu.map_or(limits.cpu, |less| less.min(limits.cpu));
+        limits.silence = scope.silence.unwrap_or(limits.silence);
         Ok(Call {
+            plugin: self.name().into(),
             code: code.clone(),
-            permissions: permissions.clone(),
+            permissions,
+            settings: self.settings()?,
             secrets: secrets.clone(),
             scope,
             limits,
@@ -144,12 +203,21 @@ impl Plugin {
         + Send,
     ) -> Result<T, Error> {
         let Inner { code, idle, script, .. } = &*self.0;
+        let is_session_s = self.0.lifetime == Lifetime::Session && program.is_none();
+        let slot = scope.slot.clone().filter(|_| is_session_s);
+        let mut own = match &slot {
+            Some(slot) => Some(slot.instance.lock().await),
+            None => None,
+        };
+        // An instance that several sessions share must not hold what one of them has told it.
+        let reuses = program.is_none() && !(is_session_s && scope.host_requests.is_some());
         let call = self.begin(scope)?;
-        let (loaded, reuses) = (code.loaded().await?, program.is_none());
+        let loaded = code.loaded().await?;
         let Loaded::Component { pre, .. } = &*loaded else {
             return Err(Error::failed(Code::Plugin, format!("{} is only a program", self.name())));
         };
-        let mut reusable = idle.lock().take_if(|_| reuses);
+        let mut reusable =
+            own.as_mut().map_or_else(|| idle.lock().take_if(|_| reuses), |own| own.take());
         reusable.take_if(|(store, _)| !store.data_mut().memory.set_limit(call.limits.memory_bytes));
         let log = reusable.as_ref().map(|(store, _)| store.data().log.clone()).unwrap_or_default();
         let running = async {
@@ -170,8 +238,10 @@ impl Plugin {
             Ok((value, (store, instance)))
         };
         let (value, instance) = self.watch(&call, &log, running).await?;
-        if reuses {
-            *idle.lock() = Some(instance);
+        match &mut own {
+            Some(own) => **own = Some(instance),
+            None if reuses => *idle.lock() = Some(instance),
+            None => {}
         }
         call.unless_denied(|| Ok(value))
     }
@@ -193,6 +263,8 @@ impl Plugin {
         log: &Log,
         running: impl Future<Output = wasmtime::Result<T>>,
     ) -> Result<T, Error> {
+        // Loading the code, which may have taken long, is no silence of the guest's.
+        call.heartbeat.beat(Duration::ZERO);
         log.listen(self.listener(&call.scope));
         let _ticking = self.0.code.runtime().wasm()?.ticker.hold();
         let outcome = supervise(call.limits, call.heartbeat.clone(), running).await;
@@ -230,7 +302,7 @@ async fn instantiate(
     pre: &InstancePre<State>,
     state: State,
     script: Option<&Script>,
-) -> wasmtime::Result<(Store<State>, Instance)> {
+) -> wasmtime::Result<Warm> {
     let mut store = limited_store(pre.engine(), state, |state| &mut state.memory);
     let instance = pre.instantiate_async(&mut store).await?;
     if let Some(script) = script {

@@ -15,6 +15,9 @@ macro_rules! invoke {
 mod advisor;
 mod channel;
 mod command;
+mod completer;
+mod handler;
+mod hook;
 mod intent;
 mod program;
 mod provider;
@@ -45,6 +48,17 @@ const SHARED_CODES: [Code; 6] = [
     Code::Unreachable,
     Code::Unauthorised,
 ];
+
+/// Converts the error that a guest has returned. If that is the host's `last` error passed on, it
+/// keeps its kind and its hint.
+fn returned_error(speaker: &str, error: &types::Error, last: Option<Error>) -> Error {
+    match last {
+        Some(own) if error.message.ends_with(&own.message) => {
+            Error { message: format!("{speaker}: {}", own.message), ..own }
+        }
+        _ => guest_error(speaker, error),
+    }
+}
 
 /// Converts a guest's error to a failure with a prefixed code, so it cannot pass for a host error.
 fn guest_error(speaker: &str, error: &types::Error) -> Error {

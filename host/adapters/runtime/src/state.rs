@@ -8,7 +8,7 @@ use std::{
 
 use cas_api::{Error, MAX_TEXT_BYTES};
 use cas_policy::{Cap, Effect, PermissionCheck, Permissions};
-use cas_ports::{HostRequest, Inbox, Sink, StreamEvent, ToolUse};
+use cas_ports::{Footprint, HostRequest, Inbox, Project, Sink, StreamEvent};
 use tokio::sync::Semaphore;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
@@ -18,6 +18,7 @@ use crate::{
     BoundSecret, Endpoint, Limits, PluginCode,
     capabilities::Usage,
     http::Socket,
+    instances::SessionSlot,
     limits::{Exceeded, Heartbeat, MAX_HANDLES, MemoryBudget},
     stdio::Log,
 };
@@ -35,9 +36,13 @@ pub struct State {
 /// One call's rights, limits and usage. HTTP requests in flight hold a clone.
 #[derive(Clone)]
 pub struct Call {
+    /// The name that the plugin runs under.
+    pub plugin: Arc<str>,
     pub code: PluginCode,
     pub permissions: Arc<Permissions>,
     pub secrets: Arc<[BoundSecret]>,
+    /// The plugin's settings, as a JSON object.
+    pub settings: Arc<str>,
     pub scope: Scope,
     pub limits: Limits,
     pub heartbeat: Heartbeat,
@@ -59,16 +64,29 @@ pub struct Scope {
     pub host_requests: Option<Sink<HostRequest>>,
     /// Whether the call is to an advisor, whose host requests may only access its state.
     pub is_advice: bool,
-    /// The tool call that is being served.
-    pub tool: Option<Arc<ToolUse>>,
+    pub project: Option<Arc<ProjectScope>>,
+    /// What the session keeps of the plugin.
+    pub slot: Option<Arc<SessionSlot>>,
+    /// The permissions of the plugin whose subagent makes this call.
+    pub caller: Option<Arc<Permissions>>,
+    /// The model's tokens that the call may spend without a right to them.
+    pub free_tokens: u64,
     /// The inbox that a listening channel delivers messages to.
     pub inbox: Option<Arc<dyn Inbox>>,
     /// The folder that a command's relative paths are resolved against.
     pub directory: PathBuf,
     /// A CPU time limit lower than the usual one.
     pub cpu: Option<Duration>,
+    /// A limit on silence in place of the usual one.
+    pub silence: Option<Duration>,
     /// The policy's limit on a model's output tokens.
     pub output: Option<Cap>,
+}
+
+/// The project that a call works in, and the part of it that the call may touch.
+pub struct ProjectScope {
+    pub project: Arc<Project>,
+    pub footprint: Footprint,
 }
 
 impl Call {

@@ -142,6 +142,17 @@ impl Sandbox for OsSandbox {
         self.probe().await.1.clone()
     }
 
+    async fn converse(
+        &self,
+        launch: Launch,
+        unconfined: bool,
+        peer: tokio::io::DuplexStream,
+        log: Sink<(Stream, String)>,
+        cancel: CancellationToken,
+    ) -> Result<Finished, Error> {
+        self.run_in_project(launch, unconfined, (log, Some(peer)), cancel).await
+    }
+
     async fn guards_subpaths(&self) -> bool {
         self.probe().await.0 == Backend::Namespaces
     }

@@ -16,18 +16,6 @@ use crate::{
 const CLEANUP_TIME: Duration = Duration::from_secs(30);
 
 impl OsSandbox {
-    /// Runs a server with stdin and stdout connected to `peer`. `unconfined` disables the sandbox.
-    pub async fn converse(
-        &self,
-        launch: Launch,
-        unconfined: bool,
-        peer: DuplexStream,
-        log: Sink<(Stream, String)>,
-        cancel: CancellationToken,
-    ) -> Result<Finished, Error> {
-        self.run_in_project(launch, unconfined, (log, Some(peer)), cancel).await
-    }
-
     pub(crate) async fn run_in_project(
         &self,
         launch: Launch,

@@ -80,6 +80,9 @@ pub struct Exchange {
     /// Whether the user has agreed to send the attachment with its credentials.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shares_secrets: bool,
+    /// What hooks have added to the message for the model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<String>,
     pub messages: Vec<Message>,
 }
 

@@ -41,6 +41,19 @@ Example:
         #[command(flatten)]
         consent: Consent,
     },
+    /// Show a plugin's settings, or show or change one
+    Config {
+        /// The plugin's name
+        name: String,
+        /// The setting's name
+        key: Option<String>,
+        /// Its new value. A list is `a,b` or a JSON array
+        #[arg(allow_hyphen_values = true)]
+        value: Option<String>,
+        /// Return the setting to its default
+        #[arg(long, requires = "key", conflicts_with = "value")]
+        unset: bool,
+    },
     /// Return to a plugin's previous release. This works offline
     Rollback {
         /// The plugin's name

@@ -96,6 +96,7 @@ fn ask(question: &Question) {
             console::note(&CleanText::visible(&approval.shown));
             format!("{}: ", question.keys())
         }
+        None if question.takes_text => "> ".into(),
         None if question.options.is_empty() => "[y/N] ".into(),
         None => {
             (question.options.iter().zip(1..))
@@ -109,6 +110,7 @@ fn ask(question: &Question) {
 fn answer(question: &Question, line: &str) -> Action {
     let (choice, reason) = match question.read(line) {
         Reply::Choice(choice) => (Some(choice), None),
+        Reply::Text(text) => (Some(0), Some(text)),
         Reply::No(reason) => (None, reason),
         Reply::Unrelated => (None, None),
     };

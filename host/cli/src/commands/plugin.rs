@@ -6,6 +6,7 @@ mod keys;
 mod manage;
 mod new;
 mod project;
+mod settings;
 
 use std::process::ExitCode;
 
@@ -40,6 +41,14 @@ pub async fn run(
     let report = match command {
         List => return done(manage::list(&plugin_set()?, json).await),
         Info { name } => return done(manage::info(&plugin_set()?, &name, json).await),
+        Config { name, key, value, unset } => {
+            let plugin_set = plugin_set()?;
+            let entry = plugin_set.find(&name).await?;
+            match key {
+                Some(key) if unset || value.is_some() => settings::set(&setup, entry, &key, value)?,
+                key => return done(settings::show(&plugin_set, entry, key, json)),
+            }
+        }
         Update { name, consent } => return manage::update(&setup, name, consent.into()).await,
         Trust { publisher: Some(publisher), key: Some(key) } => {
             registry.trust(&publisher, keys::public(&key)?)?

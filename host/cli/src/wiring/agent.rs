@@ -9,25 +9,13 @@ use std::{
 use cas_api::{Autonomy, Error};
 use cas_mcp::Mcp;
 use cas_policy::{Effect, Permissions, Subject, audit::Event, disk::resolve};
-use cas_ports::{AgentPolicy, AgentSettings, Shell, Toolbox};
+use cas_ports::{AgentPolicy, AgentSettings, Shell};
 use cas_registry::PluginSet;
-use cas_runtime::ToolPlugin;
-use cas_signing::Right;
 use cas_text::commands::Harmless;
 
 use super::Setup;
 
 const USUAL_COMMAND_TIME: Duration = Duration::from_secs(120);
-
-pub fn toolboxes(plugin_set: &PluginSet) -> Result<Vec<Arc<dyn Toolbox>>, Error> {
-    let has_tools = |entry: &&cas_registry::Entry| {
-        entry.is_enabled() && entry.granted.iter().any(|right| matches!(right, Right::Tool(_)))
-    };
-    let entries = plugin_set.packages().iter().filter(has_tools);
-    entries
-        .map(|entry| Ok(Arc::new(ToolPlugin::new(plugin_set.plugin(entry)?, &entry.granted)) as _))
-        .collect()
-}
 
 impl Setup {
     pub fn host_permissions(&self) -> Permissions {

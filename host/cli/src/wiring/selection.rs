@@ -11,7 +11,7 @@ use cas_signing::{Manifest, Right, Rights};
 
 use super::Setup;
 use crate::{
-    config::{self, variable},
+    config::{self, PluginsConfig, variable},
     providers::Settings,
 };
 
@@ -84,7 +84,8 @@ impl Setup {
     /// name that may belong to a plugin that is not currently installed is accepted.
     pub(super) fn check_names(&self, manifests: &[&Manifest]) -> Result<(), Error> {
         let bad = |why| Err(config::bad(&self.config_file(), why));
-        for name in &self.config.plugins.disabled {
+        let PluginsConfig { disabled, enabled, settings } = &self.config.plugins;
+        for name in disabled.iter().chain(enabled).chain(settings.keys()) {
             let foreign = match name.split_once('/') {
                 Some((publisher, _)) => !publisher.eq_ignore_ascii_case(BUNDLED_PUBLISHER),
                 None => name.contains('.'),

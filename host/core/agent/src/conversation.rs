@@ -15,6 +15,9 @@ use crate::compaction::SummaryInput;
 const UNFINISHED: &str = "cas was stopped during this call, which may or may not have taken effect";
 const WITHHELD: &str = "The provider has rejected this result, so it is left out.";
 
+/// What an image counts as. Services charge about 1,500 tokens for one.
+const IMAGE_BYTES: usize = 1500 * BYTES_PER_TOKEN;
+
 #[derive(Default)]
 pub struct Conversation {
     pub model: String,
@@ -68,6 +71,15 @@ impl Conversation {
 
     pub fn has_lead(&self, text: &str) -> bool {
         self.entries().any(|entry| matches!(entry, Entry::Said { lead, .. } if lead == text))
+    }
+
+    /// Returns the images in the results of calls, which a model without vision must not get.
+    pub fn result_images(&mut self) -> impl Iterator<Item = &mut Vec<(String, String)>> {
+        let results = self.steps.iter_mut().filter_map(|(_, entry)| match entry {
+            Entry::Results(results) => Some(results),
+            _ => None,
+        });
+        results.flatten().map(|result| &mut result.images).filter(|images| !images.is_empty())
     }
 
     pub fn has_call(&self, wanted: &str) -> bool {
@@ -129,13 +141,13 @@ impl Conversation {
                         _ => Err(UNFINISHED),
                     };
                     let results: Vec<_> =
-                        parts.iter().filter_map(|part| result(part, results)).collect();
+                        parts.iter().flat_map(|part| result(part, results)).collect();
                     if !parts.iter().all(|part| matches!(part, Part::Reasoning(_))) {
                         add(&mut messages, Speaker::Assistant, parts);
                         add(&mut messages, Speaker::User, results);
                     }
                 }
-                Entry::Results(_) | Entry::Afresh | Entry::Withheld => {}
+                Entry::Results(_) | Entry::Afresh | Entry::Withheld | Entry::Changed(_) => {}
             }
         }
         let (model, system, tools) = (self.model.clone(), self.system.clone(), self.tools.clone());
@@ -174,7 +186,7 @@ impl Conversation {
                 Entry::Results(results) => results
                     .iter()
                     .for_each(|it| input.add(&format!("result of {}", it.id), &it.content)),
-                Entry::Afresh | Entry::Withheld => {}
+                Entry::Afresh | Entry::Withheld | Entry::Changed(_) => {}
             }
         }
         Some(input)
@@ -197,8 +209,10 @@ fn size(entry: &Entry) -> usize {
     match entry {
         Entry::Said { lead, words } => lead.len() + words.len(),
         Entry::Reply { pieces, .. } => pieces.iter().map(piece).sum(),
-        Entry::Results(results) => results.iter().map(|it| it.content.len()).sum(),
-        Entry::Afresh | Entry::Withheld => 0,
+        Entry::Results(results) => {
+            results.iter().map(|it| it.content.len() + it.images.len() * IMAGE_BYTES).sum()
+        }
+        Entry::Afresh | Entry::Withheld | Entry::Changed(_) => 0,
     }
 }
 
@@ -225,11 +239,13 @@ fn part(piece: &Piece, is_signature_good: bool) -> Option<Part> {
     }
 }
 
-/// Returns a result for a call, even if none is stored. An `Err` says why there are no results.
-fn result(part: &Part, results: Result<&[CallResult], &'static str>) -> Option<Part> {
-    let Part::ToolCall(ToolCall { id, name, .. }) = part else { return None };
+/// Returns a call's result and its images, even if none is stored. An `Err` says why there are no results.
+fn result(part: &Part, results: Result<&[CallResult], &'static str>) -> Vec<Part> {
+    let Part::ToolCall(ToolCall { id, name, .. }) = part else { return Vec::new() };
     let found = results.and_then(|all| all.iter().find(|it| it.id == *id).ok_or(UNFINISHED));
     let (content, is_error) = found.map_or_else(|why| (why, true), |it| (&it.content, it.is_error));
     let (call_id, name) = (id.clone(), name.clone());
-    Some(Part::ToolResult(ToolResult { call_id, name, content: content.into(), is_error }))
+    let result = Part::ToolResult(ToolResult { call_id, name, content: content.into(), is_error });
+    let images = found.into_iter().flat_map(|it| &it.images).filter_map(Image::decoded);
+    [result].into_iter().chain(images.map(Part::Image)).collect()
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use cas_api::{Code, Error, RequestId, SessionId, TurnUsage};
 use cas_ports::{
     BYTES_PER_TOKEN, Finish, ModelRequest, Part, Phrases, StopReason, Tool, ToolCall, fill,
-    history::{CallResult, Entry, Piece, Summary},
+    history::{CallResult, Entry, HookChange, Piece, Summary},
 };
 
 use crate::{
@@ -46,7 +46,7 @@ pub enum Input {
 /// The changes since the last request that the model has to be told of.
 #[derive(Default)]
 pub struct News {
-    /// The instructions of the folders that the calls worked in.
+    /// What hooks want the model to have been told once.
     pub instructions: Vec<String>,
     /// The new list of tools, if a server has changed its own.
     pub tools: Option<Vec<Tool>>,
@@ -75,8 +75,8 @@ pub enum Effect {
     /// Lets the user choose another model, because of this error.
     FindModel(Error),
     RunCalls(Vec<ToolCall>),
-    /// Collects the [`News`] after these calls.
-    Gather(Vec<ToolCall>),
+    /// Collects the [`News`].
+    Gather,
     /// Ends the work, with the model's last reply.
     Finish(Result<String, Error>),
 }
@@ -151,6 +151,22 @@ impl Agent {
             Input::Gathered(news) => self.on_news(news),
         };
         self.effects.drain(..).chain([last]).collect()
+    }
+
+    /// Adds steps from outside the loop, between a request's effects, and returns those that store them.
+    /// Words that the conversation already has from cas are not added again.
+    pub fn add(&mut self, changes: Vec<HookChange>, leads: Vec<String>) -> Vec<Effect> {
+        changes.into_iter().for_each(|change| self.store(Entry::Changed(change)));
+        self.tell_model_once(leads);
+        std::mem::take(&mut self.effects)
+    }
+
+    fn tell_model_once(&mut self, leads: Vec<String>) {
+        for lead in leads {
+            if !self.conversation.has_lead(&lead) {
+                self.tell_model(lead);
+            }
+        }
     }
 
     /// Estimates the tokens of the request that would be sent now.
@@ -240,7 +256,7 @@ impl Agent {
         self.store_reply(finish, &text);
         match (self.round.calls.is_empty(), has_steering) {
             (false, _) => Effect::RunCalls(self.round.calls.clone()),
-            (true, true) => Effect::Gather(Vec::new()),
+            (true, true) => Effect::Gather,
             (true, false) => Effect::Finish(Ok(text)),
         }
     }
@@ -335,15 +351,11 @@ impl Agent {
         let repeats = if now == self.last_calls.0 { self.last_calls.1 + 1 } else { 1 };
         self.last_calls = (now, repeats);
         self.store(Entry::Results(results));
-        Effect::Gather(calls)
+        Effect::Gather
     }
 
     fn on_news(&mut self, news: News) -> Effect {
-        for lead in news.instructions {
-            if !self.conversation.has_lead(&lead) {
-                self.tell_model(lead);
-            }
-        }
+        self.tell_model_once(news.instructions);
         if let Some(tools) = news.tools {
             self.conversation.tools = tools;
         }

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use cas_ports::{Access, ArgumentNames, Footprint, OfferedTool, Tool, ToolCall, Toolbox};
+use cas_api::plugin_label;
+use cas_ports::{Access, ArgumentNames, Footprint, OfferedTool, Tool, ToolCall, Toolbox, fill};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -89,12 +90,25 @@ impl Toolset {
         let usual = ArgumentNames::default();
         let keys = entry.map_or(&usual, |it| &it.offered.arguments).title.iter();
         let main = Vec::from_iter(keys.filter_map(|key| fields.get(key)?.as_str())).join(" ");
-        let shown = if main.is_empty() && !fields.is_empty() { &call.arguments } else { &main };
+        let own = entry.and_then(|it| {
+            let words = displayed(it.offered.display.as_ref()?, &fields);
+            Some(format!("({}) {words}", plugin_label(it.toolbox.name())))
+        });
+        let usual = if main.is_empty() && !fields.is_empty() { &call.arguments } else { &main };
+        let shown = own.as_ref().unwrap_or(usual);
         let words = [&*call.name].into_iter().chain(shown.split_whitespace()).take(TITLE_CHARS);
         let title = Vec::from_iter(words).join(" ");
         let ellipsis = if title.chars().count() > TITLE_CHARS { "…" } else { "" };
         format!("{title:.TITLE_CHARS$}{ellipsis}")
     }
+}
+
+/// Fills a plugin's words for a call with the call's arguments.
+fn displayed(template: &str, fields: &Map<String, Value>) -> String {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let texts = Vec::from_iter(fields.values().map(text));
+    let values = fields.keys().map(String::as_str).zip(texts.iter().map(String::as_str));
+    fill(template, &Vec::from_iter(values))
 }
 
 fn fields(call: &ToolCall) -> Map<String, Value> {

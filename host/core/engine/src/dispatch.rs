@@ -24,11 +24,13 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    actions,
-    memory::{Memory, OpenSession},
+    actions, hooks,
+    memory::Memory,
     message,
     model::choice,
-    turn::Turn,
+    nested::Nested,
+    plugins::complete::complete,
+    turn::{OpenSession, Turn},
 };
 
 const MOST_REASON_BYTES: usize = 64 << 10;
@@ -117,12 +119,13 @@ impl Dispatcher {
             let result = turn_end(&mut self.running).await;
             self.end_turn(result).await;
         }
-        if let Ok(OpenSession { session, memory, .. }) = self.open {
-            session.close().await;
+        if let Ok(OpenSession { session, memory, plugins, .. }) = self.open {
             // A client that does not watch will be gone before a summary could be made again.
             if !session.is_watched() {
                 memory.finish_summaries().await;
             }
+            plugins.close().await;
+            session.close().await;
         }
     }
 
@@ -155,9 +158,16 @@ impl Dispatcher {
                 if let Some(session) = opened.as_ref().ok().filter(|_| watch) {
                     session.follow((self.source)().ok()).await;
                 }
+                previous.iter().for_each(|it| self.close_plugins_if_left(it));
                 let windows = previous.map(|it| it.memory.windows.clone()).unwrap_or_default();
                 let memory = Arc::new(Memory { windows, ..Memory::default() });
-                self.open = opened.map(|session| OpenSession { memory, ..session.into() });
+                self.open = opened
+                    .map(|session| OpenSession { memory, ..OpenSession::new(session, &Nested) });
+                if watch && let (Ok(open), Ok(services)) = (&self.open, (self.source)()) {
+                    // Listing the hooks may have to load scripts, which must not hold up the client.
+                    let turn = Turn::in_background(services, open.clone());
+                    tokio::spawn(async move { hooks::session::start(&turn).await });
+                }
                 reply.end(self.open.clone().map(|_| Outcome::Nothing));
             }
             (Action::Cancel, open) => {
@@ -187,6 +197,11 @@ impl Dispatcher {
                 let prepare = async move |reply: &Events| choice::prepare(&*services?, reply).await;
                 tokio::spawn(async move { reply.end(prepare(&reply).await) });
             }
+            (Action::Complete { command, typed }, Ok(open)) => {
+                let turn = (self.source)().map(|services| Turn::in_background(services, open));
+                let work = async move || Ok(complete(&turn?, command, typed).await);
+                tokio::spawn(async move { reply.end(work().await) });
+            }
             (action, Ok(OpenSession { session, .. })) => {
                 let (is_lookup, services) = (action.is_lookup(), (self.source)());
                 let work =
@@ -203,9 +218,20 @@ impl Dispatcher {
         let services = (self.source)().ok();
         session.follow(services.clone()).await;
         tab_files::refresh(session).await;
+        if let (Ok(open), Some(services)) = (&self.open, &services) {
+            open.plugins.follow(session, services.clone());
+        }
         // Load the commands, so that an error in a saved script is reported right away.
         services
             .map(|services| tokio::spawn(async move { services.catalog.commands().await.len() }));
+    }
+
+    /// Ends the plugins' part in a session that the client has left, unless a turn still runs in it.
+    fn close_plugins_if_left(&self, left: &OpenSession) {
+        let plugins = left.plugins.clone();
+        if !self.running.as_ref().is_some_and(|it| Arc::ptr_eq(&it.open.plugins, &plugins)) {
+            tokio::spawn(async move { plugins.close().await });
+        }
     }
 
     fn begin_turn(&mut self, queued: QueuedMessage, open: OpenSession, has_waited: bool) {
@@ -230,11 +256,15 @@ impl Dispatcher {
         let has_failed = result.as_ref().is_err_and(|error| error.kind != ErrorKind::Cancelled);
         reply.end(result);
         open.queue.hold(&open.session, |message| has_failed && depends_on_the_last(message)).await;
-        for open in [open].into_iter().chain(self.open.clone()) {
+        for open in [open.clone()].into_iter().chain(self.open.clone()) {
             open.queue.hold(&open.session, |message| message.cancel.is_cancelled()).await;
             if let Some(message) = open.queue.next() {
-                return self.begin_turn(message, open, true);
+                self.begin_turn(message, open, true);
+                break;
             }
+        }
+        if !self.open.as_ref().is_ok_and(|it| Arc::ptr_eq(&it.plugins, &open.plugins)) {
+            self.close_plugins_if_left(&open);
         }
     }
 }

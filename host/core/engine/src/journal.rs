@@ -47,6 +47,13 @@ impl Journal {
         waiting.into_iter().map(store).collect()
     }
 
+    /// Gives the waiting steps numbers, which a summary needs, for a conversation that is not stored.
+    pub fn number_without_storing(&self) {
+        let State { numbers, waiting, .. } = &mut *self.0.lock();
+        let first = numbers.len() as u64 + 1;
+        numbers.extend(first..first + std::mem::take(waiting).len() as u64);
+    }
+
     pub fn confirm(&self, numbers: Vec<u64>) {
         let mut state = self.0.lock();
         state.waiting.drain(..numbers.len());

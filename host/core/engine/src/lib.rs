@@ -1,17 +1,19 @@
 //! Carries out a client's requests, with the router, the session, the plugins and the agent.
 //!
 //! A request enters at `dispatch`. A message becomes a [`turn::Turn`], which `message` routes and
-//! hands to `workbench`, `plugins`, `agent` or `goals`. The engine knows no terminal, wasmtime or HTTP,
+//! hands to `workbench`, `plugins`, `agent` or `goals`. Those tell `hooks` what happens. The engine knows no terminal, wasmtime or HTTP,
 //! and no vendor or language: it reaches plugins through `cas_ports`.
 
 mod actions;
 mod agent;
 mod dispatch;
 mod goals;
+mod hooks;
 mod journal;
 mod memory;
 mod message;
 mod model;
+mod nested;
 mod pending;
 mod plugins;
 mod pool;

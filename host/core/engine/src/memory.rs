@@ -8,7 +8,6 @@ use std::{
 use cas_agent::read_tracker::ReadTracker;
 use cas_api::Error;
 use cas_ports::history::Summary;
-use cas_session::{queue::Queue, session::Session};
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
@@ -50,19 +49,5 @@ impl Memory {
             let Some(job) = wanted(&mut summariser.lock()) else { continue };
             let _ = job.await;
         }
-    }
-}
-
-/// A session with the state that only the engine has.
-#[derive(Clone)]
-pub struct OpenSession {
-    pub session: Session,
-    pub queue: Arc<Queue>,
-    pub memory: Arc<Memory>,
-}
-
-impl From<Session> for OpenSession {
-    fn from(session: Session) -> Self {
-        Self { session, queue: Arc::default(), memory: Arc::default() }
     }
 }

@@ -6,7 +6,7 @@ use cas_api::{Author, Code, DraftId, Error, Outcome, Prompt, Role, Topic, Update
 use cas_router::{
     plan::{Plan, RouteError},
     route::Routed,
-    slash::{help, is_set_up},
+    slash::{help, is_set_up, manages_plugins},
 };
 use cas_session::{mode, tab_files};
 use cas_store::{Draft, Exchange, Images};
@@ -16,6 +16,7 @@ use crate::{
     actions,
     agent::{approval, recovery, review, rewind, servers, task},
     goals::slash::goal_command,
+    hooks::{self, message::steer_message},
     model::{attach, choice, prompt::Use},
     plugins::{command::run_command, manage},
     routing,
@@ -28,6 +29,8 @@ pub async fn handle(mut turn: Turn, has_waited: bool) -> Result<Outcome, Error> 
     if turn.session.is_watched() {
         turn.events.send(Update::Began { text: turn.prompt.text.clone() });
     }
+    hooks::session::start(&turn).await;
+    turn.plugins.note_message();
     let checked = check_sizes(&turn.prompt);
     if checked.is_ok() {
         turn.record.lock().exchange.attachment.clone_from(&turn.prompt.attachment);
@@ -53,13 +56,13 @@ async fn prepare(turn: &mut Turn) -> Result<Plan, Error> {
     routing::apply_mode(&mut turn.prompt, &turn.session)?;
     recovery::recover_commands(turn).await;
     tab_files::settle_and_refresh(&turn.session).await;
-    let (mut plan, named) = plan(turn).await?;
+    let (mut plan, named) = steered_plan(turn).await?;
     let mut files = attach::permitted(turn, named).await?;
     files.append(&mut turn.prompt.files);
     if let Plan::Retry = plan {
         // The stored exchange already holds the contents of the message's files.
         recall(turn).await?;
-        plan = self::plan(turn).await?.0;
+        plan = steered_plan(turn).await?.0;
     }
     attach::attach(turn, files).await?;
     if plan.needs_model() {
@@ -116,7 +119,7 @@ async fn carry_out(turn: &Turn, plan: Plan) -> Result<Outcome, Error> {
         }
         Plan::Manage(order) => manage::manage(turn, order).await,
         Plan::Install(tab) => manage::install(turn, tab).await,
-        Plan::Agent(task) => task::run_task(turn, task, None).await,
+        Plan::Agent(task) => task::run_task(turn, task).await,
         Plan::Rewind(step) => rewind::rewind(turn, step).await,
         Plan::Tool { name, arguments } => task::call_tool(turn, name, arguments).await,
         Plan::Steps(back) => review::review_steps(turn, back.unwrap_or(0)).await,
@@ -142,6 +145,43 @@ async fn discard(turn: &Turn, id: DraftId) -> Result<Outcome, Error> {
         turn.confirm(Topic::DropOwnWords { title: tab.title }, Error::cancelled()).await?;
     }
     turn.finish(move |tx| tx.discard_draft(id)).await
+}
+
+/// Has the hooks judge the message, and returns its plan and the files that it names. A hook can
+/// reword what goes to the model or to a command. It cannot turn a message into another kind of action,
+/// or attach a file.
+async fn steered_plan(turn: &mut Turn) -> Result<(Plan, Vec<PathBuf>), Error> {
+    // The user must always be able to turn off a hook that denies everything.
+    if manages_plugins(&turn.prompt.text) {
+        return plan(turn).await;
+    }
+    let steered = steer_message(turn, &turn.prompt.text).await?;
+    turn.record.lock().exchange.context.clone_from(&steered.context);
+    let (original, mut files) = plan(turn).await?;
+    let Some(text) = steered.rewritten_text("text").filter(|_| original.takes_words()) else {
+        return Ok((original, files));
+    };
+    let author = steered.author("text").unwrap_or_default();
+    contracts::check_size(text.len(), "the message")?;
+    // The model's history is made from the stored chat, so that must not keep the earlier words.
+    turn.record
+        .lock()
+        .exchange
+        .messages
+        .iter_mut()
+        .take(1)
+        .for_each(|it| it.text.clone_from(&text));
+    turn.prompt.text = text;
+    turn.notice(format!("{author} has reworded the message."));
+    let (reworded, named) = plan(turn).await?;
+    if !reworded.may_replace(&original) {
+        let why = format!(
+            "{author} has reworded the message into another action, which a hook may not do"
+        );
+        return Err(Error::refused(Code::Hook, why));
+    }
+    files.retain(|file| named.contains(file));
+    Ok((reworded, files))
 }
 
 /// Returns the plan and the files that the message names. If several tabs match, the user chooses.

@@ -163,14 +163,12 @@ impl PendingChanges {
     pub fn store(
         self,
         tx: &mut Transaction,
-        command: &str,
+        note: &str,
     ) -> Result<Vec<(cas_api::Tab, TabChange)>, Error> {
         self.store_state(tx)?;
         let mut written = Vec::new();
         for (base, new) in self.tabs.into_iter().filter_map(|(base, new)| Some((base, new?))) {
-            if let Outcome::Tab { tab, change: Some(change), .. } =
-                tx.write(&base, &new, &format!("/{command}"))?
-            {
+            if let Outcome::Tab { tab, change: Some(change), .. } = tx.write(&base, &new, note)? {
                 written.push((tab, change));
             }
         }

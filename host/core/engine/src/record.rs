@@ -61,6 +61,7 @@ pub struct Recorder {
     record: Mutex<Record>,
     /// The write that is under way in the background.
     saving: Mutex<Option<JoinHandle<()>>>,
+    is_stored: bool,
 }
 
 impl Recorder {
@@ -73,12 +74,18 @@ impl Recorder {
             passage: prompt.passage.clone(),
             is_by_agent: false,
             shares_secrets: false,
+            context: Vec::new(),
             messages: Vec::new(),
         };
         let ((draft, images, journal, steering, number), is_served) =
             (Default::default(), session.env.is_served);
         let record = Record { exchange, draft, images, journal, steering, number, is_served };
-        Self { session, record: record.into(), saving: Mutex::default() }
+        Self { session, record: record.into(), saving: Mutex::default(), is_stored: true }
+    }
+
+    /// Makes a recorder whose progress is never saved, for a subagent or for work in the background.
+    pub fn unstored(self) -> Self {
+        Self { is_stored: false, ..self }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Record> {
@@ -115,6 +122,9 @@ impl Recorder {
 
     /// Saves progress in the background in case of a crash, unless a write is already under way.
     pub fn save(&self, add_progress: impl FnOnce(&mut Record)) {
+        if !self.is_stored {
+            return self.lock().journal.number_without_storing();
+        }
         let mut saving = self.saving.lock();
         let is_saving = saving.as_ref().is_some_and(|it| !it.is_finished());
         if is_saving || self.lock().exchange.messages.is_empty() {

@@ -1,19 +1,44 @@
 //! The state that all work on one message shares, and the ways to notify or ask the user.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
-use cas_api::{Code, Error, Outcome, Prompt, Question, RequestId, Role, TabId, Topic, Update};
-use cas_ports::{Confinement, Launch, Services};
+use async_trait::async_trait;
+use cas_api::{
+    Code, Error, Outcome, Prompt, Question, RequestId, Role, TabId, Topic, TurnUsage, Update,
+};
+use cas_ports::{
+    CallerRights, Confinement, HookCall, Launch, Services, SubagentJob, SubagentReport, Verdict,
+    history::HookChange,
+};
 use cas_session::{events::Events, queue::Queue, session::Session};
 use cas_tabs::transaction::Transaction;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    memory::{Memory, OpenSession},
+    agent::{context::ToolContext, goal_permissions::GoalPermissions},
+    memory::Memory,
     pending::PendingChanges,
+    plugins::session::PluginSession,
     record::Recorder,
 };
+
+/// A session with the state that only the engine has.
+#[derive(Clone)]
+pub struct OpenSession {
+    pub session: Session,
+    pub queue: Arc<Queue>,
+    pub memory: Arc<Memory>,
+    pub plugins: Arc<PluginSession>,
+    pub nested: &'static dyn NestedWork,
+}
+
+impl OpenSession {
+    pub fn new(session: Session, nested: &'static dyn NestedWork) -> Self {
+        let (queue, memory, plugins) = Default::default();
+        Self { session, queue, memory, plugins, nested }
+    }
+}
 
 /// The context of one message. It is only ever borrowed, so that calls can run side by side.
 pub struct Turn {
@@ -23,15 +48,50 @@ pub struct Turn {
     pub session: Session,
     pub queue: Arc<Queue>,
     pub memory: Arc<Memory>,
+    pub plugins: Arc<PluginSession>,
+    pub nested: &'static dyn NestedWork,
     pub events: Events,
     pub cancel: CancellationToken,
     pub record: Recorder,
+    pub started: Instant,
+    /// The goal's permissions, if the turn is a goal's.
+    pub goal: Option<Arc<GoalPermissions>>,
+    pub subagent: Option<Subagent>,
+    /// Whether no message of the user's has asked for this work.
+    pub is_unprompted: bool,
+    /// What the agent, plugins and subagents share while they work in the project, from its first use on.
+    pub project_work: Mutex<Option<ToolContext>>,
+    /// The tokens of all requests, those of plugins and subagents included.
+    pub usage: Mutex<TurnUsage>,
+    /// What hooks have changed, until the agent's steps have it.
+    pub hook_changes: Mutex<Vec<HookChange>>,
     /// The advisors' changes to their own state. They are stored if the turn succeeds.
     pub advisor_changes: Mutex<Vec<PendingChanges>>,
     /// The secret tabs that the user has agreed to send to the model.
     pub disclosed: Mutex<Vec<TabId>>,
     /// Held while a question is open, so that the user gets one at a time.
-    pub question_lock: tokio::sync::Mutex<()>,
+    pub question_lock: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// The terms of a turn that a plugin's subagent works in.
+pub struct Subagent {
+    pub plugin: String,
+    pub rights: CallerRights,
+    pub tools: Vec<String>,
+    pub max_tokens: u64,
+}
+
+/// Starts work that may itself need everything that a turn can do. `nested` implements it.
+#[async_trait]
+pub trait NestedWork: Sync {
+    async fn call_hook(&self, turn: &Turn, call: HookCall<'_>) -> Result<Verdict, Error>;
+
+    async fn run_subagent(
+        &self,
+        turn: &Turn,
+        plugin: &str,
+        job: SubagentJob,
+    ) -> Result<SubagentReport, Error>;
 }
 
 impl Turn {
@@ -43,7 +103,7 @@ impl Turn {
         events: Events,
         cancel: CancellationToken,
     ) -> Self {
-        let OpenSession { session, queue, memory } = open;
+        let OpenSession { session, queue, memory, plugins, nested } = open;
         let record = Recorder::new(session.clone(), request, &prompt);
         Self {
             request,
@@ -52,13 +112,48 @@ impl Turn {
             session,
             queue,
             memory,
+            plugins,
+            nested,
             events,
             cancel,
             record,
+            started: Instant::now(),
+            goal: None,
+            subagent: None,
+            is_unprompted: false,
+            project_work: Mutex::default(),
+            usage: Mutex::default(),
+            hook_changes: Mutex::default(),
             advisor_changes: Mutex::default(),
             disclosed: Mutex::default(),
-            question_lock: tokio::sync::Mutex::default(),
+            question_lock: Arc::default(),
         }
+    }
+
+    /// Creates the context for work in the background, such as a watching hook's. Nobody is there to
+    /// ask, the user gets only its notices, and the chat keeps nothing of it.
+    pub fn in_background(services: Arc<Services>, open: OpenSession) -> Self {
+        let open =
+            OpenSession { session: open.session.in_background(), queue: Arc::default(), ..open };
+        let events = open.session.events().only(|update| matches!(update, Update::Notice { .. }));
+        let (prompt, cancel) =
+            (Prompt { history: true, ..Prompt::default() }, open.plugins.cancel.clone());
+        let turn = Self::new(RequestId::random(), prompt, services, open, events, cancel);
+        Self { record: turn.record.unstored(), is_unprompted: true, ..turn }
+    }
+
+    /// Returns the context for work beside this turn, with no more autonomy than it has.
+    pub fn background(&self) -> Self {
+        let mut own = Self::in_background(self.services.clone(), self.open_session());
+        own.prompt.autonomy = self.prompt.autonomy.or(self.goal.as_ref().map(|goal| goal.autonomy));
+        own
+    }
+
+    pub fn open_session(&self) -> OpenSession {
+        let Self { session, queue, memory, plugins, nested, .. } = self;
+        let (session, queue, memory, plugins) =
+            (session.clone(), queue.clone(), memory.clone(), plugins.clone());
+        OpenSession { session, queue, memory, plugins, nested: *nested }
     }
 
     /// Ends the turn successfully, and commits `work` together with the turn's exchange.

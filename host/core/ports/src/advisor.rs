@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use cas_api::{Error, Kind};
 
-use crate::{HostRequest, Sink};
+use crate::HostLink;
 
 #[derive(Clone, Debug)]
 pub struct AdviceRequest {
@@ -24,6 +24,6 @@ pub trait Advisor: Send + Sync {
     async fn advise(
         &self,
         advice_request: AdviceRequest,
-        needs: Sink<HostRequest>,
+        link: HostLink,
     ) -> Result<Option<String>, Error>;
 }

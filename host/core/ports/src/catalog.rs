@@ -1,11 +1,11 @@
 //! The interface for listing plugins' commands, and for managing plugins from a session.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use cas_api::Error;
+use cas_api::{Error, Extensions};
 
-use crate::{Command, Source};
+use crate::{Handler, Hook, Source, Toolbox};
 
 #[derive(Clone)]
 pub struct CommandListing {
@@ -16,6 +16,10 @@ pub struct CommandListing {
     pub has_name: bool,
     /// If set, the patterns for the one word that may follow the name when it has no slash.
     pub bare: Option<Vec<String>>,
+    /// What may follow the name, as a menu shows it.
+    pub arguments: String,
+    /// Whether the plugin completes what follows the name.
+    pub completes: bool,
 }
 
 /// A request to inspect or manage plugins.
@@ -44,8 +48,28 @@ pub trait Catalog: Send + Sync {
     /// Lists all commands. The first call may have to load the user's scripts.
     async fn commands(&self) -> &[CommandListing];
 
-    /// Returns a plugin's command handler, or the reason why a listed plugin cannot run.
-    async fn handler(&self, plugin: &str) -> Result<Arc<dyn Command>, Error>;
+    /// Lists all hooks, in the order in which they run.
+    async fn hooks(&self) -> &[Arc<Hook>];
+
+    async fn toolboxes(&self) -> Result<Vec<Arc<dyn Toolbox>>, Error>;
+
+    /// Returns the keys and themes that plugins add.
+    fn extensions(&self) -> Extensions;
+
+    /// Lists the plugins that complete mentions.
+    fn mention_completers(&self) -> Vec<String>;
+
+    /// Returns a plugin's handler, or the reason why a listed plugin cannot run.
+    async fn handler(&self, plugin: &str) -> Result<Arc<dyn Handler>, Error>;
+
+    /// Whether the plugin is enabled and may use the right with this name.
+    async fn allows(&self, plugin: &str, right: &str) -> bool;
+
+    /// Adds one call to what the hook has cost.
+    fn note_hook_time(&self, hook: &Hook, time: Duration);
+
+    /// Stores the times that have been noted, for `cas plugin info`. It may block.
+    fn save_hook_times(&self);
 
     /// Returns a model's guide to writing a command in this language, if scripts can use it.
     fn guide(&self, language: &str) -> Option<&str>;

@@ -24,6 +24,18 @@ pub enum Entry {
     Afresh,
     /// The provider rejected what earlier turns added since the last reply, so it is left out.
     Withheld,
+    /// A hook has changed the message, the request or the end of the turn. The model is not told.
+    Changed(HookChange),
+}
+
+/// One field of a steering hook's verdict, kept so that `/steps` can name the plugin behind it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HookChange {
+    pub plugin: String,
+    pub event: String,
+    pub field: String,
+    /// The start and the end of the field's value.
+    pub excerpt: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,13 +46,19 @@ pub enum Piece {
     Call { id: String, name: String, arguments: String, extras: Vec<(String, String)> },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CallResult {
     pub id: String,
     pub content: String,
     pub is_error: bool,
     /// The user's answer, if the call needed approval.
     pub approval: Option<String>,
+    /// Each image's media type, and its bytes in base64.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<(String, String)>,
+    /// What hooks have done to the call and to its result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<HookChange>,
 }
 
 /// A summary that the model gets in place of the conversation up to and including `through`.

@@ -56,8 +56,6 @@ pub struct Prompts {
     pub attachment: String,
     pub earlier: String,
     pub gap: String,
-    pub agent: String,
-    pub instructions: String,
     pub only_suggest: String,
     pub named_tabs: String,
     pub unsaved_tabs: String,
@@ -80,7 +78,6 @@ pub struct Prompts {
     pub goal_propose: String,
     pub goal_ask: String,
     pub goal_asked: String,
-    pub summarise: String,
     pub summary: String,
     pub summary_words: String,
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use base64::{Engine, prelude::BASE64_STANDARD};
 use cas_api::{Code, Error, Kind, Usage};
 
 use crate::Sink;
@@ -17,6 +18,17 @@ pub const MOST_BYTES_PER_TOKEN: usize = 12;
 pub struct Image {
     pub media_type: String,
     pub data: Vec<u8>,
+}
+
+impl Image {
+    /// Returns the form in which an image is stored: its media type, and its bytes in base64.
+    pub fn encoded(&self) -> (String, String) {
+        (self.media_type.clone(), BASE64_STANDARD.encode(&self.data))
+    }
+
+    pub fn decoded((media_type, text): &(String, String)) -> Option<Self> {
+        Some(Self { media_type: media_type.clone(), data: BASE64_STANDARD.decode(text).ok()? })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]

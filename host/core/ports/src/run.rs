@@ -11,6 +11,7 @@ use std::{
 use async_trait::async_trait;
 use cas_api::{Ending, Error, Stream};
 use serde::{Deserialize, Serialize};
+use tokio::io::DuplexStream;
 use tokio_util::sync::CancellationToken;
 
 use crate::{Project, Sink};
@@ -260,6 +261,17 @@ pub trait Sandbox: Send + Sync {
         launch: Launch,
         unconfined: bool,
         output: Sink<(Stream, String)>,
+        cancel: CancellationToken,
+    ) -> Result<Finished, Error>;
+
+    /// Like [`run`](Self::run) for a launch in a project, but connects the program's standard input
+    /// and output to `peer`. Only its standard error goes to `log`.
+    async fn converse(
+        &self,
+        launch: Launch,
+        unconfined: bool,
+        peer: DuplexStream,
+        log: Sink<(Stream, String)>,
         cancel: CancellationToken,
     ) -> Result<Finished, Error>;
 }

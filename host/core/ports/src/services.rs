@@ -6,7 +6,7 @@ use cas_api::{Autonomy, Error};
 
 use crate::{
     Advisor, AgentPolicy, Catalog, Connector, Intents, Language, ModelChoice, Phrases, Provider,
-    Runners, Sandbox, Shell, Source, Toolbox,
+    Runners, Sandbox, Shell, Source,
 };
 
 /// The plugins, the sandbox, the policy and the settings, as they were at one moment.
@@ -20,7 +20,6 @@ pub struct Services {
     pub sandbox: Arc<dyn Sandbox>,
     pub catalog: Arc<dyn Catalog>,
     pub phrases: Arc<Phrases>,
-    pub toolboxes: Vec<Arc<dyn Toolbox>>,
     pub connector: Arc<dyn Connector>,
     pub policy: Arc<dyn AgentPolicy>,
     pub shell: Arc<Shell>,

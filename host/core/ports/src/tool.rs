@@ -12,7 +12,7 @@ use std::{
 use async_trait::async_trait;
 use cas_api::{Autonomy, Error, Server};
 
-use crate::{Answer, HostRequest, Launch, Sandbox, Sink, Tool};
+use crate::{Answer, CallerRights, HostLink, Image, Launch, Sandbox, Tool, give};
 
 /// What a tool declares that it does to the file or folder that a call names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +53,8 @@ pub struct OfferedTool {
     pub tool: Tool,
     pub access: Option<Access>,
     pub arguments: ArgumentNames,
+    /// The plugin's own words for the title of a call, in which `{NAME}` is an argument.
+    pub display: Option<String>,
 }
 
 /// Which of a tool's arguments mean what. `[tools.arguments]` in a manifest documents the fields.
@@ -125,6 +127,23 @@ pub struct ToolUse {
     pub room: usize,
     pub project: Arc<Project>,
     pub footprint: Footprint,
+    /// If a plugin's subagent makes the call, that plugin's rights, which limit it too.
+    pub caller: Option<CallerRights>,
+}
+
+/// What a tool call has returned. `wit/deps/tool` documents the fields.
+#[derive(Default)]
+pub struct ToolOutput {
+    pub text: String,
+    pub images: Vec<Image>,
+    pub data: Option<serde_json::Value>,
+    pub summary: Option<String>,
+}
+
+impl From<String> for ToolOutput {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
 }
 
 /// The tools of one plugin or server.
@@ -146,6 +165,11 @@ pub trait Toolbox: Send + Sync {
         false
     }
 
+    /// Returns whether one instance serves all calls, so that they must not run beside others.
+    fn is_serial(&self) -> bool {
+        false
+    }
+
     /// Returns a toolbox with the new tool list, if the server has announced a change.
     async fn renewed(&self) -> Option<Arc<dyn Toolbox>> {
         None
@@ -157,7 +181,7 @@ pub trait Toolbox: Send + Sync {
     /// Loads the plugin ahead of its first call.
     async fn prepare(&self) {}
 
-    async fn call(&self, call: ToolUse, needs: Sink<HostRequest>) -> Result<String, Error>;
+    async fn call(&self, call: ToolUse, link: HostLink) -> Result<ToolOutput, Error>;
 }
 
 /// A file's content at one moment.
@@ -197,7 +221,7 @@ pub struct ShellJob {
     pub launch: Launch,
 }
 
-/// A running tool's request to the agent. It has already passed the permission check.
+/// A running plugin's request about the project. It has already passed the permission check.
 pub enum ToolRequest {
     Secret(PathBuf, Answer<()>),
     Read(PathBuf, Snapshot, Answer<()>),
@@ -206,6 +230,20 @@ pub enum ToolRequest {
     Change(Box<FileChange>, Answer<()>),
     /// Runs a command. The answer is its output and its exit status, or `None` on a timeout.
     Shell(Box<ShellJob>, Answer<(String, Option<i32>)>),
+}
+
+impl ToolRequest {
+    /// Answers the request with an error.
+    pub fn fail(self, error: Error) {
+        match self {
+            Self::Secret(_, answer)
+            | Self::Read(.., answer)
+            | Self::Shown(.., answer)
+            | Self::Change(_, answer) => give(answer, Err(error)),
+            Self::Recall(.., answer) => give(answer, Err(error)),
+            Self::Shell(_, answer) => give(answer, Err(error)),
+        }
+    }
 }
 
 /// Connects to MCP servers.

@@ -91,6 +91,26 @@ pub enum RouteError {
 }
 
 impl Plan {
+    /// Whether the message's words go to the model or to a plugin's command.
+    pub fn takes_words(&self) -> bool {
+        self.needs_model() || matches!(self, Plan::Command { .. })
+    }
+
+    /// Whether a hook's rewording may turn `original` into this. That is so if this only writes a
+    /// reply or a tab, or does the same as the original with other words.
+    pub fn may_replace(&self, original: &Plan) -> bool {
+        use Plan::*;
+        match (self, original) {
+            (Chat { .. } | Create { .. } | Combine { .. } | Edit { .. } | Rewrite(_), _) => true,
+            (Agent(_), Agent(_)) => true,
+            (EditFile { path, .. }, EditFile { path: own, .. }) => path == own,
+            (Command { listed, .. }, Command { listed: own, .. }) => {
+                (&listed.plugin, &listed.name) == (&own.plugin, &own.name)
+            }
+            _ => false,
+        }
+    }
+
     /// Whether carrying out the plan is sure to call the model.
     pub fn needs_model(&self) -> bool {
         use Plan::*;

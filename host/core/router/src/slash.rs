@@ -81,11 +81,13 @@ pub fn menu(plugins: &[CommandListing], templates: &[String]) -> Vec<CommandInfo
         name: name.to_owned(),
         arguments: arguments.to_owned(),
         summary: summary.to_owned(),
+        completes: false,
     };
     let own = COMMANDS.iter().map(|command| [command.name, command.arguments, command.summary]);
     let mut menu: Vec<_> = own.chain(FRONT_END_COMMANDS.iter().copied()).map(info).collect();
     for listed in plugins {
-        menu.push(info([&command::spelling(listed)[1..], "", &listed.description]));
+        let own = info([&command::spelling(listed)[1..], &listed.arguments, &listed.description]);
+        menu.push(CommandInfo { completes: listed.completes, ..own });
     }
     for name in templates {
         menu.push(info([&format!("template {name}"), "[TITLE]", "a new tab from this template"]));
@@ -107,6 +109,10 @@ fn is_front_end_command(name: &str) -> bool {
 /// Whether the message is `/model` or `/pull`, which only set a model up for later messages.
 pub fn is_set_up(message: &str) -> bool {
     parse(message.trim()).is_some_and(|(command, _)| matches!(command.name, "model" | "pull"))
+}
+
+pub fn manages_plugins(message: &str) -> bool {
+    parse(message.trim()).is_some_and(|(command, _)| command.name == "plugins")
 }
 
 fn named(name: &str) -> Option<&'static Command> {

@@ -11,6 +11,8 @@ use tokio::sync::{mpsc, oneshot};
 pub struct Events {
     request: Option<RequestId>,
     shared: Arc<Mutex<Shared>>,
+    /// Says which updates this handle sends. It drops the others.
+    is_sent: fn(&Update) -> bool,
 }
 
 /// The index of the option that the user chose, or else their reason for refusing, if any.
@@ -26,15 +28,22 @@ impl Events {
     pub fn new() -> (Self, mpsc::UnboundedReceiver<Event>) {
         let (sender, receiver) = mpsc::unbounded_channel();
         let shared = Shared { seq: 0, sender: Some(sender), questions: HashMap::new() };
-        (Self { request: None, shared: Arc::new(Mutex::new(shared)) }, receiver)
+        (Self { request: None, shared: Arc::new(Mutex::new(shared)), is_sent: |_| true }, receiver)
     }
 
     pub fn of(&self, request: RequestId) -> Self {
         Self { request: Some(request), ..self.clone() }
     }
 
+    /// Returns a handle that sends only some updates, besides its questions.
+    pub fn only(&self, is_sent: fn(&Update) -> bool) -> Self {
+        Self { is_sent, ..self.clone() }
+    }
+
     pub fn send(&self, update: Update) {
-        self.shared.lock().send(self.request, update);
+        if (self.is_sent)(&update) {
+            self.shared.lock().send(self.request, update);
+        }
     }
 
     pub fn end(&self, result: Result<Outcome, Error>) {
@@ -43,8 +52,19 @@ impl Events {
 
     /// Asks the user, and returns the index of their choice. A no is an error, with any reason given.
     pub async fn ask(&self, question: Question) -> Result<usize, Option<String>> {
-        let (sender, answer) = oneshot::channel();
         let choices = question.options.len().max(1);
+        let (choice, reason) = self.wait_for(question).await;
+        choice.filter(|&choice| choice < choices).ok_or(reason)
+    }
+
+    /// Asks the user for a line of text, which may be empty. Returns `None` if they decline.
+    pub async fn ask_for_text(&self, question: Question) -> Option<String> {
+        let (choice, text) = self.wait_for(Question { takes_text: true, ..question }).await;
+        choice.map(|_| text.unwrap_or_default())
+    }
+
+    async fn wait_for(&self, question: Question) -> Answer {
+        let (sender, answer) = oneshot::channel();
         {
             let mut shared = self.shared.lock();
             let id = shared.seq + 1;
@@ -52,8 +72,7 @@ impl Events {
             shared.questions.insert(id, sender);
             shared.send(self.request, Update::Question(Question { id, ..question }));
         }
-        let (choice, reason) = answer.await.unwrap_or_default();
-        choice.filter(|&choice| choice < choices).ok_or(reason)
+        answer.await.unwrap_or_default()
     }
 
     pub fn answer(&self, question: u64, choice: Option<usize>, reason: Option<String>) {

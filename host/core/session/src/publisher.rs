@@ -27,12 +27,34 @@ pub struct Publisher {
     /// The files of the open tabs.
     pub files: Vec<PathBuf>,
     mode: Option<api::Mode>,
+    screen: api::Screen,
+    extensions: api::Extensions,
     waiting: Option<Vec<api::WaitingMessage>>,
     /// The settings and the policy, which the mode depends on.
-    pub services: Option<Arc<Services>>,
+    services: Option<Arc<Services>>,
 }
 
 impl Publisher {
+    /// Takes the current settings and plugins, and sends what the plugins add if that has changed.
+    pub fn follow(&mut self, events: &Events, services: Option<Arc<Services>>) {
+        let is_known =
+            |new: &&Arc<Services>| self.services.as_ref().is_some_and(|it| Arc::ptr_eq(it, new));
+        let extensions =
+            services.as_ref().filter(|new| !is_known(new)).map(|it| it.catalog.extensions());
+        if let Some(extensions) = extensions.filter(|new| *new != self.extensions) {
+            self.extensions = extensions.clone();
+            events.send(Update::Extensions(extensions));
+        }
+        self.services = services;
+    }
+
+    pub fn show_screen(&mut self, events: &Events, screen: &api::Screen) {
+        if *screen != self.screen {
+            self.screen = screen.clone();
+            events.send(Update::Screen(screen.clone()));
+        }
+    }
+
     pub fn show_goals(&mut self, events: &Events, goals: Vec<api::GoalInfo>) {
         if goals != self.goals {
             self.goals = goals.clone();

@@ -10,7 +10,7 @@ use std::{
 };
 
 use cas_api::{
-    Code, Error, GoalInfo, GoalStatus, Progress, SessionChoice, SessionId, TabId, Update,
+    Code, Error, GoalInfo, GoalStatus, Progress, Screen, SessionChoice, SessionId, TabId, Update,
 };
 use cas_ports::{Services, Source};
 use cas_store as store;
@@ -20,6 +20,7 @@ use cas_tabs::{
     transaction::Transaction,
 };
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use crate::{
     blocking::blocking, environment::Environment, events::Events, folder::SessionFolder,
@@ -40,6 +41,8 @@ pub struct Session {
     pub files: Arc<tokio::sync::Mutex<FileStamps>>,
     /// Each of the agent's commands holds this for reading until its changes are in the tabs.
     pub commands: Arc<tokio::sync::RwLock<()>>,
+    /// Is notified whenever the store may have changed.
+    pub changed: Arc<Notify>,
     pub cache: Arc<IndexCache>,
     pub servers: Arc<Servers>,
     pub spill: Arc<SessionFolder>,
@@ -73,6 +76,7 @@ impl Session {
                 env,
                 files: Arc::default(),
                 commands: Arc::default(),
+                changed: Arc::default(),
                 cache: Arc::default(),
                 store,
                 blank: store::Session::new(id, directory),
@@ -232,6 +236,18 @@ impl Session {
         self.events.send(Update::Notice { text });
     }
 
+    /// Returns the client's stream of events, for those that belong to no request.
+    pub fn events(&self) -> &Events {
+        &self.events
+    }
+
+    /// Sends the plugins' status items and panes to a watching client, if they have changed.
+    pub fn show_screen(&self, screen: &Screen) {
+        if let Some(publisher) = self.publisher.lock().as_mut() {
+            publisher.show_screen(&self.events, screen);
+        }
+    }
+
     /// Returns the files in which another program could change what the client shows.
     pub fn watched_files(&self) -> Vec<PathBuf> {
         let bound = self.publisher.lock().iter().flat_map(|it| it.files.clone()).collect();
@@ -251,7 +267,7 @@ impl Session {
     /// Sets the current settings and policy, and then calls [`publish`](Self::publish).
     pub async fn follow(&self, services: Option<Arc<Services>>) {
         if let Some(publisher) = self.publisher.lock().as_mut() {
-            publisher.services = services;
+            publisher.follow(&self.events, services);
         }
         self.publish().await
     }
@@ -263,10 +279,13 @@ impl Session {
     }
 
     pub fn stop_watching(&self) {
-        *self.publisher.lock() = None;
+        if let Some(mut publisher) = self.publisher.lock().take() {
+            publisher.show_screen(&self.events, &Screen::default());
+        }
     }
 
     fn publish_now(&self) -> Result<(), Error> {
+        self.changed.notify_one();
         // The snapshot is taken under the lock, so that an older one never follows a newer.
         let mut guard = self.publisher.lock();
         let Some(publisher) = guard.as_mut() else { return Ok(()) };

@@ -43,9 +43,14 @@ pub enum Event<'a> {
     Command {
         command: &'a str,
     },
-    /// The first use of a right during one plugin call.
+    /// The first use of a right during one plugin call, or of a hook in one session.
     Use {
         right: &'a str,
+    },
+    /// A steering hook has given a verdict with these fields, or has failed.
+    Hook {
+        hook: &'a str,
+        verdict: &'a [&'a str],
     },
     Model {
         provider: &'a str,
@@ -111,7 +116,7 @@ pub enum Event<'a> {
 }
 
 impl Event<'_> {
-    pub const NAMES: [&'static str; 23] = [
+    pub const NAMES: [&'static str; 24] = [
         "install",
         "remove",
         "enable",
@@ -123,6 +128,7 @@ impl Event<'_> {
         "denial",
         "command",
         "use",
+        "hook",
         "model",
         "tool",
         "approval",

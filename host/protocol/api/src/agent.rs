@@ -72,6 +72,9 @@ pub struct Call {
     pub state: CallState,
     /// Its latest output while it runs, and then its shortened result.
     pub text: String,
+    /// Its result as JSON, if the tool gives one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<String>,
 }
 
 impl Call {

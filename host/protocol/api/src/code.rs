@@ -102,6 +102,7 @@ pub enum Code {
     // A plugin at work.
     BadRequest,
     Closed,
+    Hook,
     Http,
     Invalid,
     Kind,

@@ -8,6 +8,8 @@ pub struct CommandInfo {
     pub name: String,
     pub arguments: String,
     pub summary: String,
+    /// Whether `Complete` has suggestions for its arguments.
+    pub completes: bool,
 }
 
 /// The name, arguments and summary of each command that a front end answers itself. No plugin can

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use crate::{
-    Call, Diff, Draft, Error, Exchange, GoalInfo, Mode, Offer, Outcome, Question, RequestId, Route,
-    SessionId, Tab, TabId,
+    Call, Diff, Draft, Error, Exchange, Extensions, GoalInfo, Mode, Offer, Outcome, Question,
+    RequestId, Route, Screen, SessionId, Tab, TabId,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -17,7 +17,7 @@ pub struct Event {
     pub update: Update,
 }
 
-/// What an event says. The first seven go only to a client that watches the session.
+/// What an event says. The first ten go only to a client that watches the session.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 #[rustfmt::skip]
@@ -34,6 +34,11 @@ pub enum Update {
     /// All of the session's messages that have not begun, oldest first.
     /// gRPC: WaitingMessages
     Waiting { messages: Vec<WaitingMessage> },
+    Screen(Screen),
+    Extensions(Extensions),
+    /// A plugin asks for the attention of a user who may be looking elsewhere.
+    /// gRPC: Notification
+    Notification { plugin: String, text: String },
     /// Work starts on a message, which may be another client's. It ends with `done` or `failed`.
     /// gRPC: Text
     Began { text: String },

@@ -19,6 +19,7 @@ mod model;
 mod outcome;
 mod question;
 mod request;
+mod screen;
 mod state;
 mod text;
 mod words;
@@ -35,6 +36,7 @@ pub use model::*;
 pub use outcome::*;
 pub use question::*;
 pub use request::*;
+pub use screen::*;
 pub use state::*;
 pub use text::*;
 

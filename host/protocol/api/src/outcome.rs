@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::{
-    Author, CommandInfo, GoalInfo, Hit, Hunk, Kind, Route, RunReport, SessionId, SessionInfo, Tab,
-    VersionInfo,
+    Author, CommandInfo, Completion, GoalInfo, Hit, Hunk, Kind, Route, RunReport, SessionId,
+    SessionInfo, Tab, VersionInfo,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -54,6 +54,8 @@ pub enum Outcome {
     Hits { hits: Vec<Hit> },
     /// gRPC: Commands
     Commands { commands: Vec<CommandInfo> },
+    /// gRPC: Completions
+    Completions { completions: Vec<Completion> },
     /// gRPC: Goals
     Goals { goals: Vec<GoalInfo> },
     Goal(Box<GoalInfo>),

@@ -23,6 +23,8 @@ pub struct Question {
     /// What the user may type for a plain no. Any other words are a no with a reason at an approval,
     /// and no answer at other questions.
     pub refusals: Vec<String>,
+    /// Whether the answer is a line of text. Choice 0 with no text then takes the default.
+    pub takes_text: bool,
 }
 
 /// What a question is about.
@@ -43,6 +45,10 @@ pub enum Topic {
     RunUnconfined { what: String, why: String },
     Connect { plugin: String, origin: String },
     FromPlugin { plugin: String, text: String },
+    /// One field of a plugin's form. `default` is that of a field that takes text.
+    FormField { plugin: String, title: String, label: String, number: usize, total: usize, default: String },
+    /// A plugin's hook wants the user to approve a call of `tool`, for this reason.
+    HookAsks { plugin: String, tool: String, reason: String },
     /// Whether to give a plugin the rights that `text` lists.
     Consent { text: String },
     PlanStep { number: usize, total: usize, step: String },
@@ -76,6 +82,9 @@ pub struct Approval {
     /// The exact command, arguments or diff.
     pub shown: String,
     pub is_diff: bool,
+    /// The plugin that wants it, for itself or for its subagent. Without one, the agent does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<String>,
 }
 
 impl Approval {
@@ -95,6 +104,8 @@ pub struct YesNoWords {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Reply {
     Choice(usize),
+    /// The answer to a question that takes text.
+    Text(String),
     /// A no, which at an approval may have a reason.
     No(Option<String>),
     /// The words are no answer to it.
@@ -125,7 +136,7 @@ impl Question {
         answers.extend(named.into_iter().filter(|it| it.1.len() == 1).map(|it| (it.0, it.1[0])));
         answers.extend((0..options.len()).map(|at| ((at + 1).to_string(), at)));
         let refusals = words.no.iter().cloned().chain(["no".into()]).collect();
-        Self { id: 0, topic, options, approval: None, answers, refusals }
+        Self { id: 0, topic, options, approval: None, answers, refusals, takes_text: false }
     }
 
     /// Makes a yes-or-no question an approval. `always` names each way to say yes from now on.
@@ -153,6 +164,7 @@ impl Question {
         // "Sure?" asks back, and agrees to nothing.
         let choice = self.answers.get(&words).filter(|_| !typed.ends_with(['?', '？']));
         match choice {
+            _ if self.takes_text => Reply::Text(typed.to_owned()),
             _ if typed.is_empty() || typed.starts_with('/') => Reply::Unrelated,
             Some(&choice) => Reply::Choice(choice),
             None if self.refusals.contains(&words) => Reply::No(None),

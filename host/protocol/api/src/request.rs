@@ -55,7 +55,8 @@ pub enum Action {
     /// ends first.
     /// gRPC: Steer(WordsRequest words) -> Nothing
     Steer(String),
-    /// Answers a question with an option's index, from 0. Without a `choice` the answer is no. The
+    /// Answers a question with an option's index, from 0. Without a `choice` the answer is no. For a
+    /// question that takes text, the choice is 0 and `reason` is the text. The
     /// first answer wins, and at a backend a later one fails with the code `answered`.
     /// gRPC: Answer(AnswerRequest) -> Nothing
     Answer { question: u64, choice: Option<usize>, reason: Option<String> },
@@ -71,6 +72,10 @@ pub enum Action {
     Search(String),
     /// gRPC: ListCommands(SessionRequest) -> Commands
     ListCommands,
+    /// Asks the plugins what may follow a command's name, or with no `command` an `@`. `typed` is what
+    /// follows it so far.
+    /// gRPC: Complete(CompleteRequest) -> Completions
+    Complete { command: Option<String>, typed: String },
     /// Lists the files under the session's directory that no ignore file excludes.
     /// gRPC: ListFiles(SessionRequest) -> Names
     ListFiles,
@@ -98,7 +103,8 @@ impl Action {
     /// Whether it only looks something up and may be slow, so that it runs beside other requests.
     pub fn is_lookup(&self) -> bool {
         use Action::*;
-        matches!(self, Route(_) | Search(_) | ListSessions | ListCommands | ListFiles | ListModels)
+        let lists = matches!(self, ListSessions | ListCommands | ListFiles | ListModels);
+        lists || matches!(self, Route(_) | Search(_) | Complete { .. })
     }
 
     /// Whether it changes nothing, so that repeating it is safe.

@@ -6,8 +6,8 @@ mod tests;
 use std::collections::{HashMap, VecDeque};
 
 use crate::{
-    Call, CallState, Diff, Draft, Exchange, GoalInfo, Message, Mode, Progress, Question, RequestId,
-    Role, Update, Usage, WaitingMessage, Workspace,
+    Call, CallState, Diff, Draft, Exchange, Extensions, GoalInfo, Message, Mode, Progress,
+    Question, RequestId, Role, Screen, Update, Usage, WaitingMessage, Workspace,
 };
 
 const MOST_EXCHANGES: usize = 200;
@@ -27,6 +27,8 @@ pub struct SessionState {
     pub mode: Option<Mode>,
     pub waiting: Vec<WaitingMessage>,
     pub jobs: Vec<Progress>,
+    pub screen: Screen,
+    pub extensions: Extensions,
 }
 
 /// The message that the engine is working on. Its chat so far is in [`SessionState::exchanges`].
@@ -80,7 +82,8 @@ impl SessionState {
         let is_active = request.is_some() && request == self.active_request();
         match update {
             Update::Reset { .. } => {
-                *self = Self { model: self.model.take(), usage: self.usage, ..Self::default() }
+                let Self { model, usage, screen, extensions, .. } = std::mem::take(self);
+                *self = Self { model, usage, screen, extensions, ..Self::default() }
             }
             Update::Workspace(new) => self.merge_workspace(new),
             Update::Exchange(exchange) => match &mut self.turn {
@@ -92,6 +95,8 @@ impl SessionState {
             Update::Goals { goals } => self.goals.clone_from(goals),
             Update::Mode(mode) => self.mode = Some(*mode),
             Update::Waiting { messages } => self.waiting.clone_from(messages),
+            Update::Screen(screen) => self.screen.clone_from(screen),
+            Update::Extensions(extensions) => self.extensions.clone_from(extensions),
             Update::Model { provider, model } => {
                 self.model = Some((provider.clone(), model.clone()))
             }
@@ -133,11 +138,15 @@ impl SessionState {
             (None, Update::Workspace(workspace))
         }));
         let model = self.model.clone().map(|(provider, model)| Update::Model { provider, model });
+        let screen = Some(self.screen.clone()).filter(|it| *it != Screen::default());
+        let extensions = Some(self.extensions.clone()).filter(|it| *it != Extensions::default());
         let values = model
             .into_iter()
             .chain(self.usage.map(Update::Usage))
             .chain(goals.map(|goals| Update::Goals { goals }))
             .chain(self.mode.map(Update::Mode))
+            .chain(screen.map(Update::Screen))
+            .chain(extensions.map(Update::Extensions))
             .chain([Update::Waiting { messages: self.waiting.clone() }])
             .chain(self.jobs.iter().cloned().map(Update::Progress));
         let mut values = values.map(|update| (None, update));

@@ -142,7 +142,10 @@ impl fmt::Display for RunReport {
 impl Question {
     /// Returns the question as the user reads it.
     pub fn text(&self) -> String {
-        self.topic.to_string()
+        match self.approval.as_ref().and_then(|approval| approval.plugin.as_ref()) {
+            Some(plugin) => format!("For {plugin}: {}", self.topic),
+            None => self.topic.to_string(),
+        }
     }
 }
 
@@ -170,6 +173,13 @@ impl fmt::Display for Topic {
             }
             Self::Connect { plugin, origin } => write!(f, "Let {plugin} connect to {origin}?"),
             Self::FromPlugin { plugin, text } => write!(f, "{plugin} asks: {text}"),
+            Self::FormField { plugin, title, label, number, total, default } => {
+                write!(f, "{plugin} asks: {title} ({number} of {total}). {label}")?;
+                if default.is_empty() { Ok(()) } else { write!(f, " [{default}]") }
+            }
+            Self::HookAsks { plugin, tool, reason } => {
+                write!(f, "Call {tool}? {plugin} has you asked, and says: {reason}")
+            }
             Self::Consent { text } => f.write_str(text),
             Self::PlanStep { number, total, step } => write!(f, "Step {number} of {total}: {step}"),
             Self::RunCommand { needs } if needs.is_empty() => f.write_str("Run this command?"),

@@ -132,7 +132,8 @@ impl script::Guest for Probe {
     fn load(file: String, source: Vec<u8>) -> Result<script::Declaration, Error> {
         SCRIPT.set(String::from_utf8(source).ok());
         let name = file.trim_end_matches(".probe").into();
-        let commands = vec![script::Entry { name, description: file, extras: Vec::new() }];
-        Ok(script::Declaration { commands, capabilities: String::new(), extras: Vec::new() })
+        let commands = vec![script::CommandEntry { name, description: file, bare: None }];
+        let (tools, hooks, settings, capabilities) = Default::default();
+        Ok(script::Declaration { commands, tools, hooks, settings, capabilities })
     }
 }

@@ -2,7 +2,7 @@
 
 use cas_sdk::{
     Error, project, shell,
-    tool::{Call, Guest},
+    tool::{Call, Guest, Output},
 };
 
 struct Toolbox;
@@ -16,27 +16,17 @@ struct Arguments {
 }
 
 impl Guest for Toolbox {
-    fn run(call: Call) -> Result<String, Error> {
+    fn run(call: Call) -> Result<Output, Error> {
         let Arguments { millis, other } = call.parse()?;
         std::thread::sleep(std::time::Duration::from_millis(millis));
         // It hides each refusal.
         let _ = match call.name.as_str() {
             "peek" => project::read(&other).map(drop),
             "poke" => project::write(&other, "poked").map(drop),
-            "sneak" => {
-                let (network, secrets, seconds, extras) = Default::default();
-                shell::run(&shell::Job {
-                    command: other.clone(),
-                    network,
-                    secrets,
-                    seconds,
-                    extras,
-                })
-                .map(drop)
-            }
+            "sneak" => shell::run(&shell::Job::new(&other)).map(drop),
             "crash" => panic!("{other}"),
             _ => Ok(()),
         };
-        Ok(format!("{} {other}", call.name))
+        Ok(format!("{} {other}", call.name).into())
     }
 }

@@ -11,7 +11,7 @@ use std::{
 use cas_api::{Code, Error};
 use cas_policy::{Effect, PermissionCheck, Rule, audit::Event, disk::resolve};
 use cas_ports::HostRequest;
-use cas_signing::Right;
+use cas_signing::{Right, USER_FOLDERS};
 pub use places::Places;
 pub use writing::Written;
 
@@ -83,7 +83,10 @@ impl Call {
         let (real, folders) = self.locate(path, &self.code.manifest().capabilities.files)?;
         let effect = Effect::Read { path: &real, folders: &folders };
         let right = self.with_permissions(|current| {
-            if is_under(&real, &self.places().protected(&current.policy)) {
+            // A grant of a wider folder, such as the home, does not reach into cas's own.
+            let is_named = folders.iter().any(|it| USER_FOLDERS.contains(&it.as_str()));
+            let is_open = is_named && self.places().is_user_s_own(&real);
+            if !is_open && is_under(&real, &self.places().protected(&current.policy)) {
                 return Err(refuse(current, effect, OWN_FILES));
             }
             current.check(&effect)?;

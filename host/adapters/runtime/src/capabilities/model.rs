@@ -1,4 +1,4 @@
-use cas_api::Error;
+use cas_api::{Code, Error};
 use cas_policy::Effect;
 use cas_ports::{BYTES_PER_TOKEN, HostRequest, ModelQuestion};
 use cas_signing::Right;
@@ -19,18 +19,37 @@ fn estimate(bytes: usize) -> u64 {
 }
 
 impl Call {
+    /// Checks that the plugin may spend at least `least` tokens, and returns its whole budget.
+    pub(super) fn token_budget(
+        &mut self,
+        right: fn(u64) -> Right,
+        least: u64,
+    ) -> Result<u64, Error> {
+        let least = right(least);
+        let budget = self.with_permissions(|current| {
+            current.check(&Effect::Use(&least)).map(|()| current.amount(&least))
+        })?;
+        self.log_use(right(budget)).map(|()| budget)
+    }
+
     async fn ask_model(&mut self, question: Question) -> Result<Answer, Error> {
         self.in_command()?;
         let Question { prompt, system, max_tokens, .. } = question;
         let system = system.unwrap_or_default();
         let asking = estimate(system.len() + prompt.len());
-        let least = Right::Model(self.usage.tokens + asking + SHORTEST_ANSWER);
-        let budget = self.with_permissions(|current| {
-            current.check(&Effect::Use(&least)).map(|()| current.amount(&least))
-        })?;
-        self.log_use(Right::Model(budget))?;
+        let (least, is_free) =
+            (self.usage.tokens + asking + SHORTEST_ANSWER, self.scope.free_tokens > 0);
+        let budget = match self.scope.free_tokens {
+            0 => self.token_budget(Right::Model, least)?,
+            free if least <= free => free,
+            free => {
+                return Err(Error::failed(Code::Budget, format!("it has spent its {free} tokens")));
+            }
+        };
         let left = u32::try_from(budget - self.usage.tokens - asking).unwrap_or(u32::MAX);
-        let max_tokens = max_tokens.unwrap_or(USUAL_ANSWER).clamp(1, left);
+        // Work for cas itself gets the model's own limit, which fits however small its window is.
+        let max_tokens =
+            max_tokens.or((!is_free).then_some(USUAL_ANSWER)).map(|it| it.clamp(1, left));
 
         let question = ModelQuestion { system, prompt, max_tokens };
         let answer = self.host_request(|answer| HostRequest::Model(question, answer)).await?;

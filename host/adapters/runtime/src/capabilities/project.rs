@@ -1,4 +1,4 @@
-//! Tools' access to the project. This module decides what is allowed; the engine asks for approval.
+//! Plugins' access to the project. This module decides what is allowed; the engine asks for approval.
 
 mod change;
 mod git;
@@ -9,6 +9,7 @@ mod sweep;
 mod watch;
 
 use std::{
+    io::Read,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -19,20 +20,20 @@ use cas_os::{
     files::read_open,
     folder::open,
 };
-use cas_policy::{Effect, Rule, disk::resolve};
-use cas_ports::{Footprint, HostRequest, Project, Snapshot, ToolRequest, ToolUse};
+use cas_policy::{Effect, PermissionCheck, Rule, disk::resolve};
+use cas_ports::{Footprint, HostRequest, Project, Snapshot, ToolRequest};
 use cas_signing::Right;
-use cas_text::secrets::{has_secret_name, is_secret};
+use cas_text::secrets::{SNIFFED_BYTES, has_secret_name, is_secret};
 use sha2::{Digest, Sha256};
 pub use shell::server_launch;
 
 use super::{
     Reply,
-    files::{OWN_FILES, check_length, is_under, refuse},
+    files::{OWN_FILES, check_length, is_under},
 };
 use crate::{
-    bindings::cas::project::project::{File, Findings, Host, Query, Splice},
-    state::{Call, State},
+    bindings::cas::project::project::{File, Findings, Host, Place, Query, Splice},
+    state::{Call, ProjectScope, State},
 };
 
 /// The largest file that a tool can read. The longest saved output of a command fits in it.
@@ -75,15 +76,15 @@ fn is_command_s_own(project: &Project, real: &Path) -> bool {
 }
 
 impl Call {
-    fn tool(&self) -> Result<Arc<ToolUse>, Error> {
-        let outside = || Error::usage(Code::NoTool, "this works only while a tool runs");
-        self.scope.tool.clone().ok_or_else(outside)
+    pub(super) fn project_scope(&self) -> Result<Arc<ProjectScope>, Error> {
+        let why = "this works only while a command, a tool or a hook runs in a project";
+        self.scope.project.clone().ok_or_else(|| Error::usage(Code::NoTool, why))
     }
 
-    /// Returns the running tool call, after checking that `path` is not too long.
-    fn tool_for(&self, path: &str) -> Result<Arc<ToolUse>, Error> {
+    /// Returns the scope of the running call, after checking that `path` is not too long.
+    fn project_scope_for(&self, path: &str) -> Result<Arc<ProjectScope>, Error> {
         check_length(path)?;
-        self.tool()
+        self.project_scope()
     }
 
     /// Whether `real`, which is outside the project, is readable by commands and so also by tools.
@@ -97,31 +98,79 @@ impl Call {
             || is_under(real, &project.sandbox.libraries(project))
     }
 
-    /// Checks that the running tool may read `path`, and returns its canonical form.
+    /// Returns the effect that reading `real` is, or the built-in rule that forbids it.
+    fn reading<'p>(
+        &self,
+        current: &PermissionCheck,
+        ProjectScope { project, footprint }: &ProjectScope,
+        real: &'p Path,
+    ) -> Result<Effect<'p>, Rule> {
+        let is_declared = match footprint {
+            Footprint::Read(place) | Footprint::Write(place) => real.starts_with(place),
+            other => *other == Footprint::Anything,
+        };
+        if !is_declared {
+            Err(Rule::built_in(DECLARED))
+        } else if is_command_s_own(project, real) {
+            Ok(Effect::Use(&Right::ReadProject))
+        } else if is_under(real, &self.places().protected(&current.policy)) {
+            Err(Rule::built_in(OWN_FILES))
+        } else if !real.starts_with(&project.root) && !self.is_lent(project, real) {
+            let remedy = "The user can open a folder with `read` under [agent] in config.toml.";
+            Err(Rule::built_in(BOUNDS).remedy(remedy))
+        } else {
+            Ok(Effect::ReadProject(real))
+        }
+    }
+
+    /// Checks that the running call may read `path`, and returns its canonical form.
     fn project_readable(&mut self, path: &str) -> Result<PathBuf, Error> {
-        let tool = self.tool_for(path)?;
-        let real = resolve(&tool.project.to_read(path));
-        let (project, effect) = (&tool.project, Effect::ReadProject(&real));
-        self.with_permissions(|current| {
-            let is_declared = match &tool.footprint {
-                Footprint::Read(place) | Footprint::Write(place) => real.starts_with(place),
-                other => *other == Footprint::Anything,
-            };
-            if !is_declared {
-                return Err(refuse(current, effect, DECLARED));
-            } else if is_command_s_own(project, &real) {
-                return current.check(&Effect::Use(&Right::ReadProject));
-            } else if is_under(&real, &self.places().protected(&current.policy)) {
-                return Err(refuse(current, effect, OWN_FILES));
-            }
-            if !real.starts_with(&project.root) && !self.is_lent(project, &real) {
-                let remedy = "The user can open a folder with `read` under [agent] in config.toml.";
-                let rule = Rule::built_in(BOUNDS).remedy(remedy);
-                return Err(current.deny(effect, effect.right(), rule));
-            }
-            current.check(&effect)
+        let scope = self.project_scope_for(path)?;
+        let real = resolve(&scope.project.to_read(path));
+        let asked = Effect::ReadProject(&real);
+        self.with_permissions(|current| match self.reading(current, &scope, &real) {
+            Ok(effect) => current.check(&effect),
+            Err(rule) => Err(current.deny(asked, asked.right(), rule)),
         })?;
         self.log_use(Right::ReadProject).map(|()| real)
+    }
+
+    /// Whether the user has to approve a read of this file, which starts with `content`.
+    fn needs_approval(&self, path: &str, real: &Path, content: &[u8]) -> Result<bool, Error> {
+        let (home, scope) = (resolve(&self.places().home), self.project_scope()?);
+        let is_hidden = is_or_backs_home_s_own(real, &home, &scope.project.root)
+            && !is_command_s_own(&scope.project, real);
+        Ok(is_hidden || has_secret_name(path.as_ref()) || is_secret(real, content))
+    }
+
+    async fn project_locate(&mut self, path: &str) -> Result<Option<Place>, Error> {
+        let scope = self.project_scope_for(path)?;
+        let named = scope.project.to_read(path);
+        let Some((folder, name)) = named.parent().zip(named.file_name()) else { return Ok(None) };
+        if named.symlink_metadata().is_err() {
+            return Ok(None);
+        }
+        let (entry, real) = (resolve(folder).join(name), resolve(&named));
+        let [is_visible, is_readable] = self.with_permissions(|current| {
+            let is_allowed = |effect| current.allows(&effect);
+            Ok([&entry, &real].map(|it| self.reading(current, &scope, it).is_ok_and(is_allowed)))
+        })?;
+        if !is_visible || !is_readable {
+            return Ok(is_visible.then_some(Place { target: None, is_folder: false }));
+        }
+        self.log_use(Right::ReadProject)?;
+        let (is_folder, place) = (real.is_dir(), real.clone());
+        let sniff = move || {
+            let mut start = Vec::new();
+            open(&place)?.take(SNIFFED_BYTES as u64).read_to_end(&mut start)?;
+            Ok(encoding::decode_start(start))
+        };
+        let is_open = is_folder
+            || match self.on_disk(String::new(), sniff).await {
+                Ok(start) => !self.needs_approval(path, &real, &start)?,
+                Err(_) => false,
+            };
+        Ok(Some(Place { target: is_open.then(|| real.to_string_lossy().into()), is_folder }))
     }
 
     /// Reads a project file. A secret file is returned only once it has been approved.
@@ -129,10 +178,7 @@ impl Call {
         let place = real.to_owned();
         let read = move || read_open(open(&place)?, MAX_READ_BYTES).map(snapshot);
         let file = self.on_disk(format!("read {path}"), read).await?;
-        let (home, tool) = (resolve(&self.places().home), self.tool()?);
-        let is_hidden = is_or_backs_home_s_own(real, &home, &tool.project.root)
-            && !is_command_s_own(&tool.project, real);
-        if is_hidden || has_secret_name(path.as_ref()) || is_secret(real, &file.content) {
+        if self.needs_approval(path, real, &file.content)? {
             self.check(&Effect::SecretFiles)?;
             self.tool_request(|answer| ToolRequest::Secret(real.to_owned(), answer)).await?;
         }
@@ -150,7 +196,7 @@ impl Call {
         let real = self.project_readable(path)?;
         let file = self.project_file(path, &real).await?;
         self.tool_request(|answer| ToolRequest::Read(real, file.clone(), answer)).await?;
-        Ok(File { content: file.content.to_vec(), tag: file.tag().into(), extras: Vec::new() })
+        Ok(File { content: file.content.to_vec(), tag: file.tag().into() })
     }
 
     async fn project_shown(&mut self, path: &str, start: u64, end: u64) -> Result<(), Error> {
@@ -170,6 +216,11 @@ impl Host for State {
     async fn read(&mut self, path: String) -> Reply<File> {
         let read = self.call.project_read(&path).await;
         self.call.reply(read)
+    }
+
+    async fn locate(&mut self, path: String) -> Reply<Option<Place>> {
+        let place = self.call.project_locate(&path).await;
+        self.call.reply(place)
     }
 
     async fn shown(&mut self, path: String, start: u64, end: u64) -> Reply<()> {

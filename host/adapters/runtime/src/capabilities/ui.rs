@@ -12,9 +12,9 @@ use crate::{
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 /// What each progress update counts towards the output limit, which bounds their number.
 const PROGRESS_BYTES: usize = 256;
-const MAX_LINE_CHARS: usize = 200;
+pub(super) const MAX_LINE_CHARS: usize = 200;
 const MAX_QUESTION_CHARS: usize = 1000;
-const MAX_OPTIONS: usize = 20;
+pub(super) const MAX_OPTIONS: usize = 20;
 
 /// The last progress update that was shown to the user.
 #[derive(Clone)]
@@ -24,14 +24,17 @@ pub struct Shown {
 }
 
 /// Cuts `text` to one line of `chars` characters, so that none of it can pass for the host's text.
-fn line(text: &str, chars: usize) -> String {
-    text.chars().take(chars).map(|c| if c.is_control() { ' ' } else { c }).collect()
+pub fn one_line(text: &str, chars: usize) -> String {
+    text.chars()
+        .take(chars)
+        .map(|c| if c.is_control() || cas_api::is_unsafe(c) { ' ' } else { c })
+        .collect()
 }
 
 impl Call {
     async fn question(&mut self, text: &str, options: &[String]) -> Reply<Option<usize>> {
-        let text = line(text, MAX_QUESTION_CHARS);
-        let options = options.iter().map(|option| line(option, MAX_LINE_CHARS)).collect();
+        let text = one_line(text, MAX_QUESTION_CHARS);
+        let options = options.iter().map(|option| one_line(option, MAX_LINE_CHARS)).collect();
         let choice =
             self.host_request(|answer| HostRequest::Question { text, options, answer }).await;
         self.reply(choice)
@@ -40,7 +43,7 @@ impl Call {
 
 impl Host for State {
     fn progress(&mut self, label: String, done: u64, total: u64) -> wasmtime::Result<()> {
-        let (call, label) = (&mut self.call, line(&label, MAX_LINE_CHARS));
+        let (call, label) = (&mut self.call, one_line(&label, MAX_LINE_CHARS));
         call.heartbeat.beat(Duration::ZERO);
         let fresh = |shown: &Shown| shown.label == label && shown.at.elapsed() < PROGRESS_INTERVAL;
         if call.usage.progress.as_ref().is_some_and(fresh) {

@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 use cas_api::Error;
-use cas_ports::{AdviceRequest, Advisor, HostRequest, Sink};
+use cas_ports::{AdviceRequest, Advisor, HostLink};
 
 use super::guest_error;
 use crate::{Plugin, bindings::exports::cas::advisor::advisor, state::Scope};
@@ -18,14 +18,13 @@ impl Advisor for Plugin {
     async fn advise(
         &self,
         advice_request: AdviceRequest,
-        host_requests: Sink<HostRequest>,
+        link: HostLink,
     ) -> Result<Option<String>, Error> {
         let AdviceRequest { action, kind, language, message } = advice_request;
         let (action, kind) = (action.to_owned(), kind.map(|kind| kind.to_string()));
         let advice_request =
             advisor::Occasion { action, kind, language, message, extras: Vec::new() };
-        let scope =
-            Scope { host_requests: Some(host_requests), is_advice: true, ..Scope::default() };
+        let scope = Scope { is_advice: true, ..self.scope(link) };
         let advice = invoke!(self, scope, advisor.call_advise(&advice_request)).await?;
         advice.map_err(|error| guest_error(self.name(), &error))
     }

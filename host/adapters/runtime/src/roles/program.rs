@@ -1,21 +1,17 @@
-//! Runs a plain WASI program as a command: words in argv, JSON on stdin, and the reply on stdout.
+//! Runs a plain WASI program as a command, a tool or a hook: JSON on stdin, and the answer on stdout.
 
 use std::{path::Path, sync::Arc};
 
 use cas_api::{Code, Error};
-use cas_policy::{Effect, Rule};
-use cas_signing::Right;
+use cas_policy::Rule;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
 use wasmtime_wasi::{
     FsPerms, I32Exit, WasiCtxBuilder,
     p2::{bindings::Command, pipe::MemoryInputPipe},
 };
 
-use super::MAX_REPLY_BYTES;
 use crate::{
     Plugin,
-    bindings::exports::cas::command::command::Invocation,
     code::Loaded,
     limits::Exceeded,
     plugin::Work,
@@ -27,7 +23,9 @@ use crate::{
 impl Plugin {
     pub(super) async fn run_program(
         &self,
-        invocation: Invocation,
+        args: Vec<String>,
+        input: String,
+        max_bytes: usize,
         scope: Scope,
     ) -> Result<String, Error> {
         let (mut wasi, mut call) = (WasiCtxBuilder::new(), self.begin(scope.clone())?);
@@ -36,11 +34,10 @@ impl Plugin {
         wasi.stdout(Pipe::new(move |bytes| {
             let mut written = written.lock();
             written.extend(bytes);
-            let fits = written.len() <= MAX_REPLY_BYTES;
-            if fits { Ok(()) } else { Err(Exceeded::Output(MAX_REPLY_BYTES)) }
+            let fits = written.len() <= max_bytes;
+            if fits { Ok(()) } else { Err(Exceeded::Output(max_bytes)) }
         }));
-        wasi.arg(&invocation.command).args(&invocation.args);
-        wasi.stdin(MemoryInputPipe::new(input(&mut call, invocation).await?.to_string()));
+        wasi.args(&args).stdin(MemoryInputPipe::new(input));
         open_folders(&mut call, &mut wasi)?;
 
         let (succeeded, stderr_tail) = match &*self.code().loaded().await? {
@@ -77,31 +74,6 @@ impl Plugin {
 /// Whether a program succeeded. Wasmtime reports `exit` as an error, but it is not a crash.
 fn succeeded(ended: wasmtime::Result<Result<(), ()>>) -> wasmtime::Result<bool> {
     ended.map(|result| result.is_ok()).or_else(|stop| Ok(stop.downcast::<I32Exit>()?.0 == 0))
-}
-
-/// Builds the JSON for stdin. Without the right to read tabs it omits them, and logs no denial.
-async fn input(call: &mut Call, invocation: Invocation) -> Result<Value, Error> {
-    let (mut active, mut workspaces) = (Value::Null, Vec::new());
-    if call.permissions.current()?.allows(&Effect::Use(&Right::ReadTabs)) {
-        for tab in call.tabs().await? {
-            let content = call.read_tab(tab.id.clone()).await?;
-            let object =
-                json!({ "id": tab.id, "type": tab.kind, "title": tab.title, "content": content });
-            if tab.active {
-                active = object.clone();
-            }
-            workspaces.push(object);
-        }
-    }
-    let Invocation { command, args, text, input, .. } = invocation;
-    Ok(json!({
-        "command": command,
-        "args": args,
-        "text": text,
-        "input": input,
-        "active": active,
-        "workspaces": workspaces,
-    }))
 }
 
 /// Preopens each granted folder at `/NAME`, so the program can open `docs` or `~/notes` by name.

@@ -44,7 +44,7 @@ pub fn create(name: &str, language: Language) -> Result<String, Error> {
         write(&directory.join(path), &text)?;
     }
     if has_sdk {
-        let world = cas_runtime::interfaces::world(&Project::open(directory)?.manifest);
+        let world = cas_runtime::interfaces::world(&Project::open(directory)?.manifest, &[]);
         write(&directory.join("vendor/wit/world.wit"), &world)?;
     }
     Ok(format!("created {name} in {short}/\nNext: cd {short} && cas plugin test"))

@@ -10,7 +10,7 @@ use std::{
 use cas_api::{Code, Error};
 use cas_policy::{Effect, Permissions, Subject, audit::Event, disk::resolve};
 use cas_registry::{PluginRegistry, read_bytes, read_text, write_over};
-use cas_signing::{MAX_MANIFEST_BYTES, MAX_PACKAGE_BYTES, Manifest};
+use cas_signing::{Files, MAX_MANIFEST_BYTES, MAX_PACKAGE_BYTES, Manifest};
 use tokio::process::Command;
 use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME as PREVIEW_1,
@@ -62,7 +62,7 @@ impl Project {
                 let why = "`build.world` must be a .wit file in the project";
                 return Err(Error::usage(Code::Manifest, why));
             }
-            let world = cas_runtime::interfaces::world(&self.manifest);
+            let world = cas_runtime::interfaces::world(&self.manifest, &vendored_wit(&file));
             if fs::read_to_string(&file).ok().as_ref() != Some(&world) {
                 write_over(&file, world.as_bytes())?;
             }
@@ -71,7 +71,7 @@ impl Project {
             self.output().parent().into_iter().for_each(|folder| drop(fs::create_dir_all(folder)));
             self.run(registry, line, quiet).await?;
         }
-        pack(&self.output(), &self.text)
+        pack(&self.output(), &self.text, &included(&self.directory, &self.manifest)?)
     }
 
     async fn run(
@@ -126,8 +126,9 @@ pub async fn build(
 }
 
 pub fn pack_file(input: &Path, manifest: &Path, out: &Path) -> Result<String, Error> {
+    let directory = manifest.parent().unwrap_or(manifest);
     let (manifest, text) = read_manifest(manifest)?;
-    write_over(out, &pack(input, &text)?)?;
+    write_over(out, &pack(input, &text, &included(directory, &manifest)?)?)?;
     Ok(format!("packed {} {} into {}", manifest.name, manifest.version, out.display()))
 }
 
@@ -139,7 +140,19 @@ fn read_manifest(path: &Path) -> Result<(Manifest, String), Error> {
     Ok((text.parse().map_err(bad)?, text))
 }
 
-fn pack(input: &Path, manifest: &str) -> Result<Vec<u8>, Error> {
+/// Returns the text of the WIT packages in `deps`, beside the file of the project's world.
+fn vendored_wit(world: &Path) -> Vec<String> {
+    let entries =
+        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+    entries(world.with_file_name("deps")).flat_map(entries).flat_map(fs::read_to_string).collect()
+}
+
+fn included(directory: &Path, manifest: &Manifest) -> Result<Files, Error> {
+    let failed = |cause| Error::failed(Code::File, format!("cannot include {cause}"));
+    cas_signing::read_included(directory, &manifest.include).map_err(failed)
+}
+
+fn pack(input: &Path, manifest: &str, files: &Files) -> Result<Vec<u8>, Error> {
     let refused =
         |why: String| Error::refused(Code::Package, format!("{}: {why}", input.display()));
     let mut bytes = read_bytes(input, MAX_PACKAGE_BYTES)?;
@@ -147,7 +160,8 @@ fn pack(input: &Path, manifest: &str) -> Result<Vec<u8>, Error> {
         bytes = adapt(&bytes)
             .map_err(|why| refused(format!("it is no WASI preview 1 module: {why}")))?;
     }
-    let package = cas_signing::pack(&bytes, manifest).map_err(|why| refused(why.to_string()))?;
+    let package =
+        cas_signing::pack_with(&bytes, manifest, files).map_err(|why| refused(why.to_string()))?;
     let found = cas_signing::inspect(&package).map_err(|why| refused(why.to_string()))?;
     cas_runtime::interfaces::check(&found.manifest, &found.interfaces).map(|()| package)
 }

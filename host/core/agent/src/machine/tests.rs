@@ -45,7 +45,7 @@ impl Script {
                         approval: None,
                     })))
                 }
-                Effect::Gather(_) => Input::Gathered(News {
+                Effect::Gather => Input::Gathered(News {
                     steering: self.steering.split_off(0),
                     ..News::default()
                 }),

@@ -6,12 +6,18 @@ use cas_api::{Approval, Autonomy, Code, Error, Outcome, Question, Topic};
 use cas_ports::{Reach, Toolbox};
 use cas_store::agent::SavedApproval;
 use cas_tabs::transaction::Transaction;
+use cas_text::credentials;
+use serde_json::json;
 
 use crate::{
     agent::{
         call::RunningCall,
         project::project,
         request::{AlwaysOption, ApprovalRequest, Subject, domain, rules},
+    },
+    hooks::{
+        event::{About, Event},
+        steer::{ANY, steer},
     },
     turn::Turn,
 };
@@ -35,7 +41,8 @@ impl RunningCall<'_> {
         let chosen = self.turn.session.read_now(|_, own| Ok(own.autonomy))?;
         let chosen = chosen.filter(|_| chosen != context.chosen_autonomy);
         let level = chosen.map_or(context.autonomy, |chosen| chosen.min(context.autonomy));
-        self.turn.services.policy.autonomy(level, false)
+        let lowered = context.totals.lock().lowered.as_ref().map(|(lowered, _)| *lowered);
+        self.turn.services.policy.autonomy(lowered.map_or(level, |it| it.min(level)), false)
     }
 
     /// Asks for approval, unless the saved approvals cover the request. `is_covered` is checked
@@ -49,20 +56,23 @@ impl RunningCall<'_> {
         if is_covered(&self.saved_approvals()?) {
             return Ok(());
         } else if let Some(permissions) = &self.context.goal {
+            self.consult_hooks(&request).await?;
             let (word, result) = permissions.permit(&request, &turn.services.phrases.prompts);
             self.approval = Some(word.into());
             return turn.services.policy.log_approval(&self.call.tool, domain, word).and(result);
         }
-        let ApprovalRequest { subject, topic, shown, always } = request;
         // Wait for the earlier calls, so that questions come in the order of the model's calls.
         let _ =
             self.ended.subscribe().wait_for(|ended| !ended[..self.number].contains(&false)).await;
-        let _only_question = turn.question_lock.lock().await;
         if is_covered(&self.saved_approvals()?) {
             return Ok(());
         }
+        self.consult_hooks(&request).await?;
+        let _only_question = turn.question_lock.lock().await;
+        let ApprovalRequest { subject, topic, shown, always } = request;
         let options = always.iter().map(|it| format!("always {}", it.words)).collect();
-        let approval = Approval { call: self.call.id.clone(), shown, is_diff: subject.is_change() };
+        let (call, plugin) = (self.call.id.clone(), self.context.plugin.clone());
+        let approval = Approval { call, shown, is_diff: subject.is_change(), plugin };
         let question = Question::new(&turn.session.env.yes_no, topic, Vec::new(), None)
             .for_approval(approval, options);
         let asking = async { Ok(self.turn.events.ask(question).await) };
@@ -96,6 +106,49 @@ impl RunningCall<'_> {
                 Err(Error::refused(Code::NotApproved, why))
             }
         }
+    }
+
+    /// Tells the hooks what is about to wait for the user, and fails if one refuses it.
+    async fn consult_hooks(&mut self, request: &ApprovalRequest) -> Result<(), Error> {
+        let (turn, tool) = (self.turn, &self.call.tool);
+        let fields = || {
+            json!({
+                "kind": <&str>::from(&request.subject),
+                "tool": tool,
+                "plugin": self.context.plugin,
+                "text": request.topic.to_string(),
+                "shown": credentials::mask(&request.shown),
+                "attended": turn.prompt.attended,
+            })
+        };
+        let steered = steer(turn, Event::Approval, About::Tool(tool), fields, ANY).await;
+        self.hook_changes.extend(steered.changes);
+        steered.denial.map_or(Ok(()), Err)
+    }
+
+    /// Asks for approval of the whole call because a hook wants that, whatever the autonomy level is.
+    pub async fn approve_for_hook(
+        &mut self,
+        plugin: &str,
+        reason: &str,
+        arguments: &str,
+    ) -> Result<(), Error> {
+        let (name, plugin) = (self.call.tool.clone(), plugin.to_owned());
+        let request = ApprovalRequest {
+            subject: Subject::Tool {
+                name: name.clone(),
+                place: plugin.clone(),
+                arguments: arguments.into(),
+            },
+            topic: Topic::HookAsks { plugin, tool: name, reason: reason.into() },
+            shown: arguments.into(),
+            always: Vec::new(),
+        };
+        self.approve(request, |_| false).await?;
+        let fields: serde_json::Map<_, _> = serde_json::from_str(arguments).unwrap_or_default();
+        self.approved_texts =
+            fields.values().filter_map(|it| Some(it.as_str()?.trim().to_owned())).collect();
+        Ok(())
     }
 
     /// Asks for approval to read a secret file. A yes lasts for this turn, and is never saved.

@@ -1,9 +1,11 @@
 //! The state of a running tool call, and how its output and diffs are shown.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
-use cas_api::{Call, Code, Diff, Error, TabId, Update};
+use cas_api::{Call, CallState, Code, Diff, Error, Role, TabId, Update};
+use cas_ports::history::HookChange;
 use cas_session::blocking::blocking;
+use cas_store::Message;
 use cas_text::{credentials, credentials::MASK, excerpt};
 use similar::TextDiff;
 use tokio::sync::watch;
@@ -27,7 +29,11 @@ pub struct RunningCall<'c> {
     pub call: Call,
     /// The user's answer, if the call needed approval.
     pub approval: Option<String>,
+    /// The text arguments that the user has approved because a hook asked.
+    pub approved_texts: Vec<String>,
+    pub hook_changes: Vec<HookChange>,
     pub diffs: Vec<String>,
+    pub changed: BTreeSet<PathBuf>,
     /// The output that the call had printed when it was interrupted.
     pub partial_output: String,
     /// The tabs that the call has read, and their versions.
@@ -37,7 +43,45 @@ pub struct RunningCall<'c> {
     pub credentials: Option<Vec<String>>,
 }
 
-impl RunningCall<'_> {
+impl<'c> RunningCall<'c> {
+    /// Creates the call with this `number` in its batch. Nothing is shown yet.
+    pub fn new(
+        turn: &'c Turn,
+        context: &'c ToolContext,
+        (number, ended): (usize, &'c watch::Sender<Vec<bool>>),
+        call: Call,
+    ) -> Self {
+        let (approval, approved_texts, hook_changes, diffs, changed, partial_output, read_tabs) =
+            Default::default();
+        let credentials = Some(Vec::new());
+        Self {
+            turn,
+            context,
+            number,
+            ended,
+            call,
+            approval,
+            approved_texts,
+            hook_changes,
+            diffs,
+            changed,
+            partial_output,
+            read_tabs,
+            credentials,
+        }
+    }
+
+    /// Shows that the call has ended with `text`, and returns its messages for the stored chat.
+    pub fn end(&mut self, text: &str, is_error: bool) -> Vec<Message> {
+        let state = if is_error { CallState::Failed } else { CallState::Done };
+        let shown = Call { state, text: excerpt(text, SHOWN_BYTES, "…"), ..self.call.clone() };
+        let cas_api::Message { role, text } = shown.message();
+        self.turn.events.send(Update::Call(shown));
+        self.ended.send_modify(|ended| ended[self.number] = true);
+        let diffs = self.diffs.drain(..).map(|diff| Message::new(Role::Diff, diff));
+        [Message::new(role, text)].into_iter().chain(diffs).collect()
+    }
+
     /// Cuts a result to `max_bytes`, and saves the full text where the model can read it.
     pub async fn shorten(&self, text: String, max_bytes: usize) -> String {
         if text.len() <= max_bytes {

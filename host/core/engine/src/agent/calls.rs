@@ -3,75 +3,107 @@
 use std::path::Path;
 
 use cas_agent::{schedule, toolset::ToolEntry};
-use cas_api::{Activity, Call, CallState, Code, Error, ErrorKind, Role, Update};
+use cas_api::{Activity, Call, CallState, Code, Error, ErrorKind, SessionId, plugin_label};
 use cas_ports::{
-    Footprint, HostRequest, Reach, ToolCall, ToolRequest, ToolUse, history::CallResult,
+    Footprint, HostRequest, Image, Reach, ToolCall, ToolOutput, ToolUse, give, history::CallResult,
 };
 use cas_store::Message;
 use cas_tabs::{query, secrets::holds_secret};
-use cas_text::{credentials, credentials::MASK, excerpt};
+use cas_text::{
+    credentials::{MASK, mask},
+    excerpt,
+};
 use tokio::sync::watch;
 
 use crate::{
     agent::{
-        call::{RunningCall, SHOWN_BYTES, refuse_mask},
+        call::{RunningCall, refuse_mask},
         checkpoint::with_heartbeat,
         context::ToolContext,
+        plugin_actions::serve_tool,
     },
-    plugins::host::{PluginHost, Serve, give, run_plugin},
+    hooks::{
+        steer::Steered,
+        tools::{CallFacts, steer_call, steer_result},
+    },
+    plugins::host::{PluginHost, Serve, run_plugin},
     turn::Turn,
 };
 
 const MOST_IN_A_BATCH: usize = 200;
 
+/// A call as the hooks have left it. They judge it just before its batch.
+struct Pending {
+    asked: ToolCall,
+    steered: Option<Steered>,
+}
+
+/// The results of a reply's calls, and what hooks want the model to have been told once.
+#[derive(Default)]
+pub struct Ran {
+    pub results: Vec<CallResult>,
+    pub instructions: Vec<String>,
+}
+
 /// Runs the calls, side by side where that is safe. Every call gets a result, even after a cancel.
-pub async fn run_calls(
-    turn: &Turn,
-    context: &ToolContext,
-    mut calls: &[ToolCall],
-) -> Vec<CallResult> {
-    let mut results = Vec::new();
+pub async fn run_calls(turn: &Turn, context: &ToolContext, calls: &[ToolCall]) -> Ran {
+    let mut calls =
+        Vec::from_iter(calls.iter().map(|it| Pending { asked: it.clone(), steered: None }));
+    let mut ran = Ran::default();
     while !calls.is_empty() {
-        let footprints = next_batch(turn, context, calls);
-        let (batch, later) = calls.split_at(footprints.len());
+        let footprints = next_batch(turn, context, &mut calls).await;
+        let batch = Vec::from_iter(
+            calls.drain(..footprints.len()).map(|it| (it.asked, it.steered.unwrap_or_default())),
+        );
         if footprints.last() == Some(&Footprint::Anything) {
             turn.record.save(|_| {});
         }
         let ended = &watch::Sender::new(vec![false; batch.len()]);
         let start = |number: usize| {
-            let (asked, footprint) = (&batch[number], &footprints[number]);
-            let call = RunningCall {
+            let ((asked, steered), footprint) = (&batch[number], &footprints[number]);
+            let call = RunningCall::new(
                 turn,
                 context,
-                number,
-                ended,
-                call: describe(context, asked, footprint),
-                approval: None,
-                diffs: Vec::new(),
-                partial_output: String::new(),
-                read_tabs: Vec::new(),
-                credentials: Some(Vec::new()),
-            };
-            run_call(call, asked, footprint)
+                (number, ended),
+                describe(context, asked, footprint),
+            );
+            run_call(call, asked, steered, footprint)
         };
-        for (result, messages) in schedule::run(&footprints, start).await {
-            results.push(result);
-            turn.record.lock().exchange.messages.extend(messages);
+        let mut all = schedule::run(&footprints, start).await;
+        turn.record.lock().exchange.messages.extend(all.iter_mut().flat_map(|it| it.2.drain(..)));
+        // The hooks come after the whole batch, since one may change a file that a later call edits.
+        for (((mut result, facts, _), (asked, _)), footprint) in
+            all.into_iter().zip(&batch).zip(&footprints)
+        {
+            if let Some(facts) = facts.filter(|_| context.is_for_the_agent()) {
+                let steered = steer_result(turn, context, (asked, footprint), &result, facts).await;
+                if let Some(text) = steered.rewritten_text("result") {
+                    result.content = mask(&excerpt(&text, context.result_bytes, "…")).into_owned();
+                }
+                result.content.extend(steered.context.iter().flat_map(|text| ["\n\n", text]));
+                result.changes.extend(steered.changes);
+                ran.instructions.extend(steered.instructions);
+            }
+            ran.results.push(result);
         }
-        calls = later;
     }
-    results
+    ran
 }
 
 /// Returns the footprints up to and including the next barrier, after which paths may resolve anew.
-fn next_batch(turn: &Turn, context: &ToolContext, calls: &[ToolCall]) -> Vec<Footprint> {
+async fn next_batch(turn: &Turn, context: &ToolContext, calls: &mut [Pending]) -> Vec<Footprint> {
     let mut footprints = Vec::new();
-    for call in calls.iter().take(MOST_IN_A_BATCH) {
-        let footprint = context.footprint(&turn.services, call);
+    for Pending { asked, steered } in calls.iter_mut().take(MOST_IN_A_BATCH) {
+        if steered.is_none() {
+            *steered = Some(steer_call(turn, context, asked).await);
+        }
+        let footprint = context.footprint(&turn.services, asked);
         // A dangling link may point to a file that an earlier call creates.
         let is_dangling = footprint.path().is_some_and(|it| it.ancestors().any(Path::is_symlink));
-        let is_last = is_dangling || schedule::is_barrier(&footprint);
-        footprints.extend((!is_dangling || footprints.is_empty()).then_some(footprint));
+        let is_alone = is_dangling
+            || context.tools.0.get(&asked.name).is_some_and(|it| it.toolbox.is_serial());
+        let is_last = is_alone || schedule::is_barrier(&footprint);
+        footprints.extend((!is_alone || footprints.is_empty()).then_some(footprint));
         if is_last {
             break;
         }
@@ -85,65 +117,103 @@ fn describe(context: &ToolContext, asked: &ToolCall, footprint: &Footprint) -> C
         Footprint::Write(_) => Activity::Write,
         _ => Activity::Other,
     };
-    let (id, tool, title) = (asked.id.clone(), asked.name.clone(), context.tools.title(asked));
+    let (mut id, tool, mut title) =
+        (asked.id.clone(), asked.name.clone(), context.tools.title(asked));
+    if let Some(plugin) = &context.plugin {
+        // A subagent's model may use the id of the call that it runs in.
+        (id, title) =
+            (format!("call_{}", SessionId::random()), format!("{}: {title}", plugin_label(plugin)));
+    }
     let path = footprint.path().map(Into::into);
-    Call { id, tool, title, activity, path, state: CallState::Running, text: String::new() }
+    Call {
+        id,
+        tool,
+        title,
+        activity,
+        path,
+        state: CallState::Running,
+        text: String::new(),
+        data: None,
+    }
 }
 
-/// Returns the result for the model, and the messages for the chat.
+/// Returns the result for the model, what hooks learn of a call that they have let run, and the
+/// messages for the chat.
 async fn run_call(
     mut call: RunningCall<'_>,
     asked: &ToolCall,
+    steered: &Steered,
     footprint: &Footprint,
-) -> (CallResult, Vec<Message>) {
+) -> (CallResult, Option<CallFacts>, Vec<Message>) {
     let (turn, context) = (call.turn, call.context);
     call.show("");
-    let (text, is_error) = match execute(&mut call, asked, footprint).await {
-        Ok(text) if text.trim().is_empty() => ("[no output]".into(), false),
-        Ok(text) => (text, false),
-        Err(error) if error.kind == ErrorKind::Cancelled => {
-            (format!("{}The user has interrupted this call.", call.partial_output), true)
+    let executed = execute(&mut call, asked, steered, footprint).await;
+    let is_error = executed.is_err();
+    let ToolOutput { text, images, data, summary } = executed.unwrap_or_else(|error| {
+        if error.kind == ErrorKind::Cancelled {
+            return format!("{}The user has interrupted this call.", call.partial_output).into();
+        } else if error.code == Code::Planted {
+            turn.notice(error.message.clone());
         }
-        Err(error) => {
-            if error.code == Code::Planted {
-                turn.notice(error.message.clone());
-            }
-            if error.kind == ErrorKind::Refused {
-                context.totals.lock().refusal = Some(error.code.clone());
-            }
-            (error.to_string(), true)
+        if error.kind == ErrorKind::Refused {
+            context.totals.lock().refusal = Some(error.code.clone());
         }
+        error.to_string().into()
+    });
+    let text = match &data {
+        _ if !text.trim().is_empty() => text,
+        Some(data) => data.to_string(),
+        None => "[no output]".into(),
     };
     if !is_error && text.len() <= context.result_bytes {
         context.reads.lock().tabs_on_the_way.append(&mut call.read_tabs);
     }
     let content = call.shorten(text, context.result_bytes).await;
     let content = call.mask(content, is_error && asked.arguments.contains(MASK));
-    let state = if is_error { CallState::Failed } else { CallState::Done };
-    let shown = Call { state, text: excerpt(&content, SHOWN_BYTES, "…"), ..call.call };
-    let cas_api::Message { role, text } = shown.message();
-    let diffs = call.diffs.into_iter().map(|diff| Message::new(Role::Diff, diff));
-    turn.events.send(Update::Call(shown));
-    call.ended.send_modify(|ended| ended[call.number] = true);
-    let result = CallResult { id: asked.id.clone(), content, is_error, approval: call.approval };
-    (result, [Message::new(role, text)].into_iter().chain(diffs).collect())
+    let owner = context.tools.0.get(&asked.name).map_or("", |it| plugin_label(it.toolbox.name()));
+    let summary = summary.map(|text| format!("{owner}: {}", mask(&text)));
+    call.call.data = data.as_ref().map(|data| mask(&data.to_string()).into_owned());
+    let messages = call.end(summary.as_ref().unwrap_or(&content), is_error);
+    let data = call.call.data.and_then(|masked| masked.parse().ok());
+    let changed = call.changed.iter().map(|path| context.relative_path(path)).collect();
+    let facts = (steered.denial.is_none() && !turn.cancel.is_cancelled())
+        .then_some(CallFacts { data, changed });
+    let (id, images, changes) = (
+        asked.id.clone(),
+        images.iter().map(Image::encoded).collect(),
+        [steered.changes.clone(), call.hook_changes].concat(),
+    );
+    (
+        CallResult { id, content, is_error, approval: call.approval, images, changes },
+        facts,
+        messages,
+    )
 }
 
 async fn execute(
     call: &mut RunningCall<'_>,
     asked: &ToolCall,
+    steered: &Steered,
     footprint: &Footprint,
-) -> Result<String, Error> {
+) -> Result<ToolOutput, Error> {
     let (turn, context, name) = (call.turn, call.context, &asked.name);
     let unknown = || Error::usage(Code::Tool, format!("there is no tool called {name}"));
-    let ToolEntry { toolbox, offered, parameters } =
-        context.tools.0.get(name).ok_or_else(unknown)?;
+    let entry = context
+        .tools
+        .0
+        .get(name)
+        .filter(|_| context.offered.as_ref().is_none_or(|it| it.contains(name)));
+    let ToolEntry { toolbox, offered, parameters } = entry.ok_or_else(unknown)?;
     let arguments = parameters.fit(&asked.arguments)?;
     turn.check_cancelled()?;
     let has_effect = matches!(footprint, Footprint::Anything | Footprint::Write(_));
     let is_overtaken = has_effect && turn.queue.has_steering(&turn.session);
     Code::Steered.require(!is_overtaken, "It was not run, because the user has sent a message.")?;
+    steered.denial.clone().map_or(Ok(()), Err)?;
     turn.services.policy.admit(name, toolbox.place())?;
+    for (plugin, reason) in &steered.asks {
+        call.approve_for_hook(plugin, reason, &arguments).await?;
+    }
     if toolbox.reach() != Reach::Nowhere {
         refuse_mask(&arguments)?;
         call.approve_tool(&**toolbox, &arguments).await?;
@@ -151,7 +221,8 @@ async fn execute(
     }
     let (name, room, project) =
         (offered.tool.name.clone(), context.result_bytes, context.project.clone());
-    let tool_use = ToolUse { name, arguments, room, project, footprint: footprint.clone() };
+    let caller = turn.subagent.as_ref().map(|it| it.rights.clone());
+    let tool_use = ToolUse { name, arguments, room, project, footprint: footprint.clone(), caller };
     let (tabs, active) = turn.session.read_now(|read, own| {
         let tabs = query::open_tabs(read, own)?.into_iter().filter(|tab| !holds_secret(read, tab));
         Ok((tabs.collect(), own.active.clone()))
@@ -159,10 +230,12 @@ async fn execute(
     let checkpoint = if toolbox.may_write() { call.begin_checkpoint(None).await? } else { None };
     let host = PluginHost::new(turn, toolbox.name(), tabs, active);
     let mut server = ToolHost { call, host, runs_alone: *footprint == Footprint::Anything };
-    let running = run_plugin(turn, &mut server, |sink| toolbox.call(tool_use, sink));
-    let text = with_heartbeat(checkpoint.as_ref(), running).await;
+    let running = run_plugin(turn, &mut server, |link| toolbox.call(tool_use, link));
+    let output = with_heartbeat(checkpoint.as_ref(), running).await;
     server.call.end_checkpoint(checkpoint).await;
-    Ok(text? + &server.call.store_changes(server.host.changes).await?)
+    let mut output = output?;
+    output.text += &server.call.store_changes(server.host.changes).await?;
+    Ok(output)
 }
 
 /// Serves the requests that only tools make, and passes the others on.
@@ -173,12 +246,17 @@ struct ToolHost<'h, 'c> {
 }
 
 impl Serve for ToolHost<'_, '_> {
+    fn host(&self) -> &PluginHost<'_> {
+        &self.host
+    }
+
     async fn serve(&mut self, request: HostRequest) {
         let why = "a tool that declares its `access` runs beside others, and cannot do this";
         let shared = || Error::usage(Code::Declared, why);
         match request {
             HostRequest::ToolRequest(request) => serve_tool(self.call, request).await,
             HostRequest::Create { answer, .. } if !self.runs_alone => give(answer, Err(shared())),
+            HostRequest::Subagent(_, answer) if !self.runs_alone => give(answer, Err(shared())),
             HostRequest::Update { answer, .. } | HostRequest::Set { answer, .. }
                 if !self.runs_alone =>
             {
@@ -193,29 +271,5 @@ impl Serve for ToolHost<'_, '_> {
                 self.host.serve(request).await
             }
         }
-    }
-}
-
-async fn serve_tool(call: &mut RunningCall<'_>, request: ToolRequest) {
-    let reads = &call.context.reads;
-    match request {
-        ToolRequest::Secret(path, answer) => give(answer, call.approve_secret(path).await),
-        ToolRequest::Read(path, file, answer) => {
-            if let (Some(known), Ok(text)) = (&mut call.credentials, str::from_utf8(&file.content))
-            {
-                known.extend(credentials::private_key_lines(text));
-            }
-            reads.lock().note(&path, file);
-            give(answer, Ok(()))
-        }
-        ToolRequest::Shown(path, bytes, answer) => {
-            reads.lock().will_show(&path, bytes);
-            give(answer, Ok(()))
-        }
-        ToolRequest::Recall(path, tag, answer) => {
-            give(answer, Ok(reads.lock().recall(&path, &tag)))
-        }
-        ToolRequest::Change(change, answer) => give(answer, call.change_file(*change).await),
-        ToolRequest::Shell(job, answer) => give(answer, call.run_command(*job).await),
     }
 }

@@ -122,7 +122,7 @@ impl RunningCall<'_> {
             tx.turn = Some(request);
             let heads = tx.store.tabs(&tx.session.id)?;
             let (mut tabs, changes): (Vec<cas_api::Tab>, Vec<_>) =
-                changes.store(tx, &format!("tool {tool}"))?.into_iter().unzip();
+                changes.store(tx, &format!("/tool {tool}"))?.into_iter().unzip();
             let clashed = changes.iter().any(|change| change.offer_by.is_some());
             tabs.retain(|tab| !heads.iter().any(|it| it.id == tab.id && it.version == tab.version));
             for tab in &tabs {

@@ -27,16 +27,11 @@ const QUIET_WAIT: Duration = Duration::from_millis(500);
 const BEAT_INTERVAL: Duration = Duration::from_millis(250);
 
 impl RunningCall<'_> {
-    /// Returns false for a goal's checks, which are the user's own commands and not part of a turn.
-    fn is_undoable(&self) -> bool {
-        self.context.goal.as_ref().is_none_or(|permissions| permissions.is_for_the_agent())
-    }
-
     /// Records that `what` cannot be undone. Call it before the action starts.
     pub async fn note_irreversible(&self, what: String) -> Result<(), Error> {
         let (request, effect) = (self.turn.request, Effect::Other(what));
         let note = move |tx: &mut Transaction| note_effect(tx, request, effect).map(drop);
-        if self.is_undoable() { self.turn.session.write(note).await } else { Ok(()) }
+        if self.context.is_for_the_agent() { self.turn.session.write(note).await } else { Ok(()) }
     }
 
     /// Records that the turn has changed files. Returns the undo record's number, if it is new.
@@ -55,7 +50,7 @@ impl RunningCall<'_> {
 
     /// Writes a file with `apply`, after its old contents have been saved to disk for an undo.
     pub async fn write_file(
-        &self,
+        &mut self,
         path: &Path,
         before: Option<Snapshot>,
         after: &Snapshot,
@@ -83,6 +78,7 @@ impl RunningCall<'_> {
             return Err(error);
         }
         self.context.totals.lock().changed.insert(path.to_owned());
+        self.changed.insert(path.to_owned());
         if self.is_for_a_tab(path, true) {
             self.show_in_tab(path, before.as_ref().map(|it| &*it.content), &after.content).await;
         }
@@ -130,7 +126,7 @@ impl RunningCall<'_> {
         &self,
         repository: Option<PathBuf>,
     ) -> Result<Option<RunningCommand>, Error> {
-        if !self.is_undoable() {
+        if !self.context.is_for_the_agent() {
             return Ok(None);
         }
         let begin = |log: &UndoLog, record: &Record| {
@@ -183,6 +179,7 @@ impl RunningCall<'_> {
         let is_folder = |node: &Option<Node>| node.as_ref().is_some_and(Node::is_folder);
         let files = changes.iter().filter(|it| !is_folder(&it.before) && !is_folder(&it.after));
         let shown: Vec<PathBuf> = files.clone().map(|it| shown_as(&it.path).into()).collect();
+        self.changed.extend(shown.iter().cloned());
         self.context.totals.lock().changed.extend(shown);
 
         let bound = self.turn.session.bound_tabs().unwrap_or_default();

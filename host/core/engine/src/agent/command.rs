@@ -168,7 +168,9 @@ impl RunningCall<'_> {
         ];
         let needs = Vec::from_iter(beyond.into_iter().flatten());
         let (line, is_usual) = (job.command.trim(), needs.is_empty());
-        if is_usual && autonomy == Autonomy::Run {
+        if is_usual
+            && (autonomy == Autonomy::Run || self.approved_texts.iter().any(|it| it == line))
+        {
             return Ok(false);
         }
         let harmless = &self.turn.services.settings.harmless;

@@ -6,30 +6,22 @@ use std::{
     sync::Arc,
 };
 
-use cas_agent::{
-    read_tracker::ReadTracker,
-    toolset::{MOST_TOOLS, Toolset},
-};
-use cas_api::{Author, Autonomy, ChangedFiles, Code, Error};
+use cas_agent::{read_tracker::ReadTracker, toolset::Toolset};
+use cas_api::{Author, Autonomy, ChangedFiles, Code};
 use cas_ports::{Footprint, Project, Services, ToolCall};
-use cas_session::mode;
 use parking_lot::Mutex;
 
-use crate::{
-    agent::{
-        goal_permissions::{GoalPermissions, GoalTools},
-        project::project,
-        servers::server_tabs,
-        undo_log::UndoLog,
-    },
-    turn::Turn,
-};
+use crate::agent::{goal_permissions::GoalPermissions, undo_log::UndoLog};
 
 const MOST_NAMED_FILES: usize = 10;
 
+/// Its clones share the turn's undo log and totals.
+#[derive(Clone)]
 pub struct ToolContext {
     pub project: Arc<Project>,
-    pub tools: Toolset,
+    pub tools: Arc<Toolset>,
+    /// The tools that the last request offered, if a hook has left some out.
+    pub offered: Option<BTreeSet<String>>,
     pub autonomy: Autonomy,
     /// The autonomy that the user had chosen for the session when the turn began.
     pub chosen_autonomy: Option<Autonomy>,
@@ -38,7 +30,9 @@ pub struct ToolContext {
     pub author: Author,
     /// The most bytes that one result may have.
     pub result_bytes: usize,
-    pub totals: Mutex<TurnTotals>,
+    pub totals: Arc<Mutex<TurnTotals>>,
+    /// The plugin that the calls are for, unless they are the agent's or the user's.
+    pub plugin: Option<String>,
     /// The goal's permissions, if the agent works for a goal.
     pub goal: Option<Arc<GoalPermissions>>,
 }
@@ -56,59 +50,14 @@ pub struct TurnTotals {
     pub obstacles: BTreeSet<String>,
     /// The code of the last call that was refused.
     pub refusal: Option<Code>,
+    /// The lower autonomy that a hook has asked for, and its plugin.
+    pub lowered: Option<(Autonomy, String)>,
 }
 
 impl ToolContext {
-    /// Determines the autonomy level, loads the tools, and connects to the session's MCP servers.
-    pub async fn new(
-        turn: &Turn,
-        author: Author,
-        goal: Option<Arc<GoalPermissions>>,
-    ) -> Result<Self, Error> {
-        let (Turn { services, session, prompt, .. }, project) = (turn, project(turn)?);
-        let own = session.read_now(|_, own| Ok(own.clone()))?;
-        let usual = mode::usual_autonomy(&own, services, prompt.history);
-        let wanted = prompt.autonomy.or(goal.as_ref().map(|it| it.autonomy)).unwrap_or(usual);
-        let mut context = Self {
-            autonomy: services.policy.autonomy(wanted, prompt.autonomy.is_some())?,
-            chosen_autonomy: own.autonomy,
-            undo: UndoLog::new(session, turn.request, services, &project.root).into(),
-            reads: turn.memory.reads.clone(),
-            result_bytes: services.settings.output_bytes,
-            tools: Toolset::default(),
-            totals: Mutex::default(),
-            project,
-            author,
-            goal,
-        };
-        context.load_tools(turn).await.map(|()| context)
-    }
-
-    pub async fn load_tools(&mut self, turn: &Turn) -> Result<(), Error> {
-        let Turn { services, session, .. } = turn;
-        let tabs =
-            server_tabs(turn)?.into_iter().filter_map(|it| Some((it.name, it.server?))).collect();
-        let connecting =
-            async { Ok(session.servers.all(&*services.connector, tabs, &self.project).await) };
-        let mut servers = Vec::new();
-        for (name, connected) in turn.until_cancelled(connecting).await? {
-            let report =
-                |error| turn.notice(format!("The agent goes without the server {name}: {error}"));
-            servers.extend(connected.map_err(report));
-        }
-        let goal = self.goal.clone().filter(|goal| goal.is_for_the_agent());
-        let of_goal = goal.map(|it| Arc::new(GoalTools::new(it, &services.phrases.prompts)) as _);
-        let plugins = Vec::from_iter(of_goal.into_iter().chain(services.toolboxes.clone()));
-        let count;
-        (self.tools, count) = Toolset::new(&plugins, &servers, |name| services.policy.offers(name));
-        if count > MOST_TOOLS {
-            let text =
-                format!("There are {count} tools, and the model gets the first {MOST_TOOLS}.");
-            turn.notice(text);
-        }
-        let none = Error::refused(Code::NoTools, "the agent has no tools");
-        let hint = "`cas policy explain cas/tools` tells why.";
-        if count == 0 { Err(none.hint(hint)) } else { Ok(()) }
+    /// Returns false for a goal's checks, which are the user's own commands and not part of a turn.
+    pub fn is_for_the_agent(&self) -> bool {
+        self.goal.as_ref().is_none_or(|permissions| permissions.is_for_the_agent())
     }
 
     /// Returns the tools that the model is offered. The shell's is left out if no shell may start.
@@ -129,11 +78,15 @@ impl ToolContext {
         path.strip_prefix(&self.project.root).unwrap_or(path).display().to_string()
     }
 
-    pub fn changed_files(&self) -> ChangedFiles {
+    /// Returns the first `most` of the files that the turn has changed, with repositories last.
+    pub fn changed_paths(&self, most: usize) -> Vec<String> {
         let mut changed = Vec::from_iter(self.totals.lock().changed.clone());
         changed.sort_by_key(|path| path.ends_with(".git"));
-        let names =
-            changed.iter().take(MOST_NAMED_FILES).map(|path| self.relative_path(path)).collect();
-        ChangedFiles { names, total: changed.len() }
+        changed.iter().take(most).map(|path| self.relative_path(path)).collect()
+    }
+
+    pub fn changed_files(&self) -> ChangedFiles {
+        let names = self.changed_paths(MOST_NAMED_FILES);
+        ChangedFiles { names, total: self.totals.lock().changed.len() }
     }
 }

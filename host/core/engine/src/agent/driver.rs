@@ -1,21 +1,31 @@
 //! Carries out the effects of the agent's loop. Chat, plans and goals all use this one driver.
 
-use std::{collections::VecDeque, path::Path, sync::Arc};
+use std::{collections::VecDeque, sync::Arc};
 
 use cas_agent::{
     compaction::CompactionLimits,
     conversation::Conversation,
     machine::{Agent, Effect, Input, News},
 };
-use cas_api::{Author, Code, Error, Outcome, RequestId, Role, SessionId, Update};
-use cas_ports::{BYTES_PER_TOKEN, Provider, ToolCall, history::Entry};
-use cas_session::{blocking::blocking, queue::QueuedMessage};
+use cas_api::{Author, Autonomy, Code, Error, Outcome, RequestId, Role, SessionId, Update};
+use cas_ports::{BYTES_PER_TOKEN, ModelRequest, Provider, ToolCall, Verdict, history::Entry};
+use cas_router::plan::Task;
+use cas_session::queue::QueuedMessage;
 use cas_store::Read;
+use cas_text::credentials::mask;
+use serde_json::json;
 
 use crate::{
     agent::{
-        calls::run_calls, context::ToolContext, goal_permissions::GoalPermissions, instructions,
+        calls::{Ran, run_calls},
+        context::ToolContext,
         revisions::revisions,
+    },
+    hooks::{
+        event::{About, Event},
+        message::{start_context, steer_words},
+        request::{Purpose, append_context, steer_request},
+        steer::steer,
     },
     journal::Journal,
     model::{
@@ -23,11 +33,12 @@ use crate::{
         choice::{announce_model, find_model, model_for},
         compact,
         compact::{Summarised, await_summary, begin_summary, ready_summary},
-        stream::{Reply, check_vision, report_usage, stream, window},
+        stream::{Reply, check_vision, stream, window},
     },
     turn::Turn,
 };
 
+const NO_VISION: &str = "\n[The result has images, which this model cannot see.]";
 const MIN_RESULT_BYTES: usize = 1000;
 
 pub struct Driver<'t> {
@@ -40,23 +51,65 @@ pub struct Driver<'t> {
     /// The queued messages that the agent has read. Each is answered once it has been stored.
     steering: VecDeque<QueuedMessage>,
     is_unsaved: bool,
+    /// What hooks want the model to have been told once, until it is in the conversation.
+    instructions: Vec<String>,
+    /// The tokens of the requests so far, estimated where the provider gives none.
+    pub spent: u64,
+}
+
+/// Has the hooks write the system prompt, which starts as `system`. Their context joins the message's.
+async fn system_prompt(
+    turn: &Turn,
+    context: &ToolContext,
+    task: &Task,
+    system: String,
+) -> Result<String, Error> {
+    let fields = || {
+        let tabs = task.about.iter().filter(|tab| tab.file.is_none()).map(|tab| &tab.title);
+        json!({
+            "task": task.words,
+            "system": system,
+            "project": context.project.root.to_string_lossy(),
+            "os": std::env::consts::OS,
+            "autonomy": context.autonomy,
+            "attended": turn.prompt.attended,
+            "tabs": Vec::from_iter(tabs),
+        })
+    };
+    let lowest = parking_lot::Mutex::new(context.autonomy);
+    let only_lowers = |fields: &mut Verdict| {
+        let (level, mut lowest) =
+            (fields["autonomy"].as_str().unwrap_or_default().parse::<Autonomy>()?, lowest.lock());
+        if level > *lowest {
+            return Err("`autonomy` can only be lowered".to_owned());
+        }
+        *lowest = level;
+        Ok(())
+    };
+    let steered = steer(turn, Event::AgentStart, About::Session, fields, &only_lowers).await;
+    turn.check_cancelled()?;
+    // A subagent shares the turn's autonomy, so a hook can lower that only for the turn.
+    if let Some(plugin) = steered.author("autonomy").filter(|_| turn.subagent.is_none()) {
+        context.totals.lock().lowered = Some((*lowest.lock(), plugin.to_owned()));
+    }
+    let system = steered.rewritten_text("system").map_or(system, |text| mask(&text).into_owned());
+    turn.record.lock().exchange.context.extend(steered.context);
+    turn.hook_changes.lock().extend(steered.changes);
+    Ok(system)
 }
 
 impl<'t> Driver<'t> {
-    /// Chooses the model, loads the tools and the instructions, and resumes the conversation.
-    pub async fn new(turn: &'t Turn, goal: Option<Arc<GoalPermissions>>) -> Result<Self, Error> {
+    /// Chooses the model, loads the tools, has the hooks extend `system`, and resumes the conversation.
+    pub async fn new(turn: &'t Turn, task: &Task, system: String) -> Result<Self, Error> {
         let Turn { services, session, request, .. } = turn;
         let provider = services.provider.clone()?;
         let model = model_for(turn, &*provider, None).await?;
-        let context = ToolContext::new(turn, Author::Model(model.clone()), goal).await?;
-        for toolbox in services.toolboxes.clone() {
+        let context = ToolContext::with_tools(turn, Author::Model(model.clone())).await?;
+        for toolbox in services.catalog.toolboxes().await? {
             tokio::spawn(async move { toolbox.prepare().await });
         }
-        let (env, project, phrases) =
-            (session.env.clone(), context.project.clone(), services.phrases.clone());
-        let system = move || Ok(instructions::system(&*env.disk, &project.root, &phrases.prompts));
-        let (system, notices) = blocking(system).await?;
-        notices.into_iter().for_each(|text| turn.notice(text));
+        let instructions = start_context(turn).await?;
+        let system = system_prompt(turn, &context, task, system).await?;
 
         let mut conversation = Conversation::new(model, system);
         conversation.tools = context.definitions(services);
@@ -68,15 +121,31 @@ impl<'t> Driver<'t> {
             turn.until_cancelled(check_vision(&*provider, &conversation.model)).await?;
             conversation.images.insert(*request, images);
         }
+        let has_images = conversation.result_images().next().is_some();
+        if has_images && check_vision(&*provider, &conversation.model).await.is_err() {
+            conversation.result_images().for_each(Vec::clear);
+        }
         turn.record.lock().journal = journal;
         let max_rounds = services.settings.max_rounds;
         let agent = Agent::new(conversation, *request, services.phrases.clone(), max_rounds);
-        let (reply, steering, is_unsaved) = Default::default();
-        Ok(Self { turn, agent, context, provider, reply, steering, is_unsaved })
+        let (reply, steering, is_unsaved, spent) = Default::default();
+        Ok(Self {
+            turn,
+            agent,
+            context,
+            provider,
+            reply,
+            steering,
+            is_unsaved,
+            instructions,
+            spent,
+        })
     }
 
     /// Runs the loop until the model makes no more calls, and returns its last reply.
     pub async fn run(&mut self, preamble: String, words: String) -> Result<String, Error> {
+        let instructions = std::mem::take(&mut self.instructions);
+        self.add_steps(instructions);
         let mut effects = VecDeque::from(self.agent.step(Input::Start { lead: preamble, words }));
         while let Some(effect) = effects.pop_front() {
             if let Effect::Finish(result) = effect {
@@ -86,6 +155,16 @@ impl<'t> Driver<'t> {
             }
         }
         Err(Error::failed(Code::Bug, "the agent's loop stopped without a result"))
+    }
+
+    /// Adds to the conversation what hooks have changed, and those of their `leads` that it lacks.
+    pub fn add_steps(&mut self, leads: Vec<String>) {
+        let (turn, changes) = (self.turn, std::mem::take(&mut *self.turn.hook_changes.lock()));
+        for effect in self.agent.add(changes, leads) {
+            if let Effect::Store(entry) = effect {
+                turn.record.lock().journal.push(turn.request, entry);
+            }
+        }
     }
 
     async fn perform(&mut self, effect: Effect) -> Result<Option<Input>, Error> {
@@ -107,7 +186,7 @@ impl<'t> Driver<'t> {
                 turn.record.add(Role::Assistant, &self.reply.text);
             }
             Effect::Summarise { input, limits, tokens } => {
-                begin_summary(turn, Summarised::Agent, input, &model, &limits, tokens)
+                begin_summary(turn, Summarised::Agent, input, &limits, tokens)
             }
             Effect::Prepare { bytes } => return self.prepare(bytes).await.map(Some),
             Effect::AwaitSummary => {
@@ -119,13 +198,8 @@ impl<'t> Driver<'t> {
                 self.context.author = Author::Model(model.clone());
                 return Ok(Some(Input::FoundModel(model)));
             }
-            Effect::RunCalls(calls) => {
-                let share = self.limits(usize::MAX).await?.window_bytes / 6;
-                self.context.result_bytes =
-                    turn.services.settings.output_bytes.min(share).max(MIN_RESULT_BYTES);
-                return Ok(Some(Input::Results(run_calls(turn, &self.context, &calls).await)));
-            }
-            Effect::Gather(calls) => return Ok(Some(Input::Gathered(self.gather(&calls).await?))),
+            Effect::RunCalls(calls) => return self.run_calls(&calls).await.map(Some),
+            Effect::Gather => return Ok(Some(Input::Gathered(self.gather().await?))),
             Effect::Finish(_) => {}
         }
         Ok(None)
@@ -142,54 +216,91 @@ impl<'t> Driver<'t> {
             self.turn.record.save(|_| {});
         }
         self.context.goal.iter().try_for_each(|goal| goal.require_tokens())?;
+        if let Some(subagent) = &self.turn.subagent {
+            let why = format_args!("the subagent has used up its {} tokens", subagent.max_tokens);
+            Code::Budget
+                .require(self.spent + (self.agent.tokens() as u64) < subagent.max_tokens, why)?;
+        }
         announce_model(&self.turn.events, &*self.provider, &self.agent.conversation.model);
         let limits = self.limits(bytes).await?;
         let summary = ready_summary(self.turn, Summarised::Agent);
         Ok(Input::Prepared { limits, summary, stored: self.turn.record.lock().journal.numbers() })
     }
 
-    async fn ask(&mut self, request: cas_ports::ModelRequest) -> Result<Input, Error> {
-        let (turn, provider, model) = (self.turn, &*self.provider, request.model.clone());
+    async fn ask(&mut self, mut request: ModelRequest) -> Result<Input, Error> {
+        let (turn, all_tools) = (self.turn, request.tools.len());
         self.context.reads.lock().keep_within(self.agent.conversation.horizon());
         self.reply = Reply::default();
-        let result = stream(turn, provider, request, &mut self.reply).await;
-        result.iter().for_each(|finish| report_usage(turn, provider, finish, &model));
+        let steered = steer_request(turn, Purpose::Agent, &mut request).await;
+        let mut context = steered.as_ref().cloned().unwrap_or_default();
+        context.retain(|text| !self.agent.conversation.has_lead(text));
+        append_context(&mut request, context.clone());
+        self.add_steps(context);
+        steered?;
+        let names = || request.tools.iter().map(|tool| tool.name.clone()).collect();
+        self.context.offered = (request.tools.len() < all_tools).then(names);
+        let result = stream(turn, &*self.provider, Purpose::Agent, request, &mut self.reply).await;
         let text = self.reply.text.clone();
-        let has_spent = result.is_ok() || !text.is_empty();
-        if let Some(goal) = self.context.goal.as_ref().filter(|_| has_spent) {
+        let is_metered = self.context.goal.is_some() || turn.subagent.is_some();
+        if is_metered && (result.is_ok() || !text.is_empty()) {
             let counted = result.as_ref().ok().and_then(|it| it.usage).filter(|it| it.input > 0);
             let estimate = || (self.agent.tokens() + text.len() / BYTES_PER_TOKEN) as u64;
-            let counted = counted.map(|it| u64::from(it.input) + u64::from(it.output));
-            goal.spend(counted.unwrap_or_else(estimate)).await?;
+            let tokens =
+                counted.map_or_else(estimate, |it| u64::from(it.input) + u64::from(it.output));
+            self.spent += tokens;
+            if let Some(goal) = &self.context.goal {
+                goal.spend(tokens).await?;
+            }
         }
         Ok(Input::Replied { text, result, has_steering: turn.queue.has_steering(&turn.session) })
     }
 
-    async fn gather(&mut self, calls: &[ToolCall]) -> Result<News, Error> {
-        let (turn, mut news) = (self.turn, News::default());
-        self.context.reads.lock().deliver();
-        turn.check_cancelled()?;
-        let path = |call| self.context.footprint(&turn.services, call).path().map(Path::to_owned);
-        let paths = Vec::from_iter(calls.iter().filter_map(path));
-        let (disk, prompts) = (&*turn.session.env.disk, &turn.services.phrases.prompts);
-        for found in instructions::nested(disk, &self.context.project.root, &paths, prompts) {
-            match found {
-                Ok(preamble) => news.instructions.push(preamble),
-                Err(why) if !turn.record.has_message(&why) => turn.notice(why),
-                Err(_) => {}
+    async fn run_calls(&mut self, calls: &[ToolCall]) -> Result<Input, Error> {
+        let (turn, share) = (self.turn, self.limits(usize::MAX).await?.window_bytes / 6);
+        self.context.result_bytes =
+            turn.services.settings.output_bytes.min(share).max(MIN_RESULT_BYTES);
+        let Ran { mut results, instructions } = run_calls(turn, &self.context, calls).await;
+        self.instructions.extend(instructions);
+        let has_images = results.iter().any(|result| !result.images.is_empty());
+        if has_images
+            && check_vision(&*self.provider, &self.agent.conversation.model).await.is_err()
+        {
+            for result in results.iter_mut().filter(|result| !result.images.is_empty()) {
+                result.images.clear();
+                result.content += NO_VISION;
             }
         }
-        if turn.session.servers.follow_changes().await {
+        Ok(Input::Results(results))
+    }
+
+    async fn gather(&mut self) -> Result<News, Error> {
+        let (turn, instructions) = (self.turn, std::mem::take(&mut self.instructions));
+        let mut news = News { instructions, ..News::default() };
+        self.context.reads.lock().deliver();
+        turn.check_cancelled()?;
+        if turn.subagent.is_some() {
+            return Ok(news);
+        } else if turn.session.servers.follow_changes().await {
             self.context.load_tools(turn).await?;
             news.tools = Some(self.context.definitions(&turn.services));
         }
         news.revisions = revisions(turn).await?;
-        (self.steering, self.is_unsaved) = (turn.queue.take_steering(&turn.session), true);
-        for QueuedMessage { id, prompt, .. } in &self.steering {
-            turn.record.add(Role::User, &prompt.text);
-            turn.record.lock().steering.push(*id);
-            turn.events.send(Update::Steered { text: prompt.text.clone() });
-            news.steering.push(prompt.text.clone());
+        self.is_unsaved = true;
+        for message in turn.queue.take_steering(&turn.session) {
+            turn.record.lock().steering.push(message.id);
+            let (words, context) = match steer_words(turn, message.prompt.text.clone()).await {
+                Ok(steered) => steered,
+                Err(denial) => {
+                    turn.notice(format!("A message was not given to the agent: {denial}"));
+                    message.reply.end(Err(denial));
+                    continue;
+                }
+            };
+            turn.record.add(Role::User, &words);
+            turn.events.send(Update::Steered { text: words.clone() });
+            news.instructions.extend(context);
+            news.steering.push(words);
+            self.steering.push_back(message);
         }
         Ok(news)
     }

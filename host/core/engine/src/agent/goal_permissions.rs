@@ -6,7 +6,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use async_trait::async_trait;
 use cas_api::{Autonomy, Code, Error};
 use cas_goals::{Ask, Goal, Report, check_text};
-use cas_ports::{Access, HostRequest, OfferedTool, Prompts, Reach, Sink, Tool, ToolUse, Toolbox};
+use cas_ports::{
+    Access, HostLink, OfferedTool, Prompts, Reach, Tool, ToolOutput, ToolUse, Toolbox,
+};
 use cas_session::blocking::blocking;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -109,7 +111,12 @@ impl GoalTools {
         let offer = |name: &str, description: &str| {
             let (name, description) = (name.into(), description.into());
             let tool = Tool { name, description, schema: schema.to_string() };
-            OfferedTool { tool, access: Some(Access::Nothing), arguments: Default::default() }
+            OfferedTool {
+                tool,
+                access: Some(Access::Nothing),
+                arguments: Default::default(),
+                display: None,
+            }
         };
         let offered = [offer(PROPOSE, &prompts.goal_propose), offer(ASK, &prompts.goal_ask)];
         Self { permissions, offered, asked: prompts.goal_asked.clone() }
@@ -130,15 +137,18 @@ impl Toolbox for GoalTools {
         Reach::Nowhere
     }
 
-    async fn call(&self, call: ToolUse, _: Sink<HostRequest>) -> Result<String, Error> {
+    async fn call(&self, call: ToolUse, _: HostLink) -> Result<ToolOutput, Error> {
         let arguments: Value = call.arguments.parse().unwrap_or_default();
         let text = check_text(arguments["text"].as_str().unwrap_or_default(), "`text`")?;
         if call.name == ASK {
-            return self.permissions.add_gate(text, Ask::Question).map(|()| self.asked.clone());
+            return self
+                .permissions
+                .add_gate(text, Ask::Question)
+                .map(|()| self.asked.clone().into());
         }
         let todos = &mut self.permissions.report.lock().todos;
         check_count(todos.len())?;
         todos.extend((!todos.contains(&text)).then_some(text));
-        Ok("added".into())
+        Ok(String::from("added").into())
     }
 }

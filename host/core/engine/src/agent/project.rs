@@ -9,6 +9,9 @@ use crate::turn::Turn;
 
 /// Returns the project at the client's directory. It fails for the root of the disk.
 pub fn project(turn: &Turn) -> Result<Arc<Project>, Error> {
+    if let Some(work) = &*turn.project_work.lock() {
+        return Ok(work.project.clone());
+    }
     let [root, spill, session_folder] =
         [turn.session.directory(), &turn.session.spill.folder, &turn.session.temporary.folder]
             .map(|it| turn.services.policy.resolve(it));

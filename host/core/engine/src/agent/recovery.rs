@@ -6,6 +6,7 @@ use cas_store::agent::Effect;
 
 use crate::{
     agent::undo_log::{checkpoint_error, note_effect},
+    hooks::turn_end,
     turn::Turn,
 };
 
@@ -44,6 +45,13 @@ pub async fn conclude(turn: &Turn, result: Result<Outcome, Error>) -> Result<Out
         Err(error) => Err(turn.record.fail(error).await),
         success => success,
     };
+    turn_end::announce(turn, &result).await;
+    // This closes the turn's record of checkpoints, which has to come before they are trimmed.
+    turn.project_work.lock().take();
     trim_checkpoints(turn).await;
+    if turn.session.is_watched() {
+        let catalog = turn.services.catalog.clone();
+        tokio::task::spawn_blocking(move || catalog.save_hook_times());
+    }
     result
 }

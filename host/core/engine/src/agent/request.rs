@@ -15,8 +15,9 @@ pub mod domain {
 }
 
 /// The action to approve. Its JSON form is the key under which a goal's permission is stored.
-#[derive(Serialize)]
+#[derive(Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Subject {
     /// A shell command. `needs` lists what it gets beyond the sandbox's usual rights.
     Command {

@@ -3,13 +3,14 @@
 use std::fmt::Write;
 
 use cas_api::{Code, Error, Outcome, Role, SessionId};
-use cas_ports::history::{Entry, Piece};
+use cas_ports::history::{Entry, HookChange, Piece};
 use cas_store::Read;
 use cas_text::excerpt;
 
 use crate::turn::Turn;
 
 const CHAT_BYTES: usize = 8000;
+const CHANGE_BYTES: usize = 160;
 const SHOWN_BYTES: usize = 400;
 
 /// Returns the last part of the chat since the agent's last turn, including reports of undos.
@@ -46,11 +47,22 @@ fn steps(read: &Read, session: &SessionId, back: usize) -> Result<String, Error>
     let entries: Vec<_> =
         all.iter().filter(|(_, it)| it.request == request).map(|(_, it)| &it.entry).collect();
     let short = |text: &str| excerpt(text.trim(), SHOWN_BYTES, "…").replace('\n', "\n     ");
+    let changed = |HookChange { plugin, event, field, excerpt }: &HookChange| {
+        let line = Vec::from_iter(excerpt.split_whitespace()).join(" ");
+        format!(
+            "  * {plugin} on {event}, {field}: {}",
+            cas_text::excerpt(&line, CHANGE_BYTES, "…").replace('\n', " ")
+        )
+    };
     let (mut text, mut number) = (String::new(), 0);
     for (at, entry) in entries.iter().enumerate() {
         let pieces = match entry {
             Entry::Said { lead, words } => {
                 let _ = writeln!(text, "> {}", short(if words.is_empty() { lead } else { words }));
+                continue;
+            }
+            Entry::Changed(change) => {
+                let _ = writeln!(text, "{}", changed(change));
                 continue;
             }
             Entry::Reply { pieces, .. } => pieces,
@@ -73,7 +85,13 @@ fn steps(read: &Read, session: &SessionId, back: usize) -> Result<String, Error>
                         .map_or(String::new(), |it| format!(", approval: {it}"));
                     let content = short(result.map_or("", |it| &it.content));
                     let call = format!("{name} {}", short(arguments));
-                    writeln!(text, "{number:>3}. {call}\n     [{ending}{approval}] {content}")
+                    let changes = result.iter().flat_map(|it| &it.changes);
+                    let changes =
+                        String::from_iter(changes.map(|it| format!("\n   {}", changed(it))));
+                    writeln!(
+                        text,
+                        "{number:>3}. {call}{changes}\n     [{ending}{approval}] {content}"
+                    )
                 }
                 Piece::Reasoning(_) => Ok(()),
             };

@@ -3,13 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use cas_agent::toolset::ToolEntry;
-use cas_api::{Author, Autonomy, Code, Error, Outcome, Prompt};
+use cas_api::{Author, Autonomy, Code, Error, Outcome, Prompt, TurnUsage, plugin_label};
 use cas_goals::CheckRun;
 use cas_ports::{ToolCall, fill, history::CallResult};
 use cas_router::plan::Task;
 use cas_session::{queue::Listener, session::Session};
 use cas_tabs::transaction::Transaction;
-use cas_text::fenced;
+use cas_text::{credentials::mask, fenced};
 use serde_json::json;
 
 use crate::{
@@ -17,43 +17,65 @@ use crate::{
         calls::run_calls,
         context::ToolContext,
         driver::Driver,
-        goal_permissions::GoalPermissions,
         planned::run_planned,
         review,
         revisions::{revisions, unsaved_tabs},
     },
-    model::disclose::{disclose_attachment, disclose_passage},
+    hooks::turn_end::continuation,
+    model::{
+        disclose::{disclose_attachment, disclose_passage},
+        prompt::after_context,
+    },
+    plugins::advise::advise,
     turn::Turn,
 };
 
-/// Has the agent work on a task, for the user or for a `goal`, and ends the turn.
-pub async fn run_task(
-    turn: &Turn,
-    task: Task,
-    goal: Option<Arc<GoalPermissions>>,
-) -> Result<Outcome, Error> {
+/// Has the agent work on a task, for the user or for a goal, and ends the turn.
+pub async fn run_task(turn: &Turn, task: Task) -> Result<Outcome, Error> {
     turn.record.lock().exchange.is_by_agent = true;
     let is_apart = !turn.prompt.history || turn.prompt.autonomy.is_some();
     let _listening =
         turn.queue.listen(if is_apart { Listener::Apart } else { Listener::Conversation });
-    let mut driver = Driver::new(turn, goal).await?;
-    if driver.context.goal.is_none() {
+    let mut driver = Driver::new(turn, &task, String::new()).await?;
+    if turn.goal.is_none() {
         enter_agent_mode(&turn.prompt, &turn.session).await?;
     }
-    let preamble = preamble(turn, &task, driver.context.autonomy).await?;
+    let mut preamble = preamble(turn, &task, driver.context.autonomy).await?;
+    advise(turn, &mut preamble, "agent", None, &task.words).await;
+    let preamble =
+        after_context(&turn.record.lock().exchange.context, preamble).trim_end().to_owned();
     let spans_tabs = task.about.iter().filter(|tab| tab.file.is_none()).count() >= 2;
     let is_asking = driver.context.autonomy == Autonomy::Confirm && turn.prompt.attended;
     let text = match task.is_planned || (spans_tabs && is_asking) {
         true => run_planned(turn, &mut driver, preamble, task.words).await,
-        false => driver.run(preamble, task.words).await,
+        false => run_to_the_end(turn, &mut driver, preamble, task.words).await,
     };
-    let (changed, usage) = (driver.context.changed_files(), driver.agent.usage);
+    let changed = driver.context.changed_files();
+    let usage = TurnUsage { rounds: driver.agent.usage.rounds, ..*turn.usage.lock() };
     let unapproved = driver.context.totals.lock().unapproved;
     match text {
         Ok(text) => turn.answer(Outcome::Agent { text, usage, changed, unapproved }).await,
         Err(error) if changed.total > 0 => Err(error.hint(format!("The agent has {changed}"))),
         Err(error) => Err(error),
     }
+}
+
+/// Runs the agent until it has finished and no hook has it go on. Returns its last reply.
+async fn run_to_the_end(
+    turn: &Turn,
+    driver: &mut Driver<'_>,
+    preamble: String,
+    words: String,
+) -> Result<String, Error> {
+    let (mut text, mut count) = (driver.run(preamble, words).await?, 0);
+    while let Some((plugin, message)) = continuation(turn, &text, count).await? {
+        // Only the plugin that has lowered the autonomy can lift that again.
+        driver.context.totals.lock().lowered.take_if(|(_, lowerer)| *lowerer == plugin);
+        turn.notice(format!("{} has the agent go on.", plugin_label(&plugin)));
+        (text, count) = (driver.run(mask(&message).into_owned(), String::new()).await?, count + 1);
+    }
+    driver.add_steps(Vec::new());
+    Ok(text)
 }
 
 /// Puts the session into agent mode, since the message after a task is most likely about it.
@@ -98,7 +120,7 @@ async fn preamble(turn: &Turn, task: &Task, autonomy: Autonomy) -> Result<String
 
 /// Implements `/tool`, which calls a tool as the model would. With no name, it lists the tools.
 pub async fn call_tool(turn: &Turn, name: String, arguments: String) -> Result<Outcome, Error> {
-    let context = ToolContext::new(turn, Author::User, None).await?;
+    let context = ToolContext::with_tools(turn, Author::User).await?;
     if name.is_empty() {
         let line = |(name, it): (&String, &ToolEntry)| {
             let summary = it.offered.tool.description.lines().next().unwrap_or_default();
@@ -110,7 +132,7 @@ pub async fn call_tool(turn: &Turn, name: String, arguments: String) -> Result<O
     let arguments = if arguments.is_empty() { "{}".into() } else { arguments };
     let call = ToolCall { id: "call".into(), name, arguments, extras: Vec::new() };
     let CallResult { content: text, is_error, .. } =
-        run_calls(turn, &context, &[call]).await.remove(0);
+        run_calls(turn, &context, &[call]).await.results.remove(0);
     context.reads.lock().forget_what_was_shown();
     turn.check_cancelled()?;
     let refusal = context.totals.lock().refusal.take();
@@ -122,14 +144,10 @@ pub async fn call_tool(turn: &Turn, name: String, arguments: String) -> Result<O
 }
 
 /// Runs a goal's verify or monitor command as the agent's commands run, and stores nothing.
-pub async fn run_check(
-    turn: &Turn,
-    goal: Arc<GoalPermissions>,
-    command: String,
-    seconds: u64,
-) -> Result<CheckRun, Error> {
-    let (network, name) = (goal.network, turn.services.shell.tool.clone());
-    let mut context = ToolContext::new(turn, Author::User, Some(goal)).await?;
+pub async fn run_check(turn: &Turn, command: String, seconds: u64) -> Result<CheckRun, Error> {
+    let (network, name) =
+        (turn.goal.as_ref().is_some_and(|it| it.network), turn.services.shell.tool.clone());
+    let mut context = ToolContext::with_tools(turn, Author::User).await?;
     // The configured limits are meant for the model's calls, and do not apply to a check.
     context.result_bytes = usize::MAX;
     Arc::make_mut(&mut Arc::make_mut(&mut context.project).shell).longest_time =
@@ -139,7 +157,7 @@ pub async fn run_check(
     let arguments = json!({ names.command: command, names.timeout: seconds.min(u32::MAX.into()), names.network: network });
     let call =
         ToolCall { id: "check".into(), name, arguments: arguments.to_string(), extras: Vec::new() };
-    let result = run_calls(turn, &context, &[call]).await.remove(0);
+    let result = run_calls(turn, &context, &[call]).await.results.remove(0);
     turn.check_cancelled()?;
     Ok(CheckRun { command, has_passed: !result.is_error, output: result.content })
 }

@@ -3,14 +3,15 @@
 use std::sync::atomic::Ordering;
 
 use cas_api::{Code, Error};
-use cas_ports::Finish;
+use cas_ports::{Finish, Part};
 
 use crate::{
+    hooks::request::{Purpose, steer_request},
     model::{
         choice::{announce_model, find_model, model_for},
         compact::summarise_chat,
-        prompt::{Cuts, PromptParts},
-        stream::{Reply, check_vision, report_usage, shrink_window, stream, window},
+        prompt::{Cuts, PromptParts, after_context},
+        stream::{Reply, check_vision, shrink_window, stream, window},
     },
     turn::Turn,
 };
@@ -33,12 +34,22 @@ pub async fn ask(turn: &Turn, parts: &mut PromptParts, reply: &mut Reply) -> Res
         let budget = provider.most_input().map_or(budget, |most| budget.min(most / 10 * 9));
         let (mut request, mut size, mut cuts) = parts.fit(prompts, &model, budget);
         if cuts.history && parts.is_chat && std::mem::take(&mut may_summarise) {
-            summarise_chat(turn, parts, &model, budget).await?;
+            summarise_chat(turn, parts, budget).await?;
             (request, size, cuts) = parts.fit(prompts, &model, budget);
         }
-        let error = match stream(turn, provider, request, reply).await {
+        let purpose = if reply.draft.is_some() { Purpose::Tab } else { Purpose::Chat };
+        let mut context = steer_request(turn, purpose, &mut request).await?;
+        context.retain(|text| !turn.record.lock().exchange.context.contains(text));
+        // It is stored with the message, and so has the same place in later requests.
+        turn.record.lock().exchange.context.splice(..0, context.clone());
+        if let Some(Part::Text(last)) =
+            request.messages.last_mut().and_then(|it| it.parts.last_mut())
+        {
+            *last = after_context(&context, std::mem::take(last));
+        }
+        parts.request = after_context(&context, std::mem::take(&mut parts.request));
+        let error = match stream(turn, provider, purpose, request, reply).await {
             Ok(finish) => {
-                report_usage(turn, provider, &finish, &model);
                 if ceiling < usize::MAX {
                     shrink_window(turn, &model, size);
                 }

@@ -2,7 +2,6 @@
 
 use std::{io::Read, path::PathBuf};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use cas_api::{Code, Error, Topic};
 use cas_ports::{Image, fill};
 use cas_session::blocking::blocking;
@@ -87,7 +86,11 @@ pub async fn attach(turn: &mut Turn, paths: Vec<PathBuf>) -> Result<(), Error> {
             }
             Some(known) => {
                 image_bytes += bytes.len();
-                turn.record.lock().images.all.push((known.into(), BASE64_STANDARD.encode(bytes)))
+                turn.record
+                    .lock()
+                    .images
+                    .all
+                    .push(Image { media_type: known.into(), data: bytes }.encoded())
             }
             None => {
                 let text = disk::read_text(&bytes[..], &name)?;
@@ -107,10 +110,7 @@ pub async fn attach(turn: &mut Turn, paths: Vec<PathBuf>) -> Result<(), Error> {
 }
 
 pub fn decoded(images: &Images) -> Vec<Image> {
-    let image = |(media_type, data): &(String, String)| {
-        Some(Image { media_type: media_type.clone(), data: BASE64_STANDARD.decode(data).ok()? })
-    };
-    images.all.iter().filter_map(image).collect()
+    images.all.iter().filter_map(Image::decoded).collect()
 }
 
 /// Returns the media type of an image, if it is in a format that every provider accepts.

@@ -5,8 +5,15 @@ use std::{fmt::Write, pin::pin, time::Duration};
 use cas_api::{Code, Completed, Error, ErrorKind, Kind, Outcome, Progress, Topic, Update};
 use cas_ports::{Provider, Services, StreamEvent};
 use cas_session::{blocking::blocking, events::Events};
+use serde_json::json;
 
-use crate::turn::Turn;
+use crate::{
+    hooks::{
+        event::{About, Event},
+        watch::watch,
+    },
+    turn::Turn,
+};
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 /// The most models that a question offers. A hosted service has too many to pick with one key.
@@ -156,8 +163,11 @@ async fn adopt(
 }
 
 async fn remember(turn: &Turn, kind: Option<Kind>, model: &str) -> Result<(), Error> {
-    let (models, model) = (turn.services.models.clone(), model.to_owned());
-    blocking(move || models.choose(kind, &model)).await
+    let (models, name) = (turn.services.models.clone(), model.to_owned());
+    blocking(move || models.choose(kind, &name)).await?;
+    watch(turn, Event::ModelChange, About::Session, || json!({ "model": model, "kind": kind }))
+        .await;
+    Ok(())
 }
 
 async fn pull(turn: &Turn, provider: &dyn Provider, model: &str) -> Result<(), Error> {

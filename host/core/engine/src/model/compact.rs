@@ -1,19 +1,19 @@
-//! Summarises the start of a long conversation in the background. The range that a summary covers
-//! is fixed when it is started, and the model that writes it sees all of that range.
-
-use std::sync::Arc;
+//! Has the start of a long conversation summarised in the background. The range that a summary covers
+//! is fixed when it is started. A plugin writes it, and gets all of that range.
 
 use cas_agent::compaction::{CompactionLimits, SummaryInput, fitting};
 use cas_api::{Code, Error, Progress, Update, Usage};
-use cas_ports::{
-    BYTES_PER_TOKEN, Message, ModelRequest, Part, Phrases, Provider, Speaker, StreamEvent,
-    history::Summary,
-};
+use cas_ports::{BYTES_PER_TOKEN, Part, Provider, Verdict, history::Summary};
 use cas_session::{blocking::bug, session};
 use cas_tabs::transaction::Transaction;
 use parking_lot::Mutex;
+use serde_json::json;
 
 use crate::{
+    hooks::{
+        event::{About, Event},
+        steer::steer,
+    },
     memory::Summariser,
     model::{
         prompt::{PastExchange, PromptParts},
@@ -22,7 +22,6 @@ use crate::{
     turn::Turn,
 };
 
-const SMALLEST_PORTION: usize = 1000;
 /// The most bytes of the user's own words that one summary passes on to the next. This is about a
 /// quarter of a window of a million tokens.
 const MOST_WORDS_BYTES: usize = 1 << 20;
@@ -54,11 +53,9 @@ pub fn begin_summary(
     turn: &Turn,
     subject: Summarised,
     input: SummaryInput,
-    model: &str,
     limits: &CompactionLimits,
     tokens: Option<usize>,
 ) {
-    let Ok(provider) = turn.services.provider.clone() else { return };
     let (mut slot, memory) = (summariser(turn, subject).lock(), turn.memory.clone());
     let is_busy = slot.job.as_ref().is_some_and(|job| !job.is_finished());
     if is_busy || tokens.is_some_and(|tokens| tokens < slot.retry_at) {
@@ -69,12 +66,12 @@ pub fn begin_summary(
     );
     let is_whole = turn.prompt.history;
     slot.is_wanted_later = is_whole;
-    let writer =
-        SummaryWriter { provider, phrases: turn.services.phrases.clone(), model: model.to_owned() };
+    // A summary is worth finishing even if the client leaves the session.
+    let own = Turn { cancel: Default::default(), is_unprompted: false, ..turn.background() };
     let (session, portion) = (turn.session.in_background(), limits.window_bytes / 2);
     slot.job = Some(tokio::spawn(async move {
         let work = async {
-            let summary = writer.summarise(input, portion).await?;
+            let summary = summarise(&own, input, portion).await?;
             // Do not store it, or it would replace earlier turns that this request has not seen.
             if !is_whole {
                 return Ok(summary);
@@ -118,52 +115,24 @@ fn store(tx: &Transaction, subject: Summarised, summary: &Summary) -> Result<(),
     }
 }
 
-struct SummaryWriter {
-    provider: Arc<dyn Provider>,
-    phrases: Arc<Phrases>,
-    model: String,
-}
-
-impl SummaryWriter {
-    /// Merges the transcript into the summary, at most `portion` bytes at a time.
-    async fn summarise(&self, input: SummaryInput, mut portion: usize) -> Result<Summary, Error> {
-        let SummaryInput { earlier: mut text, through, transcript, words } = input;
-        let mut rest = &*transcript;
-        while !rest.is_empty() {
-            let (now, later) =
-                rest.split_at(rest.floor_char_boundary(portion.max(SMALLEST_PORTION)));
-            let earlier =
-                if text.is_empty() { String::new() } else { format!("[summary]\n{text}\n\n") };
-            let may_halve = now.len() > SMALLEST_PORTION;
-            match self.ask(earlier + now).await {
-                Err(error) if error.code == Code::ContextOverflow && may_halve => {
-                    portion = now.len() / 2
-                }
-                made => (text, rest) = (made?, later),
-            }
-        }
-        Ok(Summary { through, text, words: fitting(&words, MOST_WORDS_BYTES).cloned().collect() })
-    }
-
-    async fn ask(&self, text: String) -> Result<String, Error> {
-        let request = ModelRequest {
-            model: self.model.clone(),
-            system: self.phrases.prompts.summarise.clone(),
-            messages: vec![Message::text(Speaker::User, text)],
-            ..ModelRequest::default()
-        };
-        let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
-        self.provider.generate(request, sink).await?.check()?;
-        let mut text = String::new();
-        while let Ok(event) = stream.try_recv() {
-            match event {
-                StreamEvent::Text(more) => text += &more,
-                StreamEvent::TextWasReasoning => text.clear(),
-                _ => {}
-            }
-        }
-        Code::NotEmpty.require(!text.trim().is_empty(), "the summary is empty").map(|()| text)
-    }
+/// Has the hooks on `compact` write a summary. A request of theirs should have at most `room` bytes.
+async fn summarise(turn: &Turn, input: SummaryInput, room: usize) -> Result<Summary, Error> {
+    let SummaryInput { earlier, through, transcript, words } = input;
+    let fields = || json!({ "earlier": earlier, "transcript": transcript, "room": room });
+    let has_words = |fields: &mut Verdict| match fields["summary"].as_str().map(str::trim) {
+        Some("") => Err("the summary is empty".to_owned()),
+        _ => Ok(()),
+    };
+    let steered = steer(turn, Event::Compact, About::Session, fields, &has_words).await;
+    let Some(text) = steered.rewritten_text("summary") else {
+        let none = || Error::failed(Code::NotSetUp, "no plugin that writes summaries is enabled");
+        return Err(steered.denial.or(steered.failure).unwrap_or_else(none));
+    };
+    steered
+        .failure
+        .iter()
+        .for_each(|error| turn.notice(format!("A hook on compact was skipped: {error}")));
+    Ok(Summary { through, text, words: fitting(&words, MOST_WORDS_BYTES).cloned().collect() })
 }
 
 pub async fn summarise_chat_later(
@@ -184,7 +153,7 @@ pub async fn summarise_chat_later(
     if let Some(input) =
         summary_input(parts, &limits).filter(|it| tokens >= limits.start && is_long(it))
     {
-        begin_summary(turn, Summarised::Chat, input, model, &limits, Some(tokens));
+        begin_summary(turn, Summarised::Chat, input, &limits, Some(tokens));
     }
 }
 
@@ -192,12 +161,11 @@ pub async fn summarise_chat_later(
 pub async fn summarise_chat(
     turn: &Turn,
     parts: &mut PromptParts,
-    model: &str,
     budget: usize,
 ) -> Result<(), Error> {
     let limits = limits(turn, &*turn.services.provider.clone()?, budget, None);
     if let Some(input) = summary_input(parts, &limits) {
-        begin_summary(turn, Summarised::Chat, input, model, &limits, None);
+        begin_summary(turn, Summarised::Chat, input, &limits, None);
     }
     if let Some(summary) = await_summary(turn, Summarised::Chat).await? {
         parts.history.retain(|(number, _)| *number > summary.through);

@@ -10,6 +10,7 @@ use cas_text::{
 };
 
 use crate::{
+    hooks::message::start_context,
     model::{
         attach::decoded,
         disclose::{disclose, disclose_attachment, disclose_context},
@@ -87,6 +88,9 @@ pub async fn prompt_parts(
     let (services, wants_history) = (turn.services.clone(), turn.prompt.history);
     let request =
         attached(&services.phrases.prompts, request, disclose_attachment(turn).as_deref());
+    let request = after_context(&turn.record.lock().exchange.context, request);
+    let system =
+        Vec::from_iter([system].into_iter().chain(start_context(turn).await?)).join("\n\n");
     let images = decoded(&turn.record.lock().images);
     let mut parts = PromptParts { system, request, images, is_chat, ..PromptParts::default() };
     if tabs.is_empty() && !wants_history {
@@ -271,6 +275,7 @@ fn past_exchange(
         let attachment =
             attachment.map(|it| if exchange.shares_secrets { it.into() } else { mask(it) });
         let (words, asked) = (asked.clone(), attached(prompts, asked, attachment.as_deref()));
+        let asked = after_context(&exchange.context, asked);
         let answer = Message { speaker: Speaker::Assistant, parts };
         return Some(PastExchange::Chat { words, asked, answer, images });
     }
@@ -285,6 +290,11 @@ fn past_exchange(
         None => return None,
     }
     Some(PastExchange::Action(fill(&prompts.earlier, &[("request", asked), ("result", &result)])))
+}
+
+/// Puts the hooks' context before a message.
+pub fn after_context(context: &[String], message: String) -> String {
+    context.iter().flat_map(|text| [text, "\n\n"]).collect::<String>() + &message
 }
 
 fn attached(prompts: &Prompts, request: &str, attachment: Option<&str>) -> String {

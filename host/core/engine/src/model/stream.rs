@@ -2,7 +2,7 @@
 
 use std::{pin::pin, time::Duration};
 
-use cas_api::{Author, Code, Error, Kind, Role, Update, Usage};
+use cas_api::{Author, Code, Error, Kind, Role, Update};
 use cas_ports::{BYTES_PER_TOKEN, Finish, ModelRequest, Provider, StreamEvent};
 use cas_store::Draft;
 use cas_tabs::extract::{
@@ -10,7 +10,11 @@ use cas_tabs::extract::{
 };
 use tokio::time::{Instant, interval_at};
 
-use crate::{record::Record, turn::Turn};
+use crate::{
+    hooks::request::{Purpose, note_reply},
+    record::Record,
+    turn::Turn,
+};
 
 pub const SAVE_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -95,21 +99,16 @@ pub fn shrink_window(turn: &Turn, model: &str, size: usize) {
     turn.memory.windows.bytes.lock().insert(model.to_owned(), bytes);
 }
 
-pub fn report_usage(turn: &Turn, provider: &dyn Provider, finish: &Finish, model: &str) {
-    if let Some(usage) = finish.usage {
-        let known = turn.memory.windows.tokens.lock();
-        let context = usage.context.or(known.get(model).copied()).or(provider.profile().context);
-        turn.events.send(Update::Usage(Usage { context, ..usage }));
-    }
-}
-
+/// Sends a request that the hooks have passed, and reports the reply and its tokens.
 pub async fn stream(
     turn: &Turn,
     provider: &dyn Provider,
+    purpose: Purpose,
     request: ModelRequest,
     reply: &mut Reply,
 ) -> Result<Finish, Error> {
     let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
+    let model = request.model.clone();
     let mut generation = pin!(provider.generate(request, sink));
     let mut ticks = interval_at(Instant::now() + SAVE_INTERVAL, SAVE_INTERVAL);
     let result = loop {
@@ -124,7 +123,14 @@ pub async fn stream(
     while let Ok(event) = stream.try_recv() {
         relay(turn, event, reply);
     }
-    result
+    let mut finish = result?;
+    if let Some(usage) = &mut finish.usage {
+        let known = turn.memory.windows.tokens.lock().get(&model).copied();
+        usage.context = usage.context.or(known).or(provider.profile().context);
+        turn.events.send(Update::Usage(*usage));
+    }
+    note_reply(turn, purpose, (&model, &reply.text), &finish).await;
+    Ok(finish)
 }
 
 fn relay(turn: &Turn, event: StreamEvent, reply: &mut Reply) {

@@ -5,7 +5,6 @@ use cas_ports::{AdviceRequest, Advisor};
 use cas_store::Tab;
 
 use crate::{
-    model::prompt::PromptParts,
     plugins::host::{PluginHost, run_plugin},
     turn::Turn,
 };
@@ -16,7 +15,7 @@ const MOST_NOTE_BYTES: usize = 1000;
 /// advisor fails, the user is told and the message is sent without its note.
 pub async fn advise(
     turn: &Turn,
-    parts: &mut PromptParts,
+    request: &mut String,
     action: &'static str,
     tab: Option<&Tab>,
     message: &str,
@@ -28,7 +27,7 @@ pub async fn advise(
         match consult(turn, &**advisor, advice_request.clone()).await {
             Ok(Some(note)) => {
                 let note = note[..note.floor_char_boundary(MOST_NOTE_BYTES)].trim();
-                parts.request = format!("{note}\n\n{}", parts.request);
+                *request = format!("{note}\n\n{request}");
             }
             Err(error) if !turn.cancel.is_cancelled() => {
                 turn.notice(format!("{error}\nThe message went without that plugin's note."))
@@ -44,7 +43,7 @@ async fn consult(
     advice_request: AdviceRequest,
 ) -> Result<Option<String>, Error> {
     let mut host = PluginHost::new(turn, advisor.plugin(), Vec::new(), None);
-    let note = run_plugin(turn, &mut host, |sink| advisor.advise(advice_request, sink)).await?;
+    let note = run_plugin(turn, &mut host, |link| advisor.advise(advice_request, link)).await?;
     turn.advisor_changes.lock().push(host.changes);
     Ok(note)
 }

@@ -1,10 +1,12 @@
 //! Runs a plugin's command.
 
-use cas_api::{Error, Outcome, TabId, Update};
-use cas_ports::{CommandListing, Invocation};
+use cas_api::{Error, Outcome, TabId, Update, plugin_label};
+use cas_ports::{Block, CommandListing, Invocation};
+use cas_router::plan::Task;
 use cas_store::Tab;
 
 use crate::{
+    agent::task::run_task,
     plugins::{
         host::{PluginHost, run_plugin},
         layout,
@@ -21,19 +23,42 @@ pub async fn run_command(
     selected: Option<TabId>,
 ) -> Result<Outcome, Error> {
     let handler = turn.services.catalog.handler(&listed.plugin).await?;
-    let (input, directory) = (turn.prompt.attachment.clone(), turn.session.directory().to_owned());
-    let invocation = Invocation { command: listed.name.clone(), text, input, directory };
-    let mut host = PluginHost::new(turn, &listed.plugin, tabs, selected);
-    let blocks = run_plugin(turn, &mut host, |sink| handler.run(invocation, sink)).await;
+    let input = turn.prompt.attachment.clone();
+    let invocation = Invocation { command: listed.name.clone(), text, input };
+    let mut host = PluginHost::new(turn, &listed.plugin, tabs, selected).using(handler.uses());
+    let blocks = run_plugin(turn, &mut host, |link| handler.run(invocation, link)).await;
     host.show_progress(None);
-    let (text, changes) = (layout::markdown(&blocks?), host.changes);
+    let (blocks, changes, command) = (blocks?, host.changes, listed.name);
+    let (text, mut task, mut result_tab) = (layout::markdown(&blocks), None, None);
+    for block in blocks {
+        match block {
+            Block::Task(words) => task = Some(words),
+            Block::Tab(id) => result_tab = Some(id),
+            _ => {}
+        }
+    }
+    if let Some(words) = task {
+        if !changes.is_empty() {
+            turn.session.write(move |tx| changes.store(tx, &format!("/{command}"))).await?;
+        }
+        if !text.is_empty() {
+            turn.notice(format!("{}: {text}", plugin_label(&listed.plugin)));
+        }
+        return run_task(turn, Task { words, about: Vec::new(), is_planned: false }).await;
+    }
     // With nothing to store but the exchange, the reply need not wait for the disk.
     if changes.is_empty() && !text.is_empty() {
         turn.events.send(Update::Text { text: text.clone() });
     }
     turn.finish(move |tx| {
-        let (tabs, changes) = changes.store(tx, &listed.name)?.into_iter().unzip();
-        Ok(Outcome::Command { command: listed.name, text, tabs, changes })
+        let mut written = changes.store(tx, &format!("/{command}"))?;
+        if let Some(at) = written.iter().position(|(tab, _)| Some(&tab.id) == result_tab.as_ref()) {
+            let (tab, change) = written.swap_remove(at);
+            let content = tx.store.content(&tab.id, tab.version)?;
+            return Ok(Outcome::Tab { tab, content, change: Some(change) });
+        }
+        let (tabs, changes) = written.into_iter().unzip();
+        Ok(Outcome::Command { command, text, tabs, changes })
     })
     .await
 }

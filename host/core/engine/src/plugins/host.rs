@@ -1,20 +1,37 @@
 //! Runs a plugin's call, and serves the requests that it makes of the host meanwhile.
 
-use std::pin::pin;
+use std::{pin::pin, sync::Arc};
 
+use cas_agent::read_tracker::ReadTracker;
 use cas_api::{Code, Ending, Error, Progress, Stream, TabId, Topic, Update};
 use cas_ports::{
-    Answer, ExecOutput, HostRequest, Launch, MOST_BYTES_PER_TOKEN, Message, ModelAnswer,
-    ModelQuestion, ModelRequest, Order, Sink, Speaker, StreamEvent,
+    ExecOutput, HostLink, HostRequest, Launch, ModelQuestion, ProcessRequest, Uses, give,
 };
-use cas_session::blocking::blocking;
 use cas_store::Tab;
+use cas_tabs::query;
+use parking_lot::Mutex;
 use tokio::sync::mpsc::unbounded_channel;
 
-use crate::{model::choice::model_for, pending::PendingChanges, turn::Turn};
+use crate::{
+    agent::{plugin_actions::act_for_plugin, project::project},
+    pending::PendingChanges,
+    plugins::{
+        ask_model::ask_for_plugin,
+        conversation::latest_messages,
+        questions::{choose, consent, fill_form},
+    },
+    turn::Turn,
+};
+
+tokio::task_local! {
+    /// The plugins whose calls wait for what is happening now, so that their instances are busy.
+    static WAITING: Vec<String>;
+}
 
 /// Answers a running plugin's requests.
 pub trait Serve {
+    fn host(&self) -> &PluginHost<'_>;
+
     fn serve(&mut self, request: HostRequest) -> impl Future<Output = ()> + Send;
 }
 
@@ -22,36 +39,52 @@ pub trait Serve {
 pub async fn run_plugin<T, F: Future<Output = Result<T, Error>>>(
     turn: &Turn,
     server: &mut impl Serve,
-    start: impl FnOnce(Sink<HostRequest>) -> F,
+    start: impl FnOnce(HostLink) -> F,
 ) -> Result<T, Error> {
     let (sink, mut requests) = unbounded_channel();
-    let mut running = pin!(start(sink));
+    let (plugin, uses_project) =
+        (server.host().changes.plugin().to_owned(), server.host().uses_project);
+    let mut waiting = WAITING.try_with(Clone::clone).unwrap_or_default();
+    let link = HostLink {
+        requests: sink,
+        instances: (!waiting.contains(&plugin)).then(|| turn.plugins.instances.clone()),
+        directory: turn.session.directory().to_owned(),
+        project: uses_project.then(|| project(turn).ok()).flatten(),
+    };
+    waiting.push(plugin);
+    let mut running = pin!(start(link));
     let result = loop {
         tokio::select! {
             biased;
             () = turn.cancel.cancelled() => break Err(Error::cancelled()),
-            Some(request) = requests.recv() => server.serve(request).await,
+            Some(request) = requests.recv() => {
+                WAITING.scope(waiting.clone(), Box::pin(server.serve(request))).await
+            }
             result = &mut running => break result,
         }
     };
     // Serve the last notifications, which the plugin sent without waiting for an answer.
     use HostRequest::{Log, Notice, Progress};
     while let Ok(request @ (Progress(_) | Notice(_) | Log(_))) = requests.try_recv() {
-        server.serve(request).await;
+        Box::pin(server.serve(request)).await;
+    }
+    if server.host().has_changed_screen {
+        turn.plugins.screen.publish(&turn.session);
     }
     result
 }
 
-/// Sends a result to the plugin, which may no longer be waiting.
-pub fn give<T>(answer: Answer<T>, result: Result<T, Error>) {
-    let _ = answer.send(result);
-}
-
-/// Serves the capabilities that commands, advisors and tools have in common.
+/// Serves the capabilities that commands, hooks, advisors and tools have in common.
 pub struct PluginHost<'t> {
     turn: &'t Turn,
     pub changes: PendingChanges,
     progress: Option<Progress>,
+    uses_project: bool,
+    /// The project's files that the plugin has read for itself in this call.
+    reads: Arc<Mutex<ReadTracker>>,
+    has_changed_screen: bool,
+    /// Whether the plugin has had a question that nobody was there to answer.
+    pub was_unanswered: bool,
 }
 
 impl<'t> PluginHost<'t> {
@@ -59,7 +92,24 @@ impl<'t> PluginHost<'t> {
     pub fn new(turn: &'t Turn, plugin: &str, tabs: Vec<Tab>, selected: Option<TabId>) -> Self {
         let (session, phrases) = (turn.session.clone(), turn.services.phrases.clone());
         let changes = PendingChanges::new(plugin, session, phrases, tabs, selected);
-        Self { turn, changes, progress: None }
+        let (progress, uses_project, reads, has_changed_screen, was_unanswered) =
+            Default::default();
+        Self { turn, changes, progress, uses_project, reads, has_changed_screen, was_unanswered }
+    }
+
+    /// Creates the host for a call that sees all open tabs, if it `uses` them.
+    pub fn for_handler(turn: &'t Turn, plugin: &str, uses: Uses) -> Result<Self, Error> {
+        let open = || {
+            turn.session
+                .read_now(|read, own| Ok((query::open_tabs(read, own)?, own.active.clone())))
+        };
+        let (tabs, active) = uses.tabs.then(open).transpose()?.unwrap_or_default();
+        Ok(Self::new(turn, plugin, tabs, active).using(uses))
+    }
+
+    /// Lets the plugin work in the project, if it `uses` that.
+    pub fn using(self, uses: Uses) -> Self {
+        Self { uses_project: uses.project, ..self }
     }
 
     /// Replaces the plugin's one line of progress.
@@ -75,6 +125,10 @@ impl<'t> PluginHost<'t> {
 }
 
 impl Serve for PluginHost<'_> {
+    fn host(&self) -> &PluginHost<'_> {
+        self
+    }
+
     async fn serve(&mut self, request: HostRequest) {
         let (turn, changes) = (self.turn, &mut self.changes);
         let plugin = changes.plugin().to_owned();
@@ -105,18 +159,47 @@ impl Serve for PluginHost<'_> {
                 let mask = |text: &str| cas_text::credentials::mask_with(text, known).into_owned();
                 let (system, prompt) = (mask(&question.system), mask(&question.prompt));
                 let masked = ModelQuestion { system, prompt, ..question };
-                give(answer, ask_for_plugin(turn, masked).await)
+                give(
+                    answer,
+                    async {
+                        count_if_unprompted(turn, &plugin)?;
+                        ask_for_plugin(turn, masked).await
+                    }
+                    .await,
+                )
             }
             HostRequest::Exec(launch, answer) => give(answer, exec(turn, &plugin, *launch).await),
-            HostRequest::Question { text, options, answer } if turn.prompt.attended => {
-                give(answer, turn.ask_user(Topic::FromPlugin { plugin, text }, options, None).await)
+            HostRequest::Question { text, options, answer } => {
+                self.was_unanswered |= !turn.prompt.attended;
+                give(answer, choose(turn, plugin, text, options).await)
             }
-            HostRequest::Question { text, answer, .. } => {
-                let why = format!("nobody is there to answer \"{text}\"");
-                let refusal = Error::refused(Code::Unattended, why).hint("Run it in a terminal.");
-                give(answer, Err(refusal))
+            HostRequest::Form(title, fields, answer) => {
+                self.was_unanswered |= !turn.prompt.attended;
+                give(answer, fill_form(turn, plugin, title, fields).await)
             }
-            HostRequest::ToolRequest(_) => {}
+            HostRequest::Screen(change, answer) => {
+                self.has_changed_screen = true;
+                give(answer, turn.plugins.screen.change(&turn.session, &plugin, change))
+            }
+            HostRequest::Messages(most, answer) => give(answer, latest_messages(turn, most).await),
+            HostRequest::Usage(answer) => give(answer, Ok(*turn.plugins.usage.lock())),
+            HostRequest::Timer(name, delay, answer) => {
+                give(answer, turn.plugins.timers.set(&plugin, name, delay));
+                turn.session.changed.notify_one();
+            }
+            HostRequest::Subagent(job, answer) => {
+                let run = async {
+                    count_if_unprompted(turn, &plugin)?;
+                    turn.nested.run_subagent(turn, &plugin, job).await
+                };
+                give(answer, run.await)
+            }
+            HostRequest::Process(program, request) => {
+                serve_process(turn, &plugin, &program, request).await
+            }
+            HostRequest::ToolRequest(request) => {
+                act_for_plugin(turn, &plugin, &self.reads, request).await
+            }
             HostRequest::Notice(line) | HostRequest::Log(line) => turn.notice(line),
             HostRequest::Progress(progress) => {
                 let label = format!("{plugin}: {}", progress.label);
@@ -126,63 +209,52 @@ impl Serve for PluginHost<'_> {
     }
 }
 
-async fn consent(turn: &Turn, plugin: &str, origin: &str) -> Result<(), Error> {
-    let refusal = Error::refused(Code::NotApproved, format!("{origin} was not approved"))
-        .hint(format!("`cas plugin grant {plugin} http:{origin}` allows it from now on."));
-    let options = ["no", "yes, this time", "yes, always"].map(str::to_owned).into();
-    let topic = Topic::Connect { plugin: plugin.into(), origin: origin.into() };
-    match turn.ask_user(topic, options, Some(1)).await?.unwrap_or(0) {
-        0 => Err(refusal),
-        1 => Ok(()),
-        _ => {
-            let order = Order::Grant(plugin.to_owned(), vec![format!("http:{origin}")]);
-            blocking(turn.services.catalog.prepare(order).await?.apply).await.map(drop)
+/// Fails if the plugin has spent tokens or started programs in the background too often.
+fn count_if_unprompted(turn: &Turn, plugin: &str) -> Result<(), Error> {
+    if turn.is_unprompted { turn.plugins.act_unprompted(plugin) } else { Ok(()) }
+}
+
+async fn serve_process(turn: &Turn, plugin: &str, program: &str, request: ProcessRequest) {
+    let processes = &turn.plugins.processes;
+    match request {
+        ProcessRequest::Start(launch, answer) => {
+            give(answer, start_process(turn, plugin, program, *launch).await)
+        }
+        ProcessRequest::Write(bytes, answer) => {
+            give(answer, turn.until_cancelled(processes.write(plugin, program, &bytes)).await)
+        }
+        ProcessRequest::Read(wait, answer) => {
+            give(answer, turn.until_cancelled(processes.read(plugin, program, wait)).await)
+        }
+        ProcessRequest::Stop(answer) => {
+            processes.stop(plugin, program).await;
+            give(answer, Ok(()))
         }
     }
 }
 
-/// Asks the model a plugin's question. The model sees nothing else of the session.
-async fn ask_for_plugin(turn: &Turn, question: ModelQuestion) -> Result<ModelAnswer, Error> {
-    let provider = turn.services.provider.clone()?;
-    let model = model_for(turn, &*provider, None).await?;
-    let ModelQuestion { system, prompt, max_tokens } = question;
-    let messages = vec![Message::text(Speaker::User, prompt)];
-    let max_output_tokens = Some(max_tokens);
-    let request = ModelRequest { model, system, messages, tools: Vec::new(), max_output_tokens };
-    let (sink, mut stream) = unbounded_channel();
-    let mut generation = pin!(turn.until_cancelled(provider.generate(request, sink)));
-    let (mut text, mut streamed_bytes, mut ended) = (String::new(), 0, None);
-    let finish = loop {
-        let event = tokio::select! {
-            biased;
-            Some(event) = stream.recv() => event,
-            finish = &mut generation, if ended.is_none() => {
-                // Handle the events that are still in the channel before ending.
-                stream.close();
-                ended = Some(finish);
-                continue;
-            }
-            else => break ended.unwrap_or_else(|| Err(Error::cancelled())),
-        };
-        match event {
-            StreamEvent::Text(more) => {
-                streamed_bytes += more.len();
-                text += &more;
-            }
-            StreamEvent::Reasoning(more) => streamed_bytes += more.len(),
-            StreamEvent::TextWasReasoning => text.clear(),
-            StreamEvent::Retry { .. } | StreamEvent::Progress { .. } => {}
-        }
-        if streamed_bytes / MOST_BYTES_PER_TOKEN > max_tokens as usize {
-            let why = format!("the answer went past its limit of {max_tokens} tokens");
-            break Err(Error::failed(Code::Budget, why));
-        }
-    };
-    let usage = finish.as_ref().ok().and_then(|finish| finish.usage);
-    usage.iter().for_each(|usage| turn.events.send(Update::Usage(*usage)));
-    let tokens = usage.map(|usage| u64::from(usage.input) + u64::from(usage.output));
-    let text = finish.and_then(|finish| finish.check()).map(|()| text);
-    Ok(ModelAnswer { text, tokens, streamed_bytes })
+/// Starts a plugin's process, unless it is running. Returns whether it did.
+async fn start_process(
+    turn: &Turn,
+    plugin: &str,
+    program: &str,
+    launch: Launch,
+) -> Result<bool, Error> {
+    let (processes, sandbox) = (&turn.plugins.processes, turn.services.sandbox.clone());
+    if processes.is_current(plugin, program).await {
+        return Ok(false);
+    }
+    count_if_unprompted(turn, plugin)?;
+    let what = format!("{program} {:?} for {plugin}", launch.user_args);
+    let unconfined = turn.confirm_unconfined(&launch, what.clone()).await?;
+    if !unconfined && !sandbox.guards_subpaths().await {
+        let why = "the sandbox on this machine cannot hide the project's secret files".to_owned();
+        let refusal = Error::refused(Code::NoSandbox, format!("{why}, so {program} did not start"));
+        turn.confirm(Topic::RunUnconfined { what, why }, refusal).await?;
+    }
+    let key = (plugin.to_owned(), program.to_owned());
+    processes.start(key, (launch, unconfined), sandbox, turn.session.changed.clone()).await;
+    Ok(true)
 }
 
 async fn exec(turn: &Turn, plugin: &str, launch: Launch) -> Result<ExecOutput, Error> {

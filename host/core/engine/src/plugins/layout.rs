@@ -12,6 +12,7 @@ pub fn markdown(blocks: &[Block]) -> String {
     let block = |block: &Block| match block {
         Block::Markdown(text) => text.trim_end().trim_start_matches(['\r', '\n']).to_owned(),
         Block::Table { columns, rows } => table(columns, rows),
+        Block::Tab(_) | Block::Task(_) => String::new(),
         Block::Items(items) => {
             let item = |text: &String| format!("- {}", text.trim().replace('\n', "\n  "));
             items.iter().map(item).collect::<Vec<_>>().join("\n")

@@ -23,7 +23,7 @@ pub async fn chat(turn: &Turn, text: String, about: Vec<Tab>) -> Result<Outcome,
     if let Some(passage) = passage {
         parts.prepend(&prompts.excerpt, "", &passage);
     }
-    advise(turn, &mut parts, "chat", None, &text).await;
+    advise(turn, &mut parts.request, "chat", None, &text).await;
     let text = converse(turn, parts).await?;
     turn.answer(Outcome::Reply { text }).await
 }
@@ -34,7 +34,7 @@ pub async fn rewrite(turn: &Turn, request: String) -> Result<Outcome, Error> {
     let mut parts = prompt_parts(turn, system, &request, Vec::new(), true).await?;
     let original = turn.prompt.attachment.clone().unwrap_or_default();
     parts.reply_size = original.len();
-    advise(turn, &mut parts, "chat", None, &request).await;
+    advise(turn, &mut parts.request, "chat", None, &request).await;
     // The result may be redirected to a file, so it must not keep fences or masks.
     let reply = converse(turn, parts).await?;
     let text = contracts::unmasked(&original, fences::unfenced(&reply, &original))?;

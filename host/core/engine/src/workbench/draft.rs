@@ -66,7 +66,7 @@ pub async fn create(
     let mut parts = prompt_parts(turn, system, &request, shown, false).await?;
     let material = parts.tabs.iter().filter(|shown| shown.used_as == Use::Material);
     parts.reply_size = material.map(|shown| shown.text.len()).sum();
-    advise(turn, &mut parts, action, Some(&tab), &request).await;
+    advise(turn, &mut parts.request, action, Some(&tab), &request).await;
     write_tab(turn, OwnedTask { request, tab, text: None, part: 0..0 }, parts).await
 }
 
@@ -119,7 +119,7 @@ pub async fn edit(
     if let Some(run) = turn.session.read_now(|read, _| Ok(read.failed_run(&job.tab.id)?))? {
         parts.prepend(&prompts.failed_run, &run.report, &mask(&run.output));
     }
-    advise(turn, &mut parts, "edit", Some(job.tab), job.request).await;
+    advise(turn, &mut parts.request, "edit", Some(job.tab), job.request).await;
     write_tab(turn, task, parts).await
 }
 

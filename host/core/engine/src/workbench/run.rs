@@ -8,9 +8,17 @@ use cas_ports::{Launch, recognise};
 use cas_router::plan::{Network, Run};
 use cas_store::{FailedRun, Tab};
 use cas_text::{credentials::mask_private_keys, excerpt};
+use serde_json::json;
 use tokio::time::{Instant, interval_at};
 
-use crate::{model::stream::SAVE_INTERVAL, turn::Turn};
+use crate::{
+    hooks::{
+        event::{About, Event},
+        watch::watch,
+    },
+    model::stream::SAVE_INTERVAL,
+    turn::Turn,
+};
 
 /// How much of what a failed run printed goes to the model with the next edit.
 const FAILURE_BYTES: usize = 4000;
@@ -76,6 +84,11 @@ pub async fn run(turn: &Turn, run: Run) -> Result<Outcome, Error> {
         report: report.to_string().lines().take(1).collect(),
         output: excerpt(&mask_private_keys(&output), FAILURE_BYTES, &services.phrases.prompts.gap),
     });
+    let fields = || {
+        let status = if let Ending::Exit(status) = report.ending { Some(status) } else { None };
+        json!({ "tab": id, "title": title, "language": report.language, "status": status, "millis": millis })
+    };
+    watch(turn, Event::RunEnd, About::Session, fields).await;
     turn.finish(move |tx| {
         // Select the tab after a failure, so that a following "fix it" refers to it.
         if tx.tab(&id).is_ok_and(|tab| tab.open) {

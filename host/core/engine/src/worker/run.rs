@@ -33,9 +33,10 @@ use crate::{
         task::{run_check, run_task},
     },
     goals::tampering,
-    memory::OpenSession,
+    hooks,
+    nested::Nested,
     pool::EnginePool,
-    turn::Turn,
+    turn::{OpenSession, Turn},
     worker::{
         prompt::prompt,
         tab::{publish, title},
@@ -98,7 +99,7 @@ impl Worker {
         let (store, env, choice) =
             (Ok(engines.store.clone()), engines.env.clone(), SessionChoice::Named(transcript));
         let session = Session::open(store, env, &directory, choice, events.clone(), false).await?;
-        let transcript = session.in_background().into();
+        let transcript = OpenSession::new(session.in_background(), &Nested);
         let name = lock.path().display().to_string();
         Ok(Self { engines, id, name, _lock: lock, transcript, events, reporter })
     }
@@ -193,10 +194,12 @@ impl Worker {
             let why = format!("its folder {} is gone", directory.display());
             return Err(Error::usage(Code::Project, why));
         }
-        let new_turn = || -> Result<Turn, Error> {
+        let new_turn = |goal: &Arc<GoalPermissions>| -> Result<Turn, Error> {
             let (services, request) = (self.engines.services()?, RequestId::random());
             let (open, events) = (self.transcript.clone(), self.events.clone());
-            Ok(Turn::new(request, Prompt::default(), services, open, events, cancel.clone()))
+            let turn =
+                Turn::new(request, Prompt::default(), services, open, events, cancel.clone());
+            Ok(Turn { goal: Some(goal.clone()), ..turn })
         };
         if let Task::Todo(number) = task {
             let title = title(self.id, &goal.charter, "Work on");
@@ -204,7 +207,7 @@ impl Worker {
             session.write(move |tx| Ok(_ = tx.session.title.get_or_insert(title))).await?;
             let permissions = Arc::new(GoalPermissions::new(goal, Some(self.meter())));
             let words = prompt(&self.engines.services()?.phrases.prompts, goal, number);
-            let work = tokio::spawn(work_on_todo(new_turn()?, permissions.clone(), words));
+            let work = tokio::spawn(work_on_todo(new_turn(&permissions)?, words));
             let ended = work.await.unwrap_or_else(|panic| Err(bug(panic)));
             report = permissions.take_report();
             match ended {
@@ -223,7 +226,7 @@ impl Worker {
         for command in self.engines.goal(self.id, |goal| goal.commands(task, &report))? {
             let permissions = Arc::new(GoalPermissions::new(goal, None));
             let seconds = goal.budget.command_seconds;
-            let check = run_check(&new_turn()?, permissions.clone(), command, seconds).await?;
+            let check = run_check(&new_turn(&permissions)?, command, seconds).await?;
             let has_passed = check.has_passed;
             report.check_runs.push(check);
             report.gates.extend(permissions.take_report().gates);
@@ -322,13 +325,17 @@ fn decide(goal: &Goal, own_name: &str) -> Decision {
     goal.decide(now_millis(), |worker| worker != own_name && is_alive(worker))
 }
 
-async fn work_on_todo(
-    turn: Turn,
-    goal: Arc<GoalPermissions>,
-    words: String,
-) -> Result<Outcome, Error> {
+async fn work_on_todo(turn: Turn, words: String) -> Result<Outcome, Error> {
+    hooks::session::start(&turn).await;
+    turn.plugins.note_message();
     turn.record.add(Role::User, &words);
     recovery::recover_commands(&turn).await;
-    let task = cas_router::plan::Task { words, about: Vec::new(), is_planned: false };
-    recovery::conclude(&turn, run_task(&turn, task, Some(goal)).await).await
+    let work = async {
+        let (words, context) = hooks::message::steer_words(&turn, words).await?;
+        turn.record.lock().exchange.context = context;
+        run_task(&turn, cas_router::plan::Task { words, about: Vec::new(), is_planned: false })
+            .await
+    };
+    let result = work.await;
+    recovery::conclude(&turn, result).await
 }

@@ -78,6 +78,7 @@ impl EnginePool {
     ) -> Result<(), Error> {
         let worker = Worker::new(self.clone(), id, reporter).await?;
         let result = worker.run(wait_policy, stop, slot).await;
+        worker.transcript.plugins.close().await;
         worker.transcript.session.servers.disconnect().await;
         result
     }

@@ -154,7 +154,7 @@ pub struct Event {
     pub patches: ::prost::alloc::vec::Vec<Patch>,
     #[prost(
         oneof = "event::Update",
-        tags = "3, 4, 5, 24, 25, 26, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23"
+        tags = "3, 4, 5, 24, 25, 26, 28, 29, 30, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23"
     )]
     pub update: ::core::option::Option<event::Update>,
 }
@@ -177,6 +177,13 @@ pub mod event {
         /// All of the session's messages that have not begun, oldest first.
         #[prost(message, tag = "26")]
         Waiting(super::WaitingMessages),
+        #[prost(message, tag = "28")]
+        Screen(super::Screen),
+        #[prost(message, tag = "29")]
+        Extensions(super::Extensions),
+        /// A plugin asks for the attention of a user who may be looking elsewhere.
+        #[prost(message, tag = "30")]
+        Notification(super::Notification),
         /// Work starts on a message, which may be another client's. It ends with `done` or `failed`.
         #[prost(message, tag = "6")]
         Began(super::Text),
@@ -301,6 +308,9 @@ pub struct Approval {
     pub shown: ::prost::alloc::string::String,
     #[prost(bool, tag = "3")]
     pub is_diff: bool,
+    /// The plugin that wants it, for itself or for its subagent. Without one, the agent does.
+    #[prost(string, optional, tag = "4")]
+    pub plugin: ::core::option::Option<::prost::alloc::string::String>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Author {
@@ -338,6 +348,19 @@ pub struct Budget {
     #[prost(uint64, tag = "5")]
     pub command_seconds: u64,
 }
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Button {
+    #[prost(string, tag = "1")]
+    pub label: ::prost::alloc::string::String,
+    /// The message to send when it is pressed. It is always one of the plugin's own commands.
+    #[prost(string, tag = "2")]
+    pub message: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ButtonsWidget {
+    #[prost(message, repeated, tag = "1")]
+    pub buttons: ::prost::alloc::vec::Vec<Button>,
+}
 /// The current state of a tool call. A later one with the same id replaces it.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Call {
@@ -358,6 +381,9 @@ pub struct Call {
     /// Its latest output while it runs, and then its shortened result.
     #[prost(string, tag = "7")]
     pub text: ::prost::alloc::string::String,
+    /// Its result as JSON, if the tool gives one.
+    #[prost(string, optional, tag = "8")]
+    pub data: ::core::option::Option<::prost::alloc::string::String>,
 }
 /// The files that one turn of the agent changed.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -400,6 +426,9 @@ pub struct CommandInfo {
     pub arguments: ::prost::alloc::string::String,
     #[prost(string, tag = "3")]
     pub summary: ::prost::alloc::string::String,
+    /// Whether `Complete` has suggestions for its arguments.
+    #[prost(bool, tag = "4")]
+    pub completes: bool,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct CommandResult {
@@ -422,6 +451,15 @@ pub struct CommandResult {
 pub struct Commands {
     #[prost(message, repeated, tag = "1")]
     pub commands: ::prost::alloc::vec::Vec<CommandInfo>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CompleteRequest {
+    #[prost(message, optional, tag = "1")]
+    pub context: ::core::option::Option<Context>,
+    #[prost(string, optional, tag = "2")]
+    pub command: ::core::option::Option<::prost::alloc::string::String>,
+    #[prost(string, tag = "3")]
+    pub typed: ::prost::alloc::string::String,
 }
 /// An action that was carried out and left no text to show. Each `title` is a tab's or a session's.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -516,6 +554,22 @@ pub struct CompletedSaved {
     pub title: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
     pub path: ::prost::alloc::string::String,
+}
+/// A plugin's suggestion for what the user is typing.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Completion {
+    #[prost(string, tag = "1")]
+    pub plugin: ::prost::alloc::string::String,
+    /// What takes the place of a command's arguments, or of `@` and the word after it.
+    #[prost(string, tag = "2")]
+    pub text: ::prost::alloc::string::String,
+    #[prost(string, tag = "3")]
+    pub description: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Completions {
+    #[prost(message, repeated, tag = "1")]
+    pub completions: ::prost::alloc::vec::Vec<Completion>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct DeleteSessionRequest {
@@ -647,6 +701,18 @@ pub struct ExtendGoalRequest {
     pub goal: u64,
     #[prost(message, optional, tag = "3")]
     pub item: ::core::option::Option<NewItem>,
+}
+/// What the plugins' manifests add to a front end.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Extensions {
+    /// A front end keeps its own keys, and uses none of these while a question is open.
+    #[prost(message, repeated, tag = "1")]
+    pub keys: ::prost::alloc::vec::Vec<KeyBinding>,
+    #[prost(message, repeated, tag = "2")]
+    pub themes: ::prost::alloc::vec::Vec<Theme>,
+    /// Whether a plugin completes what is typed after `@`.
+    #[prost(bool, tag = "3")]
+    pub completes_mentions: bool,
 }
 /// Something that a command would have, or risk, beyond the sandbox's usual rights.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -783,6 +849,17 @@ pub struct Item {
     pub options: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct KeyBinding {
+    #[prost(string, tag = "1")]
+    pub plugin: ::prost::alloc::string::String,
+    /// `alt+a` to `alt+z`, or `f5` to `f12`.
+    #[prost(string, tag = "2")]
+    pub key: ::prost::alloc::string::String,
+    /// The message to send. It is always one of the plugin's own commands.
+    #[prost(string, tag = "3")]
+    pub message: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListGoalsRequest {
     #[prost(message, optional, tag = "1")]
     pub context: ::core::option::Option<Context>,
@@ -790,11 +867,23 @@ pub struct ListGoalsRequest {
     pub all: bool,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ListItem {
+    #[prost(string, tag = "1")]
+    pub text: ::prost::alloc::string::String,
+    #[prost(enumeration = "ListMark", tag = "2")]
+    pub mark: i32,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListTabsRequest {
     #[prost(message, optional, tag = "1")]
     pub context: ::core::option::Option<Context>,
     #[prost(bool, tag = "2")]
     pub all: bool,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ListWidget {
+    #[prost(message, repeated, tag = "1")]
+    pub items: ::prost::alloc::vec::Vec<ListItem>,
 }
 /// Where a session's next message goes, and how much the agent may then do without asking.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
@@ -855,6 +944,13 @@ pub struct NewItem {
     #[prost(bool, tag = "6")]
     pub on_change: bool,
 }
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Notification {
+    #[prost(string, tag = "1")]
+    pub plugin: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub text: ::prost::alloc::string::String,
+}
 /// Someone else's text for lines that the user also changed. It is kept or discarded like a draft.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Offer {
@@ -884,7 +980,7 @@ pub struct OpenFileRequest {
 pub struct Outcome {
     #[prost(
         oneof = "outcome::Of",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 18, 16"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 19, 17, 18, 16"
     )]
     pub of: ::core::option::Option<outcome::Of>,
 }
@@ -930,6 +1026,8 @@ pub mod outcome {
         Hits(super::Hits),
         #[prost(message, tag = "15")]
         Commands(super::Commands),
+        #[prost(message, tag = "19")]
+        Completions(super::Completions),
         #[prost(message, tag = "17")]
         Goals(super::Goals),
         #[prost(message, tag = "18")]
@@ -1078,6 +1176,17 @@ pub mod place {
         Chat(u64),
     }
 }
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct PluginPane {
+    #[prost(string, tag = "1")]
+    pub plugin: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub id: ::prost::alloc::string::String,
+    #[prost(string, tag = "3")]
+    pub title: ::prost::alloc::string::String,
+    #[prost(message, repeated, tag = "4")]
+    pub widgets: ::prost::alloc::vec::Vec<Widget>,
+}
 /// How far a slow job has come.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Progress {
@@ -1091,6 +1200,15 @@ pub struct Progress {
     pub total: u64,
     #[prost(bool, tag = "4")]
     pub finished: bool,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ProgressWidget {
+    #[prost(string, tag = "1")]
+    pub label: ::prost::alloc::string::String,
+    #[prost(uint64, tag = "2")]
+    pub done: u64,
+    #[prost(uint64, tag = "3")]
+    pub total: u64,
 }
 /// A message from the user, and how to handle it.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1169,6 +1287,9 @@ pub struct Question {
     /// and no answer at other questions.
     #[prost(string, repeated, tag = "6")]
     pub refusals: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Whether the answer is a line of text. Choice 0 with no text then takes the default.
+    #[prost(bool, tag = "8")]
+    pub takes_text: bool,
     /// Worked out from the other fields.
     #[prost(string, tag = "2")]
     pub text: ::prost::alloc::string::String,
@@ -1260,6 +1381,14 @@ pub struct SaveTabRequest {
     #[prost(bool, tag = "4")]
     pub force: bool,
 }
+/// All status items and panes of a session.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Screen {
+    #[prost(message, repeated, tag = "1")]
+    pub status: ::prost::alloc::vec::Vec<StatusItem>,
+    #[prost(message, repeated, tag = "2")]
+    pub panes: ::prost::alloc::vec::Vec<PluginPane>,
+}
 /// The tab or draft that the user is looking at.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Selection {
@@ -1325,6 +1454,17 @@ pub struct SpliceTabRequest {
     pub text: ::prost::alloc::string::String,
     #[prost(string, tag = "6")]
     pub note: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct StatusItem {
+    #[prost(string, tag = "1")]
+    pub plugin: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub id: ::prost::alloc::string::String,
+    #[prost(string, tag = "3")]
+    pub text: ::prost::alloc::string::String,
+    #[prost(enumeration = "StatusTone", tag = "4")]
+    pub tone: i32,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Tab {
@@ -1396,6 +1536,18 @@ pub struct TabState {
     #[prost(bool, tag = "4")]
     pub clashed: bool,
 }
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TableRow {
+    #[prost(string, repeated, tag = "1")]
+    pub cells: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct TableWidget {
+    #[prost(string, repeated, tag = "1")]
+    pub columns: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    #[prost(message, repeated, tag = "2")]
+    pub rows: ::prost::alloc::vec::Vec<TableRow>,
+}
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Tabs {
     #[prost(message, repeated, tag = "1")]
@@ -1406,12 +1558,40 @@ pub struct Text {
     #[prost(string, tag = "1")]
     pub text: ::prost::alloc::string::String,
 }
+/// A set of colours, each as `0xRRGGBB`.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Theme {
+    #[prost(string, tag = "1")]
+    pub plugin: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub name: ::prost::alloc::string::String,
+    #[prost(uint32, tag = "3")]
+    pub background: u32,
+    #[prost(uint32, tag = "4")]
+    pub text: u32,
+    #[prost(uint32, tag = "5")]
+    pub muted: u32,
+    #[prost(uint32, tag = "6")]
+    pub accent: u32,
+    #[prost(uint32, tag = "7")]
+    pub red: u32,
+    #[prost(uint32, tag = "8")]
+    pub green: u32,
+    #[prost(uint32, tag = "9")]
+    pub yellow: u32,
+    #[prost(uint32, tag = "10")]
+    pub blue: u32,
+    #[prost(uint32, tag = "11")]
+    pub purple: u32,
+    #[prost(uint32, tag = "12")]
+    pub cyan: u32,
+}
 /// What a question is about.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Topic {
     #[prost(
         oneof = "topic::Of",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 18, 19, 11, 12, 13, 14, 15, 16, 17"
     )]
     pub of: ::core::option::Option<topic::Of>,
 }
@@ -1442,6 +1622,12 @@ pub mod topic {
         Connect(super::TopicConnect),
         #[prost(message, tag = "10")]
         FromPlugin(super::TopicFromPlugin),
+        /// One field of a plugin's form. `default` is that of a field that takes text.
+        #[prost(message, tag = "18")]
+        FormField(super::TopicFormField),
+        /// A plugin's hook wants the user to approve a call of `tool`, for this reason.
+        #[prost(message, tag = "19")]
+        HookAsks(super::TopicHookAsks),
         /// Whether to give a plugin the rights that `text` lists.
         #[prost(string, tag = "11")]
         Consent(::prost::alloc::string::String),
@@ -1477,11 +1663,35 @@ pub struct TopicConnect {
     pub origin: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopicFormField {
+    #[prost(string, tag = "1")]
+    pub plugin: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub title: ::prost::alloc::string::String,
+    #[prost(string, tag = "3")]
+    pub label: ::prost::alloc::string::String,
+    #[prost(uint64, tag = "4")]
+    pub number: u64,
+    #[prost(uint64, tag = "5")]
+    pub total: u64,
+    #[prost(string, tag = "6")]
+    pub default: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct TopicFromPlugin {
     #[prost(string, tag = "1")]
     pub plugin: ::prost::alloc::string::String,
     #[prost(string, tag = "2")]
     pub text: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopicHookAsks {
+    #[prost(string, tag = "1")]
+    pub plugin: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub tool: ::prost::alloc::string::String,
+    #[prost(string, tag = "3")]
+    pub reason: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct TopicPlanStep {
@@ -1575,6 +1785,32 @@ pub struct WaitingMessage {
 pub struct WaitingMessages {
     #[prost(message, repeated, tag = "1")]
     pub messages: ::prost::alloc::vec::Vec<WaitingMessage>,
+}
+/// One part of a pane.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Widget {
+    #[prost(oneof = "widget::Of", tags = "1, 2, 3, 4, 5, 6")]
+    pub of: ::core::option::Option<widget::Of>,
+}
+/// Nested message and enum types in `Widget`.
+pub mod widget {
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum Of {
+        #[prost(message, tag = "1")]
+        Markdown(super::Text),
+        #[prost(message, tag = "2")]
+        List(super::ListWidget),
+        #[prost(message, tag = "3")]
+        Table(super::TableWidget),
+        /// A unified diff.
+        #[prost(message, tag = "4")]
+        Diff(super::Text),
+        /// `total` is zero if it is unknown.
+        #[prost(message, tag = "5")]
+        Progress(super::ProgressWidget),
+        #[prost(message, tag = "6")]
+        Buttons(super::ButtonsWidget),
+    }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct WordsRequest {
@@ -1966,6 +2202,41 @@ impl Kind {
 }
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]
+pub enum ListMark {
+    Unspecified = 0,
+    Bullet = 1,
+    Todo = 2,
+    Active = 3,
+    Done = 4,
+}
+impl ListMark {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "LIST_MARK_UNSPECIFIED",
+            Self::Bullet => "LIST_MARK_BULLET",
+            Self::Todo => "LIST_MARK_TODO",
+            Self::Active => "LIST_MARK_ACTIVE",
+            Self::Done => "LIST_MARK_DONE",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "LIST_MARK_UNSPECIFIED" => Some(Self::Unspecified),
+            "LIST_MARK_BULLET" => Some(Self::Bullet),
+            "LIST_MARK_TODO" => Some(Self::Todo),
+            "LIST_MARK_ACTIVE" => Some(Self::Active),
+            "LIST_MARK_DONE" => Some(Self::Done),
+            _ => None,
+        }
+    }
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
 pub enum Role {
     Unspecified = 0,
     User = 1,
@@ -2025,6 +2296,44 @@ impl Role {
             "ROLE_REPORT" => Some(Self::Report),
             "ROLE_NOTICE" => Some(Self::Notice),
             "ROLE_ERROR" => Some(Self::Error),
+            _ => None,
+        }
+    }
+}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum StatusTone {
+    Unspecified = 0,
+    Plain = 1,
+    Muted = 2,
+    Good = 3,
+    Warning = 4,
+    Bad = 5,
+}
+impl StatusTone {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "STATUS_TONE_UNSPECIFIED",
+            Self::Plain => "STATUS_TONE_PLAIN",
+            Self::Muted => "STATUS_TONE_MUTED",
+            Self::Good => "STATUS_TONE_GOOD",
+            Self::Warning => "STATUS_TONE_WARNING",
+            Self::Bad => "STATUS_TONE_BAD",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "STATUS_TONE_UNSPECIFIED" => Some(Self::Unspecified),
+            "STATUS_TONE_PLAIN" => Some(Self::Plain),
+            "STATUS_TONE_MUTED" => Some(Self::Muted),
+            "STATUS_TONE_GOOD" => Some(Self::Good),
+            "STATUS_TONE_WARNING" => Some(Self::Warning),
+            "STATUS_TONE_BAD" => Some(Self::Bad),
             _ => None,
         }
     }
@@ -2778,7 +3087,8 @@ pub mod workbench_client {
             req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "Steer"));
             self.inner.unary(req, path, codec).await
         }
-        /// Answers a question with an option's index, from 0. Without a `choice` the answer is no. The
+        /// Answers a question with an option's index, from 0. Without a `choice` the answer is no. For a
+        /// question that takes text, the choice is 0 and `reason` is the text. The
         /// first answer wins, and at a backend a later one fails with the code `answered`.
         pub async fn answer(
             &mut self,
@@ -2900,6 +3210,28 @@ pub mod workbench_client {
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("cas.v1.Workbench", "ListCommands"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Asks the plugins what may follow a command's name, or with no `command` an `@`. `typed` is what
+        /// follows it so far.
+        pub async fn complete(
+            &mut self,
+            request: impl tonic::IntoRequest<super::CompleteRequest>,
+        ) -> std::result::Result<tonic::Response<super::Completions>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/Complete",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut().insert(GrpcMethod::new("cas.v1.Workbench", "Complete"));
             self.inner.unary(req, path, codec).await
         }
         /// Lists the files under the session's directory that no ignore file excludes.
@@ -3655,7 +3987,8 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::WordsRequest>,
         ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status>;
-        /// Answers a question with an option's index, from 0. Without a `choice` the answer is no. The
+        /// Answers a question with an option's index, from 0. Without a `choice` the answer is no. For a
+        /// question that takes text, the choice is 0 and `reason` is the text. The
         /// first answer wins, and at a backend a later one fails with the code `answered`.
         async fn answer(
             &self,
@@ -3683,6 +4016,12 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::SessionRequest>,
         ) -> std::result::Result<tonic::Response<super::Commands>, tonic::Status>;
+        /// Asks the plugins what may follow a command's name, or with no `command` an `@`. `typed` is what
+        /// follows it so far.
+        async fn complete(
+            &self,
+            request: tonic::Request<super::CompleteRequest>,
+        ) -> std::result::Result<tonic::Response<super::Completions>, tonic::Status>;
         /// Lists the files under the session's directory that no ignore file excludes.
         async fn list_files(
             &self,
@@ -4551,6 +4890,51 @@ pub mod workbench_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = ListCommandsSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/Complete" => {
+                    #[allow(non_camel_case_types)]
+                    struct CompleteSvc<T: Workbench>(pub Arc<T>);
+                    impl<
+                        T: Workbench,
+                    > tonic::server::UnaryService<super::CompleteRequest>
+                    for CompleteSvc<T> {
+                        type Response = super::Completions;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::CompleteRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::complete(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = CompleteSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(

@@ -7,6 +7,9 @@ Self::Exchange { .. } => { let Self::Exchange(it) = own else { unreachable!() };
 Self::Goals { .. } => { let Self::Goals { goals, } = own else { unreachable!() }; let goals = goals.to_wire(); pb::event::Update::Goals(pb::Goals { goals, }) }
 Self::Mode { .. } => { let Self::Mode(it) = own else { unreachable!() }; let it = it.to_wire(); pb::event::Update::Mode(it) }
 Self::Waiting { .. } => { let Self::Waiting { messages, } = own else { unreachable!() }; let messages = messages.to_wire(); pb::event::Update::Waiting(pb::WaitingMessages { messages, }) }
+Self::Screen { .. } => { let Self::Screen(it) = own else { unreachable!() }; let it = it.to_wire(); pb::event::Update::Screen(it) }
+Self::Extensions { .. } => { let Self::Extensions(it) = own else { unreachable!() }; let it = it.to_wire(); pb::event::Update::Extensions(it) }
+Self::Notification { .. } => { let Self::Notification { plugin, text, } = own else { unreachable!() }; let plugin = plugin.to_wire(); let text = text.to_wire(); pb::event::Update::Notification(pb::Notification { plugin, text, }) }
 Self::Began { .. } => { let Self::Began { text, } = own else { unreachable!() }; let text = text.to_wire(); pb::event::Update::Began(pb::Text { text, }) }
 Self::Routed { .. } => { let Self::Routed(it) = own else { unreachable!() }; let it = it.to_wire(); pb::event::Update::Routed(it) }
 Self::Model { .. } => { let Self::Model { provider, model, } = own else { unreachable!() }; let provider = provider.to_wire(); let model = model.to_wire(); pb::event::Update::Model(pb::Model { provider, model, }) }
@@ -33,6 +36,9 @@ pb::event::Update::Exchange(it) => { let it = Wire::from_wire(it)?; Self::Exchan
 pb::event::Update::Goals(pb::Goals { goals, }) => { let goals = Wire::from_wire(goals)?; Self::Goals { goals, } }
 pb::event::Update::Mode(it) => { let it = Wire::from_wire(it)?; Self::Mode(it) }
 pb::event::Update::Waiting(pb::WaitingMessages { messages, }) => { let messages = Wire::from_wire(messages)?; Self::Waiting { messages, } }
+pb::event::Update::Screen(it) => { let it = Wire::from_wire(it)?; Self::Screen(it) }
+pb::event::Update::Extensions(it) => { let it = Wire::from_wire(it)?; Self::Extensions(it) }
+pb::event::Update::Notification(pb::Notification { plugin, text, }) => { let plugin = Wire::from_wire(plugin)?; let text = Wire::from_wire(text)?; Self::Notification { plugin, text, } }
 pb::event::Update::Began(pb::Text { text, }) => { let text = Wire::from_wire(text)?; Self::Began { text, } }
 pb::event::Update::Routed(it) => { let it = Wire::from_wire(it)?; Self::Routed(it) }
 pb::event::Update::Model(pb::Model { provider, model, }) => { let provider = Wire::from_wire(provider)?; let model = Wire::from_wire(model)?; Self::Model { provider, model, } }
@@ -53,7 +59,7 @@ pb::event::Update::Done(it) => { let it = Wire::from_wire(it)?; Self::Done(it) }
 pb::event::Update::Failed(it) => { let it = Wire::from_wire(it)?; Self::Failed(it) }
 });
 names!(Activity: Read Write Other );
-record!(api::Approval, Approval: call shown is_diff ; );
+record!(api::Approval, Approval: call shown is_diff plugin ; );
 pair!(api::Author, pb::author::Of,
 |own| match own {
 Self::User { .. } => { let Self::User { } = own else { unreachable!() }; pb::author::Of::User(pb::Nothing {}) }
@@ -70,12 +76,13 @@ pb::author::Of::File(pb::Nothing {}) => { Self::File { } }
 around!(Author);
 names!(Autonomy: Suggest Confirm Run );
 record!(api::Budget, Budget: turns tokens seconds attempts command_seconds ; );
-record!(api::Call, Call: id tool title activity path state text ; );
+record!(api::Button, Button: label message ; );
+record!(api::Call, Call: id tool title activity path state text data ; );
 names!(CallState: Running Done Failed );
 names!(Change: Kept Removed Added );
 record!(api::ChangedFiles, ChangedFiles: names total ; );
 record!(api::Checks, Checks: verify accept ; );
-record!(api::CommandInfo, CommandInfo: name arguments summary ; );
+record!(api::CommandInfo, CommandInfo: name arguments summary completes ; );
 pair!(api::Completed, pb::completed::Of,
 |own| match own {
 Self::ClosedTab { .. } => { let Self::ClosedTab { title, is_unsaved, links, } = own else { unreachable!() }; let title = title.to_wire(); let is_unsaved = is_unsaved.to_wire(); let links = links.to_wire(); pb::completed::Of::ClosedTab(pb::CompletedClosedTab { title, is_unsaved, links, }) }
@@ -108,6 +115,7 @@ pb::completed::Of::RevokedLinks(pb::CompletedRevokedLinks { titles, }) => { let 
 pb::completed::Of::Rewound(pb::CompletedRewound { lines, }) => { let lines = Wire::from_wire(lines)?; Self::Rewound { lines, } }
 });
 around!(Completed);
+record!(api::Completion, Completion: plugin text description ; );
 record!(api::Diff, Diff: call text applied ; );
 record!(api::Draft, Draft: id tab title kind language text problem ; );
 pair!(api::Ending, pb::ending::Of,
@@ -127,6 +135,7 @@ around!(Ending);
 record!(api::Error, Error: kind code message hint ; );
 names!(ErrorKind: Failed Usage Refused Cancelled );
 record!(api::Exchange, Exchange: number request messages ; );
+record!(api::Extensions, Extensions: keys themes completes_mentions ; );
 pair!(api::ExtraAccess, pb::extra_access::Of,
 |own| match own {
 Self::NoUndo { .. } => { let Self::NoUndo { why, } = own else { unreachable!() }; let why = why.to_wire(); pb::extra_access::Of::NoUndo(why) }
@@ -151,7 +160,10 @@ record!(api::Hit, Hit: session session_title place excerpt time ; );
 record!(api::Hunk, Hunk: old new line before after pieces ; );
 record!(api::ItemInfo, Item: number kind text state after note options ; );
 names!(ItemKind: Todo Gate Monitor );
+record!(api::KeyBinding, KeyBinding: plugin key message ; );
 names!(Kind: Document List Code );
+record!(api::ListItem, ListItem: text mark ; );
+names!(ListMark: Bullet Todo Active Done );
 record!(api::Message, ChatMessage: role text ; );
 record!(api::Mode, Mode: agent autonomy ; );
 record!(api::NewGoal, NewGoal: objective todos checks protect budget autonomy allow network paused ; );
@@ -174,6 +186,7 @@ Self::History { .. } => { let Self::History { versions, } = own else { unreachab
 Self::Changes { .. } => { let Self::Changes { from, to, hunks, } = own else { unreachable!() }; let from = from.to_wire(); let to = to.to_wire(); let hunks = hunks.to_wire(); pb::outcome::Of::Changes(pb::Changes { from, to, hunks, }) }
 Self::Hits { .. } => { let Self::Hits { hits, } = own else { unreachable!() }; let hits = hits.to_wire(); pb::outcome::Of::Hits(pb::Hits { hits, }) }
 Self::Commands { .. } => { let Self::Commands { commands, } = own else { unreachable!() }; let commands = commands.to_wire(); pb::outcome::Of::Commands(pb::Commands { commands, }) }
+Self::Completions { .. } => { let Self::Completions { completions, } = own else { unreachable!() }; let completions = completions.to_wire(); pb::outcome::Of::Completions(pb::Completions { completions, }) }
 Self::Goals { .. } => { let Self::Goals { goals, } = own else { unreachable!() }; let goals = goals.to_wire(); pb::outcome::Of::Goals(pb::Goals { goals, }) }
 Self::Goal { .. } => { let Self::Goal(it) = own else { unreachable!() }; let it = it.to_wire(); pb::outcome::Of::Goal(it) }
 Self::Names { .. } => { let Self::Names { names, } = own else { unreachable!() }; let names = names.to_wire(); pb::outcome::Of::Names(pb::Names { names, }) }
@@ -194,6 +207,7 @@ pb::outcome::Of::History(pb::History { versions, }) => { let versions = Wire::fr
 pb::outcome::Of::Changes(pb::Changes { from, to, hunks, }) => { let from = Wire::from_wire(from)?; let to = Wire::from_wire(to)?; let hunks = Wire::from_wire(hunks)?; Self::Changes { from, to, hunks, } }
 pb::outcome::Of::Hits(pb::Hits { hits, }) => { let hits = Wire::from_wire(hits)?; Self::Hits { hits, } }
 pb::outcome::Of::Commands(pb::Commands { commands, }) => { let commands = Wire::from_wire(commands)?; Self::Commands { commands, } }
+pb::outcome::Of::Completions(pb::Completions { completions, }) => { let completions = Wire::from_wire(completions)?; Self::Completions { completions, } }
 pb::outcome::Of::Goals(pb::Goals { goals, }) => { let goals = Wire::from_wire(goals)?; Self::Goals { goals, } }
 pb::outcome::Of::Goal(it) => { let it = Wire::from_wire(it)?; Self::Goal(it) }
 pb::outcome::Of::Names(pb::Names { names, }) => { let names = Wire::from_wire(names)?; Self::Names { names, } }
@@ -243,12 +257,14 @@ pb::place::Of::Tab(pb::TabLine { tab, title, open, line, }) => { let tab = Wire:
 pb::place::Of::Chat(request) => { let request = Wire::from_wire(request)?; Self::Chat { request, } }
 });
 around!(Place);
+record!(api::PluginPane, PluginPane: plugin id title widgets ; );
 record!(api::Progress, Progress: label done total finished ; );
 record!(api::Prompt, Prompt: text attachment history selected passage files attended agent autonomy steer workbench ; );
-record!(api::Question, Question: id topic options approval answers refusals ; text );
+record!(api::Question, Question: id topic options approval answers refusals takes_text ; text );
 names!(Role: User Reasoning Assistant Unfinished Output Command Call FailedCall Diff Report Notice Error );
 record!(api::Route, Routing: intent kind targets plugin title context candidates problem ; );
 record!(api::RunReport, RunReport: language millis ending files ; );
+record!(api::Screen, Screen: status panes ; );
 pair!(api::Selection, pb::selection::Of,
 |own| match own {
 Self::Tab { .. } => { let Self::Tab(it) = own else { unreachable!() }; let it = it.to_wire(); pb::selection::Of::Tab(it) }
@@ -260,10 +276,14 @@ pb::selection::Of::Draft(it) => { let it = Wire::from_wire(it)?; Self::Draft(it)
 });
 around!(Selection);
 record!(api::SessionInfo, SessionInfo: id title directory updated tabs ; );
+record!(api::StatusItem, StatusItem: plugin id text tone ; );
+names!(StatusTone: Plain Muted Good Warning Bad );
 names!(Stream: Stdout Stderr );
 record!(api::Tab, Tab: id title kind version active open session language file modified ; );
 record!(api::TabChange, TabChange: effect file offer_by ; );
 names!(TabEffect: Created Updated Merged Unchanged Reopened Undone Redone );
+record!(api::TableRow, TableRow: cells ; );
+record!(api::Theme, Theme: plugin name background text muted accent red green yellow blue purple cyan ; );
 pair!(api::Topic, pb::topic::Of,
 |own| match own {
 Self::WhichTab { .. } => { let Self::WhichTab { } = own else { unreachable!() }; pb::topic::Of::WhichTab(pb::Nothing {}) }
@@ -276,6 +296,8 @@ Self::RunWithNetwork { .. } => { let Self::RunWithNetwork { title, } = own else 
 Self::RunUnconfined { .. } => { let Self::RunUnconfined { what, why, } = own else { unreachable!() }; let what = what.to_wire(); let why = why.to_wire(); pb::topic::Of::RunUnconfined(pb::TopicRunUnconfined { what, why, }) }
 Self::Connect { .. } => { let Self::Connect { plugin, origin, } = own else { unreachable!() }; let plugin = plugin.to_wire(); let origin = origin.to_wire(); pb::topic::Of::Connect(pb::TopicConnect { plugin, origin, }) }
 Self::FromPlugin { .. } => { let Self::FromPlugin { plugin, text, } = own else { unreachable!() }; let plugin = plugin.to_wire(); let text = text.to_wire(); pb::topic::Of::FromPlugin(pb::TopicFromPlugin { plugin, text, }) }
+Self::FormField { .. } => { let Self::FormField { plugin, title, label, number, total, default, } = own else { unreachable!() }; let plugin = plugin.to_wire(); let title = title.to_wire(); let label = label.to_wire(); let number = number.to_wire(); let total = total.to_wire(); let default = default.to_wire(); pb::topic::Of::FormField(pb::TopicFormField { plugin, title, label, number, total, default, }) }
+Self::HookAsks { .. } => { let Self::HookAsks { plugin, tool, reason, } = own else { unreachable!() }; let plugin = plugin.to_wire(); let tool = tool.to_wire(); let reason = reason.to_wire(); pb::topic::Of::HookAsks(pb::TopicHookAsks { plugin, tool, reason, }) }
 Self::Consent { .. } => { let Self::Consent { text, } = own else { unreachable!() }; let text = text.to_wire(); pb::topic::Of::Consent(text) }
 Self::PlanStep { .. } => { let Self::PlanStep { number, total, step, } = own else { unreachable!() }; let number = number.to_wire(); let total = total.to_wire(); let step = step.to_wire(); pb::topic::Of::PlanStep(pb::TopicPlanStep { number, total, step, }) }
 Self::RunCommand { .. } => { let Self::RunCommand { needs, } = own else { unreachable!() }; let needs = needs.to_wire(); pb::topic::Of::RunCommand(pb::TopicRunCommand { needs, }) }
@@ -295,6 +317,8 @@ pb::topic::Of::RunWithNetwork(title) => { let title = Wire::from_wire(title)?; S
 pb::topic::Of::RunUnconfined(pb::TopicRunUnconfined { what, why, }) => { let what = Wire::from_wire(what)?; let why = Wire::from_wire(why)?; Self::RunUnconfined { what, why, } }
 pb::topic::Of::Connect(pb::TopicConnect { plugin, origin, }) => { let plugin = Wire::from_wire(plugin)?; let origin = Wire::from_wire(origin)?; Self::Connect { plugin, origin, } }
 pb::topic::Of::FromPlugin(pb::TopicFromPlugin { plugin, text, }) => { let plugin = Wire::from_wire(plugin)?; let text = Wire::from_wire(text)?; Self::FromPlugin { plugin, text, } }
+pb::topic::Of::FormField(pb::TopicFormField { plugin, title, label, number, total, default, }) => { let plugin = Wire::from_wire(plugin)?; let title = Wire::from_wire(title)?; let label = Wire::from_wire(label)?; let number = Wire::from_wire(number)?; let total = Wire::from_wire(total)?; let default = Wire::from_wire(default)?; Self::FormField { plugin, title, label, number, total, default, } }
+pb::topic::Of::HookAsks(pb::TopicHookAsks { plugin, tool, reason, }) => { let plugin = Wire::from_wire(plugin)?; let tool = Wire::from_wire(tool)?; let reason = Wire::from_wire(reason)?; Self::HookAsks { plugin, tool, reason, } }
 pb::topic::Of::Consent(text) => { let text = Wire::from_wire(text)?; Self::Consent { text, } }
 pb::topic::Of::PlanStep(pb::TopicPlanStep { number, total, step, }) => { let number = Wire::from_wire(number)?; let total = Wire::from_wire(total)?; let step = Wire::from_wire(step)?; Self::PlanStep { number, total, step, } }
 pb::topic::Of::RunCommand(pb::TopicRunCommand { needs, }) => { let needs = Wire::from_wire(needs)?; Self::RunCommand { needs, } }
@@ -308,6 +332,24 @@ record!(api::TurnUsage, TurnUsage: rounds input cached output ; );
 record!(api::Usage, Usage: input output cache_read cache_write context ; );
 record!(api::VersionInfo, VersionInfo: version author time note ; );
 record!(api::WaitingMessage, WaitingMessage: request text is_held ; );
+pair!(api::Widget, pb::widget::Of,
+|own| match own {
+Self::Markdown { .. } => { let Self::Markdown { text, } = own else { unreachable!() }; let text = text.to_wire(); pb::widget::Of::Markdown(pb::Text { text, }) }
+Self::List { .. } => { let Self::List { items, } = own else { unreachable!() }; let items = items.to_wire(); pb::widget::Of::List(pb::ListWidget { items, }) }
+Self::Table { .. } => { let Self::Table { columns, rows, } = own else { unreachable!() }; let columns = columns.to_wire(); let rows = rows.to_wire(); pb::widget::Of::Table(pb::TableWidget { columns, rows, }) }
+Self::Diff { .. } => { let Self::Diff { text, } = own else { unreachable!() }; let text = text.to_wire(); pb::widget::Of::Diff(pb::Text { text, }) }
+Self::Progress { .. } => { let Self::Progress { label, done, total, } = own else { unreachable!() }; let label = label.to_wire(); let done = done.to_wire(); let total = total.to_wire(); pb::widget::Of::Progress(pb::ProgressWidget { label, done, total, }) }
+Self::Buttons { .. } => { let Self::Buttons { buttons, } = own else { unreachable!() }; let buttons = buttons.to_wire(); pb::widget::Of::Buttons(pb::ButtonsWidget { buttons, }) }
+},
+|wire| match wire {
+pb::widget::Of::Markdown(pb::Text { text, }) => { let text = Wire::from_wire(text)?; Self::Markdown { text, } }
+pb::widget::Of::List(pb::ListWidget { items, }) => { let items = Wire::from_wire(items)?; Self::List { items, } }
+pb::widget::Of::Table(pb::TableWidget { columns, rows, }) => { let columns = Wire::from_wire(columns)?; let rows = Wire::from_wire(rows)?; Self::Table { columns, rows, } }
+pb::widget::Of::Diff(pb::Text { text, }) => { let text = Wire::from_wire(text)?; Self::Diff { text, } }
+pb::widget::Of::Progress(pb::ProgressWidget { label, done, total, }) => { let label = Wire::from_wire(label)?; let done = Wire::from_wire(done)?; let total = Wire::from_wire(total)?; Self::Progress { label, done, total, } }
+pb::widget::Of::Buttons(pb::ButtonsWidget { buttons, }) => { let buttons = Wire::from_wire(buttons)?; Self::Buttons { buttons, } }
+});
+around!(Widget);
 record!(api::Workspace, Workspace: session tabs contents drafts offers ; );
 #[macro_export]
 macro_rules! actions {
@@ -322,6 +364,7 @@ rename_session(RenameSessionRequest: session title ) -> Report in Report [Action
 delete_session(DeleteSessionRequest: session ) -> Report in Report [Action::DeleteSession(session)]
 search(WordsRequest: words ) -> Hits in Hits [Action::Search(words)]
 list_commands(SessionRequest: ) -> Commands in Commands [Action::ListCommands { }]
+complete(CompleteRequest: command typed ) -> Completions in Completions [Action::Complete { command, typed, }]
 list_files(SessionRequest: ) -> Names in Names [Action::ListFiles { }]
 list_models(SessionRequest: ) -> Names in Names [Action::ListModels { }]
 list_tabs(ListTabsRequest: all ) -> Tabs in Tabs [Action::ListTabs { all, }]

@@ -27,13 +27,13 @@ const MOST_ATTEMPTS: usize = 5;
 
 impl Call {
     fn project_writable(&self, path: &str) -> Result<PathBuf, Error> {
-        let tool = self.tool_for(path)?;
-        let real = resolve(&tool.project.root.join(path));
-        let (root, effect) = (&tool.project.root, Effect::WriteProject(&real));
+        let scope = self.project_scope_for(path)?;
+        let real = resolve(&scope.project.root.join(path));
+        let (root, effect) = (&scope.project.root, Effect::WriteProject(&real));
         self.with_permissions(|current| {
             let mut protected = self.places().protected(&current.policy);
             protected.extend(current.policy.places().map(|place| resolve(&place)));
-            let is_declared = match &tool.footprint {
+            let is_declared = match &scope.footprint {
                 Footprint::Write(place) => real.starts_with(place),
                 other => *other == Footprint::Anything,
             };
@@ -120,7 +120,7 @@ impl Call {
             })?;
             if swapped { Ok(()) } else { Err(changed(&real)) }
         });
-        let (root, home) = (&self.tool()?.project.root, resolve(&self.places().home));
+        let (root, home) = (&self.project_scope()?.project.root, resolve(&self.places().home));
         let is_run_by_git = programs::is_one(&path, root, &home);
         let change = FileChange { path, before, after, is_whole, is_run_by_git, apply };
         self.tool_request(|answer| ToolRequest::Change(change.into(), answer)).await.map(|()| tag)

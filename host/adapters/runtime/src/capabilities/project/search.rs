@@ -28,7 +28,7 @@ use parking_lot::Mutex;
 
 use super::{git::controls, is_command_s_own, is_home_s_own};
 use crate::{
-    bindings::cas::project::project::{Findings, Found, Line, Query},
+    bindings::cas::project::project::{Findings, Found, Line, Query, SkipReason, Skipped},
     state::Call,
 };
 
@@ -41,18 +41,21 @@ const MOST_BYTES_IN_MEMORY: usize = 32 << 20;
 const SNIFFED_BYTES: usize = 8000;
 const MOST_NAMED_SKIPS: usize = 5;
 
-/// Keys in the findings' `extras`, which say which files were skipped and why.
-mod skipped {
-    pub const IGNORED: &str = "skipped-ignored";
-    pub const SECRET: &str = "skipped-secret";
-    pub const BINARY: &str = "skipped-binary";
-    pub const SPECIAL: &str = "skipped-special";
-    pub const UNREADABLE: &str = "skipped-unreadable";
+impl Ord for SkipReason {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        (*self as u8).cmp(&(*other as u8))
+    }
+}
+
+impl PartialOrd for SkipReason {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 impl Call {
     pub(super) async fn project_search(&mut self, query: Query) -> Result<Findings, Error> {
-        let (start, tool) = (self.project_readable(&query.path)?, self.tool()?);
+        let (start, scope) = (self.project_readable(&query.path)?, self.project_scope()?);
         let unfit = |cause: &dyn std::fmt::Display| Error::usage(Code::Pattern, cause);
         let mut builder = RegexMatcherBuilder::new();
         builder.case_insensitive(query.ignore_case).multi_line(true).crlf(true);
@@ -68,12 +71,13 @@ impl Call {
         let names = names.build().map_err(|cause| unfit(&cause))?;
         let protected =
             self.with_permissions(|current| Ok(self.places().protected(&current.policy)))?;
-        let (root, home) = (tool.project.root.clone(), resolve(&self.places().home));
-        let is_spill = is_command_s_own(&tool.project, &start);
+        let (root, home) = (scope.project.root.clone(), resolve(&self.places().home));
+        let is_spill = is_command_s_own(&scope.project, &start);
         // The walk does not filter its starting path, so check that path's name here.
         if !is_spill && is_home_s_own(&start, &home, &root) {
-            let extras = vec![(skipped::SECRET.into(), query.path)];
-            return Ok(Findings { files: Vec::new(), is_complete: true, extras });
+            let skipped =
+                vec![Skipped { reason: SkipReason::Secret, paths: vec![query.path], more: 0 }];
+            return Ok(Findings { files: Vec::new(), is_complete: true, skipped });
         }
 
         let context = query.context.min(MAX_CONTEXT) as usize;
@@ -85,7 +89,7 @@ impl Call {
                     && !path.file_name().is_some_and(controls::is_marker)
                     && protected.iter().all(|place| place.as_os_str() != path.as_os_str());
                 let is_personal = is_wanted && !is_spill && is_home_s_own(path, &home, &root);
-                is_personal.then(|| search.skip(skipped::SECRET, path.into()));
+                is_personal.then(|| search.skip(SkipReason::Secret, path.into()));
                 is_wanted && !is_personal
             };
             let visit = |found| search.visit(found);
@@ -100,13 +104,13 @@ struct Search {
     matcher: Option<RegexMatcher>,
     context: usize,
     files: Mutex<Vec<(PathBuf, Vec<Line>)>>,
-    skips: Mutex<BTreeMap<&'static str, BTreeSet<PathBuf>>>,
+    skips: Mutex<BTreeMap<SkipReason, BTreeSet<PathBuf>>>,
     /// The number of lines found so far, or of files if there is no pattern.
     count: AtomicUsize,
 }
 
 impl Search {
-    fn skip(&self, why: &'static str, path: PathBuf) {
+    fn skip(&self, why: SkipReason, path: PathBuf) {
         self.skips.lock().entry(why).or_default().insert(path);
     }
 
@@ -118,18 +122,18 @@ impl Search {
         let (mut searcher, mut folder) = (None, None);
         for entry in found {
             let (path, lines) = match (entry, &self.matcher) {
-                (walk::Found::Closed(path), _) => (path, Err(skipped::UNREADABLE)),
-                (walk::Found::Ignored(path, _), _) => (path, Err(skipped::IGNORED)),
+                (walk::Found::Closed(path), _) => (path, Err(SkipReason::Unreadable)),
+                (walk::Found::Ignored(path, _), _) => (path, Err(SkipReason::Ignored)),
                 (walk::Found::Entry(_, kind), _) if kind.is_dir() => continue,
                 (walk::Found::Entry(path, kind), _) if !kind.is_file() => {
-                    (path, Err(skipped::SPECIAL))
+                    (path, Err(SkipReason::Special))
                 }
                 (walk::Found::Entry(path, _), None) => (path, Ok(Vec::new())),
                 (walk::Found::Entry(path, _), Some(matcher)) => {
                     let searcher = searcher.get_or_insert_with(|| builder.build());
                     let lines =
                         open(&mut folder, &path).and_then(|it| lines(searcher, matcher, &path, it));
-                    (path, lines.unwrap_or(Err(skipped::UNREADABLE)))
+                    (path, lines.unwrap_or(Err(SkipReason::Unreadable)))
                 }
             };
             match lines {
@@ -151,20 +155,18 @@ impl Search {
         let near = |path: &Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
         let mut files = self.files.into_inner();
         files.sort_by(|one, other| one.0.cmp(&other.0));
-        let name_some = |(why, paths): (&str, BTreeSet<PathBuf>)| {
+        let name_some = |(reason, paths): (SkipReason, BTreeSet<PathBuf>)| {
             // Name the shallowest paths first, since they are the most informative.
             let mut paths = Vec::from_iter(paths);
             paths.sort_by_cached_key(|path| path.components().count());
-            let mut names = Vec::from_iter(paths.iter().take(MOST_NAMED_SKIPS).map(|it| near(it)));
-            let unnamed = paths.len() - names.len();
-            names.extend((unnamed > 0).then(|| format!("{unnamed} more")));
-            (why.to_owned(), names.join(", "))
+            let names = Vec::from_iter(paths.iter().take(MOST_NAMED_SKIPS).map(|it| near(it)));
+            Skipped { reason, more: (paths.len() - names.len()) as u64, paths: names }
         };
         let files = files.into_iter().map(|(path, lines)| Found { path: near(&path), lines });
         Findings {
             files: files.collect(),
             is_complete: self.count.into_inner() <= MAX_FINDINGS,
-            extras: self.skips.into_inner().into_iter().map(name_some).collect(),
+            skipped: self.skips.into_inner().into_iter().map(name_some).collect(),
         }
     }
 }
@@ -185,7 +187,7 @@ fn lines(
     matcher: &RegexMatcher,
     path: &Path,
     mut file: File,
-) -> io::Result<Result<Vec<Line>, &'static str>> {
+) -> io::Result<Result<Vec<Line>, SkipReason>> {
     let about = file.metadata()?;
     let is_whole = about.len() <= MOST_BYTES_IN_MEMORY as u64;
     let wanted = if is_whole { about.len() } else { cas_text::secrets::SNIFFED_BYTES as u64 };
@@ -193,9 +195,9 @@ fn lines(
     (&file).take(wanted).read_to_end(&mut content)?;
     let (content, mut lines) = (encoding::decode_start(content), Lines(matcher, Vec::new()));
     if is_secret(path, &content) {
-        return Ok(Err(skipped::SECRET));
+        return Ok(Err(SkipReason::Secret));
     } else if memchr::memchr(0, &content[..content.len().min(SNIFFED_BYTES)]).is_some() {
-        return Ok(Err(skipped::BINARY));
+        return Ok(Err(SkipReason::Binary));
     } else if is_whole {
         searcher.search_slice(matcher, &content, &mut lines)?;
     } else {

@@ -134,15 +134,15 @@ pub fn server_launch(
 
 impl Call {
     async fn shell(&mut self, job: Job) -> Result<Outcome, Error> {
-        let (Job { command, network, secrets, seconds, .. }, tool) = (job, self.tool()?);
+        let (Job { command, network, secrets, seconds }, scope) = (job, self.project_scope()?);
         if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
             let why = format!("a command is at most {MAX_COMMAND_BYTES} bytes of text");
             return Err(Error::usage(Code::Command, why));
         }
-        let (shell, places) = (&tool.project.shell, self.places());
+        let (shell, places) = (&scope.project.shell, self.places());
         let launch = self.with_permissions(|current| {
             let effect = Effect::Command(&command);
-            if tool.footprint != Footprint::Anything {
+            if scope.footprint != Footprint::Anything {
                 return Err(refuse(current, effect, DECLARED));
             }
             current.check(&effect)?;
@@ -155,7 +155,7 @@ impl Call {
                 write: shell.write.iter().cloned().chain([".".into()]).collect(),
                 server: None,
             };
-            launch(&self.permissions, places, &tool.project, wanted)
+            launch(&self.permissions, places, &scope.project, wanted)
         })?;
         let wanted = seconds.map_or(shell.usual_time, |it| Duration::from_secs(it.max(1).into()));
         let launch = Launch {
@@ -169,7 +169,7 @@ impl Call {
         let job = ShellJob { command, shows_secrets: secrets, may_show_secrets: may_ask, launch };
         let (output, status) =
             self.tool_request(|answer| ToolRequest::Shell(job.into(), answer)).await?;
-        Ok(Outcome { output, status, extras: Vec::new() })
+        Ok(Outcome { output, status })
     }
 }
 

@@ -108,6 +108,17 @@ impl Sandbox for Fakes {
         Confinement::Enforced { by: "running nothing".into(), gaps: Vec::new() }
     }
 
+    async fn converse(
+        &self,
+        launch: Launch,
+        _: bool,
+        _: tokio::io::DuplexStream,
+        _: Sink<(Stream, String)>,
+        _: CancellationToken,
+    ) -> Result<Finished, Error> {
+        Err(undeclared(format!("the process {}", launch.language)))
+    }
+
     async fn run(
         &self,
         launch: Launch,

@@ -1,0 +1,95 @@
+//! Lists the hooks, keys and themes of a [`PluginSet`], from the index alone.
+
+use std::{sync::Arc, time::Duration};
+
+use cas_api::{Extensions, KeyBinding, Theme, command_message};
+use cas_policy::Effect;
+use cas_ports::Hook;
+use cas_signing::{HookEntry, Right, ThemeEntry};
+
+use crate::{Entry, PluginSet, Status};
+
+const USUAL_TIMEOUT: u32 = 30;
+
+impl PluginSet {
+    /// Whether the plugin is enabled, and both its grant and the policy allow `right`.
+    pub(crate) fn may(&self, entry: &Entry, right: &Right) -> bool {
+        let is_within = |subject| self.policy.check(&subject, &Effect::Use(right)).is_ok();
+        entry.serves(right)
+            && (self.policy.id().is_none() || self.subject(entry).is_ok_and(is_within))
+    }
+
+    /// Lists the hooks by their `order`, and then as the plugins are listed. One that the user has
+    /// turned off is left out. One that cannot run for another reason is kept, so that the user is told.
+    pub(crate) async fn list_hooks(&self) -> Vec<Arc<Hook>> {
+        let mut all = Vec::new();
+        for entry in self.entries().await {
+            for own @ HookEntry { event, steer, tools, timeout, needs_screen, order } in
+                entry.hooks()
+            {
+                let right = own.right();
+                let is_blocked = !self.may(entry, &right);
+                let is_revoked = |grant: &crate::index::Grant| grant.revoked.allows(&right);
+                let is_off = matches!(entry.status, Status::Disabled | Status::Shadowed)
+                    || self.index.grants.get(&entry.name).is_some_and(is_revoked)
+                    || (entry.is_bundled() && !steer);
+                if is_blocked && is_off {
+                    continue;
+                }
+                let hook = Hook {
+                    plugin: entry.name.clone(),
+                    event: event.clone(),
+                    steers: *steer,
+                    tools: tools.clone(),
+                    timeout: Duration::from_secs(timeout.unwrap_or(USUAL_TIMEOUT).into()),
+                    needs_screen: *needs_screen,
+                    is_blocked,
+                    handler: Default::default(),
+                };
+                all.push((*order, Arc::new(hook)));
+            }
+        }
+        all.sort_by_key(|(order, _)| *order);
+        all.into_iter().map(|(_, hook)| hook).collect()
+    }
+
+    /// Returns the keys and the themes. The first plugin to have a key or a theme's name keeps it.
+    pub fn list_extensions(&self) -> Extensions {
+        let mut all = Extensions::default();
+        for entry in self.packages().iter().filter(|entry| entry.is_enabled()) {
+            let Some(manifest) = entry.manifest() else { continue };
+            for binding in &manifest.keys {
+                let key = binding.key.clone();
+                if self.may(entry, &Right::Key(key.clone()))
+                    && !all.keys.iter().any(|it| it.key == key)
+                {
+                    let message = command_message(&entry.name, &binding.command);
+                    all.keys.push(KeyBinding { plugin: entry.name.clone(), key, message });
+                }
+            }
+            for own in &manifest.themes {
+                let is_new = !all.themes.iter().any(|it| it.name == own.name);
+                all.themes.extend(is_new.then(|| theme(&entry.name, own)));
+            }
+            all.completes_mentions |= self.may(entry, &Right::Mentions);
+        }
+        all
+    }
+}
+
+fn theme(plugin: &str, own: &ThemeEntry) -> Theme {
+    Theme {
+        plugin: plugin.to_owned(),
+        name: own.name.clone(),
+        background: own.background.0,
+        text: own.text.0,
+        muted: own.muted.0,
+        accent: own.accent.0,
+        red: own.red.0,
+        green: own.green.0,
+        yellow: own.yellow.0,
+        blue: own.blue.0,
+        purple: own.purple.0,
+        cyan: own.cyan.0,
+    }
+}

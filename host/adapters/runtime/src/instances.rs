@@ -1,0 +1,36 @@
+//! What a session keeps of each plugin: its instance, if that lives as long as the session.
+
+use std::sync::{Arc, PoisonError};
+
+use cas_policy::Permissions;
+use cas_ports::SessionInstances;
+use cas_signing::Rights;
+use parking_lot::Mutex;
+use wasmtime::{Store, component::Instance};
+
+use crate::state::State;
+
+pub type Warm = (Store<State>, Instance);
+
+pub struct SessionSlot {
+    /// Identifies the code, rights and settings that the slot was made for.
+    owner: Arc<Permissions>,
+    /// A call holds the lock from start to end.
+    pub instance: tokio::sync::Mutex<Option<Warm>>,
+    /// The hooks whose use has been logged.
+    pub logged: Mutex<Rights>,
+}
+
+impl SessionSlot {
+    /// Returns a plugin's slot. It gets a new one whenever its code, rights or settings change.
+    pub fn of(instances: &SessionInstances, owner: &Arc<Permissions>) -> Arc<Self> {
+        let mut all = instances.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = all.get(owner.name()).and_then(|slot| slot.clone().downcast::<Self>().ok());
+        known.filter(|slot| Arc::ptr_eq(&slot.owner, owner)).unwrap_or_else(|| {
+            let (instance, logged) = Default::default();
+            let slot = Arc::new(Self { owner: owner.clone(), instance, logged });
+            all.insert(owner.name().to_owned(), slot.clone());
+            slot
+        })
+    }
+}

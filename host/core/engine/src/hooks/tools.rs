@@ -1,0 +1,64 @@
+//! The events around one tool call: `tool-call` and `tool-result`.
+
+use cas_ports::{Footprint, ToolCall, Verdict, history::CallResult};
+use serde_json::{Value, json};
+
+use crate::{
+    agent::context::ToolContext,
+    hooks::{
+        event::{About, Event},
+        steer::{ANY, Steered, steer},
+    },
+    turn::Turn,
+};
+
+/// Has the hooks judge a call, and gives it the arguments that they leave. They see the arguments as
+/// the tool would get them. A call that cannot run at all goes to no hook.
+pub async fn steer_call(turn: &Turn, context: &ToolContext, call: &mut ToolCall) -> Steered {
+    let entry = context.tools.0.get(&call.name).filter(|_| context.is_for_the_agent());
+    let fitted = entry.and_then(|entry| Some((entry, entry.parameters.fit(&call.arguments).ok()?)));
+    let Some((entry, arguments)) = fitted else { return Steered::default() };
+    let fields = || json!({ "tool": call.name, "arguments": arguments.parse::<Value>().ok() });
+    let fit = |fields: &mut Verdict| {
+        let fitted =
+            entry.parameters.fit(&fields["arguments"].to_string()).map_err(|it| it.message)?;
+        fields.insert("arguments".into(), fitted.parse().unwrap_or_default());
+        Ok(())
+    };
+    let steered = steer(turn, Event::ToolCall, About::Tool(&call.name), fields, &fit).await;
+    if let Some(arguments) = steered.rewritten("arguments") {
+        call.arguments = arguments.to_string();
+    }
+    steered
+}
+
+/// What a hook on `tool-result` learns of a call that has run, besides its result.
+#[derive(Default)]
+pub struct CallFacts {
+    pub data: Option<Value>,
+    /// The files that the call has changed, relative to the project.
+    pub changed: Vec<String>,
+}
+
+/// Has the hooks rewrite a result and add to it.
+pub async fn steer_result(
+    turn: &Turn,
+    context: &ToolContext,
+    (call, footprint): (&ToolCall, &Footprint),
+    result: &CallResult,
+    facts: CallFacts,
+) -> Steered {
+    let fields = || {
+        json!({
+            "tool": call.name,
+            "arguments": call.arguments.parse::<Value>().ok(),
+            "result": result.content,
+            "is_error": result.is_error,
+            "data": facts.data,
+            "project": context.project.root.to_string_lossy(),
+            "path": footprint.path().map(|path| context.relative_path(path)),
+            "changed": facts.changed,
+        })
+    };
+    steer(turn, Event::ToolResult, About::Tool(&call.name), fields, ANY).await
+}

@@ -1,0 +1,67 @@
+//! Asks the model a plugin's question.
+
+use std::pin::pin;
+
+use cas_api::{Code, Error, Update};
+use cas_ports::{
+    MOST_BYTES_PER_TOKEN, Message, ModelAnswer, ModelQuestion, ModelRequest, Speaker, StreamEvent,
+};
+use tokio::sync::mpsc::unbounded_channel;
+
+use crate::{
+    hooks::request::{Purpose, append_context, note_reply, steer_request},
+    model::choice::model_for,
+    turn::Turn,
+};
+
+/// Asks the model a plugin's question. The model sees nothing else of the session.
+pub async fn ask_for_plugin(turn: &Turn, question: ModelQuestion) -> Result<ModelAnswer, Error> {
+    let provider = turn.services.provider.clone()?;
+    let model = model_for(turn, &*provider, None).await?;
+    let ModelQuestion { system, prompt, max_tokens } = question;
+    let messages = vec![Message::text(Speaker::User, prompt)];
+    let (tools, max_output_tokens) = (Vec::new(), max_tokens);
+    let mut request = ModelRequest { model, system, messages, tools, max_output_tokens };
+    let context = steer_request(turn, Purpose::Plugin, &mut request).await?;
+    append_context(&mut request, context);
+    let model = request.model.clone();
+    let (sink, mut stream) = unbounded_channel();
+    let mut generation = pin!(turn.until_cancelled(provider.generate(request, sink)));
+    let (mut text, mut streamed_bytes, mut ended) = (String::new(), 0, None);
+    let finish = loop {
+        let event = tokio::select! {
+            biased;
+            Some(event) = stream.recv() => event,
+            finish = &mut generation, if ended.is_none() => {
+                // Handle the events that are still in the channel before ending.
+                stream.close();
+                ended = Some(finish);
+                continue;
+            }
+            else => break ended.unwrap_or_else(|| Err(Error::cancelled())),
+        };
+        match event {
+            StreamEvent::Text(more) => {
+                streamed_bytes += more.len();
+                text += &more;
+            }
+            StreamEvent::Reasoning(more) => streamed_bytes += more.len(),
+            StreamEvent::TextWasReasoning => text.clear(),
+            StreamEvent::Retry { .. } | StreamEvent::Progress { .. } => {}
+        }
+        if let Some(max_tokens) =
+            max_tokens.filter(|&most| streamed_bytes / MOST_BYTES_PER_TOKEN > most as usize)
+        {
+            let why = format!("the answer went past its limit of {max_tokens} tokens");
+            break Err(Error::failed(Code::Budget, why));
+        }
+    };
+    let usage = finish.as_ref().ok().and_then(|finish| finish.usage);
+    usage.iter().for_each(|usage| turn.events.send(Update::Usage(*usage)));
+    if let Ok(finish) = &finish {
+        note_reply(turn, Purpose::Plugin, (&model, &text), finish).await;
+    }
+    let tokens = usage.map(|usage| u64::from(usage.input) + u64::from(usage.output));
+    let text = finish.and_then(|finish| finish.check()).map(|()| text);
+    Ok(ModelAnswer { text, tokens, streamed_bytes })
+}

@@ -1,0 +1,100 @@
+//! What the plugins keep while one session is open. None of it is stored.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, OnceLock},
+};
+
+use cas_api::{Code, Error};
+use cas_ports::{Catalog, Services, SessionInstances, SessionUsage};
+use cas_session::session::Session;
+use parking_lot::Mutex;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use crate::plugins::{
+    processes::Processes, screen::PluginScreen, timers::Timers, watchers::Watchers,
+};
+
+/// How often a plugin may do something costly by itself between two messages of the user's.
+const MOST_UNPROMPTED: usize = 50;
+const MOST_REPORTS: usize = 200;
+
+#[derive(Default)]
+pub struct PluginSession {
+    pub instances: Arc<SessionInstances>,
+    pub screen: PluginScreen,
+    pub timers: Timers,
+    pub processes: Processes,
+    pub watchers: Watchers,
+    pub usage: Mutex<SessionUsage>,
+    /// It is set when the hooks are told of the session's start.
+    pub is_resumed: OnceLock<bool>,
+    /// What steering hooks have added for the model at the session's start.
+    pub start_context: OnceLock<Vec<String>>,
+    /// The task that sends the session's own events. It ends after `closing` is cancelled.
+    pub task: Mutex<Option<JoinHandle<()>>>,
+    pub closing: CancellationToken,
+    /// Stops the work that plugins do in the background.
+    pub cancel: CancellationToken,
+    latest_services: Mutex<Option<Arc<Services>>>,
+    unprompted: Mutex<HashMap<String, usize>>,
+    reported: Mutex<HashSet<String>>,
+}
+
+impl PluginSession {
+    /// Sends `session-end`, gives the watchers a moment to finish, and stops all that is left.
+    pub async fn close(&self) {
+        self.closing.cancel();
+        let Some(task) = self.task.lock().take() else { return };
+        let _ = task.await;
+    }
+
+    /// Has the session's task use these plugins and settings from now on.
+    pub fn follow(&self, session: &Session, services: Arc<Services>) {
+        *self.latest_services.lock() = Some(services);
+        session.changed.notify_one();
+    }
+
+    pub fn take_new_services(&self, known: &Arc<Services>) -> Option<Arc<Services>> {
+        self.latest_services.lock().take().filter(|latest| !Arc::ptr_eq(latest, known))
+    }
+
+    /// Removes the panes and stops the processes of plugins that have lost the right to them.
+    pub async fn drop_what_is_not_allowed(&self, catalog: &dyn Catalog) {
+        for plugin in self.screen.plugins() {
+            if !catalog.allows(&plugin, "screen").await {
+                self.screen.clear(&plugin);
+            }
+        }
+        for (plugin, program) in self.processes.running() {
+            if !catalog.allows(&plugin, &format!("process:{program}")).await {
+                self.processes.stop(&plugin, &program).await;
+            }
+        }
+    }
+
+    /// Counts something costly that a plugin does by itself, and fails past the limit.
+    pub fn act_unprompted(&self, plugin: &str) -> Result<(), Error> {
+        let mut all = self.unprompted.lock();
+        let count = all.entry(plugin.to_owned()).or_default();
+        *count += 1;
+        let why =
+            format_args!("it has acted by itself {MOST_UNPROMPTED} times since your last message");
+        Code::Limit.require(*count <= MOST_UNPROMPTED, why)
+    }
+
+    /// Starts the count of [`act_unprompted`](Self::act_unprompted) afresh.
+    pub fn note_message(&self) {
+        self.unprompted.lock().clear();
+    }
+
+    /// Returns whether this is the first time in the session that `problem` has come up.
+    pub fn is_first(&self, problem: String) -> bool {
+        let mut reported = self.reported.lock();
+        if reported.len() == MOST_REPORTS {
+            reported.clear();
+        }
+        reported.insert(problem)
+    }
+}

@@ -1,0 +1,60 @@
+//! The queue of each plugin's watching hooks.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::Semaphore,
+    task::JoinHandle,
+    time::{Instant, timeout_at},
+};
+
+/// The size of the events that may wait for one plugin, in units of `UNIT_BYTES`. Each takes at least one.
+const MOST_UNITS: usize = 1024;
+const UNIT_BYTES: usize = 128 << 10;
+
+#[derive(Default)]
+pub struct Watchers(Mutex<BTreeMap<String, Queue>>);
+
+struct Queue {
+    room: Arc<Semaphore>,
+    /// The task of the latest event, which waits for the one before it.
+    last: Option<JoinHandle<()>>,
+}
+
+impl Watchers {
+    /// Runs `work` after the plugin's earlier work. Returns false, and drops it, if too much waits.
+    pub fn add(
+        &self,
+        plugin: &str,
+        bytes: usize,
+        work: impl Future<Output = ()> + Send + 'static,
+    ) -> bool {
+        let mut all = self.0.lock();
+        let empty = || Queue { room: Semaphore::new(MOST_UNITS).into(), last: None };
+        let queue = all.entry(plugin.to_owned()).or_insert_with(empty);
+        let units = bytes.div_ceil(UNIT_BYTES).min(MOST_UNITS) as u32;
+        let Ok(room) = queue.room.clone().try_acquire_many_owned(units) else { return false };
+        let earlier = queue.last.take();
+        queue.last = Some(tokio::spawn(async move {
+            if let Some(earlier) = earlier {
+                let _ = earlier.await;
+            }
+            work.await;
+            drop(room);
+        }));
+        true
+    }
+
+    /// Waits up to `time` for all work, and returns the plugins whose work has not ended.
+    pub async fn finish(&self, time: Duration) -> Vec<String> {
+        let (deadline, mut late) = (Instant::now() + time, Vec::new());
+        loop {
+            let Some((plugin, queue)) = self.0.lock().pop_first() else { return late };
+            let Some(last) = queue.last.filter(|_| !late.contains(&plugin)) else { continue };
+            if timeout_at(deadline, last).await.is_err() {
+                late.push(plugin);
+            }
+        }
+    }
+}
