@@ -1,4 +1,5 @@
--- The `cas` table that scripts see. Returns the functions that load a script and run a command.
+-- The `cas` table that scripts see, with its functions for commands, tabs and the model. Returns
+-- `core`, which the engine calls and which `services.lua` and `agent.lua` add to.
 
 local host = ...
 -- A script may replace any global.
@@ -8,9 +9,10 @@ local error, ipairs, tostring, type, xpcall = error, ipairs, tostring, type, xpc
 local commands, by_name = {}, {}
 -- Set while a handler runs.
 local replies
+local script_file
 
 debug, dofile, loadfile = nil, nil, nil
--- With no clock, a script has nothing to seed it with.
+-- Otherwise every instance of a script would draw the same numbers.
 math.randomseed(host.seed)
 cas = {}
 
@@ -25,6 +27,10 @@ local function text(value, what)
   end
   return tostring(value)
 end
+
+local core = { commands = commands, checked = checked, text = text }
+
+function core.is_loading() return not replies end
 
 local function filled(tab)
   tab.content, tab.active = checked(host.read(tab.id)), nil
@@ -76,7 +82,7 @@ function cas.ask(prompt)
   return checked(host.ask(text(prompt, "the prompt")))
 end
 
--- Gives an error the script's own line, where it has none or one of this file's or library.lua's.
+-- Gives an error the script's own line, where it has none or one of the engine's Lua files.
 local function located(failure)
   local message = gsub(tostring(failure), "^cas:%d+: ", "")
   if match(message, "^[^\n]-:%d+: ") then return message end
@@ -86,26 +92,34 @@ local function located(failure)
       return frame.short_src .. ":" .. frame.currentline .. ": " .. message
     end
   end
-  return message
+  return script_file .. ": " .. message
 end
 
--- Each returns a message, or nil and its result.
+-- Calls `work` as a handler. Returns a message, or nil, its result and what it gave to cas.reply.
+function core.handle(work)
+  replies = {}
+  local ok, result = xpcall(work, located)
+  local said = replies
+  replies = nil
+  if not ok then return result end
+  return nil, result, #said > 0 and concat(said, "\n") or nil
+end
 
-local function load(source, file)
+-- The engine calls these two. Each returns a message, or nil and its result.
+
+function core.load(source, file)
+  script_file = file
   local script, failure = loadstring((gsub(source, "^#[^\r\n]*", "")), "=" .. file)
   if not script then return failure end
   local ok, failure = xpcall(script, located)
   if not ok then return failure end
-  return nil, commands
+  return nil, core
 end
 
-local function run(name, rest, input)
-  replies = {}
-  local ok, result = xpcall(function() return by_name[name].handler(rest, input) end, located)
-  local said = replies
-  replies = nil
-  if not ok then return result end
-  return nil, #said == 0 and type(result) == "string" and result or concat(said, "\n")
+function core.command(name, rest, input)
+  local failure, result, said = core.handle(function() return by_name[name].handler(rest, input) end)
+  if failure then return failure end
+  return nil, said or type(result) == "string" and result or ""
 end
 
-return load, run
+return core

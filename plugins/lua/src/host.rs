@@ -1,10 +1,12 @@
-//! The host's capabilities as Lua functions, for `api.lua` alone. Each takes strings, and returns
+//! The host's capabilities as Lua functions, for the engine's Lua files alone. Each takes strings, and returns
 //! a value, or nil and a message.
 
 use std::hash::{BuildHasher, RandomState};
 
-use cas_sdk::{Error, model, workspaces};
+use cas_sdk::{Error, model, notifications, state, workspaces};
 use omnilua::{IntoLua, Lua, LuaString, Result, Table, Variadic};
+
+use crate::{json, services};
 
 pub fn functions(lua: &Lua) -> Result<Table> {
     let table = lua.create_table()?;
@@ -17,6 +19,18 @@ pub fn functions(lua: &Lua) -> Result<Table> {
     add(lua, &table, "create", |[title, kind, text]| workspaces::create(title, kind, text))?;
     add(lua, &table, "update", |[id, text]| workspaces::update(id, text).map(|()| true))?;
     add(lua, &table, "ask", |[prompt]| Ok(model::ask(&model::Question::new(prompt))?.text))?;
+    add(lua, &table, "get", |[key]| state::get(key))?;
+    add(lua, &table, "set", |[key, value]| state::set(key, value).map(|()| true))?;
+    add(lua, &table, "remove", |[key]| state::remove(key).map(|()| true))?;
+    add(lua, &table, "notify", |[text]| notifications::notify(text).map(|()| true))?;
+    add(lua, &table, "status", services::status)?;
+    add(lua, &table, "timer", services::timer)?;
+    add(lua, &table, "shell", services::shell)?;
+    add(lua, &table, "http", services::http)?;
+    add(lua, &table, "settings", services::settings)?;
+    add(lua, &table, "now", services::now)?;
+    add(lua, &table, "utc_offset", services::utc_offset)?;
+    json::add_functions(lua, &table)?;
     table.set("seed", f64::from(RandomState::new().hash_one(()) as u32 >> 1))?;
     Ok(table)
 }

@@ -1,16 +1,22 @@
 //! Runs one Lua 5.1 script. The host makes an instance for each, and loads the script first.
 
 mod declared;
+mod entries;
 mod host;
+mod json;
+mod services;
+mod verdict;
 
 use std::{cell::RefCell, io::Write};
 
 use cas_sdk::{
     Error, ErrorKind,
     command::{self, Invocation, Reply},
-    script::{self, CommandEntry, Declaration},
+    hook::{self, Event, Verdict},
+    script::{self, Declaration},
+    tool::{self, Call, Output},
 };
-use declared::capabilities;
+use declared::Declared;
 use omnilua::{FromLua, Function, HostHooks, IntoLuaMulti, Lua, LuaString, LuaVersion, Table};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -19,10 +25,12 @@ struct Engine;
 
 cas_sdk::export!(script, Engine);
 cas_sdk::export!(command, Engine);
+cas_sdk::export!(tool, Engine);
+cas_sdk::export!(hook, Engine);
 
 thread_local! {
-    /// The function of `api.lua` that runs a command. It keeps its interpreter alive.
-    static RUN: RefCell<Option<Function>> = const { RefCell::new(None) };
+    /// The table `core` of `api.lua`, once a script is loaded. It keeps its interpreter alive.
+    static CORE: RefCell<Option<Table>> = const { RefCell::new(None) };
 }
 
 impl script::Guest for Engine {
@@ -31,19 +39,29 @@ impl script::Guest for Engine {
         if source.contains(&0) {
             return Err(Error::invalid(format!("{file}:1: it has a NUL byte; save it as UTF-8")));
         }
-        let commands = start(&file, source).map_err(|Failure(message)| {
+        let declaration = start(&file, source).map_err(|Failure(message)| {
             Failure(if message.starts_with(&file) { message } else { format!("{file}: {message}") })
         })?;
-        let (tools, hooks, settings) = Default::default();
-        Ok(Declaration { commands, tools, hooks, settings, capabilities: capabilities(source) })
+        Ok(declaration)
     }
 }
 
 impl command::Guest for Engine {
     fn run(Invocation { command, text, input, .. }: Invocation) -> Reply {
-        let run =
-            RUN.with_borrow(Clone::clone).ok_or_else(|| Error::failed("no script is loaded"))?;
-        command::say(readable(call(&run, (command, text, input))?)?)
+        command::say(readable(call(&loaded()?, "command", (command, text, input))?)?)
+    }
+}
+
+impl tool::Guest for Engine {
+    fn run(Call { name, arguments, .. }: Call) -> Result<Output, Error> {
+        Ok(output(&call::<Table>(&loaded()?, "tool", (name, arguments))?)?)
+    }
+}
+
+impl hook::Guest for Engine {
+    fn handle(event: Event) -> Result<Verdict, Error> {
+        let json = readable(call(&loaded()?, "hook", event.json)?)?;
+        Ok(verdict::parse(&json)?)
     }
 }
 
@@ -61,34 +79,41 @@ impl From<Failure> for Error {
     }
 }
 
-fn start(file: &str, source: &[u8]) -> Result<Vec<CommandEntry>, Failure> {
+fn start(file: &str, source: &[u8]) -> Result<Declaration, Failure> {
+    let declared = Declared::read(source).map_err(|why| Failure(format!("{file}:{why}")))?;
     let hooks = HostHooks::new().stdout(|bytes| std::io::stdout().write_all(bytes));
     let lua = Lua::with_hooks_versioned(hooks, LuaVersion::V51)?;
+    let compile = |code: &str| lua.load(code).set_name("=cas").into_function();
+    let host = host::functions(&lua)?;
     lua.load(include_str!("library.lua")).set_name("=cas").exec()?;
-    let api = lua.load(include_str!("api.lua")).set_name("=cas").into_function()?;
-    let (load, run): (Function, Function) = api.call(host::functions(&lua)?)?;
-    let commands: Table = call(&load, (lua.create_string(source)?, file))?;
-    RUN.set(Some(run));
-    let entry = |number: u64| {
-        let command: Table = commands.get(number as f64)?;
-        let (name, description) = (readable(command.get("name")?)?, command.get("description")?);
-        let bare = command.get::<_, Option<Table>>("bare")?.map(bare).transpose()?;
-        Ok(CommandEntry { name, description: readable(description)?, bare })
-    };
-    (1..=commands.len()?).map(entry).collect()
+    let core: Table = compile(include_str!("api.lua"))?.call(&host)?;
+    compile(include_str!("services.lua"))?.call::<_, ()>((&host, &core))?;
+    let events = lua.create_table()?;
+    for (event, steers) in declared.events {
+        events.set(event, steers)?;
+    }
+    compile(include_str!("agent.lua"))?.call::<_, ()>((&core, events))?;
+    let core: Table = call(&core, "load", (lua.create_string(source)?, file))?;
+    let declaration = entries::declaration(&core, declared.capabilities)?;
+    CORE.set(Some(core));
+    Ok(declaration)
 }
 
-/// Returns the patterns for what may follow a command's name where no slash leads it.
-fn bare(patterns: Table) -> Result<Vec<String>, Failure> {
-    (1..=patterns.len()?).map(|number| readable(patterns.get(number as f64)?)).collect()
+fn loaded() -> Result<Table, Error> {
+    CORE.with_borrow(Clone::clone).ok_or_else(|| Error::failed("no script is loaded"))
 }
 
-/// Calls one of the two functions of `api.lua`.
-fn call<T: FromLua>(function: &Function, arguments: impl IntoLuaMulti) -> Result<T, Failure> {
+/// Calls one of the functions of `core`.
+fn call<T: FromLua>(core: &Table, name: &str, arguments: impl IntoLuaMulti) -> Result<T, Failure> {
+    let function: Function = core.get(name)?;
     match function.call::<_, (Option<LuaString>, Option<T>)>(arguments)? {
         (None, Some(result)) => Ok(result),
         (message, _) => Err(Failure(message.map(readable).transpose()?.unwrap_or_default())),
     }
+}
+
+fn output(result: &Table) -> Result<Output, Failure> {
+    Ok(Output { data: result.get("data")?, ..Output::from(readable(result.get("text")?)?) })
 }
 
 /// Lua's strings are bytes, and a script may well cut a character in two.
