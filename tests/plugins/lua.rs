@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use crate::harness::{Cas, Ran, Server, tmux::Tmux};
+use serde_json::json;
+
+use crate::harness::{Cas, Ran, Server, has, model::bash, server::Reply, tmux::Tmux};
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../plugins/lua/examples");
 
@@ -45,7 +47,11 @@ fn a_script_has_lua_5_1_and_exactly_the_documented_api() {
     cas.put("Second", "code", "x");
     for (expression, value) in [
         ("_VERSION", "Lua 5.1"),
-        ("keys(cas)", "active ask command create reply update workspaces"),
+        (
+            "keys(cas)",
+            "active ask command create date get http json notify now on reply set setting settings \
+             shell status timer tool update workspaces",
+        ),
         ("keys(cas.active())", "content id title type"),
         (
             "cas.workspaces()[1].title .. cas.workspaces()[1].type .. cas.active().content",
@@ -246,4 +252,65 @@ fn a_command_can_remove_the_last_item_of_a_list() {
     assert_eq!(cas.cat("Todo"), "");
     cas.say("/undo").ok();
     assert_eq!(cas.cat("Todo"), "- last\n");
+}
+
+#[test]
+fn json_and_dates_keep_their_meaning() {
+    let cas = Cas::new().set("TZ", "EST5EDT,M3.2.0,M11.1.0");
+    let body = r#"
+        local text = '{"a":[],"b":{},"c":[1,null,2.5,false],"d":null,"e":9007199254740993}'
+        assert(cas.json.encode(cas.json.decode(text)) == text)
+        local cycle = {}
+        cycle.again = cycle
+        assert(select(2, pcall(cas.json.encode, cycle)):find('contains itself'))
+        assert(not pcall(cas.json.encode, { 1, a = 2 }) and not pcall(cas.json.decode, '{'))
+        local date = cas.date(1709251200)
+        return table.concat({ date.iso, date.wday, date.yday, cas.json.encode({ 6 / 2 }) }, ' ')"#;
+    cas.script("check.lua", command("check", body));
+    cas.say("/check").ok().prints("2024-02-29T19:00:00-05:00 5 60 [3]\n");
+}
+
+#[test]
+fn a_script_adds_a_tool_and_its_handlers_steer_the_agent_in_order() {
+    let mut cas = Cas::new();
+    let script = r#"
+        cas.setting('factor', 'integer', 2, 'What to multiply by')
+        cas.tool('scale', 'Multiplies', { type = 'object' }, function(arguments)
+          return { product = arguments.n * cas.settings().factor, tabs = #cas.workspaces() }
+        end)
+        cas.on('tool-call', function(call)
+          return { arguments = { n = call.arguments.n + 1 } }
+        end, { tools = { 'scale' } })
+        cas.on('tool-call', function(call)
+          if call.arguments.n == 13 then return { deny = 'unlucky' } end
+          assert(call.tool ~= 'bash', 'a slip')
+        end)"#;
+    cas.write("project/scale.lua", script);
+    cas.plugin("install scale.lua --yes").exits(1).says(r#"-- cas: steer = ["tool-call"]"#);
+    cas.write("project/scale.lua", format!("-- cas: steer = ['tool-call']{script}"));
+    cas.plugin("install scale.lua --yes").ok();
+    cas.put("Notes", "document", "text");
+    let calls = [json!(["scale", { "n": 20 }]), json!(["scale", { "n": 12 }]), bash("true")];
+    let (_, results) = cas.calls("run", &calls);
+    has(&results[0], r#"{"product":42,"tabs":1}"#);
+    has(&results[1], "unlucky");
+    has(&results[2], "scale.lua:11: a slip");
+}
+
+#[test]
+fn a_script_keeps_state_and_reaches_the_origin_that_it_declares() {
+    let server = Server::new(|_| Reply::body("pong").header("etag", "first"));
+    let (cas, url) = (Cas::new(), &server.url);
+    let origin = Vec::from_iter(url.split('/').take(3)).join("/");
+    let body = "local seen = cas.get('seen') or {}
+        local response = cas.http{ url = args, headers = { ['x-from'] = 'lua' }, body = '{}' }
+        seen[#seen + 1] = response.status .. ' ' .. response.headers.etag .. ' ' .. response.body
+        cas.set('seen', seen)
+        return table.concat(seen, ', ')";
+    let rights = format!("-- cas: state = 1000\n-- cas: http = ['{origin}']\n");
+    cas.write("project/ping.lua", rights + &command("ping", body));
+    cas.plugin("install ping.lua --yes").ok();
+    cas.say(&format!("/ping {url}")).ok().prints("200 first pong\n");
+    cas.say(&format!("/ping {url}")).ok().prints("200 first pong, 200 first pong\n");
+    assert_eq!(server.requests()[0].headers["x-from"], "lua");
 }
