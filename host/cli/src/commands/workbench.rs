@@ -30,8 +30,7 @@ pub async fn run(
 ) -> Result<ExitCode, Error> {
     let (file, ui, remembers) =
         (setup.config_file(), setup.config.ui.clone(), setup.store.is_some());
-    let theme =
-        ui.theme.as_deref().map(Theme::named).transpose().map_err(|why| config::bad(&file, why))?;
+    let theme = ui.theme.as_deref().map(|name| configured_theme(&setup, name)).transpose()?;
     setup.registry.guard().policy()?;
     let autonomy =
         setup.agent_policy().autonomy(setup.config.agent.autonomy, options.names_autonomy)?;
@@ -73,4 +72,12 @@ pub async fn run(
         console::note(&format!("\"{title}\" has changes that are not saved to {path}; {how}."));
     }
     Ok(signal.map_or(ExitCode::SUCCESS, |number| ExitCode::from(128 + number as u8)))
+}
+
+/// Finds the theme before the first frame. The plugins are read only if it is not the built-in one.
+fn configured_theme(setup: &Setup, name: &str) -> Result<Theme, Error> {
+    Theme::named(name, &[]).or_else(|_| {
+        let declared = setup.plugin_set()?.list_extensions().themes;
+        Theme::named(name, &declared).map_err(|why| config::bad(&setup.config_file(), why))
+    })
 }

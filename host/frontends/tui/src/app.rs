@@ -12,6 +12,7 @@ mod mouse;
 mod popup;
 mod served;
 mod tab_keys;
+mod themes;
 mod waiting;
 
 use std::{
@@ -138,6 +139,8 @@ pub(crate) struct UiState {
     /// The key that destroys something if it is pressed again.
     armed: Option<crossterm::event::KeyCode>,
     pub targets: ClickAreas,
+    /// The argument of a `/theme` that was typed before the plugins' themes were known.
+    early_theme: Option<String>,
 }
 
 /// The front end without the terminal. It handles keys and engine events, and draws frames.
@@ -169,7 +172,7 @@ impl Workbench {
         wake: impl Fn() + Send + Sync + 'static,
     ) -> Self {
         let mut app = Self {
-            palette: Palette::new(options.theme, options.colours),
+            palette: Palette::new(&options.theme, options.colours),
             options,
             highlighter: Highlighter::new(wake),
             session: Session::default(),

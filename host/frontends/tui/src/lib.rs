@@ -75,7 +75,7 @@ pub struct Options {
 }
 
 pub enum Setting {
-    Theme(&'static str),
+    Theme(String),
     Vim(bool),
 }
 
@@ -191,7 +191,8 @@ impl Loop {
                         if matches!(event.update, Update::Workspace(_) | Update::Model { .. }) {
                             due = Instant::now();
                         }
-                        self.app.on_event(event)
+                        self.app.on_event(event);
+                        self.run_terminal_actions()?;
                     }
                     Input::Signal(Signal::Suspend) => {
                         self.screen.suspend(cas_os::process::suspend)?

@@ -1,6 +1,10 @@
 //! Colour themes. Text is laid out with abstract [`Tone`]s, which a theme maps to colours.
 
+use cas_api::plugin_label;
 use ratatui::style::{Color, Modifier, Style};
+
+/// The plugin whose themes are listed without its name.
+const BUNDLED_THEMES: &str = "cas/themes";
 
 /// A colour role, which the theme maps to an actual style.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,31 +52,14 @@ pub enum Colours {
     All,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Theme {
-    pub name: &'static str,
+    pub name: String,
+    /// What a list of themes says about it.
+    pub(crate) summary: String,
     /// The background, then each tone from `Text` to `Cyan`. `None` uses the terminal's colours.
     palette: Option<[u32; 10]>,
 }
-
-const fn theme(name: &'static str, palette: [u32; 10]) -> Theme {
-    Theme { name, palette: Some(palette) }
-}
-
-#[rustfmt::skip]
-pub const THEMES: [Theme; 10] = [
-    Theme { name: "terminal", palette: None },
-    //                        back      text      muted     accent    red       green     yellow    blue      purple    cyan
-    theme("mocha",           [0x1e1e2e, 0xcdd6f4, 0x7f849c, 0xb4befe, 0xf38ba8, 0xa6e3a1, 0xf9e2af, 0x89b4fa, 0xcba6f7, 0x94e2d5]),
-    theme("dracula",         [0x282a36, 0xf8f8f2, 0x7b89bd, 0xbd93f9, 0xff5555, 0x50fa7b, 0xf1fa8c, 0x8be9fd, 0xff79c6, 0x8be9fd]),
-    theme("gruvbox",         [0x282828, 0xebdbb2, 0x928374, 0xfe8019, 0xfb4934, 0xb8bb26, 0xfabd2f, 0x83a598, 0xd3869b, 0x8ec07c]),
-    theme("nord",            [0x2e3440, 0xd8dee9, 0x7f8ca6, 0x88c0d0, 0xd57780, 0xa3be8c, 0xebcb8b, 0x81a1c1, 0xb48ead, 0x8fbcbb]),
-    theme("solarized",       [0x002b36, 0x93a1a1, 0x657b83, 0x268bd2, 0xe4514e, 0x859900, 0xb58900, 0x268bd2, 0xd95294, 0x2aa198]),
-    theme("paper",           [0xffffff, 0x1f2328, 0x6e7781, 0x0969da, 0xcf222e, 0x116329, 0x9a6700, 0x0550ae, 0x8250df, 0x1b7c83]),
-    theme("latte",           [0xeff1f5, 0x4c4f69, 0x7c7f93, 0x1e66f5, 0xd20f39, 0x32841f, 0xa86a0f, 0x1e66f5, 0x8839ef, 0x13818a]),
-    theme("gruvbox-light",   [0xfbf1c7, 0x3c3836, 0x7c6f64, 0xaf3a03, 0x9d0006, 0x79740e, 0xa36a12, 0x076678, 0x8f3f71, 0x427b58]),
-    theme("solarized-light", [0xfdf6e3, 0x586e75, 0x7f8f91, 0x1f7ac0, 0xdc322f, 0x6c7c00, 0x9a7400, 0x1f7ac0, 0xd33682, 0x1f877f]),
-];
 
 /// The terminal's own colour for each tone that has one.
 const TERMINAL_COLOURS: [(Tone, Color); 7] = [
@@ -86,25 +73,59 @@ const TERMINAL_COLOURS: [(Tone, Color); 7] = [
 ];
 
 impl Default for Theme {
+    /// Returns the only built-in theme. All others come from plugins.
     fn default() -> Self {
-        THEMES[0]
+        Self {
+            name: "terminal".into(),
+            summary: "the terminal's own colours".into(),
+            palette: None,
+        }
+    }
+}
+
+impl From<&cas_api::Theme> for Theme {
+    fn from(declared: &cas_api::Theme) -> Self {
+        let cas_api::Theme {
+            background,
+            text,
+            muted,
+            accent,
+            red,
+            green,
+            yellow,
+            blue,
+            purple,
+            cyan,
+            ..
+        } = *declared;
+        let brightness: u32 = background.to_be_bytes().into_iter().map(u32::from).sum();
+        let shade = if brightness > 3 * 128 { "light" } else { "dark" };
+        let summary = match declared.plugin.as_str() {
+            BUNDLED_THEMES => shade.to_owned(),
+            plugin => format!("{shade} · {}", plugin_label(plugin)),
+        };
+        let palette = [background, text, muted, accent, red, green, yellow, blue, purple, cyan];
+        Self { name: declared.name.clone(), summary, palette: Some(palette) }
     }
 }
 
 impl Theme {
-    pub fn named(name: &str) -> Result<Self, String> {
-        let wanted = name.trim().replace([' ', '_'], "-");
-        THEMES.into_iter().find(|theme| theme.name.eq_ignore_ascii_case(&wanted)).ok_or_else(|| {
-            format!("there is no theme `{name}`; there are {}", THEMES.map(|it| it.name).join(", "))
-        })
+    /// Returns the built-in theme, and then those of the plugins, which cannot replace it.
+    pub(crate) fn all(declared: &[cas_api::Theme]) -> Vec<Self> {
+        let built_in = Self::default();
+        let others = declared.iter().filter(|theme| theme.name != built_in.name).map(Self::from);
+        std::iter::once(built_in.clone()).chain(others).collect()
     }
 
-    pub(crate) fn summary(&self) -> &'static str {
-        match self.palette {
-            None => "the terminal's own colours",
-            Some([back, ..]) if back > 0x80_0000 => "light",
-            Some(_) => "dark",
-        }
+    /// Finds the built-in theme, or one of those that plugins have `declared`.
+    pub fn named(name: &str, declared: &[cas_api::Theme]) -> Result<Self, String> {
+        let (all, wanted) = (Self::all(declared), name.trim().replace([' ', '_'], "-"));
+        all.iter().find(|theme| theme.name.eq_ignore_ascii_case(&wanted)).cloned().ok_or_else(
+            || {
+                let names: Vec<&str> = all.iter().map(|theme| theme.name.as_str()).collect();
+                format!("there is no theme `{name}`; there are {}", names.join(", "))
+            },
+        )
     }
 }
 
@@ -117,7 +138,7 @@ pub struct Palette {
 }
 
 impl Palette {
-    pub fn new(theme: Theme, colours: Colours) -> Self {
+    pub fn new(theme: &Theme, colours: Colours) -> Self {
         let (plain, has_colour) = (Style::new(), colours != Colours::None);
         let Some([back, fronts @ ..]) = theme.palette.filter(|_| has_colour) else {
             let mut tones = [plain; 13];
@@ -179,11 +200,17 @@ mod tests {
 
     #[test]
     fn every_tone_can_be_read_on_its_background() {
-        for Theme { name, palette } in THEMES {
-            let Some([back, fronts @ ..]) = palette else { continue };
+        let manifest = include_str!("../../../../plugins/themes/plugin.toml");
+        let themes: Vec<&str> = manifest.split("[[themes]]").skip(1).collect();
+        assert_eq!(themes.len(), 9);
+        for theme in themes {
+            let colour = |rest: &str| u32::from_str_radix(&rest[..6], 16).unwrap();
+            let colours: Vec<u32> = theme.split("\"#").skip(1).map(colour).collect();
+            // Each theme lists its background first.
+            let [back, fronts @ ..] = <[u32; 10]>::try_from(colours).unwrap();
             for front in fronts {
                 let (one, other) = (luminance(back) + 0.05, luminance(front) + 0.05);
-                assert!(one.max(other) / one.min(other) >= 3.0, "{front:06x} in {name}");
+                assert!(one.max(other) / one.min(other) >= 3.0, "{front:06x} in {theme}");
             }
         }
     }

@@ -113,7 +113,12 @@ impl Workbench {
         let (panes, has_colour) = (&mut self.session.panes, self.palette.has_colour);
         let report = outcome.report();
         match (awaited, outcome) {
-            (Awaited::Open(place), _) => place.into_iter().for_each(|place| self.show_place(place)),
+            (Awaited::Open(place), _) => {
+                place.into_iter().for_each(|place| self.show_place(place));
+                if let Some(name) = self.ui.early_theme.take() {
+                    self.theme_command(&name);
+                }
+            }
             (Awaited::Mode(Some(level)), _) => self.on_autonomy(level),
             (Awaited::Route, Outcome::Route(route)) => self.ui.route = Some(route),
             (Awaited::Commands, Outcome::Commands { commands }) => {

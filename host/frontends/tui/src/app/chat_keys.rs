@@ -4,7 +4,7 @@ use cas_api::Action;
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{Awaited, Message, TerminalAction, Workbench, keys::control};
-use crate::composer::Completion;
+use crate::{Theme, composer::Completion};
 
 /// The commands that force a message's intent, each with its description.
 pub(super) const SEND_AS: [(&str, &str); 5] = [
@@ -59,6 +59,7 @@ impl Workbench {
     pub(super) fn refresh_completion(&mut self) {
         let tabs = self.session.panes.all.iter().filter_map(|pane| Some(pane.tab()?.title.clone()));
         self.ui.sources.tabs = tabs.collect();
+        self.ui.sources.themes = Theme::all(&self.session.state.extensions.themes);
         self.ui.composer.completion = Completion::at(&self.ui.composer.field, &self.ui.sources);
     }
 

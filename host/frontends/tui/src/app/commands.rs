@@ -1,9 +1,9 @@
 //! The slash commands that the TUI handles itself. The engine never sees them.
 
-use cas_api::{Action, CleanText, Code, Error, TabAction};
+use cas_api::{Action, CleanText, TabAction};
 
 use super::{Awaited, Focus, Popup, TerminalAction, Workbench};
-use crate::{Setting, Theme, chat::extent, pane::Overlay, theme::Palette};
+use crate::{Setting, chat::extent, pane::Overlay};
 
 impl Workbench {
     /// Runs `text` if it is one of the TUI's own commands, and returns whether it was.
@@ -35,11 +35,7 @@ impl Workbench {
             },
             ("/attach", "") => self.say("usage: /attach FILE"),
             ("/attach", file) => self.ui.attachments.push(file.into()),
-            ("/theme", "") => self.pick_theme(),
-            ("/theme", name) => match Theme::named(name) {
-                Ok(theme) => self.keep_theme(theme),
-                Err(why) => self.show_error(&Error::usage(Code::Theme, why)),
-            },
+            ("/theme", name) => self.theme_command(name),
             ("/vim", "") => {
                 self.options.vim ^= true;
                 let is_vim = self.options.vim;
@@ -50,11 +46,6 @@ impl Workbench {
             _ => return false,
         }
         true
-    }
-
-    pub(super) fn keep_theme(&mut self, theme: Theme) {
-        (self.options.theme, self.palette) = (theme, Palette::new(theme, self.options.colours));
-        self.terminal_actions.push(TerminalAction::Remember(Setting::Theme(theme.name)));
     }
 
     pub(super) fn show_history(&mut self) {

@@ -15,7 +15,7 @@ use crate::{
     page::Page,
     picker::{Choice, Picker, when},
     sheet::Sheet,
-    theme::{Palette, THEMES, Tone},
+    theme::{Palette, Tone},
 };
 
 /// The key help. Each line is a heading, or a key and its description separated by a tab.
@@ -123,8 +123,9 @@ impl Workbench {
     }
 
     pub(super) fn pick_theme(&mut self) {
-        let choices = THEMES.map(|it| Choice::new(it.name, it.summary(), Pick::Theme(it)));
-        let mut picker = Picker::new(choices.into());
+        let themes = Theme::all(&self.session.state.extensions.themes);
+        let choice = |it: &Theme| Choice::new(&it.name, &it.summary, Pick::Theme(it.clone()));
+        let mut picker = Picker::new(themes.iter().map(choice).collect());
         picker.select(|pick| matches!(pick, Pick::Theme(theme) if *theme == self.options.theme));
         let typed = Field::plain("").into();
         self.ui.popup = Some(Popup::List { purpose: Purpose::Themes, typed, picker: Some(picker) });
@@ -264,9 +265,9 @@ impl Workbench {
         let theme = if let Some(Popup::List { picker: Some(picker), .. }) = &self.ui.popup
             && let Some(Choice { value: Pick::Theme(tried), .. }) = picker.chosen()
         {
-            *tried
+            tried
         } else {
-            self.options.theme
+            &self.options.theme
         };
         self.palette = Palette::new(theme, self.options.colours);
     }

@@ -7,7 +7,7 @@ use cas_api::CommandInfo;
 use crate::{
     field::Field,
     picker::{Choice, Picker, fuzzy},
-    theme::THEMES,
+    theme::Theme,
 };
 
 const MOST_CHOICES: usize = 100;
@@ -19,6 +19,7 @@ pub struct Sources {
     pub commands: Vec<CommandInfo>,
     pub files: Vec<String>,
     pub tabs: Vec<String>,
+    pub themes: Vec<Theme>,
 }
 
 pub struct Completion {
@@ -80,13 +81,14 @@ impl Completion {
 
 /// Returns the commands that match `word`. After a space, only listed arguments are offered.
 fn commands(word: &str, sources: &Sources) -> Vec<Choice<String>> {
-    let theme = |theme: &crate::Theme| CommandInfo {
+    let theme = |theme: &Theme| CommandInfo {
         name: format!("theme {}", theme.name),
         arguments: String::new(),
-        summary: theme.summary().into(),
+        summary: theme.summary.clone(),
+        completes: false,
     };
     let (themes, lead) =
-        (THEMES.iter().map(theme).collect::<Vec<_>>(), word.split_once(' ').map(|it| it.0));
+        (sources.themes.iter().map(theme).collect::<Vec<_>>(), word.split_once(' ').map(|it| it.0));
     let all =
         sources.commands.iter().chain(&themes).filter(|it| match (lead, it.name.split_once(' ')) {
             (Some(lead), Some((own, _))) => {
@@ -99,7 +101,7 @@ fn commands(word: &str, sources: &Sources) -> Vec<Choice<String>> {
         });
     let all: Vec<_> = all.collect();
     let choice = |at: usize| {
-        let CommandInfo { name, arguments, summary } = all[at];
+        let CommandInfo { name, arguments, summary, .. } = all[at];
         let space = if arguments.is_empty() { "" } else { " " };
         Choice::new(format!("/{name}{space}{arguments}"), summary, format!("/{name}{space}"))
     };
