@@ -119,6 +119,13 @@ pub(crate) struct Session {
     last_sent: Option<Message>,
 }
 
+impl Session {
+    /// Returns whether a question is open whose answer is a line of text.
+    pub fn is_asked_for_text(&self) -> bool {
+        self.question.as_ref().is_some_and(|asking| asking.question.takes_text)
+    }
+}
+
 /// The state of the user's current interaction, which is kept when the session changes.
 #[derive(Default)]
 pub(crate) struct UiState {

@@ -31,7 +31,7 @@ pub enum Response {
     Moved,
     /// The answer was not accepted. The text says why, for the status bar.
     NotYet(String),
-    /// The chosen option, or `None` for no, with an optional reason for the refusal.
+    /// The chosen option, or `None` for no, with the typed text or the reason for a refusal.
     Answer(Option<usize>, Option<String>),
 }
 
@@ -60,6 +60,9 @@ impl QuestionView {
             for part in keys.split(separator) {
                 all.extend(paragraph(part, width, Tone::Text.bold()));
             }
+            return all;
+        } else if self.question.takes_text {
+            all.extend(paragraph("Type the answer, then Enter", width, Tone::Text.bold()));
             return all;
         } else if self.question.options.is_empty() {
             all.extend(paragraph("Type y or n, then Enter", width, Tone::Text.bold()));
@@ -93,12 +96,14 @@ impl QuestionView {
     pub fn on_key(&mut self, key: KeyCode, typed: &str) -> Response {
         let options = self.question.options.len();
         let choice = match (key, typed.trim()) {
+            (KeyCode::Esc, _) if self.question.takes_text => return Response::Answer(None, None),
             (KeyCode::Enter, "") if self.question.approval.is_some() => {
                 return Response::NotYet("Type an answer first".into());
             }
-            (KeyCode::Enter, "") if options > 0 => self.highlighted,
+            (KeyCode::Enter, "") if options > 0 && !self.question.takes_text => self.highlighted,
             (KeyCode::Enter, words) => match self.question.read(words) {
                 Reply::Choice(choice) => choice,
+                Reply::Text(text) => return Response::Answer(Some(0), Some(text)),
                 Reply::No(reason) => return Response::Answer(None, reason),
                 Reply::Unrelated if is_meant_as_answer(words) => {
                     let fitting = if options == 0 { "y".into() } else { format!("1 to {options}") };

@@ -57,6 +57,11 @@ impl Workbench {
     }
 
     pub(super) fn refresh_completion(&mut self) {
+        // An answer is taken as it is typed, even if it looks like a command.
+        if self.session.is_asked_for_text() {
+            self.ui.composer.completion = None;
+            return;
+        }
         let tabs = self.session.panes.all.iter().filter_map(|pane| Some(pane.tab()?.title.clone()));
         self.ui.sources.tabs = tabs.collect();
         self.ui.sources.themes = Theme::all(&self.session.state.extensions.themes);

@@ -143,7 +143,9 @@ impl Workbench {
                 self.say(why);
             }
             Response::Answer(choice, reason) => {
-                self.ui.composer.take();
+                if !asking.is_interrupting {
+                    self.ui.composer.take();
+                }
                 self.requests.send(Action::Answer { question: asking.question.id, choice, reason });
                 self.session.question = None;
             }

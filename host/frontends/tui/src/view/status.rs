@@ -127,6 +127,7 @@ fn hints(facts: &StatusInfo, ui: &UiState) -> Vec<String> {
         _ if session.question.is_some() && !ui.targets.shows_chat() => {
             vec!["A question waits: Tab"]
         }
+        _ if session.is_asked_for_text() => vec!["Enter answers", "Esc declines"],
         _ if session.question.is_some() => vec!["Enter answers", "Esc cancels"],
         (_, _, Some(turn)) => {
             let may_edit = if turn.intent == "edit" && !in_chat { "e edit meanwhile" } else { "" };
