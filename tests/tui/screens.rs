@@ -12,6 +12,9 @@ const PROPOSAL: &str = "# 项目提案\n\nWe ship in **May**, see [the plan](htt
     | 阶段 | Weeks |\n|---|--:|\n| Design | 2 |\n| 开发与测试 | 10 |\n\n- [x] budget\n- [ ] 招聘\n\n\
     > Keep it small.\n\n```sh\nmake\n```\n";
 
+/// The pictures show the host's own status line, without the item of this plugin.
+const NO_USAGE: &str = "plugins.disabled = ['cas/usage']\n";
+
 #[track_caller]
 fn looks_like(tmux: &Tmux, name: &str) {
     let file =
@@ -28,7 +31,9 @@ fn looks_like(tmux: &Tmux, name: &str) {
 
 fn user(replies: Vec<Reply>) -> Cas {
     let chat = Server::replying(replies.into_iter().chain([Reply::status(500, "no more")]));
-    Cas::with(&chat).set("NO_COLOR", "1")
+    let cas = Cas::with(&chat).set("NO_COLOR", "1");
+    cas.write("home/.cas/config.toml", NO_USAGE);
+    cas
 }
 
 fn start(cas: &Cas) -> Tmux<'_> {
@@ -125,7 +130,7 @@ fn an_edit_from_its_stream_to_its_history() {
 #[test]
 fn a_draft_a_question_and_vim() {
     let cas = user(vec![Reply::body(wire::text("- tent\n- sto") + &wire::finish("length"))]);
-    cas.write("home/.cas/config.toml", "ui.vim = true");
+    cas.write("home/.cas/config.toml", format!("{NO_USAGE}ui.vim = true"));
     ["Budget Report", "Status Report"]
         .iter()
         .for_each(|title| cas.put(title, "document", "one two\n"));

@@ -1,6 +1,6 @@
-//! Draws the status bar: key hints or the latest status message, and the model.
+//! Draws the status bar: key hints or the latest status message, plugins' items, and the model.
 
-use cas_api::{Progress, Usage};
+use cas_api::{Progress, StatusItem, StatusTone, plugin_label};
 use ratatui::layout::Rect;
 
 use super::write_over;
@@ -14,6 +14,7 @@ use crate::{
 
 /// The hints shrink to make room for the model's name, but not below this width.
 const NARROWEST_HINTS: usize = 33;
+const SEPARATOR: &str = " · ";
 
 pub struct StatusInfo<'f> {
     pub session: &'f Session,
@@ -40,16 +41,16 @@ pub fn draw(area: Rect, canvas: &mut Canvas, facts: &StatusInfo, ui: &mut UiStat
         let rest = Rect { x: area.x + used, width: area.width - used, ..area };
         return line.field.draw(rest, canvas, true);
     }
-    let mut usage = facts.session.state.usage.map(usage).unwrap_or_default();
-    usage.extend(crate::app::goal_summary(facts.goals));
-    usage.extend(facts.is_served.then(|| "attached".to_owned()));
+    let mut notes: Vec<String> = crate::app::goal_summary(facts.goals).into_iter().collect();
+    notes.extend(facts.is_served.then(|| "attached".to_owned()));
+    let named = |name: &str| {
+        joined([name.to_owned()].into_iter().chain(notes.clone()), usize::MAX, Tone::Muted)
+    };
+    let short_name = facts.model.split_once(' ').map_or("", |it| it.1);
     let about = |most: usize| {
-        // To save space, drop the provider's name first, then the model's, then the figures.
-        let names = [facts.model, facts.model.split_once(' ').map_or("", |it| it.1), ""];
-        let row = |name: &str| {
-            joined([name.to_owned()].into_iter().chain(usage.clone()), usize::MAX, Tone::Muted)
-        };
-        names.into_iter().map(row).find(|row| width(row) <= most).unwrap_or_default()
+        // To save space, drop the provider's name first, then the model's, then the notes.
+        let names = [facts.model, short_name, ""];
+        names.into_iter().map(named).find(|row| width(row) <= most).unwrap_or_default()
     };
     let (left, right) = match (facts.jobs.last(), &ui.status) {
         (None, None) => {
@@ -64,6 +65,12 @@ pub fn draw(area: Rect, canvas: &mut Canvas, facts: &StatusInfo, ui: &mut UiStat
             (left, right)
         }
     };
+    // Plugins get the room that is left, and that of the provider's name if more items then fit.
+    let (items, free) = (&facts.session.state.screen.status, room.saturating_sub(width(&left) + 2));
+    let items_beside = |own: &Row| width(&plugin_items(items, free.saturating_sub(width(own))));
+    let shorter = named(short_name);
+    let own = if items_beside(&shorter) > items_beside(&right) { shorter } else { right };
+    let right = with_items(own, items, free);
     write_over(area.x + 1, area.y, canvas, left);
     write_over(area.right().saturating_sub(width(&right) as u16 + 1), area.y, canvas, right);
 }
@@ -72,7 +79,7 @@ pub fn draw(area: Rect, canvas: &mut Canvas, facts: &StatusInfo, ui: &mut UiStat
 fn joined(parts: impl IntoIterator<Item = String>, most: usize, tone: Tone) -> Row {
     let mut row = Row::new();
     for part in parts.into_iter().filter(|part| !part.trim().is_empty()) {
-        let separator = if row.is_empty() { "" } else { " · " };
+        let separator = if row.is_empty() { "" } else { SEPARATOR };
         let next = [label(separator, Tone::Muted), label(&part, tone)].concat();
         if width(&row) + width(&next) > most {
             break;
@@ -82,18 +89,34 @@ fn joined(parts: impl IntoIterator<Item = String>, most: usize, tone: Tone) -> R
     row
 }
 
-fn usage(Usage { input, output, cache_read, context, .. }: Usage) -> Vec<String> {
-    let short = |tokens: u32| match tokens {
-        ..1000 => tokens.to_string(),
-        1000..10_000 => format!("{:.1}k", f64::from(tokens) / 1000.0),
-        _ => format!("{}k", tokens / 1000),
-    };
-    let used = input.saturating_add(output);
-    let percent = |part: u32, whole: u32| u64::from(part) * 100 / u64::from(whole.max(1));
-    let context = context.map_or(format!("{} tokens", short(used)), |all| {
-        format!("{}% of {}", percent(used, all), short(all))
-    });
-    vec![context, format!("cache {}%", percent(cache_read, input))]
+/// Returns as many of the plugins' `items` as fit in `most` columns, each followed by a separator.
+fn plugin_items(items: &[StatusItem], most: usize) -> Row {
+    let mut row = Row::new();
+    for item in items {
+        let tone = match item.tone {
+            StatusTone::Plain => Tone::Text,
+            StatusTone::Muted => Tone::Muted,
+            StatusTone::Good => Tone::Green,
+            StatusTone::Warning => Tone::Yellow,
+            StatusTone::Bad => Tone::Red,
+        };
+        let name = label(&format!("{}: ", plugin_label(&item.plugin)), Tone::Muted);
+        let next = [name, label(&item.text, tone), label(SEPARATOR, Tone::Muted)].concat();
+        if width(&row) + width(&next) <= most {
+            row.extend(next);
+        }
+    }
+    row
+}
+
+/// Puts the `items` that fit in `most` columns before the host's `own` words.
+fn with_items(own: Row, items: &[StatusItem], most: usize) -> Row {
+    let mut row = plugin_items(items, most.saturating_sub(width(&own)));
+    if own.is_empty() {
+        row.truncate(row.len().saturating_sub(SEPARATOR.chars().count()));
+    }
+    row.extend(own);
+    row
 }
 
 /// Returns the key hints for the current state, most useful first.
