@@ -11,6 +11,7 @@ mod keys;
 mod mouse;
 mod popup;
 mod served;
+mod suggestions;
 mod tab_keys;
 mod themes;
 mod waiting;

@@ -1,9 +1,11 @@
 //! The input field for chat messages.
 
 mod completion;
+mod suggestions;
 
 pub use completion::{Completion, Sources};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+pub use suggestions::Query;
 
 use crate::{
     chat::extent,

@@ -7,7 +7,7 @@ use cas_api::{
 };
 
 use super::{Focus, Workbench};
-use crate::{history::History, pane::Overlay, review::Review};
+use crate::{composer::Query, history::History, pane::Overlay, review::Review};
 
 /// What a pending request was sent for, which decides how its response is handled.
 pub(super) enum Awaited {
@@ -26,6 +26,8 @@ pub(super) enum Awaited {
     Route,
     Commands,
     Files,
+    /// The plugins' completions of this text.
+    Suggestions(Query),
     /// Fill the open pop-up with the list in the response.
     Popup,
     /// A search for this query.
@@ -57,6 +59,7 @@ impl Workbench {
         match (awaited, result) {
             (None, result) if is_own_message => self.on_unbegun(request, result),
             (None, result) if is_write => self.on_written(request, result),
+            (Some(Awaited::Suggestions(query)), result) => self.on_suggestions(query, result),
             (Some(awaited), Ok(outcome)) => self.on_success(awaited, outcome),
             (None, Ok(_)) => {}
             (Some(Awaited::Route | Awaited::Commands | Awaited::Files | Awaited::Hits(_)), _) => {}

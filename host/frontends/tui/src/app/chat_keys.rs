@@ -4,7 +4,10 @@ use cas_api::Action;
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{Awaited, Message, TerminalAction, Workbench, keys::control};
-use crate::{Theme, composer::Completion};
+use crate::{
+    Theme,
+    composer::{Completion, Query},
+};
 
 /// The commands that force a message's intent, each with its description.
 pub(super) const SEND_AS: [(&str, &str); 5] = [
@@ -65,6 +68,7 @@ impl Workbench {
         let tabs = self.session.panes.all.iter().filter_map(|pane| Some(pane.tab()?.title.clone()));
         self.ui.sources.tabs = tabs.collect();
         self.ui.sources.themes = Theme::all(&self.session.state.extensions.themes);
+        self.ask_for_suggestions();
         self.ui.composer.completion = Completion::at(&self.ui.composer.field, &self.ui.sources);
     }
 
@@ -92,6 +96,10 @@ impl Workbench {
                 let word = Completion::word(&composer.field);
                 if word.is_some_and(|(sign, bytes)| sign == ' ' && bytes.is_empty()) {
                     self.ask(Action::ListFiles, Awaited::Files);
+                }
+                let query = Query::at(&self.ui.composer.field, &self.ui.sources);
+                if query.is_some_and(|query| query.typed.is_empty()) {
+                    self.refresh_completion();
                 }
             }
             KeyCode::Esc => composer.completion = None,

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use cas_api::CommandInfo;
 
+use super::suggestions::{self, Query};
 use crate::{
     field::Field,
     picker::{Choice, Picker, fuzzy},
@@ -20,6 +21,10 @@ pub struct Sources {
     pub files: Vec<String>,
     pub tabs: Vec<String>,
     pub themes: Vec<Theme>,
+    /// Whether a plugin completes the word after `@`.
+    pub completes_mentions: bool,
+    /// The plugins' latest answer, and what it answers.
+    pub suggested: Option<(Query, Vec<cas_api::Completion>)>,
 }
 
 pub struct Completion {
@@ -54,7 +59,7 @@ impl Completion {
         let (sign, bytes) = Self::word(field)?;
         let typed = field.text().slice(bytes.clone());
         let word = typed.strip_prefix(sign).unwrap_or(&typed);
-        let choices =
+        let mut choices =
             if sign == '/' { commands(word, sources) } else { names(word, sign == '@', sources) };
         let is_typed = |choice: &Choice<String>| {
             choice.value.trim_end().eq_ignore_ascii_case(typed.trim_end())
@@ -69,6 +74,9 @@ impl Completion {
         let is_complete = choices.iter().any(is_typed)
             || (is_argument && !choices.first().is_some_and(is_begun))
             || (sign == ' ' && std::path::Path::new(word).exists());
+        // Plugins answer at any moment, so Enter takes a suggestion only after Up or Down.
+        let is_complete = is_complete || choices.is_empty();
+        choices.extend(suggestions::choices(field, sources));
         (!choices.is_empty()).then(|| Self { picker: Picker::new(choices), bytes, is_complete })
     }
 
