@@ -9,6 +9,7 @@ mod events;
 mod goals;
 mod keys;
 mod mouse;
+mod plugins;
 mod popup;
 mod served;
 mod suggestions;
@@ -24,8 +25,8 @@ use std::{
 
 use answers::Awaited;
 use cas_api::{
-    Action, Code, Error, Mode, Passage, Progress, Prompt, RequestId, Requests, Role, Route,
-    Selection, SessionChoice, SessionId, SessionState, TabAction, TabId,
+    Action, CleanText, Code, Error, Mode, Passage, Progress, Prompt, RequestId, Requests, Role,
+    Route, Selection, SessionChoice, SessionId, SessionState, TabAction, TabId,
 };
 pub(crate) use editing::{Line, Purpose};
 pub(crate) use goals::summary as goal_summary;
@@ -39,6 +40,7 @@ use crate::{
     editor::Clipboard,
     field::Field,
     panes::Panes,
+    plugin_panes::PluginPanes,
     question::QuestionView,
     search::Search,
     sheet::Highlighter,
@@ -60,6 +62,7 @@ pub(crate) enum TerminalAction {
     Repaint,
     Suspend,
     Copy(String),
+    Notify(CleanText),
     /// Opens a tab in the external editor, or the message being typed if `tab` is `None`.
     Edit {
         tab: Option<TabId>,
@@ -102,6 +105,7 @@ pub(crate) struct Session {
     pub state: SessionState,
     pub chat: Chat,
     pub panes: Panes,
+    pub plugin_panes: PluginPanes,
     pub turn: Option<Turn>,
     pub mode: Mode,
     /// Whether the engine has reported the session's mode yet.
@@ -147,6 +151,8 @@ pub(crate) struct UiState {
     /// The key that destroys something if it is pressed again.
     armed: Option<crossterm::event::KeyCode>,
     pub targets: ClickAreas,
+    /// Whether the terminal has reported that it has the focus. Some terminals never report it.
+    has_terminal_focus: bool,
     /// The argument of a `/theme` that was typed before the plugins' themes were known.
     early_theme: Option<String>,
 }

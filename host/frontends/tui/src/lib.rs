@@ -17,6 +17,7 @@ mod page;
 mod pane;
 mod panes;
 mod picker;
+mod plugin_panes;
 mod question;
 mod review;
 mod rows;
@@ -219,6 +220,7 @@ impl Loop {
                 TerminalAction::Repaint => self.screen.repaint()?,
                 TerminalAction::Suspend => self.screen.suspend(cas_os::process::suspend_job)?,
                 TerminalAction::Copy(text) => self.screen.copy(&text)?,
+                TerminalAction::Notify(text) => self.screen.notify(&text)?,
                 TerminalAction::Edit { tab, text, extension } => {
                     let editor = self.app.options.editor.clone();
                     let edit = || external::edit(editor.as_deref(), &text, &extension);

@@ -11,11 +11,15 @@ use std::{
     thread,
 };
 
+use cas_api::CleanText;
 use cas_os::{Signal as Sent, process};
 use crossterm::{
     clipboard::CopyToClipboard,
     cursor::Show,
-    event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture},
+    event::{
+        DisableBracketedPaste, DisableFocusChange, DisableMouseCapture, EnableBracketedPaste,
+        EnableFocusChange, EnableMouseCapture,
+    },
     execute,
     style::{Print, ResetColor},
     terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen},
@@ -107,6 +111,12 @@ impl Screen {
     pub(crate) fn copy(&mut self, text: &str) -> io::Result<()> {
         execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
     }
+
+    /// Sends a desktop notification with OSC 9, and rings the bell for terminals that lack it.
+    pub(crate) fn notify(&mut self, text: &CleanText) -> io::Result<()> {
+        let line = text.replace(char::is_control, " ");
+        execute!(io::stdout(), Print(format!("\x1b]9;{line}\x1b\\\x07")))
+    }
 }
 
 impl Drop for Screen {
@@ -138,7 +148,7 @@ fn canvas() -> io::Result<Canvas> {
 fn take(has_mouse: bool) -> io::Result<()> {
     TAKEN.store(true, Ordering::SeqCst);
     terminal::enable_raw_mode()?;
-    execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+    execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste, EnableFocusChange)?;
     if has_mouse {
         execute!(io::stdout(), EnableMouseCapture, Print(NO_MOTION_REPORTS))?;
     }
@@ -148,7 +158,7 @@ fn take(has_mouse: bool) -> io::Result<()> {
 /// Restores the terminal. Every step is attempted, even if an earlier one fails.
 fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
-        let _ = execute!(io::stdout(), DisableMouseCapture);
+        let _ = execute!(io::stdout(), DisableMouseCapture, DisableFocusChange);
         let _ =
             execute!(io::stdout(), DisableBracketedPaste, ResetColor, LeaveAlternateScreen, Show);
         // Keys that were meant for cas must not reach the shell.

@@ -1,6 +1,7 @@
 //! Draws a frame from the workbench's state.
 
 mod chat;
+mod plugin_panes;
 mod popup;
 mod status;
 mod workspace;

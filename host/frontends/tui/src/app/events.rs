@@ -35,6 +35,8 @@ impl Workbench {
                 let typed = exchange.messages.iter().filter(|it| it.role == Role::User);
                 typed.for_each(|message| self.ui.composer.remember(&message.text));
             }
+            Update::Screen(screen) => self.session.plugin_panes.update(&screen.panes),
+            Update::Notification { plugin, text } => self.on_notification(&plugin, &text),
             Update::Goals { goals } => self.on_goals(goals),
             Update::Mode(mode) => self.on_mode(mode),
             Update::Reset { is_served } => self.on_reset(is_served),
@@ -65,6 +67,7 @@ impl Workbench {
                 Patch::Draft(draft) => self.begin_draft(draft),
                 Patch::DraftText { text, replaces } => self.extend_draft(&text, replaces),
                 Patch::Question(question) => {
+                    self.session.plugin_panes.focused = None;
                     let asking = self.session.question.insert(QuestionView::new(question));
                     asking.is_interrupting = !self.ui.composer.is_empty();
                 }

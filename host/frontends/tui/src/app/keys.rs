@@ -48,6 +48,8 @@ impl Workbench {
                 Event::Key(key) => self.on_key(*key),
                 Event::Paste(text) => self.on_paste(text),
                 Event::Mouse(mouse) => self.on_mouse(*mouse),
+                Event::FocusGained => self.ui.has_terminal_focus = true,
+                Event::FocusLost => self.ui.has_terminal_focus = false,
                 _ => {}
             }
             (events, typed) = (rest, typed.saturating_sub(1));
@@ -69,7 +71,7 @@ impl Workbench {
             Some(pane) if pane.overlay.is_some() => return,
             Some(pane) => pane.field.paste(text),
             None => {
-                self.ui.focus = Focus::Chat;
+                (self.ui.focus, self.session.plugin_panes.focused) = (Focus::Chat, None);
                 self.ui.composer.paste(text)
             }
         };
@@ -93,6 +95,8 @@ impl Workbench {
             _ if self.ui.line.is_some() => self.line_key(key),
             _ if self.ui.focus == Focus::Workspace && self.overlay_key(key) => {}
             _ if self.session.panes.is_editing() => self.editor_key(key),
+            (KeyCode::F(2), _) => self.focus_plugin_pane(),
+            _ if self.plugin_pane_key(key) => {}
             _ if self.answer_key(key) => {}
             _ if self.ui.focus == Focus::Chat && self.completion_key(key) => {}
             (KeyCode::Esc, _) | (_, Some('c')) if self.session.turn.is_some() => self.stop(),
@@ -115,6 +119,7 @@ impl Workbench {
                 self.ui.focus =
                     if self.ui.focus == Focus::Chat { Focus::Workspace } else { Focus::Chat };
             }
+            _ if self.bound_key(key) => {}
             _ if self.ui.focus == Focus::Chat => self.chat_key(key),
             _ => self.tab_key(key),
         }

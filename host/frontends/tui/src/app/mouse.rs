@@ -34,12 +34,18 @@ impl Workbench {
         let label =
             targets.labels.iter().find(|(area, _)| area.contains(pointer)).map(|(_, at)| *at);
         let rows = if kind == MouseEventKind::ScrollUp { -WHEEL_ROWS } else { WHEEL_ROWS };
+        if kind == MouseEventKind::Down(MouseButton::Left) {
+            self.session.plugin_panes.focused = None;
+        }
         match kind {
             MouseEventKind::ScrollUp | MouseEventKind::ScrollDown => match self.ui.popup {
                 Some(_) => {
                     self.popup_key(if rows < 0 { KeyCode::Up } else { KeyCode::Down }.into())
                 }
-                None if in_chat => self.session.chat.scroll(rows),
+                None if in_chat => match self.session.plugin_panes.under(pointer) {
+                    Some(view) => view.scroll(rows),
+                    None => self.session.chat.scroll(rows),
+                },
                 None => self.scroll_tab(rows),
             },
             _ if self.ui.popup.is_some() || self.ui.line.is_some() => {}
@@ -47,6 +53,9 @@ impl Workbench {
                 self.leave_editor();
                 self.ui.focus = if in_chat { Focus::Chat } else { Focus::Workspace };
                 label.into_iter().for_each(|at| self.switch_to(at));
+                if in_chat {
+                    self.click_plugin_pane(pointer);
+                }
             }
             MouseEventKind::Down(MouseButton::Left) if in_workspace => self.click(pointer),
             MouseEventKind::Drag(MouseButton::Left) => {

@@ -1,9 +1,9 @@
-//! Draws the chat pane: the conversation, any open question, and the composer.
+//! Draws the chat pane: the conversation, plugins' panes, any open question, and the composer.
 
 use cas_api::{Autonomy, Kind, Route, WaitingMessage};
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::{Corner, caption, edge, framed};
+use super::{Corner, caption, edge, framed, plugin_panes};
 use crate::{
     app::{Focus, Session, UiState},
     page::Canvas,
@@ -44,13 +44,14 @@ pub fn draw(
         [Constraint::Fill(1), Constraint::Length(asking as u16), Constraint::Length(typing)];
     let [log, asking, typing] = Layout::vertical(heights).areas(area);
 
+    let log = plugin_panes::draw(log, canvas, &mut session.plugin_panes);
     draw_log(log, canvas, session);
     if let Some(question) = &mut session.question
         && question.draw(framed(asking, canvas, Tone::Yellow), canvas)
     {
         caption(asking, canvas, Corner::BottomLeft, "PgDn for more", Tone::Yellow.bold());
     }
-    let has_focus = ui.focus == Focus::Chat;
+    let has_focus = ui.focus == Focus::Chat && session.plugin_panes.focused.is_none();
     ui.composer.field.draw(framed(typing, canvas, edge(has_focus)), canvas, has_focus);
     if let Some((words, ink)) =
         ui.route.as_ref().and_then(preview).filter(|_| ui.composer.field.text().len() > 1)

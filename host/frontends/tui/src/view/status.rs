@@ -152,6 +152,9 @@ fn hints(facts: &StatusInfo, ui: &UiState) -> Vec<String> {
         }
         _ if session.is_asked_for_text() => vec!["Enter answers", "Esc declines"],
         _ if session.question.is_some() => vec!["Enter answers", "Esc cancels"],
+        _ if session.plugin_panes.focused.is_some() => {
+            vec!["Esc back", "Left Right choose", "Enter press", "Space fold", "Up Down scroll"]
+        }
         (_, _, Some(turn)) => {
             let may_edit = if turn.intent == "edit" && !in_chat { "e edit meanwhile" } else { "" };
             let activity = if turn.intent == "run" { "running" } else { "working" };
