@@ -3,6 +3,7 @@
 mod editor;
 mod faults;
 mod flows;
+mod plugins;
 mod screens;
 
 use rustix::process::Signal;
