@@ -86,6 +86,7 @@ pub async fn perform(
         | Action::Cancel
         | Action::Withdraw(_)
         | Action::Answer { .. }
+        | Action::AwaitWatchers { .. }
         | Action::Complete { .. }
         | Action::Prepare => {
             Err(Error::failed(Code::Bug, format!("{action:?} is for the dispatcher")))

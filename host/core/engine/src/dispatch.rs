@@ -197,6 +197,14 @@ impl Dispatcher {
                 let prepare = async move |reply: &Events| choice::prepare(&*services?, reply).await;
                 tokio::spawn(async move { reply.end(prepare(&reply).await) });
             }
+            (Action::AwaitWatchers { fire_timers }, Ok(OpenSession { session, plugins, .. })) => {
+                if fire_timers {
+                    plugins.timers.make_all_due();
+                }
+                tokio::spawn(async move {
+                    reply.end(plugins.await_watchers(&session).await.map(|()| Outcome::Nothing));
+                });
+            }
             (Action::Complete { command, typed }, Ok(open)) => {
                 let turn = (self.source)().map(|services| Turn::in_background(services, open));
                 let work = async move || Ok(complete(&turn?, command, typed).await);

@@ -60,7 +60,7 @@ macro_rules! call {
                     let request = pb::CancelRequest { context, message: Some(message.0) };
                     reply(client.cancel(request).await, nothing)
                 }
-                Action::Open { .. } | Action::AddServer(..) => {
+                Action::Open { .. } | Action::AddServer(..) | Action::AwaitWatchers { .. } => {
                     Reply { seq: 0, result: Err(Error::usage(Code::Request, "a backend does not support this action")) }
                 }
             }

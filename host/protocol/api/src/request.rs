@@ -42,6 +42,9 @@ pub enum Action {
     Withdraw(RequestId),
     /// Gives the agent an MCP server's tools for as long as this client has the session open.
     AddServer(String, Box<Server>),
+    /// Ends when the watching hooks have no work left and the screen shows what they have done. With
+    /// `fire_timers`, every timer that is set fires first. It is for `cas plugin test`.
+    AwaitWatchers { fire_timers: bool },
     /// Loads the plugins before they are needed, and fails if the provider is not ready.
     /// gRPC: Prepare(SessionRequest) -> Nothing
     Prepare,

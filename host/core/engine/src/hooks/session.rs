@@ -46,6 +46,7 @@ async fn run(mut turn: Turn, mut seen: Seen) {
     while !plugins.closing.is_cancelled() {
         let news = tokio::time::timeout(plugins.timers.time_to_next(), session.changed.notified());
         let _ = plugins.closing.run_until_cancelled(news).await;
+        let awaiting = std::mem::take(&mut *plugins.awaiting_round.lock());
         if let Some(services) = plugins.take_new_services(&turn.services) {
             plugins.drop_what_is_not_allowed(&*services.catalog).await;
             turn.services = services;
@@ -59,6 +60,7 @@ async fn run(mut turn: Turn, mut seen: Seen) {
             watch(&turn, Event::JobEnd, About::Plugin(&plugin), fields).await;
         }
         plugins.screen.publish(&session);
+        drop(awaiting);
         plugins.closing.run_until_cancelled(tokio::time::sleep(PAUSE)).await;
     }
     // The pause may have been cut short, with a change still unseen.

@@ -3,13 +3,14 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
 use cas_api::{Code, Error};
 use cas_ports::{Catalog, Services, SessionInstances, SessionUsage};
 use cas_session::session::Session;
 use parking_lot::Mutex;
-use tokio::task::JoinHandle;
+use tokio::{sync::oneshot, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use crate::plugins::{
@@ -19,6 +20,7 @@ use crate::plugins::{
 /// How often a plugin may do something costly by itself between two messages of the user's.
 const MOST_UNPROMPTED: usize = 50;
 const MOST_REPORTS: usize = 200;
+const LONGEST_WAIT_FOR_WATCHERS: Duration = Duration::from_secs(120);
 
 #[derive(Default)]
 pub struct PluginSession {
@@ -34,6 +36,8 @@ pub struct PluginSession {
     pub start_context: OnceLock<Vec<String>>,
     /// The task that sends the session's own events. It ends after `closing` is cancelled.
     pub task: Mutex<Option<JoinHandle<()>>>,
+    /// The task takes these at the start of its next round, and drops them at the end of that round.
+    pub awaiting_round: Mutex<Vec<oneshot::Sender<()>>>,
     pub closing: CancellationToken,
     /// Stops the work that plugins do in the background.
     pub cancel: CancellationToken,
@@ -48,6 +52,24 @@ impl PluginSession {
         self.closing.cancel();
         let Some(task) = self.task.lock().take() else { return };
         let _ = task.await;
+    }
+
+    /// Waits until the watchers are idle and a whole round of the session's task gives them no work.
+    pub async fn await_watchers(&self, session: &Session) -> Result<(), Error> {
+        let settled = async {
+            loop {
+                let added = self.watchers.idle().await;
+                let (sender, round) = oneshot::channel();
+                self.awaiting_round.lock().push(sender);
+                session.changed.notify_one();
+                let _ = round.await;
+                if self.watchers.added() == added {
+                    break;
+                }
+            }
+        };
+        let late = |_| Error::failed(Code::Timeout, "the watching hooks have not come to an end");
+        tokio::time::timeout(LONGEST_WAIT_FOR_WATCHERS, settled).await.map_err(late)
     }
 
     /// Has the session's task use these plugins and settings from now on.

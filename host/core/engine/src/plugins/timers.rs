@@ -36,6 +36,10 @@ impl Timers {
         self.0.lock().values().min().map_or(Duration::MAX, |due| wait(due).min(LONGEST_WAIT))
     }
 
+    pub fn make_all_due(&self) {
+        self.0.lock().values_mut().for_each(|due| *due = SystemTime::UNIX_EPOCH);
+    }
+
     /// Removes the timers that are due, and returns the plugin and the name of each.
     pub fn take_due(&self) -> Vec<(String, String)> {
         let now = SystemTime::now();
