@@ -2,6 +2,7 @@
 //! connection to a private address is never reused by a request that may not go there.
 
 use std::{
+    collections::BTreeMap,
     net::IpAddr,
     sync::{Arc, LazyLock, OnceLock},
     time::Duration,
@@ -20,8 +21,12 @@ use crate::Options;
 pub const USER_AGENT: &str = concat!("cas/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// A mock network: maps a method, URL and body to a status and body, or `None` for no answer.
-pub type Responder = Arc<dyn Fn(&str, &Url, &[u8]) -> Option<(u16, String)> + Send + Sync>;
+/// A mock network. It maps a request's method, URL, headers and body to the response's status, headers
+/// and body, or to `None` for no answer. The names of a request's headers are in lower case.
+pub type Responder =
+    Arc<dyn Fn(&str, &Url, &Headers, &[u8]) -> Option<(u16, Headers, String)> + Send + Sync>;
+
+type Headers = BTreeMap<String, String>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Route {
@@ -87,9 +92,16 @@ impl Clients {
             let sent = request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default();
             let text = String::from_utf8_lossy(sent);
             let unexpected = format!("no `http` of the case fits {method} {url} {text}");
-            let (status, body) =
-                responder(method, url, sent).ok_or_else(|| unreachable(unexpected.trim_end()))?;
-            let response = http::Response::builder().status(status).body(body);
+            let sent_headers = Headers::from_iter(request.headers().iter().map(|(name, value)| {
+                (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
+            }));
+            let (status, headers, body) = responder(method, url, &sent_headers, sent)
+                .ok_or_else(|| unreachable(unexpected.trim_end()))?;
+            let mut response = http::Response::builder().status(status);
+            for (name, value) in headers {
+                response = response.header(name, value);
+            }
+            let response = response.body(body);
             return response.map(Into::into).map_err(|error| unreachable(&error.to_string()));
         }
         let is_upgrade = request.headers().contains_key(http::header::UPGRADE);

@@ -1,39 +1,47 @@
 //! `cas plugin test`. Each case runs in the real engine with the real permission check, in its own
 //! temporary home. The case supplies fakes for the model, the network, programs and the user.
 
-mod fakes;
+mod checks;
 mod file;
+mod folders;
+mod model;
+mod network;
 mod player;
+mod rivals;
+mod sandbox;
 
-use std::{
-    fs,
-    path::{Component, Path},
-    process::ExitCode,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::{fmt::Display, path::Path, process::ExitCode, sync::Arc};
 
 use cas_api::{Code, Error};
-use cas_ports::{Profile, Provider};
+use cas_ports::{Profile, Provider, Sandbox};
 use cas_registry::{ConsentPrompt, Origin, PluginSet, read_bytes};
 use cas_runtime::{Endpoint, ProviderPlugin};
-use fakes::Fakes;
+use cas_signing::SettingEntry;
 use file::{Case, MAX_CASES_BYTES, read};
-use player::Report;
+use folders::Folders;
+use model::FakeModel;
+use network::FakeNetwork;
+use sandbox::FakeSandbox;
 use serde_json::json;
 use url::Url;
 
-use super::{new::write_with_folders, project::Project};
+use super::project::Project;
 use crate::{
     console,
     wiring::{Setup, TestOverrides},
 };
 
-enum Subject {
-    Package(Vec<u8>),
-    Script(String, Vec<u8>),
+/// The plugin or the script that is tested.
+struct Subject {
+    /// The manifest's name, or the script's file name.
+    name: String,
+    bytes: Vec<u8>,
+    is_script: bool,
+}
+
+struct Report {
+    faults: Vec<String>,
+    log: Vec<String>,
 }
 
 /// A consent prompt that approves everything.
@@ -50,17 +58,18 @@ impl ConsentPrompt for Author {
 pub async fn run(setup: &Setup, path: &Path, json: bool) -> Result<ExitCode, Error> {
     let (cases, subject) = if path.is_file() {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let source = read_bytes(path, MAX_CASES_BYTES)?;
-        (read(&path.with_extension("cases.toml"))?, Subject::Script(name, source))
+        let bytes = read_bytes(path, MAX_CASES_BYTES)?;
+        (read(&path.with_extension("cases.toml"))?, Subject { name, bytes, is_script: true })
     } else {
         let project = Project::open(path)?;
         let cases = read(&path.join("cases.toml"))?;
-        (cases, Subject::Package(project.build(&setup.registry, false).await?))
+        let bytes = project.build(&setup.registry, false).await?;
+        (cases, Subject { name: project.manifest.name.to_string(), bytes, is_script: false })
     };
     let (total, mut results) = (cases.len(), Vec::new());
     for case in cases {
-        let name = if case.name.is_empty() { case.message.clone() } else { case.name.clone() };
-        let Report { faults, log } = try_case(setup, &subject, case).await?;
+        let name = case.title();
+        let Report { faults, log } = try_case(setup, &subject, &case).await?;
         let ok = faults.is_empty();
         if !json {
             let mut text = format!("{} {name}\n", if ok { "ok  " } else { "FAIL" });
@@ -78,78 +87,49 @@ pub async fn run(setup: &Setup, path: &Path, json: bool) -> Result<ExitCode, Err
     Ok(if passed == total { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn try_case(user: &Setup, subject: &Subject, case: Case) -> Result<Report, Error> {
-    let failed = |cause| Error::failed(Code::File, format!("cannot set the case up: {cause}"));
-    let scratch = tempfile::tempdir().map_err(failed)?;
-    let [home, project, cas_home] =
-        ["home", "project", "cas"].map(|name| scratch.path().join(name));
-    [&home, &project, &cas_home].into_iter().try_for_each(fs::create_dir).map_err(failed)?;
-    for (name, text) in &case.files {
-        let (root, rest) =
-            name.strip_prefix("~/").map_or((&project, &**name), |rest| (&home, rest));
-        let descends = |step: Component| matches!(step, Component::Normal(_) | Component::CurDir);
-        if !Path::new(rest).components().all(descends) {
-            let why = format!("`{name}` is not under `~` or the project");
-            return Err(Error::usage(Code::Cases, why));
-        }
-        write_with_folders(&root.join(rest), text).map_err(failed)?;
-    }
-
-    let pages: Arc<[_]> =
-        case.http.iter().map(|page| (page.clone(), AtomicBool::new(false))).collect();
-    let served = pages.clone();
-    let respond = move |method: &str, url: &Url, sent: &[u8]| {
-        let (page, used) = served.iter().find(|(page, _)| {
-            page.url == *url
-                && page.method.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(method))
-                && String::from_utf8_lossy(sent).contains(&page.sent)
-        })?;
-        used.store(true, Ordering::Relaxed);
-        Some((page.status.unwrap_or(200), page.body.clone()))
-    };
+async fn try_case(user: &Setup, subject: &Subject, case: &Case) -> Result<Report, Error> {
+    let folders = Folders::create(case, &subject.name)?;
+    let network = Arc::new(FakeNetwork::new(&case.http));
     let overrides = TestOverrides {
         user: user.registry.runtime().clone(),
-        responder: Arc::new(respond),
+        responder: network.clone().responder(),
         variable: |_| Some("a-secret-for-tests".into()),
     };
-    let setup = Setup::at(home, cas_home, None, Some(overrides))?;
+    let setup = Setup::at(folders.home.clone(), folders.cas_home.clone(), None, Some(overrides))?;
     let mut development = setup.registry.develop()?;
+    let Subject { name, bytes, is_script } = subject;
+    let installed = if *is_script {
+        let plugin_set = setup.plugin_set()?;
+        let none = || Error::usage(Code::Cases, format!("{name} is not a project or script"));
+        let engine = plugin_set.engine_for(name.as_ref()).ok_or_else(none)?;
+        (plugin_set.adopt_script(engine, Some(name.clone()), bytes.clone()).await?.apply)()?;
+        name.clone()
+    } else {
+        development.offer(bytes, &folders.project, false, &Author).await?
+    };
     let plugin_set = setup.plugin_set()?;
-    match subject {
-        Subject::Package(package) => {
-            development.offer(package, &project, false, &Author).await?;
-            disable_bundled_rivals(&*setup.plugin_set()?).await?;
-        }
-        Subject::Script(name, source) => {
-            let none = || Error::usage(Code::Cases, format!("{name} is not a project or script"));
-            let engine = plugin_set.engine_for(name.as_ref()).ok_or_else(none)?;
-            (plugin_set.adopt_script(engine, Some(name.clone()), source.clone()).await?.apply)()?;
-        }
-    }
+    let tested = plugin_set.find(&installed).await?;
+    let unfit = |why| Error::usage(Code::Cases, format!("in the case \"{}\", {why}", case.title()));
+    SettingEntry::values(tested.settings(), &case.settings).map_err(unfit)?;
+    rivals::disable(&plugin_set, tested).await?;
 
-    let fakes = Arc::new(Fakes::new(case.model.clone(), case.exec.clone()));
-    let given = fakes.clone();
-    let client = setup.start_engine_with(fakes.clone(), move |_, plugin_set| {
-        Ok((own_provider(plugin_set).unwrap_or(Ok(fakes.clone())), fakes.clone()))
+    let model = Arc::new(FakeModel::new(&case.model));
+    let programs = Arc::new(FakeSandbox::new(&case.exec, &case.shell));
+    let sandbox: Arc<dyn Sandbox> =
+        if case.sandbox { Arc::new(setup.sandbox()?) } else { programs.clone() };
+    let fake = model.clone();
+    let client = setup.start_engine_with(sandbox, move |_, plugin_set| {
+        Ok((own_provider(plugin_set).unwrap_or(Ok(fake.clone())), fake.clone()))
     });
-    let mut report = player::play(client, project, case).await?;
-    let unsent = pages.iter().filter(|(_, used)| !used.load(Ordering::Relaxed));
-    let mut unused = given.unused();
-    unused.extend(unsent.map(|(page, _)| format!("`http` for {}", page.url)));
-    report.faults.extend(unused.iter().map(|what| format!("{what} was never used")));
-    Ok(report)
+    let (reply, seen) = player::play(client, folders.project.clone(), case).await?;
+    let mut faults = checks::faults(&case.expect, &reply, &seen, &model.requests(), &folders)?;
+    let unused = [model.unused(), programs.unused(), network.unused()].concat();
+    faults.extend(unused.iter().map(|what| format!("{what} was never used")));
+    Ok(Report { faults, log: seen.log })
 }
 
-/// Disables the bundled plugins that share a role with the tested plugin, so that it answers.
-async fn disable_bundled_rivals(plugin_set: &PluginSet) -> Result<(), Error> {
-    let (bundled, own): (Vec<_>, Vec<_>) =
-        plugin_set.packages().iter().partition(|it| it.is_bundled());
-    for entry in bundled {
-        if own.iter().any(|own| own.roles().iter().any(|role| entry.roles().contains(role))) {
-            (plugin_set.switch(&entry.name, false).await?.apply)()?;
-        }
-    }
-    Ok(())
+fn undeclared(what: impl Display) -> Error {
+    Error::failed(Code::Case, format!("the case does not declare {what}"))
 }
 
 /// Returns the tested plugin's provider, if any. It is then the model, and calls the case's `http`.

@@ -1,105 +1,145 @@
-//! Plays the user in a test case: sends the messages, answers questions and checks the results.
+//! Plays the user in a test case: sends the messages, answers questions and notes what happens.
 
-use std::{collections::VecDeque, path::PathBuf};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    path::PathBuf,
+};
 
 use cas_api::{
-    Action, Client, Error, Kind, Outcome, Prompt, Question, SessionChoice, Stream, TabAction,
-    Update,
+    Action, Client, Code, Error, Kind, Outcome, Prompt, Question, Screen, SessionChoice, Stream,
+    TabAction, Update, Widget,
 };
 
 use super::file::{Case, Tab};
 
+/// What the user has seen during a case.
 #[derive(Default)]
-pub struct Report {
+pub struct Seen {
+    /// What went wrong, whatever the case expects.
     pub faults: Vec<String>,
+    /// The plugin's log and the notices.
     pub log: Vec<String>,
+    pub intent: String,
+    pub screen: Screen,
+    pub notifications: Vec<String>,
+    /// The text of each tab that the case expects and that exists.
+    pub tabs: BTreeMap<String, String>,
 }
 
-struct CaseRunner {
+struct Player {
     client: Client,
     answers: VecDeque<String>,
+    /// What runs have printed since the last request began.
+    output: String,
     seen: Seen,
 }
 
-#[derive(Default)]
-struct Seen {
-    report: Report,
-    intent: String,
-    output: String,
+/// Plays the case and ends its session. Returns the reply, and all else that was seen.
+pub async fn play(
+    client: Client,
+    directory: PathBuf,
+    case: &Case,
+) -> Result<(Result<String, Error>, Seen), Error> {
+    let answers = case.answers.clone();
+    let mut player = Player { client, answers, output: String::new(), seen: Seen::default() };
+    player.set_up(directory, case).await?;
+    let mut reply = player.reply_to(main_action(case)).await;
+    if case.timers {
+        player.await_watchers(true).await;
+    }
+    if let Some(label) = case.press.as_ref().filter(|_| reply.is_ok()) {
+        reply = player.press(label).await;
+    }
+    for name in case.expect.tabs.keys() {
+        let read = Action::Tab { name: name.clone(), action: TabAction::Read { version: None } };
+        if let Ok(Outcome::Tab { content, .. }) = player.request(read).await {
+            player.seen.tabs.insert(name.clone(), content);
+        }
+    }
+    Ok((reply, player.end_session().await))
 }
 
-pub async fn play(client: Client, directory: PathBuf, case: Case) -> Result<Report, Error> {
-    let mut player = CaseRunner { client, answers: case.answers.clone(), seen: Seen::default() };
-    player.request(Action::Open { directory, session: SessionChoice::New, watch: false }).await?;
-    player.play(case).await
+fn send(text: &str, attachment: Option<String>) -> Action {
+    let text = text.to_owned();
+    Action::Send(Prompt { text, attachment, attended: true, history: true, ..Prompt::default() })
 }
 
-impl CaseRunner {
-    async fn play(mut self, case: Case) -> Result<Report, Error> {
-        for Tab { title, kind, content } in case.tabs {
+fn main_action(case: &Case) -> Action {
+    if let Some(typed) = case.complete.strip_prefix('@') {
+        Action::Complete { command: None, typed: typed.into() }
+    } else if let Some(line) = case.complete.strip_prefix('/') {
+        let (command, typed) = line.split_once(' ').unwrap_or((line, ""));
+        Action::Complete { command: Some(command.into()), typed: typed.into() }
+    } else {
+        send(&case.message, case.input.clone())
+    }
+}
+
+impl Player {
+    async fn set_up(&mut self, directory: PathBuf, case: &Case) -> Result<(), Error> {
+        self.request(Action::Open { directory, session: SessionChoice::New, watch: true }).await?;
+        self.await_watchers(false).await;
+        for Tab { title, kind, content } in &case.tabs {
             let kind = kind.or(Some(Kind::Document));
-            self.request(Action::Put { title, kind, text: content }).await?;
+            self.request(Action::Put { title: title.clone(), kind, text: content.clone() }).await?;
+            self.await_watchers(false).await;
         }
-        let send = |text, attachment| {
-            Action::Send(Prompt { text, attachment, attended: true, ..Prompt::default() })
-        };
-        for message in case.before {
-            if let Err(error) = self.request(send(message.clone(), None)).await {
-                self.seen.report.faults.push(format!("\"{message}\" failed: {error}"));
+        for message in &case.before {
+            if let Err(error) = self.reply_to(send(message, None)).await {
+                self.seen.faults.push(format!("\"{message}\" failed: {error}"));
             }
         }
-        self.seen.output.clear();
-        let reply =
-            self.request(send(case.message, case.input)).await.map(|outcome| match outcome {
-                Outcome::Command { text, .. }
-                | Outcome::Reply { text }
-                | Outcome::Text { text } => text,
-                Outcome::Tab { content, .. } => content,
-                Outcome::Report { done } => done.to_string(),
-                _ => self.seen.output.clone(),
-            });
+        Ok(())
+    }
 
-        let (expect, mut faults) = (case.expect, Vec::new());
-        let mut compare = |what: &str, wanted: &str, got: &str, holds: bool| {
-            if !holds {
-                faults.push(format!("expected {what} {wanted:?}\n     got {got:?}"));
+    /// Makes a request, lets the watchers finish, and returns the outcome as text.
+    async fn reply_to(&mut self, action: Action) -> Result<String, Error> {
+        self.output.clear();
+        let outcome = self.request(action).await;
+        self.await_watchers(false).await;
+        Ok(match outcome? {
+            Outcome::Agent { text, .. }
+            | Outcome::Command { text, .. }
+            | Outcome::Reply { text }
+            | Outcome::Text { text } => text,
+            Outcome::Tab { content, .. } => content,
+            Outcome::Report { done } => done.to_string(),
+            Outcome::Completions { completions } => {
+                Vec::from_iter(completions.into_iter().map(|it| it.text)).join("\n")
             }
-        };
-        match (&reply, &expect.error) {
-            (Err(error), Some(words)) => {
-                // Match the error as it will read once the plugin is installed.
-                let error = error.to_string().replacen("@dev", "", 1);
-                compare("an error with", words, &error, error.contains(words))
-            }
-            (Ok(reply), Some(words)) => compare("an error with", words, reply, false),
-            (Err(error), None) => self.seen.report.faults.push(error.to_string()),
-            (Ok(_), None) => {}
+            _ => self.output.clone(),
+        })
+    }
+
+    async fn await_watchers(&mut self, fire_timers: bool) {
+        if let Err(error) = self.request(Action::AwaitWatchers { fire_timers }).await {
+            self.seen.faults.push(error.to_string());
         }
-        if let Some(reply) = reply.as_ref().ok().map(|reply| reply.trim_end()) {
-            if let Some(wanted) = &expect.reply {
-                compare("the reply", wanted, reply, wanted.trim_end() == reply);
-            }
-            if let Some(part) = &expect.contains {
-                compare("a reply with", part, reply, reply.contains(part));
+    }
+
+    async fn press(&mut self, label: &str) -> Result<String, Error> {
+        let mut widgets = self.seen.screen.panes.iter().flat_map(|pane| &pane.widgets);
+        let message = widgets.find_map(|widget| {
+            let Widget::Buttons { buttons } = widget else { return None };
+            Some(buttons.iter().find(|button| button.label == label)?.message.clone())
+        });
+        let missing = || Error::failed(Code::Case, format!("no pane has the button {label:?}"));
+        self.reply_to(send(&message.ok_or_else(missing)?, None)).await
+    }
+
+    /// Ends the session, so that the hooks on `session-end` run. The screen is kept as it was.
+    async fn end_session(self) -> Seen {
+        let Self { client: Client { requests, mut events }, answers, mut seen, .. } = self;
+        drop(requests);
+        while let Some(event) = events.recv().await {
+            match event.update {
+                Update::Notice { text } => seen.log.push(text),
+                Update::Notification { text, .. } => seen.notifications.push(text),
+                _ => {}
             }
         }
-        let intent = self.seen.intent.clone();
-        expect.intent.iter().for_each(|it| compare("the intent", it, &intent, *it == intent));
-        let log = self.seen.report.log.join("\n");
-        expect.log.iter().for_each(|it| compare("a log with", it, &log, log.contains(it)));
-        for (name, wanted) in expect.tabs {
-            let read =
-                Action::Tab { name: name.clone(), action: TabAction::Read { version: None } };
-            match self.request(read).await {
-                Ok(Outcome::Tab { content, .. }) => {
-                    compare(&name, &wanted, &content, wanted == content)
-                }
-                _ => compare(&name, &wanted, "no such tab", false),
-            }
-        }
-        faults.extend(self.answers.iter().map(|it| format!("the answer {it:?} was never used")));
-        self.seen.report.faults.extend(faults);
-        Ok(self.seen.report)
+        seen.faults.extend(answers.iter().map(|it| format!("the answer {it:?} was never used")));
+        seen
     }
 
     async fn request(&mut self, action: Action) -> Result<Outcome, Error> {
@@ -109,11 +149,13 @@ impl CaseRunner {
                 Update::Done(outcome) if event.request == Some(id) => return Ok(outcome),
                 Update::Failed(error) if event.request == Some(id) => return Err(error),
                 Update::Routed(route) => self.seen.intent = route.intent,
-                Update::Output { stream: Stream::Stdout, text } => self.seen.output += &text,
-                Update::Notice { text } => self.seen.report.log.push(text),
+                Update::Output { stream: Stream::Stdout, text } => self.output += &text,
+                Update::Notice { text } => self.seen.log.push(text),
+                Update::Notification { text, .. } => self.seen.notifications.push(text),
+                Update::Screen(screen) => self.seen.screen = screen,
                 Update::Question(question) => {
-                    let choice = self.answer(&question);
-                    let answer = Action::Answer { question: question.id, choice, reason: None };
+                    let (choice, reason) = self.answer(&question);
+                    let answer = Action::Answer { question: question.id, choice, reason };
                     self.client.requests.send(answer);
                 }
                 _ => {}
@@ -122,19 +164,24 @@ impl CaseRunner {
         Err(Error::engine_stopped())
     }
 
-    /// Answers with the case's next answer: `yes`, `no`, or the text of an option.
-    fn answer(&mut self, Question { topic, options, .. }: &Question) -> Option<usize> {
-        let answer = self.answers.pop_front().unwrap_or_default();
+    /// Answers with the case's next answer: `yes`, `no`, an option, or the text for a text field.
+    fn answer(&mut self, question: &Question) -> (Option<usize>, Option<String>) {
+        let Question { topic, options, takes_text, .. } = question;
+        let answer = match self.answers.pop_front() {
+            Some(text) if *takes_text => return (Some(0), Some(text)),
+            other => other.unwrap_or_default(),
+        };
         let chosen = options.iter().position(|option| *option == answer);
-        match (chosen, &*answer.to_lowercase()) {
+        let choice = match (chosen, &*answer.to_lowercase()) {
             (Some(at), _) => Some(at),
             (None, "yes") if options.is_empty() => Some(0),
             (None, "no") => None,
             _ => {
                 let fault = format!("`answers` has nothing that fits: {topic} {options:?}");
-                self.seen.report.faults.push(fault);
+                self.seen.faults.push(fault);
                 None
             }
-        }
+        };
+        (choice, None)
     }
 }
