@@ -71,7 +71,14 @@ impl Project {
             self.output().parent().into_iter().for_each(|folder| drop(fs::create_dir_all(folder)));
             self.run(registry, line, quiet).await?;
         }
-        pack(&self.output(), &self.text, &included(&self.directory, &self.manifest)?)
+        // The build command may have made some of the included files.
+        let files = included(&self.directory, &self.manifest)?;
+        let needs_code = !self.manifest.roles.is_empty() || self.manifest.scripts.is_some();
+        if needs_code || build.output.is_some() {
+            pack(&self.output(), &self.text, &files)
+        } else {
+            pack_code(cas_signing::empty_component(), &self.directory, &self.text, &files)
+        }
     }
 
     async fn run(
@@ -153,9 +160,18 @@ fn included(directory: &Path, manifest: &Manifest) -> Result<Files, Error> {
 }
 
 fn pack(input: &Path, manifest: &str, files: &Files) -> Result<Vec<u8>, Error> {
+    pack_code(read_bytes(input, MAX_PACKAGE_BYTES)?, input, manifest, files)
+}
+
+/// Packs a component or a module. An error names `input` as the place that it came from.
+fn pack_code(
+    mut bytes: Vec<u8>,
+    input: &Path,
+    manifest: &str,
+    files: &Files,
+) -> Result<Vec<u8>, Error> {
     let refused =
         |why: String| Error::refused(Code::Package, format!("{}: {why}", input.display()));
-    let mut bytes = read_bytes(input, MAX_PACKAGE_BYTES)?;
     if Parser::is_core_wasm(&bytes) {
         bytes = adapt(&bytes)
             .map_err(|why| refused(format!("it is no WASI preview 1 module: {why}")))?;
