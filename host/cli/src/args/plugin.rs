@@ -121,18 +121,22 @@ Example:
         file: PathBuf,
     },
 
-    /// Create a plugin project in a new directory
+    /// Create a plugin project in a new directory, or a Lua script
     #[command(after_help = "\
 Examples:
 
     cas plugin new acme/shout --lang python
-    cas plugin dev shout")]
+    cas plugin dev shout
+    cas plugin new acme/guard --lang rust --role hook")]
     New {
         /// PLUGIN or PUBLISHER/PLUGIN
         name: String,
         /// The programming language
         #[arg(long, ignore_case = true)]
         lang: Language,
+        /// What the plugin does
+        #[arg(long, ignore_case = true, default_value = "command")]
+        role: TemplateRole,
     },
     /// Build a project, and write the package to PLUGIN.wasm in its directory
     Build {
@@ -273,4 +277,18 @@ pub enum Language {
     Js,
     Go,
     C,
+    Lua,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum TemplateRole {
+    Command,
+    Hook,
+    Tool,
+    Completer,
+    Advisor,
+    Intent,
+    Runner,
+    Provider,
+    Channel,
 }

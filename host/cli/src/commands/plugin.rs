@@ -79,7 +79,7 @@ pub async fn run(
         Untrust { publisher, forget_revocations } => {
             registry.distrust(&publisher, forget_revocations)?
         }
-        New { name, lang } => new::create(&name, lang)?,
+        New { name, lang, role } => new::create(&name, lang, role)?,
         Build { dir, key } => project::build(registry, &dir, key.as_deref()).await?,
         Pack { input, manifest, out } => project::pack_file(&input, &manifest, &out)?,
         Keygen { out, algorithm } => keys::generate(&out, algorithm)?,
