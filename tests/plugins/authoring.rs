@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use super::tutorials::author;
 use crate::harness::{
     BINARY, Cas, Ran, eventually,
     plugins::{PROBE, built_component, guest, manifest, program},
@@ -128,6 +129,139 @@ fn a_provider_and_a_script_have_cases_too() {
         "[[case]]\nmessage = 'a b'\nmodel = ['c']\nexpect.reply = 'c'",
     );
     cas.plugin("test a.lua").ok();
+}
+
+#[test]
+fn a_case_drives_the_agent_and_sees_what_hooks_do() {
+    let cas = Cas::new();
+    let script = r#"-- cas: steer = ["tool-call"]
+-- cas: watch = ["turn-end", "timer"]
+-- cas: screen = true
+-- cas: notifications = true
+-- cas: http = ["https://api.example"]
+cas.setting("word", "string", "sudo", "The word to deny")
+cas.on("tool-call", function(call)
+  if (call.arguments.command or ""):find(cas.settings().word) then return { deny = "not that word" } end
+end)
+cas.on("turn-end", function()
+  if cas.settings().word == "crash" then error("it broke") end
+  cas.status("turns", "a turn ended")
+  cas.timer("later", 3600)
+end)
+cas.on("timer", function(timer) cas.notify("it is " .. timer.name) end)
+cas.command("etag", "", function()
+  cas.reply(cas.http{ url = "https://api.example/", headers = { accept = "text/plain" } }.headers.etag)
+end)
+"#;
+    let cases = r#"
+        [[case]]
+        settings = { word = "rm" }
+        autonomy = "run"
+        model = [
+            { calls = [{ tool = "bash", arguments = { command = "rm a" } }] },
+            { text = "Then this.", calls = [{ tool = "bash", arguments = { command = "ls -l" } }] },
+            "Done.",
+        ]
+        shell = [{ command = "ls", output = "a listing" }]
+        message = "/agent go"
+        timers = true
+        expect.reply = "Done."
+        expect.sent = "not that word"
+        expect.not-sent = "a turn ended"
+        expect.status = "a turn ended"
+        expect.notification = "it is later"
+
+        [[case]]
+        model = [{ calls = [{ tool = "write", arguments = { path = "a.txt", content = "new" } }] }, "Done."]
+        answers = ["yes"]
+        message = "/agent go"
+        expect.files."a.txt" = "new"
+
+        [[case]]
+        settings = { word = "crash" }
+        http = [{ url = "https://api.example", sent-headers = { Accept = "plain" }, headers = { etag = "7" } }]
+        message = "/etag"
+        expect = { reply = "7", log = "it broke" }
+    "#;
+    cas.write("project/a.lua", script);
+    cas.write("project/a.cases.toml", cases);
+    cas.plugin("test a.lua").ok().says("3 of 3 passed");
+
+    let failing = r#"
+        [[case]]
+        settings = { word = "crash" }
+        model = ["Hi."]
+        shell = [{ command = "ls" }]
+        message = "/chat hello"
+        expect = { sent = "bye", not-sent = "hello", status = "a", pane = "b", notification = "c", files.d = "e" }
+
+        [[case]]
+        message = "/help"
+        press = "Stop"
+        expect.contains = "etag"
+    "#;
+    cas.write("project/a.cases.toml", failing);
+    let stdout = cas.plugin("test a.lua").exits(1).stdout;
+    for fault in [
+        "The hook of a.lua on turn-end failed",
+        "expected a request to the model with \"bye\"",
+        "expected no request to the model with \"hello\"",
+        "expected a status item with \"a\"",
+        "expected a pane with \"b\"",
+        "expected a notification with \"c\"",
+        "expected d \"e\"",
+        "`shell` for \"ls\" was never used",
+        "no pane has the button \"Stop\"",
+    ] {
+        assert!(stdout.contains(fault), "no {fault:?} in {stdout}");
+    }
+}
+
+#[test]
+fn the_lua_templates_pass_their_cases_and_a_missing_role_is_refused() {
+    let cas = Cas::new();
+    for role in ["command", "hook", "tool"] {
+        cas.plugin(&format!("new my-{role} --lang lua --role {role}")).ok();
+        cas.plugin(&format!("test my-{role}.lua")).ok();
+    }
+    cas.plugin("new my-hook --lang lua").exits(2).says("is there already");
+    cas.plugin("new x --lang go --role channel").exits(2).says("it has command, hook, tool");
+    assert!(!cas.path("project/x").exists());
+}
+
+/// All roles are built in one project, so that the SDK is compiled only once.
+#[test]
+fn the_rust_template_of_every_role_works() {
+    let cas = author();
+    cas.plugin("new shared --lang rust").ok();
+    for role in ["hook", "tool", "completer", "advisor", "intent", "runner", "provider", "channel"]
+    {
+        cas.plugin(&format!("new my-{role} --lang rust --role {role}")).ok();
+        assert!(!cas.path(&format!("project/my-{role}/roles")).exists());
+        let copy = |file: &str| {
+            let text = cas.read(&format!("project/my-{role}/{file}"));
+            cas.write(&format!("project/shared/{file}"), text);
+        };
+        copy("plugin.toml");
+        copy("src/lib.rs");
+        if role == "channel" {
+            cas.plugin("build shared").ok();
+        } else {
+            copy("cases.toml");
+            cas.plugin("test shared").ok();
+        }
+    }
+}
+
+#[test]
+fn a_plugin_with_only_a_theme_builds_without_code() {
+    let cas = Cas::new();
+    let names = ["text", "muted", "accent", "red", "green", "yellow", "blue", "purple", "cyan"];
+    let colours = names.map(|name| format!("{name} = '#ffffff'\n")).concat();
+    let theme = format!("[[themes]]\nname = 'night'\nbackground = '#000000'\n{colours}");
+    cas.write("project/p/plugin.toml", manifest("acme/p", "0.1.0", &theme));
+    cas.plugin("build p").ok();
+    assert!(cas.path("project/p/p.wasm").exists());
 }
 
 #[test]

@@ -17,7 +17,7 @@ const TOOL_VARIABLES: &[&str] = &[
     "PYENV_",
 ];
 
-fn author() -> Cas {
+pub(super) fn author() -> Cas {
     let mut cas = Cas::new().set("CARGO_NET_OFFLINE", "true");
     let home = env::var("HOME").unwrap();
     for (name, folder) in
