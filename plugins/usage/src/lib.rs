@@ -1,0 +1,47 @@
+//! After each reply, shows how full the model's context is, and how much of it was cached.
+
+use cas_sdk::{
+    Error,
+    hook::{Event, Guest, Reply, Usage, Verdict},
+    screen::{self, Tone},
+};
+
+/// The item becomes a warning when the context is this full.
+const WARNING_PERCENT: u64 = 80;
+
+struct UsageItem;
+cas_sdk::export!(hook, UsageItem);
+
+impl Guest for UsageItem {
+    fn handle(event: Event) -> Result<Verdict, Error> {
+        let reply: Reply = event.fields()?;
+        // A subagent has a context of its own.
+        if let Some(usage) = reply.usage.filter(|_| event.subagent.is_none()) {
+            show(usage)?;
+        }
+        Ok(Verdict::default())
+    }
+}
+
+fn show(Usage { input, cached, output, window, .. }: Usage) -> Result<(), Error> {
+    let (used, window) = (input + output, window.map(u64::from));
+    let context = match window {
+        Some(window) => format!("{}% of {}", percent(used, window), short(window)),
+        None => format!("{} tokens", short(used)),
+    };
+    let text = format!("{context} · cache {}% · {} out", percent(cached, input), short(output));
+    let is_nearly_full = window.is_some_and(|window| percent(used, window) >= WARNING_PERCENT);
+    screen::set_status("usage", &text, if is_nearly_full { Tone::Warning } else { Tone::Muted })
+}
+
+fn percent(part: u64, whole: u64) -> u64 {
+    part * 100 / whole.max(1)
+}
+
+fn short(tokens: u64) -> String {
+    match tokens {
+        ..1000 => tokens.to_string(),
+        1000..10_000 => format!("{:.1}k", tokens as f64 / 1000.0),
+        _ => format!("{}k", tokens / 1000),
+    }
+}
