@@ -4,8 +4,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use cas_api::{Code, Error, Kind, MAX_TEXT_BYTES, Outcome, TabChange, TabId};
-use cas_ports::{OpenTab, Phrases, Recent};
-use cas_session::session::Session;
+use cas_ports::{NewTabKind, OpenTab, Phrases, Recent, Runners, Source, recognise};
+use cas_session::{session::Session, tab_files::guess_kind};
 use cas_store::{PluginState, Tab};
 use cas_tabs::{
     contracts, contracts::Approved, history, secrets::is_secret_tab, transaction::Transaction,
@@ -104,9 +104,24 @@ impl PendingChanges {
         self.session.read(move |read, _| history::recent(read, &tabs, days)).await
     }
 
-    pub fn create(&mut self, title: &str, kind: Kind, text: String) -> Result<TabId, Error> {
+    pub async fn create(
+        &mut self,
+        runners: &[Arc<dyn Runners>],
+        title: &str,
+        kind: NewTabKind,
+        text: String,
+    ) -> Result<TabId, Error> {
         contracts::check_title(title)?;
-        let tab = Tab::new(self.session.id().clone(), title, kind);
+        let (kind, language) = match kind {
+            NewTabKind::Given(kind) => (kind, None),
+            NewTabKind::LikeFile(name) => {
+                let kind = guess_kind(runners, &name, &text).await?;
+                let source = Source { content: text.clone(), tag: None, name };
+                (kind, recognise(runners, &source).await?.filter(|_| kind == Kind::Code))
+            }
+        };
+        let language = language.map(|it| it.name);
+        let tab = Tab { language, ..Tab::new(self.session.id().clone(), title, kind) };
         let (new, id) = (self.approve(&tab.id, text, None)?, tab.id.clone());
         self.tabs.push((tab, Some(new)));
         Ok(id)

@@ -76,7 +76,7 @@ pub enum HostRequest {
     Recent(u32, Answer<Vec<Recent>>),
     Create {
         title: String,
-        kind: Kind,
+        kind: NewTabKind,
         text: String,
         answer: Answer<TabId>,
     },
@@ -185,4 +185,11 @@ pub enum ProcessRequest {
     Write(Vec<u8>, Answer<()>),
     Read(Duration, Answer<Vec<u8>>),
     Stop(Answer<()>),
+}
+
+/// How a plugin says what kind of tab it creates.
+pub enum NewTabKind {
+    Given(Kind),
+    /// The kind and the language are guessed, as for a file with this name.
+    LikeFile(String),
 }

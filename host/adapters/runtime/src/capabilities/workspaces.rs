@@ -1,5 +1,5 @@
 use cas_api::{Code, Error, TabId};
-use cas_ports::{HostRequest, OpenTab, Recent};
+use cas_ports::{HostRequest, NewTabKind, OpenTab, Recent};
 use cas_signing::Right;
 
 use super::Reply;
@@ -34,7 +34,10 @@ impl Call {
         text: String,
     ) -> Result<TabId, Error> {
         self.use_right(Right::WriteTabs)?;
-        let kind = kind.parse().map_err(|why| Error::usage(Code::Kind, why))?;
+        let kind = match kind.contains('.') {
+            true => NewTabKind::LikeFile(kind.trim_start_matches("./").to_owned()),
+            false => NewTabKind::Given(kind.parse().map_err(|why| Error::usage(Code::Kind, why))?),
+        };
         self.host_request(|answer| HostRequest::Create { title, kind, text, answer }).await
     }
 

@@ -140,7 +140,7 @@ impl Serve for PluginHost<'_> {
                 give(answer, consent(turn, &plugin, &origin).await)
             }
             HostRequest::Create { title, kind, text, answer } => {
-                give(answer, changes.create(&title, kind, text))
+                give(answer, changes.create(&turn.services.runners, &title, kind, text).await)
             }
             HostRequest::Update { tab, text, answer } => {
                 give(answer, changes.update(&tab, text).await)
