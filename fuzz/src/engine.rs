@@ -131,8 +131,6 @@ pub fn slash(bytes: &[u8]) {
     if let Some(server) = parsers::server(rest) {
         assert_eq!(server.url.as_deref(), rest.split_whitespace().next());
     }
-    let templates = ["meeting-notes", "todo_list", "周报"].map(String::from);
-    assert!(parsers::template(&templates, rest).is_none_or(|(_, title)| !title.is_empty()));
 }
 
 /// A message, and a tab's title.

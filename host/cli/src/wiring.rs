@@ -6,7 +6,6 @@ pub mod channels;
 mod disk;
 mod places;
 mod selection;
-mod templates;
 
 use std::{
     collections::BTreeMap,
@@ -255,7 +254,6 @@ impl Setup {
         let watched_files = move || [registry.watched_files(), store.as_slice().into()].concat();
         let home = Environment {
             disk: Box::new(disk::CheckedDisk::new(self.host_permissions(), self.user_home.clone())),
-            templates: Box::new(templates::Folder(self.cas_home.join("templates"))),
             exports: self.user_home.join("cas-exports"),
             spill,
             temporary: self.persistent_path("tmp"),

@@ -46,8 +46,7 @@ pub async fn perform(
             hits: session.read(move |read, _| search::search(read, &words)).await?,
         }),
         Action::ListCommands => {
-            let templates = blocking(move || Ok(env.templates.names())).await?;
-            Ok(Outcome::Commands { commands: menu(services?.catalog.commands().await, &templates) })
+            Ok(Outcome::Commands { commands: menu(services?.catalog.commands().await) })
         }
         Action::ListFiles => {
             blocking(move || env.disk.list(&directory, MOST_LISTED_FILES)).await.map(names)

@@ -33,5 +33,5 @@ pub use worker::run::{ProgressReporter, WaitPolicy};
 /// Parsers that `fuzz/` tests.
 #[doc(hidden)]
 pub mod parsers {
-    pub use crate::{agent::servers::parse as server, workbench::templates::choose as template};
+    pub use crate::agent::servers::parse as server;
 }

@@ -21,7 +21,7 @@ use crate::{
     plugins::{command::run_command, manage},
     routing,
     turn::Turn,
-    workbench::{chat, draft, run, search, share, templates},
+    workbench::{chat, draft, run, search, share},
 };
 
 /// Handles a message from start to end. If it `has_waited`, it is first taken off the stored queue.
@@ -91,9 +91,6 @@ async fn carry_out(turn: &Turn, plan: Plan) -> Result<Outcome, Error> {
         Plan::Run(job) => run::run(turn, job).await,
         Plan::Act(action) => {
             turn.answer(actions::perform(Ok(services.clone()), session, action).await?).await
-        }
-        Plan::Template(words) => {
-            turn.answer(templates::start(&services.runners, session, words).await?).await
         }
         Plan::Search(words) => {
             let text = session.read(move |read, _| search::search_text(read, &words)).await?;

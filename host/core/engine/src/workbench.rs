@@ -6,4 +6,3 @@ pub mod export;
 pub mod run;
 pub mod search;
 pub mod share;
-pub mod templates;

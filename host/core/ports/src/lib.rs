@@ -16,7 +16,6 @@ mod phrases;
 mod provider;
 mod run;
 mod services;
-mod templates;
 mod tool;
 
 pub use advisor::*;
@@ -31,7 +30,6 @@ pub use phrases::*;
 pub use provider::*;
 pub use run::*;
 pub use services::*;
-pub use templates::*;
 pub use tool::*;
 
 /// The channel to which a call streams its events.

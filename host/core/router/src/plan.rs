@@ -21,7 +21,6 @@ pub enum Plan {
     Run(Run),
     /// Carries out an action that a front end could also have requested directly.
     Act(Action),
-    Template(String),
     Search(String),
     Close(Tab),
     Reopen(Tab),

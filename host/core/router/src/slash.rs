@@ -52,7 +52,6 @@ const COMMANDS: &[Command] = &[
     command("ingest", "command", "URL|NAME", "open an MCP server as a tab"),
     command("reconnect", "command", "[NAME]", "connect to the open servers again"),
     command("combine", "combine", "[TAB, TAB]", "merge tabs, or all, into a new one"),
-    command("template", "command", "[NAME] [TITLE]", "a new tab from a template"),
     command("open", "command", "FILE", "open a file as a tab"),
     command("save", "command", "[--force] [FILE]", "write the selected tab to its file"),
     command("export", "command", "[md|html] [TAB]", "write a copy to ~/cas-exports"),
@@ -75,8 +74,8 @@ const COMMANDS: &[Command] = &[
     command("help", "command", "", "list the commands"),
 ];
 
-/// Lists every command for a menu, with an entry for each template.
-pub fn menu(plugins: &[CommandListing], templates: &[String]) -> Vec<CommandInfo> {
+/// Lists every command for a menu.
+pub fn menu(plugins: &[CommandListing]) -> Vec<CommandInfo> {
     let info = |[name, arguments, summary]: [&str; 3]| CommandInfo {
         name: name.to_owned(),
         arguments: arguments.to_owned(),
@@ -89,9 +88,6 @@ pub fn menu(plugins: &[CommandListing], templates: &[String]) -> Vec<CommandInfo
         let own = info([&command::spelling(listed)[1..], &listed.arguments, &listed.description]);
         menu.push(CommandInfo { completes: listed.completes, ..own });
     }
-    for name in templates {
-        menu.push(info([&format!("template {name}"), "[TITLE]", "a new tab from this template"]));
-    }
     menu
 }
 
@@ -99,7 +95,7 @@ pub fn help(plugins: &[CommandListing]) -> String {
     let line = |it: &CommandInfo| {
         format!("{:<29} {}\n", format!("/{} {}", it.name, it.arguments), it.summary)
     };
-    menu(plugins, &[]).iter().map(line).collect()
+    menu(plugins).iter().map(line).collect()
 }
 
 fn is_front_end_command(name: &str) -> bool {
@@ -213,7 +209,6 @@ pub async fn plan(
             let tabs = if tabs.is_empty() { view.all(None)? } else { tabs };
             combine(plugins.combine_request, tabs, None)
         }
-        "template" => Ok(Plan::Template(rest.to_owned())),
         "open" => Ok(Plan::Act(Action::OpenFile(view.path(&needed(rest)?)))),
         "save" => {
             let (force, file) = if word == "--force" { (true, after_word) } else { (false, rest) };

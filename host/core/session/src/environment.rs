@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::OnceLock};
 
 use cas_api::YesNoWords;
-use cas_ports::{Disk, Templates};
+use cas_ports::Disk;
 use cas_tabs::{checkpoint_store::CheckpointStore, disk::UserFiles};
 
 use crate::goal_cache::GoalCache;
@@ -11,7 +11,6 @@ use crate::goal_cache::GoalCache;
 /// The user's files and cas's own folders. These work even if the plugins cannot be loaded.
 pub struct Environment {
     pub disk: Box<dyn Disk>,
-    pub templates: Box<dyn Templates>,
     /// Where an export goes unless the request names a directory.
     pub exports: PathBuf,
     /// The folder for long tool outputs. Without one, they are removed when the session closes.

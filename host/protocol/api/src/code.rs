@@ -49,7 +49,6 @@ pub enum Code {
     Request,
     Search,
     Share,
-    Template,
     Unattended,
 
     // Models and their providers.
