@@ -164,13 +164,6 @@ pub fn goal(bytes: &[u8]) {
     assert_eq!(new.protect, ["tests"]);
 }
 
-pub fn plan(bytes: &[u8]) {
-    let reply = text(bytes);
-    let steps = cas_agent::plan::steps(&reply);
-    assert!(steps.iter().all(|step| !step.trim().is_empty() && !step.contains('\n')));
-    assert_eq!(cas_agent::plan::steps(&reply.replace('\n', "\r\n")), steps);
-}
-
 /// Markdown and a title. The page loads nothing and runs nothing.
 pub fn export(bytes: &[u8]) {
     let [markdown, title] = texts(bytes);

@@ -43,7 +43,6 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("slash", engine::slash),
     ("mentions", engine::mentions),
     ("goal", engine::goal),
-    ("plan", engine::plan),
     ("export", engine::export),
     ("editor", tui::editor),
     ("markdown", tui::markdown),

@@ -8,7 +8,6 @@ pub mod compaction;
 pub mod conversation;
 pub mod machine;
 pub mod names;
-pub mod plan;
 pub mod read_tracker;
 pub mod schedule;
 pub mod schema;

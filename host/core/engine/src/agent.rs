@@ -10,7 +10,6 @@ pub mod context;
 pub mod driver;
 pub mod goal_permissions;
 pub mod obstacles;
-pub mod planned;
 pub mod plugin_actions;
 pub mod project;
 pub mod recovery;

@@ -62,8 +62,6 @@ pub struct Prompts {
     pub revised: String,
     pub masked: String,
     pub earlier_chat: String,
-    pub plan: String,
-    pub plan_step: String,
     pub cut_short: String,
     pub malformed_call: String,
     pub spilled: String,

@@ -64,7 +64,6 @@ pub struct Task {
     pub words: String,
     /// The tabs that the task names.
     pub about: Vec<Tab>,
-    pub is_planned: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -13,8 +13,8 @@ use crate::{
 
 const TITLE_WORDS: usize = 4;
 
-pub fn agent(words: &str, is_planned: bool) -> Plan {
-    Plan::Agent(Task { words: words.to_owned(), about: Vec::new(), is_planned })
+pub fn agent(words: &str) -> Plan {
+    Plan::Agent(Task { words: words.to_owned(), about: Vec::new() })
 }
 
 pub fn accept(

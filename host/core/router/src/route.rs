@@ -47,7 +47,7 @@ pub async fn route(
         && prompt.passage.is_none()
         && (prompt.agent || mentions::has_server(&view, text))
     {
-        ("agent", None, Ok(agent(text, false)))
+        ("agent", None, Ok(agent(text)))
     } else if let Some((listed, rest)) = command::find(plugins.catalog.commands().await, text)
         .filter(|_| prompt.passage.is_none() || text.starts_with('/'))
     {
@@ -59,7 +59,7 @@ pub async fn route(
         slash::refuse_unknown(text, plugins.catalog.commands().await)?;
         let has_input = prompt.attachment.is_some();
         let best = match prompt.agent && prompt.passage.is_none() {
-            true => ("agent", None, Ok(agent(text, false))),
+            true => ("agent", None, Ok(agent(text))),
             false => by_intent(plugins, &view, text, has_input, &mut plugin_errors).await?,
         };
         let asks = matches!(best.2, Ok(Plan::Chat { .. })) && text.ends_with(['?', '？']);

@@ -38,7 +38,6 @@ const COMMANDS: &[Command] = &[
     command("edit", "edit", "[TAB:] REQUEST", "have the model change a tab"),
     command("run", "run", "[--net] [TAB] [-- ARGS]", "run code; further lines are its input"),
     command("agent", "agent", "[TASK]", "have the agent work on this directory"),
-    command("plan", "agent", "TASK", "the same, by a plan whose steps you confirm"),
     command(
         "autonomy",
         "command",
@@ -244,7 +243,7 @@ pub async fn plan(
             let level = needed(rest).ok().map(|level| level.parse::<Autonomy>()).transpose();
             Ok(Plan::SetMode { agent: None, autonomy: level.map_err(|why| usage().hint(why))? })
         }
-        "agent" | "plan" => Ok(agent(&needed(rest)?, command.name == "plan")),
+        "agent" => Ok(agent(&needed(rest)?)),
         "steps" if rest.is_empty() => Ok(Plan::Steps(None)),
         "steps" => Ok(Plan::Steps(Some(rest.parse().map_err(|_| usage())?))),
         "goal" => Ok(Plan::Goal(goal::parse(rest)?)),

@@ -78,7 +78,6 @@ pub enum Code {
     NotUtf8,
     NothingUndone,
     Pattern,
-    Plan,
     Planted,
     Project,
     Rounds,

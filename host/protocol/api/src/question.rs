@@ -51,7 +51,6 @@ pub enum Topic {
     HookAsks { plugin: String, tool: String, reason: String },
     /// Whether to give a plugin the rights that `text` lists.
     Consent { text: String },
-    PlanStep { number: usize, total: usize, step: String },
     RunCommand { needs: Vec<ExtraAccess> },
     WriteFile { name: String, is_new: bool, is_run_by_git: bool },
     WriteTabs,

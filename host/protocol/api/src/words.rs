@@ -181,7 +181,6 @@ impl fmt::Display for Topic {
                 write!(f, "Call {tool}? {plugin} has you asked, and says: {reason}")
             }
             Self::Consent { text } => f.write_str(text),
-            Self::PlanStep { number, total, step } => write!(f, "Step {number} of {total}: {step}"),
             Self::RunCommand { needs } if needs.is_empty() => f.write_str("Run this command?"),
             Self::RunCommand { needs } => {
                 let needs = Vec::from_iter(needs.iter().map(ExtraAccess::to_string));

@@ -1,4 +1,4 @@
-//! Carries out the effects of the agent's loop. Chat, plans and goals all use this one driver.
+//! Carries out the effects of the agent's loop. Chat, subagents and goals all use this one driver.
 
 use std::{collections::VecDeque, sync::Arc};
 

@@ -79,7 +79,7 @@ async fn work(
     let (words, context) =
         steer_words(turn, cas_text::credentials::mask(&prompt).into_owned()).await?;
     turn.record.lock().exchange.context = context;
-    let task = Task { words, about: Vec::new(), is_planned: false };
+    let task = Task { words, about: Vec::new() };
     let mut driver = Driver::new(turn, &task, system).await?;
     let lead = after_context(&turn.record.lock().exchange.context, String::new());
     let text = driver.run(lead.trim_end().to_owned(), task.words).await;

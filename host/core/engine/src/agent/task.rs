@@ -17,7 +17,6 @@ use crate::{
         calls::run_calls,
         context::ToolContext,
         driver::Driver,
-        planned::run_planned,
         review,
         revisions::{revisions, unsaved_tabs},
     },
@@ -44,12 +43,7 @@ pub async fn run_task(turn: &Turn, task: Task) -> Result<Outcome, Error> {
     advise(turn, &mut preamble, "agent", None, &task.words).await;
     let preamble =
         after_context(&turn.record.lock().exchange.context, preamble).trim_end().to_owned();
-    let spans_tabs = task.about.iter().filter(|tab| tab.file.is_none()).count() >= 2;
-    let is_asking = driver.context.autonomy == Autonomy::Confirm && turn.prompt.attended;
-    let text = match task.is_planned || (spans_tabs && is_asking) {
-        true => run_planned(turn, &mut driver, preamble, task.words).await,
-        false => run_to_the_end(turn, &mut driver, preamble, task.words).await,
-    };
+    let text = run_to_the_end(turn, &mut driver, preamble, task.words).await;
     let changed = driver.context.changed_files();
     let usage = TurnUsage { rounds: driver.agent.usage.rounds, ..*turn.usage.lock() };
     let unapproved = driver.context.totals.lock().unapproved;

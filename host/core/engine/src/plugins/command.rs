@@ -44,7 +44,7 @@ pub async fn run_command(
         if !text.is_empty() {
             turn.notice(format!("{}: {text}", plugin_label(&listed.plugin)));
         }
-        return run_task(turn, Task { words, about: Vec::new(), is_planned: false }).await;
+        return run_task(turn, Task { words, about: Vec::new() }).await;
     }
     // With nothing to store but the exchange, the reply need not wait for the disk.
     if changes.is_empty() && !text.is_empty() {

@@ -333,8 +333,7 @@ async fn work_on_todo(turn: Turn, words: String) -> Result<Outcome, Error> {
     let work = async {
         let (words, context) = hooks::message::steer_words(&turn, words).await?;
         turn.record.lock().exchange.context = context;
-        run_task(&turn, cas_router::plan::Task { words, about: Vec::new(), is_planned: false })
-            .await
+        run_task(&turn, cas_router::plan::Task { words, about: Vec::new() }).await
     };
     let result = work.await;
     recovery::conclude(&turn, result).await
