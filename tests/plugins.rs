@@ -2,6 +2,7 @@
 
 mod authoring;
 mod bad_input;
+mod bundled;
 pub mod capabilities;
 mod compatibility;
 mod install;
