@@ -8,7 +8,8 @@ use std::{
 use agent_client_protocol::v1::{ConnectionTo, schema::*};
 use cas_api::{
     Action, Autonomy, Call, CallState, Code, CommandInfo, Error, ErrorKind, Event,
-    FRONT_END_COMMANDS, Outcome, Patch, Question, RequestId, Requests, Role, SessionState, Update,
+    FRONT_END_COMMANDS, Outcome, Patch, Question, RequestId, Requests, Role, SessionState, Topic,
+    Update,
 };
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -151,7 +152,9 @@ impl Relay {
 
     /// Asks for permission, since the protocol has no other kind of question.
     fn ask(&self, question: Question) {
-        let (text, Question { id, options, approval, .. }) = (question.text(), question);
+        let (text, options) = (question.text(), choices(&question));
+        let refusal = if question.takes_text { "decline" } else { "no" };
+        let Question { id, approval, .. } = question;
         let option = |(at, words): (usize, String)| {
             let is_lasting = approval.is_some() && at > 0;
             let kind = if is_lasting {
@@ -161,8 +164,7 @@ impl Relay {
             };
             PermissionOption::new(at.to_string(), words, kind)
         };
-        let options = if options.is_empty() { vec!["yes".into()] } else { options };
-        let no = PermissionOption::new("no", "no", PermissionOptionKind::RejectOnce);
+        let no = PermissionOption::new("no", refusal, PermissionOptionKind::RejectOnce);
         let options = options.into_iter().enumerate().map(option).chain([no]).collect();
         let mut call =
             ToolCallUpdate::new(format!("question-{id}"), ToolCallUpdateFields::new().title(text));
@@ -190,4 +192,18 @@ impl Relay {
                 .map(|it| it.send(Action::Answer { question: id, choice, reason: None }))
         });
     }
+}
+
+/// Returns the name of each way to agree. An editor cannot send text as an answer, so a question
+/// that takes text can only be given its default.
+fn choices(question: &Question) -> Vec<String> {
+    let only = match &question.topic {
+        Topic::FormField { default, .. } if question.takes_text && default.is_empty() => {
+            "leave it empty"
+        }
+        _ if question.takes_text => "take the default",
+        _ if question.options.is_empty() => "yes",
+        _ => return question.options.clone(),
+    };
+    vec![only.into()]
 }
