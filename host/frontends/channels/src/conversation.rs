@@ -28,6 +28,8 @@ struct Conversation {
     sent: Option<(RequestId, bool)>,
     /// The waiting messages whose sender has been shown the open question.
     told: HashSet<RequestId>,
+    /// The messages that were in the inbox when the last question came, and so cannot answer it.
+    earlier: HashSet<RequestId>,
 }
 
 impl Bridge {
@@ -68,8 +70,8 @@ impl Conversation {
         let (directory, session) =
             (bridge.line.directory.clone(), SessionChoice::Named(bridge.session(&chat)));
         let mut opening = Some(requests.send(Action::Open { directory, session, watch: true }));
-        let (state, sent, told) = Default::default();
-        let mut this = Self { bridge: bridge.clone(), chat, requests, state, sent, told };
+        let (state, sent, told, earlier) = Default::default();
+        let mut this = Self { bridge: bridge.clone(), chat, requests, state, sent, told, earlier };
         loop {
             tokio::select! {
                 event = events.recv() => match event.filter(|_| !bridge.stop.is_cancelled()) {
@@ -115,6 +117,7 @@ impl Conversation {
                 }
                 "stop" => self.stop(std::mem::take(&mut waiting)).await?,
                 _ if words::skips_queue(&verb) => self.answer(&verb, rest),
+                "" if let Some(answer) = self.text_answer(&post) => self.send_answer(answer),
                 _ if self.sent.is_some() || self.state.turn.is_some() => {
                     waiting.push(id);
                     if let Some(question) = self.question().filter(|_| self.told.insert(id)) {
@@ -174,6 +177,17 @@ impl Conversation {
             let no_question = "No question waits here. A goal's is answered with /goal answer.";
             return self.question().unwrap_or(no_question.into());
         };
+        self.send_answer(answer)
+    }
+
+    /// Returns the answer that a plain message gives, if the open question takes text.
+    fn text_answer(&self, post: &Post) -> Option<Action> {
+        let question = self.open_question().filter(|_| !self.earlier.contains(&post.id))?;
+        words::text_answer(question, &post.text, |text| self.bridge.fits(text))
+    }
+
+    /// Closes the open question with this answer. Returns the reply to the chat, which is empty.
+    fn send_answer(&mut self, answer: Action) -> String {
         self.state.turn.iter_mut().for_each(|turn| turn.question = None);
         self.requests.send(answer);
         String::new()
@@ -186,6 +200,9 @@ impl Conversation {
             Update::Done(outcome) => Ok(outcome),
             Update::Failed(error) => Err(error),
             Update::Question(_) => {
+                let key = &self.bridge.line.key;
+                let posts = self.bridge.store.read(|read| read.posts(Mailbox::In, key))?;
+                self.earlier = posts.into_iter().map(|(_, post)| post.id).collect();
                 return self.reply(None, self.question().unwrap_or_default()).await.map(|()| false);
             }
             _ => return Ok(false),

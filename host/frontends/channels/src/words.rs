@@ -41,6 +41,9 @@ fn choices(question: &Question) -> String {
     let code = code(question);
     match question.approval {
         Some(_) => format!("/yes {code}\n/no {code} [why not]"),
+        None if question.takes_text => format!(
+            "Your next message is the answer.\n/yes {code}: take the default\n/no {code}: decline"
+        ),
         None if !is_choice(question) => format!("/yes {code}\n/no {code}"),
         None => {
             let numbered = question.options.iter().zip(1..);
@@ -76,6 +79,7 @@ pub fn answer(
         _ if cas_api::narrow(given) != code(question) => return None,
         "no" => (None, Some(rest.to_owned()).filter(|why| !why.is_empty())),
         _ if whole(question, fits).is_none() => return None,
+        "yes" if question.takes_text => (Some(0), Some(rest.to_owned())),
         "yes" if !is_choice(question) && rest.is_empty() => (Some(0), None),
         "pick"
             if is_choice(question)
@@ -86,6 +90,16 @@ pub fn answer(
         _ => return None,
     };
     Some(Action::Answer { question: question.id, choice, reason })
+}
+
+/// Makes a plain message the answer to `question`, if that takes text and the chat could show it.
+pub fn text_answer(question: &Question, text: &str, fits: impl Fn(&str) -> bool) -> Option<Action> {
+    let is_answer = question.takes_text && whole(question, fits).is_some();
+    is_answer.then(|| Action::Answer {
+        question: question.id,
+        choice: Some(0),
+        reason: Some(text.to_owned()),
+    })
 }
 
 pub fn ending(result: Result<Outcome, Error>, stored: Option<&Exchange>) -> String {
