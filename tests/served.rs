@@ -2,6 +2,7 @@
 
 mod browser;
 mod browser_faults;
+mod browser_plugins;
 mod browser_trust;
 mod clients;
 mod doors;

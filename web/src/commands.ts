@@ -5,8 +5,9 @@ import { LEVELS, levelName } from "./agent-mode";
 import type { Page } from "./page";
 import type { Mode } from "./panes";
 import type { Session } from "./session";
+import { chooseTheme } from "./theme";
 
-const ONLY_IN_A_TERMINAL = ["attach", "theme", "vim", "quit"];
+const ONLY_IN_A_TERMINAL = ["attach", "vim", "quit"];
 const BARE = ["new", "sessions", "diff", "history"];
 
 export function matching(commands: CommandInfo[], typed: string): CommandInfo[] {
@@ -33,6 +34,8 @@ export function runOwn(page: Page, session: Session, typed: string): boolean {
       session.say(`The autonomy is ${levelName(current.autonomy)}`);
     else if (autonomy === undefined) session.say("usage: /autonomy suggest, confirm or run");
     else session.mode.change({ autonomy });
+  } else if (name === "/theme") {
+    session.say(chooseTheme(session.plugins.themes, word));
   } else if (name === "/copy") {
     const text = word === "reply" ? session.chat.lastReply : pane?.typing.text;
     if (text !== undefined) void copy(session, text);

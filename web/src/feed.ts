@@ -18,7 +18,7 @@ const CATCH_UP_TIME = 30_000;
 export interface Follower {
   context: { session: string; directory: string };
   /** Whether the stream must stay open even while the page is hidden. */
-  isBusy(): boolean;
+  needsEvents(): boolean;
   onEvent(event: wire.Event): void;
   onConnection(trouble: Failure | undefined): void;
 }
@@ -53,7 +53,7 @@ export class Feed {
       const { signal } = attempt;
       let heard = Date.now();
       // Over HTTP/1.1 all of a browser's pages share six connections.
-      const isUnwanted = (): boolean => end.aborted || (document.hidden && !follower.isBusy());
+      const isUnwanted = (): boolean => end.aborted || (document.hidden && !follower.needsEvents());
       const look = (): void => {
         const isSilent = Date.now() - heard > patience;
         if (isSilent) patience *= 2;

@@ -67,6 +67,11 @@ export class Outbox {
     this.add({ id: requestId(), text, selected: tab });
   }
 
+  /** Sends the command of a plugin's button or key, and leaves the field as it is. */
+  sendCommand(text: string): void {
+    this.add({ id: requestId(), text, selected: this.selected });
+  }
+
   /** Stops the running message, the waiting ones, and those that are still being sent. */
   stop(): void {
     this.messages.forEach((message) => (message.isStopped = true));

@@ -10,7 +10,7 @@ import { redraw } from "./screen";
  */
 export const SETTLING_TIME = 500;
 
-/** Without a choice the answer is no. */
+/** Without a choice the answer is no. For a question that takes text, `reason` is the text. */
 export interface Answer {
   choice?: bigint;
   reason?: string;
@@ -29,7 +29,8 @@ export class OpenQuestion {
 
   /** Returns the answer that these words give, or `undefined` if they give none. */
   answerIn(text: string): Answer | undefined {
-    const { answers, refusals, approval } = this.asked;
+    const { answers, refusals, approval, takesText } = this.asked;
+    if (takesText) return { choice: 0n, reason: text.trim() };
     // An input method may give full-width letters, which stand for the usual ones.
     const typed = text.normalize("NFKC").trim();
     const key = typed

@@ -9,8 +9,10 @@ import { Feed, type Follower } from "./feed";
 import { MessageField } from "./field";
 import { Goals } from "./goals";
 import type { Match } from "./match";
+import { Notifications } from "./notifications";
 import { Outbox } from "./outbox";
 import { Panes, usualMode } from "./panes";
+import { PluginParts } from "./plugins";
 import { type Answer, OpenQuestion } from "./question";
 import { redraw } from "./screen";
 import { recover } from "./typing";
@@ -42,11 +44,12 @@ export class Session implements Follower {
   readonly mode = new AgentMode(this);
   readonly outbox = new Outbox(this);
   readonly waiting = new WaitingMessages(this);
+  readonly plugins = new PluginParts(this);
+  readonly notifications = new Notifications();
   readonly field: MessageField;
   turn?: Turn;
   question?: OpenQuestion;
   model?: wire.Model;
-  usage?: wire.Usage;
   jobs: wire.Progress[] = [];
   isLoaded = false;
   /** The request id of a message that the chat should scroll to when it is next drawn. */
@@ -159,6 +162,10 @@ export class Session implements Follower {
     return this.turn !== undefined || this.outbox.messages.length > 0;
   }
 
+  needsEvents(): boolean {
+    return this.isBusy() || this.notifications.isExpected;
+  }
+
   onConnection(trouble: Failure | undefined): void {
     if (this.trouble ?? trouble) redraw();
     this.trouble = trouble;
@@ -183,9 +190,13 @@ export class Session implements Follower {
       case "model":
         this.model = update.value;
         return;
-      case "usage":
-        this.usage = update.value;
+      case "screen":
+        this.plugins.screen = update.value;
         return;
+      case "extensions":
+        return this.plugins.extend(update.value);
+      case "notification":
+        return this.notifications.show(update.value);
       case "goals": {
         const news = this.goals.update(update.value.goals);
         if (news.length > 0) this.say(news.join("\n"));
@@ -219,7 +230,7 @@ export class Session implements Follower {
         return;
       case "turnEnded":
         this.turn = this.question = panes.streaming = undefined;
-        return;
+        return this.notifications.noteEndOfTurn();
       case "draft":
         panes.streaming = of.value;
         return this.showDraft(of.value);
@@ -246,6 +257,8 @@ export class Session implements Follower {
     [this.chat, this.jobs, this.isLoaded] = [new Chat(), [], true];
     this.turn = this.question = this.panes.streaming = undefined;
     this.goals.all = [];
+    this.plugins.screen = undefined;
+    this.plugins.extend(undefined);
     this.actions.clear();
     events.forEach((event) => this.onEvent(event));
     this.notices.splice(0).forEach((text) => this.chat.note(Role.NOTICE, text));

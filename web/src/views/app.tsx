@@ -9,6 +9,7 @@ import type { Session } from "../session";
 import { ChatView } from "./chat";
 import { Composer } from "./composer";
 import { GoalsButton, GoalsView } from "./goals";
+import { PluginPanes, PluginStatus, PluginToast } from "./plugins";
 import { QuestionView } from "./question";
 import { Sessions } from "./sessions";
 import { Tabs } from "./tabs";
@@ -50,7 +51,7 @@ function SignIn({ page }: { page: Page }): JSX.Element {
 }
 
 function Workbench({ page, session }: { page: Page; session: Session }): JSX.Element {
-  const { context, question, side, trouble, panes } = session;
+  const { context, model, question, side, trouble, panes } = session;
   const turnTo = (side: Session["side"]): void => {
     session.side = side;
     redraw();
@@ -68,7 +69,7 @@ function Workbench({ page, session }: { page: Page; session: Session }): JSX.Ele
         requestAnimationFrame(() => document.querySelector<HTMLElement>(target)?.focus());
       } else if (event.key === "k" && (event.ctrlKey || event.metaKey) && !event.defaultPrevented) {
         showSessions();
-      } else return;
+      } else if (!session.plugins.takeKey(event)) return;
       event.preventDefault();
     };
     addEventListener("keydown", onKey);
@@ -89,7 +90,7 @@ function Workbench({ page, session }: { page: Page; session: Session }): JSX.Ele
           <span>{folder}</span>
           <span class="muted">▾</span>
         </button>
-        <span class="facts muted">{facts(session)}</span>
+        <span class="facts muted">{model && `${model.provider} ${model.model}`}</span>
         <GoalsButton session={session} />
         <nav class="switch sides" aria-label="Side">
           <button aria-pressed={side === "chat"} onClick={() => turnTo("chat")}>
@@ -110,12 +111,15 @@ function Workbench({ page, session }: { page: Page; session: Session }): JSX.Ele
           )}
         </div>
       )}
+      <PluginPanes session={session} />
       <ChatView session={session} />
       <footer>
         {question && <QuestionView key={question.asked.id} session={session} question={question} />}
         <Composer page={page} session={session} />
       </footer>
       <Tabs session={session} />
+      <PluginStatus session={session} />
+      <PluginToast session={session} />
       <div class="toast" role="status">
         {session.toast}
       </div>
@@ -123,14 +127,4 @@ function Workbench({ page, session }: { page: Page; session: Session }): JSX.Ele
       {page.showsSessions && <Sessions page={page} session={session} />}
     </div>
   );
-}
-
-function facts({ model, usage }: Session): string {
-  const parts = model ? [`${model.provider} ${model.model}`] : [];
-  if (usage) {
-    const used = usage.input + usage.output;
-    const share = usage.context && `${Math.floor((100 * used) / usage.context)}% of the context`;
-    parts.push(share || `${used.toLocaleString()} tokens`);
-  }
-  return parts.join(" · ");
 }

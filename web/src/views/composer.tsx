@@ -1,4 +1,4 @@
-// The message field, with its menu of commands and a hint about what Enter will do.
+// The message field, with its menu of suggestions and a hint about what Enter will do.
 
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
@@ -7,6 +7,7 @@ import { type CommandInfo, Kind, type Routing } from "../../generated/cas_pb";
 import { LEVELS, levelName } from "../agent-mode";
 import { workbench } from "../backend";
 import { matching } from "../commands";
+import { type Suggestion, suggest, unfinishedIn } from "../completion";
 import { promptOf } from "../outbox";
 import type { Page } from "../page";
 import { type Meaning, meaningOf } from "../question";
@@ -16,11 +17,13 @@ import { submit } from "../submit";
 import { useReply } from "./reply";
 
 const ROUTING_DELAY = 120;
+const COMPLETION_DELAY = 80;
 const ROUTED_LENGTH = 16_000;
 
 export function Composer({ page, session }: { page: Page; session: Session }): JSX.Element {
   const [isMenuDismissed, setMenuDismissed] = useState(false);
-  const [highlighted, setHighlighted] = useState(0);
+  /** The line of the menu that the arrow keys have moved to. */
+  const [moved, setMoved] = useState<number>();
   const input = useRef<HTMLTextAreaElement>(null);
   const { field, outbox, question } = session;
   const { text } = field;
@@ -36,8 +39,22 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
     },
     isCommand,
   );
-  const commands = isMenuDismissed ? [] : known.current;
-  const menu = matching(commands, text);
+  const hasThemes = session.plugins.themes.length > 0;
+  const commands = known.current.filter(({ name }) => name !== "theme" || hasThemes);
+  const unfinished = meaning.kind === "message" ? unfinishedIn(session, commands, text) : undefined;
+  const { value: suggested } = useReply(
+    session,
+    async (_, signal) => unfinished && { text, all: await suggest(session, unfinished, signal) },
+    unfinished && text,
+    COMPLETION_DELAY,
+  );
+  const menuFor = (typed: string): Suggestion[] => {
+    if (isMenuDismissed) return [];
+    if (suggested?.text === typed) return suggested.all.filter(({ result }) => result !== typed);
+    return matching(commands, typed).map(commandLine);
+  };
+  const menu = menuFor(text);
+  const highlighted = moved ?? (isCommandName(text) ? 0 : undefined);
   const isRouted = !field.isBlank && !isCommand && meaning.kind === "message";
   const routed = text.slice(0, ROUTED_LENGTH);
   const routing = useReply(
@@ -64,7 +81,7 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
     area.style.height = "auto";
     area.style.height = `${area.scrollHeight}px`;
   }, [text]);
-  useEffect(() => setMenuDismissed(false), [isCommand]);
+  useEffect(() => setMenuDismissed(false), [isCommand, unfinished?.before]);
   useEffect(() => {
     document.getElementById(`command-${highlighted}`)?.scrollIntoView({ block: "nearest" });
   }, [highlighted]);
@@ -79,22 +96,28 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
     // In Firefox, text that a script inserts comes with no `beforeinput`.
     if (field.isBlank && !event.isComposing) field.setQuestion(session.question?.asked.id);
     field.type(value);
-    setHighlighted(0);
+    setMoved(undefined);
   };
-  const complete = ({ name }: CommandInfo): void => {
-    field.type(`/${name} `);
+  const complete = ({ result }: Suggestion): void => {
+    field.type(result);
+    setMoved(undefined);
     input.current?.focus();
   };
   const onKeyDown = (event: KeyboardEvent): void => {
     // Keys can come faster than the page is drawn, so this reads the field and not `text`.
-    const chosen = matching(commands, field.text)[highlighted];
+    const lines = menuFor(field.text);
+    // Enter sends arguments and mentions as they are, unless the user has moved to a suggestion.
+    const at = moved ?? (isCommandName(field.text) ? 0 : undefined);
+    const chosen = lines[at ?? 0];
+    const entersLine = at !== undefined && field.text !== chosen?.label;
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     const isEnter = event.key === "Enter" && !event.shiftKey && !event.altKey;
     // Safari ends a composition before the key that ends it.
     if (event.isComposing || event.keyCode === 229) return;
-    else if (chosen && step) setHighlighted((highlighted + step + menu.length) % menu.length);
+    else if (chosen && step)
+      setMoved(((at ?? (step > 0 ? -1 : 0)) + step + lines.length) % lines.length);
     else if (chosen && event.key === "Tab" && !event.shiftKey) complete(chosen);
-    else if (chosen && isEnter && field.text !== `/${chosen.name}`) complete(chosen);
+    else if (chosen && isEnter && entersLine) complete(chosen);
     else if (chosen && event.key === "Escape") setMenuDismissed(true);
     else if (isEnter && (hasKeyboard || event.ctrlKey || event.metaKey)) submit(page, session);
     else if (event.key === "Escape" && session.isBusy()) outbox.stop();
@@ -107,21 +130,21 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
       <ul
         id="commands"
         role="listbox"
-        aria-label="Commands"
+        aria-label={unfinished ? "Suggestions" : "Commands"}
         hidden={menu.length === 0}
         tabIndex={-1}
       >
-        {menu.map((command, at) => (
+        {menu.map((line, at) => (
           <li
             id={`command-${at}`}
             role="option"
             aria-selected={at === highlighted}
-            onClick={() => complete(command)}
+            onClick={() => complete(line)}
           >
             <code>
-              /{command.name} <span class="muted">{command.arguments}</span>
+              {visible(line.label)} <span class="muted">{line.detail}</span>
             </code>
-            <span class="muted">{command.summary}</span>
+            <span class="muted">{visible(line.summary)}</span>
           </li>
         ))}
       </ul>
@@ -133,7 +156,9 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
         aria-label="Message"
         placeholder={placeholder(session)}
         aria-controls="commands"
-        aria-activedescendant={menu.length > 0 ? `command-${highlighted}` : undefined}
+        aria-activedescendant={
+          menu.length > 0 && highlighted !== undefined ? `command-${highlighted}` : undefined
+        }
         onCompositionStart={(event) => noteBeginning(event.currentTarget)}
         onBeforeInput={(event) => event.isComposing || noteBeginning(event.currentTarget)}
         onInput={onInput}
@@ -153,6 +178,14 @@ export function Composer({ page, session }: { page: Page; session: Session }): J
       </div>
     </form>
   );
+}
+
+function isCommandName(text: string): boolean {
+  return /^\/\S*$/.test(text);
+}
+
+function commandLine({ name, arguments: detail, summary }: CommandInfo): Suggestion {
+  return { label: `/${name}`, detail, summary, result: `/${name} ` };
 }
 
 /** Shows the engine's mode. A control changes only once the engine has reported the change. */
@@ -210,6 +243,8 @@ function Note({ session, meaning }: { session: Session; meaning: Meaning }): JSX
         The browser has no room to save this text. Send or copy it before you close the page.
       </div>
     );
+  } else if (meaning.kind === "answer" && meaning.question.asked.takesText) {
+    return <div class="note answer muted">Answers the question with these words</div>;
   } else if (meaning.kind === "answer") {
     const { choice, reason } = meaning.answer;
     const no = reason === undefined ? "No" : "No, with these words as the reason";
@@ -223,6 +258,7 @@ function Note({ session, meaning }: { session: Session; meaning: Meaning }): JSX
 
 function placeholder({ question, mode }: Session): string {
   if (question?.asked.approval) return "Answer yes, or no and why";
+  if (question?.asked.takesText) return "Type the answer";
   if (question) return "Answer, or write a message";
   return mode.isForAgent ? "Give the agent a task" : "Ask, or type / for commands";
 }

@@ -16,8 +16,9 @@ export function QuestionView({
   question: OpenQuestion;
 }): JSX.Element {
   const { isNew, isRead, labels } = question;
-  const { text, approval } = question.asked;
+  const { text, approval, takesText } = question.asked;
   const why = useRef<HTMLInputElement>(null);
+  const typed = useRef<HTMLInputElement>(null);
   const body = useRef<HTMLDivElement>(null);
   const look = (): void => {
     const { scrollHeight = 0, scrollTop = 0, clientHeight = 0 } = body.current ?? {};
@@ -27,7 +28,8 @@ export function QuestionView({
   };
   useEffect(look);
   const answer = (choice?: bigint): void => {
-    const reason = (choice === undefined && why.current?.value.trim()) || undefined;
+    const words = choice === undefined ? why : typed;
+    const reason = words.current?.value.trim() || undefined;
     void session.answer(question, { choice, reason });
     if (matchMedia("(pointer: fine)").matches) document.getElementById("message")?.focus();
   };
@@ -39,21 +41,35 @@ export function QuestionView({
         {approval?.isDiff === false && <pre>{visible(approval.shown)}</pre>}
       </div>
       {!isRead && <small class="muted">Scroll to the end to agree.</small>}
-      <div class="row choices">
-        {labels.map((label, at) => (
-          <button
-            class={at === 0 ? "primary" : ""}
-            disabled={isNew || !isRead}
-            onClick={() => answer(BigInt(at))}
-          >
-            {visible(label)}
+      {takesText ? (
+        <form class="row" onSubmit={(event) => (event.preventDefault(), answer(0n))}>
+          <input ref={typed} aria-label="Your answer" placeholder={defaultOf(question)} />
+          <button class="primary" disabled={isNew || !isRead}>
+            Answer
           </button>
-        ))}
-      </div>
+        </form>
+      ) : (
+        <div class="row choices">
+          {labels.map((label, at) => (
+            <button
+              class={at === 0 ? "primary" : ""}
+              disabled={isNew || !isRead}
+              onClick={() => answer(BigInt(at))}
+            >
+              {visible(label)}
+            </button>
+          ))}
+        </div>
+      )}
       <form class="row" onSubmit={(event) => (event.preventDefault(), answer())}>
-        <button disabled={isNew}>No</button>
+        <button disabled={isNew}>{takesText ? "Decline" : "No"}</button>
         {approval && <input ref={why} aria-label="Reason" placeholder="and why, if you like" />}
       </form>
     </section>
   );
+}
+
+/** Returns the text that an empty answer stands for. */
+function defaultOf({ asked: { topic } }: OpenQuestion): string {
+  return topic?.of.case === "formField" ? visible(topic.of.value.default) : "";
 }
