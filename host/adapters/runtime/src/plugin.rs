@@ -94,9 +94,13 @@ impl Plugin {
         let mut request = Layer { rule, rights: code.manifest().rights(), is_grant: false };
         request.rights.extend(passed_on.iter().cloned());
         request.rights = request.rights.grantable();
+        let is_for_the_project =
+            |it: &Right| matches!(it, Right::ReadProject | Right::Shell | Right::Process(_));
+        let layers = || limits.iter().chain([&request]);
         let uses = Uses {
-            tabs: limits.iter().chain([&request]).all(|it| it.rights.allows(&Right::ReadTabs)),
-            project: code.manifest().capabilities.uses_project(),
+            tabs: layers().all(|it| it.rights.allows(&Right::ReadTabs)),
+            // A right that is only not granted has to end in a denial, which takes the project.
+            project: layers().filter(|it| !it.is_grant).all(|it| it.rights.iter().any(is_for_the_project)),
         };
         let layers = [request].into_iter().chain(limits).collect();
         let permissions =

@@ -84,6 +84,8 @@ impl Publisher {
             // Without a reset, a backend would show the deleted chat to every later client.
             if is_served {
                 events.send(Update::Reset { is_served: true });
+                events.send(Update::Screen(self.screen.clone()));
+                events.send(Update::Extensions(self.extensions.clone()));
             }
         }
         let tabs = query::open_tabs(read, session)?;

@@ -82,8 +82,7 @@ impl SessionState {
         let is_active = request.is_some() && request == self.active_request();
         match update {
             Update::Reset { .. } => {
-                let Self { model, usage, screen, extensions, .. } = std::mem::take(self);
-                *self = Self { model, usage, screen, extensions, ..Self::default() }
+                *self = Self { model: self.model.take(), usage: self.usage, ..Self::default() }
             }
             Update::Workspace(new) => self.merge_workspace(new),
             Update::Exchange(exchange) => match &mut self.turn {

@@ -31,7 +31,8 @@ pub async fn choose(
     options: Vec<String>,
 ) -> Result<Option<usize>, Error> {
     begin(turn, &plugin, &text).await?;
-    turn.ask_user(Topic::FromPlugin { plugin, text }, options, None).await
+    let yes = options.iter().position(|option| option.to_lowercase().starts_with("yes"));
+    turn.ask_user(Topic::FromPlugin { plugin, text }, options, yes).await
 }
 
 /// Asks for each field in turn. Returns `None` as soon as the user declines one.

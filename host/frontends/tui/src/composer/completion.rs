@@ -104,7 +104,7 @@ fn commands(word: &str, sources: &Sources) -> Vec<Choice<String>> {
                     && word.matches(' ').count() <= it.name.matches(' ').count()
             }
             (lead, listed) => {
-                lead.is_none() && listed.is_none_or(|(own, _)| !matches!(own, "theme" | "template"))
+                lead.is_none() && listed.is_none_or(|(own, _)| own != "theme")
             }
         });
     let all: Vec<_> = all.collect();

@@ -1591,7 +1591,7 @@ pub struct Theme {
 pub struct Topic {
     #[prost(
         oneof = "topic::Of",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 18, 19, 11, 12, 13, 14, 15, 16, 17"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 18, 19, 11, 13, 14, 15, 16, 17"
     )]
     pub of: ::core::option::Option<topic::Of>,
 }
@@ -1631,8 +1631,6 @@ pub mod topic {
         /// Whether to give a plugin the rights that `text` lists.
         #[prost(string, tag = "11")]
         Consent(::prost::alloc::string::String),
-        #[prost(message, tag = "12")]
-        PlanStep(super::TopicPlanStep),
         #[prost(message, tag = "13")]
         RunCommand(super::TopicRunCommand),
         #[prost(message, tag = "14")]
@@ -1692,15 +1690,6 @@ pub struct TopicHookAsks {
     pub tool: ::prost::alloc::string::String,
     #[prost(string, tag = "3")]
     pub reason: ::prost::alloc::string::String,
-}
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct TopicPlanStep {
-    #[prost(uint64, tag = "1")]
-    pub number: u64,
-    #[prost(uint64, tag = "2")]
-    pub total: u64,
-    #[prost(string, tag = "3")]
-    pub step: ::prost::alloc::string::String,
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct TopicRunCommand {
