@@ -25,6 +25,7 @@ pub fn options() -> Options {
         cache: super::compiled_cache(),
         limits: LIMITS,
         places: Places {
+            cas_home: Default::default(),
             home: "/nowhere".into(),
             protected: Vec::new(),
             replaced: "/nowhere".into(),

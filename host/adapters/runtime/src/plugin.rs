@@ -100,7 +100,9 @@ impl Plugin {
         let uses = Uses {
             tabs: layers().all(|it| it.rights.allows(&Right::ReadTabs)),
             // A right that is only not granted has to end in a denial, which takes the project.
-            project: layers().filter(|it| !it.is_grant).all(|it| it.rights.iter().any(is_for_the_project)),
+            project: layers()
+                .filter(|it| !it.is_grant)
+                .all(|it| it.rights.iter().any(is_for_the_project)),
         };
         let layers = [request].into_iter().chain(limits).collect();
         let permissions =

@@ -40,9 +40,13 @@ pub async fn run_command(
     if let Some(words) = task {
         // The task may rely on the plugin's hooks, as a plan does to keep the agent from acting.
         let mut hooks = turn.services.catalog.hooks().await.iter();
-        if let Some(hook) = hooks.find(|it| it.plugin == listed.plugin && it.steers && it.is_blocked) {
-            let why = format!("{} may not steer {}, so its task was not begun", hook.plugin, hook.event);
-            return Err(Error::refused(Code::Hook, why).hint(format!("`cas plugin info {}` says why.", hook.plugin)));
+        if let Some(hook) =
+            hooks.find(|it| it.plugin == listed.plugin && it.steers && it.is_blocked)
+        {
+            let why =
+                format!("{} may not steer {}, so its task was not begun", hook.plugin, hook.event);
+            return Err(Error::refused(Code::Hook, why)
+                .hint(format!("`cas plugin info {}` says why.", hook.plugin)));
         }
         if !changes.is_empty() {
             turn.session.write(move |tx| changes.store(tx, &format!("/{command}"))).await?;

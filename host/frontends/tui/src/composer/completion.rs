@@ -103,9 +103,7 @@ fn commands(word: &str, sources: &Sources) -> Vec<Choice<String>> {
                 own.eq_ignore_ascii_case(lead)
                     && word.matches(' ').count() <= it.name.matches(' ').count()
             }
-            (lead, listed) => {
-                lead.is_none() && listed.is_none_or(|(own, _)| own != "theme")
-            }
+            (lead, listed) => lead.is_none() && listed.is_none_or(|(own, _)| own != "theme"),
         });
     let all: Vec<_> = all.collect();
     let choice = |at: usize| {
