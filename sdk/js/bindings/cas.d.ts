@@ -26,8 +26,9 @@ declare module "cas:model/model@0.1.0" {
   }): { text: string; tokens: number };
 }
 
-declare module "cas:project/project@0.1.0" {
+declare module "cas:project/project@0.2.0" {
   export function read(path: string): { content: Uint8Array; tag: string };
+  export function locate(path: string): { target: string | null; isFolder: boolean } | null;
   export function shown(path: string, start: bigint, end: bigint): void;
   export function recall(path: string, tag: string): Uint8Array | null;
   export function write(path: string, content: string): string;
@@ -42,20 +43,23 @@ declare module "cas:project/project@0.1.0" {
     pattern: string | null;
     ignoreCase: boolean;
     context: number;
-    extras: [string, string][];
   }): {
     files: { path: string; lines: { number: bigint; text: string; isMatch: boolean }[] }[];
     isComplete: boolean;
+    skipped: {
+      reason: "binary" | "ignored" | "secret" | "special" | "unreadable";
+      paths: string[];
+      more: bigint;
+    }[];
   };
 }
 
-declare module "cas:project/shell@0.1.0" {
+declare module "cas:project/shell@0.2.0" {
   export function run(job: {
     command: string;
     network: boolean;
     secrets: boolean;
     seconds: number | null;
-    extras: [string, string][];
   }): { output: string; status: number | null };
 }
 

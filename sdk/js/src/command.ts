@@ -3,7 +3,6 @@
 import { PluginError } from "./error";
 import { exported, synchronous } from "./internal/boundary";
 import { list, mismatch, text } from "./internal/lower";
-import type { Extras } from "./types";
 
 export interface Invocation {
   /** The command's name as the manifest has it. */
@@ -14,15 +13,14 @@ export interface Invocation {
   args: string[];
   /** What was piped into `cas -p`. */
   input: string | undefined;
-  extras: Extras;
 }
 
 export type Cell = string | number | bigint | boolean;
 
-/** What {@link table} and {@link items} make. */
+/** What {@link table}, {@link items}, {@link tab} and {@link task} make. */
 class Block {
   constructor(
-    readonly tag: "markdown" | "table" | "items",
+    readonly tag: "markdown" | "table" | "items" | "tab" | "task",
     readonly val: unknown,
   ) {}
 }
@@ -45,6 +43,16 @@ export function table(columns: Iterable<Cell>, rows: Iterable<Iterable<Cell>>): 
 /** A list with bullets. */
 export function items(entries: Iterable<Cell>): Block {
   return new Block("items", list(entries, "the items", cell));
+}
+
+/** Makes a tab that the command has written the result, in place of a reply. */
+export function tab(id: string): Block {
+  return new Block("tab", text(id, "a tab's id"));
+}
+
+/** Gives the agent a task, which begins when the command has returned. Needs `agent = true`. */
+export function task(prompt: string): Block {
+  return new Block("task", text(prompt, "a task"));
 }
 
 /**
@@ -72,5 +80,5 @@ function cell(value: Cell, what: string): string {
 function block(piece: unknown): Block {
   if (piece instanceof Block) return piece;
   if (typeof piece === "string") return new Block("markdown", text(piece, "a reply"));
-  throw mismatch("a reply", "a string, table(), items() or an array of them", piece);
+  throw mismatch("a reply", "a string, table(), items(), tab(), task() or an array of them", piece);
 }

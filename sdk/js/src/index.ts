@@ -5,7 +5,7 @@
  * be imported only if `plugin.toml` asks for it. Every call blocks: there is no event loop.
  */
 
-export { commands, items, table } from "./command";
+export { commands, items, tab, table, task } from "./command";
 export type { Block, Cell, Handler, Invocation, Reply } from "./command";
 export { PluginError } from "./error";
 export type { ErrorKind } from "./error";

@@ -1,10 +1,10 @@
 /**
- * The files of the agent's project, for a tool. Needs `project = "read"`, or `"write"` to change
- * any. A path is relative to the project, or absolute. The host asks for whatever approval a call
- * takes, and a no is an error with the code `not-approved`.
+ * The files of the agent's project, for a tool, a command or a hook. Needs `project = "read"`, or
+ * `"write"` to change any. A path is relative to the project, or absolute. The host asks for
+ * whatever approval a call takes, and a no is an error with the code `not-approved`.
  */
 
-import * as host from "cas:project/project@0.1.0";
+import * as host from "cas:project/project@0.2.0";
 
 import { imported } from "./internal/boundary";
 import { bytes, flag, list, option, text, u32, u64 } from "./internal/lower";
@@ -13,6 +13,12 @@ export interface File {
   content: Uint8Array;
   /** Names this content. */
   tag: string;
+}
+
+export interface Place {
+  /** The absolute path after links. A secret has none, nor has a link that leads out of reach. */
+  target: string | undefined;
+  isFolder: boolean;
 }
 
 /** The bytes from `start` up to `end`, and what takes their place. A string counts as UTF-8. */
@@ -46,17 +52,34 @@ export interface Found {
   lines: Line[];
 }
 
+/** The files and folders that a search has passed over for one reason. */
+export interface Skipped {
+  /** `special` is a link, a device or the like. */
+  reason: "binary" | "ignored" | "secret" | "special" | "unreadable";
+  /** The first five, shallowest first. */
+  paths: string[];
+  /** How many there are besides those. */
+  more: number;
+}
+
 export interface Findings {
   /** In order of their paths. */
   files: Found[];
   /** False if there were more than 100,000 lines or files. */
   isComplete: boolean;
+  skipped: Skipped[];
 }
 
 /** A missing file fails with the code `not-found`. */
 export function read(path: string): File {
   const { content, tag } = imported(() => host.read(text(path, "a path")));
   return { content, tag };
+}
+
+/** Looks at a path without asking the user. Returns `undefined` if nothing is there to see. */
+export function locate(path: string): Place | undefined {
+  const place = imported(() => host.locate(text(path, "a path")));
+  return place ? { target: place.target ?? undefined, isFolder: place.isFolder } : undefined;
 }
 
 /** Notes that the result shows the model these bytes of the file that was last read. */
@@ -70,8 +93,9 @@ export function recall(path: string, tag: string): Uint8Array | undefined {
 }
 
 /**
- * Creates a file, or replaces one that the model has been {@link shown} whole and that has not
- * changed since. That one keeps its BOM, line ends and mode. Returns the new tag.
+ * Creates a file, or replaces one that the model has been {@link shown} whole (or, outside a tool,
+ * that this call has read) and that has not changed since. That one keeps its BOM, line ends and
+ * mode. Returns the new tag.
  */
 export function write(path: string, content: string): string {
   return imported(() => host.write(text(path, "a path"), text(content, "a file")));
@@ -95,14 +119,14 @@ export function search(query: Query = {}): Findings {
     pattern: option(query.pattern, "`pattern`", text),
     ignoreCase: flag(query.ignoreCase, "`ignoreCase`"),
     context: u32(query.context ?? 0, "`context`"),
-    extras: [],
   };
-  const { files, isComplete } = imported(() => host.search(lowered));
+  const { files, isComplete, skipped } = imported(() => host.search(lowered));
   return {
     files: files.map(({ path, lines }) => ({
       path,
       lines: lines.map((line) => ({ ...line, number: Number(line.number) })),
     })),
     isComplete,
+    skipped: skipped.map(({ reason, paths, more }) => ({ reason, paths, more: Number(more) })),
   };
 }

@@ -1,6 +1,9 @@
-/** The shell in the agent's project. Needs `shell = true`, and a tool that declares no `access`. */
+/**
+ * The shell in the agent's project. Needs `shell = true`. It works in a command, a hook, or a tool
+ * that declares no `access`.
+ */
 
-import * as host from "cas:project/shell@0.1.0";
+import * as host from "cas:project/shell@0.2.0";
 
 import { imported } from "./internal/boundary";
 import { flag, option, text, u32 } from "./internal/lower";
@@ -27,7 +30,6 @@ export function run(command: string, options: Options = {}): Outcome {
     network: flag(options.network, "`network`"),
     secrets: flag(options.secrets, "`secrets`"),
     seconds: option(options.seconds, "`seconds`", u32),
-    extras: [],
   };
   const { output, status } = imported(() => host.run(job));
   return { output, status: status ?? undefined };

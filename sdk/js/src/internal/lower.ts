@@ -18,6 +18,19 @@ export function bytes(value: unknown, what: string): Uint8Array {
   return value instanceof Uint8Array ? value : new TextEncoder().encode(text(value, what));
 }
 
+export function binary(value: unknown, what: string): Uint8Array {
+  if (value instanceof Uint8Array) return value;
+  throw mismatch(what, "a Uint8Array", value);
+}
+
+export function json(value: unknown, what: string): string {
+  const written = JSON.stringify(value, (_key, each: unknown) =>
+    typeof each === "string" ? each.toWellFormed() : each,
+  ) as string | undefined;
+  if (written === undefined) throw mismatch(what, "a JSON value", value);
+  return written;
+}
+
 /** An absent one is false. */
 export function flag(value: unknown, what: string): boolean {
   if (value == null || typeof value === "boolean") return value ?? false;

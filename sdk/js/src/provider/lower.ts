@@ -1,4 +1,4 @@
-import { list, mismatch, oneOf, option, pairs, text, u32, u64 } from "../internal/lower";
+import { binary, list, oneOf, option, pairs, text, u32, u64 } from "../internal/lower";
 import type { Event, Extension, Finish, Model, ReplyPart, Usage } from "./types";
 import { STOP_REASONS } from "./types";
 
@@ -41,8 +41,7 @@ function partValue({ tag, val }: ReplyPart): unknown {
     case "text":
       return text(val, "a text part");
     case "image":
-      if (!(val.data instanceof Uint8Array)) throw mismatch("`data`", "a Uint8Array", val.data);
-      return { mediaType: text(val.mediaType, "`mediaType`"), data: val.data };
+      return { mediaType: text(val.mediaType, "`mediaType`"), data: binary(val.data, "`data`") };
     case "reasoning":
       return { text: text(val.text, "`text`"), opaque: option(val.opaque, "`opaque`", text) };
     case "tool-call":

@@ -1,8 +1,9 @@
-import type { Handler } from "cas-sdk";
+import { type Handler, tab } from "cas-sdk";
 import * as exec from "cas-sdk/exec";
 import * as files from "cas-sdk/files";
 import * as http from "cas-sdk/http";
 import * as model from "cas-sdk/model";
+import * as project from "cas-sdk/project";
 import * as state from "cas-sdk/state";
 import * as ui from "cas-sdk/ui";
 import * as workspaces from "cas-sdk/workspaces";
@@ -12,12 +13,13 @@ import { caught } from "./caught";
 const PAGE = "https://api.test/page";
 
 export const capabilities: Record<string, Handler> = {
-  tabs: () => workspaces.tabs().map((tab) => `${tab.title}:${tab.kind}:${tab.active}`).join(),
+  tabs: () => workspaces.tabs().map((it) => `${it.title}:${it.kind}:${it.active}`).join(),
   active: () => `${workspaces.active()?.title}`,
   create() {
     const id = workspaces.create("Größe", "list", "- 一");
     workspaces.update(id, `${workspaces.read(id)}\n- 😀`);
   },
+  "show-tab": () => tab(workspaces.create("Shown", "document", "new")),
   "update-and-throw"() {
     workspaces.update(workspaces.tabs()[0].id, "changed");
     throw new Error("gave up");
@@ -50,6 +52,11 @@ export const capabilities: Record<string, Handler> = {
   entries() {
     const [file, folder] = files.entries("docs");
     return `${file.name} ${file.kind} ${file.size + 1}, ${folder.name} ${folder.kind}`;
+  },
+
+  locate({ args: [path] }) {
+    const place = project.locate(path);
+    return `${place?.target?.endsWith(path)} ${place?.isFolder}`;
   },
 
   exec({ args: [program, ...args] }) {

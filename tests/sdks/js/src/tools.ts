@@ -1,17 +1,25 @@
 import { PluginError } from "cas-sdk";
 import * as project from "cas-sdk/project";
 import * as shell from "cas-sdk/shell";
-import { defineTools } from "cas-sdk/tool";
+import { defineTools, type Image } from "cas-sdk/tool";
 
 import { caught } from "./caught";
+
+const DOT: Image = {
+  mediaType: "image/gif",
+  data: new TextEncoder().encode("GIF89a\x01\0\x01\0\0\0\0;"),
+};
 
 const decode = (bytes?: Uint8Array) => bytes && new TextDecoder().decode(bytes);
 
 export const tool = defineTools({
-  echo({ name, args, room, extras }) {
+  echo({ name, args, room }) {
     if (args.refuse) throw PluginError.invalid("not today");
     if (args.mute) return undefined as never;
-    return `${name} ${JSON.stringify(args)} ${room > 0} ${extras.length}`;
+    if (args.stray) return { count: 1 } as never;
+    if (args.data) return { data: args.data };
+    if (args.picture) return { text: "a dot", images: [DOT], summary: "drew a dot" };
+    return `${name} ${JSON.stringify(args)} ${room > 0}`;
   },
   look: ({ args }) => JSON.stringify(project.search(args)),
   rewrite({ args }) {
