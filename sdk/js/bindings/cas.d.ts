@@ -26,6 +26,11 @@ declare module "cas:model/model@0.1.0" {
   }): { text: string; tokens: number };
 }
 
+declare module "cas:plugin/contents@0.1.0" {
+  export function paths(): string[];
+  export function read(path: string): Uint8Array;
+}
+
 declare module "cas:project/project@0.2.0" {
   export function read(path: string): { content: Uint8Array; tag: string };
   export function locate(path: string): { target: string | null; isFolder: boolean } | null;

@@ -1,10 +1,14 @@
 // node build.mjs ENTRY OUTPUT, in a plugin's directory: makes a component of the module ENTRY.
+//
+// The code goes to bundle.js, beside OUTPUT. If plugin.toml includes that file, the component loads
+// it at run time. Otherwise the component holds the code, and is made anew after each change.
 
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { dirname, join, posix } from "node:path";
 
+import { makeComponent } from "./component.mjs";
 import { install } from "./install.mjs";
 
 function checkTypes() {
@@ -22,12 +26,20 @@ async function build([entry, output]) {
   install();
   checkTypes();
   // These need the packages that may have been installed only now.
-  const { bundle } = await import("./bundle.mjs");
-  const { makeComponent } = await import("./component.mjs");
-  const script = join(dirname(output), "bundle.js");
-  mkdirSync(dirname(output), { recursive: true });
-  await bundle(entry, script);
-  await makeComponent(script, output);
+  const { bundlePlugin, INSTALL_GLOBALS } = await import("./bundle.mjs");
+  const { isIncluded, loadable, loaderFor } = await import("./loader.mjs");
+  const folder = dirname(output);
+  const [script, loader] = [posix.join(folder, "bundle.js"), join(folder, "loader.js")];
+  mkdirSync(folder, { recursive: true });
+  if (isIncluded(script)) {
+    writeFileSync(script, await loadable(await bundlePlugin(entry)));
+    writeFileSync(loader, await loaderFor(script));
+    await makeComponent(loader, output);
+  } else {
+    console.error(`note: with \`include = ["${script}"]\` in plugin.toml, rebuilds are faster`);
+    writeFileSync(script, await bundlePlugin(entry, INSTALL_GLOBALS));
+    await makeComponent(script, output);
+  }
 }
 
 try {

@@ -5,16 +5,16 @@ import { build } from "esbuild";
 
 import { checkAgainstWorld } from "./world.mjs";
 
-const inSdk = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+export const inSdk = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
-/** Writes `entry`, the SDK and the npm packages that they import to `script`, as one module. */
-export async function bundle(entry, script) {
-  const [globals, plugin] = [inSdk("src/globals/install.ts"), resolve(entry)].map((path) =>
-    JSON.stringify(path),
-  );
-  const { metafile } = await build({
-    stdin: { contents: `import ${globals}; export * from ${plugin};`, resolveDir: "." },
-    outfile: script,
+/** The statement that adds what the engine lacks. It must come before any other code. */
+export const INSTALL_GLOBALS = `import ${JSON.stringify(inSdk("src/globals/install.ts"))};`;
+
+/** Joins `source` and all that it imports into one module, with the names that cross its edge. */
+export async function bundle(source) {
+  const { metafile, outputFiles } = await build({
+    stdin: { contents: source, resolveDir: "." },
+    write: false,
     bundle: true,
     format: "esm",
     target: "es2024",
@@ -29,5 +29,12 @@ export async function bundle(entry, script) {
     throw cause.errors ? new Error("the code does not bundle", { cause }) : cause;
   });
   const { imports, exports } = Object.values(metafile.outputs).find((it) => it.entryPoint);
-  checkAgainstWorld(imports.map((it) => it.path), exports, entry);
+  return { code: outputFiles[0].text, imports: imports.map((it) => it.path), exports };
+}
+
+/** Returns the plugin's code as one module, which begins with the statements in `prelude`. */
+export async function bundlePlugin(entry, prelude = "") {
+  const plugin = await bundle(`${prelude} export * from ${JSON.stringify(resolve(entry))};`);
+  checkAgainstWorld(plugin.imports, plugin.exports, entry);
+  return plugin.code;
 }

@@ -8,6 +8,9 @@ const COMMAND = "npm install --no-save --include=dev --ignore-scripts --no-audit
 
 const contents = (file) => (existsSync(file) ? readFileSync(file, "utf8") : "");
 
+/** Returns a text that changes whenever other packages are installed. */
+export const installedPackages = () => contents(STAMP);
+
 /** Installs the project's packages, unless they are installed for these very files. */
 export function install() {
   const wanted = createHash("sha256")
@@ -15,7 +18,7 @@ export function install() {
     .update(contents("package-lock.json"))
     .update(`${process.platform} ${process.arch}`)
     .digest("hex");
-  if (contents(STAMP) === wanted) return;
+  if (installedPackages() === wanted) return;
   // On Windows, npm is a batch file.
   const installed = spawnSync(COMMAND, { shell: true, stdio: "inherit" });
   if (installed.status !== 0) throw new Error("npm could not install the dependencies");

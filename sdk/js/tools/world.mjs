@@ -20,25 +20,54 @@ const IMPORTS = new Map([
   ["cas:ui/ui", "a [[commands]] or [[tools]] entry"],
 ]);
 
-const EXPORTS = [
-  ["command", "cas:command/command", "a [[commands]] entry"],
-  ["intent", "cas:intent/intent", '"intent" under `roles`'],
-  ["provider", "cas:provider/provider", "a [[providers]] entry"],
-  ["runner", "cas:runner/runner", '"runner" under `roles`'],
-  ["tool", "cas:tool/tool", "a [[tools]] entry"],
+/** Each role's name, its functions, and what declares it. Its interface is `cas:ROLE/ROLE`. */
+const ROLES = [
+  { role: "command", functions: ["run"], words: "a [[commands]] entry" },
+  { role: "intent", functions: ["propose", "nameTab"], words: '"intent" under `roles`' },
+  {
+    role: "provider",
+    functions: ["generate", "models", "describe", "health", "pull"],
+    words: "a [[providers]] entry",
+  },
+  { role: "runner", functions: ["recognise", "plan"], words: '"runner" under `roles`' },
+  { role: "tool", functions: ["run"], words: "a [[tools]] entry" },
 ];
+
+/** JavaScript can import only what its world names, and these need no right. */
+export const ALWAYS_IMPORTED = [
+  "wasi:cli/stderr@0.2.12",
+  "wasi:clocks/monotonic-clock@0.2.12",
+  "wasi:io/poll@0.2.12",
+  "wasi:io/streams@0.2.12",
+  "wasi:random/random@0.2.12",
+];
+
+const readWorld = () => readFileSync(`${WIT}/world.wit`, "utf8");
+
+export function declaredRoles() {
+  const world = readWorld();
+  return ROLES.filter(({ role }) => world.includes(`export cas:${role}/${role}@`));
+}
+
+/** Returns the interfaces in the world that have functions, each with its version. */
+export function importableInterfaces() {
+  const world = readWorld();
+  const named = Array.from(world.matchAll(/^\s*import (\S+);/gm), (match) => match[1]);
+  const http = world.includes("import wasi:http/") ? ["wasi:http/types@0.2.12"] : [];
+  return [...named.filter((name) => !name.includes("/types@")), ...http, ...ALWAYS_IMPORTED];
+}
 
 /** Throws unless plugin.toml declares all that the bundle imports, and just what it exports. */
 export function checkAgainstWorld(imports, exports, entry) {
-  const world = readFileSync(`${WIT}/world.wit`, "utf8");
+  const [world, roles] = [readWorld(), declaredRoles()];
   const faults = [];
   for (const name of new Set(imports.map((path) => path.split("@")[0]))) {
     if (IMPORTS.has(name) && !world.includes(`import ${name}@`)) {
       faults.push(`the code uses ${name}: add ${IMPORTS.get(name)} in plugin.toml`);
     }
   }
-  for (const [role, name, words] of EXPORTS) {
-    const declared = world.includes(`export ${name}@`);
+  for (const { role, words } of ROLES) {
+    const declared = roles.some((it) => it.role === role);
     if (declared && !exports.includes(role)) {
       faults.push(`plugin.toml has ${words}: add \`export const ${role} = ...\` in ${entry}`);
     } else if (!declared && exports.includes(role)) {

@@ -20,7 +20,7 @@ export function payload(thrown: unknown): unknown {
   return thrown instanceof Error && "payload" in thrown ? thrown.payload : undefined;
 }
 
-/** Top-level code runs during the build, where there is no host. */
+/** Top-level code may run during the build, where there is no host. */
 export function requireHost(): void {
   if (!called) throw new Error("cas cannot be called from a module's top level; use a handler");
 }

@@ -1,7 +1,7 @@
 import type { Handler } from "cas-sdk";
 import * as state from "cas-sdk/state";
 
-const seenByTheBuild = Math.random();
+const seenAtTheTopLevel = Math.random();
 const topLevelFault = faultOf(() => state.keys());
 
 function faultOf(action: () => unknown): string {
@@ -21,7 +21,7 @@ export const engine: Record<string, Handler> = {
     return "logged";
   },
   random() {
-    const numbers = [seenByTheBuild, ...Array.from({ length: 99 }, Math.random)];
+    const numbers = [seenAtTheTopLevel, ...Array.from({ length: 99 }, Math.random)];
     return `${new Set(numbers.filter((number) => number >= 0 && number < 1)).size}`;
   },
   "byte-by-byte"() {
