@@ -1,6 +1,31 @@
 // The host's interfaces as the engine presents them. An absent option is `null`, and a function
 // that fails throws an `Error` whose `payload` is the WIT error.
 
+declare module "cas:channel/inbox@0.1.0" {
+  export function connected(): void;
+  export function deliver(message: {
+    id: string;
+    sender: string;
+    chat: string;
+    isGroup: boolean;
+    text: string | null;
+    extras: [string, string][];
+  }): void;
+}
+
+declare module "cas:conversation/conversation@0.1.0" {
+  export function messages(
+    most: number,
+  ): { role: "user" | "assistant" | "call" | "other"; text: string }[];
+  export function usage(): {
+    input: bigint;
+    cached: bigint;
+    output: bigint;
+    context: number;
+    window: number | null;
+  };
+}
+
 declare module "cas:exec/exec@0.1.0" {
   export function run(job: {
     program: string;
@@ -29,6 +54,17 @@ declare module "cas:model/model@0.1.0" {
 declare module "cas:plugin/contents@0.1.0" {
   export function paths(): string[];
   export function read(path: string): Uint8Array;
+}
+
+declare module "cas:plugin/settings@0.1.0" {
+  export function all(): string;
+}
+
+declare module "cas:process/process@0.1.0" {
+  export function start(program: string, args: string[]): boolean;
+  export function write(program: string, bytes: Uint8Array): void;
+  export function read(program: string, millis: number): Uint8Array;
+  export function stop(program: string): void;
 }
 
 declare module "cas:project/project@0.2.0" {
@@ -72,6 +108,23 @@ declare module "cas:provider/events@0.1.0" {
   export function emit(events: { tag: string; val?: unknown }[]): void;
 }
 
+declare module "cas:screen/form@0.1.0" {
+  export function fill(
+    title: string,
+    fields: { label: string; input: { tag: string; val?: unknown } }[],
+  ): { tag: string; val: string | boolean | number }[] | null;
+}
+
+declare module "cas:screen/notifications@0.1.0" {
+  export function notify(text: string): void;
+}
+
+declare module "cas:screen/screen@0.1.0" {
+  export function setStatus(id: string, text: string, tone: string): void;
+  export function setPane(id: string, title: string, parts: { tag: string; val: unknown }[]): void;
+  export function removePane(id: string): void;
+}
+
 declare module "cas:state/state@0.1.0" {
   export function get(key: string): string | null;
   export function set(key: string, value: string): void;
@@ -79,10 +132,41 @@ declare module "cas:state/state@0.1.0" {
   export function keys(): string[];
 }
 
+declare module "cas:subagent/subagent@0.1.0" {
+  export function run(job: {
+    prompt: string;
+    system: string | null;
+    tools: string[];
+    maxTokens: bigint | null;
+  }): { text: string; tokens: bigint };
+}
+
+declare module "cas:time/timers@0.1.0" {
+  export function set(name: string, millis: bigint): void;
+  export function cancel(name: string): void;
+}
+
+declare module "cas:time/zone@0.1.0" {
+  export function utcOffset(seconds: bigint): number;
+}
+
 declare module "cas:ui/ui@0.1.0" {
   export function progress(label: string, done: bigint, total: bigint): void;
   export function confirm(question: string): boolean;
   export function choose(question: string, options: string[]): number | null;
+}
+
+declare module "cas:websocket/websocket@0.1.0" {
+  export type Message = { tag: "text"; val: string } | { tag: "binary"; val: Uint8Array };
+  export function open(url: string): void;
+  export function send(message: Message): void;
+  export function receive(millis: number): Message | null;
+}
+
+declare module "cas:workspaces/history@0.1.0" {
+  export function recent(
+    days: number,
+  ): { tab: string; daysAgo: number; author: string; note: string }[];
 }
 
 declare module "cas:workspaces/workspaces@0.1.0" {

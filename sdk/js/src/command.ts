@@ -2,7 +2,7 @@
 
 import { PluginError } from "./error";
 import { exported, synchronous } from "./internal/boundary";
-import { list, mismatch, text } from "./internal/lower";
+import { cell, list, mismatch, text } from "./internal/lower";
 
 export interface Invocation {
   /** The command's name as the manifest has it. */
@@ -70,11 +70,6 @@ export function commands(handlers: Record<string, Handler>): object {
         return [reply ?? []].flat().map(block);
       }),
   };
-}
-
-function cell(value: Cell, what: string): string {
-  const scalar = ["number", "bigint", "boolean"].includes(typeof value);
-  return text(scalar ? String(value) : value, what);
 }
 
 function block(piece: unknown): Block {

@@ -1,4 +1,4 @@
-/** Progress and questions. Every command and tool may use them. */
+/** Progress and questions. Every command, tool and hook may use them. */
 
 import * as host from "cas:ui/ui@0.1.0";
 

@@ -8,21 +8,35 @@ export const WIT = fileURLToPath(new URL("../../../wit", import.meta.url));
 const capability = (line) => `\`${line}\` under [capabilities]`;
 
 const IMPORTS = new Map([
+  ["cas:conversation/conversation", capability("conversation = true")],
   ["cas:exec/exec", capability('exec = ["PROGRAM"]')],
   ["cas:files/files", capability('files = ["FOLDER"]')],
   ["cas:model/model", capability("model = TOKENS")],
+  ["cas:process/process", capability('process = ["PROGRAM"]')],
   ["cas:project/project", capability('project = "read"')],
   ["cas:project/shell", capability("shell = true")],
+  ["cas:screen/notifications", capability("notifications = true")],
+  ["cas:screen/screen", capability("screen = true")],
   ["cas:state/state", capability("state = BYTES")],
+  ["cas:subagent/subagent", capability("subagent = TOKENS")],
+  ["cas:websocket/websocket", capability("websocket = true")],
+  ["cas:workspaces/history", capability('workspaces = "read"')],
   ["cas:workspaces/workspaces", capability('workspaces = "read"')],
   ["wasi:http/outgoing-handler", capability('http = ["https://ORIGIN"]')],
+  ["cas:channel/inbox", "a [[channels]] entry"],
   ["cas:provider/events", "a [[providers]] entry"],
-  ["cas:ui/ui", "a [[commands]] or [[tools]] entry"],
+  ["cas:screen/form", "a [[commands]], [[tools]] or [[hooks]] entry"],
+  ["cas:time/timers", 'a [[hooks]] entry with `event = "timer"`'],
+  ["cas:ui/ui", "a [[commands]], [[tools]] or [[hooks]] entry"],
 ]);
 
 /** Each role's name, its functions, and what declares it. Its interface is `cas:ROLE/ROLE`. */
 const ROLES = [
+  { role: "advisor", functions: ["advise"], words: '"advisor" under `roles`' },
+  { role: "channel", functions: ["listen", "send"], words: "a [[channels]] entry" },
   { role: "command", functions: ["run"], words: "a [[commands]] entry" },
+  { role: "completer", functions: ["complete"], words: "`complete = true` or `mentions = true`" },
+  { role: "hook", functions: ["handle"], words: "a [[hooks]] entry" },
   { role: "intent", functions: ["propose", "nameTab"], words: '"intent" under `roles`' },
   {
     role: "provider",

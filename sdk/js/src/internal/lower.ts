@@ -13,6 +13,12 @@ export function text(value: unknown, what: string): string {
   return value.toWellFormed();
 }
 
+/** A number or a boolean counts as its text. */
+export function cell(value: unknown, what: string): string {
+  const scalar = ["number", "bigint", "boolean"].includes(typeof value);
+  return text(scalar ? String(value) : value, what);
+}
+
 /** A string counts as UTF-8. */
 export function bytes(value: unknown, what: string): Uint8Array {
   return value instanceof Uint8Array ? value : new TextEncoder().encode(text(value, what));

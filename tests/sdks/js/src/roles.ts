@@ -1,4 +1,7 @@
 import { PluginError } from "cas-sdk";
+import { defineAdvisor } from "cas-sdk/advisor";
+import { connected, defineChannel, deliver } from "cas-sdk/channel";
+import { defineCompleter } from "cas-sdk/completer";
 import * as http from "cas-sdk/http";
 import { defineIntent } from "cas-sdk/intent";
 import { defineProvider, emit, waitToRetry } from "cas-sdk/provider";
@@ -25,10 +28,18 @@ export const runner = defineRunner({
   },
 });
 
+const USAGE = { input: 3, output: 4 };
+
 /** Echoes the request, so that the cases see what `model.ask` has sent. */
 export const provider = defineProvider({
   generate({ endpoint }, { system, messages, maxOutputTokens }) {
     const prompt = messages.at(-1)?.parts.find((part) => part.tag === "text")?.val ?? "";
+    const texts = messages.at(-1)?.parts.flatMap((part) => (part.tag === "text" ? part.val : []));
+    const whole = texts?.join("\n") ?? "";
+    if (whole.includes("[echo]")) {
+      emit({ tag: "text", val: whole });
+      return { reason: "end", usage: USAGE, parts: [{ tag: "text", val: whole }] };
+    }
     if (prompt === "crash") throw new Error("the provider gave up");
     waitToRetry("busy", 1);
     emit(
@@ -46,7 +57,7 @@ export const provider = defineProvider({
     }
     return {
       reason: "end",
-      usage: { input: 3, output: 4 },
+      usage: USAGE,
       parts: [
         { tag: "reasoning", val: { text: "hmm" } },
         { tag: "text", val: reply },
@@ -56,4 +67,23 @@ export const provider = defineProvider({
   models: () => [{ id: "test", context: 8192, abilities: ["tools"] }],
   describe: (_, id) => ({ id }),
   health: () => "fine",
+});
+
+export const advisor = defineAdvisor(({ action, message }) =>
+  message.includes("advise me") ? `a note on ${action}` : undefined,
+);
+
+export const completer = defineCompleter(({ command, typed }) =>
+  command ? [`${command}:${typed}`, { text: "second", description: "More" }] : [`@${typed}s`],
+);
+
+/** No case can start a channel, so this shows only that it fits its types and its world. */
+export const channel = defineChannel({
+  listen({ appId }) {
+    connected();
+    deliver({ id: "1", sender: appId, chat: "chat", text: "hello" });
+  },
+  send({ endpoint }, { chat, text }) {
+    http.request(`${endpoint}/${chat}`, { body: text }).close();
+  },
 });

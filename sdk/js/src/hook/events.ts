@@ -1,0 +1,128 @@
+// What a hook gets. The fields are named as in the event's JSON, which is the same in any language.
+
+import type { TabKind } from "../types";
+
+/** An event with the fields that every event has, such as `Event<"tool-call">`. */
+export type Event<Name extends EventName> = Events[Name] & {
+  event: Name;
+  session: string;
+  directory: string;
+  /** The plugin whose subagent the event belongs to, if any. */
+  subagent?: string | null;
+};
+
+export type EventName = keyof Events;
+
+/** Each event's own fields. */
+export interface Events {
+  "session-start": { resumed: boolean };
+  "session-end": { resumed: boolean };
+  message: { text: string };
+  "agent-start": {
+    task: string;
+    /** The system prompt as the earlier hooks have left it. */
+    system: string;
+    /** The project's absolute path. */
+    project: string;
+    os: string;
+    autonomy: string;
+    attended: boolean;
+    /** The titles of the tabs without a file that the task names. */
+    tabs: string[];
+  };
+  request: { purpose: Purpose; model: string; system: string; messages: Turn[]; tools: string[] };
+  reply: { purpose: Purpose; model: string; text: string; calls: ToolCall[]; usage: Usage | null };
+  "tool-call": ToolCall;
+  "tool-result": ToolCall & {
+    result: string;
+    is_error: boolean;
+    /** The result as a JSON value, if the tool has given one. */
+    data?: unknown;
+    /** The project's absolute path. */
+    project: string;
+    /** The file or folder that the tool declares that it works on. */
+    path?: string | null;
+    /** The files that the call has changed, relative to the project. */
+    changed: string[];
+  };
+  approval: {
+    kind: "command" | "write-file" | "write-tabs" | "read-secret" | "tool" | "question";
+    tool?: string | null;
+    plugin?: string | null;
+    /** The question. */
+    text: string;
+    /** The exact command, arguments or diff. */
+    shown?: string | null;
+    attended: boolean;
+  };
+  compact: {
+    /** The summary of what came before the transcript. It may be empty. */
+    earlier: string;
+    transcript: string;
+    /** The most bytes of the transcript that should go into one request. */
+    room: number;
+    /** What the earlier hooks want of the summary. */
+    context?: string | null;
+  };
+  "turn-end": Ending & {
+    changed: string[];
+    /** Whether the agent has worked in the turn. */
+    agent: boolean;
+    millis: number;
+    /** How often hooks have had the agent go on so far. Only a steering hook gets it. */
+    continuations?: number;
+  };
+  "tab-change": { tab: string; title: string; kind: TabKind; version: number; author: string };
+  "run-end": {
+    tab: string;
+    title: string;
+    language: string;
+    status: number | null;
+    millis: number;
+  };
+  "job-end": { name: string; status: number | null };
+  "subagent-start": { prompt: string };
+  "subagent-end": Ending;
+  "goal-change": { goal: number; objective: string; status: string; why: string };
+  /** `kind` is the kind of tab that the model is for, unless it is the default model. */
+  "model-change": { model: string; kind?: string | null };
+  timer: { name: string };
+}
+
+/** What a request is for. `plugin` is a plugin's own question, such as for a summary. */
+export type Purpose = "agent" | "chat" | "tab" | "plugin";
+
+export interface ToolCall {
+  tool: string;
+  arguments: Record<string, unknown>;
+}
+
+/** One message of a request. The results of tools are the user's. */
+export interface Turn {
+  role: "user" | "assistant";
+  parts: Part[];
+}
+
+/** A part with a `ref` can only be kept or left out. */
+export type Part =
+  | { type: "text"; text: string }
+  | { type: "tool-call"; id: string; tool: string; arguments: unknown }
+  | { type: "tool-result"; id: string; tool: string; result: string; is_error: boolean }
+  | { type: "image"; ref: number }
+  | { type: "reasoning"; ref: number; text: string };
+
+/** Token counts. */
+export interface Usage {
+  input: number;
+  cached: number;
+  output: number;
+  /** The model's context window. Only a reply has it. */
+  window?: number | null;
+}
+
+export interface Ending {
+  outcome: "done" | "failed" | "cancelled";
+  text: string;
+  error?: string | null;
+  usage: Usage;
+}
