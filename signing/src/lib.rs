@@ -18,11 +18,11 @@ pub use events::{HOOK_EVENTS, HookEvent};
 pub use included::{Files, read_included};
 pub use keys::{Algorithm, KeyError, PublicKey, SigningKey};
 pub use manifest::{
-    Build, ChannelEntry, Colour, CommandEntry, HookEntry, HookOrder, KeyEntry, Lifetime,
-    MAX_MANIFEST_BYTES, Manifest, ManifestError, Models, PluginName, ProviderEntry, ReadOrWrite,
-    Role, RunRights, ScriptEngine, SecretBinding, SettingEntry, SettingKind, ThemeEntry,
-    ToolAccess, ToolArguments, ToolEntry, check_command_name, check_hooks, check_publisher,
-    check_settings, check_tools, check_variable,
+    Build, ChannelEntry, Colour, CommandEntry, HookEntry, HookOrder, KeyEntry, Lifetime, LoginFlow,
+    LoginTerms, MAX_MANIFEST_BYTES, Manifest, ManifestError, Models, OAuth, PluginName,
+    ProviderEntry, ReadOrWrite, Role, RunRights, ScriptEngine, SecretBinding, SettingEntry,
+    SettingKind, ThemeEntry, ToolAccess, ToolArguments, ToolEntry, check_command_name, check_hooks,
+    check_publisher, check_settings, check_tools, check_variable,
 };
 pub use package::{
     Digest, Inspection, Interfaces, MAX_PACKAGE_BYTES, PackageError, empty_component, inspect,

@@ -2,6 +2,7 @@
 
 mod checks;
 mod hooks;
+mod login;
 mod screen;
 mod settings;
 
@@ -10,6 +11,7 @@ use std::{collections::BTreeMap, fmt, str::FromStr};
 use checks::{WORD_RULE, is_word};
 pub use checks::{check_command_name, check_publisher, check_tools, check_variable};
 pub use hooks::{HookEntry, HookOrder, check_hooks};
+pub use login::{LoginFlow, LoginTerms, OAuth};
 pub use screen::{Colour, KeyEntry, ThemeEntry};
 use serde::{Deserialize, Serialize};
 pub use settings::{SettingEntry, SettingKind, check_settings};
@@ -247,7 +249,10 @@ pub struct ChannelEntry {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct SecretBinding {
+    /// The variable that holds it. With `oauth` it is only a name, and no variable is read.
     pub env: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oauth: Option<OAuth>,
     /// The only origin that receives it. Unset for a provider or channel, which uses its endpoint.
     pub origin: Option<Url>,
     pub header: Option<String>,

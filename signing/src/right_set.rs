@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Right, origins};
+use crate::{LoginTerms, Right, origins};
 
 /// A set of rights, with at most one amount of each kind.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,6 +60,8 @@ impl Rights {
         let named = origins.filter(|origin| origins::has_public_name(origin));
         let mut all = self.clone();
         all.extend(named.map(|origin| Right::Private(origin.into())));
+        let of_logins = self.iter().filter_map(LoginTerms::of).flat_map(|terms| terms.origins);
+        all.extend(of_logins.filter(|it| origins::has_public_name(it)).map(Right::Private));
         all
     }
 

@@ -8,8 +8,8 @@ use strum::VariantNames;
 use url::Url;
 
 use crate::{
-    ChannelEntry, HookEntry, HookEvent, Manifest, ProviderEntry, ReadOrWrite, Rights, Role,
-    RunRights, ScriptEngine, SecretBinding, manifest::is_default,
+    ChannelEntry, HookEntry, HookEvent, LoginTerms, Manifest, ProviderEntry, ReadOrWrite, Rights,
+    Role, RunRights, ScriptEngine, SecretBinding, manifest::is_default,
 };
 
 /// The folders in cas's home that hold the user's own material, and that a plugin can ask to read.
@@ -76,6 +76,8 @@ pub enum Right {
     #[strum(to_string = "variable:{0}")] Variable(String),
     /// `VARIABLE@ORIGIN`: having the host send the variable's value to that origin.
     #[strum(to_string = "secret:{0}")] Secret(String),
+    /// `NAME@ORIGIN,START-URL,TOKEN-URL`, and then each scope after a comma.
+    #[strum(to_string = "login:{0}")] Login(String),
 }
 
 /// The `[capabilities]` table: the rights that a plugin requests.
@@ -268,6 +270,8 @@ impl Right {
                 )
             }
             Self::Variable(name) => format!("see the value of your variable {name}"),
+            Self::Login(text) => LoginTerms::of(self)
+                .map_or_else(|| format!("use the login {text}"), |it| it.words()),
             Self::Secret(binding) => match binding.split_once('@').unwrap_or((binding, "")) {
                 (name, "") => format!("have your secret {name} sent to the address that you set"),
                 (name, origins) => format!("have your secret {name} sent to {}", or(origins)),
@@ -311,6 +315,7 @@ impl Right {
             | Self::Endpoint
             | Self::WebSocket
             | Self::Exec(_)
+            | Self::Login(_)
             | Self::Secret(_) => None,
         }
     }
@@ -318,7 +323,7 @@ impl Right {
     /// Whether the user is asked for it separately, because it may reveal a secret or reach into the
     /// user's own network.
     pub fn is_explicit(&self) -> bool {
-        matches!(self, Self::Variable(_) | Self::Secret(_) | Self::Private(_))
+        matches!(self, Self::Variable(_) | Self::Secret(_) | Self::Login(_) | Self::Private(_))
     }
 
     /// Whether a plugin that has it can send something to another machine.
@@ -368,11 +373,11 @@ impl Right {
     /// Returns the right to use a secret. For a provider's key, `provider` is that provider's entry.
     pub fn secret(binding: &SecretBinding, provider: Option<&ProviderEntry>) -> Self {
         let own = binding.origin.as_ref().map(|url| url.origin().ascii_serialization());
-        Self::Secret(format!(
-            "{}@{}",
-            binding.env,
-            own.or(provider.map(addresses)).unwrap_or_default()
-        ))
+        let origins = own.or(provider.map(addresses)).unwrap_or_default();
+        match &binding.oauth {
+            Some(oauth) => oauth.right(&binding.env, &origins),
+            None => Self::Secret(format!("{}@{origins}", binding.env)),
+        }
     }
 }
 
@@ -449,6 +454,7 @@ impl FromStr for Right {
             ("toolchain", path) => Self::Toolchain(path.into()),
             ("installation", rule) => Self::Installation(rule.into()),
             ("variable", name) => Self::Variable(name.into()),
+            ("login", login) => Self::Login(login.into()),
             ("secret", binding) => Self::Secret(binding.into()),
             _ => return Err(unknown()),
         })

@@ -69,7 +69,7 @@ impl Settings {
         policy.admit(&subject).err().or_else(|| effects.find_map(refusal)).or(ungranted)
     }
 
-    pub fn endpoint(&self, plugin_set: &PluginSet) -> Result<Endpoint, Error> {
+    pub fn endpoint(&self, plugin_set: &PluginSet, plugin: &Entry) -> Result<Endpoint, Error> {
         let (url, given) = (self.url()?, self.given_address());
         // An alias does not count as the user's choice, since the manifest decides its target.
         let is_chosen =
@@ -78,6 +78,20 @@ impl Settings {
             return Ok(Endpoint { url, is_chosen, secret: None });
         };
         let (right, name) = (Right::secret(binding, Some(&self.entry)), &binding.env);
+        if let Some(service) = &self.entry.endpoint
+            && let Some(login) = plugin_set.login_of(plugin, binding, &right, service)?
+        {
+            if url.origin() != service.origin() {
+                let (name, origin) = (&self.entry.name, service.origin().ascii_serialization());
+                let why = format!("the login of {name} is for {origin}, and no other address");
+                return Err(
+                    Error::usage(Code::Config, why).hint("Remove the address that you set.")
+                );
+            } else if !binding.optional {
+                login.require()?;
+            }
+            return Ok(Endpoint { url, is_chosen, secret: Some(login.into_secret()) });
+        }
         let value = self.granted.allows(&right).then(|| plugin_set.registry().secrets().get(name));
         let value = value.transpose()?.flatten();
         let secret = match value.map(|value| BoundSecret::new(binding, right, &url, Ok(value))) {

@@ -269,6 +269,7 @@ impl<'p> Table<'p> {
             | Right::Exec(_)
             | Right::Toolchain(_)
             | Right::Installation(_)
+            | Right::Login(_)
             | Right::Secret(_) => Ok(()),
         }
     }

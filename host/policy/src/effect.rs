@@ -110,6 +110,7 @@ impl Effect<'_> {
             }
             Self::Private { origin, .. } => format!("private:{origin}"),
             Self::Proxy(origin) => format!("proxy:{origin}"),
+            Self::Secret { right: login @ Right::Login(_), .. } => login.to_string(),
             Self::Secret { name, origin, .. } => format!("secret:{name}@{origin}"),
             Self::Socket => "sockets".into(),
             Self::Run(program) | Self::Start(program) => format!("exec:{program}"),

@@ -57,11 +57,20 @@ impl Manifest {
                 .try_for_each(check_endpoint)?;
             entry.endpoint_env.iter().try_for_each(|name| check_variable(name))?;
             entry.secret.iter().try_for_each(SecretBinding::check_for_endpoint)?;
+            if let Some(oauth) = entry.secret.as_ref().and_then(|it| it.oauth.as_ref()) {
+                let only = entry.endpoint.as_ref().filter(|_| entry.endpoint_aliases.is_empty());
+                oauth.check(
+                    only.ok_or("a provider with a login has an `endpoint`, and no aliases")?,
+                )?;
+            }
         }
         for entry in &self.channels {
             check_word(&entry.name, "the channel name")?;
             check_endpoint(&entry.endpoint)?;
             entry.secret.iter().try_for_each(SecretBinding::check_for_endpoint)?;
+            if entry.secret.as_ref().is_some_and(|it| it.oauth.is_some()) {
+                return Err("a channel's secret cannot come from a login".into());
+            }
             if entry.message_bytes < LEAST_MESSAGE_BYTES {
                 return Err(format!("`message-bytes` is at least {LEAST_MESSAGE_BYTES}"));
             }
@@ -151,6 +160,9 @@ impl Capabilities {
                 return Err(format!(
                     "the secret {env} needs an `origin` that is listed in `http`, with no `*`"
                 ));
+            }
+            if let Some((oauth, origin)) = binding.oauth.as_ref().zip(origin.as_ref()) {
+                oauth.check(origin)?;
             }
         }
         if self.state.is_some_and(|bytes| bytes.get() > MAX_STATE_BYTES) {

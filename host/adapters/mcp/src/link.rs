@@ -185,6 +185,7 @@ fn channel(mcp: &Mcp, server: &Server, url: &Url) -> Result<Channel, Error> {
             server.header.as_deref().map_or(("authorization", "Bearer "), |own| (own, ""));
         let binding = SecretBinding {
             env: name.clone(),
+            oauth: None,
             header: Some(header.into()),
             fields: Default::default(),
             prefix: prefix.into(),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use cas_api::Error;
 use cas_policy::{Denial, Effect, Limit, Reach, Rule, Subject};
-use cas_signing::{Right, Rights};
+use cas_signing::{LoginTerms, Right, Rights};
 use serde::Serialize;
 
 use crate::{Entry, PluginSet};
@@ -39,7 +39,7 @@ impl PluginSet {
             let address = addresses.iter().find(|(name, _)| *name == provider.name);
             let Some((_, origin)) = address else { continue };
             actual.push((Right::Endpoint, Right::Http(origin.clone())));
-            actual.extend(provider.secret.iter().map(|it| {
+            actual.extend(provider.secret.iter().filter(|it| it.oauth.is_none()).map(|it| {
                 (Right::secret(it, Some(provider)), Right::Secret(format!("{}@{origin}", it.env)))
             }));
         }
@@ -127,6 +127,13 @@ impl PluginSet {
                 let each =
                     origins.map(|origin| all_or_none(Effect::Secret { right, name, origin }));
                 each.collect::<Option<Vec<_>>>()?.pop()
+            }
+            Right::Login(_) => {
+                let LoginTerms { name, origins, .. } = LoginTerms::of(right)?;
+                origins.iter().find_map(|origin| {
+                    all_or_none(Effect::Secret { right, name, origin })
+                        .or_else(|| all_or_none(Effect::Http { origin, is_endpoint: false }))
+                })
             }
             Right::Files(name) => paths("files", policy.readable(subject, &folder(name))),
             Right::Write(name) => paths("write", policy.writable(subject, &folder(name))),

@@ -77,7 +77,9 @@ impl PluginSet {
         };
         let (code_key, code) = self.keyed_code(package)?;
         let bindings = &code.manifest().capabilities.secrets;
-        let secrets = bindings.first().and_then(|_| files::stamp(&self.registry.secrets.file));
+        // A login reads its token at each request, so a renewal needs no new handle.
+        let of_variable = bindings.iter().find(|binding| binding.oauth.is_none());
+        let secrets = of_variable.and_then(|_| files::stamp(&self.registry.secrets.file));
         let settings =
             self.settings(entry).map(|all| serde_json::Value::from(all).to_string().into());
         let subject = self.subject(entry)?;
@@ -148,13 +150,21 @@ impl PluginSet {
 
     fn secret(&self, entry: &Entry, binding: &SecretBinding) -> Option<BoundSecret> {
         let (right, name) = (Right::secret(binding, None), &binding.env);
+        let origin = binding.origin.as_ref()?;
+        match self.login_of(entry, binding, &right, origin) {
+            Ok(Some(login)) => return Some(login.into_secret()),
+            Err(why) => {
+                return Some(BoundSecret::new(binding, right, origin, Err(why.to_string())));
+            }
+            Ok(None) => {}
+        }
         // Read only a granted secret, since the keychain may ask the user to unlock it.
         let value = match entry.serves(&right).then(|| self.registry.secrets.get(name)) {
             Some(Ok(Some(value))) => Ok(value),
             Some(Err(error)) => Err(error.to_string()),
             _ => Err(format!("{name} is not set")),
         };
-        Some(BoundSecret::new(binding, right, binding.origin.as_ref()?, value))
+        Some(BoundSecret::new(binding, right, origin, value))
     }
 
     pub fn grant_layer(&self, entry: &Entry, name: &str) -> Layer {

@@ -17,6 +17,7 @@ mod index;
 mod install;
 mod journal;
 mod lock;
+mod login;
 mod plugin_set;
 mod publishers;
 mod releases;
@@ -42,6 +43,7 @@ pub use development::Development;
 pub use disk::{read_bytes, read_text, write_new, write_over};
 pub use entry::{Entry, Origin, Status};
 pub use install::InstallOptions;
+pub use login::Login;
 use parking_lot::Mutex;
 pub use plugin_set::{PluginSet, Watcher};
 pub use report::signatures;
@@ -97,7 +99,7 @@ pub struct Options {
 pub struct PluginRegistry {
     options: Options,
     handles: handles::Handles,
-    secrets: Secrets,
+    secrets: Arc<Secrets>,
     /// The hooks' times that have not been stored yet.
     hook_times: Mutex<hook_times::Times>,
     /// The problems that have already been reported to the user.
@@ -106,7 +108,7 @@ pub struct PluginRegistry {
 
 impl PluginRegistry {
     pub fn new(options: Options) -> Arc<Self> {
-        let secrets = Secrets::new(options.home.join("secrets.toml"), options.variable);
+        let secrets = Secrets::new(options.home.join("secrets.toml"), options.variable).into();
         let (handles, hook_times, told) = Default::default();
         Arc::new(Self { options, secrets, handles, hook_times, told })
     }

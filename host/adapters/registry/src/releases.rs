@@ -134,6 +134,10 @@ impl PluginSet {
             registry.switch(name, true)?;
         }
         let mut lines = vec![report];
+        match registry.log_out(name) {
+            Ok(removed) => lines.extend(removed),
+            Err(why) => lines.push(format!("any login that it had is still stored: {why}")),
+        }
         for replaced in registry.take_replaced(name)?.iter().filter(|it| self.is_disabled(it)) {
             registry.switch(replaced, true)?;
             lines.push(format!("enabled {replaced} again"));

@@ -18,6 +18,8 @@ use crate::{PluginRegistry, disk};
 const SCHEMA: u32 = 1;
 const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_SECRET_BYTES: usize = 8000;
+/// How the name of a login's tokens starts. No variable's name has a colon, so none can clash.
+pub(crate) const LOGIN_PREFIX: &str = "login:";
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -52,9 +54,15 @@ impl Secrets {
 
     /// Returns a secret's value. An environment variable takes priority over a stored value.
     pub fn get(&self, name: &str) -> Result<Option<String>, Error> {
-        if let Some(value) = (self.variable)(name) {
-            return Ok(Some(value));
+        match (self.variable)(name) {
+            Some(value) => Ok(Some(value)),
+            // Only the login itself reads its tokens.
+            None if name.starts_with(LOGIN_PREFIX) => Ok(None),
+            None => self.stored(name),
         }
+    }
+
+    pub(crate) fn stored(&self, name: &str) -> Result<Option<String>, Error> {
         let stored = self.read()?;
         if !stored.keychain.contains(name) {
             let value = stored.values.get(name).map(|value| value.trim().to_owned());
@@ -123,6 +131,56 @@ impl Secrets {
         }
     }
 
+    /// Returns the stored names that start with `prefix`.
+    pub(crate) fn names_under(&self, prefix: &str) -> Result<Vec<String>, Error> {
+        let Stored { keychain, values, .. } = self.read()?;
+        let names = keychain.into_iter().chain(values.into_keys());
+        Ok(names.filter(|name| name.starts_with(prefix)).collect())
+    }
+
+    /// Blocks until no other thread or process is changing a login's tokens.
+    pub(crate) fn lock_logins(&self) -> Result<fs::File, Error> {
+        disk::lock(&self.file.with_file_name("logins.lock"))
+    }
+
+    /// Stores a login's tokens, and returns where they are. A keychain may cut a long value short,
+    /// so that goes to the file.
+    pub(crate) fn set_login(&self, name: &str, tokens: &str) -> Result<String, Error> {
+        let vault = (tokens.len() > MAX_SECRET_BYTES).then_some(SecretBackend::File);
+        self.edit(|stored| self.put(stored, name, tokens, vault))
+    }
+
+    /// Puts a value into `vault`, by default the keychain if there is one, and returns where it is.
+    fn put(
+        &self,
+        stored: &mut Stored,
+        name: &str,
+        value: &str,
+        vault: Option<SecretBackend>,
+    ) -> Result<String, Error> {
+        let account = self.account(name);
+        let in_file = format!("{}, which only you can read", self.file.display());
+        let tries_keychain = vault != Some(SecretBackend::File);
+        let place = match tries_keychain.then(|| keychain::set(&account, value)) {
+            Some(Ok(())) => {
+                stored.values.remove(name);
+                stored.keychain.insert(name.to_owned());
+                return Ok("the keychain".to_owned());
+            }
+            Some(Err(why)) if vault.is_some() => {
+                let why = format!("there is no keychain: {why}");
+                return Err(Error::failed(Code::Secret, why));
+            }
+            Some(Err(why)) => format!("{in_file}, since there is no keychain: {why}"),
+            None => in_file,
+        };
+        if stored.keychain.remove(name) {
+            let _ = keychain::remove(&account);
+        }
+        stored.values.insert(name.to_owned(), value.to_owned());
+        Ok(place)
+    }
+
     fn edit<T>(&self, change: impl FnOnce(&mut Stored) -> Result<T, Error>) -> Result<T, Error> {
         let _lock = disk::lock(&self.file.with_extension("lock"))?;
         let mut stored = Stored { schema: SCHEMA, ..self.read()? };
@@ -155,29 +213,9 @@ impl PluginRegistry {
             let why = format!("a secret is one line of 1 to {MAX_SECRET_BYTES} ASCII characters");
             return bad(why);
         }
-        let account = secrets.account(name);
         let place = secrets.edit(|stored| {
             self.record("cas", Event::Secret { name, change: "set" })?;
-            let in_file = format!("{}, which only you can read", secrets.file.display());
-            let tries_keychain = vault != Some(SecretBackend::File);
-            let place = match tries_keychain.then(|| keychain::set(&account, value)) {
-                Some(Ok(())) => {
-                    stored.values.remove(name);
-                    stored.keychain.insert(name.to_owned());
-                    return Ok("the keychain".to_owned());
-                }
-                Some(Err(why)) if vault.is_some() => {
-                    let why = format!("there is no keychain: {why}");
-                    return Err(Error::failed(Code::Secret, why));
-                }
-                Some(Err(why)) => format!("{in_file}, since there is no keychain: {why}"),
-                None => in_file,
-            };
-            if stored.keychain.remove(name) {
-                let _ = keychain::remove(&account);
-            }
-            stored.values.insert(name.to_owned(), value.to_owned());
-            Ok(place)
+            secrets.put(stored, name, value, vault)
         })?;
         let outranked =
             (secrets.variable)(name).map(|_| format!("\nThe variable {name} outranks it."));

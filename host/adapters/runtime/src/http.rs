@@ -5,6 +5,7 @@ mod body;
 mod channel;
 mod clients;
 mod consent;
+mod login;
 mod secret;
 mod tls;
 mod websocket;
@@ -20,6 +21,7 @@ pub use clients::{Clients, Responder, USER_AGENT, connect_failure, root_cause};
 use clients::{Route, SendError};
 use http::{Method, StatusCode, header};
 use http_body_util::BodyExt;
+pub use login::LoginClient;
 pub use secret::{BoundSecret, Secret};
 pub use tls::extra_roots;
 use tokio::sync::SemaphorePermit;
@@ -90,11 +92,12 @@ impl Call {
 
     /// Checks a request's origin, proxy and secret, and returns its route and the secret to send.
     /// Logs the request, unless it cannot be sent because its secret is missing.
-    fn admit(
+    fn admit<'s>(
         &self,
         current: &PermissionCheck,
         (method, url, body): (&Method, &Url, &[u8]),
-    ) -> Result<(Route, Option<&BoundSecret>), cas_api::Error> {
+        bound: Option<&'s BoundSecret>,
+    ) -> Result<(Route, Option<&'s BoundSecret>), cas_api::Error> {
         self.check_origin(current, url)?;
         let origin = &url.origin().ascii_serialization();
         let proxy = self.code.runtime().clients.proxy_for(url);
@@ -108,7 +111,7 @@ impl Call {
         let is_due = |bound: &&BoundSecret| {
             !bound.optional || (bound.secret.is_ok() && current.allows(&bound.effect(origin)))
         };
-        let bound = self.bound_to(url).filter(is_due);
+        let bound = bound.filter(is_due);
         bound.map(|bound| current.check(&bound.effect(origin))).transpose()?;
         if bound.is_none_or(|bound| bound.secret.is_ok()) {
             let logged = &body[..body.len().min(LOGGED_BODY_BYTES)];
@@ -162,10 +165,11 @@ impl Call {
         url: &Url,
         mut headers: http::HeaderMap,
         body: &Bytes,
-    ) -> Result<(reqwest::Response, Option<&BoundSecret>), Error> {
+    ) -> Result<(reqwest::Response, Option<BoundSecret>), Error> {
         self.obtain_consent(url).await.map_err(denied)?;
+        let bound = self.current_secret(url).await.map_err(denied)?;
         let (route, bound) = self
-            .with_permissions(|current| self.admit(current, (method, url, body)))
+            .with_permissions(|current| self.admit(current, (method, url, body), bound.as_ref()))
             .map_err(denied)?;
         let secret = bound.map(|bound| bound.secret.as_ref()).transpose();
         let secret = secret.map_err(|why| Error::InternalError(Some(why.clone())))?;
@@ -179,7 +183,7 @@ impl Call {
         match self.code.runtime().clients.send(hop, route).await {
             Ok(response) => {
                 self.heartbeat.beat(Duration::ZERO);
-                Ok((response, bound))
+                Ok((response, bound.cloned()))
             }
             Err(SendError::Failed(error)) => Err(error),
             Err(SendError::Private(address)) => {
@@ -215,6 +219,7 @@ impl Call {
         for hops in 0..=MAX_REDIRECTS {
             let (response, bound) =
                 self.hop(&head.method, &url, head.headers.clone(), &body).await?;
+            let bound = bound.as_ref();
             let secret = bound.and_then(|bound| bound.secret.as_ref().ok());
             let next = redirect(&response);
             if let Some((bound, secret)) = bound.zip(secret) {

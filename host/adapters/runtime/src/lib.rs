@@ -30,8 +30,8 @@ use cas_api::{Code, Error, Progress};
 use cas_policy::PolicyStore;
 pub use code::{Location, PluginCode};
 pub use http::{
-    BoundSecret, Channel, Endpoint, Resolver, Responder, Secret, USER_AGENT, connect_failure,
-    extra_roots, root_cause,
+    BoundSecret, Channel, Endpoint, LoginClient, Resolver, Responder, Secret, USER_AGENT,
+    connect_failure, extra_roots, root_cause,
 };
 pub use limits::Limits;
 pub use plugin::{Plugin, Script, Terms};

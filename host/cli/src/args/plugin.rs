@@ -59,6 +59,16 @@ Example:
         /// The plugin's name
         name: String,
     },
+    /// Log in to the service that a plugin uses. The plugin never sees the tokens
+    Login {
+        /// The plugin's name
+        name: String,
+    },
+    /// Remove the tokens of a plugin's logins
+    Logout {
+        /// The plugin's name
+        name: String,
+    },
     /// Remove a plugin and the rights granted to it
     #[command(alias = "uninstall")]
     Remove {

@@ -69,6 +69,17 @@ pub async fn run(
             let plugin_set = plugin_set()?;
             plugin_set.rollback(plugin_set.find(&name).await?).await?
         }
+        Login { name } => {
+            let plugin_set = plugin_set()?;
+            plugin_set.log_in(plugin_set.find(&name).await?, |text| Terminal.tell(text)).await?
+        }
+        Logout { name } => {
+            let name = plugin_set()?.find(&name).await?.name.clone();
+            match registry.log_out(&name)? {
+                removed if removed.is_empty() => format!("{name} was not logged in"),
+                removed => format!("{}\n{name} is logged out", removed.join("\n")),
+            }
+        }
         Remove { name, purge } => manage::remove(&setup, &name, purge).await?,
         // Typing the command counts as consent, so these apply the change without asking.
         Enable { name } => (plugin_set()?.switch(&name, true).await?.apply)()?,

@@ -12,7 +12,9 @@ pub fn list(setup: &Setup, json: bool) -> Result<(), Error> {
     for (entry, settings) in setup.providers(&plugin_set) {
         let address = settings.url().ok().map(|url| url.as_str().trim_end_matches('/').to_owned());
         let problem = (settings.denial(&plugin_set, entry).map(Error::from))
-            .or_else(|| plugin_set.plugin(entry).and_then(|_| settings.endpoint(&plugin_set)).err())
+            .or_else(|| {
+                plugin_set.plugin(entry).and_then(|_| settings.endpoint(&plugin_set, entry)).err()
+            })
             .map(|error| error.message);
         let models = settings.models(None);
         let (chat, code) = (models.model(None), models.model(Some(Kind::Code)));

@@ -55,7 +55,7 @@ impl Setup {
         let (plugin, profile) = (plugin_set.plugin(entry)?, settings.profile()?);
         let endpoint = match settings.denial(plugin_set, entry) {
             Some(denial) => Err(denial),
-            None => Ok(settings.endpoint(plugin_set)?),
+            None => Ok(settings.endpoint(plugin_set, entry)?),
         };
         let provider = ProviderPlugin::new(plugin, profile, endpoint);
         Ok(Arc::new(provider.with_relays(self.relays.clone())))

@@ -18,7 +18,11 @@ use url::{Origin, Url};
 const SHORTEST_FORM: usize = 12;
 const SHORTEST_MASKED: usize = 4;
 
+/// Returns a login's secret with an access token that is valid now. It may block.
+type TokenSource = Arc<dyn Fn() -> Result<BoundSecret, cas_api::Error> + Send + Sync>;
+
 /// A secret, and the one origin that a manifest binds it to.
+#[derive(Clone)]
 pub struct BoundSecret {
     pub name: String,
     pub origin: Origin,
@@ -26,6 +30,8 @@ pub struct BoundSecret {
     pub optional: bool,
     /// The secret, or the reason why it is not available.
     pub secret: Result<Secret, String>,
+    /// For a login, what replaces `secret` before each request.
+    pub token_source: Option<TokenSource>,
 }
 
 impl BoundSecret {
@@ -38,7 +44,8 @@ impl BoundSecret {
         let SecretBinding { env, optional, .. } = binding;
         let unfit = || format!("{env} has a character that cannot be part of a key");
         let secret = value.and_then(|value| Secret::new(binding, to, &value).ok_or_else(unfit));
-        Self { name: env.clone(), origin: to.origin(), right, optional: *optional, secret }
+        let (name, origin) = (env.clone(), to.origin());
+        Self { name, origin, right, optional: *optional, secret, token_source: None }
     }
 
     pub(super) fn effect<'a>(&'a self, origin: &'a str) -> Effect<'a> {
@@ -47,6 +54,7 @@ impl BoundSecret {
 }
 
 /// A secret's value. It has no `Debug` and no getter, so it can only leave inside a request.
+#[derive(Clone)]
 pub struct Secret {
     header: Option<HeaderName>,
     /// Maps a full URL path to the JSON field that receives the secret.

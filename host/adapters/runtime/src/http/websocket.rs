@@ -19,7 +19,7 @@ use tokio_tungstenite::{
 };
 use url::Url;
 
-use super::LOGGED_BODY_BYTES;
+use super::{BoundSecret, LOGGED_BODY_BYTES};
 use crate::{
     bindings::cas::{types::types, websocket::websocket as wit},
     state::{Call, State},
@@ -37,6 +37,8 @@ pub struct Socket {
     /// When the last message arrived, or the last ping was sent.
     since: Instant,
     is_pinged: bool,
+    /// The secret that the handshake had. A login may have another token by now.
+    sent: Option<BoundSecret>,
 }
 
 fn closed(why: impl std::fmt::Display) -> Error {
@@ -77,8 +79,8 @@ impl Call {
             .collect();
         let (method, body) = (Method::GET, Bytes::new());
         let handshake = self.hop(&method, &url, headers, &body);
-        let response = match timeout(LONGEST_QUIET, handshake).await {
-            Ok(Ok((response, _))) => response,
+        let (response, sent) = match timeout(LONGEST_QUIET, handshake).await {
+            Ok(Ok(answered)) => answered,
             Ok(Err(wasmtime_wasi_http::Error::InternalError(Some(why)))) => {
                 return Err(Error::failed(Code::Unreachable, why));
             }
@@ -93,7 +95,7 @@ impl Call {
         let most = Some(MAX_MESSAGE_BYTES);
         let limits = WebSocketConfig::default().max_message_size(most).max_frame_size(most);
         let stream = WebSocketStream::from_raw_socket(raw, Role::Client, Some(limits)).await;
-        Ok(Socket { stream, url, since: Instant::now(), is_pinged: false })
+        Ok(Socket { stream, url, since: Instant::now(), is_pinged: false, sent })
     }
 }
 
@@ -138,7 +140,9 @@ impl Socket {
         wait: Duration,
     ) -> Result<Option<wit::Message>, Error> {
         let end = Instant::now() + wait;
-        let secret = call.bound_to(&self.url).and_then(|bound| bound.secret.as_ref().ok());
+        let sent = self.sent.clone();
+        let secret =
+            sent.as_ref().or(call.bound_to(&self.url)).and_then(|bound| bound.secret.as_ref().ok());
         let masked =
             |bytes: &[u8]| secret.map_or_else(|| bytes.to_vec(), |secret| secret.masked(bytes));
         loop {
