@@ -6,6 +6,7 @@ mod bundled;
 pub mod capabilities;
 mod compatibility;
 mod install;
+mod login;
 mod lua;
 mod openssl;
 mod programs;

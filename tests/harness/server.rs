@@ -19,6 +19,8 @@ pub struct Request {
     pub path: String,
     pub headers: HashMap<String, String>,
     pub body: Value,
+    /// The fields of a body that is a form.
+    pub form: HashMap<String, String>,
     pub at: Instant,
     /// How many requests its connection has had before it.
     pub reuse: usize,
@@ -264,8 +266,15 @@ impl Server {
         let mut body =
             vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
         reader.read_exact(&mut body)?;
+        let form = match headers.get("content-type").map(String::as_str) {
+            Some("application/x-www-form-urlencoded") => {
+                url::form_urlencoded::parse(&body).into_owned().collect()
+            }
+            _ => HashMap::new(),
+        };
         let body = serde_json::from_slice(&body).unwrap_or_default();
-        let request = Request { path: path.to_owned(), headers, body, at: Instant::now(), reuse };
+        let request =
+            Request { path: path.to_owned(), headers, body, form, at: Instant::now(), reuse };
         self.requests.lock().unwrap().push(request.clone());
         let reply = (self.script)(&request);
         let stays = !reply.is_last();
