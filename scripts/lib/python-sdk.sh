@@ -66,14 +66,14 @@ world plugin {
     import cas:exec/exec@0.1.0;
     import cas:files/files@0.1.0;
     import cas:model/model@0.1.0;
-    import cas:project/project@0.1.0;
-    import cas:project/shell@0.1.0;
+    import cas:project/project@0.2.0;
+    import cas:project/shell@0.2.0;
     import cas:state/state@0.1.0;
     import cas:ui/ui@0.1.0;
     import cas:workspaces/workspaces@0.1.0;
     import wasi:http/outgoing-handler@0.2.12;
-    export cas:command/command@0.1.0;
-    export cas:tool/tool@0.1.0;
+    export cas:command/command@0.2.0;
+    export cas:tool/tool@0.2.0;
 }
 WIT
   PYTHONPATH=$root/sdk/python/builder "$tools/bin/python" -c '

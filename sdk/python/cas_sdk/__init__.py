@@ -5,19 +5,23 @@ Mark functions in `app.py` with `@command` or `@tool`. The modules `workspaces`,
 capability; `ui` is for every command and tool. What a plugin prints goes to its log.
 """
 
-from .commands import Block, Invocation, Items, Reply, Table, command
+from .commands import Block, Invocation, Items, Reply, ShowTab, Table, Task, command
 from .errors import Error, ErrorKind
-from .tools import Call, tool
+from .tools import Call, Image, Output, tool
 
 __all__ = [
     "Block",
     "Call",
     "Error",
     "ErrorKind",
+    "Image",
     "Invocation",
     "Items",
+    "Output",
     "Reply",
+    "ShowTab",
     "Table",
+    "Task",
     "command",
     "tool",
 ]

@@ -7,7 +7,7 @@ from wit_world.exports import command as wit
 
 from ._failures import PROJECT
 from ._handlers import match_manifest
-from .commands import Handler, Invocation, Items, Table, handlers
+from .commands import Handler, Invocation, Items, ShowTab, Table, Task, handlers
 from .errors import Error
 
 
@@ -17,9 +17,7 @@ class Command:
 
     def run(self, call: wit.Invocation) -> list[wit.Block]:
         handler = handlers[call.command]
-        reply = handler(
-            Invocation(call.command, call.text, call.args, call.input, dict(call.extras))
-        )
+        reply = handler(Invocation(call.command, call.text, call.args, call.input))
         if reply is None:
             return []
         blocks = reply if isinstance(reply, Sequence) and not isinstance(reply, str) else [reply]
@@ -34,7 +32,11 @@ def _to_wit(block: object, handler: Handler) -> wit.Block:
             return wit.Block_Table(wit.Table(_texts(columns), [_texts(row) for row in rows]))
         case Items(items):
             return wit.Block_Items(_texts(items))
-    cause = f"a reply is made of str, Table and Items, not {type(block).__name__}"
+        case ShowTab(id):
+            return wit.Block_Tab(id)
+        case Task(text):
+            return wit.Block_Task(text)
+    cause = f"a reply is made of str, Table, Items, ShowTab and Task, not {type(block).__name__}"
     raise Error(f"{_place(handler)}TypeError: {cause}", code="exception")
 
 

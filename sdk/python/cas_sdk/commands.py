@@ -19,8 +19,6 @@ class Invocation:
     """`text`, split at white space."""
     input: str | None = None
     """What was piped into `cas -p`."""
-    extras: dict[str, str] = field(default_factory=dict)
-    """Further settings. Ignore the names that you do not know."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,21 @@ class Items:
     items: Iterable[object]
 
 
-Block: TypeAlias = str | Table | Items
+@dataclass(frozen=True)
+class ShowTab:
+    """Makes a tab that the command has written the result, in place of a reply."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class Task:
+    """A task for the agent, which begins when the command has returned. Needs `agent = true`."""
+
+    text: str
+
+
+Block: TypeAlias = str | Table | Items | ShowTab | Task
 """One piece of a reply. A string is Markdown."""
 
 Reply: TypeAlias = Block | Sequence[Block] | None

@@ -1,4 +1,4 @@
-"""The files of the agent's project, for a tool. Needs `project = "read"`, or `"write"`.
+"""The files of the agent's project. Needs `project = "read"`, or `"write"`.
 
 A path is relative to the project, or absolute. The host asks for whatever approval a call takes,
 and a no raises `Error` with the code `not-approved`.
@@ -7,6 +7,7 @@ and a no raises `Error` with the code `not-approved`.
 from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike, fspath
+from typing import Literal, cast
 
 from ._host import call, needs
 from ._shapes import u32
@@ -45,18 +46,46 @@ class Found:
     lines: list[Line]
 
 
+SkipReason = Literal["binary", "ignored", "secret", "special", "unreadable"]
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """The files and folders that a search has passed over for one reason."""
+
+    reason: SkipReason
+    paths: list[str]
+    """The first five, shallowest first."""
+    more: int
+    """How many there are besides those."""
+
+
 @dataclass(frozen=True)
 class Findings:
     files: list[Found]
     """In order of their paths."""
     is_complete: bool
     """False if there were more than 100,000 lines or files."""
+    skipped: list[Skipped]
+
+
+@dataclass(frozen=True)
+class Place:
+    target: str | None
+    """The absolute path after links. A secret has none, nor has a link that leads out of reach."""
+    is_folder: bool
 
 
 def read(path: str | PathLike[str]) -> File:
     """A missing file raises `Error` with the code `not-found`."""
     file = call(_wit.read, fspath(path))
     return File(file.content, file.tag)
+
+
+def locate(path: str | PathLike[str]) -> Place | None:
+    """Looks at a path without asking the user. Returns `None` if it is missing or out of reach."""
+    place = call(_wit.locate, fspath(path))
+    return None if place is None else Place(place.target, place.is_folder)
 
 
 def shown(path: str | PathLike[str], start: int, end: int) -> None:
@@ -72,8 +101,8 @@ def recall(path: str | PathLike[str], tag: str) -> bytes | None:
 def write(path: str | PathLike[str], content: str) -> str:
     """Creates or replaces a file, and returns the new tag.
 
-    It replaces only one that the model has been `shown` whole and that has not changed since. That
-    one keeps its BOM, line ends and mode.
+    It replaces only one that the model has been `shown` whole (or, outside a tool, that this call
+    has read) and that has not changed since. That one keeps its BOM, line ends and mode.
     """
     return call(_wit.write, fspath(path), content)
 
@@ -98,10 +127,14 @@ def search(
     counts lines before and after each match. It passes over links, binary files, secrets and
     whatever an ignore file excludes.
     """
-    query = _wit.Query(fspath(path), glob, pattern, ignore_case, u32(context), [])
+    query = _wit.Query(fspath(path), glob, pattern, ignore_case, u32(context))
     findings = call(_wit.search, query)
     files = [
         Found(file.path, [Line(it.number, it.text, it.is_match) for it in file.lines])
         for file in findings.files
     ]
-    return Findings(files, findings.is_complete)
+    skipped = [
+        Skipped(cast(SkipReason, it.reason.name.lower()), it.paths, it.more)
+        for it in findings.skipped
+    ]
+    return Findings(files, findings.is_complete, skipped)

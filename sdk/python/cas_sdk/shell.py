@@ -1,4 +1,7 @@
-"""The shell in the agent's project. Needs `shell = true`, and a tool that declares no `access`."""
+"""The shell in the agent's project. Needs `shell = true`.
+
+It works in a command, a hook, or a tool that declares no `access`.
+"""
 
 from dataclasses import dataclass
 
@@ -26,5 +29,5 @@ def run(
     `Error` with the code `not-approved`.
     """
     limit = None if seconds is None else u32(seconds)
-    outcome = call(_wit.run, _wit.Job(command, network, secrets, limit, []))
+    outcome = call(_wit.run, _wit.Job(command, network, secrets, limit))
     return Outcome(outcome.output, outcome.status)

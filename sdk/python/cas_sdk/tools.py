@@ -1,7 +1,7 @@
-"""Defining the agent's tools, and what they take."""
+"""Defining the agent's tools, and what they take and return."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from ._handlers import registrar
@@ -17,11 +17,30 @@ class Call:
     """As the model wrote them. They need not fit the schema."""
     room: int
     """Of a result with more bytes than this, the model sees only the start and the end."""
-    extras: dict[str, str] = field(default_factory=dict)
-    """Further settings. Ignore the names that you do not know."""
 
 
-Handler: TypeAlias = Callable[[Call], str]
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    """`image/png`, `image/jpeg`, `image/gif` or `image/webp`."""
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Output:
+    """A result that is more than a text. A tool can also return a plain string."""
+
+    text: str = ""
+    """What the model reads."""
+    images: Sequence[Image] = ()
+    """At most 8 images of 5 MiB each, for a model that takes images."""
+    data: object = None
+    """A value for hooks and scripts, sent as JSON. The model gets it if `text` is empty."""
+    summary: str | None = None
+    """What the user sees in place of `text`."""
+
+
+Handler: TypeAlias = Callable[[Call], str | Output]
 _H = TypeVar("_H", bound=Handler)
 
 handlers: dict[str, Handler] = {}

@@ -2,16 +2,20 @@
 
 from pathlib import Path
 
-from cas_sdk import Call, Error, project, shell, tool
+from cas_sdk import Call, Error, Image, Output, project, shell, tool
 
 
 @tool("echo")
-def echo(call: Call) -> str:
+def echo(call: Call) -> str | Output:
     if "refuse" in call.args:
         raise Error("not today", kind="invalid")
     if "mute" in call.args:
         return None
-    return f"{call.name} {call.args} {call.room > 0} {call.extras}"
+    if "data" in call.args:
+        return Output(images=[Image("image/gif", b"GIF89a")], data=call.args["data"])
+    if "summary" in call.args:
+        return Output("for the model", summary=call.args["summary"])
+    return f"{call.name} {call.args} {call.room > 0}"
 
 
 @tool("look")
@@ -19,6 +23,13 @@ def look(call: Call) -> str:
     findings = project.search(**call.args)
     assert findings.is_complete
     return repr(findings.files)
+
+
+@tool("survey")
+def survey(_: Call) -> str:
+    folder, missing = project.locate("src"), project.locate("none")
+    assert folder is not None and folder.target.endswith("/src")
+    return repr([folder.is_folder, missing, project.search("a").skipped])
 
 
 @tool("rewrite")

@@ -13,7 +13,9 @@ from cas_sdk import (
     Invocation,
     Items,
     Reply,
+    ShowTab,
     Table,
+    Task,
     command,
     exec,
     files,
@@ -48,7 +50,7 @@ def blocks(invocation: Invocation) -> Reply:
     assert "é".encode("utf-16").decode("utf-16").encode("cp1252") == b"\xe9"
     print("a line with no end", end="")
     return [
-        f"{invocation.command}: {invocation.text}: {invocation.input}: {invocation.extras}",
+        f"{invocation.command}: {invocation.text}: {invocation.input}",
         Table(["Word", "Letters"], ((word, len(word)) for word in invocation.args)),
         Items([1, None]),
     ]
@@ -154,6 +156,16 @@ def fail(invocation: Invocation) -> Reply:
         case "by being denied":
             http.post("https://other.test", body=bytes(3 << 20))
     return {"not": "a reply"}
+
+
+@command("draft")
+def draft(invocation: Invocation) -> ShowTab:
+    return ShowTab(workspaces.create("Draft", invocation.text))
+
+
+@command("delegate")
+def delegate(invocation: Invocation) -> Task:
+    return Task(f"Please {invocation.text}")
 
 
 AT_BUILD = [
