@@ -66,6 +66,7 @@ world plugin {
     import cas:exec/exec@0.1.0;
     import cas:files/files@0.1.0;
     import cas:model/model@0.1.0;
+    import cas:plugin/contents@0.1.0;
     import cas:project/project@0.2.0;
     import cas:project/shell@0.2.0;
     import cas:state/state@0.1.0;

@@ -2,16 +2,42 @@
 
 import hashlib
 import os
+import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 _NOT_SOURCES = {Path("build"), Path("cases.toml")}
+_MANIFEST = Path("plugin.toml")
+_STAGED = Path("build/sources")
+_VENDORED = (("vendor", "sdk"), ("vendor", "wit"))
 
 
 def read() -> dict[Path, bytes]:
     """All of the project that its code might import, or read while it is imported."""
     paths = (path for path in _walk(Path()) if path.suffix not in (".key", ".wasm"))
     return {path: path.read_bytes() for path in paths}
+
+
+def vendored(files: dict[Path, bytes]) -> dict[Path, bytes]:
+    """Returns the SDK and the WIT files, with the world that matches the manifest."""
+    return {path: content for path, content in files.items() if path.parts[:2] in _VENDORED}
+
+
+def own_modules(files: dict[Path, bytes]) -> dict[Path, bytes]:
+    modules = (path for path in files if path.suffix == ".py" and path.parts[:2] not in _VENDORED)
+    return {path: files[path] for path in modules}
+
+
+def are_included(files: dict[Path, bytes]) -> bool:
+    """Whether the manifest packs build/sources. Python 3.10 has no TOML parser to ask."""
+    return re.search(rb"""(?m)^[^#\n]*["']build/sources/?["']""", files[_MANIFEST]) is not None
+
+
+def stage(files: dict[Path, bytes]) -> None:
+    """Puts the author's modules and the manifest where cas packs them from."""
+    shutil.rmtree(_STAGED, ignore_errors=True)
+    write({**own_modules(files), _MANIFEST: files[_MANIFEST]}, _STAGED)
 
 
 def write(files: dict[Path, bytes], directory: Path) -> None:

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from wit_world.exports import command as wit
 
 from ._failures import PROJECT
-from ._handlers import match_manifest
+from ._manifest import match_manifest
 from .commands import Handler, Invocation, Items, ShowTab, Table, Task, handlers
 from .errors import Error
 
 
 class Command:
     def __init__(self) -> None:
-        match_manifest("command", handlers, PROJECT)
+        match_manifest("command", handlers)
 
     def run(self, call: wit.Invocation) -> list[wit.Block]:
         handler = handlers[call.command]

@@ -4,8 +4,7 @@ import json
 
 from wit_world.exports import tool as wit
 
-from ._failures import PROJECT
-from ._handlers import match_manifest
+from ._manifest import match_manifest
 from ._shapes import check
 from .errors import Error
 from .tools import Call, Output, handlers
@@ -13,7 +12,7 @@ from .tools import Call, Output, handlers
 
 class Tool:
     def __init__(self) -> None:
-        match_manifest("tool", handlers, PROJECT)
+        match_manifest("tool", handlers)
 
     def run(self, call: wit.Call) -> wit.Output:
         try:

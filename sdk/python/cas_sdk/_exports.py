@@ -1,5 +1,6 @@
 """The module that componentize-py builds. It has a class for each role in the manifest."""
 
+import functools
 import importlib
 import sys
 from collections.abc import Callable
@@ -8,19 +9,22 @@ from typing import Any
 from componentize_py_types import Err
 from wit_world import exports
 
-from . import _failures, _host, _preload  # noqa: F401
+from . import _failures, _host, _loader, _preload  # noqa: F401
 from ._shapes import check, hints
 from .errors import Error
 
 _ROLES = ("Command", "Intent", "Provider", "Runner", "Script", "Tool")
+# The modules that fill a role with the functions that have its decorator.
+_DISPATCHERS = {"Command": "._dispatch", "Tool": "._dispatch_tools"}
 # The WIT gives these no way to fail, so an exception has to stop the instance.
 _INFALLIBLE = ("propose", "name_tab", "recognise")
 
 
-def _guard(name: str, method: Callable[..., object], returns: object) -> Callable[..., object]:
+def _guard(role: str, name: str, returns: object) -> Callable[..., object]:
     def guarded(_: object, *args: object) -> object:
-        _host.connected = True
         try:
+            method = _method(role, name)
+            _host.connected = True
             result = method(*args)
             check(result, returns, f"the result of {name}")
             return result
@@ -37,29 +41,50 @@ def _guard(name: str, method: Callable[..., object], returns: object) -> Callabl
     return guarded
 
 
-def _implementation(app: object, role: str) -> Any:
+def _implementation(app: object, role: str) -> object:
     if hasattr(app, role):
         return getattr(app, role)()
-    # The bindings of each exist only in a plugin with that role.
-    if role == "Command":
-        from ._dispatch import Command
-
-        return Command()
-    if role == "Tool":
-        from ._dispatch_tools import Tool
-
-        return Tool()
+    if role in _dispatchers:
+        return _dispatchers[role]()
     raise Error(f"plugin.toml has the role `{role.lower()}`, and app.py has no class {role}")
 
 
-def _export(app: object, role: str) -> type:
-    protocol, implementation = getattr(exports, role), _implementation(app, role)
-    methods = {
-        name: _guard(name, getattr(implementation, name), hints(getattr(protocol, name))["return"])
-        for name in protocol.__abstractmethods__
-    }
+@functools.cache
+def _load() -> dict[str, object] | BaseException:
+    """Runs app.py once. A failure is kept, because a second run would register functions twice."""
+    try:
+        if _loader.IS_USED:
+            _loader.install()
+        app = importlib.import_module("app")
+        return {role: _implementation(app, role) for role in _roles}
+    except BaseException as exception:
+        return exception
+
+
+def _method(role: str, name: str) -> Any:
+    loaded = _load()
+    if isinstance(loaded, BaseException):
+        raise loaded
+    return getattr(loaded[role], name)
+
+
+def _export(role: str) -> type:
+    protocol, methods = getattr(exports, role), {}
+    for name in protocol.__abstractmethods__:
+        if not _loader.IS_USED:
+            # This runs app.py now, so that it becomes a part of the snapshot.
+            _method(role, name)
+        methods[name] = _guard(role, name, hints(getattr(protocol, name))["return"])
     return type(role, (), methods)
 
 
-_app = importlib.import_module("app")
-globals().update({role: _export(_app, role) for role in _ROLES if hasattr(exports, role)})
+_roles = [role for role in _ROLES if hasattr(exports, role)]
+# A dispatcher's bindings exist only in a plugin with its role.
+_dispatchers = {
+    role: getattr(importlib.import_module(module, __package__), role)
+    for role, module in _DISPATCHERS.items()
+    if role in _roles
+}
+if _loader.IS_USED:
+    _loader.bundle_imports()
+globals().update({role: _export(role) for role in _roles})

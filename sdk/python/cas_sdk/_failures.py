@@ -33,7 +33,7 @@ def _log(exception: BaseException) -> None:
 def _describe(exception: BaseException) -> str:
     cause = "".join(traceback.format_exception_only(exception)).strip()
     if isinstance(exception, ModuleNotFoundError):
-        cause += "; only what is imported at the top level is bundled"
+        cause += "; to bundle a module, import it at the top level"
     for frame in reversed(traceback.extract_tb(exception.__traceback__)):
         if frame.filename.startswith(PROJECT):
             return f"{frame.filename.removeprefix(PROJECT)}:{frame.lineno}: {cause}"

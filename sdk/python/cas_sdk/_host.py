@@ -13,7 +13,7 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 connected = False
-"""False while the build runs the top level of the plugin's modules."""
+"""False while the top level of the plugin's modules runs, which may be during the build."""
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def needs(declaration: str) -> Iterator[None]:
 
 def require_connection() -> None:
     if not connected:
-        raise RuntimeError("the top level runs at build time, with no cas; do this in a command")
+        raise RuntimeError("the top level may run at build time, with no cas; do this in a function")
 
 
 def call(function: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:

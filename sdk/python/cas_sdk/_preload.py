@@ -3,7 +3,10 @@
 import codecs
 import importlib
 
-for _module in ("_strptime", "_suggestions", "ast", "linecache", "unicodedata", "warnings"):
+for _module in (
+    *("_strptime", "_suggestions", "annotationlib", "ast", "linecache", "tokenize"),
+    *("unicodedata", "warnings"),
+):
     importlib.import_module(_module)
 
 for _codec in (
