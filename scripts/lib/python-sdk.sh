@@ -46,7 +46,7 @@ need_python_linters() {
 
 # lint_python PATH_TO_CAS. The WIT of WASI is not in the repository, so a new project supplies it.
 lint_python() (
-  local cas=$1 tools scratch
+  local cas=$1 tools scratch app
   [[ $cas == /* ]] || cas=$PWD/$cas
   tools=$(python_cache linters "${python_linters[@]}")
   need_python_linters "$tools"
@@ -63,17 +63,37 @@ lint_python() (
 package local:plugin;
 
 world plugin {
+    import cas:channel/inbox@0.1.0;
+    import cas:conversation/conversation@0.1.0;
     import cas:exec/exec@0.1.0;
     import cas:files/files@0.1.0;
     import cas:model/model@0.1.0;
     import cas:plugin/contents@0.1.0;
+    import cas:plugin/settings@0.1.0;
+    import cas:process/process@0.1.0;
     import cas:project/project@0.2.0;
     import cas:project/shell@0.2.0;
+    import cas:provider/events@0.1.0;
+    import cas:screen/form@0.1.0;
+    import cas:screen/notifications@0.1.0;
+    import cas:screen/screen@0.1.0;
     import cas:state/state@0.1.0;
+    import cas:subagent/subagent@0.1.0;
+    import cas:time/timers@0.1.0;
+    import cas:time/zone@0.1.0;
     import cas:ui/ui@0.1.0;
+    import cas:websocket/websocket@0.1.0;
+    import cas:workspaces/history@0.1.0;
     import cas:workspaces/workspaces@0.1.0;
     import wasi:http/outgoing-handler@0.2.12;
+    export cas:advisor/advisor@0.1.0;
+    export cas:channel/channel@0.1.0;
     export cas:command/command@0.2.0;
+    export cas:completer/completer@0.1.0;
+    export cas:hook/hook@0.1.0;
+    export cas:intent/intent@0.1.0;
+    export cas:provider/provider@0.1.0;
+    export cas:runner/runner@0.1.0;
     export cas:tool/tool@0.2.0;
 }
 WIT
@@ -84,5 +104,8 @@ componentize.bindings(*map(pathlib.Path, [sys.executable, ".", "build/bindings"]
   rm -r vendor/sdk/python && cp -R "$root/sdk/python" vendor/sdk/ &&
     cp "$root"/sdk/templates/python/{app.py,pyproject.toml} . &&
     "$tools/bin/mypy" --strict app.py vendor/sdk/python/cas_sdk &&
-    "$tools/bin/mypy" --strict --python-version 3.10 vendor/sdk/python/builder
+    "$tools/bin/mypy" --strict --python-version 3.10 vendor/sdk/python/builder || exit
+  for app in "$root"/{sdk/templates/python/roles,plugins/examples}/*/app.py; do
+    "$tools/bin/mypy" --strict "$(dirname "$app")"/*.py || exit
+  done
 )

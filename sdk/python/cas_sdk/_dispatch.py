@@ -1,12 +1,13 @@
 """The command role, filled by the functions that have `@command`."""
 
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from wit_world.exports import command as wit
 
 from ._failures import PROJECT
 from ._manifest import match_manifest
+from ._shapes import texts
 from .commands import Handler, Invocation, Items, ShowTab, Table, Task, handlers
 from .errors import Error
 
@@ -29,20 +30,15 @@ def _to_wit(block: object, handler: Handler) -> wit.Block:
         case str():
             return wit.Block_Markdown(block)
         case Table(columns, rows):
-            return wit.Block_Table(wit.Table(_texts(columns), [_texts(row) for row in rows]))
+            return wit.Block_Table(wit.Table(texts(columns), [texts(row) for row in rows]))
         case Items(items):
-            return wit.Block_Items(_texts(items))
+            return wit.Block_Items(texts(items))
         case ShowTab(id):
             return wit.Block_Tab(id)
         case Task(text):
             return wit.Block_Task(text)
     cause = f"a reply is made of str, Table, Items, ShowTab and Task, not {type(block).__name__}"
     raise Error(f"{_place(handler)}TypeError: {cause}", code="exception")
-
-
-def _texts(values: Iterable[object]) -> list[str]:
-    # A string is iterable, but nobody wants a cell for each letter.
-    return [values] if isinstance(values, str) else [str(value) for value in values]
 
 
 def _place(handler: Handler) -> str:

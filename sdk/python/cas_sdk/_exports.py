@@ -13,9 +13,17 @@ from . import _failures, _host, _loader, _preload  # noqa: F401
 from ._shapes import check, hints
 from .errors import Error
 
-_ROLES = ("Command", "Intent", "Provider", "Runner", "Script", "Tool")
+_ROLES = (
+    *("Advisor", "Channel", "Command", "Completer", "Hook"),
+    *("Intent", "Provider", "Runner", "Script", "Tool"),
+)
 # The modules that fill a role with the functions that have its decorator.
-_DISPATCHERS = {"Command": "._dispatch", "Tool": "._dispatch_tools"}
+_DISPATCHERS = {
+    "Command": "._dispatch",
+    "Completer": "._dispatch_completers",
+    "Hook": "._dispatch_hooks",
+    "Tool": "._dispatch_tools",
+}
 # The WIT gives these no way to fail, so an exception has to stop the instance.
 _INFALLIBLE = ("propose", "name_tab", "recognise")
 

@@ -27,7 +27,9 @@ def needs(declaration: str) -> Iterator[None]:
 
 def require_connection() -> None:
     if not connected:
-        raise RuntimeError("the top level may run at build time, with no cas; do this in a function")
+        raise RuntimeError(
+            "the top level may run at build time, with no cas; do this in a function"
+        )
 
 
 def call(function: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:

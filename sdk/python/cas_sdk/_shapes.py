@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import typing
+from collections.abc import Iterable
 from typing import Any
 
 hints = functools.cache(typing.get_type_hints)
@@ -22,6 +23,11 @@ def check(value: Any, hint: Any, name: str) -> None:
 def u32(value: int) -> int:
     """Lowers a limit to what a u32 holds. `check` cannot tell that type from a u64."""
     return min(value, (1 << 32) - 1) if isinstance(value, int) else value
+
+
+def texts(values: Iterable[object]) -> list[str]:
+    # A string is iterable, but nobody wants a cell for each letter.
+    return [values] if isinstance(values, str) else [str(value) for value in values]
 
 
 def _check_contents(value: Any, hint: Any, name: str) -> None:

@@ -1,4 +1,4 @@
-"""Progress and questions. Every command and tool may use them.
+"""Progress and questions. Every command, tool and hook may use them.
 
 With nobody there to ask, a question raises `Error` with the code `unattended`.
 """
@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ._host import call, needs
 
-with needs("a [[commands]] or [[tools]] entry"):
+with needs("a [[commands]], [[tools]] or [[hooks]] entry"):
     from wit_world.imports import ui as _wit
 
 _T = TypeVar("_T")

@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 import agent_tools  # noqa: F401
+import session_features  # noqa: F401
 from cas_sdk import (
     Error,
     Invocation,
@@ -20,13 +21,14 @@ from cas_sdk import (
     exec,
     files,
     http,
+    inbox,
     model,
     state,
     ui,
     workspaces,
 )
 from wit_world import exports
-from wit_world.exports import intent, runner
+from wit_world.exports import advisor, channel, intent, runner
 from wit_world.imports import events
 from wit_world.imports import provider_types as provider
 
@@ -177,6 +179,19 @@ AT_BUILD = [
 ]
 
 
+class Advisor(exports.Advisor):
+    def advise(self, occasion: advisor.Occasion) -> str | None:
+        return f"A note on {occasion.action}." if "advice" in occasion.message else None
+
+
+class Channel(exports.Channel):
+    def listen(self, account: channel.Account) -> None:
+        inbox.connected()
+
+    def send(self, account: channel.Account, post: channel.Post) -> None:
+        http.post(account.endpoint, body=post.text)
+
+
 class Intent(exports.Intent):
     def propose(self, message: str) -> list[intent.Proposal]:
         target = intent.Target(required=[], hints=[], kind=None)
@@ -206,6 +221,8 @@ class Provider(exports.Provider):
         response = http.post(f"{connection.endpoint}/chat", json={"model": request.model})
         for line in response.lines():
             events.emit([provider.Event_Text(json.loads(line))])
+        if "A note on chat." in repr(request):
+            events.emit([provider.Event_Text(" (advised)")])
         usage = provider.Usage(3, 4, 0, 0, None, [])
         return provider.Finish(provider.StopReason.END, "", usage, [], [])
 
