@@ -31,7 +31,8 @@ from cas_sdk import (
 
 @hook(events.Message)
 def message(event: events.Message) -> Verdict | None:
-    assert event.session and event.subagent is None and event.raw["event"] == "message"
+    assert event.session and event.raw["event"] == "message"
+    assert (event.subagent is not None) == (event.text == "look")
     if "hook, fail" in event.text:
         return "no verdict"
     return Verdict(deny="that is private") if "my password" in event.text else None
