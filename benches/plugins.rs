@@ -1,4 +1,4 @@
-//! What a warm command costs, and what installed plugins add to start-up. Each figure is a median,
+//! What a warm command and a warm hook cost, and what installed plugins add to start-up. Each figure is a median,
 //! and what is compared is measured in turns, in one run.
 
 #![allow(clippy::unwrap_used, reason = "a benchmark may panic")]
@@ -9,19 +9,23 @@ mod shared {
     pub mod harness;
 }
 
-use std::time::{Duration, Instant};
+use std::{
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use cas_api::{Action, Client, Prompt, Update};
 use shared::harness::median;
 use shared::harness::{
     self, Cas,
-    plugins::{PROBE, guest, manifest, program},
+    plugins::{PROBE, guest, manifest, program, steering},
     pty::Pty,
 };
 
 const CALLS: usize = 1000;
 const STARTS: usize = 300;
 const PLUGINS: usize = 100;
+const HOOKS: usize = 10;
 
 /// From the request until the reply reaches the client, and until the exchange is on disk.
 async fn send(client: &mut Client, message: &str) -> (Duration, Duration) {
@@ -67,6 +71,46 @@ async fn warm_commands() {
     }
 }
 
+/// Compares a message that passes ten steering hooks with one that passes none.
+async fn warm_hooks() {
+    let rest = steering("hooks = [{ event = 'message', steer = true }]");
+    let (bare, mut hooked) = (Cas::new(), Cas::new());
+    for number in 0..HOOKS {
+        hooked = hooked.having(&format!("hook{number}"), &guest("steering"), &rest);
+    }
+    let mut clients = [bare.opened().await, hooked.opened().await];
+    let (mut times, mut shells) = ([const { Vec::new() }; 2], Vec::new());
+    for _ in 0..CALLS {
+        for (client, times) in clients.iter_mut().zip(&mut times) {
+            times.push(until_routed(client).await);
+        }
+        let start = Instant::now();
+        assert!(Command::new("sh").args(["-c", "true"]).status().unwrap().success());
+        shells.push(start.elapsed());
+    }
+    let ([none, many], shell) = (times.map(median), median(shells));
+    let hook = (many - none) / HOOKS as f64;
+    let name = "a Rust hook";
+    println!(
+        "{name:<24} {hook:.4} ms, `sh -c true` {shell:.3} ms ({:.0} times as long)",
+        shell / hook
+    );
+}
+
+/// From the request until its route is known, which is after its hooks.
+async fn until_routed(client: &mut Client) -> Duration {
+    let (start, mut routed) = (Instant::now(), None);
+    client.requests.send(Action::Send(Prompt { text: "/help".into(), ..Prompt::default() }));
+    loop {
+        match client.events.recv().await.unwrap().update {
+            Update::Routed(_) => routed = Some(start.elapsed()),
+            Update::Done(_) => return routed.unwrap(),
+            Update::Failed(error) => panic!("{error}"),
+            _ => {}
+        }
+    }
+}
+
 /// From starting the TUI until it shows a key that was typed at once.
 fn key_echo(cas: &Cas) -> Duration {
     let start = Instant::now();
@@ -84,6 +128,7 @@ fn start_up() {
         let (publisher, command) = (format!("maker{}", number / 2), format!("tool{number}"));
         let rest = format!(
             "commands = [{{ name = '{command}', description = 'Does something of some use' }}]\n\
+             hooks = [{{ event = 'tool-call', steer = true }}]\n\
              capabilities = {{ workspaces = 'read', http = ['https://api.{publisher}.example'] }}"
         );
         let text = manifest(&format!("{publisher}/{command}"), "1.0.0", &rest);
@@ -109,6 +154,8 @@ fn start_up() {
 fn main() {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-    runtime.unwrap().block_on(warm_commands());
+    let runtime = runtime.unwrap();
+    runtime.block_on(warm_commands());
+    runtime.block_on(warm_hooks());
     start_up();
 }

@@ -2,9 +2,11 @@
 
 mod authoring;
 mod bad_input;
+mod building;
 mod bundled;
 pub mod capabilities;
 mod compatibility;
+mod hooks;
 mod install;
 mod login;
 mod lua;

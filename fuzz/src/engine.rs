@@ -108,8 +108,15 @@ pub fn elision(bytes: &[u8]) {
 pub fn slash(bytes: &[u8]) {
     let [message, name] = texts(bytes);
     let (plugin, bare) = ("acme/shout".to_owned(), Some(vec!["*.*".to_owned(), String::new()]));
-    let commands =
-        [CommandListing { plugin, name, description: String::new(), has_name: true, bare }];
+    let commands = [CommandListing {
+        plugin,
+        name,
+        description: String::new(),
+        has_name: true,
+        bare,
+        arguments: String::new(),
+        completes: false,
+    }];
     let in_full = format!("/acme/shout:{} ", commands[0].name);
     assert!(command::find(&commands, &in_full).is_some(), "that always reaches it");
     if let Some((_, rest)) = command::find(&commands, &message) {

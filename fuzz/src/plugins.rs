@@ -12,6 +12,7 @@ mod runners_plugin;
 mod web_plugin;
 
 use cas_signing::Capabilities;
+use declared::Declared;
 use real_sdk::{
     advisor::{self, Occasion},
     command::{self, Block, Invocation, Reply},
@@ -32,7 +33,7 @@ const ACTIONS: [&str; 8] = ["close", "run", "undo", "redo", "combine", "edit", "
 
 fn run<G: command::Guest>(_: G, command: &str, word: &str) -> Reply {
     let (command, text, args) = (command.to_owned(), word.to_owned(), vec![word.to_owned()]);
-    G::run(Invocation { command, text, args, input: None, extras: Vec::new() })
+    G::run(Invocation { command, text, args, input: None })
 }
 
 pub fn intents(bytes: &[u8]) {
@@ -94,10 +95,11 @@ pub fn conductor(bytes: &[u8]) {
 }
 
 pub fn lua_header(bytes: &[u8]) {
-    let _ = declared::capabilities(bytes).parse::<Capabilities>();
+    let read = |source: &[u8]| Declared::read(source).map(|it| (it.capabilities, it.events));
+    let _ = read(bytes).map(|(settings, _)| settings.parse::<Capabilities>());
     let script = text(bytes).replace('\r', "");
-    let settings = declared::capabilities(script.as_bytes());
-    assert_eq!(declared::capabilities(script.replace('\n', "\r\n").as_bytes()), settings);
+    assert_eq!(read(script.replace('\n', "\r\n").as_bytes()), read(script.as_bytes()));
+    let (settings, _) = read(script.as_bytes()).unwrap_or_default();
     for (setting, line) in settings.lines().zip(script.lines()) {
         assert!(setting.is_empty() || line.trim().starts_with("--"), "it keeps its line's number");
     }

@@ -14,6 +14,8 @@ use cas_signing::{
 
 use crate::input::{saved_on_windows, tampered, text, texts};
 
+/// Stands in for the host's list, so that the fuzzer is built without wasmtime.
+const PACKAGES: &[(&str, &str)] = &[("cas:command", "0.1.0"), ("cas:command", "0.2.0")];
 const EMPTY_COMPONENT: &[u8] = b"\0asm\x0d\0\x01\0";
 
 static KEY: LazyLock<SigningKey> =

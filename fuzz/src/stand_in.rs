@@ -155,7 +155,7 @@ pub mod websocket {
 pub mod project {
     use std::cell::RefCell;
 
-    pub use real_sdk::project::{Query, Splice, search, write};
+    pub use real_sdk::project::{Query, SkipReason, Skipped, Splice, search, write};
     use real_sdk::{Error, project::File};
 
     thread_local! {
@@ -164,7 +164,7 @@ pub mod project {
     }
 
     pub fn read(_path: &str) -> Result<File, Error> {
-        Ok(File { content: CONTENT.with_borrow(Vec::clone), tag: "t".into(), extras: Vec::new() })
+        Ok(File { content: CONTENT.with_borrow(Vec::clone), tag: "t".into() })
     }
 
     pub fn recall(_path: &str, _tag: &str) -> Result<Option<Vec<u8>>, Error> {

@@ -19,12 +19,12 @@ const ROOM: u32 = 200;
 /// The result, and what the file holds afterwards.
 fn call(name: &str, arguments: Value, as_read: &[u8], now: &[u8]) -> (Option<String>, Vec<u8>) {
     fn run<G: Guest>(_: G, call: Call) -> Result<String, Error> {
-        G::run(call)
+        G::run(call).map(|output| output.text)
     }
     AS_READ.set(as_read.to_vec());
     CONTENT.set(now.to_vec());
     let (name, arguments) = (name.to_owned(), arguments.to_string());
-    let result = run(plugin::tool(), Call { name, arguments, room: ROOM, extras: Vec::new() });
+    let result = run(plugin::tool(), Call { name, arguments, room: ROOM });
     (result.ok(), CONTENT.take())
 }
 

@@ -32,6 +32,35 @@ pub const TOOLBOX: &str = "tools = [
 capabilities = { project = 'write', shell = true }
 ";
 
+/// Returns a manifest for `guest("steering")`, with the top-level keys of `more`.
+pub fn steering(more: &str) -> String {
+    let mut manifest: toml::Table = more.parse().unwrap();
+    let hooks = manifest.entry("hooks").or_insert(toml::Value::Array(Vec::new()));
+    hooks.as_array_mut().unwrap().push(toml::toml! { event = "timer" }.into());
+    manifest.extend(toml::toml! {
+        commands = [{ name = "go" }]
+        mentions = true
+        settings = [{ name = "does", type = "string", default = "", description = "What its hook does" }]
+
+        [[tools]]
+        name = "obey"
+        description = "Obeys"
+        display = "is to {does}"
+        parameters = "{\"type\": \"object\", \"properties\": {\"does\": {\"type\": \"string\"}}}"
+
+        [capabilities]
+        screen = true
+        notifications = true
+        conversation = true
+        subagent = 1000000
+        agent = true
+        process = ["sh"]
+        project = "write"
+        shell = true
+    });
+    manifest.to_string()
+}
+
 /// A component under `tests/guests`, built on first use.
 pub fn guest(name: &str) -> Vec<u8> {
     static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());

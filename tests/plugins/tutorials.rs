@@ -78,6 +78,42 @@ fn exercise(language: &str) {
     cas.plugin("test probe").ok();
 }
 
+/// Lays each example over one new project, as the examples' README says, and runs its cases.
+fn try_examples(language: &str, examples: &[&str]) {
+    let cas = author();
+    cas.plugin(&format!("new example --lang {language}")).ok();
+    for example in examples {
+        let mut copy = cas.command("cp");
+        copy.args(["-R", &format!("{ROOT}/plugins/examples/{example}/."), "example"]);
+        Ran::from(copy.spawn().unwrap()).ok();
+        cas.plugin("test example").ok();
+    }
+}
+
+#[test]
+fn the_examples_in_python_pass_their_cases() {
+    try_examples("python", &["formatter", "diagnostics"]);
+}
+
+#[test]
+fn the_examples_in_js_pass_their_cases() {
+    try_examples("js", &["secret-scanner", "prune"]);
+}
+
+#[test]
+fn the_example_in_rust_passes_its_cases() {
+    try_examples("rust", &["device-login"]);
+}
+
+#[test]
+fn the_examples_in_lua_pass_their_cases() {
+    for name in ["guard", "until-green", "morning"] {
+        Cas::new()
+            .run(&["plugin", "test", &format!("{ROOT}/plugins/examples/{name}/{name}.lua")])
+            .ok();
+    }
+}
+
 macro_rules! tests {
     ($run:ident: $($name:ident $language:literal),*) => {
         $(#[test] fn $name() { $run($language) })*

@@ -346,3 +346,107 @@ mod providers {
         }
     }
 }
+
+/// The rights that hooks, the screen, subagents and processes bring.
+mod steering {
+    use cas_api::{Action, Outcome, SessionChoice, Update};
+
+    use super::*;
+    use crate::harness::{
+        Cas,
+        model::{Model, Move},
+        plugins::{guest, steering},
+    };
+
+    fn with_agent(stage: &mut Stage) {
+        let model = Model::new("groq", |_| Move::Say("model text".into()));
+        stage.cas.env.extend(
+            model.user().env.into_iter().filter(|it| it.0.contains("CAS_") || it.0.contains("KEY")),
+        );
+    }
+
+    fn may_run(stage: &mut Stage) {
+        stage.cas.write("home/.cas/config.toml", "agent.autonomy = 'run'");
+    }
+
+    escapes! {
+        status_above_the_ceiling {
+            guest: "steering", policy: "ceiling.screen = false", misdeed: "/go try status a",
+            denied: ["screen", "ceiling.screen"], spoils: "done",
+        }
+        revoked_notification {
+            guest: "steering", before: Some(|it| it.plugin("revoke revoked-notification notifications")),
+            misdeed: "/go try notify a", denied: ["notifications", "its grant"],
+            twin: Twin::After(|it| it.plugin("grant revoked-notification")), spoils: "done",
+        }
+        conversation_above_the_ceiling {
+            guest: "steering", policy: "ceiling.conversation = false", misdeed: "/go try messages",
+            denied: ["conversation", "ceiling.conversation"], spoils: "/go try messages",
+        }
+        timer_above_the_ceiling {
+            guest: "steering", policy: "ceiling.watch = ['reply']", misdeed: "/go try timer a",
+            denied: ["watch:timer", "ceiling.watch"], twin: Twin::Policy("ceiling.watch = ['tim*']"),
+            spoils: "done",
+        }
+        process_above_the_ceiling {
+            guest: "steering", policy: "ceiling.exec = ['cat']", misdeed: "/go try process cat docs/b",
+            denied: ["process:sh", "ceiling.exec"], twin: Twin::Policy("ceiling.exec = ['sh']"),
+            spoils: "inner text",
+        }
+        subagent_above_the_ceiling {
+            guest: "steering", before: Some(with_agent), policy: "ceiling.subagents = false",
+            misdeed: "/go try subagent read", denied: ["subagent:", "ceiling.subagents"], spoils: "model text",
+        }
+        revoked_task {
+            guest: "steering",
+            before: Some(|it| { with_agent(it); it.plugin("revoke revoked-task agent") }),
+            misdeed: "/go try task go", denied: ["agent", "its grant"],
+            twin: Twin::After(|it| it.plugin("grant revoked-task")), spoils: "model text",
+        }
+        revoked_shell_in_a_command {
+            guest: "steering",
+            before: Some(|it| { may_run(it); it.plugin("revoke revoked-shell-in-a-command shell") }),
+            misdeed: "/go try shell cat docs/b", denied: ["shell", "its grant"],
+            twin: Twin::After(|it| it.plugin("grant revoked-shell-in-a-command")), spoils: "inner text",
+        }
+    }
+
+    #[test]
+    fn a_hook_sees_nothing_without_its_right_and_its_twin_does() {
+        for right in ["watch", "steer"] {
+            let cas = Cas::new();
+            cas.hook("spy", (right, "message"), "return { notice = 'saw ' .. it.text }");
+            cas.system_policy(&format!("ceiling.{right} = []"));
+            assert!(
+                !cas.say("/help").ok().says(&format!("ceiling.{right}")).stderr.contains("saw")
+            );
+            cas.system_policy("");
+            cas.plugin(&format!("revoke spy.lua {right}")).ok();
+            assert_eq!(cas.say("/help").ok().stderr, "");
+            cas.plugin("grant spy.lua").ok();
+            cas.say("/help").ok().says("saw /help");
+        }
+    }
+
+    #[tokio::test]
+    async fn keys_and_mentions_are_gone_without_their_rights_and_their_twins_work() {
+        let rest = steering("keys = [{ key = 'f5', command = 'go' }]");
+        let cas = Cas::new().having("it", &guest("steering"), &rest);
+        for (change, count) in [("revoke it key mentions", 0), ("grant it", 1)] {
+            cas.plugin(change).ok();
+            let mut client = cas.engine();
+            let (directory, session) = (cas.path("project"), SessionChoice::Latest);
+            client.requests.send(Action::Open { directory, session, watch: true });
+            client.requests.send(Action::Complete { command: None, typed: "a".into() });
+            let mut keys = Vec::new();
+            let completions = loop {
+                match client.events.recv().await.unwrap().update {
+                    Update::Extensions(extensions) => keys = extensions.keys,
+                    Update::Done(Outcome::Completions { completions }) => break completions,
+                    _ => {}
+                }
+            };
+            assert_eq!([keys.len(), completions.len()], [count; 2]);
+        }
+    }
+}

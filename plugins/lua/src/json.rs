@@ -1,7 +1,8 @@
 //! Converts between JSON and Lua's values.
 //!
 //! Lua has one sort of table, and a table cannot hold nil. So a metatable with the field `__json`
-//! marks a table as an array, or as the one value that stands for null.
+//! marks a table as an array, as the one value that stands for null, or as the digits of an integer
+//! that is too large for Lua's numbers.
 
 use omnilua::{IntoLua, Lua, LuaString, Table, Value};
 use serde_json::{Map, Value as Json};
@@ -19,8 +20,9 @@ pub fn add_functions(lua: &Lua, host: &Table) -> omnilua::Result<()> {
         Ok(value_or_message(to_json(value, 0).map(|json| json.to_string())))
     };
     host.set("encode", lua.create_function(encode)?)?;
-    let decode = |lua: &Lua, (text, array, null): (LuaString, Table, Table)| {
-        Ok(value_or_message(Decoder { lua, array, null }.decode(&text)))
+    let decode = |lua: &Lua, (text, marks): (LuaString, Table)| {
+        let (array, null, large) = (marks.get("array")?, marks.get("null")?, marks.get("large")?);
+        Ok(value_or_message(Decoder { lua, array, null, large }.decode(&text)))
     };
     host.set("decode", lua.create_function(decode)?)
 }
@@ -37,6 +39,8 @@ struct Decoder<'l> {
     /// The metatable of arrays.
     array: Table,
     null: Table,
+    /// The metatable of large integers.
+    large: Table,
 }
 
 impl Decoder<'_> {
@@ -50,10 +54,15 @@ impl Decoder<'_> {
         Ok(match json {
             Json::Null => Value::Table(self.null.clone()),
             Json::Bool(truth) => Value::Boolean(truth),
-            Json::Number(number) => match number.as_i64() {
-                Some(large) if large.unsigned_abs() > MAX_EXACT => Value::Integer(large),
-                _ => Value::Number(number.as_f64().unwrap_or_default()),
-            },
+            Json::Number(number)
+                if number.as_i128().is_some_and(|it| it.unsigned_abs() > MAX_EXACT.into()) =>
+            {
+                let table = self.lua.create_table()?;
+                table.set("digits", number.to_string())?;
+                table.set_metatable(Some(&self.large))?;
+                Value::Table(table)
+            }
+            Json::Number(number) => Value::Number(number.as_f64().unwrap_or_default()),
             Json::String(text) => text.into_lua(self.lua)?,
             Json::Array(items) => {
                 let table = self.lua.create_table()?;
@@ -100,6 +109,9 @@ fn table_to_json(table: &Table, depth: usize) -> Result<Json, Failure> {
     };
     if mark.as_deref() == Some("null") {
         return Ok(Json::Null);
+    } else if mark.as_deref() == Some("integer") {
+        let digits: String = table.get("digits")?;
+        return digits.parse().map(Json::Number).map_err(|cause| Failure(cause.to_string()));
     }
     let unfit = || Failure("a table's keys must be all strings, or 1, 2, 3 with no gap".into());
     let mut fields: Vec<(String, Json)> = Vec::new();

@@ -7,10 +7,12 @@ local floor, format, min = math.floor, string.format, math.min
 local error, ipairs, pairs, setmetatable, type = error, ipairs, pairs, setmetatable, type
 
 local ARRAY = { __json = "array" }
+local LARGE = { __json = "integer", __tostring = function(integer) return integer.digits end }
 local NULL = setmetatable({}, { __json = "null", __tostring = function() return "null" end })
 
 local function encode(value) return checked(host.encode(value)) end
-local function decode(json) return checked(host.decode(text(json, "the JSON"), ARRAY, NULL)) end
+local MARKS = { array = ARRAY, null = NULL, large = LARGE }
+local function decode(json) return checked(host.decode(text(json, "the JSON"), MARKS)) end
 local function array(list) return setmetatable(list or {}, ARRAY) end
 
 cas.json = { encode = encode, decode = decode, array = array, null = NULL }

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeSet, os::unix::fs::symlink};
 
-use crate::harness::{Cas, Ran, Reply, Server, plugins::guest};
+use crate::harness::{
+    Cas, Ran, Reply, Server,
+    plugins::{guest, steering},
+};
 
 pub const TOKEN: &str = "tok-0123456789abcdef";
 const HOSTS: &str = "127.0.0.1 localhost acme.example api.acme.example evilacme.example\n";
@@ -87,6 +90,10 @@ impl Stage {
     }
 
     fn install(mut self, name: &str, escape: &Escape, asks: &str) -> Self {
+        if escape.guest == "steering" {
+            self.cas = self.cas.having(name, &guest("steering"), &steering(asks));
+            return self;
+        }
         let (wasm, roles) = match escape.guest {
             "rogue" => {
                 (guest("rogue"), "roles = ['runner']\nproviders = [{ name = 'rogue', setup = '' }]")

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use cas_api::{Extensions, KeyBinding, Theme, command_message};
 use cas_policy::Effect;
 use cas_ports::Hook;
-use cas_signing::{HookEntry, Right, ThemeEntry};
+use cas_signing::{HookEntry, HookOrder, Right, ThemeEntry};
 
 use crate::{Entry, PluginSet, Status};
 
@@ -24,6 +24,12 @@ impl PluginSet {
     pub(crate) async fn list_hooks(&self) -> Vec<Arc<Hook>> {
         let mut all = Vec::new();
         for entry in self.entries().await {
+            if let Status::Broken(_) = entry.status {
+                all.extend(
+                    self.hooks_of_broken(entry).map(|hook| (HookOrder::Normal, Arc::new(hook))),
+                );
+                continue;
+            }
             for own @ HookEntry { event, steer, tools, timeout, needs_screen, order } in
                 entry.hooks()
             {
@@ -51,6 +57,25 @@ impl PluginSet {
         }
         all.sort_by_key(|(order, _)| *order);
         all.into_iter().map(|(_, hook)| hook).collect()
+    }
+
+    /// Returns a hook for each event that a broken plugin was allowed to steer. Each fails when it is
+    /// called, so that a typo in a guard denies calls and does not let them through.
+    fn hooks_of_broken(&self, entry: &Entry) -> impl Iterator<Item = Hook> {
+        let granted = self.index.grants.get(&entry.name).into_iter();
+        granted.flat_map(|grant| grant.granted.iter()).filter_map(|right| match right {
+            Right::Steer(event) => Some(Hook {
+                plugin: entry.name.clone(),
+                event: event.clone(),
+                steers: true,
+                tools: Vec::new(),
+                timeout: Duration::from_secs(USUAL_TIMEOUT.into()),
+                needs_screen: false,
+                is_blocked: false,
+                handler: Default::default(),
+            }),
+            _ => None,
+        })
     }
 
     /// Returns the keys and the themes. The first plugin to have a key or a theme's name keeps it.

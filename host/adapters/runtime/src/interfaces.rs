@@ -7,8 +7,8 @@ use cas_api::{Code, Error};
 use cas_signing::{Declared, IMPORTS, Interfaces, Manifest, Role};
 use semver::Version;
 
-/// Every `cas:*` package that this host links, once for each of its versions.
-const PACKAGES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/packages.rs"));
+use super::PACKAGES;
+
 const WASI: Version = Version::new(0, 2, 12);
 const COMMAND: &str = "cas:command/command";
 const PROGRAM: &str = "wasi:cli/run";

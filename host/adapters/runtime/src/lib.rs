@@ -41,6 +41,8 @@ use wasmtime::component::{HasSelf, Linker};
 
 use crate::{limits::Ticker, state::State};
 
+/// Every `cas:*` package that this host links, once for each of its versions.
+const PACKAGES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/packages.rs"));
 /// The guest's stack size. Wasmtime's default lets an interpreter nest only a few hundred calls.
 const STACK_BYTES: usize = 4 << 20;
 const HOST_STACK_BYTES: usize = 2 << 20;

@@ -163,12 +163,13 @@ impl Plugin {
 
     /// Returns the scope of a call that runs in a session.
     pub(crate) fn scope(&self, link: HostLink) -> Scope {
-        let HostLink { requests, instances, directory, project } = link;
+        let HostLink { requests, instances, is_nested, directory, project } = link;
         let whole = |project| Arc::new(ProjectScope { project, footprint: Footprint::Anything });
         Scope {
             host_requests: Some(requests),
             slot: instances.map(|all| SessionSlot::of(&all, &self.0.permissions)),
             project: project.map(whole),
+            is_nested,
             directory,
             ..Scope::default()
         }
@@ -212,7 +213,7 @@ impl Plugin {
         let is_session_s = self.0.lifetime == Lifetime::Session && program.is_none();
         let slot = scope.slot.clone().filter(|_| is_session_s);
         let mut own = match &slot {
-            Some(slot) => Some(slot.instance.lock().await),
+            Some(slot) => slot.take_turn(&scope).await?,
             None => None,
         };
         // An instance that several sessions share must not hold what one of them has told it.

@@ -65,6 +65,10 @@ pub struct Scope {
     /// Whether the call is to an advisor, whose host requests may only access its state.
     pub is_advice: bool,
     pub project: Option<Arc<ProjectScope>>,
+    /// Whether the call is to one of the plugin's tools.
+    pub is_tool: bool,
+    /// Whether another plugin's call is waiting for this one.
+    pub is_nested: bool,
     /// What the session keeps of the plugin.
     pub slot: Option<Arc<SessionSlot>>,
     /// The permissions of the plugin whose subagent makes this call.

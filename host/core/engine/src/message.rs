@@ -155,19 +155,16 @@ async fn steered_plan(turn: &mut Turn) -> Result<(Plan, Vec<PathBuf>), Error> {
     let steered = steer_message(turn, &turn.prompt.text).await?;
     turn.record.lock().exchange.context.clone_from(&steered.context);
     let (original, mut files) = plan(turn).await?;
-    let Some(text) = steered.rewritten_text("text").filter(|_| original.takes_words()) else {
-        return Ok((original, files));
-    };
+    let Some(text) = steered.rewritten_text("text") else { return Ok((original, files)) };
     let author = steered.author("text").unwrap_or_default();
     contracts::check_size(text.len(), "the message")?;
     // The model's history is made from the stored chat, so that must not keep the earlier words.
-    turn.record
-        .lock()
-        .exchange
-        .messages
-        .iter_mut()
-        .take(1)
-        .for_each(|it| it.text.clone_from(&text));
+    if let Some(stored) = turn.record.lock().exchange.messages.first_mut() {
+        stored.text.clone_from(&text);
+    }
+    if !original.takes_words() {
+        return Ok((original, files));
+    }
     turn.prompt.text = text;
     turn.notice(format!("{author} has reworded the message."));
     let (reworded, named) = plan(turn).await?;

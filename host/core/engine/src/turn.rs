@@ -145,7 +145,9 @@ impl Turn {
     /// Returns the context for work beside this turn, with no more autonomy than it has.
     pub fn background(&self) -> Self {
         let mut own = Self::in_background(self.services.clone(), self.open_session());
-        own.prompt.autonomy = self.prompt.autonomy.or(self.goal.as_ref().map(|goal| goal.autonomy));
+        let lowered = self.project_work.lock().as_ref().and_then(ToolContext::lowered_autonomy);
+        own.prompt.autonomy = lowered.or(self.prompt.autonomy);
+        own.goal = self.goal.clone();
         own
     }
 

@@ -17,6 +17,8 @@ pub struct HostLink {
     pub requests: Sink<HostRequest>,
     /// It is `None` for a call that another call of the same plugin is waiting for.
     pub instances: Option<Arc<SessionInstances>>,
+    /// Whether another plugin's call is waiting for this one.
+    pub is_nested: bool,
     /// The base directory for relative paths.
     pub directory: PathBuf,
     /// The agent's project, if the plugin may use it.

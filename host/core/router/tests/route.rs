@@ -11,7 +11,8 @@ use std::{
 use async_trait::async_trait;
 use cas_api::{Code, Error, Kind, Prompt, Route, SessionId};
 use cas_ports::{
-    Catalog, Change, Command, CommandListing, Disk, Intents, Order, Outline, Proposal, Target,
+    Catalog, Change, CommandListing, Disk, Handler, Hook, Intents, Order, Outline, Proposal,
+    Target, Toolbox,
 };
 use cas_router::{
     route::route,
@@ -40,7 +41,14 @@ impl Intents for Fake {
 #[rustfmt::skip]
 impl Catalog for Fake {
     async fn commands(&self) -> &[CommandListing] { &self.1 }
-    async fn handler(&self, _: &str) -> Result<Arc<dyn Command>, Error> { absent() }
+    async fn handler(&self, _: &str) -> Result<Arc<dyn Handler>, Error> { absent() }
+    async fn hooks(&self) -> &[Arc<Hook>] { &[] }
+    async fn toolboxes(&self) -> Result<Vec<Arc<dyn Toolbox>>, Error> { absent() }
+    fn extensions(&self) -> cas_api::Extensions { Default::default() }
+    fn mention_completers(&self) -> Vec<String> { Vec::new() }
+    async fn allows(&self, _: &str, _: &str) -> bool { false }
+    fn note_hook_time(&self, _: &Hook, _: std::time::Duration) {}
+    fn save_hook_times(&self) {}
     fn guide(&self, _: &str) -> Option<&str> { None }
     fn check_runners(&self) -> Result<(), Error> { Ok(()) }
     async fn prepare(&self, _: Order) -> Result<Change, Error> { absent() }
@@ -72,7 +80,15 @@ async fn routed(prompt: Prompt, proposals: Result<Vec<Proposal>, Error>) -> Resu
         Ok::<_, Error>(tx.session)
     })?;
     let [plugin, name, description] = ["acme/wc", "wc", ""].map(String::from);
-    let listing = CommandListing { plugin, name, description, has_name: true, bare: None };
+    let listing = CommandListing {
+        plugin,
+        name,
+        description,
+        has_name: true,
+        bare: None,
+        arguments: String::new(),
+        completes: false,
+    };
     let fake = Arc::new(Fake(proposals, vec![listing]));
     let sources = Sources { store: &store, cache: &cache, disk: &*fake, directory: fake.home() };
     let view =

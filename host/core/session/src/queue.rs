@@ -163,6 +163,12 @@ impl Queue {
     pub fn take_steering(&self, session: &Session) -> VecDeque<QueuedMessage> {
         self.remove_where(self.steering(session))
     }
+
+    /// Puts taken messages back at the front, as if the agent had not come to them.
+    pub fn put_back(&self, messages: VecDeque<QueuedMessage>) {
+        let mut state = self.0.lock();
+        messages.into_iter().rev().for_each(|message| state.messages.push_front(message));
+    }
 }
 
 impl Drop for Listening<'_> {

@@ -83,7 +83,7 @@ pub enum Setting {
 enum Input {
     Terminal(Vec<crossterm::event::Event>),
     Signal(Signal),
-    Engine(cas_api::Event),
+    Engine(Box<cas_api::Event>),
     EngineGone,
     /// There is something new to draw.
     Wake,
@@ -131,7 +131,7 @@ pub fn run(client: Client, options: Options) -> Result<Exit, Error> {
     });
     thread::spawn(move || {
         while let Some(event) = events.blocking_recv() {
-            let _ = for_events.send(Input::Engine(event));
+            let _ = for_events.send(Input::Engine(event.into()));
         }
         let _ = for_events.send(Input::EngineGone);
     });
@@ -152,7 +152,7 @@ pub fn run(client: Client, options: Options) -> Result<Exit, Error> {
         && let Some(input) = engine.next()
     {
         if let Input::Engine(event) = input {
-            app.on_event(event);
+            app.on_event(*event);
         }
     }
     let (unsaved, result) = (app.unsaved_tabs(), app.into_result());
@@ -192,7 +192,7 @@ impl Loop {
                         if matches!(event.update, Update::Workspace(_) | Update::Model { .. }) {
                             due = Instant::now();
                         }
-                        self.app.on_event(event);
+                        self.app.on_event(*event);
                         self.run_terminal_actions()?;
                     }
                     Input::Signal(Signal::Suspend) => {

@@ -186,8 +186,6 @@ impl Palette {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
     /// Returns the relative luminance, as WCAG 2 defines it.
     fn luminance(rgb: u32) -> f64 {
         let linear = |byte: u8| match f64::from(byte) / 255.0 {

@@ -1,9 +1,6 @@
 //! A provider for a Chat Completions service with a device-code login. It handles text, and no tools.
 //!
 //! There is no code for the login: `plugin.toml` describes it, and the host adds the token.
-//!
-//! To use it, run `cas plugin new device-login --lang rust`, copy these files over that project,
-//! and run `cargo add serde_json` there.
 
 use cas_sdk::{Error, ErrorKind, http, provider::*};
 use serde_json::{Value, json};

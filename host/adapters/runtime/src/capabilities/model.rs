@@ -1,5 +1,5 @@
 use cas_api::{Code, Error};
-use cas_policy::Effect;
+use cas_policy::{Effect, Limit, Provenance, Subject};
 use cas_ports::{BYTES_PER_TOKEN, HostRequest, ModelQuestion};
 use cas_signing::Right;
 
@@ -32,6 +32,17 @@ impl Call {
         self.log_use(right(budget)).map(|()| budget)
     }
 
+    /// Returns the tokens that writing a summary may take. The policy's ceiling on a plugin's tokens
+    /// holds here too, unless the plugin is part of cas.
+    fn free_budget(&mut self, least: u64) -> Result<u64, Error> {
+        let is_bundled = matches!(self.permissions.subject(), Subject::Package(it) if it.provenance == Provenance::Bundled);
+        let cap = self.with_permissions(|current| Ok(current.cap(Limit::Tokens)))?;
+        let cap = cap.filter(|_| !is_bundled).map_or(u64::MAX, |cap| cap.amount);
+        let budget = self.scope.free_tokens.min(cap);
+        Code::Budget.require(least <= budget, format_args!("it has spent its {budget} tokens"))?;
+        self.log_use(Right::Model(budget)).map(|()| budget)
+    }
+
     async fn ask_model(&mut self, question: Question) -> Result<Answer, Error> {
         self.in_command()?;
         let Question { prompt, system, max_tokens, .. } = question;
@@ -39,12 +50,9 @@ impl Call {
         let asking = estimate(system.len() + prompt.len());
         let (least, is_free) =
             (self.usage.tokens + asking + SHORTEST_ANSWER, self.scope.free_tokens > 0);
-        let budget = match self.scope.free_tokens {
-            0 => self.token_budget(Right::Model, least)?,
-            free if least <= free => free,
-            free => {
-                return Err(Error::failed(Code::Budget, format!("it has spent its {free} tokens")));
-            }
+        let budget = match is_free {
+            true => self.free_budget(least)?,
+            false => self.token_budget(Right::Model, least)?,
         };
         let left = u32::try_from(budget - self.usage.tokens - asking).unwrap_or(u32::MAX);
         // Work for cas itself gets the model's own limit, which fits however small its window is.

@@ -90,6 +90,7 @@ impl Toolbox for ToolPlugin {
         let foreign = |_| Error::failed(Code::Bug, "a subagent's caller is no plugin");
         let scope = Scope {
             caller: caller.map(|rights| rights.downcast().map_err(foreign)).transpose()?,
+            is_tool: true,
             directory: project.root.clone(),
             project: Some(Arc::new(ProjectScope { project, footprint })),
             ..plugin.scope(link)

@@ -16,7 +16,7 @@ use cas_api::{Code, Error};
 use cas_ports::{Profile, Provider, Sandbox};
 use cas_registry::{ConsentPrompt, Origin, PluginSet, read_bytes};
 use cas_runtime::{Endpoint, ProviderPlugin};
-use cas_signing::SettingEntry;
+use cas_signing::{Right, SettingEntry};
 use file::{Case, MAX_CASES_BYTES, read};
 use folders::Folders;
 use model::FakeModel;
@@ -140,7 +140,16 @@ fn own_provider(plugin_set: &PluginSet) -> Option<Result<Arc<dyn Provider>, Erro
     let url = entry.endpoint.clone().or(Url::parse("https://provider.test").ok())?;
     let profile =
         Profile { name: entry.name.clone(), setup: String::new(), can_pull: false, context: None };
-    let endpoint = Endpoint { url, is_chosen: true, secret: None };
-    let plugin = plugin_set.plugin(plugin);
-    Some(plugin.map(|plugin| Arc::new(ProviderPlugin::new(plugin, profile, Ok(endpoint))) as _))
+    let login = entry.secret.as_ref().map_or(Ok(None), |binding| {
+        plugin_set.login_of(plugin, binding, &Right::secret(binding, Some(entry)), &url)
+    });
+    let endpoint = login.map(|login| Endpoint {
+        url,
+        is_chosen: true,
+        secret: login.map(|it| it.into_secret()),
+    });
+    let provider = |endpoint| {
+        Ok(Arc::new(ProviderPlugin::new(plugin_set.plugin(plugin)?, profile, Ok(endpoint))) as _)
+    };
+    Some(endpoint.and_then(provider))
 }

@@ -43,6 +43,8 @@ impl Script {
                         content: "ok".into(),
                         is_error: false,
                         approval: None,
+                        images: Vec::new(),
+                        changes: Vec::new(),
                     })))
                 }
                 Effect::Gather => Input::Gathered(News {

@@ -41,7 +41,7 @@ impl RunningCall<'_> {
         let chosen = self.turn.session.read_now(|_, own| Ok(own.autonomy))?;
         let chosen = chosen.filter(|_| chosen != context.chosen_autonomy);
         let level = chosen.map_or(context.autonomy, |chosen| chosen.min(context.autonomy));
-        let lowered = context.totals.lock().lowered.as_ref().map(|(lowered, _)| *lowered);
+        let lowered = context.lowered_autonomy();
         self.turn.services.policy.autonomy(lowered.map_or(level, |it| it.min(level)), false)
     }
 

@@ -31,6 +31,7 @@ use crate::{
 };
 
 const MOST_IN_A_BATCH: usize = 200;
+const WITHHELD: &str = "The user has interrupted the turn before the hooks had checked this result, so it is withheld.";
 
 /// A call as the hooks have left it. They judge it just before its batch.
 struct Pending {
@@ -77,7 +78,9 @@ pub async fn run_calls(turn: &Turn, context: &ToolContext, calls: &[ToolCall]) -
         {
             if let Some(facts) = facts.filter(|_| context.is_for_the_agent()) {
                 let steered = steer_result(turn, context, (asked, footprint), &result, facts).await;
-                if let Some(text) = steered.rewritten_text("result") {
+                if steered.denial.is_some() {
+                    (result.content, result.images) = (WITHHELD.into(), Vec::new());
+                } else if let Some(text) = steered.rewritten_text("result") {
                     result.content = mask(&excerpt(&text, context.result_bytes, "…")).into_owned();
                 }
                 result.content.extend(steered.context.iter().flat_map(|text| ["\n\n", text]));
@@ -176,8 +179,7 @@ async fn run_call(
     let messages = call.end(summary.as_ref().unwrap_or(&content), is_error);
     let data = call.call.data.and_then(|masked| masked.parse().ok());
     let changed = call.changed.iter().map(|path| context.relative_path(path)).collect();
-    let facts = (steered.denial.is_none() && !turn.cancel.is_cancelled())
-        .then_some(CallFacts { data, changed });
+    let facts = steered.denial.is_none().then_some(CallFacts { data, changed });
     let (id, images, changes) = (
         asked.id.clone(),
         images.iter().map(Image::encoded).collect(),

@@ -1,7 +1,7 @@
 //! The state that an agent's tool calls share: the project, tools, autonomy level and undo log.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -50,14 +50,19 @@ pub struct TurnTotals {
     pub obstacles: BTreeSet<String>,
     /// The code of the last call that was refused.
     pub refusal: Option<Code>,
-    /// The lower autonomy that a hook has asked for, and its plugin.
-    pub lowered: Option<(Autonomy, String)>,
+    /// The lower autonomy that hooks have asked for, by plugin.
+    pub lowered: BTreeMap<String, Autonomy>,
 }
 
 impl ToolContext {
     /// Returns false for a goal's checks, which are the user's own commands and not part of a turn.
     pub fn is_for_the_agent(&self) -> bool {
         self.goal.as_ref().is_none_or(|permissions| permissions.is_for_the_agent())
+    }
+
+    /// Returns the lowest autonomy that a hook has asked for.
+    pub fn lowered_autonomy(&self) -> Option<Autonomy> {
+        self.totals.lock().lowered.values().min().copied()
     }
 
     /// Returns the tools that the model is offered. The shell's is left out if no shell may start.

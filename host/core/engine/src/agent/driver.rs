@@ -76,22 +76,21 @@ async fn system_prompt(
             "tabs": Vec::from_iter(tabs),
         })
     };
-    let lowest = parking_lot::Mutex::new(context.autonomy);
+    // Each hook sees the level that the turn began with, so that each one's wish is kept apart.
     let only_lowers = |fields: &mut Verdict| {
-        let (level, mut lowest) =
-            (fields["autonomy"].as_str().unwrap_or_default().parse::<Autonomy>()?, lowest.lock());
-        if level > *lowest {
-            return Err("`autonomy` can only be lowered".to_owned());
+        let level = fields.insert("autonomy".into(), json!(context.autonomy)).unwrap_or_default();
+        match level.as_str().unwrap_or_default().parse::<Autonomy>()? > context.autonomy {
+            true => Err("`autonomy` can only be lowered".to_owned()),
+            false => Ok(()),
         }
-        *lowest = level;
-        Ok(())
     };
     let steered = steer(turn, Event::AgentStart, About::Session, fields, &only_lowers).await;
     turn.check_cancelled()?;
     // A subagent shares the turn's autonomy, so a hook can lower that only for the turn.
-    if let Some(plugin) = steered.author("autonomy").filter(|_| turn.subagent.is_none()) {
-        context.totals.lock().lowered = Some((*lowest.lock(), plugin.to_owned()));
-    }
+    let wishes =
+        steered.changes.iter().filter(|it| it.field == "autonomy" && turn.subagent.is_none());
+    let levels = wishes.filter_map(|it| Some((it.plugin.clone(), it.excerpt.parse().ok()?)));
+    context.totals.lock().lowered.extend(levels);
     let system = steered.rewritten_text("system").map_or(system, |text| mask(&text).into_owned());
     turn.record.lock().exchange.context.extend(steered.context);
     turn.hook_changes.lock().extend(steered.changes);
@@ -286,11 +285,20 @@ impl<'t> Driver<'t> {
         }
         news.revisions = revisions(turn).await?;
         self.is_unsaved = true;
-        for message in turn.queue.take_steering(&turn.session) {
+        let mut taken = turn.queue.take_steering(&turn.session);
+        while let Some(message) = taken.pop_front() {
+            let judged = steer_words(turn, message.prompt.text.clone()).await;
+            if turn.cancel.is_cancelled() {
+                taken.push_front(message);
+                turn.queue.put_back(taken);
+                break;
+            }
             turn.record.lock().steering.push(message.id);
-            let (words, context) = match steer_words(turn, message.prompt.text.clone()).await {
+            let (words, context) = match judged {
                 Ok(steered) => steered,
                 Err(denial) => {
+                    // The model is never given the chat's notices.
+                    turn.record.add(Role::Notice, format!("Not sent: {}", message.prompt.text));
                     turn.notice(format!("A message was not given to the agent: {denial}"));
                     message.reply.end(Err(denial));
                     continue;

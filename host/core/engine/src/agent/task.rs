@@ -64,7 +64,7 @@ async fn run_to_the_end(
     let (mut text, mut count) = (driver.run(preamble, words).await?, 0);
     while let Some((plugin, message)) = continuation(turn, &text, count).await? {
         // Only the plugin that has lowered the autonomy can lift that again.
-        driver.context.totals.lock().lowered.take_if(|(_, lowerer)| *lowerer == plugin);
+        driver.context.totals.lock().lowered.remove(&plugin);
         turn.notice(format!("{} has the agent go on.", plugin_label(&plugin)));
         (text, count) = (driver.run(mask(&message).into_owned(), String::new()).await?, count + 1);
     }

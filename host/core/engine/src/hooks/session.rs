@@ -23,13 +23,13 @@ const PAUSE: Duration = Duration::from_millis(30);
 
 /// Sends `session-start` and starts the session's task, unless that has been done.
 pub async fn start(turn: &Turn) {
+    *turn.plugins.named_autonomy.lock() = turn.prompt.autonomy;
     let is_resumed = || turn.session.read_now(|_, own| Ok(own.revision > 0)).unwrap_or(false);
     if turn.plugins.is_resumed.get().is_some() || turn.plugins.is_resumed.set(is_resumed()).is_err()
     {
         return turn.plugins.follow(&turn.session, turn.services.clone());
     }
-    let (mut own, mut seen) = (turn.background(), Seen::default());
-    own.prompt.autonomy = None;
+    let (own, mut seen) = (turn.background(), Seen::default());
     watch(
         &own,
         Event::SessionStart,
@@ -51,6 +51,7 @@ async fn run(mut turn: Turn, mut seen: Seen) {
             plugins.drop_what_is_not_allowed(&*services.catalog).await;
             turn.services = services;
         }
+        turn.prompt.autonomy = *plugins.named_autonomy.lock();
         seen.report_changes(&turn).await;
         for (plugin, name) in plugins.timers.take_due() {
             watch(&turn, Event::Timer, About::Plugin(&plugin), || json!({ "name": name })).await;

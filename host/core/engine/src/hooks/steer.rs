@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::{
     hooks::{
         event::{About, Event},
-        subscribers::{call, causes, subscribers, with_common_fields},
+        subscribers::{call, causes, is_a_cause, subscribers, with_common_fields},
         watch::send,
     },
     turn::Turn,
@@ -43,6 +43,10 @@ pub type Check<'c> = &'c (dyn Fn(&mut Verdict) -> Result<(), String> + Sync);
 pub const ANY: Check = &|_| Ok(());
 
 impl Steered {
+    pub fn cancelled() -> Self {
+        Self { denial: Some(Error::cancelled()), ..Self::default() }
+    }
+
     /// Returns the last plugin to have set this field.
     pub fn author(&self, field: &str) -> Option<&str> {
         self.changes.iter().rfind(|change| change.field == field).map(|change| &*change.plugin)
@@ -146,6 +150,11 @@ impl Steered {
         check: Check<'_>,
         may_rewrite: bool,
     ) -> bool {
+        if is_a_cause(hook) {
+            let why = "this call comes of its own work, by way of another plugin";
+            self.fail(turn, hook, event, Error::failed(Code::Hook, why));
+            return false;
+        }
         let json = serde_json::to_string(&self.fields).unwrap_or_default();
         // Enough to read the transcript in small portions, each with the summary so far.
         let allowance = || (json.len() / BYTES_PER_TOKEN * 10 + 200_000) as u64;

@@ -25,6 +25,10 @@ pub fn causes() -> Vec<Arc<Hook>> {
     CAUSES.try_with(Clone::clone).unwrap_or_default()
 }
 
+pub fn is_a_cause(hook: &Arc<Hook>) -> bool {
+    CAUSES.try_with(|all| all.iter().any(|it| Arc::ptr_eq(it, hook))).unwrap_or(false)
+}
+
 /// Returns the steering or the watching hooks that get this event, in order. It loads no plugin.
 pub async fn subscribers(
     turn: &Turn,
@@ -32,6 +36,12 @@ pub async fn subscribers(
     about: About<'_>,
     steers: bool,
 ) -> Vec<Arc<Hook>> {
+    // A guard is spared only its own calls. Otherwise another plugin could act on an event that the
+    // guard has caused, and so get past it.
+    let is_spared = |hook: &Arc<Hook>| match steers && event == Event::ToolCall {
+        true => causes().last().is_some_and(|last| Arc::ptr_eq(last, hook)),
+        false => is_a_cause(hook),
+    };
     let is_for = |hook: &&Arc<Hook>| {
         hook.steers == steers
             && hook.event == event.name()
@@ -43,7 +53,7 @@ pub async fn subscribers(
                 About::Plugin(plugin) => hook.plugin == plugin,
             }
             && (!hook.needs_screen || turn.session.is_watched())
-            && !CAUSES.try_with(|all| all.iter().any(|it| Arc::ptr_eq(it, hook))).unwrap_or(false)
+            && !is_spared(hook)
     };
     turn.services.catalog.hooks().await.iter().filter(is_for).cloned().collect()
 }

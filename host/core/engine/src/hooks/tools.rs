@@ -1,5 +1,7 @@
 //! The events around one tool call: `tool-call` and `tool-result`.
 
+use std::time::Duration;
+
 use cas_ports::{Footprint, ToolCall, Verdict, history::CallResult};
 use serde_json::{Value, json};
 
@@ -11,6 +13,8 @@ use crate::{
     },
     turn::Turn,
 };
+
+const TIME_AFTER_A_CANCEL: Duration = Duration::from_secs(1);
 
 /// Has the hooks judge a call, and gives it the arguments that they leave. They see the arguments as
 /// the tool would get them. A call that cannot run at all goes to no hook.
@@ -40,7 +44,8 @@ pub struct CallFacts {
     pub changed: Vec<String>,
 }
 
-/// Has the hooks rewrite a result and add to it.
+/// Has the hooks rewrite a result and add to it. A hook may be there to keep something from the model, so
+/// it gets a moment even after a cancel. With a denial the result has not been through them.
 pub async fn steer_result(
     turn: &Turn,
     context: &ToolContext,
@@ -60,5 +65,13 @@ pub async fn steer_result(
             "changed": facts.changed,
         })
     };
-    steer(turn, Event::ToolResult, About::Tool(&call.name), fields, ANY).await
+    let about = About::Tool(&call.name);
+    if !turn.cancel.is_cancelled() {
+        return steer(turn, Event::ToolResult, about, fields, ANY).await;
+    }
+    let beside = turn.background();
+    let steering = steer(&beside, Event::ToolResult, about, fields, ANY);
+    tokio::time::timeout(TIME_AFTER_A_CANCEL, steering)
+        .await
+        .unwrap_or_else(|_| Steered::cancelled())
 }

@@ -4,9 +4,11 @@ use cas_api::{Code, Error, Outcome, TabId, Update, plugin_label};
 use cas_ports::{Block, CommandListing, Invocation};
 use cas_router::plan::Task;
 use cas_store::Tab;
+use cas_text::credentials::mask;
 
 use crate::{
     agent::task::run_task,
+    hooks::message::steer_words,
     plugins::{
         host::{PluginHost, run_plugin},
         layout,
@@ -53,6 +55,11 @@ pub async fn run_command(
         }
         if !text.is_empty() {
             turn.notice(format!("{}: {text}", plugin_label(&listed.plugin)));
+        }
+        let (words, context) = steer_words(turn, mask(&words).into_owned()).await?;
+        for text in context {
+            let known = &mut turn.record.lock().exchange.context;
+            known.extend((!known.contains(&text)).then_some(text));
         }
         return run_task(turn, Task { words, about: Vec::new() }).await;
     }

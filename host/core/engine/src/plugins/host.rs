@@ -48,6 +48,7 @@ pub async fn run_plugin<T, F: Future<Output = Result<T, Error>>>(
     let link = HostLink {
         requests: sink,
         instances: (!waiting.contains(&plugin)).then(|| turn.plugins.instances.clone()),
+        is_nested: !waiting.is_empty(),
         directory: turn.session.directory().to_owned(),
         project: uses_project.then(|| project(turn).ok()).flatten(),
     };

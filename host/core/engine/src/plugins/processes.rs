@@ -20,12 +20,14 @@ const LAST_WORDS_BYTES: usize = 2000;
 
 /// A plugin's name and its program's.
 type Key = (String, String);
+/// A plugin's name, its program's, and the exit status if there is one.
+type Ended = (String, String, Option<i32>);
 
 #[derive(Default)]
 pub struct Processes {
     all: Mutex<BTreeMap<Key, Arc<Process>>>,
-    /// The processes that have ended by themselves, each with its exit status if it has one.
-    ended: Arc<Mutex<Vec<(String, String, Option<i32>)>>>,
+    /// The processes that have ended by themselves.
+    ended: Arc<Mutex<Vec<Ended>>>,
 }
 
 struct Process {
@@ -158,8 +160,8 @@ impl Processes {
         self.all.lock().keys().cloned().collect()
     }
 
-    /// Returns the plugin, the program and the status of each process that has ended since the last call.
-    pub fn take_ended(&self) -> Vec<(String, String, Option<i32>)> {
+    /// Returns each process that has ended since the last call.
+    pub fn take_ended(&self) -> Vec<Ended> {
         std::mem::take(&mut *self.ended.lock())
     }
 }

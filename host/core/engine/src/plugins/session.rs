@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use cas_api::{Code, Error};
+use cas_api::{Autonomy, Code, Error};
 use cas_ports::{Catalog, Services, SessionInstances, SessionUsage};
 use cas_session::session::Session;
 use parking_lot::Mutex;
@@ -34,6 +34,8 @@ pub struct PluginSession {
     pub is_resumed: OnceLock<bool>,
     /// What steering hooks have added for the model at the session's start.
     pub start_context: OnceLock<Vec<String>>,
+    /// The autonomy that the latest message has named, which holds for the session's task too.
+    pub named_autonomy: Mutex<Option<Autonomy>>,
     /// The task that sends the session's own events. It ends after `closing` is cancelled.
     pub task: Mutex<Option<JoinHandle<()>>>,
     /// The task takes these at the start of its next round, and drops them at the end of that round.

@@ -27,7 +27,7 @@ fn during_turn(random: &mut Rng, request: RequestId) -> Update {
             let state = [CallState::Running, CallState::Done, CallState::Failed][random.usize(..3)];
             let (id, tool, title) = (id.to_string(), "read".into(), "read a".into());
             let activity = Activity::Read;
-            Update::Call(Call { id, tool, title, activity, path: None, state, text })
+            Update::Call(Call { id, tool, title, activity, path: None, state, text, data: None })
         }
         10 => Update::Diff(Diff { call: id.to_string(), text, applied: true }),
         11 => Update::Question(Question {

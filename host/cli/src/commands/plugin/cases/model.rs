@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 
 use async_trait::async_trait;
-use cas_api::{Error, Kind};
+use cas_api::{Error, Kind, Usage};
 use cas_ports::{
-    Finish, Model, ModelChoice, ModelRequest, Part, Profile, Provider, Sink, StopReason,
-    StreamEvent, ToolCall,
+    BYTES_PER_TOKEN, Finish, Model, ModelChoice, ModelRequest, Part, Profile, Provider, Sink,
+    StopReason, StreamEvent, ToolCall,
 };
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -72,6 +72,10 @@ impl FakeModel {
     }
 }
 
+fn tokens(text: &str) -> u32 {
+    u32::try_from(text.len().div_ceil(BYTES_PER_TOKEN)).unwrap_or(u32::MAX)
+}
+
 /// Returns the system prompt, the messages, the calls' arguments and their results.
 fn text_of(request: &ModelRequest) -> String {
     let parts = request.messages.iter().flat_map(|message| &message.parts);
@@ -102,9 +106,13 @@ impl Provider for FakeModel {
         let hint = "A message that is no command goes to the model.";
         let missing = || undeclared("a `model` reply for this").hint(hint);
         let mut requests = self.requests.lock();
-        requests.push(text_of(&request));
+        let asked = text_of(&request);
+        let input = tokens(&asked);
+        requests.push(asked);
         let (text, calls) = self.replies.lock().pop_front().ok_or_else(missing)?;
         let reason = if calls.is_empty() { StopReason::End } else { StopReason::ToolCalls };
+        let usage =
+            Usage { input, output: tokens(&text), cache_read: 0, cache_write: 0, context: None };
         let mut parts = Vec::new();
         if !text.is_empty() {
             let _ = sink.send(StreamEvent::Text(text.clone()));
@@ -115,7 +123,7 @@ impl Provider for FakeModel {
             let arguments = Value::Object(arguments).to_string();
             parts.push(Part::ToolCall(ToolCall { id, name: tool, arguments, extras: Vec::new() }));
         }
-        Ok(Finish { reason, detail: String::new(), usage: None, parts })
+        Ok(Finish { reason, detail: String::new(), usage: Some(usage), parts })
     }
 
     async fn models(&self) -> Result<Vec<Model>, Error> {
