@@ -50,7 +50,8 @@ fn stored_with_closed(server: &Server, sessions: usize, tabs_in_each: usize, clo
                     Message::new(Role::Assistant, &text[..400]),
                 ];
                 let (attachment, passage, is_by_agent, shares_secrets) = Default::default();
-                let exchange = Exchange { context: Vec::new(),
+                let exchange = Exchange {
+                    context: Vec::new(),
                     request: RequestId::random(),
                     time: 0,
                     ended: true,

@@ -52,7 +52,7 @@ fn a_hook_can_have_the_user_asked_but_can_never_approve() {
     has(&cas.calls("run", &[bash("touch a")]).1[0], "It needs approval");
     for verdict in ["{ allow = true }", "{ approve = 'yes' }", "{ deny = true }"] {
         cas.hook("it", CALL, &format!("return {verdict}"));
-        has(&cas.calls("confirm", &[bash("touch a")]).1[0], "its verdict does not fit");
+        has(&cas.calls("confirm", &[bash("touch a")]).1[0], "the hook of it.lua on tool-call failed");
     }
     cas.hook("it", ("steer", "agent-start"), "return { autonomy = 'run' }");
     cas.calls("confirm", &[bash("touch a")]).0.exits(3).says("can only be lowered");
@@ -83,7 +83,7 @@ fn a_rewritten_call_is_judged_as_rewritten_by_earlier_guards_by_approvals_and_by
 fn a_guard_that_fails_denies_and_a_watcher_that_fails_is_reported_and_delays_nothing() {
     let hooks = "hooks = [{ event = 'tool-call', steer = true, timeout = 1 }, { event = 'tool-result', timeout = 600 }]";
     let mut cas = Cas::new().having("it", &guest("steering"), &steering(hooks));
-    for (does, words) in [("crash", "crashed"), ("spin", "CPU time"), ("sleep", "timed out")] {
+    for (does, words) in [("crash", "crashed"), ("spin", " 1 s of "), ("sleep", "timed out")] {
         cas.plugin(&format!("config it does {does}")).ok();
         has(&cas.calls("run", &[bash("touch a")]).1[0], words);
         assert!(!cas.path("project/a").exists());

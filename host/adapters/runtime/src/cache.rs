@@ -1,4 +1,4 @@
-//! The disk cache of compiled code, keyed by package digest and wasmtime configuration.
+//! The disk cache of compiled code, keyed by the digest of a package's code and the wasmtime configuration.
 //!
 //! An entry is machine code followed by a checksum, which detects damage but not forgery. Forgery
 //! is prevented by the cache's location, which no plugin and no run can write to.
