@@ -91,7 +91,7 @@ world plugin {
     export cas:command/command@0.2.0;
     export cas:completer/completer@0.1.0;
     export cas:hook/hook@0.1.0;
-    export cas:intent/intent@0.1.0;
+    export cas:intent/intent@0.2.0;
     export cas:provider/provider@0.1.0;
     export cas:runner/runner@0.1.0;
     export cas:tool/tool@0.2.0;

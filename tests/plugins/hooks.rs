@@ -52,7 +52,10 @@ fn a_hook_can_have_the_user_asked_but_can_never_approve() {
     has(&cas.calls("run", &[bash("touch a")]).1[0], "It needs approval");
     for verdict in ["{ allow = true }", "{ approve = 'yes' }", "{ deny = true }"] {
         cas.hook("it", CALL, &format!("return {verdict}"));
-        has(&cas.calls("confirm", &[bash("touch a")]).1[0], "the hook of it.lua on tool-call failed");
+        has(
+            &cas.calls("confirm", &[bash("touch a")]).1[0],
+            "the hook of it.lua on tool-call failed",
+        );
     }
     cas.hook("it", ("steer", "agent-start"), "return { autonomy = 'run' }");
     cas.calls("confirm", &[bash("touch a")]).0.exits(3).says("can only be lowered");

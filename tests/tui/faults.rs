@@ -113,6 +113,7 @@ fn escapes_no_foreign_control_byte_reaches_the_terminal() {
     };
     let server = Server::replying([split("said"), split("- wrote")]);
     let cas = crate::plugins::capabilities::probing(Cas::with(&server), "");
+    cas.plugin("config notify seconds 100000").ok();
     cas.script(
         "ask.lua",
         "cas.command('ask', '\\27[41m', function() cas.reply('told\\27]52;c;ZXZpbA==\\7\\r?') end)",
@@ -145,14 +146,17 @@ fn escapes_no_foreign_control_byte_reaches_the_terminal() {
         .wait("told")
         .paste(&format!("/probe confirm Sure{evil}?"), true)
         .press("Enter")
-        .wait("asks: Sure")
-        .send("n")
-        .wait("false")
-        .press("C-c")
-        .ended(0);
+        .wait("asks: Sure");
+    eventually("the notification", || tmux.written().contains("Waiting for you"));
+    tmux.send("n").wait("false").press("C-c").ended(0);
     eventually("all of it", || tmux.written().contains("ended with"));
     let written = tmux.written();
     let written = written.rsplit_once("\x1b[?1049l").unwrap().0;
+    // The question is announced in a notification, whose frame is the only sequence of its kind.
+    let (before, rest) = written.split_once("\x1b]9;notify: ").unwrap();
+    let (notification, after) = rest.split_once("\x1b\\\x07").unwrap();
+    assert!(!notification.contains(char::is_control), "{notification:?}");
+    let written = [before, after].concat();
     for part in ["\x1b]", "\x07", "\x1b[41m", "\u{9b}", "\r"] {
         assert!(!written.contains(part), "{part:?} in {written:?}");
     }

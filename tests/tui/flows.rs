@@ -71,7 +71,7 @@ fn a_large_paste_and_reasoning_are_folded_and_the_status_line_has_the_usage() {
         .press("Enter")
         .wait("Done")
         .wait("▸ thought")
-        .wait("usage: 2% of 1.2k · cache 29% · mock");
+        .wait("usage: 2% of 1.2k · cache 29% · 7 out · mock");
     assert_eq!(server.last_words(), format!("see: {}", log.trim_end()));
     assert!(!tmux.screen().contains("muse") && !tmux.screen().contains("line 12."));
     tmux.press("C-o").wait("Let me muse").wait("line 12.");

@@ -19,7 +19,7 @@ pub fn propose(message: &Message) -> Vec<Proposal> {
     let mut proposals = actions(&clauses, message);
     let named: Vec<_> = clauses.iter().flat_map(|clause| nouns::mentions(&clause.tokens)).collect();
     proposals.extend(
-        (!named.is_empty()).then(|| Proposal { extras: named, ..proposal("chat", selected_tab()) }),
+        (!named.is_empty()).then(|| Proposal { others: named, ..proposal("chat", selected_tab()) }),
     );
     proposals
 }

@@ -21,7 +21,7 @@ pub fn propose(message: &Message) -> Vec<Proposal> {
         let named: Vec<_> = clauses.iter().flat_map(|it| phrases::mentions(&it.words)).collect();
         proposals.extend(
             (!named.is_empty())
-                .then(|| Proposal { extras: named, ..proposal("chat", selected_tab()) }),
+                .then(|| Proposal { others: named, ..proposal("chat", selected_tab()) }),
         );
     }
     proposals

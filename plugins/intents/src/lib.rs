@@ -23,8 +23,7 @@ impl Guest for Intents {
         let propose = if message.is_chinese() { chinese::propose } else { english::propose };
         let mut proposals = propose(&message);
         for edit in proposals.iter_mut().filter(|proposal| proposal.action == "edit") {
-            edit.extras
-                .extend(sources::find(&message).into_iter().map(|name| extra("source", name)));
+            edit.sources.extend(sources::find(&message));
         }
         proposals
     }
@@ -37,14 +36,10 @@ impl Guest for Intents {
 }
 
 pub(crate) fn proposal(action: &str, target: Target) -> Proposal {
-    Proposal { action: action.into(), target, outline: None, tentative: true, extras: Vec::new() }
+    Proposal { target, tentative: true, ..Proposal::new(action) }
 }
 
 /// Whether it holds only if some words turn out to name a tab. The next clause may then be the one.
 pub(crate) fn is_a_guess(proposal: &Proposal) -> bool {
     proposal.tentative && !proposal.target.required.is_empty()
-}
-
-pub(crate) fn extra(name: &str, value: impl ToString) -> (String, String) {
-    (name.into(), value.to_string())
 }

@@ -2,8 +2,6 @@
 
 use cas_sdk::intent::Target;
 
-use crate::extra;
-
 /// Words that stand for each other in a title, so that "提案" finds "Project Proposal".
 const GLOSSARY: &[&[&str]] = &[
     &["proposal", "提案", "方案", "建议书", "企划书", "项目书"],
@@ -39,7 +37,7 @@ const GLOSSARY: &[&[&str]] = &[
 ];
 
 pub fn selected_tab() -> Target {
-    Target { required: Vec::new(), hints: Vec::new(), kind: None }
+    Target::default()
 }
 
 /// The word as it was typed, in its other number, and in the other language.
@@ -58,12 +56,4 @@ pub fn name(word: &str) -> String {
         }
     }
     all
-}
-
-/// The extra for another tab that a message speaks of.
-pub fn other(target: &Target) -> (String, String) {
-    let mut words = target.required.clone();
-    words.extend(target.hints.iter().map(|hint| format!("?{hint}")));
-    words.extend(target.kind.iter().map(|kind| format!(":{kind}")));
-    extra("tab", words.join(" "))
 }

@@ -1,8 +1,8 @@
 /** The intent role: read a message and propose what to do. Needs `roles = ["intent"]`. */
 
 import { exportedOr, synchronous } from "./internal/boundary";
-import { list, option, pairs, text } from "./internal/lower";
-import type { Extras, TabKind } from "./types";
+import { list, option, text } from "./internal/lower";
+import type { TabKind } from "./types";
 
 /** Words that point at a tab. With none of them, the selected tab is meant. */
 export interface Target {
@@ -21,15 +21,32 @@ export interface Outline {
   language?: string;
 }
 
+/** What the message gives to a `run`. */
+export interface RunOptions {
+  /** One line, quoted as for a shell. */
+  arguments?: string;
+  input?: string;
+  /** Has the host ask the user for network access. */
+  network?: boolean;
+}
+
 export interface Proposal {
   /** In order of priority. */
-  action: "close" | "run" | "undo" | "redo" | "edit" | "create" | "chat";
+  action: "close" | "run" | "undo" | "redo" | "combine" | "edit" | "create" | "chat";
   target?: Target;
   /** Needed for `create`. */
   outline?: Outline;
   /** If no tab fits, drop the proposal and do not report an error. */
   tentative?: boolean;
-  extras?: Extras;
+  /** The other tabs that the message speaks of: what a `combine` merges, or else context. */
+  others?: Target[];
+  /** On an `edit`, the files that the message names as material. */
+  sources?: string[];
+  /** On a `combine`, merges every open tab, or every one of the target's kind. */
+  all?: boolean;
+  /** On a `create`, gives the selected tab to the model as context. */
+  aboutSelected?: boolean;
+  run?: RunOptions;
 }
 
 export interface Intent {
@@ -54,14 +71,26 @@ export function defineIntent(intent: Intent): object {
 function proposal(given: Proposal) {
   return {
     action: text(given.action, "`action`"),
-    target: {
-      required: list(given.target?.required ?? [], "`required`", text),
-      hints: list(given.target?.hints ?? [], "`hints`", text),
-      kind: option(given.target?.kind, "`kind`", text),
-    },
+    target: target(given.target ?? {}),
     outline: option(given.outline, "`outline`", outline),
     tentative: Boolean(given.tentative),
-    extras: pairs(given.extras, "`extras`"),
+    others: list(given.others ?? [], "`others`", target),
+    sources: list(given.sources ?? [], "`sources`", text),
+    all: Boolean(given.all),
+    aboutSelected: Boolean(given.aboutSelected),
+    run: {
+      arguments: option(given.run?.arguments, "`arguments`", text),
+      input: option(given.run?.input, "`input`", text),
+      network: Boolean(given.run?.network),
+    },
+  };
+}
+
+function target(given: Target) {
+  return {
+    required: list(given.required ?? [], "`required`", text),
+    hints: list(given.hints ?? [], "`hints`", text),
+    kind: option(given.kind, "`kind`", text),
   };
 }
 

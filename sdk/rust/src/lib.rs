@@ -76,8 +76,7 @@ pub mod intent {
         wit_bindgen::generate!({
             path: "../../wit",
             world: "cas:intent/intent-plugin",
-            with: { "cas:types/types@0.1.0": crate::types },
-            additional_derives: [PartialEq],
+            additional_derives: [Default, PartialEq],
             runtime_path: "::cas_sdk::rt",
             pub_export_macro: true,
             export_macro_name: "export_intent",
@@ -86,7 +85,16 @@ pub mod intent {
     }
     #[doc(hidden)]
     pub use bindings::export_intent as export;
-    pub use bindings::exports::cas::intent::intent::{Guest, Outline, Proposal, Target};
+    pub use bindings::exports::cas::intent::intent::{
+        Guest, Outline, Proposal, RunOptions, Target,
+    };
+
+    impl Proposal {
+        /// Proposes an action on the selected tab. Set the other fields to say more.
+        pub fn new(action: &str) -> Self {
+            Self { action: action.into(), ..Self::default() }
+        }
+    }
 }
 
 /// The role of an engine for the user's loose scripts. It fills the command role too.

@@ -2,5 +2,6 @@
 //! rest of the host knows only that.
 
 pub mod command_0_1;
+pub mod intent_0_1;
 pub mod project_0_1;
 pub mod tool_0_1;

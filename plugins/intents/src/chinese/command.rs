@@ -1,7 +1,7 @@
 //! Run, close, undo, redo and combine. Every word of such a clause must be accounted for: it is
 //! filler, or it has to match a tab. That is what keeps "运行速度太慢" from running anything.
 
-use cas_sdk::intent::{Outline, Proposal};
+use cas_sdk::intent::{Outline, Proposal, RunOptions};
 
 use super::{
     any,
@@ -9,12 +9,7 @@ use super::{
     lexicon::{Class, Token},
     nouns::strictly,
 };
-use crate::{
-    extra,
-    message::Message,
-    names::{self, selected_tab},
-    proposal,
-};
+use crate::{message::Message, names::selected_tab, proposal};
 
 pub fn propose(
     clause: &Clause,
@@ -43,11 +38,11 @@ pub fn propose(
         .filter(|it| !it.among("了 页 那页 出来"))
         .copied()
         .collect();
-    let mut extras = Vec::new();
+    let mut run = RunOptions::default();
     let action = if verb.is(Class::COMBINE) {
         return combine(&tokens[..at], verb, after);
     } else if verb.is(Class::RUN) {
-        extras = take_given(&mut others, message);
+        run = take_given(&mut others, message);
         "run"
     } else if verb.is(Class::CLOSE) {
         "close"
@@ -60,7 +55,7 @@ pub fn propose(
         if verb.is(Class::REDO) { "redo" } else { "undo" }
     };
     // "运行这个：rm -rf build" is not about a tab.
-    if !message.material.is_empty() && extras.is_empty() {
+    if !message.material.is_empty() && run == RunOptions::default() {
         return None;
     }
     let mut target = strictly(&others);
@@ -76,7 +71,7 @@ pub fn propose(
             || earlier.tokens[0].among("看 用");
         target = (is_plain || !nouns.is_empty()).then(|| strictly(nouns))?;
     }
-    Some(Proposal { tentative: !target.required.is_empty(), extras, ..proposal(action, target) })
+    Some(Proposal { tentative: !target.required.is_empty(), run, ..proposal(action, target) })
 }
 
 /// A reason or a wish, and no question, condition or change of mind.
@@ -91,25 +86,25 @@ fn is_remark(clause: &Clause) -> bool {
 }
 
 /// "联网运行", "带参数 1 2 运行", "运行，输入 3"
-fn take_given(tokens: &mut Vec<Token>, message: &Message) -> Vec<(String, String)> {
-    let mut extras = Vec::new();
+fn take_given(tokens: &mut Vec<Token>, message: &Message) -> RunOptions {
+    let mut run = RunOptions::default();
     if let Some(at) = tokens.iter().position(|it| it.among("联网")) {
         tokens.remove(at);
-        extras.push(extra("network", true));
+        run.network = true;
     }
-    for (word, name) in [("输入", "input"), ("参数", "arguments")] {
+    for (word, field) in [("输入", &mut run.input), ("参数", &mut run.arguments)] {
         let Some(at) = tokens.iter().position(|it| it.among(word)) else { continue };
         let is_value = |token: &&Token| token.text.starts_with(|c: char| c.is_ascii());
         let values: Vec<_> =
             tokens[at + 1..].iter().take_while(is_value).map(|it| it.text).collect();
         let text = if values.is_empty() { message.material.to_owned() } else { values.join(" ") };
         if !text.is_empty() {
-            extras.push(extra(name, if name == "input" { text.trim_matches('"') } else { &text }));
+            *field = Some(if word == "输入" { text.trim_matches('"').to_owned() } else { text });
             tokens.drain(at..=at + values.len());
             tokens.retain(|it| !it.among("用 带 使用"));
         }
     }
-    extras
+    run
 }
 
 /// "把 A 和 B 合并成一个文档", "合并 A 和 B", "把 A 合并到 B 里"
@@ -145,14 +140,14 @@ fn combine(before: &[Token], verb: Token, after: &[Token]) -> Option<Proposal> {
         kind.map(|kind| Outline { kind: kind.into(), title: String::new(), language: None });
     let mut proposal = Proposal { outline, ..proposal("combine", selected_tab()) };
     match &targets[..] {
-        [_, _, ..] => proposal.extras.extend(targets.iter().map(names::other)),
+        [_, _, ..] => proposal.others.clone_from(&targets),
         _ if !any(&sources, Class::ALL | Class::TAB) => return None,
         [only] if !only.required.is_empty() => return None,
         only => {
             // "所有文档" are as likely to be all the tabs.
             proposal.target.kind =
                 only.first().and_then(|it| it.kind.clone()).filter(|it| it != "document");
-            proposal.extras.push(extra("all", true));
+            proposal.all = true;
         }
     }
     Some(proposal)

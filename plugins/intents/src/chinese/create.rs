@@ -8,7 +8,7 @@ use super::{
     lexicon::{Class, Token},
     nouns::mentions,
 };
-use crate::{extra, languages::language, names::selected_tab, proposal};
+use crate::{languages::language, names::selected_tab, proposal};
 
 const TITLE_CHARS: usize = 16;
 
@@ -16,12 +16,12 @@ const TITLE_CHARS: usize = 16;
 pub fn propose(clause: &Clause, at: usize, later: &[Clause]) -> Option<Proposal> {
     let (before, [verb, after @ ..]) = clause.tokens.split_at(at) else { return None };
     if let Some(new) = new_place(after) {
-        let (kind, extras) = (after[new].kind()?, mentions(before));
+        let (kind, others) = (after[new].kind()?, mentions(before));
         let outline = Some(outline(kind, &after[new..], 0));
         return Some(Proposal {
             tentative: false,
             outline,
-            extras,
+            others,
             ..proposal("create", selected_tab())
         })
         .filter(|_| clause.tokens[0].among("把 将"));
@@ -72,10 +72,15 @@ pub fn propose(clause: &Clause, at: usize, later: &[Clause]) -> Option<Proposal>
         None if verb.is(Class::WRITE) && (is_counted || clause.is_request) => "document",
         None => return None,
     };
-    let mut extras = mentions(before);
-    extras.extend(any(before, Class::POINTER).then(|| extra("about-selected", true)));
+    let (others, about_selected) = (mentions(before), any(before, Class::POINTER));
     let outline = Some(outline(kind, &clause.tokens, start));
-    Some(Proposal { tentative: false, outline, extras, ..proposal("create", selected_tab()) })
+    Some(Proposal {
+        tentative: false,
+        outline,
+        others,
+        about_selected,
+        ..proposal("create", selected_tab())
+    })
 }
 
 /// The noun in "记到一个新清单里", among what follows the verb.

@@ -154,7 +154,7 @@ fn aim(earlier: &[Clause], before: &[Token], verb: &Token, after: &[Token]) -> P
         match std::ptr::eq(tokens, before) && is_source
             || tokens.first().is_some_and(|it| it.is(Class::SOURCE))
         {
-            true => proposal.extras.extend(mentions(tokens)),
+            true => proposal.others.extend(mentions(tokens)),
             false => add_hints(tokens, &mut proposal.target),
         }
     }

@@ -3,7 +3,7 @@
 use cas_sdk::intent::Target;
 
 use super::lexicon::{Class, Token};
-use crate::names::{self, name, selected_tab};
+use crate::names::{name, selected_tab};
 
 fn name_of(token: &Token) -> String {
     let known = name(token.text.trim_matches('"').to_lowercase().trim_end_matches("事项"));
@@ -45,12 +45,12 @@ pub fn add_hints(tokens: &[Token], target: &mut Target) {
     }
 }
 
-/// An extra for each.
-pub fn mentions(tokens: &[Token]) -> Vec<(String, String)> {
+/// Returns a target for each tab that the tokens name.
+pub fn mentions(tokens: &[Token]) -> Vec<Target> {
     let mention = |(modifier, noun): (Option<&Token>, &Token)| {
         let mut target = strictly([noun]);
         target.hints.extend(modifier.map(name_of));
-        names::other(&target)
+        target
     };
     named(tokens).map(mention).collect()
 }

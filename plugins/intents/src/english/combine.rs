@@ -8,11 +8,7 @@ use super::{
     sentence::{Clause, Word, after_any},
     vocabulary::{ARTICLES, DEFINITE, TAB_NOUNS, Words, generic_kind, words},
 };
-use crate::{
-    extra,
-    names::{self, selected_tab},
-    proposal,
-};
+use crate::{names::selected_tab, proposal};
 
 const VERBS: &[&str] = &["merge", "combine", "consolidate", "unify", "join", "concatenate"];
 /// These need a "together" or an "into one".
@@ -27,7 +23,7 @@ pub fn propose(clause: &Clause, before: &[Clause], later: &[Clause]) -> Option<P
     if matches!(after_any(&clause.words, VERBS), Some([them, ..]) if them.is("them"))
         && earlier.len() > 1
     {
-        return Some(Proposal { extras: earlier, ..proposal("combine", selected_tab()) });
+        return Some(Proposal { others: earlier, ..proposal("combine", selected_tab()) });
     }
     let is_loose = clause.starts_with(LOOSE_VERBS);
     // "I'd like them merged"
@@ -88,11 +84,11 @@ pub fn propose(clause: &Clause, before: &[Clause], later: &[Clause]) -> Option<P
             proposal.target.kind =
                 only.iter().find_map(plural).filter(|it| *it != "document").map(Into::into);
             proposal.tentative = !sources.iter().any(|it| it.is(TAB_NOUNS));
-            proposal.extras.push(extra("all", true));
+            proposal.all = true;
         }
-        _ => proposal
-            .extras
-            .extend(parts.iter().filter(|it| !it.is_empty()).map(|it| names::other(&strictly(it)))),
+        _ => {
+            proposal.others.extend(parts.iter().filter(|it| !it.is_empty()).map(|it| strictly(it)))
+        }
     }
     Some(proposal)
 }

@@ -1,14 +1,14 @@
 //! Run, close, undo and redo. Every word of such a clause must be accounted for: it is filler, or
 //! it has to match a tab. That is what keeps "close the Berlin office" from closing anything.
 
-use cas_sdk::intent::Proposal;
+use cas_sdk::intent::{Proposal, RunOptions};
 
 use super::{
     phrases::{definite_at, read_strictly},
     sentence::{Clause, REPORTING, Word, after, after_any, noun_phrase},
     vocabulary::{BOUNDARIES, DEFINITE, PRONOUNS, TAB_NOUNS, Words, generic_kind, kind_of, words},
 };
-use crate::{extra, message::Message, names::selected_tab, proposal};
+use crate::{message::Message, names::selected_tab, proposal};
 
 const CHANGES: &Words =
     &words("change changes edit edits version revision step draft was before had did modification");
@@ -35,7 +35,7 @@ pub fn propose(
     }
     let mut proposal = proposal(action, selected_tab());
     read_object(object, &mut proposal, message);
-    let has_input = proposal.extras.iter().any(|(name, _)| name != "network");
+    let has_input = proposal.run.arguments.is_some() || proposal.run.input.is_some();
     // "run this: rm -rf build" is not about a tab.
     if !message.material.is_empty() && !has_input && (clause.introduces || action != "undo") {
         return None;
@@ -194,11 +194,11 @@ fn read_object(mut words: &[Word], proposal: &mut Proposal, message: &Message) {
         }
         words = match network(words).filter(|_| is_run) {
             Some((wanted, rest)) => {
-                proposal.extras.push(extra("network", wanted));
+                proposal.run.network |= wanted;
                 rest
             }
             None if is_run && let Some(given) = given(words, message) => {
-                return proposal.extras.extend(given);
+                return proposal.run = RunOptions { network: proposal.run.network, ..given };
             }
             None if is_step && (word.is(HISTORY_FILLER) || word.is(CHANGES)) => rest,
             None if word.lower == proposal.action => rest,
@@ -223,7 +223,7 @@ fn network<'w, 'a>(words: &'w [Word<'a>]) -> Option<(bool, &'w [Word<'a>])> {
 
 /// "with arguments a b and input c", "with --verbose", "with this input:". Only what is plainly a
 /// value counts without its name, since "with care" is none.
-fn given(words: &[Word], message: &Message) -> Option<Vec<(String, String)>> {
+fn given(words: &[Word], message: &Message) -> Option<RunOptions> {
     let words = after_any(
         words,
         &["with the following", "with the", "with this", "with these", "with", "on this"],
@@ -250,7 +250,7 @@ fn given(words: &[Word], message: &Message) -> Option<Vec<(String, String)>> {
         [] => message.material.to_owned(),
         _ => words.iter().map(|word| word.typed).collect::<Vec<_>>().join(" "),
     };
-    let mut extras = Vec::from_iter(is_named.then(|| extra("arguments", text(arguments))));
-    extras.extend(input.get(1..).map(|rest| extra("input", text(rest).trim_matches('"'))));
-    Some(extras).filter(|extras| !extras.is_empty())
+    let arguments = is_named.then(|| text(arguments));
+    let input = input.get(1..).map(|rest| text(rest).trim_matches('"').to_owned());
+    Some(RunOptions { arguments, input, network: false }).filter(|it| *it != RunOptions::default())
 }

@@ -7,7 +7,7 @@ use super::{
     sentence::{Clause, Word, after_any, has_own_verb, noun_phrase},
     vocabulary::{ACCOUNTS, ADJECTIVES, ARTICLES, DEFINITE, NOT_SOFTWARE, PRONOUNS, kind_of},
 };
-use crate::{extra, languages::language, names::selected_tab, proposal};
+use crate::{languages::language, names::selected_tab, proposal};
 
 /// Whatever one writes is a document, unless it is known to be something else.
 const WRITING: &[&str] =
@@ -139,13 +139,13 @@ pub fn propose(clause: &Clause, stands_alone: bool) -> Option<Proposal> {
     let mut proposal = Proposal { tentative: false, ..proposal("create", selected_tab()) };
     proposal.outline = Some(outline(kind, phrase, rest));
     // "a summary of the proposal", "a test for this function"
-    proposal.extras = mentions(rest);
+    proposal.others = mentions(rest);
     if rest
         .windows(2)
         .take(3)
         .any(|pair| pair[0].is("of for from about on using") && pair[1].is(PRONOUNS))
     {
-        proposal.extras.push(extra("about-selected", true));
+        proposal.about_selected = true;
     }
     Some(proposal)
 }

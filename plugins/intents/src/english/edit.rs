@@ -229,7 +229,7 @@ fn aim(words: &[Word], adds: bool, proposal: &mut Proposal) {
             && definite_at(&rest[1..]).is_none()
             && !rest[1..].iter().take(2).any(is_text_noun);
         if at > 0 && (word.is(SUBORDINATE) || has_purpose) {
-            proposal.extras.extend(mentions(rest));
+            proposal.others.extend(mentions(rest));
             return;
         }
         if word.is("to into onto in") {
@@ -252,7 +252,7 @@ fn aim(words: &[Word], adds: bool, proposal: &mut Proposal) {
             && kind_of(word.lower.trim_end_matches("'s")).is_some();
         match definite_at(rest) {
             Some((phrase, _)) if is_source => {
-                proposal.extras.extend(mentions(&rest[..rest.len().min(phrase.len() + 1)]))
+                proposal.others.extend(mentions(&rest[..rest.len().min(phrase.len() + 1)]))
             }
             // "sort the list before printing it" speaks of what a program does.
             Some((_, [next, ..])) if next.is("before after when if") => {}

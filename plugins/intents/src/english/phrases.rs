@@ -6,7 +6,7 @@ use super::{
     sentence::{Word, after_any, noun_phrase},
     vocabulary::{DEFINITE, PRONOUNS, TAB_NOUNS, Words, generic_kind, kind_of, words},
 };
-use crate::names::{self, name, selected_tab};
+use crate::names::{name, selected_tab};
 
 const FILLER: &Words = &words(
     "please pls plz now again thanks thx ty current currently active selected open file whole \
@@ -92,8 +92,8 @@ pub fn add_hints(phrase: &[Word], target: &mut Target) {
     }
 }
 
-/// An extra for each definite phrase with a noun that tabs go by.
-pub fn mentions(words: &[Word]) -> Vec<(String, String)> {
+/// Returns a target for each definite phrase with a noun that tabs go by.
+pub fn mentions(words: &[Word]) -> Vec<Target> {
     let mention = |at: usize| {
         let phrase = definite_at(&words[at..])?.0;
         let head =
@@ -102,7 +102,7 @@ pub fn mentions(words: &[Word]) -> Vec<(String, String)> {
         add_hints(&phrase[..=head], &mut target);
         let noun = phrase[head].lower.trim_end_matches("'s");
         target.required.extend(generic_kind(noun).is_none().then(|| name(noun)));
-        Some(names::other(&target))
+        Some(target)
     };
     (0..words.len()).filter_map(mention).collect()
 }

@@ -117,10 +117,7 @@ fn obey(order: &str, invocation: &Invocation) -> Result<Block, Error> {
 impl intent::Guest for Probe {
     fn propose(message: String) -> Vec<intent::Proposal> {
         assert!(!message.contains("poison"), "poisoned");
-        let target = intent::Target { required: Vec::new(), hints: Vec::new(), kind: None };
-        let (action, outline, tentative, extras) = ("close".into(), None, false, Vec::new());
-        let close = intent::Proposal { action, target, outline, tentative, extras };
-        (message == "schließen").then_some(close).into_iter().collect()
+        (message == "schließen").then(|| intent::Proposal::new("close")).into_iter().collect()
     }
 
     fn name_tab(_: String, _: String) -> Option<intent::Outline> {

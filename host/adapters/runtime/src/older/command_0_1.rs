@@ -1,4 +1,4 @@
-//! `cas:command@0.1.0`, in which a script has only commands, and `bare` is among their extras.
+//! `cas:command@0.1.0`, in which a script has only commands.
 
 use bindings::exports::cas::command::{command as old, script as old_script};
 use wasmtime::{
@@ -52,10 +52,10 @@ pub async fn load(
     script: &Script,
 ) -> wasmtime::Result<Result<script::Declaration, Error>> {
     let guest = old_script::GuestIndices::new(pre)?.load(&mut *store, &instance)?;
-    let entry = |old_script::Entry { name, description, extras }| {
-        let is_narrow = extras.iter().any(|(name, value)| name == "narrow" && value == "true");
-        let patterns = extras.into_iter().filter(|(name, _)| name == "bare").map(|it| it.1);
-        script::CommandEntry { name, description, bare: is_narrow.then(|| patterns.collect()) }
+    let entry = |old_script::Entry { name, description, .. }| script::CommandEntry {
+        name,
+        description,
+        bare: None,
     };
     let declaration = |old_script::Declaration { commands, capabilities, .. }| {
         let (commands, (tools, hooks, settings)) =

@@ -1,4 +1,4 @@
-//! `cas:project@0.1.0`, in which a search names what it has skipped in `extras`.
+//! `cas:project@0.1.0`, which only tools can use.
 
 use bindings::cas::project::{project as old, shell as old_shell};
 use cas_api::Code;
@@ -31,18 +31,6 @@ pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 fn found(project::Found { path, lines }: project::Found) -> old::Found {
     let line = |project::Line { number, text, is_match }| old::Line { number, text, is_match };
     old::Found { path, lines: lines.into_iter().map(line).collect() }
-}
-
-fn extra(project::Skipped { reason, mut paths, more }: project::Skipped) -> (String, String) {
-    let name = match reason {
-        project::SkipReason::Binary => "skipped-binary",
-        project::SkipReason::Ignored => "skipped-ignored",
-        project::SkipReason::Secret => "skipped-secret",
-        project::SkipReason::Special => "skipped-special",
-        project::SkipReason::Unreadable => "skipped-unreadable",
-    };
-    paths.extend((more > 0).then(|| format!("{more} more")));
-    (name.into(), paths.join(", "))
 }
 
 impl State {
@@ -85,10 +73,10 @@ impl old::Host for State {
     async fn search(&mut self, query: old::Query) -> Result<old::Findings, Error> {
         let old::Query { path, glob, pattern, ignore_case, context, .. } = query;
         let query = project::Query { path, glob, pattern, ignore_case, context };
-        let project::Findings { files, is_complete, skipped } =
+        let project::Findings { files, is_complete, .. } =
             New::search(self.in_tool()?, query).await?;
         let files = files.into_iter().map(found).collect();
-        Ok(old::Findings { files, is_complete, extras: skipped.into_iter().map(extra).collect() })
+        Ok(old::Findings { files, is_complete, extras: Vec::new() })
     }
 }
 

@@ -2,7 +2,9 @@ use async_trait::async_trait;
 use cas_api::{Error, Kind};
 use cas_ports::{Intents, Outline, Proposal, Target};
 
-use crate::{Plugin, bindings::exports::cas::intent::intent, state::Scope};
+use crate::{
+    Plugin, bindings::exports::cas::intent::intent, older::intent_0_1, plugin::Work, state::Scope,
+};
 
 /// The most tab names taken from each list of a proposal. Each is compared with every title.
 const MOST_NAMES: usize = 100;
@@ -19,50 +21,61 @@ impl Intents for Plugin {
 
     async fn propose(&self, message: &str) -> Result<Vec<Proposal>, Error> {
         let message = message.to_owned();
-        let proposals = invoke!(self, Scope::default(), intent.call_propose(&message)).await?;
-        Ok(proposals.into_iter().map(proposal).collect())
+        let called =
+            self.call(Scope::default(), None, move |store, instance, pre| -> Work<'_, _> {
+                Box::pin(async move {
+                    match intent::GuestIndices::new(pre) {
+                        Ok(it) => {
+                            it.load(&mut *store, &instance)?.call_propose(store, &message).await
+                        }
+                        Err(_) => intent_0_1::propose(store, instance, pre, &message).await,
+                    }
+                })
+            });
+        Ok(called.await?.into_iter().map(proposal).collect())
     }
 
     async fn name_tab(&self, kind: Kind, request: &str) -> Result<Option<Outline>, Error> {
-        let request = request.to_owned();
-        let named = invoke!(self, Scope::default(), intent.call_name_tab(kind.name(), &request));
+        let (kind, request) = (kind.name(), request.to_owned());
+        let named = self.call(Scope::default(), None, move |store, instance, pre| -> Work<'_, _> {
+            Box::pin(async move {
+                match intent::GuestIndices::new(pre) {
+                    Ok(it) => {
+                        it.load(&mut *store, &instance)?.call_name_tab(store, kind, &request).await
+                    }
+                    Err(_) => intent_0_1::name_tab(store, instance, pre, kind, &request).await,
+                }
+            })
+        });
         Ok(named.await?.and_then(outline))
     }
 }
 
 fn proposal(guest: intent::Proposal) -> Proposal {
-    let intent::Target { required, hints, kind } = guest.target;
-    let kind = kind.and_then(|kind| kind.parse().ok());
-    let all = |wanted: &'static str| {
-        guest.extras.iter().filter(move |(name, _)| name == wanted).map(|(_, value)| value)
-    };
-    let flag = |wanted| all(wanted).any(|value| value == "true");
-    let few = |names: Vec<String>| names.into_iter().take(MOST_NAMES).collect();
+    let intent::RunOptions { arguments, input, network } = guest.run;
     Proposal {
         action: guest.action,
-        target: Target { required: few(required), hints: few(hints), kind },
+        target: target(guest.target),
         outline: guest.outline.and_then(outline),
-        others: all("tab").take(MOST_NAMES).map(|words| other(words)).collect(),
-        sources: all("source").take(MOST_NAMES).cloned().collect(),
+        others: few(guest.others).into_iter().map(target).collect(),
+        sources: few(guest.sources),
         tentative: guest.tentative,
-        all: flag("all"),
-        arguments: all("arguments").next().cloned(),
-        input: all("input").next().cloned(),
-        network: flag("network"),
-        about_selected: flag("about-selected"),
+        all: guest.all,
+        arguments,
+        input,
+        network,
+        about_selected: guest.about_selected,
     }
 }
 
-fn other(words: &str) -> Target {
-    let mut target = Target::default();
-    for word in words.split_whitespace().take(MOST_NAMES) {
-        match word.split_at_checked(1) {
-            Some((":", kind)) => target.kind = kind.parse().ok(),
-            Some(("?", hint)) => target.hints.push(hint.to_owned()),
-            _ => target.required.push(word.to_owned()),
-        }
-    }
-    target
+fn target(intent::Target { required, hints, kind }: intent::Target) -> Target {
+    let kind = kind.and_then(|kind| kind.parse().ok());
+    Target { required: few(required), hints: few(hints), kind }
+}
+
+fn few<T>(mut all: Vec<T>) -> Vec<T> {
+    all.truncate(MOST_NAMES);
+    all
 }
 
 fn outline(guest: intent::Outline) -> Option<Outline> {

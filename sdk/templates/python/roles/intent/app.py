@@ -1,5 +1,5 @@
+from cas_sdk.intents import Outline, Proposal, proposal
 from wit_world import exports
-from wit_world.exports.intent import Outline, Proposal, Target
 
 
 class Intent(exports.Intent):
@@ -7,8 +7,7 @@ class Intent(exports.Intent):
         if not message.startswith("jot "):
             return []
         outline = Outline("list", message.removeprefix("jot ").title(), language=None)
-        target = Target(required=[], hints=[], kind=None)
-        return [Proposal("create", target, outline, tentative=False, extras=[])]
+        return [proposal("create", outline)]
 
     def name_tab(self, kind: str, request: str) -> Outline | None:
         return None

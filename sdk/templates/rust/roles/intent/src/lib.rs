@@ -1,4 +1,4 @@
-use cas_sdk::intent::{Guest, Outline, Proposal, Target};
+use cas_sdk::intent::{Guest, Outline, Proposal};
 
 struct Plugin;
 
@@ -9,14 +9,8 @@ impl Guest for Plugin {
         if !message.trim().eq_ignore_ascii_case("begone") {
             return Vec::new();
         }
-        vec![Proposal {
-            action: "close".into(),
-            // A target with no words is the selected tab.
-            target: Target { required: Vec::new(), hints: Vec::new(), kind: None },
-            outline: None,
-            tentative: false,
-            extras: Vec::new(),
-        }]
+        // With no words in its `target`, a proposal is about the selected tab.
+        vec![Proposal::new("close")]
     }
 
     fn name_tab(_kind: String, _request: String) -> Option<Outline> {
