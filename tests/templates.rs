@@ -12,7 +12,7 @@ fn the_bundled_templates_make_tabs_with_no_model_and_the_program_runs() {
     cas.say("/template paper").ok().says("\"Paper\"");
     cas.say("/template cli").ok().says("(code");
     cas.say("/run -- --shout Ada").ok().prints("HELLO, ADA!\n");
-    cas.say("/template sonnet").exits(1).says("python-cli");
+    cas.say("/template sonnet").exits(2).says("python-cli");
 }
 
 #[test]
@@ -24,5 +24,5 @@ fn the_user_s_own_go_first_however_they_were_saved() {
     cas.say("/template paper 论文").ok().prints("# 论文\n\nmine\n");
     cas.say("/template latin").exits(1).says("latin.md is not UTF-8");
     cas.write("home/.cas/templates/paper.tex", "");
-    cas.say("/template paper").exits(1).says("have the same name");
+    cas.say("/template paper").exits(2).says("have the same name");
 }

@@ -54,3 +54,12 @@ fn a_plan_that_nobody_can_confirm_is_kept_and_not_carried_out() {
     assert_eq!(cas.cat("Plan: tidy up"), "- [ ] Sweep\n");
     assert_eq!(model.bodies(true).len(), 1);
 }
+
+#[test]
+fn a_command_s_task_gets_the_files_that_the_user_has_named() {
+    let model = Model::playing("openai-compatible", vec![json!("1. Sweep")]);
+    let cas = model.user();
+    cas.write("project/rooms.txt", "the attic");
+    cas.say("/plan tidy up @rooms.txt").exits(3);
+    has(&model.last().to_string(), "the attic");
+}

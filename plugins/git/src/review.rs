@@ -18,7 +18,7 @@ pub fn run(reference: &str) -> Reply {
     let changes = match reference {
         "" => "HEAD".to_owned(),
         // Git would take it for an option, even in quotes.
-        option if option.starts_with('-') => return Err(Error::invalid("usage: /review [REF]")),
+        option if option.starts_with('-') => return Err(Error::usage("usage: /review [REF]")),
         range if range.contains("..") => quote(range),
         base => format!("--merge-base {}", quote(base)),
     };

@@ -40,7 +40,7 @@ cas_sdk::export!(hook, Plan);
 impl command::Guest for Plan {
     fn run(invocation: Invocation) -> Reply {
         if invocation.text.is_empty() {
-            return Err(Error::invalid("usage: /plan TASK"));
+            return Err(Error::usage("usage: /plan TASK"));
         }
         STAGE.set(Stage::Wanted);
         Ok(vec![Block::Task(invocation.text)])

@@ -25,7 +25,7 @@ impl command::Guest for Templates {
         if words.is_empty() {
             return say(list);
         }
-        let unknown = || Error::invalid(format!("no one template is called \"{words}\"; {list}"));
+        let unknown = || Error::usage(format!("no one template is called \"{words}\"; {list}"));
         let (name, title) = choice::choose(&names, &words).ok_or_else(unknown)?;
         let (file_name, text) = library.read(name)?;
         let text = text.replace("{{date}}", &date::today()).replace("{{title}}", &title);

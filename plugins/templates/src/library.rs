@@ -36,7 +36,7 @@ impl Library {
     pub fn read(&self, name: &str) -> Result<(String, String), Error> {
         let paths: &[String] = self.0.get(name).map_or(&[], Vec::as_slice);
         let [path] = paths else {
-            return Err(Error::invalid(format!("{} have the same name", paths.join(" and "))));
+            return Err(Error::usage(format!("{} have the same name", paths.join(" and "))));
         };
         let bytes =
             if path.starts_with(OWN_FOLDER) { files::read(path)? } else { contents::read(path)? };

@@ -57,7 +57,7 @@ impl tool::Guest for Todo {
 impl command::Guest for Todo {
     fn run(invocation: Invocation) -> Reply {
         if invocation.text != "clear" {
-            return Err(Error::invalid("usage: /todo clear"));
+            return Err(Error::usage("usage: /todo clear"));
         }
         screen::remove_pane(PANE)?;
         say("The todo list is cleared.")

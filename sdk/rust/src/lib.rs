@@ -189,6 +189,11 @@ impl Error {
         Self::new(ErrorKind::Invalid, "invalid", message)
     }
 
+    /// The user has mistyped the command's arguments. `cas -p` then exits with status 2.
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, "usage", message)
+    }
+
     pub fn failed(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Failed, "failed", message)
     }

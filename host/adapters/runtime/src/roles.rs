@@ -25,7 +25,7 @@ mod runner;
 mod script;
 mod tool;
 
-use cas_api::{Code, Error};
+use cas_api::{Code, Error, ErrorKind};
 pub use channel::ChannelPlugin;
 pub use provider::ProviderPlugin;
 pub use script::Declaration;
@@ -68,5 +68,6 @@ fn guest_error(speaker: &str, error: &types::Error) -> Error {
     // A script's errors already start with its file and line.
     let named = message.strip_prefix(speaker).is_some_and(|rest| rest.starts_with(':'));
     let message = if named { message.to_owned() } else { format!("{speaker}: {message}") };
-    Error::failed(format!("{mark}{code}").into(), message)
+    let kind = if code == "usage" { ErrorKind::Usage } else { ErrorKind::Failed };
+    Error::new(kind, format!("{mark}{code}").into(), message)
 }

@@ -4,21 +4,22 @@ use std::path::PathBuf;
 
 use cas_api::{Author, Code, DraftId, Error, Outcome, Prompt, Role, Topic, Update};
 use cas_router::{
-    plan::{Plan, RouteError},
+    plan::{Plan, RouteError, Task},
     route::Routed,
     slash::{help, is_set_up, manages_plugins},
 };
 use cas_session::{mode, tab_files};
 use cas_store::{Draft, Exchange, Images};
 use cas_tabs::{contracts, revise};
+use cas_text::credentials::mask;
 
 use crate::{
     actions,
     agent::{approval, recovery, review, rewind, servers, task},
     goals::slash::goal_command,
-    hooks::{self, message::steer_message},
+    hooks::{self, message::{steer_message, steer_words}},
     model::{attach, choice, prompt::Use},
-    plugins::{command::run_command, manage},
+    plugins::{command::{Ended, run_command}, manage},
     routing,
     turn::Turn,
     workbench::{chat, draft, run, search, share},
@@ -39,7 +40,7 @@ pub async fn handle(mut turn: Turn, has_waited: bool) -> Result<Outcome, Error> 
     turn.record.begin(has_waited).await.and(checked)?;
     let result = async {
         let plan = prepare(&mut turn).await?;
-        carry_out(&turn, plan).await
+        carry_out(&mut turn, plan).await
     };
     let result = result.await;
     recovery::conclude(&turn, result).await
@@ -73,8 +74,8 @@ async fn prepare(turn: &mut Turn) -> Result<Plan, Error> {
     Ok(plan)
 }
 
-async fn carry_out(turn: &Turn, plan: Plan) -> Result<Outcome, Error> {
-    let Turn { services, session, .. } = turn;
+async fn carry_out(turn: &mut Turn, plan: Plan) -> Result<Outcome, Error> {
+    let Turn { services, session, .. } = &*turn;
     match plan {
         Plan::Chat { text, about } => chat::chat(turn, text, about).await,
         Plan::Rewrite(request) => chat::rewrite(turn, request).await,
@@ -112,7 +113,10 @@ async fn carry_out(turn: &Turn, plan: Plan) -> Result<Outcome, Error> {
         Plan::Model { kind, name } => choice::model_command(turn, kind, name).await,
         Plan::Pull(name) => choice::pull_command(turn, name).await,
         Plan::Command { listed, text, tabs, selected } => {
-            run_command(turn, listed, text, tabs, selected).await
+            match run_command(turn, listed, text.clone(), tabs, selected).await? {
+                Ended::Turn(outcome) => Ok(outcome),
+                Ended::Task(words) => hand_to_agent(turn, &text, &words).await,
+            }
         }
         Plan::Manage(order) => manage::manage(turn, order).await,
         Plan::Install(tab) => manage::install(turn, tab).await,
@@ -132,6 +136,22 @@ async fn carry_out(turn: &Turn, plan: Plan) -> Result<Outcome, Error> {
         }
         Plan::Retry => Err(Error::usage(Code::Command, "there is no message to send again")),
     }
+}
+
+/// Gives the agent the task that a command has started. Its tabs and files are those that the user has
+/// `typed` after the command's name, so a plugin cannot attach any.
+async fn hand_to_agent(turn: &mut Turn, typed: &str, words: &str) -> Result<Outcome, Error> {
+    let (words, context) = steer_words(turn, mask(words).into_owned()).await?;
+    for text in context {
+        let known = &mut turn.record.lock().exchange.context;
+        known.extend((!known.contains(&text)).then_some(text));
+    }
+    let prompt = Prompt { text: format!("/agent {typed}"), ..Prompt::default() };
+    let routed = routing::route_message(&turn.services, &turn.session, &prompt, &[]).await?;
+    let about = if let Ok(Plan::Agent(task)) = routed.plan { task.about } else { Vec::new() };
+    let files = attach::permitted(turn, routed.files).await?;
+    attach::attach(turn, files).await?;
+    task::run_task(turn, Task { words, about }).await
 }
 
 /// Discards a draft. If it holds text that the user typed, an attending user must confirm first.

@@ -2,13 +2,9 @@
 
 use cas_api::{Code, Error, Outcome, TabId, Update, plugin_label};
 use cas_ports::{Block, CommandListing, Invocation};
-use cas_router::plan::Task;
 use cas_store::Tab;
-use cas_text::credentials::mask;
 
 use crate::{
-    agent::task::run_task,
-    hooks::message::steer_words,
     plugins::{
         host::{PluginHost, run_plugin},
         layout,
@@ -16,14 +12,21 @@ use crate::{
     turn::Turn,
 };
 
-/// Runs a command and ends the turn. `text` is the rest of the message; `tabs` are the open tabs.
+pub enum Ended {
+    /// The command has ended the turn.
+    Turn(Outcome),
+    /// The command has a task for the agent, with these words.
+    Task(String),
+}
+
+/// Runs a command. `text` is the rest of the message; `tabs` are the open tabs.
 pub async fn run_command(
     turn: &Turn,
     listed: CommandListing,
     text: String,
     tabs: Vec<Tab>,
     selected: Option<TabId>,
-) -> Result<Outcome, Error> {
+) -> Result<Ended, Error> {
     let handler = turn.services.catalog.handler(&listed.plugin).await?;
     let input = turn.prompt.attachment.clone();
     let invocation = Invocation { command: listed.name.clone(), text, input };
@@ -56,12 +59,7 @@ pub async fn run_command(
         if !text.is_empty() {
             turn.notice(format!("{}: {text}", plugin_label(&listed.plugin)));
         }
-        let (words, context) = steer_words(turn, mask(&words).into_owned()).await?;
-        for text in context {
-            let known = &mut turn.record.lock().exchange.context;
-            known.extend((!known.contains(&text)).then_some(text));
-        }
-        return run_task(turn, Task { words, about: Vec::new() }).await;
+        return Ok(Ended::Task(words));
     }
     // With nothing to store but the exchange, the reply need not wait for the disk.
     if changes.is_empty() && !text.is_empty() {
@@ -78,4 +76,5 @@ pub async fn run_command(
         Ok(Outcome::Command { command, text, tabs, changes })
     })
     .await
+    .map(Ended::Turn)
 }
