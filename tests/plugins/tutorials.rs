@@ -66,16 +66,93 @@ fn follow(tutorial: &str) {
     }
 }
 
-/// Lays `tests/sdks/LANGUAGE` over a new project, and runs its cases.
-fn exercise(language: &str) {
+/// Makes the project `probe`, and lays these folders of `tests/sdks` over it.
+fn new_probe(language: &str, folders: &[&str]) -> Cas {
     let cas = author();
     cas.plugin(&format!("new probe --lang {language}")).ok();
-    let mut copy = cas.command("cp");
-    Ran::from(
-        copy.args(["-R", &format!("{ROOT}/tests/sdks/{language}/."), "probe"]).spawn().unwrap(),
-    )
-    .ok();
+    for folder in folders {
+        let mut copy = cas.command("cp");
+        copy.args(["-R", &format!("{ROOT}/tests/sdks/{folder}/."), "probe"]);
+        Ran::from(copy.spawn().unwrap()).ok();
+    }
+    cas
+}
+
+/// Runs a language's own cases and the conformance suite in one project, so that its component is
+/// built and compiled only once.
+fn exercise(language: &str) -> Cas {
+    let cas = new_probe(language, &["conformance", language]);
+    let read = |folder: &str, file: &str| {
+        fs::read_to_string(format!("{ROOT}/tests/sdks/{folder}/{file}")).unwrap()
+    };
+    let mut manifest: toml::Table = read("conformance", "plugin.toml").parse().unwrap();
+    add_to_manifest(&mut manifest, read(language, "plugin.toml").parse().unwrap());
+    cas.write("project/probe/plugin.toml", manifest.to_string());
+    let cases = [language, "conformance"].map(|folder| read(folder, "cases.toml")).join("\n");
+    cas.write("project/probe/cases.toml", cases);
     cas.plugin("test probe").ok();
+    cas
+}
+
+/// Extends the lists and tables of the shared manifest. A language cannot replace any of its values.
+fn add_to_manifest(shared: &mut toml::Table, own: toml::Table) {
+    use toml::Value::{Array, Table};
+    for (key, value) in own {
+        match (shared.get_mut(&key), value) {
+            (Some(Array(items)), Array(more)) => items.extend(more),
+            (Some(Table(table)), Table(more)) => add_to_manifest(table, more),
+            (Some(_), _) => panic!("the shared manifest already sets `{key}`"),
+            (None, value) => drop(shared.insert(key, value)),
+        }
+    }
+}
+
+/// Returns the name of each interface under `wit/deps`, such as `cas:state/state@0.1.0`.
+fn interfaces() -> Vec<String> {
+    let mut names = Vec::new();
+    for folder in fs::read_dir(format!("{ROOT}/wit/deps")).unwrap() {
+        for file in fs::read_dir(folder.unwrap().path()).unwrap() {
+            let wit = fs::read_to_string(file.unwrap().path()).unwrap();
+            let after = |keyword: &'static str| {
+                wit.lines()
+                    .filter_map(move |line| line.strip_prefix(keyword)?.split([' ', ';']).next())
+            };
+            let (package, version) = after("package ").next().unwrap().split_once('@').unwrap();
+            names.extend(after("interface ").map(|name| format!("{package}/{name}@{version}")));
+        }
+    }
+    names
+}
+
+/// A Rust component imports only what its code calls, and cas loads it only if the manifest declares
+/// that. So a new interface fails this test until the shared manifest and the probe have it.
+#[test]
+fn the_rust_sdk_conforms_and_the_suite_has_every_interface() {
+    let cas = exercise("rust");
+    let component = cas.path("project/probe/target/wasm32-wasip2/release/plugin.wasm");
+    let component = fs::read(component).unwrap();
+    let component = String::from_utf8_lossy(&component);
+    let (used, mut unused): (Vec<_>, Vec<_>) =
+        interfaces().into_iter().partition(|name| component.contains(name.as_str()));
+    // Only an engine for a scripting language exports this one.
+    unused.retain(|name| !name.starts_with("cas:command/script@"));
+    assert!(!used.is_empty());
+    assert!(unused.is_empty(), "the conformance suite lacks {unused:?}");
+}
+
+#[test]
+fn the_python_sdk_conforms() {
+    exercise("python");
+}
+
+#[test]
+fn the_js_sdk_conforms() {
+    exercise("js");
+}
+
+#[test]
+fn the_c_template_reads_any_input() {
+    new_probe("c", &["c"]).plugin("test probe").ok();
 }
 
 /// Lays each example over one new project, as the examples' README says, and runs its cases.
@@ -128,9 +205,4 @@ tests!(follow:
     the_c_tutorial_works "c",
     the_lua_tutorial_works "lua",
     the_publishing_tutorial_works "publishing"
-);
-tests!(exercise:
-    the_python_sdk_reaches_every_capability "python",
-    the_js_sdk_reaches_every_capability "js",
-    the_c_template_reads_any_input "c"
 );

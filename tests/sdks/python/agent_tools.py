@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cas_sdk import Call, Error, Image, Output, project, shell, tool
+from spelling import caught, compact, words
 
 
 @tool("echo")
@@ -13,9 +14,11 @@ def echo(call: Call) -> str | Output:
         return None
     if "data" in call.args:
         return Output(images=[Image("image/gif", b"GIF89a")], data=call.args["data"])
+    if "picture" in call.args:
+        return Output("a dot", [Image("image/gif", b"GIF89a")], summary="drew a dot")
     if "summary" in call.args:
         return Output("for the model", summary=call.args["summary"])
-    return f"{call.name} {call.args} {call.room > 0}"
+    return words(call.name, compact(call.args), call.room > 0)
 
 
 @tool("look")
@@ -40,11 +43,15 @@ def rewrite(call: Call) -> str:
     if "unseen" not in call.args:
         project.edit(path, old.tag, [project.Splice(0, len(old.content), b"")])
     written = project.write(path, "one two")
-    edited = project.edit(path, written, [project.Splice(0, 3, b"1"), project.Splice(7, 7, b"!")])
-    assert project.read(path) == project.File(b"1 two!", edited)
-    return repr([project.recall(path, old.tag), project.recall(path, "none")])
+    splices = [project.Splice(0, 3, "é".encode()), project.Splice(7, 7, b"!")]
+    edited = project.edit(path, written, splices)
+    now = project.read(path)
+    recalled = project.recall(path, old.tag), project.recall(path, "none")
+    stale = caught(lambda: project.edit(path, written, [project.Splice(0, 1, b"")]))
+    return words(now.content, now.tag == edited, *recalled, stale, between="|")
 
 
 @tool("sh")
 def sh(call: Call) -> str:
-    return repr(shell.run(**call.args))
+    outcome = shell.run(**call.args)
+    return f"{outcome.status}|{outcome.output}"

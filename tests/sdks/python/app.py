@@ -1,4 +1,4 @@
-"""Uses all of the SDK. What a reply cannot show is asserted here."""
+"""The commands for Python's own cases. What a reply cannot show is asserted here."""
 
 import gc
 import json
@@ -8,29 +8,24 @@ from datetime import datetime
 from pathlib import Path
 
 import agent_tools  # noqa: F401
+import probes  # noqa: F401
 import session_features  # noqa: F401
 from cas_sdk import (
     Error,
     Invocation,
     Items,
     Reply,
-    ShowTab,
     Table,
-    Task,
     command,
     exec,
     files,
     http,
-    inbox,
     model,
     state,
     ui,
     workspaces,
 )
-from wit_world import exports
-from wit_world.exports import advisor, channel, intent, runner
-from wit_world.imports import events
-from wit_world.imports import provider_types as provider
+from roles import Advisor, Channel, Intent, Provider, Runner  # noqa: F401
 
 API = "https://api.test"
 SEED_AT_BUILD = random.getstate()
@@ -77,7 +72,7 @@ def remember(_: Invocation) -> Reply:
     return Items(
         [
             (state.keys(), state.get("runs"), state.get("gone")),
-            outcome(lambda: state.set("big", "x" * 50)),
+            outcome(lambda: state.set("big", "x" * 200)),
             outcome(lambda: state.set("runs", 1)),
             outcome(lambda: state.set("runs", "\ud800"))[:18],
             *AT_BUILD,
@@ -160,16 +155,6 @@ def fail(invocation: Invocation) -> Reply:
     return {"not": "a reply"}
 
 
-@command("draft")
-def draft(invocation: Invocation) -> ShowTab:
-    return ShowTab(workspaces.create("Draft", invocation.text))
-
-
-@command("delegate")
-def delegate(invocation: Invocation) -> Task:
-    return Task(f"Please {invocation.text}")
-
-
 AT_BUILD = [
     outcome(state.keys),
     outcome(lambda: http.get(API)),
@@ -177,63 +162,3 @@ AT_BUILD = [
     outcome(lambda: command(fail)),
     outcome(lambda: Error("", kind="odd"))[:10],
 ]
-
-
-class Advisor(exports.Advisor):
-    def advise(self, occasion: advisor.Occasion) -> str | None:
-        return f"A note on {occasion.action}." if "advice" in occasion.message else None
-
-
-class Channel(exports.Channel):
-    def listen(self, account: channel.Account) -> None:
-        inbox.connected()
-
-    def send(self, account: channel.Account, post: channel.Post) -> None:
-        http.post(account.endpoint, body=post.text)
-
-
-class Intent(exports.Intent):
-    def propose(self, message: str) -> list[intent.Proposal]:
-        target = intent.Target(required=[], hints=[], kind=None)
-        if message == "go":
-            return [intent.Proposal("run", target, None, tentative=False, extras=[])]
-        if message.startswith("jot "):
-            outline = self.name_tab("list", message.removeprefix("jot "))
-            return [intent.Proposal("create", target, outline, tentative=False, extras=[])]
-        return []
-
-    def name_tab(self, kind: str, request: str) -> intent.Outline:
-        return intent.Outline(kind, request.title(), language=None)
-
-
-class Runner(exports.Runner):
-    def recognise(self, source: runner.Source) -> runner.Language:
-        return runner.Language("words", "txt")
-
-    def plan(self, source: runner.Source) -> runner.Launch:
-        return runner.Launch("words", "a.txt", [], ["wc"], ["-w", "a.txt"], [("A", "b")], [])
-
-
-class Provider(exports.Provider):
-    def generate(
-        self, connection: provider.Connection, request: provider.Request
-    ) -> provider.Finish:
-        response = http.post(f"{connection.endpoint}/chat", json={"model": request.model})
-        for line in response.lines():
-            events.emit([provider.Event_Text(json.loads(line))])
-        if "A note on chat." in repr(request):
-            events.emit([provider.Event_Text(" (advised)")])
-        usage = provider.Usage(3, 4, 0, 0, None, [])
-        return provider.Finish(provider.StopReason.END, "", usage, [], [])
-
-    def models(self, connection: provider.Connection) -> list[provider.Model]:
-        return [self.describe(connection, "small")]
-
-    def describe(self, connection: provider.Connection, model: str) -> provider.Model:
-        return provider.Model(model, None, [], [])
-
-    def health(self, connection: provider.Connection) -> str:
-        return "well"
-
-    def pull(self, connection: provider.Connection, model: str) -> None:
-        raise Error("it has nothing to download", kind="invalid")

@@ -1,4 +1,4 @@
-import { type Handler, tab } from "cas-sdk";
+import { type Handler, items, tab } from "cas-sdk";
 import * as exec from "cas-sdk/exec";
 import * as files from "cas-sdk/files";
 import * as http from "cas-sdk/http";
@@ -8,7 +8,7 @@ import * as state from "cas-sdk/state";
 import * as ui from "cas-sdk/ui";
 import * as workspaces from "cas-sdk/workspaces";
 
-import { caught } from "./caught";
+import { caught, orNone } from "./caught";
 
 const PAGE = "https://api.test/page";
 
@@ -37,7 +37,8 @@ export const capabilities: Record<string, Handler> = {
 
   set: ({ args: [key, value = ""] }) => state.set(key, value),
   remove: ({ args: [key] }) => state.remove(key),
-  get: ({ args }) => `${state.keys().join()} ${args.map((key) => `[${state.get(key)}]`).join("")}`,
+  get: ({ args }) =>
+    `${state.keys().join()} ${args.map((key) => `[${orNone(state.get(key))}]`).join("")}`,
   quota: () => caught(() => state.set("key", "x".repeat(200))),
   "bad-value": () => state.set("key", 1 as never),
 
@@ -54,6 +55,13 @@ export const capabilities: Record<string, Handler> = {
     return `${file.name} ${file.kind} ${file.size + 1}, ${folder.name} ${folder.kind}`;
   },
 
+  search({ args: [pattern] }) {
+    const query = { path: "src", glob: "*.txt", pattern, ignoreCase: true, context: 1 };
+    const rows = project.search(query).files.flatMap(({ path, lines }) =>
+      lines.map((it) => `${path} ${it.number} ${it.text} ${it.isMatch}`),
+    );
+    return items(rows);
+  },
   locate({ args: [path] }) {
     const place = project.locate(path);
     return `${place?.target?.endsWith(path)} ${place?.isFolder}`;
@@ -71,12 +79,13 @@ export const capabilities: Record<string, Handler> = {
     return "done";
   },
   confirm: () => `${ui.confirm("Sure?")}`,
-  choose: () => `${ui.choose("Which?", ["red", "grün"])}`,
+  choose: () => orNone(ui.choose("Which?", ["red", "grün"])),
   "no-options": () => caught(() => ui.choose("Which?", [])),
 
   fetch({ args }) {
     const response = http.request(args.join(" "));
-    return `${response.status} ${response.ok} ${response.header("x-none")} ${response.text()}`;
+    if (response.ok !== (response.status === 200)) throw new Error("`ok` does not fit the status");
+    return `${response.status} ${orNone(response.header("x-kind"))} ${response.text()}`;
   },
   "fetch-caught": ({ args: [url] }) => caught(() => http.request(url)),
   json: () => JSON.stringify(http.request(PAGE, { json: { a: 1 }, timeoutMs: 60_000 }).json()),

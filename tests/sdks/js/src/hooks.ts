@@ -2,8 +2,9 @@ import { defineHooks, type Hook } from "cas-sdk/hook";
 import * as screen from "cas-sdk/screen";
 
 export const hook = defineHooks({
-  "tool-call"({ arguments: { verdict } }) {
+  "tool-call"({ tool, arguments: { verdict } }) {
     if (verdict === "deny") return { deny: "not this one" };
+    if (verdict === "replace") return { arguments: { was: tool } };
     if (verdict === "rewrite") return { arguments: { changed: "😀".slice(0, 1) } };
     if (verdict === "throw") throw new Error("the hook gave up");
     if (verdict === "words") return "no" as never;

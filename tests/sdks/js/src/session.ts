@@ -1,4 +1,5 @@
 import { type Handler, task } from "cas-sdk";
+import { connected, deliver } from "cas-sdk/channel";
 import * as contents from "cas-sdk/contents";
 import * as conversation from "cas-sdk/conversation";
 import * as form from "cas-sdk/form";
@@ -17,7 +18,8 @@ import { caught } from "./caught";
 /** Probes of the capabilities that reach into the session and the screen. */
 export const session: Record<string, Handler> = {
   settings: () => settings.all<{ word: string }>().word,
-  contents: () => `${contents.paths().join()} ${contents.readText("src/caught.ts").slice(0, 6)}`,
+  contents: () =>
+    `${contents.paths().includes("greeting.txt")} ${contents.readText("greeting.txt")}`,
   "no-content": () => caught(() => contents.read("none")),
   zone: () => `${Math.abs(zone.utcOffset(new Date(-1500))) < 86_400}`,
   history: () => history.recent(1).map((it) => `${it.author} ${it.daysAgo}`).join(),
@@ -65,12 +67,13 @@ export const session: Record<string, Handler> = {
   },
   task: () => task("[echo] carry on"),
   process() {
-    const started = [process.start("cat"), process.start("cat")];
+    const started = [process.start("cat"), process.start("cat", ["-u"])];
     process.write("cat", "é");
     const echoed = new TextDecoder().decode(process.read("cat", 60_000));
     process.stop("cat");
-    return `${started.join()} ${echoed}`;
+    return `${started.join()} ${echoed} ${caught(() => process.write("cat", "late"))}`;
   },
+  inbox: () => [connected, () => deliver({ id: "1", sender: "a", chat: "b" })].map(caught).join(),
   websocket: () =>
     [
       () => websocket.open("no address"),

@@ -3,7 +3,7 @@ import * as project from "cas-sdk/project";
 import * as shell from "cas-sdk/shell";
 import { defineTools, type Image } from "cas-sdk/tool";
 
-import { caught } from "./caught";
+import { caught, orNone } from "./caught";
 
 const DOT: Image = {
   mediaType: "image/gif",
@@ -37,7 +37,7 @@ export const tool = defineTools({
       decode(now.content),
       now.tag === edited,
       decode(project.recall(path, tag)),
-      typeof project.recall(path, "none"),
+      orNone(project.recall(path, "none")),
       caught(() => project.edit(path, written, [{ start: 0, end: 1, content: "" }])),
     ].join("|");
   },

@@ -1,0 +1,259 @@
+//! The commands of the shared cases.
+
+use std::time::Duration;
+
+use cas_sdk::{
+    Error, ErrorKind, channel,
+    command::{Block, Guest, Invocation, Reply, say},
+    contents, conversation, exec, files,
+    form::{self, Field, Input},
+    http::Request,
+    model::{self, Question},
+    notifications, process, project,
+    screen::{self, Tone, Widget},
+    settings, state, subagent, timers, ui,
+    websocket::{self, Message},
+    workspaces, zone,
+};
+use serde_json::{Value, json};
+
+use crate::{Probe, caught, or_none, text};
+
+const PAGE: &str = "https://api.test/page";
+
+impl Guest for Probe {
+    fn run(Invocation { command, text, args, input }: Invocation) -> Reply {
+        if command == "Two Words" {
+            return say(format!("{command}|{text}|{}|{}", args.join("|"), or_none(input)));
+        }
+        probe(&args.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+}
+
+fn probe(words: &[&str]) -> Reply {
+    match *words {
+        // Replies
+        ["nothing"] => Ok(Vec::new()),
+        ["table"] => {
+            let rows = [["é", "1"], ["b", "22"]].map(|row| row.map(str::to_owned));
+            Ok(vec![Block::table(["Name", "Size"], rows)])
+        }
+        ["several"] => Ok(vec![
+            Block::Markdown("Before".into()),
+            Block::Items(vec!["a".into()]),
+            Block::Markdown("After".into()),
+        ]),
+        ["own-error"] => Err(Error::new(ErrorKind::Unavailable, "moon", "the moon is 満月")),
+        ["task"] => Ok(vec![Block::Task("[echo] carry on".into())]),
+
+        // Tabs
+        ["tabs"] => say(commas(
+            workspaces::tabs()?.iter().map(|it| format!("{}:{}:{}", it.title, it.kind, it.active)),
+        )),
+        ["active"] => say(or_none(workspaces::active()?.map(|it| it.title))),
+        ["create"] => {
+            let id = workspaces::create("Größe", "list", "- 一")?;
+            quietly(workspaces::update(&id, &format!("{}\n- 😀", workspaces::read(&id)?)))
+        }
+        ["show-tab"] => Ok(vec![Block::Tab(workspaces::create("Shown", "document", "new")?)]),
+        ["update-and-throw"] => {
+            workspaces::update(&workspaces::tabs()?[0].id, "changed")?;
+            Err(Error::failed("gave up"))
+        }
+        ["missing-tab"] => say(workspaces::read("none")?),
+        ["missing-tab-caught"] => say(caught(workspaces::read("none"))),
+        ["history"] => say(commas(
+            workspaces::recent(1)?.iter().map(|it| format!("{} {}", it.author, it.days_ago)),
+        )),
+
+        // The model
+        ["ask"] => {
+            let system = Some("be brief".into());
+            let answer =
+                model::ask(&Question { system, max_tokens: Some(20), ..Question::new("héllo") })?;
+            say(format!("{} ({})", answer.text, answer.tokens))
+        }
+        ["ask-plainly", prompt] => say(model::ask(&Question::new(prompt))?.text),
+        ["over-budget"] => say(model::ask(&Question::new("word ".repeat(1000)))?.text),
+        ["conversation"] => {
+            let mut messages = conversation::messages(10)?.into_iter();
+            let reply = messages.find(|it| it.role == conversation::Role::Assistant);
+            let output = conversation::usage()?.output;
+            say(format!("{} {}", or_none(reply.map(|it| it.text)), output + 1))
+        }
+        ["subagent"] => {
+            let report = subagent::run(&subagent::Job {
+                system: Some("be brief".into()),
+                max_tokens: Some(90_000),
+                ..subagent::Job::new("[echo] dig", &[])
+            })?;
+            say(format!("{} {}", report.text.contains("[echo] dig"), report.tokens + 1))
+        }
+
+        // State, settings and included files
+        ["set", key, ref value @ ..] => quietly(state::set(key, &value.concat())),
+        ["remove", key] => quietly(state::remove(key)),
+        ["get", ref keys @ ..] => {
+            let mut reply = commas(state::keys()?) + " ";
+            for key in keys {
+                reply += &format!("[{}]", or_none(state::get(key)?));
+            }
+            say(reply)
+        }
+        ["quota"] => say(caught(state::set("key", &"x".repeat(200)))),
+        ["settings"] => say(or_none(settings::all::<Value>()?["word"].as_str())),
+        ["contents"] => {
+            let is_listed = contents::paths().contains(&"greeting.txt".into());
+            say(format!("{is_listed} {}", text(contents::read("greeting.txt")?)))
+        }
+        ["no-content"] => say(caught(contents::read("none"))),
+
+        // Files and the project
+        ["bytes", path] => say(commas(files::read(path)?)),
+        ["read", path] => say(text(files::read(path)?)),
+        ["read-caught", path] => say(caught(files::read(path))),
+        ["write"] => {
+            files::write("docs/text", "é".as_bytes())?;
+            files::write("docs/bytes", &[1, 255])?;
+            let (first, second) = (files::read("docs/text")?, files::read("docs/bytes")?);
+            say(format!("{} {}", commas(first), commas(second)))
+        }
+        ["entries"] => {
+            let entries = files::entries("docs")?;
+            let (files::Entry { name, kind, size, .. }, folder) = (&entries[0], &entries[1]);
+            say(format!("{name} {kind} {}, {} {}", size + 1, folder.name, folder.kind))
+        }
+        ["search", pattern] => search(pattern),
+        ["locate", path] => say(or_none(project::locate(path)?.map(|place| {
+            format!("{} {}", place.target.is_some_and(|it| it.ends_with(path)), place.is_folder)
+        }))),
+
+        // Programs
+        ["exec", program, ref args @ ..] => {
+            let (input, directory) = (Some("in".into()), Some("docs".into()));
+            let ran = exec::run(&exec::Job { input, directory, ..exec::Job::new(program, args) })?;
+            say(format!("{}|{}|{}", ran.status, ran.stdout, ran.stderr))
+        }
+        ["exec-plainly"] => say(exec::run(&exec::Job::new("git", &[]))?.stdout),
+        ["process"] => {
+            let started = [process::start("cat", &[])?, process::start("cat", &["-u".into()])?];
+            process::write("cat", "é".as_bytes())?;
+            let echoed = text(process::read("cat", 60_000)?);
+            process::stop("cat")?;
+            say(format!("{} {echoed} {}", commas(started), caught(process::write("cat", b"late"))))
+        }
+
+        // The network
+        ["fetch", url] => {
+            let response = Request::get(url).send()?;
+            let (status, kind) = (response.status(), or_none(response.header("x-kind")));
+            say(format!("{status} {kind} {}", response.text()?))
+        }
+        ["fetch-caught", url] => say(caught(Request::get(url).send())),
+        ["json"] => {
+            let request = Request::post_json(PAGE, &json!({ "a": 1 }));
+            let body = request.within(Duration::from_secs(60)).send()?.text()?;
+            say(or_none(body.parse::<Value>().ok()))
+        }
+        ["upload"] => {
+            let request = Request::new("PUT", PAGE).header("X-Name", "a").body(vec![0; 3 << 20]);
+            say(commas(request.send()?.text()?.bytes()))
+        }
+        ["bad-header"] => say(caught(Request::get(PAGE).header("a b", "c").send())),
+        ["websocket"] => say(commas([
+            caught(websocket::open("no address")),
+            caught(websocket::send(&Message::Text("text".into()))),
+            caught(websocket::send(&Message::Binary(vec![1]))),
+            caught(websocket::receive(1)),
+        ])),
+        ["inbox"] => {
+            let message = channel::Message {
+                id: "1".into(),
+                sender: "a".into(),
+                chat: "b".into(),
+                is_group: false,
+                text: None,
+                extras: Vec::new(),
+            };
+            say(commas([channel::connected(), channel::deliver(&message)].map(caught)))
+        }
+
+        // The user and the screen
+        ["progress"] => {
+            ui::progress("starting", 0, 0);
+            ui::progress("copying", 1 << 40, 1 << 41);
+            say("done")
+        }
+        ["confirm"] => say(ui::confirm("Sure?")?.to_string()),
+        ["choose"] => say(or_none(ui::choose("Which?", &["red".into(), "grün".into()])?)),
+        ["no-options"] => say(caught(ui::choose("Which?", &[]))),
+        ["form"] => fill_form(),
+        ["status"] => quietly(screen::set_status("mood", "all is well", Tone::Good)),
+        ["pane"] => quietly(show_pane()),
+        ["notify"] => quietly(notifications::notify("look here")),
+
+        // Time
+        ["zone"] => say((zone::utc_offset(-2).abs() < 86_400).to_string()),
+        ["timers"] => {
+            timers::set("dropped", 60_000)?;
+            timers::set("kept", 60_000)?;
+            quietly(timers::cancel("dropped"))
+        }
+        _ => Err(Error::invalid(format!("there is no probe for {words:?}"))),
+    }
+}
+
+fn quietly(result: Result<(), Error>) -> Reply {
+    result.map(|()| Vec::new())
+}
+
+fn commas(values: impl IntoIterator<Item = impl ToString>) -> String {
+    values.into_iter().map(|it| it.to_string()).collect::<Vec<_>>().join(",")
+}
+
+fn search(pattern: &str) -> Reply {
+    let findings = project::search(&project::Query {
+        path: "src".into(),
+        glob: Some("*.txt".into()),
+        pattern: Some(pattern.into()),
+        ignore_case: true,
+        context: 1,
+    })?;
+    let rows = findings.files.iter().flat_map(|project::Found { path, lines }| {
+        lines.iter().map(move |it| format!("{path} {} {} {}", it.number, it.text, it.is_match))
+    });
+    Ok(vec![Block::Items(rows.collect())])
+}
+
+fn fill_form() -> Reply {
+    use form::Value::{Choice, Text, YesOrNo};
+    let sizes = ["small", "large"];
+    let fields = [
+        Field { label: "Name".into(), input: Input::Text(String::new()) },
+        Field { label: "Hot?".into(), input: Input::YesOrNo },
+        Field { label: "Size".into(), input: Input::Choice(sizes.map(str::to_owned).into()) },
+    ];
+    match form::fill("Order", &fields)?.as_deref() {
+        Some([Text(name), YesOrNo(hot), Choice(size)]) => {
+            say(json!({ "name": name, "hot": hot, "size": sizes[*size as usize] }).to_string())
+        }
+        other => Err(Error::failed(format!("the form has given {other:?}"))),
+    }
+}
+
+fn show_pane() -> Result<(), Error> {
+    screen::set_pane("gone", "Old", &[])?;
+    screen::remove_pane("gone")?;
+    let widgets = [
+        Widget::Markdown("Some Markdown".into()),
+        Widget::Items(vec![screen::Item { text: "finished".into(), mark: screen::Mark::Done }]),
+        Widget::Table(screen::Table { columns: vec!["N".into()], rows: vec![vec!["1".into()]] }),
+        Widget::Diff("@@ -1 +1 @@\n-a\n+b\n".into()),
+        Widget::Progress(screen::Progress { label: "copying".into(), done: 1, total: 2 }),
+        Widget::Buttons(vec![screen::Button {
+            label: "Go".into(),
+            command: "probe settings".into(),
+        }]),
+    ];
+    screen::set_pane("all", "Every widget", &widgets)
+}
