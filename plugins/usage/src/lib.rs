@@ -15,8 +15,9 @@ cas_sdk::export!(hook, UsageItem);
 impl Guest for UsageItem {
     fn handle(event: Event) -> Result<Verdict, Error> {
         let reply: Reply = event.fields()?;
-        // A subagent has a context of its own.
-        if let Some(usage) = reply.usage.filter(|_| event.subagent.is_none()) {
+        // A subagent and a plugin's question have contexts of their own.
+        let is_shared = event.subagent.is_none() && reply.purpose != "plugin";
+        if let Some(usage) = reply.usage.filter(|_| is_shared) {
             show(usage)?;
         }
         Ok(Verdict::default())

@@ -1,6 +1,6 @@
 """The roles that a class fills."""
 
-from cas_sdk import Error, http, inbox
+from cas_sdk import Error, http, inbox, intents
 from wit_world import exports
 from wit_world.exports import advisor, channel, intent, runner
 from wit_world.imports import events
@@ -28,9 +28,10 @@ class Intent(exports.Intent):
         action = {"launch": "run", "jot": "create", "bin": "close"}.get(verb)
         if action is None:
             return []
-        target = intent.Target(required=[title] if verb == "bin" else [], hints=[], kind=None)
         outline = intent.Outline("document", title, language=None) if verb == "jot" else None
-        return [intent.Proposal(action, target, outline, tentative=False, extras=[])]
+        proposal = intents.proposal(action, outline)
+        proposal.target.required = [title] if verb == "bin" else []
+        return [proposal]
 
     def name_tab(self, kind: str, request: str) -> intent.Outline:
         return intent.Outline(kind, f"About {request}", language=None)

@@ -17,9 +17,15 @@ use crate::{
     actions,
     agent::{approval, recovery, review, rewind, servers, task},
     goals::slash::goal_command,
-    hooks::{self, message::{steer_message, steer_words}},
+    hooks::{
+        self,
+        message::{steer_message, steer_words},
+    },
     model::{attach, choice, prompt::Use},
-    plugins::{command::{Ended, run_command}, manage},
+    plugins::{
+        command::{Ended, run_command},
+        manage,
+    },
     routing,
     turn::Turn,
     workbench::{chat, draft, run, search, share},

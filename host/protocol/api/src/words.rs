@@ -178,7 +178,7 @@ impl fmt::Display for Topic {
                 if default.is_empty() { Ok(()) } else { write!(f, " [{default}]") }
             }
             Self::HookAsks { plugin, tool, reason } => {
-                write!(f, "Call {tool}? {plugin} has you asked, and says: {reason}")
+                write!(f, "Call {tool}? {plugin} wants you to decide: {reason}")
             }
             Self::Consent { text } => f.write_str(text),
             Self::RunCommand { needs } if needs.is_empty() => f.write_str("Run this command?"),

@@ -71,7 +71,7 @@ impl intent::Guest for Probe {
             _ => return Vec::new(),
         };
         let target = Target { required, hints: Vec::new(), kind: None };
-        vec![Proposal { action, target, outline, tentative: false, extras: Vec::new() }]
+        vec![Proposal { action, target, outline, ..Proposal::default() }]
     }
 
     fn name_tab(kind: String, request: String) -> Option<Outline> {
