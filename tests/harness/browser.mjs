@@ -45,6 +45,10 @@ function launchChromium() {
 const context = await (isFirefox ? launchFirefox() : launchChromium());
 context.setDefaultTimeout(PATIENCE);
 const [page] = context.pages();
+// Firefox may still be loading its first blank page, which interrupts any other navigation.
+await page.goto("about:blank").catch((error) => {
+  if (!error.message.includes("interrupted by another navigation")) throw error;
+});
 const [problems, origins] = [[], new Set()];
 page.on("pageerror", (error) => problems.push(String(error)));
 page.on("console", (line) => /Content.Security/.test(line.text()) && problems.push(line.text()));
