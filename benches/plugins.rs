@@ -72,11 +72,10 @@ async fn warm_commands() {
 }
 
 /// Compares a message that passes ten steering hooks with one that passes none.
-async fn warm_hooks() {
-    let rest = steering("hooks = [{ event = 'message', steer = true }]");
+async fn warm_hooks(name: &str, wasm: &[u8], rest: &str) {
     let (bare, mut hooked) = (Cas::new(), Cas::new());
     for number in 0..HOOKS {
-        hooked = hooked.having(&format!("hook{number}"), &guest("steering"), &rest);
+        hooked = hooked.having(&format!("hook{number}"), wasm, rest);
     }
     let mut clients = [bare.opened().await, hooked.opened().await];
     let (mut times, mut shells) = ([const { Vec::new() }; 2], Vec::new());
@@ -90,7 +89,6 @@ async fn warm_hooks() {
     }
     let ([none, many], shell) = (times.map(median), median(shells));
     let hook = (many - none) / HOOKS as f64;
-    let name = "a Rust hook";
     println!(
         "{name:<24} {hook:.4} ms, `sh -c true` {shell:.3} ms ({:.0} times as long)",
         shell / hook
@@ -156,6 +154,8 @@ fn main() {
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let runtime = runtime.unwrap();
     runtime.block_on(warm_commands());
-    runtime.block_on(warm_hooks());
+    let hooks = "hooks = [{ event = 'message', steer = true }]";
+    runtime.block_on(warm_hooks("a Rust hook", &guest("guard"), hooks));
+    runtime.block_on(warm_hooks("one with the project", &guest("steering"), &steering(hooks)));
     start_up();
 }

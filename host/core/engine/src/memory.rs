@@ -2,7 +2,8 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, atomic::AtomicBool},
+    path::PathBuf,
+    sync::{Arc, OnceLock, atomic::AtomicBool},
 };
 
 use cas_agent::read_tracker::ReadTracker;
@@ -17,6 +18,8 @@ pub struct Memory {
     pub reads: Arc<Mutex<ReadTracker>>,
     /// The summarisers of the chat and of the agent's conversation, indexed by `Summarised`.
     pub summarisers: [Mutex<Summariser>; 2],
+    /// The canonical paths of the session's folders for long outputs and for `/tmp`.
+    pub own_folders: OnceLock<[PathBuf; 2]>,
     /// It outlasts the session, since it is about the models.
     pub windows: Arc<ContextWindows>,
 }

@@ -12,9 +12,11 @@ pub fn project(turn: &Turn) -> Result<Arc<Project>, Error> {
     if let Some(work) = &*turn.project_work.lock() {
         return Ok(work.project.clone());
     }
-    let [root, spill, session_folder] =
-        [turn.session.directory(), &turn.session.spill.folder, &turn.session.temporary.folder]
-            .map(|it| turn.services.policy.resolve(it));
+    let (session, policy) = (&turn.session, &turn.services.policy);
+    let root = policy.resolve(session.directory());
+    // These seldom exist yet, which makes them slow to resolve, and every hook's call comes here.
+    let resolve = || [&session.spill, &session.temporary].map(|it| policy.resolve(&it.folder));
+    let [spill, session_folder] = turn.memory.own_folders.get_or_init(resolve).clone();
     if root.parent().is_none() {
         let error =
             Error::usage(Code::Project, "the agent works in a project, and this is the whole disk");
