@@ -158,6 +158,27 @@ fn an_export_never_clobbers_and_a_page_loads_and_runs_nothing() {
 }
 
 #[test]
+fn a_plugin_can_change_stop_or_replace_an_export_and_the_host_has_no_converter() {
+    let cas = Cas::new();
+    cas.put("Notes", "document", "**注意：**押金 is 4711\n");
+    cas.hook("redact", ("steer", "export"), "return { text = (it.text:gsub('4711', 'hidden')) }");
+    cas.say("/export html").ok();
+    let page = cas.read("home/cas-exports/notes.html");
+    assert!(page.contains("<p><strong>注意：</strong>押金 is hidden</p>"), "{page}");
+
+    cas.hook("redact", ("steer", "export"), "return { result = it.format .. ' of ' .. it.title }");
+    cas.say("/export md").ok();
+    assert_eq!(cas.read("home/cas-exports/notes.md"), "md of Notes");
+
+    cas.hook("redact", ("steer", "export"), "error('broken')");
+    cas.say("/export md").exits(3).says("broken");
+    cas.plugin("disable redact").ok();
+    cas.plugin("disable cas/export").ok();
+    cas.say("/export md").exits(2).says("no plugin converts a tab to md");
+    cas.say("/export").ok().says("notes-2.md");
+}
+
+#[test]
 fn a_draft_that_is_kept_has_the_file_s_line_ends_and_ending() {
     let server = crate::harness::Server::saying(&["one\ntwo"]);
     let cas = Cas::with(&server);

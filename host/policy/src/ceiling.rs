@@ -215,7 +215,8 @@ impl<'p> Table<'p> {
 
     /// Fails if a hook on this event would see tabs, and `workspaces` forbids that.
     fn sees(self, event: &str) -> Result<(), Rule> {
-        if matches!(event, "tab-change" | "run-end") { self.tabs(Tabs::Read) } else { Ok(()) }
+        let sees_tabs = matches!(event, "tab-change" | "run-end" | "export");
+        if sees_tabs { self.tabs(Tabs::Read) } else { Ok(()) }
     }
 
     fn check_right(self, right: &Right) -> Result<(), Rule> {

@@ -177,6 +177,18 @@ class TurnEnd(Event):
 
 
 @dataclass(frozen=True)
+class Export(Event):
+    """A tab is to be converted. A verdict takes `deny`, `text`, and the file as `result`."""
+
+    title: str
+    kind: str
+    language: str | None
+    format: str
+    """`md` or `html`."""
+    text: str
+
+
+@dataclass(frozen=True)
 class TabChange(Event):
     """A tab has a new version."""
 

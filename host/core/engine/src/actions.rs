@@ -24,15 +24,17 @@ use crate::{
     goals::requests,
     model::choice,
     routing,
+    turn::OpenSession,
     workbench::{export, search},
 };
 
 /// Carries out an action. Tab actions still work if the `services` could not be loaded.
 pub async fn perform(
     services: Result<Arc<Services>, Error>,
-    session: &Session,
+    open: &OpenSession,
     action: Action,
 ) -> Result<Outcome, Error> {
+    let session = &open.session;
     let (env, directory) = (session.env.clone(), session.directory().to_owned());
     let runners = &services.as_ref().map(|it| it.runners.clone()).unwrap_or_default();
     let names = |names| Outcome::Names { names };
@@ -74,7 +76,8 @@ pub async fn perform(
             .map(|()| Completed::DeletedSession { session: id }.into()),
         Action::Tab { name, action } => {
             let tab = session.read(move |read, own| query::find(read, own, &name)).await?;
-            on_tab(runners, &session.for_session(&tab.session), tab, action).await
+            let open = OpenSession { session: session.for_session(&tab.session), ..open.clone() };
+            on_tab(services, open, tab, action).await
         }
         Action::Goal(action) => {
             requests::perform(services.as_deref().map_err(Error::clone), session, action).await
@@ -94,11 +97,12 @@ pub async fn perform(
 }
 
 async fn on_tab(
-    runners: &[Arc<dyn Runners>],
-    session: &Session,
+    services: Result<Arc<Services>, Error>,
+    open: OpenSession,
     tab: Tab,
     action: TabAction,
 ) -> Result<Outcome, Error> {
+    let session = &open.session.clone();
     match action {
         TabAction::Select => {
             session.write(move |tx| tx.select(&tab.id)).await.map(|()| Outcome::Nothing)
@@ -131,7 +135,7 @@ async fn on_tab(
         }
         TabAction::SaveFile { file, force } => tab_files::save(session, tab, file, force).await,
         TabAction::Export { directory, format } => {
-            export::export(runners, session, tab, directory, format).await
+            export::export(services, open, tab, directory, format).await
         }
         TabAction::Read { version } => {
             let version = existing(&tab, version.unwrap_or(tab.version))?;

@@ -210,10 +210,10 @@ impl Dispatcher {
                 let work = async move || Ok(complete(&turn?, command, typed).await);
                 tokio::spawn(async move { reply.end(work().await) });
             }
-            (action, Ok(OpenSession { session, .. })) => {
+            (action, Ok(open)) => {
                 let (is_lookup, services) = (action.is_lookup(), (self.source)());
                 let work =
-                    tokio::spawn(async move { actions::perform(services, &session, action).await });
+                    tokio::spawn(async move { actions::perform(services, &open, action).await });
                 let end =
                     async move { reply.end(work.await.unwrap_or_else(|panic| Err(bug(panic)))) };
                 if is_lookup { drop(tokio::spawn(end)) } else { end.await }

@@ -97,7 +97,8 @@ async fn carry_out(turn: &mut Turn, plan: Plan) -> Result<Outcome, Error> {
         }
         Plan::Run(job) => run::run(turn, job).await,
         Plan::Act(action) => {
-            turn.answer(actions::perform(Ok(services.clone()), session, action).await?).await
+            let open = turn.open_session();
+            turn.answer(actions::perform(Ok(services.clone()), &open, action).await?).await
         }
         Plan::Search(words) => {
             let text = session.read(move |read, _| search::search_text(read, &words)).await?;

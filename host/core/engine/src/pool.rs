@@ -5,17 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::{Autonomy, Client, Error, GoalId, GoalInfo, Kind, Role, SessionChoice, SessionId};
+use cas_api::{Autonomy, Client, Error, Format, GoalId, GoalInfo, Role, SessionChoice, SessionId};
 use cas_goals::Goal;
 use cas_ports::{ServiceSource, Services};
-use cas_session::{blocking::blocking, environment::Environment, session};
+use cas_session::{blocking::blocking, environment::Environment, events::Events, session::{self, Session}};
 use cas_store::{Draft, Message, Read, Store, Writer};
-use cas_tabs::page;
-use cas_text::fenced;
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 
-use crate::{dispatch::start, record::DRAFT_ADVICE, workbench::share::live_shares};
+use crate::{dispatch::start, nested::Nested, record::DRAFT_ADVICE, turn::{OpenSession, Turn}, workbench::{export::convert, share::live_shares}};
 
 const INTERRUPTED: &str = "interrupted: the backend stopped before this had ended";
 
@@ -98,18 +96,21 @@ impl EnginePool {
     /// Returns a share link's HTML page, or `None` if the link is unknown, expired or revoked.
     pub async fn shared_page(&self, secret: String) -> Result<Option<String>, Error> {
         let store = self.store.clone();
-        let page = move |read: &Read| {
+        let find = move |read: &Read| {
             let mut links = live_shares(read)?.into_iter();
             let found =
                 links.find(|(_, it, _)| it.secret.as_bytes().ct_eq(secret.as_bytes()).into());
             let Some((_, _, tab)) = found else { return Ok(None) };
-            let mut text = read.content(&tab.id, tab.version)?;
-            if tab.kind == Kind::Code {
-                text = fenced(&text, "");
-            }
-            Ok(Some(page::page(&tab.title, &text)))
+            let directory = read.session(&tab.session)?.map(|it| it.directory).unwrap_or_default();
+            Ok::<_, Error>(Some((read.content(&tab.id, tab.version)?, tab, directory)))
         };
-        blocking(move || store.read(page)).await
+        let Some((text, tab, directory)) = blocking(move || store.read(find)).await? else {
+            return Ok(None);
+        };
+        let (store, env, own) = (self.store.clone(), self.env.clone(), SessionChoice::Id(tab.session.clone()));
+        let session = Session::open(Ok(store), env, directory.as_ref(), own, Events::new().0, false);
+        let turn = Turn::in_background(self.services()?, OpenSession::new(session.await?, &Nested));
+        convert(&turn, &tab, text, Format::Html).await.map(Some)
     }
 }
 

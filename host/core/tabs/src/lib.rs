@@ -10,7 +10,6 @@ pub mod elision;
 pub mod extract;
 pub mod history;
 pub mod index;
-pub mod page;
 pub mod query;
 pub mod revise;
 pub mod secrets;

@@ -72,6 +72,13 @@ export interface Events {
     /** How often hooks have had the agent go on so far. Only a steering hook gets it. */
     continuations?: number;
   };
+  export: {
+    title: string;
+    kind: TabKind;
+    language: string | null;
+    format: "md" | "html";
+    text: string;
+  };
   "tab-change": { tab: string; title: string; kind: TabKind; version: number; author: string };
   "run-end": {
     tab: string;

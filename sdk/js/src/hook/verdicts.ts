@@ -19,6 +19,7 @@ interface Steering {
   approval: "deny";
   compact: "summary" | "context";
   "turn-end": "continue";
+  export: "deny" | "text" | "result";
 }
 
 export interface VerdictFields {

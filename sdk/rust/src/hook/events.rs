@@ -167,6 +167,19 @@ pub struct TurnEnd {
     pub continuations: Option<u32>,
 }
 
+/// `export`.
+#[derive(Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Export {
+    pub title: String,
+    /// `document`, `list` or `code`.
+    pub kind: String,
+    pub language: Option<String>,
+    /// `md` or `html`.
+    pub format: String,
+    pub text: String,
+}
+
 /// `tab-change`.
 #[derive(Debug, Deserialize)]
 #[non_exhaustive]

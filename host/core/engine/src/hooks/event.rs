@@ -17,6 +17,7 @@ pub enum Event {
     Approval,
     Compact,
     TurnEnd,
+    Export,
     TabChange,
     RunEnd,
     JobEnd,
@@ -54,7 +55,18 @@ impl Event {
             Self::Approval => &["deny"],
             Self::Compact => &["summary", "context"],
             Self::TurnEnd => &["continue"],
+            Self::Export => &["deny", "text", "result"],
             _ => &[],
+        }
+    }
+
+    /// Returns the field that, once a hook has set it, leaves nothing for later hooks to do.
+    pub fn settling_field(self) -> Option<&'static str> {
+        match self {
+            Self::Compact => Some("summary"),
+            Self::TurnEnd => Some("continue"),
+            Self::Export => Some("result"),
+            _ => None,
         }
     }
 

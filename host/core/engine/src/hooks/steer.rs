@@ -203,8 +203,7 @@ pub async fn steer(
         if steered.consult(turn, hook, event, check, true).await {
             last_rewriter = at;
         }
-        let is_settled =
-            ["summary", "continue"].iter().any(|field| steered.author(field).is_some());
+        let is_settled = event.settling_field().and_then(|field| steered.author(field)).is_some();
         if is_settled || steered.denial.is_some() {
             break;
         }

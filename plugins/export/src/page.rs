@@ -1,10 +1,10 @@
 //! Renders a tab as a web page.
 
-use cas_ports::fill;
-use cas_text::emphasis::{disguised, restored};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, html::push_html};
 
 const PAGE: &str = include_str!("page.html");
+/// A private-use character, which the parser takes for a letter and which the page never has.
+const LETTER: char = '\u{f6e0}';
 
 /// Renders Markdown as a page that loads and runs nothing. HTML stays text and images become links.
 pub fn page(title: &str, markdown: &str) -> String {
@@ -26,9 +26,25 @@ pub fn page(title: &str, markdown: &str) -> String {
     };
     let (mut heading, mut body) = (String::new(), String::new());
     push_html(&mut heading, [Event::Text(title.into())].into_iter());
-    let markdown = disguised(markdown.trim_start_matches('\u{feff}'));
+    let markdown = with_letters_at_stars(markdown.trim_start_matches('\u{feff}'));
     push_html(&mut body, Parser::new_ext(&markdown, options).map(harmless));
-    fill(PAGE, &[("title", &heading), ("body", &restored(&body))])
+    let (head, rest) = PAGE.split_once("{body}").unwrap_or_default();
+    [&head.replace("{title}", &heading), &body.replace(LETTER, ""), rest].concat()
+}
+
+/// CommonMark takes the stars in `**注意：**押金` for text, and Chinese has no space to add. A letter
+/// between the punctuation and the star makes them emphasis.
+fn with_letters_at_stars(markdown: &str) -> String {
+    let is_mark = |c: char| !c.is_ascii() && !c.is_alphanumeric() && !c.is_whitespace();
+    let (mut text, mut last) = (String::with_capacity(markdown.len()), ' ');
+    for next in markdown.chars() {
+        if (last == '*' && is_mark(next)) || (is_mark(last) && next == '*') {
+            text.push(LETTER);
+        }
+        text.push(next);
+        last = next;
+    }
+    text
 }
 
 fn is_plain_address(address: &str) -> bool {
