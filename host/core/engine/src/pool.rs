@@ -8,12 +8,23 @@ use std::{
 use cas_api::{Autonomy, Client, Error, Format, GoalId, GoalInfo, Role, SessionChoice, SessionId};
 use cas_goals::Goal;
 use cas_ports::{ServiceSource, Services};
-use cas_session::{blocking::blocking, environment::Environment, events::Events, session::{self, Session}};
+use cas_session::{
+    blocking::blocking,
+    environment::Environment,
+    events::Events,
+    session::{self, Session},
+};
 use cas_store::{Draft, Message, Read, Store, Writer};
 use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 
-use crate::{dispatch::start, nested::Nested, record::DRAFT_ADVICE, turn::{OpenSession, Turn}, workbench::{export::convert, share::live_shares}};
+use crate::{
+    dispatch::start,
+    nested::Nested,
+    record::DRAFT_ADVICE,
+    turn::{OpenSession, Turn},
+    workbench::{export::convert, share::live_shares},
+};
 
 const INTERRUPTED: &str = "interrupted: the backend stopped before this had ended";
 
@@ -107,8 +118,10 @@ impl EnginePool {
         let Some((text, tab, directory)) = blocking(move || store.read(find)).await? else {
             return Ok(None);
         };
-        let (store, env, own) = (self.store.clone(), self.env.clone(), SessionChoice::Id(tab.session.clone()));
-        let session = Session::open(Ok(store), env, directory.as_ref(), own, Events::new().0, false);
+        let (store, env, own) =
+            (self.store.clone(), self.env.clone(), SessionChoice::Id(tab.session.clone()));
+        let session =
+            Session::open(Ok(store), env, directory.as_ref(), own, Events::new().0, false);
         let turn = Turn::in_background(self.services()?, OpenSession::new(session.await?, &Nested));
         convert(&turn, &tab, text, Format::Html).await.map(Some)
     }

@@ -53,7 +53,12 @@ pub async fn export(
 }
 
 /// Has the hooks on `export` convert a tab's `text`.
-pub async fn convert(turn: &Turn, tab: &Tab, text: String, format: Format) -> Result<String, Error> {
+pub async fn convert(
+    turn: &Turn,
+    tab: &Tab,
+    text: String,
+    format: Format,
+) -> Result<String, Error> {
     let (Tab { title, kind, language, .. }, format) = (tab, extension(format));
     let fields = || json!({ "title": title, "kind": kind, "language": language, "format": format, "text": text });
     let steered = steer(turn, Event::Export, About::Session, fields, ANY).await;
