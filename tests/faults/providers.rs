@@ -16,8 +16,12 @@ fn begun() -> Reply {
 
 /// The edit fails with these words, the tab is as it was, and the next edit works.
 fn survives(fault: Reply, words: &str) {
+    survives_within("120", fault, words)
+}
+
+fn survives_within(timeout: &str, fault: Reply, words: &str) {
     let server = Server::replying([fault, Reply::body(wire::completion("- milk\n- tea"))]);
-    let cas = Cas::with(&server).set("CAS_TIMEOUT", "3");
+    let cas = Cas::with(&server).set("CAS_TIMEOUT", timeout);
     cas.put("Shop", "list", "- milk\n");
     let tmux = Tmux::start(&cas);
     tmux.wait("milk").send("add tea").wait(words);
@@ -28,7 +32,7 @@ fn survives(fault: Reply, words: &str) {
 
 #[test]
 fn a_stall_ends_at_the_timeout() {
-    survives(begun().stall(), "CAS_TIMEOUT");
+    survives_within("3", begun().stall(), "CAS_TIMEOUT");
 }
 
 #[test]

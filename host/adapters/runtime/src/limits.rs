@@ -13,6 +13,7 @@ use std::{
 };
 
 use cas_api::Error;
+use cas_os::process::thread_time;
 use cas_policy::{Limit, PermissionCheck, Rule};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::time::{Instant, sleep_until};
@@ -122,8 +123,8 @@ impl Heartbeat {
 
 /// Drives a call until it ends or passes a time limit.
 ///
-/// The guest runs only while its future is polled, and yields on every tick, so the time spent in
-/// `poll` is its CPU time.
+/// The guest runs only while its future is polled, and yields on every tick, so the thread's time in
+/// `poll` is its CPU time. A busy machine therefore does not use it up.
 pub async fn supervise<T>(
     limits: Limits,
     heartbeat: Heartbeat,
@@ -131,9 +132,9 @@ pub async fn supervise<T>(
 ) -> Result<T> {
     let (mut call, mut used) = (pin!(call), Duration::ZERO);
     let metered = poll_fn(|context| {
-        let start = Instant::now();
+        let start = thread_time();
         let polled = call.as_mut().poll(context);
-        used += start.elapsed().min(LONGEST_SLICE);
+        used += thread_time().saturating_sub(start).min(LONGEST_SLICE);
         match polled {
             Poll::Pending if heartbeat.is_past(used, limits.cpu) => {
                 Poll::Ready(Err(Exceeded::Cpu(limits.cpu).into()))

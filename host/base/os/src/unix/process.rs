@@ -83,3 +83,8 @@ pub fn suspend_job() -> io::Result<()> {
 pub fn discard_input() {
     let _ = tcflush(io::stdin(), QueueSelector::IFlush);
 }
+
+/// Returns how much processor time this thread has used.
+pub fn thread_time() -> std::time::Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}

@@ -40,3 +40,10 @@ pub fn suspend_job() -> io::Result<()> {
 }
 
 pub fn discard_input() {}
+
+/// Stands in for this thread's processor time, which Windows counts too coarsely. Only differences count.
+pub fn thread_time() -> std::time::Duration {
+    static START: std::sync::LazyLock<std::time::Instant> =
+        std::sync::LazyLock::new(std::time::Instant::now);
+    START.elapsed()
+}

@@ -115,7 +115,12 @@ pub async fn stream(
         tokio::select! {
             biased;
             () = turn.cancel.cancelled() => break Err(Error::cancelled()),
-            _ = ticks.tick() => turn.record.save(|record| reply.add_partial(record)),
+            _ = ticks.tick() => {
+                // Copying a huge reply takes long, and must not keep the stream from being read.
+                let start = Instant::now();
+                turn.record.save(|record| reply.add_partial(record));
+                ticks.reset_after(SAVE_INTERVAL.max(start.elapsed() * 10));
+            }
             Some(event) = stream.recv() => relay(turn, event, reply),
             result = &mut generation => break result,
         }
