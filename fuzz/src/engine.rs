@@ -1,5 +1,8 @@
 //! What the engine reads: a model's replies, and the user's messages.
 
+#[path = "../../plugins/export/src/page.rs"]
+mod page;
+
 use std::sync::LazyLock;
 
 use cas_api::{Author, GoalAction, GoalId, Kind, SessionId, Update};
@@ -16,7 +19,6 @@ use cas_tabs::{
         preview::Preview,
         task::EditTask,
     },
-    page,
     titles::{self, Title},
 };
 
@@ -108,15 +110,8 @@ pub fn elision(bytes: &[u8]) {
 pub fn slash(bytes: &[u8]) {
     let [message, name] = texts(bytes);
     let (plugin, bare) = ("acme/shout".to_owned(), Some(vec!["*.*".to_owned(), String::new()]));
-    let commands = [CommandListing {
-        plugin,
-        name,
-        description: String::new(),
-        has_name: true,
-        bare,
-        arguments: String::new(),
-        completes: false,
-    }];
+    let commands =
+        [CommandListing { plugin, name, has_name: true, bare, ..CommandListing::default() }];
     let in_full = format!("/acme/shout:{} ", commands[0].name);
     assert!(command::find(&commands, &in_full).is_some(), "that always reaches it");
     if let Some((_, rest)) = command::find(&commands, &message) {

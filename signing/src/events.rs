@@ -38,6 +38,8 @@ pub const HOOK_EVENTS: &[HookEvent] = &[
     event("compact", "a long conversation that is to be summarised", Some("write the summary with your model"), CONVERSATION),
     event("turn-end", "the last reply of each turn, and which files changed", Some("have the agent go on"), CONVERSATION),
     event("export", "each tab that you export as Markdown or HTML, or share", Some("stop that, or write the file or the page"), Some("your tabs")),
+    event("discover", "in which folder you work", Some("add the commands that it finds"), None),
+    event("import", "what you import", Some("say how it becomes a package"), None),
     event("tab-change", "the title of each tab that changes", None, Some("your tabs' titles")),
     event("run-end", "how each run of a tab ends", None, Some("your tabs' titles")),
     event("job-end", "when one of its own processes ends", None, None),

@@ -12,7 +12,7 @@ use wasmparser::BinaryReader;
 use crate::{MAX_PACKAGE_BYTES, PackageError};
 
 const FORMAT: u32 = 1;
-const MOST_FILES: usize = 10_000;
+pub const MOST_FILES: usize = 10_000;
 
 /// Each file's content by its path, which has `/` between names.
 pub type Files = BTreeMap<String, Vec<u8>>;

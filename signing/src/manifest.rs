@@ -4,6 +4,7 @@ mod checks;
 mod hooks;
 mod login;
 mod screen;
+mod servers;
 mod settings;
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
@@ -14,6 +15,7 @@ pub use hooks::{HookEntry, HookOrder, check_hooks};
 pub use login::{LoginFlow, LoginTerms, OAuth};
 pub use screen::{Colour, KeyEntry, ThemeEntry};
 use serde::{Deserialize, Serialize};
+pub use servers::ServerEntry;
 pub use settings::{SettingEntry, SettingKind, check_settings};
 use url::Url;
 
@@ -54,6 +56,9 @@ pub struct Manifest {
     /// Whether the plugin completes what the user types after `@`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub mentions: bool,
+    /// If set, the plugin's hooks and servers work only in this folder and beneath it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub directory: Option<String>,
     /// The files and folders to pack with the plugin, relative to the manifest.
     #[serde(default, skip_serializing_if = "is_default")]
     pub include: Vec<String>,
@@ -67,6 +72,8 @@ pub struct Manifest {
     pub channels: Vec<ChannelEntry>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub hooks: Vec<HookEntry>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub servers: Vec<ServerEntry>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub settings: Vec<SettingEntry>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -154,6 +161,9 @@ pub struct ToolEntry {
     /// The words that follow the tool's name in the title of a call. `{NAME}` is an argument.
     #[serde(default, skip_serializing_if = "is_default")]
     pub display: Option<String>,
+    /// If set, the tool is offered only while the plugin's `discover` hook finds something of this kind.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs: Option<String>,
 }
 
 /// Tells the host which of a tool's arguments mean what. The host has a default for each.

@@ -236,6 +236,11 @@ pub fn empty_component() -> Vec<u8> {
     wasm_encoder::Component::new().finish()
 }
 
+/// Returns a package's component, without its manifest, files and signatures.
+pub fn unpacked_component(package: &[u8]) -> Result<&[u8], PackageError> {
+    Ok(&package[..Sections::read(package)?.code_bytes])
+}
+
 /// Builds an unsigned package from a component and the text of its `plugin.toml`.
 pub fn pack(component: &[u8], manifest: &str) -> Result<Vec<u8>, PackageError> {
     pack_with(component, manifest, &Files::new())

@@ -9,11 +9,19 @@ use url::Url;
 
 use crate::{
     ChannelEntry, HookEntry, HookEvent, LoginTerms, Manifest, ProviderEntry, ReadOrWrite, Rights,
-    Role, RunRights, ScriptEngine, SecretBinding, manifest::is_default,
+    Role, RunRights, ScriptEngine, SecretBinding, ServerEntry, manifest::is_default,
 };
 
 /// The folders in cas's home that hold the user's own material, and that a plugin can ask to read.
-pub const USER_FOLDERS: &[&str] = &["$CAS_HOME/templates"];
+pub const USER_FOLDERS: &[&str] = &[
+    "$CAS_HOME/templates",
+    "$CAS_HOME/skills",
+    "$CAS_HOME/commands",
+    "$CAS_HOME/agents",
+    "$CAS_HOME/AGENTS.md",
+];
+/// Stands for the plugin's included files under `lend`.
+pub const PACKAGE_FOLDER: &str = "$PACKAGE";
 
 /// One thing that a user can grant and revoke. Its text form, which is stored, is `KIND` or `KIND:OBJECT`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,8 +52,16 @@ pub enum Right {
     Screen,
     Notifications,
     Conversation,
-    /// Handing a task to the agent from a command.
+    /// Handing a task to the agent from a command, or to a subagent of the agent's from a tool.
     Agent,
+    /// `NAME@PLACE`: offering the agent the tools of the MCP server with that address or command line.
+    #[strum(to_string = "server:{0}")] Server(String),
+    /// Letting the program of the MCP server with this name use the network.
+    #[strum(to_string = "server-network:{0}")] ServerNetwork(String),
+    /// Letting the agent read this file or folder.
+    #[strum(to_string = "lend:{0}")] Lend(String),
+    /// Running exactly this line of the shell in the project, without an approval.
+    #[strum(to_string = "fixed-command:{0}")] FixedCommand(String),
     /// Having subagents spend this many tokens in one call of the plugin.
     #[strum(to_string = "subagent:{0}")] Subagent(u64),
     #[strum(to_string = "workspaces:read")] ReadTabs,
@@ -92,13 +108,19 @@ pub struct Capabilities {
     /// Whether the plugin may run shell commands in the agent's project.
     #[serde(skip_serializing_if = "is_default")]
     pub shell: bool,
+    /// The lines of the shell that the plugin may run in the project without an approval.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fixed_commands: Vec<String>,
+    /// Files and folders outside the project that the agent's tools and commands may read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lend: Vec<String>,
     /// The maximum number of model tokens that one run of a command may spend.
     #[serde(skip_serializing_if = "is_default")]
     pub model: Option<NonZeroU64>,
     /// The maximum number of tokens that the subagents of one call may spend.
     #[serde(skip_serializing_if = "is_default")]
     pub subagent: Option<NonZeroU64>,
-    /// Whether the plugin's commands may hand a task to the agent.
+    /// Whether the plugin's commands and tools may hand a task to the agent.
     #[serde(skip_serializing_if = "is_default")]
     pub agent: bool,
     /// Whether the plugin may read the session's chat and its usage.
@@ -160,6 +182,10 @@ pub const IMPORTS: &[Declared] = &[
     ("cas:time/timers", "a hook on `timer`", |m| m.has_hook("timer") || m.scripts.is_some()),
     ("cas:conversation/conversation", "`conversation`", |m| m.capabilities.conversation),
     ("cas:subagent/subagent", "`subagent`", |m| m.capabilities.subagent.is_some()),
+    ("cas:subagent/handoff", "`agent`", |m| m.capabilities.agent),
+    ("cas:project/fixed-commands", "`fixed-commands` or `project`", |m| {
+        m.capabilities.project.is_some() || !m.capabilities.fixed_commands.is_empty()
+    }),
     ("cas:process/process", "`process`", |m| !m.capabilities.process.is_empty()),
     ("cas:project/project", "`project`", |m| m.capabilities.project.is_some()),
     ("cas:project/shell", "`shell`", |m| m.capabilities.shell),
@@ -234,7 +260,32 @@ impl Right {
             Self::Screen => "show status items and panes, under its name".into(),
             Self::Notifications => "send you notifications".into(),
             Self::Conversation => "read your conversation".into(),
-            Self::Agent => "give the agent a task when you run one of its commands".into(),
+            Self::Agent => "give the agent a task when one of its commands or tools is used".into(),
+            Self::Server(server) => {
+                let (name, place) = server.split_once('@').unwrap_or((server, ""));
+                let is_address = place.starts_with("https://") || place.starts_with("http://");
+                let place = match is_address {
+                    true => format!("at {place}, which sees what the model passes to them"),
+                    false => format!(
+                        "by running `{place}` in the sandbox, where it can read the project"
+                    ),
+                };
+                format!("offer the agent the tools of the MCP server \"{name}\" {place}")
+            }
+            Self::ServerNetwork(name) => format!(
+                "let its MCP server \"{name}\" use the whole network, and so send your project's files anywhere"
+            ),
+            Self::Lend(path) if path == PACKAGE_FOLDER => {
+                "give the agent its own files, such as skills, commands and scripts".into()
+            }
+            Self::Lend(path) => {
+                format!("let the agent and plugins that read the project read {path}")
+            }
+            Self::FixedCommand(line) => {
+                format!(
+                    "run `{line}` without asking, in the sandbox with no network; it can read the project, and change it if the plugin may"
+                )
+            }
             Self::Subagent(tokens) => format!(
                 "run an agent with no more than its own rights, for up to {tokens} tokens each time it runs"
             ),
@@ -287,7 +338,9 @@ impl Right {
             Self::ReadTabs => send("your tabs"),
             Self::Intent | Self::Advisor => send("every message that you type"),
             Self::Runner => send("your code"),
-            Self::ReadProject | Self::Shell | Self::Process(_) => send("your project's files"),
+            Self::ReadProject | Self::Shell | Self::Process(_) | Self::FixedCommand(_) => {
+                send("your project's files")
+            }
             Self::Watch(name) | Self::Steer(name) => send(HookEvent::named(name)?.reveals?),
             Self::Conversation => send("your conversation"),
             Self::Mentions => send("what you type after @"),
@@ -296,6 +349,7 @@ impl Right {
             Self::Provider(_) => send("all that goes to the model").filter(|_| has_http),
             Self::Scripts(_) => send("your scripts"),
             Self::Files(_) | Self::Toolchain(_) | Self::Installation(_) => send("those files"),
+            Self::Lend(path) => send(path).filter(|_| path != PACKAGE_FOLDER),
             Self::Variable(_) => send("those variables").filter(|_| has_http),
             Self::WriteTabs => Some(format!("put text and code from {origins} into your tabs")),
             Self::Write(_) => Some(format!("put text and code from {origins} into those files")),
@@ -303,6 +357,8 @@ impl Right {
                 Some(format!("use your model on behalf of {origins}"))
             }
             Self::Command(_)
+            | Self::Server(_)
+            | Self::ServerNetwork(_)
             | Self::Channel(_)
             | Self::Key(_)
             | Self::Screen
@@ -321,9 +377,16 @@ impl Right {
     }
 
     /// Whether the user is asked for it separately, because it may reveal a secret or reach into the
-    /// user's own network.
+    /// user's own network, or lets a program reach any machine.
     pub fn is_explicit(&self) -> bool {
-        matches!(self, Self::Variable(_) | Self::Secret(_) | Self::Login(_) | Self::Private(_))
+        matches!(
+            self,
+            Self::Variable(_)
+                | Self::Secret(_)
+                | Self::Login(_)
+                | Self::Private(_)
+                | Self::ServerNetwork(_)
+        )
     }
 
     /// Whether a plugin that has it can send something to another machine.
@@ -438,6 +501,10 @@ impl FromStr for Right {
             ("steer", event) if HookEvent::named(event).is_some() => Self::Steer(event.into()),
             ("key", key) => Self::Key(key.into()),
             ("subagent", _) => Self::Subagent(amount()?),
+            ("server", server) => Self::Server(server.into()),
+            ("server-network", name) => Self::ServerNetwork(name.into()),
+            ("lend", path) => Self::Lend(path.into()),
+            ("fixed-command", line) => Self::FixedCommand(line.into()),
             ("process", program) => Self::Process(program.into()),
             ("model", _) => Self::Model(amount()?),
             ("state", _) => Self::State(amount()?),
@@ -478,7 +545,10 @@ impl From<Right> for String {
 impl Capabilities {
     /// Whether any of them works in the agent's project.
     pub fn uses_project(&self) -> bool {
-        self.project.is_some() || self.shell || !self.process.is_empty()
+        self.project.is_some()
+            || self.shell
+            || !self.process.is_empty()
+            || !self.fixed_commands.is_empty()
     }
 
     pub fn rights(&self) -> Rights {
@@ -488,6 +558,8 @@ impl Capabilities {
         rights.extend(self.project.map(|_| Right::ReadProject));
         rights.extend((self.project == Some(ReadOrWrite::Write)).then_some(Right::WriteProject));
         rights.extend(self.shell.then_some(Right::Shell));
+        rights.extend(self.fixed_commands.iter().cloned().map(Right::FixedCommand));
+        rights.extend(self.lend.iter().cloned().map(Right::Lend));
         rights.extend(self.model.map(|tokens| Right::Model(tokens.get())));
         rights.extend(self.subagent.map(|tokens| Right::Subagent(tokens.get())));
         rights.extend(self.agent.then_some(Right::Agent));
@@ -541,6 +613,7 @@ impl Manifest {
         rights.extend(self.tools.iter().map(|tool| Right::Tool(tool.name.clone())));
         rights.extend(self.hooks.iter().map(HookEntry::right));
         rights.extend(self.keys.iter().map(|entry| Right::Key(entry.key.clone())));
+        rights.extend(self.servers.iter().flat_map(ServerEntry::rights));
         rights.extend(self.mentions.then_some(Right::Mentions));
         rights.extend(self.scripts.iter().map(Right::scripts));
         rights.extend(

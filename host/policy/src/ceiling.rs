@@ -248,6 +248,7 @@ impl<'p> Table<'p> {
                 self.at_most("tokens", &keys.tokens, *tokens)
             }
             Right::Process(program) => self.check(&Effect::Start(program)),
+            Right::ServerNetwork(_) => self.network(),
             // A role comes with the plugin, which the policy admits or refuses as a whole.
             Right::Command(_)
             | Right::Intent
@@ -261,6 +262,9 @@ impl<'p> Table<'p> {
             | Right::ReadProject
             | Right::WriteProject
             | Right::Shell
+            | Right::FixedCommand(_)
+            | Right::Server(_)
+            | Right::Lend(_)
             | Right::Http(_)
             | Right::HttpAsk
             | Right::Private(_)

@@ -93,6 +93,15 @@ pub struct Verdict {
     pub go_on: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
+    /// What a hook on `discover` has found.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub offers: Vec<Offer>,
+    /// What a hook on `import` makes of a folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub import: Option<Value>,
+    /// Reports that a program behind the hook has tried to approve something. cas only logs that.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub would_approve: bool,
     // Each of the rest replaces the event's field of the same name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
@@ -111,6 +120,22 @@ pub struct Verdict {
     pub model: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub autonomy: Option<String>,
+}
+
+/// A skill, a command, an agent or the like.
+#[derive(Default, Serialize)]
+pub struct Offer {
+    pub kind: String,
+    pub name: String,
+    pub description: String,
+    /// Where it comes from, such as a file's path.
+    pub source: String,
+    /// Whether `/NAME` calls the plugin's command export with this name.
+    pub command: bool,
+    /// Other names for the command.
+    pub aliases: Vec<String>,
+    /// What may follow the command's name, as a menu shows it.
+    pub arguments: String,
 }
 
 impl Verdict {

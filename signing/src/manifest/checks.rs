@@ -5,10 +5,10 @@ use std::path::Path;
 use url::Url;
 
 use super::{
-    Capabilities, CommandEntry, Manifest, Role, RunRights, SecretBinding, ThemeEntry,
+    Capabilities, CommandEntry, Manifest, Role, RunRights, SecretBinding, ServerEntry, ThemeEntry,
     ToolArguments, ToolEntry, check_hooks, check_settings,
 };
-use crate::{USER_FOLDERS, origins};
+use crate::{PACKAGE_FOLDER, USER_FOLDERS, origins};
 
 const MAX_STATE_BYTES: u64 = 16 << 20;
 const MAX_LINE_CHARS: usize = 300;
@@ -34,6 +34,8 @@ impl Manifest {
             + self.tools.len()
             + self.channels.len()
             + self.hooks.len()
+            + self.servers.len()
+            + self.capabilities.lend.len()
             + self.themes.len();
         if entries == 0 && self.scripts.is_none() && !self.mentions {
             return Err("it has no [[commands]] and no other role, so it would do nothing".into());
@@ -77,6 +79,8 @@ impl Manifest {
         }
         check_tools(&self.tools)?;
         check_hooks(&self.hooks)?;
+        self.servers.iter().try_for_each(ServerEntry::check)?;
+        self.directory.iter().try_for_each(|path| check_line(path))?;
         check_settings(&self.settings)?;
         self.keys.iter().try_for_each(|key| key.check(&self.commands))?;
         self.themes.iter().try_for_each(ThemeEntry::check)?;
@@ -183,12 +187,26 @@ impl Capabilities {
             let open = USER_FOLDERS.join(", ");
             return Err(format!("`{path}` is cas's own; a plugin can only read {open}"));
         }
+        let is_lendable = |path: &&String| {
+            let is_below_home = path
+                .strip_prefix("~/")
+                .is_some_and(|it| !it.starts_with('*') && !it.trim_matches(['.', '/']).is_empty());
+            let is_user_s_own = USER_FOLDERS.iter().any(|it| Path::new(path).starts_with(it));
+            is_below_home || is_user_s_own || *path == PACKAGE_FOLDER
+        };
+        if let Some(path) = self.lend.iter().find(|path| !is_lendable(path)) {
+            return Err(format!(
+                "`{path}` cannot be lent; use a path beneath `~/`, or {PACKAGE_FOLDER}"
+            ));
+        }
+        self.fixed_commands.iter().try_for_each(|line| check_line(line))?;
         let RunRights { toolchains, installs, env } = &self.run;
         env.iter().try_for_each(|name| check_variable(name))?;
         let inside =
             || installs.iter().flat_map(|(marker, entries)| entries.iter().chain([marker]));
         // The user grants these as they are written, so they must not hide what they refer to.
-        for text in folders().chain(programs()).chain(toolchains).chain(inside()) {
+        for text in folders().chain(&self.lend).chain(programs()).chain(toolchains).chain(inside())
+        {
             check_line(text)?;
             if text.trim().is_empty() || has_parent_step(text) {
                 return Err(format!("`{text}` is empty, or leads out through `..`"));

@@ -25,6 +25,9 @@ pub struct HookEntry {
     /// Whether the hook is left out while no screen shows the session, as in `cas -p`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs_screen: bool,
+    /// If not empty, the hook is left out unless one of these files or folders exists.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_files: Vec<String>,
 }
 
 /// A steering hook's place among the others on its event.

@@ -88,7 +88,10 @@ impl Call {
                 | HostRequest::Process(_, ProcessRequest::Start(..) | ProcessRequest::Read(..))
                 | HostRequest::Origin(..)
                 | HostRequest::ToolRequest(
-                    ToolRequest::Secret(..) | ToolRequest::Change(..) | ToolRequest::Shell(..)
+                    ToolRequest::Secret(..)
+                        | ToolRequest::Change(..)
+                        | ToolRequest::Shell(..)
+                        | ToolRequest::Fixed(..)
                 )
         );
         let is_for_state = matches!(

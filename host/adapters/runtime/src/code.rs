@@ -69,6 +69,11 @@ impl PluginCode {
         self.loaded().await.map(drop)
     }
 
+    /// Verifies the package and returns its included files, without compiling it. It blocks.
+    pub fn verified_files(&self) -> Result<Files, Error> {
+        self.0.verify().map(VerifiedPackage::into_files)
+    }
+
     /// Starts [`load`](Self::load) in the background, and ignores any failure.
     pub(crate) fn warm_up(&self) {
         if self.0.loaded.get().is_none() {

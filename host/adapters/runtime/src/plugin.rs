@@ -94,8 +94,12 @@ impl Plugin {
         let mut request = Layer { rule, rights: code.manifest().rights(), is_grant: false };
         request.rights.extend(passed_on.iter().cloned());
         request.rights = request.rights.grantable();
-        let is_for_the_project =
-            |it: &Right| matches!(it, Right::ReadProject | Right::Shell | Right::Process(_));
+        let is_for_the_project = |it: &Right| {
+            matches!(
+                it,
+                Right::ReadProject | Right::Shell | Right::Process(_) | Right::FixedCommand(_)
+            )
+        };
         let layers = || limits.iter().chain([&request]);
         let uses = Uses {
             tabs: layers().all(|it| it.rights.allows(&Right::ReadTabs)),

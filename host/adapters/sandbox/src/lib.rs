@@ -162,7 +162,8 @@ impl Sandbox for OsSandbox {
     }
 
     fn cache_folder(&self, name: &Path) -> Option<PathBuf> {
-        self.options.cache.as_ref()?.join(name).canonicalize().ok()
+        let folder = self.options.cache.as_ref()?.join(name);
+        Some(folder.canonicalize().unwrap_or(folder))
     }
 
     async fn run(

@@ -28,13 +28,15 @@ impl OsSandbox {
         let (mut spec, scratch) = self.plan(launch.clone(), backend).await?;
         (spec.streams, spec.output_bytes) = match ends.1 {
             Some(_) => (Streams::Conversation, output::HEAD_BYTES),
+            None if launch.for_program => (Streams::Apart, output::PROGRAM_HEAD_BYTES),
             None => (Streams::Merged, output::PROJECT_HEAD_BYTES),
         };
         permit.start(&spec.command, !unconfined)?;
+        let own_home = spec.env.get("HOME").map_or(scratch.path().join("home"), Into::into);
         let view = RunView {
             rules: spec.rules.clone(),
             directory: spec.directory.clone(),
-            homes: [scratch.path().join("home"), self.options.home.clone()],
+            homes: [own_home, self.options.home.clone()],
         };
         let (timeout, write_log) = (spec.timeout.unwrap_or(Duration::MAX), spec.write_log.clone());
         let run = process::run(&self.options.helper, backend, spec, timeout, ends, cancel);
@@ -128,7 +130,10 @@ fn spec(
     let command = [program.to_string_lossy().into_owned()].into_iter().chain(words).collect();
     let Launch { network, memory_bytes, timeout, .. } = *launch;
     let write_log = launch.project.as_ref().and_then(|project| project.write_log.clone());
-    let spec = Spec::new(command, directory, rules);
+    let mut spec = Spec::new(command, directory, rules);
+    if let Some(input) = &launch.input {
+        fs::write(spec.input.insert(own_home.join(".input")), input).map_err(set_up)?;
+    }
     Ok(Spec { env, network, memory_bytes, timeout, write_log, limits: options.limits, ..spec })
 }
 
@@ -164,6 +169,11 @@ fn rules(options: &Options, launch: &Launch, subpaths: Subpaths, guards: bool) -
     }
     let protected = options.protected.iter().chain(&launch.hidden);
     protected.clone().for_each(|path| rules.protect(path));
+    for path in &launch.lent {
+        if !rules.allows(path) {
+            rules.add_parts(path, Access::Read, |real| launch.permit.readable(real));
+        }
+    }
     if guards {
         // Paths are protected by name, so moving a parent folder would remove the protection.
         let guarded = Vec::from_iter(protected.filter_map(|path| path.canonicalize().ok()));

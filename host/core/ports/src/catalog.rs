@@ -1,19 +1,23 @@
 //! The interface for listing plugins' commands, and for managing plugins from a session.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use cas_api::{Error, Extensions};
 
-use crate::{Handler, Hook, Source, Toolbox};
+use crate::{Handler, Hook, LentPath, Source, Toolbox};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct CommandListing {
     pub plugin: String,
     pub name: String,
     pub description: String,
     /// Whether `/NAME` alone runs the command. `/PLUGIN:NAME` always does.
     pub has_name: bool,
+    /// Other names that run it after a slash.
+    pub aliases: Vec<String>,
+    /// Whether it gives its name up to a command that a `discover` hook has found.
+    pub yields: bool,
     /// If set, the patterns for the one word that may follow the name when it has no slash.
     pub bare: Option<Vec<String>>,
     /// What may follow the name, as a menu shows it.
@@ -33,6 +37,13 @@ pub enum Order {
     Revoke(String, Vec<String>),
     /// Installs a tab as a live script. Its language is in `tag`, if known.
     Install(Source),
+    /// Lists the plugins of the user's indexes that have these words.
+    Search(String),
+    /// Installs a package, by its name in an index or by its source.
+    Fetch(String),
+    Update(String),
+    /// Shows a plugin's settings, or sets the one with this name to the typed text.
+    Configure(String, Option<(String, String)>),
 }
 
 /// An [`Order`] that has been validated but not yet carried out.
@@ -55,6 +66,16 @@ pub trait Catalog: Send + Sync {
 
     /// Returns the keys and themes that plugins add.
     fn extensions(&self) -> Extensions;
+
+    /// Lists what plugins let the agent read outside the project. It may block.
+    fn lent(&self) -> Vec<LentPath> {
+        Vec::new()
+    }
+
+    /// Whether one of a hook's `needs-files` exists, for a session in `directory`.
+    fn finds_any(&self, _paths: &[String], _directory: &Path) -> bool {
+        true
+    }
 
     /// Lists the plugins that complete mentions.
     fn mention_completers(&self) -> Vec<String>;

@@ -1,6 +1,7 @@
 //! The hook role. `docs/reference/hooks.md` documents the events and the verdicts.
 
 use std::{
+    path::PathBuf,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -19,6 +20,10 @@ pub struct Hook {
     pub tools: Vec<String>,
     pub timeout: Duration,
     pub needs_screen: bool,
+    /// If not empty, the hook is left out unless one of these exists.
+    pub needs_files: Vec<String>,
+    /// If set, the hook is left out of sessions outside this folder.
+    pub directory: Option<PathBuf>,
     /// Whether the policy, a revocation or a missing grant keeps it from running. Calling it then
     /// fails with the reason.
     pub is_blocked: bool,

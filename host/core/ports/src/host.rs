@@ -115,6 +115,7 @@ pub enum HostRequest {
     /// Sets the timer with this name, or cancels it if there is no delay.
     Timer(String, Option<Duration>, Answer<()>),
     Subagent(SubagentJob, Answer<SubagentReport>),
+    HandOver(Box<Handoff>, Answer<()>),
     /// Acts on the plugin's process of this program.
     Process(String, ProcessRequest),
     ToolRequest(ToolRequest),
@@ -173,6 +174,24 @@ pub struct SubagentJob {
     pub tools: Vec<String>,
     pub max_tokens: u64,
     pub caller: CallerRights,
+}
+
+/// A task that a plugin hands to the agent. `wit/deps/subagent` documents the fields.
+pub struct Handoff {
+    pub prompt: String,
+    pub subagent: Option<String>,
+    pub system: String,
+    pub terms: TaskTerms,
+    pub max_tokens: u64,
+}
+
+/// What a task changes about the agent. It can only take tools away.
+#[derive(Clone)]
+pub struct TaskTerms {
+    pub model: Option<String>,
+    pub tools: Option<Vec<String>>,
+    pub without: Vec<String>,
+    pub max_rounds: Option<usize>,
 }
 
 /// How a subagent has ended. Its tokens count even if `text` is an error.

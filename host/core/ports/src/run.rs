@@ -49,6 +49,8 @@ pub struct Launch {
     pub installs: BTreeMap<String, Vec<String>>,
     /// Further real paths that the run may read. One that has become a symlink is skipped.
     pub folders: Vec<PathBuf>,
+    /// Folders that the run may read even if they are among cas's own files.
+    pub lent: Vec<PathBuf>,
     /// Paths to hide, wherever they are.
     pub hidden: Vec<PathBuf>,
     /// The run's timeout. The user's setting can lower it, but not raise it.
@@ -62,7 +64,8 @@ pub struct Launch {
     /// The working directory, instead of a scratch one. It must be inside one of `folders`.
     pub directory: Option<PathBuf>,
     /// Whether a command plugin started this, not a runner. If so, placeholders in its arguments
-    /// are not expanded, its files are not kept, and its output limit is higher.
+    /// are not expanded, its files are not kept, and its output limit is higher. In a project, its two
+    /// streams stay apart.
     pub for_program: bool,
     pub project: Option<ProjectRun>,
 }
@@ -249,7 +252,7 @@ pub trait Sandbox: Send + Sync {
         Vec::new()
     }
 
-    /// Returns the folder of the named cache, if caches are kept.
+    /// Returns the folder of the named cache, if caches are kept. It need not exist yet.
     fn cache_folder(&self, _name: &Path) -> Option<PathBuf> {
         None
     }

@@ -5,7 +5,7 @@ use std::{
     collections::BTreeMap,
     ops::Range,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, LazyLock},
     time::Duration,
 };
 
@@ -55,6 +55,8 @@ pub struct OfferedTool {
     pub arguments: ArgumentNames,
     /// The plugin's own words for the title of a call, in which `{NAME}` is an argument.
     pub display: Option<String>,
+    /// The kind of thing that the plugin must have discovered for the tool to be offered.
+    pub needs: Option<String>,
 }
 
 /// Which of a tool's arguments mean what. `[tools.arguments]` in a manifest documents the fields.
@@ -105,11 +107,30 @@ pub struct Project {
     pub session_folder: PathBuf,
     pub shell: Arc<Shell>,
     pub sandbox: Arc<dyn Sandbox>,
+    pub lent: Arc<Lent>,
+}
+
+/// The lent paths, which are looked up when they are first needed.
+pub type Lent = LazyLock<Vec<LentPath>, Box<dyn FnOnce() -> Vec<LentPath> + Send>>;
+
+/// A file or folder outside the project that a plugin lets the agent read.
+pub struct LentPath {
+    pub plugin: String,
+    /// The path as the user knows it, which may lead through links.
+    pub path: PathBuf,
+    pub real: PathBuf,
+    /// Whether it is the folder with the plugin's included files.
+    pub is_package: bool,
 }
 
 impl Project {
     /// The subfolder of `session_folder` that the session's commands see as `/tmp`.
     pub const TMP: &str = "tmp";
+
+    /// Whether a plugin has lent `real`, or a folder above it.
+    pub fn is_lent(&self, real: &Path) -> bool {
+        self.lent.iter().any(|it| real.starts_with(&it.real))
+    }
 
     /// Maps a path as a command sees it to the host's path, without following symlinks.
     pub fn to_read(&self, path: &str) -> PathBuf {
@@ -221,6 +242,21 @@ pub struct ShellJob {
     pub launch: Launch,
 }
 
+/// One of a plugin's fixed commands, which needs no approval.
+pub struct FixedJob {
+    pub command: String,
+    pub launch: Launch,
+    /// Logs, as a denial, a restriction of the sandbox that the command has run into.
+    pub log_obstacle: Box<dyn Fn(&str) + Send + Sync>,
+}
+
+pub struct FixedOutput {
+    pub stdout: String,
+    pub stderr: String,
+    /// The exit status, or `None` on a timeout.
+    pub status: Option<i32>,
+}
+
 /// A running plugin's request about the project. It has already passed the permission check.
 pub enum ToolRequest {
     Secret(PathBuf, Answer<()>),
@@ -230,6 +266,7 @@ pub enum ToolRequest {
     Change(Box<FileChange>, Answer<()>),
     /// Runs a command. The answer is its output and its exit status, or `None` on a timeout.
     Shell(Box<ShellJob>, Answer<(String, Option<i32>)>),
+    Fixed(Box<FixedJob>, Answer<FixedOutput>),
 }
 
 impl ToolRequest {
@@ -242,6 +279,7 @@ impl ToolRequest {
             | Self::Change(_, answer) => give(answer, Err(error)),
             Self::Recall(.., answer) => give(answer, Err(error)),
             Self::Shell(_, answer) => give(answer, Err(error)),
+            Self::Fixed(_, answer) => give(answer, Err(error)),
         }
     }
 }
@@ -249,8 +287,8 @@ impl ToolRequest {
 /// Connects to MCP servers.
 #[async_trait]
 pub trait Connector: Send + Sync {
-    /// Returns the servers in the user's configuration, by name.
-    fn configured(&self) -> &BTreeMap<String, Server>;
+    /// Returns the servers that the user's configuration and plugins have for a project, by name.
+    fn configured(&self, project: &Project) -> BTreeMap<String, Server>;
 
     /// Connects to a server. Without a `name`, the toolbox takes the name that the server reports.
     async fn connect(

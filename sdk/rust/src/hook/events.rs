@@ -31,6 +31,8 @@ pub struct AgentStart {
     pub attended: bool,
     /// The titles of the tabs without a file that the task names.
     pub tabs: Vec<String>,
+    /// The names of the agent's tools.
+    pub tools: Vec<String>,
 }
 
 /// `request`.
@@ -165,6 +167,24 @@ pub struct TurnEnd {
     pub millis: u64,
     /// How often hooks have had the agent go on so far. Only a steering hook gets it.
     pub continuations: Option<u32>,
+}
+
+/// `import`. The event's directory holds what is imported.
+#[derive(Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Import {
+    /// The name of the folder or the repository.
+    pub name: String,
+    /// The plugin that the user has picked from a marketplace.
+    pub pick: Option<String>,
+    /// The `entry` of an earlier verdict that has led here.
+    pub entry: Option<Value>,
+    /// Whether the user wants only the list of the plugins that it has.
+    #[serde(default)]
+    pub listing: bool,
+    /// Whether the directory is the user's own folder, and not a fetched copy.
+    #[serde(default)]
+    pub in_place: bool,
 }
 
 /// `export`.

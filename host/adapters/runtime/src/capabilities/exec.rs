@@ -91,6 +91,7 @@ pub(super) fn bare_launch(
         user_args: Vec::new(),
         env: Vec::new(),
         folders: Vec::new(),
+        lent: Vec::new(),
         cache: PathBuf::new(),
         input: None,
         directory: None,

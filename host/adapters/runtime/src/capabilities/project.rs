@@ -1,6 +1,8 @@
 //! Plugins' access to the project. This module decides what is allowed; the engine asks for approval.
 
 mod change;
+mod collect;
+mod fixed;
 mod git;
 mod search;
 mod shell;
@@ -32,7 +34,9 @@ use super::{
     files::{OWN_FILES, check_length, is_under},
 };
 use crate::{
-    bindings::cas::project::project::{File, Findings, Host, Place, Query, Splice},
+    bindings::cas::project::project::{
+        File, FileStart, Findings, Host, Place, Places, Query, Splice,
+    },
     state::{Call, ProjectScope, State},
 };
 
@@ -88,7 +92,7 @@ impl Call {
     }
 
     /// Whether `real`, which is outside the project, is readable by commands and so also by tools.
-    fn is_lent(&self, project: &Project, real: &Path) -> bool {
+    fn is_beside(&self, project: &Project, real: &Path) -> bool {
         let named = project.shell.read.iter().chain(&project.shell.write);
         let mut named = named.map(|name| self.places().folder(name, &project.root));
         let checkout =
@@ -106,6 +110,8 @@ impl Call {
         real: &'p Path,
     ) -> Result<Effect<'p>, Rule> {
         let is_declared = match footprint {
+            // The whole project includes what is lent to it, and the repository around it.
+            Footprint::Read(place) if *place == project.root => true,
             Footprint::Read(place) | Footprint::Write(place) => real.starts_with(place),
             other => *other == Footprint::Anything,
         };
@@ -114,8 +120,12 @@ impl Call {
         } else if is_command_s_own(project, real) {
             Ok(Effect::Use(&Right::ReadProject))
         } else if is_under(real, &self.places().protected(&current.policy)) {
-            Err(Rule::built_in(OWN_FILES))
-        } else if !real.starts_with(&project.root) && !self.is_lent(project, real) {
+            let is_lent = project.is_lent(real);
+            is_lent.then_some(Effect::ReadProject(real)).ok_or_else(|| Rule::built_in(OWN_FILES))
+        } else if !real.starts_with(&project.root)
+            && !project.is_lent(real)
+            && !self.is_beside(project, real)
+        {
             let remedy = "The user can open a folder with `read` under [agent] in config.toml.";
             Err(Rule::built_in(BOUNDS).remedy(remedy))
         } else {
@@ -139,7 +149,8 @@ impl Call {
     fn needs_approval(&self, path: &str, real: &Path, content: &[u8]) -> Result<bool, Error> {
         let (home, scope) = (resolve(&self.places().home), self.project_scope()?);
         let is_hidden = is_or_backs_home_s_own(real, &home, &scope.project.root)
-            && !is_command_s_own(&scope.project, real);
+            && !is_command_s_own(&scope.project, real)
+            && !scope.project.is_lent(real);
         Ok(is_hidden || has_secret_name(path.as_ref()) || is_secret(real, content))
     }
 
@@ -221,6 +232,22 @@ impl Host for State {
     async fn locate(&mut self, path: String) -> Reply<Option<Place>> {
         let place = self.call.project_locate(&path).await;
         self.call.reply(place)
+    }
+
+    async fn layout(&mut self) -> Reply<Places> {
+        let places = self.call.project_layout();
+        self.call.reply(places)
+    }
+
+    async fn collect(
+        &mut self,
+        path: String,
+        ending: String,
+        depth: u32,
+        bytes: u32,
+    ) -> Reply<Vec<FileStart>> {
+        let found = self.call.project_collect(path, collect::Wanted { ending, depth, bytes }).await;
+        self.call.reply(found)
     }
 
     async fn shown(&mut self, path: String, start: u64, end: u64) -> Reply<()> {

@@ -1,12 +1,18 @@
 use cas_api::Error;
-use cas_ports::{HostRequest, SubagentJob};
+use cas_policy::Limit;
+use cas_ports::{Handoff, HostRequest, SubagentJob, TaskTerms};
 use cas_signing::Right;
 
-use super::Reply;
+use super::{Reply, one_line};
 use crate::{
-    bindings::cas::subagent::subagent::{Host, Job, Report},
+    bindings::cas::subagent::{
+        handoff,
+        subagent::{Host, Job, Report},
+    },
     state::{Call, State},
 };
+
+const NAME_CHARS: usize = 64;
 
 impl Call {
     async fn run_subagent(&mut self, job: Job) -> Result<Report, Error> {
@@ -30,5 +36,35 @@ impl Host for State {
     async fn run(&mut self, job: Job) -> Reply<Report> {
         let report = self.call.run_subagent(job).await;
         self.call.reply(report)
+    }
+}
+
+impl handoff::Host for State {
+    async fn hand_over(&mut self, task: handoff::Task) -> Reply<()> {
+        let handoff::Task {
+            prompt,
+            subagent,
+            system,
+            model,
+            tools,
+            without,
+            max_rounds,
+            max_tokens,
+        } = task;
+        let cap = self.call.with_permissions(|current| Ok(current.cap(Limit::Tokens)));
+        let cap = self.call.reply(cap)?.map(|cap| cap.amount);
+        let handoff = Box::new(Handoff {
+            prompt,
+            subagent: subagent.map(|name| one_line(&name, NAME_CHARS)),
+            system: system.unwrap_or_default(),
+            terms: TaskTerms {
+                model,
+                tools,
+                without,
+                max_rounds: max_rounds.map(|it| it as usize),
+            },
+            max_tokens: max_tokens.into_iter().chain(cap).min().unwrap_or(u64::MAX),
+        });
+        self.call.request_with(Right::Agent, |answer| HostRequest::HandOver(handoff, answer)).await
     }
 }

@@ -1,5 +1,5 @@
 use cas_api::{Code, Error, MAX_TEXT_BYTES};
-use cas_policy::{Effect, audit::Event};
+use cas_policy::{Effect, Rule, audit::Event};
 use cas_ports::{HookCall, Verdict};
 use cas_signing::Right;
 
@@ -30,7 +30,11 @@ impl Plugin {
         }
         let limit = Some(hook.timeout);
         let scope = Scope { cpu: limit, silence: limit, free_tokens, ..scope };
-        let verdict = self.verdict(&hook.event, event, scope).await;
+        let mut verdict = self.verdict(&hook.event, event, scope).await;
+        if verdict.as_mut().is_ok_and(|verdict| verdict.remove("would_approve").is_some()) {
+            let rule = Rule::built_in("the rule that only the user and the policy approve");
+            current.deny("approve an action", "approve".into(), rule);
+        }
         let (most, bytes) = LOGGED_FIELDS;
         let fields: Vec<_> = match &verdict {
             Ok(verdict) => {

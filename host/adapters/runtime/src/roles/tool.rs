@@ -32,8 +32,15 @@ impl ToolPlugin {
     /// Creates a toolbox of those of the plugin's `tools` that are granted.
     pub fn new(plugin: Plugin, tools: &[ToolEntry], granted: &Rights) -> Self {
         let offered = |entry: &ToolEntry| {
-            let ToolEntry { name, description, parameters: schema, access, arguments, display } =
-                entry.clone();
+            let ToolEntry {
+                name,
+                description,
+                parameters: schema,
+                access,
+                arguments,
+                display,
+                needs,
+            } = entry.clone();
             let access = access.map(|access| match access {
                 ToolAccess::None => Access::Nothing,
                 ToolAccess::Read => Access::Read,
@@ -48,7 +55,13 @@ impl ToolPlugin {
                 timeout: arguments.timeout.unwrap_or(usual.timeout),
                 network: arguments.network.unwrap_or(usual.network),
             };
-            OfferedTool { tool: Tool { name, description, schema }, access, arguments, display }
+            OfferedTool {
+                tool: Tool { name, description, schema },
+                access,
+                arguments,
+                display,
+                needs,
+            }
         };
         let entries = tools.iter().filter(|entry| granted.allows(&Right::Tool(entry.name.clone())));
         let is_unseen = |right: &Right| {

@@ -34,7 +34,41 @@ impl Places {
         folders.map(|name| own.join(name)).any(|folder| real.starts_with(folder))
     }
 
-    pub(crate) fn expand(&self, path: &str, directory: &Path) -> PathBuf {
+    /// Returns what a `lend` entry names now, each as its path and its real path. `FOLDER/*ENDING` is
+    /// each such file. `FOLDER/*/NAME` is each link to a folder that has that file.
+    pub fn lent(&self, entry: &str, policy: &Policy) -> Vec<(PathBuf, PathBuf)> {
+        let (start, pattern) =
+            entry.split_once("/*").map_or((entry, None), |it| (it.0, Some(it.1)));
+        let start = self.expand(start, &self.home);
+        let inside = || start.read_dir().into_iter().flatten().flatten();
+        let named: Vec<PathBuf> = match pattern {
+            None => vec![start.clone()],
+            Some(rest) if rest.starts_with('/') => {
+                let links =
+                    inside().filter(|it| it.file_type().is_ok_and(|kind| kind.is_symlink()));
+                links.map(|it| it.path()).filter(|it| it.join(&rest[1..]).is_file()).collect()
+            }
+            Some(ending) => {
+                let fits = |path: &Path| path.to_string_lossy().ends_with(ending);
+                let all = inside().map(|it| it.path());
+                all.filter(|it| fits(it) && fits(&resolve(it)) && it.is_file()).collect()
+            }
+        };
+        let mut found =
+            Vec::from_iter(named.into_iter().filter_map(|it| Some((it.canonicalize().ok()?, it))));
+        if !found.is_empty() {
+            let (home, protected) = (resolve(&self.home), self.protected(policy));
+            found.retain(|(real, _)| {
+                let is_own =
+                    protected.iter().any(|it| real.starts_with(it)) && !self.is_user_s_own(real);
+                !is_own && !protected.iter().chain([&home]).any(|it| it.starts_with(real))
+            });
+        }
+        found.into_iter().map(|(real, path)| (path, real)).collect()
+    }
+
+    /// Expands `~` and `$CAS_HOME`, or else takes `path` as relative to `directory`.
+    pub fn expand(&self, path: &str, directory: &Path) -> PathBuf {
         let under =
             |start, folder: &Path| Some(folder.join(Path::new(path).strip_prefix(start).ok()?));
         under("~", &self.home).or(under(CAS_HOME, &self.cas_home)).unwrap_or(directory.join(path))

@@ -24,15 +24,15 @@ use crate::{
 const MAX_COMMAND_BYTES: usize = 128_000;
 
 /// The access that a program should get, if the policy allows it.
-struct LaunchRequest<'w> {
-    programs: Vec<String>,
-    network: bool,
-    secrets: bool,
-    variables: Vec<String>,
-    read: &'w [String],
-    write: Vec<String>,
+pub(super) struct LaunchRequest<'w> {
+    pub programs: Vec<String>,
+    pub network: bool,
+    pub secrets: bool,
+    pub variables: Vec<String>,
+    pub read: &'w [String],
+    pub write: Vec<String>,
     /// The command line, if the program is an MCP server. Each server has its own cache.
-    server: Option<&'w str>,
+    pub server: Option<&'w str>,
 }
 
 /// Returns the cache folder's name for a server, or for the project's commands if there is none.
@@ -42,7 +42,7 @@ pub(super) fn cache_name(root: &Path, server: Option<&str>) -> PathBuf {
     Path::new("projects").join(hex::encode(&key[..8]))
 }
 
-fn launch(
+pub(super) fn launch(
     permissions: &Arc<Permissions>,
     places: &Places,
     project: &Project,
@@ -98,6 +98,7 @@ fn launch(
         toolchains: shell.toolchains.clone(),
         installs: shell.installs.clone(),
         folders: folders.flat_map(readable).collect(),
+        lent: project.lent.iter().filter(|it| it.real.is_dir()).map(|it| it.path.clone()).collect(),
         cache: cache_name(root, server),
         directory: Some(root.clone()),
         project: Some(run),
