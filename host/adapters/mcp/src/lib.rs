@@ -6,7 +6,7 @@ mod link;
 mod session;
 mod toolbox;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
 use cas_api::{Error, Server};
 use cas_policy::Permissions;
@@ -15,9 +15,13 @@ use cas_sandbox::OsSandbox;
 
 pub type Secrets = Arc<dyn Fn(&str) -> Result<Option<String>, Error> + Send + Sync>;
 
+/// Returns the servers that plugins bring to the project with this root, by name.
+pub type PluginServers = Arc<dyn Fn(&Path) -> BTreeMap<String, Server> + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Mcp {
     pub configured: BTreeMap<String, Server>,
+    pub of_plugins: PluginServers,
     pub runtime: Arc<Runtime>,
     /// The host's own permissions, not those of a plugin.
     pub permissions: Arc<Permissions>,

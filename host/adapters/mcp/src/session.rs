@@ -262,6 +262,7 @@ fn offered(tool: &rmcp::model::Tool, link: &Link) -> OfferedTool {
     let schema = link.masked(&Value::from((*tool.input_schema).clone()).to_string());
     OfferedTool {
         display: None,
+        needs: None,
         tool: Tool { name: link.masked(&tool.name), description, schema },
         access: None,
         arguments: Default::default(),

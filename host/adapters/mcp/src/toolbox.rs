@@ -23,8 +23,10 @@ struct Tools {
 
 #[async_trait]
 impl Connector for Mcp {
-    fn configured(&self) -> &BTreeMap<String, Server> {
-        &self.configured
+    fn configured(&self, project: &Project) -> BTreeMap<String, Server> {
+        let mut all = (self.of_plugins)(&project.root);
+        all.extend(self.configured.clone());
+        all
     }
 
     async fn connect(

@@ -28,15 +28,18 @@ pub struct Toolset(pub BTreeMap<String, ToolEntry>);
 impl Toolset {
     /// Names the tools and keeps the first [`MOST_TOOLS`] that are allowed. Also returns how many
     /// were allowed. A server's tool gets its owner's name as a prefix, as does one whose name is
-    /// taken.
+    /// taken. `is_found` says whether a plugin has discovered the kind of thing that its tool needs.
     pub fn new(
         plugins: &[Arc<dyn Toolbox>],
         servers: &[Arc<dyn Toolbox>],
         is_allowed: impl Fn(&str) -> bool,
+        is_found: impl Fn(&str, &str) -> bool,
     ) -> (Self, usize) {
         let mut all = Vec::<(String, _, _)>::new();
         for toolbox in plugins {
-            for offered in toolbox.tools() {
+            let is_of_use =
+                |it: &&OfferedTool| it.needs.iter().all(|kind| is_found(toolbox.name(), kind));
+            for offered in toolbox.tools().iter().filter(is_of_use) {
                 let own = &offered.tool.name;
                 let is_taken = all.iter().any(|(name, ..)| name == own);
                 let name = if is_taken { qualified(toolbox.name(), own) } else { own.clone() };

@@ -22,9 +22,10 @@ use cas_tabs::{
 
 use crate::{
     goals::requests,
+    hooks::discover::{all_commands, discovered},
     model::choice,
     routing,
-    turn::OpenSession,
+    turn::{OpenSession, Turn},
     workbench::{export, search},
 };
 
@@ -38,17 +39,21 @@ pub async fn perform(
     let (env, directory) = (session.env.clone(), session.directory().to_owned());
     let runners = &services.as_ref().map(|it| it.runners.clone()).unwrap_or_default();
     let names = |names| Outcome::Names { names };
+    let beside = || Ok::<_, Error>(Turn::in_background(services.clone()?, open.clone()));
     match action {
         Action::Route(mut prompt) => {
             routing::apply_mode(&mut prompt, session)?;
-            let routed = routing::route_message(&*services?, session, &prompt, &[]).await?;
+            let routed = routing::route_message(&beside()?, &prompt, &[]).await?;
             Ok(Outcome::Route(routed.route))
         }
         Action::Search(words) => Ok(Outcome::Hits {
             hits: session.read(move |read, _| search::search(read, &words)).await?,
         }),
         Action::ListCommands => {
-            Ok(Outcome::Commands { commands: menu(services?.catalog.commands().await) })
+            Ok(Outcome::Commands { commands: menu(&all_commands(&beside()?).await) })
+        }
+        Action::ListSkills => {
+            Ok(Outcome::Skills { skills: discovered(&beside()?).await.skills.clone() })
         }
         Action::ListFiles => {
             blocking(move || env.disk.list(&directory, MOST_LISTED_FILES)).await.map(names)

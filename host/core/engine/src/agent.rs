@@ -8,6 +8,7 @@ pub mod checkpoint;
 pub mod command;
 pub mod context;
 pub mod driver;
+mod fixed_command;
 pub mod goal_permissions;
 pub mod obstacles;
 pub mod plugin_actions;

@@ -4,10 +4,11 @@
 use std::{pin::pin, sync::Arc};
 
 use cas_api::{
-    Action, Client, Code, Error, ErrorKind, Outcome, Prompt, Request, RequestId, Requests,
+    Action, Client, Code, Error, ErrorKind, Outcome, Prompt, Request, RequestId, Requests, Update,
 };
 use cas_os::watch::FileWatch;
 use cas_ports::ServiceSource;
+use cas_router::slash::about_subagents;
 use cas_session::{
     blocking::{blocking, bug},
     environment::Environment,
@@ -137,6 +138,14 @@ impl Dispatcher {
     ) {
         let Request { id, action, directory } = request;
         let reply = self.events.of(id);
+        if let (Action::Send(prompt), Some(running)) = (&action, &self.running)
+            && let Some(words) = about_subagents(&prompt.text)
+        {
+            let shown = running.open.plugins.subagents.command(words);
+            return reply.end(
+                shown.map(|text| reply.send(Update::Notice { text })).map(|()| Outcome::Nothing),
+            );
+        }
         let message = |prompt, only_steers| QueuedMessage {
             id,
             prompt,

@@ -3,6 +3,7 @@
 //! `steer` runs hooks in order on the turn's path, and `watch` runs them beside it. The other modules
 //! build each kind of event. `docs/reference/hooks.md` documents the events and the verdicts.
 
+pub mod discover;
 pub mod event;
 pub mod message;
 pub mod request;

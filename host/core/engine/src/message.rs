@@ -18,7 +18,7 @@ use crate::{
     agent::{approval, recovery, review, rewind, servers, task},
     goals::slash::goal_command,
     hooks::{
-        self,
+        self, discover,
         message::{steer_message, steer_words},
     },
     model::{attach, choice, prompt::Use},
@@ -122,7 +122,10 @@ async fn carry_out(turn: &mut Turn, plan: Plan) -> Result<Outcome, Error> {
         Plan::Command { listed, text, tabs, selected } => {
             match run_command(turn, listed, text.clone(), tabs, selected).await? {
                 Ended::Turn(outcome) => Ok(outcome),
-                Ended::Task(words) => hand_to_agent(turn, &text, &words).await,
+                Ended::Task(words, terms) => {
+                    turn.terms.extend(terms);
+                    hand_to_agent(turn, &text, &words).await
+                }
             }
         }
         Plan::Manage(order) => manage::manage(turn, order).await,
@@ -131,6 +134,10 @@ async fn carry_out(turn: &mut Turn, plan: Plan) -> Result<Outcome, Error> {
         Plan::Rewind(step) => rewind::rewind(turn, step).await,
         Plan::Tool { name, arguments } => task::call_tool(turn, name, arguments).await,
         Plan::Steps(back) => review::review_steps(turn, back.unwrap_or(0)).await,
+        Plan::Subagents(words) => {
+            turn.answer(Outcome::Text { text: turn.plugins.subagents.command(&words)? }).await
+        }
+        Plan::Skills => turn.answer(Outcome::Text { text: discover::describe(turn).await }).await,
         Plan::Approvals(words) => approval::approvals(turn, words).await,
         Plan::Ingest(words) => servers::ingest(turn, &words).await,
         Plan::Reconnect(name) => servers::reconnect(turn, &name).await,
@@ -139,7 +146,7 @@ async fn carry_out(turn: &mut Turn, plan: Plan) -> Result<Outcome, Error> {
         Plan::Unshare(links) => share::unshare(turn, links).await,
         Plan::Goal(action) => goal_command(turn, action).await,
         Plan::Help => {
-            turn.answer(Outcome::Text { text: help(services.catalog.commands().await) }).await
+            turn.answer(Outcome::Text { text: help(&discover::all_commands(turn).await) }).await
         }
         Plan::Retry => Err(Error::usage(Code::Command, "there is no message to send again")),
     }
@@ -154,7 +161,7 @@ async fn hand_to_agent(turn: &mut Turn, typed: &str, words: &str) -> Result<Outc
         known.extend((!known.contains(&text)).then_some(text));
     }
     let prompt = Prompt { text: format!("/agent {typed}"), ..Prompt::default() };
-    let routed = routing::route_message(&turn.services, &turn.session, &prompt, &[]).await?;
+    let routed = routing::route_message(turn, &prompt, &[]).await?;
     let about = if let Ok(Plan::Agent(task)) = routed.plan { task.about } else { Vec::new() };
     let files = attach::permitted(turn, routed.files).await?;
     attach::attach(turn, files).await?;
@@ -209,7 +216,7 @@ async fn steered_plan(turn: &mut Turn) -> Result<(Plan, Vec<PathBuf>), Error> {
 async fn plan(turn: &Turn) -> Result<(Plan, Vec<PathBuf>), Error> {
     let mut chosen = Vec::new();
     loop {
-        let routed = routing::route_message(&turn.services, &turn.session, &turn.prompt, &chosen);
+        let routed = routing::route_message(turn, &turn.prompt, &chosen);
         let Routed { route, plan, files, plugin_errors } = turn.until_cancelled(routed).await?;
         for error in plugin_errors.into_iter().filter(|_| chosen.is_empty()) {
             turn.notice(format!("{error}\nThe message was routed without that plugin."));

@@ -3,7 +3,7 @@
 
 use async_trait::async_trait;
 use cas_api::Error;
-use cas_ports::{HookCall, SubagentJob, SubagentReport, Verdict};
+use cas_ports::{Handoff, HookCall, SubagentJob, SubagentReport, Verdict};
 use cas_tabs::transaction::Transaction;
 
 use crate::{
@@ -55,6 +55,10 @@ impl NestedWork for Nested {
         plugin: &str,
         job: SubagentJob,
     ) -> Result<SubagentReport, Error> {
-        subagent::run(turn, plugin, job).await
+        subagent::run_for_plugin(turn, plugin, job).await
+    }
+
+    async fn delegate(&self, turn: &Turn, plugin: &str, task: Handoff) -> Result<String, Error> {
+        subagent::delegate(turn, plugin, task).await
     }
 }

@@ -12,5 +12,6 @@ pub mod processes;
 pub mod questions;
 pub mod screen;
 pub mod session;
+pub mod subagents;
 pub mod timers;
 pub mod watchers;

@@ -1,18 +1,20 @@
 //! The state that all work on one message shares, and the ways to notify or ask the user.
 
-use std::{sync::Arc, time::Instant};
+use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
 use async_trait::async_trait;
 use cas_api::{
-    Code, Error, Outcome, Prompt, Question, RequestId, Role, TabId, Topic, TurnUsage, Update,
+    Code, Error, Outcome, Prompt, Question, RequestId, Role, SkillInfo, TabId, Topic, TurnUsage,
+    Update,
 };
 use cas_ports::{
-    CallerRights, Confinement, HookCall, Launch, Services, SubagentJob, SubagentReport, Verdict,
-    history::HookChange,
+    CallerRights, CommandListing, Confinement, Handoff, HookCall, Launch, Services, SubagentJob,
+    SubagentReport, TaskTerms, Verdict, history::HookChange,
 };
 use cas_session::{events::Events, queue::Queue, session::Session};
 use cas_tabs::transaction::Transaction;
 use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -57,6 +59,9 @@ pub struct Turn {
     /// The goal's permissions, if the turn is a goal's.
     pub goal: Option<Arc<GoalPermissions>>,
     pub subagent: Option<Subagent>,
+    /// What the plugins that have handed this work over have changed about the agent, outermost first.
+    pub terms: Vec<TaskTerms>,
+    pub discovered: Arc<OnceCell<Discovered>>,
     /// Whether no message of the user's has asked for this work.
     pub is_unprompted: bool,
     /// What the agent, plugins and subagents share while they work in the project, from its first use on.
@@ -73,12 +78,24 @@ pub struct Turn {
     pub question_lock: Arc<tokio::sync::Mutex<()>>,
 }
 
-/// The terms of a turn that a plugin's subagent works in.
+/// The terms of a turn that a subagent works in.
 pub struct Subagent {
+    /// The plugin that has started it.
     pub plugin: String,
-    pub rights: CallerRights,
-    pub tools: Vec<String>,
+    /// What the user sees it as.
+    pub name: String,
+    /// The plugin's rights, if it works for the plugin. Without them it works for the user's agent.
+    pub rights: Option<CallerRights>,
     pub max_tokens: u64,
+}
+
+/// What the hooks on `discover` have found.
+#[derive(Default)]
+pub struct Discovered {
+    pub skills: Vec<SkillInfo>,
+    pub commands: Vec<CommandListing>,
+    /// Each plugin with each kind of thing that it has found.
+    pub kinds: BTreeSet<(String, String)>,
 }
 
 /// Starts work that may itself need everything that a turn can do. `nested` implements it.
@@ -92,6 +109,9 @@ pub trait NestedWork: Sync {
         plugin: &str,
         job: SubagentJob,
     ) -> Result<SubagentReport, Error>;
+
+    /// Has a subagent of the user's agent do a task, and returns its report.
+    async fn delegate(&self, turn: &Turn, plugin: &str, task: Handoff) -> Result<String, Error>;
 }
 
 impl Turn {
@@ -120,6 +140,8 @@ impl Turn {
             started: Instant::now(),
             goal: None,
             subagent: None,
+            terms: Vec::new(),
+            discovered: Arc::default(),
             is_unprompted: false,
             project_work: Mutex::default(),
             usage: Mutex::default(),
@@ -214,6 +236,22 @@ impl Turn {
             Error::refused(Code::NoSandbox, format!("there is no sandbox ({why}), so nothing ran"))
                 .hint("In a terminal, cas asks before each such run.");
         self.confirm(Topic::RunUnconfined { what, why }, refusal).await.map(|()| true)
+    }
+
+    /// Like [`confirm_unconfined`](Self::confirm_unconfined) for a plugin's program in the project. It
+    /// also asks if the sandbox cannot hide the project's secret files.
+    pub async fn confirm_unguarded(&self, launch: &Launch, what: String) -> Result<bool, Error> {
+        let unconfined = self.confirm_unconfined(launch, what.clone()).await?;
+        if !unconfined && !self.services.sandbox.guards_subpaths().await {
+            let why =
+                "the sandbox on this machine cannot hide the project's secret files".to_owned();
+            let refusal = Error::refused(
+                Code::NoSandbox,
+                format!("{why}, so {} did not start", launch.language),
+            );
+            self.confirm(Topic::RunUnconfined { what, why }, refusal).await?;
+        }
+        Ok(unconfined)
     }
 
     pub async fn until_cancelled<T>(

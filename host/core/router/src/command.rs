@@ -3,9 +3,10 @@
 use cas_ports::CommandListing;
 use wildmatch::WildMatch;
 
-/// Returns the spelling that always runs this command: `/NAME`, or else `/PLUGIN:NAME`.
+/// Returns the spelling that always runs this command: `/NAME`, an alias, or else `/PLUGIN:NAME`.
 pub fn spelling(listed: &CommandListing) -> String {
-    if listed.has_name { format!("/{}", listed.name) } else { format!("/{}", qualified(listed)) }
+    let short = listed.has_name.then_some(&listed.name).or(listed.aliases.first());
+    format!("/{}", short.cloned().unwrap_or_else(|| qualified(listed)))
 }
 
 fn qualified(listed: &CommandListing) -> String {
@@ -22,7 +23,8 @@ pub fn find<'c, 't>(
         let is_meant = |rest: &&str| listed.has_name && (has_slash || fits_bare(listed, rest));
         let by_name = after(text, &listed.name).filter(is_meant);
         let in_full = text.contains(':').then(|| after(text, &qualified(listed))).flatten();
-        Some((listed, in_full.or(by_name)?))
+        let by_alias = listed.aliases.iter().filter(|_| has_slash).find_map(|it| after(text, it));
+        Some((listed, in_full.or(by_name).or(by_alias)?))
     };
     let (listed, rest) = commands.iter().filter_map(rest).min_by_key(|(_, rest)| rest.len())?;
     Some((listed, rest.strip_prefix(['.', '。']).unwrap_or(rest).trim()))

@@ -37,6 +37,9 @@ pub enum Plan {
     Manage(Order),
     Install(Tab),
     Agent(Task),
+    /// `/subagents`, with the words that follow it.
+    Subagents(String),
+    Skills,
     /// Undoes or redoes the agent's last turn.
     Rewind(Step),
     Tool { name: String, arguments: String },

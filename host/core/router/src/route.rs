@@ -48,7 +48,7 @@ pub async fn route(
         && (prompt.agent || mentions::has_server(&view, text))
     {
         ("agent", None, Ok(agent(text)))
-    } else if let Some((listed, rest)) = command::find(plugins.catalog.commands().await, text)
+    } else if let Some((listed, rest)) = command::find(plugins.commands().await, text)
         .filter(|_| prompt.passage.is_none() || text.starts_with('/'))
     {
         let tabs = view.all(None)?;
@@ -56,7 +56,7 @@ pub async fn route(
         let plan = Plan::Command { listed: listed.clone(), text: rest.to_owned(), tabs, selected };
         ("command", Some(&*listed.plugin), Ok(plan))
     } else {
-        slash::refuse_unknown(text, plugins.catalog.commands().await)?;
+        slash::refuse_unknown(text, plugins.commands().await)?;
         let has_input = prompt.attachment.is_some();
         let best = match prompt.agent && prompt.passage.is_none() {
             true => ("agent", None, Ok(agent(text))),

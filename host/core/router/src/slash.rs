@@ -46,6 +46,8 @@ const COMMANDS: &[Command] = &[
     ),
     command("goal", "command", "[VERB] [ID]", "list, add, show, answer, pause, resume, cancel"),
     command("steps", "command", "[N]", "review the agent's last turn, or the Nth before"),
+    command("subagents", "command", "[stop N]", "list the running subagents, or stop one"),
+    command("skills", "command", "", "list the skills, Markdown commands and agents"),
     command("approvals", "command", "[forget N|all]", "what the agent may always do here"),
     command("tool", "tool", "[NAME] [JSON]", "list the agent's tools, or call one"),
     command("ingest", "command", "URL|NAME", "open an MCP server as a tab"),
@@ -69,7 +71,12 @@ const COMMANDS: &[Command] = &[
     command("model", "command", "[KIND] [NAME]", "list the models, or choose one"),
     command("pull", "command", "[NAME]", "download a model"),
     command("install", "command", "[TAB]", "make a live command of a script"),
-    command("plugins", "command", "[VERB] [NAME]", "list, explain, enable, disable, grant, revoke"),
+    command(
+        "plugins",
+        "command",
+        "[VERB] [NAME]",
+        "list, search, install, update, configure, grant",
+    ),
     command("help", "command", "", "list the commands"),
 ];
 
@@ -108,6 +115,11 @@ pub fn is_set_up(message: &str) -> bool {
 
 pub fn manages_plugins(message: &str) -> bool {
     parse(message.trim()).is_some_and(|(command, _)| command.name == "plugins")
+}
+
+/// Returns what follows `/subagents`, which must not wait for the running turn.
+pub fn about_subagents(message: &str) -> Option<&str> {
+    parse(message.trim()).filter(|(command, _)| command.name == "subagents").map(|(_, rest)| rest)
 }
 
 fn named(name: &str) -> Option<&'static Command> {
@@ -247,6 +259,8 @@ pub async fn plan(
         "steps" if rest.is_empty() => Ok(Plan::Steps(None)),
         "steps" => Ok(Plan::Steps(Some(rest.parse().map_err(|_| usage())?))),
         "goal" => Ok(Plan::Goal(goal::parse(rest)?)),
+        "subagents" => Ok(Plan::Subagents(rest.to_owned())),
+        "skills" => Ok(Plan::Skills),
         "approvals" => Ok(Plan::Approvals(rest.to_lowercase())),
         "tool" => Ok(Plan::Tool { name: word.to_owned(), arguments: after_word.to_owned() }),
         "ingest" => Ok(Plan::Ingest(needed(rest)?)),
@@ -269,8 +283,8 @@ pub async fn plan(
     }
 }
 
-const ORDERS: &str = "/plugins NAME explains one. The verbs are enable, disable, grant and revoke; \
-                      the last two take rights after the name.";
+const ORDERS: &str = "/plugins NAME explains one. The verbs are search WORDS, install NAME, update NAME, \
+                      config NAME [KEY VALUE], enable NAME, disable NAME, grant NAME [RIGHTS] and revoke NAME [RIGHTS].";
 
 /// Parses `/run`'s text into the tab's name, the `--net` flag, the arguments and the input.
 pub fn run_line(rest: &str) -> Option<(String, bool, String, Option<&str>)> {
@@ -288,7 +302,18 @@ pub fn order(text: &str) -> Option<Order> {
     let Some((verb, rest)) = words.split_first() else { return Some(Order::List) };
     Some(match (&*verb.to_lowercase(), rest) {
         ("list", []) => Order::List,
-        ("enable" | "disable" | "grant" | "revoke" | "explain" | "info", []) => return None,
+        ("search", words) => Order::Search(words.join(" ")),
+        (
+            "enable" | "disable" | "grant" | "revoke" | "explain" | "info" | "install" | "update"
+            | "config",
+            [],
+        ) => return None,
+        ("install", [name]) => Order::Fetch(name.clone()),
+        ("update", [name]) => Order::Update(name.clone()),
+        ("config", [name]) => Order::Configure(name.clone(), None),
+        ("config", [name, key, value @ ..]) if !value.is_empty() => {
+            Order::Configure(name.clone(), Some((key.clone(), value.join(" "))))
+        }
         (_, []) => Order::Explain(verb.clone()),
         ("explain" | "info", [name]) => Order::Explain(name.clone()),
         ("enable", [name]) => Order::Enable(name.clone()),

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cas_api::{Code, DraftId, Error, Kind, Selection, TabId};
-use cas_ports::{Catalog, Disk, Intents};
+use cas_ports::{Catalog, CommandListing, Disk, Intents};
 use cas_store as store;
 use cas_store::{Store, Tab};
 use cas_tabs::{
@@ -18,8 +18,19 @@ use cas_tabs::{
 pub struct RouterPlugins<'p> {
     pub intents: &'p [Arc<dyn Intents>],
     pub catalog: &'p dyn Catalog,
+    /// The commands, if plugins have discovered some besides the catalog's.
+    pub commands: Option<&'p [CommandListing]>,
     /// The request that the model gets for a `/combine`.
     pub combine_request: &'p str,
+}
+
+impl<'p> RouterPlugins<'p> {
+    pub async fn commands(&self) -> &'p [CommandListing] {
+        match self.commands {
+            Some(all) => all,
+            None => self.catalog.commands().await,
+        }
+    }
 }
 
 /// Where the router looks up the tabs and files that a message names.

@@ -80,21 +80,18 @@ async fn routed(prompt: Prompt, proposals: Result<Vec<Proposal>, Error>) -> Resu
         Ok::<_, Error>(tx.session)
     })?;
     let [plugin, name, description] = ["acme/wc", "wc", ""].map(String::from);
-    let listing = CommandListing {
-        plugin,
-        name,
-        description,
-        has_name: true,
-        bare: None,
-        arguments: String::new(),
-        completes: false,
-    };
+    let listing =
+        CommandListing { plugin, name, description, has_name: true, ..CommandListing::default() };
     let fake = Arc::new(Fake(proposals, vec![listing]));
     let sources = Sources { store: &store, cache: &cache, disk: &*fake, directory: fake.home() };
     let view =
         SessionView::new(sources, store.read(|read| cache.index(read, &session))?, None, &[]);
-    let plugins =
-        RouterPlugins { intents: &[fake.clone() as _], catalog: &*fake, combine_request: "" };
+    let plugins = RouterPlugins {
+        intents: &[fake.clone() as _],
+        catalog: &*fake,
+        commands: None,
+        combine_request: "",
+    };
     Ok(route(&plugins, view, &prompt).await?.route)
 }
 

@@ -43,7 +43,7 @@ impl Servers {
         project: &Project,
     ) -> Vec<(String, Result<Arc<dyn Toolbox>, Error>)> {
         let mut wanted = self.added.lock().clone();
-        wanted.extend(tabs.into_iter().chain(connector.configured().clone()));
+        wanted.extend(tabs.into_iter().chain(connector.configured(project)));
         self.connected.lock().retain(|name, (server, root, _)| {
             wanted.get(name) == Some(server) && *root == project.root
         });

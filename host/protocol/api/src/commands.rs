@@ -12,6 +12,17 @@ pub struct CommandInfo {
     pub completes: bool,
 }
 
+/// A skill, a command or an agent that a plugin has found.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SkillInfo {
+    /// `skill`, `command` or `agent`, unless another plugin has further kinds.
+    pub kind: String,
+    pub name: String,
+    pub description: String,
+    /// Where it comes from, such as a file's path.
+    pub source: String,
+}
+
 /// The name, arguments and summary of each command that a front end answers itself. No plugin can
 /// have these names.
 pub const FRONT_END_COMMANDS: &[[&str; 3]] = &[

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     Author, CommandInfo, Completion, GoalInfo, Hit, Hunk, Kind, Route, RunReport, SessionId,
-    SessionInfo, Tab, VersionInfo,
+    SessionInfo, SkillInfo, Tab, VersionInfo,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -62,6 +62,8 @@ pub enum Outcome {
     /// The names of files or of models.
     /// gRPC: Names
     Names { names: Vec<String> },
+    /// gRPC: Skills
+    Skills { skills: Vec<SkillInfo> },
 }
 
 impl Outcome {

@@ -75,6 +75,9 @@ pub enum Action {
     Search(String),
     /// gRPC: ListCommands(SessionRequest) -> Commands
     ListCommands,
+    /// Lists the skills, Markdown commands and agents for the session's directory.
+    /// gRPC: ListSkills(SessionRequest) -> Skills
+    ListSkills,
     /// Asks the plugins what may follow a command's name, or with no `command` an `@`. `typed` is what
     /// follows it so far.
     /// gRPC: Complete(CompleteRequest) -> Completions
@@ -106,7 +109,8 @@ impl Action {
     /// Whether it only looks something up and may be slow, so that it runs beside other requests.
     pub fn is_lookup(&self) -> bool {
         use Action::*;
-        let lists = matches!(self, ListSessions | ListCommands | ListFiles | ListModels);
+        let lists =
+            matches!(self, ListSessions | ListCommands | ListSkills | ListFiles | ListModels);
         lists || matches!(self, Route(_) | Search(_) | Complete { .. })
     }
 

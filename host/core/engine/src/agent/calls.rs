@@ -70,7 +70,7 @@ pub async fn run_calls(turn: &Turn, context: &ToolContext, calls: &[ToolCall]) -
             );
             run_call(call, asked, steered, footprint)
         };
-        let mut all = schedule::run(&footprints, start).await;
+        let mut all = in_turn(turn, context, &footprints, schedule::run(&footprints, start)).await;
         turn.record.lock().exchange.messages.extend(all.iter_mut().flat_map(|it| it.2.drain(..)));
         // The hooks come after the whole batch, since one may change a file that a later call edits.
         for (((mut result, facts, _), (asked, _)), footprint) in
@@ -91,6 +91,28 @@ pub async fn run_calls(turn: &Turn, context: &ToolContext, calls: &[ToolCall]) -
         }
     }
     ran
+}
+
+/// Runs a batch of a subagent's once no other subagent runs a command, since a checkpoint counts all
+/// that changes meanwhile as that command's. A batch with a command also waits for the others' edits.
+async fn in_turn<T>(
+    turn: &Turn,
+    context: &ToolContext,
+    footprints: &[Footprint],
+    batch: impl Future<Output = T>,
+) -> T {
+    let is_shared = turn.subagent.as_ref().is_some_and(|it| it.rights.is_none());
+    let lock = &context.turns_to_write;
+    // After a cancel the batch goes on without its turn, and each call then ends at once.
+    if is_shared && footprints.contains(&Footprint::Anything) {
+        let _alone = turn.cancel.run_until_cancelled(lock.write()).await;
+        batch.await
+    } else if is_shared && footprints.iter().any(|it| matches!(it, Footprint::Write(_))) {
+        let _beside_edits = turn.cancel.run_until_cancelled(lock.read()).await;
+        batch.await
+    } else {
+        batch.await
+    }
 }
 
 /// Returns the footprints up to and including the next barrier, after which paths may resolve anew.
@@ -223,20 +245,26 @@ async fn execute(
     }
     let (name, room, project) =
         (offered.tool.name.clone(), context.result_bytes, context.project.clone());
-    let caller = turn.subagent.as_ref().map(|it| it.rights.clone());
+    let caller = turn.subagent.as_ref().and_then(|it| it.rights.clone());
     let tool_use = ToolUse { name, arguments, room, project, footprint: footprint.clone(), caller };
     let (tabs, active) = turn.session.read_now(|read, own| {
         let tabs = query::open_tabs(read, own)?.into_iter().filter(|tab| !holds_secret(read, tab));
         Ok((tabs.collect(), own.active.clone()))
     })?;
     let checkpoint = if toolbox.may_write() { call.begin_checkpoint(None).await? } else { None };
-    let host = PluginHost::new(turn, toolbox.name(), tabs, active);
+    let mut host = PluginHost::new(turn, toolbox.name(), tabs, active);
+    // No other call of this reply then writes in the project while the subagent works.
+    host.may_hand_over =
+        [Footprint::Anything, Footprint::Read(context.project.root.clone())].contains(footprint);
     let mut server = ToolHost { call, host, runs_alone: *footprint == Footprint::Anything };
     let running = run_plugin(turn, &mut server, |link| toolbox.call(tool_use, link));
     let output = with_heartbeat(checkpoint.as_ref(), running).await;
     server.call.end_checkpoint(checkpoint).await;
     let mut output = output?;
     output.text += &server.call.store_changes(server.host.changes).await?;
+    if let Some(task) = server.host.handoff {
+        output.text += &turn.nested.delegate(turn, toolbox.name(), task).await?;
+    }
     Ok(output)
 }
 

@@ -31,8 +31,10 @@ pub struct ToolContext {
     /// The most bytes that one result may have.
     pub result_bytes: usize,
     pub totals: Arc<Mutex<TurnTotals>>,
-    /// The plugin that the calls are for, unless they are the agent's or the user's.
+    /// The plugin or the subagent that the calls are for, unless they are the agent's or the user's.
     pub plugin: Option<String>,
+    /// Subagents that run side by side share this to change files, and hold it alone to run a command.
+    pub turns_to_write: Arc<tokio::sync::RwLock<()>>,
     /// The goal's permissions, if the agent works for a goal.
     pub goal: Option<Arc<GoalPermissions>>,
 }

@@ -30,7 +30,7 @@ use crate::{
     journal::Journal,
     model::{
         attach::decoded,
-        choice::{announce_model, find_model, model_for},
+        choice::{announce_model, find_model, model_of_task},
         compact,
         compact::{Summarised, await_summary, begin_summary, ready_summary},
         stream::{Reply, check_vision, stream, window},
@@ -74,6 +74,7 @@ async fn system_prompt(
             "autonomy": context.autonomy,
             "attended": turn.prompt.attended,
             "tabs": Vec::from_iter(tabs),
+            "tools": Vec::from_iter(context.tools.0.keys()),
         })
     };
     // Each hook sees the level that the turn began with, so that each one's wish is kept apart.
@@ -102,9 +103,10 @@ impl<'t> Driver<'t> {
     pub async fn new(turn: &'t Turn, task: &Task, system: String) -> Result<Self, Error> {
         let Turn { services, session, request, .. } = turn;
         let provider = services.provider.clone()?;
-        let model = model_for(turn, &*provider, None).await?;
+        let model = model_of_task(turn, &*provider).await?;
         let context = ToolContext::with_tools(turn, Author::Model(model.clone())).await?;
-        for toolbox in services.catalog.toolboxes().await? {
+        // Nearly every task calls the first plugin's tools. The others load when they are called.
+        if let Some(toolbox) = services.catalog.toolboxes().await?.into_iter().next() {
             tokio::spawn(async move { toolbox.prepare().await });
         }
         let instructions = start_context(turn).await?;
@@ -125,7 +127,11 @@ impl<'t> Driver<'t> {
             conversation.result_images().for_each(Vec::clear);
         }
         turn.record.lock().journal = journal;
-        let max_rounds = services.settings.max_rounds;
+        let max_rounds = turn
+            .terms
+            .iter()
+            .filter_map(|it| it.max_rounds)
+            .fold(services.settings.max_rounds, usize::min);
         let agent = Agent::new(conversation, *request, services.phrases.clone(), max_rounds);
         let (reply, steering, is_unsaved, spent) = Default::default();
         Ok(Self {

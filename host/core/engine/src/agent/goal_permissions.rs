@@ -116,6 +116,7 @@ impl GoalTools {
                 access: Some(Access::Nothing),
                 arguments: Default::default(),
                 display: None,
+                needs: None,
             }
         };
         let offered = [offer(PROPOSE, &prompts.goal_propose), offer(ASK, &prompts.goal_ask)];

@@ -56,6 +56,16 @@ impl EndedCommand<'_> {
         notes
     }
 
+    /// Returns one sentence for each restriction that the command is known to have run into.
+    pub fn restrictions(&self, phrases: &Phrases) -> Vec<String> {
+        let Some(view) = &self.finished.view else { return Vec::new() };
+        let (mut notes, network) = (self.complaints(&**view, phrases), &phrases.obstacles.network);
+        if self.finished.has_failed_to_connect == Some(true) && !notes.contains(network) {
+            notes.push(network.clone());
+        }
+        notes.iter().map(|note| note.split(". ").next().unwrap_or(note).to_owned()).collect()
+    }
+
     /// Returns notes on the restrictions that show in the output. It also examines a command that
     /// ended with status 0, since that may have continued after an error.
     fn complaints(&self, view: &dyn View, phrases: &Phrases) -> Vec<String> {

@@ -4,8 +4,9 @@
 use std::sync::Arc;
 
 use cas_agent::read_tracker::ReadTracker;
-use cas_api::{Activity, Author, Call, CallState, SessionId, plugin_label};
+use cas_api::{Activity, Author, Call, CallState, Role, SessionId, plugin_label};
 use cas_ports::{ToolRequest, give};
+use cas_store::Message;
 use cas_text::{credentials, excerpt};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -40,6 +41,7 @@ pub async fn serve_tool(call: &mut RunningCall<'_>, request: ToolRequest) {
         }
         ToolRequest::Change(change, answer) => give(answer, call.change_file(*change).await),
         ToolRequest::Shell(job, answer) => give(answer, call.run_command(*job).await),
+        ToolRequest::Fixed(job, answer) => give(answer, call.run_fixed(*job).await),
     }
 }
 
@@ -102,6 +104,11 @@ pub async fn act_for_plugin(
             );
             give(answer, changed);
             messages
+        }
+        ToolRequest::Fixed(job, answer) => {
+            let mut call = start(&job.command, Activity::Other);
+            give(answer, call.run_fixed(*job).await);
+            call.diffs.into_iter().map(|diff| Message::new(Role::Diff, diff)).collect()
         }
         other => return serve_tool(&mut start("read", Activity::Read), other).await,
     };

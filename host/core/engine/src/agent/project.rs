@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cas_api::{Code, Error};
-use cas_ports::Project;
+use cas_ports::{Lent, Project};
 
 use crate::turn::Turn;
 
@@ -23,5 +23,7 @@ pub fn project(turn: &Turn) -> Result<Arc<Project>, Error> {
         return Err(error.hint("Start cas in the project's directory."));
     }
     let (shell, sandbox) = (turn.services.shell.clone(), turn.services.sandbox.clone());
-    Ok(Arc::new(Project { root, spill, session_folder, shell, sandbox }))
+    let catalog = turn.services.catalog.clone();
+    let lent = Arc::new(Lent::new(Box::new(move || catalog.lent())));
+    Ok(Arc::new(Project { root, spill, session_folder, shell, sandbox, lent }))
 }

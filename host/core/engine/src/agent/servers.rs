@@ -66,7 +66,8 @@ async fn connect(turn: &Turn, name: &str, server: Option<&Server>) -> Result<Str
     let (connector, project) = (&*turn.services.connector, project(turn)?);
     let gone =
         || Error::usage(Code::Command, format!("config.toml has no server {name}")).hint(USAGE);
-    let server = server.or(connector.configured().get(name)).ok_or_else(gone)?;
+    let configured = connector.configured(&project);
+    let server = server.or(configured.get(name)).ok_or_else(gone)?;
     let connecting = turn.session.servers.connect(connector, (name, server), &project);
     Ok(listing(&*turn.until_cancelled(connecting).await?))
 }
@@ -79,7 +80,7 @@ pub async fn ingest(turn: &Turn, words: &str) -> Result<Outcome, Error> {
     let name = match &server {
         Some(server) => name_for(turn, server).await?,
         None => {
-            let configured = turn.services.connector.configured();
+            let configured = turn.services.connector.configured(&*project(turn)?);
             let has_it = configured.contains_key(words);
             let similar = configured.keys().find(|it| !has_it && it.eq_ignore_ascii_case(words));
             similar.map_or(words, |it| it).to_owned()
@@ -104,7 +105,8 @@ async fn name_for(turn: &Turn, server: &Server) -> Result<String, Error> {
     let mut names =
         [own.to_owned()].into_iter().chain((2..).map(|number| format!("{own}{number}")));
     let is_free = |name: &String| {
-        known.iter().all(|it| it.name != *name) && !connector.configured().contains_key(name)
+        known.iter().all(|it| it.name != *name)
+            && !connector.configured(&project).contains_key(name)
     };
     Ok(names.find(is_free).unwrap_or_default())
 }

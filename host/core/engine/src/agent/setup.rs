@@ -4,16 +4,24 @@ use std::sync::Arc;
 
 use cas_agent::toolset::{MOST_TOOLS, Toolset};
 use cas_api::{Author, Code, Error};
-use cas_ports::Toolbox;
+use cas_ports::{TaskTerms, Toolbox};
 use cas_session::mode;
+use wildmatch::WildMatch;
 
 use crate::{
     agent::{
         context::ToolContext, goal_permissions::GoalTools, project::project, servers::server_tabs,
         undo_log::UndoLog,
     },
+    hooks::discover::discovered,
     turn::Turn,
 };
+
+fn keeps(terms: &TaskTerms, tool: &str) -> bool {
+    let names_it =
+        |patterns: &Vec<String>| patterns.iter().any(|it| WildMatch::new(it).matches(tool));
+    terms.tools.as_ref().is_none_or(names_it) && !names_it(&terms.without)
+}
 
 impl ToolContext {
     /// Returns the turn's context with no tools. The first call determines the autonomy level.
@@ -25,7 +33,7 @@ impl ToolContext {
         let own = session.read_now(|_, own| Ok(own.clone()))?;
         let usual = mode::usual_autonomy(&own, services, prompt.history);
         let wanted = prompt.autonomy.or(goal.as_ref().map(|it| it.autonomy)).unwrap_or(usual);
-        let (tools, offered, totals, plugin) = Default::default();
+        let (tools, offered, totals, plugin, turns_to_write) = Default::default();
         let context = Self {
             autonomy: services.policy.autonomy(wanted, prompt.autonomy.is_some())?,
             chosen_autonomy: own.autonomy,
@@ -39,6 +47,7 @@ impl ToolContext {
             offered,
             totals,
             plugin,
+            turns_to_write,
         };
         Ok(turn.project_work.lock().get_or_insert(context).clone())
     }
@@ -51,19 +60,24 @@ impl ToolContext {
 
     pub async fn load_tools(&mut self, turn: &Turn) -> Result<(), Error> {
         let (services, plugins) = (&turn.services, turn.services.catalog.toolboxes().await?);
-        // No right of a plugin's covers an MCP server or a goal, so a subagent gets neither's tools.
-        if let Some(subagent) = &turn.subagent {
-            let is_wanted = |name: &str| {
-                subagent.tools.iter().any(|it| it == name) && services.policy.offers(name)
-            };
-            self.tools = Toolset::new(&plugins, &[], is_wanted).0.into();
-            return Ok(());
-        }
-        let goal = self.goal.clone().filter(|goal| goal.is_for_the_agent());
+        let is_wanted = |name: &str| {
+            turn.terms.iter().all(|it| keeps(it, name)) && services.policy.offers(name)
+        };
+        let needs_search = plugins.iter().flat_map(|it| it.tools()).any(|it| it.needs.is_some());
+        let found = if needs_search { Some(&discovered(turn).await.kinds) } else { None };
+        let is_found = |plugin: &str, kind: &str| {
+            found.is_some_and(|all| all.contains(&(plugin.into(), kind.into())))
+        };
+        // No right of a plugin's covers an MCP server, and a goal is steered by its own agent alone.
+        let servers = match turn.subagent.as_ref().is_some_and(|it| it.rights.is_some()) {
+            true => Vec::new(),
+            false => self.servers(turn).await?,
+        };
+        let goal =
+            self.goal.clone().filter(|goal| goal.is_for_the_agent() && turn.subagent.is_none());
         let of_goal = goal.map(|it| Arc::new(GoalTools::new(it, &services.phrases.prompts)) as _);
-        let (plugins, servers) =
-            (Vec::from_iter(of_goal.into_iter().chain(plugins)), self.servers(turn).await?);
-        let (tools, count) = Toolset::new(&plugins, &servers, |name| services.policy.offers(name));
+        let plugins = Vec::from_iter(of_goal.into_iter().chain(plugins));
+        let (tools, count) = Toolset::new(&plugins, &servers, is_wanted, is_found);
         self.tools = tools.into();
         if count > MOST_TOOLS {
             let text =
@@ -72,7 +86,7 @@ impl ToolContext {
         }
         let none = Error::refused(Code::NoTools, "the agent has no tools");
         let hint = "`cas policy explain cas/tools` tells why.";
-        if count == 0 { Err(none.hint(hint)) } else { Ok(()) }
+        if count == 0 && turn.terms.is_empty() { Err(none.hint(hint)) } else { Ok(()) }
     }
 
     async fn servers(&self, turn: &Turn) -> Result<Vec<Arc<dyn Toolbox>>, Error> {

@@ -1,10 +1,10 @@
-//! Runs an agent for a plugin. It has a conversation of its own, which is not stored, and shares the
-//! turn's autonomy, approvals and undo.
+//! Runs a subagent, for a plugin or for the user's agent. It has a conversation of its own, which is not
+//! stored, and shares the turn's autonomy, approvals and undo.
 
 use std::sync::Arc;
 
-use cas_api::{Code, Error, Prompt, Role, Update};
-use cas_ports::{SubagentJob, SubagentReport};
+use cas_api::{Code, Error, Progress, Prompt, Role, Update, plugin_label};
+use cas_ports::{Handoff, SubagentJob, SubagentReport, TaskTerms};
 use cas_router::plan::Task;
 use serde_json::json;
 
@@ -18,20 +18,63 @@ use crate::{
     },
     memory::Memory,
     model::prompt::after_context,
+    plugins::subagents::Listed,
     turn::{OpenSession, Subagent, Turn},
 };
 
-pub async fn run(parent: &Turn, plugin: &str, job: SubagentJob) -> Result<SubagentReport, Error> {
-    Code::Limit.require(parent.subagent.is_none(), "a subagent cannot start another")?;
+/// Runs a plugin's own subagent, which has no more rights than the plugin.
+pub async fn run_for_plugin(
+    parent: &Turn,
+    plugin: &str,
+    job: SubagentJob,
+) -> Result<SubagentReport, Error> {
     let SubagentJob { prompt, system, tools, max_tokens, caller } = job;
-    let terms = Subagent { plugin: plugin.into(), rights: caller, tools, max_tokens };
-    let turn = own_turn(parent, terms)?;
-    watch(&turn, Event::SubagentStart, About::Session, || json!({ "prompt": prompt })).await;
+    let terms =
+        TaskTerms { model: None, tools: Some(tools), without: Vec::new(), max_rounds: None };
+    let own =
+        Subagent { plugin: plugin.into(), name: plugin.into(), rights: Some(caller), max_tokens };
+    run(parent, (own, vec![terms]), prompt, system).await
+}
+
+/// Runs a subagent of the user's agent, which has no tool that the agent lacks.
+pub async fn delegate(parent: &Turn, plugin: &str, task: Handoff) -> Result<String, Error> {
+    let Handoff { prompt, subagent, system, terms, max_tokens } = task;
+    let name = subagent.unwrap_or_else(|| plugin_label(plugin).into());
+    let own = Subagent { plugin: plugin.into(), name, rights: None, max_tokens };
+    run(parent, (own, [parent.terms.clone(), vec![terms]].concat()), prompt, system).await?.text
+}
+
+async fn run(
+    parent: &Turn,
+    (mut own, terms): (Subagent, Vec<TaskTerms>),
+    prompt: String,
+    system: String,
+) -> Result<SubagentReport, Error> {
+    Code::Limit.require(parent.subagent.is_none(), "a subagent cannot start another")?;
+    let listed =
+        parent.plugins.subagents.add(plugin_label(&own.name), &prompt, parent.cancel.child_token());
+    let name = own.name.clone();
+    if own.rights.is_none() {
+        own.name = format!("{name} (subagent {})", listed.number);
+    }
+    let turn = Turn { terms, ..own_turn(parent, own, &listed)? };
+    let label = format!("subagent {}: {}", listed.number, plugin_label(&name));
+    parent.events.send(Update::Progress(Progress::waiting(&label, false)));
+    let started = || json!({ "name": name, "prompt": prompt });
+    watch(&turn, Event::SubagentStart, About::Session, started).await;
     let mut tokens = 0;
-    let text = work(&turn, prompt, system, &mut tokens).await;
+    let mut text = work(&turn, prompt, system, &mut tokens).await;
     let usage = *turn.usage.lock();
-    watch(&turn, Event::SubagentEnd, About::Session, || outcome_fields(text.as_deref(), usage))
-        .await;
+    let ended = || {
+        let mut fields = outcome_fields(text.as_deref(), usage);
+        fields["name"] = name.into();
+        fields
+    };
+    watch(&turn, Event::SubagentEnd, About::Session, ended).await;
+    parent.events.send(Update::Progress(Progress::waiting(label, true)));
+    if text.is_err() && turn.cancel.is_cancelled() && !parent.cancel.is_cancelled() {
+        text = Err(Error::failed(Code::Interrupted, "The user has stopped this subagent."));
+    }
 
     let messages = std::mem::take(&mut turn.record.lock().exchange.messages).into_iter();
     let shown = messages
@@ -44,13 +87,13 @@ pub async fn run(parent: &Turn, plugin: &str, job: SubagentJob) -> Result<Subage
     Ok(SubagentReport { text, tokens })
 }
 
-fn own_turn(parent: &Turn, terms: Subagent) -> Result<Turn, Error> {
+fn own_turn(parent: &Turn, own: Subagent, listed: &Listed) -> Result<Turn, Error> {
     let memory = Arc::new(Memory { windows: parent.memory.windows.clone(), ..Memory::default() });
-    let (reads, plugin) = (memory.reads.clone(), Some(terms.plugin.clone()));
+    let (reads, plugin) = (memory.reads.clone(), Some(own.name.clone()));
     let work = ToolContext { reads, plugin, ..ToolContext::shared(parent)? };
     let open = OpenSession { memory, queue: Arc::default(), ..parent.open_session() };
     let Prompt { attended, autonomy, .. } = parent.prompt;
-    // The user sees what it does. What it says is for the plugin.
+    // The user sees what it does. What it says is for whoever has started it.
     let events = match parent.is_unprompted {
         true => parent.events.clone(),
         false => parent
@@ -59,11 +102,12 @@ fn own_turn(parent: &Turn, terms: Subagent) -> Result<Turn, Error> {
     };
     let (prompt, services) =
         (Prompt { attended, autonomy, ..Prompt::default() }, parent.services.clone());
-    let turn = Turn::new(parent.request, prompt, services, open, events, parent.cancel.clone());
+    let turn = Turn::new(parent.request, prompt, services, open, events, listed.cancel.clone());
     Ok(Turn {
         record: turn.record.unstored(),
         goal: parent.goal.clone(),
-        subagent: Some(terms),
+        subagent: Some(own),
+        discovered: parent.discovered.clone(),
         project_work: Some(work).into(),
         question_lock: parent.question_lock.clone(),
         ..turn

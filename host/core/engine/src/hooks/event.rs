@@ -18,6 +18,7 @@ pub enum Event {
     Compact,
     TurnEnd,
     Export,
+    Discover,
     TabChange,
     RunEnd,
     JobEnd,
@@ -56,6 +57,7 @@ impl Event {
             Self::Compact => &["summary", "context"],
             Self::TurnEnd => &["continue"],
             Self::Export => &["deny", "text", "result"],
+            Self::Discover => &["offers"],
             _ => &[],
         }
     }
@@ -86,7 +88,7 @@ impl Event {
             let is_texts = || value.as_array().is_some_and(|all| all.iter().all(Value::is_string));
             let (fits, wanted) = match field.as_str() {
                 "arguments" => (value.is_object(), "an object"),
-                "messages" => (value.is_array(), "a list"),
+                "messages" | "offers" => (value.is_array(), "a list"),
                 "tools" | "instructions" => (is_texts(), "a list of strings"),
                 _ => (value.is_string(), "a string"),
             };

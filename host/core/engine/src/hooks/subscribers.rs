@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use cas_api::{Error, plugin_label};
-use cas_ports::{Hook, HookCall, Verdict};
+use cas_ports::{Hook, HookCall, Services, Verdict};
 use cas_text::excerpt;
 use serde_json::Value;
 
@@ -36,6 +36,7 @@ pub async fn subscribers(
     about: About<'_>,
     steers: bool,
 ) -> Vec<Arc<Hook>> {
+    let (Services { catalog, policy, .. }, directory) = (&*turn.services, turn.session.directory());
     // A guard is spared only its own calls. Otherwise another plugin could act on an event that the
     // guard has caused, and so get past it.
     let is_spared = |hook: &Arc<Hook>| match steers && event == Event::ToolCall {
@@ -54,8 +55,10 @@ pub async fn subscribers(
             }
             && (!hook.needs_screen || turn.session.is_watched())
             && !is_spared(hook)
+            && hook.directory.iter().all(|own| policy.resolve(directory).starts_with(own))
+            && (hook.needs_files.is_empty() || catalog.finds_any(&hook.needs_files, directory))
     };
-    turn.services.catalog.hooks().await.iter().filter(is_for).cloned().collect()
+    catalog.hooks().await.iter().filter(is_for).cloned().collect()
 }
 
 /// Returns an event's own fields together with those that every event has.

@@ -6,6 +6,7 @@ use cas_api::{Code, Completed, Error, ErrorKind, Kind, Outcome, Progress, Topic,
 use cas_ports::{Provider, Services, StreamEvent};
 use cas_session::{blocking::blocking, events::Events};
 use serde_json::json;
+use wildmatch::WildMatch;
 
 use crate::{
     hooks::{
@@ -91,6 +92,22 @@ pub async fn model_for(
         Some(model) => Ok(model),
         None => find_model(turn, provider, kind, None).await,
     }
+}
+
+/// Returns the model that the task's terms ask for. A pattern that fits none gives the usual one.
+pub async fn model_of_task(turn: &Turn, provider: &dyn Provider) -> Result<String, Error> {
+    let usual = model_for(turn, provider, None).await?;
+    let Some(wish) = turn.terms.iter().rev().find_map(|it| it.model.as_ref()) else {
+        return Ok(usual);
+    };
+    let pattern = WildMatch::new_case_insensitive(wish);
+    if pattern.matches(&usual) {
+        return Ok(usual);
+    } else if !wish.contains('*') {
+        return Ok(wish.clone());
+    }
+    let listed = turn.until_cancelled(installed(provider)).await.unwrap_or_default();
+    Ok(listed.into_iter().find(|it| pattern.matches(it)).unwrap_or(usual))
 }
 
 /// Lets the user choose or download a model, when none is set or the one that is set is

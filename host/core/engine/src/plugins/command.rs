@@ -1,7 +1,7 @@
 //! Runs a plugin's command.
 
 use cas_api::{Code, Error, Outcome, TabId, Update, plugin_label};
-use cas_ports::{Block, CommandListing, Invocation};
+use cas_ports::{Block, CommandListing, Invocation, TaskTerms};
 use cas_store::Tab;
 
 use crate::{
@@ -15,8 +15,8 @@ use crate::{
 pub enum Ended {
     /// The command has ended the turn.
     Turn(Outcome),
-    /// The command has a task for the agent, with these words.
-    Task(String),
+    /// The command has a task for the agent, with these words and perhaps on terms of its own.
+    Task(String, Option<TaskTerms>),
 }
 
 /// Runs a command. `text` is the rest of the message; `tabs` are the open tabs.
@@ -31,18 +31,27 @@ pub async fn run_command(
     let input = turn.prompt.attachment.clone();
     let invocation = Invocation { command: listed.name.clone(), text, input };
     let mut host = PluginHost::new(turn, &listed.plugin, tabs, selected).using(handler.uses());
+    host.may_hand_over = true;
     let blocks = run_plugin(turn, &mut host, |link| handler.run(invocation, link)).await;
     host.show_progress(None);
-    let (blocks, changes, command) = (blocks?, host.changes, listed.name);
-    let (text, mut task, mut result_tab) = (layout::markdown(&blocks), None, None);
+    let (mut blocks, changes, command) = (blocks?, host.changes, listed.name);
+    let mut task = None;
+    match host.handoff {
+        Some(own) if own.subagent.is_none() => task = Some((own.prompt, Some(own.terms))),
+        Some(apart) => {
+            blocks.push(Block::Markdown(turn.nested.delegate(turn, &listed.plugin, apart).await?))
+        }
+        None => {}
+    }
+    let (text, mut result_tab) = (layout::markdown(&blocks), None);
     for block in blocks {
         match block {
-            Block::Task(words) => task = Some(words),
+            Block::Task(words) => task = Some((words, None)),
             Block::Tab(id) => result_tab = Some(id),
             _ => {}
         }
     }
-    if let Some(words) = task {
+    if let Some((words, terms)) = task {
         // The task may rely on the plugin's hooks, as a plan does to keep the agent from acting.
         let mut hooks = turn.services.catalog.hooks().await.iter();
         if let Some(hook) =
@@ -59,7 +68,7 @@ pub async fn run_command(
         if !text.is_empty() {
             turn.notice(format!("{}: {text}", plugin_label(&listed.plugin)));
         }
-        return Ok(Ended::Task(words));
+        return Ok(Ended::Task(words, terms));
     }
     // With nothing to store but the exchange, the reply need not wait for the disk.
     if changes.is_empty() && !text.is_empty() {

@@ -3,9 +3,9 @@
 use std::{pin::pin, sync::Arc};
 
 use cas_agent::read_tracker::ReadTracker;
-use cas_api::{Code, Ending, Error, Progress, Stream, TabId, Topic, Update};
+use cas_api::{Code, Ending, Error, Progress, Stream, TabId, Update};
 use cas_ports::{
-    ExecOutput, HostLink, HostRequest, Launch, ModelQuestion, ProcessRequest, Uses, give,
+    ExecOutput, Handoff, HostLink, HostRequest, Launch, ModelQuestion, ProcessRequest, Uses, give,
 };
 use cas_store::Tab;
 use cas_tabs::query;
@@ -86,6 +86,9 @@ pub struct PluginHost<'t> {
     has_changed_screen: bool,
     /// Whether the plugin has had a question that nobody was there to answer.
     pub was_unanswered: bool,
+    pub may_hand_over: bool,
+    /// The task that the plugin has handed to the agent.
+    pub handoff: Option<Handoff>,
 }
 
 impl<'t> PluginHost<'t> {
@@ -95,7 +98,18 @@ impl<'t> PluginHost<'t> {
         let changes = PendingChanges::new(plugin, session, phrases, tabs, selected);
         let (progress, uses_project, reads, has_changed_screen, was_unanswered) =
             Default::default();
-        Self { turn, changes, progress, uses_project, reads, has_changed_screen, was_unanswered }
+        let (may_hand_over, handoff) = Default::default();
+        Self {
+            turn,
+            changes,
+            progress,
+            uses_project,
+            reads,
+            has_changed_screen,
+            was_unanswered,
+            may_hand_over,
+            handoff,
+        }
     }
 
     /// Creates the host for a call that sees all open tabs, if it `uses` them.
@@ -195,6 +209,11 @@ impl Serve for PluginHost<'_> {
                 };
                 give(answer, run.await)
             }
+            HostRequest::HandOver(task, answer) => {
+                let why = "only a command can hand a task over, or a tool whose `access` is \"read\" or absent";
+                let checked = Code::NoCommand.require(self.may_hand_over, why);
+                give(answer, checked.map(|()| self.handoff = Some(*task)))
+            }
             HostRequest::Process(program, request) => {
                 serve_process(turn, &plugin, &program, request).await
             }
@@ -247,12 +266,7 @@ async fn start_process(
     }
     count_if_unprompted(turn, plugin)?;
     let what = format!("{program} {:?} for {plugin}", launch.user_args);
-    let unconfined = turn.confirm_unconfined(&launch, what.clone()).await?;
-    if !unconfined && !sandbox.guards_subpaths().await {
-        let why = "the sandbox on this machine cannot hide the project's secret files".to_owned();
-        let refusal = Error::refused(Code::NoSandbox, format!("{why}, so {program} did not start"));
-        turn.confirm(Topic::RunUnconfined { what, why }, refusal).await?;
-    }
+    let unconfined = turn.confirm_unguarded(&launch, what).await?;
     let key = (plugin.to_owned(), program.to_owned());
     processes.start(key, (launch, unconfined), sandbox, turn.session.changed.clone()).await;
     Ok(true)

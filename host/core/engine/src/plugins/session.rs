@@ -14,7 +14,8 @@ use tokio::{sync::oneshot, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use crate::plugins::{
-    processes::Processes, screen::PluginScreen, timers::Timers, watchers::Watchers,
+    processes::Processes, screen::PluginScreen, subagents::Subagents, timers::Timers,
+    watchers::Watchers,
 };
 
 /// How often a plugin may do something costly by itself between two messages of the user's.
@@ -27,6 +28,7 @@ pub struct PluginSession {
     pub instances: Arc<SessionInstances>,
     pub screen: PluginScreen,
     pub timers: Timers,
+    pub subagents: Subagents,
     pub processes: Processes,
     pub watchers: Watchers,
     pub usage: Mutex<SessionUsage>,

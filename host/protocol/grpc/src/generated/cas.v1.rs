@@ -980,7 +980,7 @@ pub struct OpenFileRequest {
 pub struct Outcome {
     #[prost(
         oneof = "outcome::Of",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 19, 17, 18, 16"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 19, 17, 18, 16, 20"
     )]
     pub of: ::core::option::Option<outcome::Of>,
 }
@@ -1035,6 +1035,8 @@ pub mod outcome {
         /// The names of files or of models.
         #[prost(message, tag = "16")]
         Names(super::Names),
+        #[prost(message, tag = "20")]
+        Skills(super::Skills),
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1438,6 +1440,25 @@ pub struct SetModeRequest {
     pub agent: ::core::option::Option<bool>,
     #[prost(enumeration = "Autonomy", optional, tag = "3")]
     pub autonomy: ::core::option::Option<i32>,
+}
+/// A skill, a command or an agent that a plugin has found.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct SkillInfo {
+    /// `skill`, `command` or `agent`, unless another plugin has further kinds.
+    #[prost(string, tag = "1")]
+    pub kind: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub name: ::prost::alloc::string::String,
+    #[prost(string, tag = "3")]
+    pub description: ::prost::alloc::string::String,
+    /// Where it comes from, such as a file's path.
+    #[prost(string, tag = "4")]
+    pub source: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Skills {
+    #[prost(message, repeated, tag = "1")]
+    pub skills: ::prost::alloc::vec::Vec<SkillInfo>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct SpliceTabRequest {
@@ -3201,6 +3222,28 @@ pub mod workbench_client {
                 .insert(GrpcMethod::new("cas.v1.Workbench", "ListCommands"));
             self.inner.unary(req, path, codec).await
         }
+        /// Lists the skills, Markdown commands and agents for the session's directory.
+        pub async fn list_skills(
+            &mut self,
+            request: impl tonic::IntoRequest<super::SessionRequest>,
+        ) -> std::result::Result<tonic::Response<super::Skills>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/ListSkills",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("cas.v1.Workbench", "ListSkills"));
+            self.inner.unary(req, path, codec).await
+        }
         /// Asks the plugins what may follow a command's name, or with no `command` an `@`. `typed` is what
         /// follows it so far.
         pub async fn complete(
@@ -4005,6 +4048,11 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::SessionRequest>,
         ) -> std::result::Result<tonic::Response<super::Commands>, tonic::Status>;
+        /// Lists the skills, Markdown commands and agents for the session's directory.
+        async fn list_skills(
+            &self,
+            request: tonic::Request<super::SessionRequest>,
+        ) -> std::result::Result<tonic::Response<super::Skills>, tonic::Status>;
         /// Asks the plugins what may follow a command's name, or with no `command` an `@`. `typed` is what
         /// follows it so far.
         async fn complete(
@@ -4879,6 +4927,49 @@ pub mod workbench_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = ListCommandsSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/ListSkills" => {
+                    #[allow(non_camel_case_types)]
+                    struct ListSkillsSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::SessionRequest>
+                    for ListSkillsSvc<T> {
+                        type Response = super::Skills;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::SessionRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::list_skills(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = ListSkillsSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(

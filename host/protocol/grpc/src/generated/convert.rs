@@ -190,6 +190,7 @@ Self::Completions { .. } => { let Self::Completions { completions, } = own else 
 Self::Goals { .. } => { let Self::Goals { goals, } = own else { unreachable!() }; let goals = goals.to_wire(); pb::outcome::Of::Goals(pb::Goals { goals, }) }
 Self::Goal { .. } => { let Self::Goal(it) = own else { unreachable!() }; let it = it.to_wire(); pb::outcome::Of::Goal(it) }
 Self::Names { .. } => { let Self::Names { names, } = own else { unreachable!() }; let names = names.to_wire(); pb::outcome::Of::Names(pb::Names { names, }) }
+Self::Skills { .. } => { let Self::Skills { skills, } = own else { unreachable!() }; let skills = skills.to_wire(); pb::outcome::Of::Skills(pb::Skills { skills, }) }
 },
 |wire| match wire {
 pb::outcome::Of::Nothing(pb::Nothing {}) => { Self::Nothing { } }
@@ -211,6 +212,7 @@ pb::outcome::Of::Completions(pb::Completions { completions, }) => { let completi
 pb::outcome::Of::Goals(pb::Goals { goals, }) => { let goals = Wire::from_wire(goals)?; Self::Goals { goals, } }
 pb::outcome::Of::Goal(it) => { let it = Wire::from_wire(it)?; Self::Goal(it) }
 pb::outcome::Of::Names(pb::Names { names, }) => { let names = Wire::from_wire(names)?; Self::Names { names, } }
+pb::outcome::Of::Skills(pb::Skills { skills, }) => { let skills = Wire::from_wire(skills)?; Self::Skills { skills, } }
 });
 around!(Outcome);
 record!(api::Passage, Passage: text near ; );
@@ -276,6 +278,7 @@ pb::selection::Of::Draft(it) => { let it = Wire::from_wire(it)?; Self::Draft(it)
 });
 around!(Selection);
 record!(api::SessionInfo, SessionInfo: id title directory updated tabs ; );
+record!(api::SkillInfo, SkillInfo: kind name description source ; );
 record!(api::StatusItem, StatusItem: plugin id text tone ; );
 names!(StatusTone: Plain Muted Good Warning Bad );
 names!(Stream: Stdout Stderr );
@@ -362,6 +365,7 @@ rename_session(RenameSessionRequest: session title ) -> Report in Report [Action
 delete_session(DeleteSessionRequest: session ) -> Report in Report [Action::DeleteSession(session)]
 search(WordsRequest: words ) -> Hits in Hits [Action::Search(words)]
 list_commands(SessionRequest: ) -> Commands in Commands [Action::ListCommands { }]
+list_skills(SessionRequest: ) -> Skills in Skills [Action::ListSkills { }]
 complete(CompleteRequest: command typed ) -> Completions in Completions [Action::Complete { command, typed, }]
 list_files(SessionRequest: ) -> Names in Names [Action::ListFiles { }]
 list_models(SessionRequest: ) -> Names in Names [Action::ListModels { }]
