@@ -27,7 +27,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("engine", "agent api checkpoint goals os ports router session store tabs text"),
     ("sandbox", "api os ports"),
     ("runtime", "api os policy ports signing text"),
-    ("registry", "api os policy ports runtime signing"),
+    ("registry", "api os policy ports runtime signing text"),
     ("mcp", "api policy ports runtime sandbox signing"),
     ("tui", "api os text"),
     ("acp", "api text"),

@@ -50,7 +50,12 @@ fn bundle() -> Result<(), Box<dyn Error>> {
     for folder in folders {
         let name = folder.file_name().unwrap_or_default().display();
         let component = match folder.join("Cargo.toml").exists() {
-            true => fs::read(guests.join(format!("{TARGET}/guest/cas_plugin_{name}.wasm")))?,
+            true => fs::read(
+                guests
+                    .join(TARGET)
+                    .join("guest")
+                    .join(format!("cas_plugin_{name}.wasm").replace('-', "_")),
+            )?,
             false => cas_signing::empty_component(),
         };
         let packed = pack(&folder, &component);

@@ -93,6 +93,8 @@ Examples:
         #[arg(required = true)]
         words: Vec<String>,
     },
+    /// List the skills, Markdown commands and agents for this directory
+    Skills,
     /// Install, manage, write and publish plugins
     #[command(subcommand)]
     Plugin(plugin::PluginCommand),

@@ -78,6 +78,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
         Command::Search { words } => {
             ws::show(request(setup, session, Action::Search(words.join(" "))).await?, json)?
         }
+        Command::Skills => ws::show(request(setup, session, Action::ListSkills).await?, json)?,
         Command::Route { message: text } => {
             let (agent, history) = (args.agent, args.continued);
             let action = Action::Route(Prompt { text, agent, history, ..Prompt::default() });

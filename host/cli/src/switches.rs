@@ -1,9 +1,10 @@
-//! Reads `[plugins]` in `config.toml`, and enables and disables plugins there.
+//! Reads `[plugins]` in `config.toml`, and changes it.
 
 use std::path::PathBuf;
 
 use cas_api::Error;
 use cas_registry::{PluginsConfig, Switches};
+use serde_json::Value;
 
 use crate::config::{self, Config};
 
@@ -16,8 +17,7 @@ impl Switches for ConfigFile {
 
     fn read(&self) -> Result<PluginsConfig, Error> {
         let config::PluginsConfig { disabled, enabled, settings } = Config::load(&self.0)?.plugins;
-        let table =
-            |(name, value): (String, serde_json::Value)| Some((name, value.as_object()?.clone()));
+        let table = |(name, value): (String, Value)| Some((name, value.as_object()?.clone()));
         Ok(PluginsConfig {
             disabled,
             enabled,
@@ -40,5 +40,35 @@ impl Switches for ConfigFile {
                 put("enabled", enabled);
             }
         })
+    }
+
+    fn set_setting(&self, plugin: &str, key: &str, value: Option<&Value>) -> Result<(), Error> {
+        Config::edit(&self.0, |document| {
+            let plugins = config::table(document.as_item_mut(), "plugins");
+            let Some(own) = config::table(plugins, plugin).as_table_like_mut() else {
+                return;
+            };
+            let spelt =
+                own.iter().map(|(name, _)| name).find(|name| name.eq_ignore_ascii_case(key));
+            let spelt = spelt.unwrap_or(key).to_owned();
+            match value {
+                Some(value) => {
+                    config::set(own.entry(&spelt).or_insert(toml_edit::Item::None), toml(value))
+                }
+                None => _ = own.remove(&spelt),
+            }
+        })
+    }
+}
+
+/// Converts a value that has passed the checks of its setting.
+fn toml(value: &Value) -> toml_edit::Item {
+    match value {
+        Value::Bool(value) => toml_edit::value(*value),
+        Value::Number(number) => toml_edit::value(number.as_i64().unwrap_or_default()),
+        Value::Array(all) => {
+            toml_edit::value(toml_edit::Array::from_iter(all.iter().filter_map(Value::as_str)))
+        }
+        text => toml_edit::value(text.as_str().unwrap_or_default()),
     }
 }

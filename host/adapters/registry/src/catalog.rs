@@ -9,7 +9,7 @@ use std::{
 
 use async_trait::async_trait;
 use cas_api::{Code, Error, Extensions};
-use cas_ports::{Catalog, Change, CommandListing, Handler, Hook, Order, Source, Toolbox};
+use cas_ports::{Catalog, Change, CommandListing, Handler, Hook, LentPath, Order, Source, Toolbox};
 use cas_runtime::ToolPlugin;
 use cas_signing::Right;
 
@@ -58,6 +58,8 @@ impl PluginSet {
                     name,
                     description,
                     has_name,
+                    aliases: Vec::new(),
+                    yields: entry.yields(),
                     bare,
                     arguments,
                     completes,
@@ -141,6 +143,14 @@ impl Catalog for PluginSet {
         self.list_extensions()
     }
 
+    fn lent(&self) -> Vec<LentPath> {
+        self.list_lent()
+    }
+
+    fn finds_any(&self, paths: &[String], directory: &Path) -> bool {
+        paths.iter().any(|path| self.finds(path, directory))
+    }
+
     fn mention_completers(&self) -> Vec<String> {
         let completers = self.packages().iter().filter(|entry| self.may(entry, &Right::Mentions));
         completers.map(|entry| entry.name.clone()).collect()
@@ -188,6 +198,13 @@ impl Catalog for PluginSet {
             Order::Grant(name, words) => self.grant(&name, &words).await,
             Order::Revoke(name, words) => self.revoke(&name, &words).await,
             Order::Install(source) => self.install_tab(source).await,
+            Order::Search(words) => self.describe_search(&words).await.map(showing),
+            Order::Fetch(name) => self.prepare_install(&name).await,
+            Order::Update(name) => self.prepare_update(&name).await,
+            Order::Configure(name, None) => self.describe_settings(&name).await.map(showing),
+            Order::Configure(name, Some((key, text))) => {
+                self.prepare_setting(&name, key, text).await
+            }
         }
     }
 }

@@ -3,12 +3,19 @@
 use cas_api::{Code, Error};
 use cas_signing::{Right, Rights};
 
+pub const QUESTION: &str = "Allow this?";
+
 /// The user who runs an install or an update.
 pub trait ConsentPrompt: Sync {
     fn tell(&self, text: &str);
 
     /// Asks for a yes or no. Returns `None` if there is nobody to ask.
     fn confirm(&self, question: &str) -> Option<bool>;
+
+    /// Asks for a right that needs a yes of its own.
+    fn confirm_apart(&self, question: &str) -> Option<bool> {
+        self.confirm(question)
+    }
 }
 
 /// Returns a line for each of `rights`, and a warning for each dangerous pair in `all` that has one of them.
@@ -86,7 +93,7 @@ impl Consent<'_> {
             person.tell(&format!("{name} {also}asks to:\n{}", describe(&granted, all).join("\n")));
             let why = format!("{name} was not approved; nothing changed");
             let refusal = Error::refused(Code::NotApproved, why);
-            match if yes { Some(true) } else { person.confirm("Allow this?") } {
+            match if yes { Some(true) } else { person.confirm(QUESTION) } {
                 Some(true) => {}
                 _ if advance.is_some() => {
                     person.tell("It has only what the policy gives it.");
@@ -98,7 +105,7 @@ impl Consent<'_> {
         }
         for right in more.iter().filter(|right| right.is_explicit()) {
             let question = format!("It also wants to {}. Allow that too?", right.words());
-            if !yes && person.confirm(&question) == Some(true) {
+            if !yes && person.confirm_apart(&question) == Some(true) {
                 granted.insert(right.clone());
             } else {
                 person.tell(&explicit_hints(name, &Rights::from_iter([right.clone()])).concat());

@@ -9,13 +9,11 @@ use std::{
 
 use cas_api::{Code, Error};
 use cas_runtime::{Location, PluginCode};
-use cas_signing::{Algorithm, PluginName, Right, Rights, SigningKey, Trust};
+use cas_signing::{PluginName, Right, Rights, SigningKey, Trust};
 
 use crate::{
     ConsentPrompt, PluginRegistry, consent::Consent, disk, index::Release, install::refused,
 };
-
-const MAX_KEY_BYTES: usize = 64 << 10;
 
 /// Returns `NAME@dev`, which shares no grant or state with an installed plugin of the same name.
 pub(crate) fn dev_name(name: &PluginName) -> String {
@@ -39,15 +37,7 @@ impl PluginRegistry {
     }
 
     pub fn develop(self: &Arc<Self>) -> Result<Development, Error> {
-        let path = self.directory().join("development/key.pem");
-        if !path.exists() {
-            let pem = SigningKey::generate(Algorithm::default()).and_then(|key| key.to_pem());
-            let written = disk::write_new(&path, pem.map_err(refused)?.as_bytes(), 0o600);
-            written.or_else(|error| if path.exists() { Ok(()) } else { Err(error) })?;
-        }
-        let key = disk::read_text(&path, MAX_KEY_BYTES)?.parse();
-        let key =
-            key.map_err(|why| Error::usage(Code::Key, format!("{}: {why}", path.display())))?;
+        let key = self.own_key("development/key.pem")?;
         Ok(Development { registry: self.clone(), key, held: None })
     }
 }

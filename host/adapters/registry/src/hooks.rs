@@ -30,7 +30,8 @@ impl PluginSet {
                 );
                 continue;
             }
-            for own @ HookEntry { event, steer, tools, timeout, needs_screen, order } in
+            for own
+            @ HookEntry { event, steer, tools, timeout, needs_screen, needs_files, order } in
                 entry.hooks()
             {
                 let right = own.right();
@@ -49,6 +50,11 @@ impl PluginSet {
                     tools: tools.clone(),
                     timeout: Duration::from_secs(timeout.unwrap_or(USUAL_TIMEOUT).into()),
                     needs_screen: *needs_screen,
+                    needs_files: needs_files.clone(),
+                    directory: entry
+                        .manifest()
+                        .and_then(|it| it.directory.as_ref())
+                        .map(Into::into),
                     is_blocked,
                     handler: Default::default(),
                 };
@@ -71,6 +77,8 @@ impl PluginSet {
                 tools: Vec::new(),
                 timeout: Duration::from_secs(USUAL_TIMEOUT.into()),
                 needs_screen: false,
+                needs_files: Vec::new(),
+                directory: None,
                 is_blocked: false,
                 handler: Default::default(),
             }),

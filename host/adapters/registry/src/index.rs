@@ -223,10 +223,14 @@ impl PluginRegistry {
         let installed =
             index.plugins.values().flat_map(|it| it.previous.iter().chain([&it.current]));
         let releases = installed.chain(index.development.values());
-        let named: BTreeSet<_> = releases.map(|it| self.package_file(it.digest)).collect();
-        let files = fs::read_dir(self.directory().join("packages")).into_iter().flatten().flatten();
+        let own =
+            |it: &Arc<Release>| [self.package_file(it.digest), self.unpacked_folder(it.digest)];
+        let named: BTreeSet<_> = releases.flat_map(own).collect();
+        let folders =
+            ["packages", "unpacked"].map(|name| fs::read_dir(self.directory().join(name)));
+        let files = folders.into_iter().flatten().flatten().flatten();
         for path in files.map(|file| file.path()).filter(|path| !named.contains(path)) {
-            let _ = fs::remove_file(path);
+            let _ = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
         }
     }
 }

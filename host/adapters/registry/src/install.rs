@@ -1,11 +1,13 @@
 //! Installing plugins. All checks and questions come first, and then a single write of the index
 //! installs the whole batch.
 
+use std::path::Path;
+
 use cas_api::{Code, Error};
 use cas_policy::{Subject, audit::Event};
 use cas_runtime::{Location, PluginCode, interfaces};
 use cas_signing::{
-    Digest, Inspection, PublicKey, Rights, Statements, Trust, VerifiedPackage, VerifyError,
+    Digest, Inspection, Listing, PublicKey, Rights, Statements, Trust, VerifiedPackage, VerifyError,
 };
 
 use crate::{
@@ -35,6 +37,8 @@ pub(crate) struct Candidate {
     pub statements: Option<Statements>,
     /// The exact rights to grant, when installing from a lock file.
     pub rights: Option<Rights>,
+    /// What an import holds, and what of it cannot work.
+    notes: Vec<String>,
 }
 
 /// A package that the user has approved and that has been compiled.
@@ -58,9 +62,10 @@ pub(crate) fn refused(error: impl std::fmt::Display) -> Error {
 }
 
 impl PluginSet {
+    /// Installs the package at `source`, which may also be the name of a plugin in an index.
     pub async fn install(
         &self,
-        source: Source,
+        source: &str,
         options: &InstallOptions,
         person: &dyn ConsentPrompt,
     ) -> Result<String, Error> {
@@ -68,15 +73,11 @@ impl PluginSet {
             Some(name) => Some(self.find(name).await?.name.clone()),
             None => None,
         };
-        let mut candidate = self.candidate(source).await?;
-        let name = candidate.found.manifest.name.clone();
-        let replaced = replaced.filter(|replaced| replaced != name.as_str());
-        candidate.statements =
-            self.apply_statements(&candidate.source, name.publisher(), person).await?;
         let options = InstallOptions { replace: replaced.clone(), ..options.clone() };
-        let mut trust = self.registry.index()?.trust(&self.policy);
-        let mut report =
-            self.commit(vec![self.accept(candidate, &mut trust, &options, person).await?])?;
+        let accepted = self.accept_source(source, &options, person).await?;
+        let name = accepted.release.manifest.name.clone();
+        let replaced = replaced.filter(|replaced| replaced != name.as_str());
+        let mut report = self.commit(vec![accepted])?;
         if let Some(replaced) = replaced {
             if !self.is_disabled(&replaced) {
                 self.registry.note_replacement(name.as_str(), &replaced)?;
@@ -88,6 +89,51 @@ impl PluginSet {
             report += &format!("\nIt is disabled; `cas plugin enable {name}` turns it on.");
         }
         Ok(report)
+    }
+
+    /// Fetches and checks a package, and asks for consent. It installs nothing.
+    pub(crate) async fn accept_source(
+        &self,
+        text: &str,
+        options: &InstallOptions,
+        person: &dyn ConsentPrompt,
+    ) -> Result<Accepted, Error> {
+        let source = Source::parse(text)?;
+        let may_be_a_name =
+            matches!(&source, Source::Path(path) if !path.is_file() && path.extension().is_none());
+        let mut candidate = match if may_be_a_name { self.listed(text).await? } else { None } {
+            Some(listing) => self.listed_candidate(listing).await?,
+            None if may_be_a_name && !Path::new(text).exists() => {
+                let why =
+                    format!("there is no file {text}, and no index has a plugin of that name");
+                return Err(Error::usage(Code::File, why)
+                    .hint("`cas plugin search WORDS` looks in your indexes."));
+            }
+            None => self.candidate(source).await?,
+        };
+        let name = candidate.found.manifest.name.clone();
+        candidate.statements =
+            self.apply_statements(&candidate.source, name.publisher(), person).await?;
+        let mut trust = self.registry.index()?.trust(&self.policy);
+        self.accept(candidate, &mut trust, options, person).await
+    }
+
+    /// Fetches what an index lists, and checks that it is that.
+    pub(crate) async fn listed_candidate(&self, listing: Listing) -> Result<Candidate, Error> {
+        let candidate = self.candidate(Source::parse(&listing.source)?).await?;
+        let Inspection { manifest, digest, .. } = &candidate.found;
+        if manifest.name != listing.name || listing.digest.is_some_and(|it| it != *digest) {
+            let why = format!(
+                "{} is not the release of {} that the index lists",
+                candidate.source, listing.name
+            );
+            return Err(self.log_refusal(
+                listing.name.as_str(),
+                &candidate.source,
+                Error::refused(Code::Package, why),
+            ));
+        }
+        Ok(candidate)
     }
 
     fn log_refusal(&self, plugin: &str, source: &Source, mut error: Error) -> Error {
@@ -102,7 +148,10 @@ impl PluginSet {
     }
 
     async fn read_candidate(&self, source: Source) -> Result<Candidate, Error> {
-        let fetched = source.fetch(&self.registry).await?;
+        let (fetched, notes) = match &source {
+            Source::Import(import) => self.import_for_install(import).await?,
+            _ => (source.fetch(&self.registry).await?, Vec::new()),
+        };
         let found = cas_signing::inspect(&fetched.bytes)
             .map_err(|error| Error::refused(Code::Package, format!("{source}: {error}")))?;
         let sign_it = "Its publisher signs it with `cas plugin sign`.";
@@ -117,7 +166,7 @@ impl PluginSet {
             return Err(refused(why).hint(hint));
         }
         interfaces::check(&found.manifest, &found.interfaces)?;
-        Ok(Candidate { source, fetched, found, statements: None, rights: None })
+        Ok(Candidate { source, fetched, found, statements: None, rights: None, notes })
     }
 
     /// Checks a candidate and asks for consent. A newly trusted key is added only to `trust`.
@@ -135,7 +184,7 @@ impl PluginSet {
 
     async fn review_candidate(
         &self,
-        Candidate { source, fetched, found, statements, rights }: Candidate,
+        Candidate { source, fetched, found, statements, rights, notes }: Candidate,
         trust: &mut Trust,
         options: &InstallOptions,
         person: &dyn ConsentPrompt,
@@ -168,6 +217,7 @@ impl PluginSet {
         let manifest = package.manifest();
         let (version, signer) = (&manifest.version, key_line(package.signer()));
         person.tell(&format!("{name} {version}: {}\nsigned with {signer}", manifest.description));
+        notes.iter().for_each(|note| person.tell(note));
         let requested = manifest.rights();
         // The grant may also hold rights of older releases, so keep only the current release's.
         let known = old.map(|old| old.manifest.rights()).unwrap_or_default();

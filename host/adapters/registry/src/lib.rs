@@ -13,9 +13,12 @@ mod grants;
 mod handles;
 mod hook_times;
 mod hooks;
+mod import;
 mod index;
+mod indexes;
 mod install;
 mod journal;
+mod lending;
 mod lock;
 mod login;
 mod plugin_set;
@@ -25,7 +28,9 @@ mod replacements;
 mod report;
 mod scripts;
 mod secrets;
+mod settings;
 mod source;
+mod workbench;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -33,25 +38,28 @@ use std::{
     sync::Arc,
 };
 
-use cas_api::{Error, Update};
+use cas_api::{Code, Error, Update};
 use cas_policy::{PolicyStore, audit::Event};
 use cas_runtime::Runtime;
-use cas_signing::{Digest, Manifest, Trust};
+use cas_signing::{Algorithm, Digest, Manifest, SigningKey, Trust};
 pub use ceilings::Row;
 pub use consent::ConsentPrompt;
 pub use development::Development;
 pub use disk::{read_bytes, read_text, write_new, write_over};
 pub use entry::{Entry, Origin, Status};
+pub use indexes::build_index;
 pub use install::InstallOptions;
 pub use login::Login;
 use parking_lot::Mutex;
 pub use plugin_set::{PluginSet, Watcher};
 pub use report::signatures;
 pub use secrets::{SecretBackend, Secrets};
-pub use source::Source;
+pub use source::{Import, Source};
 
 /// The publisher of the plugins bundled in the binary. No other package may use this name.
 pub const BUNDLED_PUBLISHER: &str = "cas";
+
+const MAX_KEY_BYTES: usize = 64 << 10;
 
 pub struct Bundle {
     pub manifest: Arc<Manifest>,
@@ -77,6 +85,14 @@ pub trait Switches: Send + Sync {
 
     /// Turns a plugin on or off. One that `is_opt_in` is off unless it is listed as enabled.
     fn set(&self, name: &str, enabled: bool, is_opt_in: bool) -> Result<(), Error>;
+
+    /// Sets one of a plugin's settings, or with no `value` removes it.
+    fn set_setting(
+        &self,
+        plugin: &str,
+        key: &str,
+        value: Option<&serde_json::Value>,
+    ) -> Result<(), Error>;
 }
 
 pub struct Options {
@@ -147,6 +163,18 @@ impl PluginRegistry {
 
     pub fn scripts_directory(&self) -> PathBuf {
         self.options.home.join("plugins")
+    }
+
+    /// Returns a private key that never leaves this machine, and makes it if there is none.
+    fn own_key(&self, name: &str) -> Result<SigningKey, Error> {
+        let path = self.directory().join(name);
+        if !path.exists() {
+            let pem = SigningKey::generate(Algorithm::default()).and_then(|key| key.to_pem());
+            let written = disk::write_new(&path, pem.map_err(install::refused)?.as_bytes(), 0o600);
+            written.or_else(|error| if path.exists() { Ok(()) } else { Err(error) })?;
+        }
+        let key = disk::read_text(&path, MAX_KEY_BYTES)?.parse();
+        key.map_err(|why| Error::usage(Code::Key, format!("{}: {why}", path.display())))
     }
 
     fn directory(&self) -> PathBuf {

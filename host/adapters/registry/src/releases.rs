@@ -10,8 +10,15 @@ use cas_signing::{Rights, VerifyError};
 use crate::{
     ConsentPrompt, Entry, InstallOptions, Origin, PluginSet, Source, consent, disk,
     index::{Installed, Release},
+    install::Accepted,
     scripts,
 };
+
+pub(crate) enum Update {
+    Due(Box<Accepted>),
+    /// The plugin stays as it is, for this reason.
+    None(String),
+}
 
 impl PluginSet {
     fn installed(&self, entry: &Entry) -> Result<&Installed, Error> {
@@ -32,10 +39,30 @@ impl PluginSet {
         options: &InstallOptions,
         person: &dyn ConsentPrompt,
     ) -> Result<String, Error> {
+        match self.accept_update(entry, options, person).await? {
+            Update::Due(accepted) => self.commit(vec![*accepted]),
+            Update::None(why) => Ok(why),
+        }
+    }
+
+    pub(crate) async fn accept_update(
+        &self,
+        entry: &Entry,
+        options: &InstallOptions,
+        person: &dyn ConsentPrompt,
+    ) -> Result<Update, Error> {
         let Installed { current, previous } = self.installed(entry)?;
         let (name, source) = (&current.manifest.name, Source::parse(&current.source)?.newest());
         let statements = self.apply_statements(&source, name.publisher(), person).await?;
-        let mut candidate = self.candidate(source).await?;
+        // An index lists each release under an address of its own.
+        let listed =
+            if let Source::Import(_) = source { None } else { self.listed(name.as_str()).await? };
+        let mut candidate = match listed
+            .filter(|it| it.digest.is_some() && it.version > current.manifest.version)
+        {
+            Some(listing) => self.listed_candidate(listing).await?,
+            None => self.candidate(source).await?,
+        };
         let (found, mut trust) = (&candidate.found, self.registry.index()?.trust(&self.policy));
         if found.manifest.name != *name {
             let why = format!("{} now holds {}, not {name}", candidate.source, found.manifest.name);
@@ -51,7 +78,10 @@ impl PluginSet {
             self.admit(current.package(Some(&trust)))?;
             let remark = offered.err().filter(|_| withdrawn).map(|why| format!("; {why}"));
             let version = &current.manifest.version;
-            return Ok(format!("{name} {version} is up to date{}", remark.unwrap_or_default()));
+            return Ok(Update::None(format!(
+                "{name} {version} is up to date{}",
+                remark.unwrap_or_default()
+            )));
         }
         // After a rollback, `previous` is the release that the user rejected.
         let is_rejected = |left: &&Arc<Release>| left.digest == found.digest;
@@ -71,10 +101,10 @@ impl PluginSet {
                 candidate.source
             );
             current.check_trusted(&trust).map_err(|error| error.hint(&held))?;
-            return self.admit(current.package(Some(&trust))).map(|()| held);
+            return self.admit(current.package(Some(&trust))).map(|()| Update::None(held));
         }
         candidate.statements = statements;
-        self.commit(vec![self.accept(candidate, &mut trust, options, person).await?])
+        Ok(Update::Due(self.accept(candidate, &mut trust, options, person).await?.into()))
     }
 
     /// Swaps the current release with the previous one. This needs no network.

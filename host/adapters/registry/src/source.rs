@@ -1,6 +1,7 @@
 //! The sources of packages and statements. No source is trusted: only signatures are.
 
 mod distribution;
+mod git;
 mod https;
 mod location;
 mod oci;
@@ -16,6 +17,7 @@ use cas_policy::{PolicyStore, audit::Event};
 use cas_runtime::{USER_AGENT, root_cause};
 use cas_signing::{MAX_PACKAGE_BYTES, Statements};
 use futures_util::{Stream, StreamExt};
+pub use git::Import;
 use url::Url;
 
 use crate::{PluginRegistry, disk, index::real_source};
@@ -31,6 +33,8 @@ pub enum Source {
     Path(PathBuf),
     Https(Url),
     Oci(location::Location),
+    /// Another tool's plugin, which becomes a package on this machine.
+    Import(Import),
 }
 
 pub(crate) struct Fetched {
@@ -47,6 +51,9 @@ impl Source {
     /// Parses a source, resolving a relative path against `folder`.
     pub(crate) fn within(text: &str, folder: &Path) -> Result<Self, Error> {
         let bad = |why: &dyn fmt::Display| Error::usage(Code::Source, why);
+        if let Some(rest) = text.strip_prefix(git::PREFIX) {
+            return Import::parse(rest).map(Self::Import);
+        }
         let Some((scheme, rest)) = text.split_once("://") else {
             return std::path::absolute(folder.join(text)).map(Self::Path).map_err(|e| bad(&e));
         };
@@ -73,7 +80,11 @@ impl Source {
     }
 
     pub(crate) fn shares_repository(&self, other: &Self) -> bool {
-        matches!((self, other), (Self::Oci(one), Self::Oci(other)) if one.tagged("") == other.tagged(""))
+        match (self, other) {
+            (Self::Oci(one), Self::Oci(other)) => one.tagged("") == other.tagged(""),
+            (Self::Import(one), Self::Import(other)) => one.location == other.location,
+            _ => false,
+        }
     }
 
     /// Returns the location of `publisher`'s statements, given that of one of its packages.
@@ -82,11 +93,11 @@ impl Source {
         match self {
             Self::Path(path) => Self::Path(path.with_file_name(file)),
             Self::Https(url) => Self::Https(url.join(&file).unwrap_or(url.clone())),
-            Self::Oci(_) => self.clone(),
+            Self::Oci(_) | Self::Import(_) => self.clone(),
         }
     }
 
-    fn admit(&self, registry: &PluginRegistry) -> Result<(), Error> {
+    pub(crate) fn admit(&self, registry: &PluginRegistry) -> Result<(), Error> {
         let policy = registry.guard().policy()?;
         let admitted = policy.admit_source(&real_source(&self.to_string()));
         admitted.map_err(|denial| registry.guard().deny(&policy, denial))
@@ -103,6 +114,9 @@ impl Source {
             Self::Oci(location) => {
                 return oci::Registry::at(registry, location).await?.package().await;
             }
+            Self::Import(_) => {
+                return Err(Error::usage(Code::Source, format!("{self} is not a file")));
+            }
         };
         Ok(Fetched { bytes, pinned })
     }
@@ -114,6 +128,7 @@ impl Source {
             self.admit(registry)?;
         }
         let bytes = match self {
+            Self::Import(_) => None,
             Self::Path(path) if !path.exists() => None,
             Self::Path(path) => Some(disk::read_bytes(path, MAX_STATEMENT_BYTES)?),
             Self::Https(url) => match https::get(registry, url, MAX_STATEMENT_BYTES).await? {
@@ -169,6 +184,7 @@ impl fmt::Display for Source {
             Self::Path(path) => path.display().fmt(f),
             Self::Https(url) => url.fmt(f),
             Self::Oci(location) => location.fmt(f),
+            Self::Import(import) => import.fmt(f),
         }
     }
 }

@@ -22,7 +22,7 @@ Example:
 
     cas plugin install oci://ghcr.io/acme/shout")]
     Install {
-        /// A path, an https:// URL, or oci://REGISTRY/REPOSITORY[:TAG]
+        /// A path, an https:// URL, oci://REGISTRY/REPOSITORY[:TAG], or a name in one of your indexes
         #[arg(required_unless_present = "lock")]
         source: Option<String>,
         /// Install exactly the plugins in this lock file
@@ -34,6 +34,22 @@ Example:
         #[command(flatten)]
         consent: Consent,
     },
+    /// Install a Claude Code plugin, a folder of skills, or a project's hooks and MCP servers
+    #[command(after_help = "\
+Examples:
+
+    cas plugin import ~/src/my-skills
+    cas plugin import https://github.com/anthropics/skills#document-skills
+    cas plugin import .")]
+    Import(ImportArgs),
+    /// Search your indexes for plugins
+    Search {
+        /// The words that a name or a description must contain. With none, it lists all plugins
+        words: Vec<String>,
+    },
+    /// Add, list, remove and build indexes of plugins
+    #[command(subcommand)]
+    Index(IndexCommand),
     /// Update plugins, and fetch their publishers' key changes and revocations
     Update {
         /// The plugin to update. The default is all plugins
@@ -218,6 +234,59 @@ Examples:
     /// Rotate keys, and revoke keys or releases, with signed statements
     #[command(subcommand)]
     Statement(Statement),
+}
+
+#[derive(Args)]
+pub struct ImportArgs {
+    /// A folder or a Git URL. Add #NAME for one plugin of a marketplace, and #@REF or #NAME@REF for a branch, tag or commit
+    pub source: String,
+    /// Import every plugin of a marketplace
+    #[arg(long, conflicts_with = "out")]
+    pub all: bool,
+    /// Sign the package with this private key
+    #[arg(long, requires = "out")]
+    pub key: Option<PathBuf>,
+    /// Write the package to this file for others to install, and do not install it
+    #[arg(long, value_name = "FILE", requires = "key")]
+    pub out: Option<PathBuf>,
+    /// The name of the package that is written. The default is imported/NAME
+    #[arg(long, value_name = "PUBLISHER/PLUGIN", requires = "out")]
+    pub name: Option<String>,
+    #[command(flatten)]
+    pub consent: Consent,
+}
+
+#[derive(Subcommand)]
+pub enum IndexCommand {
+    /// Use an index, or a Claude Code marketplace
+    Add {
+        /// An index's path or https:// URL, or a marketplace's folder or Git URL
+        source: String,
+        /// Refuse the index unless this key has signed it
+        #[arg(long, value_name = "KEY.pub")]
+        key: Option<PathBuf>,
+    },
+    /// List your indexes
+    List,
+    /// Stop using an index
+    Remove {
+        /// The source, as it was added
+        source: String,
+    },
+    /// Write a signed index of the packages in a directory
+    Build {
+        /// The directory with the signed .wasm files
+        dir: PathBuf,
+        /// The private key that signs the index
+        #[arg(long)]
+        key: PathBuf,
+        /// The index to write
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+        /// The address of the directory, if it is not served beside the index
+        #[arg(long, value_name = "URL")]
+        base: Option<String>,
+    },
 }
 
 #[derive(Args)]

@@ -2,6 +2,8 @@
 
 mod cases;
 mod dev;
+mod import;
+mod indexes;
 mod keys;
 mod manage;
 mod new;
@@ -13,7 +15,11 @@ use std::process::ExitCode;
 use cas_api::{CleanText, Error, SessionChoice};
 use cas_registry::ConsentPrompt;
 
-use crate::{args::plugin::PluginCommand, console, wiring::Setup};
+use crate::{
+    args::plugin::{IndexCommand, PluginCommand},
+    console,
+    wiring::Setup,
+};
 
 /// Asks for consent on the terminal, if there is one.
 struct Terminal;
@@ -45,7 +51,7 @@ pub async fn run(
             let plugin_set = plugin_set()?;
             let entry = plugin_set.find(&name).await?;
             match key {
-                Some(key) if unset || value.is_some() => settings::set(&setup, entry, &key, value)?,
+                Some(key) if unset || value.is_some() => registry.configure(entry, &key, value)?,
                 key => return done(settings::show(&plugin_set, entry, key, json)),
             }
         }
@@ -64,6 +70,18 @@ pub async fn run(
         Install { source, replace, consent, .. } => {
             let install_options = cas_registry::InstallOptions { replace, ..consent.into() };
             manage::install(&plugin_set()?, &source.unwrap_or_default(), &install_options).await?
+        }
+        Import(args) => return import::run(registry, args, json).await,
+        Search { words } => {
+            return done(indexes::search(&plugin_set()?, &words.join(" "), json).await);
+        }
+        Index(IndexCommand::List) => return done(indexes::list(registry, json)),
+        Index(IndexCommand::Add { source, key }) => {
+            plugin_set()?.add_index(&source, key.as_deref().map(keys::public).transpose()?).await?
+        }
+        Index(IndexCommand::Remove { source }) => registry.remove_index(&source)?,
+        Index(IndexCommand::Build { dir, key, out, base }) => {
+            cas_registry::build_index(&dir, &keys::private(&key)?, &out, base.as_deref())?
         }
         Rollback { name } => {
             let plugin_set = plugin_set()?;

@@ -52,6 +52,7 @@ pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
         Outcome::History { versions } if json => console::print_json(versions),
         Outcome::Sessions { sessions } if json => console::print_json(sessions),
         Outcome::Hits { hits } if json => console::print_json(hits),
+        Outcome::Skills { skills } if json => console::print_json(skills),
         Outcome::Route(route) if json => console::print_json(route),
         _ if json => super::json::print_outcome(&outcome),
         Outcome::Tabs { tabs } => console::print_table(tabs.iter().map(|tab| {
@@ -70,6 +71,11 @@ pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
         Outcome::Hits { hits } => console::print_table(
             hits.iter()
                 .map(|hit| [hit.session.to_string(), hit.place.to_string(), hit.excerpt.clone()]),
+        ),
+        Outcome::Skills { skills } => console::print_table(
+            skills
+                .iter()
+                .map(|it| [it.kind.clone(), it.name.clone(), format!("{:.100}", it.description)]),
         ),
         Outcome::Route(route) => console::print_table([[describe(route)]]),
         Outcome::Tab { content, change: None, .. } => console::print_exact(content),

@@ -70,12 +70,13 @@ impl Setup {
         }
     }
 
-    pub(super) fn connector(&self, plugin_set: &PluginSet) -> Result<Mcp, Error> {
-        let registry = self.registry.clone();
+    pub(super) fn connector(&self, plugin_set: &Arc<PluginSet>) -> Result<Mcp, Error> {
+        let (registry, plugins) = (self.registry.clone(), plugin_set.clone());
         let inherits = self.config.mcp.values().any(|it| !it.variables.is_empty());
         let secret_names = if inherits { plugin_set.secret_names() } else { Default::default() };
         Ok(Mcp {
             configured: self.config.mcp.clone(),
+            of_plugins: Arc::new(move |root| plugins.servers(root)),
             runtime: self.registry.runtime().clone(),
             permissions: Arc::new(self.host_permissions()),
             sandbox: Arc::new(self.sandbox()?),

@@ -45,11 +45,12 @@ pub async fn install(
     source: &str,
     install_options: &InstallOptions,
 ) -> Result<String, Error> {
-    let source = Source::parse(source)?;
-    let script = match &source {
-        Source::Path(path) if path.is_dir() => {
+    let (parsed, has_indexes) =
+        (Source::parse(source)?, !plugin_set.registry().indexes()?.is_empty());
+    let script = match &parsed {
+        Source::Path(path) if path.is_dir() && !has_indexes => {
             let error = Error::usage(Code::Source, format!("{} is a directory", path.display()));
-            return Err(error.hint("`cas plugin build --key KEY` makes a package of a project."));
+            return Err(error.hint("`cas plugin build --key KEY` makes a package of a project, and `cas plugin import` of another tool's plugin."));
         }
         Source::Path(path) if path.extension().is_some_and(|it| it == "lock") => {
             return Err(Error::usage(Code::Source, "a lock file is installed with --lock FILE"));
