@@ -16,6 +16,8 @@ mod conductor;
 mod configuration;
 mod context;
 mod contracts;
+#[cfg(target_os = "linux")]
+mod extensions;
 mod extraction;
 #[cfg(target_os = "linux")]
 mod faults;

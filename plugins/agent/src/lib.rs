@@ -43,14 +43,16 @@ fn prompt(directory: &str, system: &str) -> String {
     )
 }
 
-/// The prompt has the instructions of each folder from the top of the repository down to the project.
+/// The prompt has the user's own instructions, and those of each folder from the top of the repository down to the project.
 fn system_prompt(start: AgentStart) -> Result<Verdict, Error> {
     let root = Path::new(&start.project);
     let is_top = |folder: &&Path| {
         matches!(project::locate(&folder.join(".git").to_string_lossy()), Ok(Some(_)))
     };
     let top = root.ancestors().find(is_top).unwrap_or(root);
-    let found = Instructions::down_to(root, top, top)?;
+    let mut found = Instructions::default();
+    found.add_global(&project::layout()?.lent)?;
+    found.add_down_to(root, top, top)?;
     let pieces =
         [prompt(&start.project, &start.os)].into_iter().chain(found.texts).chain([start.system]);
     let system = Vec::from_iter(pieces.filter(|piece| !piece.is_empty())).join("\n\n");
@@ -63,6 +65,7 @@ fn after_call(Call { project, path }: Call) -> Result<Verdict, Error> {
     let Some(first) = path.iter().next().filter(|_| path.is_relative()) else {
         return Ok(Verdict::default());
     };
-    let found = Instructions::down_to(&root.join(path), &root.join(first), root)?;
+    let mut found = Instructions::default();
+    found.add_down_to(&root.join(path), &root.join(first), root)?;
     Ok(Verdict { instructions: found.texts, notice: found.notice, ..Verdict::default() })
 }
