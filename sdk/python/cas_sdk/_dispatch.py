@@ -8,16 +8,18 @@ from wit_world.exports import command as wit
 from ._failures import PROJECT
 from ._manifest import match_manifest
 from ._shapes import texts
-from .commands import Handler, Invocation, Items, ShowTab, Table, Task, handlers
+from .commands import DISCOVERED, Handler, Invocation, Items, ShowTab, Table, Task, handlers
 from .errors import Error
 
 
 class Command:
     def __init__(self) -> None:
-        match_manifest("command", handlers)
+        match_manifest("command", {name: it for name, it in handlers.items() if name != DISCOVERED})
 
     def run(self, call: wit.Invocation) -> list[wit.Block]:
-        handler = handlers[call.command]
+        handler = handlers.get(call.command, handlers.get(DISCOVERED))
+        if handler is None:
+            raise Error(f'the command "{call.command}" needs a function with @command("*")')
         reply = handler(Invocation(call.command, call.text, call.args, call.input))
         if reply is None:
             return []

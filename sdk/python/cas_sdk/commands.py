@@ -12,7 +12,7 @@ class Invocation:
     """One use of a command."""
 
     command: str
-    """The command's name as `plugin.toml` has it."""
+    """The command's name as `plugin.toml` or an offer has it."""
     text: str = ""
     """The rest of the message."""
     args: list[str] = field(default_factory=list)
@@ -60,9 +60,14 @@ _H = TypeVar("_H", bound=Handler)
 
 handlers: dict[str, Handler] = {}
 
+DISCOVERED = "*"
+
 
 def command(name: str) -> Callable[[_H], _H]:
     """Makes a function answer the command that `plugin.toml` lists under this name.
+
+    `@command("*")` answers the commands that a hook on `discover` offers. The plugin still
+    needs one entry under `[[commands]]`.
 
     Its changes to tabs and to state are stored together if it returns, and not at all if it raises.
     A global variable may outlive a call, but is not sure to.

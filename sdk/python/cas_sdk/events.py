@@ -78,6 +78,8 @@ class AgentStart(Event):
     attended: bool
     tabs: list[str]
     """The titles of the tabs without a file that the task names."""
+    tools: list[str]
+    """The names of the agent's tools."""
 
 
 @dataclass(frozen=True)
@@ -189,6 +191,32 @@ class Export(Event):
 
 
 @dataclass(frozen=True)
+class Discover(Event):
+    """cas looks for skills, commands and agents. A verdict takes `offers`."""
+
+
+@dataclass(frozen=True)
+class Import(Event):
+    """The user imports what is in `directory`. A verdict takes `import_`.
+
+    There is no session, so `session` is empty. Without a verdict, the next hook is asked.
+    """
+
+    name: str
+    """The name of the folder or the repository."""
+    pick: str | None
+    """The plugin that the user has picked from a marketplace."""
+    entry: Any
+    """The `entry` of an earlier verdict that has led here, or `None`."""
+    listing: bool
+    """Whether the user wants only the list of the plugins that it has."""
+    servers: bool
+    """Whether the user wants only other tools' MCP servers. `pick` is then a file."""
+    in_place: bool
+    """Whether the directory is the user's own folder, and not a fetched copy."""
+
+
+@dataclass(frozen=True)
 class TabChange(Event):
     """A tab has a new version."""
 
@@ -222,6 +250,8 @@ class JobEnd(Event):
 class SubagentStart(Event):
     """A subagent begins."""
 
+    name: str
+    """The name that a handed-over task gives it, or else the plugin whose own subagent it is."""
     prompt: str
 
 
@@ -229,6 +259,8 @@ class SubagentStart(Event):
 class SubagentEnd(Event):
     """A subagent has ended."""
 
+    name: str
+    """The name that a handed-over task gives it, or else the plugin whose own subagent it is."""
     outcome: str
     text: str
     error: str | None

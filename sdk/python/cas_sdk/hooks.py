@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from ._handlers import registrar
 from .events import NAMES, Event, Turn
+from .findings import ImportAnswer, Offer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,12 @@ class Verdict:
     """The agent's next message, at the end of its turn."""
     summary: str | None = None
     """The summary that takes the place of a compacted conversation."""
+    offers: list[Offer] | None = None
+    """What a hook on `discover` has found."""
+    import_: ImportAnswer | None = None
+    """What a hook on `import` makes of a folder."""
+    would_approve: bool = False
+    """Reports that a program behind the hook has tried to approve something. cas only logs that."""
     # Each of the rest replaces the event's field of the same name.
     text: str | None = None
     arguments: dict[str, Any] | None = None

@@ -76,6 +76,32 @@ class Place:
     is_folder: bool
 
 
+@dataclass(frozen=True)
+class LentPath:
+    """A file or folder outside the project that a plugin lets the agent read."""
+
+    path: str
+    plugin: str
+    is_package: bool
+    """Whether it is the folder with that plugin's included files."""
+
+
+@dataclass(frozen=True)
+class Places:
+    root: str
+    top: str
+    """The top of the repository that the project is in, or else the root."""
+    lent: list[LentPath]
+    """Only those that exist."""
+
+
+@dataclass(frozen=True)
+class FileStart:
+    path: str
+    """Absolute, and through any links on the way."""
+    content: bytes
+
+
 def read(path: str | PathLike[str]) -> File:
     """A missing file raises `Error` with the code `not-found`."""
     file = call(_wit.read, fspath(path))
@@ -86,6 +112,26 @@ def locate(path: str | PathLike[str]) -> Place | None:
     """Looks at a path without asking the user. Returns `None` if it is missing or out of reach."""
     place = call(_wit.locate, fspath(path))
     return None if place is None else Place(place.target, place.is_folder)
+
+
+def layout() -> Places:
+    """Returns the absolute paths of the project and of what belongs to it."""
+    places = call(_wit.layout)
+    lent = [LentPath(it.path, it.plugin, it.is_package) for it in places.lent]
+    return Places(places.root, places.top, lent)
+
+
+def collect(
+    path: str | PathLike[str], *, ending: str = "", depth: int, max_bytes: int
+) -> list[FileStart]:
+    """Returns the start of the file at `path`, or of each file down to `depth` folders beneath it.
+
+    A file's name must end with `ending`, in any letter case. It finds ignored files too. It never
+    asks or denies: it passes over secrets and whatever is out of reach. It looks at 100,000
+    entries.
+    """
+    files = call(_wit.collect, fspath(path), ending, u32(depth), u32(max_bytes))
+    return [FileStart(it.path, it.content) for it in files]
 
 
 def shown(path: str | PathLike[str], start: int, end: int) -> None:
