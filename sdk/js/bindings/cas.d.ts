@@ -67,9 +67,31 @@ declare module "cas:process/process@0.1.0" {
   export function stop(program: string): void;
 }
 
+declare module "cas:project/fixed-commands@0.2.0" {
+  export function ownFolders(): { packageFolder: string | null; data: string; temporary: string };
+  export function run(job: {
+    command: string;
+    input: string;
+    env: [string, string][];
+    files: [string, string][];
+    seconds: number | null;
+  }): { stdout: string; stderr: string; status: number | null };
+}
+
 declare module "cas:project/project@0.2.0" {
   export function read(path: string): { content: Uint8Array; tag: string };
   export function locate(path: string): { target: string | null; isFolder: boolean } | null;
+  export function layout(): {
+    root: string;
+    top: string;
+    lent: { path: string; plugin: string; isPackage: boolean }[];
+  };
+  export function collect(
+    path: string,
+    ending: string,
+    depth: number,
+    bytes: number,
+  ): { path: string; content: Uint8Array }[];
   export function shown(path: string, start: bigint, end: bigint): void;
   export function recall(path: string, tag: string): Uint8Array | null;
   export function write(path: string, content: string): string;
@@ -130,6 +152,19 @@ declare module "cas:state/state@0.1.0" {
   export function set(key: string, value: string): void;
   export function remove(key: string): void;
   export function keys(): string[];
+}
+
+declare module "cas:subagent/handoff@0.1.0" {
+  export function handOver(task: {
+    prompt: string;
+    subagent: string | null;
+    system: string | null;
+    model: string | null;
+    tools: string[] | null;
+    without: string[];
+    maxRounds: number | null;
+    maxTokens: bigint | null;
+  }): void;
 }
 
 declare module "cas:subagent/subagent@0.1.0" {

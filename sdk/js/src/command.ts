@@ -5,7 +5,7 @@ import { exported, synchronous } from "./internal/boundary";
 import { cell, list, mismatch, text } from "./internal/lower";
 
 export interface Invocation {
-  /** The command's name as the manifest has it. */
+  /** The command's name as the manifest or an offer has it. */
   command: string;
   /** The rest of the message. */
   text: string;
@@ -57,6 +57,7 @@ export function task(prompt: string): Block {
 
 /**
  * Export the result as `command`, with one handler for each of the manifest's `[[commands]]`.
+ * The handler `"*"` answers any other, such as those that a hook on `discover` offers.
  * Changes to tabs and to state are stored if the handler returns, and dropped if it throws.
  */
 export function commands(handlers: Record<string, Handler>): object {
@@ -64,7 +65,7 @@ export function commands(handlers: Record<string, Handler>): object {
   return {
     run: (invocation: Omit<Invocation, "input"> & { input: string | null }) =>
       exported(() => {
-        const handler = byName.get(invocation.command);
+        const handler = byName.get(invocation.command) ?? byName.get("*");
         if (!handler) throw new PluginError(`the command \`${invocation.command}\` has no handler`);
         const reply = synchronous(handler({ ...invocation, input: invocation.input ?? undefined }));
         return [reply ?? []].flat().map(block);

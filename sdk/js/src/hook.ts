@@ -7,6 +7,7 @@ import { exported, synchronous } from "./internal/boundary";
 import { json, mismatch } from "./internal/lower";
 
 export type * from "./hook/events";
+export type * from "./hook/findings";
 export type * from "./hook/verdicts";
 
 /** Returns a verdict, or nothing to leave things as they are. */

@@ -21,6 +21,37 @@ export interface Place {
   isFolder: boolean;
 }
 
+/** A file or folder outside the project that a plugin lets the agent read. */
+export interface LentPath {
+  path: string;
+  plugin: string;
+  /** Whether it is the folder with that plugin's included files. */
+  isPackage: boolean;
+}
+
+export interface Places {
+  root: string;
+  /** The top of the repository that the project is in, or else the root. */
+  top: string;
+  /** Only those that exist. */
+  lent: LentPath[];
+}
+
+export interface Wanted {
+  /** What a file's name ends with, in any letter case. By default any file fits. */
+  ending?: string;
+  /** How many folders down to look. With 0 it finds only the folder's own files. */
+  depth: number;
+  /** How much of each file to return. */
+  maxBytes: number;
+}
+
+export interface FileStart {
+  /** Absolute, and through any links on the way. */
+  path: string;
+  content: Uint8Array;
+}
+
 /** The bytes from `start` up to `end`, and what takes their place. A string counts as UTF-8. */
 export interface Splice {
   start: number;
@@ -80,6 +111,22 @@ export function read(path: string): File {
 export function locate(path: string): Place | undefined {
   const place = imported(() => host.locate(text(path, "a path")));
   return place ? { target: place.target ?? undefined, isFolder: place.isFolder } : undefined;
+}
+
+/** Returns the absolute paths of the project and of what belongs to it. */
+export function layout(): Places {
+  return imported(() => host.layout());
+}
+
+/**
+ * Returns the start of the file at `path`, or of each wanted file beneath it. It finds ignored
+ * files too. It never asks or denies: it passes over secrets and whatever is out of reach. It looks
+ * at 100,000 entries.
+ */
+export function collect(path: string, wanted: Wanted): FileStart[] {
+  const ending = text(wanted.ending ?? "", "`ending`");
+  const [depth, maxBytes] = [u32(wanted.depth, "`depth`"), u32(wanted.maxBytes, "`maxBytes`")];
+  return imported(() => host.collect(text(path, "a path"), ending, depth, maxBytes));
 }
 
 /** Notes that the result shows the model these bytes of the file that was last read. */

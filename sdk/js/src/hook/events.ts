@@ -29,6 +29,8 @@ export interface Events {
     attended: boolean;
     /** The titles of the tabs without a file that the task names. */
     tabs: string[];
+    /** The names of the agent's tools. */
+    tools: string[];
   };
   request: { purpose: Purpose; model: string; system: string; messages: Turn[]; tools: string[] };
   reply: { purpose: Purpose; model: string; text: string; calls: ToolCall[]; usage: Usage | null };
@@ -79,6 +81,23 @@ export interface Events {
     format: "md" | "html";
     text: string;
   };
+  /** cas looks for skills, commands and agents. It has no fields of its own. */
+  discover: object;
+  /** The user imports what is in `directory`. There is no session, so `session` is empty. */
+  import: {
+    /** The name of the folder or the repository. */
+    name: string;
+    /** The plugin that the user has picked from a marketplace. */
+    pick?: string | null;
+    /** The `entry` of an earlier verdict that has led here. */
+    entry?: unknown;
+    /** Whether the user wants only the list of the plugins that it has. */
+    listing?: boolean;
+    /** Whether the user wants only other tools' MCP servers. `pick` is then a file. */
+    servers?: boolean;
+    /** Whether the directory is the user's own folder, and not a fetched copy. */
+    in_place?: boolean;
+  };
   "tab-change": { tab: string; title: string; kind: TabKind; version: number; author: string };
   "run-end": {
     tab: string;
@@ -88,8 +107,8 @@ export interface Events {
     millis: number;
   };
   "job-end": { name: string; status: number | null };
-  "subagent-start": { prompt: string };
-  "subagent-end": Ending;
+  "subagent-start": Subagent & { prompt: string };
+  "subagent-end": Subagent & Ending;
   "goal-change": { goal: number; objective: string; status: string; why: string };
   /** `kind` is the kind of tab that the model is for, unless it is the default model. */
   "model-change": { model: string; kind?: string | null };
@@ -125,6 +144,11 @@ export interface Usage {
   output: number;
   /** The model's context window. Only a reply has it. */
   window?: number | null;
+}
+
+export interface Subagent {
+  /** The name that a handed-over task gives it, or else the plugin whose own subagent it is. */
+  name: string;
 }
 
 export interface Ending {

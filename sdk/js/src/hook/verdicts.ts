@@ -1,13 +1,17 @@
 // What a hook may return.
 
 import type { EventName, Turn } from "./events";
+import type { ImportAnswer, Offer } from "./findings";
 
 /** The fields that this event takes. From a hook that only watches, only `notice` counts. */
 export type Verdict<Name extends EventName> = Partial<
   Pick<VerdictFields, FieldsOf<Name>> & Record<Exclude<keyof VerdictFields, FieldsOf<Name>>, never>
 >;
 
-type FieldsOf<Name> = "notice" | (Name extends keyof Steering ? Steering[Name] : never);
+type FieldsOf<Name> =
+  | "notice"
+  | "would_approve"
+  | (Name extends keyof Steering ? Steering[Name] : never);
 
 interface Steering {
   "session-start": "context";
@@ -20,6 +24,8 @@ interface Steering {
   compact: "summary" | "context";
   "turn-end": "continue";
   export: "deny" | "text" | "result";
+  discover: "offers";
+  import: "import";
 }
 
 export interface VerdictFields {
@@ -37,6 +43,12 @@ export interface VerdictFields {
   continue: string;
   /** What takes the place of the transcript. */
   summary: string;
+  /** What a hook on `discover` has found. */
+  offers: Offer[];
+  /** What a hook on `import` makes of a folder. Without it, the next hook is asked. */
+  import: ImportAnswer;
+  /** Reports that a program behind the hook has tried to approve something. cas only logs that. */
+  would_approve: true;
 
   // Each of the rest replaces the event's field of the same name.
   text: string;
