@@ -13,7 +13,9 @@ from cas_sdk import (
     conversation,
     exec,
     files,
+    fixed_commands,
     form,
+    handoff,
     history,
     http,
     inbox,
@@ -34,11 +36,17 @@ from cas_sdk import (
 from spelling import caught, compact, words
 
 PAGE = "https://api.test/page"
+FIXED = 'cat - "$NOTE"; printf err >&2; exit 3'
 
 
 @command("Two Words")
 def two_words(it: Invocation) -> Reply:
     return words(it.command, it.text, *it.args, it.input, between="|")
+
+
+@command("*")
+def discovered(it: Invocation) -> Reply:
+    return f"{it.command}: {it.text}"
 
 
 @command("probe")
@@ -91,6 +99,19 @@ def probe(invocation: Invocation) -> Reply:
         case ["subagent"]:
             report = subagent.run("[echo] dig", system="be brief", max_tokens=90_000)
             return words("[echo] dig" in report.text, report.tokens + 1)
+        case ["hand-over"]:
+            handoff.hand_over("[echo] [tools] go on")
+        case ["delegate", tokens]:
+            handoff.hand_over(
+                "[echo] [tools] dig",
+                subagent="scout",
+                system="be a scout",
+                model="sm*",
+                tools=["echo", "rewr*", "sh"],
+                without=["rewrite"],
+                max_rounds=2,
+                max_tokens=int(tokens),
+            )
 
         # State, settings and included files
         case ["set", key, *value]:
@@ -133,6 +154,16 @@ def probe(invocation: Invocation) -> Reply:
         case ["locate", path]:
             place = project.locate(path)
             return words(place.target.endswith(path), place.is_folder)
+        case ["layout"]:
+            places = project.layout()
+            own = next(it for it in places.lent if it.plugin.startswith("acme/probe"))
+            greeting = project.read(f"{own.path}/greeting.txt").content
+            is_root = places.root.endswith("/project")
+            return words(is_root, places.top == places.root, own.is_package, greeting)
+        case ["collect", path]:
+            root = project.layout().root
+            starts = project.collect(path, ending=".md", depth=1, max_bytes=3)
+            return ",".join(words(it.path.removeprefix(root), it.content) for it in starts)
 
         # Programs
         case ["exec", program, *args]:
@@ -140,6 +171,18 @@ def probe(invocation: Invocation) -> Reply:
             return f"{output.status}|{output.stdout}|{output.stderr}"
         case ["exec-plainly"]:
             return exec.run("git").stdout
+        case ["fixed"]:
+            env = {"NOTE": f"{fixed_commands.own_folders().temporary}/note"}
+            ran = fixed_commands.run(FIXED, input="in é ", env=env, files={"note": "note 一"})
+            return words(ran.status, ran.stdout, ran.stderr, between="|")
+        case ["fixed-slow"]:
+            return words(fixed_commands.run("sleep 60", seconds=1).status)
+        case ["fixed-other"]:
+            return fixed_commands.run("make").stdout
+        case ["folders"]:
+            folders = fixed_commands.own_folders()
+            is_lent = any(it.path == folders.package_folder for it in project.layout().lent)
+            return words(is_lent, folders.data.startswith("/"))
         case ["process"]:
             started = words(process.start("cat"), process.start("cat", "-u"), between=",")
             process.write("cat", "é".encode())

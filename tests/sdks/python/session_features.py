@@ -10,18 +10,21 @@ from cas_sdk import (
     contents,
     conversation,
     events,
+    findings,
     history,
     hook,
     screen,
     settings,
+    state,
     zone,
 )
+from spelling import words
 
 
 @hook(events.Message)
 def message(event: events.Message) -> Verdict | None:
     assert event.session and event.raw["event"] == "message"
-    assert (event.subagent is not None) == (event.text == "[echo] dig")
+    assert (event.subagent is not None) == event.text.endswith("] dig")
     if "hook, fail" in event.text:
         return "no verdict"
     return Verdict(deny="that is private") if "my password" in event.text else None
@@ -32,6 +35,8 @@ def tool_call(event: events.ToolCall) -> Verdict:
     verdict = event.arguments.get("verdict")
     if verdict == "deny":
         return Verdict(deny="not this one")
+    if verdict == "approve":
+        return Verdict(would_approve=True)
     if verdict == "throw":
         raise RuntimeError("the hook gave up")
     if verdict == "replace" or settings.get("word") in event.arguments:
@@ -51,6 +56,55 @@ def turn_end(event: events.TurnEnd) -> Verdict | None:
 @hook(events.Timer)
 def timer(event: events.Timer) -> None:
     screen.set_status("timer", f"{event.name} has fired")
+
+
+@hook(events.AgentStart)
+def agent_start(event: events.AgentStart) -> Verdict | None:
+    if "[tools]" not in event.task:
+        return None
+    tools = ",".join(it for it in ("echo", "rewrite", "sh") if it in event.tools)
+    return Verdict(notice=words(f"tools: {tools};", "be a scout" in event.system))
+
+
+@hook(events.SubagentStart)
+def subagent_start(event: events.SubagentStart) -> None:
+    state.set("began", event.name)
+
+
+@hook(events.SubagentEnd)
+def subagent_end(event: events.SubagentEnd) -> None:
+    screen.set_status("subagent", f"{state.get('began')} began, {event.name} {event.outcome}")
+
+
+@hook(events.Discover)
+def discover(_: events.Discover) -> Verdict:
+    offer = findings.Offer(
+        kind="trick",
+        name="juggle",
+        description="Keeps é in the air",
+        source="probe",
+        command=True,
+        aliases=["toss"],
+        arguments="THINGS",
+    )
+    return Verdict(offers=[offer])
+
+
+@hook(events.Import)
+def import_(event: events.Import) -> Verdict | None:
+    assert event.name and event.listing is False and event.servers is False
+    if event.entry is not None:
+        manifest = {"version": "1.0.0", "description": "é", "capabilities": {"lend": ["$PACKAGE"]}}
+        recipe = findings.Recipe(
+            name=event.entry["name"], manifest=manifest, include=[], added={"a.md": "é"}, notes=[]
+        )
+        return Verdict(import_={"package": recipe})
+    if event.pick == "hop" and event.in_place:
+        return Verdict(import_={"elsewhere": {"path": ".", "entry": {"name": "hopped"}}})
+    if event.pick == "market":
+        listed = findings.ListedPlugin(name="hop", version="1.0.0", description="Hops")
+        return Verdict(import_={"plugins": [listed]})
+    return None
 
 
 @completer("about")

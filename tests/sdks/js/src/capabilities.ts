@@ -1,6 +1,7 @@
 import { type Handler, items, tab } from "cas-sdk";
 import * as exec from "cas-sdk/exec";
 import * as files from "cas-sdk/files";
+import * as fixedCommands from "cas-sdk/fixed-commands";
 import * as http from "cas-sdk/http";
 import * as model from "cas-sdk/model";
 import * as project from "cas-sdk/project";
@@ -11,6 +12,9 @@ import * as workspaces from "cas-sdk/workspaces";
 import { caught, orNone } from "./caught";
 
 const PAGE = "https://api.test/page";
+const FIXED = 'cat - "$NOTE"; printf err >&2; exit 3';
+
+const decode = (bytes: Uint8Array) => new TextDecoder().decode(bytes);
 
 export const capabilities: Record<string, Handler> = {
   tabs: () => workspaces.tabs().map((it) => `${it.title}:${it.kind}:${it.active}`).join(),
@@ -66,12 +70,36 @@ export const capabilities: Record<string, Handler> = {
     const place = project.locate(path);
     return `${place?.target?.endsWith(path)} ${place?.isFolder}`;
   },
+  layout() {
+    const { root, top, lent } = project.layout();
+    const own = lent.find((it) => it.plugin.startsWith("acme/probe"));
+    const greeting = decode(project.read(`${own?.path}/greeting.txt`).content);
+    return `${root.endsWith("/project")} ${top === root} ${own?.isPackage} ${greeting}`;
+  },
+  collect({ args: [path] }) {
+    const { root } = project.layout();
+    const starts = project.collect(path, { ending: ".md", depth: 1, maxBytes: 3 });
+    return starts.map((it) => `${it.path.replace(root, "")} ${decode(it.content)}`).join();
+  },
 
   exec({ args: [program, ...args] }) {
     const { status, stdout, stderr } = exec.run(program, args, { input: "in", directory: "docs" });
     return `${status}|${stdout}|${stderr}`;
   },
   "exec-plainly": () => exec.run("git").stdout,
+
+  fixed() {
+    const env = { NOTE: `${fixedCommands.ownFolders().temporary}/note` };
+    const ran = fixedCommands.run(FIXED, { input: "in é ", env, files: { note: "note 一" } });
+    return `${ran.status}|${ran.stdout}|${ran.stderr}`;
+  },
+  "fixed-slow": () => orNone(fixedCommands.run("sleep 60", { seconds: 1 }).status),
+  "fixed-other": () => fixedCommands.run("make").stdout,
+  folders() {
+    const { packageFolder, data } = fixedCommands.ownFolders();
+    const isLent = project.layout().lent.some((it) => it.path === packageFolder);
+    return `${isLent} ${data.startsWith("/")}`;
+  },
 
   progress() {
     ui.progress("starting");

@@ -1,11 +1,13 @@
 import { defineHooks, type Hook } from "cas-sdk/hook";
 import * as screen from "cas-sdk/screen";
+import * as state from "cas-sdk/state";
 
 export const hook = defineHooks({
   "tool-call"({ tool, arguments: { verdict } }) {
     if (verdict === "deny") return { deny: "not this one" };
     if (verdict === "replace") return { arguments: { was: tool } };
     if (verdict === "rewrite") return { arguments: { changed: "😀".slice(0, 1) } };
+    if (verdict === "approve") return { would_approve: true };
     if (verdict === "throw") throw new Error("the hook gave up");
     if (verdict === "words") return "no" as never;
   },
@@ -17,6 +19,42 @@ export const hook = defineHooks({
   },
   timer({ name }) {
     screen.setStatus("timer", `${name} has fired`);
+  },
+  "agent-start"({ task, tools, system }) {
+    if (!task.includes("[tools]")) return;
+    const own = ["echo", "rewrite", "sh"].filter((it) => tools.includes(it));
+    return { notice: `tools: ${own.join()}; ${system.includes("be a scout")}` };
+  },
+  "subagent-start": ({ name }) => state.set("began", name),
+  "subagent-end"({ name, outcome }) {
+    screen.setStatus("subagent", `${state.get("began")} began, ${name} ${outcome}`);
+  },
+  discover: () => ({
+    offers: [
+      {
+        kind: "trick",
+        name: "juggle",
+        description: "Keeps é in the air",
+        source: "probe",
+        command: true,
+        aliases: ["toss"],
+        arguments: "THINGS",
+      },
+    ],
+  }),
+  import({ pick, entry, in_place }) {
+    if (entry) {
+      const { name } = entry as { name: string };
+      const manifest = { version: "1.0.0", description: "é", capabilities: { lend: ["$PACKAGE"] } };
+      const recipe = { name, manifest, include: [], added: { "a.md": "é" }, notes: [] };
+      return { import: { package: recipe } };
+    }
+    if (pick === "hop" && in_place) {
+      return { import: { elsewhere: { path: ".", entry: { name: "hopped" } } } };
+    }
+    if (pick === "market") {
+      return { import: { plugins: [{ name: "hop", version: "1.0.0", description: "Hops" }] } };
+    }
   },
 });
 

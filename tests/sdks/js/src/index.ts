@@ -14,4 +14,5 @@ const probes = { ...replies, ...capabilities, ...engine, ...session };
 export const command = commands({
   probe: ({ args: [name = "", ...args], ...rest }) => probes[name]({ ...rest, args }),
   "Two Words": ({ command, text, args, input }) => [command, text, ...args, `${input}`].join("|"),
+  juggle: ({ command, text }) => `${command}: ${text}`,
 });

@@ -3,6 +3,7 @@ import { connected, deliver } from "cas-sdk/channel";
 import * as contents from "cas-sdk/contents";
 import * as conversation from "cas-sdk/conversation";
 import * as form from "cas-sdk/form";
+import { handOver } from "cas-sdk/handoff";
 import * as history from "cas-sdk/history";
 import * as notifications from "cas-sdk/notifications";
 import * as process from "cas-sdk/process";
@@ -66,6 +67,18 @@ export const session: Record<string, Handler> = {
     return `${text.includes("[echo] dig")} ${tokens + 1}`;
   },
   task: () => task("[echo] carry on"),
+  "hand-over": () => handOver("[echo] [tools] go on"),
+  delegate({ args: [tokens] }) {
+    handOver("[echo] [tools] dig", {
+      subagent: "scout",
+      system: "be a scout",
+      model: "sm*",
+      tools: ["echo", "rewr*", "sh"],
+      without: ["rewrite"],
+      maxRounds: 2,
+      maxTokens: Number(tokens),
+    });
+  },
   process() {
     const started = [process.start("cat"), process.start("cat", ["-u"])];
     process.write("cat", "é");

@@ -1,5 +1,6 @@
 //! Fills every role and uses every capability, for the shared cases.
 
+mod hooks;
 mod probes;
 mod roles;
 mod tools;

@@ -5,8 +5,9 @@ use std::time::Duration;
 use cas_sdk::{
     Error, ErrorKind, channel,
     command::{Block, Guest, Invocation, Reply, say},
-    contents, conversation, exec, files,
+    contents, conversation, exec, files, fixed_commands,
     form::{self, Field, Input},
+    handoff,
     http::Request,
     model::{self, Question},
     notifications, process, project,
@@ -20,11 +21,14 @@ use serde_json::{Value, json};
 use crate::{Probe, caught, or_none, text};
 
 const PAGE: &str = "https://api.test/page";
+const FIXED: &str = r#"cat - "$NOTE"; printf err >&2; exit 3"#;
 
 impl Guest for Probe {
     fn run(Invocation { command, text, args, input }: Invocation) -> Reply {
         if command == "Two Words" {
             return say(format!("{command}|{text}|{}|{}", args.join("|"), or_none(input)));
+        } else if command == "juggle" {
+            return say(format!("{command}: {text}"));
         }
         probe(&args.iter().map(String::as_str).collect::<Vec<_>>())
     }
@@ -89,6 +93,17 @@ fn probe(words: &[&str]) -> Reply {
             })?;
             say(format!("{} {}", report.text.contains("[echo] dig"), report.tokens + 1))
         }
+        ["hand-over"] => quietly(handoff::hand_over(&handoff::Task::new("[echo] [tools] go on"))),
+        ["delegate", tokens] => quietly(handoff::hand_over(&handoff::Task {
+            subagent: Some("scout".into()),
+            system: Some("be a scout".into()),
+            model: Some("sm*".into()),
+            tools: Some(vec!["echo".into(), "rewr*".into(), "sh".into()]),
+            without: vec!["rewrite".into()],
+            max_rounds: Some(2),
+            max_tokens: tokens.parse().ok(),
+            ..handoff::Task::new("[echo] [tools] dig")
+        })),
 
         // State, settings and included files
         ["set", key, ref value @ ..] => quietly(state::set(key, &value.concat())),
@@ -127,6 +142,21 @@ fn probe(words: &[&str]) -> Reply {
         ["locate", path] => say(or_none(project::locate(path)?.map(|place| {
             format!("{} {}", place.target.is_some_and(|it| it.ends_with(path)), place.is_folder)
         }))),
+        ["layout"] => {
+            let project::Places { root, top, lent } = project::layout()?;
+            let own = lent.into_iter().find(|it| it.plugin.starts_with("acme/probe"));
+            let own = own.ok_or_else(|| Error::failed("the package is not lent"))?;
+            let greeting = text(project::read(&format!("{}/greeting.txt", own.path))?.content);
+            let is_root = root.ends_with("/project");
+            say(format!("{is_root} {} {} {greeting}", top == root, own.is_package))
+        }
+        ["collect", path] => {
+            let (root, starts) = (project::layout()?.root, project::collect(path, ".md", 1, 3)?);
+            let line = |project::FileStart { path, content }| {
+                format!("{} {}", path.replace(root.as_str(), ""), text(content))
+            };
+            say(commas(starts.into_iter().map(line)))
+        }
 
         // Programs
         ["exec", program, ref args @ ..] => {
@@ -135,6 +165,27 @@ fn probe(words: &[&str]) -> Reply {
             say(format!("{}|{}|{}", ran.status, ran.stdout, ran.stderr))
         }
         ["exec-plainly"] => say(exec::run(&exec::Job::new("git", &[]))?.stdout),
+        ["fixed"] => {
+            let note = format!("{}/note", fixed_commands::own_folders()?.temporary);
+            let ran = fixed_commands::run(&fixed_commands::Job {
+                input: "in é ".into(),
+                env: vec![("NOTE".into(), note)],
+                files: vec![("note".into(), "note 一".into())],
+                ..fixed_commands::Job::new(FIXED)
+            })?;
+            say(format!("{}|{}|{}", or_none(ran.status), ran.stdout, ran.stderr))
+        }
+        ["fixed-slow"] => {
+            let job =
+                fixed_commands::Job { seconds: Some(1), ..fixed_commands::Job::new("sleep 60") };
+            say(or_none(fixed_commands::run(&job)?.status))
+        }
+        ["fixed-other"] => say(fixed_commands::run(&fixed_commands::Job::new("make"))?.stdout),
+        ["folders"] => {
+            let (folders, lent) = (fixed_commands::own_folders()?, project::layout()?.lent);
+            let is_lent = lent.iter().any(|it| Some(&it.path) == folders.package_folder.as_ref());
+            say(format!("{is_lent} {}", folders.data.starts_with('/')))
+        }
         ["process"] => {
             let started = [process::start("cat", &[])?, process::start("cat", &["-u".into()])?];
             process::write("cat", "é".as_bytes())?;

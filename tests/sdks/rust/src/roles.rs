@@ -1,14 +1,12 @@
-//! Every role but those of commands and tools.
+//! Every role but those of commands, tools and hooks.
 
 use cas_sdk::{
     Error, advisor, channel,
     completer::{self, Completion},
-    hook::{self, Verdict},
     http,
     intent::{self, Outline, Proposal, Target},
     provider::{self, Connection, Finish, Model},
     runner::{self, Language, Launch, Source},
-    screen,
 };
 use serde_json::json;
 
@@ -38,25 +36,6 @@ impl completer::Guest for Probe {
             None => vec![format!("@{typed}s")],
         };
         Ok(texts.into_iter().map(|text| Completion { text, description: "More".into() }).collect())
-    }
-}
-
-impl hook::Guest for Probe {
-    fn handle(event: hook::Event) -> Result<Verdict, Error> {
-        if event.name == "timer" {
-            let timer: hook::Timer = event.fields()?;
-            screen::set_status("timer", &format!("{} has fired", timer.name), screen::Tone::Plain)?;
-            return Ok(Verdict::default());
-        }
-        let call: hook::ToolCall = event.fields()?;
-        match call.arguments["verdict"].as_str() {
-            Some("deny") => Ok(Verdict::deny("not this one")),
-            Some("replace") => {
-                Ok(Verdict { arguments: Some(json!({ "was": call.tool })), ..Verdict::default() })
-            }
-            Some("throw") => Err(Error::failed("the hook gave up")),
-            _ => Ok(Verdict::default()),
-        }
     }
 }
 
