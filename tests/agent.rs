@@ -10,7 +10,7 @@ mod edits;
 mod files;
 mod git;
 mod limits;
-mod mcp;
+pub mod mcp;
 mod ordinary_work;
 mod protocols;
 mod review;

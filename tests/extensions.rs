@@ -6,6 +6,9 @@ mod hooks;
 mod import;
 mod indexes;
 mod instructions;
+mod mcp_commands;
+mod mcp_features;
+mod mcp_login;
 mod skills;
 mod subagents;
 

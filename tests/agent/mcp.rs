@@ -49,7 +49,7 @@ impl Drop for Listening {
     }
 }
 
-fn with_program(command: &[&str], rest: &str) -> Cas {
+pub fn with_program(command: &[&str], rest: &str) -> Cas {
     let cas = Cas::new().set("OTHER", "PRIVATE");
     let read = [packages().into(), std::fs::canonicalize(MODERN).unwrap()];
     cas.write(
@@ -71,7 +71,7 @@ fn a_program_serves_from_the_sandbox_under_the_same_approvals() {
     ];
     let (ran, results) = cas.calls("run", &calls);
     ran.ok().says("srv__get-sum failed");
-    all_have(&results, &["is 5", "GIVEN", "an image", "nvalid"]);
+    all_have(&results, &["is 5", "GIVEN", "the MCP logo", "nvalid"]);
     assert!(!results[1].contains("PRIVATE"));
     assert_eq!(cas.audit("--event run")[0]["sandbox"], true);
     cas.say("/undo").exits(1).says("cannot undo what srv__get-sum");
@@ -232,11 +232,11 @@ fn a_backend_s_servers_follow_the_client_s_directory_and_outlast_their_own_resta
 }
 
 /// A file beside this one.
-fn beside(name: &str) -> String {
+pub fn beside(name: &str) -> String {
     std::fs::canonicalize(MODERN).unwrap().with_file_name(name).display().to_string()
 }
 
-fn serving(command: &[&str], read: &[&str]) -> Cas {
+pub fn serving(command: &[&str], read: &[&str]) -> Cas {
     let cas = Cas::new();
     cas.write(
         "home/.cas/config.toml",

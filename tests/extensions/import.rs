@@ -232,3 +232,13 @@ fn a_project_s_hooks_and_servers_start_nothing_until_that_content_is_agreed_to()
     assert!(!ran.ok().stderr.contains("server"));
     assert_eq!(results[0].trim(), "ran");
 }
+
+#[test]
+fn a_plugin_of_the_same_name_from_elsewhere_does_not_take_the_first_one_s_place() {
+    let cas = Cas::new();
+    plugin(&cas, "first", "1.0.0");
+    plugin(&cas, "second", "2.0.0");
+    cas.plugin("import ../first --yes").ok();
+    cas.plugin("import ../second --yes").exits(3).says("would get its rights");
+    cas.plugin("import ../second --yes --allow-key-change").ok().says("in place of 1.0.0");
+}

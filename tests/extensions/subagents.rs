@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{said, system};
 use crate::harness::{
-    Reply, has,
+    Reply, eventually, has,
     history::tool_names,
     model::{Model, Move, bash, read, write},
     tmux::Tmux,
@@ -93,10 +93,10 @@ fn the_user_approves_under_its_name_watches_it_and_stops_it_alone() {
     let cas = model.user();
     let tmux = Tmux::start(&cas);
     tmux.send("/agent begin").wait("For general (subagent ").send("y");
-    tmux.wait("TOUCHED").send("/subagents").wait("explore, for ");
+    eventually("the command", || cas.path("project/made").exists());
+    tmux.wait("general (subagent").send("/subagents").wait("explore, for ");
     let screen = tmux.screen();
     let number = screen.split("  explore, for").next().unwrap().chars().last().unwrap();
     tmux.send(&format!("/subagents stop {number}")).wait("All over.");
     assert_eq!(model.results(), ["The user has stopped this subagent.", "TOUCHED"]);
-    assert!(cas.path("project/made").exists());
 }

@@ -2,6 +2,7 @@
 
 pub mod admin;
 pub mod goal;
+pub mod mcp;
 pub mod plugin;
 pub mod serve;
 
@@ -98,6 +99,15 @@ Examples:
     /// Install, manage, write and publish plugins
     #[command(subcommand)]
     Plugin(plugin::PluginCommand),
+    /// Add, list and log in to MCP servers
+    #[command(after_help = "\
+Examples:
+
+    cas mcp add docs https://mcp.example.com/mcp
+    cas mcp login docs
+    cas mcp add files --network -- npx -y @modelcontextprotocol/server-filesystem .")]
+    #[command(subcommand)]
+    Mcp(mcp::McpCommand),
     /// Validate policy files, and show what they allow a plugin to do
     #[command(subcommand)]
     Policy(admin::PolicyCommand),

@@ -7,6 +7,7 @@ mod doctor;
 mod goal;
 mod json;
 mod manual;
+mod mcp;
 mod oneshot;
 mod plugin;
 mod policy;
@@ -69,6 +70,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
         Command::Web(listen) => serve::run(setup, listen, true, json).await?,
         Command::Doctor { only } => return doctor::run(&setup, only, json).await,
         Command::Plugin(command) => return plugin::run(setup, command, session, json).await,
+        Command::Mcp(command) => mcp::run(&setup, command, json).await?,
         Command::Policy(command) => policy::run(&setup, command, json).await?,
         Command::Audit(command) => return audit::run(&setup, command, json),
         Command::Secret(command) => secret::run(&setup, command, json)?,

@@ -1,5 +1,6 @@
 //! Says how a Claude Code plugin, a folder of skills or a project's hooks become a cas package.
 
+mod configurations;
 mod folder;
 mod hooks;
 mod marketplace;
@@ -24,9 +25,12 @@ impl Guest for Importer {
 }
 
 fn answer(
-    Import { name, pick, entry, listing, in_place, .. }: Import,
+    Import { name, pick, entry, listing, in_place, servers, .. }: Import,
     directory: &str,
 ) -> Result<Option<Value>, Error> {
+    if servers {
+        return configurations::servers(pick).map(Some);
+    }
     let manifest = folder::json(".claude-plugin/plugin.json")?;
     if entry.is_none() {
         // A repository may be a plugin, and also a marketplace that lists it.

@@ -15,7 +15,7 @@ pub struct Package {
     pub added: BTreeMap<String, String>,
     /// What it holds, such as "2 skills".
     holds: Vec<String>,
-    notes: BTreeSet<String>,
+    pub notes: BTreeSet<String>,
 }
 
 /// Returns a name that cas accepts for a plugin, a server or a setting.

@@ -132,11 +132,13 @@ fn local(server: &Value) -> Result<Value, String> {
         [program].into_iter().chain(items(&server["args"]).iter().map(text)).map(in_package),
     );
     let mut env = json!({ "CLAUDE_PLUGIN_ROOT": "{package}", "CLAUDE_PLUGIN_DATA": "{cache}" });
-    let mut assignments = Vec::new();
+    let (mut assignments, mut passed_on) = (Vec::new(), Vec::new());
     for (name, value) in server["env"].as_object().into_iter().flatten() {
         let value = in_package(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
         let has_variable = variables(&value).next().is_some();
-        if has_variable {
+        if value == format!("${{{name}}}") {
+            passed_on.push(name.clone())
+        } else if has_variable {
             assignments.push(format!("{name}={value}"))
         } else {
             env[name] = value.into()
@@ -153,6 +155,7 @@ fn local(server: &Value) -> Result<Value, String> {
             format!("exec env {}", shell_words(words.iter().map(String::as_str))),
         ];
     }
+    named.extend(passed_on);
     named.retain(|name| !PROVIDED.contains(&name.as_str()));
     if command.iter().any(|word| word.contains(char::is_control)) {
         return Err("its command has several lines".into());

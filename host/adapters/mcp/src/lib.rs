@@ -2,6 +2,9 @@
 //! sandbox, and requests to a remote one go through the permission check.
 
 mod changes;
+mod client;
+mod content;
+mod elicitation;
 mod link;
 mod session;
 mod toolbox;
@@ -12,8 +15,14 @@ use cas_api::{Error, Server};
 use cas_policy::Permissions;
 use cas_runtime::Runtime;
 use cas_sandbox::OsSandbox;
+pub use link::address;
+use url::Url;
 
 pub type Secrets = Arc<dyn Fn(&str) -> Result<Option<String>, Error> + Send + Sync>;
+
+/// Returns the access token for the server at an address, if the user has logged in there. Given a token
+/// that the server has refused, it tries to renew that. It may block.
+pub type Logins = Arc<dyn Fn(&Url, Option<&str>) -> Result<Option<String>, Error> + Send + Sync>;
 
 /// Returns the servers that plugins bring to the project with this root, by name.
 pub type PluginServers = Arc<dyn Fn(&Path) -> BTreeMap<String, Server> + Send + Sync>;
@@ -27,6 +36,7 @@ pub struct Mcp {
     pub permissions: Arc<Permissions>,
     pub sandbox: Arc<OsSandbox>,
     pub secrets: Secrets,
+    pub logins: Logins,
     /// The environment variables that hold secrets. No server inherits them.
     pub secret_names: Vec<String>,
     /// The timeout for one tool call.

@@ -16,6 +16,8 @@ use url::{Position, Url};
 use crate::Mcp;
 
 const PIPE_BYTES: usize = 64 << 10;
+/// The name under which the policy and the audit log know the token of a login.
+const LOGIN_NAME: &str = "MCP_LOGIN";
 const LAST_WORDS_BYTES: usize = 1000;
 
 pub struct Link {
@@ -29,6 +31,8 @@ pub struct Link {
     is_unconfined: bool,
     pub permit: Option<Arc<dyn Permit>>,
     channel: Option<Channel>,
+    /// The access token of the user's login, which the channel sends.
+    pub token: Option<String>,
     stderr_tail: Arc<Mutex<String>>,
     program: Mutex<Option<(JoinHandle<()>, DropGuard)>>,
 }
@@ -53,6 +57,7 @@ impl Link {
         mcp: &Mcp,
         server: &Server,
         project: &Project,
+        token: Option<String>,
     ) -> Result<(Self, Endpoint), Error> {
         crate::check(server).map_err(|why| Error::usage(Code::Mcp, why))?;
         let url = server.url.as_deref().and_then(|url| address(url).ok());
@@ -69,13 +74,15 @@ impl Link {
             is_unconfined,
             permit: None,
             channel: None,
+            token,
             stderr_tail: Arc::default(),
             program: Mutex::default(),
         };
         link.admit(0)?;
         let way = match url {
             Some(url) => {
-                Endpoint::Http(link.channel.insert(channel(mcp, server, &url)?).client.clone(), url)
+                let channel = channel(mcp, server, &url, link.token.clone())?;
+                Endpoint::Http(link.channel.insert(channel).client.clone(), url)
             }
             None => Endpoint::Pipe(link.start(mcp, server, project)?),
         };
@@ -174,7 +181,23 @@ impl Link {
     }
 }
 
-fn channel(mcp: &Mcp, server: &Server, url: &Url) -> Result<Channel, Error> {
+/// Returns the access token for a server that has no other way to say who the user is.
+pub async fn access_token(
+    mcp: &Mcp,
+    server: &Server,
+    refused: Option<String>,
+) -> Result<Option<String>, Error> {
+    let has_own = server.secret.is_some()
+        || server.headers.keys().any(|it| it.eq_ignore_ascii_case("authorization"));
+    let Some(Ok(url)) = server.url.as_deref().filter(|_| !has_own).map(address) else {
+        return Ok(None);
+    };
+    let logins = mcp.logins.clone();
+    let token = tokio::task::spawn_blocking(move || logins(&url, refused.as_deref())).await;
+    token.map_err(|panic| Error::failed(Code::Bug, panic))?
+}
+
+fn channel(mcp: &Mcp, server: &Server, url: &Url, token: Option<String>) -> Result<Channel, Error> {
     let header = |(name, value): (&String, &String)| {
         let parsed = name.parse::<HeaderName>().ok().zip(value.parse::<HeaderValue>().ok());
         parsed.ok_or_else(|| Error::usage(Code::Mcp, format!("the header {name} cannot be sent")))
@@ -193,9 +216,11 @@ fn channel(mcp: &Mcp, server: &Server, url: &Url) -> Result<Channel, Error> {
             origin: Some(url.clone()),
         };
         let unset = || format!("{name} is not set; `cas secret set {name}` stores it");
-        let value = (mcp.secrets)(name)?.ok_or_else(unset);
+        let value =
+            token.clone().map_or_else(|| (mcp.secrets)(name), |it| Ok(Some(it)))?.ok_or_else(unset);
         Ok::<_, Error>(BoundSecret::new(&binding, Right::secret(&binding, None), url, value))
     };
-    let secret = server.secret.as_ref().map(bind).transpose()?;
+    let name = token.as_ref().map(|_| LOGIN_NAME.to_owned()).or(server.secret.clone());
+    let secret = name.as_ref().map(bind).transpose()?;
     Channel::new(&mcp.runtime, mcp.permissions.clone(), url, headers, secret)
 }

@@ -2,29 +2,26 @@
 
 use std::{
     collections::HashSet,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    pin::Pin,
+    sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
 use cas_api::{Code, Error, Server};
-use cas_ports::{OfferedTool, Permit, Project, Tool, ToolUse};
+use cas_ports::{HostRequest, OfferedTool, Permit, Project, Sink, Tool, ToolOutput, ToolUse};
 use rmcp::{
-    ClientHandler, RoleClient,
-    model::{
-        CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, ContentBlock,
-        Implementation, PaginatedRequestParams, ProtocolVersion, ResourceContents,
-        SubscriptionFilter,
-    },
+    RoleClient, ServiceError,
+    model::{CallToolRequestParams, PaginatedRequestParams, ProtocolVersion, SubscriptionFilter},
     service::{
         ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle,
     },
     transport::{
         StreamableHttpClientTransport,
         async_rw::AsyncRwTransport,
-        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
+        streamable_http_client::{
+            AuthRequiredError, InsufficientScopeError, StreamableHttpClientTransportConfig,
+            StreamableHttpError,
+        },
     },
 };
 use serde_json::Value;
@@ -33,7 +30,9 @@ use tokio::{task::spawn_blocking, time::timeout};
 use crate::{
     Mcp,
     changes::Watched,
-    link::{Endpoint, Link},
+    client::Client,
+    content::Content,
+    link::{Endpoint, Link, access_token},
 };
 
 /// The start-up timeout. It is long because a server may have to be downloaded first.
@@ -44,26 +43,41 @@ const DESCRIPTION_BYTES: usize = 4000;
 
 const MOST_PAGES: usize = 100;
 
-type Service = RunningService<RoleClient, Client>;
-
-#[derive(Clone, Default)]
-struct Client {
-    have_tools_changed: Arc<AtomicBool>,
-}
-
-impl ClientHandler for Client {
-    fn get_info(&self) -> ClientConfig {
-        let name = Implementation::new("cas", env!("CARGO_PKG_VERSION"));
-        let mut info = ClientConfig::new(ClientCapabilities::default(), name);
-        info.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
-        info
-    }
-}
+pub type Service = RunningService<RoleClient, Client>;
 
 pub struct Session {
     pub link: Link,
     service: Service,
     has_failed: bool,
+}
+
+/// Why a request has failed.
+struct Cause {
+    text: String,
+    /// If the server wants a login, the further scope that it names, or else nothing.
+    wants_login: Option<String>,
+}
+
+impl From<String> for Cause {
+    fn from(text: String) -> Self {
+        Self { text, wants_login: None }
+    }
+}
+
+impl Cause {
+    fn into_error(self, link: &Link, advice: &str) -> Error {
+        let scope =
+            self.wants_login.map(|it| if it.is_empty() { it } else { format!(" --scope {it:?}") });
+        let login = scope.map(|scope| {
+            format!("Log in with `cas mcp login {}{scope}`, or check its `secret`.", link.place)
+        });
+        let error = link.failure(self.text);
+        login
+            .as_deref()
+            .or(Some(advice).filter(|it| !it.is_empty()))
+            .into_iter()
+            .fold(error, Error::hint)
+    }
 }
 
 /// Runs [`Permit::sweep`] after a local server's work, even if that work is cancelled.
@@ -99,12 +113,19 @@ impl Session {
                 ClientLifecycleMode::Discover { preferred_versions },
             ],
         };
-        let late = |_| format!("it has not answered in {} s", START_TIME.as_secs());
+        let late = |_| Cause::from(format!("it has not answered in {} s", START_TIME.as_secs()));
+        let (mut token, mut is_renewed) = (access_token(mcp, server, None).await?, false);
         let (link, greeted) = loop {
-            let (link, way) = Link::open(mcp, server, project).await?;
+            let (link, way) = Link::open(mcp, server, project, token.clone()).await?;
             link.admit(0)?;
-            match timeout(START_TIME, handshake(way, modes.remove(0))).await {
-                Ok(Err(_)) if !modes.is_empty() => link.stop().await,
+            match timeout(START_TIME, handshake(way, modes[0].clone())).await {
+                Ok(Err(Cause { wants_login: Some(_), .. })) if token.is_some() && !is_renewed => {
+                    (token, is_renewed) = (access_token(mcp, server, token).await?, true)
+                }
+                Ok(Err(_)) if modes.len() > 1 => {
+                    modes.remove(0);
+                    link.stop().await
+                }
                 greeted => break (link, greeted.map_err(late).flatten()),
             }
         };
@@ -113,7 +134,7 @@ impl Session {
             Ok(started) => started,
             Err(cause) => {
                 link.stop().await;
-                return Err(link.failure(cause).hint(link.advice()));
+                return Err(cause.into_error(&link, link.advice()));
             }
         };
         CleanupGuard(link.permit.clone()).sweep().await?;
@@ -140,9 +161,10 @@ impl Session {
     }
 
     /// Call this before each tool call. Returns false if the session has to be reopened first.
-    pub async fn resume(&self) -> bool {
+    pub async fn resume(&self, mcp: &Mcp, server: &Server) -> bool {
         let permit = self.link.permit.clone();
         !self.has_failed
+            && access_token(mcp, server, None).await.is_ok_and(|token| token == self.link.token)
             && !self.service.is_transport_closed()
             && spawn_blocking(move || permit.is_none_or(|it| it.resume()))
                 .await
@@ -154,29 +176,68 @@ impl Session {
         self.link.stop().await;
     }
 
-    pub async fn call(&mut self, call: ToolUse, call_timeout: Duration) -> Result<String, Error> {
-        let sweeper = CleanupGuard(self.link.permit.clone());
+    pub async fn call(
+        &mut self,
+        call: ToolUse,
+        host: Sink<HostRequest>,
+        silence: Duration,
+    ) -> Result<ToolOutput, Error> {
         let arguments = serde_json::from_str(&call.arguments)
             .map_err(|cause| Error::usage(Code::Tool, format!("bad arguments: {cause}")))?;
-        self.link.admit(call.arguments.len())?;
-        let calling =
-            self.service.call_tool(CallToolRequestParams::new(call.name).with_arguments(arguments));
-        let late = |_| format!("it has not answered in {} s", call_timeout.as_secs());
-        let result = timeout(call_timeout, calling).await.map_err(late);
-        let result = result.and_then(|it| it.map_err(|error| cause(&error)));
+        let wanted = CallToolRequestParams::new(call.name).with_arguments(arguments);
+        *self.service.service().host.lock() = Some(host);
+        let result = self
+            .request(call.arguments.len(), silence, |service| Box::pin(service.call_tool(wanted)))
+            .await;
+        *self.service.service().host.lock() = None;
+        let result = result?;
+        let mut output = Content::of_call(&result).into_output();
+        output.text = self.link.masked(&output.text);
+        if result.is_error == Some(true) {
+            Err(Error::failed(Code::Tool, output.text))
+        } else {
+            Ok(output)
+        }
+    }
+
+    /// Whether the server says that it has prompts, and whether it has resources.
+    pub fn has_prompts_and_resources(&self) -> (bool, bool) {
+        let info = self.service.peer_info();
+        info.map(|it| (it.capabilities.prompts.is_some(), it.capabilities.resources.is_some()))
+            .unwrap_or_default()
+    }
+
+    /// Checks and sends a request of about `bytes`. It fails if the server is silent for too long.
+    pub async fn request<T>(
+        &mut self,
+        bytes: usize,
+        silence: Duration,
+        send: impl for<'s> FnOnce(
+            &'s Service,
+        )
+            -> Pin<Box<dyn Future<Output = Result<T, ServiceError>> + Send + 's>>,
+    ) -> Result<T, Error> {
+        let sweeper = CleanupGuard(self.link.permit.clone());
+        self.link.admit(bytes)?;
+        let mut sending = send(&self.service);
+        let result = loop {
+            tokio::select! {
+                biased;
+                result = &mut sending => break result.map_err(|error| cause(&error)),
+                () = self.service.service().activity.notified() => {}
+                () = tokio::time::sleep(silence) => break Err(format!("it has not answered in {} s", silence.as_secs()).into()),
+            }
+        };
+        drop(sending);
         sweeper.sweep().await?;
         // A server that has been restarted may refuse the old session in any way.
         self.has_failed = result.is_err() && self.link.permit.is_none();
-        let result = result.map_err(|cause| match self.has_failed {
-            true => self.link.failure(cause).hint("The next call connects again."),
-            false => self.link.failure(cause),
-        })?;
-        let text = self.link.masked(&text(&result));
-        if result.is_error == Some(true) { Err(Error::failed(Code::Tool, text)) } else { Ok(text) }
+        let advice = if self.has_failed { "The next call connects again." } else { "" };
+        result.map_err(|cause| cause.into_error(&self.link, advice))
     }
 }
 
-async fn handshake(way: Endpoint, mode: ClientLifecycleMode) -> Result<Service, String> {
+async fn handshake(way: Endpoint, mode: ClientLifecycleMode) -> Result<Service, Cause> {
     let client = Client::default();
     let have_tools_changed = client.have_tools_changed.clone();
     let service = match way {
@@ -197,7 +258,7 @@ async fn handshake(way: Endpoint, mode: ClientLifecycleMode) -> Result<Service, 
 }
 
 /// Lists the tools, and subscribes to changes, which the newest revision sends only on request.
-async fn start(service: Service) -> Result<(Service, Vec<rmcp::model::Tool>), String> {
+async fn start(service: Service) -> Result<(Service, Vec<rmcp::model::Tool>), Cause> {
     let must_ask = service.peer_info().is_some_and(|info| {
         let tells =
             info.capabilities.tools.as_ref().is_some_and(|it| it.list_changed == Some(true));
@@ -212,11 +273,16 @@ async fn start(service: Service) -> Result<(Service, Vec<rmcp::model::Tool>), St
             while let Ok(Some(_)) = news.next().await {}
         });
     }
-    list_tools(&service).await.map(|tools| (service, tools))
+    // A server may have only prompts or resources, and then need not know the request for tools.
+    let lacks_tools = service.peer_info().is_some_and(|it| it.capabilities.tools.is_none());
+    match list_tools(&service).await {
+        Err(Cause { wants_login: None, .. }) if lacks_tools => Ok((service, Vec::new())),
+        listed => listed.map(|tools| (service, tools)),
+    }
 }
 
 /// Lists all pages of tools. Some servers end with an empty cursor, or repeat the last one.
-async fn list_tools(service: &Service) -> Result<Vec<rmcp::model::Tool>, String> {
+async fn list_tools(service: &Service) -> Result<Vec<rmcp::model::Tool>, Cause> {
     let (mut tools, mut names, mut cursors, mut cursor) =
         (Vec::new(), HashSet::new(), HashSet::new(), None);
     for _ in 0..MOST_PAGES {
@@ -232,7 +298,13 @@ async fn list_tools(service: &Service) -> Result<Vec<rmcp::model::Tool>, String>
 }
 
 /// Describes the root cause. The outer errors only name the transport, and some hide their source.
-fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+fn cause(error: &(dyn std::error::Error + 'static)) -> Cause {
+    let scope = error
+        .downcast_ref::<InsufficientScopeError>()
+        .map(|it| it.required_scope.clone().unwrap_or_default());
+    if let wants_login @ Some(_) = scope.or(error.is::<AuthRequiredError>().then(String::new)) {
+        return Cause { text: "it needs a login, or a wider one".into(), wants_login };
+    }
     let inner: Option<&(dyn std::error::Error + 'static)> =
         match (error.downcast_ref(), error.downcast_ref()) {
             (Some(ClientInitializeError::TransportError { error, .. }), _) => Some(error),
@@ -243,9 +315,9 @@ fn cause(error: &(dyn std::error::Error + 'static)) -> String {
             _ => error.source(),
         };
     if let Some(ClientInitializeError::ConnectionClosed(_)) = error.downcast_ref() {
-        return "it ended before it had answered".into();
+        return "it ended before it had answered".to_owned().into();
     }
-    inner.map_or_else(|| cas_runtime::connect_failure(error), cause)
+    inner.map_or_else(|| cas_runtime::connect_failure(error).into(), cause)
 }
 
 fn short_name(own: &str) -> String {
@@ -267,28 +339,4 @@ fn offered(tool: &rmcp::model::Tool, link: &Link) -> OfferedTool {
         access: None,
         arguments: Default::default(),
     }
-}
-
-fn text(result: &CallToolResult) -> String {
-    let block = |block: &ContentBlock| match block {
-        ContentBlock::Text(text) => text.text.clone(),
-        ContentBlock::ResourceLink(link) => format!("[{}]({})", link.name, link.uri),
-        ContentBlock::Resource(embedded) => match &embedded.resource {
-            ResourceContents::TextResourceContents { uri, text, .. } => format!("[{uri}]\n{text}"),
-            _ => "[a binary resource, left out]".into(),
-        },
-        _ => "[an image or a sound, left out]".into(),
-    };
-    let mut texts = Vec::from_iter(result.content.iter().map(block));
-    // Most servers repeat structured data as text. Python's SDK wraps a plain value in `result`.
-    let is_in_text = |data: &Value| {
-        let wrapped = data.as_object().filter(|it| it.len() == 1).and_then(|it| it.get("result"));
-        let same = |text: &String, data: &Value| {
-            data == text || text.parse().is_ok_and(|it: Value| it == *data)
-        };
-        texts.iter().any(|text| same(text, data) || wrapped.is_some_and(|it| same(text, it)))
-    };
-    let data = result.structured_content.as_ref().filter(|it| !is_in_text(it));
-    texts.extend(data.map(Value::to_string));
-    texts.join("\n")
 }

@@ -58,6 +58,7 @@ impl PluginSet {
                     name,
                     description,
                     has_name,
+                    is_prompt: false,
                     aliases: Vec::new(),
                     yields: entry.yields(),
                     bare,

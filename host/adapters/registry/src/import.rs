@@ -6,7 +6,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use cas_api::{Code, Error};
+use cas_api::{Code, Error, Server};
 use cas_ports::{Catalog, HookCall, HostLink};
 use cas_signing::{Files, MAX_PACKAGE_BYTES, MOST_FILES, PluginName, SigningKey};
 use cas_text::secrets::is_secret;
@@ -27,6 +27,7 @@ enum Answer {
     Package(Recipe),
     Elsewhere { url: Option<String>, reference: Option<String>, path: String, entry: Value },
     Plugins(Vec<Offered>),
+    Servers(FoundServers),
 }
 
 #[derive(Deserialize)]
@@ -49,6 +50,14 @@ pub struct Offered {
     pub name: String,
     pub version: semver::Version,
     pub description: String,
+}
+
+/// The MCP servers in other tools' configuration, and a note for each that cannot be taken over.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FoundServers {
+    pub servers: BTreeMap<String, Server>,
+    pub notes: Vec<String>,
 }
 
 /// A signed package, with what the user should know of it.
@@ -76,6 +85,23 @@ impl PluginSet {
             Some(Answer::Plugins(all)) => Some(all),
             _ => None,
         })
+    }
+
+    /// Finds the servers in one `file` of `folder`, or else in the files where other tools keep them.
+    pub async fn foreign_servers(
+        &self,
+        folder: &Path,
+        file: Option<&str>,
+    ) -> Result<FoundServers, Error> {
+        Ok(
+            match self
+                .ask_importers(folder, json!({ "name": "", "servers": true, "pick": file }))
+                .await?
+            {
+                Some(Answer::Servers(found)) => found,
+                _ => FoundServers::default(),
+            },
+        )
     }
 
     /// Makes a package, and signs it with `key`. Its name is `imported/NAME` unless one is given.
@@ -115,6 +141,7 @@ impl PluginSet {
                     return Err(Error::usage(Code::Source, why)
                         .hint(format!("Add #NAME to pick one, or --all: {names}")));
                 }
+                Answer::Servers(_) => return Err(nothing()),
                 Answer::Elsewhere { url, reference, path, entry } => {
                     if let Some(location) = url {
                         let next = Import { reference, ..Import::parse(&location)? };

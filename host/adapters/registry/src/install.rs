@@ -347,6 +347,23 @@ fn check_succession(
     options: &InstallOptions,
 ) -> Result<(), Error> {
     let (name, from, to) = (&new.manifest.name, &old.manifest.version, &new.manifest.version);
+    // One key signs all of a user's imports, so only the source tells their authors apart.
+    if let [Ok(Source::Import(was)), Ok(Source::Import(is))] =
+        [old, new].map(|it| Source::parse(&it.source))
+        && was.location != is.location
+    {
+        let why = format!(
+            "you have {name} from {}, and this one would get its rights and its data",
+            real_source(&was.location)
+        );
+        let hint = format!(
+            "Run `cas plugin remove {name}` first. If it has only moved, pass --allow-key-change."
+        );
+        return options
+            .allow_key_change
+            .then_some(())
+            .ok_or_else(|| Error::refused(Code::Signature, why).hint(hint));
+    }
     if to.cmp_precedence(from).is_lt() && !options.allow_downgrade {
         let why = format!("{name} {to} would be a downgrade from {from}");
         let hint = "--allow-downgrade installs it anyway.";

@@ -49,7 +49,7 @@ pub use disk::{read_bytes, read_text, write_new, write_over};
 pub use entry::{Entry, Origin, Status};
 pub use indexes::build_index;
 pub use install::InstallOptions;
-pub use login::Login;
+pub use login::{Login, ServerLogin, ServerLoginOptions};
 use parking_lot::Mutex;
 pub use plugin_set::{PluginSet, Watcher};
 pub use report::signatures;

@@ -3,8 +3,10 @@
 //! A login blocks while it waits for the user, a server, the keychain or another process, so it
 //! runs on a blocking thread.
 
+mod discovery;
 mod flows;
 mod redirect;
+mod server;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -13,7 +15,9 @@ use cas_policy::{Layer, Permissions, Rule, audit::Event};
 use cas_runtime::{BoundSecret, LoginClient};
 use cas_signing::{OAuth, Right, Rights, SecretBinding};
 use flows::Tokens;
+pub use server::{ServerLogin, ServerLoginOptions};
 use sha2::{Digest, Sha256};
+use tokio::runtime::Handle;
 use url::Url;
 
 use crate::{Entry, PluginRegistry, PluginSet, Secrets, secrets::LOGIN_PREFIX};
@@ -145,6 +149,10 @@ impl Login {
         BoundSecret::new(&self.binding, self.right.clone(), &self.service, token)
     }
 
+    fn post(&self, request: oauth2::HttpRequest) -> Result<oauth2::HttpResponse, Error> {
+        Handle::current().block_on(self.client.post(request))
+    }
+
     fn site(&self) -> String {
         self.oauth.start_url().origin().ascii_serialization()
     }
@@ -157,7 +165,7 @@ impl Login {
 
     fn run(&self, tell: fn(&str)) -> Result<String, Error> {
         self.client.check()?;
-        let tokens = flows::log_in(&self.oauth, &self.client, tell)?;
+        let tokens = flows::log_in(&self.oauth, &|request| self.post(request), tell)?;
         let _lock = self.secrets.lock_logins()?;
         let place = self.store(&tokens, "set")?;
         Ok(format!("logged in at {}; the tokens of {} are in {place}", self.site(), self.plugin))
@@ -178,7 +186,7 @@ impl Login {
         if !tokens.is_due() {
             return Ok(tokens.access);
         }
-        match flows::refresh(&self.oauth, &self.client, &tokens) {
+        match flows::refresh(&(&self.oauth).into(), &|request| self.post(request), &tokens) {
             Ok(Some(renewed)) => self.store(&renewed, "renewed").map(|_| renewed.access),
             Err(denial) if denial.kind == ErrorKind::Refused => Err(denial),
             _ if !tokens.has_expired() => Ok(tokens.access),

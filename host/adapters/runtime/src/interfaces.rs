@@ -101,19 +101,27 @@ fn unversioned(name: &str) -> &str {
     name.split_once('@').map_or(name, |(interface, _)| interface)
 }
 
+/// Returns the full name and the version of each interface in the text of a WIT package.
+fn interfaces_in(wit: &str) -> impl Iterator<Item = (String, &str)> {
+    let after = |keyword| {
+        wit.lines().filter_map(move |line| line.strip_prefix(keyword)?.split([' ', ';']).next())
+    };
+    let package = after("package ").next().and_then(|it| it.split_once('@'));
+    after("interface ").filter_map(move |name| {
+        Some((format!("{}/{}", package?.0, name.trim_start_matches('%')), package?.1))
+    })
+}
+
 /// Returns a WIT world with exactly what `manifest` declares. Some toolchains import everything in a
 /// world, whether or not the code uses it.
 ///
 /// `vendored` has the text of the project's WIT files. The world names the versions that they have,
 /// or with none of them the newest, so a project keeps building as it was created.
 pub fn world(manifest: &Manifest, vendored: &[String]) -> String {
-    let own = vendored.iter().flat_map(|text| text.lines()).filter_map(|line| {
-        line.strip_prefix("package ")?.trim_end().strip_suffix(';')?.split_once('@')
-    });
-    let own = BTreeMap::from_iter(own);
+    let own = BTreeMap::from_iter(vendored.iter().flat_map(|text| interfaces_in(text)));
     let version = |interface: &str| match own.is_empty() {
         true => versions(interface).max().map(|newest| newest.to_string()),
-        false => own.get(package(interface)).map(|version| version.to_string()),
+        false => own.get(interface).map(|version| version.to_string()),
     };
     let lines = |verb: &str, table: &[Declared]| -> String {
         let declared = table.iter().filter(|(_, _, declared)| declared(manifest));

@@ -10,7 +10,7 @@ use cas_api::{Autonomy, Error};
 use cas_mcp::Mcp;
 use cas_policy::{Effect, Permissions, Subject, audit::Event, disk::resolve};
 use cas_ports::{AgentPolicy, AgentSettings, Shell};
-use cas_registry::PluginSet;
+use cas_registry::{PluginSet, ServerLogin};
 use cas_text::commands::Harmless;
 
 use super::Setup;
@@ -71,7 +71,8 @@ impl Setup {
     }
 
     pub(super) fn connector(&self, plugin_set: &Arc<PluginSet>) -> Result<Mcp, Error> {
-        let (registry, plugins) = (self.registry.clone(), plugin_set.clone());
+        let (registry, for_logins, plugins) =
+            (self.registry.clone(), self.registry.clone(), plugin_set.clone());
         let inherits = self.config.mcp.values().any(|it| !it.variables.is_empty());
         let secret_names = if inherits { plugin_set.secret_names() } else { Default::default() };
         Ok(Mcp {
@@ -80,6 +81,9 @@ impl Setup {
             runtime: self.registry.runtime().clone(),
             permissions: Arc::new(self.host_permissions()),
             sandbox: Arc::new(self.sandbox()?),
+            logins: Arc::new(move |url, refused| {
+                ServerLogin::new(&for_logins, url).access_token(refused)
+            }),
             secrets: Arc::new(move |name| registry.secrets().get(name)),
             secret_names: secret_names.into_iter().collect(),
             call_timeout: self.config.timeout()?,

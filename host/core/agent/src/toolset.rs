@@ -13,12 +13,21 @@ use crate::{
 
 /// Several services accept no more tools than this.
 pub const MOST_TOOLS: usize = 128;
+/// Past this many bytes of definitions, the servers' tools are sent only when the model asks for them.
+const SERVER_TOOL_BYTES: usize = 32 << 10;
+/// The most tools that are always sent, once some are not.
+const MOST_STANDING_TOOLS: usize = 96;
 const TITLE_CHARS: usize = 160;
 
 pub struct ToolEntry {
     pub toolbox: Arc<dyn Toolbox>,
     pub offered: OfferedTool,
     pub parameters: Parameters,
+    is_a_server_s: bool,
+    /// Whether its definition is sent only after the model has searched for it. It can always be called.
+    is_deferred: bool,
+    /// Its place in the order of priority.
+    rank: usize,
 }
 
 /// The tools by the names that the model knows. They are sorted, so the prompt's prefix stays the same.
@@ -26,16 +35,15 @@ pub struct ToolEntry {
 pub struct Toolset(pub BTreeMap<String, ToolEntry>);
 
 impl Toolset {
-    /// Names the tools and keeps the first [`MOST_TOOLS`] that are allowed. Also returns how many
-    /// were allowed. A server's tool gets its owner's name as a prefix, as does one whose name is
-    /// taken. `is_found` says whether a plugin has discovered the kind of thing that its tool needs.
+    /// Names the tools that are allowed. A server's tool gets its owner's name as a prefix, as does one
+    /// whose name is taken. `is_found` says whether a plugin has discovered what its tool needs.
     pub fn new(
         plugins: &[Arc<dyn Toolbox>],
         servers: &[Arc<dyn Toolbox>],
         is_allowed: impl Fn(&str) -> bool,
         is_found: impl Fn(&str, &str) -> bool,
-    ) -> (Self, usize) {
-        let mut all = Vec::<(String, _, _)>::new();
+    ) -> Self {
+        let mut all = Vec::<(String, _, _, _)>::new();
         for toolbox in plugins {
             let is_of_use =
                 |it: &&OfferedTool| it.needs.iter().all(|kind| is_found(toolbox.name(), kind));
@@ -43,25 +51,69 @@ impl Toolset {
                 let own = &offered.tool.name;
                 let is_taken = all.iter().any(|(name, ..)| name == own);
                 let name = if is_taken { qualified(toolbox.name(), own) } else { own.clone() };
-                all.push((name, toolbox, offered));
+                all.push((name, toolbox, offered, false));
             }
         }
         for server in servers {
-            all.extend(server_tool_names(&**server).map(|(name, it)| (name, server, it)));
+            all.extend(server_tool_names(&**server).map(|(name, it)| (name, server, it, true)));
         }
         all.retain(|(name, ..)| is_allowed(name));
-        let (count, mut tools) = (all.len(), BTreeMap::new());
-        for (name, toolbox, offered) in all.into_iter().take(MOST_TOOLS) {
-            let parameters = Parameters::new(&offered.tool.schema);
-            let (toolbox, offered) = (toolbox.clone(), offered.clone());
-            tools.entry(name).or_insert(ToolEntry { toolbox, offered, parameters });
-        }
-        (Self(tools), count)
+        let mut tools = Self::default();
+        all.into_iter().for_each(|(name, toolbox, offered, is_a_server_s)| {
+            tools.insert(name, toolbox, offered, is_a_server_s)
+        });
+        tools
     }
 
-    /// Returns the tools as the model is told of them.
-    pub fn definitions(&self) -> impl Iterator<Item = Tool> {
-        self.0.iter().map(|(name, ToolEntry { offered, parameters, .. })| {
+    fn insert(
+        &mut self,
+        name: String,
+        toolbox: &Arc<dyn Toolbox>,
+        offered: &OfferedTool,
+        is_a_server_s: bool,
+    ) {
+        let (parameters, rank) = (Parameters::new(&offered.tool.schema), self.0.len());
+        let (toolbox, offered, is_deferred) = (toolbox.clone(), offered.clone(), false);
+        self.0.entry(name).or_insert(ToolEntry {
+            toolbox,
+            offered,
+            parameters,
+            is_a_server_s,
+            is_deferred,
+            rank,
+        });
+    }
+
+    /// Adds the tools of one of the host's own toolboxes.
+    pub fn add(&mut self, toolbox: Arc<dyn Toolbox>) {
+        toolbox
+            .tools()
+            .iter()
+            .for_each(|it| self.insert(it.tool.name.clone(), &toolbox, it, false));
+    }
+
+    /// If the definitions are too many or too long, defers the servers' tools and the last of the plugins'.
+    /// Returns the name and the description of each.
+    pub fn defer_past_budget(&mut self) -> Vec<(String, String)> {
+        let of_servers = self.0.values().filter(|it| it.is_a_server_s).map(|it| &it.offered.tool);
+        let bytes: usize =
+            of_servers.map(|it| it.name.len() + it.description.len() + it.schema.len()).sum();
+        let is_over = bytes > SERVER_TOOL_BYTES || self.0.len() > MOST_TOOLS;
+        self.0.values_mut().for_each(|it| {
+            it.is_deferred = is_over && (it.is_a_server_s || it.rank >= MOST_STANDING_TOOLS)
+        });
+        let deferred = self.0.iter().filter(|(_, it)| it.is_deferred);
+        deferred.map(|(name, it)| (name.clone(), it.offered.tool.description.clone())).collect()
+    }
+
+    /// Returns the tools as the model is told of them, with the deferred ones that it has `loaded`.
+    pub fn definitions(&self, loaded: &[String]) -> impl Iterator<Item = Tool> {
+        let defers = self.0.values().any(|it| it.is_deferred);
+        let is_sent = move |(name, it): &(&String, &ToolEntry)| match defers {
+            true => !it.is_deferred || loaded.contains(name),
+            false => it.rank < MOST_TOOLS,
+        };
+        self.0.iter().filter(is_sent).map(|(name, ToolEntry { offered, parameters, .. })| {
             let words = [&offered.tool.description].into_iter().chain(&parameters.remark);
             let description = Vec::from_iter(words.map(String::as_str)).join("\n");
             Tool { name: name.clone(), description, schema: parameters.schema.to_string() }

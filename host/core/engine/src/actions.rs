@@ -22,7 +22,7 @@ use cas_tabs::{
 
 use crate::{
     goals::requests,
-    hooks::discover::{all_commands, discovered},
+    hooks::discover::discovered,
     model::choice,
     routing,
     turn::{OpenSession, Turn},
@@ -50,7 +50,7 @@ pub async fn perform(
             hits: session.read(move |read, _| search::search(read, &words)).await?,
         }),
         Action::ListCommands => {
-            Ok(Outcome::Commands { commands: menu(&all_commands(&beside()?).await) })
+            Ok(Outcome::Commands { commands: menu(&routing::every_command(&beside()?, "").await?) })
         }
         Action::ListSkills => {
             Ok(Outcome::Skills { skills: discovered(&beside()?).await.skills.clone() })

@@ -18,6 +18,8 @@ pub struct Memory {
     pub reads: Arc<Mutex<ReadTracker>>,
     /// The summarisers of the chat and of the agent's conversation, indexed by `Summarised`.
     pub summarisers: [Mutex<Summariser>; 2],
+    /// The deferred tools that the model has searched for, the latest last.
+    pub loaded_tools: Mutex<Vec<String>>,
     /// The canonical paths of the session's folders for long outputs and for `/tmp`.
     pub own_folders: OnceLock<[PathBuf; 2]>,
     /// It outlasts the session, since it is about the models.

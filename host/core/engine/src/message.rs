@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use cas_api::{Author, Code, DraftId, Error, Outcome, Prompt, Role, Topic, Update};
+use cas_ports::Image;
 use cas_router::{
     plan::{Plan, RouteError, Task},
     route::Routed,
@@ -15,7 +16,7 @@ use cas_text::credentials::mask;
 
 use crate::{
     actions,
-    agent::{approval, recovery, review, rewind, servers, task},
+    agent::{approval, recovery, review, rewind, server_contents, servers, task},
     goals::slash::goal_command,
     hooks::{
         self, discover,
@@ -66,6 +67,13 @@ async fn prepare(turn: &mut Turn) -> Result<Plan, Error> {
     let (mut plan, named) = steered_plan(turn).await?;
     let mut files = attach::permitted(turn, named).await?;
     files.append(&mut turn.prompt.files);
+    if plan.needs_model() {
+        for (name, resource) in server_contents::mentioned_resources(turn).await? {
+            turn.record.lock().images.all.extend(resource.images.iter().map(Image::encoded));
+            attach::add_text(turn, &name, &resource.text)?;
+            turn.notice(format!("attached {name}"));
+        }
+    }
     if let Plan::Retry = plan {
         // The stored exchange already holds the contents of the message's files.
         recall(turn).await?;
@@ -119,6 +127,10 @@ async fn carry_out(turn: &mut Turn, plan: Plan) -> Result<Outcome, Error> {
         }
         Plan::Model { kind, name } => choice::model_command(turn, kind, name).await,
         Plan::Pull(name) => choice::pull_command(turn, name).await,
+        Plan::Command { listed, text, .. } if listed.is_prompt => {
+            let words = server_contents::fetch_prompt(turn, &listed, &text).await?;
+            hand_to_agent(turn, &text, &words).await
+        }
         Plan::Command { listed, text, tabs, selected } => {
             match run_command(turn, listed, text.clone(), tabs, selected).await? {
                 Ended::Turn(outcome) => Ok(outcome),
@@ -146,7 +158,8 @@ async fn carry_out(turn: &mut Turn, plan: Plan) -> Result<Outcome, Error> {
         Plan::Unshare(links) => share::unshare(turn, links).await,
         Plan::Goal(action) => goal_command(turn, action).await,
         Plan::Help => {
-            turn.answer(Outcome::Text { text: help(&discover::all_commands(turn).await) }).await
+            turn.answer(Outcome::Text { text: help(&routing::every_command(turn, "").await?) })
+                .await
         }
         Plan::Retry => Err(Error::usage(Code::Command, "there is no message to send again")),
     }

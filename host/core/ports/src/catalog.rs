@@ -14,6 +14,8 @@ pub struct CommandListing {
     pub description: String,
     /// Whether `/NAME` alone runs the command. `/PLUGIN:NAME` always does.
     pub has_name: bool,
+    /// Whether it is a prompt of an MCP server. `plugin` is then the server's name.
+    pub is_prompt: bool,
     /// Other names that run it after a slash.
     pub aliases: Vec<String>,
     /// Whether it gives its name up to a command that a `discover` hook has found.

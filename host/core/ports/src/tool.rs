@@ -196,6 +196,11 @@ pub trait Toolbox: Send + Sync {
         None
     }
 
+    /// Returns what a server has besides its tools.
+    fn contents(&self) -> Option<&dyn ServerContents> {
+        None
+    }
+
     /// Disconnects from the server, if there is one.
     async fn close(&self) {}
 
@@ -203,6 +208,32 @@ pub trait Toolbox: Send + Sync {
     async fn prepare(&self) {}
 
     async fn call(&self, call: ToolUse, link: HostLink) -> Result<ToolOutput, Error>;
+}
+
+/// An MCP server's prompts and resources.
+#[async_trait]
+pub trait ServerContents: Send + Sync {
+    /// A server that has none, or that fails to list them, gives an empty list.
+    async fn prompts(&self, project: &Project) -> &[ServerPrompt];
+
+    /// Returns each resource's URI and name.
+    async fn resources(&self, project: &Project) -> Vec<(String, String)>;
+
+    async fn prompt(
+        &self,
+        project: &Project,
+        name: &str,
+        arguments: BTreeMap<String, String>,
+    ) -> Result<String, Error>;
+
+    async fn resource(&self, project: &Project, uri: &str) -> Result<ToolOutput, Error>;
+}
+
+pub struct ServerPrompt {
+    pub name: String,
+    pub description: String,
+    /// Each argument's name, and whether it is required.
+    pub arguments: Vec<(String, bool)>,
 }
 
 /// A file's content at one moment.

@@ -34,6 +34,42 @@ impl Servers {
         Ok(toolbox)
     }
 
+    /// Returns the servers in `tabs`, added by the client or configured, by name.
+    pub fn wanted(
+        &self,
+        connector: &dyn Connector,
+        tabs: Vec<(String, Server)>,
+        project: &Project,
+    ) -> BTreeMap<String, Server> {
+        let mut wanted = self.added.lock().clone();
+        wanted.extend(tabs.into_iter().chain(connector.configured(project)));
+        wanted
+    }
+
+    /// Returns the servers that are connected now.
+    pub fn connected(&self) -> Vec<Arc<dyn Toolbox>> {
+        self.connected.lock().values().map(|(.., toolbox)| toolbox.clone()).collect()
+    }
+
+    /// Returns a server's connection, and makes one if there is none.
+    pub async fn get(
+        &self,
+        connector: &dyn Connector,
+        (name, server): (&str, &Server),
+        project: &Project,
+    ) -> Result<Arc<dyn Toolbox>, Error> {
+        let known = self
+            .connected
+            .lock()
+            .get(name)
+            .filter(|it| it.0 == *server && it.1 == project.root)
+            .map(|it| it.2.clone());
+        match known {
+            Some(toolbox) => Ok(toolbox),
+            None => self.connect(connector, (name, server), project).await,
+        }
+    }
+
     /// Returns the tools of each server in `tabs`, added by the client or configured, by name. It
     /// connects to those that are not connected yet.
     pub async fn all(
@@ -42,18 +78,13 @@ impl Servers {
         tabs: Vec<(String, Server)>,
         project: &Project,
     ) -> Vec<(String, Result<Arc<dyn Toolbox>, Error>)> {
-        let mut wanted = self.added.lock().clone();
-        wanted.extend(tabs.into_iter().chain(connector.configured(project)));
+        let wanted = self.wanted(connector, tabs, project);
         self.connected.lock().retain(|name, (server, root, _)| {
             wanted.get(name) == Some(server) && *root == project.root
         });
         self.follow_changes().await;
         let each = wanted.into_iter().map(async |(name, server)| {
-            let known = self.connected.lock().get(&name).map(|(.., toolbox)| toolbox.clone());
-            let toolbox = match known {
-                Some(toolbox) => Ok(toolbox),
-                None => self.connect(connector, (&name, &server), project).await,
-            };
+            let toolbox = self.get(connector, (&name, &server), project).await;
             (name, toolbox)
         });
         join_all(each).await

@@ -182,6 +182,9 @@ pub struct Import {
     /// Whether the user wants only the list of the plugins that it has.
     #[serde(default)]
     pub listing: bool,
+    /// Whether the user wants only the MCP servers that other tools are set up with. `pick` is then a file.
+    #[serde(default)]
+    pub servers: bool,
     /// Whether the directory is the user's own folder, and not a fetched copy.
     #[serde(default)]
     pub in_place: bool,
@@ -234,6 +237,8 @@ pub struct JobEnd {
 #[derive(Debug, Deserialize)]
 #[non_exhaustive]
 pub struct SubagentStart {
+    /// The name that a handed-over task gives it, or else the plugin whose own subagent it is.
+    pub name: String,
     pub prompt: String,
 }
 
@@ -241,6 +246,8 @@ pub struct SubagentStart {
 #[derive(Debug, Deserialize)]
 #[non_exhaustive]
 pub struct SubagentEnd {
+    /// The name that a handed-over task gives it, or else the plugin whose own subagent it is.
+    pub name: String,
     pub outcome: String,
     pub text: String,
     pub error: Option<String>,

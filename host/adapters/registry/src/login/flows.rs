@@ -3,20 +3,19 @@
 use std::{cell::RefCell, thread, time::Duration};
 
 use cas_api::{Code, Error, ErrorKind};
-use cas_runtime::LoginClient;
 use cas_signing::{LoginFlow, OAuth};
 use jiff::Timestamp;
 use oauth2::{
-    AuthUrl, AuthorizationCode, ClientId, CsrfToken, DeviceAuthorizationUrl, EndpointNotSet,
-    EndpointSet, ErrorResponse, HttpRequest, HttpResponse, PkceCodeChallenge, RedirectUrl,
-    RefreshToken, RequestTokenError, Scope, StandardDeviceAuthorizationResponse, TokenResponse,
-    TokenUrl,
+    AuthType, AuthUrl, AuthorizationCode, ClientId, ClientSecret, CsrfToken,
+    DeviceAuthorizationUrl, EndpointNotSet, EndpointSet, ErrorResponse, HttpRequest, HttpResponse,
+    PkceCodeChallenge, RedirectUrl, RefreshToken, RequestTokenError, Scope,
+    StandardDeviceAuthorizationResponse, TokenResponse, TokenUrl,
     basic::{BasicClient, BasicErrorResponseType, BasicTokenResponse},
     http::StatusCode,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::runtime::Handle;
+use url::Url;
 
 use super::redirect::Redirect;
 
@@ -68,20 +67,51 @@ impl Tokens {
     }
 }
 
-/// Runs the login's flow, and blocks until the user has finished it.
-pub fn log_in(oauth: &OAuth, http: &LoginClient, tell: fn(&str)) -> Result<Tokens, Error> {
-    Tokens::new(&match oauth.flow {
-        LoginFlow::DeviceCode => with_device_code(oauth, http, tell)?,
-        LoginFlow::Pkce => with_pkce(oauth, http, tell)?,
-    })
+/// Sends one request of a login, after the permission check.
+pub type Transport<'t> = &'t dyn Fn(HttpRequest) -> Result<HttpResponse, Error>;
+
+/// Who cas is to an authorization server, and what it wants tokens for.
+#[derive(Serialize, Deserialize)]
+pub struct Registration {
+    pub client_id: String,
+    pub client_secret: Option<String>,
+    pub token_url: Url,
+    pub scopes: Vec<String>,
+    /// The address of the one service that the tokens are for (RFC 8707).
+    pub resource: Option<String>,
 }
 
-/// Returns new tokens, or `None` if only a new login can give them. The plugin may see the error,
+impl From<&OAuth> for Registration {
+    fn from(OAuth { client_id, token_url, scopes, .. }: &OAuth) -> Self {
+        let (client_id, token_url, scopes) = (client_id.clone(), token_url.clone(), scopes.clone());
+        Self { client_id, client_secret: None, token_url, scopes, resource: None }
+    }
+}
+
+/// Runs a plugin's login, and blocks until the user has finished it.
+pub fn log_in(oauth: &OAuth, http: Transport, tell: fn(&str)) -> Result<Tokens, Error> {
+    match oauth.flow {
+        LoginFlow::DeviceCode => Tokens::new(&with_device_code(oauth, http, tell)?),
+        LoginFlow::Pkce => {
+            with_pkce(&oauth.into(), oauth.start_url(), Redirect::listen(0)?, http, tell)
+        }
+    }
+}
+
+/// Returns new tokens, or `None` if only a new login can give them. A plugin may see the error,
 /// so it has none of the server's words, which could repeat a token.
-pub fn refresh(oauth: &OAuth, http: &LoginClient, old: &Tokens) -> Result<Option<Tokens>, Error> {
+pub fn refresh(
+    oauth: &Registration,
+    http: Transport,
+    old: &Tokens,
+) -> Result<Option<Tokens>, Error> {
     let Some(token) = old.refresh.clone().map(RefreshToken::new) else { return Ok(None) };
     let (client, send) = (client(oauth), |request: HttpRequest| post(http, request));
-    match client.exchange_refresh_token(&token).request(&send) {
+    let request = oauth
+        .resource
+        .iter()
+        .fold(client.exchange_refresh_token(&token), |it, own| it.add_extra_param("resource", own));
+    match request.request(&send) {
         Ok(response) => {
             let mut tokens = Tokens::new(&response)?;
             // A server that does not rotate refresh tokens sends none.
@@ -104,10 +134,11 @@ fn is_temporary(error: &BasicErrorResponseType) -> bool {
 
 fn with_device_code(
     oauth: &OAuth,
-    http: &LoginClient,
+    http: Transport,
     tell: fn(&str),
 ) -> Result<BasicTokenResponse, Error> {
     let start = DeviceAuthorizationUrl::from_url(oauth.start_url().clone());
+    let oauth = &Registration::from(oauth);
     let client = client(oauth).set_device_authorization_url(start);
     let send = |request: HttpRequest| post(http, request);
     let request = client.exchange_device_code().add_scopes(scopes(oauth));
@@ -136,19 +167,28 @@ fn with_device_code(
     outcome.map_err(|error| denial.take().unwrap_or_else(|| failure(error)))
 }
 
-fn with_pkce(
-    oauth: &OAuth,
-    http: &LoginClient,
+/// Sends the user to the page at `start`, and exchanges the code with which the browser returns.
+pub fn with_pkce(
+    oauth: &Registration,
+    start: &Url,
+    redirect: Redirect,
+    http: Transport,
     tell: fn(&str),
-) -> Result<BasicTokenResponse, Error> {
-    let redirect = Redirect::listen()?;
+) -> Result<Tokens, Error> {
     let client = client(oauth)
-        .set_auth_uri(AuthUrl::from_url(oauth.start_url().clone()))
+        .set_auth_uri(AuthUrl::from_url(start.clone()))
         .set_redirect_uri(RedirectUrl::from_url(redirect.url.clone()));
     let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
     let request = client.authorize_url(CsrfToken::new_random).add_scopes(scopes(oauth));
+    let request =
+        oauth.resource.iter().fold(request, |it, own| it.add_extra_param("resource", own));
     let (page, state) = request.set_pkce_challenge(challenge).url();
-    tell(&format!("Open this address in a browser on this machine:\n{page}"));
+    tell(&match redirect.pasted {
+        None => format!("Open this address in a browser on this machine:\n{page}"),
+        Some(_) => format!(
+            "Open this address in a browser:\n{page}\nOn another machine the browser ends at a page that does not load. Paste that page's address here."
+        ),
+    });
 
     let mut answer = redirect.wait(state.secret())?;
     let Some(code) = answer.remove("code") else {
@@ -157,20 +197,29 @@ fn with_pkce(
     };
     let send = |request: HttpRequest| post(http, request);
     let request = client.exchange_code(AuthorizationCode::new(code)).set_pkce_verifier(verifier);
-    request.request(&send).map_err(failure)
+    let request =
+        oauth.resource.iter().fold(request, |it, own| it.add_extra_param("resource", own));
+    Tokens::new(&request.request(&send).map_err(failure)?)
 }
 
-fn client(oauth: &OAuth) -> Client {
-    BasicClient::new(ClientId::new(oauth.client_id.clone()))
-        .set_token_uri(TokenUrl::from_url(oauth.token_url.clone()))
+fn client(oauth: &Registration) -> Client {
+    let client = BasicClient::new(ClientId::new(oauth.client_id.clone()))
+        .set_auth_type(AuthType::RequestBody)
+        .set_token_uri(TokenUrl::from_url(oauth.token_url.clone()));
+    oauth
+        .client_secret
+        .iter()
+        .cloned()
+        .map(ClientSecret::new)
+        .fold(client, Client::set_client_secret)
 }
 
-fn scopes(oauth: &OAuth) -> Vec<Scope> {
+fn scopes(oauth: &Registration) -> Vec<Scope> {
     oauth.scopes.iter().cloned().map(Scope::new).collect()
 }
 
-fn post(http: &LoginClient, request: HttpRequest) -> Result<HttpResponse, Error> {
-    let mut response = Handle::current().block_on(http.post(request))?;
+fn post(http: Transport, request: HttpRequest) -> Result<HttpResponse, Error> {
+    let mut response = http(request)?;
     // Some servers, such as GitHub's, send an error with the status of a success.
     let body: Value = serde_json::from_slice(response.body()).unwrap_or_default();
     if body["error"].as_str().is_some_and(|code| !code.is_empty()) {
@@ -187,7 +236,7 @@ fn failure<T: ErrorResponse + 'static>(error: RequestTokenError<Error, T>) -> Er
     }
 }
 
-fn failed(why: &str) -> Error {
+pub fn failed(why: &str) -> Error {
     Error::failed(Code::Secret, format!("the login failed: {}", quoted(why)))
 }
 

@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     io::{self, BufRead, BufReader, Read, Write},
     net::{Ipv4Addr, TcpListener, TcpStream},
+    sync::mpsc::Receiver,
     thread,
     time::{Duration, Instant},
 };
@@ -23,15 +24,25 @@ type Query = BTreeMap<String, String>;
 pub struct Redirect {
     listener: TcpListener,
     pub url: Url,
+    /// The lines that the user types. If the browser is on another machine, one is the address that it ended at.
+    pub pasted: Option<Receiver<String>>,
+    /// The authorization server's identity, and whether it promises to name that in its answer (RFC 9207).
+    pub issuer: Option<(String, bool)>,
 }
 
 impl Redirect {
-    pub fn listen() -> Result<Self, Error> {
+    /// Opens `port`, or with 0 a free one.
+    pub fn listen(port: u16) -> Result<Self, Error> {
         let open = || -> io::Result<Self> {
-            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
             listener.set_nonblocking(true)?;
             let address = format!("http://{}/callback", listener.local_addr()?);
-            Ok(Self { listener, url: Url::parse(&address).map_err(io::Error::other)? })
+            Ok(Self {
+                listener,
+                url: Url::parse(&address).map_err(io::Error::other)?,
+                pasted: None,
+                issuer: None,
+            })
         };
         open().map_err(|cause| {
             Error::failed(Code::Http, format!("cannot open a port for the login: {cause}"))
@@ -40,8 +51,37 @@ impl Redirect {
 
     /// Returns the query of the first request that has `state`. Any other request is turned away.
     pub fn wait(self, state: &str) -> Result<Query, Error> {
+        let query = self.first_with(state)?;
+        let is_another_s = self.issuer.is_some_and(|(own, is_promised)| {
+            query.get("iss").map_or(is_promised, |named| *named != own)
+        });
+        if is_another_s {
+            return Err(Error::refused(
+                Code::Secret,
+                "the login failed: the answer is not from the server that was asked",
+            ));
+        }
+        Ok(query)
+    }
+
+    fn first_with(&self, state: &str) -> Result<Query, Error> {
         let end = Instant::now() + LONGEST_LOGIN;
         while Instant::now() < end {
+            if let Some(line) =
+                self.pasted.iter().flat_map(Receiver::try_iter).find(|it| !it.trim().is_empty())
+            {
+                let query: Option<Query> =
+                    Url::parse(line.trim()).ok().map(|it| it.query_pairs().into_owned().collect());
+                let foreign = || {
+                    Error::usage(
+                        Code::Secret,
+                        "that is not the address at which this login has ended",
+                    )
+                };
+                return query
+                    .filter(|it| it.get("state").is_some_and(|given| given == state))
+                    .ok_or_else(foreign);
+            }
             let Ok((mut stream, _)) = self.listener.accept() else {
                 thread::sleep(PAUSE);
                 continue;

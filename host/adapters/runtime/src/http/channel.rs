@@ -49,6 +49,33 @@ impl Channel {
 
     /// Runs the permission check and logs a request of `bytes`. Call it before every request.
     pub fn admit(&self, bytes: usize) -> Result<(), Error> {
+        self.admit_as("POST", bytes)
+    }
+
+    /// Checks, logs and sends one request of a login to the channel's origin, and returns the response.
+    pub async fn exchange(
+        &self,
+        request: http::Request<Vec<u8>>,
+    ) -> Result<http::Response<Vec<u8>>, Error> {
+        let failed = |cause: reqwest::Error| {
+            Error::failed(
+                Code::Unreachable,
+                format!("cannot reach {}: {}", self.origin, super::root_cause(&cause)),
+            )
+        };
+        self.admit_as(request.method().as_str(), request.body().len())?;
+        let mut request = reqwest::Request::try_from(request).map_err(failed)?;
+        *request.timeout_mut() = Some(super::login::LONGEST_REQUEST);
+        let response = self.client.execute(request).await.map_err(failed)?;
+        // A server that takes the request may answer with a stream that never ends.
+        let has_body = !response
+            .headers()
+            .get("content-type")
+            .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
+        super::login::read_whole(response, &self.origin, has_body).await
+    }
+
+    fn admit_as(&self, method: &str, bytes: usize) -> Result<(), Error> {
         let (current, origin, proxy) =
             (self.permissions.current()?, &*self.origin, self.proxy.as_deref());
         let may_be_private = self.route == Route::Anywhere && has_public_name(origin);
@@ -60,7 +87,7 @@ impl Channel {
         ];
         effects.iter().flatten().try_for_each(|effect| current.check(effect))?;
         let secret = self.secret.as_ref().map(|bound| &*bound.name);
-        let event = Event::Request { origin, method: "POST", bytes, secret, proxy, contents: None };
+        let event = Event::Request { origin, method, bytes, secret, proxy, contents: None };
         current.record(event)
     }
 

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{Runtime, state::Call};
 
-const LONGEST_REQUEST: Duration = Duration::from_secs(30);
+pub(super) const LONGEST_REQUEST: Duration = Duration::from_secs(30);
 /// A renewal may first have to wait for one in another process.
 const LONGEST_RENEWAL: Duration = Duration::from_secs(90);
 const MAX_RESPONSE_BYTES: usize = 64 << 10;
@@ -63,7 +63,7 @@ impl LoginClient {
         *request.timeout_mut() = Some(LONGEST_REQUEST);
 
         let silent = || Error::failed(Code::Unreachable, format!("{origin} did not answer"));
-        let mut response = match self.clients.send(request, route).await {
+        let response = match self.clients.send(request, route).await {
             Ok(response) => response,
             Err(SendError::Private(address)) => {
                 let private = Effect::Private { origin: &origin, is_chosen: false };
@@ -77,16 +77,7 @@ impl LoginClient {
             }
             Err(SendError::Failed(_)) => return Err(silent()),
         };
-        let mut whole: http::Response<Vec<u8>> = http::Response::new(Vec::new());
-        *whole.status_mut() = response.status();
-        while let Some(chunk) = response.chunk().await.map_err(|_| silent())? {
-            whole.body_mut().extend_from_slice(&chunk);
-            if whole.body().len() > MAX_RESPONSE_BYTES {
-                let why = format!("{origin} sent more than {} KiB", MAX_RESPONSE_BYTES >> 10);
-                return Err(Error::failed(Code::TooLarge, why));
-            }
-        }
-        Ok(whole)
+        read_whole(response, &origin, true).await
     }
 
     fn terms(&self) -> Result<LoginTerms<'_>, Error> {
@@ -109,6 +100,27 @@ impl LoginClient {
         let event = Event::Request { origin, method: "POST", bytes, secret, proxy, contents: None };
         current.record(event).map(|()| route)
     }
+}
+
+/// Reads a response of a login, which is never large.
+pub(super) async fn read_whole(
+    mut response: reqwest::Response,
+    origin: &str,
+    has_body: bool,
+) -> Result<http::Response<Vec<u8>>, Error> {
+    let silent = |_| Error::failed(Code::Unreachable, format!("{origin} did not answer"));
+    let mut whole: http::Response<Vec<u8>> = http::Response::new(Vec::new());
+    (*whole.status_mut(), *whole.headers_mut()) = (response.status(), response.headers().clone());
+    // Some servers give JSON another type, which the OAuth library would refuse.
+    whole.headers_mut().remove(http::header::CONTENT_TYPE);
+    while has_body && let Some(chunk) = response.chunk().await.map_err(silent)? {
+        whole.body_mut().extend_from_slice(&chunk);
+        if whole.body().len() > MAX_RESPONSE_BYTES {
+            let why = format!("{origin} sent more than {} KiB", MAX_RESPONSE_BYTES >> 10);
+            return Err(Error::failed(Code::TooLarge, why));
+        }
+    }
+    Ok(whole)
 }
 
 impl Call {

@@ -31,7 +31,10 @@ impl Plugin {
         let limit = Some(hook.timeout);
         let scope = Scope { cpu: limit, silence: limit, free_tokens, ..scope };
         let mut verdict = self.verdict(&hook.event, event, scope).await;
-        if verdict.as_mut().is_ok_and(|verdict| verdict.remove("would_approve").is_some()) {
+        if verdict
+            .as_mut()
+            .is_ok_and(|verdict| verdict.remove("would_approve") == Some(true.into()))
+        {
             let rule = Rule::built_in("the rule that only the user and the policy approve");
             current.deny("approve an action", "approve".into(), rule);
         }

@@ -227,7 +227,7 @@ async fn execute(
         .0
         .get(name)
         .filter(|_| context.offered.as_ref().is_none_or(|it| it.contains(name)));
-    let ToolEntry { toolbox, offered, parameters } = entry.ok_or_else(unknown)?;
+    let ToolEntry { toolbox, offered, parameters, .. } = entry.ok_or_else(unknown)?;
     let arguments = parameters.fit(&asked.arguments)?;
     turn.check_cancelled()?;
     let has_effect = matches!(footprint, Footprint::Anything | Footprint::Write(_));

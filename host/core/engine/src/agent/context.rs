@@ -68,9 +68,13 @@ impl ToolContext {
     }
 
     /// Returns the tools that the model is offered. The shell's is left out if no shell may start.
-    pub fn definitions(&self, Services { shell, policy, .. }: &Services) -> Vec<cas_ports::Tool> {
+    pub fn definitions(
+        &self,
+        Services { shell, policy, .. }: &Services,
+        loaded: &[String],
+    ) -> Vec<cas_ports::Tool> {
         let has_shell = shell.programs.iter().any(|program| policy.may_start(program));
-        self.tools.definitions().filter(|tool| has_shell || tool.name != shell.tool).collect()
+        self.tools.definitions(loaded).filter(|tool| has_shell || tool.name != shell.tool).collect()
     }
 
     pub fn footprint(&self, services: &Services, call: &ToolCall) -> Footprint {

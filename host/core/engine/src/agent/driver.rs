@@ -53,6 +53,8 @@ pub struct Driver<'t> {
     is_unsaved: bool,
     /// What hooks want the model to have been told once, until it is in the conversation.
     instructions: Vec<String>,
+    /// The deferred tools whose definitions the conversation has.
+    loaded_tools: Vec<String>,
     /// The tokens of the requests so far, estimated where the provider gives none.
     pub spent: u64,
 }
@@ -113,7 +115,8 @@ impl<'t> Driver<'t> {
         let system = system_prompt(turn, &context, task, system).await?;
 
         let mut conversation = Conversation::new(model, system);
-        conversation.tools = context.definitions(services);
+        let loaded_tools = turn.memory.loaded_tools.lock().clone();
+        conversation.tools = context.definitions(services, &loaded_tools);
         let apart = Some(*request).filter(|_| !turn.prompt.history);
         let loading = session.read(move |read, own| load(conversation, read, &own.id, apart));
         let (mut conversation, journal) = loading.await?;
@@ -143,6 +146,7 @@ impl<'t> Driver<'t> {
             steering,
             is_unsaved,
             instructions,
+            loaded_tools,
             spent,
         })
     }
@@ -283,11 +287,18 @@ impl<'t> Driver<'t> {
         let mut news = News { instructions, ..News::default() };
         self.context.reads.lock().deliver();
         turn.check_cancelled()?;
+        let have_servers_changed =
+            turn.subagent.is_none() && turn.session.servers.follow_changes().await;
+        if have_servers_changed {
+            self.context.load_tools(turn).await?;
+        }
+        let loaded = turn.memory.loaded_tools.lock().clone();
+        if have_servers_changed || loaded != self.loaded_tools {
+            news.tools = Some(self.context.definitions(&turn.services, &loaded));
+            self.loaded_tools = loaded;
+        }
         if turn.subagent.is_some() {
             return Ok(news);
-        } else if turn.session.servers.follow_changes().await {
-            self.context.load_tools(turn).await?;
-            news.tools = Some(self.context.definitions(&turn.services));
         }
         news.revisions = revisions(turn).await?;
         self.is_unsaved = true;

@@ -1,10 +1,8 @@
 //! Implements `/ingest` and `/reconnect`. The agent can use an MCP server while its tab is open.
 
-use std::fmt::Write;
-
 use cas_agent::names::server_tool_names;
 use cas_api::{Author, Code, Completed, Error, Kind, Outcome, Server};
-use cas_ports::Toolbox;
+use cas_ports::{Project, Toolbox};
 use cas_store::{Tab, agent::ServerTab};
 use cas_tabs::{contracts::Approved, transaction::Transaction};
 
@@ -13,12 +11,28 @@ use crate::{agent::project::project, turn::Turn};
 const USAGE: &str =
     "usage: /ingest URL [--secret NAME [--header NAME]], or the name of a server in config.toml";
 
-fn listing(server: &dyn Toolbox) -> String {
-    let mut text =
-        format!("# {}\n\nThe tools of the MCP server `{}`:\n\n", server.name(), server.place());
-    for (name, offered) in server_tool_names(server) {
-        let description = offered.tool.description.split_whitespace().collect::<Vec<_>>().join(" ");
-        let _ = writeln!(text, "- `{name}`: {}", description.replace('\0', ""));
+async fn listing(server: &dyn Toolbox, project: &Project) -> String {
+    let name = server.name();
+    let mut text = format!("# {name}\n\nThe tools of the MCP server `{}`:\n\n", server.place());
+    let line = |name: String, about: &str| {
+        format!("- `{name}`: {}\n", Vec::from_iter(about.split_whitespace()).join(" "))
+            .replace('\0', "")
+    };
+    text.extend(server_tool_names(server).map(|(name, it)| line(name, &it.tool.description)));
+    let Some(contents) = server.contents() else { return text };
+    let prompts = contents
+        .prompts(project)
+        .await
+        .iter()
+        .map(|it| line(format!("/{name}:{}", it.name), &it.description));
+    let prompts = String::from_iter(prompts);
+    let resources = contents
+        .resources(project)
+        .await
+        .into_iter()
+        .map(|(uri, about)| line(format!("@{name}:{uri}"), &about));
+    for (what, lines) in [("prompts", prompts), ("resources", resources.collect())] {
+        text.extend((!lines.is_empty()).then(|| format!("\nIts {what}:\n\n{lines}")));
     }
     text
 }
@@ -61,7 +75,12 @@ pub fn server_tabs(turn: &Turn) -> Result<Vec<ServerTab>, Error> {
     })
 }
 
-/// Connects to `server`, or else to the configured server `name`, and returns a list of its tools.
+/// Returns the servers that the session has by an open tab alone, by name.
+pub fn opened_servers(turn: &Turn) -> Result<Vec<(String, Server)>, Error> {
+    Ok(server_tabs(turn)?.into_iter().filter_map(|it| Some((it.name, it.server?))).collect())
+}
+
+/// Connects to `server`, or else to the configured server `name`, and returns a list of what it has.
 async fn connect(turn: &Turn, name: &str, server: Option<&Server>) -> Result<String, Error> {
     let (connector, project) = (&*turn.services.connector, project(turn)?);
     let gone =
@@ -69,7 +88,7 @@ async fn connect(turn: &Turn, name: &str, server: Option<&Server>) -> Result<Str
     let configured = connector.configured(&project);
     let server = server.or(configured.get(name)).ok_or_else(gone)?;
     let connecting = turn.session.servers.connect(connector, (name, server), &project);
-    Ok(listing(&*turn.until_cancelled(connecting).await?))
+    turn.until_cancelled(async { Ok(listing(&*connecting.await?, &project).await) }).await
 }
 
 pub async fn ingest(turn: &Turn, words: &str) -> Result<Outcome, Error> {

@@ -10,8 +10,8 @@ use wildmatch::WildMatch;
 
 use crate::{
     agent::{
-        context::ToolContext, goal_permissions::GoalTools, project::project, servers::server_tabs,
-        undo_log::UndoLog,
+        context::ToolContext, goal_permissions::GoalTools, project::project,
+        servers::opened_servers, tool_search::ToolSearch, undo_log::UndoLog,
     },
     hooks::discover::discovered,
     turn::Turn,
@@ -77,9 +77,17 @@ impl ToolContext {
             self.goal.clone().filter(|goal| goal.is_for_the_agent() && turn.subagent.is_none());
         let of_goal = goal.map(|it| Arc::new(GoalTools::new(it, &services.phrases.prompts)) as _);
         let plugins = Vec::from_iter(of_goal.into_iter().chain(plugins));
-        let (tools, count) = Toolset::new(&plugins, &servers, is_wanted, is_found);
+        let mut tools = Toolset::new(&plugins, &servers, is_wanted, is_found);
+        let (count, can_search) = (tools.0.len(), services.policy.offers(ToolSearch::NAME));
+        if can_search && let deferred @ [_, ..] = &tools.defer_past_budget()[..] {
+            tools.add(Arc::new(ToolSearch::new(
+                deferred,
+                turn.memory.clone(),
+                services.phrases.clone(),
+            )));
+        }
         self.tools = tools.into();
-        if count > MOST_TOOLS {
+        if count > MOST_TOOLS && !can_search {
             let text =
                 format!("There are {count} tools, and the model gets the first {MOST_TOOLS}.");
             turn.notice(text);
@@ -91,8 +99,7 @@ impl ToolContext {
 
     async fn servers(&self, turn: &Turn) -> Result<Vec<Arc<dyn Toolbox>>, Error> {
         let Turn { services, session, .. } = turn;
-        let tabs =
-            server_tabs(turn)?.into_iter().filter_map(|it| Some((it.name, it.server?))).collect();
+        let tabs = opened_servers(turn)?;
         let connecting =
             async { Ok(session.servers.all(&*services.connector, tabs, &self.project).await) };
         let mut servers = Vec::new();

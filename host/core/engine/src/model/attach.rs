@@ -96,16 +96,21 @@ pub async fn attach(turn: &mut Turn, paths: Vec<PathBuf>) -> Result<(), Error> {
                 let text = disk::read_text(&bytes[..], &name)?;
                 // The user has either attached this file explicitly or approved it.
                 turn.record.lock().exchange.shares_secrets |= is_secret(name.as_ref(), &bytes);
-                let file =
-                    fill(&turn.services.phrases.prompts.file, &[("name", &name), ("text", &text)]);
-                let all = turn.prompt.attachment.get_or_insert_default();
-                all.extend([if all.is_empty() { "" } else { "\n\n" }, &file]);
-                contracts::check_size(all.len(), "the attachment")?;
-                turn.record.lock().exchange.attachment = Some(all.clone());
+                add_text(turn, &name, &text)?;
             }
         }
         turn.notice(format!("attached {name}"));
     }
+    Ok(())
+}
+
+/// Adds a named text to the message's attachment.
+pub fn add_text(turn: &mut Turn, name: &str, text: &str) -> Result<(), Error> {
+    let file = fill(&turn.services.phrases.prompts.file, &[("name", name), ("text", text)]);
+    let all = turn.prompt.attachment.get_or_insert_default();
+    all.extend([if all.is_empty() { "" } else { "\n\n" }, &file]);
+    contracts::check_size(all.len(), "the attachment")?;
+    turn.record.lock().exchange.attachment = Some(all.clone());
     Ok(())
 }
 
