@@ -71,6 +71,7 @@ world plugin {
     import cas:plugin/contents@0.1.0;
     import cas:plugin/settings@0.1.0;
     import cas:process/process@0.1.0;
+    import cas:project/fixed-commands@0.2.0;
     import cas:project/project@0.2.0;
     import cas:project/shell@0.2.0;
     import cas:provider/events@0.1.0;
@@ -78,6 +79,7 @@ world plugin {
     import cas:screen/notifications@0.1.0;
     import cas:screen/screen@0.1.0;
     import cas:state/state@0.1.0;
+    import cas:subagent/handoff@0.1.0;
     import cas:subagent/subagent@0.1.0;
     import cas:time/timers@0.1.0;
     import cas:time/zone@0.1.0;

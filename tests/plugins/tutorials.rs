@@ -3,7 +3,7 @@
 
 use std::{env, fs, path::Path};
 
-use crate::harness::{BINARY, Cas, Ran};
+use crate::harness::{BINARY, Cas, Ran, plugins::manifest};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 /// `scripts/test` sets these, so that the toolchains find their packages without a network.
@@ -32,11 +32,15 @@ pub(super) fn author() -> Cas {
     cas.set("PATH", &path)
 }
 
+fn follow(tutorial: &str) {
+    follow_page(&format!("tutorials/{tutorial}"));
+}
+
 /// `sh` blocks run in one shell, `file=` blocks are written, and a `text` block must be in what the
 /// `sh` block before it printed.
-fn follow(tutorial: &str) {
+fn follow_page(page: &str) {
     const MARK: &str = "@@ end of block @@";
-    let text = fs::read_to_string(format!("{ROOT}/docs/tutorials/{tutorial}.md")).unwrap();
+    let text = fs::read_to_string(format!("{ROOT}/docs/{page}.md")).unwrap();
     let (mut script, mut expected, mut blocks) = (String::new(), Vec::new(), 0);
     for block in text.split("\n```").skip(1).step_by(2) {
         let (info, body) = block.split_once('\n').unwrap();
@@ -64,6 +68,11 @@ fn follow(tutorial: &str) {
     for (block, text) in expected {
         assert!(printed[block].contains(text), "no {text:?} in {:?}", printed[block]);
     }
+}
+
+#[test]
+fn the_guide_for_users_of_other_tools_runs_as_written() {
+    follow_page("guides/switching");
 }
 
 /// Makes the project `probe`, and lays these folders of `tests/sdks` over it.
@@ -206,3 +215,19 @@ tests!(follow:
     the_lua_tutorial_works "lua",
     the_publishing_tutorial_works "publishing"
 );
+
+#[test]
+fn a_project_with_the_released_wit_gets_no_interface_that_came_later() {
+    let text = manifest(
+        "acme/old",
+        "1.0.0",
+        "commands = [{ name = 'go' }]\ncapabilities.project = 'read'",
+    );
+    let files = fs::read_dir(format!("{ROOT}/wit/older/project-0.1")).unwrap();
+    let vendored = Vec::from_iter(files.map(|it| fs::read_to_string(it.unwrap().path()).unwrap()));
+    let world =
+        cas_runtime::interfaces::world(&cas_signing::Manifest::parse(&text).unwrap(), &vendored);
+    let imports =
+        Vec::from_iter(world.lines().map(str::trim).filter(|it| it.starts_with("import")));
+    assert_eq!(imports, ["import cas:project/project@0.1.0;"]);
+}
