@@ -225,8 +225,7 @@ fn a_project_with_the_released_wit_gets_no_interface_that_came_later() {
     );
     let files = fs::read_dir(format!("{ROOT}/wit/older/project-0.1")).unwrap();
     let vendored = Vec::from_iter(files.map(|it| fs::read_to_string(it.unwrap().path()).unwrap()));
-    let world =
-        cas_runtime::interfaces::world(&cas_signing::Manifest::parse(&text).unwrap(), &vendored);
+    let world = cas_runtime::interfaces::world(&text.parse().unwrap(), &vendored);
     let imports =
         Vec::from_iter(world.lines().map(str::trim).filter(|it| it.starts_with("import")));
     assert_eq!(imports, ["import cas:project/project@0.1.0;"]);
