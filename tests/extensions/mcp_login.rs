@@ -63,6 +63,7 @@ fn the_sdk_s_example_is_logged_in_to_here_and_over_ssh_and_its_token_stays_secre
     let cas = Cas::new();
     let _example = Example::start(&cas, &["--oauth", "--oauth-strict"]);
     let greet = || cas.say_with("run", r#"/tool srv__greet {"name": "you"}"#);
+    let pattern = regex::Regex::new(r#"access[^0-9a-f]+([0-9a-f-]{36})"#).unwrap();
     for way in [&["--location"][..], &["--write-out", "%{redirect_url}"]] {
         cas.say("/ingest srv").exits(1).says("Log in with `cas mcp login http://localhost:");
         log_in(&cas, |page| curl(&cas, &[way, &[page]].concat())).ok().says("logged in");
@@ -70,7 +71,6 @@ fn the_sdk_s_example_is_logged_in_to_here_and_over_ssh_and_its_token_stays_secre
         assert_eq!(cas.run(&["mcp", "list", "--json"]).ok().json()[0]["logged_in"], true);
 
         let secrets = cas.read("home/.cas/secrets.toml");
-        let pattern = regex::Regex::new(r#"access[^0-9a-f]+([0-9a-f-]{36})"#).unwrap();
         let token = &pattern.captures(&secrets).unwrap()[1];
         for file in ["cas.redb", "audit.jsonl", "config.toml"] {
             let bytes = std::fs::read(cas.path("home/.cas").join(file)).unwrap();
