@@ -26,7 +26,7 @@ from pathlib import Path
 
 from isolation import isolate
 from mock_model import Mock
-from peer_table import Peer, peers
+from peer_table import Peer, peers, search_path
 from report import Report, tables
 from rounds import benchmark
 from scratch import Scratch
@@ -34,11 +34,11 @@ from targets import TARGETS, judge
 
 
 def measure(chosen: list[Peer], root: Path, runs: int) -> Report:
-    search_path = f"{root}/node/bin:{root}/tools/bin:/usr/local/bin:/usr/bin:/bin"
+    path = search_path(root)
     present = [peer for peer in chosen if peer.binary.exists()]
     mock, load = Mock(), os.getloadavg()[0]
     with tempfile.TemporaryDirectory(prefix="run-", dir=root) as base:
-        scratches = [Scratch(peer, Path(base, peer.name), mock, search_path) for peer in present]
+        scratches = [Scratch(peer, Path(base, peer.name), mock, path) for peer in present]
         results = benchmark(scratches, runs)
     return Report(
         runs=runs,

@@ -19,6 +19,24 @@ class Peer:
     installation: Path | None = None  # what counts as installed, if more than the binary
     first_start: bool = False  # also timed from a new HOME
 
+    def argv(self, arguments: list[str], values: dict[str, str]) -> list[str]:
+        return [str(self.binary), *(fill(argument, values) for argument in arguments)]
+
+    def variables(self, values: dict[str, str]) -> dict[str, str]:
+        return {name: fill(value, values) for name, value in self.env.items()}
+
+    def write_files(self, home: Path, values: dict[str, str]) -> None:
+        for name, content in self.files.items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text(fill(content, values))
+
+
+def fill(text: str, values: dict[str, str]) -> str:
+    """Replace each @NAME@ with its value."""
+    for name, value in values.items():
+        text = text.replace(f"@{name}@", value)
+    return text
+
 
 CAS_ENV = {"CAS_PROVIDER": "openai-compatible", "CAS_BASE_URL": "@URL@", "CAS_MODEL": "mock"}
 
@@ -35,14 +53,6 @@ model_providers.mock = { name = "mock", base_url = "@URL@", wire_api = "response
 projects."@WORK@".trust_level = "trusted"
 """
 
-PI_SETTINGS = {"defaultProvider": "mock", "defaultModel": "mock"}
-PI_PROVIDER = {
-    "baseUrl": "@URL@",
-    "api": "openai-completions",
-    "apiKey": "mock",
-    "models": [{"id": "mock", "contextWindow": 200000}],
-}
-
 AICHAT_CLIENT = {
     "type": "openai-compatible",
     "name": "mock",
@@ -52,6 +62,33 @@ AICHAT_CLIENT = {
 }
 # JSON is YAML.
 AICHAT_CONFIG = json.dumps({"model": "mock:mock", "clients": [AICHAT_CLIENT]})
+
+
+def pi(root: Path, model: str, context: int) -> Peer:
+    """pi, set up for a model whose window is `context` tokens."""
+    settings = {"defaultProvider": "mock", "defaultModel": model}
+    provider = {
+        "baseUrl": "@URL@",
+        "api": "openai-completions",
+        "apiKey": "mock",
+        "models": [{"id": model, "contextWindow": context}],
+    }
+    return Peer(
+        "pi",
+        root / "pi/node_modules/.bin/pi",
+        oneshot=["-p", "@PROMPT@"],
+        env={"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"},
+        files={
+            ".pi/agent/settings.json": json.dumps(settings),
+            ".pi/agent/models.json": json.dumps({"providers": {"mock": provider}}),
+        },
+        installation=root / "pi/node_modules",
+    )
+
+
+def search_path(root: Path) -> str:
+    """The PATH of a peer."""
+    return f"{root}/node/bin:{root}/tools/bin:/usr/local/bin:/usr/bin:/bin"
 
 
 def peers(root: Path, cas: Path) -> list[Peer]:
@@ -71,17 +108,7 @@ def peers(root: Path, cas: Path) -> list[Peer]:
             files={".codex/config.toml": CODEX_CONFIG},
             installation=codex,
         ),
-        Peer(
-            "pi",
-            root / "pi/node_modules/.bin/pi",
-            oneshot=["-p", "@PROMPT@"],
-            env={"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"},
-            files={
-                ".pi/agent/settings.json": json.dumps(PI_SETTINGS),
-                ".pi/agent/models.json": json.dumps({"providers": {"mock": PI_PROVIDER}}),
-            },
-            installation=root / "pi/node_modules",
-        ),
+        pi(root, "mock", 200_000),
         Peer(
             "aichat",
             root / "aichat/bin/aichat",

@@ -21,6 +21,7 @@ class Scratch:
         home, self.work, tmp = base / "home", base / "work", base / "tmp"
         for folder in (home, self.work, tmp):
             folder.mkdir(parents=True)
+        self.values = {"URL": mock.url, "WORK": str(self.work), "PROMPT": PROMPT}
         self.env = {
             "HOME": str(home),
             "TMPDIR": str(tmp),
@@ -30,11 +31,9 @@ class Scratch:
             "TERM": "xterm-256color",
             "COLORTERM": "truecolor",
             "DO_NOT_TRACK": "1",
-            **{name: self.fill(value) for name, value in peer.env.items()},
+            **peer.variables(self.values),
         }
-        for name, content in peer.files.items():
-            (home / name).parent.mkdir(parents=True, exist_ok=True)
-            (home / name).write_text(self.fill(content))
+        peer.write_files(home, self.values)
         (self.work / "hello.txt").write_text("hello\n")
         (self.work / "AGENTS.md").write_text("A scratch project.\n")
         subprocess.run(["git", "init", "-q"], cwd=self.work, env=self.env, check=True)
@@ -43,13 +42,8 @@ class Scratch:
         """The same peer, where it has never run."""
         return Scratch(self.peer, base, self.mock, self.env["PATH"])
 
-    def fill(self, text: str) -> str:
-        for name, value in {"URL": self.mock.url, "WORK": self.work, "PROMPT": PROMPT}.items():
-            text = text.replace(f"@{name}@", str(value))
-        return text
-
     def argv(self, arguments: list[str]) -> list[str]:
-        return [str(self.peer.binary), *map(self.fill, arguments)]
+        return self.peer.argv(arguments, self.values)
 
     @contextlib.contextmanager
     def running(
