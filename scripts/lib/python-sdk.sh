@@ -57,6 +57,8 @@ lint_python() (
   cd "$root" && "$tools/bin/ruff" check . && "$tools/bin/ruff" format --check . || exit
   "$tools/bin/mypy" --strict --python-version 3.10 --cache-dir "$scratch/mypy" \
     benches/peers scripts/packaging || exit
+  MYPYPATH=benches/peers "$tools/bin/mypy" --strict --python-version 3.12 \
+    --cache-dir "$scratch/mypy" benches/eval || exit
 
   cd "$scratch" && "$cas" plugin new lint --lang python >/dev/null && cd lint || exit
   cat >vendor/wit/world.wit <<'WIT'
