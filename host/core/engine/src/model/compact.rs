@@ -57,7 +57,9 @@ pub fn begin_summary(
     tokens: Option<usize>,
 ) {
     let (mut slot, memory) = (summariser(turn, subject).lock(), turn.memory.clone());
-    let is_busy = slot.job.as_ref().is_some_and(|job| !job.is_finished());
+    // The agent takes a finished summary at its next round, and a new one would cover the same steps.
+    let is_awaited = matches!(subject, Summarised::Agent);
+    let is_busy = slot.job.as_ref().is_some_and(|job| is_awaited || !job.is_finished());
     if is_busy || tokens.is_some_and(|tokens| tokens < slot.retry_at) {
         return;
     }
