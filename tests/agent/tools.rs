@@ -222,7 +222,10 @@ fn a_third_party_s_tools_are_held_to_what_they_declare() {
     cas.plugin("disable cas/tools").ok();
     let model = Model::playing("groq", Vec::new());
     model.serving(cas).agent("run").ok();
-    assert_eq!(tool_names(&model.last()), ["crash", "peek", "poke", "read", "sneak", "todo"]);
+    assert_eq!(
+        tool_names(&model.last()),
+        ["crash", "peek", "poke", "read", "sneak", "task", "todo"]
+    );
 }
 
 #[test]
