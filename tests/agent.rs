@@ -9,18 +9,23 @@ mod compaction;
 mod edits;
 mod files;
 mod git;
+mod hosts;
+mod jobs;
 mod limits;
 pub mod mcp;
 mod ordinary_work;
+mod packages;
 mod protocols;
+mod remotes;
 mod review;
 mod safety;
+mod servers;
 mod services;
 mod session;
 mod tools;
 mod undo;
 
-use crate::harness::has;
+use crate::harness::{Cas, has, tmux::Tmux};
 
 /// Each result has its words.
 #[track_caller]
@@ -29,8 +34,21 @@ fn all_have(results: &[String], words: &[&str]) {
     results.iter().zip(words).for_each(|(result, words)| has(result, words));
 }
 
-fn git(cas: &crate::harness::Cas, line: &str) -> String {
+fn git(cas: &Cas, line: &str) -> String {
     let mut git = cas.command("git");
     git.args(["-c", "user.name=T", "-c", "user.email=t@t.test"]).args(line.split(' '));
     crate::harness::Ran::from(git.spawn().unwrap()).ok().stdout
+}
+
+/// Gives the agent a task with `cas -p`, in a terminal at which the test answers.
+fn attended<'c>(cas: &'c Cas, autonomy: &str) -> Tmux<'c> {
+    let binary = cas.binary();
+    let words = [binary.get_program()].into_iter().chain(binary.get_args());
+    let start = String::from_iter(words.map(|word| format!("'{}' ", word.display())));
+    Tmux::running(cas, &format!("{start}-p go --agent --autonomy {autonomy}"))
+}
+
+/// Waits for the question with this number, counted from 1.
+fn asked(tmux: &Tmux, number: usize) {
+    tmux.until("a further question", |screen| screen.matches("y once").count() == number);
 }

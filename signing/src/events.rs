@@ -42,7 +42,7 @@ pub const HOOK_EVENTS: &[HookEvent] = &[
     event("import", "what you import", Some("say how it becomes a package"), None),
     event("tab-change", "the title of each tab that changes", None, Some("your tabs' titles")),
     event("run-end", "how each run of a tab ends", None, Some("your tabs' titles")),
-    event("job-end", "when one of its own processes ends", None, None),
+    event("job-end", "when a job or one of its own processes ends", None, None),
     event("subagent-start", "each subagent's task", None, CONVERSATION),
     event("subagent-end", "each subagent's report", None, CONVERSATION),
     event("goal-change", "your goals, and how they stand", None, Some("your goals")),

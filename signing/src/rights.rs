@@ -189,6 +189,7 @@ pub const IMPORTS: &[Declared] = &[
     ("cas:process/process", "`process`", |m| !m.capabilities.process.is_empty()),
     ("cas:project/project", "`project`", |m| m.capabilities.project.is_some()),
     ("cas:project/shell", "`shell`", |m| m.capabilities.shell),
+    ("cas:project/jobs", "`shell`", |m| m.capabilities.shell),
     ("cas:workspaces/workspaces", "`workspaces`", |m| m.capabilities.workspaces.is_some()),
     ("cas:workspaces/history", "`workspaces`", |m| m.capabilities.workspaces.is_some()),
     ("cas:model/model", "`model`", |m| m.capabilities.model.is_some() || m.has_hook("compact")),

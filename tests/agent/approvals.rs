@@ -2,21 +2,12 @@
 
 use serde_json::json;
 
-use super::{all_have, git, has};
+use super::{all_have, asked, attended, git, has};
 use crate::harness::{
     BINARY, Cas,
     model::{Model, bash, write},
     tmux::Tmux,
 };
-
-fn under_confirm(cas: &Cas) -> Tmux<'_> {
-    Tmux::running(cas, &format!("'{BINARY}' -p go --agent --autonomy confirm"))
-}
-
-/// Waits for the question with this number, counted from 1.
-fn asked(tmux: &Tmux, number: usize) {
-    tmux.until("a further question", |screen| screen.matches("y once").count() == number);
-}
 
 #[test]
 fn always_is_for_that_exact_command_and_no_wider_rule_is_offered_for_one_that_can_destroy() {
@@ -35,7 +26,7 @@ fn always_is_for_that_exact_command_and_no_wider_rule_is_offered_for_one_that_ca
         }
         cas.write("project/src/main.py", "not committed\n");
 
-        let tmux = under_confirm(&cas);
+        let tmux = attended(&cas, "confirm");
         asked(&tmux, 1);
         assert_eq!(tmux.screen().contains(" w always"), approved == "git stash list", "{approved}");
         tmux.send("a");
@@ -53,7 +44,7 @@ fn a_wider_rule_says_what_it_covers_and_stops_short_of_options_that_write() {
     let lines = ["git diff --stat", "git diff HEAD", "git diff --output=f", "git diff; rm f"];
     let model = Model::playing("groq", lines.map(|line| json!([bash(line)])).into());
     let cas = model.user();
-    let tmux = under_confirm(&cas);
+    let tmux = attended(&cas, "confirm");
     tmux.wait("w always for every command that starts with `git diff`").send("w");
     for number in [2, 3] {
         asked(&tmux, number);
@@ -68,7 +59,7 @@ fn a_wider_rule_says_what_it_covers_and_stops_short_of_options_that_write() {
 fn yes_please_approves_once_and_a_question_in_return_does_not() {
     let model = Model::playing("groq", vec![json!([bash("echo one >> f")]); 3]);
     let cas = model.user();
-    let tmux = under_confirm(&cas);
+    let tmux = attended(&cas, "confirm");
     for (number, answer) in [(1, "Yes, please."), (2, "sure?"), (3, "no, keep that file")] {
         asked(&tmux, number);
         tmux.send(answer);

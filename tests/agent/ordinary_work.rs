@@ -38,8 +38,8 @@ fn the_model_and_the_user_are_told_when_the_sandbox_is_the_cause_and_how_to_allo
             bash(&format!("touch {toolchain}/new")),
             ".pyenv. The user can allow a folder with `write`",
         ),
-        (bash(&format!("curl -sS {} | tail", server.url)), "has to set `network`"),
-        (bash(&format!("curl -s {}", server.url)), "has to set `network`"),
+        (bash(&format!("curl -sS {} | tail", server.url)), "withheld the network for localhost"),
+        (bash(&format!("curl -s {}", server.url)), "withheld the network for localhost"),
         (
             json!(["bash", { "command": "sleep 170", "timeout": 1 }]),
             "limit of 1 s. `timeout` raises that up to 600 s",

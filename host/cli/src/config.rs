@@ -11,6 +11,7 @@ use std::{
 };
 
 use cas_api::{Autonomy, Code, Error, Server};
+use cas_text::hosts::HostPattern;
 pub use edit::{set, table};
 use serde::Deserialize;
 
@@ -57,11 +58,25 @@ pub struct AgentConfig {
     pub read: Vec<String>,
     pub write: Vec<String>,
     pub variables: Vec<String>,
+    pub hosts: Vec<Hosts>,
     pub output_bytes: usize,
     pub compact_tokens: usize,
     pub max_rounds: usize,
     pub command_seconds: u32,
     pub undo_mib: NonZeroU32,
+}
+
+/// One entry of `hosts`.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Hosts(pub HostPattern);
+
+impl TryFrom<String> for Hosts {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse().map(Self)
+    }
 }
 
 impl Default for AgentConfig {
@@ -72,6 +87,7 @@ impl Default for AgentConfig {
             read: Vec::new(),
             write: Vec::new(),
             variables: Vec::new(),
+            hosts: Vec::new(),
             output_bytes: 16_000,
             compact_tokens: 70_000,
             max_rounds: 200,

@@ -29,6 +29,8 @@ pub struct ShellDefaults {
     pub unsearched: Vec<String>,
     pub build_folders: Vec<String>,
     pub ignored_build_folders: Vec<String>,
+    pub host_groups: Vec<Vec<String>>,
+    pub caches: BTreeMap<String, String>,
     pub tool: String,
     pub harmless: Vec<String>,
     pub risky_options: Vec<String>,

@@ -16,7 +16,7 @@ use toml::Spanned;
 
 use crate::{
     Effect, Exposure, File, Policy, Rule, Subject,
-    file::{Binding, Folder, Glob, Key, Names, Origins, Program, Tabs, value},
+    file::{Binding, Folder, Glob, Hosts, Key, Names, Origins, Program, Tabs, value},
 };
 
 /// The keys of `[ceiling]`, and of each table under `ceiling.plugins`.
@@ -30,6 +30,7 @@ pub(crate) struct Ceiling {
     pub exec: Key<Vec<Program>>,
     pub websocket: Key<bool>,
     pub run_network: Key<bool>,
+    pub hosts: Key<Vec<Hosts>>,
     pub workspaces: Key<Tabs>,
     pub watch: Key<Vec<Glob>>,
     pub steer: Key<Vec<Glob>>,
@@ -146,10 +147,10 @@ impl<'p> Table<'p> {
         self.file.require(self.key("workspaces"), &self.keys.workspaces, |&most| access <= most)
     }
 
-    /// A run's network cannot be limited by origin, so `http` forbids it unless `run-network` is set.
+    /// The whole network passes no list, so `http` and `hosts` forbid it unless `run-network` is set.
     fn network(self) -> Result<(), Rule> {
         match &self.keys.run_network {
-            None => self.unset("http", &self.keys.http),
+            None => self.unset("http", &self.keys.http).and(self.unset("hosts", &self.keys.hosts)),
             given => self.file.require_true(self.key("run-network"), given),
         }
     }
@@ -180,6 +181,8 @@ impl<'p> Table<'p> {
                 self.any("exec", &keys.exec, |it| it.is_named(program))
             }
             Effect::Network => self.network(),
+            Effect::Host(_) if keys.hosts.is_none() => self.network(),
+            Effect::Host(to) => self.any("hosts", &keys.hosts, |it| it.0.matches(to)),
             Effect::Unconfined if !sandbox_is_settled => self.needs_no_sandbox(),
             Effect::Build if body.plugins.development.is_none() => {
                 self.unset("exec", &keys.exec)?;
@@ -384,6 +387,7 @@ impl File {
             | Effect::Run(_)
             | Effect::Start(_)
             | Effect::Network
+            | Effect::Host(_)
             | Effect::Read { .. }
             | Effect::Write { .. }
             | Effect::ReadProject(_)

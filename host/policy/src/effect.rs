@@ -4,6 +4,7 @@ use std::{fmt, path::Path};
 
 use cas_api::Autonomy;
 use cas_signing::Right;
+use cas_text::hosts::Destination;
 use url::{Host, Url};
 
 /// An action that needs permission. Origins must be normalized, and paths must be canonical.
@@ -33,6 +34,8 @@ pub enum Effect<'a> {
     Run(&'a str),
     /// Giving a run network access. The user decides this, not the plugin.
     Network,
+    /// Relaying a command's connection to one host. The user decides this too.
+    Host(&'a Destination),
     /// Running code where no sandbox is available.
     Unconfined,
     /// Running a plugin author's build command, which is not sandboxed.
@@ -115,6 +118,7 @@ impl Effect<'_> {
             Self::Socket => "sockets".into(),
             Self::Run(program) | Self::Start(program) => format!("exec:{program}"),
             Self::Network => "run-network".into(),
+            Self::Host(to) => format!("host:{to}"),
             Self::Unconfined => "unconfined".into(),
             Self::Build => "development".into(),
             Self::Read { path, .. } | Self::ReadProject(path) => {
@@ -150,6 +154,7 @@ impl fmt::Display for Effect<'_> {
             Self::Socket => f.write_str("open a socket or look up a name"),
             Self::Run(program) | Self::Start(program) => write!(f, "run {program}"),
             Self::Network => f.write_str("run code with the network"),
+            Self::Host(to) => write!(f, "have a command connect to {to}"),
             Self::Unconfined => f.write_str("run code with no sandbox"),
             Self::Build => f.write_str("build a project"),
             Self::Read { path, .. } | Self::ReadProject(path) => {

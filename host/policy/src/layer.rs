@@ -48,6 +48,7 @@ impl Layer {
             | Effect::ServerProgram(_)
             | Effect::Proxy(_)
             | Effect::Network
+            | Effect::Host(_)
             | Effect::Unconfined
             | Effect::Build
             | Effect::Provider(_)

@@ -1,6 +1,7 @@
 //! The agent's tools. The host decides what each may touch, and asks the user.
 
 mod anchors;
+mod commands;
 mod edit;
 mod find;
 mod lines;
@@ -9,7 +10,7 @@ mod replace;
 mod tabs;
 
 use cas_sdk::{
-    Error, project, shell,
+    Error, project,
     tool::{Call, Guest, Output},
 };
 use serde::Deserialize;
@@ -26,7 +27,8 @@ impl Guest for Tools {
             "edit" => edit::edit(call.parse()?),
             "grep" => find::grep(call.parse()?),
             "glob" => find::glob(call.parse()?),
-            "bash" => bash(call.parse()?),
+            "bash" => commands::bash(call.parse()?),
+            "job" => commands::job(call.parse()?),
             "tabs" => tabs::read(call.parse()?),
             "write_tab" => tabs::write(call.parse()?),
             other => Err(Error::invalid(format!("there is no tool {other}"))),
@@ -44,25 +46,4 @@ struct Write {
 fn write(Write { path, content }: Write) -> Result<String, Error> {
     let tag = project::write(&path, &content)?;
     Ok(format!("[{path}#{tag}] written"))
-}
-
-#[derive(Deserialize)]
-struct Bash {
-    command: String,
-    timeout: Option<u32>,
-    network: Option<bool>,
-    secrets: Option<bool>,
-}
-
-fn bash(Bash { command, timeout, network, secrets }: Bash) -> Result<String, Error> {
-    let (network, secrets) = (network == Some(true), secrets == Some(true));
-    let job = shell::Job { command, network, secrets, seconds: timeout };
-    let shell::Outcome { output, status, .. } = shell::run(&job)?;
-    let ending = match status {
-        Some(0) if output.trim().is_empty() => return Ok("[no output]".into()),
-        Some(0) => return Ok(output),
-        Some(status) => format!("[exit {status}]"),
-        None => "[timed out]".into(),
-    };
-    Err(Error::failed(format!("{}\n{ending}", output.trim_end()).trim_start_matches('\n')))
 }

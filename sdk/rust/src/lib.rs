@@ -33,6 +33,7 @@ pub mod form;
 pub mod handoff;
 pub mod hook;
 pub mod http;
+pub mod jobs;
 pub mod json;
 pub mod model;
 pub mod notifications;

@@ -29,6 +29,8 @@ pub const BEFORE_EXTENSION: &str = "before";
 const LOCK_EXTENSION: &str = "lock";
 /// The extension of the sandbox's log of the paths that the command wrote to.
 const WRITES_EXTENSION: &str = "writes";
+/// How the name of a job's marker ends.
+const JOB_ENDING: &str = "-job";
 /// After a crash, a change this long after the command's last heartbeat counts as the user's.
 const LONGEST_SILENCE: Duration = Duration::from_secs(1);
 
@@ -88,6 +90,10 @@ fn add(marker: &Path, recorded: &Recorded) {
     }
 }
 
+fn is_job(marker: &Path) -> bool {
+    marker.as_os_str().as_encoded_bytes().ends_with(JOB_ENDING.as_bytes())
+}
+
 fn header(marker: &Path) -> Option<Header> {
     frames::decode(frames::split(&fs::read(marker).ok()?).next()?).ok()
 }
@@ -127,8 +133,18 @@ impl Checkpoints {
 
     /// Takes the checkpoint before a command. When it returns, every copy is on the disk.
     pub fn begin(&self, record: &Record, scope: Scope) -> io::Result<RunningCommand> {
+        self.begin_as(record, scope, "")
+    }
+
+    /// Like [`begin`](Self::begin), for a job in the background. Much else changes while a job runs, so
+    /// it is given only the changes that its write log shows.
+    pub fn begin_job(&self, record: &Record, scope: Scope) -> io::Result<RunningCommand> {
+        self.begin_as(record, scope, JOB_ENDING)
+    }
+
+    fn begin_as(&self, record: &Record, scope: Scope, ending: &str) -> io::Result<RunningCommand> {
         let _held = self.hold_objects()?;
-        let (alive, path) = self.make_marker(record, &scope)?;
+        let (alive, path) = self.make_marker(record, &scope, ending)?;
         let scanned = self.scan(&scope).and_then(|(before, _same)| {
             let (file, copy) =
                 (self.snapshot_file(&scope.root), path.with_extension(BEFORE_EXTENSION));
@@ -156,9 +172,9 @@ impl Checkpoints {
         Ok(())
     }
 
-    fn make_marker(&self, record: &Record, scope: &Scope) -> io::Result<(File, PathBuf)> {
+    fn make_marker(&self, record: &Record, scope: &Scope, ending: &str) -> io::Result<(File, PathBuf)> {
         let _alone = self.notifier()?;
-        let name = format!("{}-{}", std::process::id(), nanoseconds(SystemTime::now()));
+        let name = format!("{}-{}{ending}", std::process::id(), nanoseconds(SystemTime::now()));
         let path = self.running_folder().join(name);
         make_parent(&path)?;
         let marker = access::file_options(0o600).append(true).create_new(true).open(&path)?;
@@ -168,7 +184,8 @@ impl Checkpoints {
         let others = self.live_markers().filter(|(_, other)| {
             other.scope.root.starts_with(&scope.root) || scope.root.starts_with(&other.scope.root)
         });
-        let others: Vec<_> = others.map(|(other, _)| other).collect();
+        let others = others.map(|(other, _)| other).filter(|it| !is_job(it) && !is_job(&path));
+        let others = Vec::from_iter(others);
         frames::append(&marker, &header).inspect_err(|_| remove_marker(&path))?;
         for other in others.iter().chain(others.first().map(|_| &path)) {
             add(other, &Recorded { changes: Vec::new(), overlapped: true });
@@ -224,6 +241,8 @@ impl Checkpoints {
         if let Some(written) = Written::read(&marker.with_extension(WRITES_EXTENSION)) {
             // A hard-linked file may have been written through any of its names.
             seen.retain(|change| written.covers(&change.path) || change.is_of_hard_link());
+        } else if is_job(marker) {
+            seen.clear();
         }
         let bytes = self.notifier().and_then(|_all_told| fs::read(marker))?;
         let told = frames::split(&bytes).skip(1).map(frames::decode);

@@ -92,6 +92,8 @@ impl Call {
                         | ToolRequest::Change(..)
                         | ToolRequest::Shell(..)
                         | ToolRequest::Fixed(..)
+                        | ToolRequest::StartJob(..)
+                        | ToolRequest::Job(..)
                 )
         );
         let is_for_state = matches!(

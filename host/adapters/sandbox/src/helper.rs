@@ -13,6 +13,12 @@ mod landlock;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
+mod names;
+#[cfg(target_os = "linux")]
+mod network;
+#[cfg(target_os = "linux")]
+mod paused;
+#[cfg(target_os = "linux")]
 mod root;
 #[cfg(target_os = "linux")]
 mod usage;
@@ -23,7 +29,7 @@ use std::{
     fmt::Display,
     fs::File,
     io::{self, BufRead, Write},
-    os::{fd::AsFd, unix::process::CommandExt},
+    os::{fd::{AsFd, OwnedFd}, unix::process::CommandExt},
     process::Command,
 };
 
@@ -47,6 +53,10 @@ pub fn serve() -> ! {
 fn supervise(socket: &File) -> io::Result<()> {
     // Leave the terminal's session, so that only the host decides what Ctrl+C means.
     process::setsid()?;
+    #[cfg(target_os = "linux")]
+    let (_, link) = crate::link::receive_bytes(socket, &mut [0])?;
+    #[cfg(not(target_os = "linux"))]
+    let link = None;
     let mut line = String::new();
     io::BufReader::new(socket).read_line(&mut line)?;
     let (backend, spec): (Backend, Spec) = serde_json::from_str(&line)?;
@@ -54,7 +64,7 @@ fn supervise(socket: &File) -> io::Result<()> {
     linux::prepare(backend, &spec)?;
 
     let (warden_gone, held_by_warden) = io::pipe()?;
-    let warden = fork(socket, || watch(socket, backend, &spec))?;
+    let warden = fork(socket, || watch(socket, backend, &spec, link))?;
     drop(held_by_warden);
     let mut either = [PollFd::new(socket, PollFlags::IN), PollFd::new(&warden_gone, PollFlags::IN)];
     let waited = retry_on_intr(|| poll(&mut either, None));
@@ -70,10 +80,11 @@ fn supervise(socket: &File) -> io::Result<()> {
     }
 }
 
-fn watch(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+fn watch(socket: &File, backend: Backend, spec: &Spec, link: Option<OwnedFd>) -> io::Result<()> {
     process::setsid()?;
     #[cfg(target_os = "linux")]
-    let observers = linux::settle(backend, spec)?;
+    let observers = linux::settle(backend, spec, link)?;
     let program = fork(socket, || start(socket, backend, spec))?;
     #[cfg(target_os = "linux")]
     observers.start(socket)?;
@@ -113,13 +124,15 @@ fn start(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
     };
     let mut command = Command::new(program);
     command.args(args).env_clear().envs(&spec.env);
-    match spec.streams {
-        Streams::Conversation => command.stdin(io::stdout().as_fd().try_clone_to_owned()?),
-        _ => command.stdin(spec.stdin().during("opening its input")?),
+    match spec.streams.has_peer() {
+        true => command.stdin(io::stdout().as_fd().try_clone_to_owned()?),
+        false => command.stdin(spec.stdin().during("opening its input")?),
     };
-    if spec.streams == Streams::Merged {
-        command.stderr(io::stdout());
-    }
+    match spec.streams {
+        Streams::Merged => command.stderr(io::stdout()),
+        Streams::Job => command.stdout(io::stderr()),
+        Streams::Apart | Streams::Conversation => &mut command,
+    };
     Err(command.exec()).during(program)
 }
 

@@ -4,13 +4,18 @@
 //! confines the program and outlives every process of it. A new process is needed because only one
 //! with a single thread can enter a user namespace.
 
+mod caches;
 mod environment;
 #[cfg(unix)]
 mod helper;
+#[cfg(target_os = "linux")]
+mod link;
 mod output;
 mod paths;
 mod process;
 mod project;
+#[cfg(target_os = "linux")]
+mod proxy;
 mod rules;
 mod seatbelt;
 mod toolchain;
@@ -27,7 +32,7 @@ use std::{
 
 use async_trait::async_trait;
 use cas_api::{Code, Error, Stream};
-use cas_ports::{Confinement, Exceeded, Finished, Launch, Project, Sandbox, Sink};
+use cas_ports::{Confinement, Exceeded, Finished, Launch, NetworkEvent, Project, Sandbox, Sink};
 pub use rules::{Access, Rules};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
@@ -83,6 +88,9 @@ pub struct Spec {
     /// An empty file in which to log the paths that the run writes to, if the system can.
     #[serde(with = "paths")]
     pub write_log: Option<PathBuf>,
+    /// Where the host's proxy reports the run's connections. Without it there is no proxy.
+    #[serde(skip)]
+    pub connections: Option<Sink<NetworkEvent>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,6 +101,14 @@ pub enum Streams {
     Merged,
     /// Stdin and stdout are a two-way connection to the host.
     Conversation,
+    /// Stdin is a connection from the host, and stdout is redirected to stderr.
+    Job,
+}
+
+impl Streams {
+    fn has_peer(self) -> bool {
+        matches!(self, Self::Conversation | Self::Job)
+    }
 }
 
 impl Spec {

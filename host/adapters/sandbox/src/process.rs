@@ -14,10 +14,11 @@ use serde::{Deserialize, Serialize};
 use tokio::{
     io::DuplexStream,
     process::{Child, Command},
+    sync::watch,
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{Backend, Spec, Streams, output::Capped};
+use crate::{Backend, Spec, output::Capped};
 
 /// How long to keep reading after a run ends. A surviving process may hold the pipes open for ever.
 const DRAIN_TIME: Duration = Duration::from_secs(1);
@@ -57,7 +58,8 @@ pub(crate) async fn run(
     cancel: CancellationToken,
 ) -> io::Result<(Finished, Option<Confinement>)> {
     let (start, head_bytes) = (Instant::now(), spec.output_bytes);
-    let (mut child, mut control, line) = Control::start(helper, backend, spec).await?;
+    let (undecided, waits) = watch::channel(0);
+    let (mut child, mut control, line) = Control::start(helper, backend, spec, undecided).await?;
     let relay = async {
         if let Some((mut peer, mut line)) = peer.zip(line) {
             let _ = tokio::io::copy_bidirectional(&mut peer, &mut line).await;
@@ -71,7 +73,7 @@ pub(crate) async fn run(
         let mut ending = pin!(async {
             let report = tokio::select! {
                 report = control.report(&mut child) => report,
-                () = tokio::time::sleep(timeout) => Ok(Report::Ended(Ending::TimedOut, ExitDetails::default())),
+                () = time_limit(timeout, waits) => Ok(Report::Ended(Ending::TimedOut, ExitDetails::default())),
                 () = cancel.cancelled() => Ok(Report::Ended(Ending::Cancelled, ExitDetails::default())),
             };
             let elapsed = start.elapsed();
@@ -103,6 +105,25 @@ pub(crate) async fn run(
     }
 }
 
+/// Returns after `left`, not counting the time in which a connection waits for the user's decision.
+async fn time_limit(mut left: Duration, mut undecided: watch::Receiver<usize>) {
+    loop {
+        let start = Instant::now();
+        let paused = async {
+            if undecided.wait_for(|count| *count > 0).await.is_err() {
+                std::future::pending().await
+            }
+        };
+        if tokio::time::timeout(left, paused).await.is_err() {
+            return;
+        }
+        left = left.saturating_sub(start.elapsed());
+        if undecided.wait_for(|count| *count == 0).await.is_err() {
+            return tokio::time::sleep(left).await;
+        }
+    }
+}
+
 fn piped(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -111,15 +132,21 @@ fn piped(program: impl AsRef<std::ffi::OsStr>) -> Command {
 
 /// The control socket, which is the helper's stdin. Closing it, or killing the host, ends the run.
 #[cfg(unix)]
-struct Control(tokio::io::BufReader<tokio::net::UnixStream>);
+struct Control {
+    socket: tokio::io::BufReader<tokio::net::UnixStream>,
+    /// The task of the run's proxy, if it has one.
+    _proxy: tokio::task::JoinSet<io::Result<()>>,
+}
 
 #[cfg(unix)]
 impl Control {
-    /// Starts the helper. `Streams::Conversation` gets a second socket as its stdin and stdout.
+    /// Starts the helper. A run with a peer gets a second socket, as the helper's stdout.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_mut, unused_variables))]
     async fn start(
         helper: &Path,
         backend: Backend,
         spec: Spec,
+        undecided: watch::Sender<usize>,
     ) -> io::Result<(Child, Self, Option<tokio::net::UnixStream>)> {
         use tokio::io::AsyncWriteExt;
 
@@ -129,21 +156,31 @@ impl Control {
             Ok((tokio::net::UnixStream::from_std(ours)?, std::os::fd::OwnedFd::from(theirs)))
         };
         let ((mut socket, theirs), mut command) = (pair()?, piped(helper));
-        let line = (spec.streams == Streams::Conversation).then(pair).transpose()?;
+        let line = spec.streams.has_peer().then(pair).transpose()?;
         let line = line.map(|(ours, theirs)| {
             command.stdout(theirs);
             ours
         });
         let child = command.arg(crate::HELPER_ARGUMENT).stdin(theirs).spawn()?;
         drop(command);
+        let mut proxy = tokio::task::JoinSet::new();
+        // The first byte carries the helper's end of the link to the proxy.
+        #[cfg(target_os = "linux")]
+        if let Some((events, id)) = spec.connections.clone().zip(child.id()) {
+            let (ours, theirs) = crate::proxy::new_link()?;
+            crate::link::send_bytes(&socket, &[0], Some(std::os::fd::AsFd::as_fd(&theirs)))?;
+            proxy.spawn(crate::proxy::serve(ours, id, events, undecided));
+        } else {
+            socket.write_all(&[0]).await?;
+        }
         let request = serde_json::to_string(&(backend, spec))? + "\n";
         socket.write_all(request.as_bytes()).await?;
-        Ok((child, Self(tokio::io::BufReader::new(socket)), line))
+        Ok((child, Self { socket: tokio::io::BufReader::new(socket), _proxy: proxy }, line))
     }
 
     async fn report(&mut self, _: &mut Child) -> io::Result<Report> {
         let mut line = String::new();
-        match tokio::io::AsyncBufReadExt::read_line(&mut self.0, &mut line).await? {
+        match tokio::io::AsyncBufReadExt::read_line(&mut self.socket, &mut line).await? {
             0 => Err(io::Error::other("the sandbox helper was killed")),
             _ => Ok(serde_json::from_str(&line)?),
         }
@@ -165,6 +202,7 @@ impl Control {
         _: &Path,
         _: Backend,
         spec: Spec,
+        _: watch::Sender<usize>,
     ) -> io::Result<(
         Child,
         Self,
@@ -172,7 +210,7 @@ impl Control {
     )> {
         let (program, args) = spec.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let input =
-            if spec.streams == Streams::Conversation { Stdio::piped() } else { spec.stdin()? };
+            if spec.streams.has_peer() { Stdio::piped() } else { spec.stdin()? };
         let mut command = piped(program);
         command.args(args).stdin(input).envs(spec.env).current_dir(spec.directory);
         let mut child = command.kill_on_drop(true).spawn()?;

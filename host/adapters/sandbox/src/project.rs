@@ -1,6 +1,6 @@
 //! Runs an agent's shell command or an MCP server in the project.
 
-use std::{env, fs, path::Path, sync::Arc, time::Duration};
+use std::{env, fs, io, net::IpAddr, path::Path, sync::Arc, time::Duration};
 
 use cas_api::{Error, Stream};
 use cas_ports::{Finished, Launch, Project, Sink, Subpaths};
@@ -9,7 +9,7 @@ use tokio::io::DuplexStream;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Access, Backend, Options, OsSandbox, Rules, Spec, Streams, check_limits, environment, expand,
+    Access, Backend, Options, OsSandbox, Rules, Spec, Streams, caches, check_limits, environment, expand,
     output, process, scratch, set_up, toolchain, view::RunView,
 };
 
@@ -26,7 +26,12 @@ impl OsSandbox {
         let backend = if unconfined { Backend::Unconfined } else { self.backend(false).await? };
         let permit = launch.permit.clone();
         let (mut spec, scratch) = self.plan(launch.clone(), backend).await?;
+        let work_folders = caches::WorkFolders::of(&spec.rules);
         (spec.streams, spec.output_bytes) = match ends.1 {
+            // The reader of a job's output keeps only its end, however long the job runs.
+            Some(_) if launch.project.as_ref().is_some_and(|it| it.is_job) => {
+                (Streams::Job, usize::MAX)
+            }
             Some(_) => (Streams::Conversation, output::HEAD_BYTES),
             None if launch.for_program => (Streams::Apart, output::PROGRAM_HEAD_BYTES),
             None => (Streams::Merged, output::PROJECT_HEAD_BYTES),
@@ -47,7 +52,7 @@ impl OsSandbox {
         finished.view = (!unconfined).then(|| Arc::new(view) as _);
         let end = move || {
             let ended = permit.end(&finished).and(check_limits(&finished)).map(|()| finished);
-            drop(scratch);
+            drop((scratch, work_folders));
             ended
         };
         let finished = blocking(end).await;
@@ -77,7 +82,10 @@ impl OsSandbox {
         let permit = launch.permit.clone();
         let Some(line) = permit.cleanup() else { return Ok(String::new()) };
         (launch.user_args, launch.network) = (vec![line.into()], false);
-        launch.project.iter_mut().for_each(|project| project.write_log = None);
+        if let Some(project) = &mut launch.project {
+            (project.write_log, project.connections) = (None, None);
+            project.package_caches.clear();
+        }
         let (spec, _scratch) = self.plan(launch, backend).await?;
         let (sink, mut printed) = tokio::sync::mpsc::unbounded_channel();
         let (helper, ends, cancel) = (&self.options.helper, (sink, None), CancellationToken::new());
@@ -110,6 +118,14 @@ fn spec(
     let mut rules = rules(options, launch, subpaths, guards);
     own_folders.iter().for_each(|folder| rules.add(folder, Access::Write));
     rules.tmp = Some(tmp.canonicalize().map_err(set_up)?);
+    let connections = launch.project.as_ref().and_then(|it| it.connections.clone());
+    let connections = connections.filter(|_| guards && !launch.network);
+    if connections.is_some() {
+        use_own_name_server(&mut rules, &own_home).map_err(set_up)?;
+    }
+    if guards {
+        rules.overlays = caches::overlays(launch, &rules, options, &cache, scratch);
+    }
     rules.hide_sockets();
     let directory = launch.directory.clone().unwrap_or(tmp.into());
     if is_confined && !rules.allows(&directory) {
@@ -134,7 +150,26 @@ fn spec(
     if let Some(input) = &launch.input {
         fs::write(spec.input.insert(own_home.join(".input")), input).map_err(set_up)?;
     }
-    Ok(Spec { env, network, memory_bytes, timeout, write_log, limits: options.limits, ..spec })
+    let limits = options.limits;
+    Ok(Spec { env, network, memory_bytes, timeout, write_log, connections, limits, ..spec })
+}
+
+/// Has the run ask the helper for every name but the machine's own, so that the proxy learns the name.
+fn use_own_name_server(rules: &mut Rules, own_home: &Path) -> io::Result<()> {
+    let is_loopback = |line: &&str| {
+        let address = line.split_whitespace().next().and_then(|it| it.parse::<IpAddr>().ok());
+        address.is_some_and(|it| it.is_loopback())
+    };
+    let hosts = fs::read_to_string("/etc/hosts").unwrap_or_default();
+    let hosts = hosts.lines().filter(is_loopback).flat_map(|line| [line, "\n"]).collect();
+    for (name, text) in [("resolv.conf", String::from("nameserver 127.0.0.1\n")), ("hosts", hosts)] {
+        let (path, copy) = (Path::new("/etc").join(name), own_home.join(format!(".{name}")));
+        // The file is often a link into /run.
+        rules.add(&path, Access::Read);
+        fs::write(&copy, text)?;
+        rules.stand_ins.extend(path.canonicalize().map(|real| (real, copy)));
+    }
+    Ok(())
 }
 
 fn rules(options: &Options, launch: &Launch, subpaths: Subpaths, guards: bool) -> Rules {

@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::paths;
+use crate::{caches::Overlay, paths};
 
 const SYSTEM: &[&str] = &[
     "/bin",
@@ -62,6 +62,8 @@ pub struct Rules {
     /// Maps a real path to the private copy that replaces it in the new root.
     #[serde(with = "paths")]
     pub(crate) stand_ins: BTreeMap<PathBuf, PathBuf>,
+    /// The package caches to mount in the new root, on top of all else.
+    pub(crate) overlays: Vec<Overlay>,
     /// The real folder that is mounted as `/tmp` in the new root.
     #[serde(with = "paths")]
     pub(crate) tmp: Option<PathBuf>,

@@ -107,7 +107,7 @@ fn installation(
 }
 
 /// Resolves a leading `~` or `$VARIABLE`. An unset variable gives no path.
-fn expand(pattern: &str, home: &Path) -> Option<PathBuf> {
+pub fn expand(pattern: &str, home: &Path) -> Option<PathBuf> {
     let (first, rest) = pattern.split_once('/').unwrap_or((pattern, ""));
     let path = match first.strip_prefix('$') {
         Some(variable) => PathBuf::from(env::var_os(variable)?).join(rest),

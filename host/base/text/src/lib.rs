@@ -5,6 +5,7 @@ pub mod commands;
 pub mod credentials;
 mod edits;
 pub mod emphasis;
+pub mod hosts;
 mod hunks;
 mod merge;
 pub mod secrets;

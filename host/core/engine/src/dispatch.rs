@@ -8,7 +8,7 @@ use cas_api::{
 };
 use cas_os::watch::FileWatch;
 use cas_ports::ServiceSource;
-use cas_router::slash::about_subagents;
+use cas_router::{plan::Plan, slash::about_running_work};
 use cas_session::{
     blocking::{blocking, bug},
     environment::Environment,
@@ -139,9 +139,13 @@ impl Dispatcher {
         let Request { id, action, directory } = request;
         let reply = self.events.of(id);
         if let (Action::Send(prompt), Some(running)) = (&action, &self.running)
-            && let Some(words) = about_subagents(&prompt.text)
+            && let Some(plan) = about_running_work(&prompt.text)
         {
-            let shown = running.open.plugins.subagents.command(words);
+            let shown = match plan {
+                Plan::Jobs(words) => running.open.plugins.jobs.command(&words).await,
+                Plan::Subagents(words) => running.open.plugins.subagents.command(&words),
+                _ => Ok(String::new()),
+            };
             return reply.end(
                 shown.map(|text| reply.send(Update::Notice { text })).map(|()| Outcome::Nothing),
             );

@@ -149,6 +149,10 @@ async fn carry_out(turn: &mut Turn, plan: Plan) -> Result<Outcome, Error> {
         Plan::Subagents(words) => {
             turn.answer(Outcome::Text { text: turn.plugins.subagents.command(&words)? }).await
         }
+        Plan::Jobs(words) => {
+            turn.answer(Outcome::Text { text: turn.plugins.jobs.command(&words).await? }).await
+        }
+        Plan::Shell(line) => task::run_typed_command(turn, line).await,
         Plan::Skills => turn.answer(Outcome::Text { text: discover::describe(turn).await }).await,
         Plan::Approvals(words) => approval::approvals(turn, words).await,
         Plan::Ingest(words) => servers::ingest(turn, &words).await,

@@ -7,6 +7,7 @@ pub mod complete;
 pub mod conversation;
 pub mod host;
 pub mod layout;
+pub mod jobs;
 pub mod manage;
 pub mod processes;
 pub mod questions;

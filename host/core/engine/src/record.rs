@@ -198,3 +198,12 @@ impl Recorder {
         let _ = saving.await;
     }
 }
+
+/// Returns the command that the user has typed after `!` and its output, if the exchange is of one.
+pub fn typed_command(exchange: &Exchange) -> Option<(&str, String)> {
+    const OUTPUT_BYTES: usize = 6000;
+    let [asked, .., result] = &exchange.messages[..] else { return None };
+    let line = cas_router::slash::shell_command(&asked.text)?;
+    let has_run = exchange.messages.iter().any(|it| matches!(it.role, Role::Call | Role::FailedCall)) && !exchange.is_by_agent;
+    has_run.then(|| (line, cas_text::excerpt(&result.text, OUTPUT_BYTES, "…")))
+}

@@ -22,6 +22,8 @@ pub struct Obstacles {
     pub guarded: String,
     pub unwritable: String,
     pub network: String,
+    pub host: String,
+    pub host_of_job: String,
     pub login: String,
     pub signature: String,
     pub socket: String,

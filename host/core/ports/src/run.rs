@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::DuplexStream;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Project, Sink};
+use crate::{NetworkEvent, Project, Sink};
 
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -83,6 +83,13 @@ pub struct ProjectRun {
     pub session_folder: Option<PathBuf>,
     /// An empty file in which to log the paths that the run writes to, if the system can.
     pub write_log: Option<PathBuf>,
+    /// Where to report the connections of a run without the network. Without it, all are refused.
+    pub connections: Option<Sink<NetworkEvent>>,
+    /// Maps a package cache of the user's to the place where the run sees it. The run's changes to it
+    /// are kept apart, with its own cache.
+    pub package_caches: BTreeMap<String, String>,
+    /// Whether the run is a job in the background. In a conversation, all its output then goes to the log.
+    pub is_job: bool,
 }
 
 /// Exceptions to a run's folder access: extra paths to show, and paths to restrict inside them.
@@ -139,6 +146,12 @@ pub trait Permit: fmt::Debug + Send + Sync {
     /// [`Subpaths`] are out of date, so that it must be restarted. It may block.
     fn resume(&self) -> bool {
         true
+    }
+
+    /// Returns a secret file that has been created or replaced since the run started, and that the
+    /// run can therefore read. It may block.
+    fn exposed_secret(&self) -> Option<PathBuf> {
+        None
     }
 
     /// Call this after that work. It disarms anything dangerous that the work left in the project,

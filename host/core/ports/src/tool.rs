@@ -10,9 +10,10 @@ use std::{
 };
 
 use async_trait::async_trait;
+use cas_text::hosts::HostPattern;
 use cas_api::{Autonomy, Error, Server};
 
-use crate::{Answer, CallerRights, HostLink, Image, Launch, Sandbox, Tool, give};
+use crate::{Egress, Answer, CallerRights, HostLink, Image, Launch, Sandbox, Tool, give};
 
 /// What a tool declares that it does to the file or folder that a call names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +91,11 @@ pub struct Shell {
     pub toolchains: Vec<String>,
     pub installs: BTreeMap<String, Vec<String>>,
     pub unsearched: Vec<String>,
+    pub caches: BTreeMap<String, String>,
+    /// The hosts that commands may reach without asking.
+    pub hosts: Vec<HostPattern>,
+    /// Lists of hosts that make up one service, and so share one approval.
+    pub host_groups: Vec<Vec<String>>,
     pub tool: String,
     pub read: Vec<String>,
     pub write: Vec<String>,
@@ -270,7 +276,37 @@ pub struct ShellJob {
     pub shows_secrets: bool,
     /// Whether the policy lets the user approve showing secret files to the command.
     pub may_show_secrets: bool,
+    /// The plugin that runs the command.
+    pub owner: String,
     pub launch: Launch,
+    pub egress: Arc<dyn Egress>,
+}
+
+/// What a plugin wants of a job that it has started.
+pub enum JobAction {
+    Read,
+    /// Waits until the job ends, prints the text or starts to listen on a port, or for this long.
+    Wait(Option<String>, Duration),
+    Send(String),
+    Stop,
+    /// Lets the user's own programs reach the job's ports.
+    Open,
+}
+
+pub struct JobRequest {
+    pub owner: String,
+    pub id: u32,
+    pub action: JobAction,
+}
+
+pub struct JobStatus {
+    /// What the job has printed since the last status.
+    pub output: String,
+    pub is_running: bool,
+    /// The exit status, if the job has ended by itself.
+    pub status: Option<i32>,
+    /// Each port that the job listens on, with the port of the user's machine that leads to it, if any.
+    pub ports: Vec<(u16, Option<u16>)>,
 }
 
 /// One of a plugin's fixed commands, which needs no approval.
@@ -298,6 +334,9 @@ pub enum ToolRequest {
     /// Runs a command. The answer is its output and its exit status, or `None` on a timeout.
     Shell(Box<ShellJob>, Answer<(String, Option<i32>)>),
     Fixed(Box<FixedJob>, Answer<FixedOutput>),
+    /// Starts a command in the background. The answer is the job's id.
+    StartJob(Box<ShellJob>, Answer<u32>),
+    Job(JobRequest, Answer<JobStatus>),
 }
 
 impl ToolRequest {
@@ -311,6 +350,8 @@ impl ToolRequest {
             Self::Recall(.., answer) => give(answer, Err(error)),
             Self::Shell(_, answer) => give(answer, Err(error)),
             Self::Fixed(_, answer) => give(answer, Err(error)),
+            Self::StartJob(_, answer) => give(answer, Err(error)),
+            Self::Job(_, answer) => give(answer, Err(error)),
         }
     }
 }

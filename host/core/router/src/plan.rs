@@ -39,6 +39,10 @@ pub enum Plan {
     Agent(Task),
     /// `/subagents`, with the words that follow it.
     Subagents(String),
+    /// `/jobs`, with the words that follow it.
+    Jobs(String),
+    /// A shell command that the user has typed after `!`.
+    Shell(String),
     Skills,
     /// Undoes or redoes the agent's last turn.
     Rewind(Step),

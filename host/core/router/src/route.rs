@@ -43,6 +43,8 @@ pub async fn route(
     let mut plugin_errors = Vec::new();
     let (intent, plugin, mut plan) = if let Some((command, rest)) = slash::parse(text) {
         (command.intent, None, slash::plan(plugins, &view, command, rest).await)
+    } else if let Some(line) = slash::shell_command(text).filter(|_| prompt.passage.is_none()) {
+        ("tool", None, Ok(Plan::Shell(line.to_owned())))
     } else if !text.starts_with('/')
         && prompt.passage.is_none()
         && (prompt.agent || mentions::has_server(&view, text))

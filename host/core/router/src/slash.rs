@@ -47,6 +47,7 @@ const COMMANDS: &[Command] = &[
     command("goal", "command", "[VERB] [ID]", "list, add, show, answer, pause, resume, cancel"),
     command("steps", "command", "[N]", "review the agent's last turn, or the Nth before"),
     command("subagents", "command", "[stop N]", "list the running subagents, or stop one"),
+    command("jobs", "command", "[N|stop N|open N]", "list the commands in the background, or act on one"),
     command("skills", "command", "", "list the skills, Markdown commands and agents"),
     command("approvals", "command", "[forget N|all]", "what the agent may always do here"),
     command("tool", "tool", "[NAME] [JSON]", "list the agent's tools, or call one"),
@@ -117,9 +118,19 @@ pub fn manages_plugins(message: &str) -> bool {
     parse(message.trim()).is_some_and(|(command, _)| command.name == "plugins")
 }
 
-/// Returns what follows `/subagents`, which must not wait for the running turn.
-pub fn about_subagents(message: &str) -> Option<&str> {
-    parse(message.trim()).filter(|(command, _)| command.name == "subagents").map(|(_, rest)| rest)
+/// Returns the plan of a command that must not wait for the running turn, if the message is one.
+pub fn about_running_work(message: &str) -> Option<Plan> {
+    match parse(message.trim())? {
+        (Command { name: "subagents", .. }, rest) => Some(Plan::Subagents(rest.to_owned())),
+        (Command { name: "jobs", .. }, rest) => Some(Plan::Jobs(rest.to_lowercase())),
+        _ => None,
+    }
+}
+
+/// Returns the shell command in a message such as `!ls`. A Markdown image or `!!!` is none.
+pub fn shell_command(message: &str) -> Option<&str> {
+    let line = message.trim_start_matches('\u{feff}').trim().strip_prefix(['!', '！'])?;
+    Some(line.trim_start()).filter(|_| !line.is_empty() && !line.starts_with(['[', '!', '！', '?', '=']))
 }
 
 fn named(name: &str) -> Option<&'static Command> {
@@ -260,6 +271,7 @@ pub async fn plan(
         "steps" => Ok(Plan::Steps(Some(rest.parse().map_err(|_| usage())?))),
         "goal" => Ok(Plan::Goal(goal::parse(rest)?)),
         "subagents" => Ok(Plan::Subagents(rest.to_owned())),
+        "jobs" => Ok(Plan::Jobs(rest.to_lowercase())),
         "skills" => Ok(Plan::Skills),
         "approvals" => Ok(Plan::Approvals(rest.to_lowercase())),
         "tool" => Ok(Plan::Tool { name: word.to_owned(), arguments: after_word.to_owned() }),

@@ -10,6 +10,7 @@ use std::{
 };
 
 use cas_signing::{Digest, PublicKey, Right, check_publisher, check_variable, origins};
+use cas_text::hosts::HostPattern;
 use semver::{Version, VersionReq};
 use serde::{Deserialize, Deserializer, de};
 use url::Url;
@@ -58,6 +59,12 @@ impl<T: FromStr<Err = String>> de::Visitor<'_> for Written<T> {
 pub struct Release(pub Digest);
 
 written!(Release, |text| text.to_lowercase().parse().map(Self));
+
+/// The hosts that one entry lets commands connect to.
+#[derive(Debug)]
+pub struct Hosts(pub HostPattern);
+
+written!(Hosts, |text| text.parse().map(Self));
 
 /// A case-insensitive name pattern, in which `*` matches any characters.
 #[derive(Debug)]

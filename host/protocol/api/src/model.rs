@@ -261,6 +261,17 @@ pub enum Ending {
     Cancelled,
 }
 
+impl Ending {
+    /// Returns the exit status as a shell gives it, if the program has ended by itself.
+    pub fn status(self) -> Option<i32> {
+        match self {
+            Self::Exit(status) => Some(status),
+            Self::Signal(signal) => Some(128 + signal),
+            Self::TimedOut | Self::Cancelled => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct RunReport {
     pub language: String,

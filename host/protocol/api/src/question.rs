@@ -57,6 +57,15 @@ pub enum Topic {
     ReadSecret,
     /// Whether to call a tool of the plugin or the server at `place`.
     CallTool { tool: String, place: String, is_unconfined: bool },
+    /// Whether a command may connect to `hosts`. If they are on this machine or its private network,
+    /// `private_address` says where.
+    ReachHosts { hosts: Vec<String>, private_address: Option<String> },
+    /// Whether Git may use the user's credentials for the remote at `url`.
+    UseRemote { url: String, is_push: bool },
+    /// Whether to type something into the job that runs `command`.
+    SendToJob { command: String },
+    /// Whether the user's own programs may reach these ports of a job.
+    OpenPorts { ports: Vec<String> },
 }
 
 /// Something that a command would have, or risk, beyond the sandbox's usual rights.

@@ -196,6 +196,21 @@ impl fmt::Display for Topic {
                 let warning = only_if(is_unconfined, ", which the sandbox does not hold");
                 write!(f, "Call {tool} of {place}{warning}?")
             }
+            Self::ReachHosts { hosts, private_address } => {
+                write!(f, "Let this command connect to {}", hosts.join(" and "))?;
+                match private_address {
+                    Some(address) => write!(f, ", at the private address {address}?"),
+                    None => f.write_str("?"),
+                }
+            }
+            Self::UseRemote { url, is_push } => {
+                let verb = if *is_push { "push to" } else { "fetch from" };
+                write!(f, "Let Git {verb} {url} with your credentials?")
+            }
+            Self::SendToJob { command } => write!(f, "Type this into `{command}`?"),
+            Self::OpenPorts { ports } => {
+                write!(f, "Let programs on this machine reach port {} of this job?", ports.join(" and "))
+            }
         }
     }
 }

@@ -4,6 +4,7 @@ mod change;
 mod collect;
 mod fixed;
 mod git;
+mod jobs;
 mod search;
 mod shell;
 mod survey;

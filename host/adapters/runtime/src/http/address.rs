@@ -41,7 +41,7 @@ impl Resolve for Lookup {
 }
 
 /// Whether `address` is public. 198.18.0.0/15 is: tunnelling proxies map public hosts into it.
-fn is_public(address: IpAddr) -> bool {
+pub(super) fn is_public(address: IpAddr) -> bool {
     let v6 = match address {
         IpAddr::V6(v6) => v6,
         IpAddr::V4(v4) => {

@@ -19,7 +19,7 @@ use super::{
 use crate::Options;
 
 pub const USER_AGENT: &str = concat!("cas/", env!("CARGO_PKG_VERSION"));
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A mock network. It maps a request's method, URL, headers and body to the response's status, headers
 /// and body, or to `None` for no answer. The names of a request's headers are in lower case.
@@ -45,10 +45,10 @@ pub(super) enum SendError {
 
 pub struct Clients {
     responder: Option<Responder>,
-    resolver: Resolver,
+    pub(super) resolver: Resolver,
     verifier: Arc<LazyVerifier>,
     /// The system's proxy settings, as reqwest reads them.
-    proxies: LazyLock<Matcher>,
+    pub(super) proxies: LazyLock<Matcher>,
     /// Matches every address except the system's proxy exceptions that reqwest does not know of.
     not_exempt: LazyLock<Matcher>,
     /// Two clients per route. The second is for upgrades, which HTTP/2 does not support.

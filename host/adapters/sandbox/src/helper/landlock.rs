@@ -31,7 +31,8 @@ pub fn restrict(rules: &Rules, isolated: bool) -> io::Result<i32> {
         true => (&["/proc"], &["/dev/shm", "/dev/pts", "/dev/tty"]),
         false => (HARMLESS_PROC, &[]),
     };
-    let (mut readable, mut writable) = (Vec::new(), Vec::new());
+    let mut readable = Vec::new();
+    let mut writable = Vec::from_iter(rules.overlays.iter().map(|it| it.target.clone()));
     // Landlock cannot deny a path beneath one that it allows.
     let narrowed: Vec<_> = rules.changes().filter(|(_, access, around)| access < around).collect();
     for (path, access, _) in rules.changes() {

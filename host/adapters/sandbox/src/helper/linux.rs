@@ -5,9 +5,11 @@ use std::{
     net::UdpSocket,
     os::fd::{AsRawFd, OwnedFd},
     path::{Path, PathBuf},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
+use cas_os::write_log::Writer;
 use rustix::{
     fs::{CWD, Mode, OFlags, ResolveFlags, openat2},
     process::{self, Pid, Resource, Signal, WaitOptions},
@@ -15,9 +17,13 @@ use rustix::{
 };
 
 use super::{
-    During, filter, landlock, limit, root, send,
+    During, filter, landlock, limit,
+    names::Names,
+    network::{Connections, raise_loopback},
+    paused::PausedCalls,
+    root, send,
     usage::{self, Meter},
-    writes::Listener,
+    writes::{self, WriteLog},
 };
 use crate::{
     Access, Backend, Spec, Streams,
@@ -56,14 +62,17 @@ pub fn prepare(backend: Backend, spec: &Spec) -> io::Result<()> {
         .during("user namespace")
 }
 
-/// The write listener and the usage meter, which watch the program from the warden's threads.
+/// All that watches the program from the warden's threads.
 pub struct Observers {
-    listener: Option<Listener>,
+    calls: Option<PausedCalls>,
+    log: Option<Writer>,
+    /// The link to the host's proxy, and the name server's socket.
+    network: Option<(OwnedFd, UdpSocket)>,
     meter: Option<Meter>,
 }
 
 /// Enters the new root and creates the observers. Runs in the warden, before it forks.
-pub fn settle(backend: Backend, spec: &Spec) -> io::Result<Observers> {
+pub fn settle(backend: Backend, spec: &Spec, link: Option<OwnedFd>) -> io::Result<Observers> {
     let Spec { rules, limits, write_log, .. } = spec;
     let log = write_log.as_ref().and_then(|path| fs::File::options().append(true).open(path).ok());
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
@@ -80,16 +89,36 @@ pub fn settle(backend: Backend, spec: &Spec) -> io::Result<Observers> {
     let writable = rules.changes().filter(|it| it.1 == Access::Write).map(|it| it.0.to_owned());
     // A server is mostly idle, so it is not polled for its usage.
     let meter = (spec.streams != Streams::Conversation).then(|| Meter::start(*limits, writable));
-    // Without the write log, every change during the run is attributed to the run.
-    let listener = log.and_then(|log| Listener::install(log).ok());
-    Ok(Observers { listener, meter })
+    let mut log = log.and_then(|log| Writer::new(log).ok());
+    let mut wanted = log.as_ref().and_then(|_| writes::calls().ok()).unwrap_or_default();
+    wanted.extend(link.as_ref().map(|_| (libc::SYS_connect, Vec::new())));
+    let calls = (!wanted.is_empty()).then(|| PausedCalls::install(wanted).ok()).flatten();
+    // If calls cannot be paused, every change counts as the run's, and it can reach no host.
+    log.iter_mut().filter(|_| calls.is_none()).for_each(Writer::give_up);
+    let link = link.filter(|_| calls.is_some());
+    let network = link.map(|link| Names::bind().map(|it| (link, it))).transpose();
+    Ok(Observers { calls, log, network: network.during("the name server")?, meter })
 }
 
 impl Observers {
     /// Starts the observers' threads. Runs in the warden, after it has forked.
     pub fn start(self, socket: &fs::File) -> io::Result<()> {
-        if let Some(listener) = self.listener {
-            std::thread::Builder::new().spawn(|| listener.serve())?;
+        if let Some(calls) = self.calls.map(Arc::new) {
+            let start = |(link, names)| Connections::start(link, names, calls.clone());
+            let connections = self.network.map(start).transpose()?;
+            let mut log = self.log.map(WriteLog);
+            std::thread::Builder::new().spawn(move || {
+                while let Some(call) = calls.next() {
+                    if let Some(connections) = &connections
+                        && libc::SYS_connect == libc::c_long::from(call.data.nr)
+                    {
+                        connections.on_connect(&call);
+                    } else {
+                        log.iter_mut().for_each(|log| log.note(&call));
+                        calls.resume(call.id);
+                    }
+                }
+            })?;
         }
         if let Some(meter) = self.meter {
             let socket = socket.try_clone()?;
@@ -165,20 +194,5 @@ pub fn kill_children() {
     for pid in usage::children().filter_map(|id| Pid::from_raw(id as i32)) {
         let _ = process::kill_process_group(pid, Signal::KILL);
         let _ = process::kill_process(pid, Signal::KILL);
-    }
-}
-
-/// Brings up the run's private loopback interface, so that it can connect to its own servers.
-#[allow(unsafe_code)]
-fn raise_loopback() -> io::Result<()> {
-    let socket = UdpSocket::bind("0.0.0.0:0")?;
-    let mut ifr_name = [0; libc::IFNAMSIZ];
-    ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
-    let ifr_ifru = libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as libc::c_short };
-    let request = libc::ifreq { ifr_name, ifr_ifru };
-    // SAFETY: this request reads one `ifreq`, and `request` lives until it returns.
-    match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
     }
 }

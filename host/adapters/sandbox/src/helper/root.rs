@@ -15,7 +15,7 @@ use rustix::{
 };
 
 use super::{During, linux::pin};
-use crate::{Access, Rules};
+use crate::{Access, Rules, caches::Overlay};
 
 /// The temporary mount point. Any directory works, since the first pivot moves the mount away.
 const STAGE: &str = "/tmp";
@@ -62,6 +62,10 @@ pub fn enter(rules: &Rules) -> io::Result<()> {
             placed.during(format_args!("mounting {}", path.display()))?;
         }
     }
+    for cache in &rules.overlays {
+        // On failure the run has what the rules give it there, as on a disk that overlays cannot use.
+        let _ = overlay(cache);
+    }
     for (number, (path, copy)) in rules.stand_ins.iter().enumerate() {
         // On failure the real file stays visible, read-only if the rules say so.
         let _ = stand_in(&new(path), copy, number);
@@ -89,6 +93,25 @@ pub fn enter(rules: &Rules) -> io::Result<()> {
     pivot_root(".", ".").during("changing the root")?;
     mount::unmount(".", UnmountFlags::DETACH)?;
     std::env::set_current_dir("/")
+}
+
+fn overlay(Overlay { target, lower, upper, work }: &Overlay) -> io::Result<()> {
+    // An earlier run may have left a symlink on the way, so each folder is made inside a pinned one.
+    for folder in Vec::from_iter(target.ancestors()).into_iter().rev() {
+        if let Some((parent, name)) = folder.parent().zip(folder.file_name()) {
+            let _exists = rustix::fs::mkdirat(pin(&new(parent))?.0, name, 0o700.into());
+        }
+    }
+    let outside = |path: &Path| pin(path).map(|(open, pinned)| (open, under("/old", &pinned)));
+    let (target, upper) = (outside(&new(target))?, outside(&under("/old", upper))?);
+    let Some(lower) = lower else { return Ok(mount::mount_bind(&upper.1, &target.1)?) };
+    let (lower, work) = (outside(&under("/old", lower))?, outside(&under("/old", work))?);
+    let [lower_path, upper_path, work_path] = [&lower, &upper, &work].map(|it| it.1.display());
+    // Without `volatile`, the end of each run would wait for the whole disk to be flushed.
+    let options =
+        format!("lowerdir={lower_path},upperdir={upper_path},workdir={work_path},userxattr,volatile");
+    let flags = MountFlags::NOSUID | MountFlags::NODEV;
+    Ok(mount::mount("overlay", &target.1, "overlay", flags, &*CString::new(options)?)?)
 }
 
 /// Mounts a private copy over `target`. A file gets a symlink to its copy, because Git replaces a

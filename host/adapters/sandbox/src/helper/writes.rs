@@ -6,24 +6,20 @@
 use std::{
     collections::BTreeMap,
     ffi::OsStr,
-    fs::File,
     io,
-    os::{
-        fd::{AsRawFd, FromRawFd, OwnedFd},
-        unix::ffi::OsStrExt,
-    },
+    os::{fd::AsRawFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
 };
 
 use cas_os::write_log::{Extent, Writer};
 use libc::{c_long, seccomp_notif};
 use rustix::fs::{Mode, OFlags};
-use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
-    SeccompRule,
-};
+use seccompiler::{SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
 
-use super::filter::{SYS_FCHMODAT2, SYS_SETXATTRAT};
+use super::{
+    filter::{SYS_FCHMODAT2, SYS_SETXATTRAT},
+    paused::{Calls, MEMORY_BYTES, read_memory},
+};
 
 /// Which arguments of a call name a file.
 #[derive(Clone, Copy)]
@@ -81,74 +77,14 @@ const OPEN_FLAGS: &[(c_long, u8)] = &[
 ];
 const WRITING: [libc::c_int; 4] = [libc::O_WRONLY, libc::O_RDWR, libc::O_CREAT, libc::O_TRUNC];
 
-/// Makes the kernel switch straight to the warden and back. Needs Linux 6.6.
-const SYNC_WAKE_UP: u64 = 1;
 /// The number of symlinks that Linux follows in one path.
 const MOST_LINKS: usize = 40;
-/// How much of the caller's memory is read, which is enough for any path.
-const MEMORY_BYTES: usize = libc::PATH_MAX as usize;
 
-pub struct Listener {
-    calls: OwnedFd,
-    log: Writer,
-}
+/// Logs the paths of paused calls.
+pub struct WriteLog(pub Writer);
 
-impl Listener {
-    /// Installs the filter, after which this process and its children wait for [`Self::serve`] on
-    /// each write. Fails before Linux 5.19, and in a container that has its own listener.
-    #[allow(unsafe_code)]
-    pub fn install(log: File) -> io::Result<Self> {
-        let mut filter = filter().map_err(io::Error::other)?;
-        let program =
-            libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr().cast() };
-        // The second flag keeps a signal from interrupting a paused call.
-        let flags =
-            libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-        rustix::thread::set_no_new_privs(true)?;
-        let mut log = Writer::new(log)?;
-
-        // SAFETY: the kernel only reads `program` and `filter`, which live until it returns.
-        let descriptor = unsafe {
-            libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
-        };
-        if descriptor < 0 {
-            let cause = io::Error::last_os_error();
-            log.give_up();
-            return Err(cause);
-        }
-        // SAFETY: the call has returned a new descriptor, which nothing else owns.
-        let calls = unsafe { OwnedFd::from_raw_fd(descriptor as _) };
-        // SAFETY: this request takes a number, and touches no memory.
-        unsafe {
-            libc::ioctl(calls.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP)
-        };
-        Ok(Self { calls, log })
-    }
-
-    /// Logs and resumes paused calls for ever. Its own thread must not write to any path.
-    #[allow(unsafe_code)]
-    pub fn serve(mut self) {
-        let calls = self.calls.as_raw_fd();
-        loop {
-            // SAFETY: the structure holds only numbers, and the kernel wants them all zero.
-            let mut call: seccomp_notif = unsafe { std::mem::zeroed() };
-            // SAFETY: this request fills in one `seccomp_notif`.
-            if unsafe { libc::ioctl(calls, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } != 0 {
-                match io::Error::last_os_error().raw_os_error() {
-                    // The caller was killed or interrupted meanwhile.
-                    Some(libc::EINTR | libc::ENOENT) => continue,
-                    _ => return,
-                }
-            }
-            self.note(&call);
-            let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
-            let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
-            // SAFETY: this request reads one `seccomp_notif_resp`.
-            unsafe { libc::ioctl(calls, libc::SECCOMP_IOCTL_NOTIF_SEND, &answer) };
-        }
-    }
-
-    fn note(&mut self, call: &seccomp_notif) {
+impl WriteLog {
+    pub fn note(&mut self, call: &seccomp_notif) {
         let number = c_long::from(call.data.nr);
         let mut calls = CALLS.iter().chain(LEGACY_CALLS);
         let Some((_, extent, targets)) = calls.find(|known| known.0 == number) else { return };
@@ -165,9 +101,9 @@ impl Listener {
         }
         for target in *targets {
             match name(call, *target).and_then(|name| real_paths(&name)) {
-                Ok(paths) => paths.into_iter().for_each(|path| self.log.add(*extent, path)),
+                Ok(paths) => paths.into_iter().for_each(|path| self.0.add(*extent, path)),
                 Err(cause) if is_bound_to_fail(&cause) => {}
-                Err(_) => self.log.give_up(),
+                Err(_) => self.0.give_up(),
             }
         }
     }
@@ -179,7 +115,8 @@ fn is_bound_to_fail(cause: &io::Error) -> bool {
     matches!(cause.raw_os_error(), Some(ENOENT | ENOTDIR | ELOOP | EFAULT | ESRCH))
 }
 
-fn filter() -> Result<BpfProgram, seccompiler::Error> {
+/// Returns the calls to pause.
+pub fn calls() -> Result<Calls, seccompiler::Error> {
     let calls = CALLS.iter().chain(LEGACY_CALLS);
     let mut rules = BTreeMap::from_iter(calls.map(|(call, ..)| (*call, Vec::new())));
     for &(call, argument) in OPEN_FLAGS {
@@ -190,14 +127,7 @@ fn filter() -> Result<BpfProgram, seccompiler::Error> {
         };
         rules.insert(call, WRITING.into_iter().map(has).collect::<Result<_, _>>()?);
     }
-    // seccompiler has no notify action, so build with `Trace` and then replace it.
-    let machine = std::env::consts::ARCH.try_into()?;
-    let filter = SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Trace(0), machine)?;
-    let mut program = BpfProgram::try_from(filter)?;
-    for step in program.iter_mut().filter(|step| step.k == libc::SECCOMP_RET_TRACE) {
-        step.k = libc::SECCOMP_RET_USER_NOTIF;
-    }
-    Ok(program)
+    Ok(rules)
 }
 
 /// Returns a `/proc` path by which the warden reaches the file that the call's arguments name.
@@ -216,23 +146,6 @@ fn name(call: &seccomp_notif, target: Target) -> io::Result<PathBuf> {
     let path =
         Path::new(OsStr::from_bytes(bytes.split(|byte| *byte == 0).next().unwrap_or_default()));
     Ok(path.strip_prefix("/proc/self").map_or(start.join(path), |own| process.join(own)))
-}
-
-/// Reads another process's memory up to the first unmapped page, and pads the rest with zeros.
-#[allow(unsafe_code)]
-fn read_memory(process: u32, address: u64) -> io::Result<[u8; MEMORY_BYTES]> {
-    const PAGE: usize = 4096;
-    let (mut bytes, address) = ([0u8; MEMORY_BYTES], address as usize);
-    let piece = |start: usize, iov_len| libc::iovec { iov_base: start as _, iov_len };
-    // The next page may be unmapped, and a partial read can only end between two iovecs.
-    let first = PAGE - address % PAGE;
-    let theirs = [piece(address, first), piece(address.wrapping_add(first), bytes.len() - first)];
-    let ours = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
-    // SAFETY: the kernel writes at most `bytes.len()` bytes to `bytes`, and checks the other addresses.
-    if unsafe { libc::process_vm_readv(process as _, &ours, 1, theirs.as_ptr(), 2, 0) } < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    Ok(bytes)
 }
 
 /// Returns the real path of `name` itself and, if it is a symlink, of each target in the chain.

@@ -101,7 +101,8 @@ impl RunningCall<'_> {
                 Err(Error::refused(Code::NotApproved, format!("The user said no{reason}")))
             }
             None => {
-                self.context.totals.lock().unapproved = true;
+                // A command goes on without a host, which it may have wanted only for telemetry.
+                self.context.totals.lock().unapproved |= !matches!(subject, Subject::Host { .. });
                 let why = "It needs approval, and nobody is there to give it. It was not done.";
                 Err(Error::refused(Code::NotApproved, why))
             }

@@ -35,6 +35,8 @@ pub struct ToolContext {
     pub plugin: Option<String>,
     /// Subagents that run side by side share this to change files, and hold it alone to run a command.
     pub turns_to_write: Arc<tokio::sync::RwLock<()>>,
+    /// The command that the user has typed after `!`.
+    pub typed_command: Option<String>,
     /// The goal's permissions, if the agent works for a goal.
     pub goal: Option<Arc<GoalPermissions>>,
 }
@@ -46,6 +48,8 @@ pub struct TurnTotals {
     /// The changed files that have been opened as tabs.
     pub opened: BTreeSet<PathBuf>,
     pub approved_secrets: BTreeSet<PathBuf>,
+    /// The user's answers about hosts, by the kind of approval and what it covers.
+    pub hosts: BTreeMap<(&'static str, String), bool>,
     /// Whether something needed an approval that nobody was there to give.
     pub unapproved: bool,
     /// The notices about sandbox restrictions that the user has already been shown.

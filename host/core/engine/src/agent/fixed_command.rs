@@ -32,18 +32,16 @@ impl RunningCall<'_> {
         while let Ok((stream, text)) = stream.try_recv() {
             *if stream == Stream::Stdout { &mut stdout } else { &mut stderr } += &text;
         }
-        let status = match finished.ending {
-            Ending::Exit(status) => Some(status),
-            Ending::Signal(signal) => Some(128 + signal),
-            Ending::TimedOut => None,
-            Ending::Cancelled => return Err(Error::cancelled()),
-        };
+        if finished.ending == Ending::Cancelled {
+            return Err(Error::cancelled());
+        }
+        let status = finished.ending.status();
         let (project, phrases) = (self.context.project.clone(), turn.services.phrases.clone());
         blocking(move || {
             let (command, output, finished, permit) = (&*command, &*stderr, &finished, &*permit);
             let (root, shell) = (&*project.root, &*project.shell);
             let ended =
-                EndedCommand { command, output, finished, permit, had_network: false, root, shell };
+                EndedCommand { command, output, finished, permit, had_network: false, had_gateway: false, root, shell };
             ended.restrictions(&phrases).iter().for_each(|obstacle| log_obstacle(obstacle));
             Ok(FixedOutput { stdout, stderr, status })
         })

@@ -19,6 +19,8 @@ pub struct EndedCommand<'r> {
     pub finished: &'r Finished,
     pub permit: &'r dyn Permit,
     pub had_network: bool,
+    /// Whether its connections went through the gateway, which has its own notes on those.
+    pub had_gateway: bool,
     pub root: &'r Path,
     pub shell: &'r Shell,
 }
@@ -132,6 +134,7 @@ impl EndedCommand<'_> {
         }
         // A test may well connect to a closed port, and an output may only quote such an error.
         let lacked_network = match self.finished.has_failed_to_connect {
+            _ if self.had_gateway => false,
             Some(true) if has_failed && output.trim().is_empty() => true,
             Some(false) => false,
             _ => !self.had_network && patterns.no_network.is_match(&output),

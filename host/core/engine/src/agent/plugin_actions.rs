@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cas_agent::read_tracker::ReadTracker;
 use cas_api::{Activity, Author, Call, CallState, Role, SessionId, plugin_label};
-use cas_ports::{ToolRequest, give};
+use cas_ports::{JobStatus, ToolRequest, give};
 use cas_store::Message;
 use cas_text::{credentials, excerpt};
 use parking_lot::Mutex;
@@ -42,6 +42,8 @@ pub async fn serve_tool(call: &mut RunningCall<'_>, request: ToolRequest) {
         ToolRequest::Change(change, answer) => give(answer, call.change_file(*change).await),
         ToolRequest::Shell(job, answer) => give(answer, call.run_command(*job).await),
         ToolRequest::Fixed(job, answer) => give(answer, call.run_fixed(*job).await),
+        ToolRequest::StartJob(job, answer) => give(answer, call.start_job(*job).await),
+        ToolRequest::Job(request, answer) => give(answer, call.act_on_job(request).await),
     }
 }
 
@@ -91,6 +93,25 @@ pub async fn act_for_plugin(
                 Err(error) => call.end(&error.to_string(), true),
             };
             give(answer, ran);
+            messages
+        }
+        ToolRequest::StartJob(job, answer) => {
+            let mut call = start(&job.command, Activity::Other);
+            call.show("");
+            let id = call.start_job(*job).await;
+            let text = id.as_ref().map_or_else(ToString::to_string, |id| format!("job {id} has started"));
+            let messages = call.end(&text, id.is_err());
+            give(answer, id);
+            messages
+        }
+        ToolRequest::Job(request, answer) => {
+            let mut call = start(&format!("job {}", request.id), Activity::Other);
+            call.show("");
+            let status = call.act_on_job(request).await;
+            let status = status.map(|it| JobStatus { output: call.mask(it.output, false), ..it });
+            let text = status.as_ref().map_or_else(ToString::to_string, |it| it.output.clone());
+            let messages = call.end(&text, status.is_err());
+            give(answer, status);
             messages
         }
         ToolRequest::Change(change, answer) => {

@@ -12,6 +12,15 @@ pub mod domain {
     /// Approves every command that starts with a given prefix.
     pub const COMMANDS: &str = "commands";
     pub const PATHS: &str = "paths";
+    /// Lets commands connect to hosts at their public addresses.
+    pub const HOSTS: &str = "hosts";
+    pub const PRIVATE_HOSTS: &str = "private hosts";
+    /// Lets Git fetch from a remote with the user's credentials.
+    pub const FETCHES: &str = "fetches";
+    /// Lets Git push to a remote. It is never saved.
+    pub const PUSHES: &str = "pushes";
+    /// Opens a job's ports to the user's machine. It is never saved.
+    pub const PORTS: &str = "ports";
 }
 
 /// The action to approve. Its JSON form is the key under which a goal's permission is stored.
@@ -33,6 +42,15 @@ pub enum Subject {
         place: String,
         arguments: String,
     },
+    Host {
+        hosts: String,
+        is_private: bool,
+    },
+    Remote {
+        url: String,
+        is_push: bool,
+    },
+    Ports(Vec<u16>),
 }
 
 impl Subject {
@@ -42,6 +60,11 @@ impl Subject {
             Self::Command { .. } => domain::COMMANDS,
             Self::WriteFile(_) | Self::WriteTabs | Self::ReadSecret(_) => domain::PATHS,
             Self::Tool { .. } => domain::TOOLS,
+            Self::Host { is_private: false, .. } => domain::HOSTS,
+            Self::Host { is_private: true, .. } => domain::PRIVATE_HOSTS,
+            Self::Remote { is_push: false, .. } => domain::FETCHES,
+            Self::Remote { is_push: true, .. } => domain::PUSHES,
+            Self::Ports(_) => domain::PORTS,
         }
     }
 

@@ -7,7 +7,7 @@ use cas_ports::history::{Entry, HookChange, Piece};
 use cas_store::Read;
 use cas_text::excerpt;
 
-use crate::turn::Turn;
+use crate::{record::typed_command, turn::Turn};
 
 const CHAT_BYTES: usize = 8000;
 const CHANGE_BYTES: usize = 160;
@@ -22,6 +22,10 @@ pub fn chat_since_agent(read: &Read, session: &SessionId) -> Result<String, Erro
     })?;
     let mut text = String::new();
     for (_, exchange) in recent.iter().filter(|(_, exchange)| !exchange.is_by_agent) {
+        if let Some((line, output)) = typed_command(exchange) {
+            let _ = writeln!(text, "user ran: {line}\n{output}");
+            continue;
+        }
         let has_result =
             |it: &cas_store::Message| matches!(it.role, Role::Assistant | Role::Report);
         for message in exchange.messages.iter().filter(|_| exchange.messages.iter().any(has_result))

@@ -262,6 +262,11 @@ fn turn_to_rewind(turn: &Turn, step: Step) -> Result<Vec<(u64, UndoRecord)>, Err
 
 pub async fn rewind(turn: &Turn, step: Step) -> Result<Outcome, Error> {
     let (session, root) = (turn.session.clone(), project(turn)?.root.clone());
+    // What a job has changed is recorded when it ends.
+    let request = turn_to_rewind(turn, step)?[0].1.request;
+    for job in turn.plugins.jobs.stop_where(|job| job.request == request).await {
+        turn.notice(format!("stopped the job `{}`, which that turn had started", job.title()));
+    }
     let _files_lock = session.files.lock().await;
     let (undo_records, env, id) =
         (turn_to_rewind(turn, step)?, session.env.clone(), session.id().clone());

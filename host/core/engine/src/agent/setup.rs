@@ -41,6 +41,7 @@ impl ToolContext {
             reads: turn.memory.reads.clone(),
             result_bytes: services.settings.output_bytes,
             author: Author::User,
+            typed_command: None,
             goal: goal.clone(),
             project,
             tools,

@@ -123,10 +123,31 @@ pub async fn call_tool(turn: &Turn, name: String, arguments: String) -> Result<O
         let text = context.tools.0.iter().map(line).collect();
         return turn.answer(Outcome::Text { text }).await;
     }
+    call_as_the_user(turn, &context, name, arguments).await
+}
+
+/// Implements `!COMMAND`. It runs as the agent's commands do, and typing it is its approval.
+pub async fn run_typed_command(turn: &Turn, line: String) -> Result<Outcome, Error> {
+    let (mut context, name) =
+        (ToolContext::with_tools(turn, Author::User).await?, turn.services.shell.tool.clone());
+    context.typed_command = Some(line.clone());
+    let names =
+        context.tools.0.get(&name).map(|it| it.offered.arguments.clone()).unwrap_or_default();
+    let seconds = context.project.shell.longest_time.as_secs();
+    let arguments = json!({ names.command: line, names.timeout: seconds }).to_string();
+    call_as_the_user(turn, &context, name, arguments).await
+}
+
+async fn call_as_the_user(
+    turn: &Turn,
+    context: &ToolContext,
+    name: String,
+    arguments: String,
+) -> Result<Outcome, Error> {
     let arguments = if arguments.is_empty() { "{}".into() } else { arguments };
     let call = ToolCall { id: "call".into(), name, arguments, extras: Vec::new() };
     let CallResult { content: text, is_error, .. } =
-        run_calls(turn, &context, &[call]).await.results.remove(0);
+        run_calls(turn, context, &[call]).await.results.remove(0);
     context.reads.lock().forget_what_was_shown();
     turn.check_cancelled()?;
     let refusal = context.totals.lock().refusal.take();

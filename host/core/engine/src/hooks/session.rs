@@ -60,6 +60,10 @@ async fn run(mut turn: Turn, mut seen: Seen) {
             let fields = || json!({ "name": program, "status": status });
             watch(&turn, Event::JobEnd, About::Plugin(&plugin), fields).await;
         }
+        for (id, status) in plugins.jobs.take_ended() {
+            let fields = || json!({ "name": format!("job {id}"), "status": status });
+            watch(&turn, Event::JobEnd, About::Session, fields).await;
+        }
         plugins.screen.publish(&session);
         drop(awaiting);
         plugins.closing.run_until_cancelled(tokio::time::sleep(PAUSE)).await;

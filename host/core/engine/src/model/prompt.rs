@@ -279,6 +279,10 @@ fn past_exchange(
         let answer = Message { speaker: Speaker::Assistant, parts };
         return Some(PastExchange::Chat { words, asked, answer, images });
     }
+    if let Some((_, output)) = crate::record::typed_command(&exchange) {
+        let values = [("request", &**asked), ("result", &fenced(&output, ""))];
+        return Some(PastExchange::Action(fill(&prompts.earlier, &values)));
+    }
     let mut result = said(Role::Report)?.text.clone();
     match said(Role::Output).or(said(Role::Command)) {
         Some(output) => {

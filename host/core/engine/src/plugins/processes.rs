@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use cas_api::{Code, Ending, Error};
+use cas_api::{Code, Error};
 use cas_ports::{Launch, Permit, Sandbox};
 use cas_session::blocking::blocking;
 use parking_lot::Mutex;
@@ -99,14 +99,8 @@ impl Processes {
                 }
             };
             let (finished, ()) = tokio::join!(running, listening);
-            let status = match finished
-                .inspect_err(|error| process.log(&error.to_string()))
-                .map(|it| it.ending)
-            {
-                Ok(Ending::Exit(status)) => Some(status),
-                Ok(Ending::Signal(signal)) => Some(128 + signal),
-                _ => None,
-            };
+            let finished = finished.inspect_err(|error| process.log(&error.to_string()));
+            let status = finished.ok().and_then(|it| it.ending.status());
             ended
                 .lock()
                 .extend((!process.kill.is_cancelled()).then_some((plugin, program, status)));

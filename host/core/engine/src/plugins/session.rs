@@ -14,7 +14,7 @@ use tokio::{sync::oneshot, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use crate::plugins::{
-    processes::Processes, screen::PluginScreen, subagents::Subagents, timers::Timers,
+    jobs::Jobs, processes::Processes, screen::PluginScreen, subagents::Subagents, timers::Timers,
     watchers::Watchers,
 };
 
@@ -30,6 +30,7 @@ pub struct PluginSession {
     pub timers: Timers,
     pub subagents: Subagents,
     pub processes: Processes,
+    pub jobs: Arc<Jobs>,
     pub watchers: Watchers,
     pub usage: Mutex<SessionUsage>,
     /// It is set when the hooks are told of the session's start.
@@ -53,6 +54,7 @@ pub struct PluginSession {
 impl PluginSession {
     /// Sends `session-end`, gives the watchers a moment to finish, and stops all that is left.
     pub async fn close(&self) {
+        self.jobs.stop_where(|_| true).await;
         self.closing.cancel();
         let Some(task) = self.task.lock().take() else { return };
         let _ = task.await;
@@ -91,6 +93,11 @@ impl PluginSession {
         for plugin in self.screen.plugins() {
             if !catalog.allows(&plugin, "screen").await {
                 self.screen.clear(&plugin);
+            }
+        }
+        for owner in self.jobs.owners() {
+            if !catalog.allows(&owner, "shell").await {
+                self.jobs.stop_where(|job| job.owner == owner).await;
             }
         }
         for (plugin, program) in self.processes.running() {

@@ -75,6 +75,7 @@ impl Call {
                 read: &shell.read,
                 write: Vec::from_iter(may_write.then(|| ".".into())),
                 server: None,
+                is_job: false,
             };
             launch(&self.permissions, self.places(), project, wanted)
         })?;

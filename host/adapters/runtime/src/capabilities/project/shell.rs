@@ -12,11 +12,12 @@ use cas_ports::{Footprint, Launch, Project, ProjectRun, ShellJob, ToolRequest};
 use cas_signing::Right;
 use sha2::{Digest, Sha256};
 
-use super::{DECLARED, git::layout::Checkout, survey::ProjectAccess, watch::ProjectPermit};
+use super::{DECLARED, git::layout::Checkout, survey::ProjectAccess, watch::{ProjectPermit, RunKind}};
 use crate::{
     Places,
     bindings::cas::project::shell::{Host, Job, Outcome},
     capabilities::{Reply, exec::bare_launch, files::refuse},
+    http::CommandEgress,
     state::{Call, State},
 };
 
@@ -33,6 +34,8 @@ pub(super) struct LaunchRequest<'w> {
     pub write: Vec<String>,
     /// The command line, if the program is an MCP server. Each server has its own cache.
     pub server: Option<&'w str>,
+    /// Whether the program is a job in the background.
+    pub is_job: bool,
 }
 
 /// Returns the cache folder's name for a server, or for the project's commands if there is none.
@@ -48,7 +51,7 @@ pub(super) fn launch(
     project: &Project,
     wanted: LaunchRequest,
 ) -> Result<Launch, Error> {
-    let LaunchRequest { programs, network, secrets, mut variables, read, write, server } = wanted;
+    let LaunchRequest { programs, network, secrets, mut variables, read, write, server, is_job } = wanted;
     let launch = bare_launch(permissions, programs, |name| Effect::Start(name), network)?;
     let (current, Project { root, shell, .. }) = (permissions.current()?, project);
     let (policy, subject) = (&current.policy, current.subject());
@@ -66,7 +69,7 @@ pub(super) fn launch(
     let around = Vec::from_iter(around.filter(|folder| !folder.starts_with(root)));
     // Only commands may write to an outer repository: no checkpoint covers a server's writes.
     let repository = checkout.as_ref().map(|it| it.common.clone());
-    let repository = repository.filter(|folder| is_command && !folder.starts_with(root));
+    let repository = repository.filter(|folder| is_command && !is_job && !folder.starts_with(root));
     let folders = read.iter().chain(&write).map(named).chain([root.clone()]).chain(around);
     let writable = write.iter().map(named).chain(repository.clone()).flat_map(readable);
     let writable = writable.flat_map(|folder| policy.writable(subject, &folder).parts);
@@ -88,10 +91,16 @@ pub(super) fn launch(
         writable: writable.collect(),
         repository,
         session_folder: is_command.then(|| project.session_folder.clone()),
-        write_log: None,
+        is_job,
+        ..ProjectRun::default()
+    };
+    let kind = match (is_command, is_job) {
+        (true, false) => RunKind::Command,
+        (true, true) => RunKind::Job,
+        (false, _) => RunKind::Server,
     };
     Ok(Launch {
-        permit: Arc::new(ProjectPermit::new(launch.permit.clone(), grounds, is_command)),
+        permit: Arc::new(ProjectPermit::new(launch.permit.clone(), grounds, kind)),
         companions: launch.programs.clone(),
         env: shell.env.clone().into_iter().chain(located).collect(),
         inherit_env: variables,
@@ -123,6 +132,7 @@ pub fn server_launch(
         read: &server.read,
         write: server.write.clone(),
         server: Some(&line),
+        is_job: false,
     };
     let mut launch = launch(permissions, places, project, wanted)?;
     if server.sandbox == Some(false) {
@@ -134,7 +144,8 @@ pub fn server_launch(
 }
 
 impl Call {
-    async fn shell(&mut self, job: Job) -> Result<Outcome, Error> {
+    /// Checks a command, and plans its launch. Only a policy limits the time of a job in the background.
+    pub(super) fn shell_job(&mut self, job: Job, is_job: bool) -> Result<ShellJob, Error> {
         let (Job { command, network, secrets, seconds }, scope) = (job, self.project_scope()?);
         if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
             let why = format!("a command is at most {MAX_COMMAND_BYTES} bytes of text");
@@ -155,19 +166,35 @@ impl Call {
                 read: &shell.read,
                 write: shell.write.iter().cloned().chain([".".into()]).collect(),
                 server: None,
+                is_job,
             };
             launch(&self.permissions, places, &scope.project, wanted)
         })?;
         let wanted = seconds.map_or(shell.usual_time, |it| Duration::from_secs(it.max(1).into()));
-        let launch = Launch {
+        let limits = [wanted, shell.longest_time].into_iter().filter(|_| !is_job);
+        let mut launch = Launch {
             language: "a command".into(),
             args: shell.args.clone(),
             user_args: vec![command.clone()],
-            timeout: [wanted, shell.longest_time].into_iter().chain(launch.timeout).min(),
+            timeout: limits.chain(launch.timeout).min(),
             ..launch
         };
         let may_ask = self.with_permissions(|current| Ok(current.allows(&Effect::SecretFiles)))?;
-        let job = ShellJob { command, shows_secrets: secrets, may_show_secrets: may_ask, launch };
+        launch.project.iter_mut().for_each(|run| run.package_caches = shell.caches.clone());
+        let (permissions, clients) = (self.permissions.clone(), self.code.runtime().clients.clone());
+        let writable = launch.project.iter().flat_map(|run| run.writable.clone()).collect();
+        Ok(ShellJob {
+            command,
+            shows_secrets: secrets,
+            may_show_secrets: may_ask,
+            owner: self.plugin.to_string(),
+            launch,
+            egress: Arc::new(CommandEgress { permissions, clients, writable }),
+        })
+    }
+
+    async fn shell(&mut self, job: Job) -> Result<Outcome, Error> {
+        let job = self.shell_job(job, false)?;
         let (output, status) =
             self.tool_request(|answer| ToolRequest::Shell(job.into(), answer)).await?;
         Ok(Outcome { output, status })

@@ -21,12 +21,20 @@ use super::{
     sweep::SweepResult,
 };
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RunKind {
+    Command,
+    /// A command in the background. It cannot change a repository, since Git may replace a guarded
+    /// file there while it runs, and that would lift the guard.
+    Job,
+    Server,
+}
+
 #[derive(Debug)]
 pub struct ProjectPermit {
     permit: Arc<dyn Permit>,
     grounds: ProjectAccess,
-    /// Whether the program is a single command, as opposed to a long-running server.
-    is_command: bool,
+    kind: RunKind,
     /// The guarded paths and their inodes at the time when the mounts were made.
     mounted: OnceLock<BTreeMap<PathBuf, Option<u64>>>,
     state: Mutex<State>,
@@ -47,8 +55,8 @@ struct State {
 }
 
 impl ProjectPermit {
-    pub fn new(permit: Arc<dyn Permit>, grounds: ProjectAccess, is_command: bool) -> Self {
-        Self { permit, grounds, is_command, mounted: OnceLock::new(), state: Mutex::default() }
+    pub fn new(permit: Arc<dyn Permit>, grounds: ProjectAccess, kind: RunKind) -> Self {
+        Self { permit, grounds, kind, mounted: OnceLock::new(), state: Mutex::default() }
     }
 
     /// Creates the stand-ins and the Git wrapper. A file that cannot be copied gets no stand-in.
@@ -128,11 +136,14 @@ impl Permit for ProjectPermit {
         if !guards_subpaths {
             return Ok(Subpaths { shown: copier.shown, ..Subpaths::default() });
         }
-        let ((subpaths, known), mut state) = (self.grounds.survey(), self.state.lock());
+        let ((mut subpaths, known), mut state) = (self.grounds.survey(), self.state.lock());
         let _ = self.mounted.set(known.guarded.clone());
         let secrets = known.secrets.iter().filter(|path| !is_home_s_own(path, home, root));
         state.secrets.extend(secrets.cloned());
-        if self.is_command {
+        if self.kind == RunKind::Job {
+            let stores = known.checkouts.iter().flat_map(|it| [it.own.clone(), it.common.clone()]);
+            subpaths.read_only.extend(stores);
+        } else if self.kind == RunKind::Command {
             state.stand_ins = self.stand_ins(&known, &mut copier, own_home)?;
             (state.global_config, state.hooks) = (Some(global_config), copier.hooks);
         }
@@ -157,7 +168,7 @@ impl Permit for ProjectPermit {
     }
 
     fn cleanup(&self) -> Option<&str> {
-        (self.is_command && self.state.lock().has_marks).then_some(wrapper::UNMARK)
+        (self.kind == RunKind::Command && self.state.lock().has_marks).then_some(wrapper::UNMARK)
     }
 
     fn resume(&self) -> bool {
@@ -171,6 +182,11 @@ impl Permit for ProjectPermit {
         let holds = known.guarded.iter().all(holds);
         self.state.lock().known = holds.then_some(known);
         holds
+    }
+
+    fn exposed_secret(&self) -> Option<PathBuf> {
+        let (mounted, (_, known)) = (self.mounted.get()?, self.grounds.survey());
+        known.secrets.into_iter().find(|path| mounted.get(path) != known.guarded.get(path))
     }
 
     fn sweep(&self) -> Result<(), Error> {

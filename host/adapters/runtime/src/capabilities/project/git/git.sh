@@ -77,6 +77,27 @@ read_only_changes() {
   done | sort -u | head -n 5
 } </dev/null 2>/dev/null
 
+# Makes a copy of Git's folder of programs, in which remote.sh takes the place of the HTTP helper.
+make_relayed_programs() {
+  [ ! -e "$state/.programs/real" ] || return 0
+  real=$(git --exec-path) && mkdir -p "$state/.programs" && ln -sf "$real"/* "$state/.programs" || return
+  for name in git-remote-http git-remote-https; do
+    ln -sf "$state/.remote" "$state/.programs/$name"
+  done
+  ln -s "$real" "$state/.programs/real"
+}
+
+# The sandbox has its own name server only where it can relay connections.
+case " $* " in
+  *" fetch "* | *" pull "* | *" push "* | *" clone "* | *" ls-remote "* | *" submodule "* | *" remote "*)
+    if [ -e "${own%/*}/.resolv.conf" ] && (flock 9 && make_relayed_programs) 9>"$state/.lock"; then
+      export GIT_EXEC_PATH="$state/.programs"
+      [ -n "${GIT_SSH_COMMAND-}" ] || export GIT_SSH_COMMAND="'$state/.remote'" GIT_SSH_VARIANT=ssh
+    fi
+    ;;
+esac
+
+[ -d "$state/0" ] || exec git "$@"
 if [ "${1-}" = --unmark-secrets ]; then
   in_each_checkout unmark
   exit

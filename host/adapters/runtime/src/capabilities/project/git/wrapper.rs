@@ -3,7 +3,8 @@
 //!
 //! The wrapper makes Git skip secret files, which are unreadable there. Untracked ones are ignored.
 //! Tracked ones have the `skip-worktree` bit from a command's first Git call until the command
-//! ends. It also refuses a checkout, a merge or the like that would change a read-only file.
+//! ends. It also refuses a checkout, a merge or the like that would change a read-only file, and it
+//! has `remote.sh` relay fetches and pushes.
 
 use std::{
     fs, io,
@@ -58,7 +59,7 @@ fn read_only(checkout: &Checkout, project: &Path, programs: &[PathBuf]) -> [Vec<
     [outside.unwrap_or_default(), programs.collect()]
 }
 
-/// Installs `git.sh` in the command's own `bin`, if any of the checkouts needs it.
+/// Installs `git.sh` in the command's own `bin`, if the project has any checkout.
 pub fn install(
     checkouts: &[Checkout],
     project: &Path,
@@ -80,10 +81,15 @@ pub fn install(
         lists.iter().try_for_each(|(name, paths)| fs::write(state.join(name), paths.join(&0)))?;
         count += 1;
     }
-    if count > 0 {
-        fs::create_dir(own_home.join("bin"))?;
-        fs::write(own_home.join("bin/git"), include_str!("git.sh"))?;
-        cas_os::access::set_mode(&own_home.join("bin/git"), 0o700)?;
+    if !checkouts.is_empty() {
+        for (path, text) in
+            [("bin/git", include_str!("git.sh")), (".git-wrapper/.remote", include_str!("remote.sh"))]
+        {
+            let path = own_home.join(path);
+            path.parent().map(fs::create_dir_all).transpose()?;
+            fs::write(&path, text)?;
+            cas_os::access::set_mode(&path, 0o700)?;
+        }
     }
     Ok(())
 }
