@@ -87,6 +87,8 @@ impl Cas {
             ("LANG", "C.UTF-8".into()),
             // Where nothing listens, so that no test reaches a developer's own server.
             ("OLLAMA_HOST", "127.0.0.1:1".into()),
+            ("LMSTUDIO_BASE_URL", "127.0.0.1:1".into()),
+            ("LLAMA_CPP_BASE_URL", "127.0.0.1:1".into()),
         ] {
             cas.env.insert(name.into(), value);
         }

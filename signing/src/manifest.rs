@@ -237,6 +237,16 @@ pub struct ProviderEntry {
     /// Whether the provider can download models.
     #[serde(default)]
     pub pull: bool,
+    /// Whether it is a server that users run themselves. A first start looks for it, and on the
+    /// user's own machine its models cost nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub local: bool,
+    /// The service's id in the catalogue of windows and prices. The default is its name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub catalogue: Option<String>,
+    /// Whether another plugin's provider of the same name takes its place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub yields: bool,
     /// Setup instructions, shown to a user who has not configured this provider.
     pub setup: String,
 }

@@ -66,8 +66,8 @@ pub fn connect(
     secret: Option<BoundSecret>,
 ) -> ProviderPlugin {
     let profile =
-        Profile { name: name.into(), setup: String::new(), can_pull: false, context: None };
-    let endpoint = Endpoint { url: url.parse().unwrap(), is_chosen: true, secret };
+        Profile::named(name);
+    let endpoint = Endpoint::new(url.parse().unwrap(), true, secret);
     ProviderPlugin::new(plugin, profile, Ok(endpoint))
 }
 

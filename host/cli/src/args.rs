@@ -6,7 +6,7 @@ pub mod mcp;
 pub mod plugin;
 pub mod serve;
 
-use std::path::PathBuf;
+use std::{num::NonZeroUsize, path::PathBuf};
 
 use cas_api::{Autonomy, Format, Kind, SessionChoice, SessionId};
 use clap::{Parser, Subcommand, ValueEnum, builder::NonEmptyStringValueParser};
@@ -39,6 +39,31 @@ pub struct Args {
     /// goals)
     #[arg(long, global = true, value_name = "LEVEL")]
     pub autonomy: Option<Autonomy>,
+
+    /// Use this provider instead of the configured one
+    #[arg(long, value_name = "NAME")]
+    pub provider: Option<String>,
+    /// Use this model instead of the configured one
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub model: Option<String>,
+    /// How much the model reasons: none, minimal, low, medium, high, xhigh or max
+    #[arg(long, value_name = "LEVEL", value_parser = cas_ports::parse_effort)]
+    pub effort: Option<String>,
+    /// Work in a Git worktree of this session's own, on a new branch. An existing NAME is used again
+    #[arg(long, value_name = "NAME", num_args = 0..=1)]
+    pub worktree: Option<Option<String>>,
+    /// Stop the agent after this many requests to the model for one message
+    #[arg(long, value_name = "N")]
+    pub max_turns: Option<NonZeroUsize>,
+    /// Send no further request once a message has cost this many dollars
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    pub max_usd: Option<f64>,
+    /// With -p: print the answer as JSON that fits this JSON Schema, or fail
+    #[arg(long, value_name = "FILE", requires = "print")]
+    pub output_schema: Option<PathBuf>,
+    /// With -p: print only the final result, as one JSON object
+    #[arg(long, requires = "print", conflicts_with = "json")]
+    pub result_json: bool,
 
     /// With -p: attach an image or a text file
     #[arg(long, value_name = "FILE", requires = "print")]
@@ -96,6 +121,11 @@ Examples:
     },
     /// List the skills, Markdown commands and agents for this directory
     Skills,
+    /// Show the tokens and the cost of each model on each day
+    Usage,
+    /// Manage the catalogue of models' context windows and prices
+    #[command(subcommand)]
+    Catalogue(CatalogueCommand),
     /// Install, manage, write and publish plugins
     #[command(subcommand)]
     Plugin(plugin::PluginCommand),
@@ -180,6 +210,21 @@ Example:
         /// Where to write them, such as ~/.local/share/man/man1
         directory: PathBuf,
     },
+}
+
+#[derive(Subcommand)]
+pub enum CatalogueCommand {
+    /// Download the current windows and prices
+    Refresh {
+        /// An HTTPS address or a file, in the form of models.dev's api.json
+        #[arg(default_value = "https://models.dev/api.json")]
+        source: String,
+    },
+}
+
+fn dollars(text: &str) -> Result<f64, String> {
+    let amount = text.trim_start_matches('$').parse().map_err(|_| "it must be a number such as 0.50")?;
+    crate::config::check_amounts([Some(amount)]).map(|()| amount)
 }
 
 #[derive(Subcommand)]

@@ -15,6 +15,7 @@ mod providers;
 mod secret;
 mod serve;
 mod workbench;
+mod worktree;
 mod ws;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -23,7 +24,7 @@ use cas_api::{Action, Client, Code, Error, Outcome, Prompt, SessionChoice, Updat
 use workbench::TuiOptions;
 
 use crate::{
-    args::{Args, Command},
+    args::{Args, CatalogueCommand, Command},
     console,
     wiring::{self, Setup},
 };
@@ -45,6 +46,11 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
         return Err(Error::usage(Code::Usage, why));
     }
     let setup = Setup::load(&args)?;
+    if let Some(name) = &args.worktree {
+        let started_in = directory()?;
+        args.attach.iter_mut().for_each(|file| *file = started_in.join(&file));
+        worktree::enter(&started_in, name.as_deref())?;
+    }
     let (session, json) = (args.session_choice(), args.json);
     let Some(command) = args.command.take() else {
         let options = TuiOptions { agent: args.agent, names_autonomy: args.autonomy.is_some() };
@@ -79,6 +85,10 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
         }
         Command::Search { words } => {
             ws::show(request(setup, session, Action::Search(words.join(" "))).await?, json)?
+        }
+        Command::Usage => ws::show(request(setup, session, Action::ListUsage).await?, json)?,
+        Command::Catalogue(CatalogueCommand::Refresh { source }) => {
+            providers::refresh_catalogue(&setup, &source, json).await?
         }
         Command::Skills => ws::show(request(setup, session, Action::ListSkills).await?, json)?,
         Command::Route { message: text } => {

@@ -1,6 +1,7 @@
 //! Loads `config.toml`. Environment variables override the file, which overrides the defaults.
 
 mod edit;
+pub mod project;
 
 use std::{
     collections::BTreeMap,
@@ -11,6 +12,7 @@ use std::{
 };
 
 use cas_api::{Autonomy, Code, Error, Server};
+use cas_ports::{Price, SpendingCaps};
 use cas_text::hosts::HostPattern;
 pub use edit::{set, table};
 use serde::Deserialize;
@@ -31,6 +33,7 @@ pub struct Config {
     pub plugins: PluginsConfig,
     pub ui: UiConfig,
     pub agent: AgentConfig,
+    pub spending: SpendingCaps,
     pub sandbox: cas_sandbox::Limits,
     pub mcp: BTreeMap<String, Server>,
     pub channels: BTreeMap<String, ChannelConfig>,
@@ -108,6 +111,18 @@ pub struct UiConfig {
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ProviderConfig {
+    /// The provider that speaks for this one, if the user has named this one themselves.
+    #[serde(rename = "use")]
+    pub service: Option<String>,
+    /// The name of the secret that is its key.
+    pub secret: Option<String>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    pub effort: Option<String>,
+    pub temperature: Option<f64>,
+    pub parameters: Option<serde_json::Map<String, serde_json::Value>>,
+    pub price: Option<Price>,
+    pub fallback: Option<String>,
     pub base_url: Option<String>,
     pub context: Option<NonZeroU32>,
     pub model: Option<String>,
@@ -115,6 +130,34 @@ pub struct ProviderConfig {
     pub model_document: Option<String>,
     pub model_list: Option<String>,
     pub model_code: Option<String>,
+}
+
+impl ProviderConfig {
+    pub fn header_map(&self) -> Result<http::HeaderMap, String> {
+        let header = |(name, value): (&String, &String)| {
+            let parsed = name.parse::<http::HeaderName>().ok().zip(value.parse::<http::HeaderValue>().ok());
+            parsed.ok_or_else(|| format!("the header `{name}` has a character that HTTP cannot carry"))
+        };
+        self.headers.iter().map(header).collect()
+    }
+
+    fn check(&self) -> Result<(), String> {
+        self.effort.as_deref().map(cas_ports::parse_effort).transpose()?;
+        // The error must not quote the value, which may be the key itself.
+        if self.secret.as_ref().is_some_and(|name| cas_signing::check_variable(name).is_err()) {
+            return Err("`secret` is the name of a secret, such as WORK_KEY; `cas secret set` stores one".into());
+        }
+        let prices = self.price.iter().flat_map(|it| [Some(it.input), Some(it.output), it.cache_read, it.cache_write]);
+        check_amounts(prices.chain([self.temperature]))?;
+        self.header_map().map(drop)
+    }
+}
+
+pub fn check_amounts(amounts: impl IntoIterator<Item = Option<f64>>) -> Result<(), String> {
+    match amounts.into_iter().flatten().find(|it| !it.is_finite() || *it < 0.0) {
+        Some(amount) => Err(format!("{amount} must be a number from 0 up")),
+        None => Ok(()),
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -137,14 +180,16 @@ impl Config {
         let parsed = toml::from_str::<Self>(&text);
         // Report an unsupported schema in preference to the unknown keys that it causes.
         let header = |_| toml::from_str::<Header>(&text).ok()?.schema;
-        match parsed.as_ref().map_or_else(header, |config| config.schema) {
-            None | Some(SCHEMA) => {
-                let config = parsed.map_err(|cause| bad(path, cause))?;
-                config.check().map_err(|cause| bad(path, cause)).map(|()| config)
-            }
-            Some(other) => {
-                Err(bad(path, format!("it has schema {other}, and this cas reads schema {SCHEMA}")))
-            }
+        let schema = parsed.as_ref().map_or_else(header, |config| config.schema);
+        Self { schema, ..Self::default() }.check_schema().map_err(|cause| bad(path, cause))?;
+        let config = parsed.map_err(|cause| bad(path, cause))?;
+        config.check().map_err(|cause| bad(path, cause)).map(|()| config)
+    }
+
+    fn check_schema(&self) -> Result<(), String> {
+        match self.schema {
+            None | Some(SCHEMA) => Ok(()),
+            Some(other) => Err(format!("it has schema {other}, and this cas reads schema {SCHEMA}")),
         }
     }
 
@@ -168,6 +213,11 @@ impl Config {
                 ));
             }
         }
+        for (name, provider) in &self.providers {
+            provider.check().map_err(|why| format!("providers.{name}: {why}"))?;
+        }
+        let SpendingCaps { turn_usd, session_usd, day_usd } = self.spending;
+        check_amounts([turn_usd, session_usd, day_usd]).map_err(|why| format!("spending: {why}"))?;
         for line in &agent.allow {
             cas_text::commands::check_prefix(line).map_err(|why| format!("agent.allow: {why}"))?;
         }

@@ -3,10 +3,12 @@
 mod address;
 mod args;
 mod bundled;
+mod catalogue;
 mod commands;
 mod config;
 mod console;
 mod defaults;
+mod output_schema;
 mod providers;
 mod switches;
 mod wiring;

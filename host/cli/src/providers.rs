@@ -1,25 +1,34 @@
 //! Resolves one provider's settings. The user's settings override its manifest's defaults.
 
-use std::{num::NonZeroU32, path::PathBuf};
+use std::{num::NonZeroU32, path::PathBuf, sync::Arc};
 
 use cas_api::{Code, Error, Kind};
 use cas_policy::{Denial, Effect};
-use cas_ports::{ModelChoice, Profile};
+use cas_ports::{ModelChoice, ModelFacts, Price, Profile};
 use cas_registry::{Entry, PluginSet};
 use cas_runtime::{BoundSecret, Endpoint};
-use cas_signing::{Models, ProviderEntry, Right, Rights};
+use cas_signing::{Models, ProviderEntry, Right, Rights, SecretBinding};
+use cas_text::hosts::Destination;
 use parking_lot::Mutex;
 use url::Url;
 
 use crate::{
     address,
+    catalogue::Catalogue,
     config::{self, Config, ProviderConfig, variable},
 };
 
+#[derive(Clone)]
 pub struct Settings {
+    /// The name by which the user chooses it. That is the entry's, unless they have named it themselves.
+    pub name: String,
     pub entry: ProviderEntry,
-    /// Whether this is the selected provider, the only one that the `CAS_` variables apply to.
+    /// Whether this is the default provider.
     pub selected: bool,
+    /// Whether `CAS_BASE_URL` and the `CAS_MODEL` variables apply to it, as they do to only one.
+    pub has_variables: bool,
+    /// The model from the command line.
+    pub forced_model: Option<String>,
     pub config: ProviderConfig,
     /// The rights granted to the provider's plugin.
     pub granted: Rights,
@@ -32,16 +41,28 @@ impl Settings {
                 Error::usage(Code::Config, format!("{source} is not an address: {why}"))
             }),
             None => (self.entry.endpoint.clone())
-                .ok_or_else(|| self.not_set_up(format!("{} has no address", self.entry.name))),
+                .ok_or_else(|| self.not_set_up(format!("{} has no address", self.name))),
         }
+    }
+
+    /// Whether the user has named it and given it an address. It then takes neither the address nor the
+    /// key of the provider that speaks for it, since those belong to another server.
+    fn is_a_server_of_its_own(&self) -> bool {
+        self.config.service.is_some() && self.config.base_url.is_some()
+    }
+
+    /// Returns the name of the secret that is its key, if it has one.
+    pub fn key_name(&self) -> Option<&String> {
+        let usual = self.entry.secret.as_ref().map(|it| &it.env).filter(|_| !self.is_a_server_of_its_own());
+        self.config.secret.as_ref().or(usual)
     }
 
     /// Returns the name of the setting that gives the user's address, if any, and its value.
     fn given_address(&self) -> Option<(&str, String)> {
-        let variables = self.selected.then_some("CAS_BASE_URL").into_iter();
+        let variables = self.has_variables.then_some("CAS_BASE_URL").into_iter();
         // Read only granted variables, because the plugin can see the resulting address.
         let granted = |name: &&String| self.granted.allows(&Right::Variable((*name).clone()));
-        let own = self.entry.endpoint_env.iter().filter(granted);
+        let own = self.entry.endpoint_env.iter().filter(granted).filter(|_| !self.is_a_server_of_its_own());
         let mut variables = variables.chain(own.map(String::as_str));
         let configured = self.config.base_url.clone().map(|text| ("base-url in config.toml", text));
         variables.find_map(|name| Some((name, variable(name)?))).or(configured)
@@ -74,10 +95,23 @@ impl Settings {
         // An alias does not count as the user's choice, since the manifest decides its target.
         let is_chosen =
             given.is_some() && !self.entry.endpoint_aliases.values().any(|it| *it == url);
-        let Some(binding) = &self.entry.secret else {
-            return Ok(Endpoint { url, is_chosen, secret: None });
+        let headers = self.config.header_map().map_err(|why| Error::usage(Code::Config, why))?;
+        Ok(Endpoint { secret: self.secret(plugin_set, plugin, &url)?, url, is_chosen, headers })
+    }
+
+    fn secret(&self, plugin_set: &PluginSet, plugin: &Entry, url: &Url) -> Result<Option<BoundSecret>, Error> {
+        let unfit = |why: &str| Error::usage(Code::Config, format!("providers.{} {why}", self.name));
+        let (binding, name) = match (&self.entry.secret, self.key_name()) {
+            (None, Some(_)) => return Err(unfit("has a `secret`, and its provider takes no key")),
+            (Some(binding), None) if !binding.optional => {
+                return Err(unfit("has an address of its own, so it needs a `secret` of its own too"));
+            }
+            (Some(binding), Some(name)) => (binding, name),
+            (_, None) => return Ok(None),
         };
-        let (right, name) = (Right::secret(binding, Some(&self.entry)), &binding.env);
+        let right = Right::secret(binding, Some(&self.entry));
+        let optional = binding.optional && self.config.secret.is_none();
+        let binding = &SecretBinding { env: name.clone(), optional, ..binding.clone() };
         if let Some(service) = &self.entry.endpoint
             && let Some(login) = plugin_set.login_of(plugin, binding, &right, service)?
         {
@@ -90,38 +124,61 @@ impl Settings {
             } else if !binding.optional {
                 login.require()?;
             }
-            return Ok(Endpoint { url, is_chosen, secret: Some(login.into_secret()) });
+            return Ok(Some(login.into_secret()));
         }
         let value = self.granted.allows(&right).then(|| plugin_set.registry().secrets().get(name));
         let value = value.transpose()?.flatten();
-        let secret = match value.map(|value| BoundSecret::new(binding, right, &url, Ok(value))) {
+        match value.map(|value| BoundSecret::new(binding, right, url, Ok(value))) {
             None if !binding.optional => {
                 let unset = self.not_set_up(format!("{name} is not set"));
-                return Err(unset.hint(format!("`cas secret set {name}` stores it.")));
+                Err(unset.hint(format!("`cas secret set {name}` stores it.")))
             }
-            Some(BoundSecret { secret: Err(why), .. }) => {
-                return Err(Error::usage(Code::Config, why));
-            }
-            secret => secret,
-        };
-        Ok(Endpoint { url, is_chosen, secret })
+            Some(BoundSecret { secret: Err(why), .. }) => Err(Error::usage(Code::Config, why)),
+            secret => Ok(secret),
+        }
     }
 
-    pub fn profile(&self) -> Result<Profile, Error> {
+    /// Whether it is a server on this machine.
+    pub fn is_local(&self) -> bool {
+        let host = |url: Url| Destination::new(url.host_str()?, 0);
+        self.entry.local && self.url().ok().and_then(host).is_some_and(|it| it.is_loopback())
+    }
+
+    pub fn catalogue_id(&self) -> String {
+        self.entry.catalogue.clone().unwrap_or(self.entry.name.clone())
+    }
+
+    pub fn profile(&self, catalogue: Arc<Catalogue>) -> Result<Profile, Error> {
         let parse = |text: String| {
             let why = format!("CAS_CONTEXT is `{text}`, and must be a number of tokens above 0");
             text.parse::<NonZeroU32>().map_err(|_| Error::usage(Code::Config, why))
         };
         let context = variable("CAS_CONTEXT").map(parse).transpose()?.or(self.config.context);
-        let ProviderEntry { name, setup, pull, .. } = self.entry.clone();
-        Ok(Profile { name, setup, can_pull: pull, context: context.map(u32::from) })
+        let (own, id) = (&self.config, self.catalogue_id());
+        let price = own.price.or(self.is_local().then(Price::default));
+        let facts = move |model: &str| {
+            let listed = catalogue.look_up(&id, model).unwrap_or_default();
+            ModelFacts { price: price.or(listed.price), ..listed }
+        };
+        Ok(Profile {
+            name: self.name.clone(),
+            service: self.entry.name.clone(),
+            setup: self.setup_hint(),
+            can_pull: self.entry.pull,
+            context: context.map(u32::from),
+            effort: own.effort.as_ref().map(|it| it.trim().to_lowercase()),
+            temperature: own.temperature,
+            parameters: own.parameters.clone().map(|it| serde_json::Value::from(it).to_string()),
+            fallback: own.fallback.clone(),
+            facts: Arc::new(facts),
+        })
     }
 
     /// Returns the model settings. `file` is the configuration file that saves choices, if any.
     pub fn models(&self, file: Option<PathBuf>) -> ModelLayers {
-        let set = |suffix: &str| variable(&format!("CAS_MODEL{suffix}")).filter(|_| self.selected);
+        let set = |suffix: &str| variable(&format!("CAS_MODEL{suffix}")).filter(|_| self.has_variables && self.forced_model.is_none());
         let environment = Models {
-            default: set(""),
+            default: self.forced_model.clone().or(set("")),
             chat: set("_CHAT"),
             document: set("_DOCUMENT"),
             list: set("_LIST"),
@@ -129,7 +186,7 @@ impl Settings {
         };
         let layers = Mutex::new([environment, self.configured(), self.entry.models.clone()]);
         let in_file = Mutex::new(Some(self.configured()));
-        ModelLayers { provider: self.entry.name.clone(), file, layers, in_file, is_served: false }
+        ModelLayers { provider: self.name.clone(), file, layers, in_file, is_served: false }
     }
 
     fn configured(&self) -> Models {
@@ -144,7 +201,14 @@ impl Settings {
     }
 
     fn not_set_up(&self, why: String) -> Error {
-        Error::usage(Code::NotSetUp, why).hint(&self.entry.setup)
+        Error::usage(Code::NotSetUp, why).hint(self.setup_hint())
+    }
+
+    fn setup_hint(&self) -> String {
+        match self.config.service {
+            Some(_) => format!("Its settings are under [providers.{}] in config.toml.", self.name),
+            None => self.entry.setup.clone(),
+        }
     }
 }
 
@@ -167,7 +231,7 @@ impl ModelLayers {
     pub fn is_outdated_by(&self, settings: &Settings) -> bool {
         let mut in_file = self.in_file.lock();
         let before = in_file.replace(settings.configured());
-        self.provider != settings.entry.name || (before.is_some() && before != *in_file)
+        self.provider != settings.name || (before.is_some() && before != *in_file)
     }
 }
 

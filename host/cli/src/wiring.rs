@@ -5,6 +5,7 @@ mod backend;
 pub mod channels;
 mod disk;
 mod places;
+mod provider_set;
 mod selection;
 
 use std::{
@@ -19,7 +20,7 @@ use cas_api::{Autonomy, Client, Code, Error, Update};
 use cas_engine::{CheckpointStore, Environment};
 use cas_policy::{Extent, Logging, PolicyStore, Sources};
 use cas_ports::{
-    Advisor, Intents, ModelChoice, Phrases, Provider, Runners, ServiceSource, Services,
+    Advisor, Intents, ModelSource, OutputSchema, Phrases, Providers, Runners, ServiceSource, Services,
 };
 use cas_registry::{PluginRegistry, PluginSet, Watcher};
 use cas_runtime::{Limits, Places, Runtime};
@@ -27,6 +28,7 @@ use cas_sandbox::OsSandbox;
 use cas_signing::Right;
 use parking_lot::Mutex;
 pub use places::{absolute, file_error, homes, open_store, private_homes, store_of, unopened};
+pub use provider_set::ProviderSet;
 
 use crate::{
     args::Args,
@@ -62,8 +64,16 @@ impl Reporter {
     }
 }
 
-/// The provider, or the reason why there is none, and the choice of model for each kind of work.
-pub type Model = (Result<Arc<dyn Provider>, Error>, Arc<dyn ModelChoice>);
+/// What the command line sets for this process alone.
+#[derive(Clone, Default)]
+pub struct Flags {
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub max_turns: Option<usize>,
+    pub max_usd: Option<f64>,
+    pub output_schema: Option<OutputSchema>,
+}
 
 /// Overrides for `cas plugin test`, so that a case touches none of the user's data.
 pub struct TestOverrides {
@@ -86,6 +96,9 @@ pub struct Setup {
     pub is_alone: bool,
     /// The autonomy level from the command line, which overrides the configured one.
     autonomy: Option<Autonomy>,
+    flags: Flags,
+    /// A random number that tells this process from others.
+    started: u64,
     watcher: Mutex<Watcher>,
     default_provider: String,
     relays: BTreeMap<String, Vec<String>>,
@@ -100,7 +113,20 @@ impl Setup {
         let store = store_of(args, &cas_home)?;
         let mut setup = Self::at(user_home, cas_home, store, None)?;
         setup.config.agent.autonomy = args.autonomy.unwrap_or(setup.config.agent.autonomy);
-        Ok(Self { is_alone: args.alone, autonomy: args.autonomy, ..setup })
+        let flags = Flags {
+            provider: args.provider.clone(),
+            model: args.model.clone(),
+            effort: args.effort.clone(),
+            max_turns: args.max_turns.map(usize::from),
+            max_usd: args.max_usd,
+            output_schema: args.output_schema.as_deref().map(crate::output_schema::load).transpose()?,
+        };
+        // A backend has its own settings, and would not keep to these.
+        let is_plain = matches!(
+            flags,
+            Flags { provider: None, model: None, effort: None, max_turns: None, max_usd: None, output_schema: None }
+        );
+        Ok(Self { is_alone: args.alone || !is_plain, autonomy: args.autonomy, flags, ..setup })
     }
 
     pub fn at(
@@ -162,6 +188,8 @@ impl Setup {
             reporter,
             is_alone: false,
             autonomy: None,
+            flags: Flags::default(),
+            started: cas_api::RequestId::random().0,
             default_provider: provider,
             relays,
             phrases: Arc::new(Phrases { prompts, obstacles, patterns }),
@@ -208,7 +236,7 @@ impl Setup {
     pub fn start_engine_with(
         self,
         sandbox: Arc<dyn cas_ports::Sandbox>,
-        model: impl FnMut(&Self, &PluginSet) -> Result<Model, Error> + Send + 'static,
+        model: impl FnMut(&Self, &ProviderSet) -> Result<ModelSource, Error> + Send + 'static,
     ) -> Client {
         let (path, reporter) = (self.store.clone(), self.reporter.clone());
         let (services_source, home) = self.services_source(sandbox, model);
@@ -221,26 +249,26 @@ impl Setup {
     /// Returns a function that resolves the model. A `/model` choice survives a change of plugins.
     fn models(
         is_served: bool,
-    ) -> impl FnMut(&Self, &PluginSet) -> Result<Model, Error> + Send + 'static {
+    ) -> impl FnMut(&Self, &ProviderSet) -> Result<ModelSource, Error> + Send + 'static {
         let mut known: Option<Arc<ModelLayers>> = None;
-        move |setup, plugin_set| {
-            let settings = setup.selected(plugin_set).map(|(_, settings)| settings);
-            known.take_if(|known| settings.as_ref().is_ok_and(|it| known.is_outdated_by(it)));
-            let choice = match &known {
-                Some(choice) => choice,
-                None => {
-                    let models = settings?.models(setup.persistent_path("config.toml"));
-                    known.insert(models.served(is_served).into())
-                }
+        move |setup, providers| {
+            let settings = match (setup.selected(&providers.plugin_set), &known) {
+                (Ok((_, settings)), _) => settings,
+                // The provider's plugin has been removed, and all that needs no model still works.
+                (Err(error), Some(known)) => return Ok(ModelSource { provider: Err(error), models: known.clone() }),
+                (Err(error), None) => return Err(error),
             };
-            Ok((setup.provider(plugin_set), choice.clone()))
+            known.take_if(|known| known.is_outdated_by(&settings));
+            let new = || settings.models(providers.file.clone()).served(is_served).into();
+            providers.keep_models(&settings.name, known.get_or_insert_with(new).clone());
+            providers.get(None, None)
         }
     }
 
     fn services_source(
         mut self,
         sandbox: Arc<dyn cas_ports::Sandbox>,
-        mut model: impl FnMut(&Self, &PluginSet) -> Result<Model, Error> + Send + 'static,
+        mut model: impl FnMut(&Self, &ProviderSet) -> Result<ModelSource, Error> + Send + 'static,
     ) -> (ServiceSource, Environment) {
         let places = &self.registry.runtime().options().places;
         let spill = self.persistent_path("spill");
@@ -283,13 +311,14 @@ impl Setup {
                 let plugins = serving.map(|entry| plugin_set.plugin(entry).map(Arc::new));
                 plugins.collect::<Result<Vec<_>, _>>().map(Vec::into_iter)
             };
-            let (provider, models) = model(&self, &plugin_set)?;
+            let (providers, cas_home) = (self.provider_set(&plugin_set), self.cas_home.clone());
             let parts = Arc::new(Services {
                 intents: with(Right::Intent)?.map(|it| it as Arc<dyn Intents>).collect(),
                 advisors: with(Right::Advisor)?.map(|it| it as Arc<dyn Advisor>).collect(),
                 runners: with(Right::Runner)?.map(|it| it as Arc<dyn Runners>).collect(),
-                provider,
-                models,
+                model: model(&self, &providers)?,
+                providers: Arc::new(providers),
+                project_settings: Arc::new(move |directory| crate::config::project::find(directory, &cas_home)),
                 sandbox: sandbox.clone(),
                 catalog: plugin_set.clone(),
                 phrases: self.phrases.clone(),

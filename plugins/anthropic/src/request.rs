@@ -1,4 +1,4 @@
-//! The body of `POST /v1/messages`. It sets no sampling option, since each is now a 400.
+//! The body of `POST /v1/messages`. It sets no sampling option of its own, since each is now a 400.
 
 use cas_sdk::{Error, ErrorKind, provider::*};
 use serde_json::{Value, json};
@@ -21,6 +21,12 @@ pub fn body(request: &Request) -> Result<Value, Error> {
         // Without a summary the stream is silent for as long as the model thinks.
         body["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
     }
+    if let Some(effort) = request.effort() {
+        set_effort(&mut body, &request.model, effort);
+    }
+    if let Some(temperature) = request.temperature() {
+        body["temperature"] = temperature.into();
+    }
     for message in &request.messages {
         let mut content = Vec::new();
         for part in &message.parts {
@@ -39,7 +45,31 @@ pub fn body(request: &Request) -> Result<Value, Error> {
         });
         push(&mut body["tools"], definition);
     }
-    Ok(body)
+    request.add_parameters(&mut body).map(|()| body)
+}
+
+/// Models up to generation 4.5 take a budget of tokens for thinking, and later ones a level.
+fn set_effort(body: &mut Value, model: &str, effort: &str) {
+    const LEAST_BUDGET: u64 = 1024;
+    let budget = match effort {
+        "none" => return body["thinking"] = json!({ "type": "disabled" }),
+        "minimal" => LEAST_BUDGET,
+        "low" => 2048,
+        "medium" => 8192,
+        _ => 16_384,
+    };
+    // The budget is part of the output limit.
+    let budget = budget.min(body["max_tokens"].as_u64().unwrap_or(0) / 4 * 3);
+    if generation(model).is_none_or(|it| it > (4, 5)) {
+        body["output_config"]["effort"] = if effort == "minimal" { "low" } else { effort }.into();
+    } else if budget >= LEAST_BUDGET {
+        body["thinking"] = json!({ "type": "enabled", "budget_tokens": budget });
+    }
+}
+
+/// The API takes fewer characters in the id of a call than other services put there.
+fn call_id(id: &str) -> String {
+    id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 /// Writing to the cache costs extra, so only what a later request will start with is marked.
@@ -78,13 +108,13 @@ fn block(part: &Part, replay: bool) -> Result<Option<Value>, Error> {
         Part::Reasoning(Reasoning { opaque: Some(block), .. }) if replay => parse(block)?,
         Part::ToolCall(call) => json!({
             "type": "tool_use",
-            "id": call.id,
+            "id": call_id(&call.id),
             "name": call.name,
             "input": parse::<Value>(&call.arguments)?,
         }),
         Part::ToolResult(result) => json!({
             "type": "tool_result",
-            "tool_use_id": result.call_id,
+            "tool_use_id": call_id(&result.call_id),
             "content": result.content,
             "is_error": result.is_error,
         }),
@@ -92,10 +122,13 @@ fn block(part: &Part, replay: bool) -> Result<Option<Value>, Error> {
     }))
 }
 
-/// True of `claude-FAMILY-N...` from generation 5 on. Haiku is not documented to.
+/// Returns the numbers in `claude-FAMILY-MAJOR-MINOR`, which a cloud may have put a prefix before.
+fn generation(model: &str) -> Option<(u8, u8)> {
+    let mut numbers = model.split_once("claude-")?.1.split('-').skip(1).map(|it| it.parse().ok());
+    Some((numbers.next()??, numbers.next().flatten().unwrap_or(0)))
+}
+
+/// True from generation 5 on. Haiku is not documented to.
 fn thinks_adaptively(model: &str) -> bool {
-    let mut words = model.split('-');
-    words.next() == Some("claude")
-        && words.next().is_some_and(|family| family != "haiku")
-        && words.next().and_then(|number| number.parse::<u8>().ok()).is_some_and(|n| n >= 5)
+    !model.contains("haiku") && generation(model).is_some_and(|(major, _)| major >= 5)
 }

@@ -26,7 +26,17 @@ pub fn body(request: &Request, window: u32) -> Result<Value, Error> {
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(Tool::as_function).collect::<Result<_, _>>()?;
     }
-    Ok(body)
+    if let Some(temperature) = request.temperature() {
+        body["options"]["temperature"] = temperature.into();
+    }
+    match request.effort() {
+        None => {}
+        Some("none") => body["think"] = false.into(),
+        Some("minimal") => body["think"] = "low".into(),
+        Some("xhigh") => body["think"] = "high".into(),
+        Some(level) => body["think"] = level.into(),
+    }
+    request.add_parameters(&mut body).map(|()| body)
 }
 
 fn add_message(out: &mut Vec<Value>, message: &Message, replay: bool) -> Result<(), Error> {

@@ -110,7 +110,13 @@ fn body(
     for tool in &request.tools {
         push(&mut body["tools"], tool.as_function()?);
     }
-    Ok(body)
+    if let Some(effort) = request.effort() {
+        dialect::set_effort(&mut body, provider, effort);
+    }
+    if let Some(temperature) = request.temperature() {
+        body["temperature"] = temperature.into();
+    }
+    request.add_parameters(&mut body).map(|()| body)
 }
 
 fn add_user(messages: &mut Value, message: &Message, dialect: Dialect) {

@@ -1,4 +1,4 @@
-//! OpenAI's two APIs: Responses for OpenAI itself, where tools with reasoning need it, and Chat
+//! OpenAI's two APIs: Responses for the services where tools with reasoning need it, and Chat
 //! Completions for every other service.
 
 mod completions;
@@ -14,7 +14,7 @@ cas_sdk::export!(provider, OpenAi);
 impl Guest for OpenAi {
     fn generate(connection: Connection, request: Request) -> Result<Finish, Error> {
         at_its_address(&connection, |base| match connection.provider.as_str() {
-            "openai" => responses::run(&format!("{base}/responses"), &request),
+            "openai" | "azure" | "xai" => responses::run(&format!("{base}/responses"), &request),
             name => completions::run(&format!("{base}/chat/completions"), name, &request),
         })
     }
@@ -105,7 +105,11 @@ fn at_its_address<T>(
 ) -> Result<T, Error> {
     let is_absent =
         |error: &Error| error.code == "rejected" && error.message.starts_with("HTTP 404");
-    let bases = bases(&connection.endpoint);
+    // Azure's portal shows a resource's address without the API's path.
+    let bases = match connection.endpoint.split('/').count() {
+        3 if connection.provider == "azure" => vec![format!("{}/openai/v1", connection.endpoint)],
+        _ => bases(&connection.endpoint),
+    };
     call(&bases[0]).or_else(|first| match bases.get(1).filter(|_| is_absent(&first)) {
         Some(other) => {
             call(other).map_err(|second| if is_absent(&second) { first } else { second })

@@ -5,12 +5,13 @@ use serde_json::{Value, json};
 
 pub fn run(url: &str, request: &Request) -> Result<Finish, Error> {
     let send = |body: &Value| generate::<Events>(request, &http::Request::post_json(url, body));
-    let plain = body(request)?;
+    let mut plain = body(request)?;
     let mut reasoning = plain.clone();
-    reasoning["reasoning"] = json!({ "summary": "auto" });
+    reasoning["reasoning"]["summary"] = "auto".into();
     if request.replays_reasoning() {
         reasoning["include"] = json!(["reasoning.encrypted_content"]);
     }
+    request.add_parameters(&mut plain).and(request.add_parameters(&mut reasoning))?;
     // Models that do not reason, and accounts that may not see summaries, reject these fields.
     let is_about_them = |message: &str| {
         message.starts_with("HTTP 400")
@@ -30,6 +31,12 @@ fn body(request: &Request) -> Result<Value, Error> {
     }
     if let Some(limit) = request.max_output_tokens {
         body["max_output_tokens"] = limit.into();
+    }
+    if let Some(effort) = request.effort() {
+        body["reasoning"]["effort"] = effort.into();
+    }
+    if let Some(temperature) = request.temperature() {
+        body["temperature"] = temperature.into();
     }
     for message in &request.messages {
         for part in &message.parts {

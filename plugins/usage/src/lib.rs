@@ -1,4 +1,4 @@
-//! After each reply, shows how full the model's context is, and how much of it was cached.
+//! After each reply, shows how full the model's context is, what the session has cost, and what was cached.
 
 use cas_sdk::{
     Error,
@@ -24,13 +24,15 @@ impl Guest for UsageItem {
     }
 }
 
-fn show(Usage { input, cached, output, window, .. }: Usage) -> Result<(), Error> {
+fn show(Usage { input, cached, output, window, session_usd, .. }: Usage) -> Result<(), Error> {
     let (used, window) = (input + output, window.map(u64::from));
     let context = match window {
         Some(window) => format!("{}% of {}", percent(used, window), short(window)),
         None => format!("{} tokens", short(used)),
     };
-    let text = format!("{context} · cache {}% · {} out", percent(cached, input), short(output));
+    let cost = session_usd.filter(|usd| *usd > 0.0).map(|usd| format!(" · ${:.2}", usd.max(0.01)));
+    let (cost, cache) = (cost.unwrap_or_default(), percent(cached, input));
+    let text = format!("{context}{cost} · cache {cache}% · {} out", short(output));
     let is_nearly_full = window.is_some_and(|window| percent(used, window) >= WARNING_PERCENT);
     screen::set_status("usage", &text, if is_nearly_full { Tone::Warning } else { Tone::Muted })
 }

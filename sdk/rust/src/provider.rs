@@ -55,6 +55,32 @@ impl Request {
     pub fn replays_reasoning(&self) -> bool {
         !self.tools.is_empty()
     }
+
+    fn extra(&self, key: &str) -> Option<&str> {
+        self.extras.iter().find(|(own, _)| own == key).map(|(_, value)| value.as_str())
+    }
+
+    /// The user's reasoning effort: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`.
+    pub fn effort(&self) -> Option<&str> {
+        self.extra("effort")
+    }
+
+    pub fn temperature(&self) -> Option<f64> {
+        self.extra("temperature")?.parse().ok()
+    }
+
+    /// Merges the user's own `parameters` into a finished body. Theirs win.
+    pub fn add_parameters(&self, body: &mut Value) -> Result<(), Error> {
+        fn merge(into: &mut Value, from: Value) {
+            match from {
+                Value::Object(fields) if into.is_object() => {
+                    fields.into_iter().for_each(|(name, value)| merge(&mut into[name], value))
+                }
+                other => *into = other,
+            }
+        }
+        self.extra("parameters").map_or(Ok(()), |json| parse(json).map(|own| merge(body, own)))
+    }
 }
 
 impl Image {

@@ -118,6 +118,16 @@ impl Entry {
         self.manifest().is_some_and(|manifest| manifest.yields)
     }
 
+    /// Whether it lets another plugin have the name that `right` is for.
+    pub(crate) fn gives_up(&self, right: &Right) -> bool {
+        let mut providers = self.manifest().into_iter().flat_map(|it| &it.providers);
+        match right {
+            Right::Command(_) => self.yields(),
+            Right::Provider { name, .. } => providers.any(|it| it.yields && it.name == *name),
+            _ => false,
+        }
+    }
+
     pub fn roles(&self) -> Vec<Role> {
         let of_script = || {
             let (hooks, tools) = (!self.hooks().is_empty(), !self.tools().is_empty());

@@ -47,7 +47,7 @@ impl PluginSet {
             return Vec::new();
         }
         let others = self.entries().await.filter(|entry| !except.contains(&&*entry.name));
-        let others = others.filter(|entry| !(entry.yields() && matches!(right, Right::Command(_))));
+        let others = others.filter(|entry| !entry.gives_up(right));
         let held = |entry: &Entry| entry.granted.iter().find(|it| compete(it, right)).cloned();
         others.filter_map(|entry| Some((entry, held(entry)?))).collect()
     }

@@ -54,7 +54,7 @@ use parking_lot::Mutex;
 pub use plugin_set::{PluginSet, Watcher};
 pub use report::signatures;
 pub use secrets::{SecretBackend, Secrets};
-pub use source::{Import, Source};
+pub use source::{Import, Source, download_file};
 
 /// The publisher of the plugins bundled in the binary. No other package may use this name.
 pub const BUNDLED_PUBLISHER: &str = "cas";

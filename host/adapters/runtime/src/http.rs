@@ -49,6 +49,14 @@ pub struct Endpoint {
     /// Whether the user configured the address. Otherwise it is the manifest's default.
     pub is_chosen: bool,
     pub secret: Option<BoundSecret>,
+    /// The user's own headers for that origin. The plugin is not told of them.
+    pub headers: http::HeaderMap,
+}
+
+impl Endpoint {
+    pub fn new(url: Url, is_chosen: bool, secret: Option<BoundSecret>) -> Self {
+        Self { url, is_chosen, secret, headers: http::HeaderMap::new() }
+    }
 }
 
 type Io = Box<dyn Future<Output = Result<(), Error>> + Send>;
@@ -176,6 +184,7 @@ impl Call {
             .map_err(denied)?;
         let secret = bound.map(|bound| bound.secret.as_ref()).transpose();
         let secret = secret.map_err(|why| Error::InternalError(Some(why.clone())))?;
+        self.endpoint_at(url).iter().for_each(|it| headers.extend(it.headers.clone()));
         secret.iter().for_each(|secret| secret.add_to(&mut headers));
         let filled = secret.and_then(|secret| secret.put_into(url, body));
         filled.iter().for_each(|_| _ = headers.remove(header::CONTENT_LENGTH));

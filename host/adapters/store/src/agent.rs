@@ -162,6 +162,25 @@ impl Writer<'_> {
         CHAT_SUMMARIES.put(self.transaction, &session.0, summary.through, summary)
     }
 
+    /// Removes the chat summaries that cover the exchange with this number, or a later one.
+    pub fn remove_chat_summaries(&self, session: &SessionId, from: u64) -> Result<()> {
+        CHAT_SUMMARIES.remove(self.transaction, &session.0, from..=u64::MAX)
+    }
+
+    /// Gives the session `to` the steps that lead up to `last` in `from`, with their summaries.
+    pub fn copy_steps(&self, from: &SessionId, last: Option<u64>, to: &SessionId) -> Result<()> {
+        let mut next = last;
+        while let Some(number) = next {
+            let Some(step) = self.step(from, number)? else { break };
+            STEPS.put(self.transaction, &to.0, number, &step)?;
+            if let Some(summary) = STEP_SUMMARIES.get(self.transaction, &from.0, number)? {
+                self.put_step_summary(to, &summary)?;
+            }
+            next = step.parent;
+        }
+        Ok(())
+    }
+
     /// Replaces undo record `number`, or adds one and clears the redo history. Returns its number.
     pub fn put_undo_record(
         &self,

@@ -19,6 +19,7 @@ mod salvage;
 mod seal;
 mod served;
 mod tables;
+pub mod usage;
 mod waiting;
 mod write;
 

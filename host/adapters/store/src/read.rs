@@ -44,6 +44,30 @@ impl Read<'_> {
         EXCHANGES.back_until(self.0, &session.0, after + 1..=u64::MAX, enough)
     }
 
+    /// Like [`exchanges`](Self::exchanges), without those that the user has taken back.
+    pub fn standing_exchanges(
+        &self,
+        session: &Session,
+        after: u64,
+        mut enough: impl FnMut(&Exchange) -> bool,
+    ) -> Result<Vec<(u64, Exchange)>> {
+        let (mut gaps, mut found) = (session.rewound.clone(), Vec::new());
+        let (mut end, mut has_enough) = (u64::MAX, false);
+        gaps.sort();
+        for (first, last) in gaps.into_iter().rev().chain([(0, 0)]) {
+            let start = last.max(after) + 1;
+            if start <= end && !has_enough {
+                let earlier = EXCHANGES.back_until(self.0, &session.id.0, start..=end, |it| {
+                    has_enough = enough(it);
+                    has_enough
+                });
+                found.splice(..0, earlier?);
+            }
+            end = end.min(first.saturating_sub(1));
+        }
+        Ok(found)
+    }
+
     /// Passes the session's exchanges to `wants_more`, newest first, until it returns false.
     pub fn each_exchange(
         &self,

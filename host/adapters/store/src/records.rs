@@ -43,6 +43,21 @@ pub struct Session {
     /// The autonomy level that a message last set for itself. It caps follow-up messages.
     #[serde(default)]
     pub last_autonomy: Option<Autonomy>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider: Option<ProviderChoice>,
+    /// The first and the last number of each run of exchanges that the user has taken back. No two
+    /// runs overlap.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rewound: Vec<(u64, u64)>,
+}
+
+/// What the user has chosen with `/provider` and `/effort`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ProviderChoice {
+    /// How the default provider was selected at that time. The choice lapses when that changes.
+    pub selection: String,
+    pub name: Option<String>,
+    pub effort: Option<String>,
 }
 
 impl Session {
@@ -61,6 +76,8 @@ impl Session {
             agent: false,
             autonomy: None,
             last_autonomy: None,
+            provider: None,
+            rewound: Vec::new(),
         }
     }
 }

@@ -20,6 +20,7 @@ use crate::{
     delta::Body,
     row::Row,
     served::Share,
+    usage::Spent,
 };
 
 pub const META: Table<u64> = Table::new("cas.meta");
@@ -53,6 +54,8 @@ pub const REVISIONS: Table<Revision> = Table::new("agent-revisions");
 /// By project.
 pub const APPROVALS: Table<Vec<SavedApproval>> = Table::new("approvals");
 pub const SERVERS: Table<Vec<ServerTab>> = Table::new("servers");
+/// By session, and again under the owner `""`.
+pub const USAGE: Table<Vec<Spent>> = Table::new("usage");
 
 /// Under the owner `""`: the exchanges that a backend has begun and not ended.
 pub const SERVED: Table<(SessionId, u64)> = Table::new("served-exchanges");
@@ -77,7 +80,7 @@ pub fn census(snapshot: &ReadTransaction) -> Result<Vec<(&'static str, u64)>> {
         META SESSION_LIST SESSIONS LATEST EXCHANGES IMAGES DRAFTS LABELS
         TABS VERSIONS BODIES FAILED_RUNS STATE STEPS STEP_SUMMARIES CHAT_SUMMARIES
         UNDO_RECORDS APPROVALS SERVERS SERVED SHARES GOALS GOAL_EVENTS CHANNELS
-        INBOX OUTBOX SEEN WAITING REVISIONS
+        INBOX OUTBOX SEEN WAITING REVISIONS USAGE
     })
 }
 

@@ -132,6 +132,7 @@ impl<'t> Writer<'t> {
         IMAGES.remove(transaction, &id.0, ALL)?;
         WAITING.remove(transaction, &id.0, ALL)?;
         self.remove_agent_rows(id)?;
+        self.remove_usage_of(id)?;
         SESSIONS.remove(transaction, &id.0, ALL)?;
         for (number, _) in SESSION_LIST.all(transaction, "")?.iter().filter(|(_, it)| it == id) {
             SESSION_LIST.remove(transaction, "", *number..=*number)?;

@@ -1,7 +1,10 @@
 //! Events and outcomes for `--json`: their data, and beside it the sentences that a user would read.
 
-use cas_api::{Error, Event, Outcome, Update};
+use std::process::ExitCode;
+
+use cas_api::{Error, Event, Outcome, TurnUsage, Update};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::console;
 
@@ -38,4 +41,31 @@ pub fn print_event(data: &Event) -> Result<(), Error> {
         }
         _ => console::print_json(data),
     }
+}
+
+/// Prints the one object of `--result-json`. `usage` is that of the requests that the client has seen.
+pub fn print_result(
+    outcome: Option<&Outcome>,
+    status: &Result<ExitCode, Error>,
+    usage: TurnUsage,
+    has_schema: bool,
+) -> Result<(), Error> {
+    let text = match outcome {
+        Some(Outcome::Reply { text } | Outcome::Text { text }) => text,
+        Some(Outcome::Agent { text, .. } | Outcome::Command { text, .. }) => text,
+        Some(Outcome::Tab { content, .. }) => content,
+        _ => "",
+    };
+    let mut result = json!({
+        "ok": status.as_ref().is_ok_and(|it| *it == ExitCode::SUCCESS),
+        "text": text,
+        "output": text.parse::<Value>().ok().filter(|_| has_schema),
+        "report": outcome.map(Outcome::report),
+        "usage": usage,
+        "error": status.as_ref().err(),
+    });
+    if let Some(Outcome::Agent { usage, changed, failed_tool, .. }) = outcome {
+        (result["usage"], result["changed"], result["failed_tool"]) = (json!(usage), json!(changed), json!(failed_tool));
+    }
+    console::print_json(&result)
 }

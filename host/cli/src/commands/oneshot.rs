@@ -9,7 +9,7 @@ use std::{
 };
 
 use cas_api::{
-    Action, CleanText, Client, Code, Ending, Error, Outcome, Prompt, Question, Reply, Update,
+    Action, CleanText, Client, Code, Ending, Error, Outcome, Prompt, Question, Reply, TurnUsage, Update,
 };
 use cas_os::process::interruption;
 use tokio::task::JoinHandle;
@@ -34,7 +34,8 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
         ..Prompt::default()
     }));
 
-    let mut printer = printer::Printer::new();
+    let mut printer = printer::Printer::new(args.output_schema.is_some(), args.result_json);
+    let mut usage = TurnUsage::default();
     let (mut requests, mut interrupted) = (Some(requests), pin!(interruption()));
     let (mut result, mut output, mut asked) = (Err(Error::engine_stopped()), Ok(()), None);
     let (mut is_interrupted, mut reading) = (false, None);
@@ -51,6 +52,10 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
                     Update::Question(question) => {
                         ask(asked.insert(question));
                         reading.get_or_insert_with(|| tokio::task::spawn_blocking(console::read_line));
+                    }
+                    Update::Usage(more) => {
+                        usage.rounds += 1;
+                        usage.add(more.into());
                     }
                     Update::Answered { .. } if asked.take().is_some() => console::note("\nAnother client has answered."),
                     Update::Done(outcome) if event.request == Some(id) => (result, requests) = (Ok(outcome), None),
@@ -74,7 +79,15 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
         }
     }
     output?;
-    match result? {
+    let status = result.as_ref().map_err(Error::clone).and_then(exit_status);
+    if args.result_json {
+        json::print_result(result.as_ref().ok(), &status, usage, args.output_schema.is_some())?;
+    }
+    status
+}
+
+fn exit_status(outcome: &Outcome) -> Result<ExitCode, Error> {
+    match outcome {
         Outcome::Ran(report) if report.ending == Ending::Cancelled => Err(Error::cancelled()),
         Outcome::Ran(report) if report.ending != Ending::Exit(0) => Ok(ExitCode::FAILURE),
         outcome if outcome.clashed() => Ok(ExitCode::FAILURE),

@@ -53,6 +53,7 @@ pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
         Outcome::Sessions { sessions } if json => console::print_json(sessions),
         Outcome::Hits { hits } if json => console::print_json(hits),
         Outcome::Skills { skills } if json => console::print_json(skills),
+        Outcome::Days { days } if json => console::print_json(days),
         Outcome::Route(route) if json => console::print_json(route),
         _ if json => super::json::print_outcome(&outcome),
         Outcome::Tabs { tabs } => console::print_table(tabs.iter().map(|tab| {
@@ -77,6 +78,11 @@ pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
                 .iter()
                 .map(|it| [it.kind.clone(), it.name.clone(), format!("{:.100}", it.description)]),
         ),
+        Outcome::Days { days } => console::print_table(days.iter().map(|it| {
+            let tokens = format!("{} in ({} cached), {} out", it.input_tokens, it.cached_tokens, it.output_tokens);
+            let cost = it.usd.map_or("price unknown".into(), cas_api::dollars);
+            [it.day.clone(), it.provider.clone(), it.model.clone(), tokens, cost]
+        })),
         Outcome::Route(route) => console::print_table([[describe(route)]]),
         Outcome::Tab { content, change: None, .. } => console::print_exact(content),
         Outcome::Text { text } | Outcome::Reply { text } => console::print_exact(text),

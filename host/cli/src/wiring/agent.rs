@@ -9,7 +9,7 @@ use std::{
 use cas_api::{Autonomy, Error};
 use cas_mcp::Mcp;
 use cas_policy::{Effect, Permissions, Subject, audit::Event, disk::resolve};
-use cas_ports::{AgentPolicy, AgentSettings, Shell};
+use cas_ports::{AgentPolicy, AgentSettings, Shell, SpendingCaps};
 use cas_registry::{PluginSet, ServerLogin};
 use cas_text::commands::Harmless;
 
@@ -40,7 +40,12 @@ impl Setup {
             ignored_build_folders: self.shell.ignored_build_folders.clone(),
             output_bytes: own.output_bytes,
             compact_tokens: own.compact_tokens,
-            max_rounds: own.max_rounds,
+            max_rounds: self.flags.max_turns.unwrap_or(own.max_rounds),
+            spending: SpendingCaps {
+                turn_usd: self.flags.max_usd.or(self.config.spending.turn_usd),
+                ..self.config.spending
+            },
+            output_schema: self.flags.output_schema.clone(),
         }
     }
 

@@ -78,11 +78,10 @@ impl Setup {
         let (mut model, seen) = (Self::models(true), of_provider.clone());
         let sandbox = Arc::new(self.sandbox()?);
         let (mut services_source, home) =
-            self.services_source(sandbox, move |setup, plugin_set| {
-                let entry = setup.selected(plugin_set)?.1.entry;
-                let names = entry.endpoint_env.into_iter().chain(entry.secret.map(|it| it.env));
-                *seen.lock() = names.collect();
-                model(setup, plugin_set)
+            self.services_source(sandbox, move |setup, providers| {
+                let (_, own) = setup.selected(&providers.plugin_set)?;
+                *seen.lock() = own.entry.endpoint_env.iter().chain(own.key_name()).cloned().collect();
+                model(setup, providers)
             });
         services_source()?;
         let for_problems = registry.clone();

@@ -104,7 +104,7 @@ impl ConnectionInputs {
         let bind = |((binding, right), value)| BoundSecret::new(binding, right, url, Ok(value));
         let secret = entry.secret.as_ref().zip(entry.secret_right()).zip(secret.clone()).map(bind);
         let endpoint =
-            Endpoint { url: url.clone(), is_chosen: config.base_url.is_some(), secret }.into();
+            Endpoint::new(url.clone(), config.base_url.is_some(), secret).into();
         Arc::new(ChannelPlugin {
             plugin: plugin.clone(),
             entry: entry.clone(),

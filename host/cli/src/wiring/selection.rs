@@ -4,70 +4,92 @@ use std::sync::Arc;
 
 use cas_api::{Code, Error};
 use cas_policy::Effect;
-use cas_ports::Provider;
+use cas_ports::{Provider, Providers};
 use cas_registry::{BUNDLED_PUBLISHER, Entry, PluginSet};
-use cas_runtime::ProviderPlugin;
 use cas_signing::{Manifest, Right, Rights};
 
-use super::Setup;
+use super::{
+    Setup,
+    provider_set::{ProviderSet, no_provider},
+};
 use crate::{
+    catalogue::{self, Catalogue},
     config::{self, PluginsConfig, variable},
     providers::Settings,
 };
 
 impl Setup {
-    /// Returns every provider with its plugin. If several have the selected name, the first usable
-    /// one is selected.
+    /// Returns every provider with its plugin. If several have one name, the one to use comes first.
     pub fn providers<'s>(&self, plugin_set: &'s PluginSet) -> Vec<(&'s Entry, Settings)> {
         let mut all = Vec::new();
         for plugin in plugin_set.packages() {
             for entry in plugin.manifest().iter().flat_map(|manifest| &manifest.providers) {
-                let mut configs = self.config.providers.iter();
-                let own = configs.find(|(name, _)| name.eq_ignore_ascii_case(&entry.name));
-                let settings = Settings {
-                    entry: entry.clone(),
-                    selected: false,
-                    config: own.map(|(_, config)| config.clone()).unwrap_or_default(),
-                    granted: usable(plugin_set, plugin),
-                };
-                all.push((plugin, settings));
+                let (is_it, configs) = (|name: &String| name.eq_ignore_ascii_case(&entry.name), &self.config.providers);
+                let own = configs.iter().find(|(name, _)| is_it(name)).map(|it| it.1.clone()).unwrap_or_default();
+                let named = configs.iter().filter(|(_, it)| it.service.as_ref().is_some_and(is_it));
+                let named = named.map(|(name, config)| (name.clone(), config.clone()));
+                for (name, config) in own.service.is_none().then(|| (entry.name.clone(), own)).into_iter().chain(named) {
+                    let (entry, granted) = (entry.clone(), usable(plugin_set, plugin));
+                    let (selected, has_variables, forced_model) = Default::default();
+                    all.push((plugin, Settings { name, entry, selected, has_variables, forced_model, config, granted }));
+                }
             }
         }
-        let name = self.selected_name();
-        let named = all.iter_mut().filter(|(_, it)| it.entry.name.eq_ignore_ascii_case(&name));
-        let best = named.min_by_key(|(plugin, it)| !plugin.serves(&Right::provider(&it.entry)));
-        if let Some((_, it)) = best {
-            it.selected = true;
+        all.sort_by_key(|(plugin, it)| (!plugin.serves(&Right::provider(&it.entry)), it.entry.yields));
+        let selected = self.selected_name();
+        let place = |name: &str| all.iter().position(|(_, it)| it.name.eq_ignore_ascii_case(name));
+        // The variables belong to the provider that `CAS_PROVIDER` names, whatever `--provider` says.
+        let (own, of_variables) = (place(&selected), place(&variable("CAS_PROVIDER").unwrap_or(selected)));
+        of_variables.iter().for_each(|at| all[*at].1.has_variables = true);
+        if let Some((_, it)) = own.map(|at| &mut all[at]) {
+            (it.selected, it.forced_model) = (true, self.flags.model.clone());
+            it.config.effort = self.flags.effort.clone().or(it.config.effort.take());
         }
         all
     }
 
     pub fn selected<'s>(&self, plugin_set: &'s PluginSet) -> Result<(&'s Entry, Settings), Error> {
-        let selected =
-            self.providers(plugin_set).into_iter().find(|(_, settings)| settings.selected);
-        selected.ok_or_else(|| {
-            Error::usage(Code::Config, no_provider(&manifests(plugin_set), &self.selected_name()))
-        })
+        let all = self.providers(plugin_set);
+        let none = no_provider(all.iter().map(|(_, it)| &*it.name), &self.selected_name());
+        all.into_iter().find(|(_, settings)| settings.selected).ok_or(Error::usage(Code::Config, none))
     }
 
-    pub fn provider(&self, plugin_set: &PluginSet) -> Result<Arc<dyn Provider>, Error> {
-        let (entry, settings) = self.selected(plugin_set)?;
-        let (plugin, profile) = (plugin_set.plugin(entry)?, settings.profile()?);
-        let endpoint = match settings.denial(plugin_set, entry) {
-            Some(denial) => Err(denial),
-            None => Ok(settings.endpoint(plugin_set, entry)?),
-        };
-        let provider = ProviderPlugin::new(plugin, profile, endpoint);
-        Ok(Arc::new(provider.with_relays(self.relays.clone())))
+    pub fn provider(&self, plugin_set: &Arc<PluginSet>) -> Result<Arc<dyn Provider>, Error> {
+        self.selected(plugin_set)?;
+        self.provider_set(plugin_set).get(None, None)?.provider
+    }
+
+    pub(super) fn provider_set(&self, plugin_set: &Arc<PluginSet>) -> ProviderSet {
+        let is_chosen = self.flags.provider.is_some()
+            || self.config.provider.is_some()
+            || self.config.providers.keys().any(|it| it.eq_ignore_ascii_case(&self.default_provider))
+            || ["CAS_PROVIDER", "CAS_BASE_URL"].into_iter().any(|name| variable(name).is_some())
+            || self.registry.runtime().options().responder.is_some();
+        let has_flags = self.flags.provider.is_some() || self.flags.model.is_some() || self.flags.effort.is_some();
+        // What is on the command line outranks whatever was chosen before this process started.
+        let process = if has_flags { format!(" {}", self.started) } else { String::new() };
+        ProviderSet {
+            all: self.providers(plugin_set).into_iter().map(|(it, own)| (it.name.clone(), own)).collect(),
+            plugin_set: plugin_set.clone(),
+            catalogue: Catalogue::new(self.cas_home.join(catalogue::FILE_NAME)).into(),
+            relays: self.relays.clone(),
+            file: self.persistent_path("config.toml"),
+            selection: self.selected_name().to_lowercase() + &process,
+            is_unchosen: !is_chosen,
+            made: Default::default(),
+        }
     }
 
     /// Reports configuration errors before the first frame. If all the named providers are bundled,
     /// this does not need to read the plugin index.
     pub(super) fn check_early(&self) -> Result<(), Error> {
         let bundled: Vec<_> = self.registry.bundles().iter().map(|it| &*it.manifest).collect();
-        let is_bundled =
-            |name: &String| provider_names(&bundled).any(|it| it.eq_ignore_ascii_case(name));
-        if self.config.providers.keys().chain([&self.selected_name()]).all(is_bundled) {
+        let is_bundled = |name: &String| {
+            let service = self.config.providers.get(name).and_then(|it| it.service.as_ref());
+            provider_names(&bundled).any(|it| it.eq_ignore_ascii_case(service.unwrap_or(name)))
+        };
+        let fallbacks = self.config.providers.values().filter_map(|it| it.fallback.as_ref());
+        if self.config.providers.keys().chain(fallbacks).chain([&self.selected_name()]).all(is_bundled) {
             self.check_names(&bundled)?;
         } else {
             self.selected(&*self.plugin_set()?)?;
@@ -77,7 +99,7 @@ impl Setup {
 
     fn selected_name(&self) -> String {
         let configured = self.config.provider.clone();
-        variable("CAS_PROVIDER").or(configured).unwrap_or(self.default_provider.clone())
+        self.flags.provider.clone().or(variable("CAS_PROVIDER")).or(configured).unwrap_or(self.default_provider.clone())
     }
 
     /// Rejects misspelt names, which would silently leave a plugin enabled or a setting unused. A
@@ -97,10 +119,17 @@ impl Setup {
                 return bad(format!("there is no plugin `{name}`; there are {known}"));
             }
         }
-        for name in self.config.providers.keys() {
-            let distance = |known| strsim::damerau_levenshtein(known, &name.to_lowercase());
+        let own = || self.config.providers.iter().filter(|it| it.1.service.is_some()).map(|it| &**it.0);
+        for (name, config) in &self.config.providers {
+            let service = config.service.as_ref().unwrap_or(name);
+            let distance = |known| strsim::damerau_levenshtein(known, &service.to_lowercase());
             if matches!(provider_names(manifests).map(distance).min(), Some(1..=2)) {
-                return bad(no_provider(manifests, name));
+                let hint = if config.service.is_none() { ". One of your own needs `use`" } else { "" };
+                return bad(no_provider(provider_names(manifests), service) + hint);
+            }
+            let known = || provider_names(manifests).chain(own());
+            if let Some(fallback) = config.fallback.as_ref().filter(|it| !known().any(|name| name.eq_ignore_ascii_case(it))) {
+                return bad(format!("providers.{name}.fallback: {}", no_provider(known(), fallback)));
             }
         }
         Ok(())
@@ -125,7 +154,3 @@ fn provider_names<'m>(manifests: &[&'m Manifest]) -> impl Iterator<Item = &'m st
     manifests.iter().flat_map(|manifest| &manifest.providers).map(|entry| &*entry.name)
 }
 
-fn no_provider(manifests: &[&Manifest], name: &str) -> String {
-    let known: Vec<_> = provider_names(manifests).collect();
-    format!("there is no provider `{name}`; there are {}", known.join(", "))
-}

@@ -16,7 +16,7 @@ const UNFINISHED: &str = "cas was stopped during this call, which may or may not
 const WITHHELD: &str = "The provider has rejected this result, so it is left out.";
 
 /// What an image counts as. Services charge about 1,500 tokens for one.
-const IMAGE_BYTES: usize = 1500 * BYTES_PER_TOKEN;
+pub const IMAGE_BYTES: usize = 1500 * BYTES_PER_TOKEN;
 
 #[derive(Default)]
 pub struct Conversation {
@@ -147,7 +147,7 @@ impl Conversation {
                         add(&mut messages, Speaker::User, results);
                     }
                 }
-                Entry::Results(_) | Entry::Afresh | Entry::Withheld | Entry::Changed(_) => {}
+                Entry::Results(_) | Entry::Afresh | Entry::Withheld | Entry::Changed(_) | Entry::Rewound => {}
             }
         }
         let (model, system, tools) = (self.model.clone(), self.system.clone(), self.tools.clone());
@@ -186,7 +186,7 @@ impl Conversation {
                 Entry::Results(results) => results
                     .iter()
                     .for_each(|it| input.add(&format!("result of {}", it.id), &it.content)),
-                Entry::Afresh | Entry::Withheld | Entry::Changed(_) => {}
+                Entry::Afresh | Entry::Withheld | Entry::Changed(_) | Entry::Rewound => {}
             }
         }
         Some(input)
@@ -212,7 +212,7 @@ fn size(entry: &Entry) -> usize {
         Entry::Results(results) => {
             results.iter().map(|it| it.content.len() + it.images.len() * IMAGE_BYTES).sum()
         }
-        Entry::Afresh | Entry::Withheld | Entry::Changed(_) => 0,
+        Entry::Afresh | Entry::Withheld | Entry::Changed(_) | Entry::Rewound => 0,
     }
 }
 

@@ -23,7 +23,7 @@ use cas_tabs::{
 use crate::{
     goals::requests,
     hooks::discover::discovered,
-    model::choice,
+    model::{choice, spending},
     routing,
     turn::{OpenSession, Turn},
     workbench::{export, search},
@@ -58,7 +58,8 @@ pub async fn perform(
         Action::ListFiles => {
             blocking(move || env.disk.list(&directory, MOST_LISTED_FILES)).await.map(names)
         }
-        Action::ListModels => choice::installed(&*services?.provider.clone()?).await.map(names),
+        Action::ListModels => choice::installed(&*beside()?.model_source().provider?).await.map(names),
+        Action::ListUsage => session.read(|read, _| spending::list_usage(read)).await,
         Action::ListSessions => session.read(|read, _| search::list_sessions(read)).await,
         Action::ListTabs { all } => session.read(move |read, own| list_tabs(read, own, all)).await,
         Action::SetMode { agent, autonomy } => {

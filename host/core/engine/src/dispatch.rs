@@ -28,7 +28,7 @@ use crate::{
     actions, hooks,
     memory::Memory,
     message,
-    model::choice,
+    model::{choice, providers},
     nested::Nested,
     plugins::complete::complete,
     turn::{OpenSession, Turn},
@@ -205,9 +205,16 @@ impl Dispatcher {
             (Action::Send(prompt), Ok(open)) => {
                 self.begin_turn(message(prompt, false), open, false)
             }
-            (Action::Prepare, _) => {
+            (Action::Prepare, Ok(open)) => {
                 let services = (self.source)();
-                let prepare = async move |reply: &Events| choice::prepare(&*services?, reply).await;
+                let prepare = async move |reply: &Events| {
+                    let services = services?;
+                    let source = cas_session::provider::current(&open.session, &services);
+                    match choice::prepare(&services, &source, reply).await {
+                        Err(error) => Err(providers::with_remedy(&services, &source, error).await),
+                        ready => ready,
+                    }
+                };
                 tokio::spawn(async move { reply.end(prepare(&reply).await) });
             }
             (Action::AwaitWatchers { fire_timers }, Ok(OpenSession { session, plugins, .. })) => {

@@ -6,6 +6,7 @@
 
 mod actions;
 mod agent;
+mod conversation;
 mod dispatch;
 mod goals;
 mod hooks;

@@ -22,6 +22,8 @@ pub struct Memory {
     pub loaded_tools: Mutex<Vec<String>>,
     /// The canonical paths of the session's folders for long outputs and for `/tmp`.
     pub own_folders: OnceLock<[PathBuf; 2]>,
+    /// The digest of the project's settings that the user has been told of.
+    pub project_settings: Mutex<Option<String>>,
     /// It outlasts the session, since it is about the models.
     pub windows: Arc<ContextWindows>,
 }
@@ -36,7 +38,7 @@ pub struct Summariser {
     pub is_wanted_later: bool,
 }
 
-/// The size of each model's context window, as far as it is known, by model name.
+/// The size of each model's context window, as far as it is known, by provider and model.
 #[derive(Default)]
 pub struct ContextWindows {
     /// How many bytes of text fit. An overflow can lower this estimate.
@@ -47,6 +49,12 @@ pub struct ContextWindows {
 }
 
 impl Memory {
+    /// Drops all that depends on the conversation so far, since the user has taken some of it back.
+    pub fn forget_conversation(&self) {
+        self.summarisers.iter().filter_map(|it| std::mem::take(&mut *it.lock()).job).for_each(|job| job.abort());
+        *self.reads.lock() = ReadTracker::default();
+    }
+
     /// Waits for the summaries that a later process would use.
     pub async fn finish_summaries(&self) {
         for summariser in &self.summarisers {

@@ -16,13 +16,14 @@ use cas_text::credentials::mask;
 
 use crate::{
     actions,
-    agent::{approval, recovery, review, rewind, server_contents, servers, task},
+    agent::{approval, project_settings, recovery, review, server_contents, servers, task, undo},
+    conversation::{branches, rewind, window},
     goals::slash::goal_command,
     hooks::{
         self, discover,
         message::{steer_message, steer_words},
     },
-    model::{attach, choice, prompt::Use},
+    model::{attach, choice, prompt::Use, providers, spending},
     plugins::{
         command::{Ended, run_command},
         manage,
@@ -62,6 +63,10 @@ fn check_sizes(Prompt { text, attachment, passage, .. }: &Prompt) -> Result<(), 
 /// Routes the message, and attaches the files that it names.
 async fn prepare(turn: &mut Turn) -> Result<Plan, Error> {
     routing::apply_mode(&mut turn.prompt, &turn.session)?;
+    // The answer has to be the reply, so the message must not be taken for a new tab or an edit.
+    if turn.services.settings.output_schema.is_some() && !turn.prompt.agent && !turn.prompt.text.starts_with('/') {
+        turn.prompt.text.insert_str(0, "/chat ");
+    }
     recovery::recover_commands(turn).await;
     tab_files::settle_and_refresh(&turn.session).await;
     let (mut plan, named) = steered_plan(turn).await?;
@@ -80,9 +85,13 @@ async fn prepare(turn: &mut Turn) -> Result<Plan, Error> {
         plan = steered_plan(turn).await?.0;
     }
     attach::attach(turn, files).await?;
+    let uses_tools = matches!(plan, Plan::Agent(_) | Plan::Tool { .. } | Plan::Shell(_));
+    if uses_tools || plan.takes_words() || matches!(plan, Plan::Cost | Plan::Compact(_)) {
+        project_settings::apply(turn, uses_tools).await?;
+    }
     if plan.needs_model() {
         // Both will be needed, so prepare them now instead of after the advisors or the reply.
-        turn.services.provider.iter().for_each(|provider| provider.warm_up());
+        turn.model_source().provider.iter().for_each(|provider| provider.warm_up());
         turn.session.warm_up();
     }
     Ok(plan)
@@ -143,7 +152,16 @@ async fn carry_out(turn: &mut Turn, plan: Plan) -> Result<Outcome, Error> {
         Plan::Manage(order) => manage::manage(turn, order).await,
         Plan::Install(tab) => manage::install(turn, tab).await,
         Plan::Agent(task) => task::run_task(turn, task).await,
-        Plan::Rewind(step) => rewind::rewind(turn, step).await,
+        Plan::UndoTurn(step) => undo::undo_turn(turn, step).await,
+        Plan::Rewind { turns, part } => rewind::rewind(turn, turns, part).await,
+        Plan::Clear => rewind::clear(turn).await,
+        Plan::Fork(turns) => branches::fork(turn, turns).await,
+        Plan::Resume(name) => branches::resume(turn, name).await,
+        Plan::Compact(instructions) => window::compact(turn, instructions).await,
+        Plan::Context => window::show_context(turn).await,
+        Plan::Provider(name) => providers::provider_command(turn, name).await,
+        Plan::Effort(level) => providers::effort_command(turn, level).await,
+        Plan::Cost => spending::cost_command(turn).await,
         Plan::Tool { name, arguments } => task::call_tool(turn, name, arguments).await,
         Plan::Steps(back) => review::review_steps(turn, back.unwrap_or(0)).await,
         Plan::Subagents(words) => {

@@ -5,5 +5,8 @@ pub mod attach;
 pub mod choice;
 pub mod compact;
 pub mod disclose;
+pub mod output;
 pub mod prompt;
+pub mod providers;
+pub mod spending;
 pub mod stream;

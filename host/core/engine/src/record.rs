@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use cas_api::{Error, ErrorKind, Outcome, Prompt, RequestId, Role};
 use cas_session::session::Session;
-use cas_store::{Draft, Exchange, Images, Message};
+use cas_store::{Draft, Exchange, Images, Message, usage::UsageRow};
 use cas_tabs::transaction::Transaction;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::task::JoinHandle;
@@ -22,6 +22,8 @@ pub struct Record {
     pub journal: Journal,
     /// The waiting messages that the agent has read, and that are now part of the exchange.
     pub steering: Vec<RequestId>,
+    /// What the turn has spent, with one row for each day.
+    pub usage: Vec<UsageRow>,
     /// The exchange's number, once it has been stored.
     number: Arc<OnceLock<u64>>,
     is_served: bool,
@@ -48,6 +50,7 @@ impl Record {
         for request in &self.steering {
             store.remove_waiting(id, *request)?;
         }
+        self.usage.iter().try_for_each(|row| store.put_usage(id, row))?;
         if self.is_served {
             store.set_served(id, number, !self.exchange.ended)?;
         }
@@ -77,9 +80,9 @@ impl Recorder {
             context: Vec::new(),
             messages: Vec::new(),
         };
-        let ((draft, images, journal, steering, number), is_served) =
+        let ((draft, images, journal, steering, usage, number), is_served) =
             (Default::default(), session.env.is_served);
-        let record = Record { exchange, draft, images, journal, steering, number, is_served };
+        let record = Record { exchange, draft, images, journal, steering, usage, number, is_served };
         Self { session, record: record.into(), saving: Mutex::default(), is_stored: true }
     }
 
@@ -94,6 +97,15 @@ impl Recorder {
 
     pub fn add(&self, role: Role, text: impl Into<String>) {
         self.lock().add(role, text);
+    }
+
+    /// Stores what was spent now, if this recorder stores nothing else.
+    pub async fn store_usage(&self) -> Result<(), Error> {
+        let (rows, id) = (self.lock().usage.clone(), self.session.id().clone());
+        if self.is_stored {
+            return Ok(());
+        }
+        self.session.write_store(move |store| Ok(rows.iter().try_for_each(|row| store.put_usage(&id, row))?)).await
     }
 
     pub fn has_message(&self, text: &str) -> bool {

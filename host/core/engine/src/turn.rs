@@ -8,7 +8,7 @@ use cas_api::{
     Update,
 };
 use cas_ports::{
-    CallerRights, CommandListing, Confinement, Handoff, HookCall, Launch, Services, SubagentJob,
+    CallerRights, CommandListing, Confinement, Handoff, HookCall, Launch, ModelSource, Services, SubagentJob,
     SubagentReport, TaskTerms, Verdict, history::HookChange,
 };
 use cas_session::{events::Events, queue::Queue, session::Session};
@@ -68,6 +68,8 @@ pub struct Turn {
     pub project_work: Mutex<Option<ToolContext>>,
     /// The tokens of all requests, those of plugins and subagents included.
     pub usage: Mutex<TurnUsage>,
+    /// The dollars that the message has cost so far. Its subagents add to the same sum.
+    pub usd: Arc<Mutex<f64>>,
     /// What hooks have changed, until the agent's steps have it.
     pub hook_changes: Mutex<Vec<HookChange>>,
     /// The advisors' changes to their own state. They are stored if the turn succeeds.
@@ -145,6 +147,7 @@ impl Turn {
             is_unprompted: false,
             project_work: Mutex::default(),
             usage: Mutex::default(),
+            usd: Arc::default(),
             hook_changes: Mutex::default(),
             advisor_changes: Mutex::default(),
             disclosed: Mutex::default(),
@@ -171,6 +174,11 @@ impl Turn {
         own.prompt.autonomy = lowered.or(self.prompt.autonomy);
         own.goal = self.goal.clone();
         own
+    }
+
+    /// Returns the provider and the models that the session uses now.
+    pub fn model_source(&self) -> ModelSource {
+        cas_session::provider::current(&self.session, &self.services)
     }
 
     pub fn open_session(&self) -> OpenSession {

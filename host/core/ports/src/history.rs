@@ -26,6 +26,8 @@ pub enum Entry {
     Withheld,
     /// A hook has changed the message, the request or the end of the turn. The model is not told.
     Changed(HookChange),
+    /// The user has taken back the steps since this one's parent. They stay stored.
+    Rewound,
 }
 
 /// One field of a steering hook's verdict, kept so that `/steps` can name the plugin behind it.

@@ -64,6 +64,8 @@ pub struct Prompts {
     pub revised: String,
     pub masked: String,
     pub earlier_chat: String,
+    pub output_schema: String,
+    pub output_unfit: String,
     pub cut_short: String,
     pub malformed_call: String,
     pub spilled: String,

@@ -1,6 +1,6 @@
 //! The provider role. `wit/deps/provider` documents the fields.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -165,15 +165,77 @@ pub struct Model {
     pub abilities: Vec<String>,
 }
 
+/// The levels of reasoning effort, from least to most. No model has them all.
+pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+
+/// Returns the level that `text` names, in any letter case.
+pub fn parse_effort(text: &str) -> Result<String, String> {
+    let level = EFFORTS.into_iter().find(|level| level.eq_ignore_ascii_case(text.trim()));
+    level.map(Into::into).ok_or_else(|| format!("the effort `{text}` is none of {}", EFFORTS.join(", ")))
+}
+
+/// Dollars for a million tokens. Cached tokens with no price of their own cost the same as the others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    #[serde(alias = "cache_read")]
+    pub cache_read: Option<f64>,
+    #[serde(alias = "cache_write")]
+    pub cache_write: Option<f64>,
+}
+
+impl Price {
+    pub fn of(&self, usage: &Usage) -> f64 {
+        let fresh = usage.input.saturating_sub(usage.cache_read).saturating_sub(usage.cache_write);
+        let parts = [
+            (fresh, self.input),
+            (usage.cache_read, self.cache_read.unwrap_or(self.input)),
+            (usage.cache_write, self.cache_write.unwrap_or(self.input)),
+            (usage.output, self.output),
+        ];
+        parts.into_iter().map(|(tokens, price)| f64::from(tokens) * price).sum::<f64>() / 1e6
+    }
+}
+
+/// What the catalogue and the user's settings say of a model.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ModelFacts {
+    /// The context window, in tokens.
+    pub window: Option<u32>,
+    pub price: Option<Price>,
+}
+
 /// What is known of a provider without loading it.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Profile {
+    /// The name by which the user chooses it.
     pub name: String,
+    /// The name in its plugin's manifest, which is what a policy lists.
+    pub service: String,
     /// Instructions for setting the provider up.
     pub setup: String,
     pub can_pull: bool,
     /// The context window that the user asked for, in tokens.
     pub context: Option<u32>,
+    pub effort: Option<String>,
+    pub temperature: Option<f64>,
+    /// A JSON object with further fields for each request's body.
+    pub parameters: Option<String>,
+    /// The provider to use while this one is down.
+    pub fallback: Option<String>,
+    /// Looks a model up by its name.
+    pub facts: Arc<dyn Fn(&str) -> ModelFacts + Send + Sync>,
+}
+
+impl Profile {
+    /// Returns the profile of a provider that has no settings.
+    pub fn named(name: &str) -> Self {
+        let (setup, can_pull, context, effort, temperature, parameters, fallback) = Default::default();
+        let (name, service, facts) = (name.into(), name.into(), Arc::new(|_: &str| ModelFacts::default()));
+        Self { name, service, setup, can_pull, context, effort, temperature, parameters, fallback, facts }
+    }
 }
 
 /// One provider at one address.
@@ -220,4 +282,38 @@ pub trait ModelChoice: Send + Sync {
     /// Sets the model for one kind of tab, or the default if `kind` is `None`. It may write to
     /// disk.
     fn choose(&self, kind: Option<Kind>, model: &str) -> Result<(), Error>;
+}
+
+/// A provider, or why it cannot be used, with its choice of models.
+#[derive(Clone)]
+pub struct ModelSource {
+    pub provider: Result<Arc<dyn Provider>, Error>,
+    pub models: Arc<dyn ModelChoice>,
+}
+
+pub struct ProviderListing {
+    pub name: String,
+    /// Whether it is a server that users run on their own machine.
+    pub is_local: bool,
+    /// Whether it has an address and any key that it needs, and the policy allows it.
+    pub is_set_up: bool,
+}
+
+/// All the providers that plugins offer and that the user has named.
+pub trait Providers: Send + Sync {
+    /// It may read the keychain, and so block.
+    fn list(&self) -> Vec<ProviderListing>;
+
+    /// Returns the provider with this name, or the default one. `effort` replaces its own.
+    fn get(&self, name: Option<&str>, effort: Option<&str>) -> Result<ModelSource, Error>;
+
+    /// Returns a text that changes whenever the user selects the default provider anew. A session's own
+    /// choice holds only while this stays the same.
+    fn selection(&self) -> &str;
+
+    /// Whether the user has never chosen a provider.
+    fn is_unchosen(&self) -> bool;
+
+    /// Makes a provider the default one. It may write to disk.
+    fn choose(&self, name: &str) -> Result<(), Error>;
 }

@@ -5,17 +5,18 @@ use std::sync::Arc;
 use cas_api::{Autonomy, Error};
 
 use crate::{
-    Advisor, AgentPolicy, Catalog, Connector, Intents, Language, ModelChoice, Phrases, Provider,
+    Advisor, AgentPolicy, Catalog, Connector, Intents, Language, ModelSource, Phrases, ProjectSettingsReader, Providers,
     Runners, Sandbox, Shell, Source,
 };
 
 /// The plugins, the sandbox, the policy and the settings, as they were at one moment.
+#[derive(Clone)]
 pub struct Services {
     pub intents: Vec<Arc<dyn Intents>>,
     pub advisors: Vec<Arc<dyn Advisor>>,
-    /// The provider, or why there is none, which the user learns when a model is needed.
-    pub provider: Result<Arc<dyn Provider>, Error>,
-    pub models: Arc<dyn ModelChoice>,
+    /// The default provider. A session may have chosen another.
+    pub model: ModelSource,
+    pub providers: Arc<dyn Providers>,
     pub runners: Vec<Arc<dyn Runners>>,
     pub sandbox: Arc<dyn Sandbox>,
     pub catalog: Arc<dyn Catalog>,
@@ -24,6 +25,25 @@ pub struct Services {
     pub policy: Arc<dyn AgentPolicy>,
     pub shell: Arc<Shell>,
     pub settings: AgentSettings,
+    pub project_settings: ProjectSettingsReader,
+}
+
+/// The most dollars to spend on models. At a cap, no further request is sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "kebab-case")]
+pub struct SpendingCaps {
+    pub turn_usd: Option<f64>,
+    pub session_usd: Option<f64>,
+    pub day_usd: Option<f64>,
+}
+
+/// The shape that a script wants the answer in.
+#[derive(Clone)]
+pub struct OutputSchema {
+    /// The JSON Schema, for the model.
+    pub text: String,
+    /// Returns what is wrong with a value, if anything.
+    pub fault: Arc<dyn Fn(&serde_json::Value) -> Option<String> + Send + Sync>,
 }
 
 /// The user's settings for the agent. `docs/reference/agent.md` explains each.
@@ -39,6 +59,8 @@ pub struct AgentSettings {
     pub output_bytes: usize,
     pub compact_tokens: usize,
     pub max_rounds: usize,
+    pub spending: SpendingCaps,
+    pub output_schema: Option<OutputSchema>,
 }
 
 /// Returns the current services, which stay the same `Arc` until a plugin or a setting changes. It is

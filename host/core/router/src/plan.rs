@@ -45,7 +45,20 @@ pub enum Plan {
     Shell(String),
     Skills,
     /// Undoes or redoes the agent's last turn.
-    Rewind(Step),
+    UndoTurn(Step),
+    /// Takes back this many turns. With no number or no part, the user is asked.
+    Rewind { turns: Option<usize>, part: Option<Rewound> },
+    /// Copies the conversation into a new session, without this many of its last turns.
+    Fork(usize),
+    Clear,
+    /// Goes on with the session that has this id or title. Without one, it lists them.
+    Resume(Option<String>),
+    /// Summarises the conversation now. The string is what the user wants of the summary.
+    Compact(String),
+    Context,
+    Provider(Option<String>),
+    Effort(Option<String>),
+    Cost,
     Tool { name: String, arguments: String },
     /// Changes the session's mode. A field that is `None` stays as it is.
     SetMode { agent: Option<bool>, autonomy: Option<cas_api::Autonomy> },
@@ -58,6 +71,14 @@ pub enum Plan {
     Shares,
     Goal(cas_api::GoalAction),
     Unshare(Links),
+}
+
+/// What a rewind takes back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rewound {
+    Both,
+    Conversation,
+    Files,
 }
 
 pub enum Links {

@@ -111,14 +111,14 @@ pub fn undo(view: &SessionView, target: &Target) -> Result<Plan, RouteError> {
     let is_plain = *target == Target::default();
     match view.just_closed()? {
         Some(tab) if is_plain => Ok(Plan::Reopen(tab)),
-        _ if is_plain && view.record().undoes_agent => Ok(Plan::Rewind(Step::Undo)),
+        _ if is_plain && view.record().undoes_agent => Ok(Plan::UndoTurn(Step::Undo)),
         _ => view.resolve(target).map(|tab| Plan::Step(tab, Step::Undo)),
     }
 }
 
 pub fn redo(view: &SessionView, target: &Target) -> Result<Plan, RouteError> {
     match *target == Target::default() && view.record().redoes_agent {
-        true => Ok(Plan::Rewind(Step::Redo)),
+        true => Ok(Plan::UndoTurn(Step::Redo)),
         false => view.resolve(target).map(|tab| Plan::Step(tab, Step::Redo)),
     }
 }

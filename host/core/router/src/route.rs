@@ -137,7 +137,7 @@ fn describe(intent: &str, plugin: Option<&str>, plan: &Result<Plan, RouteError>)
         route.context = titles(about);
     }
     match plan {
-        Plan::Rewind(_) => route.targets = vec!["the agent's last turn".into()],
+        Plan::UndoTurn(_) => route.targets = vec!["the agent's last turn".into()],
         Plan::Rewrite(_) => route.targets = vec!["the piped text".into()],
         Plan::EditFile { path, .. } => {
             route.targets = Vec::from_iter(path.file_name().map(|name| name.display().to_string()))

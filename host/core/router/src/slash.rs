@@ -7,7 +7,7 @@ use cas_tabs::transaction::Step;
 
 use crate::{
     command, goal,
-    plan::{Links, Network, Plan, RouteError},
+    plan::{Links, Network, Plan, Rewound, RouteError},
     planning::{agent, chat, combine, create, edit, redo, run, undo},
     subject::Subject,
     view::{RouterPlugins, SessionView},
@@ -63,6 +63,12 @@ const COMMANDS: &[Command] = &[
     command("rename", "command", "TITLE", "retitle the selected tab"),
     command("undo", "undo", "[TAB|--agent]", "take back the last change"),
     command("redo", "redo", "[TAB|--agent]", "take back an undo"),
+    command("rewind", "command", "[N] [chat|files]", "take back the last N turns"),
+    command("fork", "command", "[N]", "go on in a copy of the session, without its last N turns"),
+    command("clear", "command", "", "start the conversation afresh"),
+    command("resume", "command", "[SESSION]", "go on with an earlier session"),
+    command("compact", "command", "[INSTRUCTIONS]", "summarise the conversation now"),
+    command("context", "command", "", "show what fills the model's context window"),
     command("restore", "command", "VERSION", "bring back an earlier text of the selected tab"),
     command("search", "command", "WORDS", "search the chats and tabs of every session"),
     command("chat", "chat", "MESSAGE", "only talk"),
@@ -70,6 +76,9 @@ const COMMANDS: &[Command] = &[
     command("discard", "command", "", "delete a draft or an offer"),
     command("retry", "command", "", "send the last message again"),
     command("model", "command", "[KIND] [NAME]", "list the models, or choose one"),
+    command("provider", "command", "[NAME]", "list the providers, or choose one for this session"),
+    command("effort", "command", "[LEVEL]", "how much the model reasons in this session"),
+    command("cost", "command", "", "show what this session and today have cost"),
     command("pull", "command", "[NAME]", "download a model"),
     command("install", "command", "[TAB]", "make a live command of a script"),
     command(
@@ -109,9 +118,9 @@ fn is_front_end_command(name: &str) -> bool {
     FRONT_END_COMMANDS.iter().any(|[own, ..]| own.eq_ignore_ascii_case(name))
 }
 
-/// Whether the message is `/model` or `/pull`, which only set a model up for later messages.
+/// Whether the message is one such as `/model`, which only sets a model up for later messages.
 pub fn is_set_up(message: &str) -> bool {
-    parse(message.trim()).is_some_and(|(command, _)| matches!(command.name, "model" | "pull"))
+    parse(message.trim()).is_some_and(|(command, _)| matches!(command.name, "model" | "pull" | "provider" | "effort"))
 }
 
 pub fn manages_plugins(message: &str) -> bool {
@@ -277,8 +286,8 @@ pub async fn plan(
         "tool" => Ok(Plan::Tool { name: word.to_owned(), arguments: after_word.to_owned() }),
         "ingest" => Ok(Plan::Ingest(needed(rest)?)),
         "reconnect" => Ok(Plan::Reconnect(rest.to_owned())),
-        "undo" if rest == "--agent" => Ok(Plan::Rewind(Step::Undo)),
-        "redo" if rest == "--agent" => Ok(Plan::Rewind(Step::Redo)),
+        "undo" if rest == "--agent" => Ok(Plan::UndoTurn(Step::Undo)),
+        "redo" if rest == "--agent" => Ok(Plan::UndoTurn(Step::Redo)),
         "redo" if rest.is_empty() => redo(view, &Target::default()),
         "undo" if rest.is_empty() => undo(view, &Target::default()),
         "undo" => view.named(rest).map(|tab| Plan::Step(tab, Step::Undo)),
@@ -288,11 +297,35 @@ pub async fn plan(
         "discard" => Ok(Plan::Discard(view.draft()?)),
         "retry" => Ok(Plan::Retry),
         "model" => Ok(Plan::Model { kind, name: needed(kind.map_or(rest, |_| after_word)).ok() }),
+        "provider" => Ok(Plan::Provider(needed(rest).ok())),
+        "effort" => Ok(Plan::Effort(needed(rest).ok())),
+        "cost" => Ok(Plan::Cost),
+        "rewind" => Ok(rewind(&rest.to_lowercase()).ok_or_else(usage)?),
+        "fork" if rest.is_empty() => Ok(Plan::Fork(0)),
+        "fork" => Ok(Plan::Fork(rest.parse().map_err(|_| usage())?)),
+        "clear" => Ok(Plan::Clear),
+        "resume" => Ok(Plan::Resume(needed(rest).ok())),
+        "compact" => Ok(Plan::Compact(rest.to_owned())),
+        "context" => Ok(Plan::Context),
         "pull" => Ok(Plan::Pull(needed(rest).ok())),
         "install" => view.named(rest).map(Plan::Install),
         "plugins" => order(rest).map(Plan::Manage).ok_or_else(|| usage().hint(ORDERS).into()),
         _ => Ok(Plan::Help),
     }
+}
+
+fn rewind(words: &str) -> Option<Plan> {
+    let (mut turns, mut part) = (None, None);
+    for word in words.split_whitespace() {
+        match word.trim_start_matches("--") {
+            "chat" | "conversation" if part.is_none() => part = Some(Rewound::Conversation),
+            "files" if part.is_none() => part = Some(Rewound::Files),
+            "both" if part.is_none() => part = Some(Rewound::Both),
+            number if turns.is_none() => turns = Some(number.parse().ok().filter(|it| *it > 0)?),
+            _ => return None,
+        }
+    }
+    Some(Plan::Rewind { turns, part: part.or(turns.map(|_| Rewound::Both)) })
 }
 
 const ORDERS: &str = "/plugins NAME explains one. The verbs are search WORDS, install NAME, update NAME, \

@@ -9,6 +9,7 @@ pub mod goal_cache;
 pub mod liveness;
 pub mod mode;
 pub mod publisher;
+pub mod provider;
 pub mod queue;
 pub mod servers;
 pub mod session;

@@ -104,7 +104,7 @@ pub enum Stream {
 }
 
 /// The token counts of one request to a model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Usage {
     /// The whole prompt, cached tokens included.
     pub input: u32,
@@ -113,6 +113,8 @@ pub struct Usage {
     pub cache_write: u32,
     /// The size of the model's context window, if it is known.
     pub context: Option<u32>,
+    /// What the request has cost in dollars, if the model's price is known.
+    pub usd: Option<f64>,
 }
 
 /// How far a slow job has come.

@@ -39,6 +39,7 @@ pub use request::*;
 pub use screen::*;
 pub use state::*;
 pub use text::*;
+pub use words::dollars;
 
 /// The most text that a tab, a message or an attachment may hold.
 pub const MAX_TEXT_BYTES: usize = 16 << 20;

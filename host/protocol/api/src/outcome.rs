@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     Author, CommandInfo, Completion, GoalInfo, Hit, Hunk, Kind, Route, RunReport, SessionId,
-    SessionInfo, SkillInfo, Tab, VersionInfo,
+    SessionInfo, SkillInfo, Tab, Usage, VersionInfo,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -37,6 +37,8 @@ pub enum Outcome {
         changed: ChangedFiles,
         /// Whether something was left undone because nobody was there to approve it.
         unapproved: bool,
+        /// The tool of the turn's last call, if that call has failed.
+        failed_tool: Option<String>,
     },
     Ran(RunReport),
     Route(Route),
@@ -64,6 +66,8 @@ pub enum Outcome {
     Names { names: Vec<String> },
     /// gRPC: Skills
     Skills { skills: Vec<SkillInfo> },
+    /// gRPC: Days
+    Days { days: Vec<DayUsage> },
 }
 
 impl Outcome {
@@ -125,13 +129,48 @@ pub enum FileEffect {
 }
 
 /// The requests and tokens that one turn of the agent took.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct TurnUsage {
     pub rounds: usize,
     /// Tokens in all prompts, cached ones included.
     pub input: u64,
     pub cached: u64,
     pub output: u64,
+    /// The cost in dollars, if the price of every request is known.
+    pub usd: Option<f64>,
+}
+
+impl TurnUsage {
+    /// Adds the tokens and the cost of `more`, and not its rounds.
+    pub fn add(&mut self, more: Self) {
+        let cost = |it: &Self| it.usd.or((it.input + it.output == 0).then_some(0.0));
+        let is_priced = self.usd.or(more.usd).is_some();
+        self.usd = cost(self).zip(cost(&more)).map(|(a, b)| a + b).filter(|_| is_priced);
+        self.input += more.input;
+        self.cached += more.cached;
+        self.output += more.output;
+    }
+}
+
+impl From<Usage> for TurnUsage {
+    fn from(Usage { input, cache_read, output, usd, .. }: Usage) -> Self {
+        Self { rounds: 0, input: input.into(), cached: cache_read.into(), output: output.into(), usd }
+    }
+}
+
+/// What one model was used for on one day.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct DayUsage {
+    /// The local date, as `YYYY-MM-DD`.
+    pub day: String,
+    pub provider: String,
+    pub model: String,
+    /// Tokens in all prompts, cached ones included.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cached_tokens: u64,
+    /// The cost in dollars, if the price of every request is known.
+    pub usd: Option<f64>,
 }
 
 /// The files that one turn of the agent changed.
@@ -164,4 +203,8 @@ pub enum Completed {
     RevokedLinks { titles: Vec<String> },
     /// A turn of the agent was undone or redone. Each line tells of one file, tab or problem.
     Rewound { lines: Vec<String> },
+    /// The session now uses this provider. Without an `effort`, the service's default applies.
+    ChoseProvider { provider: String, model: Option<String>, effort: Option<String> },
+    /// The client should open this session. `forked_from` is the session that it was copied from.
+    Switched { session: SessionId, forked_from: Option<SessionId> },
 }

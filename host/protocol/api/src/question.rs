@@ -66,6 +66,12 @@ pub enum Topic {
     SendToJob { command: String },
     /// Whether the user's own programs may reach these ports of a job.
     OpenPorts { ports: Vec<String> },
+    /// Which of the providers that were found to use, since the default one is `unreachable`.
+    WhichProvider { unreachable: String },
+    WhichMessage,
+    WhatToRewind,
+    /// Whether the project's settings may widen the user's in these ways.
+    ProjectSettings { lines: Vec<String> },
 }
 
 /// Something that a command would have, or risk, beyond the sandbox's usual rights.

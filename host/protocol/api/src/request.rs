@@ -87,6 +87,9 @@ pub enum Action {
     ListFiles,
     /// gRPC: ListModels(SessionRequest) -> Names
     ListModels,
+    /// Lists the tokens and the cost of each model on each day, oldest first.
+    /// gRPC: ListUsage(SessionRequest) -> Days
+    ListUsage,
     /// Lists the session's open tabs. With `all`, it adds closed ones and those of other sessions.
     /// gRPC: ListTabs(ListTabsRequest) -> Tabs
     ListTabs { all: bool },
@@ -110,7 +113,7 @@ impl Action {
     pub fn is_lookup(&self) -> bool {
         use Action::*;
         let lists =
-            matches!(self, ListSessions | ListCommands | ListSkills | ListFiles | ListModels);
+            matches!(self, ListSessions | ListCommands | ListSkills | ListFiles | ListModels | ListUsage);
         lists || matches!(self, Route(_) | Search(_) | Complete { .. })
     }
 

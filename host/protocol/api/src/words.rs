@@ -13,8 +13,10 @@ impl Outcome {
         match self {
             Self::Report { done } => done.to_string(),
             Self::Ran(run) => run.to_string(),
-            Self::Agent { usage, changed, .. } if changed.total == 0 => usage.to_string(),
-            Self::Agent { usage, changed, .. } => format!("{usage}\n{changed}"),
+            Self::Agent { usage, changed, failed_tool, .. } => {
+                let failure = failed_tool.iter().map(|tool| format!("\nthe last call, of {tool}, failed"));
+                format!("{usage}\n{changed}{}", String::from_iter(failure))
+            }
             Self::Command { command, text, tabs, .. } if text.is_empty() && tabs.is_empty() => {
                 format!("{command} had nothing to say")
             }
@@ -105,21 +107,39 @@ impl fmt::Display for Completed {
                 all => write!(f, "revoked {} links", all.len()),
             },
             Self::Rewound { lines } => f.write_str(&lines.join("\n")),
+            Self::ChoseProvider { provider, model, effort } => {
+                write!(f, "this session now uses {provider}")?;
+                model.iter().try_for_each(|model| write!(f, " with {model}"))?;
+                effort.iter().try_for_each(|effort| write!(f, " at the effort {effort}"))
+            }
+            Self::Switched { session, forked_from: None } => write!(f, "resumed session {session}"),
+            Self::Switched { session, forked_from: Some(old) } => {
+                write!(f, "forked into session {session}; /resume {old} goes back")
+            }
         }
     }
 }
 
 impl fmt::Display for TurnUsage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { rounds, input, cached, output } = *self;
+        let Self { rounds, input, cached, output, usd } = *self;
         write!(f, "{rounds} round{}", if rounds == 1 { "" } else { "s" })?;
         let Some(share) = (cached * 100).checked_div(input) else { return Ok(()) };
-        write!(f, ", {input} tokens in ({share}% cached), {output} out")
+        write!(f, ", {input} tokens in ({share}% cached), {output} out")?;
+        usd.filter(|usd| *usd > 0.0).map_or(Ok(()), |usd| write!(f, ", {}", dollars(usd)))
     }
+}
+
+/// Returns an amount such as `$1.50`, or `$0.0042` if it is small.
+pub fn dollars(usd: f64) -> String {
+    if usd > 0.0 && usd < 0.1 { format!("${usd:.4}") } else { format!("${usd:.2}") }
 }
 
 impl fmt::Display for ChangedFiles {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.total == 0 {
+            return f.write_str("no file was changed");
+        }
         let more = self.total.saturating_sub(self.names.len());
         let more = if more > 0 { format!(", {more} more") } else { String::new() };
         write!(f, "changed {}{more}; /undo takes that back", self.names.join(", "))
@@ -163,6 +183,14 @@ impl fmt::Display for Topic {
             Self::SendFile { path, is_secret } => {
                 let holds = only_if(is_secret, ", which holds secrets,");
                 write!(f, "Send {}{holds} to the model?", path.display())
+            }
+            Self::WhichProvider { unreachable } => {
+                write!(f, "No provider is chosen, and {unreachable} does not answer. Which one shall cas use?")
+            }
+            Self::WhichMessage => f.write_str("Go back to before which message?"),
+            Self::WhatToRewind => f.write_str("What shall be taken back?"),
+            Self::ProjectSettings { lines } => {
+                write!(f, "This project's .cas/config.toml asks for more than your settings allow:\n  {}\nAllow that?", lines.join("\n  "))
             }
             Self::NoModel => f.write_str("No model is set."),
             Self::MissingModel { model } => write!(f, "The model {model} is not available."),

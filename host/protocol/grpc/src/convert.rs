@@ -105,6 +105,7 @@ macro_rules! around {
 pair!(String, String, |it| it, |it| it);
 pair!(bool, bool, |it| it, |it| it);
 pair!(i32, i32, |it| it, |it| it);
+pair!(f64, f64, |it| it, |it| it);
 pair!(u32, u32, |it| it, |it| it);
 pair!(u64, u64, |it| it, |it| it);
 pair!(usize, u64, |it| it as u64, |it| it.try_into().unwrap_or(usize::MAX));

@@ -102,6 +102,7 @@ impl<'g> Generator<'g> {
             ["String" | "PathBuf" | "SessionId" | "TabId" | "Code"] => "string".into(),
             ["u64" | "usize" | "RequestId" | "DraftId" | "GoalId"] => "uint64".into(),
             ["u32"] => "uint32".into(),
+            ["f64"] => "double".into(),
             ["i32"] => "int32".into(),
             [name @ ("bool" | "Context")] => name.into(),
             ["Range", "usize"] => "Span".into(),

@@ -4,6 +4,7 @@
 //! changes the dialect, and the request is sent again.
 
 use cas_sdk::Error;
+use serde_json::{Value, json};
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Dialect {
@@ -30,13 +31,16 @@ impl Dialect {
         let (output_limit, asks_for_usage, reasoning_content) = match provider {
             "deepseek" => ("max_tokens", true, Replay::Always),
             "groq" | "openrouter" => ("max_completion_tokens", false, Replay::Never),
+            "kimi" => ("max_completion_tokens", true, Replay::Always),
+            "mistral" => ("max_tokens", false, Replay::Never),
+            "glm" => ("max_tokens", false, Replay::IfItCame),
             _ => ("max_tokens", true, Replay::IfItCame),
         };
         Self {
             output_limit,
             asks_for_usage,
             reasoning_content,
-            has_short_ids: false,
+            has_short_ids: provider == "mistral",
             skips_signatures: false,
         }
     }
@@ -64,4 +68,20 @@ impl Dialect {
             _ => self,
         }
     }
+}
+
+/// Asks for a level of reasoning in the service's own way. One that has fewer levels gets the nearest.
+pub fn set_effort(body: &mut Value, provider: &str, effort: &str) {
+    let (field, value) = match (provider, effort) {
+        ("openrouter", _) => ("reasoning", json!({ "effort": effort })),
+        ("deepseek" | "kimi" | "glm", "none") => ("thinking", json!({ "type": "disabled" })),
+        ("deepseek" | "kimi" | "glm", "minimal") => ("reasoning_effort", "low".into()),
+        ("deepseek" | "kimi" | "glm", "medium" | "xhigh") => ("reasoning_effort", "high".into()),
+        ("qwen", "none") => ("enable_thinking", false.into()),
+        ("qwen", "high" | "max") => ("reasoning_effort", "xhigh".into()),
+        ("qwen" | "groq", "minimal") => ("reasoning_effort", "low".into()),
+        ("groq", "xhigh" | "max") => ("reasoning_effort", "high".into()),
+        _ => ("reasoning_effort", effort.into()),
+    };
+    body[field] = value;
 }

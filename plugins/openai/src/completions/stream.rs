@@ -24,6 +24,7 @@ struct Choice {
     finish_reason: Option<String>,
     /// The word of the service behind a gateway.
     native_finish_reason: Option<String>,
+    usage: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -78,6 +79,10 @@ impl Decoder for Chunks {
             reply.usage = Some(read_usage(usage));
         }
         if let Some(choice) = chunk.choices.into_iter().flatten().next() {
+            // Kimi may report the usage here.
+            if choice.usage.is_object() {
+                reply.usage = Some(read_usage(&choice.usage));
+            }
             self.delta(choice.delta.unwrap_or_default(), reply);
             let reasons = [&choice.finish_reason, &choice.native_finish_reason];
             if let Some(word) =

@@ -86,6 +86,10 @@ pub struct Usage {
     pub output: u64,
     /// The model's context window. Only a reply has it.
     pub window: Option<u32>,
+    /// The cost in dollars, if the price is known.
+    pub usd: Option<f64>,
+    /// What the session has cost so far. Only a reply has it.
+    pub session_usd: Option<f64>,
 }
 
 /// `reply`.
@@ -148,6 +152,9 @@ pub struct Compact {
     pub transcript: String,
     /// The most bytes of the transcript that should go into one request.
     pub room: usize,
+    /// What the user has typed after `/compact`.
+    #[serde(default)]
+    pub instructions: String,
     /// What the earlier hooks want of the summary.
     pub context: Option<String>,
 }

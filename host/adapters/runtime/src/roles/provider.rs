@@ -78,7 +78,7 @@ impl ProviderPlugin {
 
     fn current(&self) -> Result<PermissionCheck<'_>, Error> {
         let current = self.plugin.permissions().current()?;
-        current.check(&Effect::Provider(&self.profile.name))?;
+        current.check(&Effect::Provider(&self.profile.service))?;
         self.endpoint(&current).map(|_| current)
     }
 
@@ -103,7 +103,7 @@ impl ProviderPlugin {
     fn begin(&self, sink: Option<Sink<StreamEvent>>) -> Result<(Scope, wit::Connection), Error> {
         let endpoint = self.endpoint(&self.current()?)?;
         let connection = wit::Connection {
-            provider: self.profile.name.clone(),
+            provider: self.profile.service.clone(),
             endpoint: endpoint.url.as_str().trim_end_matches('/').to_owned(),
             context: self.profile.context,
             extras: Vec::new(),
@@ -138,13 +138,16 @@ impl ProviderPlugin {
             schema,
             extras: Vec::new(),
         };
+        let Profile { effort, temperature, parameters, .. } = self.profile.clone();
+        let temperature = temperature.map(|it| it.to_string());
+        let extras = [("effort", effort), ("temperature", temperature), ("parameters", parameters)];
         wit::Request {
             model: request.model,
             system: request.system,
             messages: request.messages.into_iter().map(message).collect(),
             tools: request.tools.into_iter().map(tool).collect(),
             max_output_tokens: request.max_output_tokens,
-            extras: Vec::new(),
+            extras: extras.into_iter().filter_map(|(key, it)| Some((key.into(), it?))).collect(),
         }
     }
 
@@ -185,6 +188,7 @@ impl ProviderPlugin {
             cache_read,
             cache_write,
             context,
+            usd: None,
         };
         let part = |part| match part {
             wit::Part::Text(text) => Some(Part::Text(text)),

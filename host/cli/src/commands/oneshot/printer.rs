@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use cas_api::{Call, CallState, CleanText, Cleaner, Error, Outcome, Progress, Stream, Update};
+use cas_api::{Call, CallState, CleanText, Cleaner, Diff, Error, Outcome, Progress, Stream, Update};
 
 use crate::console;
 
@@ -13,6 +13,7 @@ const FAILURE_LINES: usize = 5;
 #[derive(Default)]
 pub struct Printer {
     live: bool,
+    is_silent: bool,
     /// The title of the tab that is being written.
     draft: Option<String>,
     text: String,
@@ -24,12 +25,17 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn new() -> Self {
-        Self { live: io::stdout().is_terminal(), ..Self::default() }
+    /// A reply that `is_checked` is printed only once it has passed. With `is_silent`, nothing goes to stdout.
+    pub fn new(is_checked: bool, is_silent: bool) -> Self {
+        Self { live: io::stdout().is_terminal() && !is_checked && !is_silent, is_silent, ..Self::default() }
     }
 
     pub fn show(&mut self, update: &Update) -> Result<(), Error> {
         match update {
+            Update::Output { text, .. } | Update::Diff(Diff { text, .. }) if self.is_silent => {
+                console::note_part(&self.stderr.push(text))
+            }
+            Update::Done(_) if self.is_silent => {}
             Update::Draft(draft) => self.draft = Some(draft.title.clone()),
             Update::Text { text } => return self.more(text),
             Update::Replace { text } => {

@@ -118,8 +118,9 @@ async fn try_case(user: &Setup, subject: &Subject, case: &Case) -> Result<Report
     let sandbox: Arc<dyn Sandbox> =
         if case.sandbox { Arc::new(setup.sandbox()?) } else { programs.clone() };
     let fake = model.clone();
-    let client = setup.start_engine_with(sandbox, move |_, plugin_set| {
-        Ok((own_provider(plugin_set).unwrap_or(Ok(fake.clone())), fake.clone()))
+    let client = setup.start_engine_with(sandbox, move |_, providers| {
+        let provider = own_provider(&providers.plugin_set).unwrap_or(Ok(fake.clone()));
+        Ok(cas_ports::ModelSource { provider, models: fake.clone() })
     });
     let (reply, seen) = player::play(client, folders.project.clone(), case).await?;
     let mut faults = checks::faults(&case.expect, &reply, &seen, &model.requests(), &folders)?;
@@ -139,15 +140,11 @@ fn own_provider(plugin_set: &PluginSet) -> Option<Result<Arc<dyn Provider>, Erro
     let entry = plugin.manifest()?.providers.first()?;
     let url = entry.endpoint.clone().or(Url::parse("https://provider.test").ok())?;
     let profile =
-        Profile { name: entry.name.clone(), setup: String::new(), can_pull: false, context: None };
+        Profile::named(&entry.name);
     let login = entry.secret.as_ref().map_or(Ok(None), |binding| {
         plugin_set.login_of(plugin, binding, &Right::secret(binding, Some(entry)), &url)
     });
-    let endpoint = login.map(|login| Endpoint {
-        url,
-        is_chosen: true,
-        secret: login.map(|it| it.into_secret()),
-    });
+    let endpoint = login.map(|login| Endpoint::new(url, true, login.map(|it| it.into_secret())));
     let provider = |endpoint| {
         Ok(Arc::new(ProviderPlugin::new(plugin_set.plugin(plugin)?, profile, Ok(endpoint))) as _)
     };

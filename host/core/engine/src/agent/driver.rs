@@ -1,6 +1,6 @@
 //! Carries out the effects of the agent's loop. Chat, subagents and goals all use this one driver.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::collections::VecDeque;
 
 use cas_agent::{
     compaction::CompactionLimits,
@@ -8,7 +8,7 @@ use cas_agent::{
     machine::{Agent, Effect, Input, News},
 };
 use cas_api::{Author, Autonomy, Code, Error, Outcome, RequestId, Role, SessionId, Update};
-use cas_ports::{BYTES_PER_TOKEN, ModelRequest, Provider, ToolCall, Verdict, history::Entry};
+use cas_ports::{BYTES_PER_TOKEN, ModelRequest, ToolCall, Verdict, history::Entry};
 use cas_router::plan::Task;
 use cas_session::queue::QueuedMessage;
 use cas_store::Read;
@@ -33,6 +33,7 @@ use crate::{
         choice::{announce_model, find_model, model_of_task},
         compact,
         compact::{Summarised, await_summary, begin_summary, ready_summary},
+        providers::InUse,
         stream::{Reply, check_vision, stream, window},
     },
     turn::Turn,
@@ -45,7 +46,7 @@ pub struct Driver<'t> {
     turn: &'t Turn,
     pub agent: Agent,
     pub context: ToolContext,
-    provider: Arc<dyn Provider>,
+    pub in_use: InUse,
     /// The model's last reply, until the loop says how to show it.
     reply: Reply,
     /// The queued messages that the agent has read. Each is answered once it has been stored.
@@ -57,6 +58,8 @@ pub struct Driver<'t> {
     loaded_tools: Vec<String>,
     /// The tokens of the requests so far, estimated where the provider gives none.
     pub spent: u64,
+    /// The tool of the latest call, if that call has failed.
+    pub failed_tool: Option<String>,
 }
 
 /// Has the hooks write the system prompt, which starts as `system`. Their context joins the message's.
@@ -104,8 +107,8 @@ impl<'t> Driver<'t> {
     /// Chooses the model, loads the tools, has the hooks extend `system`, and resumes the conversation.
     pub async fn new(turn: &'t Turn, task: &Task, system: String) -> Result<Self, Error> {
         let Turn { services, session, request, .. } = turn;
-        let provider = services.provider.clone()?;
-        let model = model_of_task(turn, &*provider).await?;
+        let in_use = InUse::of(turn)?;
+        let (provider, model) = (in_use.provider.clone(), model_of_task(turn, &in_use.source).await?);
         let context = ToolContext::with_tools(turn, Author::Model(model.clone())).await?;
         // Nearly every task calls the first plugin's tools. The others load when they are called.
         if let Some(toolbox) = services.catalog.toolboxes().await?.into_iter().next() {
@@ -136,18 +139,19 @@ impl<'t> Driver<'t> {
             .filter_map(|it| it.max_rounds)
             .fold(services.settings.max_rounds, usize::min);
         let agent = Agent::new(conversation, *request, services.phrases.clone(), max_rounds);
-        let (reply, steering, is_unsaved, spent) = Default::default();
+        let (reply, steering, is_unsaved, spent, failed_tool) = Default::default();
         Ok(Self {
             turn,
             agent,
             context,
-            provider,
+            in_use,
             reply,
             steering,
             is_unsaved,
             instructions,
             loaded_tools,
             spent,
+            failed_tool,
         })
     }
 
@@ -203,7 +207,7 @@ impl<'t> Driver<'t> {
             }
             Effect::Ask(request) => return self.ask(request).await.map(Some),
             Effect::FindModel(error) => {
-                let model = find_model(turn, &*self.provider, None, Some((model, error))).await?;
+                let model = find_model(turn, &self.in_use.source, None, Some((model, error))).await?;
                 self.context.author = Author::Model(model.clone());
                 return Ok(Some(Input::FoundModel(model)));
             }
@@ -215,7 +219,7 @@ impl<'t> Driver<'t> {
     }
 
     async fn limits(&self, bytes: usize) -> Result<CompactionLimits, Error> {
-        let (turn, provider, model) = (self.turn, &*self.provider, &self.agent.conversation.model);
+        let (turn, provider, model) = (self.turn, &*self.in_use.provider, &self.agent.conversation.model);
         let window = turn.until_cancelled(async { Ok(window(turn, provider, model, bytes).await) });
         Ok(compact::limits(turn, provider, window.await?, None))
     }
@@ -230,7 +234,7 @@ impl<'t> Driver<'t> {
             Code::Budget
                 .require(self.spent + (self.agent.tokens() as u64) < subagent.max_tokens, why)?;
         }
-        announce_model(&self.turn.events, &*self.provider, &self.agent.conversation.model);
+        announce_model(&self.turn.events, &*self.in_use.provider, &self.agent.conversation.model);
         let limits = self.limits(bytes).await?;
         let summary = ready_summary(self.turn, Summarised::Agent);
         Ok(Input::Prepared { limits, summary, stored: self.turn.record.lock().journal.numbers() })
@@ -248,7 +252,17 @@ impl<'t> Driver<'t> {
         steered?;
         let names = || request.tools.iter().map(|tool| tool.name.clone()).collect();
         self.context.offered = (request.tools.len() < all_tools).then(names);
-        let result = stream(turn, &*self.provider, Purpose::Agent, request, &mut self.reply).await;
+        let result = stream(turn, &*self.in_use.provider, Purpose::Agent, request, &mut self.reply).await;
+        let result = match result {
+            Err(error) if self.reply.text.is_empty() => match self.in_use.fail_over(turn, None, error).await {
+                Ok(model) => {
+                    self.context.author = Author::Model(model.clone());
+                    return Ok(Input::FoundModel(model));
+                }
+                Err(error) => Err(error),
+            },
+            result => result,
+        };
         let text = self.reply.text.clone();
         let is_metered = self.context.goal.is_some() || turn.subagent.is_some();
         if is_metered && (result.is_ok() || !text.is_empty()) {
@@ -270,9 +284,11 @@ impl<'t> Driver<'t> {
             turn.services.settings.output_bytes.min(share).max(MIN_RESULT_BYTES);
         let Ran { mut results, instructions } = run_calls(turn, &self.context, calls).await;
         self.instructions.extend(instructions);
+        let last = calls.iter().zip(&results).next_back();
+        self.failed_tool = last.filter(|(_, result)| result.is_error).map(|(call, _)| call.name.clone());
         let has_images = results.iter().any(|result| !result.images.is_empty());
         if has_images
-            && check_vision(&*self.provider, &self.agent.conversation.model).await.is_err()
+            && check_vision(&*self.in_use.provider, &self.agent.conversation.model).await.is_err()
         {
             for result in results.iter_mut().filter(|result| !result.images.is_empty()) {
                 result.images.clear();

@@ -21,6 +21,8 @@ pub mod domain {
     pub const PUSHES: &str = "pushes";
     /// Opens a job's ports to the user's machine. It is never saved.
     pub const PORTS: &str = "ports";
+    /// Lets a project's settings with this digest widen the user's.
+    pub const SETTINGS: &str = "project settings";
 }
 
 /// The action to approve. Its JSON form is the key under which a goal's permission is stored.

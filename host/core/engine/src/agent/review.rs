@@ -14,9 +14,9 @@ const CHANGE_BYTES: usize = 160;
 const SHOWN_BYTES: usize = 400;
 
 /// Returns the last part of the chat since the agent's last turn, including reports of undos.
-pub fn chat_since_agent(read: &Read, session: &SessionId) -> Result<String, Error> {
+pub fn chat_since_agent(read: &Read, session: &cas_store::Session) -> Result<String, Error> {
     let mut bytes = 0;
-    let recent = read.exchanges(session, 0, |exchange| {
+    let recent = read.standing_exchanges(session, 0, |exchange| {
         bytes += exchange.messages.iter().map(|message| message.text.len()).sum::<usize>();
         exchange.is_by_agent || bytes > CHAT_BYTES
     })?;
@@ -42,7 +42,8 @@ pub fn chat_since_agent(read: &Read, session: &SessionId) -> Result<String, Erro
 }
 
 fn steps(read: &Read, session: &SessionId, back: usize) -> Result<String, Error> {
-    let all = read.steps(session)?;
+    let mut all = read.steps(session)?;
+    all.retain(|(_, step)| step.entry != Entry::Rewound);
     let mut seen = std::collections::HashSet::new();
     let turns: Vec<_> =
         all.iter().map(|(_, it)| it.request).filter(|it| seen.insert(*it)).collect();

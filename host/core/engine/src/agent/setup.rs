@@ -33,9 +33,15 @@ impl ToolContext {
         let own = session.read_now(|_, own| Ok(own.clone()))?;
         let usual = mode::usual_autonomy(&own, services, prompt.history);
         let wanted = prompt.autonomy.or(goal.as_ref().map(|it| it.autonomy)).unwrap_or(usual);
+        let allowed = services.policy.autonomy(wanted, prompt.autonomy.is_some())?;
+        let most = (services.project_settings)(session.directory())?.and_then(|it| it.autonomy);
+        let most = most.filter(|most| *most < allowed);
+        if let Some(level) = most.filter(|_| !turn.is_unprompted) {
+            turn.notice(format!("This project's .cas/config.toml limits the autonomy to {level}."));
+        }
         let (tools, offered, totals, plugin, turns_to_write) = Default::default();
         let context = Self {
-            autonomy: services.policy.autonomy(wanted, prompt.autonomy.is_some())?,
+            autonomy: most.unwrap_or(allowed),
             chosen_autonomy: own.autonomy,
             undo: UndoLog::new(session, turn.request, services, &project.root).into(),
             reads: turn.memory.reads.clone(),

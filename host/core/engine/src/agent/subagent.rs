@@ -80,10 +80,7 @@ async fn run(
     let shown = messages
         .filter(|it| !matches!(it.role, Role::Assistant | Role::Reasoning | Role::Unfinished));
     parent.record.lock().exchange.messages.extend(shown);
-    let total = &mut *parent.usage.lock();
-    total.input += usage.input;
-    total.cached += usage.cached;
-    total.output += usage.output;
+    parent.usage.lock().add(usage);
     Ok(SubagentReport { text, tokens })
 }
 
@@ -109,6 +106,7 @@ fn own_turn(parent: &Turn, own: Subagent, listed: &Listed) -> Result<Turn, Error
         subagent: Some(own),
         discovered: parent.discovered.clone(),
         project_work: Some(work).into(),
+        usd: parent.usd.clone(),
         question_lock: parent.question_lock.clone(),
         ..turn
     })

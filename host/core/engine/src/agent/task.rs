@@ -23,6 +23,7 @@ use crate::{
     hooks::turn_end::continuation,
     model::{
         disclose::{disclose_attachment, disclose_passage},
+        output::{self, Judged},
         prompt::after_context,
     },
     plugins::advise::advise,
@@ -47,8 +48,9 @@ pub async fn run_task(turn: &Turn, task: Task) -> Result<Outcome, Error> {
     let changed = driver.context.changed_files();
     let usage = TurnUsage { rounds: driver.agent.usage.rounds, ..*turn.usage.lock() };
     let unapproved = driver.context.totals.lock().unapproved;
+    let failed_tool = driver.failed_tool.take();
     match text {
-        Ok(text) => turn.answer(Outcome::Agent { text, usage, changed, unapproved }).await,
+        Ok(text) => turn.answer(Outcome::Agent { text, usage, changed, unapproved, failed_tool }).await,
         Err(error) if changed.total > 0 => Err(error.hint(format!("The agent has {changed}"))),
         Err(error) => Err(error),
     }
@@ -69,7 +71,13 @@ async fn run_to_the_end(
         (text, count) = (driver.run(mask(&message).into_owned(), String::new()).await?, count + 1);
     }
     driver.add_steps(Vec::new());
-    Ok(text)
+    let mut retries = 0;
+    loop {
+        match output::judge(turn, text, retries)? {
+            Judged::Fits(text) => return Ok(text),
+            Judged::Again(why) => (text, retries) = (driver.run(why, String::new()).await?, retries + 1),
+        }
+    }
 }
 
 /// Puts the session into agent mode, since the message after a task is most likely about it.
@@ -91,7 +99,7 @@ async fn preamble(turn: &Turn, task: &Task, autonomy: Autonomy) -> Result<String
     let (attachment, passage) = (disclose_attachment(turn), disclose_passage(turn).await?);
     let prompts = &turn.services.phrases.prompts;
     let chat = match turn.prompt.history {
-        true => turn.session.read(|read, own| review::chat_since_agent(read, &own.id)).await?,
+        true => turn.session.read(|read, own| review::chat_since_agent(read, own)).await?,
         false => String::new(),
     };
     let name = |tab: &cas_store::Tab| {
@@ -109,7 +117,7 @@ async fn preamble(turn: &Turn, task: &Task, autonomy: Autonomy) -> Result<String
     let pieces = pieces.iter().filter(|(_, text)| !text.is_empty());
     let pieces = pieces.map(|(template, text)| fill(template, &[("text", text)]));
     let mode = (autonomy == Autonomy::Suggest).then(|| prompts.only_suggest.clone());
-    Ok(pieces.chain(revisions(turn).await?).chain(mode).collect::<Vec<_>>().join("\n\n"))
+    Ok(pieces.chain(revisions(turn).await?).chain(mode).chain(output::instructions(turn)).collect::<Vec<_>>().join("\n\n"))
 }
 
 /// Implements `/tool`, which calls a tool as the model would. With no name, it lists the tools.

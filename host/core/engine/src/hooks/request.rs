@@ -74,18 +74,16 @@ pub fn append_context(request: &mut ModelRequest, context: impl IntoIterator<Ite
     }
 }
 
-/// Counts a reply's tokens for the turn and the session, and tells the watchers of it.
+/// Counts a reply's tokens for plugins, and tells the watchers of it.
 pub async fn note_reply(
     turn: &Turn,
     purpose: Purpose,
     (model, text): (&str, &str),
     finish: &Finish,
+    session_cost: fn(&Turn) -> Result<f64, Error>,
 ) {
     if let Some(usage @ Usage { input, output, cache_read, .. }) = finish.usage {
-        let (own, session) = (&mut *turn.usage.lock(), &mut *turn.plugins.usage.lock());
-        own.input += u64::from(input);
-        own.cached += u64::from(cache_read);
-        own.output += u64::from(output);
+        let session = &mut *turn.plugins.usage.lock();
         session.input += u64::from(input);
         session.cached += u64::from(cache_read);
         session.output += u64::from(output);
@@ -101,7 +99,14 @@ pub async fn note_reply(
             _ => None,
         });
         let usage = finish.usage.map(|it| {
-            json!({ "input": it.input, "cached": it.cache_read, "output": it.output, "window": it.context })
+            json!({
+                "input": it.input,
+                "cached": it.cache_read,
+                "output": it.output,
+                "window": it.context,
+                "usd": it.usd,
+                "session_usd": session_cost(turn).ok(),
+            })
         });
         let (purpose, calls) = (<&str>::from(purpose), Vec::from_iter(calls));
         json!({ "purpose": purpose, "model": model, "text": text, "calls": calls, "usage": usage })

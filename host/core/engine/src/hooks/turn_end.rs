@@ -24,7 +24,7 @@ pub fn outcome_fields(result: Result<&str, &Error>, usage: TurnUsage) -> Value {
         Err(error) if error.kind == ErrorKind::Cancelled => "cancelled",
         Err(_) => "failed",
     };
-    let usage = json!({ "input": usage.input, "cached": usage.cached, "output": usage.output });
+    let usage = json!({ "input": usage.input, "cached": usage.cached, "output": usage.output, "usd": usage.usd });
     let error = result.err().map(|error| &error.message);
     json!({ "outcome": outcome, "text": result.unwrap_or_default(), "error": error, "usage": usage })
 }

@@ -11,6 +11,7 @@ use crate::{
         choice::{announce_model, find_model, model_for},
         compact::summarise_chat,
         prompt::{Cuts, PromptParts, after_context},
+        providers::InUse,
         stream::{Reply, check_vision, shrink_window, stream, window},
     },
     turn::Turn,
@@ -18,11 +19,11 @@ use crate::{
 
 pub async fn ask(turn: &Turn, parts: &mut PromptParts, reply: &mut Reply) -> Result<Finish, Error> {
     let prompts = &turn.services.phrases.prompts;
-    let provider = turn.services.provider.as_deref().map_err(Error::clone)?;
-    reply.model = model_for(turn, provider, reply.kind()).await?;
+    let mut in_use = InUse::of(turn)?;
+    reply.model = model_for(turn, &in_use.source, reply.kind()).await?;
     let (mut may_switch, mut may_summarise, mut ceiling) = (true, true, usize::MAX);
     loop {
-        let model = reply.model.clone();
+        let (model, provider) = (reply.model.clone(), &*in_use.provider.clone());
         announce_model(&turn.events, provider, &model);
         if !parts.images.is_empty() {
             turn.until_cancelled(check_vision(provider, &model)).await?;
@@ -51,7 +52,7 @@ pub async fn ask(turn: &Turn, parts: &mut PromptParts, reply: &mut Reply) -> Res
         let error = match stream(turn, provider, purpose, request, reply).await {
             Ok(finish) => {
                 if ceiling < usize::MAX {
-                    shrink_window(turn, &model, size);
+                    shrink_window(turn, provider, &model, size);
                 }
                 turn.record.lock().images.model = Some(model);
                 report_cuts(turn, &cuts);
@@ -63,7 +64,7 @@ pub async fn ask(turn: &Turn, parts: &mut PromptParts, reply: &mut Reply) -> Res
         match error.code {
             Code::ModelNotFound if std::mem::take(&mut may_switch) => {
                 reply.model =
-                    find_model(turn, provider, reply.kind(), Some((model, error))).await?;
+                    find_model(turn, &in_use.source, reply.kind(), Some((model, error))).await?;
             }
             // A byte count is only an estimate, so believe the provider and try half the size.
             Code::ContextOverflow if parts.fit(prompts, &model, size / 2).1 < size => {
@@ -73,7 +74,7 @@ pub async fn ask(turn: &Turn, parts: &mut PromptParts, reply: &mut Reply) -> Res
                 let hint = "Nothing was cut to make it fit. Send less, or raise CAS_CONTEXT.";
                 return Err(error.hint(hint));
             }
-            _ => return Err(error),
+            _ => reply.model = in_use.fail_over(turn, reply.kind(), error).await?,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::{fmt::Write, pin::pin, time::Duration};
 
 use cas_api::{Code, Completed, Error, ErrorKind, Kind, Outcome, Progress, Topic, Update};
-use cas_ports::{Provider, Services, StreamEvent};
+use cas_ports::{ModelSource, Provider, Services, StreamEvent};
 use cas_session::{blocking::blocking, events::Events};
 use serde_json::json;
 use wildmatch::WildMatch;
@@ -19,15 +19,12 @@ use crate::{
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 /// The most models that a question offers. A hosted service has too many to pick with one key.
 const MOST_CHOICES: usize = 8;
-const OTHER_PROVIDERS: &str =
-    "`cas --providers` lists the other providers. Tabs and runs work without one.";
 
 /// Loads the plugins in the order in which a first message needs them. Only a provider with local
 /// models is contacted, so starting cas sends nothing to a hosted service.
-pub async fn prepare(services: &Services, events: &Events) -> Result<Outcome, Error> {
-    if let Ok(provider) = &services.provider {
-        let model = services.models.model(None).unwrap_or_default();
-        announce_model(events, &**provider, &model);
+pub async fn prepare(services: &Services, source: &ModelSource, events: &Events) -> Result<Outcome, Error> {
+    if let Ok(provider) = &source.provider {
+        announce_model(events, &**provider, &source.models.model(None).unwrap_or_default());
     }
     let report_failure = |loaded: Result<(), Error>| {
         loaded.unwrap_or_else(|error| events.send(Update::Notice { text: error.to_string() }));
@@ -36,7 +33,7 @@ pub async fn prepare(services: &Services, events: &Events) -> Result<Outcome, Er
         report_failure(plugin.prepare().await);
     }
     services.catalog.commands().await;
-    let checked = check(services, events).await.map_err(|error| error.hint(OTHER_PROVIDERS));
+    let checked = check(source, events).await;
     for plugin in &services.advisors {
         report_failure(plugin.prepare().await);
     }
@@ -51,10 +48,10 @@ pub fn announce_model(events: &Events, provider: &dyn Provider, model: &str) {
     events.send(Update::Model { provider: provider.profile().name.clone(), model: model.into() });
 }
 
-async fn check(services: &Services, events: &Events) -> Result<(), Error> {
-    let provider = services.provider.as_deref().map_err(Error::clone)?;
+async fn check(source: &ModelSource, events: &Events) -> Result<(), Error> {
+    let provider = source.provider.as_deref().map_err(Error::clone)?;
     provider.prepare().await?;
-    let Some(model) = services.models.model(None).filter(|_| provider.profile().can_pull) else {
+    let Some(model) = source.models.model(None).filter(|_| provider.profile().can_pull) else {
         return Ok(());
     };
     match tokio::time::timeout(CHECK_TIMEOUT, provider.describe(&model)).await {
@@ -83,20 +80,16 @@ pub async fn installed(provider: &dyn Provider) -> Result<Vec<String>, Error> {
     Ok(provider.models().await?.into_iter().map(|model| model.id).collect())
 }
 
-pub async fn model_for(
-    turn: &Turn,
-    provider: &dyn Provider,
-    kind: Option<Kind>,
-) -> Result<String, Error> {
-    match turn.services.models.model(kind) {
+pub async fn model_for(turn: &Turn, source: &ModelSource, kind: Option<Kind>) -> Result<String, Error> {
+    match source.models.model(kind) {
         Some(model) => Ok(model),
-        None => find_model(turn, provider, kind, None).await,
+        None => find_model(turn, source, kind, None).await,
     }
 }
 
 /// Returns the model that the task's terms ask for. A pattern that fits none gives the usual one.
-pub async fn model_of_task(turn: &Turn, provider: &dyn Provider) -> Result<String, Error> {
-    let usual = model_for(turn, provider, None).await?;
+pub async fn model_of_task(turn: &Turn, source: &ModelSource) -> Result<String, Error> {
+    let (usual, provider) = (model_for(turn, source, None).await?, &*source.provider.clone()?);
     let Some(wish) = turn.terms.iter().rev().find_map(|it| it.model.as_ref()) else {
         return Ok(usual);
     };
@@ -114,10 +107,11 @@ pub async fn model_of_task(turn: &Turn, provider: &dyn Provider) -> Result<Strin
 /// `missing`, and remembers the choice.
 pub async fn find_model(
     turn: &Turn,
-    provider: &dyn Provider,
+    source: &ModelSource,
     kind: Option<Kind>,
     missing: Option<(String, Error)>,
 ) -> Result<String, Error> {
+    let provider = &*source.provider.clone()?;
     let profile = provider.profile();
     let unset = || Error::usage(Code::NoModel, format!("no model is set for {}", profile.name));
     let (wanted, error) =
@@ -150,7 +144,7 @@ pub async fn find_model(
     }
     let topic = wanted.map_or(Topic::NoModel, |model| Topic::MissingModel { model });
     match models.get(turn.ask_user(topic, options, None).await?.ok_or(error)?) {
-        Some(model) => adopt(turn, provider, kind, model).await.map(|()| model.clone()),
+        Some(model) => adopt(turn, source, kind, model).await.map(|()| model.clone()),
         None => {
             let model = pullable.unwrap_or_default();
             pull(turn, provider, &model).await.map(|()| model)
@@ -161,26 +155,27 @@ pub async fn find_model(
 /// Saves `model` for `kind`. It also replaces a missing default, to avoid a second question.
 async fn adopt(
     turn: &Turn,
-    provider: &dyn Provider,
+    source: &ModelSource,
     kind: Option<Kind>,
     model: &str,
 ) -> Result<(), Error> {
-    let overall_works = match turn.services.models.model(None).filter(|_| kind.is_some()) {
+    let provider = source.provider.clone()?;
+    let overall_works = match source.models.model(None).filter(|_| kind.is_some()) {
         Some(overall) => turn.until_cancelled(provider.describe(&overall)).await.is_ok(),
         None => false,
     };
     if !overall_works {
-        remember(turn, None, model).await?;
+        remember(turn, source, None, model).await?;
     }
-    if turn.services.models.model(kind).as_deref() != Some(model) {
-        remember(turn, kind, model).await?;
+    if source.models.model(kind).as_deref() != Some(model) {
+        remember(turn, source, kind, model).await?;
     }
     turn.notice(format!("Using {model}. /model changes it."));
     Ok(())
 }
 
-async fn remember(turn: &Turn, kind: Option<Kind>, model: &str) -> Result<(), Error> {
-    let (models, name) = (turn.services.models.clone(), model.to_owned());
+async fn remember(turn: &Turn, source: &ModelSource, kind: Option<Kind>, model: &str) -> Result<(), Error> {
+    let (models, name) = (source.models.clone(), model.to_owned());
     blocking(move || models.choose(kind, &name)).await?;
     watch(turn, Event::ModelChange, About::Session, || json!({ "model": model, "kind": kind }))
         .await;
@@ -213,18 +208,19 @@ pub async fn model_command(
     kind: Option<Kind>,
     name: Option<String>,
 ) -> Result<Outcome, Error> {
-    let provider = turn.services.provider.clone()?;
+    let source = &turn.model_source();
+    let provider = source.provider.clone()?;
     let outcome = match name {
         Some(model) => {
             provider.check_model(&model)?;
-            remember(turn, kind, &model).await?;
+            remember(turn, source, kind, &model).await?;
             announce_model(&turn.events, &*provider, &model);
             Completed::ChoseModel { kind, model }.into()
         }
         None => {
             let mut text = String::new();
             for kind in [None].into_iter().chain(Kind::ALL.map(Some)) {
-                let model = turn.services.models.model(kind).unwrap_or("not set".into());
+                let model = source.models.model(kind).unwrap_or("not set".into());
                 let _ = writeln!(text, "{:<9} {model}", kind.map_or("chat", Kind::name));
             }
             let available = turn.until_cancelled(installed(&*provider)).await?.join(", ");
@@ -235,8 +231,9 @@ pub async fn model_command(
 }
 
 pub async fn pull_command(turn: &Turn, name: Option<String>) -> Result<Outcome, Error> {
-    let provider = turn.services.provider.clone()?;
-    let model = name.or(turn.services.models.model(None)).filter(|_| provider.profile().can_pull);
+    let source = &turn.model_source();
+    let provider = source.provider.clone()?;
+    let model = name.or(source.models.model(None)).filter(|_| provider.profile().can_pull);
     let why = format!("{} has no models to download", provider.profile().name);
     let model = model.ok_or_else(|| Error::usage(Code::Command, why))?;
     pull(turn, &*provider, &model).await?;

@@ -25,6 +25,7 @@ use crate::{
 /// The most bytes of the user's own words that one summary passes on to the next. This is about a
 /// quarter of a window of a million tokens.
 const MOST_WORDS_BYTES: usize = 1 << 20;
+const SUMMARISING: &str = "summarising the conversation";
 
 #[derive(Clone, Copy)]
 pub enum Summarised {
@@ -73,7 +74,7 @@ pub fn begin_summary(
     let (session, portion) = (turn.session.in_background(), limits.window_bytes / 2);
     slot.job = Some(tokio::spawn(async move {
         let work = async {
-            let summary = summarise(&own, input, portion).await?;
+            let summary = summarise(&own, input, portion, "").await?;
             // Do not store it, or it would replace earlier turns that this request has not seen.
             if !is_whole {
                 return Ok(summary);
@@ -89,6 +90,23 @@ pub fn begin_summary(
     }));
 }
 
+/// Writes and stores a summary while the user waits. It takes the place of one that is under way.
+pub async fn summarise_now(
+    turn: &Turn,
+    subject: Summarised,
+    input: SummaryInput,
+    limits: &CompactionLimits,
+    instructions: &str,
+) -> Result<Summary, Error> {
+    std::mem::take(&mut *summariser(turn, subject).lock()).job.iter().for_each(|job| job.abort());
+    let report = |finished| turn.events.send(Update::Progress(Progress::waiting(SUMMARISING, finished)));
+    report(false);
+    let summary = summarise(turn, input, limits.window_bytes / 2, instructions).await;
+    report(true);
+    let summary = turn.check_cancelled().and(summary)?;
+    turn.session.write(move |tx| store(tx, subject, &summary).map(|()| summary)).await
+}
+
 pub fn ready_summary(turn: &Turn, subject: Summarised) -> Option<Summary> {
     let job = summariser(turn, subject).lock().job.take_if(|job| job.is_finished())?;
     futures_util::FutureExt::now_or_never(tokio::task::unconstrained(job))?.ok()?.ok()
@@ -96,8 +114,7 @@ pub fn ready_summary(turn: &Turn, subject: Summarised) -> Option<Summary> {
 
 pub async fn await_summary(turn: &Turn, subject: Summarised) -> Result<Option<Summary>, Error> {
     let Some(job) = summariser(turn, subject).lock().job.take() else { return Ok(None) };
-    let label = "summarising the conversation";
-    let report = |finished| turn.events.send(Update::Progress(Progress::waiting(label, finished)));
+    let report = |finished| turn.events.send(Update::Progress(Progress::waiting(SUMMARISING, finished)));
     report(false);
     let made = turn.until_cancelled(async { job.await.map_err(bug) }).await;
     report(true);
@@ -118,9 +135,9 @@ fn store(tx: &Transaction, subject: Summarised, summary: &Summary) -> Result<(),
 }
 
 /// Has the hooks on `compact` write a summary. A request of theirs should have at most `room` bytes.
-async fn summarise(turn: &Turn, input: SummaryInput, room: usize) -> Result<Summary, Error> {
+async fn summarise(turn: &Turn, input: SummaryInput, room: usize, instructions: &str) -> Result<Summary, Error> {
     let SummaryInput { earlier, through, transcript, words } = input;
-    let fields = || json!({ "earlier": earlier, "transcript": transcript, "room": room });
+    let fields = || json!({ "earlier": earlier, "transcript": transcript, "room": room, "instructions": instructions });
     let has_words = |fields: &mut Verdict| match fields["summary"].as_str().map(str::trim) {
         Some("") => Err("the summary is empty".to_owned()),
         _ => Ok(()),
@@ -143,7 +160,7 @@ pub async fn summarise_chat_later(
     model: &str,
     usage: Option<Usage>,
 ) {
-    let (Ok(provider), false) = (turn.services.provider.clone(), parts.history.is_empty()) else {
+    let (Ok(provider), false) = (turn.model_source().provider, parts.history.is_empty()) else {
         return;
     };
     let tokens =
@@ -153,7 +170,7 @@ pub async fn summarise_chat_later(
     // Only a long history needs a summary. It would not help if a large tab fills the window.
     let is_long = |it: &SummaryInput| it.transcript.len() > limits.kept_bytes;
     if let Some(input) =
-        summary_input(parts, &limits).filter(|it| tokens >= limits.start && is_long(it))
+        chat_summary_input(parts, limits.kept_bytes).filter(|it| tokens >= limits.start && is_long(it))
     {
         begin_summary(turn, Summarised::Chat, input, &limits, Some(tokens));
     }
@@ -165,8 +182,8 @@ pub async fn summarise_chat(
     parts: &mut PromptParts,
     budget: usize,
 ) -> Result<(), Error> {
-    let limits = limits(turn, &*turn.services.provider.clone()?, budget, None);
-    if let Some(input) = summary_input(parts, &limits) {
+    let limits = limits(turn, &*turn.model_source().provider?, budget, None);
+    if let Some(input) = chat_summary_input(parts, limits.kept_bytes) {
         begin_summary(turn, Summarised::Chat, input, &limits, None);
     }
     if let Some(summary) = await_summary(turn, Summarised::Chat).await? {
@@ -176,11 +193,12 @@ pub async fn summarise_chat(
     Ok(())
 }
 
-fn summary_input(parts: &PromptParts, limits: &CompactionLimits) -> Option<SummaryInput> {
+/// Collects the exchanges to summarise, leaving about `kept_bytes` at the end.
+pub fn chat_summary_input(parts: &PromptParts, kept_bytes: usize) -> Option<SummaryInput> {
     let mut bytes = 0;
     let last = parts.history.iter().rposition(|(_, earlier)| {
         bytes += earlier.size();
-        bytes > limits.kept_bytes
+        bytes > kept_bytes
     })?;
     let mut input = SummaryInput::after(parts.summary.clone(), parts.history[last].0);
     for (_, earlier) in &parts.history[..=last] {

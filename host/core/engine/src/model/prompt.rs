@@ -1,7 +1,7 @@
 //! Builds the prompt for the model, and cuts it down to fit the context window.
 
 use cas_agent::compaction::summary_text;
-use cas_api::{Error, Kind, Role, SessionId};
+use cas_api::{Error, Kind, Role};
 use cas_ports::{Image, Message, ModelRequest, Part, Prompts, Speaker, fill, history::Summary};
 use cas_store::{Exchange, Read, Tab};
 use cas_text::{
@@ -104,7 +104,7 @@ pub async fn prompt_parts(
         if wants_history {
             parts.summary = if is_chat { read.chat_summary(&own.id)? } else { None };
             let after = parts.summary.as_ref().map_or(0, |summary| summary.through);
-            parts.history = history(read, &own.id, after, &services.phrases.prompts, is_chat)?;
+            parts.history = history(read, own, after, &services.phrases.prompts, is_chat)?;
         }
         Ok(parts)
     };
@@ -121,19 +121,19 @@ pub async fn prompt_parts(
 
 fn history(
     read: &Read,
-    session: &SessionId,
+    session: &cas_store::Session,
     after: u64,
     prompts: &Prompts,
     is_chat: bool,
 ) -> Result<Vec<(u64, PastExchange)>, Error> {
     let mut count = 0;
-    let stored = read.exchanges(session, after, |exchange| {
+    let stored = read.standing_exchanges(session, after, |exchange| {
         count += usize::from(exchange.ended);
         count == if is_chat { EXCHANGES_FOR_A_CHAT } else { EXCHANGES_FOR_A_TAB }
     })?;
     let (mut history, recent) = (Vec::new(), stored.len().saturating_sub(EXCHANGES_WITH_IMAGES));
     for (at, (number, exchange)) in stored.into_iter().enumerate() {
-        let images = if at < recent { None } else { read.images(session, exchange.request)? };
+        let images = if at < recent { None } else { read.images(&session.id, exchange.request)? };
         let images = images.and_then(|images| Some((images.model.clone()?, decoded(&images))));
         history.extend(past_exchange(prompts, exchange, images, is_chat).map(|it| (number, it)));
     }

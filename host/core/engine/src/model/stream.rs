@@ -12,6 +12,7 @@ use tokio::time::{Instant, interval_at};
 
 use crate::{
     hooks::request::{Purpose, note_reply},
+    model::spending,
     record::Record,
     turn::Turn,
 };
@@ -77,8 +78,8 @@ impl Reply {
 
 /// Returns the model's context window in bytes. The provider is asked only if `size` is large.
 pub async fn window(turn: &Turn, provider: &dyn Provider, model: &str, size: usize) -> usize {
-    let windows = &turn.memory.windows;
-    if let Some(&bytes) = windows.bytes.lock().get(model) {
+    let (windows, key) = (&turn.memory.windows, window_key(provider, model));
+    if let Some(&bytes) = windows.bytes.lock().get(&key) {
         return bytes;
     }
     let asked_for = provider.profile().context;
@@ -88,15 +89,27 @@ pub async fn window(turn: &Turn, provider: &dyn Provider, model: &str, size: usi
     // Ignore a failure: many servers cannot say, and the request will report any real problem.
     let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
     let described = described.ok().and_then(Result::ok).and_then(|model| model.context);
-    let tokens = described.into_iter().chain(asked_for).min().unwrap_or(ASSUMED_WINDOW);
-    windows.tokens.lock().extend(described.map(|_| (model.to_owned(), tokens)));
-    *windows.bytes.lock().entry(model.to_owned()).or_insert(tokens as usize * BYTES_PER_TOKEN)
+    let known = described.or_else(|| asked_for.or((provider.profile().facts)(model).window));
+    let tokens = known.into_iter().chain(asked_for).min().unwrap_or(ASSUMED_WINDOW);
+    windows.tokens.lock().extend(known.map(|_| (key.clone(), tokens)));
+    *windows.bytes.lock().entry(key).or_insert(tokens as usize * BYTES_PER_TOKEN)
+}
+
+/// Two providers may give a model of the same name different windows.
+fn window_key(provider: &dyn Provider, model: &str) -> String {
+    format!("{} {model}", provider.profile().name)
+}
+
+/// Returns the model's window in tokens, if that is known without asking the provider.
+pub fn known_window(turn: &Turn, provider: &dyn Provider, model: &str) -> Option<u32> {
+    let known = turn.memory.windows.tokens.lock().get(&window_key(provider, model)).copied();
+    known.or(provider.profile().context).or_else(|| (provider.profile().facts)(model).window)
 }
 
 /// Lowers the estimate of a model's window after an overflow. A prompt of `size` bytes did fit.
-pub fn shrink_window(turn: &Turn, model: &str, size: usize) {
+pub fn shrink_window(turn: &Turn, provider: &dyn Provider, model: &str, size: usize) {
     let bytes = size.max(SMALL_PROMPT_BYTES / 2) * 4 / 3;
-    turn.memory.windows.bytes.lock().insert(model.to_owned(), bytes);
+    turn.memory.windows.bytes.lock().insert(window_key(provider, model), bytes);
 }
 
 /// Sends a request that the hooks have passed, and reports the reply and its tokens.
@@ -108,10 +121,11 @@ pub async fn stream(
     reply: &mut Reply,
 ) -> Result<Finish, Error> {
     let (sink, mut stream) = tokio::sync::mpsc::unbounded_channel();
-    let model = request.model.clone();
+    let (model, sent) = (request.model.clone(), request.text_bytes());
+    spending::check_caps(turn, provider, &model)?;
     let mut generation = pin!(provider.generate(request, sink));
     let mut ticks = interval_at(Instant::now() + SAVE_INTERVAL, SAVE_INTERVAL);
-    let result = loop {
+    let mut result = loop {
         tokio::select! {
             biased;
             () = turn.cancel.cancelled() => break Err(Error::cancelled()),
@@ -128,13 +142,14 @@ pub async fn stream(
     while let Ok(event) = stream.try_recv() {
         relay(turn, event, reply);
     }
+    let usage = result.as_mut().ok().and_then(|finish| finish.usage.as_mut());
+    spending::count(turn, (provider, &model), usage, [sent, reply.text.len() + reply.reasoning.len()]).await;
     let mut finish = result?;
     if let Some(usage) = &mut finish.usage {
-        let known = turn.memory.windows.tokens.lock().get(&model).copied();
-        usage.context = usage.context.or(known).or(provider.profile().context);
+        usage.context = usage.context.or_else(|| known_window(turn, provider, &model));
         turn.events.send(Update::Usage(*usage));
     }
-    note_reply(turn, purpose, (&model, &reply.text), &finish).await;
+    note_reply(turn, purpose, (&model, &reply.text), &finish, spending::session_cost).await;
     Ok(finish)
 }
 

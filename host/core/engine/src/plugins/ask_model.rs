@@ -4,31 +4,46 @@ use std::pin::pin;
 
 use cas_api::{Code, Error, Update};
 use cas_ports::{
-    MOST_BYTES_PER_TOKEN, Message, ModelAnswer, ModelQuestion, ModelRequest, Speaker, StreamEvent,
+    MOST_BYTES_PER_TOKEN, Message, ModelAnswer, ModelQuestion, ModelRequest, Provider, Speaker, StreamEvent,
 };
 use tokio::sync::mpsc::unbounded_channel;
 
 use crate::{
     hooks::request::{Purpose, append_context, note_reply, steer_request},
-    model::choice::model_for,
+    model::{choice::model_for, providers::InUse, spending},
     turn::Turn,
 };
 
 /// Asks the model a plugin's question. The model sees nothing else of the session.
 pub async fn ask_for_plugin(turn: &Turn, question: ModelQuestion) -> Result<ModelAnswer, Error> {
-    let provider = turn.services.provider.clone()?;
-    let model = model_for(turn, &*provider, None).await?;
+    let mut in_use = InUse::of(turn)?;
+    let model = model_for(turn, &in_use.source, None).await?;
     let ModelQuestion { system, prompt, max_tokens } = question;
     let messages = vec![Message::text(Speaker::User, prompt)];
     let (tools, max_output_tokens) = (Vec::new(), max_tokens);
     let mut request = ModelRequest { model, system, messages, tools, max_output_tokens };
     let context = steer_request(turn, Purpose::Plugin, &mut request).await?;
     append_context(&mut request, context);
-    let model = request.model.clone();
+    loop {
+        let mut answer = generate(turn, &*in_use.provider, request.clone()).await?;
+        let (Err(error), 0) = (&answer.text, answer.streamed_bytes) else { return Ok(answer) };
+        match in_use.fail_over(turn, None, error.clone()).await {
+            Ok(model) => request.model = model,
+            Err(error) => {
+                answer.text = Err(error);
+                return Ok(answer);
+            }
+        }
+    }
+}
+
+async fn generate(turn: &Turn, provider: &dyn Provider, request: ModelRequest) -> Result<ModelAnswer, Error> {
+    let (model, sent, max_tokens) = (request.model.clone(), request.text_bytes(), request.max_output_tokens);
+    spending::check_caps(turn, provider, &model)?;
     let (sink, mut stream) = unbounded_channel();
     let mut generation = pin!(turn.until_cancelled(provider.generate(request, sink)));
     let (mut text, mut streamed_bytes, mut ended) = (String::new(), 0, None);
-    let finish = loop {
+    let mut finish = loop {
         let event = tokio::select! {
             biased;
             Some(event) = stream.recv() => event,
@@ -56,10 +71,12 @@ pub async fn ask_for_plugin(turn: &Turn, question: ModelQuestion) -> Result<Mode
             break Err(Error::failed(Code::Budget, why));
         }
     };
+    let reported = finish.as_mut().ok().and_then(|finish| finish.usage.as_mut());
+    spending::count(turn, (provider, &model), reported, [sent, streamed_bytes]).await;
     let usage = finish.as_ref().ok().and_then(|finish| finish.usage);
     usage.iter().for_each(|usage| turn.events.send(Update::Usage(*usage)));
     if let Ok(finish) = &finish {
-        note_reply(turn, Purpose::Plugin, (&model, &text), finish).await;
+        note_reply(turn, Purpose::Plugin, (&model, &text), finish, spending::session_cost).await;
     }
     let tokens = usage.map(|usage| u64::from(usage.input) + u64::from(usage.output));
     let text = finish.and_then(|finish| finish.check()).map(|()| text);

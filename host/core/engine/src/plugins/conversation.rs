@@ -12,7 +12,7 @@ pub async fn latest_messages(turn: &Turn, most: usize) -> Result<Vec<Message>, E
     let (request, own) = (turn.request, turn.record.lock().exchange.messages.clone());
     let stored = turn.session.read(move |read, session| {
         let (mut count, mut bytes) = (0, 0);
-        Ok(read.exchanges(&session.id, 0, |exchange| {
+        Ok(read.standing_exchanges(session, 0, |exchange| {
             count += exchange.messages.iter().filter(|it| it.role != Role::Reasoning).count();
             bytes += exchange.messages.iter().map(|it| it.text.len()).sum::<usize>();
             count > most.saturating_mul(2) || bytes > MOST_BYTES

@@ -194,12 +194,13 @@ impl Worker {
             let why = format!("its folder {} is gone", directory.display());
             return Err(Error::usage(Code::Project, why));
         }
-        let new_turn = |goal: &Arc<GoalPermissions>| -> Result<Turn, Error> {
+        let new_turn = async |goal: &Arc<GoalPermissions>| -> Result<Turn, Error> {
             let (services, request) = (self.engines.services()?, RequestId::random());
             let (open, events) = (self.transcript.clone(), self.events.clone());
             let turn =
                 Turn::new(request, Prompt::default(), services, open, events, cancel.clone());
-            Ok(Turn { goal: Some(goal.clone()), ..turn })
+            let mut turn = Turn { goal: Some(goal.clone()), ..turn };
+            crate::agent::project_settings::apply(&mut turn, false).await.map(|()| turn)
         };
         if let Task::Todo(number) = task {
             let title = title(self.id, &goal.charter, "Work on");
@@ -207,7 +208,7 @@ impl Worker {
             session.write(move |tx| Ok(_ = tx.session.title.get_or_insert(title))).await?;
             let permissions = Arc::new(GoalPermissions::new(goal, Some(self.meter())));
             let words = prompt(&self.engines.services()?.phrases.prompts, goal, number);
-            let work = tokio::spawn(work_on_todo(new_turn(&permissions)?, words));
+            let work = tokio::spawn(work_on_todo(new_turn(&permissions).await?, words));
             let ended = work.await.unwrap_or_else(|panic| Err(bug(panic)));
             report = permissions.take_report();
             match ended {
@@ -226,7 +227,7 @@ impl Worker {
         for command in self.engines.goal(self.id, |goal| goal.commands(task, &report))? {
             let permissions = Arc::new(GoalPermissions::new(goal, None));
             let seconds = goal.budget.command_seconds;
-            let check = run_check(&new_turn(&permissions)?, command, seconds).await?;
+            let check = run_check(&new_turn(&permissions).await?, command, seconds).await?;
             let has_passed = check.has_passed;
             report.check_runs.push(check);
             report.gates.extend(permissions.take_report().gates);

@@ -50,7 +50,7 @@ pub struct FakeModel {
 impl FakeModel {
     pub fn new(replies: &[Reply]) -> Self {
         let profile =
-            Profile { name: MODEL.into(), setup: String::new(), can_pull: false, context: None };
+            Profile::named(MODEL);
         let replies = replies.iter().cloned().map(|reply| match reply {
             Reply::Text(text) => (text, Vec::new()),
             Reply::Table { text, calls } => (text, calls),

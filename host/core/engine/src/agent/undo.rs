@@ -105,20 +105,24 @@ impl Report {
         }
     }
 
-    /// Returns the report as an outcome, or as an error if nothing was changed.
-    fn conclude(self) -> Result<Outcome, Error> {
+    fn lines(self) -> Vec<String> {
         let shortened = |mut lines: Vec<String>| {
-            lines.dedup();
+            let mut seen = std::collections::HashSet::new();
+            lines.retain(|line| seen.insert(line.clone()));
             let more = lines.len().saturating_sub(MOST_NAMED);
             lines.splice(lines.len() - more.., (more > 0).then(|| format!("and {more} more")));
             lines
         };
-        let changed_nothing = self.done.is_empty();
-        let report = [self.done, self.problems, self.remarks].map(shortened).concat();
+        [self.done, self.problems, self.remarks].map(shortened).concat()
+    }
+
+    /// Returns the report as an outcome, or as an error if nothing was changed.
+    fn conclude(self) -> Result<Outcome, Error> {
+        let (changed_nothing, noun, report) = (self.done.is_empty(), self.noun, self.lines());
         if !changed_nothing {
             return Ok(Completed::Rewound { lines: report }.into());
         }
-        let why = format!("the {} has changed nothing", self.noun);
+        let why = format!("the {noun} has changed nothing");
         let same = "Its files are already as they would be.";
         let hint = if report.is_empty() { same.into() } else { report.join("\n") };
         Err(Error::failed(Code::NothingUndone, why).hint(hint))
@@ -260,13 +264,38 @@ fn turn_to_rewind(turn: &Turn, step: Step) -> Result<Vec<(u64, UndoRecord)>, Err
     }
 }
 
-pub async fn rewind(turn: &Turn, step: Step) -> Result<Outcome, Error> {
-    let (session, root) = (turn.session.clone(), project(turn)?.root.clone());
-    // What a job has changed is recorded when it ends.
+/// Implements `/undo` and `/redo` for the agent's turns.
+pub async fn undo_turn(turn: &Turn, step: Step) -> Result<Outcome, Error> {
     let request = turn_to_rewind(turn, step)?[0].1.request;
-    for job in turn.plugins.jobs.stop_where(|job| job.request == request).await {
+    stop_jobs(turn, &[request]).await;
+    turn.answer(take_step(turn, step).await?.conclude()?).await
+}
+
+/// Undoes all that these turns have changed, the latest first, and returns the lines of a report.
+pub async fn undo_turns(turn: &Turn, requests: &[RequestId]) -> Result<Vec<String>, Error> {
+    stop_jobs(turn, requests).await;
+    let mut all = Report::new(Step::Undo);
+    loop {
+        let last = turn.session.read_now(|read, own| records_of_turn(read, &own.id, Step::Undo))?;
+        if !last.first().is_some_and(|(_, record)| requests.contains(&record.request)) {
+            return Ok(all.lines());
+        }
+        let Report { done, problems, remarks, .. } = take_step(turn, Step::Undo).await?;
+        all.done.extend(done);
+        all.problems.extend(problems);
+        all.remarks.extend(remarks);
+    }
+}
+
+/// Stops the jobs of these turns, since what a job has changed is recorded only when it ends.
+async fn stop_jobs(turn: &Turn, requests: &[RequestId]) {
+    for job in turn.plugins.jobs.stop_where(|job| requests.contains(&job.request)).await {
         turn.notice(format!("stopped the job `{}`, which that turn had started", job.title()));
     }
+}
+
+async fn take_step(turn: &Turn, step: Step) -> Result<Report, Error> {
+    let (session, root) = (turn.session.clone(), project(turn)?.root.clone());
     let _files_lock = session.files.lock().await;
     let (undo_records, env, id) =
         (turn_to_rewind(turn, step)?, session.env.clone(), session.id().clone());
@@ -286,6 +315,5 @@ pub async fn rewind(turn: &Turn, step: Step) -> Result<Outcome, Error> {
         (own.undoes_agent, own.redoes_agent, own.just_closed) = (true, true, None);
         Ok(report)
     };
-    let outcome = session.write(store).await?.conclude()?;
-    turn.answer(outcome).await
+    session.write(store).await
 }
