@@ -161,7 +161,9 @@ pub struct ToolEntry {
     /// The words that follow the tool's name in the title of a call. `{NAME}` is an argument.
     #[serde(default, skip_serializing_if = "is_default")]
     pub display: Option<String>,
-    /// If set, the tool is offered only while the plugin's `discover` hook finds something of this kind.
+    /// What the tool is not offered without: `user` for somebody to ask, `program:NAME` for a program on
+    /// the `PATH`, `setting:NAME` for a setting that is not empty, or else a kind of thing that the
+    /// plugin's `discover` hook finds.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs: Option<String>,
 }

@@ -1,16 +1,26 @@
-//! `/commit` and `/review`. Their Git commands need the same approvals as the agent's.
+//! `/commit` and `/review`, whose Git commands need the same approvals as the agent's, and the branch
+//! in the status line.
 
+mod branch;
 mod commit;
 mod review;
 
 use cas_sdk::{
     Error,
     command::{Guest, Invocation, Reply},
+    hook::{self, Event, Verdict},
     shell::{self, Job},
 };
 
 struct Git;
 cas_sdk::export!(command, Git);
+cas_sdk::export!(hook, Git);
+
+impl hook::Guest for Git {
+    fn handle(_: Event) -> Result<Verdict, Error> {
+        branch::show().map(|()| Verdict::default())
+    }
+}
 
 impl Guest for Git {
     fn run(invocation: Invocation) -> Reply {

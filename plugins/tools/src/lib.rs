@@ -5,6 +5,7 @@ mod commands;
 mod edit;
 mod find;
 mod lines;
+mod media;
 mod read;
 mod replace;
 mod tabs;
@@ -21,7 +22,7 @@ cas_sdk::export!(tool, Tools);
 impl Guest for Tools {
     fn run(call: Call) -> Result<Output, Error> {
         let text = match call.name.as_str() {
-            "read" => read::read(call.parse()?, call.room as usize),
+            "read" => return read::read(call.parse()?, call.room as usize),
             "write" => write(call.parse()?),
             "replace" => replace::replace(call.parse()?),
             "edit" => edit::edit(call.parse()?),

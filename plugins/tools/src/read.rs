@@ -1,9 +1,9 @@
 //! `read`. It shows no more than fits a result, and says how to go on.
 
-use cas_sdk::{Error, project};
+use cas_sdk::{Error, project, tool::Output};
 use serde::Deserialize;
 
-use super::lines::Lines;
+use super::{lines::Lines, media};
 
 const FOOTER_BYTES: usize = 120;
 
@@ -16,8 +16,19 @@ pub struct Read {
     byte: Option<usize>,
 }
 
-pub fn read(Read { path, offset, limit, byte }: Read, room: usize) -> Result<String, Error> {
-    let file = project::read(&path)?;
+pub fn read(asked: Read, room: usize) -> Result<Output, Error> {
+    let (path, file) = (&asked.path, project::read(&asked.path)?);
+    if let Some(media_type) = media::image_type(&file.content) {
+        Ok(media::image(path, media_type, file.content))
+    } else if file.content.starts_with(b"%PDF-") {
+        let count = asked.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+        media::pdf(path, &file.content, asked.offset.unwrap_or(1).max(1), count, room).map(Output::from)
+    } else {
+        lines(asked, file, room).map(Output::from)
+    }
+}
+
+fn lines(Read { path, offset, limit, byte }: Read, file: project::File, room: usize) -> Result<String, Error> {
     let (lines, mut text) = (Lines::of(&path, &file.content)?, format!("[{path}#{}]\n", file.tag));
     let byte = byte.filter(|&byte| byte > 0);
     let first = byte.map_or(offset.unwrap_or(1).saturating_sub(1), |byte| lines.line_at(byte));

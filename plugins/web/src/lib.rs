@@ -1,4 +1,4 @@
-//! `browse URL`: a page's readable text, with its links, as a new document.
+//! A page's readable text, with its links: as a new document for `browse URL`, and for the agent.
 
 mod page;
 
@@ -6,23 +6,52 @@ use cas_sdk::{
     Error,
     command::{Guest, Invocation, Reply},
     http::{Request, Response},
+    tool::{self, Call, Output},
     workspaces,
 };
 use encoding_rs::{Encoding, UTF_8};
+use serde::Deserialize;
 use url::Url;
 
 const MOST_BYTES: usize = 5 << 20;
 const TITLE_CHARS: usize = 60;
+const FOOTER_BYTES: usize = 100;
 
 struct Web;
 
 cas_sdk::export!(command, Web);
+cas_sdk::export!(tool, Web);
 
 impl Guest for Web {
     fn run(invocation: Invocation) -> Reply {
         let [address] = &invocation.args[..] else {
             return Err(Error::invalid("usage: browse URL"));
         };
+        let (title, document) = fetch(address)?;
+        workspaces::create(&format!("{title:.TITLE_CHARS$}"), "document", &document)?;
+        Ok(Vec::new())
+    }
+}
+
+#[derive(Deserialize)]
+struct Arguments {
+    url: String,
+    offset: Option<usize>,
+}
+
+impl tool::Guest for Web {
+    fn run(call: Call) -> Result<Output, Error> {
+        let Arguments { url, offset } = call.parse()?;
+        let (_, document) = fetch(&url)?;
+        let start = document.floor_char_boundary(offset.unwrap_or(0));
+        let end = document.floor_char_boundary(start + (call.room as usize).saturating_sub(FOOTER_BYTES));
+        let footer = (end < document.len()).then(|| format!("\n[{} bytes in all; the next is offset={end}]", document.len()));
+        Ok(format!("{}{}", &document[start..end], footer.unwrap_or_default()).into())
+    }
+}
+
+/// Returns the page's title, and a Markdown document with its text.
+fn fetch(address: &str) -> Result<(String, String), Error> {
         let asked = parse(address)?;
         let request = Request::get(&asked[..url::Position::AfterQuery]).header("user-agent", "cas");
         let response = request.header("accept", "text/html, text/plain;q=0.9").send()?;
@@ -52,14 +81,8 @@ impl Guest for Web {
             title.split(|c: char| c.is_whitespace() || c.is_control()).filter(|it| !it.is_empty());
         let title = Some(title.collect::<Vec<_>>().join(" ")).filter(|it| !it.is_empty());
         let title = title.unwrap_or_else(|| url.host_str().unwrap_or("page").to_owned());
-        let short: String = title.chars().take(TITLE_CHARS).collect();
-        workspaces::create(
-            &short,
-            "document",
-            &format!("# {title}\n\n<{url}>\n\n{}\n", text.trim()),
-        )?;
-        Ok(Vec::new())
-    }
+    let document = format!("# {title}\n\n<{url}>\n\n{}\n", text.trim());
+    Ok((title, document))
 }
 
 fn parse(address: &str) -> Result<Url, Error> {

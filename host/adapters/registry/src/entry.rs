@@ -123,7 +123,7 @@ impl Entry {
         let mut providers = self.manifest().into_iter().flat_map(|it| &it.providers);
         match right {
             Right::Command(_) => self.yields(),
-            Right::Provider { name, .. } => providers.any(|it| it.yields && it.name == *name),
+            Right::Provider(name) => providers.any(|it| it.yields && it.name == *name),
             _ => false,
         }
     }

@@ -16,8 +16,8 @@ use cas_text::hosts::Destination;
 use parking_lot::Mutex;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
 use tokio::{
-    io::{Interest, unix::AsyncFd},
-    net::{TcpListener, TcpSocket},
+    io::Interest,
+    net::{TcpListener, TcpSocket, UnixDatagram},
     sync::{Semaphore, mpsc, oneshot, watch},
     task::JoinSet,
 };
@@ -29,7 +29,7 @@ const MOST_CONNECTIONS: usize = 200;
 const MOST_DESTINATIONS: usize = 100;
 
 pub struct Proxy {
-    link: AsyncFd<OwnedFd>,
+    link: UnixDatagram,
     /// The helper's folder in `/proc`.
     helper: PathBuf,
     /// The addresses at which the proxy listens inside, or is about to.
@@ -55,7 +55,7 @@ pub async fn serve(
 ) -> io::Result<()> {
     let (made, sockets) = mpsc::unbounded_channel();
     let proxy = Arc::new(Proxy {
-        link: AsyncFd::new(link)?,
+        link: UnixDatagram::from_std(link.into())?,
         helper: format!("/proc/{helper}").into(),
         forwards: Mutex::default(),
         sockets: sockets.into(),
@@ -63,7 +63,7 @@ pub async fn serve(
     });
     let mut tasks = JoinSet::new();
     loop {
-        let (message, fd) = proxy.link.async_io(Interest::READABLE, |it| link::receive(it)).await?;
+        let (message, fd) = proxy.link.async_io(Interest::READABLE, || link::receive(&proxy.link)).await?;
         while tasks.try_join_next().is_some() {}
         match message {
             FromHelper::Ready => drop(events.send(NetworkEvent::Started(proxy.clone()))),
@@ -87,7 +87,7 @@ pub async fn serve(
 
 impl Proxy {
     async fn send(&self, message: FromHost) -> io::Result<()> {
-        self.link.async_io(Interest::WRITABLE, |it| link::send(it, &message, None)).await
+        self.link.async_io(Interest::WRITABLE, || link::send(&self.link, &message, None)).await
     }
 
     async fn decide(

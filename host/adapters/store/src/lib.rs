@@ -34,7 +34,7 @@ pub use error::{Failure, StoreError};
 pub use labels::Label;
 pub use read::Read;
 pub use records::{
-    Binding, Draft, Exchange, FailedRun, Images, Message, PluginState, Session, Tab, Taken,
+    Binding, Draft, Exchange, FailedRun, Images, Message, PluginState, ProviderChoice, Session, Tab, Taken,
     Version, now,
 };
 use redb::ReadTransaction;

@@ -127,7 +127,7 @@ fn answer(question: &Question, line: &str) -> Action {
         Reply::No(reason) => (None, reason),
         Reply::Unrelated => (None, None),
     };
-    Action::Answer { question: question.id, choice, reason }
+    Action::Answer { question: question.id, choice, reason, revision: None }
 }
 
 async fn typed(reading: &mut Option<JoinHandle<String>>) -> Option<String> {

@@ -174,6 +174,11 @@ impl Agent {
         self.conversation.tokens(&self.summary())
     }
 
+    /// Returns the request that would be sent now.
+    pub fn request(&self) -> ModelRequest {
+        self.conversation.request(&self.summary())
+    }
+
     fn summary(&self) -> String {
         let text = |it| summary_text(it, &self.phrases.prompts, self.round.window_bytes);
         self.conversation.summary.as_ref().map(text).unwrap_or_default()
@@ -228,7 +233,7 @@ impl Agent {
     }
 
     fn ask(&mut self) -> Effect {
-        let request = self.conversation.request(&self.summary());
+        let request = self.request();
         let is_signed = |part: &Part| matches!(part, Part::Reasoning(it) if it.opaque.is_some());
         self.round.is_signed = request.messages.iter().flat_map(|it| &it.parts).any(is_signed);
         Effect::Ask(request)

@@ -26,5 +26,6 @@ pub mod setup;
 pub mod subagent;
 pub mod task;
 mod tool_search;
+pub mod turn_changes;
 pub mod undo;
 pub mod undo_log;

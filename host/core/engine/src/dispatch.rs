@@ -12,7 +12,7 @@ use cas_router::{plan::Plan, slash::about_running_work};
 use cas_session::{
     blocking::{blocking, bug},
     environment::Environment,
-    events::Events,
+    events::{Answer, Events},
     queue::QueuedMessage,
     session::Session,
     tab_files,
@@ -52,9 +52,9 @@ pub fn start(
     tokio::spawn(async move {
         let mut cancel = CancellationToken::new();
         while let Some(request) = inbox.recv().await {
-            if let Action::Answer { question, choice, reason } = request.action {
+            if let Action::Answer { question, choice, reason, revision } = request.action {
                 let short = |words: String| cas_text::excerpt(&words, MOST_REASON_BYTES, "…");
-                own.answer(question, choice, reason.map(short));
+                own.answer(question, Answer { choice, reason: reason.map(short), revision });
                 own.of(request.id).end(Ok(Outcome::Nothing));
                 continue;
             } else if request.action == Action::Cancel {

@@ -16,7 +16,7 @@ use cas_text::credentials::mask;
 
 use crate::{
     actions,
-    agent::{approval, project_settings, recovery, review, server_contents, servers, task, undo},
+    agent::{approval, project_settings, recovery, review, server_contents, servers, task, turn_changes, undo},
     conversation::{branches, rewind, window},
     goals::slash::goal_command,
     hooks::{
@@ -154,6 +154,7 @@ async fn carry_out(turn: &mut Turn, plan: Plan) -> Result<Outcome, Error> {
         Plan::Agent(task) => task::run_task(turn, task).await,
         Plan::UndoTurn(step) => undo::undo_turn(turn, step).await,
         Plan::Rewind { turns, part } => rewind::rewind(turn, turns, part).await,
+        Plan::Changes => turn_changes::show_changes(turn).await,
         Plan::Clear => rewind::clear(turn).await,
         Plan::Fork(turns) => branches::fork(turn, turns).await,
         Plan::Resume(name) => branches::resume(turn, name).await,

@@ -64,6 +64,7 @@ pub struct Prompts {
     pub revised: String,
     pub masked: String,
     pub earlier_chat: String,
+    pub revised_proposal: String,
     pub output_schema: String,
     pub output_unfit: String,
     pub cut_short: String,

@@ -43,8 +43,10 @@ pub struct OutputSchema {
     /// The JSON Schema, for the model.
     pub text: String,
     /// Returns what is wrong with a value, if anything.
-    pub fault: Arc<dyn Fn(&serde_json::Value) -> Option<String> + Send + Sync>,
+    pub fault: Arc<Validator>,
 }
+
+pub type Validator = dyn Fn(&serde_json::Value) -> Option<String> + Send + Sync;
 
 /// The user's settings for the agent. `docs/reference/agent.md` explains each.
 #[derive(Clone)]

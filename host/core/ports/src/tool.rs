@@ -267,9 +267,15 @@ pub struct FileChange {
     pub is_whole: bool,
     /// Whether Git would later run or obey the file, outside the sandbox.
     pub is_run_by_git: bool,
-    /// Writes the change, and blocks while it does. Fails if the file no longer matches `before`.
-    pub apply: Box<dyn FnOnce() -> Result<(), Error> + Send>,
+    /// Returns another text in the file's encoding, to take the place of `after`.
+    pub encode: Encoder,
+    /// Writes `after` or its replacement, and blocks while it does. Fails if the file no longer matches
+    /// `before`.
+    pub apply: FileWriter,
 }
+
+pub type Encoder = Box<dyn Fn(&[u8]) -> Snapshot + Send + Sync>;
+pub type FileWriter = Box<dyn FnOnce(&Snapshot) -> Result<(), Error> + Send>;
 
 pub struct ShellJob {
     pub command: String,

@@ -51,6 +51,8 @@ pub enum Plan {
     /// Copies the conversation into a new session, without this many of its last turns.
     Fork(usize),
     Clear,
+    /// Shows what the agent's last turn has changed.
+    Changes,
     /// Goes on with the session that has this id or title. Without one, it lists them.
     Resume(Option<String>),
     /// Summarises the conversation now. The string is what the user wants of the summary.

@@ -46,6 +46,7 @@ const COMMANDS: &[Command] = &[
     ),
     command("goal", "command", "[VERB] [ID]", "list, add, show, answer, pause, resume, cancel"),
     command("steps", "command", "[N]", "review the agent's last turn, or the Nth before"),
+    command("changes", "command", "", "list the files that the agent's last turn has changed"),
     command("subagents", "command", "[stop N]", "list the running subagents, or stop one"),
     command("jobs", "command", "[N|stop N|open N]", "list the commands in the background, or act on one"),
     command("skills", "command", "", "list the skills, Markdown commands and agents"),
@@ -145,6 +146,8 @@ pub fn shell_command(message: &str) -> Option<&str> {
 fn named(name: &str) -> Option<&'static Command> {
     let name = if name.eq_ignore_ascii_case("document") { "doc" } else { name };
     let name = if name.eq_ignore_ascii_case("goals") { "goal" } else { name };
+    // A front end with a screen answers `/diff` itself, for the selected tab.
+    let name = if name.eq_ignore_ascii_case("diff") { "changes" } else { name };
     COMMANDS.iter().find(|command| command.name.eq_ignore_ascii_case(name))
 }
 
@@ -303,6 +306,7 @@ pub async fn plan(
         "rewind" => Ok(rewind(&rest.to_lowercase()).ok_or_else(usage)?),
         "fork" if rest.is_empty() => Ok(Plan::Fork(0)),
         "fork" => Ok(Plan::Fork(rest.parse().map_err(|_| usage())?)),
+        "changes" => Ok(Plan::Changes),
         "clear" => Ok(Plan::Clear),
         "resume" => Ok(Plan::Resume(needed(rest).ok())),
         "compact" => Ok(Plan::Compact(rest.to_owned())),

@@ -15,8 +15,13 @@ pub struct Events {
     is_sent: fn(&Update) -> bool,
 }
 
-/// The index of the option that the user chose, or else their reason for refusing, if any.
-type Answer = (Option<usize>, Option<String>);
+/// The fields of [`cas_api::Action::Answer`]. The default is a no.
+#[derive(Default)]
+pub struct Answer {
+    pub choice: Option<usize>,
+    pub reason: Option<String>,
+    pub revision: Option<String>,
+}
 
 struct Shared {
     seq: u64,
@@ -52,14 +57,19 @@ impl Events {
 
     /// Asks the user, and returns the index of their choice. A no is an error, with any reason given.
     pub async fn ask(&self, question: Question) -> Result<usize, Option<String>> {
+        self.ask_for_revision(question).await.map(|(choice, _)| choice)
+    }
+
+    /// Like [`ask`](Self::ask), and a yes comes with the user's revision of the proposal, if any.
+    pub async fn ask_for_revision(&self, question: Question) -> Result<(usize, Option<String>), Option<String>> {
         let choices = question.options.len().max(1);
-        let (choice, reason) = self.wait_for(question).await;
-        choice.filter(|&choice| choice < choices).ok_or(reason)
+        let Answer { choice, reason, revision } = self.wait_for(question).await;
+        Ok((choice.filter(|&choice| choice < choices).ok_or(reason)?, revision))
     }
 
     /// Asks the user for a line of text, which may be empty. Returns `None` if they decline.
     pub async fn ask_for_text(&self, question: Question) -> Option<String> {
-        let (choice, text) = self.wait_for(Question { takes_text: true, ..question }).await;
+        let Answer { choice, reason: text, .. } = self.wait_for(Question { takes_text: true, ..question }).await;
         choice.map(|_| text.unwrap_or_default())
     }
 
@@ -75,9 +85,9 @@ impl Events {
         answer.await.unwrap_or_default()
     }
 
-    pub fn answer(&self, question: u64, choice: Option<usize>, reason: Option<String>) {
+    pub fn answer(&self, question: u64, answer: Answer) {
         if let Some(waiting) = self.shared.lock().questions.remove(&question) {
-            let _ = waiting.send((choice, reason));
+            let _ = waiting.send(answer);
         }
     }
 

@@ -189,7 +189,7 @@ impl Relay {
             };
             requests
                 .upgrade()
-                .map(|it| it.send(Action::Answer { question: id, choice, reason: None }))
+                .map(|it| it.send(Action::Answer { question: id, choice, reason: None, revision: None }))
         });
     }
 }

@@ -89,7 +89,7 @@ pub fn answer(
         }
         _ => return None,
     };
-    Some(Action::Answer { question: question.id, choice, reason })
+    Some(Action::Answer { question: question.id, choice, reason, revision: None })
 }
 
 /// Makes a plain message the answer to `question`, if that takes text and the chat could show it.
@@ -99,6 +99,7 @@ pub fn text_answer(question: &Question, text: &str, fits: impl Fn(&str) -> bool)
         question: question.id,
         choice: Some(0),
         reason: Some(text.to_owned()),
+        revision: None,
     })
 }
 

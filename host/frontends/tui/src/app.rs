@@ -11,6 +11,7 @@ mod keys;
 mod mouse;
 mod plugins;
 mod popup;
+mod question_keys;
 mod served;
 mod suggestions;
 mod tab_keys;
@@ -66,6 +67,12 @@ pub(crate) enum TerminalAction {
     /// Opens a tab in the external editor, or the message being typed if `tab` is `None`.
     Edit {
         tab: Option<TabId>,
+        text: String,
+        extension: String,
+    },
+    /// Opens the text of the proposal that this question is about in the external editor.
+    Revise {
+        question: u64,
         text: String,
         extension: String,
     },

@@ -18,6 +18,7 @@ mod pane;
 mod panes;
 mod picker;
 mod plugin_panes;
+mod proposal;
 mod question;
 mod review;
 mod rows;
@@ -226,6 +227,11 @@ impl Loop {
                     let edit = || external::edit(editor.as_deref(), &text, &extension);
                     let edited = self.screen.lend(edit)?;
                     self.app.take_back(tab, edited);
+                }
+                TerminalAction::Revise { question, text, extension } => {
+                    let editor = self.app.options.editor.clone();
+                    let edited = self.screen.lend(|| external::edit(editor.as_deref(), &text, &extension))?;
+                    self.app.on_revised(question, &text, edited);
                 }
                 TerminalAction::Remember(setting) => {
                     let (remember, inputs) =

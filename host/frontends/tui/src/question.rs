@@ -1,5 +1,7 @@
 //! Shows a question from the engine. The user cannot agree until all of it has been displayed.
 
+use std::ops::Range;
+
 use cas_api::{CleanText, Question, Reply};
 use crossterm::event::KeyCode;
 use ratatui::layout::Rect;
@@ -7,6 +9,7 @@ use ratatui::layout::Rect;
 use crate::{
     chat::diff_tone,
     page::Canvas,
+    proposal::ProposalView,
     rows::{Row, label, paragraph, wrap},
     theme::Tone,
 };
@@ -16,12 +19,55 @@ pub struct QuestionView {
     /// Whether the text in the composer was typed before the question arrived.
     pub is_interrupting: bool,
     highlighted: usize,
+    reading: Reading,
+    /// The change that the question is about, which is drawn apart from it.
+    pub proposal: Option<ProposalView>,
+}
+
+/// How far the user has scrolled through rows that they have to see before they can agree.
+#[derive(Default)]
+pub struct Reading {
     /// The index of the first visible row. `page` is the number of rows that fit.
     top: usize,
     page: usize,
+    total: usize,
     /// How many rows, counted from the first, have been displayed.
     seen: usize,
     seen_all: bool,
+}
+
+impl Reading {
+    /// Returns the rows to draw now, and notes that they have been seen.
+    pub fn show(&mut self, total: usize, page: usize) -> Range<usize> {
+        (self.total, self.page) = (total, page);
+        // Several keys may arrive between two frames, so never scroll past an unseen row.
+        self.top = self.top.min(self.seen).min(total.saturating_sub(page));
+        self.seen = self.seen.max(self.top + page);
+        self.seen_all |= self.seen >= total;
+        self.top..total.min(self.top + page)
+    }
+
+    pub fn has_more(&self) -> bool {
+        self.top + self.page < self.total
+    }
+
+    pub fn go_to(&mut self, row: usize) {
+        self.top = row;
+    }
+
+    pub fn scroll(&mut self, rows: isize) {
+        self.top = self.top.saturating_add_signed(rows);
+    }
+
+    /// Turns a page for PgUp or PgDn, and returns whether that key was of use here.
+    fn turn(&mut self, key: KeyCode) -> bool {
+        match key {
+            KeyCode::PageDown if !self.seen_all || self.seen > self.page => self.top += self.page,
+            KeyCode::PageUp if self.top > 0 => self.top = self.top.saturating_sub(self.page),
+            _ => return false,
+        }
+        true
+    }
 }
 
 /// The effect of a key on an open question.
@@ -36,22 +82,16 @@ pub enum Response {
 }
 
 impl QuestionView {
-    pub fn new(question: Question) -> Self {
-        Self {
-            question,
-            is_interrupting: false,
-            highlighted: 0,
-            top: 0,
-            page: 0,
-            seen: 0,
-            seen_all: false,
-        }
+    pub fn new(mut question: Question) -> Self {
+        let proposal = question.approval.as_mut().and_then(|it| it.proposal.take()).map(|it| ProposalView::new(*it));
+        Self { question, is_interrupting: false, highlighted: 0, reading: Reading::default(), proposal }
     }
 
     pub fn rows(&self, width: u16) -> Vec<Row> {
         let mut all = paragraph(&self.question.text(), width, Tone::Text);
         if let Some(approval) = &self.question.approval {
-            for line in CleanText::visible(&approval.shown).lines() {
+            let shown = if self.proposal.is_some() { "" } else { &approval.shown };
+            for line in CleanText::visible(shown).lines() {
                 let tone = if approval.is_diff { diff_tone(line) } else { Tone::Cyan };
                 all.extend(wrap(&label(line, tone), width.into(), &[], &[]));
             }
@@ -59,6 +99,9 @@ impl QuestionView {
             let separator = if keys.chars().count() > width.into() { " · " } else { "\n" };
             for part in keys.split(separator) {
                 all.extend(paragraph(part, width, Tone::Text.bold()));
+            }
+            if self.proposal.is_some() {
+                all.extend(paragraph("Ctrl+Y accepts · Tab picks hunks or edits", width, Tone::Muted));
             }
             return all;
         } else if self.question.takes_text {
@@ -82,13 +125,8 @@ impl QuestionView {
     /// Draws the visible part of the question. Returns whether there is more below.
     pub fn draw(&mut self, area: Rect, canvas: &mut Canvas) -> bool {
         let rows = self.rows(area.width.saturating_sub(1));
-        self.page = area.height.into();
-        // Several keys may arrive between two frames, so never scroll past an unseen row.
-        self.top = self.top.min(self.seen).min(rows.len().saturating_sub(self.page));
-        self.seen = self.seen.max(self.top + self.page);
-        self.seen_all |= self.seen >= rows.len();
-        canvas.paint_rows(area, &rows[self.top..]);
-        self.top + self.page < rows.len()
+        canvas.paint_rows(area, &rows[self.reading.show(rows.len(), area.height.into())]);
+        self.reading.has_more()
     }
 
     /// Handles a key. An answer must be typed and sent with Enter, so that a keystroke meant for a
@@ -116,20 +154,24 @@ impl QuestionView {
                 self.highlighted = (self.highlighted + step) % options;
                 return Response::Moved;
             }
-            (KeyCode::PageDown, _) if !self.seen_all || self.seen > self.page => {
-                self.top += self.page;
-                return Response::Moved;
-            }
-            (KeyCode::PageUp, _) if self.top > 0 => {
-                self.top = self.top.saturating_sub(self.page);
-                return Response::Moved;
-            }
+            _ if self.turn_page(key) => return Response::Moved,
             _ => return Response::Pass,
         };
-        match self.seen_all {
+        self.choose(choice)
+    }
+
+    /// Gives a choice as the answer, once the user has been shown all that it is about.
+    pub fn choose(&self, choice: usize) -> Response {
+        match self.reading.seen_all && self.proposal.as_ref().is_none_or(|it| it.reading.seen_all) {
             true => Response::Answer(Some(choice), None),
             false => Response::NotYet("Read it to the end first: PgDn".into()),
         }
+    }
+
+    /// The proposal takes the key once the question itself has been read.
+    pub fn turn_page(&mut self, key: KeyCode) -> bool {
+        let proposal = self.proposal.as_mut().filter(|_| self.reading.seen_all);
+        proposal.is_some_and(|it| it.reading.turn(key)) || self.reading.turn(key)
     }
 }
 

@@ -15,6 +15,7 @@ use ratatui::{
 use crate::{
     app::{ClickAreas, Focus, Workbench},
     page::Canvas,
+    proposal::ProposalView,
     rows::{Row, fitted, label, width},
     theme::{TextStyle, Tone},
 };
@@ -43,8 +44,20 @@ impl Workbench {
             Focus::Chat => (body, Rect::ZERO),
             Focus::Workspace => (Rect::ZERO, body),
         };
+        let proposal = session.question.as_mut().and_then(|it| it.proposal.as_mut());
+        let proposal = proposal.filter(|_| ui.focus == Focus::Chat);
+        // With one pane, the proposal takes the place of the chat's log.
+        let [workspace, chat] = match asked.filter(|_| proposal.is_some() && workspace.is_empty()) {
+            Some(rows) => {
+                let own = (rows + QUESTION_MARGIN).min((body.height / 3 * 2).into()) as u16;
+                Layout::vertical([Constraint::Fill(1), Constraint::Length(own)]).areas(body)
+            }
+            None => [workspace, chat],
+        };
         ui.targets = ClickAreas { chat, workspace, labels: Vec::new() };
-        if !workspace.is_empty() {
+        if let Some(proposal) = proposal {
+            draw_proposal(workspace, &mut canvas, proposal);
+        } else if !workspace.is_empty() {
             workspace::draw(workspace, &mut canvas, session, ui);
         }
         if !chat.is_empty() {
@@ -60,6 +73,14 @@ impl Workbench {
             frame.set_cursor_position(cursor);
         }
     }
+}
+
+fn draw_proposal(area: Rect, canvas: &mut Canvas, proposal: &mut ProposalView) {
+    let inner = framed(area, canvas, if proposal.has_focus { Tone::Accent } else { Tone::Yellow });
+    let has_more = proposal.draw(inner, canvas);
+    caption(area, canvas, Corner::TopLeft, proposal.name(), Tone::Text.bold());
+    caption(area, canvas, Corner::BottomRight, &proposal.summary(), Tone::Yellow);
+    caption(area, canvas, Corner::BottomLeft, if has_more { "PgDn for more" } else { "" }, Tone::Yellow.bold());
 }
 
 /// Clears `area`, draws a border and returns the inner area. That has a one-column margin on the

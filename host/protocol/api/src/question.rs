@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::narrow;
+use crate::{Proposal, narrow};
 
 /// A question that stays open until it is answered or its message ends.
 /// gRPC: Question + string text
@@ -99,6 +99,9 @@ pub struct Approval {
     /// The plugin that wants it, for itself or for its subagent. Without one, the agent does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plugin: Option<String>,
+    /// The change, if the user may accept it in part or after an edit. The answer then has a `revision`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Box<Proposal>>,
 }
 
 impl Approval {

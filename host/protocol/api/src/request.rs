@@ -59,10 +59,11 @@ pub enum Action {
     /// gRPC: Steer(WordsRequest words) -> Nothing
     Steer(String),
     /// Answers a question with an option's index, from 0. Without a `choice` the answer is no. For a
-    /// question that takes text, the choice is 0 and `reason` is the text. The
-    /// first answer wins, and at a backend a later one fails with the code `answered`.
+    /// question that takes text, the choice is 0 and `reason` is the text. A yes to a proposal may have a
+    /// `revision`, which is the whole text to write in its place. The first answer wins,
+    /// and at a backend a later one fails with the code `answered`.
     /// gRPC: Answer(AnswerRequest) -> Nothing
-    Answer { question: u64, choice: Option<usize>, reason: Option<String> },
+    Answer { question: u64, choice: Option<usize>, reason: Option<String>, revision: Option<String> },
     /// gRPC: ListSessions(SessionRequest) -> Sessions
     ListSessions,
     /// gRPC: RenameSession(RenameSessionRequest session title) -> Report

@@ -117,6 +117,7 @@ pair!(api::RequestId, u64, |it| it.0, |it| Self(it));
 pair!(api::GoalId, u64, |it| it.0, |it| Self(it));
 
 pair!(Box<api::GoalInfo>, pb::Goal, |it| (*it).to_wire(), |it| Box::new(Wire::from_wire(it)?));
+pair!(Box<api::Proposal>, pb::Proposal, |it| (*it).to_wire(), |it| Box::new(Wire::from_wire(it)?));
 record!(Range<usize>, Span: start end;);
 // The backend fills a snapshot in, and its client takes it apart. To the client it means a reset.
 pair!(bool, pb::Snapshot, |_| pb::Snapshot::default(), |_| true);

@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{env, sync::Arc};
 
 use async_trait::async_trait;
 use cas_api::{Code, Error};
@@ -26,6 +26,21 @@ pub struct ToolPlugin {
     plugin: Plugin,
     tools: Vec<OfferedTool>,
     reach: Reach,
+}
+
+/// Returns whether a tool has what it `needs`, or `None` if that depends on the turn.
+fn is_met(plugin: &Plugin, need: &str) -> Option<bool> {
+    match need.split_once(':')? {
+        ("program", name) => {
+            let (path, file) = (env::var_os("PATH").unwrap_or_default(), format!("{name}{}", env::consts::EXE_SUFFIX));
+            Some(env::split_paths(&path).any(|folder| folder.is_absolute() && folder.join(&file).is_file()))
+        }
+        ("setting", name) => {
+            let all = plugin.settings().ok().and_then(|json| json.parse::<serde_json::Value>().ok());
+            Some(all.is_some_and(|all| all.get(name).is_some_and(|value| *value != "")))
+        }
+        _ => None,
+    }
 }
 
 impl ToolPlugin {
@@ -60,10 +75,13 @@ impl ToolPlugin {
                 access,
                 arguments,
                 display,
-                needs,
+                needs: needs.filter(|need| is_met(&plugin, need).is_none()),
             }
         };
-        let entries = tools.iter().filter(|entry| granted.allows(&Right::Tool(entry.name.clone())));
+        let entries = tools.iter().filter(|entry| {
+            granted.allows(&Right::Tool(entry.name.clone()))
+                && entry.needs.iter().all(|need| is_met(&plugin, need) != Some(false))
+        });
         let is_unseen = |right: &Right| {
             use Right::*;
             matches!(right, Http(_) | HttpAsk | Files(_) | Write(_) | Exec(_))

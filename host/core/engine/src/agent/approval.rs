@@ -72,12 +72,16 @@ impl RunningCall<'_> {
         let ApprovalRequest { subject, topic, shown, always } = request;
         let options = always.iter().map(|it| format!("always {}", it.words)).collect();
         let (call, plugin) = (self.call.id.clone(), self.context.plugin.clone());
-        let approval = Approval { call, shown, is_diff: subject.is_change(), plugin };
+        let proposal = self.proposal.take().map(Box::new);
+        let takes_revision = proposal.is_some();
+        let approval = Approval { call, shown, is_diff: subject.is_change(), plugin, proposal };
         let question = Question::new(&turn.session.env.yes_no, topic, Vec::new(), None)
             .for_approval(approval, options);
-        let asking = async { Ok(self.turn.events.ask(question).await) };
+        let asking = async { Ok(turn.events.ask_for_revision(question).await) };
         let answer =
             if turn.prompt.attended { Some(turn.until_cancelled(asking).await?) } else { None };
+        self.revision = answer.clone().and_then(|it| it.ok()?.1).filter(|_| takes_revision);
+        let answer = answer.map(|it| it.map(|(choice, _)| choice));
         let word = match answer {
             None => "nobody to ask",
             Some(Ok(0)) => "yes",

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
-use cas_api::{Call, CallState, Code, Diff, Error, Role, TabId, Update};
+use cas_api::{Proposal, Call, CallState, Code, Diff, Error, Role, TabId, Update};
 use cas_ports::history::HookChange;
 use cas_session::blocking::blocking;
 use cas_store::Message;
@@ -41,6 +41,11 @@ pub struct RunningCall<'c> {
     /// Values to mask in its result, besides those that look like credentials. It is `None` if the user
     /// has agreed that the call shows secrets.
     pub credentials: Option<Vec<String>>,
+    /// The change that the next approval offers for review, and the user's revision of it.
+    pub proposal: Option<Proposal>,
+    pub revision: Option<String>,
+    /// What the model is told after the call's own result.
+    pub remarks: String,
 }
 
 impl<'c> RunningCall<'c> {
@@ -53,7 +58,7 @@ impl<'c> RunningCall<'c> {
     ) -> Self {
         let (approval, approved_texts, hook_changes, diffs, changed, partial_output, read_tabs) =
             Default::default();
-        let credentials = Some(Vec::new());
+        let (credentials, (proposal, revision, remarks)) = (Some(Vec::new()), Default::default());
         Self {
             turn,
             context,
@@ -68,6 +73,9 @@ impl<'c> RunningCall<'c> {
             partial_output,
             read_tabs,
             credentials,
+            proposal,
+            revision,
+            remarks,
         }
     }
 

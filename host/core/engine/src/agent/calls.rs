@@ -189,7 +189,7 @@ async fn run_call(
         _ if !text.trim().is_empty() => text,
         Some(data) => data.to_string(),
         None => "[no output]".into(),
-    };
+    } + &call.remarks;
     if !is_error && text.len() <= context.result_bytes {
         context.reads.lock().tabs_on_the_way.append(&mut call.read_tabs);
     }

@@ -1,7 +1,7 @@
 //! Checks, approves and applies a tool's changes to files and tabs, and records them for an undo.
 
-use cas_api::{Autonomy, Code, Error, Topic};
-use cas_ports::{FileChange, Phrases, Snapshot};
+use cas_api::{Autonomy, Code, Error, Proposal, Topic};
+use cas_ports::{FileChange, Phrases, Snapshot, fill};
 use cas_session::blocking::blocking;
 use cas_store::agent::{Effect, UndoRecord};
 use cas_tabs::{contracts, transaction::Transaction};
@@ -33,6 +33,15 @@ fn checked_diff(
     Ok(diff(name, before.as_deref(), &after))
 }
 
+/// Returns the change in the form in which the user can revise it, unless it is large or not UTF-8.
+fn proposal(name: String, before: Option<&Snapshot>, after: &Snapshot) -> Option<Proposal> {
+    const MOST_BYTES: usize = 1 << 20;
+    let text = |bytes| str::from_utf8(bytes).ok().filter(|it| it.len() <= MOST_BYTES);
+    let (old, new) = (before.map_or(Some(""), |it| text(&it.content))?, text(&after.content)?);
+    let hunks = cas_text::hunks(old, new);
+    (!hunks.is_empty()).then(|| Proposal { name, text: new.into(), hunks })
+}
+
 impl RunningCall<'_> {
     async fn approve_change(
         &mut self,
@@ -56,22 +65,28 @@ impl RunningCall<'_> {
     }
 
     pub async fn change_file(&mut self, change: FileChange) -> Result<(), Error> {
-        let FileChange { path, before, after, is_whole, is_run_by_git, apply } = change;
+        let FileChange { path, before, mut after, is_whole, is_run_by_git, encode, apply } = change;
         let (reads, name) = (&self.context.reads, self.context.relative_path(&path));
-        let is_known = before.as_ref().is_none_or(|before| reads.lock().knows(&path, before));
+        let mut is_known = before.as_ref().is_none_or(|before| reads.lock().knows(&path, before));
         let why = format!("{name} has text that you have not read, or has changed since you did");
         (Code::WasRead.require(is_known || !is_whole, why))
             .map_err(|error| error.hint("Read all of it first, or change only a part."))?;
         if before.as_ref().is_none_or(|before| before.digest != after.digest) {
             let (label, old, new, phrases) =
                 (name.clone(), before.clone(), after.clone(), self.turn.services.phrases.clone());
-            let diff = blocking(move || checked_diff(&label, old.as_ref(), &new, &phrases)).await?;
+            let may_ask = self.turn.prompt.attended && (is_run_by_git || self.autonomy()? == Autonomy::Confirm);
+            let compare = move || {
+                let diff = checked_diff(&label, old.as_ref(), &new, &phrases)?;
+                Ok((diff, may_ask.then(|| proposal(label, old.as_ref(), &new)).flatten()))
+            };
+            let mut diff;
+            (diff, self.proposal) = blocking(compare).await?;
             let folder = path.parent().unwrap_or(&path);
             let words = match self.context.relative_path(folder) {
                 top if top.is_empty() => "in this project".into(),
                 folder => format!("under {folder}/"),
             };
-            let topic = Topic::WriteFile { name, is_new: before.is_none(), is_run_by_git };
+            let topic = Topic::WriteFile { name: name.clone(), is_new: before.is_none(), is_run_by_git };
             let subject = Subject::WriteFile(path.to_string_lossy().into());
             let always = AlwaysOption::new(domain::PATHS, folder.to_string_lossy(), words);
             if is_run_by_git && self.autonomy()? != Autonomy::Suggest {
@@ -82,7 +97,17 @@ impl RunningCall<'_> {
                 self.approve_change((subject, topic), &diff, always, |it| path.starts_with(it))
                     .await?;
             }
-            self.write_file(&path, before, &after, apply).await?;
+            self.proposal = None;
+            if let Some(text) = self.revision.take().filter(|text| *text.as_bytes() != *after.content) {
+                contracts::check_text(&text, "the revised text")?;
+                let old = before.as_ref().map(|it| String::from_utf8_lossy(&it.content));
+                Code::NotApproved.require(old.as_deref().unwrap_or_default() != text, "The user said no to every part of it.")?;
+                let theirs = self::diff(&name, Some(&String::from_utf8_lossy(&after.content)), &text);
+                self.remarks += &fill(&self.turn.services.phrases.prompts.revised_proposal, &[("text", &theirs)]);
+                (diff, after, is_known) = (self::diff(&name, old.as_deref(), &text), encode(text.as_bytes()), false);
+            }
+            let written = after.clone();
+            self.write_file(&path, before, &after, Box::new(move || apply(&written))).await?;
             self.show_diff(&diff, true);
         }
         let mut reads = reads.lock();

@@ -72,8 +72,9 @@ impl ToolContext {
         };
         let needs_search = plugins.iter().flat_map(|it| it.tools()).any(|it| it.needs.is_some());
         let found = if needs_search { Some(&discovered(turn).await.kinds) } else { None };
-        let is_found = |plugin: &str, kind: &str| {
-            found.is_some_and(|all| all.contains(&(plugin.into(), kind.into())))
+        let is_found = |plugin: &str, kind: &str| match kind {
+            "user" => turn.prompt.attended,
+            _ => found.is_some_and(|all| all.contains(&(plugin.into(), kind.into()))),
         };
         // No right of a plugin's covers an MCP server, and a goal is steered by its own agent alone.
         let servers = match turn.subagent.as_ref().is_some_and(|it| it.rights.is_some()) {

@@ -264,6 +264,15 @@ fn turn_to_rewind(turn: &Turn, step: Step) -> Result<Vec<(u64, UndoRecord)>, Err
     }
 }
 
+/// Returns the changes to files that the next undo would take back.
+pub async fn last_changes(turn: &Turn) -> Result<Vec<Change>, Error> {
+    let env = turn.session.env.clone();
+    let recorded = turn.session.read(move |read, own| {
+        changes(&env, &own.id, &records_of_turn(read, &own.id, Step::Undo)?).map_err(checkpoint_error)
+    });
+    Ok(recorded.await?.changes)
+}
+
 /// Implements `/undo` and `/redo` for the agent's turns.
 pub async fn undo_turn(turn: &Turn, step: Step) -> Result<Outcome, Error> {
     let request = turn_to_rewind(turn, step)?[0].1.request;

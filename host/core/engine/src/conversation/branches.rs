@@ -49,11 +49,9 @@ pub async fn fork(turn: &Turn, turns: usize) -> Result<Outcome, Error> {
 }
 
 pub async fn resume(turn: &Turn, name: Option<String>) -> Result<Outcome, Error> {
-    let Outcome::Sessions { sessions } = turn.session.read(|read, _| search::list_sessions(read)).await? else {
-        return Err(Error::failed(Code::Bug, "the sessions were not listed"));
-    };
+    let sessions = turn.session.read(|read, _| search::sessions(read)).await?;
     let Some(name) = name else {
-        let here = sessions.iter().filter(|it| *turn.session.directory() == *it.directory);
+        let here = sessions.iter().rev().filter(|it| *turn.session.directory() == *it.directory);
         let lines = here.take(MOST_LISTED).map(|it| format!("{}  {}\n", it.id, it.title));
         let text = String::from_iter(lines) + "/resume ID goes on with one.";
         return turn.answer(Outcome::Text { text }).await;

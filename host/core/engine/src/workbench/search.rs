@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use cas_api::{Code, Error, Hit, Outcome, Place, Role, SessionInfo};
+use cas_api::{Code, Error, Hit, Place, Role, SessionInfo};
 use cas_store as store;
 use cas_store::Read;
 use cas_tabs::query;
@@ -17,7 +17,8 @@ const TITLE_EXCHANGES: u64 = 5;
 const BYTES_BEFORE_MATCH: usize = 30;
 const EXCERPT_BYTES: usize = 160;
 
-pub fn list_sessions(read: &Read) -> Result<Outcome, Error> {
+/// Lists all sessions, oldest first.
+pub fn sessions(read: &Read) -> Result<Vec<SessionInfo>, Error> {
     let mut sessions = Vec::new();
     for session in read.sessions()? {
         let tabs = query::open_labels(read, &session)?.into_iter().map(|tab| tab.title).collect();
@@ -25,7 +26,7 @@ pub fn list_sessions(read: &Read) -> Result<Outcome, Error> {
         let store::Session { id, directory, updated, .. } = session;
         sessions.push(SessionInfo { id, title, directory: directory.into(), updated, tabs });
     }
-    Ok(Outcome::Sessions { sessions })
+    Ok(sessions)
 }
 
 fn title(read: &Read, session: &store::Session) -> Result<String, Error> {

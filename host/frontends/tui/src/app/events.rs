@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use cas_api::{
-    Action, Code, Draft, Ending, Error, ErrorKind, Event, Outcome, Patch, RequestId, Role,
+    Action, Code, Completed, SessionChoice, Draft, Ending, Error, ErrorKind, Event, Outcome, Patch, RequestId, Role,
     Selection, Tab, TabAction, TabEffect, Update,
 };
 
@@ -118,6 +118,12 @@ impl Workbench {
 
     fn end_turn(&mut self, result: Result<Outcome, Error>) {
         let Some(Turn { id, intent, writing }) = self.session.turn.take() else { return };
+        let is_own = self.own_message(id).is_some();
+        if let (Ok(Outcome::Report { done: done @ Completed::Switched { session, .. } }), true) = (&result, is_own)
+            && self.open(SessionChoice::Id(session.clone()), None)
+        {
+            self.say(done.to_string());
+        }
         self.session.sent.retain(|(other, _)| *other != id);
         let (chat, panes) = (&mut self.session.chat, &mut self.session.panes);
         self.session.question = None;

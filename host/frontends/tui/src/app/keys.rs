@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use cas_api::{Action, SessionChoice};
+use cas_api::{SessionChoice};
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
 use super::{Focus, Popup, TerminalAction, Workbench};
-use crate::{editor::typing::TOO_LONG, input::leading_paste, question::Response};
+use crate::{editor::typing::TOO_LONG, input::leading_paste};
 
 /// Returns the key's character if Ctrl is its only modifier.
 pub(super) fn control(key: KeyEvent) -> Option<char> {
@@ -123,39 +123,6 @@ impl Workbench {
             _ if self.ui.focus == Focus::Chat => self.chat_key(key),
             _ => self.tab_key(key),
         }
-    }
-
-    /// Handles a key for the open question. Returns whether the key was consumed.
-    fn answer_key(&mut self, key: KeyEvent) -> bool {
-        let Some(asking) = self.session.question.as_mut().filter(|_| key.modifiers.is_empty())
-        else {
-            return false;
-        };
-        asking.is_interrupting &= !self.ui.composer.is_empty();
-        // Text that was typed before the question arrived is sent as a message, not an answer.
-        if asking.is_interrupting && key.code == KeyCode::Enter {
-            return false;
-        }
-        // On a narrow screen, the question is hidden while the tabs have the focus.
-        if self.ui.focus == Focus::Workspace && !self.ui.targets.shows_chat() {
-            return false;
-        }
-        match asking.on_key(key.code, &self.ui.composer.text()) {
-            Response::Pass => return false,
-            Response::Moved => {}
-            Response::NotYet(why) => {
-                self.ui.composer.take();
-                self.say(why);
-            }
-            Response::Answer(choice, reason) => {
-                if !asking.is_interrupting {
-                    self.ui.composer.take();
-                }
-                self.requests.send(Action::Answer { question: asking.question.id, choice, reason });
-                self.session.question = None;
-            }
-        }
-        true
     }
 
     pub(super) fn new_session(&mut self) {

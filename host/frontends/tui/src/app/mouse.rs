@@ -37,6 +37,12 @@ impl Workbench {
         if kind == MouseEventKind::Down(MouseButton::Left) {
             self.session.plugin_panes.focused = None;
         }
+        let proposal = self.session.question.as_mut().and_then(|it| it.proposal.as_mut());
+        if let Some(proposal) = proposal.filter(|_| !in_chat && self.ui.focus == Focus::Chat && self.ui.popup.is_none()) {
+            // The tabs are hidden behind it, so nothing may reach them.
+            let is_wheel = matches!(kind, MouseEventKind::ScrollUp | MouseEventKind::ScrollDown);
+            return proposal.reading.scroll(if is_wheel { rows } else { 0 });
+        }
         match kind {
             MouseEventKind::ScrollUp | MouseEventKind::ScrollDown => match self.ui.popup {
                 Some(_) => {

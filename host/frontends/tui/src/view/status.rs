@@ -130,6 +130,7 @@ fn hints(facts: &StatusInfo, ui: &UiState) -> Vec<String> {
         .filter(|_| in_chat && ui.composer.is_empty())
         .map(|(_, name)| format!("Ctrl+R resend as {name}"));
     let again = again.unwrap_or_default();
+    let proposal = session.question.as_ref().and_then(|it| it.proposal.as_ref());
     let hints: Vec<&str> = match (overlay.filter(|_| !in_chat), editor, &session.turn) {
         _ if ui.popup.is_some() => Vec::new(),
         (_, Some(_), _) if session.question.is_some() => vec!["A question waits in the chat"],
@@ -151,6 +152,10 @@ fn hints(facts: &StatusInfo, ui: &UiState) -> Vec<String> {
             vec!["A question waits: Tab"]
         }
         _ if session.is_asked_for_text() => vec!["Enter answers", "Esc declines"],
+        _ if proposal.is_some() && ui.focus == Focus::Workspace => vec!["A change waits: Tab"],
+        _ if proposal.is_some_and(|it| it.has_focus) => {
+            vec!["y accept", "x reject hunk", "j k hunks", "e edit", "n no", "Esc back"]
+        }
         _ if session.question.is_some() => vec!["Enter answers", "Esc cancels"],
         _ if session.plugin_panes.focused.is_some() => {
             vec!["Esc back", "Left Right choose", "Enter press", "Space fold", "Up Down scroll"]

@@ -260,7 +260,7 @@ pub struct AddGoalRequest {
     #[prost(message, optional, tag = "2")]
     pub goal: ::core::option::Option<NewGoal>,
 }
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct AgentResult {
     #[prost(string, tag = "1")]
     pub text: ::prost::alloc::string::String,
@@ -271,6 +271,9 @@ pub struct AgentResult {
     /// Whether something was left undone because nobody was there to approve it.
     #[prost(bool, tag = "3")]
     pub unapproved: bool,
+    /// The tool of the turn's last call, if that call has failed.
+    #[prost(string, optional, tag = "6")]
+    pub failed_tool: ::core::option::Option<::prost::alloc::string::String>,
     /// Worked out from the other fields.
     #[prost(string, tag = "2")]
     pub report: ::prost::alloc::string::String,
@@ -296,10 +299,12 @@ pub struct AnswerRequest {
     pub choice: ::core::option::Option<u64>,
     #[prost(string, optional, tag = "4")]
     pub reason: ::core::option::Option<::prost::alloc::string::String>,
+    #[prost(string, optional, tag = "5")]
+    pub revision: ::core::option::Option<::prost::alloc::string::String>,
 }
 /// The call that a question asks the user to approve. The first option means yes, once. Each further
 /// one means yes from now on, and says what it covers. The reason for a no goes to the model.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Approval {
     #[prost(string, tag = "1")]
     pub call: ::prost::alloc::string::String,
@@ -311,6 +316,9 @@ pub struct Approval {
     /// The plugin that wants it, for itself or for its subagent. Without one, the agent does.
     #[prost(string, optional, tag = "4")]
     pub plugin: ::core::option::Option<::prost::alloc::string::String>,
+    /// The change, if the user may accept it in part or after an edit. The answer then has a `revision`.
+    #[prost(message, optional, tag = "5")]
+    pub proposal: ::core::option::Option<Proposal>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Author {
@@ -464,7 +472,10 @@ pub struct CompleteRequest {
 /// An action that was carried out and left no text to show. Each `title` is a tab's or a session's.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Completed {
-    #[prost(oneof = "completed::Of", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13")]
+    #[prost(
+        oneof = "completed::Of",
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15"
+    )]
     pub of: ::core::option::Option<completed::Of>,
 }
 /// Nested message and enum types in `Completed`.
@@ -501,6 +512,12 @@ pub mod completed {
         /// A turn of the agent was undone or redone. Each line tells of one file, tab or problem.
         #[prost(message, tag = "13")]
         Rewound(super::CompletedRewound),
+        /// The session now uses this provider. Without an `effort`, the service's default applies.
+        #[prost(message, tag = "14")]
+        ChoseProvider(super::CompletedChoseProvider),
+        /// The client should open this session. `forked_from` is the session that it was copied from.
+        #[prost(message, tag = "15")]
+        Switched(super::CompletedSwitched),
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -509,6 +526,15 @@ pub struct CompletedChoseModel {
     pub kind: ::core::option::Option<i32>,
     #[prost(string, tag = "2")]
     pub model: ::prost::alloc::string::String,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CompletedChoseProvider {
+    #[prost(string, tag = "1")]
+    pub provider: ::prost::alloc::string::String,
+    #[prost(string, optional, tag = "2")]
+    pub model: ::core::option::Option<::prost::alloc::string::String>,
+    #[prost(string, optional, tag = "3")]
+    pub effort: ::core::option::Option<::prost::alloc::string::String>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct CompletedClosedTab {
@@ -555,6 +581,13 @@ pub struct CompletedSaved {
     #[prost(string, tag = "2")]
     pub path: ::prost::alloc::string::String,
 }
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CompletedSwitched {
+    #[prost(string, tag = "1")]
+    pub session: ::prost::alloc::string::String,
+    #[prost(string, optional, tag = "2")]
+    pub forked_from: ::core::option::Option<::prost::alloc::string::String>,
+}
 /// A plugin's suggestion for what the user is typing.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Completion {
@@ -570,6 +603,32 @@ pub struct Completion {
 pub struct Completions {
     #[prost(message, repeated, tag = "1")]
     pub completions: ::prost::alloc::vec::Vec<Completion>,
+}
+/// What one model was used for on one day.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct DayUsage {
+    /// The local date, as `YYYY-MM-DD`.
+    #[prost(string, tag = "1")]
+    pub day: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub provider: ::prost::alloc::string::String,
+    #[prost(string, tag = "3")]
+    pub model: ::prost::alloc::string::String,
+    /// Tokens in all prompts, cached ones included.
+    #[prost(uint64, tag = "4")]
+    pub input_tokens: u64,
+    #[prost(uint64, tag = "5")]
+    pub output_tokens: u64,
+    #[prost(uint64, tag = "6")]
+    pub cached_tokens: u64,
+    /// The cost in dollars, if the price of every request is known.
+    #[prost(double, optional, tag = "7")]
+    pub usd: ::core::option::Option<f64>,
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Days {
+    #[prost(message, repeated, tag = "1")]
+    pub days: ::prost::alloc::vec::Vec<DayUsage>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct DeleteSessionRequest {
@@ -980,7 +1039,7 @@ pub struct OpenFileRequest {
 pub struct Outcome {
     #[prost(
         oneof = "outcome::Of",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 19, 17, 18, 16, 20"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 19, 17, 18, 16, 20, 21"
     )]
     pub of: ::core::option::Option<outcome::Of>,
 }
@@ -1037,6 +1096,8 @@ pub mod outcome {
         Names(super::Names),
         #[prost(message, tag = "20")]
         Skills(super::Skills),
+        #[prost(message, tag = "21")]
+        Days(super::Days),
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1256,6 +1317,18 @@ pub struct PromptRequest {
     pub context: ::core::option::Option<Context>,
     #[prost(message, optional, tag = "2")]
     pub prompt: ::core::option::Option<Prompt>,
+}
+/// A change to one text file that waits for the user's approval.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Proposal {
+    /// The file's path from the top of the project.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// The file's whole text after the change.
+    #[prost(string, tag = "2")]
+    pub text: ::prost::alloc::string::String,
+    #[prost(message, repeated, tag = "3")]
+    pub hunks: ::prost::alloc::vec::Vec<Hunk>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct PutTabRequest {
@@ -1612,7 +1685,7 @@ pub struct Theme {
 pub struct Topic {
     #[prost(
         oneof = "topic::Of",
-        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 18, 19, 11, 13, 14, 15, 16, 17"
+        tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 18, 19, 11, 13, 14, 15, 16, 17, 20, 21, 22, 23, 24, 25, 26, 27"
     )]
     pub of: ::core::option::Option<topic::Of>,
 }
@@ -1663,6 +1736,29 @@ pub mod topic {
         /// Whether to call a tool of the plugin or the server at `place`.
         #[prost(message, tag = "17")]
         CallTool(super::TopicCallTool),
+        /// Whether a command may connect to `hosts`. If they are on this machine or its private network,
+        /// `private_address` says where.
+        #[prost(message, tag = "20")]
+        ReachHosts(super::TopicReachHosts),
+        /// Whether Git may use the user's credentials for the remote at `url`.
+        #[prost(message, tag = "21")]
+        UseRemote(super::TopicUseRemote),
+        /// Whether to type something into the job that runs `command`.
+        #[prost(string, tag = "22")]
+        SendToJob(::prost::alloc::string::String),
+        /// Whether the user's own programs may reach these ports of a job.
+        #[prost(message, tag = "23")]
+        OpenPorts(super::TopicOpenPorts),
+        /// Which of the providers that were found to use, since the default one is `unreachable`.
+        #[prost(string, tag = "24")]
+        WhichProvider(::prost::alloc::string::String),
+        #[prost(message, tag = "25")]
+        WhichMessage(super::Nothing),
+        #[prost(message, tag = "26")]
+        WhatToRewind(super::Nothing),
+        /// Whether the project's settings may widen the user's in these ways.
+        #[prost(message, tag = "27")]
+        ProjectSettings(super::TopicProjectSettings),
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1712,6 +1808,23 @@ pub struct TopicHookAsks {
     #[prost(string, tag = "3")]
     pub reason: ::prost::alloc::string::String,
 }
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopicOpenPorts {
+    #[prost(string, repeated, tag = "1")]
+    pub ports: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopicProjectSettings {
+    #[prost(string, repeated, tag = "1")]
+    pub lines: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopicReachHosts {
+    #[prost(string, repeated, tag = "1")]
+    pub hosts: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    #[prost(string, optional, tag = "2")]
+    pub private_address: ::core::option::Option<::prost::alloc::string::String>,
+}
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct TopicRunCommand {
     #[prost(message, repeated, tag = "1")]
@@ -1732,6 +1845,13 @@ pub struct TopicSendFile {
     pub is_secret: bool,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopicUseRemote {
+    #[prost(string, tag = "1")]
+    pub url: ::prost::alloc::string::String,
+    #[prost(bool, tag = "2")]
+    pub is_push: bool,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct TopicWriteFile {
     #[prost(string, tag = "1")]
     pub name: ::prost::alloc::string::String,
@@ -1741,7 +1861,7 @@ pub struct TopicWriteFile {
     pub is_run_by_git: bool,
 }
 /// The requests and tokens that one turn of the agent took.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct TurnUsage {
     #[prost(uint64, tag = "1")]
     pub rounds: u64,
@@ -1752,9 +1872,12 @@ pub struct TurnUsage {
     pub cached: u64,
     #[prost(uint64, tag = "4")]
     pub output: u64,
+    /// The cost in dollars, if the price of every request is known.
+    #[prost(double, optional, tag = "5")]
+    pub usd: ::core::option::Option<f64>,
 }
 /// The token counts of one request to a model.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, Copy, PartialEq, ::prost::Message)]
 pub struct Usage {
     /// The whole prompt, cached tokens included.
     #[prost(uint32, tag = "1")]
@@ -1768,6 +1891,9 @@ pub struct Usage {
     /// The size of the model's context window, if it is known.
     #[prost(uint32, optional, tag = "5")]
     pub context: ::core::option::Option<u32>,
+    /// What the request has cost in dollars, if the model's price is known.
+    #[prost(double, optional, tag = "6")]
+    pub usd: ::core::option::Option<f64>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct VersionInfo {
@@ -3098,8 +3224,9 @@ pub mod workbench_client {
             self.inner.unary(req, path, codec).await
         }
         /// Answers a question with an option's index, from 0. Without a `choice` the answer is no. For a
-        /// question that takes text, the choice is 0 and `reason` is the text. The
-        /// first answer wins, and at a backend a later one fails with the code `answered`.
+        /// question that takes text, the choice is 0 and `reason` is the text. A yes to a proposal may have a
+        /// `revision`, which is the whole text to write in its place. The first answer wins,
+        /// and at a backend a later one fails with the code `answered`.
         pub async fn answer(
             &mut self,
             request: impl tonic::IntoRequest<super::AnswerRequest>,
@@ -3307,6 +3434,28 @@ pub mod workbench_client {
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(GrpcMethod::new("cas.v1.Workbench", "ListModels"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Lists the tokens and the cost of each model on each day, oldest first.
+        pub async fn list_usage(
+            &mut self,
+            request: impl tonic::IntoRequest<super::SessionRequest>,
+        ) -> std::result::Result<tonic::Response<super::Days>, tonic::Status> {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/cas.v1.Workbench/ListUsage",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("cas.v1.Workbench", "ListUsage"));
             self.inner.unary(req, path, codec).await
         }
         /// Lists the session's open tabs. With `all`, it adds closed ones and those of other sessions.
@@ -4020,8 +4169,9 @@ pub mod workbench_server {
             request: tonic::Request<super::WordsRequest>,
         ) -> std::result::Result<tonic::Response<super::Nothing>, tonic::Status>;
         /// Answers a question with an option's index, from 0. Without a `choice` the answer is no. For a
-        /// question that takes text, the choice is 0 and `reason` is the text. The
-        /// first answer wins, and at a backend a later one fails with the code `answered`.
+        /// question that takes text, the choice is 0 and `reason` is the text. A yes to a proposal may have a
+        /// `revision`, which is the whole text to write in its place. The first answer wins,
+        /// and at a backend a later one fails with the code `answered`.
         async fn answer(
             &self,
             request: tonic::Request<super::AnswerRequest>,
@@ -4068,6 +4218,11 @@ pub mod workbench_server {
             &self,
             request: tonic::Request<super::SessionRequest>,
         ) -> std::result::Result<tonic::Response<super::Names>, tonic::Status>;
+        /// Lists the tokens and the cost of each model on each day, oldest first.
+        async fn list_usage(
+            &self,
+            request: tonic::Request<super::SessionRequest>,
+        ) -> std::result::Result<tonic::Response<super::Days>, tonic::Status>;
         /// Lists the session's open tabs. With `all`, it adds closed ones and those of other sessions.
         async fn list_tabs(
             &self,
@@ -5101,6 +5256,49 @@ pub mod workbench_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = ListModelsSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/cas.v1.Workbench/ListUsage" => {
+                    #[allow(non_camel_case_types)]
+                    struct ListUsageSvc<T: Workbench>(pub Arc<T>);
+                    impl<T: Workbench> tonic::server::UnaryService<super::SessionRequest>
+                    for ListUsageSvc<T> {
+                        type Response = super::Days;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::SessionRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as Workbench>::list_usage(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = ListUsageSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(

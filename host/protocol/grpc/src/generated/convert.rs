@@ -59,7 +59,7 @@ pb::event::Update::Done(it) => { let it = Wire::from_wire(it)?; Self::Done(it) }
 pb::event::Update::Failed(it) => { let it = Wire::from_wire(it)?; Self::Failed(it) }
 });
 names!(Activity: Read Write Other );
-record!(api::Approval, Approval: call shown is_diff plugin ; );
+record!(api::Approval, Approval: call shown is_diff plugin proposal ; );
 pair!(api::Author, pb::author::Of,
 |own| match own {
 Self::User { .. } => { let Self::User { } = own else { unreachable!() }; pb::author::Of::User(pb::Nothing {}) }
@@ -98,6 +98,8 @@ Self::Downloaded { .. } => { let Self::Downloaded { model, } = own else { unreac
 Self::Reconnected { .. } => { let Self::Reconnected { servers, } = own else { unreachable!() }; let servers = servers.to_wire(); pb::completed::Of::Reconnected(pb::CompletedReconnected { servers, }) }
 Self::RevokedLinks { .. } => { let Self::RevokedLinks { titles, } = own else { unreachable!() }; let titles = titles.to_wire(); pb::completed::Of::RevokedLinks(pb::CompletedRevokedLinks { titles, }) }
 Self::Rewound { .. } => { let Self::Rewound { lines, } = own else { unreachable!() }; let lines = lines.to_wire(); pb::completed::Of::Rewound(pb::CompletedRewound { lines, }) }
+Self::ChoseProvider { .. } => { let Self::ChoseProvider { provider, model, effort, } = own else { unreachable!() }; let provider = provider.to_wire(); let model = model.to_wire(); let effort = effort.to_wire(); pb::completed::Of::ChoseProvider(pb::CompletedChoseProvider { provider, model, effort, }) }
+Self::Switched { .. } => { let Self::Switched { session, forked_from, } = own else { unreachable!() }; let session = session.to_wire(); let forked_from = forked_from.to_wire(); pb::completed::Of::Switched(pb::CompletedSwitched { session, forked_from, }) }
 },
 |wire| match wire {
 pb::completed::Of::ClosedTab(pb::CompletedClosedTab { title, is_unsaved, links, }) => { let title = Wire::from_wire(title)?; let is_unsaved = Wire::from_wire(is_unsaved)?; let links = Wire::from_wire(links)?; Self::ClosedTab { title, is_unsaved, links, } }
@@ -113,9 +115,12 @@ pb::completed::Of::Downloaded(model) => { let model = Wire::from_wire(model)?; S
 pb::completed::Of::Reconnected(pb::CompletedReconnected { servers, }) => { let servers = Wire::from_wire(servers)?; Self::Reconnected { servers, } }
 pb::completed::Of::RevokedLinks(pb::CompletedRevokedLinks { titles, }) => { let titles = Wire::from_wire(titles)?; Self::RevokedLinks { titles, } }
 pb::completed::Of::Rewound(pb::CompletedRewound { lines, }) => { let lines = Wire::from_wire(lines)?; Self::Rewound { lines, } }
+pb::completed::Of::ChoseProvider(pb::CompletedChoseProvider { provider, model, effort, }) => { let provider = Wire::from_wire(provider)?; let model = Wire::from_wire(model)?; let effort = Wire::from_wire(effort)?; Self::ChoseProvider { provider, model, effort, } }
+pb::completed::Of::Switched(pb::CompletedSwitched { session, forked_from, }) => { let session = Wire::from_wire(session)?; let forked_from = Wire::from_wire(forked_from)?; Self::Switched { session, forked_from, } }
 });
 around!(Completed);
 record!(api::Completion, Completion: plugin text description ; );
+record!(api::DayUsage, DayUsage: day provider model input_tokens output_tokens cached_tokens usd ; );
 record!(api::Diff, Diff: call text applied ; );
 record!(api::Draft, Draft: id tab title kind language text problem ; );
 pair!(api::Ending, pb::ending::Of,
@@ -177,7 +182,7 @@ Self::Text { .. } => { let Self::Text { text, } = own else { unreachable!() }; l
 Self::Report { .. } => { let report = own.report(); let Self::Report { done, } = own else { unreachable!() }; let done = done.to_wire(); pb::outcome::Of::Report(pb::Report { done, report, }) }
 Self::Tab { .. } => { let report = own.report(); let clashed = own.clashed(); let Self::Tab { tab, content, change, } = own else { unreachable!() }; let tab = tab.to_wire(); let content = content.to_wire(); let change = change.to_wire(); pb::outcome::Of::Tab(pb::TabState { tab, content, change, report, clashed, }) }
 Self::Command { .. } => { let report = own.report(); let clashed = own.clashed(); let Self::Command { command, text, tabs, changes, } = own else { unreachable!() }; let command = command.to_wire(); let text = text.to_wire(); let tabs = tabs.to_wire(); let changes = changes.to_wire(); pb::outcome::Of::Command(pb::CommandResult { command, text, tabs, changes, report, clashed, }) }
-Self::Agent { .. } => { let report = own.report(); let Self::Agent { text, usage, changed, unapproved, } = own else { unreachable!() }; let text = text.to_wire(); let usage = usage.to_wire(); let changed = changed.to_wire(); let unapproved = unapproved.to_wire(); pb::outcome::Of::Agent(pb::AgentResult { text, usage, changed, unapproved, report, }) }
+Self::Agent { .. } => { let report = own.report(); let Self::Agent { text, usage, changed, unapproved, failed_tool, } = own else { unreachable!() }; let text = text.to_wire(); let usage = usage.to_wire(); let changed = changed.to_wire(); let unapproved = unapproved.to_wire(); let failed_tool = failed_tool.to_wire(); pb::outcome::Of::Agent(pb::AgentResult { text, usage, changed, unapproved, failed_tool, report, }) }
 Self::Ran { .. } => { let Self::Ran(it) = own else { unreachable!() }; let it = it.to_wire(); pb::outcome::Of::Ran(it) }
 Self::Route { .. } => { let Self::Route(it) = own else { unreachable!() }; let it = it.to_wire(); pb::outcome::Of::Route(it) }
 Self::Sessions { .. } => { let Self::Sessions { sessions, } = own else { unreachable!() }; let sessions = sessions.to_wire(); pb::outcome::Of::Sessions(pb::Sessions { sessions, }) }
@@ -191,6 +196,7 @@ Self::Goals { .. } => { let Self::Goals { goals, } = own else { unreachable!() }
 Self::Goal { .. } => { let Self::Goal(it) = own else { unreachable!() }; let it = it.to_wire(); pb::outcome::Of::Goal(it) }
 Self::Names { .. } => { let Self::Names { names, } = own else { unreachable!() }; let names = names.to_wire(); pb::outcome::Of::Names(pb::Names { names, }) }
 Self::Skills { .. } => { let Self::Skills { skills, } = own else { unreachable!() }; let skills = skills.to_wire(); pb::outcome::Of::Skills(pb::Skills { skills, }) }
+Self::Days { .. } => { let Self::Days { days, } = own else { unreachable!() }; let days = days.to_wire(); pb::outcome::Of::Days(pb::Days { days, }) }
 },
 |wire| match wire {
 pb::outcome::Of::Nothing(pb::Nothing {}) => { Self::Nothing { } }
@@ -199,7 +205,7 @@ pb::outcome::Of::Text(pb::Text { text, }) => { let text = Wire::from_wire(text)?
 pb::outcome::Of::Report(pb::Report { done, report, }) => { let done = Wire::from_wire(done)?; Self::Report { done, } }
 pb::outcome::Of::Tab(pb::TabState { tab, content, change, report, clashed, }) => { let tab = Wire::from_wire(tab)?; let content = Wire::from_wire(content)?; let change = Wire::from_wire(change)?; Self::Tab { tab, content, change, } }
 pb::outcome::Of::Command(pb::CommandResult { command, text, tabs, changes, report, clashed, }) => { let command = Wire::from_wire(command)?; let text = Wire::from_wire(text)?; let tabs = Wire::from_wire(tabs)?; let changes = Wire::from_wire(changes)?; Self::Command { command, text, tabs, changes, } }
-pb::outcome::Of::Agent(pb::AgentResult { text, usage, changed, unapproved, report, }) => { let text = Wire::from_wire(text)?; let usage = Wire::from_wire(usage)?; let changed = Wire::from_wire(changed)?; let unapproved = Wire::from_wire(unapproved)?; Self::Agent { text, usage, changed, unapproved, } }
+pb::outcome::Of::Agent(pb::AgentResult { text, usage, changed, unapproved, failed_tool, report, }) => { let text = Wire::from_wire(text)?; let usage = Wire::from_wire(usage)?; let changed = Wire::from_wire(changed)?; let unapproved = Wire::from_wire(unapproved)?; let failed_tool = Wire::from_wire(failed_tool)?; Self::Agent { text, usage, changed, unapproved, failed_tool, } }
 pb::outcome::Of::Ran(it) => { let it = Wire::from_wire(it)?; Self::Ran(it) }
 pb::outcome::Of::Route(it) => { let it = Wire::from_wire(it)?; Self::Route(it) }
 pb::outcome::Of::Sessions(pb::Sessions { sessions, }) => { let sessions = Wire::from_wire(sessions)?; Self::Sessions { sessions, } }
@@ -213,6 +219,7 @@ pb::outcome::Of::Goals(pb::Goals { goals, }) => { let goals = Wire::from_wire(go
 pb::outcome::Of::Goal(it) => { let it = Wire::from_wire(it)?; Self::Goal(it) }
 pb::outcome::Of::Names(pb::Names { names, }) => { let names = Wire::from_wire(names)?; Self::Names { names, } }
 pb::outcome::Of::Skills(pb::Skills { skills, }) => { let skills = Wire::from_wire(skills)?; Self::Skills { skills, } }
+pb::outcome::Of::Days(pb::Days { days, }) => { let days = Wire::from_wire(days)?; Self::Days { days, } }
 });
 around!(Outcome);
 record!(api::Passage, Passage: text near ; );
@@ -262,6 +269,7 @@ around!(Place);
 record!(api::PluginPane, PluginPane: plugin id title widgets ; );
 record!(api::Progress, Progress: label done total finished ; );
 record!(api::Prompt, Prompt: text attachment history selected passage files attended agent autonomy steer workbench ; );
+record!(api::Proposal, Proposal: name text hunks ; );
 record!(api::Question, Question: id topic options approval answers refusals takes_text ; text );
 names!(Role: User Reasoning Assistant Unfinished Output Command Call FailedCall Diff Report Notice Error );
 record!(api::Route, Routing: intent kind targets plugin title context candidates problem ; );
@@ -307,6 +315,14 @@ Self::WriteFile { .. } => { let Self::WriteFile { name, is_new, is_run_by_git, }
 Self::WriteTabs { .. } => { let Self::WriteTabs { } = own else { unreachable!() }; pb::topic::Of::WriteTabs(pb::Nothing {}) }
 Self::ReadSecret { .. } => { let Self::ReadSecret { } = own else { unreachable!() }; pb::topic::Of::ReadSecret(pb::Nothing {}) }
 Self::CallTool { .. } => { let Self::CallTool { tool, place, is_unconfined, } = own else { unreachable!() }; let tool = tool.to_wire(); let place = place.to_wire(); let is_unconfined = is_unconfined.to_wire(); pb::topic::Of::CallTool(pb::TopicCallTool { tool, place, is_unconfined, }) }
+Self::ReachHosts { .. } => { let Self::ReachHosts { hosts, private_address, } = own else { unreachable!() }; let hosts = hosts.to_wire(); let private_address = private_address.to_wire(); pb::topic::Of::ReachHosts(pb::TopicReachHosts { hosts, private_address, }) }
+Self::UseRemote { .. } => { let Self::UseRemote { url, is_push, } = own else { unreachable!() }; let url = url.to_wire(); let is_push = is_push.to_wire(); pb::topic::Of::UseRemote(pb::TopicUseRemote { url, is_push, }) }
+Self::SendToJob { .. } => { let Self::SendToJob { command, } = own else { unreachable!() }; let command = command.to_wire(); pb::topic::Of::SendToJob(command) }
+Self::OpenPorts { .. } => { let Self::OpenPorts { ports, } = own else { unreachable!() }; let ports = ports.to_wire(); pb::topic::Of::OpenPorts(pb::TopicOpenPorts { ports, }) }
+Self::WhichProvider { .. } => { let Self::WhichProvider { unreachable, } = own else { unreachable!() }; let unreachable = unreachable.to_wire(); pb::topic::Of::WhichProvider(unreachable) }
+Self::WhichMessage { .. } => { let Self::WhichMessage { } = own else { unreachable!() }; pb::topic::Of::WhichMessage(pb::Nothing {}) }
+Self::WhatToRewind { .. } => { let Self::WhatToRewind { } = own else { unreachable!() }; pb::topic::Of::WhatToRewind(pb::Nothing {}) }
+Self::ProjectSettings { .. } => { let Self::ProjectSettings { lines, } = own else { unreachable!() }; let lines = lines.to_wire(); pb::topic::Of::ProjectSettings(pb::TopicProjectSettings { lines, }) }
 },
 |wire| match wire {
 pb::topic::Of::WhichTab(pb::Nothing {}) => { Self::WhichTab { } }
@@ -327,10 +343,18 @@ pb::topic::Of::WriteFile(pb::TopicWriteFile { name, is_new, is_run_by_git, }) =>
 pb::topic::Of::WriteTabs(pb::Nothing {}) => { Self::WriteTabs { } }
 pb::topic::Of::ReadSecret(pb::Nothing {}) => { Self::ReadSecret { } }
 pb::topic::Of::CallTool(pb::TopicCallTool { tool, place, is_unconfined, }) => { let tool = Wire::from_wire(tool)?; let place = Wire::from_wire(place)?; let is_unconfined = Wire::from_wire(is_unconfined)?; Self::CallTool { tool, place, is_unconfined, } }
+pb::topic::Of::ReachHosts(pb::TopicReachHosts { hosts, private_address, }) => { let hosts = Wire::from_wire(hosts)?; let private_address = Wire::from_wire(private_address)?; Self::ReachHosts { hosts, private_address, } }
+pb::topic::Of::UseRemote(pb::TopicUseRemote { url, is_push, }) => { let url = Wire::from_wire(url)?; let is_push = Wire::from_wire(is_push)?; Self::UseRemote { url, is_push, } }
+pb::topic::Of::SendToJob(command) => { let command = Wire::from_wire(command)?; Self::SendToJob { command, } }
+pb::topic::Of::OpenPorts(pb::TopicOpenPorts { ports, }) => { let ports = Wire::from_wire(ports)?; Self::OpenPorts { ports, } }
+pb::topic::Of::WhichProvider(unreachable) => { let unreachable = Wire::from_wire(unreachable)?; Self::WhichProvider { unreachable, } }
+pb::topic::Of::WhichMessage(pb::Nothing {}) => { Self::WhichMessage { } }
+pb::topic::Of::WhatToRewind(pb::Nothing {}) => { Self::WhatToRewind { } }
+pb::topic::Of::ProjectSettings(pb::TopicProjectSettings { lines, }) => { let lines = Wire::from_wire(lines)?; Self::ProjectSettings { lines, } }
 });
 around!(Topic);
-record!(api::TurnUsage, TurnUsage: rounds input cached output ; );
-record!(api::Usage, Usage: input output cache_read cache_write context ; );
+record!(api::TurnUsage, TurnUsage: rounds input cached output usd ; );
+record!(api::Usage, Usage: input output cache_read cache_write context usd ; );
 record!(api::VersionInfo, VersionInfo: version author time note ; );
 record!(api::WaitingMessage, WaitingMessage: request text is_held ; );
 pair!(api::Widget, pb::widget::Of,
@@ -359,7 +383,7 @@ prepare(SessionRequest: ) -> Nothing in Nothing [Action::Prepare { }]
 route(PromptRequest: prompt ) -> Routing in Route [Action::Route(prompt)]
 set_mode(SetModeRequest: agent autonomy ) -> Nothing in Nothing [Action::SetMode { agent, autonomy, }]
 steer(WordsRequest: words ) -> Nothing in Nothing [Action::Steer(words)]
-answer(AnswerRequest: question choice reason ) -> Nothing in Nothing [Action::Answer { question, choice, reason, }]
+answer(AnswerRequest: question choice reason revision ) -> Nothing in Nothing [Action::Answer { question, choice, reason, revision, }]
 list_sessions(SessionRequest: ) -> Sessions in Sessions [Action::ListSessions { }]
 rename_session(RenameSessionRequest: session title ) -> Report in Report [Action::RenameSession(session, title)]
 delete_session(DeleteSessionRequest: session ) -> Report in Report [Action::DeleteSession(session)]
@@ -369,6 +393,7 @@ list_skills(SessionRequest: ) -> Skills in Skills [Action::ListSkills { }]
 complete(CompleteRequest: command typed ) -> Completions in Completions [Action::Complete { command, typed, }]
 list_files(SessionRequest: ) -> Names in Names [Action::ListFiles { }]
 list_models(SessionRequest: ) -> Names in Names [Action::ListModels { }]
+list_usage(SessionRequest: ) -> Days in Days [Action::ListUsage { }]
 list_tabs(ListTabsRequest: all ) -> Tabs in Tabs [Action::ListTabs { all, }]
 put_tab(PutTabRequest: title kind text ) -> TabState in Tab [Action::Put { title, kind, text, }]
 open_file(OpenFileRequest: path ) -> TabState in Tab [Action::OpenFile(path)]

@@ -108,21 +108,22 @@ impl Call {
         }
         let decoded = before.as_ref().filter(|it| it.content != it.bytes);
         let encoding = decoded.map_or(Encoding::Plain, |it| Encoding::of(&it.bytes));
-        let after = snapshot(encoding.encode(&unmasked(before.as_ref(), after)?).into_owned());
+        let encode = Box::new(move |text: &[u8]| snapshot(encoding.encode(text).into_owned()));
+        let after = encode(&unmasked(before.as_ref(), after)?);
         let (permissions, tag) = (self.permissions.clone(), after.tag().to_owned());
-        let (real, old, new) = (path.clone(), before.clone(), after.bytes.clone());
-        let apply = Box::new(move || {
+        let (real, old) = (path.clone(), before.clone());
+        let apply = Box::new(move |Snapshot { bytes: new, .. }: &Snapshot| {
             // Check again: the policy may have changed while the user was asked to approve.
             let event = Event::Write { path: &real, bytes: new.len() };
             permissions.current()?.pass(&Effect::WriteProject(&real), event)?;
-            let swapped = swap(&real, old.as_ref(), &new, is_whole).map_err(|cause| {
+            let swapped = swap(&real, old.as_ref(), new, is_whole).map_err(|cause| {
                 Error::failed(Code::File, format!("cannot write {}: {cause}", real.display()))
             })?;
             if swapped { Ok(()) } else { Err(changed(&real)) }
         });
         let (root, home) = (&self.project_scope()?.project.root, resolve(&self.places().home));
         let is_run_by_git = programs::is_one(&path, root, &home);
-        let change = FileChange { path, before, after, is_whole, is_run_by_git, apply };
+        let change = FileChange { path, before, after, is_whole, is_run_by_git, encode, apply };
         self.tool_request(|answer| ToolRequest::Change(change.into(), answer)).await.map(|()| tag)
     }
 }
