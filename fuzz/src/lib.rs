@@ -22,7 +22,7 @@ mod tui;
 
 // The intents plugin looks for these at the root of its crate.
 use plugins::intents_plugin::{is_a_guess, languages, message, names, proposal};
-use real_sdk::{Error, ErrorKind, advisor, command, intent, json, runner, shell, tool};
+use real_sdk::{Error, ErrorKind, advisor, command, intent, jobs, json, runner, shell, tool};
 use stand_in::{channel, export, http, project, provider, random, state, websocket, workspaces};
 
 pub type Target = fn(&[u8]);

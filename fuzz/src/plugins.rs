@@ -18,6 +18,7 @@ use real_sdk::{
     command::{self, Block, Invocation, Reply},
     intent,
     runner::{self, Source},
+    tool,
 };
 
 use crate::{
@@ -72,6 +73,13 @@ pub fn browse(bytes: &[u8]) {
     let title = CREATED.take();
     assert_eq!(reply.is_ok(), title.is_some());
     assert!(title.is_none_or(|it| !it.trim().is_empty() && !it.contains(char::is_control)));
+
+    fn fetch<G: tool::Guest>(_: G, url: &str) -> Option<String> {
+        let arguments = serde_json::json!({ "url": url }).to_string();
+        G::run(tool::Call { name: "web_fetch".into(), arguments, room: 200 }).ok().map(|it| it.text)
+    }
+    RESPONSE.set(Response::new(200, &text(headers), body, usize::MAX));
+    assert!(fetch(web_plugin::tool(), &text(address)).is_none_or(|text| text.len() <= 200));
 }
 
 /// A message and a list.

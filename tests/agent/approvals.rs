@@ -4,7 +4,6 @@ use serde_json::json;
 
 use super::{all_have, asked, attended, git, has};
 use crate::harness::{
-    BINARY, Cas,
     model::{Model, bash, write},
     tmux::Tmux,
 };

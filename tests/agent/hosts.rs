@@ -40,7 +40,8 @@ fn a_yes_for_a_name_lasts_for_the_turn_and_always_for_the_project() {
     assert_eq!(rights_used(&cas), used);
     assert_eq!(cas.audit("--denied")[0]["right"], "host:c.example:80");
 
-    let (ran, results) = cas.calls("run", &[fetch("http://b.example/"), fetch("http://a.example/")]);
+    let (ran, results) =
+        cas.calls("run", &[fetch("http://b.example/"), fetch("http://a.example/")]);
     all_have(&results, &["reached", "withheld the network for a.example:80"]);
     ran.ok().says("`hosts` under [agent]");
 }
@@ -52,7 +53,8 @@ fn listed_hosts_need_no_question_and_a_policy_outranks_the_list() {
     let own = format!("127.0.0.1:{}", servers.port);
     cas.write("home/.cas/config.toml", format!("agent.hosts = ['*.PKG.example', '{own}']"));
     let mut cas = cas.set("HTTP_PROXY", &servers.url);
-    let calls = [fetch("http://eu.pkg.example/"), fetch(&servers.url), fetch("http://pkg.example/")];
+    let calls =
+        [fetch("http://eu.pkg.example/"), fetch(&servers.url), fetch("http://pkg.example/")];
     all_have(&cas.calls("run", &calls).1, &["reached", "reached", "withheld the network"]);
 
     let mut cas = cas.under(&format!("[ceiling]\nhosts = ['{own}']"));

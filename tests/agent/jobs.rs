@@ -27,7 +27,11 @@ fn is_running(cas: &Cas, marker: &str) -> bool {
 /// Returns a command that sleeps, and that no other test has.
 fn sleeper() -> String {
     static COUNT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
-    format!("sleep 600.{}{}", std::process::id(), COUNT.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
+    format!(
+        "sleep 600.{}{}",
+        std::process::id(),
+        COUNT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
+    )
 }
 
 #[test]
@@ -131,7 +135,10 @@ fn a_job_has_the_sandbox_of_any_command_and_cannot_change_the_repository() {
     let mut cas = Cas::new();
     cas.write("project/.env", "KEY=PRIVATE");
     super::git(&cas, "init -q");
-    let calls = [background("cat .env; touch .git/hooks/pre-commit; curl -sS http://a.example"), job(1, "wait", "")];
+    let calls = [
+        background("cat .env; touch .git/hooks/pre-commit; curl -sS http://a.example"),
+        job(1, "wait", ""),
+    ];
     let (_, results) = cas.calls("run", &calls);
     assert!(!results[1].contains("PRIVATE") && !cas.path("project/.git/hooks/pre-commit").exists());
     has(&results[1], "a job cannot ask the user");

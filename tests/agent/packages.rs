@@ -19,7 +19,8 @@ fn builds_after_one_yes(cas: Cas, files: &[(&str, &str)], command: &str) {
     for (name, text) in files {
         cas.write(&format!("project/{name}"), text.replace("{url}", &servers.url));
     }
-    let model = Model::playing("groq", vec![json!([bash(&command.replace("{url}", &servers.url))])]);
+    let model =
+        Model::playing("groq", vec![json!([bash(&command.replace("{url}", &servers.url))])]);
     let cas = model.serving(cas);
     attended(&cas, "run").wait("Let this command connect").send("y").wait("ended with 0");
     all_have(&model.results(), &[GREETING]);
@@ -56,7 +57,11 @@ fn npm_installs_and_tests_a_project() {
         ("test.js", "console.log(require('greet').greeting)"),
         (".npmrc", "registry={url}/npm/\naudit=false\nfund=false\nupdate-notifier=false"),
     ];
-    builds_after_one_yes(Cas::new(), &files, "npm install --package-lock-only && npm ci && npm test");
+    builds_after_one_yes(
+        Cas::new(),
+        &files,
+        "npm install --package-lock-only && npm ci && npm test",
+    );
 }
 
 #[test]
@@ -77,8 +82,10 @@ fn uv_syncs_a_project() {
 
 #[test]
 fn go_gets_a_module_and_runs_with_it() {
-    let main = "package main\nimport \"greet.example/greet\"\nfunc main() { println(greet.Greeting) }";
-    let files = [("go.mod", "module app\ngo 1.21\nrequire greet.example/greet v1.0.0"), ("main.go", main)];
+    let main =
+        "package main\nimport \"greet.example/greet\"\nfunc main() { println(greet.Greeting) }";
+    let files =
+        [("go.mod", "module app\ngo 1.21\nrequire greet.example/greet v1.0.0"), ("main.go", main)];
     builds_after_one_yes(Cas::new(), &files, "GOPROXY={url}/go GOSUMDB=off go run -mod=mod .");
 }
 

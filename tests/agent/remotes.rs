@@ -43,7 +43,8 @@ fn pulls_and_pushes(cas: Cas, url: &str) {
     let tmux = attended(&cas, "run");
     tmux.wait(&format!("Let Git fetch from {url} with your credentials?")).send("y");
     tmux.wait(&format!("Let Git push to {url} with your credentials?")).send("y");
-    tmux.wait("Unwanted").until("the last question", |screen| screen.matches("Let Git push").count() == 2);
+    tmux.wait("Unwanted")
+        .until("the last question", |screen| screen.matches("Let Git push").count() == 2);
     tmux.send("n").wait("ended with 0");
     all_have(&model.results(), &["Theirs\nFirst", "fetched", "pushed", "The user said no"]);
     let served = format!("--git-dir {} log --format=%s main", cas.path("served/app.git").display());
@@ -58,7 +59,10 @@ fn over_http_the_user_s_credential_helper_gives_the_login() {
     let cas = Cas::new();
     let servers = Servers::start(&cas);
     cas.write("home/.gitconfig", "[credential]\nhelper = store\n");
-    cas.write("home/.git-credentials", format!("http://ann:{PASSWORD}@127.0.0.1:{}\n", servers.port));
+    cas.write(
+        "home/.git-credentials",
+        format!("http://ann:{PASSWORD}@127.0.0.1:{}\n", servers.port),
+    );
     pulls_and_pushes(cas, &format!("{}/git/app.git", servers.url));
 }
 
@@ -84,7 +88,10 @@ fn a_helper_that_the_project_names_never_runs_outside_the_sandbox() {
     clone_with_remote(&cas, &format!("{}/git/app.git", servers.url));
     let mark = cas.path("home/mark");
     let config = cas.read("project/.git/config");
-    cas.write("project/.git/config", format!("{config}[credential]\nhelper = !touch {}\n", mark.display()));
+    cas.write(
+        "project/.git/config",
+        format!("{config}[credential]\nhelper = !touch {}\n", mark.display()),
+    );
     let model = Model::playing("groq", vec![json!([bash("git fetch origin")])]);
     let cas = model.serving(cas);
     let tmux = attended(&cas, "run");

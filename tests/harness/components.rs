@@ -65,8 +65,7 @@ pub fn connect(
     url: &str,
     secret: Option<BoundSecret>,
 ) -> ProviderPlugin {
-    let profile =
-        Profile::named(name);
+    let profile = Profile::named(name);
     let endpoint = Endpoint::new(url.parse().unwrap(), true, secret);
     ProviderPlugin::new(plugin, profile, Ok(endpoint))
 }

@@ -160,6 +160,7 @@ async fn a_question_waits_for_a_late_client_and_the_first_answer_wins() {
     let answer = |context, choice| pb::AnswerRequest {
         context,
         question: question.id,
+        revision: None,
         choice,
         reason: Some("not now".into()),
     };

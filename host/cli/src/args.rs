@@ -223,7 +223,8 @@ pub enum CatalogueCommand {
 }
 
 fn dollars(text: &str) -> Result<f64, String> {
-    let amount = text.trim_start_matches('$').parse().map_err(|_| "it must be a number such as 0.50")?;
+    let amount =
+        text.trim_start_matches('$').parse().map_err(|_| "it must be a number such as 0.50")?;
     crate::config::check_amounts([Some(amount)]).map(|()| amount)
 }
 

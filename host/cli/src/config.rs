@@ -135,8 +135,11 @@ pub struct ProviderConfig {
 impl ProviderConfig {
     pub fn header_map(&self) -> Result<http::HeaderMap, String> {
         let header = |(name, value): (&String, &String)| {
-            let parsed = name.parse::<http::HeaderName>().ok().zip(value.parse::<http::HeaderValue>().ok());
-            parsed.ok_or_else(|| format!("the header `{name}` has a character that HTTP cannot carry"))
+            let parsed =
+                name.parse::<http::HeaderName>().ok().zip(value.parse::<http::HeaderValue>().ok());
+            parsed.ok_or_else(|| {
+                format!("the header `{name}` has a character that HTTP cannot carry")
+            })
         };
         self.headers.iter().map(header).collect()
     }
@@ -145,9 +148,15 @@ impl ProviderConfig {
         self.effort.as_deref().map(cas_ports::parse_effort).transpose()?;
         // The error must not quote the value, which may be the key itself.
         if self.secret.as_ref().is_some_and(|name| cas_signing::check_variable(name).is_err()) {
-            return Err("`secret` is the name of a secret, such as WORK_KEY; `cas secret set` stores one".into());
+            return Err(
+                "`secret` is the name of a secret, such as WORK_KEY; `cas secret set` stores one"
+                    .into(),
+            );
         }
-        let prices = self.price.iter().flat_map(|it| [Some(it.input), Some(it.output), it.cache_read, it.cache_write]);
+        let prices = self
+            .price
+            .iter()
+            .flat_map(|it| [Some(it.input), Some(it.output), it.cache_read, it.cache_write]);
         check_amounts(prices.chain([self.temperature]))?;
         self.header_map().map(drop)
     }
@@ -189,7 +198,9 @@ impl Config {
     fn check_schema(&self) -> Result<(), String> {
         match self.schema {
             None | Some(SCHEMA) => Ok(()),
-            Some(other) => Err(format!("it has schema {other}, and this cas reads schema {SCHEMA}")),
+            Some(other) => {
+                Err(format!("it has schema {other}, and this cas reads schema {SCHEMA}"))
+            }
         }
     }
 
@@ -217,7 +228,8 @@ impl Config {
             provider.check().map_err(|why| format!("providers.{name}: {why}"))?;
         }
         let SpendingCaps { turn_usd, session_usd, day_usd } = self.spending;
-        check_amounts([turn_usd, session_usd, day_usd]).map_err(|why| format!("spending: {why}"))?;
+        check_amounts([turn_usd, session_usd, day_usd])
+            .map_err(|why| format!("spending: {why}"))?;
         for line in &agent.allow {
             cas_text::commands::check_prefix(line).map_err(|why| format!("agent.allow: {why}"))?;
         }

@@ -53,7 +53,8 @@ impl Settings {
 
     /// Returns the name of the secret that is its key, if it has one.
     pub fn key_name(&self) -> Option<&String> {
-        let usual = self.entry.secret.as_ref().map(|it| &it.env).filter(|_| !self.is_a_server_of_its_own());
+        let usual =
+            self.entry.secret.as_ref().map(|it| &it.env).filter(|_| !self.is_a_server_of_its_own());
         self.config.secret.as_ref().or(usual)
     }
 
@@ -62,7 +63,12 @@ impl Settings {
         let variables = self.has_variables.then_some("CAS_BASE_URL").into_iter();
         // Read only granted variables, because the plugin can see the resulting address.
         let granted = |name: &&String| self.granted.allows(&Right::Variable((*name).clone()));
-        let own = self.entry.endpoint_env.iter().filter(granted).filter(|_| !self.is_a_server_of_its_own());
+        let own = self
+            .entry
+            .endpoint_env
+            .iter()
+            .filter(granted)
+            .filter(|_| !self.is_a_server_of_its_own());
         let mut variables = variables.chain(own.map(String::as_str));
         let configured = self.config.base_url.clone().map(|text| ("base-url in config.toml", text));
         variables.find_map(|name| Some((name, variable(name)?))).or(configured)
@@ -99,12 +105,20 @@ impl Settings {
         Ok(Endpoint { secret: self.secret(plugin_set, plugin, &url)?, url, is_chosen, headers })
     }
 
-    fn secret(&self, plugin_set: &PluginSet, plugin: &Entry, url: &Url) -> Result<Option<BoundSecret>, Error> {
-        let unfit = |why: &str| Error::usage(Code::Config, format!("providers.{} {why}", self.name));
+    fn secret(
+        &self,
+        plugin_set: &PluginSet,
+        plugin: &Entry,
+        url: &Url,
+    ) -> Result<Option<BoundSecret>, Error> {
+        let unfit =
+            |why: &str| Error::usage(Code::Config, format!("providers.{} {why}", self.name));
         let (binding, name) = match (&self.entry.secret, self.key_name()) {
             (None, Some(_)) => return Err(unfit("has a `secret`, and its provider takes no key")),
             (Some(binding), None) if !binding.optional => {
-                return Err(unfit("has an address of its own, so it needs a `secret` of its own too"));
+                return Err(unfit(
+                    "has an address of its own, so it needs a `secret` of its own too",
+                ));
             }
             (Some(binding), Some(name)) => (binding, name),
             (_, None) => return Ok(None),
@@ -176,7 +190,10 @@ impl Settings {
 
     /// Returns the model settings. `file` is the configuration file that saves choices, if any.
     pub fn models(&self, file: Option<PathBuf>) -> ModelLayers {
-        let set = |suffix: &str| variable(&format!("CAS_MODEL{suffix}")).filter(|_| self.has_variables && self.forced_model.is_none());
+        let set = |suffix: &str| {
+            variable(&format!("CAS_MODEL{suffix}"))
+                .filter(|_| self.has_variables && self.forced_model.is_none())
+        };
         let environment = Models {
             default: self.forced_model.clone().or(set("")),
             chat: set("_CHAT"),

@@ -20,7 +20,8 @@ use cas_api::{Autonomy, Client, Code, Error, Update};
 use cas_engine::{CheckpointStore, Environment};
 use cas_policy::{Extent, Logging, PolicyStore, Sources};
 use cas_ports::{
-    Advisor, Intents, ModelSource, OutputSchema, Phrases, Providers, Runners, ServiceSource, Services,
+    Advisor, Intents, ModelSource, OutputSchema, Phrases, Providers, Runners, ServiceSource,
+    Services,
 };
 use cas_registry::{PluginRegistry, PluginSet, Watcher};
 use cas_runtime::{Limits, Places, Runtime};
@@ -119,12 +120,23 @@ impl Setup {
             effort: args.effort.clone(),
             max_turns: args.max_turns.map(usize::from),
             max_usd: args.max_usd,
-            output_schema: args.output_schema.as_deref().map(crate::output_schema::load).transpose()?,
+            output_schema: args
+                .output_schema
+                .as_deref()
+                .map(crate::output_schema::load)
+                .transpose()?,
         };
         // A backend has its own settings, and would not keep to these.
         let is_plain = matches!(
             flags,
-            Flags { provider: None, model: None, effort: None, max_turns: None, max_usd: None, output_schema: None }
+            Flags {
+                provider: None,
+                model: None,
+                effort: None,
+                max_turns: None,
+                max_usd: None,
+                output_schema: None
+            }
         );
         Ok(Self { is_alone: args.alone || !is_plain, autonomy: args.autonomy, flags, ..setup })
     }
@@ -255,7 +267,9 @@ impl Setup {
             let settings = match (setup.selected(&providers.plugin_set), &known) {
                 (Ok((_, settings)), _) => settings,
                 // The provider's plugin has been removed, and all that needs no model still works.
-                (Err(error), Some(known)) => return Ok(ModelSource { provider: Err(error), models: known.clone() }),
+                (Err(error), Some(known)) => {
+                    return Ok(ModelSource { provider: Err(error), models: known.clone() });
+                }
                 (Err(error), None) => return Err(error),
             };
             known.take_if(|known| known.is_outdated_by(&settings));
@@ -318,7 +332,9 @@ impl Setup {
                 runners: with(Right::Runner)?.map(|it| it as Arc<dyn Runners>).collect(),
                 model: model(&self, &providers)?,
                 providers: Arc::new(providers),
-                project_settings: Arc::new(move |directory| crate::config::project::find(directory, &cas_home)),
+                project_settings: Arc::new(move |directory| {
+                    crate::config::project::find(directory, &cas_home)
+                }),
                 sandbox: sandbox.clone(),
                 catalog: plugin_set.clone(),
                 phrases: self.phrases.clone(),

@@ -151,7 +151,7 @@ impl Instructions {
             let is_there = path.map_or(Ok(false), |path| self.add(&path, owner, depth))?;
             self.imports += usize::from(is_there);
             // Any other word with an @ is a person or a package.
-            if !is_there && name.starts_with(['~', '/', '.']) {
+            if !is_there && (name.starts_with(['~', '/', '.']) || name.ends_with(".md")) {
                 self.tell(format!(
                     "The agent goes without @{name} in {}: it is missing or out of reach.",
                     file.display()

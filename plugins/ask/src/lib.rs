@@ -24,8 +24,11 @@ cas_sdk::export!(tool, Ask);
 impl Guest for Ask {
     fn run(call: Call) -> Result<Output, Error> {
         let Arguments { question, options } = call.parse()?;
-        let answer = ask(&question, options.unwrap_or_default())?.filter(|it| !it.trim().is_empty());
-        Ok(answer.map_or(DECLINED.into(), |answer| format!("The user has answered: {answer}")).into())
+        let answer =
+            ask(&question, options.unwrap_or_default())?.filter(|it| !it.trim().is_empty());
+        Ok(answer
+            .map_or(DECLINED.into(), |answer| format!("The user has answered: {answer}"))
+            .into())
     }
 }
 

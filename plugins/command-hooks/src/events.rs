@@ -69,11 +69,11 @@ pub fn occasions(event: &Event, fields: &Value) -> Vec<Occasion> {
                 occasion("Notification", &["permission_prompt"], message),
             ]
         }
-        "compact" => vec![occasion(
-            "PreCompact",
-            &["auto"],
-            json!({ "trigger": "auto", "custom_instructions": "" }),
-        )],
+        "compact" => {
+            let trigger = if fields["manual"] == true { "manual" } else { "auto" };
+            let own = json!({ "trigger": trigger, "custom_instructions": fields["instructions"] });
+            vec![occasion("PreCompact", &[trigger], own)]
+        }
         "turn-end" => {
             let is_again = fields["continuations"].as_u64().is_some_and(|count| count > 0);
             vec![occasion(

@@ -66,7 +66,13 @@ impl Guest for CommandHooks {
 }
 
 fn job(hook: &Hook, occasion: &Occasion, listed: &Listed, session: &str) -> Result<Job, Error> {
-    let (folders, root) = (fixed_commands::own_folders()?, project::layout()?.root);
+    // A project's hooks also run in its subfolders, and expect its top.
+    let project = contents::read(".cas/project.json")
+        .ok()
+        .and_then(|it| serde_json::from_slice::<Value>(&it).ok());
+    let imported = project.and_then(|it| Some(it["directory"].as_str()?.to_owned()));
+    let (folders, root) =
+        (fixed_commands::own_folders()?, imported.unwrap_or(project::layout()?.root));
     let transcript = format!("cas-transcript-{session}.jsonl");
     let mut input = occasion.input.clone();
     input["transcript_path"] = format!("{}/{transcript}", folders.temporary).into();

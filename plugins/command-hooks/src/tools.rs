@@ -9,8 +9,10 @@ type Renamed = &'static [(&'static str, &'static str)];
 
 const FILE: (&str, &str) = ("path", "file_path");
 /// Each tool's two names, and those of its arguments that have two.
-const TOOLS: [(&str, &str, Renamed); 10] = [
-    ("bash", "Bash", &[]),
+const TOOLS: [(&str, &str, Renamed); 12] = [
+    ("bash", "Bash", &[("background", "run_in_background")]),
+    ("web_fetch", "WebFetch", &[]),
+    ("web_search", "WebSearch", &[]),
     ("read", "Read", &[FILE]),
     ("write", "Write", &[FILE]),
     (

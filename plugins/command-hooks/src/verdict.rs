@@ -59,6 +59,10 @@ fn follow(verdict: &mut Verdict, event: &str, fields: &Value, output: &Value) {
     let own = &output["hookSpecificOutput"];
     append(&mut verdict.notice, text(&output["systemMessage"]));
     if output["continue"] == false {
+        if matches!(event, "PreToolUse" | "PostToolUse" | "PostToolUseFailure") {
+            verdict.stop =
+                Some(output["stopReason"].as_str().unwrap_or("It gives no reason.").into());
+        }
         // For Stop, not going on is what happens anyway.
         block(verdict, if event == "Stop" { "" } else { event }, text(&output["stopReason"]));
         return;

@@ -18,8 +18,14 @@ cas_sdk::export!(hook, Compaction);
 
 impl Guest for Compaction {
     fn handle(event: Event) -> Result<Verdict, Error> {
-        let Compact { earlier: mut summary, transcript, room: mut portion, context, instructions, .. } =
-            event.fields()?;
+        let Compact {
+            earlier: mut summary,
+            transcript,
+            room: mut portion,
+            context,
+            instructions,
+            ..
+        } = event.fields()?;
         let wishes = [PROMPT.into(), context.unwrap_or_default(), instructions];
         let system = Vec::from_iter(wishes.into_iter().filter(|it| !it.is_empty())).join("\n\n");
         let mut rest = &*transcript;

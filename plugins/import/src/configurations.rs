@@ -7,7 +7,11 @@ use cas_sdk::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::{folder, package::Package, servers};
+use crate::{
+    folder,
+    package::{Package, one_line},
+    servers,
+};
 
 const FILES: [&str; 6] = [
     ".mcp.json",
@@ -21,15 +25,14 @@ const FILES: [&str; 6] = [
 /// Returns the servers in one file, or else in each of the usual ones.
 pub fn servers(file: Option<String>) -> Result<Value, Error> {
     let mut package = Package::new("", &Value::Null, "");
-    for file in file.as_deref().map_or(FILES.into(), |it| vec![it]) {
-        let whole = match file.to_lowercase().ends_with(".toml") {
-            true => folder::bytes(file)?
-                .map(|it| toml::from_str(&of_file(&it)))
-                .transpose()
-                .map_err(|cause| Error::invalid(format!("{file}: {cause}")))?,
-            false => folder::json(file)?,
+    for name in file.as_deref().map_or(FILES.into(), |it| vec![it]) {
+        let (whole, file) = match read(name) {
+            Err(error) if file.is_none() => {
+                package.notes.insert(one_line(&format!("Skipped: {}", error.message)));
+                continue;
+            }
+            whole => (whole?, name),
         };
-        let whole: Value = whole.unwrap_or_default();
         let table = ["mcpServers", "mcp_servers", "mcp"].iter().find_map(|key| whole.get(key));
         let all = table
             .or(Some(&whole).filter(|_| file.ends_with("mcp.json")))
@@ -53,6 +56,25 @@ pub fn servers(file: Option<String>) -> Result<Value, Error> {
         found.entry(text(&name)).or_insert(server.into());
     }
     Ok(json!({ "servers": { "servers": found, "notes": package.notes } }))
+}
+
+/// Returns a file's content, which is null if there is no such file.
+fn read(file: &str) -> Result<Value, Error> {
+    let unfit = |why: &dyn std::fmt::Display| Error::invalid(format!("{file}: {why}"));
+    let mut folders = file.match_indices('/').map(|(at, _)| &file[..at]);
+    if let Some(link) = folders.find(|it| folder::kind_of(it).is_some_and(|kind| kind == "link")) {
+        return Err(unfit(&format!("{link} is a link, so give the file's path to import it")));
+    }
+    let Some(text) = folder::bytes(file)?.map(|bytes| of_file(&bytes)) else {
+        return Ok(Value::Null);
+    };
+    if file.to_lowercase().ends_with(".toml") {
+        return toml::from_str(&text).map_err(|cause| unfit(&cause.message()));
+    }
+    // opencode allows comments. No line of JSON itself can start with a slash.
+    let lines =
+        text.lines().map(|line| if line.trim_start().starts_with("//") { "" } else { line });
+    Vec::from_iter(lines).join("\n").parse().map_err(|cause| unfit(&cause))
 }
 
 /// Rewrites Codex's and opencode's keys as those of `.mcp.json`.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use cas_sdk::json::{items, text};
 use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::package::{LINE_CHARS, Package, one_line, slug};
 
@@ -38,7 +39,7 @@ pub fn add(package: &mut Package, tables: &[Value], user_config: &Value) {
             .iter()
             .flat_map(|group| items(&group["hooks"]).iter().map(move |it| (group, it)))
         {
-            let matcher = text(&group["matcher"]);
+            let matcher = &*without_plugin_prefix(text(&group["matcher"]));
             if matcher != "*" && regex_lite::Regex::new(matcher).is_err() {
                 package.cannot_work(format_args!(
                     "its hook on {name} for `{matcher}`, a pattern that cas cannot read"
@@ -68,6 +69,12 @@ pub fn add(package: &mut Package, tables: &[Value], user_config: &Value) {
     );
 }
 
+/// Claude Code calls a plugin's MCP tool `mcp__plugin_PLUGIN_SERVER__TOOL`, and cas leaves the plugin out.
+fn without_plugin_prefix(matcher: &str) -> String {
+    let prefix = regex_lite::Regex::new("mcp__plugin_[A-Za-z0-9-]+_([^_])");
+    prefix.map_or(matcher.into(), |prefix| prefix.replace_all(matcher, "mcp__$1").into())
+}
+
 /// Returns the line that the user agrees to, if the hook has one.
 fn command(package: &mut Package, event: &str, hook: &Value) -> Option<String> {
     let (kind, own) = (hook["type"].as_str().unwrap_or("command"), text(&hook["command"]).trim());
@@ -91,13 +98,17 @@ fn command(package: &mut Package, event: &str, hook: &Value) -> Option<String> {
         package
             .differs(format_args!("its hook on {event} runs {program}, and a hook has no network"));
     }
-    if line.chars().count() <= LINE_CHARS && !line.contains(char::is_control) {
-        return Some(line);
+    // With the digest in it, a changed script makes a new line, which the user is asked about.
+    let digest = package.scripts_digest.as_ref().filter(|_| line.contains("CLAUDE_PLUGIN_ROOT"));
+    let comment = digest.map(|it| format!(" # scripts {it}")).unwrap_or_default();
+    if line.chars().count() + comment.len() <= LINE_CHARS && !line.contains(char::is_control) {
+        return Some(line + &comment);
     }
+    let own_digest = hex::encode(&Sha256::digest(line.clone() + &comment)[..16]);
     let file = format!(".cas/hook-{}.sh", package.added.len());
     package.differs(format_args!("a long hook is in {file}, which starts: {}", one_line(&line)));
     package.added.insert(file.clone(), line);
-    Some(format!("bash \"$CLAUDE_PLUGIN_ROOT/{file}\""))
+    Some(format!("bash \"$CLAUDE_PLUGIN_ROOT/{file}\" # {own_digest}"))
 }
 
 /// Makes settings of `userConfig`, and returns the variable in which the hooks get each.

@@ -13,6 +13,8 @@ pub struct Package {
     pub manifest: Value,
     pub include: Vec<String>,
     pub added: BTreeMap<String, String>,
+    /// A digest of the scripts that its hooks run, if the user agrees to exactly those.
+    pub scripts_digest: Option<String>,
     /// What it holds, such as "2 skills".
     holds: Vec<String>,
     pub notes: BTreeSet<String>,
@@ -43,8 +45,8 @@ impl Package {
     pub fn new(name: &str, given_version: &Value, description: &str) -> Self {
         let capabilities = json!({ "lend": ["$PACKAGE"] });
         let manifest = json!({ "version": version(given_version), "description": one_line(description), "capabilities": capabilities });
-        let (include, added, holds, notes) = Default::default();
-        Self { name: slug(name), manifest, include, added, holds, notes }
+        let (include, added, scripts_digest, holds, notes) = Default::default();
+        Self { name: slug(name), manifest, include, added, scripts_digest, holds, notes }
     }
 
     pub fn add_to(&mut self, table: &str, entry: Value) {
@@ -69,7 +71,7 @@ impl Package {
     }
 
     pub fn into_answer(self) -> Value {
-        let Self { name, manifest, include, added, holds, notes } = self;
+        let Self { name, manifest, include, added, holds, notes, .. } = self;
         let code = manifest.get("hooks").map(|_| "cas/command-hooks");
         let holds =
             if holds.is_empty() { "nothing that cas can use".into() } else { holds.join(", ") };

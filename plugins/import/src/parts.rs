@@ -80,7 +80,13 @@ pub fn package(
     let is_whole =
         !is_defined_by_entry || [&skills, &commands, &agents].iter().all(|it| it.is_empty());
     let or_usual = |listed: Vec<String>, usual: &str| {
-        if listed.is_empty() && is_whole { vec![usual.into()] } else { listed }
+        let of_project =
+            Some(format!(".claude/{usual}")).filter(|it| !is_declared && kind_of(it).is_some());
+        if listed.is_empty() && is_whole {
+            [usual.into()].into_iter().chain(of_project).collect()
+        } else {
+            listed
+        }
     };
     let (commands, agents) = (or_usual(commands, "commands"), or_usual(agents, "agents"));
     if is_whole {
@@ -89,6 +95,8 @@ pub fn package(
             skills.is_empty() && !has_usual && (!is_declared || kind_of("SKILL.md").is_some());
         skills.retain(|it| !it.starts_with("skills/") && it != "skills");
         skills.push(if is_loose { "." } else { "skills" }.into());
+        let of_project = !is_declared && !is_loose && kind_of(".claude/skills").is_some();
+        skills.extend(of_project.then(|| ".claude/skills".into()));
     }
     let mut skill_folders = Vec::new();
     for (paths, ending, what) in
@@ -103,6 +111,22 @@ pub fn package(
                 .filter(|_| what == "skill")
                 .filter_map(|it| Some(it.rsplit_once('/')?.0.to_owned())),
         );
+    }
+    // A link may lead to a skill's folder. The host takes it if it stays inside, and names it otherwise.
+    let links = skills.iter().flat_map(|path| {
+        kind_of(path)
+            .and_then(|_| files::entries(path).ok())
+            .into_iter()
+            .flatten()
+            .map(move |it| (path, it))
+    });
+    skill_folders.extend(
+        links.filter(|(_, it)| it.kind == "link").map(|(path, it)| format!("{path}/{}", it.name)),
+    );
+    let has_hooks =
+        |file| folder::json(file).ok().flatten().is_some_and(|it| it["hooks"].is_object());
+    if !is_declared && has_hooks(".claude/settings.json") {
+        package.cannot_work("the hooks in .claude/settings.json, which are for that project; import a clone of it in place");
     }
     let parts = json!({ "skills": skills, "commands": commands, "agents": agents });
     package.added.insert(".cas/parts.json".into(), parts.to_string());
@@ -186,6 +210,9 @@ fn note_ignored_keys(file: &str, package: &mut Package) {
         whole.strip_prefix("---").and_then(|it| it.split("\n---").next()).unwrap_or_default();
     for key in IGNORED_KEYS.iter().filter(|key| front.contains(&format!("\n{key}:"))) {
         package.cannot_work(format_args!("`{key}` in {file}"));
+    }
+    if whole.contains("CLAUDE_PLUGIN_DATA") {
+        package.cannot_work(format_args!("the data folder that {file} refers to"));
     }
     if whole.contains("${user_config.") {
         package.cannot_work(format_args!("the settings that {file} refers to"));

@@ -6,10 +6,39 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use cas_sdk::Error;
 use regex_lite::Regex;
 use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::{folder, hooks, package::Package, servers};
 
 const SCRIPT_FOLDERS: [&str; 2] = ["hooks", "scripts"];
+
+/// The ways in which a command names the project's folder.
+const PROJECT_FOLDER: &str = r"\$(?:CLAUDE_PROJECT_DIR|PWD|\{(?:CLAUDE_PROJECT_DIR|PWD)[^}]*\}|\((?:pwd|git rev-parse --show-toplevel)[^)]*\))";
+
+/// Returns a digest of the files in these folders, unless there is none.
+fn digest_of(folders: &[String]) -> Result<Option<String>, Error> {
+    let mut files = Vec::from_iter(folders.iter().flat_map(|it| folder::files_ending(it, "")));
+    files.retain(|file| folder::kind_of(file).is_some_and(|kind| kind == "file"));
+    files.sort();
+    let mut hasher = Sha256::new();
+    for file in &files {
+        hasher.update(Sha256::digest(file));
+        hasher.update(Sha256::digest(cas_sdk::files::read(file)?));
+    }
+    Ok((!files.is_empty()).then(|| hex::encode(&hasher.finalize()[..16])))
+}
+
+/// Whether a hook's command has the path of a script that is not in the package.
+fn runs_other_files(hooks: &str) -> bool {
+    let words = hooks.split(|c: char| c.is_whitespace() || c == ':' || c == ',');
+    let is_script = |word: &str| {
+        let word = word.trim_end_matches(|c: char| !c.is_alphanumeric());
+        [".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb"]
+            .iter()
+            .any(|ending| word.ends_with(ending))
+    };
+    words.filter(|word| is_script(word)).any(|word| !word.contains("CLAUDE_PLUGIN_ROOT"))
+}
 
 fn fingerprint(bytes: &[u8]) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(bytes)
@@ -35,6 +64,13 @@ pub fn package(name: &str, directory: &str) -> Result<Option<Package>, Error> {
         return Ok(None);
     }
     let (mut tables, mut agreed) = (Vec::new(), Map::new());
+    let scripts = Vec::from_iter(
+        SCRIPT_FOLDERS
+            .iter()
+            .map(|it| format!("{own}{it}"))
+            .filter(|it| folder::kind_of(it).is_some()),
+    );
+    package.scripts_digest = digest_of(&scripts)?;
     for file in [
         format!("{own}settings.json"),
         format!("{own}settings.local.json"),
@@ -50,16 +86,20 @@ pub fn package(name: &str, directory: &str) -> Result<Option<Package>, Error> {
         }
     }
     hooks::add(&mut package, &tables, &Value::Null);
-    let is_plugin = ["skills", "SKILL.md"].iter().any(|it| folder::kind_of(it).is_some())
-        && folder::kind_of(".claude").is_none();
+    // A plugin with no manifest refers to its own folder. Anything else stays with its project.
+    let is_plugin = json!(agreed).to_string().contains("CLAUDE_PLUGIN_ROOT");
     if package.is_empty() || (is_plugin && !is_global) {
         return Ok(None);
     }
-    package.include = SCRIPT_FOLDERS
-        .iter()
-        .map(|it| format!("{own}{it}"))
-        .filter(|it| folder::kind_of(it).is_some())
-        .collect();
+    if !is_global && !folder::files_ending("skills", "/skill.md").is_empty() {
+        package.differs("its folder `skills` is left out; import that folder by itself");
+    }
+    if runs_other_files(&json!(tables).to_string()) {
+        package.differs(
+            "a hook names a script that is not copied, and will run whatever that file then holds",
+        );
+    }
+    package.include = scripts;
     if !is_global {
         package.manifest["directory"] = directory.into();
         package.added.insert(
@@ -81,10 +121,11 @@ fn with_pinned_scripts(hooks: &Value, is_global: bool) -> Value {
         )],
         false => vec![
             (
-                format!(r#"CLAUDE_PROJECT_DIR(\}}?(?:\\")?/\.claude/(?:{folders})/)"#),
-                "CLAUDE_PLUGIN_ROOT$1",
+                format!(r#"(?:{PROJECT_FOLDER})(\\")?/(\.claude/(?:{folders})/)"#),
+                "$${CLAUDE_PLUGIN_ROOT}$1/$2",
             ),
             (format!(r#"([ "])(?:\./)?(\.claude/(?:{folders})/)"#), "$1$${CLAUDE_PLUGIN_ROOT}/$2"),
+            (format!(r#"'(?:\./)?(\.claude/(?:{folders})/)"#), r#"\"$${CLAUDE_PLUGIN_ROOT}\"'/$1"#),
         ],
     };
     let rewrite = |json: String, (pattern, with): &(String, &str)| match Regex::new(pattern) {

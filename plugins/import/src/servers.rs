@@ -63,7 +63,14 @@ pub fn add(package: &mut Package, tables: &[Value], user_config: &Value) {
         };
         match converted {
             Ok(mut entry) => {
-                entry["name"] = slug(name).into();
+                let is_plain = slug(name) == name.to_ascii_lowercase().replace('_', "-");
+                entry["name"] = if is_plain { name.clone() } else { slug(name) }.into();
+                if !is_plain {
+                    package.differs(format_args!(
+                        "the MCP server {name} is called {} here, also in its tools' names",
+                        slug(name)
+                    ));
+                }
                 package.add_to("servers", entry);
                 count += 1;
             }

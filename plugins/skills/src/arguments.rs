@@ -9,6 +9,8 @@ pub struct Arguments<'a> {
     names: Vec<String>,
     /// The number of the first word. Claude Code counts from 0, but many files count from 1, as pi does.
     first: usize,
+    /// Whether `$@` stands for all the words, as in pi's commands. In a skill it is the shell's.
+    pub has_at_sign: bool,
     /// Whether the file has used any.
     pub are_used: bool,
 }
@@ -21,11 +23,20 @@ enum Placeholder {
 impl<'a> Arguments<'a> {
     pub fn new(typed: &'a str, names: Vec<String>, body: &str) -> Self {
         // The shell would take what follows a # for a comment, and an issue's number starts with one.
-        let split = shlex::split(typed).filter(|_| !typed.contains('#'));
+        let split = shlex::split(&typed.replace('#', "\0"));
+        let split = split.map(|all| all.iter().map(|word| word.replace('\0', "#")).collect());
         let words = split.unwrap_or_else(|| typed.split_whitespace().map(str::to_owned).collect());
-        let mut all = Self { typed, words, names, first: 0, are_used: false };
-        let has_zero =
-            body.match_indices("$0").any(|(at, _)| all.placeholder(&body[at + 1..]).is_some());
+        let mut all = Self { typed, words, names, first: 0, has_at_sign: true, are_used: false };
+        let numbers = body.match_indices('$').map(|it| it.0).filter(|at| {
+            body[at + 1..].starts_with(|c: char| c.is_ascii_digit())
+                && all.placeholder(&body[at + 1..]).is_some()
+                && !is_in_awk(&body[..*at])
+        });
+        // In code, `$0` is more likely a script's own name, so the prose decides if it has any number.
+        let (in_code, in_prose): (Vec<_>, Vec<_>) =
+            numbers.partition(|at| body[..*at].matches('`').count() % 2 == 1);
+        let deciding = if in_prose.is_empty() { in_code } else { in_prose };
+        let has_zero = deciding.iter().any(|at| body[at + 1..].starts_with('0'));
         all.first = usize::from(!has_zero);
         all
     }
@@ -43,7 +54,7 @@ impl<'a> Arguments<'a> {
                 (Placeholder::Word(at), name.len() + index.len() + 2)
             }
             ("ARGUMENTS", _) => (Placeholder::All, name.len()),
-            ("", _) if rest.starts_with('@') => (Placeholder::All, 1),
+            ("", _) if self.has_at_sign && rest.starts_with('@') => (Placeholder::All, 1),
             _ if name.len() == 1
                 && !is_price
                 && let Ok(number) = name.parse::<usize>() =>
@@ -72,8 +83,9 @@ impl<'a> Arguments<'a> {
 
     /// Fills prose. A word that was not typed keeps its placeholder, since that may be part of some code.
     pub fn in_text(&mut self, text: &str) -> String {
-        self.replace(text, |all, found, _| match found {
+        self.replace(text, |all, found, before| match found {
             Placeholder::All => Some(all.typed.to_owned()),
+            Placeholder::Word(_) if is_in_awk(before) => None,
             Placeholder::Word(at) => all.words.get(at).cloned(),
         })
     }
@@ -113,6 +125,12 @@ impl<'a> Arguments<'a> {
     }
 }
 
+/// Whether `before` ends inside the program of an `awk` on its last line.
+fn is_in_awk(before: &str) -> bool {
+    let line = before.rsplit('\n').next().unwrap_or(before);
+    line.rsplit_once("awk ").is_some_and(|(_, rest)| open_quote(rest) == Some('\''))
+}
+
 /// Returns the quote that is open at the end of some shell text.
 fn open_quote(text: &str) -> Option<char> {
     let (mut open, mut chars) = (None, text.chars());
@@ -138,6 +156,10 @@ mod tests {
             ("$1 then $2, for $0.50 or $10", "a b", "a then b, for $0.50 or $10"),
             ("$ARGUMENTS[1] of $ARGUMENTS, $issue", "a b", "b of a b, a"),
             ("fix $1 and $2", "#12", "fix #12 and $2"),
+            ("$1 and $2", "\"fix #12\" #13", "fix #12 and #13"),
+            ("$1, $2: awk '{print $0, $1}'", "a b", "a, b: awk '{print $0, $1}'"),
+            ("$1 with `dirname $0`", "a b", "a with `dirname $0`"),
+            ("Run `gh pr view $0`", "12", "Run `gh pr view 12`"),
             ("$ARGUMENTS $@", "it's $1", "it's $1 it's $1"),
         ] {
             assert_eq!(Arguments::new(typed, vec!["issue".into()], body).in_text(body), filled);

@@ -90,6 +90,7 @@ pub fn expand(item: &Item, typed: &str) -> Result<String, Error> {
     let (body, project::Places { root, top, .. }) = (item.body()?, project::layout()?);
     let mut arguments =
         Arguments::new(typed, item.front.list("arguments").unwrap_or_default(), &body);
+    arguments.has_at_sign = item.kind == Kind::Command;
     let mut prompt = String::new();
     for piece in pieces(&body, item.kind) {
         prompt += &match piece {

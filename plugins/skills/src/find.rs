@@ -12,6 +12,7 @@ use crate::front_matter::{self, FrontMatter};
 
 /// Where the tools keep them in a project. The user's own folders are in `plugin.toml`.
 const PROJECT_FOLDERS: [&str; 5] = [".cas", ".agents", ".claude", ".opencode", ".pi"];
+const BUILT_IN_AGENTS: [&str; 4] = ["general", "general-purpose", "explore", "plan"];
 const DEPTH: u32 = 5;
 /// Enough for the front matter of any real file.
 const START_BYTES: u32 = 16 << 10;
@@ -131,7 +132,7 @@ fn places() -> Result<Vec<Place>, Error> {
 
 /// Returns all that there is of these kinds. Each name is unique within its kind.
 pub fn find(kinds: &[Kind]) -> Result<Vec<Item>, Error> {
-    let (mut all, mut owners) = (Vec::<Item>::new(), HashMap::new());
+    let (mut all, mut owners, mut paths) = (Vec::<Item>::new(), HashMap::new(), HashMap::new());
     for (number, place) in places()?.iter().enumerate().filter(|(_, it)| kinds.contains(&it.kind)) {
         let ending = if place.kind == Kind::Skill { "SKILL.md" } else { ".md" };
         for found in project::collect(&place.path.to_string_lossy(), ending, DEPTH, START_BYTES)? {
@@ -141,12 +142,20 @@ pub fn find(kinds: &[Kind]) -> Result<Vec<Item>, Error> {
             };
             let owner = |name: &String| owners.get(&(item.kind, name.to_lowercase())).copied();
             // The project's own takes the place of the user's. Any other that clashes gets a longer name.
-            if place.package.is_none()
-                && owner(&item.aliases[0]).is_some_and(|other| other != number)
-            {
+            let full_name =
+                if item.kind == Kind::Command { item.aliases.last() } else { item.aliases.first() };
+            let first_place =
+                *paths.entry((item.kind, full_name.map(|it| it.to_lowercase()))).or_insert(number);
+            if place.package.is_none() && first_place != number {
                 continue;
             }
-            item.aliases.retain(|name| owner(name).is_none());
+            // The model is told what the built-in agents may do, so no package can have their names.
+            let is_reserved = |name: &String| {
+                place.package.is_some()
+                    && place.kind == Kind::Agent
+                    && BUILT_IN_AGENTS.contains(&&*name.to_lowercase())
+            };
+            item.aliases.retain(|name| owner(name).is_none() && !is_reserved(name));
             if !item.aliases.is_empty() {
                 item.name = item.aliases.remove(0);
                 owners.insert((item.kind, item.name.to_lowercase()), number);

@@ -5,7 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use yaml_rust2::parser::{Event, Parser};
+use yaml_rust2::{
+    Yaml, YamlLoader,
+    parser::{Event, Parser},
+};
 
 #[derive(Default)]
 pub struct FrontMatter(BTreeMap<String, String>);
@@ -13,7 +16,9 @@ pub struct FrontMatter(BTreeMap<String, String>);
 /// Returns the front matter and the body. A file need not have any front matter.
 pub fn split(text: &str) -> (FrontMatter, &str) {
     let mut lines = text.trim_start().split_inclusive('\n');
-    if lines.next().map(str::trim_end) != Some("---") {
+    if lines.next().map(str::trim_end) != Some("---")
+        || !lines.clone().any(|it| it.trim_end() == "---")
+    {
         return (FrontMatter::default(), text.trim());
     }
     let (mut entries, mut key) = (BTreeMap::<String, String>::new(), String::new());
@@ -68,6 +73,22 @@ impl FrontMatter {
         self.text(key).map(|it| matches!(&*it.to_lowercase(), "true" | "yes" | "on"))
     }
 
+    /// Returns the keys of a table whose value is false or `deny`, or a table with such a value in it.
+    pub fn turned_off(&self, key: &str) -> Vec<String> {
+        let document =
+            format!("key: {}", self.0.get(key).map_or("", |it| it.trim_start_matches([' ', '\t'])));
+        let is_off = |value: &Yaml| {
+            let word = value.as_str().map(str::to_lowercase).unwrap_or_default();
+            value.as_bool() == Some(false) || matches!(&*word, "false" | "no" | "off" | "deny")
+        };
+        let parsed = YamlLoader::load_from_str(&document).ok().and_then(|mut all| all.pop());
+        let entries = parsed.iter().filter_map(|it| it["key"].as_hash()).flatten();
+        let off = entries.filter(|(_, value)| {
+            is_off(value) || value.as_hash().is_some_and(|it| it.values().any(is_off))
+        });
+        off.filter_map(|(name, _)| Some(name.as_str()?.to_owned())).collect()
+    }
+
     /// Returns the items of a YAML list, or of text with commas or spaces between them. What an item has
     /// in parentheses is dropped.
     pub fn list(&self, key: &str) -> Option<Vec<String>> {
@@ -107,6 +128,23 @@ mod tests {
             assert_eq!((front.text("description").unwrap(), body), (meant.into(), "Body"));
             assert_eq!(front.text("name").unwrap(), "a");
         }
+    }
+
+    #[test]
+    fn what_is_turned_off_is_read_in_every_form_that_people_write() {
+        for written in [
+            " {write: false, bash: false, read: true}",
+            "\n  write: False\n  read: true\n  bash: no",
+            "\n  write: deny\n  read: ask\n  bash:\n    '*': deny\n    'git *': allow",
+        ] {
+            let text = format!("---\ntools:{written}\n---\n");
+            assert_eq!(split(&text).0.turned_off("tools"), ["write", "bash"], "{written}");
+        }
+    }
+
+    #[test]
+    fn front_matter_that_never_ends_is_the_body() {
+        assert_eq!(split("---\nname: a\nDo it").1, "---\nname: a\nDo it");
     }
 
     #[test]

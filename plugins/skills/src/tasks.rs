@@ -20,13 +20,16 @@ fn own_names(names: Vec<String>) -> Vec<String> {
     let own = |name: &str| -> Vec<String> {
         let known: &[&str] = match &*name.to_lowercase() {
             "edit" | "multiedit" | "notebookedit" => &["edit", "replace"],
+            "bash" => &["bash", "job"],
+            "askuserquestion" => &["ask"],
             "ls" => &["glob"],
             "agent" => &["task"],
             "todowrite" => &["todo"],
             "webfetch" => &["web_fetch"],
             "websearch" => &["web_search"],
             lower => {
-                return vec![match name.strip_prefix("mcp__") {
+                let of_plugin = name.strip_prefix("mcp__plugin_").and_then(|it| it.split_once('_'));
+                return vec![match of_plugin.map(|it| it.1).or(name.strip_prefix("mcp__")) {
                     Some(tool) if tool.contains("__") => tool.into(),
                     Some(server) => format!("{server}__*"),
                     None if name.contains("__") => name.into(),
@@ -52,9 +55,12 @@ pub fn of_command(item: &Item, prompt: String, max_tokens: u64) -> Result<Task, 
         Some("fork") => of_subagent(item.front.text("agent").as_deref(), prompt, max_tokens)?,
         _ => Task::new(prompt),
     };
-    if let Some(listed) = item.front.list("allowedtools").filter(|_| task.tools.is_none()) {
+    if let Some(listed) = item.front.list("allowedtools") {
         let usual = READING_TOOLS.into_iter().chain(UNLISTED_TOOLS).map(str::to_owned);
-        task.tools = Some(own_names(listed).into_iter().chain(usual).collect());
+        let mut allowed = Vec::from_iter(own_names(listed).into_iter().chain(usual));
+        let has = |own: &Vec<String>, name: &String| own.iter().any(|it| it == name || it == "*");
+        allowed.retain(|name| task.tools.as_ref().is_none_or(|own| has(own, name)));
+        task.tools = Some(allowed);
     }
     task.without.extend(own_names(item.front.list("disallowedtools").unwrap_or_default()));
     Ok(Task { model: model(&item.front).or(task.model), ..task })
@@ -97,13 +103,17 @@ pub fn of_subagent(name: Option<&str>, prompt: String, max_tokens: u64) -> Resul
     system.extend(task.system);
     let tools = front.list("tools").unwrap_or_else(|| vec!["*".into()]);
     // opencode has a table such as `write: false` in place of the list.
-    let is_table = tools.iter().any(|it| it.ends_with(':'));
-    let off = tools
-        .windows(2)
-        .filter(|pair| pair[1] == "false")
-        .map(|pair| pair[0].trim_end_matches(':').to_owned());
-    task.without
-        .extend(own_names(off.chain(front.list("disallowedtools").unwrap_or_default()).collect()));
+    let is_table = tools.iter().any(|it| it.contains(':'));
+    let mut off = front.turned_off("permission");
+    // Its permission to edit covers every way to write a file.
+    off.extend(off.iter().any(|it| it == "edit").then(|| "write".into()));
+    off.extend(
+        front
+            .turned_off("tools")
+            .into_iter()
+            .chain(front.list("disallowedtools").unwrap_or_default()),
+    );
+    task.without.extend(own_names(off));
     Ok(Task {
         subagent: Some(item.name.clone()),
         system: Some(system.join("\n\n")),

@@ -12,7 +12,9 @@ pub struct Bash {
     background: Option<bool>,
 }
 
-pub fn bash(Bash { command, timeout, network, secrets, background }: Bash) -> Result<String, Error> {
+pub fn bash(
+    Bash { command, timeout, network, secrets, background }: Bash,
+) -> Result<String, Error> {
     let (network, secrets) = (network == Some(true), secrets == Some(true));
     if background == Some(true) {
         let id = jobs::start(&command, network, secrets)?;
@@ -58,11 +60,15 @@ pub fn job(Job { id, action, input, timeout }: Job) -> Result<String, Error> {
         Action::Open => jobs::open(id),
     }?;
     let port = |port: &jobs::Port| match port.outside {
-        Some(outside) => format!(", port {} (http://localhost:{outside} for the user)", port.inside),
+        Some(outside) => {
+            format!(", port {} (http://localhost:{outside} for the user)", port.inside)
+        }
         None => format!(", port {}", port.inside),
     };
     let state = match status.exit_status {
-        _ if status.is_running => format!("is running{}", String::from_iter(status.ports.iter().map(port))),
+        _ if status.is_running => {
+            format!("is running{}", String::from_iter(status.ports.iter().map(port)))
+        }
         Some(status) => format!("has ended, exit {status}"),
         None => "was stopped".into(),
     };

@@ -25,7 +25,13 @@ pub fn image(path: &str, media_type: &str, data: Vec<u8>) -> Output {
 }
 
 /// Returns the text of a PDF's pages from `first` on, as far as `count` and `room` allow.
-pub fn pdf(path: &str, content: &[u8], first: usize, count: usize, room: usize) -> Result<String, Error> {
+pub fn pdf(
+    path: &str,
+    content: &[u8],
+    first: usize,
+    count: usize,
+    room: usize,
+) -> Result<String, Error> {
     let unreadable = |cause| Error::failed(format!("{path} cannot be read as a PDF: {cause}"));
     let document = Document::load_mem(content).map_err(unreadable)?;
     let (total, room) = (document.get_pages().len(), room.saturating_sub(FOOTER_BYTES));

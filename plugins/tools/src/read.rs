@@ -22,13 +22,18 @@ pub fn read(asked: Read, room: usize) -> Result<Output, Error> {
         Ok(media::image(path, media_type, file.content))
     } else if file.content.starts_with(b"%PDF-") {
         let count = asked.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
-        media::pdf(path, &file.content, asked.offset.unwrap_or(1).max(1), count, room).map(Output::from)
+        media::pdf(path, &file.content, asked.offset.unwrap_or(1).max(1), count, room)
+            .map(Output::from)
     } else {
         lines(asked, file, room).map(Output::from)
     }
 }
 
-fn lines(Read { path, offset, limit, byte }: Read, file: project::File, room: usize) -> Result<String, Error> {
+fn lines(
+    Read { path, offset, limit, byte }: Read,
+    file: project::File,
+    room: usize,
+) -> Result<String, Error> {
     let (lines, mut text) = (Lines::of(&path, &file.content)?, format!("[{path}#{}]\n", file.tag));
     let byte = byte.filter(|&byte| byte > 0);
     let first = byte.map_or(offset.unwrap_or(1).saturating_sub(1), |byte| lines.line_at(byte));

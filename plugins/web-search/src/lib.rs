@@ -30,14 +30,19 @@ cas_sdk::export!(tool, WebSearch);
 impl Guest for WebSearch {
     fn run(call: Call) -> Result<Output, Error> {
         let (Settings { service }, Arguments { query }) = (settings::all()?, call.parse()?);
-        let response = request(service.trim(), &query)?.header("accept", "application/json").send()?;
+        let response =
+            request(service.trim(), &query)?.header("accept", "application/json").send()?;
         if !(200..300).contains(&response.status()) {
-            return Err(Error::failed(format!("{service} has answered with status {}", response.status())));
+            return Err(Error::failed(format!(
+                "{service} has answered with status {}",
+                response.status()
+            )));
         }
         let not_json = |_| Error::failed(format!("{service} has not answered with JSON"));
         let answer: Value = response.text()?.parse().map_err(not_json)?;
         // Brave has its results under `web`, and calls an extract a description.
-        let results = items(&answer.get("web").unwrap_or(&answer)["results"]).iter().take(MOST_RESULTS);
+        let results =
+            items(&answer.get("web").unwrap_or(&answer)["results"]).iter().take(MOST_RESULTS);
         let lines = results.map(|it| {
             let extract = text(it.get("content").unwrap_or(&it["description"]));
             format!("{}\n{}\n{extract:.EXTRACT_CHARS$}", text(&it["title"]), text(&it["url"]))
@@ -49,15 +54,24 @@ impl Guest for WebSearch {
 
 fn request(service: &str, query: &str) -> Result<Request, Error> {
     let get = |address: &str, more: (&str, &str)| {
-        let unfit = |_| Error::failed("the setting `service` must be brave, tavily or an address with http:// or https://");
+        let unfit = |_| {
+            Error::failed(
+                "the setting `service` must be brave, tavily or an address with http:// or https://",
+            )
+        };
         Ok(Request::get(Url::parse_with_params(address, [("q", query), more]).map_err(unfit)?))
     };
     match &*service.to_lowercase() {
-        "brave" => get("https://api.search.brave.com/res/v1/web/search", ("text_decorations", "false")),
+        "brave" => {
+            get("https://api.search.brave.com/res/v1/web/search", ("text_decorations", "false"))
+        }
         "tavily" => {
             let body = json!({ "query": query, "max_results": MOST_RESULTS });
             Ok(Request::post_json("https://api.tavily.com/search", &body))
         }
-        _ => get(&format!("{}/search", service.trim_end_matches('/').trim_end_matches("/search")), ("format", "json")),
+        _ => get(
+            &format!("{}/search", service.trim_end_matches('/').trim_end_matches("/search")),
+            ("format", "json"),
+        ),
     }
 }

@@ -44,43 +44,40 @@ impl tool::Guest for Web {
         let Arguments { url, offset } = call.parse()?;
         let (_, document) = fetch(&url)?;
         let start = document.floor_char_boundary(offset.unwrap_or(0));
-        let end = document.floor_char_boundary(start + (call.room as usize).saturating_sub(FOOTER_BYTES));
-        let footer = (end < document.len()).then(|| format!("\n[{} bytes in all; the next is offset={end}]", document.len()));
+        let end =
+            document.floor_char_boundary(start + (call.room as usize).saturating_sub(FOOTER_BYTES));
+        let footer = (end < document.len())
+            .then(|| format!("\n[{} bytes in all; the next is offset={end}]", document.len()));
         Ok(format!("{}{}", &document[start..end], footer.unwrap_or_default()).into())
     }
 }
 
 /// Returns the page's title, and a Markdown document with its text.
 fn fetch(address: &str) -> Result<(String, String), Error> {
-        let asked = parse(address)?;
-        let request = Request::get(&asked[..url::Position::AfterQuery]).header("user-agent", "cas");
-        let response = request.header("accept", "text/html, text/plain;q=0.9").send()?;
-        if !(200..300).contains(&response.status()) {
-            return Err(Error::failed(format!(
-                "{asked} answered with status {}",
-                response.status()
-            )));
-        }
-        // After a redirect the host says where it ended, and relative links start from there.
-        let url =
-            response.header("cas-location").and_then(|it| Url::parse(&it).ok()).unwrap_or(asked);
-        let content_type =
-            response.header("content-type").unwrap_or("text/html".into()).to_lowercase();
-        let is_html = content_type.contains("html");
-        if !is_html && !content_type.starts_with("text/") && !content_type.contains("json") {
-            return Err(Error::failed(format!("{url} is {content_type}, and not a page of text")));
-        }
-        let bytes = body(response)?;
-        let declared = charset(&content_type)
-            .or_else(|| charset(&page::declaration(&bytes).filter(|_| is_html)?));
-        let text = declared.unwrap_or(UTF_8).decode(&bytes).0;
+    let asked = parse(address)?;
+    let request = Request::get(&asked[..url::Position::AfterQuery]).header("user-agent", "cas");
+    let response = request.header("accept", "text/html, text/plain;q=0.9").send()?;
+    if !(200..300).contains(&response.status()) {
+        return Err(Error::failed(format!("{asked} answered with status {}", response.status())));
+    }
+    // After a redirect the host says where it ended, and relative links start from there.
+    let url = response.header("cas-location").and_then(|it| Url::parse(&it).ok()).unwrap_or(asked);
+    let content_type = response.header("content-type").unwrap_or("text/html".into()).to_lowercase();
+    let is_html = content_type.contains("html");
+    if !is_html && !content_type.starts_with("text/") && !content_type.contains("json") {
+        return Err(Error::failed(format!("{url} is {content_type}, and not a page of text")));
+    }
+    let bytes = body(response)?;
+    let declared =
+        charset(&content_type).or_else(|| charset(&page::declaration(&bytes).filter(|_| is_html)?));
+    let text = declared.unwrap_or(UTF_8).decode(&bytes).0;
 
-        let (title, text) =
-            if is_html { page::readable(&text, &url)? } else { (String::new(), text.into()) };
-        let title =
-            title.split(|c: char| c.is_whitespace() || c.is_control()).filter(|it| !it.is_empty());
-        let title = Some(title.collect::<Vec<_>>().join(" ")).filter(|it| !it.is_empty());
-        let title = title.unwrap_or_else(|| url.host_str().unwrap_or("page").to_owned());
+    let (title, text) =
+        if is_html { page::readable(&text, &url)? } else { (String::new(), text.into()) };
+    let title =
+        title.split(|c: char| c.is_whitespace() || c.is_control()).filter(|it| !it.is_empty());
+    let title = Some(title.collect::<Vec<_>>().join(" ")).filter(|it| !it.is_empty());
+    let title = title.unwrap_or_else(|| url.host_str().unwrap_or("page").to_owned());
     let document = format!("# {title}\n\n<{url}>\n\n{}\n", text.trim());
     Ok((title, document))
 }

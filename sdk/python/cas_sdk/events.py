@@ -118,7 +118,7 @@ class ToolCall(Event):
 
 @dataclass(frozen=True)
 class ToolResult(Event):
-    """A tool has run. A verdict takes `result`, `context` and `instructions`."""
+    """A tool has run. A verdict takes `result`, `context`, `instructions` and `stop`."""
 
     tool: str
     arguments: dict[str, Any]

@@ -22,6 +22,8 @@ class Verdict:
     """Stops a message, a request, a call or an approval, for this reason."""
     ask: str | None = None
     """Has the user asked before a call, for this reason."""
+    stop: str | None = None
+    """Ends the turn at a call or its result, for this reason."""
     context: str | None = None
     """Text for the model."""
     instructions: list[str] | None = None

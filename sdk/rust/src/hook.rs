@@ -79,6 +79,9 @@ pub struct Verdict {
     /// Has the user asked before a call, for this reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ask: Option<String>,
+    /// Ends the turn at a call or its result, for this reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop: Option<String>,
     /// Text for the model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<String>,

@@ -59,7 +59,8 @@ impl ServerEntry {
 
     pub(super) fn check(&self) -> Result<(), String> {
         let (Self { name, url, command, .. }, place) = (self, self.place());
-        check_word(name, "the server name")?;
+        // Other tools' hooks and agents know a server's tools by this name, so it keeps their spelling.
+        check_word(&name.to_ascii_lowercase().replace('_', "-"), "the server name")?;
         self.variables.iter().chain(&self.secret).try_for_each(|name| check_variable(name))?;
         let is_web = |url: &Url| matches!(url.scheme(), "http" | "https");
         if url.is_some() != command.is_empty() || !url.iter().all(is_web) {

@@ -172,7 +172,12 @@ impl Checkpoints {
         Ok(())
     }
 
-    fn make_marker(&self, record: &Record, scope: &Scope, ending: &str) -> io::Result<(File, PathBuf)> {
+    fn make_marker(
+        &self,
+        record: &Record,
+        scope: &Scope,
+        ending: &str,
+    ) -> io::Result<(File, PathBuf)> {
         let _alone = self.notifier()?;
         let name = format!("{}-{}{ending}", std::process::id(), nanoseconds(SystemTime::now()));
         let path = self.running_folder().join(name);

@@ -49,6 +49,8 @@ pub struct Session {
     pub link: Link,
     service: Service,
     has_failed: bool,
+    /// Whether the server has refused the last request for the token of a login.
+    pub has_refused_token: bool,
 }
 
 /// Why a request has failed.
@@ -139,7 +141,7 @@ impl Session {
         };
         CleanupGuard(link.permit.clone()).sweep().await?;
         let tools = tools.iter().map(|tool| offered(tool, &link)).collect();
-        Ok((Self { link, service, has_failed: false }, tools))
+        Ok((Self { link, service, has_failed: false, has_refused_token: false }, tools))
     }
 
     pub fn expect_other_tools(&self) {
@@ -232,6 +234,8 @@ impl Session {
         sweeper.sweep().await?;
         // A server that has been restarted may refuse the old session in any way.
         self.has_failed = result.is_err() && self.link.permit.is_none();
+        let wants_login = result.as_ref().is_err_and(|it| it.wants_login.as_deref() == Some(""));
+        self.has_refused_token = wants_login && self.link.token.is_some();
         let advice = if self.has_failed { "The next call connects again." } else { "" };
         result.map_err(|cause| cause.into_error(&self.link, advice))
     }

@@ -188,6 +188,12 @@ impl Toolbox for Tools {
 
     async fn call(&self, call: ToolUse, link: HostLink) -> Result<ToolOutput, Error> {
         let mut session = self.ready(&call.project).await?;
-        session.call(call, link.requests, self.mcp.call_timeout).await
+        let result = session.call(call.clone(), link.requests.clone(), self.mcp.call_timeout).await;
+        if !session.has_refused_token {
+            return result;
+        }
+        // The call has not run, and a new session renews the token.
+        drop(session);
+        self.ready(&call.project).await?.call(call, link.requests, self.mcp.call_timeout).await
     }
 }

@@ -70,6 +70,18 @@ pub fn build_index(
     plugins.sort_by(|one, other| {
         (&one.name, &one.version, &one.source).cmp(&(&other.name, &other.version, &other.source))
     });
+    let is_same_release = |pair: &&[Listing]| {
+        (&pair[0].name, &pair[0].version) == (&pair[1].name, &pair[1].version)
+            && pair[0].digest != pair[1].digest
+    };
+    if let Some([one, other]) = plugins.windows(2).find(is_same_release) {
+        let why = format!(
+            "{} and {} are both {} {}, and differ",
+            one.source, other.source, one.name, one.version
+        );
+        return Err(Error::usage(Code::Index, why)
+            .hint("Remove the older one, or give the newer one a higher version."));
+    }
     let report = format!("wrote {}; releases in it: {}", out.display(), plugins.len());
     let text = PluginIndex { built: Timestamp::now().as_second(), plugins }.sign(key);
     disk::write_over(out, text.map_err(|why| bad(out.display(), why))?.as_bytes()).map(|()| report)

@@ -190,11 +190,17 @@ impl fmt::Display for Source {
 }
 
 /// Downloads a file of at most `limit` bytes over HTTPS, and logs the request.
-pub async fn download_file(registry: &PluginRegistry, url: &url::Url, limit: usize) -> Result<Vec<u8>, Error> {
+pub async fn download_file(
+    registry: &PluginRegistry,
+    url: &url::Url,
+    limit: usize,
+) -> Result<Vec<u8>, Error> {
     let (origin, host) = (&url.origin().ascii_serialization(), cas_policy::Subject::Host);
     let permissions = cas_policy::Permissions::new(registry.guard().clone(), host, Vec::new());
     permissions.current()?.check(&cas_policy::Effect::Http { origin, is_endpoint: false })?;
-    https::get(registry, url, limit).await?.map_err(|status| unreachable(url, format!("it has answered {status}")))
+    https::get(registry, url, limit)
+        .await?
+        .map_err(|status| unreachable(url, format!("it has answered {status}")))
 }
 
 /// Writes a request that cas makes for itself to the audit log.

@@ -51,10 +51,14 @@ pub fn overlays(
             None => real.clone(),
         };
         // A folder that commands can write in may have been replaced with a link to anywhere.
-        let is_writable = |it: &Path| it.canonicalize().is_ok_and(|it| rules.at(&it) == Access::Write);
+        let is_writable =
+            |it: &Path| it.canonicalize().is_ok_and(|it| rules.at(&it) == Access::Write);
         let protected = options.protected.iter().chain(&launch.hidden).chain([&options.home]);
         let holds_more = protected.flat_map(|it| it.canonicalize()).any(|it| it.starts_with(&real));
-        if source.ancestors().any(is_writable) || holds_more || all.iter().any(|it| it.target == target) {
+        if source.ancestors().any(is_writable)
+            || holds_more
+            || all.iter().any(|it| it.target == target)
+        {
             return None;
         }
         let upper = layers.join(real.to_string_lossy().replace('/', "%"));

@@ -29,7 +29,10 @@ use std::{
     fmt::Display,
     fs::File,
     io::{self, BufRead, Write},
-    os::{fd::{AsFd, OwnedFd}, unix::process::CommandExt},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::process::CommandExt,
+    },
     process::Command,
 };
 

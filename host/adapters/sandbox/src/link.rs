@@ -66,7 +66,8 @@ pub fn send_bytes(socket: impl AsFd, bytes: &[u8], fd: Option<BorrowedFd>) -> io
 
 pub fn receive_bytes(socket: impl AsFd, bytes: &mut [u8]) -> io::Result<(usize, Option<OwnedFd>)> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let (mut control, mut pieces) = (RecvAncillaryBuffer::new(&mut space), [IoSliceMut::new(bytes)]);
+    let (mut control, mut pieces) =
+        (RecvAncillaryBuffer::new(&mut space), [IoSliceMut::new(bytes)]);
     let received =
         retry_on_intr(|| recvmsg(&socket, &mut pieces, &mut control, RecvFlags::CMSG_CLOEXEC))?;
     let fd = control.drain().find_map(|message| match message {

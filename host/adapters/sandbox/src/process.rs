@@ -209,8 +209,7 @@ impl Control {
         Option<tokio::io::Join<tokio::process::ChildStdout, tokio::process::ChildStdin>>,
     )> {
         let (program, args) = spec.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        let input =
-            if spec.streams.has_peer() { Stdio::piped() } else { spec.stdin()? };
+        let input = if spec.streams.has_peer() { Stdio::piped() } else { spec.stdin()? };
         let mut command = piped(program);
         command.args(args).stdin(input).envs(spec.env).current_dir(spec.directory);
         let mut child = command.kill_on_drop(true).spawn()?;

@@ -9,8 +9,8 @@ use tokio::io::DuplexStream;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Access, Backend, Options, OsSandbox, Rules, Spec, Streams, caches, check_limits, environment, expand,
-    output, process, scratch, set_up, toolchain, view::RunView,
+    Access, Backend, Options, OsSandbox, Rules, Spec, Streams, caches, check_limits, environment,
+    expand, output, process, scratch, set_up, toolchain, view::RunView,
 };
 
 const CLEANUP_TIME: Duration = Duration::from_secs(30);
@@ -162,7 +162,8 @@ fn use_own_name_server(rules: &mut Rules, own_home: &Path) -> io::Result<()> {
     };
     let hosts = fs::read_to_string("/etc/hosts").unwrap_or_default();
     let hosts = hosts.lines().filter(is_loopback).flat_map(|line| [line, "\n"]).collect();
-    for (name, text) in [("resolv.conf", String::from("nameserver 127.0.0.1\n")), ("hosts", hosts)] {
+    for (name, text) in [("resolv.conf", String::from("nameserver 127.0.0.1\n")), ("hosts", hosts)]
+    {
         let (path, copy) = (Path::new("/etc").join(name), own_home.join(format!(".{name}")));
         // The file is often a link into /run.
         rules.add(&path, Access::Read);

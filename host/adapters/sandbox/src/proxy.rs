@@ -11,7 +11,9 @@ use std::{
 };
 
 use async_trait::async_trait;
-use cas_ports::{ConnectRequest, Connection, NetworkEvent, Route, RunPorts, Sink, relay, tcp_connection};
+use cas_ports::{
+    ConnectRequest, Connection, NetworkEvent, Route, RunPorts, Sink, relay, tcp_connection,
+};
 use cas_text::hosts::Destination;
 use parking_lot::Mutex;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
@@ -63,7 +65,8 @@ pub async fn serve(
     });
     let mut tasks = JoinSet::new();
     loop {
-        let (message, fd) = proxy.link.async_io(Interest::READABLE, || link::receive(&proxy.link)).await?;
+        let (message, fd) =
+            proxy.link.async_io(Interest::READABLE, || link::receive(&proxy.link)).await?;
         while tasks.try_join_next().is_some() {}
         match message {
             FromHelper::Ready => drop(events.send(NetworkEvent::Started(proxy.clone()))),
@@ -99,12 +102,15 @@ impl Proxy {
         let has_room = self.forwards.lock().len() < MOST_DESTINATIONS;
         let to = Destination::new(host, address.port()).filter(|_| has_room)?;
         let serves = |it: &SocketAddr| {
-            it.port() == to.port && (it.ip().is_unspecified() || it.ip().to_canonical().is_loopback())
+            it.port() == to.port
+                && (it.ip().is_unspecified() || it.ip().to_canonical().is_loopback())
         };
         let is_served_locally =
             to.is_loopback() && listeners(Path::new("/proc/self")).iter().any(serves);
         let (answer, answered) = oneshot::channel();
-        events.send(NetworkEvent::Connect(ConnectRequest { to, is_served_locally, answer })).ok()?;
+        events
+            .send(NetworkEvent::Connect(ConnectRequest { to, is_served_locally, answer }))
+            .ok()?;
         answered.await.ok()
     }
 

@@ -34,8 +34,8 @@ pub use error::{Failure, StoreError};
 pub use labels::Label;
 pub use read::Read;
 pub use records::{
-    Binding, Draft, Exchange, FailedRun, Images, Message, PluginState, ProviderChoice, Session, Tab, Taken,
-    Version, now,
+    Binding, Draft, Exchange, FailedRun, Images, Message, PluginState, ProviderChoice, Session,
+    Tab, Taken, Version, now,
 };
 use redb::ReadTransaction;
 pub use salvage::{Salvaged, salvage};

@@ -53,7 +53,14 @@ impl UsageRow {
         let same = self.spent.extract_if(.., |it| it.provider == provider && it.model == model);
         same.for_each(|earlier| usage.add(earlier.usage()));
         let TurnUsage { input, cached, output, usd, .. } = usage;
-        self.spent.push(Spent { provider: provider.into(), model: model.into(), input, cached, output, usd });
+        self.spent.push(Spent {
+            provider: provider.into(),
+            model: model.into(),
+            input,
+            cached,
+            output,
+            usd,
+        });
     }
 }
 

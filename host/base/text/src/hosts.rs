@@ -27,7 +27,11 @@ impl Destination {
 
     /// Returns the host's IP address, if that is known without a lookup.
     pub fn address(&self) -> Option<IpAddr> {
-        if self.host == Self::LOCALHOST { Some([127, 0, 0, 1].into()) } else { self.host.parse().ok() }
+        if self.host == Self::LOCALHOST {
+            Some([127, 0, 0, 1].into())
+        } else {
+            self.host.parse().ok()
+        }
     }
 
     pub fn is_loopback(&self) -> bool {
@@ -148,7 +152,9 @@ mod tests {
 
     #[test]
     fn what_is_no_host_is_refused() {
-        for text in ["", "*", "a.*", "a b", "a,b", "a:b", "a:70000", "::1", "u@a", "ftp://a", "127.1", "a/b"] {
+        for text in [
+            "", "*", "a.*", "a b", "a,b", "a:b", "a:70000", "::1", "u@a", "ftp://a", "127.1", "a/b",
+        ] {
             assert!(text.parse::<HostPattern>().is_err(), "{text}");
         }
         assert_eq!(Destination::new("a\x1b[2J.example", 443), None);

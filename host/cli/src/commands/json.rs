@@ -65,7 +65,8 @@ pub fn print_result(
         "error": status.as_ref().err(),
     });
     if let Some(Outcome::Agent { usage, changed, failed_tool, .. }) = outcome {
-        (result["usage"], result["changed"], result["failed_tool"]) = (json!(usage), json!(changed), json!(failed_tool));
+        (result["usage"], result["changed"], result["failed_tool"]) =
+            (json!(usage), json!(changed), json!(failed_tool));
     }
     console::print_json(&result)
 }

@@ -203,6 +203,16 @@ fn describe(name: &str, server: &Server) -> String {
     lines.join("\n  ")
 }
 
+/// Makes a bearer token that is written out in a header the server's secret, and returns its value.
+fn take_token(name: &str, server: &mut Server) -> Option<String> {
+    let is_it = |header: &&String| header.eq_ignore_ascii_case("authorization");
+    let header = server.headers.keys().find(is_it).filter(|_| server.secret.is_none())?.clone();
+    let token = server.headers[&header].strip_prefix("Bearer ")?.to_owned();
+    server.headers.remove(&header);
+    server.secret = Some(format!("MCP_{}_TOKEN", name.to_uppercase().replace('-', "_")));
+    Some(token)
+}
+
 async fn import(setup: &Setup, file: Option<PathBuf>, yes: bool) -> Result<String, Error> {
     let file = file
         .map(|it| it.canonicalize().map_err(|cause| file_error("read", &it, cause)))
@@ -217,20 +227,34 @@ async fn import(setup: &Setup, file: Option<PathBuf>, yes: bool) -> Result<Strin
     for folder in folders {
         let own = plugin_set.foreign_servers(&folder, name).await?;
         own.notes.iter().for_each(|note| tell(note));
-        found.extend(own.servers);
+        for (name, server) in own.servers {
+            // The home comes first, so that a project cannot pass a server off as one of the user's.
+            match found.get(&name) {
+                Some((_, known)) if *known == server => {}
+                Some(_) => tell(&format!(
+                    "{name}: the one in {} is skipped, since you have your own",
+                    folder.display()
+                )),
+                None => _ = found.insert(name, (folder.clone(), server)),
+            }
+        }
     }
-    for (name, server) in found {
+    for (name, (folder, mut server)) in found {
         if setup.config.mcp.keys().any(|known| known.eq_ignore_ascii_case(&name)) {
             tell(&format!("{name}: you have a server of that name already"));
             continue;
         }
-        tell(&describe(&name, &server));
+        let token = take_token(&name, &mut server);
+        tell(&format!("{}\n  It comes from {}.", describe(&name, &server), folder.display()));
         let unasked = || {
             Error::refused(Code::NotApproved, "nobody is there to agree; nothing changed")
                 .hint("--yes adds them all.")
         };
         if yes || console::confirm("Add it?").ok_or_else(unasked)? {
             added.push(add(setup, &name, &server)?);
+            if let Some((secret, value)) = server.secret.as_ref().zip(token) {
+                added.push(setup.registry.set_secret(secret, &value, None)?);
+            }
         }
     }
     Ok(if added.is_empty() { "no server was added".into() } else { added.join("\n") })

@@ -9,7 +9,8 @@ use std::{
 };
 
 use cas_api::{
-    Action, CleanText, Client, Code, Ending, Error, Outcome, Prompt, Question, Reply, TurnUsage, Update,
+    Action, CleanText, Client, Code, Ending, Error, Outcome, Prompt, Question, Reply, TurnUsage,
+    Update,
 };
 use cas_os::process::interruption;
 use tokio::task::JoinHandle;

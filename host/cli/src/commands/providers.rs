@@ -54,12 +54,17 @@ pub fn list(setup: &Setup, json: bool) -> Result<(), Error> {
 /// Replaces the user's catalogue with the data at `source`, which is an HTTPS address or a file.
 pub async fn refresh_catalogue(setup: &Setup, source: &str, json: bool) -> Result<(), Error> {
     let data = match source.parse::<Url>().ok().filter(|url| url.has_host()) {
-        Some(url) => cas_registry::download_file(&setup.registry, &url, catalogue::MAX_BYTES).await?,
+        Some(url) => {
+            cas_registry::download_file(&setup.registry, &url, catalogue::MAX_BYTES).await?
+        }
         None => cas_registry::read_bytes(source.as_ref(), catalogue::MAX_BYTES)?,
     };
-    let wanted = Vec::from_iter(setup.providers(&*setup.plugin_set()?).iter().map(|it| it.1.catalogue_id()));
-    let credit = format!("Windows and prices from {source:?}, as of {}.", jiff::Zoned::now().date());
-    let unfit = |why| Error::failed(Code::Download, format!("{source} is no catalogue of models: {why}"));
+    let wanted =
+        Vec::from_iter(setup.providers(&*setup.plugin_set()?).iter().map(|it| it.1.catalogue_id()));
+    let credit =
+        format!("Windows and prices from {source:?}, as of {}.", jiff::Zoned::now().date());
+    let unfit =
+        |why| Error::failed(Code::Download, format!("{source} is no catalogue of models: {why}"));
     let (text, models) = catalogue::convert(&data, &wanted, &credit).map_err(unfit)?;
     cas_registry::write_over(&setup.cas_home.join(catalogue::FILE_NAME), text.as_bytes())?;
     if json {

@@ -18,7 +18,10 @@ fn git(directory: &Path, args: &[&str]) -> Result<String, Error> {
     let failed = |why: &str| Error::usage(Code::Project, format!("--worktree: {}", why.trim()));
     let mut git = Command::new("git");
     git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]).args(args);
-    let ran = git.current_dir(directory).output().map_err(|cause| failed(&format!("cannot run git: {cause}")))?;
+    let ran = git
+        .current_dir(directory)
+        .output()
+        .map_err(|cause| failed(&format!("cannot run git: {cause}")))?;
     match ran.status.success() {
         true => Ok(String::from_utf8_lossy(&ran.stdout).trim_end_matches(['\r', '\n']).into()),
         false => Err(failed(&String::from_utf8_lossy(&ran.stderr))),
@@ -29,28 +32,48 @@ fn git(directory: &Path, args: &[&str]) -> Result<String, Error> {
 /// that corresponds to `directory`.
 pub fn enter(directory: &Path, name: Option<&str>) -> Result<(), Error> {
     let unfit = |why: String| Error::usage(Code::Project, format!("--worktree: {why}"));
-    let fresh = || format!("{}-{:04x}", jiff::Zoned::now().strftime("%m%d-%H%M"), cas_api::RequestId::random().0 as u16);
+    let fresh = || {
+        format!(
+            "{}-{:04x}",
+            jiff::Zoned::now().strftime("%m%d-%H%M"),
+            cas_api::RequestId::random().0 as u16
+        )
+    };
     let name = name.map_or_else(fresh, str::to_owned);
-    if !name.starts_with(char::is_alphanumeric) || !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
-        return Err(unfit(format!("`{name}` must have only letters, digits, dots, dashes and underscores")));
+    if !name.starts_with(char::is_alphanumeric)
+        || !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+    {
+        return Err(unfit(format!(
+            "`{name}` must have only letters, digits, dots, dashes and underscores"
+        )));
     }
     let top = PathBuf::from(git(directory, &["rev-parse", "--show-toplevel"])?);
     let (folder, branch) = (top.join(FOLDER), format!("cas/{name}"));
-    let (path, failed) = (folder.join(&name), |cause: std::io::Error| unfit(format!("{FOLDER}: {cause}")));
+    let (path, failed) =
+        (folder.join(&name), |cause: std::io::Error| unfit(format!("{FOLDER}: {cause}")));
     // The repository's own files could be links to anywhere, or could pass for a worktree.
-    if path.ancestors().take(3).any(Path::is_symlink) || !git(&top, &["ls-files", FOLDER])?.is_empty() {
+    if path.ancestors().take(3).any(Path::is_symlink)
+        || !git(&top, &["ls-files", FOLDER])?.is_empty()
+    {
         return Err(unfit(format!("{FOLDER} is a link, or has files of the repository")));
     }
     if !path.join(".git").exists() {
-        git(&top, &["rev-parse", "--verify", "HEAD"]).map_err(|_| unfit("the repository has no commit yet".into()))?;
-        fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(".gitignore"), "*\n")).map_err(failed)?;
-        let has_branch = git(&top, &["rev-parse", "--verify", &format!("refs/heads/{branch}")]).is_ok();
+        git(&top, &["rev-parse", "--verify", "HEAD"])
+            .map_err(|_| unfit("the repository has no commit yet".into()))?;
+        fs::create_dir_all(&folder)
+            .and_then(|()| fs::write(folder.join(".gitignore"), "*\n"))
+            .map_err(failed)?;
+        let has_branch =
+            git(&top, &["rev-parse", "--verify", &format!("refs/heads/{branch}")]).is_ok();
         let place = format!("{FOLDER}/{name}");
         let args: &[&str] = if has_branch { &[&place, &branch] } else { &["-b", &branch, &place] };
         git(&top, &[&["worktree", "add", "--quiet"], args].concat())?;
     }
     let own = path.join(git(directory, &["rev-parse", "--show-prefix"])?);
     std::env::set_current_dir(if own.is_dir() { &own } else { &path }).map_err(failed)?;
-    console::note(&format!("Working in {}, on the branch {branch}. `--worktree {name}` comes back to it.", path.display()));
+    console::note(&format!(
+        "Working in {}, on the branch {branch}. `--worktree {name}` comes back to it.",
+        path.display()
+    ));
     Ok(())
 }

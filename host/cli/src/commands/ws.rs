@@ -79,7 +79,10 @@ pub fn show(outcome: Outcome, json: bool) -> Result<(), Error> {
                 .map(|it| [it.kind.clone(), it.name.clone(), format!("{:.100}", it.description)]),
         ),
         Outcome::Days { days } => console::print_table(days.iter().map(|it| {
-            let tokens = format!("{} in ({} cached), {} out", it.input_tokens, it.cached_tokens, it.output_tokens);
+            let tokens = format!(
+                "{} in ({} cached), {} out",
+                it.input_tokens, it.cached_tokens, it.output_tokens
+            );
             let cost = it.usd.map_or("price unknown".into(), cas_api::dollars);
             [it.day.clone(), it.provider.clone(), it.model.clone(), tokens, cost]
         })),

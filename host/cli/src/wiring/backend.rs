@@ -77,12 +77,11 @@ impl Setup {
             (self.registry.clone(), self.reporter.clone(), ProviderVariables::default());
         let (mut model, seen) = (Self::models(true), of_provider.clone());
         let sandbox = Arc::new(self.sandbox()?);
-        let (mut services_source, home) =
-            self.services_source(sandbox, move |setup, providers| {
-                let (_, own) = setup.selected(&providers.plugin_set)?;
-                *seen.lock() = own.entry.endpoint_env.iter().chain(own.key_name()).cloned().collect();
-                model(setup, providers)
-            });
+        let (mut services_source, home) = self.services_source(sandbox, move |setup, providers| {
+            let (_, own) = setup.selected(&providers.plugin_set)?;
+            *seen.lock() = own.entry.endpoint_env.iter().chain(own.key_name()).cloned().collect();
+            model(setup, providers)
+        });
         services_source()?;
         let for_problems = registry.clone();
         let problems = Box::new(move || for_problems.problems());

@@ -103,8 +103,7 @@ impl ConnectionInputs {
         let Self { plugin, entry, config, url, secret, .. } = self;
         let bind = |((binding, right), value)| BoundSecret::new(binding, right, url, Ok(value));
         let secret = entry.secret.as_ref().zip(entry.secret_right()).zip(secret.clone()).map(bind);
-        let endpoint =
-            Endpoint::new(url.clone(), config.base_url.is_some(), secret).into();
+        let endpoint = Endpoint::new(url.clone(), config.base_url.is_some(), secret).into();
         Arc::new(ChannelPlugin {
             plugin: plugin.clone(),
             entry: entry.clone(),

@@ -48,7 +48,12 @@ impl ProviderSet {
         found.ok_or_else(|| Error::failed(Code::Bug, format!("the plugin {name} has gone")))
     }
 
-    fn connect(&self, plugin: &str, settings: &Settings, effort: Option<&str>) -> Result<Arc<dyn Provider>, Error> {
+    fn connect(
+        &self,
+        plugin: &str,
+        settings: &Settings,
+        effort: Option<&str>,
+    ) -> Result<Arc<dyn Provider>, Error> {
         let (plugin_set, entry) = (&self.plugin_set, self.plugin(plugin)?);
         let (plugin, own) = (plugin_set.plugin(entry)?, settings.profile(self.catalogue.clone())?);
         let profile = Profile { effort: effort.map(Into::into).or(own.effort), ..own };
@@ -56,7 +61,9 @@ impl ProviderSet {
             Some(denial) => Err(denial),
             None => Ok(settings.endpoint(plugin_set, entry)?),
         };
-        Ok(Arc::new(ProviderPlugin::new(plugin, profile, endpoint).with_relays(self.relays.clone())))
+        Ok(Arc::new(
+            ProviderPlugin::new(plugin, profile, endpoint).with_relays(self.relays.clone()),
+        ))
     }
 }
 
@@ -65,7 +72,9 @@ impl Providers for ProviderSet {
         let listing = |(plugin, own): &(String, Settings)| {
             let is_set_up = self.plugin(plugin).is_ok_and(|entry| {
                 let set = &*self.plugin_set;
-                set.plugin(entry).is_ok() && own.denial(set, entry).is_none() && own.endpoint(set, entry).is_ok()
+                set.plugin(entry).is_ok()
+                    && own.denial(set, entry).is_none()
+                    && own.endpoint(set, entry).is_ok()
             });
             ProviderListing { name: own.name.clone(), is_local: own.is_local(), is_set_up }
         };
@@ -73,18 +82,19 @@ impl Providers for ProviderSet {
     }
 
     fn get(&self, name: Option<&str>, effort: Option<&str>) -> Result<ModelSource, Error> {
-        let is_it = |it: &Settings| name.map_or(it.selected, |name| it.name.eq_ignore_ascii_case(name));
+        let is_it =
+            |it: &Settings| name.map_or(it.selected, |name| it.name.eq_ignore_ascii_case(name));
         let (plugin, settings) = self.all.iter().find(|(_, it)| is_it(it)).ok_or_else(|| {
             let known = self.all.iter().map(|(_, it)| &*it.name);
             Error::usage(Code::Config, no_provider(known, name.unwrap_or(&self.selection)))
         })?;
         let mut made = self.made.lock();
-        let Made { models, by_effort } = made.entry(settings.name.clone()).or_insert_with(|| Made {
-            models: Arc::new(settings.models(self.file.clone())),
-            by_effort: HashMap::new(),
+        let Made { models, by_effort } = made.entry(settings.name.clone()).or_insert_with(|| {
+            Made { models: Arc::new(settings.models(self.file.clone())), by_effort: HashMap::new() }
         });
         let key = effort.map(str::to_owned);
-        let provider = by_effort.get(&key).cloned().map_or_else(|| self.connect(plugin, settings, effort), Ok);
+        let provider =
+            by_effort.get(&key).cloned().map_or_else(|| self.connect(plugin, settings, effort), Ok);
         by_effort.extend(provider.clone().map(|it| (key, it)));
         Ok(ModelSource { provider, models: models.clone() })
     }
@@ -99,7 +109,9 @@ impl Providers for ProviderSet {
 
     fn choose(&self, name: &str) -> Result<(), Error> {
         let Some(file) = &self.file else { return Ok(()) };
-        Config::edit(file, |document| config::set(&mut document["provider"], toml_edit::value(name)))
+        Config::edit(file, |document| {
+            config::set(&mut document["provider"], toml_edit::value(name))
+        })
     }
 }
 

@@ -24,22 +24,49 @@ impl Setup {
         let mut all = Vec::new();
         for plugin in plugin_set.packages() {
             for entry in plugin.manifest().iter().flat_map(|manifest| &manifest.providers) {
-                let (is_it, configs) = (|name: &String| name.eq_ignore_ascii_case(&entry.name), &self.config.providers);
-                let own = configs.iter().find(|(name, _)| is_it(name)).map(|it| it.1.clone()).unwrap_or_default();
+                let (is_it, configs) = (
+                    |name: &String| name.eq_ignore_ascii_case(&entry.name),
+                    &self.config.providers,
+                );
+                let own = configs
+                    .iter()
+                    .find(|(name, _)| is_it(name))
+                    .map(|it| it.1.clone())
+                    .unwrap_or_default();
                 let named = configs.iter().filter(|(_, it)| it.service.as_ref().is_some_and(is_it));
                 let named = named.map(|(name, config)| (name.clone(), config.clone()));
-                for (name, config) in own.service.is_none().then(|| (entry.name.clone(), own)).into_iter().chain(named) {
+                for (name, config) in own
+                    .service
+                    .is_none()
+                    .then(|| (entry.name.clone(), own))
+                    .into_iter()
+                    .chain(named)
+                {
                     let (entry, granted) = (entry.clone(), usable(plugin_set, plugin));
                     let (selected, has_variables, forced_model) = Default::default();
-                    all.push((plugin, Settings { name, entry, selected, has_variables, forced_model, config, granted }));
+                    all.push((
+                        plugin,
+                        Settings {
+                            name,
+                            entry,
+                            selected,
+                            has_variables,
+                            forced_model,
+                            config,
+                            granted,
+                        },
+                    ));
                 }
             }
         }
-        all.sort_by_key(|(plugin, it)| (!plugin.serves(&Right::provider(&it.entry)), it.entry.yields));
+        all.sort_by_key(|(plugin, it)| {
+            (!plugin.serves(&Right::provider(&it.entry)), it.entry.yields)
+        });
         let selected = self.selected_name();
         let place = |name: &str| all.iter().position(|(_, it)| it.name.eq_ignore_ascii_case(name));
         // The variables belong to the provider that `CAS_PROVIDER` names, whatever `--provider` says.
-        let (own, of_variables) = (place(&selected), place(&variable("CAS_PROVIDER").unwrap_or(selected)));
+        let (own, of_variables) =
+            (place(&selected), place(&variable("CAS_PROVIDER").unwrap_or(selected)));
         of_variables.iter().for_each(|at| all[*at].1.has_variables = true);
         if let Some((_, it)) = own.map(|at| &mut all[at]) {
             (it.selected, it.forced_model) = (true, self.flags.model.clone());
@@ -51,7 +78,9 @@ impl Setup {
     pub fn selected<'s>(&self, plugin_set: &'s PluginSet) -> Result<(&'s Entry, Settings), Error> {
         let all = self.providers(plugin_set);
         let none = no_provider(all.iter().map(|(_, it)| &*it.name), &self.selected_name());
-        all.into_iter().find(|(_, settings)| settings.selected).ok_or(Error::usage(Code::Config, none))
+        all.into_iter()
+            .find(|(_, settings)| settings.selected)
+            .ok_or(Error::usage(Code::Config, none))
     }
 
     pub fn provider(&self, plugin_set: &Arc<PluginSet>) -> Result<Arc<dyn Provider>, Error> {
@@ -62,14 +91,24 @@ impl Setup {
     pub(super) fn provider_set(&self, plugin_set: &Arc<PluginSet>) -> ProviderSet {
         let is_chosen = self.flags.provider.is_some()
             || self.config.provider.is_some()
-            || self.config.providers.keys().any(|it| it.eq_ignore_ascii_case(&self.default_provider))
+            || self
+                .config
+                .providers
+                .keys()
+                .any(|it| it.eq_ignore_ascii_case(&self.default_provider))
             || ["CAS_PROVIDER", "CAS_BASE_URL"].into_iter().any(|name| variable(name).is_some())
             || self.registry.runtime().options().responder.is_some();
-        let has_flags = self.flags.provider.is_some() || self.flags.model.is_some() || self.flags.effort.is_some();
+        let has_flags = self.flags.provider.is_some()
+            || self.flags.model.is_some()
+            || self.flags.effort.is_some();
         // What is on the command line outranks whatever was chosen before this process started.
         let process = if has_flags { format!(" {}", self.started) } else { String::new() };
         ProviderSet {
-            all: self.providers(plugin_set).into_iter().map(|(it, own)| (it.name.clone(), own)).collect(),
+            all: self
+                .providers(plugin_set)
+                .into_iter()
+                .map(|(it, own)| (it.name.clone(), own))
+                .collect(),
             plugin_set: plugin_set.clone(),
             catalogue: Catalogue::new(self.cas_home.join(catalogue::FILE_NAME)).into(),
             relays: self.relays.clone(),
@@ -89,7 +128,14 @@ impl Setup {
             provider_names(&bundled).any(|it| it.eq_ignore_ascii_case(service.unwrap_or(name)))
         };
         let fallbacks = self.config.providers.values().filter_map(|it| it.fallback.as_ref());
-        if self.config.providers.keys().chain(fallbacks).chain([&self.selected_name()]).all(is_bundled) {
+        if self
+            .config
+            .providers
+            .keys()
+            .chain(fallbacks)
+            .chain([&self.selected_name()])
+            .all(is_bundled)
+        {
             self.check_names(&bundled)?;
         } else {
             self.selected(&*self.plugin_set()?)?;
@@ -99,7 +145,12 @@ impl Setup {
 
     fn selected_name(&self) -> String {
         let configured = self.config.provider.clone();
-        self.flags.provider.clone().or(variable("CAS_PROVIDER")).or(configured).unwrap_or(self.default_provider.clone())
+        self.flags
+            .provider
+            .clone()
+            .or(variable("CAS_PROVIDER"))
+            .or(configured)
+            .unwrap_or(self.default_provider.clone())
     }
 
     /// Rejects misspelt names, which would silently leave a plugin enabled or a setting unused. A
@@ -119,17 +170,26 @@ impl Setup {
                 return bad(format!("there is no plugin `{name}`; there are {known}"));
             }
         }
-        let own = || self.config.providers.iter().filter(|it| it.1.service.is_some()).map(|it| &**it.0);
+        let own =
+            || self.config.providers.iter().filter(|it| it.1.service.is_some()).map(|it| &**it.0);
         for (name, config) in &self.config.providers {
             let service = config.service.as_ref().unwrap_or(name);
             let distance = |known| strsim::damerau_levenshtein(known, &service.to_lowercase());
             if matches!(provider_names(manifests).map(distance).min(), Some(1..=2)) {
-                let hint = if config.service.is_none() { ". One of your own needs `use`" } else { "" };
+                let hint =
+                    if config.service.is_none() { ". One of your own needs `use`" } else { "" };
                 return bad(no_provider(provider_names(manifests), service) + hint);
             }
             let known = || provider_names(manifests).chain(own());
-            if let Some(fallback) = config.fallback.as_ref().filter(|it| !known().any(|name| name.eq_ignore_ascii_case(it))) {
-                return bad(format!("providers.{name}.fallback: {}", no_provider(known(), fallback)));
+            if let Some(fallback) = config
+                .fallback
+                .as_ref()
+                .filter(|it| !known().any(|name| name.eq_ignore_ascii_case(it)))
+            {
+                return bad(format!(
+                    "providers.{name}.fallback: {}",
+                    no_provider(known(), fallback)
+                ));
             }
         }
         Ok(())
@@ -153,4 +213,3 @@ pub(super) fn manifests(plugin_set: &PluginSet) -> Vec<&Manifest> {
 fn provider_names<'m>(manifests: &[&'m Manifest]) -> impl Iterator<Item = &'m str> {
     manifests.iter().flat_map(|manifest| &manifest.providers).map(|entry| &*entry.name)
 }
-

@@ -147,7 +147,11 @@ impl Conversation {
                         add(&mut messages, Speaker::User, results);
                     }
                 }
-                Entry::Results(_) | Entry::Afresh | Entry::Withheld | Entry::Changed(_) | Entry::Rewound => {}
+                Entry::Results(_)
+                | Entry::Afresh
+                | Entry::Withheld
+                | Entry::Changed(_)
+                | Entry::Rewound => {}
             }
         }
         let (model, system, tools) = (self.model.clone(), self.system.clone(), self.tools.clone());

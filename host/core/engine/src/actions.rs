@@ -58,9 +58,15 @@ pub async fn perform(
         Action::ListFiles => {
             blocking(move || env.disk.list(&directory, MOST_LISTED_FILES)).await.map(names)
         }
-        Action::ListModels => choice::installed(&*beside()?.model_source().provider?).await.map(names),
+        Action::ListModels => {
+            choice::installed(&*beside()?.model_source().provider?).await.map(names)
+        }
         Action::ListUsage => session.read(|read, _| spending::list_usage(read)).await,
-        Action::ListSessions => session.read(|read, _| Ok(Outcome::Sessions { sessions: search::sessions(read)? })).await,
+        Action::ListSessions => {
+            session
+                .read(|read, _| Ok(Outcome::Sessions { sessions: search::sessions(read)? }))
+                .await
+        }
         Action::ListTabs { all } => session.read(move |read, own| list_tabs(read, own, all)).await,
         Action::SetMode { agent, autonomy } => {
             let services = services?;

@@ -51,7 +51,10 @@ pub struct ContextWindows {
 impl Memory {
     /// Drops all that depends on the conversation so far, since the user has taken some of it back.
     pub fn forget_conversation(&self) {
-        self.summarisers.iter().filter_map(|it| std::mem::take(&mut *it.lock()).job).for_each(|job| job.abort());
+        self.summarisers
+            .iter()
+            .filter_map(|it| std::mem::take(&mut *it.lock()).job)
+            .for_each(|job| job.abort());
         *self.reads.lock() = ReadTracker::default();
     }
 

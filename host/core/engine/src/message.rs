@@ -16,7 +16,10 @@ use cas_text::credentials::mask;
 
 use crate::{
     actions,
-    agent::{approval, project_settings, recovery, review, server_contents, servers, task, turn_changes, undo},
+    agent::{
+        approval, project_settings, recovery, review, server_contents, servers, task, turn_changes,
+        undo,
+    },
     conversation::{branches, rewind, window},
     goals::slash::goal_command,
     hooks::{
@@ -64,7 +67,10 @@ fn check_sizes(Prompt { text, attachment, passage, .. }: &Prompt) -> Result<(), 
 async fn prepare(turn: &mut Turn) -> Result<Plan, Error> {
     routing::apply_mode(&mut turn.prompt, &turn.session)?;
     // The answer has to be the reply, so the message must not be taken for a new tab or an edit.
-    if turn.services.settings.output_schema.is_some() && !turn.prompt.agent && !turn.prompt.text.starts_with('/') {
+    if turn.services.settings.output_schema.is_some()
+        && !turn.prompt.agent
+        && !turn.prompt.text.starts_with('/')
+    {
         turn.prompt.text.insert_str(0, "/chat ");
     }
     recovery::recover_commands(turn).await;

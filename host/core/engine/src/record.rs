@@ -82,7 +82,8 @@ impl Recorder {
         };
         let ((draft, images, journal, steering, usage, number), is_served) =
             (Default::default(), session.env.is_served);
-        let record = Record { exchange, draft, images, journal, steering, usage, number, is_served };
+        let record =
+            Record { exchange, draft, images, journal, steering, usage, number, is_served };
         Self { session, record: record.into(), saving: Mutex::default(), is_stored: true }
     }
 
@@ -105,7 +106,11 @@ impl Recorder {
         if self.is_stored {
             return Ok(());
         }
-        self.session.write_store(move |store| Ok(rows.iter().try_for_each(|row| store.put_usage(&id, row))?)).await
+        self.session
+            .write_store(move |store| {
+                Ok(rows.iter().try_for_each(|row| store.put_usage(&id, row))?)
+            })
+            .await
     }
 
     pub fn has_message(&self, text: &str) -> bool {
@@ -216,6 +221,8 @@ pub fn typed_command(exchange: &Exchange) -> Option<(&str, String)> {
     const OUTPUT_BYTES: usize = 6000;
     let [asked, .., result] = &exchange.messages[..] else { return None };
     let line = cas_router::slash::shell_command(&asked.text)?;
-    let has_run = exchange.messages.iter().any(|it| matches!(it.role, Role::Call | Role::FailedCall)) && !exchange.is_by_agent;
+    let has_run =
+        exchange.messages.iter().any(|it| matches!(it.role, Role::Call | Role::FailedCall))
+            && !exchange.is_by_agent;
     has_run.then(|| (line, cas_text::excerpt(&result.text, OUTPUT_BYTES, "…")))
 }

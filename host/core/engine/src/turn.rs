@@ -8,8 +8,8 @@ use cas_api::{
     Update,
 };
 use cas_ports::{
-    CallerRights, CommandListing, Confinement, Handoff, HookCall, Launch, ModelSource, Services, SubagentJob,
-    SubagentReport, TaskTerms, Verdict, history::HookChange,
+    CallerRights, CommandListing, Confinement, Handoff, HookCall, Launch, ModelSource, Services,
+    SubagentJob, SubagentReport, TaskTerms, Verdict, history::HookChange,
 };
 use cas_session::{events::Events, queue::Queue, session::Session};
 use cas_tabs::transaction::Transaction;

@@ -54,7 +54,8 @@ pub async fn relay(
             let _permit = permit;
             let mut server = if let Some(ready) = ready { ready } else { route.connect().await? };
             client.set_nodelay(true)?;
-            copy_bidirectional_with_sizes(&mut client, &mut server, BUFFER_BYTES, BUFFER_BYTES).await
+            copy_bidirectional_with_sizes(&mut client, &mut server, BUFFER_BYTES, BUFFER_BYTES)
+                .await
         });
     }
 }

@@ -171,7 +171,9 @@ pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhi
 /// Returns the level that `text` names, in any letter case.
 pub fn parse_effort(text: &str) -> Result<String, String> {
     let level = EFFORTS.into_iter().find(|level| level.eq_ignore_ascii_case(text.trim()));
-    level.map(Into::into).ok_or_else(|| format!("the effort `{text}` is none of {}", EFFORTS.join(", ")))
+    level
+        .map(Into::into)
+        .ok_or_else(|| format!("the effort `{text}` is none of {}", EFFORTS.join(", ")))
 }
 
 /// Dollars for a million tokens. Cached tokens with no price of their own cost the same as the others.
@@ -232,9 +234,22 @@ pub struct Profile {
 impl Profile {
     /// Returns the profile of a provider that has no settings.
     pub fn named(name: &str) -> Self {
-        let (setup, can_pull, context, effort, temperature, parameters, fallback) = Default::default();
-        let (name, service, facts) = (name.into(), name.into(), Arc::new(|_: &str| ModelFacts::default()));
-        Self { name, service, setup, can_pull, context, effort, temperature, parameters, fallback, facts }
+        let (setup, can_pull, context, effort, temperature, parameters, fallback) =
+            Default::default();
+        let (name, service, facts) =
+            (name.into(), name.into(), Arc::new(|_: &str| ModelFacts::default()));
+        Self {
+            name,
+            service,
+            setup,
+            can_pull,
+            context,
+            effort,
+            temperature,
+            parameters,
+            fallback,
+            facts,
+        }
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use cas_api::{Autonomy, Error};
 
 use crate::{
-    Advisor, AgentPolicy, Catalog, Connector, Intents, Language, ModelSource, Phrases, ProjectSettingsReader, Providers,
-    Runners, Sandbox, Shell, Source,
+    Advisor, AgentPolicy, Catalog, Connector, Intents, Language, ModelSource, Phrases,
+    ProjectSettingsReader, Providers, Runners, Sandbox, Shell, Source,
 };
 
 /// The plugins, the sandbox, the policy and the settings, as they were at one moment.

@@ -10,10 +10,10 @@ use std::{
 };
 
 use async_trait::async_trait;
-use cas_text::hosts::HostPattern;
 use cas_api::{Autonomy, Error, Server};
+use cas_text::hosts::HostPattern;
 
-use crate::{Egress, Answer, CallerRights, HostLink, Image, Launch, Sandbox, Tool, give};
+use crate::{Answer, CallerRights, Egress, HostLink, Image, Launch, Sandbox, Tool, give};
 
 /// What a tool declares that it does to the file or folder that a call names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -48,7 +48,12 @@ const COMMANDS: &[Command] = &[
     command("steps", "command", "[N]", "review the agent's last turn, or the Nth before"),
     command("changes", "command", "", "list the files that the agent's last turn has changed"),
     command("subagents", "command", "[stop N]", "list the running subagents, or stop one"),
-    command("jobs", "command", "[N|stop N|open N]", "list the commands in the background, or act on one"),
+    command(
+        "jobs",
+        "command",
+        "[N|stop N|open N]",
+        "list the commands in the background, or act on one",
+    ),
     command("skills", "command", "", "list the skills, Markdown commands and agents"),
     command("approvals", "command", "[forget N|all]", "what the agent may always do here"),
     command("tool", "tool", "[NAME] [JSON]", "list the agent's tools, or call one"),
@@ -121,7 +126,9 @@ fn is_front_end_command(name: &str) -> bool {
 
 /// Whether the message is one such as `/model`, which only sets a model up for later messages.
 pub fn is_set_up(message: &str) -> bool {
-    parse(message.trim()).is_some_and(|(command, _)| matches!(command.name, "model" | "pull" | "provider" | "effort"))
+    parse(message.trim()).is_some_and(|(command, _)| {
+        matches!(command.name, "model" | "pull" | "provider" | "effort")
+    })
 }
 
 pub fn manages_plugins(message: &str) -> bool {
@@ -140,7 +147,8 @@ pub fn about_running_work(message: &str) -> Option<Plan> {
 /// Returns the shell command in a message such as `!ls`. A Markdown image or `!!!` is none.
 pub fn shell_command(message: &str) -> Option<&str> {
     let line = message.trim_start_matches('\u{feff}').trim().strip_prefix(['!', '！'])?;
-    Some(line.trim_start()).filter(|_| !line.is_empty() && !line.starts_with(['[', '!', '！', '?', '=']))
+    Some(line.trim_start())
+        .filter(|_| !line.is_empty() && !line.starts_with(['[', '!', '！', '?', '=']))
 }
 
 fn named(name: &str) -> Option<&'static Command> {

@@ -61,7 +61,10 @@ impl Events {
     }
 
     /// Like [`ask`](Self::ask), and a yes comes with the user's revision of the proposal, if any.
-    pub async fn ask_for_revision(&self, question: Question) -> Result<(usize, Option<String>), Option<String>> {
+    pub async fn ask_for_revision(
+        &self,
+        question: Question,
+    ) -> Result<(usize, Option<String>), Option<String>> {
         let choices = question.options.len().max(1);
         let Answer { choice, reason, revision } = self.wait_for(question).await;
         Ok((choice.filter(|&choice| choice < choices).ok_or(reason)?, revision))
@@ -69,7 +72,8 @@ impl Events {
 
     /// Asks the user for a line of text, which may be empty. Returns `None` if they decline.
     pub async fn ask_for_text(&self, question: Question) -> Option<String> {
-        let Answer { choice, reason: text, .. } = self.wait_for(Question { takes_text: true, ..question }).await;
+        let Answer { choice, reason: text, .. } =
+            self.wait_for(Question { takes_text: true, ..question }).await;
         choice.map(|_| text.unwrap_or_default())
     }
 

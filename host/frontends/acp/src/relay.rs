@@ -187,9 +187,9 @@ impl Relay {
                 }
                 _ => None,
             };
-            requests
-                .upgrade()
-                .map(|it| it.send(Action::Answer { question: id, choice, reason: None, revision: None }))
+            requests.upgrade().map(|it| {
+                it.send(Action::Answer { question: id, choice, reason: None, revision: None })
+            })
         });
     }
 }

@@ -230,7 +230,9 @@ impl Loop {
                 }
                 TerminalAction::Revise { question, text, extension } => {
                     let editor = self.app.options.editor.clone();
-                    let edited = self.screen.lend(|| external::edit(editor.as_deref(), &text, &extension))?;
+                    let edited = self
+                        .screen
+                        .lend(|| external::edit(editor.as_deref(), &text, &extension))?;
                     self.app.on_revised(question, &text, edited);
                 }
                 TerminalAction::Remember(setting) => {

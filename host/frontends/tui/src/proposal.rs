@@ -51,15 +51,24 @@ impl ProposalView {
                 (Change::Kept, &hunk.after, hunk.line + count(&new)),
             ] {
                 for (line, number) in part.lines().zip(first + 1..) {
-                    lines.push(Line { hunk: at, change, number, bytes: text.len()..text.len() + line.len() });
+                    lines.push(Line {
+                        hunk: at,
+                        change,
+                        number,
+                        bytes: text.len()..text.len() + line.len(),
+                    });
                     text.extend([line, "\n"]);
                 }
             }
             growth += count(&new) as isize - count(&old) as isize;
         }
         let name = proposal.name.rsplit(['/', '\\']).next().unwrap_or_default();
-        let language = Rc::from([name, name.rsplit('.').next().unwrap_or_default()].map(str::to_owned));
-        let (sheet, rejected) = (Sheet::new(&text, Form::Source(Rc::clone(&language))), vec![false; proposal.hunks.len()]);
+        let language =
+            Rc::from([name, name.rsplit('.').next().unwrap_or_default()].map(str::to_owned));
+        let (sheet, rejected) = (
+            Sheet::new(&text, Form::Source(Rc::clone(&language))),
+            vec![false; proposal.hunks.len()],
+        );
         let (selected, has_focus, reading, laid_out) = Default::default();
         Self { proposal, lines, sheet, language, rejected, selected, has_focus, reading, laid_out }
     }
@@ -70,8 +79,11 @@ impl ProposalView {
 
     /// Returns a few words on the size of the change and on what is rejected.
     pub fn summary(&self) -> String {
-        let count = |change| self.lines.iter().filter(|it| it.change == change && !self.rejected[it.hunk]).count();
-        let (added, removed, total) = (count(Change::Added), count(Change::Removed), self.rejected.len());
+        let count = |change| {
+            self.lines.iter().filter(|it| it.change == change && !self.rejected[it.hunk]).count()
+        };
+        let (added, removed, total) =
+            (count(Change::Added), count(Change::Removed), self.rejected.len());
         format!("+{added} -{removed} · hunk {} of {total}", self.selected + 1)
     }
 
@@ -104,7 +116,10 @@ impl ProposalView {
             let is_rejected = self.rejected[*hunk];
             if at == 0 || self.lines[at - 1].hunk != *hunk {
                 let verdict = if is_rejected { ", rejected" } else { "" };
-                rows.push((*hunk, label(&format!("hunk {}{verdict}", hunk + 1), Tone::Accent.italic())));
+                rows.push((
+                    *hunk,
+                    label(&format!("hunk {}{verdict}", hunk + 1), Tone::Accent.italic()),
+                ));
             }
             let (sign, gutter, ink) = match (change, is_rejected) {
                 (Change::Added, true) => continue,
@@ -116,7 +131,9 @@ impl ProposalView {
             let line = glyphs(&text[bytes.clone()], (sign == '+').then_some(bytes.start), ink);
             let lead = label(&format!("{number:>digits$} {sign}"), gutter);
             let hang = label(&" ".repeat(digits + 2), gutter);
-            rows.extend(wrap(&line, width.into(), &lead, &hang).into_iter().map(|row| (*hunk, row)));
+            rows.extend(
+                wrap(&line, width.into(), &lead, &hang).into_iter().map(|row| (*hunk, row)),
+            );
         }
         rows
     }
@@ -129,7 +146,8 @@ impl ProposalView {
         let shown = &rows[self.reading.show(rows.len(), area.height.into())];
         let mut offsets = shown.iter().flat_map(|(_, row)| row).filter_map(|glyph| glyph.at);
         let bytes = offsets.next().map(|first| first..offsets.next_back().unwrap_or(first) + 1);
-        let in_view = bytes.map(|bytes| CodeRange { start: 0, bytes, language: self.language.clone() });
+        let in_view =
+            bytes.map(|bytes| CodeRange { start: 0, bytes, language: self.language.clone() });
         self.sheet.colour(Vec::from_iter(in_view), canvas.highlighter);
         for ((hunk, row), y) in shown.iter().zip(area.y..) {
             let mut row = row.clone();

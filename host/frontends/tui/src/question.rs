@@ -83,8 +83,18 @@ pub enum Response {
 
 impl QuestionView {
     pub fn new(mut question: Question) -> Self {
-        let proposal = question.approval.as_mut().and_then(|it| it.proposal.take()).map(|it| ProposalView::new(*it));
-        Self { question, is_interrupting: false, highlighted: 0, reading: Reading::default(), proposal }
+        let proposal = question
+            .approval
+            .as_mut()
+            .and_then(|it| it.proposal.take())
+            .map(|it| ProposalView::new(*it));
+        Self {
+            question,
+            is_interrupting: false,
+            highlighted: 0,
+            reading: Reading::default(),
+            proposal,
+        }
     }
 
     pub fn rows(&self, width: u16) -> Vec<Row> {
@@ -101,7 +111,11 @@ impl QuestionView {
                 all.extend(paragraph(part, width, Tone::Text.bold()));
             }
             if self.proposal.is_some() {
-                all.extend(paragraph("Ctrl+Y accepts · Tab picks hunks or edits", width, Tone::Muted));
+                all.extend(paragraph(
+                    "Ctrl+Y accepts · Tab picks hunks or edits",
+                    width,
+                    Tone::Muted,
+                ));
             }
             return all;
         } else if self.question.takes_text {

@@ -80,7 +80,13 @@ fn draw_proposal(area: Rect, canvas: &mut Canvas, proposal: &mut ProposalView) {
     let has_more = proposal.draw(inner, canvas);
     caption(area, canvas, Corner::TopLeft, proposal.name(), Tone::Text.bold());
     caption(area, canvas, Corner::BottomRight, &proposal.summary(), Tone::Yellow);
-    caption(area, canvas, Corner::BottomLeft, if has_more { "PgDn for more" } else { "" }, Tone::Yellow.bold());
+    caption(
+        area,
+        canvas,
+        Corner::BottomLeft,
+        if has_more { "PgDn for more" } else { "" },
+        Tone::Yellow.bold(),
+    );
 }
 
 /// Clears `area`, draws a border and returns the inner area. That has a one-column margin on the

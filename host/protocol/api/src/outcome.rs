@@ -154,7 +154,13 @@ impl TurnUsage {
 
 impl From<Usage> for TurnUsage {
     fn from(Usage { input, cache_read, output, usd, .. }: Usage) -> Self {
-        Self { rounds: 0, input: input.into(), cached: cache_read.into(), output: output.into(), usd }
+        Self {
+            rounds: 0,
+            input: input.into(),
+            cached: cache_read.into(),
+            output: output.into(),
+            usd,
+        }
     }
 }
 

@@ -113,8 +113,10 @@ impl Action {
     /// Whether it only looks something up and may be slow, so that it runs beside other requests.
     pub fn is_lookup(&self) -> bool {
         use Action::*;
-        let lists =
-            matches!(self, ListSessions | ListCommands | ListSkills | ListFiles | ListModels | ListUsage);
+        let lists = matches!(
+            self,
+            ListSessions | ListCommands | ListSkills | ListFiles | ListModels | ListUsage
+        );
         lists || matches!(self, Route(_) | Search(_) | Complete { .. })
     }
 

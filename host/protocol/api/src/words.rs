@@ -14,7 +14,8 @@ impl Outcome {
             Self::Report { done } => done.to_string(),
             Self::Ran(run) => run.to_string(),
             Self::Agent { usage, changed, failed_tool, .. } => {
-                let failure = failed_tool.iter().map(|tool| format!("\nthe last call, of {tool}, failed"));
+                let failure =
+                    failed_tool.iter().map(|tool| format!("\nthe last call, of {tool}, failed"));
                 format!("{usage}\n{changed}{}", String::from_iter(failure))
             }
             Self::Command { command, text, tabs, .. } if text.is_empty() && tabs.is_empty() => {
@@ -185,12 +186,19 @@ impl fmt::Display for Topic {
                 write!(f, "Send {}{holds} to the model?", path.display())
             }
             Self::WhichProvider { unreachable } => {
-                write!(f, "No provider is chosen, and {unreachable} does not answer. Which one shall cas use?")
+                write!(
+                    f,
+                    "No provider is chosen, and {unreachable} does not answer. Which one shall cas use?"
+                )
             }
             Self::WhichMessage => f.write_str("Go back to before which message?"),
             Self::WhatToRewind => f.write_str("What shall be taken back?"),
             Self::ProjectSettings { lines } => {
-                write!(f, "This project's .cas/config.toml asks for more than your settings allow:\n  {}\nAllow that?", lines.join("\n  "))
+                write!(
+                    f,
+                    "This project's .cas/config.toml asks for more than your settings allow:\n  {}\nAllow that?",
+                    lines.join("\n  ")
+                )
             }
             Self::NoModel => f.write_str("No model is set."),
             Self::MissingModel { model } => write!(f, "The model {model} is not available."),
@@ -237,7 +245,11 @@ impl fmt::Display for Topic {
             }
             Self::SendToJob { command } => write!(f, "Type this into `{command}`?"),
             Self::OpenPorts { ports } => {
-                write!(f, "Let programs on this machine reach port {} of this job?", ports.join(" and "))
+                write!(
+                    f,
+                    "Let programs on this machine reach port {} of this job?",
+                    ports.join(" and ")
+                )
             }
         }
     }

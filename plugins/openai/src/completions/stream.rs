@@ -221,7 +221,8 @@ fn stop_reason(word: &str) -> StopReason {
 
 fn read_usage(usage: &Value) -> Usage {
     let details = &usage["prompt_tokens_details"];
-    let places = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]];
+    let places =
+        [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]];
     let hits = places.into_iter().find_map(count);
     Usage {
         cache_read: hits.unwrap_or(0),

@@ -18,8 +18,8 @@ interface Steering {
   message: "deny" | "text" | "context";
   "agent-start": "system" | "context" | "autonomy";
   request: "deny" | "context" | "system" | "messages" | "tools" | "model";
-  "tool-call": "deny" | "ask" | "arguments";
-  "tool-result": "result" | "context" | "instructions";
+  "tool-call": "deny" | "ask" | "arguments" | "stop";
+  "tool-result": "result" | "context" | "instructions" | "stop";
   approval: "deny";
   compact: "summary" | "context";
   "turn-end": "continue";
@@ -33,6 +33,8 @@ export interface VerdictFields {
   deny: string;
   /** Has the user asked before a call, for this reason. */
   ask: string;
+  /** Ends the turn at a call or its result, for this reason. */
+  stop: string;
   /** Text for the model. */
   context: string;
   /** Texts that the model gets once in a conversation, after a call's result. */

@@ -167,6 +167,8 @@ impl Call {
             let is_allowed = |effect| current.allows(&effect);
             Ok([&entry, &real].map(|it| self.reading(current, &scope, it).is_ok_and(is_allowed)))
         })?;
+        // A link that the user has lent is known by where it leads.
+        let is_visible = is_visible || scope.project.is_lent(&real);
         if !is_visible || !is_readable {
             return Ok(is_visible.then_some(Place { target: None, is_folder: false }));
         }

@@ -53,7 +53,8 @@ impl Egress for CommandEgress {
             (None, Some(_)) => Vec::new(),
             (None, None) => self.look_up(to.host()).await?,
         };
-        let private = addresses.first().copied().filter(|_| !addresses.iter().any(|it| is_public(*it)));
+        let private =
+            addresses.first().copied().filter(|_| !addresses.iter().any(|it| is_public(*it)));
         addresses.retain(|address| private.is_some() || is_public(*address));
         let (egress, to, is_private) = (self.clone(), to.clone(), private.is_some());
         let route =
@@ -76,7 +77,8 @@ impl CommandEgress {
     async fn look_up(&self, name: &str) -> Result<Vec<IpAddr>, Error> {
         let (resolver, own) = (self.clients.resolver.clone(), name.to_owned());
         let found = tokio::task::spawn_blocking(move || resolver(&own)).await;
-        let unknown = |cause| Error::failed(Code::Unreachable, format!("cannot find {name}: {cause}"));
+        let unknown =
+            |cause| Error::failed(Code::Unreachable, format!("cannot find {name}: {cause}"));
         found.unwrap_or_else(|panic| Err(panic.into())).map_err(unknown)
     }
 }
@@ -132,14 +134,17 @@ impl HostRoute {
         let target: http::Uri = self.to.origin().parse().map_err(io::Error::other)?;
         let settings = self.egress.clients.proxies.intercept(&target);
         let Some(settings) = settings.filter(|_| proxy.starts_with("http://")) else {
-            return Err(io::Error::other(format!("a command can use only an http:// proxy, not {proxy}")));
+            return Err(io::Error::other(format!(
+                "a command can use only an http:// proxy, not {proxy}"
+            )));
         };
         let mut tunnel = Tunnel::new(settings.uri().clone(), HttpConnector::new());
         if let Some(login) = settings.basic_auth() {
             tunnel = tunnel.with_auth(login.clone());
         }
         let connected = timeout(CONNECT_TIMEOUT, tunnel.call(target)).await?;
-        let refused = |cause| io::Error::other(format!("the proxy {proxy}: {}", root_cause(&cause)));
+        let refused =
+            |cause| io::Error::other(format!("the proxy {proxy}: {}", root_cause(&cause)));
         connected.map(|it| it.into_inner()).map_err(refused)
     }
 }

@@ -77,7 +77,13 @@ impl Relay {
     async fn ask(&self, transfer: &Transfer, transport: GitTransport) -> Result<GitGrant, Error> {
         let (answer, answered) = oneshot::channel();
         let (url, to, is_push) = (transfer.url.clone(), transfer.to.clone(), transfer.is_push);
-        let _ = self.requests.send(NetworkEvent::Git(GitRequest { url, to, is_push, transport, answer }));
+        let _ = self.requests.send(NetworkEvent::Git(GitRequest {
+            url,
+            to,
+            is_push,
+            transport,
+            answer,
+        }));
         answered.await.unwrap_or_else(|_| Err(Error::cancelled()))
     }
 
@@ -96,7 +102,8 @@ impl Relay {
         let path = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths(env::split_paths(&path).filter(|it| is_safe(it)));
         let mut command = Command::new(name);
-        command.env("PATH", path.ok().filter(|it| !it.is_empty()).unwrap_or("/usr/bin:/bin".into()));
+        command
+            .env("PATH", path.ok().filter(|it| !it.is_empty()).unwrap_or("/usr/bin:/bin".into()));
         command.env("GIT_TERMINAL_PROMPT", "0").env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.current_dir("/").kill_on_drop(true);

@@ -32,11 +32,18 @@ pub struct ToolPlugin {
 fn is_met(plugin: &Plugin, need: &str) -> Option<bool> {
     match need.split_once(':')? {
         ("program", name) => {
-            let (path, file) = (env::var_os("PATH").unwrap_or_default(), format!("{name}{}", env::consts::EXE_SUFFIX));
-            Some(env::split_paths(&path).any(|folder| folder.is_absolute() && folder.join(&file).is_file()))
+            let (path, file) = (
+                env::var_os("PATH").unwrap_or_default(),
+                format!("{name}{}", env::consts::EXE_SUFFIX),
+            );
+            Some(
+                env::split_paths(&path)
+                    .any(|folder| folder.is_absolute() && folder.join(&file).is_file()),
+            )
         }
         ("setting", name) => {
-            let all = plugin.settings().ok().and_then(|json| json.parse::<serde_json::Value>().ok());
+            let all =
+                plugin.settings().ok().and_then(|json| json.parse::<serde_json::Value>().ok());
             Some(all.is_some_and(|all| all.get(name).is_some_and(|value| *value != "")))
         }
         _ => None,

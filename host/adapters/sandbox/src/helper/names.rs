@@ -58,7 +58,8 @@ impl Names {
 
     /// RFC 6761 says what `localhost` and `invalid` mean. `arpa` is for looking up addresses.
     fn address_of(&self, name: &str) -> Option<Ipv4Addr> {
-        let is_own = rustix::system::uname().nodename().to_bytes().eq_ignore_ascii_case(name.as_bytes());
+        let is_own =
+            rustix::system::uname().nodename().to_bytes().eq_ignore_ascii_case(name.as_bytes());
         let top = name.rsplit('.').next()?;
         if is_own || top == "localhost" {
             return Some(Ipv4Addr::LOCALHOST);

@@ -116,7 +116,8 @@ impl State {
         let is_forwarded = self.forwarded.contains(&address);
         if is_forwarded || !address.ip().is_loopback() {
             return is_forwarded;
-        } else if self.own_ports.get(&address.port()).is_some_and(|it| it.elapsed() < OWN_PORT_TIME) {
+        } else if self.own_ports.get(&address.port()).is_some_and(|it| it.elapsed() < OWN_PORT_TIME)
+        {
             return true;
         }
         let own = listeners(Path::new("/proc/self")).into_iter();

@@ -108,8 +108,9 @@ fn overlay(Overlay { target, lower, upper, work }: &Overlay) -> io::Result<()> {
     let (lower, work) = (outside(&under("/old", lower))?, outside(&under("/old", work))?);
     let [lower_path, upper_path, work_path] = [&lower, &upper, &work].map(|it| it.1.display());
     // Without `volatile`, the end of each run would wait for the whole disk to be flushed.
-    let options =
-        format!("lowerdir={lower_path},upperdir={upper_path},workdir={work_path},userxattr,volatile");
+    let options = format!(
+        "lowerdir={lower_path},upperdir={upper_path},workdir={work_path},userxattr,volatile"
+    );
     let flags = MountFlags::NOSUID | MountFlags::NODEV;
     Ok(mount::mount("overlay", &target.1, "overlay", flags, &*CString::new(options)?)?)
 }

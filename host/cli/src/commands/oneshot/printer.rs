@@ -2,7 +2,9 @@
 
 use std::io::{self, IsTerminal};
 
-use cas_api::{Call, CallState, CleanText, Cleaner, Diff, Error, Outcome, Progress, Stream, Update};
+use cas_api::{
+    Call, CallState, CleanText, Cleaner, Diff, Error, Outcome, Progress, Stream, Update,
+};
 
 use crate::console;
 
@@ -27,7 +29,11 @@ pub struct Printer {
 impl Printer {
     /// A reply that `is_checked` is printed only once it has passed. With `is_silent`, nothing goes to stdout.
     pub fn new(is_checked: bool, is_silent: bool) -> Self {
-        Self { live: io::stdout().is_terminal() && !is_checked && !is_silent, is_silent, ..Self::default() }
+        Self {
+            live: io::stdout().is_terminal() && !is_checked && !is_silent,
+            is_silent,
+            ..Self::default()
+        }
     }
 
     pub fn show(&mut self, update: &Update) -> Result<(), Error> {

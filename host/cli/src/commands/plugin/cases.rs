@@ -139,8 +139,7 @@ fn own_provider(plugin_set: &PluginSet) -> Option<Result<Arc<dyn Provider>, Erro
         plugin_set.packages().iter().find(|it| matches!(it.origin, Origin::Development(_)))?;
     let entry = plugin.manifest()?.providers.first()?;
     let url = entry.endpoint.clone().or(Url::parse("https://provider.test").ok())?;
-    let profile =
-        Profile::named(&entry.name);
+    let profile = Profile::named(&entry.name);
     let login = entry.secret.as_ref().map_or(Ok(None), |binding| {
         plugin_set.login_of(plugin, binding, &Right::secret(binding, Some(entry)), &url)
     });

@@ -34,6 +34,9 @@ pub async fn run(
             registry.plugin_set()?.import(&import, &keys::private(&key)?, name.as_ref()).await?;
         cas_registry::write_over(&out, &imported.bytes)?;
         reports.push(format!("wrote {}", out.display()));
+        if name.is_none() {
+            Terminal.tell("Others' own imports have the same publisher, with another key. To avoid that clash, add --name TEAM/NAME.");
+        }
         imported.notes.iter().chain(&reports).for_each(|line| Terminal.tell(line));
     } else if let Some(offered) = offered {
         // One failure does not stop the others.

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
-use cas_api::{Proposal, Call, CallState, Code, Diff, Error, Role, TabId, Update};
+use cas_api::{Call, CallState, Code, Diff, Error, Proposal, Role, TabId, Update};
 use cas_ports::history::HookChange;
 use cas_session::blocking::blocking;
 use cas_store::Message;

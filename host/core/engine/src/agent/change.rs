@@ -74,7 +74,8 @@ impl RunningCall<'_> {
         if before.as_ref().is_none_or(|before| before.digest != after.digest) {
             let (label, old, new, phrases) =
                 (name.clone(), before.clone(), after.clone(), self.turn.services.phrases.clone());
-            let may_ask = self.turn.prompt.attended && (is_run_by_git || self.autonomy()? == Autonomy::Confirm);
+            let may_ask = self.turn.prompt.attended
+                && (is_run_by_git || self.autonomy()? == Autonomy::Confirm);
             let compare = move || {
                 let diff = checked_diff(&label, old.as_ref(), &new, &phrases)?;
                 Ok((diff, may_ask.then(|| proposal(label, old.as_ref(), &new)).flatten()))
@@ -86,7 +87,8 @@ impl RunningCall<'_> {
                 top if top.is_empty() => "in this project".into(),
                 folder => format!("under {folder}/"),
             };
-            let topic = Topic::WriteFile { name: name.clone(), is_new: before.is_none(), is_run_by_git };
+            let topic =
+                Topic::WriteFile { name: name.clone(), is_new: before.is_none(), is_run_by_git };
             let subject = Subject::WriteFile(path.to_string_lossy().into());
             let always = AlwaysOption::new(domain::PATHS, folder.to_string_lossy(), words);
             if is_run_by_git && self.autonomy()? != Autonomy::Suggest {
@@ -98,13 +100,23 @@ impl RunningCall<'_> {
                     .await?;
             }
             self.proposal = None;
-            if let Some(text) = self.revision.take().filter(|text| *text.as_bytes() != *after.content) {
+            if let Some(text) =
+                self.revision.take().filter(|text| *text.as_bytes() != *after.content)
+            {
                 contracts::check_text(&text, "the revised text")?;
                 let old = before.as_ref().map(|it| String::from_utf8_lossy(&it.content));
-                Code::NotApproved.require(old.as_deref().unwrap_or_default() != text, "The user said no to every part of it.")?;
-                let theirs = self::diff(&name, Some(&String::from_utf8_lossy(&after.content)), &text);
-                self.remarks += &fill(&self.turn.services.phrases.prompts.revised_proposal, &[("text", &theirs)]);
-                (diff, after, is_known) = (self::diff(&name, old.as_deref(), &text), encode(text.as_bytes()), false);
+                Code::NotApproved.require(
+                    old.as_deref().unwrap_or_default() != text,
+                    "The user said no to every part of it.",
+                )?;
+                let theirs =
+                    self::diff(&name, Some(&String::from_utf8_lossy(&after.content)), &text);
+                self.remarks += &fill(
+                    &self.turn.services.phrases.prompts.revised_proposal,
+                    &[("text", &theirs)],
+                );
+                (diff, after, is_known) =
+                    (self::diff(&name, old.as_deref(), &text), encode(text.as_bytes()), false);
             }
             let written = after.clone();
             self.write_file(&path, before, &after, Box::new(move || apply(&written))).await?;

@@ -119,7 +119,8 @@ impl RunningCall<'_> {
         };
         // A question that is open when the command ends stays open, since its answer holds for the turn.
         let deciding = async {
-            while let Some(Some(event)) = has_ended.run_until_cancelled(gateway.next_event()).await {
+            while let Some(Some(event)) = has_ended.run_until_cancelled(gateway.next_event()).await
+            {
                 gateway.serve(event, Some(self)).await;
             }
         };
@@ -215,7 +216,11 @@ impl RunningCall<'_> {
         let (sandbox, autonomy) = (&self.turn.services.sandbox, self.autonomy()?);
         // A command that a hook has rewritten is no longer the one that the user has typed.
         let autonomy = match self.context.typed_command.as_ref() == Some(&job.command) {
-            true => self.turn.services.policy.autonomy(self.turn.prompt.autonomy.unwrap_or(Autonomy::Run), false)?,
+            true => self
+                .turn
+                .services
+                .policy
+                .autonomy(self.turn.prompt.autonomy.unwrap_or(Autonomy::Run), false)?,
             false => autonomy,
         };
         if autonomy == Autonomy::Suggest {

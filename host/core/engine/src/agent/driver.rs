@@ -108,7 +108,8 @@ impl<'t> Driver<'t> {
     pub async fn new(turn: &'t Turn, task: &Task, system: String) -> Result<Self, Error> {
         let Turn { services, session, request, .. } = turn;
         let in_use = InUse::of(turn)?;
-        let (provider, model) = (in_use.provider.clone(), model_of_task(turn, &in_use.source).await?);
+        let (provider, model) =
+            (in_use.provider.clone(), model_of_task(turn, &in_use.source).await?);
         let context = ToolContext::with_tools(turn, Author::Model(model.clone())).await?;
         // Nearly every task calls the first plugin's tools. The others load when they are called.
         if let Some(toolbox) = services.catalog.toolboxes().await?.into_iter().next() {
@@ -207,7 +208,8 @@ impl<'t> Driver<'t> {
             }
             Effect::Ask(request) => return self.ask(request).await.map(Some),
             Effect::FindModel(error) => {
-                let model = find_model(turn, &self.in_use.source, None, Some((model, error))).await?;
+                let model =
+                    find_model(turn, &self.in_use.source, None, Some((model, error))).await?;
                 self.context.author = Author::Model(model.clone());
                 return Ok(Some(Input::FoundModel(model)));
             }
@@ -219,7 +221,8 @@ impl<'t> Driver<'t> {
     }
 
     async fn limits(&self, bytes: usize) -> Result<CompactionLimits, Error> {
-        let (turn, provider, model) = (self.turn, &*self.in_use.provider, &self.agent.conversation.model);
+        let (turn, provider, model) =
+            (self.turn, &*self.in_use.provider, &self.agent.conversation.model);
         let window = turn.until_cancelled(async { Ok(window(turn, provider, model, bytes).await) });
         Ok(compact::limits(turn, provider, window.await?, None))
     }
@@ -252,15 +255,18 @@ impl<'t> Driver<'t> {
         steered?;
         let names = || request.tools.iter().map(|tool| tool.name.clone()).collect();
         self.context.offered = (request.tools.len() < all_tools).then(names);
-        let result = stream(turn, &*self.in_use.provider, Purpose::Agent, request, &mut self.reply).await;
+        let result =
+            stream(turn, &*self.in_use.provider, Purpose::Agent, request, &mut self.reply).await;
         let result = match result {
-            Err(error) if self.reply.text.is_empty() => match self.in_use.fail_over(turn, None, error).await {
-                Ok(model) => {
-                    self.context.author = Author::Model(model.clone());
-                    return Ok(Input::FoundModel(model));
+            Err(error) if self.reply.text.is_empty() => {
+                match self.in_use.fail_over(turn, None, error).await {
+                    Ok(model) => {
+                        self.context.author = Author::Model(model.clone());
+                        return Ok(Input::FoundModel(model));
+                    }
+                    Err(error) => Err(error),
                 }
-                Err(error) => Err(error),
-            },
+            }
             result => result,
         };
         let text = self.reply.text.clone();
@@ -285,7 +291,8 @@ impl<'t> Driver<'t> {
         let Ran { mut results, instructions } = run_calls(turn, &self.context, calls).await;
         self.instructions.extend(instructions);
         let last = calls.iter().zip(&results).next_back();
-        self.failed_tool = last.filter(|(_, result)| result.is_error).map(|(call, _)| call.name.clone());
+        self.failed_tool =
+            last.filter(|(_, result)| result.is_error).map(|(call, _)| call.name.clone());
         let has_images = results.iter().any(|result| !result.images.is_empty());
         if has_images
             && check_vision(&*self.in_use.provider, &self.agent.conversation.model).await.is_err()

@@ -40,8 +40,16 @@ impl RunningCall<'_> {
         blocking(move || {
             let (command, output, finished, permit) = (&*command, &*stderr, &finished, &*permit);
             let (root, shell) = (&*project.root, &*project.shell);
-            let ended =
-                EndedCommand { command, output, finished, permit, had_network: false, had_gateway: false, root, shell };
+            let ended = EndedCommand {
+                command,
+                output,
+                finished,
+                permit,
+                had_network: false,
+                had_gateway: false,
+                root,
+                shell,
+            };
             ended.restrictions(&phrases).iter().for_each(|obstacle| log_obstacle(obstacle));
             Ok(FixedOutput { stdout, stderr, status })
         })

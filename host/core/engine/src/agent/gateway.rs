@@ -9,7 +9,10 @@ use std::{
 
 use async_trait::async_trait;
 use cas_api::{Code, Error, Topic};
-use cas_ports::{ConnectRequest, Connection, Egress, GitGrant, GitRequest, GitTransport, NetworkEvent, Phrases, Project, Resolved, Route, RunPorts, ShellJob, Sink, fill};
+use cas_ports::{
+    ConnectRequest, Connection, Egress, GitGrant, GitRequest, GitTransport, NetworkEvent, Phrases,
+    Project, Resolved, Route, RunPorts, ShellJob, Sink, fill,
+};
 use cas_session::session::Session;
 use cas_text::hosts::Destination;
 use parking_lot::Mutex;
@@ -132,7 +135,9 @@ impl Gateway {
     /// Returns a note on each destination that has failed since the last call.
     pub fn take_notes(&mut self, phrases: &Phrases, is_job: bool) -> Vec<String> {
         let (mut notes, mut refused) = (Vec::new(), Vec::new());
-        for (to, failure) in self.failures.lock().iter().filter(|it| self.noted.insert(it.0.clone())) {
+        for (to, failure) in
+            self.failures.lock().iter().filter(|it| self.noted.insert(it.0.clone()))
+        {
             match failure {
                 Some(why) => notes.push(why.replace('\n', " ")),
                 None => refused.push(to.to_string()),
@@ -163,7 +168,9 @@ impl Gateway {
         let resolved = self.egress.resolve(to).await?;
         let is_approved = match resolved.private {
             None if is_name || is_allowed => true,
-            Some(_) if self.has_goal_with_network || listed.iter().any(|it| !it.is_wildcard()) => true,
+            Some(_) if self.has_goal_with_network || listed.iter().any(|it| !it.is_wildcard()) => {
+                true
+            }
             Some(_) if has_agreed && !is_name => true,
             // Cloud SDKs look for the machine's credentials there by themselves.
             Some(IpAddr::V4(address)) if address.is_link_local() => false,
@@ -219,8 +226,10 @@ impl Gateway {
     /// Returns the answer that the user has saved for the project, or has given in this turn.
     fn earlier_answer(&self, key: &(&'static str, String)) -> Option<bool> {
         let root = self.project.root.to_string_lossy();
-        let saved = self.session.as_ref().map(|it| it.read_now(|read, _| Ok(read.approvals(&root)?)));
-        let is_saved = rules(&saved.and_then(Result::ok).unwrap_or_default(), key.0).any(|it| it == key.1);
+        let saved =
+            self.session.as_ref().map(|it| it.read_now(|read, _| Ok(read.approvals(&root)?)));
+        let is_saved =
+            rules(&saved.and_then(Result::ok).unwrap_or_default(), key.0).any(|it| it == key.1);
         is_saved.then_some(true).or(self.totals.lock().hosts.get(key).copied())
     }
 
@@ -256,7 +265,10 @@ impl Gateway {
         if let Err(refusal) = &answer
             && (call.turn.prompt.attended || self.session.is_none())
         {
-            self.failures.lock().insert(to.clone(), Some(format!("The sandbox has withheld {to}. {}", refusal.message)));
+            self.failures.lock().insert(
+                to.clone(),
+                Some(format!("The sandbox has withheld {to}. {}", refusal.message)),
+            );
         }
         self.totals.lock().hosts.insert(key, answer.is_ok());
         answer.is_ok()

@@ -7,9 +7,7 @@ use std::{
 
 use cas_api::{Autonomy, Ending, Error, Topic};
 use cas_checkpoint::{Record, RunningCommand};
-use cas_ports::{
-    Finished, JobAction, JobRequest, JobStatus, Launch, Project, Services, ShellJob,
-};
+use cas_ports::{Finished, JobAction, JobRequest, JobStatus, Launch, Project, Services, ShellJob};
 use cas_session::{blocking::blocking, session::Session};
 use cas_store::agent::Effect;
 use cas_tabs::transaction::Transaction;
@@ -45,8 +43,9 @@ impl RunningCall<'_> {
         refuse_mask(&wanted.command)?;
         turn.plugins.jobs.check_room()?;
         let unconfined = self.approve_command(&wanted, None).await?;
-        let begin =
-            |log: &UndoLog, record: &Record| log.env.checkpoints.begin_job(record, log.scope.clone());
+        let begin = |log: &UndoLog, record: &Record| {
+            log.env.checkpoints.begin_job(record, log.scope.clone())
+        };
         let checkpoint = context.undo.with(begin).await.map(Some);
         let checkpoint = self.prepare_command(&mut wanted, unconfined, checkpoint).await?;
         let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
@@ -105,7 +104,12 @@ impl RunningCall<'_> {
         let output = self.shorten_output(output, 0).await;
         let mut known = job.known_ports.lock();
         let ports = listening.into_iter().map(|port| (port, *known.entry(port).or_default()));
-        Ok(JobStatus { output, is_running, status: job.status.get().copied(), ports: ports.collect() })
+        Ok(JobStatus {
+            output,
+            is_running,
+            status: job.status.get().copied(),
+            ports: ports.collect(),
+        })
     }
 
     /// Stops each job that could read a secret file, since the sandbox hides only those that it has
@@ -125,7 +129,12 @@ impl RunningCall<'_> {
         }
     }
 
-    async fn wait_for_job(&self, job: &Job, text: Option<&str>, time: Duration) -> Result<(), Error> {
+    async fn wait_for_job(
+        &self,
+        job: &Job,
+        text: Option<&str>,
+        time: Duration,
+    ) -> Result<(), Error> {
         let (start, mut shown_at, mut shown) = (Instant::now(), Instant::now(), String::new());
         while job.is_running() && start.elapsed() < time {
             let is_there = match text {
@@ -166,7 +175,8 @@ impl RunningCall<'_> {
 
     async fn open_ports(&mut self, job: &Arc<Job>) -> Result<(), Error> {
         let ports = job.ports_to_open()?;
-        let is_open = ports.iter().all(|it| matches!(job.known_ports.lock().get(it), Some(Some(_))));
+        let is_open =
+            ports.iter().all(|it| matches!(job.known_ports.lock().get(it), Some(Some(_))));
         let request = ApprovalRequest {
             subject: Subject::Ports(ports.clone()),
             topic: Topic::OpenPorts { ports: ports.iter().map(u16::to_string).collect() },
@@ -204,7 +214,8 @@ impl Supervisor {
         let (job, phrases, had_network) = (&self.job, &self.services.phrases, launch.network);
         let _when_done = job.has_ended.clone().drop_guard();
         let (log, mut lines) = unbounded_channel();
-        let running = self.services.sandbox.converse(launch, unconfined, peer, log, job.stop.clone());
+        let running =
+            self.services.sandbox.converse(launch, unconfined, peer, log, job.stop.clone());
         let printing = async {
             while let Some((_, text)) = lines.recv().await {
                 job.output.lock().push(&text as &String);
@@ -242,7 +253,8 @@ impl Supervisor {
     }
 
     async fn explain(&self, finished: Result<Finished, Error>, had_network: bool) -> Vec<String> {
-        let (job, project, phrases) = (self.job.clone(), self.project.clone(), self.services.phrases.clone());
+        let (job, project, phrases) =
+            (self.job.clone(), self.project.clone(), self.services.phrases.clone());
         let explain = move || {
             let (finished, output) = (&finished?, job.output.lock().unread().to_owned());
             let ended = EndedCommand {
@@ -255,7 +267,11 @@ impl Supervisor {
                 finished,
                 had_network,
             };
-            Ok(if finished.ending == Ending::Cancelled { Vec::new() } else { ended.obstacles(&phrases) })
+            Ok(if finished.ending == Ending::Cancelled {
+                Vec::new()
+            } else {
+                ended.obstacles(&phrases)
+            })
         };
         blocking(explain).await.unwrap_or_else(|error| vec![error.to_string()])
     }
@@ -263,15 +279,18 @@ impl Supervisor {
     /// Adds what the job has changed to the turn that has started it.
     async fn record_changes(&self, checkpoint: Option<RunningCommand>) -> Result<(), Error> {
         let (Some(command), request) = (checkpoint, self.job.request) else { return Ok(()) };
-        let reopen = || UndoLog::new(&self.session, request, &self.services, &self.project.root).into();
-        let finish = move |log: &UndoLog, record: &Record| log.env.checkpoints.finish(record, command);
+        let reopen =
+            || UndoLog::new(&self.session, request, &self.services, &self.project.root).into();
+        let finish =
+            move |log: &UndoLog, record: &Record| log.env.checkpoints.finish(record, command);
         if self.undo.upgrade().unwrap_or_else(reopen).with(finish).await?.is_empty() {
             return Ok(());
         }
         // A second record would move the turn behind the later ones, in the order of `/undo`.
         let note = move |tx: &mut Transaction| {
             let records = tx.store.undo_records(&tx.session.id, |_| false)?;
-            let is_noted = records.iter().any(|(_, it)| it.request == request && it.effect == Effect::Files);
+            let is_noted =
+                records.iter().any(|(_, it)| it.request == request && it.effect == Effect::Files);
             if is_noted { Ok(()) } else { note_effect(tx, request, Effect::Files).map(drop) }
         };
         self.session.write(note).await
@@ -280,7 +299,7 @@ impl Supervisor {
     fn announce(&self, ending: Result<Ending, Error>) {
         let (id, title) = (self.id, self.job.title());
         let status = ending.as_ref().ok().and_then(|ending| ending.status());
-        status.into_iter().for_each(|status| drop(self.job.status.set(status)));
+        status.into_iter().for_each(|status| _ = self.job.status.set(status));
         let how = match (status, ending) {
             (_, Ok(Ending::Cancelled)) => return,
             (Some(status), _) => format!("has ended with the status {status}"),

@@ -99,7 +99,8 @@ pub async fn act_for_plugin(
             let mut call = start(&job.command, Activity::Other);
             call.show("");
             let id = call.start_job(*job).await;
-            let text = id.as_ref().map_or_else(ToString::to_string, |id| format!("job {id} has started"));
+            let text =
+                id.as_ref().map_or_else(ToString::to_string, |id| format!("job {id} has started"));
             let messages = call.end(&text, id.is_err());
             give(answer, id);
             messages

@@ -50,7 +50,9 @@ pub async fn run_task(turn: &Turn, task: Task) -> Result<Outcome, Error> {
     let unapproved = driver.context.totals.lock().unapproved;
     let failed_tool = driver.failed_tool.take();
     match text {
-        Ok(text) => turn.answer(Outcome::Agent { text, usage, changed, unapproved, failed_tool }).await,
+        Ok(text) => {
+            turn.answer(Outcome::Agent { text, usage, changed, unapproved, failed_tool }).await
+        }
         Err(error) if changed.total > 0 => Err(error.hint(format!("The agent has {changed}"))),
         Err(error) => Err(error),
     }
@@ -75,7 +77,9 @@ async fn run_to_the_end(
     loop {
         match output::judge(turn, text, retries)? {
             Judged::Fits(text) => return Ok(text),
-            Judged::Again(why) => (text, retries) = (driver.run(why, String::new()).await?, retries + 1),
+            Judged::Again(why) => {
+                (text, retries) = (driver.run(why, String::new()).await?, retries + 1)
+            }
         }
     }
 }
@@ -99,7 +103,7 @@ async fn preamble(turn: &Turn, task: &Task, autonomy: Autonomy) -> Result<String
     let (attachment, passage) = (disclose_attachment(turn), disclose_passage(turn).await?);
     let prompts = &turn.services.phrases.prompts;
     let chat = match turn.prompt.history {
-        true => turn.session.read(|read, own| review::chat_since_agent(read, own)).await?,
+        true => turn.session.read(review::chat_since_agent).await?,
         false => String::new(),
     };
     let name = |tab: &cas_store::Tab| {
@@ -117,7 +121,12 @@ async fn preamble(turn: &Turn, task: &Task, autonomy: Autonomy) -> Result<String
     let pieces = pieces.iter().filter(|(_, text)| !text.is_empty());
     let pieces = pieces.map(|(template, text)| fill(template, &[("text", text)]));
     let mode = (autonomy == Autonomy::Suggest).then(|| prompts.only_suggest.clone());
-    Ok(pieces.chain(revisions(turn).await?).chain(mode).chain(output::instructions(turn)).collect::<Vec<_>>().join("\n\n"))
+    Ok(pieces
+        .chain(revisions(turn).await?)
+        .chain(mode)
+        .chain(output::instructions(turn))
+        .collect::<Vec<_>>()
+        .join("\n\n"))
 }
 
 /// Implements `/tool`, which calls a tool as the model would. With no name, it lists the tools.

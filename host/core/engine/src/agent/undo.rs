@@ -268,7 +268,8 @@ fn turn_to_rewind(turn: &Turn, step: Step) -> Result<Vec<(u64, UndoRecord)>, Err
 pub async fn last_changes(turn: &Turn) -> Result<Vec<Change>, Error> {
     let env = turn.session.env.clone();
     let recorded = turn.session.read(move |read, own| {
-        changes(&env, &own.id, &records_of_turn(read, &own.id, Step::Undo)?).map_err(checkpoint_error)
+        changes(&env, &own.id, &records_of_turn(read, &own.id, Step::Undo)?)
+            .map_err(checkpoint_error)
     });
     Ok(recorded.await?.changes)
 }

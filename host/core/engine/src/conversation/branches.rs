@@ -24,15 +24,19 @@ fn copy(store: &Writer, from: &Session, turns: usize) -> Result<SessionId, Error
         if number < end && exchange.ended {
             store.put_exchange(&own.id, Some(number), &exchange)?;
             let images = store.images(&from.id, exchange.request)?;
-            images.map(|images| store.put_images(&own.id, exchange.request, &images)).transpose()?;
+            images
+                .map(|images| store.put_images(&own.id, exchange.request, &images))
+                .transpose()?;
         }
     }
     let summary = store.chat_summary(&from.id)?.filter(|summary| summary.through < end);
     summary.map(|summary| store.put_chat_summary(&own.id, &summary)).transpose()?;
     store.copy_steps(&from.id, step_before(store, from, &requests)?, &own.id)?;
     for tab in query::open_tabs(store, from)?.into_iter().filter(|tab| tab.file.is_none()) {
-        let mut copy = Tab { language: tab.language, ..Tab::new(own.id.clone(), &tab.title, tab.kind) };
-        let version = cas_store::Version::new(store.version(&tab.id, tab.version)?.author, "forked");
+        let mut copy =
+            Tab { language: tab.language, ..Tab::new(own.id.clone(), &tab.title, tab.kind) };
+        let version =
+            cas_store::Version::new(store.version(&tab.id, tab.version)?.author, "forked");
         store.add_version(&mut copy, &version, &store.content(&tab.id, tab.version)?)?;
         own.active = Some(copy.id);
     }
@@ -56,7 +60,9 @@ pub async fn resume(turn: &Turn, name: Option<String>) -> Result<Outcome, Error>
         let text = String::from_iter(lines) + "/resume ID goes on with one.";
         return turn.answer(Outcome::Text { text }).await;
     };
-    let named = Vec::from_iter(sessions.iter().filter(|it| it.id.0 == name || query::same_title(&it.title, &name)));
+    let named = Vec::from_iter(
+        sessions.iter().filter(|it| it.id.0 == name || query::same_title(&it.title, &name)),
+    );
     let [only] = named[..] else {
         let why = format!("{} sessions have the id or the title `{name}`", named.len());
         return Err(Error::usage(Code::NoSession, why).hint("/resume lists the ids."));

@@ -46,12 +46,17 @@ pub fn tails(read: &Read, session: &Session, most: usize) -> Result<Vec<Tail>, E
 /// Returns the last `turns` turns, and fails if there are fewer.
 pub fn tail(read: &Read, session: &Session, turns: usize) -> Result<Tail, Error> {
     let mut all = tails(read, session, turns)?;
-    let why = format!("the conversation has {} turn{}", all.len(), if all.len() == 1 { "" } else { "s" });
+    let why =
+        format!("the conversation has {} turn{}", all.len(), if all.len() == 1 { "" } else { "s" });
     all.pop().filter(|_| all.len() + 1 == turns).ok_or(Error::usage(Code::Command, why))
 }
 
 /// Returns the last step of the agent's conversation that none of these requests has added.
-pub fn step_before(read: &Read, session: &Session, requests: &[RequestId]) -> Result<Option<u64>, Error> {
+pub fn step_before(
+    read: &Read,
+    session: &Session,
+    requests: &[RequestId],
+) -> Result<Option<u64>, Error> {
     let mut next = read.last_step(&session.id)?;
     while let Some(step) = next.map(|number| read.step(&session.id, number)).transpose()?.flatten()
         && (step.entry == Entry::Rewound || requests.contains(&step.request))
@@ -89,31 +94,46 @@ fn label(words: &str) -> String {
     format!("{line:.LABEL_CHARS$}{more}")
 }
 
-pub async fn rewind(turn: &Turn, turns: Option<usize>, part: Option<Rewound>) -> Result<Outcome, Error> {
+pub async fn rewind(
+    turn: &Turn,
+    turns: Option<usize>,
+    part: Option<Rewound>,
+) -> Result<Outcome, Error> {
     let turns = match turns {
         Some(turns) => turns,
         None => {
             let all = turn.session.read(|read, own| tails(read, own, MOST_OFFERED)).await?;
             let labels = Vec::from_iter(all.iter().map(|it| label(&it.words)));
-            Code::HasEarlierVersion.require(!labels.is_empty(), "the conversation has no turn to take back")?;
+            Code::HasEarlierVersion
+                .require(!labels.is_empty(), "the conversation has no turn to take back")?;
             if !turn.prompt.attended {
-                let lines = labels.iter().zip(1..).map(|(label, number)| format!("{number}  {label}\n"));
+                let lines =
+                    labels.iter().zip(1..).map(|(label, number)| format!("{number}  {label}\n"));
                 let text = String::from_iter(lines) + "/rewind N goes back to before message N.";
                 return turn.answer(Outcome::Text { text }).await;
             }
-            turn.ask_user(Topic::WhichMessage, labels, None).await?.ok_or_else(Error::cancelled)? + 1
+            turn.ask_user(Topic::WhichMessage, labels, None).await?.ok_or_else(Error::cancelled)?
+                + 1
         }
     };
-    let Tail { first, requests, words } = turn.session.read(move |read, own| tail(read, own, turns)).await?;
+    let Tail { first, requests, words } =
+        turn.session.read(move |read, own| tail(read, own, turns)).await?;
     let part = match part {
         Some(part) => part,
         None => {
-            let options = ["both the conversation and the files", "conversation only", "files only"];
-            let choice = turn.ask_user(Topic::WhatToRewind, options.map(Into::into).into(), Some(0));
-            [Rewound::Both, Rewound::Conversation, Rewound::Files][choice.await?.ok_or_else(Error::cancelled)?]
+            let options =
+                ["both the conversation and the files", "conversation only", "files only"];
+            let choice =
+                turn.ask_user(Topic::WhatToRewind, options.map(Into::into).into(), Some(0));
+            [Rewound::Both, Rewound::Conversation, Rewound::Files]
+                [choice.await?.ok_or_else(Error::cancelled)?]
         }
     };
-    let mut lines = if part == Rewound::Conversation { Vec::new() } else { undo_turns(turn, &requests).await? };
+    let mut lines = if part == Rewound::Conversation {
+        Vec::new()
+    } else {
+        undo_turns(turn, &requests).await?
+    };
     if part != Rewound::Files {
         let parent = turn.session.read(move |read, own| step_before(read, own, &requests)).await?;
         forget(turn, first, parent).await?;

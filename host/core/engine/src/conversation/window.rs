@@ -32,7 +32,8 @@ async fn chat(turn: &Turn) -> Result<PromptParts, Error> {
 
 /// Returns the bytes that each kind of thing takes in a request.
 fn shares(request: &ModelRequest) -> BTreeMap<String, usize> {
-    let tools = request.tools.iter().map(|it| it.name.len() + it.description.len() + it.schema.len());
+    let tools =
+        request.tools.iter().map(|it| it.name.len() + it.description.len() + it.schema.len());
     let mut all = BTreeMap::from([
         ("system prompt and instructions".to_owned(), request.system.len()),
         (format!("definitions of {} tools", request.tools.len()), tools.sum()),
@@ -40,12 +41,16 @@ fn shares(request: &ModelRequest) -> BTreeMap<String, usize> {
     for message in &request.messages {
         for part in &message.parts {
             let (kind, bytes) = match part {
-                Part::Text(text) if message.speaker == Speaker::User => ("your messages, context and summary".into(), text.len()),
+                Part::Text(text) if message.speaker == Speaker::User => {
+                    ("your messages, context and summary".into(), text.len())
+                }
                 Part::Text(text) => ("replies".into(), text.len()),
                 Part::Reasoning(block) => ("reasoning".into(), block.text.len()),
                 Part::Image(_) => ("images".into(), cas_agent::conversation::IMAGE_BYTES),
                 Part::ToolCall(call) => (format!("calls of {}", call.name), call.arguments.len()),
-                Part::ToolResult(result) => (format!("results of {}", result.name), result.content.len()),
+                Part::ToolResult(result) => {
+                    (format!("results of {}", result.name), result.content.len())
+                }
             };
             *all.entry(kind).or_default() += bytes;
         }
@@ -68,8 +73,10 @@ pub async fn show_context(turn: &mut Turn) -> Result<Outcome, Error> {
     let mut shares = Vec::from_iter(shares(&request).into_iter().filter(|(_, bytes)| *bytes > 0));
     shares.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
     let bytes = shares.iter().map(|(_, bytes)| bytes).sum::<usize>().max(1);
-    let (used, window) = (counted.unwrap_or(bytes / BYTES_PER_TOKEN), limits.window_bytes / BYTES_PER_TOKEN);
-    let line = |(kind, own): &(String, usize)| format!("{:>8}  {kind}\n", (own * used).div_ceil(bytes));
+    let (used, window) =
+        (counted.unwrap_or(bytes / BYTES_PER_TOKEN), limits.window_bytes / BYTES_PER_TOKEN);
+    let line =
+        |(kind, own): &(String, usize)| format!("{:>8}  {kind}\n", (own * used).div_ceil(bytes));
     let text = format!(
         "{model}: about {used} of {window} tokens ({}%)\n{}A summary begins at {} tokens. /compact makes one now.",
         used * 100 / window.max(1),
@@ -91,6 +98,8 @@ pub async fn compact(turn: &mut Turn, instructions: String) -> Result<Outcome, E
     let limits = limits(turn, provider, window(turn, provider, &model, usize::MAX).await, None);
     let before = (input.earlier.len() + input.transcript.len()) / BYTES_PER_TOKEN;
     let summary = summarise_now(turn, subject, input, &limits, &instructions).await?.text;
-    let text = format!("{summary}\n\nThe model now gets this summary in place of about {before} tokens. All of it stays stored.");
+    let text = format!(
+        "{summary}\n\nThe model now gets this summary in place of about {before} tokens. All of it stays stored."
+    );
     turn.answer(Outcome::Text { text }).await
 }

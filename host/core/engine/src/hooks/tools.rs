@@ -30,10 +30,19 @@ pub async fn steer_call(turn: &Turn, context: &ToolContext, call: &mut ToolCall)
         Ok(())
     };
     let steered = steer(turn, Event::ToolCall, About::Tool(&call.name), fields, &fit).await;
+    obey_stop(turn, &steered);
     if let Some(arguments) = steered.rewritten("arguments") {
         call.arguments = arguments.to_string();
     }
     steered
+}
+
+/// Ends the turn, as the user's Esc would, if a hook wants that.
+fn obey_stop(turn: &Turn, steered: &Steered) {
+    if let Some((plugin, reason)) = steered.author("stop").zip(steered.rewritten_text("stop")) {
+        turn.notice(format!("{plugin} has stopped the agent: {reason:.1000}"));
+        turn.cancel.cancel();
+    }
 }
 
 /// What a hook on `tool-result` learns of a call that has run, besides its result.
@@ -67,7 +76,9 @@ pub async fn steer_result(
     };
     let about = About::Tool(&call.name);
     if !turn.cancel.is_cancelled() {
-        return steer(turn, Event::ToolResult, about, fields, ANY).await;
+        let steered = steer(turn, Event::ToolResult, about, fields, ANY).await;
+        obey_stop(turn, &steered);
+        return steered;
     }
     let beside = turn.background();
     let steering = steer(&beside, Event::ToolResult, about, fields, ANY);

@@ -22,7 +22,11 @@ const MOST_CHOICES: usize = 8;
 
 /// Loads the plugins in the order in which a first message needs them. Only a provider with local
 /// models is contacted, so starting cas sends nothing to a hosted service.
-pub async fn prepare(services: &Services, source: &ModelSource, events: &Events) -> Result<Outcome, Error> {
+pub async fn prepare(
+    services: &Services,
+    source: &ModelSource,
+    events: &Events,
+) -> Result<Outcome, Error> {
     if let Ok(provider) = &source.provider {
         announce_model(events, &**provider, &source.models.model(None).unwrap_or_default());
     }
@@ -80,7 +84,11 @@ pub async fn installed(provider: &dyn Provider) -> Result<Vec<String>, Error> {
     Ok(provider.models().await?.into_iter().map(|model| model.id).collect())
 }
 
-pub async fn model_for(turn: &Turn, source: &ModelSource, kind: Option<Kind>) -> Result<String, Error> {
+pub async fn model_for(
+    turn: &Turn,
+    source: &ModelSource,
+    kind: Option<Kind>,
+) -> Result<String, Error> {
     match source.models.model(kind) {
         Some(model) => Ok(model),
         None => find_model(turn, source, kind, None).await,
@@ -174,7 +182,12 @@ async fn adopt(
     Ok(())
 }
 
-async fn remember(turn: &Turn, source: &ModelSource, kind: Option<Kind>, model: &str) -> Result<(), Error> {
+async fn remember(
+    turn: &Turn,
+    source: &ModelSource,
+    kind: Option<Kind>,
+    model: &str,
+) -> Result<(), Error> {
     let (models, name) = (source.models.clone(), model.to_owned());
     blocking(move || models.choose(kind, &name)).await?;
     watch(turn, Event::ModelChange, About::Session, || json!({ "model": model, "kind": kind }))

@@ -74,7 +74,7 @@ pub fn begin_summary(
     let (session, portion) = (turn.session.in_background(), limits.window_bytes / 2);
     slot.job = Some(tokio::spawn(async move {
         let work = async {
-            let summary = summarise(&own, input, portion, "").await?;
+            let summary = summarise(&own, input, portion, None).await?;
             // Do not store it, or it would replace earlier turns that this request has not seen.
             if !is_whole {
                 return Ok(summary);
@@ -99,9 +99,10 @@ pub async fn summarise_now(
     instructions: &str,
 ) -> Result<Summary, Error> {
     std::mem::take(&mut *summariser(turn, subject).lock()).job.iter().for_each(|job| job.abort());
-    let report = |finished| turn.events.send(Update::Progress(Progress::waiting(SUMMARISING, finished)));
+    let report =
+        |finished| turn.events.send(Update::Progress(Progress::waiting(SUMMARISING, finished)));
     report(false);
-    let summary = summarise(turn, input, limits.window_bytes / 2, instructions).await;
+    let summary = summarise(turn, input, limits.window_bytes / 2, Some(instructions)).await;
     report(true);
     let summary = turn.check_cancelled().and(summary)?;
     turn.session.write(move |tx| store(tx, subject, &summary).map(|()| summary)).await
@@ -114,7 +115,8 @@ pub fn ready_summary(turn: &Turn, subject: Summarised) -> Option<Summary> {
 
 pub async fn await_summary(turn: &Turn, subject: Summarised) -> Result<Option<Summary>, Error> {
     let Some(job) = summariser(turn, subject).lock().job.take() else { return Ok(None) };
-    let report = |finished| turn.events.send(Update::Progress(Progress::waiting(SUMMARISING, finished)));
+    let report =
+        |finished| turn.events.send(Update::Progress(Progress::waiting(SUMMARISING, finished)));
     report(false);
     let made = turn.until_cancelled(async { job.await.map_err(bug) }).await;
     report(true);
@@ -135,9 +137,15 @@ fn store(tx: &Transaction, subject: Summarised, summary: &Summary) -> Result<(),
 }
 
 /// Has the hooks on `compact` write a summary. A request of theirs should have at most `room` bytes.
-async fn summarise(turn: &Turn, input: SummaryInput, room: usize, instructions: &str) -> Result<Summary, Error> {
+/// There are `instructions`, which may be empty, if the user has asked for it.
+async fn summarise(
+    turn: &Turn,
+    input: SummaryInput,
+    room: usize,
+    instructions: Option<&str>,
+) -> Result<Summary, Error> {
     let SummaryInput { earlier, through, transcript, words } = input;
-    let fields = || json!({ "earlier": earlier, "transcript": transcript, "room": room, "instructions": instructions });
+    let fields = || json!({ "earlier": earlier, "transcript": transcript, "room": room, "manual": instructions.is_some(), "instructions": instructions.unwrap_or_default() });
     let has_words = |fields: &mut Verdict| match fields["summary"].as_str().map(str::trim) {
         Some("") => Err("the summary is empty".to_owned()),
         _ => Ok(()),
@@ -169,8 +177,8 @@ pub async fn summarise_chat_later(
     let limits = limits(turn, &*provider, window, usage);
     // Only a long history needs a summary. It would not help if a large tab fills the window.
     let is_long = |it: &SummaryInput| it.transcript.len() > limits.kept_bytes;
-    if let Some(input) =
-        chat_summary_input(parts, limits.kept_bytes).filter(|it| tokens >= limits.start && is_long(it))
+    if let Some(input) = chat_summary_input(parts, limits.kept_bytes)
+        .filter(|it| tokens >= limits.start && is_long(it))
     {
         begin_summary(turn, Summarised::Chat, input, &limits, Some(tokens));
     }

@@ -33,6 +33,7 @@ pub fn judge(turn: &Turn, text: String, retries: usize) -> Result<Judged, Error>
         },
         Err(cause) => format!("it is not JSON: {cause}"),
     };
-    Code::ReplyComplete.require(retries < MOST_RETRIES, format!("the answer does not fit the schema: {fault}"))?;
+    Code::ReplyComplete
+        .require(retries < MOST_RETRIES, format!("the answer does not fit the schema: {fault}"))?;
     Ok(Judged::Again(fill(&turn.services.phrases.prompts.output_unfit, &[("reason", &fault)])))
 }

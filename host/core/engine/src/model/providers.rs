@@ -37,9 +37,17 @@ impl InUse {
 
     /// Changes to another provider if `error` is an outage and there is one, and returns its model.
     /// Otherwise it returns the error.
-    pub async fn fail_over(&mut self, turn: &Turn, kind: Option<Kind>, error: Error) -> Result<String, Error> {
+    pub async fn fail_over(
+        &mut self,
+        turn: &Turn,
+        kind: Option<Kind>,
+        error: Error,
+    ) -> Result<String, Error> {
         let (providers, profile) = (&turn.services.providers, self.provider.profile().clone());
-        let is_outage = matches!(error.code, Code::Unreachable | Code::Timeout | Code::PluginBusy | Code::PluginCut);
+        let is_outage = matches!(
+            error.code,
+            Code::Unreachable | Code::Timeout | Code::PluginBusy | Code::PluginCut
+        );
         if !is_outage {
             return Err(error);
         }
@@ -49,12 +57,16 @@ impl InUse {
                 turn.notice(format!("{}\nGoing on with the fallback, {name}.", error.message));
                 name
             }
-            None if error.code == Code::Unreachable && self.failed.len() == 1 && is_first_start(turn) => {
+            None if error.code == Code::Unreachable
+                && self.failed.len() == 1
+                && is_first_start(turn) =>
+            {
                 choose_first(turn, profile.name, error.clone()).await?
             }
             None => return Err(error),
         };
-        let unusable = |cause: Error| error.clone().hint(format!("{name} cannot be used either: {cause}"));
+        let unusable =
+            |cause: Error| error.clone().hint(format!("{name} cannot be used either: {cause}"));
         let source = providers.get(Some(&name), None).map_err(unusable)?;
         (self.provider, self.source) = (source.provider.clone().map_err(unusable)?, source);
         model_for(turn, &self.source, kind).await
@@ -79,8 +91,10 @@ async fn find_providers(services: &Services, except: &str) -> Result<Vec<Provide
         provider.prepare().await.ok()?;
         tokio::time::timeout(PROBE_TIMEOUT, provider.models()).await.ok()?.ok()?.pop()
     };
-    let candidates = listing(services).await?.into_iter().filter(|it| it.is_set_up && it.name != except);
-    let probes = candidates.map(async |it| (!it.is_local || answers(&it.name).await.is_some()).then_some(it));
+    let candidates =
+        listing(services).await?.into_iter().filter(|it| it.is_set_up && it.name != except);
+    let probes = candidates
+        .map(async |it| (!it.is_local || answers(&it.name).await.is_some()).then_some(it));
     let mut found = Vec::from_iter(join_all(probes).await.into_iter().flatten());
     found.sort_by_key(|it| !it.is_local);
     Ok(found)
@@ -100,9 +114,14 @@ async fn choose_first(turn: &Turn, unreachable: String, error: Error) -> Result<
     let names = Vec::from_iter(found.iter().map(|it| it.name.clone()));
     let hint = format!("Found: {}. To use one, add `--provider {}`.", names.join(", "), first.name);
     let options = found.iter().map(|it| {
-        format!("{} ({})", it.name, if it.is_local { "runs on this machine" } else { "you have its key" })
+        format!(
+            "{} ({})",
+            it.name,
+            if it.is_local { "runs on this machine" } else { "you have its key" }
+        )
     });
-    let choice = turn.ask_user(Topic::WhichProvider { unreachable }, options.collect(), Some(0)).await?;
+    let choice =
+        turn.ask_user(Topic::WhichProvider { unreachable }, options.collect(), Some(0)).await?;
     let name = names[choice.ok_or(error.hint(hint))?].clone();
     let (providers, chosen) = (turn.services.providers.clone(), name.clone());
     blocking(move || providers.choose(&chosen)).await?;
@@ -118,9 +137,15 @@ pub async fn provider_command(turn: &Turn, name: Option<String>) -> Result<Outco
         return adopt(turn, ProviderChoice { name, effort: None, ..choice }).await;
     }
     let current = turn.model_source().provider.map(|it| it.profile().name.clone()).ok();
-    let (ready, others): (Vec<_>, Vec<_>) = listing(&turn.services).await?.into_iter().partition(|it| it.is_set_up);
+    let (ready, others): (Vec<_>, Vec<_>) =
+        listing(&turn.services).await?.into_iter().partition(|it| it.is_set_up);
     let line = |it: &ProviderListing| {
-        let model = turn.services.providers.get(Some(&it.name), None).ok().and_then(|it| it.models.model(None));
+        let model = turn
+            .services
+            .providers
+            .get(Some(&it.name), None)
+            .ok()
+            .and_then(|it| it.models.model(None));
         let mark = if current.as_ref() == Some(&it.name) { "*" } else { " " };
         format!("{mark} {:<18} {}", it.name, model.unwrap_or_default()).trim_end().to_owned() + "\n"
     };
@@ -134,7 +159,8 @@ pub async fn effort_command(turn: &Turn, level: Option<String>) -> Result<Outcom
     let Some(level) = level else {
         let effort = turn.model_source().provider?.profile().effort.clone();
         let effort = effort.unwrap_or("the service's default".into());
-        let text = format!("The effort is {effort}. /effort takes {} or default.", EFFORTS.join(", "));
+        let text =
+            format!("The effort is {effort}. /effort takes {} or default.", EFFORTS.join(", "));
         return turn.answer(Outcome::Text { text }).await;
     };
     let effort = (!level.eq_ignore_ascii_case("default")).then(|| parse_effort(&level)).transpose();
@@ -150,7 +176,8 @@ async fn adopt(turn: &Turn, choice: ProviderChoice) -> Result<Outcome, Error> {
     provider.prepare().await?;
     announce_model(&turn.events, &*provider, model.as_deref().unwrap_or_default());
     let (name, effort) = (provider.profile().name.clone(), provider.profile().effort.clone());
-    let fields = || json!({ "provider": name, "model": model.clone().unwrap_or_default(), "kind": null });
+    let fields =
+        || json!({ "provider": name, "model": model.clone().unwrap_or_default(), "kind": null });
     watch(turn, Event::ModelChange, About::Session, fields).await;
     turn.finish(move |tx| {
         tx.session.provider = Some(choice);
@@ -161,7 +188,8 @@ async fn adopt(turn: &Turn, choice: ProviderChoice) -> Result<Outcome, Error> {
 
 /// Adds to the failure of the check at startup what the user can do about it.
 pub async fn with_remedy(services: &Services, source: &ModelSource, error: Error) -> Error {
-    const OTHERS: &str = "`cas --providers` lists the other providers. Tabs and runs work without one.";
+    const OTHERS: &str =
+        "`cas --providers` lists the other providers. Tabs and runs work without one.";
     let found = match &source.provider {
         Ok(own) if error.code == Code::Unreachable && services.providers.is_unchosen() => {
             find_providers(services, &own.profile().name).await.unwrap_or_default()

@@ -59,13 +59,15 @@ pub fn check_caps(turn: &Turn, provider: &dyn Provider, model: &str) -> Result<(
         );
         return Err(Error::usage(Code::Budget, why).hint(hint));
     };
-    let check = |cap: Option<f64>, whose: &str, setting: &str, spent: &dyn Fn() -> Result<f64, Error>| {
-        let Some(cap) = cap.filter(|_| price.input + price.output > 0.0) else { return Ok(()) };
-        let spent = spent()?;
-        let why = format!("{whose} has cost {}, and its cap is {}", dollars(spent), dollars(cap));
-        let hint = format!("{setting} under [spending] in config.toml sets that.");
-        Code::Budget.require(spent < cap, why).map_err(|error| error.hint(hint))
-    };
+    let check =
+        |cap: Option<f64>, whose: &str, setting: &str, spent: &dyn Fn() -> Result<f64, Error>| {
+            let Some(cap) = cap.filter(|_| price.input + price.output > 0.0) else { return Ok(()) };
+            let spent = spent()?;
+            let why =
+                format!("{whose} has cost {}, and its cap is {}", dollars(spent), dollars(cap));
+            let hint = format!("{setting} under [spending] in config.toml sets that.");
+            Code::Budget.require(spent < cap, why).map_err(|error| error.hint(hint))
+        };
     let of_turn = caps.turn_usd.filter(|_| !turn.is_unprompted);
     check(of_turn, "this turn", "--max-usd, or `turn-usd`", &|| Ok(*turn.usd.lock()))?;
     check(caps.session_usd, "this session", "`session-usd`", &|| session_cost(turn))?;
@@ -115,29 +117,35 @@ fn totals<K: Ord>(
 
 pub fn list_usage(read: &Read) -> Result<Outcome, Error> {
     let rows = read.usage_since(0)?;
-    let days = totals(&rows, UsageRow::day).into_iter().map(|((day, provider, model), usage)| DayUsage {
-        day: format!("{}-{:02}-{:02}", day / 10_000, day / 100 % 100, day % 100),
-        provider: provider.into(),
-        model: model.into(),
-        input_tokens: usage.input,
-        output_tokens: usage.output,
-        cached_tokens: usage.cached,
-        usd: usage.usd,
-    });
+    let days =
+        totals(&rows, UsageRow::day).into_iter().map(|((day, provider, model), usage)| DayUsage {
+            day: format!("{}-{:02}-{:02}", day / 10_000, day / 100 % 100, day % 100),
+            provider: provider.into(),
+            model: model.into(),
+            input_tokens: usage.input,
+            output_tokens: usage.output,
+            cached_tokens: usage.cached,
+            usd: usage.usd,
+        });
     Ok(Outcome::Days { days: days.collect() })
 }
 
 /// Implements `/cost`.
 pub async fn cost_command(turn: &Turn) -> Result<Outcome, Error> {
     let (caps, mut text) = (turn.services.settings.spending, String::new());
-    for (title, rows, cap) in
-        [("this session", of_session(turn)?, caps.session_usd), ("today", of_today(turn)?, caps.day_usd)]
-    {
+    for (title, rows, cap) in [
+        ("this session", of_session(turn)?, caps.session_usd),
+        ("today", of_today(turn)?, caps.day_usd),
+    ] {
         let cap = cap.map(|cap| format!(" of at most {}", dollars(cap))).unwrap_or_default();
         text += &format!("{title}: {}{cap}\n", dollars(known_cost(&rows)));
-        for (((), provider, model), TurnUsage { input, cached, output, usd, .. }) in totals(&rows, |_| ()) {
+        for (((), provider, model), TurnUsage { input, cached, output, usd, .. }) in
+            totals(&rows, |_| ())
+        {
             let cost = usd.map_or("price unknown".into(), dollars);
-            text += &format!("  {model} at {provider}: {input} tokens in ({cached} cached), {output} out, {cost}\n");
+            text += &format!(
+                "  {model} at {provider}: {input} tokens in ({cached} cached), {output} out, {cost}\n"
+            );
         }
     }
     if of_session(turn)?.iter().flat_map(|row| &row.spent).any(|it| it.usd.is_none()) {

@@ -143,7 +143,13 @@ pub async fn stream(
         relay(turn, event, reply);
     }
     let usage = result.as_mut().ok().and_then(|finish| finish.usage.as_mut());
-    spending::count(turn, (provider, &model), usage, [sent, reply.text.len() + reply.reasoning.len()]).await;
+    spending::count(
+        turn,
+        (provider, &model),
+        usage,
+        [sent, reply.text.len() + reply.reasoning.len()],
+    )
+    .await;
     let mut finish = result?;
     if let Some(usage) = &mut finish.usage {
         usage.context = usage.context.or_else(|| known_window(turn, provider, &model));

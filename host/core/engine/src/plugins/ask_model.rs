@@ -4,7 +4,8 @@ use std::pin::pin;
 
 use cas_api::{Code, Error, Update};
 use cas_ports::{
-    MOST_BYTES_PER_TOKEN, Message, ModelAnswer, ModelQuestion, ModelRequest, Provider, Speaker, StreamEvent,
+    MOST_BYTES_PER_TOKEN, Message, ModelAnswer, ModelQuestion, ModelRequest, Provider, Speaker,
+    StreamEvent,
 };
 use tokio::sync::mpsc::unbounded_channel;
 
@@ -37,8 +38,13 @@ pub async fn ask_for_plugin(turn: &Turn, question: ModelQuestion) -> Result<Mode
     }
 }
 
-async fn generate(turn: &Turn, provider: &dyn Provider, request: ModelRequest) -> Result<ModelAnswer, Error> {
-    let (model, sent, max_tokens) = (request.model.clone(), request.text_bytes(), request.max_output_tokens);
+async fn generate(
+    turn: &Turn,
+    provider: &dyn Provider,
+    request: ModelRequest,
+) -> Result<ModelAnswer, Error> {
+    let (model, sent, max_tokens) =
+        (request.model.clone(), request.text_bytes(), request.max_output_tokens);
     spending::check_caps(turn, provider, &model)?;
     let (sink, mut stream) = unbounded_channel();
     let mut generation = pin!(turn.until_cancelled(provider.generate(request, sink)));

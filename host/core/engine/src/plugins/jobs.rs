@@ -116,8 +116,9 @@ impl Job {
     }
 
     pub async fn send(&self, input: &str) -> Result<(), Error> {
-        let written =
-            timeout(WRITE_TIME, async { self.input.lock().await.write_all(input.as_bytes()).await });
+        let written = timeout(WRITE_TIME, async {
+            self.input.lock().await.write_all(input.as_bytes()).await
+        });
         match written.await {
             Ok(written) => written.map_err(|_| Error::failed(Code::Closed, "the job has ended")),
             Err(_) => Err(Error::failed(Code::Timeout, "the job does not read its input")),
@@ -136,7 +137,9 @@ impl Job {
         if let Some(Some(outside)) = self.known_ports.lock().get(&port) {
             return Ok(*outside);
         }
-        let failed = |cause: io::Error| Error::failed(Code::Sandbox, format!("cannot open port {port}: {cause}"));
+        let failed = |cause: io::Error| {
+            Error::failed(Code::Sandbox, format!("cannot open port {port}: {cause}"))
+        };
         let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
             Ok(listener) => listener,
             Err(_) => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?,
@@ -157,7 +160,9 @@ impl Job {
             _ => format!(", port {port}"),
         };
         let state = match self.status.get() {
-            _ if self.is_running() => format!("running{}", String::from_iter(ports.iter().map(port))),
+            _ if self.is_running() => {
+                format!("running{}", String::from_iter(ports.iter().map(port)))
+            }
             Some(status) => format!("exit {status}"),
             None => "stopped".into(),
         };

@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use cas_api::{
-    Action, Code, Completed, SessionChoice, Draft, Ending, Error, ErrorKind, Event, Outcome, Patch, RequestId, Role,
-    Selection, Tab, TabAction, TabEffect, Update,
+    Action, Code, Completed, Draft, Ending, Error, ErrorKind, Event, Outcome, Patch, RequestId,
+    Role, Selection, SessionChoice, Tab, TabAction, TabEffect, Update,
 };
 
 use super::{Awaited, Turn, Workbench, Writing};
@@ -119,7 +119,8 @@ impl Workbench {
     fn end_turn(&mut self, result: Result<Outcome, Error>) {
         let Some(Turn { id, intent, writing }) = self.session.turn.take() else { return };
         let is_own = self.own_message(id).is_some();
-        if let (Ok(Outcome::Report { done: done @ Completed::Switched { session, .. } }), true) = (&result, is_own)
+        if let (Ok(Outcome::Report { done: done @ Completed::Switched { session, .. } }), true) =
+            (&result, is_own)
             && self.open(SessionChoice::Id(session.clone()), None)
         {
             self.say(done.to_string());

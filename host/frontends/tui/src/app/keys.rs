@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use cas_api::{SessionChoice};
+use cas_api::SessionChoice;
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
 use super::{Focus, Popup, TerminalAction, Workbench};

@@ -38,7 +38,9 @@ impl Workbench {
             self.session.plugin_panes.focused = None;
         }
         let proposal = self.session.question.as_mut().and_then(|it| it.proposal.as_mut());
-        if let Some(proposal) = proposal.filter(|_| !in_chat && self.ui.focus == Focus::Chat && self.ui.popup.is_none()) {
+        if let Some(proposal) =
+            proposal.filter(|_| !in_chat && self.ui.focus == Focus::Chat && self.ui.popup.is_none())
+        {
             // The tabs are hidden behind it, so nothing may reach them.
             let is_wheel = matches!(kind, MouseEventKind::ScrollUp | MouseEventKind::ScrollDown);
             return proposal.reading.scroll(if is_wheel { rows } else { 0 });

@@ -12,7 +12,8 @@ impl Workbench {
         if self.ui.focus == Focus::Chat && self.proposal_key(key) {
             return true;
         }
-        let Some(asking) = self.session.question.as_mut().filter(|_| key.modifiers.is_empty()) else {
+        let Some(asking) = self.session.question.as_mut().filter(|_| key.modifiers.is_empty())
+        else {
             return false;
         };
         asking.is_interrupting &= !self.ui.composer.is_empty();
@@ -68,7 +69,12 @@ impl Workbench {
     }
 
     /// Accepts the proposal as the user has edited it. An unchanged text leaves the question open.
-    pub(crate) fn on_revised(&mut self, question: u64, before: &str, edited: Result<String, String>) {
+    pub(crate) fn on_revised(
+        &mut self,
+        question: u64,
+        before: &str,
+        edited: Result<String, String>,
+    ) {
         let is_open = self.session.question.as_ref().is_some_and(|it| it.question.id == question);
         match edited {
             Err(why) => self.show_error(&Error::failed(Code::Editor, why)),
@@ -83,8 +89,14 @@ impl Workbench {
             Response::NotYet(why) => self.say(why),
             Response::Answer(choice, reason) => {
                 let Some(asking) = self.session.question.take() else { return };
-                let revision = edited.or_else(|| asking.proposal?.revision()).filter(|_| choice.is_some());
-                self.requests.send(Action::Answer { question: asking.question.id, choice, reason, revision });
+                let revision =
+                    edited.or_else(|| asking.proposal?.revision()).filter(|_| choice.is_some());
+                self.requests.send(Action::Answer {
+                    question: asking.question.id,
+                    choice,
+                    reason,
+                    revision,
+                });
             }
         }
     }

@@ -52,7 +52,8 @@ pub fn draw(
         caption(asking, canvas, Corner::BottomLeft, "PgDn for more", Tone::Yellow.bold());
     }
     let is_reviewing = session.question.iter().flat_map(|it| &it.proposal).any(|it| it.has_focus);
-    let has_focus = ui.focus == Focus::Chat && !is_reviewing && session.plugin_panes.focused.is_none();
+    let has_focus =
+        ui.focus == Focus::Chat && !is_reviewing && session.plugin_panes.focused.is_none();
     ui.composer.field.draw(framed(typing, canvas, edge(has_focus)), canvas, has_focus);
     if let Some((words, ink)) =
         ui.route.as_ref().and_then(preview).filter(|_| ui.composer.field.text().len() > 1)

@@ -130,7 +130,13 @@ fn the_patches_alone_rebuild_the_chat_and_the_last_reply() {
 fn the_last_reply_after_a_turn_of_the_agent_is_its_answer_and_not_its_report() {
     let (usage, changed) =
         (TurnUsage { rounds: 2, ..TurnUsage::default() }, ChangedFiles::default());
-    let done = Outcome::Agent { text: "Fixed.".into(), usage, changed, failed_tool: None, unapproved: false };
+    let done = Outcome::Agent {
+        text: "Fixed.".into(),
+        usage,
+        changed,
+        failed_tool: None,
+        unapproved: false,
+    };
     let updates = [
         Update::Began { text: "fix it".into() },
         Update::Text { text: "Fixed.".into() },

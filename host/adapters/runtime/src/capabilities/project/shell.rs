@@ -12,7 +12,12 @@ use cas_ports::{Footprint, Launch, Project, ProjectRun, ShellJob, ToolRequest};
 use cas_signing::Right;
 use sha2::{Digest, Sha256};
 
-use super::{DECLARED, git::layout::Checkout, survey::ProjectAccess, watch::{ProjectPermit, RunKind}};
+use super::{
+    DECLARED,
+    git::layout::Checkout,
+    survey::ProjectAccess,
+    watch::{ProjectPermit, RunKind},
+};
 use crate::{
     Places,
     bindings::cas::project::shell::{Host, Job, Outcome},
@@ -51,7 +56,8 @@ pub(super) fn launch(
     project: &Project,
     wanted: LaunchRequest,
 ) -> Result<Launch, Error> {
-    let LaunchRequest { programs, network, secrets, mut variables, read, write, server, is_job } = wanted;
+    let LaunchRequest { programs, network, secrets, mut variables, read, write, server, is_job } =
+        wanted;
     let launch = bare_launch(permissions, programs, |name| Effect::Start(name), network)?;
     let (current, Project { root, shell, .. }) = (permissions.current()?, project);
     let (policy, subject) = (&current.policy, current.subject());
@@ -181,7 +187,8 @@ impl Call {
         };
         let may_ask = self.with_permissions(|current| Ok(current.allows(&Effect::SecretFiles)))?;
         launch.project.iter_mut().for_each(|run| run.package_caches = shell.caches.clone());
-        let (permissions, clients) = (self.permissions.clone(), self.code.runtime().clients.clone());
+        let (permissions, clients) =
+            (self.permissions.clone(), self.code.runtime().clients.clone());
         let writable = launch.project.iter().flat_map(|run| run.writable.clone()).collect();
         Ok(ShellJob {
             command,

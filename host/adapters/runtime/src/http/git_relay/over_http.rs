@@ -59,13 +59,15 @@ fn parse(method: &Method, path: &str) -> Option<(Url, Transfer)> {
     let (scheme, rest) = path.strip_prefix('/')?.split_once('/')?;
     let url = Url::parse(&format!("{scheme}://{rest}")).ok()?;
     let (remote, service) = match (method, url.query()) {
-        (&Method::GET, Some(query)) => {
-            (url[..Position::AfterPath].strip_suffix("/info/refs")?, query.strip_prefix("service=")?)
-        }
+        (&Method::GET, Some(query)) => (
+            url[..Position::AfterPath].strip_suffix("/info/refs")?,
+            query.strip_prefix("service=")?,
+        ),
         (&Method::POST, None) => url.as_str().rsplit_once('/')?,
         _ => return None,
     };
-    let is_plain = matches!(scheme, "http" | "https") && url.password().or(url.fragment()).is_none();
+    let is_plain =
+        matches!(scheme, "http" | "https") && url.password().or(url.fragment()).is_none();
     let is_plain = is_plain && remote.len() >= url[..Position::BeforePath].len();
     (is_plain && matches!(service, "git-upload-pack" | "git-receive-pack")).then_some(())?;
     let to = Destination::new(url.host_str()?, url.port_or_known_default()?)?;
@@ -131,9 +133,10 @@ impl Relay {
             request.headers_mut().insert(header::AUTHORIZATION, value);
         }
         clients.send(request, route).await.map_err(|failure| match failure {
-            SendError::Private(address) => {
-                Error::refused(Code::Denied, format!("its name now leads to the private address {address}"))
-            }
+            SendError::Private(address) => Error::refused(
+                Code::Denied,
+                format!("its name now leads to the private address {address}"),
+            ),
             SendError::Failed(wasmtime_wasi_http::Error::InternalError(Some(why))) => {
                 Error::failed(Code::Unreachable, why)
             }
@@ -145,11 +148,13 @@ impl Relay {
     async fn fetch_login(&self, remote: &str) -> Option<Login> {
         let mut helper = self.program("git").args(["credential", "fill"]).spawn().ok()?;
         helper.stdin.take()?.write_all(format!("url={remote}\n\n").as_bytes()).await.ok()?;
-        let output = tokio::time::timeout(HELPER_TIME, helper.wait_with_output()).await.ok()?.ok()?;
+        let output =
+            tokio::time::timeout(HELPER_TIME, helper.wait_with_output()).await.ok()?.ok()?;
         let text = String::from_utf8_lossy(&output.stdout);
         let value = |key: &str| text.lines().find_map(|line| line.strip_prefix(key));
         let (user, password) = (value("username=")?, value("password=")?.to_owned());
-        let login = Login { encoded: BASE64_STANDARD.encode(format!("{user}:{password}")), password };
+        let login =
+            Login { encoded: BASE64_STANDARD.encode(format!("{user}:{password}")), password };
         self.logins.lock().insert(remote.into(), login.clone());
         Some(login)
     }
@@ -176,12 +181,15 @@ async fn answer(
     } else if status == StatusCode::UNAUTHORIZED {
         let why = match login {
             Some(_) => "the server has refused the login from the user's credential helper",
-            None => "the server wants a login, and the user's global credential helper has none for it",
+            None => {
+                "the server wants a login, and the user's global credential helper has none for it"
+            }
         };
         return Err(Error::refused(Code::Unauthorised, why));
     }
     let start = response.chunk().await.ok().flatten().unwrap_or_default();
-    let secrets = login.into_iter().flat_map(|it| [it.encoded, it.password]).filter(|it| !it.is_empty());
+    let secrets =
+        login.into_iter().flat_map(|it| [it.encoded, it.password]).filter(|it| !it.is_empty());
     let text = secrets.fold(String::from_utf8_lossy(&start).into_owned(), |text, secret| {
         text.replace(&secret, cas_text::credentials::MASK)
     });
@@ -198,7 +206,10 @@ mod tests {
         let remote = |is_push| Some(("https://a.example/b.git".to_owned(), is_push));
         let refs = "/https/a.example/b.git/info/refs?service=git-upload-pack";
         assert_eq!(parsed(Method::GET, refs), remote(false));
-        assert_eq!(parsed(Method::POST, "/https/a.example/c/../b.git/git-receive-pack"), remote(true));
+        assert_eq!(
+            parsed(Method::POST, "/https/a.example/c/../b.git/git-receive-pack"),
+            remote(true)
+        );
         for (method, path) in [
             (Method::POST, refs),
             (Method::GET, "/https/a.example/api/user"),

@@ -38,7 +38,8 @@ pub async fn serve(relay: &Relay, connection: DuplexStream) -> io::Result<()> {
         errors.read_to_end(&mut start).await?;
         tokio::io::copy(&mut errors.into_inner(), &mut tokio::io::sink()).await.map(|_| start)
     };
-    let receiving = async { tokio::try_join!(tokio::io::copy(&mut output, &mut to_git), complaining) };
+    let receiving =
+        async { tokio::try_join!(tokio::io::copy(&mut output, &mut to_git), complaining) };
     let (received, complaint) = tokio::select! {
         ended = receiving => ended?,
         never = sending => never,
@@ -91,7 +92,8 @@ impl Relay {
             ssh.args(["-p", &transfer.to.port.to_string()]);
         }
         let started = ssh.args([login, command]).spawn();
-        started.map_err(|cause| Error::failed(Code::NoProgram, format!("ssh did not start: {cause}")))
+        started
+            .map_err(|cause| Error::failed(Code::NoProgram, format!("ssh did not start: {cause}")))
     }
 }
 

@@ -49,8 +49,7 @@ pub struct FakeModel {
 
 impl FakeModel {
     pub fn new(replies: &[Reply]) -> Self {
-        let profile =
-            Profile::named(MODEL);
+        let profile = Profile::named(MODEL);
         let replies = replies.iter().cloned().map(|reply| match reply {
             Reply::Text(text) => (text, Vec::new()),
             Reply::Table { text, calls } => (text, calls),
@@ -112,7 +111,7 @@ impl Provider for FakeModel {
         let (text, calls) = self.replies.lock().pop_front().ok_or_else(missing)?;
         let reason = if calls.is_empty() { StopReason::End } else { StopReason::ToolCalls };
         let usage =
-            Usage { input, output: tokens(&text), cache_read: 0, cache_write: 0, context: None };
+            Usage { input, output: tokens(&text), ..Usage::default() };
         let mut parts = Vec::new();
         if !text.is_empty() {
             let _ = sink.send(StreamEvent::Text(text.clone()));

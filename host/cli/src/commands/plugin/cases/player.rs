@@ -155,7 +155,8 @@ impl Player {
                 Update::Screen(screen) => self.seen.screen = screen,
                 Update::Question(question) => {
                     let (choice, reason) = self.answer(&question);
-                    let answer = Action::Answer { question: question.id, choice, reason, revision: None };
+                    let answer =
+                        Action::Answer { question: question.id, choice, reason, revision: None };
                     self.client.requests.send(answer);
                 }
                 _ => {}

@@ -82,9 +82,10 @@ pub fn install(
         count += 1;
     }
     if !checkouts.is_empty() {
-        for (path, text) in
-            [("bin/git", include_str!("git.sh")), (".git-wrapper/.remote", include_str!("remote.sh"))]
-        {
+        for (path, text) in [
+            ("bin/git", include_str!("git.sh")),
+            (".git-wrapper/.remote", include_str!("remote.sh")),
+        ] {
             let path = own_home.join(path);
             path.parent().map(fs::create_dir_all).transpose()?;
             fs::write(&path, text)?;
