@@ -74,6 +74,7 @@ world plugin {
     import cas:plugin/settings@0.1.0;
     import cas:process/process@0.1.0;
     import cas:project/fixed-commands@0.2.0;
+    import cas:project/jobs@0.2.0;
     import cas:project/project@0.2.0;
     import cas:project/shell@0.2.0;
     import cas:provider/events@0.1.0;

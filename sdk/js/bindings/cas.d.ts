@@ -78,6 +78,21 @@ declare module "cas:project/fixed-commands@0.2.0" {
   }): { stdout: string; stderr: string; status: number | null };
 }
 
+declare module "cas:project/jobs@0.2.0" {
+  export interface Status {
+    output: string;
+    isRunning: boolean;
+    exitStatus: number | null;
+    ports: { inside: number; outside: number | null }[];
+  }
+  export function start(command: string, network: boolean, secrets: boolean): number;
+  export function read(id: number): Status;
+  export function wait(id: number, text: string | null, seconds: number | null): Status;
+  export function send(id: number, input: string): Status;
+  export function stop(id: number): Status;
+  export function open(id: number): Status;
+}
+
 declare module "cas:project/project@0.2.0" {
   export function read(path: string): { content: Uint8Array; tag: string };
   export function locate(path: string): { target: string | null; isFolder: boolean } | null;

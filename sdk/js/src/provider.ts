@@ -9,6 +9,7 @@ import { list, text, u32 } from "./internal/lower";
 import * as lower from "./provider/lower";
 import type { Connection, Event, Finish, Model, Request } from "./provider/types";
 
+export * from "./provider/extras";
 export type * from "./provider/types";
 
 export interface Provider {

@@ -14,6 +14,7 @@ const IMPORTS = new Map([
   ["cas:model/model", capability("model = TOKENS")],
   ["cas:process/process", capability('process = ["PROGRAM"]')],
   ["cas:project/fixed-commands", capability('fixed-commands = ["LINE"]')],
+  ["cas:project/jobs", capability("shell = true")],
   ["cas:project/project", capability('project = "read"')],
   ["cas:project/shell", capability("shell = true")],
   ["cas:screen/notifications", capability("notifications = true")],

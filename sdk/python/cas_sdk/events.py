@@ -22,13 +22,17 @@ class ModelCall(TypedDict):
 
 
 class Usage(TypedDict):
-    """Token counts."""
+    """Token counts, and their cost."""
 
     input: int
     cached: int
     output: int
     window: NotRequired[int | None]
     """The model's context window. Only a reply has it."""
+    usd: float | None
+    """The cost in dollars, if the price is known."""
+    session_usd: NotRequired[float | None]
+    """What the session has cost so far. Only a reply has it."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +114,7 @@ class Reply(Event):
 
 @dataclass(frozen=True)
 class ToolCall(Event):
-    """A tool is about to run. A verdict takes `deny`, `ask` and `arguments`."""
+    """A tool is about to run. A verdict takes `deny`, `ask`, `arguments` and `stop`."""
 
     tool: str
     arguments: dict[str, Any]
@@ -138,7 +142,8 @@ class Approval(Event):
     """The user is about to be asked. A verdict takes `deny`."""
 
     kind: str
-    """`command`, `write-file`, `write-tabs`, `read-secret`, `tool` or `question`."""
+    """`command`, `write-file`, `write-tabs`, `read-secret`, `tool`, `host`, `remote`, `ports` or
+    `question`."""
     tool: str | None
     plugin: str | None
     text: str
@@ -157,6 +162,10 @@ class Compact(Event):
     transcript: str
     room: int
     """The most bytes of the transcript that should go into one request."""
+    manual: bool
+    """Whether the user has asked for it with `/compact`."""
+    instructions: str
+    """What the user has typed after `/compact`."""
     context: str | None
     """What the earlier hooks want of the summary."""
 
@@ -240,9 +249,10 @@ class RunEnd(Event):
 
 @dataclass(frozen=True)
 class JobEnd(Event):
-    """A program that ran in the background has ended."""
+    """A background job, or one of the plugin's processes, has ended by itself."""
 
     name: str
+    """`job N` for a job, or else the process's program."""
     status: int | None
 
 
@@ -279,11 +289,13 @@ class GoalChange(Event):
 
 @dataclass(frozen=True)
 class ModelChange(Event):
-    """The user has chosen another model."""
+    """The user has chosen another model, provider or effort."""
 
     model: str
     kind: str | None
     """The kind of tab that the model is for, unless it is the default."""
+    provider: str | None
+    """The session's provider, if `/provider` or `/effort` has caused the event."""
 
 
 @dataclass(frozen=True)

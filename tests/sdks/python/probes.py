@@ -1,5 +1,7 @@
 """The commands of the shared cases."""
 
+from dataclasses import replace
+
 from cas_sdk import (
     Error,
     Invocation,
@@ -19,10 +21,12 @@ from cas_sdk import (
     history,
     http,
     inbox,
+    jobs,
     model,
     notifications,
     process,
     project,
+    providers,
     screen,
     settings,
     state,
@@ -34,9 +38,12 @@ from cas_sdk import (
     zone,
 )
 from spelling import caught, compact, words
+from wit_world.imports import provider_types
 
 PAGE = "https://api.test/page"
 FIXED = 'cat - "$NOTE"; printf err >&2; exit 3'
+JOB = 'printf ready; read -r word; printf "got $word"; exit 3'
+PARAMETERS = '{"a": {"c": [3], "d": null}, "e": {"f": 4}}'
 
 
 @command("Two Words")
@@ -93,6 +100,9 @@ def probe(invocation: Invocation) -> Reply:
             return model.ask(prompt).text
         case ["over-budget"]:
             return model.ask("word " * 1000).text
+        case ["extras"]:
+            extras = [("effort", "high"), ("temperature", "0.5"), ("parameters", PARAMETERS)]
+            return f"{_read_extras(extras)},{_read_extras([])}"
         case ["conversation"]:
             reply = next(it for it in conversation.messages() if it.role == "assistant")
             return words(reply.text, conversation.usage().output + 1)
@@ -190,6 +200,21 @@ def probe(invocation: Invocation) -> Reply:
             process.stop("cat")
             return words(started, echoed, caught(lambda: process.write("cat", b"late")))
 
+        # Jobs
+        case ["job"]:
+            job = jobs.start(JOB)
+            ready = jobs.wait(job, text="ready")
+            sent, ended = jobs.send(job, "é\n"), jobs.wait(job)
+            # Either status may have the answer.
+            ended = replace(ended, output=sent.output + ended.output)
+            return ",".join(map(_job_status, [ready, ended, jobs.read(job)]))
+        case ["job-start"]:
+            return words(jobs.start("sleep 600"))
+        case ["job-stop", number]:
+            job = int(number)
+            waited, opened = jobs.wait(job, seconds=0), caught(lambda: jobs.open(job))
+            return words(_job_status(waited), opened, _job_status(jobs.stop(job)), between=",")
+
         # The network
         case ["fetch", url]:
             response = http.get(url)
@@ -250,6 +275,17 @@ def probe(invocation: Invocation) -> Reply:
 
 def _numbers(content: bytes) -> str:
     return words(*content, between=",")
+
+
+def _read_extras(extras: list[tuple[str, str]]) -> str:
+    """Makes its own request, since a case cannot set a temperature or parameters."""
+    request = provider_types.Request("small", "", [], [], None, extras)
+    body = providers.with_parameters(request, {"a": {"b": 1, "c": [2]}, "e": 0})
+    return words(providers.effort(request), providers.temperature(request), compact(body))
+
+
+def _job_status(it: jobs.Status) -> str:
+    return words(it.output, it.is_running, it.exit_status, len(it.ports), between="|")
 
 
 def _show_pane() -> None:

@@ -1,6 +1,6 @@
 """The roles that a class fills."""
 
-from cas_sdk import Error, http, inbox, intents
+from cas_sdk import Error, http, inbox, intents, providers
 from wit_world import exports
 from wit_world.exports import advisor, channel, intent, runner
 from wit_world.imports import events
@@ -60,6 +60,8 @@ class Provider(exports.Provider):
             raise RuntimeError("the provider gave up")
         if "[echo]" in prompt:
             pieces = [prompt]
+        elif prompt == "effort?":
+            pieces = [providers.effort(request) or "none"]
         elif prompt == "héllo":
             pieces = [f"{request.system}|{prompt}|{request.max_output_tokens}"]
         else:

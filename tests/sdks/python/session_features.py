@@ -35,6 +35,8 @@ def tool_call(event: events.ToolCall) -> Verdict:
     verdict = event.arguments.get("verdict")
     if verdict == "deny":
         return Verdict(deny="not this one")
+    if verdict == "stop":
+        return Verdict(stop="not a step further")
     if verdict == "approve":
         return Verdict(would_approve=True)
     if verdict == "throw":
@@ -42,6 +44,33 @@ def tool_call(event: events.ToolCall) -> Verdict:
     if verdict == "replace" or settings.get("word") in event.arguments:
         return Verdict(arguments={"was": event.tool})
     return Verdict()
+
+
+@hook(events.ToolResult)
+def tool_result(event: events.ToolResult) -> Verdict | None:
+    return Verdict(stop="that was the last") if "stop-after" in event.result else None
+
+
+@hook(events.Compact)
+def compact(event: events.Compact) -> Verdict:
+    return Verdict(summary="Short.", notice=words("compact:", event.manual, event.instructions))
+
+
+@hook(events.Reply)
+def reply(event: events.Reply) -> None:
+    if event.usage and "price me" in event.text:
+        usd, session_usd = event.usage["usd"], event.usage["session_usd"]
+        screen.set_status("cost", f"cost: {words(usd)}, {session_usd:.2f}")
+
+
+@hook(events.ModelChange)
+def model_change(event: events.ModelChange) -> None:
+    screen.set_status("model", words("provider:", event.provider))
+
+
+@hook(events.JobEnd)
+def job_end(event: events.JobEnd) -> None:
+    screen.set_status("job", words(event.name, "ended with", event.status))
 
 
 @hook(events.TurnEnd)

@@ -48,7 +48,7 @@ export interface Events {
     changed: string[];
   };
   approval: {
-    kind: "command" | "write-file" | "write-tabs" | "read-secret" | "tool" | "question";
+    kind: ApprovalKind;
     tool?: string | null;
     plugin?: string | null;
     /** The question. */
@@ -63,6 +63,10 @@ export interface Events {
     transcript: string;
     /** The most bytes of the transcript that should go into one request. */
     room: number;
+    /** Whether the user has asked for it with `/compact`. */
+    manual: boolean;
+    /** What the user has typed after `/compact`. */
+    instructions: string;
     /** What the earlier hooks want of the summary. */
     context?: string | null;
   };
@@ -106,17 +110,34 @@ export interface Events {
     status: number | null;
     millis: number;
   };
+  /** `name` is `job N` for a background job, or else the program of this plugin's process. */
   "job-end": { name: string; status: number | null };
   "subagent-start": Subagent & { prompt: string };
   "subagent-end": Subagent & Ending;
   "goal-change": { goal: number; objective: string; status: string; why: string };
-  /** `kind` is the kind of tab that the model is for, unless it is the default model. */
-  "model-change": { model: string; kind?: string | null };
+  "model-change": {
+    model: string;
+    /** The kind of tab that the model is for, unless it is the default model. */
+    kind?: string | null;
+    /** The session's provider, if `/provider` or `/effort` has caused the event. */
+    provider?: string;
+  };
   timer: { name: string };
 }
 
 /** What a request is for. `plugin` is a plugin's own question, such as for a summary. */
 export type Purpose = "agent" | "chat" | "tab" | "plugin";
+
+export type ApprovalKind =
+  | "command"
+  | "write-file"
+  | "write-tabs"
+  | "read-secret"
+  | "tool"
+  | "host"
+  | "remote"
+  | "ports"
+  | "question";
 
 export interface ToolCall {
   tool: string;
@@ -137,13 +158,17 @@ export type Part =
   | { type: "image"; ref: number }
   | { type: "reasoning"; ref: number; text: string };
 
-/** Token counts. */
+/** Token counts, and their cost. */
 export interface Usage {
   input: number;
   cached: number;
   output: number;
   /** The model's context window. Only a reply has it. */
   window?: number | null;
+  /** The cost in dollars, if the price is known. */
+  usd: number | null;
+  /** What the session has cost so far. Only a reply has it. */
+  session_usd?: number | null;
 }
 
 export interface Subagent {

@@ -132,7 +132,8 @@ pub struct ToolResult {
 #[derive(Debug, Deserialize)]
 #[non_exhaustive]
 pub struct Approval {
-    /// `command`, `write-file`, `write-tabs`, `read-secret`, `tool` or `question`.
+    /// `command`, `write-file`, `write-tabs`, `read-secret`, `tool`, `host`, `remote`, `ports` or
+    /// `question`.
     pub kind: String,
     pub tool: Option<String>,
     pub plugin: Option<String>,
@@ -152,6 +153,9 @@ pub struct Compact {
     pub transcript: String,
     /// The most bytes of the transcript that should go into one request.
     pub room: usize,
+    /// Whether the user has asked for it with `/compact`.
+    #[serde(default)]
+    pub manual: bool,
     /// What the user has typed after `/compact`.
     #[serde(default)]
     pub instructions: String,
@@ -236,6 +240,7 @@ pub struct RunEnd {
 #[derive(Debug, Deserialize)]
 #[non_exhaustive]
 pub struct JobEnd {
+    /// `job N` for a background job, or else the program of this plugin's process.
     pub name: String,
     pub status: Option<i32>,
 }
@@ -278,6 +283,8 @@ pub struct ModelChange {
     pub model: String,
     /// The kind of tab that the model is for, unless it is the default.
     pub kind: Option<String>,
+    /// The session's provider, if `/provider` or `/effort` has caused the event.
+    pub provider: Option<String>,
 }
 
 /// `timer`.

@@ -1,10 +1,12 @@
-import { type Handler, items, tab } from "cas-sdk";
+import { type Extras, type Handler, items, tab } from "cas-sdk";
 import * as exec from "cas-sdk/exec";
 import * as files from "cas-sdk/files";
 import * as fixedCommands from "cas-sdk/fixed-commands";
 import * as http from "cas-sdk/http";
+import * as jobs from "cas-sdk/jobs";
 import * as model from "cas-sdk/model";
 import * as project from "cas-sdk/project";
+import * as provider from "cas-sdk/provider";
 import * as state from "cas-sdk/state";
 import * as ui from "cas-sdk/ui";
 import * as workspaces from "cas-sdk/workspaces";
@@ -13,8 +15,20 @@ import { caught, orNone } from "./caught";
 
 const PAGE = "https://api.test/page";
 const FIXED = 'cat - "$NOTE"; printf err >&2; exit 3';
+const JOB = 'printf ready; read -r word; printf "got $word"; exit 3';
+const PARAMETERS = '{"a": {"c": [3], "d": null}, "e": {"f": 4}}';
 
 const decode = (bytes: Uint8Array) => new TextDecoder().decode(bytes);
+
+const jobStatus = (it: jobs.Status) =>
+  [it.output, it.isRunning, orNone(it.exitStatus), it.ports.length].join("|");
+
+/** Makes its own request, since a case cannot set a temperature or parameters. */
+function readExtras(extras: Extras): string {
+  const request = { model: "", system: "", messages: [], tools: [], maxOutputTokens: null, extras };
+  const body = JSON.stringify(provider.withParameters(request, { a: { b: 1, c: [2] }, e: 0 }));
+  return `${orNone(provider.effort(request))} ${orNone(provider.temperature(request))} ${body}`;
+}
 
 export const capabilities: Record<string, Handler> = {
   tabs: () => workspaces.tabs().map((it) => `${it.title}:${it.kind}:${it.active}`).join(),
@@ -37,6 +51,10 @@ export const capabilities: Record<string, Handler> = {
   },
   "ask-plainly": ({ args }) => model.ask(args.join(" ")).text,
   "over-budget": () => model.ask("word ".repeat(1000)).text,
+  extras() {
+    const extras = Object.entries({ effort: "high", temperature: "0.5", parameters: PARAMETERS });
+    return [extras, []].map(readExtras).join();
+  },
   "bad-limit": () => model.ask("x", { maxTokens: -1 }).text,
 
   set: ({ args: [key, value = ""] }) => state.set(key, value),
@@ -99,6 +117,21 @@ export const capabilities: Record<string, Handler> = {
     const { packageFolder, data } = fixedCommands.ownFolders();
     const isLent = project.layout().lent.some((it) => it.path === packageFolder);
     return `${isLent} ${data.startsWith("/")}`;
+  },
+
+  job() {
+    const job = jobs.start(JOB);
+    const ready = jobs.wait(job, { text: "ready" });
+    const [sent, ended] = [jobs.send(job, "é\n"), jobs.wait(job)];
+    // Either status may have the answer.
+    ended.output = sent.output + ended.output;
+    return [ready, ended, jobs.read(job)].map(jobStatus).join();
+  },
+  "job-start": () => `${jobs.start("sleep 600")}`,
+  "job-stop"({ args: [number] }) {
+    const job = Number(number);
+    const [waited, opened] = [jobs.wait(job, { seconds: 0 }), caught(() => jobs.open(job))];
+    return [jobStatus(waited), opened, jobStatus(jobs.stop(job))].join();
   },
 
   progress() {

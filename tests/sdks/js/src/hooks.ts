@@ -2,15 +2,31 @@ import { defineHooks, type Hook } from "cas-sdk/hook";
 import * as screen from "cas-sdk/screen";
 import * as state from "cas-sdk/state";
 
+import { orNone } from "./caught";
+
 export const hook = defineHooks({
   "tool-call"({ tool, arguments: { verdict } }) {
     if (verdict === "deny") return { deny: "not this one" };
     if (verdict === "replace") return { arguments: { was: tool } };
     if (verdict === "rewrite") return { arguments: { changed: "😀".slice(0, 1) } };
+    if (verdict === "stop") return { stop: "not a step further" };
     if (verdict === "approve") return { would_approve: true };
     if (verdict === "throw") throw new Error("the hook gave up");
     if (verdict === "words") return "no" as never;
   },
+  "tool-result"({ result }) {
+    if (result.includes("stop-after")) return { stop: "that was the last" };
+  },
+  compact: ({ manual, instructions }) => ({
+    summary: "Short.",
+    notice: `compact: ${manual} ${instructions}`,
+  }),
+  reply({ text, usage }) {
+    if (!usage || !text.includes("price me")) return;
+    screen.setStatus("cost", `cost: ${usage.usd ?? "none"}, ${usage.session_usd?.toFixed(2)}`);
+  },
+  "model-change": ({ provider }) => screen.setStatus("model", `provider: ${orNone(provider)}`),
+  "job-end": ({ name, status }) => screen.setStatus("job", `${name} ended with ${status}`),
   request({ messages }) {
     const part = messages.at(-1)?.parts[0];
     if (part?.type !== "text" || !part.text.includes("swap me")) return;

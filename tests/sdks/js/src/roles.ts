@@ -4,7 +4,7 @@ import { connected, defineChannel, deliver } from "cas-sdk/channel";
 import { defineCompleter } from "cas-sdk/completer";
 import * as http from "cas-sdk/http";
 import { defineIntent } from "cas-sdk/intent";
-import { defineProvider, emit, waitToRetry } from "cas-sdk/provider";
+import { defineProvider, effort, emit, type Finish, waitToRetry } from "cas-sdk/provider";
 import { defineRunner } from "cas-sdk/runner";
 
 export const intent = defineIntent({
@@ -30,16 +30,20 @@ export const runner = defineRunner({
 
 const USAGE = { input: 3, output: 4 };
 
+function answer(text: string): Finish {
+  emit({ tag: "text", val: text });
+  return { reason: "end", usage: USAGE, parts: [{ tag: "text", val: text }] };
+}
+
 /** Echoes the request, so that the cases see what `model.ask` has sent. */
 export const provider = defineProvider({
-  generate({ endpoint }, { system, messages, maxOutputTokens }) {
+  generate({ endpoint }, request) {
+    const { system, messages, maxOutputTokens } = request;
     const prompt = messages.at(-1)?.parts.find((part) => part.tag === "text")?.val ?? "";
     const texts = messages.at(-1)?.parts.flatMap((part) => (part.tag === "text" ? part.val : []));
     const whole = texts?.join("\n") ?? "";
-    if (whole.includes("[echo]")) {
-      emit({ tag: "text", val: whole });
-      return { reason: "end", usage: USAGE, parts: [{ tag: "text", val: whole }] };
-    }
+    if (whole.includes("[echo]")) return answer(whole);
+    if (prompt === "effort?") return answer(effort(request) ?? "none");
     if (prompt === "crash") throw new Error("the provider gave up");
     waitToRetry("busy", 1);
     emit(

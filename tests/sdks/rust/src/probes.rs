@@ -9,8 +9,9 @@ use cas_sdk::{
     form::{self, Field, Input},
     handoff,
     http::Request,
+    jobs,
     model::{self, Question},
-    notifications, process, project,
+    notifications, process, project, provider,
     screen::{self, Tone, Widget},
     settings, state, subagent, timers, ui,
     websocket::{self, Message},
@@ -22,6 +23,8 @@ use crate::{Probe, caught, or_none, text};
 
 const PAGE: &str = "https://api.test/page";
 const FIXED: &str = r#"cat - "$NOTE"; printf err >&2; exit 3"#;
+const JOB: &str = r#"printf ready; read -r word; printf "got $word"; exit 3"#;
+const PARAMETERS: &str = r#"{"a": {"c": [3], "d": null}, "e": {"f": 4}}"#;
 
 impl Guest for Probe {
     fn run(Invocation { command, text, args, input }: Invocation) -> Reply {
@@ -79,6 +82,10 @@ fn probe(words: &[&str]) -> Reply {
         }
         ["ask-plainly", prompt] => say(model::ask(&Question::new(prompt))?.text),
         ["over-budget"] => say(model::ask(&Question::new("word ".repeat(1000)))?.text),
+        ["extras"] => {
+            let extras = [("effort", "high"), ("temperature", "0.5"), ("parameters", PARAMETERS)];
+            say(commas([read_extras(&extras)?, read_extras(&[])?]))
+        }
         ["conversation"] => {
             let mut messages = conversation::messages(10)?.into_iter();
             let reply = messages.find(|it| it.role == conversation::Role::Assistant);
@@ -194,6 +201,22 @@ fn probe(words: &[&str]) -> Reply {
             say(format!("{} {echoed} {}", commas(started), caught(process::write("cat", b"late"))))
         }
 
+        // Jobs
+        ["job"] => {
+            let job = jobs::start(JOB, false, false)?;
+            let ready = jobs::wait(job, Some("ready"), None)?;
+            let (sent, mut ended) = (jobs::send(job, "é\n")?, jobs::wait(job, None, None)?);
+            // Either status may have the answer.
+            ended.output.insert_str(0, &sent.output);
+            say(commas([ready, ended, jobs::read(job)?].map(job_status)))
+        }
+        ["job-start"] => say(jobs::start("sleep 600", false, false)?.to_string()),
+        ["job-stop", number] => {
+            let job: u32 = number.parse().unwrap_or_default();
+            let (waited, opened) = (jobs::wait(job, None, Some(0))?, caught(jobs::open(job)));
+            say(commas([job_status(waited), opened, job_status(jobs::stop(job)?)]))
+        }
+
         // The network
         ["fetch", url] => {
             let response = Request::get(url).send()?;
@@ -260,6 +283,25 @@ fn quietly(result: Result<(), Error>) -> Reply {
 
 fn commas(values: impl IntoIterator<Item = impl ToString>) -> String {
     values.into_iter().map(|it| it.to_string()).collect::<Vec<_>>().join(",")
+}
+
+/// Makes its own request, since a case cannot set a temperature or parameters.
+fn read_extras(extras: &[(&str, &str)]) -> Result<String, Error> {
+    let request = provider::Request {
+        model: "small".into(),
+        system: String::new(),
+        messages: Vec::new(),
+        tools: Vec::new(),
+        max_output_tokens: None,
+        extras: extras.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect(),
+    };
+    let mut body = json!({ "a": { "b": 1, "c": [2] }, "e": 0 });
+    request.add_parameters(&mut body)?;
+    Ok(format!("{} {} {body}", or_none(request.effort()), or_none(request.temperature())))
+}
+
+fn job_status(it: jobs::Status) -> String {
+    format!("{}|{}|{}|{}", it.output, it.is_running, or_none(it.exit_status), it.ports.len())
 }
 
 fn search(pattern: &str) -> Reply {

@@ -86,6 +86,7 @@ impl provider::Guest for Probe {
         let prompt = request.messages.last().map(provider::Message::text).unwrap_or_default();
         let pieces = match prompt.as_str() {
             "crash" => return Err(Error::failed("the provider gave up")),
+            "effort?" => vec![crate::or_none(request.effort())],
             "héllo" => {
                 let limit = crate::or_none(request.max_output_tokens);
                 vec![format!("{}|{prompt}|{limit}", request.system)]
