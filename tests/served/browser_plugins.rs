@@ -24,7 +24,7 @@ fn a_status_item_and_a_pane_outlast_a_reload_and_a_button_sends_its_command(engi
     cas.run(&["plugin", "install", "builder.lua", "--yes"]).ok();
     let backend = cas.web(&[]);
     let mut browser = engine.at(&cas, &backend);
-    let status = shows("Plugin status", &["builder.lua <b>passing</b>"]);
+    let status = shows("Status", &["builder.lua <b>passing</b>"]);
     let pane = shows("Plugin panes", &["todo Todo", "one", "0/1"]);
 
     browser.send("/build").until(&status);

@@ -8,7 +8,7 @@ use crate::harness::{
     backend::Backend,
     browser::{Browser, Engine, in_each_browser},
     eventually,
-    model::{Model, Move, bash},
+    model::{Model, Move, bash, read, write},
     server::Gate,
     wire,
 };
@@ -322,6 +322,142 @@ fn after_a_clash_each_browser_is_told_whose_words_stayed_and_discard_asks_first(
     assert_eq!(cas.cat("Notes"), "Cancelled\n\nBring tea\n");
 }
 
+/// A file with a byte-order mark, CRLF line ends and letters of several bytes.
+fn script(first: &str, last: &str) -> String {
+    let between = "# größer\r\n".repeat(8);
+    format!("\u{feff}first = '{first}'\r\n{between}last = '{last}'\r\n")
+}
+
+/// The agent asks to change the first and the last line of `a.py`.
+fn proposing_two_hunks(engine: Engine) -> (Model, Cas, Backend, Browser) {
+    let change = write("a.py", &script("新しい", "new"));
+    let model = playing(vec![json!([read("a.py")]), json!([change])]);
+    let cas = model.user();
+    cas.write("project/a.py", script("old", "old"));
+    let (backend, mut browser) = open_in_project(engine, &cas);
+    browser.send("/agent go").is_asked("Change a.py?");
+    (model, cas, backend, browser)
+}
+
+/// Returns the number, the sign and the text of each line that the proposal changes.
+fn changed_lines(browser: &mut Browser) -> Value {
+    browser.evaluate(
+        "[...document.querySelectorAll('.proposal :is(.added, .removed)')] \
+            .map((it) => it.textContent)",
+    )
+}
+
+fn a_proposal_takes_the_place_of_the_tabs_and_one_key_accepts_it(engine: Engine) {
+    let (_model, cas, backend, mut browser) = proposing_two_hunks(engine);
+    assert_eq!(
+        changed_lines(&mut browser),
+        json!([
+            "1-U+FEFFfirst = 'old'",
+            "1+U+FEFFfirst = '新しい'",
+            "10-last = 'old'",
+            "10+last = 'new'"
+        ])
+    );
+    browser.until("!!document.querySelector('.proposal .added .tok-string')").miss("open here");
+    browser.click("button", "Hide").see("open here").click("button", "Show the change");
+    browser.click("group", "Diff").press("y").click("textbox", "Message").type_text("y");
+    browser.has_in_field("y");
+    assert_eq!(cas.status()["questions"], 1);
+
+    browser.press("Control+y").see("Done.").miss("Edit by hand");
+    assert_eq!(cas.read("project/a.py"), script("新しい", "new"));
+    browser.was_clean(&backend);
+}
+
+fn a_rejected_hunk_is_not_written_however_the_rest_is_accepted(engine: Engine) {
+    let (_model, cas, _backend, mut browser) = proposing_two_hunks(engine);
+    browser.click("button", "Reject hunk 2").click("button", "Accept 1 of 2").see("Done.");
+    assert_eq!(cas.read("project/a.py"), script("新しい", "old"));
+    drop(browser);
+
+    let (_model, cas, _backend, mut browser) = proposing_two_hunks(engine);
+    browser.click("button", "Reject hunk 2").click("button", "Reject hunk 1");
+    browser.click("button", "Restore hunk 2").send("yes").see("Done.");
+    assert_eq!(cas.read("project/a.py"), script("old", "new"));
+}
+
+fn a_proposal_edited_by_hand_keeps_the_file_s_line_ends_and_mark(engine: Engine) {
+    let (model, cas, backend, mut browser) = proposing_two_hunks(engine);
+    browser.click("button", "Reject hunk 1").click("button", "Edit by hand");
+    browser.click("textbox", "New text").press("Control+End").type_text("# mine").press("Enter");
+    // In the editor this key means redo.
+    browser.press("Control+y").see("Accept my edit");
+    has(&browser.decline("button", "Discard my edit"), "typed here");
+    assert_eq!(cas.status()["questions"], 1);
+
+    browser.click("button", "Accept my edit").see("Done.");
+    assert_eq!(cas.read("project/a.py"), script("old", "new") + "# mine\r\n");
+    has(&model.results()[1], "# mine");
+    browser.was_clean(&backend);
+}
+
+fn a_proposal_hides_nothing_and_is_accepted_only_once_its_end_was_seen(engine: Engine) {
+    let text = "<img src=x>\u{202e}a\u{200b}b\n".to_owned() + &"more\n".repeat(200);
+    let model = playing(vec![json!([write("a.txt", &text)])]);
+    let cas = model.user();
+    let (backend, mut browser) = open_in_project(engine, &cas);
+    browser.send("/agent go").see("Scroll to the end of the change");
+    assert_eq!(changed_lines(&mut browser)[0], "1+<img src=x>U+202EaU+200Bb");
+    browser.press("Control+y").see("Read it to the end first");
+    assert!(!exists(&cas, "a.txt"));
+
+    browser.click("group", "Diff").press("End").is_asked("a.txt").click("button", "Accept");
+    browser.see("Done.");
+    assert_eq!(cas.read("project/a.txt"), text);
+    browser.was_clean(&backend);
+}
+
+fn a_running_command_shows_its_last_lines_above_a_status_line_with_the_model(engine: Engine) {
+    let model = playing(vec![json!([bash(&format!("seq 101 160; {WAITS}"))])]);
+    let cas = model.user();
+    cas.write("home/.cas/config.toml", RUNS_UNASKED);
+    let (_backend, mut browser) = open_in_project(engine, &cas);
+    browser
+        .send("/agent go")
+        .until(r"/^151\s[^]*160$/.test(document.querySelector('.call[open] pre')?.innerText)")
+        .until("document.querySelector('[aria-label=Status]').innerText.includes('mock')");
+    cas.write("project/go", "");
+    browser.see("Done.");
+}
+
+fn clear_starts_a_session_in_agent_mode_and_a_bare_resume_lists_the_others(engine: Engine) {
+    let model = playing(vec![json!("The parser is ported."), json!("The lexer too.")]);
+    let cas = model.user();
+    let (backend, mut browser) = open_in_project(engine, &cas);
+    browser.send("/agent port the parser").see("The parser is ported.").miss("Working");
+    let first = browser.evaluate("location.hash");
+    browser.send("/clear").see("Ask in plain words");
+    assert_ne!(browser.evaluate("location.hash"), first);
+    browser.until("!!document.querySelector('[aria-pressed=true].toggle')");
+    browser.send("now the lexer").see("The lexer too.");
+    assert!(!model.last().to_string().contains("port the parser"));
+    browser.send("/resume").see("New session").was_clean(&backend);
+}
+
+fn fork_and_resume_take_only_the_page_that_sent_them_to_the_other_session(engine: Engine) {
+    let model = playing(vec![json!("The parser is ported.")]);
+    let cas = model.user();
+    let (backend, mut browser) = open_in_project(engine, &cas);
+    browser.send("/agent port the parser").see("The parser is ported.").miss("Working");
+    let mut other = engine.other_at(&cas, &backend);
+    let first = browser.evaluate("location.hash");
+    let (is_first, is_fork) =
+        (format!("location.hash == {first}"), format!("location.hash != {first}"));
+    browser.send("/fork").until(&is_fork).see("forked into session").see("The parser is ported.");
+    other.see("forked into session").until(&is_first);
+
+    let id = first.as_str().unwrap().strip_prefix("#session=").unwrap();
+    browser.send(&format!("/resume {id}")).until(&is_first).see("resumed session");
+    // The first session's history has this page's `/fork`, which must not act again.
+    browser.reload().see("forked into session").send("/approvals").see("Nothing is approved");
+    browser.until(&is_first).was_clean(&backend);
+}
+
 in_each_browser!(
     a_reason_in_the_message_field_refuses_an_approval,
     yes_please_approves_once,
@@ -341,5 +477,12 @@ in_each_browser!(
     messages_that_wait_behind_a_failed_edit_are_not_sent,
     a_long_message_typed_with_the_backend_down_is_in_the_field_when_the_page_is_opened_later,
     a_message_that_was_never_acknowledged_is_in_the_field_when_the_page_is_opened_later,
-    after_a_clash_each_browser_is_told_whose_words_stayed_and_discard_asks_first
+    after_a_clash_each_browser_is_told_whose_words_stayed_and_discard_asks_first,
+    a_proposal_takes_the_place_of_the_tabs_and_one_key_accepts_it,
+    a_rejected_hunk_is_not_written_however_the_rest_is_accepted,
+    a_proposal_edited_by_hand_keeps_the_file_s_line_ends_and_mark,
+    a_proposal_hides_nothing_and_is_accepted_only_once_its_end_was_seen,
+    a_running_command_shows_its_last_lines_above_a_status_line_with_the_model,
+    clear_starts_a_session_in_agent_mode_and_a_bare_resume_lists_the_others,
+    fork_and_resume_take_only_the_page_that_sent_them_to_the_other_session
 );

@@ -36,6 +36,12 @@ export class AgentMode {
     this.current = mode;
   }
 
+  /** Returns whether the session is in agent mode once the page's own changes have been made. */
+  async willBeAgent(): Promise<boolean> {
+    await this.pending?.succeeded;
+    return this.current?.agent === true;
+  }
+
   toggleAgent(): void {
     this.change({ agent: !this.isForAgent });
     this.session.field.allowAgent();

@@ -8,7 +8,7 @@ import type { Session } from "./session";
 import { chooseTheme } from "./theme";
 
 const ONLY_IN_A_TERMINAL = ["attach", "vim", "quit"];
-const BARE = ["new", "sessions", "diff", "history"];
+const BARE = ["new", "clear", "sessions", "diff", "history"];
 
 export function matching(commands: CommandInfo[], typed: string): CommandInfo[] {
   const start = /^\/(\S*)$/.exec(typed.toLowerCase())?.[1];
@@ -25,6 +25,7 @@ export function runOwn(page: Page, session: Session, typed: string): boolean {
   const show = (mode: Mode): void => {
     if (!pane) return session.say("No tab is open");
     [pane.mode, session.side] = [mode, "tabs"];
+    session.question?.review?.show(false);
   };
   const [name, word] = typed.trim().toLowerCase().split(/\s+/);
   const { current } = session.mode;
@@ -47,8 +48,8 @@ export function runOwn(page: Page, session: Session, typed: string): boolean {
   } else if (word !== undefined) return false;
   else if (name === "/help") session.field.type("/");
   else if (name === "/agent") session.mode.toggleAgent();
-  else if (name === "/new") void page.openNew();
-  else if (name === "/sessions") page.showsSessions = true;
+  else if (name === "/new" || name === "/clear") void page.openNew();
+  else if (name === "/sessions" || name === "/resume") page.showsSessions = true;
   else if (name === "/diff") show("changes");
   else if (name === "/history") show("history");
   else return false;

@@ -1,4 +1,4 @@
-// The CodeMirror editor for a tab. It preserves the text's line ends and byte-order mark.
+// The CodeMirror editors and their highlighting. They preserve line ends and a byte-order mark.
 
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { javascript } from "@codemirror/lang-javascript";
@@ -15,17 +15,20 @@ import { diff } from "@codemirror/merge";
 import { searchKeymap } from "@codemirror/search";
 import { EditorState, type Extension, Transaction } from "@codemirror/state";
 import { EditorView, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
-import { classHighlighter } from "@lezer/highlight";
+import { classHighlighter, highlightCode } from "@lezer/highlight";
 
 import { Kind, type Tab } from "../generated/cas_pb";
 import { nonce } from "./backend";
+import { INVISIBLE, codePointName } from "./screen";
 import type { Typing } from "./typing";
 
 const NARROW = 600;
+/** Parsing a longer text at once would freeze the page. */
+const MOST_HIGHLIGHTED = 300_000;
 const BOM = "\ufeff";
-const stream = (parser: language.StreamParser<unknown>) => (): Extension =>
+const stream = (parser: language.StreamParser<unknown>) => (): language.Language =>
   language.StreamLanguage.define(parser);
-const LANGUAGES: [RegExp, () => Extension][] = [
+const LANGUAGES: [RegExp, () => language.Language | language.LanguageSupport][] = [
   [/^(py|python\d?)$/, python],
   [/^(m?[jt]sx?|javascript|typescript|node|json)$/, () => javascript({ typescript: true })],
   [/^(sh|bash|zsh|shell)$/, stream(shell)],
@@ -36,10 +39,33 @@ const LANGUAGES: [RegExp, () => Extension][] = [
   [/^lua$/, stream(lua)],
 ];
 
+/** A part of a line, with the CSS classes of its syntax. */
+export interface Token {
+  text: string;
+  classes: string;
+}
+
+/** Finds a language by its name, or by the extension of a file's name. */
+function languageOf(name: string): language.Language | language.LanguageSupport | undefined {
+  const ending = name.toLowerCase().split(".").at(-1) ?? "";
+  if (/^(md|markdown)$/.test(ending)) return markdownLanguage;
+  return LANGUAGES.find(([names]) => names.test(ending))?.[1]();
+}
+
 function highlighting(tab: Tab): Extension {
   if (tab.kind !== Kind.CODE) return [markdownLanguage, keymap.of(markdownKeymap)];
-  const name = (tab.language ?? tab.title.split(".").at(-1) ?? "").toLowerCase();
-  return [lineNumbers(), LANGUAGES.find(([names]) => names.test(name))?.[1]() ?? []];
+  return [lineNumbers(), languageOf(tab.language ?? tab.title) ?? []];
+}
+
+/** Returns the tokens of each line of a file, unless its language is unknown or it is too long. */
+export function highlightedLines(name: string, text: string): Token[][] | undefined {
+  const found = languageOf(name);
+  if (!found || text.length > MOST_HIGHLIGHTED) return undefined;
+  const { parser } = found instanceof language.LanguageSupport ? found.language : found;
+  const lines: Token[][] = [[]];
+  const put = (text: string, classes: string): void => void lines.at(-1)?.push({ text, classes });
+  highlightCode(text, parser.parse(text), classHighlighter, put, () => lines.push([]));
+  return lines;
 }
 
 /**
@@ -55,25 +81,64 @@ function open(text: string): { doc: string; restore: (doc: string) => string } {
   };
 }
 
+/** Returns what all editors have in common. Keys that come before it take precedence. */
+function basics(label: string): Extension {
+  return [
+    EditorView.cspNonce.of(nonce),
+    EditorState.lineSeparator.of("\n"),
+    EditorView.clipboardInputFilter.of((text) => text.replace(/\r\n?/g, "\n")),
+    EditorView.contentAttributes.of({ "aria-label": label }),
+    history(),
+    language.bracketMatching(),
+    language.indentUnit.of("    "),
+    language.syntaxHighlighting(classHighlighter),
+    keymap.of([...defaultKeymap, ...historyKeymap, ...searchKeymap]),
+  ];
+}
+
+function symbol(code: number): HTMLElement {
+  const textContent = codePointName(code);
+  return Object.assign(document.createElement("span"), { className: "symbol", textContent });
+}
+
+/** Creates the editor for a proposed file. The cursor is on `line`, which counts from 0. */
+export function createFileEditor(
+  name: string,
+  text: string,
+  line: number,
+  { onEdit, accept }: { onEdit: (edited: () => string) => void; accept: () => void },
+): EditorView {
+  const { doc, restore } = open(text);
+  const view = new EditorView({
+    doc,
+    extensions: [
+      keymap.of([{ key: "Mod-Enter", run: () => (accept(), true) }]),
+      basics("New text"),
+      EditorView.lineWrapping,
+      lineNumbers(),
+      languageOf(name) ?? [],
+      highlightSpecialChars({ addSpecialChars: INVISIBLE, render: symbol }),
+      EditorView.updateListener.of(({ docChanged, state }) => {
+        if (docChanged) onEdit(() => restore(state.doc.toString()));
+      }),
+    ],
+  });
+  const lines = view.state.doc;
+  view.dispatch({ selection: { anchor: lines.line(Math.min(line + 1, lines.lines)).from } });
+  return view;
+}
+
 export function createEditor(tab: Tab, typing: Typing, save: () => void): EditorView {
   let form = open(typing.text);
   const view = new EditorView({
     doc: form.doc,
     extensions: [
-      EditorView.cspNonce.of(nonce),
-      EditorState.lineSeparator.of("\n"),
-      EditorView.clipboardInputFilter.of((text) => text.replace(/\r\n?/g, "\n")),
-      EditorView.contentAttributes.of({ "aria-label": "Editor" }),
       // On a phone, wrapped code loses its shape.
       tab.kind === Kind.CODE && innerWidth < NARROW ? [] : EditorView.lineWrapping,
       highlighting(tab),
       highlightSpecialChars(),
-      history(),
-      language.bracketMatching(),
-      language.indentUnit.of("    "),
-      language.syntaxHighlighting(classHighlighter),
       keymap.of([{ key: "Mod-s", run: () => (save(), true) }]),
-      keymap.of([...defaultKeymap, ...historyKeymap, ...searchKeymap]),
+      basics("Editor"),
       EditorView.updateListener.of(({ transactions, state }) => {
         const { restore } = form;
         if (transactions.some((it) => it.docChanged && !it.annotation(Transaction.remote))) {

@@ -21,7 +21,9 @@ function unstored(): Typing[] {
 document.addEventListener("visibilitychange", () => unstored().forEach((it) => it.keep()));
 addEventListener("pagehide", () => unstored().forEach((it) => it.keep()));
 addEventListener("beforeunload", (event) => {
-  if (unstored().length > 0 || page.session?.field.isSaved === false) event.preventDefault();
+  const { field, question } = page.session ?? {};
+  if (unstored().length > 0 || field?.isSaved === false || question?.review?.isEdited)
+    event.preventDefault();
 });
 
 // Browsers refuse a worker where they do not trust the certificate, and the page works without.

@@ -94,7 +94,10 @@ export class Page {
         create: true,
       });
       this.session?.leave();
-      this.session = new Session({ session, directory }, notices);
+      this.session = new Session({ session, directory }, notices, async (other, report) => {
+        await this.open(other, "");
+        this.session?.say(report);
+      });
       void this.session.call((context) => workbench.prepare({ context }));
     }
     history.replaceState(null, "", `/#session=${this.session.context.session}`);
@@ -102,8 +105,14 @@ export class Page {
     redraw();
   }
 
+  /** Starts a new session, in agent mode if the current one is. */
   async openNew(directory = this.session?.context.directory ?? ""): Promise<void> {
-    await this.session?.actOnce("new session", () => this.open("", directory));
+    const { session: old } = this;
+    await old?.actOnce("new session", async () => {
+      const agent = await old.mode.willBeAgent();
+      await this.open("", directory);
+      if (agent) this.session?.mode.change({ agent });
+    });
   }
 
   async signOut(): Promise<void> {

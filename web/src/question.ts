@@ -2,6 +2,7 @@
 
 import type { Question } from "../generated/cas_pb";
 import type { MessageField } from "./field";
+import type { Review } from "./proposal";
 import { redraw } from "./screen";
 
 /**
@@ -18,13 +19,22 @@ export interface Answer {
 
 export class OpenQuestion {
   isNew = true;
-  /** Whether the user has scrolled to the question's end. Until then they cannot agree to it. */
-  isRead = false;
+  /** Whether the user has scrolled to the end of the question's own text. */
+  isTextRead = false;
   /** Whether this page's answer is on its way or has been taken. */
   isAnswered = false;
 
-  constructor(readonly asked: Question) {
+  constructor(
+    readonly asked: Question,
+    readonly review?: Review,
+  ) {
     setTimeout(() => ((this.isNew = false), redraw()), SETTLING_TIME);
+  }
+
+  /** The user can agree only once they have seen all of it, or are editing its change. */
+  get isRead(): boolean {
+    const { review } = this;
+    return this.isTextRead && (!review || review.isRead || review.editor !== undefined);
   }
 
   /** Returns the answer that these words give, or `undefined` if they give none. */
@@ -47,7 +57,7 @@ export class OpenQuestion {
   get labels(): string[] {
     const { options, approval } = this.asked;
     const capital = (words: string): string => words.charAt(0).toUpperCase() + words.slice(1);
-    if (approval) return ["Allow once", ...options.slice(1).map(capital)];
+    if (approval) return [this.review?.label ?? "Allow once", ...options.slice(1).map(capital)];
     return options.length > 0 ? options : ["Yes"];
   }
 }

@@ -26,6 +26,13 @@ export function visible(text: string): string {
   });
 }
 
+/** Matches, as a group, one character that has no shape of its own. A tab is not one of them. */
+export const INVISIBLE = /((?!\t)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])/u;
+
+export function codePointName(code: number): string {
+  return `U+${code.toString(16).toUpperCase().padStart(4, "0")}`;
+}
+
 export function when(seconds: bigint): string {
   const date = new Date(Number(seconds) * 1000);
   return date.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

@@ -1,7 +1,9 @@
 // One session: applies its events to the page, and makes the page's calls to the backend.
 
+import { equals } from "@bufbuild/protobuf";
+
 import type * as wire from "../generated/cas_pb";
-import { ErrorKind, Role, TabEffect } from "../generated/cas_pb";
+import { ErrorKind, QuestionSchema, Role, TabEffect } from "../generated/cas_pb";
 import { AgentMode } from "./agent-mode";
 import { type Failure, failure, requestId, workbench } from "./backend";
 import { Chat } from "./chat";
@@ -13,6 +15,7 @@ import { Notifications } from "./notifications";
 import { Outbox } from "./outbox";
 import { Panes, usualMode } from "./panes";
 import { PluginParts } from "./plugins";
+import { Review } from "./proposal";
 import { type Answer, OpenQuestion } from "./question";
 import { redraw } from "./screen";
 import { recover } from "./typing";
@@ -61,12 +64,16 @@ export class Session implements Follower {
 
   private readonly end = new AbortController();
   private toastTimer?: number;
+  /** Whether the events come from a snapshot, and so tell of the past. */
+  private isReplaying = false;
   /** The names of the actions of `actOnce` that are under way or done. */
   private readonly actions = new Set<string>();
 
   constructor(
     readonly context: Context,
     private readonly notices: string[],
+    /** Opens another session in the page, and shows `report` there. */
+    private readonly switchTo: (session: string, report: string) => Promise<void>,
   ) {
     this.field = new MessageField(context.session);
     void this.feed.follow(this.end.signal);
@@ -74,6 +81,7 @@ export class Session implements Follower {
 
   leave(): void {
     this.end.abort();
+    this.question?.review?.discardEdit();
     this.panes.tabs.forEach(({ editor }) => editor?.destroy());
   }
 
@@ -133,7 +141,10 @@ export class Session implements Follower {
     if (open.isAnswered) return false;
     open.isAnswered = true;
     const question = open.asked.id;
-    const reply = await this.call((context) => workbench.answer({ context, question, ...answer }));
+    const revision = answer.choice === undefined ? undefined : open.review?.revision;
+    const reply = await this.call((context) =>
+      workbench.answer({ context, question, revision, ...answer }),
+    );
     return (open.isAnswered = reply !== undefined);
   }
 
@@ -149,6 +160,7 @@ export class Session implements Follower {
       if (!pane) return;
       if (pane.mode !== "edit") pane.mode = usualMode(pane.tab);
       [pane.sought, this.side] = [sought, "tabs"];
+      this.question?.review?.show(false);
       this.panes.select(tab);
     });
   }
@@ -204,7 +216,7 @@ export class Session implements Follower {
       }
       case "done":
         if (turn) this.showOutcome(turn, update.value.of);
-        return;
+        return this.followSwitch(request, update.value.of);
       case "failed": {
         const { kind, code, message } = update.value;
         if (turn) {
@@ -229,7 +241,8 @@ export class Session implements Follower {
         this.turn = { id: of.value.request, intent: of.value.intent };
         return;
       case "turnEnded":
-        this.turn = this.question = panes.streaming = undefined;
+        this.turn = panes.streaming = undefined;
+        this.closeQuestion();
         return this.notifications.noteEndOfTurn();
       case "draft":
         panes.streaming = of.value;
@@ -239,28 +252,55 @@ export class Session implements Follower {
         panes.streaming.text = (of.value.replaces ? "" : panes.streaming.text) + of.value.text;
         return;
       case "question":
-        this.question = new OpenQuestion(of.value);
-        return;
+        return this.openQuestion(of.value);
       case "answered":
-        this.question = undefined;
-        return;
+        return this.closeQuestion();
       case "jobs":
         this.jobs = of.value.jobs;
         return;
     }
   }
 
+  private openQuestion(asked: wire.Question): void {
+    this.closeQuestion();
+    const proposal = asked.approval?.proposal;
+    // A change does not take the place of a tab in which the user is typing.
+    this.question = new OpenQuestion(asked, proposal && new Review(proposal, !this.panes.isTyping));
+  }
+
+  private closeQuestion(question = this.question): void {
+    if (question === this.question) this.question = undefined;
+    if (question?.review?.isEdited && !question.isAnswered) {
+      this.say("The question is no longer open, so your edit was not written.");
+    }
+    question?.review?.discardEdit();
+  }
+
+  /** Opens the session that this page's own `/fork` or `/resume` has led to. */
+  private followSwitch(request: bigint | undefined, outcome: wire.Outcome["of"]): void {
+    if (outcome.case !== "report" || request === undefined) return;
+    const { done, report } = outcome.value;
+    if (done?.of.case !== "switched" || this.isReplaying || !this.waiting.isOwn(request)) return;
+    const { session } = done.of.value;
+    void this.act(() => this.switchTo(session, report));
+  }
+
   /**
-   * Rebuilds the state from a snapshot's events. The tabs keep any typing that is not stored yet.
+   * Rebuilds the state from a snapshot's events. The tabs keep any typing that is not stored yet,
+   * and a change that still waits for approval keeps what the user has rejected or edited.
    */
   private reset(events: wire.Event[]): void {
+    const earlier = this.question;
     [this.chat, this.jobs, this.isLoaded] = [new Chat(), [], true];
     this.turn = this.question = this.panes.streaming = undefined;
     this.goals.all = [];
     this.plugins.screen = undefined;
     this.plugins.extend(undefined);
     this.actions.clear();
+    this.isReplaying = true;
     events.forEach((event) => this.onEvent(event));
+    this.isReplaying = false;
+    if (earlier) this.carryOver(earlier);
     this.notices.splice(0).forEach((text) => this.chat.note(Role.NOTICE, text));
     void this.field
       .recover()
@@ -270,6 +310,13 @@ export class Session implements Follower {
     recover().catch((cause: unknown) => {
       this.say(`Earlier typing is not stored yet. ${failure(cause).text}`);
     });
+  }
+
+  /** Keeps the review from before a snapshot, if the same question is still open. */
+  private carryOver(earlier: OpenQuestion): void {
+    const asked = this.question?.asked;
+    if (!asked || !equals(QuestionSchema, asked, earlier.asked)) this.closeQuestion(earlier);
+    else this.question = new OpenQuestion(asked, earlier.review);
   }
 
   /** Selects the tab that the model has begun to edit, or else the draft of a new one. */

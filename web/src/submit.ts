@@ -1,4 +1,4 @@
-// What Enter does with the text in the message field.
+// What Enter does with the text in the message field, and the key that accepts a change.
 
 import { runOwn } from "./commands";
 import type { Page } from "./page";
@@ -20,11 +20,22 @@ export function submit(page: Page, session: Session): void {
   else if (field.text === text) field.type("");
 }
 
+/** Accepts the proposed change, without the rejected hunks or as the user has edited it. */
+export function accept(session: Session): void {
+  const { question } = session;
+  if (question?.review && mayAgree(session, question))
+    void session.answer(question, { choice: 0n });
+}
+
+/** Returns whether the question takes a yes. If it does not, this tells the user why. */
+function mayAgree(session: Session, { isRead, isNew }: OpenQuestion): boolean {
+  if (!isRead) session.say("Read it to the end first");
+  else if (isNew) session.say("This question has only just appeared. Read it first.");
+  return isRead && !isNew;
+}
+
 async function sendAnswer(session: Session, question: OpenQuestion, answer: Answer): Promise<void> {
-  if (answer.choice !== undefined) {
-    if (!question.isRead) return session.say("Read it to the end first");
-    if (question.isNew) return session.say("This question has only just appeared. Read it first.");
-  }
+  if (answer.choice !== undefined && !mayAgree(session, question)) return;
   const words = session.field.take();
   if (await session.answer(question, answer)) session.field.release(words);
   else session.field.putBack([words]);

@@ -4,12 +4,15 @@ import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 
 import type { Page } from "../page";
+import type { Review } from "../proposal";
 import { redraw } from "../screen";
 import type { Session } from "../session";
+import { accept } from "../submit";
 import { ChatView } from "./chat";
 import { Composer } from "./composer";
 import { GoalsButton, GoalsView } from "./goals";
-import { PluginPanes, PluginStatus, PluginToast } from "./plugins";
+import { PluginPanes, PluginToast, StatusLine } from "./plugins";
+import { ProposalView } from "./proposal";
 import { QuestionView } from "./question";
 import { Sessions } from "./sessions";
 import { Tabs } from "./tabs";
@@ -50,12 +53,26 @@ function SignIn({ page }: { page: Page }): JSX.Element {
   );
 }
 
+/** The key is Ctrl+Y, or Ctrl+Enter while the editor is open, where Ctrl+Y means redo. */
+function isAcceptKey(event: KeyboardEvent, { editor }: Review): boolean {
+  const { key, ctrlKey, altKey, shiftKey, defaultPrevented } = event;
+  if (defaultPrevented || document.querySelector("dialog[open]")) return false;
+  // Enter after a reason refuses the change.
+  if (editor && event.target instanceof HTMLInputElement) return false;
+  return ctrlKey && !altKey && !shiftKey && key.toLowerCase() === (editor ? "enter" : "y");
+}
+
 function Workbench({ page, session }: { page: Page; session: Session }): JSX.Element {
-  const { context, model, question, side, trouble, panes } = session;
+  const { context, question, side, trouble, panes } = session;
+  const review = question?.review?.isShown ? question.review : undefined;
   const turnTo = (side: Session["side"]): void => {
     session.side = side;
     redraw();
   };
+  const sideButton = (own: Session["side"]): JSX.IntrinsicElements["button"] => ({
+    "aria-pressed": side === own && !review,
+    onClick: () => (review?.show(false), turnTo(own)),
+  });
   const showSessions = (): void => {
     page.showsSessions = true;
     redraw();
@@ -65,10 +82,15 @@ function Workbench({ page, session }: { page: Page; session: Session }): JSX.Ele
       const jump = ({ Digit1: "chat", Digit2: "tabs" } as const)[event.code as string];
       if (jump && event.altKey && event.shiftKey) {
         turnTo(jump);
-        const target = jump === "chat" ? "#message" : "[role=tab][aria-selected=true]";
+        const wide = session.question?.review?.isShown
+          ? ".proposed, .proposal .cm-content"
+          : "[role=tab][aria-selected=true]";
+        const target = jump === "chat" ? "#message" : wide;
         requestAnimationFrame(() => document.querySelector<HTMLElement>(target)?.focus());
       } else if (event.key === "k" && (event.ctrlKey || event.metaKey) && !event.defaultPrevented) {
         showSessions();
+      } else if (session.question?.review?.isShown && isAcceptKey(event, session.question.review)) {
+        if (!event.repeat) accept(session);
       } else if (!session.plugins.takeKey(event)) return;
       event.preventDefault();
     };
@@ -90,13 +112,10 @@ function Workbench({ page, session }: { page: Page; session: Session }): JSX.Ele
           <span>{folder}</span>
           <span class="muted">▾</span>
         </button>
-        <span class="facts muted">{model && `${model.provider} ${model.model}`}</span>
         <GoalsButton session={session} />
         <nav class="switch sides" aria-label="Side">
-          <button aria-pressed={side === "chat"} onClick={() => turnTo("chat")}>
-            Chat
-          </button>
-          <button aria-pressed={side === "tabs"} onClick={() => turnTo("tabs")}>
+          <button {...sideButton("chat")}>Chat</button>
+          <button {...sideButton("tabs")}>
             Tabs{panes.keys.length > 0 && <span class="muted"> {panes.keys.length}</span>}
           </button>
         </nav>
@@ -118,7 +137,8 @@ function Workbench({ page, session }: { page: Page; session: Session }): JSX.Ele
         <Composer page={page} session={session} />
       </footer>
       <Tabs session={session} />
-      <PluginStatus session={session} />
+      {review && <ProposalView key={question?.asked.id} session={session} review={review} />}
+      <StatusLine session={session} />
       <PluginToast session={session} />
       <div class="toast" role="status">
         {session.toast}

@@ -7,9 +7,10 @@ import type * as wire from "../../generated/cas_pb";
 import { Change } from "../../generated/cas_pb";
 import { workbench } from "../backend";
 import type { Pane } from "../panes";
+import { without } from "../proposal";
 import { when } from "../screen";
 import type { Session } from "../session";
-import { Hunks, authorName, without } from "./hunks";
+import { Hunks, authorName } from "./hunks";
 import { ReplyTrouble, useReply } from "./reply";
 
 interface PaneProps {

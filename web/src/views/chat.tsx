@@ -9,6 +9,8 @@ import { WaitingView } from "./waiting";
 
 /** Matches the terminal escape sequences with which programs colour their output. */
 const ESCAPES = new RegExp(`${String.fromCharCode(0x1b)}\\[[0-9;?]*[A-Za-z]`, "g");
+/** How many of its last lines a running call shows. */
+const LIVE_LINES = 10;
 
 export function ChatView({ session }: { session: Session }): JSX.Element {
   const { chat, waiting, outbox, turn, question, jobs, isLoaded } = session;
@@ -83,7 +85,7 @@ function line(role: Role, text: string, isRunning: boolean): JSX.Element {
             {title}
             {isRunning && " …"}
           </summary>
-          {result.length > 0 && <pre>{result.join("\n")}</pre>}
+          {result.length > 0 && <pre>{result.slice(isRunning ? -LIVE_LINES : 0).join("\n")}</pre>}
         </details>
       );
     }

@@ -8,14 +8,6 @@ import { visible } from "../screen";
 
 const MOST_HUNKS = 500;
 
-/** Returns the hunk's old text without what was added, or its new text without what was removed. */
-export function without(change: Change, { pieces }: wire.Hunk): string {
-  return pieces
-    .filter((piece) => piece.change !== change)
-    .map(({ text }) => text)
-    .join("");
-}
-
 export function authorName(author: wire.Author | undefined): string {
   const of = author?.of;
   return of?.case === "model" || of?.case === "plugin"

@@ -6,8 +6,9 @@ import { useEffect, useRef } from "preact/hooks";
 import { Change, type Hunk, type Offer } from "../../generated/cas_pb";
 import { workbench } from "../backend";
 import { isTypedHere, prevailedHere } from "../clashes";
+import { without } from "../proposal";
 import type { Session } from "../session";
-import { Hunks, authorName, without } from "./hunks";
+import { Hunks, authorName } from "./hunks";
 
 /** Shows one of a tab's offers at a time, beginning with the words that were typed here. */
 export function OfferView({

@@ -47,6 +47,11 @@ export function UnifiedDiff({ text }: { text: string }): JSX.Element {
   );
 }
 
+/** Whether the user can see the end of an element that scrolls. */
+export function isAtEnd(element: HTMLElement | null): boolean {
+  return element != null && element.scrollHeight - element.scrollTop - element.clientHeight < 4;
+}
+
 /** A section that stays scrolled to its end as it grows, unless the user has scrolled up. */
 export function Following({
   children,

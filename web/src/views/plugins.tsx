@@ -34,12 +34,14 @@ export function PluginPanes({ session }: { session: Session }): JSX.Element | nu
   );
 }
 
-export function PluginStatus({ session }: { session: Session }): JSX.Element | null {
-  const { notifications } = session;
+/** Shows the model, and then the plugins' status items. */
+export function StatusLine({ session }: { session: Session }): JSX.Element | null {
+  const { model, notifications } = session;
   const items = session.plugins.screen?.status ?? [];
-  if (items.length === 0 && !notifications.mayAskPermission) return null;
+  if (!model && items.length === 0 && !notifications.mayAskPermission) return null;
   return (
-    <aside class="plugin-status" aria-label="Plugin status">
+    <aside class="plugin-status" aria-label="Status">
+      {model && <span class="muted">{visible(`${model.provider} ${model.model}`)}</span>}
       {items.map(({ plugin, id, text, tone }) => (
         <span key={`${plugin} ${id}`} data-tone={StatusTone[tone].toLowerCase()}>
           <PluginName plugin={plugin} /> {visible(text)}

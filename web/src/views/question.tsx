@@ -6,7 +6,7 @@ import { useEffect, useRef } from "preact/hooks";
 import type { OpenQuestion } from "../question";
 import { redraw, visible } from "../screen";
 import type { Session } from "../session";
-import { UnifiedDiff } from "./parts";
+import { UnifiedDiff, isAtEnd } from "./parts";
 
 export function QuestionView({
   session,
@@ -15,15 +15,14 @@ export function QuestionView({
   session: Session;
   question: OpenQuestion;
 }): JSX.Element {
-  const { isNew, isRead, labels } = question;
+  const { isNew, isRead, labels, review } = question;
   const { text, approval, takesText } = question.asked;
   const why = useRef<HTMLInputElement>(null);
   const typed = useRef<HTMLInputElement>(null);
   const body = useRef<HTMLDivElement>(null);
   const look = (): void => {
-    const { scrollHeight = 0, scrollTop = 0, clientHeight = 0 } = body.current ?? {};
-    if (question.isRead || scrollHeight - scrollTop - clientHeight >= 4) return;
-    question.isRead = true;
+    if (question.isTextRead || !isAtEnd(body.current)) return;
+    question.isTextRead = true;
     redraw();
   };
   useEffect(look);
@@ -37,10 +36,19 @@ export function QuestionView({
     <section class="question" role="alertdialog" aria-label="Question">
       <div class="asked" ref={body} tabIndex={0} onScroll={look}>
         <p>{visible(text)}</p>
-        {approval?.isDiff && <UnifiedDiff text={approval.shown} />}
+        {approval?.isDiff && !review && <UnifiedDiff text={approval.shown} />}
         {approval?.isDiff === false && <pre>{visible(approval.shown)}</pre>}
       </div>
-      {!isRead && <small class="muted">Scroll to the end to agree.</small>}
+      {review?.isShown === false && (
+        <button onClick={() => review.show(true)}>Show the change</button>
+      )}
+      {!isRead && (
+        <small class="muted">
+          {review && question.isTextRead
+            ? "Scroll to the end of the change first."
+            : "Scroll to the end to agree."}
+        </small>
+      )}
       {takesText ? (
         <form class="row" onSubmit={(event) => (event.preventDefault(), answer(0n))}>
           <input ref={typed} aria-label="Your answer" placeholder={defaultOf(question)} />
@@ -57,6 +65,9 @@ export function QuestionView({
               onClick={() => answer(BigInt(at))}
             >
               {visible(label)}
+              {at === 0 && review && (
+                <kbd aria-hidden>{review.editor ? "Ctrl+Enter" : "Ctrl+Y"}</kbd>
+              )}
             </button>
           ))}
         </div>
