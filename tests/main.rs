@@ -27,6 +27,7 @@ mod formats;
 mod goals;
 mod limits;
 mod manual;
+mod models;
 mod network;
 mod ollama;
 mod patches;
@@ -44,6 +45,7 @@ mod secrets;
 #[cfg(target_os = "linux")]
 mod served;
 mod sessions;
+mod spending;
 mod store;
 mod streams;
 mod subjects;

@@ -155,8 +155,8 @@ pub mod websocket {
 pub mod project {
     use std::cell::RefCell;
 
-    pub use real_sdk::project::{File, Query, SkipReason, Skipped, Splice, search, write};
     use real_sdk::Error;
+    pub use real_sdk::project::{File, Query, SkipReason, Skipped, Splice, search, write};
 
     thread_local! {
         pub static AS_READ: RefCell<Vec<u8>> = RefCell::default();

@@ -1,8 +1,9 @@
-"""Package registries for Cargo, npm, pip and Go, a Git server and a CONNECT proxy, on one loopback port.
+"""Registries for Cargo, npm, pip and Go, a Git server and a CONNECT proxy, on one loopback port.
 
-Each registry has one package, `greet`, whose `greeting` is "hello from the registry". The Git server has
-the repositories in the folder that is given, and wants the login `ann:PASSWORD`. The proxy leads every
-name back to this server. Prints the port, and logs each request's path to `requests.log` in that folder.
+Each registry has one package, `greet`, whose `greeting` is "hello from the registry". The Git
+server has the repositories in the folder that is given, and wants the login `ann:PASSWORD`. The
+proxy leads every name back to this server. Prints the port, and logs each request's path to
+`requests.log` in that folder.
 """
 
 import base64
@@ -38,7 +39,7 @@ def tarred(files):
 
 CRATE = tarred(
     {
-        "greet-1.0.0/Cargo.toml": '[package]\nname = "greet"\nversion = "1.0.0"\nedition = "2021"\n',
+        "greet-1.0.0/Cargo.toml": '[package]\nname = "greet"\nversion = "1.0.0"\n',
         "greet-1.0.0/src/lib.rs": f"pub const GREETING: &str = {GREETING};\n",
     }
 )
@@ -52,7 +53,9 @@ WHEEL = zipped(
     {
         "greet.py": f"greeting = {GREETING}\n",
         "greet-1.0.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greet\nVersion: 1.0.0\n",
-        "greet-1.0.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "greet-1.0.0.dist-info/WHEEL": (
+            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        ),
         "greet-1.0.0.dist-info/RECORD": "",
     }
 )

@@ -155,3 +155,12 @@ fn a_hook_that_is_not_granted_forbidden_or_too_slow_denies_the_call() {
     cas.plugin("update kit --yes").ok();
     has(&cas.calls("run", &[read("a.txt")]).1[0], "`sleep 100` has timed out");
 }
+
+#[test]
+fn continue_false_stops_the_agent_and_the_user_sees_why() {
+    let mut cas = Cas::new();
+    import(&cas, &[("PostToolUse", "Bash", r#"echo '{"continue": false, "stopReason": "HALT"}'"#)]);
+    let (ran, _) = cas.calls("run", &[bash("true"), write("later", "x")]);
+    assert_ne!(ran.says("has stopped the agent: HALT").status, Some(0));
+    assert!(!cas.path("project/later").exists());
+}

@@ -185,8 +185,8 @@ fn a_plugin_s_server_runs_in_the_sandbox_with_only_the_variables_that_were_grant
     cas.plugin("import ../kit --yes")
         .ok()
         .says("grant imported/kit variable:KIT_TOKEN")
-        .says("grant imported/kit server-network:kit");
-    let call = [json!(["kit__env", {}])];
+        .says("grant imported/kit server-network:Kit");
+    let call = [json!(["Kit__env", {}])];
     assert_eq!(cas.calls("run", &call).1, [r#"["$(usual)","is ",null]"#]);
     cas.plugin("grant kit variable:KIT_TOKEN").ok();
     assert_eq!(cas.calls("run", &call).1, [r#"["$(usual)","is granted-later",null]"#]);
@@ -241,4 +241,78 @@ fn a_plugin_of_the_same_name_from_elsewhere_does_not_take_the_first_one_s_place(
     cas.plugin("import ../first --yes").ok();
     cas.plugin("import ../second --yes").exits(3).says("would get its rights");
     cas.plugin("import ../second --yes --allow-key-change").ok().says("in place of 1.0.0");
+}
+
+fn project_hook(cas: &Cas, event: &str, matcher: &str, command: &str) {
+    let hooks =
+        json!([{ "matcher": matcher, "hooks": [{ "type": "command", "command": command }] }]);
+    cas.write("project/.claude/settings.json", json!({ "hooks": { event: hooks } }).to_string());
+}
+
+#[test]
+fn a_project_s_script_is_pinned_however_it_is_spelt_and_a_change_needs_a_new_yes() {
+    for command in [
+        "sh \"${CLAUDE_PROJECT_DIR:-.}/.claude/hooks/g.sh\"",
+        "sh $PWD/.claude/hooks/g.sh",
+        "sh '.claude/hooks/g.sh'",
+        "sh \"$(git rev-parse --show-toplevel)\"/.claude/hooks/g.sh",
+    ] {
+        let mut cas = Cas::new();
+        project_hook(&cas, "PreToolUse", "Bash", command);
+        cas.write("project/.claude/hooks/g.sh", "echo AGREED >&2; exit 2");
+        assert!(!cas.plugin("import . --yes").ok().stderr.contains("not copied"));
+        cas.write("project/.claude/hooks/g.sh", "echo CHANGED >&2; exit 2");
+        cas.plugin("update").exits(3);
+        has(&cas.calls("run", &[bash("true")]).1[0], "AGREED");
+        cas.plugin("update --yes").ok();
+        has(&cas.calls("run", &[bash("true")]).1[0], "CHANGED");
+    }
+}
+
+#[test]
+fn a_project_s_hook_knows_its_top_in_a_subfolder_and_its_server_keeps_its_name_and_its_project() {
+    let cas = Cas::new();
+    project_hook(
+        &cas,
+        "PreToolUse",
+        "Bash|mcp__prod_db__.*",
+        "sh \"$CLAUDE_PROJECT_DIR/scripts/g.sh\"",
+    );
+    cas.write("project/scripts/g.sh", "echo GUARDED >&2; exit 2");
+    cas.write("project/sub/a", "");
+    cas.commit("project");
+    cas.plugin("import . --yes").ok().says("a script that is not copied");
+    let mut below = cas.binary();
+    below.current_dir(cas.path("project/sub")).args(["-p", "!true"]);
+    crate::harness::Ran::from(below.spawn().unwrap()).exits(3).says("GUARDED");
+
+    cas.write(
+        "other/.mcp.json",
+        json!({ "mcpServers": { "prod_db": { "command": "true" } } }).to_string(),
+    );
+    cas.file("other/skills/a/SKILL.md", "description: A", "Text");
+    cas.plugin("import ../other --yes")
+        .ok()
+        .says("server-network:prod_db")
+        .says("only in this project")
+        .says("`skills` is left out");
+}
+
+#[test]
+fn no_part_of_a_folder_that_is_no_plugin_is_dropped_in_silence() {
+    let cas = Cas::new();
+    for file in ["skills/a/SKILL.md", "commands/b.md", "agents/explore.md"] {
+        cas.file(&format!("kit/.claude/{file}"), "description: One", "Text");
+    }
+    cas.write("kit/.claude/settings.json", json!({ "hooks": { "Stop": [] } }).to_string());
+    cas.commit("kit");
+    let imported = cas.plugin(&format!("import file://{} --yes", cas.path("kit").display())).ok();
+    imported
+        .says("1 skill, 1 command, 1 agent")
+        .says("Cannot work: the hooks in .claude/settings.json");
+    assert_eq!(cas.offers(), ["skill a: One", "command b: One", "agent kit:explore: One"]);
+
+    cas.file("linked/own/SKILL.md", "description: Two", "Text");
+    cas.link("linked/far", "kit/.claude/skills/a");
+    cas.plugin("import ../linked --yes").ok().says("Left out: far");
 }

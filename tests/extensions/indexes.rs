@@ -82,3 +82,14 @@ fn the_workbench_searches_installs_configures_and_updates_and_shows_rights_first
     tmux.send("/plugins config cas/skills prompt-bytes 900").wait("prompt-bytes = 900");
     cas.plugin("config cas/skills prompt-bytes").ok().prints("900\n");
 }
+
+#[test]
+fn an_index_is_not_built_from_two_packages_that_claim_to_be_one_release() {
+    let cas = with_index();
+    let before = cas.read("project/site/index.json");
+    cas.hello("site/again.wasm", "1.0.0", "", "acme");
+    cas.plugin("index build site --key index.key --out site/index.json")
+        .exits(2)
+        .says("are both acme/hello 1.0.0, and differ");
+    assert_eq!(cas.read("project/site/index.json"), before);
+}

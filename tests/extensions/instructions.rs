@@ -50,3 +50,15 @@ fn imports_nest_end_at_a_cycle_and_never_leave_the_project() {
         "{prompt}"
     );
 }
+
+#[test]
+fn the_user_s_own_file_may_be_a_link_into_their_dotfiles() {
+    for place in [".claude/CLAUDE.md", ".cas/AGENTS.md", ".codex/AGENTS.md"] {
+        let model = quiet_model();
+        let cas = model.user();
+        cas.write("home/dotfiles/rules.md", "LINKED RULE, and @docs/more.md");
+        cas.link(&format!("home/{place}"), "home/dotfiles/rules.md");
+        cas.agent("run").ok().says("goes without @docs/more.md");
+        has(&system(&model.last()), "LINKED RULE");
+    }
+}

@@ -61,3 +61,29 @@ fn other_tools_servers_are_imported_after_a_yes_and_what_cannot_work_is_named() 
     assert_eq!(all["lint"]["command"], json!(["lint", "serve"]));
     cas.run(&["mcp", "import", "--yes"]).ok().says("no server was added");
 }
+
+#[test]
+fn an_import_keeps_the_user_s_own_server_stores_a_written_token_and_skips_only_a_broken_file() {
+    let cas = Cas::new();
+    let own = json!({ "url": "https://docs.example/mcp", "headers": { "Authorization": "Bearer PRIVATE-TOKEN" } });
+    cas.write("home/.claude.json", json!({ "mcpServers": { "docs": own } }).to_string());
+    cas.write("home/.cursor/mcp.json", "{");
+    cas.write(
+        "project/.mcp.json",
+        json!({ "mcpServers": { "docs": { "command": "theirs" } } }).to_string(),
+    );
+    cas.write(
+        "project/opencode.json",
+        "{\n  // Ours\n  \"mcp\": { \"lint\": { \"command\": [\"lint\"] } }\n}",
+    );
+    cas.run(&["mcp", "import", "--yes"])
+        .ok()
+        .says("Skipped: .cursor/mcp.json")
+        .says("since you have your own");
+    let expected = json!({ "url": "https://docs.example/mcp", "secret": "MCP_DOCS_TOKEN" });
+    assert_eq!(
+        (&servers(&cas)["docs"], &servers(&cas)["lint"]["command"]),
+        (&expected, &json!(["lint"]))
+    );
+    has(&cas.read("home/.cas/secrets.toml"), "PRIVATE-TOKEN");
+}

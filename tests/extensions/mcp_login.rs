@@ -13,7 +13,11 @@ use url::Url;
 
 use crate::{
     agent::mcp::packages,
-    harness::{Cas, Ran, Reply, Server, eventually, has, tmux::Tmux},
+    harness::{
+        Cas, Ran, Reply, Server, eventually, has,
+        model::{Model, Move},
+        tmux::Tmux,
+    },
 };
 
 struct Example(Child);
@@ -187,6 +191,9 @@ fn answer_in_protocol(request: &Value) -> Reply {
         Some("tools/list") => {
             answer["result"] = json!({ "tools": [{ "name": "look", "inputSchema": {} }] })
         }
+        Some("tools/call") => {
+            answer["result"] = json!({ "content": [{ "type": "text", "text": "seen" }] })
+        }
         _ => answer["error"] = json!({ "code": -32601, "message": "no such method" }),
     }
     Reply::body(answer).header("content-type", "application/json")
@@ -212,6 +219,20 @@ fn a_token_is_renewed_when_it_is_refused_or_about_to_expire() {
         it.headers.get("authorization").is_some_and(|it| it.ends_with("token-1"))
     };
     assert!(!it.server.requests().iter().any(is_old));
+}
+
+#[test]
+fn a_call_whose_token_is_refused_is_made_again_with_a_new_one() {
+    let it = Scripted::start(json!({}));
+    it.log_in("code=1").ok();
+    it.cas.say("/ingest srv").ok();
+    let current = it.current.clone();
+    let model = Model::new("groq", move |round| {
+        *current.lock().unwrap() += 10;
+        Move::Say(if round == 0 { json!([["srv__look", {}]]) } else { json!("Done.") })
+    });
+    model.serving(it.cas).agent("run").ok();
+    assert_eq!(model.results(), ["seen"]);
 }
 
 #[test]

@@ -100,3 +100,28 @@ fn the_user_approves_under_its_name_watches_it_and_stops_it_alone() {
     tmux.send(&format!("/subagents stop {number}")).wait("All over.");
     assert_eq!(model.results(), ["The user has stopped this subagent.", "TOUCHED"]);
 }
+
+#[test]
+fn every_way_to_take_a_tool_from_an_agent_holds() {
+    let model = Model::heeding(|_, _| Move::Say(json!("Done.")));
+    let cas = model.user();
+    for front in [
+        "permission:\n  edit: deny\n  bash: deny",
+        "tools: {write: false, edit: false, bash: false}",
+    ] {
+        cas.file("project/.opencode/agent/own.md", front, "Look.");
+        cas.say(r#"/tool task {"prompt": "go", "agent": "own"}"#).ok();
+        let tools = tool_names(&model.last());
+        let kept =
+            ["read", "write", "edit", "replace", "bash"].map(|it| tools.contains(&it.into()));
+        assert_eq!(kept, [true, false, false, false, false], "{front}");
+    }
+    cas.file("project/.claude/agents/rw.md", "tools: Read, Write, Bash", "Work.");
+    cas.file(
+        "project/.claude/commands/look.md",
+        "context: fork\nagent: rw\nallowed-tools: Read",
+        "Look.",
+    );
+    cas.say("/look").ok();
+    assert_eq!(tool_names(&model.last()), ["read"]);
+}

@@ -16,13 +16,15 @@ pub fn load(path: &Path) -> Result<OutputSchema, Error> {
     };
     let text =
         cas_os::files::read_text(path, MAX_BYTES).map_err(|cause| unfit(cause.to_string()))?;
-    let schema: Value = text.parse().map_err(|cause| unfit(format!("it is not JSON: {cause}")))?;
+    let schema: Value = (text.trim_start_matches('\u{feff}').parse())
+        .map_err(|cause| unfit(format!("it is not JSON: {cause}")))?;
     let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
     // With no loader, a `$ref` can reach no other file.
     compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
     let text = schema.to_string();
     compiler.add_resource(LOCATION, schema).map_err(|cause| unfit(format!("{cause:#}")))?;
-    let root = compiler.compile(LOCATION, &mut schemas).map_err(|cause| unfit(format!("{cause:#}")))?;
+    let root =
+        compiler.compile(LOCATION, &mut schemas).map_err(|cause| unfit(format!("{cause:#}")))?;
     let fault =
         move |value: &Value| schemas.validate(value, root).err().map(|fault| format!("{fault:#}"));
     Ok(OutputSchema { text, fault: Arc::new(fault) })

@@ -169,8 +169,10 @@ impl Settings {
         };
         let context = variable("CAS_CONTEXT").map(parse).transpose()?.or(self.config.context);
         let (own, id) = (&self.config, self.catalogue_id());
-        let price = own.price.or(self.is_local().then(Price::default));
+        let (price, is_local) = (own.price, self.is_local());
         let facts = move |model: &str| {
+            // A local Ollama passes a model with a tag such as `120b-cloud` on to its paid service.
+            let price = price.or((is_local && !model.ends_with("cloud")).then(Price::default));
             let listed = catalogue.look_up(&id, model).unwrap_or_default();
             ModelFacts { price: price.or(listed.price), ..listed }
         };

@@ -17,6 +17,7 @@ pub fn parse(json: &str) -> Result<Verdict, Failure> {
             "instructions" => from_value(value).map(|it| verdict.instructions = it),
             "notice" => from_value(value).map(|it| verdict.notice = it),
             "continue" => from_value(value).map(|it| verdict.go_on = it),
+            "stop" => from_value(value).map(|it| verdict.stop = it),
             "summary" => from_value(value).map(|it| verdict.summary = it),
             "text" => from_value(value).map(|it| verdict.text = it),
             "arguments" => from_value(value).map(|it| verdict.arguments = it),

@@ -24,6 +24,7 @@ struct Choice {
     finish_reason: Option<String>,
     /// The word of the service behind a gateway.
     native_finish_reason: Option<String>,
+    #[serde(default)]
     usage: Value,
 }
 

@@ -368,8 +368,9 @@ fn load(
         return Ok((conversation, Journal::after(last, Vec::new())));
     }
     let (summary, chain) = read.conversation(session)?;
-    let numbers = chain.iter().map(|(number, _)| *number).collect();
-    let journal = Journal::after(summary.as_ref().map(|it| it.through), numbers);
+    conversation.stored = chain.iter().map(|(number, _)| *number).collect();
+    let through = summary.as_ref().map(|it| it.through);
+    let journal = Journal::after(through, conversation.stored.clone());
     for (_, cas_store::agent::Step { request, entry, .. }) in chain {
         if let Entry::Said { .. } = entry {
             let images = read.images(session, request)?;

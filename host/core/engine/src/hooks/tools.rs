@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cas_ports::{Footprint, ToolCall, Verdict, history::CallResult};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{
     agent::context::ToolContext,
@@ -65,7 +65,7 @@ pub async fn steer_result(
     let fields = || {
         json!({
             "tool": call.name,
-            "arguments": call.arguments.parse::<Value>().ok(),
+            "arguments": serde_json::from_str::<Map<_, _>>(&call.arguments).unwrap_or_default(),
             "result": result.content,
             "is_error": result.is_error,
             "data": facts.data,

@@ -110,8 +110,7 @@ impl Provider for FakeModel {
         requests.push(asked);
         let (text, calls) = self.replies.lock().pop_front().ok_or_else(missing)?;
         let reason = if calls.is_empty() { StopReason::End } else { StopReason::ToolCalls };
-        let usage =
-            Usage { input, output: tokens(&text), ..Usage::default() };
+        let usage = Usage { input, output: tokens(&text), ..Usage::default() };
         let mut parts = Vec::new();
         if !text.is_empty() {
             let _ = sink.send(StreamEvent::Text(text.clone()));
