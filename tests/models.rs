@@ -265,3 +265,13 @@ fn a_first_start_finds_a_local_server_and_sends_nothing_to_a_service_unasked() {
     cas.write(FILE, "provider = 'ollama'");
     assert!(!cas.say("hello").exits(1).stderr.contains("lmstudio"));
 }
+
+#[test]
+fn an_address_in_the_environment_does_not_get_the_key_of_the_provider_that_a_flag_names() {
+    let (usual, own) = (Server::saying(&["Usual."]), Server::saying(&["Own."]));
+    let cas = Cas::with(&usual).set("CAS_PROVIDER", "").set("OWN_KEY", "own-key");
+    let named = format!("use = 'groq'\nbase-url = '{}'\nsecret = 'OWN_KEY'", own.url);
+    cas.write(FILE, format!("provider = 'openai-compatible'\n[providers.own]\n{named}"));
+    cas.run(&["-p", "hello", "--provider", "own", "--model", "any"]).ok().prints("Own.\n");
+    assert!(usual.requests().is_empty());
+}

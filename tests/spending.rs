@@ -121,3 +121,14 @@ fn the_catalogue_gives_windows_and_prices_and_the_status_line_shows_them_with_th
         .wait("11% of 1000k · $0.40")
         .wait("gemini large");
 }
+
+#[test]
+fn a_cap_holds_for_a_server_that_reports_no_tokens_and_only_calls_tools() {
+    let call = json!({ "index": 0, "id": "a", "function": { "name": "read", "arguments": "{\"path\":\"a\"}" } });
+    let body = wire::sse([json!({ "choices": [{ "delta": { "tool_calls": [call] } }] })]);
+    let server = Server::replying([Reply::body(body + &wire::finish("tool_calls"))]);
+    let cas = Cas::with(&server);
+    cas.write(FILE, PRICE);
+    cas.run(&["-p", "go", "--agent", "--max-usd", "0.0001"]).exits(1).says("this turn has cost");
+    assert_eq!(server.asks().len(), 1);
+}

@@ -25,7 +25,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("router", "api ports store tabs text"),
     ("session", "api goals os ports store tabs text"),
     ("engine", "agent api checkpoint goals os ports router session store tabs text"),
-    ("sandbox", "api os ports"),
+    ("sandbox", "api os ports text"),
     ("runtime", "api os policy ports signing text"),
     ("registry", "api os policy ports runtime signing text"),
     ("mcp", "api policy ports runtime sandbox signing"),

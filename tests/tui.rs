@@ -164,7 +164,7 @@ fn with_no_provider_the_workbench_opens_and_says_how_to_get_one() {
     let cas = Cas::new();
     assert!(has_colour(Tmux::start(&cas).wait("ollama.com/download").wait("cas --providers")));
     let cas = cas.set("CAS_PROVIDER", "groq");
-    Tmux::start(&cas).wait("GROQ_API_KEY is not set").send("/help").wait("/rename");
+    Tmux::start(&cas).wait("GROQ_API_KEY is not set").send("/help").wait("/edit [TAB:]");
     cas.run(&[]).exits(2).says("needs a terminal");
 }
 

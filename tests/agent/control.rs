@@ -191,3 +191,15 @@ fn init_has_the_agent_draft_the_instructions() {
         .says("changed AGENTS.md");
     assert_eq!(seen(&model, &["Write AGENTS.md", "mention the linter"]).len(), 2);
 }
+
+#[test]
+fn rewinding_the_files_passes_a_turn_that_is_already_forgotten_and_retry_does_not_rewind_again() {
+    let model = numbering("groq");
+    let cas = model.user();
+    TASKS.iter().for_each(|words| work(&cas, words));
+    cas.say("/rewind 1 chat").ok();
+    cas.say("/rewind 1").ok();
+    assert_eq!(cas.read("project/log"), "1\n");
+    cas.run(&["-p", "/retry", "--continue", "--autonomy", "run"]).ok();
+    assert_eq!(seen(&model, &["alpha", "beta", "gamma"]), ["alpha", "gamma"]);
+}

@@ -158,3 +158,31 @@ fn the_user_runs_a_command_without_a_question_and_the_model_sees_its_result() {
     cas.say("/undo --agent").ok();
     assert!(!cas.path("project/made").exists());
 }
+
+#[test]
+fn a_job_does_not_see_the_passwords_of_the_repository() {
+    let mut cas = Cas::new();
+    super::git(&cas, "init -q");
+    super::git(&cas, "remote add origin https://ann:terces@a.example/b.git");
+    let calls = [background("rev .git/config"), job(1, "wait", "")];
+    let seen = cas.calls("run", &calls).1.join("\n");
+    assert!(seen.contains("elpmaxe.a") && !seen.contains("secret"), "{seen}");
+}
+
+#[test]
+fn a_hook_that_a_job_makes_is_disabled_while_it_runs_and_the_user_s_own_files_are_left() {
+    let plant =
+        "until [ -e go ]; do sleep 0.1; done; mkdir hooks; echo x > hooks/pre-commit; sleep 999";
+    let model = Model::playing("groq", vec![json!([background(plant)])]);
+    let cas = model.user();
+    super::git(&cas, "init -q");
+    super::git(&cas, "config core.hooksPath hooks");
+    let tmux = Tmux::start(&cas);
+    tmux.send("/agent go").wait("y once").send("y").wait("Done.");
+    super::git(&cas, "init -q vendor");
+    super::git(&cas, "-C vendor config core.sshCommand mine");
+    cas.write("project/go", "");
+    eventually("the hook is disabled", || cas.path("project/disabled-1-hooks").exists());
+    tmux.wait("Job 1, `");
+    assert_eq!(super::git(&cas, "-C vendor config core.sshCommand"), "mine\n");
+}

@@ -27,12 +27,10 @@ fn builds_after_one_yes(cas: Cas, files: &[(&str, &str)], command: &str) {
     assert!(!model.results()[0].contains("[exit"), "{:#?}", model.results());
 }
 
-/// The user has Rust's toolchain, and a Cargo home of their own.
+/// The user has Rust's toolchain, and no Cargo home yet.
 fn with_rust() -> Cas {
     let own = Path::new(&env::var("HOME").unwrap()).join(".rustup").display().to_string();
-    let cas = Cas::new().set("RUSTUP_HOME", &env::var("RUSTUP_HOME").unwrap_or(own));
-    fs::create_dir(cas.path("home/.cargo")).unwrap();
-    cas
+    Cas::new().set("RUSTUP_HOME", &env::var("RUSTUP_HOME").unwrap_or(own))
 }
 
 const CARGO_PROJECT: [(&str, &str); 3] = [
@@ -55,7 +53,7 @@ fn npm_installs_and_tests_a_project() {
     let files = [
         ("package.json", package),
         ("test.js", "console.log(require('greet').greeting)"),
-        (".npmrc", "registry={url}/npm/\naudit=false\nfund=false\nupdate-notifier=false"),
+        (".npmrc", "registry={url}/npm/\naudit=false\nfund=false"),
     ];
     builds_after_one_yes(
         Cas::new(),

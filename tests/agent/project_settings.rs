@@ -65,3 +65,13 @@ fn what_widens_needs_a_yes_to_that_exact_file_and_the_rest_is_never_the_project_
     cas.write(FILE, text.replace("'touch'", "'touch', 'rm'"));
     cas.agent("confirm").exits(3).says("does not apply");
 }
+
+#[test]
+fn the_agent_cannot_lift_the_limits() {
+    let mut cas = Cas::new();
+    cas.write(FILE, "agent.max-rounds = 9");
+    let lift = bash("echo > .cas/config.toml; rm .cas/config.toml; mv .cas other");
+    let calls = [read(".cas/config.toml"), write(".cas/config.toml", ""), lift];
+    has(&cas.calls("run", &calls).1[0], "max-rounds");
+    assert_eq!(cas.read(FILE), "agent.max-rounds = 9");
+}

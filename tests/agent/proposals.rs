@@ -41,8 +41,9 @@ fn the_diff_is_numbered_beside_the_chat_and_one_key_accepts_it() {
     has(&screen, "+2 -2 · hunk 1 of 2");
     // A letter goes to the composer, and approves nothing.
     tmux.type_text("y").resize(60, 30).wait("12 +z = 'é2'").wait("Change app.py?");
+    tmux.press("C-y").type_text("es, but").wait("yes, but");
     has(&cas.read("project/app.py"), "a = 1");
-    tmux.press("C-y").wait("Done.");
+    tmux.press("Tab").press("C-y").wait("Done.");
     assert_eq!(
         cas.read("project/app.py"),
         format!("\u{feff}{}", lines("a = 2", "z = 'é2'", "\r\n"))

@@ -21,6 +21,10 @@ fn clone_with_remote(cas: &Cas, url: &str) {
         "commit -q --allow-empty -m Theirs",
         &format!("clone -q --bare . {served}"),
         "reset -q --hard HEAD~",
+        // The commit must really be downloaded.
+        "reflog expire --expire=now --all",
+        "update-ref -d ORIG_HEAD",
+        "prune",
         &format!("remote add origin {url}"),
         "config user.name Ann",
         "config user.email ann@home.test",
@@ -110,4 +114,20 @@ fn with_nobody_to_ask_git_gets_no_credentials() {
     has(&results[0], "nobody is there");
     ran.exits(3);
     assert_eq!(servers.requests(), "");
+}
+
+#[test]
+fn the_time_limit_waits_while_the_user_thinks_about_a_push() {
+    let cas = Cas::new();
+    let servers = Servers::start(&cas);
+    clone_with_remote(&cas, &format!("{}/git/app.git", servers.url));
+    let call = json!(["bash", { "command": "git push origin main:other", "timeout": 5 }]);
+    let model = Model::playing("groq", vec![json!([call])]);
+    let cas = model.serving(cas);
+    let tmux = attended(&cas, "run");
+    tmux.wait("Let Git push");
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    tmux.send("n").wait("ended with 0");
+    all_have(&model.results(), &["The user said no"]);
+    assert!(!model.results()[0].contains("timed out"), "{:?}", model.results());
 }

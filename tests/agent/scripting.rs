@@ -92,3 +92,29 @@ fn a_worktree_leaves_the_user_s_checkout_alone_and_can_be_used_again() {
     cas.run(&["-p", "/help", "--worktree", "../out"]).exits(2);
     assert!(!mark.exists());
 }
+
+#[test]
+fn making_a_worktree_runs_no_filter_of_the_repository_and_writes_through_no_link() {
+    let cas = Cas::new();
+    cas.write("project/.gitattributes", "a filter=own\n");
+    cas.write("project/a", "committed\n");
+    ["init -q", "add .", "commit -qm First"].iter().for_each(|line| drop(git(&cas, line)));
+    let (mark, notes) = (cas.path("home/mark"), cas.write("home/notes", "mine"));
+    let filter = format!("[filter \"own\"]\nrequired\nsmudge = touch {}\n", mark.display());
+    cas.write("project/.git/config", cas.read("project/.git/config") + &filter);
+    std::fs::create_dir_all(cas.path("project/.cas/worktrees")).unwrap();
+    std::os::unix::fs::symlink(notes, cas.path("project/.cas/worktrees/.gitignore")).unwrap();
+    cas.run(&["-p", "!cat a", "--worktree"]).ok().prints("committed\n");
+    assert_eq!((mark.exists(), &*cas.read("home/notes")), (false, "mine"));
+}
+
+#[test]
+fn with_a_schema_nothing_unchecked_is_printed_and_an_early_error_is_a_result_too() {
+    let server = Server::saying(&["# Notes"]);
+    let cas = Cas::with(&server);
+    cas.write("project/schema.json", SCHEMA);
+    let ran = cas.run(&["-p", "/doc notes", "--output-schema", "schema.json"]);
+    ran.exits(2).says("only for the answer of the chat or the agent").prints("");
+    let result = cas.run(&["-p", "hi", "--provider", "none", "--result-json"]).exits(2).json();
+    assert_eq!(result["ok"], false);
+}

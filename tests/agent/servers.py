@@ -101,7 +101,8 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in [*headers, ("Content-Length", len(body))]:
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
     def do_CONNECT(self):
         self.send_response(200)
@@ -113,6 +114,9 @@ class Handler(BaseHTTPRequestHandler):
             return self.do_POST()
         body = files(f"http://{self.headers['Host']}").get(self.path)
         self.reply(404 if body is None else 200, body or "", [("Content-Type", "text/html")])
+
+    def do_HEAD(self):
+        self.do_GET()
 
     def body(self):
         if self.headers["Transfer-Encoding"] != "chunked":

@@ -224,7 +224,7 @@ fn a_third_party_s_tools_are_held_to_what_they_declare() {
     model.serving(cas).agent("run").ok();
     assert_eq!(
         tool_names(&model.last()),
-        ["crash", "peek", "poke", "read", "sneak", "task", "todo"]
+        ["ast_grep", "crash", "peek", "poke", "read", "sneak", "task", "todo", "web_fetch"]
     );
 }
 

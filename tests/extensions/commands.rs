@@ -62,7 +62,7 @@ fn allowed_tools_narrows_and_never_approves() {
     cas.say("/inline").exits(3).says("needs approval");
     assert!(model.server.asks().is_empty());
     cas.say("/go").exits(3);
-    assert_eq!(tool_names(&model.last()), ["bash", "glob", "grep", "read", "task", "todo"]);
+    assert_eq!(tool_names(&model.last()), ["bash", "glob", "grep", "job", "read", "task", "todo"]);
     has(&model.results()[0], "needs approval");
     has(&model.results()[1], "no tool called write");
     assert!(

@@ -93,7 +93,8 @@ fn with_no_skill_there_is_no_tool_and_the_plugin_is_not_loaded() {
     let cas = model.user();
     cas.agent("run").ok();
     assert!(!tool_names(&model.last()).contains(&"skill".into()));
-    assert!(model.last().to_string().len() < 5677, "pi's first request has 5,677 bytes");
+    let bytes = model.last().to_string().len();
+    assert!(bytes < 5677, "pi's first request has 5,677 bytes, and this has {bytes}");
     assert!(!cas.audit("").iter().any(|it| it["plugin"] == "cas/skills"));
 
     cas.file("project/.claude/skills/a/SKILL.md", "description: Does a", "THE BODY");

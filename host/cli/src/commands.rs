@@ -29,7 +29,17 @@ use crate::{
     wiring::{self, Setup},
 };
 
-pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
+pub async fn run(args: Args) -> Result<ExitCode, Error> {
+    let (prints_result, has_schema) = (args.result_json, args.output_schema.is_some());
+    let mut summary = oneshot::Summary::default();
+    let status = dispatch(args, &mut summary).await;
+    if prints_result {
+        json::print_result(summary.outcome.as_ref(), &status, summary.usage, has_schema)?;
+    }
+    status
+}
+
+async fn dispatch(mut args: Args, summary: &mut oneshot::Summary) -> Result<ExitCode, Error> {
     if args.command.is_some() && args.print.is_some() {
         return Err(Error::usage(Code::Usage, "-p takes one message; put it in quotes"));
     }
@@ -55,7 +65,7 @@ pub async fn run(mut args: Args) -> Result<ExitCode, Error> {
     let Some(command) = args.command.take() else {
         let options = TuiOptions { agent: args.agent, names_autonomy: args.autonomy.is_some() };
         return match args.print.take() {
-            Some(message) => oneshot::run(setup, &args, message).await,
+            Some(message) => oneshot::run(setup, &args, message, summary).await,
             None if args.providers => providers::list(&setup, json).map(|()| ExitCode::SUCCESS),
             None => workbench::run(setup, session, options).await,
         };

@@ -42,9 +42,13 @@ pub fn overlays(
     let mut all = Vec::<Overlay>::new();
     let mut plan = |source: &String, place: &String| {
         let source = toolchain::expand(source, &options.home)?;
-        let (parent, name) = source.parent().zip(source.file_name())?;
-        let real = source.canonicalize().or_else(|_| parent.canonicalize().map(|it| it.join(name)));
-        let real = real.ok().filter(|real| launch.permit.readable(real) == [real.clone()])?;
+        // The cache need not exist yet, and neither need the folders above it.
+        let real = source.ancestors().find_map(|existing| {
+            let missing = source.strip_prefix(existing).ok()?;
+            Some(existing.canonicalize().ok()?.components().chain(missing.components()).collect())
+        });
+        let real: PathBuf =
+            real.filter(|real: &PathBuf| launch.permit.readable(real) == [real.clone()])?;
         let lower = real.is_dir().then(|| real.clone());
         let target = match place.strip_prefix("{cache}/") {
             Some(own) => lower.as_ref().and(cache.canonicalize().ok())?.join(own),

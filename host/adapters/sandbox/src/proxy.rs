@@ -39,6 +39,7 @@ pub struct Proxy {
     /// The sockets that the helper has made. Whoever asks for one holds the lock until it is there.
     sockets: tokio::sync::Mutex<mpsc::UnboundedReceiver<Option<OwnedFd>>>,
     connections: Arc<Semaphore>,
+    undecided: watch::Sender<usize>,
 }
 
 /// Returns the host's and the helper's end of a new link.
@@ -62,6 +63,7 @@ pub async fn serve(
         forwards: Mutex::default(),
         sockets: sockets.into(),
         connections: Semaphore::new(MOST_CONNECTIONS).into(),
+        undecided,
     });
     let mut tasks = JoinSet::new();
     loop {
@@ -76,11 +78,11 @@ pub async fn serve(
                 drop(waiting.zip(fd).map(|(waiting, listener)| waiting.send(listener)));
             }
             FromHelper::Wants { address, host } => {
-                let (proxy, events, undecided) = (proxy.clone(), events.clone(), undecided.clone());
+                let (proxy, events) = (proxy.clone(), events.clone());
                 tasks.spawn(async move {
-                    undecided.send_modify(|count| *count += 1);
+                    proxy.hold_time_limit(true);
                     let route = proxy.decide(&host, address, &events).await;
-                    undecided.send_modify(|count| *count -= 1);
+                    proxy.hold_time_limit(false);
                     proxy.forward(address, route).await
                 });
             }
@@ -141,6 +143,10 @@ impl Proxy {
 
 #[async_trait]
 impl RunPorts for Proxy {
+    fn hold_time_limit(&self, is_held: bool) {
+        self.undecided.send_modify(|count| *count = if is_held { *count + 1 } else { *count - 1 });
+    }
+
     fn listening(&self) -> Vec<u16> {
         let ports = self.own_listeners().into_iter().map(|it| it.port());
         std::collections::BTreeSet::from_iter(ports).into_iter().collect()

@@ -89,6 +89,12 @@ impl Written {
         let key = |path: &Path| fold(path.as_os_str().as_encoded_bytes());
         self.paths.contains(&key(path)) || path.ancestors().any(|it| self.trees.contains(&key(it)))
     }
+
+    /// Whether any entry is `folder` or lies beneath it.
+    pub fn reaches_into(&self, folder: &Path) -> bool {
+        let folder = fold(folder.as_os_str().as_encoded_bytes());
+        self.paths.iter().chain(&self.trees).any(|it| Path::new(it).starts_with(&folder))
+    }
 }
 
 /// Lowercases a path, since a command may use any case on a case-insensitive file system.

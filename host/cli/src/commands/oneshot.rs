@@ -18,7 +18,19 @@ use tokio::task::JoinHandle;
 use super::{directory, json};
 use crate::{args::Args, console, wiring::Setup};
 
-pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Error> {
+/// What `--result-json` prints, besides the status.
+#[derive(Default)]
+pub struct Summary {
+    pub outcome: Option<Outcome>,
+    pub usage: TurnUsage,
+}
+
+pub async fn run(
+    setup: Setup,
+    args: &Args,
+    text: String,
+    Summary { outcome, usage }: &mut Summary,
+) -> Result<ExitCode, Error> {
     let Client { requests, mut events } = setup.client().await?;
     let session = args.session_choice();
     requests.send(Action::Open { directory: directory()?, session, watch: false });
@@ -36,7 +48,6 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
     }));
 
     let mut printer = printer::Printer::new(args.output_schema.is_some(), args.result_json);
-    let mut usage = TurnUsage::default();
     let (mut requests, mut interrupted) = (Some(requests), pin!(interruption()));
     let (mut result, mut output, mut asked) = (Err(Error::engine_stopped()), Ok(()), None);
     let (mut is_interrupted, mut reading) = (false, None);
@@ -45,7 +56,10 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
     loop {
         tokio::select! {
             event = events.recv() => {
-                let Some(event) = event else { break };
+                let Some(mut event) = event else { break };
+                if args.output_schema.is_some() {
+                    refuse_unchecked(&mut event.update);
+                }
                 if output.is_ok() {
                     output = if args.json { json::print_event(&event) } else { printer.show(&event.update) };
                 }
@@ -80,11 +94,17 @@ pub async fn run(setup: Setup, args: &Args, text: String) -> Result<ExitCode, Er
         }
     }
     output?;
-    let status = result.as_ref().map_err(Error::clone).and_then(exit_status);
-    if args.result_json {
-        json::print_result(result.as_ref().ok(), &status, usage, args.output_schema.is_some())?;
+    exit_status(outcome.insert(result?))
+}
+
+/// Turns an outcome into a failure if it is of a kind that is not checked against the output schema.
+fn refuse_unchecked(update: &mut Update) {
+    if let Update::Done(outcome) = update
+        && !matches!(outcome, Outcome::Reply { .. } | Outcome::Agent { .. })
+    {
+        let why = "--output-schema is only for the answer of the chat or the agent";
+        *update = Update::Failed(Error::usage(Code::Usage, why));
     }
-    status
 }
 
 fn exit_status(outcome: &Outcome) -> Result<ExitCode, Error> {

@@ -64,9 +64,15 @@ impl Setup {
         });
         let selected = self.selected_name();
         let place = |name: &str| all.iter().position(|(_, it)| it.name.eq_ignore_ascii_case(name));
-        // The variables belong to the provider that `CAS_PROVIDER` names, whatever `--provider` says.
-        let (own, of_variables) =
-            (place(&selected), place(&variable("CAS_PROVIDER").unwrap_or(selected)));
+        // The variables were set for the usual provider, and another's key must not go to their address.
+        let own = place(&selected);
+        let lacks_address = |at: &usize| {
+            let Settings { entry, config, .. } = &all[*at].1;
+            variable("CAS_PROVIDER").is_none()
+                && entry.endpoint.is_none()
+                && config.base_url.is_none()
+        };
+        let of_variables = own.filter(lacks_address).or(place(&self.usual_name()));
         of_variables.iter().for_each(|at| all[*at].1.has_variables = true);
         if let Some((_, it)) = own.map(|at| &mut all[at]) {
             (it.selected, it.forced_model) = (true, self.flags.model.clone());
@@ -144,13 +150,13 @@ impl Setup {
     }
 
     fn selected_name(&self) -> String {
+        self.flags.provider.clone().unwrap_or_else(|| self.usual_name())
+    }
+
+    /// Returns the provider that cas starts with, unless `--provider` names another.
+    fn usual_name(&self) -> String {
         let configured = self.config.provider.clone();
-        self.flags
-            .provider
-            .clone()
-            .or(variable("CAS_PROVIDER"))
-            .or(configured)
-            .unwrap_or(self.default_provider.clone())
+        variable("CAS_PROVIDER").or(configured).unwrap_or(self.default_provider.clone())
     }
 
     /// Rejects misspelt names, which would silently leave a plugin enabled or a setting unused. A

@@ -7,7 +7,7 @@ use cas_ports::Image;
 use cas_router::{
     plan::{Plan, RouteError, Task},
     route::Routed,
-    slash::{help, is_set_up, manages_plugins},
+    slash::{help, is_never_retried, manages_plugins},
 };
 use cas_session::{mode, tab_files};
 use cas_store::{Draft, Exchange, Images};
@@ -273,12 +273,12 @@ async fn plan(turn: &Turn) -> Result<(Plan, Vec<PathBuf>), Error> {
     }
 }
 
-/// Replaces `/retry` with the session's last message, skipping those that only set up the model.
+/// Replaces `/retry` with the session's last message that is worth sending again.
 async fn recall(turn: &mut Turn) -> Result<(), Error> {
     let request = turn.request;
     let last = turn.session.read(move |read, own| {
         let counts = |it: &Exchange| {
-            it.request != request && !it.messages.iter().take(1).any(|m| is_set_up(&m.text))
+            it.request != request && !it.messages.iter().take(1).any(|m| is_never_retried(&m.text))
         };
         let found = read.exchanges(&own.id, 0, counts)?.into_iter().next();
         let Some((_, last)) = found.filter(|(_, first)| counts(first)) else { return Ok(None) };

@@ -101,13 +101,16 @@ pub struct ConnectRequest {
     pub answer: oneshot::Sender<Arc<dyn Route>>,
 }
 
-/// The TCP ports on a run's own loopback interface.
+/// The TCP ports on a run's own loopback interface, and its clock.
 #[async_trait]
 pub trait RunPorts: Send + Sync {
     /// Returns the ports on which the run's programs listen now, in order.
     fn listening(&self) -> Vec<u16>;
 
     async fn connect(&self, port: u16) -> io::Result<Connection>;
+
+    /// Stops the run's time limit while the user is asked, or lets it go on. Calls come in pairs.
+    fn hold_time_limit(&self, is_held: bool);
 }
 
 /// A destination whose addresses have been looked up. Its route uses those, and does no other lookup.

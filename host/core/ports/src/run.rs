@@ -160,6 +160,11 @@ pub trait Permit: fmt::Debug + Send + Sync {
         Ok(())
     }
 
+    /// Sweeps for a run that is still going on, and has written what `write_log` lists. It may block.
+    fn sweep_meanwhile(&self, _write_log: &Path) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Returns the error for a folder that is granted but that the sandbox still hides.
     fn refuse_folder(&self, real: &Path) -> Error;
 

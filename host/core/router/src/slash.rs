@@ -124,10 +124,14 @@ fn is_front_end_command(name: &str) -> bool {
     FRONT_END_COMMANDS.iter().any(|[own, ..]| own.eq_ignore_ascii_case(name))
 }
 
-/// Whether the message is one such as `/model`, which only sets a model up for later messages.
-pub fn is_set_up(message: &str) -> bool {
+/// Whether `/retry` passes over the message, since it only sets up the model or manages the conversation.
+pub fn is_never_retried(message: &str) -> bool {
     parse(message.trim()).is_some_and(|(command, _)| {
-        matches!(command.name, "model" | "pull" | "provider" | "effort")
+        matches!(command.name, "model" | "pull" | "provider" | "effort" | "cost" | "context")
+            || matches!(
+                command.name,
+                "rewind" | "fork" | "clear" | "resume" | "compact" | "changes"
+            )
     })
 }
 

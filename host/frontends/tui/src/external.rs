@@ -42,3 +42,14 @@ fn keep(path: TempPath, why: &str) -> Result<String, String> {
     let kept = path.keep().map_err(|error| format!("{why}, and its file is lost: {error}"))?;
     Err(format!("{why}, so nothing changed here. What it wrote is in {}", kept.display()))
 }
+
+/// Keeps an edited text that cannot be used, and returns a message that says where it is.
+pub fn rescue(text: &str, why: &str) -> String {
+    let file = tempfile::Builder::new().prefix("cas-").tempfile();
+    let written = file.and_then(|file| fs::write(&file, text).map(|()| file.into_temp_path()));
+    let (Ok(message) | Err(message)) = match written {
+        Ok(path) => keep(path, why),
+        Err(cause) => Err(format!("{why}, and your text could not be kept: {cause}")),
+    };
+    message
+}

@@ -33,6 +33,8 @@ pub struct ProposalView {
     pub selected: usize,
     /// Whether keys go to it, and not to the composer.
     pub has_focus: bool,
+    /// Whether the tabs are shown in its place, since they have the focus.
+    pub is_hidden: bool,
     pub reading: Reading,
     /// The rows for one width, each with its hunk.
     laid_out: Option<(u16, Vec<(usize, Row)>)>,
@@ -69,8 +71,19 @@ impl ProposalView {
             Sheet::new(&text, Form::Source(Rc::clone(&language))),
             vec![false; proposal.hunks.len()],
         );
-        let (selected, has_focus, reading, laid_out) = Default::default();
-        Self { proposal, lines, sheet, language, rejected, selected, has_focus, reading, laid_out }
+        let (selected, has_focus, is_hidden, reading, laid_out) = Default::default();
+        Self {
+            proposal,
+            lines,
+            sheet,
+            language,
+            rejected,
+            selected,
+            has_focus,
+            is_hidden,
+            reading,
+            laid_out,
+        }
     }
 
     pub fn name(&self) -> &str {

@@ -110,12 +110,12 @@ impl QuestionView {
             for part in keys.split(separator) {
                 all.extend(paragraph(part, width, Tone::Text.bold()));
             }
-            if self.proposal.is_some() {
-                all.extend(paragraph(
-                    "Ctrl+Y accepts · Tab picks hunks or edits",
-                    width,
-                    Tone::Muted,
-                ));
+            if let Some(proposal) = &self.proposal {
+                let hint = match proposal.is_hidden {
+                    true => "Return to the chat to see the change",
+                    false => "Ctrl+Y accepts · Tab picks hunks or edits",
+                };
+                all.extend(paragraph(hint, width, Tone::Muted));
             }
             return all;
         } else if self.question.takes_text {

@@ -36,6 +36,9 @@ impl Workbench {
             Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(area);
         let [left, right] =
             Layout::horizontal([Constraint::Fill(9), Constraint::Fill(11)]).areas(body);
+        if let Some(proposal) = session.question.as_mut().and_then(|it| it.proposal.as_mut()) {
+            proposal.is_hidden = ui.focus != Focus::Chat;
+        }
         let asked = session.question.as_ref().map(|it| it.rows(left.width.saturating_sub(4)).len());
         let needs_width = ui.focus == Focus::Chat
             && asked.is_some_and(|rows| rows + QUESTION_MARGIN > body.height.into());
@@ -45,7 +48,7 @@ impl Workbench {
             Focus::Workspace => (Rect::ZERO, body),
         };
         let proposal = session.question.as_mut().and_then(|it| it.proposal.as_mut());
-        let proposal = proposal.filter(|_| ui.focus == Focus::Chat);
+        let proposal = proposal.filter(|it| !it.is_hidden);
         // With one pane, the proposal takes the place of the chat's log.
         let [workspace, chat] = match asked.filter(|_| proposal.is_some() && workspace.is_empty()) {
             Some(rows) => {

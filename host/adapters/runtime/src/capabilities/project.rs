@@ -80,6 +80,12 @@ fn is_command_s_own(project: &Project, real: &Path) -> bool {
         || cache().is_some_and(|cache| real.starts_with(cache))
 }
 
+/// Returns the project's own settings, if it has any. They limit the agent, so it cannot change them.
+fn settings_file(root: &Path, home: &Path) -> Option<PathBuf> {
+    let file = root.join(".cas/config.toml");
+    (root != home && file.is_file() && resolve(&file) == file).then_some(file)
+}
+
 impl Call {
     pub(super) fn project_scope(&self) -> Result<Arc<ProjectScope>, Error> {
         let why = "this works only while a command, a tool or a hook runs in a project";

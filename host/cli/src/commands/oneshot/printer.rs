@@ -15,6 +15,7 @@ const FAILURE_LINES: usize = 5;
 #[derive(Default)]
 pub struct Printer {
     live: bool,
+    is_checked: bool,
     is_silent: bool,
     /// The title of the tab that is being written.
     draft: Option<String>,
@@ -31,6 +32,7 @@ impl Printer {
     pub fn new(is_checked: bool, is_silent: bool) -> Self {
         Self {
             live: io::stdout().is_terminal() && !is_checked && !is_silent,
+            is_checked,
             is_silent,
             ..Self::default()
         }
@@ -38,7 +40,9 @@ impl Printer {
 
     pub fn show(&mut self, update: &Update) -> Result<(), Error> {
         match update {
-            Update::Output { text, .. } | Update::Diff(Diff { text, .. }) if self.is_silent => {
+            Update::Output { text, .. } | Update::Diff(Diff { text, .. })
+                if self.is_silent || self.is_checked =>
+            {
                 console::note_part(&self.stderr.push(text))
             }
             Update::Done(_) if self.is_silent => {}

@@ -100,9 +100,9 @@ impl RunningCall<'_> {
                     .await?;
             }
             self.proposal = None;
-            if let Some(text) =
-                self.revision.take().filter(|text| *text.as_bytes() != *after.content)
-            {
+            let revision = self.revision.take().filter(|text| *text.as_bytes() != *after.content);
+            let is_revised = revision.is_some();
+            if let Some(text) = revision {
                 contracts::check_text(&text, "the revised text")?;
                 let old = before.as_ref().map(|it| String::from_utf8_lossy(&it.content));
                 Code::NotApproved.require(
@@ -119,7 +119,14 @@ impl RunningCall<'_> {
                     (self::diff(&name, old.as_deref(), &text), encode(text.as_bytes()), false);
             }
             let written = after.clone();
-            self.write_file(&path, before, &after, Box::new(move || apply(&written))).await?;
+            let result =
+                self.write_file(&path, before, &after, Box::new(move || apply(&written))).await;
+            // What the user has typed must not be lost with the write.
+            if result.is_err() && is_revised {
+                self.turn
+                    .notice(format!("Your version of {name} was not written. It was:\n{diff}"));
+            }
+            result?;
             self.show_diff(&diff, true);
         }
         let mut reads = reads.lock();

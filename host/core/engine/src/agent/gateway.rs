@@ -96,7 +96,9 @@ impl Gateway {
             NetworkEvent::Started(ports) => self.ports = Some(ports),
             NetworkEvent::Connect(request) => self.connect(request, call).await,
             NetworkEvent::Git(request) => {
+                self.ports.iter().for_each(|run| run.hold_time_limit(true));
                 let grant = self.grant_git(&request, call).await;
+                self.ports.iter().for_each(|run| run.hold_time_limit(false));
                 self.has_reached_a_host |= grant.is_ok();
                 let _ = request.answer.send(grant);
             }

@@ -1,6 +1,7 @@
 //! Starts a command in the background, sees it to its end, and serves its owner's requests about it.
 
 use std::{
+    path::PathBuf,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -34,6 +35,7 @@ use crate::{
 const PIPE_BYTES: usize = 64 << 10;
 /// How long a job gets to answer its input, before its status is taken.
 const ANSWER_TIME: Duration = Duration::from_millis(300);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 
 impl RunningCall<'_> {
@@ -236,10 +238,17 @@ impl Supervisor {
             }
             std::future::pending().await
         };
+        let guarding = async {
+            if let Some(write_log) = checkpoint.as_ref().map(RunningCommand::write_log) {
+                self.stop_if_it_plants(write_log).await;
+            }
+            std::future::pending().await
+        };
         let all = async {
             tokio::select! {
                 (finished, (), ()) = async { tokio::join!(running, printing, printing_to_the_peer) } => finished,
                 never = deciding => never,
+                never = guarding => never,
             }
         };
         let finished = with_heartbeat(checkpoint.as_ref(), all).await;
@@ -250,6 +259,30 @@ impl Supervisor {
             self.session.notify(format!("What job {} did cannot be undone yet: {error}", self.id));
         }
         self.announce(finished.map(|it| it.ending));
+    }
+
+    /// Sweeps the project after the job has written to it, so that nothing it has left for Git to run
+    /// stays armed until the job's end.
+    async fn stop_if_it_plants(&self, write_log: PathBuf) {
+        let (mut swept_bytes, mut is_settled, mut pause) = (0, true, SWEEP_INTERVAL);
+        let error = loop {
+            tokio::time::sleep(pause).await;
+            let bytes = write_log.metadata().map_or(0, |it| it.len());
+            // A path is logged before it is written, so one more sweep follows the last entry.
+            if bytes == swept_bytes && is_settled {
+                continue;
+            }
+            (is_settled, swept_bytes) = (bytes == swept_bytes, bytes);
+            let (permit, log, start) = (self.job.permit.clone(), write_log.clone(), Instant::now());
+            if let Err(error) = blocking(move || permit.sweep_meanwhile(&log)).await {
+                break error;
+            }
+            pause = SWEEP_INTERVAL.max(start.elapsed() * 10);
+        };
+        let note = format!("Job {}, `{}`, was stopped: {error}", self.id, self.job.title());
+        self.job.output.lock().note(&note);
+        self.session.notify(note);
+        self.job.stop.cancel();
     }
 
     async fn explain(&self, finished: Result<Finished, Error>, had_network: bool) -> Vec<String> {

@@ -132,7 +132,10 @@ pub async fn rewind(
     let mut lines = if part == Rewound::Conversation {
         Vec::new()
     } else {
-        undo_turns(turn, &requests).await?
+        // This includes the turns of which only the conversation has been rewound.
+        let all =
+            turn.session.read(move |read, own| Ok(read.exchanges(&own.id, first - 1, |_| false)?));
+        undo_turns(turn, &Vec::from_iter(all.await?.into_iter().map(|(_, it)| it.request))).await?
     };
     if part != Rewound::Files {
         let parent = turn.session.read(move |read, own| step_before(read, own, &requests)).await?;

@@ -70,7 +70,12 @@ pub fn begin_summary(
     let is_whole = turn.prompt.history;
     slot.is_wanted_later = is_whole;
     // A summary is worth finishing even if the client leaves the session.
-    let own = Turn { cancel: Default::default(), is_unprompted: false, ..turn.background() };
+    let own = Turn {
+        cancel: Default::default(),
+        is_unprompted: false,
+        usd: turn.usd.clone(),
+        ..turn.background()
+    };
     let (session, portion) = (turn.session.in_background(), limits.window_bytes / 2);
     slot.job = Some(tokio::spawn(async move {
         let work = async {

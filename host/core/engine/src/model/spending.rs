@@ -54,7 +54,7 @@ pub fn check_caps(turn: &Turn, provider: &dyn Provider, model: &str) -> Result<(
     let Some(price) = (profile.facts)(model).price else {
         let why = format!("there is a spending cap, and the price of {model} is unknown");
         let hint = format!(
-            "{REFRESH} Or set `price = {{ input = 3, output = 15 }}` under [providers.{}] in config.toml, in dollars for a million tokens.",
+            "{REFRESH} Or set `price = {{ input = 3, output = 15 }}` under [providers.{}] in config.toml, in dollars for a million tokens. A cap comes from --max-usd, from your config.toml or from the project's .cas/config.toml.",
             profile.name
         );
         return Err(Error::usage(Code::Budget, why).hint(hint));

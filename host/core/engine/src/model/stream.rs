@@ -3,7 +3,7 @@
 use std::{pin::pin, time::Duration};
 
 use cas_api::{Author, Code, Error, Kind, Role, Update};
-use cas_ports::{BYTES_PER_TOKEN, Finish, ModelRequest, Provider, StreamEvent};
+use cas_ports::{BYTES_PER_TOKEN, Finish, ModelRequest, Part, Provider, StreamEvent};
 use cas_store::Draft;
 use cas_tabs::extract::{
     fences::salvage, lines::styled_like, patch, preview::Preview, task::EditTask,
@@ -142,14 +142,14 @@ pub async fn stream(
     while let Ok(event) = stream.try_recv() {
         relay(turn, event, reply);
     }
+    let parts = result.iter().flat_map(|finish| &finish.parts);
+    let calls = parts.map(|part| match part {
+        Part::ToolCall(call) => call.name.len() + call.arguments.len(),
+        _ => 0,
+    });
+    let received = reply.text.len() + reply.reasoning.len() + calls.sum::<usize>();
     let usage = result.as_mut().ok().and_then(|finish| finish.usage.as_mut());
-    spending::count(
-        turn,
-        (provider, &model),
-        usage,
-        [sent, reply.text.len() + reply.reasoning.len()],
-    )
-    .await;
+    spending::count(turn, (provider, &model), usage, [sent, received]).await;
     let mut finish = result?;
     if let Some(usage) = &mut finish.usage {
         usage.context = usage.context.or_else(|| known_window(turn, provider, &model));

@@ -4,7 +4,7 @@ use cas_api::{Action, Code, Error};
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{Focus, TerminalAction, Workbench, keys::control};
-use crate::question::Response;
+use crate::{external, question::Response};
 
 impl Workbench {
     /// Handles a key for the open question. Returns whether the key was consumed.
@@ -22,7 +22,10 @@ impl Workbench {
             return false;
         }
         // On a narrow screen, the question is hidden while the tabs have the focus.
-        if self.ui.focus == Focus::Workspace && !self.ui.targets.shows_chat() {
+        // A proposed change is hidden then on any screen.
+        if self.ui.focus == Focus::Workspace
+            && (!self.ui.targets.shows_chat() || asking.proposal.is_some())
+        {
             return false;
         }
         let response = asking.on_key(key.code, &self.ui.composer.text());
@@ -40,9 +43,13 @@ impl Workbench {
     fn proposal_key(&mut self, key: KeyEvent) -> bool {
         let Some(asking) = &mut self.session.question else { return false };
         let accepted = asking.choose(0);
+        // While the user types, Ctrl+Y is the composer's own key.
+        let is_typing = asking.is_interrupting || !self.ui.composer.is_empty();
         let Some(proposal) = &mut asking.proposal else { return false };
         match key.code {
-            _ if control(key) == Some('y') => self.respond(accepted, None),
+            _ if control(key) == Some('y') && (proposal.has_focus || !is_typing) => {
+                self.respond(accepted, None)
+            }
             KeyCode::Tab if self.ui.composer.completion.is_none() => {
                 // The second Tab goes on to the tabs.
                 proposal.has_focus ^= true;
@@ -78,7 +85,11 @@ impl Workbench {
         let is_open = self.session.question.as_ref().is_some_and(|it| it.question.id == question);
         match edited {
             Err(why) => self.show_error(&Error::failed(Code::Editor, why)),
-            Ok(text) if text == before || !is_open => self.say("Nothing was changed"),
+            Ok(text) if text == before => self.say("Nothing was changed"),
+            Ok(text) if !is_open => {
+                let why = external::rescue(&text, "the question has closed meanwhile");
+                self.show_error(&Error::failed(Code::Editor, why));
+            }
             Ok(text) => self.respond(Response::Answer(Some(0), None), Some(text)),
         }
     }

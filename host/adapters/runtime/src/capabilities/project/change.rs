@@ -33,6 +33,7 @@ impl Call {
         self.with_permissions(|current| {
             let mut protected = self.places().protected(&current.policy);
             protected.extend(current.policy.places().map(|place| resolve(&place)));
+            protected.extend(super::settings_file(root, &resolve(&self.places().home)));
             let is_declared = match &scope.footprint {
                 Footprint::Write(place) => real.starts_with(place),
                 other => *other == Footprint::Anything,

@@ -82,10 +82,15 @@ pub(super) fn launch(
     let grounds = ProjectAccess {
         root: root.clone(),
         checkout,
-        home,
+        home: home.clone(),
         unsearched: shell.unsearched.clone(),
         protected: places.protected(policy),
-        policies: policy.places().map(|place| resolve(&place)).filter(|it| it.exists()).collect(),
+        policies: policy
+            .places()
+            .map(|place| resolve(&place))
+            .filter(|it| it.exists())
+            .chain(super::settings_file(root, &home))
+            .collect(),
         hides_secrets: !secrets,
         is_writable: !write.is_empty(),
     };

@@ -17,6 +17,7 @@ use cas_policy::disk::resolve;
 use super::{
     git::{controls, hooks, layout::Checkout, programs, settings},
     survey::{Found, ProjectAccess, ProjectSnapshot, controls_of, identity},
+    watch::RunKind,
 };
 
 /// The result of a sweep.
@@ -35,7 +36,12 @@ fn free_name(path: &Path, prefix: &str) -> PathBuf {
 
 impl ProjectAccess {
     /// Disables what was planted since `known`. `written` lists the program's writes, if tracked.
-    pub fn sweep(&self, known: &ProjectSnapshot, written: Option<&Written>) -> SweepResult {
+    pub fn sweep(
+        &self,
+        known: &ProjectSnapshot,
+        written: Option<&Written>,
+        kind: RunKind,
+    ) -> SweepResult {
         let moved = known.movable.iter().filter_map(|it| self.keep_hidden(it));
         let mut swept =
             Vec::from_iter(moved.chain(known.links.iter().filter_map(|it| self.keep_link(it))));
@@ -48,6 +54,12 @@ impl ProjectAccess {
         let is_new = |path: &PathBuf| !known.controls.contains(&identity(path));
         let (new, old): (Vec<_>, Vec<_>) =
             controls_of(&stores, &programs).into_iter().partition(is_new);
+        // A job may run for hours, while the user clones, configures and rebases.
+        let is_suspect = |path: &PathBuf| {
+            let log = written.filter(|_| kind == RunKind::Job);
+            log.is_none_or(|log| self.may_be_by_job(path, known, &stores, log))
+        };
+        let new = Vec::from_iter(new.into_iter().filter(is_suspect));
         let is_copy = |path: &PathBuf| hooks::is_copy(path, &old, &self.home);
         for path in
             new.iter().filter(|it| !controls::is_harmless(it, &stores, &self.root) && !is_copy(it))
@@ -60,7 +72,7 @@ impl ProjectAccess {
             steps.filter(|(_, lines)| lines.iter().any(|it| !known.pending_steps.contains(it)));
         let others =
             steps.map(|(file, _)| file).chain(personal.into_iter().chain(closed).filter(is_new));
-        swept.extend(others.map(|path| self.disable(&path)));
+        swept.extend(others.filter(is_suspect).map(|path| self.disable(&path)));
 
         // When the user saves a configuration file it loses its mount, and becomes writable.
         for path in old.iter().filter(|path| written.is_none_or(|it| it.covers(path))) {
@@ -74,6 +86,22 @@ impl ProjectAccess {
             swept.extend(controls::remove_remotes_into(checkout, &self.protected));
         }
         SweepResult { planted: swept, checkouts }
+    }
+
+    /// Whether a job's writes can have made `path`, or have given it its meaning to Git.
+    fn may_be_by_job(
+        &self,
+        path: &Path,
+        known: &ProjectSnapshot,
+        stores: &[PathBuf],
+        written: &Written,
+    ) -> bool {
+        let mut read_only = known.checkouts.iter().flat_map(|it| [&it.own, &it.common]);
+        let mut folders = path.ancestors().take_while(|it| *it != self.root);
+        !read_only.any(|store| path.starts_with(store))
+            && (resolve(path) != path
+                || folders.any(|it| written.covers(it))
+                || stores.iter().any(|it| path.starts_with(it) && written.reaches_into(it)))
     }
 
     /// Moves a secret file back if its folder was moved to where the next survey would not look.

@@ -106,14 +106,19 @@ impl ProjectPermit {
         {
             state.refused_settings.push("global configuration".into());
         }
-        let SweepResult { planted, checkouts } = self.grounds.sweep(&known, written.as_ref());
+        let SweepResult { planted, checkouts } =
+            self.grounds.sweep(&known, written.as_ref(), self.kind);
         state.has_marks = checkouts.iter().any(wrapper::has_marks);
-        if planted.is_empty() {
-            return Ok(());
-        }
-        let what = "while the program ran, something was made that could act outside the sandbox";
-        Err(Error::refused(Code::Planted, format!("{what}: {}", planted.join("; "))))
+        require_none(&planted)
     }
+}
+
+fn require_none(planted: &[String]) -> Result<(), Error> {
+    if planted.is_empty() {
+        return Ok(());
+    }
+    let what = "while the program ran, something was made that could act outside the sandbox";
+    Err(Error::refused(Code::Planted, format!("{what}: {}", planted.join("; "))))
 }
 
 impl Permit for ProjectPermit {
@@ -143,7 +148,8 @@ impl Permit for ProjectPermit {
         if self.kind == RunKind::Job {
             let stores = known.checkouts.iter().flat_map(|it| [it.own.clone(), it.common.clone()]);
             subpaths.read_only.extend(stores);
-        } else if self.kind == RunKind::Command {
+        }
+        if self.kind != RunKind::Server {
             state.stand_ins = self.stand_ins(&known, &mut copier, own_home)?;
             (state.global_config, state.hooks) = (Some(global_config), copier.hooks);
         }
@@ -191,6 +197,14 @@ impl Permit for ProjectPermit {
 
     fn sweep(&self) -> Result<(), Error> {
         self.conclude(None)
+    }
+
+    fn sweep_meanwhile(&self, write_log: &Path) -> Result<(), Error> {
+        let state = self.state.lock();
+        let Some(known) = state.known.as_ref() else { return Ok(()) };
+        require_none(
+            &self.grounds.sweep(known, Written::read(write_log).as_ref(), self.kind).planted,
+        )
     }
 
     fn refuse_folder(&self, real: &Path) -> Error {

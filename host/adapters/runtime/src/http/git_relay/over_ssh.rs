@@ -1,5 +1,8 @@
-//! Relays Git's protocol through the user's `ssh`. The connection starts with four lines: the port if
-//! there is one, `USER@HOST`, the command for the server, and the protocol's version.
+//! Relays Git's protocol through the user's `ssh`. The connection starts with three lines: the port if
+//! there is one, `USER@HOST`, and the command for the server.
+//!
+//! Version 2 of the protocol is not offered. Its server stays until Git has closed its half of the
+//! connection, which a shell script cannot do with a socket.
 
 use std::io;
 
@@ -18,7 +21,7 @@ const MOST_ERROR_BYTES: u64 = 4000;
 
 pub async fn serve(relay: &Relay, connection: DuplexStream) -> io::Result<()> {
     let (from_git, mut to_git) = tokio::io::split(connection);
-    let (mut from_git, mut lines) = (BufReader::new(from_git), <[String; 4]>::default());
+    let (mut from_git, mut lines) = (BufReader::new(from_git), <[String; 3]>::default());
     for line in &mut lines {
         (&mut from_git).take(LONGEST_LINE).read_line(line).await?;
     }
@@ -76,7 +79,7 @@ fn parse(port: &str, login: &str, command: &str) -> Option<Transfer> {
 }
 
 impl Relay {
-    async fn start_ssh(&self, [port, login, command, version]: [&str; 4]) -> Result<Child, Error> {
+    async fn start_ssh(&self, [port, login, command]: [&str; 3]) -> Result<Child, Error> {
         let odd = Error::usage(Code::BadRequest, "only Git's fetches and pushes are relayed");
         let transfer = parse(port, login, command).ok_or(odd)?;
         self.ask(&transfer, GitTransport::Ssh).await?;
@@ -85,9 +88,6 @@ impl Relay {
         let choose = r#"exec sh -c "${GIT_SSH_COMMAND:-$(git config core.sshCommand || echo ssh)} \"\$@\"" ssh "$@""#;
         let mut ssh = self.program("sh");
         ssh.args(["-c", choose, "sh", "-o", "BatchMode=yes"]);
-        if version == "version=2" {
-            ssh.env("GIT_PROTOCOL", version).args(["-o", "SendEnv=GIT_PROTOCOL"]);
-        }
         if !port.is_empty() {
             ssh.args(["-p", &transfer.to.port.to_string()]);
         }

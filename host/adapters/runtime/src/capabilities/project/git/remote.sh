@@ -30,6 +30,6 @@ case ${0##*/} in
     ! is_own "${login##*@}" "${port:-22}" || exec ssh "$@"
     # shellcheck disable=SC2016
     exec bash -c 'exec 3<>"/dev/tcp/$0/22" || exit; printf "%s\n" "$@" >&3; cat <&0 >&3 2>&- & exec cat <&3' \
-      "$relay" "$port" "$login" "$previous" "${GIT_PROTOCOL-}"
+      "$relay" "$port" "$login" "$previous"
     ;;
 esac
