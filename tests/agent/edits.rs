@@ -138,7 +138,9 @@ fn a_stale_anchor_follows_its_lines_or_is_refused() {
     }
     let guessed =
         json!(["edit", { "path": "f", "tag": "87428fc5", "edits": [{ "start": 1, "text": "x" }] }]);
-    has(&applied(b"a\n", &[guessed]).0[0], "no read of f is known");
+    let (results, after) = applied(b"a\n", &[guessed]);
+    ["no read of f is known", "[f#87428fc5]\n1:a"].iter().for_each(|it| has(&results[0], it));
+    assert_eq!(after, b"a\n");
 }
 
 #[test]

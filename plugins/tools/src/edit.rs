@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::{
     anchors::Anchors,
     lines::{Lines, split},
+    read,
 };
 
 #[derive(Deserialize)]
@@ -43,9 +44,11 @@ impl Change {
 
 pub fn edit(Edit { path, tag, edits }: Edit) -> Result<String, Error> {
     let tag = tag.trim_end_matches(']').rsplit('#').next().unwrap_or_default().to_lowercase();
-    let unknown =
-        || Error::invalid(format!("no read of {path} is known by the tag {tag}. Read it."));
-    let (then, file) = (project::recall(&path, &tag)?.ok_or_else(unknown)?, project::read(&path)?);
+    let Some(then) = project::recall(&path, &tag)? else {
+        let why = format!("Nothing was edited: no read of {path} is known by the tag {tag}");
+        return Err(read::with_file(&why, &path)?);
+    };
+    let file = project::read(&path)?;
     let (then, now) = (Lines::of(&path, &then)?, Lines::of(&path, &file.content)?);
     let anchors = (then.content != now.content).then(|| Anchors::new(then.all(), now.all()));
     let mut placed = Vec::new();

@@ -8,6 +8,8 @@ use cas_sdk::{
 };
 use serde::Deserialize;
 
+const NOTHING: &str = "[nothing found]";
+
 #[derive(Deserialize)]
 pub struct Find {
     pattern: String,
@@ -18,13 +20,31 @@ pub struct Find {
 }
 
 pub fn grep(find: Find) -> Result<String, Error> {
-    search(&Query {
+    let mut query = Query {
         path: find.path.unwrap_or_default(),
         glob: find.glob.filter(|glob| !glob.is_empty()),
         pattern: Some(find.pattern),
         ignore_case: find.ignore_case == Some(true),
         context: find.context.unwrap_or(0),
+    };
+    let found = search(&query)?;
+    // Code such as `f(x)` is often meant as it stands.
+    let literal = query.pattern.as_deref().filter(|it| it.contains(['(', '['])).map(escaped);
+    if !found.starts_with(NOTHING) || literal.is_none() {
+        return Ok(found);
+    }
+    query.pattern = literal;
+    Ok(match search(&query)? {
+        text if text.starts_with(NOTHING) => found,
+        text => {
+            format!("[nothing fits it as a regular expression; as plain text it is in]\n{text}")
+        }
     })
+}
+
+fn escaped(text: &str) -> String {
+    let escape = |c: char| r"\.+*?()|[]{}^$".contains(c).then_some('\\').into_iter().chain([c]);
+    text.chars().flat_map(escape).collect()
 }
 
 pub fn glob(Find { pattern, path, .. }: Find) -> Result<String, Error> {
@@ -48,7 +68,7 @@ fn search(query: &Query) -> Result<String, Error> {
         }
     }
     match findings.is_complete {
-        true if text.is_empty() => text += "[nothing found]\n",
+        true if text.is_empty() => text = format!("{NOTHING}\n"),
         true => {}
         false => text += "[there is more; narrow the search]\n",
     }

@@ -6,6 +6,8 @@ use serde::Deserialize;
 use super::{lines::Lines, media};
 
 const FOOTER_BYTES: usize = 120;
+/// How much of a file an error shows.
+const QUOTED_BYTES: usize = 2000;
 
 #[derive(Deserialize)]
 pub struct Read {
@@ -14,6 +16,8 @@ pub struct Read {
     limit: Option<usize>,
     /// For a line that is longer than a result.
     byte: Option<usize>,
+    /// Asks for a file that fits a result as it is, with no tag and no numbers.
+    plain: Option<bool>,
 }
 
 pub fn read(asked: Read, room: usize) -> Result<Output, Error> {
@@ -29,12 +33,25 @@ pub fn read(asked: Read, room: usize) -> Result<Output, Error> {
     }
 }
 
+/// Returns an error that shows the start of the file, so that the next call can be right.
+pub fn with_file(why: &str, path: &str) -> Result<Error, Error> {
+    let whole = Read { path: path.into(), offset: None, limit: None, byte: None, plain: None };
+    let text = lines(whole, project::read(path)?, QUOTED_BYTES)?;
+    Ok(Error::invalid(format!(
+        "{why}. Use replace or write, or the tag and the numbers here:\n{text}"
+    )))
+}
+
 fn lines(
-    Read { path, offset, limit, byte }: Read,
+    Read { path, offset, limit, byte, plain }: Read,
     file: project::File,
     room: usize,
 ) -> Result<String, Error> {
     let (lines, mut text) = (Lines::of(&path, &file.content)?, format!("[{path}#{}]\n", file.tag));
+    let whole = str::from_utf8(&file.content).ok().filter(|it| it.len() + FOOTER_BYTES <= room);
+    if let (Some(whole), Some(true), None) = (whole, plain, offset.or(limit).or(byte)) {
+        return project::shown(&path, 0, whole.len() as u64).map(|()| whole.into());
+    }
     let byte = byte.filter(|&byte| byte > 0);
     let first = byte.map_or(offset.unwrap_or(1).saturating_sub(1), |byte| lines.line_at(byte));
     if lines.len() == 0 {
