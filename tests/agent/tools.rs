@@ -320,3 +320,33 @@ fn a_pattern_may_be_absolute_and_a_command_that_trips_over_a_hidden_secret_is_to
     );
     assert!(!results[2].contains("hides"));
 }
+
+#[test]
+fn the_small_ordinary_files_that_a_task_names_come_with_it_and_count_as_read() {
+    let model =
+        Model::playing("groq", vec![json!([["write", { "path": "a.py", "content": "new" }]])]);
+    let cas = model.user();
+    cas.write("project/a.py", "\u{feff}FIRST = 1\r\n");
+    cas.write("project/src/b.py", "SECOND = 2\n");
+    cas.write("project/large.txt", "UNWANTED\n".repeat(1000));
+    cas.write("project/.env", "KEY=UNWANTED");
+    std::os::unix::fs::symlink(cas.write("home/mine", "UNWANTED"), cas.path("project/link.txt"))
+        .unwrap();
+    let task = "Compare .env, link.txt, large.txt, none.py and `a.py` with (src/b.py).";
+    cas.run(&["-p", task, "--agent", "--autonomy", "run"]).ok().says("· read a.py");
+    let first = model.bodies(true)[0].to_string();
+    has(&first, "File a.py:\\n```\\nFIRST = 1\\n```\\n\\nFile src/b.py:");
+    assert!(!first.contains("UNWANTED"), "{first}");
+    has(&cas.read("project/a.py"), "new");
+}
+
+#[test]
+fn a_search_that_fits_nothing_as_a_pattern_is_tried_as_plain_text() {
+    let mut cas = Cas::new();
+    cas.write("project/a.py", "is_adult(18)\n");
+    let calls = ["is_adult(18)", "is_adult(19)"].map(|it| json!(["grep", { "pattern": it }]));
+    all_have(
+        &cas.calls("suggest", &calls).1,
+        &["plain text it is in]\na.py\n1:is_adult(18)", "[nothing found]"],
+    );
+}

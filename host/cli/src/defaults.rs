@@ -32,6 +32,8 @@ pub struct ShellDefaults {
     pub host_groups: Vec<Vec<String>>,
     pub caches: BTreeMap<String, String>,
     pub tool: String,
+    pub read_tool: String,
+    pub read_plainly: String,
     pub harmless: Vec<String>,
     pub risky_options: Vec<String>,
     pub env: BTreeMap<String, String>,

@@ -71,6 +71,8 @@ impl Setup {
             hosts: own.hosts.iter().map(|it| it.0.clone()).collect(),
             host_groups: defaults.host_groups,
             tool: defaults.tool,
+            read_tool: defaults.read_tool,
+            read_plainly: defaults.read_plainly,
             read: own.read.clone(),
             write: own.write.clone(),
             usual_time: USUAL_COMMAND_TIME,

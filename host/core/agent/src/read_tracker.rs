@@ -74,6 +74,10 @@ impl ReadTracker {
         }
     }
 
+    pub fn has_shown(&self, path: &Path) -> bool {
+        self.versions.iter().any(|it| it.path == path && !it.shown.is_empty())
+    }
+
     pub fn recall(&self, path: &Path, tag: &str) -> Option<Arc<[u8]>> {
         let found = self.versions.iter().rfind(|it| it.path == path && it.file.tag() == tag);
         found.map(|it| it.file.content.clone())

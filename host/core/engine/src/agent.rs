@@ -12,6 +12,7 @@ mod fixed_command;
 mod gateway;
 pub mod goal_permissions;
 mod job;
+mod named_files;
 pub mod obstacles;
 pub mod plugin_actions;
 pub mod project;

@@ -97,6 +97,8 @@ pub struct Shell {
     /// Lists of hosts that make up one service, and so share one approval.
     pub host_groups: Vec<Vec<String>>,
     pub tool: String,
+    pub read_tool: String,
+    pub read_plainly: String,
     pub read: Vec<String>,
     pub write: Vec<String>,
     pub usual_time: Duration,

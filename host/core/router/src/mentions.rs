@@ -92,6 +92,18 @@ pub fn at_names(text: &str) -> impl Iterator<Item = (usize, &str)> {
     text.match_indices('@').filter_map(name)
 }
 
+/// Returns the different words of the first line that look like the paths of ordinary project files.
+pub fn plain_paths(text: &str) -> Vec<&str> {
+    let words = first_line(text).split(|c: char| c.is_whitespace() || "`\"',;:!?()".contains(c));
+    let mut paths = Vec::new();
+    for word in words.map(|word| word.trim_end_matches('.')) {
+        if word.contains(['.', '/']) && is_in_plain_sight(word) && !paths.contains(&word) {
+            paths.push(word);
+        }
+    }
+    paths
+}
+
 /// Whether a path stays under the working directory and has no hidden or quoted part.
 fn is_in_plain_sight(name: &str) -> bool {
     let is_plain = |step| matches!(step, Component::Normal(it) if !it.to_string_lossy().starts_with(['.', '~', '\'', '\\', '@']));

@@ -17,7 +17,7 @@ use crate::{
         calls::run_calls,
         context::ToolContext,
         driver::Driver,
-        review,
+        named_files, review,
         revisions::{revisions, unsaved_tabs},
     },
     hooks::turn_end::continuation,
@@ -41,6 +41,13 @@ pub async fn run_task(turn: &Turn, task: Task) -> Result<Outcome, Error> {
         enter_agent_mode(&turn.prompt, &turn.session).await?;
     }
     let mut preamble = preamble(turn, &task, driver.context.autonomy).await?;
+    let files = match turn.goal {
+        None => named_files::read(turn, &driver, &task.words).await,
+        Some(_) => String::new(),
+    };
+    if !files.is_empty() {
+        preamble = format!("{files}\n\n{preamble}").trim_end().to_owned();
+    }
     advise(turn, &mut preamble, "agent", None, &task.words).await;
     let preamble =
         after_context(&turn.record.lock().exchange.context, preamble).trim_end().to_owned();
