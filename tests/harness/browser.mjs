@@ -45,10 +45,13 @@ function launchChromium() {
 const context = await (isFirefox ? launchFirefox() : launchChromium());
 context.setDefaultTimeout(PATIENCE);
 const [page] = context.pages();
-// Firefox may still be loading its first blank page, which interrupts any other navigation.
-await page.goto("about:blank").catch((error) => {
-  if (!error.message.includes("interrupted by another navigation")) throw error;
-});
+/** Leaves the page. Firefox may be loading a blank page of its own, which interrupts that. */
+const leave = () =>
+  page.goto("about:blank").catch((error) => {
+    if (!error.message.includes('interrupted by another navigation to "about:blank"')) throw error;
+    return page.waitForURL("about:blank");
+  });
+await leave();
 const [problems, origins] = [[], new Set()];
 page.on("pageerror", (error) => problems.push(String(error)));
 page.on("console", (line) => /Content.Security/.test(line.text()) && problems.push(line.text()));
@@ -104,7 +107,7 @@ async function download(control) {
 }
 
 const steps = {
-  open: async (url) => void (await page.goto("about:blank"), await page.goto(url)),
+  open: async (url) => void (await leave(), await page.goto(url)),
   reload: async () => void (await page.reload()),
   offline: (isOffline) => context.setOffline(isOffline),
   block: async (call) => void (await context.route(`**/${call}`, (route) => route.abort())),

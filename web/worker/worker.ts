@@ -2,7 +2,8 @@
 
 declare const self: ServiceWorkerGlobalScope;
 
-const FILES = ["/", "/app.js", "/app.css", "/icon.svg"];
+// The icon is left out: Firefox reports an error if a navigation cuts its request short here.
+const FILES = ["/", "/app.js", "/app.css"];
 
 self.addEventListener("install", (event) => {
   event.waitUntil(caches.open("cas").then((cache) => cache.addAll(FILES)));
@@ -19,7 +20,8 @@ async function freshOrKept(path: string): Promise<Response> {
   const cache = await caches.open("cas");
   const fresh = await fetch(path).catch(() => Response.error());
   if (!fresh.ok) return (await cache.match(path)) ?? fresh;
-  await cache.put(path, fresh.clone());
+  // A copy that cannot be kept must not fail the page.
+  await cache.put(path, fresh.clone()).catch(() => undefined);
   return fresh;
 }
 

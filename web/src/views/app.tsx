@@ -11,6 +11,7 @@ import { accept } from "../submit";
 import { ChatView } from "./chat";
 import { Composer } from "./composer";
 import { GoalsButton, GoalsView } from "./goals";
+import { Logo } from "./logo";
 import { PluginPanes, PluginToast, StatusLine } from "./plugins";
 import { ProposalView } from "./proposal";
 import { QuestionView } from "./question";
@@ -38,7 +39,7 @@ function SignIn({ page }: { page: Page }): JSX.Element {
   return (
     <main class="centre">
       <form class="sign-in" onSubmit={submit}>
-        <img src="/icon.svg" alt="" width="56" height="56" />
+        <Logo size={56} />
         <h1>cas</h1>
         <label for="token">
           Paste the link that <code>cas web</code> prints, or its token.
@@ -108,7 +109,7 @@ function Workbench({ page, session }: { page: Page; session: Session }): JSX.Ele
           title="Sessions (Ctrl+K)"
           onClick={showSessions}
         >
-          <img src="/icon.svg" alt="" width="22" height="22" />
+          <Logo size={22} />
           <span>{folder}</span>
           <span class="muted">▾</span>
         </button>
