@@ -143,7 +143,7 @@ fn the_last_reply_after_a_turn_of_the_agent_is_its_answer_and_not_its_report() {
         Update::Done(done),
     ];
     let state = fold(&updates.map(|update| (Some(RequestId(1)), update)));
-    let report = Message { role: Role::Report, text: "2 rounds".into() };
+    let report = Message { role: Role::Report, text: "2 rounds\nno file was changed".into() };
     assert_eq!(state.exchanges[0].messages[2], report);
     assert_eq!(state.last_reply(), Some("Fixed."));
 }
