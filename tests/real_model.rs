@@ -30,7 +30,8 @@ fn the_main_job_in_a_real_terminal() {
         .wait("editing")
         .type_text(OWN_LINE)
         .press("Enter Escape")
-        .wait_gone("editing");
+        .wait_gone("editing")
+        .wait("Saved");
     tmux.press("Tab")
         .send("run it")
         .wait("ran python (")
