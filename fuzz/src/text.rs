@@ -1,6 +1,8 @@
 //! The cleaning of foreign text, and `host/base/text`.
 
 use std::path::Path;
+// The tools plugin finds this module as `cas_sdk::text`.
+pub use real_sdk::text::regex_escaped;
 
 use cas_api::{Change, CleanText, Cleaner, is_unsafe};
 use cas_text::{

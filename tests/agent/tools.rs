@@ -344,9 +344,15 @@ fn the_small_ordinary_files_that_a_task_names_come_with_it_and_count_as_read() {
 fn a_search_that_fits_nothing_as_a_pattern_is_tried_as_plain_text() {
     let mut cas = Cas::new();
     cas.write("project/a.py", "is_adult(18)\n");
-    let calls = ["is_adult(18)", "is_adult(19)"].map(|it| json!(["grep", { "pattern": it }]));
+    let calls = ["is_adult(18)", "is_adult(19)", "is_adult(", "is_old("]
+        .map(|it| json!(["grep", { "pattern": it }]));
     all_have(
         &cas.calls("suggest", &calls).1,
-        &["plain text it is in]\na.py\n1:is_adult(18)", "[nothing found]"],
+        &[
+            "plain text it is in]\na.py\n1:is_adult(18)",
+            "[nothing found]",
+            "1:is_adult(18)",
+            "unclosed group",
+        ],
     );
 }

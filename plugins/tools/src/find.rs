@@ -3,8 +3,9 @@
 use std::fmt::Write;
 
 use cas_sdk::{
-    Error,
+    Error, ErrorKind,
     project::{self, Query, SkipReason, Skipped},
+    text::regex_escaped,
 };
 use serde::Deserialize;
 
@@ -27,24 +28,23 @@ pub fn grep(find: Find) -> Result<String, Error> {
         ignore_case: find.ignore_case == Some(true),
         context: find.context.unwrap_or(0),
     };
-    let found = search(&query)?;
+    let found = search(&query);
     // Code such as `f(x)` is often meant as it stands.
-    let literal = query.pattern.as_deref().filter(|it| it.contains(['(', '['])).map(escaped);
-    if !found.starts_with(NOTHING) || literal.is_none() {
-        return Ok(found);
+    let literal = query.pattern.as_deref().filter(|it| it.contains(['(', '['])).map(regex_escaped);
+    let has_missed = match &found {
+        Ok(text) => text.starts_with(NOTHING),
+        Err(error) => error.kind == ErrorKind::Invalid,
+    };
+    if !has_missed || literal.is_none() {
+        return found;
     }
     query.pattern = literal;
-    Ok(match search(&query)? {
+    match search(&query)? {
         text if text.starts_with(NOTHING) => found,
         text => {
-            format!("[nothing fits it as a regular expression; as plain text it is in]\n{text}")
+            Ok(format!("[nothing fits it as a regular expression; as plain text it is in]\n{text}"))
         }
-    })
-}
-
-fn escaped(text: &str) -> String {
-    let escape = |c: char| r"\.+*?()|[]{}^$".contains(c).then_some('\\').into_iter().chain([c]);
-    text.chars().flat_map(escape).collect()
+    }
 }
 
 pub fn glob(Find { pattern, path, .. }: Find) -> Result<String, Error> {

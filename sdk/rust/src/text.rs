@@ -1,5 +1,11 @@
 //! Helpers for text files that people write.
 
+/// Returns a regular expression that matches exactly this text.
+pub fn regex_escaped(text: &str) -> String {
+    let escape = |c: char| r"\.+*?()|[]{}^$".contains(c).then_some('\\').into_iter().chain([c]);
+    text.chars().flat_map(escape).collect()
+}
+
 /// Returns a file's text without a byte-order mark, and with `\n` between lines.
 pub fn of_file(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n")
