@@ -27,6 +27,7 @@ mod scripting;
 mod servers;
 mod services;
 mod session;
+mod small_model;
 mod tools;
 mod undo;
 mod whole_day;

@@ -209,6 +209,11 @@ impl Server {
         server
     }
 
+    /// Returns its reply to a request that another server has got.
+    pub fn answer(&self, request: &Request) -> Reply {
+        (self.script)(request)
+    }
+
     pub fn requests(&self) -> Vec<Request> {
         self.requests.lock().unwrap().clone()
     }

@@ -65,6 +65,7 @@ pub struct AgentConfig {
     pub output_bytes: usize,
     pub compact_tokens: usize,
     pub max_rounds: usize,
+    pub small_model: Option<bool>,
     pub command_seconds: u32,
     pub undo_mib: NonZeroU32,
 }
@@ -94,6 +95,7 @@ impl Default for AgentConfig {
             output_bytes: 16_000,
             compact_tokens: 70_000,
             max_rounds: 200,
+            small_model: None,
             command_seconds: 600,
             undo_mib: const { NonZeroU32::new(4096).unwrap() },
         }

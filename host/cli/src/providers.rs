@@ -154,8 +154,12 @@ impl Settings {
 
     /// Whether it is a server on this machine.
     pub fn is_local(&self) -> bool {
+        self.entry.local && self.is_on_loopback()
+    }
+
+    fn is_on_loopback(&self) -> bool {
         let host = |url: Url| Destination::new(url.host_str()?, 0);
-        self.entry.local && self.url().ok().and_then(host).is_some_and(|it| it.is_loopback())
+        self.url().ok().and_then(host).is_some_and(|it| it.is_loopback())
     }
 
     pub fn catalogue_id(&self) -> String {
@@ -181,6 +185,7 @@ impl Settings {
             service: self.entry.name.clone(),
             setup: self.setup_hint(),
             can_pull: self.entry.pull,
+            is_self_hosted: self.entry.local || self.is_on_loopback(),
             context: context.map(u32::from),
             effort: own.effort.as_ref().map(|it| it.trim().to_lowercase()),
             temperature: own.temperature,

@@ -1,6 +1,7 @@
 //! Writes the agent's system prompt, and tells the agent of the AGENTS.md in each folder that it works in.
 
 mod instructions;
+mod overview;
 
 use std::path::Path;
 
@@ -32,6 +33,11 @@ impl Guest for Agent {
     }
 }
 
+/// A small model follows only a few short rules.
+const SHORT_PROMPT: &str = "You are a coding agent. Do the user's task by calling the tools. To edit or create a \
+    file, call edit_file with its path, once for each file. To move or delete files, call bash. Use paths \
+    relative to the project. If the user asks a question, change nothing. When the task is done, answer briefly.";
+
 fn prompt(directory: &str, system: &str) -> String {
     format!(
         "You are the coding agent of cas, working in {directory} on {system}. Use the tools to do the user's \
@@ -53,10 +59,16 @@ fn system_prompt(start: AgentStart) -> Result<Verdict, Error> {
     let mut found = Instructions::default();
     found.add_global(&project::layout()?.lent)?;
     found.add_down_to(root, top, top)?;
-    let pieces =
-        [prompt(&start.project, &start.os)].into_iter().chain(found.texts).chain([start.system]);
+    let may_search = start.tools.iter().any(|name| name == "grep");
+    let (own, context) = match start.small_model {
+        true => {
+            (SHORT_PROMPT.into(), may_search.then(|| overview::of_project(&start.task)).flatten())
+        }
+        false => (prompt(&start.project, &start.os), None),
+    };
+    let pieces = [own].into_iter().chain(found.texts).chain([start.system]);
     let system = Vec::from_iter(pieces.filter(|piece| !piece.is_empty())).join("\n\n");
-    Ok(Verdict { system: Some(system), notice: found.notice, ..Verdict::default() })
+    Ok(Verdict { system: Some(system), context, notice: found.notice, ..Verdict::default() })
 }
 
 /// The instructions of a folder below the project go to the model once a call has worked there.

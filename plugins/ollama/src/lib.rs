@@ -43,7 +43,8 @@ impl Guest for Ollama {
                 shown["remote_host"].as_str().map(|host| ("relay".into(), host.into())),
             ),
             ..Model::new(&model, Some(window(&connection).min(trained.unwrap_or(u32::MAX))))
-        })
+        }
+        .with_parameters(info["general.parameter_count"].as_u64()))
     }
 
     fn health(connection: Connection) -> Result<String, Error> {

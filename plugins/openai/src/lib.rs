@@ -35,7 +35,8 @@ impl Guest for OpenAi {
         let entry = entries.iter().find(same).or(only).ok_or_else(|| {
             Error::new(ErrorKind::Invalid, "model-not-found", format!("`{id}` is not listed"))
         })?;
-        Ok(Model::new(&id, window(entry).or_else(|| window_of_local_server(&base, entry))))
+        let window = window(entry).or_else(|| window_of_local_server(&base, entry));
+        Ok(Model::new(&id, window).with_parameters(entry["meta"]["n_params"].as_u64()))
     }
 
     fn health(connection: Connection) -> Result<String, Error> {

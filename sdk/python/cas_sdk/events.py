@@ -80,6 +80,8 @@ class AgentStart(Event):
     os: str
     autonomy: str
     attended: bool
+    small_model: bool
+    """Whether the model gets the few tools of a small one."""
     tabs: list[str]
     """The titles of the tabs without a file that the task names."""
     tools: list[str]

@@ -97,6 +97,12 @@ impl Model {
     pub fn new(id: &str, context: Option<u32>) -> Self {
         Self { id: id.to_owned(), context, abilities: Vec::new(), extras: Vec::new() }
     }
+
+    /// Says how many parameters the model has. The agent treats a small model differently.
+    pub fn with_parameters(mut self, count: Option<u64>) -> Self {
+        self.extras.extend(count.map(|count| ("parameters".into(), count.to_string())));
+        self
+    }
 }
 
 impl Role {

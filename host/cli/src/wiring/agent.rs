@@ -41,6 +41,7 @@ impl Setup {
             output_bytes: own.output_bytes,
             compact_tokens: own.compact_tokens,
             max_rounds: self.flags.max_turns.unwrap_or(own.max_rounds),
+            small_model: own.small_model,
             spending: SpendingCaps {
                 turn_usd: self.flags.max_usd.or(self.config.spending.turn_usd),
                 ..self.config.spending
@@ -73,6 +74,11 @@ impl Setup {
             tool: defaults.tool,
             read_tool: defaults.read_tool,
             read_plainly: defaults.read_plainly,
+            write_tool: defaults.write_tool,
+            write_content: defaults.write_content,
+            simple_edit_tools: defaults.simple_edit_tools,
+            basic_tools: defaults.basic_tools,
+            advanced_tools: defaults.advanced_tools,
             read: own.read.clone(),
             write: own.write.clone(),
             usual_time: USUAL_COMMAND_TIME,

@@ -35,6 +35,16 @@ impl Parameters {
         Self { schema: schema.into(), remark, renamed }
     }
 
+    /// Returns the schema without the arguments that may be left out.
+    pub fn only_required(&self) -> Value {
+        let (mut schema, required) = (self.schema.clone(), self.schema["required"].as_array());
+        if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+            properties
+                .retain(|name, _| required.is_some_and(|all| all.iter().any(|it| it == name)));
+        }
+        schema
+    }
+
     /// Converts a model's JSON arguments to the tool's names and types, or says what is wrong.
     pub fn fit(&self, arguments: &str) -> Result<String, Error> {
         let invalid = |why| Error::usage(Code::Tool, format!("Invalid arguments: {why}."));

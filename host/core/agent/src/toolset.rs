@@ -26,6 +26,8 @@ pub struct ToolEntry {
     is_a_server_s: bool,
     /// Whether its definition is sent only after the model has searched for it. It can always be called.
     is_deferred: bool,
+    /// Whether the model gets only its first sentence and its required arguments, until it asks for more.
+    is_brief: bool,
     /// Its place in the order of priority.
     rank: usize,
 }
@@ -80,6 +82,7 @@ impl Toolset {
             parameters,
             is_a_server_s,
             is_deferred,
+            is_brief: false,
             rank,
         });
     }
@@ -93,8 +96,7 @@ impl Toolset {
     }
 
     /// If the definitions are too many or too long, defers the servers' tools and the last of the plugins'.
-    /// Returns the name and the description of each.
-    pub fn defer_past_budget(&mut self) -> Vec<(String, String)> {
+    pub fn defer_past_budget(&mut self) {
         let of_servers = self.0.values().filter(|it| it.is_a_server_s).map(|it| &it.offered.tool);
         let bytes: usize =
             of_servers.map(|it| it.name.len() + it.description.len() + it.schema.len()).sum();
@@ -102,6 +104,18 @@ impl Toolset {
         self.0.values_mut().for_each(|it| {
             it.is_deferred = is_over && (it.is_a_server_s || it.rank >= MOST_STANDING_TOOLS)
         });
+    }
+
+    /// Leaves a small model less to choose from: it defers the `advanced` tools and shortens the `basic` ones.
+    pub fn simplify(&mut self, basic: &[String], advanced: &[String]) {
+        for (name, entry) in &mut self.0 {
+            entry.is_deferred |= advanced.contains(name);
+            entry.is_brief = basic.contains(name);
+        }
+    }
+
+    /// Returns the name and the description of each tool that is deferred.
+    pub fn deferred(&self) -> Vec<(String, String)> {
         let deferred = self.0.iter().filter(|(_, it)| it.is_deferred);
         deferred.map(|(name, it)| (name.clone(), it.offered.tool.description.clone())).collect()
     }
@@ -113,7 +127,14 @@ impl Toolset {
             true => !it.is_deferred || loaded.contains(name),
             false => it.rank < MOST_TOOLS,
         };
-        self.0.iter().filter(is_sent).map(|(name, ToolEntry { offered, parameters, .. })| {
+        self.0.iter().filter(is_sent).map(|(name, entry)| {
+            let ToolEntry { offered, parameters, .. } = entry;
+            if entry.is_brief && loaded.is_empty() {
+                let sentence = offered.tool.description.split_inclusive(". ").next();
+                let description = sentence.unwrap_or_default().trim_end().into();
+                let schema = parameters.only_required().to_string();
+                return Tool { name: name.clone(), description, schema };
+            }
             let words = [&offered.tool.description].into_iter().chain(&parameters.remark);
             let description = Vec::from_iter(words.map(String::as_str)).join("\n");
             Tool { name: name.clone(), description, schema: parameters.schema.to_string() }

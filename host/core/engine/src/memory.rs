@@ -45,6 +45,8 @@ pub struct ContextWindows {
     pub bytes: Mutex<HashMap<String, usize>>,
     /// How many tokens fit, according to the provider.
     pub tokens: Mutex<HashMap<String, u32>>,
+    /// How many parameters the model has, according to the provider.
+    pub parameters: Mutex<HashMap<String, u64>>,
     pub has_reported_cut_history: AtomicBool,
 }
 

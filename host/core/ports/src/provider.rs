@@ -163,6 +163,8 @@ pub struct Model {
     pub id: String,
     pub context: Option<u32>,
     pub abilities: Vec<String>,
+    /// How many parameters it has, if its server says.
+    pub parameters: Option<u64>,
 }
 
 /// The levels of reasoning effort, from least to most. No model has them all.
@@ -219,6 +221,8 @@ pub struct Profile {
     /// Instructions for setting the provider up.
     pub setup: String,
     pub can_pull: bool,
+    /// Whether it is a kind of server that users run themselves, or any server on this machine.
+    pub is_self_hosted: bool,
     /// The context window that the user asked for, in tokens.
     pub context: Option<u32>,
     pub effort: Option<String>,
@@ -243,6 +247,7 @@ impl Profile {
             service,
             setup,
             can_pull,
+            is_self_hosted: false,
             context,
             effort,
             temperature,

@@ -61,6 +61,8 @@ pub struct AgentSettings {
     pub output_bytes: usize,
     pub compact_tokens: usize,
     pub max_rounds: usize,
+    /// Whether the model gets the few tools of a small one. By default its size decides.
+    pub small_model: Option<bool>,
     pub spending: SpendingCaps,
     pub output_schema: Option<OutputSchema>,
 }

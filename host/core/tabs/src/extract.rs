@@ -8,3 +8,4 @@ pub mod patch;
 pub mod preview;
 pub mod prose;
 pub mod task;
+pub mod whole_file;

@@ -27,6 +27,8 @@ export interface Events {
     os: string;
     autonomy: string;
     attended: boolean;
+    /** Whether the model gets the few tools of a small one. */
+    small_model: boolean;
     /** The titles of the tabs without a file that the task names. */
     tabs: string[];
     /** The names of the agent's tools. */

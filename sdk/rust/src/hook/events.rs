@@ -29,6 +29,8 @@ pub struct AgentStart {
     pub os: String,
     pub autonomy: String,
     pub attended: bool,
+    /// Whether the model gets the few tools of a small one.
+    pub small_model: bool,
     /// The titles of the tabs without a file that the task names.
     pub tabs: Vec<String>,
     /// The names of the agent's tools.

@@ -229,7 +229,9 @@ fn too_long(current: &PermissionCheck, Cap { amount, rule }: Cap) -> Error {
 }
 
 fn model(model: wit::Model) -> Model {
-    Model { id: model.id, context: model.context, abilities: model.abilities }
+    let parameters = model.extras.iter().find(|(key, _)| key == "parameters");
+    let parameters = parameters.and_then(|(_, count)| count.parse().ok());
+    Model { id: model.id, context: model.context, abilities: model.abilities, parameters }
 }
 
 #[async_trait]

@@ -28,6 +28,8 @@ pub struct ToolContext {
     pub undo: Arc<UndoLog>,
     pub reads: Arc<Mutex<ReadTracker>>,
     pub author: Author,
+    /// Whether the tools are chosen for a small model.
+    pub has_small_model: bool,
     /// The most bytes that one result may have.
     pub result_bytes: usize,
     pub totals: Arc<Mutex<TurnTotals>>,
@@ -47,6 +49,8 @@ pub struct TurnTotals {
     pub changed: BTreeSet<PathBuf>,
     /// The changed files that have been opened as tabs.
     pub opened: BTreeSet<PathBuf>,
+    /// The files that `edit_file` has changed, each with the user's message that it has applied.
+    pub edited_whole: BTreeSet<(PathBuf, String)>,
     pub approved_secrets: BTreeSet<PathBuf>,
     /// The user's answers about hosts, by the kind of approval and what it covers.
     pub hosts: BTreeMap<(&'static str, String), bool>,

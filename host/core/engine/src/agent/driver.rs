@@ -17,9 +17,7 @@ use serde_json::json;
 
 use crate::{
     agent::{
-        calls::{Ran, run_calls},
-        context::ToolContext,
-        revisions::revisions,
+        calls::Ran, context::ToolContext, edit_file::Editor, revisions::revisions, small_model,
     },
     hooks::{
         event::{About, Event},
@@ -58,6 +56,8 @@ pub struct Driver<'t> {
     loaded_tools: Vec<String>,
     /// The tokens of the requests so far, estimated where the provider gives none.
     pub spent: u64,
+    /// What the agent is to do now: the message that has started it, and any that have steered it.
+    task: String,
     /// The tool of the latest call, if that call has failed.
     pub failed_tool: Option<String>,
 }
@@ -78,6 +78,7 @@ async fn system_prompt(
             "os": std::env::consts::OS,
             "autonomy": context.autonomy,
             "attended": turn.prompt.attended,
+            "small_model": context.has_small_model,
             "tabs": Vec::from_iter(tabs),
             "tools": Vec::from_iter(context.tools.0.keys()),
         })
@@ -110,7 +111,10 @@ impl<'t> Driver<'t> {
         let in_use = InUse::of(turn)?;
         let (provider, model) =
             (in_use.provider.clone(), model_of_task(turn, &in_use.source).await?);
-        let context = ToolContext::with_tools(turn, Author::Model(model.clone())).await?;
+        let mut context = ToolContext::shared(turn)?;
+        context.author = Author::Model(model.clone());
+        context.has_small_model = small_model::is_small(turn, &*provider, &model).await;
+        context.load_tools(turn).await?;
         // Nearly every task calls the first plugin's tools. The others load when they are called.
         if let Some(toolbox) = services.catalog.toolboxes().await?.into_iter().next() {
             tokio::spawn(async move { toolbox.prepare().await });
@@ -152,6 +156,7 @@ impl<'t> Driver<'t> {
             instructions,
             loaded_tools,
             spent,
+            task: String::new(),
             failed_tool,
         })
     }
@@ -160,6 +165,7 @@ impl<'t> Driver<'t> {
     pub async fn run(&mut self, preamble: String, words: String) -> Result<String, Error> {
         let instructions = std::mem::take(&mut self.instructions);
         self.add_steps(instructions);
+        self.task.clone_from(if words.is_empty() { &preamble } else { &words });
         let mut effects = VecDeque::from(self.agent.step(Input::Start { lead: preamble, words }));
         while let Some(effect) = effects.pop_front() {
             if let Effect::Finish(result) = effect {
@@ -288,7 +294,11 @@ impl<'t> Driver<'t> {
         let (turn, share) = (self.turn, self.limits(usize::MAX).await?.window_bytes / 6);
         self.context.result_bytes =
             turn.services.settings.output_bytes.min(share).max(MIN_RESULT_BYTES);
-        let Ran { mut results, instructions } = run_calls(turn, &self.context, calls).await;
+        let (context, conversation) = (&self.context, &self.agent.conversation);
+        let mut editor =
+            Editor::new(turn, context, &*self.in_use.provider, conversation, &self.task);
+        let Ran { mut results, instructions } = editor.run_calls(calls).await;
+        self.spent += editor.spent;
         self.instructions.extend(instructions);
         let last = calls.iter().zip(&results).next_back();
         self.failed_tool =
@@ -347,6 +357,7 @@ impl<'t> Driver<'t> {
             turn.record.add(Role::User, &words);
             turn.events.send(Update::Steered { text: words.clone() });
             news.instructions.extend(context);
+            self.task.extend(["\n", &words]);
             news.steering.push(words);
             self.steering.push_back(message);
         }

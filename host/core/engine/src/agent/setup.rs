@@ -11,7 +11,7 @@ use wildmatch::WildMatch;
 use crate::{
     agent::{
         context::ToolContext, goal_permissions::GoalTools, project::project,
-        servers::opened_servers, tool_search::ToolSearch, undo_log::UndoLog,
+        servers::opened_servers, small_model, tool_search::ToolSearch, undo_log::UndoLog,
     },
     hooks::discover::discovered,
     turn::Turn,
@@ -48,6 +48,7 @@ impl ToolContext {
             result_bytes: services.settings.output_bytes,
             author: Author::User,
             typed_command: None,
+            has_small_model: false,
             goal: goal.clone(),
             project,
             tools,
@@ -87,7 +88,13 @@ impl ToolContext {
         let plugins = Vec::from_iter(of_goal.into_iter().chain(plugins));
         let mut tools = Toolset::new(&plugins, &servers, is_wanted, is_found);
         let (count, can_search) = (tools.0.len(), services.policy.offers(ToolSearch::NAME));
-        if can_search && let deferred @ [_, ..] = &tools.defer_past_budget()[..] {
+        if can_search {
+            tools.defer_past_budget();
+        }
+        self.has_small_model = self.has_small_model
+            && can_search
+            && small_model::simplify(&mut tools, services, is_wanted);
+        if let deferred @ [_, ..] = &tools.deferred()[..] {
             tools.add(Arc::new(ToolSearch::new(
                 deferred,
                 turn.memory.clone(),

@@ -3,7 +3,7 @@
 use std::{pin::pin, time::Duration};
 
 use cas_api::{Author, Code, Error, Kind, Role, Update};
-use cas_ports::{BYTES_PER_TOKEN, Finish, ModelRequest, Part, Provider, StreamEvent};
+use cas_ports::{BYTES_PER_TOKEN, Finish, Model, ModelRequest, Part, Provider, StreamEvent};
 use cas_store::Draft;
 use cas_tabs::extract::{
     fences::salvage, lines::styled_like, patch, preview::Preview, task::EditTask,
@@ -87,12 +87,39 @@ pub async fn window(turn: &Turn, provider: &dyn Provider, model: &str, size: usi
         return asked_for.unwrap_or(ASSUMED_WINDOW) as usize * BYTES_PER_TOKEN;
     }
     // Ignore a failure: many servers cannot say, and the request will report any real problem.
-    let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
-    let described = described.ok().and_then(Result::ok).and_then(|model| model.context);
+    remember(turn, provider, model, describe(provider, model).await)
+}
+
+async fn describe(provider: &dyn Provider, model: &str) -> Option<Model> {
+    tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await.ok()?.ok()
+}
+
+/// Keeps what the provider has said of a model, and returns its context window in bytes.
+fn remember(turn: &Turn, provider: &dyn Provider, model: &str, described: Option<Model>) -> usize {
+    let (windows, key) = (&turn.memory.windows, window_key(provider, model));
+    let asked_for = provider.profile().context;
+    let parameters = described.as_ref().and_then(|model| model.parameters);
+    windows.parameters.lock().extend(parameters.map(|count| (key.clone(), count)));
+    let described = described.and_then(|model| model.context);
     let known = described.or_else(|| asked_for.or((provider.profile().facts)(model).window));
     let tokens = known.into_iter().chain(asked_for).min().unwrap_or(ASSUMED_WINDOW);
     windows.tokens.lock().extend(known.map(|_| (key.clone(), tokens)));
     *windows.bytes.lock().entry(key).or_insert(tokens as usize * BYTES_PER_TOKEN)
+}
+
+/// Returns how many parameters a model has. Only a server that users run themselves is asked.
+pub async fn parameters(turn: &Turn, provider: &dyn Provider, model: &str) -> Option<u64> {
+    let (windows, key) = (&turn.memory.windows, window_key(provider, model));
+    let is_unknown = !windows.bytes.lock().contains_key(&key);
+    // A failure is not remembered, since the server may be down or may not have the model yet.
+    if is_unknown
+        && provider.profile().is_self_hosted
+        && let described @ Some(_) =
+            turn.cancel.run_until_cancelled(describe(provider, model)).await?
+    {
+        remember(turn, provider, model, described);
+    }
+    windows.parameters.lock().get(&key).copied()
 }
 
 /// Two providers may give a model of the same name different windows.
@@ -193,8 +220,7 @@ fn relay(turn: &Turn, event: StreamEvent, reply: &mut Reply) {
 
 /// Fails if the model is known to take no images, since some servers would silently drop them.
 pub async fn check_vision(provider: &dyn Provider, model: &str) -> Result<(), Error> {
-    let described = tokio::time::timeout(DESCRIBE_TIMEOUT, provider.describe(model)).await;
-    match described.ok().and_then(Result::ok).map(|model| model.abilities) {
+    match describe(provider, model).await.map(|model| model.abilities) {
         Some(known) if !known.is_empty() && !known.iter().any(|it| it == "vision") => {
             let error = Error::usage(Code::NoVision, format!("the model {model} takes no images"));
             Err(error.hint("/model chooses another, and /retry then sends the message again."))

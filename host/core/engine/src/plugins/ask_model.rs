@@ -26,7 +26,8 @@ pub async fn ask_for_plugin(turn: &Turn, question: ModelQuestion) -> Result<Mode
     let context = steer_request(turn, Purpose::Plugin, &mut request).await?;
     append_context(&mut request, context);
     loop {
-        let mut answer = generate(turn, &*in_use.provider, request.clone()).await?;
+        let mut answer =
+            generate(turn, &*in_use.provider, Purpose::Plugin, request.clone()).await?;
         let (Err(error), 0) = (&answer.text, answer.streamed_bytes) else { return Ok(answer) };
         match in_use.fail_over(turn, None, error.clone()).await {
             Ok(model) => request.model = model,
@@ -38,9 +39,11 @@ pub async fn ask_for_plugin(turn: &Turn, question: ModelQuestion) -> Result<Mode
     }
 }
 
-async fn generate(
+/// Gets a whole answer, which the chat does not show, to a request that the hooks have passed.
+pub async fn generate(
     turn: &Turn,
     provider: &dyn Provider,
+    purpose: Purpose,
     request: ModelRequest,
 ) -> Result<ModelAnswer, Error> {
     let (model, sent, max_tokens) =
@@ -82,7 +85,7 @@ async fn generate(
     let usage = finish.as_ref().ok().and_then(|finish| finish.usage);
     usage.iter().for_each(|usage| turn.events.send(Update::Usage(*usage)));
     if let Ok(finish) = &finish {
-        note_reply(turn, Purpose::Plugin, (&model, &text), finish, spending::session_cost).await;
+        note_reply(turn, purpose, (&model, &text), finish, spending::session_cost).await;
     }
     let tokens = usage.map(|usage| u64::from(usage.input) + u64::from(usage.output));
     let text = finish.and_then(|finish| finish.check()).map(|()| text);

@@ -129,7 +129,7 @@ impl Provider for FakeModel {
     }
 
     async fn describe(&self, id: &str) -> Result<Model, Error> {
-        Ok(Model { id: id.into(), context: None, abilities: Vec::new() })
+        Ok(Model { id: id.into(), context: None, abilities: Vec::new(), parameters: None })
     }
 
     async fn health(&self) -> Result<String, Error> {
