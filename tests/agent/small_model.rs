@@ -48,11 +48,7 @@ fn the_model_s_size_chooses_its_tools_unless_the_user_has() {
         cas.write("home/.cas/config.toml", setting);
         cas.agent("run").ok();
         let names = tool_names(&server.last_ask());
-        assert_eq!(
-            names == ["bash", "edit_file", "find_tools", "grep", "read"],
-            is_small,
-            "{names:?}"
-        );
+        assert_eq!(names == ["bash", "edit_file", "find_tools", "read"], is_small, "{names:?}");
         assert_eq!(names.contains(&"replace".into()), !is_small, "{names:?}");
     }
 }

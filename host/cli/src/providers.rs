@@ -175,7 +175,7 @@ impl Settings {
         let (own, id) = (&self.config, self.catalogue_id());
         let (price, is_local) = (own.price, self.is_local());
         let facts = move |model: &str| {
-            // A local Ollama passes a model with a tag such as `120b-cloud` on to its paid service.
+            // A local server passes a model with a tag such as `120b-cloud` on to a paid service.
             let price = price.or((is_local && !model.ends_with("cloud")).then(Price::default));
             let listed = catalogue.look_up(&id, model).unwrap_or_default();
             ModelFacts { price: price.or(listed.price), ..listed }

@@ -82,6 +82,7 @@ pub struct Prompts {
     pub tools_loaded: String,
     pub no_tool_found: String,
     pub edit_file: String,
+    pub load_tool: String,
     pub editor: String,
     pub editor_task: String,
     pub editor_earlier: String,

@@ -95,8 +95,12 @@ impl ToolContext {
             && can_search
             && small_model::simplify(&mut tools, services, is_wanted);
         if let deferred @ [_, ..] = &tools.deferred()[..] {
+            // A small model would take the usual words for a search of the project.
+            let prompts = &services.phrases.prompts;
+            let about = if self.has_small_model { &prompts.load_tool } else { &prompts.find_tools };
             tools.add(Arc::new(ToolSearch::new(
                 deferred,
+                about,
                 turn.memory.clone(),
                 services.phrases.clone(),
             )));

@@ -28,7 +28,13 @@ pub struct ToolSearch {
 impl ToolSearch {
     pub const NAME: &str = "find_tools";
 
-    pub fn new(deferred: &[(String, String)], memory: Arc<Memory>, phrases: Arc<Phrases>) -> Self {
+    /// `about` is its description, with a place for the names.
+    pub fn new(
+        deferred: &[(String, String)],
+        about: &str,
+        memory: Arc<Memory>,
+        phrases: Arc<Phrases>,
+    ) -> Self {
         let mut names = Vec::from_iter(deferred.iter().map(|it| &*it.0)).join(", ");
         if names.len() > NAMES_BYTES {
             let mut counts = BTreeMap::<&str, usize>::new();
@@ -39,8 +45,7 @@ impl ToolSearch {
                 Vec::from_iter(counts.iter().map(|(owner, count)| format!("{owner} ({count})")))
                     .join(", ");
         }
-        let description =
-            fill(&phrases.prompts.find_tools, &[("names", &format!("{names:.NAMES_BYTES$}"))]);
+        let description = fill(about, &[("names", &format!("{names:.NAMES_BYTES$}"))]);
         let schema = json!({ "type": "object", "properties": { "query": { "type": "string" } }, "required": ["query"] });
         let tool = Tool { name: Self::NAME.into(), description, schema: schema.to_string() };
         let own = OfferedTool {

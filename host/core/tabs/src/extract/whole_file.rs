@@ -26,7 +26,10 @@ pub fn from_reply(reply: &str, old: &str) -> Result<Option<String>, &'static str
     let is_related = filled_lines(&old).nth(1).is_none()
         || block.text.lines().any(|line| known.has(line))
         || TextDiff::from_unicode_words(&old, &block.text).ratio() >= LEAST_SIMILARITY;
-    if !is_related {
+    if !is_related && is_one_more_definition(&block.text, &old) {
+        let both = format!("{}\n\n{}", old.trim_end(), block.text.trim_matches('\n'));
+        return Ok(Some(styled_like(&old, &both, "\n")));
+    } else if !is_related {
         return Err("the model's text has too little in common with it");
     }
     let before = Vec::from_iter(old.lines());
@@ -37,6 +40,18 @@ pub fn from_reply(reply: &str, old: &str) -> Result<Option<String>, &'static str
         (true, false) => Err("the model's text only leaves lines out"),
         (false, _) => Ok(Some(styled_like(&old, &lines.join("\n"), "\n"))),
     }
+}
+
+/// Whether `text` starts with the keyword of one of the file's own definitions, and has a new name.
+fn is_one_more_definition(text: &str, old: &str) -> bool {
+    fn head(line: &str) -> Option<&str> {
+        line.split_once('(').map(|(head, _)| head).filter(|head| !head.starts_with([' ', '\t']))
+    }
+    let keyword = |head: &str| head.rsplit_once(' ').map(|(keyword, _)| keyword.to_owned());
+    let Some(new) = filled_lines(text).next().and_then(head) else { return false };
+    let mut heads = old.lines().filter_map(head);
+    heads.clone().all(|it| it != new)
+        && heads.any(|it| keyword(it).is_some_and(|it| Some(it) == keyword(new)))
 }
 
 /// Returns the lines `after` with those put back that they omit, or nothing if that is unclear.
@@ -124,6 +139,14 @@ mod tests {
             let new = from_reply(&format!("```\n{text}\n```"), "[a]\nx = 1\ny = 2\ntail\n");
             assert_eq!(new, Err("the model's text leaves out too much"), "{text}");
         }
+    }
+
+    #[test]
+    fn a_lone_new_definition_is_added_and_a_second_one_of_a_name_is_not() {
+        let old = "def first(items):\n    return items[0]\n";
+        let new = from_reply("```\ndef greet():\n  print('hello', end='')\n```", old);
+        assert_eq!(new, Ok(Some(format!("{old}\ndef greet():\n  print('hello', end='')\n"))));
+        assert!(from_reply("```\ndef first():\n  print('hello', end='')\n```", old).is_err());
     }
 
     #[test]
