@@ -51,7 +51,8 @@ def zip_file(folder: Path, seconds: int) -> bytes:
 
 
 def checksums(directory: Path) -> bytes:
-    archives = sorted([*directory.glob("cas-*.tar.gz"), *directory.glob("cas-*.zip")])
+    patterns = ["cas-*.tar.gz", "cas-*.zip", "cas-*.deb"]
+    archives = sorted(path for pattern in patterns for path in directory.glob(pattern))
     lines = (f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.name}\n" for path in archives)
     return "".join(lines).encode()
 
