@@ -1,6 +1,7 @@
 //! `cas serve` and its clients: the real binary, real sockets, `grpcurl`, Chromium and Firefox.
 
 mod browser;
+mod browser_devices;
 mod browser_faults;
 mod browser_plugins;
 mod browser_trust;

@@ -29,18 +29,24 @@ export function token(): string | null {
   return localStorage.getItem(TOKEN);
 }
 
+export function saveToken(token: string): void {
+  localStorage.setItem(TOKEN, token);
+}
+
+/** Calls `listener` when another page of this browser signs in or out. */
+export function onTokenChange(listener: () => void): void {
+  addEventListener("storage", ({ key }) => key === TOKEN && listener());
+}
+
 /**
- * Checks and saves a token, given alone or in a link, and returns the failure if there is one. A
- * token that the backend refuses never replaces a saved one.
+ * Checks and saves a token, and returns the failure if there is one. A token that the backend
+ * refuses never replaces a saved one.
  */
-export async function offerToken(typed: string): Promise<Failure | undefined> {
-  const fragment = new URLSearchParams(typed.trim().split("/#")[1]);
-  const offered = fragment.get("token") ?? typed.trim();
+export async function offerToken(offered: string): Promise<Failure | undefined> {
   if (!/^[!-~]+$/.test(offered)) return { code: "token", text: "That is no token." };
   const headers = { authorization: `Bearer ${offered}` };
   const refusal = await backend.status({}, { headers }).then(() => undefined, failure);
-  if (!refusal || (token() == null && refusal.code !== "token"))
-    localStorage.setItem(TOKEN, offered);
+  if (!refusal || (token() == null && refusal.code !== "token")) saveToken(offered);
   return refusal;
 }
 

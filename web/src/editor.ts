@@ -18,6 +18,7 @@ import { EditorView, highlightSpecialChars, keymap, lineNumbers } from "@codemir
 import { classHighlighter, highlightCode } from "@lezer/highlight";
 
 import { Kind, type Tab } from "../generated/cas_pb";
+import { mayChange } from "./access";
 import { nonce } from "./backend";
 import { INVISIBLE, codePointName } from "./screen";
 import type { Typing } from "./typing";
@@ -137,8 +138,10 @@ export function createEditor(tab: Tab, typing: Typing, save: () => void): Editor
       tab.kind === Kind.CODE && innerWidth < NARROW ? [] : EditorView.lineWrapping,
       highlighting(tab),
       highlightSpecialChars(),
-      keymap.of([{ key: "Mod-s", run: () => (save(), true) }]),
-      basics("Editor"),
+      mayChange()
+        ? keymap.of([{ key: "Mod-s", run: () => (save(), true) }])
+        : [EditorState.readOnly.of(true), EditorView.editable.of(false)],
+      basics(mayChange() ? "Editor" : "Text"),
       EditorView.updateListener.of(({ transactions, state }) => {
         const { restore } = form;
         if (transactions.some((it) => it.docChanged && !it.annotation(Transaction.remote))) {

@@ -3,6 +3,7 @@
 import { Code, ConnectError } from "@connectrpc/connect";
 
 import type * as wire from "../generated/cas_pb";
+import { mayChange } from "./access";
 import { type Failure, failure, workbench } from "./backend";
 
 /**
@@ -34,13 +35,19 @@ export class Feed {
   /** Resolves once the follower has had every event up to now. It fails if that cannot be done. */
   async catchUp(): Promise<void> {
     const { context } = this.follower;
-    const { cursor: goal } = await workbench.openSession({ context, create: true });
+    const { cursor: goal } = await workbench.openSession({ context, create: mayChange() });
     const deadline = Date.now() + CATCH_UP_TIME;
     while (goal && (this.cursor?.epoch !== goal.epoch || this.cursor.seq < goal.seq)) {
       if (Date.now() > deadline) throw new ConnectError("no events arrive", Code.Unavailable);
       this.signals.dispatchEvent(new Event("wake"));
       await this.rest(FIRST_PAUSE, "event");
     }
+  }
+
+  /** Forgets why the last connection failed, and makes the next one at once. */
+  retry(): void {
+    this.follower.onConnection(undefined);
+    this.signals.dispatchEvent(new Event("wake"));
   }
 
   async follow(end: AbortSignal): Promise<void> {
@@ -63,7 +70,8 @@ export class Feed {
       end.addEventListener("abort", look, { signal });
       try {
         const [{ context }, after] = [follower, this.cursor];
-        await workbench.openSession({ context, create: true }, { signal });
+        // A restarted backend has forgotten a session in which nothing had happened yet.
+        if (mayChange()) await workbench.openSession({ context, create: true }, { signal });
         for await (const event of workbench.watch(
           { context, after, heartbeat: true, patches: true },
           { signal },

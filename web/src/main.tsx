@@ -1,5 +1,6 @@
 import { render } from "preact";
 
+import { onTokenChange } from "./backend";
 import { ignoreRepeatedClicks } from "./clicks";
 import { Page } from "./page";
 import { drawWith } from "./screen";
@@ -7,8 +8,10 @@ import type { Typing } from "./typing";
 import { App } from "./views/app";
 
 const page = new Page();
-void page.start();
-addEventListener("hashchange", () => void page.start());
+void page.follow(location.href);
+// By now the page may have written its own address over the new one.
+addEventListener("hashchange", ({ newURL }) => void page.follow(newURL));
+onTokenChange(() => void page.start());
 ignoreRepeatedClicks();
 drawWith(() => render(<App page={page} />, document.body));
 

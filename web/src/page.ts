@@ -1,6 +1,7 @@
-// The page as a whole: whether it has a token, and which session it shows.
+// The page as a whole: whether it has a token, what its address asks for, and which session it shows.
 
 import type { BackendStatus } from "../generated/cas_pb";
+import { access, mayChange, setAccess } from "./access";
 import {
   type Failure,
   backend,
@@ -11,15 +12,20 @@ import {
   workbench,
 } from "./backend";
 import { availableFields, loadField } from "./field-storage";
-import { redraw } from "./screen";
+import { pair } from "./pairing";
+import { redraw, visible } from "./screen";
 import { Session } from "./session";
 import { writerIsReady } from "./writer";
 
 const RETRY_DELAY = 2000;
 
-/** Returns the session that was changed last. Text left in its message field counts as a change. */
-async function latestSession(): Promise<string> {
-  const { sessions } = await workbench.listSessions({});
+/**
+ * Returns the session that was changed last, in `directory` if that is given. Text left in its
+ * message field counts as a change.
+ */
+async function latestSession(directory?: string): Promise<string> {
+  const { sessions: all } = await workbench.listSessions({});
+  const sessions = all.filter((it) => directory === undefined || it.directory === directory);
   const typed = (await availableFields())
     .filter(({ session }) => sessions.some(({ id }) => id === session))
     .map(({ session, owner }) => ({
@@ -30,55 +36,180 @@ async function latestSession(): Promise<string> {
   return byTime.at(-1)?.id ?? "";
 }
 
+interface Wanted {
+  session?: string;
+  directory?: string;
+}
+
+function fragmentOf(link: string): URLSearchParams {
+  return new URLSearchParams(/\/(?:\?[^#]*)?#(.*)/.exec(link)?.[1]);
+}
+
 export class Page {
   session?: Session;
   status?: BackendStatus;
   /** The error that prevented signing in or opening a session. */
   trouble?: Failure;
+  /** Why a link did not work. */
+  notice?: string;
+  /** Why the last attempt to sign in has left the page on the sign-in form. */
+  refusal?: string;
+  /** A pairing code that waits for the user's consent, because it would replace a working token. */
+  offeredCode?: string;
   showsSessions = false;
+  /** What the address has asked for, until the page has been able to open it. */
+  private wanted: Wanted = {};
   private isSigningIn = false;
   private retry?: number;
+  /** Attempts to connect run one at a time, so that the latest address wins. */
+  private starting = Promise.resolve();
 
-  get needsToken(): boolean {
-    const isRefused = (this.trouble ?? this.session?.trouble)?.code === "token";
-    return !this.isSigningIn && (token() == null || isRefused);
+  get isTokenRefused(): boolean {
+    return token() != null && (this.trouble ?? this.session?.trouble)?.code === "token";
   }
 
-  /**
-   * Opens the session that the URL names, or else the current or the latest one. A token in the URL
-   * is first removed from the address bar, and then used to sign in.
-   */
-  async start(): Promise<void> {
-    const fragment = new URLSearchParams(location.hash.slice(1));
-    const given = fragment.get("token");
-    if (given != null) {
-      history.replaceState(null, "", "/");
-      return this.signIn(given);
-    }
+  get needsToken(): boolean {
+    return !this.isSigningIn && (token() == null || this.isTokenRefused);
+  }
+
+  /** Does what the page's address asks for. A token or a code first leaves the address bar. */
+  async follow(address: string): Promise<void> {
+    const fragment = fragmentOf(address);
+    const [session, directory] = ["session", "directory"].map(
+      (it) => fragment.get(it) ?? undefined,
+    );
+    this.wanted = { session, directory };
+    if (!fragment.has("token") && !fragment.has("pair")) return this.start();
+    history.replaceState(null, "", "/");
+    return this.signIn(address);
+  }
+
+  /** Signs in with a token, or with a link that has a token or a pairing code. */
+  async signIn(typed: string): Promise<void> {
+    const fragment = fragmentOf(typed.trim());
+    const code = fragment.get("pair");
+    await this.whileSigningIn(async () => {
+      if (code == null) {
+        const refusal = await offerToken(fragment.get("token") ?? typed.trim());
+        await this.start();
+        // An old link does no harm while the saved token works.
+        if (token() == null || this.isTokenRefused) this.notice = refusal?.text;
+        return;
+      }
+      // The backend tells a code's access only by using the code up, so the page must ask first.
+      await this.start();
+      const mayLoseAccess = !this.status || access !== "read";
+      if (token() == null || this.isTokenRefused || !mayLoseAccess) await this.pair(code);
+      else if (this.status) this.offeredCode = code;
+      else this.notice = "This device was not paired. Open the link again when cas is back.";
+    });
+  }
+
+  async answerPairing(agrees: boolean): Promise<void> {
+    const code = this.offeredCode;
+    this.offeredCode = undefined;
+    redraw();
+    if (!agrees || code === undefined) return;
+    await this.whileSigningIn(async () => {
+      // The new token may not be allowed to store what has been typed.
+      await this.session?.outbox.drained;
+      if ((await this.session?.storeTyping()) !== false) await this.pair(code);
+    });
+  }
+
+  private async whileSigningIn(work: () => Promise<void>): Promise<void> {
+    [this.isSigningIn, this.notice, this.offeredCode] = [true, undefined, undefined];
+    redraw();
+    await work();
+    this.isSigningIn = false;
+    if (this.needsToken) [this.refusal, this.notice] = [this.notice, undefined];
+    redraw();
+  }
+
+  private async pair(code: string): Promise<void> {
+    this.notice = await pair(code);
+    if (this.notice !== undefined) return;
+    await this.start();
+    // A limited device shows its access all the time.
+    if (mayChange()) this.session?.say("This device is paired, with full access.");
+  }
+
+  /** Opens what the address has asked for, or else the current or the latest session. */
+  start(): Promise<void> {
+    return (this.starting = this.starting.then(() => this.connect()));
+  }
+
+  private async connect(): Promise<void> {
     clearTimeout(this.retry);
     redraw();
     if (token() == null) return;
+    const { wanted } = this;
     try {
-      this.status = await backend.status({});
+      await this.checkAccess(wanted);
       await writerIsReady;
-      const named = fragment.get("session") ?? this.session?.context.session;
-      await this.open(named ?? (await latestSession()), "");
-      this.trouble = undefined;
+      if (wanted.directory !== undefined && (await this.openDirectory(wanted.directory)))
+        wanted.session = undefined;
+      wanted.directory = undefined;
+      const id = wanted.session ?? this.session?.context.session ?? (await latestSession());
+      // A limited device cannot create the first session, so it waits for one.
+      this.trouble =
+        id === "" && !mayChange()
+          ? {
+              text: `This device has ${access} access. It will show the first session that starts.`,
+            }
+          : undefined;
+      if (!this.trouble) await this.open(id, "");
+      wanted.session = undefined;
     } catch (cause) {
       this.trouble = failure(cause);
-      if (this.trouble.code === "no-session") history.replaceState(null, "", "/");
-      if (this.trouble.code !== "token")
-        this.retry = setTimeout(() => void this.start(), RETRY_DELAY);
+      if (this.trouble.code === "no-session") wanted.session = undefined;
     }
+    if (this.trouble && this.trouble.code !== "token")
+      this.retry = setTimeout(() => void this.start(), RETRY_DELAY);
     redraw();
   }
 
-  async signIn(typed: string): Promise<void> {
-    this.isSigningIn = true;
-    this.trouble = await offerToken(typed);
-    await this.start();
-    this.isSigningIn = false;
-    redraw();
+  /** Asks what the token may do. If that has changed, the session has to be opened anew. */
+  private async checkAccess(wanted: Wanted): Promise<void> {
+    const earlier = access;
+    this.status = await backend.status({});
+    this.refusal = undefined;
+    setAccess(this.status.access);
+    const { session } = this;
+    if (session?.trouble?.code === "token") session.feed.retry();
+    if (!session || access === earlier) return;
+    wanted.session ??= session.context.session;
+    session.panes.tabs.forEach(({ typing }) => typing.keep());
+    session.leave();
+    this.session = undefined;
+  }
+
+  /**
+   * Opens the latest session of a directory, or a new one, and returns whether it did. It throws
+   * only if a retry may help.
+   */
+  private async openDirectory(path: string): Promise<boolean> {
+    const directory = path.replace(/(?<=[^:/\\])[/\\]+$/, "");
+    const refuse = (why: string): false => {
+      this.notice = visible(`Cannot open the folder: ${why}`);
+      return false;
+    };
+    this.notice = undefined;
+    if (directory === "") return refuse("the link has no path.");
+    // A session is listed only once something has happened in it.
+    const current = this.session?.context;
+    const id =
+      (await latestSession(directory)) || (current?.directory === directory ? current.session : "");
+    if (id === "" && !mayChange())
+      return refuse(`${directory} has no session, and this device cannot start one.`);
+    try {
+      await this.open(id, directory);
+      return true;
+    } catch (cause) {
+      const { code, text } = failure(cause);
+      if (code === undefined || code === "token") throw cause;
+      return refuse(text);
+    }
   }
 
   /**
@@ -91,14 +222,14 @@ export class Page {
       const context = { session: id, directory: wanted };
       const { session, directory, notices } = await workbench.openSession({
         context,
-        create: true,
+        create: mayChange(),
       });
       this.session?.leave();
       this.session = new Session({ session, directory }, notices, async (other, report) => {
         await this.open(other, "");
         this.session?.say(report);
       });
-      void this.session.call((context) => workbench.prepare({ context }));
+      if (mayChange()) void this.session.call((context) => workbench.prepare({ context }));
     }
     history.replaceState(null, "", `/#session=${this.session.context.session}`);
     this.showsSessions = false;

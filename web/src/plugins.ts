@@ -1,6 +1,7 @@
 // What plugins add to a session's page: status items, panes, keys and themes.
 
 import type * as wire from "../generated/cas_pb";
+import { mayChange } from "./access";
 import type { Session } from "./session";
 import { showChosenTheme } from "./theme";
 
@@ -44,7 +45,7 @@ export class PluginParts {
     const name = keyName(event);
     const binding = this.extensions?.keys.find(({ key }) => key === name);
     const isTaken = event.defaultPrevented || document.querySelector("dialog[open]") != null;
-    if (!binding || isTaken || this.session.question) return false;
+    if (!binding || isTaken || this.session.question || !mayChange()) return false;
     if (!event.repeat) this.send(binding.message);
     return true;
   }

@@ -4,6 +4,7 @@ import { equals } from "@bufbuild/protobuf";
 
 import type * as wire from "../generated/cas_pb";
 import { ErrorKind, QuestionSchema, Role, TabEffect } from "../generated/cas_pb";
+import { mayChange } from "./access";
 import { AgentMode } from "./agent-mode";
 import { type Failure, failure, requestId, workbench } from "./backend";
 import { Chat } from "./chat";
@@ -48,7 +49,7 @@ export class Session implements Follower {
   readonly outbox = new Outbox(this);
   readonly waiting = new WaitingMessages(this);
   readonly plugins = new PluginParts(this);
-  readonly notifications = new Notifications();
+  readonly notifications: Notifications;
   readonly field: MessageField;
   turn?: Turn;
   question?: OpenQuestion;
@@ -66,6 +67,8 @@ export class Session implements Follower {
   private toastTimer?: number;
   /** Whether the events come from a snapshot, and so tell of the past. */
   private isReplaying = false;
+  /** The id of the latest question. A snapshot repeats it, which must not notify again. */
+  private announcedQuestion?: bigint;
   /** The names of the actions of `actOnce` that are under way or done. */
   private readonly actions = new Set<string>();
 
@@ -76,7 +79,13 @@ export class Session implements Follower {
     private readonly switchTo: (session: string, report: string) => Promise<void>,
   ) {
     this.field = new MessageField(context.session);
+    this.notifications = new Notifications(this.folder);
     void this.feed.follow(this.end.signal);
+  }
+
+  /** The last part of the session's directory. */
+  get folder(): string {
+    return this.context.directory.split(/[/\\]/).findLast(Boolean) ?? "/";
   }
 
   leave(): void {
@@ -153,6 +162,7 @@ export class Session implements Follower {
     await this.act(async (context) => {
       await this.feed.catchUp();
       if (!this.panes.tabs.has(tab)) {
+        if (!mayChange()) return this.say("That tab is closed, and this device cannot reopen it.");
         await workbench.reopenTab({ context, tab });
         await this.feed.catchUp();
       }
@@ -175,7 +185,8 @@ export class Session implements Follower {
   }
 
   needsEvents(): boolean {
-    return this.isBusy() || this.notifications.isExpected;
+    const isAboutToWork = this.waiting.messages.some(({ isHeld }) => !isHeld);
+    return this.isBusy() || isAboutToWork || this.notifications.isExpected;
   }
 
   onConnection(trouble: Failure | undefined): void {
@@ -211,11 +222,14 @@ export class Session implements Follower {
         return this.notifications.show(update.value);
       case "goals": {
         const news = this.goals.update(update.value.goals);
-        if (news.length > 0) this.say(news.join("\n"));
+        if (news.length === 0) return;
+        this.say(news.join("\n"));
+        this.notifications.announce(news.join(" "), news.join("\n"));
         return;
       }
       case "done":
         if (turn) this.showOutcome(turn, update.value.of);
+        if (turn) this.announceEnd(turn, "The turn has ended.");
         return this.followSwitch(request, update.value.of);
       case "failed": {
         const { kind, code, message } = update.value;
@@ -226,6 +240,8 @@ export class Session implements Follower {
             this.chat.showUnstoredDraft(turn.id, draft.text);
           }
           this.showFailure(turn, kind);
+          // Whoever has stopped a turn knows that it has ended.
+          if (kind !== ErrorKind.CANCELLED) this.announceEnd(turn, "The turn has failed.");
         }
         // The list of waiting messages shows what became of one that was cancelled.
         else if (kind !== ErrorKind.CANCELLED) this.chat.note(Role.ERROR, message);
@@ -266,10 +282,18 @@ export class Session implements Follower {
     const proposal = asked.approval?.proposal;
     // A change does not take the place of a tab in which the user is typing.
     this.question = new OpenQuestion(asked, proposal && new Review(proposal, !this.panes.isTyping));
+    if (asked.id === this.announcedQuestion) return;
+    this.announcedQuestion = asked.id;
+    this.notifications.announce(`question ${asked.id}`, "A question waits for an answer.");
+  }
+
+  private announceEnd({ id }: Turn, text: string): void {
+    if (!this.isReplaying) this.notifications.announce(`turn ${id}`, text);
   }
 
   private closeQuestion(question = this.question): void {
     if (question === this.question) this.question = undefined;
+    if (question) this.notifications.withdraw(`question ${question.asked.id}`);
     if (question?.review?.isEdited && !question.isAnswered) {
       this.say("The question is no longer open, so your edit was not written.");
     }
@@ -290,7 +314,7 @@ export class Session implements Follower {
    * and a change that still waits for approval keeps what the user has rejected or edited.
    */
   private reset(events: wire.Event[]): void {
-    const earlier = this.question;
+    const { question: earlier, turn } = this;
     [this.chat, this.jobs, this.isLoaded] = [new Chat(), [], true];
     this.turn = this.question = this.panes.streaming = undefined;
     this.goals.all = [];
@@ -301,7 +325,10 @@ export class Session implements Follower {
     events.forEach((event) => this.onEvent(event));
     this.isReplaying = false;
     if (earlier) this.carryOver(earlier);
+    if (turn && !this.turn) this.announceEnd(turn, "The turn has ended.");
     this.notices.splice(0).forEach((text) => this.chat.note(Role.NOTICE, text));
+    // Text that is left in this browser waits for a token that may store it.
+    if (!mayChange()) return;
     void this.field
       .recover()
       // The next snapshot tries again.

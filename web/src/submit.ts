@@ -1,5 +1,6 @@
 // What Enter does with the text in the message field, and the key that accepts a change.
 
+import { mayAnswer } from "./access";
 import { runOwn } from "./commands";
 import type { Page } from "./page";
 import { type Answer, type OpenQuestion, meaningOf } from "./question";
@@ -23,7 +24,7 @@ export function submit(page: Page, session: Session): void {
 /** Accepts the proposed change, without the rejected hunks or as the user has edited it. */
 export function accept(session: Session): void {
   const { question } = session;
-  if (question?.review && mayAgree(session, question))
+  if (question?.review && mayAnswer() && mayAgree(session, question))
     void session.answer(question, { choice: 0n });
 }
 

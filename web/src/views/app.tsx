@@ -3,11 +3,13 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 
+import { access, mayChange } from "../access";
 import type { Page } from "../page";
 import type { Review } from "../proposal";
 import { redraw } from "../screen";
 import type { Session } from "../session";
 import { accept } from "../submit";
+import { ConfirmPairing, LimitedAccess, SignIn } from "./access";
 import { ChatView } from "./chat";
 import { Composer } from "./composer";
 import { GoalsButton, GoalsView } from "./goals";
@@ -21,36 +23,26 @@ import { Tabs } from "./tabs";
 export function App({ page }: { page: Page }): JSX.Element {
   const { session } = page;
   if (page.needsToken) return <SignIn page={page} />;
+  if (page.offeredCode !== undefined) return <ConfirmPairing page={page} />;
   if (!session)
     return (
       <main class="centre" aria-live="polite">
-        {page.trouble?.text ?? "Connecting…"}
+        <div>
+          <Notice page={page} />
+          {page.trouble?.text ?? "Connecting…"}
+        </div>
       </main>
     );
-  return <Workbench key={session.context.session} page={page} session={session} />;
+  return <Workbench key={`${access} ${session.context.session}`} page={page} session={session} />;
 }
 
-function SignIn({ page }: { page: Page }): JSX.Element {
-  const submit = (event: SubmitEvent): void => {
-    event.preventDefault();
-    void page.signIn(String(new FormData(event.target as HTMLFormElement).get("token")));
-  };
-  const trouble = (page.trouble ?? page.session?.trouble)?.text;
+function Notice({ page }: { page: Page }): JSX.Element | null {
+  if (page.notice === undefined) return null;
   return (
-    <main class="centre">
-      <form class="sign-in" onSubmit={submit}>
-        <Logo size={56} />
-        <h1>cas</h1>
-        <label for="token">
-          Paste the link that <code>cas web</code> prints, or its token.
-        </label>
-        <input id="token" name="token" type="password" aria-label="Token" required autofocus />
-        <button class="primary">Sign in</button>
-        <p class="error" role="alert">
-          {trouble}
-        </p>
-      </form>
-    </main>
+    <div class="trouble row" role="alert">
+      <span class="grow">{page.notice}</span>
+      <button onClick={() => ((page.notice = undefined), redraw())}>Dismiss</button>
+    </div>
   );
 }
 
@@ -64,7 +56,7 @@ function isAcceptKey(event: KeyboardEvent, { editor }: Review): boolean {
 }
 
 function Workbench({ page, session }: { page: Page; session: Session }): JSX.Element {
-  const { context, question, side, trouble, panes } = session;
+  const { folder, question, side, trouble, panes } = session;
   const review = question?.review?.isShown ? question.review : undefined;
   const turnTo = (side: Session["side"]): void => {
     session.side = side;
@@ -98,7 +90,6 @@ function Workbench({ page, session }: { page: Page; session: Session }): JSX.Ele
     addEventListener("keydown", onKey);
     return () => removeEventListener("keydown", onKey);
   }, []);
-  const folder = context.directory.split(/[/\\]/).findLast(Boolean) ?? "/";
   useEffect(() => void (document.title = `${question ? "(?) " : ""}${folder} · cas`));
   return (
     <div class={`app shows-${side}`}>
@@ -121,21 +112,28 @@ function Workbench({ page, session }: { page: Page; session: Session }): JSX.Ele
           </button>
         </nav>
       </header>
-      {trouble && (
-        <div class="trouble" role="alert">
-          {trouble.text}{" "}
-          {trouble.code === "version" ? (
-            <button onClick={() => location.reload()}>Reload</button>
-          ) : (
-            "Reconnecting…"
-          )}
-        </div>
-      )}
+      <div class="troubles">
+        <Notice page={page} />
+        {trouble && (
+          <div class="trouble" role="alert">
+            {trouble.text}{" "}
+            {trouble.code === "version" ? (
+              <button onClick={() => location.reload()}>Reload</button>
+            ) : (
+              "Reconnecting…"
+            )}
+          </div>
+        )}
+      </div>
       <PluginPanes session={session} />
       <ChatView session={session} />
       <footer>
         {question && <QuestionView key={question.asked.id} session={session} question={question} />}
-        <Composer page={page} session={session} />
+        {mayChange() ? (
+          <Composer page={page} session={session} />
+        ) : (
+          <LimitedAccess session={session} />
+        )}
       </footer>
       <Tabs session={session} />
       {review && <ProposalView key={question?.asked.id} session={session} review={review} />}

@@ -5,6 +5,7 @@ import { useState } from "preact/hooks";
 
 import type * as wire from "../../generated/cas_pb";
 import { Change } from "../../generated/cas_pb";
+import { mayChange } from "../access";
 import { workbench } from "../backend";
 import type { Pane } from "../panes";
 import { without } from "../proposal";
@@ -63,7 +64,9 @@ export function Changes({ session, pane }: PaneProps): JSX.Element {
             : review.heading}
         </p>
       )}
-      {review && !isFinished && <Hunks hunks={review.changes.hunks} action={action} />}
+      {review && !isFinished && (
+        <Hunks hunks={review.changes.hunks} action={mayChange() ? action : undefined} />
+      )}
     </section>
   );
 }
@@ -144,7 +147,7 @@ export function History({ session, pane }: PaneProps): JSX.Element {
                 {authorName(author)} · {when(time)}
               </small>
             </button>
-            {version !== newest && (
+            {version !== newest && mayChange() && (
               <button aria-label={`Restore version ${version}`} onClick={() => restore(version)}>
                 Restore
               </button>

@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useEffect, useMemo } from "preact/hooks";
 
 import { Role } from "../../generated/cas_pb";
+import { mayChange } from "../access";
 import type { Entry } from "../chat";
 import type { Session } from "../session";
 import { Following, Markdown, UnifiedDiff } from "./parts";
@@ -24,14 +25,16 @@ export function ChatView({ session }: { session: Session }): JSX.Element {
   });
   return (
     <Following since={outbox.count} class="chat" aria-label="Chat">
-      {isLoaded && chat.blocks.size + waiting.messages.length + outbox.messages.length === 0 && (
-        <div class="welcome muted">
-          <p>Ask in plain words, and the result lands in a tab.</p>
-          <p>
-            “Write a project proposal”, “make a packing list”, or <kbd>/</kbd> for commands.
-          </p>
-        </div>
-      )}
+      {isLoaded &&
+        mayChange() &&
+        chat.blocks.size + waiting.messages.length + outbox.messages.length === 0 && (
+          <div class="welcome muted">
+            <p>Ask in plain words, and the result lands in a tab.</p>
+            <p>
+              “Write a project proposal”, “make a packing list”, or <kbd>/</kbd> for commands.
+            </p>
+          </div>
+        )}
       <div role="log" aria-busy={turn !== undefined}>
         {[...chat.blocks].map(([request, entries]) => (
           <article key={request} id={`message-${request}`}>

@@ -4,6 +4,7 @@ import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import { type Goal, GoalStatus, type Item, ItemKind } from "../../generated/cas_pb";
+import { mayAnswer, mayChange } from "../access";
 import { failure, requestId, workbench } from "../backend";
 import { hasEnded, openGates, statusWord } from "../goals";
 import type { Page } from "../page";
@@ -127,11 +128,13 @@ export function GoalsView({ page, session }: { page: Page; session: Session }): 
           {error}
         </p>
       )}
-      <form class="row" onSubmit={add}>
-        <Field draft="objective" label="Objective" hint="Objective" required />
-        <Field draft="verify" label="Verify command" hint="Verify command, if any" isCode />
-        <button class="primary">Add goal</button>
-      </form>
+      {mayChange() && (
+        <form class="row" onSubmit={add}>
+          <Field draft="objective" label="Objective" hint="Objective" required />
+          <Field draft="verify" label="Verify command" hint="Verify command, if any" isCode />
+          <button class="primary">Add goal</button>
+        </form>
+      )}
     </dialog>
   );
 }
@@ -204,7 +207,7 @@ function GoalView({
       <div class="row">
         <button onClick={() => showResults(goal)}>Results</button>
         <button onClick={() => showTranscript(goal)}>Transcript</button>
-        {!hasEnded(goal) && (
+        {!hasEnded(goal) && mayChange() && (
           <>
             <button onClick={() => order(isPaused ? "resumeGoal" : "pauseGoal")}>
               {isPaused ? "Resume" : "Pause"}
@@ -247,14 +250,16 @@ function Gate({
     <div class="question" role="group" aria-label={`Gate ${name}`}>
       <p>{name} waits for an answer</p>
       <pre>{visible(text)}</pre>
-      <form class="row" onSubmit={submit}>
-        {options.map((word) => (
-          <button type="button" disabled={isNew} onClick={() => answer(number, word)}>
-            {visible(word)}
-          </button>
-        ))}
-        <Field draft={name} label="Answer" hint="Answer, then Enter" />
-      </form>
+      {mayAnswer() && (
+        <form class="row" onSubmit={submit}>
+          {options.map((word) => (
+            <button type="button" disabled={isNew} onClick={() => answer(number, word)}>
+              {visible(word)}
+            </button>
+          ))}
+          <Field draft={name} label="Answer" hint="Answer, then Enter" />
+        </form>
+      )}
     </div>
   );
 }

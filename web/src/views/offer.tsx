@@ -4,6 +4,7 @@ import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 
 import { Change, type Hunk, type Offer } from "../../generated/cas_pb";
+import { mayChange } from "../access";
 import { workbench } from "../backend";
 import { isTypedHere, prevailedHere } from "../clashes";
 import { without } from "../proposal";
@@ -48,12 +49,19 @@ export function OfferView({
     <section class="banner offer" aria-label="Offer">
       <p>{explain(offer, offers)}</p>
       <div class="offered" ref={list} tabIndex={0}>
-        <Hunks hunks={hunks} action={(hunk) => <button onClick={() => take(hunk)}>Take</button>} />
+        <Hunks
+          hunks={hunks}
+          action={
+            mayChange() ? (hunk) => <button onClick={() => take(hunk)}>Take</button> : undefined
+          }
+        />
       </div>
-      <div class="row">
-        <button onClick={takeAll}>Take all</button>
-        <button onClick={discard}>Discard</button>
-      </div>
+      {mayChange() && (
+        <div class="row">
+          <button onClick={takeAll}>Take all</button>
+          <button onClick={discard}>Discard</button>
+        </div>
+      )}
     </section>
   );
 }

@@ -3,6 +3,7 @@
 import type { JSX } from "preact";
 
 import { StatusTone } from "../../generated/cas_pb";
+import { askPermission } from "../notifications";
 import { pluginLabel } from "../plugins";
 import { visible } from "../screen";
 import type { Session } from "../session";
@@ -48,7 +49,7 @@ export function StatusLine({ session }: { session: Session }): JSX.Element | nul
         </span>
       ))}
       {notifications.mayAskPermission && (
-        <button class="quiet" onClick={() => notifications.askPermission()}>
+        <button class="quiet" onClick={askPermission}>
           Allow notifications
         </button>
       )}

@@ -4,6 +4,7 @@ import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 
 import { Change } from "../../generated/cas_pb";
+import { mayChange } from "../access";
 import type { Line, Review } from "../proposal";
 import { INVISIBLE, codePointName, redraw } from "../screen";
 import type { Session } from "../session";
@@ -38,7 +39,9 @@ export function ProposalView({
             {review.isEdited ? "Discard my edit" : "Back to the diff"}
           </button>
         ) : (
-          <button onClick={() => review.edit(() => accept(session))}>Edit by hand</button>
+          mayChange() && (
+            <button onClick={() => review.edit(() => accept(session))}>Edit by hand</button>
+          )
         )}
         <button onClick={() => review.show(false)}>Hide</button>
       </div>
@@ -89,7 +92,7 @@ function Diff({ review }: { review: Review }): JSX.Element {
                 Hunk {at + 1} of {hunks.length}
                 {isRejected && ", rejected"}
               </span>
-              {hunks.length > 1 && (
+              {hunks.length > 1 && mayChange() && (
                 <button aria-label={`${action} hunk ${at + 1}`} onClick={() => review.toggle(at)}>
                   {action}
                 </button>

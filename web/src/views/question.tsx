@@ -3,6 +3,7 @@
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 
+import { mayAnswer } from "../access";
 import type { OpenQuestion } from "../question";
 import { redraw, visible } from "../screen";
 import type { Session } from "../session";
@@ -42,40 +43,47 @@ export function QuestionView({
       {review?.isShown === false && (
         <button onClick={() => review.show(true)}>Show the change</button>
       )}
-      {!isRead && (
-        <small class="muted">
-          {review && question.isTextRead
-            ? "Scroll to the end of the change first."
-            : "Scroll to the end to agree."}
-        </small>
-      )}
-      {takesText ? (
-        <form class="row" onSubmit={(event) => (event.preventDefault(), answer(0n))}>
-          <input ref={typed} aria-label="Your answer" placeholder={defaultOf(question)} />
-          <button class="primary" disabled={isNew || !isRead}>
-            Answer
-          </button>
-        </form>
+      {mayAnswer() ? (
+        <>
+          {" "}
+          {!isRead && (
+            <small class="muted">
+              {review && question.isTextRead
+                ? "Scroll to the end of the change first."
+                : "Scroll to the end to agree."}
+            </small>
+          )}
+          {takesText ? (
+            <form class="row" onSubmit={(event) => (event.preventDefault(), answer(0n))}>
+              <input ref={typed} aria-label="Your answer" placeholder={defaultOf(question)} />
+              <button class="primary" disabled={isNew || !isRead}>
+                Answer
+              </button>
+            </form>
+          ) : (
+            <div class="row choices">
+              {labels.map((label, at) => (
+                <button
+                  class={at === 0 ? "primary" : ""}
+                  disabled={isNew || !isRead}
+                  onClick={() => answer(BigInt(at))}
+                >
+                  {visible(label)}
+                  {at === 0 && review && (
+                    <kbd aria-hidden>{review.editor ? "Ctrl+Enter" : "Ctrl+Y"}</kbd>
+                  )}
+                </button>
+              ))}
+            </div>
+          )}
+          <form class="row" onSubmit={(event) => (event.preventDefault(), answer())}>
+            <button disabled={isNew}>{takesText ? "Decline" : "No"}</button>
+            {approval && <input ref={why} aria-label="Reason" placeholder="and why, if you like" />}
+          </form>
+        </>
       ) : (
-        <div class="row choices">
-          {labels.map((label, at) => (
-            <button
-              class={at === 0 ? "primary" : ""}
-              disabled={isNew || !isRead}
-              onClick={() => answer(BigInt(at))}
-            >
-              {visible(label)}
-              {at === 0 && review && (
-                <kbd aria-hidden>{review.editor ? "Ctrl+Enter" : "Ctrl+Y"}</kbd>
-              )}
-            </button>
-          ))}
-        </div>
+        <small class="muted">Waiting for an answer from another device.</small>
       )}
-      <form class="row" onSubmit={(event) => (event.preventDefault(), answer())}>
-        <button disabled={isNew}>{takesText ? "Decline" : "No"}</button>
-        {approval && <input ref={why} aria-label="Reason" placeholder="and why, if you like" />}
-      </form>
     </section>
   );
 }

@@ -4,7 +4,9 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import type { Hit, SessionInfo } from "../../generated/cas_pb";
+import { mayChange } from "../access";
 import { workbench } from "../backend";
+import { askPermission, canAskPermission } from "../notifications";
 import type { Page } from "../page";
 import { redraw, when } from "../screen";
 import type { Session } from "../session";
@@ -95,12 +97,16 @@ export function Sessions({ page, session }: { page: Page; session: Session }): J
                 {when(it.updated)} · {it.directory}
               </small>
             </button>
-            <button class="quiet" aria-label={`Rename ${it.title}`} onClick={() => rename(it)}>
-              Rename
-            </button>
-            <button class="quiet" aria-label={`Delete ${it.title}`} onClick={() => remove(it)}>
-              Delete
-            </button>
+            {mayChange() && (
+              <>
+                <button class="quiet" aria-label={`Rename ${it.title}`} onClick={() => rename(it)}>
+                  Rename
+                </button>
+                <button class="quiet" aria-label={`Delete ${it.title}`} onClick={() => remove(it)}>
+                  Delete
+                </button>
+              </>
+            )}
           </div>
         ))}
         {hits?.map((hit) => (
@@ -116,18 +122,25 @@ export function Sessions({ page, session }: { page: Page; session: Session }): J
           </div>
         ))}
       </div>
-      <form class="row" onSubmit={create}>
-        <input name="directory" aria-label="Directory" defaultValue={session.context.directory} />
-        <button class="primary">New session</button>
-      </form>
+      {mayChange() && (
+        <form class="row" onSubmit={create}>
+          <input name="directory" aria-label="Directory" defaultValue={session.context.directory} />
+          <button class="primary">New session</button>
+        </form>
+      )}
       {session.toast !== undefined && <p class="error">{session.toast}</p>}
-      <div class="row">
+      <div class="row about">
         <small class="muted grow">
           cas {page.status?.version} ·{" "}
           <a href="/licences.txt" target="_blank">
             licences
           </a>
         </small>
+        {canAskPermission() && (
+          <button class="quiet" onClick={askPermission}>
+            Allow notifications
+          </button>
+        )}
         <button class="quiet" onClick={() => page.signOut()}>
           Sign out
         </button>

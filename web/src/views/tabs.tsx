@@ -4,6 +4,7 @@ import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 
 import { type Draft, Kind } from "../../generated/cas_pb";
+import { mayChange } from "../access";
 import { workbench } from "../backend";
 import { copy } from "../commands";
 import { createEditor } from "../editor";
@@ -99,16 +100,16 @@ function TabView({ session, pane }: PaneProps): JSX.Element {
     if (sought && sheet.current) markMatch(sheet.current, typing.text, sought);
     else if (sought && editor) selectMatch(editor, sought);
   }, [pane.sought]);
-  const modes = (Object.keys(MODES) as Mode[]).filter(
-    (it) => it !== "read" || tab.kind !== Kind.CODE,
-  );
+  // Code is read in its editor, which is read-only on a limited device.
+  const leftOut = tab.kind === Kind.CODE ? "read" : !mayChange() && "edit";
+  const modes = (Object.keys(MODES) as Mode[]).filter((it) => it !== leftOut);
   return (
     <div class="pane" role="tabpanel" aria-labelledby={`tab-${tab.id}`}>
       <div class="row toolbar">
         <div class="switch" role="group" aria-label="View">
           {modes.map((it) => (
             <button aria-pressed={it === mode} onClick={() => turnTo(it)}>
-              {MODES[it]}
+              {MODES[it === "edit" && !mayChange() ? "read" : it]}
             </button>
           ))}
         </div>
@@ -124,7 +125,7 @@ function TabView({ session, pane }: PaneProps): JSX.Element {
       <OfferView session={session} offers={offers} />
       {mode === "read" && (
         <section class="sheet" aria-label="Text" tabIndex={0} ref={sheet}>
-          <Markdown text={typing.text} onToggle={toggle} />
+          <Markdown text={typing.text} onToggle={mayChange() ? toggle : undefined} />
         </section>
       )}
       {mode === "edit" && <Editor session={session} pane={pane} />}
@@ -132,7 +133,9 @@ function TabView({ session, pane }: PaneProps): JSX.Element {
       {mode === "history" && <History session={session} pane={pane} />}
       {streaming?.tab === tab.id && (
         <Following class="incoming" aria-label="The model’s edit">
-          <p class="working muted">The model is editing. You can type meanwhile.</p>
+          <p class="working muted">
+            The model is editing.{mayChange() && " You can type meanwhile."}
+          </p>
           <pre>{streaming.text}</pre>
         </Following>
       )}
@@ -164,7 +167,7 @@ function FileState({ session, pane }: PaneProps): JSX.Element | null {
       <span class="grow" title={path}>
         {isUnsaved ? `Not saved to its file, ${path}` : path}
       </span>
-      {isUnsaved && <button onClick={() => save(session, pane)}>Save</button>}
+      {isUnsaved && mayChange() && <button onClick={() => save(session, pane)}>Save</button>}
     </div>
   );
 }
@@ -187,7 +190,7 @@ function Actions({ session, pane: { tab, typing } }: PaneProps): JSX.Element {
   const shut = (): void => document.getElementById("more")?.hidePopover();
   return (
     <>
-      {tab.kind === Kind.CODE && (
+      {tab.kind === Kind.CODE && mayChange() && (
         <button class="primary" onClick={send("/run")}>
           Run
         </button>
@@ -196,14 +199,22 @@ function Actions({ session, pane: { tab, typing } }: PaneProps): JSX.Element {
         ⋯
       </button>
       <div id="more" popover="auto" onClick={shut}>
-        <button onClick={on("undoTab")}>Undo the last change</button>
-        <button onClick={on("redoTab")}>Redo</button>
-        {tab.file !== undefined && <button onClick={on("saveTab")}>Save to its file</button>}
+        {mayChange() && (
+          <>
+            <button onClick={on("undoTab")}>Undo the last change</button>
+            <button onClick={on("redoTab")}>Redo</button>
+            {tab.file !== undefined && <button onClick={on("saveTab")}>Save to its file</button>}
+          </>
+        )}
         <button onClick={() => void copy(session, typing.text)}>Copy</button>
         <button onClick={download}>Download</button>
-        <button onClick={send("/share")}>Share a link</button>
-        <button onClick={send("/share revoke")}>Stop sharing</button>
-        <button onClick={on("closeTab")}>Close the tab</button>
+        {mayChange() && (
+          <>
+            <button onClick={send("/share")}>Share a link</button>
+            <button onClick={send("/share revoke")}>Stop sharing</button>
+            <button onClick={on("closeTab")}>Close the tab</button>
+          </>
+        )}
       </div>
     </>
   );
@@ -242,10 +253,14 @@ function DraftView({ session, draft }: { session: Session; draft: Draft }): JSX.
       {draft !== session.panes.streaming && (
         <div class="banner row">
           <span class="grow">This draft was not applied: {problem ?? "it has not ended"}</span>
-          <button class="primary" onClick={keep}>
-            Keep
-          </button>
-          <button onClick={discard}>Discard</button>
+          {mayChange() && (
+            <>
+              <button class="primary" onClick={keep}>
+                Keep
+              </button>
+              <button onClick={discard}>Discard</button>
+            </>
+          )}
         </div>
       )}
       <Following class="sheet" aria-label="Draft">

@@ -3,6 +3,7 @@
 import type { JSX } from "preact";
 
 import type { WaitingMessage } from "../../generated/cas_pb";
+import { mayAnswer, mayChange } from "../access";
 import { redraw } from "../screen";
 import type { Session } from "../session";
 
@@ -20,12 +21,16 @@ export function WaitingView({ session }: { session: Session }): JSX.Element {
           <p class="user">{message.text}</p>
           <div class="row">
             <small>{message.isHeld ? "Not sent" : "Waiting"}</small>
-            <button class="quiet" onClick={onClick(() => putBack(message))}>
-              Put back in the field
-            </button>
-            <button class="quiet" onClick={onClick(() => void waiting.remove(message.request))}>
-              Drop
-            </button>
+            {mayChange() && (
+              <button class="quiet" onClick={onClick(() => putBack(message))}>
+                Put back in the field
+              </button>
+            )}
+            {(message.isHeld ? mayChange() : mayAnswer()) && (
+              <button class="quiet" onClick={onClick(() => void waiting.remove(message.request))}>
+                Drop
+              </button>
+            )}
           </div>
         </div>
       ))}

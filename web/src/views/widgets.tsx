@@ -4,6 +4,7 @@ import type { JSX } from "preact";
 
 import type * as wire from "../../generated/cas_pb";
 import { ListMark } from "../../generated/cas_pb";
+import { mayChange } from "../access";
 import { visible } from "../screen";
 import type { Session } from "../session";
 import { Markdown, UnifiedDiff } from "./parts";
@@ -35,7 +36,7 @@ export function WidgetView({
     case "progress":
       return <Progress progress={of.value} />;
     case "buttons":
-      return <Buttons session={session} buttons={of.value.buttons} />;
+      return mayChange() ? <Buttons session={session} buttons={of.value.buttons} /> : null;
     default:
       return null;
   }
