@@ -118,7 +118,10 @@ fn start(socket: &File, backend: Backend, spec: &Spec) -> io::Result<()> {
             (spec.command.clone(), linux::confine(backend, spec)?)
         }
         Backend::Seatbelt if spec.command.is_empty() => (Vec::new(), try_seatbelt(spec)?),
-        Backend::Seatbelt => (seatbelt::command(spec), Report::Failed("no command".into())),
+        Backend::Seatbelt => {
+            close_inherited_on_exec().during("closing inherited descriptors")?;
+            (seatbelt::command(spec), Report::Failed("no command".into()))
+        }
         _ => (spec.command.clone(), Report::Failed("no command".into())),
     };
     let Some((program, args)) = command.split_first() else {
@@ -146,8 +149,19 @@ fn try_seatbelt(spec: &Spec) -> io::Result<Report> {
         let why = String::from_utf8_lossy(&tried.stderr);
         return Err(io::Error::other(format!("Seatbelt: {why}")));
     }
-    let gap = "a process that starts its own session stays confined, and outlives the timeout";
-    Ok(Report::Enforced { by: "Seatbelt".into(), gaps: vec![gap.into()] })
+    Ok(Report::Enforced { by: "Seatbelt".into(), gaps: seatbelt::GAPS.map(String::from).into() })
+}
+
+/// Keeps what cas inherited from its shell from the program. Seatbelt checks a file only on opening.
+#[allow(unsafe_code)]
+fn close_inherited_on_exec() -> io::Result<()> {
+    for entry in std::fs::read_dir("/dev/fd")? {
+        if let Ok(descriptor @ 3..) = entry?.file_name().to_string_lossy().parse::<libc::c_int>() {
+            // SAFETY: the call only sets a flag, and fails if the descriptor is not open.
+            unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+        }
+    }
+    Ok(())
 }
 
 /// Lowers a resource limit to `to`. It never raises one.

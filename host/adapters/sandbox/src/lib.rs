@@ -5,6 +5,7 @@
 //! with a single thread can enter a user namespace.
 
 mod caches;
+mod diagnosis;
 mod environment;
 #[cfg(unix)]
 mod helper;
@@ -33,6 +34,7 @@ use std::{
 use async_trait::async_trait;
 use cas_api::{Code, Error, Stream};
 use cas_ports::{Confinement, Exceeded, Finished, Launch, NetworkEvent, Project, Sandbox, Sink};
+pub use diagnosis::{Remedy, apparmor_profile, remedy};
 pub use rules::{Access, Rules};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
@@ -170,6 +172,8 @@ impl Sandbox for OsSandbox {
     }
 
     async fn guards_subpaths(&self) -> bool {
+        // Seatbelt guards them too, but cannot end a process that has left the run's process group.
+        // That process could plant a Git hook after the sweep, or read a secret file made later.
         self.probe().await.0 == Backend::Namespaces
     }
 

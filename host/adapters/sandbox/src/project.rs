@@ -109,7 +109,8 @@ fn spec(
     backend: Backend,
 ) -> Result<Spec, Error> {
     let (program, is_confined) = (toolchain::find(launch)?, backend != Backend::Unconfined);
-    let (own_home, guards) = (scratch.join("home"), backend == Backend::Namespaces);
+    let (own_home, has_namespaces) = (scratch.join("home"), backend == Backend::Namespaces);
+    let guards = has_namespaces || backend == Backend::Seatbelt;
     let cache = options.cache.as_ref().map_or(scratch.join("cache"), |all| all.join(&launch.cache));
     let own_folders = [&*own_home, tmp, &cache];
     own_folders.iter().try_for_each(fs::create_dir_all).map_err(set_up)?;
@@ -119,11 +120,11 @@ fn spec(
     own_folders.iter().for_each(|folder| rules.add(folder, Access::Write));
     rules.tmp = Some(tmp.canonicalize().map_err(set_up)?);
     let connections = launch.project.as_ref().and_then(|it| it.connections.clone());
-    let connections = connections.filter(|_| guards && !launch.network);
+    let connections = connections.filter(|_| has_namespaces && !launch.network);
     if connections.is_some() {
         use_own_name_server(&mut rules, &own_home).map_err(set_up)?;
     }
-    if guards {
+    if has_namespaces {
         rules.overlays = caches::overlays(launch, &rules, options, &cache, scratch);
     }
     rules.hide_sockets();
@@ -133,7 +134,8 @@ fn spec(
     }
 
     let home = if is_confined { &own_home } else { &options.home };
-    let (tmp, own_programs) = (if guards { Path::new("/tmp") } else { tmp }, own_home.join("bin"));
+    let tmp = if has_namespaces { Path::new("/tmp") } else { tmp };
+    let own_programs = own_home.join("bin");
     let is_shown = |entry: &Path| !is_confined || rules.allows(entry);
     let own_programs = own_programs.exists().then_some(own_programs);
     let mut env = environment::build(launch, is_shown, own_programs, [home, tmp]);

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ffi::OsStr,
     fs,
     path::{Path, PathBuf},
 };
@@ -10,6 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{caches::Overlay, paths};
 
+/// Leads to the developer tools that are selected on macOS.
+const XCODE_LINK: &str = "/var/db/xcode_select_link";
 const SYSTEM: &[&str] = &[
     "/bin",
     "/sbin",
@@ -24,12 +27,16 @@ const SYSTEM: &[&str] = &[
     "/opt/homebrew",
     "/home/linuxbrew/.linuxbrew",
     "/System",
+    "/Library/Apple",
     "/Library/Frameworks",
+    "/Library/Java/JavaVirtualMachines",
+    "/Library/Perl",
+    "/Library/Ruby",
     "/Library/Developer",
     "/Applications/Xcode.app",
     "/Applications/Xcode-beta.app",
     "/Library/Preferences/com.apple.dt.Xcode.plist",
-    "/var/db/xcode_select_link",
+    XCODE_LINK,
     "/var/select",
     "/var/db/timezone",
 ];
@@ -74,6 +81,12 @@ impl Rules {
     pub fn system(network: bool) -> Self {
         let mut rules = Self::default();
         SYSTEM.iter().for_each(|path| rules.add(path.as_ref(), Access::Read));
+        // The tools load frameworks from the rest of their Xcode, which can have any name.
+        let tools = Path::new(XCODE_LINK).canonicalize().unwrap_or_default();
+        if let Some(xcode) = tools.ancestors().find(|it| it.extension() == Some(OsStr::new("app")))
+        {
+            rules.add(xcode, Access::Read);
+        }
         PERSONAL.iter().for_each(|path| rules.add(path.as_ref(), Access::Hidden));
         DEVICES.iter().for_each(|path| rules.add(path.as_ref(), Access::Write));
         if network {
